@@ -1,1 +1,32 @@
-//! To come.
+//! What a checked tool is: its signature, its request or statement, and the resources it uses.
+//!
+//! The checker makes this data, generated code embeds it as JSON, and the runtime runs it.
+//! The crate is a part of toolwright with no stable interface: depend on `toolwright` instead.
+
+mod http;
+mod json_schema;
+pub mod names;
+mod resources;
+mod sql;
+mod sqlite_url;
+mod template;
+mod tool;
+mod types;
+mod vector;
+
+pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
+pub use resources::{
+    Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, StoreProvider,
+    VectorStore,
+};
+pub use sql::{Bind, Database, Piece, Rendered, Returns, RowLimit, Sql};
+pub use sqlite_url::SqliteLocation;
+pub use template::{MissingVariable, Part, Template};
+pub use tool::{Action, Bundle, ContextField, Mcp, Native, Param, Signature, Tool};
+pub use types::{Field, Integer, Kind, Type};
+pub use vector::{SearchType, Vector};
+
+/// Keeps the embedded plan short by leaving out what has its default value.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

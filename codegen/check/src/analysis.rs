@@ -1,0 +1,50 @@
+//! What a database says about one statement: SQLite in process, or a server through the lock file.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use toolwright_plan::Type;
+
+/// A valid statement's parameters and result.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Analysis {
+    /// What each use tells about a parameter, by name. One that is missing or has no type is unknown.
+    pub params: BTreeMap<String, ParamUse>,
+    /// The result's columns, in order.
+    pub columns: Vec<Column>,
+    /// Whether the statement changes nothing.
+    pub read_only: bool,
+}
+
+/// What a statement tells about a parameter.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ParamUse {
+    /// Its type; for `IN (:ids)`, the type of one item.
+    pub ty: Option<Type>,
+    /// The column that gave the type, such as `Track.TrackId`. A declared type must not contradict it.
+    pub column: Option<String>,
+    /// Whether the statement provides for NULL, as `:x IS NULL OR ..` does.
+    pub optional: bool,
+}
+
+/// A column of the result.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column {
+    /// Its name as the database reports it.
+    pub name: String,
+    /// Its type, which is `Kind::Scalar` when unknown. `nullable` is false only when that is certain.
+    pub ty: Type,
+    /// The bytes of the statement that select it.
+    pub range: Option<Range<usize>>,
+}
+
+/// The first mistake in a statement or a script.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SqlFault {
+    /// What is wrong, such as "no column `stauts` in table `orders`".
+    pub message: String,
+    /// The bytes at fault.
+    pub range: Option<Range<usize>>,
+    /// What to do, such as "did you mean `status`?".
+    pub help: Option<String>,
+}

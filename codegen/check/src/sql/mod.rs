@@ -1,0 +1,1 @@
+//! Checks a `sql` tool, whatever its database.

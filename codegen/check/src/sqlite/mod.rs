@@ -1,0 +1,1 @@
+//! Checks statements with SQLite itself, and infers their types.

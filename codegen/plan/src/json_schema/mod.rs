@@ -1,0 +1,4 @@
+//! Types as JSON Schemas, and back.
+
+mod read;
+mod write;

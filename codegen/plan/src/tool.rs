@@ -1,0 +1,152 @@
+//! A tool: what callers see of it, and what it does.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Field, Http, Kind, Resources, Sql, Success, Type, Vector, is_default};
+
+/// Everything that one check accepted.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Bundle {
+    /// The tools, in the order of the files.
+    pub tools: Vec<Tool>,
+    /// What they connect to.
+    pub resources: Resources,
+}
+
+/// A checked tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tool {
+    /// What callers see.
+    pub signature: Signature,
+    /// What a call does.
+    pub action: Action,
+}
+
+/// What callers see of a tool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Signature {
+    /// The name that models call.
+    pub name: String,
+    /// For the model and for rustdoc.
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: String,
+    /// For choosing groups of tools.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tags: Vec<String>,
+    /// Whether a call is known to change nothing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub read_only: bool,
+    /// Seconds, finite and above zero; without it the source's default applies.
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeout: Option<f64>,
+    /// The parameters, hidden ones too. An action refers to one by its index here.
+    #[serde(skip_serializing_if = "is_default")]
+    pub params: Vec<Param>,
+}
+
+impl Signature {
+    /// The parameters that a caller supplies.
+    pub fn visible(&self) -> impl Iterator<Item = &Field> {
+        self.params.iter().filter(|param| param.from.is_none()).map(|param| &param.field)
+    }
+}
+
+/// A parameter of a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Param {
+    /// Its name and type.
+    #[serde(flatten)]
+    pub field: Field,
+    /// The part of the context that fills it, which hides it from callers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from: Option<ContextField>,
+}
+
+impl From<Field> for Param {
+    fn from(field: Field) -> Self {
+        Self { field, from: None }
+    }
+}
+
+/// A part of the `ToolContext`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ContextField {
+    /// The credential.
+    Auth,
+    /// The trace's id.
+    TraceId,
+    /// The request's id.
+    RequestId,
+    /// The entry of the baggage with this key.
+    Baggage(String),
+}
+
+/// What a call does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// Sends a request.
+    Http(Box<Http>),
+    /// Runs a statement.
+    Sql(Box<Sql>),
+    /// Searches a vector store.
+    Vector(Vector),
+    /// Calls a Rust function.
+    Native(Native),
+    /// Calls a tool of an MCP server.
+    Mcp(Mcp),
+}
+
+/// A Rust function.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Native {
+    /// The module's path as written, a segment an entry. The generator turns the package's name into `crate`.
+    pub module: Vec<String>,
+    /// The function's name.
+    pub function: String,
+    /// True when the entry has `params`, so that any function will do; else it must be a `#[tool]`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_params: bool,
+    /// What the result must satisfy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub success: Option<Success>,
+    /// The result's type.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub output: Type,
+}
+
+/// One tool of a remote MCP server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mcp {
+    /// A key of [`Resources::mcp_servers`].
+    pub server: String,
+    /// Its name on the server.
+    pub tool: String,
+    /// What the result must satisfy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub success: Option<Success>,
+    /// The result's type.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub output: Type,
+}
+
+impl Tool {
+    /// The type of the JSON that a call by name gives.
+    pub fn output(&self) -> Type {
+        match &self.action {
+            Action::Http(http) => http.output.clone(),
+            Action::Sql(sql) => sql.output(),
+            Action::Vector(_) => Kind::array(Kind::Object(vec![
+                Field::new("id", Kind::String),
+                Field::new("text", Kind::String),
+                Field::new("score", Kind::Float),
+                Field::new("metadata", Kind::any_object()),
+            ]))
+            .into(),
+            Action::Native(native) => native.output.clone(),
+            Action::Mcp(mcp) => mcp.output.clone(),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The types of parameters, columns and results.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Number, Value};
+
+use crate::is_default;
+
+/// A type, with the constraints on its values.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Type {
+    /// What sort of value it is.
+    pub kind: Kind,
+    /// Whether `null` is a value too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub nullable: bool,
+    /// For the model and for rustdoc.
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: String,
+    /// The least number allowed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub minimum: Option<Number>,
+    /// The greatest number allowed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub maximum: Option<Number>,
+    /// The only numbers allowed; empty allows all. Strings use [`Kind::Enum`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub allowed: Vec<Number>,
+    /// JSON Schema keywords from a Rust type or a remote server, shown to models but not enforced.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keywords: Map<String, Value>,
+}
+
+/// What sort of value a [`Type`] holds. From `Bytes` to `Interval` the JSON form is a string.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// Any JSON value, `null` included. A JSON column has this kind.
+    #[default]
+    Any,
+    /// A string, number, boolean or `null`: a SQL value whose type could not be inferred.
+    Scalar,
+    /// `bool`.
+    Boolean,
+    /// A whole number of this width.
+    Integer(Integer),
+    /// `f32`.
+    Float32,
+    /// `f64`.
+    Float,
+    /// `String`.
+    String,
+    /// One of these strings; a generated enum in Rust.
+    Enum(Vec<String>),
+    /// Binary data; base64 in JSON.
+    Bytes,
+    /// An exact decimal number.
+    Decimal,
+    /// A UUID.
+    Uuid,
+    /// A calendar date.
+    Date,
+    /// A time of day (on MySQL, also a signed span of hours).
+    Time,
+    /// A time of day with an offset from UTC.
+    TimeTz,
+    /// A date and time with no time zone.
+    DateTime,
+    /// An instant: RFC 3339, with an offset.
+    Timestamp,
+    /// Months, days and microseconds; an ISO 8601 duration in JSON.
+    Interval,
+    /// A list.
+    Array(Box<Type>),
+    /// An object with these fields; a generated struct in Rust.
+    Object(Vec<Field>),
+    /// An object with any keys.
+    Map(Box<Type>),
+}
+
+/// The width and sign of an integer, named as in Rust.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Integer {
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+}
+
+impl Integer {
+    /// The values that fit.
+    pub fn range(self) -> std::ops::RangeInclusive<i128> {
+        let signed = |bits: u32| -(1i128 << (bits - 1))..=(1 << (bits - 1)) - 1;
+        let unsigned = |bits: u32| 0..=(1i128 << bits) - 1;
+        match self {
+            Self::I8 => signed(8),
+            Self::I16 => signed(16),
+            Self::I32 => signed(32),
+            Self::I64 => signed(64),
+            Self::U8 => unsigned(8),
+            Self::U16 => unsigned(16),
+            Self::U32 => unsigned(32),
+            Self::U64 => unsigned(64),
+        }
+    }
+
+    /// The Rust type.
+    pub fn rust_name(self) -> &'static str {
+        ["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"][self as usize]
+    }
+}
+
+/// A named value: a property of an object, a column of a row, or a parameter.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    /// Its key in JSON.
+    pub name: String,
+    /// Its type and description.
+    #[serde(rename = "type")]
+    pub ty: Type,
+    /// Whether it may be left out, for which `null` also stands. True whenever there is a default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub optional: bool,
+    /// The value it has when it is left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub default: Option<Value>,
+}
+
+impl Field {
+    /// A field that is always present.
+    pub fn new(name: impl Into<String>, ty: impl Into<Type>) -> Self {
+        Self { name: name.into(), ty: ty.into(), optional: false, default: None }
+    }
+
+    /// The same field, which may be left out.
+    #[must_use]
+    pub fn optional(self) -> Self {
+        Self { optional: true, ..self }
+    }
+}
+
+impl Kind {
+    /// The integer of YAML and of SQLite.
+    pub const I64: Self = Self::Integer(Integer::I64);
+
+    /// A list of `item`.
+    pub fn array(item: impl Into<Type>) -> Self {
+        Self::Array(Box::new(item.into()))
+    }
+
+    /// An object about which nothing more is known.
+    pub fn any_object() -> Self {
+        Self::Map(Box::default())
+    }
+
+    /// Whether `null` is among its values even when the type is not marked nullable.
+    pub fn is_dynamic(&self) -> bool {
+        matches!(self, Self::Any | Self::Scalar)
+    }
+}
+
+impl Type {
+    /// The same type, with or without `null`.
+    #[must_use]
+    pub fn nullable(self, nullable: bool) -> Self {
+        Self { nullable, ..self }
+    }
+
+    /// The same type with a description.
+    #[must_use]
+    pub fn described(self, description: impl Into<String>) -> Self {
+        Self { description: description.into(), ..self }
+    }
+}
+
+impl From<Kind> for Type {
+    fn from(kind: Kind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+}
+
+/// Reads as a noun phrase in a message: "must be {kind}".
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Any => "any value",
+            Self::Scalar => "a string, number or boolean",
+            Self::Boolean => "a boolean",
+            Self::Integer(_) => "an integer",
+            Self::Float32 | Self::Float => "a number",
+            Self::String => "a string",
+            Self::Enum(variants) => return write!(f, "one of `{}`", variants.join("`, `")),
+            Self::Bytes => "bytes in base64",
+            Self::Decimal => "a decimal number",
+            Self::Uuid => "a UUID",
+            Self::Date => "a date (2024-01-31)",
+            Self::Time => "a time (13:30:00)",
+            Self::TimeTz => "a time with an offset (13:30:00+02:00)",
+            Self::DateTime => "a date and time (2024-01-31T13:30:00)",
+            Self::Timestamp => "a date and time with an offset (2024-01-31T13:30:00Z)",
+            Self::Interval => "an ISO 8601 duration (P1DT2H)",
+            Self::Array(_) => "an array",
+            Self::Object(_) | Self::Map(_) => "an object",
+        })
+    }
+}
