@@ -3,7 +3,20 @@
 //! The crate is a part of toolwright with no stable interface: depend on `toolwright-codegen` instead.
 
 pub mod analysis;
+pub mod files;
+mod report;
+pub mod resources;
+mod secrets;
+mod source;
 pub mod sql;
 #[cfg(feature = "sqlite")]
 pub mod sqlite;
 pub mod suggest;
+pub mod tools;
+pub mod tree;
+pub mod types;
+pub mod version;
+
+pub use files::Files;
+pub use report::{Diagnostic, Level, Report};
+pub use source::{Source, Span, Spanned};

@@ -1,0 +1,5 @@
+//! Reads resources.yaml.
+
+mod datasource;
+
+pub use datasource::DatasourceEntry;

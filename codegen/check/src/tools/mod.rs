@@ -1,0 +1,5 @@
+//! Reads tools.yaml.
+
+mod sql;
+
+pub use sql::SqlEntry;

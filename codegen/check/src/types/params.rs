@@ -1,0 +1,163 @@
+//! A tool's declared parameters: a type, and the keys that only a parameter has.
+
+use std::ops::Deref;
+
+use toolwright_plan::{ContextField, Kind, Param, Type};
+
+use super::{Written, distinct_members};
+use crate::tree::{Entry, Key, Shape, Table, Text};
+use crate::{Diagnostic, Report, Spanned, suggest};
+
+const FROM: Key = Key::optional(
+    "from",
+    Shape::Text,
+    "Fills it from the context and hides it from callers: `baggage.KEY`, `auth`, `trace_id` or `request_id`.",
+);
+
+/// The keys of any parameter, beside those of its type.
+pub const PARAM: &[Key] = &[FROM];
+/// The same for an http tool.
+pub const HTTP_PARAM: &[Key] = &[
+    FROM,
+    Key::optional(
+        "in",
+        Shape::Keyword(&["query", "header", "body", "path"]),
+        "Where in the request it goes.",
+    ),
+];
+/// The same for a sql tool.
+pub const SQL_PARAM: &[Key] = &[
+    FROM,
+    Key::optional(
+        "choices",
+        Shape::Map(&Shape::Text),
+        "The SQL fragments that `{name}` may stand for, by name.",
+    ),
+];
+
+pub(super) fn elsewhere(key: &str) -> Option<String> {
+    let help = match key {
+        "from" => "only a tool's parameter can have `from`",
+        "in" => "only a parameter of an http tool can have `in`",
+        "choices" => "only a parameter of a sql tool can have `choices`; for fixed values use `enum`",
+        "optional" => "write `required: false`",
+        "min" => "did you mean `minimum`?",
+        "max" => "did you mean `maximum`?",
+        _ => return None,
+    };
+    Some(help.to_owned())
+}
+
+/// An entry of `params`. It derefs to its [`Written`] type.
+#[derive(Clone, Debug)]
+pub struct Declared {
+    written: Written,
+    /// The part of the context that fills it.
+    pub from: Option<ContextField>,
+    /// `in`.
+    pub place: Option<Spanned<Place>>,
+    /// `choices`, in order. If there are any, the type is the enum of their names.
+    pub choices: Vec<Choice>,
+}
+
+/// Where in a request a parameter goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Place {
+    Query,
+    Header,
+    Body,
+    Path,
+}
+
+/// One of a parameter's `choices`.
+#[derive(Clone, Debug)]
+pub struct Choice {
+    /// What a caller passes.
+    pub name: Text,
+    /// The fragment.
+    pub sql: Text,
+}
+
+/// Reads `params`. `extra` is [`PARAM`], [`HTTP_PARAM`] or [`SQL_PARAM`].
+pub fn params(entries: &[Entry], extra: &'static [Key], report: &mut Report) -> Vec<Declared> {
+    distinct_members(entries.iter().map(|entry| &entry.key), report);
+    entries.iter().map(|entry| Declared::read(entry, extra, report)).collect()
+}
+
+impl Declared {
+    fn read(entry: &Entry, extra: &'static [Key], report: &mut Report) -> Self {
+        let faults = report.faults();
+        let (written, table) = Written::read(&entry.key, &entry.value, extra, report);
+        let mut declared = Self { written, from: None, place: None, choices: Vec::new() };
+        let Some(table) = table else { return declared };
+        declared.from = table.text("from", report).and_then(|from| context_field(&from, report));
+        declared.place = table.keyword("in", report).map(|word| {
+            let place = match word.value {
+                "query" => Place::Query,
+                "header" => Place::Header,
+                "body" => Place::Body,
+                _ => Place::Path,
+            };
+            Spanned::new(place, &word.span)
+        });
+        declared.read_choices(&table, report);
+        declared.written.broken = report.faults() > faults;
+        declared
+    }
+
+    fn read_choices(&mut self, table: &Table<'_>, report: &mut Report) {
+        let Some(choices) = table.entry("choices") else { return };
+        let faults = report.faults();
+        for Entry { key, value } in choices.value.entries("choices", report) {
+            self.choices.extend(value.text(key, report).map(|sql| Choice { name: key.clone(), sql }));
+        }
+        if report.faults() > faults {
+            return;
+        }
+        if self.choices.is_empty() {
+            let fault = Diagnostic::error("`choices` is empty").at(choices.key.span());
+            return report.push(fault.help("name each fragment, as in `choices: {newest: id DESC}`"));
+        }
+        if let Some(ty) = self.ty.as_ref().filter(|ty| ty.kind != Kind::String) {
+            let message = format!("`{}` has `choices`, so it cannot also be {}", self.name, ty.kind);
+            return report
+                .push(Diagnostic::error(message).at(&self.span).help("its type is the choices' names"));
+        }
+        let names = self.choices.iter().map(|choice| choice.name.to_string()).collect();
+        self.written.ty = Some(Type { kind: Kind::Enum(names), ..self.partial.clone() });
+        self.written.settle(None, report);
+    }
+
+    /// The finished parameter; see [`Written::settle`].
+    pub fn param(&self, inferred: Option<Type>, report: &mut Report) -> Param {
+        Param { field: self.settle(inferred, report), from: self.from.clone() }
+    }
+}
+
+impl Deref for Declared {
+    type Target = Written;
+
+    fn deref(&self) -> &Written {
+        &self.written
+    }
+}
+
+fn context_field(from: &Text, report: &mut Report) -> Option<ContextField> {
+    let (head, key) = from.trim().split_once('.').unwrap_or((from.trim(), ""));
+    match (head.to_ascii_lowercase().as_str(), key) {
+        ("auth", "") => return Some(ContextField::Auth),
+        ("trace_id", "") => return Some(ContextField::TraceId),
+        ("request_id", "") => return Some(ContextField::RequestId),
+        ("baggage", key) if !key.is_empty() => return Some(ContextField::Baggage(key.to_owned())),
+        _ => {}
+    }
+    let help = match (suggest::nearest(head, ["auth", "trace_id", "request_id", "baggage"]), key) {
+        (Some("baggage"), "") => "name the entry, as in `baggage.tenant`".to_owned(),
+        (Some("baggage"), key) => format!("did you mean `baggage.{key}`?"),
+        (Some(field), _) => format!("did you mean `{field}`?"),
+        (None, _) => "use `baggage.KEY`, `auth`, `trace_id` or `request_id`".to_owned(),
+    };
+    report.push(Diagnostic::error(format!("the context has no `{from}`")).at(from.span()).help(help));
+    None
+}
