@@ -1,1 +1,104 @@
-//! To come.
+//! Tools for LLM applications that are checked when you build.
+//!
+//! A tool is a SQL statement, an HTTP request or a vector search in `tools.yaml`, which
+//! `toolwright-codegen` checks in `build.rs` and [`include_tools!`] brings in, or a Rust function
+//! marked [`#[tool]`](macro@tool). Rust calls it through a typed placeholder; a model calls it by
+//! name, through a [`Registry`].
+//!
+//! ```
+//! use toolwright::{Registry, ToolContext, serde_json::json, tool};
+//!
+//! /// Greets a customer.
+//! #[tool]
+//! fn greet(
+//!     /// The customer's first name.
+//!     name: &str,
+//!     #[tool(default = false)] formal: bool,
+//! ) -> String {
+//!     format!("{}, {name}", if formal { "Good day" } else { "Hi" })
+//! }
+//!
+//! # #[tokio::main] async fn main() -> toolwright::Result<()> {
+//! let cx = ToolContext::new();
+//! assert_eq!(GREET().name("Ada").call(&cx).await?, "Hi, Ada");
+//!
+//! let registry = Registry::new();
+//! registry.register(GREET);
+//! let reply = registry.call("greet", json!({"name": "Ada", "formal": true}), &cx).await?;
+//! assert_eq!(reply, "Good day, Ada");
+//! # Ok(()) }
+//! ```
+
+// The macros write `::toolwright`, also in this crate's own built-in nodes.
+extern crate self as toolwright;
+
+mod call;
+mod context;
+mod error;
+mod hook;
+#[cfg(feature = "_json-path")]
+mod json_path;
+mod limits;
+mod registry;
+mod resources;
+mod results;
+mod tool;
+mod toolkit;
+pub mod types;
+mod value;
+
+#[doc(hidden)]
+#[path = "private/mod.rs"]
+pub mod __private;
+
+pub use call::Call;
+pub use context::{Auth, Caller, ToolContext};
+pub use error::{Error, ErrorKind, Result};
+pub use hook::{CallInfo, Hook};
+pub use limits::Limits;
+pub use registry::{Register, Registry};
+pub use results::{Affected, Match, Rows};
+pub use tool::Tool;
+pub use toolkit::Toolkit;
+pub use value::IntoArg;
+pub use {schemars, serde_json};
+
+/// Brings in what `toolwright_codegen` generated: a node struct and a placeholder for each tool,
+/// their rows, enums and outputs, and `toolkit()`.
+///
+/// ```ignore
+/// mod tools {
+///     toolwright::include_tools!();
+/// }
+/// ```
+///
+/// `include_tools!("admin")` brings in the output of a `Builder` with that `name`.
+#[macro_export]
+macro_rules! include_tools {
+    () => {
+        $crate::include_tools!("tools");
+    };
+    ($name:literal) => {
+        ::core::include!(::core::concat!(
+            ::core::env!(
+                "OUT_DIR",
+                "`include_tools!` needs a build.rs that calls `toolwright_codegen::build()`"
+            ),
+            "/toolwright/",
+            $name,
+            ".rs"
+        ));
+    };
+}
+
+/// The [`Toolkit`] of all `#[tool]` functions in a module and the modules inside it.
+///
+/// Name the module by its own path, not by a `use` alias: `tools_in!(crate::orders)`.
+#[macro_export]
+macro_rules! tools_in {
+    ($($segment:ident)::+) => {{
+        #[allow(unused_imports)]
+        use $($segment)::+::*;
+        $crate::__private::tools_in(::core::module_path!(), &[$(::core::stringify!($segment)),+])
+    }};
+}

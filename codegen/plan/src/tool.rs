@@ -83,6 +83,18 @@ pub enum ContextField {
     Baggage(String),
 }
 
+/// As `from:` writes it.
+impl std::fmt::Display for ContextField {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Auth => f.write_str("auth"),
+            Self::TraceId => f.write_str("trace_id"),
+            Self::RequestId => f.write_str("request_id"),
+            Self::Baggage(key) => write!(f, "baggage.{key}"),
+        }
+    }
+}
+
 /// What a call does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

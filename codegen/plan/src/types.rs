@@ -161,6 +161,29 @@ impl Kind {
         Self::Map(Box::default())
     }
 
+    /// The last segment of its Rust type. An enum and an object get a name from their tool instead.
+    pub fn rust_name(&self) -> &'static str {
+        match self {
+            Self::Any | Self::Scalar => "Value",
+            Self::Boolean => "bool",
+            Self::Integer(width) => width.rust_name(),
+            Self::Float32 => "f32",
+            Self::Float => "f64",
+            Self::String | Self::Enum(_) => "String",
+            Self::Bytes => "Bytes",
+            Self::Decimal => "Decimal",
+            Self::Uuid => "Uuid",
+            Self::Date => "Date",
+            Self::Time => "Time",
+            Self::TimeTz => "TimeTz",
+            Self::DateTime => "DateTime",
+            Self::Timestamp => "Timestamp",
+            Self::Interval => "Interval",
+            Self::Array(_) => "Vec",
+            Self::Object(_) | Self::Map(_) => "Map",
+        }
+    }
+
     /// Whether `null` is among its values even when the type is not marked nullable.
     pub fn is_dynamic(&self) -> bool {
         matches!(self, Self::Any | Self::Scalar)

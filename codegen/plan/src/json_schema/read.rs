@@ -100,7 +100,9 @@ impl<'a> Reader<'a> {
             ["object"] => return self.object(schema).nullable(nullable),
             [] if schema.contains_key("properties") => return self.object(schema),
             _ => {
-                return schema.get("type").map_or_else(Type::default, |names| any_with("type", names.clone()));
+                return schema
+                    .get("type")
+                    .map_or_else(Type::default, |names| any_with("type", names.clone()));
             }
         };
         Type::from(kind).nullable(nullable)

@@ -1,0 +1,112 @@
+//! The one path of every call: check the arguments, ask the hooks, run within the time limit.
+
+mod arguments;
+mod planned;
+mod supervision;
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use toolwright_plan::Success;
+
+pub(crate) use planned::{Invocation, Planned, resources_of};
+pub(crate) use supervision::{Supervision, within};
+#[allow(unused_imports, reason = "only sources, which are optional, use these")]
+pub(crate) use {planned::feature_is_off, supervision::timed_out};
+
+use crate::tool::Body;
+use crate::value::Datum;
+use crate::{Limits, Result, Tool, ToolContext};
+
+/// A typed call. It runs when awaited; dropping it cancels it.
+#[must_use = "a call does nothing until it is awaited"]
+pub struct Call<'a, T>(pub(crate) BoxFuture<'a, Result<T>>);
+
+impl<T> Future for Call<'_, T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T>> {
+        self.0.as_mut().poll(cx)
+    }
+}
+
+impl<T> std::fmt::Debug for Call<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Call(..)")
+    }
+}
+
+/// Who reads the result, which decides whether a statement with no `row_limit` is cut short.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Via {
+    /// A model.
+    Name,
+    /// A program: a typed call or a workflow's node.
+    Program,
+}
+
+/// Calls `tool` with JSON arguments, under the hooks and limits of the context's registry.
+pub(crate) async fn by_name(tool: &Tool, arguments: Value, cx: &ToolContext, via: Via) -> Result<Value> {
+    let (mut supervision, limits) = Supervision::new(tool, cx);
+    supervision.show(|| arguments.clone());
+    let checked = arguments::from_json(tool, arguments, cx, &limits);
+    if let Ok(checked) = &checked {
+        supervision.show(|| tool.arguments_json(checked.clone(), false));
+    }
+    supervision.run(checked, |checked| run(tool, checked, cx, &limits, via), Value::clone).await
+}
+
+/// Calls a tool of a plan with the arguments of a placeholder or a node struct.
+pub(crate) async fn typed(tool: &Tool, mut values: Vec<Datum>, cx: &ToolContext) -> Result<Datum> {
+    let (mut supervision, limits) = Supervision::new(tool, cx);
+    let checked = arguments::from_rust(tool, &mut values, cx, &limits);
+    supervision.show(|| tool.arguments_json(values.clone(), false));
+    let start = |()| async {
+        match &tool.0.body {
+            Body::Planned(planned) => planned.run(tool, values, cx, &limits, Via::Program).await,
+            Body::Handler(_) => run(tool, values, cx, &limits, Via::Program).await.map(Datum::json),
+        }
+    };
+    supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
+}
+
+async fn run(
+    tool: &Tool,
+    arguments: Vec<Datum>,
+    cx: &ToolContext,
+    limits: &Limits,
+    via: Via,
+) -> Result<Value> {
+    match &tool.0.body {
+        // Boxed, so that the sources' large futures are not copied for a call of a mere function.
+        Body::Planned(planned) => {
+            Ok(output_json(tool, Box::pin(planned.run(tool, arguments, cx, limits, via)).await?))
+        }
+        Body::Handler(handler) => {
+            let reply = within(tool.timeout(), handler(arguments, tool, cx)).await?;
+            require_success(tool.0.success.as_ref(), &reply)?;
+            Ok(reply)
+        }
+    }
+}
+
+fn output_json(tool: &Tool, datum: Datum) -> Value {
+    match &tool.0.output {
+        Some(output) => datum.into_json(output),
+        None => datum.into_json(&Default::default()),
+    }
+}
+
+/// Applies the `success_condition` of a tool that is not an HTTP request.
+pub(crate) fn require_success(success: Option<&Success>, reply: &Value) -> Result<()> {
+    let Some(success) = success else { return Ok(()) };
+    #[cfg(feature = "_json-path")]
+    return crate::json_path::JsonPath::new(&success.path)?.require(reply, success.message.as_deref());
+    #[cfg(not(feature = "_json-path"))]
+    {
+        let _ = (success, reply);
+        Err(planned::feature_is_off("http"))
+    }
+}

@@ -1,0 +1,120 @@
+//! Hands a tool of a plan to its source. A compiled tool and a loaded one both run from here.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use serde_json::Value;
+use toolwright_plan::{Action, Native, Param};
+
+use super::{Via, arguments, require_success, within};
+use crate::resources::Resources;
+use crate::tool::{Body, Handler};
+use crate::value::{Conformer, Datum};
+use crate::{Error, Limits, Result, Tool, ToolContext};
+
+pub(crate) struct Planned {
+    pub action: Action,
+    pub resources: Arc<Resources>,
+    /// What runs a `native` entry.
+    pub function: Option<Handler>,
+    prepared: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+/// One call, as a source gets it. The source returns a datum of the type `Tool::output` gives.
+///
+/// At the time-out, or when the caller leaves, the source's future is dropped: that must stop its work.
+#[allow(dead_code, reason = "which parts are read depends on the features")]
+pub(crate) struct Invocation<'a> {
+    pub params: &'a [Param],
+    /// One for each of `params`: checked, with defaults and hidden values filled in.
+    pub arguments: Vec<Datum>,
+    pub cx: &'a ToolContext,
+    pub resources: &'a Arc<Resources>,
+    pub limits: &'a Limits,
+    pub via: Via,
+    pub timeout: Duration,
+    prepared: &'a OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+impl<'a> Invocation<'a> {
+    /// What the source works out once for this tool. A failure is not kept, so the next call tries again.
+    #[allow(dead_code, reason = "only sources, which are optional, prepare anything")]
+    pub(crate) fn prepared<T: Any + Send + Sync>(
+        &self,
+        prepare: impl FnOnce() -> Result<T>,
+    ) -> Result<&'a T> {
+        let any = match self.prepared.get() {
+            Some(any) => any,
+            None => {
+                let made = prepare()?;
+                self.prepared.get_or_init(|| Box::new(made))
+            }
+        };
+        Ok(any.downcast_ref().expect("a tool has one source, which prepares one type"))
+    }
+
+    /// Runs `tool` as a part of a call that the hooks have already seen.
+    pub(crate) async fn forward(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Value> {
+        let limits = cx.registry().limits();
+        super::run(tool, arguments::from_json(tool, arguments, cx, &limits)?, cx, &limits, Via::Program).await
+    }
+}
+
+impl Planned {
+    pub(crate) fn new(action: Action, resources: Arc<Resources>, function: Option<Handler>) -> Self {
+        Self { action, resources, function, prepared: OnceLock::new() }
+    }
+
+    pub(super) async fn run(
+        &self,
+        tool: &Tool,
+        arguments: Vec<Datum>,
+        cx: &ToolContext,
+        limits: &Limits,
+        via: Via,
+    ) -> Result<Datum> {
+        let timeout = tool.timeout().unwrap_or(match self.action {
+            Action::Http(_) => limits.http_timeout,
+            _ => limits.sql_timeout,
+        });
+        let params = &tool.0.signature.params;
+        let (resources, prepared) = (&self.resources, &self.prepared);
+        let call = Invocation { params, arguments, cx, resources, limits, via, timeout, prepared };
+        // Each source's future is boxed, so that a call does not pay for the size of the others.
+        match &self.action {
+            Action::Native(native) => within(tool.timeout(), self.run_native(native, tool, call)).await,
+
+            Action::Http(_) => Err(feature_is_off("http")),
+
+            Action::Sql(_) => Err(feature_is_off("sqlite`, `postgres` or `mysql")),
+
+            Action::Vector(_) => Err(feature_is_off("vector")),
+
+            Action::Mcp(_) => Err(feature_is_off("mcp")),
+        }
+    }
+
+    async fn run_native(&self, native: &Native, tool: &Tool, call: Invocation<'_>) -> Result<Datum> {
+        let Some(function) = &self.function else {
+            return Err(Error::unavailable(format_args!(
+                "this program does not contain the native function `{}::{}`. Call the tool from the program that \
+                 does (`toolwright_cli::run` gives it these commands), or serve it with `toolwright mcp --plugin`",
+                native.module.join("::"),
+                native.function
+            )));
+        };
+        let reply = function(call.arguments, tool, call.cx).await?;
+        require_success(native.success.as_ref(), &reply)?;
+        Conformer::reply(reply, &native.output)
+    }
+}
+
+pub(crate) fn resources_of(tool: &Tool) -> Option<&Arc<Resources>> {
+    if let Body::Planned(planned) = &tool.0.body { Some(&planned.resources) } else { None }
+}
+
+#[allow(dead_code, reason = "unused when every feature is on")]
+pub(crate) fn feature_is_off(feature: &str) -> Error {
+    Error::unavailable(format_args!("this program was built without toolwright's feature `{feature}`"))
+}

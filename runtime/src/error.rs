@@ -1,0 +1,146 @@
+//! The one error type, and the kinds that code can match on.
+
+use std::fmt;
+
+/// A result whose error is toolwright's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed, in words that a person or a model can act on. It holds no secret.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    tool: Option<String>,
+}
+
+/// The kind of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// No tool has the name.
+    UnknownTool,
+    /// The arguments, or a document or setting that was handed in, are wrong. Nothing was run.
+    InvalidArguments,
+    /// The row or resource that was asked for does not exist.
+    NotFound,
+    /// A hook, a server or a read-only database refused the call, or the context lacks a credential.
+    Denied,
+    /// A server or database cannot be reached or is busy. Trying later may help.
+    Unavailable,
+    /// The call took too long and was stopped.
+    Timeout,
+    /// The caller dropped the call. Hooks see this kind; the caller is gone.
+    Cancelled,
+    /// Anything else, a panic in the tool included.
+    Failed,
+}
+
+impl ErrorKind {
+    /// The kind in snake case, as logs and JSON show it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::UnknownTool => "unknown_tool",
+            Self::InvalidArguments => "invalid_arguments",
+            Self::NotFound => "not_found",
+            Self::Denied => "denied",
+            Self::Unavailable => "unavailable",
+            Self::Timeout => "timeout",
+            Self::Cancelled => "cancelled",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl Error {
+    /// An error of any kind.
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self(Box::new(Details { kind, message: format!("{message:#}"), tool: None }))
+    }
+
+    /// An error of kind [`ErrorKind::InvalidArguments`].
+    pub fn invalid_arguments(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::InvalidArguments, message)
+    }
+
+    /// An error of kind [`ErrorKind::NotFound`].
+    pub fn not_found(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::NotFound, message)
+    }
+
+    /// An error of kind [`ErrorKind::Denied`].
+    pub fn denied(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Denied, message)
+    }
+
+    /// An error of kind [`ErrorKind::Unavailable`].
+    pub fn unavailable(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unavailable, message)
+    }
+
+    /// An error of kind [`ErrorKind::Failed`].
+    pub fn failed(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Failed, message)
+    }
+
+    /// What sort of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The cause, without the tool's name.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The tool that failed; where one tool called another, the innermost.
+    pub fn tool(&self) -> Option<&str> {
+        self.0.tool.as_deref()
+    }
+
+    pub(crate) fn in_tool(mut self, name: &str) -> Self {
+        self.0.tool.get_or_insert_with(|| name.to_owned());
+        self
+    }
+
+    /// Blanks a secret that a server or a function repeated in its message.
+    pub(crate) fn without(mut self, secret: &str) -> Self {
+        // Anything shorter is no secret worth garbling the message for.
+        if secret.len() >= 4 && self.0.message.contains(secret) {
+            self.0.message = self.0.message.replace(secret, "[redacted]");
+        }
+        self
+    }
+
+    pub(crate) fn panicked(payload: &(dyn std::any::Any + Send)) -> Self {
+        let text =
+            payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+        Self::failed(format_args!("panicked: {}", text.unwrap_or("no message")))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.tool() {
+            Some(tool) => write!(f, "tool `{tool}`: {}", self.message()),
+            None => f.write_str(self.message()),
+        }
+    }
+}
+
+/// Reads like `Display`, since this is what `fn main() -> Result` and `unwrap` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<toolwright_plan::MissingVariable> for Error {
+    fn from(missing: toolwright_plan::MissingVariable) -> Self {
+        Self::unavailable(missing)
+    }
+}

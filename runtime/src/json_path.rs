@@ -1,0 +1,52 @@
+//! Picks from a JSON reply: `response_path` and `success_condition`.
+
+use serde_json::Value;
+
+use crate::{Error, Result};
+
+/// A parsed query.
+pub(crate) struct JsonPath {
+    parsed: serde_json_path::JsonPath,
+    plan: toolwright_plan::JsonPath,
+}
+
+impl JsonPath {
+    pub(crate) fn new(plan: &toolwright_plan::JsonPath) -> Result<Self> {
+        let parsed = serde_json_path::JsonPath::parse(&plan.query)
+            .map_err(|fault| Error::failed(format_args!("`{}` is no JSONPath: {fault}", plan.query)))?;
+        Ok(Self { parsed, plan: plan.clone() })
+    }
+
+    /// The one value of a singular path, or the list of any other's.
+    pub(crate) fn pick(&self, reply: &Value) -> Result<Value> {
+        let mut found = self.parsed.query(reply).into_iter().cloned();
+        if !self.plan.singular {
+            return Ok(found.collect());
+        }
+        found.next().ok_or_else(|| {
+            let keys = reply.as_object().map(|object| object.keys().take(20).cloned().collect::<Vec<_>>());
+            let keys = keys.map_or_else(String::new, |keys| format!("; its keys are [{}]", keys.join(", ")));
+            Error::failed(format_args!("the reply has nothing at `{}`{keys}", self.plan.query))
+        })
+    }
+
+    /// Fails with `message` unless the path leads to a value other than `false`, `null`, zero or an empty one.
+    pub(crate) fn require(&self, reply: &Value, message: Option<&str>) -> Result<()> {
+        let truthy = self.parsed.query(reply).into_iter().any(|value| match value {
+            Value::Null => false,
+            Value::Bool(flag) => *flag,
+            Value::Number(number) => number.as_f64() != Some(0.0),
+            Value::String(text) => !text.is_empty(),
+            Value::Array(items) => !items.is_empty(),
+            Value::Object(members) => !members.is_empty(),
+        });
+        match message {
+            _ if truthy => Ok(()),
+            Some(message) => Err(Error::failed(message)),
+            None => Err(Error::failed(format_args!(
+                "the reply's `{}` does not say it succeeded",
+                self.plan.query
+            ))),
+        }
+    }
+}

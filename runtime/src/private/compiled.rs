@@ -1,0 +1,126 @@
+//! The plan as generated code embeds it, and the arguments of a typed call of it.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::de::DeserializeOwned;
+
+use super::native::NativeFunction;
+use crate::resources::Resources;
+use crate::value::{Datum, FromDatum, IntoDatum};
+use crate::{Call, Tool, ToolContext, Toolkit, call};
+
+/// The resources of one generated module, read when first needed.
+pub struct Bundle {
+    json: &'static str,
+    resources: OnceLock<Arc<Resources>>,
+}
+
+impl Bundle {
+    /// Takes a `plan::Resources` as JSON.
+    pub const fn new(json: &'static str) -> Self {
+        Self { json, resources: OnceLock::new() }
+    }
+
+    fn resources(&self) -> Arc<Resources> {
+        self.resources.get_or_init(|| Resources::new(parse(self.json))).clone()
+    }
+
+    /// The generated `toolkit()`.
+    pub fn toolkit(&self, tools: &[&'static Compiled]) -> Toolkit {
+        Toolkit {
+            tools: tools.iter().map(|tool| tool.tool().clone()).collect(),
+            resources: vec![self.resources()],
+        }
+    }
+}
+
+/// One tool of a generated module, read when first needed.
+pub struct Compiled {
+    bundle: &'static Bundle,
+    json: &'static str,
+    code: Code,
+    tool: OnceLock<Tool>,
+}
+
+enum Code {
+    None,
+    Function(NativeFunction),
+    Tool(fn() -> &'static Tool),
+}
+
+impl Compiled {
+    /// Takes a `plan::Tool` as JSON.
+    pub const fn new(bundle: &'static Bundle, json: &'static str) -> Self {
+        Self { bundle, json, code: Code::None, tool: OnceLock::new() }
+    }
+
+    /// A `native` entry with `params`.
+    pub const fn function(bundle: &'static Bundle, json: &'static str, function: NativeFunction) -> Self {
+        Self { bundle, json, code: Code::Function(function), tool: OnceLock::new() }
+    }
+
+    /// A `native` entry that names a `#[tool]`.
+    pub const fn backed_by(bundle: &'static Bundle, json: &'static str, tool: fn() -> &'static Tool) -> Self {
+        Self { bundle, json, code: Code::Tool(tool), tool: OnceLock::new() }
+    }
+
+    /// The tool.
+    pub fn tool(&self) -> &Tool {
+        self.tool.get_or_init(|| {
+            let planned = |function| Tool::planned(parse(self.json), self.bundle.resources(), function);
+            match self.code {
+                Code::None => planned(None),
+                Code::Function(function) => planned(Some(super::native::handler(function))),
+                Code::Tool(function) => planned(None).backed_by(function()),
+            }
+        })
+    }
+}
+
+fn parse<T: DeserializeOwned>(json: &str) -> T {
+    serde_json::from_str(json).expect("toolwright and toolwright-codegen share one version of the plan")
+}
+
+/// The arguments that a builder has gathered.
+pub struct Arguments {
+    compiled: &'static Compiled,
+    values: Vec<Datum>,
+}
+
+impl Arguments {
+    /// No arguments yet.
+    #[inline]
+    pub fn new(compiled: &'static Compiled) -> Self {
+        Self { compiled, values: Vec::new() }
+    }
+
+    /// Sets the parameter at `index` of the signature.
+    #[inline]
+    pub fn with(self, index: usize, value: impl IntoDatum) -> Self {
+        self.with_datum(index, value.into_datum())
+    }
+
+    fn with_datum(mut self, index: usize, value: Datum) -> Self {
+        if self.values.len() <= index {
+            self.values.resize(index + 1, Datum::Null);
+        }
+        self.values[index] = value;
+        self
+    }
+
+    /// The tool.
+    pub fn tool(&self) -> Tool {
+        self.compiled.tool().clone()
+    }
+
+    /// Makes the call.
+    pub fn call<T: FromDatum>(self, cx: &ToolContext) -> Call<'_, T> {
+        let call = self.start(cx);
+        Call(Box::pin(async move { T::from_datum(call.await?) }))
+    }
+
+    /// Not generic, so that the executor is compiled once, and not for each tool.
+    fn start(self, cx: &ToolContext) -> Call<'_, Datum> {
+        Call(Box::pin(call::typed(self.compiled.tool(), self.values, cx)))
+    }
+}

@@ -1,0 +1,213 @@
+//! Runs `#[tool]` functions, by name and typed.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use schemars::generate::{Contract, SchemaSettings};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use toolwright_plan::{Field, Param, Signature, Type};
+
+use crate::call::{Supervision, require_success, within};
+use crate::tool::Body;
+use crate::value::Datum;
+use crate::{Auth, Call, Error, Result, Tool, ToolContext};
+
+/// The type of an argument.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an argument of a tool",
+    label = "needs `Deserialize` and `JsonSchema`",
+    note = "add `#[derive(serde::Deserialize, schemars::JsonSchema)]` to the type"
+)]
+pub trait Argument: Sized {
+    /// Its type in the tool's signature.
+    fn ty() -> Type;
+    /// Reads it.
+    fn parse(value: Value) -> serde_json::Result<Self>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned + JsonSchema> Argument for T {
+    fn ty() -> Type {
+        type_of::<T>(Contract::Deserialize)
+    }
+
+    #[inline]
+    fn parse(value: Value) -> serde_json::Result<Self> {
+        T::deserialize(value)
+    }
+}
+
+pub(super) fn type_of<T: JsonSchema>(contract: Contract) -> Type {
+    let generator =
+        SchemaSettings::draft2020_12().with(|settings| settings.contract = contract).into_generator();
+    Type::from_schema(generator.into_root_schema_for::<T>().as_value())
+}
+
+/// One parameter: how it is described, and how it is read.
+pub struct Parameter<T> {
+    ty: fn() -> Type,
+    parse: fn(Value) -> serde_json::Result<T>,
+}
+
+/// The one place that asks for the bounds, so that a type that lacks them gives one error.
+pub const fn parameter<T: Argument>() -> Parameter<T> {
+    Parameter { ty: T::ty, parse: T::parse }
+}
+
+impl<T> Clone for Parameter<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Parameter<T> {}
+
+impl<T> Parameter<T> {
+    /// Its entry in the signature. `default` is only shown: the function's own expression gives the value.
+    pub fn declare(self, name: &str, description: &str, has_default: bool, default: Value) -> Param {
+        let mut ty = (self.ty)();
+        let optional = has_default || ty.nullable;
+        ty.nullable = false;
+        if !description.is_empty() {
+            ty.description = description.to_owned();
+        }
+        if !default.is_null() {
+            ty.keywords.insert("default".into(), default);
+        }
+        Field { name: name.to_owned(), ty, optional, default: None }.into()
+    }
+}
+
+/// The checked arguments of a call by name, to be taken in order.
+pub struct Checked<'a> {
+    values: std::iter::Zip<std::vec::IntoIter<Datum>, std::slice::Iter<'a, Param>>,
+    faults: Vec<String>,
+}
+
+impl Checked<'_> {
+    /// The next argument; `None` if its own `Deserialize` refuses it.
+    #[inline]
+    pub fn take<T>(&mut self, parameter: Parameter<T>) -> Option<T> {
+        let (datum, param) = self.values.next()?;
+        self.parse(datum, param, parameter)
+    }
+
+    /// The next argument, or `default` if it is absent.
+    #[inline]
+    pub fn take_or<T>(&mut self, parameter: Parameter<T>, default: impl FnOnce() -> T) -> Option<T> {
+        match self.values.next()? {
+            (Datum::Null, _) => Some(default()),
+            (datum, param) => self.parse(datum, param, parameter),
+        }
+    }
+
+    #[inline]
+    fn parse<T>(&mut self, datum: Datum, param: &Param, parameter: Parameter<T>) -> Option<T> {
+        let parsed = (parameter.parse)(datum.into_json(&param.field.ty));
+        parsed.map_err(|fault| self.faults.push(format!("`{}`: {fault}", param.field.name))).ok()
+    }
+
+    /// Names every argument that was refused.
+    pub fn into_error(self) -> Error {
+        Error::invalid_arguments(self.faults.join("; "))
+    }
+}
+
+/// The tool of a function or method.
+pub fn function_tool<F>(signature: Signature, output: Option<Type>, run: F) -> Tool
+where
+    F: for<'a> Fn(Checked<'a>, &'a ToolContext) -> BoxFuture<'a, Result<Value>> + Send + Sync + 'static,
+{
+    let body = Body::Handler(Arc::new(move |values, tool, cx| {
+        run(Checked { values: values.into_iter().zip(&tool.0.signature.params), faults: Vec::new() }, cx)
+    }));
+    Tool::new(signature, output, body)
+}
+
+/// What a tool returns.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be the result of a tool",
+    label = "needs `Serialize`",
+    note = "add `#[derive(serde::Serialize)]` to the type"
+)]
+pub trait Output {
+    /// Its JSON.
+    fn to_json(&self) -> Result<Value>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> Output for T {
+    #[inline]
+    fn to_json(&self) -> Result<Value> {
+        serde_json::to_value(self)
+            .map_err(|fault| Error::failed(format_args!("its result is no JSON: {fault}")))
+    }
+}
+
+/// A typed call of a function. `show` gives the arguments to hooks.
+pub fn call_function<'a, A, T, F>(
+    tool: &'static Tool,
+    cx: &'a ToolContext,
+    arguments: A,
+    show: fn(&A) -> Value,
+    to_json: fn(&T) -> Result<Value>,
+    run: fn(A, &'a ToolContext, bool) -> F,
+) -> Call<'a, T>
+where
+    A: Send + 'static,
+    T: Send + 'static,
+    F: Future<Output = Result<T>> + Send + 'a,
+{
+    Call(Box::pin(async move {
+        let (mut supervision, _) = Supervision::new(tool, cx);
+        supervision.show(|| show(&arguments));
+        let start = |arguments| async move {
+            // A sync function can only be timed out on another thread.
+            let output = within(tool.timeout(), run(arguments, cx, tool.timeout().is_some())).await?;
+            if let Some(success) = &tool.0.success {
+                require_success(Some(success), &to_json(&output)?)?;
+            }
+            Ok(output)
+        };
+        supervision.run(Ok(arguments), start, |output| to_json(output).unwrap_or_default()).await
+    }))
+}
+
+/// Runs a sync function: on the blocking pool if `pooled`, else in place.
+pub async fn run_sync<T: Send + 'static>(
+    cx: &ToolContext,
+    pooled: bool,
+    function: impl FnOnce(&ToolContext) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if !pooled {
+        return function(cx);
+    }
+    let cx = cx.clone();
+    on_blocking_pool(move || function(&cx)).await?
+}
+
+pub(crate) async fn on_blocking_pool<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    let span = tracing::Span::current();
+    tokio::task::spawn_blocking(move || span.in_scope(work)).await.map_err(|fault| {
+        match fault.try_into_panic() {
+            Ok(payload) => Error::panicked(&*payload),
+            Err(_) => Error::unavailable("the runtime is shutting down"),
+        }
+    })
+}
+
+/// The credential, for a function with an `Auth` argument.
+pub fn required_auth(cx: &ToolContext) -> Result<&Auth> {
+    cx.auth().ok_or_else(|| Error::denied("the context has no `auth`, which this tool needs"))
+}
+
+/// A required argument of a builder, which its typestate has shown to be there.
+#[inline]
+pub fn given<T>(slot: Option<T>) -> T {
+    slot.expect("`call` compiles only once every required argument is set")
+}

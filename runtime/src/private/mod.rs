@@ -1,0 +1,71 @@
+//! What generated code and the `toolwright` command need. None of it is a stable interface.
+
+mod compiled;
+mod declared;
+mod function;
+mod native;
+mod probe;
+mod records;
+
+pub use std::marker::PhantomData;
+pub use std::sync::Arc;
+
+pub use compiled::{Arguments, Bundle, Compiled};
+pub use declared::{Declared, Entry, tools_in};
+pub use function::*;
+pub use native::{Lend, NativeArguments, lend, native};
+pub use probe::*;
+pub use records::*;
+pub use {inventory, serde, serde_json, toolwright_plan as plan};
+
+pub use crate::value::{Datum, Fields, FromDatum, IntoDatum};
+pub use crate::{__enumeration as enumeration, __record as record};
+use crate::{Registry, Tool};
+
+/// The builder that a placeholder function returns, before any argument is set.
+pub trait Placeholder: Sized {
+    /// The tool that it calls.
+    fn tool(self) -> Tool;
+
+    /// What `Registry::register` does with the placeholder.
+    fn register_in(self, registry: &Registry) {
+        registry.register(self.tool());
+    }
+}
+
+/// The state of a builder's argument that has not been given.
+pub struct Unset;
+
+/// The state of a builder's argument that has been given.
+pub struct Set;
+
+/// Which features are on. A build script cannot see them, so generated code asserts on these.
+#[allow(missing_docs)]
+pub mod features {
+    pub const HTTP: bool = cfg!(feature = "http");
+    pub const SQLITE: bool = cfg!(feature = "sqlite");
+    pub const POSTGRES: bool = cfg!(feature = "postgres");
+    pub const MYSQL: bool = cfg!(feature = "mysql");
+    pub const SQL: bool = cfg!(feature = "_sql");
+    pub const VECTOR: bool = cfg!(feature = "vector");
+    pub const LOCAL_EMBEDDINGS: bool = cfg!(feature = "local-embeddings");
+    pub const MCP: bool = cfg!(feature = "mcp");
+    pub const WORKFLOW: bool = cfg!(feature = "workflow");
+}
+
+/// The toolkit of a checked bundle. A `native` entry is bound to the program's `#[tool]` of that path, if it has one.
+pub fn toolkit_of(bundle: plan::Bundle) -> crate::Toolkit {
+    let resources = crate::resources::Resources::new(bundle.resources);
+    let tools = bundle.tools.into_iter().map(|plan| {
+        let tool = Tool::planned(plan, resources.clone(), None);
+        tool.unbound_native()
+            .and_then(declared::find)
+            .map_or_else(|| tool.clone(), |found| tool.backed_by(found))
+    });
+    crate::Toolkit { tools: tools.collect(), resources: vec![resources] }
+}
+
+/// The function that `tool` names, if it is a `native` entry that this program cannot run.
+pub fn missing_function(tool: &Tool) -> Option<&str> {
+    tool.unbound_native().map(|native| native.function.as_str())
+}

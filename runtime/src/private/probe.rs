@@ -1,0 +1,130 @@
+//! Asks what a macro cannot see in tokens: is this type a `Result`, `Serialize`, `JsonSchema`, a future?
+//!
+//! Each probe is an inherent item that exists only for such types, beside a trait item of the same
+//! name for all types. Rust prefers the inherent one.
+
+use std::any::Any;
+use std::fmt::Display;
+use std::marker::PhantomData;
+
+use schemars::JsonSchema;
+use schemars::generate::Contract;
+use serde::Serialize;
+use serde_json::Value;
+use toolwright_plan::Type;
+
+use crate::{Error, Result};
+
+/// A type to ask about.
+pub struct Probe<T>(pub PhantomData<fn() -> T>);
+
+impl<T, E> Probe<Result<T, E>> {
+    /// Yes.
+    pub const IS_RESULT: bool = true;
+
+    /// The type of a success.
+    pub fn success(self) -> Probe<T> {
+        Probe(PhantomData)
+    }
+}
+
+impl<T: JsonSchema> Probe<T> {
+    /// The type as an output.
+    pub fn output(self) -> Option<Type> {
+        Some(super::function::type_of::<T>(Contract::Serialize))
+    }
+}
+
+/// A value to ask about.
+pub struct Probed<T>(pub T);
+
+impl<T, E> Probed<Result<T, E>> {
+    /// The function's result as a tool's. toolwright's own error keeps its kind.
+    #[inline]
+    pub fn into_result(self) -> Result<T>
+    where
+        E: Display + 'static,
+    {
+        self.0.map_err(|error| own_error(&error).cloned().unwrap_or_else(|| Error::failed(error)))
+    }
+}
+
+fn own_error(error: &dyn Any) -> Option<&Error> {
+    let sendable = || error.downcast_ref::<Box<dyn std::error::Error + Send + Sync>>()?.downcast_ref();
+    let boxed = || error.downcast_ref::<Box<dyn std::error::Error>>()?.downcast_ref();
+    error.downcast_ref().or_else(sendable).or_else(boxed)
+}
+
+impl<T: Serialize> Probed<&T> {
+    /// Its JSON.
+    pub fn shown(self) -> Value {
+        serde_json::to_value(self.0).unwrap_or_default()
+    }
+}
+
+impl<F: Future> Probed<F> {
+    /// The future itself.
+    pub fn awaitable(self) -> F {
+        self.0
+    }
+}
+
+/// The answers for every other type.
+pub trait OtherType: Sized {
+    /// No.
+    const IS_RESULT: bool = false;
+
+    /// The type itself.
+    fn success(self) -> Self {
+        self
+    }
+
+    /// Nothing is known.
+    fn output(self) -> Option<Type> {
+        None
+    }
+}
+
+impl<T> OtherType for Probe<T> {}
+
+/// The answers for every other value.
+pub trait OtherValue<T> {
+    /// A success.
+    fn into_result(self) -> Result<T>;
+    /// `null`.
+    fn shown(self) -> Value;
+    /// A future that is ready.
+    fn awaitable(self) -> std::future::Ready<T>;
+}
+
+impl<T> OtherValue<T> for Probed<T> {
+    #[inline]
+    fn into_result(self) -> Result<T> {
+        Ok(self.0)
+    }
+
+    fn shown(self) -> Value {
+        Value::Null
+    }
+
+    fn awaitable(self) -> std::future::Ready<T> {
+        std::future::ready(self.0)
+    }
+}
+
+/// Carries [`Probe::IS_RESULT`] into a type.
+pub struct Returns<const IS_RESULT: bool>;
+
+/// The type of a success of `R`.
+pub trait Success<R> {
+    /// `T` for `Result<T, E>`, else `R`.
+    type Ok;
+}
+
+impl<R> Success<R> for Returns<false> {
+    type Ok = R;
+}
+
+impl<T, E> Success<Result<T, E>> for Returns<true> {
+    type Ok = T;
+}

@@ -1,0 +1,121 @@
+//! The trait impls of generated structs and enums, as macros that keep the generated file short.
+
+use serde::ser::{Serialize, SerializeStruct};
+
+/// Writes a field that the JSON always has.
+pub fn required<S: SerializeStruct>(
+    out: &mut S,
+    key: &'static str,
+    value: &impl Serialize,
+) -> Result<(), S::Error> {
+    out.serialize_field(key, value)
+}
+
+/// Writes a field that is left out when it is absent.
+pub fn optional<S: SerializeStruct>(
+    out: &mut S,
+    key: &'static str,
+    value: &Option<impl Serialize>,
+) -> Result<(), S::Error> {
+    if value.is_some() { out.serialize_field(key, value) } else { out.skip_field(key) }
+}
+
+/// `record!(Row { id: required "Id", note: optional "note" })`, and with `argument` before it also `IntoDatum`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __record {
+    (argument $name:ident { $($field:ident: $presence:ident $key:literal),* }) => {
+        $crate::__record!($name { $($field: $presence $key),* });
+
+        impl $crate::__private::IntoDatum for $name {
+            #[inline]
+            fn into_datum(self) -> $crate::__private::Datum {
+                $crate::__private::Datum::Record(::std::vec![$($crate::__private::IntoDatum::into_datum(self.$field)),*])
+            }
+        }
+    };
+    ($name:ident { $($field:ident: $presence:ident $key:literal),* }) => {
+        impl $crate::__private::FromDatum for $name {
+            #[inline]
+            fn from_datum(datum: $crate::__private::Datum) -> $crate::Result<Self> {
+                let mut fields = $crate::__private::Fields::of(datum)?;
+                ::core::result::Result::Ok(Self { $($field: fields.take()?),* })
+            }
+        }
+
+        impl $crate::__private::serde::Serialize for $name {
+            fn serialize<S: $crate::__private::serde::Serializer>(
+                &self,
+                serializer: S,
+            ) -> ::core::result::Result<S::Ok, S::Error> {
+                let mut out = serializer.serialize_struct(::core::stringify!($name), <[&str]>::len(&[$($key),*]))?;
+                $($crate::__private::$presence(&mut out, $key, &self.$field)?;)*
+                $crate::__private::serde::ser::SerializeStruct::end(out)
+            }
+        }
+    };
+}
+
+/// `enumeration!(Unit { Metric: "metric" })`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __enumeration {
+    ($name:ident { $($variant:ident: $text:literal),* }) => {
+        impl $name {
+            /// The value as JSON and the database write it.
+            #[inline]
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $text),* }
+            }
+        }
+
+        impl ::core::str::FromStr for $name {
+            type Err = $crate::Error;
+
+            #[inline]
+            fn from_str(text: &str) -> $crate::Result<Self> {
+                match text {
+                    $($text => ::core::result::Result::Ok(Self::$variant),)*
+                    _ => ::core::result::Result::Err($crate::__private::unknown_variant(text, &[$($text),*])),
+                }
+            }
+        }
+
+        impl ::core::fmt::Display for $name {
+            #[inline]
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl $crate::__private::IntoDatum for $name {
+            #[inline]
+            fn into_datum(self) -> $crate::__private::Datum {
+                $crate::__private::Datum::Text(self.as_str().to_owned())
+            }
+        }
+
+        impl $crate::__private::FromDatum for $name {
+            #[inline]
+            fn from_datum(datum: $crate::__private::Datum) -> $crate::Result<Self> {
+                let text: ::std::string::String = $crate::__private::FromDatum::from_datum(datum)?;
+                text.parse().map_err($crate::Error::failed)
+            }
+        }
+
+        impl $crate::__private::serde::Serialize for $name {
+            fn serialize<S: $crate::__private::serde::Serializer>(
+                &self,
+                serializer: S,
+            ) -> ::core::result::Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.as_str())
+            }
+        }
+    };
+}
+
+/// The error of parsing a generated enum.
+pub fn unknown_variant(text: &str, values: &[&str]) -> crate::Error {
+    let text = crate::value::clipped(text);
+    crate::Error::invalid_arguments(format_args!("{text:?} is not one of `{}`", values.join("`, `")))
+}

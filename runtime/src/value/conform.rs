@@ -1,0 +1,256 @@
+//! Checks JSON against a type, and coerces what models commonly get wrong.
+
+use std::fmt::{self, Write};
+
+use serde_json::{Map, Number, Value};
+use toolwright_plan::{Field, Kind, Type};
+
+use super::Datum;
+use super::scalar::{compare, scalar};
+use super::wording::{Shown, clipped, suggestion};
+use crate::{Error, ErrorKind, Result};
+
+/// More faults than this help nobody, and a hostile list could hold a million.
+const MAX_FAULTS: usize = 25;
+
+/// Walks values, and gathers every fault so that one error can name them all.
+pub(crate) struct Conformer {
+    /// Arguments may hold no unknown key; a reply may, and those are dropped.
+    is_reply: bool,
+    faults: Vec<String>,
+    unnamed: usize,
+}
+
+/// Where in the arguments or the reply a value is. It is written out only for a fault.
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Root,
+    Key(&'a Place<'a>, &'a str),
+    Index(&'a Place<'a>, usize),
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Root => Ok(()),
+            Self::Key(Self::Root, key) => f.write_str(clipped(key)),
+            Self::Key(parent, key) => write!(f, "{parent}.{}", clipped(key)),
+            Self::Index(parent, index) => write!(f, "{parent}[{index}]"),
+        }
+    }
+}
+
+impl Conformer {
+    pub(crate) fn for_arguments() -> Self {
+        Self { is_reply: false, faults: Vec::new(), unnamed: 0 }
+    }
+
+    /// A reply as its declared `output`.
+    pub(crate) fn reply(value: Value, ty: &Type) -> Result<Datum> {
+        let mut conformer = Self { is_reply: true, ..Self::for_arguments() };
+        let datum = conformer.value(value, ty, Place::Root);
+        conformer.finish().map(|()| datum)
+    }
+
+    /// The error that names every fault so far, if there is one.
+    pub(crate) fn finish(self) -> Result<()> {
+        if self.faults.is_empty() {
+            return Ok(());
+        }
+        let mut faults = self.faults.join("; ");
+        if self.unnamed > 0 {
+            let _ = write!(faults, "; and {} more", self.unnamed);
+        }
+        Err(match self.is_reply {
+            true => Error::failed(format_args!("the reply does not match the declared output: {faults}")),
+            false => Error::new(ErrorKind::InvalidArguments, faults),
+        })
+    }
+
+    pub(crate) fn fault(&mut self, describe: impl FnOnce() -> String) {
+        if self.faults.len() < MAX_FAULTS {
+            self.faults.push(describe());
+        } else {
+            self.unnamed += 1;
+        }
+    }
+
+    fn fault_at(&mut self, place: Place<'_>, what: fmt::Arguments<'_>) {
+        self.fault(
+            || if let Place::Root = place { format!("it {what}") } else { format!("`{place}` {what}") },
+        );
+    }
+
+    /// A value of `ty` as a whole.
+    pub(crate) fn whole(&mut self, value: Value, ty: &Type) -> Datum {
+        self.value(value, ty, Place::Root)
+    }
+
+    /// The members of `object` in the order of `fields`. A `None` among those is a hidden parameter, left NULL.
+    pub(crate) fn arguments<'f>(
+        &mut self,
+        object: Map<String, Value>,
+        fields: impl Iterator<Item = Option<&'f Field>> + Clone,
+    ) -> Vec<Datum> {
+        self.members(object, fields, Place::Root)
+    }
+
+    /// Checks what Rust's types cannot say about a typed argument, and fills in defaults.
+    pub(crate) fn typed(&mut self, datum: &mut Datum, field: &Field) {
+        self.typed_field(datum, field, Place::Root);
+    }
+
+    fn typed_field(&mut self, datum: &mut Datum, field: &Field, parent: Place<'_>) {
+        let place = Place::Key(&parent, &field.name);
+        match (&*datum, &field.default) {
+            (Datum::Null, Some(default)) => *datum = self.value(default.clone(), &field.ty, place),
+            _ => self.typed_value(datum, &field.ty, place),
+        }
+    }
+
+    fn typed_value(&mut self, datum: &mut Datum, ty: &Type, place: Place<'_>) {
+        match (&mut *datum, &ty.kind) {
+            (Datum::Json(value), Kind::Scalar | Kind::Map(_)) => *datum = self.value(value.take(), ty, place),
+            (Datum::List(items), Kind::Array(item)) => {
+                for (index, each) in items.iter_mut().enumerate() {
+                    self.typed_value(each, item, Place::Index(&place, index));
+                }
+            }
+            (Datum::Record(values), Kind::Object(fields)) => {
+                values
+                    .iter_mut()
+                    .zip(fields)
+                    .for_each(|(value, field)| self.typed_field(value, field, place));
+            }
+            _ => self.bounds(datum, ty, place),
+        }
+    }
+
+    fn members<'f>(
+        &mut self,
+        object: Map<String, Value>,
+        fields: impl Iterator<Item = Option<&'f Field>> + Clone,
+        place: Place<'_>,
+    ) -> Vec<Datum> {
+        let mut values: Vec<_> = fields.clone().map(|_| Datum::Null).collect();
+        let mut given = Given::new(values.len());
+        for (key, value) in object {
+            let here = Place::Key(&place, &key);
+            let found = fields
+                .clone()
+                .enumerate()
+                .find_map(|(at, field)| Some((at, field.filter(|f| f.name == key)?)));
+            match found {
+                Some((_, field)) if field.optional && value.is_null() => {}
+                Some((index, field)) => {
+                    given.set(index);
+                    values[index] = self.value(value, &field.ty, here);
+                }
+                None if self.is_reply => {}
+                None => self.fault(|| {
+                    let names = || fields.clone().flatten().map(|field| field.name.as_str());
+                    let help =
+                        suggestion(&key, names()).unwrap_or_else(|| match names().collect::<Vec<_>>() {
+                            none if none.is_empty() => " (there are none)".to_owned(),
+                            all => format!(" (there are `{}`)", all.join("`, `")),
+                        });
+                    format!("unknown argument `{here}`{help}")
+                }),
+            }
+        }
+        for (index, field) in fields.enumerate().filter(|(index, _)| !given.has(*index)) {
+            let Some(field) = field else { continue };
+            let here = Place::Key(&place, &field.name);
+            if let Some(default) = &field.default {
+                values[index] = self.value(default.clone(), &field.ty, here);
+            } else if !(field.optional || self.is_reply && field.ty.nullable) {
+                self.fault(|| format!("`{here}` is missing; it must be {}", field.ty.kind));
+            }
+        }
+        values
+    }
+
+    fn value(&mut self, value: Value, ty: &Type, place: Place<'_>) -> Datum {
+        let datum = match (value, &ty.kind) {
+            (Value::Null, kind) if ty.nullable || *kind == Kind::Scalar => Ok(Datum::Null),
+            (value, Kind::Any) => Ok(Datum::json(value)),
+            (Value::Array(items), Kind::Array(item)) => {
+                let each = |(index, value)| self.value(value, item, Place::Index(&place, index));
+                Ok(Datum::List(items.into_iter().enumerate().map(each).collect()))
+            }
+            (Value::Object(object), Kind::Object(fields)) => {
+                Ok(Datum::Record(self.members(object, fields.iter().map(Some), place)))
+            }
+            (Value::Object(mut object), Kind::Map(item)) => {
+                for (key, value) in object.iter_mut().filter(|_| item.kind != Kind::Any) {
+                    *value = self.value(value.take(), item, Place::Key(&place, key)).into_json(item);
+                }
+                Ok(Datum::json(object.into()))
+            }
+            (Value::String(text), Kind::Array(_) | Kind::Object(_) | Kind::Map(_)) => {
+                match serde_json::from_str(&text) {
+                    Ok(parsed @ (Value::Array(_) | Value::Object(_))) => {
+                        return self.value(parsed, ty, place);
+                    }
+                    _ => Err(text.into()),
+                }
+            }
+            (value, kind) => scalar(value, kind),
+        };
+        match datum {
+            Ok(datum) => {
+                self.bounds(&datum, ty, place);
+                datum
+            }
+            Err(value) => {
+                let shown = Shown { value: &value, kind: &ty.kind, quoted: !self.is_reply };
+                self.fault_at(place, format_args!("must be {shown}"));
+                Datum::Null
+            }
+        }
+    }
+
+    fn bounds(&mut self, datum: &Datum, ty: &Type, place: Place<'_>) {
+        if !matches!(datum, Datum::Int(_) | Datum::UInt(_) | Datum::Float(_))
+            && !matches!((datum, &ty.kind), (Datum::Text(_), Kind::Decimal))
+        {
+            return;
+        }
+        if let Some(least) =
+            ty.minimum.as_ref().filter(|least| !compare(datum, least).is_some_and(|o| o.is_ge()))
+        {
+            self.fault_at(place, format_args!("must be at least {least}"));
+        }
+        if let Some(most) =
+            ty.maximum.as_ref().filter(|most| !compare(datum, most).is_some_and(|o| o.is_le()))
+        {
+            self.fault_at(place, format_args!("must be at most {most}"));
+        }
+        if !ty.allowed.is_empty()
+            && !ty.allowed.iter().any(|one| compare(datum, one).is_some_and(|o| o.is_eq()))
+        {
+            let allowed: Vec<_> = ty.allowed.iter().map(Number::to_string).collect();
+            self.fault_at(place, format_args!("must be one of {}", allowed.join(", ")));
+        }
+    }
+}
+
+/// Which fields were given, with no allocation for the usual few.
+struct Given(u128, Vec<bool>);
+
+impl Given {
+    fn new(count: usize) -> Self {
+        Self(0, vec![false; count.saturating_sub(128)])
+    }
+
+    fn set(&mut self, index: usize) {
+        match index.checked_sub(128) {
+            None => self.0 |= 1 << index,
+            Some(beyond) => self.1[beyond] = true,
+        }
+    }
+
+    fn has(&self, index: usize) -> bool {
+        index.checked_sub(128).map_or_else(|| self.0 >> index & 1 == 1, |beyond| self.1[beyond])
+    }
+}

@@ -1,0 +1,109 @@
+//! The one form that arguments and results have inside the runtime.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Map, Value};
+use toolwright_plan::{Field, Kind, Type};
+
+/// A value of a known [`Type`]. Unlike JSON it is exact, and a record needs no keys.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Datum {
+    /// NULL, or an absent optional.
+    #[default]
+    Null,
+    /// A boolean.
+    Bool(bool),
+    /// An integer of any width that fits.
+    Int(i64),
+    /// An integer above `i64::MAX`.
+    UInt(u64),
+    /// A float of either width.
+    Float(f64),
+    /// A string or an enum, or the canonical text of a decimal, UUID, date, time or interval.
+    Text(String),
+    /// Binary data.
+    Bytes(Vec<u8>),
+    /// An array.
+    List(Vec<Datum>),
+    /// A `Kind::Object`: one entry for each field, in their order.
+    Record(Vec<Datum>),
+    /// A `Kind::Any` or a `Kind::Map`.
+    Json(Box<Value>),
+}
+
+/// The type of what is nested in a value of unknown type.
+static ANY: std::sync::LazyLock<Type> = std::sync::LazyLock::new(Type::default);
+
+impl Datum {
+    pub(crate) fn json(value: Value) -> Self {
+        Self::Json(Box::new(value))
+    }
+
+    pub(crate) fn unsigned(value: u64) -> Self {
+        i64::try_from(value).map_or(Self::UInt(value), Self::Int)
+    }
+
+    /// The JSON form. JSON has no number for NaN or an infinity, so those become strings.
+    pub(crate) fn into_json(self, ty: &Type) -> Value {
+        match (self, &ty.kind) {
+            (Self::Null, _) => Value::Null,
+            (Self::Bool(flag), _) => flag.into(),
+            (Self::Int(number), _) => number.into(),
+            (Self::UInt(number), _) => number.into(),
+            (Self::Float(number), _) if number.is_nan() => "NaN".into(),
+            (Self::Float(f64::INFINITY), _) => "Infinity".into(),
+            (Self::Float(f64::NEG_INFINITY), _) => "-Infinity".into(),
+            // Widened, 0.1 would show as 0.10000000149011612.
+            (Self::Float(number), Kind::Float32) => {
+                (number as f32).to_string().parse().unwrap_or(number).into()
+            }
+            (Self::Float(number), _) => number.into(),
+            (Self::Text(text), _) => text.into(),
+            (Self::Bytes(bytes), _) => STANDARD.encode(bytes).into(),
+            (Self::Json(value), _) => *value,
+            (Self::Record(values), Kind::Object(fields)) => object_of(fields.iter().zip(values)),
+            (Self::List(items), Kind::Array(item)) => {
+                items.into_iter().map(|each| each.into_json(item)).collect()
+            }
+            (Self::List(items) | Self::Record(items), _) => {
+                items.into_iter().map(|each| each.into_json(&ANY)).collect()
+            }
+        }
+    }
+
+    /// About how many bytes its JSON takes, for the limits.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len() + 2,
+            Self::Bytes(bytes) => bytes.len() + 2,
+            Self::List(items) | Self::Record(items) => {
+                items.iter().map(|item| item.size() + 1).sum::<usize>() + 2
+            }
+            Self::Json(value) => json_size(value),
+            _ => 4,
+        }
+    }
+}
+
+/// A JSON object of these fields, without the absent optionals.
+pub(crate) fn object_of<'a>(members: impl Iterator<Item = (&'a Field, Datum)>) -> Value {
+    let mut object = Map::with_capacity(members.size_hint().0);
+    for (field, datum) in members {
+        if !(field.optional && datum == Datum::Null) {
+            object.insert(field.name.clone(), datum.into_json(&field.ty));
+        }
+    }
+    Value::Object(object)
+}
+
+/// About how many bytes `value` takes as JSON, without writing it.
+pub(crate) fn json_size(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() + 2,
+        Value::Array(items) => items.iter().map(|item| json_size(item) + 1).sum::<usize>() + 2,
+        Value::Object(members) => {
+            members.iter().map(|(key, item)| key.len() + 4 + json_size(item)).sum::<usize>() + 2
+        }
+        _ => 4,
+    }
+}

@@ -1,0 +1,15 @@
+//! Values on their way between Rust, JSON and a source.
+
+mod argument;
+mod conform;
+mod convert;
+mod datum;
+mod scalar;
+mod wording;
+
+pub use argument::IntoArg;
+pub(crate) use conform::Conformer;
+pub use convert::{Fields, FromDatum, IntoDatum};
+pub use datum::Datum;
+pub(crate) use datum::{json_size, object_of};
+pub(crate) use wording::{clipped, suggestion};
