@@ -6,17 +6,21 @@ pub mod analysis;
 pub mod files;
 mod report;
 pub mod resources;
+mod run;
 mod secrets;
 mod source;
 pub mod sql;
 #[cfg(feature = "sqlite")]
 pub mod sqlite;
 pub mod suggest;
+mod template;
 pub mod tools;
 pub mod tree;
 pub mod types;
 pub mod version;
+mod web;
 
 pub use files::Files;
 pub use report::{Diagnostic, Level, Report};
+pub use run::{Checked, Input, check};
 pub use source::{Source, Span, Spanned};

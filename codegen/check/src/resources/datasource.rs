@@ -4,8 +4,26 @@ use std::path::PathBuf;
 
 use toolwright_plan::{Datasource, Driver, Script, Template};
 
-use crate::tree::Text;
-use crate::{Span, Spanned};
+use super::is_path;
+use crate::template;
+use crate::tree::{Entry, Key, Shape, Text};
+use crate::{Diagnostic, Report, Span, Spanned};
+
+const DRIVERS: &[&str] = &["sqlite", "postgresql", "mysql", "postgres", "mariadb"];
+
+pub const KEYS: &[Key] = &[
+    Key::optional("url", Shape::Text, "The database; without it, the application registers the datasource."),
+    Key::optional("driver", Shape::Keyword(DRIVERS), "The kind of database, where the URL does not show it."),
+    Key::optional("schema", Shape::Texts, "For SQLite: SQL files, a migrations folder or a database."),
+    Key::optional("seed", Shape::Texts, "SQL files that fill an in-memory database."),
+    Key::optional(
+        "lock",
+        Shape::Text,
+        "For PostgreSQL and MySQL: the file that `toolwright tools lock` writes.",
+    ),
+    Key::optional("read_only", Shape::Flag, "Refuses writes, when building and when running."),
+    Key::optional("max_connections", Shape::Count(1, 10_000), "The size of the pool."),
+];
 
 /// A datasource as it was written. `Text::path` finds the files that it names.
 #[derive(Clone, Debug)]
@@ -33,6 +51,67 @@ pub struct DatasourceEntry {
 }
 
 impl DatasourceEntry {
+    /// A datasource about which nothing is known, named or written at `span`.
+    pub(crate) fn bare(name: Option<&str>, span: &Span) -> Self {
+        Self {
+            name: name.map(str::to_owned),
+            span: span.clone(),
+            url: None,
+            driver: None,
+            schema: Vec::new(),
+            seed: Vec::new(),
+            lock: None,
+            read_only: None,
+            max_connections: None,
+            broken: false,
+        }
+    }
+
+    /// The datasource that is a tool's own `url`.
+    pub(crate) fn inline(url: &Text, report: &mut Report) -> Self {
+        let faults = report.faults();
+        let mut entry = Self::bare(None, url.span());
+        if let Some((template, driver)) = database_url(url, report) {
+            (entry.url, entry.driver) = (Some(Spanned::new(template, url.span())), driver);
+        }
+        entry.broken = report.faults() > faults;
+        entry
+    }
+
+    pub(super) fn read(Entry { key, value }: &Entry, report: &mut Report) -> Option<Self> {
+        let faults = report.faults();
+        if value.as_text().is_some() {
+            report.push(value.mismatch(key, "a mapping").help("put the URL under `url:`"));
+            return None;
+        }
+        let table = value.table("a datasource", &[KEYS], report)?;
+        let mut entry = match table.text("url", report) {
+            Some(url) => Self::inline(&url, report),
+            None => Self::bare(None, key.span()),
+        };
+        (entry.name, entry.span) = (Some(key.to_string()), key.span().clone());
+        if let Some(word) = table.keyword("driver", report) {
+            let stated = Driver::of_url(&format!("{}:", word.value));
+            if let (Some(stated), Some(shown), Some(url)) = (stated, entry.driver, &entry.url)
+                && stated != shown
+            {
+                let fault = Diagnostic::error(format!("the driver is {stated}, but the URL is for {shown}"));
+                report.push(fault.at(&word.span).also(&url.span, "the URL"));
+            }
+            entry.driver = stated;
+        }
+        entry.schema = table.texts("schema", report);
+        entry.seed = table.texts("seed", report);
+        entry.lock = table.text("lock", report);
+        entry.read_only = table.flag("read_only", report).filter(|flag| flag.value).map(|flag| flag.span);
+        entry.max_connections = table.count("max_connections", report).map(|count| count.value as u32);
+        for path in entry.schema.iter().chain(&entry.seed).chain(&entry.lock) {
+            is_path(path, report);
+        }
+        entry.broken = report.faults() > faults;
+        Some(entry)
+    }
+
     /// The folder of the file that holds the entry.
     pub fn base(&self) -> PathBuf {
         let folder = self.span.source().folder();
@@ -50,4 +129,24 @@ impl DatasourceEntry {
             base: Some(self.base()),
         }
     }
+}
+
+/// Parses a database's URL, and gives its driver if that is known before the program runs.
+pub(super) fn database_url(text: &Text, report: &mut Report) -> Option<(Template, Option<Driver>)> {
+    let url = template::setting(text, report)?;
+    template::warn_of_password(&url, text.span(), report);
+    let sample = template::sample(&url, "\0");
+    let driver = Driver::of_url(&sample);
+    let scheme = sample.split(':').next().unwrap_or_default();
+    if driver.is_none() && !scheme.contains('\0') && !(sample.is_empty() && !url.0.is_empty()) {
+        let help = match sample.starts_with('$') {
+            true => "a variable is written `${NAME}`",
+            false => "start it with `sqlite:`, `postgresql://` or `mysql://`",
+        };
+        report.push(
+            Diagnostic::error("this is not the URL of a supported database").at(text.span()).help(help),
+        );
+        return None;
+    }
+    Some((url, driver))
 }

@@ -1,5 +1,119 @@
 //! Reads resources.yaml.
 
 mod datasource;
+mod documents;
+mod mcp_server;
+mod model;
+mod vectorstore;
+
+use std::collections::BTreeMap;
+
+use toolwright_plan::{Model, Template, VectorStore};
 
 pub use datasource::DatasourceEntry;
+pub use mcp_server::McpServerEntry;
+
+use crate::tree::{Entry, Key, Node, Shape, Text};
+use crate::{Diagnostic, Files, Report, template, version};
+
+/// The keys of resources.yaml.
+pub const FILE: &[Key] = &[
+    version::KEY,
+    Key::optional("datasources", Shape::Map(&Shape::Table(&[datasource::KEYS])), "SQL databases, by name."),
+    Key::optional("vectorstores", Shape::Map(&Shape::Table(&[vectorstore::KEYS])), "Vector stores, by name."),
+    Key::optional("models", Shape::Map(&Shape::Table(&[model::KEYS])), "Chat and embedding models, by name."),
+    Key::optional(
+        "mcp_servers",
+        Shape::Map(&Shape::Table(&[mcp_server::KEYS])),
+        "Remote MCP servers, by name.",
+    ),
+];
+
+/// The entries of a section, by name. One that could not be read is `None`.
+pub type Section<T> = BTreeMap<String, Option<T>>;
+
+/// What resources.yaml declares.
+#[derive(Debug, Default)]
+pub struct ResourceEntries {
+    /// `datasources`.
+    pub datasources: Section<DatasourceEntry>,
+    /// `vectorstores`.
+    pub vectorstores: Section<VectorStore>,
+    /// `models`.
+    pub models: Section<Model>,
+    /// `mcp_servers`.
+    pub mcp_servers: Section<McpServerEntry>,
+    /// The file, if there is one.
+    pub file: Option<String>,
+    /// Whether a name that is not here may still be right: the file could not be read whole,
+    /// or the application registers resources itself.
+    pub is_open: bool,
+}
+
+impl ResourceEntries {
+    pub(crate) fn read(&mut self, root: &Node, files: &mut Files, report: &mut Report) {
+        let faults = report.faults();
+        let elsewhere =
+            |key: &str| matches!(key, "tools" | "flows").then(|| "it belongs in tools.yaml".to_owned());
+        let table = match version::is_supported(root, report) {
+            true => root.table_with("a resources file", &[FILE], &elsewhere, report),
+            false => None,
+        };
+        let [datasources, vectorstores, models, mcp_servers] =
+            ["datasources", "vectorstores", "models", "mcp_servers"]
+                .map(|name| table.as_ref().map(|table| table.entries(name, report)).unwrap_or_default());
+        self.is_open |= report.faults() > faults;
+        self.datasources = section(datasources, |entry| DatasourceEntry::read(entry, report));
+        self.models = section(models, |entry| model::read(entry, report));
+        self.vectorstores = section(vectorstores, |entry| vectorstore::read(entry, self, files, report));
+        self.mcp_servers = section(mcp_servers, |entry| McpServerEntry::read(entry, report));
+    }
+
+    /// The entry that `name` refers to in `section`, whose key is `title`. Reports a name that is not there.
+    pub fn find<'a, T>(
+        &self,
+        section: &'a Section<T>,
+        title: &str,
+        name: &Text,
+        report: &mut Report,
+    ) -> Option<&'a T> {
+        let found = section.get(name.as_str());
+        if found.is_none() && !self.is_open {
+            let help = match &self.file {
+                Some(file) => format!("declare it in {file}"),
+                None => "declare it in a resources.yaml beside this file".to_owned(),
+            };
+            let fault =
+                Diagnostic::error(format!("there is no `{name}` under `{title}`")).at(name.span()).help(help);
+            // Searching a huge section for each of many tools would take quadratic time.
+            report.push(fault.suggest(name, section.keys().take(200).map(String::as_str)));
+        }
+        found?.as_ref()
+    }
+}
+
+fn section<T>(entries: &[Entry], mut read: impl FnMut(&Entry) -> Option<T>) -> Section<T> {
+    entries.iter().map(|entry| (entry.key.to_string(), read(entry))).collect()
+}
+
+/// Whether `text` can name a file that a build reads; reports it if not.
+fn is_path(text: &Text, report: &mut Report) -> bool {
+    let fault = match text.trim() {
+        "" => Diagnostic::error("a path cannot be empty"),
+        path if path.contains("${") => Diagnostic::error("a path cannot hold a variable")
+            .help("the file is read when the program is built, and variables only when it runs"),
+        _ => return true,
+    };
+    report.push(fault.at(text.span()));
+    false
+}
+
+/// A mapping of names to text that may hold variables.
+fn settings(entries: &[Entry], report: &mut Report) -> Vec<(String, Template)> {
+    let setting = |Entry { key, value }: &Entry| {
+        let text = template::variables(&value.text(key, report)?, report)?;
+        template::warn_of_secret(key, &text, &value.span, report);
+        Some((key.to_string(), text))
+    };
+    entries.iter().filter_map(setting).collect()
+}

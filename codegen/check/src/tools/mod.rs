@@ -1,5 +1,163 @@
-//! Reads tools.yaml.
+//! Reads tools.yaml: the file, and the keys that every tool has.
 
+mod arguments;
+mod collisions;
+mod http;
+mod json_path;
+mod mcp;
+mod native;
+mod reply;
 mod sql;
+mod vector;
 
+use toolwright_plan::{Signature, Tool, names};
+
+pub(crate) use collisions::TakenNames;
 pub use sql::SqlEntry;
+
+use crate::run::Run;
+use crate::tree::{Key, Node, Shape, Table, Text};
+use crate::{Diagnostic, Report, resources, version};
+
+/// The longest `timeout`, in seconds: a year.
+const LONGEST_TIMEOUT: f64 = 31_536_000.0;
+
+const TYPE_NAMES: &[&str] = &["http", "sql", "vector", "native", "mcp"];
+
+const COMMON: &[Key] = &[
+    Key::required("type", Shape::Keyword(TYPE_NAMES), "What the tool does."),
+    Key::required("name", Shape::Text, "What models call it: ASCII letters, digits, `_` and `-`."),
+    Key::optional("description", Shape::Text, "For the model and for rustdoc."),
+    Key::optional("tags", Shape::Texts, "For choosing groups of tools."),
+    Key::optional("timeout", Shape::Number, "The seconds that a call may take."),
+];
+
+const TYPES: &[(&str, &[&[Key]])] = &[
+    ("http", &[COMMON, http::KEYS, reply::KEYS]),
+    ("sql", &[COMMON, sql::KEYS]),
+    ("vector", &[COMMON, vector::KEYS]),
+    ("native", &[COMMON, native::KEYS, reply::KEYS]),
+    ("mcp", &[COMMON, mcp::KEYS, reply::KEYS]),
+];
+
+/// The keys of tools.yaml.
+pub const FILE: &[Key] = &[
+    version::KEY,
+    Key::optional("tools", Shape::List(&Shape::Tagged(TYPES)), "The tools."),
+    Key::optional(
+        "flows",
+        Shape::Texts,
+        "Workflow documents, or folders of them, to check and to call as tools.",
+    ),
+];
+
+/// Checks the tools of one file, and notes its `flows`.
+pub(crate) fn read_file(root: &Node, run: &mut Run<'_>) {
+    if !version::is_supported(root, &mut run.report) {
+        return;
+    }
+    if root.as_list().is_some() {
+        let fault = Diagnostic::error("a tools file must be a mapping, but this is a list").at(&root.span);
+        return run.report.push(fault.help("put the list under `tools:`"));
+    }
+    let elsewhere = |key: &str| {
+        let is_resource = resources::FILE.iter().any(|section| section.name == key);
+        is_resource.then(|| "it belongs in resources.yaml".to_owned())
+    };
+    let Some(table) = root.table_with("a tools file", &[FILE], &elsewhere, &mut run.report) else { return };
+    let flows = table.texts("flows", &mut run.report);
+    run.flows.extend(flows);
+    for node in table.items("tools", &mut run.report) {
+        read_tool(node, run);
+    }
+}
+
+fn read_tool(node: &Node, run: &mut Run<'_>) {
+    let faults = run.report.faults();
+    let Some((kind, table)) = open(node, &mut run.report) else {
+        return run.refused.extend(node.get("name").and_then(Node::as_text).map(Text::to_string));
+    };
+    let name = table.text("name", &mut run.report);
+    let mut signature = read_signature(&table, name.as_ref(), &mut run.report);
+    let action = match kind {
+        "http" => http::read(&table, &mut signature, &mut run.report),
+        "sql" => sql::read(&table, name.as_ref(), &mut signature, run),
+        "vector" => vector::read(&table, &mut signature, &run.resources, &mut run.report),
+        "native" => native::read(&table, &mut signature, &mut run.report),
+        _ => mcp::read(&table, &mut signature, &run.resources, &mut run.report),
+    };
+    let Some(name) = name else { return };
+    let tool = action.map(|action| Tool { signature, action }).filter(|_| run.report.faults() == faults);
+    match names::fault(&name) {
+        Some(fault) => {
+            let snake = names::snake(&name);
+            let help = names::fault(&snake).is_none().then(|| format!("name it `{snake}`"));
+            run.report.push(Diagnostic::error(fault).at(name.span()).maybe_help(help));
+        }
+        None => run.names.take(&name, tool.as_ref(), &mut run.report),
+    }
+    match tool {
+        Some(tool) => run.tools.push(tool),
+        None => run.refused.push(name.to_string()),
+    }
+}
+
+/// Finds the tool's type, and checks its keys against that type's.
+fn open<'a>(node: &'a Node, report: &mut Report) -> Option<(&'static str, Table<'a>)> {
+    let Some(entries) = node.as_map() else {
+        report.error(&node.span, format!("a tool must be a mapping, but this is {}", node.sort()));
+        return None;
+    };
+    let is_type = |key: &str| crate::suggest::nearest(key, ["type"]).is_some();
+    let written = node.get("type").or_else(|| entries.iter().find(|e| is_type(&e.key)).map(|e| &e.value));
+    let Some(written) = written.filter(|written| !written.is_null()) else {
+        let help = format!("use one of `{}`", TYPE_NAMES.join("`, `"));
+        report.push(Diagnostic::error("a tool needs `type`").at(&node.span).help(help));
+        return None;
+    };
+    if written.as_text().is_some_and(|text| text.eq_ignore_ascii_case("rpc")) {
+        let fault = Diagnostic::error("there are no `rpc` tools").at(&written.span);
+        report.push(fault.help("call the service from a Rust function, and make that a `native` tool"));
+        return None;
+    }
+    let kind = written.keyword("type", TYPE_NAMES, report)?;
+    let has = |groups: &[&[Key]], key: &str| groups.iter().copied().flatten().any(|own| own.name == key);
+    let elsewhere = |key: &str| {
+        let owners: Vec<_> =
+            TYPES.iter().filter(|(_, groups)| has(groups, key)).map(|(name, _)| *name).collect();
+        match key {
+            "parameters" | "args" | "arguments" => Some("did you mean `params`?".to_owned()),
+            _ => (!owners.is_empty())
+                .then(|| format!("`{key}` is for tools of type `{}`", owners.join("`, `"))),
+        }
+    };
+    let what = format!("{} {kind} tool", if matches!(kind, "http" | "mcp") { "an" } else { "a" });
+    let groups = TYPES.iter().find(|(name, _)| *name == kind)?.1;
+    Some((kind, node.table_with(&what, groups, &elsewhere, report)?))
+}
+
+fn read_signature(table: &Table<'_>, name: Option<&Text>, report: &mut Report) -> Signature {
+    let faults = report.faults();
+    let description =
+        table.text("description", report).map(|text| text.trim().to_owned()).unwrap_or_default();
+    if let Some(name) = name.filter(|_| description.is_empty() && report.faults() == faults) {
+        let fault = Diagnostic::warning(format!("`{name}` has no description")).at(name.span());
+        report.push(fault.help("add `description`; a model chooses a tool by it"));
+    }
+    let timeout = table.get("timeout").and_then(|node| {
+        let seconds = node.as_number().and_then(|number| number.as_f64());
+        let seconds = seconds.filter(|seconds| *seconds > 0.0 && *seconds <= LONGEST_TIMEOUT);
+        if seconds.is_none() {
+            let fault = node.mismatch("timeout", "a number of seconds, above 0 and at most a year");
+            report.push(fault.help("write it with no unit, such as `30` or `0.5`"));
+        }
+        seconds
+    });
+    Signature {
+        name: name.map(Text::to_string).unwrap_or_default(),
+        description,
+        tags: table.texts("tags", report).iter().map(Text::to_string).collect(),
+        timeout,
+        ..Signature::default()
+    }
+}

@@ -66,6 +66,7 @@ pub struct Table<'a> {
     pub span: &'a Span,
     groups: Vec<&'static [Key]>,
     entries: Vec<(&'static str, &'a Entry)>,
+    has_unknown_keys: bool,
 }
 
 impl Node {
@@ -91,7 +92,8 @@ impl Node {
         }
         let keys = || groups.iter().copied().flatten();
         let names = || keys().map(|key| key.name);
-        let mut table = Table { span: &self.span, groups: groups.to_vec(), entries: Vec::new() };
+        let mut table =
+            Table { span: &self.span, groups: groups.to_vec(), entries: Vec::new(), has_unknown_keys: false };
         let mut unknown = Vec::new();
         for entry in self.as_map().unwrap_or_default() {
             match names().find(|name| **name == *entry.key) {
@@ -126,11 +128,17 @@ impl Node {
             };
             report.push(fault.help(format!("`{}`: {}", key.name, key.doc)));
         }
+        table.has_unknown_keys = unexplained;
         Some(table)
     }
 }
 
 impl<'a> Table<'a> {
+    /// Whether a key was reported that is like no known one, and so may be a missing one under another name.
+    pub fn has_unknown_keys(&self) -> bool {
+        self.has_unknown_keys
+    }
+
     /// A key and its value, even a null one.
     pub fn entry(&self, name: &str) -> Option<&'a Entry> {
         self.entries.iter().find(|(own, _)| *own == name).map(|(_, entry)| *entry)

@@ -211,8 +211,8 @@ fn scalar(value: &str, style: ScalarStyle, span: &Span) -> Node {
     let (range, own_style) = match style {
         ScalarStyle::Plain if value.is_empty() => (0..0, Style::Bare),
         ScalarStyle::Plain => (0..written.len(), Style::Bare),
-        ScalarStyle::SingleQuoted => (0..written.len(), Style::SingleQuoted),
-        ScalarStyle::DoubleQuoted => (0..written.len(), Style::DoubleQuoted),
+        ScalarStyle::SingleQuoted => (0..quoted_length(written), Style::SingleQuoted),
+        ScalarStyle::DoubleQuoted => (0..quoted_length(written), Style::DoubleQuoted),
         ScalarStyle::Literal | ScalarStyle::Folded if value.trim().is_empty() => (0..1, Style::Bare),
         // The span starts at the header, whose line may end in a comment.
         ScalarStyle::Literal | ScalarStyle::Folded => {
@@ -225,6 +225,20 @@ fn scalar(value: &str, style: ScalarStyle, span: &Span) -> Node {
     let text = Text::new(value, span.clone(), own_style);
     let content = if style == ScalarStyle::Plain { resolve(text) } else { Content::String(text) };
     Node { span, content }
+}
+
+/// The parser's span of a quoted scalar runs on over the blanks and the comment after it.
+fn quoted_length(written: &str) -> usize {
+    let bytes = written.as_bytes();
+    let mut at = 1;
+    while let Some(rest) = bytes.get(at..) {
+        at += match (bytes[0], rest) {
+            (b'"', [b'\\', ..]) | (b'\'', [b'\'', b'\'', ..]) => 2,
+            (quote, [byte, ..]) if quote == *byte => return at + 1,
+            _ => 1,
+        };
+    }
+    written.len()
 }
 
 /// What a plain scalar means.
