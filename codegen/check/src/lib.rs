@@ -4,6 +4,7 @@
 
 pub mod analysis;
 pub mod files;
+pub mod lock;
 mod report;
 pub mod resources;
 mod run;

@@ -1,38 +1,25 @@
 //! Checks a `sql` tool, whatever its database.
-//!
-//! So far this is only the interface that the rest of the checker calls: every statement is refused.
 
-use toolwright_plan::{Datasource, Param, Sql};
+mod columns;
+mod combinations;
+mod database;
+mod kinds;
+pub(crate) mod lexer;
+mod params;
+pub(crate) mod placeholders;
+mod schema;
+mod scripts;
+mod statement;
+pub(crate) mod verb;
 
-use crate::resources::DatasourceEntry;
+use toolwright_plan::{Param, Returns, Sql};
+
+pub use database::{Database, Mode};
+
+use self::combinations::Findings;
+use self::statement::Statement;
 use crate::tools::SqlEntry;
-use crate::{Files, Report};
-
-/// Why a check runs, which decides what it may look at.
-#[derive(Clone, Debug, Default)]
-pub enum Mode {
-    /// A build: only the files that the YAML names.
-    Build,
-    /// A running program.
-    #[default]
-    Load,
-}
-
-/// A datasource, ready to check statements.
-#[derive(Debug)]
-pub struct Database(DatasourceEntry);
-
-impl Database {
-    /// Takes the entry.
-    pub fn open(entry: &DatasourceEntry, _: &Mode, _: &mut Files, _: &mut Report) -> Self {
-        Self(entry.clone())
-    }
-
-    /// The plan's datasource.
-    pub fn plan(&self) -> Datasource {
-        self.0.plan(Vec::new())
-    }
-}
+use crate::{Diagnostic, Report};
 
 /// What a correct `sql` tool adds to the keys that all tools have.
 #[derive(Debug)]
@@ -45,8 +32,56 @@ pub struct Checked {
     pub sql: Sql,
 }
 
-/// Checks `tool`.
-pub fn check(tool: &SqlEntry, _: Option<&Database>, report: &mut Report) -> Option<Checked> {
-    report.error(tool.sql.span(), "statements cannot be checked yet");
-    None
+/// Checks `tool`. Without a `database`, whose absence was reported, only what needs none is checked.
+pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) -> Option<Checked> {
+    let faults = report.faults();
+    let driver = database.and_then(|database| database.driver(report));
+    let statement = Statement::read(tool, driver, report)?;
+    let all_used = params::all_used(tool, &statement, report);
+    let database = database?;
+    let findings = combinations::check(tool, &statement, database, report)?;
+    let params = params::merge(tool, &statement, &findings, all_used, report);
+    let returns = returns(tool, &findings, report);
+    let columns = match returns {
+        Returns::Affected => findings.columns.as_ref().map(|_| Vec::new()),
+        _ => columns::merge(tool, &findings, report),
+    };
+    let sql = Sql {
+        database: database.reference(),
+        pieces: statement.pieces(&params),
+        returns,
+        row_limit: tool.row_limit.as_ref().map(|limit| limit.value).unwrap_or_default(),
+        columns,
+    };
+    (report.faults() == faults).then_some(Checked { params, read_only: findings.read_only, sql })
+}
+
+fn returns(tool: &SqlEntry, findings: &Findings, report: &mut Report) -> Returns {
+    let natural = if findings.gives_rows { Returns::Many } else { Returns::Affected };
+    let returns = tool.returns.as_ref().map_or(natural, |stated| stated.value);
+    let fault = match &tool.returns {
+        Some(stated) if returns != Returns::Affected && !findings.gives_rows => {
+            Diagnostic::error("the statement gives no rows to return")
+                .at(&stated.span)
+                .help("add a RETURNING clause, or remove `returns` to get the number of rows affected")
+        }
+        Some(stated) if returns == Returns::Affected && findings.gives_rows && findings.changes_nothing => {
+            Diagnostic::error("the statement changes nothing, so no rows are affected")
+                .at(&stated.span)
+                .help("use `many`, `one` or `optional`")
+        }
+        _ => match (&tool.row_limit, tool.columns.first()) {
+            (Some(limit), _) if returns != Returns::Many => {
+                Diagnostic::warning("`row_limit` has no effect, since the tool returns no list of rows")
+                    .at(&limit.span)
+            }
+            (_, Some(column)) if returns == Returns::Affected => {
+                Diagnostic::warning("`columns` has no effect, since the tool returns no rows")
+                    .at(column.name.span())
+            }
+            _ => return returns,
+        },
+    };
+    report.push(fault);
+    returns
 }

@@ -1,0 +1,66 @@
+//! Turns a server's answer into our types.
+
+use toolwright_plan::{Driver, Kind, Type};
+
+use super::outline::{extent, selected};
+use super::{Answer, ServerType};
+use crate::analysis::{Analysis, Column, ParamUse, SqlFault};
+use crate::sql::lexer::tokens;
+use crate::sql::placeholders::{Role, statement};
+
+impl Answer {
+    /// The analysis of `text`, the statement that got this answer. A type that is not supported is a fault.
+    pub fn analysis(&self, text: &str, driver: Driver) -> Result<Analysis, SqlFault> {
+        let unsupported = |what: String, ty: &ServerType, range, cast: String| SqlFault {
+            message: format!("{what} has the type `{}`, which toolwright does not support", ty.name),
+            range,
+            help: Some(format!("cast it to one that is, as in `{cast}`")),
+        };
+        let mut analysis = Analysis { read_only: self.read_only, ..Analysis::default() };
+        let holes = statement(text, Some(driver))?.holes;
+        for (name, param) in &self.params {
+            let mut uses = holes.iter().filter(|hole| hole.name == name);
+            let is_list = uses.clone().any(|hole| matches!(hole.role, Role::List { .. }));
+            let kind = match param.ty.kind(driver) {
+                Some(Kind::Array(item)) if is_list => item.kind,
+                Some(kind) => kind,
+                // MySQL converts whatever it is given.
+                None if driver == Driver::Mysql => continue,
+                None => {
+                    let cast = match is_list {
+                        true => format!("column::text IN (:{name})"),
+                        false => format!(":{name}::text::{}", param.ty.name),
+                    };
+                    let range = uses.next().map(|hole| hole.range.clone());
+                    return Err(unsupported(format!("`:{name}`"), &param.ty, range, cast));
+                }
+            };
+            let ty = Some(Type::from(kind).nullable(param.nullable));
+            analysis
+                .params
+                .insert(name.clone(), ParamUse { ty, column: param.column.clone(), optional: false });
+        }
+
+        let tokens = tokens(text, Some(driver))?;
+        for (column, item) in self.columns.iter().zip(selected(&tokens, self.columns.len())) {
+            let (name, range) = (column.name.clone(), item.and_then(extent));
+            let kind = match column.ty.kind(driver) {
+                // No constraint keeps NULL out of an array.
+                Some(Kind::Array(item)) => Kind::array(item.nullable(true)),
+                Some(kind) => kind,
+                None => {
+                    let cast = match driver {
+                        Driver::Mysql if column.ty.name == "geometry" => {
+                            format!("ST_AsText({name}) AS {name}")
+                        }
+                        Driver::Mysql => format!("CAST({name} AS CHAR) AS {name}"),
+                        _ => format!("{name}::text"),
+                    };
+                    return Err(unsupported(format!("the column `{name}`"), &column.ty, range, cast));
+                }
+            };
+            analysis.columns.push(Column { name, ty: Type::from(kind).nullable(!column.not_null), range });
+        }
+        Ok(analysis)
+    }
+}

@@ -1,0 +1,194 @@
+//! Asks a server about one statement, and makes the lock's entry or a fault of what it says.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use toolwright_plan::Driver;
+
+use super::hints::{Hint, Hints};
+use super::nulls::Nulls;
+use super::outline::{extent, path_length, selected};
+use super::{Answer, LockedColumn, LockedParam, Refusal, Server, ServerType};
+use crate::analysis::SqlFault;
+use crate::sql::lexer::{Class, Token, tokens};
+use crate::sql::placeholders::{Role, Scanned, statement};
+use crate::sql::verb;
+
+/// What `server` says of `text`, a statement with `:name` parameters and no choices.
+///
+/// The outer error is a lost connection.
+pub fn ask(server: &mut dyn Server, driver: Driver, text: &str) -> Result<Result<Answer, SqlFault>, String> {
+    let (scanned, tokens) =
+        match statement(text, Some(driver)).and_then(|s| Ok((s, tokens(text, Some(driver))?))) {
+            Ok(both) => both,
+            Err(fault) => return Ok(Err(fault)),
+        };
+    let marked = Marked::new(&scanned, driver);
+    match answer(server, driver, &marked, &Hints { text, tokens: &tokens }) {
+        Ok(answer) => Ok(Ok(answer)),
+        Err(Refusal::Lost(why)) => Err(why),
+        Err(Refusal::Invalid { message, offset, hint }) => {
+            Ok(Err(marked.fault(&tokens, message, offset, hint)))
+        }
+    }
+}
+
+fn answer(
+    server: &mut dyn Server,
+    driver: Driver,
+    marked: &Marked,
+    hints: &Hints,
+) -> Result<Answer, Refusal> {
+    let tokens = hints.tokens;
+    let mut prepared = server.prepare(&marked.sql)?;
+    if let Some(query) = hints.returning().filter(|_| prepared.columns.is_empty()) {
+        prepared.columns = server.prepare(&query)?.columns;
+    }
+
+    let mut params = BTreeMap::new();
+    for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.class == Class::Param) {
+        let Some(hinted) = hints.of(at).map(|hint| follow(server, hint)).transpose()?.flatten() else {
+            continue;
+        };
+        let known: &mut LockedParam = params.entry(token.name().to_owned()).or_insert_with(|| hinted.clone());
+        if known.column.is_none() && hinted.column.is_some() {
+            *known = hinted;
+        } else {
+            known.nullable &= hinted.nullable;
+        }
+    }
+    if driver == Driver::Postgres {
+        params.retain(|name, _| marked.names.contains(&name.as_str()));
+        for (name, ty) in marked.names.iter().zip(prepared.params) {
+            params.entry((*name).to_owned()).or_default().ty = ty;
+        }
+    }
+
+    let nulls = Nulls::new(tokens, &server.transparent_views()?);
+    let items = selected(tokens, prepared.columns.len());
+    let columns = prepared.columns.into_iter().zip(items).map(|(column, item)| LockedColumn {
+        not_null: nulls.never(item, column.origin.as_ref()),
+        name: column.name,
+        ty: column.ty,
+    });
+    let read_only = verb::write(tokens).is_none()
+        && !tokens[0].is("CALL")
+        && !server.may_write(&verb::calls(tokens).collect::<Vec<_>>())?;
+    Ok(Answer { read_only, params, columns: columns.collect() })
+}
+
+fn follow(server: &mut dyn Server, hint: Hint) -> Result<Option<LockedParam>, Refusal> {
+    let (queries, column, stored) = match hint {
+        Hint::Named(name) => {
+            return Ok(Some(LockedParam { ty: ServerType::named(name), ..Default::default() }));
+        }
+        Hint::Like { queries, column, stored } => (queries, column, stored),
+    };
+    for query in queries {
+        let found = match server.prepare(&query) {
+            Ok(prepared) => prepared.columns.into_iter().nth(column),
+            Err(Refusal::Invalid { .. }) => continue,
+            Err(lost) => return Err(lost),
+        };
+        return Ok(found.filter(|found| found.ty.name != "null").map(|found| LockedParam {
+            ty: found.ty,
+            nullable: stored && found.origin.as_ref().is_some_and(|origin| !origin.not_null),
+            column: found.origin.map(|origin| format!("{}.{}", origin.table, origin.column)),
+        }));
+    }
+    Ok(None)
+}
+
+/// A statement with the server's own markers.
+struct Marked<'a> {
+    sql: String,
+    /// The parameter of each of PostgreSQL's markers.
+    names: Vec<&'a str>,
+    /// For each marker, its bytes in `sql` and those that it replaced.
+    replaced: Vec<(Range<usize>, Range<usize>)>,
+}
+
+impl<'a> Marked<'a> {
+    fn new(scanned: &Scanned<'a>, driver: Driver) -> Self {
+        let mut marked = Self { sql: String::new(), names: Vec::new(), replaced: Vec::new() };
+        let mut at = 0;
+        for hole in &scanned.holes {
+            let is_cast = scanned.text[hole.range.end..].trim_start().starts_with("::");
+            let (range, marker) = match (&hole.role, driver) {
+                // PostgreSQL refuses `$1 IS NULL OR a = $1`, since the first use gives no type.
+                (Role::NullTest, Driver::Postgres) if !is_cast => (&hole.range, " NULL".to_owned()),
+                (Role::List { whole, negated }, Driver::Postgres) => (
+                    whole,
+                    format!("{}(${})", if *negated { "<> ALL" } else { "= ANY" }, marked.number(hole.name)),
+                ),
+                (_, Driver::Postgres) => (&hole.range, format!(" ${}", marked.number(hole.name))),
+                _ => (&hole.range, "?".to_owned()),
+            };
+            marked.sql += &scanned.text[std::mem::replace(&mut at, range.end)..range.start];
+            marked.replaced.push((marked.sql.len()..marked.sql.len() + marker.len(), range.clone()));
+            marked.sql += &marker;
+        }
+        marked.sql += &scanned.text[at..];
+        marked
+    }
+
+    fn number(&mut self, name: &'a str) -> usize {
+        if !self.names.contains(&name) {
+            self.names.push(name);
+        }
+        self.names.iter().take_while(|earlier| **earlier != name).count() + 1
+    }
+
+    /// The server's complaint, in the terms of the statement as it was written.
+    fn fault(
+        &self,
+        tokens: &[Token],
+        mut message: String,
+        offset: Option<usize>,
+        hint: Option<String>,
+    ) -> SqlFault {
+        let mut range = offset.and_then(|offset| {
+            let offset = match self.replaced.iter().rfind(|(marker, _)| marker.start <= offset) {
+                Some((marker, original)) if offset < marker.end => original.start,
+                Some((marker, original)) => original.end + offset - marker.end,
+                None => offset,
+            };
+            let at = tokens.iter().position(|token| token.range().end > offset).unwrap_or(tokens.len() - 1);
+            extent(&tokens[at..at + path_length(&tokens[at..]).max(1)])
+        });
+        let mut help = hint;
+        for (index, name) in self.names.iter().enumerate().rev() {
+            let marker = format!("${}", index + 1);
+            if message.contains(&marker) {
+                message = message.replace(&marker, &format!("`:{name}`"));
+                let uses = |token: &&Token| token.class == Class::Param && token.name() == *name;
+                range = range.or_else(|| tokens.iter().find(uses).map(Token::range));
+                help = help.or_else(|| Some(format!("say its type with a cast, such as `:{name}::text`")));
+            }
+        }
+        let range = range.or_else(|| quoted_name(tokens, &message));
+        SqlFault { message, range, help }
+    }
+}
+
+/// Where the statement has the name that a message without a position quotes, as in "Unknown column 't.a'".
+fn quoted_name(tokens: &[Token], message: &str) -> Option<Range<usize>> {
+    let quoted = message.split(['\'', '"', '`']).nth(1);
+    let path: Vec<_> =
+        quoted.or_else(|| message.split(' ').find(|word| word.contains('.')))?.split('.').collect();
+    // The server puts the database's name before a table's or a function's.
+    (0..path.len()).find_map(|skipped| {
+        let path = &path[skipped..];
+        let spells = |window: &&[Token]| {
+            window
+                .iter()
+                .step_by(2)
+                .zip(path)
+                .all(|(token, name)| token.is_name() && token.name().eq_ignore_ascii_case(name))
+        };
+        let length = 2 * path.len() - 1;
+        let unqualified =
+            tokens.windows(length + 1).filter(|window| !window[0].is(".")).map(|window| &window[1..]);
+        unqualified.chain(tokens.windows(length)).find(spells).and_then(extent)
+    })
+}

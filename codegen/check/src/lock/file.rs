@@ -1,0 +1,142 @@
+//! The lock file's contents and text.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolwright_plan::Driver;
+
+use super::ServerType;
+use crate::sql::lexer::same_statement;
+
+const VERSION: u64 = 1;
+const HEADER: &str = "# Written by `toolwright tools lock`. Commit this file, and do not edit it.";
+
+/// All that one file records.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LockFile {
+    /// By the datasource's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub datasources: BTreeMap<String, LockedDatasource>,
+    /// By the server's name and then the tool's: its definition there.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub mcp_servers: BTreeMap<String, BTreeMap<String, Value>>,
+}
+
+/// What one database said.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LockedDatasource {
+    /// Its kind.
+    pub driver: Driver,
+    /// By the tool's name. Only a tool with `choices` can have several entries.
+    pub tools: BTreeMap<String, Vec<Entry>>,
+}
+
+/// Statements that got the same answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Each with its `:name` parameters, and with the fragments of one combination of choices.
+    pub statements: Vec<String>,
+    /// What the server said.
+    #[serde(flatten)]
+    pub answer: Answer,
+}
+
+/// What a server said of a statement.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    /// Whether it changes nothing.
+    pub read_only: bool,
+    /// The parameters whose type is known.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub params: BTreeMap<String, LockedParam>,
+    /// The result's columns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<LockedColumn>,
+}
+
+/// A parameter.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LockedParam {
+    /// Its type. For `IN (:ids)` that of an array on PostgreSQL, and of one item on MySQL.
+    #[serde(flatten)]
+    pub ty: ServerType,
+    /// The column that it is compared with or stored in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub column: Option<String>,
+    /// Whether it is stored in a column that takes NULL.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nullable: bool,
+}
+
+/// A column of the result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LockedColumn {
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    #[serde(flatten)]
+    pub ty: ServerType,
+    /// Whether it is certain to have a value.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not_null: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u64,
+    #[serde(flatten)]
+    rest: T,
+}
+
+impl LockFile {
+    /// Reads a file's text. The error completes "the lock file ..".
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let damaged = |error| format!("cannot be read: {error}");
+        match Self::version(text) {
+            Some(version) if version > VERSION => {
+                Err(format!("has version {version}, and this toolwright reads version {VERSION}: upgrade it"))
+            }
+            _ => serde_yaml::from_str::<Versioned<Self>>(text).map(|file| file.rest).map_err(damaged),
+        }
+    }
+
+    /// Whether a new lock may take the place of `text`: it is one of ours, if perhaps after a failed merge.
+    pub fn may_replace(text: &str) -> bool {
+        let ours = text.lines().any(|line| line == HEADER);
+        text.trim().is_empty() || (ours && Self::version(text).is_none_or(|version| version <= VERSION))
+    }
+
+    fn version(text: &str) -> Option<u64> {
+        text.lines().find_map(|line| line.strip_prefix("version:"))?.trim().parse().ok()
+    }
+
+    /// The file's text, which depends on the contents alone.
+    pub fn text(&self) -> String {
+        let body = serde_yaml::to_string(&Versioned { version: VERSION, rest: self });
+        format!("{HEADER}\n{}", body.expect("YAML can hold any strings, lists and maps"))
+    }
+}
+
+impl LockedDatasource {
+    /// The answer for one of `tool`'s statements, whatever its layout and comments now are.
+    pub fn answer(&self, tool: &str, statement: &str) -> Option<&Answer> {
+        let entries = self.tools.get(tool)?;
+        let find =
+            |same: &dyn Fn(&String) -> bool| entries.iter().find(|entry| entry.statements.iter().any(same));
+        let entry = find(&|locked| locked == statement)
+            .or_else(|| find(&|locked| same_statement(locked, statement, self.driver)));
+        entry.map(|entry| &entry.answer)
+    }
+
+    /// Adds an answer.
+    pub fn record(&mut self, tool: &str, statement: &str, answer: Answer) {
+        let entries = self.tools.entry(tool.to_owned()).or_default();
+        match entries.iter_mut().find(|entry| entry.answer == answer) {
+            Some(entry) if entry.statements.iter().any(|locked| locked == statement) => {}
+            Some(entry) => entry.statements.push(statement.to_owned()),
+            None => entries.push(Entry { statements: vec![statement.to_owned()], answer }),
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Checks each combination of a tool's choices, and joins what they tell.
+
+use std::collections::BTreeMap;
+
+use toolwright_plan::{Driver, Kind, Type};
+
+use super::database::{Database, Failure};
+use super::statement::{Statement, Variant};
+use super::{lexer, placeholders, verb};
+use crate::analysis::{Analysis, ParamUse, SqlFault};
+use crate::tools::SqlEntry;
+use crate::{Diagnostic, Report, Span};
+
+/// What holds for every combination.
+pub struct Findings {
+    /// The database, if it is known.
+    pub driver: Option<Driver>,
+    /// What the database said of the parameters.
+    pub params: BTreeMap<String, ParamUse>,
+    /// The result's columns; `None` if no database was asked.
+    pub columns: Option<Vec<FoundColumn>>,
+    /// Whether there is a result.
+    pub gives_rows: bool,
+    /// Whether the statement itself is known to change nothing.
+    pub changes_nothing: bool,
+    /// Whether that is so, or the connection sees to it.
+    pub read_only: bool,
+}
+
+/// A column of the result.
+pub struct FoundColumn {
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    pub ty: Type,
+    /// What selects it.
+    pub span: Span,
+}
+
+/// Reports the statement's first fault, or the first of each fragment.
+pub fn check(
+    tool: &SqlEntry,
+    statement: &Statement,
+    database: &Database,
+    report: &mut Report,
+) -> Option<Findings> {
+    let driver = database.driver(report);
+    let mut found: Option<(Findings, Variant)> = None;
+    let mut failed = Vec::new();
+    for variant in statement.variants() {
+        let next = match one(tool, &variant, database, driver, report) {
+            Ok(next) => next,
+            Err(Failure::Reported) => return None,
+            Err(Failure::Fault(fault)) => {
+                failed.push((fault, variant));
+                continue;
+            }
+        };
+        match &mut found {
+            None => found = Some((next, variant)),
+            Some((findings, first)) => {
+                if let Err(fault) = findings.join(next) {
+                    report.push(blame(fault, &variant, Some(first)));
+                    return None;
+                }
+            }
+        }
+    }
+    let in_fragment = |(fault, variant): &(SqlFault, Variant)| {
+        fault.range.as_ref().is_some_and(|range| variant.is_in_fragment(range.start))
+    };
+    let (in_fragments, elsewhere): (Vec<_>, Vec<_>) = failed.into_iter().partition(in_fragment);
+    let is_valid = in_fragments.is_empty() && elsewhere.is_empty();
+    let mut places = Vec::new();
+    for (fault, variant) in in_fragments.into_iter().chain(elsewhere.into_iter().take(1)) {
+        let span = variant.span(fault.range.clone());
+        if !places.contains(&span.range()) {
+            places.push(span.range());
+            let valid = found.as_ref().map(|(_, valid)| valid);
+            let valid =
+                valid.filter(|_| !fault.range.is_some_and(|range| variant.is_in_fragment(range.start)));
+            report.push(blame(
+                Diagnostic::error(fault.message).at(&span).maybe_help(fault.help),
+                &variant,
+                valid,
+            ));
+        }
+    }
+    found.filter(|_| is_valid).map(|(findings, _)| findings)
+}
+
+/// Points also at a choice in which `variant` differs from one that is `valid`.
+fn blame(fault: Diagnostic, variant: &Variant, valid: Option<&Variant>) -> Diagnostic {
+    let mut picks = variant.picks.iter().zip(valid.into_iter().flat_map(|valid| &valid.picks));
+    match picks.find(|(own, other)| own.as_str() != other.as_str()) {
+        Some((pick, _)) => fault.also(pick.span(), "with this choice"),
+        None => fault,
+    }
+}
+
+fn one(
+    tool: &SqlEntry,
+    variant: &Variant,
+    database: &Database,
+    driver: Option<Driver>,
+    report: &mut Report,
+) -> Result<Findings, Failure> {
+    let tokens = lexer::tokens(&variant.text, driver)?;
+    // Two halves can make a comment or a parameter that neither holds.
+    placeholders::statement(&variant.text, driver)?;
+    if !database.judges_verbs() {
+        verb::allow(&tokens)?;
+    }
+    let write = verb::write(&tokens);
+    if let (Some(word), Some(declared)) = (write, database.read_only()) {
+        let message =
+            format!("`{}` is not allowed, because the datasource is read-only", word.text.to_uppercase());
+        report.push(
+            Diagnostic::error(message).at(&variant.span(Some(word.range()))).also(declared, "said here"),
+        );
+        return Err(Failure::Reported);
+    }
+    let analysis = database.analyze(&tool.name, variant, report)?;
+    let (gives_rows, changes_nothing) = match &analysis {
+        Some(analysis) => (!analysis.columns.is_empty(), analysis.read_only),
+        None if driver == Some(Driver::Sqlite) => (verb::gives_rows(&tokens), write.is_none()),
+        None => (verb::gives_rows(&tokens), verb::surely_reads(&tokens)),
+    };
+    let (params, columns) = analysis.map(|Analysis { params, columns, .. }| (params, columns)).unzip();
+    let placed = |column: crate::analysis::Column| FoundColumn {
+        name: column.name,
+        ty: column.ty,
+        span: variant.span(column.range),
+    };
+    Ok(Findings {
+        driver,
+        params: params.unwrap_or_default(),
+        columns: columns.map(|columns| columns.into_iter().map(placed).collect()),
+        gives_rows,
+        changes_nothing,
+        read_only: changes_nothing || database.read_only().is_some(),
+    })
+}
+
+impl Findings {
+    fn join(&mut self, other: Self) -> Result<(), Diagnostic> {
+        self.changes_nothing &= other.changes_nothing;
+        self.read_only &= other.read_only;
+        for (name, theirs) in other.params {
+            let ours = self.params.entry(name).or_insert_with(|| theirs.clone());
+            ours.optional &= theirs.optional;
+            match (&mut ours.ty, theirs.ty) {
+                (Some(ty), Some(other)) if ty.kind == other.kind => ty.nullable &= other.nullable,
+                (Some(ty), Some(other)) => {
+                    ty.kind = super::kinds::shared_param(&ty.kind, &other.kind);
+                    ours.column = None;
+                }
+                (None, other) => (ours.ty, ours.column) = (other, theirs.column),
+                (Some(_), None) => {}
+            }
+        }
+        let (Some(ours), Some(theirs)) = (&mut self.columns, other.columns) else { return Ok(()) };
+        let differs = |at: &usize| ours.get(*at).map(|c| &c.name) != theirs.get(*at).map(|c| &c.name);
+        if let Some(at) = (0..ours.len().max(theirs.len())).find(differs) {
+            let column = theirs.get(at).unwrap_or_else(|| &ours[at]);
+            return Err(Diagnostic::error(format!("not every choice gives the column `{}`", column.name))
+                .at(&column.span)
+                .help("a tool has one type of row: give each choice the same columns, named with `AS`"));
+        }
+        for (ours, theirs) in ours.iter_mut().zip(theirs) {
+            ours.ty.nullable |= theirs.ty.nullable;
+            ours.ty.kind = match (&ours.ty.kind, &theirs.ty.kind) {
+                (a, b) if a == b => continue,
+                (Kind::Integer(_) | Kind::Float, Kind::Integer(_) | Kind::Float)
+                    if self.driver == Some(Driver::Sqlite) =>
+                {
+                    Kind::Float
+                }
+                _ if self.driver == Some(Driver::Sqlite) => Kind::Scalar,
+                _ => {
+                    return Err(Diagnostic::error(format!(
+                        "the type of `{}` depends on the choice",
+                        ours.name
+                    ))
+                    .at(&theirs.span)
+                    .help("a tool has one type of row: cast the column to one type"));
+                }
+            };
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! Whether a declared type can stand for the one that the database has.
+
+use toolwright_plan::{Driver, Kind, Type};
+
+/// Whether the JSON form is a string that YAML may simply call `string`.
+fn is_textual(kind: &Kind) -> bool {
+    use Kind::*;
+    matches!(
+        kind,
+        String | Enum(_) | Bytes | Decimal | Uuid | Date | Time | TimeTz | DateTime | Timestamp | Interval
+    )
+}
+
+fn is_number(kind: &Kind) -> bool {
+    matches!(kind, Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Decimal)
+}
+
+fn is_json(kind: &Kind) -> bool {
+    matches!(kind, Kind::Any | Kind::Array(_) | Kind::Object(_) | Kind::Map(_))
+}
+
+/// The database's kind, where it is the declared one said more exactly. YAML has no word for a width or a time.
+fn refined(declared: &Kind, found: &Kind) -> Option<Kind> {
+    let agrees = match (declared, found) {
+        (Kind::Integer(_), Kind::Integer(_))
+        | (Kind::Float, Kind::Float32)
+        | (Kind::Timestamp, Kind::DateTime) => true,
+        (Kind::String, found) => is_textual(found),
+        _ => declared == found,
+    };
+    agrees.then(|| found.clone())
+}
+
+/// The kind of a parameter that is `declared` where the statement has `found`, unless they contradict.
+pub fn param(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<Kind> {
+    let converts = driver != Some(Driver::Postgres);
+    let fits = match (declared, found) {
+        (Kind::Array(ours), Kind::Array(theirs)) => {
+            let kind = if ours.kind == Kind::Any {
+                theirs.kind.clone()
+            } else {
+                param(&ours.kind, &theirs.kind, driver)?
+            };
+            return Some(Kind::array(Type { kind, ..(**ours).clone() }));
+        }
+        (Kind::Any, found) if !converts => return Some(found.clone()),
+        (Kind::Any, _) => return Some(if *found == Kind::Any { Kind::Any } else { Kind::Scalar }),
+        (_, Kind::Scalar) => true,
+        (declared, Kind::Any) => is_json(declared),
+        (Kind::Enum(ours), Kind::Enum(theirs)) => ours.iter().all(|value| theirs.contains(value)),
+        (Kind::String, _) => false,
+        (declared, Kind::String) => is_textual(declared) || (converts && is_json(declared)),
+        (Kind::Date, Kind::DateTime | Kind::Timestamp) => true,
+        (Kind::Integer(_), Kind::Boolean) => converts,
+        (Kind::Integer(_), Kind::Integer(_)) | (Kind::Float, Kind::Float32) => false,
+        (declared, Kind::Integer(_)) => converts && is_number(declared),
+        (declared, found) => is_number(declared) && is_number(found),
+    };
+    if fits { Some(declared.clone()) } else { refined(declared, found) }
+}
+
+/// The kind of a column that is `declared` where the result has `found`, unless they contradict.
+pub fn column(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<Kind> {
+    let sqlite = driver == Some(Driver::Sqlite);
+    let fits = match (declared, found) {
+        (Kind::Array(ours), Kind::Array(theirs)) => {
+            let kind = column(&ours.kind, &theirs.kind, driver)?;
+            return Some(Kind::array(Type { kind, ..(**ours).clone() }));
+        }
+        (_, Kind::Scalar) | (Kind::Enum(_), Kind::String) => true,
+        (declared, Kind::Any) => is_json(declared),
+        (declared, Kind::String) if is_json(declared) => driver != Some(Driver::Postgres),
+        (Kind::Any, found) => return Some(found.clone()),
+        (Kind::Boolean, Kind::Integer(_)) => driver != Some(Driver::Postgres),
+        (declared, Kind::String) => sqlite && is_textual(declared),
+        (Kind::Integer(_), Kind::Boolean) => sqlite,
+        (declared, found) => sqlite && is_number(declared) && is_number(found),
+    };
+    if fits { Some(declared.clone()) } else { refined(declared, found) }
+}
+
+/// The kind of a parameter that two choices use differently.
+pub fn shared_param(a: &Kind, b: &Kind) -> Kind {
+    match (a, b) {
+        (Kind::Integer(_), Kind::Integer(_)) => Kind::I64,
+        (a, b) if is_number(a) && is_number(b) => Kind::Float,
+        _ => Kind::Scalar,
+    }
+}

@@ -1,0 +1,208 @@
+//! Merges what `params` declares with what the statement tells.
+
+use std::collections::HashMap;
+
+use toolwright_plan::{ContextField, Driver, Field, Kind, Param, Type, names};
+
+use super::combinations::Findings;
+use super::kinds;
+use super::placeholders::Role;
+use super::statement::{Statement, Use};
+use crate::tools::SqlEntry;
+use crate::types::{Declared, Written};
+use crate::{Diagnostic, Report};
+
+/// Reports each declared parameter that the statement does not use.
+pub fn all_used(tool: &SqlEntry, statement: &Statement, report: &mut Report) -> bool {
+    let (uses, faults) = (statement.uses(), report.faults());
+    for declared in &tool.params {
+        let name = declared.name.as_str();
+        let own: Vec<_> = uses.iter().filter(|found| found.name == name).collect();
+        if own.is_empty() {
+            let written =
+                if declared.choices.is_empty() { format!(":{name}") } else { format!("{{{name}}}") };
+            let help = match tool.sql.contains(&written) {
+                true => format!("`{written}` in a string or a comment is only text"),
+                false => format!("write `{written}` in the statement, or remove it here"),
+            };
+            let undeclared =
+                uses.iter().map(|found| found.name).filter(|name| declaration(tool, name).is_none());
+            let fault = Diagnostic::error(format!("the statement does not use the parameter `{name}`"));
+            report.push(fault.at(declared.name.span()).help(help).suggest(name, undeclared));
+        } else if !declared.choices.is_empty() && own.iter().all(|found| *found.role != Role::Choice) {
+            let fault = Diagnostic::error(format!("`:{name}` is the name of the choice, not its fragment"));
+            report.push(fault.at(&own[0].span).help(format!("write `{{{name}}}`")));
+        }
+    }
+    report.faults() == faults
+}
+
+fn declaration<'a>(tool: &'a SqlEntry, name: &str) -> Option<&'a Declared> {
+    tool.params.iter().find(|declared| *declared.name == *name)
+}
+
+/// The signature's parameters, in the order of the statement. Unless `all_used`, a declaration may be misspelt.
+pub fn merge(
+    tool: &SqlEntry,
+    statement: &Statement,
+    findings: &Findings,
+    all_used: bool,
+    report: &mut Report,
+) -> Vec<Param> {
+    let uses = statement.uses();
+    let mut members: HashMap<String, &Use> = HashMap::new();
+    let mut params = Vec::new();
+    for first in &uses {
+        let declared = declaration(tool, first.name);
+        let member = names::member(first.name);
+        match members.insert(member.clone(), first) {
+            Some(other) if other.name == first.name => continue,
+            Some(other) if declared.is_none() || declaration(tool, other.name).is_none() => report.push(
+                Diagnostic::error(format!(
+                    "`{}` and `{}` would both be the Rust field `{member}`",
+                    other.name, first.name
+                ))
+                .at(&first.span)
+                .also(&other.span, "the other one")
+                .help("spell them alike if they are one parameter, or rename one"),
+            ),
+            _ => {}
+        }
+        let uses = uses.iter().filter(|found| found.name == first.name).collect();
+        let one = One { name: first.name, uses, findings };
+        let field = one.field(declared, report);
+        if all_used && !declared.is_some_and(|declared| declared.broken) {
+            one.review(&field, declared, report);
+        }
+        params.push(Param { field, from: declared.and_then(|declared| declared.from.clone()) });
+    }
+    params
+}
+
+/// All that is known of one parameter.
+struct One<'a> {
+    name: &'a str,
+    uses: Vec<&'a Use<'a>>,
+    findings: &'a Findings,
+}
+
+impl One<'_> {
+    fn first(&self, is: impl Fn(&Role) -> bool) -> Option<&Use<'_>> {
+        self.uses.iter().copied().find(|found| is(found.role))
+    }
+
+    fn list(&self) -> Option<&Use<'_>> {
+        self.first(|role| matches!(role, Role::List { .. }))
+    }
+
+    /// The type of the value, or of one item of the list.
+    fn item(&self) -> Option<Type> {
+        let told = self.findings.params.get(self.name).and_then(|told| told.ty.clone());
+        let count = || self.first(|role| *role == Role::Count).map(|_| Kind::I64.into());
+        told.filter(|ty| ty.kind != Kind::Scalar).or_else(count)
+    }
+
+    fn is_optional(&self) -> bool {
+        match self.findings.params.get(self.name) {
+            Some(told) if self.findings.driver == Some(Driver::Sqlite) => told.optional,
+            _ => self.first(|role| matches!(role, Role::NullTest | Role::Fallback)).is_some(),
+        }
+    }
+
+    fn field(&self, declared: Option<&Declared>, report: &mut Report) -> Field {
+        let stated = declared.and_then(|declared| declared.ty.as_ref());
+        let is_list =
+            self.list().is_some() && stated.is_none_or(|ty| matches!(ty.kind, Kind::Array(_) | Kind::Any));
+        let found = match self.item() {
+            item if is_list => Some(Kind::array(item.unwrap_or(Kind::Scalar.into()).nullable(false)).into()),
+            item => item,
+        };
+        let Some(declared) = declared else {
+            let field = Field::new(self.name, found.unwrap_or(Kind::Scalar.into()));
+            return Field { optional: self.is_optional(), ..field };
+        };
+        let mut written = Written::clone(declared);
+        if let (Some(ty), Some(found), false) = (&mut written.ty, &found, declared.broken) {
+            let kind = match (&ty.kind, is_list) {
+                (Kind::Any, true) => Some(found.kind.clone()),
+                (kind, _) => kinds::param(kind, &found.kind, self.findings.driver),
+            };
+            match kind {
+                Some(kind) => ty.kind = kind,
+                None => self.contradict(declared, &ty.kind, &found.kind, report),
+            }
+        }
+        let fallback = match &declared.from {
+            Some(ContextField::Auth | ContextField::TraceId | ContextField::RequestId) => {
+                Some(Kind::String.into())
+            }
+            _ => (!declared.has_default()).then(|| Kind::Scalar.into()),
+        };
+        let mut field = written.settle(found.or(fallback), report);
+        field.optional |= stated.is_none() && declared.required.is_none() && self.is_optional();
+        field
+    }
+
+    fn contradict(&self, declared: &Declared, stated: &Kind, found: &Kind, report: &mut Report) {
+        let column = self.findings.params.get(self.name).and_then(|told| told.column.as_deref());
+        let is_count = self.first(|role| *role == Role::Count).is_some();
+        let (stated, found) = match (stated, found) {
+            (Kind::Array(a), Kind::Array(b)) => {
+                (format!("a list whose item is {}", a.kind), b.kind.to_string())
+            }
+            (a, b) => (a.to_string(), b.to_string()),
+        };
+        let because = match column {
+            Some(column) => format!("`{column}` is {found}"),
+            None if is_count || self.findings.driver == Some(Driver::Postgres) => {
+                format!("the statement takes {found}")
+            }
+            // A type that only an expression suggested yields to the declared one.
+            None => return,
+        };
+        report.push(
+            Diagnostic::error(format!("`{}` is declared as {stated}, but {because}", self.name))
+                .at(&declared.span)
+                .also(&self.uses[0].span, "used here")
+                .help("leave the type out to have it inferred, or cast the parameter in the statement"),
+        );
+    }
+
+    /// Reports what would fail, or be too loose, at the call.
+    fn review(&self, field: &Field, declared: Option<&Declared>, report: &mut Report) {
+        let (name, postgres) = (self.name, self.findings.driver == Some(Driver::Postgres));
+        let item = match &field.ty.kind {
+            Kind::Array(item) if self.list().is_some() => Some(&item.kind),
+            _ => None,
+        };
+        let single = self.first(|role| !matches!(role, Role::List { .. } | Role::NullTest));
+        let count = self.first(|role| *role == Role::Count);
+        let fault = if let (Some(_), Some(single), Some(list), false) = (item, single, self.list(), postgres)
+        {
+            Diagnostic::error(format!("`:{name}` is a list, and here it stands for one value"))
+                .at(&single.span)
+                .also(&list.span, "this makes it a list")
+                .help(format!("a list can be used in `IN (:{name})` and in `:{name} IS NULL`"))
+        } else if let Some(count) = count.filter(|_| !postgres && field.optional && field.default.is_none()) {
+            Diagnostic::error(format!("`{name}` may be left out, but a count of rows cannot be NULL"))
+                .at(declared.map_or(&count.span, |declared| declared.name.span()))
+                .help("give it a `default`")
+        } else if *item.unwrap_or(&field.ty.kind) == Kind::Scalar
+            && self.findings.columns.is_some()
+            && declared.is_none_or(|declared| declared.ty.is_none())
+        {
+            let example = match (item, field.optional) {
+                (Some(_), false) => "{items: string}",
+                (Some(_), true) => "{items: string, required: false}",
+                (None, false) => "string",
+                (None, true) => "{type: string, required: false}",
+            };
+            Diagnostic::warning(format!("the type of `:{name}` cannot be inferred, so it takes any scalar"))
+                .at(&self.uses[0].span)
+                .help(format!("declare it under `params`, as in `{name}: {example}`"))
+        } else {
+            return;
+        };
+        report.push(fault);
+    }
+}

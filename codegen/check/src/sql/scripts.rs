@@ -1,0 +1,92 @@
+//! Reads `schema` and `seed`: SQL files, folders of migrations, and SQLite databases.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use toolwright_plan::Script;
+
+use crate::files::DATA_BYTES;
+use crate::tree::Text;
+use crate::{Diagnostic, Files, Report, Source};
+
+/// A script, and the file whose bytes it has at the same offsets.
+pub struct Placed {
+    /// The statements.
+    pub script: Script,
+    /// The file.
+    #[expect(dead_code)]
+    pub source: Arc<Source>,
+}
+
+/// Whether `path` is a SQLite database.
+pub fn is_database(path: &Path) -> bool {
+    let mut start = [0; 16];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == *b"SQLite format 3\0"
+}
+
+/// The script that `named` is, or those in that folder in the order of their versions.
+pub fn read(named: &Text, files: &mut Files, report: &mut Report) -> Vec<Placed> {
+    let root = named.path();
+    let mut paths = files.expand(&root, &["sql"], Some(named.span()), report);
+    if root.is_dir() && !paths.is_empty() {
+        paths.retain(|path| !undoes(path));
+        paths.sort_by_cached_key(|path| version_order(&path.to_string_lossy()));
+        if paths.is_empty() {
+            let message = format!("the folder `{}` holds only migrations that undo others", root.display());
+            report.push(Diagnostic::error(message).at(named.span()));
+        }
+    }
+    let placed = |path: &Path| {
+        let source = files.read(path, DATA_BYTES, Some(named.span()), report)?;
+        let inner = path.strip_prefix(&root).into_iter().flatten().map(|part| part.to_string_lossy());
+        let name =
+            inner.fold(named.trim().trim_end_matches('/').to_owned(), |name, part| format!("{name}/{part}"));
+        Some(Placed { script: Script { name, sql: without_down(source.text()) }, source })
+    };
+    paths.iter().map(|path| path.as_path()).filter_map(placed).collect()
+}
+
+/// diesel's `down.sql`, sqlx's `1_a.down.sql` and Flyway's `U1__a.sql`.
+fn undoes(path: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_flyway = stem.strip_prefix('u').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    stem == "down" || stem.ends_with(".down") || (is_flyway && stem.contains("__"))
+}
+
+/// A key by which `2_a` comes before `10_b`, and `V1__a` before `V1.1__b`.
+fn version_order(path: &str) -> Vec<(usize, Vec<u8>)> {
+    let path = path.replace("__", " ");
+    let run = |run: &[u8]| match run[0].is_ascii_digit() {
+        true => {
+            let digits = &run[run.iter().take_while(|digit| **digit == b'0').count()..];
+            (digits.len(), digits.to_vec())
+        }
+        false => (usize::MAX, run.to_vec()),
+    };
+    path.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(run).collect()
+}
+
+/// `text` with blanks for the sections in which goose, dbmate and sql-migrate undo a migration.
+fn without_down(text: &str) -> String {
+    let mut kept = String::with_capacity(text.len());
+    let mut down = false;
+    for line in text.split_inclusive('\n') {
+        if let Some(comment) = line.trim_start().strip_prefix("--") {
+            let comment = comment.to_ascii_lowercase().replace("migrate:", "+migrate ");
+            if let ["+goose" | "+migrate", section @ ("up" | "down"), ..] =
+                comment.split_whitespace().collect::<Vec<_>>()[..]
+            {
+                down = section == "down";
+            }
+        }
+        match down {
+            true => kept.extend(line.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' })),
+            false => kept.push_str(line),
+        }
+    }
+    kept.truncate(kept.trim_end().len());
+    kept
+}

@@ -1,0 +1,199 @@
+//! A tool's statement with the fragments of its choices: each way to put it together, and the plan's pieces.
+
+use std::ops::Range;
+
+use toolwright_plan::{Driver, Kind, Param, Piece};
+
+use super::placeholders::{self, Hole, Role, Scanned};
+use crate::analysis::SqlFault;
+use crate::tools::SqlEntry;
+use crate::tree::Text;
+use crate::types::Declared;
+use crate::{Diagnostic, Report, Span};
+
+/// The most combinations of choices that one tool may have, since each is checked.
+const COMBINATIONS: usize = 1024;
+
+/// The statement, or one fragment.
+pub struct Part<'a> {
+    text: &'a Text,
+    scanned: Scanned<'a>,
+}
+
+/// A statement whose placeholders are all found.
+pub struct Statement<'a> {
+    main: Part<'a>,
+    choices: Vec<(&'a Declared, Vec<Part<'a>>)>,
+}
+
+/// One use of a parameter.
+pub struct Use<'a> {
+    /// The parameter.
+    pub name: &'a str,
+    /// What the words around it say.
+    pub role: &'a Role,
+    /// Its place in the file.
+    pub span: Span,
+}
+
+/// The statement with one fragment of each choice.
+pub struct Variant<'a> {
+    /// The SQL, with `:name` parameters.
+    pub text: String,
+    /// Where each stretch of `text` starts there, what it was taken from, and where it starts in that.
+    stretches: Vec<(usize, &'a Text, usize)>,
+    /// The name of the fragment that each choice has here.
+    pub picks: Vec<&'a Text>,
+}
+
+/// `fault` in `text`, which is the whole of what was checked.
+fn diagnostic(fault: SqlFault, text: &Text) -> Diagnostic {
+    let span = fault.range.map_or_else(|| text.span().clone(), |range| text.span_of(range));
+    Diagnostic::error(fault.message).at(&span).maybe_help(fault.help)
+}
+
+impl<'a> Statement<'a> {
+    /// Finds the placeholders of the statement and of the fragments that it uses.
+    pub fn read(tool: &'a SqlEntry, driver: Option<Driver>, report: &mut Report) -> Option<Self> {
+        let scanned = placeholders::statement(&tool.sql, driver);
+        let scanned = scanned.map_err(|fault| report.push(diagnostic(fault, &tool.sql))).ok()?;
+        let faults = report.faults();
+        let mut choices: Vec<(&Declared, Vec<Part>)> = Vec::new();
+        for Hole { name, range, .. } in scanned.holes.iter().filter(|hole| hole.role == Role::Choice) {
+            match tool.params.iter().find(|declared| *declared.name == **name) {
+                Some(declared) if declared.broken => return None,
+                Some(_) if choices.iter().any(|(earlier, _)| *earlier.name == **name) => {}
+                Some(declared) if !declared.choices.is_empty() => {
+                    let parts = declared.choices.iter().filter_map(|choice| {
+                        let scanned = placeholders::fragment(&choice.sql, driver);
+                        let scanned = scanned.map_err(|fault| report.push(diagnostic(fault, &choice.sql)));
+                        Some(Part { text: &choice.sql, scanned: scanned.ok()? })
+                    });
+                    choices.push((declared, parts.collect()));
+                }
+                _ => {
+                    let with_choices = tool.params.iter().filter(|declared| !declared.choices.is_empty());
+                    let fault = Diagnostic::error(format!("`{{{name}}}` has no `choices`"))
+                        .at(&tool.sql.span_of(range.clone()))
+                        .help(format!("write `:{name}` for a value; only fixed fragments are put into SQL"))
+                        .suggest(name, with_choices.map(|declared| declared.name.as_str()));
+                    report.push(fault);
+                    return None;
+                }
+            }
+        }
+        let statement = Self { main: Part { text: &tool.sql, scanned }, choices };
+        if let Some((last, _)) = statement.choices.last().filter(|_| statement.combinations() > COMBINATIONS)
+        {
+            let message =
+                format!("the `choices` have more than {COMBINATIONS} combinations, and each is checked");
+            report.push(Diagnostic::error(message).at(last.name.span()).help("split the tool into several"));
+        }
+        (report.faults() == faults).then_some(statement)
+    }
+
+    fn combinations(&self) -> usize {
+        self.choices.iter().fold(1, |count: usize, (_, parts)| count.saturating_mul(parts.len()))
+    }
+
+    fn choice(&self, hole: &Hole) -> Option<usize> {
+        let is_choice = hole.role == Role::Choice;
+        self.choices.iter().position(|(declared, _)| is_choice && *declared.name == *hole.name)
+    }
+
+    /// Each use of a parameter, those in fragments too, in the order of the statement.
+    pub fn uses(&self) -> Vec<Use<'_>> {
+        let holes = self.main.scanned.holes.iter().flat_map(|hole| {
+            let parts = self.choice(hole).into_iter().flat_map(|choice| &self.choices[choice].1);
+            let inner = parts.flat_map(|part| part.scanned.holes.iter().map(move |hole| (part, hole)));
+            std::iter::once((&self.main, hole)).chain(inner)
+        });
+        holes
+            .map(|(part, hole)| Use {
+                name: hole.name,
+                role: &hole.role,
+                span: part.text.span_of(hole.range.clone()),
+            })
+            .collect()
+    }
+
+    /// Every combination of choices; the statement itself if it has none.
+    pub fn variants(&self) -> impl Iterator<Item = Variant<'a>> {
+        (0..self.combinations()).map(|mut number| {
+            let mut picks = vec![0; self.choices.len()];
+            for (pick, (_, parts)) in picks.iter_mut().zip(&self.choices).rev() {
+                (*pick, number) = (number % parts.len(), number / parts.len());
+            }
+            let names =
+                self.choices.iter().zip(&picks).map(|((declared, _), pick)| &declared.choices[*pick].name);
+            let mut variant = Variant { text: String::new(), stretches: Vec::new(), picks: names.collect() };
+            let mut at = self.main.scanned.body.start;
+            for hole in &self.main.scanned.holes {
+                let Some(choice) = self.choice(hole) else { continue };
+                let part = &self.choices[choice].1[picks[choice]];
+                variant.push(self.main.text, std::mem::replace(&mut at, hole.range.end)..hole.range.start);
+                variant.push(part.text, part.scanned.body.clone());
+            }
+            variant.push(self.main.text, at..self.main.scanned.body.end);
+            variant
+        })
+    }
+
+    /// The plan's form of the statement, for a signature with these `params`.
+    pub fn pieces(&self, params: &[Param]) -> Vec<Piece> {
+        self.cut(&self.main.scanned, params)
+    }
+
+    fn cut(&self, scanned: &Scanned, params: &[Param]) -> Vec<Piece> {
+        let mut pieces = Vec::new();
+        let mut at = scanned.body.start;
+        for hole in &scanned.holes {
+            let Some(param) = params.iter().position(|param| param.field.name == hole.name) else { continue };
+            let (range, piece) = match (&hole.role, self.choice(hole)) {
+                (_, Some(choice)) => {
+                    let fragments = self.choices[choice].1.iter().map(|part| self.cut(&part.scanned, params));
+                    (&hole.range, Piece::Choice { param, fragments: fragments.collect() })
+                }
+                // With a parameter that is declared as one value, `IN (:id)` is a list of one.
+                (Role::List { whole, negated }, _)
+                    if matches!(params[param].field.ty.kind, Kind::Array(_)) =>
+                {
+                    (whole, Piece::In { param, negated: *negated })
+                }
+                _ => (&hole.range, Piece::Param(param)),
+            };
+            pieces.push(Piece::Text(
+                scanned.text[std::mem::replace(&mut at, range.end)..range.start].to_owned(),
+            ));
+            pieces.push(piece);
+        }
+        pieces.push(Piece::Text(scanned.text[at..scanned.body.end].to_owned()));
+        pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
+        pieces
+    }
+}
+
+impl<'a> Variant<'a> {
+    fn push(&mut self, source: &'a Text, range: Range<usize>) {
+        self.stretches.push((self.text.len(), source, range.start));
+        self.text += &source[range];
+    }
+
+    /// Where these bytes of the text, or else its first line, are in the file.
+    pub fn span(&self, range: Option<Range<usize>>) -> Span {
+        let range = range.unwrap_or_else(|| 0..self.text.find('\n').unwrap_or(self.text.len()));
+        let index = self.stretch(range.start);
+        let (start, source, offset) = self.stretches[index];
+        let end = self.stretches.get(index + 1).map_or(range.end, |next| next.0.min(range.end));
+        source.span_of(offset + range.start - start..offset + end.max(range.start) - start)
+    }
+
+    /// Whether this byte of the text comes from a fragment.
+    pub fn is_in_fragment(&self, at: usize) -> bool {
+        self.stretch(at) % 2 == 1
+    }
+
+    fn stretch(&self, at: usize) -> usize {
+        self.stretches.partition_point(|(start, ..)| *start <= at) - 1
+    }
+}
