@@ -33,6 +33,8 @@
 extern crate self as toolwright;
 
 mod call;
+#[cfg(feature = "_client")]
+mod client;
 mod context;
 mod error;
 mod hook;

@@ -1,0 +1,143 @@
+//! Turns what went wrong with a request into an error with its kind and cause, and no secret.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::header::LOCATION;
+use reqwest::{Response, StatusCode};
+use toolwright_plan::{Part, Template};
+
+use super::{Secrets, read_body, retry_after, text_of};
+use crate::{Error, ErrorKind, Result};
+
+/// How much of a failed reply's body an error shows.
+const SHOWN_BYTES: usize = 500;
+/// How much is searched for secrets that begin in the part shown.
+const READ_BYTES: usize = 32 << 10;
+/// The status is the news, so a slow body is not waited for.
+const READ_TIME: Duration = Duration::from_secs(1);
+
+/// A server, as errors speak of it.
+#[derive(Clone)]
+pub(crate) struct Peer {
+    name: String,
+    pub secrets: Secrets,
+}
+
+impl Peer {
+    /// `name` is the subject of sentences: "the model `chat`".
+    pub(crate) fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), secrets: Secrets::default() }
+    }
+
+    /// `name` followed by the host of `url` as it is written, with variables by their names. Their values are secrets.
+    pub(crate) fn at(name: &str, url: &Template) -> Self {
+        let written = url.0.iter().map(|part| match part {
+            Part::Text(text) => text.clone(),
+            Part::Param(_) => "*".to_owned(),
+            Part::Env { name, .. } => format!("${{{name}}}"),
+        });
+        let written: String = written.collect();
+        let rest = written.split_once("://").filter(|(scheme, _)| !scheme.contains(['/', '?']));
+        let authority =
+            rest.map_or(&*written, |(_, rest)| rest).split(['/', '?', '#']).next().unwrap_or_default();
+        let mut peer = Self::new(format!("{name} at {}", authority.rsplit('@').next().unwrap_or_default()));
+        peer.secrets.add_variables(url);
+        peer
+    }
+
+    /// An error that reads "{name} {what}", with `what` blanked.
+    pub(crate) fn error(&self, kind: ErrorKind, what: impl std::fmt::Display) -> Error {
+        Error::new(kind, format_args!("{} {}", self.name, self.secrets.blank(&what.to_string())))
+    }
+
+    /// The error for a request that got no whole reply. Of kind `Unavailable` if another try may work.
+    pub(crate) fn transport_error(&self, error: &reqwest::Error) -> Error {
+        // reqwest's own message has the URL; the innermost has the cause.
+        let causes = || std::iter::successors(error.source(), |cause| (*cause).source());
+        let cause = causes().last().map_or_else(|| "no cause is known".to_owned(), ToString::to_string);
+        let io_kinds = || causes().filter_map(|cause| Some(cause.downcast_ref::<std::io::Error>()?.kind()));
+        let is_corrupt = || {
+            use std::io::ErrorKind::{InvalidData, InvalidInput};
+            io_kinds().any(|kind| matches!(kind, InvalidData | InvalidInput))
+        };
+        let (kind, what) = match error {
+            _ if error.is_timeout() => (ErrorKind::Timeout, "did not answer in time"),
+            _ if error.is_connect() => (ErrorKind::Unavailable, "cannot be reached"),
+            _ if error.is_builder() => (ErrorKind::Failed, "cannot be sent this request"),
+            _ if error.is_redirect() => (ErrorKind::Failed, "redirected the request"),
+            _ if error.is_decode() && is_corrupt() => {
+                (ErrorKind::Failed, "sent a reply that cannot be decoded")
+            }
+            _ => (ErrorKind::Unavailable, "broke off the exchange"),
+        };
+        Error::new(kind, format_args!("{} {what}: {}", self.name, self.secrets.blank(&cause)))
+    }
+
+    /// The error for a status other than 2xx, with the start of the body.
+    pub(crate) async fn status_error(&self, mut response: Response) -> Error {
+        let status = response.status();
+        let mut message = format!("{} answered {}", self.name, status.as_u16());
+        message.extend(status.canonical_reason().map(|reason| format!(" {reason}")));
+        if status.is_redirection() && response.headers().contains_key(LOCATION) {
+            return Error::failed(format_args!(
+                "{message}, a redirect that is not followed since it leaves the origin"
+            ));
+        }
+        if let Some(wait) = retry_after(response.headers()) {
+            message += &format!(" (retry after {} s)", wait.as_secs_f64().ceil());
+        }
+        let mut body = Vec::new();
+        let read = async {
+            while body.len() < READ_BYTES {
+                match response.chunk().await {
+                    Ok(Some(chunk)) => body.extend_from_slice(&chunk),
+                    end => return end.is_ok(),
+                }
+            }
+            true
+        };
+        // A body that broke off may end in half a secret, which would not be recognised.
+        if tokio::time::timeout(READ_TIME, read).await == Ok(true) {
+            body.truncate(READ_BYTES);
+            let start = self.excerpt(&text_of(&response, &body).0);
+            if !start.is_empty() {
+                message = format!("{message}: {start}");
+            }
+        }
+        Error::new(kind_of(status), message)
+    }
+
+    /// The start of a server's text, on one line and without secrets.
+    pub(crate) fn excerpt(&self, text: &str) -> String {
+        let text = text[..text.floor_char_boundary(READ_BYTES)].trim();
+        let start = self.secrets.blank_start(text, SHOWN_BYTES);
+        let words =
+            start.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        words.collect::<Vec<_>>().join(" ") + if text.len() > SHOWN_BYTES { ".." } else { "" }
+    }
+
+    /// The error for a body of more than `limit` bytes.
+    pub(crate) fn size_error(&self, limit: usize) -> Error {
+        Error::failed(format_args!("{} sent a reply over the limit of {limit} bytes", self.name))
+    }
+
+    /// The body of a 2xx reply of at most `limit` bytes; else the error that fits.
+    pub(crate) async fn body(&self, mut response: Response, limit: usize) -> Result<Bytes> {
+        if !response.status().is_success() {
+            return Err(self.status_error(response).await);
+        }
+        let body = read_body(&mut response, limit).await.map_err(|error| self.transport_error(&error))?;
+        body.ok_or_else(|| self.size_error(limit))
+    }
+}
+
+fn kind_of(status: StatusCode) -> ErrorKind {
+    match status.as_u16() {
+        401 | 403 | 407 => ErrorKind::Denied,
+        404 | 410 => ErrorKind::NotFound,
+        408 | 429 | 502..=504 | 529 => ErrorKind::Unavailable,
+        _ => ErrorKind::Failed,
+    }
+}

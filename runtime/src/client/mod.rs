@@ -1,0 +1,16 @@
+//! The HTTP client that tools, embeddings, chat models and remote MCP servers share.
+
+#![allow(dead_code, unused_imports, reason = "which parts are used depends on the features")]
+
+mod body;
+mod fault;
+mod pool;
+mod retry;
+mod secrets;
+mod tls;
+
+pub(crate) use body::{read_body, text_of};
+pub(crate) use fault::Peer;
+pub(crate) use pool::{MAX_REDIRECTS, Route, routed, shared};
+pub(crate) use retry::{Retries, is_transient, retry_after};
+pub(crate) use secrets::{RESERVED, Secrets};

@@ -1,0 +1,135 @@
+//! One client for each tokio runtime and route.
+//!
+//! A connection is driven by a task of the runtime that opened it. Were it shared, a request from a
+//! second runtime would fail when the first shuts down, or hang while the first is not polled.
+
+use std::net::SocketAddr;
+use std::sync::{PoisonError, RwLock};
+
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Client, redirect};
+use tokio::runtime::{Handle, Id};
+use url::Host;
+
+use super::tls;
+use crate::{Error, Result};
+
+pub(crate) const MAX_REDIRECTS: usize = 10;
+
+/// Addresses come and go, so the clients of the oldest are dropped.
+const MAX_ROUTES: usize = 256;
+
+/// Where a client's connections go. Each has a pool of its own, so no connection serves another route.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Route {
+    /// Where the URL says, following redirects within its origin.
+    Following,
+    /// Where the URL says. Here and below, redirects are left to the caller.
+    Direct,
+    /// To this host, whichever domain the URL has.
+    To(Host),
+    /// Where the URL says, but the certificate must be for this IP address.
+    As(std::net::IpAddr),
+}
+
+type Clients = Vec<(Route, Client)>;
+
+static RUNTIMES: RwLock<Vec<(Id, Clients)>> = RwLock::new(Vec::new());
+
+/// The client of the current runtime. Ask for it at each request, which is cheap, and do not keep it.
+///
+/// It has no time-out of its own. A redirect to another origin is not followed, but returned as the reply.
+pub(crate) fn shared() -> Result<Client> {
+    routed(&Route::Following)
+}
+
+/// The current runtime's client for `route`.
+pub(crate) fn routed(route: &Route) -> Result<Client> {
+    let runtime =
+        Handle::try_current().map_err(|_| Error::failed("an HTTP request needs a tokio runtime"))?;
+    let id = runtime.id();
+    let find = |runtimes: &[(Id, Clients)]| {
+        let (_, clients) = runtimes.iter().find(|(known, _)| *known == id)?;
+        clients.iter().find(|(known, _)| known == route).map(|(_, client)| client.clone())
+    };
+    if let Some(client) = find(&RUNTIMES.read().unwrap_or_else(PoisonError::into_inner)) {
+        return Ok(client);
+    }
+
+    let client = build(route).map_err(|fault| Error::failed(format_args!("cannot set up HTTP: {fault}")))?;
+    let mut runtimes = RUNTIMES.write().unwrap_or_else(PoisonError::into_inner);
+    if let Some(earlier) = find(&runtimes) {
+        return Ok(earlier);
+    }
+    let entry = (route.clone(), client.clone());
+    if let Some((_, clients)) = runtimes.iter_mut().find(|(known, _)| *known == id) {
+        if clients.len() >= MAX_ROUTES {
+            clients.remove(0);
+        }
+        clients.push(entry);
+    } else {
+        runtimes.push((id, vec![entry]));
+        // A runtime that is shutting down drops the task at once, and that takes the lock.
+        drop(runtimes);
+        let tenancy = Tenancy(id);
+        runtime.spawn(async move {
+            let _held = tenancy;
+            std::future::pending::<()>().await;
+        });
+    }
+    Ok(client)
+}
+
+/// Held by a task that never ends, so that a runtime's clients are dropped with the runtime.
+struct Tenancy(Id);
+
+impl Drop for Tenancy {
+    fn drop(&mut self) {
+        RUNTIMES.write().unwrap_or_else(PoisonError::into_inner).retain(|(id, _)| *id != self.0);
+    }
+}
+
+fn build(route: &Route) -> Result<Client, Box<dyn std::error::Error>> {
+    let builder = Client::builder()
+        .user_agent(concat!("toolwright/", env!("CARGO_PKG_VERSION")))
+        .referer(false)
+        .redirect(redirect::Policy::none());
+    // HTTP/2 takes the authority from the URL, which on a route has the address's port; HTTP/1.1 takes `Host`.
+    let (any, http1) = (&["h2", "http/1.1"], &["http/1.1"]);
+    let (builder, tls) = match route {
+        Route::Following => {
+            (builder.redirect(redirect::Policy::custom(within_origin)), tls::config(any, None))
+        }
+        Route::Direct => (builder, tls::config(any, None)),
+        Route::To(host) => (builder.no_proxy().dns_resolver(Always(host.clone())), tls::config(http1, None)),
+        Route::As(address) => (builder.no_proxy(), tls::config(http1, Some((*address).into()))),
+    };
+    Ok(builder.tls_backend_preconfigured(tls?).build()?)
+}
+
+fn within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
+    if attempt.previous().len() > MAX_REDIRECTS {
+        attempt.error("too many redirects")
+    } else if attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin()) {
+        attempt.follow()
+    } else {
+        attempt.stop()
+    }
+}
+
+/// Answers every name with one host's addresses. Port 0 stands for the URL's.
+struct Always(Host);
+
+impl Resolve for Always {
+    fn resolve(&self, _: Name) -> Resolving {
+        let host = self.0.clone();
+        Box::pin(async move {
+            let found: Vec<SocketAddr> = match host {
+                Host::Domain(name) => tokio::net::lookup_host((name.as_str(), 0)).await?.collect(),
+                Host::Ipv4(address) => vec![(address, 0).into()],
+                Host::Ipv6(address) => vec![(address, 0).into()],
+            };
+            Ok(Box::new(found.into_iter()) as Addrs)
+        })
+    }
+}
