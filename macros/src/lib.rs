@@ -1,1 +1,71 @@
-//! To come.
+//! The attribute macros of toolwright. Use them through the `toolwright` crate.
+
+mod arguments;
+mod by_name;
+mod doc_comment;
+mod function;
+mod methods;
+mod options;
+mod placeholder;
+mod tool;
+
+use proc_macro::TokenStream;
+use proc_macro_crate::FoundCrate;
+use quote::quote;
+
+/// Makes a sync or async function a tool. The function stays as it is, and gains a placeholder in capitals.
+///
+/// The doc comment is the description. An argument's doc comment, or its line under `# Arguments`,
+/// describes it. `Option<T>` and `#[tool(default = ..)]` make an argument optional. `&ToolContext`
+/// and `Auth` arguments are filled in and hidden. The result is any `Serialize` value, or a `Result` of one.
+///
+/// | option | meaning |
+/// |---|---|
+/// | `name = "other"` | the name that models call, in place of the function's |
+/// | `tags = ["a", "b"]` | for `Toolkit::tagged` and `--tag` |
+/// | `read_only` | a call changes nothing |
+/// | `timeout = 5` | seconds |
+/// | `inline` | a quick sync function stays off the blocking pool |
+#[proc_macro_attribute]
+pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
+    tool::expand(options.into(), item.into()).into()
+}
+
+/// Turns the `#[tool]` methods of an `impl` block into a toolkit that shares `self`.
+///
+/// The type gains `toolkit(self)` and `shared_toolkit(self: &Arc<Self>)`.
+#[proc_macro_attribute]
+pub fn tools(options: TokenStream, item: TokenStream) -> TokenStream {
+    methods::expand(options.into(), item.into()).into()
+}
+
+/// The path of the runtime's private module, under whatever name the user's crate knows the runtime.
+fn private() -> proc_macro2::TokenStream {
+    let name = match proc_macro_crate::crate_name("toolwright") {
+        Ok(FoundCrate::Name(name)) => name,
+        Ok(FoundCrate::Itself) | Err(_) => "toolwright".to_owned(),
+    };
+    let name = toolwright_emit::ident(&name, proc_macro2::Span::call_site());
+    quote!(::#name::__private)
+}
+
+/// Gathers errors, so that one run shows them all.
+#[derive(Default)]
+struct Errors(Option<syn::Error>);
+
+impl Errors {
+    fn push(&mut self, error: syn::Error) {
+        match &mut self.0 {
+            Some(all) => all.combine(error),
+            None => self.0 = Some(error),
+        }
+    }
+
+    fn at(&mut self, tokens: impl quote::ToTokens, message: impl std::fmt::Display) {
+        self.push(syn::Error::new_spanned(tokens, message));
+    }
+
+    fn finish(self) -> Option<proc_macro2::TokenStream> {
+        self.0.map(syn::Error::into_compile_error)
+    }
+}

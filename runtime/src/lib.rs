@@ -62,6 +62,7 @@ pub use registry::{Register, Registry};
 pub use results::{Affected, Match, Rows};
 pub use tool::Tool;
 pub use toolkit::Toolkit;
+pub use toolwright_macros::{tool, tools};
 pub use value::IntoArg;
 pub use {schemars, serde_json};
 

@@ -1,28 +1,8 @@
 //! The list of the program's `#[tool]` functions, by module.
 
-use std::sync::OnceLock;
-
 use toolwright_plan::Native;
 
 use crate::{Tool, Toolkit};
-
-/// A `#[tool]` function's tool, made when first needed.
-pub struct Declared {
-    make: fn() -> Tool,
-    tool: OnceLock<Tool>,
-}
-
-impl Declared {
-    /// Nothing is made yet.
-    pub const fn new(make: fn() -> Tool) -> Self {
-        Self { make, tool: OnceLock::new() }
-    }
-
-    /// The tool.
-    pub fn tool(&self) -> &Tool {
-        self.tool.get_or_init(self.make)
-    }
-}
 
 /// Where a `#[tool]` function is.
 #[allow(missing_docs)]
@@ -30,7 +10,7 @@ pub struct Entry {
     pub module: &'static str,
     pub function: &'static str,
     pub line: u32,
-    pub declared: &'static Declared,
+    pub declared: fn() -> &'static Tool,
 }
 
 inventory::collect!(Entry);
@@ -52,7 +32,7 @@ pub fn tools_in(here: &str, path: &[&str]) -> Toolkit {
         tracing::warn!("the module `{}` has no #[tool] function", path.join("::"));
     }
     entries.sort_by_key(|entry| (entry.module, entry.line, entry.function));
-    entries.iter().map(|entry| entry.declared.tool().clone()).collect()
+    entries.iter().map(|entry| (entry.declared)().clone()).collect()
 }
 
 fn under(module: &[&str]) -> Vec<&'static Entry> {
@@ -68,7 +48,7 @@ pub(super) fn find(native: &Native) -> Option<&'static Tool> {
         let in_package = (package == "crate" || path[0] == package.replace('-', "_")) && path[1..] == *inner;
         plain(entry.function) == native.function && (in_package || path[1..] == native.module)
     };
-    inventory::iter::<Entry>().find(is_named).map(|entry| entry.declared.tool())
+    inventory::iter::<Entry>().find(is_named).map(|entry| (entry.declared)())
 }
 
 fn segments(entry: &Entry) -> Vec<&'static str> {

@@ -15,6 +15,23 @@ use crate::tool::Body;
 use crate::value::Datum;
 use crate::{Auth, Call, Error, Result, Tool, ToolContext};
 
+/// The hidden item of a `#[tool]` function, which a `native` entry takes over.
+#[diagnostic::on_unimplemented(
+    message = "tools.yaml names `{Self}`, which is no `#[tool]` function",
+    note = "mark the function `#[tool]`, or give the entry `params`"
+)]
+pub trait Function {
+    /// The function's own tool.
+    fn declared() -> &'static Tool;
+    /// A builder whose call goes by the name and the settings of `tool`.
+    fn calling(tool: &'static Tool) -> Self;
+}
+
+/// The arguments of a typed call, for hooks.
+pub fn shown<const N: usize>(arguments: [(&str, Value); N]) -> Value {
+    arguments.into_iter().collect()
+}
+
 /// The type of an argument.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an argument of a tool",
@@ -67,9 +84,9 @@ impl<T> Copy for Parameter<T> {}
 
 impl<T> Parameter<T> {
     /// Its entry in the signature. `default` is only shown: the function's own expression gives the value.
-    pub fn declare(self, name: &str, description: &str, has_default: bool, default: Value) -> Param {
+    pub fn declare(self, name: &str, description: &str, optional: bool, default: Value) -> Param {
         let mut ty = (self.ty)();
-        let optional = has_default || ty.nullable;
+        let optional = optional || ty.nullable;
         ty.nullable = false;
         if !description.is_empty() {
             ty.description = description.to_owned();

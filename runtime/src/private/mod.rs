@@ -11,7 +11,7 @@ pub use std::marker::PhantomData;
 pub use std::sync::Arc;
 
 pub use compiled::{Arguments, Bundle, Compiled};
-pub use declared::{Declared, Entry, tools_in};
+pub use declared::{Entry, tools_in};
 pub use function::*;
 pub use native::{Lend, NativeArguments, lend, native};
 pub use probe::*;
@@ -19,18 +19,18 @@ pub use records::*;
 pub use {inventory, serde, serde_json, toolwright_plan as plan};
 
 pub use crate::value::{Datum, Fields, FromDatum, IntoDatum};
-pub use crate::{__enumeration as enumeration, __record as record};
-use crate::{Registry, Tool};
+pub use crate::{
+    __enumeration as enumeration, __planned as planned, __record as record, __wiring as wiring, Call,
+    IntoArg, Registry, Result, Tool, ToolContext, Toolkit,
+};
+
+/// A JSON object about which nothing more is known.
+pub type JsonObject = serde_json::Map<String, serde_json::Value>;
 
 /// The builder that a placeholder function returns, before any argument is set.
 pub trait Placeholder: Sized {
     /// The tool that it calls.
     fn tool(self) -> Tool;
-
-    /// What `Registry::register` does with the placeholder.
-    fn register_in(self, registry: &Registry) {
-        registry.register(self.tool());
-    }
 }
 
 /// The state of a builder's argument that has not been given.

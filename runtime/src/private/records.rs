@@ -20,12 +20,12 @@ pub fn optional<S: SerializeStruct>(
     if value.is_some() { out.serialize_field(key, value) } else { out.skip_field(key) }
 }
 
-/// `record!(Row { id: required "Id", note: optional "note" })`, and with `argument` before it also `IntoDatum`.
+/// `record!(Row { "Id" => id: i64, "note" as optional => note: Option<String> })`; with `argument` first, also `IntoDatum`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __record {
-    (argument $name:ident { $($field:ident: $presence:ident $key:literal),* }) => {
-        $crate::__record!($name { $($field: $presence $key),* });
+    (argument $name:ident { $($key:literal $(as $presence:ident)? => $field:ident: $ty:ty),* }) => {
+        $crate::__record!($name { $($key $(as $presence)? => $field: $ty),* });
 
         impl $crate::__private::IntoDatum for $name {
             #[inline]
@@ -34,7 +34,11 @@ macro_rules! __record {
             }
         }
     };
-    ($name:ident { $($field:ident: $presence:ident $key:literal),* }) => {
+    (@write) => { $crate::__private::required };
+    (@write optional) => { $crate::__private::optional };
+    ($name:ident { $($key:literal $(as $presence:ident)? => $field:ident: $ty:ty),* }) => {
+        $crate::__outputs!($name { $($key => $field: $ty),* });
+
         impl $crate::__private::FromDatum for $name {
             #[inline]
             fn from_datum(datum: $crate::__private::Datum) -> $crate::Result<Self> {
@@ -49,18 +53,18 @@ macro_rules! __record {
                 serializer: S,
             ) -> ::core::result::Result<S::Ok, S::Error> {
                 let mut out = serializer.serialize_struct(::core::stringify!($name), <[&str]>::len(&[$($key),*]))?;
-                $($crate::__private::$presence(&mut out, $key, &self.$field)?;)*
+                $($crate::__record!(@write $($presence)?)(&mut out, $key, &self.$field)?;)*
                 $crate::__private::serde::ser::SerializeStruct::end(out)
             }
         }
     };
 }
 
-/// `enumeration!(Unit { Metric: "metric" })`.
+/// `enumeration!(Unit { "metric" => Metric })`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __enumeration {
-    ($name:ident { $($variant:ident: $text:literal),* }) => {
+    ($name:ident { $($text:literal => $variant:ident),* }) => {
         impl $name {
             /// The value as JSON and the database write it.
             #[inline]
@@ -118,4 +122,32 @@ macro_rules! __enumeration {
 pub fn unknown_variant(text: &str, values: &[&str]) -> crate::Error {
     let text = crate::value::clipped(text);
     crate::Error::invalid_arguments(format_args!("{text:?} is not one of `{}`", values.join("`, `")))
+}
+
+/// Makes the builder `$call` a placeholder, and it and the struct `$node` usable in workflows.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __planned {
+    ($node:ident, $call:ident, $wired:ident -> $output:ty { $($key:literal => $field:ident: $ty:ty),* }) => {
+        impl $crate::__private::Placeholder for $call {
+            #[inline]
+            fn tool(self) -> $crate::Tool {
+                self.arguments.tool()
+            }
+        }
+
+        $crate::__wiring!($call, $wired -> $output { $($key => $field: $ty),* } $node);
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __wiring {
+    ($($unused:tt)*) => {};
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __outputs {
+    ($($unused:tt)*) => {};
 }

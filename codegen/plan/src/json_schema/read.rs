@@ -156,7 +156,7 @@ impl<'a> Reader<'a> {
             return Type::from(Kind::Enum(variants.concat())).nullable(nullable);
         }
         let schemas = types.iter().map(Type::to_schema).chain(nulls.into_iter().cloned());
-        any_with("anyOf", schemas.collect())
+        any_with("anyOf", schemas.collect()).nullable(nullable)
     }
 }
 

@@ -1,0 +1,54 @@
+//! Build errors for tools that need a feature of the runtime that is off.
+
+use std::collections::BTreeMap;
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use toolwright_plan::{Action, Bundle, Database, ModelProvider, Resources, StoreProvider, Tool};
+
+/// One assertion for each feature, naming the first tool that needs it.
+pub(crate) fn guards(bundle: &Bundle) -> TokenStream {
+    let mut needed = BTreeMap::new();
+    for tool in &bundle.tools {
+        for feature in features(tool, &bundle.resources) {
+            needed.entry(feature).or_insert(&tool.signature.name);
+        }
+    }
+    let guards = needed.into_iter().map(|(feature, tool)| {
+        let constant = crate::name(&feature.to_uppercase().replace('-', "_"));
+        let feature = if feature == "sql" { "sqlite`, `postgres` or `mysql" } else { feature };
+        let message =
+            format!("the tool `{tool}` needs toolwright's feature `{feature}`: turn it on in Cargo.toml");
+        quote!(
+            const _: () = assert!(__tw::features::#constant, #message);
+        )
+    });
+    guards.collect()
+}
+
+fn features(tool: &Tool, resources: &Resources) -> Vec<&'static str> {
+    match &tool.action {
+        Action::Http(_) => vec!["http"],
+        Action::Sql(sql) => {
+            let datasource = match &sql.database {
+                Database::Named(name) => resources.datasources.get(name),
+                Database::Inline(datasource) => Some(datasource),
+            };
+            vec![datasource.and_then(|datasource| datasource.driver).map_or("sql", |driver| driver.feature())]
+        }
+        Action::Vector(vector) => {
+            let store = resources.vectorstores.get(&vector.store);
+            let model = store.and_then(|store| resources.models.get(store.embedding.as_ref()?));
+            let postgres =
+                store.is_some_and(|store| store.provider == StoreProvider::Pgvector && store.url.is_some());
+            let local = model.is_some_and(|model| model.provider == ModelProvider::Local);
+            [Some("vector"), postgres.then_some("postgres"), local.then_some("local-embeddings")]
+                .into_iter()
+                .flatten()
+                .collect()
+        }
+        // JSONPath comes with the HTTP source.
+        Action::Native(native) => native.success.iter().map(|_| "http").collect(),
+        Action::Mcp(_) => vec!["mcp"],
+    }
+}

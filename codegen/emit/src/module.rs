@@ -1,0 +1,105 @@
+//! The whole generated file: every tool's items, `toolkit()`, and the plan as data.
+
+use std::collections::BTreeSet;
+
+use proc_macro2::{Literal, TokenStream};
+use quote::quote;
+use toolwright_plan::{Action, Bundle, Tool, names};
+
+use crate::types::Types;
+use crate::{features, name, native, state_traits};
+
+/// What the generated code depends on beside the plan.
+#[derive(Default)]
+pub struct Options {
+    /// The name under which the user's crate knows the runtime.
+    pub runtime: String,
+    /// The user's package, with `_` for `-`.
+    pub package: String,
+    /// Its dependencies, likewise.
+    pub dependencies: Vec<String>,
+    /// Further derives for every struct and enum.
+    pub derives: Vec<syn::Path>,
+}
+
+/// The generated module in parts, so that a large one is formatted a tool at a time.
+pub struct Module<'a> {
+    bundle: &'a Bundle,
+    options: &'a Options,
+    types: Types<'a>,
+}
+
+/// Plans the module of `bundle`.
+pub fn module<'a>(bundle: &'a Bundle, options: &'a Options) -> Module<'a> {
+    let hides_prelude =
+        bundle.tools.iter().any(|tool| ["String", "Option", "Vec"].contains(&&*tool.struct_name()));
+    Module { bundle, options, types: Types { hides_prelude, derives: &options.derives } }
+}
+
+impl Module<'_> {
+    /// The items that users read, group by group.
+    pub fn interface(&self) -> impl Iterator<Item = TokenStream> {
+        let runtime = name(&self.options.runtime);
+        let guards = features::guards(self.bundle);
+        let placeholders =
+            self.bundle.tools.iter().map(|tool| name(&names::placeholder(&tool.signature.name)));
+        let imports = quote! {
+            use ::#runtime::{self as toolwright, __private as __tw};
+            #guards
+        };
+        let toolkit = quote! {
+            /// All of these tools, to register or to narrow.
+            pub fn toolkit() -> toolwright::Toolkit {
+                __plan::bundle.toolkit(&[#(&__plan::#placeholders),*])
+            }
+        };
+        let tools = self.bundle.tools.iter().map(|tool| match &tool.action {
+            Action::Native(native) if !native.has_params => {
+                native::takeover(tool, &native::path(native, self.options))
+            }
+            _ => crate::tool::items(tool, &self.types),
+        });
+        let arguments = self.bundle.tools.iter().flat_map(|tool| tool.signature.visible());
+        let members: BTreeSet<_> = arguments.map(|field| names::member(&field.name)).collect();
+        let members: Vec<_> = members.iter().map(|member| name(member)).collect();
+        [imports, toolkit].into_iter().chain(tools).chain([state_traits(&quote!(super::__tw), &members)])
+    }
+
+    /// The items of the module `__plan`.
+    pub fn plan(&self) -> impl Iterator<Item = TokenStream> {
+        let resources = data(serde_json::to_string(&self.bundle.resources));
+        let bundle = quote! {
+            use super::*;
+            pub static bundle: __tw::Bundle = __tw::Bundle::new(#resources);
+        };
+        std::iter::once(bundle).chain(self.bundle.tools.iter().map(|tool| self.compiled(tool)))
+    }
+
+    fn compiled(&self, tool: &Tool) -> TokenStream {
+        let (placeholder, json) =
+            (name(&names::placeholder(&tool.signature.name)), data(serde_json::to_string(tool)));
+        let compiled = match &tool.action {
+            Action::Native(native) if native.has_params => {
+                let caller = native::caller(tool, &native::path(native, self.options), &self.types);
+                quote!(function(&bundle, #json, #caller))
+            }
+            Action::Native(_) => {
+                let node = name(&tool.struct_name());
+                quote!(backed_by(&bundle, #json, <#node as __tw::Function>::declared))
+            }
+            _ => quote!(new(&bundle, #json)),
+        };
+        quote!(pub static #placeholder: __tw::Compiled = __tw::Compiled::#compiled;)
+    }
+}
+
+/// JSON as a string literal: raw, and so readable, unless its text could end the literal or draw a lint.
+fn data(json: serde_json::Result<String>) -> Literal {
+    let json = json.expect("a plan has only string keys");
+    let is_plain =
+        !json.contains("\"#") && json.chars().all(|c| c.is_ascii() && !c.is_control() || c.is_alphanumeric());
+    is_plain
+        .then(|| format!("r#\"{json}\"#").parse().ok())
+        .flatten()
+        .unwrap_or_else(|| Literal::string(&json))
+}

@@ -1,0 +1,171 @@
+//! The placeholder of a function, and its builder: the hidden item that has the function's name.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::{Index, Visibility};
+use toolwright_emit::{Builder, Setter, docs, ident, names, state_traits};
+
+use crate::by_name;
+use crate::function::Function;
+
+/// The lints that generated code cannot help drawing, whatever the user has turned on.
+pub fn allow() -> TokenStream {
+    quote! {
+        #[allow(
+            non_camel_case_types, non_snake_case, non_local_definitions, dead_code, unused_imports, unused_mut,
+            unused_variables, unused_qualifications, unreachable_code, unreachable_pub, unnameable_types,
+            private_interfaces, private_bounds, missing_debug_implementations, missing_docs, deprecated,
+            clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction
+        )]
+    }
+}
+
+pub fn name(function: &Function) -> Ident {
+    ident(&names::placeholder(&function.name), function.ident.span())
+}
+
+/// One setter for each parameter.
+pub fn setters(function: &Function) -> Vec<Setter> {
+    let setters = function.parameters().enumerate().map(|(index, parameter)| {
+        let (index, owned) = (Index::from(index), &parameter.owned);
+        let required = !parameter.is_option && parameter.default.is_none();
+        // Every slot is an `Option`; an optional argument's setter fills it as it is.
+        let ty = if required || parameter.is_option {
+            quote!(#owned)
+        } else {
+            quote!(::core::option::Option<#owned>)
+        };
+        let value = if required {
+            quote!(::core::option::Option::Some(value.into_arg()))
+        } else {
+            quote!(value.into_arg())
+        };
+        Setter {
+            name: ident(&names::member(&parameter.key), parameter.ident.span()),
+            docs: docs(&parameter.description, &format!("Sets `{}`.", parameter.key)),
+            ty,
+            required,
+            store: quote!({
+                let mut arguments = self.arguments;
+                arguments.1.#index = #value;
+                arguments
+            }),
+        }
+    });
+    setters.collect()
+}
+
+/// The type of a success of the function, where `__tw` is in scope.
+pub fn success_type(function: &Function) -> TokenStream {
+    let returns = &function.returns;
+    quote! {
+        <__tw::Returns<{
+            use __tw::OtherType as _;
+            __tw::Probe::<#returns>::IS_RESULT
+        }> as __tw::Success<#returns>>::Ok
+    }
+}
+
+/// Everything that a `#[tool]` or a `#[flow]` adds beside its function.
+pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
+    let (private, allow) = (crate::private(), allow());
+    let (hidden, placeholder, held) = (&function.ident, name(function), function.held());
+    let keys: Vec<_> = function.parameters().map(|parameter| &parameter.key).collect();
+    let owned: Vec<_> = function.parameters().map(|parameter| &parameter.owned).collect();
+    let slots = function.parameters().map(|parameter| {
+        let owned = &parameter.owned;
+        if parameter.is_option { quote!(#owned) } else { quote!(::core::option::Option<#owned>) }
+    });
+    let values = function.parameters().enumerate().map(|(index, parameter)| {
+        let (index, default) = (Index::from(index), by_name::default_function(index));
+        match (parameter.default.is_some(), parameter.is_option) {
+            (false, false) => quote!(__tw::given(__slots.#index)),
+            (false, true) => quote!(__slots.#index),
+            (true, false) => quote!(__slots.#index.unwrap_or_else(#default)),
+            (true, true) => quote!(__slots.#index.or_else(#default)),
+        }
+    });
+    let defaults = by_name::defaults(function);
+    let builder = Builder {
+        name: hidden.clone(),
+        setters: setters(function),
+        output: quote!(__Output),
+        call: quote! {
+            use __tw::OtherValue as _;
+            let (__tool, __slots) = self.arguments;
+            let __show = |(#(#held,)*): &(#(#owned,)*)| __tw::shown([#((#keys, __tw::Probed(#held).shown())),*]);
+            __tw::call_function(__tool, cx, (#(#values,)*), __show, __to_json, __run)
+        },
+    };
+    let declaration = builder.declaration(&private, &quote!((&'static #private::Tool, (#(#slots,)*))));
+    let nothing = held.iter().map(|_| quote!(::core::option::Option::None));
+    let (empty, methods) = (builder.construct(&quote!((tool, (#(#nothing,)*)))), builder.methods());
+    let traits = state_traits(&private, builder.setters.iter().map(|setter| &setter.name));
+    let (members, member_types) =
+        (builder.setters.iter().map(|s| &s.name), builder.setters.iter().map(|s| &s.ty));
+
+    let (output, to_json) = (success_type(function), by_name::to_json(function));
+    let invocation = function.invocation(&quote!(#hidden), None, &quote!(__pooled));
+    let future = quote_spanned! {hidden.span()=>
+        impl ::core::future::Future<Output = __tw::Result<__Output>> + ::core::marker::Send
+    };
+    let body = quote_spanned!(hidden.span()=> async move { #invocation });
+    let tool =
+        by_name::tool(function, &quote!(), &quote!(__to_json(&__run((#(#held,)*), __cx, true).await?)));
+    let placeholder_docs = docs(&function.description, &format!("The tool `{}`.", function.name));
+    let line = quote_spanned!(hidden.span()=> ::core::line!());
+    quote! {
+        #placeholder_docs
+        #allow
+        #[inline]
+        #visibility fn #placeholder() -> #hidden {
+            #private::Function::calling(<#hidden as #private::Function>::declared())
+        }
+
+        #[doc(hidden)]
+        #[must_use = "a tool does nothing until `call` is awaited"]
+        #allow
+        #visibility #declaration
+
+        #private::inventory::submit! {
+            #private::Entry {
+                module: ::core::module_path!(),
+                function: ::core::stringify!(#hidden),
+                line: #line,
+                declared: <#hidden as #private::Function>::declared,
+            }
+        }
+
+        #allow
+        const _: () = {
+            use #private as __tw;
+            type __Output = #output;
+            #traits
+            #defaults
+            #methods
+
+            fn __run((#(#held,)*): (#(#owned,)*), __cx: &__tw::ToolContext, __pooled: bool) -> #future {
+                use __tw::OtherValue as _;
+                #body
+            }
+
+            #[inline]
+            fn __to_json(__returned: &__Output) -> __tw::Result<__tw::serde_json::Value> {
+                #to_json
+            }
+
+            static __TOOL: ::std::sync::LazyLock<__tw::Tool> = ::std::sync::LazyLock::new(|| #tool);
+
+            impl __tw::Function for #hidden {
+                fn declared() -> &'static __tw::Tool { &__TOOL }
+                fn calling(tool: &'static __tw::Tool) -> Self { #empty }
+            }
+
+            impl __tw::Placeholder for #hidden {
+                fn tool(self) -> __tw::Tool { self.arguments.0.clone() }
+            }
+
+            __tw::wiring!(#hidden, __Node -> __Output { #(#keys => #members: #member_types),* });
+        };
+    }
+}
