@@ -1,0 +1,152 @@
+//! What a database says about its tables and their columns.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use rusqlite::Connection;
+
+use super::tokens;
+
+/// The schema's objects. Columns are read when a statement first needs them.
+pub(super) struct Catalog {
+    /// Tables and views, by their name in lower case.
+    entries: BTreeMap<String, Entry>,
+    tables: RefCell<HashMap<String, Option<Arc<Table>>>>,
+    /// How many tokens the views and triggers have, into which a statement may expand.
+    pub expansion: usize,
+}
+
+#[derive(Clone)]
+struct Entry {
+    name: String,
+    is_view: bool,
+    sql: String,
+}
+
+pub(super) struct Table {
+    pub name: String,
+    pub form: Form,
+    /// The statement that created it.
+    pub sql: String,
+    pub columns: Vec<TableColumn>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Form {
+    Stored {
+        has_rowid: bool,
+    },
+    View,
+    /// With its module's name in lower case. A table-valued function is its own module.
+    Virtual(String),
+}
+
+pub(super) struct TableColumn {
+    pub name: String,
+    pub declared: String,
+    pub not_null: bool,
+    /// Whether it is another name for the rowid, the only primary key that keeps NULL out by itself.
+    pub is_rowid: bool,
+    /// Whether `*` leaves it out.
+    pub hidden: bool,
+    pub generated: bool,
+}
+
+impl Catalog {
+    pub fn read(connection: &Connection) -> rusqlite::Result<Self> {
+        let mut catalog = Self { entries: BTreeMap::new(), tables: RefCell::default(), expansion: 0 };
+        let mut statement =
+            connection.prepare("SELECT type, name, sql FROM sqlite_schema WHERE type <> 'index'")?;
+        let mut rows = statement.query([])?;
+        while let Some(row) = rows.next()? {
+            let (kind, name, sql): (String, String, String) = (row.get(0)?, row.get(1)?, row.get(2)?);
+            if kind != "table" {
+                catalog.expansion += tokens::from(&sql, 0).count();
+            }
+            if kind != "trigger" {
+                catalog
+                    .entries
+                    .insert(name.to_ascii_lowercase(), Entry { name, is_view: kind == "view", sql });
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// The names of the tables and views.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.values().map(|entry| entry.name.as_str()).filter(|name| !name.starts_with("sqlite_"))
+    }
+
+    /// A table, view or table-valued function.
+    pub fn table(&self, connection: &Connection, name: &str) -> Option<Arc<Table>> {
+        let mut tables = self.tables.borrow_mut();
+        let entry = tables.entry(name.to_ascii_lowercase());
+        entry.or_insert_with_key(|key| self.describe(connection, key).ok().flatten().map(Arc::new)).clone()
+    }
+
+    fn describe(&self, connection: &Connection, key: &str) -> rusqlite::Result<Option<Table>> {
+        // A primary key that is not the rowid has an index.
+        let mut statement = connection.prepare(
+            "SELECT name, type, \"notnull\", hidden,
+                    pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')
+             FROM pragma_table_xinfo(?1)",
+        )?;
+        let columns = statement.query_map([key], |row| {
+            let hidden: i64 = row.get(3)?;
+            Ok(TableColumn {
+                name: row.get(0)?,
+                declared: row.get(1)?,
+                not_null: row.get(2)?,
+                is_rowid: row.get(4)?,
+                hidden: hidden == 1,
+                generated: hidden > 1,
+            })
+        })?;
+        let columns = columns.collect::<rusqlite::Result<Vec<_>>>()?;
+        if columns.is_empty() {
+            return Ok(None);
+        }
+        let Some(Entry { name, is_view, sql }) = self.entries.get(key).cloned() else {
+            let form = Form::Virtual(key.to_owned());
+            return Ok(Some(Table { name: key.to_owned(), form, sql: String::new(), columns }));
+        };
+        let words = tokens::all(&sql);
+        let form = if is_view {
+            Form::View
+        } else if words.get(1).is_some_and(|word| word.is("VIRTUAL")) {
+            let module = words.iter().skip_while(|word| !word.is("USING")).nth(1);
+            Form::Virtual(
+                module.map(|word| tokens::unquote(word.text).to_ascii_lowercase()).unwrap_or_default(),
+            )
+        } else {
+            let mut options = words.iter().rev().take_while(|word| !word.is(")"));
+            Form::Stored { has_rowid: !options.any(|word| word.is("WITHOUT")) }
+        };
+        Ok(Some(Table { name, form, sql, columns }))
+    }
+}
+
+/// The statements that create the schema anew, without the tables that SQLite makes itself.
+pub(super) fn definitions(connection: &Connection) -> rusqlite::Result<String> {
+    let mut statement = connection.prepare(
+        "SELECT sql FROM sqlite_schema
+         WHERE sql NOT NULL AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\'
+           AND tbl_name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow')
+         ORDER BY type = 'trigger', type = 'view', type = 'index', rowid",
+    )?;
+    let definitions = statement.query_map([], |row| {
+        let sql: String = row.get(0)?;
+        // A closing comment would swallow the semicolon.
+        let end = tokens::from(&sql, 0).last().map_or(0, |token| token.end());
+        Ok(format!("{};\n", &sql[..end]))
+    })?;
+    definitions.collect()
+}
+
+/// Whether a virtual table keeps its data in `table`.
+pub(super) fn is_shadow(connection: &Connection, table: &str) -> bool {
+    connection
+        .query_row("SELECT 1 FROM pragma_table_list(?1) WHERE type = 'shadow'", [table], |_| Ok(()))
+        .is_ok()
+}
