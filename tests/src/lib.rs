@@ -1,3 +1,4 @@
 //! To come.
 
+pub mod scratch;
 pub mod server;
