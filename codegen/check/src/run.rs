@@ -7,6 +7,7 @@ use std::sync::Arc;
 use toolwright_plan::{Bundle, Resources, Tool};
 
 use crate::files::CONFIG_BYTES;
+use crate::lock::Locker;
 use crate::resources::{ResourceEntries, Section};
 use crate::sql::{Database, Mode};
 use crate::tools::{self, TakenNames};
@@ -30,6 +31,8 @@ pub struct Input {
     pub resources_text: Option<Arc<Source>>,
     /// Whether a tool may name a resource that is declared nowhere, for the application to register.
     pub registered: bool,
+    /// The servers, to ask in place of the lock files while those are being written.
+    pub locker: Option<Arc<dyn Locker>>,
 }
 
 /// The outcome of a check.
@@ -64,7 +67,11 @@ pub(crate) struct Run<'a> {
 pub fn check(input: &Input) -> Checked {
     let mut run = Run {
         input,
-        mode: if input.building { Mode::Build } else { Mode::Load },
+        mode: match &input.locker {
+            Some(locker) => Mode::Lock(Arc::clone(locker)),
+            None if input.building => Mode::Build,
+            None => Mode::Load,
+        },
         report: Report::default(),
         files: Files::default(),
         resources: ResourceEntries { is_open: input.registered, ..ResourceEntries::default() },

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod ask;
+mod drift;
 mod file;
 mod hints;
 mod nulls;

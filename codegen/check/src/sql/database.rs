@@ -36,6 +36,8 @@ pub struct Database {
 
 #[derive(Debug)]
 pub(super) enum Tier {
+    #[cfg(feature = "sqlite")]
+    Sqlite(Box<crate::sqlite::Schema>),
     Locked(LockedDatasource),
     Live(Arc<dyn Locker>),
     /// With the warning, or the error, for a tool that uses it.
@@ -135,6 +137,8 @@ impl Database {
     ) -> Result<Option<Analysis>, Failure> {
         let text = &variant.text;
         let fault = match &self.tier {
+            #[cfg(feature = "sqlite")]
+            Tier::Sqlite(schema) => return Ok(Some(schema.analyze(text)?)),
             Tier::Locked(locked) => match locked.answer(tool, text) {
                 Some(answer) => return Ok(Some(answer.analysis(text, locked.driver)?)),
                 None => {

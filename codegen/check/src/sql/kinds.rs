@@ -67,6 +67,7 @@ pub fn column(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<K
             let kind = column(&ours.kind, &theirs.kind, driver)?;
             return Some(Kind::array(Type { kind, ..(**ours).clone() }));
         }
+        (Kind::Any, Kind::Scalar) => return Some(Kind::Scalar),
         (_, Kind::Scalar) | (Kind::Enum(_), Kind::String) => true,
         (declared, Kind::Any) => is_json(declared),
         (declared, Kind::String) if is_json(declared) => driver != Some(Driver::Postgres),

@@ -122,6 +122,8 @@ impl One<'_> {
             return Field { optional: self.is_optional(), ..field };
         };
         let mut written = Written::clone(declared);
+        // Only a JSON column takes any JSON value; elsewhere `any` is any scalar.
+        let found = found.or(stated.filter(|ty| ty.kind == Kind::Any).map(|_| Kind::Scalar.into()));
         if let (Some(ty), Some(found), false) = (&mut written.ty, &found, declared.broken) {
             let kind = match (&ty.kind, is_list) {
                 (Kind::Any, true) => Some(found.kind.clone()),

@@ -6,6 +6,8 @@ use super::Mode;
 use super::database::Tier;
 use super::scripts::{self, Placed};
 use crate::resources::DatasourceEntry;
+#[cfg(feature = "sqlite")]
+use crate::sqlite::Schema;
 use crate::tree::Text;
 use crate::{Diagnostic, Files, Report};
 
@@ -57,20 +59,49 @@ pub fn from_own_file(entry: &DatasourceEntry, mode: &Mode) -> Option<Tier> {
     let opened = match SqliteLocation::find(&text, Some(&entry.base())) {
         _ if entry.driver.is_some_and(|driver| driver != Driver::Sqlite) => return None,
         Ok(SqliteLocation::Memory) => return None,
+        #[cfg(feature = "sqlite")]
+        Ok(SqliteLocation::File(path)) => Schema::open(path).map(|schema| Tier::Sqlite(Box::new(schema))),
+        #[cfg(not(feature = "sqlite"))]
         Ok(SqliteLocation::File(_)) => Ok(turned_off(entry)),
         Err(why) => Err(why),
     };
     Some(opened.unwrap_or_else(|why| Tier::Unusable(Diagnostic::error(why).at(&url.span))))
 }
 
+#[cfg(feature = "sqlite")]
+fn definitions(named: &Text) -> Result<Placed, String> {
+    let script = Script { name: named.trim().to_owned(), ..Schema::open(named.path())?.script() };
+    Ok(Placed { source: crate::Source::new(named.path(), &script.sql), script })
+}
+
+#[cfg(feature = "sqlite")]
+fn apply(_: &DatasourceEntry, placed: Vec<Placed>, report: &mut Report) -> (Tier, Vec<Script>) {
+    let (mut setup, sources): (Vec<_>, Vec<_>) =
+        placed.into_iter().map(|one| (one.script, one.source)).unzip();
+    match Schema::from_scripts(&mut setup) {
+        Ok(schema) => (Tier::Sqlite(Box::new(schema)), setup),
+        Err((index, fault)) => {
+            let error = Diagnostic::error(fault.message).maybe_help(fault.help);
+            report.push(match sources.get(index) {
+                Some(source) => error.at(&source.span(fault.range.unwrap_or_else(|| source.line_range(1)))),
+                None => error,
+            });
+            (Tier::Broken, Vec::new())
+        }
+    }
+}
+
+#[cfg(not(feature = "sqlite"))]
 fn definitions(named: &Text) -> Result<Placed, String> {
     Err(format!("`{named}` is a database, which toolwright-codegen reads only with its `sqlite` feature"))
 }
 
+#[cfg(not(feature = "sqlite"))]
 fn apply(entry: &DatasourceEntry, placed: Vec<Placed>, _: &mut Report) -> (Tier, Vec<Script>) {
     (turned_off(entry), placed.into_iter().map(|one| one.script).collect())
 }
 
+#[cfg(not(feature = "sqlite"))]
 fn turned_off(entry: &DatasourceEntry) -> Tier {
     Tier::Unchecked(
         Diagnostic::warning(

@@ -16,7 +16,7 @@ pub struct Placed {
     /// The statements.
     pub script: Script,
     /// The file.
-    #[expect(dead_code)]
+    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
     pub source: Arc<Source>,
 }
 

@@ -1,0 +1,46 @@
+//! Says how a server's answer differs from the recorded one.
+
+use super::{Answer, LockedColumn, LockedParam, ServerType};
+
+impl Answer {
+    /// The first way in which `now` is different, as a clause.
+    pub fn drift(&self, now: &Self) -> Option<String> {
+        let names =
+            |answer: &Self| answer.columns.iter().map(|c| c.name.as_str()).collect::<Vec<_>>().join("`, `");
+        if names(self) != names(now) {
+            return Some(format!("the columns were `{}`, and are now `{}`", names(self), names(now)));
+        }
+        if let Some((old, new)) = self.columns.iter().zip(&now.columns).find(|(old, new)| old != new) {
+            return Some(format!(
+                "the column `{}` was {}, and is now {}",
+                old.name,
+                column(old),
+                column(new)
+            ));
+        }
+        let mut params = self.params.keys().chain(now.params.keys());
+        if let Some(name) = params.find(|name| self.params.get(*name) != now.params.get(*name)) {
+            let [old, new] =
+                [self, now].map(|answer| answer.params.get(name).map_or("unknown".to_owned(), param));
+            return Some(format!("`:{name}` was {old}, and is now {new}"));
+        }
+        let writes = if now.read_only { "no longer changes data" } else { "may now change data" };
+        (self != now).then(|| format!("the statement {writes}"))
+    }
+}
+
+fn named(ty: &ServerType) -> String {
+    match ty.values.is_empty() {
+        true => format!("`{}`", ty.name),
+        false => format!("`{}` ({})", ty.name, ty.values.join(", ")),
+    }
+}
+
+fn column(column: &LockedColumn) -> String {
+    named(&column.ty) + if column.not_null { " and never NULL" } else { " or NULL" }
+}
+
+fn param(param: &LockedParam) -> String {
+    let column = param.column.as_ref().map(|column| format!(" for `{column}`")).unwrap_or_default();
+    named(&param.ty) + if param.nullable { " or NULL" } else { "" } + &column
+}
