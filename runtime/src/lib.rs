@@ -41,6 +41,9 @@ mod hook;
 #[cfg(feature = "_json-path")]
 mod json_path;
 mod limits;
+mod message;
+#[cfg(feature = "workflow")]
+pub mod model;
 mod registry;
 mod resources;
 mod results;
@@ -58,6 +61,9 @@ pub use context::{Auth, Caller, ToolContext};
 pub use error::{Error, ErrorKind, Result};
 pub use hook::{CallInfo, Hook};
 pub use limits::Limits;
+pub use message::{Message, Role, ToolCall};
+#[cfg(feature = "workflow")]
+pub use model::ChatModel;
 pub use registry::{Register, Registry};
 pub use results::{Affected, Match, Rows};
 pub use tool::Tool;

@@ -1,0 +1,231 @@
+//! The messages of a conversation, which read and write as OpenAI's chat JSON.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Who a [`Message`] is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Role {
+    /// The application's instructions. OpenAI's `developer` reads as this.
+    #[serde(alias = "developer")]
+    System,
+    /// The person who asks.
+    User,
+    /// The model.
+    Assistant,
+    /// A tool, in answer to a call.
+    Tool,
+}
+
+impl Role {
+    /// The role in lower case, as JSON writes it.
+    pub fn as_str(self) -> &'static str {
+        ["system", "user", "assistant", "tool"][self as usize]
+    }
+}
+
+/// One turn of a conversation. Content that came as parts, such as images, is written back as it came.
+///
+/// ```
+/// use toolwright::{Message, serde_json::{self, json}};
+///
+/// let parts = json!({"role": "user", "content": [{"type": "text", "text": "Hello"}]});
+/// assert_eq!(serde_json::from_value::<Message>(parts).unwrap().text(), "Hello");
+/// assert_eq!(json!(Message::user("Hello")), json!({"role": "user", "content": "Hello"}));
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "WireMessage", into = "WireMessage")]
+pub struct Message {
+    role: Role,
+    text: String,
+    parts: Option<Vec<Value>>,
+    name: Option<String>,
+    tool_calls: Vec<ToolCall>,
+    tool_call_id: Option<String>,
+}
+
+impl Message {
+    fn new(role: Role, text: String) -> Self {
+        Self { role, text, parts: None, name: None, tool_calls: Vec::new(), tool_call_id: None }
+    }
+
+    /// Instructions for the model.
+    pub fn system(text: impl Into<String>) -> Self {
+        Self::new(Role::System, text.into())
+    }
+
+    /// What the user says.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(Role::User, text.into())
+    }
+
+    /// What the model says.
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::new(Role::Assistant, text.into())
+    }
+
+    /// The result of the call with this id.
+    pub fn tool_result(call_id: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { tool_call_id: Some(call_id.into()), ..Self::new(Role::Tool, text.into()) }
+    }
+
+    /// Sets the calls that the model asks for.
+    #[must_use]
+    pub fn with_tool_calls(self, calls: impl IntoIterator<Item = ToolCall>) -> Self {
+        Self { tool_calls: calls.into_iter().collect(), ..self }
+    }
+
+    /// Who it is from.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// Its text; of content in parts, the text parts with a line break between them.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The calls that the model asks for.
+    pub fn tool_calls(&self) -> &[ToolCall] {
+        &self.tool_calls
+    }
+
+    /// The call that a tool's result answers.
+    pub fn tool_call_id(&self) -> Option<&str> {
+        self.tool_call_id.as_deref()
+    }
+}
+
+/// A model's request to call a tool. Nothing in it has been checked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "WireCall", into = "WireCall")]
+pub struct ToolCall {
+    id: String,
+    name: String,
+    arguments: String,
+}
+
+impl ToolCall {
+    /// A call whose `arguments` are JSON text.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+    }
+
+    /// What the result must carry to answer it.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The arguments as the model wrote them, which may not be JSON.
+    pub fn arguments(&self) -> &str {
+        &self.arguments
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(expecting = "a message with `role` and `content`")]
+struct WireMessage {
+    role: Role,
+    #[serde(default)]
+    content: Value,
+    #[serde(default, skip_serializing)]
+    refusal: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tool_calls: Option<Vec<ToolCall>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tool_call_id: Option<String>,
+}
+
+impl TryFrom<WireMessage> for Message {
+    type Error = &'static str;
+
+    fn try_from(wire: WireMessage) -> Result<Self, Self::Error> {
+        let (text, parts) = match wire.content {
+            Value::Null => (wire.refusal.unwrap_or_default(), None),
+            Value::String(text) => (text, None),
+            Value::Array(parts) => (text_of(&parts)?, Some(parts)),
+            _ => return Err("a message's `content` must be a string or a list of parts"),
+        };
+        let tool_calls = wire.tool_calls.unwrap_or_default();
+        Ok(Self {
+            role: wire.role,
+            text,
+            parts,
+            name: wire.name,
+            tool_calls,
+            tool_call_id: wire.tool_call_id,
+        })
+    }
+}
+
+fn text_of(parts: &[Value]) -> Result<String, &'static str> {
+    let texts = parts.iter().filter_map(|part| match part["type"].as_str() {
+        Some(kind @ ("text" | "refusal")) => Some(part[kind].as_str().ok_or("a text part lacks its text")),
+        Some(_) => None,
+        None => Some(Err("each part of a message's `content` must be an object with a `type`")),
+    });
+    Ok(texts.collect::<Result<Vec<_>, _>>()?.join("\n"))
+}
+
+impl From<Message> for WireMessage {
+    fn from(message: Message) -> Self {
+        let has_calls = !message.tool_calls.is_empty();
+        Self {
+            role: message.role,
+            content: match message.parts {
+                Some(parts) => parts.into(),
+                None if has_calls && message.text.is_empty() => Value::Null,
+                None => message.text.into(),
+            },
+            refusal: None,
+            name: message.name,
+            tool_calls: has_calls.then_some(message.tool_calls),
+            tool_call_id: message.tool_call_id,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireCall {
+    #[serde(default)]
+    id: Option<String>,
+    #[serde(rename = "type", skip_deserializing)]
+    kind: String,
+    function: WireFunction,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireFunction {
+    #[serde(default)]
+    name: Option<String>,
+    #[serde(default)]
+    arguments: Value,
+}
+
+impl From<WireCall> for ToolCall {
+    fn from(wire: WireCall) -> Self {
+        let arguments = match wire.function.arguments {
+            Value::Null => String::new(),
+            Value::String(text) => text,
+            // Some compatible servers send the object itself.
+            object => object.to_string(),
+        };
+        Self::new(wire.id.unwrap_or_default(), wire.function.name.unwrap_or_default(), arguments)
+    }
+}
+
+impl From<ToolCall> for WireCall {
+    fn from(call: ToolCall) -> Self {
+        let function = WireFunction { name: Some(call.name), arguments: call.arguments.into() };
+        Self { id: Some(call.id), kind: "function".into(), function }
+    }
+}

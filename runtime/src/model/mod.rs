@@ -1,0 +1,27 @@
+//! Chat models: the trait that agents and `ChatLLM` talk to, and a client for OpenAI-compatible servers.
+
+mod exchange;
+mod shared;
+
+use futures_util::{Stream, StreamExt, stream};
+
+pub use exchange::{ChatEvent, ChatReply, ChatRequest, FinishReason, Usage};
+pub use shared::SharedModel;
+
+use crate::Result;
+
+/// A model that continues a conversation. Only `chat` has to be written, and it may be an `async fn`.
+pub trait ChatModel: Send + Sync + 'static {
+    /// The model's next message. Dropping the future cancels the request.
+    fn chat(&self, request: &ChatRequest) -> impl Future<Output = Result<ChatReply>> + Send;
+
+    /// The next message as it is written: any number of [`ChatEvent::Text`], then one
+    /// [`ChatEvent::Done`] or an error. By default the text of [`chat`](Self::chat) comes in one piece.
+    fn stream<'a>(&'a self, request: &'a ChatRequest) -> impl Stream<Item = Result<ChatEvent>> + Send {
+        stream::once(self.chat(request)).flat_map(|reply| {
+            let text = reply.as_ref().ok().map(ChatReply::text).filter(|text| !text.is_empty());
+            let text = text.map(|text| Ok(ChatEvent::Text(text.to_owned())));
+            stream::iter(text.into_iter().chain([reply.map(ChatEvent::Done)]))
+        })
+    }
+}
