@@ -36,6 +36,8 @@ mod call;
 #[cfg(feature = "_client")]
 mod client;
 mod context;
+#[cfg(feature = "load")]
+mod diagnostic;
 mod error;
 mod hook;
 #[cfg(feature = "_json-path")]
@@ -44,6 +46,8 @@ mod limits;
 mod message;
 #[cfg(feature = "workflow")]
 pub mod model;
+#[cfg(feature = "load")]
+mod load;
 mod registry;
 mod resources;
 mod results;
@@ -58,12 +62,18 @@ pub mod __private;
 
 pub use call::Call;
 pub use context::{Auth, Caller, ToolContext};
+#[cfg(feature = "load")]
+pub use diagnostic::Diagnostic;
 pub use error::{Error, ErrorKind, Result};
 pub use hook::{CallInfo, Hook};
 pub use limits::Limits;
 pub use message::{Message, Role, ToolCall};
 #[cfg(feature = "workflow")]
 pub use model::ChatModel;
+#[cfg(feature = "load")]
+pub use load::{
+    HttpToolSource, LoadError, Loader, NativeToolSource, OptionalPath, SqlToolSource, VectorToolSource,
+};
 pub use registry::{Register, Registry};
 pub use results::{Affected, Match, Rows};
 pub use tool::Tool;

@@ -4,6 +4,7 @@
 
 pub mod analysis;
 pub mod files;
+pub mod json_schema;
 pub mod lock;
 mod report;
 pub mod resources;

@@ -1,1 +1,92 @@
-//! To come.
+//! The `toolwright` command, as a library: an application gets the same commands over its own tools.
+//!
+//! ```no_run
+//! use toolwright::{Registry, tool};
+//!
+//! /// Adds two numbers.
+//! #[tool]
+//! fn add(a: i64, b: i64) -> i64 {
+//!     a + b
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> std::process::ExitCode {
+//!     let registry = Registry::global();
+//!     registry.register(ADD);
+//!     toolwright_cli::run(registry).await // `myapp tools call add a=1 b=2`
+//! }
+//! ```
+
+mod completions;
+mod failure;
+mod json_option;
+mod output;
+mod schema;
+mod sources;
+mod table;
+mod tools;
+
+use std::borrow::Borrow;
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use toolwright::Registry;
+
+use crate::failure::Outcome;
+
+/// Check, call and serve tools for LLM applications.
+#[derive(Parser)]
+#[command(name = "toolwright", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check, list and call tools
+    #[command(subcommand)]
+    Tools(tools::Command),
+
+    /// Print the JSON Schema of a file format, for editors
+    Schema(schema::Args),
+
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+impl Command {
+    async fn run(self, registry: &Registry) -> Outcome {
+        match self {
+            Self::Tools(command) => command.run(registry).await,
+            Self::Schema(args) => schema::run(&args),
+            Self::Completions(args) => completions::run(&args),
+        }
+    }
+}
+
+/// Runs the command that the process's arguments name, over `registry`.
+///
+/// If the registry has tools, no tools file is loaded unless an option or a variable names one.
+/// The exit code is 0, 1 for a fault in the input or the call, or 2 for wrong usage.
+pub async fn run(registry: impl Borrow<Registry>) -> ExitCode {
+    run_with_args(registry, std::env::args_os()).await
+}
+
+/// As [`run`], with these arguments. The first is the program's name.
+pub async fn run_with_args(
+    registry: impl Borrow<Registry>,
+    args: impl IntoIterator<Item = impl Into<OsString>>,
+) -> ExitCode {
+    let cli = match Cli::try_parse_from(args.into_iter().map(Into::into)) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            // Nothing is left to do if the help cannot be written.
+            let _ = usage.print();
+            return ExitCode::from(if usage.use_stderr() { 2 } else { 0 });
+        }
+    };
+    output::log_to_stderr();
+    cli.command.run(registry.borrow()).await.map_or_else(failure::Failure::exit, |()| ExitCode::SUCCESS)
+}

@@ -27,6 +27,8 @@ pub const FILE: &[Key] = &[
         Shape::Map(&Shape::Table(&[mcp_server::KEYS])),
         "Remote MCP servers, by name.",
     ),
+    Key::SCHEMA,
+    Key::ANCHORS,
 ];
 
 /// The entries of a section, by name. One that could not be read is `None`.

@@ -49,6 +49,8 @@ pub const FILE: &[Key] = &[
         Shape::Texts,
         "Workflow documents, or folders of them, to check and to call as tools.",
     ),
+    Key::SCHEMA,
+    Key::ANCHORS,
 ];
 
 /// Checks the tools of one file, and notes its `flows`.

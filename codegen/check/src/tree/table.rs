@@ -17,6 +17,17 @@ pub struct Key {
 }
 
 impl Key {
+    /// Where a JSON file names its schema, for editors.
+    pub const SCHEMA: Self =
+        Self::optional("$schema", Shape::Text, "The JSON Schema of this file, for editors.");
+    /// Where a file keeps what it only anchors.
+    pub const ANCHORS: Self = Self::optional("x-*", Shape::Any, "Ignored; a place for YAML anchors.");
+
+    /// For a name that ends in `*`, what the keys that it stands for start with.
+    pub fn prefix(&self) -> Option<&'static str> {
+        self.name.strip_suffix('*')
+    }
+
     /// A key that may be left out.
     pub const fn optional(name: &'static str, shape: Shape, doc: &'static str) -> Self {
         Self { name, shape, doc, required: false }
@@ -98,6 +109,7 @@ impl Node {
         for entry in self.as_map().unwrap_or_default() {
             match names().find(|name| **name == *entry.key) {
                 Some(name) => table.entries.push((name, entry)),
+                None if keys().filter_map(Key::prefix).any(|prefix| entry.key.starts_with(prefix)) => {}
                 None => unknown.push(entry),
             }
         }

@@ -1,0 +1,51 @@
+//! Options whose value is a JSON object: written out, `@FILE`, or `-` for stdin.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde_json::{Map, Value};
+use toolwright::{Caller, Registry, ToolContext};
+use toolwright_check::files::{DATA_BYTES, decode};
+
+use crate::failure::{Failure, Outcome};
+
+/// The object that the option `flag` gives; an empty one if it is left out.
+///
+/// The value may hold a secret, so no message repeats it, as clap's would.
+pub fn object(flag: &str, value: Option<&str>) -> Outcome<Map<String, Value>> {
+    let text = match value {
+        None => return Ok(Map::new()),
+        Some("-") => read("stdin", Ok(std::io::stdin()))?,
+        Some(text) => match text.strip_prefix('@') {
+            Some(path) => read(path, std::fs::File::open(path))?,
+            None => text.to_owned(),
+        },
+    };
+    match serde_json::from_str(&text) {
+        Ok(Value::Object(object)) => Ok(object),
+        Ok(_) => Err(Failure::usage(format_args!("{flag} takes a JSON object"))),
+        Err(error) => Err(Failure::usage(format_args!("{flag} is not valid JSON: {error}"))),
+    }
+}
+
+fn read(name: &str, reader: std::io::Result<impl Read>) -> Outcome<String> {
+    let unreadable =
+        |why: &dyn std::fmt::Display| Failure::fault(format_args!("cannot read `{name}`: {why}"));
+    let mut bytes = Vec::new();
+    reader
+        .and_then(|reader| reader.take(DATA_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|e| unreadable(&e))?;
+    if bytes.len() as u64 > DATA_BYTES {
+        return Err(unreadable(&format_args!("it is larger than {} MiB", DATA_BYTES >> 20)));
+    }
+    let source = decode(Path::new(name), &bytes).map_err(|fault| unreadable(&fault.message()))?;
+    Ok(source.text().to_owned())
+}
+
+/// The context that `--globals` describes, whose caller is the command line unless it names another.
+pub fn context(globals: Option<&str>, registry: &Registry) -> Outcome<ToolContext> {
+    let globals = object("--globals", globals)?;
+    let names_caller = globals.contains_key("caller");
+    let cx = ToolContext::from_globals(globals.into())?.with_registry(registry);
+    Ok(if names_caller { cx } else { cx.with_caller(Caller::Cli) })
+}

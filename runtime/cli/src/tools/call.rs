@@ -1,0 +1,102 @@
+//! `toolwright tools call`.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use toolwright::Registry;
+
+use crate::failure::{Failure, Outcome};
+use crate::sources::Sources;
+use crate::{json_option, output};
+
+/// The time that a dropped call gets to stop its statement on the server.
+const GRACE: Duration = Duration::from_millis(300);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The tool's name
+    name: String,
+
+    /// An argument; repeat a key to give a list
+    #[arg(value_name = "KEY=VALUE")]
+    pairs: Vec<String>,
+
+    /// The arguments as a JSON object, @FILE, or - for stdin; KEY=VALUE overrides them
+    #[arg(long, value_name = "JSON")]
+    args: Option<String>,
+
+    /// The context (trace_id, request_id, auth, baggage) as a JSON object, @FILE, or - for stdin
+    #[arg(long, value_name = "JSON")]
+    globals: Option<String>,
+
+    #[command(flatten)]
+    sources: Sources,
+}
+
+pub async fn run(args: &Args, registry: &Registry) -> Outcome {
+    let pairs = grouped(&args.pairs)?;
+    let mut arguments = json_option::object("--args", args.args.as_deref())?;
+    let cx = json_option::context(args.globals.as_deref(), registry)?;
+    args.sources.load(registry)?;
+    if let Some(tool) = registry.get(&args.name) {
+        add_pairs(&mut arguments, pairs, &tool.input_schema())?;
+    }
+    let result = tokio::select! {
+        result = registry.call(&args.name, arguments.into(), &cx) => result.map_err(Failure::from),
+        Ok(()) = tokio::signal::ctrl_c() => Err(Failure::Interrupted),
+    };
+    if matches!(result, Err(Failure::Interrupted)) {
+        tokio::time::sleep(GRACE).await;
+    }
+    output::json(&result?)
+}
+
+/// Each key with all its values.
+fn grouped(pairs: &[String]) -> Outcome<Vec<(&str, Vec<&str>)>> {
+    let mut groups: Vec<(&str, Vec<&str>)> = Vec::new();
+    for (index, pair) in pairs.iter().enumerate() {
+        let Some((key, value)) = pair.split_once('=') else {
+            let help = "write KEY=VALUE, in quotes if it has spaces; JSON goes after --args and a file after --tools";
+            return Err(Failure::usage(format_args!("argument {} has no `=`; {help}", index + 1)));
+        };
+        match groups.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, values)) => values.push(value),
+            None => groups.push((key, vec![value])),
+        }
+    }
+    Ok(groups)
+}
+
+fn add_pairs(arguments: &mut Map<String, Value>, pairs: Vec<(&str, Vec<&str>)>, input: &Value) -> Outcome {
+    for (key, values) in pairs {
+        let schema = &input["properties"][key];
+        let is_list = types(schema) == ["array"];
+        let value = match values.as_slice() {
+            [only] if !is_list || only.trim_start().starts_with('[') => typed(only, schema),
+            all if is_list => all.iter().map(|item| typed(item, &schema["items"])).collect(),
+            _ => return Err(Failure::usage(format_args!("`{key}` is given twice, and is not a list"))),
+        };
+        arguments.insert(key.to_owned(), value);
+    }
+    Ok(())
+}
+
+/// The JSON types that a schema allows, beside null.
+fn types(schema: &Value) -> Vec<&str> {
+    let types = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+    types.iter().filter_map(Value::as_str).filter(|name| *name != "null").collect()
+}
+
+/// A string stays as it was typed; for any other parameter, text that is JSON is read as JSON.
+fn typed(text: &str, schema: &Value) -> Value {
+    let types = types(schema);
+    let is_text = |value: &Value| match types.as_slice() {
+        ["string"] => true,
+        // Where a string will do, one that a number would not give back is kept: `1.10`, or 25 digits.
+        types => {
+            (types.is_empty() || types.contains(&"string"))
+                && value.as_number().is_some_and(|n| n.to_string() != text)
+        }
+    };
+    serde_json::from_str(text).ok().filter(|value| !is_text(value)).unwrap_or_else(|| text.into())
+}

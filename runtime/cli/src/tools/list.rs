@@ -1,0 +1,70 @@
+//! `toolwright tools list`.
+
+use serde_json::{Value, json};
+use toolwright::__private::missing_function;
+use toolwright::{Registry, Tool, Toolkit};
+
+use crate::failure::Outcome;
+use crate::sources::FileSources;
+use crate::{output, table};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    sources: FileSources,
+
+    /// Only the tools that have this tag; if repeated, any of them
+    #[arg(long, value_name = "TAG")]
+    tag: Vec<String>,
+
+    /// How to print them
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    /// Placeholder, name and description
+    #[default]
+    Table,
+    /// One signature a line
+    Code,
+    /// With their schemas
+    Json,
+}
+
+pub fn run(args: &Args, registry: &Registry) -> Outcome {
+    args.sources.merged().load(registry)?;
+    let has_tag = |tool: &Tool| args.tag.is_empty() || tool.tags().iter().any(|tag| args.tag.contains(tag));
+    let chosen = registry.view(registry.list().into_iter().filter(has_tag).collect::<Toolkit>());
+    let tools = chosen.list();
+    if tools.is_empty() && !args.tag.is_empty() {
+        output::note(format_args!("no tool has the tag `{}`", args.tag.join("` or `")));
+    }
+    match args.format {
+        Format::Table => {
+            let header = ["PLACEHOLDER", "NAME", "DESCRIPTION"].map(String::from);
+            output::print(table::render(std::iter::once(header).chain(tools.iter().map(row))))
+        }
+        Format::Code => output::print(tools.iter().map(|tool| format!("{tool}\n")).collect::<String>()),
+        Format::Json => output::json(&tools.iter().map(described).collect()),
+    }
+}
+
+fn row(tool: &Tool) -> [String; 3] {
+    let summary = tool.description().split("\n\n").next().unwrap_or_default();
+    let remark = if missing_function(tool).is_some() { " (native: not in this program)" } else { "" };
+    [tool.placeholder(), tool.name().to_owned(), format!("{summary}{remark}")]
+}
+
+fn described(tool: &Tool) -> Value {
+    json!({
+        "name": tool.name(),
+        "placeholder": tool.placeholder(),
+        "description": tool.description(),
+        "tags": tool.tags(),
+        "read_only": tool.is_read_only(),
+        "input_schema": tool.input_schema(),
+        "output_schema": tool.output_schema(),
+    })
+}

@@ -1,0 +1,31 @@
+//! `toolwright tools`.
+
+mod call;
+mod list;
+mod validate;
+
+use toolwright::Registry;
+
+use crate::failure::Outcome;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Report every mistake in the files, connecting to nothing
+    Validate(validate::Args),
+
+    /// List the tools
+    List(list::Args),
+
+    /// Call a tool, and print its result as JSON
+    Call(call::Args),
+}
+
+impl Command {
+    pub async fn run(self, registry: &Registry) -> Outcome {
+        match self {
+            Self::Validate(args) => validate::run(&args),
+            Self::List(args) => list::run(&args, registry),
+            Self::Call(args) => call::run(&args, registry).await,
+        }
+    }
+}
