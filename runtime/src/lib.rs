@@ -43,11 +43,11 @@ mod hook;
 #[cfg(feature = "_json-path")]
 mod json_path;
 mod limits;
+#[cfg(feature = "load")]
+mod load;
 mod message;
 #[cfg(feature = "workflow")]
 pub mod model;
-#[cfg(feature = "load")]
-mod load;
 mod registry;
 mod resources;
 mod results;
@@ -67,13 +67,13 @@ pub use diagnostic::Diagnostic;
 pub use error::{Error, ErrorKind, Result};
 pub use hook::{CallInfo, Hook};
 pub use limits::Limits;
-pub use message::{Message, Role, ToolCall};
-#[cfg(feature = "workflow")]
-pub use model::ChatModel;
 #[cfg(feature = "load")]
 pub use load::{
     HttpToolSource, LoadError, Loader, NativeToolSource, OptionalPath, SqlToolSource, VectorToolSource,
 };
+pub use message::{Message, Role, ToolCall};
+#[cfg(feature = "workflow")]
+pub use model::ChatModel;
 pub use registry::{Register, Registry};
 pub use results::{Affected, Match, Rows};
 pub use tool::Tool;

@@ -1,4 +1,5 @@
 //! To come.
 
+pub mod folder;
 pub mod scratch;
 pub mod server;

@@ -138,7 +138,8 @@ pub(super) fn database_url(text: &Text, report: &mut Report) -> Option<(Template
     let sample = template::sample(&url, "\0");
     let driver = Driver::of_url(&sample);
     let scheme = sample.split(':').next().unwrap_or_default();
-    if driver.is_none() && !scheme.contains('\0') && !(sample.is_empty() && !url.0.is_empty()) {
+    let is_from_variable = scheme.contains('\0') || (sample.is_empty() && !url.0.is_empty());
+    if driver.is_none() && !is_from_variable {
         let help = match sample.starts_with('$') {
             true => "a variable is written `${NAME}`",
             false => "start it with `sqlite:`, `postgresql://` or `mysql://`",

@@ -1,6 +1,7 @@
 //! `toolwright tools`.
 
 mod call;
+mod expand;
 mod list;
 mod validate;
 
@@ -18,6 +19,9 @@ pub enum Command {
 
     /// Call a tool, and print its result as JSON
     Call(call::Args),
+
+    /// Print the Rust that a build generates
+    Expand(expand::Args),
 }
 
 impl Command {
@@ -26,6 +30,7 @@ impl Command {
             Self::Validate(args) => validate::run(&args),
             Self::List(args) => list::run(&args, registry),
             Self::Call(args) => call::run(&args, registry).await,
+            Self::Expand(args) => expand::run(&args),
         }
     }
 }
