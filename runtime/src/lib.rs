@@ -48,6 +48,7 @@ mod load;
 mod message;
 #[cfg(feature = "workflow")]
 pub mod model;
+pub mod node;
 mod registry;
 mod resources;
 mod results;
@@ -74,6 +75,7 @@ pub use load::{
 pub use message::{Message, Role, ToolCall};
 #[cfg(feature = "workflow")]
 pub use model::ChatModel;
+pub use node::{Node, NodeContext};
 pub use registry::{Register, Registry};
 pub use results::{Affected, Match, Rows};
 pub use tool::Tool;

@@ -28,6 +28,8 @@ pub(crate) struct Definition {
     /// For a handler's result; a plan has its own.
     pub success: Option<Success>,
     pub body: Body,
+    /// The node that the tool stands for, if a workflow should run that instead.
+    pub node: Option<crate::node::NodeType>,
 }
 
 #[derive(Clone)]
@@ -97,7 +99,7 @@ impl Tool {
 
     pub(crate) fn new(signature: Signature, output: Option<Type>, body: Body) -> Self {
         let own_name = signature.name.clone();
-        Self(Arc::new(Definition { signature, own_name, open_input: None, output, success: None, body }))
+        Self(Arc::new(Definition { signature, own_name, open_input: None, output, success: None, body, node: None }))
     }
 
     /// A tool that takes JSON. `input`, the type of the arguments as a whole, replaces the signature's parameters.

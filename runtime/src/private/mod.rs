@@ -4,6 +4,7 @@ mod compiled;
 mod declared;
 mod function;
 mod native;
+mod node;
 mod probe;
 mod records;
 
@@ -14,6 +15,7 @@ pub use compiled::{Arguments, Bundle, Compiled};
 pub use declared::{Entry, tools_in};
 pub use function::*;
 pub use native::{Lend, NativeArguments, lend, native};
+pub use node::*;
 pub use probe::*;
 pub use records::*;
 pub use {inventory, serde, serde_json, toolwright_plan as plan};

@@ -1,0 +1,30 @@
+//! What `#[node]` needs.
+
+use toolwright_plan::Field;
+
+use crate::node::{FieldSchema, Node, NodeType};
+use crate::{Registry, Tool};
+
+/// The builder that a `#[node]` function's placeholder returns, before any input is set.
+pub trait NodePlaceholder: Sized {
+    /// The node that it stands for.
+    fn node_type(self) -> impl Node;
+}
+
+/// A schema that keeps all of a field's type, so that workflows are checked against it. The name is not used.
+pub fn field_schema(field: Field) -> FieldSchema {
+    FieldSchema::of(field)
+}
+
+/// The node as a tool, for a `native` entry. Its result is the object of the outputs, and a
+/// workflow runs it as a node, with its `NodeContext`.
+pub fn node_tool(node: impl Node) -> Tool {
+    NodeType::new(node).tool()
+}
+
+/// Registers the node behind a tool that [`node_tool`] made.
+pub fn register_node_of(tool: &Tool, registry: &Registry) {
+    if let Some(node) = &tool.0.node {
+        registry.insert_node(node.clone());
+    }
+}
