@@ -38,6 +38,7 @@ mod client;
 mod context;
 #[cfg(feature = "load")]
 mod diagnostic;
+mod dialect;
 mod error;
 mod hook;
 #[cfg(feature = "_json-path")]
@@ -65,6 +66,7 @@ pub use call::Call;
 pub use context::{Auth, Caller, ToolContext};
 #[cfg(feature = "load")]
 pub use diagnostic::Diagnostic;
+pub use dialect::Dialect;
 pub use error::{Error, ErrorKind, Result};
 pub use hook::{CallInfo, Hook};
 pub use limits::Limits;

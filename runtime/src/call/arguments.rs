@@ -13,11 +13,12 @@ pub(super) fn from_json(
     limits: &Limits,
 ) -> Result<Vec<Datum>> {
     require_size(json_size(&arguments), limits)?;
-    let object = match arguments {
+    let mut object = match arguments {
         Value::Object(object) => object,
         Value::Null => Map::new(),
         _ => return Err(Error::invalid_arguments("the arguments must be a JSON object")),
     };
+    crate::dialect::restore_names(tool, &mut object);
     let mut conformer = Conformer::for_arguments();
     let visible = tool.0.signature.params.iter().map(|param| param.from.is_none().then_some(&param.field));
     let mut values = match &tool.0.open_input {
