@@ -40,7 +40,11 @@ mod context;
 mod diagnostic;
 mod dialect;
 mod error;
+#[cfg(any(feature = "http", feature = "vector"))]
+mod filling;
 mod hook;
+#[cfg(feature = "http")]
+mod http;
 #[cfg(feature = "_json-path")]
 mod json_path;
 mod limits;
@@ -69,6 +73,8 @@ pub use diagnostic::Diagnostic;
 pub use dialect::Dialect;
 pub use error::{Error, ErrorKind, Result};
 pub use hook::{CallInfo, Hook};
+#[cfg(feature = "http")]
+pub use http::addressing;
 pub use limits::Limits;
 #[cfg(feature = "load")]
 pub use load::{

@@ -85,6 +85,10 @@ impl Planned {
         match &self.action {
             Action::Native(native) => within(tool.timeout(), self.run_native(native, tool, call)).await,
 
+            // It keeps the time limit itself, since a lease must be told of a time-out.
+            #[cfg(feature = "http")]
+            Action::Http(http) => Box::pin(crate::http::run(http, call)).await,
+            #[cfg(not(feature = "http"))]
             Action::Http(_) => Err(feature_is_off("http")),
 
             Action::Sql(_) => Err(feature_is_off("sqlite`, `postgres` or `mysql")),

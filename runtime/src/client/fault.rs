@@ -118,6 +118,15 @@ impl Peer {
         words.collect::<Vec<_>>().join(" ") + if text.len() > SHOWN_BYTES { ".." } else { "" }
     }
 
+    /// The error for a body that is not the JSON that was expected.
+    pub(crate) fn not_json(&self, fault: &serde_json::Error, body: &str) -> Error {
+        let (fault, start) = (self.excerpt(&fault.to_string()), self.excerpt(body));
+        Error::failed(format_args!(
+            "{} did not send the JSON that was expected ({fault}): {start}",
+            self.name
+        ))
+    }
+
     /// The error for a body of more than `limit` bytes.
     pub(crate) fn size_error(&self, limit: usize) -> Error {
         Error::failed(format_args!("{} sent a reply over the limit of {limit} bytes", self.name))

@@ -8,6 +8,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use toolwright_plan::{Part, Template};
 use url::Url;
 
+use crate::Error;
+
 /// All but the characters that mean nothing special anywhere in a URL.
 pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -91,6 +93,11 @@ impl Secrets {
     /// `text` with `[redacted]` for each secret.
     pub(crate) fn blank(&self, text: &str) -> String {
         self.blank_start(text, text.len())
+    }
+
+    /// `error` with its message blanked.
+    pub(crate) fn blank_error(&self, error: &Error) -> Error {
+        Error::new(error.kind(), self.blank(error.message()))
     }
 
     /// The first `bytes` of `text`, blanked. A secret that reaches past the cut is blanked too.

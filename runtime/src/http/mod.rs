@@ -1,0 +1,203 @@
+//! Runs HTTP tools: attempts, redirects and the leases of addresses.
+
+pub mod addressing;
+mod reply;
+mod request;
+mod routing;
+mod url;
+
+use std::time::Duration;
+
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use reqwest::{Method, Request, Response, StatusCode};
+use toolwright_plan::Http;
+
+use self::addressing::Tenure;
+use self::reply::Reader;
+use self::request::Blueprint;
+use self::routing::Address;
+use crate::call::{Invocation, within};
+use crate::client::{self, MAX_REDIRECTS, Peer, Retries, Route};
+use crate::filling::Filling;
+use crate::value::Datum;
+use crate::{Error, ErrorKind, Result};
+
+/// What is worked out once for a tool.
+struct Prepared {
+    request: Blueprint,
+    reader: Reader,
+    peer: Peer,
+}
+
+/// A failed attempt.
+struct Setback {
+    error: Error,
+    /// Whether another attempt may work.
+    is_transient: bool,
+    retry_after: Option<Duration>,
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self { error, is_transient: false, retry_after: None }
+    }
+}
+
+/// One call of a tool.
+struct Exchange<'a> {
+    http: &'a Http,
+    prepared: &'a Prepared,
+    call: &'a Invocation<'a>,
+}
+
+/// Makes the call within its time limit.
+pub(crate) async fn run(http: &Http, call: Invocation<'_>) -> Result<Datum> {
+    let prepared = call.prepared(|| {
+        let mut peer = Peer::at("the server", &http.url);
+        Ok(Prepared {
+            request: Blueprint::new(http, call.params, &mut peer.secrets)?,
+            reader: Reader::new(http)?,
+            peer,
+        })
+    })?;
+    let exchange = Exchange { http, prepared, call: &call };
+    // Kept outside the time limit, so that a lease can tell a time-out from a caller that left.
+    let mut tenure = None;
+    let result = within(Some(call.timeout), exchange.attempts(&mut tenure)).await;
+    if let Some(tenure) = tenure {
+        tenure.end(result.as_ref().err());
+    }
+    result
+}
+
+impl Exchange<'_> {
+    async fn attempts(&self, tenure: &mut Option<Tenure>) -> Result<Datum> {
+        let allowed = if self.prepared.request.method.is_idempotent() { self.http.retries } else { 0 };
+        let mut retries = Retries::new(allowed, self.call.timeout);
+        loop {
+            let setback = match self.attempt(tenure).await {
+                Ok(datum) => return Ok(datum),
+                Err(setback) => setback,
+            };
+            let error = setback.error;
+            if let Some(tenure) = tenure.take() {
+                tenure.end(Some(&error));
+            }
+            if !(setback.is_transient && retries.wait(setback.retry_after).await) {
+                return Err(match retries.attempts() {
+                    1 => error,
+                    many => {
+                        Error::new(error.kind(), format_args!("after {many} attempts, {}", error.message()))
+                    }
+                });
+            }
+        }
+    }
+
+    async fn attempt(&self, tenure: &mut Option<Tenure>) -> Result<Datum, Setback> {
+        let mut request = self.request()?;
+        let mut address = None;
+        if let Some(name) = &self.http.addressing {
+            let lease = addressing::lease(self.call.cx.registry(), name, request.url()).await;
+            let lease = lease.map_err(|error| self.blanked(&error))?;
+            address = Some(Address::parse(tenure.insert(Tenure::begin(lease)).address(), name)?);
+        }
+
+        let mut hops = Vec::new();
+        let mut response = loop {
+            let route = address.as_ref().map_or(Route::Direct, |address| address.redirect(&mut request));
+            let response =
+                client::routed(&route)?.execute(request).await.map_err(|error| self.broken(&error))?;
+            if let Some(tenure) = tenure {
+                tenure.status = Some(response.status().as_u16());
+            }
+            if response.status().is_success() {
+                break response;
+            }
+            match self.follow(&response, &mut hops)? {
+                Some(next) => request = next,
+                None => return Err(Box::pin(self.refused(response)).await),
+            }
+        };
+
+        let own_limit = self.http.max_bytes.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+        let limit = own_limit.unwrap_or(self.call.limits.result_bytes);
+        let body = client::read_body(&mut response, limit).await.map_err(|error| self.broken(&error))?;
+        let body = body.ok_or_else(|| self.prepared.peer.size_error(limit))?;
+        Ok(self.prepared.reader.read(self.http, &response, &body, || self.peer())?)
+    }
+
+    fn request(&self) -> Result<Request> {
+        self.prepared.request.fill(Filling::of(self.call), self.call.cx)
+    }
+
+    /// The request that a redirect within the origin asks for. `hops` holds the redirects so far.
+    fn follow(&self, response: &Response, hops: &mut Vec<(StatusCode, String)>) -> Result<Option<Request>> {
+        let location = response
+            .headers()
+            .get(LOCATION)
+            .filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308));
+        let Some(location) = location else { return Ok(None) };
+        let failed = |what| self.prepared.peer.error(ErrorKind::Failed, what);
+        if hops.len() == MAX_REDIRECTS {
+            return Err(failed("redirected the request too many times"));
+        }
+        hops.push((response.status(), String::from_utf8_lossy(location.as_bytes()).into_owned()));
+        // Replayed from the start, so that a call with no redirect keeps no copy of its request.
+        let mut request = self.request()?;
+        for (status, location) in hops {
+            let mut next = request
+                .url()
+                .join(location)
+                .map_err(|_| failed("redirected the request to an invalid URL"))?;
+            if next.origin() != request.url().origin() {
+                return Ok(None);
+            }
+            let _ = (next.set_username(""), next.set_password(None));
+            *request.url_mut() = next;
+            let becomes_get = match status.as_u16() {
+                301 | 302 => request.method() == Method::POST,
+                303 => request.method() != Method::HEAD,
+                _ => false,
+            };
+            if becomes_get {
+                (*request.method_mut(), *request.body_mut()) = (Method::GET, None);
+                request.headers_mut().remove(CONTENT_TYPE);
+                request.headers_mut().remove(CONTENT_LENGTH);
+            }
+        }
+        Ok(Some(request))
+    }
+
+    async fn refused(&self, response: Response) -> Setback {
+        let is_transient = client::is_transient(response.status());
+        let retry_after = client::retry_after(response.headers());
+        Setback { error: self.peer().status_error(response).await, is_transient, retry_after }
+    }
+
+    fn broken(&self, error: &reqwest::Error) -> Setback {
+        let error = self.peer().transport_error(error);
+        Setback {
+            is_transient: matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout),
+            ..error.into()
+        }
+    }
+
+    fn blanked(&self, error: &Error) -> Error {
+        self.peer().secrets.blank_error(error)
+    }
+
+    /// The server with all that this call's errors must not repeat. Only a failure pays for gathering it.
+    #[cold]
+    fn peer(&self) -> Peer {
+        let mut peer = self.prepared.peer.clone();
+        Filling::of(self.call).hide(&mut peer.secrets);
+        if let Ok(request) = self.request() {
+            peer.secrets.add_url(request.url());
+            for value in request.headers().values().filter(|value| value.is_sensitive()) {
+                peer.secrets.add(&String::from_utf8_lossy(value.as_bytes()));
+            }
+        }
+        peer
+    }
+}

@@ -1,0 +1,224 @@
+//! Builds a tool's URL, with each argument encoded for its place.
+
+use percent_encoding::utf8_percent_encode;
+use reqwest::Url;
+use toolwright_plan::{Http, Param, Part};
+
+use super::request::refusal;
+use crate::client::{RESERVED, Secrets};
+use crate::filling::{Filling, texts_of};
+use crate::value::Datum;
+use crate::{Error, Result};
+
+/// A URL with its variables read and the place of each argument known.
+pub(super) struct UrlPattern {
+    /// All before the `?`.
+    base: Vec<Piece>,
+    /// What stands between the `&`s. One with an absent argument is left out.
+    pairs: Vec<Vec<Piece>>,
+    /// The URL itself, if it takes no arguments.
+    fixed: Option<Url>,
+    /// The variables in it, for a message.
+    variables: String,
+}
+
+enum Piece {
+    Text(String),
+    Argument(usize, Place),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Scheme,
+    Credentials,
+    Host,
+    Port,
+    Path,
+    Query,
+    Fragment,
+}
+
+impl UrlPattern {
+    pub(super) fn new(http: &Http, params: &[Param], secrets: &mut Secrets) -> Result<Self> {
+        let (written, read) = (&http.url.0, http.url.read_env()?.0);
+        let variables = written.iter().filter_map(|part| match part {
+            Part::Env { name, .. } => Some(format!(" `{name}`")),
+            _ => None,
+        });
+        let mut url =
+            Self { base: Vec::new(), pairs: Vec::new(), fixed: None, variables: variables.collect() };
+        let mut place = Place::Scheme;
+        for (at, part) in read.iter().enumerate() {
+            if matches!(place, Place::Host | Place::Port) && is_before_at_sign(&written[at..]) {
+                place = Place::Credentials;
+            }
+            match (part, &written[at]) {
+                (Part::Param(_), _) if place == Place::Scheme => return Err(url.invalid("it has no scheme")),
+                (Part::Param(index), _) => url.push(Piece::Argument(*index, place), place),
+                (Part::Text(value), Part::Env { .. }) if place == Place::Credentials || url.is_at_value() => {
+                    url.push(Piece::Text(encoded(value).collect()), place);
+                }
+                (Part::Text(value), Part::Env { .. }) => {
+                    // `${BASE}/users` is one slash, whether or not the value ends in one.
+                    let slash_follows =
+                        matches!(written.get(at + 1), Some(Part::Text(next)) if next.starts_with('/'));
+                    let value = value.trim();
+                    url.push_text(
+                        value.strip_suffix('/').filter(|_| slash_follows).unwrap_or(value),
+                        &mut place,
+                    );
+                }
+                (Part::Text(text), _) => url.push_text(text, &mut place),
+                (Part::Env { .. }, _) => {}
+            }
+        }
+        url.pairs.retain(|pair| !pair.is_empty());
+        for pair in &url.pairs {
+            // A key may be written into the URL; what is short is a format or a version.
+            if let [Piece::Text(text)] = &pair[..]
+                && let Some((_, value)) = text.split_once('=').filter(|(_, value)| value.len() >= 8)
+            {
+                secrets.add(value);
+            }
+        }
+        for &index in &http.query {
+            let key = encoded(&params[index].field.name).chain(["="]).collect();
+            url.pairs.push(vec![Piece::Text(key), Piece::Argument(index, Place::Query)]);
+        }
+        if url.base.iter().chain(url.pairs.iter().flatten()).all(|piece| matches!(piece, Piece::Text(_))) {
+            url.fixed = Some(url.fill(Filling { params, values: &[] })?);
+        }
+        Ok(url)
+    }
+
+    fn push_text(&mut self, text: &str, place: &mut Place) {
+        for character in text.chars() {
+            let ends_with = |end| matches!(self.base.last(), Some(Piece::Text(text)) if text.ends_with(end));
+            *place = match (*place, character) {
+                (Place::Fragment, _) | (_, '#') => Place::Fragment,
+                (Place::Scheme, '/') if ends_with(":/") => Place::Host,
+                (Place::Credentials | Place::Port, '@') | (Place::Port, ']') => Place::Host,
+                (Place::Host, ':') => Place::Port,
+                (Place::Host | Place::Port | Place::Credentials, '/' | '\\') => Place::Path,
+                (Place::Query, '?') => Place::Query,
+                (Place::Query, '&') | (_, '?') => {
+                    *place = Place::Query;
+                    self.pairs.push(Vec::new());
+                    continue;
+                }
+                (same, _) => same,
+            };
+            self.push(Piece::Text(character.into()), *place);
+        }
+    }
+
+    fn push(&mut self, piece: Piece, place: Place) {
+        let pieces = self.pairs.last_mut().unwrap_or(&mut self.base);
+        match (pieces.last_mut(), piece) {
+            _ if place == Place::Fragment => {}
+            (Some(Piece::Text(text)), Piece::Text(more)) => text.push_str(&more),
+            (_, piece) => pieces.push(piece),
+        }
+    }
+
+    /// Whether what comes next is in the value of a query's pair.
+    fn is_at_value(&self) -> bool {
+        self.pairs
+            .last()
+            .into_iter()
+            .flatten()
+            .any(|piece| matches!(piece, Piece::Text(text) if text.contains('=')))
+    }
+
+    pub(super) fn fill(&self, filling: Filling<'_>) -> Result<Url> {
+        if let Some(url) = &self.fixed {
+            return Ok(url.clone());
+        }
+        let mut url = String::with_capacity(128);
+        write(&self.base, filling, &mut url)?;
+        let mut separator = '?';
+        let mut begin_pair = |url: &mut String| url.push(std::mem::replace(&mut separator, '&'));
+        for pair in &self.pairs {
+            match &pair[..] {
+                [Piece::Text(key), Piece::Argument(index, _)]
+                    if key.ends_with('=')
+                        && matches!(filling.values[*index], Datum::List(_) | Datum::Json(_)) =>
+                {
+                    for item in texts_of(filling.json(*index)) {
+                        begin_pair(&mut url);
+                        url.push_str(key);
+                        url.extend(encoded(&item));
+                    }
+                }
+                _ if pair
+                    .iter()
+                    .any(|piece| matches!(piece, Piece::Argument(at, _) if filling.is_null(*at))) => {}
+                _ => {
+                    begin_pair(&mut url);
+                    write(pair, filling, &mut url)?;
+                }
+            }
+        }
+        // The most that the `http` crate takes.
+        if url.len() >= usize::from(u16::MAX) {
+            return Err(Error::invalid_arguments("the arguments make the URL longer than 65534 bytes"));
+        }
+        match Url::parse(&url) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+            Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
+                Err(self.invalid("it does not start with `http://` or `https://`"))
+            }
+            Err(fault) => Err(self.invalid(fault)),
+        }
+    }
+
+    fn invalid(&self, why: impl std::fmt::Display) -> Error {
+        let check = if self.variables.is_empty() { "" } else { "; check the environment's" };
+        Error::failed(format_args!("the URL is not valid: {why}{check}{}", self.variables))
+    }
+}
+
+fn write(pieces: &[Piece], filling: Filling<'_>, url: &mut String) -> Result<()> {
+    for piece in pieces {
+        match *piece {
+            Piece::Text(ref text) => url.push_str(text),
+            Piece::Argument(index, place) => {
+                let text = filling.text(index);
+                let rule = match place {
+                    Place::Host if !is_label(&text) => {
+                        "is in the URL's host, so it must be one DNS label: up to 63 letters, digits and inner hyphens"
+                    }
+                    Place::Port if text.starts_with('+') || text.parse::<u16>().is_err() => {
+                        "is the URL's port, so it must be a number up to 65535"
+                    }
+                    Place::Path if matches!(&*text, "" | "." | "..") => {
+                        "is in the URL's path, so it cannot be empty, `.` or `..`"
+                    }
+                    _ => {
+                        url.extend(encoded(&text));
+                        continue;
+                    }
+                };
+                return Err(refusal(&filling.params[index], rule));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn encoded(text: &str) -> impl Iterator<Item = &str> {
+    utf8_percent_encode(text, RESERVED)
+}
+
+fn is_label(text: &str) -> bool {
+    (1..=63).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        && !text.starts_with('-')
+        && !text.ends_with('-')
+}
+
+/// Whether the authority that `parts` go on with has a written `@` still to come.
+fn is_before_at_sign(parts: &[Part]) -> bool {
+    let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None });
+    texts.flat_map(|text| text.chars()).find(|character| "@/\\?#".contains(*character)) == Some('@')
+}
