@@ -57,6 +57,8 @@ pub mod node;
 mod registry;
 mod resources;
 mod results;
+#[cfg(feature = "_server")]
+pub mod server;
 mod tool;
 mod toolkit;
 pub mod types;

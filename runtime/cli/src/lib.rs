@@ -19,6 +19,7 @@
 
 mod completions;
 mod failure;
+mod http_options;
 mod json_option;
 mod output;
 mod schema;

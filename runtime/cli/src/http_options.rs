@@ -1,0 +1,44 @@
+//! The flags that the two HTTP servers share.
+
+use toolwright::server::{HttpOptions, Listener};
+
+/// Flattened into a command whose argument `http` holds the address.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "HTTP (the bearer token is read from TOOLWRIGHT_TOKEN)")]
+pub(crate) struct HttpFlags {
+    /// Also accept this Host header, such as a proxy's public name; `*` for all
+    #[arg(long, value_name = "HOST", requires = "http")]
+    allow_host: Vec<String>,
+    /// Also accept requests from web pages of this origin; `*` for all
+    #[arg(long, value_name = "ORIGIN", requires = "http")]
+    allow_origin: Vec<String>,
+    /// Listen on an address other than loopback although no token is set
+    #[arg(long, requires = "http")]
+    allow_unauthenticated: bool,
+    /// The size of a request's body [default: 4 MiB and 64 KiB]
+    #[arg(long, value_name = "BYTES", requires = "http")]
+    max_body_bytes: Option<usize>,
+    /// How long running calls may take to finish after SIGTERM [default: 60]
+    #[arg(long, value_name = "SECONDS", requires = "http")]
+    grace: Option<u64>,
+}
+
+impl HttpFlags {
+    /// Binds `address`, and prints the URL of `path` there, since with port 0 nobody knows it yet.
+    pub(crate) async fn bind(&self, address: &str, path: &str) -> toolwright::Result<Listener> {
+        let mut options = self.allow_host.iter().fold(HttpOptions::new(), HttpOptions::allow_host);
+        options = self.allow_origin.iter().fold(options, HttpOptions::allow_origin);
+        if self.allow_unauthenticated {
+            options = options.allow_unauthenticated();
+        }
+        if let Some(bytes) = self.max_body_bytes {
+            options = options.max_body_bytes(bytes);
+        }
+        if let Some(seconds) = self.grace {
+            options = options.grace(std::time::Duration::from_secs(seconds));
+        }
+        let listener = options.bind(address).await?;
+        crate::output::note(format_args!("listening on http://{}{path}", listener.address()));
+        Ok(listener)
+    }
+}

@@ -1,0 +1,45 @@
+//! What the application sees of a request when it makes the context.
+
+use std::fmt;
+use std::sync::Arc;
+
+use axum::http::request::Parts;
+
+/// An HTTP request without its body, as [`HttpOptions::context`](super::HttpOptions::context) gets it.
+#[derive(Clone)]
+pub struct RequestHead(pub(super) Arc<Parts>);
+
+impl RequestHead {
+    /// The value of a header, named in any letter case. One that was sent twice, or is not UTF-8, is `None`.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let mut values = self.0.headers.get_all(name).iter();
+        // A proxy that appends its own value must not leave the client's in first place.
+        values
+            .next()
+            .filter(|_| values.next().is_none())
+            .and_then(|value| str::from_utf8(value.as_bytes()).ok())
+    }
+
+    /// The token of `Authorization: Bearer ..`.
+    pub fn bearer_token(&self) -> Option<&str> {
+        let (scheme, token) = self.header("authorization")?.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+    }
+
+    /// The path, without the query.
+    pub fn path(&self) -> &str {
+        self.0.uri.path()
+    }
+
+    /// What the middleware of the application's own router put into the request's extensions.
+    pub fn extension<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.0.extensions.get()
+    }
+}
+
+/// Shows no header, since some are credentials.
+impl fmt::Debug for RequestHead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RequestHead").field("path", &self.path()).finish_non_exhaustive()
+    }
+}
