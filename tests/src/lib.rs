@@ -2,4 +2,5 @@
 
 pub mod folder;
 pub mod scratch;
+pub mod scripted_model;
 pub mod server;

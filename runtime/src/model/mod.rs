@@ -1,11 +1,14 @@
 //! Chat models: the trait that agents and `ChatLLM` talk to, and a client for OpenAI-compatible servers.
 
 mod exchange;
+mod openai;
 mod shared;
+mod wire;
 
 use futures_util::{Stream, StreamExt, stream};
 
 pub use exchange::{ChatEvent, ChatReply, ChatRequest, FinishReason, Usage};
+pub use openai::OpenAiModel;
 pub use shared::SharedModel;
 
 use crate::Result;
@@ -18,10 +21,13 @@ pub trait ChatModel: Send + Sync + 'static {
     /// The next message as it is written: any number of [`ChatEvent::Text`], then one
     /// [`ChatEvent::Done`] or an error. By default the text of [`chat`](Self::chat) comes in one piece.
     fn stream<'a>(&'a self, request: &'a ChatRequest) -> impl Stream<Item = Result<ChatEvent>> + Send {
-        stream::once(self.chat(request)).flat_map(|reply| {
-            let text = reply.as_ref().ok().map(ChatReply::text).filter(|text| !text.is_empty());
-            let text = text.map(|text| Ok(ChatEvent::Text(text.to_owned())));
-            stream::iter(text.into_iter().chain([reply.map(ChatEvent::Done)]))
-        })
+        stream::once(self.chat(request)).flat_map(at_once)
     }
+}
+
+/// The events of a reply that came whole.
+fn at_once(reply: Result<ChatReply>) -> impl Stream<Item = Result<ChatEvent>> + Send {
+    let text = reply.as_ref().ok().map(ChatReply::text).filter(|text| !text.is_empty());
+    let text = text.map(|text| Ok(ChatEvent::Text(text.to_owned())));
+    stream::iter(text.into_iter().chain([reply.map(ChatEvent::Done)]))
 }

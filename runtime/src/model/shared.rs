@@ -6,8 +6,9 @@ use std::sync::Arc;
 use futures_util::Stream;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
+use toolwright_plan::ModelProvider;
 
-use super::{ChatEvent, ChatModel, ChatReply, ChatRequest};
+use super::{ChatEvent, ChatModel, ChatReply, ChatRequest, OpenAiModel};
 use crate::value::{clipped, suggestion};
 use crate::{Error, Registry, Result};
 
@@ -66,6 +67,14 @@ impl Registry {
         if let Some(model) = self.registered().get::<SharedModel>(name) {
             return Ok(SharedModel::clone(&model));
         }
+        if let Some(entry) = self.bundles().iter().find_map(|bundle| bundle.plan.models.get(name)) {
+            return match entry.provider {
+                ModelProvider::Openai => Ok(SharedModel::new(OpenAiModel::declared(name, entry))),
+                ModelProvider::Local => Err(Error::invalid_arguments(format_args!(
+                    "the model `{name}` cannot chat: `provider: local` only makes embeddings"
+                ))),
+            };
+        }
         let names = self.model_names();
         let help = suggestion(name, names.iter().map(String::as_str)).unwrap_or_else(|| {
             "; declare it under `models` in resources.yaml, or call `Registry::register_model`".into()
@@ -74,6 +83,14 @@ impl Registry {
     }
 
     pub(crate) fn model_names(&self) -> Vec<String> {
-        self.registered().names::<SharedModel>()
+        let mut names = self.registered().names::<SharedModel>();
+        for bundle in self.bundles() {
+            let remote =
+                bundle.plan.models.iter().filter(|(_, entry)| entry.provider == ModelProvider::Openai);
+            names.extend(remote.map(|(name, _)| name.clone()));
+        }
+        names.sort();
+        names.dedup();
+        names
     }
 }
