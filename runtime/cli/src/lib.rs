@@ -20,7 +20,9 @@
 mod completions;
 mod failure;
 mod http_options;
+mod init;
 mod json_option;
+mod lock;
 mod output;
 mod schema;
 mod sources;
@@ -50,6 +52,9 @@ enum Command {
     #[command(subcommand)]
     Tools(tools::Command),
 
+    /// Make a crate that calls a tool, or that has tools for each table of a database
+    Init(init::Args),
+
     /// Print the JSON Schema of a file format, for editors
     Schema(schema::Args),
 
@@ -61,6 +66,7 @@ impl Command {
     async fn run(self, registry: &Registry) -> Outcome {
         match self {
             Self::Tools(command) => command.run(registry).await,
+            Self::Init(args) => init::run(&args).await,
             Self::Schema(args) => schema::run(&args),
             Self::Completions(args) => completions::run(&args),
         }

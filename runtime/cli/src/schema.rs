@@ -13,16 +13,22 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     /// tools.yaml
     Tools,
     /// resources.yaml
     Resources,
 }
 
+impl Format {
+    pub fn schema(self) -> serde_json::Value {
+        match self {
+            Self::Tools => json_schema::of_file("toolwright tools", tools::FILE),
+            Self::Resources => json_schema::of_file("toolwright resources", resources::FILE),
+        }
+    }
+}
+
 pub fn run(args: &Args) -> Outcome {
-    output::json(&match args.format {
-        Format::Tools => json_schema::of_file("toolwright tools", tools::FILE),
-        Format::Resources => json_schema::of_file("toolwright resources", resources::FILE),
-    })
+    output::json(&args.format.schema())
 }

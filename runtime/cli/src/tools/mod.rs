@@ -20,6 +20,9 @@ pub enum Command {
     /// Call a tool, and print its result as JSON
     Call(call::Args),
 
+    /// Ask the servers about each tool, and record their answers for the build
+    Lock(crate::lock::Args),
+
     /// Print the Rust that a build generates
     Expand(expand::Args),
 }
@@ -30,6 +33,7 @@ impl Command {
             Self::Validate(args) => validate::run(&args),
             Self::List(args) => list::run(&args, registry),
             Self::Call(args) => call::run(&args, registry).await,
+            Self::Lock(args) => crate::lock::run(&args).await,
             Self::Expand(args) => expand::run(&args),
         }
     }

@@ -1,0 +1,115 @@
+//! `toolwright init`.
+
+mod database;
+mod manifest;
+mod tables;
+mod tools;
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use toolwright_plan::Driver;
+
+use self::manifest::Origin;
+use crate::failure::{Failure, Outcome};
+use crate::schema::Format;
+use crate::{lock, output};
+
+const TOOLS_HEAD: &str =
+    "# yaml-language-server: $schema=.toolwright/tools.schema.json\nversion: \"1\"\ntools:\n";
+const RESOURCES_HEAD: &str =
+    "# yaml-language-server: $schema=.toolwright/resources.schema.json\ndatasources:\n";
+const BUILD_SCRIPT: &str = "fn main() {\n    toolwright_codegen::build();\n}\n";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The new crate's folder; no file in it is overwritten
+    dir: PathBuf,
+
+    /// Write read-only tools for each table of this SQLite, PostgreSQL or MySQL database
+    #[arg(long, value_name = "DATABASE_URL")]
+    from: Option<String>,
+
+    /// Depend on toolwright in this git repository
+    #[arg(long, value_name = "URL", conflicts_with = "path")]
+    git: Option<String>,
+
+    /// Depend on toolwright in this checkout [default: where this program was built from]
+    #[arg(long, value_name = "DIR")]
+    path: Option<PathBuf>,
+}
+
+/// What depends on the database.
+struct Project {
+    files: Vec<(&'static str, String)>,
+    driver: Driver,
+    /// Whether the URL is in no file, so that `DATABASE_URL` must be set.
+    needs_url: bool,
+}
+
+pub async fn run(args: &Args) -> Outcome {
+    let origin = Origin::choose(args.git.as_deref(), args.path.as_deref())?;
+    let Project { mut files, driver, needs_url } = match (args.from.clone(), args.dir.clone()) {
+        (Some(url), folder) => lock::off_the_executor(move || database::project(&url, &folder)).await?,
+        (None, _) => starter(),
+    };
+    files.extend([
+        ("Cargo.toml", manifest::text(&args.dir, &origin, driver)),
+        ("build.rs", BUILD_SCRIPT.to_owned()),
+        (".toolwright/tools.schema.json", format!("{:#}\n", Format::Tools.schema())),
+        (".toolwright/resources.schema.json", format!("{:#}\n", Format::Resources.schema())),
+    ]);
+    if !args.dir.join(".gitignore").exists() {
+        files.push((".gitignore", "/target\n".to_owned()));
+    }
+    create(&args.dir, &files)?;
+
+    let folder = args.dir.display();
+    output::note(format_args!("created `{folder}`; its tools are in tools.yaml. Next:\n\n    cd {folder}"));
+    if needs_url {
+        output::note("    export DATABASE_URL=..   # the URL may hold a secret, so it is in no file");
+    }
+    output::note("    cargo run");
+    Ok(())
+}
+
+fn starter() -> Project {
+    let files = vec![
+        ("tools.yaml", format!("{TOOLS_HEAD}{}", include_str!("templates/tools.yaml.txt"))),
+        ("resources.yaml", format!("{RESOURCES_HEAD}{}", include_str!("templates/resources.yaml.txt"))),
+        ("db/schema.sql", include_str!("templates/schema.sql").to_owned()),
+        ("db/seed.sql", include_str!("templates/seed.sql").to_owned()),
+        ("src/main.rs", include_str!("templates/starter.rs.txt").to_owned()),
+    ];
+    Project { files, driver: Driver::Sqlite, needs_url: false }
+}
+
+/// Writes all of the files or none.
+fn create(folder: &Path, files: &[(&str, String)]) -> Outcome {
+    let names = files.iter().map(|(name, _)| *name);
+    let existing: Vec<_> = names.filter(|name| folder.join(name).symlink_metadata().is_ok()).collect();
+    if !existing.is_empty() {
+        return Err(Failure::fault(format_args!(
+            "`{}` already has `{}`, so nothing was written",
+            folder.display(),
+            existing.join("`, `")
+        )));
+    }
+    let mut written = Vec::new();
+    for (name, text) in files {
+        let path = folder.join(name);
+        let mut write = || -> io::Result<()> {
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            let mut file = fs::File::create_new(&path)?;
+            written.push(path.clone());
+            file.write_all(text.as_bytes())
+        };
+        if let Err(why) = write() {
+            // The first failure is the one to report.
+            written.iter().for_each(|path| drop(fs::remove_file(path)));
+            return Err(Failure::fault(format_args!("cannot write `{}`: {why}", path.display())));
+        }
+    }
+    Ok(())
+}

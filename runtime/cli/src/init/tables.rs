@@ -1,0 +1,116 @@
+//! Finds the tables of a database, their keys and their columns.
+
+use std::path::Path;
+
+use rusqlite::OpenFlags;
+use toolwright_check::lock::{Refusal, ServerType};
+use toolwright_check::sqlite::Schema;
+use toolwright_plan::{Driver, Kind};
+
+use crate::lock::connection::{Connection, cause, wait};
+
+/// Each table's name, its name in SQL, whether it is a view, and a column of its key, if it has one.
+const POSTGRES: &str = "\
+    SELECT CASE WHEN pg_table_is_visible(c.oid) THEN c.relname::text ELSE nspname || '.' || c.relname END,
+           c.oid::regclass::text, c.relkind IN ('v', 'm'), a.attname::text
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    LEFT JOIN pg_constraint k ON k.conrelid = c.oid AND k.contype = 'p'
+    LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY(k.conkey)
+    WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND c.relispopulated
+      AND nspname !~ '^pg_' AND nspname <> 'information_schema'
+      AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
+      AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+    ORDER BY 2, array_position(k.conkey, a.attnum)";
+
+const MYSQL: &str = "\
+    SELECT CAST(t.TABLE_NAME AS CHAR), CAST(CONCAT('`', REPLACE(t.TABLE_NAME, '`', '``'), '`') AS CHAR),
+           t.TABLE_TYPE = 'VIEW', CAST(k.COLUMN_NAME AS CHAR)
+    FROM information_schema.TABLES t
+    LEFT JOIN information_schema.KEY_COLUMN_USAGE k ON k.TABLE_SCHEMA = DATABASE() AND k.CONSTRAINT_NAME = 'PRIMARY'
+          AND CAST(k.TABLE_NAME AS BINARY) = CAST(t.TABLE_NAME AS BINARY)
+    WHERE t.TABLE_SCHEMA = DATABASE() AND t.TABLE_TYPE <> 'SEQUENCE'
+    ORDER BY CAST(t.TABLE_NAME AS BINARY), k.ORDINAL_POSITION";
+
+const SQLITE: &str = r#"
+    SELECT t.name, '"' || replace(t.name, '"', '""') || '"', t.type = 'view', k.name
+    FROM pragma_table_list t LEFT JOIN pragma_table_info(iif(t.type = 'table', t.name, '')) k ON k.pk > 0
+    WHERE t.schema = 'main' AND t.type <> 'shadow' AND t.name NOT LIKE 'sqlite\_%' ESCAPE '\'
+    ORDER BY t.name, k.pk"#;
+
+/// Where migration tools keep their own records.
+const BOOKKEEPING: [&str; 8] = [
+    "__diesel_schema_migrations",
+    "_prisma_migrations",
+    "_sqlx_migrations",
+    "alembic_version",
+    "django_migrations",
+    "flyway_schema_history",
+    "goose_db_version",
+    "schema_migrations",
+];
+
+type Row = (String, String, bool, Option<String>);
+
+/// A table or a view.
+pub struct Table {
+    /// Its name, for people.
+    pub name: String,
+    /// Its name in a statement.
+    pub sql: String,
+    pub is_view: bool,
+    /// The columns of its primary key.
+    pub key: Vec<String>,
+    /// Its columns, or why it cannot be read.
+    pub columns: Result<Vec<Column>, String>,
+}
+
+/// A column of a table.
+pub struct Column {
+    pub name: String,
+    /// Its kind, or the server's type if that is not supported.
+    pub kind: Result<Kind, ServerType>,
+}
+
+/// The tables of the SQLite database at `path`, whose schema is `schema`.
+pub fn of_sqlite(path: &Path, schema: &Schema) -> Result<Vec<Table>, String> {
+    let read = || {
+        let connection = rusqlite::Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        connection.prepare(SQLITE)?.query_map([], |row| row.try_into())?.collect::<Result<Vec<Row>, _>>()
+    };
+    tables(read().map_err(|error| error.to_string())?, |sql| {
+        let columns = schema.analyze(sql).map(|analysis| analysis.columns).map_err(|fault| fault.message);
+        Ok(columns.map(|columns| {
+            columns.into_iter().map(|c| Column { name: c.name, kind: Ok(c.ty.kind) }).collect()
+        }))
+    })
+}
+
+/// The tables of a server that the user may read.
+pub fn of_server(connection: &mut Connection) -> Result<Vec<Table>, String> {
+    let driver: Driver = connection.driver();
+    let rows = match connection {
+        Connection::Postgres(server) => wait(sqlx::query_as(POSTGRES).fetch_all(&mut server.0)),
+        Connection::Mysql(server) => wait(sqlx::query_as(MYSQL).fetch_all(&mut server.0)),
+    };
+    tables(rows.map_err(|error| cause(&error))?, |sql| match connection.server().prepare(sql) {
+        Ok(prepared) => {
+            let columns = prepared.columns.into_iter();
+            Ok(Ok(columns.map(|c| Column { name: c.name, kind: c.ty.kind(driver).ok_or(c.ty) }).collect()))
+        }
+        Err(Refusal::Invalid { message, .. }) => Ok(Err(message)),
+        Err(Refusal::Lost(why)) => Err(why),
+    })
+}
+
+fn tables(
+    mut rows: Vec<Row>,
+    mut columns: impl FnMut(&str) -> Result<Result<Vec<Column>, String>, String>,
+) -> Result<Vec<Table>, String> {
+    rows.retain(|(name, ..)| !BOOKKEEPING.contains(&name.as_str()));
+    let table = |rows: &[Row]| {
+        let (name, sql, is_view, _) = rows[0].clone();
+        let key = rows.iter().filter_map(|(.., column)| column.clone()).collect();
+        Ok(Table { columns: columns(&format!("SELECT * FROM {sql}"))?, name, sql, is_view, key })
+    };
+    rows.chunk_by(|a, b| a.1 == b.1).map(table).collect()
+}

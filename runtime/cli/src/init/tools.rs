@@ -1,0 +1,178 @@
+//! Writes the entries of tools.yaml that read a table.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use toolwright_plan::{Driver, Kind, names};
+
+use super::tables::{Column, Table};
+
+/// The name of the one datasource.
+pub const DATASOURCE: &str = "main_db";
+
+/// Writes tools whose names, and the Rust names that come of them, are all different.
+pub struct Writer {
+    driver: Driver,
+    taken: HashSet<String>,
+    /// The entries so far.
+    pub yaml: String,
+    /// The name of each list tool.
+    pub lists: Vec<String>,
+}
+
+/// A column as the tools select it.
+struct Selected<'a> {
+    column: &'a Column,
+    /// What gives a value of a supported type.
+    value: String,
+    /// Its name in a row.
+    label: String,
+}
+
+/// `text` as a YAML scalar.
+pub fn scalar(text: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || " _.,-()".contains(c);
+    if text.contains(' ')
+        && text.starts_with(char::is_alphabetic)
+        && text.chars().all(is_plain)
+        && text.trim() == text
+    {
+        return text.to_owned();
+    }
+    let escaped = text.chars().map(|c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        c if is_invisible(c) => format!("\\u{:04x}", u32::from(c)),
+        c => c.to_string(),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
+
+fn is_invisible(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// `base`, or else the first of `base_2`, `base_3`, .. that is `free`.
+fn numbered(base: &str, mut free: impl FnMut(&str) -> bool) -> String {
+    let mut candidates = std::iter::once(base.to_owned()).chain((2..).map(|n| format!("{base}_{n}")));
+    candidates.find(|name| free(name)).unwrap_or_default()
+}
+
+impl Writer {
+    pub fn new(driver: Driver) -> Self {
+        Self { driver, taken: HashSet::new(), yaml: String::new(), lists: Vec::new() }
+    }
+
+    /// Adds a tool that lists the table's rows and, if it has a key, one that gets a row.
+    pub fn add(&mut self, table: &Table, columns: &[Column]) {
+        let selected = self.select(columns);
+        let key: Vec<_> =
+            table.key.iter().filter_map(|key| selected.iter().find(|s| s.column.name == *key)).collect();
+        let stem = self.stem(table, &selected);
+        let mut select = vec![String::from("SELECT")];
+        for (index, one) in selected.iter().enumerate() {
+            let is_bare = one.column.kind.is_ok() && one.label == one.column.name;
+            let item = if is_bare {
+                one.value.clone()
+            } else {
+                format!("{} AS {}", one.value, self.quoted(&one.label))
+            };
+            let item = item + if index + 1 < selected.len() { "," } else { "" };
+            match select.last_mut().filter(|line| index == 0 || line.len() + item.len() < 90) {
+                Some(line) => *line += &format!(" {item}"),
+                None => select.push(format!("       {item}")),
+            }
+        }
+        select.push(format!("FROM {}", table.sql));
+        let is_untyped = |one: &&Selected| one.column.kind == Ok(Kind::Scalar);
+        let untyped: Vec<_> = selected.iter().filter(is_untyped).map(|one| scalar(&one.label)).collect();
+        let what = format!("the {} {}", if table.is_view { "view" } else { "table" }, table.name);
+
+        let order: Vec<_> = key.iter().map(|one| one.value.as_str()).collect();
+        let order = (!key.is_empty()).then(|| format!("ORDER BY {}", order.join(", ")));
+        let lines: Vec<_> =
+            select.iter().cloned().chain(order).chain(["LIMIT :limit OFFSET :offset".into()]).collect();
+        self.tool(&format!("list_{stem}"), &format!("Lists rows of {what}, a page at a time"), &lines);
+        self.yaml += "    params:\n      limit: {default: 20, minimum: 1, maximum: 100}\n      offset: {default: 0, minimum: 0}\n";
+        self.dynamic("columns", &untyped);
+        self.lists.push(format!("list_{stem}"));
+
+        if !key.is_empty() {
+            let tests: Vec<_> =
+                key.iter().map(|one| format!("{} = :{}", one.value, names::snake(&one.label))).collect();
+            select.push(format!("WHERE {}", tests.join(" AND ")));
+            self.tool(&format!("get_{stem}"), &format!("Gets one row of {what} by its key"), &select);
+            self.yaml += "    returns: optional\n";
+            let params: Vec<_> =
+                key.into_iter().filter(is_untyped).map(|one| scalar(&names::snake(&one.label))).collect();
+            self.dynamic("params", &params);
+            self.dynamic("columns", &untyped);
+        }
+    }
+
+    fn select<'a>(&self, columns: &'a [Column]) -> Vec<Selected<'a>> {
+        let mut members = HashSet::new();
+        let one = |column: &'a Column| {
+            let name = self.quoted(&column.name);
+            let value = match (&column.kind, self.driver) {
+                (Ok(_), _) => name,
+                (Err(_), Driver::Postgres) => format!("{name}::text"),
+                (Err(ty), _) if ty.name == "geometry" => format!("ST_AsText({name})"),
+                (Err(_), _) => format!("HEX({name})"),
+            };
+            let base = if column.name.trim().is_empty() { "column" } else { &column.name };
+            let mut label = base.to_owned();
+            if !members.insert(names::member(base)) {
+                label = numbered(&names::snake(base), |label| members.insert(names::member(label)));
+            }
+            Selected { column, value, label }
+        };
+        columns.iter().map(one).collect()
+    }
+
+    /// What follows `get_` and `list_`. A tool's name is ASCII and short, whatever the table's is.
+    fn stem(&mut self, table: &Table, selected: &[Selected]) -> String {
+        let ascii = table.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let stem = if ascii.trim_matches('_').is_empty() { "table".to_owned() } else { names::snake(&ascii) };
+        let stem = stem[..stem.len().min(54)].trim_matches('_');
+        numbered(stem, |stem| {
+            let owner = names::pascal(&format!("get_{stem}"));
+            let row = format!("{owner}Row");
+            let has_enum = |one: &&Selected| matches!(one.column.kind, Ok(Kind::Enum(_) | Kind::Array(_)));
+            let enums = selected.iter().filter(has_enum);
+            let enums = enums.flat_map(|one| [&owner, &row].map(|owner| names::nested(owner, &one.label)));
+            let all: Vec<_> = ["", "Row", "Call", "Output"]
+                .iter()
+                .map(|end| format!("{owner}{end}"))
+                .chain(enums)
+                .collect();
+            let is_free = all.iter().all(|name| !self.taken.contains(name));
+            self.taken.extend(all.into_iter().filter(|_| is_free));
+            is_free
+        })
+    }
+
+    fn tool(&mut self, name: &str, description: &str, lines: &[String]) {
+        let sql = match lines.iter().any(|line| line.contains(is_invisible)) {
+            true => scalar(&lines.join(" ")),
+            false => format!("|\n      {}", lines.join("\n      ")),
+        };
+        let gap = if self.yaml.is_empty() { "" } else { "\n" };
+        let _ = writeln!(
+            self.yaml,
+            "{gap}  - type: sql\n    name: {name}\n    description: {}\n    datasource: {DATASOURCE}\n    sql: {sql}",
+            scalar(description)
+        );
+    }
+
+    /// Declares that values which SQLite gives no type may have any.
+    fn dynamic(&mut self, key: &str, names: &[String]) {
+        if !names.is_empty() {
+            let _ = writeln!(self.yaml, "    {key}: {{{}: any}}", names.join(": any, "));
+        }
+    }
+
+    fn quoted(&self, name: &str) -> String {
+        let quote = if self.driver == Driver::Mysql { "`" } else { "\"" };
+        format!("{quote}{}{quote}", name.replace(quote, &quote.repeat(2)))
+    }
+}

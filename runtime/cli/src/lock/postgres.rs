@@ -1,0 +1,115 @@
+//! Asks PostgreSQL about statements, without running them.
+
+use sqlx::postgres::types::Oid;
+use sqlx::postgres::{PgColumn, PgConnection, PgDatabaseError, PgErrorPosition, PgTypeInfo};
+use sqlx::{AssertSqlSafe, Column, Either, Executor, SqlSafeStr, Statement};
+use toolwright_check::lock::{Origin, Prepared, PreparedColumn, Refusal, Server, ServerType};
+use toolwright_check::suggest::did_you_mean;
+
+use super::connection::{lost, wait};
+
+const TYPE: &str = "\
+    SELECT format_type(oid, NULL), typname::text, typbasetype, CASE typcategory WHEN 'A' THEN typelem ELSE 0 END,
+           ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = pg_type.oid ORDER BY enumsortorder)
+    FROM pg_type WHERE oid = $1";
+
+/// A foreign table, a table that inherits, and a constraint that is `NOT VALID` can each let a NULL through.
+const ORIGIN: &str = "\
+    SELECT relname::text, attname::text,
+           attnotnull AND (relkind = 'p' OR relkind = 'r' AND NOT relhassubclass) AND NOT EXISTS (
+               SELECT FROM pg_constraint
+               WHERE conrelid = attrelid AND contype = 'n' AND NOT convalidated AND attnum = ANY(conkey))
+    FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid WHERE attrelid = $1 AND attnum = $2";
+
+/// Only a volatile function can write. A few of the built-in ones are volatile for another reason.
+const MAY_WRITE: &str = "\
+    SELECT EXISTS (
+        SELECT FROM pg_proc WHERE lower(proname) = ANY($1) AND provolatile = 'v'
+        AND proname NOT IN ('random', 'clock_timestamp', 'gen_random_uuid', 'pg_sleep', 'system', 'bernoulli'))";
+
+const TABLES: &str = "\
+    SELECT relname::text FROM pg_class
+    WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND pg_table_is_visible(oid) ORDER BY 1";
+
+const UNDEFINED_TABLE: &str = "42P01";
+
+/// A connection to PostgreSQL.
+pub struct Postgres(pub PgConnection);
+
+impl Postgres {
+    fn server_type(&mut self, info: &PgTypeInfo) -> Result<ServerType, Refusal> {
+        let (mut oid, mut suffix) = (info.oid().unwrap_or(Oid(0)), String::new());
+        loop {
+            let query = sqlx::query_as::<_, (String, String, Oid, Oid, Vec<String>)>(TYPE).bind(oid);
+            let (name, bare, base, item, values) = wait(query.fetch_one(&mut self.0)).map_err(lost)?;
+            if base != Oid(0) {
+                oid = base;
+            } else if item != Oid(0) && bare.starts_with('_') {
+                (oid, suffix) = (item, suffix + "[]");
+            } else {
+                // An extension's type is the same in whichever schema it was installed.
+                return Ok(ServerType { name: if bare == "citext" { bare } else { name } + &suffix, values });
+            }
+        }
+    }
+
+    fn origin(&mut self, column: &PgColumn) -> Result<Option<Origin>, Refusal> {
+        let Some((table, number)) = column.relation_id().zip(column.relation_attribute_no()) else {
+            return Ok(None);
+        };
+        let query = sqlx::query_as(ORIGIN).bind(table).bind(number);
+        let found = wait(query.fetch_optional(&mut self.0)).map_err(lost)?;
+        Ok(found.map(|(table, column, not_null)| Origin { table, column, not_null }))
+    }
+
+    fn refusal(&mut self, sql: &str, error: sqlx::Error) -> Refusal {
+        let refused = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+        // These classes are about the connection and the server's own state.
+        let about_statement =
+            |refused: &&PgDatabaseError| !matches!(refused.code().get(..2), Some("08" | "53" | "57"));
+        let Some(refused) = refused.filter(about_statement) else { return lost(error) };
+        let offset = match refused.position() {
+            Some(PgErrorPosition::Original(position)) => {
+                Some(sql.char_indices().nth(position.saturating_sub(1)).map_or(sql.len(), |(at, _)| at))
+            }
+            _ => None,
+        };
+        let mut hint = refused.hint().or(refused.detail()).map(str::to_owned);
+        if let (None, UNDEFINED_TABLE, Some(name)) =
+            (&hint, refused.code(), refused.message().split('"').nth(1))
+        {
+            let tables: Vec<String> =
+                wait(sqlx::query_scalar(TABLES).fetch_all(&mut self.0)).unwrap_or_default();
+            let quoted = |table: &String| {
+                if *table == table.to_lowercase() { table.clone() } else { format!("\"{table}\"") }
+            };
+            let exact = tables.iter().find(|table| table.eq_ignore_ascii_case(name) && *table != name);
+            hint = exact.map(|table| format!("did you mean `{}`?", quoted(table)));
+            hint = hint.or_else(|| did_you_mean(name, tables.iter().map(String::as_str)));
+        }
+        Refusal::Invalid { message: refused.message().to_owned(), offset, hint }
+    }
+}
+
+impl Server for Postgres {
+    fn prepare(&mut self, sql: &str) -> Result<Prepared, Refusal> {
+        let prepared = wait(self.0.prepare(AssertSqlSafe(sql).into_sql_str()));
+        let statement = prepared.map_err(|error| self.refusal(sql, error))?;
+        let params = statement.parameters().and_then(Either::left).unwrap_or_default();
+        let params = params.iter().map(|info| self.server_type(info)).collect::<Result<_, _>>()?;
+        let columns = statement.columns().iter().map(|column| {
+            let ty = self.server_type(column.type_info())?;
+            Ok(PreparedColumn { name: column.name().to_owned(), ty, origin: self.origin(column)? })
+        });
+        Ok(Prepared { params, columns: columns.collect::<Result<_, _>>()? })
+    }
+
+    /// PostgreSQL names a view's own column as the origin, and that is never `NOT NULL`.
+    fn transparent_views(&mut self) -> Result<Vec<String>, Refusal> {
+        Ok(Vec::new())
+    }
+
+    fn may_write(&mut self, functions: &[String]) -> Result<bool, Refusal> {
+        wait(sqlx::query_scalar(MAY_WRITE).bind(functions).fetch_one(&mut self.0)).map_err(lost)
+    }
+}

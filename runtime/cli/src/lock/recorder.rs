@@ -1,0 +1,161 @@
+//! Puts the checker's questions to the servers, and keeps the answers for the lock files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use indicatif::ProgressBar;
+use toolwright_check::Diagnostic;
+use toolwright_check::analysis::SqlFault;
+use toolwright_check::lock::{self, Answer, COMMAND, LockFile, LockedDatasource, Locker};
+use toolwright_check::resources::DatasourceEntry;
+use toolwright_check::tree::Text;
+use toolwright_plan::Driver;
+
+use super::connection::Connection;
+use super::store;
+
+/// A lock file as it is, and as this run would write it.
+pub struct Versions {
+    /// The path as the YAML gives it.
+    pub path: PathBuf,
+    /// Empty if there is no file, or a damaged one.
+    pub old: LockFile,
+    pub new: LockFile,
+}
+
+/// The [`Locker`] of one run.
+pub struct Recorder {
+    /// Whether an answer that differs from the recorded one is a fault.
+    compares: bool,
+    connections: Mutex<BTreeMap<String, Result<Connection, Diagnostic>>>,
+    files: Mutex<BTreeMap<PathBuf, Versions>>,
+    progress: ProgressBar,
+}
+
+fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn name(datasource: &DatasourceEntry) -> &str {
+    datasource.name.as_deref().unwrap_or_default()
+}
+
+impl Recorder {
+    /// Shows its progress if stderr is a terminal.
+    pub fn new(compares: bool) -> Self {
+        let progress = ProgressBar::new_spinner();
+        progress.enable_steady_tick(Duration::from_millis(100));
+        Self { compares, connections: Mutex::default(), files: Mutex::default(), progress }
+    }
+
+    /// Uses `connection` for the datasource `name`, in place of its URL.
+    pub fn connected(self, name: &str, connection: Connection) -> Self {
+        held(&self.connections).insert(name.to_owned(), Ok(connection));
+        self
+    }
+
+    /// Ends the run, and gives each file for which there was a question.
+    pub fn finish(&self) -> Vec<Versions> {
+        self.progress.finish_and_clear();
+        held(&self.connections).clear();
+        std::mem::take(&mut *held(&self.files)).into_values().collect()
+    }
+
+    /// Lets `edit` add to the file that a `lock` key names. Every section is filled through this.
+    pub fn record<T>(&self, lock: &Text, edit: impl FnOnce(&mut Versions) -> T) -> T {
+        let path = lock.path();
+        // Two entries may spell one file's path differently.
+        let folder = path.parent().unwrap_or(Path::new("")).join(".").canonicalize();
+        let key =
+            folder.map_or_else(|_| path.clone(), |folder| folder.join(path.file_name().unwrap_or_default()));
+        let mut files = held(&self.files);
+        let read = || {
+            let old =
+                store::read(&path).ok().and_then(|text| LockFile::parse(&text).ok()).unwrap_or_default();
+            Versions { path, old, new: LockFile::default() }
+        };
+        edit(files.entry(key).or_insert_with(read))
+    }
+
+    fn open(&self, datasource: &DatasourceEntry) -> Result<Connection, Diagnostic> {
+        let name = name(datasource);
+        self.progress.set_message(format!("connecting to `{name}`"));
+        let Some(url) = &datasource.url else {
+            return Err(Diagnostic::error(format!("`{name}` has no `url`, so there is no server to ask"))
+                .at(&datasource.span)
+                .help("add `url: ${DATABASE_URL}`; a datasource that the application registers still goes first"));
+        };
+        let refuse =
+            |why: String| Diagnostic::error(format!("cannot connect to `{name}`: {why}")).at(&url.span);
+        let url = url.resolve().map_err(|missing| refuse(missing.to_string()))?;
+        match (datasource.driver, Driver::of_url(&url)) {
+            (Some(declared), Some(found)) if declared != found => {
+                Err(refuse(format!("it is declared as {declared}, but its URL is for {found}")))
+            }
+            _ => Connection::open(&url).map_err(refuse),
+        }
+    }
+
+    fn with<T>(
+        &self,
+        datasource: &DatasourceEntry,
+        work: impl FnOnce(&mut Connection) -> Result<T, String>,
+    ) -> Result<T, Diagnostic> {
+        let name = name(datasource);
+        let mut connections = held(&self.connections);
+        let slot = connections.entry(name.to_owned()).or_insert_with(|| self.open(datasource));
+        work(slot.as_mut().map_err(|fault| fault.clone())?).map_err(|why| {
+            let fault =
+                Diagnostic::error(format!("the server of `{name}` failed: {why}")).at(&datasource.span);
+            *slot = Err(fault.clone());
+            fault
+        })
+    }
+}
+
+impl Locker for Recorder {
+    fn connect(&self, datasource: &DatasourceEntry) -> Result<Driver, Diagnostic> {
+        self.with(datasource, |connection| Ok(connection.driver()))
+    }
+
+    fn answer(
+        &self,
+        datasource: &DatasourceEntry,
+        tool: &str,
+        statement: &str,
+    ) -> Result<Result<Answer, SqlFault>, Diagnostic> {
+        let (name, driver) = (name(datasource), self.connect(datasource)?);
+        self.progress.set_message(format!("asking `{name}` about `{tool}`"));
+        let asked = self.with(datasource, |connection| lock::ask(connection.server(), driver, statement))?;
+        let (Ok(answer), Some(lock)) = (&asked, &datasource.lock) else { return Ok(asked) };
+        let drift = self.record(lock, |file| {
+            let empty = || LockedDatasource { driver, tools: BTreeMap::new() };
+            file.new.datasources.entry(name.to_owned()).or_insert_with(empty).record(
+                tool,
+                statement,
+                answer.clone(),
+            );
+            let old = file.old.datasources.get(name).filter(|old| old.driver == driver);
+            match old.and_then(|old| old.answer(tool, statement)) {
+                Some(old) => old.drift(answer),
+                None => Some("this statement is not in it".to_owned()),
+            }
+        });
+        Ok(match drift.filter(|_| self.compares) {
+            Some(drift) => Err(SqlFault {
+                message: format!("the lock file is out of date for `{tool}`: {drift}"),
+                range: None,
+                help: Some(format!("run `{COMMAND}`")),
+            }),
+            None => asked,
+        })
+    }
+}
+
+impl std::fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Recorder").finish_non_exhaustive()
+    }
+}
