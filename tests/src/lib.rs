@@ -1,5 +1,6 @@
 //! To come.
 
+pub mod database;
 pub mod folder;
 pub mod scratch;
 pub mod scripted_model;
