@@ -119,6 +119,13 @@ fn is_ours(found: &syn::Attribute, attribute: &str) -> bool {
     found.path().is_ident(attribute) || found.path().is_ident("tool")
 }
 
+/// Whether `ty` is `&ToolContext`.
+pub fn is_context(ty: &Type) -> bool {
+    let path =
+        if let Some(Type::Path(path)) = referent(ty).map(ungrouped) { &path.path } else { return false };
+    path.segments.last().is_some_and(|last| last.ident == "ToolContext")
+}
+
 fn injected(ty: &Type) -> Option<Argument> {
     let (inner, span) = (option_of(ty), ty.span());
     let value = inner.unwrap_or(ty);

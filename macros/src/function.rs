@@ -120,7 +120,8 @@ impl Function {
         let passed = self.arguments.iter().filter_map(|argument| match argument {
             Argument::Parameter(parameter) => Some(parameter.pass(&held.next()?)),
             Argument::Injected(expression) => Some(expression.clone()),
-            Argument::NodeContext(_) => Some(quote!(__node)),
+            Argument::NodeContext(ty) if matches!(**ty, Type::Reference(_)) => Some(quote!(&__node)),
+            Argument::NodeContext(_) => Some(quote!(__node.clone())),
         });
         passed.collect()
     }

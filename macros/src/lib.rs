@@ -3,9 +3,12 @@
 mod arguments;
 mod by_name;
 mod doc_comment;
+mod flow;
 mod function;
 mod methods;
+mod node;
 mod options;
+mod outputs;
 mod placeholder;
 mod tool;
 
@@ -37,6 +40,38 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn tools(options: TokenStream, item: TokenStream) -> TokenStream {
     methods::expand(options.into(), item.into()).into()
+}
+
+/// Makes an async function that calls tools a tool itself, and lets it call them with named arguments.
+///
+/// The body is ordinary Rust, in which `GET_USER(user_id = id)` and `LIST_USERS().await` call a
+/// placeholder, and `TOOL(action = name, params = json)` calls a registered tool by name. Each gets
+/// the function's `&ToolContext`, with `caller` set to flow and a fresh `flow_id`.
+/// The options are those of `#[tool]`, without `inline`.
+#[proc_macro_attribute]
+pub fn flow(options: TokenStream, item: TokenStream) -> TokenStream {
+    flow::expand(options.into(), item.into()).into()
+}
+
+/// Makes a sync or async function a type of workflow node, named in Pascal case, with a placeholder in capitals.
+///
+/// Its arguments are the inputs, described as for `#[tool]`; a `&NodeContext` is filled in. The fields
+/// of a result with `#[derive(Outputs)]` are the outputs, and any other result is the one output `result`.
+///
+/// | option | meaning |
+/// |---|---|
+/// | `name = "Other"` | the type's name in workflows |
+/// | `output` | its text reaches the answer |
+/// | `inline` | a quick sync function stays off the blocking pool |
+#[proc_macro_attribute]
+pub fn node(options: TokenStream, item: TokenStream) -> TokenStream {
+    node::expand(options.into(), item.into()).into()
+}
+
+/// Makes each field of a struct an output of the `#[node]` that returns it. The fields need `Serialize`.
+#[proc_macro_derive(Outputs)]
+pub fn outputs(item: TokenStream) -> TokenStream {
+    outputs::expand(item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// The path of the runtime's private module, under whatever name the user's crate knows the runtime.

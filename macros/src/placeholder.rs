@@ -66,6 +66,23 @@ pub fn success_type(function: &Function) -> TokenStream {
     }
 }
 
+/// Puts the function in the program's list, where `tools_in!` and `Toolkit::load` find it.
+pub fn entry(function: &Function, is_node: bool) -> TokenStream {
+    let (private, hidden) = (crate::private(), &function.ident);
+    let line = quote_spanned!(hidden.span()=> ::core::line!());
+    quote! {
+        #private::inventory::submit! {
+            #private::Entry {
+                module: ::core::module_path!(),
+                function: ::core::stringify!(#hidden),
+                line: #line,
+                is_node: #is_node,
+                declared: <#hidden as #private::Function>::declared,
+            }
+        }
+    }
+}
+
 /// Everything that a `#[tool]` or a `#[flow]` adds beside its function.
 pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
     let (private, allow) = (crate::private(), allow());
@@ -113,7 +130,7 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
     let tool =
         by_name::tool(function, &quote!(), &quote!(__to_json(&__run((#(#held,)*), __cx, true).await?)));
     let placeholder_docs = docs(&function.description, &format!("The tool `{}`.", function.name));
-    let line = quote_spanned!(hidden.span()=> ::core::line!());
+    let entry = entry(function, false);
     quote! {
         #placeholder_docs
         #allow
@@ -127,14 +144,7 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
         #allow
         #visibility #declaration
 
-        #private::inventory::submit! {
-            #private::Entry {
-                module: ::core::module_path!(),
-                function: ::core::stringify!(#hidden),
-                line: #line,
-                declared: <#hidden as #private::Function>::declared,
-            }
-        }
+        #entry
 
         #allow
         const _: () = {

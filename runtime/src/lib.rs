@@ -68,6 +68,8 @@ mod value;
 #[path = "private/mod.rs"]
 pub mod __private;
 
+#[doc(inline)]
+pub use __private::TOOL;
 pub use call::Call;
 pub use context::{Auth, Caller, ToolContext};
 #[cfg(feature = "load")]
@@ -90,7 +92,7 @@ pub use registry::{Register, Registry};
 pub use results::{Affected, Match, Rows};
 pub use tool::Tool;
 pub use toolkit::Toolkit;
-pub use toolwright_macros::{tool, tools};
+pub use toolwright_macros::{Outputs, flow, node, tool, tools};
 pub use value::IntoArg;
 pub use {schemars, serde_json};
 

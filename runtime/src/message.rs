@@ -129,6 +129,17 @@ impl ToolCall {
     }
 }
 
+/// To a node's declaration a history is only a list, so a message shows as any object.
+impl schemars::JsonSchema for Message {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Message".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({"type": "object"})
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(expecting = "a message with `role` and `content`")]
 struct WireMessage {

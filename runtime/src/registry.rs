@@ -91,7 +91,7 @@ impl<F: FnOnce() -> P, P: crate::__private::Placeholder> Register for F {
     type Output = ();
 
     fn register_in(self, registry: &Registry) {
-        registry.register(self().tool());
+        self().register_in(registry);
     }
 }
 

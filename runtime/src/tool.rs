@@ -99,7 +99,15 @@ impl Tool {
 
     pub(crate) fn new(signature: Signature, output: Option<Type>, body: Body) -> Self {
         let own_name = signature.name.clone();
-        Self(Arc::new(Definition { signature, own_name, open_input: None, output, success: None, body, node: None }))
+        Self(Arc::new(Definition {
+            signature,
+            own_name,
+            open_input: None,
+            output,
+            success: None,
+            body,
+            node: None,
+        }))
     }
 
     /// A tool that takes JSON. `input`, the type of the arguments as a whole, replaces the signature's parameters.

@@ -66,7 +66,7 @@ pub(crate) fn items(tool: &Tool, types: &Types<'_>) -> TokenStream {
         #[must_use]
         pub #declaration
         #methods
-        __tw::planned!(#node, #call, #wired -> #output { #(#keys => #members: #member_types),* });
+        __tw::planned!(#placeholder, #node, #call, #wired -> #output { #(#keys => #members: #member_types),* });
     }
 }
 

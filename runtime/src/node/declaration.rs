@@ -169,7 +169,12 @@ impl FieldSchema {
     }
 
     pub(crate) fn field(&self, name: &str) -> Field {
-        Field { name: name.into(), ty: self.ty.clone(), optional: !self.required, default: self.default.clone() }
+        Field {
+            name: name.into(),
+            ty: self.ty.clone(),
+            optional: !self.required,
+            default: self.default.clone(),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ pub struct Entry {
     pub module: &'static str,
     pub function: &'static str,
     pub line: u32,
+    pub is_node: bool,
     pub declared: fn() -> &'static Tool,
 }
 
@@ -37,7 +38,9 @@ pub fn tools_in(here: &str, path: &[&str]) -> Toolkit {
 
 fn under(module: &[&str]) -> Vec<&'static Entry> {
     let module: Vec<_> = module.iter().map(|segment| plain(segment)).collect();
-    inventory::iter::<Entry>().filter(|entry| segments(entry).starts_with(&module)).collect()
+    inventory::iter::<Entry>()
+        .filter(|entry| !entry.is_node && segments(entry).starts_with(&module))
+        .collect()
 }
 
 /// The `#[tool]` that a `native` entry of a loaded file names.

@@ -104,7 +104,11 @@ pub struct Checked<'a> {
     faults: Vec<String>,
 }
 
-impl Checked<'_> {
+impl<'a> Checked<'a> {
+    pub(super) fn new(values: Vec<Datum>, params: &'a [Param]) -> Self {
+        Self { values: values.into_iter().zip(params), faults: Vec::new() }
+    }
+
     /// The next argument; `None` if its own `Deserialize` refuses it.
     #[inline]
     pub fn take<T>(&mut self, parameter: Parameter<T>) -> Option<T> {
@@ -139,7 +143,7 @@ where
     F: for<'a> Fn(Checked<'a>, &'a ToolContext) -> BoxFuture<'a, Result<Value>> + Send + Sync + 'static,
 {
     let body = Body::Handler(Arc::new(move |values, tool, cx| {
-        run(Checked { values: values.into_iter().zip(&tool.0.signature.params), faults: Vec::new() }, cx)
+        run(Checked::new(values, &tool.0.signature.params), cx)
     }));
     Tool::new(signature, output, body)
 }

@@ -2,9 +2,11 @@
 
 mod compiled;
 mod declared;
+mod flow;
 mod function;
 mod native;
 mod node;
+mod node_function;
 mod probe;
 mod records;
 
@@ -13,17 +15,20 @@ pub use std::sync::Arc;
 
 pub use compiled::{Arguments, Bundle, Compiled};
 pub use declared::{Entry, tools_in};
+pub use flow::*;
 pub use function::*;
 pub use native::{Lend, NativeArguments, lend, native};
 pub use node::*;
+pub use node_function::*;
 pub use probe::*;
 pub use records::*;
 pub use {inventory, serde, serde_json, toolwright_plan as plan};
 
+pub use crate::node::{Node, NodeDeclaration};
 pub use crate::value::{Datum, Fields, FromDatum, IntoDatum};
 pub use crate::{
-    __enumeration as enumeration, __planned as planned, __record as record, __wiring as wiring, Call,
-    IntoArg, Registry, Result, Tool, ToolContext, Toolkit,
+    __enumeration as enumeration, __outputs as outputs, __planned as planned, __record as record,
+    __wiring as wiring, Call, IntoArg, Registry, Result, Tool, ToolContext, Toolkit,
 };
 
 /// A JSON object about which nothing more is known.
@@ -33,6 +38,11 @@ pub type JsonObject = serde_json::Map<String, serde_json::Value>;
 pub trait Placeholder: Sized {
     /// The tool that it calls.
     fn tool(self) -> Tool;
+
+    /// What `Registry::register` does with the placeholder.
+    fn register_in(self, registry: &Registry) {
+        registry.register(self.tool());
+    }
 }
 
 /// The state of a builder's argument that has not been given.

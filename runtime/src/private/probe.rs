@@ -35,6 +35,11 @@ impl<T: JsonSchema> Probe<T> {
     }
 }
 
+impl<T: super::Outputs> Probe<T> {
+    /// Yes.
+    pub const HAS_OUTPUTS: bool = true;
+}
+
 /// A value to ask about.
 pub struct Probed<T>(pub T);
 
@@ -73,6 +78,9 @@ impl<F: Future> Probed<F> {
 pub trait OtherType: Sized {
     /// No.
     const IS_RESULT: bool = false;
+
+    /// No.
+    const HAS_OUTPUTS: bool = false;
 
     /// The type itself.
     fn success(self) -> Self {

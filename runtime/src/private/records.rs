@@ -128,7 +128,7 @@ pub fn unknown_variant(text: &str, values: &[&str]) -> crate::Error {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __planned {
-    ($node:ident, $call:ident, $wired:ident -> $output:ty { $($key:literal => $field:ident: $ty:ty),* }) => {
+    ($placeholder:ident, $node:ident, $call:ident, $wired:ident -> $output:ty { $($key:literal => $field:ident: $ty:ty),* }) => {
         impl $crate::__private::Placeholder for $call {
             #[inline]
             fn tool(self) -> $crate::Tool {
@@ -136,7 +136,7 @@ macro_rules! __planned {
             }
         }
 
-        $crate::__wiring!($call, $wired -> $output { $($key => $field: $ty),* } $node);
+        $crate::__wiring!($call, $wired -> $output { $($key => $field: $ty),* } $node from $placeholder);
     };
 }
 

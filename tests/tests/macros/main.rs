@@ -2,9 +2,11 @@
 #![warn(clippy::pedantic)]
 
 mod arguments;
+mod flows;
 mod functions;
 mod hooks;
 mod methods;
+mod nodes;
 mod registry;
 
 use serde_json::Value;
