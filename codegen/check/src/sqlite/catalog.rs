@@ -51,6 +51,8 @@ pub(super) struct TableColumn {
     /// Whether `*` leaves it out.
     pub hidden: bool,
     pub generated: bool,
+    /// Whether a full-text table stores it without searching it.
+    pub unindexed: bool,
 }
 
 impl Catalog {
@@ -101,9 +103,10 @@ impl Catalog {
                 is_rowid: row.get(4)?,
                 hidden: hidden == 1,
                 generated: hidden > 1,
+                unindexed: false,
             })
         })?;
-        let columns = columns.collect::<rusqlite::Result<Vec<_>>>()?;
+        let mut columns = columns.collect::<rusqlite::Result<Vec<_>>>()?;
         if columns.is_empty() {
             return Ok(None);
         }
@@ -115,6 +118,12 @@ impl Catalog {
         let form = if is_view {
             Form::View
         } else if words.get(1).is_some_and(|word| word.is("VIRTUAL")) {
+            for column in &mut columns {
+                column.unindexed = words.windows(3).any(|run| {
+                    run[0].names(&column.name) && run[1].is("UNINDEXED")
+                        || run[0].is("notindexed") && run[2].names(&column.name)
+                });
+            }
             let module = words.iter().skip_while(|word| !word.is("USING")).nth(1);
             Form::Virtual(
                 module.map(|word| tokens::unquote(word.text).to_ascii_lowercase()).unwrap_or_default(),

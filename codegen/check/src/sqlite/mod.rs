@@ -3,6 +3,7 @@
 mod catalog;
 mod connection;
 mod fault;
+mod infer;
 mod math;
 mod script;
 mod tokens;
@@ -10,7 +11,7 @@ mod tokens;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use toolwright_plan::{Kind, Script};
+use toolwright_plan::Script;
 
 use self::catalog::Catalog;
 use self::connection::Database;
@@ -145,12 +146,10 @@ fn analyze(
     let refused = fault::Refused { tokens, start: 0, connection: &database.connection, catalog };
     let statement = database.prepare(sql, tokens).map_err(|error| refused.explain(&error))?;
     let ranges = tokens::result_columns(tokens, statement.column_count());
-    let columns = statement.column_names().zip(ranges).map(|(name, range)| Column {
-        name: name.to_owned(),
-        ty: toolwright_plan::Type::from(Kind::Scalar).nullable(true),
-        range,
-    });
-    Ok(Analysis { params: Default::default(), columns: columns.collect(), read_only: statement.readonly() })
+    let (params, types) = infer::statement(&database.connection, catalog, sql, statement.column_count());
+    let columns = statement.column_names().zip(types).zip(ranges);
+    let columns = columns.map(|((name, ty), range)| Column { name: name.to_owned(), ty, range }).collect();
+    Ok(Analysis { params, columns, read_only: statement.readonly() })
 }
 
 /// Runs `work` on a stack that holds SQL of this many tokens, however they nest.

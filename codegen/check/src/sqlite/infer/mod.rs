@@ -1,0 +1,109 @@
+//! Infers the types of a valid statement's parameters and columns. It may say "unknown", but is never wrong.
+//!
+//! The one thing taken on trust is that a table's column holds what it declares.
+
+mod aggregates;
+mod arithmetic;
+mod cte;
+mod declared;
+mod expr;
+mod from;
+mod functions;
+mod narrow;
+mod params;
+mod scope;
+mod select;
+mod tables;
+mod value;
+mod write;
+
+use std::collections::{BTreeMap, HashMap};
+
+use bumpalo::Bump;
+use fallible_iterator::FallibleIterator;
+use rusqlite::Connection;
+use sqlite3_parser::ast::{Cmd, Stmt};
+use sqlite3_parser::lexer::sql::Parser;
+use toolwright_plan::Type;
+
+use self::cte::Recursion;
+use self::params::Params;
+use self::scope::{Env, Relation};
+use self::value::Value;
+use super::catalog::Catalog;
+use crate::analysis::ParamUse;
+
+/// Nested aggregates and recursions are followed more than once, which must not add up without bound.
+const MAX_VISITS: usize = 2_000_000;
+const MAX_DEPTH: usize = 1_200;
+
+/// The parameters of `sql`, and the types of its `width` columns.
+pub(super) fn statement(
+    connection: &Connection,
+    catalog: &Catalog,
+    sql: &str,
+    width: usize,
+) -> (BTreeMap<String, ParamUse>, Vec<Type>) {
+    let arena = Bump::new();
+    let mut walk = Walk {
+        arena: &arena,
+        connection,
+        catalog,
+        params: Params::default(),
+        tables: HashMap::new(),
+        recursions: Vec::new(),
+        lost: false,
+        visits: 0,
+        depth: 0,
+    };
+    let fields = match walk.parse(sql) {
+        Some(Stmt::Select(select)) => Some(walk.select(select, Env::default()).fields),
+        other => other.and_then(|other| walk.write(other)),
+    };
+    let types = match fields {
+        Some(fields) if !walk.lost && fields.len() == width => {
+            fields.iter().map(|field| field.term.value.ty()).collect()
+        }
+        _ => vec![Value::UNKNOWN.ty(); width],
+    };
+    (walk.params.finish(), types)
+}
+
+/// One pass over a statement.
+struct Walk<'a> {
+    arena: &'a Bump,
+    connection: &'a Connection,
+    catalog: &'a Catalog,
+    params: Params<'a>,
+    /// The tables and views met so far.
+    tables: HashMap<String, Relation<'a>>,
+    recursions: Vec<Recursion<'a>>,
+    /// Whether a name may have been taken for the wrong column, so that no claim about the result stands.
+    lost: bool,
+    visits: usize,
+    depth: usize,
+}
+
+impl<'a> Walk<'a> {
+    /// The parser is not SQLite's own, and refuses a few statements that SQLite takes.
+    fn parse(&self, sql: &str) -> Option<&'a Stmt<'a>> {
+        let sql = self.arena.alloc_str(sql);
+        match Parser::new(self.arena, sql.as_bytes()).next() {
+            Ok(Some(Cmd::Stmt(statement))) => Some(self.arena.alloc(statement)),
+            _ => None,
+        }
+    }
+
+    /// Goes one level down, or gives up.
+    fn nested<T>(&mut self, unknown: T, visit: impl FnOnce(&mut Self) -> T) -> T {
+        if self.visits >= MAX_VISITS || self.depth >= MAX_DEPTH {
+            self.lost = true;
+            return unknown;
+        }
+        self.visits += 1;
+        self.depth += 1;
+        let result = visit(self);
+        self.depth -= 1;
+        result
+    }
+}

@@ -1,0 +1,208 @@
+//! Parameters take their types from the places that their values reach.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use toolwright_plan::{Kind, Type};
+
+use super::value::Value;
+use crate::analysis::ParamUse;
+
+/// All that is known of an expression or a column.
+#[derive(Clone, Debug)]
+pub(super) struct Term<'a> {
+    pub value: Value,
+    /// The type for a parameter that is compared with it or stands in for it.
+    pub hint: Option<Hint>,
+    /// The parameters whose values it passes on.
+    pub carried: Vec<(&'a str, Route)>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Hint {
+    pub kind: Kind,
+    pub weight: Weight,
+    pub column: Option<Rc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Weight {
+    /// From a literal, or an operator that takes anything.
+    Guess,
+    /// From the place that a calculation goes to.
+    Context,
+    Firm,
+}
+
+/// How a parameter's value gets into a term.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Route {
+    Direct,
+    /// As one of several alternatives, so that the term's being NULL says nothing about the parameter.
+    Alternative,
+    Calculated,
+}
+
+impl Hint {
+    pub fn new(kind: Kind, weight: Weight) -> Self {
+        Self { kind, weight, column: None }
+    }
+}
+
+impl<'a> Term<'a> {
+    pub fn weighted(value: Value, weight: Weight) -> Self {
+        let hint = Some(Hint::new(value.kind(), weight)).filter(|hint| hint.kind != Kind::Scalar);
+        Self { value, hint, carried: Vec::new() }
+    }
+
+    /// A parameter may be declared with any type, so nothing is known of its value.
+    pub fn parameter(name: &'a str) -> Self {
+        Self { carried: vec![(name, Route::Direct)], ..Value::UNKNOWN.into() }
+    }
+
+    /// The same, with another value.
+    pub fn valued(self, value: Value) -> Self {
+        Self { value, ..self }
+    }
+
+    pub fn or_null(mut self, null: bool) -> Self {
+        self.value.null |= null;
+        self
+    }
+
+    pub fn routed(mut self, route: Route) -> Self {
+        self.carried.iter_mut().for_each(|(_, old)| *old = route.max(*old));
+        self
+    }
+
+    /// Either of the two.
+    pub fn union(mut self, other: Self) -> Self {
+        self.value = self.value.union(other.value);
+        let rank = |hint: &Option<Hint>| hint.as_ref().map(|hint| (hint.weight, hint.kind == Kind::Float));
+        if rank(&other.hint) > rank(&self.hint) {
+            self.hint = other.hint;
+        }
+        for param in other.carried {
+            if !self.carried.contains(&param) {
+                self.carried.push(param);
+            }
+        }
+        self
+    }
+}
+
+impl From<Value> for Term<'_> {
+    fn from(value: Value) -> Self {
+        Self::weighted(value, Weight::Firm)
+    }
+}
+
+/// What the statement has told of each parameter so far.
+#[derive(Default)]
+pub(super) struct Params<'a>(BTreeMap<&'a str, Evidence>);
+
+#[derive(Default)]
+struct Evidence {
+    /// The weightiest hint. Its kind is `Scalar` once two of that weight disagree.
+    hint: Option<Hint>,
+    /// The statement tests it for NULL or has a fallback.
+    provided_for: bool,
+    /// It goes to a place where NULL has a meaning.
+    null_is_meant: bool,
+    /// It goes to a place where NULL matches nothing.
+    null_is_useless: bool,
+    /// It goes to a place where NULL is an error.
+    null_is_refused: bool,
+}
+
+impl<'a> Params<'a> {
+    /// Gives `hint` to the parameters in `term`.
+    pub fn suggest(&mut self, term: &Term<'a>, hint: Option<&Hint>) {
+        let Some(hint) = hint else { return };
+        for (name, route) in &term.carried {
+            let hint = match route {
+                Route::Calculated if !matches!(hint.kind, Kind::Integer(_) | Kind::Float) => continue,
+                Route::Calculated if hint.weight == Weight::Guess => continue,
+                Route::Calculated => Hint::new(hint.kind.clone(), Weight::Context),
+                _ => hint.clone(),
+            };
+            let known = &mut self.0.entry(name).or_default().hint;
+            *known = Some(match known.take() {
+                Some(old) => reconcile(old, hint),
+                None => hint,
+            });
+        }
+    }
+
+    /// `term` is an operand that should be of `kind`.
+    pub fn expect(&mut self, term: &Term<'a>, kind: Kind, weight: Weight) {
+        self.suggest(term, Some(&Hint::new(kind, weight)));
+    }
+
+    /// The two are compared with `=`, `<` or the like.
+    pub fn compare(&mut self, a: &Term<'a>, b: &Term<'a>) {
+        for (term, other) in [(a, b), (b, a)] {
+            self.suggest(term, other.hint.as_ref());
+            self.mark(term, |evidence| evidence.null_is_useless = true);
+        }
+    }
+
+    /// The two are compared with `IS`.
+    pub fn compare_with_nulls(&mut self, a: &Term<'a>, b: &Term<'a>) {
+        for (term, other) in [(a, b), (b, a)] {
+            self.suggest(term, other.hint.as_ref());
+            if other.value == Value::NULL {
+                self.provide_for(term);
+            } else if other.value.null {
+                self.mark(term, |evidence| evidence.null_is_meant = true);
+            }
+        }
+    }
+
+    pub fn store(&mut self, term: &Term<'a>, column: &Term<'a>) {
+        self.suggest(term, column.hint.as_ref());
+        self.mark(term, |evidence| {
+            evidence.null_is_meant |= column.value.null;
+            evidence.null_is_refused |= !column.value.null;
+        });
+    }
+
+    /// The statement says what happens when `term` is NULL.
+    pub fn provide_for(&mut self, term: &Term<'a>) {
+        self.mark(term, |evidence| evidence.provided_for = true);
+    }
+
+    fn mark(&mut self, term: &Term<'a>, change: impl Fn(&mut Evidence)) {
+        for (name, _) in term.carried.iter().filter(|(_, route)| *route == Route::Direct) {
+            change(self.0.entry(name).or_default());
+        }
+    }
+
+    pub fn finish(self) -> BTreeMap<String, ParamUse> {
+        let conclude = |(name, evidence): (&str, Evidence)| {
+            let hint = evidence.hint.filter(|hint| hint.kind != Kind::Scalar);
+            let nullable = evidence.null_is_meant && !evidence.null_is_useless && !evidence.null_is_refused;
+            let found = ParamUse {
+                column: hint.as_ref().and_then(|hint| hint.column.as_deref()).map(str::to_owned),
+                ty: hint.map(|hint| Type::from(hint.kind).nullable(nullable)),
+                optional: evidence.provided_for && !evidence.null_is_refused,
+            };
+            (name.to_owned(), found)
+        };
+        self.0.into_iter().map(conclude).collect()
+    }
+}
+
+/// The hint that serves both places.
+fn reconcile(old: Hint, new: Hint) -> Hint {
+    let narrowness =
+        |kind: &Kind| [Kind::Float, Kind::I64, Kind::Boolean].iter().position(|known| known == kind);
+    match (narrowness(&old.kind), narrowness(&new.kind)) {
+        _ if old.weight > new.weight => old,
+        _ if old.weight < new.weight => new,
+        _ if old.kind == new.kind => Hint { column: old.column.or(new.column), ..new },
+        (Some(a), Some(b)) if a > b => old,
+        (Some(_), Some(_)) => new,
+        _ => Hint::new(Kind::Scalar, old.weight),
+    }
+}

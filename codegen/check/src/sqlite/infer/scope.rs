@@ -1,0 +1,241 @@
+//! What names mean inside one SELECT, by SQLite's rules.
+
+use std::borrow::Cow;
+use std::cell::{Cell, RefCell};
+
+use sqlite3_parser::ast::{Expr, WindowDef};
+
+use super::cte::Ctes;
+use super::narrow::Fact;
+use super::params::Term;
+use super::value::Value;
+use crate::sqlite::tokens::unquote;
+
+/// The shape of a table or of a query's result.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Relation<'a> {
+    pub fields: Vec<Field<'a>>,
+    /// Whether it certainly has a row.
+    pub has_row: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Field<'a> {
+    /// Empty for an expression without an alias.
+    pub name: Cow<'a, str>,
+    pub term: Term<'a>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Plain,
+    Generated,
+    /// A column of a virtual table that `*` leaves out.
+    Hidden,
+    /// `rowid` and its synonyms, which any real column takes precedence over.
+    Rowid,
+    /// A column of a recursive query, as that query sees it.
+    Previous,
+    /// The same column of the previous row, plus or minus a little. Its term is the previous row's.
+    Counted,
+}
+
+impl<'a> Field<'a> {
+    pub fn new(name: impl Into<Cow<'a, str>>, term: impl Into<Term<'a>>) -> Self {
+        Self { name: name.into(), term: term.into(), role: Role::Plain }
+    }
+
+    pub fn is_visible(&self) -> bool {
+        !matches!(self.role, Role::Hidden | Role::Rowid)
+    }
+}
+
+/// A table in FROM.
+#[derive(Default)]
+pub(super) struct Source<'a> {
+    pub name: Cow<'a, str>,
+    /// Its columns as they are in the rows where it is present.
+    pub fields: Vec<Field<'a>>,
+    /// Whether an outer join can put NULLs in its place.
+    pub may_be_absent: bool,
+    /// The columns that it shares with the tables before it, by USING or NATURAL.
+    pub using: Vec<Cow<'a, str>>,
+    /// Whether its join keeps the unmatched rows of the left side, and of the right.
+    pub keeps: (bool, bool),
+    /// Whether its columns must be written with its name, as those of `excluded` must.
+    pub qualified_only: bool,
+}
+
+impl Source<'_> {
+    pub fn shares(&self, name: &str) -> bool {
+        self.using.iter().any(|shared| shared.eq_ignore_ascii_case(name))
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.fields
+            .iter()
+            .position(|field| field.role != Role::Rowid && field.name.eq_ignore_ascii_case(name))
+    }
+}
+
+/// The index of a source, and of a field in it.
+pub(super) type Place = (usize, usize);
+
+/// A column's name as it is written.
+pub(super) struct Reference<'a> {
+    pub table: Option<Cow<'a, str>>,
+    pub column: Cow<'a, str>,
+}
+
+impl<'a> Reference<'a> {
+    pub fn of(expr: &Expr<'a>) -> Option<Self> {
+        let (table, column) = match expr {
+            Expr::Id(id) => (None, id.0),
+            Expr::Name(name) => (None, name.0),
+            Expr::Qualified(table, column) | Expr::DoublyQualified(_, table, column) => {
+                (Some(table.0), column.0)
+            }
+            Expr::Parenthesized(inner) if inner.len() == 1 => return Self::of(&inner[0]),
+            _ => return None,
+        };
+        Some(Self { table: table.map(unquote), column: unquote(column) })
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Aggregated {
+    #[default]
+    No,
+    Perhaps,
+    Yes,
+}
+
+/// What is in reach of an expression.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Env<'s, 'a> {
+    pub scope: Option<&'s Scope<'s, 'a>>,
+    pub ctes: Option<&'s Ctes<'s, 'a>>,
+}
+
+#[derive(Default)]
+pub(super) struct Scope<'s, 'a> {
+    pub outer: Env<'s, 'a>,
+    pub sources: Vec<Source<'a>>,
+    /// The result's columns, for the clauses that may name them.
+    pub aliases: Vec<Field<'a>>,
+    pub windows: &'a [WindowDef<'a>],
+    pub grouped: bool,
+    pub aggregated: Cell<Aggregated>,
+    /// Whether a column outside an aggregate may come from no row at all.
+    pub group_may_be_empty: Cell<bool>,
+    /// How often its columns were named, and how often of those outside an aggregate.
+    pub uses: Cell<usize>,
+    pub bare_uses: Cell<usize>,
+    /// What the conditions of the enclosing CASE have established.
+    pub assumed: RefCell<Vec<Fact>>,
+}
+
+impl<'s, 'a> Scope<'s, 'a> {
+    pub fn inside(outer: Env<'s, 'a>) -> Self {
+        Self { outer, ..Self::default() }
+    }
+
+    /// The surroundings of a subquery in this scope.
+    pub fn env(&self) -> Env<'_, 'a> {
+        Env { scope: Some(self), ctes: self.outer.ctes }
+    }
+
+    /// This scope and those around it, from the inside out.
+    pub fn chain(&self) -> impl Iterator<Item = &Scope<'_, 'a>> {
+        std::iter::successors(Some(self), |scope| scope.outer.scope)
+    }
+
+    /// The columns of this scope that a name stands for: several after a FULL JOIN with USING.
+    pub fn find(&self, reference: &Reference) -> Vec<Place> {
+        let name = &*reference.column;
+        let in_reach = self.sources.iter().enumerate().filter(|(_, source)| match &reference.table {
+            Some(table) => source.name.eq_ignore_ascii_case(table),
+            None => !source.qualified_only,
+        });
+        let mut places = Vec::new();
+        for (index, source) in in_reach.clone() {
+            let Some(field) = source.position(name) else { continue };
+            match source.keeps {
+                _ if places.is_empty() => {}
+                (_, false) if source.shares(name) => continue,
+                (false, true) if source.shares(name) => places.clear(),
+                _ => {}
+            }
+            places.push((index, field));
+        }
+        if places.is_empty() {
+            let is_it = |field: &Field| field.name.eq_ignore_ascii_case(name);
+            places.extend(
+                in_reach.filter_map(|(index, source)| Some((index, source.fields.iter().position(is_it)?))),
+            );
+        }
+        places
+    }
+
+    /// The first of these columns that is not NULL.
+    pub fn read(&self, places: &[Place]) -> Option<Term<'a>> {
+        let field = |&(source, field): &Place| &self.sources[source].fields[field];
+        let assumed = self.assumed.borrow();
+        let terms = places.iter().map(|place| {
+            let term = field(place).term.clone();
+            let value =
+                term.value.or_null(self.sources[place.0].may_be_absent || self.group_may_be_empty.get());
+            let facts = assumed.iter().filter(|fact| fact.place == *place);
+            term.valued(facts.fold(value, |value, fact| fact.apply(value)))
+        });
+        let mut term = terms.reduce(Term::union)?;
+        self.uses.set(self.uses.get() + 1);
+        self.bare_uses.set(self.bare_uses.get() + 1);
+        // Of two tables in a full join, one is always there.
+        if places.len() == 2 && self.sources.len() == 2 && !self.group_may_be_empty.get() {
+            term.value.null &= places.iter().any(|place| field(place).term.value.null);
+        }
+        Some(term)
+    }
+
+    /// What a name stands for, here or further out.
+    pub fn resolve(&self, reference: &Reference) -> Option<Term<'a>> {
+        self.chain().find_map(|scope| {
+            scope.read(&scope.find(reference)).or_else(|| {
+                let mut aliases = scope.aliases.iter().filter(|_| reference.table.is_none());
+                aliases
+                    .find(|alias| alias.name.eq_ignore_ascii_case(&reference.column))
+                    .map(|alias| alias.term.clone())
+            })
+        })
+    }
+
+    /// The columns of `*`, or of `table.*`.
+    pub fn star(&self, table: Option<&str>) -> Vec<Field<'a>> {
+        let mut fields = Vec::new();
+        for (index, source) in self.sources.iter().enumerate() {
+            if table.map_or(source.qualified_only, |table| !source.name.eq_ignore_ascii_case(table)) {
+                continue;
+            }
+            let later = &self.sources[index + 1..];
+            for (position, field) in source.fields.iter().enumerate() {
+                if !field.is_visible() || table.is_none() && source.shares(&field.name) {
+                    continue;
+                }
+                // Left of a right join, a shared column stands for whichever side has it.
+                let is_merged = later.iter().any(|other| other.keeps.1)
+                    && later.iter().any(|other| other.shares(&field.name));
+                let places = match is_merged {
+                    true => self.find(&Reference { table: None, column: field.name.clone() }),
+                    false => vec![(index, position)],
+                };
+                fields.push(Field::new(
+                    field.name.clone(),
+                    self.read(&places).unwrap_or(Value::UNKNOWN.into()),
+                ));
+            }
+        }
+        fields
+    }
+}
