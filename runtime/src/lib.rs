@@ -57,6 +57,8 @@ pub mod node;
 mod registry;
 mod resources;
 mod results;
+#[cfg(feature = "rig-0_44")]
+pub mod rig_0_44;
 #[cfg(feature = "_server")]
 pub mod server;
 mod tool;

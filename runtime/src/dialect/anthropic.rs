@@ -8,6 +8,11 @@ use crate::Tool;
 const ALIAS_PREFIX: &str = "_arg";
 
 pub(super) fn members(tool: &Tool) -> Object {
+    Object::from_iter([("input_schema".into(), input(tool))])
+}
+
+/// The schema of the arguments, with an alias for each name that is not plain.
+pub(crate) fn input(tool: &Tool) -> Value {
     let mut input = schema::input(tool);
     for (index, name, alias) in aliases(&input) {
         if let Some(Value::Object(properties)) = input.get_mut("properties")
@@ -19,7 +24,7 @@ pub(super) fn members(tool: &Tool) -> Object {
         let required = input.get_mut("required").and_then(Value::as_array_mut).into_iter().flatten();
         required.filter(|key| **key == name).for_each(|key| *key = alias.as_str().into());
     }
-    Object::from_iter([("input_schema".into(), input.into())])
+    input.into()
 }
 
 /// Gives arguments that came under an alias their own names back.

@@ -8,6 +8,8 @@ mod schema;
 
 use serde_json::{Value, json};
 
+#[cfg(feature = "rig-0_44")]
+pub(crate) use anthropic::input as portable_input;
 pub(crate) use anthropic::restore_names;
 #[cfg(feature = "workflow")]
 pub(crate) use openai::chat as openai_chat;
