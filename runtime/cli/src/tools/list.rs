@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolwright::__private::missing_function;
-use toolwright::{Registry, Tool, Toolkit};
+use toolwright::{Dialect, Registry, Tool, Toolkit};
 
 use crate::failure::Outcome;
 use crate::sources::FileSources;
@@ -31,6 +31,16 @@ enum Format {
     Code,
     /// With their schemas
     Json,
+    /// The `tools` of OpenAI's Chat Completions
+    Openai,
+    /// The `tools` of OpenAI's Responses API
+    OpenaiResponses,
+    /// The `tools` of Anthropic's Messages API
+    Anthropic,
+    /// The `tools` of Gemini's generateContent
+    Gemini,
+    /// The `tools` of MCP's tools/list
+    Mcp,
 }
 
 pub fn run(args: &Args, registry: &Registry) -> Outcome {
@@ -41,6 +51,7 @@ pub fn run(args: &Args, registry: &Registry) -> Outcome {
     if tools.is_empty() && !args.tag.is_empty() {
         output::note(format_args!("no tool has the tag `{}`", args.tag.join("` or `")));
     }
+    let definitions = |dialect| output::json(&chosen.definitions(dialect).into());
     match args.format {
         Format::Table => {
             let header = ["PLACEHOLDER", "NAME", "DESCRIPTION"].map(String::from);
@@ -48,6 +59,11 @@ pub fn run(args: &Args, registry: &Registry) -> Outcome {
         }
         Format::Code => output::print(tools.iter().map(|tool| format!("{tool}\n")).collect::<String>()),
         Format::Json => output::json(&tools.iter().map(described).collect()),
+        Format::Openai => definitions(Dialect::OpenAi),
+        Format::OpenaiResponses => definitions(Dialect::OpenAiResponses),
+        Format::Anthropic => definitions(Dialect::Anthropic),
+        Format::Gemini => definitions(Dialect::Gemini),
+        Format::Mcp => definitions(Dialect::Mcp),
     }
 }
 
