@@ -50,6 +50,8 @@ mod json_path;
 mod limits;
 #[cfg(feature = "load")]
 mod load;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod message;
 #[cfg(feature = "workflow")]
 pub mod model;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use toolwright_plan::{Bundle, Resources, Tool};
 
 use crate::files::CONFIG_BYTES;
-use crate::lock::Locker;
+use crate::lock::{Locker, RemoteTools};
 use crate::resources::{ResourceEntries, Section};
 use crate::sql::{Database, Mode};
 use crate::tools::{self, TakenNames};
@@ -54,6 +54,7 @@ pub(crate) struct Run<'a> {
     pub files: Files,
     pub resources: ResourceEntries,
     pub databases: BTreeMap<String, Database>,
+    pub remote_tools: RemoteTools,
     pub names: TakenNames,
     /// The tools that passed.
     pub tools: Vec<Tool>,
@@ -76,6 +77,7 @@ pub fn check(input: &Input) -> Checked {
         files: Files::default(),
         resources: ResourceEntries { is_open: input.registered, ..ResourceEntries::default() },
         databases: BTreeMap::new(),
+        remote_tools: RemoteTools::default(),
         names: TakenNames::default(),
         tools: Vec::new(),
         refused: Vec::new(),

@@ -6,6 +6,7 @@
 mod http;
 mod json_schema;
 pub mod names;
+pub mod remote;
 mod resources;
 mod sql;
 mod sqlite_url;

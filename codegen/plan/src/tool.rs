@@ -136,6 +136,9 @@ pub struct Mcp {
     pub server: String,
     /// Its name on the server.
     pub tool: String,
+    /// Whether the structured content is known to be the result itself, and no wrapping of it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub whole: bool,
     /// What the result must satisfy.
     #[serde(default, skip_serializing_if = "is_default")]
     pub success: Option<Success>,

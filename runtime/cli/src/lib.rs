@@ -23,6 +23,7 @@ mod http_options;
 mod init;
 mod json_option;
 mod lock;
+mod mcp;
 mod output;
 mod schema;
 mod sources;
@@ -52,6 +53,9 @@ enum Command {
     #[command(subcommand)]
     Tools(tools::Command),
 
+    /// Serve the tools to MCP clients, over stdio or HTTP
+    Mcp(mcp::Args),
+
     /// Make a crate that calls a tool, or that has tools for each table of a database
     Init(init::Args),
 
@@ -66,6 +70,7 @@ impl Command {
     async fn run(self, registry: &Registry) -> Outcome {
         match self {
             Self::Tools(command) => command.run(registry).await,
+            Self::Mcp(args) => mcp::run(&args, registry).await,
             Self::Init(args) => init::run(&args).await,
             Self::Schema(args) => schema::run(&args),
             Self::Completions(args) => completions::run(&args),

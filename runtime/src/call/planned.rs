@@ -95,6 +95,9 @@ impl Planned {
 
             Action::Vector(_) => Err(feature_is_off("vector")),
 
+            #[cfg(feature = "mcp")]
+            Action::Mcp(mcp) => within(Some(timeout), Box::pin(crate::mcp::client::run(mcp, call))).await,
+            #[cfg(not(feature = "mcp"))]
             Action::Mcp(_) => Err(feature_is_off("mcp")),
         }
     }

@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 #[cfg(feature = "rig-0_44")]
 pub(crate) use anthropic::input as portable_input;
 pub(crate) use anthropic::restore_names;
+#[cfg(feature = "mcp")]
+pub(crate) use mcp::wraps as mcp_wraps;
 #[cfg(feature = "workflow")]
 pub(crate) use openai::chat as openai_chat;
 

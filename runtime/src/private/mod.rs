@@ -4,6 +4,8 @@ mod compiled;
 mod declared;
 mod flow;
 mod function;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod native;
 mod node;
 mod node_function;
@@ -17,6 +19,8 @@ pub use compiled::{Arguments, Bundle, Compiled};
 pub use declared::{Entry, tools_in};
 pub use flow::*;
 pub use function::*;
+#[cfg(feature = "mcp")]
+pub use mcp::{remote_tools, with_plugins};
 pub use native::{Lend, NativeArguments, lend, native};
 pub use node::*;
 pub use node_function::*;

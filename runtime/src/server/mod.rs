@@ -12,4 +12,6 @@ mod request;
 
 pub use listener::Listener;
 pub use options::HttpOptions;
+#[cfg(feature = "mcp")]
+pub(crate) use options::TOKEN_VARIABLE;
 pub use request::RequestHead;

@@ -7,11 +7,13 @@ mod file;
 mod hints;
 mod nulls;
 mod outline;
+mod remote;
 mod server;
 mod types;
 
 pub use ask::ask;
 pub use file::{Answer, Entry, LockFile, LockedColumn, LockedDatasource, LockedParam};
+pub(crate) use remote::RemoteTools;
 pub use server::{Locker, Origin, Prepared, PreparedColumn, Refusal, Server};
 pub use types::ServerType;
 

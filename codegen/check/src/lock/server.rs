@@ -1,11 +1,13 @@
 //! What the checker needs from a connection to PostgreSQL or MySQL. The command line provides it.
 
+use serde_json::Value;
 use toolwright_plan::Driver;
 
 use super::{Answer, ServerType};
 use crate::Diagnostic;
 use crate::analysis::SqlFault;
-use crate::resources::DatasourceEntry;
+use crate::resources::{DatasourceEntry, McpServerEntry};
+use crate::tree::Text;
 
 /// Answers in the lock file's place while that is being written.
 pub trait Locker: std::fmt::Debug + Send + Sync {
@@ -19,6 +21,9 @@ pub trait Locker: std::fmt::Debug + Send + Sync {
         tool: &str,
         statement: &str,
     ) -> Result<Result<Answer, SqlFault>, Diagnostic>;
+
+    /// The definition of `tool` on an MCP server, which goes into the file that `lock` names.
+    fn remote_tool(&self, server: &McpServerEntry, lock: &Text, tool: &Text) -> Result<Value, Diagnostic>;
 }
 
 /// A connection that prepares statements and never runs them.

@@ -80,13 +80,13 @@ fn read_tool(node: &Node, run: &mut Run<'_>) {
         return run.refused.extend(node.get("name").and_then(Node::as_text).map(Text::to_string));
     };
     let name = table.text("name", &mut run.report);
-    let mut signature = read_signature(&table, name.as_ref(), &mut run.report);
+    let mut signature = read_signature(&table, name.as_ref(), kind == "mcp", &mut run.report);
     let action = match kind {
         "http" => http::read(&table, &mut signature, &mut run.report),
         "sql" => sql::read(&table, name.as_ref(), &mut signature, run),
         "vector" => vector::read(&table, &mut signature, &run.resources, &mut run.report),
         "native" => native::read(&table, &mut signature, &mut run.report),
-        _ => mcp::read(&table, &mut signature, &run.resources, &mut run.report),
+        _ => mcp::read(&table, name.as_ref(), &mut signature, run),
     };
     let Some(name) = name else { return };
     let tool = action.map(|action| Tool { signature, action }).filter(|_| run.report.faults() == faults);
@@ -138,13 +138,12 @@ fn open<'a>(node: &'a Node, report: &mut Report) -> Option<(&'static str, Table<
     Some((kind, node.table_with(&what, groups, &elsewhere, report)?))
 }
 
-fn read_signature(table: &Table<'_>, name: Option<&Text>, report: &mut Report) -> Signature {
+fn read_signature(table: &Table<'_>, name: Option<&Text>, is_remote: bool, report: &mut Report) -> Signature {
     let faults = report.faults();
     let description =
         table.text("description", report).map(|text| text.trim().to_owned()).unwrap_or_default();
-    if let Some(name) = name.filter(|_| description.is_empty() && report.faults() == faults) {
-        let fault = Diagnostic::warning(format!("`{name}` has no description")).at(name.span());
-        report.push(fault.help("add `description`; a model chooses a tool by it"));
+    if let Some(name) = name.filter(|_| !is_remote && description.is_empty() && report.faults() == faults) {
+        report.push(undescribed(name));
     }
     let timeout = table.get("timeout").and_then(|node| {
         let seconds = node.as_number().and_then(|number| number.as_f64());
@@ -162,4 +161,9 @@ fn read_signature(table: &Table<'_>, name: Option<&Text>, report: &mut Report) -
         timeout,
         ..Signature::default()
     }
+}
+
+fn undescribed(name: &Text) -> Diagnostic {
+    let fault = Diagnostic::warning(format!("`{name}` has no description")).at(name.span());
+    fault.help("add `description`; a model chooses a tool by it")
 }

@@ -4,6 +4,7 @@ pub mod connection;
 mod mysql;
 mod postgres;
 pub mod recorder;
+mod remote;
 mod store;
 
 use std::collections::BTreeSet;

@@ -6,14 +6,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use indicatif::ProgressBar;
+use serde_json::Value;
 use toolwright_check::Diagnostic;
 use toolwright_check::analysis::SqlFault;
 use toolwright_check::lock::{self, Answer, COMMAND, LockFile, LockedDatasource, Locker};
-use toolwright_check::resources::DatasourceEntry;
+use toolwright_check::resources::{DatasourceEntry, McpServerEntry};
 use toolwright_check::tree::Text;
 use toolwright_plan::Driver;
 
 use super::connection::Connection;
+use super::remote::Lists;
 use super::store;
 
 /// A lock file as it is, and as this run would write it.
@@ -31,6 +33,7 @@ pub struct Recorder {
     compares: bool,
     connections: Mutex<BTreeMap<String, Result<Connection, Diagnostic>>>,
     files: Mutex<BTreeMap<PathBuf, Versions>>,
+    remote: Mutex<Lists>,
     progress: ProgressBar,
 }
 
@@ -47,7 +50,13 @@ impl Recorder {
     pub fn new(compares: bool) -> Self {
         let progress = ProgressBar::new_spinner();
         progress.enable_steady_tick(Duration::from_millis(100));
-        Self { compares, connections: Mutex::default(), files: Mutex::default(), progress }
+        Self {
+            compares,
+            connections: Mutex::default(),
+            files: Mutex::default(),
+            remote: Mutex::default(),
+            progress,
+        }
     }
 
     /// Uses `connection` for the datasource `name`, in place of its URL.
@@ -151,6 +160,31 @@ impl Locker for Recorder {
             }),
             None => asked,
         })
+    }
+
+    fn remote_tool(&self, server: &McpServerEntry, lock: &Text, tool: &Text) -> Result<Value, Diagnostic> {
+        let name = server.name.as_str();
+        self.progress.set_message(format!("asking `{name}` about `{tool}`"));
+        let definition = held(&self.remote).definition(server, tool)?;
+        let drift = self.record(lock, |file| {
+            file.new
+                .mcp_servers
+                .entry(name.to_owned())
+                .or_default()
+                .insert(tool.to_string(), definition.clone());
+            match file.old.mcp_servers.get(name).and_then(|tools| tools.get(tool.as_str())) {
+                Some(old) => (*old != definition).then_some("the server's definition has changed"),
+                None => Some("it is not in it"),
+            }
+        });
+        match drift.filter(|_| self.compares) {
+            Some(drift) => {
+                Err(Diagnostic::error(format!("the lock file is out of date for `{tool}`: {drift}"))
+                    .at(tool.span())
+                    .help(format!("run `{COMMAND}`")))
+            }
+            None => Ok(definition),
+        }
     }
 }
 

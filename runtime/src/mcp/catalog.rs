@@ -1,0 +1,135 @@
+//! What a running server offers, and its answers to rmcp on either transport.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::http::request::Parts;
+use rmcp::model::{
+    self, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::Value;
+
+use super::Server;
+use super::reply::Reply;
+use crate::call::{self, Via};
+use crate::toolkit::unknown_tool;
+use crate::{Caller, Dialect, Registry, Tool, ToolContext};
+
+pub(super) struct Catalog {
+    /// The tools that workflows reach, which the `flow_*` tools are not among.
+    pub registry: Registry,
+    tools: Vec<Tool>,
+    by_name: HashMap<String, usize>,
+    info: ServerConfig,
+}
+
+impl Catalog {
+    pub(super) fn new(server: Server) -> Arc<Self> {
+        let mut toolkit = server.registry.toolkit();
+        toolkit.tools.retain(|tool| {
+            let obstacle = obstacle(tool);
+            obstacle
+                .inspect(|why| tracing::warn!("the tool `{}` is not served: {why}", tool.name()))
+                .is_none()
+        });
+        let registry = server.registry.view(toolkit);
+        let mut tools = registry.list();
+        let mut instructions: Vec<_> = server.instructions.into_iter().collect();
+        instructions.push(format!("The tools:\n{}", overview(&tools)));
+        let info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new(server.name, server.version))
+            .with_instructions(instructions.join("\n\n"));
+        let by_name = tools.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
+        Arc::new(Self { registry, tools, by_name, info })
+    }
+
+    /// `cx` as calls get it.
+    pub(super) fn context(&self, cx: ToolContext) -> ToolContext {
+        cx.with_caller(Caller::Mcp).with_registry(&self.registry)
+    }
+
+    /// The protocol counts an unknown name as a fault of the request, and not as a failed call.
+    pub(super) fn find(&self, name: &str) -> Result<&Tool, ErrorData> {
+        self.by_name.get(name).map(|&index| &self.tools[index]).ok_or_else(|| {
+            ErrorData::invalid_params(unknown_tool(name, self.tools.iter().map(Tool::name)).to_string(), None)
+        })
+    }
+}
+
+pub(super) async fn call(tool: &Tool, arguments: Value, cx: &ToolContext) -> Reply {
+    Reply::new(tool, call::by_name(tool, arguments, cx, Via::Name).await)
+}
+
+/// Why no call of `tool` can succeed in this process.
+fn obstacle(tool: &Tool) -> Option<String> {
+    let native = tool.unbound_native()?;
+    Some(format!("neither this program nor a `--plugin` has its native function `{}`", native.function))
+}
+
+/// A line for each tool. Clients put the instructions into every prompt, so a long list is cut short.
+fn overview(tools: &[Tool]) -> String {
+    const SHOWN: usize = 200;
+    let line = |tool: &Tool| {
+        let params: Vec<_> = tool.0.signature.visible().map(|field| field.name.as_str()).collect();
+        let summary = tool.description().lines().next().map(|summary| format!(": {summary}"));
+        format!("- {}({}){}", tool.name(), params.join(", "), summary.unwrap_or_default())
+    };
+    let rest = (tools.len() > SHOWN).then(|| format!("and {} more", tools.len() - SHOWN));
+    tools.iter().take(SHOWN).map(line).chain(rest).collect::<Vec<_>>().join("\n")
+}
+
+fn definition(tool: &Tool) -> Result<model::Tool, ErrorData> {
+    serde_json::from_value(tool.definition(Dialect::Mcp))
+        .map_err(|error| ErrorData::internal_error(format!("cannot list `{}`: {error}", tool.name()), None))
+}
+
+#[derive(Clone)]
+pub(super) struct Handler {
+    pub catalog: Arc<Catalog>,
+    /// The context of a call that came in no HTTP request.
+    pub cx: ToolContext,
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        self.catalog.info.clone()
+    }
+
+    fn get_tool(&self, name: &str) -> Option<model::Tool> {
+        self.catalog.find(name).and_then(definition).ok()
+    }
+
+    async fn list_tools(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        if page.and_then(|page| page.cursor).is_some_and(|cursor| !cursor.is_empty()) {
+            return Err(ErrorData::invalid_params("the list has one page, and so no cursor", None));
+        }
+        self.catalog
+            .tools
+            .iter()
+            .map(definition)
+            .collect::<Result<_, _>>()
+            .map(ListToolsResult::with_all_items)
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let tool = self.catalog.find(&request.name)?;
+        let of_request = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get());
+        let cx = self.catalog.context(of_request.unwrap_or(&self.cx).clone());
+        let arguments = request.arguments.map_or(Value::Null, Value::Object);
+        match context.ct.run_until_cancelled(call(tool, arguments, &cx)).await {
+            Some(reply) => Ok(reply.into_result().into()),
+            None => Err(ErrorData::internal_error("the call was cancelled", None)),
+        }
+    }
+}

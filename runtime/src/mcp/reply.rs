@@ -1,0 +1,84 @@
+//! A call's outcome as MCP carries it.
+
+use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
+
+use crate::dialect::mcp_wraps;
+use crate::{Result, Tool};
+
+/// The entry of `_meta` that holds a failed call's [`ErrorKind`](crate::ErrorKind).
+pub(super) const KIND_KEY: &str = "toolwright/errorKind";
+
+pub(super) struct Reply {
+    /// The structured content, or the message of a failure.
+    outcome: Result<Value, String>,
+    meta: Option<Map<String, Value>>,
+}
+
+impl Reply {
+    pub(super) fn new(tool: &Tool, result: Result<Value>) -> Self {
+        let entry = |key: &str, value: Value| Map::from_iter([(key.to_owned(), value)]);
+        match result {
+            Ok(value) if !value.is_object() || mcp_wraps(tool) => {
+                Self { outcome: Ok(entry(WRAPPER, value).into()), meta: None }
+            }
+            Ok(value) => {
+                let looks_wrapped =
+                    value.as_object().is_some_and(|o| o.len() == 1 && o.contains_key(WRAPPER));
+                Self { outcome: Ok(value), meta: looks_wrapped.then(|| entry(WHOLE_KEY, true.into())) }
+            }
+            Err(error) => {
+                // The client knows which tool it called.
+                let is_own = error.tool() == Some(tool.name());
+                let message = if is_own { error.message().to_owned() } else { error.to_string() };
+                Self { outcome: Err(message), meta: Some(entry(KIND_KEY, error.kind().as_str().into())) }
+            }
+        }
+    }
+
+    pub(super) fn into_result(self) -> CallToolResult {
+        let result = match self.outcome {
+            Ok(value) => CallToolResult::structured(value),
+            Err(message) => CallToolResult::error(vec![ContentBlock::text(message)]),
+        };
+        result.with_meta(self.meta.map(MetaObject))
+    }
+
+    /// The line that answers request `id`: what rmcp makes of [`Self::into_result`], but with the
+    /// result serialized once for both of its places. `is_typed` is for versions that have `resultType`.
+    pub(super) fn into_line(self, id: &RawValue, is_typed: bool) -> Vec<u8> {
+        let is_error = self.outcome.is_err();
+        let text = match self.outcome {
+            Ok(value) => serde_json::to_string(&value).expect("a JSON value can be serialized"),
+            Err(message) => message,
+        };
+        let mut line = Vec::with_capacity(text.len() * 5 / 2 + 192);
+        line.extend_from_slice(br#"{"jsonrpc":"2.0","id":"#);
+        line.extend_from_slice(id.get().as_bytes());
+        line.extend_from_slice(br#","result":{"#);
+        if is_typed {
+            line.extend_from_slice(br#""resultType":"complete","#);
+        }
+        line.extend_from_slice(br#""content":[{"type":"text","text":"#);
+        append(&mut line, &text);
+        if is_error {
+            line.extend_from_slice(br#"}],"isError":true"#);
+        } else {
+            line.extend_from_slice(br#"}],"isError":false,"structuredContent":"#);
+            line.extend_from_slice(text.as_bytes());
+        }
+        if let Some(meta) = &self.meta {
+            line.extend_from_slice(br#","_meta":"#);
+            append(&mut line, meta);
+        }
+        line.extend_from_slice(b"}}\n");
+        line
+    }
+}
+
+fn append(line: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(line, value).expect("strings and JSON objects can be serialized");
+}
