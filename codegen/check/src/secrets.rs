@@ -4,44 +4,48 @@ use std::ops::Range;
 
 /// Whether a key, header or query parameter of this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
-    let name: String = name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase();
-    let endings = ["password", "passwd", "secret", "token", "apikey", "accesskey", "secretkey", "privatekey"];
-    endings.iter().any(|ending| name.ends_with(ending))
-        || ["authorization", "proxyauthorization", "cookie", "pwd"].contains(&name.as_str())
+    let name = name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase();
+    let endings = [
+        "password",
+        "passwd",
+        "secret",
+        "token",
+        "apikey",
+        "accesskey",
+        "secretkey",
+        "privatekey",
+        "subscriptionkey",
+        "authorization",
+        "cookie",
+    ];
+    let harmless = ["pagetoken", "nexttoken", "continuationtoken", "stoptoken", "eostoken"];
+    let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    ends_with(&endings) && !ends_with(&harmless)
 }
 
-/// The passwords of the URLs in `text`: after the user's name, or in the query.
-pub fn passwords(text: &str) -> Vec<Range<usize>> {
-    let mut found = Vec::new();
-    let mut start = 0;
-    for word in text.split_inclusive(char::is_whitespace) {
-        if let Some((scheme, rest)) = word.split_once("://") {
-            let offset = start + scheme.len() + 3;
-            // People leave `/` and `@` unescaped in a password, so it runs to the last `@`.
-            if let Some((user, password)) = rest.rsplit_once('@').and_then(|(info, _)| split_user(info)) {
-                found.push(offset + user.len() + 1..offset + user.len() + 1 + password.len());
-            }
-        }
-        let mut at = start;
-        for (index, pair) in word.split_inclusive(['?', '&']).enumerate() {
-            if let Some((name, value)) = pair.split_once('=').filter(|_| index > 0)
-                && (is_secret_name(name) || name == "key")
-            {
-                let value = value.trim_end().trim_end_matches(['&', '?', '"', '\'', ',']);
-                found.push(at + name.len() + 1..at + name.len() + 1 + value.len());
-            }
-            at += pair.len();
-        }
-        start += word.len();
-    }
-    found.retain(|range| !range.is_empty());
-    found
+/// The passwords of the URLs and connection strings in a line: after the user's name, or as `password=..`.
+pub fn passwords(line: &str) -> Vec<Range<usize>> {
+    let within = |part: &str| {
+        let start = part.as_ptr().addr() - line.as_ptr().addr();
+        start..start + part.len()
+    };
+    let in_urls = line.split("://").skip(1).filter_map(after_user);
+    // Go's MySQL driver has no scheme: `user:password@tcp(host)/database`.
+    let in_addresses = line.split_whitespace().filter(|word| word.contains("@tcp(")).filter_map(after_user);
+    let in_pairs = line.split(['?', '&', ';', ' ']).filter_map(|pair| {
+        let (name, value) = pair.split_once('=')?;
+        (is_secret_name(name) || ["key", "pwd"].iter().any(|known| name.eq_ignore_ascii_case(known)))
+            .then(|| value.trim_end().trim_end_matches(['"', '\'', ',']))
+    });
+    in_urls.chain(in_addresses).chain(in_pairs).filter(|found| !found.is_empty()).map(within).collect()
 }
 
-/// The user and the password, unless the `@` was in the path of a URL that has neither.
-fn split_user(info: &str) -> Option<(&str, &str)> {
+/// The password of `user:password@host`. People leave `/` and `@` unescaped in one, so it runs to the last `@`.
+fn after_user(address: &str) -> Option<&str> {
+    let info = address.rsplit_once('@')?.0;
     let colon = info.match_indices(':').find(|(at, _)| !info[*at..].starts_with(":-"))?.0;
     let (user, password) = (&info[..colon], &info[colon + 1..]);
+    // Else the `@` is in the path of a URL that has no user.
     let is_port = password.split_once(['/', '?']).is_some_and(|(port, _)| port.parse::<u16>().is_ok());
-    (!user.contains(['/', '?']) && !is_port).then_some((user, password))
+    (!user.contains(['/', '?', ' ']) && !is_port).then_some(password)
 }

@@ -10,7 +10,9 @@ use toolwright_plan::{Action, Bundle, Database, ModelProvider, Resources, StoreP
 pub(crate) fn guards(bundle: &Bundle) -> TokenStream {
     let mut needed = BTreeMap::new();
     for tool in &bundle.tools {
-        for feature in features(tool, &bundle.resources) {
+        // JSONPath comes with the HTTP source.
+        let json_path = has_condition(&tool.action).then_some("http");
+        for feature in features(tool, &bundle.resources).into_iter().chain(json_path) {
             needed.entry(feature).or_insert(&tool.signature.name);
         }
     }
@@ -24,6 +26,16 @@ pub(crate) fn guards(bundle: &Bundle) -> TokenStream {
         )
     });
     guards.collect()
+}
+
+fn has_condition(action: &Action) -> bool {
+    match action {
+        Action::Http(http) => http.success.is_some(),
+        Action::Sql(sql) => sql.success.is_some(),
+        Action::Vector(vector) => vector.success.is_some(),
+        Action::Native(native) => native.success.is_some(),
+        Action::Mcp(mcp) => mcp.success.is_some(),
+    }
 }
 
 fn features(tool: &Tool, resources: &Resources) -> Vec<&'static str> {
@@ -47,8 +59,7 @@ fn features(tool: &Tool, resources: &Resources) -> Vec<&'static str> {
                 .flatten()
                 .collect()
         }
-        // JSONPath comes with the HTTP source.
-        Action::Native(native) => native.success.iter().map(|_| "http").collect(),
+        Action::Native(_) => Vec::new(),
         Action::Mcp(_) => vec!["mcp"],
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Datasource, Driver, Field, Kind, Type, is_default};
+use crate::{Datasource, Driver, Field, Kind, Success, Type, is_default};
 
 /// One statement and the shape of its result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,9 @@ pub struct Sql {
     /// The result's columns in order, or `None` when the statement could not be checked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub columns: Option<Vec<Field>>,
+    /// What the result's JSON must satisfy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub success: Option<Success>,
 }
 
 /// Where a statement runs.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{JsonTemplate, is_default};
+use crate::{JsonTemplate, Success, is_default};
 
 /// A search. The tool's first parameter is `query` and its second `k`, whose default is the YAML's `k`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,9 @@ pub struct Vector {
     /// one whose optional argument is absent is left out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub filter: Vec<(String, JsonTemplate)>,
+    /// What the result's JSON must satisfy.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub success: Option<Success>,
 }
 
 /// How results are chosen.

@@ -74,6 +74,27 @@ impl Planned {
         limits: &Limits,
         via: Via,
     ) -> Result<Datum> {
+        let result = self.dispatch(tool, arguments, cx, limits, via).await?;
+        // The other sources test the reply as it came, before it has the output's type.
+        let success = match &self.action {
+            Action::Sql(sql) => sql.success.as_ref(),
+            Action::Vector(vector) => vector.success.as_ref(),
+            _ => None,
+        };
+        if let (Some(success), Some(output)) = (success, &tool.0.output) {
+            require_success(Some(success), &result.clone().into_json(output))?;
+        }
+        Ok(result)
+    }
+
+    async fn dispatch(
+        &self,
+        tool: &Tool,
+        arguments: Vec<Datum>,
+        cx: &ToolContext,
+        limits: &Limits,
+        via: Via,
+    ) -> Result<Datum> {
         let timeout = tool.timeout().unwrap_or(match self.action {
             Action::Http(_) => limits.http_timeout,
             _ => limits.sql_timeout,

@@ -36,16 +36,12 @@ macro_rules! plain_keys {
     )+};
 }
 
-/// The keys of the tools whose result is a reply.
+/// The keys of the tools whose effect and result the checker cannot see.
 macro_rules! reply_keys {
     () => {
         keys! {
             /// The result's type: a type name, or a `json!` mapping.
             output: Value;
-            /// A path into the reply, whose value must be truthy.
-            success_condition: String;
-            /// What to say when the `success_condition` does not hold.
-            error_message: String;
         }
 
         plain_keys! {
@@ -62,6 +58,10 @@ macro_rules! source {
             keys! {
                 /// What the tool does, for a model.
                 description: String;
+                /// A path into the reply, whose value must be truthy.
+                success_condition: String;
+                /// What to say when the `success_condition` does not hold.
+                error_message: String;
             }
 
             /// Tags, for choosing groups of tools.

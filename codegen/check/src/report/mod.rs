@@ -36,7 +36,7 @@ struct Parts {
 impl Diagnostic {
     /// An error that has no place yet.
     pub fn error(message: impl Into<String>) -> Self {
-        let message = message.into();
+        let message = clipped(message.into());
         Self(Box::new(Parts {
             level: Level::Error,
             message,
@@ -111,6 +111,19 @@ impl Diagnostic {
     /// What to do.
     pub fn help_text(&self) -> Option<&str> {
         self.0.help.as_deref()
+    }
+}
+
+/// A message quotes what the file holds, which can be of any length.
+fn clipped(message: String) -> String {
+    const END: usize = 1000;
+    match message.len().checked_sub(END).filter(|tail| *tail > END) {
+        Some(tail) => format!(
+            "{} .. {}",
+            &message[..message.floor_char_boundary(END)],
+            &message[message.ceil_char_boundary(tail)..]
+        ),
+        None => message,
     }
 }
 

@@ -77,6 +77,7 @@ fn quote<'a>(places: &[(&'a Span, Option<&'a str>)]) -> Element<'a> {
         None => AnnotationKind::Primary.span(within(span)),
     });
     let annotations: Vec<_> = annotations.collect();
-    let text = redact(&source.text()[shown]);
+    let text =
+        redact(&source.text()[shown], if top > 1 { &source.text()[source.line_range(top - 1)] } else { "" });
     Snippet::source(text).path(source.name()).line_start(top).fold(false).annotations(annotations).into()
 }

@@ -52,6 +52,7 @@ pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) 
         returns,
         row_limit: tool.row_limit.as_ref().map(|limit| limit.value).unwrap_or_default(),
         columns,
+        success: None,
     };
     (report.faults() == faults).then_some(Checked { params, read_only: findings.read_only, sql })
 }

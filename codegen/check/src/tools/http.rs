@@ -180,13 +180,13 @@ fn place(
         };
         if let Some(other) = arguments.misspelling_of(index).filter(|_| declared.place.is_none()) {
             let other_name = &other.param.field.name;
+            // Callers would get to choose what was meant to be hidden from them.
+            let fault = if declared.from.is_some() { Diagnostic::error } else { Diagnostic::warning };
             report.push(
-                Diagnostic::warning(format!(
-                    "`{other_name}` is not declared, and `{name}` is in no placeholder"
-                ))
-                .at(&other.span)
-                .also(name.span(), "declared here")
-                .help(format!("did you mean `{{{name}}}`? If they are two parameters, declare both")),
+                fault(format!("`{other_name}` is not declared, and `{name}` is in no placeholder"))
+                    .at(&other.span)
+                    .also(name.span(), "declared here")
+                    .help(format!("did you mean `{{{name}}}`? If they are two parameters, declare both")),
             );
         }
         match place {

@@ -33,11 +33,11 @@ const COMMON: &[Key] = &[
 ];
 
 const TYPES: &[(&str, &[&[Key]])] = &[
-    ("http", &[COMMON, http::KEYS, reply::KEYS]),
-    ("sql", &[COMMON, sql::KEYS]),
-    ("vector", &[COMMON, vector::KEYS]),
-    ("native", &[COMMON, native::KEYS, reply::KEYS]),
-    ("mcp", &[COMMON, mcp::KEYS, reply::KEYS]),
+    ("http", &[COMMON, http::KEYS, reply::KEYS, reply::SUCCESS]),
+    ("sql", &[COMMON, sql::KEYS, reply::SUCCESS]),
+    ("vector", &[COMMON, vector::KEYS, reply::SUCCESS]),
+    ("native", &[COMMON, native::KEYS, reply::KEYS, reply::SUCCESS]),
+    ("mcp", &[COMMON, mcp::KEYS, reply::KEYS, reply::SUCCESS]),
 ];
 
 /// The keys of tools.yaml.

@@ -1,4 +1,4 @@
-//! The keys of the tools whose result is a reply that the checker cannot see: http, native and mcp.
+//! The keys that say what a tool's reply must be.
 
 use toolwright_plan::{Success, Type};
 
@@ -6,10 +6,15 @@ use super::json_path;
 use crate::tree::{Key, Shape, Table};
 use crate::{Diagnostic, Report, types};
 
-pub const KEYS: &[Key] = &[
-    Key::optional("output", Shape::Type(&[]), "The type of the result; without it, any JSON."),
+/// The keys that every tool has.
+pub const SUCCESS: &[Key] = &[
     Key::optional("success_condition", Shape::Text, "A path into the reply, whose value must be truthy."),
     Key::optional("error_message", Shape::Text, "What to say when `success_condition` does not hold."),
+];
+
+/// The keys of the tools whose effect and result the checker cannot see: http, native and mcp.
+pub const KEYS: &[Key] = &[
+    Key::optional("output", Shape::Type(&[]), "The type of the result; without it, any JSON."),
     Key::optional("read_only", Shape::Flag, "Tells clients whether a call changes nothing."),
 ];
 

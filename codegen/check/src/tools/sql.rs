@@ -1,6 +1,6 @@
 //! The keys of a `sql` tool. The statement itself is checked in [`crate::sql`].
 
-use toolwright_plan::{Action, Returns, RowLimit, Signature};
+use toolwright_plan::{Action, Returns, RowLimit, Signature, Sql};
 
 use crate::resources::DatasourceEntry;
 use crate::run::Run;
@@ -57,6 +57,7 @@ pub(super) fn read(
     run: &mut Run<'_>,
 ) -> Option<Action> {
     let entry = SqlEntry::read(table, name, &mut run.report);
+    let success = super::reply::success(table, &mut run.report);
     let own = match (table.key_span("datasource"), table.key_span("url")) {
         (Some(datasource), Some(url)) => {
             let fault = Diagnostic::error("a sql tool has `datasource` or `url`, not both");
@@ -82,7 +83,7 @@ pub(super) fn read(
     let database = own.as_ref().or_else(|| run.databases.get(named?.as_str()));
     let checked = crate::sql::check(&entry?, database, &mut run.report)?;
     (signature.params, signature.read_only) = (checked.params, checked.read_only);
-    Some(Action::Sql(Box::new(checked.sql)))
+    Some(Action::Sql(Box::new(Sql { success, ..checked.sql })))
 }
 
 impl SqlEntry {

@@ -79,11 +79,12 @@ pub fn read(
 
     let is_mmr = table.keyword("search_type", report).is_some_and(|word| word.value == "mmr");
     let search_type = if is_mmr { SearchType::Mmr } else { SearchType::Similarity };
+    let success = super::reply::success(table, report);
     let store = table.text("store", report)?;
     resources.find(&resources.vectorstores, "vectorstores", &store, report);
     signature.read_only = true;
     signature.params = arguments.into_params();
-    Some(Action::Vector(Vector { store: store.to_string(), search_type, filter }))
+    Some(Action::Vector(Vector { store: store.to_string(), search_type, filter, success }))
 }
 
 fn read_k(table: &Table<'_>, declared: Option<&Declared>, report: &mut Report) -> Param {

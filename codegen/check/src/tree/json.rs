@@ -19,7 +19,11 @@ pub fn parse(source: &Arc<Source>, range: Range<usize>, report: &mut Report) -> 
     if text.trim().is_empty() {
         return Ok(Node { span: whole, content: Content::Null });
     }
-    let root = serde_json::from_str(text).map_err(|error| invalid(&whole, &error))?;
+    let root = serde_json::from_str(text).map_err(|error| {
+        // Parsing in full words the same mistake better, a trailing comma above all.
+        let worded = serde_json::from_str::<Value>(text).err().filter(|other| other.line() == error.line());
+        invalid(&whole, &worded.unwrap_or(error))
+    })?;
     Reader { source, report, size: Size::default() }.node(root, 0)
 }
 
@@ -29,7 +33,7 @@ fn invalid(piece: &Span, error: &serde_json::Error) -> Diagnostic {
     let at = piece.range().start + offset.min(piece.text().trim_end().len().saturating_sub(1));
     let message = error.to_string();
     let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
-    Diagnostic::error(format!("invalid JSON: {message}")).at(&piece.source().span(at..at + 1))
+    super::syntax::invalid_json(message, &piece.source().span(at..at + 1))
 }
 
 struct Reader<'a> {

@@ -5,6 +5,7 @@
 mod build;
 mod json;
 mod read;
+mod syntax;
 mod table;
 mod text;
 mod yaml;

@@ -75,6 +75,13 @@ impl Node {
         }
     }
 
+    /// The same if it is whole, as `3.0` is.
+    pub fn as_whole(&self) -> Option<i128> {
+        let number = self.as_number()?;
+        let exact = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 9e15);
+        number.as_i128().or(exact.map(|float| float as i128))
+    }
+
     /// A number.
     pub fn number(&self, name: &str, report: &mut Report) -> Option<Number> {
         self.or_report(self.as_number(), name, "a number", report)
@@ -82,11 +89,7 @@ impl Node {
 
     /// A whole number in this range.
     pub fn count(&self, name: &str, range: RangeInclusive<u64>, report: &mut Report) -> Option<u64> {
-        let whole = |number: Number| {
-            let float = number.as_f64().filter(|float| float.fract() == 0.0 && (0.0..9e15).contains(float));
-            number.as_u64().or(float.map(|float| float as u64))
-        };
-        let count = self.as_number().and_then(whole);
+        let count = self.as_whole().and_then(|whole| u64::try_from(whole).ok());
         let expected = match count {
             Some(count) if count > *range.end() => format!("at most {}", range.end()),
             _ => format!("a whole number, {} or more", range.start()),
@@ -99,8 +102,12 @@ impl Node {
         let text = self.text(name, report)?;
         let found = words.iter().copied().find(|word| word.eq_ignore_ascii_case(text.trim()));
         if found.is_none() {
+            let message = match name {
+                "type" => format!("unknown type `{text}`"),
+                _ => format!("`{name}` cannot be `{text}`"),
+            };
             report.push(
-                Diagnostic::error(format!("unknown {name} `{text}`"))
+                Diagnostic::error(message)
                     .at(&self.span)
                     .help(format!("use one of `{}`", words.join("`, `")))
                     .suggest(&text, words.iter().copied()),

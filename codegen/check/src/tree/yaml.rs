@@ -9,7 +9,7 @@ use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Tag};
 
 use super::build::{Size, mapping, within_depth};
 use super::text::Style;
-use super::{Content, Entry, Node, Text};
+use super::{Content, Entry, Node, Text, syntax};
 use crate::{Diagnostic, Report, Source, Span};
 
 pub fn parse(source: &Arc<Source>, report: &mut Report) -> Result<Node, Diagnostic> {
@@ -89,26 +89,7 @@ impl Reader<'_> {
         {
             return fault;
         }
-        let line = &self.source.text()[self.source.line_range(span.line())];
-        let indentation = &line[..line.len() - line.trim_start().len()];
-        let help = if indentation.contains('\t') || info.contains("tab") {
-            Some("indent with spaces; YAML allows no tabs there")
-        } else if !indentation.is_ascii() {
-            Some("indent with ordinary spaces; this line has a no-break or full-width one")
-        } else if info.contains("mapping values are not allowed") {
-            Some("put quotes around a value that holds `: ` or ends in `:`, and check the line's indentation")
-        } else if info.contains("unknown anchor") {
-            Some("define it with `&name` further up, or put quotes around a value that starts with `*`")
-        } else if line.contains(": {") && !line.trim_end().ends_with('}') {
-            Some("put quotes around a value that starts with `{`")
-        } else if info.contains("did not find expected") {
-            Some(
-                "check that this line is indented like its neighbours, and that quotes and brackets above it are closed",
-            )
-        } else {
-            None
-        };
-        Diagnostic::error(format!("invalid YAML: {info}")).at(&span).maybe_help(help.map(str::to_owned))
+        syntax::invalid_yaml(info, &span)
     }
 
     fn take(&mut self, event: Event<'_>, span: Span) -> Result<(), Diagnostic> {
@@ -145,7 +126,7 @@ impl Reader<'_> {
                     _ => self.source.span(open.span.range().start..open.span.range().start + 1),
                 };
                 let node = match event {
-                    Event::MappingEnd => self.mapping(span, &open.children),
+                    Event::MappingEnd => self.mapping(span, &open.children)?,
                     _ => Node { span, content: Content::List(open.children.into()) },
                 };
                 let (now, before) = (self.size, open.size_before);
@@ -173,7 +154,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn mapping(&mut self, span: Span, children: &[Node]) -> Node {
+    fn mapping(&mut self, span: Span, children: &[Node]) -> Result<Node, Diagnostic> {
         let (mut own, mut merged) = (Vec::new(), Vec::new());
         for [key, value] in children.as_chunks().0 {
             let key = match key.as_text() {
@@ -187,6 +168,11 @@ impl Reader<'_> {
                     continue;
                 }
             };
+            // In `{a:1}` all of `a:1` is a key, which has no value.
+            let is_alone = self.source.text()[key.span().range().end..].trim_start().starts_with([',', '}']);
+            if let Some(fault) = is_alone.then(|| syntax::faulty_colon(key.span())).flatten() {
+                return Err(fault);
+            }
             if key.span().text() != "<<" {
                 let mut value = value.clone();
                 if value.span.text().is_empty() {
@@ -202,7 +188,7 @@ impl Reader<'_> {
                 }
             }
         }
-        mapping(span, own, &merged, self.report)
+        Ok(mapping(span, own, &merged, self.report))
     }
 }
 

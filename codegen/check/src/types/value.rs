@@ -26,8 +26,9 @@ pub fn conform(node: &Node, ty: &Type, what: &str, report: &mut Report) -> Optio
         (Kind::Scalar, _) => text.map(|_| node.to_json()),
         (Kind::Boolean, _) => node.as_flag().map(Value::Bool),
         (Kind::Integer(width), _) => node
-            .as_number()
-            .filter(|n| n.as_i128().is_some_and(|n| width.range().contains(&n)))
+            .as_whole()
+            .filter(|whole| width.range().contains(whole))
+            .and_then(Number::from_i128)
             .map(Value::Number),
         (Kind::Float | Kind::Float32, _) => node.as_number().map(Value::Number),
         (Kind::Enum(values), _) => {

@@ -25,7 +25,10 @@ fn check(first: &str, files: &[(&str, &[u8])]) -> Checked {
 
 fn saved(save: impl Fn(&str) -> Vec<u8>) -> Checked {
     let [tools, resources, documents] = [TOOLS, RESOURCES, DOCUMENTS].map(save);
-    check("tools.yaml", &[("tools.yaml", &tools), ("resources.yaml", &resources), ("data/kb.jsonl", &documents)])
+    check(
+        "tools.yaml",
+        &[("tools.yaml", &tools), ("resources.yaml", &resources), ("data/kb.jsonl", &documents)],
+    )
 }
 
 #[test]
@@ -60,9 +63,13 @@ fn a_legacy_encoding_is_refused_at_its_first_foreign_byte() {
 
 #[test]
 fn json_is_read_as_json() {
-    let tool = r#"{"type": "native", "name": "t", "description": "\ud83d\udd0d\/", "module": "m", "function": "f"}"#;
+    let tool =
+        r#"{"type": "native", "name": "t", "description": "\ud83d\udd0d\/", "module": "m", "function": "f"}"#;
     let file = format!("{{\n\t\"$schema\": \"s.json\", \"tools\": [{tool}]}}");
-    assert_eq!(accepted(check("t.json", &[("t.json", file.as_bytes())])).tools[0].signature.description, "🔍/");
+    assert_eq!(
+        accepted(check("t.json", &[("t.json", file.as_bytes())])).tools[0].signature.description,
+        "🔍/"
+    );
     let cases = [
         ("{\n\"tools\": [],\n}", "invalid JSON: trailing comma", 3),
         ("{\"tools\": [],\n\"tools\": []}", "the key `tools` is given twice", 2),
@@ -70,7 +77,10 @@ fn json_is_read_as_json() {
     ];
     for (text, message, line) in cases {
         let checked = check("t.json", &[("t.json", text.as_bytes())]);
-        assert_eq!((only_message(&checked), checked.report.diagnostics()[0].span().unwrap().line()), (message, line));
+        assert_eq!(
+            (only_message(&checked), checked.report.diagnostics()[0].span().unwrap().line()),
+            (message, line)
+        );
     }
 }
 
@@ -105,13 +115,20 @@ fn a_missing_file_is_named_with_its_nearest_neighbour_and_not_watched() {
 fn a_faulty_document_is_reported_on_its_line() {
     let cases = [
         ("{\"text\": \"a\"}\n{\"text\": }", "invalid JSON: expected value", 2),
-        ("{\"id\": 1, \"text\": \"a\"}\n\n{\"id\": \"1\", \"text\": \"b\"}", "two documents have the id `1`", 3),
+        (
+            "{\"id\": 1, \"text\": \"a\"}\n\n{\"id\": \"1\", \"text\": \"b\"}",
+            "two documents have the id `1`",
+            3,
+        ),
         ("{\"content\": \"a\"}", "unknown key `content` in a document", 1),
         ("{\"text\": \" \"}", "a document's `text` cannot be empty", 1),
         ("[\n{\"text\": \"a\"},\n{\"text\": \"b\"}\n]", "a documents file is JSON Lines", 1),
     ];
     for (documents, message, line) in cases {
         let checked = saved(|text| if text == DOCUMENTS { documents } else { text }.into());
-        assert_eq!((only_message(&checked), checked.report.diagnostics()[0].span().unwrap().line()), (message, line));
+        assert_eq!(
+            (only_message(&checked), checked.report.diagnostics()[0].span().unwrap().line()),
+            (message, line)
+        );
     }
 }

@@ -6,7 +6,8 @@ use toolwright_check::Checked;
 
 use crate::check;
 
-const RESOURCES: &str = "{vectorstores: {manuals: {}}, mcp_servers: {github: {command: gh}}, datasources: {shop: {}}}";
+const RESOURCES: &str =
+    "{vectorstores: {manuals: {}}, mcp_servers: {github: {command: gh}}, datasources: {shop: {}}}";
 
 /// Checks each line of `cases`, in which `⏎` is a line break.
 fn table(cases: &str, check: impl Fn(&str) -> Checked) -> String {
@@ -14,7 +15,8 @@ fn table(cases: &str, check: impl Fn(&str) -> Checked) -> String {
     for case in cases.lines().map(str::trim).filter(|case| !case.is_empty()) {
         let checked = check(&case.replace('⏎', "\n"));
         // The SQL is not checked here, which each sql tool is warned of.
-        let mut said = checked.report.diagnostics().iter().filter(|d| !d.message().contains("is not checked"));
+        let mut said =
+            checked.report.diagnostics().iter().filter(|d| !d.message().contains("is not checked"));
         let (Some(only), None) = (said.next(), said.next()) else { panic!("{case}\n{}", checked.report) };
         let underlined = only.span().unwrap().text().replace('\n', "⏎");
         writeln!(table, "{case}\n    {:?} at `{underlined}`: {}", only.level(), only.message()).unwrap();
@@ -39,6 +41,12 @@ fn in_the_file() {
         tools: [fetch]
         - type: http
         just words
+        ```yaml⏎tools: []⏎```
+        version:1⏎tools: []
+        version: 1⏎tools：[]⏎flows: []
+        version: 1⏎⏎tools: []
+        tools: [{type:http, name:t}]
+        tools: [{type: http, url: ${BASE}/a}]
         tools:⏎	- type: http
         tools:⏎  - url: sqlite::memory:⏎    type: sql
         tools: [*missing]
@@ -144,6 +152,7 @@ fn in_http_tools() {
         url: "https://a.test/{userId}", params: {user_id: int}
         url: "https://a.test/{citty}", params: {city: string}
         url: "https://a.test/{id}", params: {id: {type: int, nullable: true}}
+        url: "https://a.test/{tenent}", params: {tenant: {from: baggage.tenant}}
         url: "https://a.test/{id}", params: {id: list}
     "#;
     let others = r#"
@@ -188,7 +197,7 @@ fn in_other_tools() {
         url: shop.db
         datasource: shop, returns: all
         datasource: shop, row_limit: 0
-        datasource: shop, success_condition: ok
+        datasource: shop, output: string
     "#;
     let vector = r#"
         k: 2.5
@@ -255,7 +264,9 @@ fn in_resources() {
 #[test]
 fn a_faulty_resource_is_not_blamed_on_the_tools_that_name_it() {
     let tools = "tools: [{type: vector, name: a, description: d, store: s}, {type: sql, name: b, description: d, datasource: db, sql: SELECT 1}]";
-    for resources in ["{unclosed", "version: 9", "{vectorstores: {s: {}}, datasources: {db: 5}}", "{stores: {s: {}}}"] {
+    for resources in
+        ["{unclosed", "version: 9", "{vectorstores: {s: {}}, datasources: {db: 5}}", "{stores: {s: {}}}"]
+    {
         assert_eq!(check(tools, resources).report.diagnostics().len(), 1, "{resources}");
     }
 }
@@ -265,6 +276,13 @@ fn every_mistake_of_one_tool_and_of_both_files_is_reported_in_order() {
     let tools = "tools:\n- type: http\n  name: a b\n  description: d\n  method: GTE\n  url: x\n  timeout: 0\n  params: {a: intger}";
     let checked = check(tools, "models: {m: {}}");
     let places: Vec<_> = checked.report.diagnostics().iter().map(|d| d.span().unwrap().to_string()).collect();
-    let expected = ["resources.yaml:1:13", "tools.yaml:3:9", "tools.yaml:5:11", "tools.yaml:6:8", "tools.yaml:7:12", "tools.yaml:8:15"];
+    let expected = [
+        "resources.yaml:1:13",
+        "tools.yaml:3:9",
+        "tools.yaml:5:11",
+        "tools.yaml:6:8",
+        "tools.yaml:7:12",
+        "tools.yaml:8:15",
+    ];
     assert_eq!(places, expected);
 }

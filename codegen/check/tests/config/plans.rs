@@ -27,7 +27,9 @@ fn each_argument_gets_its_place_in_the_request() {
     assert_eq!((&get["query"], &get["body"]), (&json!([1, 3]), &Value::Null));
     assert_eq!(get["headers"], json!([["X-Key", [{"param": 2}]]]));
 
-    let post = http(&format!("url: 'https://a.test/', method: post, body: {{n: '{{id}}', s: '#{{id}}', c: [1]}}, {params}"));
+    let post = http(&format!(
+        "url: 'https://a.test/', method: post, body: {{n: '{{id}}', s: '#{{id}}', c: [1]}}, {params}"
+    ));
     let members = json!([
         ["n", {"param": 0}],
         ["s", {"text": [{"text": "#"}, {"param": 0}]}],
@@ -39,7 +41,12 @@ fn each_argument_gets_its_place_in_the_request() {
 
 #[test]
 fn braces_that_are_no_placeholder_stay_text_in_a_body() {
-    let cases = [("{ user { id }}", "{ user { id }}"), ("{ a {{id}} }", "{ a {id} }"), ("a{3}", "a{3}"), ("$${X} $5", "${X} $5")];
+    let cases = [
+        ("{ user { id }}", "{ user { id }}"),
+        ("{ a {{id}} }", "{ a {id} }"),
+        ("a{3}", "a{3}"),
+        ("$${X} $5", "${X} $5"),
+    ];
     for (written, sent) in cases {
         let plan = http(&format!("url: 'https://a.test/', method: POST, body: {{q: '{written}'}}"));
         assert_eq!(plan["body"]["tree"]["object"][0][1], json!({"text": [{"text": sent}]}));
@@ -80,7 +87,11 @@ fn a_written_type_gives_its_schema() {
         ("{enum: [no, se], default: no}", json!({"type": "string", "enum": ["no", "se"], "default": "no"})),
         ("{enum: [1, 2]}", json!({"type": "integer", "enum": [1, 2]})),
         ("{type: float, nullable: true}", json!({"type": ["number", "null"]})),
-        ("{format: date, default: 2024-02-29}", json!({"type": "string", "format": "date", "default": "2024-02-29"})),
+        (
+            "{format: date, default: 2024-02-29}",
+            json!({"type": "string", "format": "date", "default": "2024-02-29"}),
+        ),
+        ("{type: int, default: 3.0}", json!({"type": "integer", "default": 3})),
         ("{items: int}", json!({"type": "array", "items": {"type": "integer"}})),
     ];
     for (written, schema) in cases {
@@ -92,8 +103,11 @@ fn a_written_type_gives_its_schema() {
 
 #[test]
 fn a_vector_tool_takes_query_and_k_and_then_its_filter_s_parameters() {
-    let tool = tool("type: vector, store: s, k: '7', filter: {t: '{tenant}', l: '{lang}'}, params: {tenant: {from: baggage.t}}");
-    let visible: Vec<_> = tool.signature.visible().map(|field| (field.name.as_str(), field.default.clone())).collect();
+    let tool = tool(
+        "type: vector, store: s, k: '7', filter: {t: '{tenant}', l: '{lang}'}, params: {tenant: {from: baggage.t}}",
+    );
+    let visible: Vec<_> =
+        tool.signature.visible().map(|field| (field.name.as_str(), field.default.clone())).collect();
     assert_eq!(visible, [("query", None), ("k", Some(json!(7))), ("lang", None)]);
     let Action::Vector(vector) = tool.action else { unreachable!() };
     assert_eq!(json!(vector.filter), json!([["t", {"param": 2}], ["l", {"param": 3}]]));
@@ -102,7 +116,8 @@ fn a_vector_tool_takes_query_and_k_and_then_its_filter_s_parameters() {
 #[test]
 fn a_module_s_path_is_written_with_dots_or_colons() {
     for module in ["my_app.type", "my-app::r#type", "::my_app::type"] {
-        let Action::Native(native) = tool(&format!("type: native, function: f, module: '{module}'")).action else {
+        let Action::Native(native) = tool(&format!("type: native, function: f, module: '{module}'")).action
+        else {
             unreachable!()
         };
         assert_eq!(native.module, ["my_app", "type"]);
@@ -125,7 +140,9 @@ tools:
 
 #[test]
 fn empty_files_and_sections_are_valid() {
-    for file in ["", "# nothing\n", "---\n", "version: 1\ntools:\nflows:\n", "version: '1.0'\ntools: []\n...\n---\n"] {
+    for file in
+        ["", "# nothing\n", "---\n", "version: 1\ntools:\nflows:\n", "version: '1.0'\ntools: []\n...\n---\n"]
+    {
         assert!(accepted(check(file, "datasources:\nmodels: {}\n")).tools.is_empty(), "{file}");
     }
 }

@@ -1,0 +1,60 @@
+//! Which files a command reads.
+
+use toolwright_tests::folder::{Folder, run};
+use toolwright_tests::toolwright;
+
+#[test]
+fn an_option_comes_before_a_variable_and_that_before_the_default() {
+    let folder = Folder::with(&[]);
+    for name in ["tools", "plaita", "own", "option"] {
+        folder.write(
+            &format!("{name}.yaml"),
+            format!("tools: [{{type: native, name: {name}, module: m, function: f}}]"),
+        );
+    }
+    let (plaita, own) = (("PLAITA_TOOLS", "plaita.yaml"), ("TOOLWRIGHT_TOOLS", "own.yaml"));
+    let cases: [(&[_], &[_], _); 7] = [
+        (&[], &[], "TOOLS()\n"),
+        (&[plaita], &[], "PLAITA()\n"),
+        (&[plaita, ("TOOLWRIGHT_TOOLS", "")], &[], "PLAITA()\n"),
+        (&[plaita, own], &[], "OWN()\n"),
+        (&[own], &["--tools", "option.yaml"], "OPTION()\n"),
+        (&[own], &["option.yaml"], "OPTION()\n"),
+        (&[], &["option.yaml", "--tools", "own.yaml"], "OPTION()\nOWN()\n"),
+    ];
+    for (variables, arguments, listed) in cases {
+        let ran = run(toolwright!(folder, "tools", "list", "--format=code")
+            .envs(variables.iter().copied())
+            .args(arguments));
+        assert_eq!(ran.stdout, listed, "{variables:?} {arguments:?}");
+    }
+}
+
+#[test]
+fn resources_are_those_beside_the_tools_unless_others_are_named() {
+    let tools = "tools: [{type: vector, name: search, description: d, store: kb}]";
+    let folder = Folder::with(&[("a/tools.yaml", tools), ("a/resources.yaml", ""), ("resources.yaml", "")]);
+    ["plaita.yaml", "own.yaml", "option.yaml"].iter().for_each(|name| folder.write(name, ""));
+    let (plaita, own) = (("PLAITA_RESOURCES", "plaita.yaml"), ("TOOLWRIGHT_RESOURCES", "own.yaml"));
+    let cases: [(&[_], &[_], _); 4] = [
+        (&[], &[], "a/resources.yaml"),
+        (&[plaita], &[], "plaita.yaml"),
+        (&[plaita, own], &[], "own.yaml"),
+        (&[own], &["--resources", "option.yaml"], "option.yaml"),
+    ];
+    for (variables, arguments, file) in cases {
+        let ran = run(toolwright!(folder, "tools", "validate", "a/tools.yaml")
+            .envs(variables.iter().copied())
+            .args(arguments));
+        assert!(ran.stderr.contains(&format!("declare it in {file}\n")), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_missing_file_is_a_fault_that_names_it() {
+    let folder = Folder::with(&[("empty.yaml", "")]);
+    for (arguments, file) in [(&[][..], "tools.yaml"), (&["empty.yaml", "--resources", "r.yaml"], "r.yaml")] {
+        let ran = run(toolwright!(folder, "tools", "list").args(arguments));
+        assert!(ran.code == 1 && ran.stderr.contains(&format!("there is no file `{file}`")), "{ran:?}");
+    }
+}
