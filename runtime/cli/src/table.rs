@@ -18,3 +18,12 @@ pub fn render<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> St
     };
     rows.iter().map(line).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn wide_and_combining_characters_line_up() {
+        let rows = [["天气", "a"], ["cafe\u{301}", "b"], ["x\ny", "c"]].map(|row| row.map(String::from));
+        assert_eq!(super::render(rows), "天气  a\ncafe\u{301}  b\nx y   c\n");
+    }
+}
