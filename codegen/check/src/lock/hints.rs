@@ -43,6 +43,11 @@ impl<'t, 'a> Hints<'t, 'a> {
         if last.is_any("LIKE REGEXP RLIKE ESCAPE") {
             return Some(Hint::Named("text"));
         }
+        let selected = items(clause(self.tokens, "SELECT").unwrap_or_default());
+        let mut counted = selected.iter().take_while(|item| !item.last().is_some_and(|last| last.is("*")));
+        if let Some(position) = counted.position(|item| **item == self.tokens[at..=at]) {
+            return self.inserted(position);
+        }
         let alone = last.is_any("( ,") && after.first().is_some_and(|next| next.is_any(") , AS"));
         match opening(self.tokens, at).filter(|_| alone) {
             Some(open) => self.argument(open, at),
@@ -71,19 +76,24 @@ impl<'t, 'a> Hints<'t, 'a> {
                 at,
             ),
             [.., word] if word.is_any("VALUES VALUE ,") => {
-                let (table, rest) = self.insert_target()?;
                 let mut words = outermost(&tokens[..open]).map(|(_, token)| token);
                 let in_values = opening(tokens, open).is_none()
                     && words.any(|word| word.is_any("VALUES VALUE"))
                     && words.all(|word| word.is_any("( ) ,"));
-                let rest = if rest.first()?.is("AS") { rest.get(2..)? } else { rest };
-                let columns =
-                    if rest.first()?.is("(") { self.sql(rest.get(1..closing(rest, 0))?) } else { "*".into() };
-                let queries = vec![format!("SELECT {columns} FROM {}", self.sql(table))];
-                in_values.then_some(Hint::Like { queries, column: position, stored: true })
+                self.inserted(position).filter(|_| in_values)
             }
             _ => None,
         }
+    }
+
+    /// The value at this position of a row that an `INSERT` writes.
+    fn inserted(&self, column: usize) -> Option<Hint> {
+        let (table, rest) = self.insert_target()?;
+        let rest = if rest.first()?.is("AS") { rest.get(2..)? } else { rest };
+        let columns =
+            if rest.first()?.is("(") { self.sql(rest.get(1..closing(rest, 0))?) } else { "*".into() };
+        let queries = vec![format!("SELECT {columns} FROM {}", self.sql(table))];
+        Some(Hint::Like { queries, column, stored: true })
     }
 
     /// The parameter at `at` stands beside an operator.

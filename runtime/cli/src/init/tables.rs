@@ -90,7 +90,7 @@ pub fn of_server(connection: &mut Connection) -> Result<Vec<Table>, String> {
     let driver: Driver = connection.driver();
     let rows = match connection {
         Connection::Postgres(server) => wait(sqlx::query_as(POSTGRES).fetch_all(&mut server.0)),
-        Connection::Mysql(server) => wait(sqlx::query_as(MYSQL).fetch_all(&mut server.0)),
+        Connection::Mysql(server) => wait(sqlx::query_as(MYSQL).fetch_all(&mut server.connection)),
     };
     tables(rows.map_err(|error| cause(&error))?, |sql| match connection.server().prepare(sql) {
         Ok(prepared) => {

@@ -31,7 +31,7 @@ impl Connection {
             Some(Driver::Mysql) => {
                 let options: sqlx::mysql::MySqlConnectOptions =
                     url.parse().map_err(|_| "its URL is not valid".to_owned())?;
-                wait(options.connect()).map(|connection| Self::Mysql(Mysql(connection)))
+                wait(options.connect()).map(|connection| Self::Mysql(Mysql::new(connection)))
             }
             _ => return Err("its URL starts with neither `postgres://` nor `mysql://`".to_owned()),
         };

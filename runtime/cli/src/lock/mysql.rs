@@ -1,5 +1,7 @@
 //! Asks MySQL or MariaDB about statements, without running them.
 
+use std::collections::HashMap;
+
 use sqlx::mysql::{MySqlColumn, MySqlConnection, MySqlDatabaseError, MySqlTypeInfo};
 use sqlx::{AssertSqlSafe, Column, Executor, SqlSafeStr, Statement, Type, TypeInfo};
 use toolwright_check::lock::{Origin, Prepared, PreparedColumn, Refusal, Server, ServerType};
@@ -36,9 +38,25 @@ const SYNTAX_ERROR: u16 = 1064;
 const UNKNOWN_TABLE: u16 = 1146;
 
 /// A connection to MySQL or MariaDB.
-pub struct Mysql(pub MySqlConnection);
+pub struct Mysql {
+    pub connection: MySqlConnection,
+    /// The answers to queries of the whole catalog, which are slow on a server with many databases.
+    lists: HashMap<&'static str, Vec<String>>,
+}
 
 impl Mysql {
+    pub fn new(connection: MySqlConnection) -> Self {
+        Self { connection, lists: HashMap::new() }
+    }
+
+    fn list(&mut self, query: &'static str) -> Result<Vec<String>, Refusal> {
+        if !self.lists.contains_key(query) {
+            let names = wait(sqlx::query_scalar(query).fetch_all(&mut self.connection)).map_err(lost)?;
+            self.lists.insert(query, names);
+        }
+        Ok(self.lists[query].clone())
+    }
+
     fn column(&mut self, column: &MySqlColumn) -> Result<PreparedColumn, Refusal> {
         let ty = ServerType::named(type_name(column.type_info()));
         let mut described = PreparedColumn { name: column.name().to_owned(), ty, origin: None };
@@ -48,7 +66,7 @@ impl Mysql {
         let query =
             sqlx::query_as(COLUMN).bind(schema).bind(table).bind(&*origin.name).bind(schema).bind(table);
         let found: Option<(String, String, String)> =
-            wait(query.fetch_optional(&mut self.0)).map_err(lost)?;
+            wait(query.fetch_optional(&mut self.connection)).map_err(lost)?;
         let Some((declared, nullable, table_type)) = found else { return Ok(described) };
         if described.ty.name == "text" {
             if let Some(labels) = declared.strip_prefix("enum(") {
@@ -57,7 +75,7 @@ impl Mysql {
                 described.ty.name = declared;
             } else if declared == "longtext" {
                 let query = sqlx::query(IS_JSON).bind(schema).bind(table).bind(&*origin.name);
-                if matches!(wait(query.fetch_optional(&mut self.0)), Ok(Some(_))) {
+                if matches!(wait(query.fetch_optional(&mut self.connection)), Ok(Some(_))) {
                     described.ty.name = "json".to_owned();
                 }
             }
@@ -85,10 +103,9 @@ impl Mysql {
             return Refusal::Invalid { message, offset, hint: None };
         }
         let known: Vec<String> = match refused.number() {
-            UNKNOWN_TABLE => wait(sqlx::query_scalar(TABLES).fetch_all(&mut self.0)).unwrap_or_default(),
-            UNKNOWN_COLUMN => {
-                wait(sqlx::query_scalar(COLUMNS).bind(sql).fetch_all(&mut self.0)).unwrap_or_default()
-            }
+            UNKNOWN_TABLE => self.list(TABLES).unwrap_or_default(),
+            UNKNOWN_COLUMN => wait(sqlx::query_scalar(COLUMNS).bind(sql).fetch_all(&mut self.connection))
+                .unwrap_or_default(),
             _ => Vec::new(),
         };
         let name = message.split('\'').nth(1).and_then(|path| path.rsplit('.').next()).unwrap_or_default();
@@ -132,19 +149,18 @@ fn enum_labels(list: &str) -> Vec<String> {
 
 impl Server for Mysql {
     fn prepare(&mut self, sql: &str) -> Result<Prepared, Refusal> {
-        let prepared = wait(self.0.prepare(AssertSqlSafe(sql).into_sql_str()));
+        let prepared = wait(self.connection.prepare(AssertSqlSafe(sql).into_sql_str()));
         let statement = prepared.map_err(|error| self.refusal(sql, error))?;
         let columns = statement.columns().iter().map(|column| self.column(column));
         Ok(Prepared { params: Vec::new(), columns: columns.collect::<Result<_, _>>()? })
     }
 
     fn transparent_views(&mut self) -> Result<Vec<String>, Refusal> {
-        wait(sqlx::query_scalar(VIEWS).fetch_all(&mut self.0)).map_err(lost)
+        self.list(VIEWS)
     }
 
     fn may_write(&mut self, functions: &[String]) -> Result<bool, Refusal> {
-        let writing: Vec<String> =
-            wait(sqlx::query_scalar(WRITING_FUNCTIONS).fetch_all(&mut self.0)).map_err(lost)?;
+        let writing = self.list(WRITING_FUNCTIONS)?;
         Ok(functions.iter().any(|name| writing.contains(name) || matches!(&**name, "nextval" | "setval")))
     }
 }

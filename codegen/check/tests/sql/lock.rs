@@ -1,0 +1,53 @@
+//! Statements that are typed from a lock file.
+
+use toolwright_check::Level::Error;
+use toolwright_check::lock::LockFile;
+use toolwright_plan::{Integer, Kind, Type};
+
+use crate::Project;
+
+const SQL: &str = "SELECT id, mood, tags FROM people WHERE id IN (:ids) AND born > :since";
+const LOCK: &str = include_str!("../../../../tests/formats/toolwright-1.lock");
+
+fn project(lock: &str) -> Project {
+    Project::new("{url: '${APP_DB}', lock: toolwright.lock}", &[("toolwright.lock", lock)])
+}
+
+#[test]
+fn the_lock_types_a_statement_whatever_its_layout() {
+    let sql = SQL.replace(" FROM", " -- who\n      FROM").replace(", ", ",") + ";";
+    let outcome =
+        project(&LOCK.replace('\n', "\r\n")).check(&sql, "params: {ids: {items: integer}, since: string}");
+    let (signature, sql) = outcome.tool();
+    let i32 = Kind::Integer(Integer::I32);
+    let params: Vec<_> = signature.visible().map(|field| field.ty.kind.clone()).collect();
+    assert_eq!(params, [Kind::array(i32.clone()), Kind::Date]);
+    let columns: Vec<_> = sql.columns.iter().flatten().map(|column| column.ty.clone()).collect();
+    let mood = Type::from(Kind::Enum(vec!["glad".into(), "sad".into()])).nullable(true);
+    assert_eq!(columns, [i32.into(), mood, Kind::array(Type::from(Kind::String).nullable(true)).into()]);
+}
+
+#[test]
+fn a_lock_is_written_as_it_was_read() {
+    assert_eq!(LockFile::parse(LOCK).unwrap().text(), LOCK);
+}
+
+#[test]
+fn a_lock_that_does_not_serve_says_what_to_do() {
+    let command = "toolwright tools lock";
+    let cases = [
+        ("born > :since", "born >= :since", SQL, "has changed"),
+        ("find:", "other:", SQL, command),
+        ("  db:", "  other:", "toolwright.lock", command),
+        ("    driver", "<<<<<<< HEAD\n    driver", "toolwright.lock", command),
+        ("version: 1", "version: 2", "toolwright.lock", "upgrade"),
+        ("text[]", "tsvector", "tags", "`tags::text`"),
+        ("type: date", "type: inet", ":since", "`:since::text::inet`"),
+    ];
+    for (from, to, place, words) in cases {
+        project(&LOCK.replace(from, to)).check(SQL, "").assert_only(Error, place, words);
+    }
+    Project::new("{lock: a.lock}", &[]).check(SQL, "").assert_only(Error, "a.lock", command);
+    let mysql = Project::new("{driver: mysql, lock: a.lock}", &[("a.lock", LOCK)]);
+    mysql.check(SQL, "").assert_only(Error, "a.lock", "written for PostgreSQL");
+}
