@@ -63,6 +63,10 @@ mod results;
 pub mod rig_0_44;
 #[cfg(feature = "_server")]
 pub mod server;
+#[cfg(feature = "_sql")]
+mod sql;
+#[cfg(feature = "_sql")]
+pub mod sqlx_0_9;
 mod tool;
 mod toolkit;
 pub mod types;
@@ -94,6 +98,8 @@ pub use model::ChatModel;
 pub use node::{Node, NodeContext};
 pub use registry::{Register, Registry};
 pub use results::{Affected, Match, Rows};
+#[cfg(feature = "_sql")]
+pub use sql::Datasource;
 pub use tool::Tool;
 pub use toolkit::Toolkit;
 pub use toolwright_macros::{Outputs, flow, node, tool, tools};

@@ -9,6 +9,7 @@ pub mod names;
 pub mod remote;
 mod resources;
 mod sql;
+pub mod sqlite_math;
 mod sqlite_url;
 mod template;
 mod tool;

@@ -86,7 +86,7 @@ pub enum RowLimit {
 }
 
 /// A statement as a database takes it.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rendered {
     /// The SQL.
     pub text: String,

@@ -112,6 +112,10 @@ impl Planned {
             #[cfg(not(feature = "http"))]
             Action::Http(_) => Err(feature_is_off("http")),
 
+            // It keeps to the time-out itself, so that it can have a server stop before the call returns.
+            #[cfg(feature = "_sql")]
+            Action::Sql(sql) => Box::pin(crate::sql::run(sql, tool.0.signature.read_only, call)).await,
+            #[cfg(not(feature = "_sql"))]
             Action::Sql(_) => Err(feature_is_off("sqlite`, `postgres` or `mysql")),
 
             Action::Vector(_) => Err(feature_is_off("vector")),

@@ -1,0 +1,85 @@
+//! Holds a value from a database against the type that its column has in the plan.
+
+use serde_json::Value;
+use toolwright_plan::{Kind, Type};
+
+use crate::types::{DateTime, Uuid, canonical};
+use crate::value::{Conformer, Datum};
+
+/// `found` as a value of `ty`, or else what it is, in words that leave the value itself out.
+#[inline]
+pub(super) fn fit(found: Datum, ty: &Type) -> Result<Datum, String> {
+    match (&found, &ty.kind) {
+        (Datum::Int(number), Kind::Integer(width)) if width.range().contains(&(*number).into()) => Ok(found),
+        (Datum::Text(_), Kind::String) | (Datum::Float(_), Kind::Float | Kind::Float32) => Ok(found),
+        (Datum::Bool(_), Kind::Boolean) | (Datum::Bytes(_), Kind::Bytes) | (_, Kind::Scalar) => Ok(found),
+        (Datum::Null, kind) if ty.nullable || kind.is_dynamic() => Ok(found),
+        _ => convert(found, ty),
+    }
+}
+
+fn convert(found: Datum, ty: &Type) -> Result<Datum, String> {
+    let text = |text: &str| canonical(&ty.kind, text).map(Datum::Text);
+    let converted = match (found, &ty.kind) {
+        (Datum::List(items), Kind::Array(item)) => {
+            let items: Result<_, _> = items.into_iter().map(|each| fit(each, item)).collect();
+            return items.map(Datum::List).map_err(|what| format!("an array with {what}"));
+        }
+        // SQLite and MariaDB keep JSON as text.
+        (Datum::Text(text), Kind::Any) => {
+            return Ok(serde_json::from_str(&text).map_or(Datum::Text(text), Datum::json));
+        }
+        (Datum::Text(text), Kind::Array(_) | Kind::Object(_) | Kind::Map(_)) => {
+            return nested(serde_json::from_str(&text).map_err(|_| "text that is not JSON")?, ty);
+        }
+        (found, Kind::Any) => return Ok(found),
+        (Datum::Json(value), _) => return nested(*value, ty),
+        (found, _) => found,
+    };
+    let fitted = match (&converted, &ty.kind) {
+        (Datum::Int(flag @ (0 | 1)), Kind::Boolean) => Some(Datum::Bool(*flag == 1)),
+        (Datum::Int(number), Kind::Float | Kind::Float32) => Some(Datum::Float(*number as f64)),
+        (Datum::UInt(number), Kind::Integer(width)) => {
+            width.range().contains(&(*number).into()).then_some(Datum::UInt(*number))
+        }
+        (Datum::Float(number), Kind::Integer(width)) => {
+            let is_whole = number.fract() == 0.0 && number.abs() < 2f64.powi(53);
+            (is_whole && width.range().contains(&(*number as i128))).then_some(Datum::Int(*number as i64))
+        }
+        (Datum::Int(number), Kind::Decimal) => text(&number.to_string()),
+        (Datum::UInt(number), Kind::Decimal) => text(&number.to_string()),
+        (Datum::Float(number), Kind::Decimal) => text(&number.to_string()),
+        (Datum::Bytes(bytes), Kind::Uuid) => {
+            bytes[..].try_into().ok().map(|bytes| Datum::Text(Uuid::from_bytes(bytes).to_string()))
+        }
+        (Datum::Text(label), Kind::Enum(labels)) => labels.contains(label).then(|| converted.clone()),
+        // SQLite writes an instant in UTC, with no offset.
+        (Datum::Text(stored), Kind::Timestamp) => {
+            text(stored).or_else(|| Some(Datum::Text(DateTime::read(stored)?.and_utc().to_string())))
+        }
+        (Datum::Text(stored), _) => text(stored),
+        _ => None,
+    };
+    fitted.ok_or_else(|| describe(&converted, &ty.kind).to_owned())
+}
+
+fn nested(value: Value, ty: &Type) -> Result<Datum, String> {
+    let fault = |error: crate::Error| error.message().split_once(": ").map(|(_, fault)| fault.to_owned());
+    Conformer::reply(value, ty)
+        .map_err(|error| format!("JSON of another shape ({})", fault(error).unwrap_or_default()))
+}
+
+fn describe(found: &Datum, wanted: &Kind) -> &'static str {
+    match (found, wanted) {
+        (Datum::Null, _) => "NULL",
+        (Datum::Bool(_), _) => "a boolean",
+        (Datum::Int(_) | Datum::UInt(_), Kind::Integer(_) | Kind::Boolean) => "an integer out of range",
+        (Datum::Int(_) | Datum::UInt(_), _) => "an integer",
+        (Datum::Float(_), _) => "a floating-point number",
+        (Datum::Text(_), Kind::Enum(_)) => "other text",
+        (Datum::Text(_), _) => "text",
+        (Datum::Bytes(_), _) => "bytes",
+        (Datum::List(_), _) => "an array",
+        (Datum::Record(_) | Datum::Json(_), _) => "JSON",
+    }
+}

@@ -1,0 +1,49 @@
+//! A bounded set of connections, handed out in the order of asking.
+//!
+//! sqlx's pool would retry a refused connection in silence until its time-out, and has no room for
+//! what we must remember about a connection in order to cancel its statement.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::{Error, Result};
+
+pub(super) struct Pool<C> {
+    idle: Mutex<Vec<C>>,
+    places: Arc<Semaphore>,
+    size: usize,
+}
+
+/// The right to hold one connection. Give the connection back before dropping it.
+pub(super) type Place = OwnedSemaphorePermit;
+
+impl<C> Pool<C> {
+    pub fn new(size: usize) -> Self {
+        let size = size.min(Semaphore::MAX_PERMITS);
+        Self { idle: Mutex::default(), places: Arc::new(Semaphore::new(size)), size }
+    }
+
+    pub fn free_place(&self) -> Option<Place> {
+        self.places.clone().try_acquire_owned().ok()
+    }
+
+    pub async fn place(&self, patience: Duration) -> Result<Place> {
+        if let Some(place) = self.free_place() {
+            return Ok(place);
+        }
+        let waited = tokio::time::timeout(patience, self.places.clone().acquire_owned()).await;
+        waited.ok().and_then(Result::ok).ok_or_else(|| {
+            Error::unavailable(format_args!(
+                "all its connections stayed busy (`max_connections` is {})",
+                self.size
+            ))
+        })
+    }
+
+    /// The connections that nobody holds, the last used at the end.
+    pub fn idle(&self) -> MutexGuard<'_, Vec<C>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,136 @@
+//! One call of a statement, in a form that can move to another thread.
+
+use std::borrow::Cow;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio::time::Instant;
+use toolwright_plan::{Bind, Driver, Field, Kind, Param, Piece, Rendered, Sql, Type};
+
+use super::Datasource;
+use crate::call::timed_out;
+use crate::value::Datum;
+use crate::{Error, Result};
+
+/// What all calls of one tool share.
+pub(crate) struct Statement {
+    pub sql: Sql,
+    params: Vec<Field>,
+    /// Whether it is known to change nothing.
+    pub reads: bool,
+    /// The bundle's own datasource, once a call has needed it.
+    pub datasource: OnceLock<Arc<Datasource>>,
+    /// By driver, where the text does not depend on the arguments.
+    rendered: Option<[OnceLock<Rendered>; 3]>,
+    /// The parameters that stand in an `IN`.
+    lists: Vec<usize>,
+    /// Whether its last run on SQLite was a read that ended quickly.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+    pub is_quick: AtomicBool,
+}
+
+impl Statement {
+    pub fn new(sql: &Sql, params: &[Param], reads: bool) -> Self {
+        let is_fixed = sql.pieces.iter().all(|piece| matches!(piece, Piece::Text(_) | Piece::Param(_)));
+        Self {
+            sql: sql.clone(),
+            params: params.iter().map(|param| param.field.clone()).collect(),
+            reads,
+            datasource: OnceLock::new(),
+            rendered: is_fixed.then(Default::default),
+            lists: lists(&sql.pieces),
+            is_quick: AtomicBool::new(false),
+        }
+    }
+}
+
+fn lists(pieces: &[Piece]) -> Vec<usize> {
+    let of = |piece: &Piece| match piece {
+        Piece::In { param, .. } => vec![*param],
+        Piece::Choice { fragments, .. } => fragments.iter().flat_map(|fragment| lists(fragment)).collect(),
+        Piece::Text(_) | Piece::Param(_) => Vec::new(),
+    };
+    pieces.iter().flat_map(of).collect()
+}
+
+pub(crate) struct Request {
+    pub statement: Arc<Statement>,
+    pub arguments: Vec<Datum>,
+    pub read_only: bool,
+    pub max_rows: u64,
+    pub max_bytes: usize,
+    pub timeout: Duration,
+    pub started: Instant,
+}
+
+/// The value for one marker.
+pub(super) struct Argument<'a> {
+    pub name: &'a str,
+    pub datum: &'a Datum,
+    pub ty: &'a Type,
+}
+
+impl Argument<'_> {
+    /// Its JSON, which is how a list or an object is stored where the database has no type for it.
+    pub fn json(&self) -> String {
+        self.datum.clone().into_json(self.ty).to_string()
+    }
+
+    /// The message leaves the value out, since a hidden parameter may hold a credential.
+    pub fn refused(&self, why: impl std::fmt::Display) -> Error {
+        Error::invalid_arguments(format_args!("`{}` {why}", self.name))
+    }
+}
+
+impl Request {
+    pub fn render(&self, driver: Driver) -> Result<Cow<'_, Rendered>> {
+        let Statement { sql, params, rendered, .. } = &*self.statement;
+        let shape = |param: usize| match (&self.arguments[param], &params[param].ty.kind) {
+            (Datum::List(items), _) => items.len(),
+            (Datum::Text(chosen), Kind::Enum(all)) => all.iter().position(|one| one == chosen).unwrap_or(0),
+            _ => 0,
+        };
+        let render = || Rendered::new(&sql.pieces, driver, &shape);
+        let rendered = match rendered {
+            Some(rendered) => Cow::Borrowed(rendered[driver as usize].get_or_init(render)),
+            None => Cow::Owned(render()),
+        };
+        let most = if driver == Driver::Sqlite { 32_766 } else { 65_535 };
+        match rendered.binds.len() {
+            count if count > most => Err(Error::invalid_arguments(format_args!(
+                "the lists hold too many items: {driver} takes {most} values in one statement, not {count}"
+            ))),
+            _ => Ok(rendered),
+        }
+    }
+
+    pub(super) fn argument(&self, bind: Bind, driver: Driver) -> Argument<'_> {
+        let Field { name, ty, .. } = &self.statement.params[bind.param];
+        let (datum, ty) = match (&self.arguments[bind.param], &ty.kind, bind.item) {
+            (Datum::List(items), Kind::Array(item), Some(index)) => (&items[index], &**item),
+            // As in `:ids IS NULL OR id IN (:ids)`.
+            (Datum::List(_), ..)
+                if driver != Driver::Postgres && self.statement.lists.contains(&bind.param) =>
+            {
+                (&Datum::Bool(true), ty)
+            }
+            (datum, ..) => (datum, ty),
+        };
+        Argument { name, datum, ty }
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.timeout.saturating_sub(self.started.elapsed())
+    }
+
+    /// How long to wait for a lock or a connection. It ends before the time-out, so that the error names the cause.
+    pub fn patience(&self) -> Duration {
+        self.time_left().saturating_sub(self.timeout / 10)
+    }
+
+    /// Runs `work`, and drops it at the call's time-out.
+    pub async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::time::timeout(self.time_left(), work).await.unwrap_or_else(|_| Err(timed_out(self.timeout)))
+    }
+}

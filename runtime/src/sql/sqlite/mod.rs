@@ -1,0 +1,118 @@
+//! SQLite, on connections of our own.
+//!
+//! Handing a call to another thread costs several times what a point query does. So a read whose
+//! last run was quick runs in place, under a budget and without waiting for locks. All else, and a
+//! read that spends its budget, goes to the blocking pool.
+
+mod execute;
+mod math;
+mod open;
+mod pooled;
+mod watch;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use execute::{Fault, Mode, execute};
+use open::{Connection, Opener};
+pub(super) use pooled::run_on_pool;
+use tokio::sync::Mutex;
+use toolwright_plan::Datasource;
+
+use super::Request;
+use super::pool::Pool;
+use crate::value::Datum;
+use crate::{Error, Result};
+
+/// The longest that a read may hold up the executor.
+const BUDGET: Duration = Duration::from_millis(1);
+/// A statement that ends within this runs in place the next time.
+const QUICK: Duration = Duration::from_micros(500);
+/// After a read that took longer, other tasks get their turn at once, not when tokio's own budget is spent.
+const BRIEF: Duration = Duration::from_micros(50);
+
+pub(crate) struct Database(Arc<Shared>);
+
+struct Shared {
+    opener: Opener,
+    pool: Pool<Connection>,
+    /// SQLite has one writer at a time. Ours queue here, in order, instead of polling its lock.
+    writer: Arc<Mutex<()>>,
+}
+
+impl Database {
+    pub fn new(url: &str, declared: Datasource, connections: usize) -> Result<Self> {
+        let opener = Opener::new(url, declared)?;
+        Ok(Self(Arc::new(Shared { opener, pool: Pool::new(connections), writer: Arc::default() })))
+    }
+
+    pub async fn run(&self, request: Request) -> Result<Datum> {
+        if request.statement.is_quick.load(Relaxed) {
+            // Before the work, so that a result in hand is never lost to a drop.
+            tokio::task::coop::consume_budget().await;
+            let started = Instant::now();
+            let result = self.run_in_place(&request, started + BUDGET.min(request.timeout));
+            let took = started.elapsed();
+            if took > QUICK {
+                request.statement.is_quick.store(false, Relaxed);
+            }
+            if took > BRIEF {
+                tokio::task::yield_now().await;
+            }
+            if let Some(result) = result {
+                return result;
+            }
+        }
+        let request = Arc::new(request);
+        request.in_time(Box::pin(self.run_on_thread(request.clone()))).await
+    }
+
+    /// `None` if it could not be done here and now.
+    fn run_in_place(&self, request: &Request, deadline: Instant) -> Option<Result<Datum>> {
+        let _place = self.0.pool.free_place()?;
+        let mut connection = self.0.pool.idle().pop()?;
+        let result = connection
+            .prepare_for(request)
+            .and_then(|raw| watch::hurry(raw, deadline).map(|()| raw))
+            .map_err(Fault::from)
+            .and_then(|raw| execute(raw, request, Mode::OnlyRead));
+        self.0.pool.idle().push(connection);
+        match result {
+            Ok(done) => Some(Ok(done.result)),
+            Err(Fault::Result(error)) => Some(Err(error)),
+            Err(Fault::Sqlite(_) | Fault::Writes) => None,
+        }
+    }
+
+    async fn run_on_thread(&self, request: Arc<Request>) -> Result<Datum> {
+        let writer = match request.statement.reads || request.read_only {
+            true => None,
+            false => {
+                let turn = tokio::time::timeout(request.patience(), self.0.writer.clone().lock_owned()).await;
+                Some(turn.map_err(|_| Error::unavailable("the database stayed locked by other writes"))?)
+            }
+        };
+        let place = self.0.pool.place(request.patience()).await?;
+        let shared = self.0.clone();
+        watch::on_thread(move |stop| {
+            let _held = (place, writer);
+            let idle = shared.pool.idle().pop();
+            let mut connection = idle.map_or_else(|| shared.opener.open(), Ok)?;
+            let started = Instant::now();
+            let result = connection
+                .prepare_for(&request)
+                .and_then(|raw| stop.watch(raw, request.patience()).map(|()| raw))
+                .map_err(Fault::from)
+                .and_then(|raw| execute(raw, &request, Mode::Until(&stop)));
+            // A lookup that finds nothing is as quick as one that does.
+            let read = result.as_ref().map_or(request.statement.reads, |done| !done.wrote);
+            request.statement.is_quick.store(read && started.elapsed() <= QUICK, Relaxed);
+            if connection.is_reusable() {
+                shared.pool.idle().push(connection);
+            }
+            Ok(result?.result)
+        })
+        .await
+    }
+}
