@@ -75,9 +75,18 @@ impl Catalog {
         Ok(catalog)
     }
 
-    /// The names of the tables and views.
+    /// The names of the tables and views, without those that SQLite or a virtual table keeps for itself.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.entries.values().map(|entry| entry.name.as_str()).filter(|name| !name.starts_with("sqlite_"))
+        let is_virtual =
+            |key| self.entries.get(key).is_some_and(|entry: &Entry| entry.sql.starts_with("CREATE VIRTUAL"));
+        let is_internal = move |key| {
+            str::starts_with(key, "sqlite_")
+                || key.rsplit_once('_').is_some_and(|(owner, _)| is_virtual(owner))
+        };
+        self.entries
+            .iter()
+            .filter(move |&(key, _)| !is_internal(key.as_str()))
+            .map(|(_, entry)| entry.name.as_str())
     }
 
     /// A table, view or table-valued function.

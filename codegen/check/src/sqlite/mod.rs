@@ -6,6 +6,8 @@ mod fault;
 mod infer;
 mod math;
 mod script;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 use std::path::Path;

@@ -1,0 +1,19 @@
+CREATE TABLE t (id INTEGER PRIMARY KEY AUTOINCREMENT, a TEXT);
+CREATE TABLE sqlite_sequence(name,seq);
+CREATE INDEX i ON t (a);
+CREATE VIRTUAL TABLE docs USING fts5(body)
+/* docs(body) */;
+CREATE TABLE IF NOT EXISTS 'docs_data'(id INTEGER PRIMARY KEY, block BLOB);
+CREATE TABLE IF NOT EXISTS 'docs_idx'(segid, term, pgno, PRIMARY KEY(segid, term)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS 'docs_content'(id INTEGER PRIMARY KEY, c0);
+CREATE TABLE IF NOT EXISTS 'docs_docsize'(id INTEGER PRIMARY KEY, sz BLOB);
+CREATE TABLE IF NOT EXISTS 'docs_config'(k PRIMARY KEY, v) WITHOUT ROWID;
+CREATE VIEW v AS SELECT a FROM t
+/* v(a) */;
+CREATE TRIGGER r AFTER INSERT ON t BEGIN INSERT INTO docs VALUES (new.a); END;
+CREATE TABLE sqlite_stat1(tbl,idx,stat);
+CREATE VIRTUAL TABLE places USING rtree(id, x0, x1)
+/* places(id,x0,x1) */;
+CREATE TABLE IF NOT EXISTS "places_rowid"(rowid INTEGER PRIMARY KEY,nodeno);
+CREATE TABLE IF NOT EXISTS "places_node"(nodeno INTEGER PRIMARY KEY,data);
+CREATE TABLE IF NOT EXISTS "places_parent"(nodeno INTEGER PRIMARY KEY,parentnode);
