@@ -71,6 +71,8 @@ mod tool;
 mod toolkit;
 pub mod types;
 mod value;
+#[cfg(feature = "vector")]
+pub mod vector;
 
 #[doc(hidden)]
 #[path = "private/mod.rs"]

@@ -118,6 +118,10 @@ impl Planned {
             #[cfg(not(feature = "_sql"))]
             Action::Sql(_) => Err(feature_is_off("sqlite`, `postgres` or `mysql")),
 
+            // It keeps the time limit itself, which starts once a local model is loaded.
+            #[cfg(feature = "vector")]
+            Action::Vector(vector) => Box::pin(crate::vector::run(vector, call)).await,
+            #[cfg(not(feature = "vector"))]
             Action::Vector(_) => Err(feature_is_off("vector")),
 
             #[cfg(feature = "mcp")]

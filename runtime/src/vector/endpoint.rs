@@ -1,0 +1,82 @@
+//! A server that takes and gives JSON: Chroma, or one that embeds.
+
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, Url};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use toolwright_plan::Template;
+
+use crate::client::{self, Peer, Retries};
+use crate::{Error, ErrorKind, Result};
+
+/// Vectors are large as JSON and never reach the caller, so the limit on results does not fit them.
+const REPLY_BYTES: usize = 256 << 20;
+
+/// Every request here can be repeated safely.
+const RETRIES: u32 = 2;
+const RETRY_TIME: Duration = Duration::from_secs(10);
+
+pub(super) struct Endpoint {
+    base: Url,
+    headers: HeaderMap,
+    pub peer: Peer,
+}
+
+impl Endpoint {
+    /// `name` is how errors speak of the server.
+    pub(super) fn new(name: &str, url: &Template) -> Result<Self> {
+        let mut peer = Peer::at(name, url);
+        let base =
+            Url::parse(url.resolve()?.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base =
+            base.ok_or_else(|| peer.error(ErrorKind::Failed, "has no valid `http://` or `https://` URL"))?;
+        peer.secrets.add_url(&base);
+        Ok(Self { base, headers: HeaderMap::new(), peer })
+    }
+
+    /// Sends `credential` with each request.
+    pub(super) fn authorize(&mut self, header: HeaderName, credential: &str) -> Result<()> {
+        let mut value = HeaderValue::from_str(credential.trim()).map_err(|_| {
+            self.peer.error(ErrorKind::Failed, "has a key with a line break or a control character")
+        })?;
+        value.set_sensitive(true);
+        self.headers.insert(header, value);
+        self.peer.secrets.add(credential);
+        Ok(())
+    }
+
+    /// Posts `body` to the path of these segments, or with no body gets it.
+    pub(super) async fn exchange<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        body: Option<&Value>,
+    ) -> Result<T> {
+        let mut url = self.base.clone();
+        url.path_segments_mut()
+            .map_err(|()| Error::failed("the URL has no path"))?
+            .pop_if_empty()
+            .extend(path);
+        let method = if body.is_some() { Method::POST } else { Method::GET };
+        let mut retries = Retries::new(RETRIES, RETRY_TIME);
+        let response = loop {
+            let mut request =
+                client::shared()?.request(method.clone(), url.clone()).headers(self.headers.clone());
+            if let Some(body) = body {
+                request = request.json(body);
+            }
+            let sent = request.send().await;
+            let is_transient = sent
+                .as_ref()
+                .map_or_else(reqwest::Error::is_request, |reply| client::is_transient(reply.status()));
+            let asked = sent.as_ref().ok().and_then(|reply| client::retry_after(reply.headers()));
+            if !(is_transient && retries.wait(asked).await) {
+                break sent.map_err(|error| self.peer.transport_error(&error))?;
+            }
+        };
+        let body = self.peer.body(response, REPLY_BYTES).await?;
+        serde_json::from_slice(&body)
+            .map_err(|fault| self.peer.not_json(&fault, &String::from_utf8_lossy(&body)))
+    }
+}

@@ -1,0 +1,54 @@
+//! What a provider does for a declared store: it keeps vectors and finds the nearest.
+
+use std::time::Duration;
+
+use super::{Document, Filter, StoreFuture};
+use crate::{Error, Match};
+
+pub(super) trait Index: Send + Sync {
+    /// The nearest documents that pass the filter, scored by cosine similarity, in any order.
+    fn nearest<'a>(&'a self, probe: Probe<'a>) -> StoreFuture<'a, Vec<Candidate>>;
+
+    /// Adds or replaces `entries`, of which there is at least one, and creates the collection if there is none.
+    /// Each request to a server gets `timeout`.
+    fn upsert(&self, entries: Vec<Entry>, timeout: Duration) -> StoreFuture<'_, ()>;
+}
+
+pub(super) struct Probe<'a> {
+    pub vector: &'a [f32],
+    pub count: usize,
+    /// Each condition has at least one value, and only scalars.
+    pub filter: &'a Filter,
+    /// Whether the candidates must have their vectors.
+    #[cfg_attr(
+        not(feature = "postgres"),
+        allow(dead_code, reason = "only pgvector saves by leaving them out")
+    )]
+    pub with_vectors: bool,
+    #[cfg_attr(
+        not(feature = "postgres"),
+        allow(dead_code, reason = "only pgvector passes it to its server")
+    )]
+    pub timeout: Duration,
+}
+
+pub(super) struct Entry {
+    pub document: Document,
+    pub vector: Vec<f32>,
+}
+
+pub(super) struct Candidate {
+    pub found: Match,
+    pub vector: Vec<f32>,
+}
+
+pub(super) fn wrong_dimension(stored: impl std::fmt::Display, given: usize) -> Error {
+    Error::failed(format_args!(
+        "its vectors have {stored} dimensions, but the embedding model gives {given}; \
+         use the model that the collection was filled with"
+    ))
+}
+
+pub(super) fn missing_collection(what: std::fmt::Arguments<'_>) -> Error {
+    Error::not_found(format_args!("{what}; check `collection`, or add documents, which creates it"))
+}
