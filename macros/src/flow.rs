@@ -44,11 +44,13 @@ fn flow_body(item: &ItemFn, body: TokenStream, errors: &mut Errors) -> TokenStre
         (_, Some(cx)) => {
             let private = crate::private();
             let body = Rewriter { cx, private: &private, errors }.rewrite(body);
-            return quote! {
-                #[allow(unused_variables, clippy::used_underscore_binding, clippy::no_effect_underscore_binding)]
-                let #cx = &#private::flow_context(#cx);
-                #body
-            };
+            if errors.0.is_none() {
+                return quote! {
+                    #[allow(unused_variables, clippy::used_underscore_binding, clippy::no_effect_underscore_binding)]
+                    let #cx = &#private::flow_context(#cx);
+                    #body
+                };
+            }
         }
     }
     // The body cannot compile, and its errors would only bury the one above.
@@ -89,7 +91,10 @@ impl Rewriter<'_> {
     fn call(&mut self, name: &Ident, is_bare: bool, arguments: &Group) -> TokenStream {
         let private = self.private;
         let mut call = if is_bare && name == "TOOL" {
-            quote!(#private::#name())
+            {
+                let private = respanned(private, name);
+                quote_spanned!(name.span()=> #private::#name())
+            }
         } else {
             quote_spanned!(name.span()=> #name())
         };
@@ -109,8 +114,7 @@ impl Rewriter<'_> {
             let setter = ident(&names::member(&key.unraw().to_string()), key.span());
             match positional.as_ref().ok().and_then(|values| values.iter().nth(1)) {
                 Some(unnamed) => {
-                    self.errors.at(unnamed, "a tool's arguments are named: write `name = value`");
-                    return quote_spanned!(name.span()=> #private::never());
+                    self.errors.at(unnamed, "a tool's arguments are named: write `name = value`")
                 }
                 None => call.extend(quote_spanned!(key.span()=> .#setter(#value))),
             }
@@ -151,4 +155,13 @@ fn refilled(group: &Group, tokens: TokenStream) -> Group {
     let mut new = Group::new(group.delimiter(), tokens);
     new.set_span(group.span());
     new
+}
+
+/// So that an error about the call points at the user's token, and not at the attribute.
+fn respanned(path: &TokenStream, at: &Ident) -> TokenStream {
+    let respan = |mut token: TokenTree| {
+        token.set_span(at.span());
+        token
+    };
+    path.clone().into_iter().map(respan).collect()
 }

@@ -28,7 +28,12 @@ pub fn cargo_in(folder: &Path) -> Command {
         .env("CARGO_TERM_COLOR", "never")
         .env("CARGO_INCREMENTAL", "0")
         .env("CARGO_PROFILE_DEV_DEBUG", "false");
-    // Cargo sets these for the test, and a dependency's build script that watches one would run again.
+    as_from_a_shell(&mut cargo);
+    cargo
+}
+
+/// Drops the variables that cargo sets for a test, since a dependency's build script that watches one would run again.
+pub fn as_from_a_shell(cargo: &mut Command) -> &mut Command {
     for (name, _) in std::env::vars_os() {
         let set_for_tests = ["CARGO_PKG_", "CARGO_MANIFEST_", "OUT_DIR"];
         if set_for_tests.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {

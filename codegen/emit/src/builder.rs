@@ -2,7 +2,7 @@
 //!
 //! It has a type parameter for each argument, `Unset` or `Set`, so a missing or repeated one does not compile.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 
@@ -61,19 +61,22 @@ impl Builder {
             let after = states
                 .iter()
                 .map(|state| if state == own { quote!(__tw::Set) } else { state.to_token_stream() });
-            let built = self.construct(store);
+            let (built, lacks) = (self.construct(store), lacks(name));
             quote! {
                 #docs
                 pub fn #name(self, value: impl __tw::IntoArg<#ty>) -> #builder<#(#after),*>
                 where
-                    #own: __unset::#name,
+                    #own: __state::#lacks,
                 {
                     #built
                 }
             }
         });
         let required = self.setters.iter().zip(&states).filter(|(setter, _)| setter.required);
-        let given = required.map(|(Setter { name, .. }, state)| quote!(#state: __given::#name));
+        let given = required.map(|(Setter { name, .. }, state)| {
+            let has = has(name);
+            quote!(#state: __state::#has)
+        });
         quote! {
             impl<#(#states),*> #builder<#(#states),*> {
                 #(#setters)*
@@ -91,32 +94,31 @@ impl Builder {
     }
 }
 
-/// The modules `__given` and `__unset`: for each argument's name a trait, which words the compiler's error.
+fn has(argument: &Ident) -> Ident {
+    format_ident!("has_{}", argument, span = Span::call_site())
+}
+
+fn lacks(argument: &Ident) -> Ident {
+    format_ident!("lacks_{}", argument, span = Span::call_site())
+}
+
+/// The module `__state`: two traits for each argument's name, which word the compiler's errors.
 pub fn state_traits<'a>(private: &TokenStream, names: impl IntoIterator<Item = &'a Ident>) -> TokenStream {
-    let (given, unset): (Vec<_>, Vec<_>) = names
-        .into_iter()
-        .map(|name| {
-            let plain = name.unraw();
-            let (missing, add) =
-                (format!("missing argument `{plain}`"), format!("give `{plain}` before this call"));
-            let (twice, again) = (format!("the argument `{plain}` is given twice"), "given again here");
-            let given = quote! {
-                #[diagnostic::on_unimplemented(message = #missing, label = #add)]
-                pub trait #name {}
-                #[diagnostic::do_not_recommend]
-                impl #name for #private::Set {}
-            };
-            let unset = quote! {
-                #[diagnostic::on_unimplemented(message = #twice, label = #again)]
-                pub trait #name {}
-                #[diagnostic::do_not_recommend]
-                impl #name for #private::Unset {}
-            };
-            (given, unset)
-        })
-        .unzip();
-    quote! {
-        mod __given { #(#given)* }
-        mod __unset { #(#unset)* }
-    }
+    let traits = names.into_iter().map(|name| {
+        let (plain, has, lacks) = (name.unraw(), has(name), lacks(name));
+        let (missing, add) =
+            (format!("missing argument `{plain}`"), format!("give `{plain}` before this call"));
+        let twice = format!("the argument `{plain}` is given twice");
+        quote! {
+            #[diagnostic::on_unimplemented(message = #missing, label = #add)]
+            pub trait #has {}
+            #[diagnostic::do_not_recommend]
+            impl #has for #private::Set {}
+            #[diagnostic::on_unimplemented(message = #twice, label = "given again here")]
+            pub trait #lacks {}
+            #[diagnostic::do_not_recommend]
+            impl #lacks for #private::Unset {}
+        }
+    });
+    quote!(mod __state { #(#traits)* })
 }

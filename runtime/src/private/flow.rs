@@ -19,11 +19,6 @@ pub fn context(cx: &ToolContext) -> &ToolContext {
     cx
 }
 
-/// Stands for a call that the macro refused, so that the refusal is the only error.
-pub fn never<T>() -> Call<'static, T> {
-    unreachable!("code with a refused call does not compile")
-}
-
 /// Calls a tool of the context's registry by name: `TOOL().action("get_user").params(json!({"id": 7}))`.
 ///
 /// In a `#[flow]` it is written `TOOL(action = .., params = ..)`, and needs no import.

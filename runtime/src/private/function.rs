@@ -150,7 +150,7 @@ where
 
 /// What a tool returns.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be the result of a tool",
+    message = "`{Self}` cannot be a result",
     label = "needs `Serialize`",
     note = "add `#[derive(serde::Serialize)]` to the type"
 )]

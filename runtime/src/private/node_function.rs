@@ -82,6 +82,10 @@ pub struct SingleOutput<T>(PhantomData<T>);
 pub struct Shape<const HAS_OUTPUTS: bool>;
 
 /// How a `T` becomes a node's outputs.
+#[diagnostic::on_unimplemented(
+    message = "`{T}` cannot be the result of a node",
+    label = "needs `#[derive(Outputs)]` or `Serialize`"
+)]
 pub trait NodeResult<T> {
     /// What the node's handle refers to.
     type Handle;
@@ -103,6 +107,7 @@ impl<T: Outputs> NodeResult<T> for Shape<true> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Output> NodeResult<T> for Shape<false> {
     type Handle = SingleOutput<T>;
 
