@@ -6,6 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 /// One resources.yaml and what has been opened from it. Two bundles never share a connection.
 #[derive(Default)]
+#[allow(dead_code, reason = "only sources, which are optional, open anything")]
 pub struct Resources {
     pub(crate) plan: toolwright_plan::Resources,
     pub(crate) opened: Named,
