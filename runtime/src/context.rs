@@ -32,6 +32,8 @@ struct Fields {
     caller: Caller,
     auth: Option<Auth>,
     baggage: Map<String, Value>,
+    #[cfg(feature = "workflow")]
+    nesting: Option<Arc<crate::workflow::Nesting>>,
 }
 
 /// What makes a call.
@@ -210,6 +212,18 @@ impl ToolContext {
     /// The application's own values.
     pub fn baggage(&self) -> &Map<String, Value> {
         &self.fields.baggage
+    }
+
+    /// The workflows that the call is inside.
+    #[cfg(feature = "workflow")]
+    pub(crate) fn nesting(&self) -> Option<&crate::workflow::Nesting> {
+        self.fields.nesting.as_deref()
+    }
+
+    #[cfg(feature = "workflow")]
+    pub(crate) fn with_nesting(mut self, nesting: Arc<crate::workflow::Nesting>) -> Self {
+        self.edit().nesting = Some(nesting);
+        self
     }
 
     /// What a hidden parameter is filled with.

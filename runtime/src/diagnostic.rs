@@ -46,6 +46,14 @@ impl Diagnostic {
     }
 }
 
+/// As `{level, message, file, line, column, help}`, each null if there is none.
+impl serde::Serialize for Diagnostic {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let object: serde_json::Value = self.0.to_json().parse().map_err(serde::ser::Error::custom)?;
+        object.serialize(serializer)
+    }
+}
+
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

@@ -36,7 +36,7 @@ mod call;
 #[cfg(feature = "_client")]
 mod client;
 mod context;
-#[cfg(feature = "load")]
+#[cfg(any(feature = "load", feature = "workflow"))]
 mod diagnostic;
 mod dialect;
 mod error;
@@ -73,6 +73,8 @@ pub mod types;
 mod value;
 #[cfg(feature = "vector")]
 pub mod vector;
+#[cfg(feature = "workflow")]
+pub mod workflow;
 
 #[doc(hidden)]
 #[path = "private/mod.rs"]
@@ -82,7 +84,7 @@ pub mod __private;
 pub use __private::TOOL;
 pub use call::Call;
 pub use context::{Auth, Caller, ToolContext};
-#[cfg(feature = "load")]
+#[cfg(any(feature = "load", feature = "workflow"))]
 pub use diagnostic::Diagnostic;
 pub use dialect::Dialect;
 pub use error::{Error, ErrorKind, Result};
@@ -106,6 +108,8 @@ pub use tool::Tool;
 pub use toolkit::Toolkit;
 pub use toolwright_macros::{Outputs, flow, node, tool, tools};
 pub use value::IntoArg;
+#[cfg(feature = "workflow")]
+pub use workflow::Workflow;
 pub use {schemars, serde_json};
 
 /// Brings in what `toolwright_codegen` generated: a node struct and a placeholder for each tool,

@@ -24,6 +24,15 @@ pub struct Limits {
     pub http_timeout: Duration,
     /// The time for a SQL statement, a vector search or a remote MCP tool: 30 seconds.
     pub sql_timeout: Duration,
+    /// The nodes in a workflow: 10,000.
+    pub workflow_nodes: usize,
+    /// The items in a `for_each`: 10,000.
+    pub for_each_items: usize,
+    /// The nodes and items of one workflow that run at once: 16.
+    pub concurrent_nodes: usize,
+    /// The work of a run, with the workflows that it calls: 5,000,000. An instruction of a template,
+    /// a JSON value that is made or copied, and 64 bytes of text each cost 1; running a node costs 10.
+    pub workflow_fuel: u64,
 }
 
 impl Default for Limits {
@@ -34,6 +43,10 @@ impl Default for Limits {
             rows_by_name: 100,
             http_timeout: Duration::from_secs(10),
             sql_timeout: Duration::from_secs(30),
+            workflow_nodes: toolwright_plan::workflow::NODES,
+            for_each_items: 10_000,
+            concurrent_nodes: 16,
+            workflow_fuel: 5_000_000,
         }
     }
 }

@@ -60,6 +60,9 @@ impl Register for Toolkit {
     type Output = ();
 
     fn register_in(self, registry: &Registry) {
+        // It logs what it finds, and a workflow that fails it refuses every call.
+        #[cfg(feature = "workflow")]
+        let _ = self.check_flows();
         registry.add_bundles(self.resources.iter().chain(self.tools.iter().filter_map(call::resources_of)));
         let Tools { in_order, by_name } = &mut *write(&registry.0.tools);
         for tool in self.tools {

@@ -97,6 +97,24 @@ impl Tool {
         )
     }
 
+    /// A workflow of a plan, with the tools of its bundle that it uses.
+    pub(crate) fn workflow(
+        plan: toolwright_plan::Tool,
+        resources: Arc<Resources>,
+        siblings: Vec<Tool>,
+    ) -> Self {
+        let output = Some(plan.output());
+        #[cfg_attr(not(feature = "workflow"), expect(unused_mut))]
+        let mut planned = Planned::new(plan.action, resources, None);
+        #[cfg(feature = "workflow")]
+        {
+            planned.bundled = crate::workflow::bundled::Bundled::new(siblings);
+        }
+        #[cfg(not(feature = "workflow"))]
+        drop(siblings);
+        Self::new(plan.signature, output, Body::Planned(Arc::new(planned)))
+    }
+
     pub(crate) fn new(signature: Signature, output: Option<Type>, body: Body) -> Self {
         let own_name = signature.name.clone();
         Self(Arc::new(Definition {

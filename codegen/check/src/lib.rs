@@ -21,6 +21,7 @@ pub mod tree;
 pub mod types;
 pub mod version;
 mod web;
+pub mod workflow;
 
 pub use files::Files;
 pub use report::{Diagnostic, Level, Report};

@@ -87,6 +87,7 @@ pub fn check(input: &Input) -> Checked {
     for root in run.tools_documents() {
         tools::read_file(&root, &mut run);
     }
+    crate::workflow::flows::add(&mut run);
     run.finish()
 }
 

@@ -35,12 +35,14 @@ fn has_condition(action: &Action) -> bool {
         Action::Vector(vector) => vector.success.is_some(),
         Action::Native(native) => native.success.is_some(),
         Action::Mcp(mcp) => mcp.success.is_some(),
+        Action::Workflow(_) => false,
     }
 }
 
 fn features(tool: &Tool, resources: &Resources) -> Vec<&'static str> {
     match &tool.action {
         Action::Http(_) => vec!["http"],
+        Action::Workflow(_) => vec!["workflow"],
         Action::Sql(sql) => {
             let datasource = match &sql.database {
                 Database::Named(name) => resources.datasources.get(name),

@@ -87,6 +87,10 @@ impl Module<'_> {
                 let node = name(&tool.struct_name());
                 quote!(backed_by(&bundle, #json, <#node as __tw::Function>::declared))
             }
+            Action::Workflow(workflow) => {
+                let siblings = workflow.uses.iter().map(|tool| name(&names::placeholder(tool)));
+                quote!(workflow(&bundle, #json, || [#(&#siblings),*].into()))
+            }
             _ => quote!(new(&bundle, #json)),
         };
         quote!(pub static #placeholder: __tw::Compiled = __tw::Compiled::#compiled;)

@@ -15,6 +15,7 @@ mod template;
 mod tool;
 mod types;
 mod vector;
+pub mod workflow;
 
 pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
 pub use resources::{

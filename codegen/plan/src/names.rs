@@ -155,6 +155,7 @@ impl Tool {
             Action::Http(http) => &http.output,
             Action::Native(native) => &native.output,
             Action::Mcp(mcp) => &mcp.output,
+            Action::Workflow(workflow) => &workflow.output,
             Action::Vector(_) => return types,
             Action::Sql(sql) => {
                 if let Some(columns) = sql.columns.as_deref().filter(|_| sql.returns != Returns::Affected) {

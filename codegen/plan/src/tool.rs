@@ -109,6 +109,8 @@ pub enum Action {
     Native(Native),
     /// Calls a tool of an MCP server.
     Mcp(Mcp),
+    /// Runs a workflow document.
+    Workflow(Box<crate::workflow::Workflow>),
 }
 
 /// A Rust function.
@@ -162,6 +164,7 @@ impl Tool {
             .into(),
             Action::Native(native) => native.output.clone(),
             Action::Mcp(mcp) => mcp.output.clone(),
+            Action::Workflow(workflow) => workflow.output.clone(),
         }
     }
 }

@@ -18,6 +18,8 @@ pub(crate) struct Planned {
     pub resources: Arc<Resources>,
     /// What runs a `native` entry.
     pub function: Option<Handler>,
+    #[cfg(feature = "workflow")]
+    pub bundled: crate::workflow::bundled::Bundled,
     prepared: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
@@ -63,7 +65,14 @@ impl<'a> Invocation<'a> {
 
 impl Planned {
     pub(crate) fn new(action: Action, resources: Arc<Resources>, function: Option<Handler>) -> Self {
-        Self { action, resources, function, prepared: OnceLock::new() }
+        Self {
+            action,
+            resources,
+            function,
+            #[cfg(feature = "workflow")]
+            bundled: Default::default(),
+            prepared: OnceLock::new(),
+        }
     }
 
     pub(super) async fn run(
@@ -128,6 +137,11 @@ impl Planned {
             Action::Mcp(mcp) => within(Some(timeout), Box::pin(crate::mcp::client::run(mcp, call))).await,
             #[cfg(not(feature = "mcp"))]
             Action::Mcp(_) => Err(feature_is_off("mcp")),
+
+            #[cfg(feature = "workflow")]
+            Action::Workflow(document) => Box::pin(self.bundled.run(document, tool, call)).await,
+            #[cfg(not(feature = "workflow"))]
+            Action::Workflow(_) => Err(feature_is_off("workflow")),
         }
     }
 

@@ -115,7 +115,10 @@ impl Loader {
 
     /// Checks the tools and makes them. Warnings go to `tracing`.
     pub fn load(&self) -> Result<Toolkit, LoadError> {
-        checked(&self.0).map(crate::__private::toolkit_of)
+        let toolkit = crate::__private::toolkit_of(checked(&self.0)?);
+        #[cfg(feature = "workflow")]
+        toolkit.check_flows().map_err(|faults| LoadError { diagnostics: faults.to_vec() })?;
+        Ok(toolkit)
     }
 }
 

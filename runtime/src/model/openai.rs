@@ -59,7 +59,7 @@ impl OpenAiModel {
     }
 
     /// An entry of `models` in resources.yaml. Its variables are read at each request.
-    pub(super) fn declared(name: &str, entry: &Model) -> Self {
+    pub(crate) fn declared(name: &str, entry: &Model) -> Self {
         let plain = Self::new(name);
         let base_url = entry.base_url.clone().unwrap_or(plain.base_url);
         Self { model: entry.model.clone(), base_url, api_key: entry.api_key.clone(), ..plain }

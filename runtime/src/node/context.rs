@@ -2,16 +2,17 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use futures_util::task::AtomicWaker;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Values;
+use crate::call::{self, Via};
 use crate::resources::Resources;
 use crate::value::json_size;
-use crate::{Message, ToolContext};
+use crate::{Message, Result, ToolContext};
 
 /// A node's view of its run: the conversation, the variables, the stream and the [`ToolContext`].
 ///
@@ -39,12 +40,14 @@ pub(crate) struct Run {
 pub(crate) struct Outlet {
     pub limit: usize,
     pub used: AtomicUsize,
+    /// The first node that went past the limit.
+    pub overflowed_by: OnceLock<Arc<str>>,
     pub waker: AtomicWaker,
 }
 
 impl Outlet {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { limit, used: AtomicUsize::new(0), waker: AtomicWaker::new() }
+        Self { limit, used: AtomicUsize::new(0), overflowed_by: OnceLock::new(), waker: AtomicWaker::new() }
     }
 }
 
@@ -68,7 +71,6 @@ pub(crate) struct Emitted {
     pub details: Vec<Detail>,
     /// Whether `emit_stream` was called, even with no text.
     pub streams: bool,
-    pub overflowed: bool,
 }
 
 /// What a node recorded about its work. As JSON it is `{moduleName, moduleType, data}`.
@@ -122,6 +124,12 @@ impl NodeContext {
     /// The context for calls of tools. Its registry has the tools that the workflow may use.
     pub fn tool_context(&self) -> &ToolContext {
         &self.run.cx
+    }
+
+    /// Calls a tool of the workflow's registry by name. Unlike a model's call, it gets every row of a query.
+    pub async fn call_tool(&self, name: &str, arguments: Value) -> Result<Value> {
+        let cx = self.tool_context();
+        call::by_name(&cx.registry().find(name)?, arguments, cx, Via::Program).await
     }
 
     /// A copy of the variables, which all nodes of the run share.
@@ -179,7 +187,7 @@ impl NodeContext {
         if outlet.used.fetch_add(bytes, Relaxed).saturating_add(bytes) <= outlet.limit {
             add(&mut self.emitted());
         } else {
-            self.emitted().overflowed = true;
+            outlet.overflowed_by.get_or_init(|| self.own.name.clone());
         }
         outlet.waker.wake();
     }

@@ -46,6 +46,7 @@ enum Code {
     None,
     Function(NativeFunction),
     Tool(fn() -> &'static Tool),
+    Workflow(fn() -> Vec<&'static Compiled>),
 }
 
 impl Compiled {
@@ -64,6 +65,15 @@ impl Compiled {
         Self { bundle, json, code: Code::Tool(tool), tool: OnceLock::new() }
     }
 
+    /// A document under `flows`, with the tools that it uses.
+    pub const fn workflow(
+        bundle: &'static Bundle,
+        json: &'static str,
+        uses: fn() -> Vec<&'static Self>,
+    ) -> Self {
+        Self { bundle, json, code: Code::Workflow(uses), tool: OnceLock::new() }
+    }
+
     /// The tool.
     pub fn tool(&self) -> &Tool {
         self.tool.get_or_init(|| {
@@ -72,6 +82,10 @@ impl Compiled {
                 Code::None => planned(None),
                 Code::Function(function) => planned(Some(super::native::handler(function))),
                 Code::Tool(function) => planned(None).backed_by(function()),
+                Code::Workflow(uses) => {
+                    let siblings = uses().into_iter().map(|sibling| sibling.tool().clone()).collect();
+                    Tool::workflow(parse(self.json), self.bundle.resources(), siblings)
+                }
             }
         })
     }

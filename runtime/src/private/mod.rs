@@ -72,13 +72,21 @@ pub mod features {
 /// The toolkit of a checked bundle. A `native` entry is bound to the program's `#[tool]` of that path, if it has one.
 pub fn toolkit_of(bundle: plan::Bundle) -> crate::Toolkit {
     let resources = crate::resources::Resources::new(bundle.resources);
-    let tools = bundle.tools.into_iter().map(|plan| {
-        let tool = Tool::planned(plan, resources.clone(), None);
-        tool.unbound_native()
-            .and_then(declared::find)
-            .map_or_else(|| tool.clone(), |found| tool.backed_by(found))
-    });
-    crate::Toolkit { tools: tools.collect(), resources: vec![resources] }
+    let mut tools: Vec<Tool> = Vec::with_capacity(bundle.tools.len());
+    for plan in bundle.tools {
+        let tool = match &plan.action {
+            plan::Action::Workflow(workflow) => {
+                let siblings =
+                    tools.iter().filter(|tool| workflow.uses.iter().any(|name| name == tool.name()));
+                let siblings = siblings.cloned().collect();
+                Tool::workflow(plan, resources.clone(), siblings)
+            }
+            _ => Tool::planned(plan, resources.clone(), None),
+        };
+        let function = tool.unbound_native().and_then(declared::find);
+        tools.push(function.map_or_else(|| tool.clone(), |found| tool.backed_by(found)));
+    }
+    crate::Toolkit { tools, resources: vec![resources] }
 }
 
 /// The function that `tool` names, if it is a `native` entry that this program cannot run.

@@ -1,0 +1,149 @@
+//! A workflow as it was written, before anything in it is looked up.
+
+use std::fmt;
+use std::ops::{Deref, Range};
+
+use serde_json::Value;
+use toolwright_plan::Field;
+
+use crate::Span;
+use crate::tree::{Node, Text};
+
+/// A string, with its place if it comes from a document.
+#[derive(Clone, Debug)]
+pub enum Word {
+    /// From a document.
+    Written(Text),
+    /// From Rust code.
+    Plain(String),
+}
+
+impl Word {
+    pub(super) fn span(&self) -> Option<Span> {
+        if let Self::Written(text) = self { Some(text.span().clone()) } else { None }
+    }
+
+    pub(super) fn span_of(&self, range: Range<usize>) -> Option<Span> {
+        if let Self::Written(text) = self { Some(text.span_of(range)) } else { None }
+    }
+}
+
+impl Deref for Word {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        match self {
+            Self::Written(text) => text,
+            Self::Plain(text) => text,
+        }
+    }
+}
+
+impl fmt::Display for Word {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self)
+    }
+}
+
+impl From<&str> for Word {
+    fn from(text: &str) -> Self {
+        Self::Plain(text.to_owned())
+    }
+}
+
+impl From<Text> for Word {
+    fn from(text: Text) -> Self {
+        Self::Written(text)
+    }
+}
+
+/// A value as it was written.
+#[derive(Clone, Debug)]
+pub enum Given {
+    /// A constant from Rust code.
+    Constant(Value),
+    /// A constant in a document.
+    Literal(Node),
+    /// A name, and the keys and indexes after it.
+    Reference(Vec<String>),
+    /// Text that may hold `{{ }}` and `{% %}`.
+    Template(Word),
+    /// A list, and its place.
+    List(Vec<Given>, Option<Span>),
+    /// An object, and its place.
+    Object(Vec<(Word, Given)>, Option<Span>),
+}
+
+impl Given {
+    pub(super) fn span(&self) -> Option<Span> {
+        match self {
+            Self::Constant(_) | Self::Reference(_) => None,
+            Self::Literal(node) => Some(node.span.clone()),
+            Self::Template(text) => text.span(),
+            Self::List(_, span) | Self::Object(_, span) => span.clone(),
+        }
+    }
+
+    /// The string that it is, if it is a constant one.
+    pub(super) fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Constant(value) => value.as_str(),
+            Self::Literal(node) => node.as_text().map(Text::as_str),
+            _ => None,
+        }
+    }
+}
+
+/// A workflow that has not been checked.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Draft {
+    pub name: Word,
+    pub description: String,
+    pub tags: Vec<String>,
+    pub inputs: Vec<Field>,
+    pub nodes: Vec<DraftNode>,
+    pub edges: Vec<(Word, Word)>,
+    pub outputs: Vec<(Word, Given)>,
+}
+
+impl Draft {
+    /// A workflow with nothing in it.
+    pub fn new(name: Word) -> Self {
+        Self {
+            name,
+            description: String::new(),
+            tags: Vec::new(),
+            inputs: Vec::new(),
+            nodes: Vec::new(),
+            edges: Vec::new(),
+            outputs: Vec::new(),
+        }
+    }
+}
+
+/// A node of a [`Draft`].
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct DraftNode {
+    pub name: Word,
+    pub type_name: Word,
+    pub inputs: Vec<(Word, Given)>,
+    pub when: Option<Given>,
+    pub for_each: Option<Given>,
+    pub output: Option<bool>,
+    /// Whether a mistake in its own keys was reported, which may explain what it lacks.
+    pub(super) broken: bool,
+}
+
+impl DraftNode {
+    /// A node of this type, with no name yet.
+    pub fn new(type_name: Word) -> Self {
+        let (name, inputs) = ("".into(), Vec::new());
+        Self { name, type_name, inputs, when: None, for_each: None, output: None, broken: false }
+    }
+
+    pub(super) fn input(&self, name: &str) -> Option<&Given> {
+        self.inputs.iter().find(|(key, _)| **key == *name).map(|(_, given)| given)
+    }
+}

@@ -1,0 +1,165 @@
+//! Checks the documents that tools.yaml names under `flows`, and adds them to the bundle as tools.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use toolwright_plan::workflow::{NODES, Workflow};
+use toolwright_plan::{Action, Tool, names};
+
+use super::{Catalog, Draft, Interface, Word, built_in, check, read};
+use crate::files::CONFIG_BYTES;
+use crate::run::Run;
+use crate::tree::{EXTENSIONS, Text};
+use crate::{Diagnostic, Source};
+
+struct Flow {
+    source: Arc<Source>,
+    draft: Draft,
+    name: Text,
+    is_readable: bool,
+}
+
+impl Flow {
+    /// Each name under which it may use a tool, and where.
+    fn uses(&self) -> impl Iterator<Item = (&str, &Word)> {
+        self.draft.nodes.iter().map(|node| {
+            let action =
+                node.input("action").filter(|_| *node.type_name == *"TOOL").and_then(|given| given.as_str());
+            (action.unwrap_or(&node.type_name), &node.type_name)
+        })
+    }
+}
+
+/// The bundle so far. A name with no tool was refused, and nothing more is said of it.
+struct Siblings<'a> {
+    tools: &'a [Tool],
+    by_name: &'a HashMap<String, Option<usize>>,
+}
+
+impl Catalog for Siblings<'_> {
+    fn node(&self, _: usize, type_name: &str) -> Option<Interface> {
+        self.tool(type_name).or_else(|| built_in(type_name))
+    }
+
+    fn tool(&self, name: &str) -> Option<Interface> {
+        Some(
+            self.by_name.get(name)?.map_or_else(Interface::opaque, |index| Interface::of(&self.tools[index])),
+        )
+    }
+
+    fn tool_names(&self) -> Vec<String> {
+        self.tools.iter().map(|tool| tool.signature.name.clone()).collect()
+    }
+
+    fn node_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn is_complete(&self) -> bool {
+        false
+    }
+
+    fn node_limit(&self) -> usize {
+        NODES
+    }
+}
+
+/// Adds each flow to the run's tools, after the flows that it uses.
+pub(crate) fn add(run: &mut Run<'_>) {
+    let mut flows = read_all(run);
+    if flows.is_empty() {
+        return;
+    }
+    let refused = run.refused.iter().map(|name| (name.clone(), None));
+    let passed = (0..).zip(&run.tools).map(|(index, tool)| (tool.signature.name.clone(), Some(index)));
+    let mut by_name: HashMap<_, _> = refused.chain(passed).collect();
+    let mut pending: HashSet<_> = flows.iter().map(|flow| flow.name.to_string()).collect();
+    pending.retain(|name| !by_name.contains_key(name));
+    while !flows.is_empty() {
+        let is_ready = |flow: &Flow| flow.uses().all(|(name, _)| !pending.contains(name));
+        let (ready, waiting): (Vec<_>, Vec<_>) = flows.into_iter().partition(is_ready);
+        flows = waiting;
+        if ready.is_empty() {
+            let name = report_loop(&flows, &pending, run);
+            pending.remove(&name);
+            by_name.insert(name, None);
+        }
+        for flow in ready {
+            let tool = tool_of(&flow, &by_name, run);
+            pending.remove(flow.name.as_str());
+            by_name.entry(flow.name.to_string()).or_insert(tool.is_some().then_some(run.tools.len()));
+            run.tools.extend(tool);
+        }
+    }
+}
+
+fn read_all(run: &mut Run<'_>) -> Vec<Flow> {
+    let (mut flows, mut seen) = (Vec::new(), HashSet::new());
+    for named in std::mem::take(&mut run.flows) {
+        for path in run.files.expand(&named.path(), &EXTENSIONS, Some(named.span()), &mut run.report) {
+            if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+                continue;
+            }
+            let faults = run.report.faults();
+            let Some(source) = run.files.read(&path, CONFIG_BYTES, Some(named.span()), &mut run.report)
+            else {
+                continue;
+            };
+            let Some(draft) = read(&source, &mut run.report) else { continue };
+            let Word::Written(name) = draft.name.clone() else {
+                let fault = Diagnostic::error("a workflow under `flows` needs `name`").at(&source.span(0..1));
+                run.report.push(
+                    fault.help(format!("add `name: {}`; it names the tool", names::snake(&draft.name))),
+                );
+                continue;
+            };
+            flows.push(Flow { source, draft, name, is_readable: run.report.faults() == faults });
+        }
+    }
+    flows
+}
+
+/// Where every flow waits for another, some flow waits for itself. Reports one, and gives its name.
+fn report_loop(flows: &[Flow], pending: &HashSet<String>, run: &mut Run<'_>) -> String {
+    let named = |name: &str| flows.iter().position(|flow| flow.name.as_str() == name);
+    let next = |from: usize| {
+        flows[from]
+            .uses()
+            .filter(|(name, _)| pending.contains(*name))
+            .find_map(|(name, at)| Some((named(name)?, at)))
+    };
+    let (mut seen, mut here) = (HashSet::new(), 0);
+    while seen.insert(here) {
+        here = next(here).map_or(here, |(flow, _)| flow);
+    }
+    let name = &flows[here].name;
+    let (through, at) = match next(here) {
+        Some((other, at)) if other != here => (format!(", through `{}`", flows[other].name), at.span()),
+        other => (String::new(), other.and_then(|(_, at)| at.span())),
+    };
+    run.report
+        .error(at.as_ref().unwrap_or(name.span()), format!("the workflow `{name}` calls itself{through}"));
+    name.to_string()
+}
+
+fn tool_of(flow: &Flow, by_name: &HashMap<String, Option<usize>>, run: &mut Run<'_>) -> Option<Tool> {
+    let graph = check(&flow.draft, &Siblings { tools: &run.tools, by_name }, &mut run.report);
+    let tool = graph.filter(|_| flow.is_readable).map(|graph| {
+        let uses: BTreeSet<_> =
+            flow.uses().map(|(name, _)| name).filter(|name| by_name.contains_key(*name)).collect();
+        let workflow = Workflow {
+            // The folder would put a path of the build's machine into the program.
+            file: Path::new(flow.source.name()).file_name().unwrap_or_default().to_string_lossy().into(),
+            text: flow.source.text().to_owned(),
+            uses: uses.into_iter().map(str::to_owned).collect(),
+            output: graph.output(),
+        };
+        Tool { signature: graph.signature(), action: Action::Workflow(Box::new(workflow)) }
+    });
+    match names::fault(&flow.name) {
+        Some(fault) => run.report.error(flow.name.span(), fault),
+        None => run.names.take(&flow.name, tool.as_ref(), &mut run.report),
+    }
+    tool
+}

@@ -1,0 +1,333 @@
+//! Checks a whole draft: its nodes' names and types, their inputs, the edges and the outputs.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use toolwright_plan::workflow::{Expression, Graph, Root, Step};
+use toolwright_plan::{Field, Kind, Type};
+
+use super::channels::Channel;
+use super::known::{Known, listed, misfit};
+use super::values::{Names, Scope};
+use super::{BUILT_IN, Catalog, Draft, DraftNode, Given, Interface, order};
+use crate::{Diagnostic, Report};
+
+/// What a name in an expression already means.
+const RESERVED: [&str; 11] =
+    ["input", "item", "loop", "self", "not", "true", "false", "none", "True", "False", "None"];
+
+/// The graph, if `draft` has no mistake. All that it has are reported.
+pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Option<Graph> {
+    let faults = report.faults();
+    if let Some(node) = draft.nodes.get(catalog.node_limit()) {
+        let (count, limit) = (draft.nodes.len(), catalog.node_limit());
+        let fault =
+            Diagnostic::error(format!("the workflow has {count} nodes, more than the limit of {limit}"));
+        report.push(node.name.span().into_iter().fold(fault, |fault, span| fault.at(&span)));
+        return None;
+    }
+    let found: Vec<_> =
+        (0..).zip(&draft.nodes).map(|(index, node)| interface(index, node, catalog)).collect();
+    let opaque = Interface::opaque();
+    let interfaces: Vec<_> = found.iter().map(|found| found.as_ref().unwrap_or(&opaque)).collect();
+    let names = names(draft, &interfaces);
+    let mut check =
+        Check { draft, catalog, names: &names, interfaces: &interfaces, report, unset: BTreeMap::new() };
+    let mut is_doubtful = vec![false; found.len()];
+    let mut steps = Vec::with_capacity(found.len());
+    for (index, found) in found.iter().enumerate() {
+        let faults = check.report.faults();
+        steps.push(check.step(index, found.is_some()));
+        is_doubtful[index] = check.report.faults() > faults;
+    }
+    check.edges(&mut steps, &mut is_doubtful);
+    let order = order::sort(&mut steps);
+    order::cycles(&steps, &order).iter().for_each(|cycle| check.cycle(cycle));
+    check.channels(&mut steps, &order, &is_doubtful);
+    let outputs = check.outputs(&steps, &order);
+    (report.faults() == faults).then(|| Graph {
+        name: draft.name.to_string(),
+        description: draft.description.clone(),
+        tags: draft.tags.clone(),
+        read_only: interfaces.iter().all(|interface| interface.read_only),
+        inputs: draft.inputs.clone(),
+        steps,
+        order,
+        outputs,
+    })
+}
+
+/// The node's type. A `TOOL` that names its tool with a constant has that tool's arguments and result.
+fn interface(index: usize, node: &DraftNode, catalog: &dyn Catalog) -> Option<Interface> {
+    let mut interface = catalog.node(index, &node.type_name)?;
+    if let Some(tool) = called(node, &interface).and_then(|name| catalog.tool(name)) {
+        interface.output = Kind::Object(vec![Field::new("result", tool.output)]).into();
+        interface.read_only = tool.read_only;
+        if let (Some(fields), Some([_, params])) = (tool.inputs, interface.inputs.as_deref_mut()) {
+            params.optional = fields.iter().all(|field| field.optional);
+            params.ty = Kind::Object(fields).into();
+        }
+    }
+    Some(interface)
+}
+
+fn called<'a>(node: &'a DraftNode, interface: &Interface) -> Option<&'a str> {
+    node.input("action").filter(|_| interface.calls_by_name).and_then(Given::as_str)
+}
+
+fn names<'a>(draft: &'a Draft, interfaces: &[&Interface]) -> Names<'a> {
+    let input = Kind::Object(draft.inputs.clone()).into();
+    let mut names = Names { input, steps: HashMap::new(), results: Vec::new(), has_alias: Vec::new() };
+    for (index, (node, interface)) in draft.nodes.iter().zip(interfaces).enumerate() {
+        names.steps.entry(&node.name).or_insert(index);
+        names.has_alias.push(node.for_each.is_none() && Known::from(&interface.output).is_plain());
+        let result = interface.output.clone();
+        names
+            .results
+            .push((&node.name, if node.for_each.is_some() { Kind::array(result).into() } else { result }));
+    }
+    names
+}
+
+struct Check<'a, 'r> {
+    draft: &'a Draft,
+    catalog: &'a dyn Catalog,
+    names: &'a Names<'a>,
+    interfaces: &'a [&'a Interface],
+    report: &'r mut Report,
+    /// By name, the inputs that steps leave to a channel.
+    unset: BTreeMap<&'a str, Vec<(usize, &'a Field)>>,
+}
+
+impl<'a> Check<'a, '_> {
+    fn scope(&mut self, step: Option<usize>) -> Scope<'a, '_> {
+        Scope::new(self.names, step, self.report)
+    }
+
+    fn step(&mut self, index: usize, has_type: bool) -> Step {
+        let (node, interface, catalog) = (&self.draft.nodes[index], self.interfaces[index], self.catalog);
+        self.name(index);
+        let mut scope = self.scope(Some(index));
+        let is_reported = node.broken && node.type_name.is_empty();
+        if !has_type && !is_reported {
+            let mut fault = Diagnostic::error(format!("unknown node type `{}`", node.type_name));
+            if scope.suggests() {
+                let others = [catalog.tool_names(), catalog.node_names()].concat();
+                let all = || BUILT_IN.into_iter().chain(others.iter().map(String::as_str));
+                let native = if catalog.is_complete() { "" } else { "; a Rust node needs a `native` entry" };
+                fault = fault.help(listed("type", all()) + native).suggest(&node.type_name, all());
+            }
+            scope.push(fault, node.type_name.span());
+        }
+        let calls = called(node, interface);
+        if let Some(name) = calls.filter(|name| catalog.is_complete() && catalog.tool(name).is_none()) {
+            let tools = if scope.suggests() { catalog.tool_names() } else { Vec::new() };
+            let fault = Diagnostic::error(format!("there is no tool `{name}`"));
+            scope.push(
+                fault.suggest(name, tools.iter().map(String::as_str)),
+                node.input("action").and_then(Given::span),
+            );
+        }
+        let when = node.when.as_ref().map(|when| condition(when, &mut scope));
+        let for_each = node.for_each.as_ref().map(|list| {
+            let (list, known) = scope.value(list, &Kind::array(Kind::Any).into(), "`for_each`");
+            scope.item = Some(known.item());
+            list
+        });
+        let (inputs, unset) = match &interface.inputs {
+            Some(fields) => scope.members(&node.inputs, fields, &format!("`{}`", node.type_name), "input"),
+            None => {
+                let each = node
+                    .inputs
+                    .iter()
+                    .map(|(key, value)| (key.to_string(), scope.value(value, &Type::default(), "").0));
+                (each.collect(), Vec::new())
+            }
+        };
+        let predecessors = scope.reads;
+        for field in unset.into_iter().filter(|_| !node.broken) {
+            self.unset.entry(&field.name).or_default().push((index, field));
+        }
+        Step {
+            name: (*node.name).into(),
+            type_name: (*node.type_name).into(),
+            inputs,
+            when,
+            for_each,
+            is_output: node.output.unwrap_or(interface.is_output),
+            calls: calls.map(str::to_owned),
+            predecessors,
+            successors: Vec::new(),
+        }
+    }
+
+    fn name(&mut self, index: usize) {
+        let (node, nodes) = (&self.draft.nodes[index], &self.draft.nodes);
+        let (name, first) = (&node.name, self.names.steps[&*node.name]);
+        let fault = if name.is_empty() && node.broken {
+            return;
+        } else if name.trim().is_empty()
+            || name.len() > 128
+            || name.contains(|c: char| c.is_control() || ".[]".contains(c))
+        {
+            Diagnostic::error("a node's name must be 1 to 128 bytes of text, with no `.`, `[` or `]`")
+        } else if RESERVED.contains(&&**name) {
+            Diagnostic::error(format!("a node cannot be named `{name}`"))
+                .help("expressions use that word; rename it")
+        } else if first != index {
+            let fault = Diagnostic::error(format!("two nodes are named `{name}`")).help("rename one of them");
+            nodes[first].name.span().into_iter().fold(fault, |fault, span| fault.also(&span, "the first one"))
+        } else {
+            return;
+        };
+        self.scope(None).push(fault, name.span());
+    }
+
+    fn edges(&mut self, steps: &mut [Step], is_doubtful: &mut [bool]) {
+        let names = self.names;
+        for (from, to) in &self.draft.edges {
+            let ends = [from, to].map(|end| {
+                let (found, mut scope) = (names.steps.get(&**end).copied(), self.scope(None));
+                if found.is_none() {
+                    let all = names.results.iter().map(|(name, _)| *name).take(if scope.suggests() {
+                        usize::MAX
+                    } else {
+                        0
+                    });
+                    let fault =
+                        Diagnostic::error(format!("an edge names `{end}`, but there is no such node"));
+                    scope.push(fault.suggest(end, all), end.span());
+                }
+                found
+            });
+            match ends {
+                [Some(from), Some(to)] => steps[to].predecessors.push(from),
+                [None, Some(to)] => is_doubtful[to] = true,
+                _ => {}
+            }
+        }
+    }
+
+    fn cycle(&mut self, cycle: &[usize]) {
+        let nodes = &self.draft.nodes;
+        let first = &nodes[cycle[0]].name;
+        let shown: Vec<_> = cycle.iter().take(12).map(|&step| &*nodes[step].name).collect();
+        let more = if cycle.len() > shown.len() { " -> .." } else { "" };
+        let fault = Diagnostic::error(format!(
+            "the nodes form a cycle: `{}`{more} -> `{first}`",
+            shown.join("` -> `")
+        ));
+        let fault = fault.help("a node waits for each that it refers to, so remove a reference or an edge");
+        self.scope(None).push(fault, first.span());
+    }
+
+    /// Fills each input that is not given from the nearest upstream output of its name, or else the workflow's input.
+    fn channels(&mut self, steps: &mut [Step], order: &[usize], is_doubtful: &[bool]) {
+        let (names, nodes) = (self.names, &self.draft.nodes);
+        // A channel may be hidden behind a cycle, or come from a type that cannot be seen.
+        let (mut ranks, mut is_blind) = (vec![usize::MAX; steps.len()], vec![true; steps.len()]);
+        for (rank, &step) in order.iter().enumerate() {
+            ranks[step] = rank;
+            is_blind[step] = steps[step]
+                .predecessors
+                .iter()
+                .any(|&before| is_blind[before] || self.interfaces[before].is_opaque);
+        }
+        let mut offers: HashMap<&str, HashSet<usize>> = HashMap::new();
+        for (step, (_, result)) in names.results.iter().enumerate() {
+            let fields = if let Kind::Object(fields) = &result.kind { fields.as_slice() } else { &[] };
+            let offered = fields
+                .iter()
+                .map(|field| field.name.as_str())
+                .chain(names.has_alias[step].then_some("result"));
+            for name in offered.filter(|name| self.unset.contains_key(name)) {
+                offers.entry(name).or_default().insert(step);
+            }
+        }
+        let mut filled = Vec::new();
+        for (name, wanted) in std::mem::take(&mut self.unset) {
+            let offers = offers.remove(name).unwrap_or_default();
+            let mut channel = Channel::new(steps, &ranks, &offers);
+            let input = Known::from(&names.input).member(name, "", "").ok();
+            for (step, field) in wanted.into_iter().filter(|(step, _)| ranks[*step] != usize::MAX) {
+                let (node, mut scope) = (&nodes[step], self.scope(Some(step)));
+                let give = format!("give it under `inputs`, as in `{name}: ..`");
+                let (root, known) = match (channel.nearest(step), input.clone()) {
+                    (Some(nearest), _) => {
+                        let (from, result) = &names.results[nearest.step];
+                        if let Some(rival) = nearest.rival.map(|rival| names.results[rival].0) {
+                            let fault = format!(
+                                "the input `{name}` could come from `{from}` or `{rival}`, which are equally near"
+                            );
+                            let help = format!("say which, as in `{name}: \"{{{{ {from}.{name} }}}}\"`");
+                            scope.push(Diagnostic::error(fault).help(help), node.name.span());
+                            continue;
+                        }
+                        (
+                            Root::Step(nearest.step),
+                            Known::from(result).member(name, "", "").unwrap_or_else(|_| result.into()),
+                        )
+                    }
+                    (None, Some(input)) => (Root::Input, input),
+                    _ if field.optional || is_blind[step] || is_doubtful[step] && !offers.is_empty() => {
+                        continue;
+                    }
+                    _ => {
+                        let fault =
+                            format!("`{}` needs the input `{name}`, {}", node.type_name, field.ty.kind);
+                        let help = format!(
+                            "{give}; no node upstream has such an output, and the workflow no such input"
+                        );
+                        scope.push(Diagnostic::error(fault).help(help), node.name.span());
+                        continue;
+                    }
+                };
+                if let Some(fault) = misfit(&known.kind, &field.ty.kind).filter(|_| !is_blind[step]) {
+                    let from = if let Root::Step(from) = root { names.results[from].0 } else { "input" };
+                    let fault = format!("the input `{name}`, which comes from `{from}.{name}`, {fault}");
+                    scope.push(Diagnostic::error(fault).help(give), node.name.span());
+                }
+                let keys = if scope.is_alias(Some(root), name) { Vec::new() } else { vec![name.to_owned()] };
+                filled.push((step, name.to_owned(), Expression::Path(root, keys)));
+            }
+        }
+        filled.into_iter().for_each(|(step, name, source)| steps[step].inputs.push((name, source)));
+    }
+
+    fn outputs(&mut self, steps: &[Step], order: &[usize]) -> Vec<(Field, Expression)> {
+        let mut skippable = vec![false; steps.len()];
+        for &index in order {
+            let Step { when, predecessors, .. } = &steps[index];
+            skippable[index] = when.is_some()
+                || !predecessors.is_empty() && predecessors.iter().all(|&before| skippable[before]);
+        }
+        let mut scope = Scope::new(self.names, None, self.report);
+        scope.skippable = &skippable;
+        let outputs = self.draft.outputs.iter().map(|(name, given)| {
+            let (expression, known) = scope.value(given, &Type::default(), &format!("the output `{name}`"));
+            (Field::new(&**name, known.into_type()), expression)
+        });
+        outputs.collect()
+    }
+}
+
+/// Text is true whatever it says, so a condition that is text is a mistake.
+fn condition(given: &Given, scope: &mut Scope<'_, '_>) -> Expression {
+    let faults = scope.report.faults();
+    let expression = match given {
+        Given::Template(text) => scope.template(text, false).0,
+        _ => scope.value(given, &Type::default(), "`when`").0,
+    };
+    let is_condition = match &expression {
+        Expression::Constant(value) => value.is_boolean(),
+        Expression::Template(template) => template.keeps_type,
+        other => matches!(other, Expression::Path(..)),
+    };
+    if !is_condition && scope.report.faults() == faults {
+        let fault = Diagnostic::error("`when` must be one expression, or `true` or `false`");
+        scope.push(
+            fault.help("put all of it inside `{{ }}`, as in `\"{{ orders.rows | length > 0 }}\"`"),
+            given.span(),
+        );
+    }
+    expression
+}

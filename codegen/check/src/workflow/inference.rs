@@ -1,0 +1,296 @@
+//! Follows types through a minijinja expression, and reports the names in it that do not exist.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use minijinja::machinery::ast::{self, BinOpKind, CallArg, Expr, UnaryOpKind};
+use minijinja::{Environment, Value};
+use toolwright_plan::Kind;
+use toolwright_plan::workflow::Root;
+
+use super::Word;
+use super::known::Known;
+use super::values::Scope;
+use crate::Diagnostic;
+
+const FUNCTIONS: [&str; 3] = ["range", "dict", "namespace"];
+const COMMON_FILTERS: &str = "abs batch bool capitalize count default dictsort first float format groupby indent int \
+    items join last length lines list lower map max min reject rejectattr replace reverse round select selectattr \
+    slice sort split string sum title tojson trim unique upper zip";
+
+/// One template under check.
+pub(super) struct Walk<'s, 'a, 'r> {
+    pub scope: &'s mut Scope<'a, 'r>,
+    pub text: &'s Word,
+    /// The template's own variables, the innermost block's last.
+    pub locals: Vec<Vec<(&'s str, Known<'a>)>>,
+    /// How many `if` blocks are open.
+    pub branches: usize,
+    pub roots: Vec<Root>,
+    /// Each `.result` that stands for a node's whole result, and has to go before the template runs.
+    pub aliases: Vec<Range<usize>>,
+}
+
+pub(super) fn range_of(expr: &Expr<'_>) -> Range<usize> {
+    expr.span().start_offset as usize..expr.span().end_offset as usize
+}
+
+/// The name and the constant keys that are all of `expr`.
+pub(super) fn path_of(expr: &Expr<'_>) -> Option<Vec<String>> {
+    let (owner, key) = match expr {
+        Expr::Var(var) => return Some(vec![var.id.to_owned()]),
+        Expr::GetAttr(attr) => (&attr.expr, attr.name.to_owned()),
+        Expr::GetItem(item) => (&item.expr, key_of(&item.subscript_expr)?),
+        _ => return None,
+    };
+    let mut path = path_of(owner)?;
+    path.push(key);
+    Some(path)
+}
+
+fn key_of(expr: &Expr<'_>) -> Option<String> {
+    match expr {
+        Expr::Const(key) if key.value.is_integer() || key.value.as_str().is_some() => {
+            Some(key.value.to_string())
+        }
+        _ => None,
+    }
+}
+
+/// Whether minijinja has the `sort` (a filter or a test) of this name.
+fn exists(sort: &str, name: &str) -> bool {
+    static BUILT_IN: LazyLock<Environment<'static>> = LazyLock::new(Environment::new);
+    BUILT_IN.empty_state().perform_test(sort, &[Value::from(name)]).unwrap_or(false)
+}
+
+impl<'s, 'a> Walk<'s, 'a, '_> {
+    pub fn fault(&mut self, fault: Diagnostic, range: Range<usize>) -> Known<'a> {
+        self.scope.push(fault, self.text.span_of(range));
+        Known::any()
+    }
+
+    /// Where a name that the parser borrowed from the template is in it.
+    fn place_of(&self, name: &str) -> Range<usize> {
+        let start = name.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
+        start..start + name.len()
+    }
+
+    pub fn local(&self, name: &str) -> Option<&Known<'a>> {
+        self.locals.iter().flatten().rev().find(|(own, _)| *own == name).map(|(_, known)| known)
+    }
+
+    pub fn variable(&mut self, name: &str, range: Range<usize>) -> Known<'a> {
+        if let Some(known) = self.local(name) {
+            return known.clone();
+        }
+        let text = self.text;
+        match self.scope.root(name, || text.span_of(range.clone())) {
+            Some((root, known)) => {
+                self.roots.push(root);
+                known
+            }
+            None => Known::any(),
+        }
+    }
+
+    pub fn infer(&mut self, expr: &Expr<'s>) -> Known<'a> {
+        match expr {
+            Expr::Var(var) => self.variable(var.id, self.place_of(var.id)),
+            Expr::Const(constant) if constant.value.as_str().is_some() => Kind::String.into(),
+            Expr::Const(constant) if constant.value.is_integer() => Kind::I64.into(),
+            Expr::Const(constant) if constant.value.kind() == minijinja::value::ValueKind::Bool => {
+                Kind::Boolean.into()
+            }
+            Expr::Const(_) => Known::any(),
+            Expr::GetAttr(attr) => self.member(expr, &attr.expr, attr.name, self.place_of(attr.name)),
+            Expr::GetItem(item) => match key_of(&item.subscript_expr) {
+                Some(key) => self.member(expr, &item.expr, &key, range_of(&item.subscript_expr)),
+                None => {
+                    self.infer(&item.subscript_expr);
+                    self.infer(&item.expr).item().or_null(true)
+                }
+            },
+            Expr::Slice(slice) => {
+                self.all([&slice.start, &slice.stop, &slice.step].into_iter().flatten());
+                let whole = self.infer(&slice.expr);
+                if matches!(*whole.kind, Kind::Array(_) | Kind::String) { whole } else { Known::any() }
+            }
+            Expr::UnaryOp(unary) => match (&unary.op, self.infer(&unary.expr)) {
+                (UnaryOpKind::Not, _) => Kind::Boolean.into(),
+                (_, operand) if matches!(*operand.kind, Kind::Integer(_)) => Kind::I64.into(),
+                _ => Known::any(),
+            },
+            Expr::BinOp(binary) => self.binary(binary),
+            Expr::Compare(chain) => {
+                self.all(chain.ops.iter().map(|op| &op.expr).chain([&chain.expr]));
+                Kind::Boolean.into()
+            }
+            Expr::IfExpr(choice) => {
+                self.infer(&choice.test_expr);
+                let known = self.infer(&choice.true_expr);
+                match &choice.false_expr {
+                    Some(other) => known.either(self.infer(other)),
+                    None => known.or_null(true),
+                }
+            }
+            Expr::Filter(filter) => self.filter(filter),
+            Expr::Test(test) => {
+                self.infer(&test.expr);
+                self.arguments(&test.args);
+                if !exists("test", test.name) {
+                    self.fault(
+                        Diagnostic::error(format!("unknown test `{}`", test.name)),
+                        self.place_of(test.name),
+                    );
+                }
+                Kind::Boolean.into()
+            }
+            Expr::Call(call) => self.call(call),
+            Expr::List(list) => self.list(&list.items),
+            Expr::Tuple(tuple) => self.list(&tuple.items),
+            Expr::Map(map) => {
+                self.all(map.keys.iter().chain(&map.values));
+                Kind::any_object().into()
+            }
+        }
+    }
+
+    fn all<'e>(&mut self, exprs: impl IntoIterator<Item = &'e Expr<'s>>)
+    where
+        's: 'e,
+    {
+        exprs.into_iter().for_each(|expr| drop(self.infer(expr)));
+    }
+
+    fn list(&mut self, items: &[Expr<'s>]) -> Known<'a> {
+        self.all(items);
+        Kind::array(Kind::Any).into()
+    }
+
+    fn arguments(&mut self, arguments: &[CallArg<'s>]) {
+        self.all(arguments.iter().map(|argument| match argument {
+            CallArg::Pos(expr)
+            | CallArg::Kwarg(_, expr)
+            | CallArg::PosSplat(expr)
+            | CallArg::KwargSplat(expr) => expr,
+        }));
+    }
+
+    fn member(&mut self, whole: &Expr<'s>, owner: &Expr<'s>, key: &str, at: Range<usize>) -> Known<'a> {
+        let known = self.infer(owner);
+        let root = match owner {
+            Expr::Var(var) if self.local(var.id).is_none() => self.scope.find(var.id),
+            _ => None,
+        };
+        if self.scope.is_alias(root, key) {
+            let start = self.text[..at.start].rfind(['.', '[']).unwrap_or(at.start);
+            self.aliases.push(start..range_of(whole).end);
+            return known;
+        }
+        let name = path_of(owner).map_or_else(|| "this value".to_owned(), |path| path.join("."));
+        self.scope.member(&known, root, &name, key).unwrap_or_else(|fault| self.fault(fault, at))
+    }
+
+    fn binary(&mut self, binary: &ast::BinOp<'s>) -> Known<'a> {
+        use BinOpKind::*;
+        let (left, right) = (self.infer(&binary.left), self.infer(&binary.right));
+        match (binary.op, &*left.kind, &*right.kind) {
+            (Eq | Ne | Lt | Lte | Gt | Gte | In, ..) => Kind::Boolean.into(),
+            (Concat, ..) | (Add, Kind::String, Kind::String) => Kind::String.into(),
+            (ScAnd | ScOr, ..) => left.either(right),
+            (Add | Sub | Mul | FloorDiv | Rem, Kind::Integer(_), Kind::Integer(_)) => Kind::I64.into(),
+            (Add, Kind::Array(_), Kind::Array(_)) => left.either(right),
+            _ => Known::any(),
+        }
+    }
+
+    pub fn call(&mut self, call: &ast::Call<'s>) -> Known<'a> {
+        self.arguments(&call.args);
+        let (fault, name) = match &call.expr {
+            Expr::Var(function) if function.id == "range" => return Kind::array(Kind::I64).into(),
+            Expr::Var(function) if FUNCTIONS.contains(&function.id) => return Known::any(),
+            Expr::Var(function) if exists("filter", function.id) => {
+                let fault = Diagnostic::error(format!("`{}` is a filter, not a function", function.id));
+                (fault.help(format!("write `value | {}`", function.id)), function.id)
+            }
+            Expr::Var(function) => {
+                let fault = Diagnostic::error(format!("unknown function `{}`", function.id));
+                (
+                    fault.help(
+                        "the functions are `range`, `dict` and `namespace`; a tool is called by a node",
+                    ),
+                    function.id,
+                )
+            }
+            Expr::GetAttr(method) => {
+                self.infer(&method.expr);
+                if matches!(&method.expr, Expr::Var(owner) if owner.id == "loop") {
+                    return Known::any();
+                }
+                let fault = Diagnostic::error(format!("values have no methods, such as `{}`", method.name));
+                (fault.help("use a filter, as in `name | upper` or `object | items`"), method.name)
+            }
+            other => return self.fault(Diagnostic::error("this cannot be called"), range_of(other)),
+        };
+        self.fault(fault, self.place_of(name))
+    }
+
+    fn filter(&mut self, filter: &ast::Filter<'s>) -> Known<'a> {
+        let input = filter.expr.as_ref().map_or_else(Known::any, |expr| self.infer(expr));
+        self.arguments(&filter.args);
+        if !exists("filter", filter.name) {
+            let fault = Diagnostic::error(format!("unknown filter `{}`", filter.name));
+            let help = (filter.name == "len").then(|| "did you mean `length`?".to_owned());
+            let fault = fault.suggest(filter.name, COMMON_FILTERS.split_whitespace()).maybe_help(help);
+            return self.fault(fault, self.place_of(filter.name));
+        }
+        let names_it_first = matches!(filter.name, "selectattr" | "rejectattr" | "groupby");
+        let attribute = filter.args.iter().enumerate().find_map(|(index, argument)| match argument {
+            CallArg::Kwarg("attribute", expr) => Some(expr),
+            CallArg::Pos(expr) if index == 0 && names_it_first => Some(expr),
+            _ => None,
+        });
+        let attribute = attribute.map(|expr| self.attribute(&input, expr));
+        let is_list = matches!(*input.kind, Kind::Array(_));
+        match filter.name {
+            "length" | "count" | "int" => Kind::I64.into(),
+            "float" => Kind::Float.into(),
+            "bool" => Kind::Boolean.into(),
+            "join" | "upper" | "lower" | "title" | "capitalize" | "trim" | "string" | "replace"
+            | "tojson" | "format" | "indent" => Kind::String.into(),
+            "split" | "lines" => Kind::array(Kind::String).into(),
+            "first" | "last" | "min" | "max" => input.item().or_null(true),
+            "sort" | "reverse" | "unique" | "list" | "select" | "reject" | "selectattr" | "rejectattr"
+                if is_list =>
+            {
+                input
+            }
+            "map" => Kind::array(
+                attribute.filter(|_| filter.args.len() == 1).unwrap_or_else(Known::any).into_type(),
+            )
+            .into(),
+            // With an empty list to fall back on, the items are still the input's.
+            "default" | "d"
+                if is_list
+                    && matches!(filter.args.first(), Some(CallArg::Pos(Expr::List(list))) if list.items.is_empty()) =>
+            {
+                input
+            }
+            _ => Known::any(),
+        }
+    }
+
+    /// The part of each item of `list` that a filter's `attribute` names. `sort` takes several, between commas.
+    fn attribute(&mut self, list: &Known<'a>, expr: &Expr<'s>) -> Known<'a> {
+        let mut known = Known::any();
+        for path in key_of(expr).iter().flat_map(|paths| paths.split(',')) {
+            known = list.item();
+            for key in path.trim().split('.') {
+                known = known
+                    .member(key, "item", "field")
+                    .unwrap_or_else(|fault| self.fault(fault, range_of(expr)));
+            }
+        }
+        known
+    }
+}

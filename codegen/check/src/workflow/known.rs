@@ -1,0 +1,151 @@
+//! What is known of a value's type, what its parts are, and where it fits.
+
+use std::borrow::Cow;
+
+use toolwright_plan::{Kind, Type};
+
+use crate::Diagnostic;
+
+/// A type without its constraints. It borrows where it can, since a result's type may be large.
+#[derive(Clone)]
+pub(super) struct Known<'a> {
+    pub kind: Cow<'a, Kind>,
+    pub nullable: bool,
+}
+
+impl<'a> From<&'a Type> for Known<'a> {
+    fn from(ty: &'a Type) -> Self {
+        Self { kind: Cow::Borrowed(&ty.kind), nullable: ty.nullable }
+    }
+}
+
+impl From<Kind> for Known<'_> {
+    fn from(kind: Kind) -> Self {
+        Self { kind: Cow::Owned(kind), nullable: false }
+    }
+}
+
+impl<'a> Known<'a> {
+    pub fn any() -> Self {
+        Kind::Any.into()
+    }
+
+    pub fn or_null(self, nullable: bool) -> Self {
+        Self { nullable: self.nullable || nullable, ..self }
+    }
+
+    pub fn into_type(self) -> Type {
+        let nullable = self.nullable && !self.kind.is_dynamic();
+        Type::from(self.kind.into_owned()).nullable(nullable)
+    }
+
+    /// A value that is this one or the other.
+    pub fn either(self, other: Self) -> Self {
+        if self.kind == other.kind { self.or_null(other.nullable) } else { Self::any() }
+    }
+
+    /// The part that `pick` finds, which also says whether it may be absent.
+    fn part(&self, pick: impl for<'k> Fn(&'k Kind) -> Option<(&'k Type, bool)>) -> Option<Self> {
+        let part = match &self.kind {
+            Cow::Borrowed(kind) => pick(kind).map(|(ty, absent)| Self::from(ty).or_null(absent)),
+            Cow::Owned(kind) => {
+                pick(kind).map(|(ty, absent)| Self::from(ty.kind.clone()).or_null(absent || ty.nullable))
+            }
+        };
+        part.map(|part| part.or_null(self.nullable))
+    }
+
+    /// The items of a list.
+    pub fn item(&self) -> Self {
+        let list = Self { nullable: false, ..self.clone() };
+        list.part(|kind| if let Kind::Array(item) = kind { Some((&**item, false)) } else { None })
+            .unwrap_or_else(Self::any)
+    }
+
+    /// Whether it is known to have no fields, so that a node with such a result has the one output `result`.
+    pub fn is_plain(&self) -> bool {
+        !matches!(*self.kind, Kind::Any | Kind::Object(_) | Kind::Map(_))
+    }
+
+    /// A field or, for a number, an item. `owner` names the value, and `noun` its parts, in the fault.
+    pub fn member(&self, key: &str, owner: &str, noun: &str) -> Result<Self, Diagnostic> {
+        let is_index = key.parse::<i64>().is_ok();
+        let found = self.part(|kind| match kind {
+            Kind::Object(fields) => {
+                let field = fields.iter().find(|field| field.name == key)?;
+                Some((&field.ty, field.optional && field.default.is_none()))
+            }
+            Kind::Map(value) => Some((&**value, true)),
+            Kind::Array(item) if is_index => Some((&**item, true)),
+            _ => None,
+        });
+        let lacks =
+            |what: &str| Diagnostic::error(format!("`{owner}` is {what}, so it has no {noun} `{key}`"));
+        match (found, &*self.kind) {
+            (Some(found), _) => Ok(found),
+            (None, Kind::Any) => Ok(Self::any()),
+            (None, Kind::Object(fields)) => {
+                let names = || fields.iter().map(|field| field.name.as_str());
+                let fault = Diagnostic::error(format!("`{owner}` has no {noun} `{key}`"));
+                Err(fault.help(listed(noun, names())).suggest(key, names().take(1000)))
+            }
+            (None, Kind::Array(_)) if matches!(key, "length" | "len" | "size" | "count") => {
+                Err(lacks("a list").help(format!("write `{owner} | length`")))
+            }
+            (None, Kind::Array(_)) => Err(lacks("a list").help(format!(
+                "take one item with `{owner}[0].{key}`, or all with `map(attribute='{key}')`"
+            ))),
+            (None, kind) => Err(lacks(&kind.to_string())),
+        }
+    }
+}
+
+/// "the fields are `a`, `b`", cut short where there are many.
+pub(super) fn listed<'n>(noun: &str, names: impl Iterator<Item = &'n str>) -> String {
+    match names.take(41).collect::<Vec<_>>().as_slice() {
+        [] => format!("there are no {noun}s"),
+        [one] => format!("the only {noun} is `{one}`"),
+        many if many.len() > 40 => format!("the {noun}s include `{}`", many[..40].join("`, `")),
+        all => format!("the {noun}s are `{}`", all.join("`, `")),
+    }
+}
+
+/// How a value of `have` can never be one of `want`, as the rest of "`x` ..".
+///
+/// Nulls and bounds are left to the run, since some values of the type may pass.
+pub(super) fn misfit(have: &Kind, want: &Kind) -> Option<String> {
+    let is_number = |kind: &Kind| matches!(kind, Kind::Integer(_) | Kind::Float | Kind::Float32);
+    let is_container = |kind: &Kind| matches!(kind, Kind::Array(_) | Kind::Object(_) | Kind::Map(_));
+    let is_text = |kind: &Kind| !is_number(kind) && !is_container(kind) && *kind != Kind::Boolean;
+    let fits = match (have, want) {
+        (Kind::Any, _) | (_, Kind::Any) => true,
+        (Kind::Scalar, other) | (other, Kind::Scalar) => !is_container(other),
+        (Kind::Array(have), Kind::Array(want)) => {
+            return misfit(&have.kind, &want.kind).map(|fault| format!("has items of which each {fault}"));
+        }
+        (Kind::Object(have), Kind::Object(want)) => {
+            let lacking =
+                want.iter().find(|field| !field.optional && have.iter().all(|own| own.name != field.name));
+            if let Some(field) = lacking {
+                return Some(format!("needs the property `{}`, which this lacks", field.name));
+            }
+            return have.iter().find_map(|own| match want.iter().find(|field| field.name == own.name) {
+                Some(field) => {
+                    let fault = misfit(&own.ty.kind, &field.ty.kind)?;
+                    Some(format!("has a property `{}` that {fault}", own.name))
+                }
+                None if own.optional => None,
+                None => Some(format!("takes no property `{}`, which this has", own.name)),
+            });
+        }
+        (Kind::Object(_) | Kind::Map(_), Kind::Object(_) | Kind::Map(_)) => true,
+        (Kind::Integer(_), Kind::Integer(_)) => true,
+        (have, Kind::Float | Kind::Float32 | Kind::Decimal) if is_number(have) || *have == Kind::Decimal => {
+            true
+        }
+        (have, Kind::String) | (Kind::String, have) => is_text(have),
+        (Kind::Enum(have), Kind::Enum(want)) => have.iter().any(|value| want.contains(value)),
+        (have, want) => have == want,
+    };
+    (!fits).then(|| format!("must be {want}, but this is {have}"))
+}

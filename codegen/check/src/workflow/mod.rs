@@ -1,0 +1,19 @@
+//! Checks workflows, whether a document or the Rust builder describes them.
+
+mod catalog;
+mod channels;
+mod complexity;
+mod document;
+mod draft;
+pub(crate) mod flows;
+mod graph;
+mod inference;
+mod known;
+mod order;
+mod statements;
+mod values;
+
+pub use catalog::{BUILT_IN, Catalog, Interface, built_in};
+pub use document::{FILE, read};
+pub use draft::{Draft, DraftNode, Given, Word};
+pub use graph::check;

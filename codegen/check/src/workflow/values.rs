@@ -1,0 +1,317 @@
+//! Checks one written value against the type that is wanted, and turns it into an expression.
+
+use std::collections::{HashMap, HashSet};
+
+use minijinja::machinery::ast::Stmt;
+use minijinja::machinery::parse;
+use minijinja::syntax::SyntaxConfig;
+use serde_json::Value;
+use toolwright_plan::workflow::{Expression, RESULT, Root, Template};
+use toolwright_plan::{Field, Kind, Type};
+
+use super::inference::{Walk, path_of};
+use super::known::{Known, listed, misfit};
+use super::{Given, Word, complexity};
+use crate::{Diagnostic, Report, Source, Span, suggest, tree, types};
+
+/// A suggestion is linear in the names, so a flood of mistakes gets none.
+const FAULTS_WITH_SUGGESTIONS: usize = 100;
+
+/// What expressions can name.
+pub(super) struct Names<'a> {
+    pub input: Type,
+    pub steps: HashMap<&'a str, usize>,
+    /// Each step's name and the type of its value.
+    pub results: Vec<(&'a str, Type)>,
+    /// Whether `result` is another name for the whole value of the step.
+    pub has_alias: Vec<bool>,
+}
+
+/// The place of a value: one node, or the workflow's outputs.
+pub(super) struct Scope<'a, 'r> {
+    pub names: &'a Names<'a>,
+    pub report: &'r mut Report,
+    pub step: Option<usize>,
+    pub item: Option<Known<'a>>,
+    /// Which steps may be skipped; empty where that does not matter.
+    pub skippable: &'a [bool],
+    /// The steps that were referred to.
+    pub reads: Vec<usize>,
+}
+
+pub(super) type Checked<'a> = (Expression, Known<'a>);
+
+fn refused<'a>() -> Checked<'a> {
+    (Expression::Constant(Value::Null), Known::any())
+}
+
+impl<'a, 'r> Scope<'a, 'r> {
+    pub fn new(names: &'a Names<'a>, step: Option<usize>, report: &'r mut Report) -> Self {
+        Self { names, report, step, item: None, skippable: &[], reads: Vec::new() }
+    }
+
+    /// Reports a fault at its place or, in a workflow that has no text, under its node's name.
+    pub fn push(&mut self, fault: Diagnostic, at: Option<Span>) {
+        self.report.push(match (at, self.step) {
+            (Some(span), _) => fault.at(&span),
+            (None, Some(step)) => {
+                Diagnostic::error(format!("node `{}`: {}", self.names.results[step].0, fault.message()))
+                    .maybe_help(fault.help_text().map(str::to_owned))
+            }
+            (None, None) => fault,
+        });
+    }
+
+    pub fn suggests(&self) -> bool {
+        self.report.faults() < FAULTS_WITH_SUGGESTIONS
+    }
+
+    pub fn find(&self, name: &str) -> Option<Root> {
+        match name {
+            "input" => Some(Root::Input),
+            "item" => self.item.as_ref().map(|_| Root::Item),
+            _ => self.names.steps.get(name).map(|&step| Root::Step(step)),
+        }
+    }
+
+    /// Whether the name means something other than the node that is being checked.
+    pub fn is_other(&self, name: &str) -> bool {
+        self.find(name).is_some_and(|root| Some(root) != self.step.map(Root::Step))
+    }
+
+    pub fn is_alias(&self, root: Option<Root>, key: &str) -> bool {
+        key == "result" && matches!(root, Some(Root::Step(step)) if self.names.has_alias[step])
+    }
+
+    /// What a name stands for. Reading a node makes this one wait for it.
+    pub fn root(&mut self, name: &str, at: impl FnOnce() -> Option<Span>) -> Option<(Root, Known<'a>)> {
+        let Some(root) = self.find(name) else {
+            let fault = self.unknown(name);
+            self.push(fault, at());
+            return None;
+        };
+        let known = match root {
+            Root::Input => Known::from(&self.names.input),
+            Root::Item => self.item.clone()?,
+            Root::Step(step) => {
+                self.reads.push(step);
+                Known::from(&self.names.results[step].1).or_null(self.skippable.get(step) == Some(&true))
+            }
+        };
+        Some((root, known))
+    }
+
+    fn unknown(&self, name: &str) -> Diagnostic {
+        let fault = Diagnostic::error(format!("there is no node `{name}`"));
+        let steps = || self.names.results.iter().map(|(name, _)| *name);
+        let is_cut = |other: &&str| other.strip_prefix(name).is_some_and(|rest| rest.starts_with(['-', ' ']));
+        if name == "item" {
+            Diagnostic::error("there is no `item` here")
+                .help("only the `inputs` of a node with `for_each` have one")
+        } else if !self.suggests() {
+            fault
+        } else if Known::from(&self.names.input).member(name, "", "").is_ok() {
+            fault.help(format!("did you mean `input.{name}`?"))
+        } else if let Some(other) = steps().find(is_cut) {
+            fault.help(format!("an expression cannot name `{other}`; rename it with `_`"))
+        } else {
+            fault.help(listed("node", steps())).suggest(name, steps().chain(["input"]))
+        }
+    }
+
+    /// A part of `known`, which is called `owner`, and is all of `root` if there is one.
+    pub fn member(
+        &self,
+        known: &Known<'a>,
+        root: Option<Root>,
+        owner: &str,
+        key: &str,
+    ) -> Result<Known<'a>, Diagnostic> {
+        match root {
+            Some(Root::Input) => known.member(key, owner, "input").map_err(|fault| {
+                let help = fault.help_text().filter(|help| help.starts_with("did")).map(str::to_owned);
+                Diagnostic::error(format!("the workflow has no input `{key}`"))
+                    .help(format!("declare it under `inputs`, as in `{key}: string`"))
+                    .maybe_help(help)
+            }),
+            Some(Root::Step(_)) => known.member(key, owner, "output"),
+            _ => known.member(key, owner, "field"),
+        }
+    }
+
+    /// `what` names the value in a message: "the input `limit`".
+    pub fn value(&mut self, given: &Given, want: &Type, what: &str) -> Checked<'a> {
+        let (expression, known) = match (given, &want.kind) {
+            (Given::Literal(node), _) => {
+                return types::conform(node, want, what, self.report).map_or_else(refused, constant);
+            }
+            (Given::Constant(value), _) => return self.constant(value, want, what),
+            (Given::Reference(path), _) => self.reference(path),
+            (Given::Template(text), kind) => self.template(text, matches!(kind, Kind::String | Kind::Any)),
+            (Given::List(items, _), kind) => {
+                let (any, what) = (Type::default(), format!("an item of {what}"));
+                let want = if let Kind::Array(item) = kind { item } else { &any };
+                let items = items.iter().map(|item| self.value(item, want, &what).0).collect();
+                (Expression::List(items), Kind::array(Kind::Any).into())
+            }
+            (Given::Object(members, span), Kind::Object(fields)) => {
+                let (members, missing) = self.members(members, fields, what, "property");
+                for field in missing.into_iter().filter(|field| !field.optional) {
+                    self.push(
+                        Diagnostic::error(format!("{what} lacks the property `{}`", field.name)),
+                        span.clone(),
+                    );
+                }
+                return (Expression::Object(members), Kind::any_object().into());
+            }
+            (Given::Object(members, _), kind) => {
+                let any = Type::default();
+                let want = if let Kind::Map(value) = kind { value } else { &any };
+                let member = |(key, value): &(Word, Given)| {
+                    (key.to_string(), self.value(value, want, &format!("`{key}` in {what}")).0)
+                };
+                (Expression::Object(members.iter().map(member).collect()), Kind::any_object().into())
+            }
+        };
+        let Some(fault) = misfit(&known.kind, &want.kind) else { return (expression, known) };
+        let help = match (&*known.kind, &want.kind) {
+            (Kind::Object(fields), _) => fields
+                .iter()
+                .find(|field| misfit(&field.ty.kind, &want.kind).is_none())
+                .map(|field| format!("name one of its fields, such as `.{}`", field.name)),
+            (Kind::Array(_), Kind::String) => Some("convert it with `| tojson` or `| join(', ')`".to_owned()),
+            (Kind::Array(_), _) => Some("take one item with `[0]`, or use `for_each`".to_owned()),
+            (_, Kind::String) => Some("convert it with `| string`".to_owned()),
+            (_, Kind::Integer(_)) => Some("convert it with `| int`, inside one `{{ }}`".to_owned()),
+            _ => None,
+        };
+        self.push(Diagnostic::error(format!("{what} {fault}")).maybe_help(help), given.span());
+        refused()
+    }
+
+    /// Checks named values against `fields`, and gives the fields that were left out.
+    pub fn members<'f>(
+        &mut self,
+        members: &[(Word, Given)],
+        fields: &'f [Field],
+        owner: &str,
+        noun: &str,
+    ) -> (Vec<(String, Expression)>, Vec<&'f Field>) {
+        let (mut checked, mut given) = (Vec::new(), HashSet::new());
+        for (key, value) in members {
+            let names = || fields.iter().map(|field| field.name.as_str());
+            let Some(field) = fields.iter().find(|field| *field.name == **key) else {
+                let fault = Diagnostic::error(format!("{owner} has no {noun} `{key}`"));
+                self.push(
+                    fault
+                        .help(listed(noun, names()).replace("propertys", "properties"))
+                        .suggest(key, names()),
+                    key.span(),
+                );
+                // It stands for the one that was meant, so that it causes no second error.
+                given.extend(suggest::nearest(key, names()));
+                self.value(value, &Type::default(), "");
+                continue;
+            };
+            given.insert(field.name.as_str());
+            let want = field.ty.clone().nullable(field.ty.nullable || field.optional);
+            checked.push((field.name.clone(), self.value(value, &want, &format!("the {noun} `{key}`")).0));
+        }
+        (checked, fields.iter().filter(|field| !given.contains(field.name.as_str())).collect())
+    }
+
+    /// A constant from Rust is held to the rules of one in a document.
+    fn constant(&mut self, value: &Value, want: &Type, what: &str) -> Checked<'a> {
+        if want.kind == Kind::Any {
+            return constant(value.clone());
+        }
+        let (source, mut report) = (Source::new("constant.json", &value.to_string()), Report::default());
+        let conformed =
+            tree::parse(&source, &mut report).and_then(|node| types::conform(&node, want, what, &mut report));
+        for fault in report.diagnostics() {
+            self.push(
+                Diagnostic::error(fault.message()).maybe_help(fault.help_text().map(str::to_owned)),
+                None,
+            );
+        }
+        conformed.map_or_else(refused, constant)
+    }
+
+    fn reference(&mut self, path: &[String]) -> Checked<'a> {
+        let Some((root, mut known)) = self.root(path.first().map_or("", String::as_str), || None) else {
+            return refused();
+        };
+        let mut keys = Vec::new();
+        for (index, key) in path.iter().enumerate().skip(1) {
+            let whole = (index == 1).then_some(root);
+            if self.is_alias(whole, key) {
+                continue;
+            }
+            match self.member(&known, whole, &path[..index].join("."), key) {
+                Ok(part) => known = part,
+                Err(fault) => {
+                    self.push(fault, None);
+                    return refused();
+                }
+            }
+            keys.push(key.clone());
+        }
+        (Expression::Path(root, keys), known)
+    }
+
+    /// Blanks around one `{{ }}` make it text only where `takes_text`.
+    pub fn template(&mut self, text: &Word, takes_text: bool) -> Checked<'a> {
+        let parsed = complexity::scan(text).and_then(|inside| {
+            let syntax = SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default();
+            let parsed = parse(text, "", syntax).map_err(|error| {
+                let detail = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
+                (format!("this template cannot be read: {detail}"), error.range().unwrap_or(0..text.len()))
+            });
+            Ok((parsed?, inside))
+        });
+        let (parsed, inside) = match parsed {
+            Ok(parsed) => parsed,
+            Err((message, range)) => {
+                self.push(Diagnostic::error(message), text.span_of(range));
+                return refused();
+            }
+        };
+        let Stmt::Template(template) = &parsed else { return refused() };
+        let is_padding = |part: &&Stmt<'_>| matches!(part, Stmt::EmitRaw(raw) if raw.raw.is_empty() || !takes_text && raw.raw.trim().is_empty());
+        let mut parts = template.children.iter().filter(|part| !is_padding(part));
+        let alone = match (parts.next(), parts.next()) {
+            (Some(Stmt::EmitExpr(emit)), None) => Some(&emit.expr),
+            _ => None,
+        };
+        let (locals, roots, aliases) = (vec![Vec::new()], Vec::new(), Vec::new());
+        let mut walk = Walk { scope: self, text, locals, branches: 0, roots, aliases };
+        let known = alone.map(|expr| walk.infer(expr)).unwrap_or_else(|| {
+            walk.statements(&template.children);
+            Kind::String.into()
+        });
+        let Walk { mut roots, aliases, .. } = walk;
+        if let (Some(path), [root]) = (alone.and_then(path_of), roots.as_slice()) {
+            return (Expression::Path(*root, path[1 + aliases.len()..].to_vec()), known);
+        }
+        let mut source = text.to_string();
+        for alias in aliases {
+            source.replace_range(alias.clone(), &" ".repeat(alias.len()));
+        }
+        if alone.is_some() {
+            source = format!("{{% set {RESULT} = ({}) %}}", source.get(inside).unwrap_or_default());
+        }
+        roots.sort_unstable();
+        roots.dedup();
+        (Expression::Template(Template { source, keeps_type: alone.is_some(), roots }), known)
+    }
+}
+
+fn constant<'a>(value: Value) -> Checked<'a> {
+    let kind = match &value {
+        Value::Bool(_) => Kind::Boolean,
+        Value::String(_) => Kind::String,
+        number if number.is_i64() => Kind::I64,
+        _ => Kind::Any,
+    };
+    (Expression::Constant(value), kind.into())
+}

@@ -1,0 +1,56 @@
+//! The mistakes in a workflow, as text and as data.
+
+use std::fmt;
+
+use serde::Serialize;
+use toolwright_check::Report;
+
+use crate::{Diagnostic, Error};
+
+/// Every mistake in a workflow. It prints in rustc's style, derefs to a slice, and serializes as a list.
+///
+/// Those of a workflow that was built in Rust have no positions, and name their node instead.
+#[derive(Clone, Serialize)]
+#[serde(transparent)]
+pub struct Diagnostics(Vec<Diagnostic>);
+
+impl Diagnostics {
+    pub(super) fn of(mut report: Report) -> Self {
+        report.finish(false);
+        Self(Diagnostic::all_of(&report))
+    }
+
+    pub(super) fn and(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+}
+
+impl std::ops::Deref for Diagnostics {
+    type Target = [Diagnostic];
+
+    fn deref(&self) -> &[Diagnostic] {
+        &self.0
+    }
+}
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n"))
+    }
+}
+
+/// Reads like `Display`, since this is what `fn main() -> Result` and `unwrap` print.
+impl fmt::Debug for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Diagnostics {}
+
+impl From<Diagnostics> for Error {
+    fn from(diagnostics: Diagnostics) -> Self {
+        Self::invalid_arguments(diagnostics)
+    }
+}

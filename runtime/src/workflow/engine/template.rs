@@ -1,0 +1,105 @@
+//! Runs a template in minijinja, with bounded fuel and no way out of its variables.
+
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::ValueKind;
+use minijinja::{AutoEscape, Environment, ErrorKind, Output, State, UndefinedBehavior, Value};
+use serde_json::Value as Json;
+use toolwright_plan::workflow::{RESULT, Template};
+
+use super::Nesting;
+use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
+use crate::{Error, Result};
+
+/// What one template may burn. minijinja charges for instructions, and for memory before it takes it.
+const FUEL: u64 = 1_000_000;
+
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_fuel(Some(FUEL));
+    environment.set_debug(false);
+    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.remove_global("debug");
+    // A join reads the fields of a branch that may have been skipped.
+    environment.set_undefined_behavior(UndefinedBehavior::Chainable);
+    for name in ["length", "count"] {
+        environment.add_filter(name, |value: &Value| match value.kind() {
+            ValueKind::None | ValueKind::Undefined => Ok(0),
+            kind => value.len().ok_or_else(|| invalid(format!("a {kind} has no length"))),
+        });
+    }
+    environment.set_formatter(write);
+    environment
+});
+
+fn invalid(detail: String) -> minijinja::Error {
+    minijinja::Error::new(ErrorKind::InvalidOperation, detail)
+}
+
+/// Writes a value as JSON would, not as Python would, and null as nothing.
+fn write(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Result<(), minijinja::Error> {
+    match value.kind() {
+        ValueKind::None | ValueKind::Undefined => Ok(()),
+        ValueKind::Bool | ValueKind::Seq | ValueKind::Map | ValueKind::Iterable => {
+            let burn = |fuel| state.consume_fuel(fuel).map_err(Error::failed);
+            match to_json(value, 0, &burn) {
+                Ok(json) => Ok(out.write_str(&json.to_string())?),
+                Err(error) => state.consume_fuel(0).and(Err(invalid(error.to_string()))),
+            }
+        }
+        _ => minijinja::escape_formatter(out, state, value),
+    }
+}
+
+pub(super) fn evaluate(template: &Template, variables: Value, budget: &Nesting) -> Result<Json> {
+    // It is compiled for each use, since a compiled template takes kilobytes however short it is.
+    budget.burn(template.source.len() as u64 / 8)?;
+    let compiled = ENVIRONMENT.template_from_str(&template.source);
+    let rendered = compiled.and_then(|compiled| compiled.render_captured(variables)).map_err(explain)?;
+    budget.burn(rendered.state().fuel_levels().map_or(0, |(burnt, _)| burnt))?;
+    if !template.keeps_type {
+        return Ok(rendered.into_output().into());
+    }
+    // A list may be lazy, or hold one part many times, so making it whole has a cost of its own.
+    let burnt = std::cell::Cell::new(0);
+    let burn = |fuel| match burnt.replace(burnt.get() + fuel) + fuel {
+        ..=FUEL => budget.burn(fuel),
+        _ => Err(explain(ErrorKind::OutOfFuel.into())),
+    };
+    to_json(&rendered.state().lookup(RESULT).unwrap_or_default(), 0, &burn)
+}
+
+fn explain(error: minijinja::Error) -> Error {
+    match (error.kind(), error.detail()) {
+        (ErrorKind::OutOfFuel, _) => Error::failed(format_args!(
+            "the expression is past its limit of {FUEL} fuel: it does too much work or makes too large a value"
+        )),
+        (_, Some(detail)) => Error::failed(detail),
+        (kind, None) => Error::failed(kind),
+    }
+}
+
+fn to_json(value: &Value, depth: usize, burn: &dyn Fn(u64) -> Result<()>) -> Result<Json> {
+    burn(1 + (value.as_str().map_or(0, str::len) / BYTES_PER_FUEL) as u64)?;
+    match value.kind() {
+        _ if depth > VALUE_DEPTH => Err(too_deep()),
+        ValueKind::Seq | ValueKind::Iterable => {
+            value.try_iter().map_err(explain)?.map(|item| to_json(&item, depth + 1, burn)).collect()
+        }
+        ValueKind::Map => {
+            let member = |key: Value| {
+                let name = crate::workflow::builtin::as_text(&to_json(&key, depth + 1, burn)?);
+                Ok((name, to_json(&value.get_item(&key).map_err(explain)?, depth + 1, burn)?))
+            };
+            value.try_iter().map_err(explain)?.map(member).collect()
+        }
+        ValueKind::Invalid => Err(Error::failed(value)),
+        ValueKind::Number => match serde_json::to_value(value) {
+            Ok(number @ Json::Number(_)) => Ok(number),
+            _ => Err(Error::failed(format_args!("JSON has no number {value}"))),
+        },
+        _ => serde_json::to_value(value).map_err(Error::failed),
+    }
+}

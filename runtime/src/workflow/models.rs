@@ -1,0 +1,54 @@
+//! The chat models that a node can ask.
+
+use toolwright_plan::ModelProvider;
+
+use crate::model::{OpenAiModel, SharedModel};
+use crate::node::NodeContext;
+use crate::{Error, Result};
+
+impl NodeContext {
+    /// The chat model of this name or, for `None`, the only one that there is.
+    ///
+    /// It is a registered model, or one that the workflow's own resources or a registered toolkit's declare.
+    pub fn model(&self, name: Option<&str>) -> Result<SharedModel> {
+        let Some(name) = name else { return self.model(Some(&self.only_model()?)) };
+        let registry = self.tool_context().registry();
+        let own = self.run.resources.as_ref().and_then(|own| own.plan.models.get(name));
+        match own.filter(|entry| entry.provider == ModelProvider::Openai) {
+            Some(entry) if registry.registered().get::<SharedModel>(name).is_none() => {
+                Ok(SharedModel::new(OpenAiModel::declared(name, entry)))
+            }
+            _ => registry.model(name),
+        }
+    }
+
+    fn only_model(&self) -> Result<String> {
+        let registry = self.tool_context().registry();
+        let chat_models = |plan: &toolwright_plan::Resources| -> Vec<String> {
+            let embeds =
+                |name| plan.vectorstores.values().any(|store| store.embedding.as_ref() == Some(name));
+            let chats = plan
+                .models
+                .iter()
+                .filter(|(name, entry)| entry.provider == ModelProvider::Openai && !embeds(*name));
+            chats.map(|(name, _)| name.clone()).collect()
+        };
+        let mut names = self.run.resources.as_ref().map(|own| chat_models(&own.plan)).unwrap_or_default();
+        if names.is_empty() {
+            names = registry.registered().names::<SharedModel>();
+            names.extend(registry.bundles().iter().flat_map(|bundle| chat_models(&bundle.plan)));
+            names.sort();
+            names.dedup();
+        }
+        match names.as_slice() {
+            [only] => Ok(only.clone()),
+            [] => Err(Error::not_found(
+                "there is no chat model; declare one under `models` in resources.yaml, or call `Registry::register_model`",
+            )),
+            _ => Err(Error::invalid_arguments(format_args!(
+                "`model` must say which of `{}` to ask",
+                names.join("`, `")
+            ))),
+        }
+    }
+}
