@@ -1,10 +1,12 @@
 //! An entry of `vectorstores`.
 
-use toolwright_plan::{Driver, StoreProvider, VectorStore};
+use std::collections::BTreeMap;
+
+use toolwright_plan::{Driver, StoreProvider, Template, VectorStore};
 
 use super::datasource::database_url;
 use super::{ResourceEntries, documents};
-use crate::tree::{Entry, Key, Shape};
+use crate::tree::{Entry, Key, Node, Shape};
 use crate::{Diagnostic, Files, Report, web};
 
 pub const KEYS: &[Key] = &[
@@ -25,7 +27,25 @@ pub const KEYS: &[Key] = &[
         Shape::Texts,
         "For `memory`: JSON Lines files of `id`, `text` and `metadata`.",
     ),
-    Key::optional("options", Shape::Map(&Shape::Text), "Settings of the provider's own."),
+    Key::optional("options", Shape::Table(&[MMR, PGVECTOR, CHROMA]), "Settings of the provider's own."),
+];
+
+const MMR: &[Key] = &[
+    Key::optional("mmr_lambda", Shape::Text, "From 0 (diversity alone) to 1 (relevance alone); 0.5."),
+    Key::optional("mmr_candidates", Shape::Text, "How many of the nearest documents `mmr` chooses among."),
+];
+
+const PGVECTOR: &[Key] = &[
+    Key::optional("id_column", Shape::Text, "For `pgvector`: the column of the id."),
+    Key::optional("text_column", Shape::Text, "For `pgvector`: the column of the text."),
+    Key::optional("metadata_column", Shape::Text, "For `pgvector`: the column of the metadata."),
+    Key::optional("embedding_column", Shape::Text, "For `pgvector`: the column of the vector."),
+];
+
+const CHROMA: &[Key] = &[
+    Key::optional("tenant", Shape::Text, "For `chroma`: the tenant."),
+    Key::optional("database", Shape::Text, "For `chroma`: the database."),
+    Key::optional("token", Shape::Text, "For `chroma`: the credential, best written `${NAME}`."),
 ];
 
 pub fn read(
@@ -40,13 +60,13 @@ pub fn read(
         resources.find(&resources.models, "models", name, report);
     }
     let collection = table.text("collection", report).map(|name| name.trim().to_owned());
-    let options = super::settings(table.entries("options", report), report).into_iter().collect();
     let provider = match table.keyword("provider", report).map(|word| word.value) {
         Some("pgvector") => StoreProvider::Pgvector,
         Some("chroma") => StoreProvider::Chroma,
         None if table.get("provider").is_some() => return None,
         _ => StoreProvider::Memory,
     };
+    let options = table.get("options").map(|node| read_options(node, provider, report)).unwrap_or_default();
     let url = table.text("url", report).and_then(|text| match provider {
         StoreProvider::Chroma => web::fixed_url(&text, report),
         StoreProvider::Pgvector => {
@@ -73,4 +93,28 @@ pub fn read(
     };
     let embedding = embedding.map(|name| name.to_string());
     Some(VectorStore { provider, collection, url, embedding, documents, options })
+}
+
+fn read_options(node: &Node, provider: StoreProvider, report: &mut Report) -> BTreeMap<String, Template> {
+    let (what, own) = match provider {
+        StoreProvider::Memory => ("a memory store's `options`", &[][..]),
+        StoreProvider::Pgvector => ("a pgvector store's `options`", PGVECTOR),
+        StoreProvider::Chroma => ("a chroma store's `options`", CHROMA),
+    };
+    let Some(table) = node.table(what, &[MMR, own], report) else { return BTreeMap::new() };
+    // A variable's value is checked when it is read.
+    let written = |key| table.get(key).filter(|node| node.as_text().is_some_and(|text| !text.contains("${")));
+    if let Some(node) = written("mmr_lambda")
+        && !node.as_number().and_then(|n| n.as_f64()).is_some_and(|n| (0.0..=1.0).contains(&n))
+    {
+        report.push(node.mismatch("mmr_lambda", "a number from 0 to 1"));
+    }
+    if let Some(node) = written("mmr_candidates")
+        && !node.as_text().is_some_and(|text| text.trim().parse::<usize>().is_ok_and(|n| n > 0))
+    {
+        report.push(node.mismatch("mmr_candidates", "a whole number, 1 or more"));
+    }
+    let given =
+        MMR.iter().chain(own).filter_map(|key| table.get(key.name).and(table.entry(key.name)).cloned());
+    super::settings(&given.collect::<Vec<_>>(), report).into_iter().collect()
 }

@@ -250,6 +250,10 @@ fn in_resources() {
         vectorstores: {a: {provider: chroma, documents: a.jsonl}}
         vectorstores: {a: {documents: missing.jsonl}}
         vectorstores: {a: {embedding: smal}}⏎models: {small: {model: m}}
+        vectorstores: {a: {provider: chroma, options: {tennant: x}}}
+        vectorstores: {a: {options: {tenant: x}}}
+        vectorstores: {a: {options: {mmr_lambda: 2, mmr_candidates: "${N}"}}}
+        vectorstores: {a: {options: {mmr_candidates: 0}}}
         models: {a: {}}
         models: {a: {model: m, api_key: hunter2}}
         models: {a: {model: m, provider: local, base_url: "http://a.test"}}
