@@ -214,8 +214,8 @@ impl<'a> Walk<'a> {
         scope: &Scope<'_, 'a>,
     ) -> Term<'a> {
         let base = base.map(|base| self.row(base, scope));
-        let assume = |when, outcome| {
-            let facts = if base.is_none() { scope.facts(when, outcome) } else { Vec::new() };
+        let assume = |walk: &Self, when, outcome| {
+            let facts = if base.is_none() { walk.facts(when, outcome, scope) } else { Vec::new() };
             let mut assumed = scope.assumed.borrow_mut();
             let before = assumed.len();
             assumed.extend(facts);
@@ -230,10 +230,10 @@ impl<'a> Walk<'a> {
             } else {
                 self.condition(when, scope);
             }
-            let before = assume(when, Outcome::True);
+            let before = assume(self, when, Outcome::True);
             results.push(self.expr(then, scope));
             scope.assumed.borrow_mut().truncate(before);
-            assume(when, Outcome::FalseOrNull);
+            assume(self, when, Outcome::FalseOrNull);
         }
         results.push(otherwise.map_or(Value::NULL.into(), |otherwise| self.expr(otherwise, scope)));
         scope.assumed.borrow_mut().truncate(outside);

@@ -152,9 +152,9 @@ impl<'a> Walk<'a> {
     }
 
     fn join(&mut self, join: &Join<'a>, scope: &mut Scope<'_, 'a>) {
-        let mut facts = join.on.map(|on| scope.facts(on, Outcome::True)).unwrap_or_default();
+        let mut facts = join.on.map(|on| self.facts(on, Outcome::True, scope)).unwrap_or_default();
         let right = &scope.sources[join.right.start];
-        for name in &right.using {
+        for name in right.using.iter().filter(|_| !self.met_random) {
             facts.extend(right.position(name).map(|field| Fact::present((join.right.start, field))));
             let mut left =
                 join.left.clone().filter_map(|index| Some((index, scope.sources[index].position(name)?)));

@@ -94,6 +94,7 @@ fn signature(name: &str) -> (&'static [Takes], Value, Null) {
 
 impl<'a> Walk<'a> {
     pub fn scalar(&mut self, name: &str, arguments: &'a [Expr<'a>], scope: &Scope<'_, 'a>) -> Term<'a> {
+        self.met_random |= name.starts_with("random");
         if matches!(name, "iif" | "if") {
             let (pairs, otherwise) = arguments.as_chunks();
             return self.case(None, pairs.iter().map(|[when, then]| (when, then)), otherwise.first(), scope);

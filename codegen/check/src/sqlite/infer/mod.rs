@@ -53,6 +53,7 @@ pub(super) fn statement(
         tables: HashMap::new(),
         recursions: Vec::new(),
         lost: false,
+        met_random: false,
         visits: 0,
         depth: 0,
     };
@@ -80,6 +81,7 @@ struct Walk<'a> {
     recursions: Vec<Recursion<'a>>,
     /// Whether a name may have been taken for the wrong column, so that no claim about the result stands.
     lost: bool,
+    met_random: bool,
     visits: usize,
     depth: usize,
 }

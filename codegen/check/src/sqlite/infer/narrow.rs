@@ -2,6 +2,7 @@
 
 use sqlite3_parser::ast::{Expr, LikeOperator, Literal, Operator, UnaryOperator};
 
+use super::Walk;
 use super::scope::{Place, Reference, Scope};
 use super::value::{REALS, Value};
 
@@ -29,6 +30,14 @@ pub(super) enum Outcome {
     FalseOrNull,
 }
 
+impl<'a> Walk<'a> {
+    /// What follows from `condition` having this outcome.
+    pub fn facts(&self, condition: &Expr<'a>, outcome: Outcome, scope: &Scope<'_, 'a>) -> Vec<Fact> {
+        // SQLite may compute a subquery's column anew at each use, so a random one differs from the one tested.
+        if self.met_random { Vec::new() } else { scope.facts(condition, outcome) }
+    }
+}
+
 impl<'a> Scope<'_, 'a> {
     /// Keeps only the rows for which `fact` holds. Its table is then present in all of them.
     pub fn establish(&mut self, fact: Fact) {
@@ -37,8 +46,7 @@ impl<'a> Scope<'_, 'a> {
         *value = fact.apply(*value);
     }
 
-    /// What follows from `condition` having this outcome.
-    pub fn facts(&self, condition: &Expr<'a>, outcome: Outcome) -> Vec<Fact> {
+    fn facts(&self, condition: &Expr<'a>, outcome: Outcome) -> Vec<Fact> {
         use Outcome::{False, FalseOrNull, True};
         let both = |a, b| [self.facts(a, outcome), self.facts(b, outcome)].concat();
         match (condition, outcome) {

@@ -86,6 +86,7 @@ pub(super) type Place = (usize, usize);
 pub(super) struct Reference<'a> {
     pub table: Option<Cow<'a, str>>,
     pub column: Cow<'a, str>,
+    is_quoted: bool,
 }
 
 impl<'a> Reference<'a> {
@@ -99,7 +100,11 @@ impl<'a> Reference<'a> {
             Expr::Parenthesized(inner) if inner.len() == 1 => return Self::of(&inner[0]),
             _ => return None,
         };
-        Some(Self { table: table.map(unquote), column: unquote(column) })
+        Some(Self {
+            table: table.map(unquote),
+            column: unquote(column),
+            is_quoted: unquote(column) != column,
+        })
     }
 }
 
@@ -202,12 +207,17 @@ impl<'s, 'a> Scope<'s, 'a> {
     /// What a name stands for, here or further out.
     pub fn resolve(&self, reference: &Reference) -> Option<Term<'a>> {
         self.chain().find_map(|scope| {
-            scope.read(&scope.find(reference)).or_else(|| {
+            let alias = || {
                 let mut aliases = scope.aliases.iter().filter(|_| reference.table.is_none());
-                aliases
-                    .find(|alias| alias.name.eq_ignore_ascii_case(&reference.column))
-                    .map(|alias| alias.term.clone())
-            })
+                aliases.find(|alias| alias.name.eq_ignore_ascii_case(&reference.column))
+            };
+            // SQLite names a subquery's expression by its text, which only a quoted name can spell.
+            let unnamed = || {
+                let mut fields = scope.sources.iter().flat_map(|source| &source.fields);
+                (reference.is_quoted && fields.any(|field| field.name.is_empty()))
+                    .then(|| Value::UNKNOWN.into())
+            };
+            scope.read(&scope.find(reference)).or_else(unnamed).or_else(|| Some(alias()?.term.clone()))
         })
     }
 
@@ -226,14 +236,13 @@ impl<'s, 'a> Scope<'s, 'a> {
                 // Left of a right join, a shared column stands for whichever side has it.
                 let is_merged = later.iter().any(|other| other.keeps.1)
                     && later.iter().any(|other| other.shares(&field.name));
-                let places = match is_merged {
-                    true => self.find(&Reference { table: None, column: field.name.clone() }),
-                    false => vec![(index, position)],
-                };
-                fields.push(Field::new(
-                    field.name.clone(),
-                    self.read(&places).unwrap_or(Value::UNKNOWN.into()),
-                ));
+                let own = self.read(&[(index, position)]);
+                let unqualified = Reference { table: None, column: field.name.clone(), is_quoted: false };
+                let merged = if is_merged { self.read(&self.find(&unqualified)) } else { None };
+                // Whether that goes for `table.*` too depends on SQLite's version.
+                let own = own.filter(|_| table.is_some() || !is_merged);
+                let term = own.into_iter().chain(merged).reduce(Term::union);
+                fields.push(Field::new(field.name.clone(), term.unwrap_or(Value::UNKNOWN.into())));
             }
         }
         fields

@@ -60,6 +60,7 @@ impl<'a> Walk<'a> {
         left
     }
 
+    /// Applies LIMIT, and gives the result as a query around it sees it.
     pub fn limited(
         &mut self,
         mut result: Relation<'a>,
@@ -71,7 +72,12 @@ impl<'a> Walk<'a> {
             result.has_row &=
                 matches!(limit, Limit { expr: Expr::Literal(Literal::Numeric("1")), offset: None });
         }
-        result.fields.iter_mut().for_each(|field| field.role = Role::Plain);
+        for (index, field) in result.fields.iter_mut().enumerate() {
+            field.role = Role::Plain;
+            if ["true", "false"].iter().any(|word| field.name.eq_ignore_ascii_case(word)) {
+                field.name = format!("column{}", index + 1).into();
+            }
+        }
         result
     }
 
@@ -98,7 +104,7 @@ impl<'a> Walk<'a> {
             }
         };
         let joins = from.as_ref().map(|from| self.from(from, &mut scope));
-        for fact in filter.map(|filter| scope.facts(filter, Outcome::True)).unwrap_or_default() {
+        for fact in filter.map(|filter| self.facts(filter, Outcome::True, &scope)).unwrap_or_default() {
             scope.establish(fact);
         }
         let input_has_row = filter.is_none() && joins.as_ref().is_none_or(|joins| joins.has_row);

@@ -93,6 +93,8 @@ fn conditions_rule_out_null() {
         SELECT a.boss FROM users a JOIN users b ON a.boss = b.id => int
         SELECT a.boss FROM users a LEFT JOIN users b ON a.boss = b.id => int?
         SELECT CASE WHEN email IS NULL THEN '' ELSE email END FROM users => text
+        SELECT x FROM (SELECT nullif(random() % 2, 0) AS x FROM users) WHERE x NOT NULL => int?
+        SELECT email FROM users WHERE email NOT NULL ORDER BY random() => text
         SELECT amount / qty FROM orders WHERE qty > 0 => float
         ",
     );

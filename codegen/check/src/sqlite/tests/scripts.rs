@@ -77,6 +77,20 @@ fn a_fault_names_its_script_and_place() {
 }
 
 #[test]
+fn a_broken_view_or_an_unknown_module_spoils_only_its_own_statements() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("app.db");
+    let sql = "CREATE TABLE t (a INT); CREATE VIEW v AS SELECT gone FROM t; PRAGMA writable_schema = ON;
+        INSERT INTO sqlite_schema VALUES ('table', 'x', 'x', 0, 'CREATE VIRTUAL TABLE x USING vec0(e)')";
+    Connection::open(&path).unwrap().execute_batch(sql).unwrap();
+    for schema in [Schema::open(&path).unwrap(), schema(sql)] {
+        schema.analyze("SELECT a FROM t").unwrap();
+        assert!(schema.analyze("SELECT * FROM v").unwrap_err().message.contains("view or trigger"));
+        assert_eq!(schema.analyze("SELECT * FROM x").unwrap_err().message, "no such module: vec0");
+    }
+}
+
+#[test]
 fn a_database_file_is_read_without_a_trace() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("my shop #1?.db");
