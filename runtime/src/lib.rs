@@ -32,6 +32,8 @@
 // The macros write `::toolwright`, also in this crate's own built-in nodes.
 extern crate self as toolwright;
 
+#[cfg(feature = "agent")]
+pub mod agent;
 mod call;
 #[cfg(feature = "_client")]
 mod client;
@@ -82,6 +84,8 @@ pub mod __private;
 
 #[doc(inline)]
 pub use __private::TOOL;
+#[cfg(feature = "agent")]
+pub use agent::{FotAgent, ReActAgent};
 pub use call::Call;
 pub use context::{Auth, Caller, ToolContext};
 #[cfg(any(feature = "load", feature = "workflow"))]

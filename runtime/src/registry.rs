@@ -20,6 +20,8 @@ pub struct Registry(Arc<Inner>);
 struct Inner {
     tools: RwLock<Tools>,
     shared: Arc<Shared>,
+    /// Hooks that only this view and its own views have, such as an agent's.
+    more_hooks: Vec<Arc<dyn AnyHook>>,
 }
 
 #[derive(Default)]
@@ -121,9 +123,15 @@ impl Registry {
 
     /// A registry that has only `tools`, but shares this one's hooks, limits, nodes and registered resources.
     pub fn view(&self, tools: impl Into<Toolkit>) -> Self {
-        let view = Self(Arc::new(Inner { tools: RwLock::default(), shared: self.0.shared.clone() }));
+        let view = self.with_more_hooks([]);
         view.register(tools.into());
         view
+    }
+
+    /// A view with no tools, whose calls also meet `hooks`.
+    pub(crate) fn with_more_hooks(&self, hooks: impl IntoIterator<Item = Arc<dyn AnyHook>>) -> Self {
+        let more_hooks = self.0.more_hooks.iter().cloned().chain(hooks).collect();
+        Self(Arc::new(Inner { tools: RwLock::default(), shared: self.0.shared.clone(), more_hooks }))
     }
 
     /// Adds a hook. Hooks run in the order in which they were added.
@@ -188,7 +196,12 @@ impl Registry {
     }
 
     pub(crate) fn settings(&self) -> Settings {
-        read(&self.0.shared.settings).clone()
+        let mut settings = read(&self.0.shared.settings).clone();
+        if !self.0.more_hooks.is_empty() {
+            let shared = settings.hooks.iter().flat_map(|hooks| hooks.iter());
+            settings.hooks = Some(shared.chain(&self.0.more_hooks).cloned().collect());
+        }
+        settings
     }
 
     /// The datasources, stores, resolvers, models and nodes that the application registered.

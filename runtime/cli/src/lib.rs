@@ -17,6 +17,7 @@
 //! }
 //! ```
 
+mod agent;
 mod completions;
 mod failure;
 mod http_options;
@@ -53,6 +54,9 @@ enum Command {
     #[command(subcommand)]
     Tools(tools::Command),
 
+    /// Have a model answer a question with the tools
+    Agent(agent::Args),
+
     /// Serve the tools to MCP clients, over stdio or HTTP
     Mcp(mcp::Args),
 
@@ -70,6 +74,7 @@ impl Command {
     async fn run(self, registry: &Registry) -> Outcome {
         match self {
             Self::Tools(command) => command.run(registry).await,
+            Self::Agent(args) => agent::run(&args, registry).await,
             Self::Mcp(args) => mcp::run(&args, registry).await,
             Self::Init(args) => init::run(&args).await,
             Self::Schema(args) => schema::run(&args),

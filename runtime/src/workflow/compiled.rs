@@ -98,6 +98,12 @@ impl CompiledWorkflow {
         Field::object_schema(&self.0.graph.inputs)
     }
 
+    /// Whether a run can give an answer or an output.
+    #[cfg(feature = "agent")]
+    pub(crate) fn has_result(&self) -> bool {
+        !self.0.graph.outputs.is_empty() || self.0.graph.steps.iter().any(|step| step.is_output)
+    }
+
     /// Runs it to the end. The first node that fails cancels the others, and so does dropping the future.
     ///
     /// The nodes' calls get `cx` with `caller` set to flow and a fresh `flow_id`.

@@ -24,6 +24,7 @@ mod compiled;
 mod diagnostics;
 mod engine;
 mod event;
+mod flow_tools;
 mod input;
 mod listing;
 mod mermaid;
@@ -36,6 +37,9 @@ pub use diagnostics::Diagnostics;
 pub use engine::Events;
 pub(crate) use engine::Nesting;
 pub use event::{Event, NodeStatus, Outcome};
+#[cfg(feature = "agent")]
+pub(crate) use flow_tools::compile_source;
+pub use flow_tools::flow_tools;
 pub use input::Input;
 pub use listing::{format_guide, node_types, node_types_as_text};
 pub use spec::{IntoNode, NodeHandle, NodeSpec};

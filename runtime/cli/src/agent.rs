@@ -1,0 +1,176 @@
+//! `toolwright agent`.
+
+use serde_json::json;
+use toolwright::agent::{AgentError, AgentRun};
+use toolwright::model::{FinishReason, OpenAiModel, SharedModel};
+use toolwright::{FotAgent, ReActAgent, Registry, Tool, ToolContext, Toolkit};
+
+use crate::failure::{Failure, Outcome};
+use crate::sources::Sources;
+use crate::{json_option, output};
+
+/// The key goes in no option, since other users can read a process's arguments.
+const KEY_VARIABLE: &str = "TOOLWRIGHT_MODEL_KEY";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to ask
+    question: String,
+
+    /// An entry of `models` in the resources file; with --base-url, the model's name on that server
+    #[arg(long, value_name = "NAME")]
+    model: String,
+
+    /// An OpenAI-compatible server, up to and including /v1; its key is read from $TOOLWRIGHT_MODEL_KEY
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+
+    /// How the model uses the tools
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    mode: Mode,
+
+    /// Instructions for the model
+    #[arg(long, value_name = "TEXT")]
+    instructions: Option<String>,
+
+    /// How often the model may be asked [default: 20, or 4 with --mode fot]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_steps: Option<u32>,
+
+    /// Only the tools that have this tag; if repeated, any of them
+    #[arg(long, value_name = "TAG")]
+    tag: Vec<String>,
+
+    /// Only the tools that are known to change nothing
+    #[arg(long)]
+    read_only: bool,
+
+    /// A tool that only a workflow can call; may be repeated
+    #[arg(long, value_name = "NAME", conflicts_with = "no_flows")]
+    flow_only: Vec<String>,
+
+    /// Leave out flow_run and the other flow_* tools
+    #[arg(long)]
+    no_flows: bool,
+
+    /// The context (trace_id, request_id, auth, baggage) as a JSON object, @FILE, or - for stdin
+    #[arg(long, value_name = "JSON")]
+    globals: Option<String>,
+
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+
+    #[command(flatten)]
+    sources: Sources,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Mode {
+    /// It calls them turn by turn
+    #[default]
+    React,
+    /// It plans one workflow, which is checked and then run
+    Fot,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// The answer, and on stderr a line for each call
+    #[default]
+    Human,
+    /// The whole run, with its trace
+    Json,
+}
+
+pub async fn run(args: &Args, registry: &Registry) -> Outcome {
+    if args.mode == Mode::Fot && args.no_flows {
+        return Err(Failure::usage("--mode fot always runs a workflow, so it cannot go with --no-flows"));
+    }
+    let cx = json_option::context(args.globals.as_deref(), registry)?;
+    args.sources.load(registry)?;
+    let (model, tools) = (model(args, registry)?, chosen(args, registry)?);
+    let flow_only = tools.clone().include(&args.flow_only)?;
+    let result = tokio::select! {
+        result = ask(args, model, registry, tools, flow_only, &cx) => result,
+        Ok(()) = tokio::signal::ctrl_c() => return Err(Failure::Interrupted),
+    };
+    let run = result.as_ref().unwrap_or_else(|failure| failure.run());
+    match args.format {
+        Format::Json => output::json(&json!(run))?,
+        Format::Human => {
+            show_calls(run);
+            if result.is_ok() {
+                output::line(&run.answer)?;
+            }
+        }
+    }
+    match result?.finish_reason {
+        Some(FinishReason::Length | FinishReason::ContentFilter) => {
+            Err(Failure::fault("the model's server cut the answer short"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn model(args: &Args, registry: &Registry) -> Outcome<SharedModel> {
+    if let Some(url) = &args.base_url {
+        let key = std::env::var(KEY_VARIABLE).unwrap_or_default();
+        // Registered, so that a workflow's `ChatLLM` finds it too.
+        registry.register_model(&args.model, OpenAiModel::new(&args.model).base_url(url).api_key(key));
+    }
+    registry.model(&args.model).map_err(|error| {
+        Failure::fault(format_args!("{error}\nhelp: with --base-url, --model names a model on that server"))
+    })
+}
+
+fn chosen(args: &Args, registry: &Registry) -> Outcome<Toolkit> {
+    let tools = registry.list();
+    if let Some(tag) = args.tag.iter().find(|tag| !tools.iter().any(|tool| tool.tags().contains(tag))) {
+        return Err(Failure::fault(format_args!("no tool has the tag `{tag}`")));
+    }
+    let has_tag = |tool: &Tool| args.tag.is_empty() || tool.tags().iter().any(|tag| args.tag.contains(tag));
+    Ok(tools.into_iter().filter(|tool| has_tag(tool) && (tool.is_read_only() || !args.read_only)).collect())
+}
+
+async fn ask(
+    args: &Args,
+    model: SharedModel,
+    registry: &Registry,
+    tools: Toolkit,
+    flow_only: Toolkit,
+    cx: &ToolContext,
+) -> Result<AgentRun, AgentError> {
+    let instructions = args.instructions.clone().unwrap_or_default();
+    match args.mode {
+        Mode::React => {
+            let agent = ReActAgent::new_in(model, registry).tools(tools).flow_only_tools(flow_only);
+            let agent = agent.flows(!args.no_flows).instructions(instructions);
+            args.max_steps.into_iter().fold(agent, ReActAgent::max_steps).run(&args.question, cx).await
+        }
+        Mode::Fot => {
+            let agent = FotAgent::new_in(model, registry).tools(tools).instructions(instructions);
+            args.max_steps.into_iter().fold(agent, FotAgent::max_steps).run(&args.question, cx).await
+        }
+    }
+}
+
+/// A model wrote the names and arguments, so they are escaped before they reach a terminal.
+fn show_calls(run: &AgentRun) {
+    for call in &run.trace {
+        let text = format!("{} {}", call.tool, call.arguments).replace(char::is_control, " ");
+        let end = text.floor_char_boundary(100);
+        let outcome = call.result.as_ref().map_or_else(|error| error.kind().as_str(), |_| "ok");
+        output::note(format_args!(
+            "{}{} -> {outcome}",
+            &text[..end],
+            if end < text.len() { ".." } else { "" }
+        ));
+    }
+}
+
+impl From<AgentError> for Failure {
+    fn from(failure: AgentError) -> Self {
+        toolwright::Error::from(failure).into()
+    }
+}

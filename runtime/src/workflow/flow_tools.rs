@@ -1,0 +1,123 @@
+//! The four tools with which a model writes and runs workflows.
+
+use serde_json::{Value, json};
+use toolwright_plan::{Field, Kind, Signature, Type, names};
+
+use super::{CompiledWorkflow, Diagnostics, Workflow, node_types};
+use crate::{Error, Registry, Result, Tool, Toolkit};
+
+/// `flow_list_tools`, `flow_list_nodes`, `flow_compile` and `flow_run`.
+///
+/// Their workflows reach the tools that `registry` has now and no others, not even these four.
+/// A model also needs the [`format_guide`](super::format_guide).
+pub fn flow_tools(registry: &Registry) -> Toolkit {
+    let mut tools = registry.toolkit();
+    tools.tools.retain(|tool| !names::RESERVED.contains(&tool.name()) && tool.unbound_native().is_none());
+    let reach = registry.view(tools);
+    Toolkit::from_iter([
+        list_tools(reach.clone()),
+        list_nodes(reach.clone()),
+        compile(reach.clone()),
+        run(reach),
+    ])
+}
+
+/// Reads and checks a document off the executor, since a large one takes long.
+pub(crate) async fn compile_source(
+    source: String,
+    registry: &Registry,
+) -> Result<Result<CompiledWorkflow, Diagnostics>> {
+    let registry = registry.clone();
+    let checking = tokio::task::spawn_blocking(move || Workflow::parse(&source)?.compile(&registry));
+    checking.await.map_err(|fault| Error::failed(format_args!("the workflow could not be checked: {fault}")))
+}
+
+fn signature(name: &str, description: &str, read_only: bool) -> Signature {
+    Signature { name: name.into(), description: description.into(), read_only, ..Signature::default() }
+}
+
+fn object(fields: impl IntoIterator<Item = Field>) -> Type {
+    Kind::Object(fields.into_iter().collect()).into()
+}
+
+fn objects(name: &str) -> Field {
+    Field::new(name, Kind::array(Kind::any_object()))
+}
+
+fn source_field() -> Field {
+    Field::new("source", Type::from(Kind::String).described("The workflow document, as YAML or JSON text."))
+}
+
+fn source_of(arguments: &Value) -> String {
+    arguments["source"].as_str().unwrap_or_default().to_owned()
+}
+
+fn list_tools(reach: Registry) -> Tool {
+    let about = "Lists the tools that a workflow can use as node types, with the schemas of their inputs and results.";
+    let output = object([objects("tools")]);
+    Tool::dynamic(signature("flow_list_tools", about, true), object([]), Some(output), move |_, _| {
+        let describe = |tool: &Tool| {
+            json!({
+                "name": tool.name(),
+                "placeholder": tool.placeholder(),
+                "description": tool.description(),
+                "tags": tool.tags(),
+                "read_only": tool.is_read_only(),
+                "input_schema": tool.input_schema(),
+                "output_schema": tool.output_schema(),
+            })
+        };
+        let tools: Vec<_> = reach.list().iter().map(describe).collect();
+        Box::pin(async move { Ok(json!({"tools": tools})) })
+    })
+}
+
+fn list_nodes(reach: Registry) -> Tool {
+    let about = "Lists every type that a workflow's node can have, with its inputs and outputs.";
+    let output = object([objects("nodes")]);
+    Tool::dynamic(signature("flow_list_nodes", about, true), object([]), Some(output), move |_, _| {
+        Box::pin(std::future::ready(Ok(json!({"nodes": node_types(&reach)}))))
+    })
+}
+
+fn compile(reach: Registry) -> Tool {
+    let about = "Checks a workflow and reports every mistake in it. Nothing is run.";
+    let inputs = Field::new("input_schema", Kind::any_object()).optional();
+    let output = object([Field::new("ok", Kind::Boolean), objects("diagnostics"), inputs]);
+    let (signature, input) = (signature("flow_compile", about, true), object([source_field()]));
+    Tool::dynamic(signature, input, Some(output), move |arguments, _| {
+        let reach = reach.clone();
+        Box::pin(async move {
+            Ok(match compile_source(source_of(&arguments), &reach).await? {
+                Ok(workflow) => {
+                    json!({"ok": true, "diagnostics": [], "input_schema": workflow.input_schema()})
+                }
+                Err(diagnostics) => json!({"ok": false, "diagnostics": diagnostics}),
+            })
+        })
+    })
+}
+
+fn run(reach: Registry) -> Tool {
+    let about = "Checks a workflow and, if it has no mistake, runs it. It makes several dependent calls, or one \
+                 for each item of a list, in one step.";
+    let values = Type::from(Kind::any_object()).described("The values of the workflow's `inputs`.");
+    let input = object([source_field(), Field::new("input", values).optional()]);
+    let output = object([
+        Field::new("answer", Kind::String),
+        Field::new("outputs", Kind::any_object()),
+        objects("details"),
+    ]);
+    // Never marked read-only: a node that is registered later may change anything.
+    Tool::dynamic(signature("flow_run", about, false), input, Some(output), move |mut arguments, cx| {
+        let reach = reach.clone();
+        Box::pin(async move {
+            let workflow = compile_source(source_of(&arguments), &reach).await?.map_err(|diagnostics| {
+                Error::invalid_arguments(format_args!(
+                    "nothing was run, since the workflow has mistakes:\n{diagnostics}"
+                ))
+            })?;
+            workflow.run(arguments["input"].take(), cx).await.map(Value::from)
+        })
+    })
+}
