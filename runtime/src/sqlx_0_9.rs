@@ -23,3 +23,17 @@ impl From<sqlx::SqlitePool> for Datasource {
         Self::of(Target::Pool(Backend::SqlitePool(pool)))
     }
 }
+
+#[cfg(feature = "postgres")]
+impl From<sqlx::Pool<sqlx::Postgres>> for Datasource {
+    fn from(pool: sqlx::Pool<sqlx::Postgres>) -> Self {
+        Self::of(Target::Pool(Backend::Postgres(crate::sql::Server::of_pool(pool))))
+    }
+}
+
+#[cfg(feature = "mysql")]
+impl From<sqlx::Pool<sqlx::MySql>> for Datasource {
+    fn from(pool: sqlx::Pool<sqlx::MySql>) -> Self {
+        Self::of(Target::Pool(Backend::Mysql(crate::sql::Server::of_pool(pool))))
+    }
+}

@@ -38,6 +38,7 @@ fn convert(found: Datum, ty: &Type) -> Result<Datum, String> {
     };
     let fitted = match (&converted, &ty.kind) {
         (Datum::Int(flag @ (0 | 1)), Kind::Boolean) => Some(Datum::Bool(*flag == 1)),
+        (Datum::Bool(flag), Kind::Integer(_)) => Some(Datum::Int((*flag).into())),
         (Datum::Int(number), Kind::Float | Kind::Float32) => Some(Datum::Float(*number as f64)),
         (Datum::UInt(number), Kind::Integer(width)) => {
             width.range().contains(&(*number).into()).then_some(Datum::UInt(*number))
@@ -82,4 +83,10 @@ fn describe(found: &Datum, wanted: &Kind) -> &'static str {
         (Datum::List(_), _) => "an array",
         (Datum::Record(_) | Datum::Json(_), _) => "JSON",
     }
+}
+
+/// The `f64` that is written as `number` is, so that 0.1 does not show as 0.10000000149011612.
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+pub(super) fn widen(number: f32) -> f64 {
+    number.to_string().parse().ok().filter(|wide: &f64| *wide as f32 == number).unwrap_or(number.into())
 }

@@ -34,6 +34,10 @@ pub(crate) enum Backend {
     Sqlite(super::sqlite::Database),
     #[cfg(feature = "sqlite")]
     SqlitePool(sqlx::SqlitePool),
+    #[cfg(feature = "postgres")]
+    Postgres(super::Server<sqlx::Postgres>),
+    #[cfg(feature = "mysql")]
+    Mysql(super::Server<sqlx::MySql>),
 }
 
 impl Datasource {
@@ -93,6 +97,10 @@ impl Backend {
             Some(Driver::Sqlite) => {
                 super::sqlite::Database::new(url, declared, connections).map(Self::Sqlite)
             }
+            #[cfg(feature = "postgres")]
+            Some(Driver::Postgres) => super::Server::at(url, connections).map(Self::Postgres),
+            #[cfg(feature = "mysql")]
+            Some(Driver::Mysql) => super::Server::at(url, connections).map(Self::Mysql),
             #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
             Some(driver) => Err(feature_is_off(driver.feature())),
             None => {
@@ -105,6 +113,10 @@ impl Backend {
         match *self {
             #[cfg(feature = "sqlite")]
             Self::Sqlite(_) | Self::SqlitePool(_) => Driver::Sqlite,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => Driver::Postgres,
+            #[cfg(feature = "mysql")]
+            Self::Mysql(_) => Driver::Mysql,
         }
     }
 
@@ -115,6 +127,10 @@ impl Backend {
             Self::Sqlite(ref database) => database.run(request).await,
             #[cfg(feature = "sqlite")]
             Self::SqlitePool(ref pool) => Box::pin(super::sqlite::run_on_pool(pool, request)).await,
+            #[cfg(feature = "postgres")]
+            Self::Postgres(ref server) => Box::pin(server.run(request)).await,
+            #[cfg(feature = "mysql")]
+            Self::Mysql(ref server) => Box::pin(server.run(request)).await,
         }
     }
 }

@@ -2,17 +2,25 @@
 
 mod column;
 mod datasource;
+#[cfg(feature = "mysql")]
+mod mysql;
+mod null_test;
 mod pool;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod request;
 mod rows;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+mod server;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
 use std::sync::Arc;
 
 pub use datasource::Datasource;
-#[allow(unused_imports, reason = "which parts are used depends on the features")]
 pub(crate) use datasource::{Backend, Target};
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+pub(crate) use server::Server;
 use request::{Request, Statement};
 use toolwright_plan::{Database, RowLimit, Sql};
 

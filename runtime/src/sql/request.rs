@@ -28,6 +28,11 @@ pub(crate) struct Statement {
     /// Whether its last run on SQLite was a read that ended quickly.
     #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     pub is_quick: AtomicBool,
+    /// Whether a server has refused it in a read-only transaction.
+    #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), allow(dead_code))]
+    pub is_known_to_write: AtomicBool,
+    /// The statement as PostgreSQL gets it.
+    for_postgres: OnceLock<Vec<Piece>>,
 }
 
 impl Statement {
@@ -41,6 +46,8 @@ impl Statement {
             rendered: is_fixed.then(Default::default),
             lists: lists(&sql.pieces),
             is_quick: AtomicBool::new(false),
+            is_known_to_write: AtomicBool::new(false),
+            for_postgres: OnceLock::new(),
         }
     }
 }
@@ -85,13 +92,17 @@ impl Argument<'_> {
 
 impl Request {
     pub fn render(&self, driver: Driver) -> Result<Cow<'_, Rendered>> {
-        let Statement { sql, params, rendered, .. } = &*self.statement;
+        let Statement { sql, params, rendered, for_postgres, .. } = &*self.statement;
+        let pieces = match driver {
+            Driver::Postgres => for_postgres.get_or_init(|| super::null_test::separate(&sql.pieces, params.len())),
+            _ => &sql.pieces,
+        };
         let shape = |param: usize| match (&self.arguments[param], &params[param].ty.kind) {
             (Datum::List(items), _) => items.len(),
             (Datum::Text(chosen), Kind::Enum(all)) => all.iter().position(|one| one == chosen).unwrap_or(0),
             _ => 0,
         };
-        let render = || Rendered::new(&sql.pieces, driver, &shape);
+        let render = || Rendered::new(pieces, driver, &shape);
         let rendered = match rendered {
             Some(rendered) => Cow::Borrowed(rendered[driver as usize].get_or_init(render)),
             None => Cow::Owned(render()),
@@ -106,8 +117,10 @@ impl Request {
     }
 
     pub(super) fn argument(&self, bind: Bind, driver: Driver) -> Argument<'_> {
-        let Field { name, ty, .. } = &self.statement.params[bind.param];
-        let (datum, ty) = match (&self.arguments[bind.param], &ty.kind, bind.item) {
+        let (is_null_test, param) = (bind.param >= self.arguments.len(), bind.param % self.arguments.len());
+        let Field { name, ty, .. } = &self.statement.params[param];
+        let (datum, ty) = match (&self.arguments[param], &ty.kind, bind.item) {
+            (datum, ..) if is_null_test && *datum != Datum::Null => (&Datum::Bool(true), ty),
             (Datum::List(items), Kind::Array(item), Some(index)) => (&items[index], &**item),
             // As in `:ids IS NULL OR id IN (:ids)`.
             (Datum::List(_), ..)

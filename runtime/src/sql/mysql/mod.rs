@@ -1,0 +1,84 @@
+//! MySQL and MariaDB.
+
+mod decode;
+mod encode;
+
+use sqlx::error::DatabaseError;
+use sqlx::mysql::{MySqlArguments, MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlQueryResult};
+use sqlx::{AssertSqlSafe, Column, Executor, MySql, Row};
+use toolwright_plan::{Driver, Rendered};
+
+use super::Request;
+use super::server::{Dialect, Fault, Gathered, Refusal, Session, gather};
+use crate::ErrorKind;
+
+const IDENTIFY: &str =
+    "SELECT CAST(CONNECTION_ID() AS SIGNED), CAST(CONCAT(@@hostname, ':', @@port) AS CHAR), CAST(0 AS DECIMAL)";
+const NO_SUCH_THREAD: u16 = 1094;
+
+impl Dialect for MySql {
+    const DRIVER: Driver = Driver::Mysql;
+
+    fn address(options: &MySqlConnectOptions) -> String {
+        let tcp = || format!("{}:{}", options.get_host(), options.get_port());
+        options.get_socket().map_or_else(tcp, |socket| socket.display().to_string())
+    }
+
+    async fn identify(connection: &mut MySqlConnection, is_ours: bool) -> sqlx::Result<Session> {
+        if is_ours {
+            // A `TIMESTAMP` travels in the session's zone, whatever the URL has asked for.
+            connection.execute("SET time_zone = '+00:00', autocommit = 1").await?;
+        }
+        let row = sqlx::query(IDENTIFY).fetch_one(connection).await?;
+        let decimal = row.try_column(2)?.type_info();
+        encode::DECIMAL.get_or_init(|| decimal.clone());
+        Ok(Session { id: row.try_get(0)?, server: row.try_get(1)? })
+    }
+
+    async fn control(connection: &mut MySqlConnection, sql: &'static str) -> sqlx::Result<()> {
+        connection.execute(sql).await.map(drop)
+    }
+
+    async fn execute(
+        connection: &mut MySqlConnection,
+        request: &Request,
+        rendered: &Rendered,
+        to_the_end: bool,
+    ) -> Result<Gathered, Fault> {
+        let mut arguments = MySqlArguments::default();
+        for bind in &rendered.binds {
+            encode::add(&mut arguments, &request.argument(*bind, Driver::Mysql))?;
+        }
+        let stream = connection.fetch_many(sqlx::query_with(AssertSqlSafe(rendered.text.as_str()), arguments));
+        Ok(gather(stream, request, to_the_end, MySqlQueryResult::rows_affected, decode::decode).await?)
+    }
+
+    async fn cancel(connection: &mut MySqlConnection, session: &Session, _: &str) -> sqlx::Result<()> {
+        let here = Self::identify(connection, false).await?;
+        if here.server != session.server {
+            return Err(sqlx::Error::Protocol("the URL now leads to another server".into()));
+        }
+        match connection.execute(AssertSqlSafe(format!("KILL CONNECTION {}", session.id))).await {
+            Err(sqlx::Error::Database(error)) if number(&*error) == NO_SUCH_THREAD => Ok(()),
+            killed => killed.map(drop),
+        }
+    }
+
+    fn classify(error: &dyn DatabaseError) -> Refusal {
+        match number(error) {
+            1040 | 1203 | 1226 => Refusal::Full,
+            1792 => Refusal::ReadOnly,
+            // A shutdown, a killed connection, or one that was idle for too long.
+            1053 | 1152..=1161 | 1927 | 4031 => Refusal::Closing,
+            // A lock that was not to be had, a deadlock, a lack of resources, or an interruption by a shutdown.
+            1021 | 1037 | 1041 | 1205 | 1213 | 1317 | 3572 => Refusal::Other(ErrorKind::Unavailable),
+            1969 | 3024 => Refusal::Other(ErrorKind::Timeout),
+            1044 | 1045 | 1142 | 1143 | 1227 | 1290 | 1370 | 1698 | 1836 => Refusal::Other(ErrorKind::Denied),
+            _ => Refusal::Other(ErrorKind::Failed),
+        }
+    }
+}
+
+fn number(error: &dyn DatabaseError) -> u16 {
+    error.try_downcast_ref::<MySqlDatabaseError>().map_or(0, MySqlDatabaseError::number)
+}
