@@ -1,6 +1,6 @@
 //! `toolwright schema`.
 
-use toolwright_check::{json_schema, resources, tools};
+use toolwright_check::{json_schema, resources, tools, workflow};
 
 use crate::failure::Outcome;
 use crate::output;
@@ -18,6 +18,8 @@ pub enum Format {
     Tools,
     /// resources.yaml
     Resources,
+    /// A workflow document
+    Flow,
 }
 
 impl Format {
@@ -25,6 +27,7 @@ impl Format {
         match self {
             Self::Tools => json_schema::of_file("toolwright tools", tools::FILE),
             Self::Resources => json_schema::of_file("toolwright resources", resources::FILE),
+            Self::Flow => json_schema::of_file("toolwright workflow", workflow::FILE),
         }
     }
 }

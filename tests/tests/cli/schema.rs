@@ -40,3 +40,12 @@ fn each_sort_of_resource_has_the_keys_that_the_checker_takes() {
         assert_eq!(listed(&schema["properties"][section]["additionalProperties"]), help(loader));
     }
 }
+
+#[test]
+fn a_workflow_s_node_has_the_keys_that_the_checker_takes() {
+    let flow = "{name: f, nodes: [{name: a, type: Answer, zzzzzz: 1}]}";
+    let folder = Folder::with(&[("tools.yaml", "flows: f.yaml"), ("f.yaml", flow)]);
+    let schema = run(toolwright!(folder, "schema", "flow")).json();
+    let loader = Loader::new().tools(folder.path("tools.yaml"));
+    assert_eq!(listed(&schema["properties"]["nodes"]["items"]), help(loader));
+}
