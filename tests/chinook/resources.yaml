@@ -1,0 +1,4 @@
+datasources:
+  chinook:
+    url: "sqlite::memory:"
+    schema: chinook.sql
