@@ -168,12 +168,13 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
     }
 
     fn arguments(&mut self, arguments: &[CallArg<'s>]) {
-        self.all(arguments.iter().map(|argument| match argument {
-            CallArg::Pos(expr)
-            | CallArg::Kwarg(_, expr)
-            | CallArg::PosSplat(expr)
-            | CallArg::KwargSplat(expr) => expr,
-        }));
+        for argument in arguments {
+            match argument {
+                CallArg::Pos(expr) | CallArg::Kwarg(_, expr) => self.infer(expr),
+                CallArg::PosSplat(expr) | CallArg::KwargSplat(expr) => self
+                    .fault(Diagnostic::error("arguments cannot be spread with `*` or `**`"), range_of(expr)),
+            };
+        }
     }
 
     fn member(&mut self, whole: &Expr<'s>, owner: &Expr<'s>, key: &str, at: Range<usize>) -> Known<'a> {

@@ -2,6 +2,7 @@
 
 mod answer;
 mod budget;
+mod metering;
 mod schedule;
 mod state;
 mod task;

@@ -267,10 +267,11 @@ impl Schedule {
         }
         let progress = &mut self.progress[step];
         progress.finished += 1;
-        match progress.items.get_mut(item) {
-            Some(place) => *place = result,
-            None => return Ok(self.end(step, Some(result))),
-        }
+        let Some(place) = progress.items.get_mut(item) else {
+            self.end(step, Some(result));
+            return Ok(());
+        };
+        *place = result;
         if progress.finished == progress.items.len() {
             let results = std::mem::take(&mut progress.items);
             self.end(step, Some(results.into()));

@@ -2,14 +2,15 @@
 
 use std::sync::LazyLock;
 
+use minijinja::machinery::{CodeGenerator, eval, make_string_output, parse};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, ErrorKind, Output, State, UndefinedBehavior, Value};
 use serde_json::Value as Json;
 use toolwright_plan::workflow::{RESULT, Template};
 
-use super::Nesting;
 use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
+use super::{Nesting, metering};
 use crate::{Error, Result};
 
 /// What one template may burn. minijinja charges for instructions, and for memory before it takes it.
@@ -20,7 +21,6 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_fuel(Some(FUEL));
     environment.set_debug(false);
     environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
-    environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.remove_global("debug");
     // A join reads the fields of a branch that may have been skipped.
     environment.set_undefined_behavior(UndefinedBehavior::Chainable);
@@ -31,6 +31,7 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
         });
     }
     environment.set_formatter(write);
+    metering::add_filters(&mut environment);
     environment
 });
 
@@ -56,11 +57,23 @@ fn write(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Resu
 pub(super) fn evaluate(template: &Template, variables: Value, budget: &Nesting) -> Result<Json> {
     // It is compiled for each use, since a compiled template takes kilobytes however short it is.
     budget.burn(template.source.len() as u64 / 8)?;
-    let compiled = ENVIRONMENT.template_from_str(&template.source);
-    let rendered = compiled.and_then(|compiled| compiled.render_captured(variables)).map_err(explain)?;
-    budget.burn(rendered.state().fuel_levels().map_or(0, |(burnt, _)| burnt))?;
+    let mut generator = CodeGenerator::new("", &template.source);
+    generator.compile_stmt(&parse(&template.source, "", ENVIRONMENT.syntax().clone()).map_err(explain)?);
+    let (mut instructions, blocks) = generator.finish();
+    metering::meter(&mut instructions);
+    let mut text = String::new();
+    let ran = eval(
+        &ENVIRONMENT,
+        &instructions,
+        variables,
+        &blocks,
+        &mut make_string_output(&mut text),
+        AutoEscape::None,
+    );
+    let (_, state) = ran.map_err(explain)?;
+    budget.burn(state.fuel_levels().map_or(0, |(burnt, _)| burnt))?;
     if !template.keeps_type {
-        return Ok(rendered.into_output().into());
+        return Ok(text.into());
     }
     // A list may be lazy, or hold one part many times, so making it whole has a cost of its own.
     let burnt = std::cell::Cell::new(0);
@@ -68,7 +81,7 @@ pub(super) fn evaluate(template: &Template, variables: Value, budget: &Nesting) 
         ..=FUEL => budget.burn(fuel),
         _ => Err(explain(ErrorKind::OutOfFuel.into())),
     };
-    to_json(&rendered.state().lookup(RESULT).unwrap_or_default(), 0, &burn)
+    to_json(&state.lookup(RESULT).unwrap_or_default(), 0, &burn)
 }
 
 fn explain(error: minijinja::Error) -> Error {
