@@ -8,7 +8,7 @@ use toolwright_check::{Level, Report};
 ///
 /// It displays as `cargo build` shows it, with the source line underlined.
 #[derive(Clone)]
-pub struct Diagnostic(toolwright_check::Diagnostic);
+pub struct Diagnostic(pub(crate) toolwright_check::Diagnostic);
 
 impl Diagnostic {
     pub(crate) fn all_of(report: &Report) -> Vec<Self> {

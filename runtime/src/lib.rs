@@ -44,6 +44,8 @@ mod dialect;
 mod error;
 #[cfg(any(feature = "http", feature = "vector"))]
 mod filling;
+#[cfg(feature = "gateway")]
+pub mod gateway;
 mod hook;
 #[cfg(feature = "http")]
 mod http;

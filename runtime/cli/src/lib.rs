@@ -20,6 +20,7 @@
 mod agent;
 mod completions;
 mod failure;
+mod flow;
 mod http_options;
 mod init;
 mod json_option;
@@ -57,6 +58,10 @@ enum Command {
     /// Have a model answer a question with the tools
     Agent(agent::Args),
 
+    /// Check, run, draw and serve workflows
+    #[command(subcommand)]
+    Flow(flow::Command),
+
     /// Serve the tools to MCP clients, over stdio or HTTP
     Mcp(mcp::Args),
 
@@ -75,6 +80,7 @@ impl Command {
         match self {
             Self::Tools(command) => command.run(registry).await,
             Self::Agent(args) => agent::run(&args, registry).await,
+            Self::Flow(command) => command.run(registry).await,
             Self::Mcp(args) => mcp::run(&args, registry).await,
             Self::Init(args) => init::run(&args).await,
             Self::Schema(args) => schema::run(&args),

@@ -93,3 +93,11 @@ pub fn toolkit_of(bundle: plan::Bundle) -> crate::Toolkit {
 pub fn missing_function(tool: &Tool) -> Option<&str> {
     tool.unbound_native().map(|native| native.function.as_str())
 }
+
+/// The diagnostics as the checker made them, so that the command prints them as it does all others.
+#[cfg(feature = "workflow")]
+pub fn report_of(diagnostics: &[crate::Diagnostic]) -> toolwright_check::Report {
+    let mut report = toolwright_check::Report::default();
+    diagnostics.iter().for_each(|diagnostic| report.push(diagnostic.0.clone()));
+    report
+}

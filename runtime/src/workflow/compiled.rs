@@ -124,6 +124,12 @@ impl CompiledWorkflow {
         Events::start(self, request.into(), cx, true)
     }
 
+    /// The registry that it was compiled against.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn registry(&self) -> Registry {
+        self.0.registry.clone().unwrap_or_else(Registry::global)
+    }
+
     /// The graph as a Mermaid flowchart.
     pub fn to_mermaid(&self) -> String {
         super::mermaid::flowchart(&self.0.graph)

@@ -1,0 +1,137 @@
+//! `toolwright flow`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use toolwright::gateway::Gateway;
+use toolwright::workflow::{CompiledWorkflow, Request, Workflow};
+use toolwright::{Message, Registry, ToolContext};
+
+use crate::failure::{Failure, Outcome};
+use crate::http_options::HttpFlags;
+use crate::json_option;
+use crate::output::{self, ReportFormat};
+use crate::sources::Sources;
+
+/// The time that a dropped run gets to stop its statements on the server.
+const GRACE: Duration = Duration::from_millis(300);
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Report every mistake in a workflow, and run nothing
+    Check {
+        #[command(flatten)]
+        document: Document,
+
+        /// How to print the diagnostics
+        #[arg(long, value_enum, default_value_t, ignore_case = true)]
+        format: ReportFormat,
+    },
+
+    /// Run a workflow, and print its answer, outputs and details as JSON
+    Run {
+        #[command(flatten)]
+        document: Document,
+
+        /// The workflow's inputs as a JSON object, @FILE, or - for stdin
+        #[arg(long, value_name = "JSON")]
+        input: Option<String>,
+
+        /// The context (trace_id, request_id, auth, baggage) as a JSON object, @FILE, or - for stdin
+        #[arg(long, value_name = "JSON")]
+        globals: Option<String>,
+
+        /// Print each event as it happens, one JSON object a line
+        #[arg(long)]
+        stream: bool,
+    },
+
+    /// Print a workflow as a Mermaid flowchart
+    Graph {
+        #[command(flatten)]
+        document: Document,
+    },
+
+    /// Serve a workflow to OpenAI clients, at /v1/chat/completions
+    Serve {
+        #[command(flatten)]
+        document: Document,
+
+        /// The address: HOST:PORT, or a port on 127.0.0.1
+        #[arg(long, value_name = "ADDR")]
+        http: String,
+
+        #[command(flatten)]
+        flags: HttpFlags,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Document {
+    /// The workflow, in YAML or JSON
+    file: PathBuf,
+
+    #[command(flatten)]
+    sources: Sources,
+}
+
+impl Document {
+    fn compile(&self, registry: &Registry, format: ReportFormat) -> Outcome<CompiledWorkflow> {
+        let checked = toolwright_check::check(&self.sources.input_beside(registry, false));
+        let Some(bundle) = checked.bundle else {
+            return output::report(&checked.report, format).and(Err(Failure::Reported));
+        };
+        registry.register(toolwright::__private::toolkit_of(bundle));
+        Workflow::load(&self.file).and_then(|workflow| workflow.compile(registry)).or_else(|diagnostics| {
+            output::report(&toolwright::__private::report_of(&diagnostics), format)
+                .and(Err(Failure::Reported))
+        })
+    }
+}
+
+impl Command {
+    pub async fn run(self, registry: &Registry) -> Outcome {
+        match self {
+            Self::Check { document, format } => {
+                let workflow = document.compile(registry, format)?;
+                if format == ReportFormat::Human {
+                    output::note(format_args!("ok: {}", workflow.name().escape_debug()));
+                }
+                Ok(())
+            }
+            Self::Run { document, input, globals, stream } => {
+                let input = json_option::object("--input", input.as_deref())?;
+                let cx = json_option::context(globals.as_deref(), registry)?;
+                let workflow = document.compile(registry, ReportFormat::Human)?;
+                // As through the gateway, the query is also the conversation.
+                let query = input.get("query").and_then(Value::as_str).map(Message::user);
+                let request = Request::new(input.into()).with_messages(query);
+                tokio::select! {
+                    printed = print_run(&workflow, request, &cx, stream) => return printed,
+                    Ok(()) = tokio::signal::ctrl_c() => {}
+                }
+                tokio::time::sleep(GRACE).await;
+                Err(Failure::Interrupted)
+            }
+            Self::Graph { document } => {
+                output::print(document.compile(registry, ReportFormat::Human)?.to_mermaid())
+            }
+            Self::Serve { document, http, flags } => {
+                let gateway = Gateway::new(document.compile(registry, ReportFormat::Human)?);
+                Ok(gateway.serve(flags.bind(&http, "/v1").await?).await?)
+            }
+        }
+    }
+}
+
+async fn print_run(workflow: &CompiledWorkflow, request: Request, cx: &ToolContext, stream: bool) -> Outcome {
+    if !stream {
+        return output::json(&workflow.run(request, cx).await?.into());
+    }
+    let mut events = workflow.stream(request, cx);
+    while let Some(event) = events.next_event().await {
+        output::line(json!(event?))?;
+    }
+    Ok(())
+}
