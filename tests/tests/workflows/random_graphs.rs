@@ -1,0 +1,138 @@
+//! Random graphs with random skips and delays, against a plain model of the rules.
+
+use std::sync::{Arc, Mutex};
+
+use futures_util::TryStreamExt;
+use serde_json::{Value, json};
+use toolwright::workflow::{Event, Input, NodeSpec};
+use toolwright::{NodeContext, Registry, ToolContext, Workflow};
+
+use crate::nodes::Custom;
+
+struct Plan {
+    references: Vec<usize>,
+    edges: Vec<usize>,
+    when: bool,
+    is_output: bool,
+    items: Option<usize>,
+}
+
+impl Plan {
+    fn predecessors(&self) -> impl Iterator<Item = usize> {
+        self.references.iter().chain(&self.edges).copied()
+    }
+}
+
+/// A node depends only on lower numbers, and the nodes are written in the order that comes second.
+fn graph(random: &mut fastrand::Rng) -> (Vec<Plan>, Vec<usize>) {
+    let count = random.usize(1..25);
+    let plans = (0..count).map(|node| Plan {
+        references: (0..node).filter(|_| random.usize(..node + 1) == 0).collect(),
+        edges: (0..node).filter(|_| random.usize(..node + 2) == 0).collect(),
+        when: random.usize(..4) > 0,
+        is_output: random.bool(),
+        items: (random.usize(..4) == 0).then(|| random.usize(..4)),
+    });
+    let (plans, mut written): (_, Vec<_>) = (plans.collect(), (0..count).collect());
+    random.shuffle(&mut written);
+    (plans, written)
+}
+
+/// What a task returns and says: its own name, and how many of the results that it was given are not null.
+fn word(name: &str, item: &Value, given: impl Iterator<Item = bool>) -> String {
+    format!("{name}.{item}:{}", given.filter(|has_run| *has_run).count())
+}
+
+/// The answer, and the word of each task in the graph's order.
+fn expected(plans: &[Plan], written: &[usize]) -> (String, Vec<String>) {
+    let (mut ran, mut answer, mut words) = (vec![None; plans.len()], String::new(), Vec::new());
+    while let Some(&node) =
+        written.iter().find(|&&n| ran[n].is_none() && plans[n].predecessors().all(|p| ran[p].is_some()))
+    {
+        let plan = &plans[node];
+        let is_reached =
+            plan.predecessors().count() == 0 || plan.predecessors().any(|p| ran[p] == Some(true));
+        ran[node] = Some(plan.when && is_reached);
+        for item in (0..plan.items.unwrap_or(1)).filter(|_| plan.when && is_reached) {
+            let word = word(
+                &format!("n{node}"),
+                &json!(item),
+                plan.references.iter().map(|&p| ran[p] == Some(true)),
+            );
+            answer.extend(plan.is_output.then(|| format!("<{word}>")));
+            words.push(word);
+        }
+    }
+    (answer, words)
+}
+
+fn build(plans: &[Plan], written: &[usize]) -> Workflow {
+    let mut workflow = Workflow::new("random");
+    for (node, plan) in written.iter().map(|&node| (node, &plans[node])) {
+        let item = plan.items.map_or(0.into(), |_| Input::reference("item"));
+        let given = plan.references.iter().map(|before| Input::reference(&format!("n{before}")));
+        let mut spec =
+            NodeSpec::new("Step").input("value", Input::list([item, Input::list(given)])).when(plan.when);
+        if let Some(items) = plan.items {
+            spec = spec.for_each(Value::from_iter(0..items));
+        }
+        let added = workflow.add_node(&format!("n{node}"), spec.output(plan.is_output));
+        plan.edges.iter().for_each(|before| workflow.add_edge(format!("n{before}"), &added));
+    }
+    workflow
+}
+
+#[tokio::test]
+async fn each_node_runs_at_most_once_and_timing_changes_nothing() {
+    for seed in 0..150 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (plans, written) = graph(&mut random);
+        let (answer, words) = expected(&plans, &written);
+        let (registry, log) = (Registry::new(), Arc::new(Mutex::new(Vec::new())));
+        let (delays, ended) = (Mutex::new(random), log.clone());
+        registry.register_node(Custom("Step", move |value: Value, ctx: NodeContext| {
+            let (ended, delays) = (ended.clone(), [(); 3].map(|()| delays.lock().unwrap().usize(..6)));
+            async move {
+                let word = word(
+                    ctx.name(),
+                    &value[0],
+                    value[1].as_array().unwrap().iter().map(|given| !given.is_null()),
+                );
+                let saw = ended.lock().unwrap().len();
+                for (delay, piece) in delays.into_iter().zip(["<", &word, ">"]) {
+                    for _ in 0..delay {
+                        tokio::task::yield_now().await;
+                    }
+                    ctx.emit_stream(piece);
+                }
+                ctx.add_detail(word.clone());
+                ended.lock().unwrap().push((ctx.name()[1..].parse::<usize>().unwrap(), saw));
+                Ok(word.into())
+            }
+        }));
+        for at_once in [16, 16, 2] {
+            let mut limits = registry.limits();
+            limits.concurrent_nodes = at_once;
+            registry.set_limits(limits);
+            let workflow = build(&plans, &written).compile(&registry).unwrap();
+            let events: Vec<_> = workflow.stream(json!({}), &ToolContext::new()).try_collect().await.unwrap();
+            let Some(Event::FlowResponses(outcome)) = events.last() else { panic!("seed {seed}") };
+            let streamed = events
+                .iter()
+                .filter_map(|event| if let Event::Answer(text) = event { Some(&**text) } else { None });
+            assert_eq!((&outcome.answer, &streamed.collect::<String>()), (&answer, &answer), "seed {seed}");
+            assert_eq!(
+                outcome.details.iter().map(|detail| detail.data.clone()).collect::<Vec<_>>(),
+                words,
+                "seed {seed}"
+            );
+
+            let log = std::mem::take(&mut *log.lock().unwrap());
+            assert_eq!(log.len(), words.len(), "seed {seed}");
+            for &(node, saw) in &log {
+                let ended_late = |before| log[saw..].iter().any(|(other, _)| *other == before);
+                assert!(!plans[node].predecessors().any(ended_late), "seed {seed}: n{node} started early");
+            }
+        }
+    }
+}
