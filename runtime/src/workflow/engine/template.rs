@@ -1,5 +1,6 @@
 //! Runs a template in minijinja, with bounded fuel and no way out of its variables.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
 use minijinja::machinery::{CodeGenerator, eval, make_string_output, parse};
@@ -54,7 +55,13 @@ fn write(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Resu
     }
 }
 
+/// A template may be hostile, so even a panic in minijinja fails only its run.
 pub(super) fn evaluate(template: &Template, variables: Value, budget: &Nesting) -> Result<Json> {
+    let caught = catch_unwind(AssertUnwindSafe(|| run(template, variables, budget)));
+    caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload)))
+}
+
+fn run(template: &Template, variables: Value, budget: &Nesting) -> Result<Json> {
     // It is compiled for each use, since a compiled template takes kilobytes however short it is.
     budget.burn(template.source.len() as u64 / 8)?;
     let mut generator = CodeGenerator::new("", &template.source);
