@@ -1,6 +1,11 @@
 //! What models use: provider dialects, the chat client, the agents and the adapter for rig.
 
 mod client;
+mod command;
 mod dialects;
+mod flow_tools;
+mod fot;
 mod messages;
+mod react;
 mod rig;
+mod shop;
