@@ -53,7 +53,7 @@ fn literal(value: &Value) -> String {
 /// Equality, except that SQLite has no booleans, and that its versions round sums differently.
 pub fn agrees(ours: &Value, theirs: &Value) -> bool {
     match (ours, theirs) {
-        (Value::Bool(ours), _) => *theirs == i64::from(*ours),
+        (Value::Bool(ours), Value::Number(_)) => *theirs == i64::from(*ours),
         (Value::Number(ours), Value::Number(theirs)) if ours.is_f64() => {
             (ours.as_f64().unwrap() - theirs.as_f64().unwrap()).abs() < 1e-8
         }
