@@ -1,4 +1,4 @@
-//! To come.
+//! What the end-to-end tests share: servers, databases, folders and crates that they set up.
 
 pub mod database;
 pub mod folder;

@@ -11,10 +11,16 @@ mod node;
 mod node_function;
 mod probe;
 mod records;
+mod wiring;
 
 pub use std::marker::PhantomData;
 pub use std::sync::Arc;
 
+#[cfg(feature = "workflow")]
+pub use crate::workflow::{
+    NodeSpec,
+    typed::{HasFields, Path},
+};
 pub use compiled::{Arguments, Bundle, Compiled};
 pub use declared::{Entry, tools_in};
 pub use flow::*;

@@ -139,15 +139,3 @@ macro_rules! __planned {
         $crate::__wiring!($call, $wired -> $output { $($key => $field: $ty),* } $node from $placeholder);
     };
 }
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __wiring {
-    ($($unused:tt)*) => {};
-}
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __outputs {
-    ($($unused:tt)*) => {};
-}

@@ -30,6 +30,7 @@ mod listing;
 mod mermaid;
 mod models;
 mod spec;
+pub(crate) mod typed;
 
 pub use builder::Workflow;
 pub use compiled::{CompiledWorkflow, Request};
@@ -43,3 +44,4 @@ pub use flow_tools::flow_tools;
 pub use input::Input;
 pub use listing::{format_guide, node_types, node_types_as_text};
 pub use spec::{IntoNode, NodeHandle, NodeSpec};
+pub use typed::{ANSWER, CHAT_LLM, Configured, Output, TypedNode, Wire};

@@ -4,6 +4,7 @@
 
 mod functions;
 mod golden;
+mod wiring;
 
 use serde_json::json;
 use toolwright::{ErrorKind, Registry, ToolContext};
