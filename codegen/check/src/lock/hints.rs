@@ -68,6 +68,9 @@ impl<'t, 'a> Hints<'t, 'a> {
             [.., word] if word.is_any("CONCAT CONCAT_WS LOWER UPPER TRIM AGAINST INSTR") => {
                 Some(Hint::Named("text"))
             }
+            [.., word] if word.is("NTILE") || (position == 1 && word.is_any("LEFT RIGHT ROUND LAG LEAD")) => {
+                Some(Hint::Named("bigint"))
+            }
             [.., word] if word.is_any("CAST CONVERT") => {
                 self.like(&tokens[open - 1..=open + inside.len() + 1], at)
             }

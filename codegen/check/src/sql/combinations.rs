@@ -106,8 +106,13 @@ fn one(
     report: &mut Report,
 ) -> Result<Findings, Failure> {
     let tokens = lexer::tokens(&variant.text, driver)?;
-    // Two halves can make a comment or a parameter that neither holds.
-    placeholders::statement(&variant.text, driver)?;
+    if placeholders::statement(&variant.text, driver)?.holes.len() != variant.holes {
+        return Err(Failure::Fault(SqlFault {
+            message: "a fragment and the text beside it make a comment or a parameter".to_owned(),
+            range: None,
+            help: Some("put a space on each side of the `{..}`".to_owned()),
+        }));
+    }
     if !database.judges_verbs() {
         verb::allow(&tokens)?;
     }

@@ -114,7 +114,9 @@ impl Database {
 
     pub(super) fn driver(&self, report: &mut Report) -> Option<Driver> {
         match &self.tier {
-            Tier::Live(locker) => locker.connect(&self.entry).map_err(|fault| report.push(fault)).ok(),
+            Tier::Live(locker) => {
+                locker.connect(&self.entry).map_err(|fault| report.push(fault)).ok().or(self.driver)
+            }
             _ => self.driver,
         }
     }

@@ -44,6 +44,8 @@ pub struct Variant<'a> {
     stretches: Vec<(usize, &'a Text, usize)>,
     /// The name of the fragment that each choice has here.
     pub picks: Vec<&'a Text>,
+    /// How many uses of parameters its parts have.
+    pub holes: usize,
 }
 
 /// `fault` in `text`, which is the whole of what was checked.
@@ -126,13 +128,19 @@ impl<'a> Statement<'a> {
             }
             let names =
                 self.choices.iter().zip(&picks).map(|((declared, _), pick)| &declared.choices[*pick].name);
-            let mut variant = Variant { text: String::new(), stretches: Vec::new(), picks: names.collect() };
+            let mut variant = Variant {
+                text: String::new(),
+                stretches: Vec::new(),
+                picks: names.collect(),
+                holes: self.main.scanned.holes.len(),
+            };
             let mut at = self.main.scanned.body.start;
             for hole in &self.main.scanned.holes {
                 let Some(choice) = self.choice(hole) else { continue };
                 let part = &self.choices[choice].1[picks[choice]];
                 variant.push(self.main.text, std::mem::replace(&mut at, hole.range.end)..hole.range.start);
                 variant.push(part.text, part.scanned.body.clone());
+                variant.holes = variant.holes - 1 + part.scanned.holes.len();
             }
             variant.push(self.main.text, at..self.main.scanned.body.end);
             variant

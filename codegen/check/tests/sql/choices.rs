@@ -37,6 +37,7 @@ fn a_fault_is_shown_once_where_it_is_written() {
         ("SELECT di FROM orders ORDER BY {by} {way}", "{a: id, b: amount}", "di", "`di`"),
         ("SELECT id FROM orders ORDER BY {bi}, {by} {way}", "{a: id}", "{bi}", "did you mean `by`?"),
         ("SELECT id FROM orders ORDER BY :by {way}", "{a: id}", ":by", "write `{by}`"),
+        ("SELECT 0 -{by} + :n AS n {way}", "{a: '-1'}", "SELECT 0 -", "put a space"),
         ("SELECT {by} FROM orders ORDER BY 1 {way}", "{a: id, b: amount}", "amount", "same columns"),
     ];
     let project = Project::orders();

@@ -1,0 +1,4 @@
+datasources:
+  ledger:
+    url: ${DATABASE_URL:-postgres://localhost/ledger}
+    lock: toolwright.lock
