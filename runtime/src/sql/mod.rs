@@ -21,6 +21,8 @@ pub use datasource::Datasource;
 pub(crate) use datasource::{Backend, Target};
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 pub(crate) use server::Server;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+pub use server::connect_options;
 use request::{Request, Statement};
 use toolwright_plan::{Database, RowLimit, Sql};
 

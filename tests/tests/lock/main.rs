@@ -1,6 +1,7 @@
 //! `toolwright tools lock` against real servers, and the tools that are built from what it writes.
 
 mod calls;
+mod chinook;
 mod command;
 mod nulls;
 mod types;

@@ -4,6 +4,8 @@ use std::io;
 use std::time::Duration;
 
 use sqlx::ConnectOptions;
+use sqlx::mysql::MySqlConnectOptions;
+use sqlx::postgres::PgConnectOptions;
 use toolwright_check::lock::{Refusal, Server};
 use toolwright_plan::Driver;
 
@@ -24,13 +26,11 @@ impl Connection {
     pub fn open(url: &str) -> Result<Self, String> {
         let opened = match Driver::of_url(url) {
             Some(Driver::Postgres) => {
-                let options: sqlx::postgres::PgConnectOptions =
-                    url.parse().map_err(|_| "its URL is not valid".to_owned())?;
+                let options: PgConnectOptions = options(url, Driver::Postgres)?;
                 wait(options.connect()).map(|connection| Self::Postgres(Postgres(connection)))
             }
             Some(Driver::Mysql) => {
-                let options: sqlx::mysql::MySqlConnectOptions =
-                    url.parse().map_err(|_| "its URL is not valid".to_owned())?;
+                let options: MySqlConnectOptions = options(url, Driver::Mysql)?;
                 wait(options.connect()).map(|connection| Self::Mysql(Mysql::new(connection)))
             }
             _ => return Err("its URL starts with neither `postgres://` nor `mysql://`".to_owned()),
@@ -51,6 +51,12 @@ impl Connection {
             Self::Mysql(server) => server,
         }
     }
+}
+
+fn options<O: ConnectOptions>(url: &str, driver: Driver) -> Result<O, String> {
+    toolwright::__private::connect_options(url, driver)
+        .map(|(options, _)| options)
+        .map_err(|error| error.to_string())
 }
 
 /// Waits for a server's answer. Call it from a thread of tokio's blocking pool.

@@ -47,17 +47,10 @@ impl<D: Dialect> Idle<D> {
 
 impl<D: Dialect> Connector<D> {
     pub fn at(url: &str, connections: usize) -> Result<Self> {
-        // The parsers' own messages can repeat a part of the password.
-        let invalid = || {
-            Error::unavailable(format_args!(
-                "its URL is not a valid {} URL; in a password, `/`, `?`, `#` and `@` must be percent-encoded",
-                D::DRIVER
-            ))
-        };
-        let url = Url::parse(url).ok().filter(|url| !has_split_password(url)).ok_or_else(invalid)?;
-        let options = Options::<D>::from_url(&url).map_err(|_| invalid())?.disable_statement_logging();
+        let (options, url) = connect_options(url, D::DRIVER)?;
         let in_query = url.query_pairs().find(|(key, _)| key == "password").map(|(_, password)| password);
-        let password = in_query.unwrap_or_else(|| percent_decode_str(url.password().unwrap_or("")).decode_utf8_lossy());
+        let password =
+            in_query.unwrap_or_else(|| percent_decode_str(url.password().unwrap_or("")).decode_utf8_lossy());
         Ok(Self::Own { options, password: (&*password).into(), pool: Pool::new(connections) })
     }
 
@@ -121,7 +114,8 @@ impl<D: Dialect> Connector<D> {
         let started = Instant::now();
         let mut pause = Duration::from_millis(20);
         loop {
-            let opened = timeout(patience.min(CONNECT).saturating_sub(started.elapsed()), self.connect()).await;
+            let opened =
+                timeout(patience.min(CONNECT).saturating_sub(started.elapsed()), self.connect()).await;
             let error = match opened.map_err(|_| self.silent())? {
                 Ok(connection) => return Ok(connection),
                 Err(error) => error,
@@ -202,7 +196,11 @@ impl<D: Dialect> Connector<D> {
         let kind = if is_denied { ErrorKind::Denied } else { ErrorKind::Unavailable };
         // Only what the server or the driver says could repeat the password, which may also be a word of ours.
         let cause = Error::new(kind, cause(error));
-        let cause = if let Self::Own { password, .. } = self { cause.without(password.expose_secret()) } else { cause };
+        let cause = if let Self::Own { password, .. } = self {
+            cause.without(password.expose_secret())
+        } else {
+            cause
+        };
         Error::new(kind, format_args!("cannot connect to {}: {}", self.server(), cause.message()))
     }
 
@@ -230,4 +228,18 @@ impl<D: Dialect> Connector<D> {
 fn has_split_password(url: &Url) -> bool {
     let query = url.query().filter(|_| url.path().is_empty());
     [Some(url.path()), query, url.fragment()].into_iter().flatten().any(|part| part.contains('@'))
+}
+
+/// The options that a server's URL gives, and the URL itself.
+pub fn connect_options<O: ConnectOptions>(url: &str, driver: toolwright_plan::Driver) -> Result<(O, Url)> {
+    // The parsers' own messages can repeat a part of the password.
+    let invalid = || {
+        Error::unavailable(format_args!(
+            "its URL is not a valid {} URL; in a password, `/`, `?`, `#` and `@` must be percent-encoded",
+            driver
+        ))
+    };
+    let url = Url::parse(url).ok().filter(|url| !has_split_password(url)).ok_or_else(invalid)?;
+    let options = O::from_url(&url).map_err(|_| invalid())?.disable_statement_logging();
+    Ok((options, url))
 }

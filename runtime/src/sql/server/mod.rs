@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use connect::Connector;
+pub use connect::connect_options;
 pub(super) use fault::Fault;
 pub(super) use gather::{Gathered, gather};
 use lease::{Lease, State};
