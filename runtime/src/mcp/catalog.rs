@@ -13,10 +13,16 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 
 use super::Server;
+use super::obstacle::obstacle;
 use super::reply::Reply;
 use crate::call::{self, Via};
 use crate::toolkit::unknown_tool;
+use crate::workflow::{flow_tools, format_guide};
 use crate::{Caller, Dialect, Registry, Tool, ToolContext};
+
+const ABOUT_FLOWS: &str = "When calls depend on each other, or one is needed for each item of a list, write a \
+    workflow and pass it to `flow_run` as `source`. `flow_compile` checks one without running it. \
+    `flow_list_tools` and `flow_list_nodes` give the inputs and outputs of the node types.";
 
 pub(super) struct Catalog {
     /// The tools that workflows reach, which the `flow_*` tools are not among.
@@ -30,7 +36,7 @@ impl Catalog {
     pub(super) fn new(server: Server) -> Arc<Self> {
         let mut toolkit = server.registry.toolkit();
         toolkit.tools.retain(|tool| {
-            let obstacle = obstacle(tool);
+            let obstacle = obstacle(tool, &server.registry);
             obstacle
                 .inspect(|why| tracing::warn!("the tool `{}` is not served: {why}", tool.name()))
                 .is_none()
@@ -39,6 +45,10 @@ impl Catalog {
         let mut tools = registry.list();
         let mut instructions: Vec<_> = server.instructions.into_iter().collect();
         instructions.push(format!("The tools:\n{}", overview(&tools)));
+        if server.flows {
+            tools.extend(flow_tools(&registry).tools);
+            instructions.extend([ABOUT_FLOWS, format_guide().trim_end()].map(str::to_owned));
+        }
         let info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new(server.name, server.version))
             .with_instructions(instructions.join("\n\n"));
@@ -61,12 +71,6 @@ impl Catalog {
 
 pub(super) async fn call(tool: &Tool, arguments: Value, cx: &ToolContext) -> Reply {
     Reply::new(tool, call::by_name(tool, arguments, cx, Via::Name).await)
-}
-
-/// Why no call of `tool` can succeed in this process.
-fn obstacle(tool: &Tool) -> Option<String> {
-    let native = tool.unbound_native()?;
-    Some(format!("neither this program nor a `--plugin` has its native function `{}`", native.function))
 }
 
 /// A line for each tool. Clients put the instructions into every prompt, so a long list is cut short.

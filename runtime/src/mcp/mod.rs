@@ -20,6 +20,7 @@
 mod catalog;
 pub(crate) mod client;
 mod http;
+mod obstacle;
 mod reply;
 mod server;
 mod stdio;

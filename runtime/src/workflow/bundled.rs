@@ -17,7 +17,7 @@ use crate::{Result, Tool, Toolkit};
 #[derive(Default)]
 pub(crate) struct Bundled {
     /// The tools of the same bundle that it uses, which need not be registered.
-    siblings: Vec<Tool>,
+    pub siblings: Vec<Tool>,
     checked: OnceLock<Result<CompiledWorkflow, Diagnostics>>,
 }
 
