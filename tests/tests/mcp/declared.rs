@@ -1,0 +1,97 @@
+//! `type: mcp`, and its entries in the lock file.
+
+use serde_json::json;
+use toolwright_tests::folder::{Folder, Ran, run};
+
+use crate::import::scripted;
+use crate::peer::{APP, STOCK};
+
+const RESOURCES: &str = "mcp_servers: {app: {command: '${APP}', args: [mcp], lock: toolwright.lock}}";
+const TOOLS: &str = "tools:
+- {type: mcp, name: plus, server: app, tool: add}
+- {type: mcp, name: score, server: app}
+- {type: mcp, name: plus_tenant, server: app, tool: add, params: {b: {from: baggage.tenant}}}
+";
+
+fn tools(folder: &Folder, args: &[&str]) -> Ran {
+    run(folder.command(STOCK).env("APP", APP).arg("tools").args(args))
+}
+
+#[track_caller]
+fn fails(ran: Ran, words: &[&str]) {
+    assert!(ran.code == 1 && words.iter().all(|words| ran.stderr.contains(words)), "{}", ran.stderr);
+    assert!(ran.stderr.contains("found 1 error"), "{}", ran.stderr);
+}
+
+fn locked() -> Folder {
+    let folder = Folder::with(&[("resources.yaml", RESOURCES), ("tools.yaml", TOOLS)]);
+    let ran = tools(&folder, &["lock"]);
+    assert_eq!(ran.code, 0, "{}", ran.stderr);
+    folder
+}
+
+#[test]
+fn the_lock_file_types_a_tool_with_no_server_in_reach() {
+    let folder = locked();
+    assert_eq!(run(folder.command(STOCK).args(["tools", "validate", "--strict"])).code, 0);
+    let list = run(folder.command(STOCK).args(["tools", "list", "--format", "json"])).json();
+    assert_eq!((&list[0]["description"], &list[0]["read_only"]), (&json!("Adds two numbers."), &json!(true)));
+    assert_eq!(list[0]["input_schema"]["required"], json!(["a", "b"]));
+    assert_eq!(list[0]["output_schema"], json!({"type": "integer"}));
+    assert_eq!(list[2]["input_schema"]["properties"], json!({"a": {"type": "integer"}}));
+
+    assert_eq!(tools(&folder, &["call", "plus", "a=1", "b=2"]).json(), 3);
+    assert_eq!(tools(&folder, &["call", "score"]).json(), json!({"result": 3}));
+    let globals = r#"{"baggage": {"tenant": 40}}"#;
+    assert_eq!(tools(&folder, &["call", "plus_tenant", "a=2", "--globals", globals]).json(), 42);
+}
+
+#[test]
+fn a_missing_or_stale_entry_names_the_command() {
+    let unlocked = Folder::with(&[("resources.yaml", RESOURCES), ("tools.yaml", TOOLS)]);
+    fails(tools(&unlocked, &["validate"]), &["does not exist", "toolwright tools lock"]);
+
+    let folder = locked();
+    assert_eq!(tools(&folder, &["lock", "--check"]).code, 0);
+    let lock = std::fs::read_to_string(folder.path("toolwright.lock")).unwrap();
+    folder.write("toolwright.lock", lock.replace("looks like", "once looked like"));
+    fails(tools(&folder, &["lock", "--check"]), &["out of date for `score`"]);
+
+    folder.write("tools.yaml", "tools: [{type: mcp, name: ecko, server: app}]");
+    fails(tools(&folder, &["validate"]), &["no entry for `ecko` of `app`", "toolwright tools lock"]);
+    fails(tools(&folder, &["lock"]), &["has no tool `ecko`", "did you mean `echo`?"]);
+    fails(run(folder.command(STOCK).args(["tools", "lock"])), &["`APP` is not set"]);
+}
+
+#[test]
+fn declared_parameters_must_agree_with_the_server() {
+    let folder = locked();
+    for (params, words) in [
+        ("{c: integer}", "the server's `add` has no parameter `c`"),
+        ("{a: string}", "`a` is declared as a string, but the server takes an integer"),
+        ("{a: {required: false}}", "`a` cannot be left out"),
+    ] {
+        folder
+            .write("tools.yaml", format!("tools: [{{type: mcp, name: add, server: app, params: {params}}}]"));
+        fails(tools(&folder, &["validate"]), &[words]);
+    }
+}
+
+#[test]
+fn without_a_lock_file_the_entry_declares_the_types_and_json_in_text_is_read() {
+    let server =
+        scripted(|_, params| json!({"content": [{"type": "text", "text": params["arguments"].to_string()}]}));
+    let folder = Folder::with(&[
+        ("resources.yaml", &format!("mcp_servers: {{far: {{url: '{}'}}}}", server.url())),
+        (
+            "tools.yaml",
+            "tools:
+- {type: mcp, name: bare, description: d, server: far}
+- {type: mcp, name: typed, description: d, server: far, params: {ok: boolean}, output: {properties: {ok: boolean}}, success_condition: ok, error_message: not ok}",
+        ),
+    ]);
+    assert_eq!(tools(&folder, &["call", "typed", "ok=true"]).json(), json!({"ok": true}));
+    assert!(tools(&folder, &["call", "typed", "ok=false"]).stderr.contains("not ok"));
+    assert_eq!(tools(&folder, &["call", "bare"]).json(), "{}");
+    fails(tools(&folder, &["validate", "--strict"]), &["nothing is known of `bare`"]);
+}

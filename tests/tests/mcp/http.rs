@@ -1,0 +1,134 @@
+//! The server on HTTP: alone, in an application's router, and as it stops.
+
+use serde_json::{Value, json};
+use toolwright::mcp::{Server, axum_0_8};
+use toolwright::server::HttpOptions;
+use toolwright::{Error, Registry, ToolContext, tool};
+
+use crate::peer::{
+    Gate, Listening, Piped, answer, app, call, eventually, http_client, initialize, post, self_contained,
+};
+
+#[tokio::test]
+async fn both_transports_give_the_same_replies_in_old_and_new_versions() {
+    let (server, mut piped) = (Listening::start(&mut app()), Piped::initialized(&mut app()));
+    let hello = post(&server.url, &initialize("2025-06-18")).send().await.unwrap();
+    assert!(!hello.headers().contains_key("mcp-session-id"));
+    for (tool, arguments) in [
+        ("echo", json!({"value": {"text": "\"quoted\"\n城市\u{2028}", "n": [1.5, u64::MAX]}})),
+        ("echo", json!({"value": [1]})),
+        ("echo", json!({})),
+        ("score", json!({})),
+        ("explode", json!({})),
+        ("missing", json!({})),
+    ] {
+        let old = call("a", tool, arguments);
+        assert_eq!(
+            answer(post(&server.url, &old).header("mcp-protocol-version", "2025-06-18")).await,
+            piped.ask(&old)
+        );
+        let new = self_contained(old);
+        let request = post(&server.url, &new).header("mcp-protocol-version", "2026-07-28");
+        assert_eq!(
+            answer(request.header("mcp-method", "tools/call").header("mcp-name", tool)).await,
+            piped.ask(&new)
+        );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_that_leaves_cancels_its_call() {
+    let (server, gate) = (Listening::start(&mut app()), Gate::new());
+    let waiting = tokio::spawn(answer(post(&server.url, &call(1, "gate", gate.arguments()))));
+    gate.wait_until("started");
+    waiting.abort();
+    gate.wait_until("ended");
+}
+
+#[cfg(unix)]
+#[tokio::test(flavor = "multi_thread")]
+async fn sigterm_closes_the_port_and_finishes_the_running_calls() {
+    let (mut server, gate) = (Listening::start(&mut app()), Gate::new());
+    let waiting = tokio::spawn(answer(post(&server.url, &call(1, "gate", gate.arguments()))));
+    gate.wait_until("started");
+    server.process.terminate();
+    eventually("the port closes", || std::net::TcpStream::connect(server.address()).is_err());
+    tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+    gate.open();
+    assert_eq!(waiting.await.unwrap()["result"]["structuredContent"]["result"], "passed");
+    assert_eq!(server.process.exit_code(), Some(0));
+}
+
+#[cfg(unix)]
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_that_outlasts_the_grace_does_not_keep_the_server_alive() {
+    let (mut server, gate) = (Listening::start(app().args(["--grace", "0"])), Gate::new());
+    let waiting = tokio::spawn(post(&server.url, &call(1, "gate", gate.arguments())).send());
+    gate.wait_until("started");
+    server.process.terminate();
+    assert_eq!(server.process.exit_code(), Some(1));
+    waiting.abort();
+}
+
+/// Shows the context.
+#[tool]
+fn whoami(cx: &ToolContext) -> Value {
+    json!({"baggage": cx.baggage(), "caller": cx.caller().as_str(), "has_auth": cx.auth().is_some()})
+}
+
+fn server() -> Server {
+    let registry = Registry::new();
+    registry.register(WHOAMI);
+    Server::new(&registry)
+}
+
+#[tokio::test]
+async fn a_client_cannot_set_the_context() {
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+    let listener =
+        HttpOptions::new().token("secret").bind_until("0", async { _ = stopped.await }).await.unwrap();
+    assert_eq!(listener.address().ip().to_string(), "127.0.0.1");
+    let url = format!("http://{}/mcp", listener.address());
+    let serving = tokio::spawn(server().serve_http(listener));
+
+    let mut message = call(1, "whoami", json!({}));
+    message["params"]["_meta"] = json!({"baggage": "tenant=other"});
+    let reply = answer(post(&url, &message).bearer_auth("secret").header("baggage", "tenant=other")).await;
+    assert_eq!(
+        reply["result"]["structuredContent"],
+        json!({"baggage": {}, "caller": "mcp", "has_auth": false})
+    );
+    drop(stop);
+    serving.await.unwrap().unwrap();
+}
+
+#[tokio::test]
+async fn mounted_in_a_router_it_guards_only_its_route_and_asks_the_application_for_the_context() {
+    #[derive(Clone)]
+    struct Plan(&'static str);
+
+    let options = HttpOptions::new().token("secret").context(|request| async move {
+        let tenant = request.header("X-Tenant").ok_or_else(|| Error::denied("no tenant"))?;
+        let plan = request.extension::<Plan>().unwrap().0;
+        Ok(ToolContext::new().with_baggage("tenant", tenant).with_baggage("plan", plan))
+    });
+    let router = axum::Router::new()
+        .route("/api/own", axum::routing::get(async || "own"))
+        .nest("/api", axum_0_8::router(server(), &options))
+        .layer(axum::Extension(Plan("gold")));
+    let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let base = format!("http://{}/api", socket.local_addr().unwrap());
+    tokio::spawn(async { axum::serve(socket, router).await });
+
+    for (path, status) in [("own", 200), ("other", 404), ("mcp", 401)] {
+        assert_eq!(http_client().get(format!("{base}/{path}")).send().await.unwrap().status(), status);
+    }
+    let request = || post(&format!("{base}/mcp"), &call(1, "whoami", json!({}))).bearer_auth("secret");
+    let reply = answer(request().header("x-tenant", "acme")).await;
+    assert_eq!(reply["result"]["structuredContent"]["baggage"], json!({"tenant": "acme", "plan": "gold"}));
+    assert_eq!(request().send().await.unwrap().status(), 403);
+    assert_eq!(
+        request().header("x-tenant", "other").header("x-tenant", "acme").send().await.unwrap().status(),
+        403
+    );
+}

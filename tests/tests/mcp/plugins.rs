@@ -1,0 +1,87 @@
+//! `toolwright mcp --plugin`.
+
+use serde_json::json;
+use toolwright_tests::folder::{Folder, run};
+
+use crate::peer::{APP, Piped, STOCK};
+
+const TOOLS: &str = "tools:
+- {type: native, name: plus, description: Sums., tags: [kept], module: app, function: add}
+- {type: native, name: echo, description: Repeats., module: app, function: echo}
+- {type: native, name: plus_ten, description: Adds ten., module: app, function: add, params: {a: integer, b: {type: integer, default: 10}}}
+- {type: native, name: orphan, description: Has no function., module: app, function: absent}
+";
+
+#[test]
+fn a_plugin_adds_its_tools_and_backs_native_entries() {
+    let folder = Folder::with(&[("tools.yaml", TOOLS)]);
+    let plugin = format!("'{APP}' mcp");
+    let mut server = Piped::initialized(
+        folder.command(STOCK).env("TOOLWRIGHT_TOKEN", "secret").args(["mcp", "--plugin", &plugin]),
+    );
+    let names = server.names();
+    let count = |name: &str| names.iter().filter(|listed| *listed == name).count();
+    assert_eq!(["add", "plus", "echo", "plus_ten", "flow_run", "orphan"].map(count), [1, 1, 1, 1, 1, 0]);
+    for (tool, arguments, result) in [
+        ("add", json!({"a": 1, "b": 2}), json!(3)),
+        ("plus", json!({"a": 1, "b": 2}), json!(3)),
+        ("plus_ten", json!({"a": 1}), json!(11)),
+        ("variable", json!({"name": "TOOLWRIGHT_TOKEN"}), json!(null)),
+    ] {
+        assert_eq!(server.call(tool, arguments)["structuredContent"], json!({"result": result}), "{tool}");
+    }
+    let stderr = server.finish().1;
+    assert_eq!(stderr.lines().count(), 1, "{stderr}");
+    assert!(stderr.contains("`orphan` is not served") && stderr.contains("`absent`"), "{stderr}");
+
+    let tagged = ["mcp", "--plugin", &plugin, "--tag", "kept", "--no-flows"];
+    assert_eq!(Piped::initialized(folder.command(STOCK).args(tagged)).names(), ["plus"]);
+}
+
+#[test]
+fn plugins_need_no_tools_file() {
+    let folder = Folder::with(&[]);
+    let plugin = format!("'{APP}' mcp --tag math");
+    assert_eq!(
+        Piped::initialized(folder.command(STOCK).args(["mcp", "--no-flows", "--plugin", &plugin])).names(),
+        ["add"]
+    );
+}
+
+#[test]
+fn a_plugin_that_cannot_start_stops_the_server() {
+    let folder = Folder::with(&[("tools.yaml", TOOLS)]);
+    for (plugin, code, words) in [
+        ("./no-such-program", 1, "the MCP server `./no-such-program` cannot be started"),
+        (&format!("'{APP}' --no-such-flag"), 1, "ended the connection before it answered"),
+        ("'open", 2, "a quote is not closed"),
+    ] {
+        let ran = run(folder.command(STOCK).args(["mcp", "--plugin", plugin]));
+        assert!(ran.code == code && ran.stderr.contains(words) && ran.stdout.is_empty(), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_tool_that_lacks_its_datasource_or_a_variable_is_not_advertised() {
+    let folder = Folder::with(&[
+        (
+            "resources.yaml",
+            "datasources: {waiting: {driver: sqlite}, unset: {url: '${NO_SUCH_URL}'}, ready: {url: 'sqlite::memory:'}}",
+        ),
+        (
+            "tools.yaml",
+            "tools:
+- {type: sql, name: a, datasource: waiting, sql: SELECT 1}
+- {type: sql, name: b, datasource: unset, sql: SELECT 1}
+- {type: sql, name: c, datasource: ready, sql: SELECT 1}
+- {type: http, name: d, url: 'http://127.0.0.1:1/', headers: {Authorization: 'Bearer ${NO_SUCH_KEY}'}}",
+        ),
+    ]);
+    let mut server = Piped::initialized(folder.command(STOCK).args(["mcp", "--no-flows"]));
+    assert_eq!(server.names(), ["c"]);
+    let stderr = server.finish().1;
+    assert!(
+        ["`waiting`", "`NO_SUCH_URL`", "`NO_SUCH_KEY`"].iter().all(|cause| stderr.contains(cause)),
+        "{stderr}"
+    );
+}
