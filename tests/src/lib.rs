@@ -1,6 +1,7 @@
 //! What the end-to-end tests share: servers, databases, folders and crates that they set up.
 
 pub mod database;
+pub mod embeddings;
 pub mod folder;
 pub mod scratch;
 pub mod scripted_model;

@@ -157,6 +157,9 @@ pub struct Model {
     /// The bearer token.
     #[serde(default, skip_serializing_if = "is_default")]
     pub api_key: Option<Template>,
+    /// What a local model's folder starts from; in a compiled program, the working directory.
+    #[serde(skip)]
+    pub base: Option<PathBuf>,
 }
 
 /// Where a model runs.

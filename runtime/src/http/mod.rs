@@ -1,6 +1,7 @@
 //! Runs HTTP tools: attempts, redirects and the leases of addresses.
 
 pub mod addressing;
+mod direct;
 mod reply;
 mod request;
 mod routing;

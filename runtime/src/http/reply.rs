@@ -5,6 +5,7 @@ use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
 use toolwright_plan::{Http, Kind};
 
+use super::direct::Direct;
 use crate::client::{Peer, text_of};
 use crate::json_path::JsonPath;
 use crate::value::{Conformer, Datum};
@@ -14,6 +15,7 @@ use crate::{ErrorKind, Result};
 pub(super) struct Reader {
     success: Option<JsonPath>,
     response_path: Option<JsonPath>,
+    direct: Option<Direct>,
     /// Whether the tool makes no sense of text, so that a reply is JSON whatever its server calls it.
     needs_json: bool,
 }
@@ -32,6 +34,7 @@ impl Reader {
         let response_path = http.response_path.as_ref().map(JsonPath::new).transpose()?;
         let is_tree = matches!(http.output.kind, Kind::Array(_) | Kind::Object(_) | Kind::Map(_));
         Ok(Self {
+            direct: Direct::new(http),
             needs_json: is_tree || success.is_some() || response_path.is_some(),
             success,
             response_path,
@@ -45,6 +48,12 @@ impl Reader {
         body: &[u8],
         peer: impl Fn() -> Peer,
     ) -> Result<Datum> {
+        if let Some(direct) = &self.direct
+            && let (json, false) = text_of(response, body)
+            && let Some(datum) = direct.read(&json, &http.output)
+        {
+            return Ok(datum);
+        }
         let decoded = self.decode(response, body, &peer)?;
         let has_body = decoded.is_some();
         let mut value = decoded.unwrap_or_default();

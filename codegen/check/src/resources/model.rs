@@ -32,5 +32,6 @@ pub fn read(Entry { value, .. }: &Entry, report: &mut Report) -> Option<Model> {
     });
     let model = template::setting(&table.text("model", report)?, report)?;
     let provider = if is_local { ModelProvider::Local } else { ModelProvider::Openai };
-    Some(Model { provider, model, base_url, api_key })
+    let base = std::path::absolute(table.span.source().folder().join(".")).ok().filter(|_| is_local);
+    Some(Model { provider, model, base_url, api_key, base })
 }

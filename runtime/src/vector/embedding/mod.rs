@@ -20,7 +20,9 @@ impl Embedder {
         match model.provider {
             ModelProvider::Openai => Ok(Self::Remote(Box::new(remote::Remote::new(name, model)?))),
             #[cfg(feature = "local-embeddings")]
-            ModelProvider::Local => Ok(Self::Local(local::Local::named(model.model.resolve()?.trim()))),
+            ModelProvider::Local => {
+                Ok(Self::Local(local::Local::named(model.model.resolve()?.trim(), model.base.as_deref())))
+            }
             #[cfg(not(feature = "local-embeddings"))]
             ModelProvider::Local => Err(crate::call::feature_is_off("local-embeddings")),
         }

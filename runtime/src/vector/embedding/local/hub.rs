@@ -1,4 +1,4 @@
-//! Finds a model's folder, and downloads the model from the Hugging Face hub if no one has yet.
+//! Downloads a model from the Hugging Face hub into the cache, once.
 
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -19,11 +19,8 @@ pub(super) const SENTENCE: &str = "sentence_bert_config.json";
 pub(super) const MODULES: &str = "modules.json";
 pub(super) const POOLING: &str = "1_Pooling/config.json";
 
-/// The folder `name`, or the cached copy of the hub's model of that name.
-pub(super) async fn folder_of(name: &str) -> Result<PathBuf> {
-    if Path::new(name).is_dir() {
-        return Ok(name.into());
-    }
+/// The folder with the copy of the hub's model `name`.
+pub(super) async fn cached(name: &str) -> Result<PathBuf> {
     let is_word = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_alphanumeric())
             && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))

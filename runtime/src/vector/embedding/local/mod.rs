@@ -5,7 +5,7 @@ mod hub;
 mod wordpiece;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::de::DeserializeOwned;
@@ -20,6 +20,8 @@ use crate::{Error, Result};
 /// A model by its folder or its name on the hub, loaded at its first use.
 pub(in crate::vector) struct Local {
     name: String,
+    /// What a folder's path starts from.
+    base: Option<PathBuf>,
     model: OnceCell<Arc<Model>>,
 }
 
@@ -31,22 +33,26 @@ pub(super) struct Model {
     max_tokens: usize,
 }
 
+/// A name, and the folder that it stands for.
+type Key = (String, Option<PathBuf>);
+
 impl Local {
     /// The process holds each model once, however many stores use it.
-    pub(super) fn named(name: &str) -> Arc<Self> {
-        static MODELS: Mutex<BTreeMap<String, Arc<Local>>> = Mutex::new(BTreeMap::new());
-        let new = || Arc::new(Self { name: name.to_owned(), model: OnceCell::new() });
-        MODELS
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(name.to_owned())
-            .or_insert_with(new)
-            .clone()
+    pub(super) fn named(name: &str, base: Option<&Path>) -> Arc<Self> {
+        static MODELS: Mutex<BTreeMap<Key, Arc<Local>>> = Mutex::new(BTreeMap::new());
+        let key = (name.to_owned(), folder(name, base));
+        let new = || {
+            Arc::new(Self { name: name.to_owned(), base: base.map(Path::to_owned), model: OnceCell::new() })
+        };
+        MODELS.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with(new).clone()
     }
 
     pub(super) async fn loaded(&self) -> Result<&Arc<Model>> {
         let load = || async {
-            let folder = hub::folder_of(&self.name).await?;
+            let folder = match folder(&self.name, self.base.as_deref()) {
+                Some(folder) => folder,
+                None => hub::cached(&self.name).await?,
+            };
             off_executor(move || Model::load(&folder).map(Arc::new)).await?
         };
         self.model.get_or_try_init(load).await.map_err(|error| {
@@ -123,6 +129,11 @@ impl Model {
             Bert::load(&config, &read(hub::WEIGHTS)?).map_err(|fault| unreadable(hub::WEIGHTS, fault))?;
         Ok(Self { tokenizer, bert, pooling, max_tokens: trained.min(config.max_position_embeddings) })
     }
+}
+
+/// The folder `name`, if there is one.
+fn folder(name: &str, base: Option<&Path>) -> Option<PathBuf> {
+    base.unwrap_or(Path::new("")).join(name).canonicalize().ok().filter(|path| path.is_dir())
 }
 
 fn parse<T: DeserializeOwned>(file: &str, json: &[u8]) -> Result<T> {
