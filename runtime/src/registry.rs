@@ -134,6 +134,16 @@ impl Registry {
         Self(Arc::new(Inner { tools: RwLock::default(), shared: self.0.shared.clone(), more_hooks }))
     }
 
+    /// This registry's tools, also under the hooks that only `caller` has.
+    #[cfg(feature = "workflow")]
+    pub(crate) fn guarded_as(&self, caller: &Self) -> Self {
+        let is_new = |hook: &&Arc<dyn AnyHook>| !self.0.more_hooks.iter().any(|own| Arc::ptr_eq(own, hook));
+        match caller.0.more_hooks.iter().filter(is_new).cloned().collect::<Vec<_>>() {
+            none if none.is_empty() => self.clone(),
+            hooks => self.with_more_hooks(hooks).view(self.toolkit()),
+        }
+    }
+
     /// Adds a hook. Hooks run in the order in which they were added.
     pub fn add_hook(&self, hook: impl Hook) {
         let hooks = &mut write(&self.0.shared.settings).hooks;

@@ -204,6 +204,17 @@ async fn an_agents_hook_guards_its_calls_and_its_workflows_but_no_one_else() {
     assert_eq!(dropped["rows_affected"], 2);
 }
 
+#[tokio::test]
+async fn an_agent_sees_the_calls_inside_a_workflow_that_it_was_given_as_a_tool() {
+    let registry = Registry::new();
+    registry.register(shop::toolkit());
+    let total =
+        toolwright::Workflow::parse(&format!("name: total{TOTAL}")).unwrap().compile(&registry).unwrap();
+    let model = repeating([Turn::call("total", json!({}))]);
+    let run = agent(&model).tools(total.to_tool().unwrap()).run("?", &ToolContext::new()).await.unwrap();
+    assert_eq!(calls(&run), ["agent total ok", "flow find_user ok", "flow list_orders ok"]);
+}
+
 /// A long text.
 #[tool]
 fn long() -> String {

@@ -67,7 +67,8 @@ struct Finished {
 impl Schedule {
     pub fn new(program: Arc<Program>, request: Request, cx: &ToolContext, reports: bool) -> Result<Self> {
         let graph = &program.graph;
-        let cx = program.registry.iter().fold(cx.clone(), ToolContext::with_registry);
+        let registry = program.registry.as_ref().map(|own| own.guarded_as(cx.registry()));
+        let cx = registry.iter().fold(cx.clone(), ToolContext::with_registry);
         let limits = cx.registry().limits();
         let budget = Arc::new(Nesting::enter(cx.nesting(), &program, limits.workflow_fuel)?);
         budget.hold(&request.input).map_err(Error::invalid_arguments)?;
