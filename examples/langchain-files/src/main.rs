@@ -4,19 +4,12 @@
 
 use toolwright::mcp::Remote;
 use toolwright::serde_json::json;
-use toolwright::workflow::Workflow;
+use toolwright::workflow::{ANSWER, Workflow};
 use toolwright::{Registry, ToolContext, Toolkit};
 
 mod tools {
     toolwright::include_tools!();
 }
-
-const READING: &str = "
-name: read_aloud
-nodes:
-  - {name: note, type: fs_read_file, inputs: {file_path: todo.txt}}
-  - {name: reply, type: Answer, inputs: {text: '{{ note }}'}}
-";
 
 /// What a model might write to get at a tool that it was not given.
 const DELETION: &str = "
@@ -40,8 +33,10 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let note: String = tools::FS_READ_FILE().file_path("todo.txt").call(&cx).await?;
     println!("typed: {}", note.trim());
 
-    let workflow = Workflow::parse(READING)?.compile(&registry)?;
-    println!("workflow: {}", workflow.run(json!({}), &cx).await?.answer.trim());
+    let mut workflow = Workflow::new("read_aloud");
+    let note = workflow.add_node("note", tools::FS_READ_FILE().node().file_path("todo.txt"));
+    workflow.add_node("reply", ANSWER().node().text(note));
+    println!("workflow: {}", workflow.compile(&registry)?.run(json!({}), &cx).await?.answer.trim());
 
     for name in ["fs_file_delete", "file_delete"] {
         let refused = registry.call(name, json!({"file_path": "todo.txt"}), &cx).await;

@@ -1,5 +1,7 @@
 //! What the command line needs of MCP.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use toolwright_plan::McpServer;
 
@@ -23,5 +25,5 @@ pub fn with_plugins(registry: &Registry, plugins: Vec<Toolkit>) -> Registry {
 
 /// The definitions of a declared server's tools, for the lock file.
 pub async fn remote_tools(name: &str, server: &McpServer) -> Result<Vec<Value>> {
-    Connection::new(Remote::declared(name, server.clone())).list().await
+    Arc::new(Connection::new(Remote::declared(name, server.clone()))).list().await
 }

@@ -1,6 +1,7 @@
 //! `type: mcp`, and its entries in the lock file.
 
 use serde_json::json;
+use toolwright::{ErrorKind, Registry, ToolContext, Toolkit};
 use toolwright_tests::folder::{Folder, Ran, run};
 
 use crate::import::scripted;
@@ -94,4 +95,24 @@ fn without_a_lock_file_the_entry_declares_the_types_and_json_in_text_is_read() {
     assert!(tools(&folder, &["call", "typed", "ok=false"]).stderr.contains("not ok"));
     assert_eq!(tools(&folder, &["call", "bare"]).json(), "{}");
     fails(tools(&folder, &["validate", "--strict"]), &["nothing is known of `bare`"]);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_server_that_starts_more_slowly_than_a_call_may_take_is_reached_by_a_later_call() {
+    let resources =
+        json!({"mcp_servers": {"slow": {"command": "sh", "args": ["-c", "sleep 1; exec \"$0\" mcp", APP]}}});
+    let folder = Folder::with(&[
+        ("resources.yaml", &resources.to_string()),
+        ("tools.yaml", "tools: [{type: mcp, name: echo, server: slow, timeout: 0.5}]"),
+    ]);
+    let (registry, cx) = (Registry::new(), ToolContext::new());
+    registry.register(Toolkit::load(folder.path("tools.yaml"), None).unwrap());
+    for attempt in 0..120 {
+        match registry.call("echo", json!({}), &cx).await {
+            Ok(_) => return assert!(attempt > 0),
+            Err(error) => assert_eq!(error.kind(), ErrorKind::Timeout),
+        }
+    }
+    panic!("the server never came up");
 }

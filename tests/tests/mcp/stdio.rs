@@ -108,6 +108,17 @@ fn a_faulty_line_gets_an_error_with_its_id_if_it_has_one_and_the_server_lives_on
 }
 
 #[test]
+fn a_response_or_a_notification_is_never_answered() {
+    let mut server = Piped::start(&mut app());
+    server.send(json!({"jsonrpc": "2.0", "id": 1, "result": {}}));
+    server.send(json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32700, "message": "?"}}));
+    server.send(json!({"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "die"}}));
+    server.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled"}));
+    server.send(initialize("2025-06-18"));
+    assert_eq!(server.finish().0.iter().map(|reply| &reply["id"]).collect::<Vec<_>>(), [0]);
+}
+
+#[test]
 fn what_a_tool_prints_goes_to_stderr() {
     let mut server = Piped::initialized(&mut app());
     assert_eq!(server.call("chatter", json!({}))["isError"], false);

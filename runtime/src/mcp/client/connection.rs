@@ -30,23 +30,23 @@ type Session = RunningService<RoleClient, ClientConfig>;
 pub(crate) struct Connection {
     pub(super) remote: Remote,
     peer: Peer,
-    session: Mutex<Option<Arc<Session>>>,
+    session: Arc<Mutex<Option<Arc<Session>>>>,
 }
 
 impl Connection {
     pub(crate) fn new(remote: Remote) -> Self {
-        Self { peer: fault::peer(&remote), remote, session: Mutex::default() }
+        Self { peer: fault::peer(&remote), remote, session: Arc::default() }
     }
 
     /// The definitions of all the server's tools.
-    pub(crate) async fn list(&self) -> Result<Vec<Value>> {
+    pub(crate) async fn list(self: &Arc<Self>) -> Result<Vec<Value>> {
         let limit = self.remote.start_timeout;
         tokio::time::timeout(limit, self.pages()).await.unwrap_or_else(|_| {
             Err(self.peer.error(ErrorKind::Timeout, format_args!("did not list its tools within {limit:?}")))
         })
     }
 
-    async fn pages(&self) -> Result<Vec<Value>> {
+    async fn pages(self: &Arc<Self>) -> Result<Vec<Value>> {
         let session = self.session().await?;
         let (mut tools, mut bytes, mut cursors, mut cursor) = (Vec::new(), 0, HashSet::new(), None);
         loop {
@@ -66,7 +66,7 @@ impl Connection {
 
     /// Dropping the future tells the server to cancel the call. A call is never sent twice.
     pub(super) async fn call(
-        &self,
+        self: &Arc<Self>,
         tool: &str,
         arguments: Value,
         whole: bool,
@@ -92,13 +92,24 @@ impl Connection {
         }
     }
 
-    async fn session(&self) -> Result<Arc<Session>> {
-        let mut current = self.session.lock().await;
+    async fn session(self: &Arc<Self>) -> Result<Arc<Session>> {
+        let mut current = self.session.clone().lock_owned().await;
         if let Some(session) = current.as_ref().filter(|session| !session.peer().is_transport_closed()) {
             return Ok(session.clone());
         }
         *current = None;
-        Ok(current.insert(Arc::new(Box::pin(self.open()).await?)).clone())
+        // The start outlives the call that asked for it, or a server that starts more slowly than
+        // its tools' time limit could never be called.
+        let (this, limit) = (self.clone(), self.remote.start_timeout);
+        let starting = tokio::spawn(async move {
+            let late =
+                |_| this.peer.error(ErrorKind::Timeout, format_args!("did not start within {limit:?}"));
+            let session = tokio::time::timeout(limit, this.open()).await.map_err(late)??;
+            Ok(current.insert(Arc::new(session)).clone())
+        });
+        starting
+            .await
+            .map_err(|why| self.peer.error(ErrorKind::Failed, format_args!("was not started: {why}")))?
     }
 
     /// `initialize` comes first, since some older servers die of, or ignore, the newer opening.

@@ -70,17 +70,21 @@ impl Dispatcher {
 
     async fn route(&mut self, line: &[u8]) -> Result<(), Stop> {
         let message = parse(line)?;
+        // The server asks nothing. Answering an error with an error could go on for ever.
+        if message.is_response() {
+            return Ok(());
+        }
+        if message.method.is_empty() {
+            return Err(invalid("it has no `method`"));
+        }
         let Some(raw_id) = message.id else {
             if message.method == "notifications/cancelled" {
                 self.cancel(&message);
             }
             // No other notification changes anything for a server that has only tools.
-            return if message.method.is_empty() { Err(invalid("it has no `method`")) } else { Ok(()) };
+            return Ok(());
         };
         let id = RequestId::deserialize(raw_id).map_err(|_| invalid("its `id` is no string or integer"))?;
-        if message.method.is_empty() {
-            return Err(invalid("it has no `method`"));
-        }
         if message.method == "tools/call" {
             let call: Call<'_> = message.params().map_err(|error| bad_params("tools/call", error))?;
             if call.is_self_contained() || self.is_initialized && !call.has_version() {

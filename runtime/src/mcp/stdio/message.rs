@@ -21,6 +21,8 @@ pub(super) struct Message<'a> {
     pub method: Cow<'a, str>,
     #[serde(borrow)]
     params: Option<&'a RawValue>,
+    #[serde(borrow, default, deserialize_with = "present", alias = "error")]
+    result: Option<&'a RawValue>,
 }
 
 /// Tells `"id": null`, which is a fault, from a notification.
@@ -29,6 +31,10 @@ fn present<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Option<&'a RawVal
 }
 
 impl<'a> Message<'a> {
+    pub(super) fn is_response(&self) -> bool {
+        self.method.is_empty() && self.result.is_some()
+    }
+
     pub(super) fn params<T: Deserialize<'a>>(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.params.map_or("{}", RawValue::get))
     }
