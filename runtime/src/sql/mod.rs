@@ -19,11 +19,11 @@ use std::sync::Arc;
 
 pub use datasource::Datasource;
 pub(crate) use datasource::{Backend, Target};
+use request::{Request, Statement};
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 pub(crate) use server::Server;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 pub use server::connect_options;
-use request::{Request, Statement};
 use toolwright_plan::{Database, RowLimit, Sql};
 
 use crate::call::{Invocation, Via};

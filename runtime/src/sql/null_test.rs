@@ -28,7 +28,9 @@ fn starts_operand(before: &str) -> bool {
     let before = lines.into_iter().find(|line| !line.is_empty()).unwrap_or("(");
     let word = before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
     let keywords = ["and", "else", "having", "not", "on", "or", "select", "then", "when", "where", "by"];
-    before.ends_with(['(', ',']) || before.ends_with("*/") || keywords.iter().any(|key| word.eq_ignore_ascii_case(key))
+    before.ends_with(['(', ','])
+        || before.ends_with("*/")
+        || keywords.iter().any(|key| word.eq_ignore_ascii_case(key))
 }
 
 fn tests_null(after: &str) -> bool {

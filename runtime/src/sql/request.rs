@@ -94,7 +94,9 @@ impl Request {
     pub fn render(&self, driver: Driver) -> Result<Cow<'_, Rendered>> {
         let Statement { sql, params, rendered, for_postgres, .. } = &*self.statement;
         let pieces = match driver {
-            Driver::Postgres => for_postgres.get_or_init(|| super::null_test::separate(&sql.pieces, params.len())),
+            Driver::Postgres => {
+                for_postgres.get_or_init(|| super::null_test::separate(&sql.pieces, params.len()))
+            }
             _ => &sql.pieces,
         };
         let shape = |param: usize| match (&self.arguments[param], &params[param].ty.kind) {

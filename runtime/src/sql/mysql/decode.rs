@@ -14,7 +14,9 @@ pub(super) fn decode(row: &MySqlRow, index: usize) -> Result<Datum, String> {
     let Ok(bytes) = <&[u8] as Decode<MySql>>::decode(value) else { return Ok(Datum::Null) };
     let info = row.columns()[index].type_info();
     match info.name() {
-        "GEOMETRY" | "VECTOR" => Err(format!("a value of the unsupported type `{}`; convert it to text", info.name())),
+        "GEOMETRY" | "VECTOR" => {
+            Err(format!("a value of the unsupported type `{}`; convert it to text", info.name()))
+        }
         name => value_of(bytes, info).ok_or_else(|| format!("a `{name}` that is not valid")),
     }
 }
@@ -56,7 +58,10 @@ fn padded<const N: usize>(bytes: &[u8]) -> Option<[u8; N]> {
 }
 
 fn nanoseconds(hour: u8, minute: u8, second: u8, microseconds: [u8; 4]) -> Option<i64> {
-    Some(Time::from_hms(hour.into(), minute, second)?.as_nanoseconds() + i64::from(u32::from_le_bytes(microseconds)) * 1000)
+    Some(
+        Time::from_hms(hour.into(), minute, second)?.as_nanoseconds()
+            + i64::from(u32::from_le_bytes(microseconds)) * 1000,
+    )
 }
 
 fn date_time(bytes: &[u8]) -> Option<DateTime> {
@@ -69,7 +74,9 @@ fn date_time(bytes: &[u8]) -> Option<DateTime> {
 }
 
 fn time(bytes: &[u8]) -> Option<Time> {
-    let [negative, days, 0, 0, 0, hour, minute, second, microseconds @ ..] = padded::<12>(bytes)? else { return None };
+    let [negative, days, 0, 0, 0, hour, minute, second, microseconds @ ..] = padded::<12>(bytes)? else {
+        return None;
+    };
     let length = i64::from(days) * 86_400_000_000_000 + nanoseconds(hour, minute, second, microseconds)?;
     Time::from_nanoseconds(if negative == 0 { length } else { -length })
 }

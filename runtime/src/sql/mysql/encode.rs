@@ -36,7 +36,8 @@ const MAX_DIGITS: usize = 66;
 
 pub(super) fn add(arguments: &mut MySqlArguments, argument: &Argument) -> Result<()> {
     let beyond = || argument.refused(format_args!("must be {} that MySQL can hold", argument.ty.kind));
-    let is_held = |date: Date| date == Date::ZERO || date.ymd().is_some_and(|(year, ..)| (0..=9999).contains(&year));
+    let is_held =
+        |date: Date| date == Date::ZERO || date.ymd().is_some_and(|(year, ..)| (0..=9999).contains(&year));
     let added = match (argument.datum, &argument.ty.kind) {
         (Datum::Null, _) => arguments.add(None::<&str>),
         (Datum::Bool(flag), _) => arguments.add(flag),

@@ -4,7 +4,9 @@ mod decode;
 mod encode;
 
 use sqlx::error::DatabaseError;
-use sqlx::mysql::{MySqlArguments, MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlQueryResult};
+use sqlx::mysql::{
+    MySqlArguments, MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlQueryResult,
+};
 use sqlx::{AssertSqlSafe, Column, Executor, MySql, Row};
 use toolwright_plan::{Driver, Rendered};
 
@@ -12,8 +14,7 @@ use super::Request;
 use super::server::{Dialect, Fault, Gathered, Refusal, Session, gather};
 use crate::ErrorKind;
 
-const IDENTIFY: &str =
-    "SELECT CAST(CONNECTION_ID() AS SIGNED), CAST(CONCAT(@@hostname, ':', @@port) AS CHAR), CAST(0 AS DECIMAL)";
+const IDENTIFY: &str = "SELECT CAST(CONNECTION_ID() AS SIGNED), CAST(CONCAT(@@hostname, ':', @@port) AS CHAR), CAST(0 AS DECIMAL)";
 const NO_SUCH_THREAD: u16 = 1094;
 
 impl Dialect for MySql {
@@ -49,7 +50,8 @@ impl Dialect for MySql {
         for bind in &rendered.binds {
             encode::add(&mut arguments, &request.argument(*bind, Driver::Mysql))?;
         }
-        let stream = connection.fetch_many(sqlx::query_with(AssertSqlSafe(rendered.text.as_str()), arguments));
+        let stream =
+            connection.fetch_many(sqlx::query_with(AssertSqlSafe(rendered.text.as_str()), arguments));
         Ok(gather(stream, request, to_the_end, MySqlQueryResult::rows_affected, decode::decode).await?)
     }
 

@@ -81,7 +81,8 @@ const MAX_DIMENSIONS: i32 = 6;
 fn array(mut bytes: &[u8], item: &PgTypeInfo) -> Result<Datum, String> {
     let mut next = || int4(&mut bytes).ok_or(MALFORMED);
     let (dimensions, _, _) = (next()?.min(MAX_DIMENSIONS), next()?, next()?);
-    let lengths: Result<Vec<_>, _> = (0..dimensions).map(|_| next().and_then(|length| next().map(|_| length))).collect();
+    let lengths: Result<Vec<_>, _> =
+        (0..dimensions).map(|_| next().and_then(|length| next().map(|_| length))).collect();
     match lengths?.as_slice() {
         [] => Ok(Datum::List(Vec::new())),
         lengths => items(&mut bytes, lengths, item),

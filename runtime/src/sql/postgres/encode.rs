@@ -68,7 +68,9 @@ fn write(argument: &Argument, info: &PgTypeInfo, out: &mut Vec<u8>) -> Result<Is
             out.extend((wire == Wire::Jsonb).then_some(1));
             // A parameter of unknown type cannot be an object or an array, except as the text of one.
             match datum {
-                Datum::Text(text) if argument.ty.kind == Kind::Scalar && is_nested_json(text) => out.extend(text.bytes()),
+                Datum::Text(text) if argument.ty.kind == Kind::Scalar && is_nested_json(text) => {
+                    out.extend(text.bytes())
+                }
                 _ => out.extend(argument.json().bytes()),
             }
         }
@@ -153,7 +155,9 @@ fn days(date: Date) -> Option<i32> {
     match date {
         Date::INFINITY => Some(i32::MAX),
         Date::NEG_INFINITY => Some(i32::MIN),
-        _ => i32::try_from(date.unix_days()? - EPOCH_DAYS).ok().filter(|days| ![i32::MIN, i32::MAX].contains(days)),
+        _ => i32::try_from(date.unix_days()? - EPOCH_DAYS)
+            .ok()
+            .filter(|days| ![i32::MIN, i32::MAX].contains(days)),
     }
 }
 
@@ -179,7 +183,8 @@ fn array(argument: &Argument, item: &PgTypeInfo, out: &mut Vec<u8>) -> Result<()
     };
     let Some(Datum::List(items)) = datum else { return Err(argument.refused("must be an array")) };
     let ty = if let Kind::Array(item) = &argument.ty.kind { item } else { &untyped };
-    let header = [1, items.contains(&Datum::Null).into(), item.oid().map_or(0, |oid| oid.0), items.len() as u32, 1];
+    let header =
+        [1, items.contains(&Datum::Null).into(), item.oid().map_or(0, |oid| oid.0), items.len() as u32, 1];
     out.extend(header.map(u32::to_be_bytes).as_flattened());
     for datum in items {
         let start = out.len();

@@ -62,11 +62,16 @@ impl Dialect for Postgres {
             let value = encode::Encoded::new(&argument, info)?;
             arguments.add(value).map_err(|error| argument.refused(error))?;
         }
-        let read = |row: &PgRow, index: usize| match row.try_get_raw(index).map_err(|error| error.to_string())?.as_bytes() {
+        let read = |row: &PgRow, index: usize| match row
+            .try_get_raw(index)
+            .map_err(|error| error.to_string())?
+            .as_bytes()
+        {
             Ok(bytes) => decode::decode(bytes, row.columns()[index].type_info()),
             Err(_) => Ok(Datum::Null),
         };
-        let stream = connection.fetch_many(statement.query_with(arguments));
+        // By its text, since sqlx keeps the old columns of a statement that it is handed when the table has changed.
+        let stream = connection.fetch_many(sqlx::query_with(statement.into_sql(), arguments));
         Ok(gather(stream, request, to_the_end, PgQueryResult::rows_affected, read).await?)
     }
 

@@ -16,7 +16,10 @@ pub(super) fn decode(mut bytes: &[u8]) -> Option<String> {
     }
     let digits = bytes.as_chunks().0;
     let digit = |power: i32| {
-        usize::try_from(weight - power).ok().and_then(|at| digits.get(at)).map_or(0, |pair| u16::from_be_bytes(*pair))
+        usize::try_from(weight - power)
+            .ok()
+            .and_then(|at| digits.get(at))
+            .map_or(0, |pair| u16::from_be_bytes(*pair))
     };
     let mut text = String::from(if sign == NEGATIVE { "-" } else { "" });
     write!(text, "{}", digit(weight.max(0))).ok()?;
@@ -42,7 +45,8 @@ pub(super) fn encode(text: &str, out: &mut Vec<u8>) -> Option<()> {
     let weight = i16::try_from(whole.len().div_ceil(4) - 1).ok().filter(|_| fraction.len() <= MAX_SCALE)?;
     let number = |digits: &[u8]| digits.iter().fold(0, |number, digit| number * 10 + u16::from(digit - b'0'));
     let before = whole.as_bytes().rchunks(4).rev().map(number);
-    let after = fraction.as_bytes().chunks(4).map(|digits| number(digits) * 10u16.pow(4 - digits.len() as u32));
+    let after =
+        fraction.as_bytes().chunks(4).map(|digits| number(digits) * 10u16.pow(4 - digits.len() as u32));
     let digits: Vec<_> = before.chain(after).collect();
     put(&[digits.len() as u16, weight as u16, sign, fraction.len() as u16]);
     put(&digits);

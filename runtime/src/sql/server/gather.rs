@@ -41,7 +41,11 @@ pub(in crate::sql) async fn gather<Q: Send, R: Row>(
             }
             Some(Either::Right(_)) if !wants_more => {}
             Some(Either::Right(row)) => {
-                let named = if seen == 0 { collector.columns(row.columns().iter().map(Column::name)) } else { Ok(()) };
+                let named = if seen == 0 {
+                    collector.columns(row.columns().iter().map(Column::name))
+                } else {
+                    Ok(())
+                };
                 seen += 1;
                 match named.and_then(|()| collector.row(|index| read(&row, index))) {
                     Ok(more) if more || to_the_end => wants_more = more,

@@ -39,10 +39,16 @@ pub(crate) trait Dialect: sqlx::Database {
     fn address(options: &Options<Self>) -> String;
 
     /// Asks how the server knows this connection. One that `is_ours` may have its settings changed.
-    fn identify(connection: &mut Self::Connection, is_ours: bool) -> impl Future<Output = sqlx::Result<Session>> + Send;
+    fn identify(
+        connection: &mut Self::Connection,
+        is_ours: bool,
+    ) -> impl Future<Output = sqlx::Result<Session>> + Send;
 
     /// Runs a statement that begins or ends a transaction.
-    fn control(connection: &mut Self::Connection, sql: &'static str) -> impl Future<Output = sqlx::Result<()>> + Send;
+    fn control(
+        connection: &mut Self::Connection,
+        sql: &'static str,
+    ) -> impl Future<Output = sqlx::Result<()>> + Send;
 
     /// Binds the arguments, runs the statement and [`gather`]s its rows.
     fn execute(
@@ -157,7 +163,8 @@ impl<D: Dialect> Server<D> {
 
 fn manner(request: &Request, rendered: &Rendered, driver: Driver) -> Manner {
     let statement = &request.statement;
-    let starts_with = |verbs: &[&str]| verbs.iter().any(|verb| verb.eq_ignore_ascii_case(first_word(&rendered.text)));
+    let starts_with =
+        |verbs: &[&str]| verbs.iter().any(|verb| verb.eq_ignore_ascii_case(first_word(&rendered.text)));
     // A write is read to its end, while a read is cut at its row limit. So a query that only may write, through
     // some function, counts as a read until the server says otherwise.
     let may_be_cut = statement.sql.returns == Returns::Many && request.max_rows != u64::MAX;

@@ -49,7 +49,7 @@ impl Database {
 
     pub async fn run(&self, request: Request) -> Result<Datum> {
         if request.statement.is_quick.load(Relaxed) {
-            // Before the work, so that a result in hand is never lost to a drop.
+            // Nothing below need wait, so a loop of calls would never let another task run.
             tokio::task::coop::consume_budget().await;
             let started = Instant::now();
             let result = self.run_in_place(&request, started + BUDGET.min(request.timeout));
