@@ -1,0 +1,147 @@
+//! A database with tools on it, reached in each of the ways that there are.
+
+use serde_json::Value;
+use sqlx::pool::PoolOptions;
+use toolwright::{Datasource, ErrorKind, Loader, Registry, Result, ToolContext};
+use toolwright_tests::database::{Database, Driver};
+use toolwright_tests::folder::Folder;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    Memory,
+    Url,
+    /// The application's own sqlx pool.
+    Pool,
+}
+
+pub struct Subject {
+    pub driver: Driver,
+    pub url: String,
+    pub registry: Registry,
+    reach: Reach,
+    folder: Folder,
+}
+
+impl Subject {
+    /// A new database that has run `schema`, registered as `db` with room for `connections`.
+    pub async fn new(driver: Driver, reach: Reach, connections: u32, schema: &str) -> Self {
+        let folder = Folder::with(&[("schema.sql", schema)]);
+        let url = match (driver, reach) {
+            (Driver::Sqlite, Reach::Memory) => "sqlite::memory:".to_owned(),
+            (Driver::Sqlite, _) => {
+                rusqlite::Connection::open(folder.path("app.db")).unwrap().execute_batch(schema).unwrap();
+                format!("sqlite:{}", folder.path("app.db").display())
+            }
+            _ => Database::create(driver, schema).await.url,
+        };
+        Self { driver, url, registry: Registry::new(), reach, folder }.connected(connections)
+    }
+
+    /// The database at `url`, as it is.
+    pub fn at(url: &str, reach: Reach, connections: u32) -> Self {
+        let (driver, folder) = (Driver::of_url(url).unwrap(), Folder::with(&[]));
+        Self { driver, url: url.to_owned(), registry: Registry::new(), reach, folder }.connected(connections)
+    }
+
+    fn connected(self, connections: u32) -> Self {
+        fn pool<D: sqlx::Database>(url: &str, connections: u32) -> sqlx::Pool<D> {
+            PoolOptions::new().max_connections(connections).connect_lazy(url).unwrap()
+        }
+        let datasource = match (self.reach, self.driver) {
+            (Reach::Pool, Driver::Sqlite) => pool::<sqlx::Sqlite>(&self.url, connections).into(),
+            (Reach::Pool, Driver::Postgres) => pool::<sqlx::Postgres>(&self.url, connections).into(),
+            (Reach::Pool, Driver::Mysql) => pool::<sqlx::MySql>(&self.url, connections).into(),
+            _ => Datasource::url(&self.url).max_connections(connections),
+        };
+        self.registry.register_datasource("db", datasource);
+        self
+    }
+
+    /// Registers a tool; `keys` is more of its YAML. Only on SQLite is it checked against the schema.
+    pub fn tool(&self, name: &str, sql: &str, keys: &str) -> &Self {
+        let schema = self.pick([", url: 'sqlite::memory:', schema: schema.sql", "", ""]);
+        self.declare(name, sql, keys, schema)
+    }
+
+    /// Registers a tool, with more keys for its datasource.
+    pub fn declare(&self, name: &str, sql: &str, keys: &str, datasource_keys: &str) -> &Self {
+        let sql = Value::from(sql);
+        let tool = format!("{{type: sql, name: {name}, description: x, datasource: db, sql: {sql}, {keys}}}");
+        let driver = serde_json::to_string(&self.driver).unwrap();
+        self.folder
+            .write("resources.yaml", format!("datasources:\n  db: {{driver: {driver}{datasource_keys}}}\n"));
+        let loader = Loader::new().tools_text(&format!("tools:\n  - {tool}\n"));
+        self.registry.register(loader.resources(self.folder.path("resources.yaml")).load().unwrap());
+        self
+    }
+
+    pub async fn try_call(&self, name: &str, arguments: Value) -> Result<Value> {
+        self.registry.call(name, arguments, &ToolContext::new()).await
+    }
+
+    pub async fn call(&self, name: &str, arguments: Value) -> Value {
+        self.try_call(name, arguments).await.unwrap()
+    }
+
+    /// The message of the call's error, which must be of this kind.
+    pub async fn fails(&self, name: &str, arguments: Value, kind: ErrorKind) -> String {
+        let error = self.try_call(name, arguments).await.unwrap_err();
+        assert_eq!(error.kind(), kind, "{error}");
+        error.message().to_owned()
+    }
+
+    /// The first value of the one row of a query.
+    pub async fn value(&self, sql: &str) -> Value {
+        let row = self.tool("value", sql, "returns: one").call("value", Value::Null).await;
+        row.as_object().unwrap().values().next().unwrap().clone()
+    }
+
+    /// The same server, for statements that are not tools.
+    pub fn database(&self) -> Database {
+        Database { driver: self.driver, url: self.url.clone() }
+    }
+
+    /// One of three things, for SQLite, PostgreSQL and MySQL.
+    pub fn pick<T: Copy>(&self, each: [T; 3]) -> T {
+        each[self.driver as usize]
+    }
+}
+
+/// Makes a module of tests for each `async fn(Driver, Reach)`.
+macro_rules! on {
+    (all: $($test:ident),+ $(,)?) => {$(
+        crate::subject::on!(@module $test, [] sqlite_memory Sqlite Memory, [] sqlite Sqlite Url, [] sqlite_pool Sqlite Pool);
+    )+};
+    (servers: $($test:ident),+ $(,)?) => {$(
+        crate::subject::on!(@module $test);
+    )+};
+    (@module $test:ident $(, [] $name:ident $driver:ident $reach:ident)*) => {
+        mod $test {
+            $(crate::subject::on!(@test $test [] $name $driver $reach);)*
+            crate::subject::on!(@test $test [ignore = "needs PostgreSQL"] postgres Postgres Url);
+            crate::subject::on!(@test $test [ignore = "needs PostgreSQL"] postgres_pool Postgres Pool);
+            crate::subject::on!(@test $test [ignore = "needs MariaDB"] mysql Mysql Url);
+            crate::subject::on!(@test $test [ignore = "needs MariaDB"] mysql_pool Mysql Pool);
+        }
+    };
+    (@test $test:ident [$($attribute:meta)?] $name:ident $driver:ident $reach:ident) => {
+        #[tokio::test]
+        $(#[$attribute])?
+        async fn $name() {
+            super::$test(super::Driver::$driver, super::Reach::$reach).await;
+        }
+    };
+}
+
+pub(crate) use on;
+
+/// Waits until `check` holds.
+pub async fn eventually(what: &str, check: impl AsyncFn() -> bool) {
+    for _ in 0..1200 {
+        if check().await {
+            return;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
+    panic!("it never came about that {what}");
+}
