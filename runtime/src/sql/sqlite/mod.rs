@@ -17,11 +17,11 @@ use std::time::{Duration, Instant};
 use execute::{Fault, Mode, execute};
 use open::{Connection, Opener};
 pub(super) use pooled::run_on_pool;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 use toolwright_plan::Datasource;
 
 use super::Request;
-use super::pool::Pool;
+use super::pool::{Place, Pool};
 use crate::value::Datum;
 use crate::{Error, Result};
 
@@ -41,6 +41,12 @@ struct Shared {
     writer: Arc<Mutex<()>>,
 }
 
+/// What a call holds while its statement runs.
+struct Turn {
+    _place: Place,
+    _writer: Option<OwnedMutexGuard<()>>,
+}
+
 impl Database {
     pub fn new(url: &str, declared: Datasource, connections: usize) -> Result<Self> {
         let opener = Opener::new(url, declared)?;
@@ -48,29 +54,39 @@ impl Database {
     }
 
     pub async fn run(&self, request: Request) -> Result<Datum> {
-        if request.statement.is_quick.load(Relaxed) {
-            // Nothing below need wait, so a loop of calls would never let another task run.
-            tokio::task::coop::consume_budget().await;
+        // Nothing below need wait, so a loop of calls would never let another task run.
+        tokio::task::coop::consume_budget().await;
+        let is_quick = || request.statement.is_quick.load(Relaxed);
+        let writer = match request.statement.reads || request.read_only || is_quick() {
+            true => None,
+            false => {
+                let turn = tokio::time::timeout(request.patience(), self.0.writer.clone().lock_owned()).await;
+                Some(turn.map_err(|_| Error::unavailable("the database stayed locked by other writes"))?)
+            }
+        };
+        // The path is chosen after the wait. Else calls that queue behind threads would keep each other on threads.
+        let turn = Turn { _place: self.0.pool.place(request.patience()).await?, _writer: writer };
+        if is_quick() {
             let started = Instant::now();
             let result = self.run_in_place(&request, started + BUDGET.min(request.timeout));
             let took = started.elapsed();
             if took > QUICK {
                 request.statement.is_quick.store(false, Relaxed);
             }
-            if took > BRIEF {
-                tokio::task::yield_now().await;
-            }
             if let Some(result) = result {
+                drop(turn);
+                if took > BRIEF {
+                    tokio::task::yield_now().await;
+                }
                 return result;
             }
         }
         let request = Arc::new(request);
-        request.in_time(Box::pin(self.run_on_thread(request.clone()))).await
+        request.in_time(Box::pin(self.run_on_thread(request.clone(), turn))).await
     }
 
     /// `None` if it could not be done here and now.
     fn run_in_place(&self, request: &Request, deadline: Instant) -> Option<Result<Datum>> {
-        let _place = self.0.pool.free_place()?;
         let mut connection = self.0.pool.idle().pop()?;
         let result = connection
             .prepare_for(request)
@@ -85,18 +101,10 @@ impl Database {
         }
     }
 
-    async fn run_on_thread(&self, request: Arc<Request>) -> Result<Datum> {
-        let writer = match request.statement.reads || request.read_only {
-            true => None,
-            false => {
-                let turn = tokio::time::timeout(request.patience(), self.0.writer.clone().lock_owned()).await;
-                Some(turn.map_err(|_| Error::unavailable("the database stayed locked by other writes"))?)
-            }
-        };
-        let place = self.0.pool.place(request.patience()).await?;
+    async fn run_on_thread(&self, request: Arc<Request>, turn: Turn) -> Result<Datum> {
         let shared = self.0.clone();
         watch::on_thread(move |stop| {
-            let _held = (place, writer);
+            let _turn = turn;
             let idle = shared.pool.idle().pop();
             let mut connection = idle.map_or_else(|| shared.opener.open(), Ok)?;
             let started = Instant::now();
