@@ -18,6 +18,7 @@ impl JsonPath {
     }
 
     /// The one value of a singular path, or the list of any other's.
+    #[cfg_attr(not(feature = "http"), allow(dead_code, reason = "only HTTP tools have a `response_path`"))]
     pub(crate) fn pick(&self, reply: &Value) -> Result<Value> {
         let mut found = self.parsed.query(reply).into_iter().cloned();
         if !self.plan.singular {
