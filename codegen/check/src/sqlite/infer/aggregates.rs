@@ -144,7 +144,11 @@ fn sum(value: Value) -> Value {
         ((least * MAX_ROWS).clamp(INTEGERS.0, least), (greatest * MAX_ROWS).clamp(greatest, INTEGERS.1))
     });
     let integers = Value { integer, ..Value::NONE };
-    if number.real.is_some() { integers.union(real_sum(value)) } else { integers }
+    if number.real.is_some() {
+        integers.union(real_sum(value).real_by_overflow(number.real_is_overflow))
+    } else {
+        integers
+    }
 }
 
 /// Infinities can cancel, which gives NaN.

@@ -46,8 +46,12 @@ fn combine(
     let clamp = |bound: i128| bound.clamp(INTEGERS.0, INTEGERS.1);
     let integer = exact.map(|(least, greatest)| (clamp(least), clamp(greatest)));
     let result = Value { integer, ..Value::NONE }.or_null(a.null || b.null);
+    let always_overflows = exact.is_some_and(|(least, greatest)| least > INTEGERS.1 || greatest < INTEGERS.0);
+    let is_integral = !always_overflows && !a.has_true_real() && !b.has_true_real();
     match a.as_real().zip(b.as_real()) {
-        Some((x, y)) if integer != exact || a.real.is_some() || b.real.is_some() => result.union(real(x, y)),
+        Some((x, y)) if integer != exact || a.real.is_some() || b.real.is_some() => {
+            result.union(real(x, y).real_by_overflow(is_integral))
+        }
         _ => result,
     }
 }

@@ -200,12 +200,14 @@ fn refine(name: &str, values: &[Value], result: Value) -> Value {
                 .integer
                 .map(|(least, greatest)| (0, least.abs().max(greatest.abs()).min(INTEGERS.1))),
             real: (first.real.is_some() || no_number).then(|| (0.0, first.magnitude())),
+            real_is_overflow: first.real_is_overflow && !no_number,
             ..Value::NONE
         },
         "round" => rounded,
         "ceil" | "ceiling" | "floor" | "trunc" if no_number => result.or_null(true),
         "ceil" | "ceiling" | "floor" | "trunc" => {
             Value { integer: first.integer, real: first.real.and(rounded.real), ..Value::NONE }
+                .real_by_overflow(first.real_is_overflow)
         }
         "sqrt" => Value::reals(0.0, greatest.max(1.0)).or_null(no_number || least < 0.0),
         "ln" | "log" | "log2" | "log10" => result.or_null(no_number || least <= 0.0 || values.len() > 1),

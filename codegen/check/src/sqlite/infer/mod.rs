@@ -1,6 +1,7 @@
 //! Infers the types of a valid statement's parameters and columns. It may say "unknown", but is never wrong.
 //!
-//! The one thing taken on trust is that a table's column holds what it declares.
+//! The one thing taken on trust is that a table's column holds what it declares. An integer that overflows is
+//! typed as if it had not, and the call refuses the real that SQLite gives in its place.
 
 mod aggregates;
 mod arithmetic;
@@ -44,6 +45,22 @@ pub(super) fn statement(
     sql: &str,
     width: usize,
 ) -> (BTreeMap<String, ParamUse>, Vec<Type>) {
+    let (params, values) = follow(connection, catalog, sql, width);
+    (params, values.into_iter().map(Value::ty).collect())
+}
+
+/// For each column, whether an overflow can make it a real though nothing else can.
+#[cfg(test)]
+pub(super) fn overflows(connection: &Connection, catalog: &Catalog, sql: &str, width: usize) -> Vec<bool> {
+    follow(connection, catalog, sql, width).1.iter().map(|value| value.real_is_overflow).collect()
+}
+
+fn follow(
+    connection: &Connection,
+    catalog: &Catalog,
+    sql: &str,
+    width: usize,
+) -> (BTreeMap<String, ParamUse>, Vec<Value>) {
     let arena = Bump::new();
     let mut walk = Walk {
         arena: &arena,
@@ -61,13 +78,13 @@ pub(super) fn statement(
         Some(Stmt::Select(select)) => Some(walk.select(select, Env::default()).fields),
         other => other.and_then(|other| walk.write(other)),
     };
-    let types = match fields {
+    let values = match fields {
         Some(fields) if !walk.lost && fields.len() == width => {
-            fields.iter().map(|field| field.term.value.ty()).collect()
+            fields.iter().map(|field| field.term.value).collect()
         }
-        _ => vec![Value::UNKNOWN.ty(); width],
+        _ => vec![Value::UNKNOWN; width],
     };
-    (walk.params.finish(), types)
+    (walk.params.finish(), values)
 }
 
 /// One pass over a statement.

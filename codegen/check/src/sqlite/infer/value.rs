@@ -1,7 +1,8 @@
 //! The set of values that an expression may have. Every rule gives a superset of what SQLite can produce.
 //!
 //! Numbers carry bounds, because an integer that overflows becomes a real, and both a division by zero and NaN
-//! become NULL. Bounds are what lets `count(*) + 1` stay an integer and `x / 2` stay non-null.
+//! become NULL. Bounds are what lets `x / 2` stay non-null. A real that only an overflow can give is tracked like any
+//! other, but does not count for the type: in a result, it fails the call.
 
 use toolwright_plan::{Kind, Type};
 
@@ -17,6 +18,8 @@ pub(super) struct Value {
     pub integer: Option<(i128, i128)>,
     /// The least and greatest real, if it can be one.
     pub real: Option<(f64, f64)>,
+    /// It can be a real, but only after integer arithmetic has overflowed. Unset is always safe.
+    pub real_is_overflow: bool,
     pub text: Option<Text>,
     pub blob: bool,
     pub meaning: Meaning,
@@ -46,8 +49,15 @@ pub(super) fn hull<T: PartialOrd + Copy>(a: Option<(T, T)>, b: Option<(T, T)>) -
 }
 
 impl Value {
-    pub const NONE: Self =
-        Self { null: false, integer: None, real: None, text: None, blob: false, meaning: Meaning::Plain };
+    pub const NONE: Self = Self {
+        null: false,
+        integer: None,
+        real: None,
+        real_is_overflow: false,
+        text: None,
+        blob: false,
+        meaning: Meaning::Plain,
+    };
     pub const NULL: Self = Self::NONE.or_null(true);
     pub const INTEGER: Self = Self::integers(INTEGERS.0, INTEGERS.1);
     pub const REAL: Self = Self::reals(REALS.0, REALS.1);
@@ -82,6 +92,16 @@ impl Value {
         self.text.is_none() && !self.blob
     }
 
+    /// Whether it can be a real even though nothing overflows.
+    pub fn has_true_real(self) -> bool {
+        self.real.is_some() && !self.real_is_overflow
+    }
+
+    /// The same, saying whether its reals come from overflow alone.
+    pub fn real_by_overflow(self, only: bool) -> Self {
+        Self { real_is_overflow: only && self.real.is_some(), ..self }
+    }
+
     pub fn union(self, other: Self) -> Self {
         let meaning = match (self.meaning, other.meaning) {
             (_, meaning) if self.is_only_null() => meaning,
@@ -91,10 +111,12 @@ impl Value {
             (Meaning::Truth, _) | (_, Meaning::Truth) => Meaning::Truth,
             _ => Meaning::Plain,
         };
+        let real = hull(self.real, other.real);
         Self {
             null: self.null || other.null,
             integer: hull(self.integer, other.integer),
-            real: hull(self.real, other.real),
+            real,
+            real_is_overflow: real.is_some() && !self.has_true_real() && !other.has_true_real(),
             text: self.text.max(other.text),
             blob: self.blob || other.blob,
             meaning,
@@ -107,6 +129,7 @@ impl Value {
             return self.union(Self::NUMBER).union(Self::TEXT);
         }
         match (self.integer, self.real) {
+            // The mark of overflow stands, since whatever has REAL affinity has a true real.
             (Some(_), Some(_)) => Self { integer: self.truncated().integer, real: self.as_real(), ..self },
             _ => self,
         }
@@ -182,7 +205,7 @@ impl Value {
         match (self.integer, self.real, self.text, self.blob) {
             _ if self.meaning == Meaning::Json => Kind::Any,
             (Some((0.., ..=1)), None, None, false) if self.meaning == Meaning::Truth => Kind::Boolean,
-            (Some(_), None, None, false) => Kind::I64,
+            (Some(_), _, None, false) if !self.has_true_real() => Kind::I64,
             (_, Some(_), None, false) => Kind::Float,
             (None, None, Some(_), false) => Kind::String,
             (None, None, None, true) => Kind::Bytes,

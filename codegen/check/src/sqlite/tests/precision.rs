@@ -118,11 +118,16 @@ fn aggregates_are_null_when_there_may_be_no_row() {
 }
 
 #[test]
-fn arithmetic_is_an_integer_only_where_it_cannot_overflow() {
+fn arithmetic_on_integers_is_an_integer_unless_it_must_overflow() {
     columns(
         "
         SELECT qty / 2, qty % 7, length(status) + 1, qty & 1, abs(qty) FROM orders => int int int int int
-        SELECT qty + 1, qty * qty, CAST(qty * qty AS INTEGER), amount * 2, qty / 2.0 FROM orders => float float int float float
+        SELECT qty + 1, qty * qty, CAST(qty * qty AS INTEGER), amount * 2, qty / 2.0 FROM orders => int int int float float
+        SELECT qty / id, -qty, (qty + 1) % 7, abs(qty - id), floor(qty * 2), coalesce(qty / id, 0), max(qty + 1, 0) FROM orders => int? int int int int int int
+        SELECT max(id) + 1, sum(qty * id), min(qty - 1), avg(qty + 1), total(qty + 1), sum(qty * amount) FROM orders => int? int? int? float? float float?
+        SELECT qty + 1 + 0.5, round(qty + 1), CAST(qty + 1 AS REAL), iif(id, qty + 1, amount), qty + status FROM orders => float float float float float
+        SELECT qty + 1, qty + 1 FROM orders UNION SELECT id, weight FROM orders => int float?
+        SELECT -9223372036854775807 - 2, 4294967296 * 4294967296 / 2, 9223372036854775806 + 1 => float float int
         SELECT 1 / qty, qty % id, amount / qty, amount * :rate, 1 / 0 FROM orders => int? int? float? float? int?
         SELECT count(*) * 100, 9223372036854775807 + 1, 9e999 - 9e999 FROM orders => int float float?
         SELECT strftime('%Y', 'now') - strftime('%Y', born) FROM users => int?
@@ -158,7 +163,7 @@ fn compounds_and_common_tables_join_their_arms() {
         WITH users AS (SELECT 1.5 AS id) SELECT a.id, b.id FROM users a, main.users b => float int
         WITH RECURSIVE t(id, depth, path) AS (SELECT id, 0, name FROM users UNION ALL SELECT u.id, depth + 1, path || u.name FROM t JOIN users u ON u.boss = t.id) SELECT * FROM t => int int text
         WITH RECURSIVE t(a, b, c) AS (SELECT 1, 1, 1 UNION ALL SELECT b, c, NULL FROM t LIMIT 9) SELECT * FROM t => int? int? int?
-        WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n * 2 FROM t LIMIT 99) SELECT n FROM t => float
+        WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n * 2 FROM t LIMIT 99) SELECT n FROM t => int
         WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n * 2 FROM t WHERE n < 99) SELECT n FROM t => int
         INSERT INTO users (name, active) VALUES (:n, 1) RETURNING id, email, upper(name) => int text? text
         UPDATE users SET email = NULL WHERE email NOT NULL RETURNING email => text?
@@ -175,7 +180,7 @@ fn a_parameter_takes_its_type_from_its_place() {
         SELECT 1 FROM users WHERE id IN (:ids) AND name LIKE '%' || :q || '%' AND active = :on AND born < :d => d:text ids:int on:bool q:text
         SELECT 1 FROM users WHERE (:n IS NULL OR name = :n) AND id = coalesce(:i, id) AND boss IS :b => b:int? [i:int] [n:text]
         SELECT 1 FROM users WHERE (name, id) > (:n, :i) AND :x IN (SELECT weight FROM orders) => i:int n:text x:float
-        SELECT status, count(*) AS n FROM orders GROUP BY 1 HAVING n > :n AND sum(amount) > :s AND sum(qty * 2) > :q => n:int q:float s:float
+        SELECT status, count(*) AS n FROM orders GROUP BY 1 HAVING n > :n AND sum(amount) > :s AND sum(qty * 2) > :q => n:int q:int s:float
         SELECT substr(name, :from), round(1.5, :digits), date(:day), lower(:s), sqrt(:x) FROM users => day:text digits:int from:int s:text x:float
         SELECT amount * :rate FROM orders WHERE qty > :dozens * 12 LIMIT :size OFFSET (:page - 1) * :size => dozens:int page:int rate:float size:int
         SELECT CASE :by WHEN 'a' THEN :name ELSE name END, iif(:flag, 1, 2) FROM users => by:text flag:bool name:text

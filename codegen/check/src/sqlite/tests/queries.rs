@@ -20,6 +20,7 @@ const TABLES: [(&str, &str); 5] = [
 ];
 
 const INTEGERS: &str = "0|0|1|1|2|3|-1|7|9223372036854775807|-9223372036854775808|4294967296";
+const TAME_INTEGERS: &str = "0|0|1|1|2|3|-1|-2";
 const REALS: &str = "0.0|0.5|-0.5|1.0|2.5|-3.0|1.7e308|-1.7e308|1e-320";
 const STRINGS: &str =
     "''|'a'|'0'|'12'|'1.5'|'1e999'|'2024-02-29'|'now'|'[1,null]'|'{\"a\":2}'|'$'|'$.a'|'%'|'%Y'";
@@ -47,8 +48,20 @@ const FRAMES: &str = "|||ROWS 1 PRECEDING|ROWS BETWEEN CURRENT ROW AND 1 FOLLOWI
     ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING|GROUPS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING|\
     ROWS 1 PRECEDING EXCLUDE CURRENT ROW|RANGE CURRENT ROW EXCLUDE TIES|GROUPS 1 PRECEDING EXCLUDE GROUP";
 
+/// The templates that can make a huge integer out of small ones, or out of a real or a string.
+const MAGNIFIERS: [&str; 5] = ["~#", "# & #", "# << #", "CAST(# AS INTEGER)", "unixepoch(#)"];
+
+/// How large the integers in statements and rows get. Reals and strings are extreme either way.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Integers {
+    /// Too small to overflow.
+    Tame,
+    Extreme,
+}
+
 pub struct Generator {
     rng: Rng,
+    integers: Integers,
     /// The columns in reach, as they may be written.
     columns: Vec<String>,
     /// The common tables in reach, with their columns.
@@ -59,13 +72,25 @@ pub struct Generator {
 }
 
 impl Generator {
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, integers: Integers) -> Self {
         let rng = Rng::with_seed(seed);
-        Self { rng, columns: Vec::new(), common: Vec::new(), aggregates: false, windows: false, names: 0 }
+        Self {
+            rng,
+            integers,
+            columns: Vec::new(),
+            common: Vec::new(),
+            aggregates: false,
+            windows: false,
+            names: 0,
+        }
     }
 
     fn pick(&mut self, choices: &'static str) -> &'static str {
         self.rng.choice(choices.split('|').collect::<Vec<_>>()).unwrap()
+    }
+
+    fn integer(&mut self) -> &'static str {
+        self.pick(if self.integers == Integers::Tame { TAME_INTEGERS } else { INTEGERS })
     }
 
     fn one_in(&mut self, chances: u32) -> bool {
@@ -79,8 +104,8 @@ impl Generator {
             for _ in 0..self.rng.usize(..5) {
                 let values = columns.split(' ').map(|column| match &column[..1] {
                     _ if column.ends_with('?') && self.one_in(3) => "NULL",
-                    "i" => self.pick(INTEGERS),
-                    "n" if self.rng.bool() => self.pick(INTEGERS),
+                    "i" => self.integer(),
+                    "n" if self.rng.bool() => self.integer(),
                     "r" | "n" => self.pick(REALS),
                     "d" => self.pick("0|5.00|-0.25|99999999.99"),
                     "s" if table == "c" => self.pick("'2024-02-29'|'soon'"),
@@ -119,12 +144,17 @@ impl Generator {
 
     fn fill_one(&mut self, templates: &'static str, depth: u32) -> String {
         let template = self.pick(templates);
-        self.fill(template, depth)
+        let text = self.fill(template, depth);
+        if self.integers == Integers::Tame && MAGNIFIERS.contains(&template) {
+            format!("({text}) % 10")
+        } else {
+            text
+        }
     }
 
     fn leaf(&mut self) -> String {
         match self.rng.u32(..24) {
-            0..3 => self.pick(INTEGERS).into(),
+            0..3 => self.integer().into(),
             3 => self.pick(REALS).into(),
             4 => self.pick(STRINGS).into(),
             5 => self.pick("NULL|:p|TRUE|9e999|x''|0x10|CURRENT_DATE").into(),
@@ -267,7 +297,12 @@ impl Generator {
                 let flags = (std::mem::take(&mut self.aggregates), std::mem::take(&mut self.windows));
                 let columns = std::mem::replace(&mut self.columns, vec!["id".into(), "i".into()]);
                 let step = self.fill_one("id + 1, #|#, i - 2|#, #|i, #|id * i, id + 1", 1);
-                body += &format!(" UNION ALL SELECT {step} FROM {name} WHERE {} LIMIT 9", self.condition(0));
+                // A step may square its column.
+                let limit = if self.integers == Integers::Tame { 4 } else { 9 };
+                body += &format!(
+                    " UNION ALL SELECT {step} FROM {name} WHERE {} LIMIT {limit}",
+                    self.condition(0)
+                );
                 (self.columns, (self.aggregates, self.windows)) = (columns, flags);
             }
             sql = format!("WITH {name} AS ({body}) ");

@@ -1,14 +1,18 @@
 //! No claim is ever wrong: random statements run on random rows, and each value is held against its column's type.
 //!
+//! With tame integers every claim holds exactly. With extreme ones there is one exception: a real in an integer
+//! column that the inference has marked as able to overflow.
+//!
 //! `PROPTEST_CASES` sets the number of statements, and `PROPTEST_RNG_SEED` the first seed.
 
 use rusqlite::types::{Value, ValueRef};
 use toolwright_plan::{Kind, Type};
 
-use super::queries::{Generator, SCHEMA};
+use super::queries::{Generator, Integers, SCHEMA};
 use super::{Schema, schema};
 use crate::analysis::Column;
 use crate::sqlite::connection::Database;
+use crate::sqlite::{infer, with_stack_for};
 
 fn fits(value: ValueRef, ty: &Type) -> bool {
     match (value, &ty.kind) {
@@ -34,10 +38,15 @@ struct Tally {
     typed: u64,
     never_null: u64,
     values: u64,
+    /// The integer columns that can overflow, the values in them, and the reals among those.
+    marked: u64,
+    marked_values: u64,
+    overflows: u64,
 }
 
 /// The schema, and a database for each value that `:p` takes.
 struct Trial {
+    integers: Integers,
     schema: Schema,
     databases: Vec<(Database, Value)>,
     tally: Tally,
@@ -45,7 +54,7 @@ struct Trial {
 }
 
 impl Trial {
-    fn new() -> Self {
+    fn new(integers: Integers) -> Self {
         let arguments = [Value::Null, Value::Integer(0), Value::Real(1.5), Value::Text("a".into())];
         let databases = arguments.map(|argument| {
             let database = Database::in_memory().unwrap();
@@ -53,11 +62,27 @@ impl Trial {
             (database, argument)
         });
         Self {
+            integers,
             schema: schema(SCHEMA),
             databases: databases.into(),
             tally: Tally::default(),
             wrong: Vec::new(),
         }
+    }
+
+    /// For each column, whether it is an integer that can overflow.
+    fn marks(&self, sql: &str, columns: &[Column]) -> Vec<bool> {
+        let state = &self.schema.state;
+        let marks = with_stack_for(sql.len() / 2, || {
+            let (database, catalog) = &*state.lock().unwrap();
+            infer::overflows(&database.connection, catalog, sql, columns.len())
+        });
+        marks
+            .unwrap()
+            .into_iter()
+            .zip(columns)
+            .map(|(mark, column)| mark && column.ty.kind == Kind::I64)
+            .collect()
     }
 
     /// Runs `sql` on rows made from `seed`, if it is valid.
@@ -69,7 +94,9 @@ impl Trial {
             self.tally.typed += u64::from(column.ty.kind != Kind::Scalar);
             self.tally.never_null += u64::from(!column.ty.nullable);
         }
-        let mut generator = Generator::new(!seed);
+        let marks = self.marks(sql, &analysis.columns);
+        self.tally.marked += marks.iter().filter(|mark| **mark).count() as u64;
+        let mut generator = Generator::new(!seed, self.integers);
         for (database, argument) in &self.databases {
             let rows = generator.rows();
             database.run(&rows).unwrap();
@@ -83,7 +110,10 @@ impl Trial {
                 for (at, Column { ty, .. }) in analysis.columns.iter().enumerate() {
                     let value = row.get_ref_unwrap(at);
                     self.tally.values += 1;
-                    if !fits(value, ty) {
+                    self.tally.marked_values += u64::from(marks[at]);
+                    if self.integers == Integers::Extreme && marks[at] && matches!(value, ValueRef::Real(_)) {
+                        self.tally.overflows += 1;
+                    } else if !fits(value, ty) {
                         let claim = format!("{:?}, nullable: {}", ty.kind, ty.nullable);
                         return self.wrong.push(format!(
                             "{sql}\ncolumn {at} is {value:?}, not {claim}\nseed {seed}: {rows}"
@@ -104,13 +134,23 @@ impl Trial {
 
 #[test]
 fn every_value_fits_the_type_claimed_for_it() {
+    random_trial(Integers::Tame);
+}
+
+#[test]
+fn extreme_integers_only_add_reals_where_overflow_is_foreseen() {
+    random_trial(Integers::Extreme);
+}
+
+fn random_trial(integers: Integers) {
     let (cases, first) = (setting("PROPTEST_CASES", 2_000), setting("PROPTEST_RNG_SEED", 0));
-    let mut trial = Trial::new();
+    let mut trial = Trial::new(integers);
     for seed in first..first + cases {
-        trial.run(&Generator::new(seed).statement(), seed);
+        trial.run(&Generator::new(seed, integers).statement(), seed);
     }
     let tally = trial.finish();
-    println!("{tally:?}");
+    println!("{integers:?}: {tally:?}");
+    assert!(tally.marked_values * 20 > cases, "too few values could have overflowed: {tally:?}");
     assert!(
         tally.statements * 3 > cases * 2 && tally.values > cases * 10,
         "too few statements run: {tally:?}"
@@ -156,18 +196,31 @@ WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT 2.5 UNION ALL SELECT t.n - 1 F
 SELECT printf('%s', ''), printf('%z'), printf('%'), printf('%!'), printf(s), concat_ws('', t), char(), substr(s, 9, -99), unistr(s) FROM a
 SELECT json_set('1', '$', NULL), json_set('[]', t, 1), json_patch('{}', 'null'), json_quote(t), json_valid('1', 1), json_extract('[]', t, '$') FROM a
 SELECT k.id, k.type, k.path, k.fullkey, k.parent, k.rowid FROM a, json_tree(json_array(t, json_object('a', j))) k
+SELECT i + 1, i * i, i / j, (i + 1) % 7, abs(i * 2), ceil(i - 1), CAST(i + 1 AS NUMERIC), max(i * i, 0), coalesce(j + 1, f) FROM a
+SELECT i + 1 + r, (i + 1) % r, round(i + 1), CAST(i + 1 AS REAL), min(i + 1, r), coalesce(j + 1, 0.5), i + 1 + s FROM a
+SELECT abs(coalesce(j + 1, s)), abs(coalesce(j + 1, strftime('%Y', 'now'))), floor(coalesce(j + 1, r)), -coalesce(j + 1, s) FROM a
+SELECT sum(i * j), max(i) + 1, avg(i + 1), total(i + 1), sum(coalesce(j + 1, s)), sum(i + 1 + r) FROM a GROUP BY f
+SELECT x, x + 1 FROM (SELECT CAST(NULL AS REAL) AS x UNION ALL SELECT i + 1 FROM a), b
+SELECT x FROM (SELECT r AS x FROM e UNION ALL SELECT i + 1 FROM a), b WHERE x > 0
+WITH RECURSIVE t(x, y, z) AS (SELECT 1, 1, 1 UNION ALL SELECT y + i, z * i, 0.5 FROM t, a LIMIT 30) SELECT * FROM t
+SELECT 9223372036854775807 + 1, -9223372036854775807 - 2, 4294967296 * 4294967296 / 2, (-9223372036854775807 - 1) / -1
 UPDATE OR REPLACE a SET id = id / 2, r = 2 RETURNING id, r, r / 4, rowid, (SELECT max(a.j))
 INSERT INTO c (j, s) SELECT i, s || 'x' FROM a WHERE 1 ON CONFLICT DO NOTHING RETURNING *
 ";
 
 #[test]
 fn claims_hold_in_the_corners() {
-    let mut trial = Trial::new();
+    corner_trial(Integers::Tame);
+    assert!(corner_trial(Integers::Extreme).overflows > 0);
+}
+
+fn corner_trial(integers: Integers) -> Tally {
+    let mut trial = Trial::new(integers);
     for sql in CORNERS.trim().lines() {
         trial.schema.analyze(sql).expect(sql);
         let before = trial.wrong.len();
         (0..12).for_each(|seed| trial.run(sql, seed));
         trial.wrong.truncate(before + 1);
     }
-    trial.finish();
+    trial.finish()
 }
