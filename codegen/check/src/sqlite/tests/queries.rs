@@ -207,8 +207,18 @@ impl Generator {
                 self.windows = true;
                 format!("{call} OVER ({window} {})", self.pick(FRAMES))
             }
+            20..23 => self.integer_arithmetic(),
             _ => self.leaf(),
         }
+    }
+
+    /// What may overflow, which operands of any type would seldom give.
+    fn integer_arithmetic(&mut self) -> String {
+        let [a, b] = [(); 2].map(|()| {
+            let integers: Vec<_> = self.columns.iter().filter(|name| name.ends_with(['i', 'j'])).collect();
+            self.rng.choice(integers).cloned().unwrap_or_else(|| self.integer().into())
+        });
+        format!("({a} {} {b})", self.pick("+|-|*|/"))
     }
 
     fn aggregate(&mut self, depth: u32) -> String {

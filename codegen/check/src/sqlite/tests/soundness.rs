@@ -150,7 +150,7 @@ fn random_trial(integers: Integers) {
     }
     let tally = trial.finish();
     println!("{integers:?}: {tally:?}");
-    assert!(tally.marked_values * 20 > cases, "too few values could have overflowed: {tally:?}");
+    assert!(tally.marked_values * 5 > cases, "too few values could have overflowed: {tally:?}");
     assert!(
         tally.statements * 3 > cases * 2 && tally.values > cases * 10,
         "too few statements run: {tally:?}"
@@ -200,8 +200,8 @@ SELECT i + 1, i * i, i / j, (i + 1) % 7, abs(i * 2), ceil(i - 1), CAST(i + 1 AS 
 SELECT i + 1 + r, (i + 1) % r, round(i + 1), CAST(i + 1 AS REAL), min(i + 1, r), coalesce(j + 1, 0.5), i + 1 + s FROM a
 SELECT abs(coalesce(j + 1, s)), abs(coalesce(j + 1, strftime('%Y', 'now'))), floor(coalesce(j + 1, r)), -coalesce(j + 1, s) FROM a
 SELECT sum(i * j), max(i) + 1, avg(i + 1), total(i + 1), sum(coalesce(j + 1, s)), sum(i + 1 + r) FROM a GROUP BY f
-SELECT x, x + 1 FROM (SELECT CAST(NULL AS REAL) AS x UNION ALL SELECT i + 1 FROM a), b
-SELECT x FROM (SELECT r AS x FROM e UNION ALL SELECT i + 1 FROM a), b WHERE x > 0
+SELECT x, x + 1 FROM (SELECT CAST(NULL AS REAL) AS x UNION ALL SELECT i + 1 FROM a), c
+SELECT x FROM (SELECT r AS x FROM e UNION ALL SELECT i + 1 FROM a), c WHERE x > 0
 WITH RECURSIVE t(x, y, z) AS (SELECT 1, 1, 1 UNION ALL SELECT y + i, z * i, 0.5 FROM t, a LIMIT 30) SELECT * FROM t
 SELECT 9223372036854775807 + 1, -9223372036854775807 - 2, 4294967296 * 4294967296 / 2, (-9223372036854775807 - 1) / -1
 UPDATE OR REPLACE a SET id = id / 2, r = 2 RETURNING id, r, r / 4, rowid, (SELECT max(a.j))
