@@ -39,14 +39,13 @@ fn convert(found: Datum, ty: &Type) -> Result<Datum, String> {
     let fitted = match (&converted, &ty.kind) {
         (Datum::Int(flag @ (0 | 1)), Kind::Boolean) => Some(Datum::Bool(*flag == 1)),
         (Datum::Bool(flag), Kind::Integer(_)) => Some(Datum::Int((*flag).into())),
-        (Datum::Int(number), Kind::Float | Kind::Float32) => Some(Datum::Float(*number as f64)),
+        (Datum::Int(number), Kind::Float | Kind::Float32) => exact_float((*number).into(), &ty.kind),
+        (Datum::UInt(number), Kind::Float | Kind::Float32) => exact_float((*number).into(), &ty.kind),
         (Datum::UInt(number), Kind::Integer(width)) => {
             width.range().contains(&(*number).into()).then_some(Datum::UInt(*number))
         }
-        (Datum::Float(number), Kind::Integer(width)) => {
-            let is_whole = number.fract() == 0.0 && number.abs() < 2f64.powi(53);
-            (is_whole && width.range().contains(&(*number as i128))).then_some(Datum::Int(*number as i64))
-        }
+        // Not even a whole one: after an overflow, SQLite's `a + 1 - a` is 0.0.
+        (Datum::Float(_), Kind::Integer(_)) => None,
         (Datum::Int(number), Kind::Decimal) => text(&number.to_string()),
         (Datum::UInt(number), Kind::Decimal) => text(&number.to_string()),
         (Datum::Float(number), Kind::Decimal) => text(&number.to_string()),
@@ -64,6 +63,12 @@ fn convert(found: Datum, ty: &Type) -> Result<Datum, String> {
     fitted.ok_or_else(|| describe(&converted, &ty.kind).to_owned())
 }
 
+/// `number` as a float of `kind`, unless that would round it.
+fn exact_float(number: i128, kind: &Kind) -> Option<Datum> {
+    let float = if *kind == Kind::Float32 { f64::from(number as f32) } else { number as f64 };
+    (float as i128 == number).then_some(Datum::Float(float))
+}
+
 fn nested(value: Value, ty: &Type) -> Result<Datum, String> {
     let fault = |error: crate::Error| error.message().split_once(": ").map(|(_, fault)| fault.to_owned());
     Conformer::reply(value, ty)
@@ -75,7 +80,13 @@ fn describe(found: &Datum, wanted: &Kind) -> &'static str {
         (Datum::Null, _) => "NULL",
         (Datum::Bool(_), _) => "a boolean",
         (Datum::Int(_) | Datum::UInt(_), Kind::Integer(_) | Kind::Boolean) => "an integer out of range",
+        (Datum::Int(_) | Datum::UInt(_), Kind::Float | Kind::Float32) => {
+            "an integer that a float would round; cast the column to an integer, to text or to a float"
+        }
         (Datum::Int(_) | Datum::UInt(_), _) => "an integer",
+        (Datum::Float(_), Kind::Integer(_)) => {
+            "a floating-point number; integer arithmetic may have overflowed, or the column needs a cast"
+        }
         (Datum::Float(_), _) => "a floating-point number",
         (Datum::Text(_), Kind::Enum(_)) => "other text",
         (Datum::Text(_), _) => "text",

@@ -11,6 +11,8 @@ use toolwright_tests::folder::Folder;
 use crate::subject::{Reach, Subject};
 
 const NONE: Value = Value::Null;
+const REAL: &str =
+    "a floating-point number; integer arithmetic may have overflowed, or the column needs a cast";
 const SCHEMA: &str = "
     CREATE TABLE owners (id INTEGER PRIMARY KEY);
     CREATE TABLE pets (id INTEGER PRIMARY KEY, owner INTEGER REFERENCES owners, age INTEGER, price NUMERIC);";
@@ -103,10 +105,40 @@ async fn a_value_of_another_type_is_an_error_that_names_its_column() {
             .unwrap();
         db.tool("get", "SELECT age, price FROM pets WHERE id = :id", "returns: one");
         assert_eq!(db.call("get", json!({"id": 1})).await, json!({"age": 3, "price": 5.0}));
-        for (id, found) in [(2, "text"), (3, "a floating-point number")] {
+        for (id, found) in [(2, "text"), (3, REAL)] {
             let message = db.fails("get", json!({"id": id}), Failed).await;
             assert_eq!(message, format!("the column `age` should hold an integer, but holds {found}"));
         }
+    }
+}
+
+#[tokio::test]
+async fn integer_arithmetic_is_exact_or_an_error() {
+    let db = Subject::new(Driver::Sqlite, Reach::Url, 1, SCHEMA).await;
+    direct(&db).execute("INSERT INTO pets (id, age) VALUES (1, ?1 - 1), (2, ?1)", [i64::MAX]).unwrap();
+    // The second overflows into a small whole real, which is the wrong answer.
+    for (sum, exact) in [("age + 1", i64::MAX), ("age + 1 - age", 1)] {
+        db.tool("get", &format!("SELECT {sum} AS n FROM pets WHERE id = :id"), "returns: one");
+        assert_eq!(db.call("get", json!({"id": 1})).await, json!({"n": exact}));
+        let message = db.fails("get", json!({"id": 2}), Failed).await;
+        assert_eq!(message, format!("the column `n` should hold an integer, but holds {REAL}"));
+    }
+}
+
+#[tokio::test]
+async fn a_float_column_never_rounds_an_integer() {
+    let db = Subject::new(Driver::Sqlite, Reach::Url, 1, SCHEMA).await;
+    db.tool("get", "SELECT price FROM pets", "returns: one");
+    let store =
+        |price: i64| direct(&db).execute("REPLACE INTO pets (id, price) VALUES (1, ?1)", [price]).unwrap();
+    for price in [1 << 53, (1 << 53) + 2, i64::MIN] {
+        store(price);
+        assert_eq!(db.call("get", NONE).await, json!({"price": price as f64}));
+    }
+    for price in [(1 << 53) + 1, -(1 << 53) - 1, i64::MAX] {
+        store(price);
+        let message = db.fails("get", NONE, Failed).await;
+        assert!(message.contains("`price`") && message.contains("would round; cast"), "{message}");
     }
 }
 
