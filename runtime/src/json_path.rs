@@ -33,14 +33,7 @@ impl JsonPath {
 
     /// Fails with `message` unless the path leads to a value other than `false`, `null`, zero or an empty one.
     pub(crate) fn require(&self, reply: &Value, message: Option<&str>) -> Result<()> {
-        let truthy = self.parsed.query(reply).into_iter().any(|value| match value {
-            Value::Null => false,
-            Value::Bool(flag) => *flag,
-            Value::Number(number) => number.as_f64() != Some(0.0),
-            Value::String(text) => !text.is_empty(),
-            Value::Array(items) => !items.is_empty(),
-            Value::Object(members) => !members.is_empty(),
-        });
+        let truthy = self.parsed.query(reply).into_iter().any(crate::value::is_truthy);
         match message {
             _ if truthy => Ok(()),
             Some(message) => Err(Error::failed(message)),

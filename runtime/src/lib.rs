@@ -121,7 +121,7 @@ pub use {schemars, serde_json};
 /// Brings in what `toolwright_codegen` generated: a node struct and a placeholder for each tool,
 /// their rows, enums and outputs, and `toolkit()`.
 ///
-/// ```ignore
+/// ```text
 /// mod tools {
 ///     toolwright::include_tools!();
 /// }

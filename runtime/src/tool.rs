@@ -211,6 +211,22 @@ impl Tool {
     }
 }
 
+/// As JSON it is `{name, placeholder, description, tags, read_only, input_schema, output_schema}`.
+impl serde::Serialize for Tool {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let described = serde_json::json!({
+            "name": self.name(),
+            "placeholder": self.placeholder(),
+            "description": self.description(),
+            "tags": self.tags(),
+            "read_only": self.is_read_only(),
+            "input_schema": self.input_schema(),
+            "output_schema": self.output_schema(),
+        });
+        described.serialize(serializer)
+    }
+}
+
 /// The tool as a line of code: `GET_USER(user_id: String)  // Looks a user up.`
 impl fmt::Display for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

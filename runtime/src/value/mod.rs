@@ -12,4 +12,6 @@ pub(crate) use conform::Conformer;
 pub use convert::{Fields, FromDatum, IntoDatum};
 pub use datum::Datum;
 pub(crate) use datum::{json_size, object_of};
+#[cfg(any(feature = "_json-path", feature = "workflow"))]
+pub(crate) use scalar::is_truthy;
 pub(crate) use wording::{clipped, suggestion};

@@ -84,3 +84,16 @@ pub(super) fn compare(datum: &Datum, bound: &Number) -> Option<Ordering> {
     };
     bound.as_i128().map(|bound| whole.cmp(&bound)).or_else(|| (whole as f64).partial_cmp(&bound.as_f64()?))
 }
+
+/// Whether `value` is anything but `false`, `null`, zero or empty.
+#[cfg(any(feature = "_json-path", feature = "workflow"))]
+pub(crate) fn is_truthy(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(members) => !members.is_empty(),
+    }
+}

@@ -56,18 +56,7 @@ fn list_tools(reach: Registry) -> Tool {
     let about = "Lists the tools that a workflow can use as node types, with the schemas of their inputs and results.";
     let output = object([objects("tools")]);
     Tool::dynamic(signature("flow_list_tools", about, true), object([]), Some(output), move |_, _| {
-        let describe = |tool: &Tool| {
-            json!({
-                "name": tool.name(),
-                "placeholder": tool.placeholder(),
-                "description": tool.description(),
-                "tags": tool.tags(),
-                "read_only": tool.is_read_only(),
-                "input_schema": tool.input_schema(),
-                "output_schema": tool.output_schema(),
-            })
-        };
-        let tools: Vec<_> = reach.list().iter().map(describe).collect();
+        let tools = reach.list();
         Box::pin(async move { Ok(json!({"tools": tools})) })
     })
 }

@@ -2,6 +2,7 @@
 #![deny(clippy::pedantic, missing_docs)]
 #![forbid(unsafe_code)]
 
+mod building;
 mod functions;
 mod golden;
 mod wiring;

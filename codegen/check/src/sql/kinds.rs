@@ -75,6 +75,8 @@ pub fn column(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<K
         (Kind::Boolean, Kind::Integer(_)) => driver != Some(Driver::Postgres),
         (declared, Kind::String) => sqlite && is_textual(declared),
         (Kind::Integer(_), Kind::Boolean) => sqlite,
+        // A call refuses a real in an integer column, even a whole one.
+        (Kind::Integer(_), Kind::Float) => false,
         (declared, found) => sqlite && is_number(declared) && is_number(found),
     };
     if fits { Some(declared.clone()) } else { refined(declared, found) }

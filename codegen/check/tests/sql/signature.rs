@@ -65,6 +65,7 @@ fn each_mistake_is_one_diagnostic_at_its_place() {
         ("SELECT extra FROM orders", "", Warning, "extra", "`columns`"),
         ("SELECT extra FROM orders", "columns: {extre: string}", Error, "extre", "did you mean `extra`?"),
         ("SELECT status FROM orders", "columns: {status: integer}", Error, "integer", "it is a string"),
+        ("SELECT round(id) AS r FROM orders", "columns: {r: integer}", Error, "integer", "it is a number"),
         ("SELECT user_id, id AS userId FROM orders", "", Error, "id AS userId", "alias"),
         ("DELETE FROM orders", "returns: many", Error, "many", "RETURNING"),
         (by_id, "returns: affected", Error, "affected", "changes nothing"),

@@ -1,6 +1,6 @@
 //! `toolwright tools list`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use toolwright::__private::missing_function;
 use toolwright::{Dialect, Registry, Tool, Toolkit};
 
@@ -58,7 +58,7 @@ pub fn run(args: &Args, registry: &Registry) -> Outcome {
             output::print(table::render(std::iter::once(header).chain(tools.iter().map(row))))
         }
         Format::Code => output::print(tools.iter().map(|tool| format!("{tool}\n")).collect::<String>()),
-        Format::Json => output::json(&tools.iter().map(described).collect()),
+        Format::Json => output::json(&json!(tools)),
         Format::Openai => definitions(Dialect::OpenAi),
         Format::OpenaiResponses => definitions(Dialect::OpenAiResponses),
         Format::Anthropic => definitions(Dialect::Anthropic),
@@ -71,16 +71,4 @@ fn row(tool: &Tool) -> [String; 3] {
     let summary = tool.description().split("\n\n").next().unwrap_or_default();
     let remark = if missing_function(tool).is_some() { " (native: not in this program)" } else { "" };
     [tool.placeholder(), tool.name().to_owned(), format!("{summary}{remark}")]
-}
-
-fn described(tool: &Tool) -> Value {
-    json!({
-        "name": tool.name(),
-        "placeholder": tool.placeholder(),
-        "description": tool.description(),
-        "tags": tool.tags(),
-        "read_only": tool.is_read_only(),
-        "input_schema": tool.input_schema(),
-        "output_schema": tool.output_schema(),
-    })
 }

@@ -8,6 +8,7 @@ use toolwright_plan::workflow::{Expression, Root, Step};
 
 use super::{Nesting, template};
 use crate::node::Values;
+use crate::value::is_truthy;
 use crate::{Error, Result};
 
 /// A value, and its form for minijinja if a template has read it.
@@ -84,17 +85,9 @@ impl<'a> State<'a> {
 
     /// Whether the value is anything but `false`, null, zero or empty.
     pub fn holds(self, condition: &Expression) -> Result<bool> {
-        let is_true = |value: &Value| match value {
-            Value::Null => false,
-            Value::Bool(flag) => *flag,
-            Value::Number(number) => number.as_f64() != Some(0.0),
-            Value::String(text) => !text.is_empty(),
-            Value::Array(items) => !items.is_empty(),
-            Value::Object(members) => !members.is_empty(),
-        };
         match condition {
-            Expression::Path(root, keys) => Ok(is_true(self.find(*root, keys))),
-            _ => self.value(condition).map(|value| is_true(&value)),
+            Expression::Path(root, keys) => Ok(is_truthy(self.find(*root, keys))),
+            _ => self.value(condition).map(|value| is_truthy(&value)),
         }
     }
 }
