@@ -79,7 +79,10 @@ fn describe(found: &Datum, wanted: &Kind) -> &'static str {
     match (found, wanted) {
         (Datum::Null, _) => "NULL",
         (Datum::Bool(_), _) => "a boolean",
-        (Datum::Int(_) | Datum::UInt(_), Kind::Integer(_) | Kind::Boolean) => "an integer out of range",
+        (Datum::Int(_) | Datum::UInt(_), Kind::Integer(_)) => "an integer out of range",
+        (Datum::Int(_) | Datum::UInt(_), Kind::Boolean) => {
+            "an integer out of range; declare it as `integer` under `columns`"
+        }
         (Datum::Int(_) | Datum::UInt(_), Kind::Float | Kind::Float32) => {
             "an integer that a float would round; cast the column to an integer, to text or to a float"
         }

@@ -5,6 +5,7 @@ mod datasource;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod null_test;
+mod number_place;
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;

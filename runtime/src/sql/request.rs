@@ -33,6 +33,8 @@ pub(crate) struct Statement {
     pub is_known_to_write: AtomicBool,
     /// The statement as PostgreSQL gets it.
     for_postgres: OnceLock<Vec<Piece>>,
+    /// The statement as MySQL gets it.
+    for_mysql: OnceLock<Vec<Piece>>,
 }
 
 impl Statement {
@@ -48,6 +50,7 @@ impl Statement {
             is_quick: AtomicBool::new(false),
             is_known_to_write: AtomicBool::new(false),
             for_postgres: OnceLock::new(),
+            for_mysql: OnceLock::new(),
         }
     }
 }
@@ -92,10 +95,13 @@ impl Argument<'_> {
 
 impl Request {
     pub fn render(&self, driver: Driver) -> Result<Cow<'_, Rendered>> {
-        let Statement { sql, params, rendered, for_postgres, .. } = &*self.statement;
+        let Statement { sql, params, rendered, for_postgres, for_mysql, .. } = &*self.statement;
         let pieces = match driver {
             Driver::Postgres => {
                 for_postgres.get_or_init(|| super::null_test::separate(&sql.pieces, params.len()))
+            }
+            Driver::Mysql => {
+                for_mysql.get_or_init(|| super::number_place::separate(&sql.pieces, params.len()))
             }
             _ => &sql.pieces,
         };
@@ -119,15 +125,14 @@ impl Request {
     }
 
     pub(super) fn argument(&self, bind: Bind, driver: Driver) -> Argument<'_> {
-        let (is_null_test, param) = (bind.param >= self.arguments.len(), bind.param % self.arguments.len());
+        let param = bind.param % self.arguments.len();
+        let is_null_test = driver == Driver::Postgres && param != bind.param;
         let Field { name, ty, .. } = &self.statement.params[param];
         let (datum, ty) = match (&self.arguments[param], &ty.kind, bind.item) {
             (datum, ..) if is_null_test && *datum != Datum::Null => (&Datum::Bool(true), ty),
             (Datum::List(items), Kind::Array(item), Some(index)) => (&items[index], &**item),
             // As in `:ids IS NULL OR id IN (:ids)`.
-            (Datum::List(_), ..)
-                if driver != Driver::Postgres && self.statement.lists.contains(&bind.param) =>
-            {
+            (Datum::List(_), ..) if driver != Driver::Postgres && self.statement.lists.contains(&param) => {
                 (&Datum::Bool(true), ty)
             }
             (datum, ..) => (datum, ty),

@@ -32,6 +32,10 @@ struct Collection {
     id: String,
     /// Unknown until it has a vector.
     dimension: Option<usize>,
+    #[serde(default)]
+    configuration_json: Value,
+    #[serde(default)]
+    metadata: Value,
 }
 
 type Metadata = Option<Map<String, Value>>;
@@ -96,6 +100,26 @@ impl Chroma {
 }
 
 impl Collection {
+    /// Chroma picks the nearest by the collection's own distance, which agrees with the cosine only at length 1.
+    fn require_cosine_order<'v>(
+        &self,
+        name: &str,
+        mut vectors: impl Iterator<Item = &'v [f32]>,
+    ) -> Result<()> {
+        let index = &self.configuration_json;
+        let spaces = [&index["hnsw"]["space"], &index["spann"]["space"], &self.metadata["hnsw:space"]];
+        let is_unit =
+            |vector: &[f32]| (vector.iter().map(|part| part * part).sum::<f32>() - 1.0).abs() < 0.01;
+        match spaces.into_iter().find_map(Value::as_str) {
+            Some(space) if space != "cosine" && !vectors.all(is_unit) => Err(Error::failed(format_args!(
+                "the collection `{name}` has the space `{}`, which ranks by cosine only if all vectors have \
+                 length 1, and these do not; use a collection with the space `cosine`",
+                clipped(space)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     fn require_dimension(&self, given: usize) -> Result<()> {
         self.dimension
             .filter(|stored| *stored != given)
@@ -125,6 +149,8 @@ impl Index for Chroma {
             });
             let Found { ids: [ids], documents: [texts], metadatas: [metadatas], embeddings: [vectors] } =
                 self.exchange(&[&collection.id, "query"], Some(body)).await?;
+            let compared = vectors.iter().map(Vec::as_slice).chain([probe.vector]);
+            collection.require_cosine_order(&self.collection, compared)?;
             let rows = ids.into_iter().zip(texts).zip(metadatas).zip(vectors);
             let candidates = rows.map(|(((id, text), metadata), vector)| {
                 let document =
@@ -141,6 +167,8 @@ impl Index for Chroma {
             let wanted = json!({"name": self.collection, "get_or_create": true, "configuration": {"hnsw": {"space": "cosine"}}});
             let collection: Collection = within(Some(timeout), self.exchange(&[], Some(wanted))).await?;
             collection.require_dimension(entries[0].vector.len())?;
+            collection
+                .require_cosine_order(&self.collection, entries.iter().map(|entry| &entry.vector[..]))?;
             for batch in entries.chunks(WRITE_BATCH) {
                 within(Some(timeout), self.write(&collection.id, batch)).await?;
             }

@@ -124,3 +124,32 @@ async fn what_postgres_cannot_take_or_give_is_named() {
         assert!(message.contains(expected), "{message}");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs MariaDB"]
+async fn an_untyped_number_does_not_match_all_text_on_mysql() {
+    let schema = "CREATE TABLE u (id BIGINT, name TEXT, bits BIT(8), flag BOOL);
+                  INSERT INTO u VALUES (9007199254740993, 'ada', 0, 1), (9007199254740992, '0', 0, 0)";
+    let db = Subject::new(Driver::Mysql, Reach::Url, 1, schema).await;
+    for (condition, n) in [
+        ("name = :n", json!(0)),
+        ("name = :n", json!(false)),
+        ("name = :n", json!(0.0)),
+        (":n = name -- a + b", json!(0)),
+        ("name = /* any */ :n", json!(0)),
+        ("name IN (:n)", json!([0, 7])),
+        ("name BETWEEN :n AND :n", json!(0)),
+        ("name = COALESCE(:n, name)", json!(0)),
+        ("flag = :n", json!(false)),
+        ("id = :n", json!(9_007_199_254_740_992_i64)),
+        ("id + :n = 9007199254740993", json!(1)),
+        ("TRUE ORDER BY id LIMIT :n", json!(1)),
+    ] {
+        db.tool("find", &format!("SELECT name FROM u WHERE {condition}"), "");
+        assert_eq!(db.call("find", json!({"n": n})).await["rows"], json!([{"name": "0"}]), "{condition}");
+    }
+    db.tool("set", "UPDATE u SET flag = :flag, bits = :bits WHERE name = :n", "");
+    assert_eq!(db.call("set", json!({"flag": true, "bits": 5, "n": 0})).await["rows_affected"], 1);
+    db.tool("add", "INSERT INTO u (name, bits) VALUES (:n, :n)", "").call("add", json!({"n": 2})).await;
+    assert_eq!(db.value("SELECT CAST(sum(bits) AS SIGNED) FROM u").await, 7);
+}

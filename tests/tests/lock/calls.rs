@@ -6,7 +6,7 @@ use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::scratch::repository;
 use toolwright_tests::toolwright;
 
-use crate::{RESOURCES, lock};
+use crate::{RESOURCES, lock, project};
 
 const ORDERS: &str = "
     CREATE TABLE orders (id int PRIMARY KEY, user_id int NOT NULL, status varchar(9) NOT NULL, amount decimal(8, 2));
@@ -100,4 +100,71 @@ async fn the_ledgers_lock_file_is_up_to_date() {
     let ran = run(toolwright!(folder, "tools", "lock", "--check", ledger.join("tools.yaml"))
         .env("DATABASE_URL", &database.url));
     assert_eq!(ran.code, 0, "{}", ran.stderr);
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB"]
+async fn locked_mysql_tools_give_what_the_server_computes() {
+    let schema = "
+        CREATE TABLE o (id bigint, stock int unsigned, amount decimal(10, 2), lvl tinyint(1), top tinyint(1) unsigned);
+        INSERT INTO o VALUES (1, 7, 5.50, 5, 200);
+        CREATE PROCEDURE pr(a int) SELECT a + 1 AS y";
+    let cases = [
+        ("SELECT amount * :r y FROM o", "", json!({"r": "2"}), json!("11.00")),
+        ("SELECT :r + amount y FROM o LIMIT :n", "", json!({"r": "2", "n": 1}), json!("7.50")),
+        ("SELECT round(sum(amount) / :r, 2) y FROM o", "", json!({"r": "2"}), json!("2.75")),
+        ("SELECT y FROM (SELECT id + :r y FROM o) d", "", json!({"r": 1}), json!(2)),
+        ("SELECT id + :r y FROM o", "params: {r: number}", json!({"r": 0.5}), json!(1.5)),
+        ("SELECT amount + :a + :b y FROM o", "", json!({"a": "1", "b": 1}), json!(7.5)),
+        ("SELECT stock + :d y FROM o", "", json!({"d": -1}), json!(6)),
+        ("SELECT id y FROM o WHERE :all OR id = 9", "", json!({"all": true}), json!(1)),
+        ("SELECT id y FROM o WHERE id BETWEEN 0 + 0 AND :n", "", json!({"n": 5}), json!(1)),
+        ("SELECT lvl y FROM o", "columns: {y: integer}", json!({}), json!(5)),
+        ("SELECT top y FROM o", "columns: {y: integer}", json!({}), json!(200)),
+        ("CALL pr(:a)", "", json!({"a": 1}), json!(2)),
+        ("DELETE FROM o RETURNING amount * :r AS y", "", json!({"r": "2"}), json!("11.00")),
+    ];
+    let tools = cases.iter().enumerate().map(|(n, (sql, keys, ..))| {
+        format!("- {{type: sql, name: t{n}, description: A tool, datasource: db, sql: '{sql}', {keys}}}\n")
+    });
+    let tools = format!("tools:\n{}", tools.collect::<String>());
+    let database = Database::create(Driver::Mysql, schema).await;
+    let folder = Folder::with(&[("resources.yaml", RESOURCES), ("tools.yaml", &tools)]);
+    let locked = lock(&folder, &database, &[]);
+    assert!(locked.code == 0 && !locked.stderr.contains("`:all` cannot"), "{}", locked.stderr);
+    for (n, (sql, _, arguments, y)) in cases.iter().enumerate() {
+        let (tool, arguments) = (format!("t{n}"), arguments.to_string());
+        let ran =
+            run(toolwright!(folder, "tools", "call", &tool, "--args", &arguments)
+                .env("APP_DB", &database.url));
+        assert_eq!(ran.json()["rows"], json!([{"y": y}]), "{sql}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn the_help_for_an_untyped_postgres_parameter_is_a_cure() {
+    let database = Database::create(Driver::Postgres, "CREATE TABLE o (day date)").await;
+    for (condition, wrong, cure) in [
+        ("day > current_date - :n", ":n", ":n::integer"),
+        ("day::text LIKE concat('%', :q, '%')", ":q", ":q::text"),
+        ("day > now() - interval :n day", "interval :n day", ":n::integer * interval '1 day'"),
+    ] {
+        let sql = format!("SELECT day FROM o WHERE {condition}");
+        let ran = lock(&project(&[&sql]), &database, &["--format", "json"]);
+        assert!(ran.code == 1 && ran.stdout.contains(&format!("`{cure}`")), "{ran:?}");
+        assert_eq!(lock(&project(&[sql.replace(wrong, cure)]), &database, &[]).code, 0, "{cure}");
+    }
+}
+
+#[test]
+fn a_wrong_option_of_a_url_is_named() {
+    let folder = project(&["SELECT 1 AS a"]);
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    for (scheme, wrong, right) in [("postgres", "required", "`require`"), ("mysql", "require", "`required`")]
+    {
+        let url = format!("{scheme}://u:hunter2@{}/db?sslmode={wrong}", listener.local_addr().unwrap());
+        let said = run(toolwright!(folder, "tools", "lock").env("APP_DB", url)).stderr;
+        assert!(said.contains("`sslmode`") && said.contains(right) && !said.contains("hunter2"), "{said}");
+    }
 }

@@ -1,5 +1,7 @@
 //! What `memory`, `pgvector` and `chroma` all do, and the faults of each.
 
+use std::io::Write;
+
 use serde_json::{Value, json};
 use toolwright::vector::{Document, Query};
 use toolwright::{ErrorKind, Registry};
@@ -210,4 +212,25 @@ async fn wrong_documents_and_an_empty_query_are_refused() {
         "`query` is empty",
     );
     assert_eq!(search(&plain, "search", json!({"query": "a"})).await.unwrap(), json!([]));
+}
+
+#[tokio::test]
+#[ignore = "needs Chroma"]
+async fn a_chroma_collection_of_another_space_takes_only_unit_vectors() {
+    let (store, embedder) = (chroma(), word_counter(125));
+    let url = store["url"].as_str().unwrap();
+    let collections = "/api/v2/tenants/default_tenant/databases/default_database/collections";
+    let body = json!({"name": store["collection"]}).to_string();
+    let mut socket = std::net::TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+    let head = format!("POST {collections} HTTP/1.0\r\ncontent-type: application/json");
+    write!(socket, "{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+    assert!(std::io::read_to_string(socket).unwrap().contains("\"l2\""));
+
+    // A text of one word has a vector of length 1.
+    let registry = registry(store, served_by(&embedder));
+    add(&registry, vec![Document::new("a", "red"), Document::new("b", "apple")]).await.unwrap();
+    assert_eq!(ids(search(&registry, "search", json!({"query": "apple"})).await), ["b", "a"]);
+    let words = "has the space `l2`";
+    assert_fails(search(&registry, "search", json!({"query": "red apple"})).await, ErrorKind::Failed, words);
+    assert_fails(add(&registry, documents()).await, ErrorKind::Failed, words);
 }

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use toolwright_plan::Driver;
+use toolwright_plan::{Driver, Integer, Kind};
 
 use super::hints::{Hint, Hints};
 use super::nulls::Nulls;
 use super::outline::{extent, path_length, selected};
-use super::{Answer, LockedColumn, LockedParam, Refusal, Server, ServerType};
+use super::{Answer, LockedColumn, LockedParam, Prepared, Refusal, Server, ServerType};
 use crate::analysis::SqlFault;
 use crate::sql::lexer::{Class, Token, tokens};
-use crate::sql::placeholders::{Role, Scanned, statement};
+use crate::sql::placeholders::{Role, Scanned, role, statement};
 use crate::sql::verb;
 
 /// What `server` says of `text`, a statement with `:name` parameters and no choices.
@@ -40,16 +40,18 @@ fn answer(
     hints: &Hints,
 ) -> Result<Answer, Refusal> {
     let tokens = hints.tokens;
-    let mut prepared = server.prepare(&marked.sql)?;
-    if let Some(query) = hints.returning().filter(|_| prepared.columns.is_empty()) {
-        prepared.columns = server.prepare(&query)?.columns;
-    }
+    let mut prepared = describe(server, marked, hints)?;
 
     let mut params = BTreeMap::new();
     for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.class == Class::Param) {
-        let Some(hinted) = hints.of(at).map(|hint| follow(server, hint)).transpose()?.flatten() else {
+        let Some(mut hinted) = hints.of(at).map(|hint| follow(server, hint)).transpose()?.flatten() else {
             continue;
         };
+        // What is added to a column need not fit in it: `stock + :change`.
+        let is_whole = matches!(hinted.ty.kind(driver), Some(Kind::Integer(_) | Kind::Boolean));
+        if driver == Driver::Mysql && is_whole && is_operand(tokens, at) {
+            hinted = LockedParam { ty: ServerType::named("bigint"), column: None, ..hinted };
+        }
         let known: &mut LockedParam = params.entry(token.name().to_owned()).or_insert_with(|| hinted.clone());
         if known.column.is_none() && hinted.column.is_some() {
             *known = hinted;
@@ -61,6 +63,12 @@ fn answer(
         params.retain(|name, _| marked.names.contains(&name.as_str()));
         for (name, ty) in marked.names.iter().zip(prepared.params) {
             params.entry((*name).to_owned()).or_default().ty = ty;
+        }
+    } else if !prepared.columns.is_empty() {
+        let typed = with_typed_numbers(server, hints, &params)?;
+        for (column, typed) in prepared.columns.iter_mut().zip(typed.into_iter().flat_map(|all| all.columns))
+        {
+            column.ty = typed.ty;
         }
     }
 
@@ -75,6 +83,48 @@ fn answer(
         && !tokens[0].is("CALL")
         && !server.may_write(&verb::calls(tokens).collect::<Vec<_>>())?;
     Ok(Answer { read_only, params, columns: columns.collect() })
+}
+
+fn describe(server: &mut dyn Server, marked: &Marked, hints: &Hints) -> Result<Prepared, Refusal> {
+    let mut prepared = server.prepare(&marked.sql)?;
+    if let Some(query) = hints.returning().filter(|_| prepared.columns.is_empty()) {
+        prepared.columns = server.prepare(&query)?.columns;
+    }
+    Ok(prepared)
+}
+
+/// Whether the token at `at` stands beside an arithmetic operator.
+fn is_operand(tokens: &[Token], at: usize) -> bool {
+    tokens[..at].last().into_iter().chain(tokens.get(at + 1)).any(|token| token.is_any("+ - * / %"))
+}
+
+/// MySQL takes a bare marker for a float, so it is asked again with each number cast to the type that a call sends.
+fn with_typed_numbers(
+    server: &mut dyn Server,
+    hints: &Hints,
+    params: &BTreeMap<String, LockedParam>,
+) -> Result<Option<Prepared>, Refusal> {
+    let (driver, mut text) = (Driver::Mysql, hints.text.to_owned());
+    for (at, token) in hints.tokens.iter().enumerate().rev().filter(|(_, token)| token.class == Class::Param)
+    {
+        let cast = match params.get(token.name()).and_then(|param| param.ty.kind(driver)) {
+            _ if role(&hints.tokens[..at], &[]) == Role::Count => continue,
+            Some(Kind::Integer(Integer::U64)) => "UNSIGNED",
+            Some(Kind::Integer(_)) => "SIGNED",
+            Some(Kind::Decimal) => "DECIMAL(40, 10)",
+            _ => continue,
+        };
+        text.replace_range(token.range(), &format!(" CAST({} AS {cast})", token.text));
+    }
+    let (Ok(scanned), Ok(tokens), true) =
+        (statement(&text, Some(driver)), tokens(&text, Some(driver)), text != hints.text)
+    else {
+        return Ok(None);
+    };
+    match describe(server, &Marked::new(&scanned, driver), &Hints { text: &text, tokens: &tokens }) {
+        Err(Refusal::Invalid { .. }) => Ok(None),
+        described => described.map(Some),
+    }
 }
 
 fn follow(server: &mut dyn Server, hint: Hint) -> Result<Option<LockedParam>, Refusal> {
@@ -163,12 +213,32 @@ impl<'a> Marked<'a> {
                 message = message.replace(&marker, &format!("`:{name}`"));
                 let uses = |token: &&Token| token.class == Class::Param && token.name() == *name;
                 range = range.or_else(|| tokens.iter().find(uses).map(Token::range));
-                help = help.or_else(|| Some(format!("say its type with a cast, such as `:{name}::text`")));
+                let in_interval = tokens.windows(2).any(|pair| pair[0].is("INTERVAL") && uses(&&pair[1]));
+                help = help.or(Some(match (message.starts_with("syntax error"), in_interval) {
+                    (true, true) => format!(
+                        "`interval` takes only a constant; write `:{name}::integer * interval '1 day'`"
+                    ),
+                    (true, false) => "a parameter can stand only where a value can".to_owned(),
+                    (false, _) => suggest_cast(name, "text"),
+                }));
+            }
+        }
+        // PostgreSQL gives an operand the type of the other one: in `current_date - :n`, a date.
+        if !self.names.is_empty() && (message.starts_with("operator ") || message.contains(" is of type ")) {
+            let is_bare = |at: &usize| {
+                tokens[*at].class == Class::Param && !tokens.get(at + 1).is_some_and(|next| next.is("::"))
+            };
+            if let Some(at) = (0..tokens.len()).filter(is_bare).find(|at| is_operand(tokens, *at)) {
+                help = Some(suggest_cast(tokens[at].name(), "integer"));
             }
         }
         let range = range.or_else(|| quoted_name(tokens, &message));
         SqlFault { message, range, help }
     }
+}
+
+fn suggest_cast(name: &str, ty: &str) -> String {
+    format!("the server does not see `params`, so say its type with a cast, such as `:{name}::{ty}`")
 }
 
 /// Where the statement has the name that a message without a position quotes, as in "Unknown column 't.a'".

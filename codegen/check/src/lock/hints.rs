@@ -114,6 +114,9 @@ impl<'t, 'a> Hints<'t, 'a> {
         if let Some(earlier) = between(before).or_else(upper_bound) {
             return self.like(last_operand(earlier)?, at);
         }
+        if is_condition(before, after) {
+            return Some(Hint::Named("boolean"));
+        }
         // A factor need not have the other's type: `count * :rate`.
         if before.last().into_iter().chain(after.first()).any(|token| token.is_any("* /")) {
             return Some(Hint::Named("decimal"));
@@ -206,6 +209,16 @@ impl<'t, 'a> Hints<'t, 'a> {
         }
         sql
     }
+}
+
+/// Whether what stands between these tokens is a whole condition, as in `WHERE :all OR ..`.
+fn is_condition(before: &[Token], after: &[Token]) -> bool {
+    let [earlier @ .., last] = before else { return false };
+    let is_bound = last.is("AND")
+        && earlier.iter().rfind(|token| token.is_any("AND BETWEEN")).is_some_and(|token| token.is("BETWEEN"));
+    let ends = after.first().is_none_or(|next| next.is_any("AND OR ) ; THEN GROUP ORDER LIMIT"));
+    (last.is_any("WHERE HAVING AND OR NOT") && ends && !is_bound)
+        || (last.is_any("( WHEN") && after.first().is_some_and(|next| next.is_any("AND OR")))
 }
 
 const KEYWORDS: &str = "SELECT WHERE AND OR NOT ON HAVING WHEN THEN ELSE BY SET BETWEEN";

@@ -126,7 +126,10 @@ fn one(
         return Err(Failure::Reported);
     }
     let analysis = database.analyze(&tool.name, variant, report)?;
+    // MySQL describes a procedure's result only when it runs.
+    let is_opaque = driver == Some(Driver::Mysql) && tokens.first().is_some_and(|first| first.is("CALL"));
     let (gives_rows, changes_nothing) = match &analysis {
+        _ if is_opaque => (true, false),
         Some(analysis) => (!analysis.columns.is_empty(), analysis.read_only),
         None if driver == Some(Driver::Sqlite) => (verb::gives_rows(&tokens), write.is_none()),
         None => (verb::gives_rows(&tokens), verb::surely_reads(&tokens)),
@@ -140,7 +143,7 @@ fn one(
     Ok(Findings {
         driver,
         params: params.unwrap_or_default(),
-        columns: columns.map(|columns| columns.into_iter().map(placed).collect()),
+        columns: columns.filter(|_| !is_opaque).map(|columns| columns.into_iter().map(placed).collect()),
         gives_rows,
         changes_nothing,
         read_only: changes_nothing || database.read_only().is_some(),

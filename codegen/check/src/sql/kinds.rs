@@ -74,7 +74,7 @@ pub fn column(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<K
         (Kind::Any, found) => return Some(found.clone()),
         (Kind::Boolean, Kind::Integer(_)) => driver != Some(Driver::Postgres),
         (declared, Kind::String) => sqlite && is_textual(declared),
-        (Kind::Integer(_), Kind::Boolean) => sqlite,
+        (Kind::Integer(_), Kind::Boolean) => driver != Some(Driver::Postgres),
         // A call refuses a real in an integer column, even a whole one.
         (Kind::Integer(_), Kind::Float) => false,
         (declared, found) => sqlite && is_number(declared) && is_number(found),

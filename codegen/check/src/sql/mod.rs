@@ -39,8 +39,9 @@ pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) 
     let statement = Statement::read(tool, driver, report)?;
     let all_used = params::all_used(tool, &statement, report);
     let database = database?;
-    let findings = combinations::check(tool, &statement, database, report)?;
+    let mut findings = combinations::check(tool, &statement, database, report)?;
     let params = params::merge(tool, &statement, &findings, all_used, report);
+    columns::follow_fractions(tool, &statement, &params, &mut findings);
     let returns = returns(tool, &findings, report);
     let columns = match returns {
         Returns::Affected => findings.columns.as_ref().map(|_| Vec::new()),

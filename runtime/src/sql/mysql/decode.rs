@@ -2,13 +2,14 @@
 
 use sqlx::mysql::{MySqlRow, MySqlTypeInfo};
 use sqlx::{Column, Decode, MySql, Row, TypeInfo};
+use toolwright_plan::Kind;
 
 use crate::sql::column::widen;
 use crate::types::{Date, DateTime, Decimal, Time};
 use crate::value::{Datum, IntoDatum};
 
 /// The value, or else what it is.
-pub(super) fn decode(row: &MySqlRow, index: usize) -> Result<Datum, String> {
+pub(super) fn decode(row: &MySqlRow, index: usize, planned: Option<&Kind>) -> Result<Datum, String> {
     let value = row.try_get_raw(index).map_err(|error| error.to_string())?;
     // Only NULL has no bytes. sqlx's own `is_null` is also true of `0000-00-00`.
     let Ok(bytes) = <&[u8] as Decode<MySql>>::decode(value) else { return Ok(Datum::Null) };
@@ -16,6 +17,11 @@ pub(super) fn decode(row: &MySqlRow, index: usize) -> Result<Datum, String> {
     match info.name() {
         "GEOMETRY" | "VECTOR" => {
             Err(format!("a value of the unsupported type `{}`; convert it to text", info.name()))
+        }
+        // Arithmetic with an untyped parameter is described as a float, but has the type that the argument gives it.
+        "DECIMAL" if planned == Some(&Kind::Float) => {
+            let number = str::from_utf8(bytes).ok().and_then(|text| text.parse().ok());
+            number.map(Datum::Float).ok_or_else(|| "a `DECIMAL` that is not valid".to_owned())
         }
         name => value_of(bytes, info).ok_or_else(|| format!("a `{name}` that is not valid")),
     }
@@ -25,6 +31,7 @@ fn value_of(bytes: &[u8], info: &MySqlTypeInfo) -> Option<Datum> {
     let text = || str::from_utf8(bytes).ok();
     Some(match info.name() {
         "BOOLEAN" if matches!(bytes, [0 | 1]) => Datum::Bool(bytes == [1]),
+        "BOOLEAN" if <u8 as sqlx::Type<MySql>>::compatible(info) => Datum::unsigned(little_endian(bytes)),
         "BOOLEAN" | "TINYINT" | "SMALLINT" | "MEDIUMINT" | "INT" | "BIGINT" => {
             let unused = 64u32.checked_sub(8 * bytes.len() as u32).filter(|bits| *bits < 64)?;
             Datum::Int((little_endian(bytes) << unused) as i64 >> unused)

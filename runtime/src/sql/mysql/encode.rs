@@ -34,16 +34,21 @@ impl Encode<'_, MySql> for Decimal<'_> {
 /// The server would round or clip a longer decimal without a word.
 const MAX_DIGITS: usize = 66;
 
-pub(super) fn add(arguments: &mut MySqlArguments, argument: &Argument) -> Result<()> {
+/// An untyped number or boolean is sent as text, unless its place `takes_number`.
+pub(super) fn add(arguments: &mut MySqlArguments, argument: &Argument, takes_number: bool) -> Result<()> {
     let beyond = || argument.refused(format_args!("must be {} that MySQL can hold", argument.ty.kind));
     let is_held =
         |date: Date| date == Date::ZERO || date.ymd().is_some_and(|(year, ..)| (0..=9999).contains(&year));
     let added = match (argument.datum, &argument.ty.kind) {
         (Datum::Null, _) => arguments.add(None::<&str>),
+        (Datum::Float(number), _) if !number.is_finite() => return Err(beyond()),
+        (Datum::Bool(flag), Kind::Scalar) if !takes_number => arguments.add(u8::from(*flag).to_string()),
+        (Datum::Int(number), Kind::Scalar) if !takes_number => arguments.add(number.to_string()),
+        (Datum::UInt(number), Kind::Scalar) if !takes_number => arguments.add(number.to_string()),
+        (Datum::Float(number), Kind::Scalar) if !takes_number => arguments.add(number.to_string()),
         (Datum::Bool(flag), _) => arguments.add(flag),
         (Datum::Int(number), _) => arguments.add(number),
         (Datum::UInt(number), _) => arguments.add(number),
-        (Datum::Float(number), _) if !number.is_finite() => return Err(beyond()),
         (Datum::Float(number), Kind::Float32) => arguments.add(*number as f32),
         (Datum::Float(number), _) => arguments.add(number),
         (Datum::Text(text), Kind::Decimal) => match text.bytes().filter(u8::is_ascii_digit).count() {

@@ -5,7 +5,7 @@ mod encode;
 
 use sqlx::error::DatabaseError;
 use sqlx::mysql::{
-    MySqlArguments, MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlQueryResult,
+    MySqlArguments, MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlQueryResult, MySqlRow,
 };
 use sqlx::{AssertSqlSafe, Column, Executor, MySql, Row};
 use toolwright_plan::{Driver, Rendered};
@@ -48,11 +48,16 @@ impl Dialect for MySql {
     ) -> Result<Gathered, Fault> {
         let mut arguments = MySqlArguments::default();
         for bind in &rendered.binds {
-            encode::add(&mut arguments, &request.argument(*bind, Driver::Mysql))?;
+            let takes_number = bind.param >= request.arguments.len();
+            encode::add(&mut arguments, &request.argument(*bind, Driver::Mysql), takes_number)?;
         }
         let stream =
             connection.fetch_many(sqlx::query_with(AssertSqlSafe(rendered.text.as_str()), arguments));
-        Ok(gather(stream, request, to_the_end, MySqlQueryResult::rows_affected, decode::decode).await?)
+        let planned = request.statement.sql.columns.as_deref().unwrap_or_default();
+        let read = |row: &MySqlRow, index: usize| {
+            decode::decode(row, index, planned.get(index).map(|field| &field.ty.kind))
+        };
+        Ok(gather(stream, request, to_the_end, MySqlQueryResult::rows_affected, read).await?)
     }
 
     async fn cancel(connection: &mut MySqlConnection, session: &Session, _: &str) -> sqlx::Result<()> {

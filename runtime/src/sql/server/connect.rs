@@ -240,6 +240,30 @@ pub fn connect_options<O: ConnectOptions>(url: &str, driver: toolwright_plan::Dr
         ))
     };
     let url = Url::parse(url).ok().filter(|url| !has_split_password(url)).ok_or_else(invalid)?;
-    let options = O::from_url(&url).map_err(|_| invalid())?.disable_statement_logging();
-    Ok((options, url))
+    let options = O::from_url(&url).map_err(|_| wrong_option::<O>(&url, driver).unwrap_or_else(invalid))?;
+    Ok((options.disable_statement_logging(), url))
+}
+
+/// Names the option that the driver refuses. It ignores those that it does not know, so the name is no secret.
+fn wrong_option<O: ConnectOptions>(url: &Url, driver: toolwright_plan::Driver) -> Option<Error> {
+    let mut bare = url.clone();
+    bare.set_query(None);
+    O::from_url(&bare).ok()?;
+    let (key, _) = url.query_pairs().find(|(key, value)| {
+        let mut alone = bare.clone();
+        alone.query_pairs_mut().append_pair(key, value);
+        O::from_url(&alone).is_err()
+    })?;
+    let values = match (&*key, driver) {
+        ("sslmode" | "ssl-mode", toolwright_plan::Driver::Postgres) => {
+            "; it takes `disable`, `allow`, `prefer`, `require`, `verify-ca` or `verify-full`"
+        }
+        ("sslmode" | "ssl-mode", _) => {
+            "; it takes `disabled`, `preferred`, `required`, `verify_ca` or `verify_identity`"
+        }
+        _ => "",
+    };
+    Some(Error::unavailable(format_args!(
+        "its URL is not a valid {driver} URL: `{key}` has a wrong value{values}"
+    )))
 }
