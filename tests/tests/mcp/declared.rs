@@ -97,6 +97,35 @@ fn without_a_lock_file_the_entry_declares_the_types_and_json_in_text_is_read() {
     fails(tools(&folder, &["validate", "--strict"]), &["nothing is known of `bare`"]);
 }
 
+#[test]
+fn a_locked_tool_that_takes_any_arguments_needs_params() {
+    let server = scripted(|method, params| match method {
+        "tools/list" => json!({"tools": [
+            {"name": "open", "description": "d", "inputSchema": {"type": "object", "additionalProperties": true}},
+            {"name": "bare", "description": "d", "inputSchema": {"type": "object"}},
+        ]}),
+        _ => json!({"content": [], "structuredContent": params["arguments"]}),
+    });
+    let entries = |rest: &str| {
+        format!(
+            "tools: [{{type: mcp, name: bare, server: far}}, {{type: mcp, name: open, server: far{rest}}}]"
+        )
+    };
+    let folder = Folder::with(&[
+        (
+            "resources.yaml",
+            &format!("mcp_servers: {{far: {{url: '{}', lock: toolwright.lock}}}}", server.url()),
+        ),
+        ("tools.yaml", &entries(", params: {a: integer}")),
+    ]);
+    assert_eq!(tools(&folder, &["lock"]).code, 0);
+    assert_eq!(tools(&folder, &["call", "open", "a=1"]).json(), json!({"a": 1}));
+    folder.write("tools.yaml", entries(""));
+    fails(tools(&folder, &["validate"]), &["`open` takes any arguments", "`params`"]);
+    folder.write("tools.yaml", entries(", params: {}"));
+    assert_eq!(tools(&folder, &["validate"]).code, 0);
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn a_server_that_starts_more_slowly_than_a_call_may_take_is_reached_by_a_later_call() {

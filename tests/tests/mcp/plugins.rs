@@ -38,6 +38,21 @@ fn a_plugin_adds_its_tools_and_backs_native_entries() {
     assert_eq!(Piped::initialized(folder.command(STOCK).args(tagged)).names(), ["plus"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_plugin_s_tool_with_a_reserved_name_is_left_out_with_a_warning() {
+    let folder = Folder::with(&[(
+        "rename.sh",
+        r#""$1" mcp --tag math | while read -r line; do
+  printf '%s\n' "$line" | sed 's/"name":"add"/"name":"tool"/'
+done"#,
+    )]);
+    let plugin = format!("sh rename.sh '{APP}'");
+    let server = Piped::initialized(folder.command(STOCK).args(["mcp", "--plugin", &plugin]));
+    let stderr = server.finish().1;
+    assert!(stderr.contains("\"tool\" is left out") && !stderr.contains("flow_run"), "{stderr}");
+}
+
 #[test]
 fn plugins_need_no_tools_file() {
     let folder = Folder::with(&[]);

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use toolwright_plan::remote::RemoteTool;
 
 use super::{COMMAND, LockFile};
 use crate::files::DATA_BYTES;
@@ -25,13 +24,10 @@ impl RemoteTools {
         mode: &Mode,
         files: &mut Files,
         report: &mut Report,
-    ) -> Option<RemoteTool> {
+    ) -> Option<Value> {
         if let Mode::Lock(locker) = mode {
             let answer = locker.remote_tool(server, lock, tool);
-            return answer
-                .map(|definition| RemoteTool::read(&definition))
-                .map_err(|fault| report.push(fault))
-                .ok();
+            return answer.map_err(|fault| report.push(fault)).ok();
         }
         let name = server.name.as_str();
         let tools =
@@ -41,7 +37,7 @@ impl RemoteTools {
             let fault = Diagnostic::error(format!("the lock file has no entry for `{tool}` of `{name}`"));
             report.push(relock(fault.at(tool.span())));
         }
-        definition.map(RemoteTool::read)
+        definition.cloned()
     }
 }
 

@@ -49,8 +49,16 @@ pub fn read(
         want_description(name.filter(|_| report.faults() == faults), signature, report);
         return Some(Action::Mcp(mcp));
     };
-    let remote = remote_tools.find(locked, &tool, mode, files, report)?;
+    let definition = remote_tools.find(locked, &tool, mode, files, report)?;
+    let remote = RemoteTool::read(&definition);
     signature.params = params(&remote, &declared, report);
+    // A bare `{"type": "object"}` is how many servers say that a tool takes nothing.
+    let is_open = definition["inputSchema"].get("additionalProperties").is_some_and(|rest| *rest != false);
+    if is_open && signature.params.is_empty() && table.get("params").is_none() {
+        let fault = Diagnostic::error(format!("the server's `{tool}` takes any arguments, and names none"));
+        report
+            .push(fault.at(tool.span()).help("declare them under `params`, or write `params: {}` for none"));
+    }
     signature.read_only = read_only.unwrap_or(remote.read_only);
     if signature.description.is_empty() {
         signature.description = remote.description;

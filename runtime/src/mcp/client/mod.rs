@@ -41,7 +41,11 @@ impl Toolkit {
         let mut taken = HashSet::new();
         let tools = listed.into_iter().filter_map(|remote| {
             let name = local_name(&remote.name);
-            if names::fault(&name).is_some() {
+            if let Some(fault) = names::fault(&name) {
+                // Every toolwright server has the `flow_*` tools, so leaving those out is no news.
+                if !name.starts_with("flow_") {
+                    tracing::warn!("the remote tool {:?} is left out: {fault}", remote.name);
+                }
                 return None;
             }
             if name != remote.name && valid.contains(&name) || !taken.insert(name.clone()) {
