@@ -131,6 +131,10 @@ async fn print_run(workflow: &CompiledWorkflow, request: Request, cx: &ToolConte
     }
     let mut events = workflow.stream(request, cx);
     while let Some(event) = events.next_event().await {
+        if let Err(error) = &event {
+            let data = json!({"message": error.to_string(), "kind": error.kind().as_str()});
+            output::line(json!({"event": "error", "data": data}))?;
+        }
         output::line(json!(event?))?;
     }
     Ok(())

@@ -30,6 +30,11 @@ fn run_prints_the_outcome_or_its_events() {
         failed.code == 1 && failed.stdout.is_empty() && failed.stderr.contains("node `customer`"),
         "{failed:?}"
     );
+
+    let failed = on_report("run", &["--input", r#"{"customer_id": 99}"#, "--stream"]);
+    let last: Value = failed.stdout.lines().last().unwrap().parse().unwrap();
+    assert_eq!((failed.code, &last["event"]), (1, &json!("error")));
+    assert!(last["data"]["message"].as_str().unwrap().contains("node `customer`"), "{last}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod bundled;
 mod chat;
 mod checking;
 mod command;
+mod expressions;
 mod gateway;
 mod nodes;
 mod official;

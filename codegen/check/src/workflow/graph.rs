@@ -12,8 +12,8 @@ use super::{BUILT_IN, Catalog, Draft, DraftNode, Given, Interface, order};
 use crate::{Diagnostic, Report};
 
 /// What a name in an expression already means.
-const RESERVED: [&str; 11] =
-    ["input", "item", "loop", "self", "not", "true", "false", "none", "True", "False", "None"];
+const RESERVED: [&str; 12] =
+    ["input", "item", "loop", "self", "not", "true", "false", "none", "null", "True", "False", "None"];
 
 /// The graph, if `draft` has no mistake. All that it has are reported.
 pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Option<Graph> {
@@ -313,10 +313,13 @@ impl<'a> Check<'a, '_> {
 /// Text is true whatever it says, so a condition that is text is a mistake.
 fn condition(given: &Given, scope: &mut Scope<'_, '_>) -> Expression {
     let faults = scope.report.faults();
-    let expression = match given {
-        Given::Template(text) => scope.template(text, false).0,
-        _ => scope.value(given, &Type::default(), "`when`").0,
+    let (expression, known) = match given {
+        Given::Template(text) => scope.template(text, false),
+        _ => scope.value(given, &Type::default(), "`when`"),
     };
+    if let Some(fault) = known.lacks_rows("`when`") {
+        scope.push(fault, given.span());
+    }
     let is_condition = match &expression {
         Expression::Constant(value) => value.is_boolean(),
         Expression::Template(template) => template.keeps_type,

@@ -18,6 +18,9 @@ const COMMON_FILTERS: &str = "abs batch bool capitalize count default dictsort f
     items join last length lines list lower map max min reject rejectattr replace reverse round select selectattr \
     slice sort split string sum title tojson trim unique upper zip";
 
+const LIST_FILTERS: &str = "batch chain count first groupby join last length list map max min reject rejectattr \
+    reverse select selectattr slice sort sum unique zip";
+
 /// One template under check.
 pub(super) struct Walk<'s, 'a, 'r> {
     pub scope: &'s mut Scope<'a, 'r>,
@@ -60,7 +63,8 @@ fn key_of(expr: &Expr<'_>) -> Option<String> {
 /// Whether minijinja has the `sort` (a filter or a test) of this name.
 fn exists(sort: &str, name: &str) -> bool {
     static BUILT_IN: LazyLock<Environment<'static>> = LazyLock::new(Environment::new);
-    BUILT_IN.empty_state().perform_test(sort, &[Value::from(name)]).unwrap_or(false)
+    (sort, name) == ("test", "null")
+        || BUILT_IN.empty_state().perform_test(sort, &[Value::from(name)]).unwrap_or(false)
 }
 
 impl<'s, 'a> Walk<'s, 'a, '_> {
@@ -83,6 +87,9 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         if let Some(known) = self.local(name) {
             return known.clone();
         }
+        if name == "null" {
+            return Known::any();
+        }
         let text = self.text;
         match self.scope.root(name, || text.span_of(range.clone())) {
             Some((root, known)) => {
@@ -91,6 +98,12 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             }
             None => Known::any(),
         }
+    }
+
+    /// Infers `expr`, which stands as `what` where a query's `.rows` is easily forgotten.
+    pub fn not_whole(&mut self, expr: &Expr<'s>, what: &str) -> Known<'a> {
+        let known = self.infer(expr);
+        known.lacks_rows(what).map_or(known, |fault| self.fault(fault, range_of(expr)))
     }
 
     pub fn infer(&mut self, expr: &Expr<'s>) -> Known<'a> {
@@ -112,10 +125,10 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             },
             Expr::Slice(slice) => {
                 self.all([&slice.start, &slice.stop, &slice.step].into_iter().flatten());
-                let whole = self.infer(&slice.expr);
+                let whole = self.not_whole(&slice.expr, "what is sliced");
                 if matches!(*whole.kind, Kind::Array(_) | Kind::String) { whole } else { Known::any() }
             }
-            Expr::UnaryOp(unary) => match (&unary.op, self.infer(&unary.expr)) {
+            Expr::UnaryOp(unary) => match (&unary.op, self.not_whole(&unary.expr, "this operand")) {
                 (UnaryOpKind::Not, _) => Kind::Boolean.into(),
                 (_, operand) if matches!(*operand.kind, Kind::Integer(_)) => Kind::I64.into(),
                 _ => Known::any(),
@@ -126,7 +139,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 Kind::Boolean.into()
             }
             Expr::IfExpr(choice) => {
-                self.infer(&choice.test_expr);
+                self.not_whole(&choice.test_expr, "this condition");
                 let known = self.infer(&choice.true_expr);
                 match &choice.false_expr {
                     Some(other) => known.either(self.infer(other)),
@@ -167,14 +180,14 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         Kind::array(Kind::Any).into()
     }
 
-    fn arguments(&mut self, arguments: &[CallArg<'s>]) {
-        for argument in arguments {
-            match argument {
-                CallArg::Pos(expr) | CallArg::Kwarg(_, expr) => self.infer(expr),
-                CallArg::PosSplat(expr) | CallArg::KwargSplat(expr) => self
-                    .fault(Diagnostic::error("arguments cannot be spread with `*` or `**`"), range_of(expr)),
-            };
-        }
+    fn arguments(&mut self, arguments: &[CallArg<'s>]) -> Vec<Known<'a>> {
+        let each = arguments.iter().map(|argument| match argument {
+            CallArg::Pos(expr) | CallArg::Kwarg(_, expr) => self.infer(expr),
+            CallArg::PosSplat(expr) | CallArg::KwargSplat(expr) => {
+                self.fault(Diagnostic::error("arguments cannot be spread with `*` or `**`"), range_of(expr))
+            }
+        });
+        each.collect()
     }
 
     fn member(&mut self, whole: &Expr<'s>, owner: &Expr<'s>, key: &str, at: Range<usize>) -> Known<'a> {
@@ -194,13 +207,19 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
 
     fn binary(&mut self, binary: &ast::BinOp<'s>) -> Known<'a> {
         use BinOpKind::*;
-        let (left, right) = (self.infer(&binary.left), self.infer(&binary.right));
+        let [left, right] = [&binary.left, &binary.right].map(|operand| match binary.op {
+            ScAnd | In | Add => self.not_whole(operand, "this operand"),
+            _ => self.infer(operand),
+        });
         match (binary.op, &*left.kind, &*right.kind) {
             (Eq | Ne | Lt | Lte | Gt | Gte | In, ..) => Kind::Boolean.into(),
             (Concat, ..) | (Add, Kind::String, Kind::String) => Kind::String.into(),
             (ScAnd | ScOr, ..) => left.either(right),
             (Add | Sub | Mul | FloorDiv | Rem, Kind::Integer(_), Kind::Integer(_)) => Kind::I64.into(),
             (Add, Kind::Array(_), Kind::Array(_)) => left.either(right),
+            (Add, Kind::Array(_), Kind::Any) | (Add, Kind::Any, Kind::Array(_)) => {
+                Kind::array(Kind::Any).into()
+            }
             _ => Known::any(),
         }
     }
@@ -237,8 +256,15 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
     }
 
     fn filter(&mut self, filter: &ast::Filter<'s>) -> Known<'a> {
-        let input = filter.expr.as_ref().map_or_else(Known::any, |expr| self.infer(expr));
-        self.arguments(&filter.args);
+        let input = match &filter.expr {
+            Some(expr) if LIST_FILTERS.split(' ').any(|name| name == filter.name) => {
+                self.not_whole(expr, &format!("what `{}` is given", filter.name))
+            }
+            Some(expr) => self.infer(expr),
+            None => Known::any(),
+        };
+        let arguments = self.arguments(&filter.args);
+        self.named_by(filter);
         if !exists("filter", filter.name) {
             let fault = Diagnostic::error(format!("unknown filter `{}`", filter.name));
             let help = (filter.name == "len").then(|| "did you mean `length`?".to_owned());
@@ -253,13 +279,25 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         });
         let attribute = attribute.map(|expr| self.attribute(&input, expr));
         let is_list = matches!(*input.kind, Kind::Array(_));
+        let may_be_null = input.nullable || input.kind.is_dynamic();
         match filter.name {
             "length" | "count" | "int" => Kind::I64.into(),
             "float" => Kind::Float.into(),
             "bool" => Kind::Boolean.into(),
-            "join" | "upper" | "lower" | "title" | "capitalize" | "trim" | "string" | "replace"
-            | "tojson" | "format" | "indent" => Kind::String.into(),
-            "split" | "lines" => Kind::array(Kind::String).into(),
+            "join" | "tojson" => Kind::String.into(),
+            "upper" | "lower" | "title" | "capitalize" | "trim" | "string" | "replace" | "format"
+            | "indent" => Known::from(Kind::String).or_null(may_be_null),
+            "split" | "lines" => Known::from(Kind::array(Kind::String)).or_null(may_be_null),
+            "batch" | "slice" if arguments.len() == 1 => Known::list_of(Known::list_of(input.item())),
+            "zip" => {
+                let parts = [&input].into_iter().chain(&arguments).map(|list| (None, list.item()));
+                Known::list_of(Known::tuple(parts.collect()))
+            }
+            "groupby" => {
+                let grouper = attribute.filter(|_| arguments.len() == 1).unwrap_or_else(Known::any);
+                let list = Known::list_of(input.item());
+                Known::list_of(Known::tuple(vec![(Some("grouper"), grouper), (Some("list"), list)]))
+            }
             "first" | "last" | "min" | "max" => input.item().or_null(true),
             "sort" | "reverse" | "unique" | "list" | "select" | "reject" | "selectattr" | "rejectattr"
                 if is_list =>
@@ -279,6 +317,27 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             }
             _ => Known::any(),
         }
+    }
+
+    /// Checks the filter or test that `filter` is given by name.
+    fn named_by(&mut self, filter: &ast::Filter<'s>) {
+        let (sort, index) = match filter.name {
+            "map" => ("filter", 0),
+            "select" | "reject" => ("test", 0),
+            "selectattr" | "rejectattr" => ("test", 1),
+            _ => return,
+        };
+        let Some(CallArg::Pos(expr)) = filter.args.get(index) else { return };
+        let Some(name) = key_of(expr).filter(|name| !exists(sort, name)) else { return };
+        let fault = Diagnostic::error(format!("unknown {sort} `{name}`"));
+        let fault = match filter.name {
+            "map" => fault
+                .help(format!("for a field, write `map(attribute='{name}')`"))
+                .suggest(&name, COMMON_FILTERS.split_whitespace()),
+            "select" | "reject" => fault.help(format!("for a field, write `{}attr('{name}')`", filter.name)),
+            _ => fault.help("tests include `eq`, `ne`, `lt`, `le`, `gt`, `ge`, `in` and `none`"),
+        };
+        self.fault(fault, range_of(expr));
     }
 
     /// The part of each item of `list` that a filter's `attribute` names. `sort` takes several, between commas.

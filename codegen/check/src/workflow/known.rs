@@ -1,6 +1,7 @@
 //! What is known of a value's type, what its parts are, and where it fits.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use toolwright_plan::{Kind, Type};
 
@@ -11,23 +12,49 @@ use crate::Diagnostic;
 pub(super) struct Known<'a> {
     pub kind: Cow<'a, Kind>,
     pub nullable: bool,
+    inside: Option<Rc<Inside<'a>>>,
+}
+
+/// What a filter's result holds, where a `Kind` cannot say it.
+enum Inside<'a> {
+    Items(Known<'a>),
+    /// Each part has its position, and perhaps a name.
+    Tuple(Vec<(Option<&'static str>, Known<'a>)>),
 }
 
 impl<'a> From<&'a Type> for Known<'a> {
     fn from(ty: &'a Type) -> Self {
-        Self { kind: Cow::Borrowed(&ty.kind), nullable: ty.nullable }
+        Self { kind: Cow::Borrowed(&ty.kind), nullable: ty.nullable, inside: None }
     }
 }
 
 impl From<Kind> for Known<'_> {
     fn from(kind: Kind) -> Self {
-        Self { kind: Cow::Owned(kind), nullable: false }
+        Self { kind: Cow::Owned(kind), nullable: false, inside: None }
     }
 }
 
 impl<'a> Known<'a> {
     pub fn any() -> Self {
         Kind::Any.into()
+    }
+
+    pub fn list_of(item: Self) -> Self {
+        Self { inside: Some(Rc::new(Inside::Items(item))), ..Kind::array(Kind::Any).into() }
+    }
+
+    pub fn tuple(parts: Vec<(Option<&'static str>, Self)>) -> Self {
+        Self { inside: Some(Rc::new(Inside::Tuple(parts))), ..Self::any() }
+    }
+
+    /// The fault of using a query's whole result as `what`. It is always true, and a loop over it gives its keys.
+    pub fn lacks_rows(&self, what: &str) -> Option<Diagnostic> {
+        let Kind::Object(fields) = &*self.kind else { return None };
+        let has = |name: &str| fields.iter().any(|field| field.name == name);
+        (has("rows") && has("truncated")).then(|| {
+            Diagnostic::error(format!("{what} is a query's whole result, not its rows"))
+                .help("name one of its fields, such as `.rows`")
+        })
     }
 
     pub fn or_null(self, nullable: bool) -> Self {
@@ -41,7 +68,11 @@ impl<'a> Known<'a> {
 
     /// A value that is this one or the other.
     pub fn either(self, other: Self) -> Self {
-        if self.kind == other.kind { self.or_null(other.nullable) } else { Self::any() }
+        if self.kind == other.kind {
+            Self { inside: None, ..self.or_null(other.nullable) }
+        } else {
+            Self::any()
+        }
     }
 
     /// The part that `pick` finds, which also says whether it may be absent.
@@ -57,6 +88,9 @@ impl<'a> Known<'a> {
 
     /// The items of a list.
     pub fn item(&self) -> Self {
+        if let Some(Inside::Items(item)) = self.inside.as_deref() {
+            return item.clone();
+        }
         let list = Self { nullable: false, ..self.clone() };
         list.part(|kind| if let Kind::Array(item) = kind { Some((&**item, false)) } else { None })
             .unwrap_or_else(Self::any)
@@ -70,6 +104,19 @@ impl<'a> Known<'a> {
     /// A field or, for a number, an item. `owner` names the value, and `noun` its parts, in the fault.
     pub fn member(&self, key: &str, owner: &str, noun: &str) -> Result<Self, Diagnostic> {
         let is_index = key.parse::<i64>().is_ok();
+        match self.inside.as_deref() {
+            Some(Inside::Items(item)) if is_index => return Ok(item.clone().or_null(true)),
+            Some(Inside::Tuple(parts)) => {
+                let named = || parts.iter().find(|(name, _)| *name == Some(key));
+                let part = key.parse().map_or_else(|_| named(), |index: usize| parts.get(index));
+                return part.map(|(_, part)| part.clone().or_null(self.nullable)).ok_or_else(|| {
+                    Diagnostic::error(format!("`{owner}` has no {noun} `{key}`"))
+                        .help(format!("it has {} parts, of which `{owner}[0]` is the first", parts.len()))
+                        .suggest(key, parts.iter().filter_map(|(name, _)| *name))
+                });
+            }
+            _ => {}
+        }
         let found = self.part(|kind| match kind {
             Kind::Object(fields) => {
                 let field = fields.iter().find(|field| field.name == key)?;

@@ -1,6 +1,6 @@
 //! Follows a template's own variables through its `{% %}` statements.
 
-use minijinja::machinery::ast::{self, BinOpKind, Expr, Stmt};
+use minijinja::machinery::ast::{self, Expr, Stmt};
 use toolwright_plan::Kind;
 
 use super::inference::{Walk, range_of};
@@ -28,7 +28,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             Stmt::EmitExpr(emit) => drop(self.infer(&emit.expr)),
             Stmt::ForLoop(each) => self.for_loop(each),
             Stmt::IfCond(choice) => {
-                self.infer(&choice.expr);
+                self.not_whole(&choice.expr, "this condition");
                 self.branches += 1;
                 self.statements(&choice.true_body);
                 self.statements(&choice.false_body);
@@ -43,7 +43,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 self.statements(&set.body);
                 let known =
                     set.filter.as_ref().map_or_else(|| Kind::String.into(), |filter| self.infer(filter));
-                self.bind(&set.target, known, set.filter.is_none());
+                self.bind(&set.target, known);
             }
             Stmt::AutoEscape(escape) => {
                 self.infer(&escape.enabled);
@@ -67,15 +67,15 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
     }
 
     fn for_loop(&mut self, each: &ast::ForLoop<'s>) {
-        let list = self.infer(&each.iter);
+        let list = self.not_whole(&each.iter, "the list of this loop");
         if each.recursive {
             self.fault(Diagnostic::error("a loop cannot be recursive"), range_of(&each.iter));
         }
         self.block(|walk| {
             let branches = std::mem::take(&mut walk.branches);
             walk.locals.last_mut().into_iter().for_each(|locals| locals.push(("loop", Known::any())));
-            walk.bind(&each.target, list.item(), false);
-            each.filter_expr.iter().for_each(|filter| drop(walk.infer(filter)));
+            walk.bind(&each.target, list.item());
+            each.filter_expr.iter().for_each(|filter| drop(walk.not_whole(filter, "this condition")));
             walk.statements(&each.body);
             walk.branches = branches;
         });
@@ -86,10 +86,10 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
 
     fn assign(&mut self, target: &Expr<'s>, value: &Expr<'s>) {
         let known = self.infer(value);
-        self.bind(target, known, is_scalar(value));
+        self.bind(target, known);
     }
 
-    fn bind(&mut self, target: &Expr<'s>, mut known: Known<'a>, is_scalar: bool) {
+    fn bind(&mut self, target: &Expr<'s>, mut known: Known<'a>) {
         match target {
             Expr::Var(var) => {
                 // Where the branch is not taken, the name keeps what it meant before.
@@ -111,10 +111,14 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                     }
                 }
             }
-            Expr::List(parts) => parts.items.iter().for_each(|part| self.bind(part, Known::any(), false)),
-            Expr::Tuple(parts) => parts.items.iter().for_each(|part| self.bind(part, Known::any(), false)),
-            Expr::GetAttr(member) if is_scalar => drop(self.infer(&member.expr)),
-            // Only a namespace outlives a turn of a loop, so only there could a value be nested without end.
+            Expr::List(parts) => self.unpack(&parts.items, &known),
+            Expr::Tuple(parts) => self.unpack(&parts.items, &known),
+            // A value of unknown type is left to the run.
+            Expr::GetAttr(member)
+                if !matches!(*known.kind, Kind::Array(_) | Kind::Object(_) | Kind::Map(_)) =>
+            {
+                drop(self.infer(&member.expr))
+            }
             _ => {
                 let fault =
                     Diagnostic::error("a namespace can only be given a number, a string or a boolean");
@@ -125,28 +129,10 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             }
         }
     }
-}
 
-/// Whether `expr` can hold no other value, whatever its variables are.
-fn is_scalar(expr: &Expr<'_>) -> bool {
-    match expr {
-        Expr::Const(_) | Expr::UnaryOp(_) | Expr::Compare(_) | Expr::Test(_) => true,
-        Expr::BinOp(binary) => match binary.op {
-            BinOpKind::Add => is_scalar(&binary.left) || is_scalar(&binary.right),
-            BinOpKind::Mul | BinOpKind::ScAnd | BinOpKind::ScOr => {
-                is_scalar(&binary.left) && is_scalar(&binary.right)
-            }
-            _ => true,
-        },
-        Expr::IfExpr(choice) => {
-            is_scalar(&choice.true_expr) && choice.false_expr.as_ref().is_none_or(is_scalar)
+    fn unpack(&mut self, targets: &[Expr<'s>], whole: &Known<'a>) {
+        for (index, target) in targets.iter().enumerate() {
+            self.bind(target, whole.member(&index.to_string(), "", "").unwrap_or_else(|_| Known::any()));
         }
-        Expr::Filter(filter) => {
-            matches!(
-                filter.name,
-                "int" | "float" | "string" | "bool" | "length" | "count" | "round" | "abs" | "join"
-            )
-        }
-        _ => false,
     }
 }

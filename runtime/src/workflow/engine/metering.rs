@@ -2,33 +2,81 @@
 //!
 //! minijinja charges a comparison only for the outermost list. But `[a, a]`, nested sixty times, costs
 //! nothing to make and for ever to compare, so each such instruction first has its operands weighed.
+//! Lists that operators make are made whole at once, since a lazy one would do its work unpaid each time it is read.
 
-use minijinja::machinery::{Instruction, Instructions};
+use minijinja::machinery::{Instruction, Instructions, Token, tokenize};
 use minijinja::value::ValueKind;
-use minijinja::{Environment, Error, ErrorKind, State, Value};
+use minijinja::{Environment, Error, State, Value};
 
 use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
+use super::filters::guard_of;
+use super::template::{as_text, invalid, is_null};
 
 // No template can name these, since they are no identifiers.
 const WEIGH_ALL: &str = "#all";
 const WEIGH_REST: &str = "#rest";
+const COMPARE: &str = "#compare";
+const CONCAT: &str = "#concat";
+const CONTAINS: &str = "#contains";
+const SLICE: &str = "#slice";
+const ASSIGN: &str = "#assign";
+const WHOLE: &str = "#whole";
+/// A filter that only the compiler sees.
+const OPAQUE: &str = "_opaque";
 
 /// Looking at a value is this much cheaper than an instruction.
 const VALUES_PER_FUEL: usize = 4;
 
+type Prepare = fn(&State<'_, '_>, &mut [Value]) -> Result<(), Error>;
+
 pub(super) fn add_filters(environment: &mut Environment<'_>) {
-    environment.add_filter(WEIGH_ALL, |state: &State<'_, '_>, operands: &Value| weigh(state, operands, true));
-    environment
-        .add_filter(WEIGH_REST, |state: &State<'_, '_>, operands: &Value| weigh(state, operands, false));
+    let filters: [(_, Prepare); 7] = [
+        (WEIGH_ALL, |state, operands| pay_for(state, operands).map(drop)),
+        (WEIGH_REST, |state, operands| weigh_rest(state, operands)),
+        (COMPARE, compare),
+        (CONCAT, concat),
+        (CONTAINS, contains),
+        (SLICE, |state, operands| slice(state, operands)),
+        (ASSIGN, |_, operands| assign(&operands[0])),
+    ];
+    for (name, prepare) in filters {
+        environment.add_filter(
+            name,
+            move |state: &State<'_, '_>, operands: &Value| -> Result<Value, Error> {
+                let mut operands: Vec<_> = operands.try_iter()?.collect();
+                prepare(state, &mut operands)?;
+                // Unpacking reverses them again.
+                operands.reverse();
+                Ok(operands.into())
+            },
+        );
+    }
+    environment.add_filter(WHOLE, whole);
+}
+
+/// Hides the operands of `*` and `~` from the compiler, which would work out constants with no fuel and by its own rules.
+pub(super) fn without_folding(source: &str) -> String {
+    let (mut text, mut copied) = (String::new(), 0);
+    for (token, span) in tokenize(source, false, Default::default()).map_while(Result::ok) {
+        if matches!(token, Token::Mul | Token::Tilde) {
+            let start = span.start_offset as usize;
+            text.extend([&source[copied..start], "|", OPAQUE, "()"]);
+            copied = start;
+        }
+    }
+    text + &source[copied..]
 }
 
 /// How many operands the instruction takes, and the filter that weighs those it may look into.
 fn operands(instruction: &Instruction<'_>) -> Option<(usize, &'static str)> {
     use Instruction::*;
     Some(match *instruction {
-        Eq | Ne | Lt | Lte | Gt | Gte | In | CompareAndPreserve(_) | StringConcat => (2, WEIGH_ALL),
+        Eq | Ne | Lt | Lte | Gt | Gte | CompareAndPreserve(_) => (2, COMPARE),
+        In => (2, CONTAINS),
+        StringConcat => (2, CONCAT),
+        SetAttr(_) => (2, ASSIGN),
         GetItem => (2, WEIGH_REST),
-        Slice => (4, WEIGH_REST),
+        Slice => (4, SLICE),
         BuildMap(pairs) => (2 * pairs, WEIGH_ALL),
         PerformTest(_, Some(1), _) => (1, WEIGH_REST),
         ApplyFilter("length" | "count" | "first" | "last" | "default" | "d" | "attr", count, _) => {
@@ -46,29 +94,94 @@ fn operands(instruction: &Instruction<'_>) -> Option<(usize, &'static str)> {
 /// Replaces each such instruction with a jump to a copy after the end, so that no other jump moves.
 pub(super) fn meter(instructions: &mut Instructions<'_>) {
     let end = instructions.add(Instruction::Jump(u32::MAX));
+    let mut last = end;
     for at in 0..end {
-        let Some((count, filter)) = instructions.get(at).and_then(operands) else { continue };
-        let detour = instructions.add(Instruction::BuildList(Some(count)));
-        instructions.add(Instruction::ApplyFilter(filter, Some(1), !0));
-        instructions.add(Instruction::UnpackList(count));
-        let original =
-            instructions.get_mut(at).map(|place| std::mem::replace(place, Instruction::Jump(detour)));
-        for instruction in original.into_iter().chain([Instruction::Jump(at + 1)]) {
-            instructions.add(instruction);
+        let Some(place) = instructions.get_mut(at) else { continue };
+        if matches!(place, Instruction::ApplyFilter(OPAQUE, ..)) {
+            *place = Instruction::Jump(at + 1);
         }
+        let before = operands(place);
+        let may_be_lazy = matches!(place, Instruction::Add | Instruction::Mul | Instruction::Slice);
+        if before.is_none() && !may_be_lazy {
+            continue;
+        }
+        let mut original = std::mem::replace(place, Instruction::Jump(last + 1));
+        if let Instruction::ApplyFilter(name, ..) = &mut original {
+            *name = guard_of(name).unwrap_or(*name);
+        }
+        if let Some((count, filter)) = before {
+            instructions.add(Instruction::BuildList(Some(count)));
+            instructions.add(Instruction::ApplyFilter(filter, Some(1), !0));
+            instructions.add(Instruction::UnpackList(count));
+        }
+        instructions.add(original);
+        if may_be_lazy {
+            instructions.add(Instruction::ApplyFilter(WHOLE, Some(1), !0));
+        }
+        last = instructions.add(Instruction::Jump(at + 1));
     }
 }
 
-/// Gives the operands back in reverse, since unpacking reverses them again.
-fn weigh(state: &State<'_, '_>, operands: &Value, looks_into_first: bool) -> Result<Value, Error> {
-    let (mut operands, mut seen): (Vec<_>, _) = (operands.try_iter()?.collect(), 0);
-    for (index, operand) in operands.iter().enumerate() {
-        if index > 0 || looks_into_first || operand.as_str().is_some() {
-            visit(state, operand, 0, &mut seen)?;
-        }
+/// Pays for looking at all of `values`, and says what that cost.
+pub(super) fn pay_for(state: &State<'_, '_>, values: &[Value]) -> Result<u64, Error> {
+    let burnt = || state.fuel_levels().map_or(0, |(burnt, _)| burnt);
+    let (before, mut seen) = (burnt(), 0);
+    values.iter().try_for_each(|value| visit(state, value, 0, &mut seen))?;
+    Ok(burnt() - before)
+}
+
+fn weigh_rest(state: &State<'_, '_>, operands: &[Value]) -> Result<(), Error> {
+    let skipped = operands.first().is_some_and(|first| first.as_str().is_none());
+    pay_for(state, &operands[skipped.into()..]).map(drop)
+}
+
+/// A missing field equals null.
+fn compare(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
+    operands.iter_mut().filter(|operand| operand.is_undefined()).for_each(|operand| *operand = ().into());
+    pay_for(state, operands).map(drop)
+}
+
+fn concat(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
+    pay_for(state, operands)?;
+    operands.iter_mut().try_for_each(|operand| as_text(state, operand).map(|text| *operand = text))
+}
+
+/// Nothing is in null, and null is in no text.
+fn contains(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
+    compare(state, operands)?;
+    let [part, all] = operands else { return Ok(()) };
+    if is_null(all) || is_null(part) && all.as_str().is_some() {
+        *all = Value::UNDEFINED;
+    } else if all.as_str().is_some() {
+        *part = as_text(state, part)?;
     }
-    operands.reverse();
-    Ok(operands.into())
+    Ok(())
+}
+
+/// A slice walks past the items that it leaves out.
+fn slice(state: &State<'_, '_>, operands: &[Value]) -> Result<(), Error> {
+    let items = operands[0].as_object().and_then(|list| list.enumerator_len());
+    match items {
+        Some(items) => state.consume_fuel((items / (4 * VALUES_PER_FUEL)) as u64)?,
+        None => drop(pay_for(state, &operands[..1])?),
+    }
+    pay_for(state, &operands[1..]).map(drop)
+}
+
+/// Only a namespace outlives a turn of a loop, so only there could a value be nested without end.
+fn assign(value: &Value) -> Result<(), Error> {
+    match value.as_object() {
+        Some(_) => Err(invalid("a namespace can only be given a number, a string or a boolean".into())),
+        None => Ok(()),
+    }
+}
+
+fn whole(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
+    if value.kind() != ValueKind::Iterable {
+        return Ok(value);
+    }
+    state.consume_fuel((value.len().unwrap_or(0) / VALUES_PER_FUEL) as u64)?;
+    Ok(value.try_iter()?.collect())
 }
 
 fn visit(state: &State<'_, '_>, value: &Value, depth: usize, seen: &mut usize) -> Result<(), Error> {
@@ -76,7 +189,7 @@ fn visit(state: &State<'_, '_>, value: &Value, depth: usize, seen: &mut usize) -
     state.consume_fuel((*seen / VALUES_PER_FUEL) as u64)?;
     *seen %= VALUES_PER_FUEL;
     match value.kind() {
-        _ if depth > VALUE_DEPTH => Err(Error::new(ErrorKind::InvalidOperation, too_deep().to_string())),
+        _ if depth > VALUE_DEPTH => Err(invalid(too_deep().to_string())),
         ValueKind::Seq | ValueKind::Iterable => {
             value.try_iter()?.try_for_each(|item| visit(state, &item, depth + 1, seen))
         }

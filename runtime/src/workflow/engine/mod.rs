@@ -2,6 +2,7 @@
 
 mod answer;
 mod budget;
+mod filters;
 mod metering;
 mod schedule;
 mod state;

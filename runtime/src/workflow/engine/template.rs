@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use toolwright_plan::workflow::{RESULT, Template};
 
 use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
-use super::{Nesting, metering};
+use super::{Nesting, filters, metering};
 use crate::{Error, Result};
 
 /// What one template may burn. minijinja charges for instructions, and for memory before it takes it.
@@ -31,28 +31,43 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
             kind => value.len().ok_or_else(|| invalid(format!("a {kind} has no length"))),
         });
     }
+    environment.add_global("null", ());
+    for name in ["none", "null"] {
+        environment.add_test(name, is_null);
+    }
     environment.set_formatter(write);
+    filters::add(&mut environment);
     metering::add_filters(&mut environment);
     environment
 });
 
-fn invalid(detail: String) -> minijinja::Error {
+pub(super) fn invalid(detail: String) -> minijinja::Error {
     minijinja::Error::new(ErrorKind::InvalidOperation, detail)
 }
 
-/// Writes a value as JSON would, not as Python would, and null as nothing.
-fn write(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Result<(), minijinja::Error> {
+/// minijinja tells a missing value from null, and JSON does not.
+pub(super) fn is_null(value: &Value) -> bool {
+    value.is_none() || value.is_undefined()
+}
+
+/// A value as JSON would write it, not as Python would, and null as nothing. Strings and numbers stay as they are.
+pub(super) fn as_text(state: &State<'_, '_>, value: &Value) -> Result<Value, minijinja::Error> {
     match value.kind() {
-        ValueKind::None | ValueKind::Undefined => Ok(()),
-        ValueKind::Bool | ValueKind::Seq | ValueKind::Map | ValueKind::Iterable => {
+        ValueKind::None | ValueKind::Undefined => Ok("".into()),
+        ValueKind::Bool | ValueKind::Seq | ValueKind::Map | ValueKind::Iterable if !value.is_kwargs() => {
             let burn = |fuel| state.consume_fuel(fuel).map_err(Error::failed);
             match to_json(value, 0, &burn) {
-                Ok(json) => Ok(out.write_str(&json.to_string())?),
+                Ok(json) => Ok(json.to_string().into()),
                 Err(error) => state.consume_fuel(0).and(Err(invalid(error.to_string()))),
             }
         }
-        _ => minijinja::escape_formatter(out, state, value),
+        _ => Ok(value.clone()),
     }
+}
+
+fn write(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Result<(), minijinja::Error> {
+    let text = as_text(state, value)?;
+    minijinja::escape_formatter(out, state, &text)
 }
 
 /// A template may be hostile, so even a panic in minijinja fails only its run.
@@ -64,8 +79,9 @@ pub(super) fn evaluate(template: &Template, variables: Value, budget: &Nesting) 
 fn run(template: &Template, variables: Value, budget: &Nesting) -> Result<Json> {
     // It is compiled for each use, since a compiled template takes kilobytes however short it is.
     budget.burn(template.source.len() as u64 / 8)?;
-    let mut generator = CodeGenerator::new("", &template.source);
-    generator.compile_stmt(&parse(&template.source, "", ENVIRONMENT.syntax().clone()).map_err(explain)?);
+    let source = metering::without_folding(&template.source);
+    let mut generator = CodeGenerator::new("", &source);
+    generator.compile_stmt(&parse(&source, "", ENVIRONMENT.syntax().clone()).map_err(explain)?);
     let (mut instructions, blocks) = generator.finish();
     metering::meter(&mut instructions);
     let mut text = String::new();
