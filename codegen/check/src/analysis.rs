@@ -14,6 +14,8 @@ pub struct Analysis {
     pub columns: Vec<Column>,
     /// Whether the statement changes nothing.
     pub read_only: bool,
+    /// What is valid, but can hardly be meant.
+    pub warnings: Vec<SqlFault>,
 }
 
 /// What a statement tells about a parameter.
@@ -25,6 +27,10 @@ pub struct ParamUse {
     pub column: Option<String>,
     /// Whether the statement provides for NULL, as `:x IS NULL OR ..` does.
     pub optional: bool,
+    /// Whether it is compared with text in a place where SQLite converts neither side.
+    pub meets_text: bool,
+    /// The same for a number.
+    pub meets_number: bool,
 }
 
 /// A column of the result.

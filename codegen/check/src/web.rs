@@ -86,10 +86,17 @@ impl HeaderNames {
             self.add(key, report);
             let text = value.text(key, report)?;
             let value = template::parse(&text, template::trimmed(&text), braces, lookup, report)?;
-            if template::sample(&value, "").contains(|c: char| c.is_ascii_control() && c != '\t') {
+            let sample = template::sample(&value, "");
+            if sample.contains(|c: char| c.is_ascii_control() && c != '\t') {
                 report.error(
                     text.span(),
                     format!("the header `{key}` holds a line break or a control character"),
+                );
+            } else if !sample.is_ascii() {
+                let fault =
+                    Diagnostic::error(format!("the header `{key}` holds a character that is not ASCII"));
+                report.push(
+                    fault.at(text.span()).help("encode it as the server expects, such as `%C3%A9` for `é`"),
                 );
             }
             template::warn_of_secret(key, &value, text.span(), report);

@@ -100,7 +100,7 @@ impl Blueprint {
                     }
                     _ => None,
                 });
-                let rule = "is sent in a header, so it cannot hold a line break or a control character";
+                let rule = "is sent in a header, so it cannot hold a line break, a control character or non-ASCII text";
                 culprit.map_or_else(|| unsendable(name), |param| refusal(param, rule))
             })?;
             headers.insert(name, value);
@@ -125,7 +125,7 @@ fn header_value(name: &HeaderName, text: &str) -> Option<HeaderValue> {
 
 fn unsendable(name: &HeaderName) -> Error {
     Error::invalid_arguments(format_args!(
-        "the header `{name}` would hold a line break or a control character"
+        "the header `{name}` would hold a line break, a control character or non-ASCII text"
     ))
 }
 

@@ -38,7 +38,7 @@ impl Answer {
             let ty = Some(Type::from(kind).nullable(param.nullable));
             analysis
                 .params
-                .insert(name.clone(), ParamUse { ty, column: param.column.clone(), optional: false });
+                .insert(name.clone(), ParamUse { ty, column: param.column.clone(), ..ParamUse::default() });
         }
 
         let tokens = tokens(text, Some(driver))?;

@@ -6,7 +6,7 @@ use toolwright_plan::{Driver, Kind, Type};
 
 use super::database::{Database, Failure};
 use super::statement::{Statement, Variant};
-use super::{lexer, placeholders, verb};
+use super::{lexer, lookalikes, placeholders, verb};
 use crate::analysis::{Analysis, ParamUse, SqlFault};
 use crate::tools::SqlEntry;
 use crate::{Diagnostic, Report, Span};
@@ -17,6 +17,8 @@ pub struct Findings {
     pub driver: Option<Driver>,
     /// What the database said of the parameters.
     pub params: BTreeMap<String, ParamUse>,
+    /// The parameters that were warned of for standing in place of a column.
+    pub keys: Vec<String>,
     /// The result's columns; `None` if no database was asked.
     pub columns: Option<Vec<FoundColumn>>,
     /// Whether there is a result.
@@ -126,6 +128,18 @@ fn one(
         return Err(Failure::Reported);
     }
     let analysis = database.analyze(&tool.name, variant, report)?;
+    let declared = |name: &str| tool.params.iter().find(|declared| *declared.name == *name);
+    let is_used =
+        |name: &str| tokens.iter().any(|token| token.class == lexer::Class::Param && token.name() == name);
+    // A declared parameter that is not used, or a choice that is used as a value, is already an error.
+    let mut patterns = lookalikes::in_patterns(&tokens, driver);
+    patterns.retain(|(name, _)| declared(name).is_none() || is_used(name));
+    let mut keys = lookalikes::as_keys(&tokens);
+    keys.retain(|(name, _)| declared(name).is_none_or(|declared| declared.choices.is_empty()));
+    let warnings = patterns.iter().chain(&keys).map(|(_, fault)| fault);
+    for fault in warnings.chain(analysis.iter().flat_map(|analysis| &analysis.warnings)).cloned() {
+        report.push(Diagnostic::warning(fault.message).at(&variant.span(fault.range)).maybe_help(fault.help));
+    }
     // MySQL describes a procedure's result only when it runs.
     let is_opaque = driver == Some(Driver::Mysql) && tokens.first().is_some_and(|first| first.is("CALL"));
     let (gives_rows, changes_nothing) = match &analysis {
@@ -143,6 +157,7 @@ fn one(
     Ok(Findings {
         driver,
         params: params.unwrap_or_default(),
+        keys: keys.into_iter().map(|(name, _)| name.to_owned()).collect(),
         columns: columns.filter(|_| !is_opaque).map(|columns| columns.into_iter().map(placed).collect()),
         gives_rows,
         changes_nothing,
@@ -154,9 +169,12 @@ impl Findings {
     fn join(&mut self, other: Self) -> Result<(), Diagnostic> {
         self.changes_nothing &= other.changes_nothing;
         self.read_only &= other.read_only;
+        self.keys.extend(other.keys);
         for (name, theirs) in other.params {
             let ours = self.params.entry(name).or_insert_with(|| theirs.clone());
             ours.optional &= theirs.optional;
+            ours.meets_text |= theirs.meets_text;
+            ours.meets_number |= theirs.meets_number;
             match (&mut ours.ty, theirs.ty) {
                 (Some(ty), Some(other)) if ty.kind == other.kind => ty.nullable &= other.nullable,
                 (Some(ty), Some(other)) => {

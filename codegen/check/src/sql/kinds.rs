@@ -3,7 +3,7 @@
 use toolwright_plan::{Driver, Kind, Type};
 
 /// Whether the JSON form is a string that YAML may simply call `string`.
-fn is_textual(kind: &Kind) -> bool {
+pub fn is_textual(kind: &Kind) -> bool {
     use Kind::*;
     matches!(
         kind,

@@ -5,6 +5,7 @@ mod combinations;
 mod database;
 mod kinds;
 pub(crate) mod lexer;
+mod lookalikes;
 mod params;
 pub(crate) mod placeholders;
 mod schema;

@@ -25,6 +25,12 @@ pub fn all_used(tool: &SqlEntry, statement: &Statement, report: &mut Report) -> 
                 true => format!("`{written}` in a string or a comment is only text"),
                 false => format!("write `{written}` in the statement, or remove it here"),
             };
+            let help = match tool.sql.contains(&format!("%{written}"))
+                || tool.sql.contains(&format!("{written}%"))
+            {
+                true => format!("{help}; join a pattern's parts, as in `'%' || {written} || '%'`"),
+                false => help,
+            };
             let undeclared =
                 uses.iter().map(|found| found.name).filter(|name| declaration(tool, name).is_none());
             let fault = Diagnostic::error(format!("the statement does not use the parameter `{name}`"));
@@ -70,7 +76,11 @@ pub fn merge(
         }
         let uses = uses.iter().filter(|found| found.name == first.name).collect();
         let one = One { name: first.name, uses, findings };
+        let faults = report.faults();
         let field = one.field(declared, report);
+        if let Some(declared) = declared.filter(|declared| !declared.broken && report.faults() == faults) {
+            one.check_comparisons(&field, declared, report);
+        }
         if all_used && !declared.is_some_and(|declared| declared.broken) {
             one.review(&field, declared, report);
         }
@@ -170,6 +180,40 @@ impl One<'_> {
         );
     }
 
+    /// SQLite converts between text and numbers only beside a column or a cast. Elsewhere, all text is greater.
+    fn check_comparisons(&self, field: &Field, declared: &Declared, report: &mut Report) {
+        let Some(told) = self.findings.params.get(self.name) else { return };
+        let kind = match &field.ty.kind {
+            Kind::Array(item) if self.list().is_some() => &item.kind,
+            kind => kind,
+        };
+        let other = match kind {
+            Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Boolean if told.meets_text => "text",
+            _ if told.meets_number && kinds::is_textual(kind) => "a number",
+            _ => return,
+        };
+        let name = self.name;
+        let help = match kind {
+            _ if !kinds::is_textual(kind) => {
+                "declare it as a string, or write `CAST(.. AS INTEGER)` around the expression".to_owned()
+            }
+            Kind::Decimal => {
+                format!(
+                    "SQLite gets a decimal as text: declare a `number`, or write `CAST(:{name} AS NUMERIC)`"
+                )
+            }
+            _ => format!("declare a `number`, or write `CAST(:{name} AS NUMERIC)`"),
+        };
+        report.push(
+            Diagnostic::error(format!(
+                "`{name}` is declared as {kind}, but is compared with an expression that is {other}, and SQLite converts neither"
+            ))
+            .at(&declared.span)
+            .also(&self.uses[0].span, "used here")
+            .help(help),
+        );
+    }
+
     /// Reports what would fail, or be too loose, at the call.
     fn review(&self, field: &Field, declared: Option<&Declared>, report: &mut Report) {
         let (name, postgres) = (self.name, self.findings.driver == Some(Driver::Postgres));
@@ -191,6 +235,7 @@ impl One<'_> {
                 .help("give it a `default`")
         } else if *item.unwrap_or(&field.ty.kind) == Kind::Scalar
             && self.findings.columns.is_some()
+            && !self.findings.keys.iter().any(|key| key == name)
             && declared.is_none_or(|declared| declared.ty.is_none())
         {
             let example = match (item, field.optional) {

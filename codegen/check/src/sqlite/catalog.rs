@@ -46,6 +46,8 @@ pub(super) struct TableColumn {
     pub name: String,
     pub declared: String,
     pub not_null: bool,
+    /// Whether it has a default other than NULL.
+    pub has_default: bool,
     /// Whether it is another name for the rowid, the only primary key that keeps NULL out by itself.
     pub is_rowid: bool,
     /// Whether `*` leaves it out.
@@ -100,7 +102,8 @@ impl Catalog {
         // A primary key that is not the rowid has an index.
         let mut statement = connection.prepare(
             "SELECT name, type, \"notnull\", hidden,
-                    pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk')
+                    pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk'),
+                    coalesce(upper(dflt_value), 'NULL') <> 'NULL'
              FROM pragma_table_xinfo(?1)",
         )?;
         let columns = statement.query_map([key], |row| {
@@ -109,6 +112,7 @@ impl Catalog {
                 name: row.get(0)?,
                 declared: row.get(1)?,
                 not_null: row.get(2)?,
+                has_default: row.get(5)?,
                 is_rowid: row.get(4)?,
                 hidden: hidden == 1,
                 generated: hidden > 1,
@@ -167,4 +171,15 @@ pub(super) fn is_shadow(connection: &Connection, table: &str) -> bool {
     connection
         .query_row("SELECT 1 FROM pragma_table_list(?1) WHERE type = 'shadow'", [table], |_| Ok(()))
         .is_ok()
+}
+
+/// Whether a trigger runs before a write to `table`, and so may take the row elsewhere.
+pub(super) fn is_intercepted(connection: &Connection, table: &str) -> bool {
+    let is_after =
+        |sql: &str| tokens::from(sql, 0).take_while(|token| !token.is("ON")).any(|token| token.is("AFTER"));
+    let triggers = connection
+        .prepare("SELECT sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE");
+    let triggers: rusqlite::Result<Vec<String>> =
+        triggers.and_then(|mut triggers| triggers.query_map([table], |row| row.get(0))?.collect());
+    !triggers.is_ok_and(|triggers| triggers.iter().all(|sql| is_after(sql)))
 }

@@ -148,15 +148,17 @@ fn analyze(
     let refused = fault::Refused { tokens, start: 0, connection: &database.connection, catalog };
     let statement = database.prepare(sql, tokens).map_err(|error| refused.explain(&error))?;
     let ranges = tokens::result_columns(tokens, statement.column_count());
-    let (params, types) = infer::statement(&database.connection, catalog, sql, statement.column_count());
+    let (params, types, doubts) =
+        infer::statement(&database.connection, catalog, sql, statement.column_count());
     let columns = statement.column_names().zip(types).zip(ranges);
     let columns = columns.map(|((name, ty), range)| Column { name: name.to_owned(), ty, range }).collect();
-    Ok(Analysis { params, columns, read_only: statement.readonly() })
+    let warnings = doubts.into_iter().map(|doubt| doubt.placed(tokens)).collect();
+    Ok(Analysis { params, columns, read_only: statement.readonly(), warnings })
 }
 
 /// Runs `work` on a stack that holds SQL of this many tokens, however they nest.
 fn with_stack_for<T: Send>(tokens: usize, work: impl FnOnce() -> T + Send) -> Result<T, String> {
-    if tokens <= 200 {
+    if tokens <= 128 {
         return Ok(work());
     }
     let size = tokens.saturating_mul(1 << 10).clamp(32 << 20, 512 << 20);

@@ -248,12 +248,38 @@ fn is_flat_object(tree: &JsonTemplate, arguments: &Arguments<'_>) -> bool {
     }
 }
 
+/// A `Content-Type` header names the body's encoding, and does not choose it.
+fn mislabelled_body(http: &Http) -> Option<Diagnostic> {
+    let (_, value) = http.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("content-type"))?;
+    let [Part::Text(text)] = &value.0[..] else { return None };
+    let media_type = text.split(';').next()?.trim().to_ascii_lowercase();
+    let (sent, help) = match (&http.body.as_ref()?.format, media_type.as_str()) {
+        (BodyFormat::Json, "application/x-www-form-urlencoded") => {
+            ("JSON", "write `content_type: form` in place of the header")
+        }
+        (BodyFormat::Json, "multipart/form-data") => {
+            ("JSON", "a body is JSON or, with `content_type: form`, a URL-encoded form")
+        }
+        (BodyFormat::Form, "application/json" | "multipart/form-data") => {
+            ("a URL-encoded form", "remove the header: `content_type` sets it")
+        }
+        _ => return None,
+    };
+    Some(
+        Diagnostic::error(format!("the header says `{media_type}`, but the body is sent as {sent}"))
+            .help(help),
+    )
+}
+
 /// Reports the keys that contradict each other.
 fn check_settings(table: &Table<'_>, http: &Http, names: &HeaderNames, report: &mut Report) {
     let at = |key| table.key_span(key).unwrap_or(table.span);
     if let Some(header) = names.place("authorization").filter(|_| http.forward_auth) {
         let fault = Diagnostic::error("`forward_auth` sets `Authorization`, and so does a header");
         report.push(fault.at(at("forward_auth")).also(header, "the header").help("remove one of them"));
+    }
+    if let Some(fault) = mislabelled_body(http) {
+        report.push(fault.at(names.place("content-type").unwrap_or(table.span)));
     }
     if http.retries > 0 && matches!(http.method, Method::Post | Method::Patch) {
         let fault = Diagnostic::warning("`retries` has no effect, since a POST or PATCH is never sent twice");

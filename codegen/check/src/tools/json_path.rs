@@ -1,6 +1,6 @@
 //! Paths into a reply: RFC 9535 queries, and the short form `a.b.0`.
 
-use toolwright_plan::JsonPath;
+use toolwright_plan::{JsonPath, Kind};
 
 use crate::tree::Text;
 use crate::{Diagnostic, Report};
@@ -32,6 +32,54 @@ pub fn parse(text: &Text, name: &str, report: &mut Report) -> Option<JsonPath> {
     };
     report.push(fault.at(text.span()));
     None
+}
+
+/// The error for a `success_condition` that leads nowhere in any value of `kind`.
+pub fn miss(path: &JsonPath, mut kind: &Kind) -> Option<Diagnostic> {
+    let mut rest = path.query.strip_prefix('$').filter(|rest| path.singular && !rest.contains('\\'))?;
+    loop {
+        let (name, after) = step(rest)?;
+        let fault = |what: String| Diagnostic::error(format!("`success_condition` can never hold: {what}"));
+        kind = match (kind, name) {
+            (Kind::Any | Kind::Map(_), _) => return None,
+            (Kind::Object(fields), _) if fields.is_empty() => return None,
+            (Kind::Array(item), None) => &item.kind,
+            (Kind::Object(fields), Some(name)) => match fields.iter().find(|field| field.name == name) {
+                Some(field) => &field.ty.kind,
+                None => {
+                    let names = || fields.iter().map(|field| field.name.as_str());
+                    let help = crate::suggest::did_you_mean(name, names())
+                        .unwrap_or_else(|| format!("it has `{}`", names().collect::<Vec<_>>().join("`, `")));
+                    return Some(fault(format!("the result has no `{name}`")).help(help));
+                }
+            },
+            (Kind::Array(_), Some(name)) => {
+                return Some(
+                    fault(format!("a list has no `{name}`")).help("pick an item first, as in `rows.0.id`"),
+                );
+            }
+            (_, Some(name)) => return Some(fault(format!("{kind} has no `{name}`"))),
+            (_, None) => return Some(fault(format!("{kind} has no items"))),
+        };
+        rest = after;
+    }
+}
+
+/// The first segment of a singular query without escapes, which is a name or else an index, and what follows it.
+fn step(query: &str) -> Option<(Option<&str>, &str)> {
+    let query = query.trim_start();
+    if let Some(rest) = query.strip_prefix('.') {
+        let (name, rest) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
+        return Some((Some(name.trim_end()), rest));
+    }
+    let inner = query.strip_prefix('[')?.trim_start();
+    match inner.chars().next()? {
+        quote @ ('\'' | '"') => {
+            let (name, rest) = inner[1..].split_once(quote)?;
+            Some((Some(name), rest.split_once(']')?.1))
+        }
+        _ => Some((None, inner.split_once(']')?.1)),
+    }
 }
 
 /// The characters outside string literals.

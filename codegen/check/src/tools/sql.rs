@@ -1,6 +1,6 @@
 //! The keys of a `sql` tool. The statement itself is checked in [`crate::sql`].
 
-use toolwright_plan::{Action, Returns, RowLimit, Signature, Sql};
+use toolwright_plan::{Action, Field, Kind, Returns, RowLimit, Signature, Sql};
 
 use crate::resources::DatasourceEntry;
 use crate::run::Run;
@@ -83,7 +83,25 @@ pub(super) fn read(
     let database = own.as_ref().or_else(|| run.databases.get(named?.as_str()));
     let checked = crate::sql::check(&entry?, database, &mut run.report)?;
     (signature.params, signature.read_only) = (checked.params, checked.read_only);
-    Some(Action::Sql(Box::new(Sql { success, ..checked.sql })))
+    let sql = Sql { success, ..checked.sql };
+    if let (Some(success), Some(node)) = (&sql.success, table.get("success_condition"))
+        && let Some(fault) = super::json_path::miss(&success.path, &output(&sql))
+    {
+        run.report.push(fault.at(&node.span));
+    }
+    Some(Action::Sql(Box::new(sql)))
+}
+
+/// The shape of the JSON that a `success_condition` sees.
+fn output(sql: &Sql) -> Kind {
+    match sql.returns {
+        Returns::Many => Kind::Object(vec![
+            Field::new("rows", Kind::array(sql.row())),
+            Field::new("truncated", Kind::Boolean),
+        ]),
+        Returns::One | Returns::Optional => sql.row().kind,
+        Returns::Affected => Kind::Object(vec![Field::new("rows_affected", Kind::I64)]),
+    }
 }
 
 impl SqlEntry {

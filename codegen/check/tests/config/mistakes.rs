@@ -290,3 +290,17 @@ fn every_mistake_of_one_tool_and_of_both_files_is_reported_in_order() {
     ];
     assert_eq!(places, expected);
 }
+
+#[test]
+fn a_header_that_cannot_be_sent_or_misnames_the_body() {
+    let cases = [
+        ("headers: {X-Name: José}", "not ASCII"),
+        ("headers: {Content-Type: application/x-www-form-urlencoded}, body: {a: 1}", "sent as JSON"),
+        ("headers: {content-type: application/json}, content_type: form, body: {a: 1}", "URL-encoded form"),
+    ];
+    for (keys, words) in cases {
+        let start = "name: t, description: d, type: http, method: POST, url: 'https://a.test'";
+        let checked = check(&format!("tools: [{{{start}, {keys}}}]"), RESOURCES);
+        assert!(checked.bundle.is_none() && crate::only_message(&checked).contains(words), "{keys}");
+    }
+}

@@ -39,6 +39,47 @@ impl Refused<'_> {
         found
     }
 
+    /// The tables of the innermost SELECT around byte `at`, unless it also reads a subquery or a WITH query.
+    fn mentioned_around(&self, at: usize) -> Vec<(Arc<Table>, String)> {
+        // The tokens of each parenthesis that is open, since its last SELECT; with whether `at` is among them.
+        let mut open: Vec<(Vec<Token>, bool)> = vec![(Vec::new(), false)];
+        for token in self.tokens {
+            let is_nested = open.len() > 1;
+            let Some((own, holds)) = open.last_mut() else { break };
+            if token.is_any(&[")", "SELECT"]) && *holds && own.first().is_some_and(|first| first.is("SELECT"))
+            {
+                break;
+            }
+            if token.is(")") && is_nested {
+                let held = *holds;
+                open.pop();
+                if let Some((outer, holds)) = open.last_mut() {
+                    outer.push(*token);
+                    *holds |= held;
+                }
+                continue;
+            }
+            if token.is("SELECT") && !*holds {
+                own.clear();
+            }
+            own.push(*token);
+            *holds |= token.start == at;
+            if token.is("(") {
+                open.push((Vec::new(), false));
+            }
+        }
+        let Some((own, true)) = open.pop() else { return Vec::new() };
+        let from = own.iter().skip_while(|token| !token.is("FROM"));
+        let from: Vec<_> = from.take_while(|token| !token.is_any(&["WHERE", "GROUP", "ORDER"])).collect();
+        let reads_query = |pair: &[&Token]| {
+            pair[0].is_any(&["FROM", "JOIN", ","]) && self.table(&unquote(pair[1].text)).is_none()
+        };
+        if from.windows(2).any(reads_query) {
+            return Vec::new();
+        }
+        Refused { tokens: &own, ..*self }.mentioned()
+    }
+
     /// The names that the statement itself gives, before or after AS.
     fn beside_as(&self, side: usize) -> Vec<String> {
         let pairs = self
@@ -65,13 +106,16 @@ impl Refused<'_> {
         };
         let parts: Vec<_> = self.tokens.iter().filter(|token| range.contains(&token.start)).collect();
         let mentioned = self.mentioned();
+        let near = self.mentioned_around(range.start);
         let mut tables: Vec<Arc<Table>> = Vec::new();
         let mut name = written.to_owned();
         let mut place = range.clone();
         if let [.., qualifier, _, column] = parts[..] {
             (name, place) = (unquote(column.text).into_owned(), column.range());
-            let named =
-                mentioned.iter().filter(|(_, alias)| qualifier.names(alias) || qualifier.is("excluded"));
+            let named = near
+                .iter()
+                .chain(&mentioned)
+                .filter(|(_, alias)| qualifier.names(alias) || qualifier.is("excluded"));
             tables.extend(named.map(|(table, _)| Arc::clone(table)).take(1));
             let is_defined = |pair: &[Token]| pair[0].names(&unquote(qualifier.text)) && !pair[1].is(".");
             let renamed = mentioned.iter().find(|(table, _)| qualifier.names(&table.name));
@@ -107,6 +151,11 @@ impl Refused<'_> {
             .chain(mentioned.iter().map(|(table, _)| table).filter(|_| tables.is_empty()))
             .find(|table| has_it(table))
         {
+            if !near.is_empty() && !near.iter().any(|(table, _)| has_it(table)) && parts.len() == 1 {
+                let mut near: Vec<_> = near.into_iter().map(|(table, _)| table).collect();
+                near.dedup_by(|a, b| Arc::ptr_eq(a, b));
+                return no_column(&name, Some(place), &near, &[]);
+            }
             let help = format!("`{}` has it, but it does not reach this part of the statement", table.name);
             return fault(format!("no column `{written}` here"), Some(range), Some(help));
         }

@@ -125,7 +125,7 @@ impl<'a> Walk<'a> {
             "lag" | "lead" => return self.any_of(vec![first, terms.next().unwrap_or(Value::NULL.into())]),
             _ => Value::UNKNOWN,
         };
-        value.into()
+        Term { rounded: matches!(name, "sum" | "total") && first.is_whole(), ..value.into() }
     }
 }
 

@@ -11,7 +11,20 @@ use super::{Walk, arithmetic, declared};
 
 impl<'a> Walk<'a> {
     pub fn expr(&mut self, expr: &'a Expr<'a>, scope: &Scope<'_, 'a>) -> Term<'a> {
-        self.nested(Value::UNKNOWN.into(), |walk| walk.term(expr, scope))
+        let mut term = self.nested(Value::UNKNOWN.into(), |walk| walk.term(expr, scope));
+        // Only a table's column and a cast have an affinity, and only these forms pass one on.
+        term.lacks_affinity |= !matches!(
+            expr,
+            Expr::Id(_)
+                | Expr::Name(_)
+                | Expr::Qualified(..)
+                | Expr::DoublyQualified(..)
+                | Expr::Parenthesized(_)
+                | Expr::Subquery(_)
+                | Expr::Collate(..)
+                | Expr::Cast { .. }
+        );
+        term
     }
 
     /// An expression that is taken as true or false.
@@ -47,7 +60,10 @@ impl<'a> Walk<'a> {
 
     fn term(&mut self, expr: &'a Expr<'a>, scope: &Scope<'_, 'a>) -> Term<'a> {
         match expr {
-            Expr::Literal(literal) => Term::weighted(constant(literal), Weight::Guess),
+            Expr::Literal(literal) => {
+                let rounded = matches!(literal, Literal::Numeric(text) if text.parse().is_ok_and(|real: f64| real.fract() == 0.0));
+                Term { rounded, ..Term::weighted(constant(literal), Weight::Guess) }
+            }
             Expr::Variable(name) => Term::parameter(name.trim_start_matches(':')),
             Expr::Id(_) | Expr::Name(_) | Expr::Qualified(..) | Expr::DoublyQualified(..) => {
                 self.column(expr, scope)
@@ -63,7 +79,7 @@ impl<'a> Walk<'a> {
             Expr::Unary(UnaryOperator::Negative, inner) => {
                 let (zero, term) =
                     (Term::weighted(Value::integers(0, 0), Weight::Guess), self.expr(inner, scope));
-                self.calculate(zero, arithmetic::subtract, term)
+                self.calculate(zero, Operator::Subtract, arithmetic::subtract, term)
             }
             Expr::Binary(a, operator, b) => self.binary(a, *operator, b, scope),
             Expr::IsNull(tested) | Expr::NotNull(tested) => {
@@ -95,7 +111,7 @@ impl<'a> Walk<'a> {
             Expr::Cast { expr, type_name } => {
                 let term = self.expr(expr, scope);
                 let Some(name) = type_name else { return Value::UNKNOWN.into() };
-                let cast = Term::from(declared::cast(term.value, name.name));
+                let cast = Term { rounded: term.is_whole(), ..declared::cast(term.value, name.name).into() };
                 self.params.suggest(
                     &term,
                     cast.hint.as_ref().map(|hint| Hint::new(hint.kind.clone(), Weight::Guess)).as_ref(),
@@ -158,26 +174,38 @@ impl<'a> Walk<'a> {
         if operator == Modulus {
             [&a, &b].into_iter().for_each(|term| self.params.expect(term, Kind::I64, Weight::Context));
         }
-        self.calculate(a, operation, b)
+        self.calculate(a, operator, operation, b)
     }
 
-    fn calculate(&mut self, a: Term<'a>, operation: fn(Value, Value) -> Value, b: Term<'a>) -> Term<'a> {
+    fn calculate(
+        &mut self,
+        a: Term<'a>,
+        operator: Operator,
+        operation: fn(Value, Value) -> Value,
+        b: Term<'a>,
+    ) -> Term<'a> {
         let value = operation(a.value, b.value);
+        let scales = matches!(operator, Operator::Multiply | Operator::Divide);
         let is = |term: &Term, kind: Kind| term.hint.as_ref().is_some_and(|hint| hint.kind == kind);
         for (term, other) in [(&a, &b), (&b, &a)] {
-            // An integer literal is no reason to refuse a fraction, but an integer column is.
-            let is_whole =
-                is(other, Kind::I64) && other.hint.as_ref().is_some_and(|hint| hint.weight == Weight::Firm);
+            // An integer literal is no reason to refuse a fraction, but an integer column that it is added to is.
+            let is_whole = !scales
+                && is(other, Kind::I64)
+                && other.hint.as_ref().is_some_and(|hint| hint.weight == Weight::Firm);
             self.params.expect(term, if is_whole { Kind::I64 } else { Kind::Float }, Weight::Guess);
         }
-        let has_fraction = is(&a, Kind::Float) || is(&b, Kind::Float);
-        let is_whole = !has_fraction && (is(&a, Kind::I64) || is(&b, Kind::I64));
-        let both = a.union(b).routed(Route::Calculated);
+        // A factor's own fraction is still open: the place that the result goes to may rule it out.
+        let has_fraction = [&a, &b].into_iter().any(|term| is(term, Kind::Float) && !term.is_scaled());
+        let has_integer = is(&a, Kind::I64) || is(&b, Kind::I64);
+        let both = a.union(b).routed(if scales { Route::Scaled } else { Route::Calculated });
+        let is_whole = has_integer && !has_fraction && !both.is_scaled();
         let weight = both.hint.map_or(Weight::Guess, |hint| hint.weight);
         Term {
             value,
             hint: Some(Hint::new(if is_whole { Kind::I64 } else { Kind::Float }, weight)),
             carried: if has_fraction { Vec::new() } else { both.carried },
+            lacks_affinity: true,
+            rounded: both.rounded && operator != Operator::Divide,
         }
     }
 

@@ -137,13 +137,19 @@ impl<'a> Walk<'a> {
             Null::First => values.first().is_none_or(|value| value.null),
             Null::Maybe => true,
         };
-        match name {
+        let rounded = match name {
+            "round" => matches!(arguments, [_] | [_, Expr::Literal(Literal::Numeric("0"))]),
+            "ceil" | "ceiling" | "floor" | "trunc" => true,
+            "abs" | "pow" | "power" | "mod" => terms.iter().all(Term::is_whole),
+            _ => false,
+        };
+        let value = match name {
             "date" | "time" | "datetime" | "strftime" | "julianday" | "unixepoch" => {
                 self.date(name, arguments, result)
             }
             _ => refine(name, &values, result).or_null(null),
-        }
-        .into()
+        };
+        Term { rounded, ..value.into() }
     }
 
     /// A date function gives NULL for what it cannot read, so only a call on literals is certain, and is tried.

@@ -7,6 +7,7 @@ mod aggregates;
 mod arithmetic;
 mod cte;
 mod declared;
+mod doubts;
 mod expr;
 mod from;
 mod functions;
@@ -28,6 +29,7 @@ use sqlite3_parser::lexer::sql::Parser;
 use toolwright_plan::Type;
 
 use self::cte::Recursion;
+use self::doubts::Doubt;
 use self::params::Params;
 use self::scope::{Env, Relation};
 use self::value::Value;
@@ -38,15 +40,15 @@ use crate::analysis::ParamUse;
 const MAX_VISITS: usize = 2_000_000;
 const MAX_DEPTH: usize = 1_200;
 
-/// The parameters of `sql`, and the types of its `width` columns.
+/// The parameters of `sql`, the types of its `width` columns, and the doubts about what it stores.
 pub(super) fn statement(
     connection: &Connection,
     catalog: &Catalog,
     sql: &str,
     width: usize,
-) -> (BTreeMap<String, ParamUse>, Vec<Type>) {
-    let (params, values) = follow(connection, catalog, sql, width);
-    (params, values.into_iter().map(Value::ty).collect())
+) -> (BTreeMap<String, ParamUse>, Vec<Type>, Vec<Doubt>) {
+    let (params, values, doubts) = follow(connection, catalog, sql, width);
+    (params, values.into_iter().map(Value::ty).collect(), doubts)
 }
 
 /// For each column, whether an overflow can make it a real though nothing else can.
@@ -60,7 +62,7 @@ fn follow(
     catalog: &Catalog,
     sql: &str,
     width: usize,
-) -> (BTreeMap<String, ParamUse>, Vec<Value>) {
+) -> (BTreeMap<String, ParamUse>, Vec<Value>, Vec<Doubt>) {
     let arena = Bump::new();
     let mut walk = Walk {
         arena: &arena,
@@ -69,6 +71,7 @@ fn follow(
         params: Params::default(),
         tables: HashMap::new(),
         recursions: Vec::new(),
+        doubts: Vec::new(),
         lost: false,
         met_random: false,
         visits: 0,
@@ -84,7 +87,12 @@ fn follow(
         }
         _ => vec![Value::UNKNOWN; width],
     };
-    (walk.params.finish(), values)
+    let mut params = walk.params.finish();
+    if walk.lost {
+        walk.doubts.clear();
+        params.values_mut().for_each(|told| (told.meets_text, told.meets_number) = (false, false));
+    }
+    (params, values, walk.doubts)
 }
 
 /// One pass over a statement.
@@ -96,6 +104,7 @@ struct Walk<'a> {
     /// The tables and views met so far.
     tables: HashMap<String, Relation<'a>>,
     recursions: Vec<Recursion<'a>>,
+    doubts: Vec<Doubt>,
     /// Whether a name may have been taken for the wrong column, so that no claim about the result stands.
     lost: bool,
     met_random: bool,

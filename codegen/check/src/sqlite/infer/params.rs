@@ -16,6 +16,10 @@ pub(super) struct Term<'a> {
     pub hint: Option<Hint>,
     /// The parameters whose values it passes on.
     pub carried: Vec<(&'a str, Route)>,
+    /// It certainly has no affinity, so a comparison with it converts nothing.
+    pub lacks_affinity: bool,
+    /// Its reals have no fraction.
+    pub rounded: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -41,6 +45,8 @@ pub(super) enum Route {
     /// As one of several alternatives, so that the term's being NULL says nothing about the parameter.
     Alternative,
     Calculated,
+    /// Through a product or a quotient, where a fraction makes sense even among integers.
+    Scaled,
 }
 
 impl Hint {
@@ -52,7 +58,16 @@ impl Hint {
 impl<'a> Term<'a> {
     pub fn weighted(value: Value, weight: Weight) -> Self {
         let hint = Some(Hint::new(value.kind(), weight)).filter(|hint| hint.kind != Kind::Scalar);
-        Self { value, hint, carried: Vec::new() }
+        Self { value, hint, carried: Vec::new(), lacks_affinity: false, rounded: false }
+    }
+
+    /// Whether nothing speaks for a fraction. A bare parameter does not.
+    pub fn is_whole(&self) -> bool {
+        self.rounded || !self.value.has_true_real() || !self.value.is_numeric()
+    }
+
+    pub fn is_scaled(&self) -> bool {
+        self.carried.iter().any(|(_, route)| *route == Route::Scaled)
     }
 
     /// A parameter may be declared with any type, so nothing is known of its value.
@@ -77,6 +92,8 @@ impl<'a> Term<'a> {
 
     /// Either of the two.
     pub fn union(mut self, other: Self) -> Self {
+        self.rounded = self.is_whole() && other.is_whole();
+        self.lacks_affinity &= other.lacks_affinity;
         self.value = self.value.union(other.value);
         let rank = |hint: &Option<Hint>| hint.as_ref().map(|hint| (hint.weight, hint.kind == Kind::Float));
         if rank(&other.hint) > rank(&self.hint) {
@@ -113,18 +130,26 @@ struct Evidence {
     null_is_useless: bool,
     /// It goes to a place where NULL is an error.
     null_is_refused: bool,
+    meets_text: bool,
+    meets_number: bool,
 }
 
 impl<'a> Params<'a> {
-    /// Gives `hint` to the parameters in `term`.
+    /// Gives `hint` to the parameters in `term`, which stands beside something of that type.
     pub fn suggest(&mut self, term: &Term<'a>, hint: Option<&Hint>) {
+        self.give(term, hint, false);
+    }
+
+    /// Only a place that `needs` an integer makes one of a factor.
+    fn give(&mut self, term: &Term<'a>, hint: Option<&Hint>, needs: bool) {
         let Some(hint) = hint else { return };
         for (name, route) in &term.carried {
             let hint = match route {
-                Route::Calculated if !matches!(hint.kind, Kind::Integer(_) | Kind::Float) => continue,
-                Route::Calculated if hint.weight == Weight::Guess => continue,
-                Route::Calculated => Hint::new(hint.kind.clone(), Weight::Context),
-                _ => hint.clone(),
+                Route::Direct | Route::Alternative => hint.clone(),
+                Route::Scaled if !needs && hint.kind != Kind::Float => continue,
+                _ if !matches!(hint.kind, Kind::Integer(_) | Kind::Float) => continue,
+                _ if hint.weight == Weight::Guess => continue,
+                _ => Hint::new(hint.kind.clone(), Weight::Context),
             };
             let known = &mut self.0.entry(name).or_default().hint;
             *known = Some(match known.take() {
@@ -136,13 +161,14 @@ impl<'a> Params<'a> {
 
     /// `term` is an operand that should be of `kind`.
     pub fn expect(&mut self, term: &Term<'a>, kind: Kind, weight: Weight) {
-        self.suggest(term, Some(&Hint::new(kind, weight)));
+        self.give(term, Some(&Hint::new(kind, weight)), true);
     }
 
     /// The two are compared with `=`, `<` or the like.
     pub fn compare(&mut self, a: &Term<'a>, b: &Term<'a>) {
         for (term, other) in [(a, b), (b, a)] {
             self.suggest(term, other.hint.as_ref());
+            self.meet(term, other);
             self.mark(term, |evidence| evidence.null_is_useless = true);
         }
     }
@@ -151,6 +177,7 @@ impl<'a> Params<'a> {
     pub fn compare_with_nulls(&mut self, a: &Term<'a>, b: &Term<'a>) {
         for (term, other) in [(a, b), (b, a)] {
             self.suggest(term, other.hint.as_ref());
+            self.meet(term, other);
             if other.value == Value::NULL {
                 self.provide_for(term);
             } else if other.value.null {
@@ -159,8 +186,22 @@ impl<'a> Params<'a> {
         }
     }
 
+    /// Notes a comparison in which text never equals a number. One with a literal may only test for a sentinel.
+    fn meet(&mut self, term: &Term<'a>, other: &Term<'a>) {
+        let is_firm = other.hint.as_ref().is_some_and(|hint| hint.weight == Weight::Firm);
+        if !(is_firm && term.lacks_affinity && other.lacks_affinity) {
+            return;
+        }
+        let kind = other.value.kind();
+        for (name, _) in term.carried.iter().filter(|(_, route)| *route <= Route::Alternative) {
+            let evidence = self.0.entry(name).or_default();
+            evidence.meets_text |= kind == Kind::String;
+            evidence.meets_number |= matches!(kind, Kind::Integer(_) | Kind::Float | Kind::Boolean);
+        }
+    }
+
     pub fn store(&mut self, term: &Term<'a>, column: &Term<'a>) {
-        self.suggest(term, column.hint.as_ref());
+        self.give(term, column.hint.as_ref(), true);
         self.mark(term, |evidence| {
             evidence.null_is_meant |= column.value.null;
             evidence.null_is_refused |= !column.value.null;
@@ -186,6 +227,8 @@ impl<'a> Params<'a> {
                 column: hint.as_ref().and_then(|hint| hint.column.as_deref()).map(str::to_owned),
                 ty: hint.map(|hint| Type::from(hint.kind).nullable(nullable)),
                 optional: evidence.provided_for && !evidence.null_is_refused,
+                meets_text: evidence.meets_text,
+                meets_number: evidence.meets_number,
             };
             (name.to_owned(), found)
         };

@@ -1,9 +1,12 @@
 //! INSERT, UPDATE and DELETE: what they store, and what they return.
 
-use sqlite3_parser::ast::{Expr, InsertBody, Name, QualifiedName, ResultColumn, Set, Stmt, Upsert, UpsertDo};
+use sqlite3_parser::ast::{
+    Expr, InsertBody, Literal, OneSelect, QualifiedName, ResultColumn, Select, Set, Stmt, Upsert, UpsertDo,
+};
 
 use super::Walk;
 use super::cte::Ctes;
+use super::doubts::Target;
 use super::params::Term;
 use super::scope::{Env, Field, Role, Scope, Source};
 use super::value::Value;
@@ -23,6 +26,13 @@ impl<'a> Walk<'a> {
         let env = Env { scope: None, ctes: Some(&ctes) };
         let table = unquote(tbl_name.name.0);
         let fields = self.table(&table).fields;
+        let target = match statement {
+            Stmt::Insert { or_conflict, .. } | Stmt::Update { or_conflict, .. } => {
+                self.target(&table, *or_conflict)
+            }
+            _ => None,
+        };
+        let target = target.as_ref();
         let mut scope = Scope::inside(env);
         let name = tbl_name.alias.as_ref().map_or(table, |alias| unquote(alias.0));
         scope.sources.push(Source { name, fields: fields.clone(), ..Source::default() });
@@ -31,15 +41,27 @@ impl<'a> Walk<'a> {
             Stmt::Insert { columns, body: InsertBody::Select(select, upsert), .. } => {
                 let given: Vec<_> =
                     self.select(select, env).fields.into_iter().map(|field| field.term).collect();
-                match columns {
-                    Some(names) => self.store(&given, names, &fields),
+                let names: Vec<_> = match columns {
+                    Some(names) => names.iter().map(|name| unquote(name.0)).collect(),
                     None => {
                         let stored = fields.iter().filter(|field| field.role == Role::Plain);
-                        given
-                            .iter()
-                            .zip(stored)
-                            .for_each(|(term, field)| self.params.store(term, &field.term));
+                        stored.map(|field| field.name.clone()).collect()
                     }
+                };
+                for (index, (term, name)) in given.iter().zip(&names).enumerate() {
+                    self.store(term, name, &fields);
+                    if let Some(target) = target {
+                        let null = Term::from(Value::NULL);
+                        self.doubt_value(
+                            target,
+                            name,
+                            if lists_null(select, index) { &null } else { term },
+                            true,
+                        );
+                    }
+                }
+                if let (Some(target), Some(names)) = (target, columns) {
+                    self.doubt_omissions(target, names);
                 }
                 let excluded = Source {
                     name: "excluded".into(),
@@ -49,12 +71,17 @@ impl<'a> Walk<'a> {
                 };
                 scope.sources.push(excluded);
                 for upsert in std::iter::successors(*upsert, |upsert| upsert.next) {
-                    self.upsert(upsert, &fields, &scope);
+                    self.upsert(upsert, &fields, target, &scope);
+                }
+            }
+            Stmt::Insert { body: InsertBody::DefaultValues, .. } => {
+                if let Some(target) = target {
+                    self.doubt_omissions(target, &[]);
                 }
             }
             Stmt::Update { sets, from, where_clause, .. } => {
                 let joins = from.as_ref().map(|from| self.from(from, &mut scope));
-                self.assign(sets, &fields, &scope);
+                self.assign(sets, &fields, target, &scope);
                 self.conditions(
                     joins.iter().flat_map(|joins| joins.conditions()).chain(where_clause),
                     &scope,
@@ -72,26 +99,41 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn upsert(&mut self, upsert: &'a Upsert<'a>, fields: &[Field<'a>], scope: &Scope<'_, 'a>) {
+    fn upsert(
+        &mut self,
+        upsert: &'a Upsert<'a>,
+        fields: &[Field<'a>],
+        target: Option<&Target>,
+        scope: &Scope<'_, 'a>,
+    ) {
         if let UpsertDo::Set { sets, where_clause } = &upsert.do_clause {
-            self.assign(sets, fields, scope);
+            self.assign(sets, fields, target, scope);
             self.conditions(where_clause, scope);
         }
     }
 
-    fn assign(&mut self, sets: &'a [Set<'a>], fields: &[Field<'a>], scope: &Scope<'_, 'a>) {
+    fn assign(
+        &mut self,
+        sets: &'a [Set<'a>],
+        fields: &[Field<'a>],
+        target: Option<&Target>,
+        scope: &Scope<'_, 'a>,
+    ) {
         for set in sets {
             let given = self.row(&set.expr, scope);
-            self.store(&given, &set.col_names, fields);
+            for (term, name) in given.iter().zip(set.col_names.iter()) {
+                let name = unquote(name.0);
+                self.store(term, &name, fields);
+                if let Some(target) = target {
+                    self.doubt_value(target, &name, term, false);
+                }
+            }
         }
     }
 
-    fn store(&mut self, given: &[Term<'a>], names: &[Name], fields: &[Field<'a>]) {
-        for (term, name) in given.iter().zip(names) {
-            if let Some(field) = fields.iter().find(|field| field.name.eq_ignore_ascii_case(&unquote(name.0)))
-            {
-                self.params.store(term, &field.term);
-            }
+    fn store(&mut self, term: &Term<'a>, name: &str, fields: &[Field<'a>]) {
+        if let Some(field) = fields.iter().find(|field| field.name.eq_ignore_ascii_case(name)) {
+            self.params.store(term, &field.term);
         }
     }
 
@@ -115,4 +157,11 @@ impl<'a> Walk<'a> {
             Scope { sources: vec![Source { name, fields, ..Source::default() }], ..Scope::inside(env) };
         self.result(columns, &scope)
     }
+}
+
+/// Whether a row of VALUES has a plain NULL at `index`.
+fn lists_null(select: &Select, index: usize) -> bool {
+    let OneSelect::Values(rows) = &select.body.select else { return false };
+    select.body.compounds.is_none()
+        && rows.iter().any(|row| matches!(row.get(index), Some(Expr::Literal(Literal::Null))))
 }

@@ -15,6 +15,8 @@ SELECT «x».id FROM users u | no table `x` in this statement | did you mean `u`
 SELECT «users».id FROM users u | no table `users` in this statement | it is called `u` here
 WITH t AS (SELECT sum(qty) AS total FROM orders) SELECT t.«totl» FROM t | no column `totl` | did you mean `total`?
 WITH t AS (SELECT id FROM orders) SELECT «status» FROM t | no column `status` here | `orders` has it, but it does not reach this part of the statement
+WITH a AS (SELECT email FROM users), b AS (SELECT «email» FROM codes) SELECT * FROM a, b | no column `email` in table `codes` | it has `code`
+SELECT email FROM users UNION SELECT lower(«email») FROM codes UNION SELECT name FROM tags | no column `email` in table `codes` | it has `code`
 SELECT «id» FROM users u, orders | the column `id` is ambiguous | write `u.id` or `orders.id`
 SELECT 1 FROM users JOIN orders USING («userid») | the column `userid` is not in both tables of the join | did you mean `user_id`?
 SELECT 1 FROM «zzz» | no table `zzz` | the schema has `backwards`, `boxes`, `codes`, `legacy`, `notes`, `orders`, `spending`, `tags` and `users`

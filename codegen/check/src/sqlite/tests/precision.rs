@@ -182,7 +182,10 @@ fn a_parameter_takes_its_type_from_its_place() {
         SELECT 1 FROM users WHERE (name, id) > (:n, :i) AND :x IN (SELECT weight FROM orders) => i:int n:text x:float
         SELECT status, count(*) AS n FROM orders GROUP BY 1 HAVING n > :n AND sum(amount) > :s AND sum(qty * 2) > :q => n:int q:int s:float
         SELECT substr(name, :from), round(1.5, :digits), date(:day), lower(:s), sqrt(:x) FROM users => day:text digits:int from:int s:text x:float
-        SELECT amount * :rate FROM orders WHERE qty > :dozens * 12 LIMIT :size OFFSET (:page - 1) * :size => dozens:int page:int rate:float size:int
+        SELECT amount * :rate FROM orders WHERE qty > :dozens * 12 LIMIT :size OFFSET (:page - 1) * :size => dozens:float page:int rate:float size:int
+        SELECT qty * :a, qty / :b, coalesce(qty * :c, qty), qty + :d FROM orders WHERE qty * :e > :f => a:float b:float c:float d:int e:float f:float
+        UPDATE orders SET qty = qty * :a + 1, user_id = round(user_id * :b), weight = qty * :c => a:int b:float c:float
+        SELECT 1 FROM orders LIMIT :a * :b + 1 => a:int b:int
         SELECT CASE :by WHEN 'a' THEN :name ELSE name END, iif(:flag, 1, 2) FROM users => by:text flag:bool name:text
         SELECT 1 FROM users WHERE id = :q OR name = :q OR extra = :e => e:unknown q:unknown
         SELECT 1 FROM orders WHERE :min = 0 OR amount > :min => min:float

@@ -1,0 +1,68 @@
+//! Parameters that are written where they do not do what they seem to, in any database.
+
+use toolwright_plan::Driver;
+
+use super::lexer::{Class, Token};
+use crate::analysis::SqlFault;
+
+/// Each `:name` that stands between the wildcards of a pattern, and the warning for it.
+pub fn in_patterns<'a>(tokens: &[Token<'a>], driver: Option<Driver>) -> Vec<(&'a str, SqlFault)> {
+    let find = |pair: &[Token<'a>]| {
+        let pattern = pair[1];
+        if !pair[0].is_any("LIKE ILIKE GLOB") || pattern.class != Class::String {
+            return None;
+        }
+        let wildcard = if pair[0].is("GLOB") { '*' } else { '%' };
+        let mut stretches = pattern.text.trim_matches('\'').split(wildcard);
+        let name = stretches.find_map(|stretch| {
+            let name = stretch.trim().strip_prefix(':')?;
+            let is_name = name.starts_with(char::is_alphabetic)
+                && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+            is_name.then_some(name)
+        })?;
+        let joined = match driver {
+            Some(Driver::Mysql) => format!("CONCAT('%', :{name}, '%')"),
+            _ => format!("'{wildcard}' || :{name} || '{wildcard}'"),
+        };
+        let fault = SqlFault {
+            message: format!("`:{name}` inside a pattern is only text, not a parameter"),
+            range: Some(pattern.range()),
+            help: Some(format!("join the parts, as in `{joined}`")),
+        };
+        Some((name, fault))
+    };
+    tokens.windows(2).filter_map(find).collect()
+}
+
+/// Each parameter that is a whole key of ORDER BY or GROUP BY, and the warning for it.
+pub fn as_keys<'a>(tokens: &[Token<'a>]) -> Vec<(&'a str, SqlFault)> {
+    const CLAUSES: &str = "LIMIT OFFSET FETCH HAVING WINDOW ORDER UNION EXCEPT INTERSECT RETURNING ON FOR";
+    let mut found = Vec::new();
+    // For each open parenthesis, whether it is in a list of keys.
+    let mut in_keys = vec![false];
+    for (index, token) in tokens.iter().enumerate().skip(1) {
+        let before = &tokens[index - 1];
+        if token.is_any("( [") {
+            in_keys.push(false);
+        } else if token.is_any(") ]") {
+            in_keys.pop();
+        } else if let Some(in_keys) = in_keys.last_mut() {
+            *in_keys =
+                (*in_keys && !token.is_any(CLAUSES)) || (token.is("BY") && before.is_any("ORDER GROUP"));
+            let ends = |next: &Token| next.is_any(", ) ASC DESC NULLS COLLATE") || next.is_any(CLAUSES);
+            let is_alone = before.is_any("BY ,") && tokens.get(index + 1).is_none_or(ends);
+            if *in_keys && token.class == Class::Param && is_alone {
+                let name = token.name();
+                let fault = SqlFault {
+                    message: format!("`:{name}` is the same value in every row, so it cannot pick a column"),
+                    range: Some(token.range()),
+                    help: Some(format!(
+                        "write `{{{name}}}`, and list the columns as its `choices` under `params`"
+                    )),
+                };
+                found.push((name, fault));
+            }
+        }
+    }
+    found
+}
