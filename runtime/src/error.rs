@@ -139,6 +139,7 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
+#[doc(hidden)]
 impl From<toolwright_plan::MissingVariable> for Error {
     fn from(missing: toolwright_plan::MissingVariable) -> Self {
         Self::unavailable(missing)

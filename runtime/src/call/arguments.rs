@@ -1,8 +1,9 @@
 //! Turns what a caller passed, and the context, into one checked value for each parameter.
 
 use serde_json::{Map, Value};
-use toolwright_plan::{ContextField, Field};
+use toolwright_plan::{Action, ContextField, Field};
 
+use crate::tool::Body;
 use crate::value::{Conformer, Datum, json_size};
 use crate::{Error, ErrorKind, Limits, Result, Tool, ToolContext};
 
@@ -19,7 +20,7 @@ pub(super) fn from_json(
         _ => return Err(Error::invalid_arguments("the arguments must be a JSON object")),
     };
     crate::dialect::restore_names(tool, &mut object);
-    let mut conformer = Conformer::for_arguments();
+    let mut conformer = conformer(tool);
     let visible = tool.0.signature.params.iter().map(|param| param.from.is_none().then_some(&param.field));
     let mut values = match &tool.0.open_input {
         Some(input) => vec![conformer.whole(object.into(), input)],
@@ -39,12 +40,18 @@ pub(super) fn from_rust(
     let params = &tool.0.signature.params;
     values.resize(params.len(), Datum::Null);
     require_size(values.iter().map(Datum::size).sum(), limits)?;
-    let mut conformer = Conformer::for_arguments();
+    let mut conformer = conformer(tool);
     for (value, param) in values.iter_mut().zip(params) {
         conformer.typed(value, &param.field);
     }
     conformer.finish()?;
     fill_hidden(tool, values, cx)
+}
+
+/// JSON has no NaN or infinity, so only a database is asked whether it takes them.
+fn conformer(tool: &Tool) -> Conformer {
+    let is_sql = matches!(&tool.0.body, Body::Planned(planned) if matches!(planned.action, Action::Sql(_)));
+    Conformer::for_arguments().finite(!is_sql)
 }
 
 fn require_size(bytes: usize, limits: &Limits) -> Result<()> {

@@ -17,6 +17,8 @@ const MAX_FAULTS: usize = 25;
 pub(crate) struct Conformer {
     /// Arguments may hold no unknown key; a reply may, and those are dropped.
     is_reply: bool,
+    /// Whether NaN and the infinities are refused.
+    is_finite: bool,
     faults: Vec<String>,
     unnamed: usize,
 }
@@ -42,7 +44,12 @@ impl fmt::Display for Place<'_> {
 
 impl Conformer {
     pub(crate) fn for_arguments() -> Self {
-        Self { is_reply: false, faults: Vec::new(), unnamed: 0 }
+        Self { is_reply: false, is_finite: false, faults: Vec::new(), unnamed: 0 }
+    }
+
+    /// The same, refusing NaN and the infinities if `is_finite`.
+    pub(crate) fn finite(self, is_finite: bool) -> Self {
+        Self { is_finite, ..self }
     }
 
     /// A reply as its declared `output`.
@@ -215,6 +222,9 @@ impl Conformer {
             && !matches!((datum, &ty.kind), (Datum::Text(_), Kind::Decimal))
         {
             return;
+        }
+        if self.is_finite && matches!(datum, Datum::Float(number) if !number.is_finite()) {
+            return self.fault_at(place, format_args!("must be a finite number"));
         }
         if let Some(least) =
             ty.minimum.as_ref().filter(|least| !compare(datum, least).is_some_and(|o| o.is_ge()))

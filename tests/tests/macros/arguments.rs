@@ -73,6 +73,7 @@ async fn a_wrong_argument_is_named_in_words_a_model_can_act_on() {
         (json!({"big": -1}), "`big` must be an integer from 0 to 18446744073709551615, not -1"),
         (json!({"text": 5}), "`text` must be a string, not 5"),
         (json!({"x": "1e999"}), "`x` must be a number, not \"1e999\""),
+        (json!({"x": "Infinity"}), "`x` must be a finite number"),
         (json!({"limt": 5}), "unknown argument `limt` (did you mean `limit`?)"),
         (json!({"counts": {"a": 128}}), "`counts.a` must be an integer from -128 to 127, not 128"),
         (json!({"host": "nowhere"}), "`host`: invalid IPv4 address syntax"),

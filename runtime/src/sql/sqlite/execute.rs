@@ -117,8 +117,9 @@ fn bound(argument: Argument<'_>) -> Result<ToSqlOutput<'_>> {
         Datum::Bool(flag) => ValueRef::Integer((*flag).into()),
         Datum::Int(number) => ValueRef::Integer(*number),
         Datum::UInt(_) => return Err(argument.refused("is larger than SQLite's integers")),
-        Datum::Float(number) if number.is_nan() => {
-            return Err(argument.refused("is NaN, which SQLite cannot hold"));
+        // SQLite would store NaN as NULL, and the inference counts on stored numbers being finite.
+        Datum::Float(number) if !number.is_finite() => {
+            return Err(argument.refused("must be a finite number"));
         }
         Datum::Float(number) => ValueRef::Real(*number),
         Datum::Text(text) => ValueRef::Text(text.as_bytes()),
