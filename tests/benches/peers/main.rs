@@ -1,0 +1,69 @@
+//! Measures toolwright beside its peers. `tests/benches/run` sets up what it needs; see docs/performance.md.
+
+mod builds;
+mod calls;
+mod chart;
+mod mcp;
+mod measure;
+mod ratio;
+mod soak;
+mod web;
+mod workflow;
+
+use anyhow::{Context, Result, bail};
+
+mod tools {
+    toolwright::include_tools!("peers");
+}
+
+const PARTS: [&str; 8] = ["mcp", "sqlite", "postgres", "http", "function", "workflow", "build", "generate"];
+
+fn main() -> Result<()> {
+    // `cargo bench` adds `--bench`.
+    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
+    match arguments[..] {
+        // Parts that run in a process of their own, to keep their CPU time and memory apart.
+        ["--serve-http"] => web::serve(),
+        ["--generate", tools] => builds::generate_here(tools),
+        ["--with-http", ref parts @ ..] => compare(parts),
+        _ => web::run_beside_server(&arguments),
+    }
+}
+
+fn compare(parts: &[&str]) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    if parts == ["soak"] {
+        return soak::run(&runtime);
+    }
+    println!("{}", ratio::HEADER);
+    let mut all = Vec::new();
+    for part in if parts.is_empty() { &PARTS } else { parts } {
+        let ratios = match *part {
+            "mcp" => mcp::compare(),
+            "sqlite" => calls::sqlite(&runtime),
+            "postgres" => calls::postgres(&runtime),
+            "http" => calls::http(&runtime),
+            "function" => calls::function(&runtime),
+            "workflow" => workflow::compare(&runtime),
+            "build" => builds::compile(),
+            "generate" => builds::generate(),
+            other => bail!("there is no part `{other}`; there are soak, {}", PARTS.join(", ")),
+        };
+        for ratio in ratios.with_context(|| format!("the part `{part}`"))? {
+            println!("{ratio}");
+            all.push(ratio);
+        }
+    }
+    if parts.is_empty() {
+        let path = toolwright_tests::scratch::repository().join("docs/performance.svg");
+        std::fs::write(path, chart::svg(&all))?;
+    }
+    Ok(())
+}
+
+/// A variable that `tests/benches/run` sets.
+fn setting(name: &str) -> Result<String> {
+    std::env::var(name)
+        .with_context(|| format!("{name} is not set; start the benchmarks with tests/benches/run"))
+}

@@ -1,0 +1,61 @@
+//! The stock binary as an MCP server on stdio, beside MCP Toolbox and FastMCP.
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::measure::{interleaved, output};
+use crate::ratio::{Ratio, Target};
+use crate::setting;
+
+const TOOLBOX: &str = "MCP Toolbox";
+
+pub fn compare() -> Result<Vec<Ratio>> {
+    let (shared, peers) = (setting("BENCH_SHARED")?, setting("BENCH_PEERS")?);
+    let python = format!("{peers}/venv/bin/python");
+    let binary = env!("CARGO_BIN_EXE_toolwright-under-test");
+    let ours = [
+        binary,
+        "mcp",
+        "--tools",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/peers/tools.yaml"),
+        "--tag",
+        "mcp",
+    ];
+    let toolbox = format!("{peers}/node_modules/@toolbox-sdk/server-linux-x64/bin/toolbox");
+    let config = format!("{shared}/tools/peers/toolbox.yaml");
+    let toolbox =
+        [&toolbox, "--disable-version-check", "--stdio", "--log-level", "ERROR", "--config", &config];
+    let fastmcp = [&*python, &format!("{shared}/tools/peers/fastmcp_server.py")];
+
+    let mut ratios = Vec::new();
+    for (tool, arguments, calls) in
+        [("get_track", r#"{"track_id":1}"#, 6000), ("list_tracks", r#"{"genre_id":1}"#, 600)]
+    {
+        let drive = |server: &[&str], calls: usize| -> Result<[f64; 3]> {
+            let mut driver = Command::new(&python);
+            driver.arg(format!("{shared}/tools/mcp_load.py")).args(["--tool", tool, "--args", arguments]);
+            driver.args(["--in-flight", "32", "--calls", &calls.to_string(), "--"]).args(server);
+            let figures: serde_json::Value = serde_json::from_str(&output(&mut driver)?)?;
+            let figure = |key| figures[key].as_f64().context("the driver printed no such figure");
+            Ok([figure("calls_per_s")?, figure("peak_rss_mib")?, figure("start_ms")?])
+        };
+        // Each server gets calls for a second or two.
+        let [ours, toolbox, fastmcp] = interleaved(
+            3,
+            [&mut || drive(&ours, calls * 8), &mut || drive(&toolbox, calls), &mut || {
+                drive(&fastmcp, calls / 4)
+            }],
+        )?;
+        let mut report = |work: &str, unit, figure: usize, target| {
+            ratios.push(Ratio::new(work, TOOLBOX, unit, [ours[figure], toolbox[figure]], target));
+            ratios.push(Ratio::new(work, "FastMCP", unit, [ours[figure], fastmcp[figure]], Target::None));
+        };
+        report(&format!("MCP `{tool}`"), "calls/s", 0, Target::AtLeast(5.0));
+        report(&format!("MCP `{tool}`, peak memory"), "MiB", 1, Target::AtMost(0.2));
+        if tool == "list_tracks" {
+            report("MCP start to first tool list", "ms", 2, Target::AtMost(0.2));
+        }
+    }
+    Ok(ratios)
+}
