@@ -31,8 +31,8 @@ fn read(folder: &Folder, name: &str) -> String {
 }
 
 /// Runs the crate in `app`, which must build without a warning of its own.
-fn cargo_run(folder: &Folder, app: &str) -> String {
-    let ran = run(cargo_in(&folder.path(app)).arg("run").env_remove("DATABASE_URL"));
+fn cargo_run(folder: &Folder, app: &str, url: &str) -> String {
+    let ran = run(cargo_in(&folder.path(app)).arg("run").env("DATABASE_URL", url));
     assert!(
         !ran.stderr.contains(&format!("warning: {app}"))
             && !ran.stderr.contains(&format!("warning: `{app}`")),
@@ -41,11 +41,11 @@ fn cargo_run(folder: &Folder, app: &str) -> String {
     succeeded(ran)
 }
 
-/// Checks the tools that `init` wrote into `app` for [`ODD`].
-fn assert_odd_tools(folder: &Folder, app: &str) {
+/// Checks the tools that `init` wrote into `app` for [`ODD`]. An empty `url` leaves the one that it wrote.
+fn assert_odd_tools(folder: &Folder, app: &str, url: &str) {
     let tools = |arguments: &[&str]| {
         let file = format!("{app}/tools.yaml");
-        run(toolwright!(folder, "tools").args(arguments).args(["--tools", &file]).env_remove("DATABASE_URL"))
+        run(toolwright!(folder, "tools").args(arguments).args(["--tools", &file]).env("DATABASE_URL", url))
     };
     succeeded(tools(&["validate", "--strict"]));
     let listed = tools(&["list", "--format", "json"]).json();
@@ -73,7 +73,7 @@ fn assert_odd_tools(folder: &Folder, app: &str) {
 fn a_new_crate_makes_a_typed_call() {
     let folder = Folder::with(&[]);
     succeeded(run(toolwright!(folder, "init", "starter")));
-    assert_eq!(cargo_run(&folder, "starter"), "order 3: paid, 18.00\norder 1: shipped, 42.50\n");
+    assert_eq!(cargo_run(&folder, "starter", ""), "order 3: paid, 18.00\norder 1: shipped, 42.50\n");
     for format in ["tools", "resources"] {
         let yaml = read(&folder, &format!("starter/{format}.yaml"));
         let schema = yaml.lines().next().unwrap().strip_prefix("# yaml-language-server: $schema=").unwrap();
@@ -92,8 +92,8 @@ fn each_table_of_a_sqlite_database_gets_tools() {
     rusqlite::Connection::open(folder.path("my data.db")).unwrap().execute_batch(&script).unwrap();
     let ran = run(toolwright!(folder, "init", "from-sqlite", "--from", "sqlite:my data.db"));
     assert!(ran.code == 0 && ran.stderr.contains("left out \"broken\""), "{ran:?}");
-    assert_odd_tools(&folder, "from-sqlite");
-    assert!(cargo_run(&folder, "from-sqlite").contains("select: \"first\""));
+    assert_odd_tools(&folder, "from-sqlite", "");
+    assert!(cargo_run(&folder, "from-sqlite", "").contains("select: \"first\""));
 }
 
 #[tokio::test]
@@ -108,15 +108,11 @@ async fn each_table_of_a_server_gets_tools() {
             Database::create(driver, &format!("{setup}{}", ODD.replace("ODD_TYPE", "point"))).await;
         let folder = Folder::with(&[]);
         succeeded(run(toolwright!(folder, "init", app, "--from", &database.url)));
-        if !read(&folder, &format!("{app}/resources.yaml")).contains(":-") {
-            folder.write(
-                &format!("{app}/resources.yaml"),
-                read(&folder, &format!("{app}/resources.yaml")).replace("${DATABASE_URL}", &database.url),
-            );
-        }
-        assert_odd_tools(&folder, app);
-        succeeded(run(toolwright!(folder, "tools", "lock", "--check", app).env_remove("DATABASE_URL")));
-        assert!(cargo_run(&folder, app).ends_with(" rows\n"));
+        assert_odd_tools(&folder, app, &database.url);
+        succeeded(run(
+            toolwright!(folder, "tools", "lock", "--check", app).env("DATABASE_URL", &database.url)
+        ));
+        assert!(cargo_run(&folder, app, &database.url).ends_with(" rows\n"));
     }
 }
 

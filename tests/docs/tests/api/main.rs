@@ -77,9 +77,9 @@ fn the_public_interface_is_what_was_released() {
     for name in ["toolwright", "toolwright_cli", "toolwright_codegen"] {
         let builder = public_api::Builder::from_rustdoc_json(target.join(format!("doc/{name}.json")));
         let listing = builder.omit_blanket_impls(true).build().unwrap().to_string();
-        // Of the auto traits, programs rely on these two.
-        let unpromised = ["Freeze for", "UnwindSafe for", "Unpin for", "StructuralPartialEq for"];
-        let lines = listing.lines().filter(|line| !unpromised.iter().any(|auto| line.contains(auto)));
+        // Of the auto traits, programs rely on `Send` and `Sync`; and datums are for generated code alone.
+        let unpromised = ["Freeze for", "UnwindSafe for", "Unpin for", "StructuralPartialEq for", "Datum"];
+        let lines = listing.lines().filter(|line| !unpromised.iter().any(|part| line.contains(part)));
         insta::assert_snapshot!(name, lines.collect::<Vec<_>>().join("\n"));
     }
 }
