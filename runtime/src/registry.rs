@@ -205,6 +205,7 @@ impl Registry {
         self.get(name).ok_or_else(|| unknown_tool(name, read(&self.0.tools).in_order.iter().map(Tool::name)))
     }
 
+    #[inline]
     pub(crate) fn settings(&self) -> Settings {
         let mut settings = read(&self.0.shared.settings).clone();
         if !self.0.more_hooks.is_empty() {

@@ -7,6 +7,7 @@ use crate::tool::Body;
 use crate::value::{Conformer, Datum, json_size};
 use crate::{Error, ErrorKind, Limits, Result, Tool, ToolContext};
 
+#[inline]
 pub(super) fn from_json(
     tool: &Tool,
     arguments: Value,

@@ -85,7 +85,12 @@ async fn run(
             Ok(output_json(tool, Box::pin(planned.run(tool, arguments, cx, limits, via)).await?))
         }
         Body::Handler(handler) => {
-            let reply = within(tool.timeout(), handler(arguments, tool, cx)).await?;
+            let call = handler(arguments, tool, cx);
+            let reply = match tool.timeout() {
+                None => call.await?,
+                // Boxed for the same reason: a timer is larger than all the rest.
+                limit => Box::pin(within(limit, call)).await?,
+            };
             require_success(tool.0.success.as_ref(), &reply)?;
             Ok(reply)
         }

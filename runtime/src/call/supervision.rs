@@ -1,12 +1,13 @@
 //! What surrounds a running tool: its span, the hooks, the time limit and the catching of panics.
 
+use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
 use serde_json::Value;
-use tracing::Instrument;
 
 use crate::hook::AnyHook;
 use crate::{CallInfo, Error, ErrorKind, Limits, Result, Tool, ToolContext};
@@ -51,17 +52,24 @@ impl<'a> Supervision<'a> {
         show: impl FnOnce(&T) -> Value,
     ) -> Result<T> {
         let span = self.span();
-        let approved = async {
-            let checked = checked?;
-            if let Some(watch) = &self.watch {
-                for hook in watch.hooks.iter() {
-                    hook.before(&watch.info).await?;
+        let result = {
+            // Pinned once and polled by hand: each adapter around it would copy the whole future again.
+            let mut approved = pin!(async {
+                let checked = checked?;
+                if let Some(watch) = &self.watch {
+                    for hook in watch.hooks.iter() {
+                        hook.before(&watch.info).await?;
+                    }
                 }
-            }
-            start(checked).await
+                start(checked).await
+            });
+            poll_fn(|waker| {
+                let _entered = span.enter();
+                catch_unwind(AssertUnwindSafe(|| approved.as_mut().poll(waker)))
+                    .unwrap_or_else(|payload| Poll::Ready(Err(Error::panicked(&*payload))))
+            })
+            .await
         };
-        let caught = AssertUnwindSafe(approved).catch_unwind().instrument(span.clone()).await;
-        let result = caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload)));
         let result = result.map_err(|error| self.failed(error, &span));
         if let Some(watch) = &mut self.watch {
             watch.end(result.as_ref().map(show).as_ref().map_err(|error| *error));

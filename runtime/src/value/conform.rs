@@ -60,6 +60,7 @@ impl Conformer {
     }
 
     /// The error that names every fault so far, if there is one.
+    #[inline]
     pub(crate) fn finish(self) -> Result<()> {
         if self.faults.is_empty() {
             return Ok(());
@@ -141,12 +142,14 @@ impl Conformer {
     ) -> Vec<Datum> {
         let mut values: Vec<_> = fields.clone().map(|_| Datum::Null).collect();
         let mut given = Given::new(values.len());
+        let mut in_order = fields.clone().enumerate();
         for (key, value) in object {
             let here = Place::Key(&place, &key);
-            let found = fields
-                .clone()
-                .enumerate()
-                .find_map(|(at, field)| Some((at, field.filter(|f| f.name == key)?)));
+            let named =
+                |(at, field): (usize, Option<&'f Field>)| Some((at, field.filter(|f| f.name == key)?));
+            // Callers mostly keep the declared order, so the next field is tried first.
+            let found =
+                in_order.next().and_then(named).or_else(|| fields.clone().enumerate().find_map(named));
             match found {
                 Some((_, field)) if field.optional && value.is_null() => {}
                 Some((index, field)) => {
@@ -217,6 +220,7 @@ impl Conformer {
         }
     }
 
+    #[inline]
     fn bounds(&mut self, datum: &Datum, ty: &Type, place: Place<'_>) {
         if !matches!(datum, Datum::Int(_) | Datum::UInt(_) | Datum::Float(_))
             && !matches!((datum, &ty.kind), (Datum::Text(_), Kind::Decimal))

@@ -44,6 +44,7 @@ impl Datum {
     }
 
     /// The JSON form. JSON has no number for NaN or an infinity, so those become strings.
+    #[inline]
     pub(crate) fn into_json(self, ty: &Type) -> Value {
         match (self, &ty.kind) {
             (Self::Null, _) => Value::Null,

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Number, Value};
-use toolwright_plan::Kind;
+use toolwright_plan::{Integer, Kind};
 
 use super::Datum;
 
@@ -16,6 +16,9 @@ pub(super) fn scalar(value: Value, kind: &Kind) -> Result<Datum, Value> {
         (Value::String(text), Kind::String | Kind::Scalar) => Datum::Text(text),
         (Value::String(text), Kind::Enum(variants)) if variants.contains(&text) => Datum::Text(text),
         (Value::Bool(flag), Kind::Boolean | Kind::Scalar) => Datum::Bool(flag),
+        (Value::Number(number), Kind::Integer(Integer::I64)) if let Some(whole) = number.as_i64() => {
+            Datum::Int(whole)
+        }
         (value, kind) => return coerced(&value, kind).ok_or(value),
     };
     Ok(datum)
