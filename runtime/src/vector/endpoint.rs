@@ -39,7 +39,7 @@ impl Endpoint {
     /// Sends `credential` with each request.
     pub(super) fn authorize(&mut self, header: HeaderName, credential: &str) -> Result<()> {
         let mut value = HeaderValue::from_str(credential.trim()).map_err(|_| {
-            self.peer.error(ErrorKind::Failed, "has a key with a line break or a control character")
+            self.peer.error(ErrorKind::Failed, "has a key with a character that a header cannot hold")
         })?;
         value.set_sensitive(true);
         self.headers.insert(header, value);
