@@ -4,7 +4,8 @@ import sys
 import time
 from typing import TypedDict
 
-from langgraph.graph import END, START, StateGraph
+# LangGraph is installed for the benchmarks only, not where the linters run.
+from langgraph.graph import END, START, StateGraph  # type: ignore[import-not-found]
 
 RUNS = 10
 
