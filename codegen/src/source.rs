@@ -18,8 +18,25 @@ pub use self::__generated::*;
 mod __generated {
 ";
 
+/// As much as a main thread has, for types that are nested as deeply as a file allows.
+const STACK_BYTES: usize = 8 << 20;
+
 /// The Rust source of `bundle`, with further `derives` on its types.
 pub fn render(bundle: &Bundle, derives: &[String]) -> Result<String, String> {
+    // Tokens are millions of short-lived allocations. A new thread gets a heap of its own for them;
+    // in the one that checking has left full of holes, each costs more the more tools there are.
+    std::thread::scope(|scope| {
+        match std::thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, || render_here(bundle, derives))
+        {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => render_here(bundle, derives),
+        }
+    })
+}
+
+fn render_here(bundle: &Bundle, derives: &[String]) -> Result<String, String> {
     let options = options(bundle, derives)?;
     let module = toolwright_emit::module(bundle, &options);
     let mut source = OPENING.to_owned();
