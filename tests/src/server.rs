@@ -81,6 +81,16 @@ impl Reply {
         Self { status, ..Self::default() }
     }
 
+    /// A gzip stream of `mebibytes` of text: one flushed block again and again, and no end.
+    pub fn gzip_bomb(mebibytes: usize) -> Self {
+        const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
+        let mut block = Vec::with_capacity(1 << 20);
+        let mut deflate = flate2::Compress::new(flate2::Compression::fast(), false);
+        deflate.compress_vec(&vec![b'0'; 1 << 20], &mut block, flate2::FlushCompress::Full).unwrap();
+        Self::bytes("text/plain", [&HEADER[..], &block.repeat(mebibytes)].concat())
+            .header("content-encoding", "gzip")
+    }
+
     /// Never answers.
     pub fn hang() -> Self {
         Self::empty(200).after(Duration::from_secs(3600))

@@ -6,6 +6,7 @@ use toolwright::model::{FinishReason, OpenAiModel, SharedModel};
 use toolwright::{FotAgent, ReActAgent, Registry, Tool, ToolContext, Toolkit};
 
 use crate::failure::{Failure, Outcome};
+use crate::signals::until_signal;
 use crate::sources::Sources;
 use crate::{json_option, output};
 
@@ -91,10 +92,10 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     args.sources.load(registry)?;
     let (model, tools) = (model(args, registry)?, chosen(args, registry)?);
     let flow_only = tools.clone().include(&args.flow_only)?;
-    let result = tokio::select! {
-        result = ask(args, model, registry, tools, flow_only, &cx) => result,
-        Ok(()) = tokio::signal::ctrl_c() => return Err(Failure::Interrupted),
-    };
+    until_signal(async { show(args, ask(args, model, registry, tools, flow_only, &cx).await) }).await
+}
+
+fn show(args: &Args, result: Result<AgentRun, AgentError>) -> Outcome {
     let run = result.as_ref().unwrap_or_else(|failure| failure.run());
     match args.format {
         Format::Json => output::json(&json!(run))?,
@@ -105,9 +106,14 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
             }
         }
     }
-    match result?.finish_reason {
+    let run = result?;
+    match run.finish_reason {
         Some(FinishReason::Length | FinishReason::ContentFilter) => {
             Err(Failure::fault("the model's server cut the answer short"))
+        }
+        // A planned workflow may have outputs and no answer.
+        _ if args.mode == Mode::React && run.answer.trim().is_empty() => {
+            Err(Failure::fault("the model gave an empty answer"))
         }
         _ => Ok(()),
     }

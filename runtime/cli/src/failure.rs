@@ -17,8 +17,8 @@ pub enum Failure {
     Reported,
     /// Wrong usage.
     Usage(String),
-    /// The user pressed Ctrl-C.
-    Interrupted,
+    /// Ctrl-C or SIGTERM, with its exit code.
+    Signalled(u8),
 }
 
 impl Failure {
@@ -40,7 +40,7 @@ impl Failure {
         ExitCode::from(match self {
             Self::Fault(_) | Self::Reported => 1,
             Self::Usage(_) => 2,
-            Self::Interrupted => 130,
+            Self::Signalled(code) => code,
         })
     }
 }

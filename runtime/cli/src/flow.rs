@@ -1,7 +1,6 @@
 //! `toolwright flow`.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolwright::gateway::Gateway;
@@ -12,10 +11,8 @@ use crate::failure::{Failure, Outcome};
 use crate::http_options::HttpFlags;
 use crate::json_option;
 use crate::output::{self, ReportFormat};
+use crate::signals::until_signal;
 use crate::sources::Sources;
-
-/// The time that a dropped run gets to stop its statements on the server.
-const GRACE: Duration = Duration::from_millis(300);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -101,18 +98,13 @@ impl Command {
                 Ok(())
             }
             Self::Run { document, input, globals, stream } => {
-                let input = json_option::object("--input", input.as_deref())?;
+                let input = json_option::object("--input", input.as_deref(), registry)?;
                 let cx = json_option::context(globals.as_deref(), registry)?;
                 let workflow = document.compile(registry, ReportFormat::Human)?;
                 // As through the gateway, the query is also the conversation.
                 let query = input.get("query").and_then(Value::as_str).map(Message::user);
                 let request = Request::new(input.into()).with_messages(query);
-                tokio::select! {
-                    printed = print_run(&workflow, request, &cx, stream) => return printed,
-                    Ok(()) = tokio::signal::ctrl_c() => {}
-                }
-                tokio::time::sleep(GRACE).await;
-                Err(Failure::Interrupted)
+                until_signal(print_run(&workflow, request, &cx, stream)).await
             }
             Self::Graph { document } => {
                 output::print(document.compile(registry, ReportFormat::Human)?.to_mermaid())

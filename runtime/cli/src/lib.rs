@@ -28,6 +28,7 @@ mod lock;
 mod mcp;
 mod output;
 mod schema;
+mod signals;
 mod sources;
 mod table;
 mod tools;

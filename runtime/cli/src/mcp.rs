@@ -7,6 +7,7 @@ use toolwright::{Registry, Toolkit};
 
 use crate::failure::{Failure, Outcome};
 use crate::http_options::HttpFlags;
+use crate::signals::until_signal;
 use crate::sources::{self, Sources};
 
 #[derive(clap::Args)]
@@ -46,10 +47,10 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     sources::load(&args.sources.input_beside(registry, plugins.is_empty()), registry)?;
     let all = with_plugins(registry, plugins);
     let server = Server::new(&all.view(tagged(all.toolkit(), &args.tag)?)).flows(!args.no_flows);
-    Ok(match &args.http {
-        Some(address) => server.serve_http(args.flags.bind(address, "/mcp").await?).await,
-        None => server.serve_stdio().await,
-    }?)
+    match &args.http {
+        Some(address) => Ok(server.serve_http(args.flags.bind(address, "/mcp").await?).await?),
+        None => until_signal(async { Ok(server.serve_stdio().await?) }).await,
+    }
 }
 
 fn tagged(toolkit: Toolkit, tags: &[String]) -> Outcome<Toolkit> {

@@ -51,6 +51,13 @@ fn faults_exit_with_1_and_wrong_usage_with_2() {
     }
 }
 
+#[test]
+fn an_empty_answer_is_a_fault() {
+    let model = ScriptedModel::start([Turn::say(" ")]);
+    let ran = ask(&shop::folder(&declared(&model)), "--model chat");
+    assert!(ran.code == 1 && ran.stderr.contains("the model gave an empty answer"), "{ran:?}");
+}
+
 const CHINOOK_TOOLS: &str = "
 tools:
   - {type: sql, name: find_artist, description: An artist., datasource: db, returns: one,

@@ -2,8 +2,10 @@
 
 mod call;
 mod files;
+mod limits;
 mod list;
 mod schema;
+mod signals;
 mod validate;
 
 use toolwright_tests::folder::Folder;

@@ -12,15 +12,6 @@ use crate::{assert_fails, call, eventually, folder, registry, tool};
 
 const MIB: usize = 1 << 20;
 
-/// A gzip stream of `mebibytes` of zeros: one flushed block again and again, and no end.
-fn bomb(mebibytes: usize) -> Reply {
-    let mut block = Vec::with_capacity(MIB);
-    let mut deflate = flate2::Compress::new(flate2::Compression::fast(), false);
-    deflate.compress_vec(&vec![b'0'; MIB], &mut block, flate2::FlushCompress::Full).unwrap();
-    Reply::bytes("text/plain", [&gzip(b"")[..10], &block.repeat(mebibytes)].concat())
-        .header("content-encoding", "gzip")
-}
-
 #[tokio::test]
 async fn a_fault_has_its_kind_the_post_is_not_repeated_and_the_next_call_works() {
     let elsewhere = Server::replying([Reply::empty(204)]);
@@ -33,7 +24,7 @@ async fn a_fault_has_its_kind_the_post_is_not_repeated_and_the_next_call_works()
         (Reply::text("abcdef").cut_at(3), ErrorKind::Unavailable, "broke off"),
         (Reply::empty(307).header("location", elsewhere.url()), ErrorKind::Failed, "leaves the origin"),
         (Reply::empty(302).header("location", "http://["), ErrorKind::Failed, "invalid URL"),
-        (bomb(2048), ErrorKind::Failed, "over the limit of 8388608 bytes"),
+        (Reply::gzip_bomb(2048), ErrorKind::Failed, "over the limit of 8388608 bytes"),
     ];
     for (fault, kind, words) in cases {
         let server = Server::replying([fault, Reply::json(json!("fine"))]);

@@ -1,16 +1,12 @@
 //! `toolwright tools call`.
 
-use std::time::Duration;
-
 use serde_json::{Map, Value};
 use toolwright::Registry;
 
 use crate::failure::{Failure, Outcome};
+use crate::signals::until_signal;
 use crate::sources::Sources;
 use crate::{json_option, output};
-
-/// The time that a dropped call gets to stop its statement on the server.
-const GRACE: Duration = Duration::from_millis(300);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,20 +31,13 @@ pub struct Args {
 
 pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     let pairs = grouped(&args.pairs)?;
-    let mut arguments = json_option::object("--args", args.args.as_deref())?;
+    let mut arguments = json_option::object("--args", args.args.as_deref(), registry)?;
     let cx = json_option::context(args.globals.as_deref(), registry)?;
     args.sources.load(registry)?;
     if let Some(tool) = registry.get(&args.name) {
         add_pairs(&mut arguments, pairs, &tool.input_schema())?;
     }
-    let result = tokio::select! {
-        result = registry.call(&args.name, arguments.into(), &cx) => result.map_err(Failure::from),
-        Ok(()) = tokio::signal::ctrl_c() => Err(Failure::Interrupted),
-    };
-    if matches!(result, Err(Failure::Interrupted)) {
-        tokio::time::sleep(GRACE).await;
-    }
-    output::json(&result?)
+    until_signal(async { output::json(&registry.call(&args.name, arguments.into(), &cx).await?) }).await
 }
 
 /// Each key with all its values.

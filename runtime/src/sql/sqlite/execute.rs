@@ -99,7 +99,7 @@ fn collect<'r>(
         if std::mem::take(&mut is_first) {
             collector.columns(row.as_ref().column_names())?;
         }
-        let read = |index| row.get_ref(index).map_err(|error| error.to_string()).and_then(stored);
+        let read = |index| stored(row.get_ref(index).map_err(|error| error.to_string())?, request.max_bytes);
         if !collector.row(read)? && !to_the_end {
             break;
         }
@@ -131,8 +131,12 @@ fn bound(argument: Argument<'_>) -> Result<ToSqlOutput<'_>> {
 }
 
 #[inline]
-fn stored(value: ValueRef<'_>) -> Result<Datum, String> {
+fn stored(value: ValueRef<'_>, max_bytes: usize) -> Result<Datum, String> {
     Ok(match value {
+        // Refused here, so that a huge value is not copied first.
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) if bytes.len() > max_bytes => {
+            return Err(format!("a value larger than the limit of {max_bytes} bytes"));
+        }
         ValueRef::Null => Datum::Null,
         ValueRef::Integer(number) => Datum::Int(number),
         ValueRef::Real(number) => Datum::Float(number),
