@@ -92,6 +92,7 @@ fn each_table_of_a_sqlite_database_gets_tools() {
     rusqlite::Connection::open(folder.path("my data.db")).unwrap().execute_batch(&script).unwrap();
     let ran = run(toolwright!(folder, "init", "from-sqlite", "--from", "sqlite:my data.db"));
     assert!(ran.code == 0 && ran.stderr.contains("left out \"broken\""), "{ran:?}");
+    assert!(ran.stderr.contains("\"城市\" got the tool `list_table`"), "{ran:?}");
     assert_odd_tools(&folder, "from-sqlite", "");
     assert!(cargo_run(&folder, "from-sqlite", "").contains("select: \"first\""));
 }
@@ -142,6 +143,25 @@ async fn a_password_is_in_no_file() {
             );
         }
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn tools_select_only_what_the_user_and_the_types_allow() {
+    let user = format!("reader_{:x}", fastrand::u64(..));
+    let script = format!(
+        "CREATE TABLE staff (site int, badge int, gone int, grid int[][], salary int, PRIMARY KEY (site, badge));
+         ALTER TABLE staff DROP gone;
+         INSERT INTO staff VALUES (1, 7, '{{{{1,2}},{{3,4}}}}', 99);
+         CREATE USER {user} PASSWORD 'secret'; GRANT SELECT (site, grid) ON staff TO {user}"
+    );
+    let database = Database::create(Driver::Postgres, &script).await;
+    let url = format!("postgres://{user}:secret@{}", database.url.rsplit_once('@').unwrap().1);
+    let folder = Folder::with(&[]);
+    succeeded(run(toolwright!(folder, "init", ".", "--from", &url)));
+    let listed = run(toolwright!(folder, "tools", "call", "list_staff").env("DATABASE_URL", &url)).json();
+    assert_eq!(listed["rows"], json!([{"site": 1, "grid": "{{1,2},{3,4}}"}]));
+    assert!(!read(&folder, "tools.yaml").contains("get_staff"));
 }
 
 #[test]

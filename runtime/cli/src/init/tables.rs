@@ -18,9 +18,14 @@ const POSTGRES: &str = "\
     LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY(k.conkey)
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND c.relispopulated
       AND nspname !~ '^pg_' AND nspname <> 'information_schema'
-      AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
+      AND has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
       AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
     ORDER BY 2, array_position(k.conkey, a.attnum)";
+
+/// The columns of a table that the user may read, and whether each is declared as an array of arrays.
+const POSTGRES_COLUMNS: &str = "\
+    SELECT attname::text, attndims > 1 FROM pg_attribute
+    WHERE attrelid = $1::text::regclass AND has_column_privilege(attrelid, attnum, 'SELECT')";
 
 const MYSQL: &str = "\
     SELECT CAST(t.TABLE_NAME AS CHAR), CAST(CONCAT('`', REPLACE(t.TABLE_NAME, '`', '``'), '`') AS CHAR),
@@ -77,8 +82,9 @@ pub fn of_sqlite(path: &Path, schema: &Schema) -> Result<Vec<Table>, String> {
         let connection = rusqlite::Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         connection.prepare(SQLITE)?.query_map([], |row| row.try_into())?.collect::<Result<Vec<Row>, _>>()
     };
-    tables(read().map_err(|error| error.to_string())?, |sql| {
-        let columns = schema.analyze(sql).map(|analysis| analysis.columns).map_err(|fault| fault.message);
+    tables(read().map_err(|error| error.to_string())?, |table| {
+        let analysis = schema.analyze(&format!("SELECT * FROM {table}"));
+        let columns = analysis.map(|analysis| analysis.columns).map_err(|fault| fault.message);
         Ok(columns.map(|columns| {
             columns.into_iter().map(|c| Column { name: c.name, kind: Ok(c.ty.kind) }).collect()
         }))
@@ -87,19 +93,40 @@ pub fn of_sqlite(path: &Path, schema: &Schema) -> Result<Vec<Table>, String> {
 
 /// The tables of a server that the user may read.
 pub fn of_server(connection: &mut Connection) -> Result<Vec<Table>, String> {
-    let driver: Driver = connection.driver();
     let rows = match connection {
         Connection::Postgres(server) => wait(sqlx::query_as(POSTGRES).fetch_all(&mut server.0)),
         Connection::Mysql(server) => wait(sqlx::query_as(MYSQL).fetch_all(&mut server.connection)),
     };
-    tables(rows.map_err(|error| cause(&error))?, |sql| match connection.server().prepare(sql) {
-        Ok(prepared) => {
-            let columns = prepared.columns.into_iter();
-            Ok(Ok(columns.map(|c| Column { name: c.name, kind: c.ty.kind(driver).ok_or(c.ty) }).collect()))
-        }
-        Err(Refusal::Invalid { message, .. }) => Ok(Err(message)),
-        Err(Refusal::Lost(why)) => Err(why),
-    })
+    tables(rows.map_err(|error| cause(&error))?, |table| columns_on_server(connection, table))
+}
+
+fn columns_on_server(
+    connection: &mut Connection,
+    table: &str,
+) -> Result<Result<Vec<Column>, String>, String> {
+    let driver: Driver = connection.driver();
+    let prepared = match connection.server().prepare(&format!("SELECT * FROM {table}")) {
+        Ok(prepared) => prepared,
+        Err(Refusal::Invalid { message, .. }) => return Ok(Err(message)),
+        Err(Refusal::Lost(why)) => return Err(why),
+    };
+    // PostgreSQL prepares a statement whatever the grants are, and its array types have no depth.
+    let mut readable: Option<Vec<(String, bool)>> = None;
+    if let Connection::Postgres(server) = connection {
+        let asked = wait(sqlx::query_as(POSTGRES_COLUMNS).bind(table).fetch_all(&mut server.0));
+        readable = Some(asked.map_err(|error| cause(&error))?);
+    }
+    let columns = prepared.columns.into_iter().filter_map(|column| {
+        let is_nested = match &readable {
+            Some(readable) => readable.iter().find(|(name, _)| *name == column.name)?.1,
+            None => false,
+        };
+        Some(Column {
+            name: column.name,
+            kind: column.ty.kind(driver).filter(|_| !is_nested).ok_or(column.ty),
+        })
+    });
+    Ok(Ok(columns.collect()))
 }
 
 fn tables(
@@ -110,7 +137,7 @@ fn tables(
     let table = |rows: &[Row]| {
         let (name, sql, is_view, _) = rows[0].clone();
         let key = rows.iter().filter_map(|(.., column)| column.clone()).collect();
-        Ok(Table { columns: columns(&format!("SELECT * FROM {sql}"))?, name, sql, is_view, key })
+        Ok(Table { columns: columns(&sql)?, name, sql, is_view, key })
     };
     rows.chunk_by(|a, b| a.1 == b.1).map(table).collect()
 }

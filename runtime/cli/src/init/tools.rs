@@ -6,6 +6,7 @@ use std::fmt::Write;
 use toolwright_plan::{Driver, Kind, names};
 
 use super::tables::{Column, Table};
+use crate::output;
 
 /// The name of the one datasource.
 pub const DATASOURCE: &str = "main_db";
@@ -65,9 +66,16 @@ impl Writer {
     /// Adds a tool that lists the table's rows and, if it has a key, one that gets a row.
     pub fn add(&mut self, table: &Table, columns: &[Column]) {
         let selected = self.select(columns);
-        let key: Vec<_> =
-            table.key.iter().filter_map(|key| selected.iter().find(|s| s.column.name == *key)).collect();
+        // A part of a key, where the user may not read the rest, is no key.
+        let key = table.key.iter().map(|key| selected.iter().find(|s| s.column.name == *key));
+        let key = key.collect::<Option<Vec<_>>>().unwrap_or_default();
         let stem = self.stem(table, &selected);
+        if !table.name.is_ascii() {
+            output::note(format_args!(
+                "{:?} got the tool `list_{stem}`, as tool names are ASCII; you may rename it",
+                table.name
+            ));
+        }
         let mut select = vec![String::from("SELECT")];
         for (index, one) in selected.iter().enumerate() {
             let is_bare = one.column.kind.is_ok() && one.label == one.column.name;
