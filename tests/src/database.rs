@@ -22,11 +22,16 @@ impl Database {
             _ => "TOOLWRIGHT_TEST_MYSQL",
         };
         let url = std::env::var(variable).unwrap_or_else(|_| panic!("tests/services/run sets {variable}"));
-        let name = format!("test_{:x}", fastrand::u64(..));
-        let mut own = reqwest::Url::parse(&url).unwrap();
+        Self { driver, url }.create_beside(script).await
+    }
+
+    /// Makes another database on this one's server, and runs `script` in it.
+    pub async fn create_beside(&self, script: &str) -> Self {
+        let (driver, name) = (self.driver, format!("test_{:x}", fastrand::u64(..)));
+        let mut own = reqwest::Url::parse(&self.url).unwrap();
         own.set_path(&name);
         let encoding = if driver == Driver::Mysql { "CHARACTER SET utf8mb4" } else { "" };
-        Self { driver, url }.run(&format!("CREATE DATABASE {name} {encoding}")).await;
+        self.run(&format!("CREATE DATABASE {name} {encoding}")).await;
         let database = Self { driver, url: own.into() };
         database.run(script).await;
         database

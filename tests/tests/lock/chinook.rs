@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::Value;
 use toolwright_tests::database::{Database, Driver};
 use toolwright_tests::folder::{Folder, run};
+use toolwright_tests::private_server::PrivateServer;
 use toolwright_tests::scratch::{Scratch, repository};
 
 use crate::{RESOURCES, lock};
@@ -156,20 +157,17 @@ async fn servers_built_from_their_lock_files_answer_as_sqlite_does() {
             tools.replace(from, to)
         });
         let folder = Folder::with(&[("tools.yaml", &tools), ("resources.yaml", RESOURCES)]);
-        let database = Database::create(driver, &script).await;
+        let mut server = PrivateServer::new(driver, &[]).await;
+        let database = server.database.create_beside(&script).await;
         let locked = lock(&folder, &database, &[]);
         assert!(locked.code == 0 && !locked.stderr.contains("warning"), "{}", locked.stderr);
         for file in ["tools.yaml", "resources.yaml", "toolwright.lock"] {
             project.copy(&format!("{}/{file}", driver.feature()), folder.path(file));
         }
-        databases.push(database);
+        server.stop();
+        databases.push((server, database));
     }
-    // Nothing that the build can see says where a server is.
-    let built = run(project
-        .cargo()
-        .arg("build")
-        .env_remove("TOOLWRIGHT_TEST_POSTGRES")
-        .env_remove("TOOLWRIGHT_TEST_MYSQL"));
+    let built = run(project.cargo().arg("build"));
     assert_eq!(built.code, 0, "{}", built.stderr);
 
     let program = |name| {
@@ -181,7 +179,8 @@ async fn servers_built_from_their_lock_files_answer_as_sqlite_does() {
     assert_eq!(on_sqlite.code, 0, "{}", on_sqlite.stderr);
     let calls: Vec<Value> = on_sqlite.stdout.lines().map(|line| line.parse().unwrap()).collect();
     assert!(calls.len() >= 20);
-    for Database { driver, url } in databases {
+    for (mut server, Database { driver, url }) in databases {
+        server.start().await;
         let arguments = calls.iter().map(|call| adapted(call, driver));
         let ran = run(program("servers").arg(driver.feature()).args(arguments).env("APP_DB", url));
         assert_eq!((ran.code, ran.stdout.lines().count()), (0, calls.len()), "{driver}: {}", ran.stderr);
