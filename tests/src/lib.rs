@@ -4,6 +4,7 @@ pub mod database;
 pub mod embeddings;
 pub mod folder;
 pub mod private_server;
+pub mod properties;
 pub mod scratch;
 pub mod scripted_model;
 pub mod server;

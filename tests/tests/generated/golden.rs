@@ -1,10 +1,10 @@
 //! The generated text. `INSTA_UPDATE=always` accepts a change that is meant.
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 use syn::visit_mut::VisitMut;
 use toolwright_codegen::Builder;
+use toolwright_tests::properties::seeded;
 
 #[test]
 fn the_code_is_what_was_reviewed() {
@@ -72,7 +72,7 @@ fn census(text: &str) -> Option<Census> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn whatever_text_the_yaml_holds_stays_text(

@@ -73,3 +73,13 @@ async fn rows_can_be_added_up_grouped_and_paired() {
     ])
     .await;
 }
+
+#[tokio::test]
+async fn any_list_can_be_sliced_by_any_step() {
+    assert_values(&[
+        ("{{ [1, 2, 3][::-9223372036854775808] }}", json!([3])),
+        ("{{ ([1, 2] | chain('ab'))[1:] }}", json!([2, "a", "b"])),
+        ("{{ [1, 2] | chain({'a': 1}) | length }}", json!(3)),
+    ])
+    .await;
+}

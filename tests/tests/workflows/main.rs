@@ -8,6 +8,7 @@ mod expressions;
 mod gateway;
 mod nodes;
 mod official;
+mod random_documents;
 mod random_graphs;
 mod running;
 mod untrusted;

@@ -36,7 +36,7 @@ pub(super) fn add_filters(environment: &mut Environment<'_>) {
         (COMPARE, compare),
         (CONCAT, concat),
         (CONTAINS, contains),
-        (SLICE, |state, operands| slice(state, operands)),
+        (SLICE, slice),
         (ASSIGN, |_, operands| assign(&operands[0])),
     ];
     for (name, prepare) in filters {
@@ -101,7 +101,10 @@ pub(super) fn meter(instructions: &mut Instructions<'_>) {
             *place = Instruction::Jump(at + 1);
         }
         let before = operands(place);
-        let may_be_lazy = matches!(place, Instruction::Add | Instruction::Mul | Instruction::Slice);
+        let may_be_lazy = matches!(
+            place,
+            Instruction::Add | Instruction::Mul | Instruction::Slice | Instruction::ApplyFilter("chain", ..)
+        );
         if before.is_none() && !may_be_lazy {
             continue;
         }
@@ -159,7 +162,11 @@ fn contains(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> 
 }
 
 /// A slice walks past the items that it leaves out.
-fn slice(state: &State<'_, '_>, operands: &[Value]) -> Result<(), Error> {
+fn slice(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
+    // minijinja negates the step. The next one up takes the same items.
+    if i64::try_from(operands[3].clone()).is_ok_and(|step| step == i64::MIN) {
+        operands[3] = (i64::MIN + 1).into();
+    }
     let items = operands[0].as_object().and_then(|list| list.enumerator_len());
     match items {
         Some(items) => state.consume_fuel((items / (4 * VALUES_PER_FUEL)) as u64)?,
@@ -180,7 +187,10 @@ fn whole(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
     if value.kind() != ValueKind::Iterable {
         return Ok(value);
     }
-    state.consume_fuel((value.len().unwrap_or(0) / VALUES_PER_FUEL) as u64)?;
+    match value.len() {
+        Some(items) => state.consume_fuel((items / VALUES_PER_FUEL) as u64)?,
+        None => drop(pay_for(state, std::slice::from_ref(&value))?),
+    }
     Ok(value.try_iter()?.collect())
 }
 
