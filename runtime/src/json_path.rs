@@ -33,14 +33,15 @@ impl JsonPath {
 
     /// Fails with `message` unless the path leads to a value other than `false`, `null`, zero or an empty one.
     pub(crate) fn require(&self, reply: &Value, message: Option<&str>) -> Result<()> {
-        let truthy = self.parsed.query(reply).into_iter().any(crate::value::is_truthy);
-        match message {
-            _ if truthy => Ok(()),
-            Some(message) => Err(Error::failed(message)),
-            None => Err(Error::failed(format_args!(
-                "the reply's `{}` does not say it succeeded",
-                self.plan.query
-            ))),
+        let found = self.parsed.query(reply);
+        if found.iter().copied().any(crate::value::is_truthy) {
+            return Ok(());
         }
+        Err(message.map(Error::failed).unwrap_or_else(|| {
+            // What is not truthy is empty, so it holds no secret.
+            let found = found.first().map_or_else(|| "missing".to_owned(), Value::to_string);
+            let query = &self.plan.query;
+            Error::failed(format_args!("the reply's `{query}` does not say it succeeded: it is {found}"))
+        }))
     }
 }

@@ -174,7 +174,8 @@ impl Conformer {
             if let Some(default) = &field.default {
                 values[index] = self.value(default.clone(), &field.ty, here);
             } else if !(field.optional || self.is_reply && field.ty.nullable) {
-                self.fault(|| format!("`{here}` is missing; it must be {}", field.ty.kind));
+                let or_null = if field.ty.nullable && field.ty.kind != Kind::Any { ", or null" } else { "" };
+                self.fault(|| format!("`{here}` is missing; it must be {}{or_null}", field.ty.kind));
             }
         }
         values
