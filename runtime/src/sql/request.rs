@@ -25,9 +25,8 @@ pub(crate) struct Statement {
     rendered: Option<[OnceLock<Rendered>; 3]>,
     /// The parameters that stand in an `IN`.
     lists: Vec<usize>,
-    /// Whether its last run on SQLite was a read that ended quickly.
-    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
-    pub is_quick: AtomicBool,
+    #[cfg(feature = "sqlite")]
+    pub pace: super::sqlite::Pace,
     /// Whether a server has refused it in a read-only transaction.
     #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), allow(dead_code))]
     pub is_known_to_write: AtomicBool,
@@ -47,7 +46,8 @@ impl Statement {
             datasource: OnceLock::new(),
             rendered: is_fixed.then(Default::default),
             lists: lists(&sql.pieces),
-            is_quick: AtomicBool::new(false),
+            #[cfg(feature = "sqlite")]
+            pace: Default::default(),
             is_known_to_write: AtomicBool::new(false),
             for_postgres: OnceLock::new(),
             for_mysql: OnceLock::new(),

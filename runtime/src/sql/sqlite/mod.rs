@@ -1,21 +1,22 @@
 //! SQLite, on connections of our own.
 //!
-//! Handing a call to another thread costs several times what a point query does. So a read whose
-//! last run was quick runs in place, under a budget and without waiting for locks. All else, and a
+//! Handing a call to another thread costs several times what a point query does. So a read that
+//! has been quick runs in place, under a budget and without waiting for locks. All else, and a
 //! read that spends its budget, goes to the blocking pool.
 
 mod execute;
 mod math;
 mod open;
+mod pace;
 mod pooled;
 mod watch;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use execute::{Fault, Mode, execute};
 use open::{Connection, Opener};
+pub(super) use pace::Pace;
 pub(super) use pooled::run_on_pool;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use toolwright_plan::Datasource;
@@ -27,8 +28,6 @@ use crate::{Error, Result};
 
 /// The longest that a read may hold up the executor.
 const BUDGET: Duration = Duration::from_millis(1);
-/// A statement that ends within this runs in place the next time.
-const QUICK: Duration = Duration::from_micros(500);
 /// After a read that took longer, other tasks get their turn at once, not when tokio's own budget is spent.
 const BRIEF: Duration = Duration::from_micros(50);
 
@@ -56,8 +55,10 @@ impl Database {
     pub async fn run(&self, request: Request) -> Result<Datum> {
         // Nothing below need wait, so a loop of calls would never let another task run.
         tokio::task::coop::consume_budget().await;
-        let is_quick = || request.statement.is_quick.load(Relaxed);
-        let writer = match request.statement.reads || request.read_only || is_quick() {
+        let request = Arc::new(request);
+        let (pace, reads) = (&request.statement.pace, request.statement.reads || request.read_only);
+        let _trial = if reads { pace.trial().await } else { None };
+        let writer = match reads || pace.is_quick() {
             true => None,
             false => {
                 let turn = tokio::time::timeout(request.patience(), self.0.writer.clone().lock_owned()).await;
@@ -66,12 +67,13 @@ impl Database {
         };
         // The path is chosen after the wait. Else calls that queue behind threads would keep each other on threads.
         let turn = Turn { _place: self.0.pool.place(request.patience()).await?, _writer: writer };
-        if is_quick() {
+        if pace.is_quick() {
             let started = Instant::now();
             let result = self.run_in_place(&request, started + BUDGET.min(request.timeout));
             let took = started.elapsed();
-            if took > QUICK {
-                request.statement.is_quick.store(false, Relaxed);
+            // A run that spent its budget counts now, since on its thread it may never end.
+            if result.is_some() || took >= BUDGET {
+                pace.note_read(took);
             }
             if let Some(result) = result {
                 drop(turn);
@@ -81,7 +83,6 @@ impl Database {
                 return result;
             }
         }
-        let request = Arc::new(request);
         request.in_time(Box::pin(self.run_on_thread(request.clone(), turn))).await
     }
 
@@ -114,8 +115,10 @@ impl Database {
                 .map_err(Fault::from)
                 .and_then(|raw| execute(raw, &request, Mode::Until(&stop)));
             // A lookup that finds nothing is as quick as one that does.
-            let read = result.as_ref().map_or(request.statement.reads, |done| !done.wrote);
-            request.statement.is_quick.store(read && started.elapsed() <= QUICK, Relaxed);
+            match result.as_ref().map_or(request.statement.reads, |done| !done.wrote) {
+                true => request.statement.pace.note_read(started.elapsed()),
+                false => request.statement.pace.note_write(),
+            }
             if connection.is_reusable() {
                 shared.pool.idle().push(connection);
             }
