@@ -12,7 +12,9 @@ use crate::measure::{interleaved, load};
 use crate::ratio::{Ratio, Target};
 use crate::{setting, tools};
 
-const ROUNDS: usize = 15;
+/// Many short rounds, so that both sides meet the same moods of a shared machine.
+const ROUNDS: usize = 101;
+const CALLS: usize = 1600;
 
 /// Goes through all of Chinook's tracks.
 pub fn track_id(index: usize) -> i32 {
@@ -22,7 +24,6 @@ pub fn track_id(index: usize) -> i32 {
 /// The calls a second and the CPU time of each side.
 fn side_by_side<A, B>(
     runtime: &Runtime,
-    calls: usize,
     in_flight: usize,
     ours: &(impl Fn(usize) -> A + Clone + Send + 'static),
     theirs: &(impl Fn(usize) -> B + Clone + Send + 'static),
@@ -33,7 +34,7 @@ where
 {
     let [ours, theirs] = interleaved(
         ROUNDS,
-        [&mut || load(runtime, calls, in_flight, ours), &mut || load(runtime, calls, in_flight, theirs)],
+        [&mut || load(runtime, CALLS, in_flight, ours), &mut || load(runtime, CALLS, in_flight, theirs)],
     )?;
     Ok([[ours[0], theirs[0]], [ours[1], theirs[1]]])
 }
@@ -73,8 +74,7 @@ pub fn sqlite(runtime: &Runtime) -> Result<Vec<Ratio>> {
         Ok(())
     };
     let compare = |in_flight| {
-        let [rates, _] =
-            side_by_side(runtime, 6400, in_flight, &move |index| sqlite_call(cx, index), &by_hand)?;
+        let [rates, _] = side_by_side(runtime, in_flight, &move |index| sqlite_call(cx, index), &by_hand)?;
         let work = format!("typed SQLite point query, {in_flight} in flight");
         Ok(Ratio::new(work, "hand-written sqlx", "calls/s", rates, Target::AtLeast(1.5)))
     };
@@ -92,7 +92,7 @@ where
     B: Future<Output = Result<()>> + Send,
 {
     let compare = |in_flight| {
-        let [_, cpu] = side_by_side(runtime, 6400, in_flight, ours, theirs)?;
+        let [_, cpu] = side_by_side(runtime, in_flight, ours, theirs)?;
         Ok(Ratio::new(format!("{work}, {in_flight} in flight"), peer, "µs CPU", cpu, Target::AtMost(1.05)))
     };
     [1, 32].into_iter().map(compare).collect()
@@ -161,7 +161,6 @@ struct QuoteArguments {
 
 /// Each side gets arguments that are already built, so only the call is timed.
 pub fn function(runtime: &Runtime) -> Result<Vec<Ratio>> {
-    const CALLS: usize = 2000;
     async fn timed(call: impl AsyncFn(Value) -> Result<Value>) -> Result<[f64; 1]> {
         let batch = vec![json!({"city": "Lisbon", "nights": 3, "breakfast": true}); CALLS];
         let started = std::time::Instant::now();

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use toolwright_tests::scratch::as_from_a_shell;
 
 use crate::measure::{interleaved, output};
 use crate::ratio::{Ratio, Target};
@@ -10,12 +11,21 @@ use crate::setting;
 
 const TOOLBOX: &str = "MCP Toolbox";
 
+/// The command as `cargo install` builds it. It has a folder of its own, whose lock `cargo bench` does not hold.
+fn installed() -> Result<String> {
+    let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/../stock");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--release", "--package", "toolwright-cli", "--target-dir", target]);
+    output(as_from_a_shell(&mut cargo))?;
+    Ok(format!("{target}/release/toolwright"))
+}
+
 pub fn compare() -> Result<Vec<Ratio>> {
     let (shared, peers) = (setting("BENCH_SHARED")?, setting("BENCH_PEERS")?);
     let python = format!("{peers}/venv/bin/python");
-    let binary = env!("CARGO_BIN_EXE_toolwright-under-test");
+    let binary = installed()?;
     let ours = [
-        binary,
+        &binary,
         "mcp",
         "--tools",
         concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/peers/tools.yaml"),
@@ -42,7 +52,7 @@ pub fn compare() -> Result<Vec<Ratio>> {
         };
         // Each server gets calls for a second or two.
         let [ours, toolbox, fastmcp] = interleaved(
-            3,
+            5,
             [&mut || drive(&ours, calls * 8), &mut || drive(&toolbox, calls), &mut || {
                 drive(&fastmcp, calls / 4)
             }],
