@@ -66,7 +66,7 @@ pub(crate) async fn typed(tool: &Tool, mut values: Vec<Datum>, cx: &ToolContext)
     let start = |()| async {
         match &tool.0.body {
             Body::Planned(planned) => planned.run(tool, values, cx, &limits, Via::Program).await,
-            Body::Handler(_) => run(tool, values, cx, &limits, Via::Program).await.map(Datum::json),
+            Body::Handler(_) => Box::pin(run(tool, values, cx, &limits, Via::Program)).await.map(Datum::json),
         }
     };
     supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await

@@ -113,7 +113,9 @@ impl Planned {
         let call = Invocation { params, arguments, cx, resources, limits, via, timeout, prepared };
         // Each source's future is boxed, so that a call does not pay for the size of the others.
         match &self.action {
-            Action::Native(native) => within(tool.timeout(), self.run_native(native, tool, call)).await,
+            Action::Native(native) => {
+                Box::pin(within(tool.timeout(), self.run_native(native, tool, call))).await
+            }
 
             // It keeps the time limit itself, since a lease must be told of a time-out.
             #[cfg(feature = "http")]
@@ -134,7 +136,9 @@ impl Planned {
             Action::Vector(_) => Err(feature_is_off("vector")),
 
             #[cfg(feature = "mcp")]
-            Action::Mcp(mcp) => within(Some(timeout), Box::pin(crate::mcp::client::run(mcp, call))).await,
+            Action::Mcp(mcp) => {
+                Box::pin(within(Some(timeout), Box::pin(crate::mcp::client::run(mcp, call)))).await
+            }
             #[cfg(not(feature = "mcp"))]
             Action::Mcp(_) => Err(feature_is_off("mcp")),
 

@@ -11,6 +11,6 @@ mod tls;
 
 pub(crate) use body::{read_body, text_of};
 pub(crate) use fault::Peer;
-pub(crate) use pool::{MAX_REDIRECTS, Route, routed, shared};
+pub(crate) use pool::{AGENT, MAX_REDIRECTS, Route, routed, shared};
 pub(crate) use retry::{Retries, is_transient, retry_after};
 pub(crate) use secrets::{RESERVED, Secrets};

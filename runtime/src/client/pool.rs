@@ -7,13 +7,14 @@ use std::net::SocketAddr;
 use std::sync::{PoisonError, RwLock};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, redirect};
+use reqwest::{Client, redirect, retry};
 use tokio::runtime::{Handle, Id};
 use url::Host;
 
 use super::tls;
 use crate::{Error, Result};
 
+pub(crate) const AGENT: &str = concat!("toolwright/", env!("CARGO_PKG_VERSION"));
 pub(crate) const MAX_REDIRECTS: usize = 10;
 
 /// Addresses come and go, so the clients of the oldest are dropped.
@@ -26,6 +27,8 @@ pub(crate) enum Route {
     Following,
     /// Where the URL says. Here and below, redirects are left to the caller.
     Direct,
+    /// Where an `http://` URL says.
+    Plain,
     /// To this host, whichever domain the URL has.
     To(Host),
     /// Where the URL says, but the certificate must be for this IP address.
@@ -90,10 +93,7 @@ impl Drop for Tenancy {
 }
 
 fn build(route: &Route) -> Result<Client, Box<dyn std::error::Error>> {
-    let builder = Client::builder()
-        .user_agent(concat!("toolwright/", env!("CARGO_PKG_VERSION")))
-        .referer(false)
-        .redirect(redirect::Policy::none());
+    let builder = Client::builder().user_agent(AGENT).referer(false).redirect(redirect::Policy::none());
     // HTTP/2 takes the authority from the URL, which on a route has the address's port; HTTP/1.1 takes `Host`.
     let (any, http1) = (&["h2", "http/1.1"], &["http/1.1"]);
     let (builder, tls) = match route {
@@ -101,6 +101,8 @@ fn build(route: &Route) -> Result<Client, Box<dyn std::error::Error>> {
             (builder.redirect(redirect::Policy::custom(within_origin)), tls::config(any, None))
         }
         Route::Direct => (builder, tls::config(any, None)),
+        // reqwest copies each request in case HTTP/2 refuses it, and there is no HTTP/2 without TLS.
+        Route::Plain => (builder.retry(retry::never().max_retries_per_request(0)), tls::config(http1, None)),
         Route::To(host) => (builder.no_proxy().dns_resolver(Always(host.clone())), tls::config(http1, None)),
         Route::As(address) => (builder.no_proxy(), tls::config(http1, Some((*address).into()))),
     };

@@ -7,6 +7,7 @@ mod request;
 mod routing;
 mod url;
 
+use std::pin::pin;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
@@ -52,6 +53,8 @@ struct Exchange<'a> {
 }
 
 /// Makes the call within its time limit.
+///
+/// What is rare is boxed, to keep this future under 1 KiB: glibc takes a lock for larger blocks, which workers fight over.
 pub(crate) async fn run(http: &Http, call: Invocation<'_>) -> Result<Datum> {
     let prepared = call.prepared(|| {
         let mut peer = Peer::at("the server", &http.url);
@@ -64,11 +67,23 @@ pub(crate) async fn run(http: &Http, call: Invocation<'_>) -> Result<Datum> {
     let exchange = Exchange { http, prepared, call: &call };
     // Kept outside the time limit, so that a lease can tell a time-out from a caller that left.
     let mut tenure = None;
-    let result = within(Some(call.timeout), exchange.attempts(&mut tenure)).await;
+    let result = within(Some(call.timeout), pin!(exchange.attempts(&mut tenure))).await;
     if let Some(tenure) = tenure {
         tenure.end(result.as_ref().err());
     }
     result
+}
+
+fn send(
+    mut request: Request,
+    address: Option<&Address>,
+) -> Result<impl Future<Output = reqwest::Result<Response>> + use<>> {
+    let route = match address {
+        Some(address) => address.redirect(&mut request),
+        None if request.url().scheme() == "http" => Route::Plain,
+        None => Route::Direct,
+    };
+    Ok(client::routed(&route)?.execute(request))
 }
 
 impl Exchange<'_> {
@@ -84,7 +99,7 @@ impl Exchange<'_> {
             if let Some(tenure) = tenure.take() {
                 tenure.end(Some(&error));
             }
-            if !(setback.is_transient && retries.wait(setback.retry_after).await) {
+            if !(setback.is_transient && Box::pin(retries.wait(setback.retry_after)).await) {
                 return Err(match retries.attempts() {
                     1 => error,
                     many => {
@@ -96,29 +111,25 @@ impl Exchange<'_> {
     }
 
     async fn attempt(&self, tenure: &mut Option<Tenure>) -> Result<Datum, Setback> {
-        let mut request = self.request()?;
-        let mut address = None;
-        if let Some(name) = &self.http.addressing {
-            let lease = addressing::lease(self.call.cx.registry(), name, request.url()).await;
-            let lease = lease.map_err(|error| self.blanked(&error))?;
-            address = Some(Address::parse(tenure.insert(Tenure::begin(lease)).address(), name)?);
-        }
-
+        let address = match &self.http.addressing {
+            Some(resolver) => Some(Box::pin(self.lease(resolver, tenure)).await?),
+            None => None,
+        };
         let mut hops = Vec::new();
+        let mut sent = send(self.request()?, address.as_ref())?;
         let mut response = loop {
-            let route = address.as_ref().map_or(Route::Direct, |address| address.redirect(&mut request));
-            let response =
-                client::routed(&route)?.execute(request).await.map_err(|error| self.broken(&error))?;
+            let response = sent.await.map_err(|error| self.broken(&error))?;
             if let Some(tenure) = tenure {
                 tenure.status = Some(response.status().as_u16());
             }
             if response.status().is_success() {
                 break response;
             }
-            match self.follow(&response, &mut hops)? {
-                Some(next) => request = next,
-                None => return Err(Box::pin(self.refused(response)).await),
-            }
+            let Some(next) = self.follow(&response, &mut hops)?.map(|next| send(next, address.as_ref()))
+            else {
+                return Err(Box::pin(self.refused(response)).await);
+            };
+            sent = next?;
         };
 
         let own_limit = self.http.max_bytes.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
@@ -126,6 +137,13 @@ impl Exchange<'_> {
         let body = client::read_body(&mut response, limit).await.map_err(|error| self.broken(&error))?;
         let body = body.ok_or_else(|| self.prepared.peer.size_error(limit))?;
         Ok(self.prepared.reader.read(self.http, &response, &body, || self.peer())?)
+    }
+
+    async fn lease(&self, resolver: &str, tenure: &mut Option<Tenure>) -> Result<Address> {
+        let request = self.request()?;
+        let lease = addressing::lease(self.call.cx.registry(), resolver, request.url()).await;
+        let lease = lease.map_err(|error| self.blanked(&error))?;
+        Address::parse(tenure.insert(Tenure::begin(lease)).address(), resolver)
     }
 
     fn request(&self) -> Result<Request> {

@@ -4,14 +4,15 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
 use reqwest::header::{
-    ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue,
+    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, HeaderMap, HeaderName,
+    HeaderValue, USER_AGENT,
 };
 use reqwest::{Method, Request};
 use serde_json::Value;
 use toolwright_plan::{self as plan, BodyFormat, Http, JsonTemplate, Param, Part, Template};
 
 use super::url::UrlPattern;
-use crate::client::Secrets;
+use crate::client::{self, Secrets};
 use crate::filling::{Filling, read_env, texts_of};
 use crate::{Error, Result, ToolContext};
 
@@ -43,6 +44,10 @@ impl Blueprint {
         let url = UrlPattern::new(http, params, secrets)?;
         let (mut fixed_headers, mut headers) = (HeaderMap::new(), Vec::new());
         fixed_headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.8"));
+        // The client would add these three, and grow the map for them at each call.
+        fixed_headers.insert(USER_AGENT, HeaderValue::from_static(client::AGENT));
+        fixed_headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip,deflate"));
+        fixed_headers.extend(url.plain_host().and_then(|host| Some((HOST, host.parse().ok()?))));
         let mut body = None;
         if let Some(plan::Body { format, tree }) = &http.body {
             body = Some((*format, read_env(tree, secrets)?));

@@ -3,6 +3,7 @@
 use percent_encoding::utf8_percent_encode;
 use reqwest::Url;
 use toolwright_plan::{Http, Param, Part};
+use url::Position;
 
 use super::request::refusal;
 use crate::client::{RESERVED, Secrets};
@@ -18,6 +19,8 @@ pub(super) struct UrlPattern {
     pairs: Vec<Vec<Piece>>,
     /// The URL itself, if it takes no arguments.
     fixed: Option<Url>,
+    /// What stands before the path and its length as written, if that takes no arguments.
+    origin: Option<(Url, usize)>,
     /// The variables in it, for a message.
     variables: String,
 }
@@ -45,8 +48,13 @@ impl UrlPattern {
             Part::Env { name, .. } => Some(format!(" `{name}`")),
             _ => None,
         });
-        let mut url =
-            Self { base: Vec::new(), pairs: Vec::new(), fixed: None, variables: variables.collect() };
+        let mut url = Self {
+            base: Vec::new(),
+            pairs: Vec::new(),
+            fixed: None,
+            origin: None,
+            variables: variables.collect(),
+        };
         let mut place = Place::Scheme;
         for (at, part) in read.iter().enumerate() {
             if matches!(place, Place::Host | Place::Port) && is_before_at_sign(&written[at..]) {
@@ -88,7 +96,32 @@ impl UrlPattern {
         if url.base.iter().chain(url.pairs.iter().flatten()).all(|piece| matches!(piece, Piece::Text(_))) {
             url.fixed = Some(url.fill(Filling { params, values: &[] })?);
         }
+        url.origin = url.written_origin().and_then(|text| Some((Url::parse(text).ok()?, text.len())));
         Ok(url)
+    }
+
+    fn written_origin(&self) -> Option<&str> {
+        let Some(Piece::Text(start)) = self.base.first() else { return None };
+        let (_, rest) = start.split_once("://")?;
+        let path = rest.find(['/', '\\']).filter(|at| *at > 0)?;
+        Some(&start[..start.len() - rest.len() + path])
+    }
+
+    /// The `Host` of every request, if that is known and there is no TLS. HTTP/2, which needs TLS, has no such header.
+    pub(super) fn plain_host(&self) -> Option<&str> {
+        let (origin, _) = self.origin.as_ref().filter(|(origin, _)| origin.scheme() == "http")?;
+        Some(&origin[Position::BeforeHost..Position::AfterPort])
+    }
+
+    /// Most of the cost of parsing is the host's, so that is done once.
+    fn parse(&self, text: &str) -> Result<Url, url::ParseError> {
+        match &self.origin {
+            // Only this is sure to be read as a path: `//` would start another host.
+            Some((origin, length)) if matches!(text.as_bytes()[*length..], [b'/', next, ..] if next.is_ascii_alphanumeric()) => {
+                origin.join(&text[*length..])
+            }
+            _ => Url::parse(text),
+        }
     }
 
     fn push_text(&mut self, text: &str, place: &mut Place) {
@@ -163,7 +196,7 @@ impl UrlPattern {
         if url.len() >= usize::from(u16::MAX) {
             return Err(Error::invalid_arguments("the arguments make the URL longer than 65534 bytes"));
         }
-        match Url::parse(&url) {
+        match self.parse(&url) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
             Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
                 Err(self.invalid("it does not start with `http://` or `https://`"))

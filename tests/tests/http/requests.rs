@@ -1,10 +1,11 @@
 //! Where arguments go, and that each stays text.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::test_runner::TestRunner;
 use serde_json::json;
 use toolwright::{ErrorKind, ToolContext};
 use toolwright_tests::folder::run;
+use toolwright_tests::properties::seeded;
 use toolwright_tests::server::{Reply, Server};
 
 use crate::{assert_fails, call, folder, registry, tool};
@@ -19,6 +20,8 @@ async fn arguments_are_encoded_for_their_place_in_the_url() {
     let in_query = format!("url: 'BASE/p?x=1&a={{a}}&y=2#end', {optional}");
     let cases = [
         ("url: 'BASE/p/{a}/q'", json!({"a": "a/b?x=1#%2e"}), "/p/a%2Fb%3Fx%3D1%23%252e/q"),
+        ("url: 'BASE//{a}/q'", json!({"a": "other.invalid"}), "//other.invalid/q"),
+        ("url: 'BASE/{a}/q'", json!({"a": "/other.invalid"}), "/%2Fother.invalid/q"),
         ("url: 'BASE/p/{a}.json'", json!({"a": "../..\\"}), "/p/..%2F..%5C.json"),
         ("url: 'BASE/p?q=is:{a}'", json!({"a": "a&b=c+d e"}), "/p?q=is:a%26b%3Dc%2Bd%20e"),
         (&in_query, json!({}), "/p?x=1&y=2"),
@@ -175,10 +178,9 @@ fn any_text_arrives_as_it_was_given() {
     let server = server();
     let registry = tool(&server, "url: 'BASE/p/{a}/q?x={a}&y=1', method: POST, body: {a: '{a}', b: '<{a}>'}");
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let config = Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() };
     let texts = "([./\\\\%?#&=+{}$\"' \t\r\n\\x00]|2e|\\PC){1,8}"
         .prop_filter("is a segment", |text| !matches!(&**text, "." | ".."));
-    let outcome = TestRunner::new(config).run(&texts, |text| {
+    let outcome = TestRunner::new(seeded()).run(&texts, |text| {
         runtime.block_on(call(&registry, json!({"a": text}))).unwrap();
         let request = server.requests().pop().unwrap();
         let pairs = |query: &str| -> Vec<(String, String)> {
@@ -198,4 +200,11 @@ fn any_text_arrives_as_it_was_given() {
         Ok(())
     });
     outcome.unwrap();
+}
+
+#[tokio::test]
+async fn a_missing_argument_that_may_be_null_says_so() {
+    let registry = tool(&server(), "url: BASE, method: post, params: {a: {type: int, nullable: true}}");
+    let words = "`a` is missing; it must be an integer, or null";
+    assert_fails(call(&registry, json!({})).await, ErrorKind::InvalidArguments, words);
 }
