@@ -9,7 +9,7 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use toolwright_plan::{Field, Http, Kind, Type};
+use toolwright_plan::{Field, Http, Integer, Kind, Type};
 
 use crate::value::{Conformer, Datum};
 
@@ -66,6 +66,15 @@ impl<'de> DeserializeSeed<'de> for Expected<'_> {
     fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Datum, D::Error> {
         if !self.path.is_empty() || matches!(self.ty.kind, Kind::Array(_) | Kind::Object(_)) {
             return reader.deserialize_any(self);
+        }
+        let Type { kind, nullable, minimum, maximum, allowed, .. } = self.ty;
+        let is_plain =
+            !self.optional && !nullable && minimum.is_none() && maximum.is_none() && allowed.is_empty();
+        match kind {
+            Kind::String if is_plain => return String::deserialize(reader).map(Datum::Text),
+            Kind::Integer(Integer::I64) if is_plain => return i64::deserialize(reader).map(Datum::Int),
+            Kind::Float if is_plain => return f64::deserialize(reader).map(Datum::Float),
+            _ => {}
         }
         match Value::deserialize(reader)? {
             Value::Null if self.optional => Ok(Datum::Null),

@@ -1,5 +1,7 @@
 //! Turns the body of a 2xx reply into the tool's result.
 
+use std::borrow::Cow;
+
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
@@ -49,7 +51,7 @@ impl Reader {
         peer: impl Fn() -> Peer,
     ) -> Result<Datum> {
         if let Some(direct) = &self.direct
-            && let (json, false) = text_of(response, body)
+            && let Some(json) = json_text(response, body)
             && let Some(datum) = direct.read(&json, &http.output)
         {
             return Ok(datum);
@@ -88,6 +90,15 @@ impl Reader {
         }
         Ok(Some(text.into_owned().into()))
     }
+}
+
+/// A reply that states no charset is mostly UTF-8 with no byte order mark. If not, it will not parse, and is read again.
+fn json_text<'a>(response: &Response, body: &'a [u8]) -> Option<Cow<'a, str>> {
+    if response.headers().get(CONTENT_TYPE).is_some_and(|header| header == "application/json") {
+        return str::from_utf8(body).ok().map(Cow::from);
+    }
+    let (text, is_malformed) = text_of(response, body);
+    (!is_malformed).then_some(text)
 }
 
 fn content_of(response: &Response) -> Content {
