@@ -193,6 +193,7 @@ impl Tool {
             let own = &mut tool.signature;
             own.name = entry.name;
             own.timeout = entry.timeout.or(own.timeout);
+            own.read_only |= entry.read_only;
             if !entry.description.is_empty() {
                 own.description = entry.description;
             }

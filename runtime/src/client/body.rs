@@ -33,11 +33,14 @@ pub(crate) async fn read_body(response: &mut Response, limit: usize) -> reqwest:
 /// and whether some of it was not valid there.
 pub(crate) fn text_of<'a>(response: &Response, body: &'a [u8]) -> (Cow<'a, str>, bool) {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let declared = content_type.unwrap_or_default().split(';').skip(1).find_map(|parameter| {
+    let label = content_type.unwrap_or_default().split(';').skip(1).find_map(|parameter| {
         let (_, label) =
             parameter.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("charset"))?;
-        Encoding::for_label_no_replacement(label.trim().trim_matches(['"', '\'']).as_bytes())
+        Some(label.trim().trim_matches(['"', '\'']))
     });
+    let declared = label.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
     let (text, _, malformed) = declared.unwrap_or(UTF_8).decode(body);
-    (text, malformed)
+    // An unknown charset is mostly a misspelt UTF-8, but UTF-32 would pass as that with its zeros.
+    let is_wide = label.is_some() && declared.is_none() && text.contains('\0');
+    (text, malformed || is_wide)
 }

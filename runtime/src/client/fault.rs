@@ -4,7 +4,7 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::LOCATION;
+use reqwest::header::{CONTENT_ENCODING, LOCATION};
 use reqwest::{Response, StatusCode};
 use toolwright_plan::{Part, Template};
 
@@ -132,13 +132,31 @@ impl Peer {
         Error::failed(format_args!("{} sent a reply over the limit of {limit} bytes", self.name))
     }
 
+    /// The client removes the `Content-Encoding` that it has undone, so with one left, the body is not the content.
+    pub(crate) fn require_decoded(&self, response: &Response, body: &[u8]) -> Result<()> {
+        let Some(header) = response.headers().get(CONTENT_ENCODING) else { return Ok(()) };
+        let name = String::from_utf8_lossy(header.as_bytes()).to_ascii_lowercase();
+        // Some servers put a charset or `none` there, and mean no encoding.
+        let is_packed =
+            |name: &str| matches!(name.trim(), "br" | "compress" | "deflate" | "gzip" | "x-gzip" | "zstd");
+        if body.is_empty() || !name.split(',').any(is_packed) {
+            return Ok(());
+        }
+        let name = self.excerpt(&String::from_utf8_lossy(header.as_bytes()));
+        Err(self.error(
+            ErrorKind::Failed,
+            format_args!("sent a reply in the encoding `{name}`; only `gzip` and `deflate` are read"),
+        ))
+    }
+
     /// The body of a 2xx reply of at most `limit` bytes; else the error that fits.
     pub(crate) async fn body(&self, mut response: Response, limit: usize) -> Result<Bytes> {
         if !response.status().is_success() {
             return Err(self.status_error(response).await);
         }
         let body = read_body(&mut response, limit).await.map_err(|error| self.transport_error(&error))?;
-        body.ok_or_else(|| self.size_error(limit))
+        let body = body.ok_or_else(|| self.size_error(limit))?;
+        self.require_decoded(&response, &body).map(|()| body)
     }
 }
 

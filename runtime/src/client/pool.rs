@@ -94,6 +94,7 @@ impl Drop for Tenancy {
 
 fn build(route: &Route) -> Result<Client, Box<dyn std::error::Error>> {
     let builder = Client::builder().user_agent(AGENT).referer(false).redirect(redirect::Policy::none());
+    let builder = if is_every_host_direct() { builder.no_proxy() } else { builder };
     // HTTP/2 takes the authority from the URL, which on a route has the address's port; HTTP/1.1 takes `Host`.
     let (any, http1) = (&["h2", "http/1.1"], &["http/1.1"]);
     let (builder, tls) = match route {
@@ -107,6 +108,12 @@ fn build(route: &Route) -> Result<Client, Box<dyn std::error::Error>> {
         Route::As(address) => (builder.no_proxy(), tls::config(http1, Some((*address).into()))),
     };
     Ok(builder.tls_backend_preconfigured(tls?).build()?)
+}
+
+/// reqwest's own reading of `NO_PROXY=*` leaves IP addresses out.
+fn is_every_host_direct() -> bool {
+    let hosts = std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy"));
+    hosts.is_ok_and(|hosts| hosts.split(',').any(|host| host.trim() == "*"))
 }
 
 fn within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {

@@ -136,6 +136,7 @@ impl Exchange<'_> {
         let limit = own_limit.unwrap_or(self.call.limits.result_bytes);
         let body = client::read_body(&mut response, limit).await.map_err(|error| self.broken(&error))?;
         let body = body.ok_or_else(|| self.prepared.peer.size_error(limit))?;
+        self.prepared.peer.require_decoded(&response, &body)?;
         Ok(self.prepared.reader.read(self.http, &response, &body, || self.peer())?)
     }
 

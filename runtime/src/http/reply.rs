@@ -77,7 +77,7 @@ impl Reader {
             return Ok(None);
         }
         let (text, is_malformed) = text_of(response, body);
-        if is_malformed && (is_json || content != Content::Text) {
+        if is_malformed && (is_json || content != Content::Text || text.contains('\0')) {
             let what = "sent binary data, or text in another charset than it states";
             return Err(peer().error(ErrorKind::Failed, what));
         }

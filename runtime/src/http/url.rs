@@ -71,6 +71,12 @@ impl UrlPattern {
                     let slash_follows =
                         matches!(written.get(at + 1), Some(Part::Text(next)) if next.starts_with('/'));
                     let value = value.trim();
+                    if slash_follows
+                        && !matches!(place, Place::Query | Place::Fragment)
+                        && value.contains(['?', '#'])
+                    {
+                        return Err(url.invalid("a variable before the end of its path holds `?` or `#`"));
+                    }
                     url.push_text(
                         value.strip_suffix('/').filter(|_| slash_follows).unwrap_or(value),
                         &mut place,

@@ -142,3 +142,17 @@ async fn a_server_that_is_gone_or_silent_is_unavailable_and_no_password_is_shown
         }
     }
 }
+
+#[tokio::test]
+async fn a_tls_option_that_cannot_work_is_refused_before_connecting() {
+    for (url, words) in [
+        ("postgres://me@127.0.0.1:9/a?ssl_mode=verify-full", "no option `ssl_mode`"),
+        ("mysql://me@127.0.0.1:9/a?sslMode=VERIFY_IDENTITY", "no option `sslMode`"),
+        ("mysql://me@127.0.0.1:9/a?sslrootcert=ca.pem", "no option `sslrootcert`"),
+        ("postgres://me@127.0.0.1:9/a?sslmode=verify-full&sslrootcert=none.pem", "the file of `sslrootcert`"),
+    ] {
+        let db = Subject::at(url, Reach::Url, 1);
+        let message = db.tool("one", "SELECT 1", "").fails("one", NONE, Unavailable).await;
+        assert!(message.contains(words), "{message}");
+    }
+}

@@ -211,6 +211,18 @@ async fn a_quick_statement_that_turns_slow_leaves_the_executor() {
 }
 
 #[tokio::test]
+async fn a_quick_statement_with_large_arguments_still_has_its_time_out() {
+    let db = Subject::new(Driver::Sqlite, Reach::Memory, 2, SCHEMA).await;
+    db.tool("find", "SELECT instr(:a, :b) AS n", "timeout: 0.1, params: {a: string, b: string}");
+    for _ in 0..20 {
+        // Only to show that it is quick. A busy machine may miss even this time-out.
+        let _ = db.try_call("find", json!({"a": "a", "b": "b"})).await;
+    }
+    let arguments = json!({"a": "a".repeat(600_000), "b": "a".repeat(200_000) + "b"});
+    db.fails("find", arguments, Timeout).await;
+}
+
+#[tokio::test]
 async fn the_applications_connection_comes_back_as_it_was() {
     let options = sqlx::pool::PoolOptions::<sqlx::Sqlite>::new().max_connections(1);
     let pool = options.connect("sqlite::memory:").await.unwrap();

@@ -73,6 +73,8 @@ async fn a_reply_that_cannot_be_read_is_an_error() {
         (Reply::bytes("application/json", "[".repeat(100_000)), "", "recursion limit"),
         (Reply::bytes("text/html", "<h1>Log in</h1>"), "response_path: a", "<h1>Log in</h1>"),
         (Reply::bytes("image/png", *b"\x89PNG\xff"), "", "binary data"),
+        (Reply::text("any bytes").header("content-encoding", "br"), "", "in the encoding `br`"),
+        (Reply::bytes("text/plain; charset=utf-32", *b"a\0\0\0"), "", "another charset"),
         (Reply::text("not compressed at all").header("content-encoding", "gzip"), "", "cannot be decoded"),
     ] {
         assert_fails(answer(reply, keys).await, ErrorKind::Failed, words);

@@ -152,7 +152,10 @@ fn variables_are_read_when_the_tool_runs_and_encoded_for_their_place() {
         let mut command = folder.command(env!("CARGO_BIN_EXE_toolwright-under-test"));
         command.args(["tools", "call", "t", "id=a/b"]);
         command.env("API", format!("{}/v1/", server.url())).env("KEY", "a+b/&@c").env("PLAIN", "api.test");
-        run(command.env("HOST", server.address().to_string()).env_remove("UNSET"))
+        run(command
+            .env("HOST", server.address().to_string())
+            .env("KEYED", format!("{}/v1?key=1", server.url()))
+            .env_remove("UNSET"))
     };
     command("url: '${API}/users/{id}?key=${KEY}', headers: {X-Key: '${KEY}', X-Mode: '${UNSET:-live}'}")
         .json();
@@ -165,9 +168,11 @@ fn variables_are_read_when_the_tool_runs_and_encoded_for_their_place() {
         ("/a%2Fb", Some("Basic bWU6YStiLyZAYw=="))
     );
 
-    for (url, words) in
-        [("${UNSET}/{id}", "`UNSET` is not set"), ("${PLAIN}/{id}", "check the environment's `PLAIN`")]
-    {
+    for (url, words) in [
+        ("${UNSET}/{id}", "`UNSET` is not set"),
+        ("${PLAIN}/{id}", "check the environment's `PLAIN`"),
+        ("${KEYED}/{id}", "holds `?` or `#`"),
+    ] {
         let ran = command(&format!("url: '{url}'"));
         assert!(ran.code == 1 && ran.stderr.contains(words), "{ran:?}");
     }
@@ -207,4 +212,16 @@ async fn a_missing_argument_that_may_be_null_says_so() {
     let registry = tool(&server(), "url: BASE, method: post, params: {a: {type: int, nullable: true}}");
     let words = "`a` is missing; it must be an integer, or null";
     assert_fails(call(&registry, json!({})).await, ErrorKind::InvalidArguments, words);
+}
+
+#[test]
+fn no_proxy_with_a_star_covers_addresses_too() {
+    let (server, proxy) =
+        (Server::replying([Reply::text("direct")]), Server::replying([Reply::text("proxied")]));
+    let folder = folder(&format!("url: '{}'", server.url()));
+    for (hosts, reply) in [("other.test", "proxied"), ("other.test, *", "direct")] {
+        let mut command = folder.command(env!("CARGO_BIN_EXE_toolwright-under-test"));
+        command.args(["tools", "call", "t"]).env("HTTP_PROXY", proxy.url()).env("NO_PROXY", hosts);
+        assert_eq!(run(&mut command).json(), reply);
+    }
 }

@@ -122,3 +122,14 @@ fn no_secret_of_a_source_is_shown() {
     let shown = format!("{source:?} {:?}", source.clone().strict(true).build().unwrap_err());
     assert!(shown.contains("Authorization") && !shown.contains("hunter2"), "{shown}");
 }
+
+/// Does nothing.
+#[tool]
+fn idle() {}
+
+#[test]
+fn a_native_entry_can_declare_its_function_read_only() {
+    let source = NativeToolSource::new("rest", module_path!(), "idle");
+    assert!(!source.clone().build().unwrap().is_read_only());
+    assert!(source.read_only(true).build().unwrap().is_read_only());
+}

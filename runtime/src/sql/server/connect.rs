@@ -11,10 +11,10 @@ use sqlx::pool::PoolConnection;
 use sqlx::{ConnectOptions, Connection};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
-use url::Url;
 
 use super::fault::{cause, refusal};
 use super::lease::{Held, Lease, State};
+use super::url::connect_options;
 use super::{Dialect, Options, Refusal, Session};
 use crate::sql::Request;
 use crate::sql::pool::Pool;
@@ -222,48 +222,4 @@ impl<D: Dialect> Connector<D> {
         };
         Error::new(kind, cause(error))
     }
-}
-
-/// Whether a `/`, `?` or `#` in the password has made its start the port, which messages show.
-fn has_split_password(url: &Url) -> bool {
-    let query = url.query().filter(|_| url.path().is_empty());
-    [Some(url.path()), query, url.fragment()].into_iter().flatten().any(|part| part.contains('@'))
-}
-
-/// The options that a server's URL gives, and the URL itself.
-pub fn connect_options<O: ConnectOptions>(url: &str, driver: toolwright_plan::Driver) -> Result<(O, Url)> {
-    // The parsers' own messages can repeat a part of the password.
-    let invalid = || {
-        Error::unavailable(format_args!(
-            "its URL is not a valid {} URL; in a password, `/`, `?`, `#` and `@` must be percent-encoded",
-            driver
-        ))
-    };
-    let url = Url::parse(url).ok().filter(|url| !has_split_password(url)).ok_or_else(invalid)?;
-    let options = O::from_url(&url).map_err(|_| wrong_option::<O>(&url, driver).unwrap_or_else(invalid))?;
-    Ok((options.disable_statement_logging(), url))
-}
-
-/// Names the option that the driver refuses. It ignores those that it does not know, so the name is no secret.
-fn wrong_option<O: ConnectOptions>(url: &Url, driver: toolwright_plan::Driver) -> Option<Error> {
-    let mut bare = url.clone();
-    bare.set_query(None);
-    O::from_url(&bare).ok()?;
-    let (key, _) = url.query_pairs().find(|(key, value)| {
-        let mut alone = bare.clone();
-        alone.query_pairs_mut().append_pair(key, value);
-        O::from_url(&alone).is_err()
-    })?;
-    let values = match (&*key, driver) {
-        ("sslmode" | "ssl-mode", toolwright_plan::Driver::Postgres) => {
-            "; it takes `disable`, `allow`, `prefer`, `require`, `verify-ca` or `verify-full`"
-        }
-        ("sslmode" | "ssl-mode", _) => {
-            "; it takes `disabled`, `preferred`, `required`, `verify_ca` or `verify_identity`"
-        }
-        _ => "",
-    };
-    Some(Error::unavailable(format_args!(
-        "its URL is not a valid {driver} URL: `{key}` has a wrong value{values}"
-    )))
 }

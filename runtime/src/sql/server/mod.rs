@@ -4,13 +4,14 @@ mod connect;
 mod fault;
 mod gather;
 mod lease;
+mod url;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+pub use self::url::connect_options;
 use connect::Connector;
-pub use connect::connect_options;
 pub(super) use fault::Fault;
 pub(super) use gather::{Gathered, gather};
 use lease::{Lease, State};

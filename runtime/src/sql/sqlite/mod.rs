@@ -28,6 +28,8 @@ use crate::{Error, Result};
 
 /// The longest that a read may hold up the executor.
 const BUDGET: Duration = Duration::from_millis(1);
+/// SQLite cannot be stopped inside a function such as `instr` or `LIKE`, whose time can grow with the square of this.
+const ARGUMENT_BYTES: usize = 4 << 10;
 /// After a read that took longer, other tasks get their turn at once, not when tokio's own budget is spent.
 const BRIEF: Duration = Duration::from_micros(50);
 
@@ -67,7 +69,7 @@ impl Database {
         };
         // The path is chosen after the wait. Else calls that queue behind threads would keep each other on threads.
         let turn = Turn { _place: self.0.pool.place(request.patience()).await?, _writer: writer };
-        if pace.is_quick() {
+        if pace.is_quick() && request.arguments.iter().map(Datum::size).sum::<usize>() <= ARGUMENT_BYTES {
             let started = Instant::now();
             let result = self.run_in_place(&request, started + BUDGET.min(request.timeout));
             let took = started.elapsed();
