@@ -169,6 +169,14 @@ impl Registry {
         self.0.shared.registered.clear();
     }
 
+    /// Takes the tool of this name out. Running calls, views and compiled workflows keep it.
+    pub fn remove(&self, name: &str) -> Option<Tool> {
+        let Tools { in_order, by_name } = &mut *write(&self.0.tools);
+        let index = by_name.remove(name)?;
+        by_name.values_mut().filter(|later| **later > index).for_each(|later| *later -= 1);
+        Some(in_order.remove(index))
+    }
+
     /// The tool of this name.
     pub fn get(&self, name: &str) -> Option<Tool> {
         let tools = read(&self.0.tools);

@@ -76,6 +76,16 @@ impl Chroma {
         self.endpoint.exchange(&[&collections, path].concat(), body.as_ref()).await
     }
 
+    /// Looked up each time, since a collection that is made anew has another id.
+    async fn existing(&self) -> Result<Collection> {
+        self.exchange(&[&self.collection], None).await.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => {
+                missing_collection(format_args!("there is no collection `{}` ({error})", self.collection))
+            }
+            _ => error,
+        })
+    }
+
     async fn write(&self, id: &str, entries: &[Entry]) -> Result<()> {
         let ids: Vec<_> = entries.iter().map(|entry| &entry.document.id).collect();
         let existing: Existing =
@@ -130,15 +140,7 @@ impl Collection {
 impl Index for Chroma {
     fn nearest<'a>(&'a self, probe: Probe<'a>) -> StoreFuture<'a, Vec<Candidate>> {
         Box::pin(async move {
-            // Looked up each time, since a collection that is made anew has another id.
-            let collection: Collection =
-                self.exchange(&[&self.collection], None).await.map_err(|error| match error.kind() {
-                    ErrorKind::NotFound => missing_collection(format_args!(
-                        "there is no collection `{}` ({error})",
-                        self.collection
-                    )),
-                    _ => error,
-                })?;
+            let collection = self.existing().await?;
             collection.require_dimension(probe.vector.len())?;
             let body = json!({
                 "query_embeddings": [probe.vector],
@@ -171,6 +173,18 @@ impl Index for Chroma {
                 .require_cosine_order(&self.collection, entries.iter().map(|entry| &entry.vector[..]))?;
             for batch in entries.chunks(WRITE_BATCH) {
                 within(Some(timeout), self.write(&collection.id, batch)).await?;
+            }
+            Ok(())
+        })
+    }
+
+    fn remove<'a>(&'a self, ids: &'a [String], timeout: Duration) -> StoreFuture<'a, ()> {
+        Box::pin(async move {
+            let collection = within(Some(timeout), self.existing()).await?;
+            for batch in ids.chunks(WRITE_BATCH) {
+                let body = Some(json!({"ids": batch}));
+                let IgnoredAny =
+                    within(Some(timeout), self.exchange(&[&collection.id, "delete"], body)).await?;
             }
             Ok(())
         })

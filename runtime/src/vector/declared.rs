@@ -1,6 +1,6 @@
 //! A store of resources.yaml: an embedding model in front of a provider's index.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -129,6 +129,17 @@ impl Declared {
             return Err(Error::failed("the embedding model gave vectors of different dimensions"));
         }
         self.index.upsert(entries, timeout).await
+    }
+
+    pub(super) async fn remove(&self, ids: Vec<String>, timeout: Duration) -> Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        // Held to the end, so that none of them is being embedded meanwhile.
+        let mut seed = self.seed.lock().await;
+        let unwanted: HashSet<_> = ids.iter().collect();
+        seed.retain(|document| !unwanted.contains(&document.id));
+        self.index.remove(&ids, timeout).await
     }
 
     /// Batch by batch, so that what a call got done before it timed out is kept for the next.

@@ -132,6 +132,16 @@ impl VectorStore for Handle {
     fn add(&self, documents: Vec<Document>) -> StoreFuture<'_, ()> {
         Box::pin(async { self.checked_add(documents).await.map_err(|error| named(&self.name, &error)) })
     }
+
+    fn remove(&self, ids: Vec<String>) -> StoreFuture<'_, ()> {
+        Box::pin(async {
+            let removed = match &self.store {
+                Store::Registered(store) => store.remove(ids).await,
+                Store::Declared(store) => store.remove(ids, self.timeout).await,
+            };
+            removed.map_err(|error| named(&self.name, &error))
+        })
+    }
 }
 
 fn named(name: &str, error: &Error) -> Error {

@@ -12,6 +12,9 @@ pub(super) trait Index: Send + Sync {
     /// Adds or replaces `entries`, of which there is at least one, and creates the collection if there is none.
     /// Each request to a server gets `timeout`.
     fn upsert(&self, entries: Vec<Entry>, timeout: Duration) -> StoreFuture<'_, ()>;
+
+    /// Removes those of `ids` that it has. There is at least one.
+    fn remove<'a>(&'a self, ids: &'a [String], timeout: Duration) -> StoreFuture<'a, ()>;
 }
 
 pub(super) struct Probe<'a> {

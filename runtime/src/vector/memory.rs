@@ -74,4 +74,16 @@ impl Index for Memory {
             Ok(())
         })
     }
+
+    fn remove<'a>(&'a self, ids: &'a [String], _: Duration) -> StoreFuture<'a, ()> {
+        Box::pin(async move {
+            let Entries { all, by_id } = &mut *self.0.write().await;
+            for id in ids {
+                let Some(at) = by_id.remove(id) else { continue };
+                all.swap_remove(at);
+                by_id.extend(all.get(at).map(|moved| (moved.document.id.clone(), at)));
+            }
+            Ok(())
+        })
+    }
 }

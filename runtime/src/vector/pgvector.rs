@@ -53,7 +53,7 @@ impl Pgvector {
         let column =
             |key, usual: &str| Ok::<_, Error>(quoted(settings.option(key)?.as_deref().unwrap_or(usual)));
         Ok(Self {
-            options: PgConnectOptions::from_url(&url).map_err(|_| invalid())?.disable_statement_logging(),
+            options: crate::sql::connect_options(url.as_str(), toolwright_plan::Driver::Postgres)?.0,
             peer,
             idle: Mutex::default(),
             permits: Semaphore::new(CONNECTIONS),
@@ -228,6 +228,18 @@ impl Index for Pgvector {
             }
             within(Some(timeout), async { self.commit(transaction).await.map_err(failed) }).await
         })
+    }
+
+    fn remove<'a>(&'a self, ids: &'a [String], timeout: Duration) -> StoreFuture<'a, ()> {
+        let sql = format!("DELETE FROM {} WHERE {}::text = ANY($1)", self.table, self.id);
+        let delete = async move {
+            let mut transaction = self.begin(timeout).await?;
+            sqlx::query(AssertSqlSafe(sql)).bind(ids).execute(&mut transaction.connection).await?;
+            self.commit(transaction).await
+        };
+        Box::pin(within(Some(timeout), async move {
+            delete.await.map_err(|error| self.error(&error, 0, timeout))
+        }))
     }
 }
 

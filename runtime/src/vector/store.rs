@@ -28,6 +28,12 @@ pub trait VectorStore: Send + Sync + 'static {
         drop(documents);
         Box::pin(async { Err(Error::denied("this vector store can only be searched")) })
     }
+
+    /// Removes the documents with these ids. An id that no document has is passed over.
+    fn remove(&self, ids: Vec<String>) -> StoreFuture<'_, ()> {
+        drop(ids);
+        Box::pin(async { Err(Error::denied("this vector store cannot remove documents")) })
+    }
 }
 
 impl<F, R> VectorStore for F
@@ -48,6 +54,10 @@ impl<S: VectorStore + ?Sized> VectorStore for Arc<S> {
     fn add(&self, documents: Vec<Document>) -> StoreFuture<'_, ()> {
         S::add(self, documents)
     }
+
+    fn remove(&self, ids: Vec<String>) -> StoreFuture<'_, ()> {
+        S::remove(self, ids)
+    }
 }
 
 impl VectorStore for Box<dyn VectorStore> {
@@ -57,6 +67,10 @@ impl VectorStore for Box<dyn VectorStore> {
 
     fn add(&self, documents: Vec<Document>) -> StoreFuture<'_, ()> {
         (**self).add(documents)
+    }
+
+    fn remove(&self, ids: Vec<String>) -> StoreFuture<'_, ()> {
+        (**self).remove(ids)
     }
 }
 

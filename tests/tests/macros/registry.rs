@@ -86,3 +86,13 @@ fn wrong_globals_are_refused() {
         assert_eq!(ToolContext::from_globals(globals).unwrap_err().message(), message);
     }
 }
+
+#[test]
+fn removing_a_tool_leaves_the_others_in_order() {
+    let registry = Registry::new();
+    registry.register(tools_in!(orders));
+    assert_eq!(registry.remove("find").unwrap().name(), "find");
+    assert!(registry.remove("find").is_none() && registry.get("find").is_none());
+    assert_eq!(names(&registry.toolkit()), ["cancel", "refund"]);
+    assert_eq!(registry.get("refund").unwrap().name(), "refund");
+}

@@ -86,6 +86,15 @@ async fn behaves_as_a_store(store: Value) {
     .unwrap();
     assert_eq!(passing("n", json!(599)).await, ["n599"]);
     assert_eq!(store.search(Query::new("note").with_k(50)).await.unwrap().len(), 50);
+
+    let notes = (0..599).map(|n| format!("n{n}"));
+    store.remove(notes.chain(["c", "d'\"", "c", "never added"].map(String::from)).collect()).await.unwrap();
+    store.remove(Vec::new()).await.unwrap();
+    add(&registry, vec![Document::new("n599", "last note")]).await.unwrap();
+    let left = store.search(Query::new("last note").with_k(100)).await.unwrap();
+    let mut names: Vec<_> = left.iter().map(|one| &*one.id).collect();
+    names.sort_unstable();
+    assert_eq!((&*left[0].text, names), ("last note", vec!["a", "a2", "b", "n599"]));
 }
 
 async fn names_a_missing_collection_and_a_wrong_dimension(store: Value) {
@@ -96,6 +105,8 @@ async fn names_a_missing_collection_and_a_wrong_dimension(store: Value) {
         ErrorKind::NotFound,
         "check `collection`",
     );
+    let removed = wide.vectorstore("kb").unwrap().remove(vec!["a".into()]).await;
+    assert_eq!(removed.unwrap_err().kind(), ErrorKind::NotFound);
     let (first, second) = tokio::join!(add(&wide, documents()), add(&wide, documents()));
     first.and(second).unwrap();
 
