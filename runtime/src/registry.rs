@@ -1,9 +1,9 @@
 //! Tools by name, with the hooks, limits and resources that their calls use.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::call::{self, Via};
@@ -202,11 +202,9 @@ impl Registry {
     /// checked before anything runs. Dropping the future cancels the call.
     pub async fn call(&self, name: &str, arguments: Value, cx: &ToolContext) -> Result<Value> {
         let tool = self.find(name)?;
-        if Arc::ptr_eq(&cx.registry().0, &self.0) {
-            return call::by_name(&tool, arguments, cx, Via::Name).await;
-        }
         // What the tool calls in turn meets this registry's hooks too.
-        call::by_name(&tool, arguments, &cx.clone().with_registry(self), Via::Name).await
+        let own = (!Arc::ptr_eq(&cx.registry().0, &self.0)).then(|| cx.clone().with_registry(self));
+        call::by_name(&tool, arguments, own.as_ref().unwrap_or(cx), Via::Name).await
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<Tool> {
