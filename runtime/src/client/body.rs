@@ -7,8 +7,48 @@ use encoding_rs::{Encoding, UTF_8};
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 
-/// The body, or `None` as soon as it is known to be over `limit` bytes once decompressed.
-pub(crate) async fn read_body(response: &mut Response, limit: usize) -> reqwest::Result<Option<Bytes>> {
+use super::coding::Coding;
+
+/// Why there is no body.
+pub(crate) enum Unread {
+    Broken(reqwest::Error),
+    /// Over this many bytes once decompressed.
+    TooLarge(usize),
+    /// In the `Content-Encoding` with this text, which cannot be undone here.
+    Encoded(String),
+    Corrupt(std::io::Error),
+}
+
+/// The body, decompressed, of at most `limit` bytes.
+pub(crate) async fn read_body(response: &mut Response, limit: usize) -> Result<Bytes, Unread> {
+    let coding = Coding::of(response.headers());
+    let most = if matches!(coding, Ok(Some(_))) { Coding::worst_size(limit) } else { limit };
+    let sent = read_sent(response, most).await.map_err(Unread::Broken)?.ok_or(Unread::TooLarge(limit))?;
+    if sent.is_empty() {
+        return Ok(sent);
+    }
+    let Some(coding) = coding.map_err(Unread::Encoded)? else { return Ok(sent) };
+    let content = coding.unpack(&sent, limit.saturating_add(1)).map_err(Unread::Corrupt)?;
+    if content.len() > limit { Err(Unread::TooLarge(limit)) } else { Ok(content.into()) }
+}
+
+/// The body, decompressed, or its first `bytes`. `None` if it breaks off before that.
+pub(super) async fn read_start(response: &mut Response, bytes: usize) -> Option<Vec<u8>> {
+    let coding = Coding::of(response.headers()).ok()?;
+    let mut sent = Vec::new();
+    while sent.len() < Coding::worst_size(bytes)
+        && let Some(chunk) = response.chunk().await.ok()?
+    {
+        sent.extend_from_slice(&chunk);
+    }
+    match coding {
+        Some(coding) => coding.unpack(&sent, bytes).ok(),
+        None => Some(sent[..sent.len().min(bytes)].to_vec()),
+    }
+}
+
+/// The bytes as they come, or `None` as soon as they are known to be more than `limit`.
+async fn read_sent(response: &mut Response, limit: usize) -> reqwest::Result<Option<Bytes>> {
     if response.content_length().is_some_and(|length| length > limit as u64) {
         return Ok(None);
     }

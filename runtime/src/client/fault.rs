@@ -4,11 +4,12 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::{CONTENT_ENCODING, LOCATION};
+use reqwest::header::LOCATION;
 use reqwest::{Response, StatusCode};
 use toolwright_plan::{Part, Template};
 
-use super::{Secrets, read_body, retry_after, text_of};
+use super::body::read_start;
+use super::{Secrets, Unread, read_body, retry_after, text_of};
 use crate::{Error, ErrorKind, Result};
 
 /// How much of a failed reply's body an error shows.
@@ -55,21 +56,13 @@ impl Peer {
     /// The error for a request that got no whole reply. Of kind `Unavailable` if another try may work.
     pub(crate) fn transport_error(&self, error: &reqwest::Error) -> Error {
         // reqwest's own message has the URL; the innermost has the cause.
-        let causes = || std::iter::successors(error.source(), |cause| (*cause).source());
-        let cause = causes().last().map_or_else(|| "no cause is known".to_owned(), ToString::to_string);
-        let io_kinds = || causes().filter_map(|cause| Some(cause.downcast_ref::<std::io::Error>()?.kind()));
-        let is_corrupt = || {
-            use std::io::ErrorKind::{InvalidData, InvalidInput};
-            io_kinds().any(|kind| matches!(kind, InvalidData | InvalidInput))
-        };
+        let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+        let cause = cause.map_or_else(|| "no cause is known".to_owned(), ToString::to_string);
         let (kind, what) = match error {
             _ if error.is_timeout() => (ErrorKind::Timeout, "did not answer in time"),
             _ if error.is_connect() => (ErrorKind::Unavailable, "cannot be reached"),
             _ if error.is_builder() => (ErrorKind::Failed, "cannot be sent this request"),
             _ if error.is_redirect() => (ErrorKind::Failed, "redirected the request"),
-            _ if error.is_decode() && is_corrupt() => {
-                (ErrorKind::Failed, "sent a reply that cannot be decoded")
-            }
             _ => (ErrorKind::Unavailable, "broke off the exchange"),
         };
         Error::new(kind, format_args!("{} {what}: {}", self.name, self.secrets.blank(&cause)))
@@ -88,19 +81,8 @@ impl Peer {
         if let Some(wait) = retry_after(response.headers()) {
             message += &format!(" (retry after {} s)", wait.as_secs_f64().ceil());
         }
-        let mut body = Vec::new();
-        let read = async {
-            while body.len() < READ_BYTES {
-                match response.chunk().await {
-                    Ok(Some(chunk)) => body.extend_from_slice(&chunk),
-                    end => return end.is_ok(),
-                }
-            }
-            true
-        };
         // A body that broke off may end in half a secret, which would not be recognised.
-        if tokio::time::timeout(READ_TIME, read).await == Ok(true) {
-            body.truncate(READ_BYTES);
+        if let Ok(Some(body)) = tokio::time::timeout(READ_TIME, read_start(&mut response, READ_BYTES)).await {
             let start = self.excerpt(&text_of(&response, &body).0);
             if !start.is_empty() {
                 message = format!("{message}: {start}");
@@ -129,24 +111,20 @@ impl Peer {
 
     /// The error for a body of more than `limit` bytes.
     pub(crate) fn size_error(&self, limit: usize) -> Error {
-        Error::failed(format_args!("{} sent a reply over the limit of {limit} bytes", self.name))
+        self.body_error(Unread::TooLarge(limit))
     }
 
-    /// The client removes the `Content-Encoding` that it has undone, so with one left, the body is not the content.
-    pub(crate) fn require_decoded(&self, response: &Response, body: &[u8]) -> Result<()> {
-        let Some(header) = response.headers().get(CONTENT_ENCODING) else { return Ok(()) };
-        let name = String::from_utf8_lossy(header.as_bytes()).to_ascii_lowercase();
-        // Some servers put a charset or `none` there, and mean no encoding.
-        let is_packed =
-            |name: &str| matches!(name.trim(), "br" | "compress" | "deflate" | "gzip" | "x-gzip" | "zstd");
-        if body.is_empty() || !name.split(',').any(is_packed) {
-            return Ok(());
-        }
-        let name = self.excerpt(&String::from_utf8_lossy(header.as_bytes()));
-        Err(self.error(
-            ErrorKind::Failed,
-            format_args!("sent a reply in the encoding `{name}`; only `gzip` and `deflate` are read"),
-        ))
+    /// The error for a 2xx reply whose body cannot be had.
+    pub(crate) fn body_error(&self, fault: Unread) -> Error {
+        let what = match fault {
+            Unread::Broken(error) => return self.transport_error(&error),
+            Unread::TooLarge(limit) => format!("over the limit of {limit} bytes"),
+            Unread::Encoded(name) => {
+                format!("in the encoding `{}`; only `gzip` and `deflate` are read", self.excerpt(&name))
+            }
+            Unread::Corrupt(cause) => format!("that cannot be decoded: {cause}"),
+        };
+        Error::failed(format_args!("{} sent a reply {what}", self.name))
     }
 
     /// The body of a 2xx reply of at most `limit` bytes; else the error that fits.
@@ -154,9 +132,7 @@ impl Peer {
         if !response.status().is_success() {
             return Err(self.status_error(response).await);
         }
-        let body = read_body(&mut response, limit).await.map_err(|error| self.transport_error(&error))?;
-        let body = body.ok_or_else(|| self.size_error(limit))?;
-        self.require_decoded(&response, &body).map(|()| body)
+        read_body(&mut response, limit).await.map_err(|fault| self.body_error(fault))
     }
 }
 

@@ -3,13 +3,15 @@
 #![allow(dead_code, unused_imports, reason = "which parts are used depends on the features")]
 
 mod body;
+mod coding;
 mod fault;
 mod pool;
 mod retry;
 mod secrets;
 mod tls;
 
-pub(crate) use body::{read_body, text_of};
+pub(crate) use body::{Unread, read_body, text_of};
+pub(crate) use coding::ENCODINGS;
 pub(crate) use fault::Peer;
 pub(crate) use pool::{AGENT, MAX_REDIRECTS, Route, routed, shared};
 pub(crate) use retry::{Retries, is_transient, retry_after};

@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 use std::sync::{PoisonError, RwLock};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderValue};
 use reqwest::{Client, redirect, retry};
 use tokio::runtime::{Handle, Id};
 use url::Host;
@@ -42,6 +43,7 @@ static RUNTIMES: RwLock<Vec<(Id, Clients)>> = RwLock::new(Vec::new());
 /// The client of the current runtime. Ask for it at each request, which is cheap, and do not keep it.
 ///
 /// It has no time-out of its own. A redirect to another origin is not followed, but returned as the reply.
+/// It decompresses nothing, and so asks for a plain reply unless the request says otherwise.
 pub(crate) fn shared() -> Result<Client> {
     routed(&Route::Following)
 }
@@ -94,12 +96,18 @@ impl Drop for Tenancy {
 
 fn build(route: &Route) -> Result<Client, Box<dyn std::error::Error>> {
     let builder = Client::builder().user_agent(AGENT).referer(false).redirect(redirect::Policy::none());
+    // Another crate of the program may have switched these features of reqwest on.
+    let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd();
     let builder = if is_every_host_direct() { builder.no_proxy() } else { builder };
     // HTTP/2 takes the authority from the URL, which on a route has the address's port; HTTP/1.1 takes `Host`.
     let (any, http1) = (&["h2", "http/1.1"], &["http/1.1"]);
     let (builder, tls) = match route {
         Route::Following => {
-            (builder.redirect(redirect::Policy::custom(within_origin)), tls::config(any, None))
+            let plain = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
+            (
+                builder.default_headers(plain).redirect(redirect::Policy::custom(within_origin)),
+                tls::config(any, None),
+            )
         }
         Route::Direct => (builder, tls::config(any, None)),
         // reqwest copies each request in case HTTP/2 refuses it, and there is no HTTP/2 without TLS.

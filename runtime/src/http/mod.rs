@@ -39,6 +39,15 @@ struct Setback {
     retry_after: Option<Duration>,
 }
 
+impl Setback {
+    fn in_transit(error: Error) -> Self {
+        Self {
+            is_transient: matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout),
+            ..error.into()
+        }
+    }
+}
+
 impl From<Error> for Setback {
     fn from(error: Error) -> Self {
         Self { error, is_transient: false, retry_after: None }
@@ -111,14 +120,15 @@ impl Exchange<'_> {
     }
 
     async fn attempt(&self, tenure: &mut Option<Tenure>) -> Result<Datum, Setback> {
-        let address = match &self.http.addressing {
-            Some(resolver) => Some(Box::pin(self.lease(resolver, tenure)).await?),
-            None => None,
+        let (request, address) = match &self.http.addressing {
+            Some(resolver) => Box::pin(self.addressed(resolver, tenure)).await?,
+            None => (self.request()?, None),
         };
         let mut hops = Vec::new();
-        let mut sent = send(self.request()?, address.as_ref())?;
+        let mut sent = send(request, address.as_ref())?;
         let mut response = loop {
-            let response = sent.await.map_err(|error| self.broken(&error))?;
+            let response =
+                sent.await.map_err(|error| Setback::in_transit(self.peer().transport_error(&error)))?;
             if let Some(tenure) = tenure {
                 tenure.status = Some(response.status().as_u16());
             }
@@ -134,17 +144,21 @@ impl Exchange<'_> {
 
         let own_limit = self.http.max_bytes.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         let limit = own_limit.unwrap_or(self.call.limits.result_bytes);
-        let body = client::read_body(&mut response, limit).await.map_err(|error| self.broken(&error))?;
-        let body = body.ok_or_else(|| self.prepared.peer.size_error(limit))?;
-        self.prepared.peer.require_decoded(&response, &body)?;
+        let body = client::read_body(&mut response, limit).await;
+        let body = body.map_err(|fault| Setback::in_transit(self.peer().body_error(fault)))?;
         Ok(self.prepared.reader.read(self.http, &response, &body, || self.peer())?)
     }
 
-    async fn lease(&self, resolver: &str, tenure: &mut Option<Tenure>) -> Result<Address> {
+    async fn addressed(
+        &self,
+        resolver: &str,
+        tenure: &mut Option<Tenure>,
+    ) -> Result<(Request, Option<Address>)> {
         let request = self.request()?;
         let lease = addressing::lease(self.call.cx.registry(), resolver, request.url()).await;
         let lease = lease.map_err(|error| self.blanked(&error))?;
-        Address::parse(tenure.insert(Tenure::begin(lease)).address(), resolver)
+        let address = Address::parse(tenure.insert(Tenure::begin(lease)).address(), resolver)?;
+        Ok((request, Some(address)))
     }
 
     fn request(&self) -> Result<Request> {
@@ -193,14 +207,6 @@ impl Exchange<'_> {
         let is_transient = client::is_transient(response.status());
         let retry_after = client::retry_after(response.headers());
         Setback { error: self.peer().status_error(response).await, is_transient, retry_after }
-    }
-
-    fn broken(&self, error: &reqwest::Error) -> Setback {
-        let error = self.peer().transport_error(error);
-        Setback {
-            is_transient: matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout),
-            ..error.into()
-        }
     }
 
     fn blanked(&self, error: &Error) -> Error {

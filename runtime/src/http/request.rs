@@ -44,9 +44,9 @@ impl Blueprint {
         let url = UrlPattern::new(http, params, secrets)?;
         let (mut fixed_headers, mut headers) = (HeaderMap::new(), Vec::new());
         fixed_headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.8"));
-        // The client would add these three, and grow the map for them at each call.
+        fixed_headers.insert(ACCEPT_ENCODING, client::ENCODINGS);
+        // The client would add these two, and grow the map for them at each call.
         fixed_headers.insert(USER_AGENT, HeaderValue::from_static(client::AGENT));
-        fixed_headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip,deflate"));
         fixed_headers.extend(url.plain_host().and_then(|host| Some((HOST, host.parse().ok()?))));
         let mut body = None;
         if let Some(plan::Body { format, tree }) = &http.body {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Url};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -33,7 +33,7 @@ impl Endpoint {
         let base =
             base.ok_or_else(|| peer.error(ErrorKind::Failed, "has no valid `http://` or `https://` URL"))?;
         peer.secrets.add_url(&base);
-        Ok(Self { base, headers: HeaderMap::new(), peer })
+        Ok(Self { base, headers: HeaderMap::from_iter([(ACCEPT_ENCODING, client::ENCODINGS)]), peer })
     }
 
     /// Sends `credential` with each request.

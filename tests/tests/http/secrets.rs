@@ -42,6 +42,7 @@ async fn a_secret_that_is_cut_off_or_is_a_key_of_the_reply_is_left_out_too() {
         Reply::text(format!("{}{secret}", "x".repeat(490))).status(500),
         Reply::text(secret).status(500).cut_at(10),
         Reply::json(json!({secret: 1})),
+        Reply::text("a").header("content-encoding", format!("br, {secret}")),
         Reply::empty(302).header("location", format!("other://{secret}/")),
     ];
     for reply in replies {
