@@ -1,11 +1,11 @@
 //! Ends a command on Ctrl-C or SIGTERM, and leaves no statement running on a server.
 
-use std::io;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
+use toolwright::__private::stop_signal;
 
 use crate::failure::{Failure, Outcome};
 
@@ -17,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Does `work`, or drops it when a signal comes.
 pub async fn until_signal(work: impl Future<Output = Outcome>) -> Outcome {
     let signal =
-        signal().map_err(|error| Failure::fault(format_args!("cannot wait for signals: {error}")))?;
+        stop_signal().map_err(|error| Failure::fault(format_args!("cannot wait for signals: {error}")))?;
     let (tell, told) = oneshot::channel();
     let mut watcher = JoinSet::new();
     watcher.spawn(async move {
@@ -32,23 +32,4 @@ pub async fn until_signal(work: impl Future<Output = Outcome>) -> Outcome {
     };
     sleep(GRACE).await;
     Err(Failure::Signalled(code))
-}
-
-/// Waits for a signal, and gives the exit code by which shells report it.
-#[cfg(unix)]
-fn signal() -> io::Result<impl Future<Output = u8>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! { _ = interrupt.recv() => 130, _ = terminate.recv() => 143 }
-    })
-}
-
-#[cfg(windows)]
-fn signal() -> io::Result<impl Future<Output = u8>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-        130
-    })
 }

@@ -35,6 +35,8 @@ pub use records::*;
 pub use {inventory, serde, serde_json, toolwright_plan as plan};
 
 pub use crate::node::{Node, NodeDeclaration};
+#[cfg(feature = "_server")]
+pub use crate::server::signal::stop_signal;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 pub use crate::sql::connect_options;
 pub use crate::value::{Datum, Fields, FromDatum, IntoDatum};

@@ -10,6 +10,7 @@ use axum::http::{HeaderValue, header};
 use axum::middleware::map_response;
 use axum::response::Response;
 use axum::routing::get;
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::time::sleep;
@@ -17,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::HttpOptions;
 use super::options::TOKEN_VARIABLE;
+use super::signal::stop_signal;
 use crate::{Error, ErrorKind, Registry, Result};
 
 /// How long an open connection may still bring a request after the port has closed. A proxy
@@ -39,8 +41,8 @@ impl HttpOptions {
     pub async fn bind(self, address: &str) -> Result<Listener> {
         let listener = self.bind_until(address, pending()).await?;
         let stop =
-            signal().map_err(|error| Error::failed(format_args!("cannot wait for signals: {error}")))?;
-        Ok(Listener { stop: Box::pin(stop), ..listener })
+            stop_signal().map_err(|error| Error::failed(format_args!("cannot wait for signals: {error}")))?;
+        Ok(Listener { stop: Box::pin(stop.map(drop)), ..listener })
     }
 
     /// Like [`bind`](Self::bind), but leaves signals alone: the server stops when `stop` is done.
@@ -71,23 +73,6 @@ impl HttpOptions {
         let address = socket.local_addr().map_err(failed)?;
         Ok(Listener { socket, address, options: self.allow_host(host), stop: Box::pin(stop) })
     }
-}
-
-#[cfg(unix)]
-fn signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-    })
-}
-
-#[cfg(windows)]
-fn signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-    })
 }
 
 impl Listener {

@@ -9,6 +9,7 @@ mod listener;
 mod options;
 mod origin;
 mod request;
+pub(crate) mod signal;
 
 pub use listener::Listener;
 pub use options::HttpOptions;
