@@ -90,7 +90,7 @@ fn items(function: &Function, visibility: &Visibility) -> TokenStream {
                 fn register_in(self, registry: &__tw::Registry) { __tw::register_node_of(self.tool, registry) }
             }
 
-            __tw::wiring!(#hidden as |_| __tw::NodeSpec::node(__node()), __Node -> #shape::Handle { #(#inputs),* });
+            __tw::wiring!(#hidden as |_| __tw::node_spec(<#hidden as __tw::Function>::declared()), __Node -> #shape::Handle { #(#inputs),* });
         };
     }
 }

@@ -28,3 +28,9 @@ pub fn register_node_of(tool: &Tool, registry: &Registry) {
         registry.insert_node(node.clone());
     }
 }
+
+/// A workflow's node that runs the node behind such a tool. However many there are, they share its declaration.
+#[cfg(feature = "workflow")]
+pub fn node_spec(tool: &Tool) -> crate::workflow::NodeSpec {
+    crate::workflow::NodeSpec::of(tool.0.node.clone().expect("`node_tool` made the tool"))
+}

@@ -39,7 +39,10 @@ impl NodeSpec {
 
     /// A node that runs `node`, which need not be registered.
     pub fn node<Marker>(node: impl IntoNodeType<Marker>) -> Self {
-        let node = NodeType::new(node.into_node_type());
+        Self::of(NodeType::new(node.into_node_type()))
+    }
+
+    pub(crate) fn of(node: NodeType) -> Self {
         Self { runner: Some(Runner::Node(node.clone())), ..Self::new(node.declaration().name()) }
     }
 
