@@ -50,12 +50,17 @@ pub(crate) enum Via {
 /// Calls `tool` with JSON arguments, under the hooks and limits of the context's registry.
 pub(crate) async fn by_name(tool: &Tool, arguments: Value, cx: &ToolContext, via: Via) -> Result<Value> {
     let (mut supervision, limits) = Supervision::new(tool, cx);
-    supervision.show(|| arguments.clone());
-    let checked = arguments::from_json(tool, arguments, cx, &limits);
-    if let Ok(checked) = &checked {
-        supervision.show(|| tool.arguments_json(checked.clone(), false));
-    }
+    let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
     supervision.run(checked, |checked| run(tool, checked, cx, &limits, via), Value::clone).await
+}
+
+/// As [`by_name`] does for a model, but for a caller that writes the result as text and needs no tree of it.
+#[cfg(feature = "mcp")]
+pub(crate) async fn by_name_to_datum(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Datum> {
+    let (mut supervision, limits) = Supervision::new(tool, cx);
+    let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
+    let start = |checked| run_to_datum(tool, checked, cx, &limits, Via::Name);
+    supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
 }
 
 /// Calls a tool of a plan with the arguments of a placeholder or a node struct.
@@ -63,13 +68,38 @@ pub(crate) async fn typed(tool: &Tool, mut values: Vec<Datum>, cx: &ToolContext)
     let (mut supervision, limits) = Supervision::new(tool, cx);
     let checked = arguments::from_rust(tool, &mut values, cx, &limits);
     supervision.show(|| tool.arguments_json(values.clone(), false));
-    let start = |()| async {
-        match &tool.0.body {
-            Body::Planned(planned) => planned.run(tool, values, cx, &limits, Via::Program).await,
-            Body::Handler(_) => Box::pin(run(tool, values, cx, &limits, Via::Program)).await.map(Datum::json),
-        }
-    };
+    let start = |()| run_to_datum(tool, values, cx, &limits, Via::Program);
     supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
+}
+
+/// Hooks see the checked arguments, or those that were sent if they fail the check.
+#[inline]
+fn check_json(
+    tool: &Tool,
+    arguments: Value,
+    cx: &ToolContext,
+    limits: &Limits,
+    supervision: &mut Supervision<'_>,
+) -> Result<Vec<Datum>> {
+    supervision.show(|| arguments.clone());
+    let checked = arguments::from_json(tool, arguments, cx, limits);
+    if let Ok(checked) = &checked {
+        supervision.show(|| tool.arguments_json(checked.clone(), false));
+    }
+    checked
+}
+
+async fn run_to_datum(
+    tool: &Tool,
+    arguments: Vec<Datum>,
+    cx: &ToolContext,
+    limits: &Limits,
+    via: Via,
+) -> Result<Datum> {
+    match &tool.0.body {
+        Body::Planned(planned) => planned.run(tool, arguments, cx, limits, via).await,
+        Body::Handler(_) => Box::pin(run(tool, arguments, cx, limits, via)).await.map(Datum::json),
+    }
 }
 
 async fn run(
@@ -97,7 +127,7 @@ async fn run(
     }
 }
 
-fn output_json(tool: &Tool, datum: Datum) -> Value {
+pub(crate) fn output_json(tool: &Tool, datum: Datum) -> Value {
     match &tool.0.output {
         Some(output) => datum.into_json(output),
         None => datum.into_json(&Default::default()),

@@ -15,10 +15,9 @@ use serde_json::Value;
 use super::Server;
 use super::obstacle::obstacle;
 use super::reply::Reply;
-use crate::call::{self, Via};
 use crate::toolkit::unknown_tool;
 use crate::workflow::{flow_tools, format_guide};
-use crate::{Caller, Dialect, Registry, Tool, ToolContext};
+use crate::{Caller, Dialect, Registry, Tool, ToolContext, call};
 
 const ABOUT_FLOWS: &str = "When calls depend on each other, or one is needed for each item of a list, write a \
     workflow and pass it to `flow_run` as `source`. `flow_compile` checks one without running it. \
@@ -69,8 +68,8 @@ impl Catalog {
     }
 }
 
-pub(super) async fn call(tool: &Tool, arguments: Value, cx: &ToolContext) -> Reply {
-    Reply::new(tool, call::by_name(tool, arguments, cx, Via::Name).await)
+pub(super) async fn call<'a>(tool: &'a Tool, arguments: Value, cx: &ToolContext) -> Reply<'a> {
+    Reply::new(tool, call::by_name_to_datum(tool, arguments, cx).await)
 }
 
 /// A line for each tool. Clients put the instructions into every prompt, so a long list is cut short.

@@ -5,30 +5,47 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
+use toolwright_plan::{Kind, Type};
 
+use crate::call::output_json;
 use crate::dialect::mcp_wraps;
+use crate::value::{AsJson, Datum};
 use crate::{Result, Tool};
 
 /// The entry of `_meta` that holds a failed call's [`ErrorKind`](crate::ErrorKind).
 pub(super) const KIND_KEY: &str = "toolwright/errorKind";
 
-pub(super) struct Reply {
+pub(super) struct Reply<'a> {
     /// The structured content, or the message of a failure.
-    outcome: Result<Value, String>,
+    outcome: Result<Content<'a>, String>,
     meta: Option<Map<String, Value>>,
 }
 
-impl Reply {
-    pub(super) fn new(tool: &Tool, result: Result<Value>) -> Self {
+enum Content<'a> {
+    Json(Value),
+    /// Such as rows, of which a tree would take more time and memory than the query did.
+    Record(Datum, &'a Type),
+}
+
+impl<'a> Reply<'a> {
+    pub(super) fn new(tool: &'a Tool, result: Result<Datum>) -> Self {
         let entry = |key: &str, value: Value| Map::from_iter([(key.to_owned(), value)]);
+        let is_plain = |ty: &&Type| matches!(&ty.kind, Kind::Object(fields) if fields.iter().all(|field| field.name != WRAPPER));
+        let result = match (result, tool.0.output.as_ref().filter(is_plain)) {
+            (Ok(record @ Datum::Record(_)), Some(ty)) if !mcp_wraps(tool) => {
+                return Self { outcome: Ok(Content::Record(record, ty)), meta: None };
+            }
+            (result, _) => result.map(|datum| output_json(tool, datum)),
+        };
         match result {
             Ok(value) if !value.is_object() || mcp_wraps(tool) => {
-                Self { outcome: Ok(entry(WRAPPER, value).into()), meta: None }
+                Self { outcome: Ok(Content::Json(entry(WRAPPER, value).into())), meta: None }
             }
             Ok(value) => {
                 let looks_wrapped =
                     value.as_object().is_some_and(|o| o.len() == 1 && o.contains_key(WRAPPER));
-                Self { outcome: Ok(value), meta: looks_wrapped.then(|| entry(WHOLE_KEY, true.into())) }
+                let meta = looks_wrapped.then(|| entry(WHOLE_KEY, true.into()));
+                Self { outcome: Ok(Content::Json(value)), meta }
             }
             Err(error) => {
                 // The client knows which tool it called.
@@ -41,7 +58,8 @@ impl Reply {
 
     pub(super) fn into_result(self) -> CallToolResult {
         let result = match self.outcome {
-            Ok(value) => CallToolResult::structured(value),
+            Ok(Content::Json(value)) => CallToolResult::structured(value),
+            Ok(Content::Record(record, ty)) => CallToolResult::structured(record.into_json(ty)),
             Err(message) => CallToolResult::error(vec![ContentBlock::text(message)]),
         };
         result.with_meta(self.meta.map(MetaObject))
@@ -52,9 +70,11 @@ impl Reply {
     pub(super) fn into_line(self, id: &RawValue, is_typed: bool) -> Vec<u8> {
         let is_error = self.outcome.is_err();
         let text = match self.outcome {
-            Ok(value) => serde_json::to_string(&value).expect("a JSON value can be serialized"),
-            Err(message) => message,
+            Ok(Content::Json(value)) => serde_json::to_string(&value),
+            Ok(Content::Record(record, ty)) => serde_json::to_string(&AsJson(&record, ty)),
+            Err(message) => Ok(message),
         };
+        let text = text.expect("a JSON value can be serialized");
         let mut line = Vec::with_capacity(text.len() * 5 / 2 + 192);
         line.extend_from_slice(br#"{"jsonrpc":"2.0","id":"#);
         line.extend_from_slice(id.get().as_bytes());

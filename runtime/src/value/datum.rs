@@ -86,11 +86,37 @@ impl Datum {
     }
 }
 
+/// Serializes as what [`Datum::into_json`] gives, without building that.
+#[cfg(feature = "mcp")]
+pub(crate) struct AsJson<'a>(pub &'a Datum, pub &'a Type);
+
+#[cfg(feature = "mcp")]
+impl serde::Serialize for AsJson<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match (self.0, &self.1.kind) {
+            (Datum::Text(text), _) => serializer.serialize_str(text),
+            (Datum::Json(value), _) => value.serialize(serializer),
+            (Datum::Record(values), Kind::Object(fields)) => {
+                let members = fields.iter().zip(values).filter(|(field, datum)| !is_absent(field, datum));
+                serializer.collect_map(members.map(|(field, datum)| (&field.name, AsJson(datum, &field.ty))))
+            }
+            (Datum::List(items), Kind::Array(item)) => {
+                serializer.collect_seq(items.iter().map(|each| AsJson(each, item)))
+            }
+            (other, _) => other.clone().into_json(self.1).serialize(serializer),
+        }
+    }
+}
+
+fn is_absent(field: &Field, datum: &Datum) -> bool {
+    field.optional && matches!(datum, Datum::Null)
+}
+
 /// A JSON object of these fields, without the absent optionals.
 pub(crate) fn object_of<'a>(members: impl Iterator<Item = (&'a Field, Datum)>) -> Value {
     let mut object = Map::with_capacity(members.size_hint().0);
     for (field, datum) in members {
-        if !(field.optional && datum == Datum::Null) {
+        if !is_absent(field, &datum) {
             object.insert(field.name.clone(), datum.into_json(&field.ty));
         }
     }

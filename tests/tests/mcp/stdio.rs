@@ -52,6 +52,38 @@ fn a_tool_is_listed_with_its_schemas_and_annotations() {
 }
 
 #[test]
+fn rows_are_the_same_as_in_a_call_by_name() {
+    let folder = Folder::with(&[
+        ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}"),
+        (
+            "schema.sql",
+            r#"CREATE TABLE t (i INTEGER, r REAL, s TEXT, b BLOB, j JSON, f BOOLEAN);
+               INSERT INTO t VALUES (-9007199254740993, 9e999, '"城市"' || char(10), x'00ff', '{"a": [null]}', 1);
+               INSERT INTO t DEFAULT VALUES;"#,
+        ),
+        (
+            "tools.yaml",
+            "tools:
+- {type: sql, name: all, datasource: db, sql: SELECT * FROM t}
+- {type: sql, name: maybe, datasource: db, returns: optional, sql: SELECT s FROM t WHERE f}
+- {type: sql, name: lookalike, datasource: db, returns: one, sql: SELECT 1 AS result}",
+        ),
+    ]);
+    let by_name = |tool| run(folder.command(STOCK).args(["tools", "call", tool])).json();
+    assert_eq!(by_name("all")["rows"][0]["b"], "AP8=");
+    let mut server = Piped::initialized(folder.command(STOCK).arg("mcp"));
+    for (tool, expected, is_marked) in [
+        ("all", by_name("all"), false),
+        ("maybe", json!({"result": by_name("maybe")}), false),
+        ("lookalike", by_name("lookalike"), true),
+    ] {
+        let result = server.call(tool, json!({}));
+        assert_eq!(result["content"][0]["text"], expected.to_string());
+        assert_eq!((&result["structuredContent"], result["_meta"].is_object()), (&expected, is_marked));
+    }
+}
+
+#[test]
 fn a_failed_call_is_a_result_that_says_why_and_the_server_lives_on() {
     let mut server = Piped::initialized(&mut app());
     for (tool, arguments, kind, words) in [
