@@ -44,11 +44,21 @@ pub struct Message {
     name: Option<String>,
     tool_calls: Vec<ToolCall>,
     tool_call_id: Option<String>,
+    /// DeepSeek refuses a conversation with tools that does not repeat it.
+    pub(crate) reasoning: Option<String>,
 }
 
 impl Message {
     fn new(role: Role, text: String) -> Self {
-        Self { role, text, parts: None, name: None, tool_calls: Vec::new(), tool_call_id: None }
+        Self {
+            role,
+            text,
+            parts: None,
+            name: None,
+            tool_calls: Vec::new(),
+            tool_call_id: None,
+            reasoning: None,
+        }
     }
 
     /// Instructions for the model.
@@ -105,12 +115,14 @@ pub struct ToolCall {
     id: String,
     name: String,
     arguments: String,
+    /// Gemini refuses a conversation that does not repeat the signature in it.
+    pub(crate) extra_content: Option<Value>,
 }
 
 impl ToolCall {
     /// A call whose `arguments` are JSON text.
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+        Self { id: id.into(), name: name.into(), arguments: arguments.into(), extra_content: None }
     }
 
     /// What the result must carry to answer it.
@@ -154,6 +166,8 @@ struct WireMessage {
     tool_calls: Option<Vec<ToolCall>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tool_call_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    reasoning_content: Value,
 }
 
 impl TryFrom<WireMessage> for Message {
@@ -174,6 +188,7 @@ impl TryFrom<WireMessage> for Message {
             name: wire.name,
             tool_calls,
             tool_call_id: wire.tool_call_id,
+            reasoning: wire.reasoning_content.as_str().map(str::to_owned),
         })
     }
 }
@@ -201,6 +216,7 @@ impl From<Message> for WireMessage {
             name: message.name,
             tool_calls: has_calls.then_some(message.tool_calls),
             tool_call_id: message.tool_call_id,
+            reasoning_content: message.reasoning.into(),
         }
     }
 }
@@ -212,6 +228,8 @@ struct WireCall {
     #[serde(rename = "type", skip_deserializing)]
     kind: String,
     function: WireFunction,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    extra_content: Option<Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -230,13 +248,14 @@ impl From<WireCall> for ToolCall {
             // Some compatible servers send the object itself.
             object => object.to_string(),
         };
-        Self::new(wire.id.unwrap_or_default(), wire.function.name.unwrap_or_default(), arguments)
+        let call = Self::new(wire.id.unwrap_or_default(), wire.function.name.unwrap_or_default(), arguments);
+        Self { extra_content: wire.extra_content, ..call }
     }
 }
 
 impl From<ToolCall> for WireCall {
     fn from(call: ToolCall) -> Self {
         let function = WireFunction { name: Some(call.name), arguments: call.arguments.into() };
-        Self { id: Some(call.id), kind: "function".into(), function }
+        Self { id: Some(call.id), kind: "function".into(), function, extra_content: call.extra_content }
     }
 }

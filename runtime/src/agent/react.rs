@@ -213,7 +213,9 @@ fn repeatable(calls: &[ToolCall], step: u32) -> Vec<ToolCall> {
         let name: String = call.name().chars().map(plain).take(64).collect();
         let is_object = matches!(serde_json::from_str(call.arguments()), Ok(Value::Object(_)));
         let name = if name.is_empty() { "_" } else { &name };
-        ToolCall::new(id, name, if is_object { call.arguments() } else { "{}" })
+        let mut mended = ToolCall::new(id, name, if is_object { call.arguments() } else { "{}" });
+        mended.extra_content.clone_from(&call.extra_content);
+        mended
     };
     calls.iter().enumerate().map(mend).collect()
 }

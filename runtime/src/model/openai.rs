@@ -137,7 +137,12 @@ impl OpenAiModel {
     fn body(&self, request: &ChatRequest, streamed: bool) -> Result<Value> {
         let mut body = self.options.clone();
         body.insert("model".into(), self.model.resolve()?.into());
-        body.insert("messages".into(), json!(request.messages()));
+        let mut messages = request.messages().to_vec();
+        if request.tools().is_empty() {
+            // No server wants it then, and it may be from a gateway's client.
+            messages.iter_mut().for_each(|message| message.reasoning = None);
+        }
+        body.insert("messages".into(), json!(messages));
         if !request.tools().is_empty() {
             let tools = request.tools().iter().map(|tool| dialect::openai_chat(tool, self.strict));
             body.insert("tools".into(), tools.collect());

@@ -18,6 +18,7 @@ use crate::{Error, ErrorKind, Message, Result, ToolCall};
 pub(super) struct Assembly {
     has_message: bool,
     text: String,
+    reasoning: Option<String>,
     calls: Vec<PartialCall>,
     finish_reason: Option<String>,
     usage: Option<Usage>,
@@ -29,6 +30,7 @@ struct PartialCall {
     id: String,
     name: String,
     arguments: String,
+    extra_content: Option<Value>,
 }
 
 /// More calls than this in one message are a server gone wrong.
@@ -66,7 +68,11 @@ impl Assembly {
         };
         members.insert("role".into(), "assistant".into());
         let calls = members.remove("tool_calls").unwrap_or_default();
-        self.text += Message::deserialize(&*members).map_err(|_| malformed())?.text();
+        let message = Message::deserialize(&*members).map_err(|_| malformed())?;
+        self.text += message.text();
+        if let Some(more) = &message.reasoning {
+            self.reasoning.get_or_insert_default().push_str(more);
+        }
         self.has_message = true;
         for call in Option::<Vec<Value>>::deserialize(calls).map_err(|_| malformed())?.unwrap_or_default() {
             self.add_call(&call, is_delta);
@@ -91,6 +97,9 @@ impl Assembly {
         if call.id.is_empty() {
             id.clone_into(&mut call.id);
         }
+        if piece["extra_content"].is_object() {
+            call.extra_content = Some(piece["extra_content"].clone());
+        }
         // Others repeat the name in every piece.
         if let Some(name) = piece["function"]["name"].as_str().filter(|name| *name != call.name) {
             call.name += name;
@@ -108,13 +117,19 @@ impl Assembly {
         }
         let calls = self.calls.into_iter().map(|call| {
             let id = if call.id.is_empty() { format!("call_{:016x}", fastrand::u64(..)) } else { call.id };
-            ToolCall::new(id, call.name, call.arguments)
+            let mut whole = ToolCall::new(id, call.name, call.arguments);
+            whole.extra_content = call.extra_content;
+            whole
         });
-        let reply = ChatReply::new(Message::assistant(self.text).with_tool_calls(calls));
+        let mut message = Message::assistant(self.text).with_tool_calls(calls);
+        message.reasoning = self.reasoning;
+        let reply = ChatReply::new(message);
         let reply = match self.finish_reason.as_deref() {
             Some("length") => reply.with_finish_reason(FinishReason::Length),
             Some("content_filter") => reply.with_finish_reason(FinishReason::ContentFilter),
-            Some("error" | "abort") => return Err(peer.error(ErrorKind::Failed, "gave up on its reply")),
+            Some("error" | "abort" | "insufficient_system_resource") => {
+                return Err(peer.error(ErrorKind::Failed, "gave up on its reply"));
+            }
             _ => reply,
         };
         Ok(self.usage.into_iter().fold(reply, ChatReply::with_usage))

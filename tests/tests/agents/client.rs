@@ -238,3 +238,27 @@ async fn a_registered_model_goes_before_a_declared_one() {
     registry.register_model("chat", Canned);
     assert_eq!(ask(&registry.model("chat").unwrap(), &hello(), true).await.unwrap().text(), "canned");
 }
+
+#[tokio::test]
+async fn what_a_server_wants_back_with_its_tool_calls_is_sent_back() {
+    let signature = json!({"google": {"thought_signature": "c2ln"}});
+    let call = json!({"id": "a", "function": {"name": "next", "arguments": "{\"n\": 1}"}, "extra_content": signature});
+    let pieces =
+        [json!({"reasoning_content": "So "}), json!({"reasoning_content": "be it", "tool_calls": [call]})];
+    let streamed = always(event_stream(pieces.map(delta).into_iter().chain(["[DONE]".into()])));
+    let message = ask(&streamed.client(), &hello(), true).await.unwrap().into_message();
+    let first = Turn::Raw(Reply::json(json!({"choices": [{"message": message}]})));
+    let server = ScriptedModel::start([first, Turn::say("2"), Turn::say("Yes")]);
+    let registry = Registry::new();
+    registry.register(NEXT);
+    let agent = toolwright::ReActAgent::new_in(server.client(), &registry);
+    let run = agent.run("One more than 1?", &toolwright::ToolContext::new()).await.unwrap();
+    let repeated = server.requests()[1]["messages"][2].take();
+    assert_eq!(
+        (&repeated["reasoning_content"], &repeated["tool_calls"][0]["extra_content"]),
+        (&json!("So be it"), &signature)
+    );
+
+    server.client().chat(&ChatRequest::new(run.messages)).await.unwrap();
+    assert!(!server.requests()[2].to_string().contains("So be it"));
+}
