@@ -26,6 +26,21 @@ pub struct Resources {
     pub mcp_servers: BTreeMap<String, McpServer>,
 }
 
+impl Resources {
+    /// The names of the models that chat.
+    pub fn chat_models(&self) -> Vec<String> {
+        let chats = self.models.iter().filter(|(name, model)| model.chats(name, self.vectorstores.values()));
+        chats.map(|(name, _)| name.clone()).collect()
+    }
+}
+
+impl Model {
+    /// Whether it is for chat, and not the one called `name` that makes the embeddings of one of `stores`.
+    pub fn chats<'a>(&self, name: &str, mut stores: impl Iterator<Item = &'a VectorStore>) -> bool {
+        self.provider == ModelProvider::Openai && stores.all(|store| store.embedding.as_deref() != Some(name))
+    }
+}
+
 /// A SQL database.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -84,11 +84,7 @@ impl Registry {
 
     pub(crate) fn model_names(&self) -> Vec<String> {
         let mut names = self.registered().names::<SharedModel>();
-        for bundle in self.bundles() {
-            let remote =
-                bundle.plan.models.iter().filter(|(_, entry)| entry.provider == ModelProvider::Openai);
-            names.extend(remote.map(|(name, _)| name.clone()));
-        }
+        names.extend(self.bundles().iter().flat_map(|bundle| bundle.plan.chat_models()));
         names.sort();
         names.dedup();
         names

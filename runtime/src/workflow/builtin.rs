@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 use toolwright_plan::{Field, Kind};
 
-use crate::model::{ChatEvent, ChatModel, ChatRequest};
+use crate::model::{ChatEvent, ChatModel, ChatRequest, FinishReason};
 use crate::node::{FieldSchema, FieldType, Node, NodeContext, NodeDeclaration, NodeType, Values};
 use crate::{Error, Message, Result, Role};
 
@@ -91,7 +91,16 @@ impl Node for ChatLlm {
                     if let Some(usage) = reply.usage() {
                         ctx.add_detail(json!({"inputTokens": usage.input_tokens(), "outputTokens": usage.output_tokens()}));
                     }
-                    return only("text", reply.text());
+                    // Later nodes would act on half a reply as on a whole one.
+                    return match reply.finish_reason() {
+                        FinishReason::Length => {
+                            Err(Error::failed("the model's reply was cut off at its limit of tokens"))
+                        }
+                        FinishReason::ContentFilter => {
+                            Err(Error::failed("the model's reply was cut off by a content filter"))
+                        }
+                        _ => only("text", reply.text()),
+                    };
                 }
             }
         }

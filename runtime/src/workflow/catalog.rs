@@ -101,6 +101,10 @@ impl workflow::Catalog for Resolved<'_> {
         }
     }
 
+    fn chat_models(&self) -> Vec<String> {
+        if let Catalog::Registry(registry) = self.0 { registry.model_names() } else { Vec::new() }
+    }
+
     fn is_complete(&self) -> bool {
         matches!(self.0, Catalog::Registry(_))
     }

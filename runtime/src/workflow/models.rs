@@ -24,22 +24,8 @@ impl NodeContext {
 
     fn only_model(&self) -> Result<String> {
         let registry = self.tool_context().registry();
-        let chat_models = |plan: &toolwright_plan::Resources| -> Vec<String> {
-            let embeds =
-                |name| plan.vectorstores.values().any(|store| store.embedding.as_ref() == Some(name));
-            let chats = plan
-                .models
-                .iter()
-                .filter(|(name, entry)| entry.provider == ModelProvider::Openai && !embeds(*name));
-            chats.map(|(name, _)| name.clone()).collect()
-        };
-        let mut names = self.run.resources.as_ref().map(|own| chat_models(&own.plan)).unwrap_or_default();
-        if names.is_empty() {
-            names = registry.registered().names::<SharedModel>();
-            names.extend(registry.bundles().iter().flat_map(|bundle| chat_models(&bundle.plan)));
-            names.sort();
-            names.dedup();
-        }
+        let own = self.run.resources.as_ref().map(|own| own.plan.chat_models());
+        let names = own.filter(|names| !names.is_empty()).unwrap_or_else(|| registry.model_names());
         match names.as_slice() {
             [only] => Ok(only.clone()),
             [] => Err(Error::not_found(

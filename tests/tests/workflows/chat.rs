@@ -2,8 +2,8 @@
 
 use serde_json::json;
 use toolwright::workflow::Request;
-use toolwright::{Message, Registry, ToolContext};
-use toolwright_tests::scripted_model::{ScriptedModel, Turn};
+use toolwright::{Message, Registry, ToolContext, Workflow};
+use toolwright_tests::scripted_model::{ScriptedModel, Turn, event_stream};
 
 use crate::compile;
 
@@ -49,4 +49,28 @@ outputs: {text: '{{ a.text }}'}";
     assert_eq!(error.message(), "node `a`: `model` must say which of `big`, `small` to ask");
     let outcome = workflow.run(json!({"model": "big"}), &cx).await.unwrap();
     assert_eq!((outcome.answer.as_str(), &outcome.outputs["text"]), ("", &json!("a draft")));
+}
+
+#[test]
+fn the_check_finds_its_model() {
+    let (model, registry) = (ScriptedModel::start([]), Registry::new());
+    registry.register_model("big", model.client());
+    registry.register_model("small", model.client());
+    for (keys, words) in [("model: smal", "did you mean `small`?"), ("", "needs the input `model`")] {
+        let document = format!("nodes: [{{name: a, type: ChatLLM, inputs: {{prompt: x, {keys}}}}}]");
+        let faults = Workflow::parse(&document).unwrap().compile(&registry).unwrap_err().to_string();
+        assert!(faults.contains(words), "{faults}");
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_was_cut_off_fails_the_node() {
+    for (reason, words) in [("length", "limit of tokens"), ("content_filter", "content filter")] {
+        let chunk = json!({"choices": [{"delta": {"content": "Heavy Me"}, "finish_reason": reason}]});
+        let (model, registry) = (ScriptedModel::start([Turn::Raw(event_stream([chunk]))]), Registry::new());
+        registry.register_model("only", model.client());
+        let workflow = compile("nodes: [{name: a, type: ChatLLM, inputs: {prompt: x}}]", &registry);
+        let error = workflow.run(json!({}), &ToolContext::new()).await.unwrap_err();
+        assert!(error.message().contains(words), "{error}");
+    }
 }

@@ -104,6 +104,17 @@ fn one_mistake_gives_one_error_at_its_place() {
             "unknown test `bogus`",
             "`eq`",
         ),
+        (say("{{ customer == 'yes' }}"), "customer", "compares an object with a string", "`first_name`"),
+        (say("{{ 'yes' in customer }}"), "'yes'", "an object's keys", "`first_name`"),
+        (say("{{ customer.first_name > 1.5 }}"), "customer", "compares a string with a number", "`| float`"),
+        (say("{{ input.customer_id != '2' }}"), "input", "compares an integer with a string", "`| int`"),
+        (say("{{ invoices.rows | selectattr('total', 'gt', '5') }}"), "selectattr", "compares", ""),
+        (say("{{ 'id ' + input.customer_id }}"), "'id '", "no such arithmetic", "`~`"),
+        (say("{{ '%.2f' % input.customer_id }}"), "'%", "takes numbers", "format"),
+        (say("{{ '{:.2f}' | format(1.5) }}"), "format", "no `%`", "printf"),
+        (say("{{ invoices.rows | sum }}"), "sum", "cannot add objects", "attribute"),
+        (say("{{ input.customer_id | length }}"), "length", "has no length", ""),
+        (node("type: ChatLLM, inputs: {prompt: x}"), "a,", "needs a chat model", "`models`"),
         (say("{{ 1 + }}"), "}}\"", "cannot be read", ""),
         (say("{% include 'secrets' %}"), "include", "cannot be read", ""),
     ];
@@ -115,6 +126,32 @@ fn one_mistake_gives_one_error_at_its_place() {
         assert!(fault.help().unwrap_or_default().contains(help), "{fault}");
         assert_eq!(fault.line(), Some(5), "{fault}");
         assert!(line[fault.column().unwrap() - 1..].starts_with(place), "{fault}");
+    }
+}
+
+#[test]
+fn a_decimal_is_converted_before_it_counts_as_a_number() {
+    let check = |expression: &str| {
+        let inputs = json!({"a": {"format": "decimal"}, "all": {"items": {"format": "decimal"}}});
+        let outputs = json!({"x": format!("{{{{ {expression} }}}}")});
+        let document =
+            json!({"inputs": inputs, "nodes": [{"name": "e", "type": "echo"}], "outputs": outputs});
+        Workflow::parse(&document.to_string()).unwrap().compile(&registry())
+    };
+    for wrong in [
+        "input.a > 9",
+        "input.a < input.a",
+        "input.a == 0",
+        "input.a * 2",
+        "input.a + input.a",
+        "input.all | max",
+    ] {
+        assert!(check(wrong).unwrap_err().to_string().contains("a decimal is text"), "{wrong}");
+    }
+    for right in
+        ["input.a | float > 9", "input.a == input.a", "'$' + input.a", "input.all | map('float') | max"]
+    {
+        check(right).expect(right);
     }
 }
 

@@ -55,6 +55,16 @@ async fn filters_and_operators_take_null() {
             "{{ ['a' in c.company, 'a' not in c.company, c.company in 'None', c.company in [none]] }}",
             json!([false, true, false, true]),
         ),
+        ("{{ [c.company[:3], skipped.a[1:], 'abc'[:2], [][1:]] }}", json!([null, null, "ab", []])),
+        (
+            "{{ [skipped.n < 1, skipped.n <= 1, 1 > skipped.n, 1 >= skipped.n] }}",
+            json!([false, false, false, false]),
+        ),
+        (
+            "{{ [skipped.n < 1 < 2, skipped.n <= 1 < 2, 1 > skipped.n > -1, 1 >= skipped.n == 1] }}",
+            json!([false, false, false, false]),
+        ),
+        ("{{ [none, 1, 7] | select('lt', 5) }}", json!([1])),
         ("{% for word in c.company | split %}x{% endfor %}", json!("")),
     ])
     .await;
@@ -82,4 +92,33 @@ async fn any_list_can_be_sliced_by_any_step() {
         ("{{ [1, 2] | chain({'a': 1}) | length }}", json!(3)),
     ])
     .await;
+}
+
+#[tokio::test]
+async fn only_values_of_one_sort_have_an_order() {
+    assert_values(&[
+        ("{{ [9 < inv.rows[0].invoice_id + 0.5 <= 11, c.first_name >= 'A'] }}", json!([true, true])),
+        ("{{ [' 12\n' | int, '12\n' | int(0), ' 1.5 ' | float] }}", json!([12, 12, 1.5])),
+    ])
+    .await;
+    for expression in ["input.v > 100", "100 <= input.v < 200", "[input.v] | select('>', 100) | list"] {
+        let outputs = json!({"x": format!("{{{{ {expression} }}}}")});
+        let document =
+            json!({"inputs": {"v": "any"}, "nodes": [{"name": "e", "type": "echo"}], "outputs": outputs});
+        let error = run(&document.to_string(), json!({"v": "12.50"})).await.unwrap_err();
+        assert!(error.message().contains("have no order"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_block_that_holds_one_expression_is_that_expression() {
+    let document = "nodes: [{name: e, type: echo}]
+outputs:
+  folded: >
+    {{ 1 + 1 }}
+  text: |
+    is {{ 1 + 1 }}
+  quoted: \"{{ 1 + 1 }}\\n\"";
+    let outputs = run(document, json!({})).await.unwrap().outputs;
+    assert_eq!(Value::from(outputs), json!({"folded": 2, "text": "is 2\n", "quoted": "2\n"}));
 }

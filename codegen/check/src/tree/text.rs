@@ -41,6 +41,11 @@ impl Text {
         &self.0.value
     }
 
+    /// Whether it is a `|` or `>` block with the line end that YAML gives one.
+    pub fn is_block(&self) -> bool {
+        self.0.style == Style::Bare && self.ends_with('\n')
+    }
+
     /// Where all of it is; for a block, its content.
     pub fn span(&self) -> &Span {
         &self.0.span

@@ -20,6 +20,8 @@ pub struct Interface {
     pub is_opaque: bool,
     /// Whether it is the built-in `TOOL`.
     pub calls_by_name: bool,
+    /// Whether it is the built-in `ChatLLM`.
+    pub asks_model: bool,
 }
 
 impl Interface {
@@ -55,7 +57,10 @@ pub trait Catalog {
     /// The names of the other node types, but for the built-in ones.
     fn node_names(&self) -> Vec<String>;
 
-    /// False for a tools.yaml, whose workflows may find more tools by name when they run.
+    /// The names of the chat models.
+    fn chat_models(&self) -> Vec<String>;
+
+    /// False for a tools.yaml, whose workflows may find more tools and models by name when they run.
     fn is_complete(&self) -> bool;
 
     /// The most nodes that a workflow may have.
@@ -101,5 +106,6 @@ pub fn built_in(name: &str) -> Option<Interface> {
         read_only: name != "TOOL",
         is_opaque: false,
         calls_by_name: name == "TOOL",
+        asks_model: name == "ChatLLM",
     })
 }

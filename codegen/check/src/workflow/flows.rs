@@ -9,6 +9,7 @@ use toolwright_plan::{Action, Tool, names};
 
 use super::{Catalog, Draft, Interface, Word, built_in, check, read};
 use crate::files::CONFIG_BYTES;
+use crate::resources::ResourceEntries;
 use crate::run::Run;
 use crate::tree::{EXTENSIONS, Text};
 use crate::{Diagnostic, Source};
@@ -35,6 +36,7 @@ impl Flow {
 struct Siblings<'a> {
     tools: &'a [Tool],
     by_name: &'a HashMap<String, Option<usize>>,
+    resources: &'a ResourceEntries,
 }
 
 impl Catalog for Siblings<'_> {
@@ -54,6 +56,14 @@ impl Catalog for Siblings<'_> {
 
     fn node_names(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    fn chat_models(&self) -> Vec<String> {
+        let stores = || self.resources.vectorstores.values().flatten();
+        let models = self.resources.models.iter();
+        let chats =
+            models.filter(|(name, model)| model.as_ref().is_none_or(|model| model.chats(name, stores())));
+        chats.map(|(name, _)| name.clone()).collect()
     }
 
     fn is_complete(&self) -> bool {
@@ -144,7 +154,11 @@ fn report_loop(flows: &[Flow], pending: &HashSet<String>, run: &mut Run<'_>) -> 
 }
 
 fn tool_of(flow: &Flow, by_name: &HashMap<String, Option<usize>>, run: &mut Run<'_>) -> Option<Tool> {
-    let graph = check(&flow.draft, &Siblings { tools: &run.tools, by_name }, &mut run.report);
+    let graph = check(
+        &flow.draft,
+        &Siblings { tools: &run.tools, by_name, resources: &run.resources },
+        &mut run.report,
+    );
     let tool = graph.filter(|_| flow.is_readable).map(|graph| {
         let uses: BTreeSet<_> =
             flow.uses().map(|(name, _)| name).filter(|name| by_name.contains_key(*name)).collect();

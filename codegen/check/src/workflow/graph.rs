@@ -1,7 +1,9 @@
 //! Checks a whole draft: its nodes' names and types, their inputs, the edges and the outputs.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use serde_json::Value;
 use toolwright_plan::workflow::{Expression, Graph, Root, Step};
 use toolwright_plan::{Field, Kind, Type};
 
@@ -43,6 +45,7 @@ pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Optio
     let order = order::sort(&mut steps);
     order::cycles(&steps, &order).iter().for_each(|cycle| check.cycle(cycle));
     check.channels(&mut steps, &order, &is_doubtful);
+    check.models(&steps, &is_doubtful);
     let outputs = check.outputs(&steps, &order);
     (report.faults() == faults).then(|| Graph {
         name: draft.name.to_string(),
@@ -291,6 +294,40 @@ impl<'a> Check<'a, '_> {
             }
         }
         filled.into_iter().for_each(|(step, name, source)| steps[step].inputs.push((name, source)));
+    }
+
+    /// Finds the model of each `ChatLLM` that names it with a constant, or not at all.
+    fn models(&mut self, steps: &[Step], is_doubtful: &[bool]) {
+        let (interfaces, catalog, draft) = (self.interfaces, self.catalog, self.draft);
+        let models = LazyCell::new(|| catalog.chat_models());
+        for index in (0..steps.len()).filter(|&index| interfaces[index].asks_model && !is_doubtful[index]) {
+            let (node, all) = (&draft.nodes[index], || models.iter().map(String::as_str));
+            let given = steps[index].inputs.iter().find(|(name, _)| name == "model").map(|(_, model)| model);
+            let (message, name) = match given {
+                Some(Expression::Constant(Value::String(name))) if !models.contains(name) => {
+                    (format!("there is no chat model `{name}`"), name.as_str())
+                }
+                None if models.is_empty() => {
+                    ("`ChatLLM` needs a chat model, and there is none".to_owned(), "")
+                }
+                None if models.len() > 1 => {
+                    ("`ChatLLM` needs the input `model`, since there are several".to_owned(), "")
+                }
+                _ => continue,
+            };
+            let fault = match (catalog.is_complete(), models.is_empty()) {
+                (true, true) => Diagnostic::error(message)
+                    .help("declare one under `models` in resources.yaml, or call `Registry::register_model`"),
+                (true, false) => Diagnostic::error(message).help(listed("model", all())).suggest(name, all()),
+                // The application may register one.
+                (false, true) => continue,
+                (false, false) => {
+                    Diagnostic::warning(message).help(listed("model", all())).suggest(name, all())
+                }
+            };
+            self.scope(Some(index))
+                .push(fault, node.input("model").and_then(Given::span).or(node.name.span()));
+        }
     }
 
     fn outputs(&mut self, steps: &[Step], order: &[usize]) -> Vec<(Field, Expression)> {

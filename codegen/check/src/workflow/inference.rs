@@ -10,6 +10,7 @@ use toolwright_plan::workflow::Root;
 
 use super::Word;
 use super::known::Known;
+use super::operands;
 use super::values::Scope;
 use crate::Diagnostic;
 
@@ -67,6 +68,35 @@ fn exists(sort: &str, name: &str) -> bool {
         || BUILT_IN.empty_state().perform_test(sort, &[Value::from(name)]).unwrap_or(false)
 }
 
+/// The fault of `filter` on `input`, of whose items it reads `item`.
+fn misuse(
+    filter: &ast::Filter<'_>,
+    input: &Known<'_>,
+    item: &Known<'_>,
+    arguments: &[Known<'_>],
+) -> Option<Diagnostic> {
+    let constant =
+        |index: usize| if let CallArg::Pos(expr) = filter.args.get(index)? { key_of(expr) } else { None };
+    let compared = |index: usize| {
+        let op = operands::operator_of(&constant(index)?)?;
+        operands::of_operator(op, &item.kind, &arguments.get(index + 1)?.kind, None)
+    };
+    match filter.name {
+        "select" | "reject" => compared(0),
+        "selectattr" | "rejectattr" => compared(1),
+        "format" => filter
+            .expr
+            .as_ref()
+            .and_then(key_of)
+            .filter(|text| !text.contains('%') && !arguments.is_empty())
+            .map(|_| {
+                Diagnostic::error("this text has no `%` for `format` to fill")
+                    .help("it is like printf: `'%.2f' | format(value)`")
+            }),
+        name => operands::of_filter(name, &input.kind, &item.kind),
+    }
+}
+
 impl<'s, 'a> Walk<'s, 'a, '_> {
     pub fn fault(&mut self, fault: Diagnostic, range: Range<usize>) -> Known<'a> {
         self.scope.push(fault, self.text.span_of(range));
@@ -114,6 +144,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             Expr::Const(constant) if constant.value.kind() == minijinja::value::ValueKind::Bool => {
                 Kind::Boolean.into()
             }
+            Expr::Const(constant) if constant.value.is_number() => Kind::Float.into(),
             Expr::Const(_) => Known::any(),
             Expr::GetAttr(attr) => self.member(expr, &attr.expr, attr.name, self.place_of(attr.name)),
             Expr::GetItem(item) => match key_of(&item.subscript_expr) {
@@ -211,6 +242,10 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             ScAnd | In | Add => self.not_whole(operand, "this operand"),
             _ => self.infer(operand),
         });
+        let key = key_of(&binary.left);
+        if let Some(fault) = operands::of_operator(binary.op, &left.kind, &right.kind, key.as_deref()) {
+            return self.fault(fault, range_of(&binary.left).start..range_of(&binary.right).end);
+        }
         match (binary.op, &*left.kind, &*right.kind) {
             (Eq | Ne | Lt | Lte | Gt | Gte | In, ..) => Kind::Boolean.into(),
             (Concat, ..) | (Add, Kind::String, Kind::String) => Kind::String.into(),
@@ -248,7 +283,11 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                     return Known::any();
                 }
                 let fault = Diagnostic::error(format!("values have no methods, such as `{}`", method.name));
-                (fault.help("use a filter, as in `name | upper` or `object | items`"), method.name)
+                let help = match method.name {
+                    "format" => "use the filter, which is like printf: `'%.2f' | format(value)`",
+                    _ => "use a filter, as in `name | upper` or `object | items`",
+                };
+                (fault.help(help), method.name)
             }
             other => return self.fault(Diagnostic::error("this cannot be called"), range_of(other)),
         };
@@ -278,6 +317,10 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             _ => None,
         });
         let attribute = attribute.map(|expr| self.attribute(&input, expr));
+        let item = attribute.clone().unwrap_or_else(|| input.item());
+        if let Some(fault) = misuse(filter, &input, &item, &arguments) {
+            return self.fault(fault, self.place_of(filter.name));
+        }
         let is_list = matches!(*input.kind, Kind::Array(_));
         let may_be_null = input.nullable || input.kind.is_dynamic();
         match filter.name {

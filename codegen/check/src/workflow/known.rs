@@ -142,6 +142,7 @@ impl<'a> Known<'a> {
             (None, Kind::Array(_)) => Err(lacks("a list").help(format!(
                 "take one item with `{owner}[0].{key}`, or all with `map(attribute='{key}')`"
             ))),
+            (None, Kind::String) if is_index => Err(lacks("a string").help("take a slice, such as `[:1]`")),
             (None, kind) => Err(lacks(&kind.to_string())),
         }
     }

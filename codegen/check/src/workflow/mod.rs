@@ -9,6 +9,7 @@ pub(crate) mod flows;
 mod graph;
 mod inference;
 mod known;
+mod operands;
 mod order;
 mod statements;
 mod values;

@@ -259,8 +259,9 @@ impl<'a, 'r> Scope<'a, 'r> {
         (Expression::Path(root, keys), known)
     }
 
-    /// Blanks around one `{{ }}` make it text only where `takes_text`.
+    /// Blanks around one `{{ }}` make it text only where `takes_text`, and never in a block.
     pub fn template(&mut self, text: &Word, takes_text: bool) -> Checked<'a> {
+        let takes_text = takes_text && !matches!(text, Word::Written(text) if text.is_block());
         let parsed = complexity::scan(text).and_then(|inside| {
             let syntax = SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default();
             let parsed = parse(text, "", syntax).map_err(|error| {

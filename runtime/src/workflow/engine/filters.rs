@@ -10,7 +10,7 @@ use super::template::{as_text, is_null};
 /// Each is a filter's name behind a `#`, which no template can write.
 const GUARDS: &str = "#upper #lower #title #capitalize #trim #replace #indent #string #safe #escape #e #format \
     #split #lines #join #default #d #first #last #reverse #items #tojson #pprint #batch #sum #map #select #reject \
-    #selectattr #rejectattr #sort #groupby #unique #min #max";
+    #selectattr #rejectattr #sort #groupby #unique #min #max #int #float";
 
 /// The filter that runs in the place of `name`.
 pub(super) fn guard_of(name: &str) -> Option<&'static str> {
@@ -48,6 +48,8 @@ fn apply(state: &mut State<'_, '_>, name: &str, mut arguments: Vec<Value>) -> Re
             }
         }
         "default" | "d" | "first" | "last" | "items" if is_null(input) => *input = Value::UNDEFINED,
+        // A model ends its reply with a line break.
+        "int" | "float" => *input = input.as_str().map_or_else(|| input.clone(), |text| text.trim().into()),
         "reverse" if is_null(input) => return Ok(().into()),
         "pprint" => return apply(state, "tojson", vec![input.clone(), 2.into()]),
         "join" => return join(state, input, rest),

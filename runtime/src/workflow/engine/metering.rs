@@ -5,17 +5,19 @@
 //! Lists that operators make are made whole at once, since a lazy one would do its work unpaid each time it is read.
 
 use minijinja::machinery::{Instruction, Instructions, Token, tokenize};
-use minijinja::value::ValueKind;
+use minijinja::value::{Object, ValueKind};
 use minijinja::{Environment, Error, State, Value};
 
 use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
 use super::filters::guard_of;
-use super::template::{as_text, invalid, is_null};
+use super::template::{as_text, have_order, invalid, is_null};
 
 // No template can name these, since they are no identifiers.
 const WEIGH_ALL: &str = "#all";
 const WEIGH_REST: &str = "#rest";
 const COMPARE: &str = "#compare";
+const LESS: &str = "#less";
+const GREATER: &str = "#greater";
 const CONCAT: &str = "#concat";
 const CONTAINS: &str = "#contains";
 const SLICE: &str = "#slice";
@@ -30,10 +32,12 @@ const VALUES_PER_FUEL: usize = 4;
 type Prepare = fn(&State<'_, '_>, &mut [Value]) -> Result<(), Error>;
 
 pub(super) fn add_filters(environment: &mut Environment<'_>) {
-    let filters: [(_, Prepare); 7] = [
+    let filters: [(_, Prepare); 9] = [
         (WEIGH_ALL, |state, operands| pay_for(state, operands).map(drop)),
         (WEIGH_REST, |state, operands| weigh_rest(state, operands)),
         (COMPARE, compare),
+        (LESS, |state, operands| order(state, operands, [1, 0])),
+        (GREATER, |state, operands| order(state, operands, [0, 1])),
         (CONCAT, concat),
         (CONTAINS, contains),
         (SLICE, slice),
@@ -71,7 +75,12 @@ pub(super) fn without_folding(source: &str) -> String {
 fn operands(instruction: &Instruction<'_>) -> Option<(usize, &'static str)> {
     use Instruction::*;
     Some(match *instruction {
-        Eq | Ne | Lt | Lte | Gt | Gte | CompareAndPreserve(_) => (2, COMPARE),
+        Lt | Lte => (2, LESS),
+        Gt | Gte => (2, GREATER),
+        // minijinja does not export the type of `op`, whose variants start `Eq, Ne, Lt, Lte, Gt, Gte`.
+        CompareAndPreserve(op) if matches!(op as u8, 2 | 3) => (2, LESS),
+        CompareAndPreserve(op) if matches!(op as u8, 4 | 5) => (2, GREATER),
+        Eq | Ne | CompareAndPreserve(_) => (2, COMPARE),
         In => (2, CONTAINS),
         StringConcat => (2, CONCAT),
         SetAttr(_) => (2, ASSIGN),
@@ -144,6 +153,15 @@ fn compare(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
     pay_for(state, operands).map(drop)
 }
 
+/// Where there is a null, the operands become two for which the comparison is `false`.
+fn order(state: &State<'_, '_>, operands: &mut [Value], failing: [i64; 2]) -> Result<(), Error> {
+    pay_for(state, operands)?;
+    if !have_order(&operands[0], &operands[1])? {
+        operands.clone_from_slice(&failing.map(Value::from));
+    }
+    Ok(())
+}
+
 fn concat(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
     pay_for(state, operands)?;
     operands.iter_mut().try_for_each(|operand| as_text(state, operand).map(|text| *operand = text))
@@ -161,8 +179,19 @@ fn contains(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> 
     Ok(())
 }
 
+/// The one item of what stands for null in a slice, which would else give an empty list.
+#[derive(Debug)]
+struct Nothing;
+
+impl Object for Nothing {}
+
 /// A slice walks past the items that it leaves out.
 fn slice(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
+    if is_null(&operands[0]) {
+        operands.fill(().into());
+        operands[0] = vec![Value::from_object(Nothing)].into();
+        return Ok(());
+    }
     // minijinja negates the step. The next one up takes the same items.
     if i64::try_from(operands[3].clone()).is_ok_and(|step| step == i64::MIN) {
         operands[3] = (i64::MIN + 1).into();
@@ -191,7 +220,9 @@ fn whole(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
         Some(items) => state.consume_fuel((items / VALUES_PER_FUEL) as u64)?,
         None => drop(pay_for(state, std::slice::from_ref(&value))?),
     }
-    Ok(value.try_iter()?.collect())
+    let items: Vec<_> = value.try_iter()?.collect();
+    let is_nothing = items.first().is_some_and(|item| item.downcast_object_ref::<Nothing>().is_some());
+    Ok(if is_nothing { ().into() } else { items.into() })
 }
 
 fn visit(state: &State<'_, '_>, value: &Value, depth: usize, seen: &mut usize) -> Result<(), Error> {

@@ -1,5 +1,6 @@
 //! Runs a template in minijinja, with bounded fuel and no way out of its variables.
 
+use std::cmp::Ordering;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
@@ -35,6 +36,15 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     for name in ["none", "null"] {
         environment.add_test(name, is_null);
     }
+    for (names, holds) in [
+        ("lt lessthan <", Ordering::is_lt as fn(_) -> _),
+        ("le <=", Ordering::is_le),
+        ("gt greaterthan >", Ordering::is_gt),
+        ("ge >=", Ordering::is_ge),
+    ] {
+        let test = move |a: &Value, b: &Value| have_order(a, b).map(|has| has && holds(a.cmp(b)));
+        names.split(' ').for_each(|name| environment.add_test(name, test));
+    }
     environment.set_formatter(write);
     filters::add(&mut environment);
     metering::add_filters(&mut environment);
@@ -48,6 +58,23 @@ pub(super) fn invalid(detail: String) -> minijinja::Error {
 /// minijinja tells a missing value from null, and JSON does not.
 pub(super) fn is_null(value: &Value) -> bool {
     value.is_none() || value.is_undefined()
+}
+
+/// Whether `<` and `>` can be true of the two, as they cannot of null. minijinja would put any number before any string.
+pub(super) fn have_order(a: &Value, b: &Value) -> Result<bool, minijinja::Error> {
+    let form = |value: &Value| match value.kind() {
+        ValueKind::Bool => ValueKind::Number,
+        ValueKind::Iterable => ValueKind::Seq,
+        kind => kind,
+    };
+    match is_null(a) || is_null(b) {
+        false if form(a) != form(b) => Err(invalid(format!(
+            "a {} and a {} have no order; convert one with `| float` or `| string`",
+            a.kind(),
+            b.kind()
+        ))),
+        is_either_null => Ok(!is_either_null),
+    }
 }
 
 /// A value as JSON would write it, not as Python would, and null as nothing. Strings and numbers stay as they are.

@@ -1,0 +1,106 @@
+//! Operators and filters that can only fail, or give nonsense, on the types that they are given.
+
+use minijinja::machinery::ast::BinOpKind;
+use toolwright_plan::Kind;
+
+use super::known::listed;
+use crate::Diagnostic;
+
+/// What a value is in JSON, which is all that a template sees of it.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Number,
+    Text,
+    List,
+    Object,
+}
+
+fn form(kind: &Kind) -> Option<Form> {
+    Some(match kind {
+        Kind::Any | Kind::Scalar => return None,
+        Kind::Boolean | Kind::Integer(_) | Kind::Float | Kind::Float32 => Form::Number,
+        Kind::Array(_) => Form::List,
+        Kind::Object(_) | Kind::Map(_) => Form::Object,
+        _ => Form::Text,
+    })
+}
+
+/// The fault of taking a decimal for a number.
+fn decimal(help: &str) -> Diagnostic {
+    Diagnostic::error("a decimal is text here, so that it stays exact").help(help)
+}
+
+fn name_a_field(kind: &Kind) -> Option<String> {
+    let Kind::Object(fields) = kind else { return None };
+    Some(format!("name a field; {}", listed("field", fields.iter().map(|field| field.name.as_str()))))
+}
+
+/// The fault of `left op right`. `key` is the left one, if that is a constant.
+pub(super) fn of_operator(op: BinOpKind, left: &Kind, right: &Kind, key: Option<&str>) -> Option<Diagnostic> {
+    use BinOpKind::*;
+    let forms = form(left).zip(form(right));
+    match op {
+        ScAnd | ScOr | Concat => None,
+        In => match (key, right) {
+            (Some(key), Kind::Object(fields)) if fields.iter().all(|field| field.name != key) => Some(
+                Diagnostic::error(format!("`in` looks among an object's keys, and this has no `{key}`"))
+                    .maybe_help(name_a_field(right)),
+            ),
+            (_, Kind::Array(item)) => of_operator(Eq, left, &item.kind, None),
+            _ => None,
+        },
+        Eq | Ne if forms.is_none_or(|(left, right)| left == right) => None,
+        Add if *left == Kind::String && form(right) == Some(Form::Text) => None,
+        Add if *right == Kind::String && form(left) == Some(Form::Text) => None,
+        _ if *left == Kind::Decimal || *right == Kind::Decimal => Some(decimal("convert it with `| float`")),
+        Eq | Ne | Lt | Lte | Gt | Gte => forms.filter(|(left, right)| left != right).map(|_| {
+            Diagnostic::error(format!("this compares {left} with {right}"))
+                .help("convert one with `| int`, `| float` or `| string`")
+                .maybe_help(name_a_field(left).or_else(|| name_a_field(right)))
+        }),
+        Rem if form(left) == Some(Form::Text) => {
+            Some(Diagnostic::error("`%` takes numbers").help("to format, write `'%.2f' | format(value)`"))
+        }
+        _ => match (op, forms?) {
+            (_, (Form::Number, Form::Number))
+            | (Add, (Form::Text, Form::Text) | (Form::List, Form::List))
+            | (Mul, (Form::Number, Form::Text | Form::List) | (Form::Text | Form::List, Form::Number)) => {
+                None
+            }
+            _ => Some(
+                Diagnostic::error(format!("there is no such arithmetic on {left} and {right}"))
+                    .help("`~` joins any values as text, and `| int` or `| float` makes a number")
+                    .maybe_help(name_a_field(left).or_else(|| name_a_field(right))),
+            ),
+        },
+    }
+}
+
+/// The operator that a test such as `gt` stands for.
+pub(super) fn operator_of(test: &str) -> Option<BinOpKind> {
+    match test {
+        "eq" | "equalto" | "==" | "ne" | "!=" => Some(BinOpKind::Eq),
+        "lt" | "lessthan" | "<" | "le" | "<=" | "gt" | "greaterthan" | ">" | "ge" | ">=" => {
+            Some(BinOpKind::Lt)
+        }
+        _ => None,
+    }
+}
+
+/// The fault of the filter `name` on `input`. `item` is what it reads of each item, if that is a list.
+pub(super) fn of_filter(name: &str, input: &Kind, item: &Kind) -> Option<Diagnostic> {
+    match name {
+        "length" | "count" if form(input) == Some(Form::Number) => {
+            Some(Diagnostic::error(format!("{input} has no length")))
+        }
+        "round" | "abs" if *input == Kind::Decimal => Some(decimal("convert it with `| float`")),
+        "sum" | "min" | "max" | "sort" if *item == Kind::Decimal => {
+            Some(decimal("leave this to the query, or convert each with `| map('float')`"))
+        }
+        "sum" if form(item) == Some(Form::Object) => Some(
+            Diagnostic::error("`sum` cannot add objects")
+                .help("name their field, as in `sum(attribute='total')`"),
+        ),
+        _ => None,
+    }
+}
