@@ -183,7 +183,15 @@ impl UrlPattern {
                     if key.ends_with('=')
                         && matches!(filling.values[*index], Datum::List(_) | Datum::Json(_)) =>
                 {
-                    for item in texts_of(filling.json(*index)) {
+                    let (items, param) = (texts_of(filling.json(*index)), &filling.params[*index]);
+                    // Else the server would see no filter at all.
+                    if items.is_empty() && !param.field.optional && !filling.is_null(*index) {
+                        return Err(refusal(
+                            param,
+                            "is required in the URL's query, so it cannot be an empty list",
+                        ));
+                    }
+                    for item in items {
                         begin_pair(&mut url);
                         url.push_str(key);
                         url.extend(encoded(&item));

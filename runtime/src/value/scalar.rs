@@ -44,7 +44,7 @@ fn coerced(value: &Value, kind: &Kind) -> Option<Datum> {
             text.trim().to_ascii_lowercase().parse().ok().map(Datum::Bool)
         }
         (Value::String(text), Kind::Bytes) => STANDARD.decode(text).ok().map(Datum::Bytes),
-        (Value::Number(number), Kind::Decimal) => canonical(&number.to_string()),
+        (Value::Number(number), Kind::Decimal) if !may_be_rounded(number) => canonical(&number.to_string()),
         (
             Value::String(text),
             Kind::Decimal
@@ -58,6 +58,14 @@ fn coerced(value: &Value, kind: &Kind) -> Option<Datum> {
         ) => canonical(text),
         _ => None,
     }
+}
+
+/// Whether it has more digits than a float is sure to have kept as they were written.
+pub(super) fn may_be_rounded(number: &Number) -> bool {
+    let digits = |float: f64| {
+        format!("{float:e}").bytes().take_while(|byte| *byte != b'e').filter(u8::is_ascii_digit).count()
+    };
+    number.as_f64().is_some_and(|float| number.is_f64() && digits(float) > f64::DIGITS as usize)
 }
 
 pub(super) fn whole_number(value: &Value) -> Option<i128> {

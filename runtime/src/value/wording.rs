@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 use toolwright_plan::Kind;
 
-use super::scalar::whole_number;
+use super::scalar::{may_be_rounded, whole_number};
 
 /// "an integer, not the string "abc"": what was expected and what came.
 pub(super) struct Shown<'a> {
@@ -27,6 +27,9 @@ impl fmt::Display for Shown<'_> {
             Value::String(_) if !self.quoted => f.write_str(", and this string is not"),
             Value::String(text) if clipped(text).len() < text.len() => {
                 write!(f, ", not {:?}..", clipped(text))
+            }
+            Value::Number(number) if *self.kind == Kind::Decimal && may_be_rounded(number) => {
+                f.write_str(", and one with over 15 digits is exact only as a string")
             }
             Value::Array(_) => f.write_str(", not an array"),
             Value::Object(_) => f.write_str(", not an object"),

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use flate2::Compression;
-use flate2::write::GzEncoder;
+use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
 use serde_json::{Value, json};
 use toolwright::{ErrorKind, Result};
 use toolwright_tests::server::{Reply, Server};
@@ -31,6 +31,7 @@ async fn json_is_parsed_and_other_content_is_a_string() {
         (Reply::json(json!([1])), "method: HEAD", Value::Null),
         (Reply::text("123"), "", json!("123")),
         (Reply::text("123"), "output: integer", json!(123)),
+        (Reply::json(json!(1234567890123.45)), "output: {format: decimal}", json!("1234567890123.45")),
         (Reply::text(r#"{"a": 1}"#), "response_path: a", json!(1)),
         (Reply::bytes("application/x-ndjson", "1\n2"), "", json!("1\n2")),
         (Reply::bytes("text/html; charset=\"iso-8859-1\"", *b"caf\xe9"), "", json!("café")),
@@ -40,6 +41,30 @@ async fn json_is_parsed_and_other_content_is_a_string() {
     ];
     for (reply, keys, result) in cases {
         assert_eq!(answer(reply.clone(), keys).await.unwrap(), result, "{reply:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_compressed_reply_is_read_whole_or_not_at_all() {
+    let text = "one line of many\n".repeat(5000);
+    let (start, end) = text.as_bytes().split_at(100);
+    let mut zlib = ZlibEncoder::new(Vec::new(), Compression::fast());
+    let mut bare = DeflateEncoder::new(Vec::new(), Compression::fast());
+    zlib.write_all(text.as_bytes()).and_then(|()| bare.write_all(text.as_bytes())).unwrap();
+    for (name, packed) in [
+        ("gzip", gzip(text.as_bytes())),
+        ("X-GZIP", [gzip(start), gzip(end)].concat()),
+        ("deflate", zlib.finish().unwrap()),
+        ("identity, deflate", bare.finish().unwrap()),
+    ] {
+        let reply = |body: &[u8]| Reply::bytes("text/plain", body).header("content-encoding", name);
+        assert!(answer(reply(&packed), "").await.unwrap() == text, "{name}");
+        assert_eq!(answer(reply(&packed), "method: HEAD").await.unwrap(), Value::Null, "{name}");
+        assert_fails(answer(reply(&packed).status(400), "").await, ErrorKind::Failed, ": one line of many");
+        let longer = [&packed[..], b"and more"].concat();
+        for damaged in [&packed[..packed.len() / 2], &packed[..packed.len() - 2], &longer] {
+            assert_fails(answer(reply(damaged), "").await, ErrorKind::Failed, "cannot be decoded");
+        }
     }
 }
 
@@ -72,8 +97,14 @@ async fn a_reply_that_cannot_be_read_is_an_error() {
         (Reply::bytes("application/json", "{\"a\":"), "", "did not send the JSON"),
         (Reply::bytes("application/json", "[".repeat(100_000)), "", "recursion limit"),
         (Reply::bytes("text/html", "<h1>Log in</h1>"), "response_path: a", "<h1>Log in</h1>"),
+        (
+            Reply::bytes("application/json", "0.1234567890123456789"),
+            "output: {format: decimal}",
+            "only as a string",
+        ),
         (Reply::bytes("image/png", *b"\x89PNG\xff"), "", "binary data"),
         (Reply::text("any bytes").header("content-encoding", "br"), "", "in the encoding `br`"),
+        (Reply::text("any bytes").header("content-encoding", "gzip, gzip"), "", "encoding `gzip, gzip`"),
         (Reply::bytes("text/plain; charset=utf-32", *b"a\0\0\0"), "", "another charset"),
         (Reply::text("not compressed at all").header("content-encoding", "gzip"), "", "cannot be decoded"),
     ] {

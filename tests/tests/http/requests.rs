@@ -34,7 +34,7 @@ async fn arguments_are_encoded_for_their_place_in_the_url() {
             json!({"a": [1, 2]}),
             "/?id=(1%2C2)",
         ),
-        ("url: BASE, params: {a: array}", json!({"a": []}), "/"),
+        ("url: BASE, params: {a: {type: array, required: false}}", json!({"a": []}), "/"),
         ("url: BASE, params: {a: object}", json!({"a": {"k": 1}}), "/?a=%7B%22k%22%3A1%7D"),
         ("url: BASE, params: {城市: number}", json!({"城市": 0.1}), "/?%E5%9F%8E%E5%B8%82=0.1"),
         ("url: BASE, method: delete, params: {a: int}", json!({"a": i64::MIN}), "/?a=-9223372036854775808"),
@@ -73,6 +73,9 @@ async fn an_argument_that_would_change_the_request_is_refused_before_it_is_sent(
             assert_fails(call(&registry, json!({"a": value})).await, ErrorKind::InvalidArguments, words);
         }
     }
+    let emptied =
+        call(&tool(&server, "url: BASE, method: delete, params: {a: array}"), json!({"a": []})).await;
+    assert_fails(emptied, ErrorKind::InvalidArguments, "cannot be an empty list");
     assert_eq!(server.requests().len(), 0);
 }
 

@@ -23,6 +23,8 @@ pub struct Argument<'a> {
 pub struct Arguments<'a> {
     pub all: Vec<Argument<'a>>,
     by_member: HashMap<String, usize>,
+    /// The parameters of each text. It is left out as a whole if one of them is absent.
+    texts: Vec<Vec<usize>>,
 }
 
 impl<'a> Arguments<'a> {
@@ -102,9 +104,47 @@ impl<'a> Arguments<'a> {
         let parsed =
             template::parse(text, 0..text.len(), Braces::Mixed, &mut lookup, report).unwrap_or_default();
         self.warn_of_lookalikes(text, report);
+        self.note_text(&parsed.0);
         match parsed.0.as_slice() {
             [Part::Param(index)] => JsonTemplate::Param(*index),
             _ => JsonTemplate::Text(parsed),
+        }
+    }
+
+    /// Notes a text that is sent whole or not at all.
+    pub fn note_text(&mut self, parts: &[Part]) {
+        let params =
+            parts.iter().filter_map(|part| if let Part::Param(index) = part { Some(*index) } else { None });
+        self.texts.push(params.collect());
+    }
+
+    /// Reports each required parameter that would not be sent at all, for want of another.
+    pub fn check_texts(&self, report: &mut Report) {
+        let may_be_absent = |index: &usize| {
+            let field = &self.all[*index].param.field;
+            field.ty.nullable || field.optional && field.default.is_none()
+        };
+        let (mut is_sent, mut lost_with) = (vec![false; self.all.len()], vec![None; self.all.len()]);
+        for text in &self.texts {
+            match text.iter().copied().find(may_be_absent) {
+                Some(absent) => text.iter().for_each(|index| lost_with[*index] = Some(absent)),
+                None => text.iter().for_each(|index| is_sent[*index] = true),
+            }
+        }
+        for (index, Argument { param, span, .. }) in self.all.iter().enumerate() {
+            let is_required = !param.field.optional && !param.field.ty.nullable;
+            if let Some(other) = lost_with[index].filter(|_| is_required && !is_sent[index]) {
+                let (name, other) = (&param.field.name, &self.all[other]);
+                let absent = &other.param.field.name;
+                report.push(
+                    Diagnostic::error(format!(
+                        "`{name}` is required, but without `{absent}` the text that holds both is left out"
+                    ))
+                    .at(span)
+                    .also(&other.span, "this may be absent")
+                    .help(format!("give `{absent}` a `default`, or a place of its own")),
+                );
+            }
         }
     }
 

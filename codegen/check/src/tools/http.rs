@@ -7,7 +7,7 @@ use toolwright_plan::{
 use super::arguments::Arguments;
 use super::{json_path, reply};
 use crate::template::Braces;
-use crate::tree::{Key, Shape, Table};
+use crate::tree::{Key, Node, Shape, Table};
 use crate::types::{self, Place};
 use crate::web::{self, HeaderNames};
 use crate::{Diagnostic, Report, Span};
@@ -57,9 +57,13 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, report: &mut Report) -
         table.text("url", report).and_then(|url| web::url(&url, Braces::Placeholders, &mut lookup, report));
     let mut names = HeaderNames::default();
     let headers = names.read(table.entries("headers", report), Braces::Mixed, &mut lookup, report);
-    for text in table.entries("headers", report).iter().filter_map(|header| header.value.as_text()) {
+    let header_values = table.entries("headers", report).iter().map(|header| &header.value);
+    for text in header_values.chain(table.get("url").filter(|_| url.is_some())).filter_map(Node::as_text) {
         arguments.warn_of_lookalikes(text, report);
     }
+    headers.iter().for_each(|(_, value)| arguments.note_text(&value.0));
+    let is_between_pairs = |part: &Part| matches!(part, Part::Text(text) if text.contains(['?', '&']));
+    url.iter().flat_map(|url| url.0.split(is_between_pairs)).for_each(|parts| arguments.note_text(parts));
     let body = read_body(table, &mut arguments, report);
     // Which parameters are left over is known only if every placeholder could be read.
     let is_whole = report.faults() == faults;
@@ -85,7 +89,11 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, report: &mut Report) -
     let is_safe = matches!(method, Method::Get | Method::Head | Method::Options);
     signature.read_only = table.flag("read_only", report).map_or(is_safe, |flag| flag.value);
     http.url = url?;
+    let faults = report.faults();
     check_url_params(&http.url, &arguments, report);
+    if is_whole && report.faults() == faults {
+        arguments.check_texts(report);
+    }
     if is_whole {
         let members = place(&mut http, &arguments, &mut names, report);
         http.body = finish_body(table, body, members, format, &arguments, report);
@@ -188,6 +196,11 @@ fn place(
                     .also(name.span(), "declared here")
                     .help(format!("did you mean `{{{name}}}`? If they are two parameters, declare both")),
             );
+        }
+        let is_in_path = |part: &Part| matches!(part, Part::Text(text) if text.split(['/', '?']).any(|segment| segment.strip_prefix(':') == Some(name)));
+        if declared.place.is_none() && http.url.0.iter().any(is_in_path) {
+            let fault = Diagnostic::warning(format!("`:{name}` in the URL is text, not the parameter"));
+            report.push(fault.at(name.span()).help(format!("for the parameter, write `{{{name}}}`")));
         }
         match place {
             Place::Query | Place::Path => http.query.push(index),

@@ -1,12 +1,14 @@
 //! Checks a `vector` tool.
 
-use toolwright_plan::{Action, Field, JsonTemplate, Kind, Param, SearchType, Signature, Type, Vector, names};
+use toolwright_plan::{
+    Action, Document, Field, JsonTemplate, Kind, Param, SearchType, Signature, Type, Vector, names,
+};
 
 use super::arguments::Arguments;
 use crate::resources::ResourceEntries;
 use crate::tree::{Key, Shape, Table};
 use crate::types::{self, Declared};
-use crate::{Diagnostic, Report};
+use crate::{Diagnostic, Report, suggest};
 
 const MOST_RESULTS: u64 = 10_000;
 
@@ -61,6 +63,7 @@ pub fn read(
         filter.push((key, value));
     }
     if report.faults() == faults {
+        arguments.check_texts(report);
         for (index, argument) in
             arguments.all.iter().enumerate().skip(2).filter(|(_, argument)| !argument.used)
         {
@@ -82,6 +85,15 @@ pub fn read(
     let success = super::reply::success(table, report);
     let store = table.text("store", report)?;
     resources.find(&resources.vectorstores, "vectorstores", &store, report);
+    if let Some(Some(known)) =
+        resources.vectorstores.get(store.as_str()).filter(|_| report.faults() == faults)
+    {
+        for (entry, (_, value)) in table.entries("filter", report).iter().zip(&filter) {
+            if let Some(fault) = never_matches(&entry.key, value, &arguments, &known.documents) {
+                report.push(fault.at(entry.key.span()));
+            }
+        }
+    }
     signature.read_only = true;
     signature.params = arguments.into_params();
     Some(Action::Vector(Vector { store: store.to_string(), search_type, filter, success }))
@@ -126,6 +138,34 @@ fn built_in(mut field: Field, declared: Option<&Declared>, report: &mut Report) 
     field.ty.minimum = own.ty.minimum.or(field.ty.minimum);
     field.ty.maximum = own.ty.maximum.or(field.ty.maximum);
     field.into()
+}
+
+/// A warning, since the application may add other documents than those that the store starts with.
+fn never_matches(
+    key: &str,
+    value: &JsonTemplate,
+    arguments: &Arguments<'_>,
+    documents: &[Document],
+) -> Option<Diagnostic> {
+    let mut stored = documents.iter().filter_map(|document| document.metadata.get(key)).peekable();
+    let Some(first) = stored.peek() else {
+        let keys = documents.iter().take(100).flat_map(|document| document.metadata.keys());
+        let near = suggest::did_you_mean(key, keys.map(String::as_str))?;
+        return Some(
+            Diagnostic::warning(format!("no document of the store has the metadata `{key}`")).help(near),
+        );
+    };
+    let held = if first.is_boolean() { "boolean" } else { "number" };
+    let is_text = match value {
+        JsonTemplate::Param(index) => {
+            matches!(arguments.all[*index].param.field.ty.kind, Kind::String | Kind::Enum(_))
+        }
+        other => matches!(other, JsonTemplate::Text(_)),
+    };
+    (is_text && stored.all(|value| value.is_number() || value.is_boolean())).then(|| {
+        Diagnostic::warning(format!("the documents' `{key}` is a {held}, which no string equals"))
+            .help(format!("write a {held}, or declare the parameter as one under `params`"))
+    })
 }
 
 fn is_comparable(value: &JsonTemplate, arguments: &Arguments<'_>) -> bool {

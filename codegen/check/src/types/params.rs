@@ -103,6 +103,12 @@ impl Declared {
         });
         declared.read_choices(&table, report);
         declared.written.broken = report.faults() > faults;
+        if declared.nullable == Some(true) && declared.has_default() && !declared.broken {
+            let name = &declared.name;
+            let fault =
+                Diagnostic::warning(format!("`{name}` can never be null, since null gives it its default"));
+            report.push(fault.at(name.span()).help("remove `nullable` or `default`"));
+        }
         declared
     }
 

@@ -132,3 +132,18 @@ fn a_faulty_document_is_reported_on_its_line() {
         );
     }
 }
+
+#[test]
+fn a_filter_that_matches_none_of_the_store_s_documents_draws_a_warning() {
+    let documents = r#"{"text": "a", "metadata": {"year": 2020, "kind": "faq"}}"#;
+    for (keys, words) in [
+        ("filter: {yaer: 2020}", Some("no document of the store has the metadata `yaer`")),
+        ("filter: {year: '{y}'}", Some("the documents' `year` is a number, which no string equals")),
+        ("filter: {year: '{y}', kind: '{sort}', owner: me}\n    params: {y: int}", None),
+    ] {
+        let tools = format!("{TOOLS}    {keys}\n");
+        let files = [("tools.yaml", &*tools), ("resources.yaml", RESOURCES), ("data/kb.jsonl", documents)];
+        let checked = check("tools.yaml", &files.map(|(name, text)| (name, text.as_bytes())));
+        assert_eq!(checked.report.diagnostics().first().map(|warning| warning.message()), words, "{keys}");
+    }
+}

@@ -154,6 +154,9 @@ fn in_http_tools() {
         url: "https://a.test/{id}", params: {id: {type: int, nullable: true}}
         url: "https://a.test/{tenent}", params: {tenant: {from: baggage.tenant}}
         url: "https://a.test/{id}", params: {id: list}
+        url: "https://a.test/:id", params: {id: int}
+        url: "https://a.test/${id}", params: {id: int}
+        url: "https://a.test/?x={x}&q=repo:{a}+label:{b}", params: {b: {required: false}}
     "#;
     let others = r#"
         method: FETCH
@@ -172,6 +175,7 @@ fn in_http_tools() {
         method: POST, body: '{"a": "{a}"}'
         method: POST, body: {a: {a}}
         method: POST, body: {"{key}": 1}
+        method: POST, body: {q: "{a} {b}"}, params: {b: {required: false}}
         method: POST, body: {a: 1}, params: {a: int}
         method: POST, body: [1], params: {a: int}
         method: POST, body: {a: {b: 1}}, content_type: form
@@ -206,6 +210,7 @@ fn in_other_tools() {
         filter: {tenant: ~}
         filter: {tenant: {tenant}}
         filter: {tenant: "{tenent}"}, params: {tenant: {from: baggage.tenant}}
+        filter: {owner: "{tenant}/{team}"}, params: {team: {required: false}}
         params: {tenant: string}
         params: {query: integer}
         params: {K: integer}
