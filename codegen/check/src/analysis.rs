@@ -27,6 +27,10 @@ pub struct ParamUse {
     pub column: Option<String>,
     /// Whether the statement provides for NULL, as `:x IS NULL OR ..` does.
     pub optional: bool,
+    /// Whether it is stored in a column that refuses NULL.
+    pub needs_value: bool,
+    /// Whether its type is that of a date column of SQLite's; see [`Column::is_date`].
+    pub is_date: bool,
     /// Whether it is compared with text in a place where SQLite converts neither side.
     pub meets_text: bool,
     /// The same for a number.
@@ -40,6 +44,8 @@ pub struct Column {
     pub name: String,
     /// Its type, which is `Kind::Scalar` when unknown. `nullable` is false only when that is certain.
     pub ty: Type,
+    /// Whether it shows a date column of SQLite's. That is taken for text, but some programs store numbers there.
+    pub is_date: bool,
     /// The bytes of the statement that select it.
     pub range: Option<Range<usize>>,
 }

@@ -32,6 +32,9 @@ fn convert(found: Datum, ty: &Type) -> Result<Datum, String> {
         (Datum::Text(text), Kind::Array(_) | Kind::Object(_) | Kind::Map(_)) => {
             return nested(serde_json::from_str(&text).map_err(|_| "text that is not JSON")?, ty);
         }
+        (Datum::Bytes(_), Kind::Any) => {
+            return Err("bytes; if they are binary JSON, select `json(column)`".into());
+        }
         (found, Kind::Any) => return Ok(found),
         (Datum::Json(value), _) => return nested(*value, ty),
         (found, _) => found,
@@ -85,6 +88,12 @@ fn describe(found: &Datum, wanted: &Kind) -> &'static str {
         }
         (Datum::Int(_) | Datum::UInt(_), Kind::Float | Kind::Float32) => {
             "an integer that a float would round; cast the column to an integer, to text or to a float"
+        }
+        (Datum::Int(_), Kind::String) => {
+            "an integer; declare a date that is stored so as `integer` under `columns`"
+        }
+        (Datum::Float(_), Kind::String) => {
+            "a real; declare a date that is stored so as `number` under `columns`"
         }
         (Datum::Int(_) | Datum::UInt(_), _) => "an integer",
         (Datum::Float(_), Kind::Integer(_)) => {

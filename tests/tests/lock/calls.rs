@@ -168,3 +168,92 @@ fn a_wrong_option_of_a_url_is_named() {
         assert!(said.contains("`sslmode`") && said.contains(right) && !said.contains("hunter2"), "{said}");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_cast_changes_nothing_but_a_postgres_parameter_s_type() {
+    let schema =
+        "CREATE TYPE mood AS ENUM ('a'); CREATE TABLE o (n numeric, at timestamptz, m mood, day date)";
+    let statements = [
+        "SELECT n FROM o WHERE :p::numeric(8, 2) IS NULL OR :q::double precision IS NULL OR :r::public.mood IS NULL",
+        "UPDATE o SET at = coalesce(:p::timestamp with time zone, at), n = coalesce(:q::text::numeric, n)",
+        "UPDATE o SET day = :p::date WHERE n > 0",
+        "SELECT pg_notify('a', 'b') AS sent",
+    ];
+    let database = Database::create(Driver::Postgres, schema).await;
+    let folder = project(&statements);
+    assert_eq!(lock(&folder, &database, &[]).code, 0);
+    let call = |tool, arguments| {
+        run(toolwright!(folder, "tools", "call", tool, "--args", arguments).env("APP_DB", &database.url))
+            .json()
+    };
+    assert_eq!(call("t0", "{}")["rows"], json!([]));
+    assert_eq!(
+        [call("t1", "{}"), call("t2", r#"{"p": null}"#)],
+        [json!({"rows_affected": 0}), json!({"rows_affected": 0})]
+    );
+    assert_eq!(call("t3", "{}")["rows"], json!([{"sent": null}]));
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB"]
+async fn a_mysql_comparison_works_or_is_warned_of_in_any_collation() {
+    let table = r#"CREATE TABLE o (id int, name text, role enum('user'), doc json); INSERT INTO o VALUES (1, '1', 'user', '"x"')"#;
+    let cases = [
+        ("CAST(id AS CHAR) = name", "{}"),
+        ("name LIKE CONCAT('%', :a, '%')", r#"{"a": "1"}"#),
+        (":a = 'all' OR role = :a", r#"{"a": "all"}"#),
+    ];
+    let conditions = cases.iter().map(|case| case.0).chain(["doc = :a", "id = 2 || id = 1"]);
+    let folder = project(
+        &conditions.map(|test| format!("SELECT 'é' AS a, doc FROM o WHERE {test}")).collect::<Vec<_>>(),
+    );
+    for collation in ["utf8mb4_unicode_520_ci", "utf8mb4_bin"] {
+        let database =
+            Database::create(Driver::Mysql, &format!("ALTER DATABASE COLLATE {collation}; {table}")).await;
+        let locked = lock(&folder, &database, &[]);
+        let has_warned = ["`:a` cannot be inferred", "does not mean `OR`"]
+            .iter()
+            .all(|words| locked.stderr.contains(words));
+        assert!(locked.code == 0 && has_warned, "{locked:?}");
+        for (n, (condition, arguments)) in cases.into_iter().enumerate() {
+            let ran = run(toolwright!(folder, "tools", "call", format!("t{n}"), "--args", arguments)
+                .env("APP_DB", &database.url));
+            assert_eq!(ran.json()["rows"], json!([{"a": "é", "doc": "x"}]), "{collation}: {condition}");
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and MariaDB"]
+async fn the_url_sets_the_session_s_time_zone_and_instants_stay_the_same() {
+    let tokyo: [(_, _, &[&str], _); 2] = [
+        (
+            Driver::Postgres,
+            "timestamptz",
+            &["timezone=Asia/Tokyo", "options=-c%20TimeZone%3DAsia/Tokyo"],
+            "timezone=+09:00",
+        ),
+        (Driver::Mysql, "timestamp NULL", &["timezone=%2B09:00", "timezone=+09:00"], "timezone=Asia/Tokyo"),
+    ];
+    for (driver, instant, options, wrong) in tokyo {
+        let schema = format!("CREATE TABLE o (at {instant}); INSERT INTO o VALUES ('2024-01-01 23:00:00')");
+        let database = Database::create(driver, &schema).await;
+        let folder = project(&["SELECT at, CAST(at AS date) AS d FROM o WHERE at = :at"]);
+        assert_eq!(lock(&folder, &database, &[]).code, 0);
+        let call = |option: &str| {
+            let url =
+                format!("{}{}{option}", database.url, if database.url.contains('?') { '&' } else { '?' });
+            run(toolwright!(folder, "tools", "call", "t0", "at=2024-01-02T00:00:00+01:00").env("APP_DB", url))
+        };
+        for (option, day) in options.iter().map(|option| (*option, "2024-01-02")).chain([("", "2024-01-01")])
+        {
+            assert_eq!(
+                call(option).json()["rows"],
+                json!([{"at": "2024-01-01T23:00:00Z", "d": day}]),
+                "{option}"
+            );
+        }
+        assert!(call(wrong).stderr.contains("`timezone` takes"), "{wrong}");
+    }
+}

@@ -90,6 +90,60 @@ async fn each_complaint_of_a_server_is_at_its_place_and_nothing_is_written() {
 }
 
 #[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn what_postgres_refuses_only_when_it_plans_is_found_and_nothing_runs() {
+    let schema = "CREATE TABLE a (id int PRIMARY KEY, name text UNIQUE, tag text); CREATE MATERIALIZED VIEW m AS SELECT 1 n;
+                  INSERT INTO a VALUES (1)";
+    let database = Database::create(Driver::Postgres, schema).await;
+    for (sql, words) in [
+        ("INSERT INTO a VALUES (2, :n) ON CONFLICT (tag) DO NOTHING", "no unique or exclusion constraint"),
+        ("SELECT a.id FROM a LEFT JOIN a b ON b.tag = a.tag FOR UPDATE", "nullable side"),
+        ("SELECT a.id FROM a FULL JOIN a b ON b.id < a.id", "FULL JOIN"),
+        ("UPDATE m SET n = :n", "materialized view"),
+        ("TRUNCATE TABLE a, ONLY nope CASCADE", "nope"),
+        ("REFRESH MATERIALIZED VIEW nope", "nope"),
+    ] {
+        assert_ran(lock(&project(&[sql]), &database, &[]), 1, words);
+    }
+    let folder = project(&[
+        "SELECT count(*) AS n FROM a",
+        "INSERT INTO a VALUES (2, :n) ON CONFLICT (name) DO NOTHING",
+        "SELECT id FROM a WHERE id = current_setting('app.unset')::int",
+        "TRUNCATE a RESTART IDENTITY",
+        "REFRESH MATERIALIZED VIEW m",
+        "EXPLAIN ANALYZE DELETE FROM a",
+    ]);
+    assert_ran(lock(&folder, &database, &[]), 0, "6 tools");
+    assert_eq!(
+        run(toolwright!(folder, "tools", "call", "t0").env("APP_DB", &database.url)).json()["rows"][0]["n"],
+        1
+    );
+    database.run("ALTER TABLE a DROP CONSTRAINT a_name_key").await;
+    assert_ran(lock(&folder, &database, &["--check"]), 1, "no unique or exclusion constraint");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and MariaDB"]
+async fn an_insert_that_leaves_out_a_column_that_needs_a_value_is_warned_of() {
+    for driver in SERVERS {
+        let schema = "CREATE TABLE a (id serial, Name text NOT NULL, n int NOT NULL DEFAULT 0, note text)";
+        let database = Database::create(driver, schema).await;
+        let folder = project(&["INSERT INTO a (NAME) VALUES (:name)"]);
+        let validate = || run(toolwright!(folder, "tools", "validate", "--strict"));
+        assert_ran(lock(&folder, &database, &[]), 0, "wrote");
+        assert_ran(validate(), 0, "ok");
+        database.run("ALTER TABLE a ADD owner int NOT NULL").await;
+        assert_ran(
+            lock(&folder, &database, &["--check"]),
+            1,
+            "`owner`, which it leaves out, now needs a value",
+        );
+        assert_ran(lock(&folder, &database, &[]), 0, "`owner` is NOT NULL, has no default and is left out");
+        assert_ran(validate(), 1, "`owner` is NOT NULL");
+    }
+}
+
+#[tokio::test]
 #[ignore = "needs PostgreSQL and MariaDB"]
 async fn datasources_share_a_file_and_other_files_are_never_replaced() {
     let (db, other) =

@@ -137,6 +137,10 @@ async fn a_parameter_takes_its_type_from_what_stands_beside_it() {
         ("INSERT INTO o SELECT id + 1, :a, total, :b FROM o", "Date String|null"),
         ("UPDATE o SET note = :a, total = total + :b WHERE id = :c", "String|null Decimal Integer(I32)"),
         ("DELETE FROM o WHERE note = :a", "String"),
+        (
+            "SELECT id FROM o WHERE (CAST(:a AS date) IS NULL OR day > :a) AND day < COALESCE(CAST(:b AS date), day)",
+            "Date? Date?",
+        ),
     ];
     let shown = |field: &Field| {
         let kind = match &field.ty.kind {

@@ -5,7 +5,7 @@ use toolwright_plan::{Driver, Kind, Type};
 use super::outline::{extent, selected};
 use super::{Answer, ServerType};
 use crate::analysis::{Analysis, Column, ParamUse, SqlFault};
-use crate::sql::lexer::tokens;
+use crate::sql::lexer::{Token, tokens};
 use crate::sql::placeholders::{Role, statement};
 
 impl Answer {
@@ -42,6 +42,13 @@ impl Answer {
         }
 
         let tokens = tokens(text, Some(driver))?;
+        analysis.warnings.extend(self.left_out.iter().map(|name| SqlFault {
+            message: format!(
+                "`{name}` is NOT NULL, has no default and is left out, so the row cannot be written"
+            ),
+            range: tokens.iter().find(|token| token.is_any("INSERT REPLACE")).map(Token::range),
+            help: Some("add it to the columns, with a value".to_owned()),
+        }));
         for (column, item) in self.columns.iter().zip(selected(&tokens, self.columns.len())) {
             let (name, range) = (column.name.clone(), item.and_then(extent));
             let kind = match column.ty.kind(driver) {
@@ -59,7 +66,8 @@ impl Answer {
                     return Err(unsupported(format!("the column `{name}`"), &column.ty, range, cast));
                 }
             };
-            analysis.columns.push(Column { name, ty: Type::from(kind).nullable(!column.not_null), range });
+            let ty = Type::from(kind).nullable(!column.not_null);
+            analysis.columns.push(Column { name, ty, is_date: false, range });
         }
         Ok(analysis)
     }

@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use toolwright_plan::{Driver, Integer, Kind};
 
-use super::hints::{Hint, Hints};
+use super::hints::Hints;
 use super::nulls::Nulls;
 use super::outline::{extent, path_length, selected};
-use super::{Answer, LockedColumn, LockedParam, Prepared, Refusal, Server, ServerType};
+use super::params::is_operand;
+use super::{Answer, LockedColumn, LockedParam, Prepared, Refusal, Server};
 use crate::analysis::SqlFault;
 use crate::sql::lexer::{Class, Token, tokens};
 use crate::sql::placeholders::{Role, Scanned, role, statement};
@@ -42,23 +43,20 @@ fn answer(
     let tokens = hints.tokens;
     let mut prepared = describe(server, marked, hints)?;
 
-    let mut params = BTreeMap::new();
-    for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.class == Class::Param) {
-        let Some(mut hinted) = hints.of(at).map(|hint| follow(server, hint)).transpose()?.flatten() else {
-            continue;
-        };
-        // What is added to a column need not fit in it: `stock + :change`.
-        let is_whole = matches!(hinted.ty.kind(driver), Some(Kind::Integer(_) | Kind::Boolean));
-        if driver == Driver::Mysql && is_whole && is_operand(tokens, at) {
-            hinted = LockedParam { ty: ServerType::named("bigint"), column: None, ..hinted };
-        }
-        let known: &mut LockedParam = params.entry(token.name().to_owned()).or_insert_with(|| hinted.clone());
-        if known.column.is_none() && hinted.column.is_some() {
-            *known = hinted;
-        } else {
-            known.nullable &= hinted.nullable;
-        }
+    server.plan(&marked.sql)?;
+    for table in hints.emptied() {
+        server.prepare(&format!("SELECT 1 FROM {table}")).map_err(|refusal| match refusal {
+            Refusal::Invalid { message, hint, .. } => Refusal::Invalid { message, offset: None, hint },
+            lost => lost,
+        })?;
     }
+    let mut left_out = Vec::new();
+    if let Some((table, given)) = hints.inserted_columns() {
+        left_out = server.required_columns(&table)?;
+        left_out.retain(|name| !given.iter().any(|given| given.to_lowercase() == name.to_lowercase()));
+    }
+
+    let mut params = super::params::hinted(server, driver, hints)?;
     if driver == Driver::Postgres {
         params.retain(|name, _| marked.names.contains(&name.as_str()));
         for (name, ty) in marked.names.iter().zip(prepared.params) {
@@ -82,7 +80,7 @@ fn answer(
     let read_only = verb::write(tokens).is_none()
         && !tokens[0].is("CALL")
         && !server.may_write(&verb::calls(tokens).collect::<Vec<_>>())?;
-    Ok(Answer { read_only, params, columns: columns.collect() })
+    Ok(Answer { read_only, params, columns: columns.collect(), left_out })
 }
 
 fn describe(server: &mut dyn Server, marked: &Marked, hints: &Hints) -> Result<Prepared, Refusal> {
@@ -91,11 +89,6 @@ fn describe(server: &mut dyn Server, marked: &Marked, hints: &Hints) -> Result<P
         prepared.columns = server.prepare(&query)?.columns;
     }
     Ok(prepared)
-}
-
-/// Whether the token at `at` stands beside an arithmetic operator.
-fn is_operand(tokens: &[Token], at: usize) -> bool {
-    tokens[..at].last().into_iter().chain(tokens.get(at + 1)).any(|token| token.is_any("+ - * / %"))
 }
 
 /// MySQL takes a bare marker for a float, so it is asked again with each number cast to the type that a call sends.
@@ -125,28 +118,6 @@ fn with_typed_numbers(
         Err(Refusal::Invalid { .. }) => Ok(None),
         described => described.map(Some),
     }
-}
-
-fn follow(server: &mut dyn Server, hint: Hint) -> Result<Option<LockedParam>, Refusal> {
-    let (queries, column, stored) = match hint {
-        Hint::Named(name) => {
-            return Ok(Some(LockedParam { ty: ServerType::named(name), ..Default::default() }));
-        }
-        Hint::Like { queries, column, stored } => (queries, column, stored),
-    };
-    for query in queries {
-        let found = match server.prepare(&query) {
-            Ok(prepared) => prepared.columns.into_iter().nth(column),
-            Err(Refusal::Invalid { .. }) => continue,
-            Err(lost) => return Err(lost),
-        };
-        return Ok(found.filter(|found| found.ty.name != "null").map(|found| LockedParam {
-            ty: found.ty,
-            nullable: stored && found.origin.as_ref().is_some_and(|origin| !origin.not_null),
-            column: found.origin.map(|origin| format!("{}.{}", origin.table, origin.column)),
-        }));
-    }
-    Ok(None)
 }
 
 /// A statement with the server's own markers.
@@ -229,7 +200,8 @@ impl<'a> Marked<'a> {
                 tokens[*at].class == Class::Param && !tokens.get(at + 1).is_some_and(|next| next.is("::"))
             };
             if let Some(at) = (0..tokens.len()).filter(is_bare).find(|at| is_operand(tokens, *at)) {
-                help = Some(suggest_cast(tokens[at].name(), "integer"));
+                let name = tokens[at].name();
+                help = Some(suggest_cast(name, "integer") + &format!(" or `:{name}::interval`"));
             }
         }
         let range = range.or_else(|| quoted_name(tokens, &message));

@@ -24,6 +24,12 @@ impl Answer {
                 [self, now].map(|answer| answer.params.get(name).map_or("unknown".to_owned(), param));
             return Some(format!("`:{name}` was {old}, and is now {new}"));
         }
+        if let Some(name) = now.left_out.iter().find(|name| !self.left_out.contains(name)) {
+            return Some(format!("the column `{name}`, which it leaves out, now needs a value"));
+        }
+        if let Some(name) = self.left_out.iter().find(|name| !now.left_out.contains(name)) {
+            return Some(format!("the column `{name}` no longer needs a value"));
+        }
         let writes = if now.read_only { "no longer changes data" } else { "may now change data" };
         (self != now).then(|| format!("the statement {writes}"))
     }

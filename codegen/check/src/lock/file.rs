@@ -54,6 +54,9 @@ pub struct Answer {
     /// The result's columns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub columns: Vec<LockedColumn>,
+    /// The columns that an `INSERT` leaves out, though they are `NOT NULL` and have no default.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 /// A parameter.

@@ -5,7 +5,7 @@
 
 use super::outline::{clause, closing, items, opening, path_length};
 use crate::sql::lexer::{Class, Token};
-use crate::sql::placeholders::{Role, role};
+use crate::sql::placeholders::{Role, past_casts, role};
 use crate::sql::verb::outermost;
 
 /// What one use of a parameter tells.
@@ -35,7 +35,7 @@ pub struct Hints<'t, 'a> {
 impl<'t, 'a> Hints<'t, 'a> {
     /// What the use of the parameter at index `at` tells.
     pub fn of(&self, at: usize) -> Option<Hint> {
-        let (before, after) = (&self.tokens[..at], &self.tokens[at + 1..]);
+        let (before, after) = (&self.tokens[..at], past_casts(&self.tokens[at + 1..]));
         let last = before.last()?;
         if role(before, after) == Role::Count || last.is("INTERVAL") {
             return Some(Hint::Named("bigint"));
@@ -101,7 +101,7 @@ impl<'t, 'a> Hints<'t, 'a> {
 
     /// The parameter at `at` stands beside an operator.
     fn operand(&self, at: usize) -> Option<Hint> {
-        let (before, after) = (&self.tokens[..at], &self.tokens[at + 1..]);
+        let (before, after) = (&self.tokens[..at], past_casts(&self.tokens[at + 1..]));
         let between = |tokens: &'t [Token<'a>]| match tokens {
             [earlier @ .., not, word] if not.is("NOT") && word.is("BETWEEN") => Some(earlier),
             [earlier @ .., word] if word.is("BETWEEN") => Some(earlier),
@@ -185,6 +185,29 @@ impl<'t, 'a> Hints<'t, 'a> {
         Some(format!("SELECT {} FROM {}", self.sql(clause(self.tokens, "RETURNING")?), self.sql(table)))
     }
 
+    /// The table of an `INSERT` that lists its columns, and those.
+    pub fn inserted_columns(&self) -> Option<(String, Vec<&'a str>)> {
+        let (table, rest) = self.insert_target()?;
+        let rest = if rest.first()?.is("AS") { rest.get(2..)? } else { rest };
+        let list = rest.get(1..closing(rest, 0)).filter(|_| rest[0].is("("))?;
+        let name = |item: &[Token<'a>]| if let [name] = item { Some(name.name()) } else { None };
+        Some((self.sql(table), items(list).into_iter().map(name).collect::<Option<_>>()?))
+    }
+
+    /// The tables of a `TRUNCATE` or a `REFRESH`, which a server looks for only when it runs one.
+    pub fn emptied(&self) -> Vec<String> {
+        let Some((_, rest)) = self.tokens.split_first().filter(|(verb, _)| verb.is_any("TRUNCATE REFRESH"))
+        else {
+            return Vec::new();
+        };
+        let table = |item: &[Token]| {
+            let item =
+                &item[item.iter().position(|t| !t.is_any("TABLE ONLY MATERIALIZED VIEW CONCURRENTLY"))?..];
+            Some(self.sql(&item[..path_length(item)])).filter(|name| !name.is_empty())
+        };
+        items(rest).into_iter().filter_map(table).collect()
+    }
+
     /// The table of an `INSERT`, and what follows it.
     fn insert_target(&self) -> Option<(&'t [Token<'a>], &'t [Token<'a>])> {
         let mut verbs =
@@ -229,6 +252,11 @@ fn last_operand<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
     if tokens[start].is(")") {
         start = opening(tokens, start)?;
         start -= usize::from(start > 0 && tokens[start - 1].is_name() && !tokens[start - 1].is_any(KEYWORDS));
+    }
+    // `doc -> 'key'` and `doc ->> 'key'` are one operand.
+    let arrow = tokens[..start].iter().rev().take_while(|token| token.is(">")).count();
+    if arrow > 0 && start >= arrow + 2 && tokens[start - arrow - 1].is("-") {
+        start -= arrow + 2;
     }
     while start >= 2 && tokens[start - 1].is(".") {
         start -= 2;

@@ -7,6 +7,7 @@ mod file;
 mod hints;
 mod nulls;
 mod outline;
+mod params;
 mod remote;
 mod server;
 mod types;

@@ -31,6 +31,12 @@ pub trait Server {
     /// Prepares `sql`, which has the server's own parameter markers.
     fn prepare(&mut self, sql: &str) -> Result<Prepared, Refusal>;
 
+    /// Finds the faults of a prepared statement that show only when the server plans it.
+    fn plan(&mut self, sql: &str) -> Result<(), Refusal>;
+
+    /// The columns that an `INSERT` must give a value. `table` is as a statement writes it.
+    fn required_columns(&mut self, table: &str) -> Result<Vec<String>, Refusal>;
+
     /// The views whose columns the server traces to the tables behind them.
     fn transparent_views(&mut self) -> Result<Vec<String>, Refusal>;
 

@@ -45,7 +45,8 @@ fn postgres(name: &str) -> Option<Kind> {
         "text" | "character varying" | "character" | "name" | "citext" => Kind::String,
         "bytea" => Kind::Bytes,
         "uuid" => Kind::Uuid,
-        "json" | "jsonb" => Kind::Any,
+        // The result of a function that gives none is null.
+        "json" | "jsonb" | "void" => Kind::Any,
         "date" => Kind::Date,
         "time without time zone" => Kind::Time,
         "time with time zone" => Kind::TimeTz,

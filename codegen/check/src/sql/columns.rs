@@ -115,6 +115,7 @@ fn declared(written: &Written, column: &FoundColumn, findings: &Findings, report
         written.nullable.unwrap_or(ty.nullable || column.ty.nullable || written.required == Some(false));
     match kinds::column(&ty.kind, &column.ty.kind, findings.driver) {
         Some(kind) => ty.kind = kind,
+        None if column.is_date && kinds::can_be_epoch(&ty.kind) => {}
         None => report.push(
             Diagnostic::error(format!(
                 "`{}` is declared as {}, but it is {}",

@@ -35,6 +35,8 @@ pub struct FoundColumn {
     pub name: String,
     /// Its type.
     pub ty: Type,
+    /// See [`Column::is_date`](crate::analysis::Column::is_date).
+    pub is_date: bool,
     /// What selects it.
     pub span: Span,
 }
@@ -136,7 +138,9 @@ fn one(
     patterns.retain(|(name, _)| declared(name).is_none() || is_used(name));
     let mut keys = lookalikes::as_keys(&tokens);
     keys.retain(|(name, _)| declared(name).is_none_or(|declared| declared.choices.is_empty()));
-    let warnings = patterns.iter().chain(&keys).map(|(_, fault)| fault);
+    let pipes =
+        if driver == Some(Driver::Mysql) { lookalikes::between_conditions(&tokens) } else { Vec::new() };
+    let warnings = patterns.iter().chain(&keys).map(|(_, fault)| fault).chain(&pipes);
     for fault in warnings.chain(analysis.iter().flat_map(|analysis| &analysis.warnings)).cloned() {
         report.push(Diagnostic::warning(fault.message).at(&variant.span(fault.range)).maybe_help(fault.help));
     }
@@ -152,6 +156,7 @@ fn one(
     let placed = |column: crate::analysis::Column| FoundColumn {
         name: column.name,
         ty: column.ty,
+        is_date: column.is_date,
         span: variant.span(column.range),
     };
     Ok(Findings {
@@ -173,6 +178,7 @@ impl Findings {
         for (name, theirs) in other.params {
             let ours = self.params.entry(name).or_insert_with(|| theirs.clone());
             ours.optional &= theirs.optional;
+            ours.needs_value |= theirs.needs_value;
             ours.meets_text |= theirs.meets_text;
             ours.meets_number |= theirs.meets_number;
             match (&mut ours.ty, theirs.ty) {

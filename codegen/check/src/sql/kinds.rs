@@ -15,6 +15,11 @@ fn is_number(kind: &Kind) -> bool {
     matches!(kind, Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Decimal)
 }
 
+/// Whether it can count the time since some day.
+pub fn can_be_epoch(kind: &Kind) -> bool {
+    matches!(kind, Kind::Integer(_) | Kind::Float)
+}
+
 fn is_json(kind: &Kind) -> bool {
     matches!(kind, Kind::Any | Kind::Array(_) | Kind::Object(_) | Kind::Map(_))
 }

@@ -1,4 +1,4 @@
-//! Parameters that are written where they do not do what they seem to, in any database.
+//! Valid SQL that does not do what it seems to.
 
 use toolwright_plan::Driver;
 
@@ -65,4 +65,23 @@ pub fn as_keys<'a>(tokens: &[Token<'a>]) -> Vec<(&'a str, SqlFault)> {
         }
     }
     found
+}
+
+/// The warning for each `||` between two conditions. MySQL's own client takes it for `OR`, and a tool's connection does not.
+pub fn between_conditions(tokens: &[Token]) -> Vec<SqlFault> {
+    fn compares<'a>(side: impl Iterator<Item = &'a Token<'a>>) -> bool {
+        const ENDS: &str =
+            "SELECT FROM WHERE ON HAVING AND OR WHEN THEN ELSE END SET GROUP ORDER LIMIT , ( )";
+        side.take(32).take_while(|token| !token.is_any(ENDS)).any(|token| token.is_any("= < > LIKE IS"))
+    }
+    let is_pipes = |at: &usize| tokens[*at - 1].is("|") && tokens[*at].is("|");
+    let places = (1..tokens.len()).filter(is_pipes);
+    places
+        .filter(|&at| compares(tokens[..at].iter().rev()) && compares(tokens[at..].iter()))
+        .map(|at| SqlFault {
+            message: "`||` joins text here, and does not mean `OR`".to_owned(),
+            range: Some(tokens[at - 1].start..tokens[at].range().end),
+            help: Some("write `OR`, or `CONCAT(..)`".to_owned()),
+        })
+        .collect()
 }

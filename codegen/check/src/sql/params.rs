@@ -8,6 +8,7 @@ use super::combinations::Findings;
 use super::kinds;
 use super::placeholders::Role;
 use super::statement::{Statement, Use};
+use crate::analysis::ParamUse;
 use crate::tools::SqlEntry;
 use crate::types::{Declared, Written};
 use crate::{Diagnostic, Report};
@@ -101,19 +102,23 @@ impl One<'_> {
         self.uses.iter().copied().find(|found| is(found.role))
     }
 
+    fn told(&self) -> Option<&ParamUse> {
+        self.findings.params.get(self.name)
+    }
+
     fn list(&self) -> Option<&Use<'_>> {
         self.first(|role| matches!(role, Role::List { .. }))
     }
 
     /// The type of the value, or of one item of the list.
     fn item(&self) -> Option<Type> {
-        let told = self.findings.params.get(self.name).and_then(|told| told.ty.clone());
+        let told = self.told().and_then(|told| told.ty.clone());
         let count = || self.first(|role| *role == Role::Count).map(|_| Kind::I64.into());
         told.filter(|ty| ty.kind != Kind::Scalar).or_else(count)
     }
 
     fn is_optional(&self) -> bool {
-        match self.findings.params.get(self.name) {
+        match self.told() {
             Some(told) if self.findings.driver == Some(Driver::Sqlite) => told.optional,
             _ => self.first(|role| matches!(role, Role::NullTest | Role::Fallback)).is_some(),
         }
@@ -137,6 +142,9 @@ impl One<'_> {
         if let (Some(ty), Some(found), false) = (&mut written.ty, &found, declared.broken) {
             let kind = match (&ty.kind, is_list) {
                 (Kind::Any, true) => Some(found.kind.clone()),
+                (kind, _) if self.told().is_some_and(|told| told.is_date) && kinds::can_be_epoch(kind) => {
+                    Some(kind.clone())
+                }
                 (kind, _) => kinds::param(kind, &found.kind, self.findings.driver),
             };
             match kind {
@@ -151,12 +159,14 @@ impl One<'_> {
             _ => (!declared.has_default()).then(|| Kind::Scalar.into()),
         };
         let mut field = written.settle(found.or(fallback), report);
-        field.optional |= stated.is_none() && declared.required.is_none() && self.is_optional();
+        // A context that lacks its tenant must not turn the tenant's filter off.
+        let may_follow = stated.is_none() && declared.required.is_none() && declared.from.is_none();
+        field.optional |= may_follow && self.is_optional();
         field
     }
 
     fn contradict(&self, declared: &Declared, stated: &Kind, found: &Kind, report: &mut Report) {
-        let column = self.findings.params.get(self.name).and_then(|told| told.column.as_deref());
+        let column = self.told().and_then(|told| told.column.as_deref());
         let is_count = self.first(|role| *role == Role::Count).is_some();
         let (stated, found) = match (stated, found) {
             (Kind::Array(a), Kind::Array(b)) => {
@@ -182,7 +192,7 @@ impl One<'_> {
 
     /// SQLite converts between text and numbers only beside a column or a cast. Elsewhere, all text is greater.
     fn check_comparisons(&self, field: &Field, declared: &Declared, report: &mut Report) {
-        let Some(told) = self.findings.params.get(self.name) else { return };
+        let Some(told) = self.told() else { return };
         let kind = match &field.ty.kind {
             Kind::Array(item) if self.list().is_some() => &item.kind,
             kind => kind,
@@ -233,6 +243,14 @@ impl One<'_> {
             Diagnostic::error(format!("`{name}` may be left out, but a count of rows cannot be NULL"))
                 .at(declared.map_or(&count.span, |declared| declared.name.span()))
                 .help("give it a `default`")
+        } else if let Some(declared) = declared
+            && self.told().is_some_and(|told| told.needs_value)
+            && if field.optional { field.default.is_none() } else { field.ty.nullable }
+        {
+            Diagnostic::warning(format!("`{name}` may be NULL, but is stored in a column that is NOT NULL"))
+                .at(declared.name.span())
+                .also(&self.uses[0].span, "used here")
+                .help(format!("give it a `default`, or write `coalesce(:{name}, ..)`; the column's own default does not apply"))
         } else if *item.unwrap_or(&field.ty.kind) == Kind::Scalar
             && self.findings.columns.is_some()
             && !self.findings.keys.iter().any(|key| key == name)

@@ -38,7 +38,7 @@ pub enum Role {
     Count,
     /// Before `IS NULL` or `IS NOT NULL`.
     NullTest,
-    /// First in `COALESCE(..)`.
+    /// First in `COALESCE(..)`, or in a `CAST(..)` that stands there or before `IS NULL`.
     Fallback,
     /// In `IN (:name)`.
     List {
@@ -117,10 +117,18 @@ pub fn role(before: &[Token], after: &[Token]) -> Role {
             let not = earlier.last().filter(|token| token.is("NOT"));
             Role::List { whole: not.unwrap_or(word).start..close.range().end, negated: not.is_some() }
         }
-        ([.., word, open], [comma, ..])
-            if word.is_any("COALESCE IFNULL") && open.is("(") && comma.is(",") =>
+        ([.., word, open], _)
+            if word.is_any("COALESCE IFNULL")
+                && open.is("(")
+                && past_casts(after).first().is_some_and(|next| next.is(",")) =>
         {
             Role::Fallback
+        }
+        ([earlier @ .., word, open], [next, ..]) if word.is("CAST") && open.is("(") && next.is("AS") => {
+            match role(earlier, past_parenthesis(after)) {
+                Role::NullTest | Role::Fallback => Role::Fallback,
+                _ => Role::Value,
+            }
         }
         ([.., last], _) if last.is_any("LIMIT OFFSET") => Role::Count,
         ([.., fetch, _], _) if fetch.is("FETCH") => Role::Count,
@@ -133,16 +141,39 @@ pub fn role(before: &[Token], after: &[Token]) -> Role {
 }
 
 fn tests_null(after: &[Token]) -> bool {
-    match after {
-        [cast, _, open, close, rest @ ..] if cast.is("::") && open.is("[") && close.is("]") => {
-            tests_null(rest)
-        }
-        [cast, _, rest @ ..] if cast.is("::") => tests_null(rest),
+    match past_casts(after) {
         [is, null, ..] if is.is("IS") && null.is("NULL") => true,
         [is, not, null, ..] if is.is("IS") && not.is("NOT") && null.is("NULL") => true,
         [word, ..] => word.is_any("ISNULL NOTNULL"),
         [] => false,
     }
+}
+
+/// What follows the `::type` casts with which `tokens` start.
+pub fn past_casts<'t, 'a>(mut tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let mut is_in_type = false;
+    loop {
+        tokens = match tokens {
+            [before, _, rest @ ..] if before.is("::") || is_in_type && before.is(".") => rest,
+            [word, rest @ ..] if is_in_type && word.is_any("PRECISION VARYING WITH WITHOUT TIME ZONE") => {
+                rest
+            }
+            [open, rest @ ..] if is_in_type && open.is("(") => past_parenthesis(rest),
+            [open, close, rest @ ..] if is_in_type && open.is("[") && close.is("]") => rest,
+            _ => return tokens,
+        };
+        is_in_type = true;
+    }
+}
+
+/// What follows the end of the parenthesis that `tokens` start in.
+fn past_parenthesis<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
+    let mut depth = 1;
+    let end = tokens.iter().position(|token| {
+        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        depth == 0
+    });
+    end.map_or(&[], |end| &tokens[end + 1..])
 }
 
 fn fault(token: &Token, message: String, help: String) -> SqlFault {

@@ -33,7 +33,7 @@ pub fn read(named: &Text, files: &mut Files, report: &mut Report) -> Vec<Placed>
     let mut paths = files.expand(&root, &["sql"], Some(named.span()), report);
     if root.is_dir() && !paths.is_empty() {
         paths.retain(|path| !undoes(path));
-        paths.sort_by_cached_key(|path| version_order(&path.to_string_lossy()));
+        paths.sort_by_cached_key(|path| (repeats(path), version_order(&path.to_string_lossy())));
         if paths.is_empty() {
             let message = format!("the folder `{}` holds only migrations that undo others", root.display());
             report.push(Diagnostic::error(message).at(named.span()));
@@ -49,11 +49,24 @@ pub fn read(named: &Text, files: &mut Files, report: &mut Report) -> Vec<Placed>
     paths.iter().map(|path| path.as_path()).filter_map(placed).collect()
 }
 
-/// diesel's `down.sql`, sqlx's `1_a.down.sql` and Flyway's `U1__a.sql`.
+/// diesel's `down.sql`, sqlx's `1_a.down.sql`, Postgrator's `1.undo.a.sql`, Flyway's `U1__a.sql`, and their like.
 fn undoes(path: &Path) -> bool {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_flyway = stem.strip_prefix('u').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    stem == "down" || stem.ends_with(".down") || (is_flyway && stem.contains("__"))
+    // `3_drill_down.sql` is an ordinary migration, unless `3_drill_up.sql` is beside it.
+    let has_twin = |name: &str| {
+        name.strip_suffix("down.sql")
+            .is_some_and(|start| path.with_file_name(format!("{start}up.sql")).exists())
+    };
+    stem == "down"
+        || stem.split('.').skip(1).any(|part| matches!(part, "down" | "undo" | "rollback"))
+        || (is_flyway && stem.contains("__"))
+        || path.file_name().and_then(|name| name.to_str()).is_some_and(has_twin)
+}
+
+/// Flyway's `R__a.sql`, which comes after all that have a version.
+fn repeats(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"R__"))
 }
 
 /// A key by which `2_a` comes before `10_b`, and `V1__a` before `V1.1__b`.
@@ -69,17 +82,18 @@ fn version_order(path: &str) -> Vec<(usize, Vec<u8>)> {
     path.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(run).collect()
 }
 
-/// `text` with blanks for the sections in which goose, dbmate and sql-migrate undo a migration.
+/// `text` with blanks for the sections that undo a migration: goose's, dbmate's, sql-migrate's, and a `-- Down` after an `-- Up`.
 fn without_down(text: &str) -> String {
     let mut kept = String::with_capacity(text.len());
-    let mut down = false;
+    let (mut down, mut has_bare_up) = (false, false);
     for line in text.split_inclusive('\n') {
         if let Some(comment) = line.trim_start().strip_prefix("--") {
             let comment = comment.to_ascii_lowercase().replace("migrate:", "+migrate ");
-            if let ["+goose" | "+migrate", section @ ("up" | "down"), ..] =
-                comment.split_whitespace().collect::<Vec<_>>()[..]
-            {
-                down = section == "down";
+            match comment.split_whitespace().collect::<Vec<_>>()[..] {
+                ["+goose" | "+migrate", section @ ("up" | "down"), ..] => down = section == "down",
+                ["up"] | ["up", "migration"] => (down, has_bare_up) = (false, true),
+                ["down"] | ["down", "migration"] => down |= has_bare_up,
+                _ => {}
             }
         }
         match down {

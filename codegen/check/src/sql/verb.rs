@@ -14,7 +14,7 @@ pub fn allow(tokens: &[Token]) -> Result<(), SqlFault> {
             message: format!("a tool's statement cannot start with `{}`", first.text),
             range: Some(first.range()),
             help: did_you_mean(first.text, ALLOWED.split(' '))
-                .or_else(|| Some("a tool runs a SELECT, INSERT, UPDATE or DELETE".to_owned())),
+                .or_else(|| Some(format!("it starts with one of {}", ALLOWED.replace(' ', ", ")))),
         }),
         _ => Ok(()),
     }

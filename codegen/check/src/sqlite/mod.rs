@@ -148,10 +148,12 @@ fn analyze(
     let refused = fault::Refused { tokens, start: 0, connection: &database.connection, catalog };
     let statement = database.prepare(sql, tokens).map_err(|error| refused.explain(&error))?;
     let ranges = tokens::result_columns(tokens, statement.column_count());
-    let (params, types, doubts) =
+    let infer::Inferred { params, columns: types, doubts } =
         infer::statement(&database.connection, catalog, sql, statement.column_count());
     let columns = statement.column_names().zip(types).zip(ranges);
-    let columns = columns.map(|((name, ty), range)| Column { name: name.to_owned(), ty, range }).collect();
+    let columns = columns
+        .map(|((name, (ty, is_date)), range)| Column { name: name.to_owned(), ty, is_date, range })
+        .collect();
     let warnings = doubts.into_iter().map(|doubt| doubt.placed(tokens)).collect();
     Ok(Analysis { params, columns, read_only: statement.readonly(), warnings })
 }

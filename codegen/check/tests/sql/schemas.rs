@@ -18,7 +18,7 @@ fn setup(outcome: &Outcome) -> Vec<&str> {
 fn migrations_apply_in_the_order_of_their_versions_and_are_not_undone() {
     let goose = |sql| format!("-- +goose Up\r\n{sql}\r\n\r\n--  +goose down\r\n{DROP} -- é\r\n");
     let dbmate = |sql| format!("-- migrate:up\n{sql}\n-- migrate:down\n{DROP}\n");
-    let layouts: [&[(&str, &str)]; 6] = [
+    let layouts: [&[(&str, &str)]; 10] = [
         &[("m/9_a.sql", CREATE), ("m/10_b.sql", ALTER), ("m/README.md", "Notes")],
         &[("m/01_a.up.sql", CREATE), ("m/2_b.up.sql", ALTER), ("m/2_b.down.sql", DROP)],
         &[
@@ -29,12 +29,26 @@ fn migrations_apply_in_the_order_of_their_versions_and_are_not_undone() {
         &[("m/00001_a.sql", &goose(CREATE)), ("m/00002_b.sql", &goose(ALTER))],
         &[("m/1_a.sql", &dbmate(CREATE)), ("m/2_b.sql", &dbmate(ALTER))],
         &[("m/V1__a.sql", CREATE), ("m/V1.1__b.sql", ALTER), ("m/U1__a.sql", DROP)],
+        &[("m/V1__a.sql", CREATE), ("m/R__b.sql", ALTER)],
+        &[("m/1.do.sql", CREATE), ("m/2.do.b.sql", ALTER), ("m/2.undo.b.sql", DROP)],
+        &[("m/1_a-up.sql", CREATE), ("m/2_drill_down.sql", ALTER), ("m/1_a-down.sql", DROP)],
+        &[
+            ("m/1.sql", &format!("-- Up\n{CREATE}\n-- Down\n{DROP}")),
+            ("m/2.sql", &format!("-- down\n{ALTER}")),
+        ],
     ];
     for files in layouts {
         let outcome =
             Project::new("{url: 'sqlite::memory:', schema: m}", files).check("SELECT a, b FROM t", "");
         assert_eq!(setup(&outcome), [files[0].0, files[1].0]);
     }
+}
+
+#[test]
+fn dropping_a_column_that_is_not_there_is_a_fault_at_its_name() {
+    let project =
+        Project::new("{schema: s.sql}", &[("s.sql", &format!("{CREATE} {ALTER} ALTER TABLE t DROP c;"))]);
+    project.check("SELECT a FROM t", "").assert_only(Error, "c", "no column `c`");
 }
 
 #[test]

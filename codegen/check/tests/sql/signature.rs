@@ -19,6 +19,9 @@ fn a_declaration_adds_to_what_is_inferred() {
         (by_users, "{default: [1]}", Kind::array(Kind::I64), true, Some(json!([1]))),
         (by_users, "integer", Kind::I64, false, None),
         (if_given, "{description: Which}", Kind::String, true, None),
+        (if_given, "{from: baggage.p}", Kind::String, false, None),
+        (if_given, "{from: baggage.p, required: false}", Kind::String, true, None),
+        ("INSERT INTO orders VALUES (:p, 1, '', 1, '', 1)", "{required: false}", Kind::I64, true, None),
         (if_given, "{required: true}", Kind::String, false, None),
         (if_given, "{enum: [paid], required: false}", Kind::Enum(vec!["paid".into()]), true, None),
         ("SELECT id FROM orders WHERE extra = :p", "{default: true}", Kind::Boolean, true, Some(json!(true))),
@@ -62,6 +65,15 @@ fn each_mistake_is_one_diagnostic_at_its_place() {
         ("SELECT id FROM orders LIMIT :n", "params: {n: {required: false}}", Error, "n", "`default`"),
         ("SELECT id FROM orders LIMIT :n", "params: {n: string}", Error, "string", "an integer"),
         ("SELECT id FROM orders WHERE extra = :x", "", Warning, ":x", "any scalar"),
+        ("UPDATE orders SET status = :s", "params: {s: {required: false}}", Warning, "s", "NOT NULL"),
+        ("UPDATE orders SET status = :s", "params: {s: {nullable: true}}", Warning, "s", "NOT NULL"),
+        (
+            "UPDATE orders SET note = :s",
+            "params: {s: {nullable: true, default: a}}",
+            Warning,
+            "s",
+            "never be null",
+        ),
         ("SELECT extra FROM orders", "", Warning, "extra", "`columns`"),
         ("SELECT extra FROM orders", "columns: {extre: string}", Error, "extre", "did you mean `extra`?"),
         ("SELECT status FROM orders", "columns: {status: integer}", Error, "integer", "it is a string"),
@@ -85,6 +97,24 @@ fn a_declared_column_may_be_null_unless_it_says_otherwise() {
     let columns = outcome.tool().1.columns.iter().flatten();
     let types: Vec<_> = columns.map(|column| (column.ty.kind.clone(), column.ty.nullable)).collect();
     assert_eq!(types, [(Kind::I64, true), (Kind::String, false), (Kind::Enum(vec!["paid".into()]), false)]);
+}
+
+#[test]
+fn only_a_date_column_can_be_declared_a_number() {
+    let project = Project::new("{schema: s.sql}", &[("s.sql", "CREATE TABLE t (at DATETIME, name TEXT)")]);
+    let keys = "params: {a: integer}\n  columns: {m: number}";
+    let outcome = project.check("SELECT max(at) AS m FROM t WHERE at > :a", keys);
+    let (signature, sql) = outcome.tool();
+    assert_eq!(
+        (&signature.params[0].field.ty.kind, &sql.columns.as_ref().unwrap()[0].ty.kind),
+        (&Kind::I64, &Kind::Float)
+    );
+    project.check("SELECT date(at) AS m FROM t WHERE at > :a", keys).assert_only(
+        Error,
+        "number",
+        "it is a string",
+    );
+    project.check("SELECT at AS m FROM t WHERE name > :a", keys).assert_only(Error, "integer", "is a string");
 }
 
 #[test]

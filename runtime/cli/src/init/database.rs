@@ -72,8 +72,18 @@ fn server(url: &str, folder: &Path) -> Outcome<Project> {
 
 /// Whether the URL has a password, or an option other than those that are known to hold none.
 fn has_secret(url: &str) -> bool {
-    const PUBLIC: [&str; 9] =
-        ["application_name", "charset", "dbname", "host", "port", "socket", "ssl-mode", "sslmode", "user"];
+    const PUBLIC: [&str; 10] = [
+        "application_name",
+        "charset",
+        "dbname",
+        "host",
+        "port",
+        "socket",
+        "ssl-mode",
+        "sslmode",
+        "timezone",
+        "user",
+    ];
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     let mut options = rest.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'));
     rest.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'))

@@ -1,8 +1,10 @@
 //! Finds the tables of a database, their keys and their columns.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use rusqlite::OpenFlags;
+use toolwright_check::analysis;
 use toolwright_check::lock::{Refusal, ServerType};
 use toolwright_check::sqlite::Schema;
 use toolwright_plan::{Driver, Kind};
@@ -74,20 +76,57 @@ pub struct Column {
     pub name: String,
     /// Its kind, or the server's type if that is not supported.
     pub kind: Result<Kind, ServerType>,
+    /// The type that a tool must declare for it, since the schema does not tell.
+    pub declared: Option<&'static str>,
 }
 
 /// The tables of the SQLite database at `path`, whose schema is `schema`.
 pub fn of_sqlite(path: &Path, schema: &Schema) -> Result<Vec<Table>, String> {
     let read = || {
         let connection = rusqlite::Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        connection.prepare(SQLITE)?.query_map([], |row| row.try_into())?.collect::<Result<Vec<Row>, _>>()
+        let rows =
+            connection.prepare(SQLITE)?.query_map([], |row| row.try_into())?.collect::<Result<Vec<Row>, _>>();
+        rows.map(|rows| (connection, rows))
     };
-    tables(read().map_err(|error| error.to_string())?, |table| {
-        let analysis = schema.analyze(&format!("SELECT * FROM {table}"));
-        let columns = analysis.map(|analysis| analysis.columns).map_err(|fault| fault.message);
-        Ok(columns.map(|columns| {
-            columns.into_iter().map(|c| Column { name: c.name, kind: Ok(c.ty.kind) }).collect()
-        }))
+    let (connection, rows) = read().map_err(|error| error.to_string())?;
+    let columns_of =
+        |table: &str| schema.analyze(&format!("SELECT * FROM {table}")).map(|found| found.columns);
+    let mut stored = HashMap::new();
+    for (_, table, ..) in rows.iter().filter(|(_, _, is_view, _)| !is_view) {
+        for column in columns_of(table).into_iter().flatten().filter(|column| column.is_date) {
+            stored.extend(
+                stored_as(&connection, table, &column.name).map(|ty| ((table.clone(), column.name), ty)),
+            );
+        }
+    }
+    // An empty column, or a view's, is taken to be like the others, if those agree.
+    let usual = stored.values().next().copied().filter(|first| stored.values().all(|ty| ty == first));
+    tables(rows, |table| {
+        let column = |column: analysis::Column| {
+            let declared = match column.is_date {
+                true => stored.get(&(table.to_owned(), column.name.clone())).copied().or(usual),
+                false => (column.ty.kind == Kind::Scalar).then_some("any"),
+            };
+            Column {
+                name: column.name,
+                kind: Ok(column.ty.kind),
+                declared: declared.filter(|ty| *ty != "string"),
+            }
+        };
+        Ok(columns_of(table).map(|all| all.into_iter().map(column).collect()).map_err(|fault| fault.message))
+    })
+}
+
+/// The type of the dates in a column's first rows. Prisma, for one, stores them as integers.
+fn stored_as(connection: &rusqlite::Connection, table: &str, column: &str) -> Option<&'static str> {
+    let column = column.replace('"', "\"\"");
+    let query = format!(
+        r#"SELECT max(typeof(a)) FROM (SELECT "{column}" AS a FROM {table} LIMIT 1000) WHERE a NOTNULL"#
+    );
+    Some(match &*connection.query_row(&query, [], |row| row.get::<_, String>(0)).ok()? {
+        "integer" => "integer",
+        "real" => "number",
+        _ => "string",
     })
 }
 
@@ -121,10 +160,8 @@ fn columns_on_server(
             Some(readable) => readable.iter().find(|(name, _)| *name == column.name)?.1,
             None => false,
         };
-        Some(Column {
-            name: column.name,
-            kind: column.ty.kind(driver).filter(|_| !is_nested).ok_or(column.ty),
-        })
+        let kind = column.ty.kind(driver).filter(|_| !is_nested).ok_or(column.ty);
+        Some(Column { name: column.name, declared: (kind == Ok(Kind::Scalar)).then_some("any"), kind })
     });
     Ok(Ok(columns.collect()))
 }

@@ -91,8 +91,9 @@ impl Writer {
             }
         }
         select.push(format!("FROM {}", table.sql));
-        let is_untyped = |one: &&Selected| one.column.kind == Ok(Kind::Scalar);
-        let untyped: Vec<_> = selected.iter().filter(is_untyped).map(|one| scalar(&one.label)).collect();
+        let declaration =
+            |name: &str, one: &Selected| Some(format!("{}: {}", scalar(name), one.column.declared?));
+        let declared: Vec<_> = selected.iter().filter_map(|one| declaration(&one.label, one)).collect();
         let what = format!("the {} {}", if table.is_view { "view" } else { "table" }, table.name);
 
         let order: Vec<_> = key.iter().map(|one| one.value.as_str()).collect();
@@ -101,7 +102,7 @@ impl Writer {
             select.iter().cloned().chain(order).chain(["LIMIT :limit OFFSET :offset".into()]).collect();
         self.tool(&format!("list_{stem}"), &format!("Lists rows of {what}, a page at a time"), &lines);
         self.yaml += "    params:\n      limit: {default: 20, minimum: 1, maximum: 100}\n      offset: {default: 0, minimum: 0}\n";
-        self.dynamic("columns", &untyped);
+        self.declare("columns", &declared);
         self.lists.push(format!("list_{stem}"));
 
         if !key.is_empty() {
@@ -111,9 +112,9 @@ impl Writer {
             self.tool(&format!("get_{stem}"), &format!("Gets one row of {what} by its key"), &select);
             self.yaml += "    returns: optional\n";
             let params: Vec<_> =
-                key.into_iter().filter(is_untyped).map(|one| scalar(&names::snake(&one.label))).collect();
-            self.dynamic("params", &params);
-            self.dynamic("columns", &untyped);
+                key.iter().filter_map(|one| declaration(&names::snake(&one.label), one)).collect();
+            self.declare("params", &params);
+            self.declare("columns", &declared);
         }
     }
 
@@ -172,10 +173,9 @@ impl Writer {
         );
     }
 
-    /// Declares that values which SQLite gives no type may have any.
-    fn dynamic(&mut self, key: &str, names: &[String]) {
-        if !names.is_empty() {
-            let _ = writeln!(self.yaml, "    {key}: {{{}: any}}", names.join(": any, "));
+    fn declare(&mut self, key: &str, entries: &[String]) {
+        if !entries.is_empty() {
+            let _ = writeln!(self.yaml, "    {key}: {{{}}}", entries.join(", "));
         }
     }
 

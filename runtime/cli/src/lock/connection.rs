@@ -6,6 +6,7 @@ use std::time::Duration;
 use sqlx::ConnectOptions;
 use sqlx::mysql::MySqlConnectOptions;
 use sqlx::postgres::PgConnectOptions;
+use toolwright::__private::connect_options;
 use toolwright_check::lock::{Refusal, Server};
 use toolwright_plan::Driver;
 
@@ -25,13 +26,19 @@ impl Connection {
     /// Connects as a tool would. The error holds no part of the URL that may be secret.
     pub fn open(url: &str) -> Result<Self, String> {
         let opened = match Driver::of_url(url) {
-            Some(Driver::Postgres) => {
-                let options: PgConnectOptions = options(url, Driver::Postgres)?;
+            Some(driver @ Driver::Postgres) => {
+                let (options, ..) =
+                    connect_options::<PgConnectOptions>(url, driver).map_err(|e| e.to_string())?;
                 wait(options.connect()).map(|connection| Self::Postgres(Postgres(connection)))
             }
-            Some(Driver::Mysql) => {
-                let options: MySqlConnectOptions = options(url, Driver::Mysql)?;
-                wait(options.connect()).map(|connection| Self::Mysql(Mysql::new(connection)))
+            Some(driver @ Driver::Mysql) => {
+                let (options, settings, _) =
+                    connect_options::<MySqlConnectOptions>(url, driver).map_err(|e| e.to_string())?;
+                wait(async {
+                    let mut connection = options.connect().await?;
+                    settings.apply(&mut connection).await?;
+                    Ok(Self::Mysql(Mysql::new(connection)))
+                })
             }
             _ => return Err("its URL starts with neither `postgres://` nor `mysql://`".to_owned()),
         };
@@ -51,12 +58,6 @@ impl Connection {
             Self::Mysql(server) => server,
         }
     }
-}
-
-fn options<O: ConnectOptions>(url: &str, driver: Driver) -> Result<O, String> {
-    toolwright::__private::connect_options(url, driver)
-        .map(|(options, _)| options)
-        .map_err(|error| error.to_string())
 }
 
 /// Waits for a server's answer. Call it from a thread of tokio's blocking pool.

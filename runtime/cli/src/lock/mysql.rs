@@ -33,6 +33,15 @@ const COLUMNS: &str = "\
     SELECT CAST(COLUMN_NAME AS CHAR) FROM information_schema.COLUMNS
     WHERE TABLE_SCHEMA = DATABASE() AND INSTR(?, TABLE_NAME) > 0 ORDER BY 1";
 
+/// An `ENUM` starts as its first value, a `TIMESTAMP` may start as now, and a trigger may fill any column.
+const REQUIRED: &str = "\
+    SELECT CAST(c.COLUMN_NAME AS CHAR) FROM information_schema.COLUMNS c, information_schema.TABLES t
+    WHERE c.TABLE_SCHEMA = ? AND c.TABLE_NAME = ? AND t.TABLE_SCHEMA = ? AND t.TABLE_NAME = ? AND t.TABLE_TYPE <> 'VIEW'
+      AND IS_NULLABLE = 'NO' AND COLUMN_DEFAULT IS NULL AND EXTRA = '' AND DATA_TYPE NOT IN ('enum', 'timestamp')
+      AND NOT EXISTS (SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ?
+                      AND EVENT_MANIPULATION = 'INSERT' AND ACTION_TIMING = 'BEFORE')
+    ORDER BY ORDINAL_POSITION";
+
 const UNKNOWN_COLUMN: u16 = 1054;
 const SYNTAX_ERROR: u16 = 1064;
 const UNKNOWN_TABLE: u16 = 1146;
@@ -153,6 +162,27 @@ impl Server for Mysql {
         let statement = prepared.map_err(|error| self.refusal(sql, error))?;
         let columns = statement.columns().iter().map(|column| self.column(column));
         Ok(Prepared { params: Vec::new(), columns: columns.collect::<Result<_, _>>()? })
+    }
+
+    /// MySQL finds a statement's faults as it prepares it.
+    fn plan(&mut self, _: &str) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn required_columns(&mut self, table: &str) -> Result<Vec<String>, Refusal> {
+        // The server says which table the name means.
+        let select = AssertSqlSafe(format!("SELECT * FROM {table}")).into_sql_str();
+        let origin = match wait(self.connection.prepare(select)) {
+            Err(sqlx::Error::Database(_)) => None,
+            other => other.map_err(lost)?.columns().first().map(Column::origin),
+        };
+        let Some((schema, table)) =
+            origin.as_ref().and_then(|origin| origin.table_column()?.table.split_once('.'))
+        else {
+            return Ok(Vec::new());
+        };
+        let query = (0..3).fold(sqlx::query_scalar(REQUIRED), |query, _| query.bind(schema).bind(table));
+        wait(query.fetch_all(&mut self.connection)).map_err(lost)
     }
 
     fn transparent_views(&mut self) -> Result<Vec<String>, Refusal> {

@@ -31,7 +31,19 @@ const TABLES: &str = "\
     SELECT relname::text FROM pg_class
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND pg_table_is_visible(oid) ORDER BY 1";
 
+/// A trigger, a rule or a domain may give a column its value.
+const REQUIRED: &str = "\
+    SELECT attname::text FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_type t ON t.oid = atttypid
+    WHERE attrelid = to_regclass($1) AND relkind IN ('r', 'p') AND NOT relhasrules AND attnum > 0 AND NOT attisdropped
+      AND attnotnull AND NOT atthasdef AND attidentity = '' AND typdefault IS NULL
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = attrelid AND tgtype & 7 = 7)
+    ORDER BY attnum";
+
 const UNDEFINED_TABLE: &str = "42P01";
+
+/// A conflict target with no index, a join or a lock that cannot be done, and a relation that cannot be changed.
+/// Planning can also fail for reasons of this session's, such as its privileges or a setting that it lacks.
+const UNPLANNABLE: [&str; 3] = ["42P10", "0A000", "42809"];
 
 /// A connection to PostgreSQL.
 pub struct Postgres(pub PgConnection);
@@ -102,6 +114,36 @@ impl Server for Postgres {
             Ok(PreparedColumn { name: column.name().to_owned(), ty, origin: self.origin(column)? })
         });
         Ok(Prepared { params, columns: columns.collect::<Result<_, _>>()? })
+    }
+
+    fn plan(&mut self, sql: &str) -> Result<(), Refusal> {
+        // Planning may call a stable function, which is kept from writing.
+        wait(self.0.execute("START TRANSACTION READ ONLY")).map_err(lost)?;
+        let planned = wait(async {
+            let explain = AssertSqlSafe(format!("EXPLAIN (COSTS OFF) {sql}")).into_sql_str();
+            let statement = self.0.prepare(explain).await?;
+            let markers = statement.parameters().and_then(Either::left).unwrap_or_default();
+            markers
+                .iter()
+                .fold(statement.query(), |query, _| query.bind(None::<i32>))
+                .execute(&mut self.0)
+                .await
+        });
+        let refused = match planned {
+            Err(sqlx::Error::Database(refused)) => Some(refused),
+            other => other.map(|_| None).map_err(lost)?,
+        };
+        wait(self.0.execute("ROLLBACK")).map_err(lost)?;
+        match refused.filter(|refused| refused.code().is_some_and(|code| UNPLANNABLE.contains(&&*code))) {
+            Some(refused) => {
+                Err(Refusal::Invalid { message: refused.message().to_owned(), offset: None, hint: None })
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn required_columns(&mut self, table: &str) -> Result<Vec<String>, Refusal> {
+        wait(sqlx::query_scalar(REQUIRED).bind(table).fetch_all(&mut self.0)).map_err(lost)
     }
 
     /// PostgreSQL names a view's own column as the origin, and that is never `NOT NULL`.

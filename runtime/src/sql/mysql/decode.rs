@@ -8,8 +8,13 @@ use crate::sql::column::widen;
 use crate::types::{Date, DateTime, Decimal, Time};
 use crate::value::{Datum, IntoDatum};
 
-/// The value, or else what it is.
-pub(super) fn decode(row: &MySqlRow, index: usize, planned: Option<&Kind>) -> Result<Datum, String> {
+/// The value, or else what it is. The session's zone is `offset` seconds east of UTC.
+pub(super) fn decode(
+    row: &MySqlRow,
+    index: usize,
+    planned: Option<&Kind>,
+    offset: i32,
+) -> Result<Datum, String> {
     let value = row.try_get_raw(index).map_err(|error| error.to_string())?;
     // Only NULL has no bytes. sqlx's own `is_null` is also true of `0000-00-00`.
     let Ok(bytes) = <&[u8] as Decode<MySql>>::decode(value) else { return Ok(Datum::Null) };
@@ -23,11 +28,11 @@ pub(super) fn decode(row: &MySqlRow, index: usize, planned: Option<&Kind>) -> Re
             let number = str::from_utf8(bytes).ok().and_then(|text| text.parse().ok());
             number.map(Datum::Float).ok_or_else(|| "a `DECIMAL` that is not valid".to_owned())
         }
-        name => value_of(bytes, info).ok_or_else(|| format!("a `{name}` that is not valid")),
+        name => value_of(bytes, info, offset).ok_or_else(|| format!("a `{name}` that is not valid")),
     }
 }
 
-fn value_of(bytes: &[u8], info: &MySqlTypeInfo) -> Option<Datum> {
+fn value_of(bytes: &[u8], info: &MySqlTypeInfo, offset: i32) -> Option<Datum> {
     let text = || str::from_utf8(bytes).ok();
     Some(match info.name() {
         "BOOLEAN" if matches!(bytes, [0 | 1]) => Datum::Bool(bytes == [1]),
@@ -44,7 +49,7 @@ fn value_of(bytes: &[u8], info: &MySqlTypeInfo) -> Option<Datum> {
         "JSON" => Datum::json(serde_json::from_slice(bytes).ok()?),
         "DATE" => date_time(bytes)?.date().into_datum(),
         "DATETIME" => date_time(bytes)?.into_datum(),
-        "TIMESTAMP" => date_time(bytes)?.and_utc().into_datum(),
+        "TIMESTAMP" => super::later(date_time(bytes)?, -offset).and_utc().into_datum(),
         "TIME" => time(bytes)?.into_datum(),
         "ENUM" | "SET" => Datum::Text(text()?.to_owned()),
         // The name says "binary" for text with a `_bin` collation too.

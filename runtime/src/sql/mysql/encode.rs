@@ -35,7 +35,13 @@ impl Encode<'_, MySql> for Decimal<'_> {
 const MAX_DIGITS: usize = 66;
 
 /// An untyped number or boolean is sent as text, unless its place `takes_number`.
-pub(super) fn add(arguments: &mut MySqlArguments, argument: &Argument, takes_number: bool) -> Result<()> {
+/// An instant is sent as the time in the session's zone, `offset` seconds east of UTC.
+pub(super) fn add(
+    arguments: &mut MySqlArguments,
+    argument: &Argument,
+    takes_number: bool,
+    offset: i32,
+) -> Result<()> {
     let beyond = || argument.refused(format_args!("must be {} that MySQL can hold", argument.ty.kind));
     let is_held =
         |date: Date| date == Date::ZERO || date.ymd().is_some_and(|(year, ..)| (0..=9999).contains(&year));
@@ -57,7 +63,8 @@ pub(super) fn add(arguments: &mut MySqlArguments, argument: &Argument, takes_num
         },
         (Datum::Text(text), Kind::Date) if !Date::read(text).is_some_and(is_held) => return Err(beyond()),
         (Datum::Text(text), Kind::DateTime | Kind::Timestamp) => {
-            let value = DateTime::read(text).or_else(|| Timestamp::read(text).map(Timestamp::utc));
+            let value =
+                DateTime::read(text).or_else(|| Some(super::later(Timestamp::read(text)?.utc(), offset)));
             let value = value.filter(|value| is_held(value.date())).ok_or_else(beyond)?;
             arguments.add(format!("{} {}", value.date(), value.time()))
         }

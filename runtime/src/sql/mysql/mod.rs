@@ -11,8 +11,9 @@ use sqlx::{AssertSqlSafe, Column, Executor, MySql, Row};
 use toolwright_plan::{Driver, Rendered};
 
 use super::Request;
-use super::server::{Dialect, Fault, Gathered, Refusal, Session, gather};
+use super::server::{Dialect, Fault, Gathered, Refusal, Session, Settings, gather};
 use crate::ErrorKind;
+use crate::types::{DateTime, Timestamp};
 
 const IDENTIFY: &str = "SELECT CAST(CONNECTION_ID() AS SIGNED), CAST(CONCAT(@@hostname, ':', @@port) AS CHAR), CAST(0 AS DECIMAL)";
 const NO_SUCH_THREAD: u16 = 1094;
@@ -25,15 +26,18 @@ impl Dialect for MySql {
         options.get_socket().map_or_else(tcp, |socket| socket.display().to_string())
     }
 
-    async fn identify(connection: &mut MySqlConnection, is_ours: bool) -> sqlx::Result<Session> {
-        if is_ours {
-            // A `TIMESTAMP` travels in the session's zone, whatever the URL has asked for.
-            connection.execute("SET time_zone = '+00:00', autocommit = 1").await?;
+    async fn identify(
+        connection: &mut MySqlConnection,
+        settings: Option<&Settings>,
+    ) -> sqlx::Result<Session> {
+        if let Some(settings) = settings {
+            settings.apply(connection).await?;
         }
+        let offset = settings.map_or(0, |settings| settings.offset);
         let row = sqlx::query(IDENTIFY).fetch_one(connection).await?;
         let decimal = row.try_column(2)?.type_info();
         encode::DECIMAL.get_or_init(|| decimal.clone());
-        Ok(Session { id: row.try_get(0)?, server: row.try_get(1)? })
+        Ok(Session { id: row.try_get(0)?, server: row.try_get(1)?, offset })
     }
 
     async fn control(connection: &mut MySqlConnection, sql: &'static str) -> sqlx::Result<()> {
@@ -42,6 +46,7 @@ impl Dialect for MySql {
 
     async fn execute(
         connection: &mut MySqlConnection,
+        offset: i32,
         request: &Request,
         rendered: &Rendered,
         to_the_end: bool,
@@ -49,19 +54,19 @@ impl Dialect for MySql {
         let mut arguments = MySqlArguments::default();
         for bind in &rendered.binds {
             let takes_number = bind.param >= request.arguments.len();
-            encode::add(&mut arguments, &request.argument(*bind, Driver::Mysql), takes_number)?;
+            encode::add(&mut arguments, &request.argument(*bind, Driver::Mysql), takes_number, offset)?;
         }
         let stream =
             connection.fetch_many(sqlx::query_with(AssertSqlSafe(rendered.text.as_str()), arguments));
         let planned = request.statement.sql.columns.as_deref().unwrap_or_default();
         let read = |row: &MySqlRow, index: usize| {
-            decode::decode(row, index, planned.get(index).map(|field| &field.ty.kind))
+            decode::decode(row, index, planned.get(index).map(|field| &field.ty.kind), offset)
         };
         Ok(gather(stream, request, to_the_end, MySqlQueryResult::rows_affected, read).await?)
     }
 
     async fn cancel(connection: &mut MySqlConnection, session: &Session, _: &str) -> sqlx::Result<()> {
-        let here = Self::identify(connection, false).await?;
+        let here = Self::identify(connection, None).await?;
         if here.server != session.server {
             return Err(sqlx::Error::Protocol("the URL now leads to another server".into()));
         }
@@ -84,6 +89,11 @@ impl Dialect for MySql {
             _ => Refusal::Other(ErrorKind::Failed),
         }
     }
+}
+
+/// What a clock shows this many seconds after `time`. The zero date stays as it is.
+fn later(time: DateTime, seconds: i32) -> DateTime {
+    Timestamp::new(time, -seconds).map_or(time, Timestamp::utc)
 }
 
 fn number(error: &dyn DatabaseError) -> u16 {

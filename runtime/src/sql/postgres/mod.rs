@@ -11,7 +11,7 @@ use sqlx::{Arguments, AssertSqlSafe, Column, Either, Executor, Postgres, Row, Sq
 use toolwright_plan::{Driver, Rendered};
 
 use super::Request;
-use super::server::{Dialect, Fault, Gathered, Refusal, Session, gather};
+use super::server::{Dialect, Fault, Gathered, Refusal, Session, Settings, gather};
 use crate::value::Datum;
 use crate::{Error, ErrorKind};
 
@@ -31,8 +31,14 @@ impl Dialect for Postgres {
         options.get_socket().map_or_else(tcp, |socket| socket.display().to_string())
     }
 
-    async fn identify(connection: &mut PgConnection, is_ours: bool) -> sqlx::Result<Session> {
-        if is_ours && connection.server_version_num() >= Some(140_000) {
+    async fn identify(connection: &mut PgConnection, settings: Option<&Settings>) -> sqlx::Result<Session> {
+        if let Some(zone) = settings.and_then(|settings| settings.zone.as_deref()) {
+            sqlx::query("SELECT set_config('TimeZone', $1, false)")
+                .bind(zone)
+                .execute(&mut *connection)
+                .await?;
+        }
+        if settings.is_some() && connection.server_version_num() >= Some(140_000) {
             // A server on Windows refuses it.
             let _ = connection.execute(WATCH_CLIENT).await;
         }
@@ -46,6 +52,7 @@ impl Dialect for Postgres {
 
     async fn execute(
         connection: &mut PgConnection,
+        _: i32,
         request: &Request,
         rendered: &Rendered,
         to_the_end: bool,

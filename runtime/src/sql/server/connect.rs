@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::fault::{cause, refusal};
 use super::lease::{Held, Lease, State};
 use super::url::connect_options;
-use super::{Dialect, Options, Refusal, Session};
+use super::{Dialect, Options, Refusal, Session, Settings};
 use crate::sql::Request;
 use crate::sql::pool::Pool;
 use crate::{Error, ErrorKind, Result};
@@ -28,7 +28,7 @@ const FULL: Duration = Duration::from_secs(3);
 const SUSPICION: Duration = Duration::from_millis(500);
 
 pub(super) enum Connector<D: Dialect> {
-    Own { options: Options<D>, password: SecretString, pool: Pool<Idle<D>> },
+    Own { options: Options<D>, settings: Settings, password: SecretString, pool: Pool<Idle<D>> },
     Borrowed { pool: sqlx::Pool<D>, last_look: Mutex<Option<(Instant, Result<()>)>> },
 }
 
@@ -47,11 +47,11 @@ impl<D: Dialect> Idle<D> {
 
 impl<D: Dialect> Connector<D> {
     pub fn at(url: &str, connections: usize) -> Result<Self> {
-        let (options, url) = connect_options(url, D::DRIVER)?;
+        let (options, settings, url) = connect_options(url, D::DRIVER)?;
         let in_query = url.query_pairs().find(|(key, _)| key == "password").map(|(_, password)| password);
         let password =
             in_query.unwrap_or_else(|| percent_decode_str(url.password().unwrap_or("")).decode_utf8_lossy());
-        Ok(Self::Own { options, password: (&*password).into(), pool: Pool::new(connections) })
+        Ok(Self::Own { options, settings, password: (&*password).into(), pool: Pool::new(connections) })
     }
 
     pub fn of_pool(pool: sqlx::Pool<D>) -> Self {
@@ -76,7 +76,7 @@ impl<D: Dialect> Connector<D> {
             Self::Borrowed { pool, last_look } => {
                 let connection = Box::pin(self.borrow(pool, last_look, request)).await?;
                 let mut lease = lease(Held::Borrowed(connection), Session::default(), None);
-                let session = Box::pin(D::identify(lease.connection(), false)).await;
+                let session = Box::pin(D::identify(lease.connection(), None)).await;
                 lease.session = session.map_err(|error| self.unreachable(&error))?;
                 Ok(lease)
             }
@@ -135,7 +135,8 @@ impl<D: Dialect> Connector<D> {
 
     async fn connect(&self) -> sqlx::Result<Idle<D>> {
         let mut connection = self.options().connect().await?;
-        let session = D::identify(&mut connection, true).await?;
+        let settings = if let Self::Own { settings, .. } = self { Some(settings) } else { None };
+        let session = D::identify(&mut connection, settings).await?;
         Ok(Idle { connection, session, since: None })
     }
 

@@ -4,6 +4,7 @@ mod connect;
 mod fault;
 mod gather;
 mod lease;
+mod settings;
 mod url;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use connect::Connector;
 pub(super) use fault::Fault;
 pub(super) use gather::{Gathered, gather};
 use lease::{Lease, State};
+pub(super) use settings::Settings;
 use sqlx::Connection;
 use sqlx::error::DatabaseError;
 use toolwright_plan::{Driver, Rendered, Returns};
@@ -39,10 +41,10 @@ pub(crate) trait Dialect: sqlx::Database {
     /// Where the options lead, for messages.
     fn address(options: &Options<Self>) -> String;
 
-    /// Asks how the server knows this connection. One that `is_ours` may have its settings changed.
+    /// Asks how the server knows this connection. One that is ours is first given its `settings`.
     fn identify(
         connection: &mut Self::Connection,
-        is_ours: bool,
+        settings: Option<&Settings>,
     ) -> impl Future<Output = sqlx::Result<Session>> + Send;
 
     /// Runs a statement that begins or ends a transaction.
@@ -51,9 +53,10 @@ pub(crate) trait Dialect: sqlx::Database {
         sql: &'static str,
     ) -> impl Future<Output = sqlx::Result<()>> + Send;
 
-    /// Binds the arguments, runs the statement and [`gather`]s its rows.
+    /// Binds the arguments, runs the statement and [`gather`]s its rows. `offset` is the [`Session`]'s.
     fn execute(
         connection: &mut Self::Connection,
+        offset: i32,
         request: &Request,
         rendered: &Rendered,
         to_the_end: bool,
@@ -77,6 +80,8 @@ pub(crate) struct Session {
     /// Tells this server from another at the same address, where an id alone could be someone else's.
     #[cfg_attr(not(feature = "mysql"), allow(dead_code))]
     pub server: String,
+    /// How many seconds east of UTC the zone is in which instants travel.
+    pub offset: i32,
 }
 
 /// Why a server refused.
@@ -233,7 +238,8 @@ async fn attempt<D: Dialect>(
     lease.state = State::Running;
     *progress = if manner == Manner::Procedure { Progress::MayBeApplied } else { Progress::Sent };
     let to_the_end = matches!(manner, Manner::Write | Manner::Procedure);
-    let result = match D::execute(lease.connection(), request, rendered, to_the_end).await {
+    let offset = lease.session.offset;
+    let result = match D::execute(lease.connection(), offset, request, rendered, to_the_end).await {
         Ok(Gathered { result, is_over: false }) => return Ok(result?),
         Ok(Gathered { result, is_over: true }) => result.map_err(Fault::Result),
         Err(Fault::Driver(error)) if error.as_database_error().is_none() => return Err(error.into()),

@@ -4,6 +4,7 @@ use sqlx::ConnectOptions;
 use toolwright_plan::Driver;
 use url::Url;
 
+use super::settings::{Settings, is_zone};
 use crate::{Error, Result};
 
 /// Whether a `/`, `?` or `#` in the password has made its start the port, which messages show.
@@ -12,8 +13,8 @@ fn has_split_password(url: &Url) -> bool {
     [Some(url.path()), query, url.fragment()].into_iter().flatten().any(|part| part.contains('@'))
 }
 
-/// The options that a server's URL gives, and the URL itself.
-pub fn connect_options<O: ConnectOptions>(url: &str, driver: Driver) -> Result<(O, Url)> {
+/// The options and the settings that a server's URL gives, and the URL itself.
+pub fn connect_options<O: ConnectOptions>(url: &str, driver: Driver) -> Result<(O, Settings, Url)> {
     // The parsers' own messages can repeat a part of the password.
     let invalid = || {
         Error::unavailable(format_args!(
@@ -21,12 +22,19 @@ pub fn connect_options<O: ConnectOptions>(url: &str, driver: Driver) -> Result<(
             driver
         ))
     };
-    let url = Url::parse(url).ok().filter(|url| !has_split_password(url)).ok_or_else(invalid)?;
-    if let Some(fault) = url.query_pairs().find_map(|(key, value)| tls_fault(&key, &value, driver)) {
-        return Err(Error::unavailable(format_args!("its URL is not a valid {driver} URL: {fault}")));
+    let mut url = Url::parse(url).ok().filter(|url| !has_split_password(url)).ok_or_else(invalid)?;
+    let settings = match url.query_pairs().find_map(|(key, value)| tls_fault(&key, &value, driver)) {
+        Some(fault) => Err(fault),
+        None => Settings::of(&url, driver),
+    };
+    let settings = settings
+        .map_err(|fault| Error::unavailable(format_args!("its URL is not a valid {driver} URL: {fault}")))?;
+    if settings.zone.is_some() {
+        let others: Vec<_> = url.query_pairs().into_owned().filter(|(key, _)| !is_zone(key)).collect();
+        url.query_pairs_mut().clear().extend_pairs(others);
     }
     let options = O::from_url(&url).map_err(|_| wrong_option::<O>(&url, driver).unwrap_or_else(invalid))?;
-    Ok((options.disable_statement_logging(), url))
+    Ok((options.disable_statement_logging(), settings, url))
 }
 
 /// Names the option that the driver refuses. It ignores those that it does not know, so the name is no secret.

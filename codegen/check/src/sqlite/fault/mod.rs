@@ -105,7 +105,8 @@ impl Refused<'_> {
         } else if let Some(name) = quoted_string(error) {
             self.unknown_column(name, at, true)
         } else if let Some(name) = said.strip_prefix("no such column: ") {
-            self.unknown_column(name, at, false)
+            // `ALTER TABLE` puts the name in quotes.
+            self.unknown_column(between(name, "\"", "\"").unwrap_or(name), at, false)
         } else if let Some(name) = said.strip_prefix("no such table: ") {
             self.unknown_table(name)
         } else if let Some(name) = said.strip_prefix("no such function: ") {

@@ -23,7 +23,7 @@ pub(super) fn column(declared: &str) -> Value {
         "BIGSERIAL",
     ];
     let declared = declared.to_ascii_uppercase();
-    let has = |words: &[&str]| declared.split([' ', '(', '_', '\t', '\n']).any(|word| words.contains(&word));
+    let has = |words: &[&str]| has_word(&declared, words);
     let any = Value::UNKNOWN.not_null();
     let decimal = |limit: f64| Value { real: Some((-limit, limit)), ..Value::INTEGER };
     match affinity(&declared) {
@@ -38,11 +38,20 @@ pub(super) fn column(declared: &str) -> Value {
                 declared.split(['(', ',', ')']).nth(1).and_then(|digits| digits.trim().parse().ok());
             decimal(precision.map_or(f64::MAX, |digits: i32| 10f64.powi(digits.max(38)).min(f64::MAX)))
         }
-        Affinity::Numeric if has(&["DATE", "DATETIME", "TIME", "TIMESTAMP", "TIMESTAMPTZ"]) => Value::TEXT,
+        Affinity::Numeric if is_date(&declared) => Value::TEXT,
         Affinity::Numeric if has(&["BYTEA", "BINARY", "VARBINARY"]) => Value::BLOB,
-        Affinity::Numeric if has(&["JSON"]) => Value { meaning: Meaning::Json, ..any },
+        Affinity::Numeric if has(&["JSON", "JSONB"]) => Value { meaning: Meaning::Json, ..any },
         Affinity::Integer | Affinity::Numeric => any,
     }
+}
+
+/// Whether it names a date or a time, for which SQLite has no type of its own.
+pub(super) fn is_date(declared: &str) -> bool {
+    has_word(&declared.to_ascii_uppercase(), &["DATE", "DATETIME", "TIME", "TIMESTAMP", "TIMESTAMPTZ"])
+}
+
+fn has_word(upper_case: &str, words: &[&str]) -> bool {
+    upper_case.split([' ', '(', '_', '\t', '\n']).any(|word| words.contains(&word))
 }
 
 pub(super) fn cast(value: Value, name: &str) -> Value {

@@ -91,6 +91,9 @@ impl<'a> Walk<'a> {
         let (full, value) = (format!("{}.{}", target.table.name, column.name), term.value);
         let refuses_null =
             if column.is_rowid { !is_new } else { column.not_null && !target.falls_back(column) };
+        if refuses_null {
+            self.params.require(term);
+        }
         let is_real = value.is_numeric() && value.integer.is_none() && !term.is_whole();
         let (message, help) = if value.null && value.is_only_null() && refuses_null {
             (format!("`{full}` is NOT NULL and is given NULL, so {}", target.outcome()), "give it a value")

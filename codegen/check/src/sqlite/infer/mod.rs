@@ -40,29 +40,37 @@ use crate::analysis::ParamUse;
 const MAX_VISITS: usize = 2_000_000;
 const MAX_DEPTH: usize = 1_200;
 
-/// The parameters of `sql`, the types of its `width` columns, and the doubts about what it stores.
+/// What a statement takes and gives.
+pub(super) struct Inferred<T> {
+    pub params: BTreeMap<String, ParamUse>,
+    /// What each column holds, and whether it shows a date column.
+    pub columns: Vec<(T, bool)>,
+    /// The doubts about what it stores.
+    pub doubts: Vec<Doubt>,
+}
+
+/// Follows `sql`, which has `width` columns.
 pub(super) fn statement(
     connection: &Connection,
     catalog: &Catalog,
     sql: &str,
     width: usize,
-) -> (BTreeMap<String, ParamUse>, Vec<Type>, Vec<Doubt>) {
-    let (params, values, doubts) = follow(connection, catalog, sql, width);
-    (params, values.into_iter().map(Value::ty).collect(), doubts)
+) -> Inferred<Type> {
+    let Inferred { params, columns, doubts } = follow(connection, catalog, sql, width);
+    Inferred {
+        params,
+        columns: columns.into_iter().map(|(value, is_date)| (value.ty(), is_date)).collect(),
+        doubts,
+    }
 }
 
 /// For each column, whether an overflow can make it a real though nothing else can.
 #[cfg(test)]
 pub(super) fn overflows(connection: &Connection, catalog: &Catalog, sql: &str, width: usize) -> Vec<bool> {
-    follow(connection, catalog, sql, width).1.iter().map(|value| value.real_is_overflow).collect()
+    follow(connection, catalog, sql, width).columns.iter().map(|(value, _)| value.real_is_overflow).collect()
 }
 
-fn follow(
-    connection: &Connection,
-    catalog: &Catalog,
-    sql: &str,
-    width: usize,
-) -> (BTreeMap<String, ParamUse>, Vec<Value>, Vec<Doubt>) {
+fn follow(connection: &Connection, catalog: &Catalog, sql: &str, width: usize) -> Inferred<Value> {
     let arena = Bump::new();
     let mut walk = Walk {
         arena: &arena,
@@ -81,18 +89,21 @@ fn follow(
         Some(Stmt::Select(select)) => Some(walk.select(select, Env::default()).fields),
         other => other.and_then(|other| walk.write(other)),
     };
-    let values = match fields {
+    let columns = match fields {
         Some(fields) if !walk.lost && fields.len() == width => {
-            fields.iter().map(|field| field.term.value).collect()
+            let terms = fields.iter().map(|field| &field.term);
+            terms.map(|term| (term.value, term.hint.as_ref().is_some_and(|hint| hint.is_date))).collect()
         }
-        _ => vec![Value::UNKNOWN; width],
+        _ => vec![(Value::UNKNOWN, false); width],
     };
     let mut params = walk.params.finish();
     if walk.lost {
         walk.doubts.clear();
-        params.values_mut().for_each(|told| (told.meets_text, told.meets_number) = (false, false));
+        params
+            .values_mut()
+            .for_each(|told| (told.meets_text, told.meets_number, told.needs_value) = (false, false, false));
     }
-    (params, values, walk.doubts)
+    Inferred { params, columns, doubts: walk.doubts }
 }
 
 /// One pass over a statement.

@@ -27,6 +27,8 @@ pub(super) struct Hint {
     pub kind: Kind,
     pub weight: Weight,
     pub column: Option<Rc<str>>,
+    /// Whether that column is declared as a date or a time.
+    pub is_date: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,7 +53,7 @@ pub(super) enum Route {
 
 impl Hint {
     pub fn new(kind: Kind, weight: Weight) -> Self {
-        Self { kind, weight, column: None }
+        Self { kind, weight, column: None, is_date: false }
     }
 }
 
@@ -130,6 +132,8 @@ struct Evidence {
     null_is_useless: bool,
     /// It goes to a place where NULL is an error.
     null_is_refused: bool,
+    /// It does so for certain, whatever triggers and conflict clauses there are.
+    needs_value: bool,
     meets_text: bool,
     meets_number: bool,
 }
@@ -208,6 +212,11 @@ impl<'a> Params<'a> {
         });
     }
 
+    /// A NULL for `term` fails the statement.
+    pub fn require(&mut self, term: &Term<'a>) {
+        self.mark(term, |evidence| evidence.needs_value = true);
+    }
+
     /// The statement says what happens when `term` is NULL.
     pub fn provide_for(&mut self, term: &Term<'a>) {
         self.mark(term, |evidence| evidence.provided_for = true);
@@ -225,6 +234,8 @@ impl<'a> Params<'a> {
             let nullable = evidence.null_is_meant && !evidence.null_is_useless && !evidence.null_is_refused;
             let found = ParamUse {
                 column: hint.as_ref().and_then(|hint| hint.column.as_deref()).map(str::to_owned),
+                is_date: hint.as_ref().is_some_and(|hint| hint.is_date),
+                needs_value: evidence.needs_value && !evidence.provided_for,
                 ty: hint.map(|hint| Type::from(hint.kind).nullable(nullable)),
                 optional: evidence.provided_for && !evidence.null_is_refused,
                 meets_text: evidence.meets_text,
@@ -243,7 +254,9 @@ fn reconcile(old: Hint, new: Hint) -> Hint {
     match (narrowness(&old.kind), narrowness(&new.kind)) {
         _ if old.weight > new.weight => old,
         _ if old.weight < new.weight => new,
-        _ if old.kind == new.kind => Hint { column: old.column.or(new.column), ..new },
+        _ if old.kind == new.kind => {
+            Hint { column: old.column.or(new.column), is_date: old.is_date || new.is_date, ..new }
+        }
         (Some(a), Some(b)) if a > b => old,
         (Some(_), Some(_)) => new,
         _ => Hint::new(Kind::Scalar, old.weight),

@@ -47,6 +47,7 @@ impl<'a> Walk<'a> {
             });
             if let Some(hint) = &mut term.hint {
                 hint.column = Some(format!("{}.{}", table.name, column.name).into());
+                hint.is_date = declared::is_date(&column.declared);
             }
             let role = match column {
                 TableColumn { hidden: true, .. } => Role::Hidden,
