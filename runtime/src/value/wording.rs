@@ -29,7 +29,7 @@ impl fmt::Display for Shown<'_> {
                 write!(f, ", not {:?}..", clipped(text))
             }
             Value::Number(number) if *self.kind == Kind::Decimal && may_be_rounded(number) => {
-                f.write_str(", and one with over 15 digits is exact only as a string")
+                f.write_str(", and one with over 15 digits must be rounded, or come as a string")
             }
             Value::Array(_) => f.write_str(", not an array"),
             Value::Object(_) => f.write_str(", not an object"),

@@ -100,7 +100,7 @@ async fn a_reply_that_cannot_be_read_is_an_error() {
         (
             Reply::bytes("application/json", "0.1234567890123456789"),
             "output: {format: decimal}",
-            "only as a string",
+            "come as a string",
         ),
         (Reply::bytes("image/png", *b"\x89PNG\xff"), "", "binary data"),
         (Reply::text("any bytes").header("content-encoding", "br"), "", "in the encoding `br`"),

@@ -98,10 +98,10 @@ fn each_table_of_a_sqlite_database_gets_tools() {
 }
 
 #[test]
-fn dates_are_read_as_a_sqlite_database_stores_them() {
+fn dates_and_json_are_read_as_a_sqlite_database_stores_them() {
     let folder = Folder::with(&[]);
-    let script = "CREATE TABLE a (at DATETIME PRIMARY KEY, empty DATETIME, doc JSONB); CREATE VIEW v AS SELECT at FROM a;
-                  INSERT INTO a VALUES (1735689600000, NULL, '[1]');";
+    let script = "CREATE TABLE a (at DATETIME PRIMARY KEY, empty DATETIME, doc JSONB, packed JSON); CREATE VIEW v AS SELECT at FROM a;
+                  INSERT INTO a VALUES (1735689600000, NULL, '[1]', jsonb('[2]'));";
     rusqlite::Connection::open(folder.path("app.db")).unwrap().execute_batch(script).unwrap();
     succeeded(run(toolwright!(folder, "init", "app", "--from", "sqlite:app.db")));
     let call =
@@ -110,7 +110,10 @@ fn dates_are_read_as_a_sqlite_database_stores_them() {
     assert_eq!(call(&["list_v"]).json()["rows"], json!([{"at": at}]));
     let change = |sql| rusqlite::Connection::open(folder.path("app.db")).unwrap().execute_batch(sql).unwrap();
     change("UPDATE a SET empty = 5");
-    assert_eq!(call(&["get_a", &format!("at={at}")]).json(), json!({"at": at, "empty": 5, "doc": [1]}));
+    assert_eq!(
+        call(&["get_a", &format!("at={at}")]).json(),
+        json!({"at": at, "empty": 5, "doc": [1], "packed": [2]})
+    );
     change("UPDATE a SET doc = jsonb(doc)");
     assert!(call(&["list_a"]).stderr.contains("`doc` should hold"));
 }

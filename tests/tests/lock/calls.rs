@@ -232,7 +232,7 @@ async fn the_url_sets_the_session_s_time_zone_and_instants_stay_the_same() {
             Driver::Postgres,
             "timestamptz",
             &["timezone=Asia/Tokyo", "options=-c%20TimeZone%3DAsia/Tokyo"],
-            "timezone=+09:00",
+            "timezone=UTC%2B9",
         ),
         (Driver::Mysql, "timestamp NULL", &["timezone=%2B09:00", "timezone=+09:00"], "timezone=Asia/Tokyo"),
     ];

@@ -109,11 +109,12 @@ async fn what_postgres_refuses_only_when_it_plans_is_found_and_nothing_runs() {
         "SELECT count(*) AS n FROM a",
         "INSERT INTO a VALUES (2, :n) ON CONFLICT (name) DO NOTHING",
         "SELECT id FROM a WHERE id = current_setting('app.unset')::int",
+        "SELECT a.id FROM a LEFT JOIN a b ON b.tag = a.tag WHERE b.id = :id FOR UPDATE; -- an inner join, in effect",
         "TRUNCATE a RESTART IDENTITY",
         "REFRESH MATERIALIZED VIEW m",
         "EXPLAIN ANALYZE DELETE FROM a",
     ]);
-    assert_ran(lock(&folder, &database, &[]), 0, "6 tools");
+    assert_ran(lock(&folder, &database, &[]), 0, "7 tools");
     assert_eq!(
         run(toolwright!(folder, "tools", "call", "t0").env("APP_DB", &database.url)).json()["rows"][0]["n"],
         1

@@ -17,6 +17,7 @@ const SCHEMA: &str = "
 /// A statement, and `!` for each column that is never NULL or `?` for an option.
 const BOTH: &[(&str, &str)] = &[
     ("SELECT * FROM a", "!!??"),
+    ("SELECT 1 n, 'x' y, NULLIF(1, 1) z", "!!?"),
     ("SELECT a.name, b.id, note FROM a JOIN b ON b.a_id = a.id", "!!?"),
     (
         "SELECT count(*) AS n, count(note) AS m, max(id) AS x, coalesce(sum(id), 0) AS s FROM a WHERE id < 0",

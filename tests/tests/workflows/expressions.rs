@@ -112,13 +112,20 @@ async fn only_values_of_one_sort_have_an_order() {
 
 #[tokio::test]
 async fn a_block_that_holds_one_expression_is_that_expression() {
-    let document = "nodes: [{name: e, type: echo}]
+    let document = "nodes:
+  - name: e
+    type: slowly
+    inputs:
+      millis: '{{ 0.0 }}'
+      text: |
+        {{ [1] }}
 outputs:
+  input: '{{ e }}'
   folded: >
     {{ 1 + 1 }}
   text: |
     is {{ 1 + 1 }}
   quoted: \"{{ 1 + 1 }}\\n\"";
     let outputs = run(document, json!({})).await.unwrap().outputs;
-    assert_eq!(Value::from(outputs), json!({"folded": 2, "text": "is 2\n", "quoted": "2\n"}));
+    assert_eq!(Value::from(outputs), json!({"input": "[1]", "folded": 2, "text": "is 2\n", "quoted": "2\n"}));
 }

@@ -43,7 +43,7 @@ fn answer(
     let tokens = hints.tokens;
     let mut prepared = describe(server, marked, hints)?;
 
-    server.plan(&marked.sql)?;
+    server.plan(&marked.sql, prepared.params.len())?;
     for table in hints.emptied() {
         server.prepare(&format!("SELECT 1 FROM {table}")).map_err(|refusal| match refusal {
             Refusal::Invalid { message, hint, .. } => Refusal::Invalid { message, offset: None, hint },

@@ -185,24 +185,31 @@ impl<'t, 'a> Hints<'t, 'a> {
         Some(format!("SELECT {} FROM {}", self.sql(clause(self.tokens, "RETURNING")?), self.sql(table)))
     }
 
-    /// The table of an `INSERT` that lists its columns, and those.
-    pub fn inserted_columns(&self) -> Option<(String, Vec<&'a str>)> {
+    /// The table of an `INSERT` that lists its columns, and those. With `IGNORE`, MySQL fills in the others.
+    pub fn inserted_columns(&self) -> Option<(String, Vec<String>)> {
         let (table, rest) = self.insert_target()?;
         let rest = if rest.first()?.is("AS") { rest.get(2..)? } else { rest };
-        let list = rest.get(1..closing(rest, 0)).filter(|_| rest[0].is("("))?;
-        let name = |item: &[Token<'a>]| if let [name] = item { Some(name.name()) } else { None };
+        let ignores = self.tokens.iter().take(3).any(|token| token.is("IGNORE"));
+        let list = rest.get(1..closing(rest, 0)).filter(|_| rest[0].is("(") && !ignores)?;
+        let name = |item: &[Token]| match item {
+            [name] if name.class == Class::Quoted => {
+                Some(name.name().replace(&name.text[..1].repeat(2), &name.text[..1]))
+            }
+            [name] => Some(name.text.to_owned()),
+            _ => None,
+        };
         Some((self.sql(table), items(list).into_iter().map(name).collect::<Option<_>>()?))
     }
 
     /// The tables of a `TRUNCATE` or a `REFRESH`, which a server looks for only when it runs one.
     pub fn emptied(&self) -> Vec<String> {
-        let Some((_, rest)) = self.tokens.split_first().filter(|(verb, _)| verb.is_any("TRUNCATE REFRESH"))
-        else {
-            return Vec::new();
+        let rest = match self.tokens {
+            [verb, rest @ ..] if verb.is("TRUNCATE") => rest,
+            [verb, _, _, rest @ ..] if verb.is("REFRESH") => rest,
+            _ => return Vec::new(),
         };
         let table = |item: &[Token]| {
-            let item =
-                &item[item.iter().position(|t| !t.is_any("TABLE ONLY MATERIALIZED VIEW CONCURRENTLY"))?..];
+            let item = &item[item.iter().position(|token| !token.is_any("TABLE ONLY CONCURRENTLY"))?..];
             Some(self.sql(&item[..path_length(item)])).filter(|name| !name.is_empty())
         };
         items(rest).into_iter().filter_map(table).collect()

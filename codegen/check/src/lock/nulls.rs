@@ -161,6 +161,9 @@ fn kept_tables<'a>(tokens: &[Token<'a>]) -> Vec<(Token<'a>, Token<'a>)> {
 fn without_alias<'t, 'a>(item: &'t [Token<'a>]) -> &'t [Token<'a>] {
     match item {
         [expression @ .., word, _] if word.is("AS") => expression,
+        [constant, alias] if alias.is_name() && matches!(constant.class, Class::Number | Class::String) => {
+            &item[..1]
+        }
         [.., last, alias] if alias.is_name() && (last.is(")") || last.is_name()) && !last.is("OVER") => {
             &item[..item.len() - 1]
         }

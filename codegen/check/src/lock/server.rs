@@ -32,7 +32,7 @@ pub trait Server {
     fn prepare(&mut self, sql: &str) -> Result<Prepared, Refusal>;
 
     /// Finds the faults of a prepared statement that show only when the server plans it.
-    fn plan(&mut self, sql: &str) -> Result<(), Refusal>;
+    fn plan(&mut self, sql: &str, markers: usize) -> Result<(), Refusal>;
 
     /// The columns that an `INSERT` must give a value. `table` is as a statement writes it.
     fn required_columns(&mut self, table: &str) -> Result<Vec<String>, Refusal>;

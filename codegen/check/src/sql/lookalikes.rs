@@ -69,15 +69,15 @@ pub fn as_keys<'a>(tokens: &[Token<'a>]) -> Vec<(&'a str, SqlFault)> {
 
 /// The warning for each `||` between two conditions. MySQL's own client takes it for `OR`, and a tool's connection does not.
 pub fn between_conditions(tokens: &[Token]) -> Vec<SqlFault> {
-    fn compares<'a>(side: impl Iterator<Item = &'a Token<'a>>) -> bool {
-        const ENDS: &str =
-            "SELECT FROM WHERE ON HAVING AND OR WHEN THEN ELSE END SET GROUP ORDER LIMIT , ( )";
-        side.take(32).take_while(|token| !token.is_any(ENDS)).any(|token| token.is_any("= < > LIKE IS"))
-    }
-    let is_pipes = |at: &usize| tokens[*at - 1].is("|") && tokens[*at].is("|");
-    let places = (1..tokens.len()).filter(is_pipes);
-    places
-        .filter(|&at| compares(tokens[..at].iter().rev()) && compares(tokens[at..].iter()))
+    const ENDS: &str = "SELECT FROM WHERE ON HAVING AND OR WHEN THEN ELSE END SET GROUP ORDER LIMIT , ( )";
+    let is_arrow = |at: usize| tokens[..at].last().is_some_and(|before| before.is_any("- >"));
+    let compares = |side: &mut dyn Iterator<Item = usize>| {
+        let mut side = side.take(32).take_while(|at| !tokens[*at].is_any(ENDS));
+        side.any(|at| tokens[at].is_any("= < LIKE IS") || tokens[at].is(">") && !is_arrow(at))
+    };
+    (1..tokens.len())
+        .filter(|&at| tokens[at - 1].is("|") && tokens[at].is("|"))
+        .filter(|&at| compares(&mut (0..at).rev()) && compares(&mut (at..tokens.len())))
         .map(|at| SqlFault {
             message: "`||` joins text here, and does not mean `OR`".to_owned(),
             range: Some(tokens[at - 1].start..tokens[at].range().end),

@@ -140,11 +140,13 @@ impl One<'_> {
         // Only a JSON column takes any JSON value; elsewhere `any` is any scalar.
         let found = found.or(stated.filter(|ty| ty.kind == Kind::Any).map(|_| Kind::Scalar.into()));
         if let (Some(ty), Some(found), false) = (&mut written.ty, &found, declared.broken) {
+            let is_date = self.told().is_some_and(|told| told.is_date);
             let kind = match (&ty.kind, is_list) {
                 (Kind::Any, true) => Some(found.kind.clone()),
-                (kind, _) if self.told().is_some_and(|told| told.is_date) && kinds::can_be_epoch(kind) => {
-                    Some(kind.clone())
+                (Kind::Array(item), true) if is_date && kinds::can_be_epoch(&item.kind) => {
+                    Some(ty.kind.clone())
                 }
+                (kind, _) if is_date && kinds::can_be_epoch(kind) => Some(kind.clone()),
                 (kind, _) => kinds::param(kind, &found.kind, self.findings.driver),
             };
             match kind {

@@ -122,7 +122,7 @@ impl<'a> Arguments<'a> {
     pub fn check_texts(&self, report: &mut Report) {
         let may_be_absent = |index: &usize| {
             let field = &self.all[*index].param.field;
-            field.ty.nullable || field.optional && field.default.is_none()
+            (field.ty.nullable || field.optional) && field.default.is_none()
         };
         let (mut is_sent, mut lost_with) = (vec![false; self.all.len()], vec![None; self.all.len()]);
         for text in &self.texts {

@@ -197,7 +197,7 @@ fn place(
                     .help(format!("did you mean `{{{name}}}`? If they are two parameters, declare both")),
             );
         }
-        let is_in_path = |part: &Part| matches!(part, Part::Text(text) if text.split(['/', '?']).any(|segment| segment.strip_prefix(':') == Some(name)));
+        let is_in_path = |part: &Part| matches!(part, Part::Text(text) if text.split(['/', '?']).skip(1).any(|segment| segment.strip_prefix(':') == Some(name)));
         if declared.place.is_none() && http.url.0.iter().any(is_in_path) {
             let fault = Diagnostic::warning(format!("`:{name}` in the URL is text, not the parameter"));
             report.push(fault.at(name.span()).help(format!("for the parameter, write `{{{name}}}`")));
@@ -266,12 +266,18 @@ fn mislabelled_body(http: &Http) -> Option<Diagnostic> {
     let (_, value) = http.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("content-type"))?;
     let [Part::Text(text)] = &value.0[..] else { return None };
     let media_type = text.split(';').next()?.trim().to_ascii_lowercase();
-    let (sent, help) = match (&http.body.as_ref()?.format, media_type.as_str()) {
+    let body = http.body.as_ref()?;
+    let (sent, help) = match (&body.format, media_type.as_str()) {
         (BodyFormat::Json, "application/x-www-form-urlencoded") => {
             ("JSON", "write `content_type: form` in place of the header")
         }
         (BodyFormat::Json, "multipart/form-data") => {
             ("JSON", "a body is JSON or, with `content_type: form`, a URL-encoded form")
+        }
+        (BodyFormat::Json, other)
+            if !other.contains("json") && matches!(body.tree, JsonTemplate::Param(_)) =>
+        {
+            ("JSON", "a string would be sent in quotes; for a body of plain text, write a native tool")
         }
         (BodyFormat::Form, "application/json" | "multipart/form-data") => {
             ("a URL-encoded form", "remove the header: `content_type` sets it")

@@ -351,7 +351,7 @@ impl<'a> Check<'a, '_> {
 fn condition(given: &Given, scope: &mut Scope<'_, '_>) -> Expression {
     let faults = scope.report.faults();
     let (expression, known) = match given {
-        Given::Template(text) => scope.template(text, false),
+        Given::Template(text) => scope.template(text, &Kind::Boolean),
         _ => scope.value(given, &Type::default(), "`when`"),
     };
     if let Some(fault) = known.lacks_rows("`when`") {

@@ -144,7 +144,12 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             Expr::Const(constant) if constant.value.kind() == minijinja::value::ValueKind::Bool => {
                 Kind::Boolean.into()
             }
-            Expr::Const(constant) if constant.value.is_number() => Kind::Float.into(),
+            // `2.0` may stand for an integer.
+            Expr::Const(constant)
+                if f64::try_from(constant.value.clone()).is_ok_and(|n| n.fract() != 0.0) =>
+            {
+                Kind::Float.into()
+            }
             Expr::Const(_) => Known::any(),
             Expr::GetAttr(attr) => self.member(expr, &attr.expr, attr.name, self.place_of(attr.name)),
             Expr::GetItem(item) => match key_of(&item.subscript_expr) {

@@ -147,7 +147,7 @@ impl<'a, 'r> Scope<'a, 'r> {
             }
             (Given::Constant(value), _) => return self.constant(value, want, what),
             (Given::Reference(path), _) => self.reference(path),
-            (Given::Template(text), kind) => self.template(text, matches!(kind, Kind::String | Kind::Any)),
+            (Given::Template(text), kind) => self.template(text, kind),
             (Given::List(items, _), kind) => {
                 let (any, what) = (Type::default(), format!("an item of {what}"));
                 let want = if let Kind::Array(item) = kind { item } else { &any };
@@ -259,9 +259,10 @@ impl<'a, 'r> Scope<'a, 'r> {
         (Expression::Path(root, keys), known)
     }
 
-    /// Blanks around one `{{ }}` make it text only where `takes_text`, and never in a block.
-    pub fn template(&mut self, text: &Word, takes_text: bool) -> Checked<'a> {
-        let takes_text = takes_text && !matches!(text, Word::Written(text) if text.is_block());
+    /// Blanks around one `{{ }}` make it text only where text is welcome. A block's line end is never a part of that text.
+    pub fn template(&mut self, text: &Word, want: &Kind) -> Checked<'a> {
+        let is_block = matches!(text, Word::Written(text) if text.is_block());
+        let takes_text = *want == Kind::String || *want == Kind::Any && !is_block;
         let parsed = complexity::scan(text).and_then(|inside| {
             let syntax = SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default();
             let parsed = parse(text, "", syntax).map_err(|error| {
@@ -278,12 +279,15 @@ impl<'a, 'r> Scope<'a, 'r> {
             }
         };
         let Stmt::Template(template) = &parsed else { return refused() };
-        let is_padding = |part: &&Stmt<'_>| matches!(part, Stmt::EmitRaw(raw) if raw.raw.is_empty() || !takes_text && raw.raw.trim().is_empty());
-        let mut parts = template.children.iter().filter(|part| !is_padding(part));
-        let alone = match (parts.next(), parts.next()) {
+        let is_blank = |part: &&Stmt<'_>| matches!(part, Stmt::EmitRaw(raw) if raw.raw.trim().is_empty());
+        let mut parts = template.children.iter().filter(|part| !is_blank(part));
+        let single = match (parts.next(), parts.next()) {
             (Some(Stmt::EmitExpr(emit)), None) => Some(&emit.expr),
             _ => None,
         };
+        let has_blanks =
+            template.children.iter().any(|part| matches!(part, Stmt::EmitRaw(raw) if !raw.raw.is_empty()));
+        let alone = single.filter(|_| !(takes_text && has_blanks));
         let (locals, roots, aliases) = (vec![Vec::new()], Vec::new(), Vec::new());
         let mut walk = Walk { scope: self, text, locals, branches: 0, roots, aliases };
         let known = alone.map(|expr| walk.infer(expr)).unwrap_or_else(|| {
@@ -300,6 +304,8 @@ impl<'a, 'r> Scope<'a, 'r> {
         }
         if alone.is_some() {
             source = format!("{{% set {RESULT} = ({}) %}}", source.get(inside).unwrap_or_default());
+        } else if single.is_some() && is_block {
+            source.truncate(source.trim_end().len());
         }
         roots.sort_unstable();
         roots.dedup();

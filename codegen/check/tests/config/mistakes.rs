@@ -180,6 +180,7 @@ fn in_http_tools() {
         method: POST, body: [1], params: {a: int}
         method: POST, body: {a: {b: 1}}, content_type: form
         method: POST, content_type: text/xml
+        method: POST, headers: {Content-Type: text/plain}, body: "{text}"
         method: POST, retries: 2
         method: HEAD, body: {a: 1}
         retries: -1

@@ -22,6 +22,7 @@ fn a_declaration_adds_to_what_is_inferred() {
         (if_given, "{from: baggage.p}", Kind::String, false, None),
         (if_given, "{from: baggage.p, required: false}", Kind::String, true, None),
         ("INSERT INTO orders VALUES (:p, 1, '', 1, '', 1)", "{required: false}", Kind::I64, true, None),
+        ("UPDATE orders SET status = :p WHERE :p <> ''", "{required: false}", Kind::String, true, None),
         (if_given, "{required: true}", Kind::String, false, None),
         (if_given, "{enum: [paid], required: false}", Kind::Enum(vec!["paid".into()]), true, None),
         ("SELECT id FROM orders WHERE extra = :p", "{default: true}", Kind::Boolean, true, Some(json!(true))),
@@ -109,6 +110,7 @@ fn only_a_date_column_can_be_declared_a_number() {
         (&signature.params[0].field.ty.kind, &sql.columns.as_ref().unwrap()[0].ty.kind),
         (&Kind::I64, &Kind::Float)
     );
+    project.check("SELECT name FROM t WHERE at IN (:a)", "params: {a: {items: integer}}").tool();
     project.check("SELECT date(at) AS m FROM t WHERE at > :a", keys).assert_only(
         Error,
         "number",
@@ -142,4 +144,20 @@ fn an_unchecked_statement_tells_what_its_words_do() {
     assert_eq!(project.check("UPDATE t SET a = 1", "").tool().1.returns, Returns::Affected);
     assert!(!project.check("SELECT transfer(1, 2)", "").tool().0.read_only);
     project.check("BEGIN", "").assert_only(Error, "BEGIN", "cannot start");
+}
+
+#[test]
+fn mysql_s_pipes_are_warned_of_only_between_conditions() {
+    let project = Project::new("{url: 'mysql://localhost/app'}", &[]);
+    for (sql, is_warned_of) in [
+        ("SELECT 1 FROM t WHERE a = 1 || b > 2", true),
+        ("SELECT 1 FROM t WHERE a LIKE '%' || :q || '%' AND b = 1", false),
+        ("UPDATE t SET a = b->>'$.c' || b->'$.d' WHERE a = 1", false),
+    ] {
+        assert_eq!(
+            project.check(sql, "").0.report.to_string().contains("does not mean `OR`"),
+            is_warned_of,
+            "{sql}"
+        );
+    }
 }

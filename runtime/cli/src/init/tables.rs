@@ -1,6 +1,6 @@
 //! Finds the tables of a database, their keys and their columns.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use rusqlite::OpenFlags;
@@ -78,6 +78,8 @@ pub struct Column {
     pub kind: Result<Kind, ServerType>,
     /// The type that a tool must declare for it, since the schema does not tell.
     pub declared: Option<&'static str>,
+    /// Whether it holds SQLite's binary form of JSON.
+    pub is_binary_json: bool,
 }
 
 /// The tables of the SQLite database at `path`, whose schema is `schema`.
@@ -91,43 +93,43 @@ pub fn of_sqlite(path: &Path, schema: &Schema) -> Result<Vec<Table>, String> {
     let (connection, rows) = read().map_err(|error| error.to_string())?;
     let columns_of =
         |table: &str| schema.analyze(&format!("SELECT * FROM {table}")).map(|found| found.columns);
-    let mut stored = HashMap::new();
+    let (mut dates, mut binary_json) = (HashMap::new(), HashSet::new());
     for (_, table, ..) in rows.iter().filter(|(_, _, is_view, _)| !is_view) {
-        for column in columns_of(table).into_iter().flatten().filter(|column| column.is_date) {
-            stored.extend(
-                stored_as(&connection, table, &column.name).map(|ty| ((table.clone(), column.name), ty)),
-            );
+        for column in columns_of(table).into_iter().flatten() {
+            let classes = || stored_classes(&connection, table, &column.name);
+            if column.is_date {
+                let types = [("text", "string"), ("real", "number"), ("integer", "integer")];
+                let classes = classes();
+                let ty = types.into_iter().find(|(class, _)| classes.contains(class));
+                dates.extend(ty.map(|(_, ty)| ((table.clone(), column.name), ty)));
+            } else if column.ty.kind == Kind::Any && classes().contains("blob") {
+                binary_json.insert((table.clone(), column.name));
+            }
         }
     }
-    // An empty column, or a view's, is taken to be like the others, if those agree.
-    let usual = stored.values().next().copied().filter(|first| stored.values().all(|ty| ty == first));
+    // An empty date column, or a view's, is taken to be like the others, if those agree.
+    let usual = dates.values().next().copied().filter(|first| dates.values().all(|ty| ty == first));
     tables(rows, |table| {
         let column = |column: analysis::Column| {
+            let key = (table.to_owned(), column.name);
+            let is_binary_json = binary_json.contains(&key);
             let declared = match column.is_date {
-                true => stored.get(&(table.to_owned(), column.name.clone())).copied().or(usual),
-                false => (column.ty.kind == Kind::Scalar).then_some("any"),
+                true => dates.get(&key).copied().or(usual).filter(|ty| *ty != "string"),
+                false => (column.ty.kind == Kind::Scalar || is_binary_json).then_some("any"),
             };
-            Column {
-                name: column.name,
-                kind: Ok(column.ty.kind),
-                declared: declared.filter(|ty| *ty != "string"),
-            }
+            Column { name: key.1, kind: Ok(column.ty.kind), declared, is_binary_json }
         };
         Ok(columns_of(table).map(|all| all.into_iter().map(column).collect()).map_err(|fault| fault.message))
     })
 }
 
-/// The type of the dates in a column's first rows. Prisma, for one, stores them as integers.
-fn stored_as(connection: &rusqlite::Connection, table: &str, column: &str) -> Option<&'static str> {
+/// The storage classes in a column's first rows, between commas. Prisma, for one, stores dates as integers.
+fn stored_classes(connection: &rusqlite::Connection, table: &str, column: &str) -> String {
     let column = column.replace('"', "\"\"");
     let query = format!(
-        r#"SELECT max(typeof(a)) FROM (SELECT "{column}" AS a FROM {table} LIMIT 1000) WHERE a NOTNULL"#
+        r#"SELECT group_concat(DISTINCT a) FROM (SELECT typeof("{column}") AS a FROM {table} LIMIT 1000)"#
     );
-    Some(match &*connection.query_row(&query, [], |row| row.get::<_, String>(0)).ok()? {
-        "integer" => "integer",
-        "real" => "number",
-        _ => "string",
-    })
+    connection.query_row(&query, [], |row| row.get(0)).unwrap_or_default()
 }
 
 /// The tables of a server that the user may read.
@@ -161,7 +163,12 @@ fn columns_on_server(
             None => false,
         };
         let kind = column.ty.kind(driver).filter(|_| !is_nested).ok_or(column.ty);
-        Some(Column { name: column.name, declared: (kind == Ok(Kind::Scalar)).then_some("any"), kind })
+        Some(Column {
+            name: column.name,
+            declared: (kind == Ok(Kind::Scalar)).then_some("any"),
+            kind,
+            is_binary_json: false,
+        })
     });
     Ok(Ok(columns.collect()))
 }

@@ -78,7 +78,7 @@ impl Writer {
         }
         let mut select = vec![String::from("SELECT")];
         for (index, one) in selected.iter().enumerate() {
-            let is_bare = one.column.kind.is_ok() && one.label == one.column.name;
+            let is_bare = one.value == self.quoted(&one.label);
             let item = if is_bare {
                 one.value.clone()
             } else {
@@ -123,6 +123,7 @@ impl Writer {
         let one = |column: &'a Column| {
             let name = self.quoted(&column.name);
             let value = match (&column.kind, self.driver) {
+                _ if column.is_binary_json => format!("json({name})"),
                 (Ok(_), _) => name,
                 (Err(_), Driver::Postgres) => format!("{name}::text"),
                 (Err(ty), _) if ty.name == "geometry" => format!("ST_AsText({name})"),

@@ -165,7 +165,7 @@ impl Server for Mysql {
     }
 
     /// MySQL finds a statement's faults as it prepares it.
-    fn plan(&mut self, _: &str) -> Result<(), Refusal> {
+    fn plan(&mut self, _: &str, _: usize) -> Result<(), Refusal> {
         Ok(())
     }
 

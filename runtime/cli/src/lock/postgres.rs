@@ -1,5 +1,6 @@
 //! Asks PostgreSQL about statements, without running them.
 
+use sqlx::error::DatabaseError;
 use sqlx::postgres::types::Oid;
 use sqlx::postgres::{PgColumn, PgConnection, PgDatabaseError, PgErrorPosition, PgTypeInfo};
 use sqlx::{AssertSqlSafe, Column, Either, Executor, SqlSafeStr, Statement};
@@ -31,12 +32,13 @@ const TABLES: &str = "\
     SELECT relname::text FROM pg_class
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND pg_table_is_visible(oid) ORDER BY 1";
 
-/// A trigger, a rule or a domain may give a column its value.
+/// A rule, a domain, or a trigger before each row's insert (type 7) may give a column its value.
 const REQUIRED: &str = "\
     SELECT attname::text FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_type t ON t.oid = atttypid
     WHERE attrelid = to_regclass($1) AND relkind IN ('r', 'p') AND NOT relhasrules AND attnum > 0 AND NOT attisdropped
       AND attnotnull AND NOT atthasdef AND attidentity = '' AND typdefault IS NULL
-      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = attrelid AND tgtype & 7 = 7)
+      AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgtype & 7 = 7
+                      AND (tgrelid = attrelid OR tgrelid IN (SELECT relid FROM pg_partition_tree(attrelid))))
     ORDER BY attnum";
 
 const UNDEFINED_TABLE: &str = "42P01";
@@ -72,6 +74,14 @@ impl Postgres {
         let query = sqlx::query_as(ORIGIN).bind(table).bind(number);
         let found = wait(query.fetch_optional(&mut self.0)).map_err(lost)?;
         Ok(found.map(|(table, column, not_null)| Origin { table, column, not_null }))
+    }
+
+    /// Runs `sql`, and gives the server's refusal if there is one.
+    fn attempt(&mut self, sql: String) -> Result<Option<Box<dyn DatabaseError>>, Refusal> {
+        match wait(self.0.execute(AssertSqlSafe(sql))) {
+            Err(sqlx::Error::Database(refused)) => Ok(Some(refused)),
+            other => other.map(|_| None).map_err(lost),
+        }
     }
 
     fn refusal(&mut self, sql: &str, error: sqlx::Error) -> Refusal {
@@ -116,24 +126,20 @@ impl Server for Postgres {
         Ok(Prepared { params, columns: columns.collect::<Result<_, _>>()? })
     }
 
-    fn plan(&mut self, sql: &str) -> Result<(), Refusal> {
+    fn plan(&mut self, sql: &str, markers: usize) -> Result<(), Refusal> {
         // Planning may call a stable function, which is kept from writing.
-        wait(self.0.execute("START TRANSACTION READ ONLY")).map_err(lost)?;
-        let planned = wait(async {
-            let explain = AssertSqlSafe(format!("EXPLAIN (COSTS OFF) {sql}")).into_sql_str();
-            let statement = self.0.prepare(explain).await?;
-            let markers = statement.parameters().and_then(Either::left).unwrap_or_default();
-            markers
-                .iter()
-                .fold(statement.query(), |query, _| query.bind(None::<i32>))
-                .execute(&mut self.0)
-                .await
-        });
-        let refused = match planned {
-            Err(sqlx::Error::Database(refused)) => Some(refused),
-            other => other.map(|_| None).map_err(lost)?,
-        };
-        wait(self.0.execute("ROLLBACK")).map_err(lost)?;
+        self.attempt("START TRANSACTION READ ONLY".into())?;
+        let mut refused = None;
+        // A plan for these very NULLs could fail where one for any arguments does not.
+        if self.attempt("SET LOCAL plan_cache_mode = force_generic_plan".into())?.is_none()
+            && self.attempt(format!("PREPARE toolwright_plan AS {sql}"))?.is_none()
+        {
+            let nulls =
+                if markers == 0 { String::new() } else { format!("({})", vec!["NULL"; markers].join(", ")) };
+            refused = self.attempt(format!("SAVEPOINT s; EXPLAIN EXECUTE toolwright_plan{nulls}"))?;
+            self.attempt("ROLLBACK TO s; DEALLOCATE toolwright_plan".into())?;
+        }
+        self.attempt("ROLLBACK".into())?;
         match refused.filter(|refused| refused.code().is_some_and(|code| UNPLANNABLE.contains(&&*code))) {
             Some(refused) => {
                 Err(Refusal::Invalid { message: refused.message().to_owned(), offset: None, hint: None })

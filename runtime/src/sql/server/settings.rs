@@ -47,8 +47,8 @@ impl Settings {
             Some(_) if driver == Driver::Mysql => {
                 return Err("`timezone` takes an offset from UTC, such as `+09:00`".to_owned());
             }
-            // PostgreSQL would take `+09:00` for nine hours west.
-            Some((zone, _)) if zone.starts_with(['+', '-']) => {
+            // PostgreSQL would take `+09:00` and `UTC+9` for nine hours west.
+            Some((zone, _)) if !zone.contains('/') && zone.contains(|c: char| c.is_ascii_digit()) => {
                 return Err("`timezone` takes a name, such as `Asia/Tokyo`".to_owned());
             }
             _ => {}

@@ -235,7 +235,7 @@ impl<'a> Params<'a> {
             let found = ParamUse {
                 column: hint.as_ref().and_then(|hint| hint.column.as_deref()).map(str::to_owned),
                 is_date: hint.as_ref().is_some_and(|hint| hint.is_date),
-                needs_value: evidence.needs_value && !evidence.provided_for,
+                needs_value: evidence.needs_value && !evidence.provided_for && !evidence.null_is_useless,
                 ty: hint.map(|hint| Type::from(hint.kind).nullable(nullable)),
                 optional: evidence.provided_for && !evidence.null_is_refused,
                 meets_text: evidence.meets_text,
