@@ -5,6 +5,7 @@ mod channels;
 mod complexity;
 mod document;
 mod draft;
+mod filters;
 pub(crate) mod flows;
 mod graph;
 mod inference;

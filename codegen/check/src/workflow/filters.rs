@@ -1,0 +1,150 @@
+//! Follows types through a filter, and checks the names that its arguments hold.
+
+use minijinja::machinery::ast::{self, CallArg, Expr};
+use toolwright_plan::Kind;
+
+use super::inference::{Walk, exists, key_of, range_of};
+use super::known::Known;
+use super::operands;
+use crate::Diagnostic;
+
+const COMMON_FILTERS: &str = "abs batch bool capitalize count default dictsort first float format groupby indent int \
+    items join last length lines list lower map max min reject rejectattr replace reverse round select selectattr \
+    slice sort split string sum title tojson trim unique upper zip";
+
+const LIST_FILTERS: &str = "batch chain count first groupby join last length list map max min reject rejectattr \
+    reverse select selectattr slice sort sum unique zip";
+
+impl<'s, 'a> Walk<'s, 'a, '_> {
+    pub fn filter(&mut self, filter: &ast::Filter<'s>) -> Known<'a> {
+        let input = match &filter.expr {
+            Some(expr) if LIST_FILTERS.split(' ').any(|name| name == filter.name) => {
+                self.not_whole(expr, &format!("what `{}` is given", filter.name))
+            }
+            Some(expr) => self.infer(expr),
+            None => Known::any(),
+        };
+        let arguments = self.arguments(&filter.args);
+        self.named_by(filter);
+        if !exists("filter", filter.name) {
+            let fault = Diagnostic::error(format!("unknown filter `{}`", filter.name));
+            let help = (filter.name == "len").then(|| "did you mean `length`?".to_owned());
+            let fault = fault.suggest(filter.name, COMMON_FILTERS.split_whitespace()).maybe_help(help);
+            return self.fault(fault, self.place_of(filter.name));
+        }
+        let names_it_first = matches!(filter.name, "selectattr" | "rejectattr" | "groupby");
+        let attribute = filter.args.iter().enumerate().find_map(|(index, argument)| match argument {
+            CallArg::Kwarg("attribute", expr) => Some(expr),
+            CallArg::Pos(expr) if index == 0 && names_it_first => Some(expr),
+            _ => None,
+        });
+        let attribute = attribute.map(|expr| self.attribute(&input, expr));
+        let item = attribute.clone().unwrap_or_else(|| input.item());
+        if let Some(fault) = misuse(filter, &input, &item, &arguments) {
+            return self.fault(fault, self.place_of(filter.name));
+        }
+        let is_list = matches!(*input.kind, Kind::Array(_));
+        let may_be_null = input.nullable || input.kind.is_dynamic();
+        match filter.name {
+            "length" | "count" | "int" => Kind::I64.into(),
+            "float" => Kind::Float.into(),
+            "bool" => Kind::Boolean.into(),
+            "join" | "tojson" => Kind::String.into(),
+            "upper" | "lower" | "title" | "capitalize" | "trim" | "string" | "replace" | "format"
+            | "indent" => Known::from(Kind::String).or_null(may_be_null),
+            "split" | "lines" => Known::from(Kind::array(Kind::String)).or_null(may_be_null),
+            "batch" | "slice" if arguments.len() == 1 => Known::list_of(Known::list_of(input.item())),
+            "zip" => {
+                let parts = [&input].into_iter().chain(&arguments).map(|list| (None, list.item()));
+                Known::list_of(Known::tuple(parts.collect()))
+            }
+            "groupby" => {
+                let grouper = attribute.filter(|_| arguments.len() == 1).unwrap_or_else(Known::any);
+                let list = Known::list_of(input.item());
+                Known::list_of(Known::tuple(vec![(Some("grouper"), grouper), (Some("list"), list)]))
+            }
+            "first" | "last" | "min" | "max" => input.item().or_null(true),
+            "sort" | "reverse" | "unique" | "list" | "select" | "reject" | "selectattr" | "rejectattr"
+                if is_list =>
+            {
+                input
+            }
+            "map" => Kind::array(
+                attribute.filter(|_| filter.args.len() == 1).unwrap_or_else(Known::any).into_type(),
+            )
+            .into(),
+            // With an empty list to fall back on, the items are still the input's.
+            "default" | "d"
+                if is_list
+                    && matches!(filter.args.first(), Some(CallArg::Pos(Expr::List(list))) if list.items.is_empty()) =>
+            {
+                input
+            }
+            _ => Known::any(),
+        }
+    }
+
+    /// Checks the filter or test that `filter` is given by name.
+    fn named_by(&mut self, filter: &ast::Filter<'s>) {
+        let (sort, index) = match filter.name {
+            "map" => ("filter", 0),
+            "select" | "reject" => ("test", 0),
+            "selectattr" | "rejectattr" => ("test", 1),
+            _ => return,
+        };
+        let Some(CallArg::Pos(expr)) = filter.args.get(index) else { return };
+        let Some(name) = key_of(expr).filter(|name| !exists(sort, name)) else { return };
+        let fault = Diagnostic::error(format!("unknown {sort} `{name}`"));
+        let fault = match filter.name {
+            "map" => fault
+                .help(format!("for a field, write `map(attribute='{name}')`"))
+                .suggest(&name, COMMON_FILTERS.split_whitespace()),
+            "select" | "reject" => fault.help(format!("for a field, write `{}attr('{name}')`", filter.name)),
+            _ => fault.help("tests include `eq`, `ne`, `lt`, `le`, `gt`, `ge`, `in` and `none`"),
+        };
+        self.fault(fault, range_of(expr));
+    }
+
+    /// The part of each item of `list` that a filter's `attribute` names. `sort` takes several, between commas.
+    fn attribute(&mut self, list: &Known<'a>, expr: &Expr<'s>) -> Known<'a> {
+        let mut known = Known::any();
+        for path in key_of(expr).iter().flat_map(|paths| paths.split(',')) {
+            known = list.item();
+            for key in path.trim().split('.') {
+                known = known
+                    .member(key, "item", "field")
+                    .unwrap_or_else(|fault| self.fault(fault, range_of(expr)));
+            }
+        }
+        known
+    }
+}
+
+/// The fault of `filter` on `input`, of whose items it reads `item`.
+fn misuse(
+    filter: &ast::Filter<'_>,
+    input: &Known<'_>,
+    item: &Known<'_>,
+    arguments: &[Known<'_>],
+) -> Option<Diagnostic> {
+    let constant =
+        |index: usize| if let CallArg::Pos(expr) = filter.args.get(index)? { key_of(expr) } else { None };
+    let compared = |index: usize| {
+        let op = operands::operator_of(&constant(index)?)?;
+        operands::of_operator(op, &item.kind, &arguments.get(index + 1)?.kind, None)
+    };
+    match filter.name {
+        "select" | "reject" => compared(0),
+        "selectattr" | "rejectattr" => compared(1),
+        "format" => filter
+            .expr
+            .as_ref()
+            .and_then(key_of)
+            .filter(|text| !text.contains('%') && !arguments.is_empty())
+            .map(|_| {
+                Diagnostic::error("this text has no `%` for `format` to fill")
+                    .help("it is like printf: `'%.2f' | format(value)`")
+            }),
+        name => operands::of_filter(name, &input.kind, &item.kind),
+    }
+}
