@@ -1,6 +1,6 @@
 //! Statements that are typed from a lock file.
 
-use toolwright_check::Level::Error;
+use toolwright_check::Level::{Error, Warning};
 use toolwright_check::lock::LockFile;
 use toolwright_plan::{Integer, Kind, Type};
 
@@ -25,6 +25,14 @@ fn the_lock_types_a_statement_whatever_its_layout() {
     let columns: Vec<_> = sql.columns.iter().flatten().map(|column| column.ty.clone()).collect();
     let mood = Type::from(Kind::Enum(vec!["glad".into(), "sad".into()])).nullable(true);
     assert_eq!(columns, [i32.into(), mood, Kind::array(Type::from(Kind::String).nullable(true)).into()]);
+}
+
+#[test]
+fn the_lock_tells_what_an_insert_leaves_out() {
+    let project = project(&LOCK.replace("find:", "other:").replace("remember:", "find:"));
+    let outcome = project.check("INSERT INTO people (mood) VALUES (:mood)", "");
+    outcome.assert_only(Warning, "INSERT", "`tags` is NOT NULL");
+    assert!(outcome.tool().0.params[0].field.ty.nullable);
 }
 
 #[test]
