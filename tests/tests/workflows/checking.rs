@@ -130,6 +130,23 @@ fn one_mistake_gives_one_error_at_its_place() {
 }
 
 #[test]
+fn a_node_s_one_output_is_named_in_a_condition() {
+    #[toolwright::node]
+    fn approved() -> bool {
+        false
+    }
+    let compile = |names_it: bool| {
+        let mut workflow = Workflow::new("ship");
+        let approved = workflow.add_node("approved", APPROVED().node());
+        let condition = if names_it { approved.result().into() } else { Input::from(approved) };
+        workflow.add_node("ship", NodeSpec::new("echo").when(condition));
+        workflow.compile(&registry())
+    };
+    assert!(compile(false).unwrap_err().to_string().contains("`.result()`"));
+    compile(true).unwrap();
+}
+
+#[test]
 fn a_decimal_is_converted_before_it_counts_as_a_number() {
     let check = |expression: &str| {
         let inputs = json!({"a": {"format": "decimal"}, "all": {"items": {"format": "decimal"}}});

@@ -354,7 +354,7 @@ fn condition(given: &Given, scope: &mut Scope<'_, '_>) -> Expression {
         Given::Template(text) => scope.template(text, &Kind::Boolean),
         _ => scope.value(given, &Type::default(), "`when`"),
     };
-    if let Some(fault) = known.lacks_rows("`when`") {
+    if let Some(fault) = known.wraps("`when`") {
         scope.push(fault, given.span());
     }
     let is_condition = match &expression {

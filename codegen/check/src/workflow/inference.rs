@@ -95,10 +95,10 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         }
     }
 
-    /// Infers `expr`, which stands as `what` where a query's `.rows` is easily forgotten.
+    /// Infers `expr`, which stands as `what` where a `.rows` or a `.result` is easily forgotten.
     pub fn not_whole(&mut self, expr: &Expr<'s>, what: &str) -> Known<'a> {
         let known = self.infer(expr);
-        known.lacks_rows(what).map_or(known, |fault| self.fault(fault, range_of(expr)))
+        known.wraps(what).map_or(known, |fault| self.fault(fault, range_of(expr)))
     }
 
     pub fn infer(&mut self, expr: &Expr<'s>) -> Known<'a> {

@@ -47,14 +47,21 @@ impl<'a> Known<'a> {
         Self { inside: Some(Rc::new(Inside::Tuple(parts))), ..Self::any() }
     }
 
-    /// The fault of using a query's whole result as `what`. It is always true, and a loop over it gives its keys.
-    pub fn lacks_rows(&self, what: &str) -> Option<Diagnostic> {
+    /// The fault of using as `what` an object that only wraps what is meant: a query's rows, or a node's one output.
+    /// It is always true, and a loop over it gives its keys.
+    pub fn wraps(&self, what: &str) -> Option<Diagnostic> {
         let Kind::Object(fields) = &*self.kind else { return None };
         let has = |name: &str| fields.iter().any(|field| field.name == name);
-        (has("rows") && has("truncated")).then(|| {
-            Diagnostic::error(format!("{what} is a query's whole result, not its rows"))
-                .help("name one of its fields, such as `.rows`")
-        })
+        let (message, help) = match fields.len() {
+            1 if has("result") => {
+                ("a node's outputs, not its value", "add `.result`, or in Rust `.result()`")
+            }
+            _ if has("rows") && has("truncated") => {
+                ("a query's whole result, not its rows", "name one of its fields, such as `.rows`")
+            }
+            _ => return None,
+        };
+        Some(Diagnostic::error(format!("{what} is {message}")).help(help))
     }
 
     pub fn or_null(self, nullable: bool) -> Self {
