@@ -1,5 +1,6 @@
 //! Code that sees every call of a registry: approval before it, audit after it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
@@ -33,6 +34,17 @@ pub trait Hook: Send + Sync + 'static {
     /// or it was dropped. It is not async for the sake of the last, so it should not block.
     fn after(&self, call: &CallInfo<'_>, result: Result<&Value, &Error>) {
         let _ = (call, result);
+    }
+}
+
+/// So that the application can keep a handle on its hook.
+impl<H: Hook> Hook for Arc<H> {
+    fn before(&self, call: &CallInfo<'_>) -> impl Future<Output = Result<()>> + Send {
+        Hook::before(&**self, call)
+    }
+
+    fn after(&self, call: &CallInfo<'_>, result: Result<&Value, &Error>) {
+        Hook::after(&**self, call, result);
     }
 }
 

@@ -28,7 +28,7 @@ pub struct Type {
     /// The only numbers allowed; empty allows all. Strings use [`Kind::Enum`].
     #[serde(skip_serializing_if = "is_default")]
     pub allowed: Vec<Number>,
-    /// JSON Schema keywords from a Rust type or a remote server, shown to models but not enforced.
+    /// JSON Schema keywords from a Rust type or a remote server, shown to models. Only lengths and bounds are enforced.
     #[serde(skip_serializing_if = "is_default")]
     pub keywords: Map<String, Value>,
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 use toolwright_plan::Type;
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// A type to ask about.
 pub struct Probe<T>(pub PhantomData<fn() -> T>);
@@ -54,10 +54,23 @@ impl<T, E> Probed<Result<T, E>> {
     }
 }
 
+impl<T, E: AsRef<dyn std::error::Error + Send + Sync> + Display> Probed<Result<T, E>> {
+    /// An error such as anyhow's, with the kind of toolwright's own if that is its cause.
+    #[inline]
+    pub fn unboxed(self) -> Probed<Result<T>> {
+        Probed(self.0.map_err(|error| {
+            let outer: &dyn std::error::Error = error.as_ref();
+            let mut causes = std::iter::successors(Some(outer), |cause| cause.source());
+            match (outer.downcast_ref::<Error>(), causes.find_map(|cause| cause.downcast_ref::<Error>())) {
+                (Some(own), _) => own.clone(),
+                (None, cause) => Error::new(cause.map_or(ErrorKind::Failed, Error::kind), &error),
+            }
+        }))
+    }
+}
+
 fn own_error(error: &dyn Any) -> Option<&Error> {
-    let sendable = || error.downcast_ref::<Box<dyn std::error::Error + Send + Sync>>()?.downcast_ref();
-    let boxed = || error.downcast_ref::<Box<dyn std::error::Error>>()?.downcast_ref();
-    error.downcast_ref().or_else(sendable).or_else(boxed)
+    error.downcast_ref().or_else(|| error.downcast_ref::<Box<dyn std::error::Error>>()?.downcast_ref())
 }
 
 impl<T: Serialize> Probed<&T> {
@@ -96,7 +109,13 @@ pub trait OtherType: Sized {
 impl<T> OtherType for Probe<T> {}
 
 /// The answers for every other value.
-pub trait OtherValue<T> {
+pub trait OtherValue<T>: Sized {
+    /// The same.
+    #[inline]
+    fn unboxed(self) -> Self {
+        self
+    }
+
     /// A success.
     fn into_result(self) -> Result<T>;
     /// `null`.

@@ -1,5 +1,6 @@
 //! Checks JSON against a type, and coerces what models commonly get wrong.
 
+use std::cmp::Ordering::{Greater, Less};
 use std::fmt::{self, Write};
 
 use serde_json::{Map, Number, Value};
@@ -211,12 +212,42 @@ impl Conformer {
         match datum {
             Ok(datum) => {
                 self.bounds(&datum, ty, place);
+                if !ty.keywords.is_empty() && !self.is_reply {
+                    self.keywords(&datum, ty, place);
+                }
                 datum
             }
             Err(value) => {
                 let shown = Shown { value: &value, kind: &ty.kind, quoted: !self.is_reply };
                 self.fault_at(place, format_args!("must be {shown}"));
                 Datum::Null
+            }
+        }
+    }
+
+    /// The limits that only the schema of a Rust type or of a remote tool can have.
+    fn keywords(&mut self, datum: &Datum, ty: &Type, place: Place<'_>) {
+        for (key, bound) in ty.keywords.iter().filter_map(|(key, bound)| Some((key, bound.as_number()?))) {
+            let length = |length: usize| compare(&Datum::unsigned(length as u64), bound);
+            let (order, wrong, rule, unit) = match (key.as_str(), datum) {
+                ("minLength", Datum::Text(text)) => {
+                    (length(text.chars().count()), Less, "have at least", " characters")
+                }
+                ("maxLength", Datum::Text(text)) => {
+                    (length(text.chars().count()), Greater, "have at most", " characters")
+                }
+                ("minItems", Datum::List(items)) => (length(items.len()), Less, "have at least", " items"),
+                ("maxItems", Datum::List(items)) => (length(items.len()), Greater, "have at most", " items"),
+                ("exclusiveMinimum", _) => {
+                    (compare(datum, bound).map(|order| order.then(Less)), Less, "be above", "")
+                }
+                ("exclusiveMaximum", _) => {
+                    (compare(datum, bound).map(|order| order.then(Greater)), Greater, "be below", "")
+                }
+                _ => continue,
+            };
+            if order == Some(wrong) {
+                self.fault_at(place, format_args!("must {rule} {bound}{unit}"));
             }
         }
     }

@@ -208,3 +208,50 @@ async fn a_tool_can_be_declared_inside_a_function() {
     assert_eq!(call(INNER, json!({"local": 3})).await.unwrap(), 3);
     assert_eq!(tool_of(INNER).output_schema(), None);
 }
+
+#[tokio::test]
+async fn an_error_keeps_its_kind_inside_anyhow_s() {
+    #[tool]
+    fn find(has_context: bool) -> anyhow::Result<i64> {
+        let error = anyhow::Error::from(toolwright::Error::not_found("no user"));
+        Err(if has_context { error.context("cannot greet") } else { error })
+    }
+    for (has_context, message) in [(false, "no user"), (true, "cannot greet: no user")] {
+        let error = FIND().has_context(has_context).call(&ToolContext::new()).await.unwrap_err();
+        assert_eq!((json!(error.kind()), error.message()), (json!("not_found"), message));
+    }
+}
+
+#[tokio::test]
+async fn the_lengths_and_bounds_of_a_schema_are_enforced() {
+    #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+    struct Form {
+        #[schemars(length(min = 2, max = 3))]
+        code: String,
+        #[schemars(length(min = 1, max = 2))]
+        ids: Vec<i64>,
+        #[schemars(extend("exclusiveMinimum" = 0, "exclusiveMaximum" = 1))]
+        rate: f64,
+    }
+    #[tool]
+    fn submit(form: Form) -> Form {
+        form
+    }
+    let (registry, cx) = (crate::registry_of(SUBMIT), ToolContext::new());
+    let call = async |form: &serde_json::Value| registry.call("submit", json!({"form": form}), &cx).await;
+    let form = json!({"code": "城市城", "ids": [1, 2], "rate": 0.5});
+    assert_eq!(call(&form).await.unwrap(), form);
+    for (form, faults) in [
+        (
+            json!({"code": "a", "ids": [], "rate": 0}),
+            ["at least 2 characters", "at least 1 items", "above 0"],
+        ),
+        (
+            json!({"code": "abcd", "ids": [1, 2, 3], "rate": 1}),
+            ["at most 3 characters", "at most 2 items", "below 1"],
+        ),
+    ] {
+        let error = call(&form).await.unwrap_err();
+        assert!(faults.iter().all(|fault| error.message().contains(fault)), "{error}");
+    }
+}

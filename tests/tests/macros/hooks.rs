@@ -24,8 +24,8 @@ async fn stall() {
     std::future::pending::<()>().await;
 }
 
-#[derive(Clone, Default)]
-struct Audit(Arc<Mutex<Vec<String>>>);
+#[derive(Default)]
+struct Audit(Mutex<Vec<String>>);
 
 impl Hook for Audit {
     async fn before(&self, call: &CallInfo<'_>) -> Result<()> {
@@ -38,8 +38,8 @@ impl Hook for Audit {
     }
 }
 
-fn audited() -> (Registry, Audit) {
-    let (registry, audit) = (registry_of(tools_in!(self)), Audit::default());
+fn audited() -> (Registry, Arc<Audit>) {
+    let (registry, audit) = (registry_of(tools_in!(self)), Arc::<Audit>::default());
     registry.add_hook(audit.clone());
     (registry, audit)
 }

@@ -71,3 +71,21 @@ async fn a_run_gives_the_outputs_and_reaches_its_context() {
     assert_eq!(ctx.streamed(), "HI!");
     assert_eq!(run(LOUD, json!({"text": ""}), &ctx).await.unwrap_err().message(), "nothing to shout");
 }
+
+#[tokio::test]
+async fn outputs_are_the_fields_that_serde_writes() {
+    #[derive(Outputs, serde::Serialize, Default)]
+    #[serde(rename_all = "camelCase")]
+    struct Sum {
+        total_count: usize,
+        #[serde(rename = "kind")]
+        r#type: String,
+        #[serde(skip)]
+        _secret: std::cell::Cell<()>,
+    }
+    #[node(inline)]
+    fn sum() -> Sum {
+        Sum::default()
+    }
+    assert_eq!(run(SUM, json!({}), &NodeContext::new("sum")).await.unwrap(), json!(Sum::default()));
+}

@@ -26,4 +26,10 @@ async fn gives() -> Opaque {
     Opaque
 }
 
+#[derive(toolwright::Outputs, serde::Serialize)]
+struct Flattened {
+    #[serde(flatten)]
+    rest: std::collections::BTreeMap<String, i64>,
+}
+
 fn main() {}
