@@ -118,10 +118,11 @@ fn build(route: &Route) -> Result<Client, Box<dyn std::error::Error>> {
     Ok(builder.tls_backend_preconfigured(tls?).build()?)
 }
 
-/// reqwest's own reading of `NO_PROXY=*` leaves IP addresses out.
+/// Saying so spares each request the search for its proxy. And reqwest's own reading of `NO_PROXY=*` leaves IP addresses out.
 fn is_every_host_direct() -> bool {
-    let hosts = std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy"));
-    hosts.is_ok_and(|hosts| hosts.split(',').any(|host| host.trim() == "*"))
+    let read = |name: &str| std::env::var(name).or_else(|_| std::env::var(name.to_ascii_lowercase()));
+    ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].into_iter().all(|name| read(name).is_err())
+        || read("NO_PROXY").is_ok_and(|hosts| hosts.split(',').any(|host| host.trim() == "*"))
 }
 
 fn within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
