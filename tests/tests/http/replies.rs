@@ -102,6 +102,11 @@ async fn a_reply_that_cannot_be_read_is_an_error() {
             "output: {format: decimal}",
             "come as a string",
         ),
+        (
+            Reply::bytes("text/plain", gzip(b"").repeat(10_001)).header("content-encoding", "gzip"),
+            "",
+            "gzip members",
+        ),
         (Reply::bytes("image/png", *b"\x89PNG\xff"), "", "binary data"),
         (Reply::text("any bytes").header("content-encoding", "br"), "", "in the encoding `br`"),
         (Reply::text("any bytes").header("content-encoding", "gzip, gzip"), "", "encoding `gzip, gzip`"),
