@@ -1,6 +1,6 @@
 //! The `chroma` provider, over Chroma's v2 HTTP API.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, HeaderName};
@@ -47,6 +47,25 @@ struct Found {
     documents: [Vec<Option<String>>; 1],
     metadatas: [Vec<Metadata>; 1],
     embeddings: [Vec<Vec<f32>>; 1],
+}
+
+#[derive(Deserialize)]
+struct Records {
+    ids: Vec<String>,
+    documents: Vec<Option<String>>,
+    metadatas: Vec<Metadata>,
+    embeddings: Vec<Vec<f32>>,
+}
+
+impl Records {
+    fn candidates(self, query: &[f32]) -> impl Iterator<Item = Candidate> {
+        let rows = self.ids.into_iter().zip(self.documents).zip(self.metadatas).zip(self.embeddings);
+        rows.map(|(((id, text), metadata), vector)| {
+            let document =
+                Document { id, text: text.unwrap_or_default(), metadata: metadata.unwrap_or_default() };
+            Candidate { found: document.into_match(cosine(query, &vector)), vector }
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -142,24 +161,31 @@ impl Index for Chroma {
         Box::pin(async move {
             let collection = self.existing().await?;
             collection.require_dimension(probe.vector.len())?;
-            let body = json!({
-                "query_embeddings": [probe.vector],
-                "n_results": probe.count.min(i32::MAX as usize),
-                "where": condition(probe.filter),
-                // The distance depends on how the collection was made, so the score is worked out here.
-                "include": ["documents", "metadatas", "embeddings"],
-            });
-            let Found { ids: [ids], documents: [texts], metadatas: [metadatas], embeddings: [vectors] } =
-                self.exchange(&[&collection.id, "query"], Some(body)).await?;
-            let compared = vectors.iter().map(Vec::as_slice).chain([probe.vector]);
+            let (count, condition) = (probe.count.min(i32::MAX as usize), condition(probe.filter));
+            // The distance depends on how the collection was made, so the score is worked out here.
+            let include = ["documents", "metadatas", "embeddings"];
+            let body = json!({"query_embeddings": [probe.vector], "n_results": count, "where": condition, "include": include});
+            let Found {
+                ids: [ids],
+                documents: [documents],
+                metadatas: [metadatas],
+                embeddings: [embeddings],
+            } = self.exchange(&[&collection.id, "query"], Some(body)).await?;
+            let nearest = Records { ids, documents, metadatas, embeddings };
+            let mut candidates: Vec<_> = nearest.candidates(probe.vector).collect();
+            // Chroma's index is approximate, and can miss even the one document that passes a filter.
+            if candidates.len() < count {
+                let body = json!({"limit": count, "where": condition, "include": include});
+                let passing: Records = self.exchange(&[&collection.id, "get"], Some(body)).await?;
+                let known: HashSet<_> =
+                    candidates.iter().map(|candidate| candidate.found.id.clone()).collect();
+                candidates
+                    .extend(passing.candidates(probe.vector).filter(|more| !known.contains(&more.found.id)));
+                candidates.truncate(count);
+            }
+            let compared = candidates.iter().map(|candidate| &candidate.vector[..]).chain([probe.vector]);
             collection.require_cosine_order(&self.collection, compared)?;
-            let rows = ids.into_iter().zip(texts).zip(metadatas).zip(vectors);
-            let candidates = rows.map(|(((id, text), metadata), vector)| {
-                let document =
-                    Document { id, text: text.unwrap_or_default(), metadata: metadata.unwrap_or_default() };
-                Candidate { found: document.into_match(cosine(probe.vector, &vector)), vector }
-            });
-            Ok(candidates.collect())
+            Ok(candidates)
         })
     }
 

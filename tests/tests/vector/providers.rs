@@ -163,6 +163,28 @@ async fn pgvector_uses_an_existing_table_and_outlives_its_connections() {
     assert_eq!(ids(search(&registry, "search", json!({"query": "note"})).await).len(), 2);
 }
 
+/// A real Chroma misses a document only now and then.
+#[tokio::test]
+async fn what_chroma_s_index_misses_is_still_found() {
+    let server = Server::start(|request| {
+        Reply::json(match request.target.rsplit('/').next().unwrap() {
+            "query" => {
+                json!({"ids": [["b"]], "documents": [["b"]], "metadatas": [[null]], "embeddings": [[[-1, -1]]]})
+            }
+            "get" => json!({
+                "ids": ["a", "b", "c"], "documents": ["a", "b", "c"], "metadatas": [null, null, null],
+                "embeddings": [[1, 1], [-1, -1], [1, 1]],
+            }),
+            _ => json!({"id": "1"}),
+        })
+    });
+    let embedder = word_counter(2);
+    let registry = registry(json!({"provider": "chroma", "url": server.url()}), served_by(&embedder));
+    for (k, expected) in [(1, &["b"][..]), (2, &["a", "b"]), (9, &["a", "c", "b"])] {
+        assert_eq!(ids(search(&registry, "search", json!({"query": "a", "k": k})).await), expected);
+    }
+}
+
 #[tokio::test]
 async fn chroma_gets_its_options_and_its_token_is_in_no_error() {
     let embedder = word_counter(4);
