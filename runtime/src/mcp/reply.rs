@@ -30,7 +30,10 @@ enum Content<'a> {
 impl<'a> Reply<'a> {
     pub(super) fn new(tool: &'a Tool, result: Result<Datum>) -> Self {
         let entry = |key: &str, value: Value| Map::from_iter([(key.to_owned(), value)]);
-        let is_plain = |ty: &&Type| matches!(&ty.kind, Kind::Object(fields) if fields.iter().all(|field| field.name != WRAPPER));
+        let is_plain = |ty: &&Type| match &ty.kind {
+            Kind::Object(fields) => fields.iter().all(|field| field.name != WRAPPER),
+            _ => false,
+        };
         let result = match (result, tool.0.output.as_ref().filter(is_plain)) {
             (Ok(record @ Datum::Record(_)), Some(ty)) if !mcp_wraps(tool) => {
                 return Self { outcome: Ok(Content::Record(record, ty)), meta: None };

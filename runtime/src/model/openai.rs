@@ -137,12 +137,14 @@ impl OpenAiModel {
     fn body(&self, request: &ChatRequest, streamed: bool) -> Result<Value> {
         let mut body = self.options.clone();
         body.insert("model".into(), self.model.resolve()?.into());
-        let mut messages = request.messages().to_vec();
+        let mut messages = json!(request.messages());
         if request.tools().is_empty() {
             // No server wants it then, and it may be from a gateway's client.
-            messages.iter_mut().for_each(|message| message.reasoning = None);
+            for message in messages.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+                message.shift_remove("reasoning_content");
+            }
         }
-        body.insert("messages".into(), json!(messages));
+        body.insert("messages".into(), messages);
         if !request.tools().is_empty() {
             let tools = request.tools().iter().map(|tool| dialect::openai_chat(tool, self.strict));
             body.insert("tools".into(), tools.collect());

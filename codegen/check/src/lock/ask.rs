@@ -7,7 +7,7 @@ use toolwright_plan::{Driver, Integer, Kind};
 
 use super::hints::Hints;
 use super::nulls::Nulls;
-use super::outline::{extent, path_length, selected};
+use super::outline::{extent, path_length, same, selected};
 use super::params::is_operand;
 use super::{Answer, LockedColumn, LockedParam, Prepared, Refusal, Server};
 use crate::analysis::SqlFault;
@@ -53,7 +53,7 @@ fn answer(
     let mut left_out = Vec::new();
     if let Some((table, given)) = hints.inserted_columns() {
         left_out = server.required_columns(&table)?;
-        left_out.retain(|name| !given.iter().any(|given| given.to_lowercase() == name.to_lowercase()));
+        left_out.retain(|name| !given.iter().any(|given| same(given, name)));
     }
 
     let mut params = super::params::hinted(server, driver, hints)?;

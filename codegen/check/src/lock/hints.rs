@@ -92,7 +92,6 @@ impl<'t, 'a> Hints<'t, 'a> {
     /// The value at this position of a row that an `INSERT` writes.
     fn inserted(&self, column: usize) -> Option<Hint> {
         let (table, rest) = self.insert_target()?;
-        let rest = if rest.first()?.is("AS") { rest.get(2..)? } else { rest };
         let columns =
             if rest.first()?.is("(") { self.sql(rest.get(1..closing(rest, 0))?) } else { "*".into() };
         let queries = vec![format!("SELECT {columns} FROM {}", self.sql(table))];
@@ -188,7 +187,6 @@ impl<'t, 'a> Hints<'t, 'a> {
     /// The table of an `INSERT` that lists its columns, and those. With `IGNORE`, MySQL fills in the others.
     pub fn inserted_columns(&self) -> Option<(String, Vec<String>)> {
         let (table, rest) = self.insert_target()?;
-        let rest = if rest.first()?.is("AS") { rest.get(2..)? } else { rest };
         let ignores = self.tokens.iter().take(3).any(|token| token.is("IGNORE"));
         let list = rest.get(1..closing(rest, 0)).filter(|_| rest[0].is("(") && !ignores)?;
         let name = |item: &[Token]| match item {
@@ -215,14 +213,17 @@ impl<'t, 'a> Hints<'t, 'a> {
         items(rest).into_iter().filter_map(table).collect()
     }
 
-    /// The table of an `INSERT`, and what follows it.
+    /// The table of an `INSERT`, and what follows it and its alias.
     fn insert_target(&self) -> Option<(&'t [Token<'a>], &'t [Token<'a>])> {
         let mut verbs =
             outermost(self.tokens).filter(|(_, token)| token.is_any("INSERT REPLACE SELECT UPDATE DELETE"));
         let rest = &self.tokens[verbs.next().filter(|(_, verb)| verb.is_any("INSERT REPLACE"))?.0 + 1..];
         let rest =
             &rest[rest.iter().position(|token| !token.is_any("INTO IGNORE LOW_PRIORITY HIGH_PRIORITY"))?..];
-        Some(rest.split_at(path_length(rest)))
+        Some(match rest.split_at(path_length(rest)) {
+            (table, [word, _, rest @ ..]) if word.is("AS") => (table, rest),
+            both => both,
+        })
     }
 
     /// The text of `tokens`, with a constant for each parameter.

@@ -3,7 +3,7 @@
 //! A server names the table column behind a result column even where an outer join or a grouping set puts NULL
 //! in its place, so that column's `NOT NULL` counts only where the statement's words rule those out.
 
-use super::outline::{clause, closing, items, path_length};
+use super::outline::{clause, closing, items, path_length, same};
 use super::server::Origin;
 use crate::sql::lexer::{Class, Token};
 use crate::sql::verb::outermost;
@@ -59,10 +59,6 @@ impl<'t, 'a> Nulls<'t, 'a> {
         let always_kept = !self.has_views && kept.clone().count() == mentions.count().max(1);
         by_alias || always_kept || (self.plain && !is_cte_named(self.tokens, &origin.table))
     }
-}
-
-fn same(a: &str, b: &str) -> bool {
-    a.to_lowercase() == b.to_lowercase()
 }
 
 /// Whether one of the tokens `at` these indexes starts a grouping set, or returns a row that may not exist.

@@ -77,3 +77,8 @@ pub fn path_length(tokens: &[Token]) -> usize {
 pub fn extent(tokens: &[Token]) -> Option<Range<usize>> {
     Some(tokens.first()?.start..tokens.last()?.range().end)
 }
+
+/// Whether two names are the same but for their case.
+pub fn same(a: &str, b: &str) -> bool {
+    a.to_lowercase() == b.to_lowercase()
+}

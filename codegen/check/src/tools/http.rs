@@ -197,7 +197,11 @@ fn place(
                     .help(format!("did you mean `{{{name}}}`? If they are two parameters, declare both")),
             );
         }
-        let is_in_path = |part: &Part| matches!(part, Part::Text(text) if text.split(['/', '?']).skip(1).any(|segment| segment.strip_prefix(':') == Some(name)));
+        let is_its_segment = |segment: &str| segment.strip_prefix(':') == Some(name);
+        let is_in_path = |part: &Part| match part {
+            Part::Text(text) => text.split(['/', '?']).skip(1).any(is_its_segment),
+            _ => false,
+        };
         if declared.place.is_none() && http.url.0.iter().any(is_in_path) {
             let fault = Diagnostic::warning(format!("`:{name}` in the URL is text, not the parameter"));
             report.push(fault.at(name.span()).help(format!("for the parameter, write `{{{name}}}`")));

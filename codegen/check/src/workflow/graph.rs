@@ -315,15 +315,16 @@ impl<'a> Check<'a, '_> {
                 }
                 _ => continue,
             };
-            let fault = match (catalog.is_complete(), models.is_empty()) {
-                (true, true) => Diagnostic::error(message)
-                    .help("declare one under `models` in resources.yaml, or call `Registry::register_model`"),
-                (true, false) => Diagnostic::error(message).help(listed("model", all())).suggest(name, all()),
+            let fault = match catalog.is_complete() {
+                true => Diagnostic::error(message),
                 // The application may register one.
-                (false, true) => continue,
-                (false, false) => {
-                    Diagnostic::warning(message).help(listed("model", all())).suggest(name, all())
-                }
+                false if models.is_empty() => continue,
+                false => Diagnostic::warning(message),
+            };
+            let fault = match models.is_empty() {
+                true => fault
+                    .help("declare one under `models` in resources.yaml, or call `Registry::register_model`"),
+                false => fault.help(listed("model", all())).suggest(name, all()),
             };
             self.scope(Some(index))
                 .push(fault, node.input("model").and_then(Given::span).or(node.name.span()));

@@ -63,12 +63,14 @@ impl Settings {
         let mut set =
             format!("SET time_zone = '{sign}{:02}:{:02}', autocommit = 1", minutes / 60, minutes % 60);
         // With another collation than the database's, `CAST(.. AS CHAR)` cannot be compared with a column.
-        let collation = sqlx::query_scalar("SELECT CAST(@@collation_database AS CHAR)");
-        let collation: String = collation.fetch_one(&mut *connection).await?;
-        let is_name = collation.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        if !self.has_collation && is_name && collation.starts_with("utf8mb4_") {
-            // Not `collation_connection`, which on MariaDB would leave the arguments with the old one.
-            set += &format!(", NAMES utf8mb4 COLLATE {collation}");
+        if !self.has_collation {
+            let collation = sqlx::query_scalar("SELECT CAST(@@collation_database AS CHAR)");
+            let collation: String = collation.fetch_one(&mut *connection).await?;
+            let is_name = collation.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            if is_name && collation.starts_with("utf8mb4_") {
+                // Not `collation_connection`, which on MariaDB would leave the arguments with the old one.
+                set += &format!(", NAMES utf8mb4 COLLATE {collation}");
+            }
         }
         sqlx::Executor::execute(connection, sqlx::AssertSqlSafe(set)).await.map(drop)
     }
