@@ -14,6 +14,7 @@ struct Details {
     kind: ErrorKind,
     message: String,
     tool: Option<String>,
+    may_have_been_applied: bool,
 }
 
 /// The kind of an [`Error`].
@@ -30,7 +31,7 @@ pub enum ErrorKind {
     Denied,
     /// A server or database cannot be reached or is busy. Trying later may help.
     Unavailable,
-    /// The call took too long and was stopped.
+    /// The call took too long. See [`Error::may_have_been_applied`] before repeating a write.
     Timeout,
     /// The caller dropped the call. Hooks see this kind; the caller is gone.
     Cancelled,
@@ -69,7 +70,12 @@ impl serde::Serialize for ErrorKind {
 impl Error {
     /// An error of any kind.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, message: format!("{message:#}"), tool: None }))
+        Self(Box::new(Details {
+            kind,
+            message: format!("{message:#}"),
+            tool: None,
+            may_have_been_applied: false,
+        }))
     }
 
     /// An error of kind [`ErrorKind::InvalidArguments`].
@@ -110,6 +116,38 @@ impl Error {
     /// The tool that failed; where one tool called another, the innermost.
     pub fn tool(&self) -> Option<&str> {
         self.0.tool.as_deref()
+    }
+
+    /// Whether the call's write may have taken effect in spite of the error, so that repeating it could do it twice.
+    ///
+    /// That is so after a time-out, a dropped call or a lost connection during a commit or an HTTP request, and when
+    /// a Rust function or a workflow that is not read-only is cut off. A function that fails of its own accord is
+    /// taken at its word.
+    pub fn may_have_been_applied(&self) -> bool {
+        self.0.may_have_been_applied
+    }
+
+    /// What a model is told of such an error.
+    pub(crate) const CHECK_BEFORE_REPEATING: &str =
+        "the write may have been applied, so check before you repeat it";
+
+    /// Marks it as [`may_have_been_applied`](Self::may_have_been_applied) and, unless it was so already, adds `note`.
+    pub(crate) fn with_unknown_outcome(mut self, note: &str) -> Self {
+        if !self.0.may_have_been_applied {
+            self.0.message = format!("{}; {note}", self.0.message);
+        }
+        self.marked_as_maybe_applied(true)
+    }
+
+    /// Marks it so if `may_be_applied`, and leaves the words as they are.
+    pub(crate) fn marked_as_maybe_applied(mut self, may_be_applied: bool) -> Self {
+        self.0.may_have_been_applied |= may_be_applied;
+        self
+    }
+
+    /// The same failure in other words, and of no tool yet.
+    pub(crate) fn reworded(&self, message: impl fmt::Display) -> Self {
+        Self::new(self.kind(), message).marked_as_maybe_applied(self.may_have_been_applied())
     }
 
     pub(crate) fn in_tool(mut self, name: &str) -> Self {

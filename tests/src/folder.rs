@@ -30,6 +30,11 @@ impl Folder {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
+    /// Lets a server that runs as another user read it.
+    pub fn share(&self) {
+        std::fs::set_permissions(self.0.path(), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    }
+
     /// The path of a file in it.
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)

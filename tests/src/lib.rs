@@ -3,8 +3,11 @@
 pub mod database;
 pub mod embeddings;
 pub mod folder;
+pub mod pooler;
 pub mod private_server;
 pub mod properties;
+pub mod proxy;
 pub mod scratch;
 pub mod scripted_model;
 pub mod server;
+pub mod wait;

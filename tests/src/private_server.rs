@@ -8,21 +8,35 @@ use tempfile::TempDir;
 
 use crate::database::{Database, Driver};
 
+/// A port of loopback on which nothing listens just now.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 /// A running or stopped server. It stops when dropped.
 pub struct PrivateServer {
     /// Its administrator's database.
     pub database: Database,
     command: Command,
     child: Option<Child>,
-    _folder: TempDir,
+    /// Where its data and its socket are.
+    pub folder: TempDir,
 }
 
 impl PrivateServer {
     /// Sets a server up and starts it, with these options on its command line. Needs `tests/services/run`.
     pub async fn new(driver: Driver, options: &[&str]) -> Self {
-        let (script, scheme) =
-            if driver == Driver::Postgres { ("postgres", "postgres") } else { ("mariadb", "mysql") };
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        Self::of_script(if driver == Driver::Postgres { "postgres" } else { "mariadb" }, driver, options)
+            .await
+    }
+
+    /// The same for MySQL itself, where [`Self::new`] gives MariaDB.
+    pub async fn mysql(options: &[&str]) -> Self {
+        Self::of_script("mysql", Driver::Mysql, options).await
+    }
+
+    async fn of_script(script: &str, driver: Driver, options: &[&str]) -> Self {
+        let (scheme, port) = (driver.feature(), free_port());
         let folder = TempDir::new().unwrap();
         let mut command = Command::new(format!("{}/services/serve/{script}", env!("CARGO_MANIFEST_DIR")));
         command
@@ -32,7 +46,7 @@ impl PrivateServer {
             .stdout(Stdio::null())
             .stderr(Stdio::null());
         let url = format!("{scheme}://admin:test-password@127.0.0.1:{port}/{scheme}");
-        let mut server = Self { database: Database { driver, url }, command, child: None, _folder: folder };
+        let mut server = Self { database: Database { driver, url }, command, child: None, folder };
         server.start().await;
         server
     }
@@ -42,9 +56,18 @@ impl PrivateServer {
         let child = self.child.insert(self.command.spawn().unwrap());
         let (url, started) = (&self.database.url, Instant::now());
         loop {
+            // Without TLS, so that a test of certificates or of a first login is the first to meet them.
             let connected = match self.database.driver {
-                Driver::Postgres => async { PgConnection::connect(url).await?.close().await }.await,
-                _ => async { MySqlConnection::connect(url).await?.close().await }.await,
+                Driver::Postgres => {
+                    async { PgConnection::connect(&format!("{url}?sslmode=disable")).await?.close().await }
+                        .await
+                }
+                _ => {
+                    async {
+                        MySqlConnection::connect(&format!("{url}?ssl-mode=disabled")).await?.close().await
+                    }
+                    .await
+                }
             };
             let Err(error) = connected else { return };
             assert!(

@@ -22,8 +22,8 @@ pub use resources::{
     Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, StoreProvider,
     VectorStore,
 };
-pub use sql::{Bind, Database, Piece, Rendered, Returns, RowLimit, Sql};
-pub use sqlite_url::SqliteLocation;
+pub use sql::{Bind, Database, Piece, Rendered, Returns, RowLimit, Sql, Verb};
+pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};
 pub use tool::{Action, Bundle, ContextField, Mcp, Native, Param, Signature, Tool};
 pub use types::{Field, Integer, Kind, Type};

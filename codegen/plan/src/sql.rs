@@ -1,5 +1,7 @@
 //! A SQL statement, cut at its placeholders, and its text for each database.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Datasource, Driver, Field, Kind, Success, Type, is_default};
@@ -11,6 +13,8 @@ pub struct Sql {
     pub database: Database,
     /// The statement, with no closing semicolon.
     pub pieces: Vec<Piece>,
+    /// What sort of statement it is.
+    pub verb: Verb,
     /// What a call gives.
     pub returns: Returns,
     /// How many rows a call gives at most.
@@ -22,6 +26,20 @@ pub struct Sql {
     /// What the result's JSON must satisfy.
     #[serde(default, skip_serializing_if = "is_default")]
     pub success: Option<Success>,
+}
+
+/// What sort of statement it is, as far as its words tell. A function that it calls may still write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    /// A query that neither writes nor locks, and so can stand as a subquery.
+    Query,
+    /// `INSERT`, `UPDATE`, `DELETE` and their like, or a query that holds one or locks rows.
+    Write,
+    /// `CALL`, whose procedure may commit.
+    Call,
+    /// Any other, such as `EXPLAIN` or `TRUNCATE`.
+    Other,
 }
 
 /// Where a statement runs.
@@ -92,6 +110,8 @@ pub struct Rendered {
     pub text: String,
     /// What to bind, in order.
     pub binds: Vec<Bind>,
+    /// The bytes of each numbered marker in `text`, and its index in `binds`.
+    numbered: Vec<(Range<usize>, usize)>,
 }
 
 /// What to bind to one marker of a [`Rendered`] statement.
@@ -150,7 +170,18 @@ impl Rendered {
         if self.text.ends_with(|c: char| c.is_alphanumeric() || c == '_') {
             self.text.push(' ');
         }
+        let start = self.text.len();
         self.text.push_str(&format!("${}", index + 1));
+        self.numbered.push((start..self.text.len(), index));
+    }
+
+    /// PostgreSQL's text with SQL in place of the markers: one of `constants` for each of the binds.
+    pub fn with_constants(&self, constants: &[String]) -> String {
+        let mut text = self.text.clone();
+        for (range, index) in self.numbered.iter().rev() {
+            text.replace_range(range.clone(), &constants[*index]);
+        }
+        text
     }
 }
 
@@ -160,7 +191,8 @@ impl Sql {
         self.columns.clone().map_or_else(Kind::any_object, Kind::Object).into()
     }
 
-    pub(crate) fn output(&self) -> Type {
+    /// The type of what a call gives.
+    pub fn output(&self) -> Type {
         match self.returns {
             Returns::Many => Kind::Object(vec![
                 Field::new("rows", Kind::array(self.row())),

@@ -1,6 +1,8 @@
 //! The one path of every call: check the arguments, ask the hooks, run within the time limit.
 
 mod arguments;
+pub(crate) mod cleanup;
+mod effect;
 mod planned;
 mod supervision;
 
@@ -11,10 +13,11 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use toolwright_plan::Success;
 
+pub(crate) use effect::Effect;
 pub(crate) use planned::{Invocation, Planned, resources_of};
 pub(crate) use supervision::{Supervision, within};
 #[allow(unused_imports, reason = "only sources, which are optional, use these")]
-pub(crate) use {planned::feature_is_off, supervision::timed_out};
+pub(crate) use {effect::unconfirmed, planned::feature_is_off, supervision::timed_out};
 
 use crate::tool::Body;
 use crate::value::Datum;
@@ -47,28 +50,42 @@ pub(crate) enum Via {
     Program,
 }
 
+/// What a call runs under, beside its context.
+#[derive(Clone, Copy)]
+struct Terms<'a> {
+    limits: &'a Limits,
+    via: Via,
+    effect: &'a Effect,
+}
+
 /// Calls `tool` with JSON arguments, under the hooks and limits of the context's registry.
 pub(crate) async fn by_name(tool: &Tool, arguments: Value, cx: &ToolContext, via: Via) -> Result<Value> {
-    let (mut supervision, limits) = Supervision::new(tool, cx);
+    let effect = Effect::default();
+    let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
     let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
-    supervision.run(checked, |checked| run(tool, checked, cx, &limits, via), Value::clone).await
+    let terms = Terms { limits: &limits, via, effect: &effect };
+    supervision.run(checked, |checked| run(tool, checked, cx, terms), Value::clone).await
 }
 
 /// As [`by_name`] does for a model, but for a caller that writes the result as text and needs no tree of it.
 #[cfg(feature = "mcp")]
 pub(crate) async fn by_name_to_datum(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Datum> {
-    let (mut supervision, limits) = Supervision::new(tool, cx);
+    let effect = Effect::default();
+    let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
     let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
-    let start = |checked| run_to_datum(tool, checked, cx, &limits, Via::Name);
+    let terms = Terms { limits: &limits, via: Via::Name, effect: &effect };
+    let start = |checked| run_to_datum(tool, checked, cx, terms);
     supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
 }
 
 /// Calls a tool of a plan with the arguments of a placeholder or a node struct.
 pub(crate) async fn typed(tool: &Tool, mut values: Vec<Datum>, cx: &ToolContext) -> Result<Datum> {
-    let (mut supervision, limits) = Supervision::new(tool, cx);
+    let effect = Effect::default();
+    let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
     let checked = arguments::from_rust(tool, &mut values, cx, &limits);
     supervision.show(|| tool.arguments_json(values.clone(), false));
-    let start = |()| run_to_datum(tool, values, cx, &limits, Via::Program);
+    let terms = Terms { limits: &limits, via: Via::Program, effect: &effect };
+    let start = |()| run_to_datum(tool, values, cx, terms);
     supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
 }
 
@@ -93,26 +110,19 @@ async fn run_to_datum(
     tool: &Tool,
     arguments: Vec<Datum>,
     cx: &ToolContext,
-    limits: &Limits,
-    via: Via,
+    terms: Terms<'_>,
 ) -> Result<Datum> {
     match &tool.0.body {
-        Body::Planned(planned) => planned.run(tool, arguments, cx, limits, via).await,
-        Body::Handler(_) => Box::pin(run(tool, arguments, cx, limits, via)).await.map(Datum::json),
+        Body::Planned(planned) => planned.run(tool, arguments, cx, terms).await,
+        Body::Handler(_) => Box::pin(run(tool, arguments, cx, terms)).await.map(Datum::json),
     }
 }
 
-async fn run(
-    tool: &Tool,
-    arguments: Vec<Datum>,
-    cx: &ToolContext,
-    limits: &Limits,
-    via: Via,
-) -> Result<Value> {
+async fn run(tool: &Tool, arguments: Vec<Datum>, cx: &ToolContext, terms: Terms<'_>) -> Result<Value> {
     match &tool.0.body {
         // Boxed, so that the sources' large futures are not copied for a call of a mere function.
         Body::Planned(planned) => {
-            Ok(output_json(tool, Box::pin(planned.run(tool, arguments, cx, limits, via)).await?))
+            Ok(output_json(tool, Box::pin(planned.run(tool, arguments, cx, terms)).await?))
         }
         Body::Handler(handler) => {
             let call = handler(arguments, tool, cx);

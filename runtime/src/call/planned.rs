@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use toolwright_plan::{Action, Native, Param};
 
-use super::{Via, arguments, require_success, within};
+use super::{Effect, Terms, Via, arguments, require_success, within};
 use crate::resources::Resources;
 use crate::tool::{Body, Handler};
 use crate::value::{Conformer, Datum};
@@ -36,6 +36,9 @@ pub(crate) struct Invocation<'a> {
     pub limits: &'a Limits,
     pub via: Via,
     pub timeout: Duration,
+    /// Whether the tool is known to change nothing.
+    pub read_only: bool,
+    pub effect: &'a Effect,
     prepared: &'a OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
@@ -59,7 +62,11 @@ impl<'a> Invocation<'a> {
     /// Runs `tool` as a part of a call that the hooks have already seen.
     pub(crate) async fn forward(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Value> {
         let limits = cx.registry().limits();
-        super::run(tool, arguments::from_json(tool, arguments, cx, &limits)?, cx, &limits, Via::Program).await
+        let (arguments, effect) = (arguments::from_json(tool, arguments, cx, &limits)?, Effect::default());
+        let result =
+            super::run(tool, arguments, cx, Terms { limits: &limits, via: Via::Program, effect: &effect })
+                .await;
+        result.map_err(|error| effect.explain(tool, error))
     }
 }
 
@@ -80,13 +87,11 @@ impl Planned {
         tool: &Tool,
         arguments: Vec<Datum>,
         cx: &ToolContext,
-        limits: &Limits,
-        via: Via,
+        terms: Terms<'_>,
     ) -> Result<Datum> {
-        let result = self.dispatch(tool, arguments, cx, limits, via).await?;
-        // The other sources test the reply as it came, before it has the output's type.
+        let result = self.dispatch(tool, arguments, cx, terms).await?;
+        // The other sources test it themselves: a reply as it came, and a statement's result before the commit.
         let success = match &self.action {
-            Action::Sql(sql) => sql.success.as_ref(),
             Action::Vector(vector) => vector.success.as_ref(),
             _ => None,
         };
@@ -101,16 +106,27 @@ impl Planned {
         tool: &Tool,
         arguments: Vec<Datum>,
         cx: &ToolContext,
-        limits: &Limits,
-        via: Via,
+        terms: Terms<'_>,
     ) -> Result<Datum> {
+        let Terms { limits, via, effect } = terms;
         let timeout = tool.timeout().unwrap_or(match self.action {
             Action::Http(_) => limits.http_timeout,
             _ => limits.sql_timeout,
         });
         let params = &tool.0.signature.params;
         let (resources, prepared) = (&self.resources, &self.prepared);
-        let call = Invocation { params, arguments, cx, resources, limits, via, timeout, prepared };
+        let call = Invocation {
+            params,
+            arguments,
+            cx,
+            resources,
+            limits,
+            via,
+            timeout,
+            read_only: tool.is_read_only(),
+            effect,
+            prepared,
+        };
         // Each source's future is boxed, so that a call does not pay for the size of the others.
         match &self.action {
             Action::Native(native) => {
@@ -125,7 +141,7 @@ impl Planned {
 
             // It keeps to the time-out itself, so that it can have a server stop before the call returns.
             #[cfg(feature = "_sql")]
-            Action::Sql(sql) => Box::pin(crate::sql::run(sql, tool.0.signature.read_only, call)).await,
+            Action::Sql(sql) => Box::pin(crate::sql::run(sql, call)).await,
             #[cfg(not(feature = "_sql"))]
             Action::Sql(_) => Err(feature_is_off("sqlite`, `postgres` or `mysql")),
 

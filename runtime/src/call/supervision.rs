@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::Effect;
 use crate::hook::AnyHook;
 use crate::{CallInfo, Error, ErrorKind, Limits, Result, Tool, ToolContext};
 
 pub(crate) struct Supervision<'a> {
     tool: &'a Tool,
     cx: &'a ToolContext,
+    effect: &'a Effect,
     /// Nothing is made for hooks unless there are some.
     watch: Option<Box<Watch<'a>>>,
 }
@@ -23,18 +25,19 @@ pub(crate) struct Supervision<'a> {
 struct Watch<'a> {
     hooks: Arc<[Arc<dyn AnyHook>]>,
     info: CallInfo<'a>,
+    effect: &'a Effect,
     ended: bool,
 }
 
 impl<'a> Supervision<'a> {
     #[inline]
-    pub(crate) fn new(tool: &'a Tool, cx: &'a ToolContext) -> (Self, Limits) {
+    pub(crate) fn new(tool: &'a Tool, cx: &'a ToolContext, effect: &'a Effect) -> (Self, Limits) {
         let settings = cx.registry().settings();
         let watch = settings.hooks.map(|hooks| {
             let info = CallInfo { tool, cx, arguments: Value::Null, started: Instant::now() };
-            Box::new(Watch { hooks, info, ended: false })
+            Box::new(Watch { hooks, info, effect, ended: false })
         });
-        (Self { tool, cx, watch }, settings.limits)
+        (Self { tool, cx, effect, watch }, settings.limits)
     }
 
     /// Sets the arguments that hooks see.
@@ -57,9 +60,11 @@ impl<'a> Supervision<'a> {
             let mut approved = pin!(async {
                 let checked = checked?;
                 if let Some(watch) = &self.watch {
+                    self.effect.set_sent(false);
                     for hook in watch.hooks.iter() {
                         hook.before(&watch.info).await?;
                     }
+                    self.effect.forget();
                 }
                 start(checked).await
             });
@@ -91,7 +96,8 @@ impl<'a> Supervision<'a> {
     }
 
     #[cold]
-    fn failed(&self, mut error: Error, span: &tracing::Span) -> Error {
+    fn failed(&self, error: Error, span: &tracing::Span) -> Error {
+        let mut error = self.effect.explain(self.tool, error);
         if let Some(auth) = self.cx.auth() {
             // A server may repeat the token without its scheme.
             error =
@@ -119,6 +125,7 @@ impl Drop for Watch<'_> {
     fn drop(&mut self) {
         if !self.ended {
             let error = Error::new(ErrorKind::Cancelled, "the caller dropped the call");
+            let error = self.effect.explain(self.info.tool, error);
             self.end(Err(&error.in_tool(self.info.tool.name())));
         }
     }
@@ -137,6 +144,8 @@ pub(crate) async fn within<T>(limit: Option<Duration>, call: impl Future<Output 
     tokio::time::timeout(limit, call).await.unwrap_or_else(|_| Err(timed_out(limit)))
 }
 
+pub(super) const WAS_STOPPED: &str = " and was stopped";
+
 pub(crate) fn timed_out(limit: Duration) -> Error {
-    Error::new(ErrorKind::Timeout, format_args!("it took longer than {limit:?} and was stopped"))
+    Error::new(ErrorKind::Timeout, format_args!("it took longer than {limit:?}{WAS_STOPPED}"))
 }

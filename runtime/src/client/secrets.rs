@@ -97,7 +97,7 @@ impl Secrets {
 
     /// `error` with its message blanked.
     pub(crate) fn blank_error(&self, error: &Error) -> Error {
-        Error::new(error.kind(), self.blank(error.message()))
+        error.reworded(self.blank(error.message()))
     }
 
     /// The first `bytes` of `text`, blanked. A secret that reaches past the cut is blanked too.

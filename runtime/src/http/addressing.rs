@@ -156,7 +156,7 @@ pub(super) async fn lease(registry: &Registry, name: &str, url: &Url) -> Result<
         )));
     };
     resolver.lease(url.host_str().unwrap_or_default()).await.map_err(|error| {
-        Error::new(error.kind(), format_args!("the resolver `{name}` gave no address: {}", error.message()))
+        error.reworded(format_args!("the resolver `{name}` gave no address: {}", error.message()))
     })
 }
 

@@ -73,6 +73,7 @@ pub(crate) async fn run(http: &Http, call: Invocation<'_>) -> Result<Datum> {
             peer,
         })
     })?;
+    call.effect.set_sent(false);
     let exchange = Exchange { http, prepared, call: &call };
     // Kept outside the time limit, so that a lease can tell a time-out from a caller that left.
     let mut tenure = None;
@@ -104,16 +105,14 @@ impl Exchange<'_> {
                 Ok(datum) => return Ok(datum),
                 Err(setback) => setback,
             };
-            let error = setback.error;
+            let error = setback.error.marked_as_maybe_applied(self.call.effect.is_sent());
             if let Some(tenure) = tenure.take() {
                 tenure.end(Some(&error));
             }
             if !(setback.is_transient && Box::pin(retries.wait(setback.retry_after)).await) {
                 return Err(match retries.attempts() {
                     1 => error,
-                    many => {
-                        Error::new(error.kind(), format_args!("after {many} attempts, {}", error.message()))
-                    }
+                    many => error.reworded(format_args!("after {many} attempts, {}", error.message())),
                 });
             }
         }
@@ -126,9 +125,16 @@ impl Exchange<'_> {
         };
         let mut hops = Vec::new();
         let mut sent = send(request, address.as_ref())?;
+        // An attempt that is refused says nothing of an earlier one that got no answer.
+        let (effect, was_sent) = (self.call.effect, self.call.effect.is_sent());
+        effect.set_sent(!self.call.read_only);
         let mut response = loop {
-            let response =
-                sent.await.map_err(|error| Setback::in_transit(self.peer().transport_error(&error)))?;
+            let response = sent.await.map_err(|error| {
+                if hops.is_empty() && (error.is_connect() || error.is_builder()) {
+                    effect.set_sent(was_sent);
+                }
+                self.unanswered(self.peer().transport_error(&error))
+            })?;
             if let Some(tenure) = tenure {
                 tenure.status = Some(response.status().as_u16());
             }
@@ -137,6 +143,11 @@ impl Exchange<'_> {
             }
             let Some(next) = self.follow(&response, &mut hops)?.map(|next| send(next, address.as_ref()))
             else {
+                let status = response.status();
+                if hops.is_empty() && (status.is_client_error() || status == StatusCode::SERVICE_UNAVAILABLE)
+                {
+                    effect.set_sent(was_sent);
+                }
                 return Err(Box::pin(self.refused(response)).await);
             };
             sent = next?;
@@ -145,7 +156,7 @@ impl Exchange<'_> {
         let own_limit = self.http.max_bytes.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         let limit = own_limit.unwrap_or(self.call.limits.result_bytes);
         let body = client::read_body(&mut response, limit).await;
-        let body = body.map_err(|fault| Setback::in_transit(self.peer().body_error(fault)))?;
+        let body = body.map_err(|fault| self.unanswered(self.peer().body_error(fault)))?;
         Ok(self.prepared.reader.read(self.http, &response, &body, || self.peer())?)
     }
 
@@ -201,6 +212,14 @@ impl Exchange<'_> {
             }
         }
         Ok(Some(request))
+    }
+
+    /// The setback of an attempt that got no whole reply.
+    fn unanswered(&self, mut error: Error) -> Setback {
+        if self.call.effect.is_sent() {
+            error = error.with_unknown_outcome(Error::CHECK_BEFORE_REPEATING);
+        }
+        Setback::in_transit(error)
     }
 
     async fn refused(&self, response: Response) -> Setback {

@@ -15,6 +15,9 @@ use crate::{Result, Tool};
 /// The entry of `_meta` that holds a failed call's [`ErrorKind`](crate::ErrorKind).
 pub(super) const KIND_KEY: &str = "toolwright/errorKind";
 
+/// The entry of `_meta` that is true if a failed call's write may have been applied.
+pub(super) const APPLIED_KEY: &str = "toolwright/mayHaveBeenApplied";
+
 pub(super) struct Reply<'a> {
     /// The structured content, or the message of a failure.
     outcome: Result<Content<'a>, String>,
@@ -54,7 +57,11 @@ impl<'a> Reply<'a> {
                 // The client knows which tool it called.
                 let is_own = error.tool() == Some(tool.name());
                 let message = if is_own { error.message().to_owned() } else { error.to_string() };
-                Self { outcome: Err(message), meta: Some(entry(KIND_KEY, error.kind().as_str().into())) }
+                let mut meta = entry(KIND_KEY, error.kind().as_str().into());
+                if error.may_have_been_applied() {
+                    meta.insert(APPLIED_KEY.to_owned(), true.into());
+                }
+                Self { outcome: Err(message), meta: Some(meta) }
             }
         }
     }

@@ -183,7 +183,8 @@ where
     F: Future<Output = Result<T>> + Send + 'a,
 {
     Call(Box::pin(async move {
-        let (mut supervision, _) = Supervision::new(tool, cx);
+        let effect = crate::call::Effect::default();
+        let (mut supervision, _) = Supervision::new(tool, cx, &effect);
         supervision.show(|| show(&arguments));
         let start = |arguments| async move {
             // A sync function can only be timed out on another thread.

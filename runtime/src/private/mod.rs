@@ -37,8 +37,10 @@ pub use {inventory, serde, serde_json, toolwright_plan as plan};
 pub use crate::node::{Node, NodeDeclaration};
 #[cfg(feature = "_server")]
 pub use crate::server::signal::stop_signal;
-#[cfg(any(feature = "postgres", feature = "mysql"))]
-pub use crate::sql::connect_options;
+#[cfg(feature = "postgres")]
+pub use crate::sql::PostgresConnection;
+#[cfg(feature = "mysql")]
+pub use crate::sql::connect_to_mysql;
 pub use crate::value::{Datum, Fields, FromDatum, IntoDatum};
 pub use crate::{
     __enumeration as enumeration, __outputs as outputs, __planned as planned, __record as record,

@@ -27,7 +27,7 @@ fn convert(found: Datum, ty: &Type) -> Result<Datum, String> {
         }
         // SQLite and MariaDB keep JSON as text.
         (Datum::Text(text), Kind::Any) => {
-            return Ok(serde_json::from_str(&text).map_or(Datum::Text(text), Datum::json));
+            return Ok(Datum::parse_json(&text).unwrap_or(Datum::Text(text)));
         }
         (Datum::Text(text), Kind::Array(_) | Kind::Object(_) | Kind::Map(_)) => {
             return nested(serde_json::from_str(&text).map_err(|_| "text that is not JSON")?, ty);
@@ -36,7 +36,7 @@ fn convert(found: Datum, ty: &Type) -> Result<Datum, String> {
             return Err("bytes; if they are binary JSON, select `json(column)`".into());
         }
         (found, Kind::Any) => return Ok(found),
-        (Datum::Json(value), _) => return nested(*value, ty),
+        (json @ (Datum::Json(_) | Datum::JsonText(_)), _) => return nested(json.into_json(ty), ty),
         (found, _) => found,
     };
     let fitted = match (&converted, &ty.kind) {
@@ -104,7 +104,7 @@ fn describe(found: &Datum, wanted: &Kind) -> &'static str {
         (Datum::Text(_), _) => "text",
         (Datum::Bytes(_), _) => "bytes",
         (Datum::List(_), _) => "an array",
-        (Datum::Record(_) | Datum::Json(_), _) => "JSON",
+        (Datum::Record(_) | Datum::Json(_) | Datum::JsonText(_), _) => "JSON",
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use secrecy::{ExposeSecret, SecretString};
 use toolwright_plan::{self as plan, Driver};
@@ -121,7 +121,7 @@ impl Backend {
     }
 
     /// Each backend keeps to the time-out itself, since stopping a statement on a server is more than a drop.
-    pub(super) async fn run(&self, request: Request) -> Result<Datum> {
+    pub(super) async fn run(&self, request: &Arc<Request>) -> Result<Datum> {
         match *self {
             #[cfg(feature = "sqlite")]
             Self::Sqlite(ref database) => database.run(request).await,

@@ -1,5 +1,6 @@
 //! SQL tools: finds the datasource, and runs the statement there within the limits.
 
+mod clock;
 mod column;
 mod datasource;
 #[cfg(feature = "mysql")]
@@ -11,30 +12,35 @@ mod pool;
 mod postgres;
 mod request;
 mod rows;
-#[cfg(any(feature = "postgres", feature = "mysql"))]
-mod server;
+#[cfg(feature = "_sql-server")]
+pub(crate) mod server;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use clock::Clock;
 pub use datasource::Datasource;
 pub(crate) use datasource::{Backend, Target};
+#[cfg(feature = "mysql")]
+pub use mysql::connect_to_mysql;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresConnection;
 use request::{Request, Statement};
-#[cfg(any(feature = "postgres", feature = "mysql"))]
+#[cfg(feature = "_sql-server")]
 pub(crate) use server::Server;
-#[cfg(any(feature = "postgres", feature = "mysql"))]
-pub use server::connect_options;
 use toolwright_plan::{Database, RowLimit, Sql};
 
-use crate::call::{Invocation, Via};
+use crate::call::{Effect, Invocation, Via};
 use crate::resources::Resources;
 use crate::value::{Datum, suggestion};
 use crate::{Error, Result};
 
-/// Runs the statement. `reads` says that it is known to change nothing.
-pub(crate) async fn run(sql: &Sql, reads: bool, call: Invocation<'_>) -> Result<Datum> {
-    let statement = call.prepared(|| Ok(Arc::new(Statement::new(sql, call.params, reads))))?;
+/// Runs the statement.
+pub(crate) async fn run(sql: &Sql, call: Invocation<'_>) -> Result<Datum> {
+    call.effect.set_sent(false);
+    let statement = call.prepared(|| Ok(Arc::new(Statement::new(sql, call.params, call.read_only))))?;
     let (declared, registered) = match &sql.database {
         Database::Named(name) => (
             call.resources.plan.datasources.get(name),
@@ -55,7 +61,7 @@ pub(crate) async fn run(sql: &Sql, reads: bool, call: Invocation<'_>) -> Result<
             format!("it is a {} database, but its tools were checked for {checked}", backend.driver());
         return Err(at(&sql.database, Error::unavailable(fault)));
     }
-    let request = Request {
+    let request = Arc::new(Request {
         statement: statement.clone(),
         arguments: call.arguments,
         read_only: datasource.is_read_only() || declared.is_some_and(|declared| declared.read_only),
@@ -65,10 +71,21 @@ pub(crate) async fn run(sql: &Sql, reads: bool, call: Invocation<'_>) -> Result<
             RowLimit::Default | RowLimit::None => u64::MAX,
         },
         max_bytes: call.limits.result_bytes,
-        timeout: call.timeout,
-        started: tokio::time::Instant::now(),
-    };
-    backend.run(request).await.map_err(|error| at(&sql.database, error))
+        is_sent_as_json: call.via == Via::Name,
+        clock: Clock::start(call.timeout),
+        may_be_applied: Default::default(),
+    });
+    let _report = ReportOnDrop(&request, call.effect);
+    backend.run(&request).await.map_err(|error| at(&sql.database, error))
+}
+
+/// Tells how far the write has come, however the call ends.
+struct ReportOnDrop<'a>(&'a Request, &'a Effect);
+
+impl Drop for ReportOnDrop<'_> {
+    fn drop(&mut self) {
+        self.1.set_sent(self.0.may_be_applied());
+    }
 }
 
 /// The bundle's own datasource. Tools that give the same `url` share one.
@@ -87,15 +104,33 @@ fn open(database: &Database, resources: &Resources) -> Result<Arc<Datasource>> {
         )));
     };
     let url = url.resolve().map_err(|missing| at(database, missing.into()))?;
+    Ok(opened(resources, name, &url, declared.base.clone()))
+}
+
+fn opened(resources: &Resources, name: Option<&String>, url: &str, base: Option<PathBuf>) -> Arc<Datasource> {
     let key = name.map_or_else(|| format!("url {url}"), |name| format!("name {name}"));
-    Ok(resources.opened.get_or_insert_with(&key, || Datasource::url(&url).relative_to(declared.base.clone())))
+    resources.opened.get_or_insert_with(&key, || Datasource::url(url).relative_to(base))
+}
+
+/// The PostgreSQL server at `url`, with the connections of the bundle's datasource that has the same URL.
+#[cfg(all(feature = "postgres", feature = "vector"))]
+pub(crate) fn postgres_at(url: &str, resources: &Resources) -> Result<Server<sqlx::Postgres>> {
+    let has_url = |declared: &toolwright_plan::Datasource| {
+        declared.url.as_ref().is_some_and(|own| own.resolve().is_ok_and(|own| own == url))
+    };
+    let (name, declared) = resources.plan.datasources.iter().find(|(_, declared)| has_url(declared)).unzip();
+    match opened(resources, name, url, None).backend(declared)? {
+        Backend::Postgres(server) => Ok(server.clone()),
+        #[allow(unreachable_patterns, reason = "it is reached when another database's feature is on")]
+        _ => Err(Error::failed("its `url` is not a valid PostgreSQL URL")),
+    }
 }
 
 /// Says which datasource is unavailable.
 fn at(database: &Database, error: Error) -> Error {
     match (database, error.kind()) {
         (Database::Named(name), crate::ErrorKind::Unavailable) => {
-            Error::unavailable(format_args!("the datasource `{name}`: {}", error.message()))
+            error.reworded(format_args!("the datasource `{name}`: {}", error.message()))
         }
         _ => error,
     }

@@ -12,28 +12,33 @@ use crate::{Error, Result};
 
 pub(super) struct Pool<C> {
     idle: Mutex<Vec<C>>,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     size: usize,
 }
 
 /// The right to hold one connection. Give the connection back before dropping it.
-pub(super) type Place = OwnedSemaphorePermit;
+pub(super) type Permit = OwnedSemaphorePermit;
 
 impl<C> Pool<C> {
     pub fn new(size: usize) -> Self {
         let size = size.min(Semaphore::MAX_PERMITS);
-        Self { idle: Mutex::default(), places: Arc::new(Semaphore::new(size)), size }
+        Self { idle: Mutex::default(), permits: Arc::new(Semaphore::new(size)), size }
     }
 
-    pub fn free_place(&self) -> Option<Place> {
-        self.places.clone().try_acquire_owned().ok()
+    fn free_permit(&self) -> Option<Permit> {
+        self.permits.clone().try_acquire_owned().ok()
     }
 
-    pub async fn place(&self, patience: Duration) -> Result<Place> {
-        if let Some(place) = self.free_place() {
-            return Ok(place);
+    #[cfg(feature = "_sql-server")]
+    pub fn free_permits(&self) -> usize {
+        self.permits.available_permits()
+    }
+
+    pub async fn permit(&self, longest_wait: Duration) -> Result<Permit> {
+        if let Some(permit) = self.free_permit() {
+            return Ok(permit);
         }
-        let waited = tokio::time::timeout(patience, self.places.clone().acquire_owned()).await;
+        let waited = tokio::time::timeout(longest_wait, self.permits.clone().acquire_owned()).await;
         waited.ok().and_then(Result::ok).ok_or_else(|| {
             Error::unavailable(format_args!(
                 "all its connections stayed busy (`max_connections` is {})",

@@ -2,14 +2,12 @@
 
 use std::borrow::Cow;
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
-use tokio::time::Instant;
 use toolwright_plan::{Bind, Driver, Field, Kind, Param, Piece, Rendered, Sql, Type};
 
-use super::Datasource;
-use crate::call::timed_out;
+use super::{Clock, Datasource};
 use crate::value::Datum;
 use crate::{Error, Result};
 
@@ -17,6 +15,10 @@ use crate::{Error, Result};
 pub(crate) struct Statement {
     pub sql: Sql,
     params: Vec<Field>,
+    /// The type of its result.
+    pub output: Type,
+    /// The type of one row.
+    pub row: Type,
     /// Whether it is known to change nothing.
     pub reads: bool,
     /// The bundle's own datasource, once a call has needed it.
@@ -42,6 +44,8 @@ impl Statement {
         Self {
             sql: sql.clone(),
             params: params.iter().map(|param| param.field.clone()).collect(),
+            output: sql.output(),
+            row: sql.row(),
             reads,
             datasource: OnceLock::new(),
             rendered: is_fixed.then(Default::default),
@@ -70,8 +74,11 @@ pub(crate) struct Request {
     pub read_only: bool,
     pub max_rows: u64,
     pub max_bytes: usize,
-    pub timeout: Duration,
-    pub started: Instant,
+    /// Whether `max_bytes` is for the result's JSON, keys and all, and not only for its values.
+    pub is_sent_as_json: bool,
+    pub clock: Clock,
+    /// Whether the write is past the point where a time-out or a lost connection surely undoes it.
+    pub may_be_applied: AtomicBool,
 }
 
 /// The value for one marker.
@@ -140,17 +147,18 @@ impl Request {
         Argument { name, datum, ty }
     }
 
-    pub fn time_left(&self) -> Duration {
-        self.timeout.saturating_sub(self.started.elapsed())
+    pub fn may_be_applied(&self) -> bool {
+        self.may_be_applied.load(SeqCst)
     }
 
-    /// How long to wait for a lock or a connection. It ends before the time-out, so that the error names the cause.
-    pub fn patience(&self) -> Duration {
-        self.time_left().saturating_sub(self.timeout / 10)
+    pub fn set_may_be_applied(&self, may_be_applied: bool) {
+        self.may_be_applied.store(may_be_applied, SeqCst);
     }
 
-    /// Runs `work`, and drops it at the call's time-out.
-    pub async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::time::timeout(self.time_left(), work).await.unwrap_or_else(|_| Err(timed_out(self.timeout)))
+    /// How many rows a server need send at most: the row limit, and one that shows that there are more.
+    #[cfg(feature = "_sql-server")]
+    pub fn rows_to_fetch(&self) -> Option<u64> {
+        let is_list = self.statement.sql.returns == toolwright_plan::Returns::Many;
+        (is_list && self.max_rows < i64::MAX as u64).then(|| self.max_rows + 1)
     }
 }

@@ -5,6 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Map, Value};
 use toolwright_plan::{Field, Kind, Type};
 
+use super::JsonText;
+
 /// A value of a known [`Type`]. Unlike JSON it is exact, and a record needs no keys.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Datum {
@@ -29,6 +31,8 @@ pub enum Datum {
     Record(Vec<Datum>),
     /// A `Kind::Any` or a `Kind::Map`.
     Json(Box<Value>),
+    /// A large `Kind::Any` of a result, as compact text. A tree of small objects takes fifty times the memory.
+    JsonText(JsonText),
 }
 
 /// The type of what is nested in a value of unknown type.
@@ -62,6 +66,7 @@ impl Datum {
             (Self::Text(text), _) => text.into(),
             (Self::Bytes(bytes), _) => STANDARD.encode(bytes).into(),
             (Self::Json(value), _) => *value,
+            (Self::JsonText(text), _) => text.to_value(),
             (Self::Record(values), Kind::Object(fields)) => object_of(fields.iter().zip(values)),
             (Self::List(items), Kind::Array(item)) => {
                 items.into_iter().map(|each| each.into_json(item)).collect()
@@ -71,31 +76,17 @@ impl Datum {
             }
         }
     }
-
-    /// About how many bytes its JSON takes, for the limits.
-    pub(crate) fn size(&self) -> usize {
-        match self {
-            Self::Text(text) => text.len() + 2,
-            Self::Bytes(bytes) => bytes.len() + 2,
-            Self::List(items) | Self::Record(items) => {
-                items.iter().map(|item| item.size() + 1).sum::<usize>() + 2
-            }
-            Self::Json(value) => json_size(value),
-            _ => 4,
-        }
-    }
 }
 
 /// Serializes as what [`Datum::into_json`] gives, without building that.
-#[cfg(feature = "mcp")]
 pub(crate) struct AsJson<'a>(pub &'a Datum, pub &'a Type);
 
-#[cfg(feature = "mcp")]
 impl serde::Serialize for AsJson<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match (self.0, &self.1.kind) {
             (Datum::Text(text), _) => serializer.serialize_str(text),
             (Datum::Json(value), _) => value.serialize(serializer),
+            (Datum::JsonText(text), _) => text.serialize(serializer),
             (Datum::Record(values), Kind::Object(fields)) => {
                 let members = fields.iter().zip(values).filter(|(field, datum)| !is_absent(field, datum));
                 serializer.collect_map(members.map(|(field, datum)| (&field.name, AsJson(datum, &field.ty))))
@@ -121,16 +112,4 @@ pub(crate) fn object_of<'a>(members: impl Iterator<Item = (&'a Field, Datum)>) -
         }
     }
     Value::Object(object)
-}
-
-/// About how many bytes `value` takes as JSON, without writing it.
-pub(crate) fn json_size(value: &Value) -> usize {
-    match value {
-        Value::String(text) => text.len() + 2,
-        Value::Array(items) => items.iter().map(|item| json_size(item) + 1).sum::<usize>() + 2,
-        Value::Object(members) => {
-            members.iter().map(|(key, item)| key.len() + 4 + json_size(item)).sum::<usize>() + 2
-        }
-        _ => 4,
-    }
 }

@@ -4,16 +4,19 @@ mod argument;
 mod conform;
 mod convert;
 mod datum;
+mod json_text;
 mod scalar;
+mod size;
 mod wording;
 
 pub use argument::IntoArg;
 pub(crate) use conform::Conformer;
 pub use convert::{Fields, FromDatum, IntoDatum};
-#[cfg(feature = "mcp")]
-pub(crate) use datum::AsJson;
 pub use datum::Datum;
-pub(crate) use datum::{json_size, object_of};
+pub(crate) use datum::{AsJson, object_of};
+pub use json_text::JsonText;
 #[cfg(any(feature = "_json-path", feature = "workflow"))]
 pub(crate) use scalar::is_truthy;
+#[allow(unused_imports, reason = "only optional features have results to measure")]
+pub(crate) use size::{json_length, json_size};
 pub(crate) use wording::{clipped, suggestion};

@@ -12,6 +12,7 @@ use super::index::{Entry, Index, Probe};
 use super::memory::Memory;
 use super::{Document, Query, SearchType, ranking};
 use crate::call::within;
+use crate::resources::Resources;
 use crate::{Error, Match, Result};
 
 /// The most documents, and roughly the most text, in one request for embeddings.
@@ -57,14 +58,15 @@ fn waits(key: &str) -> Error {
 
 impl Declared {
     /// Reads the entry `name` and its variables. It connects to nothing.
-    pub(super) fn open(name: &str, resources: &plan::Resources) -> Result<Self> {
+    pub(super) fn open(name: &str, bundle: &Resources) -> Result<Self> {
+        let resources = &bundle.plan;
         let entry = &resources.vectorstores[name];
         let settings = Settings { collection: entry.collection.as_deref().unwrap_or(name), entry };
         let index: Box<dyn Index> = match entry.provider {
             StoreProvider::Memory => Box::new(Memory::default()),
             StoreProvider::Chroma => Box::new(Chroma::new(&settings)?),
             #[cfg(feature = "postgres")]
-            StoreProvider::Pgvector => Box::new(super::pgvector::Pgvector::new(&settings)?),
+            StoreProvider::Pgvector => Box::new(super::pgvector::Pgvector::new(&settings, bundle)?),
             #[cfg(not(feature = "postgres"))]
             StoreProvider::Pgvector => {
                 return settings.url().and(Err(crate::call::feature_is_off("postgres")));

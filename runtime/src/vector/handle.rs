@@ -51,7 +51,7 @@ impl Handle {
             Store::Declared(match bundle.opened.get(name) {
                 Some(open) => open,
                 None => {
-                    let store = Declared::open(name, &bundle.plan).map_err(|error| named(name, &error))?;
+                    let store = Declared::open(name, bundle).map_err(|error| named(name, &error))?;
                     bundle.opened.get_or_insert_with(name, || store)
                 }
             })
@@ -145,5 +145,5 @@ impl VectorStore for Handle {
 }
 
 fn named(name: &str, error: &Error) -> Error {
-    Error::new(error.kind(), format_args!("vector store `{name}`: {}", error.message()))
+    error.reworded(format_args!("vector store `{name}`: {}", error.message()))
 }

@@ -11,10 +11,11 @@ use toolwright_tests::private_server::PrivateServer;
 
 use crate::subject::{Reach, Subject, eventually, on};
 
+on!(servers: a_locked_row_times_out_and_the_write_is_never_applied);
+
 on! {
-    servers:
+    direct:
     calls_go_on_after_a_crash_and_no_write_is_applied_twice,
-    a_locked_row_times_out_and_the_write_is_never_applied,
     a_user_who_is_out_of_connections_is_told_so,
     a_wrong_password_is_denied_and_not_shown,
 }

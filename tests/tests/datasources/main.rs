@@ -2,7 +2,13 @@
 
 mod behaviour;
 mod faults;
+mod pooler;
+mod sizes;
 mod sqlite;
+mod sqlite_files;
 mod subject;
+mod tls;
 mod types;
 mod unchecked;
+mod urls;
+mod writes;

@@ -148,16 +148,47 @@ async fn columns_that_have_changed_since_the_check_are_an_error() {
         db.tool("all", "SELECT * FROM pets", "").tool("ages", r#"SELECT "age" FROM pets"#, "");
         direct(&db).execute_batch("INSERT INTO pets (id) VALUES (1)").unwrap();
         db.call("all", NONE).await;
-        for (change, expected) in [
-            ("ADD COLUMN colour", "further column, `colour`"),
-            ("RENAME COLUMN age TO years", "the column `years` in place of `age`"),
-        ] {
-            direct(&db).execute_batch(&format!("ALTER TABLE pets {change}")).unwrap();
-            let message = db.fails("all", NONE, Failed).await;
-            assert!(message.contains(expected), "{message}");
-        }
+        direct(&db).execute_batch("ALTER TABLE pets RENAME COLUMN age TO years").unwrap();
+        let message = db.fails("all", NONE, Failed).await;
+        assert!(message.contains("the column `years` in place of `age`"), "{message}");
         assert!(db.fails("ages", NONE, Failed).await.contains("no such column"));
     }
+}
+
+#[tokio::test]
+async fn a_star_goes_on_when_its_table_gains_a_column() {
+    for db in files().await {
+        db.tool("all", "SELECT o.*, age, age + :more FROM owners o, pets", "returns: one");
+        direct(&db)
+            .execute_batch("INSERT INTO owners VALUES (7); INSERT INTO pets (age) VALUES (3)")
+            .unwrap();
+        let row = db.call("all", json!({"more": 1})).await;
+        assert_eq!((&row["id"], &row["age"]), (&json!(7), &json!(3)));
+        direct(&db).execute_batch("ALTER TABLE owners ADD COLUMN height DEFAULT 99").unwrap();
+        assert_eq!(db.call("all", json!({"more": 1})).await, row);
+
+        // Nothing tells the new `owner` from the one that was meant.
+        db.tool("both", "SELECT o.*, p.owner FROM owners o, pets p", "");
+        direct(&db).execute_batch("ALTER TABLE owners ADD COLUMN owner DEFAULT 99").unwrap();
+        assert!(db.fails("both", NONE, Failed).await.contains("two columns named `owner`"));
+    }
+}
+
+#[tokio::test]
+async fn a_quick_pattern_that_meets_a_large_value_still_has_its_time_out() {
+    let db = Subject::new(Driver::Sqlite, Reach::Memory, 2, "CREATE TABLE notes (body TEXT NOT NULL)").await;
+    db.tool("find", "SELECT count(*) AS n FROM notes WHERE body LIKE :pattern", "returns: one, timeout: 0.1");
+    db.tool("add", "INSERT INTO notes VALUES (printf('%.*c', 3000000, 'a'))", "");
+    db.tool("copy", "SELECT length(printf('%.*c', :n, 'a')) AS n", "returns: one, params: {n: integer}");
+    for _ in 0..20 {
+        // Only to show that they are quick. A busy machine may miss the time-out.
+        let _ = db.try_call("find", json!({"pattern": "a"})).await;
+        db.call("copy", json!({"n": 1})).await;
+    }
+    db.call("add", NONE).await;
+    db.fails("find", json!({"pattern": format!("%{}b", "a".repeat(400))}), Timeout).await;
+    // What keeps a large value off the executor must not change a result.
+    assert_eq!(db.call("copy", json!({"n": 100_000})).await, json!({"n": 100_000}));
 }
 
 #[tokio::test]

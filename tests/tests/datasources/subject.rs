@@ -5,6 +5,8 @@ use sqlx::pool::PoolOptions;
 use toolwright::{Datasource, ErrorKind, Loader, Registry, Result, ToolContext};
 use toolwright_tests::database::{Database, Driver};
 use toolwright_tests::folder::Folder;
+use toolwright_tests::pooler::{Kind, Pooler};
+pub use toolwright_tests::wait::eventually;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reach {
@@ -12,14 +14,20 @@ pub enum Reach {
     Url,
     /// The application's own sqlx pool.
     Pool,
+    /// A URL that leads to a stock PgBouncer.
+    UrlVia(Kind),
+    /// The application's pool, with sqlx's defaults, in front of one.
+    PoolVia(Kind),
 }
 
 pub struct Subject {
     pub driver: Driver,
+    /// The server's own, also where tools reach it through a pooler.
     pub url: String,
     pub registry: Registry,
     reach: Reach,
     folder: Folder,
+    pooler: Option<Pooler>,
 }
 
 impl Subject {
@@ -34,24 +42,36 @@ impl Subject {
             }
             _ => Database::create(driver, schema).await.url,
         };
-        Self { driver, url, registry: Registry::new(), reach, folder }.connected(connections)
+        let pooler = match reach {
+            // In session mode each client holds a backend, and cancelling takes a second client.
+            Reach::UrlVia(kind) | Reach::PoolVia(kind) => {
+                let backends = if kind == Kind::Session { connections + 1 } else { 2 };
+                Some(Pooler::start(kind, &Database { driver, url: url.clone() }, backends, "").await)
+            }
+            Reach::Memory | Reach::Url | Reach::Pool => None,
+        };
+        Self { driver, url, registry: Registry::new(), reach, folder, pooler }.connected(connections)
     }
 
     /// The database at `url`, as it is.
     pub fn at(url: &str, reach: Reach, connections: u32) -> Self {
         let (driver, folder) = (Driver::of_url(url).unwrap(), Folder::with(&[]));
-        Self { driver, url: url.to_owned(), registry: Registry::new(), reach, folder }.connected(connections)
+        Self { driver, url: url.to_owned(), registry: Registry::new(), reach, folder, pooler: None }
+            .connected(connections)
     }
 
     fn connected(self, connections: u32) -> Self {
         fn pool<D: sqlx::Database>(url: &str, connections: u32) -> sqlx::Pool<D> {
             PoolOptions::new().max_connections(connections).connect_lazy(url).unwrap()
         }
+        let url = self.pooler.as_ref().map_or(&self.url, |pooler| &pooler.url);
         let datasource = match (self.reach, self.driver) {
-            (Reach::Pool, Driver::Sqlite) => pool::<sqlx::Sqlite>(&self.url, connections).into(),
-            (Reach::Pool, Driver::Postgres) => pool::<sqlx::Postgres>(&self.url, connections).into(),
-            (Reach::Pool, Driver::Mysql) => pool::<sqlx::MySql>(&self.url, connections).into(),
-            _ => Datasource::url(&self.url).max_connections(connections),
+            (Reach::Pool, Driver::Sqlite) => pool::<sqlx::Sqlite>(url, connections).into(),
+            (Reach::Pool | Reach::PoolVia(_), Driver::Postgres) => {
+                pool::<sqlx::Postgres>(url, connections).into()
+            }
+            (Reach::Pool, Driver::Mysql) => pool::<sqlx::MySql>(url, connections).into(),
+            _ => Datasource::url(url).max_connections(connections),
         };
         self.registry.register_datasource("db", datasource);
         self
@@ -117,31 +137,40 @@ macro_rules! on {
     )+};
     (@module $test:ident $(, [] $name:ident $driver:ident $reach:ident)*) => {
         mod $test {
-            $(crate::subject::on!(@test $test [] $name $driver $reach);)*
-            crate::subject::on!(@test $test [ignore = "needs PostgreSQL"] postgres Postgres Url);
-            crate::subject::on!(@test $test [ignore = "needs PostgreSQL"] postgres_pool Postgres Pool);
-            crate::subject::on!(@test $test [ignore = "needs MariaDB"] mysql Mysql Url);
-            crate::subject::on!(@test $test [ignore = "needs MariaDB"] mysql_pool Mysql Pool);
+            use toolwright_tests::pooler::Kind::*;
+
+            use crate::subject::{Reach::*, on};
+
+            $(on!(@test $test [] $name $driver $reach);)*
+            on!(@test $test [ignore = "needs PostgreSQL"] postgres Postgres Url);
+            on!(@test $test [ignore = "needs PostgreSQL"] postgres_pool Postgres Pool);
+            on!(@test $test [ignore = "needs PgBouncer"] pgbouncer_old Postgres UrlVia(Old));
+            on!(@test $test [ignore = "needs PgBouncer"] pgbouncer_session Postgres UrlVia(Session));
+            on!(@test $test [ignore = "needs PgBouncer"] pgbouncer_tracking Postgres UrlVia(Tracking));
+            on!(@test $test [ignore = "needs PgBouncer"] pgbouncer_old_pool Postgres PoolVia(Old));
+            on!(@test $test [ignore = "needs PgBouncer"] pgbouncer_new_pool Postgres PoolVia(New));
+            on!(@test $test [ignore = "needs MariaDB"] mysql Mysql Url);
+            on!(@test $test [ignore = "needs MariaDB"] mysql_pool Mysql Pool);
         }
     };
-    (@test $test:ident [$($attribute:meta)?] $name:ident $driver:ident $reach:ident) => {
+    // For tests that set up their own server or user.
+    (direct: $($test:ident),+ $(,)?) => {$(
+        mod $test {
+            use crate::subject::{Reach::*, on};
+
+            on!(@test $test [ignore = "needs PostgreSQL"] postgres Postgres Url);
+            on!(@test $test [ignore = "needs PostgreSQL"] postgres_pool Postgres Pool);
+            on!(@test $test [ignore = "needs MariaDB"] mysql Mysql Url);
+            on!(@test $test [ignore = "needs MariaDB"] mysql_pool Mysql Pool);
+        }
+    )+};
+    (@test $test:ident [$($attribute:meta)?] $name:ident $driver:ident $reach:expr) => {
         #[tokio::test]
         $(#[$attribute])?
         async fn $name() {
-            super::$test(super::Driver::$driver, super::Reach::$reach).await;
+            super::$test(super::Driver::$driver, $reach).await;
         }
     };
 }
 
 pub(crate) use on;
-
-/// Waits until `check` holds.
-pub async fn eventually(what: &str, check: impl AsyncFn() -> bool) {
-    for _ in 0..1200 {
-        if check().await {
-            return;
-        }
-        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-    }
-    panic!("it never came about that {what}");
-}

@@ -4,6 +4,7 @@ mod calls;
 mod chinook;
 mod command;
 mod nulls;
+mod pooler;
 mod types;
 
 use toolwright_check::Input;

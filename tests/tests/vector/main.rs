@@ -2,6 +2,7 @@
 
 mod embeddings;
 mod local_model;
+mod pgvector;
 mod providers;
 mod registered;
 

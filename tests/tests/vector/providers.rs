@@ -27,7 +27,7 @@ async fn add(registry: &Registry, documents: Vec<Document>) -> toolwright::Resul
     registry.vectorstore("kb")?.add(documents).await
 }
 
-async fn behaves_as_a_store(store: Value) {
+pub async fn behaves_as_a_store(store: Value) {
     let embedder = word_counter(125);
     let registry = registry(store, served_by(&embedder));
     add(&registry, documents()).await.unwrap();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use toolwright_plan::{Driver, Kind, Type};
+use toolwright_plan::{Driver, Kind, Type, Verb};
 
 use super::database::{Database, Failure};
 use super::statement::{Statement, Variant};
@@ -21,6 +21,8 @@ pub struct Findings {
     pub keys: Vec<String>,
     /// The result's columns; `None` if no database was asked.
     pub columns: Option<Vec<FoundColumn>>,
+    /// What sort of statement it is.
+    pub verb: Verb,
     /// Whether there is a result.
     pub gives_rows: bool,
     /// Whether the statement itself is known to change nothing.
@@ -164,6 +166,7 @@ fn one(
         params: params.unwrap_or_default(),
         keys: keys.into_iter().map(|(name, _)| name.to_owned()).collect(),
         columns: columns.filter(|_| !is_opaque).map(|columns| columns.into_iter().map(placed).collect()),
+        verb: verb::of(&tokens),
         gives_rows,
         changes_nothing,
         read_only: changes_nothing || database.read_only().is_some(),
@@ -172,6 +175,9 @@ fn one(
 
 impl Findings {
     fn join(&mut self, other: Self) -> Result<(), Diagnostic> {
+        if self.verb != other.verb {
+            self.verb = Verb::Other;
+        }
         self.changes_nothing &= other.changes_nothing;
         self.read_only &= other.read_only;
         self.keys.extend(other.keys);

@@ -51,6 +51,7 @@ pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) 
     let sql = Sql {
         database: database.reference(),
         pieces: statement.pieces(&params),
+        verb: findings.verb,
         returns,
         row_limit: tool.row_limit.as_ref().map(|limit| limit.value).unwrap_or_default(),
         columns,

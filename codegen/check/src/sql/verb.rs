@@ -1,5 +1,7 @@
 //! What a statement does, as far as its words tell.
 
+use toolwright_plan::Verb;
+
 use super::lexer::{Class, Token};
 use crate::analysis::SqlFault;
 use crate::suggest::did_you_mean;
@@ -17,6 +19,20 @@ pub fn allow(tokens: &[Token]) -> Result<(), SqlFault> {
                 .or_else(|| Some(format!("it starts with one of {}", ALLOWED.replace(' ', ", ")))),
         }),
         _ => Ok(()),
+    }
+}
+
+/// What sort of statement it is.
+pub fn of(tokens: &[Token]) -> Verb {
+    let Some(first) = tokens.iter().find(|token| !token.is("(")) else { return Verb::Other };
+    if first.is("CALL") {
+        Verb::Call
+    } else if !first.is_any("SELECT WITH VALUES TABLE INSERT UPDATE DELETE REPLACE MERGE") {
+        Verb::Other
+    } else if first.is_any("SELECT WITH VALUES TABLE") && write(tokens).is_none() {
+        Verb::Query
+    } else {
+        Verb::Write
     }
 }
 

@@ -36,12 +36,13 @@ pub fn project(url: &str, folder: &Path) -> Outcome<Project> {
 
 fn sqlite(path: &Path) -> Outcome<Project> {
     let path = path.canonicalize().map_err(Failure::fault)?;
-    let Some(text) = path.to_str().filter(|text| !text.contains('?')) else {
+    let Some(text) = path.to_str() else {
         return Err(Failure::fault(format_args!("no URL can name `{}`; rename it", path.display())));
     };
     let schema = Schema::open(&path).map_err(Failure::fault)?;
     let tables = tables::of_sqlite(&path, &schema).map_err(Failure::fault)?;
-    let url = format!("sqlite:///{}", text.trim_start_matches(r"\\?\"));
+    let url =
+        format!("sqlite:///{}", text.trim_start_matches(r"\\?\").replace('%', "%25").replace('?', "%3F"));
     let mut project = project_of(Driver::Sqlite, &tables, Some(&url), "schema: db/schema.sql")?;
     project.files.push(("db/schema.sql", schema.script().sql));
     Ok(project)

@@ -135,7 +135,9 @@ fn stored_classes(connection: &rusqlite::Connection, table: &str, column: &str) 
 /// The tables of a server that the user may read.
 pub fn of_server(connection: &mut Connection) -> Result<Vec<Table>, String> {
     let rows = match connection {
-        Connection::Postgres(server) => wait(sqlx::query_as(POSTGRES).fetch_all(&mut server.0)),
+        Connection::Postgres(server) => {
+            server.ask(async |connection| sqlx::query_as(POSTGRES).fetch_all(connection).await)
+        }
         Connection::Mysql(server) => wait(sqlx::query_as(MYSQL).fetch_all(&mut server.connection)),
     };
     tables(rows.map_err(|error| cause(&error))?, |table| columns_on_server(connection, table))
@@ -154,7 +156,8 @@ fn columns_on_server(
     // PostgreSQL prepares a statement whatever the grants are, and its array types have no depth.
     let mut readable: Option<Vec<(String, bool)>> = None;
     if let Connection::Postgres(server) = connection {
-        let asked = wait(sqlx::query_as(POSTGRES_COLUMNS).bind(table).fetch_all(&mut server.0));
+        let asked = server
+            .ask(async |connection| sqlx::query_as(POSTGRES_COLUMNS).bind(table).fetch_all(connection).await);
         readable = Some(asked.map_err(|error| cause(&error))?);
     }
     let columns = prepared.columns.into_iter().filter_map(|column| {

@@ -3,10 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use sqlx::ConnectOptions;
-use sqlx::mysql::MySqlConnectOptions;
-use sqlx::postgres::PgConnectOptions;
-use toolwright::__private::connect_options;
+use toolwright::__private::{PostgresConnection, connect_to_mysql};
 use toolwright_check::lock::{Refusal, Server};
 use toolwright_plan::Driver;
 
@@ -26,19 +23,14 @@ impl Connection {
     /// Connects as a tool would. The error holds no part of the URL that may be secret.
     pub fn open(url: &str) -> Result<Self, String> {
         let opened = match Driver::of_url(url) {
-            Some(driver @ Driver::Postgres) => {
-                let (options, ..) =
-                    connect_options::<PgConnectOptions>(url, driver).map_err(|e| e.to_string())?;
-                wait(options.connect()).map(|connection| Self::Postgres(Postgres(connection)))
+            Some(Driver::Postgres) => {
+                let opened =
+                    wait(async { Ok(PostgresConnection::open(url).await) }).map_err(|late| cause(&late))?;
+                opened.map_err(|fault| fault.to_string())?.map(|opened| Self::Postgres(Postgres(opened)))
             }
-            Some(driver @ Driver::Mysql) => {
-                let (options, settings, _) =
-                    connect_options::<MySqlConnectOptions>(url, driver).map_err(|e| e.to_string())?;
-                wait(async {
-                    let mut connection = options.connect().await?;
-                    settings.apply(&mut connection).await?;
-                    Ok(Self::Mysql(Mysql::new(connection)))
-                })
+            Some(Driver::Mysql) => {
+                let opened = wait(async { Ok(connect_to_mysql(url).await) }).map_err(|late| cause(&late))?;
+                opened.map_err(|fault| fault.to_string())?.map(|opened| Self::Mysql(Mysql::new(opened)))
             }
             _ => return Err("its URL starts with neither `postgres://` nor `mysql://`".to_owned()),
         };
@@ -78,6 +70,7 @@ pub fn cause(error: &sqlx::Error) -> String {
     match error {
         sqlx::Error::Database(refused) => refused.message().to_owned(),
         sqlx::Error::Io(error) => error.to_string(),
+        sqlx::Error::Configuration(error) => error.to_string(),
         other => other.to_string(),
     }
 }

@@ -4,6 +4,7 @@ use sqlx::error::DatabaseError;
 use sqlx::postgres::types::Oid;
 use sqlx::postgres::{PgColumn, PgConnection, PgDatabaseError, PgErrorPosition, PgTypeInfo};
 use sqlx::{AssertSqlSafe, Column, Either, Executor, SqlSafeStr, Statement};
+use toolwright::__private::PostgresConnection;
 use toolwright_check::lock::{Origin, Prepared, PreparedColumn, Refusal, Server, ServerType};
 use toolwright_check::suggest::did_you_mean;
 
@@ -48,14 +49,32 @@ const UNDEFINED_TABLE: &str = "42P01";
 const UNPLANNABLE: [&str; 3] = ["42P10", "0A000", "42809"];
 
 /// A connection to PostgreSQL.
-pub struct Postgres(pub PgConnection);
+pub struct Postgres(pub PostgresConnection);
 
 impl Postgres {
+    /// Puts a question to the server. Behind a pooler, only a transaction keeps its round trips on one backend.
+    pub fn ask<T>(
+        &mut self,
+        question: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>,
+    ) -> sqlx::Result<T> {
+        let PostgresConnection { connection, begin, is_pooled } = &mut self.0;
+        wait(async {
+            if !*is_pooled {
+                return question(connection).await;
+            }
+            connection.execute(AssertSqlSafe(begin.as_str())).await?;
+            let answer = question(connection).await;
+            let ended = connection.execute("ROLLBACK").await;
+            answer.and_then(|answer| ended.map(|_| answer))
+        })
+    }
+
     fn server_type(&mut self, info: &PgTypeInfo) -> Result<ServerType, Refusal> {
         let (mut oid, mut suffix) = (info.oid().unwrap_or(Oid(0)), String::new());
         loop {
             let query = sqlx::query_as::<_, (String, String, Oid, Oid, Vec<String>)>(TYPE).bind(oid);
-            let (name, bare, base, item, values) = wait(query.fetch_one(&mut self.0)).map_err(lost)?;
+            let (name, bare, base, item, values) =
+                self.ask(async |connection| query.fetch_one(connection).await).map_err(lost)?;
             if base != Oid(0) {
                 oid = base;
             } else if item != Oid(0) && bare.starts_with('_') {
@@ -72,13 +91,13 @@ impl Postgres {
             return Ok(None);
         };
         let query = sqlx::query_as(ORIGIN).bind(table).bind(number);
-        let found = wait(query.fetch_optional(&mut self.0)).map_err(lost)?;
+        let found = self.ask(async |connection| query.fetch_optional(connection).await).map_err(lost)?;
         Ok(found.map(|(table, column, not_null)| Origin { table, column, not_null }))
     }
 
     /// Runs `sql`, and gives the server's refusal if there is one.
     fn attempt(&mut self, sql: String) -> Result<Option<Box<dyn DatabaseError>>, Refusal> {
-        match wait(self.0.execute(AssertSqlSafe(sql))) {
+        match wait(self.0.connection.execute(AssertSqlSafe(sql))) {
             Err(sqlx::Error::Database(refused)) => Ok(Some(refused)),
             other => other.map(|_| None).map_err(lost),
         }
@@ -100,8 +119,9 @@ impl Postgres {
         if let (None, UNDEFINED_TABLE, Some(name)) =
             (&hint, refused.code(), refused.message().split('"').nth(1))
         {
-            let tables: Vec<String> =
-                wait(sqlx::query_scalar(TABLES).fetch_all(&mut self.0)).unwrap_or_default();
+            let tables: Vec<String> = self
+                .ask(async |connection| sqlx::query_scalar(TABLES).fetch_all(connection).await)
+                .unwrap_or_default();
             let quoted = |table: &String| {
                 if *table == table.to_lowercase() { table.clone() } else { format!("\"{table}\"") }
             };
@@ -115,7 +135,8 @@ impl Postgres {
 
 impl Server for Postgres {
     fn prepare(&mut self, sql: &str) -> Result<Prepared, Refusal> {
-        let prepared = wait(self.0.prepare(AssertSqlSafe(sql).into_sql_str()));
+        let prepared =
+            self.ask(async |connection| connection.prepare(AssertSqlSafe(sql).into_sql_str()).await);
         let statement = prepared.map_err(|error| self.refusal(sql, error))?;
         let params = statement.parameters().and_then(Either::left).unwrap_or_default();
         let params = params.iter().map(|info| self.server_type(info)).collect::<Result<_, _>>()?;
@@ -128,7 +149,7 @@ impl Server for Postgres {
 
     fn plan(&mut self, sql: &str, markers: usize) -> Result<(), Refusal> {
         // Planning may call a stable function, which is kept from writing.
-        self.attempt("START TRANSACTION READ ONLY".into())?;
+        self.attempt(self.0.begin.clone())?;
         let mut refused = None;
         // A plan for these very NULLs could fail where one for any arguments does not.
         if self.attempt("SET LOCAL plan_cache_mode = force_generic_plan".into())?.is_none()
@@ -149,7 +170,8 @@ impl Server for Postgres {
     }
 
     fn required_columns(&mut self, table: &str) -> Result<Vec<String>, Refusal> {
-        wait(sqlx::query_scalar(REQUIRED).bind(table).fetch_all(&mut self.0)).map_err(lost)
+        self.ask(async |connection| sqlx::query_scalar(REQUIRED).bind(table).fetch_all(connection).await)
+            .map_err(lost)
     }
 
     /// PostgreSQL names a view's own column as the origin, and that is never `NOT NULL`.
@@ -158,6 +180,7 @@ impl Server for Postgres {
     }
 
     fn may_write(&mut self, functions: &[String]) -> Result<bool, Refusal> {
-        wait(sqlx::query_scalar(MAY_WRITE).bind(functions).fetch_one(&mut self.0)).map_err(lost)
+        self.ask(async |connection| sqlx::query_scalar(MAY_WRITE).bind(functions).fetch_one(connection).await)
+            .map_err(lost)
     }
 }

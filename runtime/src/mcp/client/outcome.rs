@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
 
 use crate::client::Peer;
-use crate::mcp::reply::KIND_KEY;
+use crate::mcp::reply::{APPLIED_KEY, KIND_KEY};
 use crate::{Error, ErrorKind, Result};
 
 /// Enough for a stack trace; a server could send megabytes.
@@ -26,7 +26,8 @@ pub(super) fn of(result: CallToolResult, whole: bool, peer: &Peer) -> Result<Val
             (_, Some(details)) => details.to_string(),
             (_, None) => "it failed, and its server did not say why".to_owned(),
         };
-        return Err(Error::new(kind.unwrap_or(Failed), peer.secrets.blank_start(&message, MESSAGE_BYTES)));
+        let error = Error::new(kind.unwrap_or(Failed), peer.secrets.blank_start(&message, MESSAGE_BYTES));
+        return Err(error.marked_as_maybe_applied(meta(APPLIED_KEY) == Some(&Value::Bool(true))));
     }
     let whole = whole || meta(WHOLE_KEY) == Some(&Value::Bool(true));
     Ok(match result.structured_content {

@@ -5,6 +5,7 @@ use sqlx::{Column, Decode, MySql, Row, TypeInfo};
 use toolwright_plan::Kind;
 
 use crate::sql::column::widen;
+use crate::sql::rows::Unreadable;
 use crate::types::{Date, DateTime, Decimal, Time};
 use crate::value::{Datum, IntoDatum};
 
@@ -14,12 +15,17 @@ pub(super) fn decode(
     index: usize,
     planned: Option<&Kind>,
     offset: i32,
-) -> Result<Datum, String> {
+    room: usize,
+) -> Result<Datum, Unreadable> {
     let value = row.try_get_raw(index).map_err(|error| error.to_string())?;
     // Only NULL has no bytes. sqlx's own `is_null` is also true of `0000-00-00`.
     let Ok(bytes) = <&[u8] as Decode<MySql>>::decode(value) else { return Ok(Datum::Null) };
+    // No value that is not text or bytes comes near this length.
+    if bytes.len() > room.max(128) {
+        return Err(Unreadable::TooLarge);
+    }
     let info = row.columns()[index].type_info();
-    match info.name() {
+    let decoded = match info.name() {
         "GEOMETRY" | "VECTOR" => {
             Err(format!("a value of the unsupported type `{}`; convert it to text", info.name()))
         }
@@ -29,7 +35,8 @@ pub(super) fn decode(
             number.map(Datum::Float).ok_or_else(|| "a `DECIMAL` that is not valid".to_owned())
         }
         name => value_of(bytes, info, offset).ok_or_else(|| format!("a `{name}` that is not valid")),
-    }
+    };
+    Ok(decoded?)
 }
 
 fn value_of(bytes: &[u8], info: &MySqlTypeInfo, offset: i32) -> Option<Datum> {
@@ -46,7 +53,7 @@ fn value_of(bytes: &[u8], info: &MySqlTypeInfo, offset: i32) -> Option<Datum> {
         "FLOAT" => Datum::Float(widen(f32::from_le_bytes(bytes.try_into().ok()?))),
         "DOUBLE" => Datum::Float(f64::from_le_bytes(bytes.try_into().ok()?)),
         "DECIMAL" => Datum::Text(Decimal::read(text()?)?.into()),
-        "JSON" => Datum::json(serde_json::from_slice(bytes).ok()?),
+        "JSON" => Datum::parse_json(text()?).ok()?,
         "DATE" => date_time(bytes)?.date().into_datum(),
         "DATETIME" => date_time(bytes)?.into_datum(),
         "TIMESTAMP" => super::later(date_time(bytes)?, -offset).and_utc().into_datum(),

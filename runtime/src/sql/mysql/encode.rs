@@ -70,7 +70,9 @@ pub(super) fn add(
         }
         (Datum::Text(text), _) => arguments.add(text.as_str()),
         (Datum::Bytes(bytes), _) => arguments.add(bytes.as_slice()),
-        (Datum::List(_) | Datum::Record(_) | Datum::Json(_), _) => arguments.add(argument.json()),
+        (Datum::List(_) | Datum::Record(_) | Datum::Json(_) | Datum::JsonText(_), _) => {
+            arguments.add(argument.json())
+        }
     };
     added.map_err(|error| argument.refused(error))
 }

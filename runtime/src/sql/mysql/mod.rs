@@ -1,43 +1,70 @@
 //! MySQL and MariaDB.
 
+mod connect;
 mod decode;
 mod encode;
+mod session;
+mod tunnel;
 
+use secrecy::ExposeSecret;
 use sqlx::error::DatabaseError;
-use sqlx::mysql::{
-    MySqlArguments, MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlQueryResult, MySqlRow,
-};
-use sqlx::{AssertSqlSafe, Column, Executor, MySql, Row};
-use toolwright_plan::{Driver, Rendered};
+use sqlx::mysql::{MySqlArguments, MySqlConnection, MySqlDatabaseError, MySqlQueryResult, MySqlRow};
+use sqlx::{AssertSqlSafe, Executor, MySql, MySqlPool};
+use toolwright_plan::{Driver, Rendered, Verb};
 
+use self::connect::Target;
+use self::session::Session;
 use super::Request;
-use super::server::{Dialect, Fault, Gathered, Refusal, Session, Settings, gather};
-use crate::ErrorKind;
+use super::server::{Dialect, Fault, Gathered, Link, Mode, Refusal, gather};
 use crate::types::{DateTime, Timestamp};
+use crate::{ErrorKind, Result};
 
-const IDENTIFY: &str = "SELECT CAST(CONNECTION_ID() AS SIGNED), CAST(CONCAT(@@hostname, ':', @@port) AS CHAR), CAST(0 AS DECIMAL)";
-const NO_SUCH_THREAD: u16 = 1094;
+/// A connection as a tool would get it, for a program that asks the server about statements and runs none.
+///
+/// The outer error is a fault of the URL.
+pub async fn connect_to_mysql(url: &str) -> Result<sqlx::Result<MySqlConnection>> {
+    Ok(Target::of_url(url)?.connect(None).await.map(|(connection, _)| connection))
+}
 
 impl Dialect for MySql {
     const DRIVER: Driver = Driver::Mysql;
+    const CALLS_OUTSIDE_TRANSACTIONS: bool = false;
 
-    fn address(options: &MySqlConnectOptions) -> String {
-        let tcp = || format!("{}:{}", options.get_host(), options.get_port());
-        options.get_socket().map_or_else(tcp, |socket| socket.display().to_string())
+    type Target = Target;
+    type Session = Session;
+
+    fn target(url: &str) -> Result<Target> {
+        Target::of_url(url)
     }
 
-    async fn identify(
-        connection: &mut MySqlConnection,
-        settings: Option<&Settings>,
-    ) -> sqlx::Result<Session> {
-        if let Some(settings) = settings {
-            settings.apply(connection).await?;
-        }
-        let offset = settings.map_or(0, |settings| settings.offset);
-        let row = sqlx::query(IDENTIFY).fetch_one(connection).await?;
-        let decimal = row.try_column(2)?.type_info();
-        encode::DECIMAL.get_or_init(|| decimal.clone());
-        Ok(Session { id: row.try_get(0)?, server: row.try_get(1)?, offset })
+    fn target_of_pool(pool: MySqlPool) -> Target {
+        Target::of_pool(pool)
+    }
+
+    fn address(target: &Target) -> String {
+        target.address()
+    }
+
+    fn password(target: &Target) -> &str {
+        target.password.expose_secret()
+    }
+
+    async fn connect(target: &Target, beside: Option<&Session>) -> sqlx::Result<(MySqlConnection, Session)> {
+        target.connect(beside).await
+    }
+
+    async fn inspect(link: Link<'_, Self>) -> sqlx::Result<bool> {
+        session::inspect(link).await
+    }
+
+    /// Without autocommit, a read would open a transaction and leave it open.
+    fn needs_transaction(session: &Session) -> bool {
+        !session.autocommit
+    }
+
+    async fn begin(link: Link<'_, Self>, read_only: bool) -> sqlx::Result<()> {
+        let sql = if read_only { "START TRANSACTION READ ONLY" } else { "START TRANSACTION" };
+        Self::control(link.connection, sql).await
     }
 
     async fn control(connection: &mut MySqlConnection, sql: &'static str) -> sqlx::Result<()> {
@@ -45,35 +72,36 @@ impl Dialect for MySql {
     }
 
     async fn execute(
-        connection: &mut MySqlConnection,
-        offset: i32,
+        mut link: Link<'_, Self>,
         request: &Request,
         rendered: &Rendered,
-        to_the_end: bool,
+        mode: Mode,
     ) -> Result<Gathered, Fault> {
+        let (sql, offset) = (&request.statement.sql, link.target.offset);
         let mut arguments = MySqlArguments::default();
         for bind in &rendered.binds {
             let takes_number = bind.param >= request.arguments.len();
             encode::add(&mut arguments, &request.argument(*bind, Driver::Mysql), takes_number, offset)?;
         }
-        let stream =
-            connection.fetch_many(sqlx::query_with(AssertSqlSafe(rendered.text.as_str()), arguments));
-        let planned = request.statement.sql.columns.as_deref().unwrap_or_default();
-        let read = |row: &MySqlRow, index: usize| {
-            decode::decode(row, index, planned.get(index).map(|field| &field.ty.kind), offset)
+        let rows = request.rows_to_fetch().filter(|_| sql.verb == Verb::Query && !mode.writes());
+        session::limit_rows(link.reborrow(), rows).await?;
+        // A procedure can commit our transaction.
+        request.set_may_be_applied(sql.verb == Verb::Call && mode.writes());
+        let query = sqlx::query_with(AssertSqlSafe(rendered.text.as_str()), arguments);
+        let planned = sql.columns.as_deref().unwrap_or_default();
+        let read = |row: &MySqlRow, index: usize, room: usize| {
+            decode::decode(row, index, planned.get(index).map(|field| &field.ty.kind), offset, room)
         };
-        Ok(gather(stream, request, to_the_end, MySqlQueryResult::rows_affected, read).await?)
+        let stream = link.connection.fetch_many(query);
+        Ok(gather(stream, request, mode.writes(), MySqlQueryResult::rows_affected, read).await?)
     }
 
-    async fn cancel(connection: &mut MySqlConnection, session: &Session, _: &str) -> sqlx::Result<()> {
-        let here = Self::identify(connection, None).await?;
-        if here.server != session.server {
-            return Err(sqlx::Error::Protocol("the URL now leads to another server".into()));
-        }
-        match connection.execute(AssertSqlSafe(format!("KILL CONNECTION {}", session.id))).await {
-            Err(sqlx::Error::Database(error)) if number(&*error) == NO_SUCH_THREAD => Ok(()),
-            killed => killed.map(drop),
-        }
+    async fn restore(link: Link<'_, Self>) -> sqlx::Result<()> {
+        session::limit_rows(link, None).await
+    }
+
+    async fn cancel(link: Link<'_, Self>, closed: &Session) -> sqlx::Result<()> {
+        session::cancel(link, closed).await
     }
 
     fn classify(error: &dyn DatabaseError) -> Refusal {
@@ -98,4 +126,8 @@ fn later(time: DateTime, seconds: i32) -> DateTime {
 
 fn number(error: &dyn DatabaseError) -> u16 {
     error.try_downcast_ref::<MySqlDatabaseError>().map_or(0, MySqlDatabaseError::number)
+}
+
+fn has_number(error: &sqlx::Error, wanted: u16) -> bool {
+    error.as_database_error().is_some_and(|error| number(error) == wanted)
 }

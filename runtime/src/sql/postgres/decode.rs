@@ -6,11 +6,24 @@ use sqlx::postgres::PgTypeInfo;
 use super::numeric;
 use super::wire::{EPOCH_DAYS, EPOCH_NANOSECONDS, Wire, take};
 use crate::sql::column::widen;
+use crate::sql::rows::Unreadable;
 use crate::types::{Date, Interval, Time, TimeTz, Timestamp, Uuid};
 use crate::value::{Datum, IntoDatum};
 
+/// The value, unless its length shows that it takes more than `room` bytes.
+pub(super) fn within(room: usize, bytes: &[u8], info: &PgTypeInfo) -> Result<Datum, Unreadable> {
+    if bytes.len() > room {
+        // Text takes as many bytes as it does here, but a list of small numbers as few as an eighth.
+        let is_text = matches!(Wire::of(info), Some(Wire::Text | Wire::Bytea | Wire::Json | Wire::Jsonb));
+        if is_text || bytes.len() / 8 > room {
+            return Err(Unreadable::TooLarge);
+        }
+    }
+    Ok(decode(bytes, info)?)
+}
+
 /// The value, or else what the bytes are.
-pub(super) fn decode(bytes: &[u8], info: &PgTypeInfo) -> Result<Datum, String> {
+fn decode(bytes: &[u8], info: &PgTypeInfo) -> Result<Datum, String> {
     let name = || info.name().to_lowercase();
     match Wire::of(info) {
         None => Err(format!("a value of the unsupported type `{}`; cast it, as in `column::text`", name())),
@@ -33,8 +46,8 @@ fn scalar(mut bytes: &[u8], wire: Wire) -> Option<Datum> {
         Wire::Text => Datum::Text(str::from_utf8(rest).ok()?.to_owned()),
         Wire::Bytea => Datum::Bytes(rest.to_vec()),
         Wire::Uuid => Uuid::from_bytes(take(rest)?).into_datum(),
-        Wire::Json => Datum::json(serde_json::from_slice(rest).ok()?),
-        Wire::Jsonb => Datum::json(serde_json::from_slice(rest.strip_prefix(&[1])?).ok()?),
+        Wire::Json => Datum::parse_json(str::from_utf8(rest).ok()?).ok()?,
+        Wire::Jsonb => Datum::parse_json(str::from_utf8(rest.strip_prefix(&[1])?).ok()?).ok()?,
         Wire::Date => match int4(rest)? {
             i32::MAX => Date::INFINITY.into_datum(),
             i32::MIN => Date::NEG_INFINITY.into_datum(),

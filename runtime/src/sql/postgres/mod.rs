@@ -1,49 +1,71 @@
 //! PostgreSQL. The server says what type each parameter has, and values travel in its binary forms.
 
+mod connect;
 mod decode;
 mod encode;
+mod execute;
 mod numeric;
+mod pooler;
+mod session;
+mod settings;
+mod tunnel;
+mod url;
 mod wire;
 
+use secrecy::ExposeSecret;
 use sqlx::error::DatabaseError;
-use sqlx::postgres::{PgArguments, PgConnectOptions, PgConnection, PgDatabaseError, PgQueryResult, PgRow};
-use sqlx::{Arguments, AssertSqlSafe, Column, Either, Executor, Postgres, Row, SqlSafeStr, Statement};
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgDatabaseError};
+use sqlx::{Executor, PgPool, Postgres};
 use toolwright_plan::{Driver, Rendered};
 
+use self::connect::Target;
+use self::session::Session;
 use super::Request;
-use super::server::{Dialect, Fault, Gathered, Refusal, Session, Settings, gather};
-use crate::value::Datum;
-use crate::{Error, ErrorKind};
-
-/// Behind a pooler the process may by now serve someone else, so its statement must be ours.
-const CANCEL: &str = "\
-    SELECT pg_cancel_backend(pid) FROM pg_stat_activity
-    WHERE pid = $1 AND (state = 'disabled' OR state = 'active' AND starts_with($2, query))";
-
-/// With this the server notices by itself that we are gone, even if we never get to cancel.
-const WATCH_CLIENT: &str = "SET client_connection_check_interval = 1000";
+use super::server::{Dialect, Fault, Gathered, Link, Mode, Refusal};
+use crate::{ErrorKind, Result};
 
 impl Dialect for Postgres {
     const DRIVER: Driver = Driver::Postgres;
+    const CALLS_OUTSIDE_TRANSACTIONS: bool = true;
 
-    fn address(options: &PgConnectOptions) -> String {
-        let tcp = || format!("{}:{}", options.get_host(), options.get_port());
-        options.get_socket().map_or_else(tcp, |socket| socket.display().to_string())
+    type Target = Target;
+    type Session = Session;
+
+    fn target(url: &str) -> Result<Target> {
+        url::target(url)
     }
 
-    async fn identify(connection: &mut PgConnection, settings: Option<&Settings>) -> sqlx::Result<Session> {
-        if let Some(zone) = settings.and_then(|settings| settings.zone.as_deref()) {
-            sqlx::query("SELECT set_config('TimeZone', $1, false)")
-                .bind(zone)
-                .execute(&mut *connection)
-                .await?;
-        }
-        if settings.is_some() && connection.server_version_num() >= Some(140_000) {
-            // A server on Windows refuses it.
-            let _ = connection.execute(WATCH_CLIENT).await;
-        }
-        let pid: i32 = sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(connection).await?;
-        Ok(Session { id: pid.into(), ..Session::default() })
+    fn target_of_pool(pool: PgPool) -> Target {
+        Target { pool: Some(pool), ..Target::default() }
+    }
+
+    fn address(target: &Target) -> String {
+        target.address()
+    }
+
+    fn password(target: &Target) -> &str {
+        target.password.expose_secret()
+    }
+
+    async fn connect(target: &Target, beside: Option<&Session>) -> sqlx::Result<(PgConnection, Session)> {
+        target.connect(beside).await
+    }
+
+    async fn inspect(link: Link<'_, Self>) -> sqlx::Result<bool> {
+        session::inspect(link).await
+    }
+
+    /// sqlx sends `extra_float_digits` by default, and PgBouncer refuses it by default.
+    fn spare_options(options: PgConnectOptions) -> PgConnectOptions {
+        options.extra_float_digits(None)
+    }
+
+    fn needs_transaction(session: &Session) -> bool {
+        session.is_pooled
+    }
+
+    async fn begin(link: Link<'_, Self>, read_only: bool) -> sqlx::Result<()> {
+        session::begin(link, read_only).await
     }
 
     async fn control(connection: &mut PgConnection, sql: &'static str) -> sqlx::Result<()> {
@@ -51,39 +73,16 @@ impl Dialect for Postgres {
     }
 
     async fn execute(
-        connection: &mut PgConnection,
-        _: i32,
+        link: Link<'_, Self>,
         request: &Request,
         rendered: &Rendered,
-        to_the_end: bool,
+        mode: Mode,
     ) -> Result<Gathered, Fault> {
-        // From the connection's cache, after the first time.
-        let statement = connection.prepare(AssertSqlSafe(rendered.text.as_str()).into_sql_str()).await?;
-        let types = statement.parameters().and_then(Either::left).unwrap_or_default();
-        if types.len() != rendered.binds.len() {
-            return Err(Error::failed("the statement has `$n` markers of its own; write `:name`").into());
-        }
-        let mut arguments = PgArguments::default();
-        for (bind, info) in rendered.binds.iter().zip(types) {
-            let argument = request.argument(*bind, Driver::Postgres);
-            let value = encode::Encoded::new(&argument, info)?;
-            arguments.add(value).map_err(|error| argument.refused(error))?;
-        }
-        let read = |row: &PgRow, index: usize| match row
-            .try_get_raw(index)
-            .map_err(|error| error.to_string())?
-            .as_bytes()
-        {
-            Ok(bytes) => decode::decode(bytes, row.columns()[index].type_info()),
-            Err(_) => Ok(Datum::Null),
-        };
-        // By its text, since sqlx keeps the old columns of a statement that it is handed when the table has changed.
-        let stream = connection.fetch_many(sqlx::query_with(statement.into_sql(), arguments));
-        Ok(gather(stream, request, to_the_end, PgQueryResult::rows_affected, read).await?)
+        execute::execute(link, request, rendered, mode).await
     }
 
-    async fn cancel(connection: &mut PgConnection, session: &Session, sql: &str) -> sqlx::Result<()> {
-        sqlx::query(CANCEL).bind(session.id).bind(sql).execute(connection).await.map(drop)
+    async fn cancel(link: Link<'_, Self>, closed: &Session) -> sqlx::Result<()> {
+        session::cancel(link.connection, closed).await
     }
 
     fn classify(error: &dyn DatabaseError) -> Refusal {
@@ -91,9 +90,10 @@ impl Dialect for Postgres {
             return Refusal::Other(ErrorKind::Failed);
         };
         match (error.code(), error.code().get(..2).unwrap_or_default()) {
+            // PgBouncer has one code for all of its own errors, and unlike a server names no routine.
+            ("08P01", _) if error.routine().is_none() => classify_pooler(error.message()),
             ("53300", _) => Refusal::Full,
             ("25006", _) => Refusal::ReadOnly,
-            ("0A000", _) if error.routine() == Some("RevalidateCachedQuery") => Refusal::Stale,
             ("57014", _) if error.message().contains("timeout") => Refusal::Other(ErrorKind::Timeout),
             ("57014" | "08P01", _) => Refusal::Other(ErrorKind::Failed),
             (_, "08" | "57") => Refusal::Closing,
@@ -102,5 +102,48 @@ impl Dialect for Postgres {
             ("42501", _) | (_, "28") => Refusal::Other(ErrorKind::Denied),
             _ => Refusal::Other(ErrorKind::Failed),
         }
+    }
+}
+
+fn classify_pooler(message: &str) -> Refusal {
+    if message.starts_with("unsupported startup parameter") {
+        Refusal::StartupParameter
+    } else if message.starts_with("no more connections allowed") {
+        Refusal::Full
+    } else if message.contains("authentication failed") || message.contains("no such user") {
+        Refusal::Other(ErrorKind::Denied)
+    } else {
+        Refusal::Closing
+    }
+}
+
+fn is_about_connection(error: &dyn DatabaseError) -> bool {
+    matches!(Postgres::classify(error), Refusal::Closing | Refusal::Full)
+}
+
+fn has_code(error: &sqlx::Error, codes: &[&str]) -> bool {
+    error.as_database_error().and_then(|error| error.code()).is_some_and(|code| codes.contains(&&*code))
+}
+
+/// A connection as a tool would get it, for a program that asks the server about statements and runs none.
+pub struct PostgresConnection {
+    /// It keeps no prepared statement.
+    pub connection: PgConnection,
+    /// Opens a read-only transaction that has the URL's settings.
+    pub begin: String,
+    /// Whether a question must be inside such a transaction.
+    pub is_pooled: bool,
+}
+
+impl PostgresConnection {
+    /// The outer error is a fault of the URL.
+    pub async fn open(url: &str) -> Result<sqlx::Result<Self>> {
+        let mut target = url::target(url)?;
+        target.hosts.iter_mut().for_each(connect::Host::disable_statement_cache);
+        Ok(target.connect(None).await.map(|(connection, session)| Self {
+            connection,
+            begin: session::begin_sql(&target, &session, true),
+            is_pooled: session.is_pooled,
+        }))
     }
 }

@@ -9,7 +9,7 @@ use tokio::task::coop::consume_budget;
 
 use crate::Result;
 use crate::sql::Request;
-use crate::sql::rows::Collector;
+use crate::sql::rows::{Collector, Unreadable};
 use crate::value::Datum;
 
 /// Rows that nobody wants are read for this long, which is about what a new connection would cost.
@@ -21,13 +21,13 @@ pub(crate) struct Gathered {
     pub is_over: bool,
 }
 
-/// `affected` counts what a finished statement changed, and `read` gives one value of a row, or else describes it.
+/// `affected` counts what a finished statement changed, and `read` is as for [`Collector::row`].
 pub(in crate::sql) async fn gather<Q: Send, R: Row>(
     mut stream: BoxStream<'_, sqlx::Result<Either<Q, R>>>,
     request: &Request,
     to_the_end: bool,
     affected: impl Fn(&Q) -> u64 + Send,
-    read: impl Fn(&R, usize) -> Result<Datum, String> + Send,
+    read: impl Fn(&R, usize, usize) -> Result<Datum, Unreadable> + Send,
 ) -> sqlx::Result<Gathered> {
     let mut collector = Collector::new(request);
     let (mut changed, mut seen, mut wants_more) = (0, 0, true);
@@ -42,12 +42,12 @@ pub(in crate::sql) async fn gather<Q: Send, R: Row>(
             Some(Either::Right(_)) if !wants_more => {}
             Some(Either::Right(row)) => {
                 let named = if seen == 0 {
-                    collector.columns(row.columns().iter().map(Column::name))
+                    collector.columns(|| row.columns().iter().map(Column::name))
                 } else {
                     Ok(())
                 };
                 seen += 1;
-                match named.and_then(|()| collector.row(|index| read(&row, index))) {
+                match named.and_then(|()| collector.row(|index, room| read(&row, index, room))) {
                     Ok(more) if more || to_the_end => wants_more = more,
                     taken => break taken,
                 }
@@ -63,6 +63,7 @@ pub(in crate::sql) async fn gather<Q: Send, R: Row>(
         }
         Ok::<_, sqlx::Error>(())
     };
-    let is_over = matches!(tokio::time::timeout(DRAIN.min(request.patience()), drain).await, Ok(Ok(())));
+    let is_over =
+        matches!(tokio::time::timeout(DRAIN.min(request.clock.longest_wait()), drain).await, Ok(Ok(())));
     Ok(Gathered { result: taken.and_then(|_| collector.finish(0)), is_over })
 }

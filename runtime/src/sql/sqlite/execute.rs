@@ -8,7 +8,7 @@ use toolwright_plan::{Driver, Rendered};
 use super::watch::Stop;
 use crate::sql::Request;
 use crate::sql::request::Argument;
-use crate::sql::rows::Collector;
+use crate::sql::rows::{Collector, Unreadable};
 use crate::value::Datum;
 use crate::{Error, ErrorKind, Result};
 
@@ -68,13 +68,22 @@ fn attempt(
         return Ok(Done { result: collect(&mut statement, request, false)?.finish(0)?, wrote: false });
     }
     let (Mode::Until(stop), false) = (mode, request.read_only) else { return Err(Fault::Writes) };
+    if !connection.is_autocommit() {
+        // Committing or rolling back would decide the fate of work that is not ours.
+        return Err(Error::unavailable(
+            "the application has left a transaction open on a connection of its pool",
+        )
+        .into());
+    }
     let control = |sql| connection.prepare_cached(sql)?.raw_execute();
     let result = control("BEGIN IMMEDIATE").map_err(Fault::from).and_then(|_| {
         let result = collect(&mut statement, request, true)?.finish(connection.changes())?;
+        // In this order, a caller that leaves either stops the commit or learns that it may happen.
+        request.set_may_be_applied(true);
         if stop.is_set() {
             return Err(Error::new(ErrorKind::Cancelled, "the caller dropped the call").into());
         }
-        control("COMMIT")?;
+        control("COMMIT").inspect_err(|_| request.set_may_be_applied(false))?;
         Ok(Done { result, wrote: true })
     });
     drop(statement);
@@ -97,16 +106,16 @@ fn collect<'r>(
     let mut is_first = true;
     while let Some(row) = rows.next()? {
         if std::mem::take(&mut is_first) {
-            collector.columns(row.as_ref().column_names())?;
+            collector.columns(|| row.as_ref().column_names())?;
         }
-        let read = |index| stored(row.get_ref(index).map_err(|error| error.to_string())?, request.max_bytes);
+        let read = |index, room| stored(row.get_ref(index).map_err(|error| error.to_string())?, room);
         if !collector.row(read)? && !to_the_end {
             break;
         }
     }
     drop(rows);
     if is_first {
-        collector.columns(statement.column_names())?;
+        collector.columns(|| statement.column_names())?;
     }
     Ok(collector)
 }
@@ -124,24 +133,23 @@ fn bound(argument: Argument<'_>) -> Result<ToSqlOutput<'_>> {
         Datum::Float(number) => ValueRef::Real(*number),
         Datum::Text(text) => ValueRef::Text(text.as_bytes()),
         Datum::Bytes(bytes) => ValueRef::Blob(bytes),
-        Datum::List(_) | Datum::Record(_) | Datum::Json(_) => {
+        Datum::List(_) | Datum::Record(_) | Datum::Json(_) | Datum::JsonText(_) => {
             return Ok(ToSqlOutput::Owned(Value::Text(argument.json())));
         }
     }))
 }
 
 #[inline]
-fn stored(value: ValueRef<'_>, max_bytes: usize) -> Result<Datum, String> {
+fn stored(value: ValueRef<'_>, room: usize) -> Result<Datum, Unreadable> {
     Ok(match value {
-        // Refused here, so that a huge value is not copied first.
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) if bytes.len() > max_bytes => {
-            return Err(format!("a value larger than the limit of {max_bytes} bytes"));
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) if bytes.len() > room => {
+            return Err(Unreadable::TooLarge);
         }
         ValueRef::Null => Datum::Null,
         ValueRef::Integer(number) => Datum::Int(number),
         ValueRef::Real(number) => Datum::Float(number),
         ValueRef::Text(text) => {
-            Datum::Text(str::from_utf8(text).map_err(|_| "text that is not UTF-8")?.into())
+            Datum::Text(str::from_utf8(text).map_err(|_| "text that is not UTF-8".to_owned())?.into())
         }
         ValueRef::Blob(bytes) => Datum::Bytes(bytes.into()),
     })

@@ -5,6 +5,7 @@
 //! read that spends its budget, goes to the blocking pool.
 
 mod execute;
+mod file;
 mod math;
 mod open;
 mod pace;
@@ -22,7 +23,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use toolwright_plan::Datasource;
 
 use super::Request;
-use super::pool::{Place, Pool};
+use super::pool::{Permit, Pool};
 use crate::value::Datum;
 use crate::{Error, Result};
 
@@ -44,7 +45,7 @@ struct Shared {
 
 /// What a call holds while its statement runs.
 struct Turn {
-    _place: Place,
+    _permit: Permit,
     _writer: Option<OwnedMutexGuard<()>>,
 }
 
@@ -54,24 +55,25 @@ impl Database {
         Ok(Self(Arc::new(Shared { opener, pool: Pool::new(connections), writer: Arc::default() })))
     }
 
-    pub async fn run(&self, request: Request) -> Result<Datum> {
+    pub async fn run(&self, request: &Arc<Request>) -> Result<Datum> {
         // Nothing below need wait, so a loop of calls would never let another task run.
         tokio::task::coop::consume_budget().await;
-        let request = Arc::new(request);
         let (pace, reads) = (&request.statement.pace, request.statement.reads || request.read_only);
         let _trial = if reads { pace.trial().await } else { None };
         let writer = match reads || pace.is_quick() {
             true => None,
             false => {
-                let turn = tokio::time::timeout(request.patience(), self.0.writer.clone().lock_owned()).await;
+                let turn =
+                    tokio::time::timeout(request.clock.longest_wait(), self.0.writer.clone().lock_owned())
+                        .await;
                 Some(turn.map_err(|_| Error::unavailable("the database stayed locked by other writes"))?)
             }
         };
         // The path is chosen after the wait. Else calls that queue behind threads would keep each other on threads.
-        let turn = Turn { _place: self.0.pool.place(request.patience()).await?, _writer: writer };
+        let turn = Turn { _permit: self.0.pool.permit(request.clock.longest_wait()).await?, _writer: writer };
         if pace.is_quick() && request.arguments.iter().map(Datum::size).sum::<usize>() <= ARGUMENT_BYTES {
             let started = Instant::now();
-            let result = self.run_in_place(&request, started + BUDGET.min(request.timeout));
+            let result = self.run_in_place(request, started + BUDGET.min(request.clock.timeout));
             let took = started.elapsed();
             // A run that spent its budget counts now, since on its thread it may never end.
             if result.is_some() || took >= BUDGET {
@@ -85,11 +87,15 @@ impl Database {
                 return result;
             }
         }
-        request.in_time(Box::pin(self.run_on_thread(request.clone(), turn))).await
+        request.clock.within(Box::pin(self.run_on_thread(request.clone(), turn))).await
     }
 
     /// `None` if it could not be done here and now.
     fn run_in_place(&self, request: &Request, deadline: Instant) -> Option<Result<Datum>> {
+        let _in_use = match self.0.opener.file() {
+            Some(file) => Some(file.try_use()?),
+            None => None,
+        };
         let mut connection = self.0.pool.idle().pop()?;
         let result = connection
             .prepare_for(request)
@@ -108,12 +114,16 @@ impl Database {
         let shared = self.0.clone();
         watch::on_thread(move |stop| {
             let _turn = turn;
+            let may_write = !(request.statement.reads || request.read_only);
+            let in_use =
+                shared.opener.file().map(|file| file.start_use(&shared.pool, may_write)).transpose()?;
             let idle = shared.pool.idle().pop();
             let mut connection = idle.map_or_else(|| shared.opener.open(), Ok)?;
             let started = Instant::now();
             let result = connection
                 .prepare_for(&request)
-                .and_then(|raw| stop.watch(raw, request.patience()).map(|()| raw))
+                .and_then(|raw| watch::lift_limits(raw).map(|()| raw))
+                .and_then(|raw| stop.watch(raw, request.clock.longest_wait()).map(|()| raw))
                 .map_err(Fault::from)
                 .and_then(|raw| execute(raw, &request, Mode::Until(&stop)));
             // A lookup that finds nothing is as quick as one that does.
@@ -121,10 +131,13 @@ impl Database {
                 true => request.statement.pace.note_read(started.elapsed()),
                 false => request.statement.pace.note_write(),
             }
+            let wrote = result.as_ref().is_ok_and(|done| done.wrote);
+            let kept = in_use.as_ref().map_or(Ok(()), |in_use| in_use.finish(connection.raw(), wrote));
+            // Before the file's use ends, so that whoever finds it replaced closes this connection too.
             if connection.is_reusable() {
                 shared.pool.idle().push(connection);
             }
-            Ok(result?.result)
+            kept.and(Ok(result?.result))
         })
         .await
     }

@@ -5,15 +5,16 @@ use std::sync::{Mutex, PoisonError};
 
 use rusqlite::OpenFlags;
 use rusqlite::config::DbConfig;
-use toolwright_plan::{Datasource, Script, SqliteLocation};
+use toolwright_plan::{Datasource, Script, SqliteLocation, SqliteOptions};
 
+use super::file::File;
 use crate::sql::Request;
 use crate::{Error, Result};
 
 const CACHED_STATEMENTS: usize = 256;
 
 pub(super) enum Opener {
-    File { path: std::path::PathBuf, flags: OpenFlags },
+    File { file: File, options: SqliteOptions },
     Memory { setup: Vec<Script>, kept: Mutex<Option<Kept>> },
 }
 
@@ -32,22 +33,31 @@ impl Opener {
     pub fn new(url: &str, declared: Datasource) -> Result<Self> {
         match SqliteLocation::find(url, declared.base.as_deref()).map_err(Error::unavailable)? {
             SqliteLocation::Memory => Ok(Self::Memory { setup: declared.setup, kept: Mutex::default() }),
-            SqliteLocation::File(path) => {
-                let read_only = url.split(['?', '&']).skip(1).any(|option| option == "mode=ro");
-                let mode = if read_only {
-                    OpenFlags::SQLITE_OPEN_READ_ONLY
-                } else {
-                    OpenFlags::SQLITE_OPEN_READ_WRITE
-                };
-                Ok(Self::File { path, flags: mode | OpenFlags::SQLITE_OPEN_NO_MUTEX })
-            }
+            SqliteLocation::File(path) => Ok(Self::File {
+                file: File::new(path),
+                options: SqliteOptions::of(url).map_err(Error::unavailable)?,
+            }),
+        }
+    }
+
+    pub fn file(&self) -> Option<&File> {
+        match self {
+            Self::File { file, .. } => Some(file),
+            Self::Memory { .. } => None,
         }
     }
 
     /// Blocks.
     pub fn open(&self) -> Result<Connection> {
         let opened = match self {
-            Self::File { path, flags } => rusqlite::Connection::open_with_flags(path, *flags),
+            Self::File { file, options } => {
+                let mode = match options.read_only {
+                    true => OpenFlags::SQLITE_OPEN_READ_ONLY,
+                    false => OpenFlags::SQLITE_OPEN_READ_WRITE,
+                };
+                let flags = mode | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+                rusqlite::Connection::open_with_flags(options.uri(&file.path), flags)
+            }
             Self::Memory { setup, kept } => {
                 let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
                 let kept = match &mut *kept {
@@ -97,6 +107,10 @@ impl Connection {
             self.read_only = request.read_only;
         }
         Ok(&mut self.raw)
+    }
+
+    pub fn raw(&mut self) -> &mut rusqlite::Connection {
+        &mut self.raw
     }
 
     /// Closing is the last way to end a transaction that could not be rolled back.

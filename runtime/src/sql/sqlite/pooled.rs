@@ -5,46 +5,66 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
-use sqlx::SqlitePool;
+use sqlx::pool::PoolConnection;
+use sqlx::{Sqlite, SqlitePool};
 
 use super::execute::{Fault, Mode, execute, message};
+use super::file;
 use super::watch::{self, Stop};
 use crate::sql::Request;
 use crate::value::Datum;
 use crate::{Error, Result};
 
-pub(in crate::sql) async fn run_on_pool(pool: &SqlitePool, request: Request) -> Result<Datum> {
-    let request = Arc::new(request);
-    request.in_time(borrow(pool, request.clone())).await
+pub(in crate::sql) async fn run_on_pool(pool: &SqlitePool, request: &Arc<Request>) -> Result<Datum> {
+    request.clock.within(borrow(pool, request.clone())).await
 }
 
 async fn borrow(pool: &SqlitePool, request: Arc<Request>) -> Result<Datum> {
-    let acquired = tokio::time::timeout(request.patience(), pool.acquire()).await;
-    let mut pooled = acquired.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(Error::unavailable)?;
-    watch::on_thread(move |stop| {
-        let runtime = tokio::runtime::Handle::current();
-        let mut locked = runtime.block_on(pooled.lock_handle()).map_err(Error::unavailable)?;
-        // SAFETY: the handle is open, and sqlx's thread leaves it alone while `locked` lives, which is longer
-        // than `connection` does. A connection made this way does not close its handle.
-        let mut connection =
-            unsafe { Connection::from_handle(locked.as_raw_handle().as_ptr()) }.map_err(Fault::from)?;
-        let result = run(&mut connection, &request, &stop);
-        let is_reusable = connection.is_autocommit();
-        drop(connection);
-        drop(locked);
-        if !is_reusable {
-            pooled.close_on_drop();
+    // Each round closes a connection to a file that has been replaced, until the pool opens one to the new file.
+    loop {
+        let acquired = tokio::time::timeout(request.clock.longest_wait(), pool.acquire()).await;
+        let pooled = acquired.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(Error::unavailable)?;
+        let request = request.clone();
+        if let Some(result) = watch::on_thread(move |stop| run_unless_moved(pooled, &request, &stop)).await? {
+            return Ok(result);
         }
-        Ok(result?)
-    })
-    .await
+    }
+}
+
+fn run_unless_moved(
+    mut pooled: PoolConnection<Sqlite>,
+    request: &Request,
+    stop: &Stop,
+) -> Result<Option<Datum>> {
+    let runtime = tokio::runtime::Handle::current();
+    let mut locked = runtime.block_on(pooled.lock_handle()).map_err(Error::unavailable)?;
+    // SAFETY: the handle is open, and sqlx's thread leaves it alone while `locked` lives, which is longer
+    // than `connection` does. A connection made this way does not close its handle.
+    let mut connection =
+        unsafe { Connection::from_handle(locked.as_raw_handle().as_ptr()) }.map_err(Fault::from)?;
+    let had_transaction = !connection.is_autocommit();
+    let result = if file::has_moved(&connection) {
+        file::leave_moved(&mut connection);
+        Ok(None)
+    } else {
+        run(&mut connection, request, stop).map(Some)
+    };
+    let write_is_lost = request.may_be_applied() && file::has_moved(&connection);
+    // Closing is the last way to end a transaction of ours that could not be rolled back.
+    let must_close = matches!(result, Ok(None)) || !(had_transaction || connection.is_autocommit());
+    drop(connection);
+    drop(locked);
+    if must_close {
+        let _ = runtime.block_on(pooled.close());
+    }
+    if write_is_lost { Err(file::replaced_during_write()) } else { Ok(result?) }
 }
 
 fn run(connection: &mut Connection, request: &Request, stop: &Stop) -> Result<Datum, Fault> {
     let lock_wait: u32 = connection.pragma_query_value(None, "busy_timeout", |row| row.get(0))?;
     let quoted_strings = connection.db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-    let result = stop.watch(connection, request.patience()).map_err(Fault::from).and_then(|()| {
+    let result = stop.watch(connection, request.clock.longest_wait()).map_err(Fault::from).and_then(|()| {
         match execute(connection, request, Mode::Until(stop)) {
             // The application's connections get the math functions only once a statement misses one.
             Err(Fault::Sqlite(error)) if message(&error).contains("no such function") => {

@@ -5,18 +5,33 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
+use rusqlite::limits::Limit;
 
 use crate::{Error, Result};
 
 /// How many of SQLite's instructions run between two looks: some microseconds' worth.
 const STEPS: i32 = 500;
+/// The same on the executor, where a few slow rows must not add up.
+const HURRIED_STEPS: i32 = 200;
 /// The longest wait for a lock that another connection holds.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
 
-/// Makes statements fail at `deadline`, and at once where they would wait for a lock.
+/// SQLite cannot be stopped inside a function, and the time of `LIKE` is the product of these two lengths.
+const HURRIED: [(Limit, i32); 2] =
+    [(Limit::SQLITE_LIMIT_LENGTH, 16 << 10), (Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, 64)];
+
+/// Makes statements fail at `deadline`, and at once where they would wait for a lock or meet a large value.
 pub(super) fn hurry(connection: &mut Connection, deadline: Instant) -> rusqlite::Result<()> {
+    for (limit, value) in HURRIED {
+        connection.set_limit(limit, value)?;
+    }
     connection.busy_handler(None::<fn(i32) -> bool>)?;
-    connection.progress_handler(STEPS, Some(move || Instant::now() >= deadline))
+    connection.progress_handler(HURRIED_STEPS, Some(move || Instant::now() >= deadline))
+}
+
+/// Lifts the limits that [`hurry`] has set. SQLite lowers each to the most that it was built for.
+pub(super) fn lift_limits(connection: &mut Connection) -> rusqlite::Result<()> {
+    HURRIED.into_iter().try_for_each(|(limit, _)| connection.set_limit(limit, i32::MAX).map(drop))
 }
 
 /// Says whether the caller has left.
@@ -25,12 +40,12 @@ pub(super) struct Stop(Arc<AtomicBool>);
 
 impl Stop {
     pub fn is_set(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.0.load(Ordering::SeqCst)
     }
 
-    /// Makes statements fail once the caller has left, and wait for a lock no longer than `patience`.
-    pub fn watch(&self, connection: &mut Connection, patience: Duration) -> rusqlite::Result<()> {
-        let (stop, until) = (self.clone(), Instant::now() + patience.min(LOCK_WAIT));
+    /// Makes statements fail once the caller has left, and wait for a lock no longer than `longest_wait`.
+    pub fn watch(&self, connection: &mut Connection, longest_wait: Duration) -> rusqlite::Result<()> {
+        let (stop, until) = (self.clone(), Instant::now() + longest_wait.min(LOCK_WAIT));
         let wait = move |tries: i32| {
             let pause = Duration::from_micros(100 << tries.clamp(0, 7));
             std::thread::sleep(pause.min(until.saturating_duration_since(Instant::now())));
@@ -46,7 +61,7 @@ struct SetOnDrop(Stop);
 
 impl Drop for SetOnDrop {
     fn drop(&mut self) {
-        self.0.0.store(true, Ordering::Relaxed);
+        self.0.0.store(true, Ordering::SeqCst);
     }
 }
 

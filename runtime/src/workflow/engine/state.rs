@@ -94,5 +94,5 @@ impl<'a> State<'a> {
 
 /// `error`, as a fault of `subject`.
 pub(super) fn about(subject: impl std::fmt::Display, error: &Error) -> Error {
-    Error::new(error.kind(), format_args!("{subject}: {error}"))
+    error.reworded(format_args!("{subject}: {error}"))
 }

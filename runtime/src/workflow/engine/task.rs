@@ -30,7 +30,8 @@ pub(super) async fn run(
 
 /// A node behind a `native` entry still meets the hooks, and the entry's time limit and condition.
 async fn as_tool(tool: &Tool, node: &NodeType, inputs: Values, ctx: &NodeContext) -> Result<Value> {
-    let (mut supervision, _) = Supervision::new(tool, ctx.tool_context());
+    let effect = crate::call::Effect::default();
+    let (mut supervision, _) = Supervision::new(tool, ctx.tool_context(), &effect);
     supervision.show(|| inputs.clone().into());
     let start = |inputs| async {
         let result = call::within(tool.timeout(), node.run(inputs, ctx)).await?;

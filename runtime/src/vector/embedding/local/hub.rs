@@ -50,7 +50,7 @@ pub(super) async fn cached(name: &str) -> Result<PathBuf> {
             StatusCode::NOT_FOUND if ![CONFIG, VOCABULARY, WEIGHTS].contains(&file) => {}
             _ => {
                 let error = hub.peer.status_error(response).await;
-                return Err(Error::new(error.kind(), format_args!("asked for its {file}, {error}")));
+                return Err(error.reworded(format_args!("asked for its {file}, {error}")));
             }
         }
     }

@@ -1,0 +1,50 @@
+//! What a call that is cut off may have done.
+
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::{Error, ErrorKind, Tool};
+
+const UNTOLD: u8 = 0;
+const NOTHING: u8 = 1;
+const SENT: u8 = 2;
+
+/// A source keeps this up to date, since a future that is dropped can return nothing.
+#[derive(Default)]
+pub(crate) struct Effect(AtomicU8);
+
+impl Effect {
+    /// Says whether a write is now out of our hands: a commit or a request that has been sent.
+    pub(crate) fn set_sent(&self, is_sent: bool) {
+        self.0.store(if is_sent { SENT } else { NOTHING }, Relaxed);
+    }
+
+    /// Says that the tool starts, and may do anything until its source tells otherwise.
+    pub(super) fn forget(&self) {
+        self.0.store(UNTOLD, Relaxed);
+    }
+
+    pub(crate) fn is_sent(&self) -> bool {
+        self.0.load(Relaxed) == SENT
+    }
+
+    /// `error` with what is known of the write, if it says that a call of `tool` was cut off.
+    pub(super) fn explain(&self, tool: &Tool, error: Error) -> Error {
+        if !matches!(error.kind(), ErrorKind::Timeout | ErrorKind::Cancelled) {
+            return error;
+        }
+        if self.is_sent() {
+            unconfirmed(&error)
+        } else if self.0.load(Relaxed) == UNTOLD && !tool.is_read_only() {
+            error.with_unknown_outcome("a write that it made may have been applied")
+        } else {
+            error
+        }
+    }
+}
+
+/// The error for a time-out of a write that we could not stop any more.
+pub(crate) fn unconfirmed(error: &Error) -> Error {
+    let message = error.message().trim_end_matches(super::supervision::WAS_STOPPED);
+    error.reworded(message).with_unknown_outcome(Error::CHECK_BEFORE_REPEATING)
+}

@@ -1,0 +1,69 @@
+//! A link to a database server that stalls, as one across a network can.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+
+/// A running proxy on loopback. It stops when dropped.
+pub struct Proxy {
+    /// The database's URL through it, without TLS.
+    pub url: String,
+    has_stalled: Arc<AtomicBool>,
+    _task: JoinSet<()>,
+}
+
+impl Proxy {
+    /// Once a client has sent `words`, which the server still gets, that client hears nothing more: not even of an end.
+    pub async fn silent_after(url: &str, words: &'static [u8]) -> Self {
+        let mut url = reqwest::Url::parse(url).unwrap();
+        let (port, listener) = (url.port().unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+        url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
+        url.set_query(Some(if url.scheme() == "mysql" { "ssl-mode=disabled" } else { "sslmode=disable" }));
+        let (has_stalled, mut task) = (Arc::new(AtomicBool::new(false)), JoinSet::new());
+        let flag = has_stalled.clone();
+        task.spawn(async move {
+            let mut links = JoinSet::new();
+            while let Ok((client, _)) = listener.accept().await {
+                links.spawn(link(client, port, words, flag.clone()));
+            }
+        });
+        Self { url: url.into(), has_stalled, _task: task }
+    }
+
+    /// Whether a client has sent the words.
+    pub fn has_stalled(&self) -> bool {
+        self.has_stalled.load(SeqCst)
+    }
+}
+
+async fn link(
+    mut client: TcpStream,
+    port: u16,
+    words: &[u8],
+    has_stalled: Arc<AtomicBool>,
+) -> std::io::Result<()> {
+    let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
+    let (mut asked, mut answered) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+    let mut is_silent = false;
+    loop {
+        tokio::select! {
+            read = client.read(&mut asked) => {
+                let asked = &asked[..read?];
+                if asked.is_empty() {
+                    return Ok(());
+                }
+                server.write_all(asked).await?;
+                is_silent |= asked.windows(words.len()).any(|window| window == words);
+                has_stalled.fetch_or(is_silent, SeqCst);
+            }
+            read = server.read(&mut answered), if !is_silent => match read? {
+                0 => return Ok(()),
+                length => client.write_all(&answered[..length]).await?,
+            },
+        }
+    }
+}
