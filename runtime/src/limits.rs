@@ -16,7 +16,7 @@ use std::time::Duration;
 pub struct Limits {
     /// The size of a call's arguments: 4 MiB.
     pub argument_bytes: usize,
-    /// The size of an HTTP body once decompressed, or of a statement's rows: 8 MiB.
+    /// The size of an HTTP body once decompressed, or of a statement's rows, which for a call by name is their JSON: 8 MiB.
     pub result_bytes: usize,
     /// The rows that a call by name gets: 100.
     pub rows_by_name: u64,
@@ -33,6 +33,8 @@ pub struct Limits {
     /// The work of a run, with the workflows that it calls: 5,000,000. An instruction of a template,
     /// a JSON value that is made or copied, and 64 bytes of text each cost 1; running a node costs 10.
     pub workflow_fuel: u64,
+    /// The memory for the values of all the runs that MCP clients, agents and the gateway have started: 256 MiB.
+    pub workflow_bytes: usize,
 }
 
 impl Default for Limits {
@@ -47,6 +49,7 @@ impl Default for Limits {
             for_each_items: 10_000,
             concurrent_nodes: 16,
             workflow_fuel: 5_000_000,
+            workflow_bytes: 256 << 20,
         }
     }
 }

@@ -49,7 +49,7 @@ impl Types<'_> {
         let plain = name(kind.rust_name());
         let ty = match kind {
             Kind::Boolean | Kind::Integer(_) | Kind::Float32 | Kind::Float => quote!(#plain),
-            Kind::String => self.standard(quote!(String), quote!(::std::string::String)),
+            Kind::String | Kind::Digits => self.standard(quote!(String), quote!(::std::string::String)),
             Kind::Any | Kind::Scalar => quote!(toolwright::serde_json::Value),
             Kind::Map(_) => quote!(__tw::JsonObject),
             Kind::Array(item) => self.vec(&self.of(item, generated)),

@@ -33,7 +33,7 @@ pub struct Type {
     pub keywords: Map<String, Value>,
 }
 
-/// What sort of value a [`Type`] holds. From `Bytes` to `Interval` the JSON form is a string.
+/// What sort of value a [`Type`] holds. From `Digits` to `Interval` the JSON form is a string.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -54,6 +54,8 @@ pub enum Kind {
     String,
     /// One of these strings; a generated enum in Rust.
     Enum(Vec<String>),
+    /// A database's integer as a string of digits, since JavaScript rounds a number past 2^53.
+    Digits,
     /// Binary data; base64 in JSON.
     Bytes,
     /// An exact decimal number.
@@ -169,7 +171,7 @@ impl Kind {
             Self::Integer(width) => width.rust_name(),
             Self::Float32 => "f32",
             Self::Float => "f64",
-            Self::String | Self::Enum(_) => "String",
+            Self::String | Self::Enum(_) | Self::Digits => "String",
             Self::Bytes => "Bytes",
             Self::Decimal => "Decimal",
             Self::Uuid => "Uuid",
@@ -221,6 +223,7 @@ impl fmt::Display for Kind {
             Self::Float32 | Self::Float => "a number",
             Self::String => "a string",
             Self::Enum(variants) => return write!(f, "one of `{}`", variants.join("`, `")),
+            Self::Digits => "a whole number as a string (\"123\")",
             Self::Bytes => "bytes in base64",
             Self::Decimal => "a decimal number",
             Self::Uuid => "a UUID",

@@ -124,7 +124,7 @@ impl FotAgent {
 async fn check(source: &str, registry: &Registry) -> Result<Result<CompiledWorkflow, String>> {
     let workflow = match compile_source(source.to_owned(), registry).await? {
         Ok(workflow) => workflow,
-        Err(diagnostics) => return Ok(Err(diagnostics.to_string())),
+        Err(diagnostics) => return Ok(Err(diagnostics.for_model())),
     };
     let schema = workflow.input_schema();
     let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);

@@ -1,25 +1,45 @@
 //! Work that outlives a dropped call, such as cancelling its statement, and that a process should finish before it exits.
 
+#![allow(dead_code, reason = "only servers, which are optional, end with calls running")]
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::sync::RwLock;
 use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
 
-/// Each task holds it for reading.
-static RUNNING: RwLock<()> = RwLock::const_new(());
+static PENDING: AtomicUsize = AtomicUsize::new(0);
 
-#[allow(dead_code, reason = "only servers, which are optional, need cleaning up after")]
+/// While it lives, [`finish`] waits.
+pub(crate) struct Pending(());
+
+impl Pending {
+    pub(crate) fn new() -> Self {
+        PENDING.fetch_add(1, SeqCst);
+        Self(())
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        PENDING.fetch_sub(1, SeqCst);
+    }
+}
+
 pub(crate) fn spawn(runtime: &Handle, work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
-    let running = RUNNING.try_read();
+    let pending = Pending::new();
     runtime.spawn(async move {
-        let _running = running;
+        let _pending = pending;
         work.await;
     })
 }
 
-/// Waits a moment for that work.
-#[allow(dead_code, reason = "only servers, which are optional, end with calls running")]
+/// Waits for that work, but not for a server that does not answer.
 pub(crate) async fn finish() {
-    let _ = tokio::time::timeout(Duration::from_secs(2), RUNNING.write()).await;
+    let deadline = Instant::now() + Duration::from_secs(2);
+    while PENDING.load(SeqCst) > 0 && Instant::now() < deadline {
+        sleep(Duration::from_millis(5)).await;
+    }
 }

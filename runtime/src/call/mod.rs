@@ -137,7 +137,7 @@ async fn run(tool: &Tool, arguments: Vec<Datum>, cx: &ToolContext, terms: Terms<
     }
 }
 
-pub(crate) fn output_json(tool: &Tool, datum: Datum) -> Value {
+fn output_json(tool: &Tool, datum: Datum) -> Value {
     match &tool.0.output {
         Some(output) => datum.into_json(output),
         None => datum.into_json(&Default::default()),

@@ -63,6 +63,8 @@ async fn complete(
     Extension(cx): Extension<ToolContext>,
     body: Bytes,
 ) -> Response {
+    // So the run shares the memory of served workflows. Its nodes see `Caller::Flow` as ever.
+    let cx = cx.with_caller(crate::Caller::Agent);
     let answered = async {
         let chat = ChatRequest::parse(&body)?;
         let completion =

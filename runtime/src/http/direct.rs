@@ -11,7 +11,7 @@ use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Seq
 use serde_json::Value;
 use toolwright_plan::{Field, Http, Integer, Kind, Type};
 
-use crate::value::{Conformer, Datum};
+use crate::value::{Conformer, Datum, JsonText};
 
 /// The keys that lead to the result.
 pub(super) struct Direct(Vec<String>);
@@ -32,13 +32,15 @@ impl Direct {
             keys.push(key.to_owned());
             rest = after;
         }
-        let saves = !keys.is_empty() || matches!(http.output.kind, Kind::Array(_) | Kind::Object(_));
-        (saves && http.success.is_none()).then_some(Self(keys))
+        http.success.is_none().then_some(Self(keys))
     }
 
     pub(super) fn read(&self, json: &str, ty: &Type) -> Option<Datum> {
         let mut reader = serde_json::Deserializer::from_str(json);
-        let datum = Expected { path: &self.0, ty, optional: false }.deserialize(&mut reader).ok()?;
+        let datum =
+            Expected { path: &self.0, ty, optional: false, keeps_text: json.len() > Datum::SMALL_JSON }
+                .deserialize(&mut reader)
+                .ok()?;
         reader.end().ok().map(|()| datum)
     }
 }
@@ -50,11 +52,20 @@ struct Expected<'a> {
     ty: &'a Type,
     /// Whether it is a field for which `null` means absent.
     optional: bool,
+    /// Whether the reply is so large that a value of unknown type is better kept as text than as a tree.
+    keeps_text: bool,
 }
 
 /// Borrowed from the reply unless it has escapes.
 #[derive(Deserialize)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+fn takes_any_json(kind: &Kind) -> bool {
+    match kind {
+        Kind::Map(item) => item.kind == Kind::Any,
+        kind => *kind == Kind::Any,
+    }
+}
 
 fn give_up<E: Error>() -> E {
     E::custom("")
@@ -74,6 +85,14 @@ impl<'de> DeserializeSeed<'de> for Expected<'_> {
             Kind::String if is_plain => return String::deserialize(reader).map(Datum::Text),
             Kind::Integer(Integer::I64) if is_plain => return i64::deserialize(reader).map(Datum::Int),
             Kind::Float if is_plain => return f64::deserialize(reader).map(Datum::Float),
+            _ if self.keeps_text && takes_any_json(kind) => {
+                let json = JsonText::read(reader).map_err(|_| give_up())?;
+                return match json.as_str() {
+                    "null" if self.optional || *nullable => Ok(Datum::Null),
+                    text if *kind == Kind::Any || text.starts_with('{') => Ok(Datum::JsonText(json)),
+                    _ => Err(give_up()),
+                };
+            }
             _ => {}
         }
         match Value::deserialize(reader)? {
@@ -99,7 +118,7 @@ impl<'de> Visitor<'de> for Expected<'_> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Datum, A::Error> {
         let ([], Kind::Array(ty)) = (self.path, &self.ty.kind) else { return Err(give_up()) };
         let mut list = Vec::new();
-        while let Some(item) = items.next_element_seed(Expected { path: &[], ty, optional: false })? {
+        while let Some(item) = items.next_element_seed(Expected { path: &[], ty, optional: false, ..self })? {
             list.push(item);
         }
         Ok(Datum::List(list))
@@ -118,18 +137,23 @@ impl<'de> Visitor<'de> for Expected<'_> {
                 }
                 found.ok_or_else(give_up)
             }
-            ([], Kind::Object(fields)) => record(fields, members),
+            ([], Kind::Object(fields)) => record(fields, members, self.keeps_text),
             _ => Err(give_up()),
         }
     }
 }
 
-fn record<'de, A: MapAccess<'de>>(fields: &[Field], mut members: A) -> Result<Datum, A::Error> {
+fn record<'de, A: MapAccess<'de>>(
+    fields: &[Field],
+    mut members: A,
+    keeps_text: bool,
+) -> Result<Datum, A::Error> {
     let mut values: Vec<_> = fields.iter().map(|_| Datum::Null).collect();
     while let Some(Key(key)) = members.next_key()? {
         match fields.iter().zip(&mut values).find(|(field, _)| field.name == key) {
             Some((Field { ty, optional, .. }, value)) => {
-                *value = members.next_value_seed(Expected { path: &[], ty, optional: *optional })?;
+                *value =
+                    members.next_value_seed(Expected { path: &[], ty, optional: *optional, keeps_text })?;
             }
             None => _ = members.next_value::<IgnoredAny>()?,
         }

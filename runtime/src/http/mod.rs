@@ -2,6 +2,7 @@
 
 pub mod addressing;
 mod direct;
+mod header;
 mod reply;
 mod request;
 mod routing;

@@ -51,6 +51,7 @@ impl Reader {
         peer: impl Fn() -> Peer,
     ) -> Result<Datum> {
         if let Some(direct) = &self.direct
+            && (self.needs_json || content_of(response) == Content::Json)
             && let Some(json) = json_text(response, body)
             && let Some(datum) = direct.read(&json, &http.output)
         {

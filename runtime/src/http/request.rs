@@ -98,6 +98,7 @@ impl Blueprint {
         let mut headers = self.fixed_headers.clone();
         for (name, template) in &self.headers {
             let Some(text) = filling.template(template) else { continue };
+            super::header::require_one_value(name, template, filling)?;
             let value = header_value(name, &text).ok_or_else(|| {
                 let culprit = template.0.iter().find_map(|part| match part {
                     Part::Param(at) if header_value(name, &filling.text(*at)).is_none() => {

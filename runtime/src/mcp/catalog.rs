@@ -13,6 +13,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 
 use super::Server;
+use super::budget::{Budget, Estimate};
+use super::http::ReplySlot;
 use super::obstacle::obstacle;
 use super::reply::Reply;
 use crate::toolkit::unknown_tool;
@@ -27,6 +29,9 @@ pub(super) struct Catalog {
     /// The tools that workflows reach, which the `flow_*` tools are not among.
     pub registry: Registry,
     tools: Vec<Tool>,
+    /// One for each of `tools`.
+    estimates: Vec<Estimate>,
+    budget: Arc<Budget>,
     by_name: HashMap<String, usize>,
     info: ServerConfig,
 }
@@ -52,7 +57,8 @@ impl Catalog {
             .with_server_info(Implementation::new(server.name, server.version))
             .with_instructions(instructions.join("\n\n"));
         let by_name = tools.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
-        Arc::new(Self { registry, tools, by_name, info })
+        let estimates = tools.iter().map(Estimate::new).collect();
+        Arc::new(Self { registry, tools, estimates, budget: Arc::default(), by_name, info })
     }
 
     /// `cx` as calls get it.
@@ -61,15 +67,31 @@ impl Catalog {
     }
 
     /// The protocol counts an unknown name as a fault of the request, and not as a failed call.
-    pub(super) fn find(&self, name: &str) -> Result<&Tool, ErrorData> {
-        self.by_name.get(name).map(|&index| &self.tools[index]).ok_or_else(|| {
+    pub(super) fn find(&self, name: &str) -> Result<usize, ErrorData> {
+        self.by_name.get(name).copied().ok_or_else(|| {
             ErrorData::invalid_params(unknown_tool(name, self.tools.iter().map(Tool::name)).to_string(), None)
         })
     }
-}
 
-pub(super) async fn call<'a>(tool: &'a Tool, arguments: Value, cx: &ToolContext) -> Reply<'a> {
-    Reply::new(tool, call::by_name_to_datum(tool, arguments, cx).await)
+    /// Calls the tool that was found at `index`, once there is room for its reply. Its time-out starts then.
+    pub(super) async fn call(&self, index: usize, mut arguments: Value, cx: &ToolContext) -> Reply {
+        let (tool, estimate) = (&self.tools[index], &self.estimates[index]);
+        let mut again = tool.is_read_only().then(|| arguments.clone());
+        loop {
+            let mut reservation = self.budget.reserve(estimate).await;
+            let mut reply = Reply::new(tool, call::by_name_to_datum(tool, arguments, cx).await);
+            estimate.note(reply.size());
+            // Many replies at once were larger than expected. A read can give its own up and wait for its turn.
+            if reservation.resize(reply.size())
+                && let Some(same) = again.take()
+            {
+                arguments = same;
+                continue;
+            }
+            reply.reservation = Some(reservation);
+            return reply;
+        }
+    }
 }
 
 /// A line for each tool. Clients put the instructions into every prompt, so a long list is cut short.
@@ -102,7 +124,7 @@ impl ServerHandler for Handler {
     }
 
     fn get_tool(&self, name: &str) -> Option<model::Tool> {
-        self.catalog.find(name).and_then(definition).ok()
+        self.catalog.find(name).and_then(|index| definition(&self.catalog.tools[index])).ok()
     }
 
     async fn list_tools(
@@ -127,12 +149,14 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let tool = self.catalog.find(&request.name)?;
-        let of_request = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get());
-        let cx = self.catalog.context(of_request.unwrap_or(&self.cx).clone());
+        let of_request = context.extensions.get::<Parts>().map(|parts| &parts.extensions);
+        let cx = self.catalog.context(of_request.and_then(|all| all.get()).unwrap_or(&self.cx).clone());
         let arguments = request.arguments.map_or(Value::Null, Value::Object);
-        match context.ct.run_until_cancelled(call(tool, arguments, &cx)).await {
-            Some(reply) => Ok(reply.into_result().into()),
-            None => Err(ErrorData::internal_error("the call was cancelled", None)),
-        }
+        let reply = context.ct.run_until_cancelled(self.catalog.call(tool, arguments, &cx)).await;
+        let reply = reply.ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))?;
+        Ok(match of_request.and_then(|all| all.get::<ReplySlot>()) {
+            Some(slot) => slot.fill(reply).into(),
+            None => reply.into_result().into(),
+        })
     }
 }

@@ -17,6 +17,7 @@
 //! }
 //! ```
 
+mod budget;
 mod catalog;
 pub(crate) mod client;
 mod http;

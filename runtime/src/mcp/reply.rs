@@ -1,13 +1,16 @@
 //! A call's outcome as MCP carries it.
 
+use std::collections::HashMap;
+
 use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
 use serde::Serialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
+use toolwright_plan::Type;
 use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
-use toolwright_plan::{Kind, Type};
 
-use crate::call::output_json;
+use super::budget::{Outgoing, Reservation};
 use crate::dialect::mcp_wraps;
 use crate::value::{AsJson, Datum};
 use crate::{Result, Tool};
@@ -18,40 +21,28 @@ pub(super) const KIND_KEY: &str = "toolwright/errorKind";
 /// The entry of `_meta` that is true if a failed call's write may have been applied.
 pub(super) const APPLIED_KEY: &str = "toolwright/mayHaveBeenApplied";
 
-pub(super) struct Reply<'a> {
-    /// The structured content, or the message of a failure.
-    outcome: Result<Content<'a>, String>,
+pub(super) struct Reply {
+    /// The JSON of the structured content, or the message of a failure. A tree of it would take many times the memory.
+    text: String,
+    is_error: bool,
     meta: Option<Map<String, Value>>,
+    pub reservation: Option<Reservation>,
 }
 
-enum Content<'a> {
-    Json(Value),
-    /// Such as rows, of which a tree would take more time and memory than the query did.
-    Record(Datum, &'a Type),
-}
-
-impl<'a> Reply<'a> {
-    pub(super) fn new(tool: &'a Tool, result: Result<Datum>) -> Self {
+impl Reply {
+    pub(super) fn new(tool: &Tool, result: Result<Datum>) -> Self {
         let entry = |key: &str, value: Value| Map::from_iter([(key.to_owned(), value)]);
-        let is_plain = |ty: &&Type| match &ty.kind {
-            Kind::Object(fields) => fields.iter().all(|field| field.name != WRAPPER),
-            _ => false,
-        };
-        let result = match (result, tool.0.output.as_ref().filter(is_plain)) {
-            (Ok(record @ Datum::Record(_)), Some(ty)) if !mcp_wraps(tool) => {
-                return Self { outcome: Ok(Content::Record(record, ty)), meta: None };
-            }
-            (result, _) => result.map(|datum| output_json(tool, datum)),
-        };
-        match result {
-            Ok(value) if !value.is_object() || mcp_wraps(tool) => {
-                Self { outcome: Ok(Content::Json(entry(WRAPPER, value).into())), meta: None }
-            }
-            Ok(value) => {
-                let looks_wrapped =
-                    value.as_object().is_some_and(|o| o.len() == 1 && o.contains_key(WRAPPER));
-                let meta = looks_wrapped.then(|| entry(WHOLE_KEY, true.into()));
-                Self { outcome: Ok(Content::Json(value)), meta }
+        let (is_error, text, meta) = match result {
+            Ok(datum) => {
+                let any = Type::default();
+                let json = serde_json::to_string(&AsJson(&datum, tool.0.output.as_ref().unwrap_or(&any)));
+                let json = json.expect("a datum can be serialized");
+                if !json.starts_with('{') || mcp_wraps(tool) {
+                    (false, format!(r#"{{"{WRAPPER}":{json}}}"#), None)
+                } else {
+                    let meta = looks_wrapped(&json).then(|| entry(WHOLE_KEY, true.into()));
+                    (false, json, meta)
+                }
             }
             Err(error) => {
                 // The client knows which tool it called.
@@ -61,31 +52,29 @@ impl<'a> Reply<'a> {
                 if error.may_have_been_applied() {
                     meta.insert(APPLIED_KEY.to_owned(), true.into());
                 }
-                Self { outcome: Err(message), meta: Some(meta) }
+                (true, message, Some(meta))
             }
-        }
+        };
+        Self { text, is_error, meta, reservation: None }
+    }
+
+    /// About the size of its message, which has the result as text and as structured content.
+    pub(super) fn size(&self) -> usize {
+        self.text.len() * 9 / 4 + 192
     }
 
     pub(super) fn into_result(self) -> CallToolResult {
-        let result = match self.outcome {
-            Ok(Content::Json(value)) => CallToolResult::structured(value),
-            Ok(Content::Record(record, ty)) => CallToolResult::structured(record.into_json(ty)),
-            Err(message) => CallToolResult::error(vec![ContentBlock::text(message)]),
+        let result = match self.is_error {
+            true => CallToolResult::error(vec![ContentBlock::text(self.text)]),
+            false => CallToolResult::structured(serde_json::from_str(&self.text).unwrap_or_default()),
         };
         result.with_meta(self.meta.map(MetaObject))
     }
 
-    /// The line that answers request `id`: what rmcp makes of [`Self::into_result`], but with the
-    /// result serialized once for both of its places. `is_typed` is for versions that have `resultType`.
-    pub(super) fn into_line(self, id: &RawValue, is_typed: bool) -> Vec<u8> {
-        let is_error = self.outcome.is_err();
-        let text = match self.outcome {
-            Ok(Content::Json(value)) => serde_json::to_string(&value),
-            Ok(Content::Record(record, ty)) => serde_json::to_string(&AsJson(&record, ty)),
-            Err(message) => Ok(message),
-        };
-        let text = text.expect("a JSON value can be serialized");
-        let mut line = Vec::with_capacity(text.len() * 5 / 2 + 192);
+    /// The line that answers request `id`: what rmcp makes of [`Self::into_result`], but with no tree.
+    /// `is_typed` is for versions that have `resultType`.
+    pub(super) fn into_line(self, id: &RawValue, is_typed: bool) -> Outgoing {
+        let mut line = Vec::with_capacity(self.size());
         line.extend_from_slice(br#"{"jsonrpc":"2.0","id":"#);
         line.extend_from_slice(id.get().as_bytes());
         line.extend_from_slice(br#","result":{"#);
@@ -93,20 +82,27 @@ impl<'a> Reply<'a> {
             line.extend_from_slice(br#""resultType":"complete","#);
         }
         line.extend_from_slice(br#""content":[{"type":"text","text":"#);
-        append(&mut line, &text);
-        if is_error {
+        append(&mut line, &self.text);
+        if self.is_error {
             line.extend_from_slice(br#"}],"isError":true"#);
         } else {
             line.extend_from_slice(br#"}],"isError":false,"structuredContent":"#);
-            line.extend_from_slice(text.as_bytes());
+            line.extend_from_slice(self.text.as_bytes());
         }
         if let Some(meta) = &self.meta {
             line.extend_from_slice(br#","_meta":"#);
             append(&mut line, meta);
         }
         line.extend_from_slice(b"}}\n");
-        line
+        Outgoing { bytes: line, _reservation: self.reservation }
     }
+}
+
+/// Whether the one key of this JSON object is that in which other results are wrapped.
+fn looks_wrapped(json: &str) -> bool {
+    json.strip_prefix("{\"").is_some_and(|rest| rest.starts_with(WRAPPER))
+        && serde_json::from_str::<HashMap<String, IgnoredAny>>(json)
+            .is_ok_and(|members| members.len() == 1 && members.contains_key(WRAPPER))
 }
 
 fn append(line: &mut Vec<u8>, value: &impl Serialize) {

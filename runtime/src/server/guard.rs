@@ -13,9 +13,10 @@ use axum::{Json, Router};
 use futures_util::{FutureExt, StreamExt};
 use serde_json::json;
 use subtle::ConstantTimeEq;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
-use super::{HttpOptions, RequestHead};
+use super::{HttpOptions, Intake, RequestHead};
 use crate::{Error, ErrorKind, Limits, Registry, ToolContext};
 
 /// The time that a client has to send its body.
@@ -24,6 +25,14 @@ const BODY_TIME: Duration = Duration::from_secs(30);
 struct Guard {
     options: HttpOptions,
     registry: Registry,
+    intake: Intake,
+}
+
+/// A body that has been read whole.
+#[derive(Default)]
+struct Whole {
+    bytes: Vec<u8>,
+    room: Option<OwnedSemaphorePermit>,
 }
 
 struct Refusal(StatusCode, String);
@@ -39,7 +48,8 @@ impl HttpOptions {
     /// Puts the guards before `routes`. A handler finds the request's context, which uses
     /// `registry`, as `Extension<ToolContext>`, and a body that has been read whole.
     pub(crate) fn guard(&self, routes: Router, registry: &Registry) -> Router {
-        let guard = Arc::new(Guard { options: self.clone(), registry: registry.clone() });
+        let guard =
+            Arc::new(Guard { options: self.clone(), registry: registry.clone(), intake: Intake::default() });
         // Not `layer`, which would also guard the fallback of a router that this one is merged into.
         routes.route_layer(DefaultBodyLimit::disable()).route_layer(from_fn_with_state(guard, pass))
     }
@@ -60,7 +70,7 @@ async fn pass(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> 
         }
         .await
         {
-            Ok((cx, body)) => {
+            Ok((cx, Whole { bytes: body, room: _room })) => {
                 let mut request = Request::from_parts(Arc::unwrap_or_clone(head.0), Body::from(body));
                 request.extensions_mut().insert(cx);
                 next.run(request).await
@@ -113,7 +123,7 @@ impl Guard {
         head: &RequestHead,
         announced: u64,
         body: &mut BodyDataStream,
-    ) -> Result<(ToolContext, Vec<u8>), Refusal> {
+    ) -> Result<(ToolContext, Whole), Refusal> {
         if let Some(token) = &self.options.token {
             let given = head.bearer_token().unwrap_or_default().as_bytes();
             if given.is_empty() || !bool::from(given.ct_eq(token.expose().as_bytes())) {
@@ -131,28 +141,32 @@ impl Guard {
             None => ToolContext::new(),
         };
         let limit = self.options.max_body_bytes.unwrap_or_else(|| self.registry.limits().message_bytes());
+        let too_large = || {
+            Refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("the request is over the limit of {limit} bytes"))
+        };
+        let announced =
+            usize::try_from(announced).ok().filter(|bytes| *bytes <= limit).ok_or_else(too_large)?;
+        let mut whole = Whole { bytes: Vec::new(), room: self.intake.admit(announced).await };
+        let read = async {
+            while let Some(chunk) = body.next().await {
+                let chunk =
+                    chunk.map_err(|_| Refusal(StatusCode::BAD_REQUEST, "the body broke off".into()))?;
+                if whole.bytes.len() + chunk.len() > limit {
+                    return Err(too_large());
+                }
+                whole.bytes.extend_from_slice(&chunk);
+                // A body that announced no length may go on to the limit.
+                if whole.room.is_none() && whole.bytes.len() > Intake::SMALL {
+                    whole.room = self.intake.admit(limit).await;
+                }
+            }
+            Ok(())
+        };
         let slow =
             |_| Refusal(StatusCode::REQUEST_TIMEOUT, format!("the body took longer than {BODY_TIME:?}"));
-        let body = timeout(BODY_TIME, read(body, announced, limit)).await.map_err(slow)??;
-        Ok((cx.with_registry(&self.registry), body))
+        timeout(BODY_TIME, read).await.map_err(slow)??;
+        Ok((cx.with_registry(&self.registry), whole))
     }
-}
-
-async fn read(body: &mut BodyDataStream, announced: u64, limit: usize) -> Result<Vec<u8>, Refusal> {
-    let too_large =
-        || Refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("the request is over the limit of {limit} bytes"));
-    if announced > limit as u64 {
-        return Err(too_large());
-    }
-    let mut whole = Vec::new();
-    while let Some(chunk) = body.next().await {
-        let chunk = chunk.map_err(|_| Refusal(StatusCode::BAD_REQUEST, "the body broke off".into()))?;
-        if whole.len() + chunk.len() > limit {
-            return Err(too_large());
-        }
-        whole.extend_from_slice(&chunk);
-    }
-    Ok(whole)
 }
 
 impl From<Error> for Refusal {

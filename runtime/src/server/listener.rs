@@ -1,9 +1,10 @@
 //! Binding an address, and serving on it until told to stop.
 
+use std::fmt;
 use std::future::pending;
+use std::io::ErrorKind::{ConnectionAborted, ConnectionReset};
 use std::net::SocketAddr;
 use std::time::Duration;
-use std::{fmt, io};
 
 use axum::Router;
 use axum::http::{HeaderValue, header};
@@ -13,12 +14,13 @@ use axum::routing::get;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::net::{TcpListener, TcpStream, lookup_host};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use super::HttpOptions;
 use super::options::TOKEN_VARIABLE;
 use super::signal::stop_signal;
+use super::{HttpOptions, connection};
 use crate::{Error, ErrorKind, Registry, Result};
 
 /// How long an open connection may still bring a request after the port has closed. A proxy
@@ -83,7 +85,7 @@ impl Listener {
 
     /// Serves `routes` behind [`HttpOptions::guard`], and `/healthz` to anyone, until the last call has finished.
     pub(crate) async fn serve(self, routes: Router, registry: &Registry) -> Result<()> {
-        let Self { socket, address, options, stop } = self;
+        let Self { socket, options, mut stop, .. } = self;
         let closing = CancellationToken::new();
         let last_reply = closing.clone();
         let last_reply = map_response(move |mut response: Response| {
@@ -94,26 +96,40 @@ impl Listener {
         });
         let app = options.guard(routes, registry).route("/healthz", get(async || "ok\n")).layer(last_reply);
 
-        let door = Door { socket: Some(socket), address, waiting: Vec::new(), closing: closing.clone() };
-        let lingered = closing.clone();
-        let serving = axum::serve(door, app).with_graceful_shutdown(async move {
-            lingered.cancelled().await;
-            sleep(LINGER).await;
-        });
-        let overdue = async {
-            stop.await;
-            closing.cancel();
-            sleep(LINGER.saturating_add(options.grace)).await;
-        };
+        let (connections, end) = (TaskTracker::new(), CancellationToken::new());
         // Dropping this future lets the open connections end too.
-        let _close = closing.clone().drop_guard();
-        tokio::select! {
-            served = serving => served.map_err(Error::failed),
-            () = overdue => Err(Error::new(
-                ErrorKind::Timeout,
-                format_args!("calls were still running {:?} after the server was told to stop", options.grace),
-            )),
+        let _end = end.clone().drop_guard();
+        // Cancelled by itself when descriptors run out, which ends the connections so far once they are idle.
+        let mut end_these = end.child_token();
+        loop {
+            match tokio::select! { accepted = socket.accept() => accepted, () = &mut stop => break } {
+                Ok((stream, _)) => {
+                    drop(connections.spawn(connection::serve(stream, app.clone(), end_these.clone())))
+                }
+                // The client gave up before it was accepted.
+                Err(error) if matches!(error.kind(), ConnectionAborted | ConnectionReset) => {}
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection, so the idle ones are closed: {error}");
+                    std::mem::replace(&mut end_these, end.child_token()).cancel();
+                    sleep(LINGER).await;
+                }
+            }
         }
+
+        closing.cancel();
+        for stream in close(socket) {
+            connections.spawn(connection::serve(stream, app.clone(), end.clone()));
+        }
+        connections.close();
+        let _ = timeout(LINGER, connections.wait()).await;
+        end.cancel();
+        timeout(options.grace, connections.wait()).await.map_err(|_| {
+            let grace = options.grace;
+            Error::new(
+                ErrorKind::Timeout,
+                format_args!("calls were still running {grace:?} after the server was told to stop"),
+            )
+        })
     }
 }
 
@@ -123,44 +139,14 @@ impl fmt::Debug for Listener {
     }
 }
 
-/// A port that, when it closes, still lets in the connections that the system has already accepted.
-struct Door {
-    socket: Option<TcpListener>,
-    address: SocketAddr,
-    waiting: Vec<(TcpStream, SocketAddr)>,
-    closing: CancellationToken,
-}
-
-impl Door {
-    fn close(&mut self) {
-        let Some(Ok(socket)) = self.socket.take().map(TcpListener::into_std) else { return };
-        // Bounded, so that a flood cannot keep the port open.
-        let accepted = std::iter::from_fn(|| socket.accept().ok()).take(4096);
-        self.waiting.extend(accepted.filter_map(|(stream, peer)| {
-            stream.set_nonblocking(true).ok()?;
-            Some((TcpStream::from_std(stream).ok()?, peer))
-        }));
-    }
-}
-
-impl axum::serve::Listener for Door {
-    type Io = TcpStream;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (TcpStream, SocketAddr) {
-        if let Some(socket) = &mut self.socket {
-            match self.closing.run_until_cancelled(axum::serve::Listener::accept(socket)).await {
-                Some(connection) => self.waiting.push(connection),
-                None => self.close(),
-            }
-        }
-        let Some((stream, peer)) = self.waiting.pop() else { return pending().await };
-        // A streamed answer is many small writes.
-        let _ = stream.set_nodelay(true);
-        (stream, peer)
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        Ok(self.address)
-    }
+/// Closes the port, and gives the connections that the system had already accepted.
+fn close(socket: TcpListener) -> Vec<TcpStream> {
+    let Ok(socket) = socket.into_std() else { return Vec::new() };
+    // Bounded, so that a flood cannot keep the port open.
+    let accepted = std::iter::from_fn(|| socket.accept().ok()).take(4096);
+    accepted
+        .filter_map(|(stream, _)| {
+            stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)).ok()
+        })
+        .collect()
 }

@@ -4,13 +4,16 @@
 //! [`ToolContext`](crate::ToolContext). Binding them gives a [`Listener`], which the MCP server or
 //! the gateway then serves.
 
+mod connection;
 mod guard;
+mod intake;
 mod listener;
 mod options;
 mod origin;
 mod request;
 pub(crate) mod signal;
 
+pub(crate) use intake::Intake;
 pub use listener::Listener;
 pub use options::HttpOptions;
 #[cfg(feature = "mcp")]

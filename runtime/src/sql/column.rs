@@ -49,8 +49,8 @@ fn convert(found: Datum, ty: &Type) -> Result<Datum, String> {
         }
         // Not even a whole one: after an overflow, SQLite's `a + 1 - a` is 0.0.
         (Datum::Float(_), Kind::Integer(_)) => None,
-        (Datum::Int(number), Kind::Decimal) => text(&number.to_string()),
-        (Datum::UInt(number), Kind::Decimal) => text(&number.to_string()),
+        (Datum::Int(number), Kind::Decimal | Kind::Digits) => text(&number.to_string()),
+        (Datum::UInt(number), Kind::Decimal | Kind::Digits) => text(&number.to_string()),
         (Datum::Float(number), Kind::Decimal) => text(&number.to_string()),
         (Datum::Bytes(bytes), Kind::Uuid) => {
             bytes[..].try_into().ok().map(|bytes| Datum::Text(Uuid::from_bytes(bytes).to_string()))
@@ -101,8 +101,15 @@ fn describe(found: &Datum, wanted: &Kind) -> &'static str {
         }
         (Datum::Float(_), _) => "a floating-point number",
         (Datum::Text(_), Kind::Enum(_)) => "other text",
-        (Datum::Text(_), _) => "text",
-        (Datum::Bytes(_), _) => "bytes",
+        // SQLite lets any column hold anything.
+        (Datum::Text(text), _) if text.is_empty() => {
+            "empty text; select `NULLIF(column, '') AS column` in its place"
+        }
+        (Datum::Text(_), _) => "text; select `CAST(column AS TEXT) AS column` in its place",
+        (Datum::Bytes(bytes), Kind::String) if bytes.len() == 16 => {
+            "bytes; declare a UUID that is stored so as `{format: uuid}` under `columns`, or select `hex(column)`"
+        }
+        (Datum::Bytes(_), _) => "bytes; select `hex(column) AS column` in its place",
         (Datum::List(_), _) => "an array",
         (Datum::Record(_) | Datum::Json(_) | Datum::JsonText(_), _) => "JSON",
     }

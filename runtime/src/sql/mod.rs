@@ -63,7 +63,7 @@ pub(crate) async fn run(sql: &Sql, call: Invocation<'_>) -> Result<Datum> {
     }
     let request = Arc::new(Request {
         statement: statement.clone(),
-        arguments: call.arguments,
+        arguments: statement.bindable(call.arguments)?,
         read_only: datasource.is_read_only() || declared.is_some_and(|declared| declared.read_only),
         max_rows: match sql.row_limit {
             RowLimit::Rows(rows) => rows,

@@ -57,6 +57,28 @@ impl Statement {
             for_mysql: OnceLock::new(),
         }
     }
+
+    /// The arguments with an integer for each string of digits. MySQL would compare the text as a float.
+    pub fn bindable(&self, mut arguments: Vec<Datum>) -> Result<Vec<Datum>> {
+        for (datum, Field { name, ty, .. }) in arguments.iter_mut().zip(&self.params) {
+            let wrong = || Error::invalid_arguments(format_args!("`{name}` must be {}", Kind::Digits));
+            parse_digits(datum, &ty.kind).ok_or_else(wrong)?;
+        }
+        Ok(arguments)
+    }
+}
+
+fn parse_digits(datum: &mut Datum, kind: &Kind) -> Option<()> {
+    match (&mut *datum, kind) {
+        (Datum::Text(digits), Kind::Digits) => {
+            *datum = digits.parse().map(Datum::Int).or(digits.parse().map(Datum::UInt)).ok()?
+        }
+        (Datum::List(items), Kind::Array(item)) if item.kind == Kind::Digits => {
+            items.iter_mut().try_for_each(|each| parse_digits(each, &item.kind))?;
+        }
+        _ => {}
+    }
+    Some(())
 }
 
 fn lists(pieces: &[Piece]) -> Vec<usize> {

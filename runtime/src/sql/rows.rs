@@ -209,7 +209,10 @@ fn drift(fault: std::fmt::Arguments<'_>) -> Error {
 
 #[cold]
 fn misfit(field: &Field, what: &str) -> Error {
-    Error::failed(format_args!("the column `{}` should hold {}, but holds {what}", field.name, field.ty.kind))
+    let name = &field.name;
+    // A remedy has the word `column` in the name's place.
+    let what = what.replace("(column", &format!("({name}")).replace("AS column", &format!("AS {name}"));
+    Error::failed(format_args!("the column `{name}` should hold {}, but holds {what}", field.ty.kind))
 }
 
 #[cold]

@@ -30,10 +30,13 @@ pub use time::{Time, TimeTz};
 use toolwright_plan::Kind;
 pub use uuid::Uuid;
 
-/// The canonical form of `text` as a value of `kind` (`Decimal` to `Interval`), if it is one.
+/// The canonical form of `text` as a value of `kind` (`Digits`, or `Decimal` to `Interval`), if it is one.
 pub(crate) fn canonical(kind: &Kind, text: &str) -> Option<String> {
     let text = text.trim();
     Some(match kind {
+        Kind::Digits => {
+            text.parse::<i64>().map(|n| n.to_string()).or(text.parse::<u64>().map(|n| n.to_string())).ok()?
+        }
         Kind::Decimal => Decimal::read(text)?.into(),
         Kind::Uuid => Uuid::read(text)?.to_string(),
         Kind::Date => Date::read(text)?.to_string(),

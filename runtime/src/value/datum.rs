@@ -31,7 +31,7 @@ pub enum Datum {
     Record(Vec<Datum>),
     /// A `Kind::Any` or a `Kind::Map`.
     Json(Box<Value>),
-    /// A large `Kind::Any` of a result, as compact text. A tree of small objects takes fifty times the memory.
+    /// The same in a large result, as compact text. A tree of small objects takes fifty times the memory.
     JsonText(JsonText),
 }
 

@@ -31,6 +31,10 @@ fn coerced(value: &Value, kind: &Kind) -> Option<Datum> {
             let whole = whole_number(value).filter(|whole| width.range().contains(whole))?;
             i64::try_from(whole).map(Datum::Int).or(u64::try_from(whole).map(Datum::UInt)).ok()
         }
+        // A larger number may have been rounded by the client, which is what the string is there to prevent.
+        (Value::Number(_), Kind::Digits) => {
+            canonical(&whole_number(value).filter(|n| n.abs() < 1 << 53)?.to_string())
+        }
         (_, Kind::Float) => float(value).map(Datum::Float),
         (_, Kind::Float32) => {
             float(value).filter(|n| (*n as f32).is_finite() == n.is_finite()).map(Datum::Float)
@@ -47,7 +51,8 @@ fn coerced(value: &Value, kind: &Kind) -> Option<Datum> {
         (Value::Number(number), Kind::Decimal) if !may_be_rounded(number) => canonical(&number.to_string()),
         (
             Value::String(text),
-            Kind::Decimal
+            Kind::Digits
+            | Kind::Decimal
             | Kind::Uuid
             | Kind::Date
             | Kind::Time

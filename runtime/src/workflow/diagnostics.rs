@@ -20,6 +20,20 @@ impl Diagnostics {
         Self(Diagnostic::all_of(&report))
     }
 
+    /// The first few, and how many more there are. Thousands would fill a model's context and teach it no more.
+    pub(crate) fn first_few(&self) -> (Self, usize) {
+        const SHOWN: usize = 10;
+        (Self(self.iter().take(SHOWN).cloned().collect()), self.len().saturating_sub(SHOWN))
+    }
+
+    /// The same as text.
+    pub(crate) fn for_model(&self) -> String {
+        match self.first_few() {
+            (all, 0) => all.to_string(),
+            (first, more) => format!("{first}\n\nand {more} more"),
+        }
+    }
+
     pub(super) fn and(mut self, more: Self) -> Self {
         self.0.extend(more.0);
         self
@@ -51,6 +65,6 @@ impl std::error::Error for Diagnostics {}
 
 impl From<Diagnostics> for Error {
     fn from(diagnostics: Diagnostics) -> Self {
-        Self::invalid_arguments(diagnostics)
+        Self::invalid_arguments(diagnostics.for_model())
     }
 }

@@ -70,9 +70,12 @@ fn list_nodes(reach: Registry) -> Tool {
 }
 
 fn compile(reach: Registry) -> Tool {
-    let about = "Checks a workflow and reports every mistake in it. Nothing is run.";
+    let about = "Checks a workflow and reports the mistakes in it. Nothing is run.";
     let inputs = Field::new("input_schema", Kind::any_object()).optional();
-    let output = object([Field::new("ok", Kind::Boolean), objects("diagnostics"), inputs]);
+    let more =
+        Type::from(Kind::I64).described("How many further mistakes there are, beyond those that are listed.");
+    let more = Field::new("more", more).optional();
+    let output = object([Field::new("ok", Kind::Boolean), objects("diagnostics"), more, inputs]);
     let (signature, input) = (signature("flow_compile", about, true), object([source_field()]));
     Tool::dynamic(signature, input, Some(output), move |arguments, _| {
         let reach = reach.clone();
@@ -81,7 +84,10 @@ fn compile(reach: Registry) -> Tool {
                 Ok(workflow) => {
                     json!({"ok": true, "diagnostics": [], "input_schema": workflow.input_schema()})
                 }
-                Err(diagnostics) => json!({"ok": false, "diagnostics": diagnostics}),
+                Err(diagnostics) => match diagnostics.first_few() {
+                    (all, 0) => json!({"ok": false, "diagnostics": all}),
+                    (first, more) => json!({"ok": false, "diagnostics": first, "more": more}),
+                },
             })
         })
     })
@@ -103,7 +109,8 @@ fn run(reach: Registry) -> Tool {
         Box::pin(async move {
             let workflow = compile_source(source_of(&arguments), &reach).await?.map_err(|diagnostics| {
                 Error::invalid_arguments(format_args!(
-                    "nothing was run, since the workflow has mistakes:\n{diagnostics}"
+                    "nothing was run, since the workflow has mistakes:\n{}",
+                    diagnostics.for_model()
                 ))
             })?;
             workflow.run(arguments["input"].take(), cx).await.map(Value::from)

@@ -220,9 +220,7 @@ async fn a_dead_server_is_unavailable() {
     for (provider, scheme) in [("chroma", "http"), ("pgvector", "postgresql+psycopg")] {
         let store = json!({"provider": provider, "url": format!("{scheme}://me:SECRET@{address}/app")});
         let result = search(&registry(store, served_by(&embedder)), "search", json!({"query": "a"})).await;
-        assert!(
-            !assert_fails(result, ErrorKind::Unavailable, "cannot be reached").message().contains("SECRET")
-        );
+        assert!(!assert_fails(result, ErrorKind::Unavailable, "refused").message().contains("SECRET"));
     }
 }
 

@@ -7,12 +7,19 @@ use crate::tree::{Entry, Key, Shape, Table, Text};
 use crate::web::{self, HeaderNames};
 use crate::{Diagnostic, Report};
 
+const TRANSPORTS: &[&str] = &["stdio", "http", "streamable-http", "streamable_http", "sse", "websocket"];
+
 pub const KEYS: &[Key] = &[
     Key::optional("url", Shape::Text, "The endpoint of a server that speaks streamable HTTP."),
     Key::optional("headers", Shape::Map(&Shape::Text), "With `url`: sent with each request."),
     Key::optional("command", Shape::Text, "A program that serves on stdio."),
     Key::optional("args", Shape::List(&Shape::Text), "With `command`: its arguments."),
     Key::optional("env", Shape::Map(&Shape::Text), "With `command`: added to its environment."),
+    Key::optional(
+        "transport",
+        Shape::Keyword(TRANSPORTS),
+        "Not needed: `url` means `http`, and `command` means `stdio`.",
+    ),
     Key::optional(
         "lock",
         Shape::Text,
@@ -51,8 +58,26 @@ impl McpServerEntry {
                 None
             }
         };
+        check_transport(&table, report);
         Some(Self { name: key.clone(), server: server?, lock }).filter(|_| report.faults() == faults)
     }
+}
+
+/// Other systems' files say what `url` or `command` already tells.
+fn check_transport(table: &Table<'_>, report: &mut Report) {
+    let Some(transport) = table.keyword("transport", report) else { return };
+    let fault = match (transport.value, table.key_span("command").is_some()) {
+        ("stdio", true) => return,
+        (_, true) => {
+            Diagnostic::warning("`transport` has no effect, since a `command` is spoken to on stdio")
+        }
+        (other @ ("stdio" | "sse" | "websocket"), false) => Diagnostic::warning(format!(
+            "a `url` is spoken to by streamable HTTP, not by `{other}`"
+        ))
+        .help("give the server's endpoint for that, which mostly ends in `/mcp`, and remove `transport`"),
+        (_, false) => return,
+    };
+    report.push(fault.at(&transport.span));
 }
 
 fn refuse(table: &Table<'_>, keys: &[&str], owner: &str, report: &mut Report) {

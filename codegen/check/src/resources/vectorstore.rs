@@ -55,8 +55,19 @@ pub fn read(
     report: &mut Report,
 ) -> Option<VectorStore> {
     let table = value.table("a vector store", &[KEYS], report)?;
-    let embedding = table.text("embedding", report);
-    if let Some(name) = &embedding {
+    let mut embedding = table.text("embedding", report);
+    // A plaita-ai file has no `models`. It only describes a store, which the application makes.
+    let is_description =
+        resources.models.is_empty() && !resources.is_open && table.get("documents").is_none();
+    if let Some(name) = embedding.take_if(|_| is_description) {
+        report.push(
+            Diagnostic::warning(format!(
+                "there is no `{name}` under `models`, so this store works only once it is registered"
+            ))
+            .at(name.span())
+            .help("declare the model under `models`, or call `Registry::register_vectorstore`"),
+        );
+    } else if let Some(name) = &embedding {
         resources.find(&resources.models, "models", name, report);
     }
     let collection = table.text("collection", report).map(|name| name.trim().to_owned());

@@ -64,6 +64,17 @@ pub fn param(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<Ki
     if fits { Some(declared.clone()) } else { refined(declared, found) }
 }
 
+/// The kind of a parameter that is declared as a string, or a list of them, where the statement has integers.
+pub fn digits(declared: &Kind, found: &Kind) -> Option<Kind> {
+    match (declared, found) {
+        (Kind::String, Kind::Integer(_)) => Some(Kind::Digits),
+        (Kind::Array(ours), Kind::Array(theirs)) => {
+            Some(Kind::array(Type { kind: digits(&ours.kind, &theirs.kind)?, ..(**ours).clone() }))
+        }
+        _ => None,
+    }
+}
+
 /// The kind of a column that is `declared` where the result has `found`, unless they contradict.
 pub fn column(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<Kind> {
     let sqlite = driver == Some(Driver::Sqlite);
@@ -73,6 +84,7 @@ pub fn column(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<K
             return Some(Kind::array(Type { kind, ..(**ours).clone() }));
         }
         (Kind::Any, Kind::Scalar) => return Some(Kind::Scalar),
+        (Kind::String, Kind::Integer(_)) => return Some(Kind::Digits),
         (_, Kind::Scalar) | (Kind::Enum(_), Kind::String) => true,
         (declared, Kind::Any) => is_json(declared),
         (declared, Kind::String) if is_json(declared) => driver != Some(Driver::Postgres),

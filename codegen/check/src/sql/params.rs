@@ -149,7 +149,10 @@ impl One<'_> {
                 (kind, _) if is_date && kinds::can_be_epoch(kind) => Some(kind.clone()),
                 (kind, _) => kinds::param(kind, &found.kind, self.findings.driver),
             };
-            match kind {
+            // Where only an expression suggests an integer, a string stays any string.
+            let is_certain = self.findings.driver == Some(Driver::Postgres)
+                || self.told().is_some_and(|told| told.column.is_some());
+            match kind.or_else(|| kinds::digits(&ty.kind, &found.kind).filter(|_| is_certain)) {
                 Some(kind) => ty.kind = kind,
                 None => self.contradict(declared, &ty.kind, &found.kind, report),
             }

@@ -5,6 +5,8 @@ use toolwright_plan::{Driver, Part, Script, SqliteLocation, Template};
 use super::Mode;
 use super::database::Tier;
 use super::scripts::{self, Placed};
+#[cfg(feature = "sqlite")]
+use crate::analysis::SqlFault;
 use crate::resources::DatasourceEntry;
 #[cfg(feature = "sqlite")]
 use crate::sqlite::Schema;
@@ -79,7 +81,16 @@ fn apply(_: &DatasourceEntry, placed: Vec<Placed>, report: &mut Report) -> (Tier
     let (mut setup, sources): (Vec<_>, Vec<_>) =
         placed.into_iter().map(|one| (one.script, one.source)).unzip();
     match Schema::from_scripts(&mut setup) {
-        Ok(schema) => (Tier::Sqlite(Box::new(schema)), setup),
+        Ok(schema) => {
+            for (index, SqlFault { message, range, help }) in schema.left_out.iter().cloned() {
+                report.push(
+                    Diagnostic::warning(message)
+                        .at(&sources[index].span(range.unwrap_or_default()))
+                        .maybe_help(help),
+                );
+            }
+            (Tier::Sqlite(Box::new(schema)), setup)
+        }
         Err((index, fault)) => {
             let error = Diagnostic::error(fault.message).maybe_help(fault.help);
             report.push(match sources.get(index) {

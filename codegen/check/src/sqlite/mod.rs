@@ -4,6 +4,7 @@ mod catalog;
 mod connection;
 mod fault;
 mod infer;
+mod left_out;
 mod math;
 mod script;
 #[cfg(test)]
@@ -27,6 +28,8 @@ pub struct Schema {
     script: Script,
     /// A copy of [`Catalog::expansion`].
     expansion: usize,
+    /// A warning for each definition that could not be applied, with the index of its script.
+    pub left_out: Vec<(usize, SqlFault)>,
 }
 
 impl Schema {
@@ -39,10 +42,15 @@ impl Schema {
         let size = scripts.iter().map(|script| script.sql.len()).sum();
         let build = || {
             let database = Database::in_memory().map_err(|error| whole(error.to_string()))?;
+            let (mut left_out, mut warnings) = (left_out::LeftOut::default(), Vec::new());
             for (index, script) in scripts.iter_mut().enumerate() {
-                script.sql = script::apply(&database, &script.sql).map_err(|fault| (index, fault))?;
+                script.sql =
+                    script::apply(&database, &script.sql, &mut left_out).map_err(|fault| (index, fault))?;
+                warnings.extend(left_out.warnings.drain(..).map(|warning| (index, warning)));
             }
-            Self::new(database, "schema.sql".into()).map_err(|error| whole(error.to_string()))
+            let schema =
+                Self::new(database, "schema.sql".into()).map_err(|error| whole(error.to_string()))?;
+            Ok(Self { left_out: warnings, ..schema })
         };
         with_stack_for(size, build).map_err(whole)?
     }
@@ -61,7 +69,12 @@ impl Schema {
         database.seal()?;
         let catalog = Catalog::read(&database.connection)?;
         let script = Script { name, sql: catalog::definitions(&database.connection)? };
-        Ok(Self { expansion: catalog.expansion, state: Mutex::new((database, catalog)), script })
+        Ok(Self {
+            expansion: catalog.expansion,
+            state: Mutex::new((database, catalog)),
+            script,
+            left_out: Vec::new(),
+        })
     }
 
     /// The statements that create the same tables, indexes, views and triggers, without their rows.

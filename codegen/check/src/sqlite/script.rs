@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::catalog::{self, Catalog};
 use super::connection::Database;
 use super::fault;
+use super::left_out::LeftOut;
 use super::tokens::{self, Token};
 use crate::analysis::SqlFault;
 
@@ -22,12 +23,16 @@ const KEPT_PRAGMAS: [&str; 7] = [
 /// A dump writes its virtual tables straight into the catalog, where a connection sees them only after this.
 const RELOAD: &str = "\n;PRAGMA writable_schema = RESET;\n";
 
+const COMMIT: &str = "\n;COMMIT;\n";
+
 /// Runs `sql`, and gives it back with blanks for what must not be replayed.
-pub(super) fn apply(database: &Database, sql: &str) -> Result<String, SqlFault> {
+pub(super) fn apply(database: &Database, sql: &str, left_out: &mut LeftOut) -> Result<String, SqlFault> {
     fault::refuse_nul(sql)?;
     let mut blanks = Vec::new();
     let mut open_transaction = None;
     let mut reload = false;
+    // Migration tools run each script inside a transaction, which a script may end, and then reopen for them.
+    let mut ends_outer_transaction = false;
     let mut position = 0;
     while let Some(first) = tokens::from(sql, position).next() {
         if first.is(".") {
@@ -38,13 +43,18 @@ pub(super) fn apply(database: &Database, sql: &str) -> Result<String, SqlFault> 
         }
         let statement = statement_at(sql, first.start);
         position = statement.last().map_or(sql.len(), Token::end);
-        if !is_replayed(&statement)? || !run(database, &sql[first.start..position], &statement)? {
+        let ends_outer = first.is_any(&["COMMIT", "END"]) && database.connection.is_autocommit();
+        ends_outer_transaction |= ends_outer;
+        if ends_outer
+            || !is_replayed(&statement)?
+            || !run(database, &sql[first.start..position], &statement, left_out)?
+        {
             blanks.push(first.start..position);
         }
         reload |= first.is("PRAGMA") && statement.iter().any(|token| token.names("writable_schema"));
         open_transaction = open_transaction.or(Some(first)).filter(|_| !database.connection.is_autocommit());
     }
-    if let Some(begin) = open_transaction {
+    if let Some(begin) = open_transaction.filter(|_| !ends_outer_transaction) {
         return Err(SqlFault {
             message: "this transaction is never committed".into(),
             range: Some(begin.range()),
@@ -58,9 +68,11 @@ pub(super) fn apply(database: &Database, sql: &str) -> Result<String, SqlFault> 
         replay.extend(sql[blank].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
     }
     replay.push_str(&sql[replay.len()..]);
-    if reload {
-        database.run(RELOAD).map_err(|error| unplaced(&error))?;
-        replay.push_str(RELOAD);
+    for (is_needed, ending) in [(open_transaction.is_some(), COMMIT), (reload, RELOAD)] {
+        if is_needed {
+            database.run(ending).map_err(|error| unplaced(&error))?;
+            replay.push_str(ending);
+        }
     }
     Ok(replay)
 }
@@ -132,13 +144,19 @@ fn is_internal(table: &str) -> bool {
     table == "sqlite_sequence" || table.starts_with("sqlite_stat")
 }
 
-/// Runs a statement. `false` means that it failed only because of how SQLite keeps its own tables.
-fn run(database: &Database, sql: &str, statement: &[Token]) -> Result<bool, SqlFault> {
+/// Runs a statement. `false` means that it failed only because of how SQLite keeps its own tables, or is left out.
+fn run(
+    database: &Database,
+    sql: &str,
+    statement: &[Token],
+    left_out: &mut LeftOut,
+) -> Result<bool, SqlFault> {
     let Err(error) = database.run(sql) else { return Ok(true) };
     let message = fault::message(&error);
     let existing = message.strip_prefix("table ").and_then(|rest| rest.strip_suffix(" already exists"));
     if message.strip_prefix("no such table: ").is_some_and(is_internal)
         || existing.is_some_and(|table| catalog::is_shadow(&database.connection, &tokens::unquote(table)))
+        || left_out.takes(statement, message)
     {
         return Ok(false);
     }

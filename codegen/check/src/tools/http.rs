@@ -30,8 +30,8 @@ pub const KEYS: &[Key] = &[
     ),
     Key::optional(
         "content_type",
-        Shape::Keyword(CONTENT_TYPES),
-        "How the body is encoded; JSON unless it is given.",
+        Shape::Either(&[Shape::Keyword(CONTENT_TYPES), Shape::Text]),
+        "How the body is encoded: `json`, `form`, or a media type of either; JSON unless it is given.",
     ),
     Key::optional("body", Shape::Any, "A tree whose `\"{param}\"` leaves take the arguments."),
     Key::optional("response_path", Shape::Text, "The part of the reply to return: a JSONPath, or `a.b.0`."),
@@ -82,10 +82,7 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, report: &mut Report) -
         forward_auth: table.flag("forward_auth", report).is_some_and(|flag| flag.value),
         ..Http::default()
     };
-    let format = match table.keyword("content_type", report) {
-        Some(word) if word.contains("form") => BodyFormat::Form,
-        _ => BodyFormat::Json,
-    };
+    let (format, media_type) = content_type(table, report);
     let is_safe = matches!(method, Method::Get | Method::Head | Method::Options);
     signature.read_only = table.flag("read_only", report).map_or(is_safe, |flag| flag.value);
     http.url = url?;
@@ -99,8 +96,39 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, report: &mut Report) -
         http.body = finish_body(table, body, members, format, &arguments, report);
     }
     check_settings(table, &http, &names, report);
+    let has_header = http.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"));
+    if let Some(media_type) = media_type.filter(|_| http.body.is_some() && !has_header) {
+        http.headers.push(("Content-Type".to_owned(), Template(vec![Part::Text(media_type)])));
+    }
     signature.params = arguments.into_params();
     Some(Action::Http(Box::new(http)))
+}
+
+/// How the body is encoded, and the header that says so if it is not the usual one.
+fn content_type(table: &Table<'_>, report: &mut Report) -> (BodyFormat, Option<String>) {
+    let Some(node) = table.get("content_type") else { return (BodyFormat::Json, None) };
+    let written = node.as_text().map_or("", |text| text.trim());
+    let essence = written.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    let is_sendable = written.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
+    // A body is always UTF-8.
+    let charset =
+        written.to_ascii_lowercase().split_once("charset=").map(|(_, rest)| rest.replace(['"', '-'], ""));
+    let is_true = is_sendable && charset.is_none_or(|charset| charset.starts_with("utf8"));
+    match essence.as_str() {
+        "application/x-www-form-urlencoded" if is_true => {
+            (BodyFormat::Form, written.contains(';').then(|| written.to_owned()))
+        }
+        "application/json" if is_true => {
+            (BodyFormat::Json, written.contains(';').then(|| written.to_owned()))
+        }
+        other if is_true && other.contains('/') && other.ends_with("json") => {
+            (BodyFormat::Json, Some(written.to_owned()))
+        }
+        _ => match node.keyword("content_type", CONTENT_TYPES, report) {
+            Some("form") => (BodyFormat::Form, None),
+            _ => (BodyFormat::Json, None),
+        },
+    }
 }
 
 fn method_named(word: &str) -> Method {

@@ -142,8 +142,7 @@ impl Written {
             self.required.get_or_insert(false);
         }
         if let (Some(true), Some(default)) = (self.required, table.key_span("default")) {
-            let fault =
-                Diagnostic::error(format!("`{}` is required, so its default would never apply", self.name));
+            let fault = Diagnostic::warning(format!("`{}` has a default, so it is not required", self.name));
             report.push(fault.at(default).help("remove `required` or `default`"));
         }
         self.partial.description =

@@ -34,6 +34,7 @@ pub fn conform(node: &Node, ty: &Type, what: &str, report: &mut Report) -> Optio
         (Kind::Enum(values), _) => {
             text.filter(|t| values.iter().any(|v| v == t.as_str())).map(|t| t.as_str().into())
         }
+        (Kind::Digits, _) => string(|text| text.parse::<i64>().is_ok() || text.parse::<u64>().is_ok()),
         (Kind::Decimal, _) => string(is_decimal),
         (Kind::Uuid, _) => string(|text| fits(text, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx")),
         (Kind::Date, _) => string(is_date),

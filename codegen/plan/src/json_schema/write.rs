@@ -74,6 +74,7 @@ impl Kind {
             Self::Integer(narrow) => {
                 vec![("minimum", json!(narrow.range().start())), ("maximum", json!(narrow.range().end()))]
             }
+            Self::Digits => vec![("pattern", json!("^-?[0-9]+$"))],
             Self::Uuid => vec![("format", json!("uuid"))],
             Self::Date => vec![("format", json!("date"))],
             Self::Timestamp => vec![("format", json!("date-time"))],

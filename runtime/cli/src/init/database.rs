@@ -40,11 +40,21 @@ fn sqlite(path: &Path) -> Outcome<Project> {
         return Err(Failure::fault(format_args!("no URL can name `{}`; rename it", path.display())));
     };
     let schema = Schema::open(&path).map_err(Failure::fault)?;
-    let tables = tables::of_sqlite(&path, &schema).map_err(Failure::fault)?;
+    // A build applies the definitions anew, and can do so only with those that need nothing of the application's.
+    let replayed =
+        Schema::from_scripts(&mut [schema.script()]).map_err(|(_, fault)| Failure::fault(fault.message))?;
+    for (_, warning) in &replayed.left_out {
+        output::note(format_args!(
+            "warning: {}; {}",
+            warning.message,
+            warning.help.as_deref().unwrap_or_default()
+        ));
+    }
+    let tables = tables::of_sqlite(&path, [&schema, &replayed]).map_err(Failure::fault)?;
     let url =
         format!("sqlite:///{}", text.trim_start_matches(r"\\?\").replace('%', "%25").replace('?', "%3F"));
     let mut project = project_of(Driver::Sqlite, &tables, Some(&url), "schema: db/schema.sql")?;
-    project.files.push(("db/schema.sql", schema.script().sql));
+    project.files.push(("db/schema.sql", replayed.script().sql));
     Ok(project)
 }
 

@@ -2,6 +2,7 @@
 
 mod database;
 mod manifest;
+mod stored;
 mod tables;
 mod tools;
 

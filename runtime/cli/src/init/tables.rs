@@ -4,11 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use rusqlite::OpenFlags;
+use sqlx::{AssertSqlSafe, Executor};
 use toolwright_check::analysis;
 use toolwright_check::lock::{Refusal, ServerType};
 use toolwright_check::sqlite::Schema;
-use toolwright_plan::{Driver, Kind};
+use toolwright_plan::{Driver, Integer, Kind};
 
+use super::stored::{LARGEST_SAFE, SAMPLE, Sample, Stored};
 use crate::lock::connection::{Connection, cause, wait};
 
 /// Each table's name, its name in SQL, whether it is a view, and a column of its key, if it has one.
@@ -78,58 +80,60 @@ pub struct Column {
     pub kind: Result<Kind, ServerType>,
     /// The type that a tool must declare for it, since the schema does not tell.
     pub declared: Option<&'static str>,
-    /// Whether it holds SQLite's binary form of JSON.
-    pub is_binary_json: bool,
+    pub stored: Stored,
 }
 
-/// The tables of the SQLite database at `path`, whose schema is `schema`.
-pub fn of_sqlite(path: &Path, schema: &Schema) -> Result<Vec<Table>, String> {
+/// The tables of the SQLite database at `path`. A tool must suit both `schemas`: the file's own, and what can be replayed of it.
+pub fn of_sqlite(path: &Path, schemas: [&Schema; 2]) -> Result<Vec<Table>, String> {
     let read = || {
         let connection = rusqlite::Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
         let rows =
             connection.prepare(SQLITE)?.query_map([], |row| row.try_into())?.collect::<Result<Vec<Row>, _>>();
         rows.map(|rows| (connection, rows))
     };
-    let (connection, rows) = read().map_err(|error| error.to_string())?;
-    let columns_of =
-        |table: &str| schema.analyze(&format!("SELECT * FROM {table}")).map(|found| found.columns);
-    let (mut dates, mut binary_json) = (HashMap::new(), HashSet::new());
-    for (_, table, ..) in rows.iter().filter(|(_, _, is_view, _)| !is_view) {
-        for column in columns_of(table).into_iter().flatten() {
-            let classes = || stored_classes(&connection, table, &column.name);
-            if column.is_date {
-                let types = [("text", "string"), ("real", "number"), ("integer", "integer")];
-                let classes = classes();
-                let ty = types.into_iter().find(|(class, _)| classes.contains(class));
-                dates.extend(ty.map(|(_, ty)| ((table.clone(), column.name), ty)));
-            } else if column.ty.kind == Kind::Any && classes().contains("blob") {
-                binary_json.insert((table.clone(), column.name));
-            }
-        }
-    }
-    // An empty date column, or a view's, is taken to be like the others, if those agree.
-    let usual = dates.values().next().copied().filter(|first| dates.values().all(|ty| ty == first));
-    tables(rows, |table| {
-        let column = |column: analysis::Column| {
-            let key = (table.to_owned(), column.name);
-            let is_binary_json = binary_json.contains(&key);
-            let declared = match column.is_date {
-                true => dates.get(&key).copied().or(usual).filter(|ty| *ty != "string"),
-                false => (column.ty.kind == Kind::Scalar || is_binary_json).then_some("any"),
-            };
-            Column { name: key.1, kind: Ok(column.ty.kind), declared, is_binary_json }
+    let (mut connection, rows) = read().map_err(|error| error.to_string())?;
+    let mut sampled = HashMap::new();
+    for rows in rows.chunk_by(|a, b| a.1 == b.1) {
+        let (_, table, _, first_key) = &rows[0];
+        let select = format!("SELECT * FROM {table}");
+        let columns = schemas[0].analyze(&select).and_then(|_| schemas[1].analyze(&select));
+        let sample = |column: analysis::Column| {
+            (
+                Sample::take(&mut connection, table, &column.name, first_key.as_ref() == Some(&column.name)),
+                column,
+            )
         };
-        Ok(columns_of(table).map(|all| all.into_iter().map(column).collect()).map_err(|fault| fault.message))
+        let columns = columns.map(|found| found.columns.into_iter().map(sample).collect::<Vec<_>>());
+        sampled.insert(table.clone(), columns.map_err(|fault| fault.message));
+    }
+    // An empty date column is taken to be like the others, if those agree.
+    let dates = sampled.values().flatten().flatten().filter(|(_, column)| column.is_date);
+    let date_types: HashSet<_> = dates.filter_map(|(sample, _)| sample.date_type()).collect();
+    let usual = date_types.iter().next().copied().filter(|_| date_types.len() == 1);
+    tables(rows, |table| {
+        let columns = sampled.remove(table).expect("each table was sampled");
+        Ok(columns.map(|all| {
+            all.into_iter().map(|(sample, column)| sqlite_column(column, &sample, usual)).collect()
+        }))
     })
 }
 
-/// The storage classes in a column's first rows, between commas. Prisma, for one, stores dates as integers.
-fn stored_classes(connection: &rusqlite::Connection, table: &str, column: &str) -> String {
-    let column = column.replace('"', "\"\"");
-    let query = format!(
-        r#"SELECT group_concat(DISTINCT a) FROM (SELECT typeof("{column}") AS a FROM {table} LIMIT 1000)"#
-    );
-    connection.query_row(&query, [], |row| row.get(0)).unwrap_or_default()
+fn sqlite_column(column: analysis::Column, sample: &Sample, usual_date: Option<&'static str>) -> Column {
+    let date_type = sample.date_type().or(usual_date).filter(|_| column.is_date);
+    let stored = sample.stored(match date_type {
+        Some("integer") => &Kind::I64,
+        Some("number") => &Kind::Float,
+        _ => &column.ty.kind,
+    });
+    let declared = match (stored, &column.ty.kind) {
+        (Stored::BinaryUuid, _) => Some("{type: string, format: uuid}"),
+        (Stored::Text | Stored::Mixed, _) => Some("string"),
+        (Stored::Bytes, _) => None,
+        (Stored::BinaryJson, _) | (_, Kind::Scalar) => Some("any"),
+        (_, Kind::Integer(_)) if sample.has_large_integers() => Some("string"),
+        (Stored::AsDeclared | Stored::EmptyForNull, _) => date_type.filter(|ty| *ty != "string"),
+    };
+    Column { name: column.name, kind: Ok(column.ty.kind), declared, stored }
 }
 
 /// The tables of a server that the user may read.
@@ -140,7 +144,48 @@ pub fn of_server(connection: &mut Connection) -> Result<Vec<Table>, String> {
         }
         Connection::Mysql(server) => wait(sqlx::query_as(MYSQL).fetch_all(&mut server.connection)),
     };
-    tables(rows.map_err(|error| cause(&error))?, |table| columns_on_server(connection, table))
+    let mut tables =
+        tables(rows.map_err(|error| cause(&error))?, |table| columns_on_server(connection, table))?;
+    // A view may take any time to give its rows, so its column is taken to be like a table's of the same name.
+    let mut large = HashSet::new();
+    for is_view in [false, true] {
+        for Table { sql, key, columns, .. } in tables.iter_mut().filter(|table| table.is_view == is_view) {
+            let is_wide =
+                |column: &&mut Column| matches!(column.kind, Ok(Kind::Integer(Integer::I64 | Integer::U64)));
+            for column in columns.iter_mut().flatten().filter(is_wide) {
+                let is_key = key.first() == Some(&column.name);
+                let is_large = match is_view {
+                    true => large.contains(&column.name),
+                    false => has_large_integers(connection, sql, &column.name, is_key),
+                };
+                if is_large {
+                    column.declared = Some("string");
+                    large.insert(column.name.clone());
+                }
+            }
+        }
+    }
+    Ok(tables)
+}
+
+/// Looks at the first rows and, where the column `is_key` and they are quick to find, at the least and the greatest.
+fn has_large_integers(connection: &mut Connection, table: &str, column: &str, is_key: bool) -> bool {
+    let column = super::tools::quoted(column, connection.driver());
+    let ends =
+        format!("UNION ALL SELECT min({column}) FROM {table} UNION ALL SELECT max({column}) FROM {table}");
+    let query = AssertSqlSafe(format!(
+        "SELECT 1 FROM ((SELECT {column} AS v FROM {table} LIMIT {SAMPLE}) {}) AS sample
+         WHERE v NOT BETWEEN -{LARGEST_SAFE} AND {LARGEST_SAFE} LIMIT 1",
+        if is_key { &ends } else { "" }
+    ));
+    match connection {
+        Connection::Postgres(server) => server
+            .ask(async |connection| connection.fetch_optional(query).await)
+            .is_ok_and(|row| row.is_some()),
+        Connection::Mysql(server) => {
+            wait(server.connection.fetch_optional(query)).is_ok_and(|row| row.is_some())
+        }
+    }
 }
 
 fn columns_on_server(
@@ -170,7 +215,7 @@ fn columns_on_server(
             name: column.name,
             declared: (kind == Ok(Kind::Scalar)).then_some("any"),
             kind,
-            is_binary_json: false,
+            stored: Stored::AsDeclared,
         })
     });
     Ok(Ok(columns.collect()))

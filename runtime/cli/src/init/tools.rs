@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use toolwright_plan::{Driver, Kind, names};
 
+use super::stored::Stored;
 use super::tables::{Column, Table};
 use crate::output;
 
@@ -106,8 +107,11 @@ impl Writer {
         self.lists.push(format!("list_{stem}"));
 
         if !key.is_empty() {
-            let tests: Vec<_> =
-                key.iter().map(|one| format!("{} = :{}", one.value, names::snake(&one.label))).collect();
+            let test = |one: &&Selected| match (one.column.stored, names::snake(&one.label)) {
+                (Stored::BinaryUuid, param) => format!("{} = unhex(:{param}, '-')", one.value),
+                (_, param) => format!("{} = :{param}", one.value),
+            };
+            let tests: Vec<_> = key.iter().map(test).collect();
             select.push(format!("WHERE {}", tests.join(" AND ")));
             self.tool(&format!("get_{stem}"), &format!("Gets one row of {what} by its key"), &select);
             self.yaml += "    returns: optional\n";
@@ -123,8 +127,16 @@ impl Writer {
         let one = |column: &'a Column| {
             let name = self.quoted(&column.name);
             let value = match (&column.kind, self.driver) {
-                _ if column.is_binary_json => format!("json({name})"),
-                (Ok(_), _) => name,
+                (Ok(_), _) => match column.stored {
+                    Stored::AsDeclared | Stored::BinaryUuid => name,
+                    Stored::BinaryJson => format!("json({name})"),
+                    Stored::Bytes => format!("CAST({name} AS BLOB)"),
+                    Stored::EmptyForNull => format!("NULLIF({name}, '')"),
+                    Stored::Text => format!("CAST({name} AS TEXT)"),
+                    Stored::Mixed => {
+                        format!("iif(typeof({name}) = 'blob', hex({name}), CAST({name} AS TEXT))")
+                    }
+                },
                 (Err(_), Driver::Postgres) => format!("{name}::text"),
                 (Err(ty), _) if ty.name == "geometry" => format!("ST_AsText({name})"),
                 (Err(_), _) => format!("HEX({name})"),
@@ -181,7 +193,12 @@ impl Writer {
     }
 
     fn quoted(&self, name: &str) -> String {
-        let quote = if self.driver == Driver::Mysql { "`" } else { "\"" };
-        format!("{quote}{}{quote}", name.replace(quote, &quote.repeat(2)))
+        quoted(name, self.driver)
     }
+}
+
+/// `name` as an identifier in a statement.
+pub fn quoted(name: &str, driver: Driver) -> String {
+    let quote = if driver == Driver::Mysql { "`" } else { "\"" };
+    format!("{quote}{}{quote}", name.replace(quote, &quote.repeat(2)))
 }

@@ -14,7 +14,9 @@ use super::Outbox;
 use super::lines::{Line, Lines};
 use super::message::{Call, Cancellation, Message, refusal, salvage_id};
 use super::session::Session;
-use crate::mcp::catalog::{self, Handler};
+use crate::call::cleanup::Pending;
+use crate::mcp::catalog::Handler;
+use crate::server::Intake;
 
 /// With this many calls running, reading waits for one of them to end.
 const MAX_CALLS: usize = 1024;
@@ -24,6 +26,7 @@ pub(super) struct Dispatcher {
     outbox: Outbox,
     session: Session,
     is_initialized: bool,
+    intake: Intake,
     calls: JoinSet<()>,
     /// Searched only for a cancellation, which is rare.
     requests: HashMap<Id, (RequestId, AbortHandle)>,
@@ -43,6 +46,7 @@ impl Dispatcher {
             outbox,
             session,
             is_initialized: false,
+            intake: Intake::default(),
             calls: JoinSet::new(),
             requests: HashMap::new(),
         }
@@ -62,7 +66,7 @@ impl Dispatcher {
                     refusal(salvage_id(start, &end), &ErrorData::invalid_request(message, None))
                 }
             };
-            self.outbox.send(refused).await.map_err(|_| io::ErrorKind::BrokenPipe)?;
+            self.outbox.send(refused.into()).await.map_err(|_| io::ErrorKind::BrokenPipe)?;
         }
         while self.calls.join_next().await.is_some() {}
         Ok(())
@@ -88,7 +92,7 @@ impl Dispatcher {
         if message.method == "tools/call" {
             let call: Call<'_> = message.params().map_err(|error| bad_params("tools/call", error))?;
             if call.is_self_contained() || self.is_initialized && !call.has_version() {
-                return self.start(id, raw_id, call).await;
+                return self.start(id, raw_id, call, line.len()).await;
             }
         }
         let request: ClientJsonRpcMessage = serde_json::from_slice(line).map_err(invalid)?;
@@ -108,18 +112,28 @@ impl Dispatcher {
         self.session.ask(request).await.map_err(Stop::Broken)
     }
 
-    async fn start(&mut self, id: RequestId, raw_id: &RawValue, call: Call<'_>) -> Result<(), Stop> {
-        let tool = self.handler.catalog.find(&call.name).map_err(Stop::Refused)?.clone();
+    async fn start(
+        &mut self,
+        id: RequestId,
+        raw_id: &RawValue,
+        call: Call<'_>,
+        bytes: usize,
+    ) -> Result<(), Stop> {
+        let tool = self.handler.catalog.find(&call.name).map_err(Stop::Refused)?;
+        let admitted = self.intake.admit(bytes).await;
         while let Some(ended) = match self.calls.len() {
             MAX_CALLS.. => self.calls.join_next_with_id().await,
             _ => self.calls.try_join_next_with_id(),
         } {
             self.requests.remove(&ended.as_ref().map_or_else(JoinError::id, |(task, ())| *task));
         }
-        let (cx, outbox, raw_id) = (self.handler.cx.clone(), self.outbox.clone(), raw_id.to_owned());
+        let (Handler { catalog, cx }, outbox, raw_id) =
+            (self.handler.clone(), self.outbox.clone(), raw_id.to_owned());
         let (is_typed, arguments) = (call.has_version(), call.arguments);
         let task = self.calls.spawn(async move {
-            let line = catalog::call(&tool, arguments, &cx).await.into_line(&raw_id, is_typed);
+            // Dropped after the call, which may leave a statement to cancel.
+            let _held = (admitted, Pending::new());
+            let line = catalog.call(tool, arguments, &cx).await.into_line(&raw_id, is_typed);
             // The writer reports a client that has gone.
             let _ = outbox.send(line).await;
         });

@@ -61,7 +61,7 @@ impl Transport<RoleServer> for Channels {
         async move {
             let mut line = serde_json::to_vec(&message)?;
             line.push(b'\n');
-            let sent = outbox.send(line).await;
+            let sent = outbox.send(line.into()).await;
             answered.notify_waiters();
             sent.map_err(|_| io::ErrorKind::BrokenPipe.into())
         }

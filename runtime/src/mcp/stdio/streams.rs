@@ -62,6 +62,28 @@ fn point_stdout_at(target: std::os::fd::BorrowedFd<'_>) -> io::Result<()> {
     }
 }
 
+impl Diversion {
+    /// Ends once nobody can read the protocol's output any more, which no write need show for a long time.
+    pub(super) async fn reader_is_gone(&self) {
+        while !self.is_closed() {
+            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        }
+    }
+
+    #[cfg(unix)]
+    fn is_closed(&self) -> bool {
+        let mut output = libc::pollfd { fd: std::os::fd::AsRawFd::as_raw_fd(&self.0), events: 0, revents: 0 };
+        // SAFETY: it is given one valid entry, and does not wait.
+        unsafe { libc::poll(&raw mut output, 1, 0) };
+        output.revents & (libc::POLLERR | libc::POLLHUP) != 0
+    }
+
+    #[cfg(not(unix))]
+    fn is_closed(&self) -> bool {
+        false
+    }
+}
+
 #[cfg(unix)]
 impl Drop for Diversion {
     fn drop(&mut self) {

@@ -145,6 +145,7 @@ impl Target {
 
 fn tls(url: &mut ServerUrl) -> Result<Tls> {
     let authority = url.take_file(&["ssl-ca", "sslca"])?;
+    let key = url.spelling(&["ssl-mode", "sslmode"]);
     let level = match url.take(&["ssl-mode", "sslmode"]).map(|mode| mode.parse()) {
         // As for the `mysql` client, an authority is there to be checked against.
         None if authority.is_some() => Level::VerifyAuthority,
@@ -155,7 +156,7 @@ fn tls(url: &mut ServerUrl) -> Result<Tls> {
         Some(Ok(MySqlSslMode::VerifyIdentity)) => Level::VerifyName,
         Some(Err(_)) => {
             let modes = "`disabled`, `preferred`, `required`, `verify_ca` or `verify_identity`";
-            return Err(url.wrong_value("ssl-mode", modes));
+            return Err(url.wrong_value(key, modes));
         }
     };
     let (certificate, key) =

@@ -76,6 +76,7 @@ fn variable(name: &str) -> Option<String> {
 
 fn tls(url: &mut ServerUrl, binds_channel: bool) -> Result<Tls> {
     const ROOT: &[&str] = &["sslrootcert", "ssl-root-cert", "ssl-ca"];
+    let key = url.spelling(&["sslmode", "ssl-mode"]);
     let mode = url.take(&["sslmode", "ssl-mode"]).or_else(|| variable("PGSSLMODE"));
     let stated = match mode.map(|mode| mode.parse()) {
         None => None,
@@ -86,7 +87,7 @@ fn tls(url: &mut ServerUrl, binds_channel: bool) -> Result<Tls> {
         Some(Ok(PgSslMode::VerifyFull)) => Some(Level::VerifyName),
         Some(Err(_)) => {
             let modes = "`disable`, `allow`, `prefer`, `require`, `verify-ca` or `verify-full`";
-            return Err(url.wrong_value("sslmode", modes));
+            return Err(url.wrong_value(key, modes));
         }
     };
     let mut authority = match url.take_value(ROOT, "system") {

@@ -105,6 +105,11 @@ impl ServerUrl {
         Error::unavailable(format_args!("its URL is not a valid {} URL: {fault}", self.driver))
     }
 
+    /// The one of these names that an option was written with.
+    pub fn spelling(&self, names: &[&'static str]) -> &'static str {
+        names.iter().find(|name| self.options.iter().any(|(key, _)| key == *name)).unwrap_or(&names[0])
+    }
+
     pub fn wrong_value(&self, key: &str, takes: &str) -> Error {
         self.invalid(format_args!("`{key}` has a wrong value; it takes {takes}"))
     }

@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde_json::Value;
 
+use super::memory::Memory;
 use crate::workflow::compiled::Program;
-use crate::{Error, Result};
+use crate::{Caller, Error, Limits, Result, ToolContext};
 
 /// How many workflows can be inside each other.
 const WORKFLOW_DEPTH: usize = 8;
@@ -22,13 +23,17 @@ pub(crate) struct Nesting {
     /// Shared by all of them, so that nesting multiplies nothing.
     spent: Arc<AtomicU64>,
     limit: u64,
+    /// `None` for a run that the application started itself.
+    memory: Option<Arc<Memory>>,
 }
 
 impl Nesting {
-    pub(super) fn enter(outer: Option<&Self>, program: &Arc<Program>, limit: u64) -> Result<Self> {
-        let address = Arc::as_ptr(program).addr();
-        let Some(outer) = outer else {
-            return Ok(Self { programs: vec![address], spent: Arc::default(), limit });
+    pub(super) fn enter(cx: &ToolContext, program: &Arc<Program>, limits: &Limits) -> Result<Self> {
+        let (address, limit) = (Arc::as_ptr(program).addr(), limits.workflow_fuel);
+        let Some(outer) = cx.nesting() else {
+            let is_served = matches!(cx.caller(), Caller::Mcp | Caller::Agent);
+            let memory = is_served.then(|| Arc::new(Memory::new(cx.registry(), limits.workflow_bytes)));
+            return Ok(Self { programs: vec![address], spent: Arc::default(), limit, memory });
         };
         if outer.programs.contains(&address) {
             return Err(Error::failed(format_args!("the workflow `{}` calls itself", program.graph.name)));
@@ -39,7 +44,12 @@ impl Nesting {
             )));
         }
         let programs = [&outer.programs[..], &[address]].concat();
-        Ok(Self { programs, spent: outer.spent.clone(), limit: limit.min(outer.limit) })
+        Ok(Self {
+            programs,
+            spent: outer.spent.clone(),
+            limit: limit.min(outer.limit),
+            memory: outer.memory.clone(),
+        })
     }
 
     pub(super) fn spent(&self) -> u64 {
@@ -58,7 +68,13 @@ impl Nesting {
 
     /// Pays for holding or copying `value`.
     pub(super) fn hold(&self, value: &Value) -> Result<()> {
-        self.burn((weight(value, 0).ok_or_else(too_deep)? / BYTES_PER_FUEL) as u64)
+        self.burn((weight(value, 0).ok_or_else(too_deep)? / BYTES_PER_FUEL) as u64)?;
+        self.make_room(value)
+    }
+
+    /// Counts the memory of `value`, or of a copy that is about to be made.
+    pub(super) fn make_room(&self, value: &Value) -> Result<()> {
+        self.memory.as_ref().map_or(Ok(()), |memory| memory.take(value))
     }
 }
 
@@ -66,7 +82,7 @@ pub(super) fn too_deep() -> Error {
     Error::failed(format_args!("a value is nested deeper than the limit of {VALUE_DEPTH} levels"))
 }
 
-/// About the bytes that it takes in memory.
+/// What it costs in fuel, times [`BYTES_PER_FUEL`].
 fn weight(value: &Value, depth: usize) -> Option<usize> {
     let inside = match value {
         _ if depth > VALUE_DEPTH => return None,

@@ -3,6 +3,7 @@
 mod answer;
 mod budget;
 mod filters;
+mod memory;
 mod metering;
 mod schedule;
 mod state;

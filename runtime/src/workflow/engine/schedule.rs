@@ -15,7 +15,8 @@ use super::{Nesting, task};
 use crate::node::context::{Outlet, Run};
 use crate::node::erased::conform;
 use crate::node::{Detail, NodeContext, Values};
-use crate::value::json_size;
+use crate::value::{json_length, json_size};
+use crate::workflow::catalog::Runner;
 use crate::workflow::compiled::Program;
 use crate::workflow::{Event, NodeStatus, Outcome, Request};
 use crate::{Caller, Error, ErrorKind, Limits, Result, ToolContext};
@@ -42,6 +43,8 @@ pub(super) struct Schedule {
     reports: bool,
     pub events: VecDeque<Event>,
     turn_began: u64,
+    /// How many calls of tools that may write are running or have succeeded. Running again would repeat them.
+    writes: usize,
 }
 
 #[derive(Default)]
@@ -70,8 +73,11 @@ impl Schedule {
         let registry = program.registry.as_ref().map(|own| own.guarded_as(cx.registry()));
         let cx = registry.iter().fold(cx.clone(), ToolContext::with_registry);
         let limits = cx.registry().limits();
-        let budget = Arc::new(Nesting::enter(cx.nesting(), &program, limits.workflow_fuel)?);
-        budget.hold(&request.input).map_err(Error::invalid_arguments)?;
+        let budget = Arc::new(Nesting::enter(&cx, &program, &limits)?);
+        budget.hold(&request.input).map_err(|error| match error.kind() {
+            ErrorKind::Unavailable => error,
+            _ => Error::invalid_arguments(error),
+        })?;
         let input = match request.input {
             input if json_size(&input) > limits.argument_bytes => {
                 let limit = limits.argument_bytes;
@@ -99,6 +105,7 @@ impl Schedule {
         Ok(Self {
             run: Arc::new(run),
             turn_began: budget.spent(),
+            writes: 0,
             budget,
             limits,
             input: Value::Object(input).into(),
@@ -149,7 +156,11 @@ impl Schedule {
             }
             match self.running.poll_next_unpin(cx) {
                 Poll::Ready(Some(finished)) => self.finish(finished)?,
-                Poll::Ready(None) => return Poll::Ready(self.outcome().map(Event::FlowResponses)),
+                Poll::Ready(None) => {
+                    let outcome =
+                        self.outcome().map_err(|error| error.marked_as_maybe_applied(self.writes > 0));
+                    return Poll::Ready(outcome.map(Event::FlowResponses));
+                }
                 Poll::Pending => is_waiting = true,
             }
         }
@@ -181,7 +192,8 @@ impl Schedule {
         // That kind promises that nothing has run.
         let kind = if error.kind() == ErrorKind::InvalidArguments { ErrorKind::Failed } else { error.kind() };
         let error =
-            Error::new(kind, format_args!("node `{}`{}: {error}", step.name, item.unwrap_or_default()));
+            Error::new(kind, format_args!("node `{}`{}: {error}", step.name, item.unwrap_or_default()))
+                .marked_as_maybe_applied(error.may_have_been_applied() || self.writes > 0);
         let secrets = self
             .run
             .cx
@@ -249,6 +261,7 @@ impl Schedule {
         if let Some(ctx) = ctx.as_ref().filter(|_| step.is_output) {
             self.answer.open(index, item, ctx.clone());
         }
+        self.writes += usize::from(self.may_write(index));
         self.running.push(Box::pin(async move {
             let result = task::run(&program.runners[index], inputs, &run.cx, ctx.as_ref()).await;
             Finished { step: index, item, ctx, result }
@@ -256,7 +269,13 @@ impl Schedule {
         Ok(())
     }
 
+    fn may_write(&self, step: usize) -> bool {
+        matches!(&self.program.runners[step], Runner::Tool(tool) if !tool.is_read_only())
+    }
+
     fn finish(&mut self, Finished { step, item, ctx, result }: Finished) -> Result<()> {
+        // A call that failed says itself what it may have done.
+        self.writes -= usize::from(result.is_err() && self.may_write(step));
         let result = result.and_then(|result| self.budget.hold(&result).map(|()| result));
         let result = result.map_err(|error| self.failed(step, Some(item), &error))?;
         if let Some(ctx) = ctx {
@@ -303,7 +322,7 @@ impl Schedule {
         for (field, expression) in &graph.outputs {
             let value = self.state(None).value(expression);
             let value = value.map_err(|error| about(format_args!("the output `{}`", field.name), &error))?;
-            bytes += json_size(&value);
+            bytes += json_length(&value);
             if bytes > limit {
                 return Err(Error::failed(format_args!("the outputs are over the limit of {limit} bytes")));
             }

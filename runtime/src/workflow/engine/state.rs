@@ -64,11 +64,17 @@ impl<'a> State<'a> {
             Expression::List(items) => items.iter().map(|item| self.value(item)).collect(),
             Expression::Object(members) => self.members(members, "property").map(Value::Object),
             Expression::Template(template) => {
-                let variables = template.roots.iter().map(|root| {
+                let mut variables = Vec::with_capacity(template.roots.len());
+                for root in &template.roots {
                     let (name, Slot(value, converted)) = self.root(*root);
-                    (name, converted.get_or_init(|| Serde(value).into()).clone())
-                });
-                template::evaluate(template, minijinja::Value::from_pairs(variables), self.budget)
+                    if converted.get().is_none() {
+                        self.budget.make_room(value)?;
+                    }
+                    variables.push((name, converted.get_or_init(|| Serde(value).into()).clone()));
+                }
+                let value =
+                    template::evaluate(template, minijinja::Value::from_pairs(variables), self.budget)?;
+                self.budget.make_room(&value).map(|()| value)
             }
         }
     }

@@ -13,6 +13,8 @@ use crate::{Error, ErrorKind, Result};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const VOCABULARY: &str = "vocab.txt";
+/// What current versions of transformers save in place of the vocabulary.
+pub(super) const PIPELINE: &str = "tokenizer.json";
 pub(super) const WEIGHTS: &str = "model.safetensors";
 pub(super) const TOKENIZER: &str = "tokenizer_config.json";
 pub(super) const SENTENCE: &str = "sentence_bert_config.json";
@@ -43,11 +45,14 @@ pub(super) async fn cached(name: &str) -> Result<PathBuf> {
     }
     tracing::info!("downloading the model `{name}` to {}", folder.display());
     let hub = Hub::new(name);
-    for file in [CONFIG, VOCABULARY, TOKENIZER, SENTENCE, MODULES, POOLING, WEIGHTS] {
+    for file in [CONFIG, VOCABULARY, PIPELINE, TOKENIZER, SENTENCE, MODULES, POOLING, WEIGHTS] {
+        if file == PIPELINE && folder.join(VOCABULARY).exists() {
+            continue;
+        }
         let response = hub.get(file).await?;
         match response.status() {
             status if status.is_success() => hub.save(response, file, &folder.join(file)).await?,
-            StatusCode::NOT_FOUND if ![CONFIG, VOCABULARY, WEIGHTS].contains(&file) => {}
+            StatusCode::NOT_FOUND if ![CONFIG, PIPELINE, WEIGHTS].contains(&file) => {}
             _ => {
                 let error = hub.peer.status_error(response).await;
                 return Err(error.reworded(format_args!("asked for its {file}, {error}")));

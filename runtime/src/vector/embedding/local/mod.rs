@@ -119,12 +119,19 @@ impl Model {
             )));
         }
 
-        let vocabulary =
-            String::from_utf8(read(hub::VOCABULARY)?).map_err(|fault| unreadable(hub::VOCABULARY, fault))?;
-        let tokenizer = WordPiece::new(&vocabulary, &optional(hub::TOKENIZER)?)
-            .ok_or_else(|| unreadable(hub::VOCABULARY, "it lacks [CLS], [SEP] or [UNK]"))?;
+        let settings = optional(hub::TOKENIZER)?;
+        let tokenizer = if folder.join(hub::VOCABULARY).exists() {
+            let text = String::from_utf8(read(hub::VOCABULARY)?)
+                .map_err(|fault| unreadable(hub::VOCABULARY, fault))?;
+            WordPiece::of_vocabulary(&text, &settings).map_err(|fault| unreadable(hub::VOCABULARY, fault))?
+        } else {
+            WordPiece::of_pipeline(&parse(hub::PIPELINE, &read(hub::PIPELINE)?)?)
+                .map_err(|fault| unreadable(hub::PIPELINE, fault))?
+        };
+        // For no limit, transformers writes a number that is too large for any integer.
         let trained =
-            optional(hub::SENTENCE)?["max_seq_length"].as_u64().map_or(usize::MAX, |tokens| tokens as usize);
+            optional(hub::SENTENCE)?["max_seq_length"].as_u64().or(settings["model_max_length"].as_u64());
+        let trained = trained.map_or(usize::MAX, |tokens| tokens as usize);
         let bert =
             Bert::load(&config, &read(hub::WEIGHTS)?).map_err(|fault| unreadable(hub::WEIGHTS, fault))?;
         Ok(Self { tokenizer, bert, pooling, max_tokens: trained.min(config.max_position_embeddings) })

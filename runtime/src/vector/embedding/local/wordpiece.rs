@@ -20,12 +20,31 @@ pub(super) struct WordPiece {
 
 impl WordPiece {
     /// Takes vocab.txt, a piece a line, and tokenizer_config.json.
-    pub(super) fn new(vocabulary: &str, config: &Value) -> Option<Self> {
-        let ids: HashMap<_, _> = vocabulary.lines().map(str::to_owned).zip(0..).collect();
-        let lowercase = config["do_lower_case"].as_bool().unwrap_or(true);
-        let strip_accents = config["strip_accents"].as_bool().unwrap_or(lowercase);
-        let (start, end, unknown) = (*ids.get("[CLS]")?, *ids.get("[SEP]")?, *ids.get("[UNK]")?);
-        Some(Self { ids, lowercase, strip_accents, start, end, unknown })
+    pub(super) fn of_vocabulary(vocabulary: &str, config: &Value) -> Result<Self, &'static str> {
+        let ids = vocabulary.lines().map(str::to_owned).zip(0..).collect();
+        Self::new(ids, &config["do_lower_case"], &config["strip_accents"])
+    }
+
+    /// Takes tokenizer.json.
+    pub(super) fn of_pipeline(pipeline: &Value) -> Result<Self, &'static str> {
+        let (model, normalizer) = (&pipeline["model"], &pipeline["normalizer"]);
+        if model["continuing_subword_prefix"] != "##" || normalizer["type"] != "BertNormalizer" {
+            return Err("it is not BERT's WordPiece tokenizer");
+        }
+        let ids = serde::Deserialize::deserialize(&model["vocab"]).map_err(|_| "it has no vocabulary")?;
+        Self::new(ids, &normalizer["lowercase"], &normalizer["strip_accents"])
+    }
+
+    fn new(
+        ids: HashMap<String, u32>,
+        lowercase: &Value,
+        strip_accents: &Value,
+    ) -> Result<Self, &'static str> {
+        let lowercase = lowercase.as_bool().unwrap_or(true);
+        let strip_accents = strip_accents.as_bool().unwrap_or(lowercase);
+        let id = |marker| ids.get(marker).copied().ok_or("it lacks [CLS], [SEP] or [UNK]");
+        let (start, end, unknown) = (id("[CLS]")?, id("[SEP]")?, id("[UNK]")?);
+        Ok(Self { ids, lowercase, strip_accents, start, end, unknown })
     }
 
     /// The ids of `text` between the two markers, at most `limit` in all.

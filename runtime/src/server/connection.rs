@@ -1,0 +1,152 @@
+//! One HTTP connection, which a client that has stalled cannot keep for ever.
+//!
+//! hyper's own time limit on a request's head also closes idle connections, just when a proxy may be reusing one.
+
+use std::io;
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+/// The time that a client has to send the head of a request that it has begun, or of its first.
+const HEAD_TIME: Duration = Duration::from_secs(10);
+/// How long a client may take nothing of a reply, which holds memory meanwhile.
+const STALL_TIME: Duration = Duration::from_secs(30);
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy)]
+enum Phase {
+    AwaitingHead {
+        since: Instant,
+    },
+    Handling,
+    /// The reply has at least begun, and no byte of another request has come.
+    Answered,
+}
+
+struct Activity {
+    phase: Phase,
+    write_stalled_since: Option<Instant>,
+}
+
+#[derive(Clone)]
+struct Shared(Arc<Mutex<Activity>>);
+
+impl Shared {
+    fn get(&self) -> MutexGuard<'_, Activity> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Activity {
+    /// Whether the client has stalled. Once the connection `is_ending`, a head that is not whole is not waited for.
+    fn is_overdue(&self, is_ending: bool) -> bool {
+        match (self.write_stalled_since, self.phase) {
+            (Some(since), _) => since.elapsed() > STALL_TIME,
+            (None, Phase::AwaitingHead { since }) => is_ending || since.elapsed() > HEAD_TIME,
+            (None, Phase::Handling | Phase::Answered) => false,
+        }
+    }
+}
+
+/// Serves requests until the client leaves or stalls, or until the running one is answered after `end`.
+pub(super) async fn serve(stream: TcpStream, app: Router, end: CancellationToken) {
+    // A streamed answer is many small writes.
+    let _ = stream.set_nodelay(true);
+    let phase = Phase::AwaitingHead { since: Instant::now() };
+    let activity = Shared(Arc::new(Mutex::new(Activity { phase, write_stalled_since: None })));
+    let (app, handled) = (TowerToHyperService::new(app), activity.clone());
+    let service = service_fn(move |request| {
+        handled.get().phase = Phase::Handling;
+        let (response, handled) = (app.call(request), handled.clone());
+        async move {
+            let response = response.await;
+            handled.get().phase = Phase::Answered;
+            response
+        }
+    });
+    let stream = TokioIo::new(Watched { stream, activity: activity.clone() });
+    let mut connection = pin!(http1::Builder::new().serve_connection(stream, service));
+    let mut is_ending = false;
+    while !activity.get().is_overdue(is_ending) {
+        tokio::select! {
+            biased;
+            _ = connection.as_mut() => return,
+            () = end.cancelled(), if !is_ending => {
+                is_ending = true;
+                connection.as_mut().graceful_shutdown();
+            }
+            () = sleep(LOOK_EVERY) => {}
+        }
+    }
+    tracing::debug!("closed a connection whose client had stalled");
+}
+
+/// A socket that notes when a request begins, and when a write cannot go on.
+struct Watched {
+    stream: TcpStream,
+    activity: Shared,
+}
+
+impl Watched {
+    fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        let since = &mut self.activity.get().write_stalled_since;
+        *since = written.is_pending().then(|| since.unwrap_or_else(Instant::now));
+        written
+    }
+}
+
+impl AsyncRead for Watched {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let read = Pin::new(&mut self.stream).poll_read(cx, buffer);
+        if read.is_ready()
+            && let phase @ Phase::Answered = &mut self.activity.get().phase
+        {
+            *phase = Phase::AwaitingHead { since: Instant::now() };
+        }
+        read
+    }
+}
+
+impl AsyncWrite for Watched {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write(cx, bytes);
+        self.note_write(written)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write_vectored(cx, slices);
+        self.note_write(written)
+    }
+
+    /// Without this, hyper would copy a reply into a buffer of its own, where no budget counts it.
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
