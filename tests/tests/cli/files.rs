@@ -58,3 +58,31 @@ fn a_missing_file_is_a_fault_that_names_it() {
         assert!(ran.code == 1 && ran.stderr.contains(&format!("there is no file `{file}`")), "{ran:?}");
     }
 }
+
+#[test]
+fn files_as_plaita_ai_takes_them_load_with_warnings_at_most() {
+    let tools = "tools:
+      - {type: vector, name: search, description: d, store: docs}
+      - {type: http, name: send, description: d, url: 'http://127.0.0.1:9/', method: POST,
+         content_type: application/x-www-form-urlencoded, params: {n: {type: int, required: true, default: 1}}}";
+    let resources = "vectorstores: {docs: {provider: chroma, collection: docs, embedding: a-model}}\n\
+                     mcp_servers: {other: {url: 'http://127.0.0.1:9/sse', transport: sse}}";
+    let folder = Folder::with(&[("tools.yaml", tools), ("resources.yaml", resources)]);
+    let ran = run(toolwright!(folder, "tools", "validate"));
+    assert!(ran.code == 0 && ran.stderr.contains("warning"), "{ran:?}");
+}
+
+#[test]
+fn a_migration_may_end_and_reopen_its_runner_s_transaction() {
+    let folder = Folder::with(&[
+        (
+            "tools.yaml",
+            "tools: [{type: sql, name: all, description: d, datasource: db, sql: SELECT a FROM t}]",
+        ),
+        ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: migrations}}"),
+        ("migrations/1_t.sql", "COMMIT; PRAGMA foreign_keys = 0; CREATE TABLE t (a INT); BEGIN TRANSACTION;"),
+        ("migrations/2_row.sql", "INSERT INTO t VALUES (1); END; BEGIN; INSERT INTO t VALUES (2);"),
+    ]);
+    let rows = run(toolwright!(folder, "tools", "call", "all")).json()["rows"].take();
+    assert_eq!(rows, serde_json::json!([{"a": 1}, {"a": 2}]));
+}

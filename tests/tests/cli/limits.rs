@@ -20,6 +20,8 @@ tools:
      sql: 'SELECT length(:text) AS n'}
   - {type: sql, name: rows, description: d, datasource: db, row_limit: none, params: {count: integer}, sql:
      'WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < :count) SELECT hex(zeroblob(500)) AS t FROM r'}
+  - {type: sql, name: wide, description: d, datasource: db, row_limit: none, sql:
+     'WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 50000) SELECT n, n AS m FROM r'}
   - {type: sql, name: blob, description: d, datasource: db, returns: one, params: {bytes: integer},
      sql: 'SELECT zeroblob(:bytes) AS b'}
   - {type: sql, name: count_to, description: d, datasource: db, returns: one, timeout: 2, params: {last: integer}, sql:
@@ -92,7 +94,9 @@ fn a_statement_s_result_and_time() {
     let call = |arguments: &str| run(&mut capped(&folder, &format!("tools call {arguments}")));
     assert_eq!(call("rows count=8300").json()["rows"].as_array().unwrap().len(), 8300);
     assert_refused(call("rows count=1000000000000"), "limit of 8388608 bytes");
-    assert!(call("blob bytes=8388000").json()["b"].is_string());
+    // What is sent is base64, which takes four bytes for three.
+    assert!(call("blob bytes=6291000").json()["b"].is_string());
+    assert_refused(call("blob bytes=6292000"), "limit of 8388608 bytes");
     assert_refused(call("blob bytes=700000000"), "limit of 8388608 bytes");
     assert_eq!(call("count_to last=1000").json()["n"], 1000);
     assert_refused(call("count_to last=1000000000000"), "longer than 2s");
@@ -126,6 +130,39 @@ fn a_workflow_s_nodes_and_items() {
     assert_refused(flow((0..100_000).map(node).collect()), "limit of 10000");
     assert_eq!(flow(each(10_000)).json()["answer"], "a".repeat(10_000));
     assert_refused(flow(each(900_000)), "limit of 10000");
+}
+
+#[test]
+fn eight_large_workflows_at_once_leave_the_server_serving() {
+    let folder = project();
+    let each = "nodes: [{name: a, type: wide, for_each: '{{ range(100) | list }}'}]";
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}});
+    let runs = (1..=8).map(|_| ("tools/call", json!({"name": "flow_run", "arguments": {"source": each}})));
+    let requests = [("initialize", hello)].into_iter().chain(runs).enumerate();
+    let lines = requests.map(
+        |(id, (method, params))| json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}),
+    );
+    folder.write("requests", lines.map(|line| format!("{line}\n")).collect::<String>());
+    let ran = run(capped(&folder, "mcp").stdin(File::open(folder.path("requests")).unwrap()));
+    assert_eq!((ran.code, ran.stdout.lines().count()), (0, 9), "{}", ran.stderr);
+    assert!(ran.stdout.contains("limit of 268435456 bytes"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_model_gets_the_first_few_mistakes_of_a_workflow_and_a_count() {
+    let folder = project();
+    let nodes = (0..10_000).map(|n| json!({"name": format!("n{n}"), "type": "Anwser"}));
+    let source = json!({"nodes": nodes.collect::<Vec<_>>()}).to_string();
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}});
+    for tool in ["flow_compile", "flow_run"] {
+        let call = json!({"name": tool, "arguments": {"source": source}});
+        let requests = [("initialize", &hello), ("tools/call", &call)].map(
+            |(method, params)| json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params}),
+        );
+        folder.write("requests", format!("{}\n{}\n", requests[0], requests[1]));
+        let ran = run(capped(&folder, "mcp").stdin(File::open(folder.path("requests")).unwrap()));
+        assert!(ran.stdout.len() < 20_000 && ran.stdout.contains("9990"), "{tool}: {}", ran.stdout.len());
+    }
 }
 
 #[test]

@@ -21,6 +21,15 @@ fn exit_code_after(signal: libc::c_int, child: &mut Child) -> Option<i32> {
     child.wait().unwrap().code()
 }
 
+/// What an MCP client sends to call the tool `slow`.
+fn calling_slow() -> [serde_json::Value; 2] {
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}});
+    [
+        json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}),
+        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "slow"}}),
+    ]
+}
+
 async fn wait_until_running(database: &Database, statements: i64) {
     const POSTGRES: &str =
         "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'";
@@ -43,11 +52,7 @@ async fn wait_until_running(database: &Database, statements: i64) {
 async fn no_statement_outlives_the_command() {
     let model = ScriptedModel::answering(|_, _| Turn::call("slow", json!({})));
     let agent = format!("agent Go --model m --base-url {}", model.base_url());
-    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}});
-    let requests = [
-        json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}),
-        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "slow"}}),
-    ];
+    let requests = calling_slow();
     for driver in SERVERS {
         let database = Database::create(driver, "SELECT 1").await;
         let sql = match driver {
@@ -77,6 +82,27 @@ async fn no_statement_outlives_the_command() {
             wait_until_running(&database, 0).await;
         }
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn no_statement_outlives_the_client_of_a_server_on_stdio() {
+    let database = Database::create(Driver::Postgres, "SELECT 1").await;
+    let tool =
+        "{type: sql, name: slow, description: d, datasource: db, timeout: 600, sql: SELECT pg_sleep(600)}";
+    let folder = Folder::with(&[
+        ("tools.yaml", &format!("tools: [{tool}]")),
+        ("resources.yaml", "datasources: {db: {url: '${APP_DB}'}}"),
+    ]);
+    let mut program = toolwright!(folder);
+    program.arg("mcp").env("APP_DB", &database.url).stderr(Stdio::null());
+    let mut child = program.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    calling_slow().iter().for_each(|line| writeln!(child.stdin.as_ref().unwrap(), "{line}").unwrap());
+    wait_until_running(&database, 1).await;
+    // A client that dies closes both of its pipes.
+    drop((child.stdin.take(), child.stdout.take()));
+    wait_until_running(&database, 0).await;
+    child.wait().unwrap();
 }
 
 #[test]

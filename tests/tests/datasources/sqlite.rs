@@ -105,7 +105,7 @@ async fn a_value_of_another_type_is_an_error_that_names_its_column() {
             .unwrap();
         db.tool("get", "SELECT age, price FROM pets WHERE id = :id", "returns: one");
         assert_eq!(db.call("get", json!({"id": 1})).await, json!({"age": 3, "price": 5.0}));
-        for (id, found) in [(2, "text"), (3, REAL)] {
+        for (id, found) in [(2, "text; select `CAST(age AS TEXT) AS age` in its place"), (3, REAL)] {
             let message = db.fails("get", json!({"id": id}), Failed).await;
             assert_eq!(message, format!("the column `age` should hold an integer, but holds {found}"));
         }

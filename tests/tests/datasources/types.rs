@@ -132,7 +132,10 @@ async fn postgres_typed() {
 
     database.run("ALTER TABLE sample ALTER big TYPE text; INSERT INTO sample (big) VALUES ('many')").await;
     let error = tools::PG_TAKE().call(&cx).await.unwrap_err();
-    assert_eq!(error.message(), "the column `big` should hold an integer, but holds text");
+    assert!(
+        error.message().starts_with("the column `big` should hold an integer, but holds text;"),
+        "{error}"
+    );
 }
 
 #[tokio::test]

@@ -228,3 +228,21 @@ fn no_proxy_with_a_star_covers_addresses_too() {
         assert_eq!(run(&mut command).json(), reply);
     }
 }
+
+#[tokio::test]
+async fn an_argument_stays_in_its_own_part_of_a_header() {
+    let server = Server::start(|_| Reply::json(json!(1)));
+    let keys = r#"url: BASE, params: {org: {from: baggage.org}},
+                  headers: {Cookie: "org={org}; lang={lang}", Prefer: 'org="{org}", note="{note}"'}"#;
+    let registry = tool(&server, keys);
+    let cx = toolwright::ToolContext::new().with_baggage("org", "own");
+    for (lang, note) in
+        [("en; org=other", "a"), ("en, org=other", "a"), ("en org=other", "a"), ("en", "a\", org=\"other")]
+    {
+        let refused = registry.call("t", json!({"lang": lang, "note": note}), &cx).await;
+        assert_fails(refused, ErrorKind::InvalidArguments, "is one part of the header");
+    }
+    registry.call("t", json!({"lang": "ZW4=", "note": "a, b=c"}), &cx).await.unwrap();
+    let [request] = &server.requests()[..] else { panic!("a refused call was sent") };
+    assert_eq!(request.header("cookie"), Some("org=own; lang=ZW4="));
+}

@@ -72,3 +72,19 @@ async fn a_wait_beyond_the_time_limit_is_not_begun() {
         assert_eq!(server.requests().len(), 1);
     }
 }
+
+#[tokio::test]
+async fn a_write_with_no_answer_may_have_been_applied() {
+    for (method, reply, in_doubt) in [
+        ("POST", Reply::hang(), true),
+        ("POST", Reply::reset(), true),
+        ("POST", Reply::empty(400), false),
+        ("GET", Reply::hang(), false),
+    ] {
+        let server = Server::replying([reply]);
+        let registry = tool(&server, &format!("url: BASE, method: {method}, timeout: 2"));
+        let error = call(&registry, json!({})).await.unwrap_err();
+        assert_eq!(error.may_have_been_applied(), in_doubt, "{method}: {error}");
+        assert_eq!(error.message().contains("may have been applied"), in_doubt, "{method}: {error}");
+    }
+}

@@ -1,5 +1,7 @@
 //! `toolwright init`: the crates that it makes run as they are.
 
+mod stored;
+
 use std::fs;
 
 use serde_json::{Value, json};

@@ -8,4 +8,5 @@ mod official;
 mod peer;
 mod plugins;
 mod replicas;
+mod slow_clients;
 mod stdio;

@@ -171,3 +171,33 @@ fn a_model_is_downloaded_once_or_read_from_a_folder() {
     assert!(hub.requests().iter().all(|request| request.header("authorization") == Some("Bearer token")));
     assert!(storage.requests().iter().all(|request| request.header("authorization").is_none()));
 }
+
+#[test]
+#[ignore = "needs the feature local-embeddings"]
+fn a_model_as_current_transformers_saves_it_loads() {
+    let folder = Folder::with(&[("fruit.jsonl", "{\"id\": \"p\", \"text\": \"pear\"}\n")]);
+    let [config, _, weights] = tiny_model();
+    [config, weights].iter().for_each(|(name, bytes)| folder.write(&format!("tiny/{name}"), bytes));
+    let vocab = json!({"[CLS]": 0, "[SEP]": 1, "[UNK]": 2, "apple": 3, "pear": 4});
+    let pipeline = json!({
+        "normalizer": {"type": "BertNormalizer", "lowercase": true},
+        "model": {"type": "WordPiece", "continuing_subword_prefix": "##", "vocab": vocab},
+    });
+    folder.write("tiny/tokenizer.json", pipeline.to_string());
+    folder.write("tiny/tokenizer_config.json", r#"{"model_max_length": 3}"#);
+    let model = json!({"provider": "local", "model": "./tiny"});
+    folder.write("resources.yaml", resources(json!({"documents": "fruit.jsonl"}), model));
+    let mut command = folder.command(env!("CARGO_BIN_EXE_toolwright-under-test"));
+    command.args([
+        "tools",
+        "call",
+        "search",
+        "query=PEAR apple",
+        "--tools",
+        TOOLS,
+        "--resources",
+        "resources.yaml",
+    ]);
+    // Only one word fits between the two markers, so the query is the document.
+    assert!(run(&mut command).json()[0]["score"].as_f64().unwrap() > 0.9999);
+}

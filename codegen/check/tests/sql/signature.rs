@@ -55,7 +55,7 @@ fn a_hidden_parameter_has_its_columns_type() {
 fn each_mistake_is_one_diagnostic_at_its_place() {
     let by_id = "SELECT id FROM orders WHERE id = :id";
     let cases = [
-        (by_id, "params: {id: string}", Error, "string", "`orders.id` is an integer"),
+        (by_id, "params: {id: {type: array, items: string}}", Error, "array", "`orders.id` is an integer"),
         (by_id, "params: {id: array}", Error, "array", "orders.id"),
         (by_id, "params: {id: {default: many}}", Error, "many", "must be an integer"),
         (by_id, "params: {idd: integer}", Error, "idd", "did you mean `id`?"),

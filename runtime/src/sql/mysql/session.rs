@@ -8,10 +8,11 @@ use super::connect::Target;
 use super::{encode, has_number};
 use crate::sql::server::Link;
 
-/// Ids start again at each restart. `UUID_SHORT()` has the second at which the server started, above its counter.
+/// Ids start again at each restart. `UUID_SHORT()` has the second at which the server started, above a
+/// counter of 24 bits.
 const IDENTIFY: &str = "\
     SELECT CAST(CONNECTION_ID() AS SIGNED), CAST(CONCAT(@@hostname, ':', @@port) AS CHAR),
-           CAST(UUID_SHORT() >> 24 AS SIGNED), CAST(@@sql_select_limit AS UNSIGNED), CAST(@@autocommit AS SIGNED),
+           CAST(UUID_SHORT() AS UNSIGNED), CAST(@@sql_select_limit AS UNSIGNED), CAST(@@autocommit AS SIGNED),
            CAST(0 AS DECIMAL) LIMIT 1";
 
 /// A savepoint outlives its statement only inside a transaction. MySQL has no variable that would tell.
@@ -27,7 +28,8 @@ pub(crate) struct Session {
     pub(super) id: i64,
     /// Tells this server from another at the same address.
     pub(super) server: String,
-    pub(super) server_started: i64,
+    /// The server's `UUID_SHORT()` when this session was identified.
+    pub(super) serial: u64,
     pub(super) autocommit: bool,
     /// `sql_select_limit` as it was at first, and as it is.
     pub(super) own_limit: u64,
@@ -42,7 +44,7 @@ fn session_of(row: &MySqlRow) -> sqlx::Result<Session> {
         host: 0,
         id: row.try_get(0)?,
         server: row.try_get(1)?,
-        server_started: row.try_get(2)?,
+        serial: row.try_get(2)?,
         autocommit: row.try_get::<i64, _>(4)? == 1,
         own_limit: limit,
         limit,
@@ -94,7 +96,8 @@ pub(super) async fn cancel(link: Link<'_, MySql>, closed: &Session) -> sqlx::Res
         return Err(sqlx::Error::Protocol("the URL now leads to another server".into()));
     }
     // The statement ended with the server that ran it, and its id may now be a stranger's.
-    if link.session.server_started != closed.server_started {
+    // The counter only rises while a server runs, which tells of a restart within the same second too.
+    if link.session.serial >> 24 != closed.serial >> 24 || link.session.serial <= closed.serial {
         return Ok(());
     }
     match link.connection.execute(AssertSqlSafe(format!("KILL CONNECTION {}", closed.id))).await {
