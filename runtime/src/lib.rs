@@ -32,91 +32,76 @@
 // The macros write `::toolwright`, also in this crate's own built-in nodes.
 extern crate self as toolwright;
 
-#[cfg(feature = "agent")]
-pub mod agent;
-mod call;
-#[cfg(feature = "_client")]
-mod client;
-mod context;
-#[cfg(any(feature = "load", feature = "workflow"))]
-mod diagnostic;
-mod dialect;
-mod error;
-#[cfg(any(feature = "http", feature = "vector"))]
-mod filling;
-#[cfg(feature = "gateway")]
-pub mod gateway;
-mod hook;
-#[cfg(feature = "http")]
-mod http;
-#[cfg(feature = "_json-path")]
-mod json_path;
-mod limits;
-#[cfg(feature = "load")]
-mod load;
-#[cfg(feature = "mcp")]
-pub mod mcp;
-mod message;
-#[cfg(feature = "workflow")]
-pub mod model;
-pub mod node;
-mod registry;
-mod resources;
-mod results;
-#[cfg(feature = "rig-0_44")]
-pub mod rig_0_44;
-#[cfg(feature = "_server")]
-pub mod server;
-#[cfg(feature = "_sql")]
-mod sql;
-#[cfg(feature = "_sql")]
-pub mod sqlx_0_9;
-mod tool;
-mod toolkit;
-pub mod types;
-mod value;
-#[cfg(feature = "vector")]
-pub mod vector;
-#[cfg(feature = "workflow")]
-pub mod workflow;
-
+// The floors, from the top down. Each uses only those below it.
 #[doc(hidden)]
 #[path = "private/mod.rs"]
 pub mod __private;
 
+mod serve;
+
+mod load;
+
+mod flow;
+
+mod interop;
+
+mod source;
+
+#[cfg(feature = "_client")]
+mod client;
+
+mod core;
+
+mod value;
+
+mod error;
+
+pub use toolwright_macros::{Outputs, flow, node, tool, tools};
+pub use {schemars, serde_json};
+
 #[doc(inline)]
-pub use __private::TOOL;
+pub use crate::__private::TOOL;
+pub use crate::core::call::Call;
+pub use crate::core::context::{Auth, Caller, ToolContext};
+pub use crate::core::hook::{CallInfo, Hook};
+pub use crate::core::limits::Limits;
+pub use crate::core::message::{Message, Role, ToolCall};
+pub use crate::core::node::{self, Node, NodeContext};
+pub use crate::core::registry::{Register, Registry};
+pub use crate::core::results::{Affected, Match, Rows};
+pub use crate::core::tool::Tool;
+pub use crate::core::toolkit::Toolkit;
+pub use crate::error::{Error, ErrorKind, Result};
 #[cfg(feature = "agent")]
-pub use agent::{FotAgent, ReActAgent};
-pub use call::Call;
-pub use context::{Auth, Caller, ToolContext};
+pub use crate::flow::agent::{self, FotAgent, ReActAgent};
 #[cfg(any(feature = "load", feature = "workflow"))]
-pub use diagnostic::Diagnostic;
-pub use dialect::Dialect;
-pub use error::{Error, ErrorKind, Result};
-pub use hook::{CallInfo, Hook};
-#[cfg(feature = "http")]
-pub use http::addressing;
-pub use limits::Limits;
+pub use crate::flow::diagnostic::Diagnostic;
+#[cfg(feature = "workflow")]
+pub use crate::flow::model::{self, ChatModel};
+#[cfg(feature = "workflow")]
+pub use crate::flow::workflow::{self, Workflow};
+pub use crate::interop::dialect::Dialect;
+#[cfg(feature = "rig-0_44")]
+pub use crate::interop::rig_0_44;
+#[cfg(feature = "_sql")]
+pub use crate::interop::sqlx_0_9;
 #[cfg(feature = "load")]
-pub use load::{
+pub use crate::load::{
     HttpToolSource, LoadError, Loader, NativeToolSource, OptionalPath, SqlToolSource, VectorToolSource,
 };
-pub use message::{Message, Role, ToolCall};
-#[cfg(feature = "workflow")]
-pub use model::ChatModel;
-pub use node::{Node, NodeContext};
-pub use registry::{Register, Registry};
-pub use results::{Affected, Match, Rows};
+#[cfg(feature = "gateway")]
+pub use crate::serve::gateway;
+#[cfg(feature = "mcp")]
+pub use crate::serve::mcp;
+#[cfg(feature = "_server")]
+pub use crate::serve::server;
+#[cfg(feature = "http")]
+pub use crate::source::http::addressing;
 #[cfg(feature = "_sql")]
-pub use sql::Datasource;
-pub use tool::Tool;
-pub use toolkit::Toolkit;
-pub use toolwright_macros::{Outputs, flow, node, tool, tools};
-pub use value::IntoArg;
-#[cfg(feature = "workflow")]
-pub use workflow::Workflow;
-pub use {schemars, serde_json};
+pub use crate::source::sql::Datasource;
+#[cfg(feature = "vector")]
+pub use crate::source::vector;
+pub use crate::value::{IntoArg, types};
 
 /// Brings in what `toolwright_codegen` generated: a node struct and a placeholder for each tool,
 /// their rows, enums and outputs, and `toolkit()`.

@@ -1,8 +1,8 @@
 //! A link to a database server that stalls, as one across a network can.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -13,6 +13,7 @@ pub struct Proxy {
     /// The database's URL through it, without TLS.
     pub url: String,
     has_stalled: Arc<AtomicBool>,
+    sent: Arc<Mutex<Vec<u8>>>,
     _task: JoinSet<()>,
 }
 
@@ -24,14 +25,25 @@ impl Proxy {
         url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
         url.set_query(Some(if url.scheme() == "mysql" { "ssl-mode=disabled" } else { "sslmode=disable" }));
         let (has_stalled, mut task) = (Arc::new(AtomicBool::new(false)), JoinSet::new());
-        let flag = has_stalled.clone();
+        let sent = Arc::new(Mutex::new(Vec::new()));
+        let (flag, record) = (has_stalled.clone(), sent.clone());
         task.spawn(async move {
             let mut links = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                links.spawn(link(client, port, words, flag.clone()));
+                links.spawn(link(client, port, words, flag.clone(), record.clone()));
             }
         });
-        Self { url: url.into(), has_stalled, _task: task }
+        Self { url: url.into(), has_stalled, sent, _task: task }
+    }
+
+    /// One that only records.
+    pub async fn recording(url: &str) -> Self {
+        Self::silent_after(url, b"words that no client sends").await
+    }
+
+    /// What clients have sent since this was last called.
+    pub fn take_sent(&self) -> String {
+        String::from_utf8_lossy(&std::mem::take(&mut *self.sent.lock().unwrap())).into_owned()
     }
 
     /// Whether a client has sent the words.
@@ -45,6 +57,7 @@ async fn link(
     port: u16,
     words: &[u8],
     has_stalled: Arc<AtomicBool>,
+    sent: Arc<Mutex<Vec<u8>>>,
 ) -> std::io::Result<()> {
     let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
     let (mut asked, mut answered) = (vec![0; 1 << 16], vec![0; 1 << 16]);
@@ -56,6 +69,7 @@ async fn link(
                 if asked.is_empty() {
                     return Ok(());
                 }
+                sent.lock().unwrap().extend(asked);
                 server.write_all(asked).await?;
                 is_silent |= asked.windows(words.len()).any(|window| window == words);
                 has_stalled.fetch_or(is_silent, SeqCst);

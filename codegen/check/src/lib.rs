@@ -3,17 +3,15 @@
 //! The crate is a part of toolwright with no stable interface: depend on `toolwright-codegen` instead.
 
 pub mod analysis;
+mod check;
 pub mod files;
 pub mod json_schema;
 pub mod lock;
 mod report;
 pub mod resources;
-mod run;
 mod secrets;
 mod source;
 pub mod sql;
-#[cfg(feature = "sqlite")]
-pub mod sqlite;
 pub mod suggest;
 mod template;
 pub mod tools;
@@ -23,7 +21,9 @@ pub mod version;
 mod web;
 pub mod workflow;
 
+pub use check::{Checked, Input, check};
 pub use files::Files;
 pub use report::{Diagnostic, Level, Report};
-pub use run::{Checked, Input, check};
 pub use source::{Source, Span, Spanned};
+#[cfg(feature = "sqlite")]
+pub use sql::engine::sqlite::analyser as sqlite;

@@ -31,7 +31,7 @@ pub(crate) fn guards(bundle: &Bundle) -> TokenStream {
 fn has_condition(action: &Action) -> bool {
     match action {
         Action::Http(http) => http.success.is_some(),
-        Action::Sql(sql) => sql.success.is_some(),
+        Action::Sql(sql) => sql.statements.iter().any(|statement| statement.success.is_some()),
         Action::Vector(vector) => vector.success.is_some(),
         Action::Native(native) => native.success.is_some(),
         Action::Mcp(mcp) => mcp.success.is_some(),

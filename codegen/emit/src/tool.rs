@@ -74,6 +74,7 @@ fn output(tool: &Tool, types: &Types<'_>) -> TokenStream {
     let owner = tool.struct_name();
     match &tool.action {
         Action::Sql(sql) => {
+            let sql = sql.last();
             let row = types.of(&sql.row(), &format!("{owner}Row"));
             match sql.returns {
                 Returns::Many => quote!(toolwright::Rows<#row>),

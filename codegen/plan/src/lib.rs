@@ -5,8 +5,10 @@
 
 mod http;
 mod json_schema;
+pub mod judge;
 pub mod names;
 pub mod remote;
+mod render;
 mod resources;
 mod sql;
 pub mod sqlite_math;
@@ -18,11 +20,12 @@ mod vector;
 pub mod workflow;
 
 pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
+pub use render::{Bind, BoundPart, Rendered};
 pub use resources::{
     Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, StoreProvider,
     VectorStore,
 };
-pub use sql::{Bind, Database, Piece, Rendered, Returns, RowLimit, Sql, Verb};
+pub use sql::{Database, Piece, Returns, Role, RowLimit, Sql, Statement, Verb};
 pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};
 pub use tool::{Action, Bundle, ContextField, Mcp, Native, Param, Signature, Tool};

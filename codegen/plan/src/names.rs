@@ -158,6 +158,7 @@ impl Tool {
             Action::Workflow(workflow) => &workflow.output,
             Action::Vector(_) => return types,
             Action::Sql(sql) => {
+                let sql = sql.last();
                 if let Some(columns) = sql.columns.as_deref().filter(|_| sql.returns != Returns::Affected) {
                     collect_struct(format!("{owner}Row"), "", columns, false, &mut types);
                 }

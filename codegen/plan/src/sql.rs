@@ -1,16 +1,21 @@
-//! A SQL statement, cut at its placeholders, and its text for each database.
-
-use std::ops::Range;
+//! A SQL tool: its statements, each cut at its placeholders.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Datasource, Driver, Field, Kind, Success, Type, is_default};
+use crate::{Datasource, Field, Kind, Success, Type, is_default};
 
-/// One statement and the shape of its result.
+/// What a `sql` tool runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sql {
     /// Where it runs.
     pub database: Database,
+    /// At least one. The last gives the tool's result.
+    pub statements: Vec<Statement>,
+}
+
+/// One statement and the shape of its result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Statement {
     /// The statement, with no closing semicolon.
     pub pieces: Vec<Piece>,
     /// What sort of statement it is.
@@ -58,14 +63,17 @@ pub enum Database {
 pub enum Piece {
     /// SQL as written.
     Text(String),
-    /// `:name`. For a list that is also used in `IN`, as in `:ids IS NULL`, only its presence counts.
-    Param(usize),
+    /// `:name`.
+    Param(usize, Role),
     /// The whole of `IN (:name)` or `NOT IN (:name)`.
     In {
         /// The list.
         param: usize,
         /// Whether it is `NOT IN`.
         negated: bool,
+        /// Whether the parameter is declared as one value, which then makes a list of one.
+        #[serde(default, skip_serializing_if = "is_default")]
+        single: bool,
     },
     /// `{name}`.
     Choice {
@@ -74,6 +82,18 @@ pub enum Piece {
         /// One fragment for each of its variants, in their order.
         fragments: Vec<Vec<Piece>>,
     },
+}
+
+/// What a statement does with an argument in one place, which decides how it is bound there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// It uses the value.
+    Value,
+    /// It only tests whether there is one, as in `:x IS NULL`. So any argument can be bound as `true`.
+    Presence,
+    /// It computes with the value, counts rows by it or stores it, so a number must not be sent as text.
+    Number,
 }
 
 /// What a call gives.
@@ -103,89 +123,14 @@ pub enum RowLimit {
     Rows(u64),
 }
 
-/// A statement as a database takes it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Rendered {
-    /// The SQL.
-    pub text: String,
-    /// What to bind, in order.
-    pub binds: Vec<Bind>,
-    /// The bytes of each numbered marker in `text`, and its index in `binds`.
-    numbered: Vec<(Range<usize>, usize)>,
-}
-
-/// What to bind to one marker of a [`Rendered`] statement.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bind {
-    /// The argument's index.
-    pub param: usize,
-    /// One item of it, where the database takes a list item by item.
-    pub item: Option<usize>,
-}
-
-impl Rendered {
-    /// Writes `pieces` for `driver`. `shape` gives a choice's variant, or a list's length, by parameter.
-    pub fn new(pieces: &[Piece], driver: Driver, shape: &dyn Fn(usize) -> usize) -> Self {
-        let mut rendered = Self::default();
-        rendered.write(pieces, driver, shape);
-        rendered
-    }
-
-    fn write(&mut self, pieces: &[Piece], driver: Driver, shape: &dyn Fn(usize) -> usize) {
-        for piece in pieces {
-            match *piece {
-                Piece::Text(ref text) => self.text.push_str(text),
-                Piece::Param(param) => self.mark(Bind { param, item: None }, driver),
-                Piece::Choice { param, ref fragments } => self.write(&fragments[shape(param)], driver, shape),
-                Piece::In { param, negated } if driver == Driver::Postgres => {
-                    self.text.push_str(if negated { "<> ALL(" } else { "= ANY(" });
-                    self.mark(Bind { param, item: None }, driver);
-                    self.text.push(')');
-                }
-                Piece::In { param, negated } => {
-                    self.text.push_str(if negated { "NOT IN (" } else { "IN (" });
-                    for item in 0..shape(param) {
-                        self.text.push_str(if item == 0 { "" } else { ", " });
-                        self.mark(Bind { param, item: Some(item) }, driver);
-                    }
-                    if shape(param) == 0 && driver == Driver::Mysql {
-                        self.text.push_str("SELECT NULL FROM DUAL WHERE FALSE");
-                    }
-                    self.text.push(')');
-                }
-            }
-        }
-    }
-
-    fn mark(&mut self, bind: Bind, driver: Driver) {
-        if driver != Driver::Postgres {
-            self.binds.push(bind);
-            return self.text.push('?');
-        }
-        let index = self.binds.iter().position(|earlier| *earlier == bind).unwrap_or_else(|| {
-            self.binds.push(bind);
-            self.binds.len() - 1
-        });
-        // `LIMIT$1` would be read as one name.
-        if self.text.ends_with(|c: char| c.is_alphanumeric() || c == '_') {
-            self.text.push(' ');
-        }
-        let start = self.text.len();
-        self.text.push_str(&format!("${}", index + 1));
-        self.numbered.push((start..self.text.len(), index));
-    }
-
-    /// PostgreSQL's text with SQL in place of the markers: one of `constants` for each of the binds.
-    pub fn with_constants(&self, constants: &[String]) -> String {
-        let mut text = self.text.clone();
-        for (range, index) in self.numbered.iter().rev() {
-            text.replace_range(range.clone(), &constants[*index]);
-        }
-        text
-    }
-}
-
 impl Sql {
+    /// The statement that gives the tool's result.
+    pub fn last(&self) -> &Statement {
+        self.statements.last().expect("the checker makes no tool without a statement")
+    }
+}
+
+impl Statement {
     /// The type of one row.
     pub fn row(&self) -> Type {
         self.columns.clone().map_or_else(Kind::any_object, Kind::Object).into()

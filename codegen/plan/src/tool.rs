@@ -154,7 +154,7 @@ impl Tool {
     pub fn output(&self) -> Type {
         match &self.action {
             Action::Http(http) => http.output.clone(),
-            Action::Sql(sql) => sql.output(),
+            Action::Sql(sql) => sql.last().output(),
             Action::Vector(_) => Kind::array(Kind::Object(vec![
                 Field::new("id", Kind::String),
                 Field::new("text", Kind::String),

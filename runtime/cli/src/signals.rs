@@ -12,7 +12,7 @@ use crate::failure::{Failure, Outcome};
 /// The time that dropped calls get to stop their statements.
 const GRACE: Duration = Duration::from_millis(300);
 /// After this the process ends by force: the work may be stuck, writing to a pipe that nobody reads.
-const PATIENCE: Duration = Duration::from_secs(2);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Does `work`, or drops it when a signal comes.
 pub async fn until_signal(work: impl Future<Output = Outcome>) -> Outcome {
@@ -23,7 +23,7 @@ pub async fn until_signal(work: impl Future<Output = Outcome>) -> Outcome {
     watcher.spawn(async move {
         let code = signal.await;
         let _ = tell.send(code);
-        sleep(PATIENCE).await;
+        sleep(EXIT_TIMEOUT).await;
         std::process::exit(code.into())
     });
     let code = tokio::select! {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
+use mime::Mime;
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 
@@ -72,15 +73,12 @@ async fn read_sent(response: &mut Response, limit: usize) -> reqwest::Result<Opt
 /// `body` as text in the charset of its byte order mark, else of `Content-Type`, else UTF-8;
 /// and whether some of it was not valid there.
 pub(crate) fn text_of<'a>(response: &Response, body: &'a [u8]) -> (Cow<'a, str>, bool) {
-    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let label = content_type.unwrap_or_default().split(';').skip(1).find_map(|parameter| {
-        let (_, label) =
-            parameter.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("charset"))?;
-        Some(label.trim().trim_matches(['"', '\'']))
-    });
-    let declared = label.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
-    let (text, _, malformed) = declared.unwrap_or(UTF_8).decode(body);
-    // An unknown charset is mostly a misspelt UTF-8, but UTF-32 would pass as that with its zeros.
-    let is_wide = label.is_some() && declared.is_none() && text.contains('\0');
-    (text, malformed || is_wide)
+    let media_type =
+        response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
+    let label = media_type.as_ref().and_then(|media_type| media_type.get_param(mime::CHARSET));
+    let charset = label.and_then(|label| Encoding::for_label_no_replacement(label.as_str().as_bytes()));
+    let (text, _, is_malformed) = charset.unwrap_or(UTF_8).decode(body);
+    // A charset that we do not know is mostly a misspelt UTF-8. UTF-32 must not pass as that.
+    let is_doubtful = label.is_some() && charset.is_none() && text.contains('\0');
+    (text, is_malformed || is_doubtful)
 }

@@ -1,21 +1,19 @@
 //! Undoes a reply's `Content-Encoding`.
 //!
-//! reqwest can too, but it silently drops all of a gzip body after its first member, and takes only one form of `deflate`.
+//! reqwest can too, but it silently drops all of a gzip body after its first member.
 
 use std::io::{self, Read};
 
-use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
+use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use reqwest::header::{CONTENT_ENCODING, HeaderMap, HeaderValue};
 
-/// The `Accept-Encoding` of a request whose reply is read whole.
-pub(crate) const ENCODINGS: HeaderValue = HeaderValue::from_static("gzip,deflate");
-
-/// Starting a member takes microseconds of the executor, however few bytes it has.
-const MAX_MEMBERS: usize = 10_000;
+/// The `Accept-Encoding` of a request whose reply is read whole. Servers disagree on what `deflate` means.
+pub(crate) const ENCODINGS: HeaderValue = HeaderValue::from_static("gzip");
 
 #[derive(Clone, Copy)]
 pub(super) enum Coding {
     Gzip,
+    /// For a tool that asks for it in a header of its own.
     Deflate,
 }
 
@@ -46,24 +44,12 @@ impl Coding {
     }
 
     /// The content of `packed`, or its first `most` bytes.
-    pub(super) fn unpack(self, mut packed: &[u8], most: usize) -> io::Result<Vec<u8>> {
-        let is_zlib = matches!(*packed, [a, b, ..] if a & 0x8f == 8 && u16::from_be_bytes([a, b]) % 31 == 0);
+    pub(super) fn unpack(self, packed: &[u8], most: usize) -> io::Result<Vec<u8>> {
         let mut content = Vec::new();
-        for _ in 0..MAX_MEMBERS {
-            let decoder: Box<dyn Read + '_> = match self {
-                Self::Gzip => Box::new(GzDecoder::new(&mut packed)),
-                Self::Deflate if is_zlib => Box::new(ZlibDecoder::new(&mut packed)),
-                // The standard asks for zlib's wrapper, which some servers leave out.
-                Self::Deflate => Box::new(DeflateDecoder::new(&mut packed)),
-            };
-            decoder.take((most - content.len()) as u64).read_to_end(&mut content)?;
-            if content.len() == most || packed.is_empty() {
-                return Ok(content);
-            }
-            if let Self::Deflate = self {
-                return Err(io::Error::other("it goes on after the end of the compressed data"));
-            }
-        }
-        Err(io::Error::other(format!("it has over {MAX_MEMBERS} gzip members")))
+        match self {
+            Self::Gzip => MultiGzDecoder::new(packed).take(most as u64).read_to_end(&mut content)?,
+            Self::Deflate => ZlibDecoder::new(packed).take(most as u64).read_to_end(&mut content)?,
+        };
+        Ok(content)
     }
 }

@@ -53,7 +53,7 @@ impl Entry {
             Source::new(format!("<{} datasource>.json", self.builder), &format!("{document:#}"))
         });
         let document = json!({"tools": [self.keys]});
-        super::checked(&Input {
+        super::loader::checked(&Input {
             tools_text: vec![Source::new(format!("<{}>.json", self.builder), &format!("{document:#}"))],
             registered: self.resources.is_none(),
             resources: self.resources,

@@ -8,10 +8,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::LoadError;
+use super::bind::{self, missing_function, toolkit_of};
 use super::entry::{Entry, refusal};
-use crate::__private::{missing_function, toolkit_of};
-use crate::resources::Resources;
-use crate::tool::Handler;
+use crate::core::resources::Resources;
+use crate::core::tool::Handler;
 use crate::{Register, Registry, Result, Tool, ToolContext, Toolkit};
 
 /// Methods that each set the key of their own name.
@@ -319,7 +319,7 @@ impl NativeToolSource {
         let bundle = self.entry.check()?;
         if self.handler.is_some() {
             let resources = Resources::new(bundle.resources);
-            let tool = |plan| Tool::planned(plan, resources.clone(), self.handler.clone());
+            let tool = |plan| bind::tool(plan, &resources, self.handler.clone(), Vec::new());
             return Ok(bundle.tools.into_iter().map(tool).collect());
         }
         let toolkit = toolkit_of(bundle);

@@ -5,9 +5,10 @@ use std::sync::{Arc, OnceLock};
 use serde::de::DeserializeOwned;
 
 use super::native::NativeFunction;
-use crate::resources::Resources;
+use crate::core::call;
+use crate::core::resources::Resources;
 use crate::value::{Datum, FromDatum, IntoDatum};
-use crate::{Call, Tool, ToolContext, Toolkit, call};
+use crate::{Call, Tool, ToolContext, Toolkit};
 
 /// The resources of one generated module, read when first needed.
 pub struct Bundle {
@@ -77,14 +78,16 @@ impl Compiled {
     /// The tool.
     pub fn tool(&self) -> &Tool {
         self.tool.get_or_init(|| {
-            let planned = |function| Tool::planned(parse(self.json), self.bundle.resources(), function);
+            let planned = |function, siblings| {
+                crate::load::bind::tool(parse(self.json), &self.bundle.resources(), function, siblings)
+            };
             match self.code {
-                Code::None => planned(None),
-                Code::Function(function) => planned(Some(super::native::handler(function))),
-                Code::Tool(function) => planned(None).backed_by(function()),
+                Code::None => planned(None, Vec::new()),
+                Code::Function(function) => planned(Some(super::native::handler(function)), Vec::new()),
+                Code::Tool(function) => planned(None, Vec::new()).backed_by(function()),
                 Code::Workflow(uses) => {
                     let siblings = uses().into_iter().map(|sibling| sibling.tool().clone()).collect();
-                    Tool::workflow(parse(self.json), self.bundle.resources(), siblings)
+                    planned(None, siblings)
                 }
             }
         })

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use serde_json::Value;
 
 use super::{Set, Unset};
-use crate::call::{Via, by_name};
+use crate::core::call::{Via, by_name};
 use crate::{Call, Caller, IntoArg, ToolContext};
 
 /// The context that a flow passes on.

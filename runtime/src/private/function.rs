@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolwright_plan::{Field, Param, Signature, Type};
 
-use crate::call::{Supervision, require_success, within};
-use crate::tool::Body;
+use crate::core::call::{Supervision, require_success, within};
+use crate::core::tool::Body;
 use crate::value::Datum;
 use crate::{Auth, Call, Error, Result, Tool, ToolContext};
 
@@ -183,7 +183,7 @@ where
     F: Future<Output = Result<T>> + Send + 'a,
 {
     Call(Box::pin(async move {
-        let effect = crate::call::Effect::default();
+        let effect = crate::core::call::Effect::default();
         let (mut supervision, _) = Supervision::new(tool, cx, &effect);
         supervision.show(|| show(&arguments));
         let start = |arguments| async move {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 use toolwright_plan::McpServer;
 
-use crate::mcp::Remote;
-use crate::mcp::client::Connection;
+use crate::serve::mcp::Remote;
+use crate::source::mcp::Connection;
 use crate::{Registry, Result, Toolkit};
 
 /// A view of `registry` with the plugins' tools before its own, and behind its `native` entries of the same function name.

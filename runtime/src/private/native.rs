@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::function::on_blocking_pool;
-use crate::tool::Handler;
+use crate::core::tool::Handler;
 use crate::value::{Datum, Fields, FromDatum};
 use crate::{Error, Result};
 

@@ -2,14 +2,8 @@
 
 use toolwright_plan::Field;
 
-use crate::node::{FieldSchema, Node, NodeType};
+use crate::core::node::{FieldSchema, Node, NodeType};
 use crate::{Registry, Tool};
-
-/// The builder that a `#[node]` function's placeholder returns, before any input is set.
-pub trait NodePlaceholder: Sized {
-    /// The node that it stands for.
-    fn node_type(self) -> impl Node;
-}
 
 /// A schema that keeps all of a field's type, so that workflows are checked against it. The name is not used.
 pub fn field_schema(field: Field) -> FieldSchema {
@@ -31,6 +25,6 @@ pub fn register_node_of(tool: &Tool, registry: &Registry) {
 
 /// A workflow's node that runs the node behind such a tool. However many there are, they share its declaration.
 #[cfg(feature = "workflow")]
-pub fn node_spec(tool: &Tool) -> crate::workflow::NodeSpec {
-    crate::workflow::NodeSpec::of(tool.0.node.clone().expect("`node_tool` made the tool"))
+pub fn node_spec(tool: &Tool) -> crate::flow::workflow::NodeSpec {
+    crate::flow::workflow::NodeSpec::of(tool.0.node.clone().expect("`node_tool` made the tool"))
 }

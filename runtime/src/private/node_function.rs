@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use toolwright_plan::{Field, Param, Type};
 
 use super::{Checked, Output};
-use crate::node::{FieldSchema, FieldType, Node, NodeContext, NodeDeclaration, Values};
+use crate::core::node::{FieldSchema, FieldType, Node, NodeContext, NodeDeclaration, Values};
 use crate::value::Datum;
 use crate::{Message, Result};
 

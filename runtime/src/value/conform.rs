@@ -3,11 +3,12 @@
 use std::cmp::Ordering::{Greater, Less};
 use std::fmt::{self, Write};
 
-use serde_json::{Map, Number, Value};
+use serde_json::{Map, Value};
+use toolwright_plan::judge::Magnitude;
 use toolwright_plan::{Field, Kind, Type};
 
 use super::Datum;
-use super::scalar::{compare, scalar};
+use super::scalar::{magnitude, scalar};
 use super::wording::{Shown, clipped, suggestion};
 use crate::{Error, ErrorKind, Result};
 
@@ -26,13 +27,13 @@ pub(crate) struct Conformer {
 
 /// Where in the arguments or the reply a value is. It is written out only for a fault.
 #[derive(Clone, Copy)]
-enum Place<'a> {
+enum ValuePath<'a> {
     Root,
-    Key(&'a Place<'a>, &'a str),
-    Index(&'a Place<'a>, usize),
+    Key(&'a ValuePath<'a>, &'a str),
+    Index(&'a ValuePath<'a>, usize),
 }
 
-impl fmt::Display for Place<'_> {
+impl fmt::Display for ValuePath<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Root => Ok(()),
@@ -56,7 +57,7 @@ impl Conformer {
     /// A reply as its declared `output`.
     pub(crate) fn reply(value: Value, ty: &Type) -> Result<Datum> {
         let mut conformer = Self { is_reply: true, ..Self::for_arguments() };
-        let datum = conformer.value(value, ty, Place::Root);
+        let datum = conformer.value(value, ty, ValuePath::Root);
         conformer.finish().map(|()| datum)
     }
 
@@ -84,15 +85,15 @@ impl Conformer {
         }
     }
 
-    fn fault_at(&mut self, place: Place<'_>, what: fmt::Arguments<'_>) {
-        self.fault(
-            || if let Place::Root = place { format!("it {what}") } else { format!("`{place}` {what}") },
-        );
+    fn fault_at(&mut self, path: ValuePath<'_>, what: fmt::Arguments<'_>) {
+        self.fault(|| {
+            if let ValuePath::Root = path { format!("it {what}") } else { format!("`{path}` {what}") }
+        });
     }
 
     /// A value of `ty` as a whole.
     pub(crate) fn whole(&mut self, value: Value, ty: &Type) -> Datum {
-        self.value(value, ty, Place::Root)
+        self.value(value, ty, ValuePath::Root)
     }
 
     /// The members of `object` in the order of `fields`. A `None` among those is a hidden parameter, left NULL.
@@ -101,37 +102,34 @@ impl Conformer {
         object: Map<String, Value>,
         fields: impl Iterator<Item = Option<&'f Field>> + Clone,
     ) -> Vec<Datum> {
-        self.members(object, fields, Place::Root)
+        self.members(object, fields, ValuePath::Root)
     }
 
     /// Checks what Rust's types cannot say about a typed argument, and fills in defaults.
     pub(crate) fn typed(&mut self, datum: &mut Datum, field: &Field) {
-        self.typed_field(datum, field, Place::Root);
+        self.typed_field(datum, field, ValuePath::Root);
     }
 
-    fn typed_field(&mut self, datum: &mut Datum, field: &Field, parent: Place<'_>) {
-        let place = Place::Key(&parent, &field.name);
+    fn typed_field(&mut self, datum: &mut Datum, field: &Field, parent: ValuePath<'_>) {
+        let path = ValuePath::Key(&parent, &field.name);
         match (&*datum, &field.default) {
-            (Datum::Null, Some(default)) => *datum = self.value(default.clone(), &field.ty, place),
-            _ => self.typed_value(datum, &field.ty, place),
+            (Datum::Null, Some(default)) => *datum = self.value(default.clone(), &field.ty, path),
+            _ => self.typed_value(datum, &field.ty, path),
         }
     }
 
-    fn typed_value(&mut self, datum: &mut Datum, ty: &Type, place: Place<'_>) {
+    fn typed_value(&mut self, datum: &mut Datum, ty: &Type, path: ValuePath<'_>) {
         match (&mut *datum, &ty.kind) {
-            (Datum::Json(value), Kind::Scalar | Kind::Map(_)) => *datum = self.value(value.take(), ty, place),
+            (Datum::Json(value), Kind::Scalar | Kind::Map(_)) => *datum = self.value(value.take(), ty, path),
             (Datum::List(items), Kind::Array(item)) => {
                 for (index, each) in items.iter_mut().enumerate() {
-                    self.typed_value(each, item, Place::Index(&place, index));
+                    self.typed_value(each, item, ValuePath::Index(&path, index));
                 }
             }
             (Datum::Record(values), Kind::Object(fields)) => {
-                values
-                    .iter_mut()
-                    .zip(fields)
-                    .for_each(|(value, field)| self.typed_field(value, field, place));
+                values.iter_mut().zip(fields).for_each(|(value, field)| self.typed_field(value, field, path));
             }
-            _ => self.bounds(datum, ty, place),
+            _ => self.bounds(datum, ty, path),
         }
     }
 
@@ -139,13 +137,13 @@ impl Conformer {
         &mut self,
         object: Map<String, Value>,
         fields: impl Iterator<Item = Option<&'f Field>> + Clone,
-        place: Place<'_>,
+        path: ValuePath<'_>,
     ) -> Vec<Datum> {
         let mut values: Vec<_> = fields.clone().map(|_| Datum::Null).collect();
         let mut given = Given::new(values.len());
         let mut in_order = fields.clone().enumerate();
         for (key, value) in object {
-            let here = Place::Key(&place, &key);
+            let here = ValuePath::Key(&path, &key);
             let named =
                 |(at, field): (usize, Option<&'f Field>)| Some((at, field.filter(|f| f.name == key)?));
             // Callers mostly keep the declared order, so the next field is tried first.
@@ -171,7 +169,7 @@ impl Conformer {
         }
         for (index, field) in fields.enumerate().filter(|(index, _)| !given.has(*index)) {
             let Some(field) = field else { continue };
-            let here = Place::Key(&place, &field.name);
+            let here = ValuePath::Key(&path, &field.name);
             if let Some(default) = &field.default {
                 values[index] = self.value(default.clone(), &field.ty, here);
             } else if !(field.optional || self.is_reply && field.ty.nullable) {
@@ -182,27 +180,27 @@ impl Conformer {
         values
     }
 
-    fn value(&mut self, value: Value, ty: &Type, place: Place<'_>) -> Datum {
+    fn value(&mut self, value: Value, ty: &Type, path: ValuePath<'_>) -> Datum {
         let datum = match (value, &ty.kind) {
             (Value::Null, kind) if ty.nullable || *kind == Kind::Scalar => Ok(Datum::Null),
             (value, Kind::Any) => Ok(Datum::json(value)),
             (Value::Array(items), Kind::Array(item)) => {
-                let each = |(index, value)| self.value(value, item, Place::Index(&place, index));
+                let each = |(index, value)| self.value(value, item, ValuePath::Index(&path, index));
                 Ok(Datum::List(items.into_iter().enumerate().map(each).collect()))
             }
             (Value::Object(object), Kind::Object(fields)) => {
-                Ok(Datum::Record(self.members(object, fields.iter().map(Some), place)))
+                Ok(Datum::Record(self.members(object, fields.iter().map(Some), path)))
             }
             (Value::Object(mut object), Kind::Map(item)) => {
                 for (key, value) in object.iter_mut().filter(|_| item.kind != Kind::Any) {
-                    *value = self.value(value.take(), item, Place::Key(&place, key)).into_json(item);
+                    *value = self.value(value.take(), item, ValuePath::Key(&path, key)).into_json(item);
                 }
                 Ok(Datum::json(object.into()))
             }
             (Value::String(text), Kind::Array(_) | Kind::Object(_) | Kind::Map(_)) => {
                 match serde_json::from_str(&text) {
                     Ok(parsed @ (Value::Array(_) | Value::Object(_))) => {
-                        return self.value(parsed, ty, place);
+                        return self.value(parsed, ty, path);
                     }
                     _ => Err(text.into()),
                 }
@@ -211,24 +209,25 @@ impl Conformer {
         };
         match datum {
             Ok(datum) => {
-                self.bounds(&datum, ty, place);
+                self.bounds(&datum, ty, path);
                 if !ty.keywords.is_empty() && !self.is_reply {
-                    self.keywords(&datum, ty, place);
+                    self.keywords(&datum, ty, path);
                 }
                 datum
             }
             Err(value) => {
                 let shown = Shown { value: &value, kind: &ty.kind, quoted: !self.is_reply };
-                self.fault_at(place, format_args!("must be {shown}"));
+                self.fault_at(path, format_args!("must be {shown}"));
                 Datum::Null
             }
         }
     }
 
     /// The limits that only the schema of a Rust type or of a remote tool can have.
-    fn keywords(&mut self, datum: &Datum, ty: &Type, place: Place<'_>) {
+    fn keywords(&mut self, datum: &Datum, ty: &Type, path: ValuePath<'_>) {
         for (key, bound) in ty.keywords.iter().filter_map(|(key, bound)| Some((key, bound.as_number()?))) {
-            let length = |length: usize| compare(&Datum::unsigned(length as u64), bound);
+            let length = |length: usize| Magnitude::Whole(length as i128).compare(bound);
+            let number = magnitude(datum, &ty.kind).and_then(|number| number.compare(bound));
             let (order, wrong, rule, unit) = match (key.as_str(), datum) {
                 ("minLength", Datum::Text(text)) => {
                     (length(text.chars().count()), Less, "have at least", " characters")
@@ -238,45 +237,24 @@ impl Conformer {
                 }
                 ("minItems", Datum::List(items)) => (length(items.len()), Less, "have at least", " items"),
                 ("maxItems", Datum::List(items)) => (length(items.len()), Greater, "have at most", " items"),
-                ("exclusiveMinimum", _) => {
-                    (compare(datum, bound).map(|order| order.then(Less)), Less, "be above", "")
-                }
-                ("exclusiveMaximum", _) => {
-                    (compare(datum, bound).map(|order| order.then(Greater)), Greater, "be below", "")
-                }
+                ("exclusiveMinimum", _) => (number.map(|order| order.then(Less)), Less, "be above", ""),
+                ("exclusiveMaximum", _) => (number.map(|order| order.then(Greater)), Greater, "be below", ""),
                 _ => continue,
             };
             if order == Some(wrong) {
-                self.fault_at(place, format_args!("must {rule} {bound}{unit}"));
+                self.fault_at(path, format_args!("must {rule} {bound}{unit}"));
             }
         }
     }
 
     #[inline]
-    fn bounds(&mut self, datum: &Datum, ty: &Type, place: Place<'_>) {
-        if !matches!(datum, Datum::Int(_) | Datum::UInt(_) | Datum::Float(_))
-            && !matches!((datum, &ty.kind), (Datum::Text(_), Kind::Decimal))
-        {
-            return;
-        }
+    fn bounds(&mut self, datum: &Datum, ty: &Type, path: ValuePath<'_>) {
+        let Some(number) = magnitude(datum, &ty.kind) else { return };
         if self.is_finite && matches!(datum, Datum::Float(number) if !number.is_finite()) {
-            return self.fault_at(place, format_args!("must be a finite number"));
+            return self.fault_at(path, format_args!("must be a finite number"));
         }
-        if let Some(least) =
-            ty.minimum.as_ref().filter(|least| !compare(datum, least).is_some_and(|o| o.is_ge()))
-        {
-            self.fault_at(place, format_args!("must be at least {least}"));
-        }
-        if let Some(most) =
-            ty.maximum.as_ref().filter(|most| !compare(datum, most).is_some_and(|o| o.is_le()))
-        {
-            self.fault_at(place, format_args!("must be at most {most}"));
-        }
-        if !ty.allowed.is_empty()
-            && !ty.allowed.iter().any(|one| compare(datum, one).is_some_and(|o| o.is_eq()))
-        {
-            let allowed: Vec<_> = ty.allowed.iter().map(Number::to_string).collect();
-            self.fault_at(place, format_args!("must be one of {}", allowed.join(", ")));
+        if let Some(bound) = number.broken_bound(ty) {
+            self.fault_at(path, format_args!("must be {bound}"));
         }
     }
 }

@@ -36,6 +36,7 @@ impl super::Datum {
     pub(crate) const SMALL_JSON: usize = 16 << 10;
 
     /// A `Kind::Any` of a result.
+    #[cfg(feature = "_sql")]
     pub(crate) fn parse_json(text: &str) -> serde_json::Result<Self> {
         if text.len() <= Self::SMALL_JSON {
             return serde_json::from_str(text).map(Self::json);

@@ -7,6 +7,7 @@ mod datum;
 mod json_text;
 mod scalar;
 mod size;
+pub mod types;
 mod wording;
 
 pub use argument::IntoArg;

@@ -4,8 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 use toolwright_plan::Kind;
-
-use super::scalar::{may_be_rounded, whole_number};
+use toolwright_plan::judge::{may_be_rounded, whole_number};
 
 /// "an integer, not the string "abc"": what was expected and what came.
 pub(super) struct Shown<'a> {

@@ -4,7 +4,6 @@
 
 use std::io::{Read, Write};
 use std::process::{Child, Stdio};
-use std::time::Duration;
 
 use serde_json::json;
 use toolwright_tests::database::{Database, Driver, SERVERS};
@@ -34,17 +33,15 @@ async fn wait_until_running(database: &Database, statements: i64) {
     const POSTGRES: &str =
         "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'";
     const MYSQL: &str = "SELECT count(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'SELECT BENCH%'";
-    for _ in 0..1200 {
+    let is_so = async || {
         let running: sqlx::Result<i64> = match database.driver {
             Driver::Postgres => sqlx::query_scalar(POSTGRES).fetch_one(&mut database.postgres().await).await,
             _ => sqlx::query_scalar(MYSQL).fetch_one(&mut database.mysql().await).await,
         };
-        if running.unwrap() == statements {
-            return;
-        }
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
-    panic!("{} never had {statements} statements running", database.driver);
+        running.unwrap() == statements
+    };
+    toolwright_tests::wait::eventually(&format!("{} runs {statements} statements", database.driver), is_so)
+        .await;
 }
 
 #[tokio::test]

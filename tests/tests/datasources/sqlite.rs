@@ -1,7 +1,5 @@
 //! What only SQLite has: its files, its database in memory, its loose types and its one lock.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 use toolwright::ErrorKind::*;
 use toolwright::{Registry, ToolContext, Toolkit};
@@ -213,7 +211,7 @@ async fn a_lock_is_waited_for_off_the_executor_and_then_reported() {
         assert!(db.fails("add", NONE, Unavailable).await.contains("locked"));
         // This runs on the executor's one thread, so only while the calls wait elsewhere.
         let release = async {
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            tokio::task::yield_now().await;
             other.execute_batch("COMMIT").unwrap();
         };
         tokio::join!(db.call("count", NONE), db.call("add", NONE), release);

@@ -51,10 +51,5 @@ fn assert_fails(result: Result<Value>, kind: ErrorKind, words: &str) -> Error {
 
 /// Waits for what another thread is about to do.
 async fn eventually(holds: impl Fn() -> bool) {
-    let wait = async {
-        while !holds() {
-            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
-        }
-    };
-    tokio::time::timeout(std::time::Duration::from_secs(30), wait).await.expect("it never came to hold");
+    toolwright_tests::wait::eventually("it holds", async || holds()).await;
 }

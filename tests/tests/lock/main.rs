@@ -5,6 +5,7 @@ mod chinook;
 mod command;
 mod nulls;
 mod pooler;
+mod same_text;
 mod types;
 
 use toolwright_check::Input;

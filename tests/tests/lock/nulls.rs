@@ -76,7 +76,7 @@ async fn claims(driver: Driver, statements: &[impl AsRef<str>]) -> Vec<String> {
     for (tool, sql) in built(&database, statements).iter().zip(statements.iter().map(AsRef::as_ref)) {
         let Action::Sql(action) = &tool.action else { unreachable!() };
         let claimed: String =
-            action.columns.iter().flatten().map(|c| if c.ty.nullable { '?' } else { '!' }).collect();
+            action.last().columns.iter().flatten().map(|c| if c.ty.nullable { '?' } else { '!' }).collect();
         let query = sqlx::raw_sql(AssertSqlSafe(sql));
         let rows = match driver {
             Driver::Postgres => marks(query.fetch_all(&mut database.postgres().await).await.unwrap()),

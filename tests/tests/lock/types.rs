@@ -20,7 +20,7 @@ async fn assert_kinds(driver: Driver, setup: &str, cases: &[(&str, Kind)]) {
         kind => kind.clone(),
     };
     for fields in
-        [select.columns.iter().flatten().collect::<Vec<_>>(), tools[1].signature.visible().collect()]
+        [select.last().columns.iter().flatten().collect::<Vec<_>>(), tools[1].signature.visible().collect()]
     {
         let found: Vec<_> = cases.iter().zip(fields).map(|((ty, _), field)| (*ty, kind(field))).collect();
         assert_eq!(found, cases);

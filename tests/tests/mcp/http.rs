@@ -51,9 +51,11 @@ async fn sigterm_closes_the_port_and_finishes_the_running_calls() {
     let (mut server, gate) = (Listening::start(&mut app()), Gate::new());
     let waiting = tokio::spawn(answer(post(&server.url, &call(1, "gate", gate.arguments()))));
     gate.wait_until("started");
+    let mut idle = std::net::TcpStream::connect(server.address()).unwrap();
     server.process.terminate();
     eventually("the port closes", || std::net::TcpStream::connect(server.address()).is_err());
-    tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+    // This returns when the server gives up its idle connections, which is the last step before it waits for calls.
+    let _ = std::io::Read::read(&mut idle, &mut [0]);
     gate.open();
     assert_eq!(waiting.await.unwrap()["result"]["structuredContent"]["result"], "passed");
     assert_eq!(server.process.exit_code(), Some(0));

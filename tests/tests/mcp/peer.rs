@@ -3,17 +3,18 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolwright_tests::folder::Folder;
+pub use toolwright_tests::wait::until as eventually;
 
 /// An application with `#[tool]` functions.
 pub const APP: &str = env!("CARGO_BIN_EXE_mcp-app");
 /// The stock command.
 pub const STOCK: &str = env!("CARGO_BIN_EXE_toolwright-under-test");
 /// Long enough for a busy machine; only a failing test waits for it.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": id.into(), "method": method, "params": params})
@@ -57,15 +58,6 @@ impl Gate {
     #[track_caller]
     pub fn wait_until(&self, state: &str) {
         eventually(state, || self.0.path(state).exists());
-    }
-}
-
-#[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !holds() {
-        assert!(start.elapsed() < PATIENCE, "it never happened: {what}");
-        std::thread::sleep(Duration::from_millis(10));
     }
 }
 
@@ -126,9 +118,14 @@ impl Piped {
         self.process.0.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
     }
 
+    /// Sends a line with no line break, and closes the input.
+    pub fn send_last(&mut self, line: impl std::fmt::Display) {
+        self.process.0.stdin.take().unwrap().write_all(line.to_string().as_bytes()).unwrap();
+    }
+
     #[track_caller]
     pub fn receive(&mut self) -> Value {
-        let line = self.stdout.recv_timeout(PATIENCE);
+        let line = self.stdout.recv_timeout(TIMEOUT);
         let line =
             line.unwrap_or_else(|why| panic!("{why}: {:?}", self.stderr.try_iter().collect::<Vec<_>>()));
         serde_json::from_str(&line).unwrap()
@@ -181,7 +178,7 @@ impl Listening {
         let mut process =
             Process(command.args(["--http", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap());
         let stderr = lines(process.0.stderr.take().unwrap());
-        let line = stderr.recv_timeout(PATIENCE).unwrap();
+        let line = stderr.recv_timeout(TIMEOUT).unwrap();
         let url = line.strip_prefix("listening on ").unwrap_or_else(|| panic!("{line}")).to_owned();
         Self { process, url, _stderr: stderr }
     }
@@ -203,7 +200,7 @@ pub fn http_client() -> reqwest::Client {
     reqwest::Client::builder()
         .no_proxy()
         .tls_backend_preconfigured(no_tls())
-        .timeout(PATIENCE)
+        .timeout(TIMEOUT)
         .build()
         .unwrap()
 }

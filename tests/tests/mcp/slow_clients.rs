@@ -8,7 +8,7 @@ use std::net::TcpStream;
 use serde_json::json;
 use toolwright_tests::folder::Folder;
 
-use crate::peer::{Listening, PATIENCE, STOCK, answer, app, call, post};
+use crate::peer::{Listening, STOCK, TIMEOUT, answer, app, call, post};
 
 fn half_a_head(server: &Listening) -> TcpStream {
     let mut client = TcpStream::connect(server.address()).unwrap();
@@ -20,7 +20,7 @@ fn half_a_head(server: &Listening) -> TcpStream {
 fn half_a_request_head_times_out() {
     let server = Listening::start(&mut app());
     let mut client = half_a_head(&server);
-    client.set_read_timeout(Some(PATIENCE)).unwrap();
+    client.set_read_timeout(Some(TIMEOUT)).unwrap();
     assert_eq!(client.read(&mut [0]).unwrap(), 0);
 }
 
@@ -60,7 +60,7 @@ fn replies_that_nobody_reads_yet_wait_their_turn() {
     let clients: Vec<_> = (0..60).map(ask).collect();
     // The pause is what makes a client slow; the test does not wait for anything with it.
     let read = |mut client: TcpStream| {
-        client.set_read_timeout(Some(2 * PATIENCE)).unwrap();
+        client.set_read_timeout(Some(2 * TIMEOUT)).unwrap();
         client.peek(&mut [0]).unwrap();
         std::thread::sleep(std::time::Duration::from_secs(1));
         std::io::copy(&mut client, &mut std::io::sink()).unwrap()

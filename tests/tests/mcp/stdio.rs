@@ -185,7 +185,7 @@ fn cancelling_an_endless_query_frees_its_connection() {
     let mut server = Piped::initialized(folder.command(STOCK).arg("mcp"));
     assert_eq!(server.call("one", json!({}))["structuredContent"], json!({"n": 1}));
     server.send(call(5, "endless", json!({})));
-    std::thread::sleep(std::time::Duration::from_millis(200));
+    // Requests are started in order, so the call is under way once this is answered.
     assert_eq!(server.ask(request(2, "ping", json!({})))["id"], 2);
     server.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 5}}));
     assert_eq!(server.call("one", json!({}))["structuredContent"], json!({"n": 1}));
@@ -195,9 +195,10 @@ fn cancelling_an_endless_query_frees_its_connection() {
 fn calls_in_flight_are_answered_after_the_input_has_ended() {
     let (mut server, gate) = (Piped::initialized(&mut app()), Gate::new());
     server.send(call(1, "gate", gate.arguments()));
-    server.close_input();
     gate.wait_until("started");
-    std::thread::sleep(std::time::Duration::from_millis(200));
+    // A last line with no line break is answered only once the server has met the end of its input.
+    server.send_last(request(2, "ping", json!({})));
+    assert_eq!(server.receive()["id"], 2);
     gate.open();
     assert_eq!(server.finish().0[0]["result"]["structuredContent"]["result"], "passed");
 }

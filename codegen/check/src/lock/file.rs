@@ -7,7 +7,6 @@ use serde_json::Value;
 use toolwright_plan::Driver;
 
 use super::ServerType;
-use crate::sql::lexer::same_statement;
 
 const VERSION: u64 = 1;
 const HEADER: &str = "# Written by `toolwright tools lock`. Commit this file, and do not edit it.";
@@ -123,16 +122,6 @@ impl LockFile {
 }
 
 impl LockedDatasource {
-    /// The answer for one of `tool`'s statements, whatever its layout and comments now are.
-    pub fn answer(&self, tool: &str, statement: &str) -> Option<&Answer> {
-        let entries = self.tools.get(tool)?;
-        let find =
-            |same: &dyn Fn(&String) -> bool| entries.iter().find(|entry| entry.statements.iter().any(same));
-        let entry = find(&|locked| locked == statement)
-            .or_else(|| find(&|locked| same_statement(locked, statement, self.driver)));
-        entry.map(|entry| &entry.answer)
-    }
-
     /// Adds an answer.
     pub fn record(&mut self, tool: &str, statement: &str, answer: Answer) {
         let entries = self.tools.entry(tool.to_owned()).or_default();

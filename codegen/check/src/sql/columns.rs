@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use toolwright_plan::{Driver, Field, Kind, Param, names};
+use toolwright_plan::{Field, Kind, names};
 
 use super::combinations::{Findings, FoundColumn};
+use super::entry::SqlEntry;
 use super::kinds;
-use super::statement::Statement;
-use crate::tools::SqlEntry;
 use crate::types::Written;
 use crate::{Diagnostic, Report};
 
@@ -62,33 +61,6 @@ pub fn merge(tool: &SqlEntry, findings: &Findings, report: &mut Report) -> Optio
         }
     };
     Some(found.iter().map(field).collect())
-}
-
-/// MySQL described `id + :n` with an integer `n`. If `params` lets it have a fraction, so may the column.
-pub fn follow_fractions(tool: &SqlEntry, statement: &Statement, params: &[Param], findings: &mut Findings) {
-    if findings.driver != Some(Driver::Mysql) {
-        return;
-    }
-    let uses = statement.uses();
-    for Param { field, .. } in params {
-        let is_operand = findings.params.get(&field.name).is_some_and(|told| told.column.is_none());
-        if !is_operand || !matches!(field.ty.kind, Kind::Float | Kind::Decimal) {
-            continue;
-        }
-        for column in findings.columns.iter_mut().flatten() {
-            let mut own = uses.iter().filter(|found| found.name == field.name);
-            let written = tool.columns.iter().find(|written| *written.name == *column.name);
-            let stated = written.and_then(|written| written.ty.as_ref());
-            let told = findings.params[&field.name].ty.as_ref();
-            if matches!(column.ty.kind, Kind::Integer(_))
-                && told.is_some_and(|told| matches!(told.kind, Kind::Integer(_)))
-                && stated.is_none_or(|stated| stated.kind == field.ty.kind)
-                && own.any(|found| column.span.range().contains(&found.span.range().start))
-            {
-                column.ty.kind = field.ty.kind.clone();
-            }
-        }
-    }
 }
 
 fn uninferred(column: &FoundColumn) -> Diagnostic {

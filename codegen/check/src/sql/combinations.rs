@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use toolwright_plan::{Driver, Kind, Type, Verb};
 
 use super::database::{Database, Failure};
+use super::entry::SqlEntry;
 use super::statement::{Statement, Variant};
-use super::{lexer, lookalikes, placeholders, verb};
+use super::{engine, lexer, lookalikes, placeholders, verb};
 use crate::analysis::{Analysis, ParamUse, SqlFault};
-use crate::tools::SqlEntry;
 use crate::{Diagnostic, Report, Span};
 
 /// What holds for every combination.
@@ -54,7 +54,7 @@ pub fn check(
     let mut found: Option<(Findings, Variant)> = None;
     let mut failed = Vec::new();
     for variant in statement.variants() {
-        let next = match one(tool, &variant, database, driver, report) {
+        let next = match one(tool, statement, &variant, database, driver, report) {
             Ok(next) => next,
             Err(Failure::Reported) => return None,
             Err(Failure::Fault(fault)) => {
@@ -106,13 +106,14 @@ fn blame(fault: Diagnostic, variant: &Variant, valid: Option<&Variant>) -> Diagn
 
 fn one(
     tool: &SqlEntry,
+    statement: &Statement,
     variant: &Variant,
     database: &Database,
     driver: Option<Driver>,
     report: &mut Report,
 ) -> Result<Findings, Failure> {
-    let tokens = lexer::tokens(&variant.text, driver)?;
-    if placeholders::statement(&variant.text, driver)?.holes.len() != variant.holes {
+    let (engine, tokens) = (engine::of(driver), lexer::tokens(&variant.text, driver)?);
+    if placeholders::statement(&variant.text, driver)?.holes.len() != variant.holes.len() {
         return Err(Failure::Fault(SqlFault {
             message: "a fragment and the text beside it make a comment or a parameter".to_owned(),
             range: None,
@@ -131,7 +132,7 @@ fn one(
         );
         return Err(Failure::Reported);
     }
-    let analysis = database.analyze(&tool.name, variant, report)?;
+    let analysis = database.analyze(&tool.name, variant, &statement.roles_in(variant), report)?;
     let declared = |name: &str| tool.params.iter().find(|declared| *declared.name == *name);
     let is_used =
         |name: &str| tokens.iter().any(|token| token.class == lexer::Class::Param && token.name() == name);
@@ -140,18 +141,16 @@ fn one(
     patterns.retain(|(name, _)| declared(name).is_none() || is_used(name));
     let mut keys = lookalikes::as_keys(&tokens);
     keys.retain(|(name, _)| declared(name).is_none_or(|declared| declared.choices.is_empty()));
-    let pipes =
-        if driver == Some(Driver::Mysql) { lookalikes::between_conditions(&tokens) } else { Vec::new() };
-    let warnings = patterns.iter().chain(&keys).map(|(_, fault)| fault).chain(&pipes);
+    let own = engine.warnings(&tokens);
+    let warnings = patterns.iter().chain(&keys).map(|(_, fault)| fault).chain(&own);
     for fault in warnings.chain(analysis.iter().flat_map(|analysis| &analysis.warnings)).cloned() {
         report.push(Diagnostic::warning(fault.message).at(&variant.span(fault.range)).maybe_help(fault.help));
     }
-    // MySQL describes a procedure's result only when it runs.
-    let is_opaque = driver == Some(Driver::Mysql) && tokens.first().is_some_and(|first| first.is("CALL"));
+    let is_opaque = !engine.describes(&tokens);
     let (gives_rows, changes_nothing) = match &analysis {
         _ if is_opaque => (true, false),
         Some(analysis) => (!analysis.columns.is_empty(), analysis.read_only),
-        None if driver == Some(Driver::Sqlite) => (verb::gives_rows(&tokens), write.is_none()),
+        None if !engine.has_functions_that_write() => (verb::gives_rows(&tokens), write.is_none()),
         None => (verb::gives_rows(&tokens), verb::surely_reads(&tokens)),
     };
     let (params, columns) = analysis.map(|Analysis { params, columns, .. }| (params, columns)).unzip();
@@ -210,11 +209,11 @@ impl Findings {
             ours.ty.kind = match (&ours.ty.kind, &theirs.ty.kind) {
                 (a, b) if a == b => continue,
                 (Kind::Integer(_) | Kind::Float, Kind::Integer(_) | Kind::Float)
-                    if self.driver == Some(Driver::Sqlite) =>
+                    if engine::of(self.driver).is_dynamically_typed() =>
                 {
                     Kind::Float
                 }
-                _ if self.driver == Some(Driver::Sqlite) => Kind::Scalar,
+                _ if engine::of(self.driver).is_dynamically_typed() => Kind::Scalar,
                 _ => {
                     return Err(Diagnostic::error(format!(
                         "the type of `{}` depends on the choice",

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use toolwright_plan::{Datasource, Driver, Script};
 
-use super::schema;
+use super::engine::server::{Locker, Question};
+use super::engine::{self, sqlite::schema};
 use super::statement::Variant;
 use crate::analysis::{Analysis, SqlFault};
 use crate::files::DATA_BYTES;
-use crate::lock::{COMMAND, LockFile, LockedDatasource, Locker};
+use crate::lock::{COMMAND, LockFile, LockedDatasource};
 use crate::resources::DatasourceEntry;
 use crate::tree::Text;
 use crate::{Diagnostic, Files, Report, Span};
@@ -31,11 +32,12 @@ pub struct Database {
     entry: DatasourceEntry,
     driver: Option<Driver>,
     setup: Vec<Script>,
-    tier: Tier,
+    checker: Checker,
 }
 
+/// What answers for a datasource's statements.
 #[derive(Debug)]
-pub(super) enum Tier {
+pub(crate) enum Checker {
     #[cfg(feature = "sqlite")]
     Sqlite(Box<crate::sqlite::Schema>),
     Locked(LockedDatasource),
@@ -63,38 +65,36 @@ impl Database {
     /// Reads the files that `entry` names.
     pub fn open(entry: &DatasourceEntry, mode: &Mode, files: &mut Files, report: &mut Report) -> Self {
         let mut database =
-            Self { entry: entry.clone(), driver: entry.driver, setup: Vec::new(), tier: Tier::Broken };
+            Self { entry: entry.clone(), driver: entry.driver, setup: Vec::new(), checker: Checker::Broken };
         let script = entry.schema.first().or(entry.seed.first());
-        match (entry.driver, script, &entry.lock) {
+        match (is_server(entry), script, &entry.lock) {
             _ if entry.broken => {}
-            (Some(Driver::Sqlite), _, Some(lock)) => report.push(
+            (Some(false), _, Some(lock)) => report.push(
                 Diagnostic::error("`lock` is for PostgreSQL and MySQL, and this datasource is SQLite")
                     .at(lock.span())
                     .help("name its `schema` instead, and SQLite itself checks the statements"),
             ),
-            (Some(Driver::Postgres | Driver::Mysql), Some(script), _) | (None, Some(script), Some(_)) => {
-                report.push(
-                    Diagnostic::error("`schema` and `seed` are for SQLite, and this datasource is a server")
-                        .at(script.span())
-                        .help(format!("use `lock: toolwright.lock` instead, and run `{COMMAND}`")),
-                )
-            }
+            (Some(true), Some(script), _) | (None, Some(script), Some(_)) => report.push(
+                Diagnostic::error("`schema` and `seed` are for SQLite, and this datasource is a server")
+                    .at(script.span())
+                    .help(format!("use `lock: toolwright.lock` instead, and run `{COMMAND}`")),
+            ),
             (_, Some(_), None) => {
                 database.driver = Some(Driver::Sqlite);
-                (database.tier, database.setup) = schema::from_files(entry, files, report);
+                (database.checker, database.setup) = schema::from_files(entry, files, report);
             }
             (_, None, Some(lock)) => {
-                database.tier = match mode {
-                    Mode::Lock(locker) => Tier::Live(Arc::clone(locker)),
+                database.checker = match mode {
+                    Mode::Lock(locker) => Checker::Live(Arc::clone(locker)),
                     _ => locked(entry, lock, files, report),
                 };
-                if let Tier::Locked(locked) = &database.tier {
+                if let Checker::Locked(locked) = &database.checker {
                     database.driver = Some(locked.driver);
                 }
             }
             (_, None, None) => match schema::from_own_file(entry, mode) {
-                Some(tier) => (database.driver, database.tier) = (Some(Driver::Sqlite), tier),
-                None => database.tier = Tier::Unchecked(unchecked(entry)),
+                Some(checker) => (database.driver, database.checker) = (Some(Driver::Sqlite), checker),
+                None => database.checker = Checker::Unchecked(unchecked(entry)),
             },
         }
         database
@@ -113,8 +113,8 @@ impl Database {
     }
 
     pub(super) fn driver(&self, report: &mut Report) -> Option<Driver> {
-        match &self.tier {
-            Tier::Live(locker) => {
+        match &self.checker {
+            Checker::Live(locker) => {
                 locker.connect(&self.entry).map_err(|fault| report.push(fault)).ok().or(self.driver)
             }
             _ => self.driver,
@@ -127,7 +127,7 @@ impl Database {
 
     /// Whether [`Self::analyze`] refuses the kinds of statement that a tool cannot run.
     pub(super) fn judges_verbs(&self) -> bool {
-        !matches!(self.tier, Tier::Locked(_) | Tier::Live(_) | Tier::Unchecked(_))
+        !matches!(self.checker, Checker::Locked(_) | Checker::Live(_) | Checker::Unchecked(_))
     }
 
     /// What the database says of one of `tool`'s statements; `None` if it is not checked.
@@ -135,13 +135,14 @@ impl Database {
         &self,
         tool: &str,
         variant: &Variant,
+        roles: &[toolwright_plan::Role],
         report: &mut Report,
     ) -> Result<Option<Analysis>, Failure> {
         let text = &variant.text;
-        let fault = match &self.tier {
+        let fault = match &self.checker {
             #[cfg(feature = "sqlite")]
-            Tier::Sqlite(schema) => return Ok(Some(schema.analyze(text)?)),
-            Tier::Locked(locked) => match locked.answer(tool, text) {
+            Checker::Sqlite(schema) => return Ok(Some(schema.analyze(text)?)),
+            Checker::Locked(locked) => match locked.answer(tool, text) {
                 Some(answer) => return Ok(Some(answer.analysis(text, locked.driver)?)),
                 None => {
                     let message = match locked.tools.contains_key(tool) {
@@ -153,61 +154,65 @@ impl Database {
                     relock(Diagnostic::error(message).at(&variant.span(None)))
                 }
             },
-            Tier::Live(locker) => {
-                match locker
-                    .connect(&self.entry)
-                    .and_then(|driver| Ok((driver, locker.answer(&self.entry, tool, text)?)))
-                {
+            Checker::Live(locker) => {
+                match locker.connect(&self.entry).and_then(|driver| {
+                    Ok((driver, locker.answer(&self.entry, tool, Question { text, roles })?))
+                }) {
                     Ok((driver, answer)) => return Ok(Some(answer?.analysis(text, driver)?)),
                     Err(fault) => fault,
                 }
             }
-            Tier::Unchecked(warning) => {
+            Checker::Unchecked(warning) => {
                 report.push(warning.clone());
                 return Ok(None);
             }
-            Tier::Unusable(fault) => fault.clone(),
-            Tier::Broken => return Err(Failure::Reported),
+            Checker::Unusable(fault) => fault.clone(),
+            Checker::Broken => return Err(Failure::Reported),
         };
         report.push(fault);
         Err(Failure::Reported)
     }
 }
 
+/// `None` if its URL does not tell yet.
+fn is_server(entry: &DatasourceEntry) -> Option<bool> {
+    entry.driver.map(|driver| engine::of(Some(driver)).server().is_some())
+}
+
 fn relock(fault: Diagnostic) -> Diagnostic {
     fault.help(format!("run `{COMMAND}` with the database in reach"))
 }
 
-fn locked(entry: &DatasourceEntry, lock: &Text, files: &mut Files, report: &mut Report) -> Tier {
+fn locked(entry: &DatasourceEntry, lock: &Text, files: &mut Files, report: &mut Report) -> Checker {
     let unusable = |why: String| {
-        Tier::Unusable(relock(Diagnostic::error(format!("the lock file `{lock}` {why}")).at(lock.span())))
+        Checker::Unusable(relock(Diagnostic::error(format!("the lock file `{lock}` {why}")).at(lock.span())))
     };
     if !lock.path().exists() {
         return unusable("does not exist".to_owned());
     }
     let Some(source) = files.read(&lock.path(), DATA_BYTES, Some(lock.span()), report) else {
-        return Tier::Broken;
+        return Checker::Broken;
     };
     let name = entry.name.as_deref().unwrap_or_default();
     match (LockFile::parse(source.text()).map(|mut file| file.datasources.remove(name)), entry.driver) {
         (Err(why), _) if LockFile::may_replace(source.text()) => unusable(why),
         (Err(why), _) => {
-            Tier::Unusable(Diagnostic::error(format!("the lock file `{lock}` {why}")).at(lock.span()))
+            Checker::Unusable(Diagnostic::error(format!("the lock file `{lock}` {why}")).at(lock.span()))
         }
         (Ok(None), _) => unusable(format!("has nothing for the datasource `{name}`")),
         (Ok(Some(locked)), Some(driver)) if driver != locked.driver => {
             unusable(format!("was written for {}, but `{name}` is {driver}", locked.driver))
         }
-        (Ok(Some(locked)), _) => Tier::Locked(locked),
+        (Ok(Some(locked)), _) => Checker::Locked(locked),
     }
 }
 
 /// The warning for a datasource that has nothing to check against.
 fn unchecked(entry: &DatasourceEntry) -> Diagnostic {
     let lock = format!("`lock: toolwright.lock` and run `{COMMAND}`");
-    let more = match entry.driver {
-        Some(Driver::Sqlite) => "`schema: FILE`".to_owned(),
-        Some(_) => lock,
+    let more = match is_server(entry) {
+        Some(false) => "`schema: FILE`".to_owned(),
+        Some(true) => lock,
         None => format!("`schema: FILE` for SQLite, or for a server {lock}"),
     };
     let (subject, help) = match &entry.name {

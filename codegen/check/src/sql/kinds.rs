@@ -2,6 +2,8 @@
 
 use toolwright_plan::{Driver, Kind, Type};
 
+use super::engine;
+
 /// Whether the JSON form is a string that YAML may simply call `string`.
 pub fn is_textual(kind: &Kind) -> bool {
     use Kind::*;
@@ -38,7 +40,7 @@ fn refined(declared: &Kind, found: &Kind) -> Option<Kind> {
 
 /// The kind of a parameter that is `declared` where the statement has `found`, unless they contradict.
 pub fn param(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<Kind> {
-    let converts = driver != Some(Driver::Postgres);
+    let converts = !engine::of(driver).is_strictly_typed();
     let fits = match (declared, found) {
         (Kind::Array(ours), Kind::Array(theirs)) => {
             let kind = if ours.kind == Kind::Any {
@@ -77,7 +79,8 @@ pub fn digits(declared: &Kind, found: &Kind) -> Option<Kind> {
 
 /// The kind of a column that is `declared` where the result has `found`, unless they contradict.
 pub fn column(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<Kind> {
-    let sqlite = driver == Some(Driver::Sqlite);
+    let is_dynamic = engine::of(driver).is_dynamically_typed();
+    let converts = !engine::of(driver).is_strictly_typed();
     let fits = match (declared, found) {
         (Kind::Array(ours), Kind::Array(theirs)) => {
             let kind = column(&ours.kind, &theirs.kind, driver)?;
@@ -87,14 +90,14 @@ pub fn column(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<K
         (Kind::String, Kind::Integer(_)) => return Some(Kind::Digits),
         (_, Kind::Scalar) | (Kind::Enum(_), Kind::String) => true,
         (declared, Kind::Any) => is_json(declared),
-        (declared, Kind::String) if is_json(declared) => driver != Some(Driver::Postgres),
+        (declared, Kind::String) if is_json(declared) => converts,
         (Kind::Any, found) => return Some(found.clone()),
-        (Kind::Boolean, Kind::Integer(_)) => driver != Some(Driver::Postgres),
-        (declared, Kind::String) => sqlite && is_textual(declared),
-        (Kind::Integer(_), Kind::Boolean) => driver != Some(Driver::Postgres),
+        (Kind::Boolean, Kind::Integer(_)) => converts,
+        (declared, Kind::String) => is_dynamic && is_textual(declared),
+        (Kind::Integer(_), Kind::Boolean) => converts,
         // A call refuses a real in an integer column, even a whole one.
         (Kind::Integer(_), Kind::Float) => false,
-        (declared, found) => sqlite && is_number(declared) && is_number(found),
+        (declared, found) => is_dynamic && is_number(declared) && is_number(found),
     };
     if fits { Some(declared.clone()) } else { refined(declared, found) }
 }

@@ -69,17 +69,24 @@ impl<'a> Token<'a> {
     }
 }
 
-/// The tokens of `text`. Without a driver, what the dialects agree on is understood, and PostgreSQL's additions.
+/// The forms of SQL that only some databases have.
+#[derive(Clone, Copy, Default)]
+pub struct Syntax {
+    /// `E'..'`, `$tag$..$tag$`, `$1`, `::` casts, `list[a:b]`, and `?` as an operator.
+    pub postgres_forms: bool,
+    /// Backslashes in strings, strings in `".."`, and comments that start with `#` or are run.
+    pub mysql_forms: bool,
+    /// `[name]`, `@name` parameters, byte order marks, and a last comment that is never closed.
+    pub sqlite_forms: bool,
+    /// Names in backticks.
+    pub backticks: bool,
+    /// A comment within a comment.
+    pub nested_comments: bool,
+}
+
+/// The tokens of `text`.
 pub fn tokens(text: &str, driver: Option<Driver>) -> Result<Vec<Token<'_>>, SqlFault> {
-    let mut lexer = Lexer { text, driver, at: 0, brackets: 0, tokens: Vec::new() };
-    while lexer.at < text.len() {
-        let (class, length) = lexer.next()?;
-        if let Some(class) = class {
-            lexer.tokens.push(Token { class, text: &text[lexer.at..lexer.at + length], start: lexer.at });
-        }
-        lexer.at += length;
-    }
-    Ok(lexer.tokens)
+    Lexer::new(text, 0, super::engine::of(driver).syntax()).collect()
 }
 
 /// Whether two statements differ only in their layout and comments.
@@ -98,12 +105,28 @@ pub fn same_statement(a: &str, b: &str, driver: Driver) -> bool {
     a == b || spelling(a).is_some_and(|a| Some(a) == spelling(b))
 }
 
-struct Lexer<'a> {
+/// Gives tokens one by one. After a fault it stays where it is.
+pub struct Lexer<'a> {
     text: &'a str,
-    driver: Option<Driver>,
+    syntax: Syntax,
     at: usize,
     brackets: usize,
-    tokens: Vec<Token<'a>>,
+    last: Option<Token<'a>>,
+}
+
+impl<'a> Iterator for Lexer<'a> {
+    type Item = Result<Token<'a>, SqlFault>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.at < self.text.len() {
+            match self.scan() {
+                Ok((None, length)) => self.at += length,
+                Ok((Some(class), length)) => return Some(Ok(self.take_as(class, length))),
+                Err(fault) => return Some(Err(fault)),
+            }
+        }
+        None
+    }
 }
 
 fn starts_name(c: char) -> bool {
@@ -114,18 +137,35 @@ fn name_length(text: &str) -> usize {
     text.find(|c: char| !(starts_name(c) || c.is_ascii_digit() || c == '$')).unwrap_or(text.len())
 }
 
-impl Lexer<'_> {
-    /// The class and length of what starts here.
-    fn next(&mut self) -> Result<(Option<Class>, usize), SqlFault> {
-        let rest = &self.text[self.at..];
-        let (sqlite, mysql) = (self.driver == Some(Driver::Sqlite), self.driver == Some(Driver::Mysql));
-        let postgres = !sqlite && !mysql;
+impl<'a> Lexer<'a> {
+    /// Starts at the byte `at` of `text`.
+    pub fn new(text: &'a str, at: usize, syntax: Syntax) -> Self {
+        Self { text, syntax, at, brackets: 0, last: None }
+    }
+
+    /// What has not been read yet.
+    pub fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
+    /// Makes a token of the next so many bytes.
+    pub fn take_as(&mut self, class: Class, length: usize) -> Token<'a> {
+        let token = Token { class, text: &self.rest()[..length], start: self.at };
+        self.at += length;
+        *self.last.insert(token)
+    }
+
+    /// The class and length of what starts here. Blanks and comments have no class.
+    fn scan(&mut self) -> Result<(Option<Class>, usize), SqlFault> {
+        let rest = self.rest();
+        let Syntax { postgres_forms: postgres, mysql_forms: mysql, sqlite_forms: sqlite, .. } = self.syntax;
         let mut chars = rest.chars();
         let (first, second) = (chars.next().unwrap_or(' '), chars.next().unwrap_or(' '));
         let line = || rest.find(|c| c == '\n' || (postgres && c == '\r')).unwrap_or(rest.len());
         let (class, length) = match first {
             '\0' => return Err(self.fault(1, "SQL cannot hold a NUL character")),
             c if c.is_ascii_whitespace() => return Ok((None, 1)),
+            c @ ('\u{feff}' | '\x0b') if sqlite => return Ok((None, c.len_utf8())),
             '-' if second == '-' && (!mysql || chars.next().is_none_or(|c| c <= ' ')) => {
                 return Ok((None, line()));
             }
@@ -134,12 +174,12 @@ impl Lexer<'_> {
             '/' if mysql && (rest.starts_with("/*!") || rest.starts_with("/*M!")) => {
                 (Class::Symbol, self.comment(false)?)
             }
-            '/' if second == '*' => return Ok((None, self.comment(self.driver == Some(Driver::Postgres))?)),
+            '/' if second == '*' => return Ok((None, self.comment(self.syntax.nested_comments)?)),
             '\'' => (Class::String, self.quoted(0, b'\'', mysql)?),
             'e' | 'E' if postgres && second == '\'' => (Class::String, self.quoted(1, b'\'', true)?),
             '"' if mysql => (Class::String, self.quoted(0, b'"', true)?),
             '"' => (Class::Quoted, self.quoted(0, b'"', false)?),
-            '`' if self.driver != Some(Driver::Postgres) => (Class::Quoted, self.quoted(0, b'`', false)?),
+            '`' if self.syntax.backticks => (Class::Quoted, self.quoted(0, b'`', false)?),
             '[' if sqlite => {
                 let end = rest.find(']').ok_or_else(|| self.fault(1, "this quoted name is never closed"))?;
                 (Class::Quoted, end + 1)
@@ -173,7 +213,7 @@ impl Lexer<'_> {
 
     /// Whether a colon is that of PostgreSQL's `list[from:to]` or `JSON_OBJECT('key': value)`.
     fn colon_separates(&self) -> bool {
-        self.tokens.last().is_some_and(|last| match last.class {
+        self.last.is_some_and(|last| match last.class {
             Class::String => true,
             Class::Symbol => self.brackets > 0 && last.is_any(") ]"),
             _ => self.brackets > 0
@@ -185,8 +225,7 @@ impl Lexer<'_> {
 
     /// Whether a `?` cannot be one of PostgreSQL's operators, which stand between two values.
     fn lacks_operand(&self, after: &str) -> bool {
-        let follows_operator =
-            self.tokens.last().is_some_and(|last| last.is_any("= < > ( , LIMIT OFFSET LIKE"));
+        let follows_operator = self.last.is_some_and(|last| last.is_any("= < > ( , LIMIT OFFSET LIKE"));
         after.trim_start().chars().next().is_none_or(|c| "),;".contains(c))
             || (follows_operator && !after.starts_with(['-', '|']))
     }
@@ -227,7 +266,7 @@ impl Lexer<'_> {
                 Some(b"*/") => (at, depth) = (at + 2, depth - 1),
                 Some(b"/*") if nests => (at, depth) = (at + 2, depth + 1),
                 Some(_) => at += 1,
-                None if self.driver == Some(Driver::Sqlite) => return Ok(bytes.len()),
+                None if self.syntax.sqlite_forms => return Ok(bytes.len()),
                 None => return Err(self.fault(2, "this comment is never closed")),
             }
         }

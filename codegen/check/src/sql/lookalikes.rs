@@ -20,10 +20,7 @@ pub fn in_patterns<'a>(tokens: &[Token<'a>], driver: Option<Driver>) -> Vec<(&'a
                 && name.chars().all(|c| c.is_alphanumeric() || c == '_');
             is_name.then_some(name)
         })?;
-        let joined = match driver {
-            Some(Driver::Mysql) => format!("CONCAT('%', :{name}, '%')"),
-            _ => format!("'{wildcard}' || :{name} || '{wildcard}'"),
-        };
+        let joined = super::engine::of(driver).containing(name);
         let fault = SqlFault {
             message: format!("`:{name}` inside a pattern is only text, not a parameter"),
             range: Some(pattern.range()),

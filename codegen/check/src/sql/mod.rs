@@ -3,23 +3,24 @@
 mod columns;
 mod combinations;
 mod database;
+pub mod engine;
+mod entry;
 mod kinds;
 pub(crate) mod lexer;
 mod lookalikes;
 mod params;
 pub(crate) mod placeholders;
-mod schema;
-mod scripts;
+mod roles;
 mod statement;
 pub(crate) mod verb;
 
 use toolwright_plan::{Param, Returns, Sql};
 
 pub use database::{Database, Mode};
+pub use entry::SqlEntry;
 
 use self::combinations::Findings;
 use self::statement::Statement;
-use crate::tools::SqlEntry;
 use crate::{Diagnostic, Report};
 
 /// What a correct `sql` tool adds to the keys that all tools have.
@@ -42,14 +43,13 @@ pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) 
     let database = database?;
     let mut findings = combinations::check(tool, &statement, database, report)?;
     let params = params::merge(tool, &statement, &findings, all_used, report);
-    columns::follow_fractions(tool, &statement, &params, &mut findings);
+    engine::of(findings.driver).revise_columns(tool, &statement, &params, &mut findings);
     let returns = returns(tool, &findings, report);
     let columns = match returns {
         Returns::Affected => findings.columns.as_ref().map(|_| Vec::new()),
         _ => columns::merge(tool, &findings, report),
     };
-    let sql = Sql {
-        database: database.reference(),
+    let planned = toolwright_plan::Statement {
         pieces: statement.pieces(&params),
         verb: findings.verb,
         returns,
@@ -57,6 +57,7 @@ pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) 
         columns,
         success: None,
     };
+    let sql = Sql { database: database.reference(), statements: vec![planned] };
     (report.faults() == faults).then_some(Checked { params, read_only: findings.read_only, sql })
 }
 

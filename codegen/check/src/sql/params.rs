@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use toolwright_plan::{ContextField, Driver, Field, Kind, Param, Type, names};
+use toolwright_plan::{ContextField, Field, Kind, Param, Type, names};
 
 use super::combinations::Findings;
+use super::engine;
+use super::entry::SqlEntry;
 use super::kinds;
 use super::placeholders::Role;
 use super::statement::{Statement, Use};
 use crate::analysis::ParamUse;
-use crate::tools::SqlEntry;
 use crate::types::{Declared, Written};
 use crate::{Diagnostic, Report};
 
@@ -119,7 +120,7 @@ impl One<'_> {
 
     fn is_optional(&self) -> bool {
         match self.told() {
-            Some(told) if self.findings.driver == Some(Driver::Sqlite) => told.optional,
+            Some(told) if engine::of(self.findings.driver).is_dynamically_typed() => told.optional,
             _ => self.first(|role| matches!(role, Role::NullTest | Role::Fallback)).is_some(),
         }
     }
@@ -150,7 +151,7 @@ impl One<'_> {
                 (kind, _) => kinds::param(kind, &found.kind, self.findings.driver),
             };
             // Where only an expression suggests an integer, a string stays any string.
-            let is_certain = self.findings.driver == Some(Driver::Postgres)
+            let is_certain = engine::of(self.findings.driver).is_strictly_typed()
                 || self.told().is_some_and(|told| told.column.is_some());
             match kind.or_else(|| kinds::digits(&ty.kind, &found.kind).filter(|_| is_certain)) {
                 Some(kind) => ty.kind = kind,
@@ -181,7 +182,7 @@ impl One<'_> {
         };
         let because = match column {
             Some(column) => format!("`{column}` is {found}"),
-            None if is_count || self.findings.driver == Some(Driver::Postgres) => {
+            None if is_count || engine::of(self.findings.driver).is_strictly_typed() => {
                 format!("the statement takes {found}")
             }
             // A type that only an expression suggested yields to the declared one.
@@ -231,20 +232,21 @@ impl One<'_> {
 
     /// Reports what would fail, or be too loose, at the call.
     fn review(&self, field: &Field, declared: Option<&Declared>, report: &mut Report) {
-        let (name, postgres) = (self.name, self.findings.driver == Some(Driver::Postgres));
+        let (name, is_strict) = (self.name, engine::of(self.findings.driver).is_strictly_typed());
         let item = match &field.ty.kind {
             Kind::Array(item) if self.list().is_some() => Some(&item.kind),
             _ => None,
         };
         let single = self.first(|role| !matches!(role, Role::List { .. } | Role::NullTest));
         let count = self.first(|role| *role == Role::Count);
-        let fault = if let (Some(_), Some(single), Some(list), false) = (item, single, self.list(), postgres)
+        let fault = if let (Some(_), Some(single), Some(list), false) = (item, single, self.list(), is_strict)
         {
             Diagnostic::error(format!("`:{name}` is a list, and here it stands for one value"))
                 .at(&single.span)
                 .also(&list.span, "this makes it a list")
                 .help(format!("a list can be used in `IN (:{name})` and in `:{name} IS NULL`"))
-        } else if let Some(count) = count.filter(|_| !postgres && field.optional && field.default.is_none()) {
+        } else if let Some(count) = count.filter(|_| !is_strict && field.optional && field.default.is_none())
+        {
             Diagnostic::error(format!("`{name}` may be left out, but a count of rows cannot be NULL"))
                 .at(declared.map_or(&count.span, |declared| declared.name.span()))
                 .help("give it a `default`")

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use toolwright_plan::Driver;
+use toolwright_plan::{self as plan, Driver, Piece};
 
+use super::engine;
 use super::lexer::{Class, Token, tokens};
 use crate::analysis::SqlFault;
 
@@ -49,6 +50,39 @@ pub enum Role {
     },
     /// As `{name}`.
     Choice,
+}
+
+impl Scanned<'_> {
+    /// The plan's pieces: the text, with what `piece` gives for each hole and its index.
+    pub fn cut(&self, mut piece: impl FnMut(usize, &Hole) -> Piece) -> Vec<Piece> {
+        let (mut pieces, mut at) = (Vec::new(), self.body.start);
+        for (index, hole) in self.holes.iter().enumerate() {
+            pieces.push(Piece::Text(self.text[at..hole.extent().start].to_owned()));
+            pieces.push(piece(index, hole));
+            at = hole.extent().end;
+        }
+        pieces.push(Piece::Text(self.text[at..self.body.end].to_owned()));
+        pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
+        pieces
+    }
+}
+
+impl Hole<'_> {
+    /// The bytes that its piece stands for.
+    pub fn extent(&self) -> Range<usize> {
+        match &self.role {
+            Role::List { whole, .. } => whole.clone(),
+            _ => self.range.clone(),
+        }
+    }
+
+    /// The piece of a `:name`. In `IN (:name)`, a `single` value makes a list of one.
+    pub fn piece(&self, param: usize, role: plan::Role, single: bool) -> Piece {
+        match self.role {
+            Role::List { negated, .. } => Piece::In { param, negated, single },
+            _ => Piece::Param(param, role),
+        }
+    }
 }
 
 /// Scans a tool's whole statement.
@@ -98,7 +132,7 @@ fn scan<'a>(text: &'a str, tokens: &[Token<'a>], driver: Option<Driver>) -> Resu
                 let help = format!("write `:{}`: callers pass arguments by name", name.unwrap_or("name"));
                 return Err(fault(token, message, help));
             }
-            (_, Some(driver @ (Driver::Sqlite | Driver::Mysql))) if token.is("::") => {
+            (_, Some(driver)) if token.is("::") && !engine::of(Some(driver)).syntax().postgres_forms => {
                 let help = "write `CAST(value AS type)`".to_owned();
                 return Err(fault(token, format!("syntax error: {driver} has no `::` casts"), help));
             }
@@ -140,7 +174,8 @@ pub fn role(before: &[Token], after: &[Token]) -> Role {
     }
 }
 
-fn tests_null(after: &[Token]) -> bool {
+/// Whether these tokens, which follow a value, test it for NULL.
+pub fn tests_null(after: &[Token]) -> bool {
     match past_casts(after) {
         [is, null, ..] if is.is("IS") && null.is("NULL") => true,
         [is, not, null, ..] if is.is("IS") && not.is("NOT") && null.is("NULL") => true,

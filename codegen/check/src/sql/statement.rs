@@ -1,12 +1,14 @@
 //! A tool's statement with the fragments of its choices: each way to put it together, and the plan's pieces.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use toolwright_plan::{Driver, Kind, Param, Piece};
+use toolwright_plan::{self as plan, Driver, Kind, Param, Piece};
 
+use super::entry::SqlEntry;
 use super::placeholders::{self, Hole, Role, Scanned};
+use super::{lexer, roles};
 use crate::analysis::SqlFault;
-use crate::tools::SqlEntry;
 use crate::tree::Text;
 use crate::types::Declared;
 use crate::{Diagnostic, Report, Span};
@@ -24,7 +26,11 @@ pub struct Part<'a> {
 pub struct Statement<'a> {
     main: Part<'a>,
     choices: Vec<(&'a Declared, Vec<Part<'a>>)>,
+    roles: HashMap<HoleId, plan::Role>,
 }
+
+/// A `:name` in the statement: the index of its hole, or that of its choice's with the fragment's and the hole's there.
+type HoleId = (usize, Option<(usize, usize)>);
 
 /// One use of a parameter.
 pub struct Use<'a> {
@@ -44,8 +50,8 @@ pub struct Variant<'a> {
     stretches: Vec<(usize, &'a Text, usize)>,
     /// The name of the fragment that each choice has here.
     pub picks: Vec<&'a Text>,
-    /// How many uses of parameters its parts have.
-    pub holes: usize,
+    /// The uses of parameters that its parts have, in order.
+    pub holes: Vec<HoleId>,
 }
 
 /// `fault` in `text`, which is the whole of what was checked.
@@ -84,14 +90,42 @@ impl<'a> Statement<'a> {
                 }
             }
         }
-        let statement = Self { main: Part { text: &tool.sql, scanned }, choices };
+        let mut statement = Self { main: Part { text: &tool.sql, scanned }, choices, roles: HashMap::new() };
         if let Some((last, _)) = statement.choices.last().filter(|_| statement.combinations() > COMBINATIONS)
         {
             let message =
                 format!("the `choices` have more than {COMBINATIONS} combinations, and each is checked");
             report.push(Diagnostic::error(message).at(last.name.span()).help("split the tool into several"));
         }
-        (report.faults() == faults).then_some(statement)
+        if report.faults() > faults {
+            return None;
+        }
+        statement.roles = statement.decide_roles(driver);
+        Some(statement)
+    }
+
+    /// A role depends on the words around it, which a fragment can change. Where it does, the plain value is bound.
+    fn decide_roles(&self, driver: Option<Driver>) -> HashMap<HoleId, plan::Role> {
+        let mut decided = HashMap::new();
+        for variant in self.variants() {
+            // A variant that cannot be read is reported when it is checked.
+            let tokens = lexer::tokens(&variant.text, driver).unwrap_or_default();
+            for (id, role) in variant.holes.iter().zip(roles::of(&tokens)) {
+                if *decided.entry(*id).or_insert(role) != role {
+                    decided.insert(*id, plan::Role::Value);
+                }
+            }
+        }
+        decided
+    }
+
+    fn role(&self, id: HoleId) -> plan::Role {
+        self.roles.get(&id).copied().unwrap_or(plan::Role::Value)
+    }
+
+    /// The role of each parameter in `variant`, as the plan will have it.
+    pub fn roles_in(&self, variant: &Variant) -> Vec<plan::Role> {
+        variant.holes.iter().map(|id| self.role(*id)).collect()
     }
 
     fn combinations(&self) -> usize {
@@ -132,15 +166,20 @@ impl<'a> Statement<'a> {
                 text: String::new(),
                 stretches: Vec::new(),
                 picks: names.collect(),
-                holes: self.main.scanned.holes.len(),
+                holes: Vec::new(),
             };
             let mut at = self.main.scanned.body.start;
-            for hole in &self.main.scanned.holes {
-                let Some(choice) = self.choice(hole) else { continue };
+            for (index, hole) in self.main.scanned.holes.iter().enumerate() {
+                let Some(choice) = self.choice(hole) else {
+                    variant.holes.push((index, None));
+                    continue;
+                };
                 let part = &self.choices[choice].1[picks[choice]];
                 variant.push(self.main.text, std::mem::replace(&mut at, hole.range.end)..hole.range.start);
                 variant.push(part.text, part.scanned.body.clone());
-                variant.holes = variant.holes - 1 + part.scanned.holes.len();
+                variant
+                    .holes
+                    .extend((0..part.scanned.holes.len()).map(|inner| (index, Some((picks[choice], inner)))));
             }
             variant.push(self.main.text, at..self.main.scanned.body.end);
             variant
@@ -149,35 +188,25 @@ impl<'a> Statement<'a> {
 
     /// The plan's form of the statement, for a signature with these `params`.
     pub fn pieces(&self, params: &[Param]) -> Vec<Piece> {
-        self.cut(&self.main.scanned, params)
-    }
-
-    fn cut(&self, scanned: &Scanned, params: &[Param]) -> Vec<Piece> {
-        let mut pieces = Vec::new();
-        let mut at = scanned.body.start;
-        for hole in &scanned.holes {
-            let Some(param) = params.iter().position(|param| param.field.name == hole.name) else { continue };
-            let (range, piece) = match (&hole.role, self.choice(hole)) {
-                (_, Some(choice)) => {
-                    let fragments = self.choices[choice].1.iter().map(|part| self.cut(&part.scanned, params));
-                    (&hole.range, Piece::Choice { param, fragments: fragments.collect() })
-                }
-                // With a parameter that is declared as one value, `IN (:id)` is a list of one.
-                (Role::List { whole, negated }, _)
-                    if matches!(params[param].field.ty.kind, Kind::Array(_)) =>
-                {
-                    (whole, Piece::In { param, negated: *negated })
-                }
-                _ => (&hole.range, Piece::Param(param)),
+        // A parameter is missing only beside an error, and then the plan is not used.
+        let index_of =
+            |hole: &Hole| params.iter().position(|param| param.field.name == hole.name).unwrap_or(0);
+        let value = |hole: &Hole, id: HoleId| {
+            let param = index_of(hole);
+            let is_list =
+                params.get(param).is_some_and(|param| matches!(param.field.ty.kind, Kind::Array(_)));
+            hole.piece(param, self.role(id), !is_list)
+        };
+        self.main.scanned.cut(|index, hole| {
+            let Some(choice) = self.choice(hole) else { return value(hole, (index, None)) };
+            let fragment = |(pick, part): (usize, &Part)| {
+                part.scanned.cut(|inner, hole| value(hole, (index, Some((pick, inner)))))
             };
-            pieces.push(Piece::Text(
-                scanned.text[std::mem::replace(&mut at, range.end)..range.start].to_owned(),
-            ));
-            pieces.push(piece);
-        }
-        pieces.push(Piece::Text(scanned.text[at..scanned.body.end].to_owned()));
-        pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
-        pieces
+            Piece::Choice {
+                param: index_of(hole),
+                fragments: self.choices[choice].1.iter().enumerate().map(fragment).collect(),
+            }
+        })
     }
 }
 

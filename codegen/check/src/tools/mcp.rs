@@ -3,9 +3,9 @@
 use toolwright_plan::remote::RemoteTool;
 use toolwright_plan::{Action, Kind, Mcp, Param, Signature, Type};
 
+use super::Scope;
 use super::{reply, undescribed};
 use crate::lock::COMMAND;
-use crate::run::Run;
 use crate::tree::{Key, Shape, Table, Text};
 use crate::{Diagnostic, Report, types};
 
@@ -23,9 +23,9 @@ pub fn read(
     table: &Table<'_>,
     name: Option<&Text>,
     signature: &mut Signature,
-    run: &mut Run<'_>,
+    scope: &mut Scope,
 ) -> Option<Action> {
-    let Run { report, resources, remote_tools, mode, files, .. } = run;
+    let Scope { report, resources, remote_tools, mode, files, .. } = scope;
     let faults = report.faults();
     let declared = types::params(table.entries("params", report), types::PARAM, report);
     let read_only = table.flag("read_only", report).map(|flag| flag.value);

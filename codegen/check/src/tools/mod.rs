@@ -6,16 +6,16 @@ mod http;
 mod json_path;
 mod mcp;
 mod native;
+mod remote;
 mod reply;
+mod scope;
 mod sql;
 mod vector;
 
 use toolwright_plan::{Signature, Tool, names};
 
-pub(crate) use collisions::TakenNames;
-pub use sql::SqlEntry;
+pub(crate) use scope::{Found, Scope};
 
-use crate::run::Run;
 use crate::tree::{Key, Node, Shape, Table, Text};
 use crate::{Diagnostic, Report, resources, version};
 
@@ -54,53 +54,53 @@ pub const FILE: &[Key] = &[
 ];
 
 /// Checks the tools of one file, and notes its `flows`.
-pub(crate) fn read_file(root: &Node, run: &mut Run<'_>) {
-    if !version::is_supported(root, &mut run.report) {
+pub(crate) fn read_file(root: &Node, scope: &mut Scope, found: &mut Found) {
+    if !version::is_supported(root, &mut scope.report) {
         return;
     }
     if root.as_list().is_some() {
         let fault = Diagnostic::error("a tools file must be a mapping, but this is a list").at(&root.span);
-        return run.report.push(fault.help("put the list under `tools:`"));
+        return scope.report.push(fault.help("put the list under `tools:`"));
     }
     let elsewhere = |key: &str| {
         let is_resource = resources::FILE.iter().any(|section| section.name == key);
         is_resource.then(|| "it belongs in resources.yaml".to_owned())
     };
-    let Some(table) = root.table_with("a tools file", &[FILE], &elsewhere, &mut run.report) else { return };
-    let flows = table.texts("flows", &mut run.report);
-    run.flows.extend(flows);
-    for node in table.items("tools", &mut run.report) {
-        read_tool(node, run);
+    let Some(table) = root.table_with("a tools file", &[FILE], &elsewhere, &mut scope.report) else { return };
+    let flows = table.texts("flows", &mut scope.report);
+    found.flows.extend(flows);
+    for node in table.items("tools", &mut scope.report) {
+        read_tool(node, scope, found);
     }
 }
 
-fn read_tool(node: &Node, run: &mut Run<'_>) {
-    let faults = run.report.faults();
-    let Some((kind, table)) = open(node, &mut run.report) else {
-        return run.refused.extend(node.get("name").and_then(Node::as_text).map(Text::to_string));
+fn read_tool(node: &Node, scope: &mut Scope, found: &mut Found) {
+    let faults = scope.report.faults();
+    let Some((kind, table)) = open(node, &mut scope.report) else {
+        return found.refused.extend(node.get("name").and_then(Node::as_text).map(Text::to_string));
     };
-    let name = table.text("name", &mut run.report);
-    let mut signature = read_signature(&table, name.as_ref(), kind == "mcp", &mut run.report);
+    let name = table.text("name", &mut scope.report);
+    let mut signature = read_signature(&table, name.as_ref(), kind == "mcp", &mut scope.report);
     let action = match kind {
-        "http" => http::read(&table, &mut signature, &mut run.report),
-        "sql" => sql::read(&table, name.as_ref(), &mut signature, run),
-        "vector" => vector::read(&table, &mut signature, &run.resources, &mut run.report),
-        "native" => native::read(&table, &mut signature, &mut run.report),
-        _ => mcp::read(&table, name.as_ref(), &mut signature, run),
+        "http" => http::read(&table, &mut signature, &mut scope.report),
+        "sql" => sql::read(&table, name.as_ref(), &mut signature, scope),
+        "vector" => vector::read(&table, &mut signature, &scope.resources, &mut scope.report),
+        "native" => native::read(&table, &mut signature, &mut scope.report),
+        _ => mcp::read(&table, name.as_ref(), &mut signature, scope),
     };
     let Some(name) = name else { return };
-    let tool = action.map(|action| Tool { signature, action }).filter(|_| run.report.faults() == faults);
+    let tool = action.map(|action| Tool { signature, action }).filter(|_| scope.report.faults() == faults);
     match names::fault(&name) {
         Some(fault) => {
             let snake = names::snake(&name);
             let help = names::fault(&snake).is_none().then(|| format!("name it `{snake}`"));
-            run.report.push(Diagnostic::error(fault).at(name.span()).maybe_help(help));
+            scope.report.push(Diagnostic::error(fault).at(name.span()).maybe_help(help));
         }
-        None => run.names.take(&name, tool.as_ref(), &mut run.report),
+        None => found.names.take(&name, tool.as_ref(), &mut scope.report),
     }
     match tool {
-        Some(tool) => run.tools.push(tool),
-        None => run.refused.push(name.to_string()),
+        Some(tool) => found.tools.push(tool),
+        None => found.refused.push(name.to_string()),
     }
 }
 

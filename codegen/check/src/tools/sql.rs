@@ -1,12 +1,12 @@
 //! The keys of a `sql` tool. The statement itself is checked in [`crate::sql`].
 
-use toolwright_plan::{Action, Field, Kind, Returns, RowLimit, Signature, Sql};
+use toolwright_plan::{Action, Field, Kind, Returns, RowLimit, Signature, Statement};
 
+use super::Scope;
 use crate::resources::DatasourceEntry;
-use crate::run::Run;
-use crate::sql::Database;
+use crate::sql::{Database, SqlEntry};
 use crate::tree::{Key, Node, Shape, Table, Text};
-use crate::types::{self, Declared, Written};
+use crate::types::{self};
 use crate::{Diagnostic, Report, Spanned};
 
 const MOST_ROWS: u64 = i64::MAX as u64;
@@ -33,67 +33,51 @@ pub const KEYS: &[Key] = &[
     ),
 ];
 
-/// A `sql` tool as it was written.
-#[derive(Clone, Debug)]
-pub struct SqlEntry {
-    /// The tool's name.
-    pub name: Text,
-    /// The statement. `sql.span_of(range)` finds its bytes in the file.
-    pub sql: Text,
-    /// `params`, with their `choices`.
-    pub params: Vec<Declared>,
-    /// `returns`.
-    pub returns: Option<Spanned<Returns>>,
-    /// `row_limit`.
-    pub row_limit: Option<Spanned<RowLimit>>,
-    /// `columns`.
-    pub columns: Vec<Written>,
-}
-
 pub(super) fn read(
     table: &Table<'_>,
     name: Option<&Text>,
     signature: &mut Signature,
-    run: &mut Run<'_>,
+    scope: &mut Scope,
 ) -> Option<Action> {
-    let entry = SqlEntry::read(table, name, &mut run.report);
-    let success = super::reply::success(table, &mut run.report);
+    let entry = SqlEntry::read(table, name, &mut scope.report);
+    let success = super::reply::success(table, &mut scope.report);
     let own = match (table.key_span("datasource"), table.key_span("url")) {
         (Some(datasource), Some(url)) => {
             let fault = Diagnostic::error("a sql tool has `datasource` or `url`, not both");
-            run.report.push(fault.at(url).also(datasource, "the other one"));
+            scope.report.push(fault.at(url).also(datasource, "the other one"));
             return None;
         }
         (None, None) if !table.has_unknown_keys() => {
             let fault = Diagnostic::error("a sql tool needs `datasource` or `url`").at(table.span);
-            run.report.push(fault.help("name an entry of `datasources` in resources.yaml"));
+            scope.report.push(fault.help("name an entry of `datasources` in resources.yaml"));
             None
         }
-        _ => table.text("url", &mut run.report).map(|url| DatasourceEntry::inline(&url, &mut run.report)),
+        _ => table.text("url", &mut scope.report).map(|url| DatasourceEntry::inline(&url, &mut scope.report)),
     };
-    let named = table.text("datasource", &mut run.report);
+    let named = table.text("datasource", &mut scope.report);
     if let Some(name) = &named {
-        run.resources.find(&run.resources.datasources, "datasources", name, &mut run.report);
+        scope.resources.find(&scope.resources.datasources, "datasources", name, &mut scope.report);
     }
     // The application may register a datasource that no file declares.
-    let undeclared = named.as_ref().filter(|name| !run.resources.datasources.contains_key(name.as_str()));
-    let registered = undeclared.filter(|_| run.input.registered);
+    let undeclared = named.as_ref().filter(|name| !scope.resources.datasources.contains_key(name.as_str()));
+    let registered = undeclared.filter(|_| scope.takes_registered);
     let own = own.or(registered.map(|name| DatasourceEntry::bare(Some(name), name.span())));
-    let own = own.map(|entry| Database::open(&entry, &run.mode, &mut run.files, &mut run.report));
-    let database = own.as_ref().or_else(|| run.databases.get(named?.as_str()));
-    let checked = crate::sql::check(&entry?, database, &mut run.report)?;
+    let own = own.map(|entry| Database::open(&entry, &scope.mode, &mut scope.files, &mut scope.report));
+    let database = own.as_ref().or_else(|| scope.databases.get(named?.as_str()));
+    let checked = crate::sql::check(&entry?, database, &mut scope.report)?;
     (signature.params, signature.read_only) = (checked.params, checked.read_only);
-    let sql = Sql { success, ..checked.sql };
-    if let (Some(success), Some(node)) = (&sql.success, table.get("success_condition"))
-        && let Some(fault) = super::json_path::miss(&success.path, &output(&sql))
+    let mut sql = checked.sql;
+    sql.statements[0].success = success;
+    if let (Some(success), Some(node)) = (&sql.last().success, table.get("success_condition"))
+        && let Some(fault) = super::json_path::miss(&success.path, &output(sql.last()))
     {
-        run.report.push(fault.at(&node.span));
+        scope.report.push(fault.at(&node.span));
     }
     Some(Action::Sql(Box::new(sql)))
 }
 
 /// The shape of the JSON that a `success_condition` sees.
-fn output(sql: &Sql) -> Kind {
+fn output(sql: &Statement) -> Kind {
     match sql.returns {
         Returns::Many => Kind::Object(vec![
             Field::new("rows", Kind::array(sql.row())),

@@ -153,7 +153,9 @@ impl Written {
         self.bounds_at = table.key_span("minimum").or(table.key_span("maximum")).cloned();
         if let (Some(least), Some(most), Some(at)) =
             (&self.partial.minimum, &self.partial.maximum, &self.bounds_at)
-            && value::is_less(most, least)
+            && toolwright_plan::judge::Magnitude::of_number(most)
+                .compare(least)
+                .is_some_and(|order| order.is_lt())
         {
             report.error(at, format!("the minimum {least} is above the maximum {most}, so no value fits"));
         }

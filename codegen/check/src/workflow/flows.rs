@@ -10,7 +10,7 @@ use toolwright_plan::{Action, Tool, names};
 use super::{Catalog, Draft, Interface, Word, built_in, check, read};
 use crate::files::CONFIG_BYTES;
 use crate::resources::ResourceEntries;
-use crate::run::Run;
+use crate::tools::{Found, Scope};
 use crate::tree::{EXTENSIONS, Text};
 use crate::{Diagnostic, Source};
 
@@ -75,14 +75,14 @@ impl Catalog for Siblings<'_> {
     }
 }
 
-/// Adds each flow to the run's tools, after the flows that it uses.
-pub(crate) fn add(run: &mut Run<'_>) {
-    let mut flows = read_all(run);
+/// Adds each flow to the tools, after the flows that it uses.
+pub(crate) fn add(scope: &mut Scope, found: &mut Found) {
+    let mut flows = read_all(scope, found);
     if flows.is_empty() {
         return;
     }
-    let refused = run.refused.iter().map(|name| (name.clone(), None));
-    let passed = (0..).zip(&run.tools).map(|(index, tool)| (tool.signature.name.clone(), Some(index)));
+    let refused = found.refused.iter().map(|name| (name.clone(), None));
+    let passed = (0..).zip(&found.tools).map(|(index, tool)| (tool.signature.name.clone(), Some(index)));
     let mut by_name: HashMap<_, _> = refused.chain(passed).collect();
     let mut pending: HashSet<_> = flows.iter().map(|flow| flow.name.to_string()).collect();
     pending.retain(|name| !by_name.contains_key(name));
@@ -91,47 +91,47 @@ pub(crate) fn add(run: &mut Run<'_>) {
         let (ready, waiting): (Vec<_>, Vec<_>) = flows.into_iter().partition(is_ready);
         flows = waiting;
         if ready.is_empty() {
-            let name = report_loop(&flows, &pending, run);
+            let name = report_loop(&flows, &pending, scope);
             pending.remove(&name);
             by_name.insert(name, None);
         }
         for flow in ready {
-            let tool = tool_of(&flow, &by_name, run);
+            let tool = tool_of(&flow, &by_name, scope, found);
             pending.remove(flow.name.as_str());
-            by_name.entry(flow.name.to_string()).or_insert(tool.is_some().then_some(run.tools.len()));
-            run.tools.extend(tool);
+            by_name.entry(flow.name.to_string()).or_insert(tool.is_some().then_some(found.tools.len()));
+            found.tools.extend(tool);
         }
     }
 }
 
-fn read_all(run: &mut Run<'_>) -> Vec<Flow> {
+fn read_all(scope: &mut Scope, found: &mut Found) -> Vec<Flow> {
     let (mut flows, mut seen) = (Vec::new(), HashSet::new());
-    for named in std::mem::take(&mut run.flows) {
-        for path in run.files.expand(&named.path(), &EXTENSIONS, Some(named.span()), &mut run.report) {
+    for named in std::mem::take(&mut found.flows) {
+        for path in scope.files.expand(&named.path(), &EXTENSIONS, Some(named.span()), &mut scope.report) {
             if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
                 continue;
             }
-            let faults = run.report.faults();
-            let Some(source) = run.files.read(&path, CONFIG_BYTES, Some(named.span()), &mut run.report)
+            let faults = scope.report.faults();
+            let Some(source) = scope.files.read(&path, CONFIG_BYTES, Some(named.span()), &mut scope.report)
             else {
                 continue;
             };
-            let Some(draft) = read(&source, &mut run.report) else { continue };
+            let Some(draft) = read(&source, &mut scope.report) else { continue };
             let Word::Written(name) = draft.name.clone() else {
                 let fault = Diagnostic::error("a workflow under `flows` needs `name`").at(&source.span(0..1));
-                run.report.push(
+                scope.report.push(
                     fault.help(format!("add `name: {}`; it names the tool", names::snake(&draft.name))),
                 );
                 continue;
             };
-            flows.push(Flow { source, draft, name, is_readable: run.report.faults() == faults });
+            flows.push(Flow { source, draft, name, is_readable: scope.report.faults() == faults });
         }
     }
     flows
 }
 
 /// Where every flow waits for another, some flow waits for itself. Reports one, and gives its name.
-fn report_loop(flows: &[Flow], pending: &HashSet<String>, run: &mut Run<'_>) -> String {
+fn report_loop(flows: &[Flow], pending: &HashSet<String>, scope: &mut Scope) -> String {
     let named = |name: &str| flows.iter().position(|flow| flow.name.as_str() == name);
     let next = |from: usize| {
         flows[from]
@@ -148,16 +148,22 @@ fn report_loop(flows: &[Flow], pending: &HashSet<String>, run: &mut Run<'_>) -> 
         Some((other, at)) if other != here => (format!(", through `{}`", flows[other].name), at.span()),
         other => (String::new(), other.and_then(|(_, at)| at.span())),
     };
-    run.report
+    scope
+        .report
         .error(at.as_ref().unwrap_or(name.span()), format!("the workflow `{name}` calls itself{through}"));
     name.to_string()
 }
 
-fn tool_of(flow: &Flow, by_name: &HashMap<String, Option<usize>>, run: &mut Run<'_>) -> Option<Tool> {
+fn tool_of(
+    flow: &Flow,
+    by_name: &HashMap<String, Option<usize>>,
+    scope: &mut Scope,
+    found: &mut Found,
+) -> Option<Tool> {
     let graph = check(
         &flow.draft,
-        &Siblings { tools: &run.tools, by_name, resources: &run.resources },
-        &mut run.report,
+        &Siblings { tools: &found.tools, by_name, resources: &scope.resources },
+        &mut scope.report,
     );
     let tool = graph.filter(|_| flow.is_readable).map(|graph| {
         let uses: BTreeSet<_> =
@@ -172,8 +178,8 @@ fn tool_of(flow: &Flow, by_name: &HashMap<String, Option<usize>>, run: &mut Run<
         Tool { signature: graph.signature(), action: Action::Workflow(Box::new(workflow)) }
     });
     match names::fault(&flow.name) {
-        Some(fault) => run.report.error(flow.name.span(), fault),
-        None => run.names.take(&flow.name, tool.as_ref(), &mut run.report),
+        Some(fault) => scope.report.error(flow.name.span(), fault),
+        None => found.names.take(&flow.name, tool.as_ref(), &mut scope.report),
     }
     tool
 }

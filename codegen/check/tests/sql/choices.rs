@@ -13,7 +13,7 @@ fn a_choice_is_an_enum_that_picks_a_fragment() {
     let (signature, sql) = outcome.tool();
     let kinds: Vec<_> = signature.visible().map(|field| field.ty.kind.clone()).collect();
     assert_eq!(kinds, [Kind::Enum(vec!["all".into(), "others".into()]), Kind::array(Kind::I64)]);
-    let text = |choice| Rendered::new(&sql.pieces, Driver::Sqlite, &|param| [choice, 2][param]).text;
+    let text = |choice| Rendered::new(&sql.last().pieces, Driver::Sqlite, &|param| [choice, 2][param]).text;
     assert_eq!(text(0), "SELECT id FROM orders WHERE TRUE ORDER BY id");
     assert_eq!(text(1), "SELECT id FROM orders WHERE id NOT IN (?, ?) ORDER BY id");
 }
@@ -22,7 +22,7 @@ fn a_choice_is_an_enum_that_picks_a_fragment() {
 fn a_column_has_a_type_that_holds_for_every_choice() {
     let keys = "params: {a: {choices: {x: status, y: note}}, b: {choices: {x: id, y: amount}}}";
     let outcome = Project::orders().check("SELECT {a} AS a, {b} AS b FROM orders", keys);
-    let columns = outcome.tool().1.columns.iter().flatten();
+    let columns = outcome.tool().1.last().columns.iter().flatten();
     let types: Vec<_> = columns.map(|column| (column.ty.kind.clone(), column.ty.nullable)).collect();
     assert_eq!(types, [(Kind::String, true), (Kind::Float, false)]);
 }

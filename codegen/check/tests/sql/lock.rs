@@ -22,7 +22,7 @@ fn the_lock_types_a_statement_whatever_its_layout() {
     let i32 = Kind::Integer(Integer::I32);
     let params: Vec<_> = signature.visible().map(|field| field.ty.kind.clone()).collect();
     assert_eq!(params, [Kind::array(i32.clone()), Kind::Date]);
-    let columns: Vec<_> = sql.columns.iter().flatten().map(|column| column.ty.clone()).collect();
+    let columns: Vec<_> = sql.last().columns.iter().flatten().map(|column| column.ty.clone()).collect();
     let mood = Type::from(Kind::Enum(vec!["glad".into(), "sad".into()])).nullable(true);
     assert_eq!(columns, [i32.into(), mood, Kind::array(Type::from(Kind::String).nullable(true)).into()]);
 }

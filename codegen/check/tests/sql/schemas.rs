@@ -92,11 +92,13 @@ fn a_build_reads_a_database_only_if_it_is_named_as_the_schema() {
         rusqlite::Connection::open(project.0.path().join("app.db")).unwrap().execute_batch(SCHEMA).unwrap();
         project
     };
-    assert!(with_file("{url: 'sqlite:app.db', schema: app.db}").check(sql, "").tool().1.columns.is_some());
+    assert!(
+        with_file("{url: 'sqlite:app.db', schema: app.db}").check(sql, "").tool().1.last().columns.is_some()
+    );
 
     let project = with_file("{url: 'sqlite:app.db'}");
     project.check(sql, "").assert_only(Warning, "db", "`schema: FILE`");
-    assert!(project.check_as(false, sql, "").tool().1.columns.is_some());
+    assert!(project.check_as(false, sql, "").tool().1.last().columns.is_some());
 
     let missing = with_file("{url: sqlite:gone.db}").check_as(false, sql, "");
     missing.assert_only(Error, "sqlite:gone.db", "gone.db");

@@ -55,7 +55,7 @@ fn a_hidden_parameter_has_its_columns_type() {
 fn each_mistake_is_one_diagnostic_at_its_place() {
     let by_id = "SELECT id FROM orders WHERE id = :id";
     let cases = [
-        (by_id, "params: {id: {type: array, items: string}}", Error, "array", "`orders.id` is an integer"),
+        (by_id, "params: {id: boolean}", Error, "boolean", "`orders.id` is an integer"),
         (by_id, "params: {id: array}", Error, "array", "orders.id"),
         (by_id, "params: {id: {default: many}}", Error, "many", "must be an integer"),
         (by_id, "params: {idd: integer}", Error, "idd", "did you mean `id`?"),
@@ -95,7 +95,7 @@ fn each_mistake_is_one_diagnostic_at_its_place() {
 fn a_declared_column_may_be_null_unless_it_says_otherwise() {
     let keys = "columns: {a: integer, b: {type: string, nullable: false}, status: {enum: [paid]}}";
     let outcome = Project::orders().check("SELECT extra AS a, extra AS b, status FROM orders", keys);
-    let columns = outcome.tool().1.columns.iter().flatten();
+    let columns = outcome.tool().1.last().columns.iter().flatten();
     let types: Vec<_> = columns.map(|column| (column.ty.kind.clone(), column.ty.nullable)).collect();
     assert_eq!(types, [(Kind::I64, true), (Kind::String, false), (Kind::Enum(vec!["paid".into()]), false)]);
 }
@@ -107,7 +107,7 @@ fn only_a_date_column_can_be_declared_a_number() {
     let outcome = project.check("SELECT max(at) AS m FROM t WHERE at > :a", keys);
     let (signature, sql) = outcome.tool();
     assert_eq!(
-        (&signature.params[0].field.ty.kind, &sql.columns.as_ref().unwrap()[0].ty.kind),
+        (&signature.params[0].field.ty.kind, &sql.last().columns.as_ref().unwrap()[0].ty.kind),
         (&Kind::I64, &Kind::Float)
     );
     project.check("SELECT name FROM t WHERE at IN (:a)", "params: {a: {items: integer}}").tool();
@@ -139,9 +139,9 @@ fn an_unchecked_statement_tells_what_its_words_do() {
     let (signature, sql) = outcome.tool();
     let params: Vec<_> = signature.visible().map(|field| (field.ty.kind.clone(), field.optional)).collect();
     assert_eq!(params, [(Kind::Scalar, true), (Kind::array(Kind::Scalar), false), (Kind::I64, false)]);
-    assert_eq!((signature.read_only, sql.returns, &sql.columns), (true, Returns::Many, &None));
+    assert_eq!((signature.read_only, sql.last().returns, &sql.last().columns), (true, Returns::Many, &None));
 
-    assert_eq!(project.check("UPDATE t SET a = 1", "").tool().1.returns, Returns::Affected);
+    assert_eq!(project.check("UPDATE t SET a = 1", "").tool().1.last().returns, Returns::Affected);
     assert!(!project.check("SELECT transfer(1, 2)", "").tool().0.read_only);
     project.check("BEGIN", "").assert_only(Error, "BEGIN", "cannot start");
 }

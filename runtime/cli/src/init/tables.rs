@@ -6,7 +6,8 @@ use std::path::Path;
 use rusqlite::OpenFlags;
 use sqlx::{AssertSqlSafe, Executor};
 use toolwright_check::analysis;
-use toolwright_check::lock::{Refusal, ServerType};
+use toolwright_check::lock::ServerType;
+use toolwright_check::sql::engine::server::Refusal;
 use toolwright_check::sqlite::Schema;
 use toolwright_plan::{Driver, Integer, Kind};
 

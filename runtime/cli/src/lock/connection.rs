@@ -4,14 +4,14 @@ use std::io;
 use std::time::Duration;
 
 use toolwright::__private::{PostgresConnection, connect_to_mysql};
-use toolwright_check::lock::{Refusal, Server};
+use toolwright_check::sql::engine::server::{Refusal, Server};
 use toolwright_plan::Driver;
 
 use super::mysql::Mysql;
 use super::postgres::Postgres;
 
 /// How long a server may take over one question. Preparing waits for a table that a migration has locked.
-const PATIENCE: Duration = Duration::from_secs(30);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A connection to either kind of server.
 pub enum Connection {
@@ -54,9 +54,10 @@ impl Connection {
 
 /// Waits for a server's answer. Call it from a thread of tokio's blocking pool.
 pub fn wait<T>(answer: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    let timed =
-        tokio::runtime::Handle::current().block_on(async { tokio::time::timeout(PATIENCE, answer).await });
-    let late = |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {} s", PATIENCE.as_secs()));
+    let timed = tokio::runtime::Handle::current()
+        .block_on(async { tokio::time::timeout(ANSWER_TIMEOUT, answer).await });
+    let late =
+        |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {} s", ANSWER_TIMEOUT.as_secs()));
     timed.map_err(late)?
 }
 

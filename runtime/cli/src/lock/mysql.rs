@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use sqlx::mysql::{MySqlColumn, MySqlConnection, MySqlDatabaseError, MySqlTypeInfo};
 use sqlx::{AssertSqlSafe, Column, Executor, SqlSafeStr, Statement, Type, TypeInfo};
-use toolwright_check::lock::{Origin, Prepared, PreparedColumn, Refusal, Server, ServerType};
+use toolwright_check::lock::ServerType;
+use toolwright_check::sql::engine::server::{Origin, Prepared, PreparedColumn, Refusal, Server};
 use toolwright_check::suggest::did_you_mean;
 
 use super::connection::{lost, wait};

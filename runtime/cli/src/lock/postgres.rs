@@ -5,7 +5,8 @@ use sqlx::postgres::types::Oid;
 use sqlx::postgres::{PgColumn, PgConnection, PgDatabaseError, PgErrorPosition, PgTypeInfo};
 use sqlx::{AssertSqlSafe, Column, Either, Executor, SqlSafeStr, Statement};
 use toolwright::__private::PostgresConnection;
-use toolwright_check::lock::{Origin, Prepared, PreparedColumn, Refusal, Server, ServerType};
+use toolwright_check::lock::ServerType;
+use toolwright_check::sql::engine::server::{Origin, Prepared, PreparedColumn, Refusal, Server};
 use toolwright_check::suggest::did_you_mean;
 
 use super::connection::{lost, wait};

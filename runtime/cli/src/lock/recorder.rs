@@ -9,8 +9,9 @@ use indicatif::ProgressBar;
 use serde_json::Value;
 use toolwright_check::Diagnostic;
 use toolwright_check::analysis::SqlFault;
-use toolwright_check::lock::{self, Answer, COMMAND, LockFile, LockedDatasource, Locker};
+use toolwright_check::lock::{Answer, COMMAND, LockFile, LockedDatasource};
 use toolwright_check::resources::{DatasourceEntry, McpServerEntry};
+use toolwright_check::sql::engine::server::{Locker, Question, ask};
 use toolwright_check::tree::Text;
 use toolwright_plan::Driver;
 
@@ -133,11 +134,12 @@ impl Locker for Recorder {
         &self,
         datasource: &DatasourceEntry,
         tool: &str,
-        statement: &str,
+        question: Question,
     ) -> Result<Result<Answer, SqlFault>, Diagnostic> {
+        let statement = question.text;
         let (name, driver) = (name(datasource), self.connect(datasource)?);
         self.progress.set_message(format!("asking `{name}` about `{tool}`"));
-        let asked = self.with(datasource, |connection| lock::ask(connection.server(), driver, statement))?;
+        let asked = self.with(datasource, |connection| ask(connection.server(), driver, question))?;
         let (Ok(answer), Some(lock)) = (&asked, &datasource.lock) else { return Ok(asked) };
         let drift = self.record(lock, |file| {
             let empty = || LockedDatasource { driver, tools: BTreeMap::new() };

@@ -1,0 +1,140 @@
+//! One check, from the paths of the files to a bundle or a report.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toolwright_plan::{Bundle, Resources, Tool};
+
+use crate::files::CONFIG_BYTES;
+use crate::resources::Section;
+use crate::sql::engine::server::Locker;
+use crate::sql::{Database, Mode};
+use crate::tools::{self, Found, Scope};
+use crate::tree::{self, EXTENSIONS, Node};
+use crate::{Report, Source};
+
+/// What to check.
+#[derive(Clone, Debug, Default)]
+pub struct Input {
+    /// Tools files, or folders of them.
+    pub tools: Vec<PathBuf>,
+    /// The resources file; else the resources.yaml beside the first of `tools`, if it exists.
+    pub resources: Option<PathBuf>,
+    /// Whether warnings are errors.
+    pub strict: bool,
+    /// Whether this is a build, which opens no database that only a `url` names, and reads no variable.
+    pub building: bool,
+    /// Tools documents that are in no file, checked after `tools`.
+    pub tools_text: Vec<Arc<Source>>,
+    /// A resources document that is in no file, in place of `resources`.
+    pub resources_text: Option<Arc<Source>>,
+    /// Whether a tool may name a resource that is declared nowhere, for the application to register.
+    pub registered: bool,
+    /// The servers, to ask in place of the lock files while those are being written.
+    pub locker: Option<Arc<dyn Locker>>,
+}
+
+/// The outcome of a check.
+#[derive(Debug)]
+pub struct Checked {
+    /// The tools and their resources; `None` if there is an error.
+    pub bundle: Option<Bundle>,
+    /// Every error and warning, in the order of the files.
+    pub report: Report,
+    /// Every existing file or folder whose change matters.
+    pub watched: Vec<PathBuf>,
+}
+
+/// Checks the files, and reports every mistake in them.
+pub fn check(input: &Input) -> Checked {
+    let mode = match &input.locker {
+        Some(locker) => Mode::Lock(Arc::clone(locker)),
+        None if input.building => Mode::Build,
+        None => Mode::Load,
+    };
+    let mut scope = Scope { mode, takes_registered: input.registered, ..Scope::default() };
+    scope.resources.is_open = input.registered;
+    read_resources(input, &mut scope);
+    let mut found = Found::default();
+    for root in tools_documents(input, &mut scope) {
+        tools::read_file(&root, &mut scope, &mut found);
+    }
+    crate::workflow::flows::add(&mut scope, &mut found);
+    finish(input, scope, found.tools)
+}
+
+impl Input {
+    /// The resources file that applies: the given one, or the one in or beside the first of `tools`.
+    pub fn resources_path(&self) -> Option<PathBuf> {
+        self.resources.clone().or_else(|| {
+            let first = self.tools.first()?;
+            let folders = first.is_dir().then_some(first.as_path()).into_iter().chain(first.parent());
+            let in_folder = |folder: &Path| EXTENSIONS.map(|e| folder.join("resources").with_extension(e));
+            folders.flat_map(in_folder).find(|path| path.exists())
+        })
+    }
+}
+
+fn read_resources(input: &Input, scope: &mut Scope) {
+    let source = match (&input.resources_text, input.resources_path()) {
+        (Some(source), _) => Some(Arc::clone(source)),
+        (None, Some(path)) => scope.files.read(&path, CONFIG_BYTES, None, &mut scope.report),
+        (None, None) => return,
+    };
+    scope.resources.file = source.as_ref().map(|source| source.name().to_owned());
+    match source.and_then(|source| tree::parse(&source, &mut scope.report)) {
+        Some(root) => scope.resources.read(&root, &mut scope.files, &mut scope.report),
+        None => scope.resources.is_open = true,
+    }
+    for (name, entry) in &scope.resources.datasources {
+        let Some(entry) = entry else { continue };
+        scope
+            .databases
+            .insert(name.clone(), Database::open(entry, &scope.mode, &mut scope.files, &mut scope.report));
+    }
+}
+
+/// Each tools file once, without the resources and the workflows that a folder holds beside them.
+fn tools_documents(input: &Input, scope: &mut Scope) -> Vec<Node> {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let resources = input.resources_path().map(|path| real(&path));
+    let mut seen = HashSet::new();
+    let mut found = Vec::new();
+    for given in &input.tools {
+        for path in scope.files.expand(given, &EXTENSIONS, None, &mut scope.report) {
+            let is_named = path == *given;
+            let is_resources =
+                resources == Some(real(&path)) || path.file_stem().is_some_and(|stem| stem == "resources");
+            if (is_named || !is_resources) && seen.insert(real(&path)) {
+                let source = scope.files.read(&path, CONFIG_BYTES, None, &mut scope.report);
+                let root = source.and_then(|source| tree::parse(&source, &mut scope.report));
+                found.extend(root.map(|root| (root, (!is_named).then(|| real(&path)))));
+            }
+        }
+    }
+    let flows = found.iter().filter_map(|(root, _)| root.get("flows"));
+    let flows = flows.flat_map(|flows| flows.texts("flows", &mut Report::default()));
+    let flows: Vec<_> = flows.map(|path| real(&path.path())).collect();
+    let is_flow =
+        |root: &Node, path: &Path| root.get("nodes").is_some() && flows.iter().any(|f| path.starts_with(f));
+    found.retain(|(root, path)| !path.as_ref().is_some_and(|path| is_flow(root, path)));
+    let texts = input.tools_text.iter().filter_map(|source| tree::parse(source, &mut scope.report));
+    found.into_iter().map(|(root, _)| root).chain(texts).collect()
+}
+
+fn finish(input: &Input, mut scope: Scope, tools: Vec<Tool>) -> Checked {
+    scope.report.finish(input.strict);
+    let resources = Resources {
+        datasources: scope.databases.iter().map(|(name, database)| (name.clone(), database.plan())).collect(),
+        vectorstores: valid(scope.resources.vectorstores).collect(),
+        models: valid(scope.resources.models).collect(),
+        mcp_servers: valid(scope.resources.mcp_servers).map(|(name, entry)| (name, entry.server)).collect(),
+    };
+    let bundle = (!scope.report.has_errors()).then_some(Bundle { tools, resources });
+    Checked { bundle, report: scope.report, watched: scope.files.watched() }
+}
+
+fn valid<T>(section: Section<T>) -> impl Iterator<Item = (String, T)> {
+    section.into_iter().filter_map(|(name, entry)| Some((name, entry?)))
+}

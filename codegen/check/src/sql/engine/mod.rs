@@ -1,0 +1,79 @@
+//! What differs between the databases. Outside these folders, nothing asks which one it has.
+
+mod mysql;
+mod postgres;
+pub mod server;
+pub mod sqlite;
+
+use toolwright_plan::{Driver, Param};
+
+use self::server::ServerEngine;
+use super::combinations::Findings;
+use super::entry::SqlEntry;
+use super::lexer::{Syntax, Token};
+use super::statement::Statement;
+use crate::analysis::SqlFault;
+
+/// The rules of one database. What a method gives by default is what holds when the database is unknown.
+pub(crate) trait Engine: Sync {
+    /// How its SQL is cut into tokens.
+    fn syntax(&self) -> Syntax;
+
+    /// Whether it demands one type of each parameter and column, converts none, and takes a list as an array.
+    fn is_strictly_typed(&self) -> bool {
+        false
+    }
+
+    /// Whether any column can hold any value, so that types come from our own inference.
+    fn is_dynamically_typed(&self) -> bool {
+        false
+    }
+
+    /// Whether a function that a query calls can change data.
+    fn has_functions_that_write(&self) -> bool {
+        true
+    }
+
+    /// Whether it tells the columns of this statement without running it.
+    fn describes(&self, _: &[Token]) -> bool {
+        true
+    }
+
+    /// The pattern for text that contains the parameter `name`.
+    fn containing(&self, name: &str) -> String {
+        format!("'%' || :{name} || '%'")
+    }
+
+    /// What is valid on it, but can hardly be meant.
+    fn warnings(&self, _: &[Token]) -> Vec<SqlFault> {
+        Vec::new()
+    }
+
+    /// Corrects the columns' types once the parameters' are settled.
+    fn revise_columns(&self, _: &SqlEntry, _: &Statement, _: &[Param], _: &mut Findings) {}
+
+    /// How to ask it about a statement, if it is a server.
+    fn server(&self) -> Option<&dyn ServerEngine> {
+        None
+    }
+}
+
+/// The engine of `driver`.
+pub(crate) fn of(driver: Option<Driver>) -> &'static dyn Engine {
+    match driver {
+        Some(Driver::Sqlite) => &sqlite::Sqlite,
+        Some(Driver::Postgres) => &postgres::Postgres,
+        Some(Driver::Mysql) => &mysql::Mysql,
+        None => &Unknown,
+    }
+}
+
+/// A database whose URL is known only when the program runs.
+struct Unknown;
+
+impl Engine for Unknown {
+    /// What the dialects agree on, and PostgreSQL's additions.
+    fn syntax(&self) -> Syntax {
+        Syntax { postgres_forms: true, backticks: true, ..Syntax::default() }
+    }
+}

@@ -1,0 +1,107 @@
+//! MySQL and MariaDB, which tell nothing of parameters and convert whatever they are given.
+
+mod params;
+mod types;
+
+use std::collections::BTreeMap;
+
+use toolwright_plan::{Kind, Param};
+
+use super::Engine;
+use super::server::{Asking, Prepared, Refusal, Server, ServerEngine};
+use crate::analysis::SqlFault;
+use crate::lock::{LockedParam, ServerType};
+use crate::sql::combinations::Findings;
+use crate::sql::entry::SqlEntry;
+use crate::sql::lexer::{Syntax, Token};
+use crate::sql::lookalikes;
+use crate::sql::statement::Statement;
+
+pub(super) struct Mysql;
+
+impl Engine for Mysql {
+    fn syntax(&self) -> Syntax {
+        Syntax { mysql_forms: true, backticks: true, ..Syntax::default() }
+    }
+
+    /// It describes a procedure's result only when that runs.
+    fn describes(&self, tokens: &[Token]) -> bool {
+        !tokens.first().is_some_and(|first| first.is("CALL"))
+    }
+
+    fn containing(&self, name: &str) -> String {
+        format!("CONCAT('%', :{name}, '%')")
+    }
+
+    fn warnings(&self, tokens: &[Token]) -> Vec<SqlFault> {
+        lookalikes::between_conditions(tokens)
+    }
+
+    fn revise_columns(
+        &self,
+        tool: &SqlEntry,
+        statement: &Statement,
+        params: &[Param],
+        findings: &mut Findings,
+    ) {
+        follow_fractions(tool, statement, params, findings);
+    }
+
+    fn server(&self) -> Option<&dyn ServerEngine> {
+        Some(self)
+    }
+}
+
+impl ServerEngine for Mysql {
+    fn kind(&self, name: &str) -> Option<Kind> {
+        types::kind(name)
+    }
+
+    fn cast_column(&self, name: &str, ty: &ServerType) -> String {
+        match ty.name.as_str() {
+            "geometry" => format!("ST_AsText({name}) AS {name}"),
+            _ => format!("CAST({name} AS CHAR) AS {name}"),
+        }
+    }
+
+    fn params(
+        &self,
+        server: &mut dyn Server,
+        asking: &Asking,
+        prepared: &mut Prepared,
+    ) -> Result<BTreeMap<String, LockedParam>, Refusal> {
+        let params = params::from_neighbours(server, &asking.hints())?;
+        if !prepared.columns.is_empty()
+            && let Some(typed) = params::with_typed_numbers(server, asking, &params)?
+        {
+            for (column, typed) in prepared.columns.iter_mut().zip(typed.columns) {
+                column.ty = typed.ty;
+            }
+        }
+        Ok(params)
+    }
+}
+
+/// MySQL described `id + :n` with an integer `n`. If `params` lets it have a fraction, so may the column.
+fn follow_fractions(tool: &SqlEntry, statement: &Statement, params: &[Param], findings: &mut Findings) {
+    let uses = statement.uses();
+    for Param { field, .. } in params {
+        let is_operand = findings.params.get(&field.name).is_some_and(|told| told.column.is_none());
+        if !is_operand || !matches!(field.ty.kind, Kind::Float | Kind::Decimal) {
+            continue;
+        }
+        for column in findings.columns.iter_mut().flatten() {
+            let mut own = uses.iter().filter(|found| found.name == field.name);
+            let written = tool.columns.iter().find(|written| *written.name == *column.name);
+            let stated = written.and_then(|written| written.ty.as_ref());
+            let told = findings.params[&field.name].ty.as_ref();
+            if matches!(column.ty.kind, Kind::Integer(_))
+                && told.is_some_and(|told| matches!(told.kind, Kind::Integer(_)))
+                && stated.is_none_or(|stated| stated.kind == field.ty.kind)
+                && own.any(|found| column.span.range().contains(&found.span.range().start))
+            {
+                column.ty.kind = field.ty.kind.clone();
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What the checker needs from a connection to PostgreSQL or MySQL. The command line provides it.
+
+use serde_json::Value;
+use toolwright_plan::Driver;
+
+use super::Question;
+use crate::Diagnostic;
+use crate::analysis::SqlFault;
+use crate::lock::{Answer, ServerType};
+use crate::resources::{DatasourceEntry, McpServerEntry};
+use crate::tree::Text;
+
+/// Answers in the lock file's place while that is being written.
+pub trait Locker: std::fmt::Debug + Send + Sync {
+    /// Connects to the server of a datasource that has a `lock`, unless that was done already.
+    fn connect(&self, datasource: &DatasourceEntry) -> Result<Driver, Diagnostic>;
+
+    /// What that server says of one of `tool`'s statements. The outer error is a lost connection.
+    fn answer(
+        &self,
+        datasource: &DatasourceEntry,
+        tool: &str,
+        statement: Question,
+    ) -> Result<Result<Answer, SqlFault>, Diagnostic>;
+
+    /// The definition of `tool` on an MCP server, which goes into the file that `lock` names.
+    fn remote_tool(&self, server: &McpServerEntry, lock: &Text, tool: &Text) -> Result<Value, Diagnostic>;
+}
+
+/// A connection that prepares statements and never runs them.
+pub trait Server {
+    /// Prepares `sql`, which has the server's own parameter markers.
+    fn prepare(&mut self, sql: &str) -> Result<Prepared, Refusal>;
+
+    /// Finds the faults of a prepared statement that show only when the server plans it.
+    fn plan(&mut self, sql: &str, markers: usize) -> Result<(), Refusal>;
+
+    /// The columns that an `INSERT` must give a value. `table` is as a statement writes it.
+    fn required_columns(&mut self, table: &str) -> Result<Vec<String>, Refusal>;
+
+    /// The views whose columns the server traces to the tables behind them.
+    fn transparent_views(&mut self) -> Result<Vec<String>, Refusal>;
+
+    /// Whether a function with one of these lower-case names may change data.
+    fn may_write(&mut self, functions: &[String]) -> Result<bool, Refusal>;
+}
+
+/// What a server says of a valid statement.
+#[derive(Debug)]
+pub struct Prepared {
+    /// The type of each marker; empty if the server does not tell.
+    pub params: Vec<ServerType>,
+    /// The result's columns.
+    pub columns: Vec<PreparedColumn>,
+}
+
+/// A column of a result.
+#[derive(Debug)]
+pub struct PreparedColumn {
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    pub ty: ServerType,
+    /// The table column that it shows, if it shows one.
+    pub origin: Option<Origin>,
+}
+
+/// A column of a table.
+#[derive(Debug)]
+pub struct Origin {
+    /// The table, without its schema.
+    pub table: String,
+    /// The column.
+    pub column: String,
+    /// Whether the table is a stored one that holds no NULL there.
+    pub not_null: bool,
+}
+
+/// Why a server gave no answer.
+#[derive(Debug)]
+pub enum Refusal {
+    /// The statement is wrong.
+    Invalid {
+        /// The server's words.
+        message: String,
+        /// The byte at fault.
+        offset: Option<usize>,
+        /// The server's advice.
+        hint: Option<String>,
+    },
+    /// The connection failed.
+    Lost(String),
+}

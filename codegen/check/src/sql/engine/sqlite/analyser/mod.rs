@@ -1,0 +1,185 @@
+//! Checks statements with SQLite itself, and infers their types.
+
+mod catalog;
+mod connection;
+mod fault;
+mod infer;
+mod left_out;
+mod math;
+mod script;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use toolwright_plan::Script;
+
+use self::catalog::Catalog;
+use self::connection::Database;
+use self::tokens::{Class, Token};
+use crate::analysis::{Analysis, Column, SqlFault};
+
+/// The tables that statements are checked against.
+pub struct Schema {
+    /// Locked so that a deep statement can be checked on a thread with a larger stack.
+    state: Mutex<(Database, Catalog)>,
+    script: Script,
+    /// A copy of [`Catalog::expansion`].
+    expansion: usize,
+    /// A warning for each definition that could not be applied, with the index of its script.
+    pub left_out: Vec<(usize, SqlFault)>,
+}
+
+impl Schema {
+    /// Applies `scripts` in memory, and leaves in each the text that `execute_batch` can replay.
+    ///
+    /// A fault comes with the index of its script, whose text is then unchanged.
+    pub fn from_scripts(scripts: &mut [Script]) -> Result<Self, (usize, SqlFault)> {
+        let last = scripts.len().saturating_sub(1);
+        let whole = |message: String| (last, SqlFault { message, range: None, help: None });
+        let size = scripts.iter().map(|script| script.sql.len()).sum();
+        let build = || {
+            let database = Database::in_memory().map_err(|error| whole(error.to_string()))?;
+            let (mut left_out, mut warnings) = (left_out::LeftOut::default(), Vec::new());
+            for (index, script) in scripts.iter_mut().enumerate() {
+                script.sql =
+                    script::apply(&database, &script.sql, &mut left_out).map_err(|fault| (index, fault))?;
+                warnings.extend(left_out.warnings.drain(..).map(|warning| (index, warning)));
+            }
+            let schema =
+                Self::new(database, "schema.sql".into()).map_err(|error| whole(error.to_string()))?;
+            Ok(Self { left_out: warnings, ..schema })
+        };
+        with_stack_for(size, build).map_err(whole)?
+    }
+
+    /// Reads the schema of a database file, which is neither changed nor created.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, String> {
+        let path = path.as_ref();
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let read = || Self::new(Database::read_only(path)?, name).map_err(|error| error.to_string());
+        with_stack_for(1 << 16, read)
+            .flatten()
+            .map_err(|cause| format!("cannot read the SQLite database `{}`: {cause}", path.display()))
+    }
+
+    fn new(database: Database, name: String) -> rusqlite::Result<Self> {
+        database.seal()?;
+        let catalog = Catalog::read(&database.connection)?;
+        let script = Script { name, sql: catalog::definitions(&database.connection)? };
+        Ok(Self {
+            expansion: catalog.expansion,
+            state: Mutex::new((database, catalog)),
+            script,
+            left_out: Vec::new(),
+        })
+    }
+
+    /// The statements that create the same tables, indexes, views and triggers, without their rows.
+    pub fn script(&self) -> Script {
+        self.script.clone()
+    }
+
+    /// Checks one statement with `:name` parameters, and infers what it takes and gives.
+    pub fn analyze(&self, sql: &str) -> Result<Analysis, SqlFault> {
+        let tokens = tokens::all(sql);
+        admit(sql, &tokens)?;
+        let check = || {
+            let (database, catalog) = &*self.state.lock().unwrap_or_else(PoisonError::into_inner);
+            analyze(database, catalog, sql, &tokens)
+        };
+        with_stack_for(tokens.len() + self.expansion, check).map_err(|message| SqlFault {
+            message,
+            range: None,
+            help: None,
+        })?
+    }
+}
+
+impl std::fmt::Debug for Schema {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Schema").field("name", &self.script.name).finish_non_exhaustive()
+    }
+}
+
+/// Refuses all but one query or write, before SQLite sees it: some pragmas act as they are prepared.
+fn admit(sql: &str, tokens: &[Token]) -> Result<(), SqlFault> {
+    const KINDS: [&str; 7] = ["SELECT", "INSERT", "UPDATE", "DELETE", "REPLACE", "WITH", "VALUES"];
+    const OTHER_KINDS: [&str; 16] = [
+        "ALTER",
+        "ANALYZE",
+        "ATTACH",
+        "BEGIN",
+        "COMMIT",
+        "CREATE",
+        "DETACH",
+        "DROP",
+        "END",
+        "EXPLAIN",
+        "PRAGMA",
+        "REINDEX",
+        "RELEASE",
+        "ROLLBACK",
+        "SAVEPOINT",
+        "VACUUM",
+    ];
+    let refuse = |message: String, token: &Token, help: String| {
+        Err(SqlFault { message, range: Some(token.range()), help: Some(help) })
+    };
+    let Some(first) = tokens.first() else {
+        return Err(SqlFault { message: "the statement is empty".into(), range: None, help: None });
+    };
+    fault::refuse_nul(sql)?;
+    if !first.is_one_of(&KINDS) {
+        let kinds = "a tool's statement is a SELECT, INSERT, UPDATE or DELETE, with or without WITH";
+        return if first.is_one_of(&OTHER_KINDS) {
+            refuse(format!("a tool cannot run `{}`", first.text.to_uppercase()), first, kinds.into())
+        } else {
+            let help = crate::suggest::did_you_mean(first.text, KINDS).unwrap_or_else(|| kinds.into());
+            refuse(format!("syntax error at `{}`", first.shown()), first, help)
+        };
+    }
+    if let Some(second) = tokens.iter().skip_while(|token| !token.is(";")).find(|token| !token.is(";")) {
+        return refuse("a tool runs one statement".into(), second, "make this a tool of its own".into());
+    }
+    match tokens.iter().find(|token| token.class == Class::Positional) {
+        Some(other) => {
+            refuse(format!("`{}` is not a named parameter", other.shown()), other, "write `:name`".into())
+        }
+        None => Ok(()),
+    }
+}
+
+fn analyze(
+    database: &Database,
+    catalog: &Catalog,
+    sql: &str,
+    tokens: &[Token],
+) -> Result<Analysis, SqlFault> {
+    let refused = fault::Refused { tokens, start: 0, connection: &database.connection, catalog };
+    let statement = database.prepare(sql, tokens).map_err(|error| refused.explain(&error))?;
+    let ranges = tokens::result_columns(tokens, statement.column_count());
+    let infer::Inferred { params, columns: types, doubts } =
+        infer::statement(&database.connection, catalog, sql, statement.column_count());
+    let columns = statement.column_names().zip(types).zip(ranges);
+    let columns = columns
+        .map(|((name, (ty, is_date)), range)| Column { name: name.to_owned(), ty, is_date, range })
+        .collect();
+    let warnings = doubts.into_iter().map(|doubt| doubt.placed(tokens)).collect();
+    Ok(Analysis { params, columns, read_only: statement.readonly(), warnings })
+}
+
+/// Runs `work` on a stack that holds SQL of this many tokens, however they nest.
+fn with_stack_for<T: Send>(tokens: usize, work: impl FnOnce() -> T + Send) -> Result<T, String> {
+    if tokens <= 128 {
+        return Ok(work());
+    }
+    let size = tokens.saturating_mul(1 << 10).clamp(32 << 20, 512 << 20);
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(size).spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| format!("cannot start a thread to check SQL: {error}"))?;
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}

@@ -1,0 +1,33 @@
+//! SQLite, which checks statements in the process.
+
+#[cfg(feature = "sqlite")]
+pub mod analyser;
+pub(crate) mod schema;
+mod scripts;
+
+use super::Engine;
+use crate::sql::lexer::Syntax;
+
+pub(super) struct Sqlite;
+
+const SYNTAX: Syntax = Syntax {
+    sqlite_forms: true,
+    backticks: true,
+    postgres_forms: false,
+    mysql_forms: false,
+    nested_comments: false,
+};
+
+impl Engine for Sqlite {
+    fn syntax(&self) -> Syntax {
+        SYNTAX
+    }
+
+    fn is_dynamically_typed(&self) -> bool {
+        true
+    }
+
+    fn has_functions_that_write(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,24 @@
+//! What the YAML says of a statement.
+
+use toolwright_plan::{Returns, RowLimit};
+
+use crate::Spanned;
+use crate::tree::Text;
+use crate::types::{Declared, Written};
+
+/// A `sql` tool as it was written.
+#[derive(Clone, Debug)]
+pub struct SqlEntry {
+    /// The tool's name.
+    pub name: Text,
+    /// The statement. `sql.span_of(range)` finds its bytes in the file.
+    pub sql: Text,
+    /// `params`, with their `choices`.
+    pub params: Vec<Declared>,
+    /// `returns`.
+    pub returns: Option<Spanned<Returns>>,
+    /// `row_limit`.
+    pub row_limit: Option<Spanned<RowLimit>>,
+    /// `columns`.
+    pub columns: Vec<Written>,
+}

@@ -1,0 +1,126 @@
+//! Writes a statement for a database. The text that is locked and the text that a call sends both come from here.
+
+use std::ops::Range;
+
+use crate::{Driver, Piece, Role};
+
+/// A statement as a database takes it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rendered {
+    /// The SQL.
+    pub text: String,
+    /// What to bind, in order.
+    pub binds: Vec<Bind>,
+    /// The bytes of `text` that stand for each parameter or list among the pieces.
+    pub placeholders: Vec<Range<usize>>,
+    /// The bytes of each numbered marker in `text`, and its index in `binds`.
+    numbered: Vec<(Range<usize>, usize)>,
+}
+
+/// What to bind to one marker of a [`Rendered`] statement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bind {
+    /// The argument's index.
+    pub param: usize,
+    /// What the statement does with it.
+    pub role: Role,
+    /// Which part of it.
+    pub part: BoundPart,
+}
+
+/// What of an argument is bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BoundPart {
+    /// The argument as it is.
+    Whole,
+    /// One item, where the database takes a list item by item.
+    Item(usize),
+    /// An array that holds only the argument, where the database takes a list as an array.
+    ArrayOfOne,
+}
+
+impl Rendered {
+    /// Writes `pieces` for `driver`. `shape` gives a choice's variant, or a list's length, by parameter.
+    pub fn new(pieces: &[Piece], driver: Driver, shape: &dyn Fn(usize) -> usize) -> Self {
+        let mut rendered = Self::default();
+        rendered.write(pieces, driver, shape);
+        rendered
+    }
+
+    fn write(&mut self, pieces: &[Piece], driver: Driver, shape: &dyn Fn(usize) -> usize) {
+        for piece in pieces {
+            let start = self.text.len();
+            match (piece, driver) {
+                (Piece::Text(text), _) => self.text.push_str(text),
+                (Piece::Choice { param, fragments }, _) => {
+                    self.write(&fragments[shape(*param)], driver, shape)
+                }
+                // PostgreSQL refuses `$1 IS NULL OR a = $1`, because the first use gives the marker no type.
+                (&Piece::Param(param, Role::Presence), Driver::Postgres) => {
+                    self.number(Bind { param, role: Role::Presence, part: BoundPart::Whole });
+                    self.text.push_str("::boolean");
+                }
+                (&Piece::Param(param, Role::Value | Role::Number), Driver::Postgres) => {
+                    self.number(Bind { param, role: Role::Value, part: BoundPart::Whole });
+                }
+                (&Piece::In { param, negated, single }, Driver::Postgres) => {
+                    self.text.push_str(if negated { "<> ALL(" } else { "= ANY(" });
+                    let part = if single { BoundPart::ArrayOfOne } else { BoundPart::Whole };
+                    self.number(Bind { param, role: Role::Value, part });
+                    self.text.push(')');
+                }
+                (&Piece::Param(param, role), Driver::Sqlite | Driver::Mysql) => {
+                    self.mark(param, role, BoundPart::Whole)
+                }
+                (&Piece::In { param, negated, single }, Driver::Sqlite | Driver::Mysql) => {
+                    self.text.push_str(if negated { "NOT IN (" } else { "IN (" });
+                    let length = if single { 1 } else { shape(param) };
+                    for item in 0..length {
+                        self.text.push_str(if item == 0 { "" } else { ", " });
+                        self.mark(
+                            param,
+                            Role::Value,
+                            if single { BoundPart::Whole } else { BoundPart::Item(item) },
+                        );
+                    }
+                    if length == 0 && driver == Driver::Mysql {
+                        self.text.push_str("SELECT NULL FROM DUAL WHERE FALSE");
+                    }
+                    self.text.push(')');
+                }
+            }
+            if matches!(piece, Piece::Param(..) | Piece::In { .. }) {
+                self.placeholders.push(start..self.text.len());
+            }
+        }
+    }
+
+    fn mark(&mut self, param: usize, role: Role, part: BoundPart) {
+        self.binds.push(Bind { param, role, part });
+        self.text.push('?');
+    }
+
+    /// Writes `$n`, with the number that the same bind had before.
+    fn number(&mut self, bind: Bind) {
+        let index = self.binds.iter().position(|earlier| *earlier == bind).unwrap_or_else(|| {
+            self.binds.push(bind);
+            self.binds.len() - 1
+        });
+        // `LIMIT$1` would be read as one name.
+        if self.text.ends_with(|c: char| c.is_alphanumeric() || c == '_') {
+            self.text.push(' ');
+        }
+        let start = self.text.len();
+        self.text.push_str(&format!("${}", index + 1));
+        self.numbered.push((start..self.text.len(), index));
+    }
+
+    /// PostgreSQL's text with SQL in place of the markers: one of `constants` for each of the binds.
+    pub fn with_constants(&self, constants: &[String]) -> String {
+        let mut text = self.text.clone();
+        for (range, index) in self.numbered.iter().rev() {
+            text.replace_range(range.clone(), &constants[*index]);
+        }
+        text
+    }
+}

@@ -1,0 +1,158 @@
+//! The one path of every call: check the arguments, ask the hooks, run within the time limit.
+
+mod arguments;
+pub(crate) mod cleanup;
+mod effect;
+mod source;
+mod supervision;
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use toolwright_plan::Success;
+
+pub(crate) use effect::Effect;
+pub(crate) use source::{Invocation, Planned, Source};
+pub(crate) use supervision::{Supervision, within};
+#[allow(unused_imports, reason = "only sources, which are optional, use these")]
+pub(crate) use {
+    effect::unconfirmed,
+    source::{feature_is_off, prepare_once, unset_variable},
+    supervision::timed_out,
+};
+
+use crate::core::tool::Body;
+use crate::value::Datum;
+use crate::{Limits, Result, Tool, ToolContext};
+
+/// A typed call. It runs when awaited; dropping it cancels it.
+#[must_use = "a call does nothing until it is awaited"]
+pub struct Call<'a, T>(pub(crate) BoxFuture<'a, Result<T>>);
+
+impl<T> Future for Call<'_, T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T>> {
+        self.0.as_mut().poll(cx)
+    }
+}
+
+impl<T> std::fmt::Debug for Call<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Call(..)")
+    }
+}
+
+/// Who reads the result, which decides whether a statement with no `row_limit` is cut short.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Via {
+    /// A model.
+    Name,
+    /// A program: a typed call or a workflow's node.
+    Program,
+}
+
+/// What a call runs under, beside its context.
+#[derive(Clone, Copy)]
+struct Terms<'a> {
+    limits: &'a Limits,
+    via: Via,
+    effect: &'a Effect,
+}
+
+/// Calls `tool` with JSON arguments, under the hooks and limits of the context's registry.
+pub(crate) async fn by_name(tool: &Tool, arguments: Value, cx: &ToolContext, via: Via) -> Result<Value> {
+    let effect = Effect::default();
+    let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
+    let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
+    let terms = Terms { limits: &limits, via, effect: &effect };
+    supervision.run(checked, |checked| run(tool, checked, cx, terms), Value::clone).await
+}
+
+/// As [`by_name`] does for a model, but for a caller that writes the result as text and needs no tree of it.
+#[allow(dead_code, reason = "only a server, which is optional, writes results as text")]
+pub(crate) async fn by_name_to_datum(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Datum> {
+    let effect = Effect::default();
+    let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
+    let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
+    let terms = Terms { limits: &limits, via: Via::Name, effect: &effect };
+    let start = |checked| run_to_datum(tool, checked, cx, terms);
+    supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
+}
+
+/// Calls a tool of a plan with the arguments of a placeholder or a node struct.
+pub(crate) async fn typed(tool: &Tool, mut values: Vec<Datum>, cx: &ToolContext) -> Result<Datum> {
+    let effect = Effect::default();
+    let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
+    let checked = arguments::from_rust(tool, &mut values, cx, &limits);
+    supervision.show(|| tool.arguments_json(values.clone(), false));
+    let terms = Terms { limits: &limits, via: Via::Program, effect: &effect };
+    let start = |()| run_to_datum(tool, values, cx, terms);
+    supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
+}
+
+/// Hooks see the checked arguments, or those that were sent if they fail the check.
+#[inline]
+fn check_json(
+    tool: &Tool,
+    arguments: Value,
+    cx: &ToolContext,
+    limits: &Limits,
+    supervision: &mut Supervision<'_>,
+) -> Result<Vec<Datum>> {
+    supervision.show(|| arguments.clone());
+    let checked = arguments::from_json(tool, arguments, cx, limits);
+    if let Ok(checked) = &checked {
+        supervision.show(|| tool.arguments_json(checked.clone(), false));
+    }
+    checked
+}
+
+async fn run_to_datum(
+    tool: &Tool,
+    arguments: Vec<Datum>,
+    cx: &ToolContext,
+    terms: Terms<'_>,
+) -> Result<Datum> {
+    match &tool.0.body {
+        Body::Planned(planned) => planned.run(tool, arguments, cx, terms).await,
+        Body::Handler(_) => Box::pin(run(tool, arguments, cx, terms)).await.map(Datum::json),
+    }
+}
+
+async fn run(tool: &Tool, arguments: Vec<Datum>, cx: &ToolContext, terms: Terms<'_>) -> Result<Value> {
+    match &tool.0.body {
+        Body::Planned(planned) => Ok(output_json(tool, planned.run(tool, arguments, cx, terms).await?)),
+        Body::Handler(handler) => {
+            let call = handler(arguments, tool, cx);
+            let reply = match tool.timeout() {
+                None => call.await?,
+                // Boxed, since a timer is larger than all the rest of this future.
+                limit => Box::pin(within(limit, call)).await?,
+            };
+            require_success(tool.0.success.as_ref(), &reply)?;
+            Ok(reply)
+        }
+    }
+}
+
+fn output_json(tool: &Tool, datum: Datum) -> Value {
+    match &tool.0.output {
+        Some(output) => datum.into_json(output),
+        None => datum.into_json(&Default::default()),
+    }
+}
+
+/// Applies the `success_condition` of a tool that is not an HTTP request.
+pub(crate) fn require_success(success: Option<&Success>, reply: &Value) -> Result<()> {
+    let Some(success) = success else { return Ok(()) };
+    #[cfg(feature = "_json-path")]
+    return crate::core::json_path::JsonPath::new(&success.path)?.require(reply, success.message.as_deref());
+    #[cfg(not(feature = "_json-path"))]
+    {
+        let _ = (success, reply);
+        Err(source::feature_is_off("http"))
+    }
+}

@@ -1,0 +1,140 @@
+//! What the core knows of a source: the thing that carries out a plan's action.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use toolwright_plan::Template;
+
+use super::{Effect, Terms, Via, arguments};
+use crate::core::resources::Resources;
+use crate::core::tool::Body;
+use crate::value::Datum;
+use crate::{Error, Limits, Registry, Result, Tool, ToolContext};
+
+/// One tool's action, with what it has worked out for its calls. A compiled tool and a loaded one have the same.
+pub(crate) trait Source: Any + Send + Sync {
+    /// Gives a datum of the tool's output type. It keeps to `call.timeout` itself, and stops its work when dropped.
+    fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>>;
+
+    /// The time limit of a tool that has none of its own.
+    fn default_timeout(&self, limits: &Limits) -> Duration {
+        limits.sql_timeout
+    }
+
+    /// Whether NaN and the infinities, which JSON lacks, may be arguments.
+    fn takes_non_finite_numbers(&self) -> bool {
+        false
+    }
+
+    /// Whether a call reaches only the application's own data.
+    fn is_closed_world(&self) -> bool {
+        false
+    }
+
+    /// Why no call can succeed in this process. It connects to nothing, since a server that is down may come back.
+    #[allow(dead_code, reason = "only a server, which is optional, leaves such tools out")]
+    fn obstacle(&self, _: &Resources, _: &Registry) -> Option<String> {
+        None
+    }
+
+    /// Makes, and logs, the checks that had to wait for the program to run.
+    fn on_register(&self) {}
+}
+
+/// A tool of a plan.
+pub(crate) struct Planned {
+    pub source: Box<dyn Source>,
+    pub resources: Arc<Resources>,
+}
+
+/// One call, as a source gets it.
+#[allow(dead_code, reason = "which parts are read depends on the features")]
+pub(crate) struct Invocation<'a> {
+    pub tool: &'a Tool,
+    /// One for each of the tool's parameters: checked, with defaults and hidden values filled in.
+    pub arguments: Vec<Datum>,
+    pub cx: &'a ToolContext,
+    pub resources: &'a Arc<Resources>,
+    pub limits: &'a Limits,
+    pub via: Via,
+    pub timeout: Duration,
+    pub effect: &'a Effect,
+}
+
+impl<'a> Invocation<'a> {
+    #[allow(dead_code, reason = "only sources, which are optional, read them")]
+    pub(crate) fn params(&self) -> &'a [toolwright_plan::Param] {
+        &self.tool.0.signature.params
+    }
+
+    /// Runs `tool` as a part of a call that the hooks have already seen.
+    pub(crate) async fn forward(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Value> {
+        let limits = cx.registry().limits();
+        let (arguments, effect) = (arguments::from_json(tool, arguments, cx, &limits)?, Effect::default());
+        let terms = Terms { limits: &limits, via: Via::Program, effect: &effect };
+        super::run(tool, arguments, cx, terms).await.map_err(|error| effect.explain(tool, error))
+    }
+}
+
+impl Planned {
+    pub(super) fn run<'a>(
+        &'a self,
+        tool: &'a Tool,
+        arguments: Vec<Datum>,
+        cx: &'a ToolContext,
+        terms: Terms<'a>,
+    ) -> BoxFuture<'a, Result<Datum>> {
+        let Terms { limits, via, effect } = terms;
+        let timeout = tool.timeout().unwrap_or_else(|| self.source.default_timeout(limits));
+        self.source.run(Invocation {
+            tool,
+            arguments,
+            cx,
+            resources: &self.resources,
+            limits,
+            via,
+            timeout,
+            effect,
+        })
+    }
+}
+
+impl Tool {
+    /// Its source and resources, unless it is Rust code.
+    pub(crate) fn planned(&self) -> Option<&Planned> {
+        match &self.0.body {
+            Body::Planned(planned) => Some(planned),
+            Body::Handler(_) => None,
+        }
+    }
+
+    /// Its source, if that is an `S`.
+    pub(crate) fn source<S: Source>(&self) -> Option<&S> {
+        let source: &dyn Any = &*self.planned()?.source;
+        source.downcast_ref()
+    }
+}
+
+/// What a source works out at its first call. A failure is not kept, so the next call tries again.
+#[allow(dead_code, reason = "only sources, which are optional, prepare anything")]
+pub(crate) fn prepare_once<T>(cell: &OnceLock<T>, prepare: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if let Some(prepared) = cell.get() {
+        return Ok(prepared);
+    }
+    let prepared = prepare()?;
+    Ok(cell.get_or_init(|| prepared))
+}
+
+/// Names an environment variable that one of `templates` needs and that is not set.
+#[allow(dead_code, reason = "only sources, which are optional, have templates")]
+pub(crate) fn unset_variable<'a>(templates: impl IntoIterator<Item = &'a Template>) -> Option<String> {
+    templates.into_iter().find_map(|template| Some(template.read_env().err()?.to_string()))
+}
+
+#[allow(dead_code, reason = "unused when every feature is on")]
+pub(crate) fn feature_is_off(feature: &str) -> Error {
+    Error::unavailable(format_args!("this program was built without toolwright's feature `{feature}`"))
+}

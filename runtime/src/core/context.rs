@@ -1,0 +1,254 @@
+//! What travels with a call beside its arguments.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::{Map, Value};
+use toolwright_plan::ContextField;
+
+use crate::value::suggestion;
+use crate::{Error, Registry, Result};
+
+/// Who a call is made for: ids for tracing, a credential, and the application's own baggage.
+///
+/// The application makes it; a model never sees or sets it. Clones are cheap.
+///
+/// ```
+/// let cx = toolwright::ToolContext::new().with_trace_id("4bf92f35").with_baggage("tenant", "acme");
+/// assert_eq!(cx.baggage()["tenant"], "acme");
+/// ```
+#[derive(Clone, Default)]
+pub struct ToolContext {
+    fields: Arc<Fields>,
+    registry: Option<Registry>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Fields {
+    trace_id: Option<String>,
+    request_id: Option<String>,
+    flow_id: Option<String>,
+    caller: Caller,
+    auth: Option<Auth>,
+    baggage: Map<String, Value>,
+    /// What the floors above keep for the calls inside one of theirs, at most one of each type.
+    extensions: Vec<Arc<dyn Any + Send + Sync>>,
+}
+
+/// What makes a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Caller {
+    /// An agent, for its model.
+    Agent,
+    /// A `#[flow]` or a workflow.
+    Flow,
+    /// An MCP client.
+    Mcp,
+    /// The command line.
+    Cli,
+    /// The application itself.
+    #[default]
+    Other,
+}
+
+impl Caller {
+    const ALL: [Self; 5] = [Self::Agent, Self::Flow, Self::Mcp, Self::Cli, Self::Other];
+
+    /// The caller in lower case, as logs and globals write it.
+    pub fn as_str(self) -> &'static str {
+        ["agent", "flow", "mcp", "cli", "other"][self as usize]
+    }
+}
+
+/// A credential. It is never printed, and is wiped from memory when dropped.
+#[derive(Clone)]
+pub struct Auth(SecretString);
+
+impl Auth {
+    /// Wraps a credential, such as `Bearer abc`.
+    pub fn new(credential: impl Into<String>) -> Self {
+        Self(credential.into().into())
+    }
+
+    /// The credential itself.
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+impl fmt::Debug for Auth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Auth(..)")
+    }
+}
+
+impl ToolContext {
+    /// An empty context that uses the global registry.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads a JSON object with any of `trace_id`, `request_id`, `flow_id`, `caller`, `auth` (or
+    /// `auth_context`) and `baggage`. Another key is an error.
+    pub fn from_globals(globals: Value) -> Result<Self> {
+        const KEYS: [&str; 7] =
+            ["trace_id", "request_id", "flow_id", "caller", "auth", "auth_context", "baggage"];
+        let Value::Object(globals) = globals else {
+            return Err(Error::invalid_arguments("the globals must be a JSON object"));
+        };
+        globals.into_iter().try_fold(Self::new(), |mut cx, (key, value)| {
+            let wrong =
+                |expected| Error::invalid_arguments(format_args!("the global `{key}` must be {expected}"));
+            Ok(match (key.as_str(), value) {
+                (key, _) if !KEYS.contains(&key) => {
+                    let help =
+                        suggestion(key, KEYS).unwrap_or("; values of your own go under `baggage`".into());
+                    return Err(Error::invalid_arguments(format_args!("unknown global `{key}`{help}")));
+                }
+                (_, Value::Null) => cx,
+                ("baggage", Value::Object(baggage)) => {
+                    cx.edit().baggage = baggage;
+                    cx
+                }
+                ("baggage", _) => return Err(wrong("an object")),
+                ("caller", Value::String(name)) => {
+                    let known =
+                        Caller::ALL.into_iter().find(|caller| caller.as_str().eq_ignore_ascii_case(&name));
+                    cx.with_caller(known.unwrap_or_default())
+                }
+                ("trace_id", Value::String(id)) => cx.with_trace_id(id),
+                ("request_id", Value::String(id)) => cx.with_request_id(id),
+                ("flow_id", Value::String(id)) => cx.with_flow_id(id),
+                (_, Value::String(credential)) => cx.with_auth(credential),
+                _ => return Err(wrong("a string")),
+            })
+        })
+    }
+
+    fn edit(&mut self) -> &mut Fields {
+        Arc::make_mut(&mut self.fields)
+    }
+
+    /// Makes typed calls use this registry's hooks, limits and resources, in place of the global one's.
+    #[must_use]
+    pub fn with_registry(self, registry: &Registry) -> Self {
+        Self { registry: Some(registry.clone()), ..self }
+    }
+
+    /// Sets the trace's id, which HTTP tools send as `X-Trace-Id`.
+    #[must_use]
+    pub fn with_trace_id(mut self, id: impl Into<String>) -> Self {
+        self.edit().trace_id = Some(id.into());
+        self
+    }
+
+    /// Sets the request's id, which HTTP tools send as `X-Request-Id`.
+    #[must_use]
+    pub fn with_request_id(mut self, id: impl Into<String>) -> Self {
+        self.edit().request_id = Some(id.into());
+        self
+    }
+
+    /// Sets the id of the running flow.
+    #[must_use]
+    pub fn with_flow_id(mut self, id: impl Into<String>) -> Self {
+        self.edit().flow_id = Some(id.into());
+        self
+    }
+
+    /// Sets what makes the call.
+    #[must_use]
+    pub fn with_caller(mut self, caller: Caller) -> Self {
+        self.edit().caller = caller;
+        self
+    }
+
+    /// Sets the credential. A tool with `forward_auth` sends it, as it is, as `Authorization`.
+    #[must_use]
+    pub fn with_auth(mut self, credential: impl Into<String>) -> Self {
+        self.edit().auth = Some(Auth::new(credential));
+        self
+    }
+
+    /// Adds an entry to the baggage, from which `from: baggage.KEY` fills a hidden parameter.
+    #[must_use]
+    pub fn with_baggage(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.edit().baggage.insert(key.into(), value.into());
+        self
+    }
+
+    /// The registry that calls with this context use.
+    pub fn registry(&self) -> &Registry {
+        self.registry.as_ref().unwrap_or_else(|| Registry::process())
+    }
+
+    /// The trace's id.
+    pub fn trace_id(&self) -> Option<&str> {
+        self.fields.trace_id.as_deref()
+    }
+
+    /// The request's id.
+    pub fn request_id(&self) -> Option<&str> {
+        self.fields.request_id.as_deref()
+    }
+
+    /// The id of the running flow.
+    pub fn flow_id(&self) -> Option<&str> {
+        self.fields.flow_id.as_deref()
+    }
+
+    /// What makes the call.
+    pub fn caller(&self) -> Caller {
+        self.fields.caller
+    }
+
+    /// The credential.
+    pub fn auth(&self) -> Option<&Auth> {
+        self.fields.auth.as_ref()
+    }
+
+    /// The application's own values.
+    pub fn baggage(&self) -> &Map<String, Value> {
+        &self.fields.baggage
+    }
+
+    #[allow(dead_code, reason = "only optional features extend a context")]
+    pub(crate) fn extension<T: Any>(&self) -> Option<&T> {
+        self.fields.extensions.iter().find_map(|extension| extension.downcast_ref())
+    }
+
+    #[allow(dead_code, reason = "only optional features extend a context")]
+    pub(crate) fn with_extension<T: Any + Send + Sync>(mut self, extension: Arc<T>) -> Self {
+        let extensions = &mut self.edit().extensions;
+        extensions.retain(|other| !other.is::<T>());
+        extensions.push(extension);
+        self
+    }
+
+    /// What a hidden parameter is filled with.
+    pub(crate) fn field(&self, field: &ContextField) -> Option<Value> {
+        match field {
+            ContextField::Auth => self.auth().map(|auth| auth.expose().into()),
+            ContextField::TraceId => self.trace_id().map(Value::from),
+            ContextField::RequestId => self.request_id().map(Value::from),
+            ContextField::Baggage(key) => self.baggage().get(key).filter(|value| !value.is_null()).cloned(),
+        }
+    }
+}
+
+/// Shows the baggage's keys only, since its values may be secrets.
+impl fmt::Debug for ToolContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ToolContext")
+            .field("trace_id", &self.trace_id())
+            .field("request_id", &self.request_id())
+            .field("flow_id", &self.flow_id())
+            .field("caller", &self.caller())
+            .field("auth", &self.auth())
+            .field("baggage", &self.baggage().keys().collect::<Vec<_>>())
+            .finish()
+    }
+}

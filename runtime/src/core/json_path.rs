@@ -1,0 +1,47 @@
+//! Picks from a JSON reply: `response_path` and `success_condition`.
+
+use serde_json::Value;
+
+use crate::{Error, Result};
+
+/// A parsed query.
+pub(crate) struct JsonPath {
+    parsed: serde_json_path::JsonPath,
+    plan: toolwright_plan::JsonPath,
+}
+
+impl JsonPath {
+    pub(crate) fn new(plan: &toolwright_plan::JsonPath) -> Result<Self> {
+        let parsed = serde_json_path::JsonPath::parse(&plan.query)
+            .map_err(|fault| Error::failed(format_args!("`{}` is no JSONPath: {fault}", plan.query)))?;
+        Ok(Self { parsed, plan: plan.clone() })
+    }
+
+    /// The one value of a singular path, or the list of any other's.
+    #[allow(dead_code, reason = "only optional sources have a `response_path`")]
+    pub(crate) fn pick(&self, reply: &Value) -> Result<Value> {
+        let mut found = self.parsed.query(reply).into_iter().cloned();
+        if !self.plan.singular {
+            return Ok(found.collect());
+        }
+        found.next().ok_or_else(|| {
+            let keys = reply.as_object().map(|object| object.keys().take(20).cloned().collect::<Vec<_>>());
+            let keys = keys.map_or_else(String::new, |keys| format!("; its keys are [{}]", keys.join(", ")));
+            Error::failed(format_args!("the reply has nothing at `{}`{keys}", self.plan.query))
+        })
+    }
+
+    /// Fails with `message` unless the path leads to a value other than `false`, `null`, zero or an empty one.
+    pub(crate) fn require(&self, reply: &Value, message: Option<&str>) -> Result<()> {
+        let found = self.parsed.query(reply);
+        if found.iter().copied().any(crate::value::is_truthy) {
+            return Ok(());
+        }
+        Err(message.map(Error::failed).unwrap_or_else(|| {
+            // What is not truthy is empty, so it holds no secret.
+            let found = found.first().map_or_else(|| "missing".to_owned(), Value::to_string);
+            let query = &self.plan.query;
+            Error::failed(format_args!("the reply's `{query}` does not say it succeeded: it is {found}"))
+        }))
+    }
+}

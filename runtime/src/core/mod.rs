@@ -1,0 +1,20 @@
+//! Tools, the registry that holds them, and the one path of a call. It names no source, workflow or server.
+
+pub(crate) mod alias;
+pub(crate) mod call;
+pub(crate) mod context;
+pub(crate) mod declared;
+pub(crate) mod hook;
+#[cfg(feature = "_json-path")]
+pub(crate) mod json_path;
+pub(crate) mod limits;
+pub(crate) mod message;
+pub mod node;
+pub(crate) mod placeholder;
+pub(crate) mod registry;
+pub(crate) mod resources;
+pub(crate) mod results;
+pub(crate) mod tool;
+pub(crate) mod toolkit;
+
+pub use placeholder::{NodePlaceholder, Placeholder};

@@ -1,0 +1,211 @@
+//! A tool as the registry holds it, wherever it came from.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use toolwright_plan::{Field, Kind, Param, Signature, Success, Type, names};
+
+use crate::core::call::{Planned, Source};
+use crate::core::resources::Resources;
+use crate::value::{Datum, object_of};
+use crate::{Error, Result, ToolContext};
+
+/// A tool: its name, its schemas and the means to run it. Clones are cheap.
+#[derive(Clone)]
+pub struct Tool(pub(crate) Arc<Definition>);
+
+#[derive(Clone)]
+pub(crate) struct Definition {
+    pub signature: Signature,
+    /// The name before any prefix.
+    pub own_name: String,
+    /// The type of the arguments as a whole, for a foreign schema that is no plain list of
+    /// parameters. The handler then gets them as its one datum.
+    pub open_input: Option<Type>,
+    pub output: Option<Type>,
+    /// For a handler's result; a plan has its own.
+    pub success: Option<Success>,
+    pub body: Body,
+    /// The node that the tool stands for, if a workflow should run that instead.
+    pub node: Option<crate::core::node::NodeType>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Body {
+    /// A request, statement or search that the runtime carries out.
+    Planned(Arc<Planned>),
+    /// Rust code.
+    Handler(Handler),
+}
+
+/// Rust code that takes checked arguments, one for each parameter.
+pub(crate) type Handler =
+    Arc<dyn for<'a> Fn(Vec<Datum>, &'a Tool, &'a ToolContext) -> BoxFuture<'a, Result<Value>> + Send + Sync>;
+
+impl Tool {
+    /// The name that models call.
+    pub fn name(&self) -> &str {
+        &self.0.signature.name
+    }
+
+    /// The name of its placeholder function, such as `GET_USER`.
+    pub fn placeholder(&self) -> String {
+        names::placeholder(self.name())
+    }
+
+    /// What it does, for a model.
+    pub fn description(&self) -> &str {
+        &self.0.signature.description
+    }
+
+    /// Its tags.
+    pub fn tags(&self) -> &[String] {
+        &self.0.signature.tags
+    }
+
+    /// Whether a call is known to change nothing.
+    pub fn is_read_only(&self) -> bool {
+        self.0.signature.read_only
+    }
+
+    /// The JSON Schema of its arguments: always an object, with no references.
+    pub fn input_schema(&self) -> Value {
+        self.0
+            .open_input
+            .as_ref()
+            .map_or_else(|| Field::object_schema(self.0.signature.visible()), Type::to_schema)
+    }
+
+    /// The JSON Schema of its result, if anything is known of it.
+    pub fn output_schema(&self) -> Option<Value> {
+        self.0.output.as_ref().filter(|output| **output != Type::default()).map(Type::to_schema)
+    }
+
+    /// A tool of a plan.
+    pub(crate) fn of_source(
+        signature: Signature,
+        output: Type,
+        source: Box<dyn Source>,
+        resources: Arc<Resources>,
+    ) -> Self {
+        Self::new(signature, Some(output), Body::Planned(Arc::new(Planned { source, resources })))
+    }
+
+    pub(crate) fn new(signature: Signature, output: Option<Type>, body: Body) -> Self {
+        let own_name = signature.name.clone();
+        Self(Arc::new(Definition {
+            signature,
+            own_name,
+            open_input: None,
+            output,
+            success: None,
+            body,
+            node: None,
+        }))
+    }
+
+    /// A tool that takes JSON. `input`, the type of the arguments as a whole, replaces the signature's parameters.
+    #[allow(dead_code, reason = "only optional features make such tools")]
+    pub(crate) fn dynamic<F>(mut signature: Signature, input: Type, output: Option<Type>, run: F) -> Self
+    where
+        F: for<'a> Fn(Value, &'a ToolContext) -> BoxFuture<'a, Result<Value>> + Send + Sync + 'static,
+    {
+        let open_input = match input.kind {
+            Kind::Object(fields) => {
+                signature.params = fields.into_iter().map(Param::from).collect();
+                None
+            }
+            Kind::Map(_) => Some(input),
+            _ => Some(Kind::any_object().into()),
+        };
+        let handler: Handler =
+            Arc::new(move |arguments, tool, cx| run(tool.arguments_json(arguments, true), cx));
+        Self::new(signature, output, Body::Handler(handler)).edited(|tool| tool.open_input = open_input)
+    }
+
+    pub(crate) fn edited(mut self, edit: impl FnOnce(&mut Definition)) -> Self {
+        edit(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    /// Checked arguments as a JSON object, with or without the hidden ones.
+    pub(crate) fn arguments_json(&self, mut arguments: Vec<Datum>, hidden: bool) -> Value {
+        if let Some(input) = &self.0.open_input {
+            return arguments.pop().unwrap_or_default().into_json(input);
+        }
+        let shown =
+            self.0.signature.params.iter().zip(arguments).filter(|(param, _)| hidden || param.from.is_none());
+        object_of(shown.map(|(param, datum)| (&param.field, datum)))
+    }
+
+    /// The same tool under another name, which must be one that providers accept.
+    pub(crate) fn renamed(self, name: String) -> Result<Self> {
+        match names::fault(&name) {
+            Some(fault) => Err(Error::invalid_arguments(format_args!("`{name}` is no valid name: {fault}"))),
+            None => Ok(self.edited(|tool| tool.signature.name = name)),
+        }
+    }
+}
+
+/// As JSON it is `{name, placeholder, description, tags, read_only, input_schema, output_schema}`.
+impl serde::Serialize for Tool {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let described = serde_json::json!({
+            "name": self.name(),
+            "placeholder": self.placeholder(),
+            "description": self.description(),
+            "tags": self.tags(),
+            "read_only": self.is_read_only(),
+            "input_schema": self.input_schema(),
+            "output_schema": self.output_schema(),
+        });
+        described.serialize(serializer)
+    }
+}
+
+/// The tool as a line of code: `GET_USER(user_id: String)  // Looks a user up.`
+impl fmt::Display for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let params = self.0.signature.visible().map(|field| {
+            let ty = rust_type(&field.ty);
+            match &field.default {
+                Some(default) => format!("{}: {ty} = {default}", field.name),
+                None if field.optional && !field.ty.nullable => format!("{}: Option<{ty}>", field.name),
+                None => format!("{}: {ty}", field.name),
+            }
+        });
+        write!(f, "{}({})", self.placeholder(), params.collect::<Vec<_>>().join(", "))?;
+        match self
+            .description()
+            .lines()
+            .map(str::trim)
+            .take_while(|line| !line.is_empty())
+            .collect::<Vec<_>>()
+        {
+            summary if summary.is_empty() => Ok(()),
+            summary => write!(f, "  // {}", summary.join(" ")),
+        }
+    }
+}
+
+fn rust_type(ty: &Type) -> String {
+    let name = match &ty.kind {
+        Kind::Enum(values) => values.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(" | "),
+        Kind::Array(item) => format!("Vec<{}>", rust_type(item)),
+        Kind::Object(fields) => {
+            let fields: Vec<_> =
+                fields.iter().map(|field| format!("{}: {}", field.name, rust_type(&field.ty))).collect();
+            format!("{{ {} }}", fields.join(", "))
+        }
+        kind => kind.rust_name().to_owned(),
+    };
+    if ty.nullable { format!("Option<{name}>") } else { name }
+}
+
+impl fmt::Debug for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Tool").field(&self.name()).finish()
+    }
+}

@@ -1,0 +1,227 @@
+//! The tool loop: the model calls tools and reads their results until it can answer.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use futures_util::{FutureExt, StreamExt, stream};
+use serde_json::{Map, Value};
+
+use super::setup::{Running, Setup, runnable};
+use super::{AgentError, AgentRun, prompt};
+use crate::flow::model::FinishReason;
+use crate::flow::workflow::flow_tools;
+use crate::value::clipped;
+use crate::{ChatModel, Error, ErrorKind, Hook, Message, Registry, Result, ToolCall, ToolContext, Toolkit};
+
+const CALLS_AT_ONCE: usize = 16;
+
+/// An agent whose model calls tools turn by turn, and may run a workflow of them with `flow_run`.
+///
+/// ```no_run
+/// use toolwright::{ReActAgent, ToolContext, model::OpenAiModel, tool};
+///
+/// /// The units of an article that are in stock.
+/// #[tool]
+/// fn stock(article: &str) -> u32 { if article == "tea" { 12 } else { 0 } }
+///
+/// # #[tokio::main] async fn main() -> toolwright::Result<()> {
+/// let model = OpenAiModel::new("qwen3").base_url("http://127.0.0.1:8080/v1");
+/// let run = ReActAgent::new(model).tools(STOCK).run("Is there tea?", &ToolContext::new()).await?;
+/// println!("{} ({} calls)", run.answer, run.trace.len());
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct ReActAgent {
+    setup: Setup,
+    flow_only: Toolkit,
+    flows: bool,
+    max_steps: u32,
+    max_result_bytes: usize,
+}
+
+impl ReActAgent {
+    /// An agent on the global registry. Until it is given tools, it sees all that the registry has.
+    pub fn new(model: impl ChatModel) -> Self {
+        Self::new_in(model, &Registry::global())
+    }
+
+    /// As [`new`](Self::new), on this registry.
+    pub fn new_in(model: impl ChatModel, registry: &Registry) -> Self {
+        let setup = Setup::new(model, registry);
+        Self { setup, flow_only: Toolkit::new(), flows: true, max_steps: 20, max_result_bytes: 64 << 10 }
+    }
+
+    /// Gives it tools, and registers them. It then sees only what it was given.
+    pub fn tools(mut self, tools: impl Into<Toolkit>) -> Self {
+        self.setup.add_tools(tools.into());
+        self
+    }
+
+    /// As [`tools`](Self::tools), for tools that only its workflows can call, even if `tools` has them too.
+    pub fn flow_only_tools(mut self, tools: impl Into<Toolkit>) -> Self {
+        let tools = tools.into();
+        self.setup.register(&tools);
+        self.flow_only = self.flow_only.with(tools);
+        self
+    }
+
+    /// Whether it has `flow_run` and the other `flow_*` tools, as it does by default.
+    pub fn flows(self, flows: bool) -> Self {
+        Self { flows, ..self }
+    }
+
+    /// Sets the application's part of the system message.
+    pub fn instructions(mut self, text: impl Into<String>) -> Self {
+        self.setup.instructions = text.into();
+        self
+    }
+
+    /// Adds a hook for this agent's calls alone, those in its workflows too. It runs after the registry's.
+    pub fn hook(mut self, hook: impl Hook) -> Self {
+        self.setup.add_hook(hook);
+        self
+    }
+
+    /// How often one run may ask the model: 20 times.
+    pub fn max_steps(self, max_steps: u32) -> Self {
+        Self { max_steps, ..self }
+    }
+
+    /// How much of one result the model reads: 64 KiB. It is told when there was more.
+    pub fn max_result_bytes(self, max_result_bytes: usize) -> Self {
+        Self { max_result_bytes, ..self }
+    }
+
+    /// Answers a question. Tools get `cx`, with `caller` set to agent. Dropping the future cancels the run.
+    pub async fn run(&self, question: impl Into<String>, cx: &ToolContext) -> Result<AgentRun, AgentError> {
+        self.chat(vec![Message::user(question)], cx).await
+    }
+
+    /// As [`run`](Self::run), on a conversation.
+    pub async fn chat(&self, messages: Vec<Message>, cx: &ToolContext) -> Result<AgentRun, AgentError> {
+        let mut running = self.setup.start(messages, cx);
+        let result = self.converse(&mut running).await;
+        running.end(result)
+    }
+
+    async fn converse(&self, running: &mut Running<'_>) -> Result<()> {
+        let (offered, briefing) = self.offer(running.cx.registry());
+        let mut request = running.request(&briefing).with_tools(offered.list());
+        while running.run.steps < self.max_steps {
+            let reply = running.ask(&request).await?;
+            if reply.message().tool_calls().is_empty() {
+                reply.text().clone_into(&mut running.run.answer);
+                running.run.messages.push(reply.into_message());
+                return Ok(());
+            }
+            // No model would read the results, so the last step's calls are not made.
+            if running.run.steps == self.max_steps {
+                break;
+            }
+            let asked = reply.message().tool_calls();
+            let cut_at = (reply.finish_reason() == FinishReason::Length).then_some(asked.len() - 1);
+            let calls = asked.iter().enumerate();
+            let calls: Vec<_> = calls
+                .map(|(at, call)| self.call(call, Some(at) == cut_at, &offered, running).boxed())
+                .collect();
+            let results: Vec<_> = stream::iter(calls).buffered(CALLS_AT_ONCE).collect().await;
+
+            let kept = repeatable(asked, running.run.steps);
+            let results = kept.iter().zip(results).map(|(call, text)| Message::tool_result(call.id(), text));
+            for message in [reply.into_message().with_tool_calls(kept.clone())].into_iter().chain(results) {
+                request.push(message.clone());
+                running.run.messages.push(message);
+            }
+        }
+        Err(Error::failed(format_args!(
+            "the agent has no answer after its limit of {} steps",
+            self.max_steps
+        )))
+    }
+
+    /// The tools that the model can call, and what it is told about workflows.
+    fn offer(&self, given: &Registry) -> (Registry, String) {
+        let mut direct = given.toolkit();
+        direct.tools.retain(|tool| !self.is_flow_only(tool.name()));
+        let flow_only = runnable(self.flow_only.clone());
+        let reachable = given.view(direct.clone().with(flow_only.clone()));
+        if !self.flows || reachable.list().is_empty() {
+            return (given.view(direct), String::new());
+        }
+        (given.view(direct.with(flow_tools(&reachable))), prompt::react(&reachable, flow_only.tools()))
+    }
+
+    fn is_flow_only(&self, name: &str) -> bool {
+        self.flow_only.tools().iter().any(|tool| tool.name() == name)
+    }
+
+    /// What the model reads in answer to `call`.
+    async fn call(&self, call: &ToolCall, is_cut: bool, offered: &Registry, running: &Running<'_>) -> String {
+        let arguments = match is_cut {
+            true => Err(Error::invalid_arguments("your message ran out of tokens in this call; write less")),
+            false => arguments_of(call),
+        };
+        let found = match self.flows && self.is_flow_only(call.name()) {
+            true => Err(Error::new(
+                ErrorKind::UnknownTool,
+                format_args!("`{}` can only be a node of a workflow; use `flow_run`", call.name()),
+            )),
+            false => offered.find(call.name()),
+        };
+        let result = match (found, arguments) {
+            (Ok(_), Ok(arguments)) => offered.call(call.name(), arguments.into(), &running.cx).await,
+            (Err(error), _) | (_, Err(error)) => {
+                let shown = arguments_of(call).map_or_else(|_| call.arguments().into(), Value::Object);
+                running.recorder.refused(call.name(), shown, &error);
+                Err(error)
+            }
+        };
+        let text = match result {
+            Ok(Value::String(text)) if !text.is_empty() => text,
+            Ok(value) => value.to_string(),
+            Err(error) => format!("Error ({}): {error}", error.kind().as_str()),
+        };
+        match text.floor_char_boundary(self.max_result_bytes) {
+            end if end == text.len() => text,
+            end => format!("{}\n[Cut off after {end} of {} bytes. Ask for less.]", &text[..end], text.len()),
+        }
+    }
+}
+
+fn arguments_of(call: &ToolCall) -> Result<Map<String, Value>> {
+    let fault = match serde_json::from_str(call.arguments()) {
+        Ok(Value::Object(arguments)) => return Ok(arguments),
+        Ok(Value::Null) => return Ok(Map::new()),
+        Err(_) if call.arguments().trim().is_empty() => return Ok(Map::new()),
+        Ok(_) => String::new(),
+        Err(error) => format!(" ({error})"),
+    };
+    let start = clipped(call.arguments());
+    Err(Error::invalid_arguments(format_args!(
+        "the arguments must be one JSON object{fault}; yours begin: {start}"
+    )))
+}
+
+/// The calls as they can be sent back: servers refuse a conversation with broken arguments, names or ids in it.
+fn repeatable(calls: &[ToolCall], step: u32) -> Vec<ToolCall> {
+    let mut ids = HashSet::new();
+    let mend = |(at, call): (usize, &ToolCall)| {
+        let is_fresh = !call.id().is_empty() && ids.insert(call.id().to_owned());
+        let id = if is_fresh { call.id().to_owned() } else { format!("call_{step}_{at}_again") };
+        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let name: String = call.name().chars().map(plain).take(64).collect();
+        let is_object = matches!(serde_json::from_str(call.arguments()), Ok(Value::Object(_)));
+        let name = if name.is_empty() { "_" } else { &name };
+        let mut mended = ToolCall::new(id, name, if is_object { call.arguments() } else { "{}" });
+        mended.extra_content.clone_from(&call.extra_content);
+        mended
+    };
+    calls.iter().enumerate().map(mend).collect()
+}
+
+impl fmt::Debug for ReActAgent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ReActAgent").field("max_steps", &self.max_steps).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,10 @@
+//! What calls several tools in turn: workflows, agents, and the chat models that they ask.
+
+#[cfg(feature = "agent")]
+pub mod agent;
+#[cfg(any(feature = "load", feature = "workflow"))]
+pub(crate) mod diagnostic;
+#[cfg(feature = "workflow")]
+pub mod model;
+#[cfg(feature = "workflow")]
+pub mod workflow;

@@ -1,0 +1,123 @@
+//! A workflow before it is checked.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use toolwright_check::workflow::{self, Draft};
+use toolwright_check::{Files, Report, Source};
+
+use super::catalog::{Catalog, Resolved, Runner};
+use super::{CompiledWorkflow, Diagnostics, Input, IntoNode, NodeSpec};
+use crate::Registry;
+use crate::core::node::FieldSchema;
+
+/// A graph of nodes. Nothing about it is checked until [`compile`](Self::compile), which reports every mistake.
+#[derive(Clone)]
+pub struct Workflow {
+    draft: Draft,
+    /// For each node, what runs it, if that came with it.
+    runners: Vec<Option<Runner>>,
+    /// What reading a document found, kept to be reported with the rest.
+    report: Report,
+}
+
+impl Workflow {
+    /// A workflow with no nodes.
+    pub fn new(name: &str) -> Self {
+        Self { draft: Draft::new(name.into()), runners: Vec::new(), report: Report::default() }
+    }
+
+    /// Reads a YAML or JSON document. It fails only if the text cannot be read as one at all.
+    pub fn parse(text: &str) -> Result<Self, Diagnostics> {
+        let is_json =
+            text.trim_start().starts_with('{') && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+        Self::read(&Source::new(if is_json { "workflow.json" } else { "workflow.yaml" }, text))
+    }
+
+    /// As [`parse`](Self::parse), from a file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Diagnostics> {
+        let mut report = Report::default();
+        match Files::default().read(path.as_ref(), toolwright_check::files::CONFIG_BYTES, None, &mut report) {
+            Some(source) => Self::read(&source),
+            None => Err(Diagnostics::of(report)),
+        }
+    }
+
+    pub(super) fn read(source: &Arc<Source>) -> Result<Self, Diagnostics> {
+        let mut report = Report::default();
+        match workflow::read(source, &mut report) {
+            Some(draft) => Ok(Self { runners: vec![None; draft.nodes.len()], draft, report }),
+            None => Err(Diagnostics::of(report)),
+        }
+    }
+
+    /// Its name, which is also its name as a tool.
+    pub fn name(&self) -> &str {
+        &self.draft.name
+    }
+
+    /// Says what it does, for a model that sees it as a tool.
+    pub fn set_description(&mut self, description: impl Into<String>) {
+        self.draft.description = description.into();
+    }
+
+    /// Declares an input, in place of any other of that name, and gives the reference to it.
+    pub fn add_input(&mut self, name: &str, schema: impl Into<FieldSchema>) -> Input {
+        self.draft.inputs.retain(|field| field.name != name);
+        self.draft.inputs.push(schema.into().field(name));
+        Input::path(["input", name])
+    }
+
+    /// Adds a node, and gives the handle that other nodes are wired to.
+    pub fn add_node<N: IntoNode>(&mut self, name: &str, node: N) -> N::Handle {
+        let (NodeSpec { mut draft, runner }, handle) = node.into_node(name);
+        draft.name = name.into();
+        self.draft.nodes.push(draft);
+        self.runners.push(runner);
+        handle
+    }
+
+    /// Makes `to` wait for `from`, and see its outputs as channels. A reference needs no edge.
+    pub fn add_edge(&mut self, from: impl AsRef<str>, to: impl AsRef<str>) {
+        self.draft.edges.push((from.as_ref().into(), to.as_ref().into()));
+    }
+
+    /// Declares an entry of a run's `outputs`, in place of any other of that name.
+    pub fn add_output(&mut self, name: &str, value: impl Into<Input>) {
+        self.draft.outputs.retain(|(other, _)| **other != *name);
+        self.draft.outputs.push((name.into(), value.into().0));
+    }
+
+    /// Checks the whole workflow against the tools and nodes that `registry` has now.
+    ///
+    /// Its runs use that registry's hooks, limits and resources, and can find no other tool by name.
+    pub fn compile(&self, registry: &Registry) -> Result<CompiledWorkflow, Diagnostics> {
+        // A copy, so that registering the result there makes no cycle of references.
+        let registry = registry.view(registry.toolkit());
+        self.check(Catalog::Registry(&registry), Some(registry.clone()))
+    }
+
+    pub(super) fn check(
+        &self,
+        catalog: Catalog<'_>,
+        registry: Option<Registry>,
+    ) -> Result<CompiledWorkflow, Diagnostics> {
+        let mut report = self.report.clone();
+        let runners: Vec<_> = (self.draft.nodes.iter().zip(&self.runners))
+            .map(|(node, runner)| runner.clone().or_else(|| catalog.find(&node.type_name)))
+            .collect();
+        match workflow::check(&self.draft, &Resolved(catalog, &runners), &mut report) {
+            Some(graph) if !report.has_errors() => {
+                Ok(CompiledWorkflow::new(graph, runners.into_iter().flatten(), registry))
+            }
+            _ => Err(Diagnostics::of(report)),
+        }
+    }
+}
+
+impl fmt::Debug for Workflow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Workflow").field("name", &self.name()).field("nodes", &self.runners.len()).finish()
+    }
+}

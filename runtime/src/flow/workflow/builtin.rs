@@ -1,0 +1,132 @@
+//! The built-in nodes `Answer`, `ChatLLM` and `TOOL`. Their runs use only what any node can.
+
+use std::pin::pin;
+use std::sync::LazyLock;
+
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+use toolwright_plan::{Field, Kind};
+
+use crate::core::node::{FieldSchema, FieldType, Node, NodeContext, NodeDeclaration, NodeType, Values};
+use crate::flow::model::{ChatEvent, ChatModel, ChatRequest, FinishReason};
+use crate::{Error, Message, Result, Role};
+
+pub(super) static ALL: LazyLock<[NodeType; 3]> =
+    LazyLock::new(|| [NodeType::new(Answer), NodeType::new(ChatLlm), NodeType::new(CallByName)]);
+
+pub(super) fn find(name: &str) -> Option<NodeType> {
+    ALL.iter().find(|node| node.declaration().name() == name).cloned()
+}
+
+/// The checker holds the inputs and outputs, since a build script needs them too.
+fn declared(name: &str, description: &str) -> NodeDeclaration {
+    let interface = toolwright_check::workflow::built_in(name).unwrap_or_default();
+    let schema = |field: Field| match field.name.as_str() {
+        "history" => {
+            FieldSchema::new(FieldType::ChatHistory).with_description(field.ty.description).optional()
+        }
+        _ => FieldSchema::of(field),
+    };
+    let mut declaration = NodeDeclaration::new(name, description).output_node(interface.is_output);
+    for field in interface.inputs.unwrap_or_default() {
+        declaration = declaration.with_input(field.name.clone(), schema(field));
+    }
+    for field in if let Kind::Object(fields) = interface.output.kind { fields } else { Vec::new() } {
+        declaration = declaration.with_output(field.name.clone(), schema(field));
+    }
+    declaration
+}
+
+/// A value as it reads in an answer.
+pub(super) fn as_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+fn only(name: &str, value: impl Into<Value>) -> Result<Values> {
+    Ok(Values::from_iter([(name.to_owned(), value.into())]))
+}
+
+struct Answer;
+
+impl Node for Answer {
+    fn declaration(&self) -> NodeDeclaration {
+        declared("Answer", "Adds a text to the workflow's answer.")
+    }
+
+    async fn run(&self, inputs: Values, ctx: &NodeContext) -> Result<Values> {
+        let text = inputs.get("text").map(as_text).unwrap_or_default();
+        ctx.emit_stream(&text);
+        only("text", text)
+    }
+}
+
+struct ChatLlm;
+
+impl Node for ChatLlm {
+    fn declaration(&self) -> NodeDeclaration {
+        declared("ChatLLM", "Asks a chat model. With `output: true` its reply streams into the answer.")
+    }
+
+    async fn run(&self, mut inputs: Values, ctx: &NodeContext) -> Result<Values> {
+        let history = match inputs.remove("history") {
+            Some(history) => serde_json::from_value(history).map_err(|fault| {
+                Error::invalid_arguments(format_args!("`history` must be a list of messages: {fault}"))
+            })?,
+            None => earlier_turns(ctx.messages()),
+        };
+        let text = |name| inputs.get(name).and_then(Value::as_str);
+        let model = ctx.model(text("model"))?;
+        let system = text("system").filter(|system| !system.is_empty()).map(Message::system);
+        let prompt = Message::user(text("prompt").unwrap_or_default());
+        let request = ChatRequest::new(system.into_iter().chain(history).chain([prompt]));
+        let mut events = pin!(model.stream(&request));
+        while let Some(event) = events.next().await {
+            match event? {
+                ChatEvent::Text(piece) => ctx.emit_stream(piece),
+                ChatEvent::Done(reply) => {
+                    if let Some(usage) = reply.usage() {
+                        ctx.add_detail(json!({"inputTokens": usage.input_tokens(), "outputTokens": usage.output_tokens()}));
+                    }
+                    // Later nodes would act on half a reply as on a whole one.
+                    return match reply.finish_reason() {
+                        FinishReason::Length => {
+                            Err(Error::failed("the model's reply was cut off at its limit of tokens"))
+                        }
+                        FinishReason::ContentFilter => {
+                            Err(Error::failed("the model's reply was cut off by a content filter"))
+                        }
+                        _ => only("text", reply.text()),
+                    };
+                }
+            }
+        }
+        Err(Error::failed("the model's stream ended before its reply did"))
+    }
+}
+
+/// What was said before the last user message. A client's own instructions and tool calls are left out.
+fn earlier_turns(messages: &[Message]) -> Vec<Message> {
+    let end = messages.iter().rposition(|message| message.role() == Role::User).unwrap_or(messages.len());
+    let is_said = |message: &&Message| {
+        matches!(message.role(), Role::User | Role::Assistant) && message.tool_calls().is_empty()
+    };
+    messages[..end].iter().filter(is_said).cloned().collect()
+}
+
+struct CallByName;
+
+impl Node for CallByName {
+    fn declaration(&self) -> NodeDeclaration {
+        declared("TOOL", "Calls a tool by a name that may be known only when the workflow runs.")
+    }
+
+    async fn run(&self, mut inputs: Values, ctx: &NodeContext) -> Result<Values> {
+        let params = inputs.remove("params").unwrap_or_default();
+        let action = inputs.get("action").and_then(Value::as_str).unwrap_or_default();
+        only("result", ctx.call_tool(action, params).await?)
+    }
+}

@@ -1,0 +1,163 @@
+//! A workflow that has passed its check, and the ways to run it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::StreamExt;
+use serde_json::Value;
+use toolwright_plan::workflow::Graph;
+use toolwright_plan::{Field, Kind, Signature};
+
+use super::catalog::Runner;
+use super::{Event, Events, Outcome};
+use crate::core::node::{FieldSchema, Values};
+use crate::core::resources::Resources;
+use crate::{Error, Message, Register, Registry, Result, Tool, ToolContext};
+
+/// A checked workflow, ready for any number of runs at once. Clones are cheap.
+///
+/// Registering it makes it a tool, whose arguments are its inputs and whose result is the [`Outcome`].
+#[derive(Clone)]
+pub struct CompiledWorkflow(pub(super) Arc<Program>);
+
+pub(super) struct Program {
+    pub graph: Graph,
+    /// One for each step of the graph.
+    pub runners: Vec<Runner>,
+    /// A workflow of a tools.yaml has none, and runs under its caller's.
+    pub registry: Option<Registry>,
+}
+
+/// What one run starts from. A JSON object of inputs converts to one.
+#[derive(Clone, Default)]
+pub struct Request {
+    pub(super) input: Value,
+    pub(super) messages: Vec<Message>,
+    pub(super) variables: Values,
+    pub(super) resources: Option<Arc<Resources>>,
+}
+
+impl Request {
+    /// Takes the workflow's inputs: a JSON object, or `null` for none.
+    pub fn new(input: Value) -> Self {
+        Self { input, ..Self::default() }
+    }
+
+    /// Sets the conversation that nodes see.
+    #[must_use]
+    pub fn with_messages(self, messages: impl IntoIterator<Item = Message>) -> Self {
+        Self { messages: messages.into_iter().collect(), ..self }
+    }
+
+    /// Gives one of the variables that nodes share its first value.
+    #[must_use]
+    pub fn with_variable(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.variables.insert(name.into(), value.into());
+        self
+    }
+}
+
+impl From<Value> for Request {
+    fn from(input: Value) -> Self {
+        Self::new(input)
+    }
+}
+
+impl fmt::Debug for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request").field("messages", &self.messages.len()).finish_non_exhaustive()
+    }
+}
+
+impl CompiledWorkflow {
+    pub(super) fn new(
+        graph: Graph,
+        runners: impl Iterator<Item = Runner>,
+        registry: Option<Registry>,
+    ) -> Self {
+        Self(Arc::new(Program { graph, runners: runners.collect(), registry }))
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.graph.name
+    }
+
+    /// What it does.
+    pub fn description(&self) -> &str {
+        &self.0.graph.description
+    }
+
+    /// Its declared inputs.
+    pub fn inputs(&self) -> impl Iterator<Item = (&str, FieldSchema)> {
+        self.0.graph.inputs.iter().map(|field| (field.name.as_str(), FieldSchema::of(field.clone())))
+    }
+
+    /// The JSON Schema of its inputs.
+    pub fn input_schema(&self) -> Value {
+        Field::object_schema(&self.0.graph.inputs)
+    }
+
+    /// Whether a run can give an answer or an output.
+    #[cfg(feature = "agent")]
+    pub(crate) fn has_result(&self) -> bool {
+        !self.0.graph.outputs.is_empty() || self.0.graph.steps.iter().any(|step| step.is_output)
+    }
+
+    /// Runs it to the end. The first node that fails cancels the others, and so does dropping the future.
+    ///
+    /// The nodes' calls get `cx` with `caller` set to flow and a fresh `flow_id`.
+    pub async fn run(&self, request: impl Into<Request>, cx: &ToolContext) -> Result<Outcome> {
+        let mut events = Events::start(self, request.into(), cx, false);
+        while let Some(event) = events.next().await {
+            if let Event::FlowResponses(outcome) = event? {
+                return Ok(outcome);
+            }
+        }
+        Err(Error::failed("the run ended with no outcome"))
+    }
+
+    /// Runs it as a stream of events, whose last item is [`Event::FlowResponses`] or an error.
+    ///
+    /// The run advances only while the stream is read, and dropping the stream cancels it.
+    pub fn stream(&self, request: impl Into<Request>, cx: &ToolContext) -> Events {
+        Events::start(self, request.into(), cx, true)
+    }
+
+    /// The registry that it was compiled against.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn registry(&self) -> Registry {
+        self.0.registry.clone().unwrap_or_else(Registry::global)
+    }
+
+    /// The graph as a Mermaid flowchart.
+    pub fn to_mermaid(&self) -> String {
+        super::mermaid::flowchart(&self.0.graph)
+    }
+
+    /// The workflow as a tool. It is an error if its name is not one that a tool can have.
+    pub fn to_tool(&self) -> Result<Tool> {
+        let (graph, workflow) = (&self.0.graph, self.clone());
+        let signature = Signature { params: Vec::new(), ..graph.signature() };
+        let input = Kind::Object(graph.inputs.clone()).into();
+        let tool = Tool::dynamic(signature, input, Some(graph.output()), move |input, cx| {
+            let workflow = workflow.clone();
+            Box::pin(async move { workflow.run(input, cx).await.map(Value::from) })
+        });
+        tool.renamed(graph.name.clone())
+    }
+}
+
+impl Register for CompiledWorkflow {
+    type Output = Result<()>;
+
+    fn register_in(self, registry: &Registry) -> Result<()> {
+        self.to_tool().map(|tool| registry.register(tool))
+    }
+}
+
+impl fmt::Debug for CompiledWorkflow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("CompiledWorkflow").field(&self.name()).finish()
+    }
+}

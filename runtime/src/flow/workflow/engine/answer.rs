@@ -1,0 +1,74 @@
+//! Joins the output nodes' streams in the graph's order, whatever the order in which they run.
+
+use std::collections::{HashMap, VecDeque};
+
+use serde_json::Value;
+use toolwright_plan::workflow::Graph;
+
+use crate::core::node::NodeContext;
+use crate::flow::workflow::builtin::as_text;
+
+pub(super) struct Answer {
+    pub text: String,
+    /// The output steps whose text is not all in `text` yet.
+    turns: VecDeque<usize>,
+    /// The item of the first of those whose turn it is, and how much of its text has been taken.
+    item: usize,
+    taken: usize,
+    parts: HashMap<(usize, usize), Part>,
+}
+
+enum Part {
+    Streaming(NodeContext),
+    Whole(String),
+}
+
+impl Answer {
+    pub fn new(graph: &Graph) -> Self {
+        let turns = graph.order.iter().copied().filter(|&step| graph.steps[step].is_output).collect();
+        Self { text: String::new(), turns, item: 0, taken: 0, parts: HashMap::new() }
+    }
+
+    pub fn open(&mut self, step: usize, item: usize, ctx: NodeContext) {
+        self.parts.insert((step, item), Part::Streaming(ctx));
+    }
+
+    /// A node that streamed nothing says its result: its `text`, its only output, or else all of it.
+    pub fn close(&mut self, step: usize, item: usize, ctx: &NodeContext, result: &Value, has_outputs: bool) {
+        if !ctx.emitted().streams {
+            let said = match result.as_object().filter(|_| has_outputs) {
+                Some(outputs) if outputs.len() <= 1 => outputs.values().next().unwrap_or(&Value::Null),
+                Some(outputs) => outputs.get("text").unwrap_or(result),
+                None => result,
+            };
+            ctx.emit_stream(as_text(said));
+        }
+        self.parts.insert((step, item), Part::Whole(std::mem::take(&mut ctx.emitted().text)));
+    }
+
+    /// Takes all the text whose turn has come, and gives what is new.
+    pub fn advance(&mut self, has_ended: impl Fn(usize) -> bool) -> &str {
+        let start = self.text.len();
+        while let Some(&step) = self.turns.front() {
+            match self.parts.get(&(step, self.item)) {
+                Some(Part::Streaming(ctx)) => {
+                    let emitted = ctx.emitted();
+                    self.text.push_str(&emitted.text[self.taken..]);
+                    self.taken = emitted.text.len();
+                    break;
+                }
+                Some(Part::Whole(text)) => {
+                    self.text.push_str(&text[self.taken..]);
+                    self.parts.remove(&(step, self.item));
+                    (self.item, self.taken) = (self.item + 1, 0);
+                }
+                None if has_ended(step) => {
+                    self.turns.pop_front();
+                    self.item = 0;
+                }
+                None => break,
+            }
+        }
+        &self.text[start..]
+    }
+}

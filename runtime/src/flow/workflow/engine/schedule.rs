@@ -1,0 +1,336 @@
+//! Decides which node starts, is skipped or has ended, and gathers the outcome.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
+
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use serde_json::Value;
+
+use super::answer::Answer;
+use super::state::{Slot, State, about};
+use super::{Nesting, task};
+use crate::core::node::context::{Outlet, Run};
+use crate::core::node::erased::conform;
+use crate::core::node::{Detail, NodeContext, Values};
+use crate::flow::workflow::catalog::Runner;
+use crate::flow::workflow::compiled::Program;
+use crate::flow::workflow::{Event, NodeStatus, Outcome, Request};
+use crate::value::{json_length, json_size};
+use crate::{Caller, Error, ErrorKind, Limits, Result, ToolContext};
+
+/// What each run of a node costs, beside its values.
+const FUEL_PER_TASK: u64 = 10;
+/// Nodes that never wait would keep the thread, so after this much fuel other tasks get a turn.
+const FUEL_PER_TURN: u64 = 20_000;
+
+pub(super) struct Schedule {
+    program: Arc<Program>,
+    run: Arc<Run>,
+    budget: Arc<Nesting>,
+    limits: Limits,
+    input: Slot,
+    results: Vec<Slot>,
+    progress: Vec<Progress>,
+    /// The steps that have a task to start.
+    ready: VecDeque<usize>,
+    running: FuturesUnordered<BoxFuture<'static, Finished>>,
+    answer: Answer,
+    /// By step, then by item.
+    details: BTreeMap<(usize, usize), Vec<Detail>>,
+    reports: bool,
+    pub events: VecDeque<Event>,
+    turn_began: u64,
+    /// How many calls of tools that may write are running or have succeeded. Running again would repeat them.
+    writes: usize,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// How many predecessors have not ended.
+    waiting: usize,
+    /// Whether any predecessor ran.
+    is_reached: bool,
+    has_ended: bool,
+    /// Of a `for_each`: each item until its task starts, and its result once that ends.
+    items: Vec<Value>,
+    started: usize,
+    finished: usize,
+}
+
+struct Finished {
+    step: usize,
+    item: usize,
+    ctx: Option<NodeContext>,
+    result: Result<Value>,
+}
+
+impl Schedule {
+    pub fn new(program: Arc<Program>, request: Request, cx: &ToolContext, reports: bool) -> Result<Self> {
+        let graph = &program.graph;
+        let registry = program.registry.as_ref().map(|own| own.guarded_as(cx.registry()));
+        let cx = registry.iter().fold(cx.clone(), ToolContext::with_registry);
+        let limits = cx.registry().limits();
+        let budget = Arc::new(Nesting::enter(&cx, &program, &limits)?);
+        budget.hold(&request.input).map_err(|error| match error.kind() {
+            ErrorKind::Unavailable => error,
+            _ => Error::invalid_arguments(error),
+        })?;
+        let input = match request.input {
+            input if json_size(&input) > limits.argument_bytes => {
+                let limit = limits.argument_bytes;
+                return Err(Error::invalid_arguments(format_args!(
+                    "the input is over the limit of {limit} bytes"
+                )));
+            }
+            Value::Object(input) => input,
+            Value::Null => Values::new(),
+            _ => return Err(Error::invalid_arguments("the input must be a JSON object")),
+        };
+        let input = conform(input, &graph.inputs).map_err(|error| about("the workflow's input", &error))?;
+        let cx = cx.with_caller(Caller::Flow).with_flow_id(format!("{:032x}", fastrand::u128(..)));
+        let run = Run {
+            cx: cx.with_extension(budget.clone()),
+            messages: request.messages,
+            variables: Arc::new(Mutex::new(request.variables)),
+            resources: request.resources,
+            outlet: Arc::new(Outlet::new(limits.result_bytes)),
+        };
+        let progress = graph.steps.iter().map(|step| {
+            let waiting = step.predecessors.len();
+            Progress { waiting, is_reached: waiting == 0, ..Progress::default() }
+        });
+        Ok(Self {
+            run: Arc::new(run),
+            turn_began: budget.spent(),
+            writes: 0,
+            budget,
+            limits,
+            input: Value::Object(input).into(),
+            results: graph.steps.iter().map(|_| Slot::default()).collect(),
+            progress: progress.collect(),
+            ready: (0..graph.steps.len()).filter(|&step| graph.steps[step].predecessors.is_empty()).collect(),
+            running: FuturesUnordered::new(),
+            answer: Answer::new(graph),
+            details: BTreeMap::new(),
+            reports,
+            events: VecDeque::new(),
+            program,
+        })
+    }
+
+    /// The next event. After the outcome or an error it must not be polled again.
+    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Event>> {
+        self.run.outlet.waker.register(cx.waker());
+        let mut is_waiting = false;
+        loop {
+            if let Some(name) = self.run.outlet.overflowed_by.get() {
+                let (step, limit) = (
+                    self.program.graph.steps.iter().position(|step| step.name == *name),
+                    self.limits.result_bytes,
+                );
+                let error = Error::failed(format_args!(
+                    "the answer and the details are over the limit of {limit} bytes"
+                ));
+                return Poll::Ready(Err(self.failed(step.unwrap_or(0), None, &error)));
+            }
+            self.advance_answer();
+            if let Some(event) = self.events.pop_front() {
+                return Poll::Ready(Ok(event));
+            }
+            if is_waiting {
+                return Poll::Pending;
+            }
+            if self.budget.spent() - self.turn_began > FUEL_PER_TURN {
+                self.turn_began = self.budget.spent();
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            if self.running.len() < self.limits.concurrent_nodes.max(1)
+                && let Some(step) = self.ready.pop_front()
+            {
+                self.start(step)?;
+                continue;
+            }
+            match self.running.poll_next_unpin(cx) {
+                Poll::Ready(Some(finished)) => self.finish(finished)?,
+                Poll::Ready(None) => {
+                    let outcome =
+                        self.outcome().map_err(|error| error.marked_as_maybe_applied(self.writes > 0));
+                    return Poll::Ready(outcome.map(Event::FlowResponses));
+                }
+                Poll::Pending => is_waiting = true,
+            }
+        }
+    }
+
+    fn state<'a>(&'a self, item: Option<&'a Slot>) -> State<'a> {
+        let steps = &self.program.graph.steps;
+        State { steps, input: &self.input, results: &self.results, item, budget: &self.budget }
+    }
+
+    fn advance_answer(&mut self) {
+        let text = self.answer.advance(|step| self.progress[step].has_ended);
+        if self.reports && !text.is_empty() {
+            self.events.push_back(Event::Answer(text.to_owned()));
+        }
+    }
+
+    fn report(&mut self, step: usize, status: NodeStatus) {
+        if self.reports {
+            let name = self.program.graph.steps[step].name.to_string();
+            self.events.push_back(Event::FlowNodeStatus { name, status });
+        }
+    }
+
+    fn failed(&mut self, step: usize, item: Option<usize>, error: &Error) -> Error {
+        self.report(step, NodeStatus::Failed);
+        let step = &self.program.graph.steps[step];
+        let item = item.filter(|_| step.for_each.is_some()).map(|item| format!(", item {item}"));
+        // That kind promises that nothing has run.
+        let kind = if error.kind() == ErrorKind::InvalidArguments { ErrorKind::Failed } else { error.kind() };
+        let error =
+            Error::new(kind, format_args!("node `{}`{}: {error}", step.name, item.unwrap_or_default()))
+                .marked_as_maybe_applied(error.may_have_been_applied() || self.writes > 0);
+        let secrets = self
+            .run
+            .cx
+            .auth()
+            .map(|auth| [auth.expose(), auth.expose().rsplit(' ').next().unwrap_or_default()]);
+        secrets.into_iter().flatten().fold(error, Error::without)
+    }
+
+    /// Decides whether a step runs, and finds its items. It has ended if there is nothing to start.
+    fn begin(&mut self, index: usize) -> Result<()> {
+        let (step, state) = (&self.program.graph.steps[index], self.state(None));
+        let holds = |when| state.holds(when).map_err(|error| about("`when`", &error));
+        if !self.progress[index].is_reached || !step.when.as_ref().map_or(Ok(true), holds)? {
+            self.end(index, None);
+            return Ok(());
+        }
+        let list = step.for_each.as_ref().map(|list| state.value(list)).transpose();
+        let limit = self.limits.for_each_items;
+        let items = match list.map_err(|error| about("`for_each`", &error))? {
+            Some(Value::Array(items)) if items.len() > limit => {
+                let count = items.len();
+                return Err(Error::failed(format_args!(
+                    "`for_each` has {count} items, more than the limit of {limit}"
+                )));
+            }
+            Some(Value::Array(items)) => Some(items),
+            Some(Value::Null) => Some(Vec::new()),
+            Some(_) => return Err(Error::failed("`for_each` must be a list")),
+            None => None,
+        };
+        self.report(index, NodeStatus::Running);
+        match items {
+            Some(items) if items.is_empty() => self.end(index, Some(items.into())),
+            items => self.progress[index].items = items.unwrap_or_default(),
+        }
+        Ok(())
+    }
+
+    /// Starts the step's next task.
+    fn start(&mut self, index: usize) -> Result<()> {
+        if self.progress[index].started == 0 {
+            self.begin(index).map_err(|error| self.failed(index, None, &error))?;
+        }
+        let progress = &mut self.progress[index];
+        if progress.has_ended {
+            return Ok(());
+        }
+        let item = progress.started;
+        let value = progress.items.get_mut(item).map(|value| Slot::from(value.take()));
+        progress.started += 1;
+        if progress.started < progress.items.len() {
+            // At the back, so that a long list holds up no other step.
+            self.ready.push_back(index);
+        }
+        let (program, run) = (self.program.clone(), self.run.clone());
+        let step = &program.graph.steps[index];
+        let inputs = self
+            .budget
+            .burn(FUEL_PER_TASK)
+            .and_then(|()| self.state(value.as_ref()).members(&step.inputs, "input"));
+        let inputs = inputs.map_err(|error| self.failed(index, Some(item), &error))?;
+        let ctx = (step.is_output || program.runners[index].node().is_some()).then(|| {
+            NodeContext::within(run.clone(), step.name.clone(), step.type_name.clone(), step.is_output)
+        });
+        if let Some(ctx) = ctx.as_ref().filter(|_| step.is_output) {
+            self.answer.open(index, item, ctx.clone());
+        }
+        self.writes += usize::from(self.may_write(index));
+        self.running.push(Box::pin(async move {
+            let result = task::run(&program.runners[index], inputs, &run.cx, ctx.as_ref()).await;
+            Finished { step: index, item, ctx, result }
+        }));
+        Ok(())
+    }
+
+    fn may_write(&self, step: usize) -> bool {
+        matches!(&self.program.runners[step], Runner::Tool(tool) if !tool.is_read_only())
+    }
+
+    fn finish(&mut self, Finished { step, item, ctx, result }: Finished) -> Result<()> {
+        // A call that failed says itself what it may have done.
+        self.writes -= usize::from(result.is_err() && self.may_write(step));
+        let result = result.and_then(|result| self.budget.hold(&result).map(|()| result));
+        let result = result.map_err(|error| self.failed(step, Some(item), &error))?;
+        if let Some(ctx) = ctx {
+            if self.program.graph.steps[step].is_output {
+                self.answer.close(step, item, &ctx, &result, self.program.runners[step].node().is_some());
+            }
+            let details = std::mem::take(&mut ctx.emitted().details);
+            self.details.extend((!details.is_empty()).then_some(((step, item), details)));
+        }
+        let progress = &mut self.progress[step];
+        progress.finished += 1;
+        let Some(place) = progress.items.get_mut(item) else {
+            self.end(step, Some(result));
+            return Ok(());
+        };
+        *place = result;
+        if progress.finished == progress.items.len() {
+            let results = std::mem::take(&mut progress.items);
+            self.end(step, Some(results.into()));
+        }
+        Ok(())
+    }
+
+    /// Ends a step, with no result if it is skipped, and readies those that waited only for it.
+    fn end(&mut self, step: usize, result: Option<Value>) {
+        let has_run = result.is_some();
+        self.results[step] = result.unwrap_or_default().into();
+        self.progress[step].has_ended = true;
+        self.advance_answer();
+        self.report(step, if has_run { NodeStatus::Completed } else { NodeStatus::Skipped });
+        for &after in &self.program.graph.steps[step].successors {
+            let progress = &mut self.progress[after];
+            progress.waiting -= 1;
+            progress.is_reached |= has_run;
+            if progress.waiting == 0 {
+                self.ready.push_back(after);
+            }
+        }
+    }
+
+    fn outcome(&mut self) -> Result<Outcome> {
+        let (graph, limit) = (&self.program.graph, self.limits.result_bytes);
+        let (mut outputs, mut bytes) = (Values::new(), 0);
+        for (field, expression) in &graph.outputs {
+            let value = self.state(None).value(expression);
+            let value = value.map_err(|error| about(format_args!("the output `{}`", field.name), &error))?;
+            bytes += json_length(&value);
+            if bytes > limit {
+                return Err(Error::failed(format_args!("the outputs are over the limit of {limit} bytes")));
+            }
+            outputs.insert(field.name.clone(), value);
+        }
+        let of_step =
+            |&step: &usize| self.details.range((step, 0)..(step + 1, 0)).flat_map(|(_, details)| details);
+        let details = graph.order.iter().flat_map(of_step).cloned().collect();
+        Ok(Outcome { answer: std::mem::take(&mut self.answer.text), outputs, details })
+    }
+}

@@ -1,0 +1,168 @@
+//! Runs a template in minijinja, with bounded fuel and no way out of its variables.
+
+use std::cmp::Ordering;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
+
+use minijinja::machinery::{CodeGenerator, eval, make_string_output, parse};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::ValueKind;
+use minijinja::{AutoEscape, Environment, ErrorKind, Output, State, UndefinedBehavior, Value};
+use serde_json::Value as Json;
+use toolwright_plan::workflow::{RESULT, Template};
+
+use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
+use super::{Nesting, filters, metering};
+use crate::{Error, Result};
+
+/// What one template may burn. minijinja charges for instructions, and for memory before it takes it.
+const FUEL: u64 = 1_000_000;
+
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_fuel(Some(FUEL));
+    environment.set_debug(false);
+    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
+    environment.remove_global("debug");
+    // A join reads the fields of a branch that may have been skipped.
+    environment.set_undefined_behavior(UndefinedBehavior::Chainable);
+    for name in ["length", "count"] {
+        environment.add_filter(name, |value: &Value| match value.kind() {
+            ValueKind::None | ValueKind::Undefined => Ok(0),
+            kind => value.len().ok_or_else(|| invalid(format!("a {kind} has no length"))),
+        });
+    }
+    environment.add_global("null", ());
+    for name in ["none", "null"] {
+        environment.add_test(name, is_null);
+    }
+    for (names, holds) in [
+        ("lt lessthan <", Ordering::is_lt as fn(_) -> _),
+        ("le <=", Ordering::is_le),
+        ("gt greaterthan >", Ordering::is_gt),
+        ("ge >=", Ordering::is_ge),
+    ] {
+        let test = move |a: &Value, b: &Value| have_order(a, b).map(|has| has && holds(a.cmp(b)));
+        names.split(' ').for_each(|name| environment.add_test(name, test));
+    }
+    environment.set_formatter(write);
+    filters::add(&mut environment);
+    metering::add_filters(&mut environment);
+    environment
+});
+
+pub(super) fn invalid(detail: String) -> minijinja::Error {
+    minijinja::Error::new(ErrorKind::InvalidOperation, detail)
+}
+
+/// minijinja tells a missing value from null, and JSON does not.
+pub(super) fn is_null(value: &Value) -> bool {
+    value.is_none() || value.is_undefined()
+}
+
+/// Whether `<` and `>` can be true of the two, as they cannot of null. minijinja would put any number before any string.
+pub(super) fn have_order(a: &Value, b: &Value) -> Result<bool, minijinja::Error> {
+    let form = |value: &Value| match value.kind() {
+        ValueKind::Bool => ValueKind::Number,
+        ValueKind::Iterable => ValueKind::Seq,
+        kind => kind,
+    };
+    match is_null(a) || is_null(b) {
+        false if form(a) != form(b) => Err(invalid(format!(
+            "a {} and a {} have no order; convert one with `| float` or `| string`",
+            a.kind(),
+            b.kind()
+        ))),
+        is_either_null => Ok(!is_either_null),
+    }
+}
+
+/// A value as JSON would write it, not as Python would, and null as nothing. Strings and numbers stay as they are.
+pub(super) fn as_text(state: &State<'_, '_>, value: &Value) -> Result<Value, minijinja::Error> {
+    match value.kind() {
+        ValueKind::None | ValueKind::Undefined => Ok("".into()),
+        ValueKind::Bool | ValueKind::Seq | ValueKind::Map | ValueKind::Iterable if !value.is_kwargs() => {
+            let burn = |fuel| state.consume_fuel(fuel).map_err(Error::failed);
+            match to_json(value, 0, &burn) {
+                Ok(json) => Ok(json.to_string().into()),
+                Err(error) => state.consume_fuel(0).and(Err(invalid(error.to_string()))),
+            }
+        }
+        _ => Ok(value.clone()),
+    }
+}
+
+fn write(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Result<(), minijinja::Error> {
+    let text = as_text(state, value)?;
+    minijinja::escape_formatter(out, state, &text)
+}
+
+/// A template may be hostile, so even a panic in minijinja fails only its run.
+pub(super) fn evaluate(template: &Template, variables: Value, budget: &Nesting) -> Result<Json> {
+    let caught = catch_unwind(AssertUnwindSafe(|| run(template, variables, budget)));
+    caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload)))
+}
+
+fn run(template: &Template, variables: Value, budget: &Nesting) -> Result<Json> {
+    // It is compiled for each use, since a compiled template takes kilobytes however short it is.
+    budget.burn(template.source.len() as u64 / 8)?;
+    let source = metering::without_folding(&template.source);
+    let mut generator = CodeGenerator::new("", &source);
+    generator.compile_stmt(&parse(&source, "", ENVIRONMENT.syntax().clone()).map_err(explain)?);
+    let (mut instructions, blocks) = generator.finish();
+    metering::meter(&mut instructions);
+    let mut text = String::new();
+    let ran = eval(
+        &ENVIRONMENT,
+        &instructions,
+        variables,
+        &blocks,
+        &mut make_string_output(&mut text),
+        AutoEscape::None,
+    );
+    let (_, state) = ran.map_err(explain)?;
+    budget.burn(state.fuel_levels().map_or(0, |(burnt, _)| burnt))?;
+    if !template.keeps_type {
+        return Ok(text.into());
+    }
+    // A list may be lazy, or hold one part many times, so making it whole has a cost of its own.
+    let burnt = std::cell::Cell::new(0);
+    let burn = |fuel| match burnt.replace(burnt.get() + fuel) + fuel {
+        ..=FUEL => budget.burn(fuel),
+        _ => Err(explain(ErrorKind::OutOfFuel.into())),
+    };
+    to_json(&state.lookup(RESULT).unwrap_or_default(), 0, &burn)
+}
+
+fn explain(error: minijinja::Error) -> Error {
+    match (error.kind(), error.detail()) {
+        (ErrorKind::OutOfFuel, _) => Error::failed(format_args!(
+            "the expression is past its limit of {FUEL} fuel: it does too much work or makes too large a value"
+        )),
+        (_, Some(detail)) => Error::failed(detail),
+        (kind, None) => Error::failed(kind),
+    }
+}
+
+fn to_json(value: &Value, depth: usize, burn: &dyn Fn(u64) -> Result<()>) -> Result<Json> {
+    burn(1 + (value.as_str().map_or(0, str::len) / BYTES_PER_FUEL) as u64)?;
+    match value.kind() {
+        _ if depth > VALUE_DEPTH => Err(too_deep()),
+        ValueKind::Seq | ValueKind::Iterable => {
+            value.try_iter().map_err(explain)?.map(|item| to_json(&item, depth + 1, burn)).collect()
+        }
+        ValueKind::Map => {
+            let member = |key: Value| {
+                let name = crate::flow::workflow::builtin::as_text(&to_json(&key, depth + 1, burn)?);
+                Ok((name, to_json(&value.get_item(&key).map_err(explain)?, depth + 1, burn)?))
+            };
+            value.try_iter().map_err(explain)?.map(member).collect()
+        }
+        ValueKind::Invalid => Err(Error::failed(value)),
+        ValueKind::Number => match serde_json::to_value(value) {
+            Ok(number @ Json::Number(_)) => Ok(number),
+            _ => Err(Error::failed(format_args!("JSON has no number {value}"))),
+        },
+        _ => serde_json::to_value(value).map_err(Error::failed),
+    }
+}

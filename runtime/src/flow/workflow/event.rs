@@ -1,0 +1,86 @@
+//! What a run gives: events while it lasts, and an outcome at its end.
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::core::node::{Detail, Values};
+
+/// The result of a run. As JSON it is `{answer, outputs, details}`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The text of the output nodes, one after the other.
+    pub answer: String,
+    /// The workflow's declared outputs.
+    pub outputs: Values,
+    /// What nodes recorded with `add_detail`, in an order that does not depend on timing.
+    pub details: Vec<Detail>,
+}
+
+impl From<Outcome> for Value {
+    fn from(outcome: Outcome) -> Self {
+        let mut value = json!({"answer": null, "outputs": null, "details": outcome.details});
+        value["answer"] = outcome.answer.into();
+        value["outputs"] = outcome.outputs.into();
+        value
+    }
+}
+
+/// A step in the progress of a run. As JSON it is `{event, data}`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// `flowNodeStatus`: a node started or ended.
+    #[non_exhaustive]
+    FlowNodeStatus {
+        /// The node's name.
+        name: String,
+        /// What happened to it.
+        status: NodeStatus,
+    },
+    /// `answer`: the next piece of the answer.
+    Answer(String),
+    /// `flowResponses`: the last event of a run that succeeded.
+    FlowResponses(Outcome),
+}
+
+/// What happened to a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NodeStatus {
+    /// It started.
+    Running,
+    /// It has its result.
+    Completed,
+    /// It will not run.
+    Skipped,
+    /// It failed, and so does the run.
+    Failed,
+}
+
+impl Event {
+    /// `flowNodeStatus`, `answer` or `flowResponses`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::FlowNodeStatus { .. } => "flowNodeStatus",
+            Self::Answer(_) => "answer",
+            Self::FlowResponses(_) => "flowResponses",
+        }
+    }
+
+    /// What it carries: `{name, status}`, `{text}`, or the [`Outcome`].
+    pub fn data(&self) -> Value {
+        match self {
+            Self::FlowNodeStatus { name, status } => json!({"name": name, "status": status}),
+            Self::Answer(text) => json!({"text": text}),
+            Self::FlowResponses(outcome) => json!(outcome),
+        }
+    }
+}
+
+impl Serialize for Event {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json!({"event": self.name(), "data": self.data()}).serialize(serializer)
+    }
+}

@@ -1,0 +1,40 @@
+//! The chat models that a node can ask.
+
+use toolwright_plan::ModelProvider;
+
+use crate::core::node::NodeContext;
+use crate::flow::model::{OpenAiModel, SharedModel};
+use crate::{Error, Result};
+
+impl NodeContext {
+    /// The chat model of this name or, for `None`, the only one that there is.
+    ///
+    /// It is a registered model, or one that the workflow's own resources or a registered toolkit's declare.
+    pub fn model(&self, name: Option<&str>) -> Result<SharedModel> {
+        let Some(name) = name else { return self.model(Some(&self.only_model()?)) };
+        let registry = self.tool_context().registry();
+        let own = self.run.resources.as_ref().and_then(|own| own.plan.models.get(name));
+        match own.filter(|entry| entry.provider == ModelProvider::Openai) {
+            Some(entry) if registry.registered().get::<SharedModel>(name).is_none() => {
+                Ok(SharedModel::new(OpenAiModel::declared(name, entry)))
+            }
+            _ => registry.model(name),
+        }
+    }
+
+    fn only_model(&self) -> Result<String> {
+        let registry = self.tool_context().registry();
+        let own = self.run.resources.as_ref().map(|own| own.plan.chat_models());
+        let names = own.filter(|names| !names.is_empty()).unwrap_or_else(|| registry.model_names());
+        match names.as_slice() {
+            [only] => Ok(only.clone()),
+            [] => Err(Error::not_found(
+                "there is no chat model; declare one under `models` in resources.yaml, or call `Registry::register_model`",
+            )),
+            _ => Err(Error::invalid_arguments(format_args!(
+                "`model` must say which of `{}` to ask",
+                names.join("`, `")
+            ))),
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Runs tools on the application's own sqlx 0.9 pool.
+//!
+//! A pool of SQLite, PostgreSQL or MySQL converts into a [`Datasource`]:
+//!
+//! ```no_run
+//! # #[cfg(feature = "postgres")]
+//! # async fn connect() -> Result<(), Box<dyn std::error::Error>> {
+//! use toolwright::{Registry, sqlx_0_9::sqlx::PgPool};
+//!
+//! let pool = PgPool::connect("postgresql://localhost/shop").await?;
+//! Registry::global().register_datasource("main_db", pool.clone());
+//! # Ok(()) }
+//! ```
+
+pub use sqlx;
+
+use crate::Datasource;
+use crate::source::sql::Target;
+
+#[cfg(feature = "sqlite")]
+impl From<sqlx::SqlitePool> for Datasource {
+    fn from(pool: sqlx::SqlitePool) -> Self {
+        Self::of(Target::Pool(Box::new(pool)))
+    }
+}
+
+#[cfg(feature = "postgres")]
+impl From<sqlx::Pool<sqlx::Postgres>> for Datasource {
+    fn from(pool: sqlx::Pool<sqlx::Postgres>) -> Self {
+        Self::of(Target::Pool(Box::new(crate::source::sql::Server::of_pool(pool))))
+    }
+}
+
+#[cfg(feature = "mysql")]
+impl From<sqlx::Pool<sqlx::MySql>> for Datasource {
+    fn from(pool: sqlx::Pool<sqlx::MySql>) -> Self {
+        Self::of(Target::Pool(Box::new(crate::source::sql::Server::of_pool(pool))))
+    }
+}

@@ -1,0 +1,84 @@
+//! The one place that binds a plan's action to its source.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use toolwright_plan::{self as plan, Action};
+
+use crate::core::call::{Invocation, Source, feature_is_off};
+use crate::core::declared;
+use crate::core::resources::Resources;
+use crate::core::tool::Handler;
+use crate::source::native::NativeSource;
+use crate::value::Datum;
+use crate::{Registry, Result, Tool, Toolkit};
+
+/// The tool of a plan. `function` runs a `native` entry, and `siblings` are the tools that a workflow uses.
+pub(crate) fn tool(
+    plan: plan::Tool,
+    resources: &Arc<Resources>,
+    function: Option<Handler>,
+    #[allow(unused_variables, reason = "workflows are optional")] siblings: Vec<Tool>,
+) -> Tool {
+    let output = plan.output();
+    #[allow(unreachable_patterns, reason = "the later arms are reached when a feature is off")]
+    let source: Box<dyn Source> = match plan.action {
+        Action::Native(native) => Box::new(NativeSource { native, function }),
+        #[cfg(feature = "http")]
+        Action::Http(http) => Box::new(crate::source::http::HttpSource::new(*http)),
+        #[cfg(feature = "_sql")]
+        Action::Sql(sql) => Box::new(crate::source::sql::SqlSource::new(*sql, &plan.signature)),
+        #[cfg(feature = "vector")]
+        Action::Vector(vector) => Box::new(crate::source::vector::VectorSource::new(vector)),
+        #[cfg(feature = "mcp")]
+        Action::Mcp(mcp) => Box::new(crate::source::mcp::McpSource(mcp)),
+        #[cfg(feature = "workflow")]
+        Action::Workflow(document) => {
+            Box::new(crate::flow::workflow::bundled::WorkflowSource::new(*document, siblings))
+        }
+        Action::Http(_) => Box::new(NeedsFeature("http")),
+        Action::Sql(_) => Box::new(NeedsFeature("sqlite`, `postgres` or `mysql")),
+        Action::Vector(_) => Box::new(NeedsFeature("vector")),
+        Action::Mcp(_) => Box::new(NeedsFeature("mcp")),
+        Action::Workflow(_) => Box::new(NeedsFeature("workflow")),
+    };
+    Tool::of_source(plan.signature, output, source, resources.clone())
+}
+
+/// Stands for a source that this program was built without.
+struct NeedsFeature(&'static str);
+
+impl Source for NeedsFeature {
+    fn run<'a>(&'a self, _: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
+        Box::pin(async { Err(feature_is_off(self.0)) })
+    }
+
+    fn obstacle(&self, _: &Resources, _: &Registry) -> Option<String> {
+        Some(feature_is_off(self.0).to_string())
+    }
+}
+
+/// The toolkit of a checked bundle. A `native` entry is bound to the program's `#[tool]` of that path, if it has one.
+pub fn toolkit_of(bundle: plan::Bundle) -> Toolkit {
+    let resources = Resources::new(bundle.resources);
+    let mut tools: Vec<Tool> = Vec::with_capacity(bundle.tools.len());
+    for plan in bundle.tools {
+        let mut siblings = Vec::new();
+        if let Action::Workflow(workflow) = &plan.action {
+            siblings.extend(
+                tools.iter().filter(|tool| workflow.uses.iter().any(|name| name == tool.name())).cloned(),
+            );
+        }
+        let tool = tool(plan, &resources, None, siblings);
+        tools.push(match tool.unbound_native().and_then(declared::find) {
+            Some(function) => tool.backed_by(function),
+            None => tool,
+        });
+    }
+    Toolkit { tools, resources: vec![resources] }
+}
+
+/// The function that `tool` names, if it is a `native` entry that this program cannot run.
+pub fn missing_function(tool: &Tool) -> Option<&str> {
+    tool.unbound_native().map(|native| native.function.as_str())
+}

@@ -1,0 +1,94 @@
+//! Serves a workflow as OpenAI's `POST /v1/chat/completions`, so that any OpenAI client can talk to it.
+//!
+//! ```no_run
+//! use toolwright::gateway::Gateway;
+//! use toolwright::server::HttpOptions;
+//! use toolwright::{Registry, Workflow};
+//!
+//! # #[tokio::main] async fn main() -> toolwright::Result<()> {
+//! let workflow = Workflow::load("flow.yaml")?.compile(&Registry::global())?;
+//! Gateway::new(workflow).serve(HttpOptions::new().bind("127.0.0.1:8080").await?).await
+//! # }
+//! ```
+
+mod completion;
+mod request;
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Extension, Json, Router};
+use serde_json::json;
+
+use self::completion::{Completion, refusal};
+use self::request::ChatRequest;
+use crate::flow::workflow::CompiledWorkflow;
+use crate::serve::server::Listener;
+use crate::{Result, ToolContext};
+
+/// A workflow behind OpenAI's chat API.
+///
+/// The request's messages are the nodes' `messages`, its last user message is the input `query`, and
+/// its `variables` are the other inputs. A client that leaves cancels its run.
+#[derive(Clone, Debug)]
+pub struct Gateway {
+    workflow: CompiledWorkflow,
+}
+
+impl Gateway {
+    /// A gateway to `workflow`.
+    pub fn new(workflow: CompiledWorkflow) -> Self {
+        Self { workflow }
+    }
+
+    /// Serves until the listener is told to stop, and the running requests have finished.
+    pub async fn serve(self, listener: Listener) -> Result<()> {
+        listener.serve(self.routes(), &self.workflow.registry()).await
+    }
+
+    fn routes(&self) -> Router {
+        let model =
+            json!({"id": self.workflow.name(), "object": "model", "created": 0, "owned_by": "toolwright"});
+        let models = Json(json!({"object": "list", "data": [model]}));
+        Router::new()
+            .route("/v1/chat/completions", post(complete))
+            .route("/v1/models", get(move || async { models }))
+            .with_state(self.workflow.clone())
+    }
+}
+
+async fn complete(
+    State(workflow): State<CompiledWorkflow>,
+    Extension(cx): Extension<ToolContext>,
+    body: Bytes,
+) -> Response {
+    // So the run shares the memory of served workflows. Its nodes see `Caller::Flow` as ever.
+    let cx = cx.with_caller(crate::Caller::Agent);
+    let answered = async {
+        let chat = ChatRequest::parse(&body)?;
+        let completion =
+            Completion::new(chat.model.as_deref().unwrap_or(workflow.name()), chat.detail == Some(true));
+        if chat.stream == Some(true) {
+            return completion.streamed(workflow.stream(chat.for_workflow(&workflow), &cx)).await;
+        }
+        Ok(Json(completion.whole(workflow.run(chat.for_workflow(&workflow), &cx).await?)).into_response())
+    };
+    answered.await.unwrap_or_else(|error| refusal(&error))
+}
+
+/// The gateway as a part of an application's own axum 0.8 router.
+pub mod axum_0_8 {
+    use super::Gateway;
+    use crate::serve::server::HttpOptions;
+
+    /// A router with the routes under `/v1`, behind the guards of `options`, to `merge` or `nest`.
+    ///
+    /// Binding, health checks and shutdown are the application's.
+    pub fn router<S: Clone + Send + Sync + 'static>(
+        gateway: Gateway,
+        options: &HttpOptions,
+    ) -> axum::Router<S> {
+        options.guard(gateway.routes(), &gateway.workflow.registry()).with_state(())
+    }
+}

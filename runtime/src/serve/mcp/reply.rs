@@ -1,0 +1,105 @@
+//! A call's outcome as MCP carries it.
+
+use std::collections::HashMap;
+
+use rmcp::model::{CallToolResult, ContentBlock, MetaObject};
+use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use toolwright_plan::Type;
+use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
+
+use super::budget::{Outgoing, Reservation};
+use crate::interop::dialect::mcp_wraps;
+use crate::source::mcp::{APPLIED_KEY, KIND_KEY};
+use crate::value::{AsJson, Datum};
+use crate::{Result, Tool};
+
+pub(super) struct Reply {
+    /// The JSON of the structured content, or the message of a failure. A tree of it would take many times the memory.
+    text: String,
+    is_error: bool,
+    meta: Option<Map<String, Value>>,
+    pub reservation: Option<Reservation>,
+}
+
+impl Reply {
+    pub(super) fn new(tool: &Tool, result: Result<Datum>) -> Self {
+        let entry = |key: &str, value: Value| Map::from_iter([(key.to_owned(), value)]);
+        let (is_error, text, meta) = match result {
+            Ok(datum) => {
+                let any = Type::default();
+                let json = serde_json::to_string(&AsJson(&datum, tool.0.output.as_ref().unwrap_or(&any)));
+                let json = json.expect("a datum can be serialized");
+                if !json.starts_with('{') || mcp_wraps(tool) {
+                    (false, format!(r#"{{"{WRAPPER}":{json}}}"#), None)
+                } else {
+                    let meta = looks_wrapped(&json).then(|| entry(WHOLE_KEY, true.into()));
+                    (false, json, meta)
+                }
+            }
+            Err(error) => {
+                // The client knows which tool it called.
+                let is_own = error.tool() == Some(tool.name());
+                let message = if is_own { error.message().to_owned() } else { error.to_string() };
+                let mut meta = entry(KIND_KEY, error.kind().as_str().into());
+                if error.may_have_been_applied() {
+                    meta.insert(APPLIED_KEY.to_owned(), true.into());
+                }
+                (true, message, Some(meta))
+            }
+        };
+        Self { text, is_error, meta, reservation: None }
+    }
+
+    /// About the size of its message, which has the result as text and as structured content.
+    pub(super) fn size(&self) -> usize {
+        self.text.len() * 9 / 4 + 192
+    }
+
+    pub(super) fn into_result(self) -> CallToolResult {
+        let result = match self.is_error {
+            true => CallToolResult::error(vec![ContentBlock::text(self.text)]),
+            false => CallToolResult::structured(serde_json::from_str(&self.text).unwrap_or_default()),
+        };
+        result.with_meta(self.meta.map(MetaObject))
+    }
+
+    /// The line that answers request `id`: what rmcp makes of [`Self::into_result`], but with no tree.
+    /// `is_typed` is for versions that have `resultType`.
+    pub(super) fn into_line(self, id: &RawValue, is_typed: bool) -> Outgoing {
+        let mut line = Vec::with_capacity(self.size());
+        line.extend_from_slice(br#"{"jsonrpc":"2.0","id":"#);
+        line.extend_from_slice(id.get().as_bytes());
+        line.extend_from_slice(br#","result":{"#);
+        if is_typed {
+            line.extend_from_slice(br#""resultType":"complete","#);
+        }
+        line.extend_from_slice(br#""content":[{"type":"text","text":"#);
+        append(&mut line, &self.text);
+        if self.is_error {
+            line.extend_from_slice(br#"}],"isError":true"#);
+        } else {
+            line.extend_from_slice(br#"}],"isError":false,"structuredContent":"#);
+            line.extend_from_slice(self.text.as_bytes());
+        }
+        if let Some(meta) = &self.meta {
+            line.extend_from_slice(br#","_meta":"#);
+            append(&mut line, meta);
+        }
+        line.extend_from_slice(b"}}\n");
+        Outgoing { bytes: line, _reservation: self.reservation }
+    }
+}
+
+/// Whether the one key of this JSON object is that in which other results are wrapped.
+fn looks_wrapped(json: &str) -> bool {
+    json.strip_prefix("{\"").is_some_and(|rest| rest.starts_with(WRAPPER))
+        && serde_json::from_str::<HashMap<String, IgnoredAny>>(json)
+            .is_ok_and(|members| members.len() == 1 && members.contains_key(WRAPPER))
+}
+
+fn append(line: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(line, value).expect("strings and JSON objects can be serialized");
+}

@@ -1,0 +1,8 @@
+//! Offers tools and workflows to other programs.
+
+#[cfg(feature = "gateway")]
+pub mod gateway;
+#[cfg(feature = "mcp")]
+pub mod mcp;
+#[cfg(feature = "_server")]
+pub mod server;

@@ -1,0 +1,152 @@
+//! Binding an address, and serving on it until told to stop.
+
+use std::fmt;
+use std::future::pending;
+use std::io::ErrorKind::{ConnectionAborted, ConnectionReset};
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::{HeaderValue, header};
+use axum::middleware::map_response;
+use axum::response::Response;
+use axum::routing::get;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::net::{TcpListener, TcpStream, lookup_host};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::signal::stop_signal;
+use super::{HttpOptions, connection};
+use crate::client::TOKEN_VARIABLE;
+use crate::{Error, ErrorKind, Registry, Result};
+
+/// How long an open connection may still bring a request after the port has closed. A proxy
+/// sends a refused connection's request elsewhere, but cannot know that one it wrote was never read.
+const LINGER: Duration = Duration::from_millis(250);
+
+/// A bound address with its [`HttpOptions`], ready to be served.
+pub struct Listener {
+    socket: TcpListener,
+    address: SocketAddr,
+    options: HttpOptions,
+    stop: BoxFuture<'static, ()>,
+}
+
+impl HttpOptions {
+    /// Binds `host:port`, or a bare port on 127.0.0.1; with port 0 the system picks one. An address
+    /// other than loopback needs a token or [`allow_unauthenticated`](Self::allow_unauthenticated).
+    ///
+    /// From now on SIGTERM and Ctrl-C do not end the process: they make the server finish its running calls and return.
+    pub async fn bind(self, address: &str) -> Result<Listener> {
+        let listener = self.bind_until(address, pending()).await?;
+        let stop =
+            stop_signal().map_err(|error| Error::failed(format_args!("cannot wait for signals: {error}")))?;
+        Ok(Listener { stop: Box::pin(stop.map(drop)), ..listener })
+    }
+
+    /// Like [`bind`](Self::bind), but leaves signals alone: the server stops when `stop` is done.
+    pub async fn bind_until(
+        mut self,
+        address: &str,
+        stop: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<Listener> {
+        self.check_allowed()?;
+        let (host, port) = address.rsplit_once(':').unwrap_or(("", address));
+        let host = if host.is_empty() { "127.0.0.1" } else { host };
+        let port: u16 = port.parse().map_err(|_| {
+            Error::invalid_arguments(format_args!(
+                "`{address}` is no address; write `127.0.0.1:8080`, or `8080`"
+            ))
+        })?;
+        let failed = |error| Error::unavailable(format_args!("cannot listen on `{address}`: {error}"));
+        let found: Vec<_> =
+            lookup_host((host.trim_matches(['[', ']']), port)).await.map_err(failed)?.collect();
+        self.any_address = found.iter().any(|address| !address.ip().is_loopback());
+        if self.any_address && self.token.is_none() && !self.unauthenticated {
+            return Err(Error::denied(format_args!(
+                "`{address}` is no loopback address, so anyone who reaches it could call the tools. Set \
+                 {TOKEN_VARIABLE}, or `--allow-unauthenticated` if something else keeps them out"
+            )));
+        }
+        let socket = TcpListener::bind(&*found).await.map_err(failed)?;
+        let address = socket.local_addr().map_err(failed)?;
+        Ok(Listener { socket, address, options: self.allow_host(host), stop: Box::pin(stop) })
+    }
+}
+
+impl Listener {
+    /// The address that was bound.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves `routes` behind [`HttpOptions::guard`], and `/healthz` to anyone, until the last call has finished.
+    pub(crate) async fn serve(self, routes: Router, registry: &Registry) -> Result<()> {
+        let Self { socket, options, mut stop, .. } = self;
+        let closing = CancellationToken::new();
+        let last_reply = closing.clone();
+        let last_reply = map_response(move |mut response: Response| {
+            if last_reply.is_cancelled() {
+                response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
+            async { response }
+        });
+        let app = options.guard(routes, registry).route("/healthz", get(async || "ok\n")).layer(last_reply);
+
+        let (connections, end) = (TaskTracker::new(), CancellationToken::new());
+        // Dropping this future lets the open connections end too.
+        let _end = end.clone().drop_guard();
+        // Cancelled by itself when descriptors run out, which ends the connections so far once they are idle.
+        let mut end_these = end.child_token();
+        loop {
+            match tokio::select! { accepted = socket.accept() => accepted, () = &mut stop => break } {
+                Ok((stream, _)) => {
+                    drop(connections.spawn(connection::serve(stream, app.clone(), end_these.clone())))
+                }
+                // The client gave up before it was accepted.
+                Err(error) if matches!(error.kind(), ConnectionAborted | ConnectionReset) => {}
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection, so the idle ones are closed: {error}");
+                    std::mem::replace(&mut end_these, end.child_token()).cancel();
+                    sleep(LINGER).await;
+                }
+            }
+        }
+
+        closing.cancel();
+        for stream in close(socket) {
+            connections.spawn(connection::serve(stream, app.clone(), end.clone()));
+        }
+        connections.close();
+        let _ = timeout(LINGER, connections.wait()).await;
+        end.cancel();
+        timeout(options.grace, connections.wait()).await.map_err(|_| {
+            let grace = options.grace;
+            Error::new(
+                ErrorKind::Timeout,
+                format_args!("calls were still running {grace:?} after the server was told to stop"),
+            )
+        })
+    }
+}
+
+impl fmt::Debug for Listener {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Listener").field(&self.address).finish()
+    }
+}
+
+/// Closes the port, and gives the connections that the system had already accepted.
+fn close(socket: TcpListener) -> Vec<TcpStream> {
+    let Ok(socket) = socket.into_std() else { return Vec::new() };
+    // Bounded, so that a flood cannot keep the port open.
+    let accepted = std::iter::from_fn(|| socket.accept().ok()).take(4096);
+    accepted
+        .filter_map(|(stream, _)| {
+            stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)).ok()
+        })
+        .collect()
+}

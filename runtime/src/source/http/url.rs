@@ -1,0 +1,275 @@
+//! Builds a tool's URL, with each argument encoded for its place.
+
+use percent_encoding::utf8_percent_encode;
+use reqwest::Url;
+use toolwright_plan::{Http, Param, Part};
+use url::Position;
+
+use super::request::refusal;
+use crate::client::{RESERVED, Secrets};
+use crate::source::arguments::{Arguments, texts_of};
+use crate::value::Datum;
+use crate::{Error, Result};
+
+/// A URL with its variables read and the place of each argument known.
+pub(super) struct UrlPattern {
+    /// All before the `?`.
+    base: Vec<Piece>,
+    /// What stands between the `&`s. One with an absent argument is left out.
+    pairs: Vec<Vec<Piece>>,
+    /// The URL itself, if it takes no arguments.
+    fixed: Option<Url>,
+    /// What stands before the path and its length as written, if that takes no arguments.
+    origin: Option<(Url, usize)>,
+    /// The variables in it, for a message.
+    variables: String,
+}
+
+enum Piece {
+    Text(String),
+    Argument(usize, Component),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Component {
+    Scheme,
+    Credentials,
+    Host,
+    Port,
+    Path,
+    Query,
+    Fragment,
+}
+
+impl UrlPattern {
+    pub(super) fn new(http: &Http, params: &[Param], secrets: &mut Secrets) -> Result<Self> {
+        let (written, read) = (&http.url.0, http.url.read_env()?.0);
+        let variables = written.iter().filter_map(|part| match part {
+            Part::Env { name, .. } => Some(format!(" `{name}`")),
+            _ => None,
+        });
+        let mut url = Self {
+            base: Vec::new(),
+            pairs: Vec::new(),
+            fixed: None,
+            origin: None,
+            variables: variables.collect(),
+        };
+        let mut place = Component::Scheme;
+        for (at, part) in read.iter().enumerate() {
+            if matches!(place, Component::Host | Component::Port) && is_before_at_sign(&written[at..]) {
+                place = Component::Credentials;
+            }
+            match (part, &written[at]) {
+                (Part::Param(_), _) if place == Component::Scheme => {
+                    return Err(url.invalid("it has no scheme"));
+                }
+                (Part::Param(index), _) => url.push(Piece::Argument(*index, place), place),
+                (Part::Text(value), Part::Env { .. })
+                    if place == Component::Credentials || url.is_at_value() =>
+                {
+                    url.push(Piece::Text(encoded(value).collect()), place);
+                }
+                (Part::Text(value), Part::Env { .. }) => {
+                    // `${BASE}/users` is one slash, whether or not the value ends in one.
+                    let slash_follows =
+                        matches!(written.get(at + 1), Some(Part::Text(next)) if next.starts_with('/'));
+                    let value = value.trim();
+                    if slash_follows
+                        && !matches!(place, Component::Query | Component::Fragment)
+                        && value.contains(['?', '#'])
+                    {
+                        return Err(url.invalid("a variable before the end of its path holds `?` or `#`"));
+                    }
+                    url.push_text(
+                        value.strip_suffix('/').filter(|_| slash_follows).unwrap_or(value),
+                        &mut place,
+                    );
+                }
+                (Part::Text(text), _) => url.push_text(text, &mut place),
+                (Part::Env { .. }, _) => {}
+            }
+        }
+        url.pairs.retain(|pair| !pair.is_empty());
+        for pair in &url.pairs {
+            // A key may be written into the URL; what is short is a format or a version.
+            if let [Piece::Text(text)] = &pair[..]
+                && let Some((_, value)) = text.split_once('=').filter(|(_, value)| value.len() >= 8)
+            {
+                secrets.add(value);
+            }
+        }
+        for &index in &http.query {
+            let key = encoded(&params[index].field.name).chain(["="]).collect();
+            url.pairs.push(vec![Piece::Text(key), Piece::Argument(index, Component::Query)]);
+        }
+        if url.base.iter().chain(url.pairs.iter().flatten()).all(|piece| matches!(piece, Piece::Text(_))) {
+            url.fixed = Some(url.fill(Arguments { params, values: &[] })?);
+        }
+        url.origin = url.written_origin().and_then(|text| Some((Url::parse(text).ok()?, text.len())));
+        Ok(url)
+    }
+
+    fn written_origin(&self) -> Option<&str> {
+        let Some(Piece::Text(start)) = self.base.first() else { return None };
+        let (_, rest) = start.split_once("://")?;
+        let path = rest.find(['/', '\\']).filter(|at| *at > 0)?;
+        Some(&start[..start.len() - rest.len() + path])
+    }
+
+    /// The `Host` of every request, if that is known and there is no TLS. HTTP/2, which needs TLS, has no such header.
+    pub(super) fn plain_host(&self) -> Option<&str> {
+        let (origin, _) = self.origin.as_ref().filter(|(origin, _)| origin.scheme() == "http")?;
+        Some(&origin[Position::BeforeHost..Position::AfterPort])
+    }
+
+    /// Most of the cost of parsing is the host's, so that is done once.
+    fn parse(&self, text: &str) -> Result<Url, url::ParseError> {
+        match &self.origin {
+            // Only this is sure to be read as a path: `//` would start another host.
+            Some((origin, length)) if matches!(text.as_bytes()[*length..], [b'/', next, ..] if next.is_ascii_alphanumeric()) => {
+                origin.join(&text[*length..])
+            }
+            _ => Url::parse(text),
+        }
+    }
+
+    fn push_text(&mut self, text: &str, place: &mut Component) {
+        for character in text.chars() {
+            let ends_with = |end| matches!(self.base.last(), Some(Piece::Text(text)) if text.ends_with(end));
+            *place = match (*place, character) {
+                (Component::Fragment, _) | (_, '#') => Component::Fragment,
+                (Component::Scheme, '/') if ends_with(":/") => Component::Host,
+                (Component::Credentials | Component::Port, '@') | (Component::Port, ']') => Component::Host,
+                (Component::Host, ':') => Component::Port,
+                (Component::Host | Component::Port | Component::Credentials, '/' | '\\') => Component::Path,
+                (Component::Query, '?') => Component::Query,
+                (Component::Query, '&') | (_, '?') => {
+                    *place = Component::Query;
+                    self.pairs.push(Vec::new());
+                    continue;
+                }
+                (same, _) => same,
+            };
+            self.push(Piece::Text(character.into()), *place);
+        }
+    }
+
+    fn push(&mut self, piece: Piece, place: Component) {
+        let pieces = self.pairs.last_mut().unwrap_or(&mut self.base);
+        match (pieces.last_mut(), piece) {
+            _ if place == Component::Fragment => {}
+            (Some(Piece::Text(text)), Piece::Text(more)) => text.push_str(&more),
+            (_, piece) => pieces.push(piece),
+        }
+    }
+
+    /// Whether what comes next is in the value of a query's pair.
+    fn is_at_value(&self) -> bool {
+        self.pairs
+            .last()
+            .into_iter()
+            .flatten()
+            .any(|piece| matches!(piece, Piece::Text(text) if text.contains('=')))
+    }
+
+    pub(super) fn fill(&self, arguments: Arguments<'_>) -> Result<Url> {
+        if let Some(url) = &self.fixed {
+            return Ok(url.clone());
+        }
+        let mut url = String::with_capacity(128);
+        write(&self.base, arguments, &mut url)?;
+        let mut separator = '?';
+        let mut begin_pair = |url: &mut String| url.push(std::mem::replace(&mut separator, '&'));
+        for pair in &self.pairs {
+            match &pair[..] {
+                [Piece::Text(key), Piece::Argument(index, _)]
+                    if key.ends_with('=')
+                        && matches!(arguments.values[*index], Datum::List(_) | Datum::Json(_)) =>
+                {
+                    let (items, param) = (texts_of(arguments.json(*index)), &arguments.params[*index]);
+                    // Else the server would see no filter at all.
+                    if items.is_empty() && !param.field.optional && !arguments.is_null(*index) {
+                        return Err(refusal(
+                            param,
+                            "is required in the URL's query, so it cannot be an empty list",
+                        ));
+                    }
+                    for item in items {
+                        begin_pair(&mut url);
+                        url.push_str(key);
+                        url.extend(encoded(&item));
+                    }
+                }
+                _ if pair
+                    .iter()
+                    .any(|piece| matches!(piece, Piece::Argument(at, _) if arguments.is_null(*at))) => {}
+                _ => {
+                    begin_pair(&mut url);
+                    write(pair, arguments, &mut url)?;
+                }
+            }
+        }
+        // The most that the `http` crate takes.
+        if url.len() >= usize::from(u16::MAX) {
+            return Err(Error::invalid_arguments("the arguments make the URL longer than 65534 bytes"));
+        }
+        match self.parse(&url) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+            Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
+                Err(self.invalid("it does not start with `http://` or `https://`"))
+            }
+            Err(fault) => Err(self.invalid(fault)),
+        }
+    }
+
+    fn invalid(&self, why: impl std::fmt::Display) -> Error {
+        let check = if self.variables.is_empty() { "" } else { "; check the environment's" };
+        Error::failed(format_args!("the URL is not valid: {why}{check}{}", self.variables))
+    }
+}
+
+fn write(pieces: &[Piece], arguments: Arguments<'_>, url: &mut String) -> Result<()> {
+    for piece in pieces {
+        match *piece {
+            Piece::Text(ref text) => url.push_str(text),
+            Piece::Argument(index, place) => {
+                let text = arguments.text(index);
+                let rule = match place {
+                    Component::Host if !is_label(&text) => {
+                        "is in the URL's host, so it must be one DNS label: up to 63 letters, digits and inner hyphens"
+                    }
+                    Component::Port if text.starts_with('+') || text.parse::<u16>().is_err() => {
+                        "is the URL's port, so it must be a number up to 65535"
+                    }
+                    Component::Path if matches!(&*text, "" | "." | "..") => {
+                        "is in the URL's path, so it cannot be empty, `.` or `..`"
+                    }
+                    _ => {
+                        url.extend(encoded(&text));
+                        continue;
+                    }
+                };
+                return Err(refusal(&arguments.params[index], rule));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn encoded(text: &str) -> impl Iterator<Item = &str> {
+    utf8_percent_encode(text, RESERVED)
+}
+
+fn is_label(text: &str) -> bool {
+    (1..=63).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        && !text.starts_with('-')
+        && !text.ends_with('-')
+}
+
+/// Whether the authority that `parts` go on with has a written `@` still to come.
+fn is_before_at_sign(parts: &[Part]) -> bool {
+    let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None });
+    texts.flat_map(|text| text.chars()).find(|character| "@/\\?#".contains(*character)) == Some('@')
+}

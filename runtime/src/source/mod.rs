@@ -1,0 +1,13 @@
+//! What carries out each type of tool. Each implements the core's `Source`.
+
+#[cfg(any(feature = "http", feature = "vector"))]
+mod arguments;
+#[cfg(feature = "http")]
+pub(crate) mod http;
+#[cfg(feature = "mcp")]
+pub(crate) mod mcp;
+pub(crate) mod native;
+#[cfg(feature = "_sql")]
+pub(crate) mod sql;
+#[cfg(feature = "vector")]
+pub mod vector;

@@ -1,0 +1,38 @@
+//! What the rest knows of a database, and the one place that picks it by a URL.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use toolwright_plan::{self as plan, Driver};
+
+use super::Request;
+use crate::core::call::feature_is_off;
+use crate::value::Datum;
+use crate::{Error, Result};
+
+/// As many as a sqlx pool has.
+const DEFAULT_CONNECTIONS: u32 = 10;
+
+/// What runs statements.
+pub(crate) trait Backend: Any + Send + Sync {
+    fn driver(&self) -> Driver;
+
+    /// It keeps to the time-out itself, since stopping a statement on a server is more than a drop.
+    fn run<'a>(&'a self, request: &'a Arc<Request>) -> BoxFuture<'a, Result<Datum>>;
+}
+
+pub(super) fn open(url: &str, declared: plan::Datasource) -> Result<Box<dyn Backend>> {
+    let connections = declared.max_connections.unwrap_or(DEFAULT_CONNECTIONS).max(1) as usize;
+    match Driver::of_url(url) {
+        #[cfg(feature = "sqlite")]
+        Some(Driver::Sqlite) => Ok(Box::new(super::sqlite::Database::new(url, declared, connections)?)),
+        #[cfg(feature = "postgres")]
+        Some(Driver::Postgres) => Ok(Box::new(super::Server::<sqlx::Postgres>::at(url, connections)?)),
+        #[cfg(feature = "mysql")]
+        Some(Driver::Mysql) => Ok(Box::new(super::Server::<sqlx::MySql>::at(url, connections)?)),
+        #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
+        Some(driver) => Err(feature_is_off(driver.feature())),
+        None => Err(Error::unavailable("its URL must start with `sqlite:`, `postgresql://` or `mysql://`")),
+    }
+}

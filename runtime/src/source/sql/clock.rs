@@ -1,0 +1,34 @@
+//! The time that a call has left.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::Result;
+use crate::core::call::timed_out;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Clock {
+    pub timeout: Duration,
+    started: Instant,
+}
+
+impl Clock {
+    pub fn start(timeout: Duration) -> Self {
+        Self { timeout, started: Instant::now() }
+    }
+
+    fn time_left(&self) -> Duration {
+        self.timeout.saturating_sub(self.started.elapsed())
+    }
+
+    /// How long to wait for a lock or a connection. It ends before the time-out, so that the error names the cause.
+    pub fn longest_wait(&self) -> Duration {
+        self.time_left().saturating_sub(self.timeout / 10)
+    }
+
+    /// Runs `work`, and drops it at the time-out.
+    pub async fn within<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::time::timeout(self.time_left(), work).await.unwrap_or_else(|_| Err(timed_out(self.timeout)))
+    }
+}

@@ -1,0 +1,111 @@
+//! A database that tools run on: a URL that is opened at first use, or the application's own pool.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use secrecy::{ExposeSecret, SecretString};
+use toolwright_plan as plan;
+
+use super::backend::{self, Backend};
+use crate::{Registry, Result};
+
+/// What [`Registry::register_datasource`] takes. It is made from a URL, or from a pool: see
+/// [`sqlx_0_9`](crate::sqlx_0_9).
+pub struct Datasource {
+    target: Target,
+    read_only: bool,
+    max_connections: Option<u32>,
+}
+
+pub(crate) enum Target {
+    Url { url: SecretString, base: Option<PathBuf>, opened: OnceLock<Box<dyn Backend>> },
+    Pool(Box<dyn Backend>),
+}
+
+impl Datasource {
+    /// The database at a URL. Nothing is opened until a tool needs it.
+    pub fn url(url: impl AsRef<str>) -> Self {
+        Self::of(Target::Url { url: url.as_ref().trim().into(), base: None, opened: OnceLock::new() })
+    }
+
+    /// Refuses writes, even if resources.yaml allows them.
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        Self { read_only: true, ..self }
+    }
+
+    /// How many connections to a URL may be open at once, instead of what resources.yaml says. At least one is.
+    #[must_use]
+    pub fn max_connections(self, connections: u32) -> Self {
+        Self { max_connections: Some(connections), ..self }
+    }
+
+    pub(crate) fn of(target: Target) -> Self {
+        Self { target, read_only: false, max_connections: None }
+    }
+
+    pub(super) fn relative_to(mut self, folder: Option<PathBuf>) -> Self {
+        if let Target::Url { base, .. } = &mut self.target {
+            *base = folder;
+        }
+        self
+    }
+
+    pub(super) fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
+    /// The first declaration that uses a URL gives it its scripts and its size. A failure is not kept.
+    pub(super) fn backend(&self, declared: Option<&plan::Datasource>) -> Result<&dyn Backend> {
+        let (url, base, opened) = match &self.target {
+            Target::Pool(backend) => return Ok(&**backend),
+            Target::Url { url, base, opened } => (url.expose_secret(), base, opened),
+        };
+        if let Some(backend) = opened.get() {
+            return Ok(&**backend);
+        }
+        let mut declared = plan::Datasource { base: base.clone(), ..declared.cloned().unwrap_or_default() };
+        declared.max_connections = self.max_connections.or(declared.max_connections);
+        let backend = backend::open(url, declared)?;
+        Ok(&**opened.get_or_init(|| backend))
+    }
+}
+
+impl From<&str> for Datasource {
+    fn from(url: &str) -> Self {
+        Self::url(url)
+    }
+}
+
+impl From<&String> for Datasource {
+    fn from(url: &String) -> Self {
+        Self::url(url)
+    }
+}
+
+impl From<String> for Datasource {
+    fn from(url: String) -> Self {
+        Self::url(url)
+    }
+}
+
+/// Leaves out the URL, which may hold a password.
+impl fmt::Debug for Datasource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Datasource").field("read_only", &self.read_only).finish_non_exhaustive()
+    }
+}
+
+impl Registry {
+    /// Says which database a datasource's name stands for, in place of its `url` in resources.yaml.
+    /// The rest of that entry still holds: `read_only`, and for `sqlite::memory:` the schema and seed.
+    ///
+    /// It takes a URL, the application's own pool (see [`sqlx_0_9`](crate::sqlx_0_9)) or a [`Datasource`].
+    /// A faulty URL is reported by the first call that uses it.
+    pub fn register_datasource(&self, name: &str, datasource: impl Into<Datasource>) {
+        if self.registered().insert(name, datasource.into()) {
+            tracing::warn!("the datasource `{name}` was already registered, and is replaced");
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! SQL tools: finds the datasource, and runs the statement there within the limits.
+
+mod backend;
+mod clock;
+mod column;
+mod datasource;
+#[cfg(feature = "mysql")]
+mod mysql;
+mod pool;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod request;
+mod rows;
+#[cfg(feature = "_sql-server")]
+pub(crate) mod server;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use backend::Backend;
+pub(crate) use clock::Clock;
+pub use datasource::Datasource;
+pub(crate) use datasource::Target;
+use futures_util::future::BoxFuture;
+#[cfg(feature = "mysql")]
+pub use mysql::connect_to_mysql;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresConnection;
+use request::{Request, Statement};
+#[cfg(feature = "_sql-server")]
+pub(crate) use server::Server;
+use toolwright_plan::{Database, RowLimit, Signature, Sql};
+
+use crate::core::call::{Effect, Invocation, Source, Via, unset_variable};
+use crate::core::resources::Resources;
+use crate::value::{Datum, suggestion};
+use crate::{Error, Registry, Result};
+
+/// A `sql` tool.
+pub(crate) struct SqlSource {
+    database: Database,
+    statement: Arc<Statement>,
+    /// The bundle's own datasource, once a call has needed it.
+    datasource: OnceLock<Arc<Datasource>>,
+}
+
+impl SqlSource {
+    pub fn new(sql: Sql, signature: &Signature) -> Self {
+        let statement = Arc::new(Statement::new(sql.last(), &signature.params, signature.read_only));
+        Self { database: sql.database, statement, datasource: OnceLock::new() }
+    }
+}
+
+impl Source for SqlSource {
+    fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
+        Box::pin(run(self, call))
+    }
+
+    fn takes_non_finite_numbers(&self) -> bool {
+        true
+    }
+
+    fn is_closed_world(&self) -> bool {
+        true
+    }
+
+    fn obstacle(&self, resources: &Resources, registry: &Registry) -> Option<String> {
+        let name = match &self.database {
+            Database::Inline(datasource) => return unset_variable(&datasource.url),
+            Database::Named(name) if registry.registered().get::<Datasource>(name).is_some() => return None,
+            Database::Named(name) => name,
+        };
+        match resources.plan.datasources.get(name).and_then(|entry| entry.url.as_ref()) {
+            Some(url) => unset_variable([url]),
+            None => Some(format!("the datasource `{name}` has no `url`, and none was registered")),
+        }
+    }
+}
+
+async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
+    call.effect.set_sent(false);
+    let statement = &sql.statement;
+    let (declared, registered) = match &sql.database {
+        Database::Named(name) => (
+            call.resources.plan.datasources.get(name),
+            call.cx.registry().registered().get::<Datasource>(name),
+        ),
+        Database::Inline(declared) => (Some(declared), None),
+    };
+    let datasource = match (&registered, sql.datasource.get()) {
+        (Some(datasource), _) | (None, Some(datasource)) => datasource,
+        (None, None) => {
+            let opened = open(&sql.database, call.resources)?;
+            sql.datasource.get_or_init(|| opened)
+        }
+    };
+    let backend = datasource.backend(declared).map_err(|error| at(&sql.database, error))?;
+    if let Some(checked) = declared.and_then(|declared| declared.driver).filter(|d| *d != backend.driver()) {
+        let fault =
+            format!("it is a {} database, but its tools were checked for {checked}", backend.driver());
+        return Err(at(&sql.database, Error::unavailable(fault)));
+    }
+    let request = Arc::new(Request {
+        statement: statement.clone(),
+        arguments: statement.bindable(call.arguments)?,
+        read_only: datasource.is_read_only() || declared.is_some_and(|declared| declared.read_only),
+        max_rows: match statement.sql.row_limit {
+            RowLimit::Rows(rows) => rows,
+            RowLimit::Default if call.via == Via::Name => call.limits.rows_by_name,
+            RowLimit::Default | RowLimit::None => u64::MAX,
+        },
+        max_bytes: call.limits.result_bytes,
+        is_sent_as_json: call.via == Via::Name,
+        clock: Clock::start(call.timeout),
+        may_be_applied: Default::default(),
+    });
+    let _report = ReportOnDrop(&request, call.effect);
+    backend.run(&request).await.map_err(|error| at(&sql.database, error))
+}
+
+/// Tells how far the write has come, however the call ends.
+struct ReportOnDrop<'a>(&'a Request, &'a Effect);
+
+impl Drop for ReportOnDrop<'_> {
+    fn drop(&mut self) {
+        self.1.set_sent(self.0.may_be_applied());
+    }
+}
+
+/// The bundle's own datasource. Tools that give the same `url` share one.
+fn open(database: &Database, resources: &Resources) -> Result<Arc<Datasource>> {
+    let (name, declared) = match database {
+        Database::Named(name) => (Some(name), resources.plan.datasources.get(name)),
+        Database::Inline(declared) => (None, Some(declared)),
+    };
+    let Some((url, declared)) = declared.and_then(|declared| Some((declared.url.as_ref()?, declared))) else {
+        let name = name.map_or("", String::as_str);
+        let others = resources.plan.datasources.keys().map(String::as_str).filter(|other| *other != name);
+        return Err(Error::unavailable(format_args!(
+            "the datasource `{name}` has no `url`{}; give it one in resources.yaml, or call \
+             `Registry::register_datasource`",
+            suggestion(name, others).filter(|_| declared.is_none()).unwrap_or_default()
+        )));
+    };
+    let url = url.resolve().map_err(|missing| at(database, missing.into()))?;
+    Ok(opened(resources, name, &url, declared.base.clone()))
+}
+
+fn opened(resources: &Resources, name: Option<&String>, url: &str, base: Option<PathBuf>) -> Arc<Datasource> {
+    let key = name.map_or_else(|| format!("url {url}"), |name| format!("name {name}"));
+    resources.opened.get_or_insert_with(&key, || Datasource::url(url).relative_to(base))
+}
+
+/// The PostgreSQL server at `url`, with the connections of the bundle's datasource that has the same URL.
+#[cfg(all(feature = "postgres", feature = "vector"))]
+pub(crate) fn postgres_at(url: &str, resources: &Resources) -> Result<Server<sqlx::Postgres>> {
+    let has_url = |declared: &toolwright_plan::Datasource| {
+        declared.url.as_ref().is_some_and(|own| own.resolve().is_ok_and(|own| own == url))
+    };
+    let (name, declared) = resources.plan.datasources.iter().find(|(_, declared)| has_url(declared)).unzip();
+    let datasource = opened(resources, name, url, None);
+    let backend: &dyn std::any::Any = datasource.backend(declared)?;
+    backend.downcast_ref().cloned().ok_or_else(|| Error::failed("its `url` is not a valid PostgreSQL URL"))
+}
+
+/// Says which datasource is unavailable.
+fn at(database: &Database, error: Error) -> Error {
+    match (database, error.kind()) {
+        (Database::Named(name), crate::ErrorKind::Unavailable) => {
+            error.reworded(format_args!("the datasource `{name}`: {}", error.message()))
+        }
+        _ => error,
+    }
+}

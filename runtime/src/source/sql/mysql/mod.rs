@@ -1,0 +1,133 @@
+//! MySQL and MariaDB.
+
+mod connect;
+mod decode;
+mod encode;
+mod session;
+mod tunnel;
+
+use secrecy::ExposeSecret;
+use sqlx::error::DatabaseError;
+use sqlx::mysql::{MySqlArguments, MySqlConnection, MySqlDatabaseError, MySqlQueryResult, MySqlRow};
+use sqlx::{AssertSqlSafe, Executor, MySql, MySqlPool};
+use toolwright_plan::{Driver, Rendered, Role, Verb};
+
+use self::connect::Target;
+use self::session::Session;
+use super::Request;
+use super::server::{Dialect, Fault, Gathered, Link, Mode, Refusal, gather};
+use crate::types::{DateTime, Timestamp};
+use crate::{ErrorKind, Result};
+
+/// A connection as a tool would get it, for a program that asks the server about statements and runs none.
+///
+/// The outer error is a fault of the URL.
+pub async fn connect_to_mysql(url: &str) -> Result<sqlx::Result<MySqlConnection>> {
+    Ok(Target::of_url(url)?.connect(None).await.map(|(connection, _)| connection))
+}
+
+impl Dialect for MySql {
+    const DRIVER: Driver = Driver::Mysql;
+    const CALLS_OUTSIDE_TRANSACTIONS: bool = false;
+
+    type Target = Target;
+    type Session = Session;
+
+    fn target(url: &str) -> Result<Target> {
+        Target::of_url(url)
+    }
+
+    fn target_of_pool(pool: MySqlPool) -> Target {
+        Target::of_pool(pool)
+    }
+
+    fn address(target: &Target) -> String {
+        target.address()
+    }
+
+    fn password(target: &Target) -> &str {
+        target.password.expose_secret()
+    }
+
+    async fn connect(target: &Target, beside: Option<&Session>) -> sqlx::Result<(MySqlConnection, Session)> {
+        target.connect(beside).await
+    }
+
+    async fn inspect(link: Link<'_, Self>) -> sqlx::Result<bool> {
+        session::inspect(link).await
+    }
+
+    /// Without autocommit, a read would open a transaction and leave it open.
+    fn needs_transaction(session: &Session) -> bool {
+        !session.autocommit
+    }
+
+    async fn begin(link: Link<'_, Self>, read_only: bool) -> sqlx::Result<()> {
+        let sql = if read_only { "START TRANSACTION READ ONLY" } else { "START TRANSACTION" };
+        Self::control(link.connection, sql).await
+    }
+
+    async fn control(connection: &mut MySqlConnection, sql: &'static str) -> sqlx::Result<()> {
+        connection.execute(sql).await.map(drop)
+    }
+
+    async fn execute(
+        mut link: Link<'_, Self>,
+        request: &Request,
+        rendered: &Rendered,
+        mode: Mode,
+    ) -> Result<Gathered, Fault> {
+        let (sql, offset) = (&request.statement.sql, link.target.offset);
+        let mut arguments = MySqlArguments::default();
+        for bind in &rendered.binds {
+            let takes_number = bind.role == Role::Number;
+            encode::add(&mut arguments, &request.argument(*bind), takes_number, offset)?;
+        }
+        let rows = request.rows_to_fetch().filter(|_| sql.verb == Verb::Query && !mode.writes());
+        session::limit_rows(link.reborrow(), rows).await?;
+        // A procedure can commit our transaction.
+        request.set_may_be_applied(sql.verb == Verb::Call && mode.writes());
+        let query = sqlx::query_with(AssertSqlSafe(rendered.text.as_str()), arguments);
+        let planned = sql.columns.as_deref().unwrap_or_default();
+        let read = |row: &MySqlRow, index: usize, room: usize| {
+            decode::decode(row, index, planned.get(index).map(|field| &field.ty.kind), offset, room)
+        };
+        let stream = link.connection.fetch_many(query);
+        Ok(gather(stream, request, mode.writes(), MySqlQueryResult::rows_affected, read).await?)
+    }
+
+    async fn restore(link: Link<'_, Self>) -> sqlx::Result<()> {
+        session::limit_rows(link, None).await
+    }
+
+    async fn cancel(link: Link<'_, Self>, closed: &Session) -> sqlx::Result<()> {
+        session::cancel(link, closed).await
+    }
+
+    fn classify(error: &dyn DatabaseError) -> Refusal {
+        match number(error) {
+            1040 | 1203 | 1226 => Refusal::Full,
+            1792 => Refusal::ReadOnly,
+            // A shutdown, a killed connection, or one that was idle for too long.
+            1053 | 1152..=1161 | 1927 | 4031 => Refusal::Closing,
+            // A lock that was not to be had, a deadlock, a lack of resources, or an interruption by a shutdown.
+            1021 | 1037 | 1041 | 1205 | 1213 | 1317 | 3572 => Refusal::Other(ErrorKind::Unavailable),
+            1969 | 3024 => Refusal::Other(ErrorKind::Timeout),
+            1044 | 1045 | 1142 | 1143 | 1227 | 1290 | 1370 | 1698 | 1836 => Refusal::Other(ErrorKind::Denied),
+            _ => Refusal::Other(ErrorKind::Failed),
+        }
+    }
+}
+
+/// What a clock shows this many seconds after `time`. The zero date stays as it is.
+fn later(time: DateTime, seconds: i32) -> DateTime {
+    Timestamp::new(time, -seconds).map_or(time, Timestamp::utc)
+}
+
+fn number(error: &dyn DatabaseError) -> u16 {
+    error.try_downcast_ref::<MySqlDatabaseError>().map_or(0, MySqlDatabaseError::number)
+}
+
+fn has_number(error: &sqlx::Error, wanted: u16) -> bool {
+    error.as_database_error().is_some_and(|error| number(error) == wanted)
+}

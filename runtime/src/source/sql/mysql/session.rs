@@ -1,0 +1,107 @@
+//! A connection's settings, and how the server knows it.
+
+use futures_util::TryStreamExt;
+use sqlx::mysql::{MySqlConnection, MySqlRow};
+use sqlx::{AssertSqlSafe, Column, Executor, MySql, Row};
+
+use super::connect::Target;
+use super::{encode, has_number};
+use crate::source::sql::server::Link;
+
+/// Ids start again at each restart. `UUID_SHORT()` has the second at which the server started, above a
+/// counter of 24 bits.
+const IDENTIFY: &str = "\
+    SELECT CAST(CONNECTION_ID() AS SIGNED), CAST(CONCAT(@@hostname, ':', @@port) AS CHAR),
+           CAST(UUID_SHORT() AS UNSIGNED), CAST(@@sql_select_limit AS UNSIGNED), CAST(@@autocommit AS SIGNED),
+           CAST(0 AS DECIMAL) LIMIT 1";
+
+/// A savepoint outlives its statement only inside a transaction. MySQL has no variable that would tell.
+const PROBE_TRANSACTION: &str = "SAVEPOINT toolwright_probe; RELEASE SAVEPOINT toolwright_probe";
+
+const NO_SUCH_THREAD: u16 = 1094;
+const NO_SUCH_SAVEPOINT: u16 = 1305;
+
+#[derive(Default)]
+pub(crate) struct Session {
+    /// The index of its host in the URL.
+    pub(super) host: usize,
+    pub(super) id: i64,
+    /// Tells this server from another at the same address.
+    pub(super) server: String,
+    /// The server's `UUID_SHORT()` when this session was identified.
+    pub(super) serial: u64,
+    pub(super) autocommit: bool,
+    /// `sql_select_limit` as it was at first, and as it is.
+    pub(super) own_limit: u64,
+    pub(super) limit: u64,
+}
+
+fn session_of(row: &MySqlRow) -> sqlx::Result<Session> {
+    let decimal = row.try_column(5)?.type_info();
+    encode::DECIMAL.get_or_init(|| decimal.clone());
+    let limit = row.try_get(3)?;
+    Ok(Session {
+        host: 0,
+        id: row.try_get(0)?,
+        server: row.try_get(1)?,
+        serial: row.try_get(2)?,
+        autocommit: row.try_get::<i64, _>(4)? == 1,
+        own_limit: limit,
+        limit,
+    })
+}
+
+/// Prepares a new connection of ours.
+pub(super) async fn set_up(connection: &mut MySqlConnection, target: &Target) -> sqlx::Result<Session> {
+    let (sign, minutes) = (if target.offset < 0 { '-' } else { '+' }, target.offset.abs() / 60);
+    let mut set = format!("SET time_zone = '{sign}{:02}:{:02}', autocommit = 1", minutes / 60, minutes % 60);
+    // With another collation than the database's, `CAST(.. AS CHAR)` cannot be compared with a column.
+    if !target.has_collation {
+        let collation = connection.fetch_one("SELECT CAST(@@collation_database AS CHAR)").await?;
+        let collation: &str = collation.try_get(0)?;
+        let is_name = collation.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        if is_name && collation.starts_with("utf8mb4_") {
+            // Not `collation_connection`, which on MariaDB would leave the arguments with the old one.
+            set += &format!(", NAMES utf8mb4 COLLATE {collation}");
+        }
+    }
+    connection.execute(AssertSqlSafe(set)).await?;
+    session_of(&connection.fetch_one(IDENTIFY).await?)
+}
+
+/// Fills in the session of a connection of the application's, and says whether a transaction is open on it.
+pub(super) async fn inspect(link: Link<'_, MySql>) -> sqlx::Result<bool> {
+    let mut rows = link.connection.fetch(AssertSqlSafe(format!("{IDENTIFY}; {PROBE_TRANSACTION}")));
+    *link.session = session_of(&rows.try_next().await?.ok_or(sqlx::Error::RowNotFound)?)?;
+    match rows.try_next().await {
+        Err(error) if has_number(&error, NO_SUCH_SAVEPOINT) => Ok(false),
+        released => released.map(|_| true),
+    }
+}
+
+/// Has the server stop a query at this many rows, or else where it did at first.
+///
+/// The protocol cannot stop a result short, other than by giving up the connection.
+pub(super) async fn limit_rows(link: Link<'_, MySql>, rows: Option<u64>) -> sqlx::Result<()> {
+    let limit = rows.unwrap_or(link.session.own_limit);
+    if link.session.limit != limit {
+        link.connection.execute(AssertSqlSafe(format!("SET sql_select_limit = {limit}"))).await?;
+        link.session.limit = limit;
+    }
+    Ok(())
+}
+
+pub(super) async fn cancel(link: Link<'_, MySql>, closed: &Session) -> sqlx::Result<()> {
+    if link.session.server != closed.server {
+        return Err(sqlx::Error::Protocol("the URL now leads to another server".into()));
+    }
+    // The statement ended with the server that ran it, and its id may now be a stranger's.
+    // The counter only rises while a server runs, which tells of a restart within the same second too.
+    if link.session.serial >> 24 != closed.serial >> 24 || link.session.serial <= closed.serial {
+        return Ok(());
+    }
+    match link.connection.execute(AssertSqlSafe(format!("KILL CONNECTION {}", closed.id))).await {
+        Err(error) if has_number(&error, NO_SUCH_THREAD) => Ok(()),
+        killed => killed.map(drop),
+    }
+}

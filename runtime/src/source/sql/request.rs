@@ -1,0 +1,152 @@
+//! One call of a statement, in a form that can move to another thread.
+
+use std::borrow::Cow;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock};
+
+use toolwright_plan::{
+    self as plan, Bind, BoundPart, Driver, Field, Kind, Param, Piece, Rendered, Role, Type,
+};
+
+use super::Clock;
+use crate::value::Datum;
+use crate::{Error, Result};
+
+/// What all calls of one tool share.
+pub(crate) struct Statement {
+    pub sql: plan::Statement,
+    params: Vec<Field>,
+    /// The type of its result.
+    pub output: Type,
+    /// The type of one row.
+    pub row: Type,
+    /// Whether it is known to change nothing.
+    pub reads: bool,
+    /// By driver, where the text does not depend on the arguments.
+    rendered: Option<[OnceLock<Rendered>; 3]>,
+    #[cfg(feature = "sqlite")]
+    pub pace: super::sqlite::Pace,
+    /// Whether a server has refused it in a read-only transaction.
+    #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), allow(dead_code))]
+    pub is_known_to_write: AtomicBool,
+}
+
+impl Statement {
+    pub fn new(sql: &plan::Statement, params: &[Param], reads: bool) -> Self {
+        let is_fixed = sql.pieces.iter().all(|piece| matches!(piece, Piece::Text(_) | Piece::Param(..)));
+        Self {
+            sql: sql.clone(),
+            params: params.iter().map(|param| param.field.clone()).collect(),
+            output: sql.output(),
+            row: sql.row(),
+            reads,
+            rendered: is_fixed.then(Default::default),
+            #[cfg(feature = "sqlite")]
+            pace: Default::default(),
+            is_known_to_write: AtomicBool::new(false),
+        }
+    }
+
+    /// The arguments with an integer for each string of digits. MySQL would compare the text as a float.
+    pub fn bindable(&self, mut arguments: Vec<Datum>) -> Result<Vec<Datum>> {
+        for (datum, Field { name, ty, .. }) in arguments.iter_mut().zip(&self.params) {
+            let wrong = || Error::invalid_arguments(format_args!("`{name}` must be {}", Kind::Digits));
+            parse_digits(datum, &ty.kind).ok_or_else(wrong)?;
+        }
+        Ok(arguments)
+    }
+}
+
+fn parse_digits(datum: &mut Datum, kind: &Kind) -> Option<()> {
+    match (&mut *datum, kind) {
+        (Datum::Text(digits), Kind::Digits) => {
+            *datum = digits.parse().map(Datum::Int).or(digits.parse().map(Datum::UInt)).ok()?
+        }
+        (Datum::List(items), Kind::Array(item)) if item.kind == Kind::Digits => {
+            items.iter_mut().try_for_each(|each| parse_digits(each, &item.kind))?;
+        }
+        _ => {}
+    }
+    Some(())
+}
+
+pub(crate) struct Request {
+    pub statement: Arc<Statement>,
+    pub arguments: Vec<Datum>,
+    pub read_only: bool,
+    pub max_rows: u64,
+    pub max_bytes: usize,
+    /// Whether `max_bytes` is for the result's JSON, keys and all, and not only for its values.
+    pub is_sent_as_json: bool,
+    pub clock: Clock,
+    /// Whether the write is past the point where a time-out or a lost connection surely undoes it.
+    pub may_be_applied: AtomicBool,
+}
+
+/// The value for one marker.
+pub(super) struct Argument<'a> {
+    pub name: &'a str,
+    pub datum: &'a Datum,
+    pub ty: &'a Type,
+}
+
+impl Argument<'_> {
+    /// Its JSON, which is how a list or an object is stored where the database has no type for it.
+    pub fn json(&self) -> String {
+        self.datum.clone().into_json(self.ty).to_string()
+    }
+
+    /// The message leaves the value out, since a hidden parameter may hold a credential.
+    pub fn refused(&self, why: impl std::fmt::Display) -> Error {
+        Error::invalid_arguments(format_args!("`{}` {why}", self.name))
+    }
+}
+
+impl Request {
+    /// The statement for `driver`, which takes `most` values in one.
+    pub fn render(&self, driver: Driver, most: usize) -> Result<Cow<'_, Rendered>> {
+        let Statement { sql, params, rendered, .. } = &*self.statement;
+        let shape = |param: usize| match (&self.arguments[param], &params[param].ty.kind) {
+            (Datum::List(items), _) => items.len(),
+            (Datum::Text(chosen), Kind::Enum(all)) => all.iter().position(|one| one == chosen).unwrap_or(0),
+            _ => 0,
+        };
+        let render = || Rendered::new(&sql.pieces, driver, &shape);
+        let rendered = match rendered {
+            Some(rendered) => Cow::Borrowed(rendered[driver as usize].get_or_init(render)),
+            None => Cow::Owned(render()),
+        };
+        match rendered.binds.len() {
+            count if count > most => Err(Error::invalid_arguments(format_args!(
+                "the lists hold too many items: {driver} takes {most} values in one statement, not {count}"
+            ))),
+            _ => Ok(rendered),
+        }
+    }
+
+    pub(super) fn argument(&self, bind: Bind) -> Argument<'_> {
+        let Field { name, ty, .. } = &self.statement.params[bind.param];
+        let (datum, ty) = match (&self.arguments[bind.param], &ty.kind, bind.part) {
+            (datum, ..) if bind.role == Role::Presence && *datum != Datum::Null => (&Datum::Bool(true), ty),
+            (Datum::List(items), Kind::Array(item), BoundPart::Item(index)) => (&items[index], &**item),
+            (datum, ..) => (datum, ty),
+        };
+        Argument { name, datum, ty }
+    }
+
+    pub fn may_be_applied(&self) -> bool {
+        self.may_be_applied.load(SeqCst)
+    }
+
+    pub fn set_may_be_applied(&self, may_be_applied: bool) {
+        self.may_be_applied.store(may_be_applied, SeqCst);
+    }
+
+    /// How many rows a server need send at most: the row limit, and one that shows that there are more.
+    #[cfg(feature = "_sql-server")]
+    pub fn rows_to_fetch(&self) -> Option<u64> {
+        let is_list = self.statement.sql.returns == toolwright_plan::Returns::Many;
+        (is_list && self.max_rows < i64::MAX as u64).then(|| self.max_rows + 1)
+    }
+}

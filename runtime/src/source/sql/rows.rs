@@ -1,0 +1,223 @@
+//! Gathers a statement's rows into what its `returns` promises, within the limits.
+
+use serde_json::Map;
+use toolwright_plan::{Field, Kind, Returns, Type};
+
+use super::Request;
+use super::column::fit;
+use crate::core::call::require_success;
+use crate::value::{Datum, clipped};
+use crate::{Error, Result};
+
+const DRIFT: &str = "the database differs from the schema that the tool was checked against";
+
+/// Why a database's value gives no datum.
+pub(super) enum Unreadable {
+    /// It is over the limit, which its length showed before it was decoded.
+    TooLarge,
+    /// What it is, in words that leave the value itself out.
+    Holds(String),
+}
+
+impl From<String> for Unreadable {
+    fn from(what: String) -> Self {
+        Self::Holds(what)
+    }
+}
+
+pub(super) struct Collector<'a> {
+    request: &'a Request,
+    /// The keys of the rows of a statement that was not checked.
+    keys: Vec<String>,
+    /// Where each planned column is in the result, if `*` has brought in further ones.
+    positions: Option<Vec<usize>>,
+    rows: Vec<Datum>,
+    /// The size of the values so far, which is never more than that of their JSON.
+    value_bytes: usize,
+    /// The size of the JSON of the first so many rows.
+    measured: (usize, usize),
+    /// The most that a row's keys add to its JSON. `None` if there are more keys inside its values.
+    key_bytes: Option<usize>,
+    truncated: bool,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(request: &'a Request) -> Self {
+        let key_bytes = |field: &Field| match field.ty.kind {
+            Kind::Object(_) | Kind::Array(_) => None,
+            _ => Some(Datum::MOST_ESCAPED * field.name.len() + 4),
+        };
+        Self {
+            request,
+            keys: Vec::new(),
+            positions: None,
+            rows: Vec::new(),
+            value_bytes: 0,
+            measured: (0, 0),
+            key_bytes: request.statement.sql.columns.iter().flatten().map(key_bytes).sum(),
+            truncated: false,
+        }
+    }
+
+    /// Takes the names of the result's columns, before any row.
+    pub fn columns<'n, I: Iterator<Item = &'n str>>(&mut self, names: impl Fn() -> I) -> Result<()> {
+        let sql = &self.request.statement.sql;
+        if sql.returns == Returns::Affected {
+            return Ok(());
+        }
+        let Some(planned) = &sql.columns else {
+            for name in names() {
+                if self.keys.iter().any(|key| key == name) {
+                    let name = clipped(name);
+                    return Err(Error::failed(format_args!(
+                        "two columns are named `{name}`; give one an alias"
+                    )));
+                }
+                self.keys.push(name.to_owned());
+            }
+            return Ok(());
+        };
+        let mut found = names();
+        let in_order =
+            planned.iter().all(|field| found.next().is_some_and(|name| is_same_column(&field.name, name)));
+        if !in_order || found.next().is_some() {
+            self.positions = Some(positions(planned, &names().collect::<Vec<_>>())?);
+        }
+        Ok(())
+    }
+
+    /// Takes a row, and returns whether more are wanted. `read` gives the value at an index, if it fits in so many bytes.
+    #[inline]
+    pub fn row(&mut self, mut read: impl FnMut(usize, usize) -> Result<Datum, Unreadable>) -> Result<bool> {
+        let sql = &self.request.statement.sql;
+        match sql.returns {
+            Returns::Affected => return Ok(true),
+            Returns::Many if self.rows.len() as u64 >= self.request.max_rows => {
+                self.truncated = true;
+                return Ok(false);
+            }
+            Returns::One | Returns::Optional if !self.rows.is_empty() => {
+                return Err(Error::failed("the statement gave several rows, and the tool returns one"));
+            }
+            _ => {}
+        }
+        let (limit, mut bytes) = (self.request.max_bytes, self.value_bytes);
+        let row = match &sql.columns {
+            Some(fields) => {
+                let mut values = Vec::with_capacity(fields.len());
+                for (index, field) in fields.iter().enumerate() {
+                    let position = self.positions.as_ref().map_or(index, |positions| positions[index]);
+                    let value = match read(position, limit.saturating_sub(bytes)) {
+                        Ok(found) => fit(found, &field.ty).map_err(|what| misfit(field, &what))?,
+                        Err(Unreadable::Holds(what)) => return Err(misfit(field, &what)),
+                        Err(Unreadable::TooLarge) => return Err(too_large(limit)),
+                    };
+                    bytes += value.size() + 1;
+                    values.push(value);
+                }
+                Datum::Record(values)
+            }
+            None => {
+                let (mut object, any) = (Map::with_capacity(self.keys.len()), Type::default());
+                for (index, key) in self.keys.iter().enumerate() {
+                    let value = read(index, limit.saturating_sub(bytes)).map_err(|fault| match fault {
+                        Unreadable::Holds(what) => {
+                            Error::failed(format_args!("the column `{key}` holds {what}"))
+                        }
+                        Unreadable::TooLarge => too_large(limit),
+                    })?;
+                    bytes += key.len() + value.size() + 4;
+                    if bytes > limit {
+                        return Err(too_large(limit));
+                    }
+                    object.insert(key.clone(), value.into_json(&any));
+                }
+                Datum::json(object.into())
+            }
+        };
+        self.value_bytes = bytes + 1;
+        self.rows.push(row);
+        if self.value_bytes > limit || (self.request.is_sent_as_json && self.json_is_too_large()) {
+            return Err(too_large(limit));
+        }
+        Ok(true)
+    }
+
+    /// Measuring JSON costs as much as writing it, so that starts only once the limit is within reach.
+    fn json_is_too_large(&mut self) -> bool {
+        let limit = self.request.max_bytes;
+        let most =
+            |keys: usize| self.value_bytes.saturating_mul(Datum::MOST_ESCAPED) + keys * self.rows.len();
+        if self.key_bytes.is_some_and(|keys| most(keys) <= limit) {
+            return false;
+        }
+        let (count, bytes) = self.measured;
+        let more: usize =
+            self.rows[count..].iter().map(|row| row.json_length(&self.request.statement.row) + 1).sum();
+        self.measured = (self.rows.len(), bytes + more);
+        bytes + more > limit
+    }
+
+    /// The result, if it is what the tool promises.
+    pub fn finish(mut self, rows_affected: u64) -> Result<Datum> {
+        let statement = &self.request.statement;
+        let result = match statement.sql.returns {
+            Returns::Many => Datum::Record(vec![Datum::List(self.rows), Datum::Bool(self.truncated)]),
+            Returns::One => self.rows.pop().ok_or_else(|| Error::not_found("no row matches"))?,
+            Returns::Optional => self.rows.pop().unwrap_or_default(),
+            Returns::Affected => Datum::Record(vec![Datum::unsigned(rows_affected)]),
+        };
+        if let Some(success) = &statement.sql.success {
+            require_success(Some(success), &result.clone().into_json(&statement.output))?;
+        }
+        Ok(result)
+    }
+}
+
+/// Finds each planned column by its name, in a result that has gained columns since the tool was checked.
+fn positions(planned: &[Field], found: &[&str]) -> Result<Vec<usize>> {
+    let is_planned = |name: &str| planned.iter().any(|field| field.name.eq_ignore_ascii_case(name));
+    let mut expressions = (0..found.len()).filter(|at| is_expression(found[*at]) && !is_planned(found[*at]));
+    let mut positions = Vec::new();
+    for (index, Field { name, .. }) in planned.iter().enumerate() {
+        let mut same = (0..found.len()).filter(|at| found[*at].eq_ignore_ascii_case(name));
+        let position = same.next().or_else(|| if is_expression(name) { expressions.next() } else { None });
+        match (position, found.get(index)) {
+            _ if same.next().is_some() => return Err(drift(format_args!("has two columns named `{name}`"))),
+            (Some(position), _) => positions.push(position),
+            (None, Some(other)) if !is_planned(other) => {
+                return Err(drift(format_args!("has the column `{other}` in place of `{name}`")));
+            }
+            (None, _) => return Err(drift(format_args!("lacks the column `{name}`"))),
+        }
+    }
+    Ok(positions)
+}
+
+/// A column with no alias is named by its expression, whose text changes with its placeholders.
+fn is_expression(name: &str) -> bool {
+    name.contains(['?', ':', '{', '('])
+}
+
+fn is_same_column(planned: &str, found: &str) -> bool {
+    planned.eq_ignore_ascii_case(found) || is_expression(planned) || is_expression(found)
+}
+
+fn drift(fault: std::fmt::Arguments<'_>) -> Error {
+    Error::failed(format_args!("the result {fault}: {DRIFT}"))
+}
+
+#[cold]
+fn misfit(field: &Field, what: &str) -> Error {
+    let name = &field.name;
+    // A remedy has the word `column` in the name's place.
+    let what = what.replace("(column", &format!("({name}")).replace("AS column", &format!("AS {name}"));
+    Error::failed(format_args!("the column `{name}` should hold {}, but holds {what}", field.ty.kind))
+}
+
+#[cold]
+fn too_large(limit: usize) -> Error {
+    Error::failed(format_args!(
+        "the result is larger than the limit of {limit} bytes; ask for fewer rows or columns"
+    ))
+}

@@ -1,0 +1,136 @@
+//! Takes connections from the application's own pool.
+
+use std::pin::pin;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Once, OnceLock};
+use std::time::Duration;
+
+use futures_util::future::{Either, select};
+use sqlx::Connection;
+use sqlx::pool::PoolConnection;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::connector::Connector;
+use super::lease::{Held, Lease};
+use super::{Dialect, Refusal};
+use crate::source::sql::Clock;
+use crate::{Error, Result};
+
+/// After this wait for the pool, we look whether its server is there at all.
+const PROBE_AFTER: Duration = Duration::from_millis(500);
+
+pub(super) struct Borrowed<D: Dialect> {
+    pool: sqlx::Pool<D>,
+    /// A second pool with the same hooks, for when the application's cannot serve a call.
+    spare: OnceLock<sqlx::Pool<D>>,
+    /// Whether a pooler refuses the parameters that the application's pool connects with.
+    is_refused: AtomicBool,
+    last_probe: Mutex<Option<(Instant, Result<()>)>>,
+    warning: Once,
+}
+
+impl<D: Dialect> Borrowed<D> {
+    pub fn new(pool: sqlx::Pool<D>) -> Self {
+        Self {
+            pool,
+            spare: OnceLock::new(),
+            is_refused: AtomicBool::new(false),
+            last_probe: Mutex::default(),
+            warning: Once::new(),
+        }
+    }
+
+    /// A connection with no transaction open, so that our `COMMIT` commits only our own work.
+    pub async fn lease(&self, connector: &Arc<Connector<D>>, clock: &Clock) -> Result<Lease<D>> {
+        if !self.is_refused.load(Relaxed) || self.pool.is_closed() {
+            match self.acquire(&self.pool, connector, clock).await? {
+                Ok(connection) => {
+                    let (lease, has_transaction) = Self::inspect(connection, connector).await?;
+                    if !has_transaction {
+                        return Ok(lease);
+                    }
+                    self.warning.call_once(|| {
+                        tracing::warn!(
+                            "a connection of the application's pool has a transaction open; tools leave it alone"
+                        );
+                    });
+                }
+                Err(error) if Refusal::of::<D>(&error) == Refusal::StartupParameter => {
+                    self.is_refused.store(true, Relaxed);
+                }
+                Err(error) => return Err(connector.unreachable(&error)),
+            }
+        }
+        let connection = self.acquire(self.spare(), connector, clock).await?;
+        let connection = connection.map_err(|error| connector.unreachable(&error))?;
+        // Only tools use the spare pool, so nobody else's work can be open there.
+        Ok(Self::inspect(connection, connector).await?.0)
+    }
+
+    async fn inspect(
+        connection: PoolConnection<D>,
+        connector: &Arc<Connector<D>>,
+    ) -> Result<(Lease<D>, bool)> {
+        let mut lease =
+            Lease::new(connector.clone(), Held::Borrowed(connection), D::Session::default(), None);
+        match D::inspect(lease.link()).await {
+            Ok(has_transaction) => Ok((lease, has_transaction)),
+            Err(error) => {
+                lease.discard();
+                Err(connector.unreachable(&error))
+            }
+        }
+    }
+
+    fn spare(&self) -> &sqlx::Pool<D> {
+        let options = D::spare_options((*self.pool.connect_options()).clone());
+        let spare = (self.spare).get_or_init(|| {
+            self.pool.options().clone().min_connections(0).connect_lazy_with(options.clone())
+        });
+        // The application may have changed its password since.
+        spare.set_connect_options(options);
+        spare
+    }
+
+    /// The outer error is a wait that led to nothing, and the inner one a refusal.
+    async fn acquire(
+        &self,
+        pool: &sqlx::Pool<D>,
+        connector: &Connector<D>,
+        clock: &Clock,
+    ) -> Result<sqlx::Result<PoolConnection<D>>> {
+        let acquired = timeout(clock.longest_wait(), pool.acquire());
+        match select(pin!(acquired), pin!(self.server_is_gone(connector, clock))).await {
+            Either::Left((Ok(Err(sqlx::Error::PoolTimedOut)) | Err(_), _)) => {
+                Err(Error::unavailable("the application's pool had no connection free in time"))
+            }
+            Either::Left((Ok(acquired), _)) => Ok(acquired),
+            Either::Right((error, _)) => Err(error),
+        }
+    }
+
+    /// Ends only if the server cannot be reached. A sqlx pool retries until its own time-out, and does not say why.
+    async fn server_is_gone(&self, connector: &Connector<D>, clock: &Clock) -> Error {
+        let started = Instant::now();
+        sleep(PROBE_AFTER.min(clock.longest_wait() / 2)).await;
+        let mut last_probe = self.last_probe.lock().await;
+        // One probe serves all the calls that were waiting at the time.
+        if last_probe.as_ref().is_none_or(|(at, _)| *at < started) {
+            let outcome = match D::connect(&connector.target, None).await {
+                Ok((connection, _)) => connection.close().await.or(Ok(())),
+                Err(error) if Refusal::of::<D>(&error) == Refusal::Closing => {
+                    Err(connector.unreachable(&error))
+                }
+                Err(_) => Ok(()),
+            };
+            *last_probe = Some((Instant::now(), outcome));
+        }
+        if let Some((_, Err(error))) = &*last_probe {
+            return error.clone();
+        }
+        drop(last_probe);
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,146 @@
+//! What PostgreSQL and MySQL share: URLs, TLS, pools, and the way in which a statement runs.
+
+mod borrowed;
+pub(super) mod connector;
+mod fault;
+mod gather;
+mod lease;
+mod run;
+pub(super) mod tls;
+pub(super) mod tunnel;
+pub(super) mod url;
+
+use std::sync::Arc;
+
+use connector::Connector;
+pub(crate) use fault::{Fault, Refusal};
+pub(super) use gather::{Gathered, gather};
+pub(crate) use lease::Lease;
+use sqlx::Connection;
+use sqlx::error::DatabaseError;
+use toolwright_plan::{Driver, Rendered};
+
+use super::Request;
+use crate::Result;
+
+/// How many values one statement can have: both protocols count them in 16 bits.
+pub(super) const MOST_VALUES: usize = 65_535;
+
+pub(super) type Options<D> = <<D as sqlx::Database>::Connection as Connection>::Options;
+
+/// A database server, with the connections to it.
+pub(crate) struct Server<D: Dialect>(Arc<Connector<D>>);
+
+impl<D: Dialect> Clone for Server<D> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<D: Dialect> Server<D> {
+    pub fn at(url: &str, connections: usize) -> Result<Self> {
+        Ok(Self(Arc::new(Connector::own(D::target(url)?, connections))))
+    }
+
+    pub fn of_pool(pool: sqlx::Pool<D>) -> Self {
+        Self(Arc::new(Connector::borrowed(pool)))
+    }
+}
+
+/// How a statement runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    /// By itself where that is safe, since it only reads.
+    Read,
+    /// In a read-only transaction.
+    ReadOnly,
+    /// In a transaction that is committed once the result is known to be good.
+    Write,
+    /// By itself where that can be done, since a procedure may commit, which it cannot inside our transaction.
+    Procedure,
+}
+
+impl Mode {
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Procedure)
+    }
+}
+
+/// A connection, with what is known of it and of where it leads.
+pub(crate) struct Link<'a, D: Dialect> {
+    pub connection: &'a mut D::Connection,
+    pub session: &'a mut D::Session,
+    pub target: &'a D::Target,
+}
+
+impl<D: Dialect> Link<'_, D> {
+    pub fn reborrow(&mut self) -> Link<'_, D> {
+        Link { connection: self.connection, session: self.session, target: self.target }
+    }
+}
+
+/// What differs between the servers.
+pub(crate) trait Dialect: sqlx::Database {
+    const DRIVER: Driver;
+    /// Whether a procedure can commit only when no transaction is open around it.
+    const CALLS_OUTSIDE_TRANSACTIONS: bool;
+
+    /// Where connections go, and how they are set up.
+    type Target: Send + Sync;
+    /// How the server knows one connection.
+    type Session: Default + Send + Sync;
+
+    fn target(url: &str) -> Result<Self::Target>;
+
+    fn target_of_pool(pool: sqlx::Pool<Self>) -> Self::Target;
+
+    /// Where the target leads, for messages.
+    fn address(target: &Self::Target) -> String;
+
+    /// What messages must leave out.
+    fn password(target: &Self::Target) -> &str;
+
+    /// Opens a connection: to the host of the session that it is `beside`, or else to the first that suits.
+    fn connect(
+        target: &Self::Target,
+        beside: Option<&Self::Session>,
+    ) -> impl Future<Output = sqlx::Result<(Self::Connection, Self::Session)>> + Send;
+
+    /// Fills in the session of a connection of the application's, and says whether a transaction is open on it.
+    fn inspect(link: Link<'_, Self>) -> impl Future<Output = sqlx::Result<bool>> + Send;
+
+    /// The options of the application's pool, for more connections like its own.
+    fn spare_options(options: Options<Self>) -> Options<Self> {
+        options
+    }
+
+    /// Whether even a read must run in a transaction on this connection.
+    fn needs_transaction(session: &Self::Session) -> bool;
+
+    fn begin(link: Link<'_, Self>, read_only: bool) -> impl Future<Output = sqlx::Result<()>> + Send;
+
+    /// Runs a statement that has no arguments and no result.
+    fn control(
+        connection: &mut Self::Connection,
+        sql: &'static str,
+    ) -> impl Future<Output = sqlx::Result<()>> + Send;
+
+    /// Binds the arguments, runs the statement and [`gather`]s its rows.
+    fn execute(
+        link: Link<'_, Self>,
+        request: &Request,
+        rendered: &Rendered,
+        mode: Mode,
+    ) -> impl Future<Output = Result<Gathered, Fault>> + Send;
+
+    /// Undoes what [`Self::execute`] changed in the session, before the application gets its connection back.
+    fn restore(_: Link<'_, Self>) -> impl Future<Output = sqlx::Result<()>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Stops what `closed` was running when we closed its connection, and nothing else.
+    fn cancel(link: Link<'_, Self>, closed: &Self::Session) -> impl Future<Output = sqlx::Result<()>> + Send;
+
+    /// What a refusal means.
+    fn classify(error: &dyn DatabaseError) -> Refusal;
+}

@@ -1,0 +1,120 @@
+//! Runs a tool's statement on a server: whether it gets a transaction, and when it may run again.
+
+use std::mem::take;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use toolwright_plan::{Driver, Rendered, Verb};
+
+use super::{Dialect, Fault, Gathered, Lease, Mode, Refusal, Server};
+use crate::Result;
+use crate::source::sql::{Backend, Request};
+use crate::value::Datum;
+
+/// How long a call that has timed out waits for the server to be told, so that a program may exit right after.
+const GRACE: Duration = Duration::from_millis(250);
+
+impl<D: Dialect> Backend for Server<D> {
+    fn driver(&self) -> Driver {
+        D::DRIVER
+    }
+
+    fn run<'a>(&'a self, request: &'a Arc<Request>) -> BoxFuture<'a, Result<Datum>> {
+        Box::pin(self.run_in_time(request))
+    }
+}
+
+impl<D: Dialect> Server<D> {
+    async fn run_in_time(&self, request: &Request) -> Result<Datum> {
+        // Kept outside the time limit, so that a time-out can wait for its statement to be cancelled.
+        let mut lease = None;
+        let result = request.clock.within(self.attempts(request, &mut lease)).await;
+        let cancelling = lease.and_then(|mut lease| lease.end());
+        if let (Some(cancelling), Err(_)) = (cancelling, &result) {
+            let _ = tokio::time::timeout(GRACE, cancelling).await;
+        }
+        result
+    }
+
+    /// Tries again only where the last try is known to have changed nothing.
+    async fn attempts(&self, request: &Request, held: &mut Option<Lease<D>>) -> Result<Datum> {
+        let rendered = request.render(D::DRIVER, super::MOST_VALUES)?;
+        let (mut may_be_dead, mut may_be_stale) = (true, true);
+        loop {
+            let mode = mode_of::<D>(request);
+            *held = None;
+            let lease = held.insert(self.begin(mode, &request.clock).await?);
+            let error = match attempt(lease, request, &rendered, mode).await {
+                Ok(result) => return Ok(result),
+                Err(Fault::Result(error)) => {
+                    return Err(error.marked_as_maybe_applied(request.may_be_applied()));
+                }
+                Err(Fault::Stale(_)) if !request.may_be_applied() && take(&mut may_be_stale) => continue,
+                Err(Fault::Driver(error) | Fault::Stale(error)) => error,
+            };
+            match Refusal::of::<D>(&error) {
+                Refusal::Closing if mode == Mode::Read && lease.was_idle() && take(&mut may_be_dead) => {
+                    lease.discard();
+                }
+                Refusal::ReadOnly if mode == Mode::ReadOnly && !request.read_only => {
+                    request.statement.is_known_to_write.store(true, Relaxed);
+                }
+                _ => return Err(lease.error(&error, request.may_be_applied())),
+            }
+        }
+    }
+}
+
+fn mode_of<D: Dialect>(request: &Request) -> Mode {
+    let statement = &request.statement;
+    if request.read_only {
+        return Mode::ReadOnly;
+    }
+    if statement.reads {
+        return Mode::Read;
+    }
+    match statement.sql.verb {
+        Verb::Call if D::CALLS_OUTSIDE_TRANSACTIONS => Mode::Procedure,
+        // A write is read to its end, while a read is cut at its row limit. So a query that only may write,
+        // through some function, counts as a read until the server says otherwise.
+        Verb::Query if request.rows_to_fetch().is_some() && !statement.is_known_to_write.load(Relaxed) => {
+            Mode::ReadOnly
+        }
+        Verb::Query | Verb::Write | Verb::Call | Verb::Other => Mode::Write,
+    }
+}
+
+async fn attempt<D: Dialect>(
+    lease: &mut Lease<D>,
+    request: &Request,
+    rendered: &Rendered,
+    mode: Mode,
+) -> Result<Datum, Fault> {
+    let executed = match D::execute(lease.link(), request, rendered, mode).await {
+        // The server is still sending rows, so the end of the lease closes the connection and cancels.
+        Ok(Gathered { result, is_over: false }) => return Ok(result?),
+        Ok(Gathered { result, is_over: true }) => result.map_err(Fault::Result),
+        Err(Fault::Driver(error)) if !is_answer::<D>(&error) => return Err(error.into()),
+        Err(fault) => Err(fault),
+    };
+    if executed.is_err() {
+        lease.roll_back().await;
+        return executed;
+    }
+    request.set_may_be_applied(mode.writes());
+    if let Err(error) = lease.commit().await {
+        // A commit that the server refuses, as for a deferred constraint, has undone the write.
+        if is_answer::<D>(&error) && request.statement.sql.verb != Verb::Call {
+            request.set_may_be_applied(false);
+        }
+        return Err(error.into());
+    }
+    executed
+}
+
+/// Whether the server refused the statement, and the connection is as it was.
+fn is_answer<D: Dialect>(error: &sqlx::Error) -> bool {
+    error.as_database_error().is_some() && Refusal::of::<D>(error) != Refusal::Closing
+}

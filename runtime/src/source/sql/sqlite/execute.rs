@@ -1,0 +1,197 @@
+//! Runs one statement on a SQLite connection. A write is kept only if the whole call succeeds.
+
+use rusqlite::config::DbConfig;
+use rusqlite::types::{ToSqlOutput, Value, ValueRef};
+use rusqlite::{Connection, ErrorCode, Statement};
+use toolwright_plan::{Driver, Rendered};
+
+use super::watch::Stop;
+use crate::source::sql::Request;
+use crate::source::sql::request::Argument;
+use crate::source::sql::rows::{Collector, Unreadable};
+use crate::value::Datum;
+use crate::{Error, ErrorKind, Result};
+
+/// How many values one statement can have.
+const MOST_VALUES: usize = 32_766;
+
+#[derive(Clone, Copy)]
+pub(super) enum Mode<'a> {
+    /// A statement that writes is not started.
+    OnlyRead,
+    /// A write is committed unless the caller has left.
+    Until(&'a Stop),
+}
+
+pub(super) struct Done {
+    pub result: Datum,
+    pub wrote: bool,
+}
+
+pub(super) enum Fault {
+    Sqlite(rusqlite::Error),
+    /// The statement writes, and may not.
+    Writes,
+    /// A fault in the arguments or the rows.
+    Result(Error),
+}
+
+pub(super) fn execute(connection: &mut Connection, request: &Request, mode: Mode) -> Result<Done, Fault> {
+    let rendered = request.render(Driver::Sqlite, MOST_VALUES)?;
+    match attempt(connection, request, &rendered, mode) {
+        Err(Fault::Sqlite(error)) if is_about_old_string(&error, &rendered.text) => {
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, true)?;
+            let result = attempt(connection, request, &rendered, mode);
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+            result
+        }
+        result => result,
+    }
+}
+
+/// A double-quoted word in a statement must be a name, but an old view or trigger may mean a string by one.
+fn is_about_old_string(error: &rusqlite::Error, sql: &str) -> bool {
+    let message = message(error);
+    let quoted =
+        message.strip_prefix("no such column: ").and_then(|rest| rest.split_once(" - should this be"));
+    quoted.is_some_and(|(quoted, _)| !sql.contains(quoted))
+}
+
+fn attempt(
+    connection: &mut Connection,
+    request: &Request,
+    rendered: &Rendered,
+    mode: Mode,
+) -> Result<Done, Fault> {
+    let mut statement = connection.prepare_cached(&rendered.text)?;
+    for (index, bind) in rendered.binds.iter().enumerate() {
+        statement.raw_bind_parameter(index + 1, bound(request.argument(*bind))?)?;
+    }
+    if statement.readonly() {
+        return Ok(Done { result: collect(&mut statement, request, false)?.finish(0)?, wrote: false });
+    }
+    let (Mode::Until(stop), false) = (mode, request.read_only) else { return Err(Fault::Writes) };
+    if !connection.is_autocommit() {
+        // Committing or rolling back would decide the fate of work that is not ours.
+        return Err(Error::unavailable(
+            "the application has left a transaction open on a connection of its pool",
+        )
+        .into());
+    }
+    let control = |sql| connection.prepare_cached(sql)?.raw_execute();
+    let result = control("BEGIN IMMEDIATE").map_err(Fault::from).and_then(|_| {
+        let result = collect(&mut statement, request, true)?.finish(connection.changes())?;
+        // In this order, a caller that leaves either stops the commit or learns that it may happen.
+        request.set_may_be_applied(true);
+        if stop.is_set() {
+            return Err(Error::new(ErrorKind::Cancelled, "the caller dropped the call").into());
+        }
+        control("COMMIT").inspect_err(|_| request.set_may_be_applied(false))?;
+        Ok(Done { result, wrote: true })
+    });
+    drop(statement);
+    if !connection.is_autocommit() {
+        // The handler that stopped the statement would stop this too.
+        connection.progress_handler(0, None::<fn() -> bool>)?;
+        connection.execute_batch("ROLLBACK")?;
+    }
+    result
+}
+
+fn collect<'r>(
+    statement: &mut Statement,
+    request: &'r Request,
+    to_the_end: bool,
+) -> Result<Collector<'r>, Fault> {
+    let mut collector = Collector::new(request);
+    let mut rows = statement.raw_query();
+    // The names are read after the first step, which prepares the statement anew if the schema has changed.
+    let mut is_first = true;
+    while let Some(row) = rows.next()? {
+        if std::mem::take(&mut is_first) {
+            collector.columns(|| row.as_ref().column_names())?;
+        }
+        let read = |index, room| stored(row.get_ref(index).map_err(|error| error.to_string())?, room);
+        if !collector.row(read)? && !to_the_end {
+            break;
+        }
+    }
+    drop(rows);
+    if is_first {
+        collector.columns(|| statement.column_names())?;
+    }
+    Ok(collector)
+}
+
+fn bound(argument: Argument<'_>) -> Result<ToSqlOutput<'_>> {
+    Ok(ToSqlOutput::Borrowed(match argument.datum {
+        Datum::Null => ValueRef::Null,
+        Datum::Bool(flag) => ValueRef::Integer((*flag).into()),
+        Datum::Int(number) => ValueRef::Integer(*number),
+        Datum::UInt(_) => return Err(argument.refused("is larger than SQLite's integers")),
+        // SQLite would store NaN as NULL, and the inference counts on stored numbers being finite.
+        Datum::Float(number) if !number.is_finite() => {
+            return Err(argument.refused("must be a finite number"));
+        }
+        Datum::Float(number) => ValueRef::Real(*number),
+        Datum::Text(text) => ValueRef::Text(text.as_bytes()),
+        Datum::Bytes(bytes) => ValueRef::Blob(bytes),
+        Datum::List(_) | Datum::Record(_) | Datum::Json(_) | Datum::JsonText(_) => {
+            return Ok(ToSqlOutput::Owned(Value::Text(argument.json())));
+        }
+    }))
+}
+
+#[inline]
+fn stored(value: ValueRef<'_>, room: usize) -> Result<Datum, Unreadable> {
+    Ok(match value {
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) if bytes.len() > room => {
+            return Err(Unreadable::TooLarge);
+        }
+        ValueRef::Null => Datum::Null,
+        ValueRef::Integer(number) => Datum::Int(number),
+        ValueRef::Real(number) => Datum::Float(number),
+        ValueRef::Text(text) => {
+            Datum::Text(str::from_utf8(text).map_err(|_| "text that is not UTF-8".to_owned())?.into())
+        }
+        ValueRef::Blob(bytes) => Datum::Bytes(bytes.into()),
+    })
+}
+
+/// SQLite's own words, without the statement that rusqlite adds.
+pub(super) fn message(error: &rusqlite::Error) -> String {
+    match error {
+        rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
+        other => other.to_string(),
+    }
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error)
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Result(error)
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        use ErrorCode::*;
+        let error = match fault {
+            Fault::Result(error) => return error,
+            Fault::Writes => return Self::denied("the statement writes, and its datasource is read-only"),
+            Fault::Sqlite(error) => error,
+        };
+        let kind = match error.sqlite_error_code() {
+            Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed) => ErrorKind::Unavailable,
+            Some(CannotOpen | NotADatabase | SystemIoFailure | DiskFull) => ErrorKind::Unavailable,
+            Some(ReadOnly | PermissionDenied | AuthorizationForStatementDenied) => ErrorKind::Denied,
+            _ => ErrorKind::Failed,
+        };
+        Self::new(kind, message(&error))
+    }
+}
