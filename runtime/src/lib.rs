@@ -56,6 +56,13 @@ mod value;
 
 mod error;
 
+pub use crate::core::node;
+#[cfg(feature = "agent")]
+pub use crate::flow::agent;
+#[cfg(feature = "workflow")]
+pub use crate::flow::{model, workflow};
+
+// Items come after the modules, so that rustdoc names each by its module.
 pub use toolwright_macros::{Outputs, flow, node, tool, tools};
 pub use {schemars, serde_json};
 
@@ -66,20 +73,20 @@ pub use crate::core::context::{Auth, Caller, ToolContext};
 pub use crate::core::hook::{CallInfo, Hook};
 pub use crate::core::limits::Limits;
 pub use crate::core::message::{Message, Role, ToolCall};
-pub use crate::core::node::{self, Node, NodeContext};
+pub use crate::core::node::{Node, NodeContext};
 pub use crate::core::registry::{Register, Registry};
 pub use crate::core::results::{Affected, Match, Rows};
 pub use crate::core::tool::Tool;
 pub use crate::core::toolkit::Toolkit;
 pub use crate::error::{Error, ErrorKind, Result};
 #[cfg(feature = "agent")]
-pub use crate::flow::agent::{self, FotAgent, ReActAgent};
+pub use crate::flow::agent::{FotAgent, ReActAgent};
 #[cfg(any(feature = "load", feature = "workflow"))]
 pub use crate::flow::diagnostic::Diagnostic;
 #[cfg(feature = "workflow")]
-pub use crate::flow::model::{self, ChatModel};
+pub use crate::flow::model::ChatModel;
 #[cfg(feature = "workflow")]
-pub use crate::flow::workflow::{self, Workflow};
+pub use crate::flow::workflow::Workflow;
 pub use crate::interop::dialect::Dialect;
 #[cfg(feature = "rig-0_44")]
 pub use crate::interop::rig_0_44;

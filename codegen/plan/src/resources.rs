@@ -79,6 +79,9 @@ pub enum Driver {
 }
 
 impl Driver {
+    /// How many there are, for a table that has an entry for each.
+    pub const COUNT: usize = Self::Mysql as usize + 1;
+
     /// The driver that a URL's scheme names. SQLAlchemy's `postgresql+psycopg` counts too.
     pub fn of_url(url: &str) -> Option<Self> {
         let scheme = url.trim_start().split_once(':')?.0.split('+').next()?;
@@ -92,13 +95,21 @@ impl Driver {
 
     /// The runtime's feature for it.
     pub fn feature(self) -> &'static str {
-        ["sqlite", "postgres", "mysql"][self as usize]
+        match self {
+            Self::Sqlite => "sqlite",
+            Self::Postgres => "postgres",
+            Self::Mysql => "mysql",
+        }
     }
 }
 
 impl std::fmt::Display for Driver {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(["SQLite", "PostgreSQL", "MySQL"][*self as usize])
+        f.write_str(match self {
+            Self::Sqlite => "SQLite",
+            Self::Postgres => "PostgreSQL",
+            Self::Mysql => "MySQL",
+        })
     }
 }
 

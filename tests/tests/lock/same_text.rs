@@ -120,3 +120,19 @@ async fn a_default_that_a_call_would_refuse_is_a_build_error() {
         assert!(results(&registry(&folder, &database.url), 0).await[0]["rows"][0]["a"].is_string());
     }
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_choice_can_change_what_a_statement_does_with_a_parameter() {
+    let database = Database::create(Driver::Postgres, SCHEMA).await;
+    let params = json!({"test": {"choices": {"absent": "IS NULL", "other": "= 'z'"}}});
+    let (folder, _) = locked(
+        &database.url,
+        [json!({"sql": "SELECT id FROM t WHERE :n {test} OR name = :n", "params": params})],
+    );
+    let registry = registry(&folder, &database.url);
+    for test in ["absent", "other"] {
+        let found = registry.call("t0", json!({"n": "a", "test": test}), &ToolContext::new()).await.unwrap();
+        assert_eq!(found["rows"], json!([{"id": 1}]), "{test}");
+    }
+}

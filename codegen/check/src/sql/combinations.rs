@@ -54,7 +54,7 @@ pub fn check(
     let mut found: Option<(Findings, Variant)> = None;
     let mut failed = Vec::new();
     for variant in statement.variants() {
-        let next = match one(tool, statement, &variant, database, driver, report) {
+        let next = match one(tool, &variant, database, driver, report) {
             Ok(next) => next,
             Err(Failure::Reported) => return None,
             Err(Failure::Fault(fault)) => {
@@ -106,7 +106,6 @@ fn blame(fault: Diagnostic, variant: &Variant, valid: Option<&Variant>) -> Diagn
 
 fn one(
     tool: &SqlEntry,
-    statement: &Statement,
     variant: &Variant,
     database: &Database,
     driver: Option<Driver>,
@@ -132,7 +131,7 @@ fn one(
         );
         return Err(Failure::Reported);
     }
-    let analysis = database.analyze(&tool.name, variant, &statement.roles_in(variant), report)?;
+    let analysis = database.analyze(&tool.name, variant, &super::roles::of(&tokens), report)?;
     let declared = |name: &str| tool.params.iter().find(|declared| *declared.name == *name);
     let is_used =
         |name: &str| tokens.iter().any(|token| token.class == lexer::Class::Param && token.name() == name);

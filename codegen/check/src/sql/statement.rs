@@ -26,7 +26,8 @@ pub struct Part<'a> {
 pub struct Statement<'a> {
     main: Part<'a>,
     choices: Vec<(&'a Declared, Vec<Part<'a>>)>,
-    roles: HashMap<HoleId, plan::Role>,
+    /// The role of each `:name` in each variant that has it, by the variant's fragments. A fragment can change a role.
+    roles: HashMap<HoleId, Vec<(Vec<usize>, plan::Role)>>,
 }
 
 /// A `:name` in the statement: the index of its hole, or that of its choice's with the fragment's and the hole's there.
@@ -52,6 +53,8 @@ pub struct Variant<'a> {
     pub picks: Vec<&'a Text>,
     /// The uses of parameters that its parts have, in order.
     pub holes: Vec<HoleId>,
+    /// The index of the fragment that each choice has here.
+    fragments: Vec<usize>,
 }
 
 /// `fault` in `text`, which is the whole of what was checked.
@@ -104,28 +107,40 @@ impl<'a> Statement<'a> {
         Some(statement)
     }
 
-    /// A role depends on the words around it, which a fragment can change. Where it does, the plain value is bound.
-    fn decide_roles(&self, driver: Option<Driver>) -> HashMap<HoleId, plan::Role> {
-        let mut decided = HashMap::new();
+    fn decide_roles(&self, driver: Option<Driver>) -> HashMap<HoleId, Vec<(Vec<usize>, plan::Role)>> {
+        let mut decided: HashMap<_, Vec<_>> = HashMap::new();
         for variant in self.variants() {
             // A variant that cannot be read is reported when it is checked.
             let tokens = lexer::tokens(&variant.text, driver).unwrap_or_default();
             for (id, role) in variant.holes.iter().zip(roles::of(&tokens)) {
-                if *decided.entry(*id).or_insert(role) != role {
-                    decided.insert(*id, plan::Role::Value);
-                }
+                decided.entry(*id).or_default().push((variant.fragments.clone(), role));
             }
         }
         decided
     }
 
-    fn role(&self, id: HoleId) -> plan::Role {
-        self.roles.get(&id).copied().unwrap_or(plan::Role::Value)
-    }
-
-    /// The role of each parameter in `variant`, as the plan will have it.
-    pub fn roles_in(&self, variant: &Variant) -> Vec<plan::Role> {
-        variant.holes.iter().map(|id| self.role(*id)).collect()
+    /// The piece of a `:name` that has `roles`. Where they differ, the choices from `choice` on pick among them.
+    fn by_role(
+        &self,
+        roles: &[(Vec<usize>, plan::Role)],
+        choice: usize,
+        params: &[Param],
+        piece: &dyn Fn(plan::Role) -> Piece,
+    ) -> Piece {
+        let first = roles.first().map_or(plan::Role::Value, |(_, role)| *role);
+        if roles.iter().all(|(_, role)| *role == first) {
+            return piece(first);
+        }
+        let (declared, parts) = &self.choices[choice];
+        let fragment = |pick: usize| {
+            let left: Vec<_> =
+                roles.iter().filter(|(fragments, _)| fragments[choice] == pick).cloned().collect();
+            vec![self.by_role(&left, choice + 1, params, piece)]
+        };
+        Piece::Choice {
+            param: index_of(&declared.name, params),
+            fragments: (0..parts.len()).map(fragment).collect(),
+        }
     }
 
     fn combinations(&self) -> usize {
@@ -167,6 +182,7 @@ impl<'a> Statement<'a> {
                 stretches: Vec::new(),
                 picks: names.collect(),
                 holes: Vec::new(),
+                fragments: picks.clone(),
             };
             let mut at = self.main.scanned.body.start;
             for (index, hole) in self.main.scanned.holes.iter().enumerate() {
@@ -188,14 +204,12 @@ impl<'a> Statement<'a> {
 
     /// The plan's form of the statement, for a signature with these `params`.
     pub fn pieces(&self, params: &[Param]) -> Vec<Piece> {
-        // A parameter is missing only beside an error, and then the plan is not used.
-        let index_of =
-            |hole: &Hole| params.iter().position(|param| param.field.name == hole.name).unwrap_or(0);
         let value = |hole: &Hole, id: HoleId| {
-            let param = index_of(hole);
+            let param = index_of(hole.name, params);
             let is_list =
                 params.get(param).is_some_and(|param| matches!(param.field.ty.kind, Kind::Array(_)));
-            hole.piece(param, self.role(id), !is_list)
+            let roles = self.roles.get(&id).map_or(&[][..], Vec::as_slice);
+            self.by_role(roles, 0, params, &|role| hole.piece(param, role, !is_list))
         };
         self.main.scanned.cut(|index, hole| {
             let Some(choice) = self.choice(hole) else { return value(hole, (index, None)) };
@@ -203,11 +217,16 @@ impl<'a> Statement<'a> {
                 part.scanned.cut(|inner, hole| value(hole, (index, Some((pick, inner)))))
             };
             Piece::Choice {
-                param: index_of(hole),
+                param: index_of(hole.name, params),
                 fragments: self.choices[choice].1.iter().enumerate().map(fragment).collect(),
             }
         })
     }
+}
+
+/// A parameter is missing only beside an error, and then the plan is not used.
+fn index_of(name: &str, params: &[Param]) -> usize {
+    params.iter().position(|param| param.field.name == name).unwrap_or(0)
 }
 
 impl<'a> Variant<'a> {

@@ -60,7 +60,7 @@ fn each_mistake_is_one_diagnostic_at_its_place() {
         (by_id, "params: {id: {default: many}}", Error, "many", "must be an integer"),
         (by_id, "params: {idd: integer}", Error, "idd", "did you mean `id`?"),
         ("SELECT id FROM orders WHERE note LIKE '%:q%'", "params: {q: string}", Error, "q", "only text"),
-        ("SELECT id FROM orders WHERE id IN (:a)", "params: {a: {items: string}}", Error, "a", "orders.id"),
+        ("SELECT id FROM orders WHERE id IN (:a)", "params: {a: {items: boolean}}", Error, "a", "orders.id"),
         ("SELECT id FROM orders WHERE id IN (:a) OR id = :a", "", Error, ":a", "is a list"),
         ("SELECT id FROM orders WHERE id IN (:aB, :a_b)", "", Error, ":a_b", "Rust field `a_b`"),
         ("SELECT id FROM orders LIMIT :n", "params: {n: {required: false}}", Error, "n", "`default`"),

@@ -24,7 +24,7 @@ pub(crate) struct Statement {
     /// Whether it is known to change nothing.
     pub reads: bool,
     /// By driver, where the text does not depend on the arguments.
-    rendered: Option<[OnceLock<Rendered>; 3]>,
+    rendered: Option<[OnceLock<Rendered>; Driver::COUNT]>,
     #[cfg(feature = "sqlite")]
     pub pace: super::sqlite::Pace,
     /// Whether a server has refused it in a read-only transaction.

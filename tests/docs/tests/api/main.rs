@@ -68,6 +68,18 @@ fn a_bare_runtime_and_the_generator_stay_light() {
     }
 }
 
+/// rustdoc spells a few bounds and types by a private module, or by either of two public paths. These keep one spelling.
+const SPELLINGS: [(&str, &str); 8] = [
+    ("impl toolwright::ChatModel", "impl toolwright::model::ChatModel"),
+    ("impl toolwright::Node", "impl toolwright::node::Node"),
+    (": toolwright::Node>", ": toolwright::node::Node>"),
+    ("toolwright::core::placeholder::Placeholder> core::convert", "Placeholder> core::convert"),
+    ("toolwright::core::placeholder::", "crate::__private::"),
+    ("toolwright::core::", "toolwright::"),
+    ("toolwright::flow::", "toolwright::"),
+    ("toolwright::load::loader::", "toolwright::load::"),
+];
+
 /// A line that leaves a listing is a break. `INSTA_UPDATE=always` accepts the lines that are new.
 #[test]
 #[ignore = "needs the rustdoc of Rust 1.95, whose JSON format the listing is read from"]
@@ -76,7 +88,10 @@ fn the_public_interface_is_what_was_released() {
     let target = repository().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
     for name in ["toolwright", "toolwright_cli", "toolwright_codegen"] {
         let builder = public_api::Builder::from_rustdoc_json(target.join(format!("doc/{name}.json")));
-        let listing = builder.omit_blanket_impls(true).build().unwrap().to_string();
+        let mut listing = builder.omit_blanket_impls(true).build().unwrap().to_string();
+        for (here, released) in SPELLINGS {
+            listing = listing.replace(here, released);
+        }
         // Of the auto traits, programs rely on `Send` and `Sync`; and datums are for generated code alone.
         let unpromised = ["Freeze for", "UnwindSafe for", "Unpin for", "StructuralPartialEq for", "Datum"];
         let lines = listing.lines().filter(|line| !unpromised.iter().any(|part| line.contains(part)));
