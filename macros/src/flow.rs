@@ -20,15 +20,16 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         body = block.stream();
         *block = refilled(block, TokenStream::new());
     }
-    let (allowed, item) = (&["name", "tags", "read_only", "timeout"], tokens.into_iter().collect());
+    let (allowed, item) =
+        (&["name", "tags", "read_only", "timeout", "transaction"], tokens.into_iter().collect());
     tool::on_function("flow", allowed, options, item, |function, item, errors| {
-        let body = flow_body(item, body, errors);
+        let body = flow_body(item, body, function.options.flag("transaction").is_some(), errors);
         item.block.stmts = vec![Stmt::Expr(Expr::Verbatim(body), None)];
         placeholder::items(function, &item.vis)
     })
 }
 
-fn flow_body(item: &ItemFn, body: TokenStream, errors: &mut Errors) -> TokenStream {
+fn flow_body(item: &ItemFn, body: TokenStream, transaction: bool, errors: &mut Errors) -> TokenStream {
     let cx = item.sig.inputs.iter().find_map(|input| match input {
         FnArg::Typed(typed) if is_context(&typed.ty) => match &*typed.pat {
             Pat::Ident(pattern) => Some(&pattern.ident),
@@ -43,7 +44,22 @@ fn flow_body(item: &ItemFn, body: TokenStream, errors: &mut Errors) -> TokenStre
         }
         (_, Some(cx)) => {
             let private = crate::private();
-            let body = Rewriter { cx, private: &private, errors }.rewrite(body);
+            let mut body = Rewriter { cx, private: &private, errors }.rewrite(body);
+            match &item.sig.output {
+                _ if !transaction => {}
+                syn::ReturnType::Default => errors.at(
+                    &item.sig.ident,
+                    "a flow with `transaction` returns a `Result`, since its commit can fail",
+                ),
+                syn::ReturnType::Type(_, returns) => {
+                    body = quote! {
+                        let (__transaction, #cx) = #private::FlowTransaction::begin(#cx);
+                        let #cx = &#cx;
+                        let __result: #returns = async { #body }.await;
+                        __transaction.end(__result).await
+                    };
+                }
+            }
             if errors.0.is_none() {
                 return quote! {
                     #[allow(unused_variables, clippy::used_underscore_binding, clippy::no_effect_underscore_binding)]

@@ -136,7 +136,8 @@ impl Function {
     ) -> TokenStream {
         let passed: Vec<_> = receiver.into_iter().chain(self.passed()).collect();
         let span = self.returns.span();
-        let result = |returned| quote_spanned!(span=> __tw::Probed(#returned).unboxed().into_result());
+        let result =
+            |returned| quote_spanned!(span=> __tw::Probed(#returned).unboxed().sourced().into_result());
         if self.is_async {
             return result(quote!(#callee(#(#passed),*).await));
         }

@@ -104,6 +104,7 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
     });
     let defaults = by_name::defaults(function);
     let builder = Builder {
+        database: None,
         name: hidden.clone(),
         setters: setters(function),
         output: quote!(__Output),
@@ -126,7 +127,12 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
     let future = quote_spanned! {hidden.span()=>
         impl ::core::future::Future<Output = __tw::Result<__Output>> + ::core::marker::Send
     };
-    let body = quote_spanned!(hidden.span()=> async move { #invocation });
+    let body = quote_spanned!(hidden.span()=> async move {
+        if let ::core::option::Option::Some(__mock) = __tw::function_mock::<#hidden, (#(#owned,)*), __Output>(__cx) {
+            return __mock((#(#held,)*));
+        }
+        #invocation
+    });
     let tool =
         by_name::tool(function, &quote!(), &quote!(__to_json(&__run((#(#held,)*), __cx, true).await?)));
     let placeholder_docs = docs(&function.description, &format!("The tool `{}`.", function.name));
@@ -169,6 +175,13 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
             impl __tw::Function for #hidden {
                 fn declared() -> &'static __tw::Tool { &__TOOL }
                 fn calling(tool: &'static __tw::Tool) -> Self { #empty }
+            }
+
+            impl __tw::Mockable<(#(#owned,)*), __Output> for #hidden {
+                #[inline]
+                fn mock(self, registry: &__tw::Registry, answer: __tw::Answer<(#(#owned,)*), __Output>) {
+                    __tw::mock_function::<Self, _, _>(registry, answer);
+                }
             }
 
             impl __tw::Placeholder for #hidden {

@@ -1,6 +1,8 @@
 //! The one error type, and the kinds that code can match on.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 /// A result whose error is toolwright's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -15,6 +17,43 @@ struct Details {
     message: String,
     tool: Option<String>,
     may_have_been_applied: bool,
+    facts: Facts,
+}
+
+/// What code can act on, beside the kind.
+#[derive(Clone, Default)]
+pub(crate) struct Facts {
+    pub sqlstate: Option<String>,
+    pub constraint: Option<String>,
+    pub violation: Option<Violation>,
+    pub status: Option<u16>,
+    /// It is only ever read, so a panic cannot leave it half changed.
+    pub source: Option<Arc<AssertUnwindSafe<Box<dyn Cause>>>>,
+}
+
+/// A function's own error, or what holds one.
+pub(crate) trait Cause: Send + Sync {
+    fn get(&self) -> &(dyn std::error::Error + 'static);
+}
+
+impl<E: AsRef<dyn std::error::Error + Send + Sync> + Send + Sync> Cause for E {
+    fn get(&self) -> &(dyn std::error::Error + 'static) {
+        self.as_ref()
+    }
+}
+
+/// The sort of constraint that a write has broken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Violation {
+    /// A primary key or a unique index.
+    Unique,
+    /// A foreign key.
+    ForeignKey,
+    /// A `CHECK`.
+    Check,
+    /// `NOT NULL`.
+    NotNull,
 }
 
 /// The kind of an [`Error`].
@@ -75,6 +114,7 @@ impl Error {
             message: format!("{message:#}"),
             tool: None,
             may_have_been_applied: false,
+            facts: Facts::default(),
         }))
     }
 
@@ -127,6 +167,38 @@ impl Error {
         self.0.may_have_been_applied
     }
 
+    /// The five characters by which PostgreSQL or MySQL classes the fault, such as `23505`. SQLite has none.
+    pub fn sqlstate(&self) -> Option<&str> {
+        self.0.facts.sqlstate.as_deref()
+    }
+
+    /// The sort of constraint that was broken, on any database.
+    pub fn violation(&self) -> Option<Violation> {
+        self.0.facts.violation
+    }
+
+    /// The broken constraint, where the database names it. SQLite names a unique or `NOT NULL` one by its columns.
+    pub fn constraint(&self) -> Option<&str> {
+        self.0.facts.constraint.as_deref()
+    }
+
+    /// The status of an HTTP reply that was not a success.
+    pub fn status(&self) -> Option<u16> {
+        self.0.facts.status
+    }
+
+    pub(crate) fn with_facts(mut self, facts: Facts) -> Self {
+        self.0.facts = facts;
+        self
+    }
+
+    /// The same, with `cause` as its `source()`. It takes over the facts of `inner`, an error of ours among the causes.
+    pub(crate) fn caused_by(self, cause: impl Cause + 'static, inner: Option<&Self>) -> Self {
+        let source = Some(Arc::new(AssertUnwindSafe(Box::new(cause) as Box<dyn Cause>)));
+        let facts = Facts { source, ..inner.map(|inner| inner.0.facts.clone()).unwrap_or_default() };
+        self.with_facts(facts).marked_as_maybe_applied(inner.is_some_and(Self::may_have_been_applied))
+    }
+
     /// What a model is told of such an error.
     pub(crate) const CHECK_BEFORE_REPEATING: &str =
         "the write may have been applied, so check before you repeat it";
@@ -147,7 +219,9 @@ impl Error {
 
     /// The same failure in other words, and of no tool yet.
     pub(crate) fn reworded(&self, message: impl fmt::Display) -> Self {
-        Self::new(self.kind(), message).marked_as_maybe_applied(self.may_have_been_applied())
+        Self::new(self.kind(), message)
+            .with_facts(self.0.facts.clone())
+            .marked_as_maybe_applied(self.may_have_been_applied())
     }
 
     pub(crate) fn in_tool(mut self, name: &str) -> Self {
@@ -158,8 +232,14 @@ impl Error {
     /// Blanks a secret that a server or a function repeated in its message.
     pub(crate) fn without(mut self, secret: &str) -> Self {
         // Anything shorter is no secret worth garbling the message for.
-        if secret.len() >= 4 && self.0.message.contains(secret) {
-            self.0.message = self.0.message.replace(secret, "[redacted]");
+        if secret.len() < 4 {
+            return self;
+        }
+        self.0.message = self.0.message.replace(secret, "[redacted]");
+        // A function's own error cannot be blanked, so it goes.
+        let mut causes = std::iter::successors(std::error::Error::source(&self), |cause| cause.source());
+        if causes.any(|cause| format!("{cause} {cause:?}").contains(secret)) {
+            self.0.facts.source = None;
         }
         self
     }
@@ -187,7 +267,12 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    /// The error that a `#[tool]` function returned, to downcast.
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.facts.source.as_ref().map(|cause| cause.0.get())
+    }
+}
 
 #[doc(hidden)]
 impl From<toolwright_plan::MissingVariable> for Error {

@@ -46,6 +46,8 @@ pub struct Column {
     pub ty: Type,
     /// Whether it shows a date column of SQLite's. That is taken for text, but some programs store numbers there.
     pub is_date: bool,
+    /// The table column that it shows, such as `orders.id`, where that is known.
+    pub origin: Option<String>,
     /// The bytes of the statement that select it.
     pub range: Option<Range<usize>>,
 }

@@ -16,6 +16,8 @@ pub struct Builder {
     pub output: TokenStream,
     /// The body of `call`, which sees `self.arguments` and `cx`.
     pub call: TokenStream,
+    /// For a SQL tool, the kind of database whose connections `call_in` takes.
+    pub database: Option<TokenStream>,
 }
 
 /// One named argument.
@@ -54,6 +56,20 @@ impl Builder {
         quote!(#name { arguments: #arguments, state: __tw::PhantomData })
     }
 
+    /// The method `call_in` of a SQL tool, for an expression that gives its arguments and a `where` clause.
+    pub fn call_in(&self, arguments: &TokenStream, clause: &TokenStream) -> Option<TokenStream> {
+        let (database, output) = (self.database.as_ref()?, &self.output);
+        Some(quote! {
+            /// Runs the tool in the application's sqlx transaction, under a savepoint, or on its connection.
+            #[inline]
+            pub fn call_in<'a>(self, connection: &'a mut impl __tw::Connection<#database>, cx: &'a __tw::ToolContext) -> __tw::Call<'a, #output>
+            #clause
+            {
+                #arguments.call_in(connection, cx)
+            }
+        })
+    }
+
     /// The `impl` block.
     pub fn methods(&self) -> TokenStream {
         let (Self { name: builder, output, call, .. }, states) = (self, self.states());
@@ -77,6 +93,11 @@ impl Builder {
             let has = has(name);
             quote!(#state: __state::#has)
         });
+        let given = quote!(where #(#given,)*);
+        // An argument of that name keeps its method.
+        let call_in = self
+            .call_in(&quote!(self.arguments), &given)
+            .filter(|_| self.setters.iter().all(|setter| setter.name != "call_in"));
         quote! {
             impl<#(#states),*> #builder<#(#states),*> {
                 #(#setters)*
@@ -84,11 +105,11 @@ impl Builder {
                 /// Runs the tool.
                 #[inline]
                 pub fn call(self, cx: &__tw::ToolContext) -> __tw::Call<'_, #output>
-                where
-                    #(#given,)*
+                #given
                 {
                     #call
                 }
+                #call_in
             }
         }
     }

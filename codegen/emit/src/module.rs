@@ -53,11 +53,12 @@ impl Module<'_> {
                 __plan::bundle.toolkit(&[#(&__plan::#placeholders),*])
             }
         };
-        let tools = self.bundle.tools.iter().map(|tool| match &tool.action {
+        let mut defined = std::collections::HashSet::new();
+        let tools = self.bundle.tools.iter().map(move |tool| match &tool.action {
             Action::Native(native) if !native.has_params => {
                 native::takeover(tool, &native::path(native, self.options))
             }
-            _ => crate::tool::items(tool, &self.types),
+            _ => crate::tool::items(tool, &self.bundle.resources, &self.types, &mut defined),
         });
         let arguments = self.bundle.tools.iter().flat_map(|tool| tool.signature.visible());
         let members: BTreeSet<_> = arguments.map(|field| names::member(&field.name)).collect();

@@ -65,7 +65,7 @@ pub(crate) fn caller(tool: &Tool, function: &TokenStream, types: &Types<'_>) -> 
             use __tw::OtherValue as _;
             #(let mut #slots = arguments.take::<#slot_types>()?;)*
             let returned = __tw::Probed(#function(#(__tw::lend(&mut #slots, #keys)?),*)).awaitable();
-            __tw::Output::to_json(&__tw::Probed(returned.await).unboxed().into_result()?)
+            __tw::Output::to_json(&__tw::Probed(returned.await).unboxed().sourced().into_result()?)
         })
     }
 }

@@ -1,13 +1,21 @@
 //! The items of one tool of a plan: node struct, placeholder, builder and types.
 
+use std::collections::HashSet;
+
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
-use toolwright_plan::{Action, Returns, Tool, names};
+use toolwright_plan::{Action, Driver, Resources, Returns, Tool, names};
 
 use crate::types::{Types, field_docs};
 use crate::{Builder, Setter, docs, name};
 
-pub(crate) fn items(tool: &Tool, types: &Types<'_>) -> TokenStream {
+/// `defined` has the shared types that earlier tools have brought.
+pub(crate) fn items(
+    tool: &Tool,
+    resources: &Resources,
+    types: &Types<'_>,
+    defined: &mut HashSet<String>,
+) -> TokenStream {
     let signature = &tool.signature;
     let owner = tool.struct_name();
     let (node, placeholder) = (name(&owner), name(&names::placeholder(&signature.name)));
@@ -17,12 +25,13 @@ pub(crate) fn items(tool: &Tool, types: &Types<'_>) -> TokenStream {
     let visible = || signature.params.iter().enumerate().filter(|(_, param)| param.from.is_none());
     let setters = visible().map(|(index, param)| {
         let index = Literal::usize_unsuffixed(index);
+        let value = types.to_plain(&param.field, quote!(value.into_arg()));
         Setter {
             name: name(&names::member(&param.field.name)),
             docs: field_docs(&param.field),
             ty: types.of_field(&param.field, &owner),
             required: !param.field.optional,
-            store: quote!(self.arguments.with(#index, value.into_arg())),
+            store: quote!(self.arguments.with(#index, #value)),
         }
     });
     let builder = Builder {
@@ -30,6 +39,7 @@ pub(crate) fn items(tool: &Tool, types: &Types<'_>) -> TokenStream {
         setters: setters.collect(),
         output: output(tool, types),
         call: quote!(self.arguments.call(cx)),
+        database: database(tool, resources),
     };
     let (call, output, methods) = (&builder.name, &builder.output, builder.methods());
     let declaration = builder.declaration(&quote!(__tw), &quote!(__tw::Arguments));
@@ -37,12 +47,21 @@ pub(crate) fn items(tool: &Tool, types: &Types<'_>) -> TokenStream {
     let empty = builder.construct(&arguments);
 
     let structure = types.structure(&owner, signature.visible());
-    let indexes = visible().map(|(index, _)| Literal::usize_unsuffixed(index));
+    let given = visible().map(|(index, param)| {
+        let (index, member) = (Literal::usize_unsuffixed(index), name(&names::member(&param.field.name)));
+        let value = types.to_plain(&param.field, quote!(self.#member));
+        quote!(.with(#index, #value))
+    });
+    let given = quote!(#arguments #(#given)*);
+    let call_in = builder.call_in(&given, &TokenStream::new());
     let members: Vec<_> = builder.setters.iter().map(|setter| &setter.name).collect();
-    let (keys, member_types) =
-        (signature.visible().map(|field| &field.name), builder.setters.iter().map(|s| &s.ty));
+    let (keys, member_types) = (
+        signature.visible().map(|field| &field.name),
+        signature.visible().map(|field| types.with_codec(field, &owner)),
+    );
     let wired = format_ident!("{owner}Node");
-    let generated = tool.generated_types();
+    let mut generated = tool.generated_types();
+    generated.retain(|generated| !generated.is_shared || defined.insert(generated.name.clone()));
     let definitions = generated.iter().map(|generated| types.definition(generated, &signature.name));
     quote! {
         #tool_docs
@@ -56,8 +75,9 @@ pub(crate) fn items(tool: &Tool, types: &Types<'_>) -> TokenStream {
             /// Runs the tool.
             #[inline]
             pub fn call(self, cx: &__tw::ToolContext) -> __tw::Call<'_, #output> {
-                #arguments #(.with(#indexes, self.#members))* .call(cx)
+                #given.call(cx)
             }
+            #call_in
         }
 
         #(#definitions)*
@@ -70,12 +90,28 @@ pub(crate) fn items(tool: &Tool, types: &Types<'_>) -> TokenStream {
     }
 }
 
+/// The kind of database whose connections a SQL tool takes.
+fn database(tool: &Tool, resources: &Resources) -> Option<TokenStream> {
+    let Action::Sql(sql) = &tool.action else { return None };
+    let datasource = match &sql.database {
+        toolwright_plan::Database::Named(name) => resources.datasources.get(name),
+        toolwright_plan::Database::Inline(datasource) => Some(datasource),
+    };
+    let kind = name(match datasource.and_then(|datasource| datasource.driver) {
+        Some(Driver::Sqlite) => "Sqlite",
+        Some(Driver::Postgres) => "Postgres",
+        Some(Driver::Mysql) => "Mysql",
+        None => "Unknown",
+    });
+    Some(quote!(__tw::database::#kind))
+}
+
 fn output(tool: &Tool, types: &Types<'_>) -> TokenStream {
     let owner = tool.struct_name();
     match &tool.action {
         Action::Sql(sql) => {
             let sql = sql.last();
-            let row = types.of(&sql.row(), &format!("{owner}Row"));
+            let row = types.of(&sql.row(), &tool.row_name());
             match sql.returns {
                 Returns::Many => quote!(toolwright::Rows<#row>),
                 Returns::One => row,

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 use toolwright_plan::names::{self, Generated, Shape};
-use toolwright_plan::{Field, Kind, Type};
+use toolwright_plan::{Field, Kind, RustType, Type};
 
 use crate::{docs, name};
 
@@ -32,22 +32,62 @@ impl Types<'_> {
 
     /// The type of `ty`. If it is an enum or an object, or a list of them, that is called `generated`.
     pub(crate) fn of(&self, ty: &Type, generated: &str) -> TokenStream {
-        self.of_kind(&ty.kind, ty.nullable && ty.kind != Kind::Scalar, generated)
+        self.of_kind(ty, ty.nullable && ty.kind != Kind::Scalar, generated)
     }
 
     /// The type of a member of `owner`.
     pub(crate) fn of_field(&self, field: &Field, owner: &str) -> TokenStream {
         let generated = names::nested(owner, &field.name);
         if field.optional {
-            self.of_kind(&field.ty.kind, true, &generated)
+            self.of_kind(&field.ty, true, &generated)
         } else {
             self.of(&field.ty, &generated)
         }
     }
 
-    fn of_kind(&self, kind: &Kind, optional: bool, generated: &str) -> TokenStream {
+    fn of_kind(&self, ty: &Type, optional: bool, generated: &str) -> TokenStream {
+        let ty = own_types(ty).pop().unwrap_or_else(|| self.plain(&ty.kind, generated));
+        if optional { self.option(&ty) } else { ty }
+    }
+
+    /// The `Codec` of a field, if it or its items have a type of the application's.
+    pub(crate) fn codec(&self, field: &Field) -> Option<TokenStream> {
+        self.codec_of(&field.ty, field.optional)
+    }
+
+    fn codec_of(&self, ty: &Type, optional: bool) -> Option<TokenStream> {
+        let codec = if let Kind::Array(item) = &ty.kind {
+            let item = self.codec_of(item, false)?;
+            quote!(__tw::codec::List<#item>)
+        } else {
+            ty.rust.as_ref()?;
+            // The application's enum converts to and from the label.
+            let plain = self.plain(if let Kind::Enum(_) = ty.kind { &Kind::String } else { &ty.kind }, "");
+            own_types(ty)
+                .iter()
+                .fold(quote!(__tw::codec::Plain<#plain>), |inner, own| quote!(__tw::codec::Via<#own, #inner>))
+        };
+        let optional = optional || (ty.nullable && ty.kind != Kind::Scalar);
+        Some(if optional { quote!(__tw::codec::Optional<#codec>) } else { codec })
+    }
+
+    /// The type of a member as the runtime's macros take it.
+    pub(crate) fn with_codec(&self, field: &Field, owner: &str) -> TokenStream {
+        let (ty, codec) = (self.of_field(field, owner), self.codec(field).into_iter());
+        quote!(#ty #(where #codec)*)
+    }
+
+    /// `value`, which is of the type of `field`, as the runtime takes it.
+    pub(crate) fn to_plain(&self, field: &Field, value: TokenStream) -> TokenStream {
+        match self.codec(field) {
+            Some(codec) => quote!(<#codec as __tw::codec::Codec>::plain(#value)),
+            None => value,
+        }
+    }
+
+    fn plain(&self, kind: &Kind, generated: &str) -> TokenStream {
         let plain = name(kind.rust_name());
-        let ty = match kind {
+        match kind {
             Kind::Boolean | Kind::Integer(_) | Kind::Float32 | Kind::Float => quote!(#plain),
             Kind::String | Kind::Digits => self.standard(quote!(String), quote!(::std::string::String)),
             Kind::Any | Kind::Scalar => quote!(toolwright::serde_json::Value),
@@ -58,8 +98,7 @@ impl Types<'_> {
                 quote!(#generated)
             }
             _ => quote!(toolwright::types::#plain),
-        };
-        if optional { self.option(&ty) } else { ty }
+        }
     }
 
     /// A struct with a public field for each of `fields`, without its docs.
@@ -85,7 +124,14 @@ impl Types<'_> {
 
     pub(crate) fn definition(&self, generated: &Generated<'_>, tool: &str) -> TokenStream {
         let part = if generated.is_argument { "An argument" } else { "A result" };
-        let item_docs = docs(generated.description, &format!("{part} of `{tool}`."));
+        let item_docs = docs(
+            generated.description,
+            &if generated.is_shared {
+                "A type that tools share.".to_owned()
+            } else {
+                format!("{part} of `{tool}`.")
+            },
+        );
         let ty = name(&generated.name);
         match generated.shape {
             Shape::Struct(fields) => {
@@ -93,14 +139,41 @@ impl Types<'_> {
                 let direction = generated.is_argument.then(|| quote!(argument));
                 let keys = fields.iter().map(|field| {
                     let (member, key) = (name(&names::member(&field.name)), &field.name);
-                    let (presence, ty) =
-                        (field.optional.then(|| quote!(as optional)), self.of_field(field, &generated.name));
+                    let (presence, ty) = (
+                        field.optional.then(|| quote!(as optional)),
+                        self.with_codec(field, &generated.name),
+                    );
                     quote!(#key #presence => #member: #ty)
                 });
                 quote! {
                     #item_docs
                     #structure
                     __tw::record!(#direction #ty { #(#keys),* });
+                }
+            }
+            Shape::OpenEnum(values) => {
+                let mut variants: Vec<_> = names::variants(&[values, &["other".into()]].concat())
+                    .iter()
+                    .map(|variant| name(variant))
+                    .collect();
+                let other = variants.pop();
+                let variant_docs = values.iter().map(|value| docs(&format!("{value:?}"), ""));
+                let renames = values.iter().map(|value| self.rename(value));
+                let untagged = self.rename("").map(|_| quote!(#[serde(untagged)]));
+                let derives = self
+                    .derives
+                    .iter()
+                    .filter(|path| !["Eq", "Hash", "Default", "Copy"].iter().any(|own| path.is_ident(own)));
+                quote! {
+                    #item_docs
+                    #[derive(Debug, Clone, PartialEq, Eq, Hash #(, #derives)*)]
+                    pub enum #ty {
+                        #(#variant_docs #renames #variants,)*
+                        /// A value that the database has gained since.
+                        #untagged
+                        #other(::std::string::String),
+                    }
+                    __tw::open_enumeration!(#ty, #other { #(#values => #variants),* });
                 }
             }
             Shape::Enum(values) => {
@@ -118,6 +191,18 @@ impl Types<'_> {
                 }
             }
         }
+    }
+}
+
+/// The application's types for `ty`, each of which wraps the one before.
+fn own_types(ty: &Type) -> Vec<TokenStream> {
+    let parse = |path: &String| {
+        syn::parse_str::<syn::Type>(path).map_or_else(|error| error.to_compile_error(), |ty| quote!(#ty))
+    };
+    match ty.rust.as_deref() {
+        Some(RustType::Paths(paths)) => paths.iter().map(parse).collect(),
+        Some(RustType::Enum { name, .. }) => vec![parse(name)],
+        None => Vec::new(),
     }
 }
 

@@ -22,14 +22,14 @@ pub mod workflow;
 pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
 pub use render::{Bind, BoundPart, Rendered};
 pub use resources::{
-    Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, StoreProvider,
+    Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting, StoreProvider,
     VectorStore,
 };
-pub use sql::{Database, Piece, Returns, Role, RowLimit, Sql, Statement, Verb};
+pub use sql::{Database, Input, Isolation, Piece, Returns, Role, RowLimit, Sql, Statement, Step, Verb};
 pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};
 pub use tool::{Action, Bundle, ContextField, Mcp, Native, Param, Signature, Tool};
-pub use types::{Field, Integer, Kind, Type};
+pub use types::{Field, Integer, Kind, RustType, Type};
 pub use vector::{SearchType, Vector};
 
 /// Keeps the embedded plan short by leaving out what has its default value.

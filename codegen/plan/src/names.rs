@@ -2,7 +2,7 @@
 //!
 //! The checker looks for collisions among the same names that the generator then writes.
 
-use crate::{Action, Field, Kind, Returns, Tool, Type};
+use crate::{Action, Field, Kind, Returns, RustType, Tool, Type};
 
 /// Names that the built-in tools have.
 pub const RESERVED: [&str; 5] = ["tool", "flow_run", "flow_compile", "flow_list_tools", "flow_list_nodes"];
@@ -127,21 +127,33 @@ pub struct Generated<'a> {
     pub shape: Shape<'a>,
     /// Whether callers pass it in, rather than get it back.
     pub is_argument: bool,
+    /// Whether other tools may have the same one.
+    pub is_shared: bool,
 }
 
 /// What a [`Generated`] type holds.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub enum Shape<'a> {
     /// A struct's fields.
     Struct(&'a [Field]),
     /// An enum's values.
     Enum(&'a [String]),
+    /// The values of an enum that has one more variant, for those that are added later.
+    OpenEnum(&'a [String]),
 }
 
 impl Tool {
     /// The node struct's name. Its builder has `Call` after it, its row `Row` and its output `Output`.
     pub fn struct_name(&self) -> String {
         pascal(&self.signature.name)
+    }
+
+    /// The name of the struct of a SQL tool's rows.
+    pub fn row_name(&self) -> String {
+        match &self.action {
+            Action::Sql(sql) if let Some(name) = &sql.row => name.clone(),
+            _ => format!("{}Row", self.struct_name()),
+        }
     }
 
     /// Every struct and enum that the tool's arguments and result need. A list's items take the list's name.
@@ -158,9 +170,10 @@ impl Tool {
             Action::Workflow(workflow) => &workflow.output,
             Action::Vector(_) => return types,
             Action::Sql(sql) => {
-                let sql = sql.last();
+                let (is_shared, first, sql) = (sql.row.is_some(), types.len(), sql.last());
                 if let Some(columns) = sql.columns.as_deref().filter(|_| sql.returns != Returns::Affected) {
-                    collect_struct(format!("{owner}Row"), "", columns, false, &mut types);
+                    collect_struct(self.row_name(), "", columns, false, &mut types);
+                    types[first..].iter_mut().for_each(|ty| ty.is_shared |= is_shared);
                 }
                 return types;
             }
@@ -172,10 +185,28 @@ impl Tool {
 
 fn collect<'a>(name: String, ty: &'a Type, is_argument: bool, types: &mut Vec<Generated<'a>>) {
     let description = &ty.description;
-    match &ty.kind {
-        Kind::Enum(values) => {
-            types.push(Generated { name, description, shape: Shape::Enum(values), is_argument })
+    match ty.rust.as_deref() {
+        Some(RustType::Enum { name, values }) => {
+            let shape = Shape::OpenEnum(values);
+            return types.push(Generated {
+                name: name.clone(),
+                description: "",
+                shape,
+                is_argument,
+                is_shared: true,
+            });
         }
+        Some(RustType::Paths(_)) => return,
+        None => {}
+    }
+    match &ty.kind {
+        Kind::Enum(values) => types.push(Generated {
+            name,
+            description,
+            shape: Shape::Enum(values),
+            is_argument,
+            is_shared: false,
+        }),
         Kind::Object(fields) => collect_struct(name, description, fields, is_argument, types),
         Kind::Array(item) => collect(name, item, is_argument, types),
         _ => {}
@@ -189,7 +220,13 @@ fn collect_struct<'a>(
     is_argument: bool,
     types: &mut Vec<Generated<'a>>,
 ) {
-    types.push(Generated { name: name.clone(), description, shape: Shape::Struct(fields), is_argument });
+    types.push(Generated {
+        name: name.clone(),
+        description,
+        shape: Shape::Struct(fields),
+        is_argument,
+        is_shared: false,
+    });
     for field in fields {
         collect(nested(&name, &field.name), &field.ty, is_argument, types);
     }

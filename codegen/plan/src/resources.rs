@@ -60,9 +60,22 @@ pub struct Datasource {
     /// The size of the pool.
     #[serde(skip_serializing_if = "is_default")]
     pub max_connections: Option<u32>,
+    /// The server's settings that hold during each call, by name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub settings: Vec<(String, Setting)>,
     /// What a relative SQLite path starts from; in a compiled program, the working directory.
     #[serde(skip)]
     pub base: Option<PathBuf>,
+}
+
+/// The value of one of a datasource's `settings`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Setting {
+    /// The same for every call.
+    Fixed(Template),
+    /// From the call's context.
+    From(crate::ContextField),
 }
 
 /// A kind of SQL database.

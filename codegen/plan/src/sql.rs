@@ -11,6 +11,60 @@ pub struct Sql {
     pub database: Database,
     /// At least one. The last gives the tool's result.
     pub statements: Vec<Statement>,
+    /// That of its transaction, if it is not the database's default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub isolation: Option<Isolation>,
+    /// The name of its row's struct, if it shares that with other tools.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub row: Option<String>,
+}
+
+/// How far a transaction is kept apart from others, the weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Isolation {
+    ReadCommitted,
+    RepeatableRead,
+    Serializable,
+}
+
+impl Isolation {
+    /// Its words in SQL.
+    pub fn sql(self) -> &'static str {
+        ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"][self as usize]
+    }
+}
+
+/// What makes a statement one of a tool's `steps`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    /// Its name, for messages.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    /// The tool's parameter for each of whose items it runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub for_each: Option<usize>,
+    /// Its own parameters, each with where its value comes from.
+    pub inputs: Vec<(Field, Input)>,
+}
+
+/// Where a step gets a value. Each number is an index.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    /// A parameter of the tool.
+    Param(usize),
+    /// The current item of `for_each`.
+    Item,
+    /// A field of that item.
+    ItemField(usize),
+    /// An earlier step, and a field of its result.
+    Column(usize, usize),
+    /// An earlier step that is not checked, and a key of its row.
+    Key(usize, String),
+    /// The id that an earlier step has generated.
+    InsertedId(usize),
 }
 
 /// One statement and the shape of its result.
@@ -31,6 +85,9 @@ pub struct Statement {
     /// What the result's JSON must satisfy.
     #[serde(default, skip_serializing_if = "is_default")]
     pub success: Option<Success>,
+    /// Set if it is a step. Its pieces then count its own inputs, and not the tool's parameters.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub step: Option<Step>,
 }
 
 /// What sort of statement it is, as far as its words tell. A function that it calls may still write.

@@ -31,6 +31,23 @@ pub struct Type {
     /// JSON Schema keywords from a Rust type or a remote server, shown to models. Only lengths and bounds are enforced.
     #[serde(skip_serializing_if = "is_default")]
     pub keywords: Map<String, Value>,
+    /// The application's own type for it in generated code. Only the generator reads this.
+    #[serde(skip)]
+    pub rust: Option<Box<RustType>>,
+}
+
+/// A type under a datasource's `types`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RustType {
+    /// Types that exist. The first converts to and from ours, and each further one to and from the one before.
+    Paths(Vec<String>),
+    /// An enum that is generated once for all tools.
+    Enum {
+        /// Its name.
+        name: String,
+        /// The values that the database had when it was asked.
+        values: Vec<String>,
+    },
 }
 
 /// What sort of value a [`Type`] holds. From `Digits` to `Interval` the JSON form is a string.

@@ -89,6 +89,7 @@ impl Peer {
             }
         }
         Error::new(kind_of(status), message)
+            .with_facts(crate::error::Facts { status: Some(status.as_u16()), ..Default::default() })
     }
 
     /// The start of a server's text, on one line and without secrets.

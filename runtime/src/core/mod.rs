@@ -9,6 +9,7 @@ pub(crate) mod hook;
 pub(crate) mod json_path;
 pub(crate) mod limits;
 pub(crate) mod message;
+pub(crate) mod mock;
 pub mod node;
 pub(crate) mod placeholder;
 pub(crate) mod registry;

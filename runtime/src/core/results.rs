@@ -81,6 +81,13 @@ pub struct Affected {
     pub rows_affected: u64,
 }
 
+impl Affected {
+    /// The result of a statement that changed this many rows, as a mock gives it.
+    pub fn new(rows_affected: u64) -> Self {
+        Self { rows_affected }
+    }
+}
+
 impl FromDatum for Affected {
     fn from_datum(datum: Datum) -> Result<Self> {
         Ok(Self { rows_affected: Fields::of(datum)?.take()? })

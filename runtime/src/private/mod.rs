@@ -1,6 +1,8 @@
 //! What generated code and the `toolwright` command need. None of it is a stable interface.
 
+pub mod codec;
 mod compiled;
+mod connection;
 mod flow;
 mod function;
 #[cfg(feature = "mcp")]
@@ -15,7 +17,9 @@ mod wiring;
 pub use std::marker::PhantomData;
 pub use std::sync::Arc;
 
+pub use crate::__open_enumeration as open_enumeration;
 pub use crate::core::declared::{Entry, tools_in};
+pub use crate::core::mock::{Answer, Mockable, function_mock, mock_function, mock_planned};
 pub use crate::core::{NodePlaceholder, Placeholder};
 #[cfg(feature = "workflow")]
 pub use crate::flow::workflow::{
@@ -23,7 +27,10 @@ pub use crate::flow::workflow::{
     typed::{HasFields, Path},
 };
 pub use crate::load::bind::{missing_function, toolkit_of};
+#[cfg(feature = "_sql")]
+pub use crate::source::sql::FlowTransaction;
 pub use compiled::{Arguments, Bundle, Compiled};
+pub use connection::{Connection, database};
 pub use flow::*;
 pub use function::*;
 #[cfg(feature = "mcp")]

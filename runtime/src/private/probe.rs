@@ -54,7 +54,9 @@ impl<T, E> Probed<Result<T, E>> {
     }
 }
 
-impl<T, E: AsRef<dyn std::error::Error + Send + Sync> + Display> Probed<Result<T, E>> {
+impl<T, E: AsRef<dyn std::error::Error + Send + Sync> + Display + Send + Sync + 'static>
+    Probed<Result<T, E>>
+{
     /// An error such as anyhow's, with the kind of toolwright's own if that is its cause.
     #[inline]
     pub fn unboxed(self) -> Probed<Result<T>> {
@@ -63,8 +65,28 @@ impl<T, E: AsRef<dyn std::error::Error + Send + Sync> + Display> Probed<Result<T
             let mut causes = std::iter::successors(Some(outer), |cause| cause.source());
             match (outer.downcast_ref::<Error>(), causes.find_map(|cause| cause.downcast_ref::<Error>())) {
                 (Some(own), _) => own.clone(),
-                (None, cause) => Error::new(cause.map_or(ErrorKind::Failed, Error::kind), &error),
+                (None, inner) => {
+                    let inner = inner.cloned();
+                    Error::new(inner.as_ref().map_or(ErrorKind::Failed, Error::kind), &error)
+                        .caused_by(error, inner.as_ref())
+                }
             }
+        }))
+    }
+}
+
+impl<T, E: std::error::Error + Send + Sync + 'static> Probed<Result<T, E>> {
+    /// An error type of the application's, which is kept as the source.
+    #[inline]
+    pub fn sourced(self) -> Probed<Result<T>> {
+        Probed(self.0.map_err(|error| {
+            if let Some(own) = own_error(&error) {
+                return own.clone();
+            }
+            let mut causes = std::iter::successors(error.source(), |cause| cause.source());
+            let inner = causes.find_map(|cause| cause.downcast_ref::<Error>()).cloned();
+            let failed = Error::failed(&error);
+            failed.caused_by(Box::<dyn std::error::Error + Send + Sync>::from(error), inner.as_ref())
         }))
     }
 }
@@ -113,6 +135,12 @@ pub trait OtherValue<T>: Sized {
     /// The same.
     #[inline]
     fn unboxed(self) -> Self {
+        self
+    }
+
+    /// The same.
+    #[inline]
+    fn sourced(self) -> Self {
         self
     }
 

@@ -21,29 +21,37 @@ pub fn optional<S: SerializeStruct>(
 }
 
 /// `record!(Row { "Id" => id: i64, "note" as optional => note: Option<String> })`; with `argument` first, also `IntoDatum`.
+///
+/// A field of the application's own type has `where` and its `Codec` after that type.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __record {
-    (argument $name:ident { $($key:literal $(as $presence:ident)? => $field:ident: $ty:ty),* }) => {
-        $crate::__record!($name { $($key $(as $presence)? => $field: $ty),* });
+    (argument $name:ident { $($key:literal $(as $presence:ident)? => $field:ident: $ty:ty $(where $codec:ty)?),* }) => {
+        $crate::__record!($name { $($key $(as $presence)? => $field: $ty $(where $codec)?),* });
 
         impl $crate::__private::IntoDatum for $name {
             #[inline]
             fn into_datum(self) -> $crate::__private::Datum {
-                $crate::__private::Datum::Record(::std::vec![$($crate::__private::IntoDatum::into_datum(self.$field)),*])
+                $crate::__private::Datum::Record(::std::vec![$($crate::__private::IntoDatum::into_datum($crate::__record!(@plain self.$field $(, $codec)?))),*])
             }
         }
     };
+    (@plain $value:expr) => { $value };
+    (@plain $value:expr, $codec:ty) => { <$codec as $crate::__private::codec::Codec>::plain($value) };
+    (@shown $value:expr) => { &$value };
+    (@shown $value:expr, $codec:ty) => { &$crate::__record!(@plain ::core::clone::Clone::clone(&$value), $codec) };
+    (@take $fields:ident, $key:literal) => { $fields.take()? };
+    (@take $fields:ident, $key:literal, $codec:ty) => { $crate::__private::codec::own_value::<$codec>($fields.take()?, $key)? };
     (@write) => { $crate::__private::required };
     (@write optional) => { $crate::__private::optional };
-    ($name:ident { $($key:literal $(as $presence:ident)? => $field:ident: $ty:ty),* }) => {
+    ($name:ident { $($key:literal $(as $presence:ident)? => $field:ident: $ty:ty $(where $codec:ty)?),* }) => {
         $crate::__outputs!($name { $($key => $field: $ty),* });
 
         impl $crate::__private::FromDatum for $name {
             #[inline]
             fn from_datum(datum: $crate::__private::Datum) -> $crate::Result<Self> {
                 let mut fields = $crate::__private::Fields::of(datum)?;
-                ::core::result::Result::Ok(Self { $($field: fields.take()?),* })
+                ::core::result::Result::Ok(Self { $($field: $crate::__record!(@take fields, $key $(, $codec)?)),* })
             }
         }
 
@@ -53,7 +61,7 @@ macro_rules! __record {
                 serializer: S,
             ) -> ::core::result::Result<S::Ok, S::Error> {
                 let mut out = serializer.serialize_struct(::core::stringify!($name), <[&str]>::len(&[$($key),*]))?;
-                $($crate::__record!(@write $($presence)?)(&mut out, $key, &self.$field)?;)*
+                $($crate::__record!(@write $($presence)?)(&mut out, $key, $crate::__record!(@shown self.$field $(, $codec)?))?;)*
                 $crate::__private::serde::ser::SerializeStruct::end(out)
             }
         }
@@ -128,7 +136,7 @@ pub fn unknown_variant(text: &str, values: &[&str]) -> crate::Error {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __planned {
-    ($placeholder:ident, $node:ident, $call:ident, $wired:ident -> $output:ty { $($key:literal => $field:ident: $ty:ty),* }) => {
+    ($placeholder:ident, $node:ident, $call:ident, $wired:ident -> $output:ty { $($key:literal => $field:ident: $ty:ty $(where $codec:ty)?),* }) => {
         impl $crate::__private::Placeholder for $call {
             #[inline]
             fn tool(self) -> $crate::Tool {
@@ -136,6 +144,16 @@ macro_rules! __planned {
             }
         }
 
-        $crate::__wiring!($call, $wired -> $output { $($key => $field: $ty),* } $node from $placeholder);
+        impl $crate::__private::Mockable<$node, $output> for $call {
+            #[inline]
+            fn mock(self, registry: &$crate::Registry, answer: $crate::__private::Answer<$node, $output>) {
+                let read = |mut fields: $crate::__private::Fields| {
+                    ::core::result::Result::Ok($node { $($field: $crate::__record!(@take fields, $key $(, $codec)?)),* })
+                };
+                $crate::__private::mock_planned(&self.arguments.tool(), registry, read, answer);
+            }
+        }
+
+        $crate::__wiring!($call, $wired -> $output { $($key => $field: $ty $(where $codec)?),* } $node from $placeholder);
     };
 }

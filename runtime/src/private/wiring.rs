@@ -7,7 +7,11 @@
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __wiring {
-    ($call:ident, $wired:ident -> $output:ty { $($key:literal => $input:ident: $ty:ty),* } $node:ident from $placeholder:ident) => {
+    (@constant $value:expr, $ty:ty) => { $crate::workflow::Wire::<$ty, _>::into_input($value) };
+    (@constant $value:expr, $ty:ty, $codec:ty) => {
+        $crate::__wiring!(@constant $crate::__record!(@plain $value, $codec), <$codec as $crate::__private::codec::Codec>::Plain)
+    };
+    ($call:ident, $wired:ident -> $output:ty { $($key:literal => $input:ident: $ty:ty $(where $codec:ty)?),* } $node:ident from $placeholder:ident) => {
         $crate::__wiring!($call, $wired -> $output { $($key => $input: $ty),* });
 
         impl $crate::workflow::TypedNode for $node {
@@ -16,7 +20,7 @@ macro_rules! __wiring {
             #[inline]
             fn into_spec(self) -> $crate::workflow::NodeSpec {
                 $placeholder().node().spec
-                    $(.input($key, $crate::workflow::Wire::<$ty, _>::into_input(self.$input)))*
+                    $(.input($key, $crate::__wiring!(@constant self.$input, $ty $(, $codec)?)))*
             }
         }
     };

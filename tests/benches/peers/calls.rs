@@ -112,6 +112,38 @@ pub fn postgres(runtime: &Runtime) -> Result<Vec<Ratio>> {
     cpu_per_call(runtime, names, &move |index| postgres_call(cx, index), &by_hand)
 }
 
+pub fn steps(runtime: &Runtime) -> Result<Vec<Ratio>> {
+    let cx = leak(ToolContext::new());
+    let pool = leak(runtime.block_on(sqlx::PgPool::connect(&setting("CHINOOK_POSTGRES")?))?);
+    let ours = move |index| async move {
+        ensure!(tools::RETIME_TRACK().track_id(track_id(index)).call(cx).await?.track_id == track_id(index));
+        Ok(())
+    };
+    let by_hand = move |index| async move {
+        let (id, mut tx) = (track_id(index), pool.begin().await?);
+        let sql =
+            "UPDATE track SET milliseconds = milliseconds + 1 WHERE track_id = $1 RETURNING milliseconds";
+        let longer: i32 = sqlx::query_scalar(sql).bind(id).fetch_one(&mut *tx).await?;
+        let sql = "UPDATE track SET milliseconds = $1 - 1 WHERE track_id = $2";
+        sqlx::query(sql).bind(longer).bind(id).execute(&mut *tx).await?;
+        let sql = "SELECT track_id FROM track WHERE track_id = $1";
+        ensure!(sqlx::query_scalar::<_, i32>(sql).bind(id).fetch_one(&mut *tx).await? == id);
+        Ok(tx.commit().await?)
+    };
+    let compare = |in_flight| {
+        // A transaction takes several round trips, so a round has fewer calls.
+        let [[_, ours], [_, theirs]] = interleaved(
+            ROUNDS,
+            [&mut || load(runtime, CALLS / 8, in_flight, &ours), &mut || {
+                load(runtime, CALLS / 8, in_flight, &by_hand)
+            }],
+        )?;
+        let work = format!("three steps on PostgreSQL, {in_flight} in flight");
+        Ok(Ratio::new(work, "hand-written sqlx", "µs CPU", [ours, theirs], Target::AtMost(1.0)))
+    };
+    [1, 32].into_iter().map(compare).collect()
+}
+
 #[derive(Deserialize)]
 #[allow(dead_code, reason = "the fields are parsed, as ours are")]
 struct Track {

@@ -16,7 +16,8 @@ mod tools {
     toolwright::include_tools!("peers");
 }
 
-const PARTS: [&str; 8] = ["mcp", "sqlite", "postgres", "http", "function", "workflow", "build", "generate"];
+const PARTS: [&str; 9] =
+    ["mcp", "sqlite", "postgres", "steps", "http", "function", "workflow", "build", "generate"];
 
 fn main() -> Result<()> {
     // `cargo bench` adds `--bench`.
@@ -43,6 +44,7 @@ fn compare(parts: &[&str]) -> Result<()> {
             "mcp" => mcp::compare(),
             "sqlite" => calls::sqlite(&runtime),
             "postgres" => calls::postgres(&runtime),
+            "steps" => calls::steps(&runtime),
             "http" => calls::http(&runtime),
             "function" => calls::function(&runtime),
             "workflow" => workflow::compare(&runtime),

@@ -43,7 +43,8 @@ fn named(ty: &ServerType) -> String {
 }
 
 fn column(column: &LockedColumn) -> String {
-    named(&column.ty) + if column.not_null { " and never NULL" } else { " or NULL" }
+    let origin = column.origin.as_ref().map(|origin| format!(" from `{origin}`")).unwrap_or_default();
+    named(&column.ty) + if column.not_null { " and never NULL" } else { " or NULL" } + &origin
 }
 
 fn param(param: &LockedParam) -> String {

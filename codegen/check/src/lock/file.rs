@@ -30,6 +30,37 @@ pub struct LockedDatasource {
     pub driver: Driver,
     /// By the tool's name. Only a tool with `choices` can have several entries.
     pub tools: BTreeMap<String, Vec<Entry>>,
+    /// The enums and columns that the datasource's `types` name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub types: BTreeMap<String, LockedType>,
+}
+
+/// What a server said of a key under `types`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LockedType {
+    /// The labels, if it is an enum.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<String>,
+    /// If it is a column: itself, and the columns that refer to it by foreign keys, however indirectly.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
+}
+
+impl LockedType {
+    /// That of `column`. Each of `references` is a column and the one that it refers to.
+    pub(crate) fn of_column(column: String, values: Vec<String>, references: &[(String, String)]) -> Self {
+        let (mut columns, mut followed) = (vec![column], 0);
+        while let Some(target) = columns.get(followed).cloned() {
+            for (from, _) in references.iter().filter(|(_, to)| to.eq_ignore_ascii_case(&target)) {
+                if !columns.contains(from) {
+                    columns.push(from.clone());
+                }
+            }
+            followed += 1;
+        }
+        columns[1..].sort();
+        Self { values, columns }
+    }
 }
 
 /// Statements that got the same answer.
@@ -83,6 +114,9 @@ pub struct LockedColumn {
     /// Whether it is certain to have a value.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub not_null: bool,
+    /// The table column that it shows. It is recorded only if `types` names a column.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,7 +4,7 @@ mod drift;
 mod file;
 mod types;
 
-pub use file::{Answer, Entry, LockFile, LockedColumn, LockedDatasource, LockedParam};
+pub use file::{Answer, Entry, LockFile, LockedColumn, LockedDatasource, LockedParam, LockedType};
 pub use types::ServerType;
 
 /// The command that writes the file, for messages.

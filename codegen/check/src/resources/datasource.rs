@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use toolwright_plan::{Datasource, Driver, Script, Template};
+use toolwright_plan::{Datasource, Driver, Script, Setting, Template};
 
 use super::is_path;
 use crate::template;
@@ -23,7 +23,20 @@ pub const KEYS: &[Key] = &[
     ),
     Key::optional("read_only", Shape::Flag, "Refuses writes, when building and when running."),
     Key::optional("max_connections", Shape::Count(1, 10_000), "The size of the pool."),
+    Key::optional(
+        "settings",
+        Shape::Map(&Shape::Either(&[Shape::Text, Shape::Number, Shape::Flag, Shape::Table(&[FROM])])),
+        "For PostgreSQL: settings that hold during each call, such as the role and the tenant.",
+    ),
+    Key::optional(
+        "types",
+        Shape::Map(&Shape::Text),
+        "The application's Rust type for a database type or a `table.column`.",
+    ),
 ];
+
+const FROM: &[Key] =
+    &[Key::required("from", Shape::Text, "`baggage.KEY`, `auth`, `trace_id` or `request_id`.")];
 
 /// A datasource as it was written. `Text::path` finds the files that it names.
 #[derive(Clone, Debug)]
@@ -46,6 +59,10 @@ pub struct DatasourceEntry {
     pub read_only: Option<Span>,
     /// `max_connections`.
     pub max_connections: Option<u32>,
+    /// `settings`.
+    pub settings: Vec<(Text, Setting)>,
+    /// `types`: each key with its Rust type.
+    pub types: Vec<(Text, Text)>,
     /// Whether a mistake in it was reported. Say nothing more about it then.
     pub broken: bool,
 }
@@ -63,6 +80,8 @@ impl DatasourceEntry {
             lock: None,
             read_only: None,
             max_connections: None,
+            settings: Vec::new(),
+            types: Vec::new(),
             broken: false,
         }
     }
@@ -105,6 +124,11 @@ impl DatasourceEntry {
         entry.lock = table.text("lock", report);
         entry.read_only = table.flag("read_only", report).filter(|flag| flag.value).map(|flag| flag.span);
         entry.max_connections = table.count("max_connections", report).map(|count| count.value as u32);
+        entry.settings =
+            table.entries("settings", report).iter().filter_map(|entry| setting(entry, report)).collect();
+        for Entry { key, value } in table.entries("types", report) {
+            entry.types.extend(value.text(key, report).map(|rust| (key.clone(), rust)));
+        }
         for path in entry.schema.iter().chain(&entry.seed).chain(&entry.lock) {
             is_path(path, report);
         }
@@ -126,9 +150,32 @@ impl DatasourceEntry {
             setup,
             read_only: self.read_only.is_some(),
             max_connections: self.max_connections,
+            settings: self.settings.iter().map(|(name, value)| (name.to_string(), value.clone())).collect(),
             base: Some(self.base()),
         }
     }
+}
+
+fn setting(Entry { key, value }: &Entry, report: &mut Report) -> Option<(Text, Setting)> {
+    let is_word = |word: &str| {
+        word.starts_with(|c: char| c.is_alphabetic() || c == '_')
+            && word.chars().all(|c| c.is_alphanumeric() || c == '_')
+    };
+    if !key.split('.').all(is_word) {
+        let fault = Diagnostic::error(format!("`{key}` is not the name of a setting")).at(key.span());
+        report.push(fault.help(
+            "use one of the server's, such as `role`, or one of your own with a dot, such as `app.tenant`",
+        ));
+        return None;
+    }
+    let setting = match value.as_map() {
+        Some(_) => {
+            let from = value.table("a setting", &[FROM], report)?.text("from", report)?;
+            Setting::From(crate::types::context_field(&from, report)?)
+        }
+        None => Setting::Fixed(template::setting(&value.text(key, report)?, report)?),
+    };
+    Some((key.clone(), setting))
 }
 
 /// Parses a database's URL, and gives its driver if that is known before the program runs.

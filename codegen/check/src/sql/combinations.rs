@@ -39,6 +39,8 @@ pub struct FoundColumn {
     pub ty: Type,
     /// See [`Column::is_date`](crate::analysis::Column::is_date).
     pub is_date: bool,
+    /// The table column that it shows.
+    pub origin: Option<String>,
     /// What selects it.
     pub span: Span,
 }
@@ -157,6 +159,7 @@ fn one(
         name: column.name,
         ty: column.ty,
         is_date: column.is_date,
+        origin: column.origin,
         span: variant.span(column.range),
     };
     Ok(Findings {
@@ -205,6 +208,7 @@ impl Findings {
         }
         for (ours, theirs) in ours.iter_mut().zip(theirs) {
             ours.ty.nullable |= theirs.ty.nullable;
+            ours.origin.take_if(|origin| Some(&*origin) != theirs.origin.as_ref());
             ours.ty.kind = match (&ours.ty.kind, &theirs.ty.kind) {
                 (a, b) if a == b => continue,
                 (Kind::Integer(_) | Kind::Float, Kind::Integer(_) | Kind::Float)

@@ -6,10 +6,11 @@ use toolwright_plan::{Datasource, Driver, Script};
 
 use super::engine::server::{Locker, Question};
 use super::engine::{self, sqlite::schema};
+use super::own_types::OwnTypes;
 use super::statement::Variant;
 use crate::analysis::{Analysis, SqlFault};
 use crate::files::DATA_BYTES;
-use crate::lock::{COMMAND, LockFile, LockedDatasource};
+use crate::lock::{COMMAND, LockFile, LockedDatasource, LockedType};
 use crate::resources::DatasourceEntry;
 use crate::tree::Text;
 use crate::{Diagnostic, Files, Report, Span};
@@ -33,6 +34,7 @@ pub struct Database {
     driver: Option<Driver>,
     setup: Vec<Script>,
     checker: Checker,
+    pub(super) types: OwnTypes,
 }
 
 /// What answers for a datasource's statements.
@@ -64,8 +66,13 @@ impl From<SqlFault> for Failure {
 impl Database {
     /// Reads the files that `entry` names.
     pub fn open(entry: &DatasourceEntry, mode: &Mode, files: &mut Files, report: &mut Report) -> Self {
-        let mut database =
-            Self { entry: entry.clone(), driver: entry.driver, setup: Vec::new(), checker: Checker::Broken };
+        let mut database = Self {
+            entry: entry.clone(),
+            driver: entry.driver,
+            setup: Vec::new(),
+            checker: Checker::Broken,
+            types: OwnTypes::default(),
+        };
         let script = entry.schema.first().or(entry.seed.first());
         match (is_server(entry), script, &entry.lock) {
             _ if entry.broken => {}
@@ -97,7 +104,52 @@ impl Database {
                 None => database.checker = Checker::Unchecked(unchecked(entry)),
             },
         }
+        if !entry.broken && !(entry.settings.is_empty() && entry.types.is_empty()) {
+            let driver = database.driver(report);
+            if let (Some((name, _)), Some(driver)) = (entry.settings.first(), driver)
+                && !engine::of(Some(driver)).has_settings()
+            {
+                let fault = Diagnostic::error(format!(
+                    "`settings` are for PostgreSQL, and this datasource is {driver}"
+                ));
+                report.push(fault.at(name.span()).help("filter by a parameter that has `from` instead"));
+            }
+            database.types = OwnTypes::read(
+                &entry.types,
+                driver,
+                |key, report| database.describe_type(key, report),
+                report,
+            );
+        }
         database
+    }
+
+    /// What the database says of a key under `types`. Without an answer, a fault has been reported.
+    fn describe_type(&self, key: &Text, report: &mut Report) -> Option<LockedType> {
+        let what = if key.contains('.') { "column" } else { "type" };
+        let unknown = || {
+            Diagnostic::error(format!("the database has no {what} `{key}`"))
+                .at(key.span())
+                .help("name a `table.column`, an enum, or a built-in type such as `uuid`, `numeric` or `timestamptz`")
+        };
+        let described = match &self.checker {
+            #[cfg(feature = "sqlite")]
+            Checker::Sqlite(schema) => schema.describe_column(key).ok_or_else(unknown),
+            Checker::Locked(locked) => locked.types.get(key.as_str()).cloned().ok_or_else(|| {
+                relock(Diagnostic::error(format!("the lock file has no {what} `{key}`")).at(key.span()))
+            }),
+            Checker::Live(locker) => {
+                locker.describe_type(&self.entry, key).and_then(|found| found.ok_or_else(unknown))
+            }
+            Checker::Unchecked(_) => Err(Diagnostic::error(format!(
+                "`{key}` cannot be looked up, since the datasource is not checked"
+            ))
+            .at(key.span())
+            .help("give the datasource a `schema` or a `lock`")),
+            Checker::Unusable(fault) => Err(fault.clone()),
+            Checker::Broken => return None,
+        };
+        described.map_err(|fault| report.push(fault)).ok()
     }
 
     /// The plan's datasource.
@@ -158,7 +210,17 @@ impl Database {
                 match locker.connect(&self.entry).and_then(|driver| {
                     Ok((driver, locker.answer(&self.entry, tool, Question { text, roles })?))
                 }) {
-                    Ok((driver, answer)) => return Ok(Some(answer?.analysis(text, driver)?)),
+                    Ok((driver, answer)) => {
+                        let mut analysis = answer?.analysis(text, driver)?;
+                        let warnings =
+                            locker.access_warnings(&self.entry, Question { text, roles }).unwrap_or_default();
+                        analysis.warnings.extend(warnings.into_iter().map(|message| SqlFault {
+                            message,
+                            range: None,
+                            help: None,
+                        }));
+                        return Ok(Some(analysis));
+                    }
                     Err(fault) => fault,
                 }
             }

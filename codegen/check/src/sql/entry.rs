@@ -6,7 +6,18 @@ use crate::Spanned;
 use crate::tree::Text;
 use crate::types::{Declared, Written};
 
-/// A `sql` tool as it was written.
+/// One of a tool's `steps`.
+#[derive(Clone, Debug)]
+pub struct StepEntry {
+    /// `name`.
+    pub name: Option<Text>,
+    /// `for_each`.
+    pub for_each: Option<Text>,
+    /// Its statement, with all of the tool's `params`.
+    pub statement: SqlEntry,
+}
+
+/// A statement as it was written, with the keys beside it.
 #[derive(Clone, Debug)]
 pub struct SqlEntry {
     /// The tool's name.

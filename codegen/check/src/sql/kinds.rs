@@ -110,3 +110,25 @@ pub fn shared_param(a: &Kind, b: &Kind) -> Kind {
         _ => Kind::Scalar,
     }
 }
+
+/// Whether every value of the kind `have` can be passed where a statement takes `want`.
+pub fn passes_as(have: &Kind, want: &Kind, driver: Option<Driver>) -> bool {
+    let converts = !engine::of(driver).is_strictly_typed();
+    match (have, want) {
+        (_, Kind::Scalar | Kind::Any) => true,
+        (Kind::Array(have), Kind::Array(want)) => passes_as(&have.kind, &want.kind, driver),
+        (Kind::Integer(have), Kind::Integer(want)) => {
+            want.range().contains(have.range().start()) && want.range().contains(have.range().end())
+        }
+        (Kind::Digits, Kind::Integer(_)) => true,
+        (Kind::Integer(_) | Kind::Float32 | Kind::Decimal, Kind::Float)
+        | (Kind::Integer(_), Kind::Float32 | Kind::Decimal) => true,
+        (Kind::Boolean, Kind::Integer(_)) => converts,
+        (Kind::Enum(have), Kind::Enum(want)) => have.iter().all(|value| want.contains(value)),
+        (Kind::Date, Kind::DateTime | Kind::Timestamp)
+        | (Kind::DateTime, Kind::Timestamp)
+        | (Kind::Timestamp, Kind::DateTime) => true,
+        (have, Kind::String) => *have != Kind::Bytes && is_textual(have),
+        (have, want) => have == want,
+    }
+}

@@ -17,7 +17,7 @@ pub enum Class {
     String,
     /// A number, or one side of its decimal point.
     Number,
-    /// `:name`.
+    /// `:name`, or in a step `:name.field`.
     Param,
     /// `{name}`.
     Choice,
@@ -137,6 +137,14 @@ fn name_length(text: &str) -> usize {
     text.find(|c: char| !(starts_name(c) || c.is_ascii_digit() || c == '$')).unwrap_or(text.len())
 }
 
+fn parameter_length(text: &str) -> usize {
+    let length = 1 + name_length(&text[1..]);
+    match text[length..].strip_prefix('.') {
+        Some(field) if field.starts_with(starts_name) => length + 1 + name_length(field),
+        _ => length,
+    }
+}
+
 impl<'a> Lexer<'a> {
     /// Starts at the byte `at` of `text`.
     pub fn new(text: &'a str, at: usize, syntax: Syntax) -> Self {
@@ -186,7 +194,7 @@ impl<'a> Lexer<'a> {
             }
             ':' if second == ':' => (Class::Symbol, 2),
             ':' if postgres && self.colon_separates() => (Class::Symbol, 1),
-            ':' if starts_name(second) => (Class::Param, 1 + name_length(&rest[1..])),
+            ':' if starts_name(second) => (Class::Param, parameter_length(rest)),
             ':' if second.is_ascii_digit() && self.brackets == 0 => {
                 (Class::Positional, 1 + name_length(&rest[1..]))
             }

@@ -8,22 +8,25 @@ mod entry;
 mod kinds;
 pub(crate) mod lexer;
 mod lookalikes;
+mod own_types;
 mod params;
 pub(crate) mod placeholders;
 mod roles;
 mod statement;
+mod steps;
 pub(crate) mod verb;
 
-use toolwright_plan::{Param, Returns, Sql};
+use toolwright_plan::{Isolation, Param, Returns, Sql};
 
 pub use database::{Database, Mode};
-pub use entry::SqlEntry;
+pub use entry::{SqlEntry, StepEntry};
+pub use steps::check_steps;
 
 use self::combinations::Findings;
 use self::statement::Statement;
-use crate::{Diagnostic, Report};
+use crate::{Diagnostic, Report, Span};
 
-/// What a correct `sql` tool adds to the keys that all tools have.
+/// What correct statements add to the keys that all tools have.
 #[derive(Debug)]
 pub struct Checked {
     /// The signature's parameters.
@@ -34,21 +37,72 @@ pub struct Checked {
     pub sql: Sql,
 }
 
-/// Checks `tool`. Without a `database`, whose absence was reported, only what needs none is checked.
+impl Checked {
+    fn new(
+        params: Vec<Param>,
+        read_only: bool,
+        database: &Database,
+        statements: Vec<toolwright_plan::Statement>,
+    ) -> Self {
+        Self {
+            params,
+            read_only,
+            sql: Sql { database: database.reference(), statements, isolation: None, row: None },
+        }
+    }
+
+    /// Sets the transaction's isolation, which is written at `span`.
+    pub fn isolate(&mut self, isolation: Isolation, span: &Span, database: &Database, report: &mut Report) {
+        self.sql.isolation = Some(isolation);
+        require_no_commit(self.sql.last(), span, database, report);
+    }
+}
+
+/// Checks a tool of one statement. Without a `database`, whose absence was reported, only what needs none is checked.
 pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) -> Option<Checked> {
-    let faults = report.faults();
     let driver = database.and_then(|database| database.driver(report));
     let statement = Statement::read(tool, driver, report)?;
-    let all_used = params::all_used(tool, &statement, report);
+    if let Some(dotted) = statement.uses().iter().find(|found| found.name.contains('.')) {
+        let fault =
+            Diagnostic::error(format!("`:{}` has a field, which only a step's parameter can", dotted.name));
+        report.push(fault.at(&dotted.span).help("use `steps`, or give the parameter a plain name"));
+        return None;
+    }
+    let one = check_statement(tool, &statement, database, report)?;
+    Some(Checked::new(one.params, one.findings.read_only, database?, vec![one.planned]))
+}
+
+/// One statement that has passed.
+struct CheckedStatement {
+    params: Vec<Param>,
+    planned: toolwright_plan::Statement,
+    findings: Findings,
+}
+
+fn check_statement(
+    tool: &SqlEntry,
+    statement: &Statement,
+    database: Option<&Database>,
+    report: &mut Report,
+) -> Option<CheckedStatement> {
+    let faults = report.faults();
+    let all_used = params::all_used(tool, statement, report);
     let database = database?;
-    let mut findings = combinations::check(tool, &statement, database, report)?;
-    let params = params::merge(tool, &statement, &findings, all_used, report);
-    engine::of(findings.driver).revise_columns(tool, &statement, &params, &mut findings);
+    let mut findings = combinations::check(tool, statement, database, report)?;
+    let mut params = params::merge(tool, statement, &findings, all_used, report);
+    engine::of(findings.driver).revise_columns(tool, statement, &params, &mut findings);
     let returns = returns(tool, &findings, report);
-    let columns = match returns {
+    let mut columns = match returns {
         Returns::Affected => findings.columns.as_ref().map(|_| Vec::new()),
         _ => columns::merge(tool, &findings, report),
     };
+    for Param { field, .. } in &mut params {
+        let column = findings.params.get(&field.name).and_then(|told| told.column.as_deref());
+        database.types.apply(&mut field.ty, column, false);
+    }
+    for (field, found) in columns.iter_mut().flatten().zip(findings.columns.iter().flatten()) {
+        database.types.apply(&mut field.ty, found.origin.as_deref(), true);
+    }
     let planned = toolwright_plan::Statement {
         pieces: statement.pieces(&params),
         verb: findings.verb,
@@ -56,9 +110,25 @@ pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) 
         row_limit: tool.row_limit.as_ref().map(|limit| limit.value).unwrap_or_default(),
         columns,
         success: None,
+        step: None,
     };
-    let sql = Sql { database: database.reference(), statements: vec![planned] };
-    (report.faults() == faults).then_some(Checked { params, read_only: findings.read_only, sql })
+    (report.faults() == faults).then_some(CheckedStatement { params, planned, findings })
+}
+
+fn require_no_commit(
+    statement: &toolwright_plan::Statement,
+    span: &Span,
+    database: &Database,
+    report: &mut Report,
+) {
+    if let Some(driver) = database.driver(report)
+        && engine::of(Some(driver)).may_commit(statement.verb)
+    {
+        let fault = Diagnostic::error(format!(
+            "on {driver} this statement may commit, so it cannot run in a transaction"
+        ));
+        report.push(fault.at(span).help("use SELECT, INSERT, UPDATE or DELETE here"));
+    }
 }
 
 fn returns(tool: &SqlEntry, findings: &Findings, report: &mut Report) -> Returns {

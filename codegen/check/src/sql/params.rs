@@ -62,7 +62,8 @@ pub fn merge(
     let mut params = Vec::new();
     for first in &uses {
         let declared = declaration(tool, first.name);
-        let member = names::member(first.name);
+        // What a step takes from an item or from another step is no field of the tool.
+        let member = if first.name.contains('.') { first.name.to_owned() } else { names::member(first.name) };
         match members.insert(member.clone(), first) {
             Some(other) if other.name == first.name => continue,
             Some(other) if declared.is_none() || declaration(tool, other.name).is_none() => report.push(
@@ -260,6 +261,7 @@ impl One<'_> {
                 .help(format!("give it a `default`, or write `coalesce(:{name}, ..)`; the column's own default does not apply"))
         } else if *item.unwrap_or(&field.ty.kind) == Kind::Scalar
             && self.findings.columns.is_some()
+            && (!name.contains('.') || name.starts_with("item."))
             && !self.findings.keys.iter().any(|key| key == name)
             && declared.is_none_or(|declared| declared.ty.is_none())
         {
@@ -271,7 +273,10 @@ impl One<'_> {
             };
             Diagnostic::warning(format!("the type of `:{name}` cannot be inferred, so it takes any scalar"))
                 .at(&self.uses[0].span)
-                .help(format!("declare it under `params`, as in `{name}: {example}`"))
+                .help(match name.strip_prefix("item.") {
+    Some(field) => format!("declare its list under `params`, with `items: {{properties: {{{field}: {example}}}}}`"),
+    None => format!("declare it under `params`, as in `{name}: {example}`"),
+})
         } else {
             return;
         };

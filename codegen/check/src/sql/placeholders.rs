@@ -98,7 +98,8 @@ pub fn statement(text: &str, driver: Option<Driver>) -> Result<Scanned<'_>, SqlF
         Some(second) => Err(fault(
             &second[0],
             "a tool runs one statement, and a second starts here".to_owned(),
-            "give each statement a tool of its own".to_owned(),
+            "list the statements under `steps`, which run in one transaction and need no BEGIN or COMMIT"
+                .to_owned(),
         )),
         None => scan(text, first, driver),
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use toolwright_plan::{Tool, names};
+use toolwright_plan::{Kind, RustType, Tool, Type, names};
 
 use crate::tree::Text;
 use crate::{Diagnostic, Report};
@@ -12,6 +12,8 @@ use crate::{Diagnostic, Report};
 pub struct TakenNames {
     placeholders: HashMap<String, Text>,
     types: HashMap<String, Text>,
+    /// The members of each type that tools may share, as words.
+    shared: HashMap<String, Vec<String>>,
 }
 
 impl TakenNames {
@@ -29,8 +31,27 @@ impl TakenNames {
         self.placeholders.insert(placeholder, name.clone());
 
         let base = names::pascal(name);
-        let generated = tool.map(Tool::generated_types).unwrap_or_default().into_iter().map(|ty| ty.name);
-        for own in ["", "Call", "Node"].map(|suffix| format!("{base}{suffix}")).into_iter().chain(generated) {
+        let mut wanted = ["", "Call", "Node"].map(|suffix| (format!("{base}{suffix}"), None)).to_vec();
+        for generated in tool.map(Tool::generated_types).unwrap_or_default() {
+            wanted.push((generated.name, generated.is_shared.then(|| members(generated.shape))));
+        }
+        for (own, members) in wanted {
+            if let (Some(ours), Some(theirs)) = (&members, self.shared.get(&own)) {
+                let Some(at) = (0..ours.len().max(theirs.len())).find(|at| ours.get(*at) != theirs.get(*at))
+                else {
+                    continue;
+                };
+                let first = &self.types[&own];
+                let [ours, theirs] =
+                    [ours, theirs].map(|members| members.get(at).map_or("nothing", String::as_str));
+                let message = format!(
+                    "`{first}` and `{name}` disagree on `{own}`: where one has {theirs}, the other has {ours}"
+                );
+                let fault = Diagnostic::error(message).at(name.span()).also(first.span(), "the other one");
+                return report.push(fault.help(
+                    "select the same columns in the same order, and state any difference under `columns`",
+                ));
+            }
             let fault = match self.types.get(&own) {
                 Some(first) if first.as_str() == name.as_str() => {
                     Diagnostic::error(format!("two of the Rust types of `{name}` would be named `{own}`"))
@@ -43,6 +64,7 @@ impl TakenNames {
                     clash(format!("`{first}` and `{name}` would both have a Rust type `{own}`"), name, first)
                 }
                 None => {
+                    self.shared.extend(members.map(|members| (own.clone(), members)));
                     self.types.insert(own, name.clone());
                     continue;
                 }
@@ -54,4 +76,28 @@ impl TakenNames {
 
 fn clash(message: String, name: &Text, first: &Text) -> Diagnostic {
     Diagnostic::error(message).at(name.span()).also(first.span(), "the other one").help("rename one of them")
+}
+
+fn members(shape: names::Shape) -> Vec<String> {
+    match shape {
+        names::Shape::Struct(fields) => {
+            fields.iter().map(|field| format!("`{}: {}`", field.name, spelt(&field.ty))).collect()
+        }
+        names::Shape::Enum(values) | names::Shape::OpenEnum(values) => {
+            values.iter().map(|value| format!("`{value}`")).collect()
+        }
+    }
+}
+
+/// About as Rust has it. A generated type is compared by itself.
+fn spelt(ty: &Type) -> String {
+    let name = match (ty.rust.as_deref(), &ty.kind) {
+        (Some(RustType::Paths(paths)), kind) => format!("{} from {}", paths.join(" as "), kind.rust_name()),
+        (Some(RustType::Enum { name, .. }), _) => name.clone(),
+        (None, Kind::Array(item)) => format!("Vec<{}>", spelt(item)),
+        (None, Kind::Enum(_)) => "enum".to_owned(),
+        (None, Kind::Object(_)) => "struct".to_owned(),
+        (None, kind) => kind.rust_name().to_owned(),
+    };
+    if ty.nullable { format!("Option<{name}>") } else { name }
 }

@@ -34,7 +34,7 @@ const COMMON: &[Key] = &[
 
 const TYPES: &[(&str, &[&[Key]])] = &[
     ("http", &[COMMON, http::KEYS, reply::KEYS, reply::SUCCESS]),
-    ("sql", &[COMMON, sql::KEYS, reply::SUCCESS]),
+    ("sql", &[COMMON, sql::KEYS, sql::STATEMENT, reply::SUCCESS]),
     ("vector", &[COMMON, vector::KEYS, reply::SUCCESS]),
     ("native", &[COMMON, native::KEYS, reply::KEYS, reply::SUCCESS]),
     ("mcp", &[COMMON, mcp::KEYS, reply::KEYS, reply::SUCCESS]),

@@ -36,6 +36,11 @@ impl Text {
         Self(Arc::new(Inner { value: value.into(), span, style, places: OnceLock::new() }))
     }
 
+    /// A text that stands at `span` as it is, such as a whole file, or that is reported there.
+    pub fn at(value: &str, span: &Span) -> Self {
+        Self::new(value, span.clone(), Style::Bare)
+    }
+
     /// The value.
     pub fn as_str(&self) -> &str {
         &self.0.value

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use toolwright_plan::{Field, Kind, Type, names};
 
+pub(crate) use params::context_field;
 pub use params::{Choice, Declared, HTTP_PARAM, PARAM, Place, SQL_PARAM, params};
 pub use value::conform;
 

@@ -86,6 +86,20 @@ pub fn params(entries: &[Entry], extra: &'static [Key], report: &mut Report) -> 
 }
 
 impl Declared {
+    /// A part of this parameter, such as a field of its items, as if it had been declared under `name`.
+    pub(crate) fn part(&self, name: &str, ty: Type, is_required: bool) -> Self {
+        let written = Written {
+            name: Text::at(name, self.name.span()),
+            ty: Some(ty),
+            required: Some(is_required),
+            nullable: None,
+            default: None,
+            bounds_at: None,
+            ..self.written.clone()
+        };
+        Self { written, from: None, place: None, choices: Vec::new() }
+    }
+
     fn read(entry: &Entry, extra: &'static [Key], report: &mut Report) -> Self {
         let faults = report.faults();
         let (written, table) = Written::read(&entry.key, &entry.value, extra, report);
@@ -149,7 +163,8 @@ impl Deref for Declared {
     }
 }
 
-fn context_field(from: &Text, report: &mut Report) -> Option<ContextField> {
+/// Reads a `from`.
+pub(crate) fn context_field(from: &Text, report: &mut Report) -> Option<ContextField> {
     let (head, key) = from.trim().split_once('.').unwrap_or((from.trim(), ""));
     match (head.to_ascii_lowercase().as_str(), key) {
         ("auth", "") => return Some(ContextField::Auth),

@@ -6,6 +6,7 @@ mod lock;
 mod pitfalls;
 mod schemas;
 mod signature;
+mod steps;
 
 use std::fs;
 

@@ -1,5 +1,6 @@
 //! `toolwright tools lock`.
 
+mod access;
 pub mod connection;
 mod mysql;
 mod postgres;
@@ -62,7 +63,11 @@ pub async fn off_the_executor<T: Send + 'static>(work: impl FnOnce() -> T + Send
 fn keep_unasked(Versions { old, new, .. }: &mut Versions, resources: &Resources) {
     for (name, locked) in old.datasources.iter().filter(|(name, _)| resources.datasources.contains_key(*name))
     {
-        new.datasources.entry(name.clone()).or_insert_with(|| locked.clone());
+        let section = new.datasources.entry(name.clone()).or_insert_with(|| locked.clone());
+        // Its `types` are asked about even then.
+        if section.tools.is_empty() {
+            section.tools.clone_from(&locked.tools);
+        }
     }
     for (name, locked) in old.mcp_servers.iter().filter(|(name, _)| resources.mcp_servers.contains_key(*name))
     {

@@ -190,6 +190,14 @@ impl Server for Mysql {
         self.list(VIEWS)
     }
 
+    fn references(&mut self) -> Result<Vec<(String, String)>, Refusal> {
+        const REFERENCES: &str = "\
+            SELECT CAST(CONCAT(table_name, '.', column_name) AS CHAR),
+                   CAST(CONCAT(referenced_table_name, '.', referenced_column_name) AS CHAR)
+            FROM information_schema.key_column_usage WHERE table_schema = DATABASE() AND referenced_table_name IS NOT NULL";
+        wait(sqlx::query_as(REFERENCES).fetch_all(&mut self.connection)).map_err(lost)
+    }
+
     fn may_write(&mut self, functions: &[String]) -> Result<bool, Refusal> {
         let writing = self.list(WRITING_FUNCTIONS)?;
         Ok(functions.iter().any(|name| writing.contains(name) || matches!(&**name, "nextval" | "setval")))

@@ -43,6 +43,13 @@ const REQUIRED: &str = "\
                       AND (tgrelid = attrelid OR tgrelid IN (SELECT relid FROM pg_partition_tree(attrelid))))
     ORDER BY attnum";
 
+const REFERENCES: &str = "\
+    SELECT t.relname || '.' || a.attname, ft.relname || '.' || fa.attname
+    FROM pg_constraint CROSS JOIN unnest(conkey, confkey) AS k (own, other)
+    JOIN pg_class t ON t.oid = conrelid JOIN pg_attribute a ON (a.attrelid, a.attnum) = (conrelid, own)
+    JOIN pg_class ft ON ft.oid = confrelid JOIN pg_attribute fa ON (fa.attrelid, fa.attnum) = (confrelid, other)
+    WHERE contype = 'f'";
+
 const UNDEFINED_TABLE: &str = "42P01";
 
 /// A conflict target with no index, a join or a lock that cannot be done, and a relation that cannot be changed.
@@ -97,7 +104,7 @@ impl Postgres {
     }
 
     /// Runs `sql`, and gives the server's refusal if there is one.
-    fn attempt(&mut self, sql: String) -> Result<Option<Box<dyn DatabaseError>>, Refusal> {
+    pub(super) fn attempt(&mut self, sql: String) -> Result<Option<Box<dyn DatabaseError>>, Refusal> {
         match wait(self.0.connection.execute(AssertSqlSafe(sql))) {
             Err(sqlx::Error::Database(refused)) => Ok(Some(refused)),
             other => other.map(|_| None).map_err(lost),
@@ -178,6 +185,19 @@ impl Server for Postgres {
     /// PostgreSQL names a view's own column as the origin, and that is never `NOT NULL`.
     fn transparent_views(&mut self) -> Result<Vec<String>, Refusal> {
         Ok(Vec::new())
+    }
+
+    fn references(&mut self) -> Result<Vec<(String, String)>, Refusal> {
+        self.ask(async |connection| sqlx::query_as(REFERENCES).fetch_all(connection).await).map_err(lost)
+    }
+
+    fn access_warnings(
+        &mut self,
+        sql: &str,
+        markers: usize,
+        settings: &[(String, toolwright_plan::Setting)],
+    ) -> Result<Vec<String>, Refusal> {
+        super::access::warnings(self, sql, markers, settings)
     }
 
     fn may_write(&mut self, functions: &[String]) -> Result<bool, Refusal> {

@@ -9,9 +9,9 @@ use indicatif::ProgressBar;
 use serde_json::Value;
 use toolwright_check::Diagnostic;
 use toolwright_check::analysis::SqlFault;
-use toolwright_check::lock::{Answer, COMMAND, LockFile, LockedDatasource};
+use toolwright_check::lock::{Answer, COMMAND, LockFile, LockedDatasource, LockedType};
 use toolwright_check::resources::{DatasourceEntry, McpServerEntry};
-use toolwright_check::sql::engine::server::{Locker, Question, ask};
+use toolwright_check::sql::engine::server::{Locker, Question, access_warnings, ask, describe_type};
 use toolwright_check::tree::Text;
 use toolwright_plan::Driver;
 
@@ -26,6 +26,13 @@ pub struct Versions {
     /// Empty if there is no file, or a damaged one.
     pub old: LockFile,
     pub new: LockFile,
+}
+
+impl Versions {
+    fn section(&mut self, name: &str, driver: Driver) -> &mut LockedDatasource {
+        let empty = || LockedDatasource { driver, tools: BTreeMap::new(), types: BTreeMap::new() };
+        self.new.datasources.entry(name.to_owned()).or_insert_with(empty)
+    }
 }
 
 /// The [`Locker`] of one run.
@@ -139,15 +146,14 @@ impl Locker for Recorder {
         let statement = question.text;
         let (name, driver) = (name(datasource), self.connect(datasource)?);
         self.progress.set_message(format!("asking `{name}` about `{tool}`"));
-        let asked = self.with(datasource, |connection| ask(connection.server(), driver, question))?;
+        let mut asked = self.with(datasource, |connection| ask(connection.server(), driver, question))?;
+        // Only such types need the origins, and without them a lock file stays as earlier releases wrote it.
+        if !datasource.types.iter().any(|(key, _)| key.contains('.')) {
+            asked.iter_mut().flat_map(|answer| &mut answer.columns).for_each(|column| column.origin = None);
+        }
         let (Ok(answer), Some(lock)) = (&asked, &datasource.lock) else { return Ok(asked) };
         let drift = self.record(lock, |file| {
-            let empty = || LockedDatasource { driver, tools: BTreeMap::new() };
-            file.new.datasources.entry(name.to_owned()).or_insert_with(empty).record(
-                tool,
-                statement,
-                answer.clone(),
-            );
+            file.section(name, driver).record(tool, statement, answer.clone());
             let old = file.old.datasources.get(name).filter(|old| old.driver == driver);
             match old.and_then(|old| old.answer(tool, statement)) {
                 Some(old) => old.drift(answer),
@@ -162,6 +168,35 @@ impl Locker for Recorder {
             }),
             None => asked,
         })
+    }
+
+    fn describe_type(
+        &self,
+        datasource: &DatasourceEntry,
+        key: &Text,
+    ) -> Result<Option<LockedType>, Diagnostic> {
+        let (name, driver) = (name(datasource), self.connect(datasource)?);
+        let described =
+            self.with(datasource, |connection| describe_type(connection.server(), driver, key))?;
+        let (Some(found), Some(lock)) = (&described, &datasource.lock) else { return Ok(described) };
+        let is_recorded = self.record(lock, |file| {
+            file.section(name, driver).types.insert(key.to_string(), found.clone());
+            file.old.datasources.get(name).and_then(|old| old.types.get(key.as_str())) == Some(found)
+        });
+        if self.compares && !is_recorded {
+            let fault = Diagnostic::error(format!("the lock file is out of date for `{key}`")).at(key.span());
+            return Err(fault.help(format!("run `{COMMAND}`")));
+        }
+        Ok(described)
+    }
+
+    fn access_warnings(
+        &self,
+        datasource: &DatasourceEntry,
+        question: Question,
+    ) -> Result<Vec<String>, Diagnostic> {
+        let (driver, settings) = (self.connect(datasource)?, datasource.plan(Vec::new()).settings);
+        self.with(datasource, |connection| access_warnings(connection.server(), driver, question, &settings))
     }
 
     fn remote_tool(&self, server: &McpServerEntry, lock: &Text, tool: &Text) -> Result<Value, Diagnostic> {

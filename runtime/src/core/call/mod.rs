@@ -14,7 +14,7 @@ use serde_json::Value;
 use toolwright_plan::Success;
 
 pub(crate) use effect::Effect;
-pub(crate) use source::{Invocation, Planned, Source};
+pub(crate) use source::{Invocation, Lent, Planned, Source};
 pub(crate) use supervision::{Supervision, within};
 #[allow(unused_imports, reason = "only sources, which are optional, use these")]
 pub(crate) use {
@@ -78,18 +78,23 @@ pub(crate) async fn by_name_to_datum(tool: &Tool, arguments: Value, cx: &ToolCon
     let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
     let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
     let terms = Terms { limits: &limits, via: Via::Name, effect: &effect };
-    let start = |checked| run_to_datum(tool, checked, cx, terms);
+    let start = |checked| run_to_datum(tool, checked, cx, terms, None);
     supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
 }
 
 /// Calls a tool of a plan with the arguments of a placeholder or a node struct.
-pub(crate) async fn typed(tool: &Tool, mut values: Vec<Datum>, cx: &ToolContext) -> Result<Datum> {
+pub(crate) async fn typed(
+    tool: &Tool,
+    mut values: Vec<Datum>,
+    cx: &ToolContext,
+    lent: Lent<'_>,
+) -> Result<Datum> {
     let effect = Effect::default();
     let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
     let checked = arguments::from_rust(tool, &mut values, cx, &limits);
     supervision.show(|| tool.arguments_json(values.clone(), false));
     let terms = Terms { limits: &limits, via: Via::Program, effect: &effect };
-    let start = |()| run_to_datum(tool, values, cx, terms);
+    let start = |()| run_to_datum(tool, values, cx, terms, lent);
     supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
 }
 
@@ -115,16 +120,17 @@ async fn run_to_datum(
     arguments: Vec<Datum>,
     cx: &ToolContext,
     terms: Terms<'_>,
+    lent: Lent<'_>,
 ) -> Result<Datum> {
     match &tool.0.body {
-        Body::Planned(planned) => planned.run(tool, arguments, cx, terms).await,
+        Body::Planned(planned) => planned.run(tool, arguments, cx, terms, lent).await,
         Body::Handler(_) => Box::pin(run(tool, arguments, cx, terms)).await.map(Datum::json),
     }
 }
 
 async fn run(tool: &Tool, arguments: Vec<Datum>, cx: &ToolContext, terms: Terms<'_>) -> Result<Value> {
     match &tool.0.body {
-        Body::Planned(planned) => Ok(output_json(tool, planned.run(tool, arguments, cx, terms).await?)),
+        Body::Planned(planned) => Ok(output_json(tool, planned.run(tool, arguments, cx, terms, None).await?)),
         Body::Handler(handler) => {
             let call = handler(arguments, tool, cx);
             let reply = match tool.timeout() {

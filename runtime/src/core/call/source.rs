@@ -9,6 +9,7 @@ use serde_json::Value;
 use toolwright_plan::Template;
 
 use super::{Effect, Terms, Via, arguments};
+use crate::core::mock::PlannedMock;
 use crate::core::resources::Resources;
 use crate::core::tool::Body;
 use crate::value::Datum;
@@ -18,6 +19,15 @@ use crate::{Error, Limits, Registry, Result, Tool, ToolContext};
 pub(crate) trait Source: Any + Send + Sync {
     /// Gives a datum of the tool's output type. It keeps to `call.timeout` itself, and stops its work when dropped.
     fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>>;
+
+    /// The same on something of the caller's own, such as a database connection. Most sources have no use for one.
+    fn run_on<'a>(
+        &'a self,
+        _: &'a mut (dyn Any + Send),
+        call: Invocation<'a>,
+    ) -> BoxFuture<'a, Result<Datum>> {
+        self.run(call)
+    }
 
     /// The time limit of a tool that has none of its own.
     fn default_timeout(&self, limits: &Limits) -> Duration {
@@ -43,6 +53,9 @@ pub(crate) trait Source: Any + Send + Sync {
     /// Makes, and logs, the checks that had to wait for the program to run.
     fn on_register(&self) {}
 }
+
+/// What a typed call hands to [`Source::run_on`].
+pub(crate) type Lent<'a> = Option<&'a mut (dyn Any + Send)>;
 
 /// A tool of a plan.
 pub(crate) struct Planned {
@@ -86,19 +99,19 @@ impl Planned {
         arguments: Vec<Datum>,
         cx: &'a ToolContext,
         terms: Terms<'a>,
+        lent: Lent<'a>,
     ) -> BoxFuture<'a, Result<Datum>> {
+        if let Some(mock) = PlannedMock::find(tool, cx) {
+            return Box::pin(async move { mock.answer(tool, arguments) });
+        }
         let Terms { limits, via, effect } = terms;
         let timeout = tool.timeout().unwrap_or_else(|| self.source.default_timeout(limits));
-        self.source.run(Invocation {
-            tool,
-            arguments,
-            cx,
-            resources: &self.resources,
-            limits,
-            via,
-            timeout,
-            effect,
-        })
+        let call =
+            Invocation { tool, arguments, cx, resources: &self.resources, limits, via, timeout, effect };
+        match lent {
+            Some(lent) => self.source.run_on(lent, call),
+            None => self.source.run(call),
+        }
     }
 }
 

@@ -18,7 +18,7 @@ impl Clock {
         Self { timeout, started: Instant::now() }
     }
 
-    fn time_left(&self) -> Duration {
+    pub fn time_left(&self) -> Duration {
         self.timeout.saturating_sub(self.started.elapsed())
     }
 

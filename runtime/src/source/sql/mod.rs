@@ -4,6 +4,7 @@ mod backend;
 mod clock;
 mod column;
 mod datasource;
+mod flow;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod pool;
@@ -15,7 +16,9 @@ mod rows;
 pub(crate) mod server;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod transaction;
 
+use std::any::Any;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -23,6 +26,7 @@ use backend::Backend;
 pub(crate) use clock::Clock;
 pub use datasource::Datasource;
 pub(crate) use datasource::Target;
+pub use flow::FlowTransaction;
 use futures_util::future::BoxFuture;
 #[cfg(feature = "mysql")]
 pub use mysql::connect_to_mysql;
@@ -31,7 +35,8 @@ pub use postgres::PostgresConnection;
 use request::{Request, Statement};
 #[cfg(feature = "_sql-server")]
 pub(crate) use server::Server;
-use toolwright_plan::{Database, RowLimit, Signature, Sql};
+use toolwright_plan::{self as plan, Database, Isolation, RowLimit, Signature, Sql};
+use transaction::Transaction;
 
 use crate::core::call::{Effect, Invocation, Source, Via, unset_variable};
 use crate::core::resources::Resources;
@@ -41,21 +46,82 @@ use crate::{Error, Registry, Result};
 /// A `sql` tool.
 pub(crate) struct SqlSource {
     database: Database,
-    statement: Arc<Statement>,
+    statements: Arc<[Arc<Statement>]>,
+    isolation: Option<Isolation>,
     /// The bundle's own datasource, once a call has needed it.
     datasource: OnceLock<Arc<Datasource>>,
 }
 
 impl SqlSource {
     pub fn new(sql: Sql, signature: &Signature) -> Self {
-        let statement = Arc::new(Statement::new(sql.last(), &signature.params, signature.read_only));
-        Self { database: sql.database, statement, datasource: OnceLock::new() }
+        let prepare = |statement| Arc::new(Statement::new(statement, &signature.params, signature.read_only));
+        let statements = sql.statements.iter().map(prepare).collect();
+        Self { database: sql.database, statements, isolation: sql.isolation, datasource: OnceLock::new() }
+    }
+
+    /// The datasource as resources.yaml has it, and as the application has registered it.
+    fn find<'a>(&'a self, call: &Invocation<'a>) -> (Option<&'a plan::Datasource>, Option<Arc<Datasource>>) {
+        match &self.database {
+            Database::Named(name) => {
+                (call.resources.plan.datasources.get(name), call.cx.registry().registered().get(name))
+            }
+            Database::Inline(declared) => (Some(declared), None),
+        }
+    }
+
+    fn request(
+        &self,
+        call: Invocation<'_>,
+        declared: Option<&plan::Datasource>,
+        read_only: bool,
+    ) -> Result<Request> {
+        let statement = &self.statements[self.statements.len() - 1];
+        let (settings, has_steps) = (transaction::settings(declared, call.cx)?, statement.sql.step.is_some());
+        let transaction = (has_steps || self.isolation.is_some() || !settings.is_empty()).then(|| {
+            Box::new(Transaction {
+                statements: self.statements.clone(),
+                isolation: self.isolation,
+                settings,
+                calls: None,
+            })
+        });
+        Ok(Request {
+            statement: statement.clone(),
+            arguments: if has_steps { call.arguments } else { statement.bindable(call.arguments)? },
+            read_only: read_only || declared.is_some_and(|declared| declared.read_only),
+            max_rows: match statement.sql.row_limit {
+                RowLimit::Rows(rows) => rows,
+                RowLimit::Default if call.via == Via::Name => call.limits.rows_by_name,
+                RowLimit::Default | RowLimit::None => u64::MAX,
+            },
+            max_bytes: call.limits.result_bytes,
+            is_sent_as_json: call.via == Via::Name,
+            clock: Clock::start(call.timeout),
+            may_be_applied: Default::default(),
+            inserted_id: Default::default(),
+            transaction,
+        })
     }
 }
 
 impl Source for SqlSource {
     fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(run(self, call))
+    }
+
+    fn run_on<'a>(
+        &'a self,
+        connection: &'a mut (dyn Any + Send),
+        call: Invocation<'a>,
+    ) -> BoxFuture<'a, Result<Datum>> {
+        Box::pin(async move {
+            let (effect, (declared, registered)) = (call.effect, self.find(&call));
+            effect.set_sent(false);
+            let request =
+                self.request(call, declared, registered.is_some_and(|datasource| datasource.is_read_only()))?;
+            let _report = ReportOnDrop(&request, effect);
+            backend::run_on(connection, &request).await
+        })
     }
 
     fn takes_non_finite_numbers(&self) -> bool {
@@ -81,14 +147,7 @@ impl Source for SqlSource {
 
 async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
     call.effect.set_sent(false);
-    let statement = &sql.statement;
-    let (declared, registered) = match &sql.database {
-        Database::Named(name) => (
-            call.resources.plan.datasources.get(name),
-            call.cx.registry().registered().get::<Datasource>(name),
-        ),
-        Database::Inline(declared) => (Some(declared), None),
-    };
+    let (effect, cx, (declared, registered)) = (call.effect, call.cx, sql.find(&call));
     let datasource = match (&registered, sql.datasource.get()) {
         (Some(datasource), _) | (None, Some(datasource)) => datasource,
         (None, None) => {
@@ -102,21 +161,15 @@ async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
             format!("it is a {} database, but its tools were checked for {checked}", backend.driver());
         return Err(at(&sql.database, Error::unavailable(fault)));
     }
-    let request = Arc::new(Request {
-        statement: statement.clone(),
-        arguments: statement.bindable(call.arguments)?,
-        read_only: datasource.is_read_only() || declared.is_some_and(|declared| declared.read_only),
-        max_rows: match statement.sql.row_limit {
-            RowLimit::Rows(rows) => rows,
-            RowLimit::Default if call.via == Via::Name => call.limits.rows_by_name,
-            RowLimit::Default | RowLimit::None => u64::MAX,
-        },
-        max_bytes: call.limits.result_bytes,
-        is_sent_as_json: call.via == Via::Name,
-        clock: Clock::start(call.timeout),
-        may_be_applied: Default::default(),
-    });
-    let _report = ReportOnDrop(&request, call.effect);
+    let request = sql.request(call, declared, datasource.is_read_only())?;
+    if let Some(flow) = cx.extension::<Arc<flow::Shared>>() {
+        let clock = request.clock;
+        return Box::pin(clock.within(flow.run(datasource, request)))
+            .await
+            .map_err(|error| at(&sql.database, error));
+    }
+    let request = Arc::new(request);
+    let _report = ReportOnDrop(&request, effect);
     backend.run(&request).await.map_err(|error| at(&sql.database, error))
 }
 
@@ -161,7 +214,7 @@ pub(crate) fn postgres_at(url: &str, resources: &Resources) -> Result<Server<sql
     };
     let (name, declared) = resources.plan.datasources.iter().find(|(_, declared)| has_url(declared)).unzip();
     let datasource = opened(resources, name, url, None);
-    let backend: &dyn std::any::Any = datasource.backend(declared)?;
+    let backend: &dyn Any = datasource.backend(declared)?;
     backend.downcast_ref().cloned().ok_or_else(|| Error::failed("its `url` is not a valid PostgreSQL URL"))
 }
 

@@ -1,8 +1,8 @@
 //! One call of a statement, in a form that can move to another thread.
 
 use std::borrow::Cow;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use toolwright_plan::{
@@ -10,6 +10,7 @@ use toolwright_plan::{
 };
 
 use super::Clock;
+use super::transaction::Transaction;
 use crate::value::Datum;
 use crate::{Error, Result};
 
@@ -34,10 +35,14 @@ pub(crate) struct Statement {
 
 impl Statement {
     pub fn new(sql: &plan::Statement, params: &[Param], reads: bool) -> Self {
+        let params = match &sql.step {
+            Some(step) => step.inputs.iter().map(|(field, _)| field.clone()).collect(),
+            None => params.iter().map(|param| param.field.clone()).collect(),
+        };
         let is_fixed = sql.pieces.iter().all(|piece| matches!(piece, Piece::Text(_) | Piece::Param(..)));
         Self {
             sql: sql.clone(),
-            params: params.iter().map(|param| param.field.clone()).collect(),
+            params,
             output: sql.output(),
             row: sql.row(),
             reads,
@@ -82,6 +87,10 @@ pub(crate) struct Request {
     pub clock: Clock,
     /// Whether the write is past the point where a time-out or a lost connection surely undoes it.
     pub may_be_applied: AtomicBool,
+    /// The id that the statement has generated, where the database tells it.
+    pub inserted_id: AtomicU64,
+    /// Set if the call is more than one statement by itself. `statement` is then its last, and `arguments` are the tool's.
+    pub transaction: Option<Box<Transaction>>,
 }
 
 /// The value for one marker.
@@ -104,6 +113,24 @@ impl Argument<'_> {
 }
 
 impl Request {
+    /// Whether it is known to change nothing, or must not.
+    pub fn only_reads(&self) -> bool {
+        let is_open_ended = self.transaction.as_ref().is_some_and(|transaction| transaction.calls.is_some());
+        self.read_only || (self.statement.reads && !is_open_ended)
+    }
+
+    /// A request for one statement under the same limits.
+    pub fn part(&self, statement: &Arc<Statement>, arguments: Vec<Datum>) -> Self {
+        Self {
+            statement: statement.clone(),
+            arguments,
+            may_be_applied: AtomicBool::new(false),
+            inserted_id: AtomicU64::new(0),
+            transaction: None,
+            ..*self
+        }
+    }
+
     /// The statement for `driver`, which takes `most` values in one.
     pub fn render(&self, driver: Driver, most: usize) -> Result<Cow<'_, Rendered>> {
         let Statement { sql, params, rendered, .. } = &*self.statement;

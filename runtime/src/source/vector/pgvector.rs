@@ -146,7 +146,7 @@ impl Pgvector {
 
     async fn begin(&self, mode: Mode, timeout: Duration) -> Result<Lease<Postgres>> {
         let clock = Clock::start(timeout);
-        clock.within(self.server.begin(mode, &clock)).await
+        clock.within(self.server.begin(mode, None, &clock)).await
     }
 
     async fn commit_write(&self, mut lease: Lease<Postgres>, timeout: Duration) -> Result<()> {

@@ -71,7 +71,7 @@ fn a_bare_runtime_and_the_generator_stay_light() {
 /// rustdoc spells a few bounds and types by a private module, or by either of two public paths. These keep one spelling.
 const SPELLINGS: [(&str, &str); 8] = [
     ("impl toolwright::ChatModel", "impl toolwright::model::ChatModel"),
-    ("impl toolwright::Node", "impl toolwright::node::Node"),
+    ("-> impl toolwright::Node", "-> impl toolwright::node::Node"),
     (": toolwright::Node>", ": toolwright::node::Node>"),
     ("toolwright::core::placeholder::Placeholder> core::convert", "Placeholder> core::convert"),
     ("toolwright::core::placeholder::", "crate::__private::"),

@@ -5,7 +5,7 @@ mod postgres;
 pub mod server;
 pub mod sqlite;
 
-use toolwright_plan::{Driver, Param};
+use toolwright_plan::{Driver, Param, Verb};
 
 use self::server::ServerEngine;
 use super::combinations::Findings;
@@ -36,6 +36,21 @@ pub(crate) trait Engine: Sync {
 
     /// Whether it tells the columns of this statement without running it.
     fn describes(&self, _: &[Token]) -> bool {
+        true
+    }
+
+    /// Whether a statement of this sort can commit the transaction that it runs in.
+    fn may_commit(&self, _: Verb) -> bool {
+        false
+    }
+
+    /// Whether an `INSERT` tells the id that it has generated.
+    fn tells_inserted_id(&self) -> bool {
+        false
+    }
+
+    /// Whether a transaction can have settings of its own.
+    fn has_settings(&self) -> bool {
         true
     }
 

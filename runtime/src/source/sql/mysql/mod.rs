@@ -6,11 +6,14 @@ mod encode;
 mod session;
 mod tunnel;
 
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
+
 use secrecy::ExposeSecret;
 use sqlx::error::DatabaseError;
 use sqlx::mysql::{MySqlArguments, MySqlConnection, MySqlDatabaseError, MySqlQueryResult, MySqlRow};
 use sqlx::{AssertSqlSafe, Executor, MySql, MySqlPool};
-use toolwright_plan::{Driver, Rendered, Role, Verb};
+use toolwright_plan::{Driver, Isolation, Rendered, Role, Verb};
 
 use self::connect::Target;
 use self::session::Session;
@@ -62,9 +65,19 @@ impl Dialect for MySql {
         !session.autocommit
     }
 
-    async fn begin(link: Link<'_, Self>, read_only: bool) -> sqlx::Result<()> {
-        let sql = if read_only { "START TRANSACTION READ ONLY" } else { "START TRANSACTION" };
-        Self::control(link.connection, sql).await
+    async fn begin(link: Link<'_, Self>, read_only: bool, isolation: Option<Isolation>) -> sqlx::Result<()> {
+        link.connection.execute(AssertSqlSafe(Self::begin_sql(read_only, isolation))).await.map(drop)
+    }
+
+    fn begin_sql(read_only: bool, isolation: Option<Isolation>) -> String {
+        let level =
+            isolation.map(|isolation| format!("SET TRANSACTION ISOLATION LEVEL {}; ", isolation.sql()));
+        format!("{}START TRANSACTION{}", level.unwrap_or_default(), if read_only { " READ ONLY" } else { "" })
+    }
+
+    fn lent_target() -> &'static Target {
+        static TARGET: LazyLock<Target> = LazyLock::new(Target::default);
+        &TARGET
     }
 
     async fn control(connection: &mut MySqlConnection, sql: &'static str) -> sqlx::Result<()> {
@@ -93,7 +106,11 @@ impl Dialect for MySql {
             decode::decode(row, index, planned.get(index).map(|field| &field.ty.kind), offset, room)
         };
         let stream = link.connection.fetch_many(query);
-        Ok(gather(stream, request, mode.writes(), MySqlQueryResult::rows_affected, read).await?)
+        let affected = |done: &MySqlQueryResult| {
+            request.inserted_id.store(done.last_insert_id(), Relaxed);
+            done.rows_affected()
+        };
+        Ok(gather(stream, request, mode.writes(), affected, read).await?)
     }
 
     async fn restore(link: Link<'_, Self>) -> sqlx::Result<()> {
@@ -104,14 +121,29 @@ impl Dialect for MySql {
         session::cancel(link, closed).await
     }
 
+    /// Only the message names it.
+    fn constraint(error: &dyn DatabaseError) -> Option<&str> {
+        let (before, quote) = match number(error) {
+            1062 | 1586 => (" for key '", '\''),
+            1451 | 1452 | 4025 => ("CONSTRAINT `", '`'),
+            3819 => ("constraint '", '\''),
+            _ => return None,
+        };
+        // A duplicate value comes earlier in the message, and could hold the same words.
+        let name = error.message().rsplit_once(before)?.1.split(quote).next()?;
+        // MySQL puts the table before an index's name, and MariaDB does not.
+        Some(if number(error) == 1062 { name.rsplit('.').next()? } else { name })
+    }
+
     fn classify(error: &dyn DatabaseError) -> Refusal {
         match number(error) {
             1040 | 1203 | 1226 => Refusal::Full,
+            1213 => Refusal::Conflict,
             1792 => Refusal::ReadOnly,
             // A shutdown, a killed connection, or one that was idle for too long.
             1053 | 1152..=1161 | 1927 | 4031 => Refusal::Closing,
-            // A lock that was not to be had, a deadlock, a lack of resources, or an interruption by a shutdown.
-            1021 | 1037 | 1041 | 1205 | 1213 | 1317 | 3572 => Refusal::Other(ErrorKind::Unavailable),
+            // A lock that was not to be had, a lack of resources, or an interruption by a shutdown.
+            1021 | 1037 | 1041 | 1205 | 1317 | 3572 => Refusal::Other(ErrorKind::Unavailable),
             1969 | 3024 => Refusal::Other(ErrorKind::Timeout),
             1044 | 1045 | 1142 | 1143 | 1227 | 1290 | 1370 | 1698 | 1836 => Refusal::Other(ErrorKind::Denied),
             _ => Refusal::Other(ErrorKind::Failed),

@@ -186,7 +186,7 @@ impl Role {
         if self == Self::Any {
             return Ok(None);
         }
-        let begin = session::begin_sql(link.target, link.session, false);
+        let begin = session::begin_sql(link.target, link.session, false, None);
         let ask = "SELECT pg_is_in_recovery(), current_setting('transaction_read_only')::boolean";
         let row = session::last_row(link.connection, format!("{begin} {ask}; ROLLBACK")).await?;
         let (is_standby, is_read_only): (bool, bool) = (row.try_get(0)?, row.try_get(1)?);

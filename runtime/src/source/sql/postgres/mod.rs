@@ -12,21 +12,25 @@ mod tunnel;
 mod url;
 mod wire;
 
+use std::sync::LazyLock;
+
 use secrecy::ExposeSecret;
 use sqlx::error::DatabaseError;
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgDatabaseError};
 use sqlx::{Executor, PgPool, Postgres};
-use toolwright_plan::{Driver, Rendered};
+use toolwright_plan::{Driver, Isolation, Rendered};
 
 use self::connect::Target;
 use self::session::Session;
 use super::Request;
 use super::server::{Dialect, Fault, Gathered, Link, Mode, Refusal};
+use super::transaction::Settings;
 use crate::{ErrorKind, Result};
 
 impl Dialect for Postgres {
     const DRIVER: Driver = Driver::Postgres;
     const CALLS_OUTSIDE_TRANSACTIONS: bool = true;
+    const TIMEOUT_SETTING: Option<&str> = Some("statement_timeout");
 
     type Target = Target;
     type Session = Session;
@@ -64,8 +68,37 @@ impl Dialect for Postgres {
         session.is_pooled
     }
 
-    async fn begin(link: Link<'_, Self>, read_only: bool) -> sqlx::Result<()> {
-        session::begin(link, read_only).await
+    async fn begin(link: Link<'_, Self>, read_only: bool, isolation: Option<Isolation>) -> sqlx::Result<()> {
+        session::begin_isolated(link, read_only, isolation).await
+    }
+
+    fn begin_sql(read_only: bool, isolation: Option<Isolation>) -> String {
+        let level =
+            isolation.map(|isolation| format!(" ISOLATION LEVEL {}", isolation.sql())).unwrap_or_default();
+        format!("START TRANSACTION{level}{};", if read_only { " READ ONLY" } else { "" })
+    }
+
+    fn lent_target() -> &'static Target {
+        static TARGET: LazyLock<Target> = LazyLock::new(Target::default);
+        &TARGET
+    }
+
+    async fn inspect_lent(link: Link<'_, Self>) -> sqlx::Result<bool> {
+        session::inspect_lent(link).await
+    }
+
+    async fn isolation(connection: &mut PgConnection) -> sqlx::Result<Option<Isolation>> {
+        let level: String =
+            sqlx::Row::try_get(&connection.fetch_one("SHOW transaction_isolation").await?, 0)?;
+        let stricter = [Isolation::RepeatableRead, Isolation::Serializable];
+        Ok(stricter
+            .into_iter()
+            .find(|known| level.eq_ignore_ascii_case(known.sql()))
+            .or(Some(Isolation::ReadCommitted)))
+    }
+
+    async fn set(link: Link<'_, Self>, settings: &Settings) -> Result<Settings, Fault> {
+        Ok(session::set(link, settings).await?)
     }
 
     async fn control(connection: &mut PgConnection, sql: &'static str) -> sqlx::Result<()> {
@@ -93,11 +126,12 @@ impl Dialect for Postgres {
             // PgBouncer has one code for all of its own errors, and unlike a server names no routine.
             ("08P01", _) if error.routine().is_none() => classify_pooler(error.message()),
             ("53300", _) => Refusal::Full,
+            ("40001" | "40P01", _) => Refusal::Conflict,
             ("25006", _) => Refusal::ReadOnly,
             ("57014", _) if error.message().contains("timeout") => Refusal::Other(ErrorKind::Timeout),
             ("57014" | "08P01", _) => Refusal::Other(ErrorKind::Failed),
             (_, "08" | "57") => Refusal::Closing,
-            // A lock that was not to be had, a deadlock, or a lack of resources.
+            // A lock that was not to be had, or a lack of resources.
             ("55P03", _) | (_, "40" | "53") => Refusal::Other(ErrorKind::Unavailable),
             ("42501", _) | (_, "28") => Refusal::Other(ErrorKind::Denied),
             _ => Refusal::Other(ErrorKind::Failed),
@@ -142,7 +176,7 @@ impl PostgresConnection {
         target.hosts.iter_mut().for_each(connect::Host::disable_statement_cache);
         Ok(target.connect(None).await.map(|(connection, session)| Self {
             connection,
-            begin: session::begin_sql(&target, &session, true),
+            begin: session::begin_sql(&target, &session, true, None),
             is_pooled: session.is_pooled,
         }))
     }

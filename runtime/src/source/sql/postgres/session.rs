@@ -8,7 +8,9 @@ use sqlx::postgres::{PgConnection, PgRow};
 use sqlx::{AssertSqlSafe, Executor, Postgres, Row};
 
 use super::connect::Target;
-use crate::source::sql::server::Link;
+use crate::source::sql::server::{Dialect, Link};
+use crate::source::sql::transaction::Settings;
+use toolwright_plan::Isolation;
 
 /// The backend's process, when its server started, the time, and whether a transaction was open before this message.
 const IDENTIFY: &str = "\
@@ -134,21 +136,68 @@ pub(super) async fn inspect(Link { connection, session, target }: Link<'_, Postg
     Ok(false)
 }
 
-/// The statements that open a transaction with the URL's settings, each with its semicolon.
-pub(super) fn begin_sql(target: &Target, session: &Session, read_only: bool) -> String {
+/// The same for a connection that is lent for one call. It may be to any server, so nothing is noted of pooling.
+pub(super) async fn inspect_lent(
+    Link { connection, session, target }: Link<'_, Postgres>,
+) -> sqlx::Result<bool> {
+    let row = connection.fetch_one(IDENTIFY).await?;
+    session.backend = backend_of(&row)?;
+    session.is_pooled = !target.direct_backends.contains(&session.backend) && !is_direct(connection).await?;
     if !session.is_pooled {
-        return if read_only { "START TRANSACTION READ ONLY;" } else { "START TRANSACTION;" }.to_owned();
+        target.direct_backends.insert(&session.backend);
+    }
+    row.try_get(3)
+}
+
+/// Sets `settings` until the transaction ends, and returns what they were, the last first.
+pub(super) async fn set(link: Link<'_, Postgres>, settings: &Settings) -> sqlx::Result<Settings> {
+    let change = |index: usize| {
+        format!("current_setting(${0}, true), set_config(${0}, ${1}, true)", 2 * index + 1, 2 * index + 2)
+    };
+    let sql = format!("SELECT {}", (0..settings.len()).map(change).collect::<Vec<_>>().join(", "));
+    let mut query = sqlx::query(AssertSqlSafe(sql)).persistent(!link.session.is_pooled);
+    for (name, value) in settings {
+        query = query.bind(name).bind(value);
+    }
+    let row = link.connection.fetch_all(query).await?.pop().ok_or(sqlx::Error::RowNotFound)?;
+    settings
+        .iter()
+        .enumerate()
+        .rev()
+        .map(|(index, (name, _))| Ok((name.clone(), row.try_get(2 * index)?)))
+        .collect()
+}
+
+/// The statements that open a transaction with the URL's settings, each with its semicolon.
+pub(super) fn begin_sql(
+    target: &Target,
+    session: &Session,
+    read_only: bool,
+    isolation: Option<Isolation>,
+) -> String {
+    if !session.is_pooled {
+        return Postgres::begin_sql(read_only, isolation);
     }
     // Last, so that no setting can undo it.
     let mode = if read_only { "SET TRANSACTION READ ONLY;" } else { "" };
-    format!("START TRANSACTION; {} {} {mode}", own_settings(session), target.settings.for_transaction())
+    format!(
+        "{} {} {} {mode}",
+        Postgres::begin_sql(false, isolation),
+        own_settings(session),
+        target.settings.for_transaction()
+    )
 }
 
-pub(super) async fn begin(
+pub(super) async fn begin(link: Link<'_, Postgres>, read_only: bool) -> sqlx::Result<()> {
+    begin_isolated(link, read_only, None).await
+}
+
+pub(super) async fn begin_isolated(
     Link { connection, session, target }: Link<'_, Postgres>,
     read_only: bool,
+    isolation: Option<Isolation>,
 ) -> sqlx::Result<()> {
-    let begin = begin_sql(target, session, read_only);
+    let begin = begin_sql(target, session, read_only, isolation);
     if !session.is_pooled {
         return connection.execute(AssertSqlSafe(begin)).await.map(drop);
     }

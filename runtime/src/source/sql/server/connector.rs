@@ -154,6 +154,6 @@ impl<D: Dialect> Connector<D> {
     }
 
     pub fn error(&self, error: &sqlx::Error) -> Error {
-        Error::new(Refusal::of::<D>(error).kind(), cause(error))
+        super::fault::refused::<D>(error)
     }
 }

@@ -1,7 +1,8 @@
 //! Why a try failed.
 
 use super::Dialect;
-use crate::{Error, ErrorKind};
+use crate::error::Facts;
+use crate::{Error, ErrorKind, Violation};
 
 pub(crate) enum Fault {
     Driver(sqlx::Error),
@@ -36,6 +37,8 @@ pub(crate) enum Refusal {
     StartupParameter,
     /// The statement writes, and the transaction is read-only.
     ReadOnly,
+    /// A deadlock or a serialization failure, after which the whole transaction may run again.
+    Conflict,
     Other(ErrorKind),
 }
 
@@ -50,11 +53,28 @@ impl Refusal {
 
     pub fn kind(self) -> ErrorKind {
         match self {
-            Self::Closing | Self::Full | Self::StartupParameter => ErrorKind::Unavailable,
+            Self::Closing | Self::Conflict | Self::Full | Self::StartupParameter => ErrorKind::Unavailable,
             Self::ReadOnly => ErrorKind::Denied,
             Self::Other(kind) => kind,
         }
     }
+}
+
+/// The error for what the driver has reported, with all that code can act on.
+pub(super) fn refused<D: Dialect>(error: &sqlx::Error) -> Error {
+    let described = Error::new(Refusal::of::<D>(error).kind(), cause(error));
+    let Some(refusal) = error.as_database_error() else { return described };
+    let violation = match refusal.kind() {
+        sqlx::error::ErrorKind::UniqueViolation => Some(Violation::Unique),
+        sqlx::error::ErrorKind::ForeignKeyViolation => Some(Violation::ForeignKey),
+        sqlx::error::ErrorKind::CheckViolation => Some(Violation::Check),
+        sqlx::error::ErrorKind::NotNullViolation => Some(Violation::NotNull),
+        // PostgreSQL's code for `ON DELETE RESTRICT`.
+        _ if refusal.code().as_deref() == Some("23001") => Some(Violation::ForeignKey),
+        _ => None,
+    };
+    let (sqlstate, constraint) = (refusal.code().map(String::from), D::constraint(refusal).map(String::from));
+    described.with_facts(Facts { sqlstate, constraint, violation, ..Facts::default() })
 }
 
 /// What went wrong, without the driver's preamble.

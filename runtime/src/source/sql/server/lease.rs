@@ -7,6 +7,7 @@ use sqlx::Connection;
 use sqlx::pool::PoolConnection;
 use tokio::runtime::{self, Handle};
 use tokio::task::JoinHandle;
+use toolwright_plan::Isolation;
 
 use super::connector::Connector;
 use super::{Dialect, Link, Mode, Refusal, Server};
@@ -46,11 +47,11 @@ enum State {
 
 impl<D: Dialect> Server<D> {
     /// A connection that is ready for a statement, in a transaction if `mode` or the connection needs one.
-    pub async fn begin(&self, mode: Mode, clock: &Clock) -> Result<Lease<D>> {
+    pub async fn begin(&self, mode: Mode, isolation: Option<Isolation>, clock: &Clock) -> Result<Lease<D>> {
         let mut may_retry = true;
         loop {
             let mut lease = self.0.lease(clock).await?;
-            let Err(error) = lease.begin(mode, clock).await else { return Ok(lease) };
+            let Err(error) = lease.begin(mode, isolation, clock).await else { return Ok(lease) };
             if Refusal::of::<D>(&error) != Refusal::Closing {
                 return Err(self.0.error(&error));
             }
@@ -86,7 +87,7 @@ impl<D: Dialect> Lease<D> {
     }
 
     /// The first exchange, which also shows whether the connection is still alive while nothing is at stake.
-    async fn begin(&mut self, mode: Mode, clock: &Clock) -> sqlx::Result<()> {
+    async fn begin(&mut self, mode: Mode, isolation: Option<Isolation>, clock: &Clock) -> sqlx::Result<()> {
         self.state = State::Broken;
         let is_shared = D::needs_transaction(&self.session);
         self.in_transaction = is_shared || matches!(mode, Mode::ReadOnly | Mode::Write);
@@ -96,7 +97,7 @@ impl<D: Dialect> Lease<D> {
         let (in_transaction, link) = (self.in_transaction, self.link());
         let exchange = async {
             if in_transaction {
-                D::begin(link, mode == Mode::ReadOnly).await
+                D::begin(link, mode == Mode::ReadOnly, isolation).await
             } else if is_doubtful {
                 link.connection.ping().await
             } else {

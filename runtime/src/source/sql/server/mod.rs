@@ -5,7 +5,9 @@ pub(super) mod connector;
 mod fault;
 mod gather;
 mod lease;
+mod lent;
 mod run;
+mod steps;
 pub(super) mod tls;
 pub(super) mod tunnel;
 pub(super) mod url;
@@ -16,11 +18,13 @@ use connector::Connector;
 pub(crate) use fault::{Fault, Refusal};
 pub(super) use gather::{Gathered, gather};
 pub(crate) use lease::Lease;
+pub(super) use lent::run_on;
 use sqlx::Connection;
 use sqlx::error::DatabaseError;
-use toolwright_plan::{Driver, Rendered};
+use toolwright_plan::{Driver, Isolation, Rendered};
 
 use super::Request;
+use super::transaction::Settings;
 use crate::Result;
 
 /// How many values one statement can have: both protocols count them in 16 bits.
@@ -85,6 +89,9 @@ pub(crate) trait Dialect: sqlx::Database {
     /// Whether a procedure can commit only when no transaction is open around it.
     const CALLS_OUTSIDE_TRANSACTIONS: bool;
 
+    /// The setting with which the server itself stops a statement after so many milliseconds.
+    const TIMEOUT_SETTING: Option<&str> = None;
+
     /// Where connections go, and how they are set up.
     type Target: Send + Sync;
     /// How the server knows one connection.
@@ -117,7 +124,32 @@ pub(crate) trait Dialect: sqlx::Database {
     /// Whether even a read must run in a transaction on this connection.
     fn needs_transaction(session: &Self::Session) -> bool;
 
-    fn begin(link: Link<'_, Self>, read_only: bool) -> impl Future<Output = sqlx::Result<()>> + Send;
+    fn begin(
+        link: Link<'_, Self>,
+        read_only: bool,
+        isolation: Option<Isolation>,
+    ) -> impl Future<Output = sqlx::Result<()>> + Send;
+
+    /// The statements that open a transaction, and nothing more.
+    fn begin_sql(read_only: bool, isolation: Option<Isolation>) -> String;
+
+    /// The target of connections that the application lends us, of which nothing is known beforehand.
+    fn lent_target() -> &'static Self::Target;
+
+    /// As [`Self::inspect`], for a connection whose open transaction a call will join.
+    fn inspect_lent(link: Link<'_, Self>) -> impl Future<Output = sqlx::Result<bool>> + Send {
+        Self::inspect(link)
+    }
+
+    /// The isolation of the open transaction, if the server tells it.
+    fn isolation(_: &mut Self::Connection) -> impl Future<Output = sqlx::Result<Option<Isolation>>> + Send {
+        async { Ok(None) }
+    }
+
+    /// Gives the open transaction `settings`, and returns those that would undo that.
+    fn set(_: Link<'_, Self>, _settings: &Settings) -> impl Future<Output = Result<Settings, Fault>> + Send {
+        async { Err(super::transaction::has_no_settings().into()) }
+    }
 
     /// Runs a statement that has no arguments and no result.
     fn control(
@@ -140,6 +172,11 @@ pub(crate) trait Dialect: sqlx::Database {
 
     /// Stops what `closed` was running when we closed its connection, and nothing else.
     fn cancel(link: Link<'_, Self>, closed: &Self::Session) -> impl Future<Output = sqlx::Result<()>> + Send;
+
+    /// The name of the constraint that a refusal is about.
+    fn constraint(error: &dyn DatabaseError) -> Option<&str> {
+        error.constraint()
+    }
 
     /// What a refusal means.
     fn classify(error: &dyn DatabaseError) -> Refusal;

@@ -40,12 +40,15 @@ impl<D: Dialect> Server<D> {
 
     /// Tries again only where the last try is known to have changed nothing.
     async fn attempts(&self, request: &Request, held: &mut Option<Lease<D>>) -> Result<Datum> {
+        if let Some(transaction) = &request.transaction {
+            return Box::pin(self.transaction(request, transaction, held)).await;
+        }
         let rendered = request.render(D::DRIVER, super::MOST_VALUES)?;
         let (mut may_be_dead, mut may_be_stale) = (true, true);
         loop {
             let mode = mode_of::<D>(request);
             *held = None;
-            let lease = held.insert(self.begin(mode, &request.clock).await?);
+            let lease = held.insert(self.begin(mode, None, &request.clock).await?);
             let error = match attempt(lease, request, &rendered, mode).await {
                 Ok(result) => return Ok(result),
                 Err(Fault::Result(error)) => {
@@ -115,6 +118,6 @@ async fn attempt<D: Dialect>(
 }
 
 /// Whether the server refused the statement, and the connection is as it was.
-fn is_answer<D: Dialect>(error: &sqlx::Error) -> bool {
+pub(super) fn is_answer<D: Dialect>(error: &sqlx::Error) -> bool {
     error.as_database_error().is_some() && Refusal::of::<D>(error) != Refusal::Closing
 }

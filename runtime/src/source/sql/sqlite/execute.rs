@@ -2,18 +2,19 @@
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, Value, ValueRef};
-use rusqlite::{Connection, ErrorCode, Statement};
+use rusqlite::{Connection, ErrorCode, Statement, ffi};
 use toolwright_plan::{Driver, Rendered};
 
 use super::watch::Stop;
+use crate::error::Facts;
 use crate::source::sql::Request;
 use crate::source::sql::request::Argument;
 use crate::source::sql::rows::{Collector, Unreadable};
 use crate::value::Datum;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Violation};
 
 /// How many values one statement can have.
-const MOST_VALUES: usize = 32_766;
+pub(super) const MOST_VALUES: usize = 32_766;
 
 #[derive(Clone, Copy)]
 pub(super) enum Mode<'a> {
@@ -21,6 +22,8 @@ pub(super) enum Mode<'a> {
     OnlyRead,
     /// A write is committed unless the caller has left.
     Until(&'a Stop),
+    /// A write stays in the transaction that is open, which is ours.
+    Inside,
 }
 
 pub(super) struct Done {
@@ -37,6 +40,9 @@ pub(super) enum Fault {
 }
 
 pub(super) fn execute(connection: &mut Connection, request: &Request, mode: Mode) -> Result<Done, Fault> {
+    if let (Some(transaction), Mode::Until(stop)) = (&request.transaction, mode) {
+        return super::steps::run(connection, request, transaction, stop);
+    }
     let rendered = request.render(Driver::Sqlite, MOST_VALUES)?;
     match attempt(connection, request, &rendered, mode) {
         Err(Fault::Sqlite(error)) if is_about_old_string(&error, &rendered.text) => {
@@ -70,7 +76,22 @@ fn attempt(
     if statement.readonly() {
         return Ok(Done { result: collect(&mut statement, request, false)?.finish(0)?, wrote: false });
     }
-    let (Mode::Until(stop), false) = (mode, request.read_only) else { return Err(Fault::Writes) };
+    let mut write = || Ok(collect(&mut statement, request, true)?.finish(connection.changes())?);
+    let result = match mode {
+        _ if request.read_only => return Err(Fault::Writes),
+        Mode::OnlyRead => return Err(Fault::Writes),
+        Mode::Inside => return Ok(Done { result: write()?, wrote: true }),
+        Mode::Until(stop) => {
+            begin(connection, "BEGIN IMMEDIATE")?;
+            write().and_then(|result| commit(connection, request, stop).map(|()| result))
+        }
+    };
+    drop(statement);
+    roll_back(connection)?;
+    Ok(Done { result: result?, wrote: true })
+}
+
+pub(super) fn begin(connection: &Connection, sql: &str) -> Result<(), Fault> {
     if !connection.is_autocommit() {
         // Committing or rolling back would decide the fate of work that is not ours.
         return Err(Error::unavailable(
@@ -78,24 +99,29 @@ fn attempt(
         )
         .into());
     }
-    let control = |sql| connection.prepare_cached(sql)?.raw_execute();
-    let result = control("BEGIN IMMEDIATE").map_err(Fault::from).and_then(|_| {
-        let result = collect(&mut statement, request, true)?.finish(connection.changes())?;
-        // In this order, a caller that leaves either stops the commit or learns that it may happen.
-        request.set_may_be_applied(true);
-        if stop.is_set() {
-            return Err(Error::new(ErrorKind::Cancelled, "the caller dropped the call").into());
-        }
-        control("COMMIT").inspect_err(|_| request.set_may_be_applied(false))?;
-        Ok(Done { result, wrote: true })
-    });
-    drop(statement);
-    if !connection.is_autocommit() {
-        // The handler that stopped the statement would stop this too.
-        connection.progress_handler(0, None::<fn() -> bool>)?;
-        connection.execute_batch("ROLLBACK")?;
+    connection.prepare_cached(sql)?.raw_execute()?;
+    Ok(())
+}
+
+pub(super) fn commit(connection: &Connection, request: &Request, stop: &Stop) -> Result<(), Fault> {
+    // In this order, a caller that leaves either stops the commit or learns that it may happen.
+    request.set_may_be_applied(!request.only_reads());
+    if stop.is_set() {
+        return Err(Error::new(ErrorKind::Cancelled, "the caller dropped the call").into());
     }
-    result
+    let committed = connection.prepare_cached("COMMIT").and_then(|mut commit| commit.raw_execute());
+    committed.inspect_err(|_| request.set_may_be_applied(false))?;
+    Ok(())
+}
+
+/// Ends our transaction, unless it has been committed.
+pub(super) fn roll_back(connection: &mut Connection) -> rusqlite::Result<()> {
+    if connection.is_autocommit() {
+        return Ok(());
+    }
+    // The handler that stopped the statement would stop this too.
+    connection.progress_handler(0, None::<fn() -> bool>)?;
+    connection.execute_batch("ROLLBACK")
 }
 
 fn collect<'r>(
@@ -123,7 +149,7 @@ fn collect<'r>(
     Ok(collector)
 }
 
-fn bound(argument: Argument<'_>) -> Result<ToSqlOutput<'_>> {
+pub(super) fn bound(argument: Argument<'_>) -> Result<ToSqlOutput<'_>> {
     Ok(ToSqlOutput::Borrowed(match argument.datum {
         Datum::Null => ValueRef::Null,
         Datum::Bool(flag) => ValueRef::Integer((*flag).into()),
@@ -143,7 +169,7 @@ fn bound(argument: Argument<'_>) -> Result<ToSqlOutput<'_>> {
 }
 
 #[inline]
-fn stored(value: ValueRef<'_>, room: usize) -> Result<Datum, Unreadable> {
+pub(super) fn stored(value: ValueRef<'_>, room: usize) -> Result<Datum, Unreadable> {
     Ok(match value {
         ValueRef::Text(bytes) | ValueRef::Blob(bytes) if bytes.len() > room => {
             return Err(Unreadable::TooLarge);
@@ -192,6 +218,21 @@ impl From<Fault> for Error {
             Some(ReadOnly | PermissionDenied | AuthorizationForStatementDenied) => ErrorKind::Denied,
             _ => ErrorKind::Failed,
         };
-        Self::new(kind, message(&error))
+        let message = message(&error);
+        let violation = match error.sqlite_error().map(|error| error.extended_code) {
+            Some(
+                ffi::SQLITE_CONSTRAINT_UNIQUE
+                | ffi::SQLITE_CONSTRAINT_PRIMARYKEY
+                | ffi::SQLITE_CONSTRAINT_ROWID,
+            ) => Some(Violation::Unique),
+            // `ON DELETE RESTRICT` comes with a trigger's code.
+            _ if message == "FOREIGN KEY constraint failed" => Some(Violation::ForeignKey),
+            Some(ffi::SQLITE_CONSTRAINT_CHECK) => Some(Violation::Check),
+            Some(ffi::SQLITE_CONSTRAINT_NOTNULL) => Some(Violation::NotNull),
+            _ => None,
+        };
+        let constraint =
+            violation.and(message.split_once("constraint failed: ")).map(|(_, name)| name.to_owned());
+        Self::new(kind, message).with_facts(Facts { violation, constraint, ..Facts::default() })
     }
 }

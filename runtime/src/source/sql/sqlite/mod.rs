@@ -6,10 +6,12 @@
 
 mod execute;
 mod file;
+mod lent;
 mod math;
 mod open;
 mod pace;
 mod pooled;
+mod steps;
 mod watch;
 
 use std::sync::Arc;
@@ -17,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use execute::{Fault, Mode, execute};
 use futures_util::future::BoxFuture;
+pub(super) use lent::run_on;
 use open::{Connection, Opener};
 pub(super) use pace::Pace;
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -68,9 +71,11 @@ impl Database {
     async fn run_where_it_suits(&self, request: &Arc<Request>) -> Result<Datum> {
         // Nothing below need wait, so a loop of calls would never let another task run.
         tokio::task::coop::consume_budget().await;
-        let (pace, reads) = (&request.statement.pace, request.statement.reads || request.read_only);
-        let _trial = if reads { pace.trial().await } else { None };
-        let writer = match reads || pace.is_quick() {
+        let (pace, reads) = (&request.statement.pace, request.only_reads());
+        // A transaction always goes to a thread.
+        let is_plain = request.transaction.is_none();
+        let _trial = if reads && is_plain { pace.trial().await } else { None };
+        let writer = match reads || (is_plain && pace.is_quick()) {
             true => None,
             false => {
                 let turn =
@@ -81,7 +86,10 @@ impl Database {
         };
         // The path is chosen after the wait. Else calls that queue behind threads would keep each other on threads.
         let turn = Turn { _permit: self.0.pool.permit(request.clock.longest_wait()).await?, _writer: writer };
-        if pace.is_quick() && request.arguments.iter().map(Datum::size).sum::<usize>() <= ARGUMENT_BYTES {
+        if is_plain
+            && pace.is_quick()
+            && request.arguments.iter().map(Datum::size).sum::<usize>() <= ARGUMENT_BYTES
+        {
             let started = Instant::now();
             let result = self.run_in_place(request, started + BUDGET.min(request.clock.timeout));
             let took = started.elapsed();
@@ -124,7 +132,7 @@ impl Database {
         let shared = self.0.clone();
         watch::on_thread(move |stop| {
             let _turn = turn;
-            let may_write = !(request.statement.reads || request.read_only);
+            let may_write = !request.only_reads();
             let in_use =
                 shared.opener.file().map(|file| file.start_use(&shared.pool, may_write)).transpose()?;
             let idle = shared.pool.idle().pop();
@@ -138,6 +146,7 @@ impl Database {
                 .and_then(|raw| execute(raw, &request, Mode::Until(&stop)));
             // A lookup that finds nothing is as quick as one that does.
             match result.as_ref().map_or(request.statement.reads, |done| !done.wrote) {
+                _ if request.transaction.is_some() => {}
                 true => request.statement.pace.note_read(started.elapsed()),
                 false => request.statement.pace.note_write(),
             }

@@ -5,7 +5,7 @@ mod types;
 
 use std::collections::BTreeMap;
 
-use toolwright_plan::{Kind, Param};
+use toolwright_plan::{Kind, Param, Verb};
 
 use super::Engine;
 use super::server::{Asking, Prepared, Refusal, Server, ServerEngine};
@@ -27,6 +27,19 @@ impl Engine for Mysql {
     /// It describes a procedure's result only when that runs.
     fn describes(&self, tokens: &[Token]) -> bool {
         !tokens.first().is_some_and(|first| first.is("CALL"))
+    }
+
+    /// A procedure can, and `TRUNCATE` does.
+    fn may_commit(&self, verb: Verb) -> bool {
+        matches!(verb, Verb::Call | Verb::Other)
+    }
+
+    fn tells_inserted_id(&self) -> bool {
+        true
+    }
+
+    fn has_settings(&self) -> bool {
+        false
     }
 
     fn containing(&self, name: &str) -> String {
@@ -55,6 +68,10 @@ impl Engine for Mysql {
 impl ServerEngine for Mysql {
     fn kind(&self, name: &str) -> Option<Kind> {
         types::kind(name)
+    }
+
+    fn quoted(&self, name: &str) -> String {
+        format!("`{}`", name.replace('`', "``"))
     }
 
     fn cast_column(&self, name: &str, ty: &ServerType) -> String {

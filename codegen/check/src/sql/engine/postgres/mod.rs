@@ -32,6 +32,10 @@ impl ServerEngine for Postgres {
         types::kind(name)
     }
 
+    fn quoted(&self, name: &str) -> String {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
+
     fn cast_column(&self, name: &str, _: &ServerType) -> String {
         format!("{name}::text")
     }

@@ -76,7 +76,7 @@ impl Answer {
                 }
             };
             let ty = Type::from(kind).nullable(!column.not_null);
-            analysis.columns.push(Column { name, ty, is_date: false, range });
+            analysis.columns.push(Column { name, ty, is_date: false, origin: column.origin.clone(), range });
         }
         Ok(analysis)
     }

@@ -10,7 +10,7 @@ use super::outline::{extent, path_length, same, selected};
 use super::params::is_operand;
 use super::{Prepared, Refusal, Server, ServerEngine};
 use crate::analysis::SqlFault;
-use crate::lock::{Answer, LockedColumn};
+use crate::lock::{Answer, LockedColumn, LockedType};
 use crate::sql::lexer::{Class, Token, tokens};
 use crate::sql::placeholders::statement;
 use crate::sql::{engine, verb};
@@ -42,6 +42,51 @@ pub fn ask(
     }
 }
 
+/// What may keep a valid statement from doing its work under a datasource's `settings`.
+pub fn access_warnings(
+    server: &mut dyn Server,
+    driver: Driver,
+    question: Question,
+    settings: &[(String, plan::Setting)],
+) -> Result<Vec<String>, String> {
+    let Ok(asking) = Asking::new(question.text, question.roles, driver) else { return Ok(Vec::new()) };
+    match server.access_warnings(&asking.rendered.text, asking.rendered.binds.len(), settings) {
+        Err(Refusal::Lost(why)) => Err(why),
+        warnings => Ok(warnings.unwrap_or_default()),
+    }
+}
+
+/// What `server` says of a key under `types`: an enum or a `table.column`. `None` if it has neither.
+pub fn describe_type(
+    server: &mut dyn Server,
+    driver: Driver,
+    key: &str,
+) -> Result<Option<LockedType>, String> {
+    let engine = super::of(driver).ok_or_else(|| format!("{driver} is no server"))?;
+    let query = match key.rsplit_once('.') {
+        Some((table, column)) => {
+            let table: Vec<_> = table.split('.').map(|name| engine.quoted(name)).collect();
+            format!("SELECT {} FROM {}", engine.quoted(column), table.join("."))
+        }
+        None => format!("SELECT CAST(NULL AS {})", engine.quoted(key)),
+    };
+    let described = server.prepare(&query).and_then(|mut prepared| {
+        let Some(found) = prepared.columns.pop() else { return Ok(None) };
+        Ok(match found.origin {
+            Some(origin) => {
+                let column = format!("{}.{}", origin.table, origin.column);
+                Some(LockedType::of_column(column, found.ty.values, &server.references()?))
+            }
+            None if found.ty.values.is_empty() => None,
+            None => Some(LockedType { values: found.ty.values, columns: Vec::new() }),
+        })
+    });
+    match described {
+        Err(Refusal::Lost(why)) => Err(why),
+        described => Ok(described.unwrap_or_default()),
+    }
+}
+
 fn answer(server: &mut dyn Server, engine: &dyn ServerEngine, asking: &Asking) -> Result<Answer, Refusal> {
     let (hints, tokens) = (asking.hints(), &asking.tokens[..]);
     let mut prepared = asking.describe(server)?;
@@ -65,6 +110,7 @@ fn answer(server: &mut dyn Server, engine: &dyn ServerEngine, asking: &Asking) -
     let items = selected(tokens, prepared.columns.len());
     let columns = prepared.columns.into_iter().zip(items).map(|(column, item)| LockedColumn {
         not_null: nulls.never(item, column.origin.as_ref()),
+        origin: column.origin.map(|origin| format!("{}.{}", origin.table, origin.column)),
         name: column.name,
         ty: column.ty,
     });

@@ -1,12 +1,12 @@
 //! What the checker needs from a connection to PostgreSQL or MySQL. The command line provides it.
 
 use serde_json::Value;
-use toolwright_plan::Driver;
+use toolwright_plan::{Driver, Setting};
 
 use super::Question;
 use crate::Diagnostic;
 use crate::analysis::SqlFault;
-use crate::lock::{Answer, ServerType};
+use crate::lock::{Answer, LockedType, ServerType};
 use crate::resources::{DatasourceEntry, McpServerEntry};
 use crate::tree::Text;
 
@@ -22,6 +22,20 @@ pub trait Locker: std::fmt::Debug + Send + Sync {
         tool: &str,
         statement: Question,
     ) -> Result<Result<Answer, SqlFault>, Diagnostic>;
+
+    /// What that server says of a key under the datasource's `types`, if it knows it.
+    fn describe_type(
+        &self,
+        datasource: &DatasourceEntry,
+        key: &Text,
+    ) -> Result<Option<LockedType>, Diagnostic>;
+
+    /// What may keep a valid statement from doing its work. These warnings are not recorded.
+    fn access_warnings(
+        &self,
+        datasource: &DatasourceEntry,
+        statement: Question,
+    ) -> Result<Vec<String>, Diagnostic>;
 
     /// The definition of `tool` on an MCP server, which goes into the file that `lock` names.
     fn remote_tool(&self, server: &McpServerEntry, lock: &Text, tool: &Text) -> Result<Value, Diagnostic>;
@@ -40,6 +54,19 @@ pub trait Server {
 
     /// The views whose columns the server traces to the tables behind them.
     fn transparent_views(&mut self) -> Result<Vec<String>, Refusal>;
+
+    /// Each column of a foreign key with the one that it refers to, both as `table.column`.
+    fn references(&mut self) -> Result<Vec<(String, String)>, Refusal>;
+
+    /// The policies and missing privileges that a prepared statement would meet under `settings`.
+    fn access_warnings(
+        &mut self,
+        _sql: &str,
+        _markers: usize,
+        _settings: &[(String, Setting)],
+    ) -> Result<Vec<String>, Refusal> {
+        Ok(Vec::new())
+    }
 
     /// Whether a function with one of these lower-case names may change data.
     fn may_write(&mut self, functions: &[String]) -> Result<bool, Refusal>;

@@ -11,7 +11,7 @@ mod params;
 use std::collections::BTreeMap;
 
 pub(crate) use ask::Asking;
-pub use ask::{Question, ask};
+pub use ask::{Question, access_warnings, ask, describe_type};
 pub use connection::{Locker, Origin, Prepared, PreparedColumn, Refusal, Server};
 pub(super) use hints::Hints;
 pub(super) use params::{hinted, is_operand};
@@ -23,6 +23,9 @@ use crate::lock::{LockedParam, ServerType};
 pub(crate) trait ServerEngine {
     /// Our kind for a type that is no array and no enum, if it is supported.
     fn kind(&self, name: &str) -> Option<Kind>;
+
+    /// A name in quotes.
+    fn quoted(&self, name: &str) -> String;
 
     /// How to select a column whose type is not supported.
     fn cast_column(&self, name: &str, ty: &ServerType) -> String;

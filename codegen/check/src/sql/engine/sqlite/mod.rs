@@ -27,6 +27,10 @@ impl Engine for Sqlite {
         true
     }
 
+    fn has_settings(&self) -> bool {
+        false
+    }
+
     fn has_functions_that_write(&self) -> bool {
         false
     }

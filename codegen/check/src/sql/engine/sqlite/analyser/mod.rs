@@ -20,6 +20,7 @@ use self::catalog::Catalog;
 use self::connection::Database;
 use self::tokens::{Class, Token};
 use crate::analysis::{Analysis, Column, SqlFault};
+use crate::lock::LockedType;
 
 /// The tables that statements are checked against.
 pub struct Schema {
@@ -84,6 +85,38 @@ impl Schema {
 
     /// Checks one statement with `:name` parameters, and infers what it takes and gives.
     pub fn analyze(&self, sql: &str) -> Result<Analysis, SqlFault> {
+        // SQLite takes no dot in a parameter's name, as `:item.sku` has. A `$` keeps every position as it is.
+        let mut spelt = sql.to_owned();
+        let mut dotted = tokens::all(sql);
+        dotted.retain(|token| token.class == Class::Param && token.text.contains('.'));
+        for token in &dotted {
+            spelt.replace_range(token.range(), &token.text.replace('.', "$"));
+        }
+        let mut analysis = self.analyze_spelt(&spelt)?;
+        for token in dotted {
+            if let Some(told) = analysis.params.remove(&token.name().replace('.', "$")) {
+                analysis.params.insert(token.name().to_owned(), told);
+            }
+        }
+        Ok(analysis)
+    }
+
+    /// The column that `key` names as `table.column`, and those that refer to it.
+    pub(crate) fn describe_column(&self, key: &str) -> Option<LockedType> {
+        const REFERENCES: &str = "
+            SELECT t.name || '.' || k.\"from\", k.\"table\" || '.' ||
+                   coalesce(k.\"to\", (SELECT name FROM pragma_table_info(k.\"table\") WHERE pk = k.seq + 1), '')
+            FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'";
+        let (database, catalog) = &*self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let (table, column) = key.rsplit_once('.')?;
+        let table = catalog.table(&database.connection, table)?;
+        let column = table.columns.iter().find(|known| known.name.eq_ignore_ascii_case(column))?;
+        let mut query = database.connection.prepare(REFERENCES).ok()?;
+        let references: Vec<_> = query.query_map([], |row| row.try_into()).ok()?.flatten().collect();
+        Some(LockedType::of_column(format!("{}.{}", table.name, column.name), Vec::new(), &references))
+    }
+
+    fn analyze_spelt(&self, sql: &str) -> Result<Analysis, SqlFault> {
         let tokens = tokens::all(sql);
         admit(sql, &tokens)?;
         let check = || {
@@ -142,7 +175,11 @@ fn admit(sql: &str, tokens: &[Token]) -> Result<(), SqlFault> {
         };
     }
     if let Some(second) = tokens.iter().skip_while(|token| !token.is(";")).find(|token| !token.is(";")) {
-        return refuse("a tool runs one statement".into(), second, "make this a tool of its own".into());
+        return refuse(
+            "a tool runs one statement".into(),
+            second,
+            "list the statements under `steps`".into(),
+        );
     }
     match tokens.iter().find(|token| token.class == Class::Positional) {
         Some(other) => {
@@ -163,10 +200,14 @@ fn analyze(
     let ranges = tokens::result_columns(tokens, statement.column_count());
     let infer::Inferred { params, columns: types, doubts } =
         infer::statement(&database.connection, catalog, sql, statement.column_count());
-    let columns = statement.column_names().zip(types).zip(ranges);
-    let columns = columns
-        .map(|((name, (ty, is_date)), range)| Column { name: name.to_owned(), ty, is_date, range })
-        .collect();
+    // Of a union, SQLite names the origin in only one of its parts.
+    let is_union = tokens.iter().any(|token| token.is("UNION"));
+    let mut columns = Vec::new();
+    for ((found, (ty, is_date)), range) in statement.columns_with_metadata().zip(types).zip(ranges) {
+        let origin = found.table_name().zip(found.origin_name()).filter(|_| !is_union);
+        let origin = origin.map(|(table, column)| format!("{table}.{column}"));
+        columns.push(Column { name: found.name().to_owned(), ty, is_date, origin, range });
+    }
     let warnings = doubts.into_iter().map(|doubt| doubt.placed(tokens)).collect();
     Ok(Analysis { params, columns, read_only: statement.readonly(), warnings })
 }

@@ -1,0 +1,56 @@
+//! What `call_in` takes, so that a connection to another kind of database does not compile.
+
+use std::any::Any;
+
+/// The kinds of database that a tool can have been checked for.
+#[allow(missing_docs)]
+pub mod database {
+    pub struct Sqlite;
+    pub struct Postgres;
+    pub struct Mysql;
+    /// One whose URL is known only when the program runs.
+    pub struct Unknown;
+}
+
+/// A connection to a database of the kind `D`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is no connection to this tool's kind of database",
+    label = "expected `&mut` of a sqlx 0.9 transaction or connection for `{D}`"
+)]
+pub trait Connection<D> {
+    /// sqlx's connection itself.
+    fn lend(&mut self) -> &mut (dyn Any + Send);
+}
+
+#[cfg(feature = "_sql")]
+macro_rules! connections {
+    ($database:ty, $connection:ty: $($kind:ty),+) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Connection<$kind> for $connection {
+            fn lend(&mut self) -> &mut (dyn Any + Send) {
+                self
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl Connection<$kind> for sqlx::Transaction<'_, $database> {
+            fn lend(&mut self) -> &mut (dyn Any + Send) {
+                &mut **self
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl Connection<$kind> for sqlx::pool::PoolConnection<$database> {
+            fn lend(&mut self) -> &mut (dyn Any + Send) {
+                &mut **self
+            }
+        }
+    )+};
+}
+
+#[cfg(feature = "sqlite")]
+connections!(sqlx::Sqlite, sqlx::SqliteConnection: database::Sqlite, database::Unknown);
+#[cfg(feature = "postgres")]
+connections!(sqlx::Postgres, sqlx::PgConnection: database::Postgres, database::Unknown);
+#[cfg(feature = "mysql")]
+connections!(sqlx::MySql, sqlx::MySqlConnection: database::Mysql, database::Unknown);

@@ -1,0 +1,162 @@
+//! The one transaction of a `#[flow(transaction)]`, which its first SQL call begins.
+//!
+//! A task of its own holds the connection, and runs the calls that it is sent. Dropping that task rolls back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::task::JoinSet;
+use toolwright_plan::Isolation;
+
+use super::transaction::{Order, Transaction};
+use super::{Clock, Datasource, Request};
+use crate::value::Datum;
+use crate::{Error, Result, ToolContext};
+
+/// Each call has its own time limit, and so may the flow. The transaction needs none.
+const NO_LIMIT: Duration = Duration::from_secs(365 * 86_400);
+
+/// What the calls inside a flow find in their context.
+#[derive(Default)]
+pub(super) struct Shared(Mutex<State>);
+
+#[derive(Default)]
+enum State {
+    #[default]
+    NotBegun,
+    Open(Open),
+    /// It has been committed or rolled back.
+    Over,
+}
+
+struct Open {
+    datasource: Arc<Datasource>,
+    isolation: Option<Isolation>,
+    orders: mpsc::Sender<Order>,
+    task: JoinSet<Result<Datum>>,
+}
+
+fn is_over() -> Error {
+    Error::failed(
+        "the flow's transaction has ended early, since a call in it was cut off or an inner flow failed",
+    )
+}
+
+impl Open {
+    fn begin(datasource: &Arc<Datasource>, first: &Request) -> Self {
+        let (orders, calls) = mpsc::channel(1);
+        let isolation = first.transaction.as_ref().and_then(|transaction| transaction.isolation);
+        let transaction = Transaction {
+            statements: Arc::new([]),
+            isolation,
+            settings: Vec::new(),
+            calls: Some(Mutex::new(calls)),
+        };
+        let request = Request {
+            clock: Clock::start(NO_LIMIT),
+            transaction: Some(Box::new(transaction)),
+            ..first.part(&first.statement, Vec::new())
+        };
+        let (mut task, own) = (JoinSet::new(), datasource.clone());
+        task.spawn(async move { own.backend(None)?.run(&Arc::new(request)).await });
+        Self { datasource: datasource.clone(), isolation, orders, task }
+    }
+
+    /// Hangs up, and waits for how the transaction has ended.
+    async fn outcome(self) -> Result<()> {
+        let Self { orders, mut task, .. } = self;
+        drop(orders);
+        match task.join_next().await {
+            Some(Ok(outcome)) => outcome.map(drop),
+            _ => Err(is_over()),
+        }
+    }
+}
+
+impl Shared {
+    /// Runs a call in the transaction. One that fails is undone by itself, and one that is cut off undoes all.
+    pub(super) async fn run(&self, datasource: &Arc<Datasource>, request: Request) -> Result<Datum> {
+        let mut state = self.0.lock().await;
+        if let State::Open(open) = &*state {
+            if !Arc::ptr_eq(&open.datasource, datasource) {
+                return Err(Error::failed(
+                    "the flow's transaction is on another datasource, and cannot span two",
+                ));
+            }
+            if request.transaction.as_ref().is_some_and(|own| own.isolation > open.isolation) {
+                return Err(Error::failed(
+                    "its `isolation` is stricter than that of the flow's transaction, which the flow's first SQL call sets",
+                ));
+            }
+        }
+        // It is taken out meanwhile, so that dropping this call drops it.
+        let open = match std::mem::replace(&mut *state, State::Over) {
+            State::NotBegun => Open::begin(datasource, &request),
+            State::Open(open) => open,
+            State::Over => return Err(is_over()),
+        };
+        let (reply, replied) = oneshot::channel();
+        let _ = open.orders.send(Order::Run(request, reply)).await;
+        let Ok(result) = replied.await else {
+            return Err(open.outcome().await.err().unwrap_or_else(is_over));
+        };
+        *state = State::Open(open);
+        result
+    }
+}
+
+/// Held by the body of a `#[flow(transaction)]`.
+pub struct FlowTransaction {
+    shared: Arc<Shared>,
+    /// Whether the transaction is that of a flow around this one.
+    is_inner: bool,
+    has_ended: bool,
+}
+
+impl FlowTransaction {
+    /// The transaction, and the context whose SQL calls run in it.
+    pub fn begin(cx: &ToolContext) -> (Self, ToolContext) {
+        let outer = cx.extension::<Arc<Shared>>().cloned();
+        let transaction =
+            Self { is_inner: outer.is_some(), shared: outer.unwrap_or_default(), has_ended: false };
+        let cx = cx.clone().with_extension(Arc::new(transaction.shared.clone()));
+        (transaction, cx)
+    }
+
+    /// Commits if the flow has succeeded, and else rolls back.
+    pub async fn end<T, E: From<Error>>(mut self, result: Result<T, E>) -> Result<T, E> {
+        if self.is_inner && result.is_ok() {
+            self.has_ended = true;
+            return result;
+        }
+        let state = std::mem::replace(&mut *self.shared.0.lock().await, State::Over);
+        self.has_ended = true;
+        let ended = match state {
+            State::NotBegun => Ok(()),
+            State::Over => Err(is_over()),
+            State::Open(open) => {
+                if result.is_ok() {
+                    let _ = open.orders.send(Order::Commit).await;
+                }
+                open.outcome().await
+            }
+        };
+        result.and_then(|value| Ok(ended.map(|()| value)?))
+    }
+}
+
+/// A flow that is dropped rolls back, even if a clone of its context lives on.
+impl Drop for FlowTransaction {
+    fn drop(&mut self) {
+        if self.has_ended {
+            return;
+        }
+        if let Ok(mut state) = self.shared.0.try_lock() {
+            *state = State::Over;
+        } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            let shared = self.shared.clone();
+            runtime.spawn(async move { *shared.0.lock().await = State::Over });
+        }
+    }
+}

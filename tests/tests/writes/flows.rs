@@ -1,0 +1,59 @@
+//! A flow whose SQL calls are one transaction.
+
+use toolwright::{Error, Result, ToolContext, flow};
+use toolwright_tests::database::Driver;
+
+use crate::subject::{Reach, on};
+use crate::tools::{BALANCE, GET_ACCOUNT, TRANSFER};
+use crate::{balances, bank};
+
+/// Moves money twice, and then ends as it is told.
+#[flow(transaction)]
+async fn relay(cx: &ToolContext, ending: String) -> Result<i64> {
+    // A read must not make the transaction read-only.
+    BALANCE(id = 1).await?;
+    TRANSFER(from = 1, to = 2, amount = 10).await?;
+    // A failed call is undone by itself.
+    assert!(TRANSFER(from = 1, to = 9, amount = 10).await.is_err());
+    TRANSFER(from = 2, to = 3, amount = 110).await?;
+    match ending.as_str() {
+        "fail" => return Err(Error::failed("no")),
+        "hang" => {
+            cx.registry().remove("relay");
+            std::future::pending().await
+        }
+        "elsewhere" => drop(GET_ACCOUNT(ids = Vec::new()).await?),
+        _ => {}
+    }
+    Ok(BALANCE(id = 3).await?["balance"].as_i64().unwrap_or_default())
+}
+
+/// Goes on after an inner flow has failed.
+#[flow(transaction)]
+async fn careless(cx: &ToolContext) -> Result<bool> {
+    Ok(RELAY(ending = "fail").await.is_err())
+}
+
+on!(all: it_commits_all_or_nothing);
+
+async fn it_commits_all_or_nothing(driver: Driver, reach: Reach) {
+    let (db, cx) = bank(driver, reach, 1).await;
+    db.registry.register(RELAY);
+    assert_eq!(RELAY().ending("fail").call(&cx).await.unwrap_err().message(), "no");
+    assert!(
+        RELAY().ending("elsewhere").call(&cx).await.unwrap_err().message().contains("another datasource")
+    );
+    assert!(CARELESS().call(&cx).await.unwrap_err().message().contains("ended early"));
+    assert_eq!(balances(&cx).await, [100; 4]);
+
+    assert_eq!(db.call("relay", serde_json::json!({"ending": "well"})).await, 210);
+    assert_eq!(balances(&cx).await, [90, 0, 210, 100]);
+
+    TRANSFER().from(3).to(2).amount(100).call(&cx).await.unwrap();
+    // The flow takes itself out of the registry to say that it hangs.
+    tokio::select! {
+        ended = RELAY().ending("hang").call(&cx) => panic!("{ended:?}"),
+        () = crate::subject::eventually("it hangs", async || db.registry.get("relay").is_none()) => {}
+    }
+    assert_eq!(balances(&cx).await, [90, 100, 110, 100]);
+}

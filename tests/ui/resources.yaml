@@ -1,0 +1,7 @@
+datasources:
+  shop:
+    url: "sqlite::memory:"
+    schema: schema.sql
+    types:
+      orders.id: crate::OrderId
+      customers.id: crate::CustomerId
