@@ -168,3 +168,27 @@ async fn the_total_never_changes_whatever_befalls_the_calls() {
         assert_eq!(total().await, "400");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and MariaDB"]
+async fn an_earlier_step_s_value_keeps_its_type() {
+    let tools = "tools: [{type: sql, name: t, description: d, datasource: db, params: {fee: {format: decimal}}, steps: [
+        {name: s, sql: 'SELECT id, price FROM stock', returns: one},
+        {sql: 'UPDATE stock SET price = -:s.price * 2 WHERE id = :s.id'},
+        {sql: 'SELECT :s.id AS id, :s.price AS old, price, :s.price - :fee AS net FROM stock WHERE id = :s.id', returns: one}]}]";
+    for driver in SERVERS {
+        let schema = "CREATE TABLE stock (id int NOT NULL, price decimal(10, 2) NOT NULL); INSERT INTO stock VALUES (7, 1.10)";
+        let database = Database::create(driver, schema).await;
+        let resources = "datasources: {db: {url: '${APP_DB}', lock: toolwright.lock}}";
+        let folder = Folder::with(&[("tools.yaml", tools), ("resources.yaml", resources)]);
+        let ran = run(toolwright!(folder, "tools", "lock").env("APP_DB", &database.url));
+        assert!(ran.code == 0 && !ran.stderr.contains("warning"), "{}", ran.stderr);
+        let ran = run(toolwright!(folder, "tools", "call", "t", "fee=12345678901234567.21")
+            .env("APP_DB", &database.url));
+        assert_eq!(
+            ran.json(),
+            json!({"id": 7, "old": "1.10", "price": "-2.20", "net": "-12345678901234566.11"}),
+            "{driver}"
+        );
+    }
+}

@@ -155,9 +155,21 @@ fn one(
         None => (verb::gives_rows(&tokens), verb::surely_reads(&tokens)),
     };
     let (params, columns) = analysis.map(|Analysis { params, columns, .. }| (params, columns)).unzip();
+    // A column that only shows an earlier step's value has that value's type.
+    let given = |range: &std::ops::Range<usize>| {
+        let selected: Vec<_> = tokens.iter().filter(|token| range.contains(&token.start)).copied().collect();
+        let (first, rest) = selected.split_first().filter(|(first, _)| first.class == lexer::Class::Param)?;
+        let (_, ty) = tool.given.iter().find(|(name, _)| name == first.name())?;
+        let rest = match (rest, engine.cast(&ty.kind)) {
+            // The cast that was added for it.
+            ([colons, _, rest @ ..], Some(_)) if colons.is("::") => rest,
+            _ => rest,
+        };
+        (rest.is_empty() || matches!(rest, [word, _] if word.is("AS"))).then(|| ty.clone())
+    };
     let placed = |column: crate::analysis::Column| FoundColumn {
         name: column.name,
-        ty: column.ty,
+        ty: column.range.as_ref().and_then(given).unwrap_or(column.ty),
         is_date: column.is_date,
         origin: column.origin,
         span: variant.span(column.range),

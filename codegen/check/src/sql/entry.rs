@@ -1,6 +1,6 @@
 //! What the YAML says of a statement.
 
-use toolwright_plan::{Returns, RowLimit};
+use toolwright_plan::{Returns, RowLimit, Type};
 
 use crate::Spanned;
 use crate::tree::Text;
@@ -32,4 +32,6 @@ pub struct SqlEntry {
     pub row_limit: Option<Spanned<RowLimit>>,
     /// `columns`.
     pub columns: Vec<Written>,
+    /// The type of each `:step.column` in it, by that name.
+    pub given: Vec<(String, Type)>,
 }

@@ -42,6 +42,10 @@ impl OwnTypes {
 
     /// Gives `ty`, or its items, the type that is set for its kind or for the table `column` that it goes with.
     pub fn apply(&self, ty: &mut Type, column: Option<&str>, is_result: bool) {
+        // An earlier step's value has its type already.
+        if ty.rust.is_some() {
+            return;
+        }
         if let Kind::Array(item) = &mut ty.kind {
             return self.apply(item, column, is_result);
         }
@@ -113,7 +117,7 @@ fn rust_type(written: &Text, values: &[String], report: &mut Report) -> Option<R
         return Some(RustType::Paths(vec![text.to_owned()]));
     } else if values.is_empty() || !is_name(text) {
         Diagnostic::error(format!("`{text}` has no path, and only an enum can be generated"))
-            .help(format!("name a type of your own, as in `crate::{text}`"))
+            .help(format!("write its whole path, such as `crate::{text}`"))
     } else if !text.starts_with(char::is_uppercase) || text == "Self" {
         Diagnostic::error(format!("`{text}` cannot be the name of an enum"))
             .help("start it with a capital letter")

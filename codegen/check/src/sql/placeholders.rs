@@ -54,11 +54,11 @@ pub enum Role {
 
 impl Scanned<'_> {
     /// The plan's pieces: the text, with what `piece` gives for each hole and its index.
-    pub fn cut(&self, mut piece: impl FnMut(usize, &Hole) -> Piece) -> Vec<Piece> {
+    pub fn cut(&self, mut piece: impl FnMut(usize, &Hole) -> Vec<Piece>) -> Vec<Piece> {
         let (mut pieces, mut at) = (Vec::new(), self.body.start);
         for (index, hole) in self.holes.iter().enumerate() {
             pieces.push(Piece::Text(self.text[at..hole.extent().start].to_owned()));
-            pieces.push(piece(index, hole));
+            pieces.extend(piece(index, hole));
             at = hole.extent().end;
         }
         pieces.push(Piece::Text(self.text[at..self.body.end].to_owned()));

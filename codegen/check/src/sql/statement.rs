@@ -7,7 +7,7 @@ use toolwright_plan::{self as plan, Driver, Kind, Param, Piece};
 
 use super::entry::SqlEntry;
 use super::placeholders::{self, Hole, Role, Scanned};
-use super::{lexer, roles};
+use super::{engine, lexer, roles};
 use crate::analysis::SqlFault;
 use crate::tree::Text;
 use crate::types::Declared;
@@ -26,6 +26,8 @@ pub struct Part<'a> {
 pub struct Statement<'a> {
     main: Part<'a>,
     choices: Vec<(&'a Declared, Vec<Part<'a>>)>,
+    /// What follows each use of an earlier step's value, to tell the database its type.
+    casts: Vec<(&'a str, &'static str)>,
     /// The role of each `:name` in each variant that has it, by the variant's fragments. A fragment can change a role.
     roles: HashMap<HoleId, Vec<(Vec<usize>, plan::Role)>>,
 }
@@ -47,8 +49,9 @@ pub struct Use<'a> {
 pub struct Variant<'a> {
     /// The SQL, with `:name` parameters.
     pub text: String,
-    /// Where each stretch of `text` starts there, what it was taken from, and where it starts in that.
-    stretches: Vec<(usize, &'a Text, usize)>,
+    /// Where each stretch of `text` starts there, what it was taken from, where it starts in that, and
+    /// whether that is a fragment.
+    stretches: Vec<(usize, &'a Text, usize, bool)>,
     /// The name of the fragment that each choice has here.
     pub picks: Vec<&'a Text>,
     /// The uses of parameters that its parts have, in order.
@@ -93,7 +96,11 @@ impl<'a> Statement<'a> {
                 }
             }
         }
-        let mut statement = Self { main: Part { text: &tool.sql, scanned }, choices, roles: HashMap::new() };
+        let cast =
+            |(name, ty): &'a (String, plan::Type)| Some((name.as_str(), engine::of(driver).cast(&ty.kind)?));
+        let casts = tool.given.iter().filter_map(cast).collect();
+        let mut statement =
+            Self { main: Part { text: &tool.sql, scanned }, choices, casts, roles: HashMap::new() };
         if let Some((last, _)) = statement.choices.last().filter(|_| statement.combinations() > COMBINATIONS)
         {
             let message =
@@ -141,6 +148,24 @@ impl<'a> Statement<'a> {
             param: index_of(&declared.name, params),
             fragments: (0..parts.len()).map(fragment).collect(),
         }
+    }
+
+    fn cast(&self, hole: &Hole) -> Option<&'static str> {
+        let (_, cast) = self.casts.iter().find(|(name, _)| *name == hole.name)?;
+        (!matches!(hole.role, Role::List { .. })).then_some(cast)
+    }
+
+    /// Adds the bytes `range` of `part` to `variant`, with the casts that belong in them.
+    fn append(&self, variant: &mut Variant<'a>, part: &Part<'a>, range: Range<usize>, is_fragment: bool) {
+        let mut at = range.start;
+        for hole in part.scanned.holes.iter().filter(|hole| range.contains(&hole.range.start)) {
+            if let Some(cast) = self.cast(hole) {
+                variant.push(part.text, at..hole.range.end, is_fragment);
+                variant.text += cast;
+                at = hole.range.end;
+            }
+        }
+        variant.push(part.text, at..range.end, is_fragment);
     }
 
     fn combinations(&self) -> usize {
@@ -191,13 +216,18 @@ impl<'a> Statement<'a> {
                     continue;
                 };
                 let part = &self.choices[choice].1[picks[choice]];
-                variant.push(self.main.text, std::mem::replace(&mut at, hole.range.end)..hole.range.start);
-                variant.push(part.text, part.scanned.body.clone());
+                self.append(
+                    &mut variant,
+                    &self.main,
+                    std::mem::replace(&mut at, hole.range.end)..hole.range.start,
+                    false,
+                );
+                self.append(&mut variant, part, part.scanned.body.clone(), true);
                 variant
                     .holes
                     .extend((0..part.scanned.holes.len()).map(|inner| (index, Some((picks[choice], inner)))));
             }
-            variant.push(self.main.text, at..self.main.scanned.body.end);
+            self.append(&mut variant, &self.main, at..self.main.scanned.body.end, false);
             variant
         })
     }
@@ -209,17 +239,18 @@ impl<'a> Statement<'a> {
             let is_list =
                 params.get(param).is_some_and(|param| matches!(param.field.ty.kind, Kind::Array(_)));
             let roles = self.roles.get(&id).map_or(&[][..], Vec::as_slice);
-            self.by_role(roles, 0, params, &|role| hole.piece(param, role, !is_list))
+            let piece = self.by_role(roles, 0, params, &|role| hole.piece(param, role, !is_list));
+            [piece].into_iter().chain(self.cast(hole).map(|cast| Piece::Text(cast.to_owned()))).collect()
         };
         self.main.scanned.cut(|index, hole| {
             let Some(choice) = self.choice(hole) else { return value(hole, (index, None)) };
             let fragment = |(pick, part): (usize, &Part)| {
                 part.scanned.cut(|inner, hole| value(hole, (index, Some((pick, inner)))))
             };
-            Piece::Choice {
+            vec![Piece::Choice {
                 param: index_of(hole.name, params),
                 fragments: self.choices[choice].1.iter().enumerate().map(fragment).collect(),
-            }
+            }]
         })
     }
 }
@@ -230,8 +261,8 @@ fn index_of(name: &str, params: &[Param]) -> usize {
 }
 
 impl<'a> Variant<'a> {
-    fn push(&mut self, source: &'a Text, range: Range<usize>) {
-        self.stretches.push((self.text.len(), source, range.start));
+    fn push(&mut self, source: &'a Text, range: Range<usize>, is_fragment: bool) {
+        self.stretches.push((self.text.len(), source, range.start, is_fragment));
         self.text += &source[range];
     }
 
@@ -239,14 +270,14 @@ impl<'a> Variant<'a> {
     pub fn span(&self, range: Option<Range<usize>>) -> Span {
         let range = range.unwrap_or_else(|| 0..self.text.find('\n').unwrap_or(self.text.len()));
         let index = self.stretch(range.start);
-        let (start, source, offset) = self.stretches[index];
+        let (start, source, offset, _) = self.stretches[index];
         let end = self.stretches.get(index + 1).map_or(range.end, |next| next.0.min(range.end));
         source.span_of(offset + range.start - start..offset + end.max(range.start) - start)
     }
 
     /// Whether this byte of the text comes from a fragment.
     pub fn is_in_fragment(&self, at: usize) -> bool {
-        self.stretch(at) % 2 == 1
+        self.stretches[self.stretch(at)].3
     }
 
     fn stretch(&self, at: usize) -> usize {

@@ -246,7 +246,15 @@ fn statement(
             return None;
         }
     };
-    Some(SqlEntry { name: tool?.clone(), sql, params: params.to_vec(), returns, row_limit, columns })
+    Some(SqlEntry {
+        name: tool?.clone(),
+        sql,
+        params: params.to_vec(),
+        returns,
+        row_limit,
+        columns,
+        given: Vec::new(),
+    })
 }
 
 fn row_limit(node: &Node, report: &mut Report) -> Option<Spanned<RowLimit>> {

@@ -5,7 +5,7 @@ mod postgres;
 pub mod server;
 pub mod sqlite;
 
-use toolwright_plan::{Driver, Param, Verb};
+use toolwright_plan::{Driver, Kind, Param, Verb};
 
 use self::server::ServerEngine;
 use super::combinations::Findings;
@@ -42,6 +42,11 @@ pub(crate) trait Engine: Sync {
     /// Whether a statement of this sort can commit the transaction that it runs in.
     fn may_commit(&self, _: Verb) -> bool {
         false
+    }
+
+    /// What to write after a parameter whose kind is known, if the database would otherwise guess at it.
+    fn cast(&self, _: &Kind) -> Option<&'static str> {
+        None
     }
 
     /// Whether an `INSERT` tells the id that it has generated.

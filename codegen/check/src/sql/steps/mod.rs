@@ -104,7 +104,13 @@ impl Checking<'_> {
         }
         params.extend(list.into_iter().flat_map(signature::declared_parts));
         params.retain(|declared| uses.iter().any(|found| *declared.name == *found.name));
-        let entry = SqlEntry { params, ..step.statement.clone() };
+        let given = uses
+            .iter()
+            .filter_map(|found| Some((found.name.to_owned(), self.type_of(found.name)?)))
+            .collect();
+        let entry = SqlEntry { params, given, ..step.statement.clone() };
+        // It is read again, now that the types of the earlier steps' values can go into it.
+        let statement = Statement::read(&entry, self.driver, report)?;
         let checked = check_statement(&entry, &statement, self.database, report)?;
         require_no_commit(&checked.planned, entry.sql.span(), self.database?, report);
         self.read_only &= checked.findings.read_only;

@@ -30,6 +30,14 @@ impl Checking<'_> {
         })
     }
 
+    /// The type of `step.column`, if that is a value of a known kind.
+    pub(super) fn type_of(&self, name: &str) -> Option<Type> {
+        let (step, column) = name.split_once('.')?;
+        let index = self.step_named(step).ok()?;
+        let (ty, _) = self.column_of(index, self.planned[index].as_ref()?, step, column).ok()?;
+        (ty.kind != Kind::Scalar).then_some(ty)
+    }
+
     fn step_named(&self, name: &str) -> Result<usize, Diagnostic> {
         match self.steps.iter().position(|step| step.name.as_deref() == Some(name)) {
             Some(index) if index < self.planned.len() => Ok(index),
@@ -105,15 +113,17 @@ impl Checking<'_> {
         let place = told
             .and_then(|told| told.column.as_ref())
             .map_or("the statement".to_owned(), |column| format!("`{column}`"));
-        if have.nullable && !(want.nullable || wanted.optional) {
-            return Err(Diagnostic::error(format!("`:{name}` may be NULL, but {place} needs a value"))
-                .help("use `coalesce`; or give that step `returns: one`, and the column `nullable: false` under `columns`"));
+        // Only a column that it meets can tell that NULL is of no use there.
+        let meets_column = told.is_some_and(|told| told.column.is_some());
+        if have.nullable && meets_column && !(want.nullable || wanted.optional) {
+            return Err(Diagnostic::error(format!("`:{name}` may be NULL, and its use with {place} does not provide for that"))
+                .help("use `coalesce` or test it with `IS NULL`; if it always has a value, say `nullable: false` under its step's `columns`"));
         }
         if let (Some(RustType::Paths(have)), Some(RustType::Paths(want))) =
             (have.rust.as_deref(), want.rust.as_deref())
             && let (Some(have), Some(want)) = (have.last(), want.last())
             && have != want
-            && told.is_some_and(|told| told.column.is_some())
+            && meets_column
             && [have, want].iter().all(|path| path.starts_with("crate::"))
         {
             return Err(Diagnostic::error(format!("`:{name}` is a `{have}`, but {place} takes a `{want}`")));
@@ -130,7 +140,7 @@ impl Checking<'_> {
             || told.is_some_and(|told| told.column.is_some() && !told.is_date);
         if is_certain && !fits {
             return Err(Diagnostic::error(format!("`:{name}` is {kind}, but {place} takes {}", want.kind))
-                .help("cast it where it is selected"));
+                .help("cast it"));
         }
         Ok(())
     }

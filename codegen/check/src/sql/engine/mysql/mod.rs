@@ -58,6 +58,7 @@ impl Engine for Mysql {
         findings: &mut Findings,
     ) {
         follow_fractions(tool, statement, params, findings);
+        keep_decimals(tool, statement, findings);
     }
 
     fn server(&self) -> Option<&dyn ServerEngine> {
@@ -119,6 +120,22 @@ fn follow_fractions(tool: &SqlEntry, statement: &Statement, params: &[Param], fi
             {
                 column.ty.kind = field.ty.kind.clone();
             }
+        }
+    }
+}
+
+/// MySQL describes what is computed from bare parameters as a float. With an earlier step's decimal, it is exact.
+fn keep_decimals(tool: &SqlEntry, statement: &Statement, findings: &mut Findings) {
+    let is_decimal = |name: &str| tool.given.iter().any(|(own, ty)| own == name && ty.kind == Kind::Decimal);
+    let mut decimals = statement.uses();
+    decimals.retain(|found| is_decimal(found.name));
+    for column in findings.columns.iter_mut().flatten().filter(|column| column.ty.kind == Kind::Float) {
+        let is_declared =
+            tool.columns.iter().any(|written| *written.name == *column.name && written.ty.is_some());
+        if !is_declared
+            && decimals.iter().any(|found| column.span.range().contains(&found.span.range().start))
+        {
+            column.ty.kind = Kind::Decimal;
         }
     }
 }

@@ -22,6 +22,10 @@ impl Engine for Postgres {
         true
     }
 
+    fn cast(&self, kind: &Kind) -> Option<&'static str> {
+        types::cast(kind)
+    }
+
     fn server(&self) -> Option<&dyn ServerEngine> {
         Some(self)
     }

@@ -26,3 +26,25 @@ pub(super) fn kind(name: &str) -> Option<Kind> {
         _ => return None,
     })
 }
+
+/// The cast to `kind`. Text gets none, so that it can still become an enum or another type that is written as text.
+pub(super) fn cast(kind: &Kind) -> Option<&'static str> {
+    Some(match kind {
+        Kind::Boolean => "::boolean",
+        Kind::Integer(Integer::I16) => "::smallint",
+        Kind::Integer(Integer::I32) => "::integer",
+        Kind::Integer(Integer::I64 | Integer::U64) | Kind::Digits => "::bigint",
+        Kind::Float32 => "::real",
+        Kind::Float => "::float8",
+        Kind::Decimal => "::numeric",
+        Kind::Bytes => "::bytea",
+        Kind::Uuid => "::uuid",
+        Kind::Date => "::date",
+        Kind::Time => "::time",
+        Kind::TimeTz => "::timetz",
+        Kind::DateTime => "::timestamp",
+        Kind::Timestamp => "::timestamptz",
+        Kind::Interval => "::interval",
+        _ => return None,
+    })
+}

@@ -138,7 +138,7 @@ impl<'a> Asking<'a> {
         let names: Vec<_> = scanned.holes.iter().map(|hole| hole.name).collect();
         let pieces = scanned.cut(|index, hole| {
             let param = names.iter().position(|name| *name == hole.name).unwrap_or(index);
-            hole.piece(param, roles[index], false)
+            vec![hole.piece(param, roles[index], false)]
         });
         Ok(Self {
             question: Question { text, roles },
