@@ -127,7 +127,7 @@ async fn the_total_never_changes_whatever_befalls_the_calls() {
 
         let caller = async |seed: u64| {
             let mut random = fastrand::Rng::with_seed(seed);
-            let cx = ToolContext::new().with_registry(if seed % 4 == 0 {
+            let cx = ToolContext::new().with_registry(if seed.is_multiple_of(4) {
                 &hasty.registry
             } else {
                 &patient.registry

@@ -104,7 +104,8 @@ impl Database {
                 None => database.checker = Checker::Unchecked(unchecked(entry)),
             },
         }
-        if !entry.broken && !(entry.settings.is_empty() && entry.types.is_empty()) {
+        let depends_on_driver = !entry.settings.is_empty() || !entry.types.is_empty();
+        if depends_on_driver && !entry.broken {
             let driver = database.driver(report);
             if let (Some((name, _)), Some(driver)) = (entry.settings.first(), driver)
                 && !engine::of(Some(driver)).has_settings()
