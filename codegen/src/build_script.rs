@@ -30,6 +30,11 @@ fn generate(builder: &Builder) -> Result<(), String> {
         let text = warning.render(false);
         text.trim_start_matches("warning: ").lines().for_each(|line| println!("cargo::warning={line}"));
     }
+    // Failing here keeps rustc from adding an error for each use of a tool, none of which is at fault.
+    if let Some(lack) = checked.report.diagnostics().iter().find(|found| found.is_about_machine()) {
+        let place = lack.span().map(|span| format!("{span}: ")).unwrap_or_default();
+        return Err(format!("{place}{}; {}", lack.message(), lack.help_text().unwrap_or_default()));
+    }
     let code = match &checked.bundle {
         Some(bundle) => source::render(bundle, &builder.derives)?,
         None => {

@@ -1,4 +1,5 @@
 datasources:
   ledger:
     url: ${DATABASE_URL:-postgres://localhost/ledger}
+    schema: migrations
     lock: toolwright.lock

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use toolwright_plan::Type;
+use toolwright_plan::{Cast, Type};
 
 /// A valid statement's parameters and result.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,6 +16,17 @@ pub struct Analysis {
     pub read_only: bool,
     /// What is valid, but can hardly be meant.
     pub warnings: Vec<SqlFault>,
+    /// What must be added to it.
+    pub conversions: Conversions,
+}
+
+/// What a server must convert, so that a call can send and read a statement's values.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Conversions {
+    /// By the parameter's name.
+    pub casts: BTreeMap<String, Cast>,
+    /// What an outer query selects from the result.
+    pub select_list: Option<String>,
 }
 
 /// What a statement tells about a parameter.

@@ -25,6 +25,8 @@ pub struct Input {
     pub strict: bool,
     /// Whether this is a build, which opens no database that only a `url` names, and reads no variable.
     pub building: bool,
+    /// Whether a throw-away server may answer where a lock file is behind. In a build it always may.
+    pub starts_servers: bool,
     /// Tools documents that are in no file, checked after `tools`.
     pub tools_text: Vec<Arc<Source>>,
     /// A resources document that is in no file, in place of `resources`.
@@ -51,6 +53,7 @@ pub fn check(input: &Input) -> Checked {
     let mode = match &input.locker {
         Some(locker) => Mode::Lock(Arc::clone(locker)),
         None if input.building => Mode::Build,
+        None if input.starts_servers => Mode::Command,
         None => Mode::Load,
     };
     let mut scope = Scope { mode, takes_registered: input.registered, ..Scope::default() };

@@ -9,6 +9,7 @@ pub mod json_schema;
 pub mod lock;
 mod report;
 pub mod resources;
+pub mod scripts;
 mod secrets;
 mod source;
 pub mod sql;

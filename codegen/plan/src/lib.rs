@@ -25,7 +25,7 @@ pub use resources::{
     Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting, StoreProvider,
     VectorStore,
 };
-pub use sql::{Database, Input, Isolation, Piece, Returns, Role, RowLimit, Sql, Statement, Step, Verb};
+pub use sql::{Cast, Database, Input, Isolation, Piece, Returns, Role, RowLimit, Sql, Statement, Step, Verb};
 pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};
 pub use tool::{Action, Bundle, ContextField, Mcp, Native, Param, Signature, Tool};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Driver, Piece, Role};
+use crate::{Cast, Driver, Piece, Role};
 
 /// A statement as a database takes it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -43,30 +43,39 @@ impl Rendered {
     /// Writes `pieces` for `driver`. `shape` gives a choice's variant, or a list's length, by parameter.
     pub fn new(pieces: &[Piece], driver: Driver, shape: &dyn Fn(usize) -> usize) -> Self {
         let mut rendered = Self::default();
-        rendered.write(pieces, driver, shape);
+        rendered.write(pieces, None, driver, shape);
         rendered
     }
 
-    fn write(&mut self, pieces: &[Piece], driver: Driver, shape: &dyn Fn(usize) -> usize) {
+    fn write(
+        &mut self,
+        pieces: &[Piece],
+        cast: Option<&Cast>,
+        driver: Driver,
+        shape: &dyn Fn(usize) -> usize,
+    ) {
         for piece in pieces {
             let start = self.text.len();
             match (piece, driver) {
                 (Piece::Text(text), _) => self.text.push_str(text),
                 (Piece::Choice { param, fragments }, _) => {
-                    self.write(&fragments[shape(*param)], driver, shape)
+                    self.write(&fragments[shape(*param)], None, driver, shape)
+                }
+                (Piece::Cast(inner, cast), _) => {
+                    self.write(std::slice::from_ref(inner), Some(cast), driver, shape)
                 }
                 // PostgreSQL refuses `$1 IS NULL OR a = $1`, because the first use gives the marker no type.
                 (&Piece::Param(param, Role::Presence), Driver::Postgres) => {
                     self.number(Bind { param, role: Role::Presence, part: BoundPart::Whole });
                     self.text.push_str("::boolean");
                 }
-                (&Piece::Param(param, Role::Value | Role::Number), Driver::Postgres) => {
-                    self.number(Bind { param, role: Role::Value, part: BoundPart::Whole });
+                (&Piece::Param(param, Role::Value | Role::Number | Role::Literal), Driver::Postgres) => {
+                    self.value(param, BoundPart::Whole, cast);
                 }
                 (&Piece::In { param, negated, single }, Driver::Postgres) => {
                     self.text.push_str(if negated { "<> ALL(" } else { "= ANY(" });
                     let part = if single { BoundPart::ArrayOfOne } else { BoundPart::Whole };
-                    self.number(Bind { param, role: Role::Value, part });
+                    self.value(param, part, cast);
                     self.text.push(')');
                 }
                 (&Piece::Param(param, role), Driver::Sqlite | Driver::Mysql) => {
@@ -98,6 +107,15 @@ impl Rendered {
     fn mark(&mut self, param: usize, role: Role, part: BoundPart) {
         self.binds.push(Bind { param, role, part });
         self.text.push('?');
+    }
+
+    fn value(&mut self, param: usize, part: BoundPart, cast: Option<&Cast>) {
+        let Some(cast) = cast else { return self.number(Bind { param, role: Role::Value, part }) };
+        // In parentheses it can stand wherever a bare marker can, as in `FETCH FIRST $1 ROWS` and `$1[2]`.
+        self.text.push('(');
+        self.number(Bind { param, role: cast.role, part });
+        self.text.push_str(&cast.sql);
+        self.text.push(')');
     }
 
     /// Writes `$n`, with the number that the same bind had before.

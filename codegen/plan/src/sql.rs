@@ -132,6 +132,8 @@ pub enum Piece {
         #[serde(default, skip_serializing_if = "is_default")]
         single: bool,
     },
+    /// A `Param` or an `In` whose marker is cast.
+    Cast(Box<Piece>, Cast),
     /// `{name}`.
     Choice {
         /// The enum that picks.
@@ -139,6 +141,15 @@ pub enum Piece {
         /// One fragment for each of its variants, in their order.
         fragments: Vec<Vec<Piece>>,
     },
+}
+
+/// How PostgreSQL gets from what is sent to the type that a statement takes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cast {
+    /// What follows the marker, such as `::text::inet`.
+    pub sql: String,
+    /// [`Role::Literal`] or [`Role::Value`].
+    pub role: Role,
 }
 
 /// What a statement does with an argument in one place, which decides how it is bound there.
@@ -151,6 +162,8 @@ pub enum Role {
     Presence,
     /// It computes with the value, counts rows by it or stores it, so a number must not be sent as text.
     Number,
+    /// It reads the value from PostgreSQL's text form: `{a,b}` for a list, `(a,b)` for a record, `a=>b` for a map.
+    Literal,
 }
 
 /// What a call gives.

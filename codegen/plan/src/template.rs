@@ -58,6 +58,16 @@ impl Template {
         parts.collect::<Result<_, _>>().map(Self)
     }
 
+    /// The text that it has when no variable is set, which is all that a build may know of it.
+    pub fn default_text(&self) -> Option<String> {
+        let texts = self.0.iter().map(|part| match part {
+            Part::Text(text) => Some(text.as_str()),
+            Part::Env { default, .. } => default.as_deref(),
+            Part::Param(_) => None,
+        });
+        texts.collect()
+    }
+
     /// The text of a template that takes no arguments.
     pub fn resolve(&self) -> Result<String, MissingVariable> {
         let parts = self.read_env()?.0.into_iter();

@@ -1,7 +1,7 @@
 //! A small ledger on PostgreSQL. It builds with no server in reach, from `toolwright.lock`.
 //!
 //! ```text
-//! createdb ledger && psql ledger -f examples/ledger/db/schema.sql
+//! createdb ledger && psql ledger -f examples/ledger/migrations/0001_accounts.sql
 //! cargo run -p ledger
 //! ```
 //!

@@ -42,7 +42,7 @@ impl Sources {
     pub fn input(&self) -> Input {
         let tools = self.named_tools().unwrap_or_else(|| vec![default_tools()]);
         let resources = self.resources.clone().or_else(|| variable("RESOURCES"));
-        Input { tools, resources, ..Input::default() }
+        Input { tools, resources, starts_servers: true, ..Input::default() }
     }
 
     /// What to load beside the tools that `registry` has. The default file is left out where the application

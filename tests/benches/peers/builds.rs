@@ -69,6 +69,42 @@ pub fn compile() -> Result<Vec<Ratio>> {
     )])
 }
 
+/// An edit makes the lock file stale, so PostgreSQL's build starts a throw-away server.
+pub fn rebuild() -> Result<Vec<Ratio>> {
+    let chinook = std::path::Path::new(&crate::setting("BENCH_SHARED")?).join("data/chinook");
+    let scratch = |name: &str, source: &str, dump: &str| {
+        let scratch = Scratch::new(name);
+        let resources = format!("datasources:\n  db: {{ {source}, schema: {:?} }}\n", chinook.join(dump));
+        scratch.write("resources.yaml", &resources).write("src/lib.rs", "toolwright::include_tools!();");
+        scratch
+    };
+    let postgres =
+        scratch("edit-postgres", "driver: postgresql, lock: toolwright.lock", "Chinook_PostgreSql.sql");
+    let sqlite = scratch("edit-sqlite", "driver: sqlite", "Chinook_Sqlite.sql");
+    let sqlite_tools = tools_yaml(27);
+    let postgres_tools = sqlite_tools.replace("Id", "_id").replace("UnitPrice", "unit_price");
+    let programs = crate::setting("TOOLWRIGHT_TEST_POSTGRES_BIN")?;
+    let build = |scratch: &Scratch, tools: &str| {
+        let started = Instant::now();
+        output(
+            scratch.write("tools.yaml", tools).cargo().env("TOOLWRIGHT_POSTGRES_BIN", &programs).arg("build"),
+        )?;
+        Ok([started.elapsed().as_secs_f64()])
+    };
+    build(&postgres, &postgres_tools)?;
+    build(&sqlite, &sqlite_tools)?;
+    let [[postgres], [sqlite]] =
+        interleaved(5, [&mut || build(&postgres, &postgres_tools), &mut || build(&sqlite, &sqlite_tools)])?;
+    let two_seconds_more = Target::AtMost((sqlite + 2.0) / sqlite);
+    Ok(vec![Ratio::new(
+        "rebuild after an edit, on PostgreSQL",
+        "SQLite",
+        "s",
+        [postgres, sqlite],
+        two_seconds_more,
+    )])
+}
+
 pub fn generate() -> Result<Vec<Ratio>> {
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join("resources.yaml"), RESOURCES)?;

@@ -16,8 +16,8 @@ mod tools {
     toolwright::include_tools!("peers");
 }
 
-const PARTS: [&str; 9] =
-    ["mcp", "sqlite", "postgres", "steps", "http", "function", "workflow", "build", "generate"];
+const PARTS: [&str; 10] =
+    ["mcp", "sqlite", "postgres", "steps", "http", "function", "workflow", "build", "rebuild", "generate"];
 
 fn main() -> Result<()> {
     // `cargo bench` adds `--bench`.
@@ -49,6 +49,7 @@ fn compare(parts: &[&str]) -> Result<()> {
             "function" => calls::function(&runtime),
             "workflow" => workflow::compare(&runtime),
             "build" => builds::compile(),
+            "rebuild" => builds::rebuild(),
             "generate" => builds::generate(),
             other => bail!("there is no part `{other}`; there are soak, {}", PARTS.join(", ")),
         };

@@ -94,7 +94,7 @@ async fn the_unchecked_query_of_the_original_design_runs() {
 #[ignore = "needs PostgreSQL"]
 async fn the_ledgers_lock_file_is_up_to_date() {
     let ledger = repository().join("examples/ledger");
-    let schema = std::fs::read_to_string(ledger.join("db/schema.sql")).unwrap();
+    let schema = std::fs::read_to_string(ledger.join("migrations/0001_accounts.sql")).unwrap();
     let database = Database::create(Driver::Postgres, &schema).await;
     let folder = Folder::with(&[]);
     let ran = run(toolwright!(folder, "tools", "lock", "--check", ledger.join("tools.yaml"))
@@ -145,16 +145,26 @@ async fn locked_mysql_tools_give_what_the_server_computes() {
 #[ignore = "needs PostgreSQL"]
 async fn the_help_for_an_untyped_postgres_parameter_is_a_cure() {
     let database = Database::create(Driver::Postgres, "CREATE TABLE o (day date)").await;
-    for (condition, wrong, cure) in [
-        ("day > current_date - :n", ":n", ":n::integer"),
-        ("day::text LIKE concat('%', :q, '%')", ":q", ":q::text"),
-        ("day > now() - interval :n day", "interval :n day", ":n::integer * interval '1 day'"),
-    ] {
-        let sql = format!("SELECT day FROM o WHERE {condition}");
-        let ran = lock(&project(&[&sql]), &database, &["--format", "json"]);
+    let hint = |sql: &str, cure: &str| {
+        let ran = lock(&project(&[sql]), &database, &["--format", "json"]);
         assert!(ran.code == 1 && ran.stdout.contains(&format!("`{cure}`")), "{ran:?}");
-        assert_eq!(lock(&project(&[sql.replace(wrong, cure)]), &database, &[]).code, 0, "{cure}");
+    };
+    for (condition, cure) in
+        [("day > current_date - :n", "n: integer"), ("day::text LIKE concat('%', :q, '%')", "q: string")]
+    {
+        let sql = format!("SELECT day FROM o WHERE {condition}");
+        hint(&sql, cure);
+        let folder = project(&[&sql]);
+        folder.write(
+            "tools.yaml",
+            crate::tools_of(&[&sql]).replace("}\n", &format!(", params: {{{cure}}}}}\n")),
+        );
+        assert_eq!(lock(&folder, &database, &[]).code, 0, "{cure}");
     }
+    let (sql, cure) =
+        ("SELECT day FROM o WHERE day > now() - interval :n day", ":n::integer * interval '1 day'");
+    hint(sql, cure);
+    assert_eq!(lock(&project(&[sql.replace("interval :n day", cure)]), &database, &[]).code, 0);
 }
 
 #[test]

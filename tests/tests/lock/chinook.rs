@@ -8,7 +8,7 @@ use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::private_server::PrivateServer;
 use toolwright_tests::scratch::{Scratch, repository};
 
-use crate::{RESOURCES, lock};
+use crate::{RESOURCES, built_in, claimed, lock, majors, migrated, tools};
 
 const TOOLS: &str = include_str!("../../chinook/tools.yaml");
 
@@ -152,11 +152,7 @@ async fn servers_built_from_their_lock_files_answer_as_sqlite_does() {
     ];
     let mut databases = Vec::new();
     for (driver, edits, script) in servers {
-        let tools = BOTH.iter().chain(edits).fold(TOOLS.to_owned(), |tools, (from, to)| {
-            assert!(tools.contains(from), "{from}");
-            tools.replace(from, to)
-        });
-        let folder = Folder::with(&[("tools.yaml", &tools), ("resources.yaml", RESOURCES)]);
+        let folder = Folder::with(&[("tools.yaml", &edited(edits)), ("resources.yaml", RESOURCES)]);
         let mut server = PrivateServer::new(driver, &[]).await;
         let database = server.database.create_beside(&script).await;
         let locked = lock(&folder, &database, &[]);
@@ -187,5 +183,40 @@ async fn servers_built_from_their_lock_files_answer_as_sqlite_does() {
         for (result, call) in ran.stdout.lines().zip(&calls) {
             assert!(agrees(&result.parse().unwrap(), &call["result"]), "{driver}: {result}\nSQLite: {call}");
         }
+    }
+}
+
+fn edited(edits: &[(&str, &str)]) -> String {
+    BOTH.iter().chain(edits).fold(TOOLS.to_owned(), |tools, (from, to)| {
+        assert!(tools.contains(from), "{from}");
+        tools.replace(from, to)
+    })
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and ../shared"]
+fn postgres_has_hardly_an_option_that_sqlite_does_without() {
+    let resources = include_str!("../../chinook/resources.yaml");
+    let sqlite = Folder::with(&[
+        ("tools.yaml", TOOLS),
+        ("resources.yaml", resources),
+        ("chinook.sql", &dump("Sqlite")),
+    ]);
+    let exact: Vec<_> = built_in(&sqlite).iter().map(claimed).collect();
+    // The oldest major has no identity columns.
+    let (_, renames) = POSTGRES_SETUP.split_once(';').unwrap();
+    for major in majors() {
+        let folder = migrated("postgresql", &(dump("PostgreSql") + renames), &[""]);
+        folder.write("tools.yaml", edited(POSTGRES));
+        let locked = run(tools(&folder, &["lock"]).env("TOOLWRIGHT_POSTGRES_BIN", &major));
+        assert_eq!(locked.code, 0, "{major}: {}", locked.stderr);
+        let mut needless = Vec::new();
+        for (tool, exact) in built_in(&folder).iter().zip(&exact) {
+            let pairs = claimed(tool).chars().zip(exact.chars()).filter(|pair| *pair == ('?', '!')).count();
+            needless.extend(vec![tool.signature.name.clone(); pairs]);
+        }
+        let certain = exact.concat().matches('!').count();
+        println!("{major}: {} of {certain}: {needless:?}", needless.len());
+        assert!(certain >= 40 && needless.len() * 20 <= certain, "{major}: {needless:?} of {certain}");
     }
 }

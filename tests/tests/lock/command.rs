@@ -75,7 +75,10 @@ async fn each_complaint_of_a_server_is_at_its_place_and_nothing_is_written() {
         ("DROP TABLE orders", "DROP", "cannot start"),
     ];
     for driver in SERVERS {
-        let statements = cases.map(|case| case.0);
+        // PostgreSQL gives a `point` as text.
+        let cases = cases.iter().filter(|case| driver == Driver::Mysql || case.1 != "place");
+        let cases: Vec<_> = cases.copied().collect();
+        let statements: Vec<_> = cases.iter().map(|case| case.0).collect();
         let folder = project(&statements);
         let ran = lock(&folder, &Database::create(driver, SCHEMA).await, &["--format", "json"]);
         assert_eq!((ran.code, ran.stdout.lines().count()), (1, cases.len()), "{ran:?}");

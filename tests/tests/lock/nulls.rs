@@ -1,10 +1,9 @@
 //! Which columns are options.
 
 use sqlx::{AssertSqlSafe, Row, ValueRef};
-use toolwright_plan::Action;
 use toolwright_tests::database::{Database, Driver, SERVERS};
 
-use crate::built;
+use crate::{built, claimed};
 
 const SCHEMA: &str = "
     CREATE TABLE a (id int PRIMARY KEY, name text NOT NULL, note text, boss int);
@@ -27,7 +26,6 @@ const BOTH: &[(&str, &str)] = &[
     ("SELECT DISTINCT 1 AS one, row_number() OVER (ORDER BY id) n, a.*, 'x' AS x FROM a", "!!!!??!"),
     ("SELECT name, b.id, count(b.id) AS n FROM a LEFT JOIN b ON b.a_id = a.id GROUP BY name, b.id", "!?!"),
     ("SELECT e.name, m.name AS boss FROM a e LEFT OUTER JOIN a AS m ON m.id = e.boss", "!?"),
-    ("SELECT a.name, b.id FROM a RIGHT JOIN b ON b.a_id = a.id", "??"),
     ("SELECT x.id FROM a LEFT JOIN b JOIN a x ON x.id = b.a_id ON b.a_id = a.id", "?"),
     ("SELECT b.id, x.name FROM a LEFT JOIN b ON b.a_id = a.id JOIN a x ON x.id = a.id", "?!"),
     ("SELECT x.id FROM a LEFT JOIN (b JOIN a x ON x.id = b.a_id) ON b.a_id = a.id", "?"),
@@ -40,11 +38,66 @@ const BOTH: &[(&str, &str)] = &[
     ("SELECT id, (SELECT id FROM b WHERE b.a_id = a.id) AS b_id FROM a", "!?"),
     ("SELECT id, 1 AS n FROM a UNION ALL SELECT NULL, NULL", "??"),
     ("SELECT id FROM (SELECT id FROM a UNION SELECT boss FROM a) a", "?"),
+    ("WITH c AS (SELECT count(*) AS n FROM a) SELECT n FROM c", "!"),
+    ("WITH c (k) AS (SELECT id FROM a), d AS (SELECT k FROM c) SELECT x.k FROM d x", "!"),
+    ("SELECT * FROM (SELECT name, note, count(*) AS n FROM a GROUP BY name, note) x", "!?!"),
+    (
+        "SELECT x.id, y.id AS y FROM (SELECT id FROM a LIMIT 9) x LEFT JOIN (SELECT id FROM b) y ON y.id = x.id",
+        "!?",
+    ),
+    ("SELECT id FROM (SELECT id FROM a UNION SELECT a_id FROM b) x", "!"),
+    ("SELECT id FROM a WHERE id IN (SELECT id FROM b UNION SELECT 1)", "!"),
     ("DELETE FROM a WHERE id = 1 RETURNING id, note", "!?"),
 ];
 
 const POSTGRES: &[(&str, &str)] = &[
-    ("SELECT id, count(*) AS n FROM a GROUP BY ROLLUP (id)", "??"),
+    ("SELECT id, count(*) AS n FROM a GROUP BY ROLLUP (id)", "?!"),
+    ("SELECT coalesce(name, 'all') AS name, sum(id) FROM a GROUP BY ROLLUP (name)", "!?"),
+    ("SELECT coalesce(note, '') AS note FROM a GROUP BY ROLLUP (1)", "?"),
+    ("SELECT a.name, b.id FROM a RIGHT JOIN b ON b.a_id = a.id", "?!"),
+    ("SELECT * FROM ab", "!?"),
+    (
+        "SELECT b.a_id, note FROM a LEFT JOIN b ON b.a_id = a.id WHERE b.id > 0 AND (note = 'x' OR note > 'y')",
+        "!!",
+    ),
+    ("SELECT note FROM a WHERE note <> ALL('{}') OR note IN ('x')", "?"),
+    (
+        "SELECT id + 1 AS n, id::text AS t, upper(name), coalesce(note, '')::text AS c, name || note AS j FROM a",
+        "!!!!?",
+    ),
+    (
+        "SELECT sum(id), max(note), min(id) FILTER (WHERE id > 1), array_agg(note) FROM a GROUP BY name",
+        "!??!",
+    ),
+    (
+        "SELECT CASE WHEN note IS NULL THEN name ELSE note END AS x, CASE WHEN id = 1 THEN id END AS y FROM a",
+        "!?",
+    ),
+    ("SELECT CASE WHEN note IS NULL THEN '' ELSE lag(note, 1, '') OVER (ORDER BY id) END AS x FROM a", "?"),
+    (
+        "SELECT sum(id) OVER (ORDER BY id) AS s, min(id) OVER (ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING) FROM a",
+        "!?",
+    ),
+    ("SELECT (SELECT count(*) FROM b) AS n, (SELECT count(*) FROM b HAVING false) AS m", "!?"),
+    (
+        "WITH RECURSIVE r (n, m) AS (SELECT 1, 1 UNION ALL SELECT n + 1, NULL FROM r WHERE n < 3) SELECT * FROM r",
+        "!?",
+    ),
+    (
+        "WITH RECURSIVE r (a, b, c) AS (SELECT 1, 1, NULL::int UNION SELECT b, c, c FROM r) SELECT a FROM r",
+        "?",
+    ),
+    ("SELECT * FROM generate_series(1, 2) g, unnest(ARRAY[1, NULL]) WITH ORDINALITY u", "!?!"),
+    ("SELECT generate_series(1, 2) AS a, generate_series(1, 3) AS b", "??"),
+    (
+        "SELECT '{}'::jsonb ->> 'a' AS a, substring('a' FROM 'b') AS b, to_char('infinity'::date, 'Y') AS c",
+        "???",
+    ),
+    ("SELECT extract(year FROM now()) AS y, extract(month FROM 'infinity'::date) AS m", "!?"),
+    ("SELECT lower('empty'::int4range), 'infinity'::timestamp::time AS t, 'null'::jsonb::int AS n", "???"),
+    ("SELECT concat(VARIADIC NULL::text[]) AS c, 1 IN (2, NULL) AS i, array_length('{}'::int[], 1)", "???"),
+    ("UPDATE a SET note = NULL WHERE note IS NOT NULL AND id < 0 RETURNING note, name", "?!"),
+    ("UPDATE a SET boss = 1 WHERE id < 0 RETURNING old.id", "?"),
     ("SELECT id FROM (SELECT id FROM a GROUP BY GROUPING SETS ((id), ())) x", "?"),
     ("SELECT a.id, b.id AS b_id FROM a FULL JOIN b ON b.a_id = a.id", "??"),
     ("SELECT x.id FROM b LEFT JOIN LATERAL (SELECT id FROM a WHERE id = b.a_id) x ON TRUE", "?"),
@@ -53,6 +106,7 @@ const POSTGRES: &[(&str, &str)] = &[
 ];
 
 const MYSQL: &[(&str, &str)] = &[
+    ("SELECT a.name, b.id FROM a RIGHT JOIN b ON b.a_id = a.id", "??"),
     ("SELECT id, count(*) AS n FROM b GROUP BY id WITH ROLLUP", "??"),
     ("SELECT id, count(*) AS n FROM nothing_yet", "?!"),
     ("SELECT id FROM (SELECT id, count(*) AS n FROM nothing_yet) nothing_yet", "?"),
@@ -61,7 +115,7 @@ const MYSQL: &[(&str, &str)] = &[
     ("SELECT id FROM (SELECT a_id + NULL AS id FROM b LIMIT 5) b", "?"),
 ];
 
-fn marks<R: Row>(rows: Vec<R>) -> Vec<String>
+pub fn marks<R: Row>(rows: Vec<R>) -> Vec<String>
 where
     usize: sqlx::ColumnIndex<R>,
 {
@@ -74,9 +128,7 @@ async fn claims(driver: Driver, statements: &[impl AsRef<str>]) -> Vec<String> {
     let database = Database::create(driver, SCHEMA).await;
     let mut claims = Vec::new();
     for (tool, sql) in built(&database, statements).iter().zip(statements.iter().map(AsRef::as_ref)) {
-        let Action::Sql(action) = &tool.action else { unreachable!() };
-        let claimed: String =
-            action.last().columns.iter().flatten().map(|c| if c.ty.nullable { '?' } else { '!' }).collect();
+        let claimed = claimed(tool);
         let query = sqlx::raw_sql(AssertSqlSafe(sql));
         let rows = match driver {
             Driver::Postgres => marks(query.fetch_all(&mut database.postgres().await).await.unwrap()),

@@ -1,10 +1,54 @@
 //! Says how a server's answer differs from the recorded one.
 
-use super::{Answer, LockedColumn, LockedParam, ServerType};
+use std::collections::BTreeMap;
+
+use super::{Answer, LockedColumn, LockedDatasource, LockedParam, ServerType};
+
+impl LockedDatasource {
+    /// The first way in which `schema` differs from the one that it was made from, as a clause.
+    pub fn schema_drift(&self, schema: &BTreeMap<String, String>) -> Option<String> {
+        if self.schema.is_empty() && !schema.is_empty() {
+            return Some("it was not made from this `schema`".to_owned());
+        }
+        for (file, hash) in schema {
+            match self.schema.get(file) {
+                None => return Some(format!("`{file}` is new")),
+                Some(recorded) if recorded != hash => return Some(format!("`{file}` has changed")),
+                Some(_) => {}
+            }
+        }
+        let gone = self.schema.keys().find(|file| !schema.contains_key(*file))?;
+        Some(format!("`{gone}` is gone"))
+    }
+}
 
 impl Answer {
+    /// Makes an option of each column that `recorded` has as one, so that a program keeps its field types.
+    /// Gives the names of those that need not be.
+    pub fn keep_options(&mut self, recorded: &Self) -> Vec<String> {
+        let mut kept = Vec::new();
+        for column in self.columns.iter_mut().filter(|column| column.not_null) {
+            if recorded.columns.iter().any(|old| old.name == column.name && !old.not_null) {
+                column.not_null = false;
+                kept.push(column.name.clone());
+            }
+        }
+        kept
+    }
+
     /// The first way in which `now` is different, as a clause.
     pub fn drift(&self, now: &Self) -> Option<String> {
+        self.without_advice().first_difference(&now.without_advice())
+    }
+
+    /// These parts only make warnings, and a lock file of the first release lacks them.
+    fn without_advice(&self) -> Self {
+        let mut answer = Self { given_null: Vec::new(), ..self.clone() };
+        answer.params.values_mut().for_each(|param| param.needs_value = false);
+        answer
+    }
+
+    fn first_difference(&self, now: &Self) -> Option<String> {
         let names =
             |answer: &Self| answer.columns.iter().map(|c| c.name.as_str()).collect::<Vec<_>>().join("`, `");
         if names(self) != names(now) {
@@ -36,9 +80,11 @@ impl Answer {
 }
 
 fn named(ty: &ServerType) -> String {
-    match ty.values.is_empty() {
+    let fields = ty.fields.iter().map(|field| format!("{} {}", field.name, named(&field.ty)));
+    let parts: Vec<_> = ty.values.iter().cloned().chain(fields).collect();
+    match parts.is_empty() {
         true => format!("`{}`", ty.name),
-        false => format!("`{}` ({})", ty.name, ty.values.join(", ")),
+        false => format!("`{}` ({})", ty.name, parts.join(", ")),
     }
 }
 

@@ -28,6 +28,9 @@ pub struct LockFile {
 pub struct LockedDatasource {
     /// Its kind.
     pub driver: Driver,
+    /// The files of the `schema` that it was made from, each with a hash of its statements.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub schema: BTreeMap<String, String>,
     /// By the tool's name. Only a tool with `choices` can have several entries.
     pub tools: BTreeMap<String, Vec<Entry>>,
     /// The enums and columns that the datasource's `types` name.
@@ -87,6 +90,9 @@ pub struct Answer {
     /// The columns that an `INSERT` leaves out, though they are `NOT NULL` and have no default.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
+    /// The `NOT NULL` columns in which it stores a plain NULL.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub given_null: Vec<String>,
 }
 
 /// A parameter.
@@ -101,6 +107,12 @@ pub struct LockedParam {
     /// Whether it is stored in a column that takes NULL.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub nullable: bool,
+    /// Whether a NULL for it would be stored in a column that refuses one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_value: bool,
+    /// Whether the statement casts it to its type, which the server would not infer from the words alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cast: bool,
 }
 
 /// A column of the result.
@@ -156,6 +168,11 @@ impl LockFile {
 }
 
 impl LockedDatasource {
+    /// With no answers yet.
+    pub fn new(driver: Driver, schema: BTreeMap<String, String>) -> Self {
+        Self { driver, schema, tools: BTreeMap::new(), types: BTreeMap::new() }
+    }
+
     /// Adds an answer.
     pub fn record(&mut self, tool: &str, statement: &str, answer: Answer) {
         let entries = self.tools.entry(tool.to_owned()).or_default();

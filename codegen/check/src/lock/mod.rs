@@ -5,7 +5,7 @@ mod file;
 mod types;
 
 pub use file::{Answer, Entry, LockFile, LockedColumn, LockedDatasource, LockedParam, LockedType};
-pub use types::ServerType;
+pub use types::{ServerField, ServerType};
 
 /// The command that writes the file, for messages.
 pub const COMMAND: &str = "toolwright tools lock";

@@ -31,6 +31,7 @@ struct Parts {
     file: Option<String>,
     second: Option<(Span, String)>,
     help: Option<String>,
+    is_about_machine: bool,
 }
 
 impl Diagnostic {
@@ -44,6 +45,7 @@ impl Diagnostic {
             file: None,
             second: None,
             help: None,
+            is_about_machine: false,
         }))
     }
 
@@ -86,6 +88,17 @@ impl Diagnostic {
     /// Replaces the help with "did you mean ..?", if a candidate is near `name`.
     pub fn suggest<'a>(self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
         self.maybe_help(suggest::did_you_mean(name, candidates))
+    }
+
+    /// Marks it as about what this machine lacks, and not about a mistake in the files.
+    pub(crate) fn about_the_machine(mut self) -> Self {
+        self.0.is_about_machine = true;
+        self
+    }
+
+    /// Whether it is about what this machine lacks, and not about a mistake in the files.
+    pub fn is_about_machine(&self) -> bool {
+        self.0.is_about_machine
     }
 
     /// How grave it is.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use toolwright_plan::{Datasource, Driver, Script, Setting, Template};
 
 use super::is_path;
+use crate::scripts::Placed;
 use crate::template;
 use crate::tree::{Entry, Key, Shape, Text};
 use crate::{Diagnostic, Report, Span, Spanned};
@@ -14,7 +15,7 @@ const DRIVERS: &[&str] = &["sqlite", "postgresql", "mysql", "postgres", "mariadb
 pub const KEYS: &[Key] = &[
     Key::optional("url", Shape::Text, "The database; without it, the application registers the datasource."),
     Key::optional("driver", Shape::Keyword(DRIVERS), "The kind of database, where the URL does not show it."),
-    Key::optional("schema", Shape::Texts, "For SQLite: SQL files, a migrations folder or a database."),
+    Key::optional("schema", Shape::Texts, "SQL files or a migrations folder; for SQLite, also a database."),
     Key::optional("seed", Shape::Texts, "SQL files that fill an in-memory database."),
     Key::optional(
         "lock",
@@ -51,6 +52,8 @@ pub struct DatasourceEntry {
     pub driver: Option<Driver>,
     /// `schema`: files or folders.
     pub schema: Vec<Text>,
+    /// What those hold, once they have been read for a server.
+    pub scripts: Vec<Placed>,
     /// `seed`.
     pub seed: Vec<Text>,
     /// `lock`.
@@ -76,6 +79,7 @@ impl DatasourceEntry {
             url: None,
             driver: None,
             schema: Vec::new(),
+            scripts: Vec::new(),
             seed: Vec::new(),
             lock: None,
             read_only: None,

@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use toolwright_plan::{Driver, Kind, Type, Verb};
 
 use super::database::{Database, Failure};
+use super::engine::server::Question;
 use super::entry::SqlEntry;
 use super::statement::{Statement, Variant};
 use super::{engine, lexer, lookalikes, placeholders, verb};
-use crate::analysis::{Analysis, ParamUse, SqlFault};
+use crate::analysis::{Analysis, Conversions, ParamUse, SqlFault};
+use crate::types::Declared;
 use crate::{Diagnostic, Report, Span};
 
 /// What holds for every combination.
@@ -21,6 +23,8 @@ pub struct Findings {
     pub keys: Vec<String>,
     /// The result's columns; `None` if no database was asked.
     pub columns: Option<Vec<FoundColumn>>,
+    /// What must be added to the statement.
+    pub conversions: Conversions,
     /// What sort of statement it is.
     pub verb: Verb,
     /// Whether there is a result.
@@ -133,7 +137,11 @@ fn one(
         );
         return Err(Failure::Reported);
     }
-    let analysis = database.analyze(&tool.name, variant, &super::roles::of(&tokens), report)?;
+    let stated = |declared: &Declared| Some((declared.name.to_string(), declared.ty.as_ref()?.kind.clone()));
+    let stated: Vec<_> = tool.params.iter().filter_map(stated).collect();
+    let question = Question { text: &variant.text, roles: &super::roles::of(&tokens), declared: &stated };
+    let analysis = database.analyze(&tool.name, question, &variant.span(None), report)?;
+    let conversions = analysis.as_ref().map(|analysis| analysis.conversions.clone()).unwrap_or_default();
     let declared = |name: &str| tool.params.iter().find(|declared| *declared.name == *name);
     let is_used =
         |name: &str| tokens.iter().any(|token| token.class == lexer::Class::Param && token.name() == name);
@@ -179,6 +187,7 @@ fn one(
         params: params.unwrap_or_default(),
         keys: keys.into_iter().map(|(name, _)| name.to_owned()).collect(),
         columns: columns.filter(|_| !is_opaque).map(|columns| columns.into_iter().map(placed).collect()),
+        conversions,
         verb: verb::of(&tokens),
         gives_rows,
         changes_nothing,
@@ -194,6 +203,8 @@ impl Findings {
         self.changes_nothing &= other.changes_nothing;
         self.read_only &= other.read_only;
         self.keys.extend(other.keys);
+        self.conversions.casts.extend(other.conversions.casts);
+        self.conversions.select_list = self.conversions.select_list.take().or(other.conversions.select_list);
         for (name, theirs) in other.params {
             let ours = self.params.entry(name).or_insert_with(|| theirs.clone());
             ours.optional &= theirs.optional;

@@ -7,22 +7,24 @@ use toolwright_plan::{Datasource, Driver, Script};
 use super::engine::server::{Locker, Question};
 use super::engine::{self, sqlite::schema};
 use super::own_types::OwnTypes;
-use super::statement::Variant;
+use super::recorded::Recorded;
 use crate::analysis::{Analysis, SqlFault};
-use crate::files::DATA_BYTES;
-use crate::lock::{COMMAND, LockFile, LockedDatasource, LockedType};
+use crate::lock::{COMMAND, LockedType};
 use crate::resources::DatasourceEntry;
+use crate::scripts;
 use crate::tree::Text;
 use crate::{Diagnostic, Files, Report, Span};
 
 /// Why a check runs, which decides what it may look at.
 #[derive(Clone, Debug, Default)]
 pub enum Mode {
-    /// A build: only the files that the YAML names.
+    /// A build: only the files that the YAML names, and a throw-away server that is made of them.
     Build,
     /// A running program: also the environment, and a SQLite datasource's own file.
     #[default]
     Load,
+    /// As `Load`, and like a build it may start a throw-away server.
+    Command,
     /// As `Load`, with the servers in place of the lock files.
     Lock(Arc<dyn Locker>),
 }
@@ -42,7 +44,7 @@ pub struct Database {
 pub(crate) enum Checker {
     #[cfg(feature = "sqlite")]
     Sqlite(Box<crate::sqlite::Schema>),
-    Locked(LockedDatasource),
+    Locked(Box<Recorded>),
     Live(Arc<dyn Locker>),
     /// With the warning, or the error, for a tool that uses it.
     Unchecked(Diagnostic),
@@ -81,24 +83,21 @@ impl Database {
                     .at(lock.span())
                     .help("name its `schema` instead, and SQLite itself checks the statements"),
             ),
-            (Some(true), Some(script), _) | (None, Some(script), Some(_)) => report.push(
-                Diagnostic::error("`schema` and `seed` are for SQLite, and this datasource is a server")
-                    .at(script.span())
-                    .help(format!("use `lock: toolwright.lock` instead, and run `{COMMAND}`")),
+            (Some(true), ..) if let Some(seed) = entry.seed.first() => report.push(
+                Diagnostic::error("`seed` is for SQLite, and this datasource is a server")
+                    .at(seed.span())
+                    .help("remove it; statements are checked without rows"),
             ),
-            (_, Some(_), None) => {
+            (None, Some(script), Some(_)) => report.push(
+                Diagnostic::error("the URL does not show which kind of server this schema is for")
+                    .at(script.span())
+                    .help("add `driver: postgresql` or `driver: mysql`; for SQLite, remove `lock`"),
+            ),
+            (None | Some(false), Some(_), None) => {
                 database.driver = Some(Driver::Sqlite);
                 (database.checker, database.setup) = schema::from_files(entry, files, report);
             }
-            (_, None, Some(lock)) => {
-                database.checker = match mode {
-                    Mode::Lock(locker) => Checker::Live(Arc::clone(locker)),
-                    _ => locked(entry, lock, files, report),
-                };
-                if let Checker::Locked(locked) = &database.checker {
-                    database.driver = Some(locked.driver);
-                }
-            }
+            (_, Some(_), _) | (_, _, Some(_)) => database.open_server(mode, files, report),
             (_, None, None) => match schema::from_own_file(entry, mode) {
                 Some(checker) => (database.driver, database.checker) = (Some(Driver::Sqlite), checker),
                 None => database.checker = Checker::Unchecked(unchecked(entry)),
@@ -125,6 +124,22 @@ impl Database {
         database
     }
 
+    fn open_server(&mut self, mode: &Mode, files: &mut Files, report: &mut Report) {
+        let faults = report.faults();
+        for named in &self.entry.schema {
+            self.entry.scripts.extend(scripts::read(named, files, report));
+        }
+        if report.faults() > faults {
+            return;
+        }
+        if let Mode::Lock(locker) = mode {
+            self.checker = Checker::Live(Arc::clone(locker));
+        } else if let Some(recorded) = Recorded::open(&self.entry, !matches!(mode, Mode::Load), files, report)
+        {
+            (self.driver, self.checker) = (recorded.driver(), Checker::Locked(Box::new(recorded)));
+        }
+    }
+
     /// What the database says of a key under `types`. Without an answer, a fault has been reported.
     fn describe_type(&self, key: &Text, report: &mut Report) -> Option<LockedType> {
         let what = if key.contains('.') { "column" } else { "type" };
@@ -136,9 +151,7 @@ impl Database {
         let described = match &self.checker {
             #[cfg(feature = "sqlite")]
             Checker::Sqlite(schema) => schema.describe_column(key).ok_or_else(unknown),
-            Checker::Locked(locked) => locked.types.get(key.as_str()).cloned().ok_or_else(|| {
-                relock(Diagnostic::error(format!("the lock file has no {what} `{key}`")).at(key.span()))
-            }),
+            Checker::Locked(recorded) => recorded.describe_type(key, what, report)?.ok_or_else(unknown),
             Checker::Live(locker) => {
                 locker.describe_type(&self.entry, key).and_then(|found| found.ok_or_else(unknown))
             }
@@ -183,46 +196,37 @@ impl Database {
         !matches!(self.checker, Checker::Locked(_) | Checker::Live(_) | Checker::Unchecked(_))
     }
 
-    /// What the database says of one of `tool`'s statements; `None` if it is not checked.
+    /// What the database says of one of `tool`'s statements, which starts at `span`; `None` if it is not checked.
     pub(super) fn analyze(
         &self,
         tool: &str,
-        variant: &Variant,
-        roles: &[toolwright_plan::Role],
+        question: Question,
+        span: &Span,
         report: &mut Report,
     ) -> Result<Option<Analysis>, Failure> {
-        let text = &variant.text;
+        let text = question.text;
         let fault = match &self.checker {
             #[cfg(feature = "sqlite")]
             Checker::Sqlite(schema) => return Ok(Some(schema.analyze(text)?)),
-            Checker::Locked(locked) => match locked.answer(tool, text) {
-                Some(answer) => return Ok(Some(answer.analysis(text, locked.driver)?)),
-                None => {
-                    let message = match locked.tools.contains_key(tool) {
-                        true => {
-                            format!("the statement of `{tool}` has changed since the lock file was written")
-                        }
-                        false => format!("the lock file has no entry for `{tool}`"),
-                    };
-                    relock(Diagnostic::error(message).at(&variant.span(None)))
-                }
-            },
+            Checker::Locked(recorded) => {
+                let answer = recorded.answer(tool, question, span, report)?;
+                return Ok(Some(answer.analysis(text, self.driver.ok_or(Failure::Reported)?)?));
+            }
             Checker::Live(locker) => {
-                match locker.connect(&self.entry).and_then(|driver| {
-                    Ok((driver, locker.answer(&self.entry, tool, Question { text, roles })?))
-                }) {
-                    Ok((driver, answer)) => {
-                        let mut analysis = answer?.analysis(text, driver)?;
-                        let warnings =
-                            locker.access_warnings(&self.entry, Question { text, roles }).unwrap_or_default();
-                        analysis.warnings.extend(warnings.into_iter().map(|message| SqlFault {
-                            message,
-                            range: None,
-                            help: None,
-                        }));
+                let driver = self.driver(report);
+                match (locker.answer(&self.entry, tool, question), driver) {
+                    (Ok(answer), Some(driver)) => {
+                        let answer = answer?;
+                        let mut analysis = answer.analysis(text, driver)?;
+                        for message in
+                            locker.access_warnings(&self.entry, question, &answer).unwrap_or_default()
+                        {
+                            analysis.warnings.push(SqlFault { message, range: None, help: None });
+                        }
                         return Ok(Some(analysis));
                     }
-                    Err(fault) => fault,
+                    (Ok(_), None) => return Err(Failure::Reported),
+                    (Err(fault), _) => fault,
                 }
             }
             Checker::Unchecked(warning) => {
@@ -242,40 +246,12 @@ fn is_server(entry: &DatasourceEntry) -> Option<bool> {
     entry.driver.map(|driver| engine::of(Some(driver)).server().is_some())
 }
 
-fn relock(fault: Diagnostic) -> Diagnostic {
-    fault.help(format!("run `{COMMAND}` with the database in reach"))
-}
-
-fn locked(entry: &DatasourceEntry, lock: &Text, files: &mut Files, report: &mut Report) -> Checker {
-    let unusable = |why: String| {
-        Checker::Unusable(relock(Diagnostic::error(format!("the lock file `{lock}` {why}")).at(lock.span())))
-    };
-    if !lock.path().exists() {
-        return unusable("does not exist".to_owned());
-    }
-    let Some(source) = files.read(&lock.path(), DATA_BYTES, Some(lock.span()), report) else {
-        return Checker::Broken;
-    };
-    let name = entry.name.as_deref().unwrap_or_default();
-    match (LockFile::parse(source.text()).map(|mut file| file.datasources.remove(name)), entry.driver) {
-        (Err(why), _) if LockFile::may_replace(source.text()) => unusable(why),
-        (Err(why), _) => {
-            Checker::Unusable(Diagnostic::error(format!("the lock file `{lock}` {why}")).at(lock.span()))
-        }
-        (Ok(None), _) => unusable(format!("has nothing for the datasource `{name}`")),
-        (Ok(Some(locked)), Some(driver)) if driver != locked.driver => {
-            unusable(format!("was written for {}, but `{name}` is {driver}", locked.driver))
-        }
-        (Ok(Some(locked)), _) => Checker::Locked(locked),
-    }
-}
-
 /// The warning for a datasource that has nothing to check against.
 fn unchecked(entry: &DatasourceEntry) -> Diagnostic {
     let lock = format!("`lock: toolwright.lock` and run `{COMMAND}`");
     let more = match is_server(entry) {
         Some(false) => "`schema: FILE`".to_owned(),
-        Some(true) => lock,
+        Some(true) => format!("`schema: FOLDER` with its migrations, or {lock}"),
         None => format!("`schema: FILE` for SQLite, or for a server {lock}"),
     };
     let (subject, help) = match &entry.name {

@@ -11,6 +11,7 @@ mod lookalikes;
 mod own_types;
 mod params;
 pub(crate) mod placeholders;
+mod recorded;
 mod roles;
 mod statement;
 mod steps;
@@ -103,8 +104,12 @@ fn check_statement(
     for (field, found) in columns.iter_mut().flatten().zip(findings.columns.iter().flatten()) {
         database.types.apply(&mut field.ty, found.origin.as_deref(), true);
     }
+    let mut pieces = statement.pieces(&params, &findings.conversions.casts);
+    if let Some(list) = &findings.conversions.select_list {
+        pieces = engine::of(findings.driver).convert_result(pieces, findings.verb, list);
+    }
     let planned = toolwright_plan::Statement {
-        pieces: statement.pieces(&params),
+        pieces,
         verb: findings.verb,
         returns,
         row_limit: tool.row_limit.as_ref().map(|limit| limit.value).unwrap_or_default(),

@@ -2,7 +2,8 @@
 
 use toolwright_plan::{Driver, Integer, Kind, RustType, Type};
 
-use crate::lock::{LockedType, ServerType};
+use super::engine;
+use crate::lock::LockedType;
 use crate::tree::Text;
 use crate::{Diagnostic, Report};
 
@@ -78,7 +79,7 @@ impl OwnTypes {
 
 /// The kind of a type that needs no looking up, under any of its usual names.
 fn built_in(name: &str, driver: Option<Driver>) -> Option<Kind> {
-    if let Some(kind) = driver.and_then(|driver| ServerType::named(name).kind(driver)) {
+    if let Some(kind) = engine::of(driver).server().and_then(|server| server.built_in(name)) {
         return Some(kind);
     }
     Some(match name {

@@ -1,8 +1,9 @@
 //! Finds the placeholders of one statement, or of one fragment of a choice.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use toolwright_plan::{self as plan, Driver, Piece};
+use toolwright_plan::{self as plan, Cast, Driver, Piece};
 
 use super::engine;
 use super::lexer::{Class, Token, tokens};
@@ -77,10 +78,20 @@ impl Hole<'_> {
     }
 
     /// The piece of a `:name`. In `IN (:name)`, a `single` value makes a list of one.
-    pub fn piece(&self, param: usize, role: plan::Role, single: bool) -> Piece {
-        match self.role {
+    pub fn piece(
+        &self,
+        param: usize,
+        role: plan::Role,
+        single: bool,
+        casts: &BTreeMap<String, Cast>,
+    ) -> Piece {
+        let piece = match self.role {
             Role::List { negated, .. } => Piece::In { param, negated, single },
             _ => Piece::Param(param, role),
+        };
+        match casts.get(self.name) {
+            Some(cast) => Piece::Cast(Box::new(piece), cast.clone()),
+            None => piece,
         }
     }
 }

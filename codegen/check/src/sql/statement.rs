@@ -1,9 +1,9 @@
 //! A tool's statement with the fragments of its choices: each way to put it together, and the plan's pieces.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use toolwright_plan::{self as plan, Driver, Kind, Param, Piece};
+use toolwright_plan::{self as plan, Cast, Driver, Kind, Param, Piece};
 
 use super::entry::SqlEntry;
 use super::placeholders::{self, Hole, Role, Scanned};
@@ -233,13 +233,13 @@ impl<'a> Statement<'a> {
     }
 
     /// The plan's form of the statement, for a signature with these `params`.
-    pub fn pieces(&self, params: &[Param]) -> Vec<Piece> {
+    pub fn pieces(&self, params: &[Param], casts: &BTreeMap<String, Cast>) -> Vec<Piece> {
         let value = |hole: &Hole, id: HoleId| {
             let param = index_of(hole.name, params);
             let is_list =
                 params.get(param).is_some_and(|param| matches!(param.field.ty.kind, Kind::Array(_)));
             let roles = self.roles.get(&id).map_or(&[][..], Vec::as_slice);
-            let piece = self.by_role(roles, 0, params, &|role| hole.piece(param, role, !is_list));
+            let piece = self.by_role(roles, 0, params, &|role| hole.piece(param, role, !is_list, casts));
             [piece].into_iter().chain(self.cast(hole).map(|cast| Piece::Text(cast.to_owned()))).collect()
         };
         self.main.scanned.cut(|index, hole| {

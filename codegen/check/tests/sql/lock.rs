@@ -37,7 +37,9 @@ fn the_lock_tells_what_an_insert_leaves_out() {
 
 #[test]
 fn a_lock_is_written_as_it_was_read() {
-    assert_eq!(LockFile::parse(LOCK).unwrap().text(), LOCK);
+    for lock in [LOCK, include_str!("../../../../tests/formats/toolwright-1-schema.lock")] {
+        assert_eq!(LockFile::parse(lock).unwrap().text(), lock);
+    }
 }
 
 #[test]
@@ -49,8 +51,6 @@ fn a_lock_that_does_not_serve_says_what_to_do() {
         ("  db:", "  other:", "toolwright.lock", command),
         ("    driver", "<<<<<<< HEAD\n    driver", "toolwright.lock", command),
         ("version: 1", "version: 2", "toolwright.lock", "upgrade"),
-        ("text[]", "tsvector", "tags", "`tags::text`"),
-        ("type: date", "type: inet", ":since", "`:since::text::inet`"),
     ];
     for (from, to, place, words) in cases {
         project(&LOCK.replace(from, to)).check(SQL, "").assert_only(Error, place, words);

@@ -12,7 +12,8 @@ use super::tools::{DATASOURCE, Writer, scalar};
 use super::{Project, RESOURCES_HEAD, TOOLS_HEAD};
 use crate::failure::{Failure, Outcome};
 use crate::lock::connection::Connection;
-use crate::lock::recorder::Recorder;
+use crate::lock::recorder::{Purpose, Recorder};
+use crate::lock::scratch::Scratch;
 use crate::output::{self, ReportFormat};
 
 /// Looks at the database at `url`. It waits for a server, so call it off the executor.
@@ -66,7 +67,8 @@ fn server(url: &str, folder: &Path) -> Outcome<Project> {
     let public = Some(url).filter(|url| !has_secret(url));
     let mut project = project_of(connection.driver(), &tables, public, "lock: toolwright.lock")?;
 
-    let recorder = Arc::new(Recorder::new(false).connected(DATASOURCE, connection));
+    let recorder =
+        Arc::new(Recorder::new(Purpose::Write, Scratch::default()).connected(DATASOURCE, connection));
     let source = |name: &str| {
         project.files.iter().find(|file| file.0 == name).map(|(_, text)| Source::new(folder.join(name), text))
     };

@@ -140,13 +140,12 @@ fn sqlite_column(column: analysis::Column, sample: &Sample, usual_date: Option<&
 /// The tables of a server that the user may read.
 pub fn of_server(connection: &mut Connection) -> Result<Vec<Table>, String> {
     let rows = match connection {
-        Connection::Postgres(server) => {
-            server.ask(async |connection| sqlx::query_as(POSTGRES).fetch_all(connection).await)
+        Connection::Postgres(server) => server.tuples(POSTGRES, &[])?,
+        Connection::Mysql(server) => {
+            wait(sqlx::query_as(MYSQL).fetch_all(&mut server.connection)).map_err(|error| cause(&error))?
         }
-        Connection::Mysql(server) => wait(sqlx::query_as(MYSQL).fetch_all(&mut server.connection)),
     };
-    let mut tables =
-        tables(rows.map_err(|error| cause(&error))?, |table| columns_on_server(connection, table))?;
+    let mut tables = tables(rows, |table| columns_on_server(connection, table))?;
     // A view may take any time to give its rows, so its column is taken to be like a table's of the same name.
     let mut large = HashSet::new();
     for is_view in [false, true] {
@@ -174,17 +173,17 @@ fn has_large_integers(connection: &mut Connection, table: &str, column: &str, is
     let column = super::tools::quoted(column, connection.driver());
     let ends =
         format!("UNION ALL SELECT min({column}) FROM {table} UNION ALL SELECT max({column}) FROM {table}");
-    let query = AssertSqlSafe(format!(
+    let query = format!(
         "SELECT 1 FROM ((SELECT {column} AS v FROM {table} LIMIT {SAMPLE}) {}) AS sample
          WHERE v NOT BETWEEN -{LARGEST_SAFE} AND {LARGEST_SAFE} LIMIT 1",
         if is_key { &ends } else { "" }
-    ));
+    );
     match connection {
-        Connection::Postgres(server) => server
-            .ask(async |connection| connection.fetch_optional(query).await)
-            .is_ok_and(|row| row.is_some()),
+        Connection::Postgres(server) => {
+            server.tuples::<(u8,)>(&query, &[]).is_ok_and(|rows| !rows.is_empty())
+        }
         Connection::Mysql(server) => {
-            wait(server.connection.fetch_optional(query)).is_ok_and(|row| row.is_some())
+            wait(server.connection.fetch_optional(AssertSqlSafe(query))).is_ok_and(|row| row.is_some())
         }
     }
 }
@@ -202,9 +201,7 @@ fn columns_on_server(
     // PostgreSQL prepares a statement whatever the grants are, and its array types have no depth.
     let mut readable: Option<Vec<(String, bool)>> = None;
     if let Connection::Postgres(server) = connection {
-        let asked = server
-            .ask(async |connection| sqlx::query_as(POSTGRES_COLUMNS).bind(table).fetch_all(connection).await);
-        readable = Some(asked.map_err(|error| cause(&error))?);
+        readable = Some(server.tuples(POSTGRES_COLUMNS, &[table])?);
     }
     let columns = prepared.columns.into_iter().filter_map(|column| {
         let is_nested = match &readable {

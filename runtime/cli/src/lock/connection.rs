@@ -4,6 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use toolwright::__private::{PostgresConnection, connect_to_mysql};
+use toolwright_check::sql::engine::postgres::Session;
 use toolwright_check::sql::engine::server::{Refusal, Server};
 use toolwright_plan::Driver;
 
@@ -15,7 +16,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A connection to either kind of server.
 pub enum Connection {
-    Postgres(Postgres),
+    Postgres(Session),
     Mysql(Mysql),
 }
 
@@ -26,7 +27,9 @@ impl Connection {
             Some(Driver::Postgres) => {
                 let opened =
                     wait(async { Ok(PostgresConnection::open(url).await) }).map_err(|late| cause(&late))?;
-                opened.map_err(|fault| fault.to_string())?.map(|opened| Self::Postgres(Postgres(opened)))
+                opened
+                    .map_err(|fault| fault.to_string())?
+                    .map(|opened| Self::Postgres(Session::new(Postgres(opened))))
             }
             Some(Driver::Mysql) => {
                 let opened = wait(async { Ok(connect_to_mysql(url).await) }).map_err(|late| cause(&late))?;

@@ -1,11 +1,12 @@
 //! `toolwright tools lock`.
 
-mod access;
 pub mod connection;
 mod mysql;
+mod mysql_schema;
 mod postgres;
 pub mod recorder;
 mod remote;
+pub mod scratch;
 mod store;
 
 use std::collections::BTreeSet;
@@ -13,9 +14,10 @@ use std::sync::Arc;
 
 use toolwright_check::Input;
 use toolwright_check::lock::{COMMAND, LockFile};
-use toolwright_plan::Resources;
+use toolwright_plan::{Driver, Resources};
 
-use self::recorder::{Recorder, Versions};
+use self::recorder::{Purpose, Recorder, ToolColumn, Versions};
+use self::scratch::Scratch;
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, ReportFormat, counted};
 use crate::sources::FileSources;
@@ -29,15 +31,43 @@ pub struct Args {
     #[arg(long)]
     check: bool,
 
+    /// Stop keeping the options of columns that are never NULL, and list each field that changes
+    #[arg(long, conflicts_with = "check")]
+    upgrade: bool,
+
+    /// A server on which to make and drop a database for a `schema`, in place of a throw-away one; may be repeated
+    #[arg(long, value_name = "URL", env = "TOOLWRIGHT_SCRATCH_URL", hide_env_values = true)]
+    scratch_url: Vec<String>,
+
     /// How to print the diagnostics
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: ReportFormat,
 }
 
+/// Drops the scratch databases, also when a signal drops the command.
+struct Running(Arc<Recorder>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.scratch.drop_databases();
+    }
+}
+
 pub async fn run(args: &Args) -> Outcome {
-    let (input, compares) = (args.sources.merged().input(), args.check);
+    let mut urls = args.scratch_url.clone();
+    urls.retain(|url| !url.is_empty());
+    if !urls.iter().all(|url| matches!(Driver::of_url(url), Some(Driver::Postgres | Driver::Mysql))) {
+        return Err(Failure::usage("--scratch-url takes a `postgres://` or `mysql://` URL"));
+    }
+    let purpose = match (args.check, args.upgrade) {
+        (true, _) => Purpose::Check,
+        (_, true) => Purpose::Upgrade,
+        _ => Purpose::Write,
+    };
+    let running = Running(Arc::new(Recorder::new(purpose, Scratch::new(urls))));
+    let (input, recorder) = (args.sources.merged().input(), running.0.clone());
+    let resources_file = input.resources_path();
     let (checked, mut files) = off_the_executor(move || {
-        let recorder = Arc::new(Recorder::new(compares));
         (toolwright_check::check(&Input { locker: Some(recorder.clone()), ..input }), recorder.finish())
     })
     .await;
@@ -49,7 +79,27 @@ pub async fn run(args: &Args) -> Outcome {
     }
     let resources = checked.bundle.ok_or(Failure::Reported)?.resources;
     files.iter_mut().for_each(|file| keep_unasked(file, &resources));
-    files.iter().try_for_each(if args.check { compare } else { write })
+    let is_first = files.iter().any(|file| !file.path.exists());
+    files.iter().try_for_each(if args.check { compare } else { write })?;
+    // Cargo cannot watch a file that does not exist, and would go on repeating its warning of that.
+    if let Some(file) = resources_file.filter(|_| is_first).and_then(|path| std::fs::File::open(path).ok()) {
+        let _ = file.set_modified(std::time::SystemTime::now());
+    }
+    tell_of_options(&running.0.needless_options(), purpose);
+    Ok(())
+}
+
+fn tell_of_options(needless: &[ToolColumn], purpose: Purpose) {
+    if purpose == Purpose::Upgrade {
+        for (tool, column) in needless {
+            output::note(format_args!("`{tool}`: `{column}` is no longer an option"));
+        }
+    } else if !needless.is_empty() {
+        let kept = counted(needless.len(), "option");
+        output::note(format_args!(
+            "kept {kept} that can never be NULL; `{COMMAND} --upgrade` changes their fields' types"
+        ));
+    }
 }
 
 /// Runs work that waits for servers.
@@ -67,6 +117,7 @@ fn keep_unasked(Versions { old, new, .. }: &mut Versions, resources: &Resources)
         // Its `types` are asked about even then.
         if section.tools.is_empty() {
             section.tools.clone_from(&locked.tools);
+            section.schema.clone_from(&locked.schema);
         }
     }
     for (name, locked) in old.mcp_servers.iter().filter(|(name, _)| resources.mcp_servers.contains_key(*name))
@@ -85,8 +136,12 @@ fn tools(file: &LockFile) -> BTreeSet<(&String, &String)> {
 
 /// Finds what is left once each statement was compared in its place.
 fn compare(Versions { path, old, new }: &Versions) -> Outcome {
+    let schema_drift = new.datasources.iter().filter(|(_, now)| !now.schema.is_empty());
+    let mut schema_drift =
+        schema_drift.filter_map(|(name, now)| old.datasources.get(name)?.schema_drift(&now.schema));
     let drift = match tools(old).difference(&tools(new)).next() {
         Some((resource, tool)) => format!("it has `{tool}` of `{resource}`, which no tool uses"),
+        None if let Some(drift) = schema_drift.next() => drift,
         None if old.mcp_servers != new.mcp_servers => "an MCP server's tools have changed".to_owned(),
         None => {
             output::note(format_args!("`{}` is up to date", path.display()));

@@ -43,6 +43,8 @@ const REQUIRED: &str = "\
                       AND EVENT_MANIPULATION = 'INSERT' AND ACTION_TIMING = 'BEFORE')
     ORDER BY ORDINAL_POSITION";
 
+/// An ambiguous or unknown column, one that is named twice, and counts of columns and values that differ.
+const UNPLANNABLE: [u16; 4] = [1052, UNKNOWN_COLUMN, 1110, 1136];
 const UNKNOWN_COLUMN: u16 = 1054;
 const SYNTAX_ERROR: u16 = 1064;
 const UNKNOWN_TABLE: u16 = 1146;
@@ -80,7 +82,8 @@ impl Mysql {
         let Some((declared, nullable, table_type)) = found else { return Ok(described) };
         if described.ty.name == "text" {
             if let Some(labels) = declared.strip_prefix("enum(") {
-                described.ty = ServerType { name: "enum".to_owned(), values: enum_labels(labels) };
+                described.ty =
+                    ServerType { name: "enum".to_owned(), values: enum_labels(labels), fields: Vec::new() };
             } else if declared == "uuid" {
                 described.ty.name = declared;
             } else if declared == "longtext" {
@@ -96,7 +99,7 @@ impl Mysql {
         Ok(described)
     }
 
-    fn refusal(&mut self, sql: &str, error: sqlx::Error) -> Refusal {
+    pub(super) fn refusal(&mut self, sql: &str, error: sqlx::Error) -> Refusal {
         let refused =
             error.as_database_error().and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>());
         let about_statement =
@@ -165,9 +168,31 @@ impl Server for Mysql {
         Ok(Prepared { params: Vec::new(), columns: columns.collect::<Result<_, _>>()? })
     }
 
-    /// MySQL finds a statement's faults as it prepares it.
-    fn plan(&mut self, _: &str, _: usize) -> Result<(), Refusal> {
-        Ok(())
+    /// MariaDB counts the columns of an `INSERT .. SELECT` only when it plans one.
+    fn plan(&mut self, sql: &str, markers: usize) -> Result<(), Refusal> {
+        let is_insert =
+            |word: &str| word.eq_ignore_ascii_case("INSERT") || word.eq_ignore_ascii_case("REPLACE");
+        if !sql.split_whitespace().next().is_some_and(is_insert) {
+            return Ok(());
+        }
+        let mut explain = sqlx::query(AssertSqlSafe(format!("EXPLAIN {sql}"))).persistent(false);
+        for _ in 0..markers {
+            explain = explain.bind(0);
+        }
+        // Planning may call a stored function, so whatever that does is undone.
+        wait(self.connection.execute("START TRANSACTION")).map_err(lost)?;
+        let explained = wait(explain.fetch_all(&mut self.connection));
+        wait(self.connection.execute("ROLLBACK")).map_err(lost)?;
+        let number = |error: &sqlx::Error| {
+            Some(error.as_database_error()?.try_downcast_ref::<MySqlDatabaseError>()?.number())
+        };
+        match explained {
+            // Any other refusal may be due to these stand-ins for the arguments.
+            Err(error) if number(&error).is_none_or(|number| UNPLANNABLE.contains(&number)) => {
+                Err(self.refusal(sql, error))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn required_columns(&mut self, table: &str) -> Result<Vec<String>, Refusal> {

@@ -1,6 +1,6 @@
 //! Puts the checker's questions to the servers, and keeps the answers for the lock files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -11,12 +11,14 @@ use toolwright_check::Diagnostic;
 use toolwright_check::analysis::SqlFault;
 use toolwright_check::lock::{Answer, COMMAND, LockFile, LockedDatasource, LockedType};
 use toolwright_check::resources::{DatasourceEntry, McpServerEntry};
+use toolwright_check::scripts::fingerprints;
 use toolwright_check::sql::engine::server::{Locker, Question, access_warnings, ask, describe_type};
 use toolwright_check::tree::Text;
 use toolwright_plan::Driver;
 
 use super::connection::Connection;
 use super::remote::Lists;
+use super::scratch::{Answering, Scratch};
 use super::store;
 
 /// A lock file as it is, and as this run would write it.
@@ -29,17 +31,35 @@ pub struct Versions {
 }
 
 impl Versions {
-    fn section(&mut self, name: &str, driver: Driver) -> &mut LockedDatasource {
-        let empty = || LockedDatasource { driver, tools: BTreeMap::new(), types: BTreeMap::new() };
-        self.new.datasources.entry(name.to_owned()).or_insert_with(empty)
+    fn section(&mut self, datasource: &DatasourceEntry, driver: Driver) -> &mut LockedDatasource {
+        let empty = || LockedDatasource::new(driver, fingerprints(&datasource.scripts));
+        self.new.datasources.entry(name(datasource).to_owned()).or_insert_with(empty)
     }
 }
 
+/// What a run does with the answers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Records them. An unchanged statement keeps its options.
+    Write,
+    /// Records them as they are.
+    Upgrade,
+    /// Makes a fault of each that differs from the recorded one.
+    Check,
+}
+
+/// A tool and one of its columns.
+pub type ToolColumn = (String, String);
+
 /// The [`Locker`] of one run.
 pub struct Recorder {
-    /// Whether an answer that differs from the recorded one is a fault.
-    compares: bool,
-    connections: Mutex<BTreeMap<String, Result<Connection, Diagnostic>>>,
+    purpose: Purpose,
+    pub scratch: Scratch,
+    /// The columns that the lock file has as options, though they are never NULL.
+    needless_options: Mutex<BTreeSet<ToolColumn>>,
+    /// Those that another combination of the tool's choices leaves options.
+    true_options: Mutex<BTreeSet<ToolColumn>>,
+    connections: Mutex<BTreeMap<String, Result<Answering, Diagnostic>>>,
     files: Mutex<BTreeMap<PathBuf, Versions>>,
     remote: Mutex<Lists>,
     progress: ProgressBar,
@@ -55,11 +75,14 @@ fn name(datasource: &DatasourceEntry) -> &str {
 
 impl Recorder {
     /// Shows its progress if stderr is a terminal.
-    pub fn new(compares: bool) -> Self {
+    pub fn new(purpose: Purpose, scratch: Scratch) -> Self {
         let progress = ProgressBar::new_spinner();
         progress.enable_steady_tick(Duration::from_millis(100));
         Self {
-            compares,
+            purpose,
+            scratch,
+            needless_options: Mutex::default(),
+            true_options: Mutex::default(),
             connections: Mutex::default(),
             files: Mutex::default(),
             remote: Mutex::default(),
@@ -69,7 +92,7 @@ impl Recorder {
 
     /// Uses `connection` for the datasource `name`, in place of its URL.
     pub fn connected(self, name: &str, connection: Connection) -> Self {
-        held(&self.connections).insert(name.to_owned(), Ok(connection));
+        held(&self.connections).insert(name.to_owned(), Ok(Answering::Connected(connection, None)));
         self
     }
 
@@ -78,6 +101,11 @@ impl Recorder {
         self.progress.finish_and_clear();
         held(&self.connections).clear();
         std::mem::take(&mut *held(&self.files)).into_values().collect()
+    }
+
+    /// The fields that `--upgrade` changes.
+    pub fn needless_options(&self) -> Vec<ToolColumn> {
+        held(&self.needless_options).difference(&held(&self.true_options)).cloned().collect()
     }
 
     /// Lets `edit` add to the file that a `lock` key names. Every section is filled through this.
@@ -96,13 +124,17 @@ impl Recorder {
         edit(files.entry(key).or_insert_with(read))
     }
 
-    fn open(&self, datasource: &DatasourceEntry) -> Result<Connection, Diagnostic> {
+    fn open(&self, datasource: &DatasourceEntry) -> Result<Answering, Diagnostic> {
         let name = name(datasource);
+        if !datasource.scripts.is_empty() {
+            self.progress.set_message(format!("applying the schema of `{name}`"));
+            return self.scratch.open(datasource);
+        }
         self.progress.set_message(format!("connecting to `{name}`"));
         let Some(url) = &datasource.url else {
             return Err(Diagnostic::error(format!("`{name}` has no `url`, so there is no server to ask"))
                 .at(&datasource.span)
-                .help("add `url: ${DATABASE_URL}`; a datasource that the application registers still goes first"));
+                .help("add `schema: FOLDER` or `url: ${DATABASE_URL}`; a datasource that the application registers still goes first"));
         };
         let refuse =
             |why: String| Diagnostic::error(format!("cannot connect to `{name}`: {why}")).at(&url.span);
@@ -111,14 +143,14 @@ impl Recorder {
             (Some(declared), Some(found)) if declared != found => {
                 Err(refuse(format!("it is declared as {declared}, but its URL is for {found}")))
             }
-            _ => Connection::open(&url).map_err(refuse),
+            _ => Ok(Answering::Connected(Connection::open(&url).map_err(refuse)?, None)),
         }
     }
 
     fn with<T>(
         &self,
         datasource: &DatasourceEntry,
-        work: impl FnOnce(&mut Connection) -> Result<T, String>,
+        work: impl FnOnce(&mut Answering) -> Result<T, String>,
     ) -> Result<T, Diagnostic> {
         let name = name(datasource);
         let mut connections = held(&self.connections);
@@ -151,16 +183,27 @@ impl Locker for Recorder {
         if !datasource.types.iter().any(|(key, _)| key.contains('.')) {
             asked.iter_mut().flat_map(|answer| &mut answer.columns).for_each(|column| column.origin = None);
         }
-        let (Ok(answer), Some(lock)) = (&asked, &datasource.lock) else { return Ok(asked) };
+        let (Ok(answer), Some(lock)) = (&mut asked, &datasource.lock) else { return Ok(asked) };
+        let of_tool = |column: String| (tool.to_owned(), column);
+        let options = answer.columns.iter().filter(|column| !column.not_null);
+        held(&self.true_options).extend(options.map(|column| of_tool(column.name.clone())));
         let drift = self.record(lock, |file| {
-            file.section(name, driver).record(tool, statement, answer.clone());
             let old = file.old.datasources.get(name).filter(|old| old.driver == driver);
-            match old.and_then(|old| old.answer(tool, statement)) {
-                Some(old) => old.drift(answer),
+            let drift = match old.and_then(|old| old.answer(tool, statement)) {
+                Some(old) => {
+                    let mut kept = answer.clone();
+                    held(&self.needless_options).extend(kept.keep_options(old).into_iter().map(of_tool));
+                    if self.purpose != Purpose::Upgrade {
+                        *answer = kept;
+                    }
+                    old.drift(answer)
+                }
                 None => Some("this statement is not in it".to_owned()),
-            }
+            };
+            file.section(datasource, driver).record(tool, statement, answer.clone());
+            drift
         });
-        Ok(match drift.filter(|_| self.compares) {
+        Ok(match drift.filter(|_| self.purpose == Purpose::Check) {
             Some(drift) => Err(SqlFault {
                 message: format!("the lock file is out of date for `{tool}`: {drift}"),
                 range: None,
@@ -180,10 +223,10 @@ impl Locker for Recorder {
             self.with(datasource, |connection| describe_type(connection.server(), driver, key))?;
         let (Some(found), Some(lock)) = (&described, &datasource.lock) else { return Ok(described) };
         let is_recorded = self.record(lock, |file| {
-            file.section(name, driver).types.insert(key.to_string(), found.clone());
+            file.section(datasource, driver).types.insert(key.to_string(), found.clone());
             file.old.datasources.get(name).and_then(|old| old.types.get(key.as_str())) == Some(found)
         });
-        if self.compares && !is_recorded {
+        if self.purpose == Purpose::Check && !is_recorded {
             let fault = Diagnostic::error(format!("the lock file is out of date for `{key}`")).at(key.span());
             return Err(fault.help(format!("run `{COMMAND}`")));
         }
@@ -194,9 +237,16 @@ impl Locker for Recorder {
         &self,
         datasource: &DatasourceEntry,
         question: Question,
+        answer: &Answer,
     ) -> Result<Vec<String>, Diagnostic> {
         let (driver, settings) = (self.connect(datasource)?, datasource.plan(Vec::new()).settings);
-        self.with(datasource, |connection| access_warnings(connection.server(), driver, question, &settings))
+        // Roles and their privileges are often set up outside the migrations.
+        if !datasource.scripts.is_empty() && !settings.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.with(datasource, |connection| {
+            access_warnings(connection.server(), driver, question, answer, &settings)
+        })
     }
 
     fn remote_tool(&self, server: &McpServerEntry, lock: &Text, tool: &Text) -> Result<Value, Diagnostic> {
@@ -214,7 +264,7 @@ impl Locker for Recorder {
                 None => Some("it is not in it"),
             }
         });
-        match drift.filter(|_| self.compares) {
+        match drift.filter(|_| self.purpose == Purpose::Check) {
             Some(drift) => {
                 Err(Diagnostic::error(format!("the lock file is out of date for `{tool}`: {drift}"))
                     .at(tool.span())

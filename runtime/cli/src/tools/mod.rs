@@ -11,7 +11,7 @@ use crate::failure::Outcome;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Report every mistake in the files, connecting to nothing
+    /// Report every mistake in the files, connecting to none of their URLs
     Validate(validate::Args),
 
     /// List the tools

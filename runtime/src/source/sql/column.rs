@@ -25,6 +25,11 @@ fn convert(found: Datum, ty: &Type) -> Result<Datum, String> {
             let items: Result<_, _> = items.into_iter().map(|each| fit(each, item)).collect();
             return items.map(Datum::List).map_err(|what| format!("an array with {what}"));
         }
+        (Datum::Record(values), Kind::Object(fields)) if values.len() == fields.len() => {
+            let values: Result<_, _> =
+                values.into_iter().zip(fields).map(|(value, field)| fit(value, &field.ty)).collect();
+            return values.map(Datum::Record).map_err(|what| format!("a record with {what}"));
+        }
         // SQLite and MariaDB keep JSON as text.
         (Datum::Text(text), Kind::Any) => {
             return Ok(Datum::parse_json(&text).unwrap_or(Datum::Text(text)));

@@ -39,7 +39,11 @@ impl Statement {
             Some(step) => step.inputs.iter().map(|(field, _)| field.clone()).collect(),
             None => params.iter().map(|param| param.field.clone()).collect(),
         };
-        let is_fixed = sql.pieces.iter().all(|piece| matches!(piece, Piece::Text(_) | Piece::Param(..)));
+        let is_fixed = sql.pieces.iter().all(|piece| match piece {
+            Piece::Text(_) | Piece::Param(..) => true,
+            Piece::Cast(inner, _) => matches!(**inner, Piece::Param(..)),
+            Piece::In { .. } | Piece::Choice { .. } => false,
+        });
         Self {
             sql: sql.clone(),
             params,

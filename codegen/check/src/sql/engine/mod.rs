@@ -1,11 +1,11 @@
 //! What differs between the databases. Outside these folders, nothing asks which one it has.
 
 mod mysql;
-mod postgres;
+pub mod postgres;
 pub mod server;
 pub mod sqlite;
 
-use toolwright_plan::{Driver, Kind, Param, Verb};
+use toolwright_plan::{Driver, Kind, Param, Piece, Verb};
 
 use self::server::ServerEngine;
 use super::combinations::Findings;
@@ -47,6 +47,11 @@ pub(crate) trait Engine: Sync {
     /// What to write after a parameter whose kind is known, if the database would otherwise guess at it.
     fn cast(&self, _: &Kind) -> Option<&'static str> {
         None
+    }
+
+    /// The statement inside a query that selects `list` from its result; see [`ServerEngine::select_list`].
+    fn convert_result(&self, pieces: Vec<Piece>, _: Verb, _list: &str) -> Vec<Piece> {
+        pieces
     }
 
     /// Whether an `INSERT` tells the id that it has generated.

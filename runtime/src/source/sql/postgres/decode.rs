@@ -27,7 +27,8 @@ fn decode(bytes: &[u8], info: &PgTypeInfo) -> Result<Datum, String> {
     let name = || info.name().to_lowercase();
     match Wire::of(info) {
         None => Err(format!("a value of the unsupported type `{}`; cast it, as in `column::text`", name())),
-        Some(Wire::Array(item)) => array(bytes, item),
+        Some(Wire::Array(item)) => array(bytes, Some(item)),
+        Some(Wire::Record) => record(bytes),
         Some(wire) => scalar(bytes, wire).ok_or_else(|| format!("a `{}` that cannot be read", name())),
     }
 }
@@ -63,7 +64,7 @@ fn scalar(mut bytes: &[u8], wire: Wire) -> Option<Datum> {
             Interval::new(months, days, microseconds).into_datum()
         }
         Wire::Void => Datum::Null,
-        Wire::Array(_) => return None,
+        Wire::Array(_) | Wire::Record | Wire::TaggedArray => return None,
     })
 }
 
@@ -87,27 +88,60 @@ fn instant(bytes: &mut &[u8]) -> Option<Timestamp> {
     }
 }
 
-const MALFORMED: &str = "an array that cannot be read";
+const MALFORMED: &str = "an array or a record that cannot be read";
 const MAX_DIMENSIONS: i32 = 6;
 
 /// The number of dimensions, a flag, the items' type, each dimension's length and first index, and the items.
-fn array(mut bytes: &[u8], item: &PgTypeInfo) -> Result<Datum, String> {
+fn array(mut bytes: &[u8], item: Option<&PgTypeInfo>) -> Result<Datum, String> {
     let mut next = || int4(&mut bytes).ok_or(MALFORMED);
-    let (dimensions, _, _) = (next()?.min(MAX_DIMENSIONS), next()?, next()?);
+    let (dimensions, _, oid) = (next()?.min(MAX_DIMENSIONS), next()?, next()?);
     let lengths: Result<Vec<_>, _> =
         (0..dimensions).map(|_| next().and_then(|length| next().map(|_| length))).collect();
+    let read = |bytes: &[u8]| match item {
+        Some(item) => decode(bytes, item),
+        None => tagged(bytes, oid),
+    };
     match lengths?.as_slice() {
         [] => Ok(Datum::List(Vec::new())),
-        lengths => items(&mut bytes, lengths, item),
+        lengths => items(&mut bytes, lengths, &read),
     }
 }
 
-fn items(bytes: &mut &[u8], lengths: &[i32], item: &PgTypeInfo) -> Result<Datum, String> {
-    if let Some((length, inner)) = lengths.split_first() {
-        return (0..*length).map(|_| items(bytes, inner, item)).collect::<Result<_, _>>().map(Datum::List);
+type Reader<'a> = &'a dyn Fn(&[u8]) -> Result<Datum, String>;
+
+fn items(bytes: &mut &[u8], lengths: &[i32], read: Reader) -> Result<Datum, String> {
+    match lengths.split_first() {
+        Some((length, inner)) => {
+            (0..*length).map(|_| items(bytes, inner, read)).collect::<Result<_, _>>().map(Datum::List)
+        }
+        None => member(bytes, read),
     }
+}
+
+/// A length, which is negative for NULL, and that many bytes.
+fn member(bytes: &mut &[u8], read: Reader) -> Result<Datum, String> {
     match usize::try_from(int4(bytes).ok_or(MALFORMED)?) {
-        Ok(length) => decode(bytes.split_off(..length).ok_or(MALFORMED)?, item),
+        Ok(length) => read(bytes.split_off(..length).ok_or(MALFORMED)?),
         Err(_) => Ok(Datum::Null),
+    }
+}
+
+/// The number of fields, and each one's type and value.
+fn record(mut bytes: &[u8]) -> Result<Datum, String> {
+    let mut values = Vec::new();
+    for _ in 0..int4(&mut bytes).ok_or(MALFORMED)? {
+        let oid = int4(&mut bytes).ok_or(MALFORMED)?;
+        values.push(member(&mut bytes, &|bytes| tagged(bytes, oid))?);
+    }
+    Ok(Datum::Record(values))
+}
+
+/// A value inside a record, of whose type only the number is known.
+fn tagged(bytes: &[u8], oid: i32) -> Result<Datum, String> {
+    match Wire::built_in(oid.cast_unsigned()) {
+        Some(Wire::Record) => record(bytes),
+        Some(Wire::TaggedArray) => array(bytes, None),
+        Some(wire) => scalar(bytes, wire).ok_or_else(|| MALFORMED.to_owned()),
+        None => Err("a record with a field of an unsupported type; cast it, as in `column::text`".to_owned()),
     }
 }

@@ -105,7 +105,8 @@ fn kind(wire: Wire) -> Kind {
         Wire::Timestamp => Kind::DateTime,
         Wire::TimestampTz => Kind::Timestamp,
         Wire::Interval => Kind::Interval,
-        Wire::Text | Wire::Json | Wire::Jsonb | Wire::Void | Wire::Array(_) => Kind::Any,
+        Wire::Text | Wire::Json | Wire::Jsonb | Wire::Void => Kind::Any,
+        Wire::Array(_) | Wire::Record | Wire::TaggedArray => Kind::Any,
     }
 }
 

@@ -7,10 +7,10 @@ use sqlx::query::Query;
 use sqlx::{
     Arguments, AssertSqlSafe, Column, Connection, Either, Executor, Postgres, Row, SqlSafeStr, Statement,
 };
-use toolwright_plan::{BoundPart, Kind, Rendered, Verb};
+use toolwright_plan::{BoundPart, Kind, Rendered, Role, Verb};
 
-use super::{decode, encode, pooler};
-use crate::source::sql::request::{Argument, Request};
+use super::{decode, encode, literal, pooler};
+use crate::source::sql::request::Request;
 use crate::source::sql::server::{Fault, Gathered, Link, Mode, gather};
 use crate::value::Datum;
 use crate::{Error, Result};
@@ -68,14 +68,18 @@ pub(super) fn arguments(request: &Request, rendered: &Rendered, types: &[PgTypeI
     }
     let mut arguments = PgArguments::default();
     for (bind, info) in rendered.binds.iter().zip(types) {
-        let argument = request.argument(*bind);
-        let encoded = if bind.part == BoundPart::ArrayOfOne {
-            let (list, ty) =
-                (Datum::List(vec![argument.datum.clone()]), Kind::array(argument.ty.clone()).into());
-            encode::Encoded::new(&Argument { datum: &list, ty: &ty, name: argument.name }, info)?
-        } else {
-            encode::Encoded::new(&argument, info)?
-        };
+        let mut argument = request.argument(*bind);
+        let (list, list_type, text);
+        if bind.part == BoundPart::ArrayOfOne {
+            list = Datum::List(vec![argument.datum.clone()]);
+            list_type = Kind::array(argument.ty.clone()).into();
+            (argument.datum, argument.ty) = (&list, &list_type);
+        }
+        if bind.role == Role::Literal {
+            text = literal::text_form(argument.datum, argument.ty).map_or(Datum::Null, Datum::Text);
+            argument.datum = &text;
+        }
+        let encoded = encode::Encoded::new(&argument, info)?;
         arguments.add(encoded).map_err(|error| argument.refused(error))?;
     }
     Ok(arguments)

@@ -4,6 +4,7 @@ mod connect;
 mod decode;
 mod encode;
 mod execute;
+mod literal;
 mod numeric;
 mod pooler;
 mod session;

@@ -29,13 +29,29 @@ pub(super) enum Wire<'a> {
     TimestampTz,
     Interval,
     Void,
+    /// A record or an array whose bytes say which types it holds. The plan makes these of composites.
+    Record,
+    TaggedArray,
     Array(&'a PgTypeInfo),
 }
 
 impl<'a> Wire<'a> {
     pub fn of(info: &'a PgTypeInfo) -> Option<Self> {
-        // The numbers of the built-in types never change.
-        Some(match info.oid()?.0 {
+        if let Some(wire) = Self::built_in(info.oid()?.0).filter(|wire| *wire != Self::TaggedArray) {
+            return Some(wire);
+        }
+        match info.kind() {
+            PgTypeKind::Domain(base) => Self::of(base),
+            PgTypeKind::Array(item) => Some(Self::Array(item)),
+            PgTypeKind::Enum(_) => Some(Self::Text),
+            _ if info.name().rsplit('.').next() == Some("citext") => Some(Self::Text),
+            _ => None,
+        }
+    }
+
+    /// The numbers of the built-in types never change.
+    pub fn built_in(oid: u32) -> Option<Self> {
+        Some(match oid {
             16 => Self::Bool,
             17 => Self::Bytea,
             18 | 19 | 25 | 142 | 705 | 1042 | 1043 => Self::Text,
@@ -56,13 +72,29 @@ impl<'a> Wire<'a> {
             2278 => Self::Void,
             2950 => Self::Uuid,
             3802 => Self::Jsonb,
-            _ => match info.kind() {
-                PgTypeKind::Domain(base) => return Self::of(base),
-                PgTypeKind::Array(item) => Self::Array(item),
-                PgTypeKind::Enum(_) => Self::Text,
-                _ if info.name().rsplit('.').next() == Some("citext") => Self::Text,
-                _ => return None,
-            },
+            2249 => Self::Record,
+            199
+            | 1000
+            | 1001
+            | 1003
+            | 1005
+            | 1007
+            | 1009
+            | 1014..=1016
+            | 1021
+            | 1022
+            | 1028
+            | 1115
+            | 1182
+            | 1183
+            | 1185
+            | 1187
+            | 1231
+            | 1270
+            | 2287
+            | 2951
+            | 3807 => Self::TaggedArray,
+            _ => return None,
         })
     }
 }

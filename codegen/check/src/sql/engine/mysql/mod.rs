@@ -5,7 +5,7 @@ mod types;
 
 use std::collections::BTreeMap;
 
-use toolwright_plan::{Kind, Param, Verb};
+use toolwright_plan::{Kind, Param, Type, Verb};
 
 use super::Engine;
 use super::server::{Asking, Prepared, Refusal, Server, ServerEngine};
@@ -67,8 +67,13 @@ impl Engine for Mysql {
 }
 
 impl ServerEngine for Mysql {
-    fn kind(&self, name: &str) -> Option<Kind> {
+    fn built_in(&self, name: &str) -> Option<Kind> {
         types::kind(name)
+    }
+
+    fn our_type(&self, ty: &ServerType, _: bool) -> Option<Type> {
+        let kind = if ty.values.is_empty() { types::kind(&ty.name)? } else { Kind::Enum(ty.values.clone()) };
+        Some(kind.into())
     }
 
     fn quoted(&self, name: &str) -> String {

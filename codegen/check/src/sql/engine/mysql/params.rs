@@ -7,7 +7,7 @@ use toolwright_plan::{Driver, Integer, Kind};
 use super::types;
 use crate::lock::{LockedParam, ServerType};
 use crate::sql::engine::server::outline::opening;
-use crate::sql::engine::server::{Asking, Hints, Prepared, Refusal, Server, hinted, is_operand};
+use crate::sql::engine::server::{Asking, Hints, Prepared, Question, Refusal, Server, hinted, is_operand};
 use crate::sql::lexer::Class;
 use crate::sql::placeholders::{Role, role};
 
@@ -63,7 +63,9 @@ pub(super) fn with_typed_numbers(
     if text == written {
         return Ok(None);
     }
-    let Ok(typed) = Asking::new(&text, asking.roles(), Driver::Mysql) else { return Ok(None) };
+    let Ok(typed) = Asking::new(Question { text: &text, ..asking.question() }, Driver::Mysql) else {
+        return Ok(None);
+    };
     match typed.describe(server) {
         Err(Refusal::Invalid { .. }) => Ok(None),
         described => described.map(Some),

@@ -1,14 +1,29 @@
-//! PostgreSQL, which tells the type of each parameter and column.
+//! PostgreSQL, which tells the type of each parameter and column, and shows how it has parsed a statement.
 
+mod access;
+mod catalog;
+mod convert;
+mod declared;
+mod link;
+pub mod migrate;
+mod nulls;
+mod session;
+#[cfg(all(unix, feature = "postgres"))]
+mod socket;
+mod stores;
+pub mod throwaway;
+mod tree;
 mod types;
 
 use std::collections::BTreeMap;
 
-use toolwright_plan::Kind;
+pub use link::{Described, DescribedColumn, Link, LinkError, ServerError};
+pub use session::Session;
+use toolwright_plan::{Cast, Kind, Piece, Type, Verb};
 
 use super::Engine;
 use super::server::{Asking, Prepared, Refusal, Server, ServerEngine, hinted};
-use crate::lock::{LockedParam, ServerType};
+use crate::lock::{LockedColumn, LockedParam, ServerType};
 use crate::sql::lexer::Syntax;
 
 pub(super) struct Postgres;
@@ -26,22 +41,46 @@ impl Engine for Postgres {
         types::cast(kind)
     }
 
+    fn convert_result(&self, pieces: Vec<Piece>, verb: Verb, list: &str) -> Vec<Piece> {
+        convert::wrap(pieces, verb, list)
+    }
+
     fn server(&self) -> Option<&dyn ServerEngine> {
         Some(self)
     }
 }
 
 impl ServerEngine for Postgres {
-    fn kind(&self, name: &str) -> Option<Kind> {
-        types::kind(name)
+    fn built_in(&self, name: &str) -> Option<Kind> {
+        types::native(name)
+    }
+
+    fn our_type(&self, ty: &ServerType, is_result: bool) -> Option<Type> {
+        Some(types::ours(ty, is_result, false))
     }
 
     fn quoted(&self, name: &str) -> String {
-        format!("\"{}\"", name.replace('"', "\"\""))
+        convert::quoted(name)
     }
 
     fn cast_column(&self, name: &str, _: &ServerType) -> String {
         format!("{name}::text")
+    }
+
+    fn cast_param(&self, param: &LockedParam) -> Option<Cast> {
+        convert::param(param)
+    }
+
+    fn select_list(&self, columns: &[LockedColumn]) -> Option<String> {
+        convert::select_list(columns)
+    }
+
+    fn agrees(&self, declared: &Kind, ty: &ServerType, is_list: bool) -> bool {
+        declared::agrees(declared, ty, is_list)
+    }
+
+    fn describe(&self, server: &mut dyn Server, asking: &mut Asking) -> Result<Prepared, Refusal> {
+        declared::describe(server, asking)
     }
 
     /// The server gives the types. A parameter's neighbours add only its column, and whether that takes NULL.
@@ -54,7 +93,11 @@ impl ServerEngine for Postgres {
         let mut params = hinted(server, &asking.hints(), |_, _, hinted| Some(hinted))?;
         params.retain(|name, _| asking.numbered().any(|(_, marked)| marked == name));
         for (index, name) in asking.numbered() {
-            params.entry(name.to_owned()).or_default().ty = prepared.params[index].clone();
+            let param = params.entry(name.to_owned()).or_default();
+            (param.ty, param.is_cast) = (prepared.params[index].clone(), asking.is_cast(name));
+            if param.is_cast {
+                param.column = None;
+            }
         }
         Ok(params)
     }

@@ -1,11 +1,13 @@
 //! Turns a server's answer into our types.
 
-use toolwright_plan::{Driver, Kind, Type};
+use std::collections::BTreeMap;
 
+use toolwright_plan::{Cast, Driver, Kind};
+
+use super::Question;
 use super::outline::{extent, selected};
-use crate::analysis::{Analysis, Column, ParamUse, SqlFault};
-use crate::lock::{Answer, LockedDatasource, ServerType};
-use crate::sql::engine;
+use crate::analysis::{Analysis, Column, Conversions, ParamUse, SqlFault};
+use crate::lock::{Answer, LockedDatasource, LockedParam};
 use crate::sql::lexer::{Token, same_statement, tokens};
 use crate::sql::placeholders::{Role, statement};
 
@@ -22,36 +24,56 @@ impl LockedDatasource {
 }
 
 impl Answer {
+    /// The casts that a call adds, by the parameter's name.
+    pub(super) fn casts(&self, driver: Driver) -> BTreeMap<String, Cast> {
+        let cast = |(name, param): (&String, _)| Some((name.clone(), super::of(driver)?.cast_param(param)?));
+        self.params.iter().filter_map(cast).collect()
+    }
+
+    /// The parameters for which the server might now answer otherwise, since their declarations have changed.
+    pub(crate) fn unsuited(&self, question: Question, driver: Driver) -> Vec<&LockedParam> {
+        let holes = statement(question.text, Some(driver)).map(|scanned| scanned.holes).unwrap_or_default();
+        let is_unsuited = |(name, param): &(&String, &LockedParam)| {
+            let is_list =
+                holes.iter().any(|hole| hole.name == *name && matches!(hole.role, Role::List { .. }));
+            match question.declared.iter().find(|(own, _)| own == *name) {
+                Some((_, kind)) => {
+                    super::of(driver).is_some_and(|engine| !engine.agrees(kind, &param.ty, is_list))
+                }
+                None => param.is_cast,
+            }
+        };
+        self.params.iter().filter(is_unsuited).map(|(_, param)| param).collect()
+    }
+
     /// The analysis of `text`, the statement that got this answer. A type that is not supported is a fault.
     pub fn analysis(&self, text: &str, driver: Driver) -> Result<Analysis, SqlFault> {
-        let unsupported = |what: String, ty: &ServerType, range, cast: String| SqlFault {
-            message: format!("{what} has the type `{}`, which toolwright does not support", ty.name),
-            range,
-            help: Some(format!("cast it to one that is, as in `{cast}`")),
+        let Some(engine) = super::of(driver) else {
+            return Err(SqlFault {
+                message: format!("a lock file cannot be for {driver}"),
+                range: None,
+                help: None,
+            });
         };
-        let mut analysis = Analysis { read_only: self.read_only, ..Analysis::default() };
+        let conversions =
+            Conversions { casts: self.casts(driver), select_list: engine.select_list(&self.columns) };
+        let mut analysis = Analysis { read_only: self.read_only, conversions, ..Analysis::default() };
         let holes = statement(text, Some(driver))?.holes;
         for (name, param) in &self.params {
-            let mut uses = holes.iter().filter(|hole| hole.name == name);
-            let is_list = uses.clone().any(|hole| matches!(hole.role, Role::List { .. }));
-            let kind = match param.ty.kind(driver) {
-                Some(Kind::Array(item)) if is_list => item.kind,
-                Some(kind) => kind,
-                // The server converts whatever it is given.
-                None if !engine::of(Some(driver)).is_strictly_typed() => continue,
-                None => {
-                    let cast = match is_list {
-                        true => format!("column::text IN (:{name})"),
-                        false => format!(":{name}::text::{}", param.ty.name),
-                    };
-                    let range = uses.next().map(|hole| hole.range.clone());
-                    return Err(unsupported(format!("`:{name}`"), &param.ty, range, cast));
-                }
+            // MySQL converts whatever it is given.
+            let Some(mut ty) = engine.our_type(&param.ty, false) else { continue };
+            let is_list =
+                holes.iter().any(|hole| hole.name == name && matches!(hole.role, Role::List { .. }));
+            if let (Kind::Array(item), true) = (&ty.kind, is_list) {
+                ty = (**item).clone();
+            }
+            let told = ParamUse {
+                ty: Some(ty.nullable(param.nullable)),
+                column: param.column.clone(),
+                needs_value: param.needs_value,
+                ..ParamUse::default()
             };
-            let ty = Some(Type::from(kind).nullable(param.nullable));
-            analysis
-                .params
-                .insert(name.clone(), ParamUse { ty, column: param.column.clone(), ..ParamUse::default() });
+            analysis.params.insert(name.clone(), told);
         }
 
         let tokens = tokens(text, Some(driver))?;
@@ -62,20 +84,24 @@ impl Answer {
             range: tokens.iter().find(|token| token.is_any("INSERT REPLACE")).map(Token::range),
             help: Some("add it to the columns, with a value".to_owned()),
         }));
+        analysis.warnings.extend(self.given_null.iter().map(|name| SqlFault {
+            message: format!("`{name}` is NOT NULL and is given NULL, so the row cannot be written"),
+            range: tokens.iter().find(|token| token.is("NULL")).map(Token::range),
+            help: Some("give it a value".to_owned()),
+        }));
         for (column, item) in self.columns.iter().zip(selected(&tokens, self.columns.len())) {
             let (name, range) = (column.name.clone(), item.and_then(extent));
-            let kind = match column.ty.kind(driver) {
-                // No constraint keeps NULL out of an array.
-                Some(Kind::Array(item)) => Kind::array(item.nullable(true)),
-                Some(kind) => kind,
-                None => {
-                    let cast = super::of(driver)
-                        .map(|server| server.cast_column(&name, &column.ty))
-                        .unwrap_or_default();
-                    return Err(unsupported(format!("the column `{name}`"), &column.ty, range, cast));
-                }
+            let Some(ty) = engine.our_type(&column.ty, true) else {
+                let (ty, cast) = (&column.ty.name, engine.cast_column(&name, &column.ty));
+                return Err(SqlFault {
+                    message: format!(
+                        "the column `{name}` has the type `{ty}`, which toolwright does not support"
+                    ),
+                    range,
+                    help: Some(format!("cast it to one that is, as in `{cast}`")),
+                });
             };
-            let ty = Type::from(kind).nullable(!column.not_null);
+            let ty = ty.nullable(!column.not_null);
             analysis.columns.push(Column { name, ty, is_date: false, origin: column.origin.clone(), range });
         }
         Ok(analysis)

@@ -1,18 +1,13 @@
 //! Asks a server about one statement, and makes the lock's entry or a fault of what it says.
 
-use std::ops::Range;
+use std::collections::HashSet;
 
-use toolwright_plan::{self as plan, Driver, Rendered};
+use toolwright_plan::{self as plan, Driver, Kind, Rendered};
 
-use super::hints::Hints;
-use super::nulls::Nulls;
-use super::outline::{extent, path_length, same, selected};
-use super::params::is_operand;
-use super::{Prepared, Refusal, Server, ServerEngine};
+use super::outline::same;
+use super::{Asking, Insight, Refusal, Server, ServerEngine, derived};
 use crate::analysis::SqlFault;
 use crate::lock::{Answer, LockedColumn, LockedType};
-use crate::sql::lexer::{Class, Token, tokens};
-use crate::sql::placeholders::statement;
 use crate::sql::{engine, verb};
 
 /// A statement to ask a server about.
@@ -22,6 +17,8 @@ pub struct Question<'a> {
     pub text: &'a str,
     /// The role that the plan gives each of those parameters, in order.
     pub roles: &'a [plan::Role],
+    /// The parameters that have a type under `params`.
+    pub declared: &'a [(String, Kind)],
 }
 
 /// What `server` says of a statement. The outer error is a lost connection.
@@ -31,11 +28,11 @@ pub fn ask(
     question: Question,
 ) -> Result<Result<Answer, SqlFault>, String> {
     let engine = super::of(driver).ok_or_else(|| format!("{driver} is no server"))?;
-    let asking = match Asking::new(question.text, question.roles, driver) {
+    let mut asking = match Asking::new(question, driver) {
         Ok(asking) => asking,
         Err(fault) => return Ok(Err(fault)),
     };
-    match answer(server, engine, &asking) {
+    match answer(server, engine, &mut asking) {
         Ok(answer) => Ok(Ok(answer)),
         Err(Refusal::Lost(why)) => Err(why),
         Err(Refusal::Invalid { message, offset, hint }) => Ok(Err(asking.fault(message, offset, hint))),
@@ -47,9 +44,11 @@ pub fn access_warnings(
     server: &mut dyn Server,
     driver: Driver,
     question: Question,
+    answer: &Answer,
     settings: &[(String, plan::Setting)],
 ) -> Result<Vec<String>, String> {
-    let Ok(asking) = Asking::new(question.text, question.roles, driver) else { return Ok(Vec::new()) };
+    let Ok(mut asking) = Asking::new(question, driver) else { return Ok(Vec::new()) };
+    asking.cast(&answer.casts(driver));
     match server.access_warnings(&asking.rendered.text, asking.rendered.binds.len(), settings) {
         Err(Refusal::Lost(why)) => Err(why),
         warnings => Ok(warnings.unwrap_or_default()),
@@ -87,11 +86,15 @@ pub fn describe_type(
     }
 }
 
-fn answer(server: &mut dyn Server, engine: &dyn ServerEngine, asking: &Asking) -> Result<Answer, Refusal> {
+fn answer(
+    server: &mut dyn Server,
+    engine: &dyn ServerEngine,
+    asking: &mut Asking,
+) -> Result<Answer, Refusal> {
+    let mut prepared = engine.describe(server, asking)?;
     let (hints, tokens) = (asking.hints(), &asking.tokens[..]);
-    let mut prepared = asking.describe(server)?;
 
-    server.plan(&asking.rendered.text, prepared.params.len())?;
+    server.plan(&asking.rendered.text, asking.rendered.binds.len())?;
     for table in hints.emptied() {
         server.prepare(&format!("SELECT 1 FROM {table}")).map_err(|refusal| match refusal {
             Refusal::Invalid { message, hint, .. } => Refusal::Invalid { message, offset: None, hint },
@@ -104,12 +107,25 @@ fn answer(server: &mut dyn Server, engine: &dyn ServerEngine, asking: &Asking) -
         left_out.retain(|name| !given.iter().any(|given| same(given, name)));
     }
 
-    let params = engine.params(server, asking, &mut prepared)?;
+    let mut params = engine.params(server, asking, &mut prepared)?;
 
-    let nulls = Nulls::new(tokens, &server.transparent_views()?);
-    let items = selected(tokens, prepared.columns.len());
-    let columns = prepared.columns.into_iter().zip(items).map(|(column, item)| LockedColumn {
-        not_null: nulls.never(item, column.origin.as_ref()),
+    let insight = match server.insight(&asking.rendered.text)? {
+        Some(insight) => insight,
+        None => Insight { never_null: derived::never_null(server, &hints, &prepared)?, ..Insight::default() },
+    };
+    for (index, name) in asking.numbered() {
+        // A statement that tests the parameter for NULL has presumably provided for it.
+        let is_tested = asking
+            .rendered
+            .binds
+            .iter()
+            .any(|bind| bind.role == plan::Role::Presence && asking.names[bind.param] == name);
+        if let Some(param) = params.get_mut(name) {
+            param.needs_value = insight.need_values.contains(&index) && !is_tested;
+        }
+    }
+    let columns = prepared.columns.into_iter().enumerate().map(|(index, column)| LockedColumn {
+        not_null: insight.never_null.get(index) == Some(&true),
         origin: column.origin.map(|origin| format!("{}.{}", origin.table, origin.column)),
         name: column.name,
         ty: column.ty,
@@ -117,137 +133,38 @@ fn answer(server: &mut dyn Server, engine: &dyn ServerEngine, asking: &Asking) -
     let read_only = verb::write(tokens).is_none()
         && !tokens[0].is("CALL")
         && !server.may_write(&verb::calls(tokens).collect::<Vec<_>>())?;
-    Ok(Answer { read_only, params, columns: columns.collect(), left_out })
+    let answer =
+        Answer { read_only, params, columns: columns.collect(), left_out, given_null: insight.given_null };
+    check_conversions(server, engine, asking, &answer)?;
+    Ok(answer)
 }
 
-/// A statement as it was written, and as a call will send it.
-pub(crate) struct Asking<'a> {
-    question: Question<'a>,
-    tokens: Vec<Token<'a>>,
-    rendered: Rendered,
-    /// The parameters, by the index that `rendered` has for them.
-    names: Vec<&'a str>,
-    /// The written bytes that each of the placeholders of `rendered` stands for.
-    replaced: Vec<Range<usize>>,
-    has_numbered_markers: bool,
-}
-
-impl<'a> Asking<'a> {
-    pub fn new(text: &'a str, roles: &'a [plan::Role], driver: Driver) -> Result<Self, SqlFault> {
-        let scanned = statement(text, Some(driver))?;
-        let names: Vec<_> = scanned.holes.iter().map(|hole| hole.name).collect();
-        let pieces = scanned.cut(|index, hole| {
-            let param = names.iter().position(|name| *name == hole.name).unwrap_or(index);
-            vec![hole.piece(param, roles[index], false)]
-        });
-        Ok(Self {
-            question: Question { text, roles },
-            tokens: tokens(text, Some(driver))?,
-            // Each list has one item.
-            rendered: Rendered::new(&pieces, driver, &|_| 1),
-            replaced: scanned.holes.iter().map(|hole| hole.extent()).collect(),
-            names,
-            has_numbered_markers: engine::of(Some(driver)).syntax().postgres_forms,
-        })
+/// Prepares the text that a call will send, where its casts and its outer query make that another one.
+fn check_conversions(
+    server: &mut dyn Server,
+    engine: &dyn ServerEngine,
+    asking: &mut Asking,
+    answer: &Answer,
+) -> Result<(), Refusal> {
+    let (driver, asked) = (asking.driver, asking.rendered.text.clone());
+    let casts = answer.casts(driver);
+    let mut pieces = asking.pieces(&casts);
+    let list = engine.select_list(&answer.columns);
+    // Two columns of one name are reported later, and more clearly.
+    let names: HashSet<_> = answer.columns.iter().map(|column| &column.name).collect();
+    if let Some(list) = list.filter(|_| names.len() == answer.columns.len()) {
+        pieces = engine::of(Some(driver)).convert_result(pieces, verb::of(&asking.tokens), &list);
     }
-
-    pub fn hints(&self) -> Hints<'_, 'a> {
-        Hints { text: self.question.text, tokens: &self.tokens }
+    let sent = Rendered::new(&pieces, driver, &|_| 1).text;
+    if sent == asked {
+        return Ok(());
     }
-
-    pub fn roles(&self) -> &'a [plan::Role] {
-        self.question.roles
+    match server.prepare(&sent) {
+        Err(Refusal::Invalid { message, .. }) => Err(Refusal::Invalid {
+            message: format!("the statement has a type that cannot be converted here: {message}"),
+            offset: None,
+            hint: Some("cast it yourself, as in `column::text` or `:name::text::inet`".to_owned()),
+        }),
+        other => other.map(drop),
     }
-
-    /// Each `$n` that stands for a value, as its index and its parameter.
-    pub fn numbered(&self) -> impl DoubleEndedIterator<Item = (usize, &'a str)> {
-        let binds = self.rendered.binds.iter().enumerate();
-        let values = binds.filter(|(_, bind)| self.has_numbered_markers && bind.role != plan::Role::Presence);
-        values.map(|(index, bind)| (index, self.names[bind.param]))
-    }
-
-    pub fn describe(&self, server: &mut dyn Server) -> Result<Prepared, Refusal> {
-        let mut prepared = server.prepare(&self.rendered.text)?;
-        if let Some(query) = self.hints().returning().filter(|_| prepared.columns.is_empty()) {
-            prepared.columns = server.prepare(&query)?.columns;
-        }
-        Ok(prepared)
-    }
-
-    /// The server's complaint, in the terms of the statement as it was written.
-    fn fault(&self, mut message: String, offset: Option<usize>, hint: Option<String>) -> SqlFault {
-        let tokens = &self.tokens[..];
-        let mut range = offset.and_then(|offset| {
-            let offset = match self
-                .rendered
-                .placeholders
-                .iter()
-                .zip(&self.replaced)
-                .rfind(|(marker, _)| marker.start <= offset)
-            {
-                Some((marker, original)) if offset < marker.end => original.start,
-                Some((marker, original)) => original.end + offset - marker.end,
-                None => offset,
-            };
-            let at = tokens.iter().position(|token| token.range().end > offset).unwrap_or(tokens.len() - 1);
-            extent(&tokens[at..at + path_length(&tokens[at..]).max(1)])
-        });
-        let mut help = hint;
-        for (index, name) in self.numbered().rev() {
-            let marker = format!("${}", index + 1);
-            if message.contains(&marker) {
-                message = message.replace(&marker, &format!("`:{name}`"));
-                let uses = |token: &&Token| token.class == Class::Param && token.name() == name;
-                range = range.or_else(|| tokens.iter().find(uses).map(Token::range));
-                let in_interval = tokens.windows(2).any(|pair| pair[0].is("INTERVAL") && uses(&&pair[1]));
-                help = help.or(Some(match (message.starts_with("syntax error"), in_interval) {
-                    (true, true) => format!(
-                        "`interval` takes only a constant; write `:{name}::integer * interval '1 day'`"
-                    ),
-                    (true, false) => "a parameter can stand only where a value can".to_owned(),
-                    (false, _) => suggest_cast(name, "text"),
-                }));
-            }
-        }
-        // PostgreSQL gives an operand the type of the other one: in `current_date - :n`, a date.
-        if self.numbered().next().is_some()
-            && (message.starts_with("operator ") || message.contains(" is of type "))
-        {
-            let is_bare = |at: &usize| {
-                tokens[*at].class == Class::Param && !tokens.get(at + 1).is_some_and(|next| next.is("::"))
-            };
-            if let Some(at) = (0..tokens.len()).filter(is_bare).find(|at| is_operand(tokens, *at)) {
-                let name = tokens[at].name();
-                help = Some(suggest_cast(name, "integer") + &format!(" or `:{name}::interval`"));
-            }
-        }
-        let range = range.or_else(|| quoted_name(tokens, &message));
-        SqlFault { message, range, help }
-    }
-}
-
-fn suggest_cast(name: &str, ty: &str) -> String {
-    format!("the server does not see `params`, so say its type with a cast, such as `:{name}::{ty}`")
-}
-
-/// Where the statement has the name that a message without a position quotes, as in "Unknown column 't.a'".
-fn quoted_name(tokens: &[Token], message: &str) -> Option<Range<usize>> {
-    let quoted = message.split(['\'', '"', '`']).nth(1);
-    let path: Vec<_> =
-        quoted.or_else(|| message.split(' ').find(|word| word.contains('.')))?.split('.').collect();
-    // The server puts the database's name before a table's or a function's.
-    (0..path.len()).find_map(|skipped| {
-        let path = &path[skipped..];
-        let spells = |window: &&[Token]| {
-            window
-                .iter()
-                .step_by(2)
-                .zip(path)
-                .all(|(token, name)| token.is_name() && token.name().eq_ignore_ascii_case(name))
-        };
-        let length = 2 * path.len() - 1;
-        let unqualified =
-            tokens.windows(length + 1).filter(|window| !window[0].is(".")).map(|window| &window[1..]);
-        unqualified.chain(tokens.windows(length)).find(spells).and_then(extent)
-    })
 }

@@ -1,4 +1,4 @@
-//! What the checker needs from a connection to PostgreSQL or MySQL. The command line provides it.
+//! What the checker needs from a connection to PostgreSQL or MySQL.
 
 use serde_json::Value;
 use toolwright_plan::{Driver, Setting};
@@ -12,7 +12,7 @@ use crate::tree::Text;
 
 /// Answers in the lock file's place while that is being written.
 pub trait Locker: std::fmt::Debug + Send + Sync {
-    /// Connects to the server of a datasource that has a `lock`, unless that was done already.
+    /// Connects to the server of a datasource that has a `lock`, or starts one for its `schema`, unless that was done already.
     fn connect(&self, datasource: &DatasourceEntry) -> Result<Driver, Diagnostic>;
 
     /// What that server says of one of `tool`'s statements. The outer error is a lost connection.
@@ -35,6 +35,7 @@ pub trait Locker: std::fmt::Debug + Send + Sync {
         &self,
         datasource: &DatasourceEntry,
         statement: Question,
+        answer: &Answer,
     ) -> Result<Vec<String>, Diagnostic>;
 
     /// The definition of `tool` on an MCP server, which goes into the file that `lock` names.
@@ -48,6 +49,11 @@ pub trait Server {
 
     /// Finds the faults of a prepared statement that show only when the server plans it.
     fn plan(&mut self, sql: &str, markers: usize) -> Result<(), Refusal>;
+
+    /// What the server's own parse tree of a valid statement shows, if it shows its tree.
+    fn insight(&mut self, _sql: &str) -> Result<Option<Insight>, Refusal> {
+        Ok(None)
+    }
 
     /// The columns that an `INSERT` must give a value. `table` is as a statement writes it.
     fn required_columns(&mut self, table: &str) -> Result<Vec<String>, Refusal>;
@@ -79,6 +85,17 @@ pub struct Prepared {
     pub params: Vec<ServerType>,
     /// The result's columns.
     pub columns: Vec<PreparedColumn>,
+}
+
+/// What a statement's parse tree tells of NULL.
+#[derive(Debug, Default)]
+pub struct Insight {
+    /// For each column of the result, whether it always has a value.
+    pub never_null: Vec<bool>,
+    /// The indexes of the markers whose NULL would be stored in a column that refuses it.
+    pub need_values: Vec<usize>,
+    /// The `NOT NULL` columns that are given a plain NULL.
+    pub given_null: Vec<String>,
 }
 
 /// A column of a result.

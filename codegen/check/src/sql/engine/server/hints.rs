@@ -227,7 +227,7 @@ impl<'t, 'a> Hints<'t, 'a> {
     }
 
     /// The text of `tokens`, with a constant for each parameter.
-    fn sql(&self, tokens: &[Token]) -> String {
+    pub fn sql(&self, tokens: &[Token]) -> String {
         let mut sql = String::new();
         let mut end = tokens.first().map_or(0, |first| first.start);
         for (at, token) in tokens.iter().enumerate() {

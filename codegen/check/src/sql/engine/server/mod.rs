@@ -2,33 +2,60 @@
 
 mod analysis;
 mod ask;
+mod asking;
 mod connection;
+mod derived;
 mod hints;
 mod nulls;
 pub(super) mod outline;
 mod params;
+pub mod process;
+pub mod script;
 
 use std::collections::BTreeMap;
 
-pub(crate) use ask::Asking;
 pub use ask::{Question, access_warnings, ask, describe_type};
-pub use connection::{Locker, Origin, Prepared, PreparedColumn, Refusal, Server};
+pub(crate) use asking::Asking;
+pub use connection::{Insight, Locker, Origin, Prepared, PreparedColumn, Refusal, Server};
 pub(super) use hints::Hints;
 pub(super) use params::{hinted, is_operand};
-use toolwright_plan::{Driver, Kind, Type};
+use toolwright_plan::{Cast, Driver, Kind, Type};
 
-use crate::lock::{LockedParam, ServerType};
+use crate::lock::{LockedColumn, LockedParam, ServerType};
 
 /// What differs between the servers.
 pub(crate) trait ServerEngine {
-    /// Our kind for a type that is no array and no enum, if it is supported.
-    fn kind(&self, name: &str) -> Option<Kind>;
+    /// Our kind for a built-in type that the runtime reads and writes as it is.
+    fn built_in(&self, name: &str) -> Option<Kind>;
+
+    /// Our type for one of a parameter or, if `is_result`, of a column. `None` if it is not supported.
+    fn our_type(&self, ty: &ServerType, is_result: bool) -> Option<Type>;
 
     /// A name in quotes.
     fn quoted(&self, name: &str) -> String;
 
     /// How to select a column whose type is not supported.
     fn cast_column(&self, name: &str, ty: &ServerType) -> String;
+
+    /// The cast that a parameter's marker needs.
+    fn cast_param(&self, _: &LockedParam) -> Option<Cast> {
+        None
+    }
+
+    /// What to select from a result with these columns, if the runtime cannot read them as they are.
+    fn select_list(&self, _: &[LockedColumn]) -> Option<String> {
+        None
+    }
+
+    /// Whether a parameter that is `declared` can be passed where the server takes `ty`.
+    fn agrees(&self, _declared: &Kind, _: &ServerType, _is_list: bool) -> bool {
+        true
+    }
+
+    /// Prepares the statement, after adding any casts that it needs to `asking`.
+    fn describe(&self, server: &mut dyn Server, asking: &mut Asking) -> Result<Prepared, Refusal> {
+        asking.describe(server)
+    }
 
     /// Finds the parameters' types, and corrects the columns that depend on them.
     fn params(
@@ -47,11 +74,6 @@ fn of(driver: Driver) -> Option<&'static dyn ServerEngine> {
 impl ServerType {
     /// Our kind for it, if it is supported.
     pub fn kind(&self, driver: Driver) -> Option<Kind> {
-        let item = self.name.strip_suffix("[]");
-        let kind = match self.values.is_empty() {
-            true => of(driver)?.kind(item.unwrap_or(&self.name))?,
-            false => Kind::Enum(self.values.clone()),
-        };
-        Some(if item.is_some() { Kind::array(Type::from(kind)) } else { kind })
+        Some(of(driver)?.our_type(self, true)?.kind)
     }
 }

@@ -1,4 +1,4 @@
-//! Which columns of a server's result are never NULL.
+//! Which columns of a result are never NULL, where the server does not show its parse tree.
 //!
 //! A server names the table column behind a result column even where an outer join or a grouping set puts NULL
 //! in its place, so that column's `NOT NULL` counts only where the statement's words rule those out.
@@ -38,6 +38,11 @@ impl<'t, 'a> Nulls<'t, 'a> {
         let mut kept = kept_tables(tokens);
         kept.retain(|(name, _)| !is_view(name) && !is_cte(tokens, name));
         Self { tokens, single, plain, kept, has_views }
+    }
+
+    /// Whether a column of a kept table reaches the result as it is.
+    pub fn passes_columns(&self) -> bool {
+        self.single && !is_lone_aggregate(self.tokens)
     }
 
     /// Whether the column that `item` selects, which the server traces to `origin`, is never NULL.
@@ -116,6 +121,25 @@ fn is_lone_aggregate_table(tokens: &[Token], at: usize) -> bool {
 }
 
 fn kept_tables<'a>(tokens: &[Token<'a>]) -> Vec<(Token<'a>, Token<'a>)> {
+    let named = |source: &[Token<'a>]| {
+        let (path, rest) = source.split_at(path_length(source));
+        let name = path.last().filter(|_| !rest.first().is_some_and(|open| open.is("(")))?;
+        Some((*name, *alias(rest).unwrap_or(name)))
+    };
+    kept_sources(tokens).into_iter().filter_map(named).collect()
+}
+
+/// The alias with which `tokens`, those after a table, start.
+pub(super) fn alias<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t Token<'a>> {
+    match tokens {
+        [word, alias, ..] if word.is("AS") => Some(alias),
+        [word, ..] if word.is_any("JOIN LEFT INNER CROSS NATURAL ON USING") => None,
+        rest => rest.first(),
+    }
+}
+
+/// The outermost `FROM`, from the start of each table or subquery that has a row in every result row.
+pub(super) fn kept_sources<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
     let from = clause(tokens, "FROM").filter(|_| clause(tokens, "RETURNING").is_none()).unwrap_or_default();
     let mut kept = Vec::new();
     for list in items(from) {
@@ -140,21 +164,12 @@ fn kept_tables<'a>(tokens: &[Token<'a>]) -> Vec<(Token<'a>, Token<'a>)> {
                 starts.push(at + 1);
             }
         }
-        for start in starts {
-            let (path, rest) = list[start..].split_at(path_length(&list[start..]));
-            let alias = match rest {
-                [open, ..] if open.is("(") => continue,
-                [word, alias, ..] if word.is("AS") => Some(alias),
-                [word, ..] if word.is_any("JOIN LEFT INNER CROSS NATURAL ON USING") => None,
-                rest => rest.first(),
-            };
-            kept.extend(path.last().map(|name| (*name, *alias.unwrap_or(name))));
-        }
+        kept.extend(starts.into_iter().map(|start| &list[start..]));
     }
     kept
 }
 
-fn without_alias<'t, 'a>(item: &'t [Token<'a>]) -> &'t [Token<'a>] {
+pub(super) fn without_alias<'t, 'a>(item: &'t [Token<'a>]) -> &'t [Token<'a>] {
     match item {
         [expression @ .., word, _] if word.is("AS") => expression,
         [constant, alias] if alias.is_name() && matches!(constant.class, Class::Number | Class::String) => {

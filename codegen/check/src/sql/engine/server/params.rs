@@ -37,7 +37,7 @@ pub fn is_operand(tokens: &[Token], at: usize) -> bool {
     tokens[..at].last().into_iter().chain(tokens.get(at + 1)).any(|token| token.is_any("+ - * / %"))
 }
 
-fn follow(server: &mut dyn Server, hint: Hint) -> Result<Option<LockedParam>, Refusal> {
+pub(super) fn follow(server: &mut dyn Server, hint: Hint) -> Result<Option<LockedParam>, Refusal> {
     let (queries, column, stored) = match hint {
         Hint::Named(name) => {
             return Ok(Some(LockedParam { ty: ServerType::named(name), ..Default::default() }));
@@ -54,6 +54,7 @@ fn follow(server: &mut dyn Server, hint: Hint) -> Result<Option<LockedParam>, Re
             ty: found.ty,
             nullable: stored && found.origin.as_ref().is_some_and(|origin| !origin.not_null),
             column: found.origin.map(|origin| format!("{}.{}", origin.table, origin.column)),
+            ..LockedParam::default()
         }));
     }
     Ok(None)

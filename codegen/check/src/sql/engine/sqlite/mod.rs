@@ -3,7 +3,6 @@
 #[cfg(feature = "sqlite")]
 pub mod analyser;
 pub(crate) mod schema;
-mod scripts;
 
 use super::Engine;
 use crate::sql::lexer::Syntax;

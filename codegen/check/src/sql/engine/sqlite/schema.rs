@@ -2,10 +2,10 @@
 
 use toolwright_plan::{Driver, Part, Script, SqliteLocation, Template};
 
-use super::scripts::{self, Placed};
 #[cfg(feature = "sqlite")]
 use crate::analysis::SqlFault;
 use crate::resources::DatasourceEntry;
+use crate::scripts::{self, Placed};
 use crate::sql::database::{Checker, Mode};
 #[cfg(feature = "sqlite")]
 use crate::sqlite::Schema;

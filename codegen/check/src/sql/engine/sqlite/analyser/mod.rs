@@ -209,7 +209,13 @@ fn analyze(
         columns.push(Column { name: found.name().to_owned(), ty, is_date, origin, range });
     }
     let warnings = doubts.into_iter().map(|doubt| doubt.placed(tokens)).collect();
-    Ok(Analysis { params, columns, read_only: statement.readonly(), warnings })
+    Ok(Analysis {
+        conversions: Default::default(),
+        params,
+        columns,
+        read_only: statement.readonly(),
+        warnings,
+    })
 }
 
 /// Runs `work` on a stack that holds SQL of this many tokens, however they nest.

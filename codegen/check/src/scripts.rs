@@ -1,6 +1,8 @@
 //! Reads `schema` and `seed`: SQL files, folders of migrations, and SQLite databases.
 
+use std::collections::BTreeMap;
 use std::fs::File;
+use std::hash::Hasher;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
@@ -12,12 +14,27 @@ use crate::tree::Text;
 use crate::{Diagnostic, Files, Report, Source};
 
 /// A script, and the file whose bytes it has at the same offsets.
+#[derive(Clone, Debug)]
 pub struct Placed {
     /// The statements.
     pub script: Script,
     /// The file.
-    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
     pub source: Arc<Source>,
+}
+
+/// What a lock file records of the scripts that it was made from. Blanks at the ends of lines do not count.
+pub fn fingerprints(scripts: &[Placed]) -> BTreeMap<String, String> {
+    let mut hasher = fnv::FnvHasher::default();
+    let mut fingerprints = BTreeMap::new();
+    for Placed { script, .. } in scripts {
+        for line in script.sql.lines() {
+            hasher.write(line.trim_end().as_bytes());
+            hasher.write_u8(b'\n');
+        }
+        let hash = std::mem::take(&mut hasher).finish();
+        fingerprints.insert(script.name.trim_start_matches("./").to_owned(), format!("{hash:016x}"));
+    }
+    fingerprints
 }
 
 /// Whether `path` is a SQLite database.
