@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolwright_plan::{Bundle, Resources, Tool};
+use toolwright_plan::{Bundle, Definitions, Resources, Tool};
 
 use crate::files::CONFIG_BYTES;
+use crate::openapi::Api;
 use crate::resources::Section;
 use crate::sql::engine::server::Locker;
 use crate::sql::{Database, Mode};
@@ -58,7 +59,8 @@ pub fn check(input: &Input) -> Checked {
     };
     let mut scope = Scope { mode, takes_registered: input.registered, ..Scope::default() };
     scope.resources.is_open = input.registered;
-    read_resources(input, &mut scope);
+    read_apis(input, &mut scope);
+    open_databases(&mut scope);
     let mut found = Found::default();
     for root in tools_documents(input, &mut scope) {
         tools::read_file(&root, &mut scope, &mut found);
@@ -79,7 +81,8 @@ impl Input {
     }
 }
 
-fn read_resources(input: &Input, scope: &mut Scope) {
+/// Reads the resources, and opens the documents of its APIs.
+pub(crate) fn read_apis(input: &Input, scope: &mut Scope) {
     let source = match (&input.resources_text, input.resources_path()) {
         (Some(source), _) => Some(Arc::clone(source)),
         (None, Some(path)) => scope.files.read(&path, CONFIG_BYTES, None, &mut scope.report),
@@ -90,6 +93,16 @@ fn read_resources(input: &Input, scope: &mut Scope) {
         Some(root) => scope.resources.read(&root, &mut scope.files, &mut scope.report),
         None => scope.resources.is_open = true,
     }
+    for (name, entry) in &scope.resources.apis {
+        let api = entry.as_ref().and_then(|entry| {
+            entry.openapi.iter().for_each(|path| scope.files.watch(&path.path()));
+            Api::open(entry, &mut scope.report)
+        });
+        scope.apis.extend(api.map(|api| (name.clone(), api)));
+    }
+}
+
+fn open_databases(scope: &mut Scope) {
     for (name, entry) in &scope.resources.datasources {
         let Some(entry) = entry else { continue };
         scope
@@ -128,7 +141,13 @@ fn tools_documents(input: &Input, scope: &mut Scope) -> Vec<Node> {
 
 fn finish(input: &Input, mut scope: Scope, tools: Vec<Tool>) -> Checked {
     scope.report.finish(input.strict);
+    let mut definitions = Definitions::default();
+    for Api { schemas, .. } in scope.apis.values() {
+        schemas.add_used(&mut definitions);
+        schemas.document.files().iter().for_each(|path| scope.files.watch(path));
+    }
     let resources = Resources {
+        definitions,
         datasources: scope.databases.iter().map(|(name, database)| (name.clone(), database.plan())).collect(),
         vectorstores: valid(scope.resources.vectorstores).collect(),
         models: valid(scope.resources.models).collect(),

@@ -5,8 +5,10 @@
 pub mod analysis;
 mod check;
 pub mod files;
+pub mod import;
 pub mod json_schema;
 pub mod lock;
+mod openapi;
 mod report;
 pub mod resources;
 pub mod scripts;

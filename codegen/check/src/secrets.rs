@@ -17,6 +17,7 @@ pub fn is_secret_name(name: &str) -> bool {
         "subscriptionkey",
         "authorization",
         "cookie",
+        "bearer",
     ];
     let harmless = ["pagetoken", "nexttoken", "continuationtoken", "stoptoken", "eostoken"];
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));

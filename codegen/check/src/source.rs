@@ -3,14 +3,15 @@
 use std::fmt;
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A file's decoded text, with `\n` line ends.
 pub struct Source {
     name: String,
     text: String,
     folder: PathBuf,
-    line_starts: Vec<usize>,
+    /// Found when first asked for: an API's document is large, and mostly has no mistake to show.
+    line_starts: OnceLock<Vec<usize>>,
 }
 
 impl Source {
@@ -19,8 +20,11 @@ impl Source {
         let path = path.as_ref();
         let text = text.trim_start_matches('\u{feff}');
         // Where there are line feeds, a lone carriage return is data.
-        let text = text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n");
-        let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let text = match text.contains('\r') {
+            true => text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n"),
+            false => text.to_owned(),
+        };
+        let line_starts = OnceLock::new();
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         Arc::new(Self { name: path.display().to_string(), text, folder, line_starts })
     }
@@ -47,15 +51,20 @@ impl Source {
         Span { source: Arc::clone(self), range: start..end }
     }
 
+    fn line_starts(&self) -> &[usize] {
+        let after_ends = || self.text.match_indices('\n').map(|(at, _)| at + 1);
+        self.line_starts.get_or_init(|| std::iter::once(0).chain(after_ends()).collect())
+    }
+
     /// The number, from 1, of the line that holds this byte.
     pub fn line_of(&self, offset: usize) -> usize {
-        self.line_starts.partition_point(|start| *start <= offset)
+        self.line_starts().partition_point(|start| *start <= offset)
     }
 
     /// The bytes of a line, counted from 1, without its end.
     pub fn line_range(&self, line: usize) -> Range<usize> {
-        let start = self.line_starts.get(line.saturating_sub(1)).copied().unwrap_or(self.text.len());
-        start..self.line_starts.get(line).map_or(self.text.len(), |next| next - 1).max(start)
+        let start = self.line_starts().get(line.saturating_sub(1)).copied().unwrap_or(self.text.len());
+        start..self.line_starts().get(line).map_or(self.text.len(), |next| next - 1).max(start)
     }
 }
 

@@ -171,8 +171,15 @@ pub fn warn_of_password(url: &Template, at: &Span, report: &mut Report) {
 
 /// Warns of a secret that is written out as the value of `name`.
 pub fn warn_of_secret(name: &str, value: &Template, at: &Span, report: &mut Report) {
+    if secrets::is_secret_name(name) {
+        warn_if_written_out(name, value, at, report);
+    }
+}
+
+/// The same for a key whose value is a secret whatever its name.
+pub fn warn_if_written_out(name: &str, value: &Template, at: &Span, report: &mut Report) {
     let sample = sample(value, "\0");
-    if secrets::is_secret_name(name) && !sample.trim().is_empty() && !sample.contains('\0') {
+    if !sample.trim().is_empty() && !sample.contains('\0') {
         report.push(literal_secret(&format!("`{name}` is a secret, and its value"), at));
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! The crate is a part of toolwright with no stable interface: depend on `toolwright` instead.
 
+mod api;
 mod builder;
 mod docs;
 mod features;

@@ -33,7 +33,7 @@ pub struct Module<'a> {
 pub fn module<'a>(bundle: &'a Bundle, options: &'a Options) -> Module<'a> {
     let hides_prelude =
         bundle.tools.iter().any(|tool| ["String", "Option", "Vec"].contains(&&*tool.struct_name()));
-    Module { bundle, options, types: Types { hides_prelude, derives: &options.derives } }
+    Module { bundle, options, types: Types { hides_prelude, derives: &options.derives, boxed: None } }
 }
 
 impl Module<'_> {
@@ -63,7 +63,20 @@ impl Module<'_> {
         let arguments = self.bundle.tools.iter().flat_map(|tool| tool.signature.visible());
         let members: BTreeSet<_> = arguments.map(|field| names::member(&field.name)).collect();
         let members: Vec<_> = members.iter().map(|member| name(member)).collect();
-        [imports, toolkit].into_iter().chain(tools).chain([state_traits(&quote!(super::__tw), &members)])
+        let states = state_traits(&quote!(super::__tw), &members);
+        [imports, toolkit].into_iter().chain(tools).chain(self.apis()).chain([states])
+    }
+
+    fn apis(&self) -> Vec<TokenStream> {
+        let definitions = &self.bundle.resources.definitions;
+        if definitions.0.is_empty() {
+            return Vec::new();
+        }
+        let taken = self.bundle.tools.iter().flat_map(|tool| {
+            let own = ["", "Call", "Node"].map(|suffix| tool.struct_name() + suffix);
+            own.into_iter().chain(tool.generated_types().into_iter().map(|generated| generated.name))
+        });
+        crate::api::modules(definitions, &self.options.derives, taken.collect())
     }
 
     /// The items of the module `__plan`.

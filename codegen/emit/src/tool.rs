@@ -25,11 +25,11 @@ pub(crate) fn items(
     let visible = || signature.params.iter().enumerate().filter(|(_, param)| param.from.is_none());
     let setters = visible().map(|(index, param)| {
         let index = Literal::usize_unsuffixed(index);
-        let value = types.to_plain(&param.field, quote!(value.into_arg()));
+        let (ty, value) = types.setter(&param.field, &owner);
         Setter {
             name: name(&names::member(&param.field.name)),
             docs: field_docs(&param.field),
-            ty: types.of_field(&param.field, &owner),
+            ty,
             required: !param.field.optional,
             store: quote!(self.arguments.with(#index, #value)),
         }
@@ -49,7 +49,7 @@ pub(crate) fn items(
     let structure = types.structure(&owner, signature.visible());
     let given = visible().map(|(index, param)| {
         let (index, member) = (Literal::usize_unsuffixed(index), name(&names::member(&param.field.name)));
-        let value = types.to_plain(&param.field, quote!(self.#member));
+        let value = types.to_plain(&param.field, &owner, quote!(self.#member));
         quote!(.with(#index, #value))
     });
     let given = quote!(#arguments #(#given)*);

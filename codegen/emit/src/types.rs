@@ -1,5 +1,7 @@
 //! The Rust type of each value, and the structs and enums that a tool needs.
 
+use std::collections::HashSet;
+
 use proc_macro2::TokenStream;
 use quote::quote;
 use toolwright_plan::names::{self, Generated, Shape};
@@ -8,11 +10,14 @@ use toolwright_plan::{Field, Kind, RustType, Type};
 use crate::{docs, name};
 
 /// How one module spells its types.
+#[derive(Clone, Copy)]
 pub(crate) struct Types<'a> {
     /// Whether a tool is called `string`, `option` or `vec`, so that its struct hides the prelude's type.
     pub hides_prelude: bool,
     /// The user's further derives.
     pub derives: &'a [syn::Path],
+    /// The named types that are in a `Box` where a struct or a union holds them.
+    pub boxed: Option<&'a HashSet<String>>,
 }
 
 impl Types<'_> {
@@ -38,7 +43,9 @@ impl Types<'_> {
     /// The type of a member of `owner`.
     pub(crate) fn of_field(&self, field: &Field, owner: &str) -> TokenStream {
         let generated = names::nested(owner, &field.name);
-        if field.optional {
+        if field.ty.sends_null {
+            self.option(&self.of_kind(&field.ty, true, &generated))
+        } else if field.optional && !field.ty.is_rest {
             self.of_kind(&field.ty, true, &generated)
         } else {
             self.of(&field.ty, &generated)
@@ -46,13 +53,38 @@ impl Types<'_> {
     }
 
     fn of_kind(&self, ty: &Type, optional: bool, generated: &str) -> TokenStream {
-        let ty = own_types(ty).pop().unwrap_or_else(|| self.plain(&ty.kind, generated));
+        let ty = own_types(ty).pop().unwrap_or_else(|| match &ty.kind {
+            Kind::Map(value) if ty.is_typed_map() => {
+                let value = Self { boxed: None, ..*self }.of(value, generated);
+                quote!(::std::collections::BTreeMap<::std::string::String, #value>)
+            }
+            kind => self.plain(kind, generated),
+        });
         if optional { self.option(&ty) } else { ty }
     }
 
     /// The `Codec` of a field, if it or its items have a type of the application's.
     pub(crate) fn codec(&self, field: &Field) -> Option<TokenStream> {
         self.codec_of(&field.ty, field.optional)
+    }
+
+    /// The same for a member of `owner`, which may be one that sends null.
+    fn member_codec(&self, field: &Field, owner: &str) -> Option<TokenStream> {
+        if !field.ty.sends_null {
+            return self.codec(field);
+        }
+        let ty = self.of_kind(&field.ty, false, &names::nested(owner, &field.name));
+        Some(quote!(__tw::codec::SendsNull<#ty>))
+    }
+
+    /// The type that a builder's method takes, and `value.into_arg()` as the runtime takes it.
+    pub(crate) fn setter(&self, field: &Field, owner: &str) -> (TokenStream, TokenStream) {
+        if !field.ty.sends_null {
+            return (self.of_field(field, owner), self.to_plain(field, owner, quote!(value.into_arg())));
+        }
+        // To call the method is to send something, so `None` is null.
+        let given = quote!(::core::option::Option::Some(value.into_arg()));
+        (self.of_kind(&field.ty, true, &names::nested(owner, &field.name)), self.to_plain(field, owner, given))
     }
 
     fn codec_of(&self, ty: &Type, optional: bool) -> Option<TokenStream> {
@@ -73,13 +105,13 @@ impl Types<'_> {
 
     /// The type of a member as the runtime's macros take it.
     pub(crate) fn with_codec(&self, field: &Field, owner: &str) -> TokenStream {
-        let (ty, codec) = (self.of_field(field, owner), self.codec(field).into_iter());
+        let (ty, codec) = (self.of_field(field, owner), self.member_codec(field, owner).into_iter());
         quote!(#ty #(where #codec)*)
     }
 
     /// `value`, which is of the type of `field`, as the runtime takes it.
-    pub(crate) fn to_plain(&self, field: &Field, value: TokenStream) -> TokenStream {
-        match self.codec(field) {
+    pub(crate) fn to_plain(&self, field: &Field, owner: &str, value: TokenStream) -> TokenStream {
+        match self.member_codec(field, owner) {
             Some(codec) => quote!(<#codec as __tw::codec::Codec>::plain(#value)),
             None => value,
         }
@@ -92,8 +124,14 @@ impl Types<'_> {
             Kind::String | Kind::Digits => self.standard(quote!(String), quote!(::std::string::String)),
             Kind::Any | Kind::Scalar => quote!(toolwright::serde_json::Value),
             Kind::Map(_) => quote!(__tw::JsonObject),
-            Kind::Array(item) => self.vec(&self.of(item, generated)),
-            Kind::Enum(_) | Kind::Object(_) => {
+            Kind::Array(item) => self.vec(&Self { boxed: None, ..*self }.of(item, generated)),
+            Kind::Named(named) => {
+                let segments = named.path.split("::").map(name);
+                let path = quote!(#(#segments)::*);
+                let is_boxed = self.boxed.is_some_and(|boxed| boxed.contains(&named.path));
+                if is_boxed { quote!(::std::boxed::Box<#path>) } else { path }
+            }
+            Kind::Enum(_) | Kind::Object(_) | Kind::Union(_) => {
                 let generated = name(generated);
                 quote!(#generated)
             }
@@ -116,43 +154,55 @@ impl Types<'_> {
     }
 
     /// The JSON key, for the derives that read `#[serde]`.
-    fn rename(&self, key: &str) -> Option<TokenStream> {
+    pub(crate) fn rename(&self, key: &str) -> Option<TokenStream> {
         let reads_serde = |last: &syn::PathSegment| last.ident == "Deserialize" || last.ident == "JsonSchema";
         let is_read = self.derives.iter().filter_map(|path| path.segments.last()).any(reads_serde);
         is_read.then(|| quote!(#[serde(rename = #key)]))
     }
 
-    pub(crate) fn definition(&self, generated: &Generated<'_>, tool: &str) -> TokenStream {
+    /// The user's derives, without those that an item has already or cannot have.
+    pub(crate) fn derives_but(&self, left_out: &[&str]) -> Vec<&syn::Path> {
+        self.derives.iter().filter(|path| !left_out.iter().any(|own| path.is_ident(own))).collect()
+    }
+
+    pub(crate) fn definition(&self, generated: &Generated, tool: &str) -> TokenStream {
         let part = if generated.is_argument { "An argument" } else { "A result" };
         let item_docs = docs(
-            generated.description,
+            &generated.description,
             &if generated.is_shared {
                 "A type that tools share.".to_owned()
             } else {
                 format!("{part} of `{tool}`.")
             },
         );
-        let ty = name(&generated.name);
-        match generated.shape {
+        let item = self.shaped(&generated.name, &generated.shape, generated.is_argument);
+        quote!(#item_docs #item)
+    }
+
+    /// A struct or an enum with its impls, and without its docs.
+    pub(crate) fn shaped(&self, own_name: &str, shape: &Shape, is_argument: bool) -> TokenStream {
+        let ty = name(own_name);
+        match shape {
+            Shape::ApiStruct(fields) => self.api_struct(own_name, fields),
+            Shape::Union(union, is_open) => self.union(own_name, union, *is_open),
             Shape::Struct(fields) => {
-                let structure = self.structure(&generated.name, fields.iter());
-                let direction = generated.is_argument.then(|| quote!(argument));
+                let structure = self.structure(own_name, fields.iter());
+                let direction = is_argument.then(|| quote!(argument));
                 let keys = fields.iter().map(|field| {
                     let (member, key) = (name(&names::member(&field.name)), &field.name);
                     let (presence, ty) = (
                         field.optional.then(|| quote!(as optional)),
-                        self.with_codec(field, &generated.name),
+                        self.with_codec(field, own_name),
                     );
                     quote!(#key #presence => #member: #ty)
                 });
                 quote! {
-                    #item_docs
                     #structure
                     __tw::record!(#direction #ty { #(#keys),* });
                 }
             }
-            Shape::OpenEnum(values) => {
-                let mut variants: Vec<_> = names::variants(&[values, &["other".into()]].concat())
+            Shape::OpenEnum(values) | Shape::ApiEnum(values) => {
+                let mut variants: Vec<_> = names::variants(&[&values[..], &["other".into()]].concat())
                     .iter()
                     .map(|variant| name(variant))
                     .collect();
@@ -160,31 +210,28 @@ impl Types<'_> {
                 let variant_docs = values.iter().map(|value| docs(&format!("{value:?}"), ""));
                 let renames = values.iter().map(|value| self.rename(value));
                 let untagged = self.rename("").map(|_| quote!(#[serde(untagged)]));
-                let derives = self
-                    .derives
-                    .iter()
-                    .filter(|path| !["Eq", "Hash", "Default", "Copy"].iter().any(|own| path.is_ident(own)));
+                let derives = self.derives_but(&["Eq", "Hash", "Default", "Copy"]);
+                let (impls, other_docs) = match shape {
+                    Shape::ApiEnum(_) => (quote!(api_enumeration), " A value that the API's document does not list."),
+                    _ => (quote!(open_enumeration), " A value that the database has gained since."),
+                };
                 quote! {
-                    #item_docs
                     #[derive(Debug, Clone, PartialEq, Eq, Hash #(, #derives)*)]
                     pub enum #ty {
                         #(#variant_docs #renames #variants,)*
-                        /// A value that the database has gained since.
+                        #[doc = #other_docs]
                         #untagged
                         #other(::std::string::String),
                     }
-                    __tw::open_enumeration!(#ty, #other { #(#values => #variants),* });
+                    __tw::#impls!(#ty, #other { #(#values => #variants),* });
                 }
             }
             Shape::Enum(values) => {
                 let variants: Vec<_> = names::variants(values).iter().map(|variant| name(variant)).collect();
                 let variant_docs = values.iter().map(|value| docs(&format!("{value:?}"), ""));
                 let renames = values.iter().map(|value| self.rename(value));
-                let has_already = |path: &&syn::Path| path.is_ident("Eq") || path.is_ident("Hash");
-                let derives =
-                    self.derives.iter().filter(|path| !has_already(path) && !path.is_ident("Default"));
+                let derives = self.derives_but(&["Eq", "Hash", "Default"]);
                 quote! {
-                    #item_docs
                     #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash #(, #derives)*)]
                     pub enum #ty { #(#variant_docs #renames #variants,)* }
                     __tw::enumeration!(#ty { #(#values => #variants),* });

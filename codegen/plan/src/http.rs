@@ -1,9 +1,11 @@
 //! An HTTP request, with the place of every argument settled.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Template, Type, is_default};
+use crate::{Auth, Encoding, Field, IdempotencyKey, Kind, Paginate, Template, Type, is_default};
 
 /// An HTTP request and how to read its reply.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,7 +31,7 @@ pub struct Http {
     /// The part of the reply to return.
     #[serde(skip_serializing_if = "is_default")]
     pub response_path: Option<JsonPath>,
-    /// The result's type.
+    /// The type of that part; with `paginate`, of one page's list.
     #[serde(skip_serializing_if = "is_default")]
     pub output: Type,
     /// The name of an addressing resolver.
@@ -44,10 +46,60 @@ pub struct Http {
     /// Whether the context's credential is sent as `Authorization`.
     #[serde(skip_serializing_if = "is_default")]
     pub forward_auth: bool,
+    /// The tool's own credentials, unless they are among `headers`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub auth: Option<Auth>,
+    /// How arguments are written, by their parameter's index. One that is not here is written plainly.
+    #[serde(skip_serializing_if = "is_default")]
+    pub encodings: BTreeMap<usize, Encoding>,
+    /// Indexes of the parameters that are cookies.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cookies: Vec<usize>,
+    /// What lets any method be tried again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub idempotency_key: Option<IdempotencyKey>,
+    /// How further pages are fetched.
+    #[serde(skip_serializing_if = "is_default")]
+    pub paginate: Option<Paginate>,
+    /// The headers of the reply that the result has.
+    #[serde(skip_serializing_if = "is_default")]
+    pub response_headers: Vec<String>,
+    /// Whether the reply is returned as text, even if it is JSON.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_text: bool,
+    /// Whether a reply with nothing at `response_path` gives null, and no error.
+    #[serde(skip_serializing_if = "is_default")]
+    pub path_may_be_absent: bool,
+}
+
+impl Http {
+    /// The type of the result, if that has more than `output`: whether a list was cut, or headers.
+    pub fn wrapper(&self) -> Option<Type> {
+        let mut fields = match &self.paginate {
+            Some(_) => {
+                let truncated = Type::from(Kind::Boolean).described("Whether the API may have more.");
+                vec![Field::new("items", self.output.clone().nullable(false)), Field::new("truncated", truncated)]
+            }
+            None if self.response_headers.is_empty() => return None,
+            None => vec![Field::new("body", self.output.clone())],
+        };
+        if !self.response_headers.is_empty() {
+            let headers = self.response_headers.iter().map(|name| Field::new(name, Kind::String).optional());
+            fields.push(Field::new("headers", Kind::Object(headers.collect())));
+        }
+        Some(Kind::Object(fields).into())
+    }
+
+    /// Whether a request that is sent twice does what it does once.
+    pub fn is_idempotent(&self) -> bool {
+        self.method.is_safe()
+            || matches!(self.method, Method::Put | Method::Delete)
+            || self.idempotency_key.is_some()
+    }
 }
 
 /// An HTTP method.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 #[allow(missing_docs)]
 pub enum Method {
@@ -59,6 +111,35 @@ pub enum Method {
     Patch,
     Delete,
     Options,
+    /// One that only a document can name, such as `QUERY`.
+    Other(String),
+}
+
+impl Method {
+    /// The method with this name, in capitals.
+    pub fn named(name: &str) -> Self {
+        let known = [Self::Get, Self::Head, Self::Post, Self::Put, Self::Patch, Self::Delete, Self::Options];
+        known.into_iter().find(|method| method.as_str() == name).unwrap_or_else(|| Self::Other(name.into()))
+    }
+
+    /// Its name.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Get => "GET",
+            Self::Head => "HEAD",
+            Self::Post => "POST",
+            Self::Put => "PUT",
+            Self::Patch => "PATCH",
+            Self::Delete => "DELETE",
+            Self::Options => "OPTIONS",
+            Self::Other(name) => name,
+        }
+    }
+
+    /// Whether it only reads.
+    pub fn is_safe(&self) -> bool {
+        matches!(self.as_str(), "GET" | "HEAD" | "OPTIONS" | "TRACE" | "QUERY")
+    }
 }
 
 /// A request's body.
@@ -68,6 +149,19 @@ pub struct Body {
     pub format: BodyFormat,
     /// What it holds; for a form, an object.
     pub tree: JsonTemplate,
+    /// The index of a parameter whose members are added to that object.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rest: Option<usize>,
+    /// Whether there is no body at all when that object is empty.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_optional: bool,
+}
+
+impl Body {
+    /// A body that is always sent, and holds only `tree`.
+    pub fn new(format: BodyFormat, tree: JsonTemplate) -> Self {
+        Self { format, tree, rest: None, is_optional: false }
+    }
 }
 
 /// How a body is encoded.
@@ -78,6 +172,10 @@ pub enum BodyFormat {
     Json,
     /// `application/x-www-form-urlencoded`.
     Form,
+    /// `multipart/form-data`.
+    Multipart,
+    /// One argument's text or bytes, as they are.
+    Raw,
 }
 
 /// A JSON tree with arguments at some leaves. A member or item whose argument is absent is left out.

@@ -3,6 +3,8 @@
 //! The checker makes this data, generated code embeds it as JSON, and the runtime runs it.
 //! The crate is a part of toolwright with no stable interface: depend on `toolwright` instead.
 
+mod api;
+mod definitions;
 mod http;
 mod json_schema;
 pub mod judge;
@@ -19,7 +21,10 @@ mod types;
 mod vector;
 pub mod workflow;
 
+pub use api::{Auth, Encoding, IdempotencyKey, NextPage, OAuth2, Paginate, Style};
+pub use definitions::{Definition, Definitions, Named};
 pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
+pub use json_schema::{Listing, Side, shortened};
 pub use render::{Bind, BoundPart, Rendered};
 pub use resources::{
     Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting, StoreProvider,
@@ -29,7 +34,7 @@ pub use sql::{Cast, Database, Input, Isolation, Piece, Returns, Role, RowLimit, 
 pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};
 pub use tool::{Action, Bundle, ContextField, Mcp, Native, Param, Signature, Tool};
-pub use types::{Field, Integer, Kind, RustType, Type};
+pub use types::{Field, Integer, Kind, RustType, Type, Union, Variant};
 pub use vector::{SearchType, Vector};
 
 /// Keeps the embedded plan short by leaving out what has its default value.

@@ -2,7 +2,9 @@
 //!
 //! The checker looks for collisions among the same names that the generator then writes.
 
-use crate::{Action, Field, Kind, Returns, RustType, Tool, Type};
+use std::collections::HashSet;
+
+use crate::{Action, Field, Kind, Returns, RustType, Tool, Type, Union};
 
 /// Names that the built-in tools have.
 pub const RESERVED: [&str; 5] = ["tool", "flow_run", "flow_compile", "flow_list_tools", "flow_list_nodes"];
@@ -92,6 +94,44 @@ pub fn member(name: &str) -> String {
     }
 }
 
+/// The fields of a struct. An API's names may differ only in case or punctuation, and are then told apart.
+pub fn members(fields: &[Field]) -> Vec<String> {
+    let mut taken = HashSet::new();
+    let unique = |field: &Field| {
+        let name = match field.name.as_str() {
+            // Else GitHub's two reactions would be `_1` and `_1_2`.
+            "+1" | "-1" if field.ty.is_open => &spelt_out(&field.name),
+            name => name,
+        };
+        let numbered = (2..).map(|n| member(&format!("{name}_{n}")));
+        let mut names = [member(name), member(&spelt_out(name))].into_iter().chain(numbered);
+        names.find(|name| taken.insert(name.clone())).unwrap_or_default()
+    };
+    fields.iter().map(unique).collect()
+}
+
+/// `name` with words for the signs that APIs tell names apart by, as in `DateSent<`.
+pub fn spelt_out(name: &str) -> String {
+    let name = name.strip_prefix('-').map_or_else(|| name.to_owned(), |rest| format!("minus_{rest}"));
+    let signs = [("+", "plus_"), ("<", "_before"), (">", "_after"), ("@", "at_"), ("[]", "_list")];
+    signs.iter().fold(name, |name, (sign, word)| name.replace(sign, word))
+}
+
+/// The module that has the named types of the API `name`.
+pub fn api_module(name: &str) -> String {
+    // Generated code, or a derive in it, names these crates.
+    match member(name) {
+        name if ["toolwright", "std", "core", "serde", "schemars"].contains(&name.as_str()) => name + "_api",
+        name => name,
+    }
+}
+
+/// The variants of a union's enum, and last the one for what an API's document does not list.
+pub fn union_variants(union: &Union) -> Vec<String> {
+    let names = union.variants.iter().map(|variant| variant.name.clone());
+    variants(&names.chain(["other".to_owned()]).collect::<Vec<_>>())
+}
+
 /// `name` as a raw identifier if it is a keyword that can be one.
 pub fn raw(name: &str) -> String {
     if KEYWORDS.contains(&name) { format!("r#{name}") } else { name.to_owned() }
@@ -99,7 +139,7 @@ pub fn raw(name: &str) -> String {
 
 /// The variants of an enum. Values that differ only in case or punctuation (`<`, `>`) are numbered.
 pub fn variants(values: &[String]) -> Vec<String> {
-    let mut taken = std::collections::HashSet::new();
+    let mut taken = HashSet::new();
     let unique = |value: &String| {
         let base = pascal(value);
         let numbered = (2..).map(|n| format!("{base}{n}"));
@@ -118,13 +158,13 @@ pub fn nested(owner: &str, field: &str) -> String {
 
 /// A struct or enum that the generator writes for a tool.
 #[derive(Debug)]
-pub struct Generated<'a> {
+pub struct Generated {
     /// Its Rust name.
     pub name: String,
     /// Its description; empty for a row.
-    pub description: &'a str,
+    pub description: String,
     /// What it holds.
-    pub shape: Shape<'a>,
+    pub shape: Shape,
     /// Whether callers pass it in, rather than get it back.
     pub is_argument: bool,
     /// Whether other tools may have the same one.
@@ -132,14 +172,34 @@ pub struct Generated<'a> {
 }
 
 /// What a [`Generated`] type holds.
-#[derive(Clone, Copy, Debug)]
-pub enum Shape<'a> {
+#[derive(Clone, Debug)]
+pub enum Shape {
     /// A struct's fields.
-    Struct(&'a [Field]),
+    Struct(Vec<Field>),
     /// An enum's values.
-    Enum(&'a [String]),
+    Enum(Vec<String>),
     /// The values of an enum that has one more variant, for those that are added later.
-    OpenEnum(&'a [String]),
+    OpenEnum(Vec<String>),
+    /// The fields of a struct of an API.
+    ApiStruct(Vec<Field>),
+    /// The values of an enum of an API, which also has one more variant.
+    ApiEnum(Vec<String>),
+    /// A union, and whether it has one more variant.
+    Union(Union, bool),
+}
+
+impl Shape {
+    /// That of `ty`, if it is generated.
+    pub fn of(ty: &Type) -> Option<Self> {
+        Some(match (&ty.kind, ty.is_open) {
+            (Kind::Object(fields), false) => Self::Struct(fields.clone()),
+            (Kind::Object(fields), true) => Self::ApiStruct(fields.clone()),
+            (Kind::Enum(values), false) => Self::Enum(values.clone()),
+            (Kind::Enum(values), true) => Self::ApiEnum(values.clone()),
+            (Kind::Union(union), is_open) => Self::Union((**union).clone(), is_open),
+            _ => return None,
+        })
+    }
 }
 
 impl Tool {
@@ -157,14 +217,14 @@ impl Tool {
     }
 
     /// Every struct and enum that the tool's arguments and result need. A list's items take the list's name.
-    pub fn generated_types(&self) -> Vec<Generated<'_>> {
+    pub fn generated_types(&self) -> Vec<Generated> {
         let owner = self.struct_name();
         let mut types = Vec::new();
         for field in self.signature.visible() {
             collect(nested(&owner, &field.name), &field.ty, true, &mut types);
         }
         let output = match &self.action {
-            Action::Http(http) => &http.output,
+            Action::Http(_) => &self.output(),
             Action::Native(native) => &native.output,
             Action::Mcp(mcp) => &mcp.output,
             Action::Workflow(workflow) => &workflow.output,
@@ -172,7 +232,7 @@ impl Tool {
             Action::Sql(sql) => {
                 let (is_shared, first, sql) = (sql.row.is_some(), types.len(), sql.last());
                 if let Some(columns) = sql.columns.as_deref().filter(|_| sql.returns != Returns::Affected) {
-                    collect_struct(self.row_name(), "", columns, false, &mut types);
+                    collect(self.row_name(), &Kind::Object(columns.to_vec()).into(), false, &mut types);
                     types[first..].iter_mut().for_each(|ty| ty.is_shared |= is_shared);
                 }
                 return types;
@@ -183,52 +243,34 @@ impl Tool {
     }
 }
 
-fn collect<'a>(name: String, ty: &'a Type, is_argument: bool, types: &mut Vec<Generated<'a>>) {
-    let description = &ty.description;
+fn collect(name: String, ty: &Type, is_argument: bool, types: &mut Vec<Generated>) {
     match ty.rust.as_deref() {
         Some(RustType::Enum { name, values }) => {
-            let shape = Shape::OpenEnum(values);
-            return types.push(Generated {
-                name: name.clone(),
-                description: "",
-                shape,
-                is_argument,
-                is_shared: true,
-            });
+            let (name, shape) = (name.clone(), Shape::OpenEnum(values.clone()));
+            return types.push(Generated { name, description: String::new(), shape, is_argument, is_shared: true });
         }
         Some(RustType::Paths(_)) => return,
         None => {}
     }
-    match &ty.kind {
-        Kind::Enum(values) => types.push(Generated {
-            name,
-            description,
-            shape: Shape::Enum(values),
-            is_argument,
-            is_shared: false,
-        }),
-        Kind::Object(fields) => collect_struct(name, description, fields, is_argument, types),
-        Kind::Array(item) => collect(name, item, is_argument, types),
-        _ => {}
+    if let Some(shape) = Shape::of(ty) {
+        let (name, description) = (name.clone(), ty.description.clone());
+        types.push(Generated { name, description, shape, is_argument, is_shared: false });
     }
-}
-
-fn collect_struct<'a>(
-    name: String,
-    description: &'a str,
-    fields: &'a [Field],
-    is_argument: bool,
-    types: &mut Vec<Generated<'a>>,
-) {
-    types.push(Generated {
-        name: name.clone(),
-        description,
-        shape: Shape::Struct(fields),
-        is_argument,
-        is_shared: false,
-    });
-    for field in fields {
-        collect(nested(&name, &field.name), &field.ty, is_argument, types);
+    match &ty.kind {
+        Kind::Object(fields) => {
+            for field in fields {
+                collect(nested(&name, &field.name), &field.ty, is_argument || ty.is_open, types);
+            }
+        }
+        Kind::Union(union) => {
+            for (variant, own_name) in union.variants.iter().zip(union_variants(union)) {
+                // A union converts both ways, so its variants do.
+                collect(nested(&name, &own_name), &variant.ty, true, types);
+            }
+        }
+        Kind::Array(item) => collect(name, item, is_argument, types),
+        Kind::Map(value) if ty.is_typed_map() => collect(name, value, is_argument, types),
+        _ => {}
     }
 }
 

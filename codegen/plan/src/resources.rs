@@ -24,6 +24,9 @@ pub struct Resources {
     /// Remote MCP servers.
     #[serde(skip_serializing_if = "is_default")]
     pub mcp_servers: BTreeMap<String, McpServer>,
+    /// The named types of the APIs, as far as tools use them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub definitions: crate::Definitions,
 }
 
 impl Resources {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Field, Http, Kind, Resources, Sql, Success, Type, Vector, is_default};
+use crate::{Definitions, Field, Http, Kind, Resources, Sql, Success, Type, Vector, is_default};
 
 /// Everything that one check accepted.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -81,6 +81,8 @@ pub enum ContextField {
     RequestId,
     /// The entry of the baggage with this key.
     Baggage(String),
+    /// None: the parameter is hidden, and has its default if it has one.
+    Nothing,
 }
 
 /// As `from:` writes it.
@@ -91,6 +93,7 @@ impl std::fmt::Display for ContextField {
             Self::TraceId => f.write_str("trace_id"),
             Self::RequestId => f.write_str("request_id"),
             Self::Baggage(key) => write!(f, "baggage.{key}"),
+            Self::Nothing => f.write_str("default"),
         }
     }
 }
@@ -150,10 +153,20 @@ pub struct Mcp {
 }
 
 impl Tool {
+    /// Makes the named types of a tool that was read from JSON lead to their `definitions`.
+    pub fn link(&mut self, definitions: &Definitions) {
+        self.signature.params.iter_mut().for_each(|param| definitions.link(&mut param.field.ty));
+        match &mut self.action {
+            Action::Http(http) => definitions.link(&mut http.output),
+            Action::Workflow(workflow) => definitions.link(&mut workflow.output),
+            Action::Sql(_) | Action::Vector(_) | Action::Native(_) | Action::Mcp(_) => {}
+        }
+    }
+
     /// The type of the JSON that a call by name gives.
     pub fn output(&self) -> Type {
         match &self.action {
-            Action::Http(http) => http.output.clone(),
+            Action::Http(http) => http.wrapper().unwrap_or_else(|| http.output.clone()),
             Action::Sql(sql) => sql.last().output(),
             Action::Vector(_) => Kind::array(Kind::Object(vec![
                 Field::new("id", Kind::String),

@@ -1,11 +1,13 @@
 //! The types of parameters, columns and results.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
-use crate::is_default;
+use crate::judge::Pattern;
+use crate::{Named, is_default};
 
 /// A type, with the constraints on its values.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +33,22 @@ pub struct Type {
     /// JSON Schema keywords from a Rust type or a remote server, shown to models. Only lengths and bounds are enforced.
     #[serde(skip_serializing_if = "is_default")]
     pub keywords: Map<String, Value>,
+    /// What a string must match.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pattern: Option<Pattern>,
+    /// Whether it is from an API's document, which servers outgrow: its limits bind only requests,
+    /// and a reply may have values of an enum or a union that it does not list.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_open: bool,
+    /// Whether it is that of a field which only replies have, and which is dropped from a request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_read_only: bool,
+    /// Whether it is that of an object's last field, a map of the members that no other field names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_rest: bool,
+    /// Whether it is that of an optional parameter for which `null` is sent, and does not mean "left out".
+    #[serde(skip_serializing_if = "is_default")]
+    pub sends_null: bool,
     /// The application's own type for it in generated code. Only the generator reads this.
     #[serde(skip)]
     pub rust: Option<Box<RustType>>,
@@ -97,6 +115,33 @@ pub enum Kind {
     Object(Vec<Field>),
     /// An object with any keys.
     Map(Box<Type>),
+    /// One of several types; a generated enum in Rust.
+    Union(Box<Union>),
+    /// A type that is defined apart.
+    Named(Named),
+}
+
+/// The types that a value can have.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Union {
+    /// The types. Of those that fit a value equally well, it has the first.
+    pub variants: Vec<Variant>,
+    /// The property whose value says which it is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub discriminator: Option<String>,
+}
+
+/// One type of a [`Union`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    /// What its Rust name is made from.
+    pub name: String,
+    /// The type.
+    #[serde(rename = "type")]
+    pub ty: Type,
+    /// The values of the discriminator that mean it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tags: Vec<String>,
 }
 
 /// The width and sign of an integer, named as in Rust.
@@ -183,7 +228,7 @@ impl Kind {
     /// The last segment of its Rust type. An enum and an object get a name from their tool instead.
     pub fn rust_name(&self) -> &'static str {
         match self {
-            Self::Any | Self::Scalar => "Value",
+            Self::Any | Self::Scalar | Self::Union(_) | Self::Named(_) => "Value",
             Self::Boolean => "bool",
             Self::Integer(width) => width.rust_name(),
             Self::Float32 => "f32",
@@ -203,6 +248,56 @@ impl Kind {
         }
     }
 
+    /// A word for its sort, which names a variant that has no better name.
+    pub fn word(&self) -> &str {
+        match self {
+            Self::Boolean => "Boolean",
+            Self::Integer(_) => "Integer",
+            Self::Float32 | Self::Float => "Number",
+            Self::Array(_) => "List",
+            Self::Object(_) | Self::Map(_) => "Object",
+            Self::Named(named) => named.name(),
+            other => other.rust_name(),
+        }
+    }
+
+    /// Itself, or for a named type a copy of what that is.
+    pub fn resolved(&self) -> Cow<'_, Self> {
+        match self {
+            Self::Named(named) => Cow::Owned(named.definition().ty().kind.clone()),
+            other => Cow::Borrowed(other),
+        }
+    }
+
+    /// Whether it is a list or an object, or a union that may be one.
+    pub fn is_nested(&self) -> bool {
+        match self {
+            Self::Array(_) | Self::Object(_) | Self::Map(_) => true,
+            Self::Union(union) => union.variants.iter().any(|variant| variant.ty.kind.is_nested()),
+            Self::Named(named) => named.definition().ty().kind.is_nested(),
+            _ => false,
+        }
+    }
+
+    /// The types that are written inside it. A named type has none.
+    pub fn children(&self) -> Vec<&Type> {
+        match self {
+            Self::Array(item) | Self::Map(item) => vec![item],
+            Self::Object(fields) => fields.iter().map(|field| &field.ty).collect(),
+            Self::Union(union) => union.variants.iter().map(|variant| &variant.ty).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn children_mut(&mut self) -> Vec<&mut Type> {
+        match self {
+            Self::Array(item) | Self::Map(item) => vec![item],
+            Self::Object(fields) => fields.iter_mut().map(|field| &mut field.ty).collect(),
+            Self::Union(union) => union.variants.iter_mut().map(|variant| &mut variant.ty).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether `null` is among its values even when the type is not marked nullable.
     pub fn is_dynamic(&self) -> bool {
         matches!(self, Self::Any | Self::Scalar)
@@ -210,6 +305,27 @@ impl Kind {
 }
 
 impl Type {
+    /// The type of a value about which nothing is known.
+    pub fn any() -> &'static Self {
+        static ANY: std::sync::LazyLock<Type> = std::sync::LazyLock::new(Type::default);
+        &ANY
+    }
+
+    /// A type of an API's document.
+    pub fn open(kind: Kind) -> Self {
+        Self { is_open: kind != Kind::Any, kind, ..Self::default() }
+    }
+
+    /// Whether it is a map whose values have a Rust type of their own.
+    pub fn is_typed_map(&self) -> bool {
+        self.is_open && matches!(&self.kind, Kind::Map(value) if value.kind != Kind::Any)
+    }
+
+    /// Whether `test` holds for it, or for a type that is written inside it.
+    pub fn has(&self, test: fn(&Self) -> bool) -> bool {
+        test(self) || self.kind.children().into_iter().any(|child| child.has(test))
+    }
+
     /// The same type, with or without `null`.
     #[must_use]
     pub fn nullable(self, nullable: bool) -> Self {
@@ -252,6 +368,13 @@ impl fmt::Display for Kind {
             Self::Interval => "an ISO 8601 duration (P1DT2H)",
             Self::Array(_) => "an array",
             Self::Object(_) | Self::Map(_) => "an object",
+            Self::Named(named) => return named.definition().ty().kind.fmt(f),
+            Self::Union(union) => {
+                let mut sorts: Vec<_> = union.variants.iter().map(|one| one.ty.kind.to_string()).collect();
+                let mut seen = std::collections::HashSet::new();
+                sorts.retain(|sort| seen.insert(sort.clone()));
+                return f.write_str(&sorts.join(", or "));
+            }
         })
     }
 }

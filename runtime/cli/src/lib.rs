@@ -66,7 +66,7 @@ enum Command {
     /// Serve the tools to MCP clients, over stdio or HTTP
     Mcp(mcp::Args),
 
-    /// Make a crate that calls a tool, or that has tools for each table of a database
+    /// Make a crate that calls a tool, or that has tools for a database or an API
     Init(init::Args),
 
     /// Print the JSON Schema of a file format, for editors

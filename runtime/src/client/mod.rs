@@ -15,6 +15,7 @@ pub(crate) use coding::ENCODINGS;
 pub(crate) use fault::Peer;
 pub(crate) use pool::{AGENT, MAX_REDIRECTS, Route, routed, shared};
 pub(crate) use retry::{Retries, is_transient, retry_after};
+pub(crate) use tls::PROVIDER;
 pub(crate) use secrets::{RESERVED, Secrets};
 
 /// The variable that holds the bearer token of our own servers, which no program that we start may inherit.

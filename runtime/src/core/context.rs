@@ -231,6 +231,7 @@ impl ToolContext {
     /// What a hidden parameter is filled with.
     pub(crate) fn field(&self, field: &ContextField) -> Option<Value> {
         match field {
+            ContextField::Nothing => None,
             ContextField::Auth => self.auth().map(|auth| auth.expose().into()),
             ContextField::TraceId => self.trace_id().map(Value::from),
             ContextField::RequestId => self.request_id().map(Value::from),

@@ -31,6 +31,12 @@ impl JsonPath {
         })
     }
 
+    /// The last value that the path leads to.
+    #[allow(dead_code, reason = "only HTTP tools, which are optional, have pages")]
+    pub(crate) fn find_last<'a>(&self, reply: &'a Value) -> Option<&'a Value> {
+        self.parsed.query(reply).last()
+    }
+
     /// Fails with `message` unless the path leads to a value other than `false`, `null`, zero or an empty one.
     pub(crate) fn require(&self, reply: &Value, message: Option<&str>) -> Result<()> {
         let found = self.parsed.query(reply);

@@ -199,6 +199,13 @@ fn rust_type(ty: &Type) -> String {
                 fields.iter().map(|field| format!("{}: {}", field.name, rust_type(&field.ty))).collect();
             format!("{{ {} }}", fields.join(", "))
         }
+        Kind::Union(union) => {
+            union.variants.iter().map(|variant| rust_type(&variant.ty)).collect::<Vec<_>>().join(" | ")
+        }
+        Kind::Named(named) => match named.definition().ty() {
+            values @ Type { kind: Kind::Enum(_), .. } => rust_type(values),
+            _ => named.name().to_owned(),
+        },
         kind => kind.rust_name().to_owned(),
     };
     if ty.nullable { format!("Option<{name}>") } else { name }

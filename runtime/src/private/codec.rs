@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::marker::PhantomData;
 
+use crate::value::{Datum, FromDatum, IntoDatum};
 use crate::{Error, Result};
 
 /// How a field's type relates to the one that it would have without `types`.
@@ -17,6 +18,11 @@ pub trait Codec {
 
     /// From ours. The error completes "it holds a value that ..".
     fn own(plain: Self::Plain) -> Result<Self::Own, String>;
+
+    /// Whether a workflow's node must not get the input at all, since null would not mean the same.
+    fn is_left_out(_: &Self::Own) -> bool {
+        false
+    }
 }
 
 /// A type of ours, as it is.
@@ -77,6 +83,46 @@ impl<C: Codec> Codec for List<C> {
 
     fn own(plain: Self::Plain) -> Result<Self::Own, String> {
         plain.into_iter().map(C::own).collect()
+    }
+}
+
+/// A parameter with `send_null`: `None` leaves it out, and `Some(None)` sends null.
+pub struct SendsNull<T>(PhantomData<T>);
+
+/// The value of such a parameter.
+#[derive(serde::Serialize)]
+#[serde(transparent)]
+pub struct Clearable<T>(Option<Option<T>>);
+
+impl<T> Codec for SendsNull<T> {
+    type Own = Option<Option<T>>;
+    type Plain = Clearable<T>;
+
+    fn plain(own: Self::Own) -> Self::Plain {
+        Clearable(own)
+    }
+
+    fn own(plain: Self::Plain) -> Result<Self::Own, String> {
+        Ok(plain.0)
+    }
+
+    fn is_left_out(own: &Self::Own) -> bool {
+        own.is_none()
+    }
+}
+
+impl<T: IntoDatum> IntoDatum for Clearable<T> {
+    fn into_datum(self) -> Datum {
+        self.0.map_or(Datum::Null, |given| given.map_or_else(Datum::sent_null, T::into_datum))
+    }
+}
+
+impl<T: FromDatum> FromDatum for Clearable<T> {
+    fn from_datum(datum: Datum) -> Result<Self> {
+        if datum == Datum::sent_null() {
+            return Ok(Self(Some(None)));
+        }
+        Ok(Self(Option::<T>::from_datum(datum)?.map(Some)))
     }
 }
 

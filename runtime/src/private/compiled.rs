@@ -79,7 +79,9 @@ impl Compiled {
     pub fn tool(&self) -> &Tool {
         self.tool.get_or_init(|| {
             let planned = |function, siblings| {
-                crate::load::bind::tool(parse(self.json), &self.bundle.resources(), function, siblings)
+                let (mut plan, resources) = (parse::<toolwright_plan::Tool>(self.json), self.bundle.resources());
+                plan.link(&resources.plan.definitions);
+                crate::load::bind::tool(plan, &resources, function, siblings)
             };
             match self.code {
                 Code::None => planned(None, Vec::new()),

@@ -1,5 +1,6 @@
 //! What generated code and the `toolwright` command need. None of it is a stable interface.
 
+pub mod api;
 pub mod codec;
 mod compiled;
 mod connection;
@@ -51,7 +52,7 @@ pub use crate::source::sql::PostgresConnection;
 pub use crate::source::sql::connect_to_mysql;
 pub use crate::value::{Datum, Fields, FromDatum, IntoDatum};
 pub use crate::{
-    __enumeration as enumeration, __outputs as outputs, __planned as planned, __record as record,
+    __api_enumeration as api_enumeration, __api_record as api_record, __union as union, __enumeration as enumeration, __outputs as outputs, __planned as planned, __record as record,
     __wiring as wiring, Call, IntoArg, Registry, Result, Tool, ToolContext, Toolkit,
 };
 

@@ -19,8 +19,13 @@ macro_rules! __wiring {
 
             #[inline]
             fn into_spec(self) -> $crate::workflow::NodeSpec {
-                $placeholder().node().spec
-                    $(.input($key, $crate::__wiring!(@constant self.$input, $ty $(, $codec)?)))*
+                let spec = $placeholder().node().spec;
+                $(let spec = if false $(|| <$codec as $crate::__private::codec::Codec>::is_left_out(&self.$input))? {
+                    spec
+                } else {
+                    spec.input($key, $crate::__wiring!(@constant self.$input, $ty $(, $codec)?))
+                };)*
+                spec
             }
         }
     };

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
-use toolwright_plan::{JsonTemplate, Param, Part, Template};
+use toolwright_plan::{ContextField, JsonTemplate, Param, Part, Template};
 
 use crate::Result;
 use crate::client::Secrets;
@@ -53,6 +53,9 @@ impl<'a> Arguments<'a> {
     /// A tree whose variables have been read, ready to be serialized, unless it is an absent argument.
     pub(crate) fn tree(self, tree: &'a JsonTemplate) -> Option<Filled<'a>> {
         let is_absent = match tree {
+            JsonTemplate::Param(index) if self.params[*index].field.ty.sends_null => {
+                self.values[*index] == Datum::Null
+            }
             JsonTemplate::Param(index) => self.params[*index].field.optional && self.is_null(*index),
             JsonTemplate::Text(text) => {
                 text.0.iter().any(|part| matches!(part, Part::Param(at) if self.is_null(*at)))
@@ -71,7 +74,8 @@ impl<'a> Arguments<'a> {
                 scalar => texts_of(scalar).iter().for_each(|text| secrets.add(text)),
             }
         }
-        for index in (0..self.params.len()).filter(|index| self.params[*index].from.is_some()) {
+        let is_from_context = |index: &usize| !matches!(self.params[*index].from, None | Some(ContextField::Nothing));
+        for index in (0..self.params.len()).filter(is_from_context) {
             add(self.json(index), secrets);
         }
     }

@@ -1,11 +1,10 @@
 //! Checks JSON against a type, and coerces what models commonly get wrong.
 
-use std::cmp::Ordering::{Greater, Less};
 use std::fmt::{self, Write};
 
 use serde_json::{Map, Value};
-use toolwright_plan::judge::Magnitude;
-use toolwright_plan::{Field, Kind, Type};
+use toolwright_plan::judge::Measure;
+use toolwright_plan::{Field, Kind, Side, Type, Union};
 
 use super::Datum;
 use super::scalar::{magnitude, scalar};
@@ -58,7 +57,13 @@ impl Conformer {
     pub(crate) fn reply(value: Value, ty: &Type) -> Result<Datum> {
         let mut conformer = Self { is_reply: true, ..Self::for_arguments() };
         let datum = conformer.value(value, ty, ValuePath::Root);
-        conformer.finish().map(|()| datum)
+        match conformer.finish() {
+            Err(error) if ty.has(|ty| ty.is_open) => Err(error.reworded(format_args!(
+                "{}. If the API's document is wrong, correct it under `overrides`",
+                error.message()
+            ))),
+            finished => finished.map(|()| datum),
+        }
     }
 
     /// The error that names every fault so far, if there is one.
@@ -113,6 +118,8 @@ impl Conformer {
     fn typed_field(&mut self, datum: &mut Datum, field: &Field, parent: ValuePath<'_>) {
         let path = ValuePath::Key(&parent, &field.name);
         match (&*datum, &field.default) {
+            _ if field.ty.is_read_only => *datum = Datum::Null,
+            (given, _) if field.ty.sends_null && *given == Datum::sent_null() => {}
             (Datum::Null, Some(default)) => *datum = self.value(default.clone(), &field.ty, path),
             _ => self.typed_value(datum, &field.ty, path),
         }
@@ -121,15 +128,36 @@ impl Conformer {
     fn typed_value(&mut self, datum: &mut Datum, ty: &Type, path: ValuePath<'_>) {
         match (&mut *datum, &ty.kind) {
             (Datum::Json(value), Kind::Scalar | Kind::Map(_)) => *datum = self.value(value.take(), ty, path),
+            (_, Kind::Named(named)) => self.typed_value(datum, named.definition().ty(), path),
             (Datum::List(items), Kind::Array(item)) => {
                 for (index, each) in items.iter_mut().enumerate() {
                     self.typed_value(each, item, ValuePath::Index(&path, index));
                 }
+                self.limits(datum, ty, path);
+            }
+            (Datum::List(entries), Kind::Map(item)) => {
+                for entry in entries {
+                    if let Datum::Record(parts) = entry
+                        && let [Datum::Text(key), value] = &mut parts[..]
+                    {
+                        self.typed_value(value, item, ValuePath::Key(&path, key));
+                    }
+                }
+            }
+            (Datum::Record(parts), Kind::Union(union)) if let [Datum::Int(index), _] = parts[..] => {
+                match union.variants.get(index as usize) {
+                    Some(variant) => self.typed_value(&mut parts[1], &variant.ty, path),
+                    None => *datum = self.value(std::mem::take(datum).into_json(ty), ty, path),
+                }
+            }
+            // The variant for what only replies may have.
+            (Datum::Text(text), Kind::Enum(_)) if ty.is_open => {
+                *datum = self.value(std::mem::take(text).into(), ty, path);
             }
             (Datum::Record(values), Kind::Object(fields)) => {
                 values.iter_mut().zip(fields).for_each(|(value, field)| self.typed_field(value, field, path));
             }
-            _ => self.bounds(datum, ty, path),
+            _ => self.limits(datum, ty, path),
         }
     }
 
@@ -142,19 +170,27 @@ impl Conformer {
         let mut values: Vec<_> = fields.clone().map(|_| Datum::Null).collect();
         let mut given = Given::new(values.len());
         let mut in_order = fields.clone().enumerate();
+        let rest = fields.clone().last().flatten().filter(|field| field.ty.is_rest);
+        let mut others = Map::new();
         for (key, value) in object {
             let here = ValuePath::Key(&path, &key);
             let named =
-                |(at, field): (usize, Option<&'f Field>)| Some((at, field.filter(|f| f.name == key)?));
+                |(at, field): (usize, Option<&'f Field>)| Some((at, field.filter(|f| f.name == key && !f.ty.is_rest)?));
             // Callers mostly keep the declared order, so the next field is tried first.
             let found =
                 in_order.next().and_then(named).or_else(|| fields.clone().enumerate().find_map(named));
             match found {
+                Some((index, field)) if field.ty.sends_null && value.is_null() => {
+                    given.set(index);
+                    values[index] = Datum::sent_null();
+                }
                 Some((_, field)) if field.optional && value.is_null() => {}
+                Some((_, field)) if field.ty.is_read_only && !self.is_reply => {}
                 Some((index, field)) => {
                     given.set(index);
                     values[index] = self.value(value, &field.ty, here);
                 }
+                None if rest.is_some() => drop(others.insert(key, value)),
                 None if self.is_reply => {}
                 None => self.fault(|| {
                     let names = || fields.clone().flatten().map(|field| field.name.as_str());
@@ -167,11 +203,17 @@ impl Conformer {
                 }),
             }
         }
+        if let Some((rest, index)) = rest.zip(values.len().checked_sub(1)) {
+            given.set(index);
+            values[index] = self.value(others.into(), &rest.ty, path);
+        }
         for (index, field) in fields.enumerate().filter(|(index, _)| !given.has(*index)) {
             let Some(field) = field else { continue };
             let here = ValuePath::Key(&path, &field.name);
             if let Some(default) = &field.default {
                 values[index] = self.value(default.clone(), &field.ty, here);
+            } else if !field.optional && self.takes_null_for_empty(&field.ty) {
+                values[index] = self.value(Value::Null, &field.ty, here);
             } else if !(field.optional || self.is_reply && field.ty.nullable) {
                 let or_null = if field.ty.nullable && field.ty.kind != Kind::Any { ", or null" } else { "" };
                 self.fault(|| format!("`{here}` is missing; it must be {}{or_null}", field.ty.kind));
@@ -184,6 +226,22 @@ impl Conformer {
         let datum = match (value, &ty.kind) {
             (Value::Null, kind) if ty.nullable || *kind == Kind::Scalar => Ok(Datum::Null),
             (value, Kind::Any) => Ok(Datum::json(value)),
+            (value, Kind::Named(named)) => return self.value(value, named.definition().ty(), path),
+            (value, Kind::Union(union)) => self.variant(value, union, ty.is_open, path),
+            (Value::Null, kind) if self.takes_null_for_empty(ty) => {
+                let empty = if let Kind::Map(_) = kind { Map::new().into() } else { Value::Array(Vec::new()) };
+                return self.value(empty, ty, path);
+            }
+            (Value::String(text), Kind::Enum(_)) if ty.is_open && self.is_reply => Ok(Datum::Text(text)),
+            (Value::Object(mut object), Kind::Map(item)) if ty.is_typed_map() => {
+                // As for an optional field, a reply's null means that there is none.
+                object.retain(|_, value| !(self.is_reply && value.is_null() && !item.nullable));
+                let entry = |(key, value): (String, Value)| {
+                    let datum = self.value(value, item, ValuePath::Key(&path, &key));
+                    Datum::entry(key, datum)
+                };
+                Ok(Datum::List(object.into_iter().map(entry).collect()))
+            }
             (Value::Array(items), Kind::Array(item)) => {
                 let each = |(index, value)| self.value(value, item, ValuePath::Index(&path, index));
                 Ok(Datum::List(items.into_iter().enumerate().map(each).collect()))
@@ -209,10 +267,7 @@ impl Conformer {
         };
         match datum {
             Ok(datum) => {
-                self.bounds(&datum, ty, path);
-                if !ty.keywords.is_empty() && !self.is_reply {
-                    self.keywords(&datum, ty, path);
-                }
+                self.limits(&datum, ty, path);
                 datum
             }
             Err(value) => {
@@ -223,38 +278,53 @@ impl Conformer {
         }
     }
 
-    /// The limits that only the schema of a Rust type or of a remote tool can have.
-    fn keywords(&mut self, datum: &Datum, ty: &Type, path: ValuePath<'_>) {
-        for (key, bound) in ty.keywords.iter().filter_map(|(key, bound)| Some((key, bound.as_number()?))) {
-            let length = |length: usize| Magnitude::Whole(length as i128).compare(bound);
-            let number = magnitude(datum, &ty.kind).and_then(|number| number.compare(bound));
-            let (order, wrong, rule, unit) = match (key.as_str(), datum) {
-                ("minLength", Datum::Text(text)) => {
-                    (length(text.chars().count()), Less, "have at least", " characters")
-                }
-                ("maxLength", Datum::Text(text)) => {
-                    (length(text.chars().count()), Greater, "have at most", " characters")
-                }
-                ("minItems", Datum::List(items)) => (length(items.len()), Less, "have at least", " items"),
-                ("maxItems", Datum::List(items)) => (length(items.len()), Greater, "have at most", " items"),
-                ("exclusiveMinimum", _) => (number.map(|order| order.then(Less)), Less, "be above", ""),
-                ("exclusiveMaximum", _) => (number.map(|order| order.then(Greater)), Greater, "be below", ""),
-                _ => continue,
-            };
-            if order == Some(wrong) {
-                self.fault_at(path, format_args!("must {rule} {bound}{unit}"));
-            }
+    /// Servers written in Go send null for a list or a map that is empty, or leave it out.
+    fn takes_null_for_empty(&self, ty: &Type) -> bool {
+        self.is_reply && ty.is_open && matches!(ty.kind, Kind::Array(_) | Kind::Map(_))
+    }
+
+    /// `value` as one of the union's variants, or else `value` back.
+    fn variant(
+        &mut self,
+        value: Value,
+        union: &Union,
+        is_open: bool,
+        path: ValuePath<'_>,
+    ) -> Result<Datum, Value> {
+        let side = if self.is_reply && is_open { Side::Reply } else { Side::Request };
+        let chosen = union.choose(&value, side);
+        if side == Side::Request {
+            let Some(index) = chosen.or_else(|| union.choose(&value, Side::Reply)) else { return Err(value) };
+            return Ok(Datum::variant(index, self.value(value, &union.variants[index].ty, path)));
         }
+        let known = chosen.and_then(|index| {
+            Some(Datum::variant(index, Self::reply(value.clone(), &union.variants[index].ty).ok()?))
+        });
+        Ok(known.unwrap_or_else(|| Datum::variant(union.variants.len(), Datum::json(value))))
     }
 
     #[inline]
-    fn bounds(&mut self, datum: &Datum, ty: &Type, path: ValuePath<'_>) {
-        let Some(number) = magnitude(datum, &ty.kind) else { return };
+    fn limits(&mut self, datum: &Datum, ty: &Type, path: ValuePath<'_>) {
+        if self.is_reply && ty.is_open {
+            return;
+        }
+        let number = magnitude(datum, &ty.kind);
         if self.is_finite && matches!(datum, Datum::Float(number) if !number.is_finite()) {
             return self.fault_at(path, format_args!("must be a finite number"));
         }
-        if let Some(bound) = number.broken_bound(ty) {
+        if let Some(bound) = number.and_then(|number| number.broken_bound(ty)) {
             self.fault_at(path, format_args!("must be {bound}"));
+        }
+        if self.is_reply || ty.keywords.is_empty() && ty.pattern.is_none() {
+            return;
+        }
+        let measure = match datum {
+            Datum::Text(text) if number.is_none() => Some(Measure::Text(text)),
+            Datum::List(items) => Some(Measure::Items(items.len())),
+            _ => number.map(Measure::Number),
+        };
+        if let Some(limit) = measure.and_then(|measure| measure.broken_limit(ty)) {
+            self.fault_at(path, format_args!("must {limit}"));
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Rust values to and from [`Datum`]s. Generated structs and enums build on these.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value};
 use toolwright_plan::Type;
 
@@ -125,5 +127,31 @@ impl<T: FromDatum> FromDatum for Vec<T> {
             converted.push(T::from_datum(item)?);
         }
         Ok(converted)
+    }
+}
+
+impl<T: IntoDatum> IntoDatum for Box<T> {
+    fn into_datum(self) -> Datum {
+        T::into_datum(*self)
+    }
+}
+
+impl<T: FromDatum> FromDatum for Box<T> {
+    fn from_datum(datum: Datum) -> Result<Self> {
+        T::from_datum(datum).map(Box::new)
+    }
+}
+
+impl<T: IntoDatum> IntoDatum for BTreeMap<String, T> {
+    fn into_datum(self) -> Datum {
+        Datum::List(self.into_iter().map(|(key, value)| Datum::entry(key, value.into_datum())).collect())
+    }
+}
+
+impl<T: FromDatum> FromDatum for BTreeMap<String, T> {
+    fn from_datum(datum: Datum) -> Result<Self> {
+        let Datum::List(entries) = datum else { return Err(datum.mismatch::<Self>()) };
+        let entry = |entry| Fields::of(entry).and_then(|mut parts| Ok((parts.take()?, parts.take()?)));
+        entries.into_iter().map(entry).collect()
     }
 }

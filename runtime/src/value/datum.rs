@@ -25,9 +25,9 @@ pub enum Datum {
     Text(String),
     /// Binary data.
     Bytes(Vec<u8>),
-    /// An array.
+    /// An array, or the [`entry`](Self::entry)s of a map whose values have a Rust type.
     List(Vec<Datum>),
-    /// A `Kind::Object`: one entry for each field, in their order.
+    /// A `Kind::Object`: one entry for each field, in their order. Also a union's [`variant`](Self::variant).
     Record(Vec<Datum>),
     /// A `Kind::Any` or a `Kind::Map`.
     Json(Box<Value>),
@@ -35,12 +35,23 @@ pub enum Datum {
     JsonText(JsonText),
 }
 
-/// The type of what is nested in a value of unknown type.
-static ANY: std::sync::LazyLock<Type> = std::sync::LazyLock::new(Type::default);
-
 impl Datum {
     pub(crate) fn json(value: Value) -> Self {
         Self::Json(Box::new(value))
+    }
+
+    /// A value of a union's variant at `index`. The index after the last is for any JSON.
+    pub fn variant(index: usize, value: Self) -> Self {
+        Self::Record(vec![Self::Int(index as i64), value])
+    }
+
+    pub(crate) fn entry(key: String, value: Self) -> Self {
+        Self::Record(vec![Self::Text(key), value])
+    }
+
+    /// A null that is sent, where [`Null`](Self::Null) would leave the argument out.
+    pub(crate) fn sent_null() -> Self {
+        Self::json(Value::Null)
     }
 
     pub(crate) fn unsigned(value: u64) -> Self {
@@ -67,12 +78,25 @@ impl Datum {
             (Self::Bytes(bytes), _) => STANDARD.encode(bytes).into(),
             (Self::Json(value), _) => *value,
             (Self::JsonText(text), _) => text.to_value(),
+            (datum, Kind::Named(named)) => datum.into_json(named.definition().ty()),
+            (Self::Record(mut parts), Kind::Union(union)) if let [Self::Int(index), _] = parts[..] => {
+                let ty = union.variants.get(index as usize).map_or(Type::any(), |variant| &variant.ty);
+                parts.swap_remove(1).into_json(ty)
+            }
+            (Self::List(entries), Kind::Map(value)) => {
+                let member = |entry| {
+                    let Self::Record(parts) = entry else { return None };
+                    let Ok([Self::Text(key), datum]) = <[_; 2]>::try_from(parts) else { return None };
+                    Some((key, datum.into_json(value)))
+                };
+                entries.into_iter().filter_map(member).collect()
+            }
             (Self::Record(values), Kind::Object(fields)) => object_of(fields.iter().zip(values)),
             (Self::List(items), Kind::Array(item)) => {
                 items.into_iter().map(|each| each.into_json(item)).collect()
             }
             (Self::List(items) | Self::Record(items), _) => {
-                items.into_iter().map(|each| each.into_json(&ANY)).collect()
+                items.into_iter().map(|each| each.into_json(Type::any())).collect()
             }
         }
     }
@@ -87,7 +111,8 @@ impl serde::Serialize for AsJson<'_> {
             (Datum::Text(text), _) => serializer.serialize_str(text),
             (Datum::Json(value), _) => value.serialize(serializer),
             (Datum::JsonText(text), _) => text.serialize(serializer),
-            (Datum::Record(values), Kind::Object(fields)) => {
+            (datum, Kind::Named(named)) => AsJson(datum, named.definition().ty()).serialize(serializer),
+            (Datum::Record(values), Kind::Object(fields)) if !fields.last().is_some_and(|last| last.ty.is_rest) => {
                 let members = fields.iter().zip(values).filter(|(field, datum)| !is_absent(field, datum));
                 serializer.collect_map(members.map(|(field, datum)| (&field.name, AsJson(datum, &field.ty))))
             }
@@ -107,7 +132,10 @@ fn is_absent(field: &Field, datum: &Datum) -> bool {
 pub(crate) fn object_of<'a>(members: impl Iterator<Item = (&'a Field, Datum)>) -> Value {
     let mut object = Map::with_capacity(members.size_hint().0);
     for (field, datum) in members {
-        if !is_absent(field, &datum) {
+        if field.ty.is_rest {
+            let Value::Object(others) = datum.into_json(&field.ty) else { continue };
+            others.into_iter().for_each(|(key, value)| _ = object.entry(key).or_insert(value));
+        } else if !is_absent(field, &datum) {
             object.insert(field.name.clone(), datum.into_json(&field.ty));
         }
     }

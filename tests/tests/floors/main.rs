@@ -9,7 +9,7 @@ use toolwright_tests::scratch::repository;
 
 /// From the top down.
 const RUNTIME: &str = "private serve load flow interop source client core value error";
-const CHECKER: &str = "check json_schema workflow tools sql lock resources";
+const CHECKER: &str = "import check json_schema workflow tools openapi sql lock resources";
 
 fn files_under(path: &Path) -> Vec<PathBuf> {
     match std::fs::read_dir(path) {

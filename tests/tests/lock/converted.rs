@@ -86,6 +86,25 @@ async fn a_multirange_does_not_hide_another_tool_s_typo() {
     assert!(stderr.contains("found 1 error") && stderr.contains("tools.yaml:3:"), "{stderr}");
 }
 
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_composite_is_compared_as_its_column_s_type_and_a_merge_is_no_insert() {
+    let schema = "CREATE TYPE addr AS (town text, zip int); CREATE TABLE t (id int, a addr);
+        INSERT INTO t VALUES (1, ('Oslo', 150)), (2, ('Bern', 3000))";
+    let database = Database::create(Driver::Postgres, schema).await;
+    let folder = project(&[
+        "SELECT id FROM t WHERE a = :a",
+        "SELECT id FROM t WHERE a IN (:all)",
+        "MERGE INTO t USING (SELECT 3 AS k) s ON id = k WHEN NOT MATCHED THEN INSERT VALUES (3, NULL)",
+    ]);
+    let locked = lock(&folder, &database, &[]);
+    assert_eq!(locked.code, 0, "{}", locked.stderr);
+    let bern = json!({"town": "Bern", "zip": 3000});
+    for (tool, arguments) in [("t0", json!({"a": bern})), ("t1", json!({"all": [bern]}))] {
+        assert_eq!(call(&folder, &database, tool, arguments).json()["rows"], json!([{"id": 2}]));
+    }
+}
+
 fn declaring(sql: &str, params: &str) -> Folder {
     let tools = tools_of(&[sql]).replace("}\n", &format!(", params: {params}}}\n"));
     Folder::with(&[("tools.yaml", &tools), ("resources.yaml", RESOURCES)])

@@ -1,5 +1,7 @@
 //! Reads resources.yaml.
 
+mod api;
+pub(crate) mod auth;
 mod datasource;
 mod documents;
 mod mcp_server;
@@ -10,6 +12,8 @@ use std::collections::BTreeMap;
 
 use toolwright_plan::{Model, Template, VectorStore};
 
+pub use api::ApiEntry;
+pub(crate) use api::{OVERRIDE, base_url};
 pub use datasource::DatasourceEntry;
 pub use mcp_server::McpServerEntry;
 
@@ -20,6 +24,7 @@ use crate::{Diagnostic, Files, Report, template, version};
 pub const FILE: &[Key] = &[
     version::KEY,
     Key::optional("datasources", Shape::Map(&Shape::Table(&[datasource::KEYS])), "SQL databases, by name."),
+    Key::optional("apis", Shape::Map(&Shape::Table(&[api::KEYS])), "HTTP APIs, by name."),
     Key::optional("vectorstores", Shape::Map(&Shape::Table(&[vectorstore::KEYS])), "Vector stores, by name."),
     Key::optional("models", Shape::Map(&Shape::Table(&[model::KEYS])), "Chat and embedding models, by name."),
     Key::optional(
@@ -39,6 +44,8 @@ pub type Section<T> = BTreeMap<String, Option<T>>;
 pub struct ResourceEntries {
     /// `datasources`.
     pub datasources: Section<DatasourceEntry>,
+    /// `apis`.
+    pub apis: Section<ApiEntry>,
     /// `vectorstores`.
     pub vectorstores: Section<VectorStore>,
     /// `models`.
@@ -61,11 +68,13 @@ impl ResourceEntries {
             true => root.table_with("a resources file", &[FILE], &elsewhere, report),
             false => None,
         };
-        let [datasources, vectorstores, models, mcp_servers] =
-            ["datasources", "vectorstores", "models", "mcp_servers"]
+        let [datasources, apis, vectorstores, models, mcp_servers] =
+            ["datasources", "apis", "vectorstores", "models", "mcp_servers"]
                 .map(|name| table.as_ref().map(|table| table.entries(name, report)).unwrap_or_default());
         self.is_open |= report.faults() > faults;
         self.datasources = section(datasources, |entry| DatasourceEntry::read(entry, report));
+        self.apis = section(apis, |entry| ApiEntry::read(entry, report));
+        crate::types::distinct_members(apis.iter().map(|entry| &entry.key), report);
         self.models = section(models, |entry| model::read(entry, report));
         self.vectorstores = section(vectorstores, |entry| vectorstore::read(entry, self, files, report));
         self.mcp_servers = section(mcp_servers, |entry| McpServerEntry::read(entry, report));

@@ -33,7 +33,7 @@ impl TakenNames {
         let base = names::pascal(name);
         let mut wanted = ["", "Call", "Node"].map(|suffix| (format!("{base}{suffix}"), None)).to_vec();
         for generated in tool.map(Tool::generated_types).unwrap_or_default() {
-            wanted.push((generated.name, generated.is_shared.then(|| members(generated.shape))));
+            wanted.push((generated.name, generated.is_shared.then(|| members(&generated.shape))));
         }
         for (own, members) in wanted {
             if let (Some(ours), Some(theirs)) = (&members, self.shared.get(&own)) {
@@ -78,12 +78,13 @@ fn clash(message: String, name: &Text, first: &Text) -> Diagnostic {
     Diagnostic::error(message).at(name.span()).also(first.span(), "the other one").help("rename one of them")
 }
 
-fn members(shape: names::Shape) -> Vec<String> {
+fn members(shape: &names::Shape) -> Vec<String> {
     match shape {
-        names::Shape::Struct(fields) => {
+        names::Shape::Union(union, _) => names::union_variants(union),
+        names::Shape::Struct(fields) | names::Shape::ApiStruct(fields) => {
             fields.iter().map(|field| format!("`{}: {}`", field.name, spelt(&field.ty))).collect()
         }
-        names::Shape::Enum(values) | names::Shape::OpenEnum(values) => {
+        names::Shape::Enum(values) | names::Shape::OpenEnum(values) | names::Shape::ApiEnum(values) => {
             values.iter().map(|value| format!("`{value}`")).collect()
         }
     }

@@ -41,7 +41,7 @@ pub fn miss(path: &JsonPath, mut kind: &Kind) -> Option<Diagnostic> {
         let (name, after) = step(rest)?;
         let fault = |what: String| Diagnostic::error(format!("`success_condition` can never hold: {what}"));
         kind = match (kind, name) {
-            (Kind::Any | Kind::Map(_), _) => return None,
+            (Kind::Any | Kind::Map(_) | Kind::Union(_) | Kind::Named(_), _) => return None,
             (Kind::Object(fields), _) if fields.is_empty() => return None,
             (Kind::Array(item), None) => &item.kind,
             (Kind::Object(fields), Some(name)) => match fields.iter().find(|field| field.name == name) {
@@ -63,6 +63,36 @@ pub fn miss(path: &JsonPath, mut kind: &Kind) -> Option<Diagnostic> {
         };
         rest = after;
     }
+}
+
+/// One segment of a path.
+#[derive(Clone, Copy)]
+pub enum Step<'a> {
+    /// A member.
+    Key(&'a str),
+    /// One item.
+    Index,
+    /// Any number of items or members.
+    Each,
+}
+
+/// The segments of `path`, unless it has one that says nothing of a type, such as `..`.
+pub fn steps(path: &JsonPath) -> Option<Vec<Step<'_>>> {
+    let mut rest = path.query.strip_prefix('$').filter(|rest| !rest.contains('\\') && depth(rest) <= 2)?;
+    let mut steps = Vec::new();
+    while !rest.trim().is_empty() {
+        let (name, after) = step(rest)?;
+        let written: String = unquoted(&rest[..rest.len() - after.len()]).collect();
+        steps.push(match name {
+            Some("") => return None,
+            _ if written.matches('[').count() > 1 || name.is_some() && written.contains(',') => return None,
+            _ if written.contains(['*', '?', ':', ',']) => Step::Each,
+            Some(name) => Step::Key(name),
+            None => Step::Index,
+        });
+        rest = after;
+    }
+    Some(steps)
 }
 
 /// The first segment of a singular query without escapes, which is a name or else an index, and what follows it.

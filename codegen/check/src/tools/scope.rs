@@ -6,6 +6,7 @@ use toolwright_plan::Tool;
 
 use super::collisions::TakenNames;
 use super::remote::RemoteTools;
+use crate::openapi::Api;
 use crate::resources::ResourceEntries;
 use crate::sql::{Database, Mode};
 use crate::tree::Text;
@@ -21,6 +22,8 @@ pub(crate) struct Scope {
     pub files: Files,
     pub resources: ResourceEntries,
     pub databases: BTreeMap<String, Database>,
+    /// Those whose document could be opened.
+    pub apis: BTreeMap<String, Api>,
     pub remote_tools: RemoteTools,
 }
 

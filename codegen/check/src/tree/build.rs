@@ -12,6 +12,15 @@ const NODES: usize = 1_000_000;
 /// A few aliases of a long string are few nodes, and yet more than fits in memory.
 const TEXT_BYTES: usize = 64 << 20;
 
+/// Which limits apply.
+#[derive(Clone, Copy)]
+pub enum Scale {
+    /// Those of our own files.
+    Config,
+    /// Those of an API's document.
+    Document,
+}
+
 /// How much of a document there is once its aliases are expanded.
 #[derive(Clone, Copy, Default)]
 pub struct Size {
@@ -20,12 +29,13 @@ pub struct Size {
 }
 
 impl Size {
-    pub fn grow(&mut self, more: Size, at: &Span) -> Result<(), Diagnostic> {
+    pub fn grow(&mut self, more: Size, scale: Scale, at: &Span) -> Result<(), Diagnostic> {
         self.nodes += more.nodes;
         self.bytes += more.bytes;
-        let limit = match *self {
-            Self { nodes, .. } if nodes > NODES => "1,000,000 nodes",
-            Self { bytes, .. } if bytes > TEXT_BYTES => "64 MiB of text",
+        let limit = match (*self, scale) {
+            (Self { nodes, .. }, Scale::Config) if nodes > NODES => "1,000,000 nodes",
+            (Self { nodes, .. }, Scale::Document) if nodes > 5 * NODES => "5,000,000 nodes",
+            (Self { bytes, .. }, _) if bytes > TEXT_BYTES => "64 MiB of text",
             _ => return Ok(()),
         };
         Err(Diagnostic::error(format!(

@@ -8,7 +8,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::build::{Size, mapping, within_depth};
+use super::build::{Scale, Size, mapping, within_depth};
 use super::text::Style;
 use super::{Content, Entry, Node, Text};
 use crate::{Diagnostic, Report, Source, Span};
@@ -27,7 +27,7 @@ pub fn parse(source: &Arc<Source>, range: Range<usize>, report: &mut Report) -> 
     Reader { source, report, size: Size::default() }.node(root, 0)
 }
 
-fn invalid(piece: &Span, error: &serde_json::Error) -> Diagnostic {
+pub(crate) fn invalid(piece: &Span, error: &serde_json::Error) -> Diagnostic {
     let lines = piece.text().split_inclusive('\n').take(error.line().saturating_sub(1));
     let offset = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
     let at = piece.range().start + offset.min(piece.text().trim_end().len().saturating_sub(1));
@@ -49,7 +49,7 @@ impl Reader<'_> {
         let span = self.source.span(start..start + json.len());
         let bracket = self.source.span(start..start + 1);
         let fault = |error| invalid(&span, &error);
-        self.size.grow(Size { nodes: 1, bytes: 0 }, &bracket)?;
+        self.size.grow(Size { nodes: 1, bytes: 0 }, Scale::Config, &bracket)?;
         if json.starts_with('[') {
             within_depth(depth + 1, &bracket)?;
             let items: Vec<&RawValue> = serde_json::from_str(json).map_err(fault)?;

@@ -4,6 +4,7 @@
 
 mod build;
 mod json;
+mod lazy;
 mod read;
 mod syntax;
 mod table;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use serde_json::{Number, Value};
 
+pub(crate) use lazy::Lazy;
 pub use table::{Key, Shape, Table};
 pub use text::Text;
 
@@ -30,7 +32,7 @@ pub fn parse(source: &Arc<Source>, report: &mut Report) -> Option<Node> {
     let is_json = Path::new(source.name()).extension().is_some_and(|e| e.eq_ignore_ascii_case("json"));
     let parsed = match build::within_size(source) {
         Ok(()) if is_json => json::parse(source, 0..source.text().len(), report),
-        Ok(()) => yaml::parse(source, report),
+        Ok(()) => yaml::parse(source, build::Scale::Config, report),
         Err(fault) => Err(fault),
     };
     parsed.map_err(|fault| report.push(fault)).ok()

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Tag};
 
-use super::build::{Size, mapping, within_depth};
+use super::build::{Scale, Size, mapping, within_depth};
 use super::text::Style;
 use super::{Content, Entry, Node, Text, syntax};
 use crate::{Diagnostic, Report, Source, Span};
 
-pub fn parse(source: &Arc<Source>, report: &mut Report) -> Result<Node, Diagnostic> {
+pub fn parse(source: &Arc<Source>, scale: Scale, report: &mut Report) -> Result<Node, Diagnostic> {
     let text = source.text();
     // The parser takes a NUL for the end of the file, and would drop the rest in silence.
     if let Some(at) = text.find('\0') {
@@ -23,6 +23,7 @@ pub fn parse(source: &Arc<Source>, report: &mut Report) -> Result<Node, Diagnost
     let mut reader = Reader {
         source,
         report,
+        scale,
         cursor: (0, 0),
         size: Size::default(),
         open: Vec::new(),
@@ -59,6 +60,7 @@ struct Reader<'a> {
     report: &'a mut Report,
     /// The last place asked for, in characters and in bytes. The parser counts characters.
     cursor: (usize, usize),
+    scale: Scale,
     size: Size,
     open: Vec<Open>,
     anchors: HashMap<usize, Built>,
@@ -96,14 +98,14 @@ impl Reader<'_> {
         let (built, anchor) = match event {
             Event::Scalar(value, style, anchor, tag) => {
                 let size = Size { nodes: 1, bytes: value.len() };
-                self.size.grow(size, &span)?;
+                self.size.grow(size, self.scale, &span)?;
                 let node = scalar(&value, style, &span);
                 (Built { node: tagged(node, &value, tag.as_deref())?, size, height: 0 }, anchor)
             }
             Event::Alias(anchor) => {
                 let inside = || Diagnostic::error("an alias cannot be inside what it stands for").at(&span);
                 let built = self.anchors.get(&anchor).ok_or_else(inside)?.clone();
-                self.size.grow(built.size, &span)?;
+                self.size.grow(built.size, self.scale, &span)?;
                 within_depth(self.open.len() + built.height, &span)?;
                 (built, 0)
             }
@@ -111,7 +113,7 @@ impl Reader<'_> {
                 known_tag(tag.as_deref(), &span)?;
                 within_depth(self.open.len() + 1, &span)?;
                 let size_before = self.size;
-                self.size.grow(Size { nodes: 1, bytes: 0 }, &span)?;
+                self.size.grow(Size { nodes: 1, bytes: 0 }, self.scale, &span)?;
                 self.open.push(Open { span, anchor, children: Vec::new(), size_before, height: 0 });
                 return Ok(());
             }

@@ -1,11 +1,13 @@
 //! The syntax of types, as `params`, `output`, `columns` and a workflow's `inputs` write them.
 
+mod limits;
+mod narrow;
 mod params;
 mod value;
 
 use std::collections::HashMap;
 
-use toolwright_plan::{Field, Kind, Type, names};
+use toolwright_plan::{Field, Kind, Type, Union, Variant, names};
 
 pub(crate) use params::context_field;
 pub use params::{Choice, Declared, HTTP_PARAM, PARAM, Place, SQL_PARAM, params};
@@ -21,7 +23,7 @@ pub const NAMES: &[&str] = &[
 ];
 
 /// The keys of a type that is written as a mapping.
-pub static KEYS: [Key; 11] = [
+pub static KEYS: [Key; 18] = [
     Key::optional("type", Shape::Keyword(NAMES), "The name of the type."),
     Key::optional("description", Shape::Text, "For the model and for rustdoc."),
     Key::optional("required", Shape::Flag, "Whether it must be given; true unless there is a `default`."),
@@ -32,11 +34,18 @@ pub static KEYS: [Key; 11] = [
     Key::optional("maximum", Shape::Number, "The greatest number allowed."),
     Key::optional(
         "format",
-        Shape::Keyword(&["uuid", "date", "date-time", "decimal"]),
+        Shape::Keyword(&["uuid", "date", "date-time", "decimal", "binary"]),
         "What a string holds.",
     ),
     Key::optional("items", Shape::Type(&[]), "The type of an array's items."),
     Key::optional("properties", Shape::Map(&Shape::Type(&[])), "The fields of an object."),
+    Key::optional("oneOf", Shape::List(&Shape::Type(&[])), "The types of a union."),
+    Key::optional("anyOf", Shape::List(&Shape::Type(&[])), "The same."),
+    Key::optional("pattern", Shape::Text, "A regular expression that a string must hold a match of."),
+    Key::optional("minLength", limits::LENGTH, "The fewest characters of a string."),
+    Key::optional("maxLength", limits::LENGTH, "The most characters of a string."),
+    Key::optional("minItems", limits::LENGTH, "The fewest items of an array."),
+    Key::optional("maxItems", limits::LENGTH, "The most items of an array."),
 ];
 
 pub(crate) fn is_type_name(word: &str) -> bool {
@@ -61,6 +70,8 @@ pub struct Written {
     /// The description and the bounds, which also apply to an inferred type.
     partial: Type,
     bounds_at: Option<Span>,
+    /// Each of `pattern` and the lengths that it has, and where.
+    limits_at: Vec<(&'static str, Span)>,
     default: Option<Node>,
 }
 
@@ -111,6 +122,7 @@ impl Written {
             broken: false,
             partial: Type::default(),
             bounds_at: None,
+            limits_at: Vec::new(),
             default: None,
         };
         let mut table = None;
@@ -160,6 +172,7 @@ impl Written {
         {
             report.error(at, format!("the minimum {least} is above the maximum {most}, so no value fits"));
         }
+        self.read_limits(table, report);
         let stated = table.keyword("type", report);
         if let Some(stated) = &stated {
             self.span = stated.span.clone();
@@ -167,7 +180,7 @@ impl Written {
             return;
         }
         let mut kind = stated.map(|name| kind_named(&name));
-        for key in ["items", "properties", "format", "enum"] {
+        for key in ["oneOf", "anyOf", "items", "properties", "format", "enum"] {
             let Some(entry) = table.entry(key).filter(|entry| !entry.value.is_null()) else { continue };
             kind = self.narrow(kind, key, entry, table, report);
         }
@@ -184,6 +197,11 @@ impl Written {
         report: &mut Report,
     ) -> Option<Kind> {
         match (key, &kind) {
+            ("oneOf" | "anyOf", None) => self.union(entry, report),
+            ("oneOf" | "anyOf", Some(_)) => {
+                report.error(entry.key.span(), format!("`{key}` gives the type, so there can be no other beside it"));
+                kind
+            }
             ("items", None | Some(Kind::Array(_))) => Some(Kind::array(single(entry, report))),
             ("properties", None | Some(Kind::Map(_))) => {
                 let written = fields(entry.value.entries(key, report), report);
@@ -200,6 +218,7 @@ impl Written {
                         );
                         kind
                     }
+                    ("binary", _) => Some(Kind::Bytes),
                     ("uuid", _) => Some(Kind::Uuid),
                     ("date", _) => Some(Kind::Date),
                     _ => Some(Kind::Timestamp),
@@ -220,6 +239,34 @@ impl Written {
                 kind
             }
         }
+    }
+
+    fn union(&mut self, Entry { key, value }: &Entry, report: &mut Report) -> Option<Kind> {
+        let mut variants: Vec<Variant> = Vec::new();
+        for member in value.items(key, report) {
+            let name = member.get("type").unwrap_or(member);
+            if name.is_null() || name.as_text().is_some_and(|name| name.trim() == "null") {
+                self.partial.nullable = true;
+                continue;
+            }
+            let written = Self::read(key, member, &[], report).0;
+            let ty = written.settle(None, report).ty;
+            self.partial.nullable |= ty.nullable;
+            // An object is mostly marked by a property that has one value.
+            let marks = ty.kind.children().into_iter().filter(|_| matches!(ty.kind, Kind::Object(_)));
+            let mark = marks.into_iter().find_map(|field| match &field.kind {
+                Kind::Enum(values) if values.len() == 1 => Some(values[0].clone()),
+                _ => None,
+            });
+            let name = mark.unwrap_or_else(|| ty.kind.word().to_owned());
+            variants.push(Variant { name, ty: ty.nullable(false), tags: Vec::new() });
+        }
+        match variants.len() {
+            0 => report.error(key.span(), format!("`{key}` has no type, so no value fits")),
+            1 if variants[0].ty == variants[0].ty.kind.clone().into() => return Some(variants.remove(0).ty.kind),
+            _ => return Some(Kind::Union(Box::new(Union { variants, discriminator: None }))),
+        }
+        None
     }
 
     /// Whether it has a default.
@@ -245,6 +292,7 @@ impl Written {
                     format!("`{}` is for a number, but `{}` is {}", at.text(), self.name, ty.kind),
                 );
             }
+            self.check_limits(&ty.kind, report);
             let what = format!("the default of `{}`", self.name);
             default = self.default.as_ref().and_then(|node| conform(node, &ty, &what, report));
         }
@@ -262,6 +310,7 @@ impl Written {
             Some(Content::List(_)) => Kind::array(Kind::Any),
             Some(Content::Map(_)) => Kind::any_object(),
             _ if self.bounds_at.is_some() => Kind::Float,
+            _ if self.limits_at.iter().any(|(key, _)| key.ends_with("Items")) => Kind::array(Kind::Any),
             _ => Kind::String,
         }
     }

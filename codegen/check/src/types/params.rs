@@ -6,7 +6,7 @@ use toolwright_plan::{ContextField, Kind, Param, Type};
 
 use super::{Written, distinct_members};
 use crate::tree::{Entry, Key, Shape, Table, Text};
-use crate::{Diagnostic, Report, Spanned, suggest};
+use crate::{Diagnostic, Report, Span, Spanned, suggest};
 
 const FROM: Key = Key::optional(
     "from",
@@ -24,6 +24,9 @@ pub const HTTP_PARAM: &[Key] = &[
         Shape::Keyword(&["query", "header", "body", "path"]),
         "Where in the request it goes.",
     ),
+    Key::optional("hidden", Shape::Flag, "Hides it from callers: it has its `default`, or is left out."),
+    Key::optional("send_null", Shape::Flag, "Sends `null` when that is given, and nothing when it is left out."),
+    Key::optional("multi_segment", Shape::Flag, "In the path, keeps the `/` of its value."),
 ];
 /// The same for a sql tool.
 pub const SQL_PARAM: &[Key] = &[
@@ -40,6 +43,9 @@ pub(super) fn elsewhere(key: &str) -> Option<String> {
         "from" => "only a tool's parameter can have `from`",
         "in" => "only a parameter of an http tool can have `in`",
         "choices" => "only a parameter of a sql tool can have `choices`; for fixed values use `enum`",
+        "hidden" | "send_null" | "multi_segment" => "only a parameter of an http tool can have this key",
+        "min_length" => "did you mean `minLength`?",
+        "max_length" => "did you mean `maxLength`?",
         "optional" => "write `required: false`",
         "min" => "did you mean `minimum`?",
         "max" => "did you mean `maximum`?",
@@ -56,6 +62,10 @@ pub struct Declared {
     pub from: Option<ContextField>,
     /// `in`.
     pub place: Option<Spanned<Place>>,
+    /// Where `send_null: true` is.
+    pub send_null: Option<Span>,
+    /// Where `multi_segment: true` is.
+    pub multi_segment: Option<Span>,
     /// `choices`, in order. If there are any, the type is the enum of their names.
     pub choices: Vec<Choice>,
 }
@@ -95,15 +105,16 @@ impl Declared {
             nullable: None,
             default: None,
             bounds_at: None,
+            limits_at: Vec::new(),
             ..self.written.clone()
         };
-        Self { written, from: None, place: None, choices: Vec::new() }
+        Self { written, from: None, place: None, send_null: None, multi_segment: None, choices: Vec::new() }
     }
 
     fn read(entry: &Entry, extra: &'static [Key], report: &mut Report) -> Self {
         let faults = report.faults();
         let (written, table) = Written::read(&entry.key, &entry.value, extra, report);
-        let mut declared = Self { written, from: None, place: None, choices: Vec::new() };
+        let mut declared = Self { written, from: None, place: None, send_null: None, multi_segment: None, choices: Vec::new() };
         let Some(table) = table else { return declared };
         declared.from = table.text("from", report).and_then(|from| context_field(&from, report));
         declared.place = table.keyword("in", report).map(|word| {
@@ -115,6 +126,10 @@ impl Declared {
             };
             Spanned::new(place, &word.span)
         });
+        let [hidden, send_null, multi_segment] = ["hidden", "send_null", "multi_segment"]
+            .map(|key| table.flag(key, report).filter(|flag| flag.value).and(table.key_span(key)).cloned());
+        declared.from = declared.from.or(hidden.map(|_| ContextField::Nothing));
+        (declared.send_null, declared.multi_segment) = (send_null, multi_segment);
         declared.read_choices(&table, report);
         declared.written.broken = report.faults() > faults;
         if declared.nullable == Some(true) && declared.has_default() && !declared.broken {

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use serde_json::{Map, Number, Value};
-use toolwright_plan::judge::{self, Magnitude};
-use toolwright_plan::{Field, Kind, Type};
+use toolwright_plan::judge::{self, Magnitude, Measure};
+use toolwright_plan::{Field, Kind, Side, Type};
 
 use crate::tree::{Content, Entry, Node};
 use crate::{Diagnostic, Report};
@@ -17,7 +17,13 @@ pub fn conform(node: &Node, ty: &Type, what: &str, report: &mut Report) -> Optio
         (kind, Content::Null) if ty.nullable || kind.is_dynamic() => return Some(Value::Null),
         (_, Content::Null) => None,
         (Kind::Any, _) => return Some(node.to_json()),
+        (Kind::Named(named), _) => return conform(node, named.definition().ty(), what, report),
+        (Kind::Union(union), _) => match union.choose(&node.to_json(), Side::Request) {
+            Some(index) => return conform(node, &union.variants[index].ty, what, report),
+            None => None,
+        },
         (Kind::Array(item), Content::List(items)) => {
+            within_limits(Measure::Items(items.len()), node, ty, what, report)?;
             let what = format!("an item of {what}");
             let items: Vec<_> = items.iter().map(|node| conform(node, item, &what, report)).collect();
             return items.into_iter().collect();
@@ -52,7 +58,16 @@ pub fn conform(node: &Node, ty: &Type, what: &str, report: &mut Report) -> Optio
         report.push(refuse(bound));
         return None;
     }
+    if let Some(measure) = magnitude.map(Measure::Number).or(value.as_str().map(Measure::Text)) {
+        within_limits(measure, node, ty, what, report)?;
+    }
     Some(value)
+}
+
+fn within_limits(measure: Measure<'_>, node: &Node, ty: &Type, what: &str, report: &mut Report) -> Option<()> {
+    let Some(limit) = measure.broken_limit(ty) else { return Some(()) };
+    report.error(&node.span, format!("{what} must {limit}"));
+    None
 }
 
 fn object(
@@ -63,13 +78,21 @@ fn object(
     report: &mut Report,
 ) -> Option<Value> {
     let faults = report.faults();
+    let (rest, fields) = match fields.split_last() {
+        Some((Field { ty: Type { is_rest: true, kind: Kind::Map(rest), .. }, .. }, named)) => (Some(rest), named),
+        _ => (None, fields),
+    };
+    let mut members = Map::new();
     let names: HashSet<_> = fields.iter().map(|field| field.name.as_str()).collect();
-    for Entry { key, .. } in entries.iter().filter(|entry| !names.contains(entry.key.as_str())) {
+    for Entry { key, value } in entries.iter().filter(|entry| !names.contains(entry.key.as_str())) {
+        if let Some(rest) = rest {
+            members.extend(conform(value, rest, what, report).map(|value| (key.to_string(), value)));
+            continue;
+        }
         let fault = Diagnostic::error(format!("{what} has the unknown property `{key}`")).at(key.span());
         report.push(fault.suggest(key, fields.iter().map(|field| field.name.as_str())));
     }
     let all_known = report.faults() == faults;
-    let mut members = Map::new();
     for field in fields {
         let value = match node.get(&field.name).filter(|value| !(value.is_null() && field.optional)) {
             Some(value) => conform(value, &field.ty, &format!("`{}` in {what}", field.name), report),

@@ -237,12 +237,13 @@ impl<'a> Check<'a, '_> {
         }
         let mut offers: HashMap<&str, HashSet<usize>> = HashMap::new();
         for (step, (_, result)) in names.results.iter().enumerate() {
-            let fields = if let Kind::Object(fields) = &result.kind { fields.as_slice() } else { &[] };
+            let kind = result.kind.resolved();
+            let fields = if let Kind::Object(fields) = &*kind { fields.as_slice() } else { &[] };
             let offered = fields
                 .iter()
                 .map(|field| field.name.as_str())
                 .chain(names.has_alias[step].then_some("result"));
-            for name in offered.filter(|name| self.unset.contains_key(name)) {
+            for (&name, _) in offered.filter_map(|name| self.unset.get_key_value(name)) {
                 offers.entry(name).or_default().insert(step);
             }
         }

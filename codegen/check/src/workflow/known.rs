@@ -24,13 +24,22 @@ enum Inside<'a> {
 
 impl<'a> From<&'a Type> for Known<'a> {
     fn from(ty: &'a Type) -> Self {
-        Self { kind: Cow::Borrowed(&ty.kind), nullable: ty.nullable, inside: None }
+        Self { kind: seen(&ty.kind), nullable: ty.nullable, inside: None }
     }
 }
 
 impl From<Kind> for Known<'_> {
     fn from(kind: Kind) -> Self {
+        let kind = if matches!(kind, Kind::Named(_) | Kind::Union(_)) { seen(&kind).into_owned() } else { kind };
         Self { kind: Cow::Owned(kind), nullable: false, inside: None }
+    }
+}
+
+/// What a template can rely on: a named type is what it names, and which variant a union has is left to the run.
+pub(super) fn seen(kind: &Kind) -> Cow<'_, Kind> {
+    match kind.resolved() {
+        kind if matches!(*kind, Kind::Union(_)) => Cow::Owned(Kind::Any),
+        kind => kind,
     }
 }
 
@@ -126,7 +135,10 @@ impl<'a> Known<'a> {
         }
         let found = self.part(|kind| match kind {
             Kind::Object(fields) => {
-                let field = fields.iter().find(|field| field.name == key)?;
+                let field = fields.iter().find(|field| field.name == key || field.ty.is_rest)?;
+                if let (true, Kind::Map(value)) = (field.ty.is_rest, &field.ty.kind) {
+                    return Some((&**value, true));
+                }
                 Some((&field.ty, field.optional && field.default.is_none()))
             }
             Kind::Map(value) => Some((&**value, true)),
@@ -172,6 +184,11 @@ pub(super) fn misfit(have: &Kind, want: &Kind) -> Option<String> {
     let is_number = |kind: &Kind| matches!(kind, Kind::Integer(_) | Kind::Float | Kind::Float32);
     let is_container = |kind: &Kind| matches!(kind, Kind::Array(_) | Kind::Object(_) | Kind::Map(_));
     let is_text = |kind: &Kind| !is_number(kind) && !is_container(kind) && *kind != Kind::Boolean;
+    // Two named types may each hold themselves, so they are left to the run.
+    if let (Kind::Named(_), Kind::Named(_)) = (have, want) {
+        return None;
+    }
+    let (have, want) = (&*seen(have), &*seen(want));
     let fits = match (have, want) {
         (Kind::Any, _) | (_, Kind::Any) => true,
         (Kind::Scalar, other) | (other, Kind::Scalar) => !is_container(other),
@@ -189,7 +206,7 @@ pub(super) fn misfit(have: &Kind, want: &Kind) -> Option<String> {
                     let fault = misfit(&own.ty.kind, &field.ty.kind)?;
                     Some(format!("has a property `{}` that {fault}", own.name))
                 }
-                None if own.optional => None,
+                None if own.optional || want.last().is_some_and(|last| last.ty.is_rest) => None,
                 None => Some(format!("takes no property `{}`, which this has", own.name)),
             });
         }

@@ -16,8 +16,8 @@ enum Form {
 }
 
 fn form(kind: &Kind) -> Option<Form> {
-    Some(match kind {
-        Kind::Any | Kind::Scalar => return None,
+    Some(match *kind.resolved() {
+        Kind::Any | Kind::Scalar | Kind::Union(_) => return None,
         Kind::Boolean | Kind::Integer(_) | Kind::Float | Kind::Float32 => Form::Number,
         Kind::Array(_) => Form::List,
         Kind::Object(_) | Kind::Map(_) => Form::Object,

@@ -141,7 +141,7 @@ impl<'a, 'r> Scope<'a, 'r> {
 
     /// `what` names the value in a message: "the input `limit`".
     pub fn value(&mut self, given: &Given, want: &Type, what: &str) -> Checked<'a> {
-        let (expression, known) = match (given, &want.kind) {
+        let (expression, known) = match (given, &*super::known::seen(&want.kind)) {
             (Given::Literal(node), _) => {
                 return types::conform(node, want, what, self.report).map_or_else(refused, constant);
             }
@@ -154,7 +154,7 @@ impl<'a, 'r> Scope<'a, 'r> {
                 let items = items.iter().map(|item| self.value(item, want, &what).0).collect();
                 (Expression::List(items), Kind::array(Kind::Any).into())
             }
-            (Given::Object(members, span), Kind::Object(fields)) => {
+            (Given::Object(members, span), Kind::Object(fields)) if fields.iter().all(|field| !field.ty.is_rest) => {
                 let (members, missing) = self.members(members, fields, what, "property");
                 for field in missing.into_iter().filter(|field| !field.optional) {
                     self.push(

@@ -2,14 +2,84 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{Field, Integer, Kind, Type};
+use super::{Listing, Side, shortened};
+use crate::{Field, Integer, Kind, Type, Union};
+
+/// An enum of an API with more values, such as one of time zones, is shown by a few of them.
+const MOST_VALUES: usize = 60;
 
 impl Type {
     /// This type's JSON Schema, always an object.
     pub fn to_schema(&self) -> Value {
-        let mut schema = Map::new();
-        let mut names = self.kind.json_types().to_vec();
-        if self.nullable && !self.kind.is_dynamic() {
+        Listing::of(self, Side::Reply).schema
+    }
+}
+
+impl Field {
+    /// The schema of arguments with these fields.
+    pub fn object_schema<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Value {
+        Listing::of(&Kind::Object(fields.into_iter().cloned().collect()).into(), Side::Request).schema
+    }
+}
+
+/// How much is written of the types of an API.
+#[derive(Clone, Copy)]
+pub(super) struct Detail {
+    /// The levels of objects that have their fields.
+    pub levels: usize,
+    /// The bytes of a description on the first level.
+    pub words: usize,
+    /// And below that.
+    pub inner_words: usize,
+}
+
+impl Detail {
+    pub(super) const ALL: Self = Self { levels: usize::MAX, words: usize::MAX, inner_words: usize::MAX };
+}
+
+type Schema = Map<String, Value>;
+
+pub(super) struct Writer {
+    side: Side,
+    detail: Detail,
+    /// The bytes that are left, counted low. It only stops an attempt that cannot fit.
+    budget: usize,
+    /// The named types being written. One that holds itself is written once.
+    open: Vec<String>,
+    pub is_cut: bool,
+}
+
+impl Writer {
+    pub(super) fn new(side: Side, detail: Detail, budget: usize) -> Self {
+        Self { side, detail, budget, open: Vec::new(), is_cut: false }
+    }
+
+    fn spend(&mut self, bytes: usize) -> Option<()> {
+        self.budget = self.budget.checked_sub(bytes)?;
+        Some(())
+    }
+
+    /// The schema of `ty` inside `level` objects, or `None` if the budget has run out.
+    pub(super) fn write(&mut self, ty: &Type, level: usize) -> Option<Value> {
+        self.write_as(ty, ty, ty.nullable, level)
+    }
+
+    /// `outer` is the type as it was written, and `ty` what that names.
+    fn write_as(&mut self, ty: &Type, outer: &Type, nullable: bool, level: usize) -> Option<Value> {
+        if let Kind::Named(named) = &ty.kind {
+            let definition = named.definition();
+            if self.open.contains(&named.path) {
+                let outline = if let Kind::Object(_) = definition.ty().kind { Kind::any_object() } else { Kind::Any };
+                return self.write_as(&outline.into(), outer, nullable, level);
+            }
+            self.open.push(named.path.clone());
+            let schema = self.write_as(definition.ty(), outer, nullable, level);
+            self.open.pop();
+            return schema;
+        }
+        let mut schema = Schema::new();
+        let mut names = ty.kind.json_types().to_vec();
+        if nullable && !ty.kind.is_dynamic() && !names.is_empty() {
             names.push("null");
         }
         match names.as_slice() {
@@ -17,45 +87,125 @@ impl Type {
             [name] => drop(schema.insert("type".into(), json!(name))),
             _ => drop(schema.insert("type".into(), json!(names))),
         }
-        if !self.description.is_empty() {
-            schema.insert("description".into(), json!(self.description));
+        let words = match level {
+            _ if !outer.is_open => usize::MAX,
+            0 | 1 => self.detail.words,
+            _ => self.detail.inner_words,
+        };
+        let description = shortened(&outer.description, words);
+        self.spend(description.len() + 14 * names.len().min(1) + 2)?;
+        if !description.is_empty() {
+            schema.insert("description".into(), json!(description));
         }
-        schema.extend(self.kind.keywords().into_iter().map(|(key, value)| (key.to_owned(), value)));
-        if !self.allowed.is_empty() {
-            schema.insert("enum".into(), json!(self.allowed));
+        // Clients check a result against its schema, and a reply is not held to a document's limits.
+        if !(ty.is_open && self.side == Side::Reply) {
+            self.limits(ty, nullable, &mut schema)?;
         }
-        if let (true, Some(Value::Array(values))) = (self.nullable, schema.get_mut("enum")) {
+        match &ty.kind {
+            Kind::Array(item) => drop(schema.insert("items".into(), self.write(item, level)?)),
+            Kind::Map(value) if **value != Type::default() => {
+                schema.insert("additionalProperties".into(), self.write(value, level)?);
+            }
+            Kind::Object(_) if ty.is_open && level >= self.detail.levels => self.is_cut = true,
+            // Our own wrapping of an API's reply is no level of it.
+            Kind::Object(fields) => {
+                let is_level = ty.is_open || self.side == Side::Request;
+                self.properties(fields, level + usize::from(is_level), &mut schema)?;
+            }
+            Kind::Union(union) => self.options(union, ty.is_open, nullable, level, &mut schema)?,
+            _ => {}
+        }
+        if !ty.is_open || self.side == Side::Request && words > 0 {
+            schema.extend(ty.keywords.clone());
+            schema.extend(ty.pattern.as_ref().map(|pattern| ("pattern".into(), pattern.as_str().into())));
+            schema.extend(outer.keywords.get("default").map(|default| ("default".into(), default.clone())));
+        }
+        Some(schema.into())
+    }
+
+    fn limits(&mut self, ty: &Type, nullable: bool, schema: &mut Schema) -> Option<()> {
+        if let Kind::Enum(values) = &ty.kind {
+            if ty.is_open && values.len() > MOST_VALUES {
+                schema.insert("examples".into(), json!(values[..3]));
+                return Some(());
+            }
+            self.spend(values.iter().map(|value| value.len() + 3).sum())?;
+        }
+        schema.extend(ty.kind.keywords().into_iter().map(|(key, value)| (key.to_owned(), value)));
+        if !ty.allowed.is_empty() {
+            schema.insert("enum".into(), json!(ty.allowed));
+        }
+        if let (true, Some(Value::Array(values))) = (nullable, schema.get_mut("enum")) {
             values.push(Value::Null);
         }
-        for (key, bound) in [("minimum", &self.minimum), ("maximum", &self.maximum)] {
-            if let Some(bound) = bound {
-                schema.insert(key.into(), json!(bound));
+        for (key, bound) in [("minimum", &ty.minimum), ("maximum", &ty.maximum)] {
+            schema.extend(bound.as_ref().map(|bound| (key.to_owned(), json!(bound))));
+        }
+        Some(())
+    }
+
+    fn properties(&mut self, fields: &[Field], level: usize, schema: &mut Schema) -> Option<()> {
+        let (mut properties, mut required, mut rest) = (Schema::new(), Vec::new(), None);
+        let is_request = self.side == Side::Request;
+        for field in fields.iter().filter(|field| !(is_request && field.ty.is_read_only)) {
+            if let (true, Kind::Map(value)) = (field.ty.is_rest, &field.ty.kind) {
+                rest = Some(self.write(value, level)?);
+                continue;
+            }
+            self.spend(field.name.len() + 4)?;
+            // An optional field that is null is left out, both ways.
+            let means_absent = field.optional && field.ty.is_open;
+            let nullable = field.ty.sends_null || field.ty.nullable && !means_absent;
+            let mut property = self.write_as(&field.ty, &field.ty, nullable, level)?;
+            if let Some(default) = &field.default {
+                property["default"] = default.clone();
+            }
+            properties.insert(field.name.clone(), property);
+            required.extend((!field.optional).then_some(&field.name));
+        }
+        schema.insert("properties".into(), properties.into());
+        if !required.is_empty() {
+            schema.insert("required".into(), json!(required));
+        }
+        schema.extend(rest.map(|rest| ("additionalProperties".into(), rest)));
+        Some(())
+    }
+
+    /// Always `anyOf`, since variants may overlap.
+    fn options(
+        &mut self,
+        union: &Union,
+        is_open: bool,
+        nullable: bool,
+        level: usize,
+        schema: &mut Schema,
+    ) -> Option<()> {
+        if is_open && level > self.detail.levels.saturating_sub(usize::from(self.side == Side::Reply))
+            || is_open && self.detail.levels == 0
+        {
+            self.is_cut |= union.variants.iter().any(|variant| variant.ty.kind.is_nested());
+            return Some(());
+        }
+        let mut options = Vec::new();
+        for variant in &union.variants {
+            let undescribed = if is_open { &Type::open(Kind::String) } else { &variant.ty };
+            let option = self.write_as(&variant.ty, undescribed, false, level)?;
+            if !options.contains(&option) {
+                options.push(option);
             }
         }
-        schema.extend(self.keywords.clone());
-        Value::Object(schema)
-    }
-}
-
-impl Field {
-    /// The schema of an object with these fields.
-    pub fn object_schema<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Value {
-        Type::from(Kind::Object(fields.into_iter().cloned().collect())).to_schema()
-    }
-
-    fn to_schema(&self) -> Value {
-        let mut schema = self.ty.to_schema();
-        if let Some(default) = &self.default {
-            schema["default"] = default.clone();
-        }
-        schema
+        options.extend(nullable.then(|| json!({"type": "null"})));
+        // A variant that the document lacks.
+        options.extend((is_open && self.side == Side::Reply).then(|| json!({})));
+        schema.insert("anyOf".into(), options.into());
+        Some(())
     }
 }
 
 impl Kind {
     fn json_types(&self) -> &'static [&'static str] {
         match self {
-            Self::Any => &[],
+            Self::Any | Self::Union(_) | Self::Named(_) => &[],
             Self::Scalar => &["string", "number", "boolean", "null"],
             Self::Boolean => &["boolean"],
             Self::Integer(_) => &["integer"],
@@ -79,18 +229,6 @@ impl Kind {
             Self::Date => vec![("format", json!("date"))],
             Self::Timestamp => vec![("format", json!("date-time"))],
             Self::Bytes => vec![("contentEncoding", json!("base64"))],
-            Self::Array(item) => vec![("items", item.to_schema())],
-            Self::Map(value) if **value == Type::default() => vec![],
-            Self::Map(value) => vec![("additionalProperties", value.to_schema())],
-            Self::Object(fields) => {
-                let properties = fields.iter().map(|field| (field.name.clone(), field.to_schema())).collect();
-                let required: Vec<_> = fields.iter().filter(|f| !f.optional).map(|f| &f.name).collect();
-                let mut keywords = vec![("properties", Value::Object(properties))];
-                if !required.is_empty() {
-                    keywords.push(("required", json!(required)));
-                }
-                keywords
-            }
             _ => vec![],
         }
     }

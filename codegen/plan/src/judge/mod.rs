@@ -3,6 +3,8 @@
 //! Its callers only walk through lists and objects, since each has its own way to say where a fault is.
 
 pub mod forms;
+mod limits;
+mod variant;
 
 use std::cmp::Ordering;
 
@@ -10,6 +12,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Number, Value};
 
+pub use self::limits::{Measure, Pattern};
 use crate::{Integer, Kind, Type};
 
 /// A value that has passed.

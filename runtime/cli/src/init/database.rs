@@ -55,7 +55,7 @@ fn sqlite(path: &Path) -> Outcome<Project> {
     let url =
         format!("sqlite:///{}", text.trim_start_matches(r"\\?\").replace('%', "%25").replace('?', "%3F"));
     let mut project = project_of(Driver::Sqlite, &tables, Some(&url), "schema: db/schema.sql")?;
-    project.files.push(("db/schema.sql", replayed.script().sql));
+    project.files.push(("db/schema.sql".into(), replayed.script().sql.into()));
     Ok(project)
 }
 
@@ -70,7 +70,7 @@ fn server(url: &str, folder: &Path) -> Outcome<Project> {
     let recorder =
         Arc::new(Recorder::new(Purpose::Write, Scratch::default()).connected(DATASOURCE, connection));
     let source = |name: &str| {
-        project.files.iter().find(|file| file.0 == name).map(|(_, text)| Source::new(folder.join(name), text))
+        project.files.iter().find(|file| file.0 == name).map(|(_, text)| Source::new(folder.join(name), &String::from_utf8_lossy(text)))
     };
     let checked = toolwright_check::check(&Input {
         tools_text: source("tools.yaml").into_iter().collect(),
@@ -78,7 +78,7 @@ fn server(url: &str, folder: &Path) -> Outcome<Project> {
         locker: Some(recorder.clone()),
         ..Input::default()
     });
-    project.files.extend(recorder.finish().iter().map(|file| ("toolwright.lock", file.new.text())));
+    project.files.extend(recorder.finish().iter().map(|file| ("toolwright.lock".into(), file.new.text().into())));
     output::report(&checked.report, ReportFormat::Human)?;
     Ok(project)
 }
@@ -123,12 +123,12 @@ fn project_of(driver: Driver, tables: &[Table], url: Option<&str>, checked_by: &
         None => "${DATABASE_URL}".to_owned(),
     };
     let resources = format!(
-        "{RESOURCES_HEAD}  {DATASOURCE}:\n    driver: {}\n    url: {}\n    {checked_by}\n    read_only: true\n",
+        "{RESOURCES_HEAD}datasources:\n  {DATASOURCE}:\n    driver: {}\n    url: {}\n    {checked_by}\n    read_only: true\n",
         ["sqlite", "postgresql", "mysql"][driver as usize],
         scalar(&setting)
     );
     let main = include_str!("templates/list.rs.txt").replace("LIST_TOOL", &names::placeholder(first));
     let tools = format!("{TOOLS_HEAD}{}", writer.yaml);
     let files = vec![("tools.yaml", tools), ("resources.yaml", resources), ("src/main.rs", main)];
-    Ok(Project { files, driver, needs_url: url.is_none() })
+    Ok(Project::of_database(files, driver, url.is_none()))
 }

@@ -76,7 +76,7 @@ fn package_name(folder: &Path) -> String {
 }
 
 /// The text of Cargo.toml.
-pub fn text(folder: &Path, origin: &Origin, driver: Driver) -> String {
+pub fn text(folder: &Path, origin: &Origin, driver: Option<Driver>) -> String {
     format!(
         r#"[package]
 name = "{}"
@@ -95,7 +95,7 @@ toolwright-codegen = {{ {} }}
 "#,
         package_name(folder),
         origin.keys("runtime"),
-        if driver == Driver::Mysql { r#", features = ["mysql"]"# } else { "" },
+        if driver == Some(Driver::Mysql) { r#", features = ["mysql"]"# } else { "" },
         origin.keys("codegen"),
     )
 }

@@ -1,5 +1,6 @@
 //! `toolwright init`.
 
+mod api;
 mod database;
 mod manifest;
 mod stored;
@@ -20,7 +21,7 @@ use crate::{lock, output};
 const TOOLS_HEAD: &str =
     "# yaml-language-server: $schema=.toolwright/tools.schema.json\nversion: \"1\"\ntools:\n";
 const RESOURCES_HEAD: &str =
-    "# yaml-language-server: $schema=.toolwright/resources.schema.json\ndatasources:\n";
+    "# yaml-language-server: $schema=.toolwright/resources.schema.json\n";
 const BUILD_SCRIPT: &str = "fn main() {\n    toolwright_codegen::build();\n}\n";
 
 #[derive(clap::Args)]
@@ -28,8 +29,8 @@ pub struct Args {
     /// The new crate's folder; no file in it is overwritten
     dir: PathBuf,
 
-    /// Write read-only tools for each table of this SQLite, PostgreSQL or MySQL database
-    #[arg(long, value_name = "DATABASE_URL")]
+    /// Write read-only tools for the tables of this SQLite, PostgreSQL or MySQL database, or for this OpenAPI file
+    #[arg(long, value_name = "DATABASE_URL|FILE")]
     from: Option<String>,
 
     /// Depend on toolwright in this git repository
@@ -41,35 +42,51 @@ pub struct Args {
     path: Option<PathBuf>,
 }
 
-/// What depends on the database.
+/// Paths in the new crate, with their content.
+type Files = Vec<(String, Vec<u8>)>;
+
+/// What depends on the database or the API.
 struct Project {
-    files: Vec<(&'static str, String)>,
-    driver: Driver,
-    /// Whether the URL is in no file, so that `DATABASE_URL` must be set.
-    needs_url: bool,
+    files: Files,
+    driver: Option<Driver>,
+    /// The environment variables that a call needs.
+    variables: Vec<&'static str>,
+}
+
+impl Project {
+    /// `needs_url` if the URL is in no file, so that `DATABASE_URL` must be set.
+    fn of_database(files: Vec<(&str, String)>, driver: Driver, needs_url: bool) -> Self {
+        let variables = needs_url.then_some("DATABASE_URL").into_iter().collect();
+        Self { files: texts(files), driver: Some(driver), variables }
+    }
+}
+
+fn texts<'a>(files: impl IntoIterator<Item = (&'a str, String)>) -> Files {
+    files.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect()
 }
 
 pub async fn run(args: &Args) -> Outcome {
     let origin = Origin::choose(args.git.as_deref(), args.path.as_deref())?;
-    let Project { mut files, driver, needs_url } = match (args.from.clone(), args.dir.clone()) {
+    let Project { mut files, driver, variables } = match (args.from.clone(), args.dir.clone()) {
+        (Some(document), _) if api::is_document(&document) => api::project(&document)?,
         (Some(url), folder) => lock::off_the_executor(move || database::project(&url, &folder)).await?,
         (None, _) => starter(),
     };
-    files.extend([
+    files.extend(texts([
         ("Cargo.toml", manifest::text(&args.dir, &origin, driver)),
         ("build.rs", BUILD_SCRIPT.to_owned()),
         (".toolwright/tools.schema.json", format!("{:#}\n", Format::Tools.schema())),
         (".toolwright/resources.schema.json", format!("{:#}\n", Format::Resources.schema())),
-    ]);
+    ]));
     if !args.dir.join(".gitignore").exists() {
-        files.push((".gitignore", "/target\n".to_owned()));
+        files.push((".gitignore".into(), "/target\n".into()));
     }
     create(&args.dir, &files)?;
 
     let folder = args.dir.display();
     output::note(format_args!("created `{folder}`; its tools are in tools.yaml. Next:\n\n    cd {folder}"));
-    if needs_url {
-        output::note("    export DATABASE_URL=..   # the URL may hold a secret, so it is in no file");
+    for variable in variables {
+        output::note(format_args!("    export {variable}=..   # it may hold a secret, so it is in no file"));
     }
     output::note("    cargo run");
     Ok(())
@@ -78,17 +95,17 @@ pub async fn run(args: &Args) -> Outcome {
 fn starter() -> Project {
     let files = vec![
         ("tools.yaml", format!("{TOOLS_HEAD}{}", include_str!("templates/tools.yaml.txt"))),
-        ("resources.yaml", format!("{RESOURCES_HEAD}{}", include_str!("templates/resources.yaml.txt"))),
+        ("resources.yaml", format!("{RESOURCES_HEAD}datasources:\n{}", include_str!("templates/resources.yaml.txt"))),
         ("db/schema.sql", include_str!("templates/schema.sql").to_owned()),
         ("db/seed.sql", include_str!("templates/seed.sql").to_owned()),
         ("src/main.rs", include_str!("templates/starter.rs.txt").to_owned()),
     ];
-    Project { files, driver: Driver::Sqlite, needs_url: false }
+    Project::of_database(files, Driver::Sqlite, false)
 }
 
 /// Writes all of the files or none.
-fn create(folder: &Path, files: &[(&str, String)]) -> Outcome {
-    let names = files.iter().map(|(name, _)| *name);
+fn create(folder: &Path, files: &Files) -> Outcome {
+    let names = files.iter().map(|(name, _)| name.as_str());
     let existing: Vec<_> = names.filter(|name| folder.join(name).symlink_metadata().is_ok()).collect();
     if !existing.is_empty() {
         return Err(Failure::fault(format_args!(
@@ -104,7 +121,7 @@ fn create(folder: &Path, files: &[(&str, String)]) -> Outcome {
             fs::create_dir_all(path.parent().unwrap_or(folder))?;
             let mut file = fs::File::create_new(&path)?;
             written.push(path.clone());
-            file.write_all(text.as_bytes())
+            file.write_all(text)
         };
         if let Err(why) = write() {
             // The first failure is the one to report.

@@ -2,6 +2,7 @@
 
 mod call;
 mod expand;
+pub mod import;
 mod list;
 mod validate;
 
@@ -23,6 +24,9 @@ pub enum Command {
     /// Ask the servers about each tool, and record their answers for the build
     Lock(crate::lock::Args),
 
+    /// Print a tools file for operations of an API's OpenAPI document
+    Import(import::Args),
+
     /// Print the Rust that a build generates
     Expand(expand::Args),
 }
@@ -34,6 +38,7 @@ impl Command {
             Self::List(args) => list::run(&args, registry),
             Self::Call(args) => call::run(&args, registry).await,
             Self::Lock(args) => crate::lock::run(&args).await,
+            Self::Import(args) => import::run(&args),
             Self::Expand(args) => expand::run(&args),
         }
     }

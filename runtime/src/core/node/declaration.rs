@@ -156,8 +156,8 @@ impl FieldSchema {
     }
 
     pub(crate) fn of(field: Field) -> Self {
-        let sort = match field.ty.kind {
-            Kind::Any | Kind::Scalar => FieldType::Any,
+        let sort = match *field.ty.kind.resolved() {
+            Kind::Any | Kind::Scalar | Kind::Union(_) => FieldType::Any,
             Kind::Boolean => FieldType::Bool,
             Kind::Integer(_) => FieldType::Int,
             Kind::Float | Kind::Float32 => FieldType::Float,

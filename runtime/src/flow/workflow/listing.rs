@@ -49,9 +49,9 @@ fn declaration_of(tool: &Tool) -> NodeDeclaration {
         declaration = declaration.with_input(&field.name, FieldSchema::of(field.clone()));
     }
     let result = tool.0.output.clone().unwrap_or_default();
-    let outputs = match result.kind {
+    let outputs = match result.kind.resolved().into_owned() {
         Kind::Object(fields) => fields,
-        Kind::Any | Kind::Map(_) => Vec::new(),
+        Kind::Any | Kind::Map(_) | Kind::Union(_) => Vec::new(),
         _ => vec![Field::new("result", result)],
     };
     outputs
@@ -70,6 +70,10 @@ fn fields(fields: &[Field]) -> String {
 fn sketch(ty: &Type) -> String {
     let sketch = match &ty.kind {
         Kind::Object(members) => format!("{{{}}}", fields(members)),
+        Kind::Union(union) => {
+            union.variants.iter().map(|variant| sketch(&variant.ty)).collect::<Vec<_>>().join(" | ")
+        }
+        Kind::Named(named) if let values @ Type { kind: Kind::Enum(_), .. } = named.definition().ty() => sketch(values),
         Kind::Array(item) => format!("[{}]", sketch(item)),
         Kind::Enum(values) => values.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(" | "),
         kind => FieldSchema::of(Field::new("", kind.clone())).field_type().to_string(),

@@ -17,7 +17,8 @@ pub(super) fn members(tool: &Tool) -> Object {
         members.insert("outputSchema".into(), output);
     }
     members.insert("annotations".into(), annotations(tool));
-    if matches!(&tool.0.output, Some(Type { kind: Kind::Object(fields), .. }) if is_wrapper(fields) && !wraps(tool))
+    let output = tool.0.output.as_ref().map(|output| output.kind.resolved());
+    if matches!(output.as_deref(), Some(Kind::Object(fields)) if is_wrapper(fields) && !wraps(tool))
     {
         members.insert("_meta".into(), json!({WHOLE_KEY: true}));
     }
@@ -26,7 +27,7 @@ pub(super) fn members(tool: &Tool) -> Object {
 
 /// Whether the output schema has the result under `result`, as it does unless that is always an object.
 pub(crate) fn wraps(tool: &Tool) -> bool {
-    tool.0.output.as_ref().is_some_and(|output| match output.kind {
+    tool.0.output.as_ref().is_some_and(|output| match *output.kind.resolved() {
         Kind::Object(_) | Kind::Map(_) => output.nullable,
         _ => *output != Type::default(),
     })

@@ -75,6 +75,10 @@ impl<'de> DeserializeSeed<'de> for Expected<'_> {
     type Value = Datum;
 
     fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Datum, D::Error> {
+        if let ([], Kind::Named(named)) = (self.path, &self.ty.kind) {
+            let (definition, optional) = (named.definition(), self.optional || self.ty.nullable);
+            return Expected { ty: definition.ty(), optional, ..self }.deserialize(reader);
+        }
         if !self.path.is_empty() || matches!(self.ty.kind, Kind::Array(_) | Kind::Object(_)) {
             return reader.deserialize_any(self);
         }
@@ -137,7 +141,7 @@ impl<'de> Visitor<'de> for Expected<'_> {
                 }
                 found.ok_or_else(give_up)
             }
-            ([], Kind::Object(fields)) => record(fields, members, self.keeps_text),
+            ([], Kind::Object(fields)) if !fields.iter().any(|field| field.ty.is_rest) => record(fields, members, self.keeps_text),
             _ => Err(give_up()),
         }
     }

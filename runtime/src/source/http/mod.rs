@@ -1,67 +1,44 @@
-//! Runs HTTP tools: attempts, redirects and the leases of addresses.
+//! Runs HTTP tools.
 
 pub mod addressing;
+mod body;
 mod direct;
+mod exchange;
 mod header;
+mod oauth;
+mod pages;
 mod reply;
 mod request;
 mod routing;
+mod style;
 mod url;
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
-use reqwest::{Method, Request, Response, StatusCode};
-use toolwright_plan::Http;
+use reqwest::Response;
+use toolwright_plan::{Auth, Http, Paginate};
 
 use self::addressing::HeldLease;
+use self::exchange::Exchange;
+use self::oauth::Tokens;
+use self::pages::Pages;
 use self::reply::Reader;
-use self::request::Blueprint;
-use self::routing::Address;
-use crate::client::{self, MAX_REDIRECTS, Peer, Retries, Route};
+use self::request::{Blueprint, Extras};
+use crate::client::Peer;
 use crate::core::call::{Invocation, Source, prepare_once, unset_variable, within};
 use crate::core::resources::Resources;
-use crate::source::arguments::Arguments;
 use crate::value::Datum;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// What is worked out once for a tool.
 struct Prepared {
     request: Blueprint,
     reader: Reader,
     peer: Peer,
-}
-
-/// A failed attempt.
-struct Setback {
-    error: Error,
-    /// Whether another attempt may work.
-    is_transient: bool,
-    retry_after: Option<Duration>,
-}
-
-impl Setback {
-    fn in_transit(error: Error) -> Self {
-        Self {
-            is_transient: matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout),
-            ..error.into()
-        }
-    }
-}
-
-impl From<Error> for Setback {
-    fn from(error: Error) -> Self {
-        Self { error, is_transient: false, retry_after: None }
-    }
-}
-
-/// One call of a tool.
-struct Exchange<'a> {
-    http: &'a Http,
-    prepared: &'a Prepared,
-    call: &'a Invocation<'a>,
+    tokens: Option<Arc<Tokens>>,
 }
 
 /// An `http` tool.
@@ -87,193 +64,109 @@ impl Source for HttpSource {
 
     fn obstacle(&self, _: &Resources, _: &crate::Registry) -> Option<String> {
         let headers = self.http.headers.iter().map(|(_, value)| value);
-        unset_variable([&self.http.url].into_iter().chain(headers))
+        let auth = self.http.auth.iter().flat_map(Auth::templates);
+        unset_variable([&self.http.url].into_iter().chain(headers).chain(auth))
     }
 }
 
 /// Makes the call within its time limit.
 ///
 /// What is rare is boxed, to keep this future under 1 KiB: glibc takes a lock for larger blocks, which workers fight over.
-async fn run(source: &HttpSource, call: Invocation<'_>) -> Result<Datum> {
+async fn run(source: &HttpSource, mut call: Invocation<'_>) -> Result<Datum> {
     let http = &source.http;
     let prepared = prepare_once(&source.prepared, || {
         let mut peer = Peer::at("the server", &http.url);
+        let grant = if let Some(Auth::OAuth2(grant)) = &http.auth { Some(grant) } else { None };
         Ok(Prepared {
             request: Blueprint::new(http, call.params(), &mut peer.secrets)?,
             reader: Reader::new(http)?,
             peer,
+            tokens: grant.map(|grant| Tokens::of(grant, call.resources)).transpose()?,
         })
     })?;
     call.effect.set_sent(false);
-    let exchange = Exchange { http, prepared, call: &call };
     // Kept outside the time limit, so that a lease can tell a time-out from a caller that left.
     let mut held = None;
-    let result = within(Some(call.timeout), pin!(exchange.attempts(&mut held))).await;
+    let timeout = Some(call.timeout);
+    let result = if http.paginate.is_some() || http.idempotency_key.is_some() || prepared.tokens.is_some() {
+        Box::pin(within(timeout, elaborate(http, prepared, &mut call, &mut held))).await
+    } else {
+        let exchange = Exchange { http, prepared, call: &call, extras: Extras::default() };
+        within(timeout, pin!(exchange.attempts(&mut held, read_whole))).await
+    };
     if let Some(held) = held {
         held.end(result.as_ref().err());
     }
     result
 }
 
-fn send(
-    mut request: Request,
-    address: Option<&Address>,
-) -> Result<impl Future<Output = reqwest::Result<Response>> + use<>> {
-    let route = match address {
-        Some(address) => address.redirect(&mut request),
-        None if request.url().scheme() == "http" => Route::Plain,
-        None => Route::Direct,
-    };
-    Ok(client::routed(&route)?.execute(request))
+fn read_whole(exchange: &Exchange<'_>, response: &Response, body: &[u8]) -> Result<Datum> {
+    let datum = exchange.prepared.reader.read(exchange.http, response, body, &|| exchange.peer())?;
+    Ok(match reply::headers(exchange.http, response) {
+        Some(headers) => Datum::Record(vec![datum, headers]),
+        None => datum,
+    })
 }
 
-impl Exchange<'_> {
-    async fn attempts(&self, held: &mut Option<HeldLease>) -> Result<Datum> {
-        let allowed = if self.prepared.request.method.is_idempotent() { self.http.retries } else { 0 };
-        let mut retries = Retries::new(allowed, self.call.timeout);
-        loop {
-            let setback = match self.attempt(held).await {
-                Ok(datum) => return Ok(datum),
-                Err(setback) => setback,
-            };
-            let error = setback.error.marked_as_maybe_applied(self.call.effect.is_sent());
-            if let Some(held) = held.take() {
-                held.end(Some(&error));
-            }
-            if !(setback.is_transient && Box::pin(retries.wait(setback.retry_after)).await) {
-                return Err(match retries.attempts() {
-                    1 => error,
-                    many => error.reworded(format_args!("after {many} attempts, {}", error.message())),
-                });
-            }
-        }
+/// A call that has a token, an idempotency key or pages.
+async fn elaborate(
+    http: &Http,
+    prepared: &Prepared,
+    call: &mut Invocation<'_>,
+    held: &mut Option<HeldLease>,
+) -> Result<Datum> {
+    if let Some(paginate) = &http.paginate {
+        return paged(http, paginate, prepared, call, held).await;
     }
+    let key = idempotency_key(http)?;
+    let extras = Extras { idempotency_key: key.as_deref(), ..Extras::default() };
+    Exchange { http, prepared, call, extras }.with_token(held, read_whole).await
+}
 
-    async fn attempt(&self, held: &mut Option<HeldLease>) -> Result<Datum, Setback> {
-        let (request, address) = match &self.http.addressing {
-            Some(resolver) => Box::pin(self.addressed(resolver, held)).await?,
-            None => (self.request()?, None),
+async fn paged(
+    http: &Http,
+    paginate: &Paginate,
+    prepared: &Prepared,
+    call: &mut Invocation<'_>,
+    held: &mut Option<HeldLease>,
+) -> Result<Datum> {
+    let mut pages = Pages::new(paginate);
+    loop {
+        let read_page = |exchange: &Exchange<'_>, response: &Response, body: &[u8]| {
+            let (reader, peer) = (&prepared.reader, || exchange.peer());
+            let reply = reader.tree(http, response, body, &peer)?;
+            let mut page = pages.read(response, body, reply.as_ref().unwrap_or_default())?;
+            if let Datum::List(items) = reader.result(http, reply, &peer)? {
+                page.items = items;
+            }
+            page.headers = reply::headers(http, response);
+            Ok(page)
         };
-        let mut hops = Vec::new();
-        let mut sent = send(request, address.as_ref())?;
-        // An attempt that is refused says nothing of an earlier one that got no answer.
-        let (effect, was_sent) = (self.call.effect, self.call.effect.is_sent());
-        effect.set_sent(!self.call.tool.is_read_only());
-        let mut response = loop {
-            let response = sent.await.map_err(|error| {
-                if hops.is_empty() && (error.is_connect() || error.is_builder()) {
-                    effect.set_sent(was_sent);
-                }
-                self.unanswered(self.peer().transport_error(&error))
-            })?;
-            if let Some(held) = held {
-                held.status = Some(response.status().as_u16());
-            }
-            if response.status().is_success() {
-                break response;
-            }
-            let Some(next) = self.follow(&response, &mut hops)?.map(|next| send(next, address.as_ref()))
-            else {
-                let status = response.status();
-                if hops.is_empty() && (status.is_client_error() || status == StatusCode::SERVICE_UNAVAILABLE)
-                {
-                    effect.set_sent(was_sent);
-                }
-                return Err(Box::pin(self.refused(response)).await);
-            };
-            sent = next?;
-        };
-
-        let own_limit = self.http.max_bytes.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
-        let limit = own_limit.unwrap_or(self.call.limits.result_bytes);
-        let body = client::read_body(&mut response, limit).await;
-        let body = body.map_err(|fault| self.unanswered(self.peer().body_error(fault)))?;
-        Ok(self.prepared.reader.read(self.http, &response, &body, || self.peer())?)
-    }
-
-    async fn addressed(
-        &self,
-        resolver: &str,
-        held: &mut Option<HeldLease>,
-    ) -> Result<(Request, Option<Address>)> {
-        let request = self.request()?;
-        let lease = addressing::lease(self.call.cx.registry(), resolver, request.url()).await;
-        let lease = lease.map_err(|error| self.blanked(&error))?;
-        let address = Address::parse(held.insert(HeldLease::begin(lease)).address(), resolver)?;
-        Ok((request, Some(address)))
-    }
-
-    fn request(&self) -> Result<Request> {
-        self.prepared.request.fill(Arguments::of(self.call), self.call.cx)
-    }
-
-    /// The request that a redirect within the origin asks for. `hops` holds the redirects so far.
-    fn follow(&self, response: &Response, hops: &mut Vec<(StatusCode, String)>) -> Result<Option<Request>> {
-        let location = response
-            .headers()
-            .get(LOCATION)
-            .filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308));
-        let Some(location) = location else { return Ok(None) };
-        let failed = |what| self.prepared.peer.error(ErrorKind::Failed, what);
-        if hops.len() == MAX_REDIRECTS {
-            return Err(failed("redirected the request too many times"));
+        let key = idempotency_key(http)?;
+        let extras = Extras { idempotency_key: key.as_deref(), link: pages.link.as_ref(), token: None };
+        let exchange = Exchange { http, prepared, call, extras };
+        let mut page = exchange.with_token(held, read_page).await?;
+        let (url, limit, headers) = (exchange.request()?.url().clone(), exchange.limit(), page.headers.take());
+        if !pages.take(page, &url, call, limit)? {
+            let parts = [Datum::List(pages.items), Datum::Bool(pages.is_truncated)];
+            return Ok(Datum::Record(parts.into_iter().chain(headers).collect()));
         }
-        hops.push((response.status(), String::from_utf8_lossy(location.as_bytes()).into_owned()));
-        // Replayed from the start, so that a call with no redirect keeps no copy of its request.
-        let mut request = self.request()?;
-        for (status, location) in hops {
-            let mut next = request
-                .url()
-                .join(location)
-                .map_err(|_| failed("redirected the request to an invalid URL"))?;
-            if next.origin() != request.url().origin() {
-                return Ok(None);
-            }
-            let _ = (next.set_username(""), next.set_password(None));
-            *request.url_mut() = next;
-            let becomes_get = match status.as_u16() {
-                301 | 302 => request.method() == Method::POST,
-                303 => request.method() != Method::HEAD,
-                _ => false,
-            };
-            if becomes_get {
-                (*request.method_mut(), *request.body_mut()) = (Method::GET, None);
-                request.headers_mut().remove(CONTENT_TYPE);
-                request.headers_mut().remove(CONTENT_LENGTH);
-            }
+        if let Some(held) = held.take() {
+            held.end(None);
         }
-        Ok(Some(request))
     }
+}
 
-    /// The setback of an attempt that got no whole reply.
-    fn unanswered(&self, mut error: Error) -> Setback {
-        if self.call.effect.is_sent() {
-            error = error.with_unknown_outcome(Error::CHECK_BEFORE_REPEATING);
-        }
-        Setback::in_transit(error)
+/// A random UUID, if the tool makes up its keys. All attempts of one request have the same.
+fn idempotency_key(http: &Http) -> Result<Option<String>> {
+    if !http.idempotency_key.as_ref().is_some_and(|key| key.is_generated) {
+        return Ok(None);
     }
-
-    async fn refused(&self, response: Response) -> Setback {
-        let is_transient = client::is_transient(response.status());
-        let retry_after = client::retry_after(response.headers());
-        Setback { error: self.peer().status_error(response).await, is_transient, retry_after }
-    }
-
-    fn blanked(&self, error: &Error) -> Error {
-        self.peer().secrets.blank_error(error)
-    }
-
-    /// The server with all that this call's errors must not repeat. Only a failure pays for gathering it.
-    #[cold]
-    fn peer(&self) -> Peer {
-        let mut peer = self.prepared.peer.clone();
-        Arguments::of(self.call).hide(&mut peer.secrets);
-        if let Ok(request) = self.request() {
-            peer.secrets.add_url(request.url());
-            for value in request.headers().values().filter(|value| value.is_sensitive()) {
-                peer.secrets.add(&String::from_utf8_lossy(value.as_bytes()));
-            }
-        }
-        peer
-    }
+    let mut bytes = [0; 16];
+    let random = crate::client::PROVIDER.secure_random;
+    random.fill(&mut bytes).map_err(|_| Error::failed("the system gave no random bytes"))?;
+    // The bits that mark version 4.
+    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
+    let hex = format!("{:032x}", u128::from_be_bytes(bytes));
+    Ok(Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")))
 }

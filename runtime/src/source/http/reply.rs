@@ -1,5 +1,7 @@
 //! Turns the body of a 2xx reply into the tool's result.
 
+use std::borrow::Cow;
+
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 use serde_json::Value;
@@ -32,7 +34,7 @@ impl Reader {
     pub(super) fn new(http: &Http) -> Result<Self> {
         let success = http.success.as_ref().map(|success| JsonPath::new(&success.path)).transpose()?;
         let response_path = http.response_path.as_ref().map(JsonPath::new).transpose()?;
-        let is_tree = matches!(http.output.kind, Kind::Array(_) | Kind::Object(_) | Kind::Map(_));
+        let is_tree = http.output.kind.is_nested();
         Ok(Self {
             direct: Direct::new(http),
             needs_json: is_tree || success.is_some() || response_path.is_some(),
@@ -41,49 +43,97 @@ impl Reader {
         })
     }
 
+    /// The result, but for its headers.
     pub(super) fn read(
         &self,
         http: &Http,
         response: &Response,
         body: &[u8],
-        peer: impl Fn() -> Peer,
+        peer: &dyn Fn() -> Peer,
     ) -> Result<Datum> {
-        let content = content_of(response);
-        let is_json = content == Content::Json || self.needs_json;
-        let (text, is_malformed) = text_of(response, body);
-        // What is sent as text may have a stray byte, unless it has a NUL too.
-        if is_malformed && (is_json || content != Content::Text || text.contains('\0')) {
-            let what = "sent binary data, or text in another charset than it states";
-            return Err(peer().error(ErrorKind::Failed, what));
+        if http.output.kind == Kind::Bytes && !self.needs_json {
+            return Ok(Datum::Bytes(body.to_vec()));
         }
-        if is_json
+        let (text, content) = self.text(http, response, body, peer)?;
+        if content == Content::Json
             && let Some(datum) = self.direct.as_ref().and_then(|direct| direct.read(&text, &http.output))
         {
             return Ok(datum);
         }
-        let decoded = if text.is_empty() || is_json && text.trim_ascii().is_empty() {
-            None
-        } else if is_json {
-            Some(serde_json::from_str(&text).map_err(|fault| peer().not_json(&fault, &text))?)
-        } else if content == Content::Unstated
-            && let Ok(value) = serde_json::from_str(&text)
-        {
-            Some(value)
-        } else {
-            Some(Value::from(text))
+        self.result(http, decoded(text, content, http, peer)?, peer)
+    }
+
+    /// The whole reply, unless it is empty.
+    pub(super) fn tree(
+        &self,
+        http: &Http,
+        response: &Response,
+        body: &[u8],
+        peer: &dyn Fn() -> Peer,
+    ) -> Result<Option<Value>> {
+        let (text, content) = self.text(http, response, body, peer)?;
+        decoded(text, content, http, peer)
+    }
+
+    /// The body as text, and what that is to be taken for.
+    fn text<'a>(
+        &self,
+        http: &Http,
+        response: &Response,
+        body: &'a [u8],
+        peer: &dyn Fn() -> Peer,
+    ) -> Result<(Cow<'a, str>, Content)> {
+        let content = match content_of(response) {
+            _ if self.needs_json => Content::Json,
+            Content::Json | Content::Unstated if http.is_text => Content::Other,
+            stated => stated,
         };
-        let has_body = decoded.is_some();
-        let mut value = decoded.unwrap_or_default();
+        let (text, is_malformed) = text_of(response, body);
+        // What is sent as text may have a stray byte, unless it has a NUL too.
+        if is_malformed && (content != Content::Text || text.contains('\0')) {
+            let what = "sent binary data, or text in another charset than it states";
+            return Err(peer().error(ErrorKind::Failed, what));
+        }
+        Ok((text, content))
+    }
+
+    /// The result in a whole reply.
+    pub(super) fn result(&self, http: &Http, reply: Option<Value>, peer: &dyn Fn() -> Peer) -> Result<Datum> {
+        let has_body = reply.is_some();
+        let mut value = reply.unwrap_or_default();
         if let Some((path, success)) = self.success.as_ref().zip(http.success.as_ref()) {
             path.require(&value, success.message.as_deref())?;
         }
         // These messages quote the reply's keys and numbers.
         let blanked = |error| peer().secrets.blank_error(&error);
         if let Some(path) = self.response_path.as_ref().filter(|_| has_body) {
-            value = path.pick(&value).map_err(blanked)?;
+            value = match path.pick(&value) {
+                Err(_) if http.path_may_be_absent => Value::Null,
+                picked => picked.map_err(blanked)?,
+            };
         }
         Conformer::reply(value, &http.output).map_err(blanked)
     }
+}
+
+fn decoded(text: Cow<'_, str>, content: Content, http: &Http, peer: &dyn Fn() -> Peer) -> Result<Option<Value>> {
+    Ok(match content {
+        _ if text.is_empty() && !http.is_text => None,
+        Content::Json if text.trim_ascii().is_empty() => None,
+        Content::Json => Some(serde_json::from_str(&text).map_err(|fault| peer().not_json(&fault, &text))?),
+        Content::Unstated if let Ok(value) = serde_json::from_str(&text) => Some(value),
+        Content::Unstated | Content::Text | Content::Other => Some(Value::from(text)),
+    })
+}
+
+/// The headers that the result has, if it has any. One that came twice has its values joined.
+pub(super) fn headers(http: &Http, response: &Response) -> Option<Datum> {
+    let header = |name: &String| {
+        let values = response.headers().get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let values: Vec<_> = values.collect();
+        if values.is_empty() { Datum::Null } else { Datum::Text(values.join(", ")) }
+    };
+    (!http.response_headers.is_empty()).then(|| Datum::Record(http.response_headers.iter().map(header).collect()))
 }
 
 fn content_of(response: &Response) -> Content {

@@ -4,16 +4,17 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
 use reqwest::header::{
-    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, HeaderMap, HeaderName,
+    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HOST, HeaderMap, HeaderName,
     HeaderValue, USER_AGENT,
 };
-use reqwest::{Method, Request};
+use reqwest::{Method, Request, Url};
 use serde_json::Value;
-use toolwright_plan::{self as plan, BodyFormat, Http, JsonTemplate, Param, Part, Template};
+use toolwright_plan::{Auth, Body, BodyFormat, Encoding, Http, Param, Part, Style, Template};
 
+use super::style::{self, percent_encoded};
 use super::url::UrlPattern;
 use crate::client::{self, Secrets};
-use crate::source::arguments::{Arguments, read_env, texts_of};
+use crate::source::arguments::{Arguments, read_env};
 use crate::{Error, Result, ToolContext};
 
 const TRACE_ID: HeaderName = HeaderName::from_static("x-trace-id");
@@ -26,21 +27,23 @@ pub(super) struct Blueprint {
     fixed_headers: HeaderMap,
     /// The headers that take arguments.
     headers: Vec<(HeaderName, Template)>,
-    body: Option<(BodyFormat, JsonTemplate)>,
-    forward_auth: bool,
+    body: Option<Body>,
+    /// The name and the value of a key in the query.
+    query_key: Option<(String, String)>,
+}
+
+/// What a request has beside its arguments.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extras<'a> {
+    pub token: Option<&'a str>,
+    pub idempotency_key: Option<&'a str>,
+    /// A URL from an earlier page, in place of the tool's.
+    pub link: Option<&'a Url>,
 }
 
 impl Blueprint {
     pub(super) fn new(http: &Http, params: &[Param], secrets: &mut Secrets) -> Result<Self> {
-        let method = match http.method {
-            plan::Method::Get => Method::GET,
-            plan::Method::Head => Method::HEAD,
-            plan::Method::Post => Method::POST,
-            plan::Method::Put => Method::PUT,
-            plan::Method::Patch => Method::PATCH,
-            plan::Method::Delete => Method::DELETE,
-            plan::Method::Options => Method::OPTIONS,
-        };
+        let method = Method::from_bytes(http.method.as_str().as_bytes()).map_err(Error::failed)?;
         let url = UrlPattern::new(http, params, secrets)?;
         let (mut fixed_headers, mut headers) = (HeaderMap::new(), Vec::new());
         fixed_headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.8"));
@@ -49,13 +52,31 @@ impl Blueprint {
         fixed_headers.insert(USER_AGENT, HeaderValue::from_static(client::AGENT));
         fixed_headers.extend(url.plain_host().and_then(|host| Some((HOST, host.parse().ok()?))));
         let mut body = None;
-        if let Some(plan::Body { format, tree }) = &http.body {
-            body = Some((*format, read_env(tree, secrets)?));
-            let media_type = match format {
+        if let Some(planned) = &http.body {
+            body = Some(Body { tree: read_env(&planned.tree, secrets)?, ..planned.clone() });
+            let media_type = match planned.format {
                 BodyFormat::Json => "application/json",
                 BodyFormat::Form => "application/x-www-form-urlencoded",
+                BodyFormat::Multipart | BodyFormat::Raw => "application/octet-stream",
             };
             fixed_headers.insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
+        }
+        let mut query_key = None;
+        match &http.auth {
+            Some(Auth::Basic(user, password)) => {
+                let [user, password] = [user.resolve()?, password.resolve()?];
+                let (user, password) = (user.trim(), password.trim_end_matches(['\r', '\n']));
+                // Some APIs take their key as the user, with no password.
+                secrets.add(if password.is_empty() { user } else { password });
+                let value = basic(format!("{user}:{password}").as_bytes());
+                fixed_headers.extend(header_value(&AUTHORIZATION, &value).map(|value| (AUTHORIZATION, value)));
+            }
+            Some(Auth::Query(name, key)) => {
+                let key = key.resolve()?.trim().to_owned();
+                secrets.add(&key);
+                query_key = Some((name.clone(), key));
+            }
+            Some(Auth::OAuth2(_)) | None => {}
         }
         for (name, written) in &http.headers {
             secrets.add_variables(written);
@@ -71,33 +92,51 @@ impl Blueprint {
                 );
             }
         }
-        Ok(Self { method, url, fixed_headers, headers, body, forward_auth: http.forward_auth })
+        Ok(Self { method, url, fixed_headers, headers, body, query_key })
     }
 
-    pub(super) fn fill(&self, arguments: Arguments<'_>, cx: &ToolContext) -> Result<Request> {
-        let mut request = Request::new(self.method.clone(), self.url.fill(arguments)?);
-        *request.headers_mut() = self.headers(arguments, cx)?;
+    pub(super) fn fill(
+        &self,
+        http: &Http,
+        arguments: Arguments<'_>,
+        cx: &ToolContext,
+        extras: Extras<'_>,
+    ) -> Result<Request> {
+        let mut request = Request::new(self.method.clone(), self.url.fill(http, arguments)?);
+        *request.headers_mut() = self.headers(http, arguments, cx, extras)?;
         move_credentials(&mut request);
-        match self.body.as_ref().and_then(|(format, tree)| Some((format, arguments.tree(tree)?))) {
-            Some((BodyFormat::Json, tree)) => {
-                *request.body_mut() = Some(serde_json::to_vec(&tree).map_err(Error::failed)?.into());
-            }
-            Some((BodyFormat::Form, tree)) => *request.body_mut() = Some(form(tree.to_value()).into()),
-            None => {}
+        if let Some(link) = extras.link {
+            let url = request.url_mut();
+            url.set_path(link.path());
+            url.set_query(link.query());
+        }
+        // A link may have the key already.
+        if let Some((name, key)) = &self.query_key
+            && !request.url().query_pairs().any(|(own, value)| own == **name && value == **key)
+        {
+            request.url_mut().query_pairs_mut().append_pair(name, key);
+        }
+        if let Some(body) = &self.body {
+            request = super::body::attach(request, body, http, arguments)?;
         }
         // Some servers answer 411 to a write with no length, and hyper states none for an empty body.
         if matches!(self.method, Method::POST | Method::PUT | Method::PATCH)
-            && request.body().and_then(reqwest::Body::as_bytes).is_none_or(<[u8]>::is_empty)
+            && request.body().is_none_or(|body| body.as_bytes().is_some_and(<[u8]>::is_empty))
         {
             request.headers_mut().insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
         }
         Ok(request)
     }
 
-    fn headers(&self, arguments: Arguments<'_>, cx: &ToolContext) -> Result<HeaderMap> {
+    fn headers(&self, http: &Http, arguments: Arguments<'_>, cx: &ToolContext, extras: Extras<'_>) -> Result<HeaderMap> {
         let mut headers = self.fixed_headers.clone();
         for (name, template) in &self.headers {
-            let Some(text) = arguments.template(template) else { continue };
+            let Some(mut text) = arguments.template(template) else { continue };
+            if let [Part::Param(index)] = template.0[..]
+                && let Some(encoding) = http.encodings.get(&index)
+            {
+                text = style::text(encoding, &arguments.json(index), str::to_owned);
+            }
             super::header::require_one_value(name, template, arguments)?;
             let value = header_value(name, &text).ok_or_else(|| {
                 let culprit = template.0.iter().find_map(|part| match part {
@@ -111,7 +150,13 @@ impl Blueprint {
             })?;
             headers.insert(name, value);
         }
-        let auth = cx.auth().filter(|_| self.forward_auth).map(crate::Auth::expose);
+        add_cookies(http, arguments, &mut headers)?;
+        if let Some((plan, key)) = http.idempotency_key.as_ref().zip(extras.idempotency_key) {
+            let name = HeaderName::try_from(&plan.header).map_err(Error::failed)?;
+            headers.insert(&name, header_value(&name, key).ok_or_else(|| unsendable(&name))?);
+        }
+        let bearer = extras.token.map(|token| format!("Bearer {token}"));
+        let auth = bearer.as_deref().or(cx.auth().filter(|_| http.forward_auth).map(crate::Auth::expose));
         for (name, text) in [(TRACE_ID, cx.trace_id()), (REQUEST_ID, cx.request_id()), (AUTHORIZATION, auth)]
         {
             if let Some(text) = text.filter(|_| !headers.contains_key(&name)) {
@@ -120,6 +165,35 @@ impl Blueprint {
         }
         Ok(headers)
     }
+}
+
+fn add_cookies(http: &Http, arguments: Arguments<'_>, headers: &mut HeaderMap) -> Result<()> {
+    for &index in http.cookies.iter().filter(|index| !arguments.is_null(**index)) {
+        let Some(encoding) = http.encodings.get(&index) else { continue };
+        let pairs = styled_pairs(encoding, &arguments.json(index), &arguments.params[index], percent_encoded)?;
+        let earlier = headers.get(COOKIE).and_then(|value| value.to_str().ok()).map(str::to_owned);
+        let all: Vec<_> = earlier.into_iter().chain(pairs.iter().map(|(name, value)| format!("{name}={value}"))).collect();
+        headers.insert(COOKIE, header_value(&COOKIE, &all.join("; ")).ok_or_else(|| unsendable(&COOKIE))?);
+    }
+    Ok(())
+}
+
+/// The names and values of an argument of `param`, unless one of its keys would mean more than a key.
+pub(super) fn styled_pairs(
+    encoding: &Encoding,
+    value: &Value,
+    param: &Param,
+    escape: style::Escape,
+) -> Result<Vec<(String, String)>> {
+    if encoding.style == Style::Deep && style::has_bracket_in_key(value) {
+        return Err(refusal(param, "is sent as `name[key]`, so its keys cannot hold `[` or `]`"));
+    }
+    Ok(style::pairs(encoding, value, escape))
+}
+
+/// The value of `Authorization` for `user:password`.
+pub(super) fn basic(pair: &[u8]) -> String {
+    format!("Basic {}", STANDARD.encode(pair))
 }
 
 /// Any value may be a key, so all are marked sensitive, which keeps them out of errors; but a media type is none.
@@ -151,18 +225,8 @@ fn move_credentials(request: &mut Request) {
     }
     let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
     let _ = (url.set_username(""), url.set_password(None));
-    let basic = format!("Basic {}", STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>()));
+    let basic = basic(&percent_decode_str(&pair).collect::<Vec<_>>());
     if let Some(value) = header_value(&AUTHORIZATION, &basic) {
         request.headers_mut().entry(AUTHORIZATION).or_insert(value);
     }
-}
-
-fn form(members: Value) -> String {
-    let mut form = url::form_urlencoded::Serializer::new(String::new());
-    if let Value::Object(members) = members {
-        for (key, value) in members {
-            form.extend_pairs(texts_of(value).iter().map(|text| (&key, text)));
-        }
-    }
-    form.finish()
 }

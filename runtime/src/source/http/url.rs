@@ -2,10 +2,11 @@
 
 use percent_encoding::utf8_percent_encode;
 use reqwest::Url;
-use toolwright_plan::{Http, Param, Part};
+use toolwright_plan::{Auth, Http, Param, Part, Style};
 use url::Position;
 
-use super::request::refusal;
+use super::request::{refusal, styled_pairs};
+use super::style::{self, percent_encoded};
 use crate::client::{RESERVED, Secrets};
 use crate::source::arguments::{Arguments, texts_of};
 use crate::value::Datum;
@@ -100,11 +101,15 @@ impl UrlPattern {
             }
         }
         for &index in &http.query {
+            if http.encodings.contains_key(&index) {
+                url.pairs.push(vec![Piece::Argument(index, Component::Query)]);
+                continue;
+            }
             let key = encoded(&params[index].field.name).chain(["="]).collect();
             url.pairs.push(vec![Piece::Text(key), Piece::Argument(index, Component::Query)]);
         }
         if url.base.iter().chain(url.pairs.iter().flatten()).all(|piece| matches!(piece, Piece::Text(_))) {
-            url.fixed = Some(url.fill(Arguments { params, values: &[] })?);
+            url.fixed = Some(url.fill(http, Arguments { params, values: &[] })?);
         }
         url.origin = url.written_origin().and_then(|text| Some((Url::parse(text).ok()?, text.len())));
         Ok(url)
@@ -173,16 +178,28 @@ impl UrlPattern {
             .any(|piece| matches!(piece, Piece::Text(text) if text.contains('=')))
     }
 
-    pub(super) fn fill(&self, arguments: Arguments<'_>) -> Result<Url> {
+    pub(super) fn fill(&self, http: &Http, arguments: Arguments<'_>) -> Result<Url> {
         if let Some(url) = &self.fixed {
             return Ok(url.clone());
         }
         let mut url = String::with_capacity(128);
-        write(&self.base, arguments, &mut url)?;
+        write(&self.base, http, arguments, &mut url)?;
         let mut separator = '?';
         let mut begin_pair = |url: &mut String| url.push(std::mem::replace(&mut separator, '&'));
         for pair in &self.pairs {
             match &pair[..] {
+                [Piece::Argument(index, _)] if http.query.contains(index) && !arguments.is_null(*index) => {
+                    let (value, param) = (arguments.json(*index), &arguments.params[*index]);
+                    let pairs = styled_pairs(&http.encodings[index], &value, param, percent_encoded)?;
+                    require_own_names(&pairs, *index, http, arguments)?;
+                    if pairs.is_empty() && !param.field.optional {
+                        return Err(refusal(param, "is required in the URL's query, so it cannot be empty"));
+                    }
+                    for (name, value) in pairs {
+                        begin_pair(&mut url);
+                        url.extend([&name, "=", &value]);
+                    }
+                }
                 [Piece::Text(key), Piece::Argument(index, _)]
                     if key.ends_with('=')
                         && matches!(arguments.values[*index], Datum::List(_) | Datum::Json(_)) =>
@@ -206,7 +223,7 @@ impl UrlPattern {
                     .any(|piece| matches!(piece, Piece::Argument(at, _) if arguments.is_null(*at))) => {}
                 _ => {
                     begin_pair(&mut url);
-                    write(pair, arguments, &mut url)?;
+                    write(pair, http, arguments, &mut url)?;
                 }
             }
         }
@@ -229,10 +246,35 @@ impl UrlPattern {
     }
 }
 
-fn write(pieces: &[Piece], arguments: Arguments<'_>, url: &mut String) -> Result<()> {
+/// An exploded object's keys are names in the query, and must not be those of a hidden parameter or the API's key.
+fn require_own_names(pairs: &[(String, String)], index: usize, http: &Http, arguments: Arguments<'_>) -> Result<()> {
+    if !matches!(arguments.values[index], Datum::Json(_) | Datum::Record(_) | Datum::List(_)) {
+        return Ok(());
+    }
+    let hidden = http.query.iter().filter(|other| **other != index && arguments.params[**other].from.is_some());
+    let names = hidden.map(|at| http.encodings.get(at).map_or(&arguments.params[*at].field.name, |own| &own.name));
+    let key = if let Some(Auth::Query(name, _)) = &http.auth { Some(name) } else { None };
+    match names.chain(key).find(|name| pairs.iter().any(|(own, _)| *own == percent_encoded(name))) {
+        Some(name) => Err(refusal(&arguments.params[index], &format!("cannot have the key `{name}`"))),
+        None => Ok(()),
+    }
+}
+
+fn write(pieces: &[Piece], http: &Http, arguments: Arguments<'_>, url: &mut String) -> Result<()> {
     for piece in pieces {
         match *piece {
             Piece::Text(ref text) => url.push_str(text),
+            Piece::Argument(index, Component::Path) if let Some(encoding) = http.encodings.get(&index) => {
+                let text = style::text(encoding, &arguments.json(index), percent_encoded);
+                if text.split('/').any(|segment| matches!(segment, "" | "." | "..")) {
+                    let rule = match encoding.style {
+                        Style::Segments => "is in the URL's path, so no part of it can be empty, `.` or `..`",
+                        _ => "is in the URL's path, so it cannot be empty, `.` or `..`",
+                    };
+                    return Err(refusal(&arguments.params[index], rule));
+                }
+                url.push_str(&text);
+            }
             Piece::Argument(index, place) => {
                 let text = arguments.text(index);
                 let rule = match place {

@@ -42,6 +42,14 @@ pub trait HasFields {
     fn fields(path: Path) -> Self::Fields;
 }
 
+impl<T: HasFields> HasFields for Box<T> {
+    type Fields = T::Fields;
+
+    fn fields(path: Path) -> Self::Fields {
+        T::fields(path)
+    }
+}
+
 impl<T> Output<T> {
     pub(super) fn of_node(name: &str) -> Self {
         Self::at_path(Path(vec![name.to_owned()]))

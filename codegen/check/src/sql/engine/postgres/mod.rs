@@ -94,6 +94,12 @@ impl ServerEngine for Postgres {
         params.retain(|name, _| asking.numbered().any(|(_, marked)| marked == name));
         for (index, name) in asking.numbered() {
             let param = params.entry(name.to_owned()).or_default();
+            // In a comparison the server takes any composite, so the column says which.
+            if prepared.params[index].name.trim_end_matches("[]") == "record" && !param.ty.fields.is_empty() {
+                let brackets = if prepared.params[index].item().is_some() && param.ty.item().is_none() { "[]" } else { "" };
+                param.ty.name += brackets;
+                continue;
+            }
             (param.ty, param.is_cast) = (prepared.params[index].clone(), asking.is_cast(name));
             if param.is_cast {
                 param.column = None;

@@ -1,0 +1,172 @@
+//! Writes the entries of a tools file for the operations of an API.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use serde_json::Value;
+use toolwright_plan::names;
+
+use crate::openapi::{Api, Listed, Scheme};
+use crate::tools::{self, Found, Scope};
+use crate::tree::{self, Text};
+use crate::{Diagnostic, Input, Level, Report, Source};
+
+/// Which operations to import: those that any of these picks.
+#[derive(Default)]
+pub struct Selection {
+    /// Ids, or methods with paths.
+    pub operations: Vec<String>,
+    /// Tags of the document.
+    pub tags: Vec<String>,
+    /// Every one.
+    pub all: bool,
+    /// Every one that only reads.
+    pub reading: bool,
+}
+
+/// What an import gives.
+#[derive(Default)]
+pub struct Imported {
+    /// The entries under `tools:`. Each has passed the check.
+    pub yaml: String,
+    /// How many there are.
+    pub count: usize,
+    /// Each operation that was picked and does not pass, with the reason.
+    pub refused: Vec<(String, Diagnostic)>,
+    /// The document's files that were read.
+    pub files: Vec<PathBuf>,
+    /// The document's server, which may be only a path.
+    pub server: Option<String>,
+    /// An `auth` for the document's first way to log in, and the variables in it.
+    pub auth: Option<(String, &'static [&'static str])>,
+}
+
+/// Imports from the API `name` of `input`'s resources.
+pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Imported, Report> {
+    let mut scope = Scope::default();
+    crate::check::read_apis(input, &mut scope);
+    let outside = |text: &str| Text::at(text, &Source::new("the command line", text).span(0..text.len()));
+    let entry = scope.resources.find(&scope.resources.apis, "apis", &outside(name), &mut scope.report);
+    if let Some(entry) = entry.filter(|entry| entry.openapi.is_none()) {
+        scope.report.error(entry.name.span(), format!("`{name}` has no `openapi` to import from"));
+    }
+    let Some(api) = scope.apis.get(name).filter(|_| !scope.report.has_errors()) else { return Err(scope.report) };
+
+    let mut imported = Imported::default();
+    let named = selection.operations.iter().map(|name| api.operations.find(&outside(name), &api.schemas.document));
+    let named = named.filter_map(|found| found.map_err(|fault| scope.report.push(fault)).ok());
+    let named: HashSet<_> = named.map(|listed| listed.route()).collect();
+    let entries = pick(api, selection, &named, &mut imported, &mut scope.report);
+    if scope.report.has_errors() {
+        return Err(scope.report);
+    }
+    let mut found = Found::default();
+    for (tool, operation) in entries {
+        let entry = format!("  - type: http\n    name: {}\n    api: {}\n    operation: {}\n", quoted(&tool), quoted(name), quoted(&operation));
+        scope.report = Report::default();
+        if let Some(root) = tree::parse(&Source::new("tools.yaml", &format!("tools:\n{entry}")), &mut scope.report) {
+            tools::read_file(&root, &mut scope, &mut found);
+        }
+        match scope.report.diagnostics().iter().find(|diagnostic| diagnostic.level() == Level::Error) {
+            // Such as a missing `url`, which would refuse every operation.
+            Some(fault) if fault.file() == scope.resources.file.as_deref() => return Err(scope.report),
+            Some(fault) => imported.refused.push((operation, fault.clone())),
+            None => {
+                let _ = write!(imported.yaml, "{}{entry}", if imported.count > 0 { "\n" } else { "" });
+                imported.count += 1;
+            }
+        }
+    }
+    let document = &scope.apis[name].schemas.document;
+    let auth = document.schemes().first().map(auth_of);
+    Ok(Imported { files: document.files(), server: document.server(), auth, ..imported })
+}
+
+/// The name and the `operation` of a tool for each operation that is picked.
+fn pick(
+    api: &Api,
+    selection: &Selection,
+    named: &HashSet<String>,
+    imported: &mut Imported,
+    report: &mut Report,
+) -> Vec<(String, String)> {
+    let document = &api.schemas.document;
+    let index = api.operations.index(document);
+    if selection.all || selection.reading {
+        imported.refused.extend(index.faults.iter().cloned());
+    }
+    let (mut ids, mut repeated) = (HashSet::new(), HashSet::new());
+    repeated.extend(index.listed.iter().filter_map(|listed| listed.id.as_ref()).filter(|id| !ids.insert(*id)));
+    let (mut taken, mut all_tags, mut entries) = (HashSet::new(), HashSet::new(), Vec::new());
+    for listed in &index.listed {
+        let id = listed.id.as_ref().filter(|id| !repeated.contains(id) && !id.is_empty() && !id.contains(" /"));
+        // Each gets its name, picked or not, so that two imports agree.
+        let name = unique_name(listed, id, &mut taken);
+        let tags = if selection.tags.is_empty() { None } else { listed.read(document).ok() };
+        let tags = tags.map(|operation| operation.tags).unwrap_or_default();
+        if selection.all
+            || selection.reading && listed.method.is_safe()
+            || named.contains(&listed.route())
+            || tags.iter().any(|tag| selection.tags.contains(tag))
+        {
+            entries.push((name, id.cloned().unwrap_or_else(|| listed.route())));
+        }
+        all_tags.extend(tags);
+    }
+    for tag in selection.tags.iter().filter(|tag| !all_tags.contains(*tag)) {
+        let fault = Diagnostic::error(format!("no operation has the tag `{tag}`"));
+        report.push(fault.suggest(tag, all_tags.iter().map(String::as_str)));
+    }
+    entries
+}
+
+/// A tool's name whose Rust names are not yet `taken`.
+fn unique_name(listed: &Listed, id: Option<&String>, taken: &mut HashSet<String>) -> String {
+    let ascii = |text: &str| text.replace(|c: char| !c.is_ascii(), " ");
+    let from_id = id.map(|id| ascii(id)).filter(|id| id.contains(|c: char| c.is_ascii_alphabetic()));
+    let mut name = names::snake(&from_id.unwrap_or_else(|| ascii(&listed.route().replace('{', "by_"))));
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || names::RESERVED.contains(&name.as_str()) {
+        name = names::snake(&format!("{} {name}", listed.method.as_str()));
+    }
+    // The end of a long name mostly tells it from its neighbours, so words go from the middle.
+    while name.len() > 60 {
+        let mut words: Vec<_> = name.split('_').collect();
+        name = match words.len() {
+            0..=2 => name[..60].to_owned(),
+            count => {
+                words.remove(count / 2);
+                words.join("_")
+            }
+        };
+    }
+    let rust_names = |name: &str| ["", "Call", "Node", "Output"].map(|suffix| names::pascal(name) + suffix);
+    let numbered = (2..).map(|n| format!("{name}_{n}"));
+    let is_free = |name: &String| rust_names(name).iter().all(|own| !taken.contains(own));
+    let name = std::iter::once(name.clone()).chain(numbered).find(is_free).unwrap_or_default();
+    taken.extend(rust_names(&name));
+    name
+}
+
+/// `text` as a YAML scalar. A JSON string is one.
+pub fn quoted(text: &str) -> String {
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && !text.ends_with(' ')
+        && !text.eq_ignore_ascii_case("null")
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || " /{}._-".contains(c));
+    if is_plain { text.to_owned() } else { Value::from(text).to_string() }
+}
+
+fn auth_of(scheme: &Scheme) -> (String, &'static [&'static str]) {
+    let (auth, variables): (_, &[_]) = match scheme {
+        Scheme::Bearer => (r#"bearer: "${API_TOKEN}""#, &["API_TOKEN"]),
+        Scheme::Basic => (r#"basic: {user: "${API_USER}", password: "${API_PASSWORD}"}"#, &["API_USER", "API_PASSWORD"]),
+        Scheme::Key(..) => (r#"api_key: "${API_KEY}""#, &["API_KEY"]),
+        Scheme::OAuth2(url) if url.starts_with("http") => (
+            r#"oauth2: {client_id: "${API_CLIENT_ID}", client_secret: "${API_CLIENT_SECRET}"}"#,
+            &["API_CLIENT_ID", "API_CLIENT_SECRET"],
+        ),
+        Scheme::OAuth2(_) => return auth_of(&Scheme::Bearer),
+    };
+    (format!("{{{auth}}}"), variables)
+}

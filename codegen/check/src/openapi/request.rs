@@ -1,0 +1,322 @@
+//! What an operation takes: its parameters, and its body as more of them.
+
+use std::collections::HashSet;
+
+use toolwright_plan::{BodyFormat, Encoding, Field, Kind, Method, Style, Type, names, shortened};
+
+use super::reply::{essence, is_json, is_text};
+use super::schema::Hint;
+use super::{Operation, Result, Schemas, flag, scalars, text};
+use crate::Diagnostic;
+use crate::tree::{Node, Text};
+
+/// Where in a request a value goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Location {
+    Path,
+    Query,
+    Header,
+    Cookie,
+    /// It is a member of the body.
+    Member,
+    /// Its members are the body's other ones.
+    Rest,
+    /// It is the body.
+    Body,
+}
+
+pub(crate) struct Input {
+    pub field: Field,
+    pub location: Location,
+    pub encoding: Encoding,
+}
+
+#[derive(Default)]
+pub(crate) struct Request {
+    pub inputs: Vec<Input>,
+    /// How the body is encoded and its media type, if there is one.
+    pub body: Option<(BodyFormat, String)>,
+    pub is_body_required: bool,
+}
+
+/// Headers that OpenAPI says to ignore, and those that follow from the request.
+const OWN_HEADERS: [&str; 6] = ["accept", "content-type", "authorization", "content-length", "transfer-encoding", "host"];
+
+impl Schemas {
+    /// The request of `operation`, as the tool `tool` has it. `wanted` is the tool's `content_type`.
+    pub fn request(&mut self, operation: &Operation, tool: &str, wanted: Option<&Text>) -> Result<Request> {
+        let (mut request, hint) = (Request::default(), Hint::of_tool(tool));
+        let mut content = Vec::new();
+        for parameter in &operation.parameters {
+            let (Some(name), Some(place)) = (text(parameter, "name"), text(parameter, "in")) else {
+                return Err(Diagnostic::error("a parameter needs `name` and `in`").at(&parameter.span));
+            };
+            let location = match place {
+                "path" if !placeholders(&operation.path).any(|own| bare(own) == bare(name)) => continue,
+                "path" => Location::Path,
+                "query" | "querystring" => Location::Query,
+                "header" if OWN_HEADERS.contains(&&*name.to_ascii_lowercase()) => continue,
+                "header" => Location::Header,
+                "cookie" => Location::Cookie,
+                "formData" => Location::Member,
+                "body" => {
+                    content.extend(self.media_types(operation, "consumes").into_iter().map(|own| (own, parameter.clone())));
+                    request.is_body_required = flag(parameter, "required") == Some(true);
+                    continue;
+                }
+                _ => return Err(Diagnostic::error(format!("a parameter cannot be in `{place}`")).at(&parameter.span)),
+            };
+            let mut input = self.parameter(parameter, name, location, &hint)?;
+            if place == "querystring" {
+                input.encoding = Encoding { style: Style::Form, explode: true, ..input.encoding };
+            }
+            request.inputs.push(input);
+        }
+        request.add_undeclared(&operation.path);
+        if let Some(body) = self.document.child(&operation.node, "requestBody")? {
+            (content, request.is_body_required) = (self.content(&body)?, flag(&body, "required") == Some(true));
+        }
+        let is_ignored = matches!(operation.method, Method::Get | Method::Head) && !request.is_body_required;
+        if request.inputs.iter().any(|input| input.location == Location::Member) {
+            request.finish_form_data(&self.media_types(operation, "consumes"), wanted)?;
+        } else if let Some((media_type, media)) = chosen(&content, wanted)?.filter(|_| !is_ignored) {
+            self.add_body(media_type, media, &hint, &mut request)?;
+        }
+        request.inputs.sort_by_key(|input| input.location);
+        request.make_names_distinct();
+        Ok(request)
+    }
+
+    fn parameter(&mut self, node: &Node, name: &str, location: Location, hint: &Hint) -> Result<Input> {
+        let content = self.content(node)?.into_iter().next();
+        // Swagger has the schema's keywords in the parameter itself.
+        let schema = content.as_ref().map_or(node, |(_, media)| media).get("schema").unwrap_or(node);
+        let mut ty = self.read(std::slice::from_ref(schema), &hint.nested(name))?;
+        ty.description = self.document.text(node, "description").map_or(ty.description, |own| shortened(&own, 600).into());
+        (ty.nullable, ty.is_read_only) = (false, false);
+
+        let is_in_pairs = !matches!(location, Location::Path | Location::Header);
+        let mut encoding = style_of(node, if is_in_pairs { Style::Form } else { Style::Simple });
+        if self.document.is_swagger {
+            (encoding.style, encoding.explode) = match text(node, "collectionFormat") {
+                Some("multi") => (encoding.style, true),
+                Some("ssv") => (Style::Delimited(' '), false),
+                Some("tsv") => (Style::Delimited('\t'), false),
+                Some("pipes") => (Style::Delimited('|'), false),
+                _ => (encoding.style, false),
+            };
+        }
+        if content.is_some_and(|(media_type, _)| is_json(&media_type)) {
+            encoding.style = Style::Json;
+        }
+        let keeps_slashes = ["x-multi-segment", "allowReserved", "x-ms-skip-url-encoding"];
+        if location == Location::Path && keeps_slashes.iter().any(|key| flag(node, key) == Some(true)) {
+            encoding.style = Style::Segments;
+        }
+        let name = if location == Location::Path { bare(name) } else { name };
+        let optional = location != Location::Path && flag(node, "required") != Some(true);
+        encoding.name = name.to_owned();
+        Ok(Input { field: Field { name: name.to_owned(), ty, optional, default: None }, location, encoding })
+    }
+
+    fn add_body(&mut self, media_type: &str, media: &Node, hint: &Hint, request: &mut Request) -> Result<()> {
+        let schema = media.get("schema").cloned();
+        let parts = self.gather(schema.as_slice())?;
+        let has_properties = !self.properties(&parts)?.is_empty();
+        let is_closed = parts.get("additionalProperties").and_then(Node::as_flag) == Some(false);
+        let is_empty = is_closed && !parts.0.iter().any(super::parts::Part::is_structural);
+        let ty = self.read_parts(parts, &if has_properties { hint.clone() } else { hint.nested("body") })?;
+        let format = match format_of(media_type) {
+            BodyFormat::Json if scalars::is_binary(&ty) => BodyFormat::Raw,
+            format => format,
+        };
+        let media_type = match (media_type.contains('*'), format) {
+            (true, BodyFormat::Json) => "application/json",
+            (true, _) => "application/octet-stream",
+            (false, _) => media_type,
+        };
+        request.body = Some((format, media_type.to_owned()));
+        let whole = |ty: Type, request: &Request| {
+            let optional = !request.is_body_required && format != BodyFormat::Raw;
+            let field = Field { name: "body".into(), ty: Type { is_read_only: false, ..ty }, optional, default: None };
+            let style = if is_form(format) { Style::Deep } else { Style::Form };
+            Input { field, location: Location::Body, encoding: Encoding { style, ..Encoding::default() } }
+        };
+        let fields = match self.resolve(&ty.kind)? {
+            _ if format == BodyFormat::Raw => {
+                let kind = if is_text(media_type) && !scalars::is_binary(&ty) { Kind::String } else { Kind::Bytes };
+                let raw = Type::open(kind).described(format!("The body, as `{}`.", essence(media_type)));
+                request.inputs.push(whole(raw, request));
+                return Ok(());
+            }
+            _ if is_empty => Vec::new(),
+            Kind::Object(fields) => fields,
+            _ => {
+                request.inputs.push(whole(ty, request));
+                return Ok(());
+            }
+        };
+        let encodings = self.document.child(media, "encoding")?;
+        for mut field in fields.into_iter().filter(|field| !field.ty.is_read_only) {
+            let location = if field.ty.is_rest { Location::Rest } else { Location::Member };
+            (field.optional, field.ty.is_rest) = (field.optional || field.ty.is_rest, false);
+            let node = encodings.as_ref().and_then(|all| all.get(&field.name));
+            let mut encoding = Encoding::default();
+            if is_form(format) {
+                encoding = self.member_encoding(&mut field.ty, node, format)?;
+            }
+            encoding.name = field.name.clone();
+            request.inputs.push(Input { field, location, encoding });
+        }
+        Ok(())
+    }
+
+    /// How a member of a form is written. In a multipart one, a file's type becomes bytes.
+    fn member_encoding(&mut self, ty: &mut Type, node: Option<&Node>, format: BodyFormat) -> Result<Encoding> {
+        let media_type = node.and_then(|node| text(node, "contentType"));
+        let is_styled = node.is_some_and(|node| node.get("style").or(node.get("explode")).is_some());
+        let mut encoding = node.map_or(Encoding { explode: true, ..Encoding::default() }, |node| style_of(node, Style::Form));
+        if format == BodyFormat::Multipart {
+            as_file(ty, media_type.is_some_and(|media_type| !is_text(media_type)));
+            // Of a list or a range of types, the file's name picks one.
+            let is_one = |own: &&str| own.contains('/') && !own.contains([',', '*']) && own.is_ascii();
+            encoding.media_type = media_type.filter(is_one).map(str::to_owned);
+        }
+        // What has no style is JSON if it is an object, and else plain text.
+        let is_object = matches!(self.resolve(&ty.kind)?, Kind::Object(_) | Kind::Map(_));
+        if !is_styled && (is_object || media_type.is_some_and(is_json) && ty.kind != Kind::Bytes) {
+            encoding.style = Style::Json;
+        }
+        Ok(encoding)
+    }
+}
+
+fn is_form(format: BodyFormat) -> bool {
+    matches!(format, BodyFormat::Form | BodyFormat::Multipart)
+}
+
+/// Makes bytes of a file, of a list of files, or of a union with a file in it.
+fn as_file(ty: &mut Type, has_binary_media_type: bool) {
+    let is_file = |ty: &Type| scalars::is_binary(ty) || has_binary_media_type && matches!(ty.kind, Kind::Any | Kind::String);
+    let has_file = |kind: &Kind| matches!(kind, Kind::Union(union) if union.variants.iter().any(|one| one.ty.has(scalars::is_binary)));
+    if let Kind::Array(item) = &mut ty.kind {
+        return as_file(item, has_binary_media_type);
+    }
+    let kind = match &*ty.kind.resolved() {
+        Kind::Union(union) if union.variants.iter().any(|one| !is_file(&one.ty) && one.ty.has(scalars::is_binary)) => {
+            Kind::array(Type::open(Kind::Bytes))
+        }
+        kind if is_file(ty) || has_file(kind) => Kind::Bytes,
+        _ => return,
+    };
+    *ty = Type::open(kind).described(std::mem::take(&mut ty.description));
+}
+
+fn style_of(node: &Node, usual: Style) -> Encoding {
+    let style = match text(node, "style") {
+        Some("label") => Style::Label,
+        Some("matrix") => Style::Matrix,
+        Some("spaceDelimited") => Style::Delimited(' '),
+        Some("pipeDelimited") => Style::Delimited('|'),
+        Some("deepObject") => Style::Deep,
+        _ => usual,
+    };
+    Encoding { style, explode: flag(node, "explode").unwrap_or(style == Style::Form), ..Encoding::default() }
+}
+
+fn format_of(media_type: &str) -> BodyFormat {
+    match essence(media_type).as_str() {
+        "application/x-www-form-urlencoded" => BodyFormat::Form,
+        "multipart/form-data" => BodyFormat::Multipart,
+        other if other == "*/*" || is_json(other) => BodyFormat::Json,
+        _ => BodyFormat::Raw,
+    }
+}
+
+/// The media type that the tool asks for, or else the one that is best typed.
+fn chosen<'a>(content: &'a [(String, Node)], wanted: Option<&Text>) -> Result<Option<&'a (String, Node)>> {
+    let rank = |media_type: &str| (format_of(media_type) as u8, essence(media_type) != "application/json");
+    let Some(wanted) = wanted else { return Ok(content.iter().min_by_key(|(media_type, _)| rank(media_type))) };
+    let found = content.iter().find(|(media_type, _)| is_wanted(media_type, wanted));
+    found.map(Some).ok_or_else(|| not_taken(wanted, content.iter().map(|(media_type, _)| media_type)))
+}
+
+fn is_wanted(media_type: &str, wanted: &str) -> bool {
+    match essence(wanted).as_str() {
+        "json" => format_of(media_type) == BodyFormat::Json,
+        "form" => format_of(media_type) == BodyFormat::Form,
+        "multipart" => format_of(media_type) == BodyFormat::Multipart,
+        other => essence(media_type) == other,
+    }
+}
+
+fn not_taken<'a>(wanted: &Text, taken: impl Iterator<Item = &'a String>) -> Diagnostic {
+    let taken: Vec<_> = taken.map(String::as_str).collect();
+    let help = if taken.is_empty() { "it takes no body".to_owned() } else { format!("it takes `{}`", taken.join("`, `")) };
+    Diagnostic::error(format!("the operation takes no `{wanted}`")).at(wanted.span()).help(help)
+}
+
+/// What stands between the braces of `path`.
+pub(crate) fn placeholders(path: &str) -> impl Iterator<Item = &str> {
+    path.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
+}
+
+/// A placeholder's name, without the mark that some documents give one whose value has several segments.
+pub(crate) fn bare(placeholder: &str) -> &str {
+    placeholder.trim_matches(['+', '*'])
+}
+
+impl Request {
+    /// Adds a string for each placeholder of `path` that the document forgot to declare.
+    fn add_undeclared(&mut self, path: &str) {
+        for placeholder in placeholders(path) {
+            let name = bare(placeholder);
+            let is_it = |input: &Input| input.location == Location::Path && input.field.name == name;
+            let at = self.inputs.iter().position(is_it).unwrap_or_else(|| {
+                let encoding = Encoding { name: name.to_owned(), style: Style::Simple, ..Encoding::default() };
+                let field = Field::new(name, Type::open(Kind::String));
+                self.inputs.push(Input { field, location: Location::Path, encoding });
+                self.inputs.len() - 1
+            });
+            if name != placeholder {
+                self.inputs[at].encoding.style = Style::Segments;
+            }
+        }
+    }
+
+    /// Settles the body that Swagger's `formData` parameters make.
+    fn finish_form_data(&mut self, consumed: &[String], wanted: Option<&Text>) -> Result<()> {
+        if let Some(wanted) = wanted.filter(|wanted| !consumed.iter().any(|own| is_wanted(own, wanted))) {
+            return Err(not_taken(wanted, consumed.iter()));
+        }
+        let takes = |format| consumed.iter().any(|own| format_of(own) == format && wanted.is_none_or(|w| is_wanted(own, w)));
+        let mut members: Vec<_> = self.inputs.iter_mut().filter(|input| input.location == Location::Member).collect();
+        let has_file = members.iter().any(|input| input.field.ty.has(scalars::is_binary));
+        self.body = Some(if has_file || takes(BodyFormat::Multipart) && !takes(BodyFormat::Form) {
+            members.iter_mut().for_each(|input| as_file(&mut input.field.ty, false));
+            (BodyFormat::Multipart, "multipart/form-data".to_owned())
+        } else {
+            (BodyFormat::Form, "application/x-www-form-urlencoded".to_owned())
+        });
+        Ok(())
+    }
+
+    /// Where a name is taken, or would be the same field in Rust, the later input has its place before it.
+    fn make_names_distinct(&mut self) {
+        let mut taken = HashSet::new();
+        let is_first: Vec<_> = self.inputs.iter().map(|input| taken.insert(names::member(&input.field.name))).collect();
+        for (input, _) in self.inputs.iter_mut().zip(is_first).filter(|(_, is_first)| !is_first) {
+            let name = &input.field.name;
+            let prefixed = match input.location {
+                Location::Path => format!("path_{name}"),
+                Location::Query => format!("query_{name}"),
+                Location::Header => format!("header_{name}"),
+                Location::Cookie => format!("cookie_{name}"),
+                Location::Member | Location::Rest | Location::Body => format!("body_{name}"),
+            };
+            let numbered = (2..).map(|n| format!("{prefixed}_{n}"));
+            let mut candidates = [names::spelt_out(name), prefixed.clone()].into_iter().chain(numbered);
+            input.field.name = candidates.find(|name| taken.insert(names::member(name))).unwrap_or_default();
+        }
+    }
+}

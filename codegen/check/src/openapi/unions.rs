@@ -1,0 +1,169 @@
+//! `oneOf`, `anyOf` and lists of types. Many are no real choice, and become a plainer type.
+
+use toolwright_plan::{Kind, Type, Union, Variant, names};
+
+use super::parts::{Parts, name_of};
+use super::schema::Hint;
+use super::{Result, Schemas, entries, scalars, text};
+use crate::tree::Node;
+
+impl Schemas {
+    /// The first open union of `parts`. What they say beside it holds for each member.
+    pub(super) fn union(&mut self, stated: &str, parts: &Parts, hint: &Hint) -> Result<Type> {
+        let mut common = parts.clone();
+        let Some((holder, members)) = common.take_union() else { return Ok(Type::default()) };
+        let gathered = members.iter().map(|member| self.gather(std::slice::from_ref(member)));
+        let gathered = gathered.collect::<Result<Vec<_>>>()?;
+        if self.only_constrain(&gathered, &common)? {
+            return self.shape(stated, &common, hint);
+        }
+        let discriminator = holder.get("discriminator").or(parts.get("discriminator"));
+        let property = discriminator.and_then(|node| text(node, "propertyName")).map(str::to_owned);
+        let (mut variants, mut nullable) = (Vec::new(), false);
+        for (member, mut own) in members.iter().zip(gathered) {
+            let is_null = scalars::listed(&own).map_or(own.types() == ["null"], |all| all.iter().all(|one| one.is_null()));
+            if is_null {
+                nullable = true;
+                continue;
+            }
+            let label = self.label(&own, property.as_deref())?;
+            // A child that inherits from this parent has all of it already, and a string has no properties.
+            let inherits = own.0.iter().any(|part| super::parts::id(&part.node) == super::parts::id(&holder));
+            let is_plain = !own.types().is_empty() && !own.types().contains(&"object");
+            let adds = |part: &&super::parts::Part| part.is_structural() || own.get("type").is_none() && own.name().is_none();
+            if !inherits && !(is_plain && stated != "array") {
+                let more: Vec<_> = common.0.iter().filter(adds).cloned().collect();
+                own.0.extend(more);
+            }
+            let is_alone = members.len() - usize::from(has_null(&members)) == 1;
+            let ty = self.read_parts(own, &if is_alone { hint.clone() } else { hint.nested(&label) })?;
+            nullable |= ty.nullable;
+            let tags = discriminator.map(|node| tags_of(member, node)).unwrap_or_default();
+            variants.push(Variant { name: label, ty: Type { nullable: false, is_read_only: false, ..ty }, tags });
+        }
+        Ok(simplified(variants, property).nullable(nullable))
+    }
+
+    /// Whether `members` only say which of the common properties go together, which is left to the server.
+    fn only_constrain(&self, members: &[Parts], common: &Parts) -> Result<bool> {
+        let known = self.properties(common)?;
+        for member in members {
+            let own = self.properties(member)?;
+            let says_more = member.0.iter().any(|part| part.union().is_some())
+                || member.name().is_some()
+                || member.get("items").is_some()
+                || scalars::listed(member).is_some()
+                || !(member.types().is_empty() || member.types() == ["object"] && !known.is_empty())
+                || own.iter().any(|property| known.iter().all(|other| other.name != property.name));
+            if says_more {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// What to call a member: by its schema's name, the constant that marks it, its title, or its type.
+    fn label(&self, member: &Parts, discriminator: Option<&str>) -> Result<String> {
+        if let Some(name) = member.name() {
+            return Ok(name.to_owned());
+        }
+        let properties = self.properties(member)?;
+        let marker = properties.iter().find(|property| property.name == discriminator.unwrap_or("type"));
+        let marker = marker.and_then(|property| self.gather(&property.schemas).ok());
+        if let Some([only]) = marker.as_ref().and_then(scalars::listed).as_deref()
+            && let Some(tag) = only.as_text()
+        {
+            return Ok(tag.to_string());
+        }
+        Ok(match member.types().into_iter().find(|name| *name != "null") {
+            Some("string") if scalars::listed(member).is_some() => "enum",
+            Some("array") => "list",
+            None | Some("object") => member.text("title").filter(|title| title.len() <= 40).unwrap_or("object"),
+            Some(name) => name,
+        }
+        .to_owned())
+    }
+
+    /// `type: [string, integer]`.
+    pub(super) fn several_types(&mut self, parts: &Parts, hint: &Hint) -> Result<Type> {
+        // The union has the schema's name, so its variants cannot.
+        let mut unnamed = parts.clone();
+        unnamed.0.iter_mut().for_each(|part| part.owners.clear());
+        let mut variants = Vec::new();
+        for name in parts.types().into_iter().filter(|name| *name != "null") {
+            let label = if name == "array" { "list" } else { name };
+            let ty = self.shape(name, &unnamed, &hint.nested(label))?;
+            variants.push(Variant { name: label.to_owned(), ty, tags: Vec::new() });
+        }
+        Ok(simplified(variants, None))
+    }
+
+    /// The type of a value that has one of `types`.
+    pub(super) fn one_of(&mut self, types: Vec<(String, Type)>, hint: &Hint) -> Type {
+        let nullable = types.iter().any(|(_, ty)| ty.nullable);
+        let variants = types.into_iter().map(|(name, ty)| Variant { name, ty: ty.nullable(false), tags: Vec::new() });
+        match simplified(variants.collect(), None) {
+            Type { kind: kind @ (Kind::Union(_) | Kind::Enum(_)), .. } => self.define(kind, &Parts::default(), hint, None),
+            other => other,
+        }
+        .nullable(nullable)
+    }
+}
+
+fn has_null(members: &[Node]) -> bool {
+    members.iter().any(|member| member.get("type").is_some_and(|name| name.is_null() || text(member, "type") == Some("null")))
+}
+
+/// The values of the discriminator that mean `member`: those that are mapped to it, or else its name.
+fn tags_of(member: &Node, discriminator: &Node) -> Vec<String> {
+    let Some(name) = text(member, "$ref").map(name_of) else { return Vec::new() };
+    let is_to_member = |target: &str| target == name || name_of(target) == name;
+    let mapped = entries(discriminator, "mapping").iter();
+    let mapped = mapped.filter(|entry| entry.value.as_text().is_some_and(|target| is_to_member(target)));
+    let tags: Vec<_> = mapped.map(|entry| entry.key.to_string()).collect();
+    if tags.is_empty() { vec![name] } else { tags }
+}
+
+/// A union of only `ty`, for one that has been pointed at and so must be a type of its own.
+pub(super) fn of_one(ty: Type) -> Type {
+    let (nullable, name) = (ty.nullable, names::pascal(ty.kind.word()));
+    let ty = if let Kind::Enum(_) = ty.kind { Type::open(Kind::String) } else { ty.nullable(false) };
+    let variants = vec![Variant { name, ty, tags: Vec::new() }];
+    Type::open(Kind::Union(Box::new(Union { variants, discriminator: None }))).nullable(nullable)
+}
+
+/// The plainest type for `all`. An enum or a union still needs its definition.
+fn simplified(all: Vec<Variant>, discriminator: Option<String>) -> Type {
+    let mut variants: Vec<Variant> = Vec::new();
+    for variant in all {
+        match variants.iter_mut().find(|other| other.ty.kind == variant.ty.kind) {
+            // Either's limits would refuse what the other allows.
+            Some(same) => {
+                let allowed = [&same.ty.allowed[..], &variant.ty.allowed].concat();
+                let are_listed = !same.ty.allowed.is_empty() && !variant.ty.allowed.is_empty();
+                same.ty = Type::open(variant.ty.kind);
+                same.ty.allowed = if are_listed { allowed } else { Vec::new() };
+                same.tags.extend(variant.tags);
+            }
+            None => variants.push(variant),
+        }
+    }
+    if variants.is_empty() || variants.iter().any(|variant| variant.ty.kind == Kind::Any) {
+        return Type::default();
+    }
+    if let [only] = &mut variants[..] {
+        return std::mem::take(&mut only.ty);
+    }
+    let kinds: Vec<_> = variants.iter().map(|variant| variant.ty.kind.resolved()).collect();
+    if kinds.iter().all(|kind| matches!(**kind, Kind::Enum(_) | Kind::String)) {
+        let mut values = Vec::new();
+        for kind in &kinds {
+            let Kind::Enum(own) = &**kind else { return Type::open(Kind::String) };
+            values.extend(own.iter().cloned());
+        }
+        let mut seen = std::collections::HashSet::new();
+        values.retain(|value| seen.insert(value.clone()));
+        return Type::open(Kind::Enum(values));
+    }
+    Type::open(Kind::Union(Box::new(Union { variants, discriminator })))
+}

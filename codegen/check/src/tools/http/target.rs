@@ -1,0 +1,202 @@
+//! What a request gets from its API and from the keys that are not about one argument: server, headers, credentials.
+
+use toolwright_plan::{Auth, IdempotencyKey, Part, Template};
+
+use super::Draft;
+use crate::openapi::{Document, Scheme};
+use crate::resources::auth::{self, Credentials};
+use crate::resources::{self, ApiEntry, ResourceEntries};
+use crate::template::{self, Braces};
+use crate::tree::{Node, Table, Text};
+use crate::{Diagnostic, Report, Span, Spanned};
+
+const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
+
+pub(super) struct Target<'a> {
+    pub api: Option<&'a ApiEntry>,
+    /// The tool's `server`.
+    server: Option<Template>,
+    document_server: Option<String>,
+    /// The header that has the credentials, if they are a header's text.
+    credentials: Option<Spanned<(String, Template)>>,
+    auth: Option<Spanned<Auth>>,
+    is_auth_own: bool,
+    idempotency_key: Option<Text>,
+}
+
+/// The entry of `apis` that `name` names.
+pub(super) fn entry<'a>(name: &Text, resources: &'a ResourceEntries, report: &mut Report) -> Option<&'a ApiEntry> {
+    let faults = report.faults();
+    let found = resources.find(&resources.apis, "apis", name, report);
+    // No application can register an API, as it can a datasource.
+    if found.is_none() && faults == 0 && report.faults() == 0 {
+        report.error(name.span(), format!("there is no `{name}` under `apis`"));
+    }
+    found
+}
+
+impl<'a> Target<'a> {
+    pub fn read(table: &Table<'_>, api: Option<&'a ApiEntry>, document: Option<&Document>, report: &mut Report) -> Self {
+        for at in ["operation", "server"].into_iter().filter_map(|key| table.key_span(key)).filter(|_| api.is_none()) {
+            let fault = Diagnostic::error(format!("`{}` needs `api`", at.text())).at(at);
+            report.push(fault.help("name an entry of `apis` in resources.yaml"));
+        }
+        let own = auth::read(table, report);
+        let is_off = |key: &Text| table.get("idempotency_key").and_then(Node::as_flag) == Some(false) || key.is_empty();
+        let mut target = Self {
+            api,
+            server: table.text("server", report).and_then(|server| resources::base_url(&server, report)),
+            document_server: document.and_then(Document::server),
+            credentials: None,
+            auth: None,
+            is_auth_own: own.is_some(),
+            idempotency_key: table.text("idempotency_key", report).filter(|key| !is_off(key)),
+        };
+        if let Some(credentials) = own.or_else(|| api?.auth.clone()) {
+            target.set_credentials(credentials, document, report);
+        }
+        target
+    }
+
+    fn set_credentials(&mut self, given: Spanned<Credentials>, document: Option<&Document>, report: &mut Report) {
+        let (at, schemes) = (&given.span, || document.map(Document::schemes).unwrap_or_default().into_iter());
+        let auth = match given.value {
+            Credentials::None => return,
+            Credentials::Bearer(token) => {
+                let value = Template([Part::Text("Bearer ".into())].into_iter().chain(token.0).collect());
+                self.credentials = Some(Spanned::new(("Authorization".into(), value), at));
+                return;
+            }
+            Credentials::Basic(user, password) => Auth::Basic(user, password),
+            Credentials::Key(key, place) => {
+                let documented = |scheme| if let Scheme::Key(place, name) = scheme { Some((place, name)) } else { None };
+                match place.or_else(|| schemes().find_map(documented)) {
+                    Some(("query", name)) => Auth::Query(name, key),
+                    Some((_, name)) => {
+                        self.credentials = Some(Spanned::new((name, key), at));
+                        return;
+                    }
+                    None => {
+                        let fault = Diagnostic::error("nothing says where `api_key` goes").at(at);
+                        return report.push(fault.help("write `{header: NAME, value: ..}` or `{query: NAME, value: ..}`"));
+                    }
+                }
+            }
+            Credentials::OAuth2(mut grant) => {
+                let documented = |scheme| if let Scheme::OAuth2(url) = scheme { Some(url) } else { None };
+                if grant.token_url.0.is_empty() {
+                    let Some(url) = schemes().find_map(documented).filter(|url| is_absolute(url)) else {
+                        return report.error(at, "`oauth2` needs `token_url`");
+                    };
+                    grant.token_url = Template::text(url);
+                }
+                Auth::OAuth2(grant)
+            }
+        };
+        self.auth = Some(Spanned::new(auth, at));
+    }
+
+    /// `path` on the tool's server. `own` is the one that its operation has, and `at` where the path is named.
+    pub fn url(&self, path: Vec<Part>, own: Option<&str>, at: &Span, report: &mut Report) -> Option<Template> {
+        let api = self.api?;
+        let own = own.filter(|own| is_absolute(own) && Some(*own) != self.document_server.as_deref());
+        let mut base = match (&self.server, own, &api.url, &self.document_server) {
+            (Some(server), ..) => server.clone(),
+            (_, Some(own), url, _) => {
+                if url.is_some() {
+                    let message = format!("this operation goes to its own server, `{own}`, and not to the API's `url`");
+                    report.push(Diagnostic::warning(message).at(at).help("write `server:` to confirm or to change that"));
+                }
+                Template::text(own)
+            }
+            (_, _, Some(url), _) => url.clone(),
+            (.., Some(server)) if is_absolute(server) => Template::text(server),
+            (.., server) => {
+                let example = format!("https://example.com{}", server.as_deref().filter(|own| own.starts_with('/')).unwrap_or_default());
+                let fault = Diagnostic::error(format!("`{}` needs `url`, since its document names no host", api.name));
+                report.push(fault.at(api.name.span()).help(format!("write one such as `url: {example}`")));
+                return None;
+            }
+        };
+        if let Some(Part::Text(end)) = base.0.last_mut() {
+            end.truncate(end.trim_end_matches('/').len());
+        }
+        base.0.extend(path);
+        Some(base)
+    }
+
+    /// Whether the header `name` gets its value here, and so is no parameter.
+    pub fn sets_header(&self, name: &str) -> bool {
+        let of_api = self.api.into_iter().flat_map(|api| &api.headers).map(|(own, _)| own.as_str());
+        let own = self.credentials.iter().map(|header| header.0.as_str()).chain(self.idempotency_header());
+        of_api.chain(own).any(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    /// The same for a name in the query.
+    pub fn sets_in_query(&self, name: &str) -> bool {
+        matches!(self.auth.as_deref(), Some(Auth::Query(own, _)) if own == name)
+    }
+
+    fn idempotency_header(&self) -> Option<&str> {
+        let key = self.idempotency_key.as_ref()?.trim();
+        let is_flag = ["true", "yes", "on"].iter().any(|word| key.eq_ignore_ascii_case(word));
+        Some(if is_flag || key.contains('{') { IDEMPOTENCY_KEY } else { key })
+    }
+
+    /// Adds the idempotency key. Its placeholders use parameters, which still go where they would without it.
+    fn add_idempotency_key(&self, draft: &mut Draft<'_>, report: &mut Report) {
+        let Some((key, header)) = self.idempotency_key.as_ref().zip(self.idempotency_header()) else { return };
+        draft.names.add(&Text::at(header, key.span()), report);
+        let is_generated = !key.contains('{');
+        draft.http.idempotency_key = Some(IdempotencyKey { header: header.to_owned(), is_generated });
+        if is_generated {
+            return;
+        }
+        let all = &draft.arguments.all;
+        let mut lookup = |name: &str, at: &Span, report: &mut Report| {
+            let found = all.iter().position(|argument| argument.param.field.name == name);
+            let fault = match found.map(|index| &all[index].param.field) {
+                Some(field) if field.default.is_some() || !field.optional && !field.ty.nullable => None,
+                Some(_) => Some(Diagnostic::error(format!("`{name}` is part of the key, so it cannot be left out"))),
+                None => Some(Diagnostic::error(format!("there is no parameter `{name}`"))
+                    .suggest(name, all.iter().map(|argument| argument.param.field.name.as_str()))),
+            };
+            fault.into_iter().for_each(|fault| report.push(fault.at(at)));
+            found.unwrap_or_default()
+        };
+        let value = template::parse(key, template::trimmed(key), Braces::Mixed, &mut lookup, report);
+        draft.http.headers.extend(value.map(|value| (header.to_owned(), value)));
+    }
+
+    /// Adds the credentials and the API's headers. What the tool itself says holds over what its API does.
+    pub fn add_to(&self, draft: &mut Draft<'_>, report: &mut Report) {
+        self.add_idempotency_key(draft, report);
+        let Draft { http, names, .. } = draft;
+        let forwards = http.forward_auth;
+        let is_taken = |name: &str| {
+            names.place(&name.to_ascii_lowercase()).is_some() || forwards && name.eq_ignore_ascii_case("authorization")
+        };
+        let mut is_free = |name: &str, at: &Span| {
+            if is_taken(name) && self.is_auth_own {
+                report.error(at, format!("`auth` sets `{name}`, and so does another key of this tool"));
+            }
+            !is_taken(name)
+        };
+        let credentials = self.credentials.as_ref().filter(|header| is_free(&header.0, &header.span));
+        let auth = self.auth.as_ref();
+        let auth = auth.filter(|auth| matches!(auth.value, Auth::Query(..)) || is_free("Authorization", &auth.span));
+        http.auth = auth.map(|auth| auth.value.clone());
+        let is_replaced = |name: &str| {
+            credentials.is_some_and(|header| header.0.eq_ignore_ascii_case(name))
+                || name.eq_ignore_ascii_case("authorization") && matches!(http.auth, Some(Auth::Basic(..) | Auth::OAuth2(_)))
+        };
+        let of_api = self.api.into_iter().flat_map(|api| &api.headers);
+        let of_api: Vec<_> = of_api.filter(|(name, _)| !is_taken(name) && !is_replaced(name)).cloned().collect();
+        // They come first, so that what the request's own body or reply needs replaces them.
+        http.headers.splice(0..0, of_api.into_iter().chain(credentials.map(|header| header.value.clone())));
+    }
+}
+
+fn is_absolute(url: &str) -> bool {
+    !url.contains(['{', '?', '#']) && url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+}

@@ -1,0 +1,124 @@
+//! What real APIs need of a request: credentials, the styles of values, and pages.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{JsonPath, Template, is_default};
+
+/// Credentials that are more than a header's text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Auth {
+    /// A user and a password.
+    Basic(Template, Template),
+    /// A key in the query, under this name.
+    Query(String, Template),
+    /// A token that is fetched with the client's credentials.
+    OAuth2(OAuth2),
+}
+
+/// The client credentials grant of OAuth 2.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OAuth2 {
+    /// The token endpoint.
+    pub token_url: Template,
+    /// The client's id.
+    pub client_id: Template,
+    /// The client's secret.
+    pub client_secret: Template,
+    /// Whether those two go in the form, and not in `Authorization`.
+    pub is_in_body: bool,
+    /// Further members of the form, such as `scope`.
+    pub params: Vec<(String, Template)>,
+}
+
+impl Auth {
+    /// All of its text, which may hold variables.
+    pub fn templates(&self) -> Vec<&Template> {
+        match self {
+            Self::Basic(user, password) => vec![user, password],
+            Self::Query(_, key) => vec![key],
+            Self::OAuth2(grant) => [&grant.token_url, &grant.client_id, &grant.client_secret]
+                .into_iter()
+                .chain(grant.params.iter().map(|(_, value)| value))
+                .collect(),
+        }
+    }
+}
+
+/// The header by which a server knows a request that it has already carried out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IdempotencyKey {
+    /// The header's name.
+    pub header: String,
+    /// Whether each call makes up a value. Else the header is among the tool's own.
+    pub is_generated: bool,
+}
+
+/// How one argument is written into a request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Encoding {
+    /// Its name there, which its parameter may not have.
+    pub name: String,
+    /// How a list or an object becomes text.
+    pub style: Style,
+    /// Whether each item or member stands alone.
+    #[serde(skip_serializing_if = "is_default")]
+    pub explode: bool,
+    /// The `Content-Type` of its part of a multipart body.
+    #[serde(skip_serializing_if = "is_default")]
+    pub media_type: Option<String>,
+    /// For a file, the index of the parameter that has its name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub file_name: Option<usize>,
+}
+
+/// OpenAPI's styles, and two more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Style {
+    /// `id=1,2`, or exploded `id=1&id=2`.
+    #[default]
+    Form,
+    /// `1,2`.
+    Simple,
+    /// `.1,2`.
+    Label,
+    /// `;id=1,2`.
+    Matrix,
+    /// `id=1|2`, with this separator.
+    Delimited(char),
+    /// `filter[state]=open`, to any depth.
+    Deep,
+    /// The value as JSON.
+    Json,
+    /// A value in the path whose `/` stay.
+    Segments,
+}
+
+/// How to gather a list from several replies.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Paginate {
+    /// How the next page is asked for.
+    pub next: NextPage,
+    /// Where a reply says whether there is one.
+    pub has_more: Option<JsonPath>,
+    /// The most items.
+    pub max_items: usize,
+    /// The most requests.
+    pub max_pages: usize,
+}
+
+/// How the next page is asked for. A number is the index of the parameter that changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NextPage {
+    /// By the URL at this path of the reply, or else in its `Link` header.
+    Link(Option<JsonPath>),
+    /// By the value at this path of the reply.
+    Cursor(usize, JsonPath),
+    /// By the next number.
+    Page(usize),
+    /// By the count of the items so far.
+    Offset(usize),
+}

@@ -1,0 +1,120 @@
+//! Which variant of a union a value has.
+//!
+//! Real documents have variants that overlap, and few have a discriminator. So each variant gets a
+//! score, and the best one wins.
+
+use std::cmp::Reverse;
+
+use serde_json::{Map, Value};
+
+use super::{Measure, scalar};
+use crate::{Field, Kind, Side, Type, Union};
+
+/// How many levels of a value are looked at. Unions within unions would else take exponential time.
+const LOOKAHEAD: usize = 3;
+/// How many items of a list, or values of a map.
+const SAMPLE: usize = 8;
+
+/// What each kind of misfit costs.
+const SLIP: u32 = 1;
+const WRONG_TAG: u32 = 100;
+const COERCED: u32 = 1_000;
+const WRONG_SORT: u32 = 100_000;
+
+/// The least is the best.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Fit {
+    cost: u32,
+    hits: Reverse<u32>,
+}
+
+impl Fit {
+    fn hit(hits: u32) -> Self {
+        Self { cost: 0, hits: Reverse(hits) }
+    }
+
+    fn miss(cost: u32) -> Self {
+        Self { cost, hits: Reverse(0) }
+    }
+
+    /// With that of a part, whose misfit never makes the whole one of another sort.
+    fn and(self, part: Self) -> Self {
+        let cost = if part.cost >= COERCED { SLIP } else { part.cost };
+        Self {
+            cost: (self.cost + cost).min(COERCED - 1),
+            hits: Reverse(self.hits.0.saturating_add(part.hits.0)),
+        }
+    }
+}
+
+impl Union {
+    /// The index of the variant that `value` is nearest to, unless it has the sort of none.
+    pub fn choose(&self, value: &Value, side: Side) -> Option<usize> {
+        let tag = self.discriminator.as_ref().and_then(|property| value.get(property)?.as_str());
+        let is_tagged = |tags: &[String]| tags.iter().any(|own| Some(own.as_str()) == tag);
+        if let Some(index) = self.variants.iter().position(|variant| is_tagged(&variant.tags)) {
+            return Some(index);
+        }
+        let fits = self.variants.iter().map(|variant| fit(value, &variant.ty, side, LOOKAHEAD)).zip(0..);
+        let (best, index) = fits.min()?;
+        // A reply of a new variant must not pass as an old one, with half of its members dropped.
+        let refused = if side == Side::Reply { WRONG_TAG } else { WRONG_SORT };
+        (best.cost < refused).then_some(index)
+    }
+}
+
+fn fit(value: &Value, ty: &Type, side: Side, depth: usize) -> Fit {
+    let each = |values: &mut dyn Iterator<Item = &Value>, ty: &Type| match depth.checked_sub(1) {
+        Some(depth) => values.take(SAMPLE).fold(Fit::hit(1), |all, one| all.and(fit(one, ty, side, depth))),
+        None => Fit::hit(1),
+    };
+    match (value, &ty.kind) {
+        (Value::Null, _) if ty.nullable => Fit::hit(1),
+        (_, Kind::Any) => Fit::hit(0),
+        (_, Kind::Named(named)) => fit(value, named.definition().ty(), side, depth),
+        (_, Kind::Union(union)) => {
+            let fits = union.variants.iter().map(|variant| fit(value, &variant.ty, side, depth));
+            fits.min().unwrap_or(Fit::miss(WRONG_SORT))
+        }
+        (Value::Array(items), Kind::Array(item)) => each(&mut items.iter(), item),
+        // A struct that fits says more than a map does.
+        (Value::Object(members), Kind::Map(item)) => Fit::miss(each(&mut members.values(), item).cost),
+        (Value::Object(members), Kind::Object(fields)) => match depth.checked_sub(1) {
+            Some(depth) => object(members, fields, side, depth),
+            None => Fit::hit(1),
+        },
+        (Value::Array(_) | Value::Object(_) | Value::Null, _) => Fit::miss(WRONG_SORT),
+        (Value::String(text), Kind::Enum(values)) => match values.len() {
+            _ if values.contains(text) => Fit::hit(8),
+            1 => Fit::miss(WRONG_TAG),
+            _ => Fit::miss(if side == Side::Reply { 0 } else { SLIP }),
+        },
+        (Value::String(text), Kind::String) => match Measure::Text(text).broken_limit(ty) {
+            Some(_) if side == Side::Request => Fit::miss(SLIP),
+            _ => Fit::hit(1),
+        },
+        (_, kind) if scalar(value.clone(), kind).is_err() => Fit::miss(WRONG_SORT),
+        (Value::String(_), Kind::Boolean | Kind::Integer(_) | Kind::Float | Kind::Float32) => {
+            Fit::miss(COERCED)
+        }
+        (_, Kind::Float | Kind::Float32) => Fit::hit(1),
+        _ => Fit::hit(2),
+    }
+}
+
+fn object(members: &Map<String, Value>, fields: &[Field], side: Side, depth: usize) -> Fit {
+    let (mut all, mut known) = (Fit::hit(1), 0);
+    for field in fields.iter().filter(|field| !field.ty.is_rest) {
+        let member = members.get(&field.name);
+        known += usize::from(member.is_some());
+        all = all.and(match member {
+            Some(Value::Null) if field.optional => Fit::hit(1),
+            Some(value) => Fit::hit(2).and(fit(value, &field.ty, side, depth)),
+            None if field.optional || side == Side::Reply && field.ty.nullable => Fit::hit(0),
+            None => Fit::miss(SLIP),
+        });
+    }
+    let takes_others = side == Side::Reply || fields.last().is_some_and(|field| field.ty.is_rest);
+    let unknown = if takes_others { 0 } else { members.len().saturating_sub(known) };
+    all.and(Fit::miss(unknown.min(WRONG_TAG as usize) as u32))
+}

@@ -1,0 +1,240 @@
+//! One request of a call: its attempts, redirects, and the leases of addresses.
+
+use std::time::Duration;
+
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use reqwest::{Method, Request, Response, StatusCode};
+use toolwright_plan::Http;
+
+use super::Prepared;
+use super::addressing::{self, HeldLease};
+use super::request::Extras;
+use super::routing::Address;
+use crate::client::{self, MAX_REDIRECTS, Peer, Retries, Route};
+use crate::core::call::Invocation;
+use crate::source::arguments::Arguments;
+use crate::{Error, ErrorKind, Result};
+
+/// Makes a `T` of a 2xx reply and its body.
+pub(super) trait Read<T>: Fn(&Exchange<'_>, &Response, &[u8]) -> Result<T> + Copy + Send + Sync {}
+
+impl<T, F: Fn(&Exchange<'_>, &Response, &[u8]) -> Result<T> + Copy + Send + Sync> Read<T> for F {}
+
+/// A failed attempt.
+struct Setback {
+    error: Error,
+    /// Whether another attempt may work.
+    is_transient: bool,
+    retry_after: Option<Duration>,
+}
+
+impl Setback {
+    fn in_transit(error: Error) -> Self {
+        Self {
+            is_transient: matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::Timeout),
+            ..error.into()
+        }
+    }
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        Self { error, is_transient: false, retry_after: None }
+    }
+}
+
+/// One request.
+#[derive(Clone, Copy)]
+pub(super) struct Exchange<'a> {
+    pub http: &'a Http,
+    pub prepared: &'a Prepared,
+    pub call: &'a Invocation<'a>,
+    pub extras: Extras<'a>,
+}
+
+fn send(
+    mut request: Request,
+    address: Option<&Address>,
+) -> Result<impl Future<Output = reqwest::Result<Response>> + use<>> {
+    let route = match address {
+        Some(address) => address.redirect(&mut request),
+        None if request.url().scheme() == "http" => Route::Plain,
+        None => Route::Direct,
+    };
+    Ok(client::routed(&route)?.execute(request))
+}
+
+impl Exchange<'_> {
+    /// Sends the request with an OAuth token, and once more with a new one if the API refuses that.
+    pub(super) async fn with_token<T>(&self, held: &mut Option<HeldLease>, read: impl Read<T>) -> Result<T> {
+        let Some(tokens) = &self.prepared.tokens else { return self.attempts(held, read).await };
+        let mut refused = None;
+        loop {
+            let token = tokens.get(refused.as_ref()).await?;
+            let exchange = Exchange { extras: Extras { token: Some(&token), ..self.extras }, ..*self };
+            match exchange.attempts(held, read).await {
+                Err(error) if error.status() == Some(401) && refused.is_none() => refused = Some(token),
+                result => return result,
+            }
+        }
+    }
+
+    /// The most bytes of a reply.
+    pub(super) fn limit(&self) -> usize {
+        let own = self.http.max_bytes.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+        own.unwrap_or(self.call.limits.result_bytes)
+    }
+
+    pub(super) async fn attempts<T>(&self, held: &mut Option<HeldLease>, read: impl Read<T>) -> Result<T> {
+        let allowed = if self.http.is_idempotent() { self.http.retries } else { 0 };
+        let mut retries = Retries::new(allowed, self.call.timeout);
+        loop {
+            let setback = match self.attempt(held, read).await {
+                Ok(datum) => return Ok(datum),
+                Err(setback) => setback,
+            };
+            let error = setback.error.marked_as_maybe_applied(self.call.effect.is_sent());
+            if let Some(held) = held.take() {
+                held.end(Some(&error));
+            }
+            if !(setback.is_transient && Box::pin(retries.wait(setback.retry_after)).await) {
+                return Err(match retries.attempts() {
+                    1 => error,
+                    many => error.reworded(format_args!("after {many} attempts, {}", error.message())),
+                });
+            }
+        }
+    }
+
+    async fn attempt<T>(&self, held: &mut Option<HeldLease>, read: impl Read<T>) -> Result<T, Setback> {
+        let (request, address) = match &self.http.addressing {
+            Some(resolver) => Box::pin(self.addressed(resolver, held)).await?,
+            None => (self.request()?, None),
+        };
+        let mut hops = Vec::new();
+        let mut sent = send(request, address.as_ref())?;
+        // An attempt that is refused says nothing of an earlier one that got no answer.
+        let (effect, was_sent) = (self.call.effect, self.call.effect.is_sent());
+        effect.set_sent(!self.call.tool.is_read_only());
+        let mut response = loop {
+            let response = sent.await.map_err(|error| {
+                if hops.is_empty() && (error.is_connect() || error.is_builder()) {
+                    effect.set_sent(was_sent);
+                }
+                self.unanswered(self.peer().transport_error(&error))
+            })?;
+            if let Some(held) = held {
+                held.status = Some(response.status().as_u16());
+            }
+            if response.status().is_success() {
+                break response;
+            }
+            let Some(next) = self.follow(&response, &mut hops)?.map(|next| send(next, address.as_ref()))
+            else {
+                let status = response.status();
+                if hops.is_empty() && (status.is_client_error() || status == StatusCode::SERVICE_UNAVAILABLE)
+                {
+                    effect.set_sent(was_sent);
+                }
+                return Err(Box::pin(self.refused(response)).await);
+            };
+            sent = next?;
+        };
+
+        let body = client::read_body(&mut response, self.limit()).await;
+        let body = body.map_err(|fault| self.unanswered(self.peer().body_error(fault)))?;
+        // A server that echoes its requests would show the token to a model.
+        if let Some(token) = self.extras.token
+            && let Some(text) = str::from_utf8(&body).ok().filter(|text| text.contains(token))
+        {
+            return Ok(read(self, &response, text.replace(token, "[redacted]").as_bytes())?);
+        }
+        Ok(read(self, &response, &body)?)
+    }
+
+    async fn addressed(
+        &self,
+        resolver: &str,
+        held: &mut Option<HeldLease>,
+    ) -> Result<(Request, Option<Address>)> {
+        let request = self.request()?;
+        let lease = addressing::lease(self.call.cx.registry(), resolver, request.url()).await;
+        let lease = lease.map_err(|error| self.blanked(&error))?;
+        let address = Address::parse(held.insert(HeldLease::begin(lease)).address(), resolver)?;
+        Ok((request, Some(address)))
+    }
+
+    pub(super) fn request(&self) -> Result<Request> {
+        self.prepared.request.fill(self.http, Arguments::of(self.call), self.call.cx, self.extras)
+    }
+
+    /// The request that a redirect within the origin asks for. `hops` holds the redirects so far.
+    fn follow(&self, response: &Response, hops: &mut Vec<(StatusCode, String)>) -> Result<Option<Request>> {
+        let location = response
+            .headers()
+            .get(LOCATION)
+            .filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308));
+        let Some(location) = location else { return Ok(None) };
+        let failed = |what| self.prepared.peer.error(ErrorKind::Failed, what);
+        if hops.len() == MAX_REDIRECTS {
+            return Err(failed("redirected the request too many times"));
+        }
+        hops.push((response.status(), String::from_utf8_lossy(location.as_bytes()).into_owned()));
+        // Replayed from the start, so that a call with no redirect keeps no copy of its request.
+        let mut request = self.request()?;
+        for (status, location) in hops {
+            let mut next = request
+                .url()
+                .join(location)
+                .map_err(|_| failed("redirected the request to an invalid URL"))?;
+            if next.origin() != request.url().origin() {
+                return Ok(None);
+            }
+            let _ = (next.set_username(""), next.set_password(None));
+            *request.url_mut() = next;
+            let becomes_get = match status.as_u16() {
+                301 | 302 => request.method() == Method::POST,
+                303 => request.method() != Method::HEAD,
+                _ => false,
+            };
+            if becomes_get {
+                (*request.method_mut(), *request.body_mut()) = (Method::GET, None);
+                request.headers_mut().remove(CONTENT_TYPE);
+                request.headers_mut().remove(CONTENT_LENGTH);
+            }
+        }
+        Ok(Some(request))
+    }
+
+    /// The setback of an attempt that got no whole reply.
+    fn unanswered(&self, mut error: Error) -> Setback {
+        if self.call.effect.is_sent() {
+            error = error.with_unknown_outcome(Error::CHECK_BEFORE_REPEATING);
+        }
+        Setback::in_transit(error)
+    }
+
+    async fn refused(&self, response: Response) -> Setback {
+        let is_transient = client::is_transient(response.status());
+        let retry_after = client::retry_after(response.headers());
+        Setback { error: self.peer().status_error(response).await, is_transient, retry_after }
+    }
+
+    fn blanked(&self, error: &Error) -> Error {
+        self.peer().secrets.blank_error(error)
+    }
+
+    /// The server with all that this call's errors must not repeat. Only a failure pays for gathering it.
+    #[cold]
+    pub(super) fn peer(&self) -> Peer {
+        let mut peer = self.prepared.peer.clone();
+        Arguments::of(self.call).hide(&mut peer.secrets);
+        if let Ok(request) = self.request() {
+            peer.secrets.add_url(request.url());
+            for value in request.headers().values().filter(|value| value.is_sensitive()) {
+                peer.secrets.add(&String::from_utf8_lossy(value.as_bytes()));
+            }
+        }
+        peer
+    }
+}
