@@ -3,6 +3,7 @@
 pub mod database;
 pub mod embeddings;
 pub mod folder;
+pub mod node;
 pub mod pooler;
 pub mod private_server;
 pub mod properties;

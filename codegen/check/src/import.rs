@@ -51,10 +51,13 @@ pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Import
     if let Some(entry) = entry.filter(|entry| entry.openapi.is_none()) {
         scope.report.error(entry.name.span(), format!("`{name}` has no `openapi` to import from"));
     }
-    let Some(api) = scope.apis.get(name).filter(|_| !scope.report.has_errors()) else { return Err(scope.report) };
+    let Some(api) = scope.apis.get(name).filter(|_| !scope.report.has_errors()) else {
+        return Err(scope.report);
+    };
 
     let mut imported = Imported::default();
-    let named = selection.operations.iter().map(|name| api.operations.find(&outside(name), &api.schemas.document));
+    let named =
+        selection.operations.iter().map(|name| api.operations.find(&outside(name), &api.schemas.document));
     let named = named.filter_map(|found| found.map_err(|fault| scope.report.push(fault)).ok());
     let named: HashSet<_> = named.map(|listed| listed.route()).collect();
     let entries = pick(api, selection, &named, &mut imported, &mut scope.report);
@@ -63,9 +66,16 @@ pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Import
     }
     let mut found = Found::default();
     for (tool, operation) in entries {
-        let entry = format!("  - type: http\n    name: {}\n    api: {}\n    operation: {}\n", quoted(&tool), quoted(name), quoted(&operation));
+        let entry = format!(
+            "  - type: http\n    name: {}\n    api: {}\n    operation: {}\n",
+            quoted(&tool),
+            quoted(name),
+            quoted(&operation)
+        );
         scope.report = Report::default();
-        if let Some(root) = tree::parse(&Source::new("tools.yaml", &format!("tools:\n{entry}")), &mut scope.report) {
+        if let Some(root) =
+            tree::parse(&Source::new("tools.yaml", &format!("tools:\n{entry}")), &mut scope.report)
+        {
             tools::read_file(&root, &mut scope, &mut found);
         }
         match scope.report.diagnostics().iter().find(|diagnostic| diagnostic.level() == Level::Error) {
@@ -97,10 +107,12 @@ fn pick(
         imported.refused.extend(index.faults.iter().cloned());
     }
     let (mut ids, mut repeated) = (HashSet::new(), HashSet::new());
-    repeated.extend(index.listed.iter().filter_map(|listed| listed.id.as_ref()).filter(|id| !ids.insert(*id)));
+    repeated
+        .extend(index.listed.iter().filter_map(|listed| listed.id.as_ref()).filter(|id| !ids.insert(*id)));
     let (mut taken, mut all_tags, mut entries) = (HashSet::new(), HashSet::new(), Vec::new());
     for listed in &index.listed {
-        let id = listed.id.as_ref().filter(|id| !repeated.contains(id) && !id.is_empty() && !id.contains(" /"));
+        let id =
+            listed.id.as_ref().filter(|id| !repeated.contains(id) && !id.is_empty() && !id.contains(" /"));
         // Each gets its name, picked or not, so that two imports agree.
         let name = unique_name(listed, id, &mut taken);
         let tags = if selection.tags.is_empty() { None } else { listed.read(document).ok() };
@@ -160,7 +172,9 @@ pub fn quoted(text: &str) -> String {
 fn auth_of(scheme: &Scheme) -> (String, &'static [&'static str]) {
     let (auth, variables): (_, &[_]) = match scheme {
         Scheme::Bearer => (r#"bearer: "${API_TOKEN}""#, &["API_TOKEN"]),
-        Scheme::Basic => (r#"basic: {user: "${API_USER}", password: "${API_PASSWORD}"}"#, &["API_USER", "API_PASSWORD"]),
+        Scheme::Basic => {
+            (r#"basic: {user: "${API_USER}", password: "${API_PASSWORD}"}"#, &["API_USER", "API_PASSWORD"])
+        }
         Scheme::Key(..) => (r#"api_key: "${API_KEY}""#, &["API_KEY"]),
         Scheme::OAuth2(url) if url.starts_with("http") => (
             r#"oauth2: {client_id: "${API_CLIENT_ID}", client_secret: "${API_CLIENT_SECRET}"}"#,

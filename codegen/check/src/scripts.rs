@@ -44,7 +44,9 @@ pub fn is_database(path: &Path) -> bool {
 
 fn starts_with(path: &Path, mark: &[u8]) -> bool {
     let mut start = vec![0; mark.len()];
-    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == mark
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == mark
 }
 
 /// The script that `named` is, or those in that folder in the order of their versions.
@@ -61,8 +63,11 @@ pub fn read(named: &Text, files: &mut Files, report: &mut Report) -> Vec<Placed>
     }
     let placed = |path: &Path| {
         if starts_with(path, b"PGDMP") {
-            let fault = Diagnostic::error(format!("`{}` is an archive of `pg_dump`, and no SQL", path.display()));
-            report.push(fault.at(named.span()).help("convert it with `pg_restore --schema-only --file schema.sql`"));
+            let fault =
+                Diagnostic::error(format!("`{}` is an archive of `pg_dump`, and no SQL", path.display()));
+            report.push(
+                fault.at(named.span()).help("convert it with `pg_restore --schema-only --file schema.sql`"),
+            );
             return None;
         }
         let source = files.read(path, DATA_BYTES, Some(named.span()), report)?;

@@ -24,27 +24,31 @@ pub(crate) fn modules(
         by_module.entry(module).or_default().push((own_name, definition));
     }
     let boxed: HashSet<_> = recursive.into_iter().filter_map(|(path, is)| is.then_some(path)).collect();
-    let module = |(module, definitions): (&str, Vec<(&str, &std::sync::Arc<toolwright_plan::Definition>)>)| {
-        let hides_prelude = definitions.iter().any(|(name, _)| ["String", "Option", "Vec"].contains(name));
-        let types = Types { hides_prelude, derives, boxed: Some(&boxed) };
-        let items = definitions.iter().filter_map(|(own_name, definition)| {
-            let item_docs = docs(&definition.ty().description, "A type of the API.");
-            let item = types.shaped(own_name, &Shape::of(definition.ty())?, true);
-            Some(quote!(#item_docs #item))
-        });
-        let items: TokenStream = items.collect();
-        let of_tools = definitions.iter().filter(|(name, it)| it.is_of_tool && taken.insert((*name).to_owned()));
-        let of_tools = of_tools.map(|(own_name, _)| name(own_name));
-        let (module_docs, module) = (docs("", &format!("The types of the API `{module}`.")), name(module));
-        quote! {
-            #module_docs
-            pub mod #module {
-                use super::{#module, __tw, toolwright};
-                #items
+    let module =
+        |(module, definitions): (&str, Vec<(&str, &std::sync::Arc<toolwright_plan::Definition>)>)| {
+            let hides_prelude =
+                definitions.iter().any(|(name, _)| ["String", "Option", "Vec"].contains(name));
+            let types = Types { hides_prelude, derives, boxed: Some(&boxed) };
+            let items = definitions.iter().filter_map(|(own_name, definition)| {
+                let item_docs = docs(&definition.ty().description, "A type of the API.");
+                let item = types.shaped(own_name, &Shape::of(definition.ty())?, true);
+                Some(quote!(#item_docs #item))
+            });
+            let items: TokenStream = items.collect();
+            let of_tools =
+                definitions.iter().filter(|(name, it)| it.is_of_tool && taken.insert((*name).to_owned()));
+            let of_tools = of_tools.map(|(own_name, _)| name(own_name));
+            let (module_docs, module) =
+                (docs("", &format!("The types of the API `{module}`.")), name(module));
+            quote! {
+                #module_docs
+                pub mod #module {
+                    use super::{#module, __tw, toolwright};
+                    #items
+                }
+                pub use self::#module::{#(#of_tools),*};
             }
-            pub use self::#module::{#(#of_tools),*};
-        }
-    };
+        };
     by_module.into_iter().map(module).collect()
 }
 
@@ -112,8 +116,9 @@ impl Types<'_> {
         let each = || union.variants.iter().zip(&own_names);
         let mut types: Vec<_> =
             each().map(|(variant, own_name)| self.of(&variant.ty, &names::nested(owner, own_name))).collect();
-        let mut variant_docs: Vec<_> =
-            each().map(|(variant, own_name)| docs(&variant.ty.description, &format!("`{own_name}`."))).collect();
+        let mut variant_docs: Vec<_> = each()
+            .map(|(variant, own_name)| docs(&variant.ty.description, &format!("`{own_name}`.")))
+            .collect();
         let mut variants: Vec<_> = own_names.iter().map(|own_name| name(own_name)).collect();
         if let Some(other) = other {
             variants.push(other);

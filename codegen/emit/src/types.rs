@@ -84,7 +84,10 @@ impl Types<'_> {
         }
         // To call the method is to send something, so `None` is null.
         let given = quote!(::core::option::Option::Some(value.into_arg()));
-        (self.of_kind(&field.ty, true, &names::nested(owner, &field.name)), self.to_plain(field, owner, given))
+        (
+            self.of_kind(&field.ty, true, &names::nested(owner, &field.name)),
+            self.to_plain(field, owner, given),
+        )
     }
 
     fn codec_of(&self, ty: &Type, optional: bool) -> Option<TokenStream> {
@@ -190,10 +193,8 @@ impl Types<'_> {
                 let direction = is_argument.then(|| quote!(argument));
                 let keys = fields.iter().map(|field| {
                     let (member, key) = (name(&names::member(&field.name)), &field.name);
-                    let (presence, ty) = (
-                        field.optional.then(|| quote!(as optional)),
-                        self.with_codec(field, own_name),
-                    );
+                    let (presence, ty) =
+                        (field.optional.then(|| quote!(as optional)), self.with_codec(field, own_name));
                     quote!(#key #presence => #member: #ty)
                 });
                 quote! {
@@ -212,7 +213,9 @@ impl Types<'_> {
                 let untagged = self.rename("").map(|_| quote!(#[serde(untagged)]));
                 let derives = self.derives_but(&["Eq", "Hash", "Default", "Copy"]);
                 let (impls, other_docs) = match shape {
-                    Shape::ApiEnum(_) => (quote!(api_enumeration), " A value that the API's document does not list."),
+                    Shape::ApiEnum(_) => {
+                        (quote!(api_enumeration), " A value that the API's document does not list.")
+                    }
                     _ => (quote!(open_enumeration), " A value that the database has gained since."),
                 };
                 quote! {

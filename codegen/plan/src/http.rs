@@ -78,7 +78,10 @@ impl Http {
         let mut fields = match &self.paginate {
             Some(_) => {
                 let truncated = Type::from(Kind::Boolean).described("Whether the API may have more.");
-                vec![Field::new("items", self.output.clone().nullable(false)), Field::new("truncated", truncated)]
+                vec![
+                    Field::new("items", self.output.clone().nullable(false)),
+                    Field::new("truncated", truncated),
+                ]
             }
             None if self.response_headers.is_empty() => return None,
             None => vec![Field::new("body", self.output.clone())],

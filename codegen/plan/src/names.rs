@@ -247,7 +247,13 @@ fn collect(name: String, ty: &Type, is_argument: bool, types: &mut Vec<Generated
     match ty.rust.as_deref() {
         Some(RustType::Enum { name, values }) => {
             let (name, shape) = (name.clone(), Shape::OpenEnum(values.clone()));
-            return types.push(Generated { name, description: String::new(), shape, is_argument, is_shared: true });
+            return types.push(Generated {
+                name,
+                description: String::new(),
+                shape,
+                is_argument,
+                is_shared: true,
+            });
         }
         Some(RustType::Paths(_)) => return,
         None => {}

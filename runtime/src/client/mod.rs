@@ -15,8 +15,8 @@ pub(crate) use coding::ENCODINGS;
 pub(crate) use fault::Peer;
 pub(crate) use pool::{AGENT, MAX_REDIRECTS, Route, routed, shared};
 pub(crate) use retry::{Retries, is_transient, retry_after};
-pub(crate) use tls::PROVIDER;
 pub(crate) use secrets::{RESERVED, Secrets};
+pub(crate) use tls::PROVIDER;
 
 /// The variable that holds the bearer token of our own servers, which no program that we start may inherit.
 pub(crate) const TOKEN_VARIABLE: &str = "TOOLWRIGHT_TOKEN";

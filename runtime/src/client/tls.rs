@@ -10,7 +10,8 @@ use rustls_platform_verifier::Verifier;
 
 /// Our own, so that the application need not install a provider for the process.
 #[allow(deprecated, reason = "the provider with post-quantum key exchange needs a long C build")]
-pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(crypto::ring::default_provider()));
+pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| Arc::new(crypto::ring::default_provider()));
 
 /// Reading the roots takes milliseconds and fails in an image that has none; `http://` is spared both.
 static SYSTEM: LazyLock<Result<Verifier, Error>> = LazyLock::new(|| Verifier::new(PROVIDER.clone()));

@@ -79,7 +79,8 @@ impl Compiled {
     pub fn tool(&self) -> &Tool {
         self.tool.get_or_init(|| {
             let planned = |function, siblings| {
-                let (mut plan, resources) = (parse::<toolwright_plan::Tool>(self.json), self.bundle.resources());
+                let (mut plan, resources) =
+                    (parse::<toolwright_plan::Tool>(self.json), self.bundle.resources());
                 plan.link(&resources.plan.definitions);
                 crate::load::bind::tool(plan, &resources, function, siblings)
             };

@@ -52,8 +52,9 @@ pub use crate::source::sql::PostgresConnection;
 pub use crate::source::sql::connect_to_mysql;
 pub use crate::value::{Datum, Fields, FromDatum, IntoDatum};
 pub use crate::{
-    __api_enumeration as api_enumeration, __api_record as api_record, __union as union, __enumeration as enumeration, __outputs as outputs, __planned as planned, __record as record,
-    __wiring as wiring, Call, IntoArg, Registry, Result, Tool, ToolContext, Toolkit,
+    __api_enumeration as api_enumeration, __api_record as api_record, __enumeration as enumeration,
+    __outputs as outputs, __planned as planned, __record as record, __union as union, __wiring as wiring,
+    Call, IntoArg, Registry, Result, Tool, ToolContext, Toolkit,
 };
 
 /// A JSON object about which nothing more is known.

@@ -74,7 +74,8 @@ impl<'a> Arguments<'a> {
                 scalar => texts_of(scalar).iter().for_each(|text| secrets.add(text)),
             }
         }
-        let is_from_context = |index: &usize| !matches!(self.params[*index].from, None | Some(ContextField::Nothing));
+        let is_from_context =
+            |index: &usize| !matches!(self.params[*index].from, None | Some(ContextField::Nothing));
         for index in (0..self.params.len()).filter(is_from_context) {
             add(self.json(index), secrets);
         }

@@ -174,8 +174,9 @@ impl Conformer {
         let mut others = Map::new();
         for (key, value) in object {
             let here = ValuePath::Key(&path, &key);
-            let named =
-                |(at, field): (usize, Option<&'f Field>)| Some((at, field.filter(|f| f.name == key && !f.ty.is_rest)?));
+            let named = |(at, field): (usize, Option<&'f Field>)| {
+                Some((at, field.filter(|f| f.name == key && !f.ty.is_rest)?))
+            };
             // Callers mostly keep the declared order, so the next field is tried first.
             let found =
                 in_order.next().and_then(named).or_else(|| fields.clone().enumerate().find_map(named));
@@ -229,7 +230,8 @@ impl Conformer {
             (value, Kind::Named(named)) => return self.value(value, named.definition().ty(), path),
             (value, Kind::Union(union)) => self.variant(value, union, ty.is_open, path),
             (Value::Null, kind) if self.takes_null_for_empty(ty) => {
-                let empty = if let Kind::Map(_) = kind { Map::new().into() } else { Value::Array(Vec::new()) };
+                let empty =
+                    if let Kind::Map(_) = kind { Map::new().into() } else { Value::Array(Vec::new()) };
                 return self.value(empty, ty, path);
             }
             (Value::String(text), Kind::Enum(_)) if ty.is_open && self.is_reply => Ok(Datum::Text(text)),

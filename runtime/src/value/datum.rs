@@ -112,7 +112,9 @@ impl serde::Serialize for AsJson<'_> {
             (Datum::Json(value), _) => value.serialize(serializer),
             (Datum::JsonText(text), _) => text.serialize(serializer),
             (datum, Kind::Named(named)) => AsJson(datum, named.definition().ty()).serialize(serializer),
-            (Datum::Record(values), Kind::Object(fields)) if !fields.last().is_some_and(|last| last.ty.is_rest) => {
+            (Datum::Record(values), Kind::Object(fields))
+                if !fields.last().is_some_and(|last| last.ty.is_rest) =>
+            {
                 let members = fields.iter().zip(values).filter(|(field, datum)| !is_absent(field, datum));
                 serializer.collect_map(members.map(|(field, datum)| (&field.name, AsJson(datum, &field.ty))))
             }

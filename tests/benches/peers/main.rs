@@ -5,6 +5,7 @@ mod calls;
 mod chart;
 mod mcp;
 mod measure;
+mod openapi;
 mod ratio;
 mod soak;
 mod web;
@@ -16,8 +17,10 @@ mod tools {
     toolwright::include_tools!("peers");
 }
 
-const PARTS: [&str; 10] =
-    ["mcp", "sqlite", "postgres", "steps", "http", "function", "workflow", "build", "rebuild", "generate"];
+const PARTS: [&str; 11] = [
+    "mcp", "sqlite", "postgres", "steps", "http", "function", "workflow", "build", "rebuild", "generate",
+    "openapi",
+];
 
 fn main() -> Result<()> {
     // `cargo bench` adds `--bench`.
@@ -51,6 +54,7 @@ fn compare(parts: &[&str]) -> Result<()> {
             "build" => builds::compile(),
             "rebuild" => builds::rebuild(),
             "generate" => builds::generate(),
+            "openapi" => openapi::compare(),
             other => bail!("there is no part `{other}`; there are soak, {}", PARTS.join(", ")),
         };
         for ratio in ratios.with_context(|| format!("the part `{part}`"))? {

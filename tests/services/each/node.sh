@@ -1,9 +1,12 @@
 # shellcheck shell=bash
-# Node 22, from conda-forge unless the system has it, with the MCP client and conformance suite from npm.
+# Node 22, from conda-forge unless the system has it, with clients, servers and OpenAPI documents from npm.
 
 : "${cache:?}"
 
-node_packages=(@modelcontextprotocol/client@2.6.0 @modelcontextprotocol/conformance@0.1.16)
+node_packages=(
+    @modelcontextprotocol/client@2.6.0 @modelcontextprotocol/conformance@0.1.16
+    @octokit/openapi@24.0.0 @readme/oas-examples@8.2.2 @stoplight/prism-cli@5.14.2 oidc-provider@9.16.1
+)
 # Named after the list, so that a changed list is installed anew.
 npm_folder=npm-$(cksum <<<"${node_packages[*]}" | cut -d ' ' -f 1)
 

@@ -1,8 +1,11 @@
 //! HTTP tools against servers on loopback.
 
 mod addressing;
+mod auth;
 mod compiled;
 mod faults;
+mod openapi;
+mod pages;
 mod replies;
 mod requests;
 mod retries;

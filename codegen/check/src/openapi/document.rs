@@ -62,18 +62,21 @@ impl Document {
         let root = opened.file(&named.path(), named.span())?;
         let version = |key| root.get(key)?.map(|version| version.node()).transpose();
         let starts = |node: &Node, known: &[&str]| {
-            node.as_text().is_some_and(|text| known.contains(&&*text.split('.').take(2).collect::<Vec<_>>().join(".")))
+            node.as_text()
+                .is_some_and(|text| known.contains(&&*text.split('.').take(2).collect::<Vec<_>>().join(".")))
         };
         let is_swagger = match (version("openapi")?, version("swagger")?) {
             (Some(version), _) if starts(&version, &["3", "3.0", "3.1", "3.2"]) => false,
             (None, Some(version)) if starts(&version, &["2", "2.0"]) => true,
             (Some(version), _) | (_, Some(version)) => {
-                let fault = Diagnostic::error("this version is not one of Swagger 2.0 and OpenAPI 3.0 to 3.2");
+                let fault =
+                    Diagnostic::error("this version is not one of Swagger 2.0 and OpenAPI 3.0 to 3.2");
                 return Err(fault.at(&version.span).also(named.span(), "named here"));
             }
             (None, None) => {
                 let message = format!("`{}` is not an OpenAPI document", named.trim());
-                let help = "one has the key `openapi` or `swagger` at its top; of several files, name the main one";
+                let help =
+                    "one has the key `openapi` or `swagger` at its top; of several files, name the main one";
                 return Err(Diagnostic::error(message).at(named.span()).help(help));
             }
         };
@@ -120,7 +123,8 @@ impl Document {
                 let followed = self.follow_within(target.clone(), hops)?;
                 if reference_of(&target)?.is_none() {
                     let keys = followed.entries()?;
-                    let fault = Diagnostic::error(format!("`{reference}` leads nowhere: there is no `{segment}`"));
+                    let fault =
+                        Diagnostic::error(format!("`{reference}` leads nowhere: there is no `{segment}`"));
                     return Err(fault.at(at).suggest(&segment, keys.iter().map(|(key, _)| key.as_str())));
                 }
                 target = followed;
@@ -180,7 +184,11 @@ impl Document {
 }
 
 fn reference_of(value: &Lazy) -> Result<Option<Text>> {
-    Ok(value.get("$ref")?.map(|reference| reference.node()).transpose()?.and_then(|node| node.as_text().cloned()))
+    Ok(value
+        .get("$ref")?
+        .map(|reference| reference.node())
+        .transpose()?
+        .and_then(|node| node.as_text().cloned()))
 }
 
 fn remote(what: &str) -> Diagnostic {
@@ -189,7 +197,8 @@ fn remote(what: &str) -> Diagnostic {
 }
 
 pub(super) fn cycle(at: &Span) -> Diagnostic {
-    Diagnostic::error(format!("this `$ref` leads back to itself, or through more than {MOST_HOPS} others")).at(at)
+    Diagnostic::error(format!("this `$ref` leads back to itself, or through more than {MOST_HOPS} others"))
+        .at(at)
 }
 
 /// Without `a/..`, which would else pile up from file to file.

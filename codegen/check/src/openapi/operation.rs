@@ -73,12 +73,16 @@ impl Operations {
             if let Some(listed) = index.listed.iter().find(|listed| listed.method.as_str() == method) {
                 return Ok(listed.clone());
             }
-            if let Some((_, fault)) = index.faults.iter().find(|(what, _)| *what == format!("{method} {path}")) {
+            if let Some((_, fault)) =
+                index.faults.iter().find(|(what, _)| *what == format!("{method} {path}"))
+            {
                 return Err(fault.clone());
             }
             let methods: Vec<_> = index.listed.iter().map(|listed| listed.method.as_str()).collect();
             let fault = Diagnostic::error(format!("`{path}` has no operation `{method}`")).at(name.span());
-            return Err(fault.maybe_help((!methods.is_empty()).then(|| format!("it has {}", methods.join(", ")))));
+            return Err(
+                fault.maybe_help((!methods.is_empty()).then(|| format!("it has {}", methods.join(", "))))
+            );
         }
         let index = self.index(document);
         let mut found = index.listed.iter().filter(|listed| listed.id.as_deref() == Some(wanted));
@@ -86,7 +90,9 @@ impl Operations {
             (Some(listed), None) => Ok(listed.clone()),
             (Some(first), Some(second)) => {
                 let help = format!("write `{}` or `{}`", first.route(), second.route());
-                Err(Diagnostic::error(format!("several operations have the id `{wanted}`")).at(name.span()).help(help))
+                Err(Diagnostic::error(format!("several operations have the id `{wanted}`"))
+                    .at(name.span())
+                    .help(help))
             }
             _ => Err(index.unknown(name)),
         }
@@ -121,7 +127,13 @@ impl Index {
             });
             match read {
                 Ok((id, value)) => {
-                    self.listed.push(Listed { method, path: path.clone(), id, path_item: path_item.clone(), value });
+                    self.listed.push(Listed {
+                        method,
+                        path: path.clone(),
+                        id,
+                        path_item: path_item.clone(),
+                        value,
+                    });
                 }
                 Err(fault) => self.faults.push((format!("{} {path}", method.as_str()), fault)),
             }
@@ -150,7 +162,9 @@ impl Listed {
 
     pub fn read(&self, document: &Document) -> Result<Operation> {
         let node = self.value.node()?;
-        if node.as_map().is_none() || !self.method.as_str().bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'-') {
+        if node.as_map().is_none()
+            || !self.method.as_str().bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'-')
+        {
             return Err(Diagnostic::error(format!("`{}` is no operation", self.route())).at(&node.span));
         }
         let of_path = |key| self.path_item.get(key)?.map(|value| document.follow(value)?.node()).transpose();
@@ -161,7 +175,9 @@ impl Listed {
                 if resolved.as_map().is_none() {
                     return Err(Diagnostic::error("a parameter must be a mapping").at(&resolved.span));
                 }
-                let same = |other: &&mut Node| ["name", "in"].iter().all(|key| text(other, key) == text(&resolved, key));
+                let same = |other: &&mut Node| {
+                    ["name", "in"].iter().all(|key| text(other, key) == text(&resolved, key))
+                };
                 match parameters.iter_mut().find(same) {
                     Some(inherited) => std::mem::swap(inherited, &mut resolved),
                     None => parameters.push(resolved),

@@ -19,7 +19,9 @@ impl Schemas {
         table.keyword("type", report);
         table.flag("nullable", report);
         match self.overridden(key) {
-            Ok(schemas) => self.overrides.extend(schemas.iter().map(|schema| (id(schema), correction.clone()))),
+            Ok(schemas) => {
+                self.overrides.extend(schemas.iter().map(|schema| (id(schema), correction.clone())))
+            }
             Err(fault) => report.push(fault),
         }
     }
@@ -32,13 +34,16 @@ impl Schemas {
         let named = self.document.at(self.document.schemas_path())?.map(|all| all.entries()).transpose()?;
         let named = named.unwrap_or_default();
         // A schema's name may hold dots itself.
-        let rest_after = |name: &str| key.strip_prefix(name).filter(|rest| rest.is_empty() || rest.starts_with('.'));
+        let rest_after =
+            |name: &str| key.strip_prefix(name).filter(|rest| rest.is_empty() || rest.starts_with('.'));
         let found = named.iter().filter_map(|(name, schema)| Some((rest_after(name)?, schema)));
         let Some((rest, schema)) = found.min_by_key(|(rest, _)| rest.len()) else {
             let name = key.split('.').next().unwrap_or_default();
             return Err(Diagnostic::error(format!("the document has no schema `{name}`"))
                 .at(key.span())
-                .help("write `Schema.property`, or a pointer such as `#/paths/~1pets/get/parameters/0/schema`")
+                .help(
+                    "write `Schema.property`, or a pointer such as `#/paths/~1pets/get/parameters/0/schema`",
+                )
                 .suggest(name, named.iter().map(|(name, _)| name.as_str())));
         };
         let mut schemas = vec![self.document.follow(schema.clone())?.node()?];
@@ -49,10 +54,12 @@ impl Schemas {
             }
             let properties = self.properties(&parts)?;
             let Some(property) = properties.iter().find(|property| property.name == name) else {
-                return Err(Diagnostic::error(format!("`{key}` leads nowhere: there is no property `{name}`"))
-                    .at(key.span())
-                    .help(format!("to add one, give its schema `properties: {{{name}: {{type: ..}}}}`"))
-                    .suggest(name, properties.iter().map(|property| property.name.as_str())));
+                return Err(Diagnostic::error(format!(
+                    "`{key}` leads nowhere: there is no property `{name}`"
+                ))
+                .at(key.span())
+                .help(format!("to add one, give its schema `properties: {{{name}: {{type: ..}}}}`"))
+                .suggest(name, properties.iter().map(|property| property.name.as_str())));
             };
             schemas = property.schemas.clone();
         }

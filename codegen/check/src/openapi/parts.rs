@@ -45,7 +45,9 @@ impl Part {
             Some(Content::Map(members)) => !members.is_empty(),
             _ => false,
         };
-        ["properties", "patternProperties", "additionalProperties", "required", "items", "enum"].into_iter().any(has)
+        ["properties", "patternProperties", "additionalProperties", "required", "items", "enum"]
+            .into_iter()
+            .any(has)
             || self.node.get("const").is_some()
             || self.union().is_some()
     }
@@ -84,7 +86,8 @@ impl Parts {
     pub fn name(&self) -> Option<&str> {
         let mut structural = self.0.iter().filter(|part| part.is_structural());
         let first = structural.next()?;
-        let shared = |part: &Part| first.owners.iter().zip(&part.owners).take_while(|(a, b)| Rc::ptr_eq(a, b)).count();
+        let shared =
+            |part: &Part| first.owners.iter().zip(&part.owners).take_while(|(a, b)| Rc::ptr_eq(a, b)).count();
         let depth = structural.map(shared).min().unwrap_or(first.owners.len());
         first.owners[..depth].last().map(|name| &**name)
     }
@@ -130,14 +133,22 @@ impl Schemas {
         Ok(parts)
     }
 
-    fn add_parts(&self, node: &Node, owners: &mut Vec<Rc<str>>, open: &mut Vec<Id>, parts: &mut Parts) -> Result<()> {
+    fn add_parts(
+        &self,
+        node: &Node,
+        owners: &mut Vec<Rc<str>>,
+        open: &mut Vec<Id>,
+        parts: &mut Parts,
+    ) -> Result<()> {
         // `true` takes any value.
         if node.as_map().is_none() || parts.0.iter().any(|part| id(&part.node) == id(node)) {
             return Ok(());
         }
         if open.len() == DEEPEST || parts.0.len() == MOST_PARTS {
             let limits = format!("{MOST_PARTS} schemas, or {DEEPEST} levels of them");
-            return Err(Diagnostic::error(format!("`allOf` and `$ref` join more than {limits}")).at(&node.span));
+            return Err(
+                Diagnostic::error(format!("`allOf` and `$ref` join more than {limits}")).at(&node.span)
+            );
         }
         open.push(id(node));
         let mut is_replaced = false;
@@ -149,7 +160,12 @@ impl Schemas {
         }
         if !is_replaced {
             let owners_now = owners.clone();
-            parts.0.push(Part { node: node.clone(), owners: owners_now, is_override: false, is_chosen: [false; 2] });
+            parts.0.push(Part {
+                node: node.clone(),
+                owners: owners_now,
+                is_override: false,
+                is_chosen: [false; 2],
+            });
             if let Some(reference) = node.get("$ref").and_then(Node::as_text) {
                 let target = self.document.target(reference)?.node()?;
                 if open.contains(&id(&target)) {
@@ -179,7 +195,12 @@ impl Schemas {
                 let (name, schema) = (entry.key.to_string(), entry.value.clone());
                 let Some(at) = places.get(&name) else {
                     places.insert(name.clone(), properties.len());
-                    properties.push(Property { name, schemas: vec![schema], owner: part.owners.last().cloned(), depth: part.owners.len() });
+                    properties.push(Property {
+                        name,
+                        schemas: vec![schema],
+                        owner: part.owners.last().cloned(),
+                        depth: part.owners.len(),
+                    });
                     continue;
                 };
                 let known: &mut Property = &mut properties[*at];
@@ -213,6 +234,9 @@ pub(super) fn name_of(reference: &str) -> String {
 }
 
 /// The entries of `key` in every part.
-pub(super) fn all_entries<'a>(parts: &'a Parts, key: &'a str) -> impl Iterator<Item = &'a crate::tree::Entry> {
+pub(super) fn all_entries<'a>(
+    parts: &'a Parts,
+    key: &'a str,
+) -> impl Iterator<Item = &'a crate::tree::Entry> {
     parts.0.iter().flat_map(move |part| entries(&part.node, key))
 }

@@ -38,7 +38,9 @@ impl Schemas {
         let responses = responses.as_ref().and_then(Node::as_map).unwrap_or_default();
         // With a status of its own beside it, `default` is for errors.
         let has_own = responses.iter().any(|response| response.key.starts_with(['2', '3']));
-        let succeeds = |status: &str| if has_own { status.starts_with('2') } else { status == "default" && responses.len() == 1 };
+        let succeeds = |status: &str| {
+            if has_own { status.starts_with('2') } else { status == "default" && responses.len() == 1 }
+        };
         let successes: Vec<_> = responses.iter().filter(|response| succeeds(&response.key)).collect();
 
         let hint = Hint::of_tool(tool).nested("output");
@@ -108,7 +110,8 @@ impl Schemas {
         }
         let is_text = !may_be_json && content.iter().all(|(media_type, _)| is_text(media_type));
         let all: Vec<_> = content.iter().map(|(media_type, _)| essence(media_type)).collect();
-        let accept = Some(all.join(", ") + ", */*;q=0.8").filter(|accept| accept.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
+        let accept = Some(all.join(", ") + ", */*;q=0.8")
+            .filter(|accept| accept.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
         let ty = Type::open(if is_text { Kind::String } else { Kind::Bytes });
         Ok(Some(Reply { ty, is_text, accept: accept.or_else(|| Some("*/*".to_owned())) }))
     }

@@ -40,7 +40,8 @@ pub(crate) struct Request {
 }
 
 /// Headers that OpenAPI says to ignore, and those that follow from the request.
-const OWN_HEADERS: [&str; 6] = ["accept", "content-type", "authorization", "content-length", "transfer-encoding", "host"];
+const OWN_HEADERS: [&str; 6] =
+    ["accept", "content-type", "authorization", "content-length", "transfer-encoding", "host"];
 
 impl Schemas {
     /// The request of `operation`, as the tool `tool` has it. `wanted` is the tool's `content_type`.
@@ -60,11 +61,19 @@ impl Schemas {
                 "cookie" => Location::Cookie,
                 "formData" => Location::Member,
                 "body" => {
-                    content.extend(self.media_types(operation, "consumes").into_iter().map(|own| (own, parameter.clone())));
+                    content.extend(
+                        self.media_types(operation, "consumes")
+                            .into_iter()
+                            .map(|own| (own, parameter.clone())),
+                    );
                     request.is_body_required = flag(parameter, "required") == Some(true);
                     continue;
                 }
-                _ => return Err(Diagnostic::error(format!("a parameter cannot be in `{place}`")).at(&parameter.span)),
+                _ => {
+                    return Err(
+                        Diagnostic::error(format!("a parameter cannot be in `{place}`")).at(&parameter.span)
+                    );
+                }
             };
             let mut input = self.parameter(parameter, name, location, &hint)?;
             if place == "querystring" {
@@ -74,7 +83,8 @@ impl Schemas {
         }
         request.add_undeclared(&operation.path);
         if let Some(body) = self.document.child(&operation.node, "requestBody")? {
-            (content, request.is_body_required) = (self.content(&body)?, flag(&body, "required") == Some(true));
+            (content, request.is_body_required) =
+                (self.content(&body)?, flag(&body, "required") == Some(true));
         }
         let is_ignored = matches!(operation.method, Method::Get | Method::Head) && !request.is_body_required;
         if request.inputs.iter().any(|input| input.location == Location::Member) {
@@ -92,7 +102,8 @@ impl Schemas {
         // Swagger has the schema's keywords in the parameter itself.
         let schema = content.as_ref().map_or(node, |(_, media)| media).get("schema").unwrap_or(node);
         let mut ty = self.read(std::slice::from_ref(schema), &hint.nested(name))?;
-        ty.description = self.document.text(node, "description").map_or(ty.description, |own| shortened(&own, 600).into());
+        ty.description =
+            self.document.text(node, "description").map_or(ty.description, |own| shortened(&own, 600).into());
         (ty.nullable, ty.is_read_only) = (false, false);
 
         let is_in_pairs = !matches!(location, Location::Path | Location::Header);
@@ -138,13 +149,19 @@ impl Schemas {
         request.body = Some((format, media_type.to_owned()));
         let whole = |ty: Type, request: &Request| {
             let optional = !request.is_body_required && format != BodyFormat::Raw;
-            let field = Field { name: "body".into(), ty: Type { is_read_only: false, ..ty }, optional, default: None };
+            let field = Field {
+                name: "body".into(),
+                ty: Type { is_read_only: false, ..ty },
+                optional,
+                default: None,
+            };
             let style = if is_form(format) { Style::Deep } else { Style::Form };
             Input { field, location: Location::Body, encoding: Encoding { style, ..Encoding::default() } }
         };
         let fields = match self.resolve(&ty.kind)? {
             _ if format == BodyFormat::Raw => {
-                let kind = if is_text(media_type) && !scalars::is_binary(&ty) { Kind::String } else { Kind::Bytes };
+                let kind =
+                    if is_text(media_type) && !scalars::is_binary(&ty) { Kind::String } else { Kind::Bytes };
                 let raw = Type::open(kind).described(format!("The body, as `{}`.", essence(media_type)));
                 request.inputs.push(whole(raw, request));
                 return Ok(());
@@ -172,10 +189,16 @@ impl Schemas {
     }
 
     /// How a member of a form is written. In a multipart one, a file's type becomes bytes.
-    fn member_encoding(&mut self, ty: &mut Type, node: Option<&Node>, format: BodyFormat) -> Result<Encoding> {
+    fn member_encoding(
+        &mut self,
+        ty: &mut Type,
+        node: Option<&Node>,
+        format: BodyFormat,
+    ) -> Result<Encoding> {
         let media_type = node.and_then(|node| text(node, "contentType"));
         let is_styled = node.is_some_and(|node| node.get("style").or(node.get("explode")).is_some());
-        let mut encoding = node.map_or(Encoding { explode: true, ..Encoding::default() }, |node| style_of(node, Style::Form));
+        let mut encoding = node
+            .map_or(Encoding { explode: true, ..Encoding::default() }, |node| style_of(node, Style::Form));
         if format == BodyFormat::Multipart {
             as_file(ty, media_type.is_some_and(|media_type| !is_text(media_type)));
             // Of a list or a range of types, the file's name picks one.
@@ -197,13 +220,17 @@ fn is_form(format: BodyFormat) -> bool {
 
 /// Makes bytes of a file, of a list of files, or of a union with a file in it.
 fn as_file(ty: &mut Type, has_binary_media_type: bool) {
-    let is_file = |ty: &Type| scalars::is_binary(ty) || has_binary_media_type && matches!(ty.kind, Kind::Any | Kind::String);
+    let is_file = |ty: &Type| {
+        scalars::is_binary(ty) || has_binary_media_type && matches!(ty.kind, Kind::Any | Kind::String)
+    };
     let has_file = |kind: &Kind| matches!(kind, Kind::Union(union) if union.variants.iter().any(|one| one.ty.has(scalars::is_binary)));
     if let Kind::Array(item) = &mut ty.kind {
         return as_file(item, has_binary_media_type);
     }
     let kind = match &*ty.kind.resolved() {
-        Kind::Union(union) if union.variants.iter().any(|one| !is_file(&one.ty) && one.ty.has(scalars::is_binary)) => {
+        Kind::Union(union)
+            if union.variants.iter().any(|one| !is_file(&one.ty) && one.ty.has(scalars::is_binary)) =>
+        {
             Kind::array(Type::open(Kind::Bytes))
         }
         kind if is_file(ty) || has_file(kind) => Kind::Bytes,
@@ -236,7 +263,9 @@ fn format_of(media_type: &str) -> BodyFormat {
 /// The media type that the tool asks for, or else the one that is best typed.
 fn chosen<'a>(content: &'a [(String, Node)], wanted: Option<&Text>) -> Result<Option<&'a (String, Node)>> {
     let rank = |media_type: &str| (format_of(media_type) as u8, essence(media_type) != "application/json");
-    let Some(wanted) = wanted else { return Ok(content.iter().min_by_key(|(media_type, _)| rank(media_type))) };
+    let Some(wanted) = wanted else {
+        return Ok(content.iter().min_by_key(|(media_type, _)| rank(media_type)));
+    };
     let found = content.iter().find(|(media_type, _)| is_wanted(media_type, wanted));
     found.map(Some).ok_or_else(|| not_taken(wanted, content.iter().map(|(media_type, _)| media_type)))
 }
@@ -252,7 +281,11 @@ fn is_wanted(media_type: &str, wanted: &str) -> bool {
 
 fn not_taken<'a>(wanted: &Text, taken: impl Iterator<Item = &'a String>) -> Diagnostic {
     let taken: Vec<_> = taken.map(String::as_str).collect();
-    let help = if taken.is_empty() { "it takes no body".to_owned() } else { format!("it takes `{}`", taken.join("`, `")) };
+    let help = if taken.is_empty() {
+        "it takes no body".to_owned()
+    } else {
+        format!("it takes `{}`", taken.join("`, `"))
+    };
     Diagnostic::error(format!("the operation takes no `{wanted}`")).at(wanted.span()).help(help)
 }
 
@@ -273,7 +306,8 @@ impl Request {
             let name = bare(placeholder);
             let is_it = |input: &Input| input.location == Location::Path && input.field.name == name;
             let at = self.inputs.iter().position(is_it).unwrap_or_else(|| {
-                let encoding = Encoding { name: name.to_owned(), style: Style::Simple, ..Encoding::default() };
+                let encoding =
+                    Encoding { name: name.to_owned(), style: Style::Simple, ..Encoding::default() };
                 let field = Field::new(name, Type::open(Kind::String));
                 self.inputs.push(Input { field, location: Location::Path, encoding });
                 self.inputs.len() - 1
@@ -289,8 +323,11 @@ impl Request {
         if let Some(wanted) = wanted.filter(|wanted| !consumed.iter().any(|own| is_wanted(own, wanted))) {
             return Err(not_taken(wanted, consumed.iter()));
         }
-        let takes = |format| consumed.iter().any(|own| format_of(own) == format && wanted.is_none_or(|w| is_wanted(own, w)));
-        let mut members: Vec<_> = self.inputs.iter_mut().filter(|input| input.location == Location::Member).collect();
+        let takes = |format| {
+            consumed.iter().any(|own| format_of(own) == format && wanted.is_none_or(|w| is_wanted(own, w)))
+        };
+        let mut members: Vec<_> =
+            self.inputs.iter_mut().filter(|input| input.location == Location::Member).collect();
         let has_file = members.iter().any(|input| input.field.ty.has(scalars::is_binary));
         self.body = Some(if has_file || takes(BodyFormat::Multipart) && !takes(BodyFormat::Form) {
             members.iter_mut().for_each(|input| as_file(&mut input.field.ty, false));
@@ -304,7 +341,8 @@ impl Request {
     /// Where a name is taken, or would be the same field in Rust, the later input has its place before it.
     fn make_names_distinct(&mut self) {
         let mut taken = HashSet::new();
-        let is_first: Vec<_> = self.inputs.iter().map(|input| taken.insert(names::member(&input.field.name))).collect();
+        let is_first: Vec<_> =
+            self.inputs.iter().map(|input| taken.insert(names::member(&input.field.name))).collect();
         for (input, _) in self.inputs.iter_mut().zip(is_first).filter(|(_, is_first)| !is_first) {
             let name = &input.field.name;
             let prefixed = match input.location {

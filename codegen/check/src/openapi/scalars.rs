@@ -14,7 +14,9 @@ const FORMATS: [&str; 8] = ["uuid", "date", "date-time", "email", "hostname", "i
 pub(super) fn listed(parts: &Parts) -> Option<Vec<&Node>> {
     let of = |node| match Node::get(node, "const") {
         Some(only) => Some(vec![only]),
-        None => Some(super::list(node, "enum").iter().collect::<Vec<_>>()).filter(|values| !values.is_empty()),
+        None => {
+            Some(super::list(node, "enum").iter().collect::<Vec<_>>()).filter(|values| !values.is_empty())
+        }
     };
     parts.0.iter().find_map(|part| of(&part.node))
 }
@@ -40,7 +42,8 @@ pub(super) fn number(name: &str, parts: &Parts) -> Type {
         _ => Kind::Float,
     });
     ty.allowed = listed(parts).unwrap_or_default().into_iter().filter_map(Node::as_number).collect();
-    let bounds = [("minimum", "exclusiveMinimum", &mut ty.minimum), ("maximum", "exclusiveMaximum", &mut ty.maximum)];
+    let bounds =
+        [("minimum", "exclusiveMinimum", &mut ty.minimum), ("maximum", "exclusiveMaximum", &mut ty.maximum)];
     for (key, exclusive_key, bound) in bounds {
         *bound = parts.get(key).and_then(Node::as_number);
         // Up to OpenAPI 3.0 it is a flag, and later a bound of its own.
@@ -59,7 +62,8 @@ pub(super) fn string(name: &str, parts: &Parts) -> Type {
     let is_file = name == "file"
         || parts.get("contentEncoding").is_none()
             && parts.text("contentMediaType").is_some_and(|media_type| !super::reply::is_text(media_type));
-    let format = if is_file { Some("binary") } else { parts.text("format").filter(|own| FORMATS.contains(own)) };
+    let format =
+        if is_file { Some("binary") } else { parts.text("format").filter(|own| FORMATS.contains(own)) };
     ty.keywords.extend(format.map(|format| ("format".to_owned(), format.into())));
     ty.pattern = parts.text("pattern").map(Pattern::new);
     ty

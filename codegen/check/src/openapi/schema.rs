@@ -145,7 +145,8 @@ impl Schemas {
         }
 
         let is_named = parts.name().is_some();
-        let hint = &parts.name().map_or_else(|| hint.clone(), |own| Hint { name: names::pascal(own), tool: None });
+        let hint =
+            &parts.name().map_or_else(|| hint.clone(), |own| Hint { name: names::pascal(own), tool: None });
         let counts = |part: &&super::parts::Part| part.is_structural() || name == "several";
         let key = Key {
             tool: hint.tool.clone(),
@@ -170,7 +171,8 @@ impl Schemas {
             }
             "enum" => {
                 let mut seen = HashSet::new();
-                let texts = values.iter().flatten().filter_map(|value| value.as_text()).map(|text| text.to_string());
+                let texts =
+                    values.iter().flatten().filter_map(|value| value.as_text()).map(|text| text.to_string());
                 let texts: Vec<_> = texts.filter(|text| seen.insert(text.clone())).collect();
                 match texts.is_empty() {
                     true => Type::open(Kind::String),
@@ -191,7 +193,8 @@ impl Schemas {
             if !is_union || self.open[at..].iter().all(|open| open.is_union) {
                 return Ok(Type::default());
             }
-            let named = self.open[at].named.clone().unwrap_or_else(|| self.declare(hint, parts.name().is_some()));
+            let named =
+                self.open[at].named.clone().unwrap_or_else(|| self.declare(hint, parts.name().is_some()));
             self.open[at].named = Some(named.clone());
             return Ok(Type::open(Kind::Named(named)));
         }
@@ -199,7 +202,9 @@ impl Schemas {
         let inner = if parts.name().is_some() { hint.nested("item") } else { hint.clone() };
         let read = match name {
             "array" => self.items(parts, &inner),
-            "object" => self.rest(parts, &inner).map(|values| Type::open(Kind::Map(values.unwrap_or_default().into()))),
+            "object" => self
+                .rest(parts, &inner)
+                .map(|values| Type::open(Kind::Map(values.unwrap_or_default().into()))),
             "union" => self.union(stated, parts, hint),
             _ => self.several_types(parts, hint),
         };
@@ -222,15 +227,20 @@ impl Schemas {
     }
 
     fn items(&mut self, parts: &Parts, hint: &Hint) -> Result<Type> {
-        let schemas: Vec<_> = parts.all("items").filter(|_| parts.get("prefixItems").is_none()).cloned().collect();
+        let schemas: Vec<_> =
+            parts.all("items").filter(|_| parts.get("prefixItems").is_none()).cloned().collect();
         let item = Type { is_read_only: false, ..self.read(&schemas, hint)? };
         Ok(scalars::with_lengths(Kind::array(item), ["minItems", "maxItems"], parts))
     }
 
     /// The type of the members that no property names, if the schema says that it has any.
     fn rest(&mut self, parts: &Parts, hint: &Hint) -> Result<Option<Type>> {
-        let patterns: Vec<_> = all_entries(parts, "patternProperties").map(|entry| entry.value.clone()).collect();
-        let schemas = match (parts.get("additionalProperties").filter(|rest| rest.as_flag() != Some(false)), &patterns[..]) {
+        let patterns: Vec<_> =
+            all_entries(parts, "patternProperties").map(|entry| entry.value.clone()).collect();
+        let schemas = match (
+            parts.get("additionalProperties").filter(|rest| rest.as_flag() != Some(false)),
+            &patterns[..],
+        ) {
             (None, []) => return Ok(None),
             (Some(only), []) | (None, [only]) => vec![only.clone()],
             _ => Vec::new(),
@@ -245,7 +255,8 @@ impl Schemas {
         for property in self.properties(parts)? {
             // An inherited property has one type, named after the schema that declares it.
             let owner = property.owner.filter(|owner| Some(&**owner) != parts.name());
-            let owner = owner.map_or_else(|| hint.clone(), |owner| Hint { name: names::pascal(&owner), tool: None });
+            let owner =
+                owner.map_or_else(|| hint.clone(), |owner| Hint { name: names::pascal(&owner), tool: None });
             let hint = owner.nested(&property.name);
             let mut is_required = required.contains(&*property.name);
             let read = self.gather(&property.schemas).and_then(|own| {
@@ -266,11 +277,16 @@ impl Schemas {
         }
         // A parent that only has a discriminator stands for its children, which have more.
         let is_parent = parts.0.iter().find(|part| part.is_structural()).is_some_and(|part| {
-            part.node.get("discriminator").is_some() && part.is_chosen == [false; 2] && parts.all("allOf").count() == 0
+            part.node.get("discriminator").is_some()
+                && part.is_chosen == [false; 2]
+                && parts.all("allOf").count() == 0
         });
         if let Some(values) = self.rest(parts, &hint.nested("value"))?.or(is_parent.then(Type::default)) {
             let ty = Type { is_rest: true, ..Type::open(Kind::Map(values.into())) };
-            fields.push(Field::new("additional_properties", ty.described("The members that no other field names.")));
+            fields.push(Field::new(
+                "additional_properties",
+                ty.described("The members that no other field names."),
+            ));
         }
         Ok(fields)
     }

@@ -21,7 +21,8 @@ impl Schemas {
         let property = discriminator.and_then(|node| text(node, "propertyName")).map(str::to_owned);
         let (mut variants, mut nullable) = (Vec::new(), false);
         for (member, mut own) in members.iter().zip(gathered) {
-            let is_null = scalars::listed(&own).map_or(own.types() == ["null"], |all| all.iter().all(|one| one.is_null()));
+            let is_null = scalars::listed(&own)
+                .map_or(own.types() == ["null"], |all| all.iter().all(|one| one.is_null()));
             if is_null {
                 nullable = true;
                 continue;
@@ -30,7 +31,9 @@ impl Schemas {
             // A child that inherits from this parent has all of it already, and a string has no properties.
             let inherits = own.0.iter().any(|part| super::parts::id(&part.node) == super::parts::id(&holder));
             let is_plain = !own.types().is_empty() && !own.types().contains(&"object");
-            let adds = |part: &&super::parts::Part| part.is_structural() || own.get("type").is_none() && own.name().is_none();
+            let adds = |part: &&super::parts::Part| {
+                part.is_structural() || own.get("type").is_none() && own.name().is_none()
+            };
             if !inherits && !(is_plain && stated != "array") {
                 let more: Vec<_> = common.0.iter().filter(adds).cloned().collect();
                 own.0.extend(more);
@@ -39,7 +42,11 @@ impl Schemas {
             let ty = self.read_parts(own, &if is_alone { hint.clone() } else { hint.nested(&label) })?;
             nullable |= ty.nullable;
             let tags = discriminator.map(|node| tags_of(member, node)).unwrap_or_default();
-            variants.push(Variant { name: label, ty: Type { nullable: false, is_read_only: false, ..ty }, tags });
+            variants.push(Variant {
+                name: label,
+                ty: Type { nullable: false, is_read_only: false, ..ty },
+                tags,
+            });
         }
         Ok(simplified(variants, property).nullable(nullable))
     }
@@ -78,7 +85,9 @@ impl Schemas {
         Ok(match member.types().into_iter().find(|name| *name != "null") {
             Some("string") if scalars::listed(member).is_some() => "enum",
             Some("array") => "list",
-            None | Some("object") => member.text("title").filter(|title| title.len() <= 40).unwrap_or("object"),
+            None | Some("object") => {
+                member.text("title").filter(|title| title.len() <= 40).unwrap_or("object")
+            }
             Some(name) => name,
         }
         .to_owned())
@@ -101,9 +110,12 @@ impl Schemas {
     /// The type of a value that has one of `types`.
     pub(super) fn one_of(&mut self, types: Vec<(String, Type)>, hint: &Hint) -> Type {
         let nullable = types.iter().any(|(_, ty)| ty.nullable);
-        let variants = types.into_iter().map(|(name, ty)| Variant { name, ty: ty.nullable(false), tags: Vec::new() });
+        let variants =
+            types.into_iter().map(|(name, ty)| Variant { name, ty: ty.nullable(false), tags: Vec::new() });
         match simplified(variants.collect(), None) {
-            Type { kind: kind @ (Kind::Union(_) | Kind::Enum(_)), .. } => self.define(kind, &Parts::default(), hint, None),
+            Type { kind: kind @ (Kind::Union(_) | Kind::Enum(_)), .. } => {
+                self.define(kind, &Parts::default(), hint, None)
+            }
             other => other,
         }
         .nullable(nullable)
@@ -111,7 +123,9 @@ impl Schemas {
 }
 
 fn has_null(members: &[Node]) -> bool {
-    members.iter().any(|member| member.get("type").is_some_and(|name| name.is_null() || text(member, "type") == Some("null")))
+    members.iter().any(|member| {
+        member.get("type").is_some_and(|name| name.is_null() || text(member, "type") == Some("null"))
+    })
 }
 
 /// The values of the discriminator that mean `member`: those that are mapped to it, or else its name.

@@ -85,7 +85,8 @@ impl ApiEntry {
 pub fn base_url(text: &Text, report: &mut Report) -> Option<Template> {
     let url = web::fixed_url(text, report)?;
     if url.0.iter().any(|part| matches!(part, Part::Text(text) if text.contains(['?', '#', '{']))) {
-        let fault = Diagnostic::error("paths are added to this URL, so it cannot hold `?`, `#` or a placeholder");
+        let fault =
+            Diagnostic::error("paths are added to this URL, so it cannot hold `?`, `#` or a placeholder");
         report.push(fault.at(text.span()).help("a key in the query goes under `auth`, as `api_key`"));
         return None;
     }

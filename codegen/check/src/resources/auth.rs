@@ -14,7 +14,11 @@ const API_KEY: &[Key] = &[
     Key::required("value", Shape::Text, "The key."),
     Key::optional("header", Shape::Text, "The header that has it."),
     Key::optional("query", Shape::Text, "Its name in the query."),
-    Key::optional("in", Shape::Keyword(&["header", "query"]), "With `name`, as OpenAPI writes it: where it goes."),
+    Key::optional(
+        "in",
+        Shape::Keyword(&["header", "query"]),
+        "With `name`, as OpenAPI writes it: where it goes.",
+    ),
     Key::optional("name", Shape::Text, "With `in`: its name there."),
 ];
 const OAUTH2: &[Key] = &[
@@ -71,14 +75,20 @@ pub fn read(table: &Table<'_>, report: &mut Report) -> Option<Spanned<Credential
         [("basic", node)] => {
             let table = node.table("`basic`", &[BASIC], report)?;
             let password = table.get("password").map(|password| secret("password", password, report));
-            Credentials::Basic(setting(&table, "user", report)?, password.unwrap_or(Some(Template::default()))?)
+            Credentials::Basic(
+                setting(&table, "user", report)?,
+                password.unwrap_or(Some(Template::default()))?,
+            )
         }
-        [("api_key", key)] if key.as_text().is_some() => Credentials::Key(secret("api_key", key, report)?, None),
+        [("api_key", key)] if key.as_text().is_some() => {
+            Credentials::Key(secret("api_key", key, report)?, None)
+        }
         [("api_key", node)] => api_key(&node.table("`api_key`", &[API_KEY], report)?, report)?,
         [(_, node)] => oauth2(&node.table("`oauth2`", &[OAUTH2], report)?, report)?,
         _ if report.faults() > faults => return None,
         _ => {
-            let fault = Diagnostic::error("`auth` has one of `bearer`, `basic`, `api_key` and `oauth2`").at(at);
+            let fault =
+                Diagnostic::error("`auth` has one of `bearer`, `basic`, `api_key` and `oauth2`").at(at);
             report.push(fault.help("a second credential can go under `headers`"));
             return None;
         }
@@ -99,13 +109,20 @@ fn secret(key: &str, node: &Node, report: &mut Report) -> Option<Template> {
 fn api_key(table: &Table<'_>, report: &mut Report) -> Option<Credentials> {
     let value = secret("value", table.get("value")?, report)?;
     let place = table.keyword("in", report).map(|word| word.value);
-    let place = match (table.text("header", report), table.text("query", report), place, table.text("name", report)) {
+    let place = match (
+        table.text("header", report),
+        table.text("query", report),
+        place,
+        table.text("name", report),
+    ) {
         (None, None, None, None) => None,
         (Some(name), None, None, None) | (None, None, Some("header"), Some(name)) => {
             HeaderNames::default().add(&name, report);
             Some(("header", name.to_string()))
         }
-        (None, Some(name), None, None) | (None, None, Some(_), Some(name)) => Some(("query", name.to_string())),
+        (None, Some(name), None, None) | (None, None, Some(_), Some(name)) => {
+            Some(("query", name.to_string()))
+        }
         _ => {
             report.error(table.span, "`api_key` has one of `header: NAME` and `query: NAME`");
             return None;

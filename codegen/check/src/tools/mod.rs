@@ -84,7 +84,8 @@ fn read_tool(node: &Node, scope: &mut Scope, found: &mut Found) {
         let entry = scope.resources.apis.get(api.as_str()).and_then(Option::as_ref);
         table.get("operation").is_some() && entry.is_none_or(|entry| entry.openapi.is_some())
     });
-    let mut signature = read_signature(&table, name.as_ref(), kind == "mcp" || has_document, &mut scope.report);
+    let mut signature =
+        read_signature(&table, name.as_ref(), kind == "mcp" || has_document, &mut scope.report);
     let action = match kind {
         "http" => http::read(&table, &mut signature, scope),
         "sql" => sql::read(&table, name.as_ref(), &mut signature, scope),
@@ -142,11 +143,18 @@ fn open<'a>(node: &'a Node, report: &mut Report) -> Option<(&'static str, Table<
     Some((kind, node.table_with(&what, groups, &elsewhere, report)?))
 }
 
-fn read_signature(table: &Table<'_>, name: Option<&Text>, is_described_elsewhere: bool, report: &mut Report) -> Signature {
+fn read_signature(
+    table: &Table<'_>,
+    name: Option<&Text>,
+    is_described_elsewhere: bool,
+    report: &mut Report,
+) -> Signature {
     let faults = report.faults();
     let description =
         table.text("description", report).map(|text| text.trim().to_owned()).unwrap_or_default();
-    if let Some(name) = name.filter(|_| !is_described_elsewhere && description.is_empty() && report.faults() == faults) {
+    if let Some(name) =
+        name.filter(|_| !is_described_elsewhere && description.is_empty() && report.faults() == faults)
+    {
         report.push(undescribed(name));
     }
     let timeout = table.get("timeout").and_then(|node| {

@@ -127,7 +127,8 @@ pub(super) fn read(
     let columns = checked.sql.statements.iter().flat_map(|statement| statement.columns.iter().flatten());
     let mut fields = checked.params.iter().map(|param| &param.field).chain(columns);
     if let Some(field) = fields.find(|field| field.ty.has(|ty| matches!(ty.kind, Kind::Union(_)))) {
-        let fault = Diagnostic::error(format!("`{}` is a union, and SQL has none", field.name)).at(table.span);
+        let fault =
+            Diagnostic::error(format!("`{}` is a union, and SQL has none", field.name)).at(table.span);
         report.push(fault.help("give it one type; JSON of any shape is `any`"));
     }
     (signature.params, signature.read_only) = (checked.params, checked.read_only);

@@ -133,7 +133,8 @@ impl<'de> Visitor<'de> for Scan<'de> {
             let quoted = key.get();
             // The key is a slice of the text, so the value starts after it and its colon.
             let after = &self.text[quoted.as_ptr().addr() - self.text.as_ptr().addr() + quoted.len()..];
-            let start = self.text.len() - after.trim_ascii_start().trim_start_matches(':').trim_ascii_start().len();
+            let start =
+                self.text.len() - after.trim_ascii_start().trim_start_matches(':').trim_ascii_start().len();
             let key = match quoted.contains('\\') {
                 true => serde_json::from_str(quoted).map_err(A::Error::custom)?,
                 false => quoted.trim_matches('"').to_owned(),

@@ -199,7 +199,10 @@ impl Written {
         match (key, &kind) {
             ("oneOf" | "anyOf", None) => self.union(entry, report),
             ("oneOf" | "anyOf", Some(_)) => {
-                report.error(entry.key.span(), format!("`{key}` gives the type, so there can be no other beside it"));
+                report.error(
+                    entry.key.span(),
+                    format!("`{key}` gives the type, so there can be no other beside it"),
+                );
                 kind
             }
             ("items", None | Some(Kind::Array(_))) => Some(Kind::array(single(entry, report))),
@@ -263,7 +266,9 @@ impl Written {
         }
         match variants.len() {
             0 => report.error(key.span(), format!("`{key}` has no type, so no value fits")),
-            1 if variants[0].ty == variants[0].ty.kind.clone().into() => return Some(variants.remove(0).ty.kind),
+            1 if variants[0].ty == variants[0].ty.kind.clone().into() => {
+                return Some(variants.remove(0).ty.kind);
+            }
             _ => return Some(Kind::Union(Box::new(Union { variants, discriminator: None }))),
         }
         None

@@ -19,12 +19,18 @@ impl Written {
             Ok(ty) => field.ty = ty,
             Err(fault) => {
                 let message = format!("`{}` {}", self.name, fault.message());
-                report.push(Diagnostic::error(message).at(&self.span).help(fault.help_text().unwrap_or(OVERRIDE)));
+                report.push(
+                    Diagnostic::error(message).at(&self.span).help(fault.help_text().unwrap_or(OVERRIDE)),
+                );
                 return field;
             }
         }
         let kind = field.ty.kind.resolved();
-        if let Some(at) = self.bounds_at.as_ref().filter(|_| !matches!(*kind, Kind::Integer(_) | Kind::Float | Kind::Decimal)) {
+        if let Some(at) = self
+            .bounds_at
+            .as_ref()
+            .filter(|_| !matches!(*kind, Kind::Integer(_) | Kind::Float | Kind::Decimal))
+        {
             report.error(at, format!("`{}` is for a number, but `{}` is {kind}", at.text(), self.name));
         }
         self.check_limits(&kind, report);
@@ -34,7 +40,8 @@ impl Written {
             let fault = Diagnostic::error(format!("the document says that `{}` is required", self.name));
             report.push(fault.at(self.name.span()).help("give it a `default`"));
         }
-        field.optional = self.default.is_some() || self.required.map_or(documented.optional, |required| !required);
+        field.optional =
+            self.default.is_some() || self.required.map_or(documented.optional, |required| !required);
         field
     }
 }
@@ -47,13 +54,18 @@ fn narrowed(written: &Type, documented: &Type) -> Result<Type, Diagnostic> {
     let against = |what: String| Diagnostic::error(format!("{what} in the document"));
     let resolved = documented.kind.resolved();
     ty.kind = match (&written.kind, &*resolved) {
-        (Kind::Any, _) | (Kind::String, Kind::Enum(_) | Kind::Bytes) | (Kind::Integer(_), Kind::Integer(_)) => ty.kind,
+        (Kind::Any, _)
+        | (Kind::String, Kind::Enum(_) | Kind::Bytes)
+        | (Kind::Integer(_), Kind::Integer(_)) => ty.kind,
         (Kind::Map(_), Kind::Object(_) | Kind::Map(_)) => ty.kind,
         (_, Kind::Any) => return Ok(written.clone()),
         (_, Kind::Union(union)) => {
             let fitting = union.variants.iter().find_map(|variant| narrowed(written, &variant.ty).ok());
-            let described = |ty: Type| if ty.description.is_empty() { ty.described(&documented.description) } else { ty };
-            return fitting.map(described).ok_or_else(|| against(format!("cannot be {}: it is {resolved}", written.kind)));
+            let described =
+                |ty: Type| if ty.description.is_empty() { ty.described(&documented.description) } else { ty };
+            return fitting
+                .map(described)
+                .ok_or_else(|| against(format!("cannot be {}: it is {resolved}", written.kind)));
         }
         (Kind::Array(own), Kind::Array(item)) => Kind::array(narrowed(own, item)?),
         (Kind::Enum(own), Kind::Enum(values)) => match own.iter().find(|value| !values.contains(value)) {
@@ -66,9 +78,10 @@ fn narrowed(written: &Type, documented: &Type) -> Result<Type, Diagnostic> {
         (Kind::Object(own), Kind::Object(fields)) => Kind::Object(narrowed_fields(own, fields)?),
         (Kind::Object(_), Kind::Map(_))
         | (Kind::Integer(_), Kind::Float)
-        | (Kind::Enum(_) | Kind::Uuid | Kind::Date | Kind::Timestamp | Kind::Decimal | Kind::Bytes, Kind::String) => {
-            written.kind.clone()
-        }
+        | (
+            Kind::Enum(_) | Kind::Uuid | Kind::Date | Kind::Timestamp | Kind::Decimal | Kind::Bytes,
+            Kind::String,
+        ) => written.kind.clone(),
         (own, theirs) if own == theirs => ty.kind,
         (own, theirs) => return Err(against(format!("cannot be {own}: it is {theirs}"))),
     };
@@ -78,7 +91,9 @@ fn narrowed(written: &Type, documented: &Type) -> Result<Type, Diagnostic> {
         return Err(against("is not nullable".into()).help("to send null, write `send_null: true`"));
     }
     let breaks = |number: &Number| Magnitude::of_number(number).broken_bound(documented);
-    if let Some(bound) = written.minimum.iter().chain(&written.maximum).chain(&written.allowed).find_map(breaks) {
+    if let Some(bound) =
+        written.minimum.iter().chain(&written.maximum).chain(&written.allowed).find_map(breaks)
+    {
         return Err(against(format!("must be {bound}")));
     }
     for (key, own) in &written.keywords {
@@ -100,7 +115,9 @@ fn narrowed(written: &Type, documented: &Type) -> Result<Type, Diagnostic> {
 
 fn narrowed_fields(written: &[Field], documented: &[Field]) -> Result<Vec<Field>, Diagnostic> {
     let is_needed = |field: &&Field| !field.optional && !field.ty.is_rest;
-    if let Some(lacking) = documented.iter().filter(is_needed).find(|field| written.iter().all(|own| own.name != field.name)) {
+    if let Some(lacking) =
+        documented.iter().filter(is_needed).find(|field| written.iter().all(|own| own.name != field.name))
+    {
         return Err(Diagnostic::error(format!("needs the property `{}` in the document", lacking.name)));
     }
     let field = |own: &Field| match documented.iter().find(|field| field.name == own.name) {

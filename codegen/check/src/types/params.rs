@@ -25,7 +25,11 @@ pub const HTTP_PARAM: &[Key] = &[
         "Where in the request it goes.",
     ),
     Key::optional("hidden", Shape::Flag, "Hides it from callers: it has its `default`, or is left out."),
-    Key::optional("send_null", Shape::Flag, "Sends `null` when that is given, and nothing when it is left out."),
+    Key::optional(
+        "send_null",
+        Shape::Flag,
+        "Sends `null` when that is given, and nothing when it is left out.",
+    ),
     Key::optional("multi_segment", Shape::Flag, "In the path, keeps the `/` of its value."),
 ];
 /// The same for a sql tool.
@@ -114,7 +118,14 @@ impl Declared {
     fn read(entry: &Entry, extra: &'static [Key], report: &mut Report) -> Self {
         let faults = report.faults();
         let (written, table) = Written::read(&entry.key, &entry.value, extra, report);
-        let mut declared = Self { written, from: None, place: None, send_null: None, multi_segment: None, choices: Vec::new() };
+        let mut declared = Self {
+            written,
+            from: None,
+            place: None,
+            send_null: None,
+            multi_segment: None,
+            choices: Vec::new(),
+        };
         let Some(table) = table else { return declared };
         declared.from = table.text("from", report).and_then(|from| context_field(&from, report));
         declared.place = table.keyword("in", report).map(|word| {

@@ -64,7 +64,13 @@ pub fn conform(node: &Node, ty: &Type, what: &str, report: &mut Report) -> Optio
     Some(value)
 }
 
-fn within_limits(measure: Measure<'_>, node: &Node, ty: &Type, what: &str, report: &mut Report) -> Option<()> {
+fn within_limits(
+    measure: Measure<'_>,
+    node: &Node,
+    ty: &Type,
+    what: &str,
+    report: &mut Report,
+) -> Option<()> {
     let Some(limit) = measure.broken_limit(ty) else { return Some(()) };
     report.error(&node.span, format!("{what} must {limit}"));
     None
@@ -79,7 +85,9 @@ fn object(
 ) -> Option<Value> {
     let faults = report.faults();
     let (rest, fields) = match fields.split_last() {
-        Some((Field { ty: Type { is_rest: true, kind: Kind::Map(rest), .. }, .. }, named)) => (Some(rest), named),
+        Some((Field { ty: Type { is_rest: true, kind: Kind::Map(rest), .. }, .. }, named)) => {
+            (Some(rest), named)
+        }
         _ => (None, fields),
     };
     let mut members = Map::new();

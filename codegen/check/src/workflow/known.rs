@@ -30,7 +30,8 @@ impl<'a> From<&'a Type> for Known<'a> {
 
 impl From<Kind> for Known<'_> {
     fn from(kind: Kind) -> Self {
-        let kind = if matches!(kind, Kind::Named(_) | Kind::Union(_)) { seen(&kind).into_owned() } else { kind };
+        let kind =
+            if matches!(kind, Kind::Named(_) | Kind::Union(_)) { seen(&kind).into_owned() } else { kind };
         Self { kind: Cow::Owned(kind), nullable: false, inside: None }
     }
 }

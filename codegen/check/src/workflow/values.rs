@@ -154,7 +154,9 @@ impl<'a, 'r> Scope<'a, 'r> {
                 let items = items.iter().map(|item| self.value(item, want, &what).0).collect();
                 (Expression::List(items), Kind::array(Kind::Any).into())
             }
-            (Given::Object(members, span), Kind::Object(fields)) if fields.iter().all(|field| !field.ty.is_rest) => {
+            (Given::Object(members, span), Kind::Object(fields))
+                if fields.iter().all(|field| !field.ty.is_rest) =>
+            {
                 let (members, missing) = self.members(members, fields, what, "property");
                 for field in missing.into_iter().filter(|field| !field.optional) {
                     self.push(

@@ -69,7 +69,8 @@ impl Writer {
         if let Kind::Named(named) = &ty.kind {
             let definition = named.definition();
             if self.open.contains(&named.path) {
-                let outline = if let Kind::Object(_) = definition.ty().kind { Kind::any_object() } else { Kind::Any };
+                let outline =
+                    if let Kind::Object(_) = definition.ty().kind { Kind::any_object() } else { Kind::Any };
                 return self.write_as(&outline.into(), outer, nullable, level);
             }
             self.open.push(named.path.clone());

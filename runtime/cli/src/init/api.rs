@@ -23,16 +23,19 @@ pub fn project(document: &str) -> Outcome<Project> {
         return Err(Failure::fault(format_args!("`{document}` has no operation that only reads")));
     }
     // For the files that only other operations need, which a later `tools import` will.
-    let everything = toolwright_check::import::import(&input, "api", &Selection { all: true, ..Selection::default() });
+    let everything =
+        toolwright_check::import::import(&input, "api", &Selection { all: true, ..Selection::default() });
     let (mut files, main) = copies(Path::new(document), &everything.map_or(imported.files, |all| all.files))?;
 
     let mut variables = Vec::new();
     let is_plain = |url: &String| url.starts_with("http") && !url.contains(['{', '}', '?', '#']);
-    let url = imported.server.filter(is_plain).map(|url| format!("${{API_URL:-{url}}}")).unwrap_or_else(|| {
-        variables.push("API_URL");
-        "${API_URL}".to_owned()
-    });
-    let mut resources = format!("{RESOURCES_HEAD}apis:\n  api:\n    openapi: {}\n    url: {}\n", quoted(&main), quoted(&url));
+    let url =
+        imported.server.filter(is_plain).map(|url| format!("${{API_URL:-{url}}}")).unwrap_or_else(|| {
+            variables.push("API_URL");
+            "${API_URL}".to_owned()
+        });
+    let mut resources =
+        format!("{RESOURCES_HEAD}apis:\n  api:\n    openapi: {}\n    url: {}\n", quoted(&main), quoted(&url));
     if let Some((auth, more)) = imported.auth {
         resources += &format!("    auth: {auth}\n");
         variables.extend(more);
@@ -48,7 +51,8 @@ pub fn project(document: &str) -> Outcome<Project> {
 /// The document's files under `openapi/`, placed as they are to each other, and the name of the `main` one there.
 fn copies(main: &Path, paths: &[PathBuf]) -> Outcome<(super::Files, String)> {
     let unreadable = |why| Failure::fault(format_args!("cannot copy the document: {why}"));
-    let real = paths.iter().map(|path| path.canonicalize()).collect::<Result<Vec<_>, _>>().map_err(unreadable)?;
+    let real =
+        paths.iter().map(|path| path.canonicalize()).collect::<Result<Vec<_>, _>>().map_err(unreadable)?;
     let main = main.canonicalize().map_err(unreadable)?;
     let root = main.ancestors().skip(1).find(|folder| real.iter().all(|path| path.starts_with(folder)));
     let name = |path: &Path| {

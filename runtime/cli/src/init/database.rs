@@ -70,7 +70,11 @@ fn server(url: &str, folder: &Path) -> Outcome<Project> {
     let recorder =
         Arc::new(Recorder::new(Purpose::Write, Scratch::default()).connected(DATASOURCE, connection));
     let source = |name: &str| {
-        project.files.iter().find(|file| file.0 == name).map(|(_, text)| Source::new(folder.join(name), &String::from_utf8_lossy(text)))
+        project
+            .files
+            .iter()
+            .find(|file| file.0 == name)
+            .map(|(_, text)| Source::new(folder.join(name), &String::from_utf8_lossy(text)))
     };
     let checked = toolwright_check::check(&Input {
         tools_text: source("tools.yaml").into_iter().collect(),
@@ -78,7 +82,9 @@ fn server(url: &str, folder: &Path) -> Outcome<Project> {
         locker: Some(recorder.clone()),
         ..Input::default()
     });
-    project.files.extend(recorder.finish().iter().map(|file| ("toolwright.lock".into(), file.new.text().into())));
+    project
+        .files
+        .extend(recorder.finish().iter().map(|file| ("toolwright.lock".into(), file.new.text().into())));
     output::report(&checked.report, ReportFormat::Human)?;
     Ok(project)
 }

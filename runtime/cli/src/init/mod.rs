@@ -20,8 +20,7 @@ use crate::{lock, output};
 
 const TOOLS_HEAD: &str =
     "# yaml-language-server: $schema=.toolwright/tools.schema.json\nversion: \"1\"\ntools:\n";
-const RESOURCES_HEAD: &str =
-    "# yaml-language-server: $schema=.toolwright/resources.schema.json\n";
+const RESOURCES_HEAD: &str = "# yaml-language-server: $schema=.toolwright/resources.schema.json\n";
 const BUILD_SCRIPT: &str = "fn main() {\n    toolwright_codegen::build();\n}\n";
 
 #[derive(clap::Args)]
@@ -95,7 +94,10 @@ pub async fn run(args: &Args) -> Outcome {
 fn starter() -> Project {
     let files = vec![
         ("tools.yaml", format!("{TOOLS_HEAD}{}", include_str!("templates/tools.yaml.txt"))),
-        ("resources.yaml", format!("{RESOURCES_HEAD}datasources:\n{}", include_str!("templates/resources.yaml.txt"))),
+        (
+            "resources.yaml",
+            format!("{RESOURCES_HEAD}datasources:\n{}", include_str!("templates/resources.yaml.txt")),
+        ),
         ("db/schema.sql", include_str!("templates/schema.sql").to_owned()),
         ("db/seed.sql", include_str!("templates/seed.sql").to_owned()),
         ("src/main.rs", include_str!("templates/starter.rs.txt").to_owned()),

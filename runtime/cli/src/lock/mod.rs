@@ -55,7 +55,11 @@ impl Drop for Running {
 
 pub async fn run(args: &Args) -> Outcome {
     // A throw-away server ends with this process, but a scratch database has to be dropped.
-    if args.scratch_url.is_empty() { lock(args).await } else { crate::signals::until_signal(lock(args)).await }
+    if args.scratch_url.is_empty() {
+        lock(args).await
+    } else {
+        crate::signals::until_signal(lock(args)).await
+    }
 }
 
 async fn lock(args: &Args) -> Outcome {

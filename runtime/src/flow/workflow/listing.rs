@@ -73,7 +73,9 @@ fn sketch(ty: &Type) -> String {
         Kind::Union(union) => {
             union.variants.iter().map(|variant| sketch(&variant.ty)).collect::<Vec<_>>().join(" | ")
         }
-        Kind::Named(named) if let values @ Type { kind: Kind::Enum(_), .. } = named.definition().ty() => sketch(values),
+        Kind::Named(named) if let values @ Type { kind: Kind::Enum(_), .. } = named.definition().ty() => {
+            sketch(values)
+        }
         Kind::Array(item) => format!("[{}]", sketch(item)),
         Kind::Enum(values) => values.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(" | "),
         kind => FieldSchema::of(Field::new("", kind.clone())).field_type().to_string(),

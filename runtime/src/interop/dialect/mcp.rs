@@ -18,8 +18,7 @@ pub(super) fn members(tool: &Tool) -> Object {
     }
     members.insert("annotations".into(), annotations(tool));
     let output = tool.0.output.as_ref().map(|output| output.kind.resolved());
-    if matches!(output.as_deref(), Some(Kind::Object(fields)) if is_wrapper(fields) && !wraps(tool))
-    {
+    if matches!(output.as_deref(), Some(Kind::Object(fields)) if is_wrapper(fields) && !wraps(tool)) {
         members.insert("_meta".into(), json!({WHOLE_KEY: true}));
     }
     members

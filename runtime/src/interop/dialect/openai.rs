@@ -48,7 +48,8 @@ fn function(tool: &Tool, try_strict: bool) -> Object {
     let plain = schema::input(tool);
     // Strict mode writes null for each argument that is left out, which would clear a field.
     let sends_null = tool.0.signature.visible().any(|field| field.ty.sends_null);
-    let strict = (try_strict && tool.0.open_input.is_none() && !sends_null).then(|| strict(plain.clone())).flatten();
+    let strict =
+        (try_strict && tool.0.open_input.is_none() && !sends_null).then(|| strict(plain.clone())).flatten();
     let is_strict = strict.is_some();
     function.insert("parameters".into(), strict.unwrap_or(plain).into());
     if try_strict {

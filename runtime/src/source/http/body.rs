@@ -13,7 +13,12 @@ use crate::value::Datum;
 use crate::{Error, Result};
 
 /// Gives `request` its body. The variables in `body` have been read.
-pub(super) fn attach(mut request: Request, body: &Body, http: &Http, arguments: Arguments<'_>) -> Result<Request> {
+pub(super) fn attach(
+    mut request: Request,
+    body: &Body,
+    http: &Http,
+    arguments: Arguments<'_>,
+) -> Result<Request> {
     let Some(tree) = arguments.tree(&body.tree) else { return Ok(request) };
     let members = || members(body, http, arguments);
     if body.is_optional && matches!(body.tree, JsonTemplate::Object(_)) && members().is_empty() {
@@ -59,7 +64,12 @@ fn members<'a>(body: &'a Body, http: &'a Http, arguments: Arguments<'a>) -> Vec<
     match &body.tree {
         JsonTemplate::Object(written) => members.extend(written.iter().filter_map(|(key, tree)| {
             let encoded = if let JsonTemplate::Param(index) = tree { encoded(*index) } else { None };
-            Some(Member { key: key.clone(), value: arguments.tree(tree)?.to_value(), encoded, is_whole: true })
+            Some(Member {
+                key: key.clone(),
+                value: arguments.tree(tree)?.to_value(),
+                encoded,
+                is_whole: true,
+            })
         })),
         JsonTemplate::Param(index) => spread = Some(*index),
         JsonTemplate::Constant(_) | JsonTemplate::Text(_) | JsonTemplate::Array(_) => {}
@@ -68,17 +78,24 @@ fn members<'a>(body: &'a Body, http: &'a Http, arguments: Arguments<'a>) -> Vec<
         && let Value::Object(others) = arguments.json(index)
     {
         // Else a caller could set what a hidden parameter is there to set.
-        let is_declared = |key: &String| {
-            matches!(&body.tree, JsonTemplate::Object(written) if written.iter().any(|(own, _)| own == key))
-        };
+        let is_declared = |key: &String| matches!(&body.tree, JsonTemplate::Object(written) if written.iter().any(|(own, _)| own == key));
         let others = others.into_iter().filter(|(key, _)| !is_declared(key));
-        members.extend(others.map(|(key, value)| Member { key, value, encoded: encoded(index), is_whole: false }));
+        members.extend(others.map(|(key, value)| Member {
+            key,
+            value,
+            encoded: encoded(index),
+            is_whole: false,
+        }));
     }
     members
 }
 
 impl Member<'_> {
-    fn pairs(&self, arguments: Arguments<'_>, escape: style::Escape) -> Result<Option<Vec<(String, String)>>> {
+    fn pairs(
+        &self,
+        arguments: Arguments<'_>,
+        escape: style::Escape,
+    ) -> Result<Option<Vec<(String, String)>>> {
         let Some((index, encoding)) = self.encoded else { return Ok(None) };
         let encoding = Encoding { name: self.key.clone(), ..encoding.clone() };
         styled_pairs(&encoding, &self.value, &arguments.params[index], escape).map(Some)
@@ -91,7 +108,9 @@ fn form(members: Vec<Member<'_>>, arguments: Arguments<'_>) -> Result<String> {
     for member in members {
         match member.pairs(arguments, percent_encoded)? {
             Some(styled) => pairs.extend(styled),
-            None => pairs.extend(texts_of(member.value).iter().map(|text| (escape(&member.key), escape(text)))),
+            None => {
+                pairs.extend(texts_of(member.value).iter().map(|text| (escape(&member.key), escape(text))))
+            }
         }
     }
     Ok(pairs.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("&"))
@@ -102,7 +121,8 @@ fn multipart(members: Vec<Member<'_>>, arguments: Arguments<'_>) -> Result<Form>
     let mut form = Form::new().percent_encode_noop();
     for member in members {
         let media_type = member.encoded.and_then(|(_, encoding)| encoding.media_type.as_deref());
-        let files = member.encoded.filter(|_| member.is_whole).map(|(index, _)| files_of(&arguments.values[index]));
+        let files =
+            member.encoded.filter(|_| member.is_whole).map(|(index, _)| files_of(&arguments.values[index]));
         let parts = match (member.encoded, files) {
             (Some((_, encoding)), Some(files)) if !files.is_empty() => {
                 let name = file_name(encoding, arguments)?;
@@ -114,9 +134,11 @@ fn multipart(members: Vec<Member<'_>>, arguments: Arguments<'_>) -> Result<Form>
                 files.into_iter().map(file).collect::<Result<Vec<_>>>()?
             }
             _ => {
-                let plain = || texts_of(member.value.clone()).into_iter().map(|text| (member.key.clone(), text));
+                let plain =
+                    || texts_of(member.value.clone()).into_iter().map(|text| (member.key.clone(), text));
                 let pairs = member.pairs(arguments, str::to_owned)?.unwrap_or_else(|| plain().collect());
-                let is_json = member.encoded.map_or(member.value.is_object(), |(_, how)| how.style == Style::Json);
+                let is_json =
+                    member.encoded.map_or(member.value.is_object(), |(_, how)| how.style == Style::Json);
                 let media_type = media_type.or(is_json.then_some("application/json"));
                 let field = |(key, text)| Ok((key, typed(Part::text(text), media_type)?));
                 pairs.into_iter().map(field).collect::<Result<_>>()?
@@ -150,9 +172,10 @@ fn file_name(encoding: &Encoding, arguments: Arguments<'_>) -> Result<String> {
         return Ok(encoding.name.clone());
     };
     match arguments.text(index) {
-        name if name.is_empty() || name.contains(char::is_control) => {
-            Err(refusal(&arguments.params[index], "is a file's name, so it cannot be empty or hold a control character"))
-        }
+        name if name.is_empty() || name.contains(char::is_control) => Err(refusal(
+            &arguments.params[index],
+            "is a file's name, so it cannot be empty or hold a control character",
+        )),
         name => Ok(name.into_owned()),
     }
 }

@@ -141,7 +141,9 @@ impl<'de> Visitor<'de> for Expected<'_> {
                 }
                 found.ok_or_else(give_up)
             }
-            ([], Kind::Object(fields)) if !fields.iter().any(|field| field.ty.is_rest) => record(fields, members, self.keeps_text),
+            ([], Kind::Object(fields)) if !fields.iter().any(|field| field.ty.is_rest) => {
+                record(fields, members, self.keeps_text)
+            }
             _ => Err(give_up()),
         }
     }

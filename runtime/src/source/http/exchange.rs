@@ -16,7 +16,10 @@ use crate::source::arguments::Arguments;
 use crate::{Error, ErrorKind, Result};
 
 /// Makes a `T` of a 2xx reply and its body.
-pub(super) trait Read<T>: Fn(&Exchange<'_>, &Response, &[u8]) -> Result<T> + Copy + Send + Sync {}
+pub(super) trait Read<T>:
+    Fn(&Exchange<'_>, &Response, &[u8]) -> Result<T> + Copy + Send + Sync
+{
+}
 
 impl<T, F: Fn(&Exchange<'_>, &Response, &[u8]) -> Result<T> + Copy + Send + Sync> Read<T> for F {}
 

@@ -146,7 +146,8 @@ async fn paged(
         let extras = Extras { idempotency_key: key.as_deref(), link: pages.link.as_ref(), token: None };
         let exchange = Exchange { http, prepared, call, extras };
         let mut page = exchange.with_token(held, read_page).await?;
-        let (url, limit, headers) = (exchange.request()?.url().clone(), exchange.limit(), page.headers.take());
+        let (url, limit, headers) =
+            (exchange.request()?.url().clone(), exchange.limit(), page.headers.take());
         if !pages.take(page, &url, call, limit)? {
             let parts = [Datum::List(pages.items), Datum::Bool(pages.is_truncated)];
             return Ok(Datum::Record(parts.into_iter().chain(headers).collect()));

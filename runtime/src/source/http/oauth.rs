@@ -101,7 +101,8 @@ impl Tokens {
             return Err(self.peer.error(ErrorKind::Failed, "sent no JSON with an `access_token`"));
         };
         let seconds = toolwright_plan::judge::whole_number(&reply["expires_in"]);
-        let lifetime = seconds.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.try_into().unwrap_or(0)));
+        let lifetime =
+            seconds.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.try_into().unwrap_or(0)));
         Ok((token.into(), lifetime))
     }
 }

@@ -67,7 +67,13 @@ impl<'a> Pages<'a> {
     }
 
     /// Takes the page that came from `url`, and readies `call` for the next. Returns whether to fetch that.
-    pub(super) fn take(&mut self, page: Page, url: &Url, call: &mut Invocation<'_>, most_bytes: usize) -> Result<bool> {
+    pub(super) fn take(
+        &mut self,
+        page: Page,
+        url: &Url,
+        call: &mut Invocation<'_>,
+        most_bytes: usize,
+    ) -> Result<bool> {
         let is_counted = matches!(self.plan.next, NextPage::Page(_) | NextPage::Offset(_));
         let (count, is_repeated) = (page.items.len(), !self.seen.insert(page.digest));
         self.bytes += page.bytes;
@@ -104,7 +110,8 @@ impl<'a> Pages<'a> {
         };
         let ty = &call.params()[index].field.ty;
         // A document may call a string what its replies send as a number.
-        let converted = Conformer::reply(value.clone(), ty).or_else(|_| Conformer::reply(value.to_string().into(), ty));
+        let converted =
+            Conformer::reply(value.clone(), ty).or_else(|_| Conformer::reply(value.to_string().into(), ty));
         call.arguments[index] = converted?;
         Ok(true)
     }

@@ -116,7 +116,12 @@ impl Reader {
     }
 }
 
-fn decoded(text: Cow<'_, str>, content: Content, http: &Http, peer: &dyn Fn() -> Peer) -> Result<Option<Value>> {
+fn decoded(
+    text: Cow<'_, str>,
+    content: Content,
+    http: &Http,
+    peer: &dyn Fn() -> Peer,
+) -> Result<Option<Value>> {
     Ok(match content {
         _ if text.is_empty() && !http.is_text => None,
         Content::Json if text.trim_ascii().is_empty() => None,
@@ -129,11 +134,13 @@ fn decoded(text: Cow<'_, str>, content: Content, http: &Http, peer: &dyn Fn() ->
 /// The headers that the result has, if it has any. One that came twice has its values joined.
 pub(super) fn headers(http: &Http, response: &Response) -> Option<Datum> {
     let header = |name: &String| {
-        let values = response.headers().get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let values =
+            response.headers().get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
         let values: Vec<_> = values.collect();
         if values.is_empty() { Datum::Null } else { Datum::Text(values.join(", ")) }
     };
-    (!http.response_headers.is_empty()).then(|| Datum::Record(http.response_headers.iter().map(header).collect()))
+    (!http.response_headers.is_empty())
+        .then(|| Datum::Record(http.response_headers.iter().map(header).collect()))
 }
 
 fn content_of(response: &Response) -> Content {

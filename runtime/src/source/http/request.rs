@@ -4,8 +4,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
 use reqwest::header::{
-    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HOST, HeaderMap, HeaderName,
-    HeaderValue, USER_AGENT,
+    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, COOKIE, HOST, HeaderMap,
+    HeaderName, HeaderValue, USER_AGENT,
 };
 use reqwest::{Method, Request, Url};
 use serde_json::Value;
@@ -69,7 +69,8 @@ impl Blueprint {
                 // Some APIs take their key as the user, with no password.
                 secrets.add(if password.is_empty() { user } else { password });
                 let value = basic(format!("{user}:{password}").as_bytes());
-                fixed_headers.extend(header_value(&AUTHORIZATION, &value).map(|value| (AUTHORIZATION, value)));
+                fixed_headers
+                    .extend(header_value(&AUTHORIZATION, &value).map(|value| (AUTHORIZATION, value)));
             }
             Some(Auth::Query(name, key)) => {
                 let key = key.resolve()?.trim().to_owned();
@@ -128,7 +129,13 @@ impl Blueprint {
         Ok(request)
     }
 
-    fn headers(&self, http: &Http, arguments: Arguments<'_>, cx: &ToolContext, extras: Extras<'_>) -> Result<HeaderMap> {
+    fn headers(
+        &self,
+        http: &Http,
+        arguments: Arguments<'_>,
+        cx: &ToolContext,
+        extras: Extras<'_>,
+    ) -> Result<HeaderMap> {
         let mut headers = self.fixed_headers.clone();
         for (name, template) in &self.headers {
             let Some(mut text) = arguments.template(template) else { continue };
@@ -170,9 +177,11 @@ impl Blueprint {
 fn add_cookies(http: &Http, arguments: Arguments<'_>, headers: &mut HeaderMap) -> Result<()> {
     for &index in http.cookies.iter().filter(|index| !arguments.is_null(**index)) {
         let Some(encoding) = http.encodings.get(&index) else { continue };
-        let pairs = styled_pairs(encoding, &arguments.json(index), &arguments.params[index], percent_encoded)?;
+        let pairs =
+            styled_pairs(encoding, &arguments.json(index), &arguments.params[index], percent_encoded)?;
         let earlier = headers.get(COOKIE).and_then(|value| value.to_str().ok()).map(str::to_owned);
-        let all: Vec<_> = earlier.into_iter().chain(pairs.iter().map(|(name, value)| format!("{name}={value}"))).collect();
+        let all: Vec<_> =
+            earlier.into_iter().chain(pairs.iter().map(|(name, value)| format!("{name}={value}"))).collect();
         headers.insert(COOKIE, header_value(&COOKIE, &all.join("; ")).ok_or_else(|| unsendable(&COOKIE))?);
     }
     Ok(())

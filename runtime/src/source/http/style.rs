@@ -46,12 +46,17 @@ pub(super) fn pairs(encoding: &Encoding, value: &Value, escape: Escape) -> Vec<(
         }
         (_, Value::Object(members)) if encoding.explode => {
             let member = |(key, value): (&String, &Value)| {
-                pairs(&Encoding { name: key.clone(), explode: value.is_array(), ..Encoding::default() }, value, escape)
+                pairs(
+                    &Encoding { name: key.clone(), explode: value.is_array(), ..Encoding::default() },
+                    value,
+                    escape,
+                )
             };
             members.iter().flat_map(member).collect()
         }
         (style, _) => {
-            let separator = if let Style::Delimited(own) = style { escape(&own.to_string()) } else { ",".into() };
+            let separator =
+                if let Style::Delimited(own) = style { escape(&own.to_string()) } else { ",".into() };
             vec![(name, pieces(value, &separator, escape).join(&separator))]
         }
     }

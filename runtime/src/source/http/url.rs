@@ -247,12 +247,19 @@ impl UrlPattern {
 }
 
 /// An exploded object's keys are names in the query, and must not be those of a hidden parameter or the API's key.
-fn require_own_names(pairs: &[(String, String)], index: usize, http: &Http, arguments: Arguments<'_>) -> Result<()> {
+fn require_own_names(
+    pairs: &[(String, String)],
+    index: usize,
+    http: &Http,
+    arguments: Arguments<'_>,
+) -> Result<()> {
     if !matches!(arguments.values[index], Datum::Json(_) | Datum::Record(_) | Datum::List(_)) {
         return Ok(());
     }
-    let hidden = http.query.iter().filter(|other| **other != index && arguments.params[**other].from.is_some());
-    let names = hidden.map(|at| http.encodings.get(at).map_or(&arguments.params[*at].field.name, |own| &own.name));
+    let hidden =
+        http.query.iter().filter(|other| **other != index && arguments.params[**other].from.is_some());
+    let names =
+        hidden.map(|at| http.encodings.get(at).map_or(&arguments.params[*at].field.name, |own| &own.name));
     let key = if let Some(Auth::Query(name, _)) = &http.auth { Some(name) } else { None };
     match names.chain(key).find(|name| pairs.iter().any(|(own, _)| *own == percent_encoded(name))) {
         Some(name) => Err(refusal(&arguments.params[index], &format!("cannot have the key `{name}`"))),

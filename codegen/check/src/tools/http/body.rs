@@ -1,6 +1,8 @@
 //! A request's body, and the keys of a parameter that say how it is sent.
 
-use toolwright_plan::{Body, BodyFormat, ContextField, Encoding, Field, JsonTemplate, Kind, Part, Style, Type, names};
+use toolwright_plan::{
+    Body, BodyFormat, ContextField, Encoding, Field, JsonTemplate, Kind, Part, Style, Type, names,
+};
 
 use super::{CONTENT_TYPES, Draft};
 use crate::tools::arguments::Arguments;
@@ -35,7 +37,11 @@ pub(super) fn content_type(table: &Table<'_>, report: &mut Report) -> (BodyForma
     }
 }
 
-pub(super) fn read_tree(table: &Table<'_>, arguments: &mut Arguments<'_>, report: &mut Report) -> Option<JsonTemplate> {
+pub(super) fn read_tree(
+    table: &Table<'_>,
+    arguments: &mut Arguments<'_>,
+    report: &mut Report,
+) -> Option<JsonTemplate> {
     let node = table.get("body")?;
     let tree = arguments.tree(node, report);
     if matches!(tree, JsonTemplate::Text(_)) {
@@ -106,12 +112,16 @@ pub(super) fn finish(draft: &mut Draft<'_>, report: &mut Report) {
         let key = http.body.as_ref().and_then(|body| key_of(&body.tree, index));
         let plain = |name: &str| Encoding { name: name.to_owned(), explode: true, ..Encoding::default() };
         if argument.param.from == Some(ContextField::Nothing) && !field.optional {
-            let fault = Diagnostic::error(format!("`{}` is required, so to hide it takes a value", field.name));
+            let fault =
+                Diagnostic::error(format!("`{}` is required, so to hide it takes a value", field.name));
             report.push(fault.at(&span).help("give it a `default`, or fill it with `from`"));
         }
         if let Some(at) = argument.declared.and_then(|declared| declared.send_null.as_ref()) {
             let Some(key) = key else {
-                report.error(at, format!("only a member of the body can be sent as null, and `{}` is none", field.name));
+                report.error(
+                    at,
+                    format!("only a member of the body can be sent as null, and `{}` is none", field.name),
+                );
                 continue;
             };
             (field.optional, field.ty.sends_null, field.ty.nullable) = (true, true, false);
@@ -122,7 +132,10 @@ pub(super) fn finish(draft: &mut Draft<'_>, report: &mut Report) {
         if let Some(at) = argument.declared.and_then(|declared| declared.multi_segment.as_ref()) {
             let is_before_query = |part: &&Part| !matches!(part, Part::Text(text) if text.contains('?'));
             if !http.url.0.iter().take_while(is_before_query).any(|part| *part == Part::Param(index)) {
-                report.error(at, format!("`multi_segment` is for a parameter in the path, and `{}` is none", field.name));
+                report.error(
+                    at,
+                    format!("`multi_segment` is for a parameter in the path, and `{}` is none", field.name),
+                );
             }
             http.encodings.entry(index).or_insert_with(|| plain(&field.name)).style = Style::Segments;
         }

@@ -45,13 +45,22 @@ impl Shaping<'_> {
     }
 
     /// Each of `faults` is for the entry that starts at that byte of the file.
-    fn projected(&mut self, ty: &Type, wanted: &[Wanted<'_>], depth: usize, faults: &mut Vec<(usize, Diagnostic)>) -> Type {
+    fn projected(
+        &mut self,
+        ty: &Type,
+        wanted: &[Wanted<'_>],
+        depth: usize,
+        faults: &mut Vec<(usize, Diagnostic)>,
+    ) -> Type {
         let kind = match self.resolve(ty) {
             _ if depth == DEEPEST => return ty.clone(),
             Kind::Array(item) => Kind::array(self.projected(&item, wanted, depth + 1, faults)),
             Kind::Map(value) if wanted.iter().all(|one| one.name() == "*") => {
                 let rest: Option<Vec<_>> = wanted.iter().map(|one| one.rest()).collect();
-                Kind::Map(rest.map_or(*value.clone(), |rest| self.projected(&value, &rest, depth + 1, faults)).into())
+                Kind::Map(
+                    rest.map_or(*value.clone(), |rest| self.projected(&value, &rest, depth + 1, faults))
+                        .into(),
+                )
             }
             Kind::Map(value) => {
                 let any_key = Field::new("", Type { is_rest: true, ..Kind::Map(value).into() });
@@ -64,7 +73,10 @@ impl Shaping<'_> {
                     let fault = match other {
                         Kind::Any => Diagnostic::error(format!("nothing says what holds `{}`", one.name()))
                             .help("give the reply's type under `output`, or return that part whole"),
-                        _ => Diagnostic::error(format!("the reply has {other} here, which has no `{}`", one.name())),
+                        _ => Diagnostic::error(format!(
+                            "the reply has {other} here, which has no `{}`",
+                            one.name()
+                        )),
                     };
                     faults.push((one.entry.span().range().start, fault.at(&one.span())));
                 }
@@ -74,7 +86,13 @@ impl Shaping<'_> {
         Type { kind, ..ty.clone() }
     }
 
-    fn chosen(&mut self, fields: &[Field], wanted: &[Wanted<'_>], depth: usize, faults: &mut Vec<(usize, Diagnostic)>) -> Kind {
+    fn chosen(
+        &mut self,
+        fields: &[Field],
+        wanted: &[Wanted<'_>],
+        depth: usize,
+        faults: &mut Vec<(usize, Diagnostic)>,
+    ) -> Kind {
         let mut chosen: Vec<Field> = Vec::new();
         for one in wanted {
             let name = one.name();
@@ -86,7 +104,8 @@ impl Shaping<'_> {
                 continue;
             };
             // `user` beside `user.login` is all of `user`.
-            let rest: Option<Vec<_>> = wanted.iter().filter(|other| other.name() == name).map(|other| other.rest()).collect();
+            let rest: Option<Vec<_>> =
+                wanted.iter().filter(|other| other.name() == name).map(|other| other.rest()).collect();
             if let Some(rest) = rest {
                 field.ty = self.projected(&field.ty, &rest, depth + 1, faults);
             }
@@ -96,7 +115,13 @@ impl Shaping<'_> {
     }
 
     /// Each variant keeps those of the fields that it has. Only what none of them has is a fault.
-    fn variants(&mut self, union: Union, wanted: &[Wanted<'_>], depth: usize, faults: &mut Vec<(usize, Diagnostic)>) -> Kind {
+    fn variants(
+        &mut self,
+        union: Union,
+        wanted: &[Wanted<'_>],
+        depth: usize,
+        faults: &mut Vec<(usize, Diagnostic)>,
+    ) -> Kind {
         let (mut variants, mut everywhere) = (Vec::<Variant>::new(), None::<Vec<_>>);
         for variant in union.variants {
             let mut own = Vec::new();
@@ -104,7 +129,8 @@ impl Shaping<'_> {
             // An object's fault has a suggestion, and a string's has none.
             let earlier = everywhere.take().unwrap_or_else(|| own.clone());
             let (kept, other) = if ty.kind.is_nested() { (own, earlier) } else { (earlier, own) };
-            everywhere = Some(kept.into_iter().filter(|(at, _)| other.iter().any(|(there, _)| there == at)).collect());
+            everywhere =
+                Some(kept.into_iter().filter(|(at, _)| other.iter().any(|(there, _)| there == at)).collect());
             match variants.iter_mut().find(|other| other.ty.kind == ty.kind) {
                 Some(same) => same.tags.extend(variant.tags),
                 None => variants.push(Variant { ty, ..variant }),

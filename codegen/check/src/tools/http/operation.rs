@@ -83,7 +83,8 @@ impl<'a> Reading<'_, 'a> {
         let headers = self.table.get("headers").and_then(|headers| headers.as_map()).unwrap_or_default();
         match input.location {
             Location::Header => {
-                !self.target.sets_header(name) && !headers.iter().any(|header| header.key.eq_ignore_ascii_case(name))
+                !self.target.sets_header(name)
+                    && !headers.iter().any(|header| header.key.eq_ignore_ascii_case(name))
             }
             Location::Query => !self.target.sets_in_query(name),
             Location::Path | Location::Cookie | Location::Member | Location::Rest | Location::Body => true,
@@ -91,7 +92,13 @@ impl<'a> Reading<'_, 'a> {
     }
 
     /// Makes a parameter of each input, and gives the parts of the path.
-    fn place_inputs(&self, operation: &Operation, request: Request, draft: &mut Draft<'a>, report: &mut Report) -> Vec<Part> {
+    fn place_inputs(
+        &self,
+        operation: &Operation,
+        request: Request,
+        draft: &mut Draft<'a>,
+        report: &mut Report,
+    ) -> Vec<Part> {
         let Draft { http, arguments, names } = draft;
         let format = request.body.as_ref().map_or(BodyFormat::Json, |(format, _)| *format);
         let (mut members, mut whole, mut rest, mut in_path) = (Vec::new(), None, None, Vec::new());
@@ -101,7 +108,8 @@ impl<'a> Reading<'_, 'a> {
                 && matches!(encoding.style, Style::Form | Style::Simple)
                 && !field.ty.kind.is_nested()
                 && field.ty.kind != Kind::Any;
-            let param = declared.map_or_else(|| field.clone().into(), |own| narrowed(own, &field, location, report));
+            let param =
+                declared.map_or_else(|| field.clone().into(), |own| narrowed(own, &field, location, report));
             let index = arguments.push(param, declared, declared.map_or(self.name, |own| &own.name).span());
             match location {
                 Location::Path => in_path.push((encoding.name.clone(), index)),
@@ -134,14 +142,20 @@ impl<'a> Reading<'_, 'a> {
                     names.add(&declared.name, report);
                     http.headers.push((declared.name.to_string(), Template(vec![Part::Param(index)])));
                 }
-                Some(Place::Body) if whole.is_none() => members.push((declared.name.to_string(), JsonTemplate::Param(index))),
+                Some(Place::Body) if whole.is_none() => {
+                    members.push((declared.name.to_string(), JsonTemplate::Param(index)))
+                }
                 _ if self.has_other_use(&declared.name, &arguments.all[..known], format) => {}
                 _ => {
-                    let names = arguments.all[..known].iter().map(|argument| argument.param.field.name.as_str());
+                    let names =
+                        arguments.all[..known].iter().map(|argument| argument.param.field.name.as_str());
                     let listed = names.clone().take(40).collect::<Vec<_>>().join("`, `");
-                    let fault = Diagnostic::error(format!("the operation has no parameter `{}`", declared.name))
-                        .at(declared.name.span())
-                        .help(format!("it has `{listed}`; to add one that the document lacks, give it `in`"));
+                    let fault =
+                        Diagnostic::error(format!("the operation has no parameter `{}`", declared.name))
+                            .at(declared.name.span())
+                            .help(format!(
+                                "it has `{listed}`; to add one that the document lacks, give it `in`"
+                            ));
                     report.push(fault.suggest(&declared.name, names));
                     continue;
                 }
@@ -151,8 +165,14 @@ impl<'a> Reading<'_, 'a> {
         if request.body.is_some() || !members.is_empty() {
             // Many servers refuse a write with no body where they take `{}`.
             let is_optional = !request.is_body_required
-                && (format != BodyFormat::Json || !matches!(operation.method, Method::Post | Method::Put | Method::Patch));
-            http.body = Some(Body { format, tree: whole.unwrap_or(JsonTemplate::Object(members)), rest, is_optional });
+                && (format != BodyFormat::Json
+                    || !matches!(operation.method, Method::Post | Method::Put | Method::Patch));
+            http.body = Some(Body {
+                format,
+                tree: whole.unwrap_or(JsonTemplate::Object(members)),
+                rest,
+                is_optional,
+            });
         }
         let is_sendable = |media_type: &String| media_type.bytes().all(|byte| (b' '..=b'~').contains(&byte));
         let has_own = self.table.get("headers").and_then(|all| all.as_map()).unwrap_or_default().iter();
@@ -165,7 +185,12 @@ impl<'a> Reading<'_, 'a> {
     }
 
     /// Whether a parameter that the operation lacks is in a header, in the idempotency key, or a file's name.
-    fn has_other_use(&self, name: &str, known: &[crate::tools::arguments::Argument<'_>], format: BodyFormat) -> bool {
+    fn has_other_use(
+        &self,
+        name: &str,
+        known: &[crate::tools::arguments::Argument<'_>],
+        format: BodyFormat,
+    ) -> bool {
         let headers = self.table.get("headers").and_then(|headers| headers.as_map()).unwrap_or_default();
         let mut texts = headers.iter().map(|header| &header.value).chain(self.table.get("idempotency_key"));
         let is_file = |file: &str| known.iter().any(|argument| argument.param.field.name == file);
@@ -174,7 +199,12 @@ impl<'a> Reading<'_, 'a> {
     }
 }
 
-fn narrowed(declared: &Declared, documented: &toolwright_plan::Field, location: Location, report: &mut Report) -> Param {
+fn narrowed(
+    declared: &Declared,
+    documented: &toolwright_plan::Field,
+    location: Location,
+    report: &mut Report,
+) -> Param {
     let mut field = declared.narrow_field(documented, report);
     // Else a context with no tenant would give a request with no filter.
     if !matches!(declared.from, None | Some(ContextField::Nothing)) {

@@ -9,8 +9,16 @@ use crate::tools::json_path;
 use crate::tree::{Key, Shape, Table};
 
 pub const KEYS: &[Key] = &[
-    Key::required("next", Shape::Keyword(&["link", "cursor", "page", "offset"]), "How the next page is asked for."),
-    Key::optional("param", Shape::Text, "The parameter that changes; by default `cursor`, `page` or `offset`."),
+    Key::required(
+        "next",
+        Shape::Keyword(&["link", "cursor", "page", "offset"]),
+        "How the next page is asked for.",
+    ),
+    Key::optional(
+        "param",
+        Shape::Text,
+        "The parameter that changes; by default `cursor`, `page` or `offset`.",
+    ),
     Key::optional("path", Shape::Text, "Where a reply has the next cursor, or a link that is in no header."),
     Key::optional("has_more", Shape::Text, "Where a reply says whether there is another page."),
     Key::optional("max_items", Shape::Count(1, 10_000_000), "The most items; 1000 unless it is given."),
@@ -35,14 +43,17 @@ impl Shaping<'_> {
             "link" => NextPage::Link(path),
             "cursor" if table.get("path").is_none() => {
                 let fault = Diagnostic::error("`next: cursor` needs `path`").at(&how.span);
-                self.report.push(fault.help("say where a reply has the next cursor, as in `path: meta.next_cursor`"));
+                self.report.push(
+                    fault.help("say where a reply has the next cursor, as in `path: meta.next_cursor`"),
+                );
                 return None;
             }
             "cursor" => NextPage::Cursor(self.changing(&table, "cursor", draft)?, path?),
             "page" => NextPage::Page(self.changing(&table, "page", draft)?),
             _ => NextPage::Offset(self.changing(&table, "offset", draft)?),
         };
-        let mut count = |key, usual| table.count(key, self.report).map_or(usual, |count| count.value as usize);
+        let mut count =
+            |key, usual| table.count(key, self.report).map_or(usual, |count| count.value as usize);
         let (max_items, max_pages) = (count("max_items", 1000), count("max_pages", 100));
         draft.http.paginate = Some(Paginate { next, has_more, max_items, max_pages });
         Some(())
@@ -56,8 +67,10 @@ impl Shaping<'_> {
             other => {
                 let fields = if let Kind::Object(fields) = &other { &fields[..] } else { &[] };
                 let list = fields.iter().find(|field| matches!(field.ty.kind, Kind::Array(_)));
-                let help = format!("pick it, as in `response_path: {}`", list.map_or("items", |field| &field.name));
-                let fault = Diagnostic::error(format!("`paginate` gathers a list, and the result is {other}"));
+                let help =
+                    format!("pick it, as in `response_path: {}`", list.map_or("items", |field| &field.name));
+                let fault =
+                    Diagnostic::error(format!("`paginate` gathers a list, and the result is {other}"));
                 self.report.push(fault.at(table.span).help(help));
             }
         }
@@ -89,8 +102,11 @@ impl Shaping<'_> {
         };
         let argument = &mut arguments.all[index];
         let field = &mut argument.param.field;
-        if how != "cursor" && !matches!(field.ty.kind, Kind::Integer(_) | Kind::Float | Kind::String | Kind::Any) {
-            self.report.error(at, format!("`{name}` counts pages or items, so it cannot be {}", field.ty.kind));
+        if how != "cursor"
+            && !matches!(field.ty.kind, Kind::Integer(_) | Kind::Float | Kind::String | Kind::Any)
+        {
+            self.report
+                .error(at, format!("`{name}` counts pages or items, so it cannot be {}", field.ty.kind));
         }
         let is_free = argument.declared.is_none() && (field.optional || how != "cursor");
         if how != "cursor" && field.default.is_none() && (is_free || field.optional) {

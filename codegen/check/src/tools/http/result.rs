@@ -34,7 +34,9 @@ impl Shaping<'_> {
             }
             http.output = match &http.response_path {
                 Some(path) => {
-                    let Some(Picked { mut ty, may_be_absent }) = self.pick(path, self.span_of("response_path")) else {
+                    let Some(Picked { mut ty, may_be_absent }) =
+                        self.pick(path, self.span_of("response_path"))
+                    else {
                         return;
                     };
                     http.path_may_be_absent = may_be_absent;
@@ -51,7 +53,10 @@ impl Shaping<'_> {
         }
         let headers = self.table.texts("response_headers", self.report);
         let mut names = HeaderNames::default();
-        headers.iter().filter(|name| !name.eq_ignore_ascii_case("content-length")).for_each(|name| names.add(name, self.report));
+        headers
+            .iter()
+            .filter(|name| !name.eq_ignore_ascii_case("content-length"))
+            .for_each(|name| names.add(name, self.report));
         types::distinct_members(&headers, self.report);
         http.response_headers = headers.iter().map(Text::to_string).collect();
         if self.report.faults() == faults {
@@ -59,7 +64,9 @@ impl Shaping<'_> {
         }
         let completed = self.schemas.as_mut().map(|schemas| schemas.complete([&draft.http.output]));
         if let Some(Err(fault)) = completed {
-            self.document_fault(fault.help("if the tool does not need this part, leave it out with `fields`"));
+            self.document_fault(
+                fault.help("if the tool does not need this part, leave it out with `fields`"),
+            );
         }
     }
 
@@ -91,7 +98,9 @@ impl Shaping<'_> {
         for step in steps.iter().flatten() {
             picked.may_be_absent |= picked.ty.nullable;
             match self.step(&picked.ty, *step) {
-                Ok(next) => picked = Picked { may_be_absent: picked.may_be_absent || next.may_be_absent, ty: next.ty },
+                Ok(next) => {
+                    picked = Picked { may_be_absent: picked.may_be_absent || next.may_be_absent, ty: next.ty }
+                }
                 Err(fault) => {
                     self.report.push(fault.at(&at));
                     return None;
@@ -112,8 +121,11 @@ impl Shaping<'_> {
     fn step(&mut self, ty: &Type, step: Step<'_>) -> Result<Picked, Diagnostic> {
         let unsure = |ty: Type| Ok(Picked { ty, may_be_absent: true });
         match (self.resolve(ty), step) {
-            (Kind::Any, _) | (Kind::Object(_), Step::Each) => Ok(Picked { ty: Type::default(), may_be_absent: false }),
-            (Kind::Map(inner), Step::Key(_) | Step::Each) | (Kind::Array(inner), Step::Index | Step::Each) => unsure(*inner),
+            (Kind::Any, _) | (Kind::Object(_), Step::Each) => {
+                Ok(Picked { ty: Type::default(), may_be_absent: false })
+            }
+            (Kind::Map(inner), Step::Key(_) | Step::Each)
+            | (Kind::Array(inner), Step::Index | Step::Each) => unsure(*inner),
             (Kind::Object(fields), Step::Key(name)) => match member(&fields, name) {
                 Some(field) => Ok(Picked { ty: field.ty, may_be_absent: field.optional }),
                 None => Err(no_field(name, &fields)),
@@ -128,10 +140,16 @@ impl Shaping<'_> {
                     _ => unsure(Type::default()),
                 }
             }
-            (Kind::Array(_), Step::Key(name)) => Err(Diagnostic::error(format!("the reply has a list here, which has no `{name}`"))
-                .help(format!("take `[0].{name}` of one item, or `[*].{name}` of all"))),
-            (kind, Step::Key(name)) => Err(Diagnostic::error(format!("the reply has {kind} here, which has no `{name}`"))),
-            (kind, Step::Index | Step::Each) => Err(Diagnostic::error(format!("the reply has {kind} here, which has no items"))),
+            (Kind::Array(_), Step::Key(name)) => {
+                Err(Diagnostic::error(format!("the reply has a list here, which has no `{name}`"))
+                    .help(format!("take `[0].{name}` of one item, or `[*].{name}` of all")))
+            }
+            (kind, Step::Key(name)) => {
+                Err(Diagnostic::error(format!("the reply has {kind} here, which has no `{name}`")))
+            }
+            (kind, Step::Index | Step::Each) => {
+                Err(Diagnostic::error(format!("the reply has {kind} here, which has no items")))
+            }
         }
     }
 }
@@ -149,7 +167,9 @@ pub(super) fn no_field(name: &str, fields: &[Field]) -> Diagnostic {
     let names = fields.iter().map(|field| field.name.as_str());
     let listed = names.clone().take(40).collect::<Vec<_>>().join("`, `");
     let more = if fields.len() > 40 { " and more" } else { "" };
-    Diagnostic::error(format!("the reply has no field `{name}` here")).help(format!("it has `{listed}`{more}")).suggest(name, names)
+    Diagnostic::error(format!("the reply has no field `{name}` here"))
+        .help(format!("it has `{listed}`{more}"))
+        .suggest(name, names)
 }
 
 /// Warns of each schema that is too large to show whole to a model.
@@ -157,13 +177,25 @@ pub(super) fn warn_of_cuts(operation: &Text, signature: &Signature, http: &Http,
     let arguments = Kind::Object(signature.visible().cloned().collect()).into();
     let output = http.wrapper().unwrap_or_else(|| http.output.clone());
     let schemas = [
-        (&arguments, Side::Request, "parameters", "hide those that it does not need with `hidden: true` under `params`"),
-        (&output, Side::Reply, "result", "name what it needs under `fields`; then only that is returned, too"),
+        (
+            &arguments,
+            Side::Request,
+            "parameters",
+            "hide those that it does not need with `hidden: true` under `params`",
+        ),
+        (
+            &output,
+            Side::Reply,
+            "result",
+            "name what it needs under `fields`; then only that is returned, too",
+        ),
     ];
     for (ty, side, what, help) in schemas {
         if Listing::of(ty, side).is_cut {
             let (name, cap) = (&signature.name, side.cap());
-            let message = format!("models see only a part of the schema of `{name}`'s {what}, which is over {cap} bytes");
+            let message = format!(
+                "models see only a part of the schema of `{name}`'s {what}, which is over {cap} bytes"
+            );
             report.push(Diagnostic::warning(message).at(operation.span()).help(help));
         }
     }

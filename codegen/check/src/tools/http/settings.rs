@@ -27,7 +27,9 @@ fn mislabelled_body(http: &Http) -> Option<Diagnostic> {
         (BodyFormat::Form, "application/json" | "multipart/form-data") => {
             ("a URL-encoded form", "remove the header: `content_type` sets it")
         }
-        (BodyFormat::Multipart, _) => ("multipart, with a boundary", "remove the header: `content_type` sets it"),
+        (BodyFormat::Multipart, _) => {
+            ("multipart, with a boundary", "remove the header: `content_type` sets it")
+        }
         _ => return None,
     };
     Some(
@@ -48,7 +50,9 @@ pub(super) fn check(table: &Table<'_>, http: &Http, names: &HeaderNames, report:
     }
     if http.retries > 0 && !http.is_idempotent() {
         let fault = Diagnostic::warning("`retries` has no effect, since a POST or PATCH is never sent twice");
-        report.push(fault.at(at("retries")).help("remove it or, if the API takes one, add `idempotency_key: true`"));
+        report.push(
+            fault.at(at("retries")).help("remove it or, if the API takes one, add `idempotency_key: true`"),
+        );
     }
     if http.body.is_some() && http.method == Method::Head {
         report.error(at("method"), "a HEAD request cannot have a body");

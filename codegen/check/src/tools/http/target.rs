@@ -25,7 +25,11 @@ pub(super) struct Target<'a> {
 }
 
 /// The entry of `apis` that `name` names.
-pub(super) fn entry<'a>(name: &Text, resources: &'a ResourceEntries, report: &mut Report) -> Option<&'a ApiEntry> {
+pub(super) fn entry<'a>(
+    name: &Text,
+    resources: &'a ResourceEntries,
+    report: &mut Report,
+) -> Option<&'a ApiEntry> {
     let faults = report.faults();
     let found = resources.find(&resources.apis, "apis", name, report);
     // No application can register an API, as it can a datasource.
@@ -36,13 +40,24 @@ pub(super) fn entry<'a>(name: &Text, resources: &'a ResourceEntries, report: &mu
 }
 
 impl<'a> Target<'a> {
-    pub fn read(table: &Table<'_>, api: Option<&'a ApiEntry>, document: Option<&Document>, report: &mut Report) -> Self {
-        for at in ["operation", "server"].into_iter().filter_map(|key| table.key_span(key)).filter(|_| api.is_none()) {
+    pub fn read(
+        table: &Table<'_>,
+        api: Option<&'a ApiEntry>,
+        document: Option<&Document>,
+        report: &mut Report,
+    ) -> Self {
+        for at in ["operation", "server"]
+            .into_iter()
+            .filter_map(|key| table.key_span(key))
+            .filter(|_| api.is_none())
+        {
             let fault = Diagnostic::error(format!("`{}` needs `api`", at.text())).at(at);
             report.push(fault.help("name an entry of `apis` in resources.yaml"));
         }
         let own = auth::read(table, report);
-        let is_off = |key: &Text| table.get("idempotency_key").and_then(Node::as_flag) == Some(false) || key.is_empty();
+        let is_off = |key: &Text| {
+            table.get("idempotency_key").and_then(Node::as_flag) == Some(false) || key.is_empty()
+        };
         let mut target = Self {
             api,
             server: table.text("server", report).and_then(|server| resources::base_url(&server, report)),
@@ -58,7 +73,12 @@ impl<'a> Target<'a> {
         target
     }
 
-    fn set_credentials(&mut self, given: Spanned<Credentials>, document: Option<&Document>, report: &mut Report) {
+    fn set_credentials(
+        &mut self,
+        given: Spanned<Credentials>,
+        document: Option<&Document>,
+        report: &mut Report,
+    ) {
         let (at, schemes) = (&given.span, || document.map(Document::schemes).unwrap_or_default().into_iter());
         let auth = match given.value {
             Credentials::None => return,
@@ -69,7 +89,8 @@ impl<'a> Target<'a> {
             }
             Credentials::Basic(user, password) => Auth::Basic(user, password),
             Credentials::Key(key, place) => {
-                let documented = |scheme| if let Scheme::Key(place, name) = scheme { Some((place, name)) } else { None };
+                let documented =
+                    |scheme| if let Scheme::Key(place, name) = scheme { Some((place, name)) } else { None };
                 match place.or_else(|| schemes().find_map(documented)) {
                     Some(("query", name)) => Auth::Query(name, key),
                     Some((_, name)) => {
@@ -78,7 +99,9 @@ impl<'a> Target<'a> {
                     }
                     None => {
                         let fault = Diagnostic::error("nothing says where `api_key` goes").at(at);
-                        return report.push(fault.help("write `{header: NAME, value: ..}` or `{query: NAME, value: ..}`"));
+                        return report.push(
+                            fault.help("write `{header: NAME, value: ..}` or `{query: NAME, value: ..}`"),
+                        );
                     }
                 }
             }
@@ -97,23 +120,40 @@ impl<'a> Target<'a> {
     }
 
     /// `path` on the tool's server. `own` is the one that its operation has, and `at` where the path is named.
-    pub fn url(&self, path: Vec<Part>, own: Option<&str>, at: &Span, report: &mut Report) -> Option<Template> {
+    pub fn url(
+        &self,
+        path: Vec<Part>,
+        own: Option<&str>,
+        at: &Span,
+        report: &mut Report,
+    ) -> Option<Template> {
         let api = self.api?;
         let own = own.filter(|own| is_absolute(own) && Some(*own) != self.document_server.as_deref());
         let mut base = match (&self.server, own, &api.url, &self.document_server) {
             (Some(server), ..) => server.clone(),
             (_, Some(own), url, _) => {
                 if url.is_some() {
-                    let message = format!("this operation goes to its own server, `{own}`, and not to the API's `url`");
-                    report.push(Diagnostic::warning(message).at(at).help("write `server:` to confirm or to change that"));
+                    let message =
+                        format!("this operation goes to its own server, `{own}`, and not to the API's `url`");
+                    report.push(
+                        Diagnostic::warning(message)
+                            .at(at)
+                            .help("write `server:` to confirm or to change that"),
+                    );
                 }
                 Template::text(own)
             }
             (_, _, Some(url), _) => url.clone(),
             (.., Some(server)) if is_absolute(server) => Template::text(server),
             (.., server) => {
-                let example = format!("https://example.com{}", server.as_deref().filter(|own| own.starts_with('/')).unwrap_or_default());
-                let fault = Diagnostic::error(format!("`{}` needs `url`, since its document names no host", api.name));
+                let example = format!(
+                    "https://example.com{}",
+                    server.as_deref().filter(|own| own.starts_with('/')).unwrap_or_default()
+                );
+                let fault = Diagnostic::error(format!(
+                    "`{}` needs `url`, since its document names no host",
+                    api.name
+                ));
                 report.push(fault.at(api.name.span()).help(format!("write one such as `url: {example}`")));
                 return None;
             }
@@ -145,7 +185,9 @@ impl<'a> Target<'a> {
 
     /// Adds the idempotency key. Its placeholders use parameters, which still go where they would without it.
     fn add_idempotency_key(&self, draft: &mut Draft<'_>, report: &mut Report) {
-        let Some((key, header)) = self.idempotency_key.as_ref().zip(self.idempotency_header()) else { return };
+        let Some((key, header)) = self.idempotency_key.as_ref().zip(self.idempotency_header()) else {
+            return;
+        };
         draft.names.add(&Text::at(header, key.span()), report);
         let is_generated = !key.contains('{');
         draft.http.idempotency_key = Some(IdempotencyKey { header: header.to_owned(), is_generated });
@@ -157,9 +199,13 @@ impl<'a> Target<'a> {
             let found = all.iter().position(|argument| argument.param.field.name == name);
             let fault = match found.map(|index| &all[index].param.field) {
                 Some(field) if field.default.is_some() || !field.optional && !field.ty.nullable => None,
-                Some(_) => Some(Diagnostic::error(format!("`{name}` is part of the key, so it cannot be left out"))),
-                None => Some(Diagnostic::error(format!("there is no parameter `{name}`"))
-                    .suggest(name, all.iter().map(|argument| argument.param.field.name.as_str()))),
+                Some(_) => {
+                    Some(Diagnostic::error(format!("`{name}` is part of the key, so it cannot be left out")))
+                }
+                None => Some(
+                    Diagnostic::error(format!("there is no parameter `{name}`"))
+                        .suggest(name, all.iter().map(|argument| argument.param.field.name.as_str())),
+                ),
             };
             fault.into_iter().for_each(|fault| report.push(fault.at(at)));
             found.unwrap_or_default()
@@ -174,7 +220,8 @@ impl<'a> Target<'a> {
         let Draft { http, names, .. } = draft;
         let forwards = http.forward_auth;
         let is_taken = |name: &str| {
-            names.place(&name.to_ascii_lowercase()).is_some() || forwards && name.eq_ignore_ascii_case("authorization")
+            names.place(&name.to_ascii_lowercase()).is_some()
+                || forwards && name.eq_ignore_ascii_case("authorization")
         };
         let mut is_free = |name: &str, at: &Span| {
             if is_taken(name) && self.is_auth_own {
@@ -184,19 +231,23 @@ impl<'a> Target<'a> {
         };
         let credentials = self.credentials.as_ref().filter(|header| is_free(&header.0, &header.span));
         let auth = self.auth.as_ref();
-        let auth = auth.filter(|auth| matches!(auth.value, Auth::Query(..)) || is_free("Authorization", &auth.span));
+        let auth =
+            auth.filter(|auth| matches!(auth.value, Auth::Query(..)) || is_free("Authorization", &auth.span));
         http.auth = auth.map(|auth| auth.value.clone());
         let is_replaced = |name: &str| {
             credentials.is_some_and(|header| header.0.eq_ignore_ascii_case(name))
-                || name.eq_ignore_ascii_case("authorization") && matches!(http.auth, Some(Auth::Basic(..) | Auth::OAuth2(_)))
+                || name.eq_ignore_ascii_case("authorization")
+                    && matches!(http.auth, Some(Auth::Basic(..) | Auth::OAuth2(_)))
         };
         let of_api = self.api.into_iter().flat_map(|api| &api.headers);
-        let of_api: Vec<_> = of_api.filter(|(name, _)| !is_taken(name) && !is_replaced(name)).cloned().collect();
+        let of_api: Vec<_> =
+            of_api.filter(|(name, _)| !is_taken(name) && !is_replaced(name)).cloned().collect();
         // They come first, so that what the request's own body or reply needs replaces them.
         http.headers.splice(0..0, of_api.into_iter().chain(credentials.map(|header| header.value.clone())));
     }
 }
 
 fn is_absolute(url: &str) -> bool {
-    !url.contains(['{', '?', '#']) && url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+    !url.contains(['{', '?', '#'])
+        && url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }

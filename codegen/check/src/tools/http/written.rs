@@ -47,7 +47,9 @@ pub(super) fn read<'a>(
         let members = place(http, arguments, names, report);
         http.body = body::assemble(table, tree, members, format, arguments, report);
     }
-    if let Some(media_type) = media_type.filter(|_| http.body.is_some() && names.place("content-type").is_none()) {
+    if let Some(media_type) =
+        media_type.filter(|_| http.body.is_some() && names.place("content-type").is_none())
+    {
         http.headers.push(("Content-Type".to_owned(), Template::text(media_type)));
     }
     Some(())
@@ -75,7 +77,9 @@ fn url(
     report: &mut Report,
 ) -> Option<Template> {
     let (text, range) = match (table.text("url", report), table.text("operation", report)) {
-        (Some(url), None) if target.api.is_none() => return web::url(&url, Braces::Placeholders, lookup, report),
+        (Some(url), None) if target.api.is_none() => {
+            return web::url(&url, Braces::Placeholders, lookup, report);
+        }
         (_, Some(_)) if target.api.is_none() => return None,
         (Some(url), None) => (url.clone(), template::trimmed(&url)),
         (None, Some(operation)) if table.get("method").is_none() => {
@@ -84,7 +88,10 @@ fn url(
             (operation.clone(), operation.trim_end().len() - path.len()..operation.trim_end().len())
         }
         (_, Some(operation)) => {
-            report.error(operation.span(), "`operation` gives the method and the URL, so a tool has it or those");
+            report.error(
+                operation.span(),
+                "`operation` gives the method and the URL, so a tool has it or those",
+            );
             return None;
         }
         (None, None) => {
@@ -93,7 +100,9 @@ fn url(
                 Some(entry) => Diagnostic::error("`url` has no value").at(entry.key.span()),
                 // The unknown key is most likely this one under another name.
                 None if table.has_unknown_keys() => return None,
-                None if target.api.is_some() => Diagnostic::error("an http tool needs `operation` or `url`").at(table.span),
+                None if target.api.is_some() => {
+                    Diagnostic::error("an http tool needs `operation` or `url`").at(table.span)
+                }
                 None => Diagnostic::error("an http tool needs `url`").at(table.span),
             };
             report.push(fault.help(format!("`url`: {URL}")));
@@ -114,7 +123,8 @@ fn route<'t>(operation: &'t Text, report: &mut Report) -> Option<(&'static str, 
         Some((*super::METHODS.iter().find(|method| method.eq_ignore_ascii_case(word))?, path.trim_start()))
     });
     if route.is_none() {
-        let fault = Diagnostic::error("this API has no `openapi`, so its operations have no ids").at(operation.span());
+        let fault = Diagnostic::error("this API has no `openapi`, so its operations have no ids")
+            .at(operation.span());
         report.push(fault.help("write a method and a path, as in `GET /pets/{id}`"));
     }
     route
@@ -209,4 +219,3 @@ fn place(
     }
     members
 }
-

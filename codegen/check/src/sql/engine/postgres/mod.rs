@@ -96,7 +96,11 @@ impl ServerEngine for Postgres {
             let param = params.entry(name.to_owned()).or_default();
             // In a comparison the server takes any composite, so the column says which.
             if prepared.params[index].name.trim_end_matches("[]") == "record" && !param.ty.fields.is_empty() {
-                let brackets = if prepared.params[index].item().is_some() && param.ty.item().is_none() { "[]" } else { "" };
+                let brackets = if prepared.params[index].item().is_some() && param.ty.item().is_none() {
+                    "[]"
+                } else {
+                    ""
+                };
                 param.ty.name += brackets;
                 continue;
             }

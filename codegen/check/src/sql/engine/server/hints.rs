@@ -215,8 +215,8 @@ impl<'t, 'a> Hints<'t, 'a> {
 
     /// The table of an `INSERT`, and what follows it and its alias.
     fn insert_target(&self) -> Option<(&'t [Token<'a>], &'t [Token<'a>])> {
-        let mut verbs =
-            outermost(self.tokens).filter(|(_, token)| token.is_any("INSERT REPLACE SELECT UPDATE DELETE MERGE"));
+        let mut verbs = outermost(self.tokens)
+            .filter(|(_, token)| token.is_any("INSERT REPLACE SELECT UPDATE DELETE MERGE"));
         let rest = &self.tokens[verbs.next().filter(|(_, verb)| verb.is_any("INSERT REPLACE"))?.0 + 1..];
         let rest =
             &rest[rest.iter().position(|token| !token.is_any("INTO IGNORE LOW_PRIORITY HIGH_PRIORITY"))?..];

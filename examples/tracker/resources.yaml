@@ -1,0 +1,3 @@
+apis:
+  tracker:
+    openapi: openapi.yaml

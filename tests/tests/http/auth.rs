@@ -1,0 +1,97 @@
+//! `auth`, and `idempotency_key`.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde_json::json;
+use toolwright::ErrorKind::{Denied, Failed, Unavailable};
+use toolwright_tests::server::{Reply, Server};
+
+use crate::{assert_fails, call, tool};
+
+#[tokio::test]
+async fn each_kind_of_credential_is_sent_and_is_in_no_error() {
+    let cases = [
+        ("{bearer: s3cr3t-value}", "authorization", "Bearer s3cr3t-value"),
+        ("{basic: {user: u, password: s3cr3t-value}}", "authorization", "Basic dTpzM2NyM3QtdmFsdWU="),
+        ("{api_key: {header: X-Key, value: s3cr3t-value}}", "x-key", "s3cr3t-value"),
+        ("{api_key: {in: query, name: key, value: s3cr3t-value}}", "", "/?key=s3cr3t-value"),
+    ];
+    for (auth, header, expected) in cases {
+        let server = Server::start(move |_| Reply::text(format!("no: s3cr3t-value {expected}")).status(400));
+        let refused = call(&tool(&server, &format!("url: BASE, auth: {auth}")), json!({})).await;
+        let message = assert_fails(refused, Failed, "[redacted]").to_string();
+        assert!(!message.contains("s3cr3t") && !message.contains("dTpz"), "{message}");
+        let request = server.requests().remove(0);
+        assert_eq!(request.header(header).unwrap_or(&request.target), expected);
+    }
+}
+
+fn grant(issuer: &Server) -> String {
+    let client = "client_id: a, client_secret: s3cr3t, scopes: [r, w]";
+    format!("url: BASE, auth: {{oauth2: {{token_url: '{}', {client}}}}}", issuer.url())
+}
+
+fn issuer(seconds: u64) -> Server {
+    Server::start(move |request| {
+        let token = json!({"access_token": format!("token-{}", request.number), "expires_in": seconds});
+        Reply::json(token).after(Duration::from_millis(20))
+    })
+}
+
+#[tokio::test]
+async fn concurrent_calls_share_one_token_and_one_renewal_and_no_model_sees_it() {
+    let (issuer, revoked) = (issuer(3600), Arc::new(AtomicUsize::new(usize::MAX)));
+    let known = Arc::clone(&revoked);
+    let api = Server::start(move |request| match request.header("authorization").unwrap() {
+        token if token == format!("Bearer token-{}", known.load(Ordering::SeqCst)) => Reply::empty(401),
+        token => Reply::json(json!({"echo": token})),
+    });
+    let registry = tool(&api, &format!("method: POST, {}", grant(&issuer)));
+    for tokens in 1..=2 {
+        for result in join_all((0..16).map(|_| call(&registry, json!({})))).await {
+            assert_eq!(result.unwrap(), json!({"echo": "Bearer [redacted]"}));
+        }
+        assert_eq!(issuer.requests().len(), tokens);
+        revoked.store(issuer.requests()[0].number, Ordering::SeqCst);
+    }
+    assert_eq!(issuer.requests()[0].body, b"grant_type=client_credentials&scope=r+w");
+}
+
+#[tokio::test]
+async fn a_token_is_replaced_when_it_ends_and_an_issuer_s_fault_is_its_own() {
+    let (brief, api) = (issuer(0), Server::start(|_| Reply::empty(204)));
+    let registry = tool(&api, &grant(&brief));
+    for tokens in 1..=2 {
+        call(&registry, json!({})).await.unwrap();
+        assert_eq!(brief.requests().len(), tokens);
+    }
+    for (status, kind) in [(404, Denied), (503, Unavailable)] {
+        let broken = Server::start(move |_| Reply::text("s3cr3t").status(status));
+        let error =
+            assert_fails(call(&tool(&api, &grant(&broken)), json!({})).await, kind, "the token endpoint");
+        assert!(error.status().is_none() && !error.message().contains("s3cr3t"), "{error:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_post_with_an_idempotency_key_is_retried_with_the_same_key() {
+    let server = Server::replying([
+        Reply::reset(),
+        Reply::empty(503),
+        Reply::empty(204),
+        Reply::empty(204),
+        Reply::empty(204),
+    ]);
+    let registry = tool(&server, "method: POST, url: BASE, retries: 2, idempotency_key: true");
+    call(&registry, json!({})).await.unwrap();
+    call(&registry, json!({})).await.unwrap();
+    let own = tool(&server, "method: POST, url: BASE, params: {id: integer}, idempotency_key: 'refund-{id}'");
+    call(&own, json!({"id": 7})).await.unwrap();
+    let requests = server.requests();
+    let keys: Vec<_> = requests.iter().map(|request| request.header("idempotency-key").unwrap()).collect();
+    assert!(keys[0].len() == 36 && keys[1..3] == [keys[0]; 2] && keys[3] != keys[0], "{keys:?}");
+    assert_eq!((keys[4], requests[4].json()), ("refund-7", json!({"id": 7})));
+}
