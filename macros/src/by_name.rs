@@ -70,7 +70,7 @@ pub fn tool(function: &Function, share: &TokenStream, result: &TokenStream) -> T
     let Function { name, description, options, returns, .. } = function;
     let Parameters { bind, declare, read } = parameters(function);
     let (tags, read_only) = (&options.tags, options.flag("read_only").is_some());
-    let timeout = options.timeout.into_iter();
+    let (timeout, scopes, confirm) = (options.timeout.into_iter(), &options.scopes, options.confirm.iter());
     quote! {{
         use __tw::{OtherType as _, OtherValue as _};
         #bind
@@ -80,6 +80,8 @@ pub fn tool(function: &Function, share: &TokenStream, result: &TokenStream) -> T
             tags: ::std::vec![#(#tags.into()),*],
             read_only: #read_only,
             timeout: ::core::option::Option::None #(.or(::core::option::Option::Some(#timeout)))*,
+            scopes: ::std::vec![#(#scopes.into()),*],
+            confirm: ::core::option::Option::None #(.or(::core::option::Option::Some(#confirm.into())))*,
             params: #declare,
         };
         let __output = __tw::Probe::<#returns>(__tw::PhantomData).success().output();

@@ -20,8 +20,10 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         body = block.stream();
         *block = refilled(block, TokenStream::new());
     }
-    let (allowed, item) =
-        (&["name", "tags", "read_only", "timeout", "transaction"], tokens.into_iter().collect());
+    let (allowed, item) = (
+        &["name", "tags", "read_only", "timeout", "transaction", "scopes", "confirm"],
+        tokens.into_iter().collect(),
+    );
     tool::on_function("flow", allowed, options, item, |function, item, errors| {
         let body = flow_body(item, body, function.options.flag("transaction").is_some(), errors);
         item.block.stmts = vec![Stmt::Expr(Expr::Verbatim(body), None)];

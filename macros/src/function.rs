@@ -85,6 +85,7 @@ impl Function {
                 _ => {}
             }
         }
+        check_access(&options, &arguments, errors);
         let (ident, is_async) = (signature.ident.clone(), signature.asyncness.is_some());
         let function =
             Self { ident, name, description: comment.description, options, arguments, returns, is_async };
@@ -145,6 +146,19 @@ impl Function {
         match self.options.flag("inline") {
             Some(_) => result,
             None => quote!(__tw::run_sync(__cx, #pooled, move |__cx| #result).await),
+        }
+    }
+}
+
+/// Reports a scope that is none, and a placeholder of `confirm` that names no parameter.
+fn check_access(options: &Options, arguments: &[Argument], errors: &mut Errors) {
+    for scope in &options.scopes {
+        names::scope_fault(&scope.value()).into_iter().for_each(|fault| errors.at(scope, fault));
+    }
+    let Some(question) = &options.confirm else { return };
+    for (_, name) in toolwright_emit::confirm::placeholders(&question.value()) {
+        if !arguments.iter().any(|argument| matches!(argument, Argument::Parameter(own) if own.key == name)) {
+            errors.at(question, format_args!("there is no parameter `{name}`"));
         }
     }
 }

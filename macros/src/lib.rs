@@ -28,6 +28,8 @@ use quote::quote;
 /// | `tags = ["a", "b"]` | for `Toolkit::tagged` and `--tag` |
 /// | `read_only` | a call changes nothing |
 /// | `timeout = 5` | seconds |
+/// | `scopes = ["orders:write"]` | what a caller's OAuth token needs |
+/// | `confirm = "Refund {amount}?"` | what a person must say yes to before a call by name |
 /// | `inline` | a quick sync function stays off the blocking pool |
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {

@@ -12,6 +12,8 @@ use crate::Errors;
 pub struct Options {
     pub name: Option<LitStr>,
     pub tags: Vec<LitStr>,
+    pub scopes: Vec<LitStr>,
+    pub confirm: Option<LitStr>,
     pub timeout: Option<f64>,
     /// The options that are mere words, such as `read_only`.
     flags: Vec<Ident>,
@@ -41,14 +43,16 @@ impl Options {
     fn read(&mut self, key: Ident, meta: &ParseNestedMeta<'_>) -> syn::Result<()> {
         match key.to_string().as_str() {
             "name" => self.name = Some(meta.value()?.parse()?),
-            "tags" => {
+            "confirm" => self.confirm = Some(meta.value()?.parse()?),
+            "tags" | "scopes" => {
                 let (value, list) = (meta.value()?, Punctuated::<LitStr, Token![,]>::parse_terminated);
                 if !value.peek(syn::token::Bracket) {
-                    return Err(value.error("`tags` is a list, such as `[\"orders\"]`"));
+                    return Err(value.error(format_args!("`{key}` is a list, such as `[\"orders\"]`")));
                 }
                 let inner;
                 syn::bracketed!(inner in value);
-                self.tags = list(&inner)?.into_iter().collect();
+                *(if key == "tags" { &mut self.tags } else { &mut self.scopes }) =
+                    list(&inner)?.into_iter().collect();
             }
             "timeout" => {
                 let literal: Lit = meta.value()?.parse()?;

@@ -8,7 +8,7 @@ use crate::function::Function;
 use crate::options::Options;
 use crate::{Errors, placeholder};
 
-pub const OPTIONS: &[&str] = &["name", "tags", "read_only", "timeout", "inline"];
+pub const OPTIONS: &[&str] = &["name", "tags", "read_only", "timeout", "inline", "scopes", "confirm"];
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     on_function("tool", OPTIONS, options, item, |function, item, _| placeholder::items(function, &item.vis))

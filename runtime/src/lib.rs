@@ -52,6 +52,8 @@ mod client;
 
 mod core;
 
+mod trace;
+
 mod value;
 
 mod error;
@@ -68,6 +70,7 @@ pub use {schemars, serde_json};
 
 #[doc(inline)]
 pub use crate::__private::TOOL;
+pub use crate::core::approval::{Approval, Approver};
 pub use crate::core::call::Call;
 pub use crate::core::context::{Auth, Caller, ToolContext};
 pub use crate::core::hook::{CallInfo, Hook};
@@ -92,6 +95,8 @@ pub use crate::interop::dialect::Dialect;
 pub use crate::interop::rig_0_44;
 #[cfg(feature = "_sql")]
 pub use crate::interop::sqlx_0_9;
+#[cfg(feature = "otel")]
+pub use crate::interop::telemetry;
 #[cfg(feature = "load")]
 pub use crate::load::{
     HttpToolSource, LoadError, Loader, NativeToolSource, OptionalPath, SqlToolSource, VectorToolSource,

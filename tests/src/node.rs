@@ -45,13 +45,29 @@ impl Drop for Listening {
 pub struct Issuer(Listening);
 
 impl Issuer {
-    /// That of both clients. It has characters that must be encoded.
-    pub const SECRET: &str = "test secret:+%";
+    /// That of `acme` and `globex`.
+    pub const SECRET: &str = "test-secret";
+    /// That of the further client `odd`. It has characters that must be encoded.
+    pub const ODD_SECRET: &str = "test-secret :+%";
 
     /// Starts one.
     pub async fn start() -> Self {
         let script = repository().join("tests/services/serve/issuer.cjs");
         Self(Listening::start(&[script.as_ref(), Self::SECRET.as_ref()]).await)
+    }
+
+    /// An access token of `client` for `audience`.
+    pub fn token(&self, client: &str, audience: &str) -> String {
+        let mut curl = Command::new("curl");
+        curl.args(["--silent", "--noproxy", "*", "--user", &format!("{client}:{}", Self::SECRET)]);
+        curl.args([
+            "--data",
+            "grant_type=client_credentials",
+            "--data-urlencode",
+            &format!("resource={audience}"),
+        ]);
+        let reply = crate::folder::run(curl.arg(format!("{}/token", self.url()))).json();
+        reply["access_token"].as_str().unwrap().to_owned()
     }
 
     /// Its identifier.

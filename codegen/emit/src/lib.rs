@@ -15,7 +15,7 @@ pub use builder::{Builder, Setter, state_traits};
 pub use docs::docs;
 pub use module::{Module, Options, module};
 use proc_macro2::{Ident, Span};
-pub use toolwright_plan::names;
+pub use toolwright_plan::{confirm, names};
 
 /// The identifier of a name from [`names`], which may be raw.
 pub fn ident(name: &str, span: Span) -> Ident {

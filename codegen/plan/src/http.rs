@@ -158,12 +158,15 @@ pub struct Body {
     /// Whether there is no body at all when that object is empty.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_optional: bool,
+    /// The indexes of the parameters that such a body must have if it has any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs: Vec<usize>,
 }
 
 impl Body {
     /// A body that is always sent, and holds only `tree`.
     pub fn new(format: BodyFormat, tree: JsonTemplate) -> Self {
-        Self { format, tree, rest: None, is_optional: false }
+        Self { format, tree, rest: None, is_optional: false, needs: Vec::new() }
     }
 }
 

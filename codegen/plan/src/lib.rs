@@ -4,6 +4,7 @@
 //! The crate is a part of toolwright with no stable interface: depend on `toolwright` instead.
 
 mod api;
+pub mod confirm;
 mod definitions;
 mod http;
 mod json_schema;

@@ -32,8 +32,15 @@ pub fn fault(name: &str) -> Option<String> {
     }
 }
 
+/// Why `scope` cannot be an OAuth scope, if it cannot.
+pub fn scope_fault(scope: &str) -> Option<&'static str> {
+    let is_valid =
+        !scope.is_empty() && scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+    (!is_valid).then_some("a scope is one word of ASCII, with no quote or backslash; write several as a list")
+}
+
 /// Splits at punctuation and at changes of case: `getHTTPUrl2` is `get`, `HTTP`, `Url2`.
-fn words(name: &str) -> Vec<String> {
+pub fn words(name: &str) -> Vec<String> {
     let mut words = Vec::new();
     for run in name.split(|c| c == '_' || !unicode_ident::is_xid_continue(c)) {
         let chars: Vec<char> = run.chars().collect();

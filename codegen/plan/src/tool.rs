@@ -40,6 +40,12 @@ pub struct Signature {
     /// Seconds, finite and above zero; without it the source's default applies.
     #[serde(skip_serializing_if = "is_default")]
     pub timeout: Option<f64>,
+    /// The OAuth scopes that a caller's token must all have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scopes: Vec<String>,
+    /// What a person must say yes to before a call by name; see [`confirm`](crate::confirm).
+    #[serde(skip_serializing_if = "is_default")]
+    pub confirm: Option<String>,
     /// The parameters, hidden ones too. An action refers to one by its index here.
     #[serde(skip_serializing_if = "is_default")]
     pub params: Vec<Param>,
@@ -81,6 +87,8 @@ pub enum ContextField {
     RequestId,
     /// The entry of the baggage with this key.
     Baggage(String),
+    /// The claim of the caller's token with this name, or at this path of names.
+    Claim(String),
     /// None: the parameter is hidden, and has its default if it has one.
     Nothing,
 }
@@ -93,6 +101,7 @@ impl std::fmt::Display for ContextField {
             Self::TraceId => f.write_str("trace_id"),
             Self::RequestId => f.write_str("request_id"),
             Self::Baggage(key) => write!(f, "baggage.{key}"),
+            Self::Claim(name) => write!(f, "claims.{name}"),
             Self::Nothing => f.write_str("default"),
         }
     }

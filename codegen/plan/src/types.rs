@@ -129,6 +129,12 @@ pub struct Union {
     /// The property whose value says which it is.
     #[serde(default, skip_serializing_if = "is_default")]
     pub discriminator: Option<String>,
+    /// Whether an object may be of several variants at once, as under `anyOf`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_inclusive: bool,
+    /// Whether `fields` has cut the variants down, so that a reply's other members are not wanted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_projected: bool,
 }
 
 /// One type of a [`Union`].

@@ -59,6 +59,7 @@ impl Graph {
             read_only: self.read_only,
             timeout: None,
             params: self.inputs.iter().cloned().map(Param::from).collect(),
+            ..Signature::default()
         }
     }
 

@@ -54,13 +54,16 @@ pub struct Args {
     #[arg(long)]
     no_flows: bool,
 
-    /// The context (trace_id, request_id, auth, baggage) as a JSON object, @FILE, or - for stdin
+    /// The context (trace_id, request_id, auth, baggage, claims) as a JSON object, @FILE, or - for stdin
     #[arg(long, value_name = "JSON")]
     globals: Option<String>,
 
     /// How to print the result
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
+
+    #[command(flatten)]
+    confirming: crate::terminal::Confirming,
 
     #[command(flatten)]
     sources: Sources,
@@ -90,6 +93,7 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     }
     let cx = json_option::context(args.globals.as_deref(), registry)?;
     args.sources.load(registry)?;
+    args.confirming.install(registry);
     let (model, tools) = (model(args, registry)?, chosen(args, registry)?);
     let flow_only = tools.clone().include(&args.flow_only)?;
     until_signal(async { show(args, ask(args, model, registry, tools, flow_only, &cx).await) }).await

@@ -35,13 +35,16 @@ pub enum Command {
         #[arg(long, value_name = "JSON")]
         input: Option<String>,
 
-        /// The context (trace_id, request_id, auth, baggage) as a JSON object, @FILE, or - for stdin
+        /// The context (trace_id, request_id, auth, baggage, claims) as a JSON object, @FILE, or - for stdin
         #[arg(long, value_name = "JSON")]
         globals: Option<String>,
 
         /// Print each event as it happens, one JSON object a line
         #[arg(long)]
         stream: bool,
+
+        #[command(flatten)]
+        confirming: crate::terminal::Confirming,
     },
 
     /// Print a workflow as a Mermaid flowchart
@@ -97,7 +100,8 @@ impl Command {
                 }
                 Ok(())
             }
-            Self::Run { document, input, globals, stream } => {
+            Self::Run { document, input, globals, stream, confirming } => {
+                confirming.install(registry);
                 let input = json_option::object("--input", input.as_deref(), registry)?;
                 let cx = json_option::context(globals.as_deref(), registry)?;
                 let workflow = document.compile(registry, ReportFormat::Human)?;

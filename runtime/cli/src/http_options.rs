@@ -12,6 +12,12 @@ pub(crate) struct HttpFlags {
     /// Also accept requests from web pages of this origin; `*` for all
     #[arg(long, value_name = "ORIGIN", requires = "http")]
     allow_origin: Vec<String>,
+    /// Let in only callers with a JWT of this OAuth issuer, in place of the shared token
+    #[arg(long, value_name = "URL", requires_all = ["http", "oauth_audience"])]
+    oauth_issuer: Option<String>,
+    /// The server's public URL, which those tokens must be for
+    #[arg(long, value_name = "URL", requires = "oauth_issuer")]
+    oauth_audience: Option<String>,
     /// Listen on an address other than loopback although no token is set
     #[arg(long, requires = "http")]
     allow_unauthenticated: bool,
@@ -28,6 +34,9 @@ impl HttpFlags {
     pub(crate) async fn bind(&self, address: &str, path: &str) -> toolwright::Result<Listener> {
         let mut options = self.allow_host.iter().fold(HttpOptions::new(), HttpOptions::allow_host);
         options = self.allow_origin.iter().fold(options, HttpOptions::allow_origin);
+        if let Some((issuer, audience)) = self.oauth_issuer.as_ref().zip(self.oauth_audience.as_ref()) {
+            options = options.oauth(issuer, audience)?;
+        }
         if self.allow_unauthenticated {
             options = options.allow_unauthenticated();
         }

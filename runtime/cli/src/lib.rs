@@ -31,6 +31,7 @@ mod schema;
 mod signals;
 mod sources;
 mod table;
+mod terminal;
 mod tools;
 
 use std::borrow::Borrow;
@@ -112,5 +113,7 @@ pub async fn run_with_args(
         }
     };
     output::log_to_stderr();
+    let _telemetry =
+        toolwright::telemetry::from_env().inspect_err(|error| tracing::warn!("nothing is exported: {error}"));
     cli.command.run(registry.borrow()).await.map_or_else(failure::Failure::exit, |()| ExitCode::SUCCESS)
 }

@@ -1,7 +1,7 @@
 //! `toolwright mcp`.
 
 use futures_util::future::try_join_all;
-use toolwright::__private::with_plugins;
+use toolwright::__private::{Watched, reloading, with_plugins};
 use toolwright::mcp::{Remote, Server};
 use toolwright::{Registry, Toolkit};
 
@@ -31,37 +31,76 @@ pub struct Args {
     #[arg(long)]
     no_flows: bool,
 
+    /// List only tool_search, tool_call and the flow_* tools, so that any number of tools fits a context
+    #[arg(long)]
+    search: bool,
+
+    /// Load the files again when one changes, and tell the clients
+    #[arg(long)]
+    watch: bool,
+
     #[command(flatten)]
     flags: HttpFlags,
 }
 
-/// Splits a command as a shell does, but expands nothing.
 fn command(text: &str) -> Result<Remote, &'static str> {
-    let words = shlex::split(text).ok_or("a quote is not closed")?;
+    let words = split(text, cfg!(windows)).ok_or("a quote is not closed")?;
     let (program, args) = words.split_first().ok_or("the command is empty")?;
     Ok(Remote::command(program, args))
 }
 
+/// Splits a command as a shell does, but expands nothing. On Windows a backslash is a part of a path, and no escape.
+fn split(text: &str, keeps_backslashes: bool) -> Option<Vec<String>> {
+    if !keeps_backslashes {
+        return shlex::split(text);
+    }
+    // No argument can hold a NUL, so that stands in.
+    Some(shlex::split(&text.replace('\\', "\0"))?.iter().map(|word| word.replace('\0', "\\")).collect())
+}
+
 pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     let plugins = try_join_all(args.plugin.iter().cloned().map(Toolkit::from_mcp)).await?;
-    sources::load(&args.sources.input_beside(registry, plugins.is_empty()), registry)?;
-    let all = with_plugins(registry, plugins);
-    let server = Server::new(&all.view(tagged(all.toolkit(), &args.tag)?)).flows(!args.no_flows);
+    let input = args.sources.input_beside(registry, plugins.is_empty());
+    let mut watched = None;
+    if args.watch {
+        let loaded = Watched::load(input, registry).inspect_err(|faults| crate::output::note(faults));
+        watched = Some(loaded.map_err(|_| Failure::Reported)?);
+    } else {
+        sources::load(&input, registry)?;
+    }
+    let (own, tags) = (registry.clone(), args.tag.clone());
+    let arrange = move || {
+        let all = with_plugins(&own, plugins.clone());
+        Ok(all.view(tagged(all.toolkit(), &tags)?))
+    };
+    let mut server = Server::new(&arrange()?).flows(!args.no_flows).search(args.search);
+    if let Some(files) = watched {
+        server = reloading(server, files, arrange);
+    }
     match &args.http {
         Some(address) => Ok(server.serve_http(args.flags.bind(address, "/mcp").await?).await?),
         None => until_signal(async { Ok(server.serve_stdio().await?) }).await,
     }
 }
 
-fn tagged(toolkit: Toolkit, tags: &[String]) -> Outcome<Toolkit> {
+fn tagged(toolkit: Toolkit, tags: &[String]) -> toolwright::Result<Toolkit> {
     let tools = toolkit.tools();
     if let Some(tag) = tags.iter().find(|tag| !tools.iter().any(|tool| tool.tags().contains(tag))) {
-        return Err(Failure::fault(format_args!("no tool has the tag `{tag}`")));
+        return Err(toolwright::Error::not_found(format_args!("no tool has the tag `{tag}`")));
     }
     if tags.is_empty() {
         return Ok(toolkit);
     }
     let kept = tools.iter().filter(|tool| tags.iter().any(|tag| tool.tags().contains(tag)));
     let names: Vec<_> = kept.map(|tool| tool.name().to_owned()).collect();
-    Ok(toolkit.include(names)?)
+    toolkit.include(names)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_path_of_windows_keeps_its_backslashes() {
+        let words = super::split(r#"C:\tools\a.exe "C:\My Files\" 'x\y'"#, true).unwrap();
+        assert_eq!(words, [r"C:\tools\a.exe", r"C:\My Files\", r"x\y"]);
+    }
 }

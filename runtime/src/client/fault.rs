@@ -48,6 +48,11 @@ impl Peer {
         peer
     }
 
+    /// The host that [`at`](Self::at) found.
+    pub(crate) fn written_host(&self) -> &str {
+        self.name.rsplit(" at ").next().unwrap_or_default()
+    }
+
     /// An error that reads "{name} {what}", with `what` blanked.
     pub(crate) fn error(&self, kind: ErrorKind, what: impl std::fmt::Display) -> Error {
         Error::new(kind, format_args!("{} {}", self.name, self.secrets.blank(&what.to_string())))

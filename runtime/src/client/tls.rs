@@ -17,7 +17,7 @@ pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
 static SYSTEM: LazyLock<Result<Verifier, Error>> = LazyLock::new(|| Verifier::new(PROVIDER.clone()));
 
 /// A configuration that offers `protocols`. With `name`, certificates must be for it, wherever the client connects.
-pub(super) fn config(protocols: &[&str], name: Option<ServerName<'static>>) -> Result<ClientConfig, Error> {
+pub(crate) fn config(protocols: &[&str], name: Option<ServerName<'static>>) -> Result<ClientConfig, Error> {
     let enable_sni = name.is_none();
     let mut config = ClientConfig::builder_with_provider(PROVIDER.clone())
         .with_safe_default_protocol_versions()?

@@ -33,6 +33,7 @@ struct Fields {
     caller: Caller,
     auth: Option<Auth>,
     baggage: Map<String, Value>,
+    claims: Option<Arc<Map<String, Value>>>,
     /// What the floors above keep for the calls inside one of theirs, at most one of each type.
     extensions: Vec<Arc<dyn Any + Send + Sync>>,
 }
@@ -92,10 +93,10 @@ impl ToolContext {
     }
 
     /// Reads a JSON object with any of `trace_id`, `request_id`, `flow_id`, `caller`, `auth` (or
-    /// `auth_context`) and `baggage`. Another key is an error.
+    /// `auth_context`), `baggage` and `claims`. Another key is an error.
     pub fn from_globals(globals: Value) -> Result<Self> {
-        const KEYS: [&str; 7] =
-            ["trace_id", "request_id", "flow_id", "caller", "auth", "auth_context", "baggage"];
+        const KEYS: [&str; 8] =
+            ["trace_id", "request_id", "flow_id", "caller", "auth", "auth_context", "baggage", "claims"];
         let Value::Object(globals) = globals else {
             return Err(Error::invalid_arguments("the globals must be a JSON object"));
         };
@@ -113,7 +114,8 @@ impl ToolContext {
                     cx.edit().baggage = baggage;
                     cx
                 }
-                ("baggage", _) => return Err(wrong("an object")),
+                ("claims", Value::Object(claims)) => cx.with_claims(claims),
+                ("baggage" | "claims", _) => return Err(wrong("an object")),
                 ("caller", Value::String(name)) => {
                     let known =
                         Caller::ALL.into_iter().find(|caller| caller.as_str().eq_ignore_ascii_case(&name));
@@ -180,6 +182,19 @@ impl ToolContext {
         self
     }
 
+    /// Sets the claims of a token that has been verified. They fill `from: claims.NAME`, and a tool with
+    /// `scopes` is then called by name only if `scope` or `scp` has those.
+    #[must_use]
+    pub fn with_claims(mut self, claims: impl Into<Arc<Map<String, Value>>>) -> Self {
+        self.edit().claims = Some(claims.into());
+        self
+    }
+
+    /// The claims of the caller's token, if it came with one.
+    pub fn claims(&self) -> Option<&Map<String, Value>> {
+        self.fields.claims.as_deref()
+    }
+
     /// The registry that calls with this context use.
     pub fn registry(&self) -> &Registry {
         self.registry.as_ref().unwrap_or_else(|| Registry::process())
@@ -215,7 +230,6 @@ impl ToolContext {
         &self.fields.baggage
     }
 
-    #[allow(dead_code, reason = "only optional features extend a context")]
     pub(crate) fn extension<T: Any>(&self) -> Option<&T> {
         self.fields.extensions.iter().find_map(|extension| extension.downcast_ref())
     }
@@ -232,6 +246,7 @@ impl ToolContext {
     pub(crate) fn field(&self, field: &ContextField) -> Option<Value> {
         match field {
             ContextField::Nothing => None,
+            ContextField::Claim(name) => super::claims::find(self.claims()?, name).cloned(),
             ContextField::Auth => self.auth().map(|auth| auth.expose().into()),
             ContextField::TraceId => self.trace_id().map(Value::from),
             ContextField::RequestId => self.request_id().map(Value::from),

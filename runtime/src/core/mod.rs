@@ -1,7 +1,9 @@
 //! Tools, the registry that holds them, and the one path of a call. It names no source, workflow or server.
 
 pub(crate) mod alias;
+pub(crate) mod approval;
 pub(crate) mod call;
+pub(crate) mod claims;
 pub(crate) mod context;
 pub(crate) mod declared;
 pub(crate) mod hook;

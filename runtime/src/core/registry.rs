@@ -127,6 +127,22 @@ impl Registry {
         view
     }
 
+    /// A view with some of its own `tools`.
+    pub(crate) fn narrowed(&self, tools: Vec<Tool>) -> Self {
+        let view = self.with_more_hooks([]);
+        let by_name = tools.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
+        *write(&view.0.tools) = Tools { in_order: tools, by_name };
+        view
+    }
+
+    /// Takes out what registering `toolkit` put in, so that its connections close once its last call has ended.
+    #[allow(dead_code, reason = "only an optional feature reloads tools")]
+    pub(crate) fn unregister(&self, toolkit: &Toolkit) {
+        toolkit.tools.iter().for_each(|tool| drop(self.remove(tool.name())));
+        write(&self.0.shared.bundles)
+            .retain(|known| !toolkit.resources.iter().any(|own| Arc::ptr_eq(known, own)));
+    }
+
     /// A view with no tools, whose calls also meet `hooks`.
     pub(crate) fn with_more_hooks(&self, hooks: impl IntoIterator<Item = Arc<dyn AnyHook>>) -> Self {
         let more_hooks = self.0.more_hooks.iter().cloned().chain(hooks).collect();
@@ -221,7 +237,6 @@ impl Registry {
     }
 
     /// The datasources, stores, resolvers, models and nodes that the application registered.
-    #[allow(dead_code, reason = "only optional features register any")]
     pub(crate) fn registered(&self) -> &Named {
         &self.0.shared.registered
     }

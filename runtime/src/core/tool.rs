@@ -28,6 +28,8 @@ pub(crate) struct Definition {
     /// For a handler's result; a plan has its own.
     pub success: Option<Success>,
     pub body: Body,
+    /// Whether all that it does is to call other tools, which then answer for their own effects.
+    pub only_calls_others: bool,
     /// The node that the tool stands for, if a workflow should run that instead.
     pub node: Option<crate::core::node::NodeType>,
 }
@@ -80,7 +82,10 @@ impl Tool {
 
     /// The JSON Schema of its result, if anything is known of it.
     pub fn output_schema(&self) -> Option<Value> {
-        self.0.output.as_ref().filter(|output| **output != Type::default()).map(Type::to_schema)
+        let mut schema = self.0.output.as_ref().filter(|output| **output != Type::default())?.to_schema();
+        let is_database = self.planned().is_some_and(|planned| planned.source.takes_non_finite_numbers());
+        admit_all_results(&mut schema, is_database, matches!(self.0.body, Body::Handler(_)));
+        Some(schema)
     }
 
     /// A tool of a plan.
@@ -102,6 +107,7 @@ impl Tool {
             output,
             success: None,
             body,
+            only_calls_others: false,
             node: None,
         }))
     }
@@ -146,6 +152,40 @@ impl Tool {
             Some(fault) => Err(Error::invalid_arguments(format_args!("`{name}` is no valid name: {fault}"))),
             None => Ok(self.edited(|tool| tool.signature.name = name)),
         }
+    }
+}
+
+/// Widens a result's schema to the values that JSON Schema has no word for, since clients throw away a result that fails it.
+fn admit_all_results(schema: &mut Value, is_database: bool, is_rust: bool) {
+    let Value::Object(schema) = schema else { return };
+    for (keyword, inner) in schema.iter_mut() {
+        let inner: Vec<_> = match (keyword.as_str(), inner) {
+            ("properties", Value::Object(properties)) => properties.values_mut().collect(),
+            ("anyOf", Value::Array(options)) => options.iter_mut().collect(),
+            ("items" | "additionalProperties", one) => vec![one],
+            _ => continue,
+        };
+        inner.into_iter().for_each(|inner| admit_all_results(inner, is_database, is_rust));
+    }
+    let mut names = match schema.get("type") {
+        Some(Value::Array(names)) => names.clone(),
+        name => name.cloned().into_iter().collect(),
+    };
+    // A database's NaN and infinities come as strings, and serde writes Rust's as null.
+    let other = if is_database { Some("string") } else { is_rust.then_some("null") };
+    if let Some(other) =
+        other.filter(|other| names.contains(&"number".into()) && !names.contains(&(*other).into()))
+    {
+        names.push(other.into());
+        schema.insert("type".into(), names.into());
+        schema.extend(is_database.then(|| ("pattern".to_owned(), "^(NaN|-?Infinity)$".into())));
+    }
+    // A date can be `infinity`, before the year 1, or after 9999.
+    if schema.get("format").is_some_and(|format| format == "date" || format == "date-time") {
+        let format = schema.shift_remove("format").unwrap_or_default();
+        schema
+            .entry("description")
+            .or_insert(if format == "date" { "A date." } else { "A date and time." }.into());
     }
 }
 

@@ -6,5 +6,7 @@ pub mod agent;
 pub(crate) mod diagnostic;
 #[cfg(feature = "workflow")]
 pub mod model;
+#[cfg(any(feature = "agent", feature = "mcp"))]
+pub(crate) mod search;
 #[cfg(feature = "workflow")]
 pub mod workflow;

@@ -9,6 +9,8 @@ pub mod rig_0_44;
 mod rust_decimal_1;
 #[cfg(feature = "_sql")]
 pub mod sqlx_0_9;
+#[cfg(feature = "otel")]
+pub mod telemetry;
 #[cfg(feature = "time")]
 mod time_0_3;
 #[cfg(feature = "uuid")]

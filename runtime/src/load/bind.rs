@@ -20,7 +20,7 @@ pub(crate) fn tool(
     function: Option<Handler>,
     #[allow(unused_variables, reason = "workflows are optional")] siblings: Vec<Tool>,
 ) -> Tool {
-    let output = plan.output();
+    let (output, is_workflow) = (plan.output(), matches!(plan.action, Action::Workflow(_)));
     #[allow(unreachable_patterns, reason = "the later arms are reached when a feature is off")]
     let source: Box<dyn Source> = match plan.action {
         Action::Native(native) => Box::new(NativeSource { native, function }),
@@ -43,6 +43,7 @@ pub(crate) fn tool(
         Action::Workflow(_) => Box::new(NeedsFeature("workflow")),
     };
     Tool::of_source(plan.signature, output, source, resources.clone())
+        .edited(|tool| tool.only_calls_others = is_workflow)
 }
 
 /// Stands for a source that this program was built without.

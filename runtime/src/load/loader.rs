@@ -62,7 +62,7 @@ impl sealed::Sealed for Option<&Path> {
 /// Loads tools from several files, or from text.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Loader(Input);
+pub struct Loader(pub(crate) Input);
 
 impl Loader {
     /// A loader with nothing to load yet.

@@ -7,6 +7,8 @@ mod entry;
 mod loader;
 #[cfg(feature = "load")]
 mod sources;
+#[cfg(all(feature = "load", feature = "mcp"))]
+pub(crate) mod watch;
 
 #[cfg(feature = "load")]
 pub use loader::{LoadError, Loader, OptionalPath};

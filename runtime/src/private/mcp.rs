@@ -27,3 +27,13 @@ pub fn with_plugins(registry: &Registry, plugins: Vec<Toolkit>) -> Registry {
 pub async fn remote_tools(name: &str, server: &McpServer) -> Result<Vec<Value>> {
     Arc::new(Connection::new(Remote::declared(name, server.clone()))).list().await
 }
+
+/// `server`, which serves what `arrange` gives after each good edit of `files`.
+#[cfg(feature = "load")]
+pub fn reloading(
+    server: crate::serve::mcp::Server,
+    files: crate::load::watch::Watched,
+    arrange: impl Fn() -> Result<Registry> + Clone + Send + Sync + 'static,
+) -> crate::serve::mcp::Server {
+    server.reloading(files, arrange)
+}

@@ -41,6 +41,8 @@ pub use node::*;
 pub use node_function::*;
 pub use probe::*;
 pub use records::*;
+#[cfg(all(feature = "load", feature = "mcp"))]
+pub use {crate::load::watch::Watched, mcp::reloading};
 pub use {inventory, serde, serde_json, toolwright_plan as plan};
 
 pub use crate::core::node::{Node, NodeDeclaration};
@@ -86,4 +88,9 @@ pub fn report_of(diagnostics: &[crate::Diagnostic]) -> toolwright_check::Report 
     let mut report = toolwright_check::Report::default();
     diagnostics.iter().for_each(|diagnostic| report.push(diagnostic.0.clone()));
     report
+}
+
+/// Whether the application has an approver of its own, which the command must not replace.
+pub fn has_approver(registry: &Registry) -> bool {
+    registry.approver().is_some()
 }

@@ -57,14 +57,19 @@ impl Tool {
             return self.clone();
         };
         if native.has_params {
-            let function = function.clone();
+            let (own, function) = (&function.0.signature, function.clone());
             let handler: Handler = Arc::new(move |arguments, tool, cx| {
                 let (function, arguments) = (function.clone(), tool.arguments_json(arguments, true));
                 Box::pin(async move { Invocation::forward(&function, arguments, cx).await })
             });
             let source = Box::new(NativeSource { native: native.clone(), function: Some(handler) });
             let planned = Planned { source, resources: planned.resources.clone() };
-            return self.clone().edited(|tool| tool.body = Body::Planned(Arc::new(planned)));
+            return self.clone().edited(|tool| {
+                tool.body = Body::Planned(Arc::new(planned));
+                // An entry must be no way round what the function asks of its callers.
+                tool.signature.scopes.extend(own.scopes.iter().cloned());
+                tool.signature.confirm = tool.signature.confirm.take().or_else(|| own.confirm.clone());
+            });
         }
         let entry = self.0.signature.clone();
         function.clone().edited(|tool| {
@@ -74,6 +79,8 @@ impl Tool {
             own.name = entry.name;
             own.timeout = entry.timeout.or(own.timeout);
             own.read_only |= entry.read_only;
+            own.confirm = entry.confirm.or(own.confirm.take());
+            own.scopes.extend(entry.scopes);
             if !entry.description.is_empty() {
                 own.description = entry.description;
             }

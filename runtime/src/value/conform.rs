@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use serde_json::{Map, Value};
-use toolwright_plan::judge::Measure;
+use toolwright_plan::judge::{Measure, whole_number};
 use toolwright_plan::{Field, Kind, Side, Type, Union};
 
 use super::Datum;
@@ -20,6 +20,8 @@ pub(crate) struct Conformer {
     is_reply: bool,
     /// Whether NaN and the infinities are refused.
     is_finite: bool,
+    /// Whether the walk is inside a parameter with `send_null`.
+    sends_nulls: bool,
     faults: Vec<String>,
     unnamed: usize,
 }
@@ -45,7 +47,7 @@ impl fmt::Display for ValuePath<'_> {
 
 impl Conformer {
     pub(crate) fn for_arguments() -> Self {
-        Self { is_reply: false, is_finite: false, faults: Vec::new(), unnamed: 0 }
+        Self { is_reply: false, is_finite: false, sends_nulls: false, faults: Vec::new(), unnamed: 0 }
     }
 
     /// The same, refusing NaN and the infinities if `is_finite`.
@@ -150,6 +152,12 @@ impl Conformer {
                     None => *datum = self.value(std::mem::take(datum).into_json(ty), ty, path),
                 }
             }
+            (Datum::Float(number), Kind::Float)
+                if ty.is_open
+                    && let Some(whole) = whole_number(&(*number).into()) =>
+            {
+                *datum = self.value((whole as i64).into(), ty, path);
+            }
             // The variant for what only replies may have.
             (Datum::Text(text), Kind::Enum(_)) if ty.is_open => {
                 *datum = self.value(std::mem::take(text).into(), ty, path);
@@ -181,7 +189,9 @@ impl Conformer {
             let found =
                 in_order.next().and_then(named).or_else(|| fields.clone().enumerate().find_map(named));
             match found {
-                Some((index, field)) if field.ty.sends_null && value.is_null() => {
+                Some((index, field))
+                    if value.is_null() && (field.ty.sends_null || self.sends_nulls && field.ty.nullable) =>
+                {
                     given.set(index);
                     values[index] = Datum::sent_null();
                 }
@@ -189,7 +199,10 @@ impl Conformer {
                 Some((_, field)) if field.ty.is_read_only && !self.is_reply => {}
                 Some((index, field)) => {
                     given.set(index);
+                    let outer = self.sends_nulls;
+                    self.sends_nulls |= field.ty.sends_null;
                     values[index] = self.value(value, &field.ty, here);
+                    self.sends_nulls = outer;
                 }
                 None if rest.is_some() => drop(others.insert(key, value)),
                 None if self.is_reply => {}
@@ -235,6 +248,13 @@ impl Conformer {
                 return self.value(empty, ty, path);
             }
             (Value::String(text), Kind::Enum(_)) if ty.is_open && self.is_reply => Ok(Datum::Text(text)),
+            // A document's `number` is often read as an integer, for which `5.0` will not do.
+            (Value::Number(number), Kind::Float)
+                if ty.is_open
+                    && let Some(whole) = number.as_i64() =>
+            {
+                Ok(Datum::Int(whole))
+            }
             (Value::Object(mut object), Kind::Map(item)) if ty.is_typed_map() => {
                 // As for an optional field, a reply's null means that there is none.
                 object.retain(|_, value| !(self.is_reply && value.is_null() && !item.nullable));
@@ -295,14 +315,31 @@ impl Conformer {
     ) -> Result<Datum, Value> {
         let side = if self.is_reply && is_open { Side::Reply } else { Side::Request };
         let chosen = union.choose(&value, side);
+        let other = |value| Datum::variant(union.variants.len(), Datum::json(value));
+        let joined = chosen.and_then(|index| union.joined(&value, index));
         if side == Side::Request {
+            if let Some(joined) = joined {
+                return Ok(other(self.value(value, &joined, path).into_json(&joined)));
+            }
             let Some(index) = chosen.or_else(|| union.choose(&value, Side::Reply)) else { return Err(value) };
             return Ok(Datum::variant(index, self.value(value, &union.variants[index].ty, path)));
         }
-        let known = chosen.and_then(|index| {
-            Some(Datum::variant(index, Self::reply(value.clone(), &union.variants[index].ty).ok()?))
-        });
-        Ok(known.unwrap_or_else(|| Datum::variant(union.variants.len(), Datum::json(value))))
+        let read_as = |value: &Value, ty| Self::reply(value.clone(), ty).ok();
+        let known = match &joined {
+            Some(joined) => read_as(&value, joined).map(|datum| other(datum.into_json(joined))),
+            None => chosen.and_then(|at| Some(Datum::variant(at, read_as(&value, &union.variants[at].ty)?))),
+        };
+        Ok(known.unwrap_or_else(|| match value {
+            // What `fields` leaves out is not shown of an unknown variant either.
+            Value::Object(members) if union.is_projected => {
+                let wanted = members.iter().filter_map(|(key, member)| {
+                    let read = |ty: Type| Some(Self::reply(member.clone(), &ty).ok()?.into_json(&ty));
+                    Some((key.clone(), union.member_types(key).find_map(read)?))
+                });
+                other(Value::Object(wanted.collect()))
+            }
+            value => other(value),
+        }))
     }
 
     #[inline]

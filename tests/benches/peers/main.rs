@@ -7,6 +7,7 @@ mod mcp;
 mod measure;
 mod openapi;
 mod ratio;
+mod served;
 mod soak;
 mod web;
 mod workflow;
@@ -17,9 +18,9 @@ mod tools {
     toolwright::include_tools!("peers");
 }
 
-const PARTS: [&str; 11] = [
-    "mcp", "sqlite", "postgres", "steps", "http", "function", "workflow", "build", "rebuild", "generate",
-    "openapi",
+const PARTS: [&str; 12] = [
+    "mcp", "served", "sqlite", "postgres", "steps", "http", "function", "workflow", "build", "rebuild",
+    "generate", "openapi",
 ];
 
 fn main() -> Result<()> {
@@ -45,6 +46,7 @@ fn compare(parts: &[&str]) -> Result<()> {
     for part in if parts.is_empty() { &PARTS } else { parts } {
         let ratios = match *part {
             "mcp" => mcp::compare(),
+            "served" => served::compare(&runtime),
             "sqlite" => calls::sqlite(&runtime),
             "postgres" => calls::postgres(&runtime),
             "steps" => calls::steps(&runtime),

@@ -9,10 +9,17 @@ use crate::measure::{interleaved, output};
 use crate::ratio::{Ratio, Target};
 use crate::setting;
 
-const TOOLBOX: &str = "MCP Toolbox";
+pub const TOOLBOX: &str = "MCP Toolbox";
+
+/// Toolbox's own program. The command that its package installs would put Python in front of it.
+pub fn toolbox() -> Result<String> {
+    let script = "import toolbox_server as own; print(own.__path__[0], end='')";
+    let python = format!("{}/venv/bin/python", setting("BENCH_PEERS")?);
+    Ok(output(Command::new(python).args(["-c", script]))? + "/bin/toolbox")
+}
 
 /// The command as `cargo install` builds it. It has a folder of its own, whose lock `cargo bench` does not hold.
-fn installed() -> Result<String> {
+pub fn installed() -> Result<String> {
     let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/../stock");
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--release", "--package", "toolwright-cli", "--target-dir", target]);
@@ -32,7 +39,7 @@ pub fn compare() -> Result<Vec<Ratio>> {
         "--tag",
         "mcp",
     ];
-    let toolbox = format!("{peers}/node_modules/@toolbox-sdk/server-linux-x64/bin/toolbox");
+    let toolbox = toolbox()?;
     let config = format!("{shared}/tools/peers/toolbox.yaml");
     let toolbox =
         [&toolbox, "--disable-version-check", "--stdio", "--log-level", "ERROR", "--config", &config];

@@ -19,7 +19,12 @@ pub fn cpu_seconds(who: libc::c_int) -> f64 {
 
 /// A figure of `/proc/self/status`, such as `VmHWM` (in KiB) or `Threads`.
 pub fn status(key: &str) -> Result<f64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
+    status_of(std::process::id(), key)
+}
+
+/// The same of another process.
+pub fn status_of(process: u32, key: &str) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
     let line = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
     Ok(line.and_then(|line| line.split_whitespace().next()).context("no such figure")?.parse()?)
 }

@@ -4,7 +4,7 @@
 : "${cache:?}"
 
 node_packages=(
-    @modelcontextprotocol/client@2.6.0 @modelcontextprotocol/conformance@0.1.16
+    @modelcontextprotocol/client@2.6.0 @modelcontextprotocol/conformance@0.2.0-alpha.12
     @octokit/openapi@24.0.0 @readme/oas-examples@8.2.2 @stoplight/prism-cli@5.14.2 oidc-provider@9.16.1
 )
 # Named after the list, so that a changed list is installed anew.

@@ -2,16 +2,16 @@
 const { Provider } = require("oidc-provider");
 
 const [secret, port] = process.argv.slice(2);
-const client = (name) => ({
+const client = (name, suffix = "") => ({
   client_id: name,
-  client_secret: secret,
+  client_secret: secret + suffix,
   grant_types: ["client_credentials"],
   redirect_uris: [],
   response_types: [],
 });
 
 const provider = new Provider(`http://127.0.0.1:${port}`, {
-  clients: [client("acme"), client("globex")],
+  clients: [client("acme"), client("globex"), client("odd", " :+%")],
   extraTokenClaims: (_context, token) => ({ tenant: token.clientId }),
   features: {
     clientCredentials: { enabled: true },

@@ -182,6 +182,12 @@ async fn the_connection_enforces_the_declared_read_only(driver: Driver, reach: R
         db.declare("wipe", "SELECT wipe()", "", ", read_only: true").fails("wipe", NONE, Denied).await;
         assert_eq!(db.call("count", NONE).await, json!({"n": 3}));
     }
+    if driver == Driver::Postgres {
+        // A query can change its own session, and the next one must not gain by that.
+        let unlock = "SELECT set_config('default_transaction_read_only', 'off', false)";
+        db.declare("unlock", unlock, "", ", read_only: true").call("unlock", NONE).await;
+        db.fails("wipe", NONE, Denied).await;
+    }
     // A bundle that may write still can, on the same connection.
     assert_eq!(
         db.tool("clear", "DELETE FROM items", "").call("clear", NONE).await,

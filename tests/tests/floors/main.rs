@@ -8,7 +8,7 @@ use syn::{Item, UseTree};
 use toolwright_tests::scratch::repository;
 
 /// From the top down.
-const RUNTIME: &str = "private serve load flow interop source client core value error";
+const RUNTIME: &str = "private serve load flow interop source client core trace value error";
 const CHECKER: &str = "import check json_schema workflow tools openapi sql lock resources";
 
 fn files_under(path: &Path) -> Vec<PathBuf> {

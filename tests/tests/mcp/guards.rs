@@ -97,7 +97,10 @@ async fn a_body_over_the_limit_is_refused_whether_or_not_its_length_is_announced
 #[test]
 fn a_faulty_address_or_allowance_is_refused_before_anything_is_bound() {
     for (args, words) in [
-        (&["--http", "0.0.0.0:0"][..], "Set TOOLWRIGHT_TOKEN, or `--allow-unauthenticated`"),
+        (
+            &["--http", "0.0.0.0:0"][..],
+            "Set TOOLWRIGHT_TOKEN or `--oauth-issuer`, or `--allow-unauthenticated`",
+        ),
         (&["--http", "localhost"], "`localhost` is no address"),
         (&["--http", "0", "--allow-origin", "app.test"], "`app.test` is no origin"),
         (&["--http", "0", "--allow-host", "https://tools.test"], "`https://tools.test` is no host"),

@@ -134,3 +134,46 @@ async fn mounted_in_a_router_it_guards_only_its_route_and_asks_the_application_f
         403
     );
 }
+
+#[tokio::test]
+async fn plain_accept_headers_a_trailing_slash_and_batches_are_served() {
+    let (server, mut piped) = (Listening::start(&mut app()), Piped::initialized(&mut app()));
+    let sum = |id| call(id, "add", json!({"a": id, "b": 1}));
+    for (accept, suffix) in [("application/json", ""), ("*/*", "/")] {
+        let request = || http_client().post(format!("{}{suffix}", server.url)).header("accept", accept);
+        assert_eq!(answer(request().json(&sum(1))).await["result"]["structuredContent"]["result"], 2);
+        assert!(answer(request().json(&initialize("2025-03-26"))).await["result"].is_object());
+    }
+    let batch = json!([sum(1), {"jsonrpc": "2.0", "method": "notifications/initialized"}, sum(2)]);
+    let expected = json!([piped.ask(sum(1)), piped.ask(sum(2))]);
+    assert_eq!(answer(post(&server.url, &batch)).await, expected);
+    assert_eq!(piped.ask(&batch), expected);
+}
+
+/// Only rmcp reads a name that is sent in Base64, so that leads a call past our own path.
+#[tokio::test]
+async fn our_call_path_answers_as_rmcp_does() {
+    use base64::Engine;
+    let (server, mut random) = (Listening::start(&mut app()), fastrand::Rng::with_seed(1));
+    let values =
+        [json!(null), json!(1), json!(-0.5), json!("2"), json!("\"\n城"), json!([1]), json!({"result": {}})];
+    for id in 0..200 {
+        let tool = *random.choice(&["add", "echo", "score", "test_error_handling", "missing"]).unwrap();
+        let mut arguments = json!({});
+        for key in if tool == "echo" { &["value"][..] } else { &["a", "b"] } {
+            if random.u8(..5) > 0 {
+                arguments[key] = random.choice(&values).unwrap().clone();
+            }
+        }
+        let message =
+            self_contained(call(if id % 2 == 0 { json!(id) } else { json!("id") }, tool, arguments));
+        let reply = async |name: String| {
+            let request = post(&server.url, &message).header("mcp-protocol-version", "2026-07-28");
+            let reply =
+                request.header("mcp-method", "tools/call").header("mcp-name", name).send().await.unwrap();
+            (reply.status(), reply.json::<Value>().await.unwrap())
+        };
+        let encoded = format!("=?base64?{}?=", base64::engine::general_purpose::STANDARD.encode(tool));
+        assert_eq!(reply(tool.into()).await, reply(encoded).await, "{message}");
+    }
+}

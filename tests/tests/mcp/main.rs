@@ -1,12 +1,17 @@
 //! MCP: the server on both transports, its guards, plugins, and the client.
 
+mod confirm;
 mod declared;
 mod guards;
 mod http;
 mod import;
+mod many_tools;
+mod oauth;
 mod official;
 mod peer;
 mod plugins;
 mod replicas;
+mod schemas;
 mod slow_clients;
 mod stdio;
+mod telemetry;

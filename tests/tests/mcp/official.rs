@@ -30,6 +30,19 @@ pub fn installed(variable: &str) -> Command {
     Command::new(std::env::var(variable).unwrap_or_else(|_| panic!("tests/services/run sets {variable}")))
 }
 
+/// The official clients: the variable that names the interpreter, and the script.
+pub const CLIENTS: [(&str, &str); 2] =
+    [("TOOLWRIGHT_TEST_NODE", "client.cjs"), ("TOOLWRIGHT_TEST_PYTHON", "client.py")];
+
+/// One of [`CLIENTS`], which still needs its arguments.
+pub fn client((interpreter, script): (&str, &str), folder: &Folder) -> Command {
+    let mut client = installed(interpreter);
+    client
+        .current_dir(folder.path(""))
+        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/mcp/scripts").join(script));
+    client
+}
+
 fn lists_calls_and_runs_a_workflow(interpreter: &str, script: &str) {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));
     let resources = "datasources: {chinook: {url: 'sqlite:chinook.db', read_only: true}}";
@@ -50,8 +63,7 @@ fn lists_calls_and_runs_a_workflow(interpreter: &str, script: &str) {
     let server = Listening::start(folder.command(STOCK).arg("mcp"));
     for target in [&[STOCK, "mcp"][..], &[&server.url]] {
         for (mode, version) in [("legacy", "2025-11-25"), ("auto", "2026-07-28")] {
-            let mut client = installed(interpreter);
-            client.current_dir(folder.path("")).arg(here.join("tests/mcp/scripts").join(script));
+            let mut client = client((interpreter, script), &folder);
             let got = run(client.args([mode, &calls.to_string()]).args(target)).json();
             assert_eq!(got["version"], version);
             assert_eq!(
@@ -102,22 +114,13 @@ fn the_typescript_client_works_on_both_transports() {
 fn the_conformance_scenarios_for_a_server_of_tools_pass() {
     let (server, folder) = (Listening::start(&mut app()), Folder::with(&[]));
     let suite = Path::new(&std::env::var("NODE_PATH").unwrap()).join(".bin/conformance");
-    for scenario in [
-        "server-initialize",
-        "ping",
-        "tools-list",
-        "dns-rebinding-protection",
-        "tools-call-simple-text",
-        "tools-call-error",
-    ] {
+    let both = ["tools-list", "dns-rebinding-protection", "tools-call-simple-text", "tools-call-error"];
+    let old = both.into_iter().chain(["server-initialize", "ping"]).map(|scenario| ("2025-11-25", scenario));
+    let new = both.into_iter().chain(["http-header-validation"]).map(|scenario| ("2026-07-28", scenario));
+    for (version, scenario) in old.chain(new) {
         let mut node = installed("TOOLWRIGHT_TEST_NODE");
-        let ran = run(node.current_dir(folder.path("")).arg(&suite).args([
-            "server",
-            "--url",
-            &server.url,
-            "--scenario",
-            scenario,
-        ]));
+        node.current_dir(folder.path("")).arg(&suite).args(["server", "--url", &server.url]);
+        let ran = run(node.args(["--scenario", scenario, "--spec-version", version]));
         let passed = ran.stdout.contains(", 0 failed") && !ran.stdout.contains("Passed: 0/");
         assert!(ran.code == 0 && passed, "{scenario}: {}{}", ran.stdout, ran.stderr);
     }

@@ -152,6 +152,12 @@ impl Piped {
             .collect()
     }
 
+    /// Waits for a line of stderr with these words.
+    #[track_caller]
+    pub fn wait_for_log(&self, words: &str) {
+        while !self.stderr.recv_timeout(TIMEOUT).expect(words).contains(words) {}
+    }
+
     pub fn close_input(&mut self) {
         self.process.0.stdin = None;
     }
@@ -175,8 +181,11 @@ pub struct Listening {
 
 impl Listening {
     pub fn start(command: &mut Command) -> Self {
-        let mut process =
-            Process(command.args(["--http", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap());
+        Self::at(command, "127.0.0.1:0")
+    }
+
+    pub fn at(command: &mut Command, address: &str) -> Self {
+        let mut process = Process(command.args(["--http", address]).stderr(Stdio::piped()).spawn().unwrap());
         let stderr = lines(process.0.stderr.take().unwrap());
         let line = stderr.recv_timeout(TIMEOUT).unwrap();
         let url = line.strip_prefix("listening on ").unwrap_or_else(|| panic!("{line}")).to_owned();

@@ -114,7 +114,7 @@ fn a_faulty_line_gets_an_error_with_its_id_if_it_has_one_and_the_server_lives_on
         ("not json".to_owned(), -32700, Value::Null),
         (r#"{"jsonrpc":"2.0","id":7,"method":"#.into(), -32700, json!(7)),
         ("42".into(), -32600, Value::Null),
-        (format!("[{}]", request(7, "ping", json!({}))), -32600, Value::Null),
+        ("[]".into(), -32600, Value::Null),
         (r#"{"jsonrpc":"1.0","id":7,"method":"ping"}"#.into(), -32600, json!(7)),
         (r#"{"jsonrpc":"2.0","id":null,"method":"ping"}"#.into(), -32600, Value::Null),
         (r#"{"jsonrpc":"2.0","id":7}"#.into(), -32600, json!(7)),

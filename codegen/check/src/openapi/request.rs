@@ -37,6 +37,8 @@ pub(crate) struct Request {
     /// How the body is encoded and its media type, if there is one.
     pub body: Option<(BodyFormat, String)>,
     pub is_body_required: bool,
+    /// The members that a body needs, if the document says outright that there need be no body.
+    pub needed_members: Vec<String>,
 }
 
 /// Headers that OpenAPI says to ignore, and those that follow from the request.
@@ -56,7 +58,11 @@ impl Schemas {
                 "path" if !placeholders(&operation.path).any(|own| bare(own) == bare(name)) => continue,
                 "path" => Location::Path,
                 "query" | "querystring" => Location::Query,
-                "header" if OWN_HEADERS.contains(&&*name.to_ascii_lowercase()) => continue,
+                // Swagger has no rule to ignore it, and some APIs choose their version by it.
+                "header" if self.document.is_swagger && name.eq_ignore_ascii_case("accept") => {
+                    Location::Header
+                }
+                "header" if name.is_empty() || OWN_HEADERS.contains(&&*name.to_ascii_lowercase()) => continue,
                 "header" => Location::Header,
                 "cookie" => Location::Cookie,
                 "formData" => Location::Member,
@@ -82,7 +88,10 @@ impl Schemas {
             request.inputs.push(input);
         }
         request.add_undeclared(&operation.path);
+        let mut may_lack_body = false;
         if let Some(body) = self.document.child(&operation.node, "requestBody")? {
+            // Most documents that are silent on this have only forgotten it.
+            may_lack_body = flag(&body, "required") == Some(false);
             (content, request.is_body_required) =
                 (self.content(&body)?, flag(&body, "required") == Some(true));
         }
@@ -91,6 +100,12 @@ impl Schemas {
             request.finish_form_data(&self.media_types(operation, "consumes"), wanted)?;
         } else if let Some((media_type, media)) = chosen(&content, wanted)?.filter(|_| !is_ignored) {
             self.add_body(media_type, media, &hint, &mut request)?;
+        }
+        for input in &mut request.inputs {
+            if may_lack_body && input.location == Location::Member && !input.field.optional {
+                input.field.optional = true;
+                request.needed_members.push(input.encoding.name.clone());
+            }
         }
         request.inputs.sort_by_key(|input| input.location);
         request.make_names_distinct();

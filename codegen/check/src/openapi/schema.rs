@@ -275,6 +275,14 @@ impl Schemas {
             });
             fields.push(Field { name: property.name, ty, optional: !is_required, default: None });
         }
+        // Without a field, a key that is only named under `required` could not be sent. Many such
+        // names are left over from a property that is gone, so it is not demanded.
+        let mut unlisted: Vec<_> =
+            required.into_iter().filter(|name| fields.iter().all(|field| field.name != *name)).collect();
+        unlisted.sort_unstable();
+        if parts.get("additionalProperties").is_none() {
+            fields.extend(unlisted.into_iter().map(|name| Field::new(name, Type::default()).optional()));
+        }
         // A parent that only has a discriminator stands for its children, which have more.
         let is_parent = parts.0.iter().find(|part| part.is_structural()).is_some_and(|part| {
             part.node.get("discriminator").is_some()

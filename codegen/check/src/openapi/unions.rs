@@ -48,7 +48,11 @@ impl Schemas {
                 tags,
             });
         }
-        Ok(simplified(variants, property).nullable(nullable))
+        let mut ty = simplified(variants, property).nullable(nullable);
+        if let Kind::Union(union) = &mut ty.kind {
+            union.is_inclusive = union.discriminator.is_none() && holder.get("anyOf").is_some();
+        }
+        Ok(ty)
     }
 
     /// Whether `members` only say which of the common properties go together, which is left to the server.
@@ -143,7 +147,7 @@ pub(super) fn of_one(ty: Type) -> Type {
     let (nullable, name) = (ty.nullable, names::pascal(ty.kind.word()));
     let ty = if let Kind::Enum(_) = ty.kind { Type::open(Kind::String) } else { ty.nullable(false) };
     let variants = vec![Variant { name, ty, tags: Vec::new() }];
-    Type::open(Kind::Union(Box::new(Union { variants, discriminator: None }))).nullable(nullable)
+    Type::open(Kind::Union(Box::new(Union { variants, ..Union::default() }))).nullable(nullable)
 }
 
 /// The plainest type for `all`. An enum or a union still needs its definition.
@@ -179,5 +183,5 @@ fn simplified(all: Vec<Variant>, discriminator: Option<String>) -> Type {
         values.retain(|value| seen.insert(value.clone()));
         return Type::open(Kind::Enum(values));
     }
-    Type::open(Kind::Union(Box::new(Union { variants, discriminator })))
+    Type::open(Kind::Union(Box::new(Union { variants, discriminator, ..Union::default() })))
 }

@@ -1,5 +1,6 @@
 //! Reads tools.yaml: the file, and the keys that every tool has.
 
+mod access;
 mod arguments;
 mod collisions;
 mod http;
@@ -30,6 +31,12 @@ const COMMON: &[Key] = &[
     Key::optional("description", Shape::Text, "For the model and for rustdoc."),
     Key::optional("tags", Shape::Texts, "For choosing groups of tools."),
     Key::optional("timeout", Shape::Number, "The seconds that a call may take."),
+    Key::optional("scopes", Shape::Texts, "The OAuth scopes that a caller needs, to see it and to call it."),
+    Key::optional(
+        "confirm",
+        Shape::Text,
+        "A question, with `{param}` placeholders, that a person must say yes to.",
+    ),
 ];
 
 const TYPES: &[(&str, &[&[Key]])] = &[
@@ -93,6 +100,7 @@ fn read_tool(node: &Node, scope: &mut Scope, found: &mut Found) {
         "native" => native::read(&table, &mut signature, &mut scope.report),
         _ => mcp::read(&table, name.as_ref(), &mut signature, scope),
     };
+    access::read(&table, &mut signature, action.as_ref(), &mut scope.report);
     let Some(name) = name else { return };
     let tool = action.map(|action| Tool { signature, action }).filter(|_| scope.report.faults() == faults);
     match names::fault(&name) {

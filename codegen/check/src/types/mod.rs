@@ -269,7 +269,7 @@ impl Written {
             1 if variants[0].ty == variants[0].ty.kind.clone().into() => {
                 return Some(variants.remove(0).ty.kind);
             }
-            _ => return Some(Kind::Union(Box::new(Union { variants, discriminator: None }))),
+            _ => return Some(Kind::Union(Box::new(Union { variants, ..Union::default() }))),
         }
         None
     }

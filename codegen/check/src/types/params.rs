@@ -11,7 +11,7 @@ use crate::{Diagnostic, Report, Span, Spanned, suggest};
 const FROM: Key = Key::optional(
     "from",
     Shape::Text,
-    "Fills it from the context and hides it from callers: `baggage.KEY`, `auth`, `trace_id` or `request_id`.",
+    "Fills it from the context and hides it from callers: `baggage.KEY`, `claims.NAME`, `auth`, `trace_id` or `request_id`.",
 );
 
 /// The keys of any parameter, beside those of its type.
@@ -196,14 +196,15 @@ pub(crate) fn context_field(from: &Text, report: &mut Report) -> Option<ContextF
         ("auth", "") => return Some(ContextField::Auth),
         ("trace_id", "") => return Some(ContextField::TraceId),
         ("request_id", "") => return Some(ContextField::RequestId),
+        ("claims", name) if !name.is_empty() => return Some(ContextField::Claim(name.to_owned())),
         ("baggage", key) if !key.is_empty() => return Some(ContextField::Baggage(key.to_owned())),
         _ => {}
     }
-    let help = match (suggest::nearest(head, ["auth", "trace_id", "request_id", "baggage"]), key) {
-        (Some("baggage"), "") => "name the entry, as in `baggage.tenant`".to_owned(),
-        (Some("baggage"), key) => format!("did you mean `baggage.{key}`?"),
+    let help = match (suggest::nearest(head, ["auth", "trace_id", "request_id", "baggage", "claims"]), key) {
+        (Some(map @ ("baggage" | "claims")), "") => format!("name the entry, as in `{map}.tenant`"),
+        (Some(map @ ("baggage" | "claims")), key) => format!("did you mean `{map}.{key}`?"),
         (Some(field), _) => format!("did you mean `{field}`?"),
-        (None, _) => "use `baggage.KEY`, `auth`, `trace_id` or `request_id`".to_owned(),
+        (None, _) => "use `baggage.KEY`, `claims.NAME`, `auth`, `trace_id` or `request_id`".to_owned(),
     };
     report.push(Diagnostic::error(format!("the context has no `{from}`")).at(from.span()).help(help));
     None

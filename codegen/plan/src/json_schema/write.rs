@@ -93,7 +93,11 @@ impl Writer {
             0 | 1 => self.detail.words,
             _ => self.detail.inner_words,
         };
-        let description = shortened(&outer.description, words);
+        let mut description = shortened(&outer.description, words);
+        if let Some(form) = ty.kind.form().filter(|_| self.side == Side::Request) {
+            description =
+                if description.is_empty() { form.into() } else { format!("{description} ({form})").into() };
+        }
         self.spend(description.len() + 14 * names.len().min(1) + 2)?;
         if !description.is_empty() {
             schema.insert("description".into(), json!(description));
@@ -155,7 +159,7 @@ impl Writer {
             }
             self.spend(field.name.len() + 4)?;
             // An optional field that is null is left out, both ways.
-            let means_absent = field.optional && field.ty.is_open;
+            let means_absent = field.optional && (field.ty.is_open || is_request);
             let nullable = field.ty.sends_null || field.ty.nullable && !means_absent;
             let mut property = self.write_as(&field.ty, &field.ty, nullable, level)?;
             if let Some(default) = &field.default {
@@ -215,6 +219,19 @@ impl Kind {
             Self::Object(_) | Self::Map(_) => &["object"],
             _ => &["string"],
         }
+    }
+
+    /// How to write a string of this kind, where its schema does not say.
+    fn form(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Decimal => "A decimal number as a string, such as 19.99",
+            Self::Time => "A time, such as 13:30:00",
+            Self::TimeTz => "A time with an offset, such as 13:30:00+02:00",
+            Self::DateTime => "A date and time with no offset, such as 2024-01-31T13:30:00",
+            Self::Timestamp => "A date and time with an offset, such as 2024-01-31T13:30:00Z",
+            Self::Interval => "An ISO 8601 duration, such as P1DT2H",
+            _ => return None,
+        })
     }
 
     fn keywords(&self) -> Vec<(&'static str, Value)> {

@@ -59,7 +59,53 @@ impl Union {
         let (best, index) = fits.min()?;
         // A reply of a new variant must not pass as an old one, with half of its members dropped.
         let refused = if side == Side::Reply { WRONG_TAG } else { WRONG_SORT };
-        (best.cost < refused).then_some(index)
+        let is_strange = side == Side::Reply && !self.is_projected && self.has_no_member_of(value, index);
+        (best.cost < refused && !is_strange).then_some(index)
+    }
+
+    /// Whether `value` has members, and the variant at `index` would drop them all.
+    fn has_no_member_of(&self, value: &Value, index: usize) -> bool {
+        let members = value.as_object().filter(|members| !members.is_empty());
+        members.is_some_and(|members| members.keys().all(|key| lacks(&self.variants[index].ty, key)))
+    }
+
+    /// The type of `value` if it is of the variant at `index`, and has members of others that it fits too.
+    pub fn joined(&self, value: &Value, index: usize) -> Option<Type> {
+        let members = value.as_object().filter(|_| self.is_inclusive)?;
+        let own = &self.variants[index].ty;
+        members.keys().find(|key| lacks(own, key))?;
+        let mut all = fields_of(own)?;
+        let own_count = all.len();
+        let fitting =
+            self.variants.iter().filter(|other| fit(value, &other.ty, Side::Reply, LOOKAHEAD).cost == 0);
+        for field in fitting.filter_map(|other| fields_of(&other.ty)).flatten() {
+            if members.contains_key(&field.name) && all.iter().all(|known| known.name != field.name) {
+                all.push(field);
+            }
+        }
+        (all.len() > own_count).then(|| Type::open(Kind::Object(all)))
+    }
+
+    /// The types that the variants give a member of this name.
+    pub fn member_types(&self, name: &str) -> impl Iterator<Item = Type> {
+        let fields = self.variants.iter().filter_map(|variant| fields_of(&variant.ty)).flatten();
+        fields.filter(move |field| field.name == name).map(|field| field.ty)
+    }
+}
+
+/// Whether `ty` is an object with no place for `key`.
+fn lacks(ty: &Type, key: &str) -> bool {
+    match &ty.kind {
+        Kind::Object(fields) => !fields.iter().any(|field| field.ty.is_rest || field.name == key),
+        Kind::Named(named) => lacks(named.definition().ty(), key),
+        _ => false,
+    }
+}
+
+fn fields_of(ty: &Type) -> Option<Vec<Field>> {
+    match ty.kind.resolved().into_owned() {
+        Kind::Object(fields) => Some(fields),
+        _ => None,
     }
 }
 

@@ -21,9 +21,12 @@ pub struct Args {
     #[arg(long, value_name = "JSON")]
     args: Option<String>,
 
-    /// The context (trace_id, request_id, auth, baggage) as a JSON object, @FILE, or - for stdin
+    /// The context (trace_id, request_id, auth, baggage, claims) as a JSON object, @FILE, or - for stdin
     #[arg(long, value_name = "JSON")]
     globals: Option<String>,
+
+    #[command(flatten)]
+    confirming: crate::terminal::Confirming,
 
     #[command(flatten)]
     sources: Sources,
@@ -34,6 +37,7 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     let mut arguments = json_option::object("--args", args.args.as_deref(), registry)?;
     let cx = json_option::context(args.globals.as_deref(), registry)?;
     args.sources.load(registry)?;
+    args.confirming.install(registry);
     if let Some(tool) = registry.get(&args.name) {
         add_pairs(&mut arguments, pairs, &tool.input_schema())?;
     }

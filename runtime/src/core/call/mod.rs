@@ -108,8 +108,10 @@ fn check_json(
     supervision: &mut Supervision<'_>,
 ) -> Result<Vec<Datum>> {
     supervision.show(|| arguments.clone());
+    tool.require_scopes(cx)?;
     let checked = arguments::from_json(tool, arguments, cx, limits);
     if let Ok(checked) = &checked {
+        supervision.confirm(|| tool.arguments_json(checked.clone(), true));
         supervision.show(|| tool.arguments_json(checked.clone(), false));
     }
     checked

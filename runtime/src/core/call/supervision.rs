@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::Effect;
+use crate::core::approval;
 use crate::core::hook::AnyHook;
+use crate::trace::{Operation, Sort, Span};
 use crate::{CallInfo, Error, ErrorKind, Limits, Result, Tool, ToolContext};
 
 pub(crate) struct Supervision<'a> {
@@ -19,6 +21,8 @@ pub(crate) struct Supervision<'a> {
     effect: &'a Effect,
     /// Nothing is made for hooks unless there are some.
     watch: Option<Box<Watch<'a>>>,
+    /// The arguments to put to a person, if one must be asked.
+    unconfirmed: Option<Box<Value>>,
 }
 
 /// Tells the hooks how the call ended; when dropped before that, that it was cancelled.
@@ -37,7 +41,7 @@ impl<'a> Supervision<'a> {
             let info = CallInfo { tool, cx, arguments: Value::Null, started: Instant::now() };
             Box::new(Watch { hooks, info, effect, ended: false })
         });
-        (Self { tool, cx, effect, watch }, settings.limits)
+        (Self { tool, cx, effect, watch, unconfirmed: None }, settings.limits)
     }
 
     /// Sets the arguments that hooks see.
@@ -47,6 +51,12 @@ impl<'a> Supervision<'a> {
         }
     }
 
+    /// Has the tool's `confirm`, if it has one, asked with these arguments. A typed call is not asked.
+    #[inline]
+    pub(crate) fn confirm(&mut self, arguments: impl FnOnce() -> Value) {
+        self.unconfirmed = self.tool.0.signature.confirm.as_ref().map(|_| Box::new(arguments()));
+    }
+
     /// Starts the tool if its arguments passed and no hook denies it. `show` makes the result JSON for hooks.
     pub(crate) async fn run<A, T, F: Future<Output = Result<T>>>(
         mut self,
@@ -54,7 +64,12 @@ impl<'a> Supervision<'a> {
         start: impl FnOnce(A) -> F,
         show: impl FnOnce(&T) -> Value,
     ) -> Result<T> {
-        let span = self.span();
+        let (span, unconfirmed) = (self.span(), self.unconfirmed.take());
+        let mut traced = Span::start(|| {
+            Operation::new(Sort::Tool, format!("execute_tool {}", self.tool.name()))
+                .with("gen_ai.operation.name", "execute_tool")
+                .with("gen_ai.tool.name", self.tool.name())
+        });
         let result = {
             // Pinned once and polled by hand: each adapter around it would copy the whole future again.
             let mut approved = pin!(async {
@@ -66,16 +81,25 @@ impl<'a> Supervision<'a> {
                     }
                     self.effect.forget();
                 }
+                if let Some(arguments) = unconfirmed {
+                    self.effect.set_sent(false);
+                    Box::pin(approval::require(self.tool, *arguments, self.cx)).await?;
+                    self.effect.forget();
+                }
+                if !self.tool.is_read_only() && !self.tool.0.only_calls_others {
+                    approval::note_write(self.cx);
+                }
                 start(checked).await
             });
             poll_fn(|waker| {
-                let _entered = span.enter();
+                let _entered = (span.enter(), traced.enter());
                 catch_unwind(AssertUnwindSafe(|| approved.as_mut().poll(waker)))
                     .unwrap_or_else(|payload| Poll::Ready(Err(Error::panicked(&*payload))))
             })
             .await
         };
         let result = result.map_err(|error| self.failed(error, &span));
+        traced.end(result.as_ref().err().map(|error| error.kind().as_str()));
         if let Some(watch) = &mut self.watch {
             watch.end(result.as_ref().map(show).as_ref().map_err(|error| *error));
         }

@@ -103,6 +103,10 @@ impl OpenAiModel {
         Self { max_bytes, ..self }
     }
 
+    pub(super) fn identity(&self) -> super::shared::Identity {
+        super::shared::Identity { provider: "openai", model: self.model.resolve().unwrap_or_default() }
+    }
+
     fn peer(&self) -> Peer {
         let mut peer = Peer::at(&format!("the model `{}`", self.label), &self.base_url);
         if let Some(key) = &self.api_key {

@@ -1,20 +1,25 @@
 //! A handle to a model of any type, and models by name in a registry.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use futures_util::Stream;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
+use futures_util::{Stream, StreamExt};
 use toolwright_plan::ModelProvider;
 
 use super::{ChatEvent, ChatModel, ChatReply, ChatRequest, OpenAiModel};
+use crate::trace::{Operation, Sort, Span};
 use crate::value::{clipped, suggestion};
 use crate::{Error, Registry, Result};
 
 /// A [`ChatModel`] of any type. Clones are cheap.
 #[derive(Clone)]
-pub struct SharedModel(Arc<dyn Erased>);
+pub struct SharedModel {
+    model: Arc<dyn Erased>,
+    identity: Option<Arc<Identity>>,
+}
 
 trait Erased: Send + Sync {
     fn boxed_chat<'a>(&'a self, request: &'a ChatRequest) -> BoxFuture<'a, Result<ChatReply>>;
@@ -34,17 +39,57 @@ impl<M: ChatModel> Erased for M {
 impl SharedModel {
     /// Wraps `model`.
     pub fn new(model: impl ChatModel) -> Self {
-        Self(Arc::new(model))
+        let any: &dyn Any = &model;
+        if let Some(shared) = any.downcast_ref::<Self>() {
+            return shared.clone();
+        }
+        let identity = any.downcast_ref::<OpenAiModel>().map(OpenAiModel::identity);
+        Self { model: Arc::new(model), identity: identity.map(Arc::new) }
     }
+
+    fn span(&self) -> Span {
+        Span::start(|| {
+            let operation = match self.identity.as_deref() {
+                Some(Identity { provider, model }) => {
+                    Operation::new(Sort::ModelCall, format!("chat {model}"))
+                        .with("gen_ai.provider.name", *provider)
+                        .with("gen_ai.request.model", model)
+                }
+                None => Operation::new(Sort::ModelCall, "chat"),
+            };
+            operation.with("gen_ai.operation.name", "chat")
+        })
+    }
+}
+
+/// What a span calls a model.
+pub(super) struct Identity {
+    pub provider: &'static str,
+    pub model: String,
+}
+
+fn end(span: &mut Span, reply: Result<&ChatReply, &Error>) {
+    if let Some(usage) = reply.ok().and_then(ChatReply::usage) {
+        span.set_tokens(usage.input_tokens(), usage.output_tokens());
+    }
+    span.end(reply.err().map(|error| error.kind().as_str()));
 }
 
 impl ChatModel for SharedModel {
     async fn chat(&self, request: &ChatRequest) -> Result<ChatReply> {
-        self.0.boxed_chat(request).await
+        let mut span = self.span();
+        let reply = span.around(self.model.boxed_chat(request)).await;
+        end(&mut span, reply.as_ref());
+        reply
     }
 
     fn stream<'a>(&'a self, request: &'a ChatRequest) -> impl Stream<Item = Result<ChatEvent>> + Send {
-        self.0.boxed_stream(request)
+        let mut span = self.span();
+        self.model.boxed_stream(request).inspect(move |event| match event {
+            Ok(ChatEvent::Done(reply)) => end(&mut span, Ok(reply)),
+            Err(error) => end(&mut span, Err(error)),
+            Ok(_) => {}
+        })
     }
 }
 

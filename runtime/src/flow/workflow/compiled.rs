@@ -144,7 +144,7 @@ impl CompiledWorkflow {
             let workflow = workflow.clone();
             Box::pin(async move { workflow.run(input, cx).await.map(Value::from) })
         });
-        tool.renamed(graph.name.clone())
+        tool.edited(|tool| tool.only_calls_others = true).renamed(graph.name.clone())
     }
 }
 

@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 use toolwright_plan::{Field, Kind, Signature, Type, names};
 
 use super::{CompiledWorkflow, Diagnostics, Workflow, node_types};
-use crate::{Error, Registry, Result, Tool, Toolkit};
+use crate::{Error, Registry, Result, Tool, ToolContext, Toolkit};
 
 /// `flow_list_tools`, `flow_list_nodes`, `flow_compile` and `flow_run`.
 ///
 /// Their workflows reach the tools that `registry` has now and no others, not even these four.
-/// A model also needs the [`format_guide`](super::format_guide).
+/// A model also needs the [`format_guide`](super::format_guide), which `flow_list_nodes` gives too.
 pub fn flow_tools(registry: &Registry) -> Toolkit {
     let mut tools = registry.toolkit();
     tools.tools.retain(|tool| !names::RESERVED.contains(&tool.name()) && tool.unbound_native().is_none());
@@ -18,7 +18,7 @@ pub fn flow_tools(registry: &Registry) -> Toolkit {
         list_tools(reach.clone()),
         list_nodes(reach.clone()),
         compile(reach.clone()),
-        run(reach),
+        run(reach).edited(|tool| tool.only_calls_others = true),
     ])
 }
 
@@ -52,20 +52,35 @@ fn source_of(arguments: &Value) -> String {
     arguments["source"].as_str().unwrap_or_default().to_owned()
 }
 
+fn names_field() -> Field {
+    let names = Type::from(Kind::array(Kind::String)).described("Only the tools with these names; else all.");
+    Field::new("names", names).optional()
+}
+
+/// What the caller may see of `reach`, and has asked for.
+fn listed(reach: &Registry, arguments: &Value, cx: &ToolContext) -> Registry {
+    let mut tools = reach.open_to(cx).list();
+    if let Some(names) = arguments["names"].as_array() {
+        tools.retain(|tool| names.iter().any(|name| name == tool.name()));
+    }
+    reach.narrowed(tools)
+}
+
 fn list_tools(reach: Registry) -> Tool {
     let about = "Lists the tools that a workflow can use as node types, with the schemas of their inputs and results.";
-    let output = object([objects("tools")]);
-    Tool::dynamic(signature("flow_list_tools", about, true), object([]), Some(output), move |_, _| {
-        let tools = reach.list();
-        Box::pin(async move { Ok(json!({"tools": tools})) })
+    let (input, output) = (object([names_field()]), object([objects("tools")]));
+    Tool::dynamic(signature("flow_list_tools", about, true), input, Some(output), move |arguments, cx| {
+        Box::pin(std::future::ready(Ok(json!({"tools": listed(&reach, &arguments, cx).list()}))))
     })
 }
 
 fn list_nodes(reach: Registry) -> Tool {
-    let about = "Lists every type that a workflow's node can have, with its inputs and outputs.";
-    let output = object([objects("nodes")]);
-    Tool::dynamic(signature("flow_list_nodes", about, true), object([]), Some(output), move |_, _| {
-        Box::pin(std::future::ready(Ok(json!({"nodes": node_types(&reach)}))))
+    let about = "Gives the guide to writing a workflow, and every type that a node can have, with its inputs and outputs.";
+    let (input, output) =
+        (object([names_field()]), object([Field::new("guide", Kind::String), objects("nodes")]));
+    Tool::dynamic(signature("flow_list_nodes", about, true), input, Some(output), move |arguments, cx| {
+        let nodes = node_types(&listed(&reach, &arguments, cx));
+        Box::pin(std::future::ready(Ok(json!({"guide": super::format_guide(), "nodes": nodes}))))
     })
 }
 
@@ -77,8 +92,8 @@ fn compile(reach: Registry) -> Tool {
     let more = Field::new("more", more).optional();
     let output = object([Field::new("ok", Kind::Boolean), objects("diagnostics"), more, inputs]);
     let (signature, input) = (signature("flow_compile", about, true), object([source_field()]));
-    Tool::dynamic(signature, input, Some(output), move |arguments, _| {
-        let reach = reach.clone();
+    Tool::dynamic(signature, input, Some(output), move |arguments, cx| {
+        let reach = reach.open_to(cx);
         Box::pin(async move {
             Ok(match compile_source(source_of(&arguments), &reach).await? {
                 Ok(workflow) => {
@@ -105,7 +120,7 @@ fn run(reach: Registry) -> Tool {
     ]);
     // Never marked read-only: a node that is registered later may change anything.
     Tool::dynamic(signature("flow_run", about, false), input, Some(output), move |mut arguments, cx| {
-        let reach = reach.clone();
+        let reach = reach.open_to(cx);
         Box::pin(async move {
             let workflow = compile_source(source_of(&arguments), &reach).await?.map_err(|diagnostics| {
                 Error::invalid_arguments(format_args!(

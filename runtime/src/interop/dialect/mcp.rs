@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use toolwright_plan::remote::{WHOLE_KEY, WRAPPER, is_wrapper};
 use toolwright_plan::{Kind, Type};
 
-use super::schema::{self, Object};
+use super::schema::Object;
 use crate::Tool;
 
 pub(super) fn members(tool: &Tool) -> Object {
-    let mut members = Object::from_iter([("inputSchema".into(), schema::input(tool).into())]);
+    let mut members = Object::from_iter([("inputSchema".into(), super::anthropic::input(tool))]);
     if let Some(output) = tool.output_schema() {
         let output = match wraps(tool) {
             true => json!({"type": "object", "properties": {WRAPPER: output}, "required": [WRAPPER]}),

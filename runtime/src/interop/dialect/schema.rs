@@ -19,6 +19,15 @@ pub(super) fn input(tool: &Tool) -> Object {
     let Value::Object(mut root) = tool.input_schema() else { unreachable!("a schema is an object") };
     root.insert("type".into(), "object".into());
     root.entry("properties").or_insert_with(|| json!({}));
+    // Given no type, some clients send an object as a string of JSON, which would be stored as that string.
+    for field in tool.0.signature.visible().filter(|field| field.ty.kind == toolwright_plan::Kind::Any) {
+        if let Some(Value::Object(schema)) = root["properties"].get_mut(&field.name)
+            && !["type", "anyOf", "enum"].iter().any(|keyword| schema.contains_key(*keyword))
+        {
+            schema.insert("type".into(), json!(["object", "array", "string", "number", "boolean", "null"]));
+            add_note(schema, "any JSON value; give an object or an array as such, not as a string");
+        }
+    }
     visit(&mut root, &mut |schema| {
         if has_type(schema, "array") {
             schema.entry("items").or_insert_with(|| json!({}));

@@ -14,8 +14,12 @@
 mod completion;
 mod request;
 
+use std::pin::pin;
+use std::sync::Arc;
+
 use axum::body::Bytes;
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
+use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
@@ -24,7 +28,8 @@ use serde_json::json;
 use self::completion::{Completion, refusal};
 use self::request::ChatRequest;
 use crate::flow::workflow::CompiledWorkflow;
-use crate::serve::server::Listener;
+use crate::serve::server::{Admitted, Guard, HttpOptions, Listener, Site};
+use crate::trace::{Operation, Sort, Span};
 use crate::{Result, ToolContext};
 
 /// A workflow behind OpenAI's chat API.
@@ -44,18 +49,43 @@ impl Gateway {
 
     /// Serves until the listener is told to stop, and the running requests have finished.
     pub async fn serve(self, listener: Listener) -> Result<()> {
-        listener.serve(self.routes(), &self.workflow.registry()).await
+        listener.serve(|options, _| Site { router: self.routes(options), shortcut: None }).await
     }
 
-    fn routes(&self) -> Router {
+    fn routes(&self, options: &HttpOptions) -> Router {
+        let (registry, guard) = (self.workflow.registry(), Guard::new(options, &self.workflow.registry()));
+        let open = guard.open_routes(move || crate::core::claims::all_scopes(&registry));
         let model =
             json!({"id": self.workflow.name(), "object": "model", "created": 0, "owned_by": "toolwright"});
         let models = Json(json!({"object": "list", "data": [model]}));
         Router::new()
             .route("/v1/chat/completions", post(complete))
             .route("/v1/models", get(move || async { models }))
+            .route_layer(DefaultBodyLimit::disable())
+            // Not `layer`, which would also guard the fallback of a router that this one is merged into.
+            .route_layer(from_fn_with_state(guard, guarded))
             .with_state(self.workflow.clone())
+            .merge(open)
     }
+}
+
+/// A handler finds the request's context as `Extension<ToolContext>`, and a body that has been read whole.
+async fn guarded(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let serve = async |admitted: Admitted| {
+        let mut span = Span::continuing(admitted.head.parent(), || {
+            let (method, route) =
+                (admitted.head.0.method.as_str(), route.as_ref().map_or("", MatchedPath::as_str));
+            let operation = Operation::new(Sort::HttpRequest, format!("{method} {route}"));
+            operation.with("http.request.method", method).with("http.route", route)
+        });
+        let response = span.around(pin!(next.run(admitted.into_request()))).await;
+        let status = response.status();
+        span.set_status_code(status.as_u16());
+        span.end(status.is_server_error().then(|| status.as_str()));
+        response
+    };
+    guard.pass(request, serve).await
 }
 
 async fn complete(
@@ -89,6 +119,6 @@ pub mod axum_0_8 {
         gateway: Gateway,
         options: &HttpOptions,
     ) -> axum::Router<S> {
-        options.guard(gateway.routes(), &gateway.workflow.registry()).with_state(())
+        gateway.routes(options).with_state(())
     }
 }

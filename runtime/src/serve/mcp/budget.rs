@@ -51,8 +51,12 @@ pub(super) struct Reservation {
 }
 
 impl Budget {
+    pub fn nothing(self: &Arc<Self>) -> Reservation {
+        Reservation { budget: self.clone(), bytes: 0 }
+    }
+
     pub async fn reserve(self: &Arc<Self>, estimate: &Estimate) -> Reservation {
-        let mut reservation = Reservation { budget: self.clone(), bytes: 0 };
+        let mut reservation = self.nothing();
         if estimate.0.load(Relaxed) <= SMALL {
             return reservation;
         }

@@ -1,164 +1,124 @@
-//! What a running server offers, and its answers to rmcp on either transport.
+//! The tools that a server offers, and what it says of them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::http::request::Parts;
-use rmcp::model::{
-    self, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig,
-};
-use rmcp::service::RequestContext;
-use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::Value;
+use foldhash::HashMap;
+use rmcp::ErrorData;
+use rmcp::model::{Implementation, ServerCapabilities, ServerConfig};
 
 use super::Server;
-use super::budget::{Budget, Estimate};
-use super::http::ReplySlot;
-use super::reply::Reply;
-use crate::core::call;
+use super::budget::Estimate;
 use crate::core::toolkit::unknown_tool;
-use crate::flow::workflow::{flow_tools, format_guide};
-use crate::{Caller, Dialect, Registry, Tool, ToolContext};
+use crate::flow::search::search_tools;
+use crate::flow::workflow::flow_tools;
+use crate::{Caller, Registry, Tool, ToolContext};
+
+/// A widely used client cuts the instructions off after this many characters.
+const INSTRUCTIONS_CHARACTERS: usize = 2048;
+/// OpenAI refuses a request with more.
+const MOST_LISTED: usize = 128;
 
 const ABOUT_FLOWS: &str = "When calls depend on each other, or one is needed for each item of a list, write a \
-    workflow and pass it to `flow_run` as `source`. `flow_compile` checks one without running it. \
-    `flow_list_tools` and `flow_list_nodes` give the inputs and outputs of the node types.";
+    workflow and pass it to `flow_run` as `source`. First call `flow_list_nodes`, which gives the guide to \
+    writing one and the node types. `flow_compile` checks a workflow without running it.";
+const ABOUT_SEARCH: &str = "This server has more tools than it lists. Find one with `tool_search`, and call it \
+    with `tool_call`. Give `names` to the `flow_list_*` tools, since their whole lists are long.";
 
 pub(super) struct Catalog {
-    /// The tools that workflows reach, which the `flow_*` tools are not among.
+    /// The tools that workflows and search reach, which their own tools are not among.
     pub registry: Registry,
-    tools: Vec<Tool>,
+    /// Those, and then the server's own.
+    pub tools: Vec<Tool>,
+    /// Where the listed ones start.
+    first_listed: usize,
     /// One for each of `tools`.
-    estimates: Vec<Estimate>,
-    budget: Arc<Budget>,
+    pub estimates: Vec<Estimate>,
     by_name: HashMap<String, usize>,
-    info: ServerConfig,
+    pub info: ServerConfig,
+    /// Whether a call may come to a `confirm` that is for the client's user.
+    pub may_ask: bool,
 }
 
 impl Catalog {
-    pub(super) fn new(server: Server) -> Arc<Self> {
-        let mut toolkit = server.registry.toolkit();
-        toolkit.tools.retain(|tool| {
-            let obstacle = tool
-                .planned()
-                .and_then(|planned| planned.source.obstacle(&planned.resources, &server.registry));
+    pub(super) fn new(server: &Server, all: &Registry) -> Arc<Self> {
+        let mut tools = all.list();
+        tools.retain(|tool| {
+            let obstacle =
+                tool.planned().and_then(|planned| planned.source.obstacle(&planned.resources, all));
             obstacle
                 .inspect(|why| tracing::warn!("the tool `{}` is not served: {why}", tool.name()))
                 .is_none()
         });
-        let registry = server.registry.view(toolkit);
-        let mut tools = registry.list();
-        let mut instructions: Vec<_> = server.instructions.into_iter().collect();
-        instructions.push(format!("The tools:\n{}", overview(&tools)));
+        let registry = all.narrowed(tools.clone());
+        let may_ask = tools.iter().any(|tool| tool.0.signature.confirm.is_some() || tool.0.only_calls_others);
+        let instructions = instructions(server, &tools);
+        let first_listed = if server.search { tools.len() } else { 0 };
+        if server.search {
+            tools.extend(search_tools(&registry).tools);
+        }
         if server.flows {
             tools.extend(flow_tools(&registry).tools);
-            instructions.extend([ABOUT_FLOWS, format_guide().trim_end()].map(str::to_owned));
         }
-        let info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new(server.name, server.version))
-            .with_instructions(instructions.join("\n\n"));
+        if tools.len() - first_listed > MOST_LISTED {
+            let count = tools.len();
+            tracing::warn!(
+                "{count} tools are listed, and OpenAI takes {MOST_LISTED}; serve fewer with `--tag`, or use `--search`"
+            );
+        }
+        let capabilities = ServerCapabilities::builder().enable_tools();
+        let capabilities =
+            if server.updates.is_some() { capabilities.enable_tool_list_changed() } else { capabilities };
+        let info = ServerConfig::new(capabilities.build())
+            .with_server_info(Implementation::new(&server.name, &server.version))
+            .with_instructions(instructions);
         let by_name = tools.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
         let estimates = tools.iter().map(Estimate::new).collect();
-        Arc::new(Self { registry, tools, estimates, budget: Arc::default(), by_name, info })
+        Arc::new(Self { registry, tools, first_listed, estimates, by_name, info, may_ask })
     }
 
     /// `cx` as calls get it.
     pub(super) fn context(&self, cx: ToolContext) -> ToolContext {
-        cx.with_caller(Caller::Mcp).with_registry(&self.registry)
+        // Setting the caller copies a context that is shared.
+        let cx = if cx.caller() == Caller::Mcp { cx } else { cx.with_caller(Caller::Mcp) };
+        cx.with_registry(&self.registry)
+    }
+
+    /// What `tools/list` shows to this caller.
+    pub(super) fn listed(&self, cx: &ToolContext) -> impl Iterator<Item = &Tool> + Clone {
+        self.tools[self.first_listed..].iter().filter(|tool| tool.is_open_to(cx))
     }
 
     /// The protocol counts an unknown name as a fault of the request, and not as a failed call.
-    pub(super) fn find(&self, name: &str) -> Result<usize, ErrorData> {
+    pub(super) fn find(&self, name: &str, cx: &ToolContext) -> Result<usize, ErrorData> {
         self.by_name.get(name).copied().ok_or_else(|| {
-            ErrorData::invalid_params(unknown_tool(name, self.tools.iter().map(Tool::name)).to_string(), None)
+            ErrorData::invalid_params(unknown_tool(name, self.listed(cx).map(Tool::name)).to_string(), None)
         })
-    }
-
-    /// Calls the tool that was found at `index`, once there is room for its reply. Its time-out starts then.
-    pub(super) async fn call(&self, index: usize, mut arguments: Value, cx: &ToolContext) -> Reply {
-        let (tool, estimate) = (&self.tools[index], &self.estimates[index]);
-        let mut again = tool.is_read_only().then(|| arguments.clone());
-        loop {
-            let mut reservation = self.budget.reserve(estimate).await;
-            let mut reply = Reply::new(tool, call::by_name_to_datum(tool, arguments, cx).await);
-            estimate.note(reply.size());
-            // Many replies at once were larger than expected. A read can give its own up and wait for its turn.
-            if reservation.resize(reply.size())
-                && let Some(same) = again.take()
-            {
-                arguments = same;
-                continue;
-            }
-            reply.reservation = Some(reservation);
-            return reply;
-        }
     }
 }
 
-/// A line for each tool. Clients put the instructions into every prompt, so a long list is cut short.
-fn overview(tools: &[Tool]) -> String {
-    const SHOWN: usize = 200;
-    let line = |tool: &Tool| {
+/// The application's text and ours, and then a line for as many tools as fit.
+fn instructions(server: &Server, tools: &[Tool]) -> String {
+    let own = [
+        server.instructions.as_deref(),
+        server.search.then_some(ABOUT_SEARCH),
+        server.flows.then_some(ABOUT_FLOWS),
+    ];
+    let mut text = own.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
+    let mut room =
+        INSTRUCTIONS_CHARACTERS.saturating_sub(text.encode_utf16().count() + "and 1000000 more".len() + 1);
+    // Every caller gets the same text.
+    let public: Vec<_> = tools.iter().filter(|tool| tool.scopes().is_empty() && !server.search).collect();
+    for (shown, tool) in public.iter().enumerate() {
         let params: Vec<_> = tool.0.signature.visible().map(|field| field.name.as_str()).collect();
         let summary = tool.description().lines().next().map(|summary| format!(": {summary}"));
-        format!("- {}({}){}", tool.name(), params.join(", "), summary.unwrap_or_default())
-    };
-    let rest = (tools.len() > SHOWN).then(|| format!("and {} more", tools.len() - SHOWN));
-    tools.iter().take(SHOWN).map(line).chain(rest).collect::<Vec<_>>().join("\n")
-}
-
-fn definition(tool: &Tool) -> Result<model::Tool, ErrorData> {
-    serde_json::from_value(tool.definition(Dialect::Mcp))
-        .map_err(|error| ErrorData::internal_error(format!("cannot list `{}`: {error}", tool.name()), None))
-}
-
-#[derive(Clone)]
-pub(super) struct Handler {
-    pub catalog: Arc<Catalog>,
-    /// The context of a call that came in no HTTP request.
-    pub cx: ToolContext,
-}
-
-impl ServerHandler for Handler {
-    fn get_info(&self) -> ServerConfig {
-        self.catalog.info.clone()
+        let title = if shown == 0 { "\n\nThe tools:" } else { "" };
+        let line =
+            format!("{title}\n- {}({}){}", tool.name(), params.join(", "), summary.unwrap_or_default());
+        let Some(left) = room.checked_sub(line.encode_utf16().count()) else {
+            text.extend((shown > 0).then(|| format!("\nand {} more", public.len() - shown)));
+            break;
+        };
+        (text, room) = (text + &line, left);
     }
-
-    fn get_tool(&self, name: &str) -> Option<model::Tool> {
-        self.catalog.find(name).and_then(|index| definition(&self.catalog.tools[index])).ok()
-    }
-
-    async fn list_tools(
-        &self,
-        page: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
-        if page.and_then(|page| page.cursor).is_some_and(|cursor| !cursor.is_empty()) {
-            return Err(ErrorData::invalid_params("the list has one page, and so no cursor", None));
-        }
-        self.catalog
-            .tools
-            .iter()
-            .map(definition)
-            .collect::<Result<_, _>>()
-            .map(ListToolsResult::with_all_items)
-    }
-
-    async fn call_tool(
-        &self,
-        request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let tool = self.catalog.find(&request.name)?;
-        let of_request = context.extensions.get::<Parts>().map(|parts| &parts.extensions);
-        let cx = self.catalog.context(of_request.and_then(|all| all.get()).unwrap_or(&self.cx).clone());
-        let arguments = request.arguments.map_or(Value::Null, Value::Object);
-        let reply = context.ct.run_until_cancelled(self.catalog.call(tool, arguments, &cx)).await;
-        let reply = reply.ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))?;
-        Ok(match of_request.and_then(|all| all.get::<ReplySlot>()) {
-            Some(slot) => slot.fill(reply).into(),
-            None => reply.into_result().into(),
-        })
-    }
+    text.trim_start().to_owned()
 }

@@ -17,10 +17,16 @@
 //! }
 //! ```
 
+mod asking;
+mod batch;
 mod budget;
+mod call;
 mod catalog;
+mod handler;
 mod http;
+mod message;
 mod reply;
+mod served;
 mod server;
 mod stdio;
 

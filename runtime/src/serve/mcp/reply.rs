@@ -19,7 +19,7 @@ use crate::{Result, Tool};
 pub(super) struct Reply {
     /// The JSON of the structured content, or the message of a failure. A tree of it would take many times the memory.
     text: String,
-    is_error: bool,
+    pub is_error: bool,
     meta: Option<Map<String, Value>>,
     pub reservation: Option<Reservation>,
 }
@@ -91,6 +91,11 @@ impl Reply {
         line.extend_from_slice(b"}}\n");
         Outgoing { bytes: line, _reservation: self.reservation }
     }
+}
+
+/// The line that answers request `id` with `result`.
+pub(super) fn line(id: &RawValue, result: &Value) -> Vec<u8> {
+    format!("{{\"jsonrpc\":\"2.0\",\"id\":{},\"result\":{result}}}\n", id.get()).into_bytes()
 }
 
 /// Whether the one key of this JSON object is that in which other results are wrapped.

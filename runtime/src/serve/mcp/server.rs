@@ -1,6 +1,11 @@
 //! The settings of an MCP server.
 
-use super::catalog::Catalog;
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::stream::BoxStream;
+
+use super::served::Served;
 use crate::serve::server::Listener;
 use crate::{Registry, Result, ToolContext};
 
@@ -14,6 +19,18 @@ pub struct Server {
     pub(super) version: String,
     pub(super) instructions: Option<String>,
     pub(super) flows: bool,
+    pub(super) search: bool,
+    pub(super) updates: Option<Updates>,
+}
+
+/// Starts a stream of the registries to serve in place of the first.
+#[derive(Clone)]
+pub(super) struct Updates(pub Arc<dyn Fn() -> BoxStream<'static, Registry> + Send + Sync>);
+
+impl fmt::Debug for Updates {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Updates(..)")
+    }
 }
 
 impl Server {
@@ -25,6 +42,8 @@ impl Server {
             version: env!("CARGO_PKG_VERSION").into(),
             instructions: None,
             flows: true,
+            search: false,
+            updates: None,
         }
     }
 
@@ -46,6 +65,44 @@ impl Server {
         Self { flows, ..self }
     }
 
+    /// Whether it lists `tool_search` and `tool_call` in place of the tools, so that any number fits a model's context.
+    #[must_use]
+    pub fn search(self, search: bool) -> Self {
+        Self { search, ..self }
+    }
+
+    /// Registers the tools of `loader`'s files, loads them again whenever one changes, and tells the clients.
+    ///
+    /// A wrong edit is logged by `tracing`, and the tools stay as they were. Running calls finish.
+    #[cfg(feature = "load")]
+    pub fn watch(self, loader: crate::Loader) -> Result<Self, crate::LoadError> {
+        let registry = self.registry.clone();
+        let files = crate::load::watch::Watched::load(loader.0, &registry)?;
+        Ok(self.reloading(files, move || Ok(registry.clone())))
+    }
+
+    /// After each good edit of `files`, serves what `arrange` gives.
+    #[cfg(feature = "load")]
+    pub(crate) fn reloading(
+        self,
+        files: crate::load::watch::Watched,
+        arrange: impl Fn() -> Result<Registry> + Clone + Send + Sync + 'static,
+    ) -> Self {
+        use futures_util::{StreamExt, stream};
+        // Handed over, so that the first tools are not kept here once they are replaced.
+        let files = std::sync::Mutex::new(Some(files));
+        let start = move || {
+            let (files, arrange) = (files.lock().ok().and_then(|mut files| files.take()), arrange.clone());
+            let edits =
+                stream::unfold(files, async |files| files?.changed().await.map(|files| ((), Some(files))));
+            let arranged = move |()| {
+                arrange().inspect_err(|error| tracing::error!("the tools stay as they were: {error}")).ok()
+            };
+            edits.map(arranged).filter_map(std::future::ready).boxed()
+        };
+        Self { updates: Some(Updates(Arc::new(start))), ..self }
+    }
+
     /// Serves on standard input and output, until the input has ended and the last call is answered.
     ///
     /// Meanwhile, on Unix, whatever else the process prints goes to standard error.
@@ -55,12 +112,11 @@ impl Server {
 
     /// As [`serve_stdio`](Self::serve_stdio), with this context for every call.
     pub async fn serve_stdio_with(self, cx: ToolContext) -> Result<()> {
-        super::stdio::serve(Catalog::new(self), cx).await
+        super::stdio::serve(Served::new(self, Default::default()), cx).await
     }
 
     /// Serves stateless streamable HTTP at `/mcp`, until the listener is told to stop and the last call is answered.
     pub async fn serve_http(self, listener: Listener) -> Result<()> {
-        let (routes, registry) = super::http::routes(self);
-        listener.serve(routes, &registry).await
+        listener.serve(|options, closing| super::http::site(self, options, closing)).await
     }
 }

@@ -2,13 +2,22 @@
 //!
 //! hyper's own time limit on a request's head also closes idle connections, just when a proxy may be reusing one.
 
+use std::convert::Infallible;
 use std::io;
 use std::pin::{Pin, pin};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::{HeaderValue, header};
+use axum::response::Response;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::TokioIo;
@@ -23,6 +32,28 @@ const HEAD_TIME: Duration = Duration::from_secs(10);
 /// How long a client may take nothing of a reply, which holds memory meanwhile.
 const STALL_TIME: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+
+pub(crate) type Handler = Box<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>;
+
+/// What all connections of a listener serve.
+pub(super) struct App {
+    pub router: TowerToHyperService<Router>,
+    pub shortcut: Option<(&'static str, Handler)>,
+    pub is_closing: AtomicBool,
+}
+
+impl App {
+    async fn answer(&self, request: Request<Incoming>) -> Response {
+        let mut response = match &self.shortcut {
+            Some((path, handler)) if request.uri().path() == *path => handler(request.map(Body::new)).await,
+            _ => Box::pin(self.router.call(request)).await.unwrap_or_else(|never| match never {}),
+        };
+        if self.is_closing.load(Ordering::Relaxed) {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        response
+    }
+}
 
 #[derive(Clone, Copy)]
 enum Phase {
@@ -60,20 +91,17 @@ impl Activity {
 }
 
 /// Serves requests until the client leaves or stalls, or until the running one is answered after `end`.
-pub(super) async fn serve(stream: TcpStream, app: Router, end: CancellationToken) {
+pub(super) async fn serve(stream: TcpStream, app: Arc<App>, end: CancellationToken) {
     // A streamed answer is many small writes.
     let _ = stream.set_nodelay(true);
     let phase = Phase::AwaitingHead { since: Instant::now() };
     let activity = Shared(Arc::new(Mutex::new(Activity { phase, write_stalled_since: None })));
-    let (app, handled) = (TowerToHyperService::new(app), activity.clone());
-    let service = service_fn(move |request| {
-        handled.get().phase = Phase::Handling;
-        let (response, handled) = (app.call(request), handled.clone());
-        async move {
-            let response = response.await;
-            handled.get().phase = Phase::Answered;
-            response
-        }
+    let service = service_fn(|request| {
+        activity.get().phase = Phase::Handling;
+        app.answer(request).map(|response| {
+            activity.get().phase = Phase::Answered;
+            Ok::<_, Infallible>(response)
+        })
     });
     let stream = TokioIo::new(Watched { stream, activity: activity.clone() });
     let mut connection = pin!(http1::Builder::new().serve_connection(stream, service));

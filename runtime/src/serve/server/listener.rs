@@ -4,28 +4,36 @@ use std::fmt;
 use std::future::pending;
 use std::io::ErrorKind::{ConnectionAborted, ConnectionReset};
 use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::{HeaderValue, header};
-use axum::middleware::map_response;
-use axum::response::Response;
 use axum::routing::get;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::connection::App;
 use super::signal::stop_signal;
 use super::{HttpOptions, connection};
 use crate::client::TOKEN_VARIABLE;
-use crate::{Error, ErrorKind, Registry, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// How long an open connection may still bring a request after the port has closed. A proxy
 /// sends a refused connection's request elsewhere, but cannot know that one it wrote was never read.
 const LINGER: Duration = Duration::from_millis(250);
+
+/// A server's routes, with their guard.
+pub(crate) struct Site {
+    pub router: Router,
+    /// The path of one of them that is asked so often that it is served without the router, and its handler.
+    pub shortcut: Option<(&'static str, connection::Handler)>,
+}
 
 /// A bound address with its [`HttpOptions`], ready to be served.
 pub struct Listener {
@@ -65,10 +73,10 @@ impl HttpOptions {
         let found: Vec<_> =
             lookup_host((host.trim_matches(['[', ']']), port)).await.map_err(failed)?.collect();
         self.any_address = found.iter().any(|address| !address.ip().is_loopback());
-        if self.any_address && self.token.is_none() && !self.unauthenticated {
+        if self.any_address && self.token.is_none() && !self.has_issuer() && !self.unauthenticated {
             return Err(Error::denied(format_args!(
                 "`{address}` is no loopback address, so anyone who reaches it could call the tools. Set \
-                 {TOKEN_VARIABLE}, or `--allow-unauthenticated` if something else keeps them out"
+                 {TOKEN_VARIABLE} or `--oauth-issuer`, or `--allow-unauthenticated` if something else keeps them out"
             )));
         }
         let socket = TcpListener::bind(&*found).await.map_err(failed)?;
@@ -83,18 +91,22 @@ impl Listener {
         self.address
     }
 
-    /// Serves `routes` behind [`HttpOptions::guard`], and `/healthz` to anyone, until the last call has finished.
-    pub(crate) async fn serve(self, routes: Router, registry: &Registry) -> Result<()> {
+    /// Serves what `site` makes, and `/healthz` to anyone, until the last call has finished.
+    /// `site` gets the token that is cancelled once the server is told to stop.
+    pub(crate) async fn serve(
+        self,
+        site: impl FnOnce(&HttpOptions, &CancellationToken) -> Site,
+    ) -> Result<()> {
         let Self { socket, options, mut stop, .. } = self;
         let closing = CancellationToken::new();
-        let last_reply = closing.clone();
-        let last_reply = map_response(move |mut response: Response| {
-            if last_reply.is_cancelled() {
-                response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
-            }
-            async { response }
+        let _closed = closing.clone().drop_guard();
+        let Site { router, shortcut } = site(&options, &closing);
+        let router = router.route("/healthz", get(async || "ok\n"));
+        let app = Arc::new(App {
+            router: TowerToHyperService::new(router),
+            shortcut,
+            is_closing: AtomicBool::new(false),
         });
-        let app = options.guard(routes, registry).route("/healthz", get(async || "ok\n")).layer(last_reply);
 
         let (connections, end) = (TaskTracker::new(), CancellationToken::new());
         // Dropping this future lets the open connections end too.
@@ -116,6 +128,7 @@ impl Listener {
             }
         }
 
+        app.is_closing.store(true, Ordering::Relaxed);
         closing.cancel();
         for stream in close(socket) {
             connections.spawn(connection::serve(stream, app.clone(), end.clone()));

@@ -8,12 +8,17 @@ mod connection;
 mod guard;
 mod intake;
 mod listener;
+#[cfg(feature = "oauth")]
+mod oauth;
 mod options;
 mod origin;
 mod request;
 pub(crate) mod signal;
 
+#[allow(unused_imports, reason = "the two servers use different parts")]
+pub(crate) use guard::{Admitted, Guard};
 pub(crate) use intake::Intake;
 pub use listener::Listener;
+pub(crate) use listener::Site;
 pub use options::HttpOptions;
 pub use request::RequestHead;

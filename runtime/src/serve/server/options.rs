@@ -27,6 +27,8 @@ type MakeContext = dyn Fn(RequestHead) -> BoxFuture<'static, Result<ToolContext>
 #[derive(Clone)]
 pub struct HttpOptions {
     pub(super) token: Option<Auth>,
+    #[cfg(feature = "oauth")]
+    pub(super) issuer: Option<Arc<super::oauth::Issuer>>,
     pub(super) unauthenticated: bool,
     pub(super) hosts: Vec<String>,
     /// Whether any IP address will do as `Host`, as it must for a server that others reach.
@@ -44,6 +46,8 @@ impl HttpOptions {
         let token = std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().trim().to_owned());
         Self {
             token: token.filter(|token| !token.is_empty()).map(Auth::new),
+            #[cfg(feature = "oauth")]
+            issuer: None,
             unauthenticated: false,
             hosts: Vec::new(),
             any_address: false,
@@ -58,6 +62,14 @@ impl HttpOptions {
     #[must_use]
     pub fn token(self, token: impl AsRef<str>) -> Self {
         Self { token: Some(Auth::new(token.as_ref().trim())), ..self }
+    }
+
+    /// Whether each request must have a token of an OAuth issuer.
+    pub(crate) fn has_issuer(&self) -> bool {
+        #[cfg(feature = "oauth")]
+        return self.issuer.is_some();
+        #[cfg(not(feature = "oauth"))]
+        false
     }
 
     /// Permits an address other than loopback with no token, for when a proxy or

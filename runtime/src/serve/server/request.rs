@@ -7,7 +7,7 @@ use axum::http::request::Parts;
 
 /// An HTTP request without its body, as [`HttpOptions::context`](super::HttpOptions::context) gets it.
 #[derive(Clone)]
-pub struct RequestHead(pub(super) Arc<Parts>);
+pub struct RequestHead(pub(crate) Arc<Parts>);
 
 impl RequestHead {
     /// The value of a header, named in any letter case. One that was sent twice, or is not UTF-8, is `None`.
@@ -29,6 +29,14 @@ impl RequestHead {
     /// The path, without the query.
     pub fn path(&self) -> &str {
         self.0.uri.path()
+    }
+
+    /// The trace that the request belongs to.
+    pub(crate) fn parent(&self) -> crate::trace::Parent<'_> {
+        crate::trace::Parent {
+            traceparent: self.header("traceparent"),
+            tracestate: self.header("tracestate"),
+        }
     }
 
     /// What the middleware of the application's own router put into the request's extensions.

@@ -25,6 +25,7 @@ pub(super) fn attach(
         request.headers_mut().remove(CONTENT_TYPE);
         return Ok(request);
     }
+    check_members(body, arguments)?;
     let bytes = match (body.format, &body.tree) {
         (BodyFormat::Json, _) if body.rest.is_some() => {
             let object: Map<_, _> = members().into_iter().map(|member| (member.key, member.value)).collect();
@@ -46,6 +47,22 @@ pub(super) fn attach(
     };
     *request.body_mut() = Some(bytes.into());
     Ok(request)
+}
+
+/// Refuses a body that lacks a member, or whose map of other members repeats a declared one.
+fn check_members(body: &Body, arguments: Arguments<'_>) -> Result<()> {
+    let is_missing =
+        |index: &&usize| arguments.is_null(**index) && !arguments.params[**index].field.ty.nullable;
+    if let Some(index) = body.needs.iter().find(is_missing) {
+        return Err(refusal(&arguments.params[*index], "is missing; a request with a body needs it"));
+    }
+    let (Some(index), JsonTemplate::Object(written)) = (body.rest, &body.tree) else { return Ok(()) };
+    let others = arguments.json(index);
+    // Else a caller could set what a hidden parameter is there to set.
+    match written.iter().find(|(key, _)| others.get(key).is_some()) {
+        Some((key, _)) => Err(refusal(&arguments.params[index], &format!("cannot have the key `{key}`"))),
+        None => Ok(()),
+    }
 }
 
 /// A member of a body that is an object.
@@ -77,10 +94,7 @@ fn members<'a>(body: &'a Body, http: &'a Http, arguments: Arguments<'a>) -> Vec<
     if let Some(index) = spread
         && let Value::Object(others) = arguments.json(index)
     {
-        // Else a caller could set what a hidden parameter is there to set.
-        let is_declared = |key: &String| matches!(&body.tree, JsonTemplate::Object(written) if written.iter().any(|(own, _)| own == key));
-        let others = others.into_iter().filter(|(key, _)| !is_declared(key));
-        members.extend(others.map(|(key, value)| Member {
+        members.extend(others.into_iter().map(|(key, value)| Member {
             key,
             value,
             encoded: encoded(index),

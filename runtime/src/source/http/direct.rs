@@ -88,7 +88,7 @@ impl<'de> DeserializeSeed<'de> for Expected<'_> {
         match kind {
             Kind::String if is_plain => return String::deserialize(reader).map(Datum::Text),
             Kind::Integer(Integer::I64) if is_plain => return i64::deserialize(reader).map(Datum::Int),
-            Kind::Float if is_plain => return f64::deserialize(reader).map(Datum::Float),
+            Kind::Float if is_plain && !self.ty.is_open => return f64::deserialize(reader).map(Datum::Float),
             _ if self.keeps_text && takes_any_json(kind) => {
                 let json = JsonText::read(reader).map_err(|_| give_up())?;
                 return match json.as_str() {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName, LOCATION};
 use reqwest::{Method, Request, Response, StatusCode};
 use toolwright_plan::Http;
 
@@ -13,6 +13,7 @@ use super::routing::Address;
 use crate::client::{self, MAX_REDIRECTS, Peer, Retries, Route};
 use crate::core::call::Invocation;
 use crate::source::arguments::Arguments;
+use crate::trace::{Operation, Sort, Span};
 use crate::{Error, ErrorKind, Result};
 
 /// Makes a `T` of a 2xx reply and its body.
@@ -92,7 +93,10 @@ impl Exchange<'_> {
         let allowed = if self.http.is_idempotent() { self.http.retries } else { 0 };
         let mut retries = Retries::new(allowed, self.call.timeout);
         loop {
-            let setback = match self.attempt(held, read).await {
+            let mut span = Span::start(|| self.operation());
+            let attempted = self.attempt(held, read, &mut span).await;
+            span.end(attempted.as_ref().err().map(|setback| setback.error.kind().as_str()));
+            let setback = match attempted {
                 Ok(datum) => return Ok(datum),
                 Err(setback) => setback,
             };
@@ -109,11 +113,30 @@ impl Exchange<'_> {
         }
     }
 
-    async fn attempt<T>(&self, held: &mut Option<HeldLease>, read: impl Read<T>) -> Result<T, Setback> {
-        let (request, address) = match &self.http.addressing {
+    /// The host is told as it is written, since a variable's value may be a secret, and a path has arguments.
+    fn operation(&self) -> Operation {
+        let method = self.http.method.as_str();
+        let operation = Operation::new(Sort::HttpAttempt, method).with("http.request.method", method);
+        let written = self.prepared.peer.written_host();
+        match written.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()) {
+            Some((host, port)) => operation.with("server.address", host).with("server.port", port),
+            None => operation.with("server.address", written),
+        }
+    }
+
+    async fn attempt<T>(
+        &self,
+        held: &mut Option<HeldLease>,
+        read: impl Read<T>,
+        span: &mut Span,
+    ) -> Result<T, Setback> {
+        let (mut request, address) = match &self.http.addressing {
             Some(resolver) => Box::pin(self.addressed(resolver, held)).await?,
             None => (self.request()?, None),
         };
+        for (name, value) in span.headers() {
+            request.headers_mut().extend(HeaderName::try_from(name).ok().zip(value.parse().ok()));
+        }
         let mut hops = Vec::new();
         let mut sent = send(request, address.as_ref())?;
         // An attempt that is refused says nothing of an earlier one that got no answer.
@@ -130,11 +153,13 @@ impl Exchange<'_> {
                 held.status = Some(response.status().as_u16());
             }
             if response.status().is_success() {
+                span.set_status_code(response.status().as_u16());
                 break response;
             }
             let Some(next) = self.follow(&response, &mut hops)?.map(|next| send(next, address.as_ref()))
             else {
                 let status = response.status();
+                span.set_status_code(status.as_u16());
                 if hops.is_empty() && (status.is_client_error() || status == StatusCode::SERVICE_UNAVAILABLE)
                 {
                     effect.set_sent(was_sent);

@@ -41,21 +41,34 @@ impl Connection {
     /// The definitions of all the server's tools.
     pub(crate) async fn list(self: &Arc<Self>) -> Result<Vec<Value>> {
         let limit = self.remote.start_timeout;
-        tokio::time::timeout(limit, self.pages()).await.unwrap_or_else(|_| {
-            Err(self.peer.error(ErrorKind::Timeout, format_args!("did not list its tools within {limit:?}")))
-        })
+        tokio::time::timeout(limit, async { self.pages(&*self.session().await?).await }).await.unwrap_or_else(
+            |_| {
+                Err(self
+                    .peer
+                    .error(ErrorKind::Timeout, format_args!("did not list its tools within {limit:?}")))
+            },
+        )
     }
 
-    async fn pages(self: &Arc<Self>) -> Result<Vec<Value>> {
-        let session = self.session().await?;
+    async fn pages(&self, session: &Session) -> Result<Vec<Value>> {
         let (mut tools, mut bytes, mut cursors, mut cursor) = (Vec::new(), 0, HashSet::new(), None);
         loop {
-            let page = session.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await;
-            let page = page.map_err(|error| fault::of_request(&self.peer, error))?;
-            tools.extend(page.tools.iter().map(|tool| json!(tool)).inspect(|tool| bytes += json_size(tool)));
-            let Some(next) = page.next_cursor.filter(|next| !next.is_empty()) else { return Ok(tools) };
+            // An empty cursor is a cursor. But some servers mean the end by it, and then fail or start over.
+            let is_doubtful = cursor.as_deref() == Some("");
+            let page =
+                match session.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await {
+                    Err(rmcp::ServiceError::McpError(_)) if is_doubtful => return Ok(tools),
+                    page => page.map_err(|error| fault::of_request(&self.peer, error))?,
+                };
+            let listed: Vec<_> = page.tools.iter().map(|tool| json!(tool)).collect();
+            if is_doubtful && listed.first().is_none_or(|first| tools.contains(first)) {
+                return Ok(tools);
+            }
+            tools.extend(listed.into_iter().inspect(|tool| bytes += json_size(tool)));
+            let Some(next) = page.next_cursor else { return Ok(tools) };
             bytes += next.len();
-            if !cursors.insert(next.clone()) || cursors.len() >= MAX_PAGES || bytes > self.remote.max_bytes {
+            let is_new = cursors.insert(next.clone()) || next.is_empty();
+            if !is_new || cursors.len() >= MAX_PAGES || bytes > self.remote.max_bytes {
                 let what =
                     format_args!("has a list of tools that does not end ({} pages so far)", cursors.len());
                 return Err(self.peer.error(ErrorKind::Failed, what));
@@ -64,7 +77,7 @@ impl Connection {
         }
     }
 
-    /// Dropping the future tells the server to cancel the call. A call is never sent twice.
+    /// Dropping the future tells the server to cancel the call. A call is sent again only when the server asks for that.
     pub(super) async fn call(
         self: &Arc<Self>,
         tool: &str,
@@ -75,7 +88,7 @@ impl Connection {
         let Value::Object(arguments) = arguments else { unreachable!("checked arguments are an object") };
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let session = self.session().await?;
-        let result = match session.peer().call_tool(request).await {
+        let result = match session.call_tool(request).await {
             Ok(result) => result,
             Err(error) => {
                 // The session may take a moment longer to show that it has ended.
@@ -121,6 +134,10 @@ impl Connection {
         if matches!(refusal, ClientInitializeError::JsonRpcError(_)) {
             let preferred_versions = vec![ProtocolVersion::LATEST];
             if let Ok(session) = self.handshake(ClientLifecycleMode::Discover { preferred_versions }).await? {
+                // rmcp learns from the list which arguments go into `Mcp-Param-*` headers.
+                if matches!(self.remote.server, McpServer::Http { .. }) {
+                    self.pages(&session).await?;
+                }
                 return Ok(session);
             }
         }
@@ -143,7 +160,11 @@ impl Connection {
                 config.serve_with_lifecycle(transport, mode).await
             }
             McpServer::Command { command, args, env, base } => {
-                let mut command = Command::new(command.resolve()?);
+                let program = std::path::PathBuf::from(command.resolve()?);
+                // Windows looks only for `.exe`, and `npx` is `npx.cmd`.
+                #[cfg(windows)]
+                let program = which::which(&program).unwrap_or(program);
+                let mut command = Command::new(program);
                 command.env_remove(TOKEN_VARIABLE);
                 for arg in args {
                     command.arg(arg.resolve()?);

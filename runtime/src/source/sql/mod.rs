@@ -35,11 +35,12 @@ pub use postgres::PostgresConnection;
 use request::{Request, Statement};
 #[cfg(feature = "_sql-server")]
 pub(crate) use server::Server;
-use toolwright_plan::{self as plan, Database, Isolation, RowLimit, Signature, Sql};
+use toolwright_plan::{self as plan, Database, Driver, Isolation, RowLimit, Signature, Sql};
 use transaction::Transaction;
 
 use crate::core::call::{Effect, Invocation, Source, Via, unset_variable};
 use crate::core::resources::Resources;
+use crate::trace::{Operation, Sort, Span};
 use crate::value::{Datum, suggestion};
 use crate::{Error, Registry, Result};
 
@@ -162,15 +163,37 @@ async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
         return Err(at(&sql.database, Error::unavailable(fault)));
     }
     let request = sql.request(call, declared, datasource.is_read_only())?;
+    let span = span_of(&request, &sql.database, backend.driver());
     if let Some(flow) = cx.extension::<Arc<flow::Shared>>() {
         let clock = request.clock;
-        return Box::pin(clock.within(flow.run(datasource, request)))
+        return span
+            .run(Box::pin(clock.within(flow.run(datasource, request))))
             .await
             .map_err(|error| at(&sql.database, error));
     }
     let request = Arc::new(request);
     let _report = ReportOnDrop(&request, effect);
-    backend.run(&request).await.map_err(|error| at(&sql.database, error))
+    span.run(backend.run(&request)).await.map_err(|error| at(&sql.database, error))
+}
+
+/// The span of a tool's statement, or of all its steps. The text has only markers where the arguments go.
+fn span_of(request: &Request, database: &Database, driver: Driver) -> Span {
+    let has_steps = request.statement.sql.step.is_some();
+    let text =
+        || request.render(driver, usize::MAX).map(|rendered| rendered.text.clone()).unwrap_or_default();
+    let span = Span::start(|| {
+        let first = if has_steps { None } else { text().split_whitespace().next().map(str::to_uppercase) };
+        let verb = first
+            .filter(|word| word.bytes().all(|byte| byte.is_ascii_alphabetic()))
+            .unwrap_or("BATCH".into());
+        let name = if let Database::Named(name) = database { format!("{verb} {name}") } else { verb.clone() };
+        let operation = Operation::new(Sort::Statement, name).with("db.operation.name", verb);
+        operation.with("db.system.name", driver.to_string().to_lowercase())
+    });
+    if !has_steps {
+        span.set_text("db.query.text", text);
+    }
+    span
 }
 
 /// Tells how far the write has come, however the call ends.

@@ -87,13 +87,13 @@ async fn a_real_issuer_gives_the_tokens() {
     let (issuer, server) = (Issuer::start().await, Server::start(|_| Reply::empty(204)));
     let with_secret = |secret: &str| {
         let grant = format!(
-            "token_url: '{}/token', client_id: acme, client_secret: '{secret}', scopes: [read]",
+            "token_url: '{}/token', client_id: odd, client_secret: '{secret}', scopes: [read]",
             issuer.url()
         );
         let keys = format!("url: '{}', auth: {{oauth2: {{{grant}}}}}", server.url());
         loaded(&project(DOCUMENT, &keys, "operation: issues/edit"))
     };
-    call(&with_secret(Issuer::SECRET), json!({"id": 1})).await.unwrap();
+    call(&with_secret(Issuer::ODD_SECRET), json!({"id": 1})).await.unwrap();
     assert!(server.requests()[0].header("authorization").unwrap().starts_with("Bearer ey"));
     let refused = call(&with_secret("wrong-secret"), json!({"id": 1})).await;
     crate::assert_fails(refused, toolwright::ErrorKind::Denied, "invalid_client");

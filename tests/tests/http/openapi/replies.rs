@@ -111,3 +111,20 @@ fn a_large_schema_is_cut_to_fit_and_stands_alone() {
     let warned = super::mistakes::validate(&folder);
     assert!(warned.code == 0 && warned.stderr.contains("under `fields`"), "{warned:?}");
 }
+
+#[tokio::test]
+async fn a_reply_of_several_variants_or_of_none_loses_nothing_that_is_wanted() {
+    let variants =
+        "[{properties: {a: {type: string}}}, {properties: {b: {type: string}, c: {type: string}}}]";
+    let cases = [
+        ("anyOf", "", json!({"a": "1", "b": "2", "new": 3}), json!({"a": "1", "b": "2"})),
+        ("anyOf", "fields: [a, b]", json!({"a": "1", "b": "2", "c": "3"}), json!({"a": "1", "b": "2"})),
+        ("oneOf", "", json!({"new": "x"}), json!({"new": "x"})),
+        ("oneOf", "", json!({"a": 5, "k": 1}), json!({"a": 5, "k": 1})),
+        ("oneOf", "fields: [a, b]", json!({"a": [], "b": [], "new": "x"}), json!({})),
+    ];
+    for (keyword, fields, reply, expected) in cases {
+        let document = one_operation("3.1.0", &answering(&format!("{{{keyword}: {variants}}}")), "");
+        assert_eq!(result(&document, "", &format!("operation: x, {fields}"), reply).await.unwrap(), expected);
+    }
+}

@@ -92,10 +92,12 @@ async fn swagger_has_its_own_words_for_the_same() {
     let document = "swagger: '2.0'\npaths:\n  /x:\n    post:\n      parameters:
         - {name: ids, in: query, type: array, items: {type: integer}}
         - {name: tag, in: query, type: array, items: {type: string}, collectionFormat: multi}
+        - {name: Accept, in: header, type: string}
         - {name: note, in: formData, type: string, required: true}";
     let server = server();
     let registry = loaded(&project(document, &format!("url: '{}'", server.url()), "operation: POST /x"));
-    call(&registry, json!({"ids": [1, 2], "tag": ["a", "b"], "note": "n"})).await.unwrap();
+    call(&registry, json!({"ids": [1, 2], "tag": ["a", "b"], "note": "n", "Accept": "a/b"})).await.unwrap();
+    assert_eq!(server.requests()[0].header("accept"), Some("a/b"));
     assert_eq!((&*server.requests()[0].target, &*body(&server)), ("/x?ids=1,2&tag=a&tag=b", "note=n"));
 }
 
@@ -140,7 +142,9 @@ async fn params_narrow_hide_and_add_and_no_key_of_a_map_undoes_that() {
     let registry =
         loaded(&project(&one_operation("3.1.0", keys, ""), &format!("url: '{}'", server.url()), tool));
     assert_fails(call(&registry, json!({"more": {"org": "z"}})).await, InvalidArguments, "the key `org`");
-    call(&registry, json!({"additional_properties": {"user": "z", "n": 1}})).await.unwrap();
+    let repeated = call(&registry, json!({"additional_properties": {"user": "z"}})).await;
+    assert_fails(repeated, InvalidArguments, "the key `user`");
+    call(&registry, json!({"additional_properties": {"n": 1}})).await.unwrap();
     assert_eq!(body(&server), r#"{"user":"b","n":1}"#);
 }
 
@@ -161,4 +165,30 @@ async fn written_types_have_unions_patterns_and_lengths() {
     for (a, count, words) in refused {
         assert_fails(call(&registry, json!({"a": a, "b": vec![""; count]})).await, InvalidArguments, words);
     }
+}
+
+#[tokio::test]
+async fn what_a_document_allows_is_sent_as_it_was_given() {
+    let schema = "{required: [n], properties: {n: {type: number}, \
+        v: {anyOf: [{required: [a], properties: {a: {type: string}}}, {required: [b], properties: {b: {type: string}}}]}, \
+        o: {required: [unlisted], properties: {x: {type: string, nullable: true}}}}}";
+    let keys = format!(
+        "parameters: [{{name: '', in: header}}], \
+        requestBody: {{required: false, content: {{application/json: {{schema: {schema}}}}}}}"
+    );
+    let (server, tool) = (server(), "operation: x, params: {o: {send_null: true}}");
+    let registry =
+        loaded(&project(&one_operation("3.0.0", &keys, ""), &format!("url: '{}'", server.url()), tool));
+    for sent in [
+        r#"{"n":9007199254740993}"#,
+        r#"{"n":5,"v":{"a":"1","b":"2"}}"#,
+        r#"{"n":5.5,"o":{"x":null,"unlisted":1}}"#,
+    ] {
+        call(&registry, serde_json::from_str(sent).unwrap()).await.unwrap();
+        assert_eq!(body(&server), sent);
+    }
+    call(&registry, json!({})).await.unwrap();
+    assert_eq!(body(&server), "");
+    assert_fails(call(&registry, json!({"v": {"a": "1"}})).await, InvalidArguments, "`n` is missing");
+    assert_fails(call(&registry, json!({"n": 1, "v": {}})).await, InvalidArguments, "`v.a` is missing");
 }

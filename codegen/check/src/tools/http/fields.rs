@@ -139,7 +139,7 @@ impl Shaping<'_> {
         faults.extend(everywhere.unwrap_or_default());
         match &variants[..] {
             [only] => only.ty.kind.clone(),
-            _ => Kind::Union(Box::new(Union { variants, discriminator: union.discriminator })),
+            _ => Kind::Union(Box::new(Union { variants, is_projected: true, ..union })),
         }
     }
 }

@@ -102,6 +102,7 @@ impl<'a> Reading<'_, 'a> {
         let Draft { http, arguments, names } = draft;
         let format = request.body.as_ref().map_or(BodyFormat::Json, |(format, _)| *format);
         let (mut members, mut whole, mut rest, mut in_path) = (Vec::new(), None, None, Vec::new());
+        let mut needs = Vec::new();
         for Input { field, location, encoding } in request.inputs {
             let declared = self.declared.iter().find(|declared| *declared.name == *field.name);
             let is_plain = encoding.name == field.name
@@ -119,7 +120,10 @@ impl<'a> Reading<'_, 'a> {
                     http.headers.push((encoding.name.clone(), Template(vec![Part::Param(index)])));
                 }
                 Location::Cookie => http.cookies.push(index),
-                Location::Member => members.push((encoding.name.clone(), JsonTemplate::Param(index))),
+                Location::Member => {
+                    needs.extend(request.needed_members.contains(&encoding.name).then_some(index));
+                    members.push((encoding.name.clone(), JsonTemplate::Param(index)));
+                }
                 Location::Rest => rest = Some(index),
                 Location::Body => whole = Some(JsonTemplate::Param(index)),
             }
@@ -166,12 +170,14 @@ impl<'a> Reading<'_, 'a> {
             // Many servers refuse a write with no body where they take `{}`.
             let is_optional = !request.is_body_required
                 && (format != BodyFormat::Json
+                    || !needs.is_empty()
                     || !matches!(operation.method, Method::Post | Method::Put | Method::Patch));
             http.body = Some(Body {
                 format,
                 tree: whole.unwrap_or(JsonTemplate::Object(members)),
                 rest,
                 is_optional,
+                needs,
             });
         }
         let is_sendable = |media_type: &String| media_type.bytes().all(|byte| (b' '..=b'~').contains(&byte));

@@ -48,7 +48,11 @@ impl Shaping<'_> {
             };
         }
         let fields = self.table.texts("fields", self.report);
-        if !fields.is_empty() {
+        if let Some(empty) =
+            self.table.get("fields").filter(|node| node.as_list().is_some_and(<[_]>::is_empty))
+        {
+            self.report.error(&empty.span, "`fields` is empty; to return the whole reply, leave it out");
+        } else if !fields.is_empty() {
             http.output = self.project(&http.output, &fields).unwrap_or_default();
         }
         let headers = self.table.texts("response_headers", self.report);

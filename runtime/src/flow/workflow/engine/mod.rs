@@ -58,6 +58,7 @@ impl Stream for Events {
         if let Some(running) = schedule {
             match ready!(running.poll(cx)) {
                 end @ (Ok(Event::FlowResponses(_)) | Err(_)) => {
+                    running.span.end(end.as_ref().err().map(|error| error.kind().as_str()));
                     last.extend(running.events.drain(..).map(Ok).chain([end]));
                     // This cancels the nodes that still run.
                     *schedule = None;

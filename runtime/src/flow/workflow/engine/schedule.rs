@@ -1,6 +1,7 @@
 //! Decides which node starts, is skipped or has ended, and gathers the outcome.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 
@@ -18,6 +19,7 @@ use crate::core::node::{Detail, NodeContext, Values};
 use crate::flow::workflow::catalog::Runner;
 use crate::flow::workflow::compiled::Program;
 use crate::flow::workflow::{Event, NodeStatus, Outcome, Request};
+use crate::trace::{Operation, Sort, Span};
 use crate::value::{json_length, json_size};
 use crate::{Caller, Error, ErrorKind, Limits, Result, ToolContext};
 
@@ -45,6 +47,7 @@ pub(super) struct Schedule {
     turn_began: u64,
     /// How many calls of tools that may write are running or have succeeded. Running again would repeat them.
     writes: usize,
+    pub span: Span,
 }
 
 #[derive(Default)]
@@ -106,6 +109,10 @@ impl Schedule {
             run: Arc::new(run),
             turn_began: budget.spent(),
             writes: 0,
+            span: Span::start(|| {
+                let operation = Operation::new(Sort::Workflow, format!("invoke_workflow {}", graph.name));
+                operation.with("gen_ai.operation.name", "invoke_workflow")
+            }),
             budget,
             limits,
             input: Value::Object(input).into(),
@@ -262,8 +269,14 @@ impl Schedule {
             self.answer.open(index, item, ctx.clone());
         }
         self.writes += usize::from(self.may_write(index));
+        let _in_workflow = self.span.enter();
+        let span = Span::start(|| {
+            Operation::new(Sort::Node, format!("node {}", step.name))
+                .with("toolwright.node.type", &*step.type_name)
+        });
         self.running.push(Box::pin(async move {
-            let result = task::run(&program.runners[index], inputs, &run.cx, ctx.as_ref()).await;
+            let result =
+                span.run(pin!(task::run(&program.runners[index], inputs, &run.cx, ctx.as_ref()))).await;
             Finished { step: index, item, ctx, result }
         }));
         Ok(())

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::core::call::{self, Supervision, Via};
 use crate::core::node::{NodeContext, NodeType, Values};
+use crate::flow::workflow::builtin;
 use crate::flow::workflow::catalog::Runner;
 use crate::{Error, Result, Tool, ToolContext};
 
@@ -21,6 +22,10 @@ pub(super) async fn run(
         (Runner::Tool(tool), None) => call::by_name(tool, inputs.into(), cx, Via::Program).await,
         (Runner::Tool(tool), Some((node, ctx))) => Box::pin(as_tool(tool, node, inputs, ctx)).await,
         (_, Some((node, ctx))) => {
+            // Nothing says what an application's own node does.
+            if !builtin::ALL.iter().any(|own| std::ptr::eq(own.declaration(), node.declaration())) {
+                crate::core::approval::note_write(cx);
+            }
             let caught = AssertUnwindSafe(node.run(node.check(inputs)?, ctx)).catch_unwind().await;
             caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload)))
         }
@@ -37,5 +42,9 @@ async fn as_tool(tool: &Tool, node: &NodeType, inputs: Values, ctx: &NodeContext
         let result = call::within(tool.timeout(), node.run(inputs, ctx)).await?;
         call::require_success(tool.0.success.as_ref(), &result).map(|()| result)
     };
-    supervision.run(node.check(inputs), start, Value::clone).await
+    let checked = tool.require_scopes(ctx.tool_context()).and_then(|()| node.check(inputs));
+    if let Ok(checked) = &checked {
+        supervision.confirm(|| checked.clone().into());
+    }
+    supervision.run(checked, start, Value::clone).await
 }

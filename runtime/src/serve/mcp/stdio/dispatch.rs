@@ -3,19 +3,23 @@
 use std::collections::HashMap;
 use std::io;
 
+use futures_util::FutureExt;
 use rmcp::ErrorData;
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, ErrorCode, JsonRpcMessage, RequestId};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
 use tokio::task::{AbortHandle, Id, JoinError, JoinSet};
 
 use super::Outbox;
 use super::lines::{Line, Lines};
-use super::message::{Call, Cancellation, Message, refusal, salvage_id};
 use super::session::Session;
 use crate::core::call::cleanup::Pending;
-use crate::serve::mcp::catalog::Handler;
+use crate::serve::mcp::asking::ByRequest;
+use crate::serve::mcp::batch;
+use crate::serve::mcp::budget::Outgoing;
+use crate::serve::mcp::call::Call;
+use crate::serve::mcp::handler::Handler;
+use crate::serve::mcp::message::{self, Cancellation, LIST_CHANGED, Message, Params, refusal, salvage_id};
 use crate::serve::server::Intake;
 
 /// With this many calls running, reading waits for one of them to end.
@@ -26,10 +30,16 @@ pub(super) struct Dispatcher {
     outbox: Outbox,
     session: Session,
     is_initialized: bool,
+    /// Whether `initialize` said that the client can ask its user.
+    can_elicit: bool,
+    /// Whether rmcp has a subscription, which a cancellation may be meant for.
+    has_subscribed: bool,
+    /// The task that tells an initialized client of new tools.
+    notifier: JoinSet<()>,
     intake: Intake,
     calls: JoinSet<()>,
     /// Searched only for a cancellation, which is rare.
-    requests: HashMap<Id, (RequestId, AbortHandle)>,
+    requests: HashMap<Id, (Option<RequestId>, AbortHandle)>,
 }
 
 /// Why a line was not acted on.
@@ -46,6 +56,9 @@ impl Dispatcher {
             outbox,
             session,
             is_initialized: false,
+            can_elicit: false,
+            has_subscribed: false,
+            notifier: JoinSet::new(),
             intake: Intake::default(),
             calls: JoinSet::new(),
             requests: HashMap::new(),
@@ -68,14 +81,25 @@ impl Dispatcher {
             };
             self.outbox.send(refused.into()).await.map_err(|_| io::ErrorKind::BrokenPipe)?;
         }
+        self.handler.served.closing.cancel();
         while self.calls.join_next().await.is_some() {}
         Ok(())
     }
 
     async fn route(&mut self, line: &[u8]) -> Result<(), Stop> {
+        if line.starts_with(b"[") {
+            let (Handler { served, cx }, batch) = (self.handler.clone(), line.to_vec());
+            let answers = async move {
+                let answered = batch::answer(&served, &batch, &cx, None).await;
+                answered.unwrap_or_else(|error| Some(refusal(None::<()>, &error).into()))
+            };
+            self.start(None, answers, line.len()).await;
+            return Ok(());
+        }
         let message = parse(line)?;
-        // The server asks nothing. Answering an error with an error could go on for ever.
+        // One that nothing waits for gets no error, since errors could then answer each other for ever.
         if message.is_response() {
+            self.handler.served.waiting.answer(&message, &self.handler.cx);
             return Ok(());
         }
         if message.method.is_empty() {
@@ -84,21 +108,40 @@ impl Dispatcher {
         let Some(raw_id) = message.id else {
             if message.method == "notifications/cancelled" {
                 self.cancel(&message);
+                if let Some(cancellation) = serde_json::from_slice(line).ok().filter(|_| self.has_subscribed)
+                {
+                    self.session.tell(cancellation).await.map_err(Stop::Broken)?;
+                }
             }
             // No other notification changes anything for a server that has only tools.
             return Ok(());
         };
         let id = RequestId::deserialize(raw_id).map_err(|_| invalid("its `id` is no string or integer"))?;
-        if message.method == "tools/call" {
-            let call: Call<'_> = message.params().map_err(|error| bad_params("tools/call", error))?;
-            if call.is_self_contained() || self.is_initialized && !call.has_version() {
-                return self.start(id, raw_id, call, line.len()).await;
+        let params: Params<'_> = match message.params() {
+            Err(error) if message.method == "tools/call" => return Err(bad_params("tools/call", error)),
+            params => params.unwrap_or_default(),
+        };
+        if message.method == "tools/call"
+            && (params.is_self_contained() || self.is_initialized && !params.has_version())
+        {
+            let Handler { served, cx } = &self.handler;
+            let mut call = Call::new(served, raw_id, params, cx.clone(), None).map_err(Stop::Refused)?;
+            if self.can_elicit && call.may_send_requests() {
+                let (outbox, waiting, closing) =
+                    (self.outbox.clone(), served.waiting.clone(), served.closing.clone());
+                call = call.asking(ByRequest { outbox, waiting, closing });
             }
+            self.start(Some(id), call.answer().map(Some), line.len()).await;
+            return Ok(());
         }
         let request: ClientJsonRpcMessage = serde_json::from_slice(line).map_err(invalid)?;
         let JsonRpcMessage::Request(known) = &request else { return Err(invalid("it is no request")) };
         match (&known.request, &*message.method) {
-            (ClientRequest::InitializeRequest(_), _) => self.is_initialized = true,
+            (ClientRequest::InitializeRequest(_), _) => {
+                (self.is_initialized, self.can_elicit) = (true, params.can_elicit());
+                self.notify_of_changes();
+            }
+            (ClientRequest::SubscriptionsListenRequest(_), _) => self.has_subscribed = true,
             (_, "initialize") => {
                 return Err(bad_params(
                     "initialize",
@@ -109,17 +152,31 @@ impl Dispatcher {
             (_, "tools/call") => return self.session.tell(request).await.map_err(Stop::Broken),
             _ => {}
         }
-        self.session.ask(request).await.map_err(Stop::Broken)
+        let mut span = params.span(&message.method, None, None);
+        self.session.ask(request).await.map_err(Stop::Broken)?;
+        span.end(None);
+        Ok(())
     }
 
+    fn notify_of_changes(&mut self) {
+        if !self.handler.served.reloads() || !self.notifier.is_empty() {
+            return;
+        }
+        let (mut changes, outbox) = (self.handler.served.changes(), self.outbox.clone());
+        self.notifier.spawn(async move {
+            while changes.changed().await.is_ok() && outbox.send(Vec::from(LIST_CHANGED).into()).await.is_ok()
+            {
+            }
+        });
+    }
+
+    /// Has a task write the `answer` to a request of so many `bytes`.
     async fn start(
         &mut self,
-        id: RequestId,
-        raw_id: &RawValue,
-        call: Call<'_>,
+        id: Option<RequestId>,
+        answer: impl Future<Output = Option<Outgoing>> + Send + 'static,
         bytes: usize,
-    ) -> Result<(), Stop> {
-        let tool = self.handler.catalog.find(&call.name).map_err(Stop::Refused)?;
+    ) {
         let admitted = self.intake.admit(bytes).await;
         while let Some(ended) = match self.calls.len() {
             MAX_CALLS.. => self.calls.join_next_with_id().await,
@@ -127,30 +184,30 @@ impl Dispatcher {
         } {
             self.requests.remove(&ended.as_ref().map_or_else(JoinError::id, |(task, ())| *task));
         }
-        let (Handler { catalog, cx }, outbox, raw_id) =
-            (self.handler.clone(), self.outbox.clone(), raw_id.to_owned());
-        let (is_typed, arguments) = (call.has_version(), call.arguments);
+        let outbox = self.outbox.clone();
         let task = self.calls.spawn(async move {
             // Dropped after the call, which may leave a statement to cancel.
             let _held = (admitted, Pending::new());
-            let line = catalog.call(tool, arguments, &cx).await.into_line(&raw_id, is_typed);
-            // The writer reports a client that has gone.
-            let _ = outbox.send(line).await;
+            if let Some(line) = answer.await {
+                // The writer reports a client that has gone.
+                let _ = outbox.send(line).await;
+            }
         });
         self.requests.insert(task.id(), (id, task));
-        Ok(())
     }
 
     fn cancel(&self, message: &Message<'_>) {
         let Ok(Cancellation { id }) = message.params() else { return };
         let Ok(id) = RequestId::deserialize(id) else { return };
-        self.requests.values().filter(|(request, _)| *request == id).for_each(|(_, task)| task.abort());
+        self.requests
+            .values()
+            .filter(|(request, _)| request.as_ref() == Some(&id))
+            .for_each(|(_, task)| task.abort());
     }
 }
 
 fn parse(line: &[u8]) -> Result<Message<'_>, Stop> {
     let fault = match serde_json::from_slice::<Message<'_>>(line) {
-        _ if line.starts_with(b"[") => invalid("batches are not supported; send one message a line"),
         Ok(message) if message.jsonrpc == "2.0" => return Ok(message),
         Ok(_) => invalid("its `jsonrpc` is not \"2.0\""),
         Err(error) => invalid(error),
@@ -168,9 +225,9 @@ fn parse(line: &[u8]) -> Result<Message<'_>, Stop> {
 }
 
 fn invalid(why: impl std::fmt::Display) -> Stop {
-    Stop::Refused(ErrorData::invalid_request(format!("the message is not valid: {why}"), None))
+    Stop::Refused(message::invalid(why))
 }
 
 fn bad_params(method: &str, why: impl std::fmt::Display) -> Stop {
-    Stop::Refused(ErrorData::invalid_params(format!("the parameters of `{method}` are wrong: {why}"), None))
+    Stop::Refused(message::bad_params(method, why))
 }

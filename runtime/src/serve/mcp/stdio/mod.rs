@@ -1,12 +1,10 @@
 //! The server over standard input and output.
 //!
 //! rmcp keeps the session: it negotiates the version, lists the tools and answers all that is
-//! rare. A well-formed `tools/call` bypasses it, because its path costs several times what a quick
-//! tool does, and gives running calls only five seconds once the input has ended.
+//! rare. A well-formed `tools/call` takes our own path, and so may outlast the end of the input.
 
 mod dispatch;
 mod lines;
-mod message;
 mod session;
 mod streams;
 
@@ -20,7 +18,8 @@ use tokio::task::JoinSet;
 use self::dispatch::Dispatcher;
 use self::lines::Lines;
 use super::budget::Outgoing;
-use super::catalog::{Catalog, Handler};
+use super::handler::Handler;
+use super::served::Served;
 use crate::{Error, Result, ToolContext};
 
 /// Whole lines on their way out. It is bounded, so a client that does not read holds the calls up.
@@ -29,12 +28,12 @@ type Outbox = mpsc::Sender<Outgoing>;
 /// What a pipe holds, and so the most that is worth gathering for one write.
 const BATCH_BYTES: usize = 64 << 10;
 
-pub(super) async fn serve(catalog: Arc<Catalog>, cx: ToolContext) -> Result<()> {
+pub(super) async fn serve(served: Arc<Served>, cx: ToolContext) -> Result<()> {
     let failed = |error| Error::failed(format_args!("cannot serve on standard input and output: {error}"));
     let (output, diversion) = streams::output().map_err(failed)?;
-    let lines = Lines::new(streams::input(), catalog.registry.limits().message_bytes());
+    let lines = Lines::new(streams::input(), served.catalog().registry.limits().message_bytes());
     let (outbox, replies) = mpsc::channel(32);
-    let handler = Handler { cx: catalog.context(cx), catalog };
+    let handler = Handler { cx: cx.with_caller(crate::Caller::Mcp), served };
 
     // As tasks they run on the workers; the caller may be `block_on`, a thread away from every call.
     let mut halves = JoinSet::new();

@@ -9,7 +9,7 @@ use rmcp::{RoleServer, ServiceExt};
 use tokio::sync::{Notify, mpsc};
 
 use super::Outbox;
-use crate::serve::mcp::catalog::Handler;
+use crate::serve::mcp::handler::Handler;
 
 /// Ends, once it has answered what it was given, when it is dropped.
 pub(super) struct Session {

@@ -9,7 +9,7 @@ use sqlx::{
 };
 use toolwright_plan::{BoundPart, Kind, Rendered, Role, Verb};
 
-use super::{decode, encode, literal, pooler};
+use super::{decode, encode, literal, pooler, session};
 use crate::source::sql::request::Request;
 use crate::source::sql::server::{Fault, Gathered, Link, Mode, gather};
 use crate::value::Datum;
@@ -19,13 +19,22 @@ use crate::{Error, Result};
 /// its parameters were given find no operator, no cast or several.
 const STALE: [&str; 5] = ["0A000", "42883", "42804", "42846", "42725"];
 
+const NEGATIVE_LIMIT: &str = "2201W";
+
 pub(super) async fn execute(
     link: Link<'_, Postgres>,
     request: &Request,
     rendered: &Rendered,
     mode: Mode,
 ) -> Result<Gathered, Fault> {
+    let is_guarded = mode == Mode::Guarded && link.session.is_guarded;
     let text = match request.rows_to_fetch() {
+        // A function could have made the session writable again. The limit is worked out before any row is.
+        Some(rows) if is_guarded => Cow::Owned(format!(
+            "SELECT * FROM ({}) AS toolwright_rows \
+             LIMIT CASE pg_catalog.current_setting('transaction_read_only') WHEN 'on' THEN {rows} ELSE -1 END",
+            rendered.text
+        )),
         // The protocol cannot stop a result short, other than by giving up the connection.
         Some(rows) if request.statement.sql.verb == Verb::Query && !mode.writes() => {
             Cow::Owned(format!("SELECT * FROM ({}) AS toolwright_rows LIMIT {rows}", rendered.text))
@@ -50,6 +59,10 @@ pub(super) async fn execute(
     request.set_may_be_applied(mode == Mode::Procedure);
     // By its text, since sqlx keeps the old columns of a statement that it is handed when the table has changed.
     match fetch(connection, sqlx::query_with(statement.into_sql(), values), request, mode).await {
+        Err(error) if is_guarded && super::has_code(&error, &[NEGATIVE_LIMIT]) => {
+            session::guard(Link { connection, ..link }, true).await?;
+            Err(Fault::Stale(error))
+        }
         Err(error) if super::has_code(&error, &STALE) => {
             connection.clear_cached_statements().await?;
             Err(Fault::Stale(error))

@@ -69,6 +69,14 @@ impl Dialect for Postgres {
         session.is_pooled
     }
 
+    fn can_guard(session: &Session) -> bool {
+        !session.is_pooled
+    }
+
+    async fn guard(link: Link<'_, Self>, is_on: bool) -> sqlx::Result<()> {
+        if link.session.is_guarded == is_on { Ok(()) } else { Box::pin(session::guard(link, is_on)).await }
+    }
+
     async fn begin(link: Link<'_, Self>, read_only: bool, isolation: Option<Isolation>) -> sqlx::Result<()> {
         session::begin_isolated(link, read_only, isolation).await
     }

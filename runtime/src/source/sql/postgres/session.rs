@@ -36,6 +36,10 @@ pub(crate) struct Session {
     /// Whether each transaction may get another backend, which other clients use too.
     pub(super) is_pooled: bool,
     pub(super) can_watch_client: bool,
+    /// Whether we have made it read-only, which spares each query the two round trips of a transaction.
+    pub(super) is_guarded: bool,
+    /// Whether it was read-only before we first did.
+    pub(super) was_read_only: Option<bool>,
     pub(super) backend: Backend,
     /// The comment that starts a statement for which a pooler chose the backend, and did not tell.
     pub(super) tag: Option<String>,
@@ -147,6 +151,18 @@ pub(super) async fn inspect_lent(
         target.direct_backends.insert(&session.backend);
     }
     row.try_get(3)
+}
+
+pub(super) async fn guard(
+    Link { connection, session, .. }: Link<'_, Postgres>,
+    is_on: bool,
+) -> sqlx::Result<()> {
+    let wanted = is_on || session.was_read_only == Some(true);
+    let sql = format!("SHOW default_transaction_read_only; SET default_transaction_read_only = {wanted}");
+    let before: String = last_row(connection, sql).await?.try_get(0)?;
+    session.was_read_only.get_or_insert(before == "on");
+    session.is_guarded = is_on;
+    Ok(())
 }
 
 /// Sets `settings` until the transaction ends, and returns what they were, the last first.

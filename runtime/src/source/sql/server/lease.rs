@@ -90,12 +90,17 @@ impl<D: Dialect> Lease<D> {
     async fn begin(&mut self, mode: Mode, isolation: Option<Isolation>, clock: &Clock) -> sqlx::Result<()> {
         self.state = State::Broken;
         let is_shared = D::needs_transaction(&self.session);
+        let can_guard = matches!(self.held, Some(Held::Own { .. })) && D::can_guard(&self.session);
+        let mode = if mode == Mode::Guarded && !can_guard { Mode::ReadOnly } else { mode };
         self.in_transaction = is_shared || matches!(mode, Mode::ReadOnly | Mode::Write);
         let is_doubtful = self.idle_for.is_some_and(|idle| idle > FRESH || mode == Mode::Procedure);
         // A pooler answers only once a server is free, so silence says nothing there.
         let has_limit = is_doubtful && !is_shared;
-        let (in_transaction, link) = (self.in_transaction, self.link());
+        let (in_transaction, mut link) = (self.in_transaction, self.link());
         let exchange = async {
+            if can_guard && mode != Mode::ReadOnly {
+                D::guard(link.reborrow(), mode == Mode::Guarded).await?;
+            }
             if in_transaction {
                 D::begin(link, mode == Mode::ReadOnly, isolation).await
             } else if is_doubtful {

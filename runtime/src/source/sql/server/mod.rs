@@ -58,6 +58,8 @@ pub(crate) enum Mode {
     Read,
     /// In a read-only transaction.
     ReadOnly,
+    /// The same for a query with a row limit; but by itself, where the session can be made read-only.
+    Guarded,
     /// In a transaction that is committed once the result is known to be good.
     Write,
     /// By itself where that can be done, since a procedure may commit, which it cannot inside our transaction.
@@ -123,6 +125,16 @@ pub(crate) trait Dialect: sqlx::Database {
 
     /// Whether even a read must run in a transaction on this connection.
     fn needs_transaction(session: &Self::Session) -> bool;
+
+    /// Whether a session of our own can be made read-only, and each statement can check that it still is.
+    fn can_guard(_: &Self::Session) -> bool {
+        false
+    }
+
+    /// Makes such a session read-only, or as it was before. It sends nothing if that is so already.
+    fn guard(_: Link<'_, Self>, _is_on: bool) -> impl Future<Output = sqlx::Result<()>> + Send {
+        async { Ok(()) }
+    }
 
     fn begin(
         link: Link<'_, Self>,

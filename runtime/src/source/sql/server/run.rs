@@ -58,7 +58,11 @@ impl<D: Dialect> Server<D> {
                 Err(Fault::Driver(error) | Fault::Stale(error)) => error,
             };
             match Refusal::of::<D>(&error) {
-                Refusal::Closing if mode == Mode::Read && lease.was_idle() && take(&mut may_be_dead) => {
+                Refusal::Closing
+                    if matches!(mode, Mode::Read | Mode::Guarded)
+                        && lease.was_idle()
+                        && take(&mut may_be_dead) =>
+                {
                     lease.discard();
                 }
                 Refusal::ReadOnly if mode == Mode::ReadOnly && !request.read_only => {
@@ -73,7 +77,8 @@ impl<D: Dialect> Server<D> {
 fn mode_of<D: Dialect>(request: &Request) -> Mode {
     let statement = &request.statement;
     if request.read_only {
-        return Mode::ReadOnly;
+        let has_limit = statement.sql.verb == Verb::Query && request.rows_to_fetch().is_some();
+        return if statement.reads && has_limit { Mode::Guarded } else { Mode::ReadOnly };
     }
     if statement.reads {
         return Mode::Read;

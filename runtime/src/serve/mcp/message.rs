@@ -10,6 +10,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::trace::{Operation, Parent, Sort, Span};
+
 #[derive(Deserialize)]
 pub(super) struct Message<'a> {
     #[serde(borrow)]
@@ -21,8 +23,9 @@ pub(super) struct Message<'a> {
     pub method: Cow<'a, str>,
     #[serde(borrow)]
     params: Option<&'a RawValue>,
+    /// Or the `error`.
     #[serde(borrow, default, deserialize_with = "present", alias = "error")]
-    result: Option<&'a RawValue>,
+    pub result: Option<&'a RawValue>,
 }
 
 /// Tells `"id": null`, which is a fault, from a notification.
@@ -40,13 +43,20 @@ impl<'a> Message<'a> {
     }
 }
 
-/// The parameters of `tools/call`.
-#[derive(Deserialize)]
-pub(super) struct Call<'a> {
+/// The parameters of `tools/call`, or the `_meta` of any request.
+#[derive(Default, Deserialize)]
+pub(super) struct Params<'a> {
     #[serde(borrow)]
-    pub name: Cow<'a, str>,
+    pub name: Option<Cow<'a, str>>,
     #[serde(default)]
     pub arguments: Value,
+    #[serde(rename = "inputResponses")]
+    pub input_responses: Option<Box<Value>>,
+    #[serde(rename = "requestState")]
+    pub request_state: Option<String>,
+    /// Those that `initialize` has.
+    #[serde(borrow)]
+    pub capabilities: Option<&'a RawValue>,
     #[serde(borrow, rename = "_meta")]
     meta: Option<Meta<'a>>,
 }
@@ -57,9 +67,11 @@ struct Meta<'a> {
     version: Option<&'a str>,
     #[serde(borrow, rename = "io.modelcontextprotocol/clientCapabilities")]
     capabilities: Option<&'a RawValue>,
+    traceparent: Option<Value>,
+    tracestate: Option<Value>,
 }
 
-impl Call<'_> {
+impl Params<'_> {
     /// Whether it names a protocol version of its own, where earlier versions rely on `initialize`.
     pub(super) fn has_version(&self) -> bool {
         self.meta.as_ref().is_some_and(|meta| meta.version.is_some())
@@ -70,6 +82,36 @@ impl Call<'_> {
         self.meta.as_ref().is_some_and(|meta| {
             meta.version == Some(ProtocolVersion::V_2026_07_28.as_str())
                 && meta.capabilities.is_some_and(|capabilities| capabilities.get().starts_with('{'))
+        })
+    }
+
+    /// Whether the client says that it can put a form to its user.
+    pub(super) fn can_elicit(&self) -> bool {
+        let capabilities = self.capabilities.or(self.meta.as_ref().and_then(|meta| meta.capabilities));
+        let capabilities = capabilities.and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
+        let modes = capabilities.as_ref().and_then(|all| all["elicitation"].as_object());
+        modes.is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))
+    }
+
+    /// The span of a request, in the trace that its `_meta` names, or else in the `transport`'s.
+    pub(super) fn span(&self, method: &str, tool: Option<&str>, transport: Option<Parent<'_>>) -> Span {
+        let own = self.meta.as_ref().map(|meta| Parent {
+            traceparent: meta.traceparent.as_ref().and_then(Value::as_str),
+            tracestate: meta.tracestate.as_ref().and_then(Value::as_str),
+        });
+        let parent = own.filter(|own| own.traceparent.is_some()).or(transport).unwrap_or_default();
+        Span::continuing(parent, || {
+            // A client can send any word, and each would become a series of the histogram.
+            let known =
+                ["initialize", "ping", "server/discover", "tools/list", "tools/call", "subscriptions/listen"];
+            let method = if known.contains(&method) { method } else { "_OTHER" };
+            let operation = Operation::new(
+                Sort::McpRequest,
+                [Some(method), tool].into_iter().flatten().collect::<Vec<_>>().join(" "),
+            )
+            .with("mcp.method.name", method)
+            .with("network.transport", if transport.is_some() { "tcp" } else { "pipe" });
+            tool.into_iter().fold(operation, |operation, tool| operation.with("gen_ai.tool.name", tool))
         })
     }
 }
@@ -116,4 +158,16 @@ pub(super) fn salvage_id(start: &[u8], end: &[u8]) -> Option<Value> {
         serde_json::from_slice::<Value>(&[b"{", &end[at..]].concat()).ok()?.get("id").cloned()
     };
     id.or_else(last).filter(|id| id.is_string() || id.is_number())
+}
+
+/// The notification that the tools are others now.
+pub(super) const LIST_CHANGED: &str =
+    "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/tools/list_changed\"}\n";
+
+pub(super) fn invalid(why: impl fmt::Display) -> ErrorData {
+    ErrorData::invalid_request(format!("the message is not valid: {why}"), None)
+}
+
+pub(super) fn bad_params(method: &str, why: impl fmt::Display) -> ErrorData {
+    ErrorData::invalid_params(format!("the parameters of `{method}` are wrong: {why}"), None)
 }

@@ -1,0 +1,123 @@
+//! The one path of a `tools/call`, on both transports.
+//!
+//! It bypasses rmcp, whose own path costs several times what a quick tool does.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use rmcp::ErrorData;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::asking::{ByRequest, ByResult};
+use super::budget::{Budget, Outgoing};
+use super::catalog::Catalog;
+use super::message::{Params, bad_params};
+use super::reply::Reply;
+use super::served::Served;
+use crate::core::approval::ClientUser;
+use crate::core::call::by_name_to_datum;
+use crate::trace::{Parent, Span};
+use crate::{Tool, ToolContext};
+
+/// A call whose tool has been found.
+pub(super) struct Call {
+    catalog: Arc<Catalog>,
+    budget: Arc<Budget>,
+    tool: usize,
+    id: Box<RawValue>,
+    arguments: Value,
+    cx: ToolContext,
+    /// Whether its version has `resultType`.
+    is_typed: bool,
+    by_result: Option<Box<ByResult>>,
+    span: Span,
+}
+
+impl Call {
+    /// `http` has the trace of the request that brought it, if it came in one.
+    pub fn new(
+        served: &Served,
+        id: &RawValue,
+        mut params: Params<'_>,
+        cx: ToolContext,
+        http: Option<Parent<'_>>,
+    ) -> Result<Self, ErrorData> {
+        let catalog = served.catalog();
+        let name = params.name.as_deref().ok_or_else(|| bad_params("tools/call", "it has no `name`"))?;
+        let (tool, is_typed) = (catalog.find(name, &cx)?, params.has_version());
+        let span = params.span("tools/call", Some(name), http);
+        let mut by_result = None;
+        if is_typed && catalog.may_ask && params.can_elicit() {
+            by_result = Some(Box::new(ByResult::new(&params, &cx)?));
+        }
+        let (budget, cx, arguments) = (served.budget.clone(), catalog.context(cx), params.arguments.take());
+        Ok(Self { catalog, budget, tool, id: id.to_owned(), arguments, cx, is_typed, by_result, span })
+    }
+
+    pub fn tool(&self) -> &Tool {
+        &self.catalog.tools[self.tool]
+    }
+
+    pub fn is_open_to_its_caller(&self) -> bool {
+        self.tool().is_open_to(&self.cx)
+    }
+
+    /// Whether it is of a version in which the server asks by a request of its own, and may have to.
+    pub fn may_send_requests(&self) -> bool {
+        !self.is_typed && self.catalog.may_ask
+    }
+
+    /// Has its questions put to the client by `asker`.
+    pub fn asking(mut self, asker: ByRequest) -> Self {
+        let user = ClientUser { approver: Arc::new(asker), has_written: false.into() };
+        self.cx = self.cx.with_extension(Arc::new(user));
+        self
+    }
+
+    /// Makes the call, and gives the line that answers it.
+    pub async fn answer(self) -> Outgoing {
+        let Self { catalog, budget, tool, id, arguments, cx, is_typed, by_result, mut span } = self;
+        let outcome = match by_result {
+            None => Ok(span.around(pin!(within_budget(&budget, &catalog, tool, arguments, &cx))).await),
+            Some(asker) => {
+                let call =
+                    async |cx: ToolContext| within_budget(&budget, &catalog, tool, arguments, &cx).await;
+                span.around(Box::pin(asker.run(cx, call))).await
+            }
+        };
+        span.end(outcome.as_ref().is_ok_and(|reply| reply.is_error).then_some("tool_error"));
+        match outcome {
+            Ok(reply) => reply.into_line(&id, is_typed),
+            Err(questions) => super::reply::line(&id, &questions).into(),
+        }
+    }
+}
+
+/// Calls the tool at `index` once there is room for its reply. Its time-out starts then.
+pub(super) async fn within_budget(
+    budget: &Arc<Budget>,
+    catalog: &Catalog,
+    index: usize,
+    mut arguments: Value,
+    cx: &ToolContext,
+) -> Reply {
+    let (tool, estimate) = (&catalog.tools[index], &catalog.estimates[index]);
+    // A call that waits for a person must hold up no other, and must not ask twice.
+    let asks = tool.0.signature.confirm.is_some();
+    let mut again = (tool.is_read_only() && !asks).then(|| arguments.clone());
+    loop {
+        let mut reservation = if asks { budget.nothing() } else { budget.reserve(estimate).await };
+        let mut reply = Reply::new(tool, by_name_to_datum(tool, arguments, cx).await);
+        estimate.note(reply.size());
+        // Many replies at once were larger than expected. A read can give its own up and wait for its turn.
+        if reservation.resize(reply.size())
+            && let Some(same) = again.take()
+        {
+            arguments = same;
+            continue;
+        }
+        reply.reservation = Some(reservation);
+        return reply;
+    }
+}

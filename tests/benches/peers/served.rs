@@ -1,0 +1,167 @@
+//! The stock binary as an MCP server over HTTP on PostgreSQL, beside MCP Toolbox, under `wrk`.
+
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+use toolwright_tests::database::{Database, Driver};
+use toolwright_tests::folder::Folder;
+use toolwright_tests::node::Issuer;
+use toolwright_tests::pooler::{Kind, Pooler};
+use toolwright_tests::private_server::free_port;
+
+use crate::mcp::{TOOLBOX, installed, toolbox};
+use crate::measure::{interleaved, output, status_of};
+use crate::ratio::{Ratio, Target};
+
+const COLUMNS: &str = "SELECT track_id, name, composer, unit_price FROM track";
+/// Each tool's name, its condition, and words that a right reply has.
+const TOOLS: [(&str, &str, &str); 2] = [
+    ("point", "track_id = :id", "For Those About To Rock"),
+    ("rows", "genre_id = :id ORDER BY track_id LIMIT 100", "Balls to the Wall"),
+];
+const AUDIENCE: &str = "https://tools.test/mcp";
+
+/// Counts the replies that lack the words, and prints that after the number of all.
+const SCRIPT: &str = r#"
+wrk.method = "POST"
+wrk.body = os.getenv("BODY")
+wrong = 0
+local words, thread = os.getenv("WORDS")
+function setup(own) thread = own end
+function response(_, _, body) if not body:find(words, 1, true) then wrong = wrong + 1 end end
+function done(summary) print(summary.requests .. " " .. thread:get("wrong")) end
+"#;
+
+struct Server(Child, u16);
+
+impl Server {
+    fn start(command: &mut Command, port_flag: &str) -> Result<Self> {
+        let port = free_port();
+        command.args([port_flag, &port.to_string()]).stdout(Stdio::null()).stderr(Stdio::null());
+        let server = Self(command.spawn()?, port);
+        toolwright_tests::wait::until("it listens", || {
+            std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
+        Ok(server)
+    }
+
+    fn cpu_seconds(&self) -> Result<f64> {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.0.id()))?;
+        // `utime` and `stime`, in hundredths of a second.
+        let times = stat.rsplit(") ").next().context("no times")?.split(' ').skip(11).take(2);
+        Ok(times.map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
+    }
+
+    /// Calls for each second of its CPU, and its peak memory in MiB.
+    fn load(&self, folder: &Folder, tool: &str, words: &str, token: Option<&str>) -> Result<[f64; 2]> {
+        let params = json!({"name": tool, "arguments": {"id": 1}});
+        let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        let mut wrk = folder.command("wrk");
+        wrk.env("BODY", body.to_string()).env("WORDS", words).args(["-t1", "-c32", "-d2s", "-s", "load.lua"]);
+        wrk.args([
+            "-H",
+            "Content-Type: application/json",
+            "-H",
+            "Accept: application/json, text/event-stream",
+        ]);
+        wrk.args(["-H", "MCP-Protocol-Version: 2025-06-18"]);
+        wrk.args(
+            token.into_iter().flat_map(|token| ["-H".to_owned(), format!("Authorization: Bearer {token}")]),
+        );
+        let before = self.cpu_seconds()?;
+        let printed = output(wrk.arg(format!("http://127.0.0.1:{}/mcp", self.1)))?;
+        let (calls, wrong) =
+            printed.lines().last().and_then(|line| line.split_once(' ')).context("no figures")?;
+        ensure!(wrong == "0", "{wrong} of {calls} replies were wrong");
+        Ok([
+            calls.parse::<f64>()? / (self.cpu_seconds()? - before),
+            status_of(self.0.id(), "VmHWM")? / 1024.0,
+        ])
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+/// Both servers' files. JSON is YAML too.
+fn project(url: &str, read_only: bool) -> Result<Folder> {
+    let ours = TOOLS.map(|(name, condition, _)| {
+        json!({"type": "sql", "name": name, "description": name, "datasource": "db", "sql": format!("{COLUMNS} WHERE {condition}")})
+    });
+    let resources =
+        json!({"datasources": {"db": {"url": url, "lock": "toolwright.lock", "read_only": read_only}}});
+    let url = reqwest::Url::parse(url)?;
+    let source = json!({
+        "kind": "source", "name": "db", "type": "postgres", "host": url.host_str(), "port": url.port().map(|port| port.to_string()),
+        "database": url.path()[1..], "user": url.username(), "password": url.password(),
+    });
+    let theirs = TOOLS.map(|(name, condition, _)| {
+        json!({
+            "kind": "tool", "name": name, "description": name, "type": "postgres-sql", "source": "db",
+            "statement": format!("{COLUMNS} WHERE {}", condition.replace(":id", "$1")),
+            "parameters": [{"name": "id", "type": "integer", "description": "id"}],
+        })
+    });
+    let documents = [&source, &theirs[0], &theirs[1]].map(|document: &Value| serde_yaml::to_string(document));
+    Ok(Folder::with(&[
+        ("tools.yaml", &json!({"tools": ours}).to_string()),
+        ("resources.yaml", &resources.to_string()),
+        ("toolbox.yaml", &documents.into_iter().collect::<Result<Vec<_>, _>>()?.join("---\n")),
+        ("load.lua", SCRIPT),
+    ]))
+}
+
+pub fn compare(runtime: &Runtime) -> Result<Vec<Ratio>> {
+    let (binary, toolbox) = (installed()?, toolbox()?);
+    let database = Database { driver: Driver::Postgres, url: crate::setting("CHINOOK_POSTGRES")? };
+    let pooler = runtime.block_on(Pooler::start(Kind::Tracking, &database, 10, ""));
+    let issuer = runtime.block_on(Issuer::start());
+    let token = issuer.token("acme", AUDIENCE);
+    let mut ratios = Vec::new();
+    for (setup, url, read_only, token) in [
+        ("", &database.url, false, None),
+        (", `read_only`", &database.url, true, None),
+        (", OAuth on our side", &database.url, false, Some(&*token)),
+        (", PgBouncer", &pooler.url, false, None),
+    ] {
+        let folder = project(url, read_only)?;
+        output(folder.command(&binary).args(["tools", "lock"]))?;
+        let oauth = token.map(|_| ["--oauth-issuer", issuer.url(), "--oauth-audience", AUDIENCE]);
+        let ours =
+            Server::start(folder.command(&binary).arg("mcp").args(oauth.into_iter().flatten()), "--http")?;
+        let flags = [
+            "--disable-version-check",
+            "--log-level",
+            "ERROR",
+            "--config",
+            "toolbox.yaml",
+            "--address",
+            "127.0.0.1",
+        ];
+        let theirs = Server::start(folder.command(&toolbox).args(flags), "--port")?;
+        for (tool, _, words) in TOOLS {
+            let [ours, theirs] = interleaved(
+                3,
+                [&mut || ours.load(&folder, tool, words, token), &mut || {
+                    theirs.load(&folder, tool, words, None)
+                }],
+            )?;
+            let mut report = |what: &str, unit, figure: usize, target| {
+                let work = format!("MCP over HTTP on PostgreSQL{setup}: {what}");
+                ratios.push(Ratio::new(work, TOOLBOX, unit, [ours[figure], theirs[figure]], target));
+            };
+            if tool == "point" {
+                report("one row", "calls per CPU second", 0, Target::AtLeast(2.5));
+            } else {
+                report("100 rows", "calls per CPU second", 0, Target::AtLeast(4.0));
+                report("peak memory", "MiB", 1, Target::AtMost(0.25));
+            }
+        }
+    }
+    Ok(ratios)
+}
