@@ -40,7 +40,7 @@ impl Resources {
 impl Model {
     /// Whether it is for chat, and not the one called `name` that makes the embeddings of one of `stores`.
     pub fn chats<'a>(&self, name: &str, mut stores: impl Iterator<Item = &'a VectorStore>) -> bool {
-        self.provider == ModelProvider::Openai && stores.all(|store| store.embedding.as_deref() != Some(name))
+        self.provider != ModelProvider::Local && stores.all(|store| store.embedding.as_deref() != Some(name))
     }
 }
 
@@ -199,6 +199,9 @@ pub struct Model {
     /// The bearer token.
     #[serde(default, skip_serializing_if = "is_default")]
     pub api_key: Option<Template>,
+    /// Further members of each request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: Map<String, Value>,
     /// What a local model's folder starts from; in a compiled program, the working directory.
     #[serde(skip)]
     pub base: Option<PathBuf>,
@@ -210,6 +213,12 @@ pub struct Model {
 pub enum ModelProvider {
     /// Any OpenAI-compatible server.
     Openai,
+    /// OpenAI's Responses API.
+    OpenaiResponses,
+    /// Anthropic's Messages API.
+    Anthropic,
+    /// Google's Gemini API.
+    Gemini,
     /// In the process; embeddings only.
     Local,
 }

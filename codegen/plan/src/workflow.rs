@@ -1,6 +1,7 @@
 //! A checked workflow: its steps, their order, and where each value comes from.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -39,6 +40,10 @@ pub struct Graph {
     pub tags: Vec<String>,
     /// Whether every step is known to change nothing.
     pub read_only: bool,
+    /// The scopes of the tools that it names.
+    pub scopes: Vec<String>,
+    /// The time limit of a run.
+    pub timeout: Option<Duration>,
     /// What a run is given.
     pub inputs: Vec<Field>,
     /// The nodes, in the order in which they were written.
@@ -57,7 +62,7 @@ impl Graph {
             description: self.description.clone(),
             tags: self.tags.clone(),
             read_only: self.read_only,
-            timeout: None,
+            scopes: self.scopes.clone(),
             params: self.inputs.iter().cloned().map(Param::from).collect(),
             ..Signature::default()
         }
@@ -90,12 +95,61 @@ pub struct Step {
     pub for_each: Option<Expression>,
     /// Whether its text reaches the answer.
     pub is_output: bool,
+    /// Whether it is known to change nothing.
+    pub read_only: bool,
+    /// What happens when it is slow or fails.
+    pub policy: Policy,
     /// The tool that a `TOOL` node names with a constant.
     pub calls: Option<String>,
     /// The steps that it waits for, each once.
     pub predecessors: Vec<usize>,
     /// The steps that wait for it, each once.
     pub successors: Vec<usize>,
+}
+
+/// What happens when a step, or one item of it, is slow or fails.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// The time limit of each attempt.
+    pub timeout: Option<Duration>,
+    /// When it is tried again.
+    pub retry: Retry,
+    /// Whether the run goes on after its last attempt has failed.
+    pub continues: bool,
+}
+
+impl Policy {
+    /// Whether a run can outlive a failed attempt.
+    pub fn survives_failure(&self) -> bool {
+        self.continues || self.retry.times > 0
+    }
+}
+
+/// When a failed attempt is followed by another.
+#[derive(Clone, Debug)]
+pub struct Retry {
+    /// How many attempts may follow the first.
+    pub times: u32,
+    /// The kinds of error that are worth one.
+    pub on: Vec<&'static str>,
+    /// The first wait. Each further one is twice as long.
+    pub delay: Duration,
+}
+
+impl Retry {
+    /// The most `times`.
+    pub const MOST: u32 = 100;
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self { times: 0, on: vec!["unavailable", "timeout"], delay: Duration::from_millis(200) }
+    }
+}
+
+/// The variable by which a [`Template`] reads [`Root::Failure`].
+pub fn failure_variable(step: usize) -> String {
+    format!("__failure_{step}")
 }
 
 /// How a value is computed.
@@ -113,6 +167,17 @@ pub enum Expression {
     Object(Vec<(String, Expression)>),
 }
 
+impl Expression {
+    /// What it reads, unless it is a list or an object.
+    pub fn roots(&self) -> &[Root] {
+        match self {
+            Self::Path(root, _) => std::slice::from_ref(root),
+            Self::Template(template) => &template.roots,
+            _ => &[],
+        }
+    }
+}
+
 /// What a name in an expression stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Root {
@@ -122,6 +187,8 @@ pub enum Root {
     Item,
     /// The result of this step.
     Step(usize),
+    /// The error of this step, or null.
+    Failure(usize),
 }
 
 /// Text for minijinja.

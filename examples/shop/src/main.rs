@@ -2,6 +2,8 @@
 
 mod carrier;
 mod money;
+mod payments;
+mod refunds;
 
 use toolwright::serde_json::json;
 use toolwright::{Registry, ToolContext, tool};
@@ -54,5 +56,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
             Err(error) => println!("  error: {}", error.message()),
         }
     }
-    Ok(())
+
+    // A workflow that survives failure: see refund.yaml.
+    refunds::run(&registry, &cx).await
 }

@@ -16,4 +16,7 @@ fn the_example_runs_every_kind_of_tool() {
     ] {
         assert!(printed.contains(line), "no {line:?} in:\n{printed}");
     }
+    let (paid, rest) = printed.lines().last().unwrap().split_once(' ').unwrap();
+    assert_eq!(rest, "of 1000 refunds were paid; the provider's books differ on 0");
+    assert!((500..950).contains(&paid.parse().unwrap()), "some refunds fail, and most do not: {paid}");
 }

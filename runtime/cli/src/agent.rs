@@ -1,9 +1,11 @@
 //! `toolwright agent`.
 
+use std::io::IsTerminal;
+
 use serde_json::json;
-use toolwright::agent::{AgentError, AgentRun};
+use toolwright::agent::{AgentError, AgentEvent, AgentEvents, AgentRun, TracedCall};
 use toolwright::model::{FinishReason, OpenAiModel, SharedModel};
-use toolwright::{FotAgent, ReActAgent, Registry, Tool, ToolContext, Toolkit};
+use toolwright::{FotAgent, Message, ReActAgent, Registry, Tool, ToolContext, Toolkit};
 
 use crate::failure::{Failure, Outcome};
 use crate::signals::until_signal;
@@ -54,6 +56,14 @@ pub struct Args {
     #[arg(long)]
     no_flows: bool,
 
+    /// Give the model tool_search and tool_call in place of a list of all tools
+    #[arg(long)]
+    search: bool,
+
+    /// Print the text and the calls as they come, as on a terminal; with --format json, an event a line
+    #[arg(long)]
+    stream: bool,
+
     /// The context (trace_id, request_id, auth, baggage, claims) as a JSON object, @FILE, or - for stdin
     #[arg(long, value_name = "JSON")]
     globals: Option<String>,
@@ -91,12 +101,15 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     if args.mode == Mode::Fot && args.no_flows {
         return Err(Failure::usage("--mode fot always runs a workflow, so it cannot go with --no-flows"));
     }
+    if args.mode == Mode::Fot && args.search {
+        return Err(Failure::usage("--mode fot plans with no result in hand, so it cannot go with --search"));
+    }
     let cx = json_option::context(args.globals.as_deref(), registry)?;
     args.sources.load(registry)?;
     args.confirming.install(registry);
     let (model, tools) = (model(args, registry)?, chosen(args, registry)?);
     let flow_only = tools.clone().include(&args.flow_only)?;
-    until_signal(async { show(args, ask(args, model, registry, tools, flow_only, &cx).await) }).await
+    until_signal(ask(args, model, registry, tools, flow_only, &cx)).await
 }
 
 fn show(args: &Args, result: Result<AgentRun, AgentError>) -> Outcome {
@@ -104,13 +117,38 @@ fn show(args: &Args, result: Result<AgentRun, AgentError>) -> Outcome {
     match args.format {
         Format::Json => output::json(&json!(run))?,
         Format::Human => {
-            show_calls(run);
+            run.trace.iter().for_each(show_call);
             if result.is_ok() {
                 output::line(&run.answer)?;
             }
         }
     }
-    let run = result?;
+    judge(args, &result?)
+}
+
+async fn show_events(args: &Args, mut events: AgentEvents<'_>) -> Outcome {
+    let mut is_in_line = false;
+    while let Some(event) = events.next_event().await {
+        let is_text = matches!(event, Ok(AgentEvent::Text(_)));
+        if std::mem::replace(&mut is_in_line, is_text) && !is_text && args.format == Format::Human {
+            output::line("")?;
+        }
+        let event = event?;
+        match (args.format, &event) {
+            (Format::Json, _) => output::line(json!(event))?,
+            (_, AgentEvent::Text(text)) => output::print(text)?,
+            (_, AgentEvent::CallEnded(call)) => show_call(call),
+            _ => {}
+        }
+        if let AgentEvent::Done(run) = event {
+            return judge(args, &run);
+        }
+    }
+    Ok(())
+}
+
+/// Fails unless the answer is whole.
+fn judge(args: &Args, run: &AgentRun) -> Outcome {
     match run.finish_reason {
         Some(FinishReason::Length | FinishReason::ContentFilter) => {
             Err(Failure::fault("the model's server cut the answer short"))
@@ -150,33 +188,40 @@ async fn ask(
     tools: Toolkit,
     flow_only: Toolkit,
     cx: &ToolContext,
-) -> Result<AgentRun, AgentError> {
-    let instructions = args.instructions.clone().unwrap_or_default();
+) -> Outcome {
+    let (instructions, question) =
+        (args.instructions.clone().unwrap_or_default(), vec![Message::user(&args.question)]);
+    // A script that reads the answer must not get what the model says on its way there.
+    let streams = args.stream || args.format == Format::Human && std::io::stdout().is_terminal();
     match args.mode {
         Mode::React => {
             let agent = ReActAgent::new_in(model, registry).tools(tools).flow_only_tools(flow_only);
-            let agent = agent.flows(!args.no_flows).instructions(instructions);
-            args.max_steps.into_iter().fold(agent, ReActAgent::max_steps).run(&args.question, cx).await
+            let agent = agent.flows(!args.no_flows).search(args.search).instructions(instructions);
+            let agent = args.max_steps.into_iter().fold(agent, ReActAgent::max_steps);
+            if streams {
+                show_events(args, agent.stream(question, cx)).await
+            } else {
+                show(args, agent.chat(question, cx).await)
+            }
         }
         Mode::Fot => {
             let agent = FotAgent::new_in(model, registry).tools(tools).instructions(instructions);
-            args.max_steps.into_iter().fold(agent, FotAgent::max_steps).run(&args.question, cx).await
+            let agent = args.max_steps.into_iter().fold(agent, FotAgent::max_steps);
+            if streams {
+                show_events(args, agent.stream(question, cx)).await
+            } else {
+                show(args, agent.chat(question, cx).await)
+            }
         }
     }
 }
 
-/// A model wrote the names and arguments, so they are escaped before they reach a terminal.
-fn show_calls(run: &AgentRun) {
-    for call in &run.trace {
-        let text = format!("{} {}", call.tool, call.arguments).replace(char::is_control, " ");
-        let end = text.floor_char_boundary(100);
-        let outcome = call.result.as_ref().map_or_else(|error| error.kind().as_str(), |_| "ok");
-        output::note(format_args!(
-            "{}{} -> {outcome}",
-            &text[..end],
-            if end < text.len() { ".." } else { "" }
-        ));
-    }
+/// A model wrote the name and the arguments, so they are escaped before they reach a terminal.
+fn show_call(call: &TracedCall) {
+    let text = format!("{} {}", call.tool, call.arguments).replace(char::is_control, " ");
+    let end = text.floor_char_boundary(100);
+    let outcome = call.result.as_ref().map_or_else(|error| error.kind().as_str(), |_| "ok");
+    output::note(format_args!("{}{} -> {outcome}", &text[..end], if end < text.len() { ".." } else { "" }));
 }
 
 impl From<AgentError> for Failure {

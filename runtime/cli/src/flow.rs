@@ -83,10 +83,10 @@ impl Document {
             return output::report(&checked.report, format).and(Err(Failure::Reported));
         };
         registry.register(toolwright::__private::toolkit_of(bundle));
-        Workflow::load(&self.file).and_then(|workflow| workflow.compile(registry)).or_else(|diagnostics| {
-            output::report(&toolwright::__private::report_of(&diagnostics), format)
-                .and(Err(Failure::Reported))
-        })
+        let compiled = Workflow::load(&self.file).and_then(|workflow| workflow.compile(registry));
+        let diagnostics = compiled.as_ref().map_or_else(|mistakes| mistakes, CompiledWorkflow::warnings);
+        output::report(&toolwright::__private::report_of(diagnostics), format)?;
+        compiled.map_err(|_| Failure::Reported)
     }
 }
 

@@ -3,23 +3,40 @@
 use std::time::{Duration, SystemTime};
 
 use reqwest::StatusCode;
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::header::HeaderMap;
 use tokio::time::Instant;
 
-const FIRST_WAIT: Duration = Duration::from_millis(100);
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// The first wait, the longest, and the least part of one that the jitter leaves.
+#[derive(Clone, Copy)]
+struct Backoff(Duration, Duration, f64);
+
+const QUICK: Backoff = Backoff(Duration::from_millis(100), Duration::from_secs(5), 0.5);
+/// That of OpenAI's and Anthropic's own SDKs.
+const OF_MODELS: Backoff = Backoff(Duration::from_millis(500), Duration::from_secs(8), 0.75);
 
 /// The retries that one call has left.
 pub(crate) struct Retries {
     allowed: u32,
     used: u32,
     deadline: Option<Instant>,
+    backoff: Backoff,
 }
 
 impl Retries {
     /// At most `allowed` retries, none of which starts later than `time` from now.
     pub(crate) fn new(allowed: u32, time: Duration) -> Self {
-        Self { allowed, used: 0, deadline: (allowed > 0).then(|| Instant::now().checked_add(time)).flatten() }
+        Self {
+            allowed,
+            used: 0,
+            deadline: (allowed > 0).then(|| Instant::now().checked_add(time)).flatten(),
+            backoff: QUICK,
+        }
+    }
+
+    /// The same for a model's server, whose rate limits take longer to pass.
+    #[allow(dead_code, reason = "only optional features ask models")]
+    pub(crate) fn of_models(allowed: u32, time: Duration) -> Self {
+        Self { backoff: OF_MODELS, ..Self::new(allowed, time) }
     }
 
     /// Waits for the next attempt, at least as long as the server `asked`. Returns false at once if there
@@ -29,8 +46,9 @@ impl Retries {
             return false;
         }
         // The jitter keeps callers that failed together from returning together.
+        let Backoff(first, longest, least) = self.backoff;
         let backoff =
-            (FIRST_WAIT * (1 << self.used.min(8))).min(LONGEST_WAIT).mul_f64(0.5 + fastrand::f64() / 2.0);
+            (first * (1 << self.used.min(8))).min(longest).mul_f64(least + fastrand::f64() * (1.0 - least));
         let until = Instant::now().checked_add(backoff.max(asked.unwrap_or_default()));
         let Some(until) = until.filter(|until| self.deadline.is_none_or(|deadline| *until < deadline)) else {
             return false;
@@ -51,15 +69,15 @@ pub(crate) fn is_transient(status: StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 529)
 }
 
-/// The wait that `Retry-After` asks for, in seconds or as a date.
+/// The wait that `retry-after-ms` asks for, or else `Retry-After`, in seconds or as a date.
 pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    match text.parse::<f64>() {
-        Ok(seconds) => {
-            (seconds >= 0.0).then(|| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
-        }
-        Err(_) => {
-            Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default())
+    let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
+    let number = |name| text(name)?.parse::<f64>().ok().filter(|number| *number >= 0.0);
+    match number("retry-after-ms").map(|millis| millis / 1000.0).or_else(|| number("retry-after")) {
+        Some(seconds) => Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
+        None => {
+            let date = httpdate::parse_http_date(text("retry-after")?).ok()?;
+            Some(date.duration_since(SystemTime::now()).unwrap_or_default())
         }
     }
 }

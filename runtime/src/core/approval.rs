@@ -79,6 +79,15 @@ pub(crate) struct ClientUser {
     pub approver: Arc<dyn AnyApprover>,
     /// Whether something has started that may write, after which the request cannot be made over again.
     pub has_written: AtomicBool,
+    /// Whether the client answers a question by making its whole request again.
+    #[allow(dead_code, reason = "only workflows, which are optional, ask")]
+    pub starts_over: bool,
+}
+
+/// Whether a question can be put only while nothing has been written.
+#[allow(dead_code, reason = "only workflows, which are optional, use this")]
+pub(crate) fn must_precede_writes(cx: &ToolContext) -> bool {
+    cx.extension::<ClientUser>().is_some_and(|user| user.starts_over) && cx.registry().approver().is_none()
 }
 
 /// Notes that something starts that may write.
@@ -126,7 +135,7 @@ fn question(tool: &Tool, arguments: &Value) -> Result<String> {
                 "its `confirm` names `{name}`, which is none of its parameters"
             )));
         }
-        question.extend([&written[done..range.start], &shown(&arguments[name])]);
+        question.extend([written.get(done..range.start).unwrap_or_default(), &shown(&arguments[name])]);
         done = range.end;
     }
     Ok(question + &written[done..])

@@ -15,7 +15,8 @@ pub enum Role {
     User,
     /// The model.
     Assistant,
-    /// A tool, in answer to a call.
+    /// A tool, in answer to a call. OpenAI's older `function` reads as this.
+    #[serde(alias = "function")]
     Tool,
 }
 
@@ -40,12 +41,16 @@ impl Role {
 pub struct Message {
     role: Role,
     text: String,
-    parts: Option<Vec<Value>>,
+    pub(crate) parts: Option<Vec<Value>>,
     name: Option<String>,
     tool_calls: Vec<ToolCall>,
     tool_call_id: Option<String>,
     /// DeepSeek refuses a conversation with tools that does not repeat it.
     pub(crate) reasoning: Option<String>,
+    /// OpenRouter wants these back in the same way.
+    pub(crate) reasoning_details: Vec<Value>,
+    /// A message with tool calls as another API than Chat Completions gave it, with its signed reasoning.
+    pub(crate) provider_turn: Option<Value>,
 }
 
 impl Message {
@@ -58,6 +63,8 @@ impl Message {
             tool_calls: Vec::new(),
             tool_call_id: None,
             reasoning: None,
+            reasoning_details: Vec::new(),
+            provider_turn: None,
         }
     }
 
@@ -168,6 +175,13 @@ struct WireMessage {
     tool_call_id: Option<String>,
     #[serde(default, skip_serializing_if = "Value::is_null")]
     reasoning_content: Value,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    reasoning_details: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    provider_turn: Option<Value>,
+    /// The older form of one tool call, which has no id. Its result names the function.
+    #[serde(default, skip_serializing)]
+    function_call: Option<WireFunction>,
 }
 
 impl TryFrom<WireMessage> for Message {
@@ -180,14 +194,24 @@ impl TryFrom<WireMessage> for Message {
             Value::Array(parts) => (text_of(&parts)?, Some(parts)),
             _ => return Err("a message's `content` must be a string or a list of parts"),
         };
-        let tool_calls = wire.tool_calls.unwrap_or_default();
+        let mut tool_calls = wire.tool_calls.unwrap_or_default();
+        let older = wire.function_call.filter(|function| tool_calls.is_empty() && function.name.is_some());
+        tool_calls.extend(older.map(|function| function.into_call(None)));
+        let tool_call_id =
+            wire.tool_call_id.or_else(|| wire.name.clone().filter(|_| wire.role == Role::Tool));
         Ok(Self {
             role: wire.role,
             text,
             parts,
             name: wire.name,
             tool_calls,
-            tool_call_id: wire.tool_call_id,
+            tool_call_id,
+            reasoning_details: if let Value::Array(details) = wire.reasoning_details {
+                details
+            } else {
+                Vec::new()
+            },
+            provider_turn: wire.provider_turn,
             reasoning: wire.reasoning_content.as_str().map(str::to_owned),
         })
     }
@@ -217,6 +241,9 @@ impl From<Message> for WireMessage {
             tool_calls: has_calls.then_some(message.tool_calls),
             tool_call_id: message.tool_call_id,
             reasoning_content: message.reasoning.into(),
+            reasoning_details: Some(message.reasoning_details).filter(|details| !details.is_empty()).into(),
+            provider_turn: message.provider_turn,
+            function_call: None,
         }
     }
 }
@@ -227,6 +254,8 @@ struct WireCall {
     id: Option<String>,
     #[serde(rename = "type", skip_deserializing)]
     kind: String,
+    /// A custom tool's call has text as its `input`, which reads as its arguments.
+    #[serde(alias = "custom")]
     function: WireFunction,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     extra_content: Option<Value>,
@@ -236,20 +265,30 @@ struct WireCall {
 struct WireFunction {
     #[serde(default)]
     name: Option<String>,
-    #[serde(default)]
+    #[serde(default, alias = "input")]
     arguments: Value,
 }
 
-impl From<WireCall> for ToolCall {
-    fn from(wire: WireCall) -> Self {
-        let arguments = match wire.function.arguments {
+impl WireFunction {
+    /// With no `id`, the name serves as one.
+    fn into_call(self, id: Option<String>) -> ToolCall {
+        let arguments = match self.arguments {
             Value::Null => String::new(),
             Value::String(text) => text,
             // Some compatible servers send the object itself.
             object => object.to_string(),
         };
-        let call = Self::new(wire.id.unwrap_or_default(), wire.function.name.unwrap_or_default(), arguments);
-        Self { extra_content: wire.extra_content, ..call }
+        let name = self.name.unwrap_or_default();
+        ToolCall::new(id.unwrap_or_else(|| name.clone()), name, arguments)
+    }
+}
+
+impl From<WireCall> for ToolCall {
+    fn from(wire: WireCall) -> Self {
+        Self {
+            extra_content: wire.extra_content,
+            ..wire.function.into_call(Some(wire.id.unwrap_or_default()))
+        }
     }
 }
 

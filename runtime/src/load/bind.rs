@@ -61,9 +61,12 @@ impl Source for NeedsFeature {
 
 /// The toolkit of a checked bundle. A `native` entry is bound to the program's `#[tool]` of that path, if it has one.
 pub fn toolkit_of(bundle: plan::Bundle) -> Toolkit {
-    let resources = Resources::new(bundle.resources);
-    let mut tools: Vec<Tool> = Vec::with_capacity(bundle.tools.len());
-    for plan in bundle.tools {
+    toolkit_on(Resources::new(bundle.resources), bundle.tools)
+}
+
+pub(super) fn toolkit_on(resources: std::sync::Arc<Resources>, plans: Vec<plan::Tool>) -> Toolkit {
+    let mut tools: Vec<Tool> = Vec::with_capacity(plans.len());
+    for plan in plans {
         let mut siblings = Vec::new();
         if let Action::Workflow(workflow) = &plan.action {
             siblings.extend(

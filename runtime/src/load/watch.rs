@@ -23,6 +23,8 @@ pub struct Watched {
     registry: Registry,
     loaded: Toolkit,
     stamps: Vec<(PathBuf, Stamp)>,
+    /// What was wrong at the last look.
+    faults: Option<String>,
 }
 
 fn stamp(path: &Path) -> Stamp {
@@ -34,7 +36,8 @@ impl Watched {
     /// Registers the tools of `input`.
     pub fn load(input: Input, registry: &Registry) -> Result<Self, LoadError> {
         let stamps = input.tools.iter().chain(&input.resources).map(|path| (path.clone(), None)).collect();
-        let mut watched = Self { input, registry: registry.clone(), loaded: Toolkit::new(), stamps };
+        let mut watched =
+            Self { input, registry: registry.clone(), loaded: Toolkit::new(), stamps, faults: None };
         watched.reload().map(|()| watched)
     }
 
@@ -51,7 +54,16 @@ impl Watched {
         let Some(bundle) = checked.bundle else {
             return Err(LoadError { diagnostics: Diagnostic::all_of(&checked.report) });
         };
-        let toolkit = super::bind::toolkit_of(bundle);
+        if bundle.tools.is_empty() && !self.loaded.tools().is_empty() {
+            let mut report = toolwright_check::Report::default();
+            report.push(toolwright_check::Diagnostic::error("the files have no tool left"));
+            return Err(LoadError { diagnostics: Diagnostic::all_of(&report) });
+        }
+        // An edit of a tool keeps the connections, and with them a database that is in memory.
+        let toolkit = match self.loaded.resources.first().filter(|old| old.plan == bundle.resources) {
+            Some(unchanged) => super::bind::toolkit_on(unchanged.clone(), bundle.tools),
+            None => super::bind::toolkit_of(bundle),
+        };
         #[cfg(feature = "workflow")]
         toolkit.check_flows().map_err(|faults| LoadError { diagnostics: faults.to_vec() })?;
         self.registry.unregister(&std::mem::replace(&mut self.loaded, toolkit.clone()));
@@ -62,9 +74,11 @@ impl Watched {
     /// Waits until an edit has given the registry new tools. A wrong edit is logged.
     pub(crate) async fn changed(mut self) -> Option<Self> {
         loop {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(if self.faults.is_some() { LOOK_EVERY * 4 } else { LOOK_EVERY }).await;
             let look = move || {
-                let is_edited = self.stamps.iter().any(|(path, own)| stamp(path) != *own);
+                // A mistake may be mended by making a file, of which there is no stamp.
+                let is_edited =
+                    self.faults.is_some() || self.stamps.iter().any(|(path, own)| stamp(path) != *own);
                 // An editor that writes in place has emptied the file first.
                 let reloaded = is_edited.then(|| {
                     std::thread::sleep(LOOK_EVERY / 5);
@@ -75,8 +89,12 @@ impl Watched {
             let reloaded;
             (self, reloaded) = tokio::task::spawn_blocking(look).await.ok()?;
             match reloaded {
-                Some(Ok(())) => return Some(self),
-                Some(Err(faults)) => tracing::error!("the tools stay as they were:\n{faults}"),
+                Some(Ok(())) => return Some(Self { faults: None, ..self }),
+                Some(Err(faults)) => {
+                    if self.faults.replace(faults.to_string()) != self.faults {
+                        tracing::error!("the tools stay as they were:\n{faults}");
+                    }
+                }
                 None => {}
             }
         }

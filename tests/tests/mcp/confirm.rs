@@ -17,7 +17,7 @@ fn shop() -> (Folder, Server) {
     let tools = format!(
         "tools: [{{type: http, name: refund, description: Refunds., method: POST, url: '{}/{{id}}', \
         params: {{id: integer, amount: integer}}, output: {{properties: {{ok: boolean}}}}, \
-        confirm: 'Refund {{amount}} on order {{id}}?'}}]",
+        confirm: 'Refund {{amount}} on order {{{{ id }}}}?'}}]",
         payments.url()
     );
     (Folder::with(&[("tools.yaml", &tools)]), payments)
@@ -70,6 +70,22 @@ async fn an_answer_holds_on_another_replica_but_not_for_other_arguments() {
     assert_eq!(send(1, 5000, Some(&question)).await["structuredContent"], Value::Null);
     assert!(payments.requests().is_empty());
     assert_eq!(send(1, 5, Some(&question)).await["structuredContent"], json!({"ok": true}));
+}
+
+#[test]
+fn a_client_that_starts_over_is_refused_a_workflow_that_it_could_only_half_approve() {
+    let (folder, payments) = shop();
+    let mut server = Piped::start(folder.command(STOCK).arg("mcp"));
+    let node = |name| format!("{{name: {name}, type: refund, inputs: {{id: 1, amount: 1}}");
+    for source in [
+        format!("nodes: [{}}}, {}}}]\nedges: [[a, b]]", node("a"), node("b")),
+        format!("nodes: [{}, for_each: '{{{{ range(20) }}}}'}}]", node("a")),
+    ] {
+        let mut message = self_contained(call(1, "flow_run", json!({"source": source})));
+        message["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({"elicitation": {}});
+        assert_eq!(server.ask(message)["result"]["_meta"]["toolwright/errorKind"], "denied");
+    }
+    assert!(payments.requests().is_empty());
 }
 
 #[test]

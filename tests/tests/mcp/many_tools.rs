@@ -54,3 +54,26 @@ fn an_edit_changes_the_list_unless_it_is_wrong() {
     assert_eq!(server.names(), ["second"]);
     assert_eq!(server.call("second", json!({}))["structuredContent"]["name"], "second");
 }
+
+#[test]
+fn an_edit_keeps_what_is_in_memory_and_a_missing_file_is_waited_for() {
+    let add =
+        "tools:\n- {type: sql, name: add, description: d, datasource: db, sql: INSERT INTO t VALUES (1)}\n";
+    let folder = Folder::with(&[
+        ("tools.yaml", add),
+        ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}"),
+        ("schema.sql", "CREATE TABLE t (n INTEGER);"),
+    ]);
+    let mut server = Piped::initialized(folder.command(STOCK).args(["mcp", "--watch"]));
+    server.call("add", json!({}));
+    folder.write("tools.yaml", "");
+    server.wait_for_log("stay as they were");
+    folder.write(
+        "tools.yaml",
+        format!("{add}- {{type: sql, name: all, description: d, datasource: db, sql_file: all.sql}}"),
+    );
+    server.wait_for_log("all.sql");
+    folder.write("all.sql", "SELECT n FROM t");
+    assert_eq!(server.receive()["method"], "notifications/tools/list_changed");
+    assert_eq!(server.call("all", json!({}))["structuredContent"]["rows"], json!([{"n": 1}]));
+}

@@ -136,3 +136,28 @@ async fn a_client_that_leaves_cancels_its_run() {
         tokio::time::timeout(Duration::from_secs(60), count_becomes(2)).await.unwrap();
     }
 }
+
+#[tokio::test]
+async fn its_model_can_be_looked_up_and_older_and_custom_calls_are_taken() {
+    let address = serve(GREETING, &registry()).await;
+    let custom = json!({"id": "c", "type": "custom", "custom": {"name": "shell", "input": "ls"}});
+    let messages = json!([
+        {"role": "assistant", "content": null, "function_call": {"name": "f", "arguments": "{}"}},
+        {"role": "function", "name": "f", "content": "1"},
+        {"role": "assistant", "tool_calls": [custom]},
+        {"role": "tool", "tool_call_id": "c", "content": "2"},
+        {"role": "user", "content": "last"},
+    ]);
+    assert_eq!(post(&address, json!({"messages": messages})).await.status(), 200);
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    for (name, status, id) in [("workflow", 200, json!("workflow")), ("a/b", 404, Value::Null)] {
+        let reply = client
+            .get(format!("http://{address}/v1/models/{name}"))
+            .bearer_auth("sesame")
+            .send()
+            .await
+            .unwrap();
+        assert_eq!(reply.status(), status);
+        assert_eq!(reply.json::<Value>().await.unwrap()["id"], id);
+    }
+}

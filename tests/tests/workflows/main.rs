@@ -5,6 +5,7 @@ mod chat;
 mod checking;
 mod command;
 mod expressions;
+mod failures;
 mod gateway;
 mod nodes;
 mod official;
@@ -12,6 +13,7 @@ mod random_documents;
 mod random_graphs;
 mod running;
 mod untrusted;
+mod warnings;
 
 use std::time::Duration;
 

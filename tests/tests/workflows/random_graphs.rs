@@ -1,11 +1,13 @@
-//! Random graphs with random skips and delays, against a plain model of the rules.
+//! Random graphs with random skips, delays and failures, against a plain model of the rules.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use serde_json::{Value, json};
-use toolwright::workflow::{Event, Input, NodeSpec};
-use toolwright::{NodeContext, Registry, ToolContext, Workflow};
+use toolwright::workflow::{Event, Input, NodeSpec, OnError, Retry};
+use toolwright::{Error, NodeContext, Registry, ToolContext, Workflow};
 
 use crate::nodes::Custom;
 
@@ -15,9 +17,21 @@ struct Plan {
     when: bool,
     is_output: bool,
     items: Option<usize>,
+    /// How often each item's first attempts fail, and how many retries it has.
+    failures: [u32; 3],
+    retries: u32,
 }
 
 impl Plan {
+    fn succeeds(&self, item: usize) -> bool {
+        self.failures[item] <= self.retries
+    }
+
+    /// Whether its result is other than null, if it runs.
+    fn has_result(&self) -> bool {
+        self.items.is_some() || self.succeeds(0)
+    }
+
     fn predecessors(&self) -> impl Iterator<Item = usize> {
         self.references.iter().chain(&self.edges).copied()
     }
@@ -32,6 +46,8 @@ fn graph(random: &mut fastrand::Rng) -> (Vec<Plan>, Vec<usize>) {
         when: random.usize(..4) > 0,
         is_output: random.bool(),
         items: (random.usize(..4) == 0).then(|| random.usize(..4)),
+        failures: [(); 3].map(|()| random.u32(..7).saturating_sub(4)),
+        retries: random.u32(..3),
     });
     let (plans, mut written): (_, Vec<_>) = (plans.collect(), (0..count).collect());
     random.shuffle(&mut written);
@@ -53,11 +69,13 @@ fn expected(plans: &[Plan], written: &[usize]) -> (String, Vec<String>) {
         let is_reached =
             plan.predecessors().count() == 0 || plan.predecessors().any(|p| ran[p] == Some(true));
         ran[node] = Some(plan.when && is_reached);
-        for item in (0..plan.items.unwrap_or(1)).filter(|_| plan.when && is_reached) {
+        for item in
+            (0..plan.items.unwrap_or(1)).filter(|&item| plan.when && is_reached && plan.succeeds(item))
+        {
             let word = word(
                 &format!("n{node}"),
                 &json!(item),
-                plan.references.iter().map(|&p| ran[p] == Some(true)),
+                plan.references.iter().map(|&p| ran[p] == Some(true) && plans[p].has_result()),
             );
             answer.extend(plan.is_output.then(|| format!("<{word}>")));
             words.push(word);
@@ -76,6 +94,10 @@ fn build(plans: &[Plan], written: &[usize]) -> Workflow {
         if let Some(items) = plan.items {
             spec = spec.for_each(Value::from_iter(0..items));
         }
+        spec = spec.retry(Retry::times(plan.retries).delay(Duration::ZERO));
+        if !(0..3).all(|item| plan.succeeds(item)) {
+            spec = spec.on_error(OnError::Continue);
+        }
         let added = workflow.add_node(&format!("n{node}"), spec.output(plan.is_output));
         plan.edges.iter().for_each(|before| workflow.add_edge(format!("n{before}"), &added));
     }
@@ -83,14 +105,22 @@ fn build(plans: &[Plan], written: &[usize]) -> Workflow {
 }
 
 #[tokio::test]
-async fn each_node_runs_at_most_once_and_timing_changes_nothing() {
+async fn each_node_succeeds_at_most_once_and_timing_changes_nothing() {
     for seed in 0..150 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (plans, written) = graph(&mut random);
         let (answer, words) = expected(&plans, &written);
         let (registry, log) = (Registry::new(), Arc::new(Mutex::new(Vec::new())));
         let (delays, ended) = (Mutex::new(random), log.clone());
+        let attempts = Arc::new(Mutex::new(HashMap::<_, u32>::new()));
+        let (counted, failures) =
+            (attempts.clone(), plans.iter().map(|plan| plan.failures).collect::<Vec<_>>());
         registry.register_node(Custom("Step", move |value: Value, ctx: NodeContext| {
+            let (node, item) =
+                (ctx.name()[1..].parse::<usize>().unwrap(), value[0].as_u64().unwrap() as usize);
+            let attempt =
+                *counted.lock().unwrap().entry((node, item)).and_modify(|count| *count += 1).or_insert(1);
+            let fails = attempt <= failures[node][item];
             let (ended, delays) = (ended.clone(), [(); 3].map(|()| delays.lock().unwrap().usize(..6)));
             async move {
                 let word = word(
@@ -106,7 +136,10 @@ async fn each_node_runs_at_most_once_and_timing_changes_nothing() {
                     ctx.emit_stream(piece);
                 }
                 ctx.add_detail(word.clone());
-                ended.lock().unwrap().push((ctx.name()[1..].parse::<usize>().unwrap(), saw));
+                if fails {
+                    return Err(Error::unavailable("not this time"));
+                }
+                ended.lock().unwrap().push((node, saw));
                 Ok(word.into())
             }
         }));
@@ -127,6 +160,9 @@ async fn each_node_runs_at_most_once_and_timing_changes_nothing() {
                 "seed {seed}"
             );
 
+            for ((node, item), count) in attempts.lock().unwrap().drain() {
+                assert_eq!(count, plans[node].failures[item].min(plans[node].retries) + 1, "seed {seed}");
+            }
             let log = std::mem::take(&mut *log.lock().unwrap());
             assert_eq!(log.len(), words.len(), "seed {seed}");
             for &(node, saw) in &log {

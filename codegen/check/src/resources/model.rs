@@ -8,18 +8,36 @@ use crate::{Diagnostic, Report, template, web};
 pub const KEYS: &[Key] = &[
     Key::optional(
         "provider",
-        Shape::Keyword(&["openai", "local"]),
-        "`openai` (the default) for any compatible server, `local` for embeddings in the process.",
+        Shape::Keyword(&["openai", "openai-responses", "anthropic", "gemini", "local"]),
+        "`openai` (the default) for any compatible server, another API for chat, or `local` for embeddings in the process.",
     ),
     Key::required("model", Shape::Text, "The provider's name for the model."),
     Key::optional("base_url", Shape::Text, "The server, up to and including `/v1`."),
-    Key::optional("api_key", Shape::Text, "The bearer token, best written `${NAME}`."),
+    Key::optional("api_key", Shape::Text, "The key, best written `${NAME}`."),
+    Key::optional(
+        "options",
+        Shape::Map(&Shape::Any),
+        "Further members of each request, such as `temperature`.",
+    ),
 ];
+
+const OWN_MEMBERS: [&str; 5] = ["model", "messages", "input", "contents", "stream"];
 
 pub fn read(Entry { value, .. }: &Entry, report: &mut Report) -> Option<Model> {
     let table = value.table("a model", &[KEYS], report)?;
-    let is_local = table.keyword("provider", report).is_some_and(|word| word.value == "local");
-    for at in ["base_url", "api_key"].into_iter().filter_map(|key| table.key_span(key)).filter(|_| is_local) {
+    let provider = match table.keyword("provider", report).map(|word| word.value) {
+        Some("openai-responses") => ModelProvider::OpenaiResponses,
+        Some("anthropic") => ModelProvider::Anthropic,
+        Some("gemini") => ModelProvider::Gemini,
+        Some("local") => ModelProvider::Local,
+        _ => ModelProvider::Openai,
+    };
+    let is_local = provider == ModelProvider::Local;
+    for at in ["base_url", "api_key", "options"]
+        .into_iter()
+        .filter_map(|key| table.key_span(key))
+        .filter(|_| is_local)
+    {
         let fault =
             Diagnostic::error(format!("a `local` model runs in the process, so it has no `{}`", at.text()));
         report.push(fault.at(at).help("for a server on this machine, use `provider: openai`"));
@@ -31,7 +49,13 @@ pub fn read(Entry { value, .. }: &Entry, report: &mut Report) -> Option<Model> {
         Some(key)
     });
     let model = template::setting(&table.text("model", report)?, report)?;
-    let provider = if is_local { ModelProvider::Local } else { ModelProvider::Openai };
+    let mut options = serde_json::Map::new();
+    for Entry { key, value, .. } in table.entries("options", report) {
+        if OWN_MEMBERS.contains(&key.as_str()) {
+            report.error(key.span(), format!("`{key}` is set for each request, so it cannot be an option"));
+        }
+        options.insert(key.to_string(), value.to_json());
+    }
     let base = std::path::absolute(table.span.source().folder().join(".")).ok().filter(|_| is_local);
-    Some(Model { provider, model, base_url, api_key, base })
+    Some(Model { provider, model, base_url, api_key, options, base })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use toolwright_plan::{Driver, StoreProvider, Template, VectorStore};
+use toolwright_plan::{Driver, ModelProvider, StoreProvider, Template, VectorStore};
 
 use super::datasource::database_url;
 use super::{ResourceEntries, documents};
@@ -68,7 +68,13 @@ pub fn read(
             .help("declare the model under `models`, or call `Registry::register_vectorstore`"),
         );
     } else if let Some(name) = &embedding {
-        resources.find(&resources.models, "models", name, report);
+        let model = resources.find(&resources.models, "models", name, report);
+        if model.is_some_and(|model| !matches!(model.provider, ModelProvider::Openai | ModelProvider::Local))
+        {
+            let fault =
+                Diagnostic::error(format!("the provider of `{name}` is only for chat")).at(name.span());
+            report.push(fault.help("embeddings come from `provider: openai` or `local`"));
+        }
     }
     let collection = table.text("collection", report).map(|name| name.trim().to_owned());
     let provider = match table.keyword("provider", report).map(|word| word.value) {

@@ -165,15 +165,7 @@ fn read_signature(
     {
         report.push(undescribed(name));
     }
-    let timeout = table.get("timeout").and_then(|node| {
-        let seconds = node.as_number().and_then(|number| number.as_f64());
-        let seconds = seconds.filter(|seconds| *seconds > 0.0 && *seconds <= LONGEST_TIMEOUT);
-        if seconds.is_none() {
-            let fault = node.mismatch("timeout", "a number of seconds, above 0 and at most a year");
-            report.push(fault.help("write it with no unit, such as `30` or `0.5`"));
-        }
-        seconds
-    });
+    let timeout = seconds(table, "timeout", report);
     Signature {
         name: name.map(Text::to_string).unwrap_or_default(),
         description,
@@ -186,4 +178,16 @@ fn read_signature(
 fn undescribed(name: &Text) -> Diagnostic {
     let fault = Diagnostic::warning(format!("`{name}` has no description")).at(name.span());
     fault.help("add `description`; a model chooses a tool by it")
+}
+
+/// The value of a key that is a time.
+pub(crate) fn seconds(table: &crate::tree::Table<'_>, key: &str, report: &mut crate::Report) -> Option<f64> {
+    let node = table.get(key)?;
+    let seconds = node.as_number().and_then(|number| number.as_f64());
+    let seconds = seconds.filter(|seconds| *seconds > 0.0 && *seconds <= LONGEST_TIMEOUT);
+    if seconds.is_none() {
+        let fault = node.mismatch(key, "a number of seconds, above 0 and at most a year");
+        report.push(fault.help("write it with no unit, such as `30` or `0.5`"));
+    }
+    seconds
 }

@@ -16,6 +16,8 @@ pub struct Interface {
     pub is_output: bool,
     /// Whether a run is known to change nothing.
     pub read_only: bool,
+    /// The scopes that its caller needs.
+    pub scopes: Vec<String>,
     /// Whether it has outputs that cannot be seen from here, which may be channels.
     pub is_opaque: bool,
     /// Whether it is the built-in `TOOL`.
@@ -37,6 +39,7 @@ impl Interface {
                 inputs: Some(tool.signature.visible().cloned().collect()),
                 output: tool.output(),
                 read_only: tool.signature.read_only,
+                scopes: tool.signature.scopes.clone(),
                 ..Self::default()
             },
         }
@@ -104,6 +107,7 @@ pub fn built_in(name: &str) -> Option<Interface> {
         output: Kind::Object(vec![output]).into(),
         is_output: name == "Answer",
         read_only: name != "TOOL",
+        scopes: Vec::new(),
         is_opaque: false,
         calls_by_name: name == "TOOL",
         asks_model: name == "ChatLLM",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toolwright_plan::Type;
 
-use super::{Draft, DraftNode, Given, Word};
+use super::{Draft, DraftNode, Given, Word, failures};
 use crate::tree::{self, Content, Entry, Key, Node, Shape};
 use crate::{Diagnostic, Report, Source, types, version};
 
@@ -26,7 +26,8 @@ pub const FILE: &[Key] = &[
     Key::optional("description", Shape::Text, "For the model and for rustdoc."),
     Key::optional("tags", Shape::Texts, "Its tags as a tool."),
     Key::optional("inputs", Shape::Map(&Shape::Type(&[])), "What a run is given: names and types."),
-    Key::required("nodes", Shape::List(&Shape::Table(&[NODE])), "The steps."),
+    Key::optional("timeout", Shape::Number, "The seconds that a run may take."),
+    Key::required("nodes", Shape::List(&Shape::Table(&[NODE, failures::KEYS])), "The steps."),
     Key::optional(
         "edges",
         Shape::List(&Shape::List(&Shape::Text)),
@@ -48,6 +49,7 @@ pub fn read(source: &Arc<Source>, report: &mut Report) -> Option<Draft> {
     let mut draft = Draft::new(table.text("name", report).map_or_else(|| Word::from(&*stem), Word::from));
     draft.description = table.text("description", report).map_or_else(String::new, |text| text.trim().into());
     draft.tags = table.texts("tags", report).iter().map(|tag| tag.to_string()).collect();
+    draft.timeout = failures::duration(&table, "timeout", report);
     for written in types::fields(table.entries("inputs", report), report) {
         let mut field = written.settle(None, report);
         if written.broken {
@@ -82,6 +84,7 @@ fn read_node(node: &Node, report: &mut Report) -> Option<DraftNode> {
     let elsewhere = |key: &str| {
         let help = match key {
             "params" | "args" | "arguments" | "with" => "did you mean `inputs`?",
+            "retries" => "did you mean `retry: {times: ..}`?",
             "if" | "condition" => "did you mean `when`?",
             "depends_on" | "needs" | "after" => {
                 "a reference implies an edge; for another, add `[from, to]` to `edges`"
@@ -90,7 +93,7 @@ fn read_node(node: &Node, report: &mut Report) -> Option<DraftNode> {
         };
         Some(help.to_owned())
     };
-    let table = node.table_with("a node", &[NODE], &elsewhere, report)?;
+    let table = node.table_with("a node", &[NODE, failures::KEYS], &elsewhere, report)?;
     let word = |key, report: &mut Report| table.text(key, report).map_or_else(|| "".into(), Word::from);
     Some(DraftNode {
         name: word("name", report),
@@ -99,6 +102,7 @@ fn read_node(node: &Node, report: &mut Report) -> Option<DraftNode> {
         when: table.get("when").map(given),
         for_each: table.get("for_each").map(given),
         output: table.flag("output", report).map(|flag| flag.value),
+        policy: failures::read(&table, report),
         broken: report.faults() > faults,
     })
 }

@@ -5,6 +5,7 @@ use std::ops::{Deref, Range};
 
 use serde_json::Value;
 use toolwright_plan::Field;
+use toolwright_plan::workflow::Policy;
 
 use crate::Span;
 use crate::tree::{Node, Text};
@@ -101,6 +102,7 @@ pub struct Draft {
     pub name: Word,
     pub description: String,
     pub tags: Vec<String>,
+    pub timeout: Option<std::time::Duration>,
     pub inputs: Vec<Field>,
     pub nodes: Vec<DraftNode>,
     pub edges: Vec<(Word, Word)>,
@@ -114,6 +116,7 @@ impl Draft {
             name,
             description: String::new(),
             tags: Vec::new(),
+            timeout: None,
             inputs: Vec::new(),
             nodes: Vec::new(),
             edges: Vec::new(),
@@ -132,6 +135,7 @@ pub struct DraftNode {
     pub when: Option<Given>,
     pub for_each: Option<Given>,
     pub output: Option<bool>,
+    pub policy: Policy,
     /// Whether a mistake in its own keys was reported, which may explain what it lacks.
     pub(super) broken: bool,
 }
@@ -140,7 +144,16 @@ impl DraftNode {
     /// A node of this type, with no name yet.
     pub fn new(type_name: Word) -> Self {
         let (name, inputs) = ("".into(), Vec::new());
-        Self { name, type_name, inputs, when: None, for_each: None, output: None, broken: false }
+        Self {
+            name,
+            type_name,
+            inputs,
+            when: None,
+            for_each: None,
+            output: None,
+            policy: Policy::default(),
+            broken: false,
+        }
     }
 
     pub(super) fn input(&self, name: &str) -> Option<&Given> {

@@ -8,7 +8,7 @@ use super::known::Known;
 use super::operands;
 use crate::Diagnostic;
 
-const COMMON_FILTERS: &str = "abs batch bool capitalize count default dictsort first float format groupby indent int \
+const COMMON_FILTERS: &str = "abs batch bool capitalize count default dictsort error first float format fromjson groupby indent int \
     items join last length lines list lower map max min reject rejectattr replace reverse round select selectattr \
     slice sort split string sum title tojson trim unique upper zip";
 
@@ -17,7 +17,11 @@ const LIST_FILTERS: &str = "batch chain count first groupby join last length lis
 
 impl<'s, 'a> Walk<'s, 'a, '_> {
     pub fn filter(&mut self, filter: &ast::Filter<'s>) -> Known<'a> {
+        self.scope.has_fallback |= matches!(filter.name, "default" | "d");
         let input = match &filter.expr {
+            Some(expr) if filter.name == "error" && filter.args.is_empty() => {
+                return self.failure_of(expr, "| error");
+            }
             Some(expr) if LIST_FILTERS.split(' ').any(|name| name == filter.name) => {
                 self.not_whole(expr, &format!("what `{}` is given", filter.name))
             }

@@ -1,14 +1,15 @@
 //! Checks a whole draft: its nodes' names and types, their inputs, the edges and the outputs.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 use toolwright_plan::workflow::{Expression, Graph, Root, Step};
 use toolwright_plan::{Field, Kind, Type};
 
-use super::channels::Channel;
+use super::channels::{self, Channel};
 use super::known::{Known, listed, misfit};
+use super::nulls::{self, Needed};
 use super::values::{Names, Scope};
 use super::{BUILT_IN, Catalog, Draft, DraftNode, Given, Interface, order};
 use crate::{Diagnostic, Report};
@@ -32,8 +33,15 @@ pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Optio
     let opaque = Interface::opaque();
     let interfaces: Vec<_> = found.iter().map(|found| found.as_ref().unwrap_or(&opaque)).collect();
     let names = names(draft, &interfaces);
-    let mut check =
-        Check { draft, catalog, names: &names, interfaces: &interfaces, report, unset: BTreeMap::new() };
+    let mut check = Check {
+        draft,
+        catalog,
+        names: &names,
+        interfaces: &interfaces,
+        report,
+        unset: BTreeMap::new(),
+        needed: Vec::new(),
+    };
     let mut is_doubtful = vec![false; found.len()];
     let mut steps = Vec::with_capacity(found.len());
     for (index, found) in found.iter().enumerate() {
@@ -46,12 +54,22 @@ pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Optio
     order::cycles(&steps, &order).iter().for_each(|cycle| check.cycle(cycle));
     check.channels(&mut steps, &order, &is_doubtful);
     check.models(&steps, &is_doubtful);
-    let outputs = check.outputs(&steps, &order);
+    let skippable = nulls::skippable(&steps, &order);
+    for needed in std::mem::take(&mut check.needed) {
+        if let Some(warning) = needed.warning(&steps, &skippable) {
+            check.scope(Some(needed.step)).push(warning, needed.at);
+        }
+    }
+    let outputs = check.outputs(&skippable);
     (report.faults() == faults).then(|| Graph {
         name: draft.name.to_string(),
         description: draft.description.clone(),
         tags: draft.tags.clone(),
         read_only: interfaces.iter().all(|interface| interface.read_only),
+        scopes: BTreeSet::from_iter(interfaces.iter().flat_map(|one| one.scopes.clone()))
+            .into_iter()
+            .collect(),
+        timeout: draft.timeout,
         inputs: draft.inputs.clone(),
         steps,
         order,
@@ -64,7 +82,7 @@ fn interface(index: usize, node: &DraftNode, catalog: &dyn Catalog) -> Option<In
     let mut interface = catalog.node(index, &node.type_name)?;
     if let Some(tool) = called(node, &interface).and_then(|name| catalog.tool(name)) {
         interface.output = Kind::Object(vec![Field::new("result", tool.output)]).into();
-        interface.read_only = tool.read_only;
+        (interface.read_only, interface.scopes) = (tool.read_only, tool.scopes);
         if let (Some(fields), Some([_, params])) = (tool.inputs, interface.inputs.as_deref_mut()) {
             params.optional = fields.iter().all(|field| field.optional);
             params.ty = Kind::Object(fields).into();
@@ -79,11 +97,14 @@ fn called<'a>(node: &'a DraftNode, interface: &Interface) -> Option<&'a str> {
 
 fn names<'a>(draft: &'a Draft, interfaces: &[&Interface]) -> Names<'a> {
     let input = Kind::Object(draft.inputs.clone()).into();
-    let mut names = Names { input, steps: HashMap::new(), results: Vec::new(), has_alias: Vec::new() };
+    let continues = draft.nodes.iter().map(|node| node.policy.continues).collect();
+    let mut names =
+        Names { input, steps: HashMap::new(), results: Vec::new(), has_alias: Vec::new(), continues };
     for (index, (node, interface)) in draft.nodes.iter().zip(interfaces).enumerate() {
         names.steps.entry(&node.name).or_insert(index);
         names.has_alias.push(node.for_each.is_none() && Known::from(&interface.output).is_plain());
-        let result = interface.output.clone();
+        let mut result = interface.output.clone();
+        result.nullable |= node.policy.continues && !result.kind.is_dynamic();
         names
             .results
             .push((&node.name, if node.for_each.is_some() { Kind::array(result).into() } else { result }));
@@ -99,6 +120,7 @@ struct Check<'a, 'r> {
     report: &'r mut Report,
     /// By name, the inputs that steps leave to a channel.
     unset: BTreeMap<&'a str, Vec<(usize, &'a Field)>>,
+    needed: Vec<Needed>,
 }
 
 impl<'a> Check<'a, '_> {
@@ -146,7 +168,8 @@ impl<'a> Check<'a, '_> {
                 (each.collect(), Vec::new())
             }
         };
-        let predecessors = scope.reads;
+        let Scope { reads: predecessors, needed, .. } = scope;
+        self.needed.extend(needed);
         for field in unset.into_iter().filter(|_| !node.broken) {
             self.unset.entry(&field.name).or_default().push((index, field));
         }
@@ -157,6 +180,8 @@ impl<'a> Check<'a, '_> {
             when,
             for_each,
             is_output: node.output.unwrap_or(interface.is_output),
+            read_only: interface.read_only,
+            policy: node.policy.clone(),
             calls: calls.map(str::to_owned),
             predecessors,
             successors: Vec::new(),
@@ -266,6 +291,9 @@ impl<'a> Check<'a, '_> {
                             scope.push(Diagnostic::error(fault).help(help), node.name.span());
                             continue;
                         }
+                        if let Some(warning) = channels::capture(name, from, field, input.is_some()) {
+                            scope.push(warning, node.name.span());
+                        }
                         (
                             Root::Step(nearest.step),
                             Known::from(result).member(name, "", "").unwrap_or_else(|_| result.into()),
@@ -291,7 +319,11 @@ impl<'a> Check<'a, '_> {
                     scope.push(Diagnostic::error(fault).help(give), node.name.span());
                 }
                 let keys = if scope.is_alias(Some(root), name) { Vec::new() } else { vec![name.to_owned()] };
-                filled.push((step, name.to_owned(), Expression::Path(root, keys)));
+                let source = Expression::Path(root, keys);
+                scope.need(field, &source, known.nullable, node.name.span());
+                let needed = scope.needed;
+                self.needed.extend(needed);
+                filled.push((step, name.to_owned(), source));
             }
         }
         filled.into_iter().for_each(|(step, name, source)| steps[step].inputs.push((name, source)));
@@ -332,15 +364,9 @@ impl<'a> Check<'a, '_> {
         }
     }
 
-    fn outputs(&mut self, steps: &[Step], order: &[usize]) -> Vec<(Field, Expression)> {
-        let mut skippable = vec![false; steps.len()];
-        for &index in order {
-            let Step { when, predecessors, .. } = &steps[index];
-            skippable[index] = when.is_some()
-                || !predecessors.is_empty() && predecessors.iter().all(|&before| skippable[before]);
-        }
+    fn outputs(&mut self, skippable: &[bool]) -> Vec<(Field, Expression)> {
         let mut scope = Scope::new(self.names, None, self.report);
-        scope.skippable = &skippable;
+        scope.skippable = skippable;
         let outputs = self.draft.outputs.iter().map(|(name, given)| {
             let (expression, known) = scope.value(given, &Type::default(), &format!("the output `{name}`"));
             (Field::new(&**name, known.into_type()), expression)

@@ -27,6 +27,8 @@ pub(super) struct Walk<'s, 'a, 'r> {
     pub roots: Vec<Root>,
     /// Each `.result` that stands for a node's whole result, and has to go before the template runs.
     pub aliases: Vec<Range<usize>>,
+    /// Each node's name that stands for its error, and the variable that holds that.
+    pub renames: Vec<(Range<usize>, String)>,
 }
 
 pub(super) fn range_of(expr: &Expr<'_>) -> Range<usize> {
@@ -58,7 +60,7 @@ pub(super) fn key_of(expr: &Expr<'_>) -> Option<String> {
 /// Whether minijinja has the `sort` (a filter or a test) of this name.
 pub(super) fn exists(sort: &str, name: &str) -> bool {
     static BUILT_IN: LazyLock<Environment<'static>> = LazyLock::new(Environment::new);
-    (sort, name) == ("test", "null")
+    matches!((sort, name), ("test", "null") | ("filter", "fromjson"))
         || BUILT_IN.empty_state().perform_test(sort, &[Value::from(name)]).unwrap_or(false)
 }
 
@@ -143,11 +145,18 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 self.not_whole(&choice.test_expr, "this condition");
                 let known = self.infer(&choice.true_expr);
                 match &choice.false_expr {
-                    Some(other) => known.either(self.infer(other)),
+                    Some(other) => {
+                        self.scope.has_fallback = true;
+                        known.either(self.infer(other))
+                    }
                     None => known.or_null(true),
                 }
             }
             Expr::Filter(filter) => self.filter(filter),
+            Expr::Test(test) if test.name == "failed" && test.args.is_empty() => {
+                self.failure_of(&test.expr, "is failed");
+                Kind::Boolean.into()
+            }
             Expr::Test(test) => {
                 self.infer(&test.expr);
                 self.arguments(&test.args);
@@ -212,6 +221,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             ScAnd | In | Add => self.not_whole(operand, "this operand"),
             _ => self.infer(operand),
         });
+        self.scope.has_fallback |= matches!(binary.op, ScOr);
         let key = key_of(&binary.left);
         if let Some(fault) = operands::of_operator(binary.op, &left.kind, &right.kind, key.as_deref()) {
             return self.fault(fault, range_of(&binary.left).start..range_of(&binary.right).end);

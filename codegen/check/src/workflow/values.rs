@@ -11,8 +11,9 @@ use toolwright_plan::{Field, Kind, Type};
 
 use super::inference::{Walk, path_of};
 use super::known::{Known, listed, misfit};
+use super::nulls::Needed;
 use super::{Given, Word, complexity};
-use crate::{Diagnostic, Report, Source, Span, suggest, tree, types};
+use crate::{Diagnostic, Level, Report, Source, Span, suggest, tree, types};
 
 /// A suggestion is linear in the names, so a flood of mistakes gets none.
 const FAULTS_WITH_SUGGESTIONS: usize = 100;
@@ -25,6 +26,8 @@ pub(super) struct Names<'a> {
     pub results: Vec<(&'a str, Type)>,
     /// Whether `result` is another name for the whole value of the step.
     pub has_alias: Vec<bool>,
+    /// Whether the run goes on when the step fails.
+    pub continues: Vec<bool>,
 }
 
 /// The place of a value: one node, or the workflow's outputs.
@@ -37,6 +40,10 @@ pub(super) struct Scope<'a, 'r> {
     pub skippable: &'a [bool],
     /// The steps that were referred to.
     pub reads: Vec<usize>,
+    /// The values for inputs that take no null.
+    pub needed: Vec<Needed>,
+    /// Whether the value that is being checked has an `or`, an `else` or a `default`.
+    pub has_fallback: bool,
 }
 
 pub(super) type Checked<'a> = (Expression, Known<'a>);
@@ -47,7 +54,16 @@ fn refused<'a>() -> Checked<'a> {
 
 impl<'a, 'r> Scope<'a, 'r> {
     pub fn new(names: &'a Names<'a>, step: Option<usize>, report: &'r mut Report) -> Self {
-        Self { names, report, step, item: None, skippable: &[], reads: Vec::new() }
+        Self {
+            names,
+            report,
+            step,
+            item: None,
+            skippable: &[],
+            reads: Vec::new(),
+            needed: Vec::new(),
+            has_fallback: false,
+        }
     }
 
     /// Reports a fault at its place or, in a workflow that has no text, under its node's name.
@@ -55,7 +71,9 @@ impl<'a, 'r> Scope<'a, 'r> {
         self.report.push(match (at, self.step) {
             (Some(span), _) => fault.at(&span),
             (None, Some(step)) => {
-                Diagnostic::error(format!("node `{}`: {}", self.names.results[step].0, fault.message()))
+                let new =
+                    if fault.level() == Level::Warning { Diagnostic::warning } else { Diagnostic::error };
+                new(format!("node `{}`: {}", self.names.results[step].0, fault.message()))
                     .maybe_help(fault.help_text().map(str::to_owned))
             }
             (None, None) => fault,
@@ -93,6 +111,7 @@ impl<'a, 'r> Scope<'a, 'r> {
         let known = match root {
             Root::Input => Known::from(&self.names.input),
             Root::Item => self.item.clone()?,
+            Root::Failure(_) => Known::any(),
             Root::Step(step) => {
                 self.reads.push(step);
                 Known::from(&self.names.results[step].1).or_null(self.skippable.get(step) == Some(&true))
@@ -217,9 +236,22 @@ impl<'a, 'r> Scope<'a, 'r> {
             };
             given.insert(field.name.as_str());
             let want = field.ty.clone().nullable(field.ty.nullable || field.optional);
-            checked.push((field.name.clone(), self.value(value, &want, &format!("the {noun} `{key}`")).0));
+            self.has_fallback = false;
+            let (expression, known) = self.value(value, &want, &format!("the {noun} `{key}`"));
+            self.need(field, &expression, known.nullable && !self.has_fallback, value.span());
+            checked.push((field.name.clone(), expression));
         }
         (checked, fields.iter().filter(|field| !given.contains(field.name.as_str())).collect())
+    }
+
+    /// Notes that `expression` fills `field`, if that takes no null.
+    pub fn need(&mut self, field: &Field, expression: &Expression, is_nullable: bool, at: Option<Span>) {
+        let takes_null = field.optional || field.ty.nullable || field.ty.kind.is_dynamic();
+        let Some(step) = self.step.filter(|_| !takes_null && !expression.roots().is_empty()) else { return };
+        let source =
+            if let Expression::Path(Root::Step(source), _) = expression { Some(*source) } else { None };
+        let (input, roots) = (field.name.clone(), expression.roots().to_vec());
+        self.needed.push(Needed { step, input, is_nullable, source, roots, at });
     }
 
     /// A constant from Rust is held to the rules of one in a document.
@@ -273,7 +305,7 @@ impl<'a, 'r> Scope<'a, 'r> {
             });
             Ok((parsed?, inside))
         });
-        let (parsed, inside) = match parsed {
+        let (parsed, mut inside) = match parsed {
             Ok(parsed) => parsed,
             Err((message, range)) => {
                 self.push(Diagnostic::error(message), text.span_of(range));
@@ -291,18 +323,24 @@ impl<'a, 'r> Scope<'a, 'r> {
             template.children.iter().any(|part| matches!(part, Stmt::EmitRaw(raw) if !raw.raw.is_empty()));
         let alone = single.filter(|_| !(takes_text && has_blanks));
         let (locals, roots, aliases) = (vec![Vec::new()], Vec::new(), Vec::new());
-        let mut walk = Walk { scope: self, text, locals, branches: 0, roots, aliases };
+        let mut walk = Walk { scope: self, text, locals, branches: 0, roots, aliases, renames: Vec::new() };
         let known = alone.map(|expr| walk.infer(expr)).unwrap_or_else(|| {
             walk.statements(&template.children);
             Kind::String.into()
         });
-        let Walk { mut roots, aliases, .. } = walk;
+        let Walk { mut roots, aliases, mut renames, .. } = walk;
         if let (Some(path), [root]) = (alone.and_then(path_of), roots.as_slice()) {
             return (Expression::Path(*root, path[1 + aliases.len()..].to_vec()), known);
         }
         let mut source = text.to_string();
         for alias in aliases {
             source.replace_range(alias.clone(), &" ".repeat(alias.len()));
+        }
+        // From the end, since each one moves what follows it.
+        renames.sort_by_key(|(place, _)| std::cmp::Reverse(place.start));
+        for (place, name) in renames {
+            inside.end = (inside.end + name.len()).saturating_sub(place.len());
+            source.replace_range(place, &name);
         }
         if alone.is_some() {
             source = format!("{{% set {RESULT} = ({}) %}}", source.get(inside).unwrap_or_default());

@@ -3,6 +3,7 @@
 mod arguments;
 pub(crate) mod cleanup;
 mod effect;
+mod repeated;
 mod source;
 mod supervision;
 
@@ -14,6 +15,8 @@ use serde_json::Value;
 use toolwright_plan::Success;
 
 pub(crate) use effect::Effect;
+#[allow(unused_imports, reason = "only optional features repeat calls")]
+pub(crate) use repeated::Repeated;
 pub(crate) use source::{Invocation, Lent, Planned, Source};
 pub(crate) use supervision::{Supervision, within};
 #[allow(unused_imports, reason = "only sources, which are optional, use these")]
@@ -69,6 +72,21 @@ pub(crate) async fn by_name(tool: &Tool, arguments: Value, cx: &ToolContext, via
     let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
     let terms = Terms { limits: &limits, via, effect: &effect };
     supervision.run(checked, |checked| run(tool, checked, cx, terms), Value::clone).await
+}
+
+/// As [`by_name`] does for a program, with one more time limit. Its error knows what the call may have written.
+#[allow(dead_code, reason = "only workflows, which are optional, use this")]
+pub(crate) async fn by_name_within(
+    limit: std::time::Duration,
+    tool: &Tool,
+    arguments: Value,
+    cx: &ToolContext,
+) -> Result<Value> {
+    let effect = Effect::default();
+    let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
+    let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
+    let terms = Terms { limits: &limits, via: Via::Program, effect: &effect };
+    supervision.run(checked, |checked| within(Some(limit), run(tool, checked, cx, terms)), Value::clone).await
 }
 
 /// As [`by_name`] does for a model, but for a caller that writes the result as text and needs no tree of it.

@@ -29,6 +29,11 @@ pub(crate) trait Source: Any + Send + Sync {
         self.run(call)
     }
 
+    /// Whether a write may be sent again when nobody knows if it arrived.
+    fn is_idempotent(&self) -> bool {
+        false
+    }
+
     /// The time limit of a tool that has none of its own.
     fn default_timeout(&self, limits: &Limits) -> Duration {
         limits.sql_timeout

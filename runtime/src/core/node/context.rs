@@ -178,6 +178,12 @@ impl NodeContext {
         self.emitted().details.clone()
     }
 
+    /// Drops the text of an attempt that has failed, which then no longer counts against the limit.
+    #[allow(dead_code, reason = "only workflows, which are optional, use this")]
+    pub(crate) fn discard_text(&self) {
+        self.run.outlet.used.fetch_sub(self.emitted().text.len(), Relaxed);
+    }
+
     pub(crate) fn emitted(&self) -> MutexGuard<'_, Emitted> {
         lock(&self.own.emitted)
     }

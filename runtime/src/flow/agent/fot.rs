@@ -4,10 +4,11 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
+use super::events::{AgentEvent, AgentEvents, Sender};
 use super::setup::{Running, Setup};
 use super::{AgentError, AgentRun, prompt};
 use crate::flow::model::FinishReason;
-use crate::flow::workflow::{CompiledWorkflow, Request, compile_source};
+use crate::flow::workflow::{CompiledWorkflow, Event, Request, compile_source};
 use crate::{ChatModel, Error, Hook, Message, Registry, Result, Role, ToolContext, Toolkit};
 
 /// The one input that a plan gets: the user's last message.
@@ -64,7 +65,21 @@ impl FotAgent {
 
     /// As [`run`](Self::run), on a conversation, which the workflow's nodes see too.
     pub async fn chat(&self, messages: Vec<Message>, cx: &ToolContext) -> Result<AgentRun, AgentError> {
-        let mut running = self.setup.start(messages, cx);
+        self.work(messages, cx, None).await
+    }
+
+    /// As [`chat`](Self::chat), but tells each call, and the answer as the workflow gives it.
+    pub fn stream<'a>(&'a self, messages: Vec<Message>, cx: &'a ToolContext) -> AgentEvents<'a> {
+        AgentEvents::of(|events| self.work(messages, cx, Some(events)))
+    }
+
+    async fn work(
+        &self,
+        messages: Vec<Message>,
+        cx: &ToolContext,
+        events: Option<Sender>,
+    ) -> Result<AgentRun, AgentError> {
+        let mut running = self.setup.start(messages, cx, events);
         let result = self.answer(&mut running).await;
         running.end(result)
     }
@@ -79,12 +94,24 @@ impl FotAgent {
             .filter(|(name, _)| *name == QUERY)
             .map(|_| (QUERY.into(), question.into()))
             .collect();
-        let outcome =
-            workflow.run(Request::new(input.into()).with_messages(run.messages.clone()), &running.cx).await?;
-        run.answer = match outcome.answer.is_empty() && !outcome.outputs.is_empty() {
-            true => Value::Object(outcome.outputs.clone()).to_string(),
-            false => outcome.answer,
+        let request = Request::new(input.into()).with_messages(run.messages.clone());
+        let mut events = workflow.stream(request, &running.cx);
+        let outcome = loop {
+            match events
+                .next_event()
+                .await
+                .ok_or_else(|| Error::failed("the run ended with no outcome"))??
+            {
+                Event::Answer(text) => running.recorder.tell(|| AgentEvent::Text(text)),
+                Event::FlowResponses(outcome) => break outcome,
+                Event::FlowNodeStatus { .. } => {}
+            }
         };
+        run.answer = outcome.answer;
+        if run.answer.is_empty() && !outcome.outputs.is_empty() {
+            run.answer = Value::Object(outcome.outputs.clone()).to_string();
+            running.recorder.tell(|| AgentEvent::Text(run.answer.clone()));
+        }
         run.outputs = outcome.outputs;
         run.messages.push(Message::assistant(&run.answer));
         Ok(())
@@ -93,8 +120,10 @@ impl FotAgent {
     async fn plan(&self, running: &mut Running<'_>) -> Result<CompiledWorkflow> {
         let mut request = running.request(&prompt::fot(running.cx.registry()));
         let mut faults = "the model was never asked".to_owned();
+        // A plan that passed with warnings. It runs if the model stands by it, or brings no better one.
+        let mut doubtful: Option<(String, CompiledWorkflow)> = None;
         while running.run.steps < self.max_steps {
-            let reply = running.ask(&request).await?;
+            let reply = running.ask(&request, false).await?;
             let source = document_in(reply.text());
             // The start of a plan may well pass the check.
             let checked = match reply.finish_reason() {
@@ -104,6 +133,13 @@ impl FotAgent {
                 _ => check(source, running.cx.registry()).await?,
             };
             match checked {
+                Ok(workflow)
+                    if !workflow.warnings().is_empty()
+                        && doubtful.as_ref().is_none_or(|(old, _)| old != source) =>
+                {
+                    faults = workflow.warnings().for_model();
+                    doubtful = Some((source.to_owned(), workflow));
+                }
                 Ok(workflow) => {
                     running.run.plan = Some(source.to_owned());
                     return Ok(workflow);
@@ -112,6 +148,10 @@ impl FotAgent {
             }
             request.push(Message::assistant(reply.text()));
             request.push(Message::user(prompt::repair(&faults)));
+        }
+        if let Some((source, workflow)) = doubtful {
+            running.run.plan = Some(source);
+            return Ok(workflow);
         }
         let steps = self.max_steps;
         Err(Error::failed(format_args!(

@@ -6,6 +6,7 @@ use std::fmt;
 use futures_util::{FutureExt, StreamExt, stream};
 use serde_json::{Map, Value};
 
+use super::events::{AgentEvents, Sender};
 use super::setup::{Running, Setup, runnable};
 use super::{AgentError, AgentRun, prompt};
 use crate::flow::model::FinishReason;
@@ -36,6 +37,7 @@ pub struct ReActAgent {
     setup: Setup,
     flow_only: Toolkit,
     flows: bool,
+    search: bool,
     max_steps: u32,
     max_result_bytes: usize,
 }
@@ -49,7 +51,14 @@ impl ReActAgent {
     /// As [`new`](Self::new), on this registry.
     pub fn new_in(model: impl ChatModel, registry: &Registry) -> Self {
         let setup = Setup::new(model, registry);
-        Self { setup, flow_only: Toolkit::new(), flows: true, max_steps: 20, max_result_bytes: 64 << 10 }
+        Self {
+            setup,
+            flow_only: Toolkit::new(),
+            flows: true,
+            search: false,
+            max_steps: 20,
+            max_result_bytes: 64 << 10,
+        }
     }
 
     /// Gives it tools, and registers them. It then sees only what it was given.
@@ -69,6 +78,11 @@ impl ReActAgent {
     /// Whether it has `flow_run` and the other `flow_*` tools, as it does by default.
     pub fn flows(self, flows: bool) -> Self {
         Self { flows, ..self }
+    }
+
+    /// Whether it gets `tool_search` and `tool_call` in place of a list of all its tools.
+    pub fn search(self, search: bool) -> Self {
+        Self { search, ..self }
     }
 
     /// Sets the application's part of the system message.
@@ -100,7 +114,21 @@ impl ReActAgent {
 
     /// As [`run`](Self::run), on a conversation.
     pub async fn chat(&self, messages: Vec<Message>, cx: &ToolContext) -> Result<AgentRun, AgentError> {
-        let mut running = self.setup.start(messages, cx);
+        self.work(messages, cx, None).await
+    }
+
+    /// As [`chat`](Self::chat), but tells the model's text and each call.
+    pub fn stream<'a>(&'a self, messages: Vec<Message>, cx: &'a ToolContext) -> AgentEvents<'a> {
+        AgentEvents::of(|events| self.work(messages, cx, Some(events)))
+    }
+
+    async fn work(
+        &self,
+        messages: Vec<Message>,
+        cx: &ToolContext,
+        events: Option<Sender>,
+    ) -> Result<AgentRun, AgentError> {
+        let mut running = self.setup.start(messages, cx, events);
         let result = self.converse(&mut running).await;
         running.end(result)
     }
@@ -109,7 +137,7 @@ impl ReActAgent {
         let (offered, briefing) = self.offer(running.cx.registry());
         let mut request = running.request(&briefing).with_tools(offered.list());
         while running.run.steps < self.max_steps {
-            let reply = running.ask(&request).await?;
+            let reply = running.ask(&request, true).await?;
             if reply.message().tool_calls().is_empty() {
                 reply.text().clone_into(&mut running.run.answer);
                 running.run.messages.push(reply.into_message());
@@ -146,10 +174,17 @@ impl ReActAgent {
         direct.tools.retain(|tool| !self.is_flow_only(tool.name()));
         let flow_only = runnable(self.flow_only.clone());
         let reachable = given.view(direct.clone().with(flow_only.clone()));
-        if !self.flows || reachable.list().is_empty() {
-            return (given.view(direct), String::new());
+        let mut briefing = Vec::new();
+        if self.search {
+            direct = crate::flow::search::search_tools(&given.view(direct));
+            briefing.push(prompt::SEARCH.to_owned());
         }
-        (given.view(direct.with(flow_tools(&reachable))), prompt::react(&reachable, flow_only.tools()))
+        if self.flows && !reachable.list().is_empty() {
+            direct = direct.with(flow_tools(&reachable));
+            let listed = if self.search { given.view(flow_only.clone()) } else { reachable };
+            briefing.push(prompt::react(&listed, flow_only.tools()));
+        }
+        (given.view(direct), briefing.join("\n\n"))
     }
 
     fn is_flow_only(&self, name: &str) -> bool {

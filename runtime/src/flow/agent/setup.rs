@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use futures_util::TryStreamExt;
+
+use super::events::{AgentEvent, Sender};
 use super::trace::Recorder;
 use super::{AgentError, AgentRun};
 use crate::core::hook::AnyHook;
-use crate::flow::model::{ChatReply, ChatRequest, SharedModel};
-use crate::{Caller, ChatModel, Hook, Message, Registry, Result, ToolContext, Toolkit};
+use crate::flow::model::{ChatEvent, ChatReply, ChatRequest, SharedModel};
+use crate::{Caller, ChatModel, Error, Hook, Message, Registry, Result, ToolContext, Toolkit};
 
 #[derive(Clone)]
 pub(super) struct Setup {
@@ -40,8 +43,13 @@ impl Setup {
     }
 
     /// Begins a run on this conversation.
-    pub(super) fn start(&self, messages: Vec<Message>, cx: &ToolContext) -> Running<'_> {
-        let recorder = Recorder::default();
+    pub(super) fn start(
+        &self,
+        messages: Vec<Message>,
+        cx: &ToolContext,
+        events: Option<Sender>,
+    ) -> Running<'_> {
+        let recorder = Recorder::new(events);
         let hooks = self.hooks.iter().cloned().chain([Arc::new(recorder.clone()) as Arc<dyn AnyHook>]);
         let tools = self.tools.clone().unwrap_or_else(|| self.registry.toolkit());
         let registry = self.registry.with_more_hooks(hooks).view(runnable(tools));
@@ -78,10 +86,24 @@ impl Running<'_> {
         ChatRequest::new(system.into_iter().chain(rest.iter().cloned()))
     }
 
-    /// Takes one step.
-    pub(super) async fn ask(&mut self, request: &ChatRequest) -> Result<ChatReply> {
+    async fn ask_aloud(&self, request: &ChatRequest) -> Result<ChatReply> {
+        let mut events = std::pin::pin!(self.setup.model.stream(request));
+        while let Some(event) = events.try_next().await? {
+            match event {
+                ChatEvent::Text(text) => self.recorder.tell(|| AgentEvent::Text(text)),
+                ChatEvent::Done(reply) => return Ok(reply),
+            }
+        }
+        Err(Error::failed("the model's stream ended before its reply did"))
+    }
+
+    /// Takes one step. If the reply `is_for_user`, a streamed run tells its text as it comes.
+    pub(super) async fn ask(&mut self, request: &ChatRequest, is_for_user: bool) -> Result<ChatReply> {
         self.run.steps += 1;
-        let reply = self.setup.model.chat(request).await?;
+        let reply = match is_for_user && self.recorder.events.is_some() {
+            true => self.ask_aloud(request).await?,
+            false => self.setup.model.chat(request).await?,
+        };
         self.run.usage += reply.usage().unwrap_or_default();
         self.run.finish_reason = Some(reply.finish_reason());
         Ok(reply)

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::events::{AgentEvent, Sender};
 use crate::{CallInfo, Caller, Error, Hook, Result};
 
 /// A call that a model asked for, or that its workflow made.
@@ -40,10 +41,23 @@ impl Serialize for TracedCall {
 }
 
 /// A hook, so that it also sees the calls that a workflow makes.
-#[derive(Clone, Default)]
-pub(super) struct Recorder(Arc<Mutex<Vec<(Instant, TracedCall)>>>);
+#[derive(Clone)]
+pub(super) struct Recorder {
+    calls: Arc<Mutex<Vec<(Instant, TracedCall)>>>,
+    /// Where a streamed run's events go.
+    pub events: Option<Sender>,
+}
 
 impl Recorder {
+    pub(super) fn new(events: Option<Sender>) -> Self {
+        Self { calls: Arc::default(), events }
+    }
+
+    pub(super) fn tell(&self, event: impl FnOnce() -> AgentEvent) {
+        // A reader that has left wants no more.
+        let _ = self.events.as_ref().map(|events| events.send(event()));
+    }
+
     /// Notes a call that reached no tool, and so no hook.
     pub(super) fn refused(&self, tool: &str, arguments: Value, error: &Error) {
         let (tool, result) = (tool.to_owned(), Err(error.clone()));
@@ -52,17 +66,26 @@ impl Recorder {
     }
 
     pub(super) fn take(&self) -> Vec<TracedCall> {
-        let mut calls = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut calls = std::mem::take(&mut *self.calls.lock().unwrap_or_else(PoisonError::into_inner));
         calls.sort_by_key(|(started, _)| *started);
         calls.into_iter().map(|(_, call)| call).collect()
     }
 
     fn add(&self, started: Instant, call: TracedCall) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push((started, call));
+        self.tell(|| AgentEvent::CallEnded(call.clone().into()));
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner).push((started, call));
     }
 }
 
 impl Hook for Recorder {
+    async fn before(&self, call: &CallInfo<'_>) -> Result<()> {
+        self.tell(|| AgentEvent::CallStarted {
+            tool: call.tool().name().to_owned(),
+            arguments: call.arguments().clone(),
+        });
+        Ok(())
+    }
+
     fn after(&self, call: &CallInfo<'_>, result: Result<&Value, &Error>) {
         let traced = TracedCall {
             tool: call.tool().name().to_owned(),

@@ -2,7 +2,12 @@
 
 mod exchange;
 mod openai;
+#[cfg(feature = "providers")]
+mod provider;
+#[cfg(feature = "rig-0_44")]
+mod rig;
 mod shared;
+mod transport;
 mod wire;
 
 use futures_util::{Stream, StreamExt, stream};

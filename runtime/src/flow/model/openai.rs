@@ -6,14 +6,14 @@ use std::time::Duration;
 use futures_util::future::Either;
 use futures_util::{Stream, TryStreamExt, stream};
 use reqwest::Response;
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde_json::{Map, Value, json};
 use toolwright_plan::{Model, Template};
 use url::Url;
 
 use super::wire::{Assembly, Pieces};
-use super::{ChatEvent, ChatModel, ChatReply, ChatRequest};
-use crate::client::{self, Peer, Retries};
+use super::{ChatEvent, ChatModel, ChatReply, ChatRequest, transport};
+use crate::client::{Peer, Retries};
 use crate::interop::dialect;
 use crate::{ErrorKind, Result};
 
@@ -53,9 +53,9 @@ impl OpenAiModel {
             api_key: None,
             options: Map::new(),
             strict: false,
-            timeout: Duration::from_secs(300),
-            retries: 2,
-            max_bytes: 32 << 20,
+            timeout: transport::TIMEOUT,
+            retries: transport::RETRIES,
+            max_bytes: transport::MAX_BYTES,
         }
     }
 
@@ -63,7 +63,13 @@ impl OpenAiModel {
     pub(crate) fn declared(name: &str, entry: &Model) -> Self {
         let plain = Self::new(name);
         let base_url = entry.base_url.clone().unwrap_or(plain.base_url);
-        Self { model: entry.model.clone(), base_url, api_key: entry.api_key.clone(), ..plain }
+        Self {
+            model: entry.model.clone(),
+            base_url,
+            api_key: entry.api_key.clone(),
+            options: entry.options.clone(),
+            ..plain
+        }
     }
 
     /// The server's URL, up to and including `/v1`.
@@ -108,22 +114,11 @@ impl OpenAiModel {
     }
 
     fn peer(&self) -> Peer {
-        let mut peer = Peer::at(&format!("the model `{}`", self.label), &self.base_url);
-        if let Some(key) = &self.api_key {
-            peer.secrets.add_variables(key);
-            peer.secrets.add(&key.resolve().unwrap_or_default());
-        }
-        if let Ok(url) = Url::parse(&self.base_url.resolve().unwrap_or_default()) {
-            peer.secrets.add_url(&url);
-        }
-        peer
+        transport::peer(&self.label, &self.base_url, self.api_key.as_ref())
     }
 
     fn endpoint(&self, peer: &Peer) -> Result<Url> {
-        let url = Url::parse(self.base_url.resolve()?.trim()).ok();
-        let mut url = url
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| peer.error(ErrorKind::Failed, "has a `base_url` that is no http or https URL"))?;
+        let mut url = transport::parsed(&self.base_url.resolve()?, peer)?;
         url.set_path(&format!("{}/chat/completions", url.path().trim_end_matches('/')));
         Ok(url)
     }
@@ -143,10 +138,11 @@ impl OpenAiModel {
         let mut body = self.options.clone();
         body.insert("model".into(), self.model.resolve()?.into());
         let mut messages = json!(request.messages());
-        if request.tools().is_empty() {
-            // No server wants it then, and it may be from a gateway's client.
-            for message in messages.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
-                message.shift_remove("reasoning_content");
+        for message in messages.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+            message.shift_remove("provider_turn");
+            // No server wants these without tools, and they may be from a gateway's client.
+            if request.tools().is_empty() {
+                message.retain(|key, _| !key.starts_with("reasoning_"));
             }
         }
         body.insert("messages".into(), messages);
@@ -163,37 +159,15 @@ impl OpenAiModel {
 
     /// A 2xx response, whose body is still to be read.
     async fn send(&self, peer: &Peer, request: &ChatRequest, streamed: bool) -> Result<Response> {
-        let (url, authorization) = (self.endpoint(peer)?, self.authorization(peer)?);
-        let body = bytes::Bytes::from(self.body(request, streamed)?.to_string());
-        let mut retries = Retries::new(self.retries, self.timeout);
-        loop {
-            let mut post = client::shared()?.post(url.clone()).header(CONTENT_TYPE, "application/json");
-            if let Some(authorization) = &authorization {
-                post = post.header(AUTHORIZATION, authorization);
-            }
-            let (error, is_transient, asked) = match post.body(body.clone()).send().await {
-                Ok(response) if response.status().is_success() => return Ok(response),
-                Ok(response) => {
-                    let (status, asked) = (response.status(), client::retry_after(response.headers()));
-                    let is_transient = client::is_transient(status) || status.is_server_error();
-                    (peer.status_error(response).await, is_transient, asked)
-                }
-                Err(error) => {
-                    let error = peer.transport_error(&error);
-                    let is_transient = error.kind() == ErrorKind::Unavailable;
-                    (error, is_transient, None)
-                }
-            };
-            if !(is_transient && retries.wait(asked).await) {
-                return Err(error);
-            }
-        }
+        let mut headers =
+            HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
+        headers.extend(self.authorization(peer)?.map(|value| (AUTHORIZATION, value)));
+        let (url, body) = (self.endpoint(peer)?, self.body(request, streamed)?.to_string());
+        transport::post(peer, url, headers, body.into(), Retries::of_models(self.retries, self.timeout)).await
     }
 
     async fn in_time<T>(&self, peer: &Peer, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let late =
-            |_| peer.error(ErrorKind::Timeout, format_args!("did not answer within {:?}", self.timeout));
-        tokio::time::timeout(self.timeout, work).await.map_err(late)?
+        transport::in_time(peer, self.timeout, work).await
     }
 
     async fn whole(&self, peer: &Peer, response: Response) -> Result<ChatReply> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt};
-use toolwright_plan::ModelProvider;
+use toolwright_plan::{Model, ModelProvider};
 
 use super::{ChatEvent, ChatModel, ChatReply, ChatRequest, OpenAiModel};
 use crate::trace::{Operation, Sort, Span};
@@ -45,6 +45,25 @@ impl SharedModel {
         }
         let identity = any.downcast_ref::<OpenAiModel>().map(OpenAiModel::identity);
         Self { model: Arc::new(model), identity: identity.map(Arc::new) }
+    }
+
+    /// An entry of `models` in resources.yaml.
+    pub(crate) fn declared(name: &str, entry: &Model) -> Result<Self> {
+        match entry.provider {
+            ModelProvider::Openai => Ok(Self::new(OpenAiModel::declared(name, entry))),
+            ModelProvider::Local => Err(Error::invalid_arguments(format_args!(
+                "the model `{name}` cannot chat: `provider: local` only makes embeddings"
+            ))),
+            #[cfg(feature = "providers")]
+            _ => {
+                let model = super::provider::ProviderModel { label: name.to_owned(), entry: entry.clone() };
+                Ok(Self { identity: Some(Arc::new(model.identity())), model: Arc::new(model) })
+            }
+            #[cfg(not(feature = "providers"))]
+            _ => {
+                Err(Error::failed(format_args!("the model `{name}` needs toolwright's feature `providers`")))
+            }
+        }
     }
 
     fn span(&self) -> Span {
@@ -113,12 +132,7 @@ impl Registry {
             return Ok(SharedModel::clone(&model));
         }
         if let Some(entry) = self.bundles().iter().find_map(|bundle| bundle.plan.models.get(name)) {
-            return match entry.provider {
-                ModelProvider::Openai => Ok(SharedModel::new(OpenAiModel::declared(name, entry))),
-                ModelProvider::Local => Err(Error::invalid_arguments(format_args!(
-                    "the model `{name}` cannot chat: `provider: local` only makes embeddings"
-                ))),
-            };
+            return SharedModel::declared(name, entry);
         }
         let names = self.model_names();
         let help = suggestion(name, names.iter().map(String::as_str)).unwrap_or_else(|| {

@@ -19,6 +19,7 @@ pub(super) struct Assembly {
     has_message: bool,
     text: String,
     reasoning: Option<String>,
+    reasoning_details: Vec<Value>,
     calls: Vec<PartialCall>,
     finish_reason: Option<String>,
     usage: Option<Usage>,
@@ -73,6 +74,7 @@ impl Assembly {
         if let Some(more) = &message.reasoning {
             self.reasoning.get_or_insert_default().push_str(more);
         }
+        message.reasoning_details.into_iter().for_each(|detail| self.add_detail(detail, is_delta));
         self.has_message = true;
         for call in Option::<Vec<Value>>::deserialize(calls).map_err(|_| malformed())?.unwrap_or_default() {
             self.add_call(&call, is_delta);
@@ -81,6 +83,26 @@ impl Assembly {
             }
         }
         Ok(&self.text[known..])
+    }
+
+    /// OpenRouter streams a block of reasoning in pieces, and wants it back whole.
+    fn add_detail(&mut self, piece: Value, is_delta: bool) {
+        let is_text = piece["type"] == "reasoning.text" || piece["type"] == "reasoning.summary";
+        let goes_on = |last: &&mut Value| {
+            is_delta && is_text && ["type", "index"].iter().all(|key| last[key] == piece[key])
+        };
+        let Some(last) = self.reasoning_details.last_mut().filter(goes_on) else {
+            return self.reasoning_details.push(piece);
+        };
+        for (key, more) in piece.as_object().into_iter().flatten() {
+            match (&mut last[key], more) {
+                (Value::String(text), Value::String(more)) if key == "text" || key == "summary" => {
+                    text.push_str(more)
+                }
+                (_, more) if more.is_null() || more == "" => {}
+                (place, more) => *place = more.clone(),
+            }
+        }
     }
 
     fn add_call(&mut self, piece: &Value, is_delta: bool) {
@@ -122,7 +144,7 @@ impl Assembly {
             whole
         });
         let mut message = Message::assistant(self.text).with_tool_calls(calls);
-        message.reasoning = self.reasoning;
+        (message.reasoning, message.reasoning_details) = (self.reasoning, self.reasoning_details);
         let reply = ChatReply::new(message);
         let reply = match self.finish_reason.as_deref() {
             Some("length") => reply.with_finish_reason(FinishReason::Length),
@@ -145,12 +167,7 @@ pub(super) struct Pieces {
 
 impl Pieces {
     pub(super) fn new(response: Response, peer: Peer, max_bytes: usize, idle_timeout: Duration) -> Self {
-        let (mut received, source) = (0usize, peer.clone());
-        let bytes = response.bytes_stream().map(move |chunk| {
-            let chunk = chunk.map_err(|error| source.transport_error(&error))?;
-            received = received.saturating_add(chunk.len());
-            if received > max_bytes { Err(source.size_error(max_bytes)) } else { Ok(chunk) }
-        });
+        let bytes = super::transport::chunks(response, peer.clone(), max_bytes);
         let source = peer.clone();
         let events = SseStream::from_bytes_stream(bytes).map_err(move |error| {
             if let sse_stream::Error::Body(cause) = &error

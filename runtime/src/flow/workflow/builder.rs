@@ -62,6 +62,11 @@ impl Workflow {
         self.draft.description = description.into();
     }
 
+    /// Sets the time limit of a run.
+    pub fn set_timeout(&mut self, limit: std::time::Duration) {
+        self.draft.timeout = Some(limit);
+    }
+
     /// Declares an input, in place of any other of that name, and gives the reference to it.
     pub fn add_input(&mut self, name: &str, schema: impl Into<FieldSchema>) -> Input {
         self.draft.inputs.retain(|field| field.name != name);
@@ -108,9 +113,12 @@ impl Workflow {
             .map(|(node, runner)| runner.clone().or_else(|| catalog.find(&node.type_name)))
             .collect();
         match workflow::check(&self.draft, &Resolved(catalog, &runners), &mut report) {
-            Some(graph) if !report.has_errors() => {
-                Ok(CompiledWorkflow::new(graph, runners.into_iter().flatten(), registry))
-            }
+            Some(graph) if !report.has_errors() => Ok(CompiledWorkflow::new(
+                graph,
+                runners.into_iter().flatten(),
+                registry,
+                Diagnostics::of(report),
+            )),
             _ => Err(Diagnostics::of(report)),
         }
     }

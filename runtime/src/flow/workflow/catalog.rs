@@ -2,6 +2,7 @@
 
 use toolwright_check::workflow::{self, Interface};
 use toolwright_plan::workflow::NODES;
+use toolwright_plan::{Field, Kind};
 
 use super::builtin;
 use crate::core::node::NodeType;
@@ -21,6 +22,18 @@ impl Runner {
             Self::Tool(tool) => tool.0.node.as_ref(),
             Self::Node(node) | Self::BuiltIn(node) => Some(node),
         }
+    }
+
+    pub fn tool(&self) -> Option<&Tool> {
+        if let Self::Tool(tool) = self { Some(tool) } else { None }
+    }
+
+    /// Whether, as an output node, it says one of its outputs and not its whole result.
+    pub fn says_an_output(&self) -> bool {
+        let kind = self.tool().and_then(|tool| tool.0.output.as_ref()).map(|output| output.kind.resolved());
+        let names_one =
+            |fields: &[Field]| fields.len() == 1 || fields.iter().any(|field| field.name == "text");
+        self.node().is_some() || matches!(kind.as_deref(), Some(Kind::Object(fields)) if names_one(fields))
     }
 
     fn interface(&self) -> Option<Interface> {
@@ -46,6 +59,7 @@ fn interface_of(tool: &Tool) -> Interface {
         output: tool.0.output.clone().unwrap_or_default(),
         is_output: tool.0.node.as_ref().is_some_and(|node| node.declaration().is_output()),
         read_only: tool.is_read_only(),
+        scopes: tool.scopes().to_vec(),
         ..Interface::default()
     }
 }

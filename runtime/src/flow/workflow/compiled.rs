@@ -9,7 +9,7 @@ use toolwright_plan::workflow::Graph;
 use toolwright_plan::{Field, Kind, Signature};
 
 use super::catalog::Runner;
-use super::{Event, Events, Outcome};
+use super::{Diagnostics, Event, Events, Outcome};
 use crate::core::node::{FieldSchema, Values};
 use crate::core::resources::Resources;
 use crate::{Error, Message, Register, Registry, Result, Tool, ToolContext};
@@ -26,6 +26,7 @@ pub(super) struct Program {
     pub runners: Vec<Runner>,
     /// A workflow of a tools.yaml has none, and runs under its caller's.
     pub registry: Option<Registry>,
+    pub warnings: Diagnostics,
 }
 
 /// What one run starts from. A JSON object of inputs converts to one.
@@ -74,8 +75,9 @@ impl CompiledWorkflow {
         graph: Graph,
         runners: impl Iterator<Item = Runner>,
         registry: Option<Registry>,
+        warnings: Diagnostics,
     ) -> Self {
-        Self(Arc::new(Program { graph, runners: runners.collect(), registry }))
+        Self(Arc::new(Program { graph, runners: runners.collect(), registry, warnings }))
     }
 
     /// Its name.
@@ -86,6 +88,11 @@ impl CompiledWorkflow {
     /// What it does.
     pub fn description(&self) -> &str {
         &self.0.graph.description
+    }
+
+    /// What the check let pass, but found likely to be a mistake.
+    pub fn warnings(&self) -> &Diagnostics {
+        &self.0.warnings
     }
 
     /// Its declared inputs.
@@ -104,7 +111,7 @@ impl CompiledWorkflow {
         !self.0.graph.outputs.is_empty() || self.0.graph.steps.iter().any(|step| step.is_output)
     }
 
-    /// Runs it to the end. The first node that fails cancels the others, and so does dropping the future.
+    /// Runs it to the end. A failure that ends the run cancels the other nodes, and so does dropping the future.
     ///
     /// The nodes' calls get `cx` with `caller` set to flow and a fresh `flow_id`.
     pub async fn run(&self, request: impl Into<Request>, cx: &ToolContext) -> Result<Outcome> {

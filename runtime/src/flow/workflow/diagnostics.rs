@@ -23,7 +23,9 @@ impl Diagnostics {
     /// The first few, and how many more there are. Thousands would fill a model's context and teach it no more.
     pub(crate) fn first_few(&self) -> (Self, usize) {
         const SHOWN: usize = 10;
-        (Self(self.iter().take(SHOWN).cloned().collect()), self.len().saturating_sub(SHOWN))
+        let mut errors_first: Vec<_> = self.iter().collect();
+        errors_first.sort_by_key(|diagnostic| diagnostic.0.level() == toolwright_check::Level::Warning);
+        (Self(errors_first.into_iter().take(SHOWN).cloned().collect()), self.len().saturating_sub(SHOWN))
     }
 
     /// The same as text.

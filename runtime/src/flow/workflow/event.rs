@@ -55,8 +55,10 @@ pub enum NodeStatus {
     Completed,
     /// It will not run.
     Skipped,
-    /// It failed, and so does the run.
+    /// It failed, or one of its items did. The run fails too, unless the node has `on_error: continue`.
     Failed,
+    /// An attempt failed, and another follows.
+    Retrying,
 }
 
 impl Event {

@@ -97,7 +97,7 @@ fn compile(reach: Registry) -> Tool {
         Box::pin(async move {
             Ok(match compile_source(source_of(&arguments), &reach).await? {
                 Ok(workflow) => {
-                    json!({"ok": true, "diagnostics": [], "input_schema": workflow.input_schema()})
+                    json!({"ok": true, "diagnostics": workflow.warnings().first_few().0, "input_schema": workflow.input_schema()})
                 }
                 Err(diagnostics) => match diagnostics.first_few() {
                     (all, 0) => json!({"ok": false, "diagnostics": all}),
@@ -117,6 +117,7 @@ fn run(reach: Registry) -> Tool {
         Field::new("answer", Kind::String),
         Field::new("outputs", Kind::any_object()),
         objects("details"),
+        objects("warnings").optional(),
     ]);
     // Never marked read-only: a node that is registered later may change anything.
     Tool::dynamic(signature("flow_run", about, false), input, Some(output), move |mut arguments, cx| {
@@ -128,7 +129,17 @@ fn run(reach: Registry) -> Tool {
                     diagnostics.for_model()
                 ))
             })?;
-            workflow.run(arguments["input"].take(), cx).await.map(Value::from)
+            let (result, warnings) = (workflow.run(arguments["input"].take(), cx).await, workflow.warnings());
+            match result.map(Value::from) {
+                result if warnings.is_empty() => result,
+                Ok(mut outcome) => {
+                    outcome["warnings"] = json!(warnings.first_few().0);
+                    Ok(outcome)
+                }
+                Err(error) => {
+                    Err(error.reworded(format_args!("{}\n\n{}", error.message(), warnings.for_model())))
+                }
+            }
         })
     })
 }

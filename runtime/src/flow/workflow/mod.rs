@@ -29,6 +29,7 @@ mod input;
 mod listing;
 mod mermaid;
 mod models;
+mod policy;
 mod spec;
 pub(crate) mod typed;
 
@@ -42,5 +43,6 @@ pub(crate) use flow_tools::compile_source;
 pub use flow_tools::flow_tools;
 pub use input::Input;
 pub use listing::{format_guide, node_types, node_types_as_text};
+pub use policy::{OnError, Retry};
 pub use spec::{IntoNode, NodeHandle, NodeSpec};
 pub use typed::{ANSWER, CHAT_LLM, Configured, Output, TypedNode, Wire};

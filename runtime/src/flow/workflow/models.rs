@@ -3,7 +3,7 @@
 use toolwright_plan::ModelProvider;
 
 use crate::core::node::NodeContext;
-use crate::flow::model::{OpenAiModel, SharedModel};
+use crate::flow::model::SharedModel;
 use crate::{Error, Result};
 
 impl NodeContext {
@@ -14,9 +14,9 @@ impl NodeContext {
         let Some(name) = name else { return self.model(Some(&self.only_model()?)) };
         let registry = self.tool_context().registry();
         let own = self.run.resources.as_ref().and_then(|own| own.plan.models.get(name));
-        match own.filter(|entry| entry.provider == ModelProvider::Openai) {
+        match own.filter(|entry| entry.provider != ModelProvider::Local) {
             Some(entry) if registry.registered().get::<SharedModel>(name).is_none() => {
-                Ok(SharedModel::new(OpenAiModel::declared(name, entry)))
+                SharedModel::declared(name, entry)
             }
             _ => registry.model(name),
         }

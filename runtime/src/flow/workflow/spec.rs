@@ -1,11 +1,12 @@
 //! A node before it is added to a workflow, and the handle that adding it gives.
 
 use std::fmt;
+use std::time::Duration;
 
 use toolwright_check::workflow::DraftNode;
 
-use super::Input;
 use super::catalog::Runner;
+use super::{Input, OnError, Retry};
 use crate::Tool;
 use crate::core::node::{IntoNodeType, NodeType};
 
@@ -67,6 +68,24 @@ impl NodeSpec {
     /// Runs the node for each `item` of `list`. Its result is then a list in the same order.
     pub fn for_each(mut self, list: impl Into<Input>) -> Self {
         self.draft.for_each = Some(list.into().0);
+        self
+    }
+
+    /// Sets the time limit of each attempt.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.draft.policy.timeout = Some(limit);
+        self
+    }
+
+    /// Tries the node, or each of its items, again after a failure.
+    pub fn retry(mut self, retry: Retry) -> Self {
+        self.draft.policy.retry = retry.0;
+        self
+    }
+
+    /// Sets what the run does when the last attempt has failed.
+    pub fn on_error(mut self, on_error: OnError) -> Self {
+        self.draft.policy.continues = on_error == OnError::Continue;
         self
     }
 

@@ -18,7 +18,8 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
+use axum::extract::{DefaultBodyLimit, MatchedPath, Path, Request, State};
+use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -58,9 +59,17 @@ impl Gateway {
         let model =
             json!({"id": self.workflow.name(), "object": "model", "created": 0, "owned_by": "toolwright"});
         let models = Json(json!({"object": "list", "data": [model]}));
+        let one = move |Path(name): Path<String>| async move {
+            if model["id"] == name {
+                return Json(model).into_response();
+            }
+            let missing = crate::Error::not_found(format_args!("the only model is {}", model["id"]));
+            (StatusCode::NOT_FOUND, refusal(&missing)).into_response()
+        };
         Router::new()
             .route("/v1/chat/completions", post(complete))
             .route("/v1/models", get(move || async { models }))
+            .route("/v1/models/{*name}", get(one))
             .route_layer(DefaultBodyLimit::disable())
             // Not `layer`, which would also guard the fallback of a router that this one is merged into.
             .route_layer(from_fn_with_state(guard, guarded))

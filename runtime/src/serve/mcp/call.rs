@@ -70,7 +70,7 @@ impl Call {
 
     /// Has its questions put to the client by `asker`.
     pub fn asking(mut self, asker: ByRequest) -> Self {
-        let user = ClientUser { approver: Arc::new(asker), has_written: false.into() };
+        let user = ClientUser { approver: Arc::new(asker), has_written: false.into(), starts_over: false };
         self.cx = self.cx.with_extension(Arc::new(user));
         self
     }

@@ -58,6 +58,11 @@ impl Source for HttpSource {
         Box::pin(run(self, call))
     }
 
+    /// Each page has a key of its own.
+    fn is_idempotent(&self) -> bool {
+        self.http.is_idempotent() && self.http.paginate.is_none()
+    }
+
     fn default_timeout(&self, limits: &crate::Limits) -> Duration {
         limits.http_timeout
     }
@@ -118,7 +123,7 @@ async fn elaborate(
     if let Some(paginate) = &http.paginate {
         return paged(http, paginate, prepared, call, held).await;
     }
-    let key = idempotency_key(http)?;
+    let key = idempotency_key(http)?.map(|fresh| crate::core::call::Repeated::key(call.tool, call.cx, fresh));
     let extras = Extras { idempotency_key: key.as_deref(), ..Extras::default() };
     Exchange { http, prepared, call, extras }.with_token(held, read_whole).await
 }

@@ -95,7 +95,7 @@ impl Declared {
         self.embedder.ready().await?;
         within(Some(timeout), async {
             self.plant_seed(timeout).await?;
-            let vector = self.embedder.embed(vec![query.text().to_owned()]).await?.concat();
+            let vector = self.embedder.embed(vec![query.text().to_owned()], timeout).await?.concat();
             let (k, is_mmr) = (query.k(), query.search_type() == SearchType::Mmr);
             let count =
                 if is_mmr { self.mmr_candidates.unwrap_or(k.saturating_mul(4).max(20)).max(k) } else { k };
@@ -168,6 +168,6 @@ impl Declared {
             }
             texts.push(document.text.clone());
         }
-        within(Some(timeout), self.embedder.embed(texts)).await
+        within(Some(timeout), self.embedder.embed(texts, timeout)).await
     }
 }

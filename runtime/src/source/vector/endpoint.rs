@@ -53,13 +53,21 @@ impl Endpoint {
         path: &[&str],
         body: Option<&Value>,
     ) -> Result<T> {
+        self.exchange_with(Retries::new(RETRIES, RETRY_TIME), path, body).await
+    }
+
+    pub(super) async fn exchange_with<T: DeserializeOwned>(
+        &self,
+        mut retries: Retries,
+        path: &[&str],
+        body: Option<&Value>,
+    ) -> Result<T> {
         let mut url = self.base.clone();
         url.path_segments_mut()
             .map_err(|()| Error::failed("the URL has no path"))?
             .pop_if_empty()
             .extend(path);
         let method = if body.is_some() { Method::POST } else { Method::GET };
-        let mut retries = Retries::new(RETRIES, RETRY_TIME);
         let response = loop {
             let mut request =
                 client::shared()?.request(method.clone(), url.clone()).headers(self.headers.clone());

@@ -29,8 +29,14 @@ impl Answer {
         Self { text: String::new(), turns, item: 0, taken: 0, parts: HashMap::new() }
     }
 
+    /// Lets a task's text out as it comes. That of a task which is not opened waits until it is closed.
     pub fn open(&mut self, step: usize, item: usize, ctx: NodeContext) {
         self.parts.insert((step, item), Part::Streaming(ctx));
+    }
+
+    /// A task that has failed says nothing.
+    pub fn pass(&mut self, step: usize, item: usize) {
+        self.parts.insert((step, item), Part::Whole(String::new()));
     }
 
     /// A node that streamed nothing says its result: its `text`, its only output, or else all of it.

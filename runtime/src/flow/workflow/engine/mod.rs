@@ -1,7 +1,9 @@
 //! Runs a checked graph. A run is one stream that spawns nothing: reading it drives the nodes, and dropping it stops them.
 
 mod answer;
+mod approvals;
 mod budget;
+mod failure;
 mod filters;
 mod memory;
 mod metering;

@@ -4,19 +4,21 @@ use std::collections::{BTreeMap, VecDeque};
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
-use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use serde_json::Value;
 
 use super::answer::Answer;
 use super::state::{Slot, State, about};
-use super::{Nesting, task};
+use super::task::{self, Task};
+use super::{Nesting, approvals, failure};
+use crate::core::call::Repeated;
 use crate::core::node::context::{Outlet, Run};
 use crate::core::node::erased::conform;
 use crate::core::node::{Detail, NodeContext, Values};
-use crate::flow::workflow::catalog::Runner;
 use crate::flow::workflow::compiled::Program;
 use crate::flow::workflow::{Event, NodeStatus, Outcome, Request};
 use crate::trace::{Operation, Sort, Span};
@@ -35,17 +37,19 @@ pub(super) struct Schedule {
     limits: Limits,
     input: Slot,
     results: Vec<Slot>,
+    failures: BTreeMap<usize, Slot>,
     progress: Vec<Progress>,
     /// The steps that have a task to start.
     ready: VecDeque<usize>,
-    running: FuturesUnordered<BoxFuture<'static, Finished>>,
+    running: FuturesUnordered<BoxFuture<'static, (Task, Result<Value>)>>,
+    deadline: Option<BoxFuture<'static, Error>>,
     answer: Answer,
     /// By step, then by item.
     details: BTreeMap<(usize, usize), Vec<Detail>>,
     reports: bool,
     pub events: VecDeque<Event>,
     turn_began: u64,
-    /// How many calls of tools that may write are running or have succeeded. Running again would repeat them.
+    /// How many tasks that may write are running, have succeeded or are in doubt. Running again would repeat them.
     writes: usize,
     pub span: Span,
 }
@@ -61,13 +65,8 @@ struct Progress {
     items: Vec<Value>,
     started: usize,
     finished: usize,
-}
-
-struct Finished {
-    step: usize,
-    item: usize,
-    ctx: Option<NodeContext>,
-    result: Result<Value>,
+    /// Of a step that the run outlives: the errors, by item.
+    errors: BTreeMap<usize, Error>,
 }
 
 impl Schedule {
@@ -76,6 +75,7 @@ impl Schedule {
         let registry = program.registry.as_ref().map(|own| own.guarded_as(cx.registry()));
         let cx = registry.iter().fold(cx.clone(), ToolContext::with_registry);
         let limits = cx.registry().limits();
+        approvals::check_order(&program, &cx)?;
         let budget = Arc::new(Nesting::enter(&cx, &program, &limits)?);
         budget.hold(&request.input).map_err(|error| match error.kind() {
             ErrorKind::Unavailable => error,
@@ -119,7 +119,9 @@ impl Schedule {
             results: graph.steps.iter().map(|_| Slot::default()).collect(),
             progress: progress.collect(),
             ready: (0..graph.steps.len()).filter(|&step| graph.steps[step].predecessors.is_empty()).collect(),
+            failures: BTreeMap::new(),
             running: FuturesUnordered::new(),
+            deadline: graph.timeout.map(|limit| task::deadline(limit).boxed()),
             answer: Answer::new(graph),
             details: BTreeMap::new(),
             reports,
@@ -150,6 +152,9 @@ impl Schedule {
             if is_waiting {
                 return Poll::Pending;
             }
+            if let Some(Poll::Ready(late)) = self.deadline.as_mut().map(|deadline| deadline.poll_unpin(cx)) {
+                return Poll::Ready(Err(late.marked_as_maybe_applied(self.writes > 0)));
+            }
             if self.budget.spent() - self.turn_began > FUEL_PER_TURN {
                 self.turn_began = self.budget.spent();
                 cx.waker().wake_by_ref();
@@ -162,7 +167,8 @@ impl Schedule {
                 continue;
             }
             match self.running.poll_next_unpin(cx) {
-                Poll::Ready(Some(finished)) => self.finish(finished)?,
+                Poll::Ready(Some((task, Ok(result)))) => self.succeed(task, result)?,
+                Poll::Ready(Some((task, Err(error)))) => self.recover(task, error)?,
                 Poll::Ready(None) => {
                     let outcome =
                         self.outcome().map_err(|error| error.marked_as_maybe_applied(self.writes > 0));
@@ -175,7 +181,14 @@ impl Schedule {
 
     fn state<'a>(&'a self, item: Option<&'a Slot>) -> State<'a> {
         let steps = &self.program.graph.steps;
-        State { steps, input: &self.input, results: &self.results, item, budget: &self.budget }
+        State {
+            steps,
+            input: &self.input,
+            results: &self.results,
+            failures: &self.failures,
+            item,
+            budget: &self.budget,
+        }
     }
 
     fn advance_answer(&mut self) {
@@ -201,6 +214,10 @@ impl Schedule {
         let error =
             Error::new(kind, format_args!("node `{}`{}: {error}", step.name, item.unwrap_or_default()))
                 .marked_as_maybe_applied(error.may_have_been_applied() || self.writes > 0);
+        self.without_secrets(error)
+    }
+
+    fn without_secrets(&self, error: Error) -> Error {
         let secrets = self
             .run
             .cx
@@ -231,6 +248,8 @@ impl Schedule {
             Some(_) => return Err(Error::failed("`for_each` must be a list")),
             None => None,
         };
+        let (count, at_once) = (items.as_ref().map_or(0, Vec::len), self.limits.concurrent_nodes);
+        approvals::check_items(&self.program, index, count, at_once, &self.run.cx)?;
         self.report(index, NodeStatus::Running);
         match items {
             Some(items) if items.is_empty() => self.end(index, Some(items.into())),
@@ -255,61 +274,98 @@ impl Schedule {
             // At the back, so that a long list holds up no other step.
             self.ready.push_back(index);
         }
-        let (program, run) = (self.program.clone(), self.run.clone());
-        let step = &program.graph.steps[index];
-        let inputs = self
-            .budget
-            .burn(FUEL_PER_TASK)
-            .and_then(|()| self.state(value.as_ref()).members(&step.inputs, "input"));
+        let step = &self.program.graph.steps[index];
+        let repeated =
+            self.program.runners[index].tool().filter(|_| step.policy.retry.times > 0).map(Repeated::of);
+        let inputs = self.state(value.as_ref()).members(&step.inputs, "input");
         let inputs = inputs.map_err(|error| self.failed(index, Some(item), &error))?;
-        let ctx = (step.is_output || program.runners[index].node().is_some()).then(|| {
+        let (retries, wait, is_in_doubt) = (0, Duration::ZERO, false);
+        self.launch(Task { step: index, item, inputs, ctx: None, retries, wait, is_in_doubt, repeated })
+    }
+
+    /// Starts the task's next attempt.
+    fn launch(&mut self, mut task: Task) -> Result<()> {
+        self.budget.burn(FUEL_PER_TASK).map_err(|error| self.failed(task.step, Some(task.item), &error))?;
+        let (program, run) = (self.program.clone(), self.run.clone());
+        let step = &program.graph.steps[task.step];
+        task.ctx = (step.is_output || program.runners[task.step].node().is_some()).then(|| {
             NodeContext::within(run.clone(), step.name.clone(), step.type_name.clone(), step.is_output)
         });
-        if let Some(ctx) = ctx.as_ref().filter(|_| step.is_output) {
-            self.answer.open(index, item, ctx.clone());
+        // Text that has gone out cannot be taken back, so that of an attempt which the run may outlive is held.
+        if let Some(ctx) = task.ctx.as_ref().filter(|_| step.is_output && !step.policy.survives_failure()) {
+            self.answer.open(task.step, task.item, ctx.clone());
         }
-        self.writes += usize::from(self.may_write(index));
+        self.writes += usize::from(!step.read_only);
         let _in_workflow = self.span.enter();
         let span = Span::start(|| {
             Operation::new(Sort::Node, format!("node {}", step.name))
                 .with("toolwright.node.type", &*step.type_name)
         });
         self.running.push(Box::pin(async move {
-            let result =
-                span.run(pin!(task::run(&program.runners[index], inputs, &run.cx, ctx.as_ref()))).await;
-            Finished { step: index, item, ctx, result }
+            let result = span.run(pin!(task.attempt(&program, &run.cx))).await;
+            (task, result)
         }));
         Ok(())
     }
 
-    fn may_write(&self, step: usize) -> bool {
-        matches!(&self.program.runners[step], Runner::Tool(tool) if !tool.is_read_only())
-    }
-
-    fn finish(&mut self, Finished { step, item, ctx, result }: Finished) -> Result<()> {
-        // A call that failed says itself what it may have done.
-        self.writes -= usize::from(result.is_err() && self.may_write(step));
-        let result = result.and_then(|result| self.budget.hold(&result).map(|()| result));
-        let result = result.map_err(|error| self.failed(step, Some(item), &error))?;
+    fn succeed(&mut self, Task { step, item, ctx, .. }: Task, result: Value) -> Result<()> {
+        self.budget.hold(&result).map_err(|error| self.failed(step, Some(item), &error))?;
         if let Some(ctx) = ctx {
             if self.program.graph.steps[step].is_output {
-                self.answer.close(step, item, &ctx, &result, self.program.runners[step].node().is_some());
+                self.answer.close(step, item, &ctx, &result, self.program.runners[step].says_an_output());
             }
             let details = std::mem::take(&mut ctx.emitted().details);
             self.details.extend((!details.is_empty()).then_some(((step, item), details)));
         }
+        self.finish(step, item, result);
+        Ok(())
+    }
+
+    /// Tries again, goes on without the result, or ends the run.
+    fn recover(&mut self, mut task: Task, error: Error) -> Result<()> {
+        let program = self.program.clone();
+        let (step, runner) = (&program.graph.steps[task.step], &program.runners[task.step]);
+        // A call that failed says itself what it may have done.
+        self.writes -= usize::from(!step.read_only && !error.may_have_been_applied());
+        task.is_in_doubt |= error.may_have_been_applied();
+        let error = error.marked_as_maybe_applied(task.is_in_doubt);
+        if let Some(ctx) = &task.ctx {
+            ctx.discard_text();
+        }
+        let is_idempotent = step.read_only || runner.tool().is_some_and(crate::Tool::is_idempotent);
+        if let Some(wait) = failure::next_wait(&step.policy.retry, task.retries, &error, is_idempotent) {
+            self.report(task.step, NodeStatus::Retrying);
+            return self.launch(Task { retries: task.retries + 1, wait, ..task });
+        }
+        if !step.policy.continues {
+            return Err(self.failed(task.step, Some(task.item), &error));
+        }
+        let error = self.without_secrets(error);
+        self.budget
+            .hold(&error.message().into())
+            .map_err(|error| self.failed(task.step, Some(task.item), &error))?;
+        self.progress[task.step].errors.insert(task.item, error);
+        if step.is_output {
+            self.answer.pass(task.step, task.item);
+        }
+        self.finish(task.step, task.item, Value::Null);
+        Ok(())
+    }
+
+    /// Ends a task, and its step if it was the last.
+    fn finish(&mut self, step: usize, item: usize, result: Value) {
         let progress = &mut self.progress[step];
         progress.finished += 1;
-        let Some(place) = progress.items.get_mut(item) else {
-            self.end(step, Some(result));
-            return Ok(());
-        };
+        if progress.finished >= progress.items.len() {
+            let failure = failure::described(&progress.errors, progress.items.len());
+            self.failures.extend(failure.map(|failure| (step, failure.into())));
+        }
+        let Some(place) = progress.items.get_mut(item) else { return self.end(step, Some(result)) };
         *place = result;
         if progress.finished == progress.items.len() {
             let results = std::mem::take(&mut progress.items);
             self.end(step, Some(results.into()));
         }
-        Ok(())
     }
 
     /// Ends a step, with no result if it is skipped, and readies those that waited only for it.
@@ -318,7 +374,8 @@ impl Schedule {
         self.results[step] = result.unwrap_or_default().into();
         self.progress[step].has_ended = true;
         self.advance_answer();
-        self.report(step, if has_run { NodeStatus::Completed } else { NodeStatus::Skipped });
+        let ran = if self.failures.contains_key(&step) { NodeStatus::Failed } else { NodeStatus::Completed };
+        self.report(step, if has_run { ran } else { NodeStatus::Skipped });
         for &after in &self.program.graph.steps[step].successors {
             let progress = &mut self.progress[after];
             progress.waiting -= 1;

@@ -1,10 +1,12 @@
 //! The values of a run, and the computing of expressions from them.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use minijinja::value::Serde;
 use serde_json::Value;
-use toolwright_plan::workflow::{Expression, Root, Step};
+use toolwright_plan::workflow::{Expression, Root, Step, failure_variable};
 
 use super::{Nesting, template};
 use crate::core::node::Values;
@@ -27,17 +29,20 @@ pub(super) struct State<'a> {
     pub steps: &'a [Step],
     pub input: &'a Slot,
     pub results: &'a [Slot],
+    /// The errors of the steps that have failed.
+    pub failures: &'a BTreeMap<usize, Slot>,
     pub item: Option<&'a Slot>,
     pub budget: &'a Nesting,
 }
 
 impl<'a> State<'a> {
-    fn root(self, root: Root) -> (&'a str, &'a Slot) {
-        static NO_ITEM: Slot = Slot(Value::Null, OnceLock::new());
+    fn root(self, root: Root) -> (Cow<'a, str>, &'a Slot) {
+        static NULL: Slot = Slot(Value::Null, OnceLock::new());
         match root {
-            Root::Input => ("input", self.input),
-            Root::Item => ("item", self.item.unwrap_or(&NO_ITEM)),
-            Root::Step(step) => (&self.steps[step].name, &self.results[step]),
+            Root::Input => ("input".into(), self.input),
+            Root::Item => ("item".into(), self.item.unwrap_or(&NULL)),
+            Root::Step(step) => ((*self.steps[step].name).into(), &self.results[step]),
+            Root::Failure(step) => (failure_variable(step).into(), self.failures.get(&step).unwrap_or(&NULL)),
         }
     }
 
@@ -70,7 +75,10 @@ impl<'a> State<'a> {
                     if converted.get().is_none() {
                         self.budget.make_room(value)?;
                     }
-                    variables.push((name, converted.get_or_init(|| Serde(value).into()).clone()));
+                    variables.push((
+                        minijinja::Value::from(&*name),
+                        converted.get_or_init(|| Serde(value).into()).clone(),
+                    ));
                 }
                 let value =
                     template::evaluate(template, minijinja::Value::from_pairs(variables), self.budget)?;

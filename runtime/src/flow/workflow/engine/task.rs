@@ -1,45 +1,89 @@
-//! One run of one node.
+//! One attempt at one node. Whatever waits, times out or has an effect is behind [`Task::attempt`], so
+//! that the schedule only decides.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use serde_json::Value;
+use toolwright_plan::workflow::Step;
 
-use crate::core::call::{self, Supervision, Via};
+use crate::core::call::{self, Repeated, Supervision, Via};
 use crate::core::node::{NodeContext, NodeType, Values};
 use crate::flow::workflow::builtin;
 use crate::flow::workflow::catalog::Runner;
-use crate::{Error, Result, Tool, ToolContext};
+use crate::flow::workflow::compiled::Program;
+use crate::{Error, ErrorKind, Result, Tool, ToolContext};
 
-/// Calls a tool as a program does, or runs a node in `ctx`. A panic is an error.
-pub(super) async fn run(
-    runner: &Runner,
-    inputs: Values,
-    cx: &ToolContext,
-    ctx: Option<&NodeContext>,
-) -> Result<Value> {
-    match (runner, runner.node().zip(ctx)) {
-        (Runner::Tool(tool), None) => call::by_name(tool, inputs.into(), cx, Via::Program).await,
-        (Runner::Tool(tool), Some((node, ctx))) => Box::pin(as_tool(tool, node, inputs, ctx)).await,
-        (_, Some((node, ctx))) => {
-            // Nothing says what an application's own node does.
-            if !builtin::ALL.iter().any(|own| std::ptr::eq(own.declaration(), node.declaration())) {
-                crate::core::approval::note_write(cx);
-            }
-            let caught = AssertUnwindSafe(node.run(node.check(inputs)?, ctx)).catch_unwind().await;
-            caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload)))
+/// A step, or one item of it, from its first attempt to its last.
+pub(super) struct Task {
+    pub step: usize,
+    pub item: usize,
+    pub inputs: Values,
+    /// The context of this attempt, if the node has one or reaches the answer.
+    pub ctx: Option<NodeContext>,
+    /// How many attempts have failed, and the wait before this one.
+    pub retries: u32,
+    pub wait: Duration,
+    /// Whether one of those may have written.
+    pub is_in_doubt: bool,
+    /// What all attempts share, if there can be several.
+    pub repeated: Option<Arc<Repeated>>,
+}
+
+impl Task {
+    pub async fn attempt(&mut self, program: &Program, cx: &ToolContext) -> Result<Value> {
+        let (step, runner) = (&program.graph.steps[self.step], &program.runners[self.step]);
+        if !self.wait.is_zero() {
+            // The jitter keeps items that failed together from returning together.
+            Box::pin(tokio::time::sleep(self.wait.mul_f64(0.75 + fastrand::f64() / 4.0))).await;
         }
-        (_, None) => unreachable!("the engine gives each node a context"),
+        let is_last = self.retries == step.policy.retry.times;
+        let inputs = if is_last { std::mem::take(&mut self.inputs) } else { self.inputs.clone() };
+        let own = self.repeated.clone().map(|repeated| cx.clone().with_extension(repeated));
+        let cx = own.as_ref().unwrap_or(cx);
+        match (runner, runner.node().zip(self.ctx.as_ref())) {
+            (Runner::Tool(tool), None) => match step.policy.timeout {
+                None => call::by_name(tool, inputs.into(), cx, Via::Program).await,
+                Some(limit) => Box::pin(call::by_name_within(limit, tool, inputs.into(), cx)).await,
+            },
+            (Runner::Tool(tool), Some((node, ctx))) => Box::pin(as_tool(step, tool, node, inputs, ctx)).await,
+            (_, Some((node, ctx))) => Box::pin(as_node(step, node, inputs, ctx)).await,
+            (_, None) => unreachable!("the engine gives each node a context"),
+        }
+    }
+}
+
+/// A panic is an error.
+async fn as_node(step: &Step, node: &NodeType, inputs: Values, ctx: &NodeContext) -> Result<Value> {
+    // Nothing says what an application's own node does.
+    if !builtin::ALL.iter().any(|own| std::ptr::eq(own.declaration(), node.declaration())) {
+        crate::core::approval::note_write(ctx.tool_context());
+    }
+    let running = pin!(AssertUnwindSafe(node.run(node.check(inputs)?, ctx)).catch_unwind().map(Ok));
+    match call::within(step.policy.timeout, running).await {
+        Ok(caught) => caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload))),
+        Err(late) if step.read_only => Err(late),
+        Err(late) => Err(late.with_unknown_outcome("a write that it made may have been applied")),
     }
 }
 
 /// A node behind a `native` entry still meets the hooks, and the entry's time limit and condition.
-async fn as_tool(tool: &Tool, node: &NodeType, inputs: Values, ctx: &NodeContext) -> Result<Value> {
+async fn as_tool(
+    step: &Step,
+    tool: &Tool,
+    node: &NodeType,
+    inputs: Values,
+    ctx: &NodeContext,
+) -> Result<Value> {
     let effect = crate::core::call::Effect::default();
     let (mut supervision, _) = Supervision::new(tool, ctx.tool_context(), &effect);
     supervision.show(|| inputs.clone().into());
+    let limit = tool.timeout().into_iter().chain(step.policy.timeout).min();
     let start = |inputs| async {
-        let result = call::within(tool.timeout(), node.run(inputs, ctx)).await?;
+        let result = call::within(limit, node.run(inputs, ctx)).await?;
         call::require_success(tool.0.success.as_ref(), &result).map(|()| result)
     };
     let checked = tool.require_scopes(ctx.tool_context()).and_then(|()| node.check(inputs));
@@ -47,4 +91,11 @@ async fn as_tool(tool: &Tool, node: &NodeType, inputs: Values, ctx: &NodeContext
         supervision.confirm(|| checked.clone().into());
     }
     supervision.run(checked, start, Value::clone).await
+}
+
+/// Ends with an error when a run's time is up.
+pub(super) fn deadline(limit: Duration) -> impl Future<Output = Error> {
+    let late = move |()| Error::new(ErrorKind::Timeout, format_args!("the run took longer than {limit:?}"));
+    // The timer is made at the first poll, where there is sure to be a runtime.
+    async move { tokio::time::sleep(limit).map(late).await }
 }

@@ -32,6 +32,10 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
             kind => value.len().ok_or_else(|| invalid(format!("a {kind} has no length"))),
         });
     }
+    // The checker has put a node's error in the place of its name.
+    environment.add_test("failed", |error: &Value| !is_null(error));
+    environment.add_filter("error", |error: Value| error);
+    environment.add_filter("fromjson", from_json);
     environment.add_global("null", ());
     for name in ["none", "null"] {
         environment.add_test(name, is_null);
@@ -50,6 +54,19 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     metering::add_filters(&mut environment);
     environment
 });
+
+fn from_json(state: &State<'_, '_>, text: &Value) -> Result<Value, minijinja::Error> {
+    if is_null(text) {
+        return Ok(().into());
+    }
+    let text =
+        text.as_str().ok_or_else(|| invalid(format!("`fromjson` takes a string, not a {}", text.kind())))?;
+    // Every two bytes can be one more value.
+    state.consume_fuel(text.len() as u64 / 2)?;
+    let json: Json =
+        serde_json::from_str(text).map_err(|fault| invalid(format!("the text is no JSON: {fault}")))?;
+    Ok(minijinja::value::Serde(json).into())
+}
 
 pub(super) fn invalid(detail: String) -> minijinja::Error {
     minijinja::Error::new(ErrorKind::InvalidOperation, detail)

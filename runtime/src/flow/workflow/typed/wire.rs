@@ -62,6 +62,21 @@ pub trait TypedNode: Sized {
         Configured(self.into_spec().for_each(list), PhantomData)
     }
 
+    /// Sets the time limit of each attempt.
+    fn timeout(self, limit: std::time::Duration) -> Configured<Self::Output> {
+        Configured(self.into_spec().timeout(limit), PhantomData)
+    }
+
+    /// Tries the node, or each of its items, again after a failure.
+    fn retry(self, retry: crate::flow::workflow::Retry) -> Configured<Self::Output> {
+        Configured(self.into_spec().retry(retry), PhantomData)
+    }
+
+    /// Sets what the run does when the last attempt has failed.
+    fn on_error(self, on_error: crate::flow::workflow::OnError) -> Configured<Self::Output> {
+        Configured(self.into_spec().on_error(on_error), PhantomData)
+    }
+
     /// Sets whether its text reaches the answer, whatever its type declares.
     fn output(self, is_output: bool) -> Configured<Self::Output> {
         Configured(self.into_spec().output(is_output), PhantomData)

@@ -91,7 +91,7 @@ impl ByResult {
     ) -> Result<Reply, Value> {
         let (questions, mut raised) = mpsc::unbounded_channel();
         let approver = Arc::new(Asker { unused: Mutex::new(self.answered.clone()), questions });
-        let user = Arc::new(ClientUser { approver, has_written: false.into() });
+        let user = Arc::new(ClientUser { approver, has_written: false.into(), starts_over: true });
         let mut call = pin!(call(cx.with_extension(user.clone())));
         loop {
             let mut open = Vec::new();

@@ -19,6 +19,9 @@ impl Embedder {
     pub(super) fn new(name: &str, model: &Model) -> Result<Self> {
         match model.provider {
             ModelProvider::Openai => Ok(Self::Remote(Box::new(remote::Remote::new(name, model)?))),
+            ModelProvider::OpenaiResponses | ModelProvider::Anthropic | ModelProvider::Gemini => {
+                Err(Error::failed(format_args!("the provider of `{name}` is only for chat")))
+            }
             #[cfg(feature = "local-embeddings")]
             ModelProvider::Local => {
                 Ok(Self::Local(local::Local::named(model.model.resolve()?.trim(), model.base.as_deref())))
@@ -37,10 +40,10 @@ impl Embedder {
         }
     }
 
-    /// One vector for each text, in their order.
-    pub(super) async fn embed(&self, texts: Vec<String>) -> Result<Vec<Vec<f32>>> {
+    /// One vector for each text, in their order. A server that is busy is waited for within `time`.
+    pub(super) async fn embed(&self, texts: Vec<String>, time: std::time::Duration) -> Result<Vec<Vec<f32>>> {
         let vectors = match self {
-            Self::Remote(remote) => remote.embed(texts).await?,
+            Self::Remote(remote) => remote.embed(texts, time).await?,
             #[cfg(feature = "local-embeddings")]
             Self::Local(local) => local.embed(texts).await?,
         };

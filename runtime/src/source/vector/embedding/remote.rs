@@ -11,6 +11,7 @@ use crate::{ErrorKind, Result};
 pub(in crate::source::vector) struct Remote {
     endpoint: Endpoint,
     model: String,
+    options: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Deserialize)]
@@ -33,12 +34,15 @@ impl Remote {
         if let Some(key) = key.filter(|key| !key.trim().is_empty()) {
             endpoint.authorize(AUTHORIZATION, &format!("Bearer {}", key.trim()))?;
         }
-        Ok(Self { endpoint, model: model.model.resolve()? })
+        Ok(Self { endpoint, model: model.model.resolve()?, options: model.options.clone() })
     }
 
-    pub(super) async fn embed(&self, texts: Vec<String>) -> Result<Vec<Vec<f32>>> {
-        let request = json!({"model": self.model, "input": texts});
-        let Reply { mut data } = self.endpoint.exchange(&["embeddings"], Some(&request)).await?;
+    pub(super) async fn embed(&self, texts: Vec<String>, time: std::time::Duration) -> Result<Vec<Vec<f32>>> {
+        let mut request = json!(self.options);
+        (request["model"], request["input"]) = (json!(self.model), json!(texts));
+        let retries = crate::client::Retries::of_models(2, time);
+        let Reply { mut data } =
+            self.endpoint.exchange_with(retries, &["embeddings"], Some(&request)).await?;
         data.sort_by_key(|item| item.index);
         if data.len() != texts.len()
             || data.iter().enumerate().any(|(at, item)| item.index.is_some_and(|index| index != at))

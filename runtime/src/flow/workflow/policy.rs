@@ -1,0 +1,40 @@
+//! What a node that is built in Rust does when it fails.
+
+use std::time::Duration;
+
+use toolwright_plan::workflow;
+
+use crate::ErrorKind;
+
+/// When a node is tried again. A write whose outcome is unknown never is, unless its tool is idempotent.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Retry(pub(super) workflow::Retry);
+
+impl Retry {
+    /// This many attempts after the first, at most 100, for errors of the kinds `Unavailable` and `Timeout`.
+    pub fn times(times: u32) -> Self {
+        Self(workflow::Retry { times: times.min(workflow::Retry::MOST), ..Default::default() })
+    }
+
+    /// For these kinds instead.
+    pub fn on(self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
+        Self(workflow::Retry { on: kinds.into_iter().map(ErrorKind::as_str).collect(), ..self.0 })
+    }
+
+    /// The first wait: 200 ms. Each further one is twice as long, up to 30 s.
+    pub fn delay(self, delay: Duration) -> Self {
+        Self(workflow::Retry { delay, ..self.0 })
+    }
+}
+
+/// What a run does when a node has failed for good.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnError {
+    /// It fails too.
+    #[default]
+    Fail,
+    /// It goes on, and the node is null. Templates can ask `node is failed` and `node | error`.
+    Continue,
+}
