@@ -280,3 +280,11 @@ impl From<toolwright_plan::MissingVariable> for Error {
         Self::unavailable(missing)
     }
 }
+
+/// The entry of MCP's `_meta` that holds a failed call's [`ErrorKind`].
+#[cfg(feature = "mcp-server")]
+pub(crate) const KIND_KEY: &str = "toolwright/errorKind";
+
+/// The entry of MCP's `_meta` that is true if a failed call's write may have been applied.
+#[cfg(feature = "mcp-server")]
+pub(crate) const APPLIED_KEY: &str = "toolwright/mayHaveBeenApplied";

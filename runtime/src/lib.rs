@@ -93,7 +93,7 @@ pub use crate::flow::workflow::Workflow;
 pub use crate::interop::dialect::Dialect;
 #[cfg(feature = "rig-0_44")]
 pub use crate::interop::rig_0_44;
-#[cfg(feature = "_sql")]
+#[cfg(feature = "_sqlx")]
 pub use crate::interop::sqlx_0_9;
 #[cfg(feature = "otel")]
 pub use crate::interop::telemetry;
@@ -103,7 +103,7 @@ pub use crate::load::{
 };
 #[cfg(feature = "gateway")]
 pub use crate::serve::gateway;
-#[cfg(feature = "mcp")]
+#[cfg(feature = "mcp-server")]
 pub use crate::serve::mcp;
 #[cfg(feature = "_server")]
 pub use crate::serve::server;

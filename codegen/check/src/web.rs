@@ -15,6 +15,10 @@ pub fn url(text: &Text, braces: Braces, lookup: &mut Lookup<'_>, report: &mut Re
         report.push(fault.at(text.span()));
         return None;
     }
+    if !cfg!(feature = "http") {
+        let fault = Diagnostic::warning("the host of this URL is not checked").at(text.span());
+        report.push(fault.help("turn on the feature `http` of toolwright-codegen in Cargo.toml"));
+    }
     template::warn_of_password(&url, text.span(), report);
     Some(url)
 }
@@ -43,8 +47,18 @@ fn url_fault(url: &Template) -> Option<Diagnostic> {
         let help = sample.starts_with('$').then(|| "a variable is written `${NAME}`".to_owned());
         return Some(Diagnostic::error("the URL must start with `http://` or `https://`").maybe_help(help));
     }
-    let parsed = url::Url::parse(&sample.replace(":\0", ":1").replace('\0', "a"));
-    parsed.err().map(|error| Diagnostic::error(format!("the URL is not valid: {error}")))
+    let why = why_invalid(&sample.replace(":\0", ":1").replace('\0', "a"))?;
+    Some(Diagnostic::error(format!("the URL is not valid: {why}")))
+}
+
+#[cfg(feature = "http")]
+pub fn why_invalid(url: &str) -> Option<String> {
+    url::Url::parse(url).err().map(|error| error.to_string())
+}
+
+#[cfg(not(feature = "http"))]
+pub fn why_invalid(_: &str) -> Option<String> {
+    None
 }
 
 /// The names of one request's headers.

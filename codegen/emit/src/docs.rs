@@ -12,6 +12,16 @@ pub fn docs(description: &str, fallback: &str) -> TokenStream {
     quote!(#(#[doc = #lines])*)
 }
 
+/// `text` as it is, in a fence that nothing in it can close.
+pub(crate) fn code_block(text: &str) -> TokenStream {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    let inside = text.trim().lines().map(|line| printable(line).trim_end().to_owned());
+    let lines =
+        [format!("{fence}text")].into_iter().chain(inside).chain([fence]).map(|line| format!(" {line}"));
+    quote!(#(#[doc = #lines])*)
+}
+
 /// Without what rustc refuses in a comment: control characters, and those that reorder text.
 fn printable(text: &str) -> String {
     let refused = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

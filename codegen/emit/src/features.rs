@@ -10,8 +10,7 @@ use toolwright_plan::{Action, Bundle, Database, ModelProvider, Resources, StoreP
 pub(crate) fn guards(bundle: &Bundle) -> TokenStream {
     let mut needed = BTreeMap::new();
     for tool in &bundle.tools {
-        // JSONPath comes with the HTTP source.
-        let json_path = has_condition(&tool.action).then_some("http");
+        let json_path = has_condition(&tool.action).then_some("conditions");
         for feature in features(tool, &bundle.resources).into_iter().chain(json_path) {
             needed.entry(feature).or_insert(&tool.signature.name);
         }

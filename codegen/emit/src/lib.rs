@@ -8,6 +8,7 @@ mod docs;
 mod features;
 mod module;
 mod native;
+mod synopsis;
 mod tool;
 mod types;
 

@@ -20,6 +20,7 @@ pub(crate) fn items(
     let owner = tool.struct_name();
     let (node, placeholder) = (name(&owner), name(&names::placeholder(&signature.name)));
     let tool_docs = docs(&signature.description, &format!("The tool `{}`.", signature.name));
+    let synopsis = crate::synopsis::of(tool);
     let builder_docs = docs("", &format!("The arguments of [`{placeholder}()`], as they are given."));
 
     let visible = || signature.params.iter().enumerate().filter(|(_, param)| param.from.is_none());
@@ -65,6 +66,7 @@ pub(crate) fn items(
     let definitions = generated.iter().map(|generated| types.definition(generated, &signature.name));
     quote! {
         #tool_docs
+        #synopsis
         #[inline]
         pub fn #placeholder() -> #call { #empty }
 

@@ -257,8 +257,12 @@ fn own_types(ty: &Type) -> Vec<TokenStream> {
 }
 
 pub(crate) fn field_docs(field: &Field) -> TokenStream {
-    let described =
-        if field.ty.description.is_empty() { &format!("{:?}.", field.name) } else { &field.ty.description };
+    let described = match (field.ty.description.trim(), &field.ty.origin.0) {
+        ("", Some(origin)) => format!("From `{origin}`."),
+        ("", None) => format!("`{}`: {}.", field.name, field.ty.kind),
+        (text, Some(origin)) => format!("{text}\n\nFrom `{origin}`."),
+        (text, None) => text.to_owned(),
+    };
     let default = field.default.as_ref().map(|default| format!("\n\nLeft out, it is {default}."));
-    docs(&format!("{}{}", described.trim(), default.unwrap_or_default()), "")
+    docs(&format!("{described}{}", default.unwrap_or_default()), "")
 }

@@ -52,6 +52,20 @@ pub struct Type {
     /// The application's own type for it in generated code. Only the generator reads this.
     #[serde(skip)]
     pub rust: Option<Box<RustType>>,
+    /// For rustdoc: the table column that it shows.
+    #[serde(skip)]
+    pub origin: Origin,
+}
+
+/// A table column, such as `orders.id`.
+#[derive(Clone, Debug, Default)]
+pub struct Origin(pub Option<Box<str>>);
+
+/// Two columns of one type can share a row's struct, wherever they come from.
+impl PartialEq for Origin {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// A type under a datasource's `types`.

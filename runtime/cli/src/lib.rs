@@ -19,6 +19,7 @@
 
 mod agent;
 mod completions;
+mod env_file;
 mod failure;
 mod flow;
 mod http_options;
@@ -49,6 +50,10 @@ use crate::failure::Outcome;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+
+    /// Take variables from this file of NAME=VALUE lines, unless they are set already
+    #[arg(long, global = true, value_name = "FILE")]
+    env_file: Option<std::path::PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -104,7 +109,16 @@ pub async fn run_with_args(
     registry: impl Borrow<Registry>,
     args: impl IntoIterator<Item = impl Into<OsString>>,
 ) -> ExitCode {
-    let cli = match Cli::try_parse_from(args.into_iter().map(Into::into)) {
+    let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
+    let mut parsed = Cli::try_parse_from(&args);
+    if let Ok(Cli { env_file: Some(path), .. }) = &parsed {
+        if let Err(failure) = env_file::load(path) {
+            return failure.exit();
+        }
+        // An option may take its value from a variable.
+        parsed = Cli::try_parse_from(&args);
+    }
+    let cli = match parsed {
         Ok(cli) => cli,
         Err(usage) => {
             // Nothing is left to do if the help cannot be written.

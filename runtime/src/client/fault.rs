@@ -63,6 +63,12 @@ impl Peer {
         // reqwest's own message has the URL; the innermost has the cause.
         let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
         let cause = cause.map_or_else(|| "no cause is known".to_owned(), ToString::to_string);
+        if let Some(proxy) = error.url().filter(|_| error.is_connect()).and_then(super::pool::proxy_for) {
+            let variables = "`HTTP_PROXY`, `HTTPS_PROXY` or `ALL_PROXY`";
+            let what =
+                format_args!("cannot be reached through the proxy {proxy}, which {variables} names: {cause}");
+            return self.error(ErrorKind::Unavailable, what);
+        }
         let (kind, what) = match error {
             _ if error.is_timeout() => (ErrorKind::Timeout, "did not answer in time"),
             _ if error.is_connect() => (ErrorKind::Unavailable, "cannot be reached"),

@@ -17,6 +17,3 @@ pub(crate) use pool::{AGENT, MAX_REDIRECTS, Route, routed, shared};
 pub(crate) use retry::{Retries, is_transient, retry_after};
 pub(crate) use secrets::{RESERVED, Secrets};
 pub(crate) use tls::{PROVIDER, config as tls_config};
-
-/// The variable that holds the bearer token of our own servers, which no program that we start may inherit.
-pub(crate) const TOKEN_VARIABLE: &str = "TOOLWRIGHT_TOKEN";

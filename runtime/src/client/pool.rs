@@ -125,6 +125,13 @@ fn is_every_host_direct() -> bool {
         || read("NO_PROXY").is_ok_and(|hosts| hosts.split(',').any(|host| host.trim() == "*"))
 }
 
+/// The host and port of the proxy that the environment names for `url`.
+pub(super) fn proxy_for(url: &url::Url) -> Option<String> {
+    let uri = url.origin().ascii_serialization().parse().ok().filter(|_| !is_every_host_direct())?;
+    let proxy = hyper_util::client::proxy::matcher::Matcher::from_env().intercept(&uri)?;
+    Some(proxy.uri().authority()?.as_str().rsplit('@').next()?.to_owned())
+}
+
 fn within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
     if attempt.previous().len() > MAX_REDIRECTS {
         attempt.error("too many redirects")

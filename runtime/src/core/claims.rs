@@ -57,3 +57,7 @@ pub(crate) fn all_scopes(registry: &Registry) -> Vec<String> {
     let all: std::collections::BTreeSet<_> = registry.list().iter().flat_map(Tool::scopes).cloned().collect();
     all.into_iter().collect()
 }
+
+/// The variable that holds the bearer token of our own servers, which no program that we start may inherit.
+#[allow(dead_code, reason = "only servers and plugins, which are optional, use it")]
+pub(crate) const TOKEN_VARIABLE: &str = "TOOLWRIGHT_TOKEN";

@@ -7,7 +7,7 @@ pub(crate) mod claims;
 pub(crate) mod context;
 pub(crate) mod declared;
 pub(crate) mod hook;
-#[cfg(feature = "_json-path")]
+#[cfg(feature = "conditions")]
 pub(crate) mod json_path;
 pub(crate) mod limits;
 pub(crate) mod message;

@@ -6,7 +6,7 @@ pub mod agent;
 pub(crate) mod diagnostic;
 #[cfg(feature = "workflow")]
 pub mod model;
-#[cfg(any(feature = "agent", feature = "mcp"))]
+#[cfg(any(feature = "agent", feature = "mcp-server"))]
 pub(crate) mod search;
 #[cfg(feature = "workflow")]
 pub mod workflow;

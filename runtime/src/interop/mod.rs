@@ -7,7 +7,7 @@ pub(crate) mod dialect;
 pub mod rig_0_44;
 #[cfg(feature = "rust_decimal")]
 mod rust_decimal_1;
-#[cfg(feature = "_sql")]
+#[cfg(feature = "_sqlx")]
 pub mod sqlx_0_9;
 #[cfg(feature = "otel")]
 pub mod telemetry;

@@ -7,7 +7,7 @@ mod entry;
 mod loader;
 #[cfg(feature = "load")]
 mod sources;
-#[cfg(all(feature = "load", feature = "mcp"))]
+#[cfg(all(feature = "load", feature = "mcp-server"))]
 pub(crate) mod watch;
 
 #[cfg(feature = "load")]

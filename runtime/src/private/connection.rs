@@ -22,7 +22,7 @@ pub trait Connection<D> {
     fn lend(&mut self) -> &mut (dyn Any + Send);
 }
 
-#[cfg(feature = "_sql")]
+#[cfg(feature = "_sqlx")]
 macro_rules! connections {
     ($database:ty, $connection:ty: $($kind:ty),+) => {$(
         #[diagnostic::do_not_recommend]

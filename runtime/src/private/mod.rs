@@ -72,7 +72,8 @@ pub struct Set;
 #[allow(missing_docs)]
 pub mod features {
     pub const HTTP: bool = cfg!(feature = "http");
-    pub const SQLITE: bool = cfg!(feature = "sqlite");
+    pub const CONDITIONS: bool = cfg!(feature = "conditions");
+    pub const SQLITE: bool = cfg!(feature = "sqlite-standalone");
     pub const POSTGRES: bool = cfg!(feature = "postgres");
     pub const MYSQL: bool = cfg!(feature = "mysql");
     pub const SQL: bool = cfg!(feature = "_sql");

@@ -2,7 +2,7 @@
 
 #[cfg(feature = "gateway")]
 pub mod gateway;
-#[cfg(feature = "mcp")]
+#[cfg(feature = "mcp-server")]
 pub mod mcp;
 #[cfg(feature = "_server")]
 pub mod server;

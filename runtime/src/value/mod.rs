@@ -16,7 +16,7 @@ pub use convert::{Fields, FromDatum, IntoDatum};
 pub use datum::Datum;
 pub(crate) use datum::{AsJson, object_of};
 pub use json_text::JsonText;
-#[cfg(any(feature = "_json-path", feature = "workflow"))]
+#[cfg(any(feature = "conditions", feature = "workflow"))]
 pub(crate) use scalar::is_truthy;
 #[allow(unused_imports, reason = "only optional features have results to measure")]
 pub(crate) use size::{json_length, json_size};

@@ -33,7 +33,7 @@ pub(super) fn magnitude(datum: &Datum, kind: &Kind) -> Option<Magnitude> {
 }
 
 /// Whether `value` is anything but `false`, `null`, zero or empty.
-#[cfg(any(feature = "_json-path", feature = "workflow"))]
+#[cfg(any(feature = "conditions", feature = "workflow"))]
 pub(crate) fn is_truthy(value: &Value) -> bool {
     match value {
         Value::Null => false,

@@ -55,10 +55,12 @@ pub fn merge(tool: &SqlEntry, findings: &Findings, report: &mut Report) -> Optio
         if column.ty.kind == Kind::Scalar && written.is_none_or(|w| w.ty.is_none() && !w.broken) && !quiet {
             report.push(uninferred(column));
         }
-        match written.filter(|written| !written.broken) {
+        let mut field = match written.filter(|written| !written.broken) {
             Some(written) => declared(written, column, findings, report),
             None => Field::new(&column.name, column.ty.clone()),
-        }
+        };
+        field.ty.origin.0 = column.origin.as_deref().map(Into::into);
+        field
     };
     Some(found.iter().map(field).collect())
 }

@@ -64,7 +64,7 @@ pub fn check(
             Ok(next) => next,
             Err(Failure::Reported) => return None,
             Err(Failure::Fault(fault)) => {
-                failed.push((fault, variant));
+                failed.push((lookalikes::odd_space(&variant.text, driver).unwrap_or(fault), variant));
                 continue;
             }
         };

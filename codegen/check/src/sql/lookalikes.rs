@@ -82,3 +82,19 @@ pub fn between_conditions(tokens: &[Token]) -> Vec<SqlFault> {
         })
         .collect()
 }
+
+/// The likely cause of a statement's fault: a character that looks like a space, and that SQL takes for a letter.
+pub fn odd_space(text: &str, driver: Option<Driver>) -> Option<SqlFault> {
+    let is_odd = |c: char| !c.is_ascii() && (c.is_whitespace() || c == '\u{200b}');
+    let tokens = super::lexer::tokens(text, driver).ok()?;
+    let mut code = tokens.iter().filter(|token| !matches!(token.class, Class::String | Class::Quoted));
+    let (at, space) = code.find_map(|token| {
+        token.text.char_indices().find(|(_, c)| is_odd(*c)).map(|(at, space)| (token.start + at, space))
+    })?;
+    let name = if matches!(space, '\u{a0}' | '\u{202f}') { "a no-break space" } else { "an unusual space" };
+    Some(SqlFault {
+        message: format!("this is {name} (U+{:04X}), which SQL does not take for a space", u32::from(space)),
+        range: Some(at..at + space.len_utf8()),
+        help: Some("type a plain space; text that is copied from a web page often has these".to_owned()),
+    })
+}

@@ -77,25 +77,31 @@ fn package_name(folder: &Path) -> String {
 
 /// The text of Cargo.toml.
 pub fn text(folder: &Path, origin: &Origin, driver: Option<Driver>) -> String {
+    let (runtime, codegen) = match driver {
+        Some(Driver::Sqlite) => ("sqlite-standalone", r#""sqlite""#),
+        Some(Driver::Postgres) => ("postgres", r#""postgres""#),
+        Some(Driver::Mysql) => ("mysql", ""),
+        None => ("http", r#""http""#),
+    };
     format!(
         r#"[package]
 name = "{}"
 version = "0.1.0"
 edition = "2024"
 
+# Only what these tools need is built. For another kind, add "http", "postgres" or "sqlite" to both lists of features.
 [dependencies]
-toolwright = {{ {}{} }}
+toolwright = {{ {}, default-features = false, features = ["{runtime}"] }}
 tokio = {{ version = "1", features = ["macros", "rt-multi-thread"] }}
 
 [build-dependencies]
-toolwright-codegen = {{ {} }}
+toolwright-codegen = {{ {}, default-features = false, features = [{codegen}] }}
 
 # Remove this to make the crate a member of a workspace around it.
 [workspace]
 "#,
         package_name(folder),
         origin.keys("runtime"),
-        if driver == Some(Driver::Mysql) { r#", features = ["mysql"]"# } else { "" },
         origin.keys("codegen"),
     )
 }

@@ -32,6 +32,19 @@ const POSTGRES_COLUMNS: &str = "\
     SELECT attname::text, attndims > 1 FROM pg_attribute
     WHERE attrelid = $1::text::regclass AND has_column_privilege(attrelid, attnum, 'SELECT')";
 
+/// Each comment: the table's name in SQL, the column or nothing, and the text.
+const POSTGRES_COMMENTS: &str = "\
+    SELECT objoid::regclass::text AS a, coalesce(attname::text, '') AS b, description FROM pg_description
+    LEFT JOIN pg_attribute ON attrelid = objoid AND attnum = objsubid WHERE classoid = 'pg_class'::regclass";
+
+const MYSQL_COMMENTS: &str = "\
+    SELECT CAST(CONCAT('`', REPLACE(TABLE_NAME, '`', '``'), '`') AS CHAR), CAST(name AS CHAR), CAST(remark AS CHAR) FROM (
+        SELECT TABLE_NAME, COLUMN_NAME AS name, COLUMN_COMMENT AS remark FROM information_schema.COLUMNS
+        WHERE TABLE_SCHEMA = DATABASE()
+        UNION ALL SELECT TABLE_NAME, '', TABLE_COMMENT FROM information_schema.TABLES
+        WHERE TABLE_SCHEMA = DATABASE() AND TABLE_TYPE <> 'VIEW'
+    ) AS remarks WHERE remark <> ''";
+
 const MYSQL: &str = "\
     SELECT CAST(t.TABLE_NAME AS CHAR), CAST(CONCAT('`', REPLACE(t.TABLE_NAME, '`', '``'), '`') AS CHAR),
            t.TABLE_TYPE = 'VIEW', CAST(k.COLUMN_NAME AS CHAR)
@@ -70,6 +83,8 @@ pub struct Table {
     pub is_view: bool,
     /// The columns of its primary key.
     pub key: Vec<String>,
+    /// The database's comments on its columns and, under the empty name, on itself.
+    pub comments: HashMap<String, String>,
     /// Its columns, or why it cannot be read.
     pub columns: Result<Vec<Column>, String>,
 }
@@ -146,6 +161,16 @@ pub fn of_server(connection: &mut Connection) -> Result<Vec<Table>, String> {
         }
     };
     let mut tables = tables(rows, |table| columns_on_server(connection, table))?;
+    let comments: Vec<(String, String, String)> = match connection {
+        Connection::Postgres(server) => server.tuples(POSTGRES_COMMENTS, &[])?,
+        Connection::Mysql(server) => wait(sqlx::query_as(MYSQL_COMMENTS).fetch_all(&mut server.connection))
+            .map_err(|error| cause(&error))?,
+    };
+    let mut by_name: HashMap<_, _> =
+        tables.iter_mut().map(|table| (&table.sql, &mut table.comments)).collect();
+    for (table, column, text) in comments {
+        by_name.get_mut(&table).map(|all| all.insert(column, text));
+    }
     // A view may take any time to give its rows, so its column is taken to be like a table's of the same name.
     let mut large = HashSet::new();
     for is_view in [false, true] {
@@ -227,7 +252,7 @@ fn tables(
     let table = |rows: &[Row]| {
         let (name, sql, is_view, _) = rows[0].clone();
         let key = rows.iter().filter_map(|(.., column)| column.clone()).collect();
-        Ok(Table { columns: columns(&sql)?, name, sql, is_view, key })
+        Ok(Table { columns: columns(&sql)?, name, sql, is_view, key, comments: HashMap::new() })
     };
     rows.chunk_by(|a, b| a.1 == b.1).map(table).collect()
 }

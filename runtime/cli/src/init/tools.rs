@@ -41,12 +41,26 @@ pub fn scalar(text: &str) -> String {
     {
         return text.to_owned();
     }
+    quoted_scalar(text)
+}
+
+fn quoted_scalar(text: &str) -> String {
     let escaped = text.chars().map(|c| match c {
         '"' | '\\' => format!("\\{c}"),
         c if is_invisible(c) => format!("\\u{:04x}", u32::from(c)),
         c => c.to_string(),
     });
     format!("\"{}\"", escaped.collect::<String>())
+}
+
+/// What a tool declares of a column or a parameter, if anything.
+fn described(ty: Option<&str>, comment: Option<&String>) -> Option<String> {
+    let Some(comment) = comment else { return ty.map(str::to_owned) };
+    let keys = ty.map(|ty| {
+        ty.strip_prefix('{').map_or_else(|| format!("type: {ty}, "), |keys| keys.replace('}', ", "))
+    });
+    // A comma would end a plain scalar here.
+    Some(format!("{{{}description: {}}}", keys.unwrap_or_default(), quoted_scalar(comment.trim())))
 }
 
 fn is_invisible(c: char) -> bool {
@@ -92,8 +106,11 @@ impl Writer {
             }
         }
         select.push(format!("FROM {}", table.sql));
-        let declaration =
-            |name: &str, one: &Selected| Some(format!("{}: {}", scalar(name), one.column.declared?));
+        let declaration = |name: &str, one: &Selected| {
+            let comment = table.comments.get(&one.column.name);
+            Some(format!("{}: {}", scalar(name), described(one.column.declared, comment)?))
+        };
+        let about = table.comments.get("").map(|comment| format!(". {}", comment.trim())).unwrap_or_default();
         let declared: Vec<_> = selected.iter().filter_map(|one| declaration(&one.label, one)).collect();
         let what = format!("the {} {}", if table.is_view { "view" } else { "table" }, table.name);
 
@@ -101,7 +118,7 @@ impl Writer {
         let order = (!key.is_empty()).then(|| format!("ORDER BY {}", order.join(", ")));
         let lines: Vec<_> =
             select.iter().cloned().chain(order).chain(["LIMIT :limit OFFSET :offset".into()]).collect();
-        self.tool(&format!("list_{stem}"), &format!("Lists rows of {what}, a page at a time"), &lines);
+        self.tool(&format!("list_{stem}"), &format!("Lists rows of {what}, a page at a time{about}"), &lines);
         self.yaml += "    params:\n      limit: {default: 20, minimum: 1, maximum: 100}\n      offset: {default: 0, minimum: 0}\n";
         self.declare("columns", &declared);
         self.lists.push(format!("list_{stem}"));
@@ -113,7 +130,7 @@ impl Writer {
             };
             let tests: Vec<_> = key.iter().map(test).collect();
             select.push(format!("WHERE {}", tests.join(" AND ")));
-            self.tool(&format!("get_{stem}"), &format!("Gets one row of {what} by its key"), &select);
+            self.tool(&format!("get_{stem}"), &format!("Gets one row of {what} by its key{about}"), &select);
             self.yaml += "    returns: optional\n";
             let params: Vec<_> =
                 key.iter().filter_map(|one| declaration(&names::snake(&one.label), one)).collect();
@@ -187,7 +204,9 @@ impl Writer {
     }
 
     fn declare(&mut self, key: &str, entries: &[String]) {
-        if !entries.is_empty() {
+        if entries.iter().map(String::len).sum::<usize>() > 100 {
+            let _ = writeln!(self.yaml, "    {key}:\n      {}", entries.join("\n      "));
+        } else if !entries.is_empty() {
             let _ = writeln!(self.yaml, "    {key}: {{{}}}", entries.join(", "));
         }
     }

@@ -174,9 +174,9 @@ fn output_json(tool: &Tool, datum: Datum) -> Value {
 /// Applies the `success_condition` of a tool that is not an HTTP request.
 pub(crate) fn require_success(success: Option<&Success>, reply: &Value) -> Result<()> {
     let Some(success) = success else { return Ok(()) };
-    #[cfg(feature = "_json-path")]
+    #[cfg(feature = "conditions")]
     return crate::core::json_path::JsonPath::new(&success.path)?.require(reply, success.message.as_deref());
-    #[cfg(not(feature = "_json-path"))]
+    #[cfg(not(feature = "conditions"))]
     {
         let _ = (success, reply);
         Err(source::feature_is_off("http"))

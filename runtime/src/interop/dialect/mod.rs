@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 #[cfg(feature = "rig-0_44")]
 pub(crate) use anthropic::input as portable_input;
-#[cfg(feature = "mcp")]
+#[cfg(feature = "mcp-server")]
 pub(crate) use mcp::wraps as mcp_wraps;
 #[cfg(feature = "workflow")]
 pub(crate) use openai::chat as openai_chat;

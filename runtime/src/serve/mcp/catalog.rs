@@ -10,7 +10,6 @@ use super::Server;
 use super::budget::Estimate;
 use crate::core::toolkit::unknown_tool;
 use crate::flow::search::search_tools;
-use crate::flow::workflow::flow_tools;
 use crate::{Caller, Registry, Tool, ToolContext};
 
 /// A widely used client cuts the instructions off after this many characters.
@@ -56,8 +55,9 @@ impl Catalog {
         if server.search {
             tools.extend(search_tools(&registry).tools);
         }
+        #[cfg(feature = "workflow")]
         if server.flows {
-            tools.extend(flow_tools(&registry).tools);
+            tools.extend(crate::flow::workflow::flow_tools(&registry).tools);
         }
         if tools.len() - first_listed > MOST_LISTED {
             let count = tools.len();

@@ -30,6 +30,7 @@ mod served;
 mod server;
 mod stdio;
 
+#[cfg(feature = "mcp")]
 pub use crate::source::mcp::Remote;
 pub use http::axum_0_8;
 pub use server::Server;

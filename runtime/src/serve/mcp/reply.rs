@@ -11,8 +11,8 @@ use toolwright_plan::Type;
 use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
 
 use super::budget::{Outgoing, Reservation};
+use crate::error::{APPLIED_KEY, KIND_KEY};
 use crate::interop::dialect::mcp_wraps;
-use crate::source::mcp::{APPLIED_KEY, KIND_KEY};
 use crate::value::{AsJson, Datum};
 use crate::{Result, Tool};
 

@@ -34,14 +34,14 @@ impl fmt::Debug for Updates {
 }
 
 impl Server {
-    /// A server of the registry's tools and the four `flow_*` tools.
+    /// A server of the registry's tools and, with the feature `mcp`, the four `flow_*` tools.
     pub fn new(registry: &Registry) -> Self {
         Self {
             registry: registry.clone(),
             name: "toolwright".into(),
             version: env!("CARGO_PKG_VERSION").into(),
             instructions: None,
-            flows: true,
+            flows: cfg!(feature = "mcp"),
             search: false,
             updates: None,
         }
@@ -62,7 +62,7 @@ impl Server {
     /// Whether clients may write and run workflows, through the `flow_*` tools.
     #[must_use]
     pub fn flows(self, flows: bool) -> Self {
-        Self { flows, ..self }
+        Self { flows: flows && cfg!(feature = "workflow"), ..self }
     }
 
     /// Whether it lists `tool_search` and `tool_call` in place of the tools, so that any number fits a model's context.

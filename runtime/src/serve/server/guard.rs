@@ -75,7 +75,7 @@ impl Guard {
     }
 
     /// The answer to a caller whose token lacks one of `scopes`, by which its client can ask for more.
-    #[cfg(feature = "mcp")]
+    #[cfg(feature = "mcp-server")]
     pub(crate) fn lacking_scopes(&self, scopes: &[String]) -> Response {
         let scope = scopes.join(" ");
         #[allow(unused_mut, reason = "OAuth is optional")]

@@ -21,7 +21,7 @@ use tokio_util::task::TaskTracker;
 use super::connection::App;
 use super::signal::stop_signal;
 use super::{HttpOptions, connection};
-use crate::client::TOKEN_VARIABLE;
+use crate::core::claims::TOKEN_VARIABLE;
 use crate::{Error, ErrorKind, Result};
 
 /// How long an open connection may still bring a request after the port has closed. A proxy

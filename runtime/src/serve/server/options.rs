@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use super::RequestHead;
-use crate::client::TOKEN_VARIABLE;
+use crate::core::claims::TOKEN_VARIABLE;
 use crate::{Auth, Result, ToolContext};
 
 type MakeContext = dyn Fn(RequestHead) -> BoxFuture<'static, Result<ToolContext>> + Send + Sync;

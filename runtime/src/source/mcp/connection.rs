@@ -18,8 +18,8 @@ use tokio::sync::Mutex;
 use toolwright_plan::{McpServer, Template};
 
 use super::{Remote, fault, outcome};
-use crate::client::TOKEN_VARIABLE;
 use crate::client::{self, Peer};
+use crate::core::claims::TOKEN_VARIABLE;
 use crate::value::json_size;
 use crate::{ErrorKind, Limits, Result};
 

@@ -87,12 +87,6 @@ fn imported(name: String, remote: RemoteTool, connection: &Arc<Connection>) -> T
     })
 }
 
-/// The entry of `_meta` that holds a failed call's [`ErrorKind`](crate::ErrorKind).
-pub(crate) const KIND_KEY: &str = "toolwright/errorKind";
-
-/// The entry of `_meta` that is true if a failed call's write may have been applied.
-pub(crate) const APPLIED_KEY: &str = "toolwright/mayHaveBeenApplied";
-
 /// A `type: mcp` entry.
 pub(crate) struct McpSource(pub Mcp);
 

@@ -4,8 +4,8 @@ use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
 
-use super::{APPLIED_KEY, KIND_KEY};
 use crate::client::Peer;
+use crate::error::{APPLIED_KEY, KIND_KEY};
 use crate::{Error, ErrorKind, Result};
 
 /// Enough for a stack trace; a server could send megabytes.

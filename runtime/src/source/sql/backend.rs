@@ -25,7 +25,7 @@ pub(crate) trait Backend: Any + Send + Sync {
 pub(super) fn open(url: &str, declared: plan::Datasource) -> Result<Box<dyn Backend>> {
     let connections = declared.max_connections.unwrap_or(DEFAULT_CONNECTIONS).max(1) as usize;
     match Driver::of_url(url) {
-        #[cfg(feature = "sqlite")]
+        #[cfg(feature = "sqlite-standalone")]
         Some(Driver::Sqlite) => Ok(Box::new(super::sqlite::Database::new(url, declared, connections)?)),
         #[cfg(feature = "postgres")]
         Some(Driver::Postgres) => Ok(Box::new(super::Server::<sqlx::Postgres>::at(url, connections)?)),
@@ -38,6 +38,7 @@ pub(super) fn open(url: &str, declared: plan::Datasource) -> Result<Box<dyn Back
 }
 
 /// Runs a call on a sqlx connection of the application's.
+#[cfg_attr(not(feature = "_sqlx"), allow(unused_variables))]
 pub(super) async fn run_on(connection: &mut (dyn Any + Send), request: &Request) -> Result<Datum> {
     #[cfg(feature = "sqlite")]
     if let Some(connection) = connection.downcast_mut() {

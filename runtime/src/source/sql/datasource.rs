@@ -19,7 +19,12 @@ pub struct Datasource {
 }
 
 pub(crate) enum Target {
-    Url { url: SecretString, base: Option<PathBuf>, opened: OnceLock<Box<dyn Backend>> },
+    Url {
+        url: SecretString,
+        base: Option<PathBuf>,
+        opened: OnceLock<Box<dyn Backend>>,
+    },
+    #[cfg_attr(not(feature = "_sqlx"), expect(dead_code))]
     Pool(Box<dyn Backend>),
 }
 

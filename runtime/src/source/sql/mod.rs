@@ -14,7 +14,7 @@ mod request;
 mod rows;
 #[cfg(feature = "_sql-server")]
 pub(crate) mod server;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "sqlite-standalone")]
 mod sqlite;
 mod transaction;
 
@@ -25,6 +25,7 @@ use std::sync::{Arc, OnceLock};
 use backend::Backend;
 pub(crate) use clock::Clock;
 pub use datasource::Datasource;
+#[cfg(feature = "_sqlx")]
 pub(crate) use datasource::Target;
 pub use flow::FlowTransaction;
 use futures_util::future::BoxFuture;

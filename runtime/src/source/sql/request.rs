@@ -26,7 +26,7 @@ pub(crate) struct Statement {
     pub reads: bool,
     /// By driver, where the text does not depend on the arguments.
     rendered: Option<[OnceLock<Rendered>; Driver::COUNT]>,
-    #[cfg(feature = "sqlite")]
+    #[cfg(feature = "sqlite-standalone")]
     pub pace: super::sqlite::Pace,
     /// Whether a server has refused it in a read-only transaction.
     #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), allow(dead_code))]
@@ -51,7 +51,7 @@ impl Statement {
             row: sql.row(),
             reads,
             rendered: is_fixed.then(Default::default),
-            #[cfg(feature = "sqlite")]
+            #[cfg(feature = "sqlite-standalone")]
             pace: Default::default(),
             is_known_to_write: AtomicBool::new(false),
         }

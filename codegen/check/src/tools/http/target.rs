@@ -248,6 +248,9 @@ impl<'a> Target<'a> {
 }
 
 fn is_absolute(url: &str) -> bool {
+    let is_web =
+        |(scheme, _): (&str, _)| ["http", "https"].iter().any(|own| scheme.trim().eq_ignore_ascii_case(own));
     !url.contains(['{', '?', '#'])
-        && url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+        && url.split_once("://").is_some_and(is_web)
+        && crate::web::why_invalid(url).is_none()
 }

@@ -58,10 +58,7 @@ impl Approver for ByRequest {
     async fn approve(&self, call: &Approval<'_>) -> Result<bool> {
         // Random, so that a replica takes no answer that was meant for another.
         let mut random = [0; 16];
-        crate::client::PROVIDER
-            .secure_random
-            .fill(&mut random)
-            .map_err(|_| Error::failed("the system gave no random bytes"))?;
+        getrandom::fill(&mut random).map_err(|_| Error::failed("the system gave no random bytes"))?;
         let asked = Asked(&self.waiting, format!("confirm-{:032x}", u128::from_le_bytes(random)));
         let (tell, told) = oneshot::channel();
         self.waiting.questions().insert(asked.1.clone(), (caller(call.context()), tell));

@@ -194,6 +194,7 @@ fn empty_log(connection: &mut rusqlite::Connection) {
 }
 
 /// Whether the file that a connection of the application's has open is no longer at its path.
+#[cfg(feature = "sqlite")]
 pub(super) fn has_moved(connection: &rusqlite::Connection) -> bool {
     use rusqlite::ffi::{SQLITE_FCNTL_HAS_MOVED, sqlite3_file_control};
     let mut has_moved: std::ffi::c_int = 0;
@@ -210,6 +211,7 @@ pub(super) fn has_moved(connection: &rusqlite::Connection) -> bool {
 }
 
 /// Keeps the log of such a connection from being applied to the file that is there now.
+#[cfg(feature = "sqlite")]
 pub(super) fn leave_moved(connection: &mut rusqlite::Connection) {
     let path = PathBuf::from(connection.path().unwrap_or_default());
     if Stamp::of(&path).is_some_and(|now| stale_log(&log_of(&path), now).is_some()) {

@@ -6,10 +6,12 @@
 
 mod execute;
 mod file;
+#[cfg(feature = "sqlite")]
 mod lent;
 mod math;
 mod open;
 mod pace;
+#[cfg(feature = "sqlite")]
 mod pooled;
 mod steps;
 mod watch;
@@ -19,6 +21,7 @@ use std::time::{Duration, Instant};
 
 use execute::{Fault, Mode, execute};
 use futures_util::future::BoxFuture;
+#[cfg(feature = "sqlite")]
 pub(super) use lent::run_on;
 use open::{Connection, Opener};
 pub(super) use pace::Pace;

@@ -32,14 +32,17 @@ impl Database {
         if !path.is_file() {
             return Err("it is not a file".into());
         }
-        let mut uri = url::Url::from_file_path(&path).map_err(|()| "its path is not valid")?;
+        let file = percent_encoding::percent_encode(
+            path.as_os_str().as_encoded_bytes(),
+            percent_encoding::NON_ALPHANUMERIC,
+        );
         // Even a reader creates the side files of a WAL database, unless it is told that nothing can change.
         let in_use = ["-wal", "-journal"].iter().any(|suffix| {
             let mut side = path.clone().into_os_string();
             side.push(suffix);
             Path::new(&side).exists()
         });
-        uri.set_query(Some(if in_use { "mode=ro" } else { "immutable=1" }));
+        let uri = format!("file:{file}?{}", if in_use { "mode=ro" } else { "immutable=1" });
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
         Connection::open_with_flags(uri.as_str(), flags)
             .and_then(Self::new)
