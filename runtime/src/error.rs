@@ -27,6 +27,7 @@ pub(crate) struct Facts {
     pub constraint: Option<String>,
     pub violation: Option<Violation>,
     pub status: Option<u16>,
+    pub retry_after: Option<std::time::Duration>,
     /// It is only ever read, so a panic cannot leave it half changed.
     pub source: Option<Arc<AssertUnwindSafe<Box<dyn Cause>>>>,
 }
@@ -185,6 +186,11 @@ impl Error {
     /// The status of an HTTP reply that was not a success.
     pub fn status(&self) -> Option<u16> {
         self.0.facts.status
+    }
+
+    #[allow(dead_code, reason = "only workflows, which are optional, read them")]
+    pub(crate) fn facts(&self) -> &Facts {
+        &self.0.facts
     }
 
     pub(crate) fn with_facts(mut self, facts: Facts) -> Self {

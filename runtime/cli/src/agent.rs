@@ -133,6 +133,11 @@ async fn show_events(args: &Args, mut events: AgentEvents<'_>) -> Outcome {
         if std::mem::replace(&mut is_in_line, is_text) && !is_text && args.format == Format::Human {
             output::line("")?;
         }
+        if let (Err(failure), Format::Json) = (&event, args.format) {
+            output::line(
+                json!({"event": "error", "data": {"message": failure.to_string(), "kind": failure.kind()}}),
+            )?;
+        }
         let event = event?;
         match (args.format, &event) {
             (Format::Json, _) => output::line(json!(event))?,

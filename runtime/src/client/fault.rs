@@ -89,7 +89,8 @@ impl Peer {
                 "{message}, a redirect that is not followed since it leaves the origin"
             ));
         }
-        if let Some(wait) = retry_after(response.headers()) {
+        let retry_after = retry_after(response.headers());
+        if let Some(wait) = retry_after {
             message += &format!(" (retry after {} s)", wait.as_secs_f64().ceil());
         }
         // A body that broke off may end in half a secret, which would not be recognised.
@@ -99,8 +100,11 @@ impl Peer {
                 message = format!("{message}: {start}");
             }
         }
-        Error::new(kind_of(status), message)
-            .with_facts(crate::error::Facts { status: Some(status.as_u16()), ..Default::default() })
+        Error::new(kind_of(status), message).with_facts(crate::error::Facts {
+            status: Some(status.as_u16()),
+            retry_after,
+            ..Default::default()
+        })
     }
 
     /// The start of a server's text, on one line and without secrets.

@@ -2,7 +2,7 @@
 
 mod builds;
 mod calls;
-mod chart;
+mod cold;
 mod mcp;
 mod measure;
 mod openapi;
@@ -18,9 +18,9 @@ mod tools {
     toolwright::include_tools!("peers");
 }
 
-const PARTS: [&str; 12] = [
+const PARTS: [&str; 13] = [
     "mcp", "served", "sqlite", "postgres", "steps", "http", "function", "workflow", "build", "rebuild",
-    "generate", "openapi",
+    "generate", "openapi", "cold",
 ];
 
 fn main() -> Result<()> {
@@ -42,7 +42,6 @@ fn compare(parts: &[&str]) -> Result<()> {
         return soak::run(&runtime);
     }
     println!("{}", ratio::HEADER);
-    let mut all = Vec::new();
     for part in if parts.is_empty() { &PARTS } else { parts } {
         let ratios = match *part {
             "mcp" => mcp::compare(),
@@ -56,17 +55,13 @@ fn compare(parts: &[&str]) -> Result<()> {
             "build" => builds::compile(),
             "rebuild" => builds::rebuild(),
             "generate" => builds::generate(),
+            "cold" => cold::compare(),
             "openapi" => openapi::compare(),
             other => bail!("there is no part `{other}`; there are soak, {}", PARTS.join(", ")),
         };
         for ratio in ratios.with_context(|| format!("the part `{part}`"))? {
             println!("{ratio}");
-            all.push(ratio);
         }
-    }
-    if parts.is_empty() {
-        let path = toolwright_tests::scratch::repository().join("docs/performance.svg");
-        std::fs::write(path, chart::svg(&all))?;
     }
     Ok(())
 }

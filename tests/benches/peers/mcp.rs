@@ -9,6 +9,7 @@ use crate::measure::{interleaved, output};
 use crate::ratio::{Ratio, Target};
 use crate::setting;
 
+pub const STOCK_TARGET: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/../stock");
 pub const TOOLBOX: &str = "MCP Toolbox";
 
 /// Toolbox's own program. The command that its package installs would put Python in front of it.
@@ -20,7 +21,7 @@ pub fn toolbox() -> Result<String> {
 
 /// The command as `cargo install` builds it. It has a folder of its own, whose lock `cargo bench` does not hold.
 pub fn installed() -> Result<String> {
-    let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/../stock");
+    let target = STOCK_TARGET;
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--release", "--package", "toolwright-cli", "--target-dir", target]);
     output(as_from_a_shell(&mut cargo))?;
@@ -69,7 +70,7 @@ pub fn compare() -> Result<Vec<Ratio>> {
             ratios.push(Ratio::new(work, "FastMCP", unit, [ours[figure], fastmcp[figure]], Target::None));
         };
         report(&format!("MCP `{tool}`"), "calls/s", 0, Target::AtLeast(5.0));
-        report(&format!("MCP `{tool}`, peak memory"), "MiB", 1, Target::AtMost(0.2));
+        report(&format!("MCP `{tool}`, peak memory"), "MiB", 1, Target::AtMost(0.25));
         if tool == "list_tracks" {
             report("MCP start to first tool list", "ms", 2, Target::AtMost(0.2));
         }

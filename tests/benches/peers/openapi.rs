@@ -9,8 +9,6 @@ use toolwright_tests::scratch::Scratch;
 use crate::measure::{cpu_seconds, interleaved, output};
 use crate::ratio::{Ratio, Target};
 
-const TOOLWRIGHT: &str = env!("CARGO_BIN_EXE_toolwright-under-test");
-
 /// Says how long generating took, and its peak memory, as cargo builds it: without optimisation.
 const BUILD_SCRIPT: &str = r#"fn main() {
     let started = std::time::Instant::now();
@@ -27,12 +25,13 @@ print(len(asyncio.run(server.list_tools())))";
 pub fn compare() -> Result<Vec<Ratio>> {
     let peers = crate::setting("BENCH_PEERS")?;
     let document = Path::new(&peers).join("node_modules/@octokit/openapi/generated/api.github.com.json");
+    let binary = crate::mcp::installed()?;
     let scratch = Scratch::new("github-tools");
     scratch.write("build.rs", BUILD_SCRIPT).write("src/lib.rs", "toolwright::include_tools!();");
     let resources = format!("apis:\n  github: {{openapi: {document:?}}}\n");
     scratch.write("resources.yaml", &resources);
     let ours =
-        |arguments: &[&str]| output(Command::new(TOOLWRIGHT).current_dir(scratch.path("")).args(arguments));
+        |arguments: &[&str]| output(Command::new(&binary).current_dir(scratch.path("")).args(arguments));
     let all = ours(&["tools", "import", "github", "--all"])?;
     let of_issues = ours(&["tools", "import", "github", "--tag", "issues"])?;
     let twenty = of_issues.split("\n\n").take(20).collect::<Vec<_>>().join("\n");

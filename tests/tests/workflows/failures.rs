@@ -101,6 +101,7 @@ async fn a_run_and_a_typed_node_have_time_limits() {
     let document = "timeout: 0.01\nnodes: [{name: a, type: slowly, on_error: continue, inputs: {text: a, millis: 600000}}]";
     let error = run(document, json!({})).await.unwrap_err();
     assert_eq!((error.kind(), error.may_have_been_applied()), (Timeout, true));
+    assert!(error.message().ends_with("may have been applied"), "{error}");
 
     let mut workflow = Workflow::new("typed");
     let slow = SLOWLY().node().text("a").millis(600_000).timeout(Duration::from_millis(10));
@@ -127,4 +128,21 @@ async fn mistakes_about_failure_are_found_by_the_check() {
         let error = run(&document, json!({})).await.unwrap_err();
         assert!(error.message().contains(words), "{error}");
     }
+}
+
+#[tokio::test]
+async fn any_item_in_doubt_puts_the_node_in_doubt_and_bad_data_can_be_survived() {
+    let server = Server::start(|sent| Reply::empty(if sent.json()["n"] == 1 { 400 } else { 504 }));
+    let document = r#"
+nodes: [{name: pay, type: pay, for_each: ["1", "x", "2"], inputs: {n: "{{ item | fromjson }}"}, on_error: continue}]
+outputs: {any: "{{ (pay | error).may_have_been_applied }}", each: "{{ (pay | error).items | map(attribute='status') }}"}"#;
+    let outcome = compile(document, &paying(&server, "")).run(json!({}), &ToolContext::new()).await.unwrap();
+    assert_eq!(json!(outcome.outputs), json!({"any": true, "each": [400, null, 504]}));
+}
+
+#[tokio::test]
+async fn a_server_that_asks_for_a_long_wait_is_not_asked_again() {
+    let server = Server::replying([Reply::empty(429).header("retry-after", "3600")]);
+    let error = pay(&server, "", "retry: {times: 3}").await.unwrap_err();
+    assert_eq!((error.status(), server.requests().len()), (Some(429), 1));
 }

@@ -21,7 +21,8 @@ pub const KEYS: &[Key] = &[
     ),
 ];
 
-const OWN_MEMBERS: [&str; 5] = ["model", "messages", "input", "contents", "stream"];
+const OWN_MEMBERS: [&str; 8] =
+    ["model", "messages", "input", "contents", "stream", "system", "instructions", "systemInstruction"];
 
 pub fn read(Entry { value, .. }: &Entry, report: &mut Report) -> Option<Model> {
     let table = value.table("a model", &[KEYS], report)?;

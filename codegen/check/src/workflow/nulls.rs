@@ -1,6 +1,6 @@
 //! Warns of a value that can be null where an input takes none.
 
-use toolwright_plan::workflow::{Root, Step};
+use toolwright_plan::workflow::{Expression, Root, Step};
 
 use crate::{Diagnostic, Span};
 
@@ -34,6 +34,10 @@ impl Needed {
         let node_of = |root: &Root| if let Root::Failure(step) = root { Root::Step(*step) } else { *root };
         let mut asked = step.when.iter().flat_map(|when| when.roots()).map(node_of);
         if asked.any(|root| self.roots.iter().any(|own| node_of(own) == root)) {
+            return None;
+        }
+        // A filter such as `selectattr` may have taken the nulls out of the list.
+        if self.roots == [Root::Item] && matches!(step.for_each, Some(Expression::Template(_))) {
             return None;
         }
         // A step that waits only for skipped ones is skipped with them.

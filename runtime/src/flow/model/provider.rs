@@ -64,7 +64,7 @@ impl ProviderModel {
             ModelProvider::Gemini => {
                 client.gemini_key = Some(key);
                 let config = GeminiConfig::new(String::new()).with_base_url(url.trim_end_matches("/v1beta"));
-                config.connect(client).completion(name).erase()
+                config.connect(client).completion(name.trim_start_matches("models/")).erase()
             }
             _ => OpenAIConfig::new(key).with_base_url(url).connect(client).responses(name).erase(),
         };

@@ -154,9 +154,13 @@ fn reply(response: &CompletionResponse) -> Result<ChatReply> {
 }
 
 fn error(fault: ProviderError) -> Error {
+    // Anthropic can say in the middle of a stream that it is busy.
+    let body = fault.provider_response_body();
+    let is_busy = body
+        .is_some_and(|body| ["overloaded_error", "rate_limit_error"].iter().any(|name| body.contains(name)));
     let kind = match fault.provider_response_status().map(u16::from) {
         Some(401 | 403) => ErrorKind::Denied,
-        _ if fault.is_retryable() => ErrorKind::Unavailable,
+        _ if is_busy || fault.is_retryable() => ErrorKind::Unavailable,
         _ => ErrorKind::Failed,
     };
     if let ProviderError::Http(transport) = &fault
@@ -169,7 +173,10 @@ fn error(fault: ProviderError) -> Error {
         let own = cause_of_ours(transport).cloned();
         return own.unwrap_or_else(|| Error::new(kind, format_args!("the model cannot be reached: {cause}")));
     }
-    Error::new(kind, format_args!("the model failed: {fault}"))
+    Error::new(
+        kind,
+        format_args!("the model failed: {}", body.map_or_else(|| fault.to_string(), str::to_owned)),
+    )
 }
 
 /// The error that our own transport has passed through rig.

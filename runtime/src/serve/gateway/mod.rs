@@ -63,7 +63,7 @@ impl Gateway {
             if model["id"] == name {
                 return Json(model).into_response();
             }
-            let missing = crate::Error::not_found(format_args!("the only model is {}", model["id"]));
+            let missing = crate::Error::invalid_arguments(format_args!("the only model is {}", model["id"]));
             (StatusCode::NOT_FOUND, refusal(&missing)).into_response()
         };
         Router::new()

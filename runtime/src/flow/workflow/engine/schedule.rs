@@ -153,7 +153,7 @@ impl Schedule {
                 return Poll::Pending;
             }
             if let Some(Poll::Ready(late)) = self.deadline.as_mut().map(|deadline| deadline.poll_unpin(cx)) {
-                return Poll::Ready(Err(late.marked_as_maybe_applied(self.writes > 0)));
+                return Poll::Ready(Err(self.with_writes(late)));
             }
             if self.budget.spent() - self.turn_began > FUEL_PER_TURN {
                 self.turn_began = self.budget.spent();
@@ -213,8 +213,17 @@ impl Schedule {
         let kind = if error.kind() == ErrorKind::InvalidArguments { ErrorKind::Failed } else { error.kind() };
         let error =
             Error::new(kind, format_args!("node `{}`{}: {error}", step.name, item.unwrap_or_default()))
-                .marked_as_maybe_applied(error.may_have_been_applied() || self.writes > 0);
-        self.without_secrets(error)
+                .with_facts(error.facts().clone())
+                .marked_as_maybe_applied(error.may_have_been_applied());
+        self.without_secrets(self.with_writes(error))
+    }
+
+    /// `error`, which ends the run, with a word on what other nodes have done.
+    fn with_writes(&self, error: Error) -> Error {
+        match self.writes > 0 && !error.may_have_been_applied() {
+            true => error.with_unknown_outcome("other nodes' writes may have been applied"),
+            false => error,
+        }
     }
 
     fn without_secrets(&self, error: Error) -> Error {
@@ -278,7 +287,10 @@ impl Schedule {
         let repeated =
             self.program.runners[index].tool().filter(|_| step.policy.retry.times > 0).map(Repeated::of);
         let inputs = self.state(value.as_ref()).members(&step.inputs, "input");
-        let inputs = inputs.map_err(|error| self.failed(index, Some(item), &error))?;
+        let inputs = match inputs {
+            Ok(inputs) => inputs,
+            Err(error) => return self.give_up(index, item, error),
+        };
         let (retries, wait, is_in_doubt) = (0, Duration::ZERO, false);
         self.launch(Task { step: index, item, inputs, ctx: None, retries, wait, is_in_doubt, repeated })
     }
@@ -321,7 +333,7 @@ impl Schedule {
         Ok(())
     }
 
-    /// Tries again, goes on without the result, or ends the run.
+    /// Tries again, if that is wanted and safe.
     fn recover(&mut self, mut task: Task, error: Error) -> Result<()> {
         let program = self.program.clone();
         let (step, runner) = (&program.graph.steps[task.step], &program.runners[task.step]);
@@ -337,18 +349,22 @@ impl Schedule {
             self.report(task.step, NodeStatus::Retrying);
             return self.launch(Task { retries: task.retries + 1, wait, ..task });
         }
-        if !step.policy.continues {
-            return Err(self.failed(task.step, Some(task.item), &error));
+        self.give_up(task.step, task.item, error)
+    }
+
+    /// Goes on without the task's result, or ends the run.
+    fn give_up(&mut self, step: usize, item: usize, error: Error) -> Result<()> {
+        if !self.program.graph.steps[step].policy.continues {
+            return Err(self.failed(step, Some(item), &error));
         }
         let error = self.without_secrets(error);
-        self.budget
-            .hold(&error.message().into())
-            .map_err(|error| self.failed(task.step, Some(task.item), &error))?;
-        self.progress[task.step].errors.insert(task.item, error);
-        if step.is_output {
-            self.answer.pass(task.step, task.item);
+        // This fails in turn if it was the run's fuel that ran out.
+        self.budget.hold(&error.message().into()).map_err(|error| self.failed(step, Some(item), &error))?;
+        self.progress[step].errors.insert(item, error);
+        if self.program.graph.steps[step].is_output {
+            self.answer.pass(step, item);
         }
-        self.finish(task.step, task.item, Value::Null);
+        self.finish(step, item, Value::Null);
         Ok(())
     }
 

@@ -38,7 +38,10 @@ impl Task {
         let (step, runner) = (&program.graph.steps[self.step], &program.runners[self.step]);
         if !self.wait.is_zero() {
             // The jitter keeps items that failed together from returning together.
-            Box::pin(tokio::time::sleep(self.wait.mul_f64(0.75 + fastrand::f64() / 4.0))).await;
+            Box::pin(tokio::time::sleep(
+                self.wait.min(Duration::from_secs(u32::MAX.into())).mul_f64(1.0 + fastrand::f64() / 4.0),
+            ))
+            .await;
         }
         let is_last = self.retries == step.policy.retry.times;
         let inputs = if is_last { std::mem::take(&mut self.inputs) } else { self.inputs.clone() };

@@ -1,0 +1,53 @@
+//! What a new user waits for, beside the first release: the command's build, and that of the crate which `init` makes.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use toolwright_tests::folder::Folder;
+use toolwright_tests::scratch::{as_from_a_shell, repository};
+
+use crate::measure::{cpu_seconds, output};
+use crate::ratio::{Ratio, Target};
+
+const RELEASE: &str = "2571919";
+
+fn cargo(folder: &Path, target: &Path, arguments: &[&str]) -> Result<(f64, String)> {
+    let (mut cargo, before) = (Command::new(env!("CARGO")), cpu_seconds(libc::RUSAGE_CHILDREN));
+    cargo.current_dir(folder).env("CARGO_TARGET_DIR", target).env("RUSTC_WRAPPER", "").args(arguments);
+    let printed = output(as_from_a_shell(&mut cargo))?;
+    Ok((cpu_seconds(libc::RUSAGE_CHILDREN) - before, printed))
+}
+
+/// The CPU seconds of the command's build and of the new crate's, and how many crates that one depends on.
+fn from_nothing(checkout: &Path, target: &Path) -> Result<[f64; 3]> {
+    let _ = std::fs::remove_dir_all(target);
+    let (command, _) =
+        cargo(checkout, target, &["build", "--release", "--locked", "--package", "toolwright-cli"])?;
+    let folder = Folder::with(&[]);
+    output(Command::new(target.join("release/toolwright")).arg("init").arg(folder.path("app")))?;
+    std::fs::copy(checkout.join("Cargo.lock"), folder.path("app/Cargo.lock"))?;
+    let in_app = |arguments: &[&str]| cargo(&folder.path("app"), &folder.path("target"), arguments);
+    let (_, tree) = in_app(&["tree", "--edges", "normal,build", "--prefix", "none"])?;
+    let crates: std::collections::HashSet<Vec<_>> =
+        tree.lines().skip(1).map(|line| line.split(' ').take(2).collect()).collect();
+    Ok([command, in_app(&["build"])?.0, crates.len() as f64])
+}
+
+pub fn compare() -> Result<Vec<Ratio>> {
+    let old = Folder::with(&[]);
+    let mut git = Command::new("git");
+    output(git.current_dir(repository()).args(["archive", RELEASE, "--output"]).arg(old.path("all.tar")))?;
+    output(old.command("tar").args(["-xf", "all.tar"]))?;
+    // Where the other parts look for the command, so that they need not build it again.
+    let now = from_nothing(repository(), Path::new(crate::mcp::STOCK_TARGET))?;
+    let then = from_nothing(&old.path(""), &old.path("target"))?;
+    let ratio = |work, unit, figure: usize, most| {
+        Ratio::new(work, "the first release", unit, [now[figure], then[figure]], Target::AtMost(most))
+    };
+    Ok(vec![
+        ratio("building the command", "s CPU", 0, 1.0),
+        ratio("building the SQLite crate from `init`", "s CPU", 1, 0.5),
+        ratio("its dependencies", "crates", 2, 110.0 / then[2]),
+    ])
+}
