@@ -16,7 +16,16 @@ pub const TOOLBOX: &str = "MCP Toolbox";
 pub fn toolbox() -> Result<String> {
     let script = "import toolbox_server as own; print(own.__path__[0], end='')";
     let python = format!("{}/venv/bin/python", setting("BENCH_PEERS")?);
-    Ok(output(Command::new(python).args(["-c", script]))? + "/bin/toolbox")
+    out_of_cache(output(Command::new(python).args(["-c", script]))? + "/bin/toolbox")
+}
+
+/// A file that was just written is cached in large pieces, each of which counts whole towards a process's memory.
+fn out_of_cache(program: String) -> Result<String> {
+    let file = std::fs::File::open(&program)?;
+    file.sync_all()?;
+    // SAFETY: the file is open, and advice changes nothing in it.
+    unsafe { libc::posix_fadvise(std::os::fd::AsRawFd::as_raw_fd(&file), 0, 0, libc::POSIX_FADV_DONTNEED) };
+    Ok(program)
 }
 
 /// The command as `cargo install` builds it. It has a folder of its own, whose lock `cargo bench` does not hold.
@@ -25,7 +34,7 @@ pub fn installed() -> Result<String> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--release", "--package", "toolwright-cli", "--target-dir", target]);
     output(as_from_a_shell(&mut cargo))?;
-    Ok(format!("{target}/release/toolwright"))
+    out_of_cache(format!("{target}/release/toolwright"))
 }
 
 pub fn compare() -> Result<Vec<Ratio>> {

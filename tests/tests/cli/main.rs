@@ -1,6 +1,7 @@
 //! The `toolwright` command, run as a process.
 
 mod call;
+mod environment;
 mod files;
 mod limits;
 mod list;

@@ -1,0 +1,54 @@
+//! `--env-file`, and mistakes that are hard to see: a dead proxy, and a space that is none.
+
+use serde_json::json;
+use toolwright_tests::folder::{Folder, run};
+use toolwright_tests::private_server::free_port;
+use toolwright_tests::server::{Reply, Server};
+use toolwright_tests::toolwright;
+
+const TOOLS: &str = "tools: [{type: http, name: get, description: d, url: '${SHOP_URL}/${SHOP_PATH}'}]";
+
+#[test]
+fn an_env_file_fills_in_the_variables_that_are_not_set() {
+    let server = Server::start(|sent| Reply::json(json!(sent.target)));
+    let variables =
+        format!("\u{feff}export SHOP_URL={}\r\n# a comment\r\nSHOP_PATH='file'\r\n", server.url());
+    let folder = Folder::with(&[("tools.yaml", TOOLS), ("a.env", &variables), ("b.env", "KEY=very secret")]);
+    assert_eq!(run(toolwright!(folder, "tools", "call", "get", "--env-file", "a.env")).json(), "/file");
+    let set = run(toolwright!(folder, "--env-file", "a.env", "tools", "call", "get").env("SHOP_PATH", "set"));
+    assert_eq!(set.json(), "/set");
+    for (file, words) in [("b.env", "`b.env` is not `NAME=VALUE`"), ("c.env", "cannot read `c.env`")] {
+        let ran = run(toolwright!(folder, "tools", "list", "--env-file", file));
+        assert!(ran.code == 1 && ran.stderr.contains(words) && !ran.stderr.contains("secret"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_dead_proxy_is_named_without_its_password() {
+    let (folder, server) = (Folder::with(&[("tools.yaml", TOOLS)]), Server::replying([Reply::empty(204)]));
+    let proxy = format!("127.0.0.1:{}", free_port());
+    let mut call = folder.command(env!("CARGO_BIN_EXE_toolwright-under-test"));
+    call.args(["tools", "call", "get"]).env("SHOP_URL", server.url()).env("SHOP_PATH", "a");
+    call.env_remove("NO_PROXY").env_remove("no_proxy").env("HTTP_PROXY", format!("http://me:secret@{proxy}"));
+    let ran = run(&mut call);
+    assert!(
+        ran.stderr.contains(&format!("through the proxy {proxy}")) && !ran.stderr.contains("secret"),
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn a_no_break_space_in_sql_is_pointed_at_unless_it_is_text() {
+    for (sql, is_valid) in [("SELECT\u{a0}1 AS n", false), ("SELECT 'a\u{a0}b' AS n", true)] {
+        let tools = format!(
+            "tools: [{{type: sql, name: a, description: d, url: 'sqlite::memory:', sql: \"{sql}\"}}]"
+        );
+        let folder = Folder::with(&[("tools.yaml", &tools)]);
+        let ran = run(toolwright!(folder, "tools", "validate"));
+        assert_eq!(
+            (ran.code == 0, ran.stderr.contains("a no-break space")),
+            (is_valid, !is_valid),
+            "{ran:?}"
+        );
+    }
+}
