@@ -14,13 +14,19 @@ fn main() -> io::Result<()> {
     let _ = fs::remove_dir_all(out.join("pages"));
     let mut modules = String::new();
     // In a packaged copy of this crate the manual is not there.
-    for page in
-        fs::read_dir(docs).into_iter().flatten().flatten().map(|entry| entry.path()).chain([readme.into()])
-    {
-        let (Some(name), Ok(text)) =
+    let listed =
+        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    for page in listed(docs.into()).chain(listed(docs.join("reference"))).chain([readme.into()]) {
+        let (Some(stem), Ok(text)) =
             (page.file_stem().and_then(|stem| stem.to_str()), fs::read_to_string(&page))
         else {
             continue;
+        };
+        // A guide and a page of the reference may have one name.
+        let name = &if page.starts_with(docs.join("reference")) {
+            format!("reference-{stem}")
+        } else {
+            stem.to_owned()
         };
         if page.extension().is_none_or(|extension| extension != "md") {
             continue;

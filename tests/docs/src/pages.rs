@@ -51,13 +51,22 @@ fn every_yaml_sample_passes_the_checker() {
 #[test]
 fn every_link_leads_to_a_file() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let pages =
-        files(&root.join("docs"), "").into_iter().filter(|page| page.extension().is_some_and(|e| e == "md"));
+    let all = [
+        files(&root.join("docs"), ""),
+        root.join("docs/reference")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.unwrap().path())
+            .collect(),
+    ];
+    let pages = all.into_iter().flatten().filter(|page| page.extension().is_some_and(|e| e == "md"));
     let readme = fs::read_to_string(root.join("README.md")).unwrap();
     for page in pages.chain([root.join("README.md")]) {
-        let (name, text) = (page.file_name().unwrap().to_string_lossy(), fs::read_to_string(&page).unwrap());
+        let (name, text) =
+            (page.strip_prefix(&root).unwrap().to_string_lossy(), fs::read_to_string(&page).unwrap());
         assert!(
-            name == "README.md" || readme.contains(&format!("(docs/{name})")),
+            name == "README.md" || readme.contains(&format!("({name})")),
             "the README does not list {name}"
         );
         let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());

@@ -1,4 +1,4 @@
-//! Two servers behind nginx, on one PostgreSQL, set up as `docs/deployment.md` says.
+//! Two servers behind nginx, on one PostgreSQL, set up as `docs/reference/deployment.md` says.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -25,7 +25,7 @@ const TOOLS: &str = "tools:
 
 /// nginx with the documented configuration, and its URL.
 fn nginx(folder: &Folder, replicas: &[Listening; 2]) -> (Process, String) {
-    let page = include_str!("../../../docs/deployment.md");
+    let page = include_str!("../../../docs/reference/deployment.md");
     let documented = page.split("```nginx\n").nth(1).unwrap().split("```").next().unwrap();
     // nginx cannot tell which port it was given for 0.
     let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
