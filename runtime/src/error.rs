@@ -27,6 +27,7 @@ pub(crate) struct Facts {
     pub constraint: Option<String>,
     pub violation: Option<Violation>,
     pub status: Option<u16>,
+    #[cfg_attr(not(feature = "workflow"), allow(dead_code))]
     pub retry_after: Option<std::time::Duration>,
     /// It is only ever read, so a panic cannot leave it half changed.
     pub source: Option<Arc<AssertUnwindSafe<Box<dyn Cause>>>>,

@@ -90,7 +90,6 @@ impl Register for Tool {
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<F: FnOnce() -> P, P: crate::core::Placeholder> Register for F {
     type Output = ();
 
@@ -116,7 +115,8 @@ impl Registry {
     }
 
     /// Adds tools. One whose name is taken replaces the other, with a `tracing` warning.
-    pub fn register<R: Register>(&self, tools: R) -> R::Output {
+    // Given a plain function, rustc ignores the trait's own message and quotes this line.
+    pub fn register<R: Register /* for `#[tool] fn add`, pass `ADD` */>(&self, tools: R) -> R::Output {
         tools.register_in(self)
     }
 

@@ -25,7 +25,7 @@ impl Toolkit {
 
     /// Adds a placeholder, a [`Tool`] or another toolkit.
     #[must_use]
-    pub fn with(mut self, tools: impl Into<Toolkit>) -> Self {
+    pub fn with(mut self, tools: impl Into<Toolkit> /* for `#[tool] fn add`, pass `ADD` */) -> Self {
         let more = tools.into();
         self.tools.extend(more.tools);
         self.resources.extend(more.resources);

@@ -26,7 +26,7 @@ fn an_env_file_fills_in_the_variables_that_are_not_set() {
 #[test]
 fn a_dead_proxy_is_named_without_its_password() {
     let (folder, server) = (Folder::with(&[("tools.yaml", TOOLS)]), Server::replying([Reply::empty(204)]));
-    let proxy = format!("127.0.0.1:{}", free_port());
+    let proxy = format!("localhost:{}", free_port());
     let mut call = folder.command(env!("CARGO_BIN_EXE_toolwright-under-test"));
     call.args(["tools", "call", "get"]).env("SHOP_URL", server.url()).env("SHOP_PATH", "a");
     call.env_remove("NO_PROXY").env_remove("no_proxy").env("HTTP_PROXY", format!("http://me:secret@{proxy}"));

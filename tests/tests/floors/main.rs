@@ -106,7 +106,7 @@ fn the_checker_s_floors_hold() {
 #[test]
 fn the_core_has_no_switch_for_a_source_a_workflow_or_a_server() {
     for file in files_under(&repository().join("runtime/src/core")) {
-        let text = std::fs::read_to_string(&file).unwrap().replace("feature = \"_json-path\"", "");
+        let text = std::fs::read_to_string(&file).unwrap().replace("feature = \"conditions\"", "");
         assert!(!text.contains("feature = ") && !text.contains("Action::"), "{}", file.display());
     }
 }

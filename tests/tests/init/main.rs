@@ -216,7 +216,7 @@ fn the_options_say_where_toolwright_comes_from() {
     succeeded(run(toolwright!(folder, "init", "2 Apps", "--git", "file:///src/toolwright")));
     let manifest = read(&folder, "2 Apps/Cargo.toml");
     assert!(manifest.contains("name = \"app-2-apps\""), "{manifest}");
-    assert_eq!(manifest.matches("{ git = \"file:///src/toolwright\" }").count(), 2, "{manifest}");
+    assert_eq!(manifest.matches("{ git = \"file:///src/toolwright\", ").count(), 2, "{manifest}");
 
     succeeded(run(toolwright!(folder, "init", "near", "--path", repository())));
     let runtime = json!(repository().join("runtime").canonicalize().unwrap());

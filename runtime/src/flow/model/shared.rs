@@ -16,9 +16,11 @@ use crate::{Error, Registry, Result};
 
 /// A [`ChatModel`] of any type. Clones are cheap.
 #[derive(Clone)]
-pub struct SharedModel {
-    model: Arc<dyn Erased>,
-    identity: Option<Arc<Identity>>,
+pub struct SharedModel(Arc<Known<dyn Erased>>);
+
+struct Known<M: ?Sized> {
+    identity: Option<Identity>,
+    model: M,
 }
 
 trait Erased: Send + Sync {
@@ -44,7 +46,7 @@ impl SharedModel {
             return shared.clone();
         }
         let identity = any.downcast_ref::<OpenAiModel>().map(OpenAiModel::identity);
-        Self { model: Arc::new(model), identity: identity.map(Arc::new) }
+        Self(Arc::new(Known { identity, model }))
     }
 
     /// An entry of `models` in resources.yaml.
@@ -57,7 +59,7 @@ impl SharedModel {
             #[cfg(feature = "providers")]
             _ => {
                 let model = super::provider::ProviderModel { label: name.to_owned(), entry: entry.clone() };
-                Ok(Self { identity: Some(Arc::new(model.identity())), model: Arc::new(model) })
+                Ok(Self(Arc::new(Known { identity: Some(model.identity()), model })))
             }
             #[cfg(not(feature = "providers"))]
             _ => {
@@ -68,7 +70,7 @@ impl SharedModel {
 
     fn span(&self) -> Span {
         Span::start(|| {
-            let operation = match self.identity.as_deref() {
+            let operation = match &self.0.identity {
                 Some(Identity { provider, model }) => {
                     Operation::new(Sort::ModelCall, format!("chat {model}"))
                         .with("gen_ai.provider.name", *provider)
@@ -97,14 +99,14 @@ fn end(span: &mut Span, reply: Result<&ChatReply, &Error>) {
 impl ChatModel for SharedModel {
     async fn chat(&self, request: &ChatRequest) -> Result<ChatReply> {
         let mut span = self.span();
-        let reply = span.around(self.model.boxed_chat(request)).await;
+        let reply = span.around(self.0.model.boxed_chat(request)).await;
         end(&mut span, reply.as_ref());
         reply
     }
 
     fn stream<'a>(&'a self, request: &'a ChatRequest) -> impl Stream<Item = Result<ChatEvent>> + Send {
         let mut span = self.span();
-        self.model.boxed_stream(request).inspect(move |event| match event {
+        self.0.model.boxed_stream(request).inspect(move |event| match event {
             Ok(ChatEvent::Done(reply)) => end(&mut span, Ok(reply)),
             Err(error) => end(&mut span, Err(error)),
             Ok(_) => {}

@@ -221,7 +221,7 @@ impl Schedule {
     /// `error`, which ends the run, with a word on what other nodes have done.
     fn with_writes(&self, error: Error) -> Error {
         match self.writes > 0 && !error.may_have_been_applied() {
-            true => error.with_unknown_outcome("other nodes' writes may have been applied"),
+            true => error.with_unknown_outcome("the run's writes may have been applied"),
             false => error,
         }
     }

@@ -17,6 +17,7 @@ const NOBODY: u32 = 65534;
 
 /// `$1` sets the data up and `$2` becomes the server, which `$3` stops. A socket's path has at most 103 bytes.
 /// The server is left the only holder of the shell's output, so that ends if the server does.
+/// The signals are sent until it has gone: one that comes between its fork and its own handlers is lost.
 const SUPERVISOR: &str = r#"
 trap '' HUP INT PIPE
 [ "${#TMPDIR}" -lt 60 ] && [ -w "$TMPDIR" ] || TMPDIR=/tmp
@@ -24,7 +25,10 @@ folder=$(mktemp -d "$TMPDIR/toolwright-db.XXXXXX") && cd "$folder" || exit
 signals=$3 child=
 finish() {
     trap '' TERM
-    [ -z "$child" ] || { for signal in $signals; do kill -s "$signal" "$child"; done; wait "$child"; }
+    while [ -n "$child" ] && kill -0 "$child"; do
+        for signal in $signals; do kill -s "$signal" "$child"; done
+        sleep 0.01
+    done
     cd / && rm -rf "$folder"
     exit
 }
