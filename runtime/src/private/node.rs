@@ -1,14 +1,7 @@
 //! What `#[node]` needs.
 
-use toolwright_plan::Field;
-
-use crate::core::node::{FieldSchema, Node, NodeType};
+use crate::core::node::{Node, NodeType};
 use crate::{Registry, Tool};
-
-/// A schema that keeps all of a field's type, so that workflows are checked against it. The name is not used.
-pub fn field_schema(field: Field) -> FieldSchema {
-    FieldSchema::of(field)
-}
 
 /// The node as a tool, for a `native` entry. Its result is the object of the outputs, and a
 /// workflow runs it as a node, with its `NodeContext`.

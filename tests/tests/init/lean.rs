@@ -63,7 +63,7 @@ async fn comments_become_descriptions_and_a_postgres_crate_needs_no_sqlite() {
         assert!(listed[1]["description"].as_str().unwrap().ends_with("What was bought"), "{listed}");
         assert_eq!(listed[1]["input_schema"]["properties"]["id"]["description"], "As printed, on the {bill}");
         let code = run(toolwright!(folder, "tools", "expand", "app/tools.yaml")).stdout;
-        for line in ["/// As printed, on the {bill}", "/// # Statement"] {
+        for line in ["/// As printed, on the {bill}", "/// From `orders.id`.", "/// # Statement"] {
             assert!(code.contains(line), "{driver:?} lacks {line}: {code}");
         }
         if driver == Driver::Postgres {

@@ -126,7 +126,7 @@ pub struct LockedColumn {
     /// Whether it is certain to have a value.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub not_null: bool,
-    /// The table column that it shows. It is recorded only if `types` names a column.
+    /// The table column that it shows. The first release did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<String>,
 }

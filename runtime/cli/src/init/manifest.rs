@@ -97,8 +97,13 @@ tokio = {{ version = "1", features = ["macros", "rt-multi-thread"] }}
 [build-dependencies]
 toolwright-codegen = {{ {}, default-features = false, features = [{codegen}] }}
 
-# Remove this to make the crate a member of a workspace around it.
+# Remove the rest to make the crate a member of a workspace around it.
 [workspace]
+
+# Dependencies build faster without what is needed only to debug or edit them.
+[profile.dev.package."*"]
+debug = false
+incremental = false
 "#,
         package_name(folder),
         origin.keys("runtime"),

@@ -179,10 +179,6 @@ impl Locker for Recorder {
         let (name, driver) = (name(datasource), self.connect(datasource)?);
         self.progress.set_message(format!("asking `{name}` about `{tool}`"));
         let mut asked = self.with(datasource, |connection| ask(connection.server(), driver, question))?;
-        // Only such types need the origins, and without them a lock file stays as earlier releases wrote it.
-        if !datasource.types.iter().any(|(key, _)| key.contains('.')) {
-            asked.iter_mut().flat_map(|answer| &mut answer.columns).for_each(|column| column.origin = None);
-        }
         let (Ok(answer), Some(lock)) = (&mut asked, &datasource.lock) else { return Ok(asked) };
         let of_tool = |column: String| (tool.to_owned(), column);
         let options = answer.columns.iter().filter(|column| !column.not_null);
@@ -193,6 +189,11 @@ impl Locker for Recorder {
                 Some(old) => {
                     let mut kept = answer.clone();
                     held(&self.needless_options).extend(kept.keep_options(old).into_iter().map(of_tool));
+                    // Unless `types` names a column, origins serve only rustdoc, and are no reason to rewrite a file.
+                    let has_origins = old.columns.iter().any(|column| column.origin.is_some());
+                    if !has_origins && !datasource.types.iter().any(|(key, _)| key.contains('.')) {
+                        kept.columns.iter_mut().for_each(|column| column.origin = None);
+                    }
                     if self.purpose != Purpose::Upgrade {
                         *answer = kept;
                     }
