@@ -1,4 +1,4 @@
-//! One comparison, as a row of the table in docs/performance.md.
+//! One comparison, as a row of a table. docs/performance.md has these rows without their targets.
 
 use std::fmt;
 
