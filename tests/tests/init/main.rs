@@ -220,5 +220,6 @@ fn the_options_say_where_toolwright_comes_from() {
 
     succeeded(run(toolwright!(folder, "init", "near", "--path", repository())));
     let runtime = json!(repository().join("runtime").canonicalize().unwrap());
-    assert!(read(&folder, "near/Cargo.toml").contains(&format!("toolwright = {{ path = {runtime} }}")));
+    let manifest = read(&folder, "near/Cargo.toml");
+    assert!(manifest.contains(&format!("toolwright = {{ path = {runtime}, ")), "{manifest}");
 }
