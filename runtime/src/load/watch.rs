@@ -91,7 +91,8 @@ impl Watched {
             match reloaded {
                 Some(Ok(())) => return Some(Self { faults: None, ..self }),
                 Some(Err(faults)) => {
-                    if self.faults.replace(faults.to_string()) != self.faults {
+                    let earlier = self.faults.replace(faults.to_string());
+                    if earlier != self.faults {
                         tracing::error!("the tools stay as they were:\n{faults}");
                     }
                 }

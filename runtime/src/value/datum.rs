@@ -25,7 +25,7 @@ pub enum Datum {
     Text(String),
     /// Binary data.
     Bytes(Vec<u8>),
-    /// An array, or the [`entry`](Self::entry)s of a map whose values have a Rust type.
+    /// An array, or the entries of a map whose values have a Rust type.
     List(Vec<Datum>),
     /// A `Kind::Object`: one entry for each field, in their order. Also a union's [`variant`](Self::variant).
     Record(Vec<Datum>),

@@ -34,7 +34,7 @@ impl Schemas {
             let adds = |part: &&super::parts::Part| {
                 part.is_structural() || own.get("type").is_none() && own.name().is_none()
             };
-            if !inherits && !(is_plain && stated != "array") {
+            if !inherits && (!is_plain || stated == "array") {
                 let more: Vec<_> = common.0.iter().filter(adds).cloned().collect();
                 own.0.extend(more);
             }

@@ -185,9 +185,8 @@ impl Writer {
         level: usize,
         schema: &mut Schema,
     ) -> Option<()> {
-        if is_open && level > self.detail.levels.saturating_sub(usize::from(self.side == Side::Reply))
-            || is_open && self.detail.levels == 0
-        {
+        let deepest = self.detail.levels.saturating_sub(usize::from(self.side == Side::Reply));
+        if is_open && (level > deepest || self.detail.levels == 0) {
             self.is_cut |= union.variants.iter().any(|variant| variant.ty.kind.is_nested());
             return Some(());
         }

@@ -142,6 +142,7 @@ impl std::ops::AddAssign for Usage {
 /// A piece of a streamed reply.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "programs match on `Done`, so it cannot be boxed")]
 pub enum ChatEvent {
     /// More of the text.
     Text(String),

@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters, types
 questions: list[str] = []
 
 
-async def answer(_context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
+async def answer(context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
     action = os.environ["ANSWERS"].split(",")[len(questions)]
     questions.append(params.message)
     return types.ElicitResult.model_validate({"action": action, "content": {} if action == "accept" else None})

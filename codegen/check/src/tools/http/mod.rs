@@ -93,8 +93,7 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
     };
     let target = Target::read(table, entry, api.as_ref().map(|api| &api.schemas.document), report);
 
-    let mut draft = Draft::default();
-    draft.http = Http {
+    let http = Http {
         success: reply::success(table, report),
         response_path: table
             .text("response_path", report)
@@ -106,6 +105,7 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
         forward_auth: table.flag("forward_auth", report).is_some_and(|flag| flag.value),
         ..Http::default()
     };
+    let mut draft = Draft { http, ..Draft::default() };
     let read_only = table.flag("read_only", report);
     let operation = table.text("operation", report).filter(|_| api.is_some());
     let documented = match (&operation, &mut api) {
