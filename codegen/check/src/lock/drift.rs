@@ -55,12 +55,9 @@ impl Answer {
             return Some(format!("the columns were `{}`, and are now `{}`", names(self), names(now)));
         }
         if let Some((old, new)) = self.columns.iter().zip(&now.columns).find(|(old, new)| old != new) {
-            return Some(format!(
-                "the column `{}` was {}, and is now {}",
-                old.name,
-                column(old),
-                column(new)
-            ));
+            let describe = if column(old) == column(new) { origin } else { column };
+            let (name, old, new) = (&old.name, describe(old), describe(new));
+            return Some(format!("the column `{name}` was {old}, and is now {new}"));
         }
         let mut params = self.params.keys().chain(now.params.keys());
         if let Some(name) = params.find(|name| self.params.get(*name) != now.params.get(*name)) {
@@ -89,8 +86,11 @@ fn named(ty: &ServerType) -> String {
 }
 
 fn column(column: &LockedColumn) -> String {
-    let origin = column.origin.as_ref().map(|origin| format!(" from `{origin}`")).unwrap_or_default();
-    named(&column.ty) + if column.not_null { " and never NULL" } else { " or NULL" } + &origin
+    named(&column.ty) + if column.not_null { " and never NULL" } else { " or NULL" }
+}
+
+fn origin(column: &LockedColumn) -> String {
+    column.origin.as_ref().map_or("of no known table".to_owned(), |origin| format!("from `{origin}`"))
 }
 
 fn param(param: &LockedParam) -> String {
