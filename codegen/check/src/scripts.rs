@@ -7,9 +7,10 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use toolwright_plan::Script;
+use toolwright_plan::{Driver, Script};
 
 use crate::files::DATA_BYTES;
+use crate::sql::lookalikes;
 use crate::tree::Text;
 use crate::{Diagnostic, Files, Report, Source};
 
@@ -50,7 +51,7 @@ fn starts_with(path: &Path, mark: &[u8]) -> bool {
 }
 
 /// The script that `named` is, or those in that folder in the order of their versions.
-pub fn read(named: &Text, files: &mut Files, report: &mut Report) -> Vec<Placed> {
+pub fn read(named: &Text, driver: Driver, files: &mut Files, report: &mut Report) -> Vec<Placed> {
     let root = named.path();
     let mut paths = files.expand(&root, &["sql"], Some(named.span()), report);
     if root.is_dir() && !paths.is_empty() {
@@ -74,7 +75,9 @@ pub fn read(named: &Text, files: &mut Files, report: &mut Report) -> Vec<Placed>
         let inner = path.strip_prefix(&root).into_iter().flatten().map(|part| part.to_string_lossy());
         let name =
             inner.fold(named.trim().trim_end_matches('/').to_owned(), |name, part| format!("{name}/{part}"));
-        Some(Placed { script: Script { name, sql: without_down(source.text()) }, source })
+        let placed = Placed { script: Script { name, sql: without_down(source.text()) }, source };
+        lookalikes::odd_space_in_script(&placed, driver, report);
+        Some(placed)
     };
     paths.iter().map(|path| path.as_path()).filter_map(placed).collect()
 }

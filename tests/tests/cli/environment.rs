@@ -52,3 +52,25 @@ fn a_no_break_space_in_sql_is_pointed_at_unless_it_is_text() {
         );
     }
 }
+
+#[test]
+fn a_no_break_space_that_makes_a_valid_name_is_a_warning_at_its_place() {
+    const TABLE: &str = "CREATE TABLE t (id INTEGER, note TEXT DEFAULT 'a\u{a0}b');";
+    for (schema, sql, place) in [
+        (TABLE, "SELECT id FROM t", None),
+        (TABLE, "SELECT id AS\u{a0}n FROM t", Some("a.sql:1:13")),
+        (TABLE, "SELECT id FROM t WHERE id = :id\u{a0}", Some("a.sql:1:32")),
+        ("CREATE TABLE t (id INTEGER,\n\u{a0} note TEXT);", "SELECT id FROM t", Some("schema.sql:2:1")),
+    ] {
+        let folder = Folder::with(&[
+            ("tools.yaml", "tools: [{type: sql, name: a, description: d, datasource: db, sql_file: a.sql}]"),
+            ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}"),
+            ("schema.sql", schema),
+            ("a.sql", sql),
+        ]);
+        let ran = run(toolwright!(folder, "tools", "validate"));
+        assert_eq!(ran.code, 0, "{ran:?}");
+        assert_eq!(ran.stderr.contains("warning: this is a no-break space"), place.is_some(), "{ran:?}");
+        assert!(place.is_none_or(|place| ran.stderr.contains(place)), "{ran:?}");
+    }
+}

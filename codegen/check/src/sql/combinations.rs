@@ -60,14 +60,19 @@ pub fn check(
     let mut found: Option<(Findings, Variant)> = None;
     let mut failed = Vec::new();
     for variant in statement.variants() {
+        let odd_space = lookalikes::odd_space(&lexer::tokens(&variant.text, driver).unwrap_or_default());
         let next = match one(tool, &variant, database, driver, report) {
             Ok(next) => next,
             Err(Failure::Reported) => return None,
             Err(Failure::Fault(fault)) => {
-                failed.push((lookalikes::odd_space(&variant.text, driver).unwrap_or(fault), variant));
+                // The space is the likely cause, and the database's words would not show it.
+                failed.push((odd_space.unwrap_or(fault), variant));
                 continue;
             }
         };
+        if let Some(SqlFault { message, range, help }) = odd_space {
+            report.push(Diagnostic::warning(message).at(&variant.span(range)).maybe_help(help));
+        }
         match &mut found {
             None => found = Some((next, variant)),
             Some((findings, first)) => {

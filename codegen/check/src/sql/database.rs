@@ -126,8 +126,11 @@ impl Database {
 
     fn open_server(&mut self, mode: &Mode, files: &mut Files, report: &mut Report) {
         let faults = report.faults();
-        for named in &self.entry.schema {
-            self.entry.scripts.extend(scripts::read(named, files, report));
+        // A server's `schema` without a driver has been refused.
+        if let Some(driver) = self.entry.driver {
+            for named in &self.entry.schema {
+                self.entry.scripts.extend(scripts::read(named, driver, files, report));
+            }
         }
         if report.faults() > faults {
             return;

@@ -2,8 +2,11 @@
 
 use toolwright_plan::Driver;
 
+use super::engine::server::script;
 use super::lexer::{Class, Token};
 use crate::analysis::SqlFault;
+use crate::scripts::Placed;
+use crate::{Diagnostic, Report};
 
 /// Each `:name` that stands between the wildcards of a pattern, and the warning for it.
 pub fn in_patterns<'a>(tokens: &[Token<'a>], driver: Option<Driver>) -> Vec<(&'a str, SqlFault)> {
@@ -83,13 +86,12 @@ pub fn between_conditions(tokens: &[Token]) -> Vec<SqlFault> {
         .collect()
 }
 
-/// The likely cause of a statement's fault: a character that looks like a space, and that SQL takes for a letter.
-pub fn odd_space(text: &str, driver: Option<Driver>) -> Option<SqlFault> {
-    let is_odd = |c: char| !c.is_ascii() && (c.is_whitespace() || c == '\u{200b}');
-    let tokens = super::lexer::tokens(text, driver).ok()?;
-    let mut code = tokens.iter().filter(|token| !matches!(token.class, Class::String | Class::Quoted));
-    let (at, space) = code.find_map(|token| {
-        token.text.char_indices().find(|(_, c)| is_odd(*c)).map(|(at, space)| (token.start + at, space))
+/// The first character that looks like a space, and that SQL takes for a letter of a name.
+pub fn odd_space(tokens: &[Token]) -> Option<SqlFault> {
+    let mut names = tokens.iter().filter(|token| matches!(token.class, Class::Word | Class::Param));
+    let (at, space) = names.find_map(|token| {
+        let (offset, space) = token.text.char_indices().find(|(_, c)| is_odd_space(*c))?;
+        Some((token.start + offset, space))
     })?;
     let name = if matches!(space, '\u{a0}' | '\u{202f}') { "a no-break space" } else { "an unusual space" };
     Some(SqlFault {
@@ -97,4 +99,22 @@ pub fn odd_space(text: &str, driver: Option<Driver>) -> Option<SqlFault> {
         range: Some(at..at + space.len_utf8()),
         help: Some("type a plain space; text that is copied from a web page often has these".to_owned()),
     })
+}
+
+/// Warns of the first such space in a migration. It often gives no error there, but a column of another name.
+pub fn odd_space_in_script(placed: &Placed, driver: Driver, report: &mut Report) {
+    // Most scripts have none, and need not be cut into statements.
+    if !placed.script.sql.contains(is_odd_space) {
+        return;
+    }
+    // A script that cannot be cut gets its error when it is applied.
+    let statements = script::statements(placed, driver).unwrap_or_default();
+    if let Some(fault) = statements.iter().find_map(|statement| odd_space(statement.tokens())) {
+        let span = placed.source.span(fault.range.unwrap_or_default());
+        report.push(Diagnostic::warning(fault.message).at(&span).maybe_help(fault.help));
+    }
+}
+
+fn is_odd_space(c: char) -> bool {
+    !c.is_ascii() && (c.is_whitespace() || c == '\u{200b}')
 }

@@ -7,7 +7,7 @@ pub mod engine;
 mod entry;
 mod kinds;
 pub(crate) mod lexer;
-mod lookalikes;
+pub(crate) mod lookalikes;
 mod own_types;
 mod params;
 pub(crate) mod placeholders;

@@ -23,6 +23,11 @@ impl<'a> ScriptStatement<'a> {
         self.tokens[0].start..self.tokens[self.tokens.len() - 1].range().end
     }
 
+    /// Its tokens, placed in the whole script.
+    pub(crate) fn tokens(&self) -> &[Token<'a>] {
+        &self.tokens
+    }
+
     /// Its text, without what ends it.
     pub fn text(&self) -> &'a str {
         &self.placed.script.sql[self.range()]

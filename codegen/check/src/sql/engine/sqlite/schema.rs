@@ -22,7 +22,7 @@ pub fn from_files(entry: &DatasourceEntry, files: &mut Files, report: &mut Repor
             files.watch(&named.path());
             placed.extend(definitions(named).map_err(|why| report.error(named.span(), why)));
         } else {
-            placed.extend(scripts::read(named, files, report));
+            placed.extend(scripts::read(named, Driver::Sqlite, files, report));
         }
     }
     for named in &entry.seed {
@@ -35,7 +35,7 @@ pub fn from_files(entry: &DatasourceEntry, files: &mut Files, report: &mut Repor
             let fault = Diagnostic::error(format!("`seed` takes SQL, and `{named}` is a database"));
             report.push(fault.at(named.span()).help("make it the `url`, or write it out with `.dump`"));
         } else {
-            placed.extend(scripts::read(named, files, report));
+            placed.extend(scripts::read(named, Driver::Sqlite, files, report));
         }
     }
     if report.faults() > faults {
