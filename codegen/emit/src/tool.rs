@@ -50,7 +50,7 @@ pub(crate) fn items(
     let structure = types.structure(&owner, signature.visible());
     let given = visible().map(|(index, param)| {
         let (index, member) = (Literal::usize_unsuffixed(index), name(&names::member(&param.field.name)));
-        let value = types.to_plain(&param.field, &owner, quote!(self.#member));
+        let value = types.plain_value(&param.field, &owner, quote!(self.#member));
         quote!(.with(#index, #value))
     });
     let given = quote!(#arguments #(#given)*);

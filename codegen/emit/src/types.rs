@@ -80,13 +80,13 @@ impl Types<'_> {
     /// The type that a builder's method takes, and `value.into_arg()` as the runtime takes it.
     pub(crate) fn setter(&self, field: &Field, owner: &str) -> (TokenStream, TokenStream) {
         if !field.ty.sends_null {
-            return (self.of_field(field, owner), self.to_plain(field, owner, quote!(value.into_arg())));
+            return (self.of_field(field, owner), self.plain_value(field, owner, quote!(value.into_arg())));
         }
         // To call the method is to send something, so `None` is null.
         let given = quote!(::core::option::Option::Some(value.into_arg()));
         (
             self.of_kind(&field.ty, true, &names::nested(owner, &field.name)),
-            self.to_plain(field, owner, given),
+            self.plain_value(field, owner, given),
         )
     }
 
@@ -113,7 +113,7 @@ impl Types<'_> {
     }
 
     /// `value`, which is of the type of `field`, as the runtime takes it.
-    pub(crate) fn to_plain(&self, field: &Field, owner: &str, value: TokenStream) -> TokenStream {
+    pub(crate) fn plain_value(&self, field: &Field, owner: &str, value: TokenStream) -> TokenStream {
         match self.member_codec(field, owner) {
             Some(codec) => quote!(<#codec as __tw::codec::Codec>::plain(#value)),
             None => value,
@@ -169,7 +169,7 @@ impl Types<'_> {
     }
 
     pub(crate) fn definition(&self, generated: &Generated, tool: &str) -> TokenStream {
-        let part = if generated.is_argument { "An argument" } else { "A result" };
+        let part = if generated.is_result { "A result" } else { "An argument" };
         let item_docs = docs(
             &generated.description,
             &if generated.is_shared {

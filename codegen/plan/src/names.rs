@@ -172,8 +172,10 @@ pub struct Generated {
     pub description: String,
     /// What it holds.
     pub shape: Shape,
-    /// Whether callers pass it in, rather than get it back.
+    /// Whether callers can pass it in. A part of an API's reply can be both passed and given.
     pub is_argument: bool,
+    /// Whether it is a part of what the tool gives.
+    pub is_result: bool,
     /// Whether other tools may have the same one.
     pub is_shared: bool,
 }
@@ -230,6 +232,12 @@ impl Tool {
         for field in self.signature.visible() {
             collect(nested(&owner, &field.name), &field.ty, true, &mut types);
         }
+        types.extend(self.result_types().into_iter().map(|ty| Generated { is_result: true, ..ty }));
+        types
+    }
+
+    fn result_types(&self) -> Vec<Generated> {
+        let mut types = Vec::new();
         let output = match &self.action {
             Action::Http(_) => &self.output(),
             Action::Native(native) => &native.output,
@@ -237,15 +245,15 @@ impl Tool {
             Action::Workflow(workflow) => &workflow.output,
             Action::Vector(_) => return types,
             Action::Sql(sql) => {
-                let (is_shared, first, sql) = (sql.row.is_some(), types.len(), sql.last());
+                let (is_shared, sql) = (sql.row.is_some(), sql.last());
                 if let Some(columns) = sql.columns.as_deref().filter(|_| sql.returns != Returns::Affected) {
                     collect(self.row_name(), &Kind::Object(columns.to_vec()).into(), false, &mut types);
-                    types[first..].iter_mut().for_each(|ty| ty.is_shared |= is_shared);
+                    types.iter_mut().for_each(|ty| ty.is_shared |= is_shared);
                 }
                 return types;
             }
         };
-        collect(format!("{owner}Output"), output, false, &mut types);
+        collect(format!("{}Output", self.struct_name()), output, false, &mut types);
         types
     }
 }
@@ -259,6 +267,7 @@ fn collect(name: String, ty: &Type, is_argument: bool, types: &mut Vec<Generated
                 description: String::new(),
                 shape,
                 is_argument,
+                is_result: false,
                 is_shared: true,
             });
         }
@@ -267,7 +276,7 @@ fn collect(name: String, ty: &Type, is_argument: bool, types: &mut Vec<Generated
     }
     if let Some(shape) = Shape::of(ty) {
         let (name, description) = (name.clone(), ty.description.clone());
-        types.push(Generated { name, description, shape, is_argument, is_shared: false });
+        types.push(Generated { name, description, shape, is_argument, is_result: false, is_shared: false });
     }
     match &ty.kind {
         Kind::Object(fields) => {

@@ -47,6 +47,7 @@ pub fn scalar(text: &str) -> String {
 fn quoted_scalar(text: &str) -> String {
     let escaped = text.chars().map(|c| match c {
         '"' | '\\' => format!("\\{c}"),
+        '\n' => "\\n".to_owned(),
         c if is_invisible(c) => format!("\\u{:04x}", u32::from(c)),
         c => c.to_string(),
     });
