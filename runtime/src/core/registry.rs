@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::core::call::{self, Via};
 use crate::core::hook::AnyHook;
+use crate::core::placeholder::IsPlaceholder;
 use crate::core::resources::{Named, Resources};
 use crate::core::toolkit::unknown_tool;
 use crate::{Hook, Limits, Result, Tool, ToolContext, Toolkit};
@@ -91,7 +92,8 @@ impl Register for Tool {
 }
 
 impl<F: FnOnce() -> P, P: crate::core::Placeholder> Register for F {
-    type Output = ();
+    // This is `()`, spelled so that a plain function gets a hint.
+    type Output = <F as IsPlaceholder<P>>::Unit;
 
     fn register_in(self, registry: &Registry) {
         self().register_in(registry);
@@ -115,8 +117,7 @@ impl Registry {
     }
 
     /// Adds tools. One whose name is taken replaces the other, with a `tracing` warning.
-    // Given a plain function, rustc ignores the trait's own message and quotes this line.
-    pub fn register<R: Register /* for `#[tool] fn add`, pass `ADD` */>(&self, tools: R) -> R::Output {
+    pub fn register<R: Register>(&self, tools: R) -> R::Output {
         tools.register_in(self)
     }
 
