@@ -69,16 +69,31 @@ fn a_bare_runtime_and_the_generator_stay_light() {
 }
 
 /// rustdoc spells a few bounds and types by a private module, or by either of two public paths. These keep one spelling.
-const SPELLINGS: [(&str, &str); 8] = [
+const SPELLINGS: [(&str, &str); 9] = [
     ("impl toolwright::ChatModel", "impl toolwright::model::ChatModel"),
     ("-> impl toolwright::Node", "-> impl toolwright::node::Node"),
     (": toolwright::Node>", ": toolwright::node::Node>"),
     ("toolwright::core::placeholder::Placeholder> core::convert", "Placeholder> core::convert"),
+    // The next test shows that these two are one type.
+    ("<F as toolwright::core::placeholder::IsPlaceholder<P>>::Unit", "()"),
     ("toolwright::core::placeholder::", "crate::__private::"),
     ("toolwright::core::", "toolwright::"),
     ("toolwright::flow::", "toolwright::"),
     ("toolwright::load::loader::", "toolwright::load::"),
 ];
+
+#[test]
+fn registering_a_placeholder_gives_the_unit_type() {
+    /// Gives one.
+    #[toolwright::tool]
+    fn one() -> i64 {
+        1
+    }
+    fn output_of<R: toolwright::Register>(_: R) -> &'static str {
+        std::any::type_name::<R::Output>()
+    }
+    assert_eq!(output_of(ONE), "()");
+}
 
 /// A line that leaves a listing is a break. `INSTA_UPDATE=always` accepts the lines that are new.
 #[test]
