@@ -108,6 +108,21 @@ fn expand_prints_what_a_build_generates() {
 }
 
 #[test]
+fn a_struct_within_an_api_s_reply_is_described_as_a_result() {
+    let reply = json!({"properties": {"courier": {"properties": {"name": {"type": "string"}}}}});
+    let operation = json!({"responses": {"200": {"content": {"application/json": {"schema": reply}}}}});
+    let document = json!({"openapi": "3.1.0", "paths": {"/parcel": {"get": operation}}});
+    let folder = Folder::with(&[
+        ("tools.yaml", "tools: [{type: http, name: track, description: d, api: a, operation: GET /parcel}]"),
+        ("resources.yaml", "apis: {a: {openapi: api.json, url: 'https://a.test'}}"),
+        ("api.json", &document.to_string()),
+    ]);
+    let ran = run(toolwright!(folder, "tools", "expand"));
+    assert!(ran.stdout.contains("pub struct TrackOutputCourier"), "{ran:?}");
+    assert!(!ran.stdout.contains("An argument of `track`"), "{}", ran.stdout);
+}
+
+#[test]
 fn each_shell_s_completions_know_the_commands() {
     let folder = project();
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
