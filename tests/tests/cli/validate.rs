@@ -112,8 +112,10 @@ fn a_struct_within_an_api_s_reply_is_described_as_a_result() {
     let reply = json!({"properties": {"courier": {"properties": {"name": {"type": "string"}}}}});
     let operation = json!({"responses": {"200": {"content": {"application/json": {"schema": reply}}}}});
     let document = json!({"openapi": "3.1.0", "paths": {"/parcel": {"get": operation}}});
+    let tool =
+        "type: http, name: track, description: d, api: a, operation: GET /parcel, fields: [courier.name]";
     let folder = Folder::with(&[
-        ("tools.yaml", "tools: [{type: http, name: track, description: d, api: a, operation: GET /parcel}]"),
+        ("tools.yaml", &format!("tools: [{{{tool}}}]")),
         ("resources.yaml", "apis: {a: {openapi: api.json, url: 'https://a.test'}}"),
         ("api.json", &document.to_string()),
     ]);
