@@ -3,20 +3,26 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use toolwright_tests::folder::Folder;
 use toolwright_tests::scratch::{as_from_a_shell, repository};
 
-use crate::measure::{cpu_seconds, output};
+use crate::measure::output;
 use crate::ratio::{Ratio, Target};
 
 const RELEASE: &str = "2571919";
 
+/// Runs cargo on one core, and gives its CPU seconds and what it printed.
 fn cargo(folder: &Path, target: &Path, arguments: &[&str]) -> Result<(f64, String)> {
-    let (mut cargo, before) = (Command::new(env!("CARGO")), cpu_seconds(libc::RUSAGE_CHILDREN));
-    cargo.current_dir(folder).env("CARGO_TARGET_DIR", target).env("RUSTC_WRAPPER", "").args(arguments);
-    let printed = output(as_from_a_shell(&mut cargo))?;
-    Ok((cpu_seconds(libc::RUSAGE_CHILDREN) - before, printed))
+    // The shell counts this build's time alone, and prints it last: in user mode, then in the kernel.
+    const TIMED: &str = r#"TIMEFORMAT=$'\n%U %S'; exec 3>&2; { time "$@" 2>&3; } 2>&1"#;
+    let mut shell = Command::new("bash");
+    shell.args(["-c", TIMED, "bash", env!("CARGO")]).args(arguments).current_dir(folder).env("LC_ALL", "C");
+    shell.env("CARGO_TARGET_DIR", target).env("CARGO_BUILD_JOBS", "1").env("RUSTC_WRAPPER", "");
+    let printed = output(as_from_a_shell(&mut shell))?;
+    let (printed, times) = printed.trim_end().rsplit_once('\n').context("no times")?;
+    let seconds = times.split(' ').map(str::parse::<f64>).sum::<Result<f64, _>>()?;
+    Ok((seconds, printed.to_owned()))
 }
 
 /// The CPU seconds of the command's build and of the new crate's, and how many crates that one depends on.
@@ -39,9 +45,14 @@ pub fn compare() -> Result<Vec<Ratio>> {
     let mut git = Command::new("git");
     output(git.current_dir(repository()).args(["archive", RELEASE, "--output"]).arg(old.path("all.tar")))?;
     output(old.command("tar").args(["-xf", "all.tar"]))?;
-    // Where the other parts look for the command, so that they need not build it again.
-    let now = from_nothing(repository(), Path::new(crate::mcp::STOCK_TARGET))?;
-    let then = from_nothing(&old.path(""), &old.path("target"))?;
+    // A shared machine's speed drifts over minutes, so the two are built side by side.
+    let (now, then) = std::thread::scope(|scope| {
+        let then = scope.spawn(|| from_nothing(&old.path(""), &old.path("target")));
+        // Where the other parts look for the command, so that they need not build it again.
+        let now = from_nothing(repository(), Path::new(crate::mcp::STOCK_TARGET));
+        (now, then.join().expect("a build does not panic"))
+    });
+    let (now, then) = (now?, then?);
     let ratio = |work, unit, figure: usize, most| {
         Ratio::new(work, "the first release", unit, [now[figure], then[figure]], Target::AtMost(most))
     };
