@@ -51,9 +51,9 @@ async fn vectors_are_those_of_the_reference_implementation() {
     }
 }
 
-/// The title and the first words of each page of the manual, dealt out to two tenants.
+/// The title and the first words of each reference page, dealt out to two tenants.
 fn manual() -> Vec<Document> {
-    let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap();
+    let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference")).unwrap();
     let mut pages: Vec<_> = pages
         .map(|page| page.unwrap().path())
         .filter(|path| path.extension() == Some("md".as_ref()))
