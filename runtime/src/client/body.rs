@@ -73,8 +73,9 @@ async fn read_sent(response: &mut Response, limit: usize) -> reqwest::Result<Opt
 /// `body` as text in the charset of its byte order mark, else of `Content-Type`, else UTF-8;
 /// and whether some of it was not valid there.
 pub(crate) fn text_of<'a>(response: &Response, body: &'a [u8]) -> (Cow<'a, str>, bool) {
-    let media_type =
-        response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
+    // Only a type with parameters can name a charset, and parsing one allocates.
+    let stated = response.headers().get(CONTENT_TYPE).filter(|value| value.as_bytes().contains(&b';'));
+    let media_type = stated.and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
     let label = media_type.as_ref().and_then(|media_type| media_type.get_param(mime::CHARSET));
     let charset = label.and_then(|label| Encoding::for_label_no_replacement(label.as_str().as_bytes()));
     let (text, _, is_malformed) = charset.unwrap_or(UTF_8).decode(body);

@@ -19,7 +19,7 @@ pub(crate) struct Retries {
     allowed: u32,
     used: u32,
     deadline: Option<Instant>,
-    backoff: Backoff,
+    backoff: &'static Backoff,
 }
 
 impl Retries {
@@ -29,14 +29,14 @@ impl Retries {
             allowed,
             used: 0,
             deadline: (allowed > 0).then(|| Instant::now().checked_add(time)).flatten(),
-            backoff: QUICK,
+            backoff: &QUICK,
         }
     }
 
     /// The same for a model's server, whose rate limits take longer to pass.
     #[allow(dead_code, reason = "only optional features ask models")]
     pub(crate) fn of_models(allowed: u32, time: Duration) -> Self {
-        Self { backoff: OF_MODELS, ..Self::new(allowed, time) }
+        Self { backoff: &OF_MODELS, ..Self::new(allowed, time) }
     }
 
     /// Waits for the next attempt, at least as long as the server `asked`. Returns false at once if there
@@ -46,7 +46,7 @@ impl Retries {
             return false;
         }
         // The jitter keeps callers that failed together from returning together.
-        let Backoff(first, longest, least) = self.backoff;
+        let Backoff(first, longest, least) = *self.backoff;
         let backoff =
             (first * (1 << self.used.min(8))).min(longest).mul_f64(least + fastrand::f64() * (1.0 - least));
         let until = Instant::now().checked_add(backoff.max(asked.unwrap_or_default()));

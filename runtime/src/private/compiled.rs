@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use serde::de::DeserializeOwned;
 
 use super::native::NativeFunction;
-use crate::core::call;
 use crate::core::resources::Resources;
 use crate::value::{Datum, FromDatum, IntoDatum};
 use crate::{Call, Tool, ToolContext, Toolkit};
@@ -135,7 +134,7 @@ impl Arguments {
 
     /// Makes the call.
     pub fn call<T: FromDatum>(self, cx: &ToolContext) -> Call<'_, T> {
-        self.call_on(None, cx)
+        Call::planned(self.compiled.tool(), self.values, cx, None)
     }
 
     /// Makes the call on the application's connection.
@@ -144,25 +143,6 @@ impl Arguments {
         connection: &'a mut impl super::Connection<D>,
         cx: &'a ToolContext,
     ) -> Call<'a, T> {
-        self.call_on(Some(connection.lend()), cx)
+        Call::planned(self.compiled.tool(), self.values, cx, Some(connection.lend()))
     }
-
-    fn call_on<'a, T: FromDatum>(self, lent: call::Lent<'a>, cx: &'a ToolContext) -> Call<'a, T> {
-        let tool = self.compiled.tool();
-        let call = self.start(lent, cx);
-        Call(Box::pin(async move { T::from_datum(call.await?).map_err(|error| unconverted(tool, error)) }))
-    }
-
-    /// Not generic, so that the executor is compiled once, and not for each tool.
-    fn start<'a>(self, lent: call::Lent<'a>, cx: &'a ToolContext) -> Call<'a, Datum> {
-        Call(Box::pin(call::typed(self.compiled.tool(), self.values, cx, lent)))
-    }
-}
-
-/// The error for a result that the application's own type refuses, by when a write has been made.
-#[cold]
-fn unconverted(tool: &Tool, error: crate::Error) -> crate::Error {
-    let error =
-        if tool.is_read_only() { error } else { error.with_unknown_outcome("its write has been made") };
-    error.in_tool(tool.name())
 }

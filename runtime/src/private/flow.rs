@@ -73,6 +73,6 @@ impl<Action, Params> ToolCall<Action, Params> {
         Action: HasAction,
     {
         let Self { action, params, .. } = self;
-        Call(Box::pin(async move { by_name(&cx.registry().find(&action)?, params, cx, Via::Program).await }))
+        Call::new(async move { by_name(&cx.registry().find(&action)?, params, cx, Via::Program).await })
     }
 }

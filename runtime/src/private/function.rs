@@ -127,7 +127,13 @@ impl<'a> Checked<'a> {
 
     #[inline]
     fn parse<T>(&mut self, datum: Datum, param: &Param, parameter: Parameter<T>) -> Option<T> {
-        let parsed = (parameter.parse)(datum.into_json(&param.field.ty));
+        // With the commonest kinds spelled out here, the compiler sees through to the function's own types.
+        let parsed = match datum {
+            Datum::Text(text) => (parameter.parse)(text.into()),
+            Datum::Int(number) => (parameter.parse)(number.into()),
+            Datum::Bool(flag) => (parameter.parse)(flag.into()),
+            other => (parameter.parse)(other.into_json(&param.field.ty)),
+        };
         parsed.map_err(|fault| self.faults.push(format!("`{}`: {fault}", param.field.name))).ok()
     }
 
@@ -182,7 +188,7 @@ where
     T: Send + 'static,
     F: Future<Output = Result<T>> + Send + 'a,
 {
-    Call(Box::pin(async move {
+    Call::new(async move {
         let effect = crate::core::call::Effect::default();
         let (mut supervision, _) = Supervision::new(tool, cx, &effect);
         supervision.show(|| show(&arguments));
@@ -195,7 +201,7 @@ where
             Ok(output)
         };
         supervision.run(Ok(arguments), start, |output| to_json(output).unwrap_or_default()).await
-    }))
+    })
 }
 
 /// Runs a sync function: on the blocking pool if `pooled`, else in place.

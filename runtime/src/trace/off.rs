@@ -7,6 +7,10 @@ pub(crate) struct Span;
 pub(crate) struct Entered;
 
 impl Span {
+    pub fn is_recorded() -> bool {
+        false
+    }
+
     pub fn start(_: impl FnOnce() -> Operation) -> Self {
         Self
     }

@@ -59,6 +59,12 @@ struct Active {
 }
 
 impl Span {
+    /// Whether telemetry is switched on.
+    #[inline]
+    pub fn is_recorded() -> bool {
+        INSTRUMENTS.get().is_some()
+    }
+
     /// A child of the span that is running.
     #[inline]
     pub fn start(describe: impl FnOnce() -> Operation) -> Self {
@@ -101,6 +107,7 @@ impl Span {
     }
 
     /// The headers that make a server's span this one's child.
+    #[inline]
     pub fn headers(&self) -> Vec<(String, String)> {
         let Some(active) = &self.0 else { return Vec::new() };
         let mut headers = HashMap::new();
@@ -118,6 +125,7 @@ impl Span {
 }
 
 impl Drop for Span {
+    #[inline]
     fn drop(&mut self) {
         self.end(Some("cancelled"));
     }

@@ -201,7 +201,7 @@ impl Conformer {
                     given.set(index);
                     let outer = self.sends_nulls;
                     self.sends_nulls |= field.ty.sends_null;
-                    values[index] = self.value(value, &field.ty, here);
+                    values[index] = self.member(value, &field.ty, here);
                     self.sends_nulls = outer;
                 }
                 None if rest.is_some() => drop(others.insert(key, value)),
@@ -234,6 +234,21 @@ impl Conformer {
             }
         }
         values
+    }
+
+    /// Most members are scalars of the right kind with no limits, and are spared the call of [`Self::value`].
+    #[inline]
+    fn member(&mut self, value: Value, ty: &Type, path: ValuePath<'_>) -> Datum {
+        match (&value, &ty.kind) {
+            (Value::String(_), Kind::String)
+            | (Value::Bool(_), Kind::Boolean)
+            | (Value::Number(_), Kind::Integer(_))
+                if !has_limits(ty) =>
+            {
+                scalar(value, &ty.kind).unwrap_or_else(|value| self.value(value, ty, path))
+            }
+            _ => self.value(value, ty, path),
+        }
     }
 
     fn value(&mut self, value: Value, ty: &Type, path: ValuePath<'_>) -> Datum {
@@ -347,10 +362,16 @@ impl Conformer {
         if self.is_reply && ty.is_open {
             return;
         }
-        let number = magnitude(datum, &ty.kind);
         if self.is_finite && matches!(datum, Datum::Float(number) if !number.is_finite()) {
             return self.fault_at(path, format_args!("must be a finite number"));
         }
+        if has_limits(ty) {
+            self.stated_limits(datum, ty, path);
+        }
+    }
+
+    fn stated_limits(&mut self, datum: &Datum, ty: &Type, path: ValuePath<'_>) {
+        let number = magnitude(datum, &ty.kind);
         if let Some(bound) = number.and_then(|number| number.broken_bound(ty)) {
             self.fault_at(path, format_args!("must be {bound}"));
         }
@@ -366,6 +387,12 @@ impl Conformer {
             self.fault_at(path, format_args!("must {limit}"));
         }
     }
+}
+
+#[inline]
+fn has_limits(ty: &Type) -> bool {
+    let Type { minimum, maximum, allowed, keywords, pattern, .. } = ty;
+    minimum.is_some() || maximum.is_some() || !allowed.is_empty() || !keywords.is_empty() || pattern.is_some()
 }
 
 /// Which fields were given, with no allocation for the usual few.

@@ -108,6 +108,8 @@ pub(crate) struct AsJson<'a>(pub &'a Datum, pub &'a Type);
 impl serde::Serialize for AsJson<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match (self.0, &self.1.kind) {
+            (Datum::Null, _) => serializer.serialize_unit(),
+            (Datum::Int(number), _) => serializer.serialize_i64(*number),
             (Datum::Text(text), _) => serializer.serialize_str(text),
             (Datum::Json(value), _) => value.serialize(serializer),
             (Datum::JsonText(text), _) => text.serialize(serializer),
@@ -126,7 +128,7 @@ impl serde::Serialize for AsJson<'_> {
     }
 }
 
-fn is_absent(field: &Field, datum: &Datum) -> bool {
+pub(crate) fn is_absent(field: &Field, datum: &Datum) -> bool {
     field.optional && matches!(datum, Datum::Null)
 }
 

@@ -15,6 +15,21 @@ impl JsonText {
         serde_json::value::to_raw_value(&serde_transcode::Transcoder::new(reader)).map(Self)
     }
 
+    /// Takes JSON that we have written ourselves, without reading it again.
+    ///
+    /// # Safety
+    /// `json` must be one valid value, with no space around it.
+    #[cfg(feature = "_sql")]
+    pub(crate) unsafe fn unchecked(json: String) -> Self {
+        // SAFETY: the caller's promise.
+        Self(unsafe { RawValue::from_string_unchecked(json) })
+    }
+
+    #[cfg(feature = "mcp-server")]
+    pub(crate) fn into_string(self) -> String {
+        Box::<str>::from(self.0).into()
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         self.0.get()
     }

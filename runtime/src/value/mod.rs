@@ -14,6 +14,8 @@ pub use argument::IntoArg;
 pub(crate) use conform::Conformer;
 pub use convert::{Fields, FromDatum, IntoDatum};
 pub use datum::Datum;
+#[cfg(feature = "_sql")]
+pub(crate) use datum::is_absent;
 pub(crate) use datum::{AsJson, object_of};
 pub use json_text::JsonText;
 #[cfg(any(feature = "conditions", feature = "workflow"))]

@@ -10,6 +10,7 @@ mod supervision;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 use toolwright_plan::Success;
@@ -27,19 +28,52 @@ pub(crate) use {
 };
 
 use crate::core::tool::Body;
-use crate::value::Datum;
-use crate::{Limits, Result, Tool, ToolContext};
+use crate::value::{Datum, FromDatum};
+use crate::{Error, Limits, Result, Tool, ToolContext};
 
 /// A typed call. It runs when awaited; dropping it cancels it.
 #[must_use = "a call does nothing until it is awaited"]
-pub struct Call<'a, T>(pub(crate) BoxFuture<'a, Result<T>>);
+pub struct Call<'a, T>(Running<'a, T>);
+
+enum Running<'a, T> {
+    Whole(BoxFuture<'a, Result<T>>),
+    /// A call of a tool of a plan, and what makes the generated type of its result. No code is then made for each tool.
+    Planned(BoxFuture<'a, Result<Datum>>, &'a Tool, fn(Datum) -> Result<T>),
+}
+
+impl<'a, T> Call<'a, T> {
+    pub(crate) fn new(call: impl Future<Output = Result<T>> + Send + 'a) -> Self {
+        Self(Running::Whole(Box::pin(call)))
+    }
+
+    /// Calls a tool of a plan with the arguments of a placeholder or a node struct.
+    pub(crate) fn planned(tool: &'a Tool, values: Vec<Datum>, cx: &'a ToolContext, lent: Lent<'a>) -> Self
+    where
+        T: FromDatum,
+    {
+        Self(Running::Planned(typed(tool, values, cx, lent), tool, T::from_datum))
+    }
+}
 
 impl<T> Future for Call<'_, T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T>> {
-        self.0.as_mut().poll(cx)
+        match &mut self.0 {
+            Running::Whole(call) => call.as_mut().poll(cx),
+            Running::Planned(call, tool, convert) => {
+                call.as_mut().poll(cx).map(|datum| convert(datum?).map_err(|error| unconverted(tool, error)))
+            }
+        }
     }
+}
+
+/// The error for a result that the application's own type refuses, by when a write has been made.
+#[cold]
+fn unconverted(tool: &Tool, error: Error) -> Error {
+    let error =
+        if tool.is_read_only() { error } else { error.with_unknown_outcome("its write has been made") };
+    error.in_tool(tool.name())
 }
 
 impl<T> std::fmt::Debug for Call<'_, T> {
@@ -53,6 +87,8 @@ impl<T> std::fmt::Debug for Call<'_, T> {
 pub(crate) enum Via {
     /// A model.
     Name,
+    /// A model, through a server that only passes the result's JSON on. So a source may give that as [`Datum::JsonText`].
+    Server,
     /// A program: a typed call or a workflow's node.
     Program,
 }
@@ -95,25 +131,28 @@ pub(crate) async fn by_name_to_datum(tool: &Tool, arguments: Value, cx: &ToolCon
     let effect = Effect::default();
     let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
     let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
-    let terms = Terms { limits: &limits, via: Via::Name, effect: &effect };
+    let via = if supervision.has_hooks() { Via::Name } else { Via::Server };
+    let terms = Terms { limits: &limits, via, effect: &effect };
     let start = |checked| run_to_datum(tool, checked, cx, terms, None);
     supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
 }
 
-/// Calls a tool of a plan with the arguments of a placeholder or a node struct.
-pub(crate) async fn typed(
-    tool: &Tool,
+/// Boxed here, so that the executor is compiled once, and not for each tool.
+fn typed<'a>(
+    tool: &'a Tool,
     mut values: Vec<Datum>,
-    cx: &ToolContext,
-    lent: Lent<'_>,
-) -> Result<Datum> {
-    let effect = Effect::default();
-    let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
-    let checked = arguments::from_rust(tool, &mut values, cx, &limits);
-    supervision.show(|| tool.arguments_json(values.clone(), false));
-    let terms = Terms { limits: &limits, via: Via::Program, effect: &effect };
-    let start = |()| run_to_datum(tool, values, cx, terms, lent);
-    supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
+    cx: &'a ToolContext,
+    lent: Lent<'a>,
+) -> BoxFuture<'a, Result<Datum>> {
+    Box::pin(async move {
+        let effect = Effect::default();
+        let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
+        let checked = arguments::from_rust(tool, &mut values, cx, &limits);
+        supervision.show(|| tool.arguments_json(values.clone(), false));
+        let terms = Terms { limits: &limits, via: Via::Program, effect: &effect };
+        let start = |()| run_to_datum(tool, values, cx, terms, lent);
+        supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
+    })
 }
 
 /// Hooks see the checked arguments, or those that were sent if they fail the check.
@@ -135,16 +174,16 @@ fn check_json(
     checked
 }
 
-async fn run_to_datum(
-    tool: &Tool,
+fn run_to_datum<'a>(
+    tool: &'a Tool,
     arguments: Vec<Datum>,
-    cx: &ToolContext,
-    terms: Terms<'_>,
-    lent: Lent<'_>,
-) -> Result<Datum> {
+    cx: &'a ToolContext,
+    terms: Terms<'a>,
+    lent: Lent<'a>,
+) -> BoxFuture<'a, Result<Datum>> {
     match &tool.0.body {
-        Body::Planned(planned) => planned.run(tool, arguments, cx, terms, lent).await,
-        Body::Handler(_) => Box::pin(run(tool, arguments, cx, terms)).await.map(Datum::json),
+        Body::Planned(planned) => planned.run(tool, arguments, cx, terms, lent),
+        Body::Handler(_) => Box::pin(run(tool, arguments, cx, terms).map_ok(Datum::json)),
     }
 }
 

@@ -44,6 +44,10 @@ impl<'a> Supervision<'a> {
         (Self { tool, cx, effect, watch, unconfirmed: None }, settings.limits)
     }
 
+    pub(super) fn has_hooks(&self) -> bool {
+        self.watch.is_some()
+    }
+
     /// Sets the arguments that hooks see.
     pub(crate) fn show(&mut self, arguments: impl FnOnce() -> Value) {
         if let Some(watch) = &mut self.watch {

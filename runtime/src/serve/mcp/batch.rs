@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::budget::Outgoing;
 use super::call::Call;
-use super::message::{Message, Params, bad_params, invalid, refusal, salvage_id};
+use super::message::{Message, bad_params, invalid, refusal, salvage_id};
 use super::reply::line;
 use super::served::Served;
 use crate::trace::Parent;
@@ -58,7 +58,7 @@ async fn one(
     is_full: bool,
 ) -> Option<Outgoing> {
     let refused = |error| Some(refusal(salvage_id(text.as_bytes(), &[]), &error).into());
-    let message = match serde_json::from_str::<Message<'_>>(text) {
+    let mut message = match Message::read(text.as_bytes()) {
         Ok(message) if message.is_response() => {
             served.waiting.answer(&message, cx);
             return None;
@@ -77,7 +77,7 @@ async fn one(
             json!({"tools": served.catalog().listed(cx).map(|tool| tool.definition(Dialect::Mcp)).collect::<Value>()})
         }
         "tools/call" => {
-            let params = message.params::<Params<'_>>().map_err(|error| bad_params("tools/call", error));
+            let params = message.take_params().map_err(|error| bad_params("tools/call", error));
             return match params.and_then(|params| Call::new(served, id, params, cx.clone(), http)) {
                 Ok(call) => Some(call.answer().await),
                 Err(error) => refused(error),

@@ -8,7 +8,7 @@ use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::Request;
 use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
-use axum::http::{HeaderValue, Method, StatusCode};
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use futures_util::{FutureExt, Stream, StreamExt, stream};
@@ -30,6 +30,7 @@ use crate::ToolContext;
 use crate::core::claims::all_scopes;
 use crate::serve::server::{Admitted, Guard, HttpOptions, RequestHead, Site};
 
+const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 const SESSION: &str = "mcp-session-id";
 /// What the session id of a client that can ask its user starts with. The id is all that is kept of `initialize`.
 const CAN_ELICIT: &str = "elicitation-";
@@ -77,33 +78,23 @@ pub(super) fn site(server: Server, options: &HttpOptions, closing: &Cancellation
 
 /// Whether the request's `Accept` allows `media_type`.
 fn accepts(head: &RequestHead, media_type: &str) -> bool {
-    let mut ranges = head
-        .0
-        .headers
-        .get_all(ACCEPT)
-        .iter()
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|all| all.split(','));
-    let covers = |range: &str| match range.split(';').next().unwrap_or_default().trim() {
-        "*/*" => true,
-        range => range
-            .strip_suffix('*')
-            .map_or(range.eq_ignore_ascii_case(media_type), |start| media_type.starts_with(start)),
-    };
-    !head.0.headers.contains_key(ACCEPT) || ranges.any(covers)
+    let covers =
+        |range: &[u8]| match range.split(|byte| *byte == b';').next().unwrap_or_default().trim_ascii() {
+            b"*/*" => true,
+            [start @ .., b'*'] => media_type.as_bytes().starts_with(start),
+            range => range.eq_ignore_ascii_case(media_type.as_bytes()),
+        };
+    let mut lines = head.0.headers.get_all(ACCEPT).iter().peekable();
+    lines.peek().is_none() || lines.any(|line| line.as_bytes().split(|byte| *byte == b',').any(covers))
 }
 
 /// Whether the request's headers are those of a version with `initialize`.
 fn is_earlier_version(head: &RequestHead) -> bool {
-    let is_earlier = |version: &str| {
-        ProtocolVersion::KNOWN_VERSIONS.iter().any(|known| known.as_str() == version)
-            && version < ProtocolVersion::V_2026_07_28.as_str()
+    let is_earlier = |version: &HeaderValue| {
+        ProtocolVersion::KNOWN_VERSIONS.iter().any(|known| version == known.as_str())
+            && version.as_bytes() < ProtocolVersion::V_2026_07_28.as_str().as_bytes()
     };
-    head.0
-        .headers
-        .get_all("mcp-protocol-version")
-        .iter()
-        .all(|version| version.to_str().is_ok_and(is_earlier))
+    head.0.headers.get_all(VERSION).iter().all(is_earlier)
 }
 
 /// Whether the headers say of a call what its body does. If not, rmcp words the refusal.
@@ -112,7 +103,7 @@ fn agrees(head: &RequestHead, params: &Params<'_>) -> bool {
         return params.name.is_some() && is_earlier_version(head);
     }
     params.is_self_contained()
-        && head.header("mcp-protocol-version") == Some(ProtocolVersion::V_2026_07_28.as_str())
+        && head.only_value(VERSION) == Some(ProtocolVersion::V_2026_07_28.as_str())
         && head.header("mcp-method") == Some("tools/call")
         && head.header("mcp-name").is_some_and(|name| Some(name) == params.name.as_deref())
 }
@@ -148,7 +139,7 @@ impl Endpoint {
         if head.0.method == Method::GET && self.served.reloads() && is_earlier_version(head) {
             return self.changes();
         }
-        let is_json = head.header("content-type").is_some_and(|own| own.starts_with("application/json"));
+        let is_json = head.only_value(CONTENT_TYPE).is_some_and(|own| own.starts_with("application/json"));
         let is_plain = head.0.method == Method::POST && is_json && accepts(head, "application/json");
         if is_plain && body.trim_ascii_start().starts_with(b"[") && is_earlier_version(head) {
             return match Box::pin(batch::answer(&self.served, body, cx, Some(head.parent()))).await {
@@ -156,9 +147,8 @@ impl Endpoint {
                 Err(error) => (StatusCode::BAD_REQUEST, json(refusal(None::<()>, &error))).into_response(),
             };
         }
-        let message =
-            serde_json::from_slice::<Message<'_>>(body).ok().filter(|own| is_plain && own.jsonrpc == "2.0");
-        let Some(message) = message else { return Box::pin(self.by_rmcp(admitted)).await };
+        let message = Message::read(body).ok().filter(|own| is_plain && own.jsonrpc == "2.0");
+        let Some(mut message) = message else { return Box::pin(self.by_rmcp(admitted)).await };
         if message.is_response() {
             let is_taken = self.served.waiting.answer(&message, cx);
             let why = "no question of this caller's waits here; a proxy must send a session's requests to one replica";
@@ -168,7 +158,7 @@ impl Endpoint {
                 (StatusCode::BAD_REQUEST, why).into_response()
             };
         }
-        let params = message.params::<Params<'_>>().unwrap_or_default();
+        let params = message.take_params().unwrap_or_default();
         let id = message.id.filter(|id| RequestId::deserialize(*id).is_ok());
         if let Some(id) = id.filter(|_| message.method == "tools/call" && agrees(head, &params)) {
             return match Call::new(&self.served, id, params, cx.clone(), Some(head.parent())) {

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::trace::{Operation, Parent, Sort, Span};
 
 #[derive(Deserialize)]
-pub(super) struct Message<'a> {
+pub(super) struct Message<'a, P = Params<'a>> {
     #[serde(borrow)]
     pub jsonrpc: Cow<'a, str>,
     #[serde(borrow, default, deserialize_with = "present")]
@@ -21,8 +21,10 @@ pub(super) struct Message<'a> {
     /// Empty in a response.
     #[serde(borrow, default)]
     pub method: Cow<'a, str>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
+    params: Option<P>,
+    /// Why the parameters could not be read.
+    #[serde(skip)]
+    params_fault: Option<serde_json::Error>,
     /// Or the `error`.
     #[serde(borrow, default, deserialize_with = "present", alias = "error")]
     pub result: Option<&'a RawValue>,
@@ -38,8 +40,16 @@ impl<'a> Message<'a> {
         self.method.is_empty() && self.result.is_some()
     }
 
-    pub(super) fn params<T: Deserialize<'a>>(&self) -> serde_json::Result<T> {
-        serde_json::from_str(self.params.map_or("{}", RawValue::get))
+    /// Reads it in one pass, unless its parameters are wrong: the answer then still needs the rest.
+    pub(super) fn read(json: &'a [u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(json).or_else(|fault| {
+            let Message::<&RawValue> { jsonrpc, id, method, result, .. } = serde_json::from_slice(json)?;
+            Ok(Self { jsonrpc, id, method, params: None, params_fault: Some(fault), result })
+        })
+    }
+
+    pub(super) fn take_params(&mut self) -> serde_json::Result<Params<'a>> {
+        self.params_fault.take().map_or_else(|| Ok(self.params.take().unwrap_or_default()), Err)
     }
 }
 
@@ -54,6 +64,9 @@ pub(super) struct Params<'a> {
     pub input_responses: Option<Box<Value>>,
     #[serde(rename = "requestState")]
     pub request_state: Option<String>,
+    /// The request that `notifications/cancelled` is about.
+    #[serde(borrow, rename = "requestId")]
+    pub request_id: Option<&'a RawValue>,
     /// Those that `initialize` has.
     #[serde(borrow)]
     pub capabilities: Option<&'a RawValue>,
@@ -114,13 +127,6 @@ impl Params<'_> {
             tool.into_iter().fold(operation, |operation, tool| operation.with("gen_ai.tool.name", tool))
         })
     }
-}
-
-/// The parameters of `notifications/cancelled`.
-#[derive(Deserialize)]
-pub(super) struct Cancellation<'a> {
-    #[serde(borrow, rename = "requestId")]
-    pub id: &'a RawValue,
 }
 
 /// The line that refuses a request. Without an id the client cannot tell which.

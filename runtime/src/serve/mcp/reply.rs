@@ -29,9 +29,13 @@ impl Reply {
         let entry = |key: &str, value: Value| Map::from_iter([(key.to_owned(), value)]);
         let (is_error, text, meta) = match result {
             Ok(datum) => {
-                let any = Type::default();
-                let json = serde_json::to_string(&AsJson(&datum, tool.0.output.as_ref().unwrap_or(&any)));
-                let json = json.expect("a datum can be serialized");
+                let json = match datum {
+                    Datum::JsonText(json) => json.into_string(),
+                    _ => {
+                        serde_json::to_string(&AsJson(&datum, tool.0.output.as_ref().unwrap_or(Type::any())))
+                            .expect("a datum can be serialized")
+                    }
+                };
                 if !json.starts_with('{') || mcp_wraps(tool) {
                     (false, format!(r#"{{"{WRAPPER}":{json}}}"#), None)
                 } else {
@@ -77,10 +81,11 @@ impl Reply {
             line.extend_from_slice(br#""resultType":"complete","#);
         }
         line.extend_from_slice(br#""content":[{"type":"text","text":"#);
-        append(&mut line, &self.text);
         if self.is_error {
+            append(&mut line, &self.text);
             line.extend_from_slice(br#"}],"isError":true"#);
         } else {
+            append_as_string(&mut line, &self.text);
             line.extend_from_slice(br#"}],"isError":false,"structuredContent":"#);
             line.extend_from_slice(self.text.as_bytes());
         }
@@ -107,4 +112,39 @@ fn looks_wrapped(json: &str) -> bool {
 
 fn append(line: &mut Vec<u8>, value: &impl Serialize) {
     serde_json::to_writer(line, value).expect("strings and JSON objects can be serialized");
+}
+
+/// What [`append`] does, for a text that serde_json wrote. Such a text has no control characters, but a quote every few
+/// bytes, and serde_json makes two writes for each of those.
+fn append_as_string(line: &mut Vec<u8>, json: &str) {
+    line.push(b'"');
+    let mut end = line.len();
+    // To escape a byte is then to skip one place.
+    line.resize(end + 2 * json.len(), b'\\');
+    let places = line.as_mut_slice();
+    for &byte in json.as_bytes() {
+        end += usize::from(byte == b'"') + usize::from(byte == b'\\');
+        places[end] = byte;
+        end += 1;
+    }
+    line.truncate(end);
+    line.push(b'"');
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn json_becomes_the_string_that_serde_json_makes_of_it() {
+        let every_kind: String = ('\0'..='\u{100}').chain(['\u{2028}', '\u{1f980}']).collect();
+        for value in [json!(""), json!("\"\\\"\\"), json!({&every_kind: [every_kind, 1.5, null]})] {
+            let (mut ours, mut theirs) = (b"before".to_vec(), b"before".to_vec());
+            append_as_string(&mut ours, &value.to_string());
+            append(&mut theirs, &value.to_string());
+            assert_eq!(String::from_utf8(ours), String::from_utf8(theirs));
+        }
+    }
 }

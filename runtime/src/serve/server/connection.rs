@@ -26,6 +26,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 /// The time that a client has to send the head of a request that it has begun, or of its first.
 const HEAD_TIME: Duration = Duration::from_secs(10);
@@ -90,8 +91,13 @@ impl Activity {
     }
 }
 
+/// Not async, so that hyper is compiled in this crate, and not in each that awaits a server.
+pub(super) fn spawn(tasks: &TaskTracker, stream: TcpStream, app: &Arc<App>, end: &CancellationToken) {
+    tasks.spawn(serve(stream, app.clone(), end.clone()));
+}
+
 /// Serves requests until the client leaves or stalls, or until the running one is answered after `end`.
-pub(super) async fn serve(stream: TcpStream, app: Arc<App>, end: CancellationToken) {
+async fn serve(stream: TcpStream, app: Arc<App>, end: CancellationToken) {
     // A streamed answer is many small writes.
     let _ = stream.set_nodelay(true);
     let phase = Phase::AwaitingHead { since: Instant::now() };

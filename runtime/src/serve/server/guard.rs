@@ -95,7 +95,7 @@ impl Guard {
     {
         let (parts, body) = request.into_parts();
         let head = RequestHead(Arc::new(parts));
-        let listed = head.header("origin").filter(|origin| self.options.lists_origin(origin));
+        let listed = head.only_value(header::ORIGIN).filter(|origin| self.options.lists_origin(origin));
         let cors = listed.and_then(|origin| HeaderValue::from_str(origin).ok());
         let (announced, mut body) = (body.size_hint().lower(), body.into_data_stream());
 
@@ -153,12 +153,13 @@ impl Guard {
             Err(refusal(StatusCode::FORBIDDEN, message))
         };
         // HTTP/2, in an application's own server, has the host in the URI.
-        let host = head.header("host").or(head.0.uri.authority().map(|host| host.as_str()));
+        let host = head.only_value(header::HOST).or(head.0.uri.authority().map(|host| host.as_str()));
         if !host.is_some_and(|host| self.options.allows_host(host)) {
             return refuse("Host");
         }
-        let is_allowed = head.header("origin").is_some_and(|origin| self.options.allows_origin(origin));
-        if head.0.headers.contains_key(header::ORIGIN) && !is_allowed { refuse("Origin") } else { Ok(()) }
+        let is_allowed =
+            || head.only_value(header::ORIGIN).is_some_and(|origin| self.options.allows_origin(origin));
+        if head.0.headers.contains_key(header::ORIGIN) && !is_allowed() { refuse("Origin") } else { Ok(()) }
     }
 
     /// The claims of the request's token, if the server has an issuer.

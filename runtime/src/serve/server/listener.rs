@@ -115,9 +115,7 @@ impl Listener {
         let mut end_these = end.child_token();
         loop {
             match tokio::select! { accepted = socket.accept() => accepted, () = &mut stop => break } {
-                Ok((stream, _)) => {
-                    drop(connections.spawn(connection::serve(stream, app.clone(), end_these.clone())))
-                }
+                Ok((stream, _)) => connection::spawn(&connections, stream, &app, &end_these),
                 // The client gave up before it was accepted.
                 Err(error) if matches!(error.kind(), ConnectionAborted | ConnectionReset) => {}
                 Err(error) => {
@@ -131,7 +129,7 @@ impl Listener {
         app.is_closing.store(true, Ordering::Relaxed);
         closing.cancel();
         for stream in close(socket) {
-            connections.spawn(connection::serve(stream, app.clone(), end.clone()));
+            connection::spawn(&connections, stream, &app, &end);
         }
         connections.close();
         let _ = timeout(LINGER, connections.wait()).await;

@@ -65,7 +65,7 @@ impl Origin {
 }
 
 fn authority(text: &str) -> Option<Authority> {
-    text.parse().ok().filter(|_| !text.contains(['@', '*']))
+    text.parse().ok().filter(|_| !text.bytes().any(|byte| matches!(byte, b'@' | b'*')))
 }
 
 fn address(host: &str) -> Option<IpAddr> {

@@ -3,7 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use axum::http::header::{AUTHORIZATION, AsHeaderName};
 use axum::http::request::Parts;
+
+use crate::trace::{Parent, Span};
 
 /// An HTTP request without its body, as [`HttpOptions::context`](super::HttpOptions::context) gets it.
 #[derive(Clone)]
@@ -12,6 +15,11 @@ pub struct RequestHead(pub(crate) Arc<Parts>);
 impl RequestHead {
     /// The value of a header, named in any letter case. One that was sent twice, or is not UTF-8, is `None`.
     pub fn header(&self, name: &str) -> Option<&str> {
+        self.only_value(name)
+    }
+
+    /// The same. A `HeaderName` is found several times as fast as a text.
+    pub(crate) fn only_value(&self, name: impl AsHeaderName) -> Option<&str> {
         let mut values = self.0.headers.get_all(name).iter();
         // A proxy that appends its own value must not leave the client's in first place.
         values
@@ -22,7 +30,7 @@ impl RequestHead {
 
     /// The token of `Authorization: Bearer ..`.
     pub fn bearer_token(&self) -> Option<&str> {
-        let (scheme, token) = self.header("authorization")?.split_once(' ')?;
+        let (scheme, token) = self.only_value(AUTHORIZATION)?.split_once(' ')?;
         scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
     }
 
@@ -32,10 +40,10 @@ impl RequestHead {
     }
 
     /// The trace that the request belongs to.
-    pub(crate) fn parent(&self) -> crate::trace::Parent<'_> {
-        crate::trace::Parent {
-            traceparent: self.header("traceparent"),
-            tracestate: self.header("tracestate"),
+    pub(crate) fn parent(&self) -> Parent<'_> {
+        match Span::is_recorded() {
+            true => Parent { traceparent: self.header("traceparent"), tracestate: self.header("tracestate") },
+            false => Parent::default(),
         }
     }
 

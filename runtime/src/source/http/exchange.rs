@@ -68,6 +68,14 @@ fn send(
     Ok(client::routed(&route)?.execute(request))
 }
 
+/// `request` with the headers that make the server's span a child of ours.
+fn traced(mut request: Request, span: &Span) -> Request {
+    for (name, value) in span.headers() {
+        request.headers_mut().extend(HeaderName::try_from(name).ok().zip(value.parse().ok()));
+    }
+    request
+}
+
 impl Exchange<'_> {
     /// Sends the request with an OAuth token, and once more with a new one if the API refuses that.
     pub(super) async fn with_token<T>(&self, held: &mut Option<HeldLease>, read: impl Read<T>) -> Result<T> {
@@ -90,8 +98,7 @@ impl Exchange<'_> {
     }
 
     pub(super) async fn attempts<T>(&self, held: &mut Option<HeldLease>, read: impl Read<T>) -> Result<T> {
-        let allowed = if self.http.is_idempotent() { self.http.retries } else { 0 };
-        let mut retries = Retries::new(allowed, self.call.timeout);
+        let mut retries = Retries::new(self.prepared.retries, self.call.timeout);
         loop {
             let mut span = Span::start(|| self.operation());
             let attempted = self.attempt(held, read, &mut span).await;
@@ -130,15 +137,14 @@ impl Exchange<'_> {
         read: impl Read<T>,
         span: &mut Span,
     ) -> Result<T, Setback> {
-        let (mut request, address) = match &self.http.addressing {
-            Some(resolver) => Box::pin(self.addressed(resolver, held)).await?,
-            None => (self.request()?, None),
+        let (mut sent, address) = match &self.http.addressing {
+            Some(resolver) => {
+                let (request, address) = Box::pin(self.addressed(resolver, held)).await?;
+                (send(traced(request, span), Some(&address))?, Some(Box::new(address)))
+            }
+            None => (send(traced(self.request()?, span), None)?, None),
         };
-        for (name, value) in span.headers() {
-            request.headers_mut().extend(HeaderName::try_from(name).ok().zip(value.parse().ok()));
-        }
         let mut hops = Vec::new();
-        let mut sent = send(request, address.as_ref())?;
         // An attempt that is refused says nothing of an earlier one that got no answer.
         let (effect, was_sent) = (self.call.effect, self.call.effect.is_sent());
         effect.set_sent(!self.call.tool.is_read_only());
@@ -156,7 +162,7 @@ impl Exchange<'_> {
                 span.set_status_code(response.status().as_u16());
                 break response;
             }
-            let Some(next) = self.follow(&response, &mut hops)?.map(|next| send(next, address.as_ref()))
+            let Some(next) = self.follow(&response, &mut hops)?.map(|next| send(next, address.as_deref()))
             else {
                 let status = response.status();
                 span.set_status_code(status.as_u16());
@@ -180,16 +186,12 @@ impl Exchange<'_> {
         Ok(read(self, &response, &body)?)
     }
 
-    async fn addressed(
-        &self,
-        resolver: &str,
-        held: &mut Option<HeldLease>,
-    ) -> Result<(Request, Option<Address>)> {
+    async fn addressed(&self, resolver: &str, held: &mut Option<HeldLease>) -> Result<(Request, Address)> {
         let request = self.request()?;
         let lease = addressing::lease(self.call.cx.registry(), resolver, request.url()).await;
         let lease = lease.map_err(|error| self.blanked(&error))?;
         let address = Address::parse(held.insert(HeldLease::begin(lease)).address(), resolver)?;
-        Ok((request, Some(address)))
+        Ok((request, address))
     }
 
     pub(super) fn request(&self) -> Result<Request> {

@@ -38,6 +38,8 @@ struct Prepared {
     request: Blueprint,
     reader: Reader,
     peer: Peer,
+    /// How often a request may be sent again.
+    retries: u32,
     tokens: Option<Arc<Tokens>>,
 }
 
@@ -54,8 +56,8 @@ impl HttpSource {
 }
 
 impl Source for HttpSource {
-    fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
-        Box::pin(run(self, call))
+    fn run<'a>(&'a self, mut call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
+        Box::pin(async move { run(self, &mut call).await })
     }
 
     /// Each page has a key of its own.
@@ -77,7 +79,7 @@ impl Source for HttpSource {
 /// Makes the call within its time limit.
 ///
 /// What is rare is boxed, to keep this future under 1 KiB: glibc takes a lock for larger blocks, which workers fight over.
-async fn run(source: &HttpSource, mut call: Invocation<'_>) -> Result<Datum> {
+async fn run(source: &HttpSource, call: &mut Invocation<'_>) -> Result<Datum> {
     let http = &source.http;
     let prepared = prepare_once(&source.prepared, || {
         let mut peer = Peer::at("the server", &http.url);
@@ -86,6 +88,7 @@ async fn run(source: &HttpSource, mut call: Invocation<'_>) -> Result<Datum> {
             request: Blueprint::new(http, call.params(), &mut peer.secrets)?,
             reader: Reader::new(http)?,
             peer,
+            retries: if http.is_idempotent() { http.retries } else { 0 },
             tokens: grant.map(|grant| Tokens::of(grant, call.resources)).transpose()?,
         })
     })?;
@@ -94,9 +97,9 @@ async fn run(source: &HttpSource, mut call: Invocation<'_>) -> Result<Datum> {
     let mut held = None;
     let timeout = Some(call.timeout);
     let result = if http.paginate.is_some() || http.idempotency_key.is_some() || prepared.tokens.is_some() {
-        Box::pin(within(timeout, elaborate(http, prepared, &mut call, &mut held))).await
+        Box::pin(within(timeout, elaborate(http, prepared, call, &mut held))).await
     } else {
-        let exchange = Exchange { http, prepared, call: &call, extras: Extras::default() };
+        let exchange = Exchange { http, prepared, call, extras: Extras::default() };
         within(timeout, pin!(exchange.attempts(&mut held, read_whole))).await
     };
     if let Some(held) = held {

@@ -51,7 +51,7 @@ impl Reader {
         body: &[u8],
         peer: &dyn Fn() -> Peer,
     ) -> Result<Datum> {
-        if http.output.kind == Kind::Bytes && !self.needs_json {
+        if !self.needs_json && http.output.kind == Kind::Bytes {
             return Ok(Datum::Bytes(body.to_vec()));
         }
         let (text, content) = self.text(http, response, body, peer)?;
@@ -83,10 +83,10 @@ impl Reader {
         body: &'a [u8],
         peer: &dyn Fn() -> Peer,
     ) -> Result<(Cow<'a, str>, Content)> {
-        let content = match content_of(response) {
-            _ if self.needs_json => Content::Json,
-            Content::Json | Content::Unstated if http.is_text => Content::Other,
-            stated => stated,
+        let content = match (!self.needs_json).then(|| content_of(response)) {
+            None => Content::Json,
+            Some(Content::Json | Content::Unstated) if http.is_text => Content::Other,
+            Some(stated) => stated,
         };
         let (text, is_malformed) = text_of(response, body);
         // What is sent as text may have a stray byte, unless it has a NUL too.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::Instant;
 
 use crate::Result;
@@ -28,7 +29,8 @@ impl Clock {
     }
 
     /// Runs `work`, and drops it at the time-out.
-    pub async fn within<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::time::timeout(self.time_left(), work).await.unwrap_or_else(|_| Err(timed_out(self.timeout)))
+    pub fn within<T>(&self, work: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
+        let timed = tokio::time::timeout(self.time_left(), work);
+        timed.map(|result| result.unwrap_or_else(|_| Err(timed_out(self.timeout))))
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use toolwright_plan::{Kind, Type};
 
-use crate::types::{DateTime, Uuid, canonical};
+use crate::types::{DateTime, Decimal, Uuid, canonical};
 use crate::value::{Conformer, Datum};
 
 /// `found` as a value of `ty`, or else what it is, in words that leave the value itself out.
@@ -13,6 +13,7 @@ pub(super) fn fit(found: Datum, ty: &Type) -> Result<Datum, String> {
         (Datum::Int(number), Kind::Integer(width)) if width.range().contains(&(*number).into()) => Ok(found),
         (Datum::Text(_), Kind::String) | (Datum::Float(_), Kind::Float | Kind::Float32) => Ok(found),
         (Datum::Bool(_), Kind::Boolean) | (Datum::Bytes(_), Kind::Bytes) | (_, Kind::Scalar) => Ok(found),
+        (Datum::Text(text), Kind::Decimal) if Decimal::is_canonical(text) => Ok(found),
         (Datum::Null, kind) if ty.nullable || kind.is_dynamic() => Ok(found),
         _ => convert(found, ty),
     }

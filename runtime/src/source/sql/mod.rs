@@ -12,6 +12,7 @@ mod pool;
 mod postgres;
 mod request;
 mod rows;
+mod rows_json;
 #[cfg(feature = "_sql-server")]
 pub(crate) mod server;
 #[cfg(feature = "sqlite-standalone")]
@@ -93,11 +94,11 @@ impl SqlSource {
             read_only: read_only || declared.is_some_and(|declared| declared.read_only),
             max_rows: match statement.sql.row_limit {
                 RowLimit::Rows(rows) => rows,
-                RowLimit::Default if call.via == Via::Name => call.limits.rows_by_name,
+                RowLimit::Default if call.via != Via::Program => call.limits.rows_by_name,
                 RowLimit::Default | RowLimit::None => u64::MAX,
             },
             max_bytes: call.limits.result_bytes,
-            is_sent_as_json: call.via == Via::Name,
+            via: call.via,
             clock: Clock::start(call.timeout),
             may_be_applied: Default::default(),
             inserted_id: Default::default(),

@@ -4,10 +4,10 @@
 //! what we must remember about a connection in order to cancel its statement.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::Clock;
 use crate::{Error, Result};
 
 pub(super) struct Pool<C> {
@@ -34,11 +34,11 @@ impl<C> Pool<C> {
         self.permits.available_permits()
     }
 
-    pub async fn permit(&self, longest_wait: Duration) -> Result<Permit> {
+    pub async fn permit(&self, clock: &Clock) -> Result<Permit> {
         if let Some(permit) = self.free_permit() {
             return Ok(permit);
         }
-        let waited = tokio::time::timeout(longest_wait, self.permits.clone().acquire_owned()).await;
+        let waited = tokio::time::timeout(clock.longest_wait(), self.permits.clone().acquire_owned()).await;
         waited.ok().and_then(Result::ok).ok_or_else(|| {
             Error::unavailable(format_args!(
                 "all its connections stayed busy (`max_connections` is {})",

@@ -5,12 +5,14 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
+use serde_json::json;
 use toolwright_plan::{
     self as plan, Bind, BoundPart, Driver, Field, Kind, Param, Piece, Rendered, Role, Type,
 };
 
 use super::Clock;
 use super::transaction::Transaction;
+use crate::core::call::Via;
 use crate::value::Datum;
 use crate::{Error, Result};
 
@@ -22,6 +24,10 @@ pub(crate) struct Statement {
     pub output: Type,
     /// The type of one row.
     pub row: Type,
+    /// For each column, its name as JSON and a colon.
+    pub json_keys: Vec<String>,
+    /// What a row's keys add to its JSON. `None` if there are more keys inside its values.
+    pub key_bytes: Option<usize>,
     /// Whether it is known to change nothing.
     pub reads: bool,
     /// By driver, where the text does not depend on the arguments.
@@ -44,11 +50,17 @@ impl Statement {
             Piece::Cast(inner, _) => matches!(**inner, Piece::Param(..)),
             Piece::In { .. } | Piece::Choice { .. } => false,
         });
+        let columns = sql.columns.as_deref().unwrap_or_default();
+        let json_keys: Vec<_> = columns.iter().map(|field| format!("{}:", json!(field.name))).collect();
+        let has_inner_keys =
+            columns.iter().any(|field| matches!(field.ty.kind, Kind::Object(_) | Kind::Array(_)));
         Self {
             sql: sql.clone(),
             params,
             output: sql.output(),
             row: sql.row(),
+            key_bytes: (!has_inner_keys).then(|| json_keys.iter().map(|key| key.len() + 1).sum()),
+            json_keys,
             reads,
             rendered: is_fixed.then(Default::default),
             #[cfg(feature = "sqlite-standalone")]
@@ -86,8 +98,8 @@ pub(crate) struct Request {
     pub read_only: bool,
     pub max_rows: u64,
     pub max_bytes: usize,
-    /// Whether `max_bytes` is for the result's JSON, keys and all, and not only for its values.
-    pub is_sent_as_json: bool,
+    /// For a model, `max_bytes` is for the result's JSON, keys and all. For a program it is for the values alone.
+    pub via: Via,
     pub clock: Clock,
     /// Whether the write is past the point where a time-out or a lost connection surely undoes it.
     pub may_be_applied: AtomicBool,

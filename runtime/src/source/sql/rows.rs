@@ -1,11 +1,12 @@
 //! Gathers a statement's rows into what its `returns` promises, within the limits.
 
 use serde_json::Map;
-use toolwright_plan::{Field, Kind, Returns, Type};
+use toolwright_plan::{Field, Returns, Type};
 
 use super::Request;
 use super::column::fit;
-use crate::core::call::require_success;
+use super::rows_json::RowsJson;
+use crate::core::call::{Via, require_success};
 use crate::value::{Datum, clipped};
 use crate::{Error, Result};
 
@@ -31,30 +32,33 @@ pub(super) struct Collector<'a> {
     keys: Vec<String>,
     /// Where each planned column is in the result, if `*` has brought in further ones.
     positions: Option<Vec<usize>>,
+    /// How many rows have been taken. They are in `json` if there is one, and else in `rows`.
+    count: u64,
     rows: Vec<Datum>,
+    json: Option<RowsJson>,
+    /// The values of the row that is being read.
+    values: Vec<Datum>,
     /// The size of the values so far, which is never more than that of their JSON.
     value_bytes: usize,
     /// The size of the JSON of the first so many rows.
     measured: (usize, usize),
-    /// The most that a row's keys add to its JSON. `None` if there are more keys inside its values.
-    key_bytes: Option<usize>,
     truncated: bool,
 }
 
 impl<'a> Collector<'a> {
     pub fn new(request: &'a Request) -> Self {
-        let key_bytes = |field: &Field| match field.ty.kind {
-            Kind::Object(_) | Kind::Array(_) => None,
-            _ => Some(Datum::MOST_ESCAPED * field.name.len() + 4),
-        };
+        let sql = &request.statement.sql;
+        let is_plain_list = sql.returns == Returns::Many && sql.columns.is_some() && sql.success.is_none();
         Self {
             request,
             keys: Vec::new(),
             positions: None,
+            count: 0,
             rows: Vec::new(),
+            json: (request.via == Via::Server && is_plain_list).then(RowsJson::new),
+            values: Vec::new(),
             value_bytes: 0,
             measured: (0, 0),
-            key_bytes: request.statement.sql.columns.iter().flatten().map(key_bytes).sum(),
             truncated: false,
         }
     }
@@ -92,19 +96,22 @@ impl<'a> Collector<'a> {
         let sql = &self.request.statement.sql;
         match sql.returns {
             Returns::Affected => return Ok(true),
-            Returns::Many if self.rows.len() as u64 >= self.request.max_rows => {
+            Returns::Many if self.count >= self.request.max_rows => {
                 self.truncated = true;
                 return Ok(false);
             }
-            Returns::One | Returns::Optional if !self.rows.is_empty() => {
+            Returns::One | Returns::Optional if self.count > 0 => {
                 return Err(Error::failed("the statement gave several rows, and the tool returns one"));
             }
             _ => {}
         }
+        self.count += 1;
         let (limit, mut bytes) = (self.request.max_bytes, self.value_bytes);
         let row = match &sql.columns {
             Some(fields) => {
-                let mut values = Vec::with_capacity(fields.len());
+                let values = &mut self.values;
+                values.clear();
+                values.reserve_exact(fields.len());
                 for (index, field) in fields.iter().enumerate() {
                     let position = self.positions.as_ref().map_or(index, |positions| positions[index]);
                     let value = match read(position, limit.saturating_sub(bytes)) {
@@ -115,7 +122,12 @@ impl<'a> Collector<'a> {
                     bytes += value.size() + 1;
                     values.push(value);
                 }
-                Datum::Record(values)
+                if let Some(json) = self.json.as_mut().filter(|_| bytes < limit) {
+                    json.push(&self.request.statement, values);
+                    self.value_bytes = bytes + 1;
+                    return if json.bytes() > limit { Err(too_large(limit)) } else { Ok(true) };
+                }
+                Datum::Record(std::mem::take(values))
             }
             None => {
                 let (mut object, any) = (Map::with_capacity(self.keys.len()), Type::default());
@@ -137,7 +149,7 @@ impl<'a> Collector<'a> {
         };
         self.value_bytes = bytes + 1;
         self.rows.push(row);
-        if self.value_bytes > limit || (self.request.is_sent_as_json && self.json_is_too_large()) {
+        if self.value_bytes > limit || (self.request.via != Via::Program && self.json_is_too_large()) {
             return Err(too_large(limit));
         }
         Ok(true)
@@ -148,7 +160,7 @@ impl<'a> Collector<'a> {
         let limit = self.request.max_bytes;
         let most =
             |keys: usize| self.value_bytes.saturating_mul(Datum::MOST_ESCAPED) + keys * self.rows.len();
-        if self.key_bytes.is_some_and(|keys| most(keys) <= limit) {
+        if self.request.statement.key_bytes.is_some_and(|keys| most(keys) <= limit) {
             return false;
         }
         let (count, bytes) = self.measured;
@@ -162,6 +174,7 @@ impl<'a> Collector<'a> {
     pub fn finish(mut self, rows_affected: u64) -> Result<Datum> {
         let statement = &self.request.statement;
         let result = match statement.sql.returns {
+            Returns::Many if let Some(json) = self.json => json.finish(self.truncated),
             Returns::Many => Datum::Record(vec![Datum::List(self.rows), Datum::Bool(self.truncated)]),
             Returns::One => self.rows.pop().ok_or_else(|| Error::not_found("no row matches"))?,
             Returns::Optional => self.rows.pop().unwrap_or_default(),
@@ -200,7 +213,7 @@ fn is_expression(name: &str) -> bool {
 }
 
 fn is_same_column(planned: &str, found: &str) -> bool {
-    planned.eq_ignore_ascii_case(found) || is_expression(planned) || is_expression(found)
+    planned == found || planned.eq_ignore_ascii_case(found) || is_expression(planned) || is_expression(found)
 }
 
 fn drift(fault: std::fmt::Arguments<'_>) -> Error {

@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use toolwright_plan::{self as plan, Input, Isolation, Kind, Setting};
 
 use super::{Request, Statement};
-use crate::core::call::timed_out;
+use crate::core::call::{Via, timed_out};
 use crate::value::{Conformer, Datum};
 use crate::{Error, Result, ToolContext};
 
@@ -113,7 +113,7 @@ impl<'a> Steps<'a> {
             let mut request = self.call.part(statement, arguments);
             // Only the last result goes to the caller.
             if self.results.len() + 1 < self.statements.len() {
-                (request.max_rows, request.is_sent_as_json) = (u64::MAX, false);
+                (request.max_rows, request.via) = (u64::MAX, Via::Program);
             }
             return Ok(Some(request));
         }

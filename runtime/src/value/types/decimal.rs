@@ -43,6 +43,21 @@ impl Decimal {
         forms::decimal(text).map(Self)
     }
 
+    /// Whether `text` is a finite decimal that [`Self::read`] would give back unchanged, as a server's are.
+    #[cfg_attr(not(any(feature = "_sql", test)), expect(dead_code))]
+    pub(crate) fn is_canonical(text: &str) -> bool {
+        let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
+        let (whole, rest) =
+            unsigned.split_at(unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let has_plain_end = match rest {
+            [] => true,
+            [b'.', fraction @ ..] => !fraction.is_empty() && fraction.iter().all(u8::is_ascii_digit),
+            _ => false,
+        };
+        let is_negative_zero = text.starts_with('-') && unsigned.iter().all(|byte| b"0.".contains(byte));
+        has_plain_end && matches!(whole, [_] | [b'1'..=b'9', ..]) && !is_negative_zero
+    }
+
     /// Its class, from `-Infinity` to `NaN`, and what orders the magnitudes of a class.
     fn key(&self) -> (i8, (usize, &str, &str)) {
         let (negative, digits) = signed(&self.0);

@@ -37,6 +37,21 @@ fn each_spelling_has_one_canonical_form() {
 }
 
 #[test]
+fn a_decimal_is_canonical_just_when_reading_it_changes_nothing() {
+    let mut texts = vec![String::new()];
+    for _ in 0..6 {
+        for text in &texts {
+            let is_kept = canonical(&Kind::Decimal, text).as_ref() == Some(text);
+            assert_eq!(Decimal::is_canonical(text), is_kept, "{text}");
+        }
+        texts = texts
+            .iter()
+            .flat_map(|text| "-+.07e ".chars().map(move |next| format!("{text}{next}")))
+            .collect();
+    }
+}
+
+#[test]
 fn near_misses_are_refused() {
     for (kind, texts) in [
         (Kind::Decimal, &["", ".", "-", "1e", "1,5", "1.2.3", "--1", "1e999999999", "٣"][..]),

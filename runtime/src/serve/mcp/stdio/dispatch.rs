@@ -19,7 +19,7 @@ use crate::serve::mcp::batch;
 use crate::serve::mcp::budget::Outgoing;
 use crate::serve::mcp::call::Call;
 use crate::serve::mcp::handler::Handler;
-use crate::serve::mcp::message::{self, Cancellation, LIST_CHANGED, Message, Params, refusal, salvage_id};
+use crate::serve::mcp::message::{self, LIST_CHANGED, Message, Params, refusal, salvage_id};
 use crate::serve::server::Intake;
 
 /// With this many calls running, reading waits for one of them to end.
@@ -96,7 +96,7 @@ impl Dispatcher {
             self.start(None, answers, line.len()).await;
             return Ok(());
         }
-        let message = parse(line)?;
+        let mut message = parse(line)?;
         // One that nothing waits for gets no error, since errors could then answer each other for ever.
         if message.is_response() {
             self.handler.served.waiting.answer(&message, &self.handler.cx);
@@ -107,7 +107,7 @@ impl Dispatcher {
         }
         let Some(raw_id) = message.id else {
             if message.method == "notifications/cancelled" {
-                self.cancel(&message);
+                self.cancel(&message.take_params().unwrap_or_default());
                 if let Some(cancellation) = serde_json::from_slice(line).ok().filter(|_| self.has_subscribed)
                 {
                     self.session.tell(cancellation).await.map_err(Stop::Broken)?;
@@ -117,7 +117,7 @@ impl Dispatcher {
             return Ok(());
         };
         let id = RequestId::deserialize(raw_id).map_err(|_| invalid("its `id` is no string or integer"))?;
-        let params: Params<'_> = match message.params() {
+        let params = match message.take_params() {
             Err(error) if message.method == "tools/call" => return Err(bad_params("tools/call", error)),
             params => params.unwrap_or_default(),
         };
@@ -196,9 +196,8 @@ impl Dispatcher {
         self.requests.insert(task.id(), (id, task));
     }
 
-    fn cancel(&self, message: &Message<'_>) {
-        let Ok(Cancellation { id }) = message.params() else { return };
-        let Ok(id) = RequestId::deserialize(id) else { return };
+    fn cancel(&self, params: &Params<'_>) {
+        let Some(Ok(id)) = params.request_id.map(RequestId::deserialize) else { return };
         self.requests
             .values()
             .filter(|(request, _)| request.as_ref() == Some(&id))
@@ -207,7 +206,7 @@ impl Dispatcher {
 }
 
 fn parse(line: &[u8]) -> Result<Message<'_>, Stop> {
-    let fault = match serde_json::from_slice::<Message<'_>>(line) {
+    let fault = match Message::read(line) {
         Ok(message) if message.jsonrpc == "2.0" => return Ok(message),
         Ok(_) => invalid("its `jsonrpc` is not \"2.0\""),
         Err(error) => invalid(error),

@@ -11,6 +11,7 @@ mod streams;
 use std::io;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -28,7 +29,12 @@ type Outbox = mpsc::Sender<Outgoing>;
 /// What a pipe holds, and so the most that is worth gathering for one write.
 const BATCH_BYTES: usize = 64 << 10;
 
-pub(super) async fn serve(served: Arc<Served>, cx: ToolContext) -> Result<()> {
+/// Boxed, so that it is compiled in this crate, and not in each that awaits it.
+pub(super) fn serve(served: Arc<Served>, cx: ToolContext) -> BoxFuture<'static, Result<()>> {
+    Box::pin(run(served, cx))
+}
+
+async fn run(served: Arc<Served>, cx: ToolContext) -> Result<()> {
     let failed = |error| Error::failed(format_args!("cannot serve on standard input and output: {error}"));
     let (output, diversion) = streams::output().map_err(failed)?;
     let lines = Lines::new(streams::input(), served.catalog().registry.limits().message_bytes());

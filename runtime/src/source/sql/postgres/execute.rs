@@ -1,7 +1,5 @@
 //! Binds a statement's arguments as the server wants them, and runs it.
 
-use std::borrow::Cow;
-
 use sqlx::postgres::{PgArguments, PgConnection, PgQueryResult, PgRow, PgStatement, PgTypeInfo};
 use sqlx::query::Query;
 use sqlx::{
@@ -9,6 +7,7 @@ use sqlx::{
 };
 use toolwright_plan::{BoundPart, Kind, Rendered, Role, Verb};
 
+use super::prepared::Limit;
 use super::{decode, encode, literal, pooler, session};
 use crate::source::sql::request::Request;
 use crate::source::sql::server::{Fault, Gathered, Link, Mode, gather};
@@ -22,53 +21,69 @@ const STALE: [&str; 5] = ["0A000", "42883", "42804", "42846", "42725"];
 const NEGATIVE_LIMIT: &str = "2201W";
 
 pub(super) async fn execute(
-    link: Link<'_, Postgres>,
+    mut link: Link<'_, Postgres>,
     request: &Request,
     rendered: &Rendered,
     mode: Mode,
 ) -> Result<Gathered, Fault> {
-    let is_guarded = mode == Mode::Guarded && link.session.is_guarded;
-    let text = match request.rows_to_fetch() {
-        // A function could have made the session writable again. The limit is worked out before any row is.
-        Some(rows) if is_guarded => Cow::Owned(format!(
-            "SELECT * FROM ({}) AS toolwright_rows \
-             LIMIT CASE pg_catalog.current_setting('transaction_read_only') WHEN 'on' THEN {rows} ELSE -1 END",
-            rendered.text
-        )),
-        // The protocol cannot stop a result short, other than by giving up the connection.
-        Some(rows) if request.statement.sql.verb == Verb::Query && !mode.writes() => {
-            Cow::Owned(format!("SELECT * FROM ({}) AS toolwright_rows LIMIT {rows}", rendered.text))
-        }
-        _ => Cow::Borrowed(rendered.text.as_str()),
+    let limit = match request.rows_to_fetch() {
+        Some(rows) if mode == Mode::Guarded && link.session.is_guarded => Limit::RowsIfReadOnly(rows),
+        Some(rows) if request.statement.sql.verb == Verb::Query && !mode.writes() => Limit::Rows(rows),
+        _ => Limit::None,
     };
     if link.session.is_pooled {
+        let text = limit.around(&rendered.text);
         return Box::pin(pooler::execute(link, request, rendered, &text, mode)).await;
     }
-    let connection = link.connection;
-    // From the connection's cache, after the first time.
-    let mut statement = connection.prepare(AssertSqlSafe(&*text).into_sql_str()).await?;
-    let values = match arguments(request, rendered, parameters_of(&statement)) {
-        Ok(values) => values,
-        // The argument may fit a column that has been widened since the statement was prepared.
-        Err(_) => {
-            connection.clear_cached_statements().await?;
-            statement = connection.prepare(statement.into_sql()).await?;
-            arguments(request, rendered, parameters_of(&statement))?
-        }
+    let known = link.session.prepared.get(&rendered.text, limit);
+    let query = match known.and_then(|statement| bind(statement, request, rendered).ok()) {
+        Some(query) => query,
+        None => Box::pin(prepare(link.reborrow(), request, rendered, limit)).await?,
     };
     request.set_may_be_applied(mode == Mode::Procedure);
-    // By its text, since sqlx keeps the old columns of a statement that it is handed when the table has changed.
-    match fetch(connection, sqlx::query_with(statement.into_sql(), values), request, mode).await {
-        Err(error) if is_guarded && super::has_code(&error, &[NEGATIVE_LIMIT]) => {
-            session::guard(Link { connection, ..link }, true).await?;
-            Err(Fault::Stale(error))
-        }
-        Err(error) if super::has_code(&error, &STALE) => {
-            connection.clear_cached_statements().await?;
-            Err(Fault::Stale(error))
-        }
-        gathered => Ok(gathered?),
+    match fetch(link.connection, query, request, mode).await {
+        Ok(gathered) => Ok(gathered),
+        Err(error) => Box::pin(recover(link, error, limit)).await,
     }
+}
+
+type Bound = Query<'static, Postgres, PgArguments>;
+
+/// By its text, since sqlx keeps the old columns of a statement that it is handed when the table has changed.
+fn bind(statement: &PgStatement, request: &Request, rendered: &Rendered) -> Result<Bound> {
+    Ok(sqlx::query_with(statement.sql().clone(), arguments(request, rendered, parameters_of(statement))?))
+}
+
+async fn prepare(
+    link: Link<'_, Postgres>,
+    request: &Request,
+    rendered: &Rendered,
+    limit: Limit,
+) -> Result<Bound, Fault> {
+    let mut statement =
+        link.connection.prepare(AssertSqlSafe(limit.around(&rendered.text)).into_sql_str()).await?;
+    // The argument may fit a column that has been widened since the statement was prepared.
+    if bind(&statement, request, rendered).is_err() {
+        link.session.prepared.clear();
+        link.connection.clear_cached_statements().await?;
+        statement = link.connection.prepare(statement.into_sql()).await?;
+    }
+    let query = bind(&statement, request, rendered)?;
+    link.session.prepared.insert(&rendered.text, limit, statement);
+    Ok(query)
+}
+
+/// Mends what `error` shows to be out of date, so that another try can work.
+async fn recover(link: Link<'_, Postgres>, error: sqlx::Error, limit: Limit) -> Result<Gathered, Fault> {
+    link.session.prepared.clear();
+    if matches!(limit, Limit::RowsIfReadOnly(_)) && super::has_code(&error, &[NEGATIVE_LIMIT]) {
+        session::guard(link, true).await?;
+    } else if super::has_code(&error, &STALE) {
+        link.connection.clear_cached_statements().await?;
+    } else {
+        return Err(error.into());
+    }
+    Err(Fault::Stale(error))
 }
 
 pub(super) fn parameters_of(statement: &PgStatement) -> &[PgTypeInfo] {
@@ -98,17 +113,17 @@ pub(super) fn arguments(request: &Request, rendered: &Rendered, types: &[PgTypeI
     Ok(arguments)
 }
 
-pub(super) async fn fetch(
-    connection: &mut PgConnection,
-    query: Query<'_, Postgres, PgArguments>,
-    request: &Request,
+pub(super) fn fetch<'a>(
+    connection: &'a mut PgConnection,
+    query: Query<'a, Postgres, PgArguments>,
+    request: &'a Request,
     mode: Mode,
-) -> sqlx::Result<Gathered> {
+) -> impl Future<Output = sqlx::Result<Gathered>> {
     let read = |row: &PgRow, index: usize, room: usize| {
         let value = row.try_get_raw(index).map_err(|error| error.to_string())?;
         // Only NULL has no bytes.
         let Ok(bytes) = value.as_bytes() else { return Ok(Datum::Null) };
         decode::within(room, bytes, row.columns()[index].type_info())
     };
-    gather(connection.fetch_many(query), request, mode.writes(), PgQueryResult::rows_affected, read).await
+    gather(connection.fetch_many(query), request, mode.writes(), PgQueryResult::rows_affected, read)
 }

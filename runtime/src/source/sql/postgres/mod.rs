@@ -7,6 +7,7 @@ mod execute;
 mod literal;
 mod numeric;
 mod pooler;
+mod prepared;
 mod session;
 mod settings;
 mod tunnel;
@@ -114,13 +115,13 @@ impl Dialect for Postgres {
         connection.execute(sql).await.map(drop)
     }
 
-    async fn execute(
+    fn execute(
         link: Link<'_, Self>,
         request: &Request,
         rendered: &Rendered,
         mode: Mode,
-    ) -> Result<Gathered, Fault> {
-        execute::execute(link, request, rendered, mode).await
+    ) -> impl Future<Output = Result<Gathered, Fault>> + Send {
+        execute::execute(link, request, rendered, mode)
     }
 
     async fn cancel(link: Link<'_, Self>, closed: &Session) -> sqlx::Result<()> {

@@ -1,7 +1,5 @@
 //! `NUMERIC` in binary: a count, a weight, a sign and a scale, and then digits of base 10,000.
 
-use std::fmt::Write;
-
 use super::wire::take;
 
 const NEGATIVE: u16 = 0x4000;
@@ -21,14 +19,20 @@ pub(super) fn decode(mut bytes: &[u8]) -> Option<String> {
             .and_then(|at| digits.get(at))
             .map_or(0, |pair| u16::from_be_bytes(*pair))
     };
-    let mut text = String::from(if sign == NEGATIVE { "-" } else { "" });
-    write!(text, "{}", digit(weight.max(0))).ok()?;
-    (0..weight).rev().try_for_each(|power| write!(text, "{:04}", digit(power))).ok()?;
+    // The decimal digit that stands for this power of ten.
+    let figure = |power: i32| {
+        let unit = [1, 10, 100, 1000][power.rem_euclid(4) as usize];
+        char::from(b'0' + (digit(power.div_euclid(4)) / unit % 10) as u8)
+    };
+    let highest = (0..(weight + 1) * 4).rfind(|power| figure(*power) != '0').unwrap_or(0);
+    let mut text = String::with_capacity(highest as usize + scale + 3);
+    if sign == NEGATIVE {
+        text.push('-');
+    }
+    text.extend((0..=highest).rev().map(figure));
     if scale > 0 {
         text.push('.');
-        let end = text.len() + scale;
-        (1..=scale.div_ceil(4) as i32).try_for_each(|place| write!(text, "{:04}", digit(-place))).ok()?;
-        text.truncate(end);
+        text.extend((1..=scale as i32).map(|place| figure(-place)));
     }
     Some(text)
 }

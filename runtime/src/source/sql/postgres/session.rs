@@ -8,6 +8,7 @@ use sqlx::postgres::{PgConnection, PgRow};
 use sqlx::{AssertSqlSafe, Executor, Postgres, Row};
 
 use super::connect::Target;
+use super::prepared::Prepared;
 use crate::source::sql::server::{Dialect, Link};
 use crate::source::sql::transaction::Settings;
 use toolwright_plan::Isolation;
@@ -43,6 +44,7 @@ pub(crate) struct Session {
     pub(super) backend: Backend,
     /// The comment that starts a statement for which a pooler chose the backend, and did not tell.
     pub(super) tag: Option<String>,
+    pub(super) prepared: Prepared,
 }
 
 /// A process id alone could be a stranger's, after a restart or on another server. Times are in microseconds.

@@ -53,7 +53,7 @@ impl<D: Dialect> Connector<D> {
             Source::Own(pool) => pool,
             Source::Borrowed(borrowed) => return Box::pin(borrowed.lease(self, clock)).await,
         };
-        let permit = pool.permit(clock.longest_wait()).await?;
+        let permit = pool.permit(clock).await?;
         let Idle { connection, session, since, runtime } = match self.take_idle() {
             Some(idle) => idle,
             None => Box::pin(self.open(clock.longest_wait(), None)).await?,

@@ -63,7 +63,7 @@ pub(in crate::source::sql) async fn gather<Q: Send, R: Row>(
         }
         Ok::<_, sqlx::Error>(())
     };
-    let is_over =
-        matches!(tokio::time::timeout(DRAIN.min(request.clock.longest_wait()), drain).await, Ok(Ok(())));
+    let drained = Box::pin(tokio::time::timeout(DRAIN.min(request.clock.longest_wait()), drain)).await;
+    let is_over = matches!(drained, Ok(Ok(())));
     Ok(Gathered { result: taken.and_then(|_| collector.finish(0)), is_over })
 }

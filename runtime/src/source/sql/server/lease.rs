@@ -110,7 +110,8 @@ impl<D: Dialect> Lease<D> {
             }
         };
         if has_limit {
-            let answered = tokio::time::timeout(FIRST_ANSWER.min(clock.longest_wait() / 2), exchange).await;
+            let answered =
+                Box::pin(tokio::time::timeout(FIRST_ANSWER.min(clock.longest_wait() / 2), exchange)).await;
             answered.map_err(|silent| sqlx::Error::Io(silent.into()))??;
         } else {
             exchange.await?;

@@ -27,6 +27,7 @@ impl<D: Dialect> Backend for Server<D> {
 }
 
 impl<D: Dialect> Server<D> {
+    /// What is rare is boxed, here and below, to keep this future under 1 KiB: glibc takes a lock for larger blocks.
     async fn run_in_time(&self, request: &Request) -> Result<Datum> {
         // Kept outside the time limit, so that a time-out can wait for its statement to be cancelled.
         let mut lease = None;

@@ -88,7 +88,7 @@ impl Database {
             }
         };
         // The path is chosen after the wait. Else calls that queue behind threads would keep each other on threads.
-        let turn = Turn { _permit: self.0.pool.permit(request.clock.longest_wait()).await?, _writer: writer };
+        let turn = Turn { _permit: self.0.pool.permit(&request.clock).await?, _writer: writer };
         if is_plain
             && pace.is_quick()
             && request.arguments.iter().map(Datum::size).sum::<usize>() <= ARGUMENT_BYTES

@@ -1,0 +1,54 @@
+//! The statements that a connection has prepared, with the limit on rows that goes around each.
+//!
+//! sqlx keeps them too, but to ask it takes the whole text, and costs about as much as to decode a row.
+
+use std::collections::BTreeMap;
+
+use sqlx::postgres::PgStatement;
+
+/// As many as sqlx keeps.
+const MOST: usize = 100;
+
+/// What keeps a server from sending more rows than a call takes. The protocol cannot stop a result short.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Limit {
+    None,
+    Rows(u64),
+    /// The same in a session that we have made read-only. If a function has undone that, the limit is negative,
+    /// which the server refuses before it works out any row.
+    RowsIfReadOnly(u64),
+}
+
+impl Limit {
+    pub fn around(self, sql: &str) -> String {
+        match self {
+            Self::None => sql.to_owned(),
+            Self::Rows(rows) => format!("SELECT * FROM ({sql}) AS toolwright_rows LIMIT {rows}"),
+            Self::RowsIfReadOnly(rows) => format!(
+                "SELECT * FROM ({sql}) AS toolwright_rows \
+                 LIMIT CASE pg_catalog.current_setting('transaction_read_only') WHEN 'on' THEN {rows} ELSE -1 END"
+            ),
+        }
+    }
+}
+
+/// By the text inside the limit.
+#[derive(Default)]
+pub(super) struct Prepared(BTreeMap<String, (Limit, PgStatement)>);
+
+impl Prepared {
+    pub fn get(&self, sql: &str, limit: Limit) -> Option<&PgStatement> {
+        self.0.get(sql).filter(|(own, _)| *own == limit).map(|(_, statement)| statement)
+    }
+
+    pub fn insert(&mut self, sql: &str, limit: Limit, statement: PgStatement) {
+        if self.0.len() >= MOST {
+            self.clear();
+        }
+        self.0.insert(sql.to_owned(), (limit, statement));
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
