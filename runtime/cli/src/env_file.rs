@@ -1,4 +1,4 @@
-//! `--env-file`.
+//! `--env-file`: variables from a file, for the tools' `${NAME}`s.
 
 use std::path::Path;
 
@@ -8,16 +8,20 @@ use crate::failure::{Failure, Outcome};
 pub fn load(path: &Path) -> Outcome {
     let shown = path.display();
     dotenvy::from_path(path).map_err(|error| match error {
-        // Its own message quotes the line, which may hold a secret.
-        dotenvy::Error::LineParse(line, _) => {
-            let name =
-                line.split_once('=').map(|(name, _)| name.trim()).filter(|name| !name.contains([':', ' ']));
-            let what = name
-                .map_or_else(|| "a line".to_owned(), |name| format!("the line of `{}`", name.escape_debug()));
+        // `unread` is the line or only its value, so no part of it may be shown.
+        dotenvy::Error::LineParse(unread, _) => {
+            let line = line_of(&unread, path).map_or("a line".to_owned(), |number| format!("line {number}"));
             Failure::fault(format_args!(
-                "{what} in `{shown}` is not `NAME=VALUE`; put a value with spaces or `$` in single quotes"
+                "{line} of `{shown}` is not `NAME=VALUE`; put a value with spaces or `$` in single quotes"
             ))
         }
         other => Failure::fault(format_args!("cannot read `{shown}`: {other}")),
     })
+}
+
+/// The number of the line where `unread` starts, which dotenvy does not tell.
+fn line_of(unread: &str, path: &Path) -> Option<usize> {
+    let (start, text) = (unread.lines().next()?.trim(), std::fs::read_to_string(path).ok()?);
+    let is_it = |line: &str| !line.trim_start().starts_with('#') && line.contains(start);
+    Some(text.lines().position(is_it)? + 1)
 }

@@ -13,11 +13,21 @@ fn an_env_file_fills_in_the_variables_that_are_not_set() {
     let server = Server::start(|sent| Reply::json(json!(sent.target)));
     let variables =
         format!("\u{feff}export SHOP_URL={}\r\n# a comment\r\nSHOP_PATH='file'\r\n", server.url());
-    let folder = Folder::with(&[("tools.yaml", TOOLS), ("a.env", &variables), ("b.env", "KEY=very secret")]);
+    let wrong = "# KEY=secret= b\n\nKEY=secret= b\n";
+    let folder = Folder::with(&[
+        ("tools.yaml", TOOLS),
+        ("a.env", &variables),
+        ("b.env", wrong),
+        ("d.env", "A=1\nKEY='secret\nB=2\n"),
+    ]);
     assert_eq!(run(toolwright!(folder, "tools", "call", "get", "--env-file", "a.env")).json(), "/file");
     let set = run(toolwright!(folder, "--env-file", "a.env", "tools", "call", "get").env("SHOP_PATH", "set"));
     assert_eq!(set.json(), "/set");
-    for (file, words) in [("b.env", "`b.env` is not `NAME=VALUE`"), ("c.env", "cannot read `c.env`")] {
+    for (file, words) in [
+        ("b.env", "line 3 of `b.env` is not `NAME=VALUE`"),
+        ("d.env", "line 2 of `d.env`"),
+        ("c.env", "cannot read `c.env`"),
+    ] {
         let ran = run(toolwright!(folder, "tools", "list", "--env-file", file));
         assert!(ran.code == 1 && ran.stderr.contains(words) && !ran.stderr.contains("secret"), "{ran:?}");
     }
