@@ -3,6 +3,7 @@
 mod behaviour;
 mod faults;
 mod pooler;
+mod served;
 mod sizes;
 mod sqlite;
 mod sqlite_files;

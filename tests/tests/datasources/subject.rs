@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 use sqlx::pool::PoolOptions;
-use toolwright::{Datasource, ErrorKind, Loader, Registry, Result, ToolContext};
+use toolwright::{Datasource, ErrorKind, Loader, Registry, Result, ToolContext, Toolkit};
 use toolwright_tests::database::{Database, Driver};
-use toolwright_tests::folder::Folder;
+use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::pooler::{Kind, Pooler};
+use toolwright_tests::toolwright;
 pub use toolwright_tests::wait::eventually;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,6 +93,23 @@ impl Subject {
             .write("resources.yaml", format!("datasources:\n  db: {{driver: {driver}{datasource_keys}}}\n"));
         let loader = Loader::new().tools_text(&format!("tools:\n  - {tool}\n"));
         self.registry.register(loader.resources(self.folder.path("resources.yaml")).load().unwrap());
+        self
+    }
+
+    /// The same, checked against the schema on a server too.
+    pub fn locked_tool(&self, name: &str, sql: &str, keys: &str) -> &Self {
+        if self.driver == Driver::Sqlite {
+            return self.tool(name, sql, keys);
+        }
+        let (sql, url) = (Value::from(sql), &self.url);
+        self.folder
+            .write("resources.yaml", format!("datasources: {{db: {{url: '{url}', lock: toolwright.lock}}}}"));
+        let tool = format!("{{type: sql, name: {name}, description: x, datasource: db, sql: {sql}, {keys}}}");
+        self.folder.write("tools.yaml", format!("tools: [{tool}]"));
+        let locked = run(toolwright!(self.folder, "tools", "lock"));
+        assert_eq!(locked.code, 0, "{locked:?}");
+        let [tools, resources] = ["tools.yaml", "resources.yaml"].map(|file| self.folder.path(file));
+        self.registry.register(Toolkit::load(tools, resources).unwrap());
         self
     }
 
