@@ -146,7 +146,7 @@ pub fn compare(runtime: &Runtime) -> Result<Vec<Ratio>> {
         let theirs = Server::start(folder.command(&toolbox).args(flags), "--port")?;
         for (tool, _, words) in TOOLS {
             let [ours, theirs] = interleaved(
-                3,
+                7,
                 [&mut || ours.load(&folder, tool, words, token), &mut || {
                     theirs.load(&folder, tool, words, None)
                 }],
