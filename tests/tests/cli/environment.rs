@@ -13,7 +13,7 @@ fn an_env_file_fills_in_the_variables_that_are_not_set() {
     let server = Server::start(|sent| Reply::json(json!(sent.target)));
     let variables =
         format!("\u{feff}export SHOP_URL={}\r\n# a comment\r\nSHOP_PATH='file'\r\n", server.url());
-    let wrong = "# KEY=secret= b\n\nKEY=secret= b\n";
+    let wrong = "A='secret= b\n'\nKEY=secret= b\n";
     let folder = Folder::with(&[
         ("tools.yaml", TOOLS),
         ("a.env", &variables),

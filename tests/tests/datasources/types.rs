@@ -226,3 +226,22 @@ async fn mysql_typed() {
         assert_eq!(tools::MY_COUNT().exact(exact(last)).call(&cx).await.unwrap().n, count);
     }
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_statement_that_is_prepared_again_takes_a_widened_column() {
+    use crate::subject::{Reach, Subject};
+
+    // sqlx forgets it at once, or once a hundred others have come.
+    for (options, others) in [("?statement-cache-capacity=0", 0), ("", 100)] {
+        let database = Database::create(Driver::Postgres, "CREATE TABLE t (x real)").await;
+        let db = Subject::at(&format!("{}{options}", database.url), Reach::Url, 1);
+        db.tool("put", "INSERT INTO t VALUES (:x) RETURNING x", "returns: one, params: {x: number}");
+        db.call("put", json!({"x": 1})).await;
+        for other in 0..others {
+            db.value(&format!("SELECT {other}")).await;
+        }
+        database.run("ALTER TABLE t ALTER x TYPE float8").await;
+        assert_eq!(db.call("put", json!({"x": 0.123456789012})).await, json!({"x": 0.123456789012}));
+    }
+}

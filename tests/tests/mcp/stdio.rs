@@ -165,7 +165,7 @@ fn a_running_call_blocks_nothing_and_a_cancelled_one_stops_unanswered() {
     assert_eq!(server.ask(request(2, "ping", json!({})))["id"], 2);
     assert_eq!(server.call("add", json!({"a": 1, "b": 1}))["structuredContent"]["result"], 2);
     server.send(
-        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "slow"}}),
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "slow", "_meta": 5}}),
     );
     gate.wait_until("ended");
     assert!(server.finish().0.is_empty());

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use rmcp::ErrorData;
-use rmcp::model::ProtocolVersion;
+use rmcp::model::{ProtocolVersion, RequestId};
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -64,9 +64,6 @@ pub(super) struct Params<'a> {
     pub input_responses: Option<Box<Value>>,
     #[serde(rename = "requestState")]
     pub request_state: Option<String>,
-    /// The request that `notifications/cancelled` is about.
-    #[serde(borrow, rename = "requestId")]
-    pub request_id: Option<&'a RawValue>,
     /// Those that `initialize` has.
     #[serde(borrow)]
     pub capabilities: Option<&'a RawValue>,
@@ -127,6 +124,11 @@ impl Params<'_> {
             tool.into_iter().fold(operation, |operation, tool| operation.with("gen_ai.tool.name", tool))
         })
     }
+}
+
+/// The request that a `notifications/cancelled` is about, whatever else its parameters have.
+pub(super) fn cancelled(json: &[u8]) -> Option<RequestId> {
+    RequestId::deserialize(&serde_json::from_slice::<Value>(json).ok()?["params"]["requestId"]).ok()
 }
 
 /// The line that refuses a request. Without an id the client cannot tell which.

@@ -19,7 +19,7 @@ use crate::serve::mcp::batch;
 use crate::serve::mcp::budget::Outgoing;
 use crate::serve::mcp::call::Call;
 use crate::serve::mcp::handler::Handler;
-use crate::serve::mcp::message::{self, LIST_CHANGED, Message, Params, refusal, salvage_id};
+use crate::serve::mcp::message::{self, LIST_CHANGED, Message, refusal, salvage_id};
 use crate::serve::server::Intake;
 
 /// With this many calls running, reading waits for one of them to end.
@@ -107,7 +107,7 @@ impl Dispatcher {
         }
         let Some(raw_id) = message.id else {
             if message.method == "notifications/cancelled" {
-                self.cancel(&message.take_params().unwrap_or_default());
+                self.cancel(line);
                 if let Some(cancellation) = serde_json::from_slice(line).ok().filter(|_| self.has_subscribed)
                 {
                     self.session.tell(cancellation).await.map_err(Stop::Broken)?;
@@ -196,8 +196,8 @@ impl Dispatcher {
         self.requests.insert(task.id(), (id, task));
     }
 
-    fn cancel(&self, params: &Params<'_>) {
-        let Some(Ok(id)) = params.request_id.map(RequestId::deserialize) else { return };
+    fn cancel(&self, line: &[u8]) {
+        let Some(id) = message::cancelled(line) else { return };
         self.requests
             .values()
             .filter(|(request, _)| request.as_ref() == Some(&id))

@@ -24,6 +24,8 @@ pub(crate) struct Target {
     pub(super) pool: Option<PgPool>,
     pub(super) password: SecretString,
     pub(super) settings: Settings,
+    /// Whether its connections are known to keep as many prepared statements as sqlx does by default.
+    pub(super) has_default_cache: bool,
     pub(super) role: Role,
     /// The methods that the server may ask for, if the URL limits them.
     pub(super) authentication: Option<Vec<&'static str>>,

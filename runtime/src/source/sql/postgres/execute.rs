@@ -7,7 +7,7 @@ use sqlx::{
 };
 use toolwright_plan::{BoundPart, Kind, Rendered, Role, Verb};
 
-use super::prepared::Limit;
+use super::prepared::{Limit, are_all_kept};
 use super::{decode, encode, literal, pooler, session};
 use crate::source::sql::request::Request;
 use crate::source::sql::server::{Fault, Gathered, Link, Mode, gather};
@@ -35,7 +35,7 @@ pub(super) async fn execute(
         let text = limit.around(&rendered.text);
         return Box::pin(pooler::execute(link, request, rendered, &text, mode)).await;
     }
-    let known = link.session.prepared.get(&rendered.text, limit);
+    let known = link.session.prepared.get(&rendered.text, limit).filter(|_| are_all_kept(&link));
     let query = match known.and_then(|statement| bind(statement, request, rendered).ok()) {
         Some(query) => query,
         None => Box::pin(prepare(link.reborrow(), request, rendered, limit)).await?,
@@ -69,12 +69,15 @@ async fn prepare(
         statement = link.connection.prepare(statement.into_sql()).await?;
     }
     let query = bind(&statement, request, rendered)?;
-    link.session.prepared.insert(&rendered.text, limit, statement);
+    if are_all_kept(&link) {
+        link.session.prepared.insert(&rendered.text, limit, statement);
+    }
     Ok(query)
 }
 
 /// Mends what `error` shows to be out of date, so that another try can work.
 async fn recover(link: Link<'_, Postgres>, error: sqlx::Error, limit: Limit) -> Result<Gathered, Fault> {
+    // sqlx drops a statement on some errors.
     link.session.prepared.clear();
     if matches!(limit, Limit::RowsIfReadOnly(_)) && super::has_code(&error, &[NEGATIVE_LIMIT]) {
         session::guard(link, true).await?;

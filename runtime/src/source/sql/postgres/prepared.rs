@@ -5,9 +5,18 @@
 use std::collections::BTreeMap;
 
 use sqlx::postgres::PgStatement;
+use sqlx::{Connection, Postgres};
 
-/// As many as sqlx keeps.
-const MOST: usize = 100;
+use crate::source::sql::server::Link;
+
+/// How many statements sqlx keeps by default.
+const CAPACITY: usize = 100;
+
+/// Whether sqlx is sure to have dropped no statement. It would prepare that one again with the types that we remember,
+/// which a column may have outgrown.
+pub(super) fn are_all_kept(link: &Link<'_, Postgres>) -> bool {
+    link.target.has_default_cache && link.connection.cached_statements_size() < CAPACITY
+}
 
 /// What keeps a server from sending more rows than a call takes. The protocol cannot stop a result short.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,9 +51,6 @@ impl Prepared {
     }
 
     pub fn insert(&mut self, sql: &str, limit: Limit, statement: PgStatement) {
-        if self.0.len() >= MOST {
-            self.clear();
-        }
         self.0.insert(sql.to_owned(), (limit, statement));
     }
 

@@ -28,6 +28,8 @@ const UNSUPPORTED: &[(&str, &[&str])] = &[
     ("sslsni", &["1"]),
 ];
 
+const CACHE_CAPACITY: &str = "statement-cache-capacity";
+
 pub(super) fn target(url: &str) -> Result<Target> {
     let mut url = ServerUrl::parse(url, Driver::Postgres)?;
     for (key, harmless) in UNSUPPORTED {
@@ -43,7 +45,9 @@ pub(super) fn target(url: &str) -> Result<Target> {
     let tls = tls(&mut url, binds_channel)?;
     let password = url.take(&["password"]).unwrap_or_default();
     let mut settings = Settings::of(&mut url)?;
-    let mut hosts = hosts(&mut url, &tls, &password, &settings)?;
+    let capacity = url.take(&[CACHE_CAPACITY]);
+    let has_default_cache = capacity.is_none();
+    let mut hosts = hosts(&mut url, &tls, &password, &settings, capacity)?;
     if binds_channel && hosts.iter().any(|host| host.socket().is_some()) {
         return Err(url.invalid("`channel_binding=require` needs TLS, which a Unix socket does not have"));
     }
@@ -55,6 +59,7 @@ pub(super) fn target(url: &str) -> Result<Target> {
         hosts,
         password: password.into(),
         settings,
+        has_default_cache,
         role: role(&mut url)?,
         authentication: authentication(&mut url)?,
         connect_timeout: connect_timeout(&mut url)?,
@@ -116,12 +121,18 @@ fn tls(url: &mut ServerUrl, binds_channel: bool) -> Result<Tls> {
     Ok(Tls { level, authority, identity: certificate.zip(key) })
 }
 
-fn hosts(url: &mut ServerUrl, tls: &Tls, password: &str, settings: &Settings) -> Result<Vec<Host>> {
+fn hosts(
+    url: &mut ServerUrl,
+    tls: &Tls,
+    password: &str,
+    settings: &Settings,
+    capacity: Option<String>,
+) -> Result<Vec<Host>> {
     let mut shared = vec![
         ("user", url.take(&["user"])),
         ("password", Some(password.to_owned()).filter(|password| !password.is_empty())),
         ("dbname", url.take(&["dbname", "database"])),
-        ("statement-cache-capacity", url.take(&["statement-cache-capacity"])),
+        (CACHE_CAPACITY, capacity),
         // One is always sent, since it is among the signs of a direct connection.
         ("application_name", option(url, "application_name", "PGAPPNAME").or(Some("toolwright".into()))),
     ];
