@@ -30,7 +30,11 @@ wrk.body = os.getenv("BODY")
 wrong = 0
 local words, thread = os.getenv("WORDS")
 function setup(own) thread = own end
-function response(_, _, body) if not body:find(words, 1, true) then wrong = wrong + 1 end end
+function response(status, _, body)
+  if body:find(words, 1, true) then return end
+  wrong = wrong + 1
+  if wrong == 1 then print("the first wrong reply: " .. status .. " " .. body:sub(1, 500)) end
+end
 function done(summary) print(summary.requests .. " " .. thread:get("wrong")) end
 "#;
 
@@ -74,7 +78,7 @@ impl Server {
         let printed = output(wrk.arg(format!("http://127.0.0.1:{}/mcp", self.1)))?;
         let (calls, wrong) =
             printed.lines().last().and_then(|line| line.split_once(' ')).context("no figures")?;
-        ensure!(wrong == "0", "{wrong} of {calls} replies were wrong");
+        ensure!(wrong == "0", "{wrong} of {calls} replies were wrong:\n{printed}");
         Ok([
             calls.parse::<f64>()? / (self.cpu_seconds()? - before),
             status_of(self.0.id(), "VmHWM")? / 1024.0,
@@ -147,8 +151,8 @@ pub fn compare(runtime: &Runtime) -> Result<Vec<Ratio>> {
         for (tool, _, words) in TOOLS {
             let [ours, theirs] = interleaved(
                 7,
-                [&mut || ours.load(&folder, tool, words, token), &mut || {
-                    theirs.load(&folder, tool, words, None)
+                [&mut || ours.load(&folder, tool, words, token).context("toolwright"), &mut || {
+                    theirs.load(&folder, tool, words, None).context(TOOLBOX)
                 }],
             )?;
             let mut report = |what: &str, unit, figure: usize, target| {
