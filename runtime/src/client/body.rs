@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
-use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
+use reqwest::{Response, Version};
 
 use super::coding::Coding;
 
@@ -50,11 +50,16 @@ pub(super) async fn read_start(response: &mut Response, bytes: usize) -> Option<
 
 /// The bytes as they come, or `None` as soon as they are known to be more than `limit`.
 async fn read_sent(response: &mut Response, limit: usize) -> reqwest::Result<Option<Bytes>> {
-    if response.content_length().is_some_and(|length| length > limit as u64) {
+    let length = response.content_length();
+    if length.is_some_and(|length| length > limit as u64) {
         return Ok(None);
     }
     // Most bodies come in one piece, which is then not copied.
     let first = response.chunk().await?.unwrap_or_default();
+    // HTTP/2 would reset a stream that is not read to its end.
+    if length == Some(first.len() as u64) && response.version() < Version::HTTP_2 {
+        return Ok(Some(first));
+    }
     let mut joined = Vec::new();
     while first.len() <= limit
         && let Some(next) = response.chunk().await?

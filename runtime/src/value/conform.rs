@@ -107,9 +107,23 @@ impl Conformer {
     pub(crate) fn arguments<'f>(
         &mut self,
         object: Map<String, Value>,
-        fields: impl Iterator<Item = Option<&'f Field>> + Clone,
+        fields: impl ExactSizeIterator<Item = Option<&'f Field>> + Clone,
     ) -> Vec<Datum> {
-        self.members(object, fields, ValuePath::Root)
+        // Most calls give every argument, in the declared order, and leave nothing to search for or to fill in.
+        let is_in_place = |((key, value), field): ((&String, &Value), Option<&Field>)| {
+            field.is_some_and(|field| {
+                field.name == *key && is_plain(value, &field.ty) && !field.ty.is_read_only
+            })
+        };
+        if object.len() != fields.len() || !object.iter().zip(fields.clone()).all(is_in_place) {
+            return self.members(object, fields, ValuePath::Root);
+        }
+        let mut values = Vec::with_capacity(fields.len());
+        for (value, Field { name, ty, .. }) in object.into_values().zip(fields.flatten()) {
+            let path = ValuePath::Key(&ValuePath::Root, name);
+            values.push(scalar(value, &ty.kind).unwrap_or_else(|value| self.value(value, ty, path)));
+        }
+        values
     }
 
     /// Checks what Rust's types cannot say about a typed argument, and fills in defaults.
@@ -201,7 +215,7 @@ impl Conformer {
                     given.set(index);
                     let outer = self.sends_nulls;
                     self.sends_nulls |= field.ty.sends_null;
-                    values[index] = self.member(value, &field.ty, here);
+                    values[index] = self.value(value, &field.ty, here);
                     self.sends_nulls = outer;
                 }
                 None if rest.is_some() => drop(others.insert(key, value)),
@@ -234,21 +248,6 @@ impl Conformer {
             }
         }
         values
-    }
-
-    /// Most members are scalars of the right kind with no limits, and are spared the call of [`Self::value`].
-    #[inline]
-    fn member(&mut self, value: Value, ty: &Type, path: ValuePath<'_>) -> Datum {
-        match (&value, &ty.kind) {
-            (Value::String(_), Kind::String)
-            | (Value::Bool(_), Kind::Boolean)
-            | (Value::Number(_), Kind::Integer(_))
-                if !has_limits(ty) =>
-            {
-                scalar(value, &ty.kind).unwrap_or_else(|value| self.value(value, ty, path))
-            }
-            _ => self.value(value, ty, path),
-        }
     }
 
     fn value(&mut self, value: Value, ty: &Type, path: ValuePath<'_>) -> Datum {
@@ -387,6 +386,18 @@ impl Conformer {
             self.fault_at(path, format_args!("must {limit}"));
         }
     }
+}
+
+/// Whether `value` is a scalar of the kind that `ty` asks for, and has no limits to keep.
+#[inline]
+fn is_plain(value: &Value, ty: &Type) -> bool {
+    let is_of_kind = matches!(
+        (value, &ty.kind),
+        (Value::String(_), Kind::String)
+            | (Value::Bool(_), Kind::Boolean)
+            | (Value::Number(_), Kind::Integer(_))
+    );
+    is_of_kind && !has_limits(ty)
 }
 
 #[inline]

@@ -78,17 +78,8 @@ impl<'a> Supervision<'a> {
             // Pinned once and polled by hand: each adapter around it would copy the whole future again.
             let mut approved = pin!(async {
                 let checked = checked?;
-                if let Some(watch) = &self.watch {
-                    self.effect.set_sent(false);
-                    for hook in watch.hooks.iter() {
-                        hook.before(&watch.info).await?;
-                    }
-                    self.effect.forget();
-                }
-                if let Some(arguments) = unconfirmed {
-                    self.effect.set_sent(false);
-                    Box::pin(approval::require(self.tool, *arguments, self.cx)).await?;
-                    self.effect.forget();
+                if self.watch.is_some() || unconfirmed.is_some() {
+                    Box::pin(self.approve(unconfirmed)).await?;
                 }
                 if !self.tool.is_read_only() && !self.tool.0.only_calls_others {
                     approval::note_write(self.cx);
@@ -108,6 +99,21 @@ impl<'a> Supervision<'a> {
             watch.end(result.as_ref().map(show).as_ref().map_err(|error| *error));
         }
         result
+    }
+
+    /// Asks the hooks, and then a person about the `unconfirmed` arguments. Nothing is written meanwhile.
+    async fn approve(&self, unconfirmed: Option<Box<Value>>) -> Result<()> {
+        self.effect.set_sent(false);
+        if let Some(watch) = &self.watch {
+            for hook in watch.hooks.iter() {
+                hook.before(&watch.info).await?;
+            }
+        }
+        if let Some(arguments) = unconfirmed {
+            approval::require(self.tool, *arguments, self.cx).await?;
+        }
+        self.effect.forget();
+        Ok(())
     }
 
     #[inline]

@@ -132,8 +132,16 @@ impl UrlPattern {
     fn parse(&self, text: &str) -> Result<Url, url::ParseError> {
         match &self.origin {
             // Only this is sure to be read as a path: `//` would start another host.
-            Some((origin, length)) if matches!(text.as_bytes()[*length..], [b'/', next, ..] if next.is_ascii_alphanumeric()) => {
-                origin.join(&text[*length..])
+            Some((origin, length)) if matches!(text.as_bytes()[*length..], [b'/', next, ..] if next.is_ascii_alphanumeric()) =>
+            {
+                let rest = &text[*length..];
+                if rest.bytes().any(|byte| matches!(byte, 0..=b' ' | b'?' | b'#')) {
+                    return origin.join(rest);
+                }
+                // Quicker still, for a path alone with nothing to trim.
+                let mut url = origin.clone();
+                url.set_path(rest);
+                Ok(url)
             }
             _ => Url::parse(text),
         }
@@ -321,4 +329,29 @@ fn is_label(text: &str) -> bool {
 fn is_before_at_sign(parts: &[Part]) -> bool {
     let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None });
     texts.flat_map(|text| text.chars()).find(|character| "@/\\?#".contains(*character)) == Some('@')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_known_origin_changes_nothing_in_how_a_url_is_read() {
+        let origin = "http://me:key@example.com:81";
+        let pattern = UrlPattern {
+            base: Vec::new(),
+            pairs: Vec::new(),
+            fixed: None,
+            origin: Some((Url::parse(origin).unwrap(), origin.len())),
+            variables: String::new(),
+        };
+        let pieces =
+            ["", "/", "\\", "a", ".", "..", "%2e", "%", "é", " ", "\n", "?", "#", "{", "^", "|", "\u{7f}"];
+        for [first, second, third] in
+            pieces.iter().flat_map(|a| pieces.iter().flat_map(move |b| pieces.map(|c| [*a, *b, c])))
+        {
+            let text = format!("{origin}/a{first}{second}{third}");
+            assert_eq!(pattern.parse(&text), Url::parse(&text), "{text:?}");
+        }
+    }
 }
