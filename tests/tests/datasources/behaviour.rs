@@ -145,9 +145,7 @@ async fn a_write_whose_call_fails_is_undone(driver: Driver, reach: Reach) {
 
     assert!(db.fails("take", json!({"id": 1}), Failed).await.contains("several rows"));
     db.fails("add", NONE, Failed).await;
-    let mut limits = db.registry.limits();
-    limits.result_bytes = 20;
-    db.registry.set_limits(limits);
+    db.set_result_bytes(20);
     assert!(db.fails("take_all", NONE, Failed).await.contains("larger than the limit"));
     db.registry.set_limits(Default::default());
     assert_eq!(db.value("SELECT count(*) FROM items").await, 3);

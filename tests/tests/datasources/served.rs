@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use toolwright::mcp::Server;
 use toolwright::server::HttpOptions;
+use toolwright_tests::client::http_client;
 use toolwright_tests::database::Driver;
 
 use crate::subject::{Reach, Subject, on};
@@ -19,11 +20,8 @@ async fn served(db: &Subject, name: &str, arguments: &Value) -> Value {
     let listener = HttpOptions::new().bind_until("0", std::future::pending()).await.unwrap();
     let url = format!("http://{}/mcp", listener.address());
     let server = tokio::spawn(Server::new(&db.registry).serve_http(listener));
-    #[allow(deprecated, reason = "reqwest needs a provider, though this call uses no TLS")]
-    let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}});
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
-    let mut reply: Value = client.post(url).json(&call).send().await.unwrap().json().await.unwrap();
+    let mut reply: Value = http_client().post(url).json(&call).send().await.unwrap().json().await.unwrap();
     server.abort();
     reply["result"].take()
 }
@@ -52,9 +50,7 @@ async fn a_server_has_the_limit_on_bytes_of_a_call_by_name(driver: Driver, reach
     db.locked_tool("whole", ROWS, "params: {least: integer}");
     let bytes = db.call("whole", all.clone()).await["rows"].to_string().len();
     for (limit, is_refused) in [(bytes - 1, false), (bytes - 2, true), (20, true)] {
-        let mut limits = db.registry.limits();
-        limits.result_bytes = limit;
-        db.registry.set_limits(limits);
+        db.set_result_bytes(limit);
         assert_eq!(db.try_call("whole", all.clone()).await.is_err(), is_refused, "{limit}");
         let text = served(&db, "whole", &all).await["content"][0]["text"].take();
         assert_eq!(text.as_str().unwrap().contains("larger than the limit"), is_refused, "{limit}: {text}");

@@ -14,23 +14,17 @@ const DIGITS: &str = "
     CREATE TABLE digits (d INTEGER NOT NULL);
     INSERT INTO digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);";
 
-fn set_result_bytes(db: &Subject, bytes: usize) {
-    let mut limits = db.registry.limits();
-    limits.result_bytes = bytes;
-    db.registry.set_limits(limits);
-}
-
 async fn keys_and_escapes_count_towards_the_limit(driver: Driver, reach: Reach) {
     let db = Subject::new(driver, reach, 1, DIGITS).await;
     let long_keys =
         format!("SELECT a.d AS {}, b.d AS {} FROM digits a, digits b", "k".repeat(60), "l".repeat(60));
     let escapes = format!("SELECT '{}' AS t FROM digits", "\u{1}".repeat(100));
     for sql in [long_keys, escapes] {
-        set_result_bytes(&db, 1 << 20);
+        db.set_result_bytes(1 << 20);
         let sent = db.tool("rows", &sql, "").call("rows", NONE).await["rows"].to_string().len();
-        set_result_bytes(&db, sent);
+        db.set_result_bytes(sent);
         db.call("rows", NONE).await;
-        set_result_bytes(&db, sent - 2);
+        db.set_result_bytes(sent - 2);
         assert!(db.fails("rows", NONE, Failed).await.contains("larger than the limit"));
     }
 }
@@ -50,7 +44,7 @@ async fn a_large_json_value_is_whole_or_refused(driver: Driver, reach: Reach) {
         db.value("SELECT doc FROM t").await,
         if driver == Driver::Mysql { text.into() } else { document }
     );
-    set_result_bytes(&db, 50_000);
+    db.set_result_bytes(50_000);
     assert!(db.fails("value", NONE, Failed).await.contains("larger than the limit of 50000 bytes"));
 }
 

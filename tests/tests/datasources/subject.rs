@@ -86,12 +86,10 @@ impl Subject {
 
     /// Registers a tool, with more keys for its datasource.
     pub fn declare(&self, name: &str, sql: &str, keys: &str, datasource_keys: &str) -> &Self {
-        let sql = Value::from(sql);
-        let tool = format!("{{type: sql, name: {name}, description: x, datasource: db, sql: {sql}, {keys}}}");
         let driver = serde_json::to_string(&self.driver).unwrap();
         self.folder
             .write("resources.yaml", format!("datasources:\n  db: {{driver: {driver}{datasource_keys}}}\n"));
-        let loader = Loader::new().tools_text(&format!("tools:\n  - {tool}\n"));
+        let loader = Loader::new().tools_text(&tools_yaml(name, sql, keys));
         self.registry.register(loader.resources(self.folder.path("resources.yaml")).load().unwrap());
         self
     }
@@ -101,16 +99,21 @@ impl Subject {
         if self.driver == Driver::Sqlite {
             return self.tool(name, sql, keys);
         }
-        let (sql, url) = (Value::from(sql), &self.url);
+        let url = &self.url;
         self.folder
             .write("resources.yaml", format!("datasources: {{db: {{url: '{url}', lock: toolwright.lock}}}}"));
-        let tool = format!("{{type: sql, name: {name}, description: x, datasource: db, sql: {sql}, {keys}}}");
-        self.folder.write("tools.yaml", format!("tools: [{tool}]"));
+        self.folder.write("tools.yaml", tools_yaml(name, sql, keys));
         let locked = run(toolwright!(self.folder, "tools", "lock"));
         assert_eq!(locked.code, 0, "{locked:?}");
         let [tools, resources] = ["tools.yaml", "resources.yaml"].map(|file| self.folder.path(file));
         self.registry.register(Toolkit::load(tools, resources).unwrap());
         self
+    }
+
+    pub fn set_result_bytes(&self, bytes: usize) {
+        let mut limits = self.registry.limits();
+        limits.result_bytes = bytes;
+        self.registry.set_limits(limits);
     }
 
     pub async fn try_call(&self, name: &str, arguments: Value) -> Result<Value> {
@@ -192,3 +195,9 @@ macro_rules! on {
 }
 
 pub(crate) use on;
+
+/// A `tools.yaml` of one statement; `keys` is more of its YAML.
+fn tools_yaml(name: &str, sql: &str, keys: &str) -> String {
+    let sql = Value::from(sql);
+    format!("tools: [{{type: sql, name: {name}, description: x, datasource: db, sql: {sql}, {keys}}}]")
+}

@@ -3,9 +3,9 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
 
 use serde_json::{Value, json};
+pub use toolwright_tests::client::{TIMEOUT, http_client};
 use toolwright_tests::folder::Folder;
 pub use toolwright_tests::wait::until as eventually;
 
@@ -13,8 +13,6 @@ pub use toolwright_tests::wait::until as eventually;
 pub const APP: &str = env!("CARGO_BIN_EXE_mcp-app");
 /// The stock command.
 pub const STOCK: &str = env!("CARGO_BIN_EXE_toolwright-under-test");
-/// Long enough for a busy machine; only a failing test waits for it.
-pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": id.into(), "method": method, "params": params})
@@ -203,27 +201,6 @@ pub fn app() -> Command {
     let mut command = Folder::with(&[]).command(APP);
     command.current_dir(".").arg("mcp");
     command
-}
-
-pub fn http_client() -> reqwest::Client {
-    reqwest::Client::builder()
-        .no_proxy()
-        .tls_backend_preconfigured(no_tls())
-        .timeout(TIMEOUT)
-        .build()
-        .unwrap()
-}
-
-/// reqwest wants a TLS set-up even for plain HTTP.
-#[allow(deprecated, reason = "no handshake is ever made")]
-fn no_tls() -> tokio_rustls::rustls::ClientConfig {
-    use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
-    let builder = ClientConfig::builder_with_provider(crypto::ring::default_provider().into());
-    builder
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_root_certificates(RootCertStore::empty())
-        .with_no_client_auth()
 }
 
 pub fn post(url: &str, message: &Value) -> reqwest::RequestBuilder {

@@ -8,6 +8,7 @@ use tokio::io::AsyncWriteExt;
 use toolwright::Registry;
 use toolwright::gateway::Gateway;
 use toolwright::server::HttpOptions;
+use toolwright_tests::client::http_client;
 
 use crate::nodes::forever;
 use crate::{compile, registry};
@@ -29,15 +30,7 @@ async fn serve(document: &str, registry: &Registry) -> String {
 fn request(address: &str, mut body: Value) -> reqwest::RequestBuilder {
     let said = json!([{"role": "user", "content": "first"}, {"role": "user", "content": "last"}]);
     body.as_object_mut().unwrap().entry("messages").or_insert(said);
-    // reqwest wants a TLS provider even for plain HTTP.
-    #[allow(deprecated, reason = "ring is the only provider in the build")]
-    let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder()
-        .no_proxy()
-        .build()
-        .unwrap()
-        .post(format!("http://{address}/v1/chat/completions"))
-        .json(&body)
+    http_client().post(format!("http://{address}/v1/chat/completions")).json(&body)
 }
 
 async fn post(address: &str, body: Value) -> reqwest::Response {
@@ -149,7 +142,7 @@ async fn its_model_can_be_looked_up_and_older_and_custom_calls_are_taken() {
         {"role": "user", "content": "last"},
     ]);
     assert_eq!(post(&address, json!({"messages": messages})).await.status(), 200);
-    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    let client = http_client();
     for (name, status, id) in [("workflow", 200, json!("workflow")), ("a/b", 404, Value::Null)] {
         let reply = client
             .get(format!("http://{address}/v1/models/{name}"))

@@ -78,7 +78,7 @@ impl<'a> Supervision<'a> {
             // Pinned once and polled by hand: each adapter around it would copy the whole future again.
             let mut approved = pin!(async {
                 let checked = checked?;
-                if self.watch.is_some() || unconfirmed.is_some() {
+                if self.has_hooks() || unconfirmed.is_some() {
                     Box::pin(self.approve(unconfirmed)).await?;
                 }
                 if !self.tool.is_read_only() && !self.tool.0.only_calls_others {

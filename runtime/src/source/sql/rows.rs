@@ -122,9 +122,9 @@ impl<'a> Collector<'a> {
                     bytes += value.size() + 1;
                     values.push(value);
                 }
-                if let Some(json) = self.json.as_mut().filter(|_| bytes < limit) {
+                self.value_bytes = with_separator(bytes, limit)?;
+                if let Some(json) = &mut self.json {
                     json.push(&self.request.statement, values);
-                    self.value_bytes = bytes + 1;
                     return if json.bytes() > limit { Err(too_large(limit)) } else { Ok(true) };
                 }
                 Datum::Record(std::mem::take(values))
@@ -144,12 +144,12 @@ impl<'a> Collector<'a> {
                     }
                     object.insert(key.clone(), value.into_json(&any));
                 }
+                self.value_bytes = with_separator(bytes, limit)?;
                 Datum::json(object.into())
             }
         };
-        self.value_bytes = bytes + 1;
         self.rows.push(row);
-        if self.value_bytes > limit || (self.request.via != Via::Program && self.json_is_too_large()) {
+        if self.request.via != Via::Program && self.json_is_too_large() {
             return Err(too_large(limit));
         }
         Ok(true)
@@ -185,6 +185,11 @@ impl<'a> Collector<'a> {
         }
         Ok(result)
     }
+}
+
+/// The size so far with the comma after a row, if that is within the limit.
+fn with_separator(bytes: usize, limit: usize) -> Result<usize> {
+    if bytes < limit { Ok(bytes + 1) } else { Err(too_large(limit)) }
 }
 
 /// Finds each planned column by its name, in a result that has gained columns since the tool was checked.

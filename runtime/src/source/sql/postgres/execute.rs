@@ -62,13 +62,15 @@ async fn prepare(
 ) -> Result<Bound, Fault> {
     let mut statement =
         link.connection.prepare(AssertSqlSafe(limit.around(&rendered.text)).into_sql_str()).await?;
-    // The argument may fit a column that has been widened since the statement was prepared.
-    if bind(&statement, request, rendered).is_err() {
+    let query = if let Ok(query) = bind(&statement, request, rendered) {
+        query
+    } else {
+        // The argument may fit a column that has been widened since the statement was prepared.
         link.session.prepared.clear();
         link.connection.clear_cached_statements().await?;
         statement = link.connection.prepare(statement.into_sql()).await?;
-    }
-    let query = bind(&statement, request, rendered)?;
+        bind(&statement, request, rendered)?
+    };
     if are_all_kept(&link) {
         link.session.prepared.insert(&rendered.text, limit, statement);
     }
