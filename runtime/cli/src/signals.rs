@@ -16,6 +16,17 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Does `work`, or drops it when a signal comes.
 pub async fn until_signal(work: impl Future<Output = Outcome>) -> Outcome {
+    let (_watcher, told) = watch()?;
+    let code = tokio::select! {
+        done = work => return done,
+        Ok(code) = told => code,
+    };
+    sleep(GRACE).await;
+    Err(Failure::Signalled(code))
+}
+
+/// A task that tells a signal's exit code, and then ends the process unless it is dropped in time.
+fn watch() -> Result<(JoinSet<()>, oneshot::Receiver<u8>), Failure> {
     let signal =
         stop_signal().map_err(|error| Failure::fault(format_args!("cannot wait for signals: {error}")))?;
     let (tell, told) = oneshot::channel();
@@ -26,10 +37,5 @@ pub async fn until_signal(work: impl Future<Output = Outcome>) -> Outcome {
         sleep(EXIT_TIMEOUT).await;
         std::process::exit(code.into())
     });
-    let code = tokio::select! {
-        done = work => return done,
-        Ok(code) = told => code,
-    };
-    sleep(GRACE).await;
-    Err(Failure::Signalled(code))
+    Ok((watcher, told))
 }

@@ -17,8 +17,10 @@ pub use sqlx;
 use crate::Datasource;
 use crate::source::sql::Target;
 
+// With `inline`, all that serves a pool is compiled where it is used, and so in most programs not at all.
 #[cfg(feature = "sqlite")]
 impl From<sqlx::SqlitePool> for Datasource {
+    #[inline]
     fn from(pool: sqlx::SqlitePool) -> Self {
         Self::of(Target::Pool(Box::new(pool)))
     }
@@ -26,6 +28,7 @@ impl From<sqlx::SqlitePool> for Datasource {
 
 #[cfg(feature = "postgres")]
 impl From<sqlx::Pool<sqlx::Postgres>> for Datasource {
+    #[inline]
     fn from(pool: sqlx::Pool<sqlx::Postgres>) -> Self {
         Self::of(Target::Pool(Box::new(crate::source::sql::Server::of_pool(pool))))
     }
@@ -33,6 +36,7 @@ impl From<sqlx::Pool<sqlx::Postgres>> for Datasource {
 
 #[cfg(feature = "mysql")]
 impl From<sqlx::Pool<sqlx::MySql>> for Datasource {
+    #[inline]
     fn from(pool: sqlx::Pool<sqlx::MySql>) -> Self {
         Self::of(Target::Pool(Box::new(crate::source::sql::Server::of_pool(pool))))
     }

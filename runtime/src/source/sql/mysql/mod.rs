@@ -9,6 +9,7 @@ mod tunnel;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
+use futures_util::future::BoxFuture;
 use secrecy::ExposeSecret;
 use sqlx::error::DatabaseError;
 use sqlx::mysql::{MySqlArguments, MySqlConnection, MySqlDatabaseError, MySqlQueryResult, MySqlRow};
@@ -24,9 +25,9 @@ use crate::{ErrorKind, Result};
 
 /// A connection as a tool would get it, for a program that asks the server about statements and runs none.
 ///
-/// The outer error is a fault of the URL.
-pub async fn connect_to_mysql(url: &str) -> Result<sqlx::Result<MySqlConnection>> {
-    Ok(Target::of_url(url)?.connect(None).await.map(|(connection, _)| connection))
+/// The outer error is a fault of the URL. Unboxed, the whole login would be compiled again in the caller's crate.
+pub fn connect_to_mysql(url: &str) -> BoxFuture<'_, Result<sqlx::Result<MySqlConnection>>> {
+    Box::pin(async { Ok(Target::of_url(url)?.connect(None).await.map(|(connection, _)| connection)) })
 }
 
 impl Dialect for MySql {

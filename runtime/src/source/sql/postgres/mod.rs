@@ -16,6 +16,7 @@ mod wire;
 
 use std::sync::LazyLock;
 
+use futures_util::future::BoxFuture;
 use secrecy::ExposeSecret;
 use sqlx::error::DatabaseError;
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgDatabaseError};
@@ -180,14 +181,16 @@ pub struct PostgresConnection {
 }
 
 impl PostgresConnection {
-    /// The outer error is a fault of the URL.
-    pub async fn open(url: &str) -> Result<sqlx::Result<Self>> {
-        let mut target = url::target(url)?;
-        target.hosts.iter_mut().for_each(connect::Host::disable_statement_cache);
-        Ok(target.connect(None).await.map(|(connection, session)| Self {
-            connection,
-            begin: session::begin_sql(&target, &session, true, None),
-            is_pooled: session.is_pooled,
-        }))
+    /// The outer error is a fault of the URL. Unboxed, the whole login would be compiled again in the caller's crate.
+    pub fn open(url: &str) -> BoxFuture<'_, Result<sqlx::Result<Self>>> {
+        Box::pin(async {
+            let mut target = url::target(url)?;
+            target.hosts.iter_mut().for_each(connect::Host::disable_statement_cache);
+            Ok(target.connect(None).await.map(|(connection, session)| Self {
+                connection,
+                begin: session::begin_sql(&target, &session, true, None),
+                is_pooled: session.is_pooled,
+            }))
+        })
     }
 }

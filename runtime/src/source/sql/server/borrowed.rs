@@ -1,4 +1,6 @@
 //! Takes connections from the application's own pool.
+//!
+//! Others see it through two traits, so that sqlx's pool is compiled only into a program that has one.
 
 use std::pin::pin;
 use std::sync::atomic::AtomicBool;
@@ -6,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
-use futures_util::future::{Either, select};
+use futures_util::future::{BoxFuture, Either, select};
 use sqlx::Connection;
 use sqlx::pool::PoolConnection;
 use tokio::sync::Mutex;
@@ -20,6 +22,44 @@ use crate::{Error, Result};
 
 /// After this wait for the pool, we look whether its server is there at all.
 const PROBE_AFTER: Duration = Duration::from_millis(500);
+
+/// The application's pool.
+pub(super) trait Lender<D: Dialect>: Send + Sync {
+    /// A connection with no transaction open, so that our `COMMIT` commits only our own work.
+    fn lend<'a>(
+        &'a self,
+        connector: &'a Arc<Connector<D>>,
+        clock: &'a Clock,
+    ) -> BoxFuture<'a, Result<Lease<D>>>;
+}
+
+/// A connection of that pool, which goes back when it is dropped.
+pub(super) trait Loan<D: Dialect>: Send {
+    fn connection(&mut self) -> &mut D::Connection;
+
+    /// Closes it instead.
+    fn discard(self: Box<Self>);
+}
+
+impl<D: Dialect> Loan<D> for PoolConnection<D> {
+    fn connection(&mut self) -> &mut D::Connection {
+        self
+    }
+
+    fn discard(self: Box<Self>) {
+        drop(self.detach());
+    }
+}
+
+impl<D: Dialect> Lender<D> for Borrowed<D> {
+    fn lend<'a>(
+        &'a self,
+        connector: &'a Arc<Connector<D>>,
+        clock: &'a Clock,
+    ) -> BoxFuture<'a, Result<Lease<D>>> {
+        Box::pin(self.lease(connector, clock))
+    }
+}
 
 pub(super) struct Borrowed<D: Dialect> {
     pool: sqlx::Pool<D>,
@@ -42,8 +82,7 @@ impl<D: Dialect> Borrowed<D> {
         }
     }
 
-    /// A connection with no transaction open, so that our `COMMIT` commits only our own work.
-    pub async fn lease(&self, connector: &Arc<Connector<D>>, clock: &Clock) -> Result<Lease<D>> {
+    async fn lease(&self, connector: &Arc<Connector<D>>, clock: &Clock) -> Result<Lease<D>> {
         if !self.is_refused.load(Relaxed) || self.pool.is_closed() {
             match self.acquire(&self.pool, connector, clock).await? {
                 Ok(connection) => {
@@ -74,7 +113,7 @@ impl<D: Dialect> Borrowed<D> {
         connector: &Arc<Connector<D>>,
     ) -> Result<(Lease<D>, bool)> {
         let mut lease =
-            Lease::new(connector.clone(), Held::Borrowed(connection), D::Session::default(), None);
+            Lease::new(connector.clone(), Held::Borrowed(Box::new(connection)), D::Session::default(), None);
         match D::inspect(lease.link()).await {
             Ok(has_transaction) => Ok((lease, has_transaction)),
             Err(error) => {

@@ -7,7 +7,7 @@ use sqlx::Connection;
 use tokio::runtime::{self, Handle};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::borrowed::Borrowed;
+use super::borrowed::{Borrowed, Lender};
 use super::fault::cause;
 use super::lease::{Held, Lease};
 use super::{Dialect, Link, Refusal};
@@ -27,7 +27,7 @@ pub(super) struct Connector<D: Dialect> {
 
 enum Source<D: Dialect> {
     Own(Pool<Idle<D>>),
-    Borrowed(Borrowed<D>),
+    Borrowed(Box<dyn Lender<D>>),
 }
 
 struct Idle<D: Dialect> {
@@ -45,13 +45,16 @@ impl<D: Dialect> Connector<D> {
     }
 
     pub fn borrowed(pool: sqlx::Pool<D>) -> Self {
-        Self { target: D::target_of_pool(pool.clone()), source: Source::Borrowed(Borrowed::new(pool)) }
+        Self {
+            target: D::target_of_pool(pool.clone()),
+            source: Source::Borrowed(Box::new(Borrowed::new(pool))),
+        }
     }
 
     pub async fn lease(self: &Arc<Self>, clock: &Clock) -> Result<Lease<D>> {
         let pool = match &self.source {
             Source::Own(pool) => pool,
-            Source::Borrowed(borrowed) => return Box::pin(borrowed.lease(self, clock)).await,
+            Source::Borrowed(lender) => return lender.lend(self, clock).await,
         };
         let permit = pool.permit(clock).await?;
         let Idle { connection, session, since, runtime } = match self.take_idle() {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::Connection;
-use sqlx::pool::PoolConnection;
 use tokio::runtime::{self, Handle};
 use tokio::task::JoinHandle;
 use toolwright_plan::Isolation;
 
+use super::borrowed::Loan;
 use super::connector::Connector;
 use super::{Dialect, Link, Mode, Refusal, Server};
 use crate::source::sql::Clock;
@@ -32,7 +32,7 @@ pub(crate) struct Lease<D: Dialect> {
 
 pub(super) enum Held<D: Dialect> {
     Own { connection: D::Connection, permit: Permit, runtime: runtime::Id },
-    Borrowed(PoolConnection<D>),
+    Borrowed(Box<dyn Loan<D>>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,7 +76,7 @@ impl<D: Dialect> Lease<D> {
     pub fn link(&mut self) -> Link<'_, D> {
         let connection = match self.held.as_mut().expect("a lease holds its connection until it ends") {
             Held::Own { connection, .. } => connection,
-            Held::Borrowed(connection) => &mut **connection,
+            Held::Borrowed(loan) => loan.connection(),
         };
         Link { connection, session: &mut self.session, target: &self.connector.target }
     }
@@ -173,13 +173,13 @@ impl<D: Dialect> Lease<D> {
                 self.connector.keep(connection, session, runtime);
                 return None;
             }
-            (Held::Borrowed(mut connection), State::Ready) => {
-                connection.shrink_buffers();
+            (Held::Borrowed(mut loan), State::Ready) => {
+                loan.connection().shrink_buffers();
                 return None;
             }
             (Held::Own { permit, .. }, _) => Some(permit),
-            (Held::Borrowed(connection), _) => {
-                drop(connection.detach());
+            (Held::Borrowed(loan), _) => {
+                loan.discard();
                 None
             }
         };

@@ -1,4 +1,6 @@
 //! SQLite, on a connection that is borrowed from the application's sqlx pool and given back as it was.
+//!
+//! What touches the pool is `inline`, so that it is compiled only into a program that has one.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,6 +24,7 @@ impl Backend for SqlitePool {
         Driver::Sqlite
     }
 
+    #[inline]
     fn run<'a>(&'a self, request: &'a Arc<Request>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(request.clock.within(borrow(self, request.clone())))
     }
@@ -39,6 +42,7 @@ async fn borrow(pool: &SqlitePool, request: Arc<Request>) -> Result<Datum> {
     }
 }
 
+#[inline]
 fn run_unless_moved(
     mut pooled: PoolConnection<Sqlite>,
     request: &Request,
