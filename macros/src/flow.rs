@@ -6,7 +6,8 @@ use proc_macro2::{Delimiter, Group, Ident, Spacing, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Expr, FnArg, ItemFn, Pat, Stmt};
-use toolwright_emit::{ident, names};
+use toolwright_emit::ident;
+use toolwright_names as names;
 
 use crate::arguments::is_context;
 use crate::{Errors, placeholder, tool};

@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{Attribute, FnArg, GenericParam, ReturnType, Safety, Signature, Type};
-use toolwright_emit::names;
+use toolwright_names as names;
 
 use crate::Errors;
 use crate::arguments::{Argument, Parameter, Unownable};
@@ -156,7 +156,7 @@ fn check_access(options: &Options, arguments: &[Argument], errors: &mut Errors) 
         names::scope_fault(&scope.value()).into_iter().for_each(|fault| errors.at(scope, fault));
     }
     let Some(question) = &options.confirm else { return };
-    for (_, name) in toolwright_emit::confirm::placeholders(&question.value()) {
+    for (_, name) in names::confirm::placeholders(&question.value()) {
         if !arguments.iter().any(|argument| matches!(argument, Argument::Parameter(own) if own.key == name)) {
             errors.at(question, format_args!("there is no parameter `{name}`"));
         }

@@ -4,7 +4,8 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::Visibility;
 use syn::spanned::Spanned;
-use toolwright_emit::{docs, names};
+use toolwright_emit::docs;
+use toolwright_names as names;
 
 use crate::function::Function;
 use crate::{by_name, placeholder, tool};

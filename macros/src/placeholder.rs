@@ -3,7 +3,8 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::{Index, Visibility};
-use toolwright_emit::{Builder, Setter, docs, ident, names, state_traits};
+use toolwright_emit::{Builder, Setter, docs, ident, state_traits};
+use toolwright_names as names;
 
 use crate::by_name;
 use crate::function::Function;

@@ -13,6 +13,7 @@ pub fn docs(description: &str, fallback: &str) -> TokenStream {
 }
 
 /// `text` as it is, in a fence that nothing in it can close.
+#[cfg(feature = "bundle")]
 pub(crate) fn code_block(text: &str) -> TokenStream {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);

@@ -4,12 +4,13 @@
 //! The crate is a part of toolwright with no stable interface: depend on `toolwright` instead.
 
 mod api;
-pub mod confirm;
 mod definitions;
 mod http;
 mod json_schema;
 pub mod judge;
 pub mod names;
+#[cfg(feature = "json-path")]
+mod path_functions;
 pub mod remote;
 mod render;
 mod resources;
@@ -35,6 +36,7 @@ pub use sql::{Cast, Database, Input, Isolation, Piece, Returns, Role, RowLimit, 
 pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};
 pub use tool::{Action, Bundle, ContextField, Mcp, Native, Param, Signature, Tool};
+pub use toolwright_names::confirm;
 pub use types::{Field, Integer, Kind, RustType, Type, Union, Variant};
 pub use vector::{SearchType, Vector};
 

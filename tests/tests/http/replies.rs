@@ -89,6 +89,25 @@ async fn paths_pick_from_the_reply() {
 }
 
 #[tokio::test]
+async fn a_filter_takes_regular_expressions() {
+    let reply = || Reply::json(json!(["ab", "abc", "Éa", "a\rb", 1]));
+    for (filter, found) in [
+        ("match(@, \"a.\")", json!(["ab"])),
+        ("match(@, \"a|abc\")", json!(["abc"])),
+        ("search(@, \"a.\")", json!(["ab", "abc"])),
+        (r#"search(@, "\\p{Lu}")"#, json!(["Éa"])),
+        ("search(@, \"1\")", json!([])),
+        ("search(@, \"[\")", json!([])),
+    ] {
+        assert_eq!(
+            answer(reply(), &format!("response_path: '$[?{filter}]'")).await.unwrap(),
+            found,
+            "{filter}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn a_reply_that_cannot_be_read_is_an_error() {
     for (reply, keys, words) in [
         (Reply::bytes("application/json", "{\"a\":"), "", "did not send the JSON"),

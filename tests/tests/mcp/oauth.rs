@@ -105,6 +105,28 @@ async fn only_a_current_token_of_the_issuer_for_this_audience_gets_in() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node"]
+async fn each_algorithm_of_a_public_key_is_checked() {
+    let issuer = OwnIssuer::start();
+    let claims = json!({"iss": issuer.server.url(), "aud": AUDIENCE, "exp": now() + 600});
+    let folder = Folder::with(&[]);
+    let signed = run(client(("TOOLWRIGHT_TEST_NODE", "sign.cjs"), &folder).arg(claims.to_string())).json();
+    let [good, bad] = ["good", "bad"].map(|sort| signed[sort].as_array().unwrap());
+    assert_eq!((good.len(), bad.len()), (10, 4));
+    *issuer.published.lock().unwrap() = good.iter().chain(bad).map(|each| each["key"].clone()).collect();
+    let server = issuer.guarding("tools: []", &[]);
+    for (all, expected) in [(good, 200), (bad, 401)] {
+        for each in all {
+            let (id, token) = (&each["key"]["kid"], each["token"].as_str().unwrap());
+            assert_eq!(status(&server, token).await, expected, "{id}");
+            for forged in forgeries(token) {
+                assert_eq!(status(&server, &forged).await, 401, "{id}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn keys_rotate_and_unknown_ones_do_not_reach_the_issuer() {
     let issuer = OwnIssuer::start();
     let (old, server) = (issuer.rotate("a")(json!({})), issuer.guarding("tools: []", &[]));

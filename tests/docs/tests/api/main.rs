@@ -40,8 +40,10 @@ fn the_crates_depend_on_each_other_as_the_architecture_says() {
         "codegen > check",
         "codegen > emit",
         "codegen > plan",
-        "emit > plan",
+        "emit > plan?",
         "macros > emit",
+        "macros > names",
+        "plan > names",
         "toolwright > check?",
         "toolwright > macros",
         "toolwright > plan",
@@ -53,12 +55,13 @@ fn the_crates_depend_on_each_other_as_the_architecture_says() {
 fn a_bare_runtime_and_the_generator_stay_light() {
     let cases = [
         ("toolwright --no-default-features", &["reqwest", "sqlx", "serde_yaml", "rusqlite", "axum"][..]),
+        ("toolwright-macros", &["serde", "serde_json"]),
         ("toolwright-codegen", &["sqlx", "tokio", "reqwest"]),
         ("toolwright-codegen --no-default-features", &["libsqlite3-sys"]),
     ];
     for (package, heavy) in cases {
         let tree = cargo(&format!("tree --offline --edges normal,build --prefix none --package {package}"));
-        assert!(tree.contains("toolwright-plan "), "{tree}");
+        assert!(tree.contains("toolwright-names "), "{tree}");
         for name in heavy {
             assert!(
                 !tree.lines().any(|line| line.starts_with(&format!("{name} "))),

@@ -1,6 +1,7 @@
 //! The server as an OAuth resource server: it says who issues its tokens, and checks them.
 
 mod keys;
+mod signature;
 
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
@@ -63,10 +64,7 @@ impl HttpOptions {
                 "the OAuth audience must be the server's URL, such as `https://tools.example.com/mcp`",
             )
         })?;
-        // With both of its providers built in, the library would panic rather than choose.
-        if jsonwebtoken::crypto::CryptoProvider::try_get_default().is_none() {
-            let _ = jsonwebtoken::crypto::rust_crypto::DEFAULT_PROVIDER.install_default();
-        }
+        signature::ensure_provider();
         self.token = None;
         self.issuer = Some(Arc::new(Issuer {
             url: issuer.to_owned(),

@@ -1,13 +1,24 @@
 //! The whole generated file: every tool's items, `toolkit()`, and the plan as data.
 
+mod api;
+mod features;
+mod native;
+mod synopsis;
+mod tool;
+mod types;
+
 use std::collections::BTreeSet;
 
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
 use toolwright_plan::{Action, Bundle, Tool, names};
 
-use crate::types::Types;
-use crate::{features, name, native, state_traits};
+use self::types::Types;
+use crate::{ident, state_traits};
+
+fn name(name: &str) -> Ident {
+    ident(name, Span::call_site())
+}
 
 /// What the generated code depends on beside the plan.
 #[derive(Default)]
@@ -58,7 +69,7 @@ impl Module<'_> {
             Action::Native(native) if !native.has_params => {
                 native::takeover(tool, &native::path(native, self.options))
             }
-            _ => crate::tool::items(tool, &self.bundle.resources, &self.types, &mut defined),
+            _ => tool::items(tool, &self.bundle.resources, &self.types, &mut defined),
         });
         let arguments = self.bundle.tools.iter().flat_map(|tool| tool.signature.visible());
         let members: BTreeSet<_> = arguments.map(|field| names::member(&field.name)).collect();
@@ -76,7 +87,7 @@ impl Module<'_> {
             let own = ["", "Call", "Node"].map(|suffix| tool.struct_name() + suffix);
             own.into_iter().chain(tool.generated_types().into_iter().map(|generated| generated.name))
         });
-        crate::api::modules(definitions, &self.options.derives, taken.collect())
+        api::modules(definitions, &self.options.derives, taken.collect())
     }
 
     /// The items of the module `__plan`.

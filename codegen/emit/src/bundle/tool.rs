@@ -6,8 +6,9 @@ use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 use toolwright_plan::{Action, Driver, Resources, Returns, Tool, names};
 
-use crate::types::{Types, field_docs};
-use crate::{Builder, Setter, docs, name};
+use super::types::{Types, field_docs};
+use super::{name, synopsis};
+use crate::{Builder, Setter, docs};
 
 /// `defined` has the shared types that earlier tools have brought.
 pub(crate) fn items(
@@ -20,7 +21,7 @@ pub(crate) fn items(
     let owner = tool.struct_name();
     let (node, placeholder) = (name(&owner), name(&names::placeholder(&signature.name)));
     let tool_docs = docs(&signature.description, &format!("The tool `{}`.", signature.name));
-    let synopsis = crate::synopsis::of(tool);
+    let synopsis = synopsis::of(tool);
     let builder_docs = docs("", &format!("The arguments of [`{placeholder}()`], as they are given."));
 
     let visible = || signature.params.iter().enumerate().filter(|(_, param)| param.from.is_none());

@@ -16,7 +16,7 @@ pub(crate) fn guards(bundle: &Bundle) -> TokenStream {
         }
     }
     let guards = needed.into_iter().map(|(feature, tool)| {
-        let constant = crate::name(&feature.to_uppercase().replace('-', "_"));
+        let constant = super::name(&feature.to_uppercase().replace('-', "_"));
         let feature = if feature == "sql" { "sqlite`, `postgres` or `mysql" } else { feature };
         let message =
             format!("the tool `{tool}` needs toolwright's feature `{feature}`: turn it on in Cargo.toml");

@@ -7,8 +7,9 @@ use quote::quote;
 use toolwright_plan::names::{self, Shape};
 use toolwright_plan::{Definitions, Field, Kind, Type, Union};
 
-use crate::types::{Types, field_docs};
-use crate::{docs, name};
+use super::name;
+use super::types::{Types, field_docs};
+use crate::docs;
 
 /// The module of each API. A type that belongs to one tool is also beside that tool, unless its name is `taken`.
 pub(crate) fn modules(

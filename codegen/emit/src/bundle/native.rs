@@ -4,8 +4,9 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use toolwright_plan::{Native, Tool, names};
 
-use crate::types::Types;
-use crate::{docs, name};
+use super::name;
+use super::types::Types;
+use crate::docs;
 
 /// The function's path. The package's own name means `crate`, as does any name that is no dependency.
 pub(crate) fn path(native: &Native, options: &crate::Options) -> TokenStream {

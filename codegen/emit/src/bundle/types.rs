@@ -7,7 +7,8 @@ use quote::quote;
 use toolwright_plan::names::{self, Generated, Shape};
 use toolwright_plan::{Field, Kind, RustType, Type};
 
-use crate::{docs, name};
+use super::name;
+use crate::docs;
 
 /// How one module spells its types.
 #[derive(Clone, Copy)]
