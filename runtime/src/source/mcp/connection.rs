@@ -17,6 +17,7 @@ use tokio::process::Command;
 use tokio::sync::Mutex;
 use toolwright_plan::{McpServer, Template};
 
+use super::transport::ToServer;
 use super::{Remote, fault, outcome};
 use crate::client::{self, Peer};
 use crate::core::claims::TOKEN_VARIABLE;
@@ -153,12 +154,15 @@ impl Connection {
         if matches!(mode, ClientLifecycleMode::Initialize) {
             config = config.with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
         }
+        Ok(config.serve_with_lifecycle(self.transport()?, mode).await)
+    }
+
+    fn transport(&self) -> Result<ToServer> {
         Ok(match &self.remote.server {
-            McpServer::Http { url, headers } => {
-                let transport =
-                    StreamableHttpClientTransport::with_client(client::shared()?, self.http(url, headers)?);
-                config.serve_with_lifecycle(transport, mode).await
-            }
+            McpServer::Http { url, headers } => ToServer::Http(StreamableHttpClientTransport::with_client(
+                client::shared()?,
+                self.http(url, headers)?,
+            )),
             McpServer::Command { command, args, env, base } => {
                 let program = std::path::PathBuf::from(command.resolve()?);
                 // Windows looks only for `.exe`, and `npx` is `npx.cmd`.
@@ -179,7 +183,7 @@ impl Connection {
                     TokioChildProcess::builder(command).max_line_length(self.remote.max_bytes).spawn();
                 let unstarted =
                     |why| self.peer.error(ErrorKind::Unavailable, format_args!("cannot be started: {why}"));
-                config.serve_with_lifecycle(child.map_err(unstarted)?.0, mode).await
+                ToServer::Program(Box::new(child.map_err(unstarted)?.0))
             }
         })
     }

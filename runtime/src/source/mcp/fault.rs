@@ -8,6 +8,7 @@ use rmcp::{ErrorData, ServiceError};
 use toolwright_plan::{McpServer, Part, Template};
 
 use super::Remote;
+use super::transport::Fault;
 use crate::client::Peer;
 use crate::{Error, ErrorKind};
 
@@ -64,7 +65,7 @@ pub(super) fn of_request(peer: &Peer, error: ServiceError) -> Error {
 fn of_transport(peer: &Peer, error: &DynamicTransportError) -> Error {
     use StreamableHttpError::*;
     // Writing to a program fails only once it has gone.
-    let Some(error) = error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() else {
+    let Some(Fault::Http(error)) = error.error.downcast_ref() else {
         return ended(peer);
     };
     let kind = match error {

@@ -4,6 +4,7 @@ mod connection;
 mod fault;
 mod outcome;
 mod remote;
+mod transport;
 
 use std::collections::HashSet;
 use std::sync::Arc;
