@@ -13,6 +13,7 @@ use tokio::runtime::{Handle, Id};
 use url::Host;
 
 use super::tls;
+use crate::core::task::erased;
 use crate::{Error, Result};
 
 pub(crate) const AGENT: &str = concat!("toolwright/", env!("CARGO_PKG_VERSION"));
@@ -77,10 +78,10 @@ pub(crate) fn routed(route: &Route) -> Result<Client> {
         // A runtime that is shutting down drops the task at once, and that takes the lock.
         drop(runtimes);
         let tenancy = Tenancy(id);
-        runtime.spawn(async move {
+        runtime.spawn(erased(async move {
             let _held = tenancy;
             std::future::pending::<()>().await;
-        });
+        }));
     }
     Ok(client)
 }

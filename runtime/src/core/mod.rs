@@ -17,6 +17,7 @@ pub(crate) mod placeholder;
 pub(crate) mod registry;
 pub(crate) mod resources;
 pub(crate) mod results;
+pub(crate) mod task;
 pub(crate) mod tool;
 pub(crate) mod toolkit;
 

@@ -143,6 +143,6 @@ impl Arguments {
         connection: &'a mut impl super::Connection<D>,
         cx: &'a ToolContext,
     ) -> Call<'a, T> {
-        Call::planned(self.compiled.tool(), self.values, cx, Some(connection.lend()))
+        Call::planned(self.compiled.tool(), self.values, cx, Some(connection.lend().0))
     }
 }

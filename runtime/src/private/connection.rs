@@ -1,6 +1,9 @@
 //! What `call_in` takes, so that a connection to another kind of database does not compile.
 
-use std::any::Any;
+use crate::core::call::Lendable;
+
+/// sqlx's connection itself.
+pub struct Lent<'a>(pub(super) &'a mut (dyn Lendable + 'static));
 
 /// The kinds of database that a tool can have been checked for.
 #[allow(missing_docs)]
@@ -18,8 +21,8 @@ pub mod database {
     label = "expected `&mut` of a sqlx 0.9 transaction or connection for `{D}`"
 )]
 pub trait Connection<D> {
-    /// sqlx's connection itself.
-    fn lend(&mut self) -> &mut (dyn Any + Send);
+    /// Lends it for one call.
+    fn lend(&mut self) -> Lent<'_>;
 }
 
 #[cfg(feature = "_sqlx")]
@@ -27,22 +30,25 @@ macro_rules! connections {
     ($database:ty, $connection:ty: $($kind:ty),+) => {$(
         #[diagnostic::do_not_recommend]
         impl Connection<$kind> for $connection {
-            fn lend(&mut self) -> &mut (dyn Any + Send) {
-                self
+            #[inline]
+            fn lend(&mut self) -> Lent<'_> {
+                Lent(self)
             }
         }
 
         #[diagnostic::do_not_recommend]
         impl Connection<$kind> for sqlx::Transaction<'_, $database> {
-            fn lend(&mut self) -> &mut (dyn Any + Send) {
-                &mut **self
+            #[inline]
+            fn lend(&mut self) -> Lent<'_> {
+                Lent(&mut **self)
             }
         }
 
         #[diagnostic::do_not_recommend]
         impl Connection<$kind> for sqlx::pool::PoolConnection<$database> {
-            fn lend(&mut self) -> &mut (dyn Any + Send) {
-                &mut **self
+            #[inline]
+            fn lend(&mut self) -> Lent<'_> {
+                Lent(&mut **self)
             }
         }
     )+};

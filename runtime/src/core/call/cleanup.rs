@@ -10,6 +10,8 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
+use crate::core::task::erased;
+
 static PENDING: AtomicUsize = AtomicUsize::new(0);
 
 /// While it lives, [`finish`] waits.
@@ -30,10 +32,10 @@ impl Drop for Pending {
 
 pub(crate) fn spawn(runtime: &Handle, work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
     let pending = Pending::new();
-    runtime.spawn(async move {
+    runtime.spawn(erased(async move {
         let _pending = pending;
         work.await;
-    })
+    }))
 }
 
 /// Waits for that work, but not for a server that does not answer.

@@ -18,7 +18,7 @@ use toolwright_plan::Success;
 pub(crate) use effect::Effect;
 #[allow(unused_imports, reason = "only optional features repeat calls")]
 pub(crate) use repeated::Repeated;
-pub(crate) use source::{Invocation, Lent, Planned, Source};
+pub(crate) use source::{Invocation, Lendable, Lent, Planned, Source};
 pub(crate) use supervision::{Supervision, within};
 #[allow(unused_imports, reason = "only sources, which are optional, use these")]
 pub(crate) use {

@@ -20,15 +20,6 @@ pub(crate) trait Source: Any + Send + Sync {
     /// Gives a datum of the tool's output type. It keeps to `call.timeout` itself, and stops its work when dropped.
     fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>>;
 
-    /// The same on something of the caller's own, such as a database connection. Most sources have no use for one.
-    fn run_on<'a>(
-        &'a self,
-        _: &'a mut (dyn Any + Send),
-        call: Invocation<'a>,
-    ) -> BoxFuture<'a, Result<Datum>> {
-        self.run(call)
-    }
-
     /// Whether a write may be sent again when nobody knows if it arrived.
     fn is_idempotent(&self) -> bool {
         false
@@ -59,8 +50,13 @@ pub(crate) trait Source: Any + Send + Sync {
     fn on_register(&self) {}
 }
 
-/// What a typed call hands to [`Source::run_on`].
-pub(crate) type Lent<'a> = Option<&'a mut (dyn Any + Send)>;
+/// Something of the caller's own that a typed call can run on, such as a database connection.
+pub(crate) trait Lendable: Send {
+    /// As [`Source::run`].
+    fn run<'a>(&'a mut self, source: &'a dyn Source, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>>;
+}
+
+pub(crate) type Lent<'a> = Option<&'a mut (dyn Lendable + 'static)>;
 
 /// A tool of a plan.
 pub(crate) struct Planned {
@@ -114,7 +110,7 @@ impl Planned {
         let call =
             Invocation { tool, arguments, cx, resources: &self.resources, limits, via, timeout, effect };
         match lent {
-            Some(lent) => self.source.run_on(lent, call),
+            Some(lent) => lent.run(&*self.source, call),
             None => self.source.run(call),
         }
     }

@@ -12,6 +12,8 @@ use super::asking::Waiting;
 use super::budget::Budget;
 use super::catalog::Catalog;
 
+use crate::core::task::erased;
+
 pub(super) struct Served {
     server: Server,
     /// The tools of now. A call keeps the catalog that it started with.
@@ -55,11 +57,11 @@ impl Served {
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
         self.reloader.get_or_init(|| {
             let (mut registries, server, catalog) = (updates.0(), self.server.clone(), self.catalog.clone());
-            AbortOnDropHandle::new(runtime.spawn(async move {
+            AbortOnDropHandle::new(runtime.spawn(erased(async move {
                 while let Some(registry) = registries.next().await {
                     catalog.send_replace(Catalog::new(&server, &registry));
                 }
-            }))
+            })))
         });
     }
 }

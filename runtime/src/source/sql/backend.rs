@@ -1,7 +1,8 @@
 //! What the rest knows of a database, and the one place that picks it by a URL.
 
-use std::any::Any;
 use std::sync::Arc;
+
+use std::any::Any;
 
 use futures_util::future::BoxFuture;
 use toolwright_plan::{self as plan, Driver};
@@ -35,22 +36,4 @@ pub(super) fn open(url: &str, declared: plan::Datasource) -> Result<Box<dyn Back
         Some(driver) => Err(feature_is_off(driver.feature())),
         None => Err(Error::unavailable("its URL must start with `sqlite:`, `postgresql://` or `mysql://`")),
     }
-}
-
-/// Runs a call on a sqlx connection of the application's.
-#[cfg_attr(not(feature = "_sqlx"), allow(unused_variables))]
-pub(super) async fn run_on(connection: &mut (dyn Any + Send), request: &Request) -> Result<Datum> {
-    #[cfg(feature = "sqlite")]
-    if let Some(connection) = connection.downcast_mut() {
-        return super::sqlite::run_on(connection, request).await;
-    }
-    #[cfg(feature = "postgres")]
-    if let Some(connection) = connection.downcast_mut() {
-        return super::server::run_on::<sqlx::Postgres>(connection, request).await;
-    }
-    #[cfg(feature = "mysql")]
-    if let Some(connection) = connection.downcast_mut() {
-        return super::server::run_on::<sqlx::MySql>(connection, request).await;
-    }
-    unreachable!("`call_in` takes only the connections of the databases whose features are on")
 }

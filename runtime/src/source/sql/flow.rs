@@ -11,6 +11,7 @@ use toolwright_plan::Isolation;
 
 use super::transaction::{Order, Transaction};
 use super::{Clock, Datasource, Request};
+use crate::core::task::erased;
 use crate::value::Datum;
 use crate::{Error, Result, ToolContext};
 
@@ -156,7 +157,7 @@ impl Drop for FlowTransaction {
             *state = State::Over;
         } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             let shared = self.shared.clone();
-            runtime.spawn(async move { *shared.0.lock().await = State::Over });
+            runtime.spawn(erased(async move { *shared.0.lock().await = State::Over }));
         }
     }
 }

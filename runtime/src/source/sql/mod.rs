@@ -5,6 +5,8 @@ mod clock;
 mod column;
 mod datasource;
 mod flow;
+#[cfg(feature = "_sqlx")]
+mod lent;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod pool;
@@ -110,21 +112,6 @@ impl SqlSource {
 impl Source for SqlSource {
     fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(run(self, call))
-    }
-
-    fn run_on<'a>(
-        &'a self,
-        connection: &'a mut (dyn Any + Send),
-        call: Invocation<'a>,
-    ) -> BoxFuture<'a, Result<Datum>> {
-        Box::pin(async move {
-            let (effect, (declared, registered)) = (call.effect, self.find(&call));
-            effect.set_sent(false);
-            let request =
-                self.request(call, declared, registered.is_some_and(|datasource| datasource.is_read_only()))?;
-            let _report = ReportOnDrop(&request, effect);
-            backend::run_on(connection, &request).await
-        })
     }
 
     fn takes_non_finite_numbers(&self) -> bool {

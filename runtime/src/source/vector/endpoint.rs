@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::header::{ACCEPT_ENCODING, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Url};
 use serde::de::DeserializeOwned;
@@ -58,10 +59,16 @@ impl Endpoint {
 
     pub(super) async fn exchange_with<T: DeserializeOwned>(
         &self,
-        mut retries: Retries,
+        retries: Retries,
         path: &[&str],
         body: Option<&Value>,
     ) -> Result<T> {
+        let reply = self.send(retries, path, body).await?;
+        serde_json::from_slice(&reply)
+            .map_err(|fault| self.peer.not_json(&fault, &String::from_utf8_lossy(&reply)))
+    }
+
+    async fn send(&self, mut retries: Retries, path: &[&str], body: Option<&Value>) -> Result<Bytes> {
         let mut url = self.base.clone();
         url.path_segments_mut()
             .map_err(|()| Error::failed("the URL has no path"))?
@@ -83,8 +90,6 @@ impl Endpoint {
                 break sent.map_err(|error| self.peer.transport_error(&error))?;
             }
         };
-        let body = self.peer.body(response, REPLY_BYTES).await?;
-        serde_json::from_slice(&body)
-            .map_err(|fault| self.peer.not_json(&fault, &String::from_utf8_lossy(&body)))
+        self.peer.body(response, REPLY_BYTES).await
     }
 }

@@ -52,9 +52,10 @@ fn the_crates_depend_on_each_other_as_the_architecture_says() {
 }
 
 #[test]
-fn a_bare_runtime_and_the_generator_stay_light() {
+fn each_package_stays_light() {
     let cases = [
         ("toolwright --no-default-features", &["reqwest", "sqlx", "serde_yaml", "rusqlite", "axum"][..]),
+        ("toolwright-cli", &["icu_provider", "zerocopy", "aho-corasick", "p256"]),
         ("toolwright-macros", &["serde", "serde_json"]),
         ("toolwright-codegen", &["sqlx", "tokio", "reqwest"]),
         ("toolwright-codegen --no-default-features", &["libsqlite3-sys"]),

@@ -14,6 +14,7 @@ use super::Outbox;
 use super::lines::{Line, Lines};
 use super::session::Session;
 use crate::core::call::cleanup::Pending;
+use crate::core::task::erased;
 use crate::serve::mcp::asking::ByRequest;
 use crate::serve::mcp::batch;
 use crate::serve::mcp::budget::Outgoing;
@@ -163,11 +164,11 @@ impl Dispatcher {
             return;
         }
         let (mut changes, outbox) = (self.handler.served.changes(), self.outbox.clone());
-        self.notifier.spawn(async move {
+        self.notifier.spawn(erased(async move {
             while changes.changed().await.is_ok() && outbox.send(Vec::from(LIST_CHANGED).into()).await.is_ok()
             {
             }
-        });
+        }));
     }
 
     /// Has a task write the `answer` to a request of so many `bytes`.

@@ -21,6 +21,7 @@ use self::lines::Lines;
 use super::budget::Outgoing;
 use super::handler::Handler;
 use super::served::Served;
+use crate::core::task::erased;
 use crate::{Error, Result, ToolContext};
 
 /// Whole lines on their way out. It is bounded, so a client that does not read holds the calls up.
@@ -43,8 +44,8 @@ async fn run(served: Arc<Served>, cx: ToolContext) -> Result<()> {
 
     // As tasks they run on the workers; the caller may be `block_on`, a thread away from every call.
     let mut halves = JoinSet::new();
-    halves.spawn(Dispatcher::new(handler, outbox).run(lines));
-    halves.spawn(write(replies, output));
+    halves.spawn(erased(Dispatcher::new(handler, outbox).run(lines)));
+    halves.spawn(erased(write(replies, output)));
     let served = async {
         while let Some(ended) = halves.join_next().await {
             match ended.unwrap_or_else(|panic| Err(io::Error::other(panic))) {

@@ -9,6 +9,7 @@ use rmcp::{RoleServer, ServiceExt};
 use tokio::sync::{Notify, mpsc};
 
 use super::Outbox;
+use crate::core::task::erased;
 use crate::serve::mcp::handler::Handler;
 
 /// Ends, once it has answered what it was given, when it is dropped.
@@ -28,12 +29,12 @@ impl Session {
         let (sender, inbox) = mpsc::channel(1);
         let answered = Arc::new(Notify::new());
         let channels = Channels { inbox, outbox, answered: answered.clone() };
-        tokio::spawn(async move {
+        tokio::spawn(erased(async move {
             match handler.serve(channels).await {
                 Ok(running) => drop(running.waiting().await),
                 Err(error) => tracing::debug!("no session was opened: {error}"),
             }
-        });
+        }));
         Self { inbox: sender, answered }
     }
 

@@ -10,6 +10,8 @@ use futures_util::future::select;
 use tokio::io::{AsyncRead, AsyncWrite, copy, split};
 use tokio::net::TcpStream;
 
+use crate::core::task::erased;
+
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
@@ -24,12 +26,12 @@ pub async fn connect_tcp(host: &str, port: u16) -> io::Result<Stream> {
 
 /// Copies both ways until either side ends, and then closes the other.
 pub fn relay(driver: Stream, server: Stream) {
-    tokio::spawn(async move {
+    tokio::spawn(erased(async move {
         let ((mut from_driver, mut to_driver), (mut from_server, mut to_server)) =
             (split(driver), split(server));
         select(pin!(copy(&mut from_driver, &mut to_server)), pin!(copy(&mut from_server, &mut to_driver)))
             .await;
-    });
+    }));
 }
 
 /// Where sqlx finds an [`Entrance`].
