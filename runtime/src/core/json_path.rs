@@ -45,9 +45,13 @@ impl JsonPath {
         }
         Err(message.map(Error::failed).unwrap_or_else(|| {
             // What is not truthy is empty, so it holds no secret.
-            let found = found.first().map_or_else(|| "missing".to_owned(), Value::to_string);
+            let found = match found.first() {
+                Some(found) => format!("it is {found}"),
+                None if self.plan.singular => "it is missing".to_owned(),
+                None => "nothing matches".to_owned(),
+            };
             let query = &self.plan.query;
-            Error::failed(format_args!("the reply's `{query}` does not say it succeeded: it is {found}"))
+            Error::failed(format_args!("the reply's `{query}` does not say it succeeded: {found}"))
         }))
     }
 }

@@ -11,21 +11,27 @@ const TOOLS: &str = "tools: [{type: http, name: get, description: d, url: '${SHO
 #[test]
 fn an_env_file_fills_in_the_variables_that_are_not_set() {
     let server = Server::start(|sent| Reply::json(json!(sent.target)));
-    let variables =
-        format!("\u{feff}export SHOP_URL={}\r\n# a comment\r\nSHOP_PATH='file'\r\n", server.url());
+    let variables = format!(
+        "\u{feff}export SHOP_URL={}\r\n# a $comment\r\nA_B='f$i'\r\nSHOP_PATH=${{A_B}}\\$le\r\n",
+        server.url()
+    );
     let wrong = "A='secret= b\n'\nKEY=secret= b\n";
     let folder = Folder::with(&[
         ("tools.yaml", TOOLS),
         ("a.env", &variables),
         ("b.env", wrong),
+        ("e.env", "A=1\nKEY=secret$cd\n"),
+        ("f.env", "KEY=\"secret$\""),
         ("d.env", "A=1\nKEY='secret\nB=2\n"),
     ]);
-    assert_eq!(run(toolwright!(folder, "tools", "call", "get", "--env-file", "a.env")).json(), "/file");
+    assert_eq!(run(toolwright!(folder, "tools", "call", "get", "--env-file", "a.env")).json(), "/f$i$le");
     let set = run(toolwright!(folder, "--env-file", "a.env", "tools", "call", "get").env("SHOP_PATH", "set"));
     assert_eq!(set.json(), "/set");
     for (file, words) in [
         ("b.env", "line 3 of `b.env` is not `NAME=VALUE`"),
         ("d.env", "line 2 of `d.env`"),
+        ("e.env", "line 2 of `e.env`"),
+        ("f.env", "line 1 of `f.env`"),
         ("c.env", "cannot read `c.env`"),
     ] {
         let ran = run(toolwright!(folder, "tools", "list", "--env-file", file));

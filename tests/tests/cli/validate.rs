@@ -140,3 +140,32 @@ fn every_shared_mistake_is_found() {
     let ran = run(Command::new("python3").arg(script).arg(env!("CARGO_BIN_EXE_toolwright-under-test")));
     assert_eq!(ran.code, 0, "{}{}", ran.stdout, ran.stderr);
 }
+
+#[test]
+fn a_condition_is_checked_against_the_statements_columns() {
+    for (condition, level, words) in [
+        ("rows.0.stauts", "error", "did you mean `status`?"),
+        ("rows[*].stauts", "warning", "did you mean `status`?"),
+        ("$.rows[?@.stauts != 1]", "warning", "did you mean `status`?"),
+        ("$[?$.rws[0].status != 1]", "warning", "did you mean `rows`?"),
+        (r#"$.rows[?match(@.status, "[a")]"#, "warning", "is no regular expression"),
+        (r#"$.rows[?match(@.status, "[a]") && $.truncated == false]"#, "", ""),
+        ("$[?@.any]", "", ""),
+    ] {
+        let tool = "type: sql, name: a, description: d, datasource: db, sql: SELECT status FROM t";
+        let tools = format!("tools: [{{{tool}, success_condition: '{condition}'}}]");
+        let folder = Folder::with(&[
+            ("tools.yaml", &tools),
+            ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: a.sql}}"),
+            ("a.sql", "CREATE TABLE t (status TEXT)"),
+        ]);
+        let ran = run(toolwright!(folder, "tools", "validate", "--format", "json"));
+        let found: Value = serde_json::from_str(&ran.stdout).unwrap_or_default();
+        assert_eq!(found["level"].as_str().unwrap_or_default(), level, "{condition}: {ran:?}");
+        assert_eq!(ran.stdout.is_empty(), level.is_empty(), "{condition}: {ran:?}");
+        assert!(
+            ran.stdout.contains(words) && ran.code == i32::from(level == "error"),
+            "{condition}: {ran:?}"
+        );
+    }
+}

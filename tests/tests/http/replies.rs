@@ -81,6 +81,7 @@ async fn paths_pick_from_the_reply() {
         ("response_path: item", "nothing at"),
         ("success_condition: empty", "does not say it succeeded: it is []"),
         ("success_condition: absent", "does not say it succeeded: it is missing"),
+        ("success_condition: '$.items[?@.n > 5]'", "does not say it succeeded: nothing matches"),
         ("success_condition: absent, error_message: out of stock", "out of stock"),
         ("output: {type: object, properties: {items: integer}}", "`items` must be an integer"),
     ] {

@@ -2,6 +2,7 @@
 
 use toolwright_plan::{JsonPath, Kind};
 
+use super::path_filters;
 use crate::tree::Text;
 use crate::{Diagnostic, Report};
 
@@ -18,6 +19,11 @@ pub fn parse(text: &Text, name: &str, report: &mut Report) -> Option<JsonPath> {
     } else if let Some(query) =
         Some(written.to_owned()).filter(is_valid).or_else(|| expand(written).filter(is_valid))
     {
+        if let Some(pattern) = path_filters::invalid_pattern(&query) {
+            let fault =
+                Diagnostic::warning(format!("{pattern} is no regular expression, so it matches nothing"));
+            report.push(fault.at(text.span()));
+        }
         let plain: String = unquoted(&query).collect();
         return Some(JsonPath {
             singular: !plain.contains(['*', '?', ':', ',']) && !plain.contains(".."),
@@ -26,6 +32,11 @@ pub fn parse(text: &Text, name: &str, report: &mut Report) -> Option<JsonPath> {
     } else if written.contains(['=', '<', '>']) && !written.contains('?') {
         Diagnostic::error(format!("`{name}` is a path, not an expression"))
             .help("compare inside a filter, as in `$[?$.code == 0]`")
+    } else if written.contains('?') {
+        Diagnostic::error(format!("`{name}` is not a valid path")).help(
+            "a path with a filter starts with `$`, as in `$.items[?@.n > 1]`; \
+             its functions are `length`, `count`, `value`, `match` and `search`",
+        )
     } else {
         Diagnostic::error(format!("`{name}` is not a valid path"))
             .help("write a JSONPath such as `$.data.items[0]`, or the short form `data.items.0`")
@@ -34,17 +45,27 @@ pub fn parse(text: &Text, name: &str, report: &mut Report) -> Option<JsonPath> {
     None
 }
 
-/// The error for a `success_condition` that leads nowhere in any value of `kind`.
-pub fn miss(path: &JsonPath, mut kind: &Kind) -> Option<Diagnostic> {
-    let mut rest = path.query.strip_prefix('$').filter(|rest| path.singular && !rest.contains('\\'))?;
-    loop {
-        let (name, after) = step(rest)?;
-        let fault = |what: String| Diagnostic::error(format!("`success_condition` can never hold: {what}"));
-        kind = match (kind, name) {
+/// What is wrong with a `success_condition` that leads, or whose filter leads, nowhere in any value of `kind`.
+pub fn miss(path: &JsonPath, kind: &Kind) -> Option<Diagnostic> {
+    if path.singular {
+        return dead_end(path, kind, |what| {
+            Diagnostic::error(format!("`success_condition` can never hold: {what}"))
+        });
+    }
+    let mut paths = path_filters::operands(path);
+    paths.push(path.clone());
+    let fault =
+        |what| Diagnostic::warning(format!("`success_condition` looks at what is never there: {what}"));
+    paths.iter().find_map(|path| dead_end(path, kind, fault))
+}
+
+fn dead_end(path: &JsonPath, mut kind: &Kind, fault: fn(String) -> Diagnostic) -> Option<Diagnostic> {
+    for step in steps(path)? {
+        kind = match (kind, step) {
             (Kind::Any | Kind::Map(_) | Kind::Union(_) | Kind::Named(_), _) => return None,
-            (Kind::Object(fields), _) if fields.is_empty() => return None,
-            (Kind::Array(item), None) => &item.kind,
-            (Kind::Object(fields), Some(name)) => match fields.iter().find(|field| field.name == name) {
+            (Kind::Object(fields), step) if fields.is_empty() || matches!(step, Step::Each) => return None,
+            (Kind::Array(item), Step::Index | Step::Each) => &item.kind,
+            (Kind::Object(fields), Step::Key(name)) => match fields.iter().find(|field| field.name == name) {
                 Some(field) => &field.ty.kind,
                 None => {
                     let names = || fields.iter().map(|field| field.name.as_str());
@@ -53,16 +74,16 @@ pub fn miss(path: &JsonPath, mut kind: &Kind) -> Option<Diagnostic> {
                     return Some(fault(format!("the result has no `{name}`")).help(help));
                 }
             },
-            (Kind::Array(_), Some(name)) => {
+            (Kind::Array(_), Step::Key(name)) => {
                 return Some(
                     fault(format!("a list has no `{name}`")).help("pick an item first, as in `rows.0.id`"),
                 );
             }
-            (_, Some(name)) => return Some(fault(format!("{kind} has no `{name}`"))),
-            (_, None) => return Some(fault(format!("{kind} has no items"))),
+            (_, Step::Key(name)) => return Some(fault(format!("{kind} has no `{name}`"))),
+            (_, Step::Index | Step::Each) => return Some(fault(format!("{kind} has no items"))),
         };
-        rest = after;
     }
+    None
 }
 
 /// One segment of a path.
@@ -114,8 +135,13 @@ fn step(query: &str) -> Option<(Option<&str>, &str)> {
 
 /// The characters outside string literals.
 fn unquoted(query: &str) -> impl Iterator<Item = char> {
+    unquoted_at(query).map(|(_, c)| c)
+}
+
+/// The same with their places. A literal's opening quote is among them.
+pub(super) fn unquoted_at(query: &str) -> impl Iterator<Item = (usize, char)> {
     let (mut quote, mut escaped) = (None, false);
-    query.chars().filter(move |c| {
+    query.char_indices().filter(move |(_, c)| {
         let outside = quote.is_none();
         match (quote, *c) {
             (None, '\'' | '"') => quote = Some(*c),

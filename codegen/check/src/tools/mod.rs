@@ -7,6 +7,7 @@ mod http;
 mod json_path;
 mod mcp;
 mod native;
+mod path_filters;
 mod remote;
 mod reply;
 mod scope;

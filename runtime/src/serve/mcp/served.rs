@@ -11,7 +11,6 @@ use super::Server;
 use super::asking::Waiting;
 use super::budget::Budget;
 use super::catalog::Catalog;
-
 use crate::core::task::erased;
 
 pub(super) struct Served {

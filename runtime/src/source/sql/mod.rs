@@ -21,7 +21,6 @@ pub(crate) mod server;
 mod sqlite;
 mod transaction;
 
-use std::any::Any;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -226,7 +225,7 @@ pub(crate) fn postgres_at(url: &str, resources: &Resources) -> Result<Server<sql
     };
     let (name, declared) = resources.plan.datasources.iter().find(|(_, declared)| has_url(declared)).unzip();
     let datasource = opened(resources, name, url, None);
-    let backend: &dyn Any = datasource.backend(declared)?;
+    let backend: &dyn std::any::Any = datasource.backend(declared)?;
     backend.downcast_ref().cloned().ok_or_else(|| Error::failed("its `url` is not a valid PostgreSQL URL"))
 }
 

@@ -6,6 +6,7 @@ use super::Draft;
 use super::operation::met_at;
 use crate::openapi::Schemas;
 use crate::tools::json_path::{self, Step};
+use crate::tools::path_filters;
 use crate::tree::{Table, Text};
 use crate::web::HeaderNames;
 use crate::{Diagnostic, Report, Span, types};
@@ -97,6 +98,13 @@ impl Shaping<'_> {
 
     /// What `path` leads to in the documented reply, or `None` if it was reported to lead nowhere.
     pub(super) fn pick(&mut self, path: &JsonPath, at: Span) -> Option<Picked> {
+        for operand in path_filters::operands(path) {
+            self.follow(&operand, &at)?;
+        }
+        self.follow(path, &at)
+    }
+
+    fn follow(&mut self, path: &JsonPath, at: &Span) -> Option<Picked> {
         let mut picked = Picked { ty: self.documented.clone().unwrap_or_default(), may_be_absent: false };
         let steps = json_path::steps(path);
         for step in steps.iter().flatten() {
@@ -106,7 +114,7 @@ impl Shaping<'_> {
                     picked = Picked { may_be_absent: picked.may_be_absent || next.may_be_absent, ty: next.ty }
                 }
                 Err(fault) => {
-                    self.report.push(fault.at(&at));
+                    self.report.push(fault.at(at));
                     return None;
                 }
             }
