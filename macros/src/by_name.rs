@@ -40,7 +40,7 @@ pub fn parameters(function: &Function) -> Parameters {
             Some(_) => {
                 let made = default_function(index);
                 declare
-                    .push(quote!(#bound.declare(#key, #description, true, __tw::Probed(&#made()).shown())));
+                    .push(quote!(#bound.declare(#key, #description, true, __tw::Probed(&#made()).shown().unwrap_or_default())));
                 read.push(quote!(__checked.take_or(#bound, #made)));
             }
             None => {

@@ -112,7 +112,7 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
         call: quote! {
             use __tw::OtherValue as _;
             let (__tool, __slots) = self.arguments;
-            let __show = |(#(#held,)*): &(#(#owned,)*)| __tw::shown([#((#keys, __tw::Probed(#held).shown())),*]);
+            let __show = |(#(#held,)*): &(#(#owned,)*)| ::std::vec![#((#keys, __tw::Probed(#held).shown())),*];
             __tw::call_function(__tool, cx, (#(#values,)*), __show, __to_json, __run)
         },
     };
@@ -129,13 +129,14 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
         impl ::core::future::Future<Output = __tw::Result<__Output>> + ::core::marker::Send
     };
     let body = quote_spanned!(hidden.span()=> async move {
+        let __cx = &*__cx;
         if let ::core::option::Option::Some(__mock) = __tw::function_mock::<#hidden, (#(#owned,)*), __Output>(__cx) {
             return __mock((#(#held,)*));
         }
         #invocation
     });
     let tool =
-        by_name::tool(function, &quote!(), &quote!(__to_json(&__run((#(#held,)*), __cx, true).await?)));
+        by_name::tool(function, &quote!(), &quote!(__to_json(&__run((#(#held,)*), __tw::Cow::Borrowed(__cx), true).await?)));
     let placeholder_docs = docs(&function.description, &format!("The tool `{}`.", function.name));
     let entry = entry(function, false);
     quote! {
@@ -161,7 +162,7 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
             #defaults
             #methods
 
-            fn __run((#(#held,)*): (#(#owned,)*), __cx: &__tw::ToolContext, __pooled: bool) -> #future {
+            fn __run((#(#held,)*): (#(#owned,)*), __cx: __tw::Cow<'_, __tw::ToolContext>, __pooled: bool) -> #future {
                 use __tw::OtherValue as _;
                 #body
             }

@@ -1,5 +1,6 @@
 //! A tool as a remote MCP server defines it. An import and the lock file are read alike.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{Field, Kind, Type};
@@ -10,6 +11,10 @@ pub const WRAPPER: &str = "result";
 /// The entry of `_meta` by which a toolwright server says that an object with only a [`WRAPPER`] is no wrapping.
 pub const WHOLE_KEY: &str = "toolwright/wholeResult";
 
+/// The entry of `_meta` that carries scopes between a toolwright and its plugin, which sees no token. In a
+/// definition it has those that the tool needs, and in a call those of the caller.
+pub const SCOPES_KEY: &str = "toolwright/scopes";
+
 /// What a definition says.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RemoteTool {
@@ -19,6 +24,8 @@ pub struct RemoteTool {
     pub description: String,
     /// Whether the server says that a call changes nothing.
     pub read_only: bool,
+    /// The scopes that a toolwright on stdio leaves its client to ask of callers.
+    pub scopes: Vec<String>,
     /// The arguments as a whole.
     pub input: Type,
     /// The result, unwrapped.
@@ -44,6 +51,7 @@ impl RemoteTool {
             name: text("name"),
             description: text("description"),
             read_only: definition["annotations"]["readOnlyHint"] == true,
+            scopes: Vec::deserialize(&definition["_meta"][SCOPES_KEY]).unwrap_or_default(),
             input: Type::from_schema(&definition["inputSchema"]),
             output,
             whole,

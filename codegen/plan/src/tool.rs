@@ -43,7 +43,7 @@ pub struct Signature {
     /// The OAuth scopes that a caller's token must all have.
     #[serde(skip_serializing_if = "is_default")]
     pub scopes: Vec<String>,
-    /// What a person must say yes to before a call by name; see [`confirm`](crate::confirm).
+    /// What a person must say yes to before a model's or a client's call; see [`confirm`](crate::confirm).
     #[serde(skip_serializing_if = "is_default")]
     pub confirm: Option<String>,
     /// The parameters, hidden ones too. An action refers to one by its index here.
@@ -55,6 +55,15 @@ impl Signature {
     /// The parameters that a caller supplies.
     pub fn visible(&self) -> impl Iterator<Item = &Field> {
         self.params.iter().filter(|param| param.from.is_none()).map(|param| &param.field)
+    }
+
+    /// Adds those of `scopes` that it does not need yet.
+    pub fn require_scopes(&mut self, scopes: &[String]) {
+        for scope in scopes {
+            if !self.scopes.contains(scope) {
+                self.scopes.push(scope.clone());
+            }
+        }
     }
 }
 

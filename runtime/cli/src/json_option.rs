@@ -50,5 +50,6 @@ pub fn context(globals: Option<&str>, registry: &Registry) -> Outcome<ToolContex
     let globals = object("--globals", globals, registry)?;
     let names_caller = globals.contains_key("caller");
     let cx = ToolContext::from_globals(globals.into())?.with_registry(registry);
+    let cx = toolwright::__private::started_by_client(cx);
     Ok(if names_caller { cx } else { cx.with_caller(Caller::Cli) })
 }

@@ -31,6 +31,10 @@ pub struct Args {
     #[arg(long)]
     no_flows: bool,
 
+    /// A chat model that the workflows which clients write may ask, on your key; may be repeated
+    #[arg(long, value_name = "NAME", conflicts_with = "no_flows")]
+    flow_model: Vec<String>,
+
     /// List only tool_search, tool_call and the flow_* tools, so that any number of tools fits a context
     #[arg(long)]
     search: bool,
@@ -74,6 +78,11 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
         Ok(all.view(tagged(all.toolkit(), &tags)?))
     };
     let mut server = Server::new(&arrange()?).flows(!args.no_flows).search(args.search);
+    for name in &args.flow_model {
+        // A misspelt name is the operator's to hear of, and now.
+        registry.model(name)?;
+        server = server.flow_model(name);
+    }
     if let Some(files) = watched {
         server = reloading(server, files, arrange);
     }

@@ -2,7 +2,8 @@
 
 use std::io::{self, IsTerminal};
 
-use toolwright::{Approval, Approver, Error, Registry, Result};
+use toolwright::__private::{explain_lack_of_approver, has_approver};
+use toolwright::{Approval, Approver, Registry, Result};
 
 /// Flattened into each command that calls tools.
 #[derive(clap::Args)]
@@ -15,8 +16,13 @@ pub struct Confirming {
 impl Confirming {
     /// Leaves an application's own approver in place.
     pub fn install(&self, registry: &Registry) {
-        if !toolwright::__private::has_approver(registry) {
+        if has_approver(registry) {
+            return;
+        }
+        if self.yes || io::stdin().is_terminal() {
             registry.set_approver(Terminal { says_yes: self.yes, turn: tokio::sync::Mutex::default() });
+        } else {
+            explain_lack_of_approver(registry, "there is no terminal to ask on; `--yes` gives it");
         }
     }
 }
@@ -31,11 +37,6 @@ impl Approver for Terminal {
     async fn approve(&self, call: &Approval<'_>) -> Result<bool> {
         if self.says_yes {
             return Ok(true);
-        }
-        if !io::stdin().is_terminal() {
-            return Err(Error::denied(
-                "it needs a person's approval, and there is no terminal to ask on; `--yes` gives it",
-            ));
         }
         let _turn = self.turn.lock().await;
         crate::output::note(format_args!("{} [y/N]", call.question()));

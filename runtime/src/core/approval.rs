@@ -79,15 +79,44 @@ pub(crate) struct ClientUser {
     pub approver: Arc<dyn AnyApprover>,
     /// Whether something has started that may write, after which the request cannot be made over again.
     pub has_written: AtomicBool,
-    /// Whether the client answers a question by making its whole request again.
-    #[allow(dead_code, reason = "only workflows, which are optional, ask")]
+    /// Whether the client answers a question by making its whole request again, perhaps to another replica.
     pub starts_over: bool,
 }
 
-/// Whether a question can be put only while nothing has been written.
-#[allow(dead_code, reason = "only workflows, which are optional, use this")]
-pub(crate) fn must_precede_writes(cx: &ToolContext) -> bool {
-    cx.extension::<ClientUser>().is_some_and(|user| user.starts_over) && cx.registry().approver().is_none()
+/// Why nobody can be asked, where more can be said than that.
+struct NobodyToAsk(&'static str);
+
+/// When the question of a `confirm` can be put.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(dead_code, reason = "only workflows, which are optional, plan their questions")]
+pub(crate) enum Asking {
+    /// At any time; or none is needed, since an approval covers the call.
+    Always,
+    /// On any replica, only while nothing has been written.
+    BeforeWrites,
+    Never,
+}
+
+#[allow(dead_code, reason = "only workflows, which are optional, plan their questions")]
+impl Asking {
+    pub(crate) fn of(cx: &ToolContext) -> Self {
+        if cx.provenance().is_approved || cx.registry().approver().is_some() {
+            return Self::Always;
+        }
+        match cx.extension::<ClientUser>() {
+            None => Self::Never,
+            Some(user) if user.starts_over && !user.has_written.load(SeqCst) => Self::BeforeWrites,
+            Some(_) => Self::Always,
+        }
+    }
+}
+
+impl Tool {
+    /// Whether a call is known to come to a `confirm`, its own or that of a workflow's tool.
+    #[allow(dead_code, reason = "only workflows, which are optional, plan their questions")]
+    pub(crate) fn may_ask(&self) -> bool {
+        self.0.signature.confirm.is_some() || self.0.asks_inside
+    }
 }
 
 /// Notes that something starts that may write.
@@ -99,9 +128,14 @@ pub(crate) fn note_write(cx: &ToolContext) {
 }
 
 impl Registry {
-    /// Has `approver` decide on calls by name of tools with `confirm`, in place of an MCP client's user.
+    /// Has `approver` answer each `confirm`, in place of an MCP client's user.
     pub fn set_approver(&self, approver: impl Approver) {
         self.registered().insert::<Arc<dyn AnyApprover>>("", Arc::new(approver));
+    }
+
+    /// Words the refusal of a call that needs an approval. `why` completes "it needs a person's approval, and ..".
+    pub(crate) fn explain_lack_of_approver(&self, why: &'static str) {
+        self.registered().insert("", NobodyToAsk(why));
     }
 
     pub(crate) fn approver(&self) -> Option<Arc<dyn AnyApprover>> {
@@ -109,12 +143,19 @@ impl Registry {
     }
 }
 
+/// The refusal of a call that needs an approval where there is no approver.
+pub(crate) fn nobody_to_ask(cx: &ToolContext) -> Error {
+    let explained = cx.registry().registered().get::<NobodyToAsk>("");
+    let why = explained.map_or("there is nobody to ask here", |explained| explained.0);
+    Error::denied(format_args!("it needs a person's approval, and {why}"))
+}
+
 /// Asks, and fails unless the answer is yes. `arguments` has the hidden ones too.
 pub(crate) async fn require(tool: &Tool, mut arguments: Value, cx: &ToolContext) -> Result<()> {
     let question = question(tool, &arguments)?;
     let of_client = || cx.extension::<ClientUser>().map(|user| Arc::clone(&user.approver));
     let Some(approver) = cx.registry().approver().or_else(of_client) else {
-        return Err(Error::denied("it needs a person's approval, and there is nobody to ask here"));
+        return Err(nobody_to_ask(cx));
     };
     for hidden in tool.0.signature.params.iter().filter(|param| param.from.is_some()) {
         arguments.as_object_mut().map(|all| all.shift_remove(&hidden.field.name));

@@ -11,12 +11,26 @@ pub(super) fn find<'a>(claims: &'a Map<String, Value>, name: &str) -> Option<&'a
 }
 
 /// Issuers write the scopes as `scope` or `scp`, and as one string or a list.
-fn has_scope(claims: &Map<String, Value>, scope: &str) -> bool {
-    ["scope", "scp"].iter().filter_map(|name| claims.get(*name)).any(|granted| match granted {
-        Value::String(all) => all.split(' ').any(|own| own == scope),
-        Value::Array(all) => all.iter().any(|own| own == scope),
-        _ => false,
-    })
+fn scopes_in(claims: &Map<String, Value>) -> Vec<&str> {
+    let mut scopes = Vec::new();
+    for name in ["scope", "scp"] {
+        match claims.get(name) {
+            Some(Value::String(all)) => scopes.extend(all.split(' ')),
+            Some(Value::Array(all)) => scopes.extend(all.iter().filter_map(Value::as_str)),
+            _ => {}
+        }
+    }
+    scopes
+}
+
+impl ToolContext {
+    /// The caller's scopes, or `None` for a local caller with no claims, whom no scope binds.
+    pub(crate) fn granted_scopes(&self) -> Option<Vec<&str>> {
+        match self.claims() {
+            Some(claims) => Some(scopes_in(claims)),
+            None => Some(self.scopes_without_claims()?.iter().map(String::as_str).collect()),
+        }
+    }
 }
 
 impl Tool {
@@ -25,10 +39,14 @@ impl Tool {
         &self.0.signature.scopes
     }
 
-    /// Whether the caller may see and call it. A context with no claims is the application's own.
+    /// Whether the caller may see and call it.
     #[inline]
     pub(crate) fn is_open_to(&self, cx: &ToolContext) -> bool {
-        self.scopes().iter().all(|scope| cx.claims().is_none_or(|claims| has_scope(claims, scope)))
+        if self.scopes().is_empty() {
+            return true;
+        }
+        let Some(granted) = cx.granted_scopes() else { return true };
+        self.scopes().iter().all(|scope| granted.contains(&scope.as_str()))
     }
 
     #[inline]
@@ -61,3 +79,7 @@ pub(crate) fn all_scopes(registry: &Registry) -> Vec<String> {
 /// The variable that holds the bearer token of our own servers, which no program that we start may inherit.
 #[allow(dead_code, reason = "only servers and plugins, which are optional, use it")]
 pub(crate) const TOKEN_VARIABLE: &str = "TOOLWRIGHT_TOKEN";
+
+/// The variable that holds the key with which replicas sign their questions, which no program may inherit either.
+#[allow(dead_code, reason = "only servers and plugins, which are optional, use it")]
+pub(crate) const STATE_KEY_VARIABLE: &str = "TOOLWRIGHT_STATE_KEY";

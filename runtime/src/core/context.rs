@@ -8,6 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 use toolwright_plan::ContextField;
 
+use crate::core::provenance::Provenance;
 use crate::value::suggestion;
 use crate::{Error, Registry, Result};
 
@@ -23,6 +24,7 @@ use crate::{Error, Registry, Result};
 pub struct ToolContext {
     fields: Arc<Fields>,
     registry: Option<Registry>,
+    provenance: Provenance,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +36,8 @@ struct Fields {
     auth: Option<Auth>,
     baggage: Map<String, Value>,
     claims: Option<Arc<Map<String, Value>>>,
+    /// The scopes of a caller with no claims. `None` is all of them, as a local caller has.
+    scopes_without_claims: Option<Vec<String>>,
     /// What the floors above keep for the calls inside one of theirs, at most one of each type.
     extensions: Vec<Arc<dyn Any + Send + Sync>>,
 }
@@ -183,7 +187,7 @@ impl ToolContext {
     }
 
     /// Sets the claims of a token that has been verified. They fill `from: claims.NAME`, and a tool with
-    /// `scopes` is then called by name only if `scope` or `scp` has those.
+    /// `scopes` is then open to a model or a client only if `scope` or `scp` has those.
     #[must_use]
     pub fn with_claims(mut self, claims: impl Into<Arc<Map<String, Value>>>) -> Self {
         self.edit().claims = Some(claims.into());
@@ -228,6 +232,25 @@ impl ToolContext {
     /// The application's own values.
     pub fn baggage(&self) -> &Map<String, Value> {
         &self.fields.baggage
+    }
+
+    pub(crate) fn provenance(&self) -> Provenance {
+        self.provenance
+    }
+
+    pub(crate) fn with_provenance(self, provenance: Provenance) -> Self {
+        Self { provenance, ..self }
+    }
+
+    pub(crate) fn scopes_without_claims(&self) -> Option<&[String]> {
+        self.fields.scopes_without_claims.as_deref()
+    }
+
+    /// Leaves the caller only these scopes, unless it has claims.
+    #[allow(dead_code, reason = "only servers, which are optional, have remote callers")]
+    pub(crate) fn with_only_scopes(mut self, scopes: Vec<String>) -> Self {
+        self.edit().scopes_without_claims = Some(scopes);
+        self
     }
 
     pub(crate) fn extension<T: Any>(&self) -> Option<&T> {

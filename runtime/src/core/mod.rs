@@ -6,6 +6,7 @@ pub(crate) mod call;
 pub(crate) mod claims;
 pub(crate) mod context;
 pub(crate) mod declared;
+pub(crate) mod entries;
 pub(crate) mod hook;
 #[cfg(feature = "conditions")]
 pub(crate) mod json_path;
@@ -14,6 +15,7 @@ pub(crate) mod message;
 pub(crate) mod mock;
 pub mod node;
 pub(crate) mod placeholder;
+pub(crate) mod provenance;
 pub(crate) mod registry;
 pub(crate) mod resources;
 pub(crate) mod results;

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::core::call::{self, Via};
+use crate::core::entries::Wrapped;
 use crate::core::hook::AnyHook;
 use crate::core::placeholder::IsPlaceholder;
 use crate::core::resources::{Named, Resources};
@@ -29,6 +30,34 @@ struct Inner {
 struct Tools {
     in_order: Vec<Tool>,
     by_name: HashMap<String, usize>,
+}
+
+impl Tools {
+    fn of(in_order: Vec<Tool>) -> Self {
+        let by_name = in_order.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
+        Self { in_order, by_name }
+    }
+
+    /// A tool that an entry wraps is left out, whichever of the two came first.
+    fn add(&mut self, more: Vec<Tool>) {
+        let wrapped = Wrapped::by(self.in_order.iter().chain(&more));
+        for tool in more.into_iter().filter(|tool| !wrapped.contains(tool)) {
+            let Some(&index) = self.by_name.get(tool.name()) else {
+                self.by_name.insert(tool.name().to_owned(), self.in_order.len());
+                self.in_order.push(tool);
+                continue;
+            };
+            let earlier = &mut self.in_order[index];
+            if !Arc::ptr_eq(&earlier.0, &tool.0) && !wrapped.contains(earlier) {
+                tracing::warn!("the tool `{}` was already registered, and is replaced", tool.name());
+            }
+            *earlier = tool;
+        }
+        if self.in_order.iter().any(|tool| wrapped.contains(tool)) {
+            self.in_order.retain(|tool| !wrapped.contains(tool));
+            *self = Self::of(std::mem::take(&mut self.in_order));
+        }
+    }
 }
 
 /// What a registry shares with its views.
@@ -66,20 +95,8 @@ impl Register for Toolkit {
         let planned = || self.tools.iter().filter_map(Tool::planned);
         planned().for_each(|planned| planned.source.on_register());
         registry.add_bundles(self.resources.iter().chain(planned().map(|planned| &planned.resources)));
-        let Tools { in_order, by_name } = &mut *write(&registry.0.tools);
-        for tool in self.tools {
-            match by_name.get(tool.name()) {
-                Some(&index) if Arc::ptr_eq(&in_order[index].0, &tool.0) => {}
-                Some(&index) => {
-                    tracing::warn!("the tool `{}` was already registered, and is replaced", tool.name());
-                    in_order[index] = tool;
-                }
-                None => {
-                    by_name.insert(tool.name().to_owned(), in_order.len());
-                    in_order.push(tool);
-                }
-            }
-        }
+        self.tools.iter().for_each(|tool| registry.keep_guards_of(tool));
+        write(&registry.0.tools).add(self.tools);
     }
 }
 
@@ -117,6 +134,8 @@ impl Registry {
     }
 
     /// Adds tools. One whose name is taken replaces the other, with a `tracing` warning.
+    ///
+    /// A function that a registered `native` entry wraps is there only as that entry.
     pub fn register<R: Register>(&self, tools: R) -> R::Output {
         tools.register_in(self)
     }
@@ -131,8 +150,7 @@ impl Registry {
     /// A view with some of its own `tools`.
     pub(crate) fn narrowed(&self, tools: Vec<Tool>) -> Self {
         let view = self.with_more_hooks([]);
-        let by_name = tools.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
-        *write(&view.0.tools) = Tools { in_order: tools, by_name };
+        *write(&view.0.tools) = Tools::of(tools);
         view
     }
 
@@ -217,14 +235,18 @@ impl Registry {
     /// Calls a tool as a model does. The arguments are a JSON object, or `null` for none; they are
     /// checked before anything runs. Dropping the future cancels the call.
     pub async fn call(&self, name: &str, arguments: Value, cx: &ToolContext) -> Result<Value> {
-        let tool = self.find(name)?;
+        let tool = self.find(name, cx)?;
         // What the tool calls in turn meets this registry's hooks too.
         let own = (!Arc::ptr_eq(&cx.registry().0, &self.0)).then(|| cx.clone().with_registry(self));
         call::by_name(&tool, arguments, own.as_ref().unwrap_or(cx), Via::Name).await
     }
 
-    pub(crate) fn find(&self, name: &str) -> Result<Tool> {
-        self.get(name).ok_or_else(|| unknown_tool(name, read(&self.0.tools).in_order.iter().map(Tool::name)))
+    /// The help for a wrong name names only tools that the caller may see.
+    pub(crate) fn find(&self, name: &str, cx: &ToolContext) -> Result<Tool> {
+        self.get(name).ok_or_else(|| {
+            let tools = read(&self.0.tools);
+            unknown_tool(name, tools.in_order.iter().filter(|tool| tool.is_open_to(cx)).map(Tool::name))
+        })
     }
 
     #[inline]

@@ -30,6 +30,12 @@ pub(crate) struct Definition {
     pub body: Body,
     /// Whether all that it does is to call other tools, which then answer for their own effects.
     pub only_calls_others: bool,
+    /// Whether it is a workflow that names a tool with `confirm`, at any depth.
+    pub asks_inside: bool,
+    /// The function or the plugin's tool that it runs, if it is a `native` entry.
+    pub wraps: Option<Tool>,
+    /// The parameters that have a type of the application's.
+    pub own_types: &'static [OwnType],
     /// The node that the tool stands for, if a workflow should run that instead.
     pub node: Option<crate::core::node::NodeType>,
 }
@@ -41,6 +47,9 @@ pub(crate) enum Body {
     /// Rust code.
     Handler(Handler),
 }
+
+/// A parameter's index, and what puts its value through the application's `TryFrom` and back.
+pub type OwnType = (usize, fn(Datum) -> Result<Datum>);
 
 /// Rust code that takes checked arguments, one for each parameter.
 pub(crate) type Handler =
@@ -108,6 +117,9 @@ impl Tool {
             success: None,
             body,
             only_calls_others: false,
+            asks_inside: false,
+            wraps: None,
+            own_types: &[],
             node: None,
         }))
     }

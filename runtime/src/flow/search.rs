@@ -114,8 +114,7 @@ fn call(reach: Registry) -> Tool {
     ]);
     let tool = Tool::dynamic(signature, input.into(), None, move |mut arguments, cx| {
         let name = arguments["name"].as_str().unwrap_or_default();
-        // The help for a wrong name must name no tool that the caller may not see.
-        let found = reach.get(name).map_or_else(|| reach.open_to(cx).find(name), Ok);
+        let found = reach.find(name, cx);
         Box::pin(async move { call::by_name(&found?, arguments["arguments"].take(), cx, Via::Name).await })
     });
     tool.edited(|tool| tool.only_calls_others = true)

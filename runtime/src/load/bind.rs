@@ -15,11 +15,14 @@ use crate::{Registry, Result, Tool, Toolkit};
 
 /// The tool of a plan. `function` runs a `native` entry, and `siblings` are the tools that a workflow uses.
 pub(crate) fn tool(
-    plan: plan::Tool,
+    mut plan: plan::Tool,
     resources: &Arc<Resources>,
     function: Option<Handler>,
-    #[allow(unused_variables, reason = "workflows are optional")] siblings: Vec<Tool>,
+    siblings: Vec<Tool>,
 ) -> Tool {
+    // The checker cannot see what a `#[tool]` asks of its callers.
+    siblings.iter().for_each(|sibling| plan.signature.require_scopes(sibling.scopes()));
+    let asks_inside = siblings.iter().any(Tool::may_ask);
     let (output, is_workflow) = (plan.output(), matches!(plan.action, Action::Workflow(_)));
     #[allow(unreachable_patterns, reason = "the later arms are reached when a feature is off")]
     let source: Box<dyn Source> = match plan.action {
@@ -43,7 +46,7 @@ pub(crate) fn tool(
         Action::Workflow(_) => Box::new(NeedsFeature("workflow")),
     };
     Tool::of_source(plan.signature, output, source, resources.clone())
-        .edited(|tool| tool.only_calls_others = is_workflow)
+        .edited(|tool| (tool.only_calls_others, tool.asks_inside) = (is_workflow, asks_inside))
 }
 
 /// Stands for a source that this program was built without.

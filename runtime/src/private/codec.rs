@@ -131,6 +131,12 @@ pub fn own_value<C: Codec>(plain: C::Plain, name: &str) -> Result<C::Own> {
     C::own(plain).map_err(|why| Error::failed(format_args!("`{name}` holds a value that {why}")))
 }
 
+/// The argument `name` once it has been through the application's type, or that type's refusal.
+pub fn through<C: Codec<Plain: FromDatum + IntoDatum>>(datum: Datum, name: &str) -> Result<Datum> {
+    let own = own_value::<C>(C::Plain::from_datum(datum)?, name)?;
+    Ok(C::plain(own).into_datum())
+}
+
 /// `open_enumeration!(Status, Other { "paid" => Paid })`: an enum with a variant for the values that it does not know.
 #[doc(hidden)]
 #[macro_export]

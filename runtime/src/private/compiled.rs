@@ -5,7 +5,10 @@ use std::sync::{Arc, OnceLock};
 use serde::de::DeserializeOwned;
 
 use super::native::NativeFunction;
+use crate::core::declared;
 use crate::core::resources::Resources;
+use crate::core::tool::OwnType;
+use crate::source::native::NativeSource;
 use crate::value::{Datum, FromDatum, IntoDatum};
 use crate::{Call, Tool, ToolContext, Toolkit};
 
@@ -39,6 +42,7 @@ pub struct Compiled {
     bundle: &'static Bundle,
     json: &'static str,
     code: Code,
+    own_types: &'static [OwnType],
     tool: OnceLock<Tool>,
 }
 
@@ -50,19 +54,32 @@ enum Code {
 }
 
 impl Compiled {
+    const fn of(bundle: &'static Bundle, json: &'static str, code: Code) -> Self {
+        Self { bundle, json, code, own_types: &[], tool: OnceLock::new() }
+    }
+
     /// Takes a `plan::Tool` as JSON.
     pub const fn new(bundle: &'static Bundle, json: &'static str) -> Self {
-        Self { bundle, json, code: Code::None, tool: OnceLock::new() }
+        Self::of(bundle, json, Code::None)
+    }
+
+    /// A tool with parameters of the application's own types.
+    pub const fn with_own_types(
+        bundle: &'static Bundle,
+        json: &'static str,
+        own_types: &'static [OwnType],
+    ) -> Self {
+        Self { bundle, json, code: Code::None, own_types, tool: OnceLock::new() }
     }
 
     /// A `native` entry with `params`.
     pub const fn function(bundle: &'static Bundle, json: &'static str, function: NativeFunction) -> Self {
-        Self { bundle, json, code: Code::Function(function), tool: OnceLock::new() }
+        Self::of(bundle, json, Code::Function(function))
     }
 
     /// A `native` entry that names a `#[tool]`.
     pub const fn backed_by(bundle: &'static Bundle, json: &'static str, tool: fn() -> &'static Tool) -> Self {
-        Self { bundle, json, code: Code::Tool(tool), tool: OnceLock::new() }
+        Self::of(bundle, json, Code::Tool(tool))
     }
 
     /// A document under `flows`, with the tools that it uses.
@@ -71,7 +88,7 @@ impl Compiled {
         json: &'static str,
         uses: fn() -> Vec<&'static Self>,
     ) -> Self {
-        Self { bundle, json, code: Code::Workflow(uses), tool: OnceLock::new() }
+        Self::of(bundle, json, Code::Workflow(uses))
     }
 
     /// The tool.
@@ -84,8 +101,15 @@ impl Compiled {
                 crate::load::bind::tool(plan, &resources, function, siblings)
             };
             match self.code {
-                Code::None => planned(None, Vec::new()),
-                Code::Function(function) => planned(Some(super::native::handler(function)), Vec::new()),
+                Code::None => planned(None, Vec::new()).edited(|tool| tool.own_types = self.own_types),
+                Code::Function(function) => {
+                    let entry = planned(Some(super::native::handler(function)), Vec::new());
+                    // The generated code calls the function itself, which may be a `#[tool]` with guards.
+                    match entry.source::<NativeSource>().and_then(|source| declared::find(&source.native)) {
+                        Some(declared) => entry.wrapping(declared),
+                        None => entry,
+                    }
+                }
                 Code::Tool(function) => planned(None, Vec::new()).backed_by(function()),
                 Code::Workflow(uses) => {
                     let siblings = uses().into_iter().map(|sibling| sibling.tool().clone()).collect();

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::{Set, Unset};
 use crate::core::call::{Via, by_name};
-use crate::{Call, Caller, IntoArg, ToolContext};
+use crate::{Call, IntoArg, ToolContext};
 
 /// The context that a flow passes on.
 pub fn flow_context(cx: &ToolContext) -> ToolContext {
-    cx.clone().with_caller(Caller::Flow).with_flow_id(format!("{:032x}", fastrand::u128(..)))
+    cx.clone().for_flow()
 }
 
 /// Takes a reference to a context, however many references deep, without a lint at the user's call.
@@ -73,6 +73,6 @@ impl<Action, Params> ToolCall<Action, Params> {
         Action: HasAction,
     {
         let Self { action, params, .. } = self;
-        Call::new(async move { by_name(&cx.registry().find(&action)?, params, cx, Via::Program).await })
+        Call::new(async move { by_name(&cx.registry().find(&action, cx)?, params, cx, Via::Program).await })
     }
 }

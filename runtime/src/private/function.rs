@@ -1,5 +1,6 @@
 //! Runs `#[tool]` functions, by name and typed.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -8,9 +9,9 @@ use schemars::generate::{Contract, SchemaSettings};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use toolwright_plan::{Field, Param, Signature, Type};
+use toolwright_plan::{Field, Param, Signature, Type, confirm};
 
-use crate::core::call::{Supervision, require_success, within};
+use crate::core::call::{Frame, Gate, require_success, within};
 use crate::core::tool::Body;
 use crate::value::Datum;
 use crate::{Auth, Call, Error, Result, Tool, ToolContext};
@@ -27,10 +28,8 @@ pub trait Function {
     fn calling(tool: &'static Tool) -> Self;
 }
 
-/// The arguments of a typed call, for hooks.
-pub fn shown<const N: usize>(arguments: [(&str, Value); N]) -> Value {
-    arguments.into_iter().collect()
-}
+/// The arguments of a typed call by name, each with its JSON unless its type is not `Serialize`.
+pub type Shown = Vec<(&'static str, Option<Value>)>;
 
 /// The type of an argument.
 #[diagnostic::on_unimplemented(
@@ -174,14 +173,14 @@ impl<T: Serialize> Output for T {
     }
 }
 
-/// A typed call of a function. `show` gives the arguments to hooks.
+/// A typed call of a function. `show` gives the arguments to hooks, and to a person who is asked.
 pub fn call_function<'a, A, T, F>(
     tool: &'static Tool,
     cx: &'a ToolContext,
     arguments: A,
-    show: fn(&A) -> Value,
+    show: fn(&A) -> Shown,
     to_json: fn(&T) -> Result<Value>,
-    run: fn(A, &'a ToolContext, bool) -> F,
+    run: fn(A, Cow<'a, ToolContext>, bool) -> F,
 ) -> Call<'a, T>
 where
     A: Send + 'static,
@@ -189,19 +188,45 @@ where
     F: Future<Output = Result<T>> + Send + 'a,
 {
     Call::new(async move {
-        let effect = crate::core::call::Effect::default();
-        let (mut supervision, _) = Supervision::new(tool, cx, &effect);
-        supervision.show(|| show(&arguments));
-        let start = |arguments| async move {
-            // A sync function can only be timed out on another thread.
-            let output = within(tool.timeout(), run(arguments, cx, tool.timeout().is_some())).await?;
-            if let Some(success) = &tool.0.success {
-                require_success(Some(success), &to_json(&output)?)?;
+        let guarded = if cx.guards_typed_calls() { cx.registry().guarded_function(tool) } else { None };
+        let (tool, frame) = (guarded.as_ref().unwrap_or(tool), Frame::default());
+        let (mut gate, _) = Gate::typed(tool, cx, &frame);
+        let will_ask = gate.will_ask();
+        let as_json = |arguments: &A| show(arguments).into_iter().collect();
+        let conform = |arguments| {
+            if will_ask {
+                require_readable(tool, &show(&arguments))?;
             }
-            Ok(output)
+            Ok(arguments)
         };
-        supervision.run(Ok(arguments), start, |output| to_json(output).unwrap_or_default()).await
+        let checked = gate.check(arguments, as_json, conform, |arguments, _| as_json(arguments));
+        let start = |arguments, inner: &ToolContext| {
+            // The function's future may borrow the caller's context, but not one that the gate has made.
+            let cx = if std::ptr::eq(inner, cx) { Cow::Borrowed(cx) } else { Cow::Owned(inner.clone()) };
+            async move {
+                // A sync function can only be timed out on another thread.
+                let output = within(tool.timeout(), run(arguments, cx, tool.timeout().is_some())).await?;
+                if let Some(success) = &tool.0.success {
+                    require_success(Some(success), &to_json(&output)?)?;
+                }
+                Ok(output)
+            }
+        };
+        gate.run(checked, start, |output| to_json(output).unwrap_or_default()).await
     })
+}
+
+/// A person must not be asked to approve `null` in place of a value that cannot be shown.
+fn require_readable(tool: &Tool, arguments: &Shown) -> Result<()> {
+    let question = tool.0.signature.confirm.as_deref().unwrap_or_default();
+    for (_, name) in confirm::placeholders(question) {
+        if arguments.iter().any(|(own, json)| *own == name && json.is_none()) {
+            return Err(Error::denied(format_args!(
+                "its `confirm` shows `{name}`, whose type needs `Serialize` for that in a typed call"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Runs a sync function: on the blocking pool if `pooled`, else in place.

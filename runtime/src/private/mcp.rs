@@ -9,18 +9,16 @@ use crate::serve::mcp::Remote;
 use crate::source::mcp::Connection;
 use crate::{Registry, Result, Toolkit};
 
-/// A view of `registry` with the plugins' tools before its own, and behind its `native` entries of the same function name.
+/// A view of `registry` with the plugins' tools before its own. One that a `native` entry names is there only as that entry.
 pub fn with_plugins(registry: &Registry, plugins: Vec<Toolkit>) -> Registry {
     let functions = registry.view(plugins.into_iter().fold(Toolkit::new(), Toolkit::with));
-    let (mut joining, mut own) = (functions.toolkit(), registry.toolkit());
+    let mut own = registry.toolkit();
     for tool in &mut own.tools {
         if let Some(function) = tool.unbound_native().and_then(|native| functions.get(&native.function)) {
-            // An entry that has its function's name is meant to stand for it, which calls for no warning.
-            joining.tools.retain(|other| other.name() != function.name() || other.name() != tool.name());
             *tool = tool.backed_by(&function);
         }
     }
-    registry.view(joining.with(own))
+    registry.view(functions.toolkit().with(own))
 }
 
 /// The definitions of a declared server's tools, for the lock file.

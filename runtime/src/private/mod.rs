@@ -15,6 +15,7 @@ mod probe;
 mod records;
 mod wiring;
 
+pub use std::borrow::Cow;
 pub use std::marker::PhantomData;
 pub use std::sync::Arc;
 
@@ -89,6 +90,16 @@ pub fn report_of(diagnostics: &[crate::Diagnostic]) -> toolwright_check::Report 
     let mut report = toolwright_check::Report::default();
     diagnostics.iter().for_each(|diagnostic| report.push(diagnostic.0.clone()));
     report
+}
+
+/// The context of a call that the command's user starts, for which every guard holds.
+pub fn started_by_client(cx: ToolContext) -> ToolContext {
+    cx.started_by(crate::core::provenance::Starter::Client)
+}
+
+/// Says why nobody can be asked. `why` completes "it needs a person's approval, and ..".
+pub fn explain_lack_of_approver(registry: &Registry, why: &'static str) {
+    registry.explain_lack_of_approver(why);
 }
 
 /// Whether the application has an approver of its own, which the command must not replace.

@@ -12,6 +12,7 @@ pub fn node_tool(node: impl Node) -> Tool {
 /// Registers the node behind a tool that [`node_tool`] made.
 pub fn register_node_of(tool: &Tool, registry: &Registry) {
     if let Some(node) = &tool.0.node {
+        registry.keep_guards_of(tool);
         registry.insert_node(node.clone());
     }
 }

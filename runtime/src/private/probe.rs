@@ -97,8 +97,8 @@ fn own_error(error: &dyn Any) -> Option<&Error> {
 
 impl<T: Serialize> Probed<&T> {
     /// Its JSON.
-    pub fn shown(self) -> Value {
-        serde_json::to_value(self.0).unwrap_or_default()
+    pub fn shown(self) -> Option<Value> {
+        serde_json::to_value(self.0).ok()
     }
 }
 
@@ -146,8 +146,10 @@ pub trait OtherValue<T>: Sized {
 
     /// A success.
     fn into_result(self) -> Result<T>;
-    /// `null`.
-    fn shown(self) -> Value;
+    /// It has no JSON.
+    fn shown(self) -> Option<Value> {
+        None
+    }
     /// A future that is ready.
     fn awaitable(self) -> std::future::Ready<T>;
 }
@@ -156,10 +158,6 @@ impl<T> OtherValue<T> for Probed<T> {
     #[inline]
     fn into_result(self) -> Result<T> {
         Ok(self.0)
-    }
-
-    fn shown(self) -> Value {
-        Value::Null
     }
 
     fn awaitable(self) -> std::future::Ready<T> {

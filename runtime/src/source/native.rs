@@ -56,31 +56,28 @@ impl Tool {
         let (Some(native), Some(planned)) = (self.unbound_native(), self.planned()) else {
             return self.clone();
         };
+        let entry = self.clone().wrapping(function);
         if native.has_params {
-            let (own, function) = (&function.0.signature, function.clone());
+            let function = function.clone();
             let handler: Handler = Arc::new(move |arguments, tool, cx| {
                 let (function, arguments) = (function.clone(), tool.arguments_json(arguments, true));
                 Box::pin(async move { Invocation::forward(&function, arguments, cx).await })
             });
             let source = Box::new(NativeSource { native: native.clone(), function: Some(handler) });
             let planned = Planned { source, resources: planned.resources.clone() };
-            return self.clone().edited(|tool| {
-                tool.body = Body::Planned(Arc::new(planned));
-                // An entry must be no way round what the function asks of its callers.
-                tool.signature.scopes.extend(own.scopes.iter().cloned());
-                tool.signature.confirm = tool.signature.confirm.take().or_else(|| own.confirm.clone());
-            });
+            return entry.edited(|tool| tool.body = Body::Planned(Arc::new(planned)));
         }
-        let entry = self.0.signature.clone();
+        let entry = entry.0.signature.clone();
         function.clone().edited(|tool| {
             tool.own_name.clone_from(&self.0.own_name);
             tool.success.clone_from(&native.success);
+            tool.wraps = Some(function.clone());
             let own = &mut tool.signature;
             own.name = entry.name;
             own.timeout = entry.timeout.or(own.timeout);
             own.read_only |= entry.read_only;
-            own.confirm = entry.confirm.or(own.confirm.take());
-            own.scopes.extend(entry.scopes);
+            own.confirm = entry.confirm;
+            own.scopes = entry.scopes;
             if !entry.description.is_empty() {
                 own.description = entry.description;
             }

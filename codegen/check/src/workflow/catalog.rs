@@ -63,6 +63,11 @@ pub trait Catalog {
     /// The names of the chat models.
     fn chat_models(&self) -> Vec<String>;
 
+    /// Why the workflow can use no model beyond those, if there may be others.
+    fn why_no_other_model(&self) -> Option<&'static str> {
+        None
+    }
+
     /// False for a tools.yaml, whose workflows may find more tools and models by name when they run.
     fn is_complete(&self) -> bool;
 

@@ -354,10 +354,12 @@ impl<'a> Check<'a, '_> {
                 false if models.is_empty() => continue,
                 false => Diagnostic::warning(message),
             };
-            let fault = match models.is_empty() {
-                true => fault
+            let fault = match catalog.why_no_other_model() {
+                Some(why) if models.is_empty() => fault.help(why),
+                Some(why) => fault.help(format!("{}; {why}", listed("model", all()))).suggest(name, all()),
+                None if models.is_empty() => fault
                     .help("declare one under `models` in resources.yaml, or call `Registry::register_model`"),
-                false => fault.help(listed("model", all())).suggest(name, all()),
+                None => fault.help(listed("model", all())).suggest(name, all()),
             };
             self.scope(Some(index))
                 .push(fault, node.input("model").and_then(Given::span).or(node.name.span()));

@@ -116,7 +116,10 @@ impl Module<'_> {
                 let siblings = workflow.uses.iter().map(|tool| name(&names::placeholder(tool)));
                 quote!(workflow(&bundle, #json, || [#(&#siblings),*].into()))
             }
-            _ => quote!(new(&bundle, #json)),
+            _ => match self.types.own_type_checks(tool).as_slice() {
+                [] => quote!(new(&bundle, #json)),
+                checks => quote!(with_own_types(&bundle, #json, &[#(#checks),*])),
+            },
         };
         quote!(pub static #placeholder: __tw::Compiled = __tw::Compiled::#compiled;)
     }

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use toolwright_plan::names::{self, Generated, Shape};
-use toolwright_plan::{Field, Kind, RustType, Type};
+use toolwright_plan::{Field, Kind, Param, RustType, Tool, Type};
 
 use super::name;
 use crate::docs;
@@ -105,6 +105,30 @@ impl Types<'_> {
         };
         let optional = optional || (ty.nullable && ty.kind != Kind::Scalar);
         Some(if optional { quote!(__tw::codec::Optional<#codec>) } else { codec })
+    }
+
+    /// An `OwnType` for each parameter that has, or holds, a type of the application's which can refuse a value.
+    pub(crate) fn own_type_checks(&self, tool: &Tool) -> Vec<TokenStream> {
+        let can_refuse = |ty: &Type| matches!(ty.rust.as_deref(), Some(RustType::Paths(_)));
+        let mut checks = Vec::new();
+        for (index, Param { field, from }) in tool.signature.params.iter().enumerate() {
+            if !field.ty.has(can_refuse) {
+                continue;
+            }
+            let codec = match self.codec(field) {
+                Some(codec) => codec,
+                // A hidden parameter has no generated struct.
+                None if from.is_some() => continue,
+                // The struct of a list's items converts its own fields.
+                None => {
+                    let ty = self.of_field(field, &tool.struct_name());
+                    quote!(__tw::codec::Plain<#ty>)
+                }
+            };
+            let (index, key) = (Literal::usize_unsuffixed(index), &field.name);
+            checks.push(quote!((#index, |value| __tw::codec::through::<#codec>(value, #key))));
+        }
+        checks
     }
 
     /// The type of a member as the runtime's macros take it.

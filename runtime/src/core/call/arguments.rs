@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 use toolwright_plan::{ContextField, Field};
 
+use crate::core::tool::OwnType;
 use crate::value::{Conformer, Datum, json_size};
 use crate::{Error, ErrorKind, Limits, Result, Tool, ToolContext};
 
@@ -28,24 +29,54 @@ pub(super) fn from_json(
     };
     conformer.finish()?;
     fill_hidden(tool, &mut values, cx)?;
+    apply_own_types(tool, &mut values, tool.0.own_types)?;
     Ok(values)
 }
 
 pub(super) fn from_rust(
     tool: &Tool,
-    values: &mut Vec<Datum>,
+    mut values: Vec<Datum>,
     cx: &ToolContext,
     limits: &Limits,
-) -> Result<()> {
+) -> Result<Vec<Datum>> {
     let params = &tool.0.signature.params;
     values.resize(params.len(), Datum::Null);
     require_size(values.iter().map(Datum::size).sum(), limits)?;
+    // What the caller gave is of the application's type already. A default or a hidden value is not.
+    let mut filled_in = tool.0.own_types.to_vec();
+    filled_in.retain(|(index, _)| values[*index] == Datum::Null);
     let mut conformer = conformer(tool);
     for (value, param) in values.iter_mut().zip(params) {
         conformer.typed(value, &param.field);
     }
     conformer.finish()?;
-    fill_hidden(tool, values, cx)
+    fill_hidden(tool, &mut values, cx)?;
+    apply_own_types(tool, &mut values, &filled_in)?;
+    Ok(values)
+}
+
+/// Puts each value through the application's type, so that the source gets what a typed call would give it.
+#[inline]
+fn apply_own_types(tool: &Tool, values: &mut [Datum], own_types: &[OwnType]) -> Result<()> {
+    let mut faults = Vec::new();
+    for &(index, convert) in own_types {
+        if values[index] == Datum::Null {
+            continue;
+        }
+        let param = &tool.0.signature.params[index];
+        match (convert(std::mem::take(&mut values[index])), &param.from) {
+            (Ok(value), _) => values[index] = value,
+            (Err(refusal), None) => faults.push(refusal.message().to_owned()),
+            // The type's own words may repeat the value, which the caller must not see.
+            (Err(_), Some(from)) => {
+                return Err(Error::denied(format_args!(
+                    "the context's `{from}` does not fit the application's type for `{}`",
+                    param.field.name
+                )));
+            }
+        }
+    }
+    if faults.is_empty() { Ok(()) } else { Err(Error::invalid_arguments(faults.join("; "))) }
 }
 
 fn conformer(tool: &Tool) -> Conformer {
@@ -53,7 +84,7 @@ fn conformer(tool: &Tool) -> Conformer {
     Conformer::for_arguments().finite(!takes_any)
 }
 
-fn require_size(bytes: usize, limits: &Limits) -> Result<()> {
+pub(crate) fn require_size(bytes: usize, limits: &Limits) -> Result<()> {
     match limits.argument_bytes {
         limit if bytes <= limit => Ok(()),
         limit => {

@@ -45,6 +45,6 @@ impl Effect {
 
 /// The error for a time-out of a write that we could not stop any more.
 pub(crate) fn unconfirmed(error: &Error) -> Error {
-    let message = error.message().trim_end_matches(super::supervision::WAS_STOPPED);
+    let message = error.message().trim_end_matches(super::time_limit::WAS_STOPPED);
     error.reworded(message).with_unknown_outcome(Error::CHECK_BEFORE_REPEATING)
 }

@@ -1,11 +1,13 @@
-//! The one path of every call: check the arguments, ask the hooks, run within the time limit.
+//! The one path of every call: through the gate, and then to its source or its function.
 
 mod arguments;
 pub(crate) mod cleanup;
 mod effect;
+mod gate;
+mod ids;
 mod repeated;
 mod source;
-mod supervision;
+mod time_limit;
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -16,17 +18,23 @@ use serde_json::Value;
 use toolwright_plan::Success;
 
 pub(crate) use effect::Effect;
+pub(crate) use gate::{Frame, Gate, Hidden};
+#[allow(unused_imports, reason = "only a server, which is optional, derives ids")]
+pub(crate) use ids::DeriveIds;
 #[allow(unused_imports, reason = "only optional features repeat calls")]
 pub(crate) use repeated::Repeated;
 pub(crate) use source::{Invocation, Lendable, Lent, Planned, Source};
-pub(crate) use supervision::{Supervision, within};
+pub(crate) use time_limit::within;
+#[allow(unused_imports, reason = "only workflows, which are optional, check a node's inputs")]
+pub(crate) use arguments::require_size;
 #[allow(unused_imports, reason = "only sources, which are optional, use these")]
 pub(crate) use {
     effect::unconfirmed,
     source::{feature_is_off, prepare_once, unset_variable},
-    supervision::timed_out,
+    time_limit::timed_out,
 };
 
+use self::gate::Checked;
 use crate::core::tool::Body;
 use crate::value::{Datum, FromDatum};
 use crate::{Error, Limits, Result, Tool, ToolContext};
@@ -103,11 +111,11 @@ struct Terms<'a> {
 
 /// Calls `tool` with JSON arguments, under the hooks and limits of the context's registry.
 pub(crate) async fn by_name(tool: &Tool, arguments: Value, cx: &ToolContext, via: Via) -> Result<Value> {
-    let effect = Effect::default();
-    let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
-    let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
-    let terms = Terms { limits: &limits, via, effect: &effect };
-    supervision.run(checked, |checked| run(tool, checked, cx, terms), Value::clone).await
+    let frame = Frame::default();
+    let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
+    let checked = check_json(&mut gate, tool, arguments, cx, &limits);
+    let terms = Terms { limits: &limits, via, effect: &frame.effect };
+    gate.run(checked, |arguments, cx| run(tool, arguments, cx, terms), Value::clone).await
 }
 
 /// As [`by_name`] does for a program, with one more time limit. Its error knows what the call may have written.
@@ -118,60 +126,61 @@ pub(crate) async fn by_name_within(
     arguments: Value,
     cx: &ToolContext,
 ) -> Result<Value> {
-    let effect = Effect::default();
-    let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
-    let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
-    let terms = Terms { limits: &limits, via: Via::Program, effect: &effect };
-    supervision.run(checked, |checked| within(Some(limit), run(tool, checked, cx, terms)), Value::clone).await
+    let frame = Frame::default();
+    let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
+    let checked = check_json(&mut gate, tool, arguments, cx, &limits);
+    let terms = Terms { limits: &limits, via: Via::Program, effect: &frame.effect };
+    gate.run(checked, |arguments, cx| within(Some(limit), run(tool, arguments, cx, terms)), Value::clone).await
 }
 
 /// As [`by_name`] does for a model, but for a caller that writes the result as text and needs no tree of it.
 #[allow(dead_code, reason = "only a server, which is optional, writes results as text")]
 pub(crate) async fn by_name_to_datum(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Datum> {
-    let effect = Effect::default();
-    let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
-    let checked = check_json(tool, arguments, cx, &limits, &mut supervision);
-    let via = if supervision.has_hooks() { Via::Name } else { Via::Server };
-    let terms = Terms { limits: &limits, via, effect: &effect };
-    let start = |checked| run_to_datum(tool, checked, cx, terms, None);
-    supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
+    let frame = Frame::default();
+    let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
+    let checked = check_json(&mut gate, tool, arguments, cx, &limits);
+    let via = if gate.has_hooks() { Via::Name } else { Via::Server };
+    let terms = Terms { limits: &limits, via, effect: &frame.effect };
+    let start = |arguments, cx| run_to_datum(tool, arguments, cx, terms, None);
+    gate.run(checked, start, |datum| output_json(tool, datum.clone())).await
 }
 
 /// Boxed here, so that the executor is compiled once, and not for each tool.
 fn typed<'a>(
     tool: &'a Tool,
-    mut values: Vec<Datum>,
+    values: Vec<Datum>,
     cx: &'a ToolContext,
     lent: Lent<'a>,
 ) -> BoxFuture<'a, Result<Datum>> {
     Box::pin(async move {
-        let effect = Effect::default();
-        let (mut supervision, limits) = Supervision::new(tool, cx, &effect);
-        let checked = arguments::from_rust(tool, &mut values, cx, &limits);
-        supervision.show(|| tool.arguments_json(values.clone(), false));
-        let terms = Terms { limits: &limits, via: Via::Program, effect: &effect };
-        let start = |()| run_to_datum(tool, values, cx, terms, lent);
-        supervision.run(checked, start, |datum| output_json(tool, datum.clone())).await
+        let frame = Frame::default();
+        let (mut gate, limits) = Gate::typed(tool, cx, &frame);
+        let checked = gate.check(
+            values,
+            |values| tool.arguments_json(values.clone(), false),
+            |values| arguments::from_rust(tool, values, cx, &limits),
+            |values, hidden| tool.arguments_json(values.clone(), hidden == Hidden::Included),
+        );
+        let terms = Terms { limits: &limits, via: Via::Program, effect: &frame.effect };
+        let start = |values, cx| run_to_datum(tool, values, cx, terms, lent);
+        gate.run(checked, start, |datum| output_json(tool, datum.clone())).await
     })
 }
 
-/// Hooks see the checked arguments, or those that were sent if they fail the check.
 #[inline]
 fn check_json(
+    gate: &mut Gate<'_>,
     tool: &Tool,
     arguments: Value,
     cx: &ToolContext,
     limits: &Limits,
-    supervision: &mut Supervision<'_>,
-) -> Result<Vec<Datum>> {
-    supervision.show(|| arguments.clone());
-    tool.require_scopes(cx)?;
-    let checked = arguments::from_json(tool, arguments, cx, limits);
-    if let Ok(checked) = &checked {
-        supervision.confirm(|| tool.arguments_json(checked.clone(), true));
-        supervision.show(|| tool.arguments_json(checked.clone(), false));
-    }
-    checked
+) -> Checked<Vec<Datum>> {
+    gate.check(
+        arguments,
+        Value::clone,
+        |arguments| arguments::from_json(tool, arguments, cx, limits),
+        |values, hidden| tool.arguments_json(values.clone(), hidden == Hidden::Included),
+    )
 }
 
 fn run_to_datum<'a>(

@@ -4,7 +4,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::{Tool, ToolContext};
+use super::prepare_once;
+use crate::{Result, Tool, ToolContext};
 
 /// In the context of each attempt, so that all send the same idempotency key.
 pub(crate) struct Repeated {
@@ -18,11 +19,11 @@ impl Repeated {
         Arc::new(Self { tool: tool.clone(), key: OnceLock::new() })
     }
 
-    /// The key of this call of `tool`: that of its first attempt, or else `fresh`.
-    pub(crate) fn key(tool: &Tool, cx: &ToolContext, fresh: String) -> String {
+    /// The key of this call of `tool`: that of its first attempt, or else a `fresh` one.
+    pub(crate) fn key(tool: &Tool, cx: &ToolContext, fresh: impl FnOnce() -> Result<String>) -> Result<String> {
         match cx.extension::<Self>().filter(|repeated| repeated.tool.name() == tool.name()) {
-            Some(repeated) => repeated.key.get_or_init(|| fresh).clone(),
-            None => fresh,
+            Some(repeated) => prepare_once(&repeated.key, fresh).cloned(),
+            None => fresh(),
         }
     }
 }

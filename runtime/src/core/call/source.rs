@@ -84,7 +84,7 @@ impl<'a> Invocation<'a> {
         &self.tool.0.signature.params
     }
 
-    /// Runs `tool` as a part of a call that the hooks have already seen.
+    /// Runs `tool` for the entry that wraps it, which has passed the gate with that tool's guards.
     pub(crate) async fn forward(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Value> {
         let limits = cx.registry().limits();
         let (arguments, effect) = (arguments::from_json(tool, arguments, cx, &limits)?, Effect::default());

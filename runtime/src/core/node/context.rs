@@ -33,6 +33,9 @@ pub(crate) struct Run {
     /// Those of the tools.yaml that names the workflow.
     #[allow(dead_code, reason = "only the chat model, which is optional, is looked up in them")]
     pub resources: Option<Arc<Resources>>,
+    /// The chat models that it may ask, if a client wrote the workflow.
+    #[allow(dead_code, reason = "chat models are optional")]
+    pub only_models: Option<Arc<[String]>>,
     pub outlet: Arc<Outlet>,
 }
 
@@ -129,7 +132,7 @@ impl NodeContext {
     /// Calls a tool of the workflow's registry by name. Unlike a model's call, it gets every row of a query.
     pub async fn call_tool(&self, name: &str, arguments: Value) -> Result<Value> {
         let cx = self.tool_context();
-        call::by_name(&cx.registry().find(name)?, arguments, cx, Via::Program).await
+        call::by_name(&cx.registry().find(name, cx)?, arguments, cx, Via::Program).await
     }
 
     /// A copy of the variables, which all nodes of the run share.

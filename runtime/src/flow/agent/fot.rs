@@ -118,7 +118,8 @@ impl FotAgent {
     }
 
     async fn plan(&self, running: &mut Running<'_>) -> Result<CompiledWorkflow> {
-        let mut request = running.request(&prompt::fot(running.cx.registry()));
+        let reach = running.cx.registry().open_to(&running.cx);
+        let mut request = running.request(&prompt::fot(&reach));
         let mut faults = "the model was never asked".to_owned();
         // A plan that passed with warnings. It runs if the model stands by it, or brings no better one.
         let mut doubtful: Option<(String, CompiledWorkflow)> = None;
@@ -130,7 +131,7 @@ impl FotAgent {
                 FinishReason::Length | FinishReason::ContentFilter => {
                     Err("error: the plan was cut off".into())
                 }
-                _ => check(source, running.cx.registry()).await?,
+                _ => check(source, &reach).await?,
             };
             match checked {
                 Ok(workflow)
@@ -162,7 +163,7 @@ impl FotAgent {
 
 /// The workflow, or what to tell the model about it.
 async fn check(source: &str, registry: &Registry) -> Result<Result<CompiledWorkflow, String>> {
-    let workflow = match compile_source(source.to_owned(), registry).await? {
+    let workflow = match compile_source(source.to_owned(), registry, None).await? {
         Ok(workflow) => workflow,
         Err(diagnostics) => return Ok(Err(diagnostics.for_model())),
     };

@@ -134,8 +134,8 @@ impl ReActAgent {
     }
 
     async fn converse(&self, running: &mut Running<'_>) -> Result<()> {
-        let (offered, briefing) = self.offer(running.cx.registry());
-        let mut request = running.request(&briefing).with_tools(offered.list());
+        let (offered, briefing) = self.offer(&running.cx);
+        let mut request = running.request(&briefing).with_tools(offered.open_to(&running.cx).list());
         while running.run.steps < self.max_steps {
             let reply = running.ask(&request, true).await?;
             if reply.message().tool_calls().is_empty() {
@@ -169,7 +169,8 @@ impl ReActAgent {
     }
 
     /// The tools that the model can call, and what it is told about workflows.
-    fn offer(&self, given: &Registry) -> (Registry, String) {
+    fn offer(&self, cx: &ToolContext) -> (Registry, String) {
+        let given = cx.registry();
         let mut direct = given.toolkit();
         direct.tools.retain(|tool| !self.is_flow_only(tool.name()));
         let flow_only = runnable(self.flow_only.clone());
@@ -182,7 +183,8 @@ impl ReActAgent {
         if self.flows && !reachable.list().is_empty() {
             direct = direct.with(flow_tools(&reachable));
             let listed = if self.search { given.view(flow_only.clone()) } else { reachable };
-            briefing.push(prompt::react(&listed, flow_only.tools()));
+            let flow_only = given.view(flow_only).open_to(cx).list();
+            briefing.push(prompt::react(&listed.open_to(cx), &flow_only));
         }
         (given.view(direct), briefing.join("\n\n"))
     }
@@ -202,7 +204,7 @@ impl ReActAgent {
                 ErrorKind::UnknownTool,
                 format_args!("`{}` can only be a node of a workflow; use `flow_run`", call.name()),
             )),
-            false => offered.find(call.name()),
+            false => offered.find(call.name(), &running.cx),
         };
         let result = match (found, arguments) {
             (Ok(_), Ok(arguments)) => offered.call(call.name(), arguments.into(), &running.cx).await,

@@ -8,6 +8,7 @@ use toolwright_check::workflow::{self, Draft};
 use toolwright_check::{Files, Report, Source};
 
 use super::catalog::{Catalog, Resolved, Runner};
+use super::compiled::Program;
 use super::{CompiledWorkflow, Diagnostics, Input, IntoNode, NodeSpec};
 use crate::Registry;
 use crate::core::node::FieldSchema;
@@ -20,12 +21,14 @@ pub struct Workflow {
     runners: Vec<Option<Runner>>,
     /// What reading a document found, kept to be reported with the rest.
     report: Report,
+    /// The chat models that it may ask, if a client wrote it.
+    pub(super) only_models: Option<Arc<[String]>>,
 }
 
 impl Workflow {
     /// A workflow with no nodes.
     pub fn new(name: &str) -> Self {
-        Self { draft: Draft::new(name.into()), runners: Vec::new(), report: Report::default() }
+        Self { draft: Draft::new(name.into()), runners: Vec::new(), report: Report::default(), only_models: None }
     }
 
     /// Reads a YAML or JSON document. It fails only if the text cannot be read as one at all.
@@ -47,7 +50,7 @@ impl Workflow {
     pub(super) fn read(source: &Arc<Source>) -> Result<Self, Diagnostics> {
         let mut report = Report::default();
         match workflow::read(source, &mut report) {
-            Some(draft) => Ok(Self { runners: vec![None; draft.nodes.len()], draft, report }),
+            Some(draft) => Ok(Self { runners: vec![None; draft.nodes.len()], draft, report, only_models: None }),
             None => Err(Diagnostics::of(report)),
         }
     }
@@ -112,13 +115,15 @@ impl Workflow {
         let runners: Vec<_> = (self.draft.nodes.iter().zip(&self.runners))
             .map(|(node, runner)| runner.clone().or_else(|| catalog.find(&node.type_name)))
             .collect();
-        match workflow::check(&self.draft, &Resolved(catalog, &runners), &mut report) {
-            Some(graph) if !report.has_errors() => Ok(CompiledWorkflow::new(
+        let resolved = Resolved { catalog, runners: &runners, only_models: self.only_models.as_deref() };
+        match workflow::check(&self.draft, &resolved, &mut report) {
+            Some(graph) if !report.has_errors() => Ok(CompiledWorkflow(Arc::new(Program {
                 graph,
-                runners.into_iter().flatten(),
+                runners: runners.into_iter().flatten().collect(),
                 registry,
-                Diagnostics::of(report),
-            )),
+                only_models: self.only_models.clone(),
+                warnings: Diagnostics::of(report),
+            }))),
             _ => Err(Diagnostics::of(report)),
         }
     }

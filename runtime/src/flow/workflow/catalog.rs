@@ -28,6 +28,11 @@ impl Runner {
         if let Self::Tool(tool) = self { Some(tool) } else { None }
     }
 
+    /// Whether it is the built-in `TOOL`.
+    pub fn calls_by_name(&self) -> bool {
+        matches!(self, Self::BuiltIn(node) if node.declaration().name() == "TOOL")
+    }
+
     /// Whether, as an output node, it says one of its outputs and not its whole result.
     pub fn says_an_output(&self) -> bool {
         let kind = self.tool().and_then(|tool| tool.0.output.as_ref()).map(|output| output.kind.resolved());
@@ -81,27 +86,38 @@ impl Catalog<'_> {
     }
 
     pub fn find(self, type_name: &str) -> Option<Runner> {
-        let registered = || if let Self::Registry(registry) = self { registry.node(type_name) } else { None };
         (self.tool(type_name).map(Runner::Tool))
-            .or_else(|| registered().map(Runner::Node))
+            .or_else(|| self.registered_node(type_name))
             .or_else(|| builtin::find(type_name).map(Runner::BuiltIn))
+    }
+
+    /// A node that a `native` entry guards runs under those guards, whichever name a document uses.
+    fn registered_node(self, name: &str) -> Option<Runner> {
+        let Self::Registry(registry) = self else { return None };
+        let node = registry.node(name)?;
+        Some(registry.guarded_node(name).map_or(Runner::Node(node), Runner::Tool))
     }
 }
 
 /// A catalog, with the runner that was found for each node of one draft.
-pub(super) struct Resolved<'a>(pub Catalog<'a>, pub &'a [Option<Runner>]);
+pub(super) struct Resolved<'a> {
+    pub catalog: Catalog<'a>,
+    pub runners: &'a [Option<Runner>],
+    /// The chat models that it may ask, if a client wrote it.
+    pub only_models: Option<&'a [String]>,
+}
 
 impl workflow::Catalog for Resolved<'_> {
     fn node(&self, index: usize, _: &str) -> Option<Interface> {
-        self.1[index].as_ref()?.interface()
+        self.runners[index].as_ref()?.interface()
     }
 
     fn tool(&self, name: &str) -> Option<Interface> {
-        self.0.tool(name).as_ref().map(interface_of)
+        self.catalog.tool(name).as_ref().map(interface_of)
     }
 
     fn tool_names(&self) -> Vec<String> {
-        let tools = match self.0 {
+        let tools = match self.catalog {
             Catalog::Registry(registry) => registry.list(),
             Catalog::Siblings(tools) => tools.to_vec(),
         };
@@ -109,21 +125,29 @@ impl workflow::Catalog for Resolved<'_> {
     }
 
     fn node_names(&self) -> Vec<String> {
-        match self.0 {
+        match self.catalog {
             Catalog::Registry(registry) => registry.registered().names::<NodeType>(),
             Catalog::Siblings(_) => Vec::new(),
         }
     }
 
     fn chat_models(&self) -> Vec<String> {
-        if let Catalog::Registry(registry) = self.0 { registry.model_names() } else { Vec::new() }
+        match (self.only_models, self.catalog) {
+            (Some(allowed), _) => allowed.to_vec(),
+            (None, Catalog::Registry(registry)) => registry.model_names(),
+            (None, Catalog::Siblings(_)) => Vec::new(),
+        }
+    }
+
+    fn why_no_other_model(&self) -> Option<&'static str> {
+        self.only_models.map(|_| super::models::NAME_THE_MODEL)
     }
 
     fn is_complete(&self) -> bool {
-        matches!(self.0, Catalog::Registry(_))
+        matches!(self.catalog, Catalog::Registry(_))
     }
 
     fn node_limit(&self) -> usize {
-        if let Catalog::Registry(registry) = self.0 { registry.limits().workflow_nodes } else { NODES }
+        if let Catalog::Registry(registry) = self.catalog { registry.limits().workflow_nodes } else { NODES }
     }
 }

@@ -26,7 +26,17 @@ pub(super) struct Program {
     pub runners: Vec<Runner>,
     /// A workflow of a tools.yaml has none, and runs under its caller's.
     pub registry: Option<Registry>,
+    /// The chat models that it may ask, if a client wrote it.
+    pub only_models: Option<Arc<[String]>>,
     pub warnings: Diagnostics,
+}
+
+impl Program {
+    /// The tools that its nodes name.
+    fn tools(&self) -> impl Iterator<Item = Tool> {
+        let named = self.graph.steps.iter().filter_map(|step| self.registry.as_ref()?.get(step.calls.as_ref()?));
+        self.runners.iter().filter_map(Runner::tool).cloned().chain(named)
+    }
 }
 
 /// What one run starts from. A JSON object of inputs converts to one.
@@ -71,15 +81,6 @@ impl fmt::Debug for Request {
 }
 
 impl CompiledWorkflow {
-    pub(super) fn new(
-        graph: Graph,
-        runners: impl Iterator<Item = Runner>,
-        registry: Option<Registry>,
-        warnings: Diagnostics,
-    ) -> Self {
-        Self(Arc::new(Program { graph, runners: runners.collect(), registry, warnings }))
-    }
-
     /// Its name.
     pub fn name(&self) -> &str {
         &self.0.graph.name
@@ -151,7 +152,8 @@ impl CompiledWorkflow {
             let workflow = workflow.clone();
             Box::pin(async move { workflow.run(input, cx).await.map(Value::from) })
         });
-        tool.edited(|tool| tool.only_calls_others = true).renamed(graph.name.clone())
+        let asks_inside = self.0.tools().any(|tool| tool.may_ask());
+        tool.edited(|tool| (tool.only_calls_others, tool.asks_inside) = (true, asks_inside)).renamed(graph.name.clone())
     }
 }
 

@@ -1,9 +1,12 @@
 //! The four tools with which a model writes and runs workflows.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use toolwright_plan::{Field, Kind, Signature, Type, names};
 
 use super::{CompiledWorkflow, Diagnostics, Workflow, node_types};
+use crate::core::provenance::Starter;
 use crate::{Error, Registry, Result, Tool, ToolContext, Toolkit};
 
 /// `flow_list_tools`, `flow_list_nodes`, `flow_compile` and `flow_run`.
@@ -11,24 +14,39 @@ use crate::{Error, Registry, Result, Tool, ToolContext, Toolkit};
 /// Their workflows reach the tools that `registry` has now and no others, not even these four.
 /// A model also needs the [`format_guide`](super::format_guide), which `flow_list_nodes` gives too.
 pub fn flow_tools(registry: &Registry) -> Toolkit {
+    flow_tools_for_clients(registry, Arc::default())
+}
+
+/// The four tools. The workflows that a server's clients write with them can ask only these chat `models`.
+pub(crate) fn flow_tools_for_clients(registry: &Registry, models: Arc<[String]>) -> Toolkit {
     let mut tools = registry.toolkit();
     tools.tools.retain(|tool| !names::RESERVED.contains(&tool.name()) && tool.unbound_native().is_none());
     let reach = registry.view(tools);
     Toolkit::from_iter([
         list_tools(reach.clone()),
-        list_nodes(reach.clone()),
-        compile(reach.clone()),
-        run(reach).edited(|tool| tool.only_calls_others = true),
+        list_nodes(reach.clone(), models.clone()),
+        compile(reach.clone(), models.clone()),
+        run(reach, models).edited(|tool| tool.only_calls_others = true),
     ])
+}
+
+/// A client spends the operator's money, so it gets only the `named` models. The application's own agent gets all.
+fn only_models(named: &Arc<[String]>, cx: &ToolContext) -> Option<Arc<[String]>> {
+    (cx.provenance().starter == Starter::Client).then(|| named.clone())
 }
 
 /// Reads and checks a document off the executor, since a large one takes long.
 pub(crate) async fn compile_source(
     source: String,
     registry: &Registry,
+    only_models: Option<Arc<[String]>>,
 ) -> Result<Result<CompiledWorkflow, Diagnostics>> {
     let registry = registry.clone();
-    let checking = tokio::task::spawn_blocking(move || Workflow::parse(&source)?.compile(&registry));
+    let checking = tokio::task::spawn_blocking(move || {
+        let mut workflow = Workflow::parse(&source)?;
+        workflow.only_models = only_models;
+        workflow.compile(&registry)
+    });
     checking.await.map_err(|fault| Error::failed(format_args!("the workflow could not be checked: {fault}")))
 }
 
@@ -74,17 +92,20 @@ fn list_tools(reach: Registry) -> Tool {
     })
 }
 
-fn list_nodes(reach: Registry) -> Tool {
+fn list_nodes(reach: Registry, models: Arc<[String]>) -> Tool {
     let about = "Gives the guide to writing a workflow, and every type that a node can have, with its inputs and outputs.";
     let (input, output) =
         (object([names_field()]), object([Field::new("guide", Kind::String), objects("nodes")]));
     Tool::dynamic(signature("flow_list_nodes", about, true), input, Some(output), move |arguments, cx| {
-        let nodes = node_types(&listed(&reach, &arguments, cx));
+        let mut nodes = node_types(&listed(&reach, &arguments, cx));
+        if only_models(&models, cx).is_some_and(|allowed| allowed.is_empty()) {
+            nodes.retain(|node| node.name() != "ChatLLM");
+        }
         Box::pin(std::future::ready(Ok(json!({"guide": super::format_guide(), "nodes": nodes}))))
     })
 }
 
-fn compile(reach: Registry) -> Tool {
+fn compile(reach: Registry, models: Arc<[String]>) -> Tool {
     let about = "Checks a workflow and reports the mistakes in it. Nothing is run.";
     let inputs = Field::new("input_schema", Kind::any_object()).optional();
     let more =
@@ -93,9 +114,9 @@ fn compile(reach: Registry) -> Tool {
     let output = object([Field::new("ok", Kind::Boolean), objects("diagnostics"), more, inputs]);
     let (signature, input) = (signature("flow_compile", about, true), object([source_field()]));
     Tool::dynamic(signature, input, Some(output), move |arguments, cx| {
-        let reach = reach.open_to(cx);
+        let (reach, models) = (reach.open_to(cx), only_models(&models, cx));
         Box::pin(async move {
-            Ok(match compile_source(source_of(&arguments), &reach).await? {
+            Ok(match compile_source(source_of(&arguments), &reach, models).await? {
                 Ok(workflow) => {
                     json!({"ok": true, "diagnostics": workflow.warnings().first_few().0, "input_schema": workflow.input_schema()})
                 }
@@ -108,7 +129,7 @@ fn compile(reach: Registry) -> Tool {
     })
 }
 
-fn run(reach: Registry) -> Tool {
+fn run(reach: Registry, models: Arc<[String]>) -> Tool {
     let about = "Checks a workflow and, if it has no mistake, runs it. It makes several dependent calls, or one \
                  for each item of a list, in one step.";
     let values = Type::from(Kind::any_object()).described("The values of the workflow's `inputs`.");
@@ -121,9 +142,9 @@ fn run(reach: Registry) -> Tool {
     ]);
     // Never marked read-only: a node that is registered later may change anything.
     Tool::dynamic(signature("flow_run", about, false), input, Some(output), move |mut arguments, cx| {
-        let reach = reach.open_to(cx);
+        let (reach, models) = (reach.open_to(cx), only_models(&models, cx));
         Box::pin(async move {
-            let workflow = compile_source(source_of(&arguments), &reach).await?.map_err(|diagnostics| {
+            let workflow = compile_source(source_of(&arguments), &reach, models).await?.map_err(|diagnostics| {
                 Error::invalid_arguments(format_args!(
                     "nothing was run, since the workflow has mistakes:\n{}",
                     diagnostics.for_model()

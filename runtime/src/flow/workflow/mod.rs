@@ -41,6 +41,8 @@ pub use event::{Event, NodeStatus, Outcome};
 #[cfg(feature = "agent")]
 pub(crate) use flow_tools::compile_source;
 pub use flow_tools::flow_tools;
+#[cfg(feature = "mcp-server")]
+pub(crate) use flow_tools::flow_tools_for_clients;
 pub use input::Input;
 pub use listing::{format_guide, node_types, node_types_as_text};
 pub use policy::{OnError, Retry};

@@ -5,11 +5,12 @@
 use std::pin::pin;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use rmcp::ErrorData;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::asking::{ByRequest, ByResult};
+use super::asking::{ByRequest, ByResult, Ending};
 use super::budget::{Budget, Outgoing};
 use super::catalog::Catalog;
 use super::message::{Params, bad_params};
@@ -49,8 +50,13 @@ impl Call {
         let span = params.span("tools/call", Some(name), http);
         let mut by_result = None;
         if is_typed && catalog.may_ask && params.can_elicit() {
-            by_result = Some(Box::new(ByResult::new(&params, &cx)?));
+            by_result = Some(Box::new(ByResult::new(&params, &cx, &served.held)?));
         }
+        // A request can give up scopes, and never gain any.
+        let cx = match params.take_scopes() {
+            Some(scopes) if cx.granted_scopes().is_none() => cx.with_only_scopes(scopes),
+            _ => cx,
+        };
         let (budget, cx, arguments) = (served.budget.clone(), catalog.context(cx), params.arguments.take());
         Ok(Self { catalog, budget, tool, id: id.to_owned(), arguments, cx, is_typed, by_result, span })
     }
@@ -79,17 +85,18 @@ impl Call {
     pub async fn answer(self) -> Outgoing {
         let Self { catalog, budget, tool, id, arguments, cx, is_typed, by_result, mut span } = self;
         let outcome = match by_result {
-            None => Ok(span.around(pin!(within_budget(&budget, &catalog, tool, arguments, &cx))).await),
+            None => Ending::Reply(span.around(pin!(within_budget(&budget, &catalog, tool, arguments, &cx))).await),
             Some(asker) => {
-                let call =
-                    async |cx: ToolContext| within_budget(&budget, &catalog, tool, arguments, &cx).await;
-                span.around(Box::pin(asker.run(cx, call))).await
+                let called = catalog.tools[tool].clone();
+                let call = |cx| async move { within_budget(&budget, &catalog, tool, arguments, &cx).await }.boxed();
+                let outcome = span.around(Box::pin(asker.run(cx, call))).await;
+                outcome.unwrap_or_else(|refusal| Ending::Reply(Reply::new(&called, Err(refusal))))
             }
         };
-        span.end(outcome.as_ref().is_ok_and(|reply| reply.is_error).then_some("tool_error"));
+        span.end(matches!(&outcome, Ending::Reply(reply) if reply.is_error).then_some("tool_error"));
         match outcome {
-            Ok(reply) => reply.into_line(&id, is_typed),
-            Err(questions) => super::reply::line(&id, &questions).into(),
+            Ending::Reply(reply) => reply.into_line(&id, is_typed),
+            Ending::Questions(questions) => super::reply::line(&id, &questions).into(),
         }
     }
 }

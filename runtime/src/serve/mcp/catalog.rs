@@ -8,8 +8,10 @@ use rmcp::model::{Implementation, ServerCapabilities, ServerConfig};
 
 use super::Server;
 use super::budget::Estimate;
+use crate::core::provenance::Starter;
 use crate::core::toolkit::unknown_tool;
 use crate::flow::search::search_tools;
+use crate::source::native::NativeSource;
 use crate::{Caller, Registry, Tool, ToolContext};
 
 /// A widely used client cuts the instructions off after this many characters.
@@ -49,7 +51,10 @@ impl Catalog {
                 .is_none()
         });
         let registry = all.narrowed(tools.clone());
-        let may_ask = tools.iter().any(|tool| tool.0.signature.confirm.is_some() || tool.0.only_calls_others);
+        // Rust code can call a tool with `confirm` that is not served, or even registered.
+        let runs_code = |tool: &Tool| tool.planned().is_none() || tool.source::<NativeSource>().is_some();
+        let may_ask = !all.nodes().is_empty()
+            || tools.iter().any(|tool| tool.may_ask() || tool.0.only_calls_others || runs_code(tool));
         let instructions = instructions(server, &tools);
         let first_listed = if server.search { tools.len() } else { 0 };
         if server.search {
@@ -57,7 +62,8 @@ impl Catalog {
         }
         #[cfg(feature = "workflow")]
         if server.flows {
-            tools.extend(crate::flow::workflow::flow_tools(&registry).tools);
+            let models = server.flow_models.as_slice().into();
+            tools.extend(crate::flow::workflow::flow_tools_for_clients(&registry, models).tools);
         }
         if tools.len() - first_listed > MOST_LISTED {
             let count = tools.len();
@@ -80,7 +86,7 @@ impl Catalog {
     pub(super) fn context(&self, cx: ToolContext) -> ToolContext {
         // Setting the caller copies a context that is shared.
         let cx = if cx.caller() == Caller::Mcp { cx } else { cx.with_caller(Caller::Mcp) };
-        cx.with_registry(&self.registry)
+        cx.with_registry(&self.registry).started_by(Starter::Client)
     }
 
     /// What `tools/list` shows to this caller.

@@ -10,6 +10,7 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
+use toolwright_plan::remote::SCOPES_KEY;
 
 use super::served::Served;
 use crate::{Dialect, Tool, ToolContext};
@@ -27,8 +28,13 @@ impl Handler {
     }
 }
 
-fn definition(tool: &Tool) -> Result<model::Tool, ErrorData> {
-    serde_json::from_value(tool.definition(Dialect::Mcp))
+fn definition(tool: &Tool, cx: &ToolContext) -> Result<model::Tool, ErrorData> {
+    let mut definition = tool.definition(Dialect::Mcp);
+    // No scope binds this client. If it serves the tool on to others, it is the one that can check theirs.
+    if !tool.scopes().is_empty() && cx.granted_scopes().is_none() {
+        definition["_meta"][SCOPES_KEY] = tool.scopes().into();
+    }
+    serde_json::from_value(definition)
         .map_err(|error| ErrorData::internal_error(format!("cannot list `{}`: {error}", tool.name()), None))
 }
 
@@ -45,8 +51,8 @@ impl ServerHandler for Handler {
         if page.and_then(|page| page.cursor).is_some_and(|cursor| !cursor.is_empty()) {
             return Err(ErrorData::invalid_params("the list has one page, and so no cursor", None));
         }
-        let catalog = self.served.catalog();
-        let tools = catalog.listed(self.context(&request)).map(definition);
+        let (catalog, cx) = (self.served.catalog(), self.context(&request));
+        let tools = catalog.listed(cx).map(|tool| definition(tool, cx));
         tools.collect::<Result<_, _>>().map(ListToolsResult::with_all_items)
     }
 

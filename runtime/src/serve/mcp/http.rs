@@ -49,7 +49,7 @@ pub(super) fn site(server: Server, options: &HttpOptions, closing: &Cancellation
     let registry = served.catalog().registry.clone();
     if !all_scopes(&registry).is_empty() && !options.has_issuer() {
         tracing::warn!(
-            "without `--oauth-issuer`, callers have no scopes to check, and every one gets every tool"
+            "without `--oauth-issuer`, only a caller whom the application gives claims can use the tools with `scopes`"
         );
     }
     // The guard in front checks the host, the origin and the size.
@@ -59,7 +59,7 @@ pub(super) fn site(server: Server, options: &HttpOptions, closing: &Cancellation
         .disable_allowed_hosts()
         .disable_allowed_origins()
         .with_max_request_body_bytes(usize::MAX);
-    let handler = Handler { served: served.clone(), cx: ToolContext::new() };
+    let handler = Handler { served: served.clone(), cx: ToolContext::new().with_only_scopes(Vec::new()) };
     let rmcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
     // An empty view, since the guard must not keep tools alive that have been reloaded.
     let guard = Guard::new(options, &registry.narrowed(Vec::new()));

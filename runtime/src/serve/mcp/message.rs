@@ -77,6 +77,8 @@ struct Meta<'a> {
     version: Option<&'a str>,
     #[serde(borrow, rename = "io.modelcontextprotocol/clientCapabilities")]
     capabilities: Option<&'a RawValue>,
+    #[serde(rename = "toolwright/scopes")]
+    scopes: Option<Vec<String>>,
     traceparent: Option<Value>,
     tracestate: Option<Value>,
 }
@@ -101,6 +103,11 @@ impl Params<'_> {
         let capabilities = capabilities.and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
         let modes = capabilities.as_ref().and_then(|all| all["elicitation"].as_object());
         modes.is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))
+    }
+
+    /// The scopes of the caller on whose behalf another toolwright calls this one as its plugin.
+    pub(super) fn take_scopes(&mut self) -> Option<Vec<String>> {
+        self.meta.as_mut()?.scopes.take()
     }
 
     /// The span of a request, in the trace that its `_meta` names, or else in the `transport`'s.

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Server;
-use super::asking::Waiting;
+use super::asking::{HeldCalls, Waiting};
 use super::budget::Budget;
 use super::catalog::Catalog;
 use crate::core::task::erased;
@@ -19,6 +19,7 @@ pub(super) struct Served {
     catalog: watch::Sender<Arc<Catalog>>,
     pub budget: Arc<Budget>,
     pub waiting: Arc<Waiting>,
+    pub held: Arc<HeldCalls>,
     /// Ends the streams that would else stay open for ever.
     pub closing: CancellationToken,
     reloader: OnceLock<AbortOnDropHandle<()>>,
@@ -29,8 +30,8 @@ impl Served {
         // Only the catalog keeps tools, so that those of before a reload close their connections.
         let registry = std::mem::take(&mut server.registry);
         let catalog = watch::Sender::new(Catalog::new(&server, &registry));
-        let (budget, waiting, reloader) = Default::default();
-        let served = Arc::new(Self { server, catalog, budget, waiting, closing, reloader });
+        let (budget, waiting, held, reloader) = Default::default();
+        let served = Arc::new(Self { server, catalog, budget, waiting, held, closing, reloader });
         served.start_reloading();
         served
     }

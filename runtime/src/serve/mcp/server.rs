@@ -19,6 +19,7 @@ pub struct Server {
     pub(super) version: String,
     pub(super) instructions: Option<String>,
     pub(super) flows: bool,
+    pub(super) flow_models: Vec<String>,
     pub(super) search: bool,
     pub(super) updates: Option<Updates>,
 }
@@ -42,6 +43,7 @@ impl Server {
             version: env!("CARGO_PKG_VERSION").into(),
             instructions: None,
             flows: cfg!(feature = "mcp"),
+            flow_models: Vec::new(),
             search: false,
             updates: None,
         }
@@ -63,6 +65,16 @@ impl Server {
     #[must_use]
     pub fn flows(self, flows: bool) -> Self {
         Self { flows: flows && cfg!(feature = "workflow"), ..self }
+    }
+
+    /// Lets the workflows that clients write ask this chat model, on the operator's key. Otherwise they can ask none.
+    #[must_use]
+    pub fn flow_model(mut self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        if !self.flow_models.contains(&name) {
+            self.flow_models.push(name);
+        }
+        self
     }
 
     /// Whether it lists `tool_search` and `tool_call` in place of the tools, so that any number fits a model's context.

@@ -16,6 +16,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
 use super::{HttpOptions, Intake, RequestHead};
+use crate::core::provenance::Starter;
 use crate::{Error, ErrorKind, Limits, Registry, ToolContext};
 
 /// The time that a client has to send its body.
@@ -211,6 +212,8 @@ impl Guard {
         if let Some(claims) = claims {
             cx = cx.with_claims(claims);
         }
+        // The shared token proves no scope.
+        let cx = cx.with_only_scopes(Vec::new()).started_by(Starter::Client);
         let limit = self.options.max_body_bytes.unwrap_or_else(|| self.registry.limits().message_bytes());
         let too_large = || {
             refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("the request is over the limit of {limit} bytes"))

@@ -126,7 +126,8 @@ async fn elaborate(
     if let Some(paginate) = &http.paginate {
         return paged(http, paginate, prepared, call, held).await;
     }
-    let key = idempotency_key(http)?.map(|fresh| crate::core::call::Repeated::key(call.tool, call.cx, fresh));
+    let repeated = || crate::core::call::Repeated::key(call.tool, call.cx, || idempotency_key(call));
+    let key = generates_keys(http).then(repeated).transpose()?;
     let extras = Extras { idempotency_key: key.as_deref(), ..Extras::default() };
     Exchange { http, prepared, call, extras }.with_token(held, read_whole).await
 }
@@ -150,7 +151,7 @@ async fn paged(
             page.headers = reply::headers(http, response);
             Ok(page)
         };
-        let key = idempotency_key(http)?;
+        let key = generates_keys(http).then(|| idempotency_key(call)).transpose()?;
         let extras = Extras { idempotency_key: key.as_deref(), link: pages.link.as_ref(), token: None };
         let exchange = Exchange { http, prepared, call, extras };
         let mut page = exchange.with_token(held, read_page).await?;
@@ -166,16 +167,21 @@ async fn paged(
     }
 }
 
-/// A random UUID, if the tool makes up its keys. All attempts of one request have the same.
-fn idempotency_key(http: &Http) -> Result<Option<String>> {
-    if !http.idempotency_key.as_ref().is_some_and(|key| key.is_generated) {
-        return Ok(None);
-    }
+fn generates_keys(http: &Http) -> bool {
+    http.idempotency_key.as_ref().is_some_and(|key| key.is_generated)
+}
+
+/// A new UUID, which is random unless it derives from the call's approval. All attempts of one request have the same.
+fn idempotency_key(call: &Invocation<'_>) -> Result<String> {
     let mut bytes = [0; 16];
-    let random = crate::client::PROVIDER.secure_random;
-    random.fill(&mut bytes).map_err(|_| Error::failed("the system gave no random bytes"))?;
+    if let Some(derived) = call.cx.derived_id(&format!("idempotency key of {}", call.tool.name())) {
+        bytes = derived.to_be_bytes();
+    } else {
+        let random = crate::client::PROVIDER.secure_random;
+        random.fill(&mut bytes).map_err(|_| Error::failed("the system gave no random bytes"))?;
+    }
     // The bits that mark version 4.
     (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
     let hex = format!("{:032x}", u128::from_be_bytes(bytes));
-    Ok(Some([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")))
+    Ok([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
 }

@@ -15,14 +15,15 @@ use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::sync::Mutex;
+use toolwright_plan::remote::SCOPES_KEY;
 use toolwright_plan::{McpServer, Template};
 
 use super::transport::ToServer;
 use super::{Remote, fault, outcome};
 use crate::client::{self, Peer};
-use crate::core::claims::TOKEN_VARIABLE;
+use crate::core::claims::{STATE_KEY_VARIABLE, TOKEN_VARIABLE};
 use crate::value::json_size;
-use crate::{ErrorKind, Limits, Result};
+use crate::{ErrorKind, Limits, Result, ToolContext};
 
 const MAX_PAGES: usize = 10_000;
 
@@ -84,10 +85,16 @@ impl Connection {
         tool: &str,
         arguments: Value,
         whole: bool,
+        cx: &ToolContext,
         limits: &Limits,
     ) -> Result<Value> {
         let Value::Object(arguments) = arguments else { unreachable!("checked arguments are an object") };
-        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let mut request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        // On stdio a caller has every scope, unless the program is told on whose behalf it is called.
+        let is_program = matches!(self.remote.server, McpServer::Command { .. });
+        if let Some(scopes) = cx.granted_scopes().filter(|_| is_program && cx.guards_typed_calls()) {
+            request.meta.get_or_insert_default().insert(SCOPES_KEY.to_owned(), json!(scopes));
+        }
         let session = self.session().await?;
         let result = match session.call_tool(request).await {
             Ok(result) => result,
@@ -169,7 +176,7 @@ impl Connection {
                 #[cfg(windows)]
                 let program = which::which(&program).unwrap_or(program);
                 let mut command = Command::new(program);
-                command.env_remove(TOKEN_VARIABLE);
+                command.env_remove(TOKEN_VARIABLE).env_remove(STATE_KEY_VARIABLE);
                 for arg in args {
                     command.arg(arg.resolve()?);
                 }

@@ -75,15 +75,15 @@ fn local_name(remote: &str) -> String {
 }
 
 fn imported(name: String, remote: RemoteTool, connection: &Arc<Connection>) -> Tool {
-    let RemoteTool { name: remote_name, description, read_only, input, output, whole } = remote;
-    let signature = Signature { name, description, read_only, ..Signature::default() };
+    let RemoteTool { name: remote_name, description, read_only, scopes, input, output, whole } = remote;
+    let signature = Signature { name, description, read_only, scopes, ..Signature::default() };
     let target = Arc::new((connection.clone(), remote_name));
     Tool::dynamic(signature, input, output, move |arguments, cx| {
         let (target, limits) = (target.clone(), cx.registry().limits());
         Box::pin(async move {
             let (connection, name) = &*target;
             let timeout = connection.remote.timeout.unwrap_or(limits.sql_timeout);
-            within(Some(timeout), connection.call(name, arguments, whole, &limits)).await
+            within(Some(timeout), connection.call(name, arguments, whole, cx, &limits)).await
         })
     })
 }
@@ -115,7 +115,7 @@ async fn run(mcp: &Mcp, call: Invocation<'_>) -> Result<Datum> {
     let connection = (call.resources.opened)
         .get_or_insert_with(&mcp.server, || Connection::new(Remote::declared(&mcp.server, server.clone())));
     let arguments = object_of(call.params().iter().map(|param| &param.field).zip(call.arguments));
-    let mut reply = connection.call(&mcp.tool, arguments, mcp.whole, call.limits).await?;
+    let mut reply = connection.call(&mcp.tool, arguments, mcp.whole, call.cx, call.limits).await?;
     // Many servers send JSON as text. It is read only when the entry looks into it, so a file stays as it is.
     let looks_inside = match mcp.output.kind {
         Kind::Any => mcp.success.is_some(),

@@ -22,7 +22,7 @@ pub struct Remote {
 impl Remote {
     /// A program that serves on standard input and output. No shell reads the arguments.
     ///
-    /// It gets this process's standard error, and its environment except for `TOOLWRIGHT_TOKEN`.
+    /// It gets this process's standard error, and its environment except for `TOOLWRIGHT_TOKEN` and `TOOLWRIGHT_STATE_KEY`.
     pub fn command(program: impl Into<String>, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let (command, args) = (Template::text(program), args.into_iter().map(Template::text).collect());
         Self::new(McpServer::Command { command, args, env: Vec::new(), base: None })

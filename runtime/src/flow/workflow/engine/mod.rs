@@ -1,12 +1,12 @@
 //! Runs a checked graph. A run is one stream that spawns nothing: reading it drives the nodes, and dropping it stops them.
 
 mod answer;
-mod approvals;
 mod budget;
 mod failure;
 mod filters;
 mod memory;
 mod metering;
+mod outlook;
 mod schedule;
 mod state;
 mod task;

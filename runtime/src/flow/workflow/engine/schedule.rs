@@ -12,9 +12,11 @@ use futures_util::{FutureExt, StreamExt};
 use serde_json::Value;
 
 use super::answer::Answer;
+use super::outlook::Outlook;
 use super::state::{Slot, State, about};
 use super::task::{self, Task};
-use super::{Nesting, approvals, failure};
+use super::{Nesting, failure};
+use crate::core::approval::Asking;
 use crate::core::call::Repeated;
 use crate::core::node::context::{Outlet, Run};
 use crate::core::node::erased::conform;
@@ -23,7 +25,7 @@ use crate::flow::workflow::compiled::Program;
 use crate::flow::workflow::{Event, NodeStatus, Outcome, Request};
 use crate::trace::{Operation, Sort, Span};
 use crate::value::{json_length, json_size};
-use crate::{Caller, Error, ErrorKind, Limits, Result, ToolContext};
+use crate::{Error, ErrorKind, Limits, Result, ToolContext};
 
 /// What each run of a node costs, beside its values.
 const FUEL_PER_TASK: u64 = 10;
@@ -51,16 +53,19 @@ pub(super) struct Schedule {
     turn_began: u64,
     /// How many tasks that may write are running, have succeeded or are in doubt. Running again would repeat them.
     writes: usize,
+    asking: Asking,
+    /// Whether the run has yet to look ahead, which it does before its first write.
+    must_look_ahead: bool,
     pub span: Span,
 }
 
 #[derive(Default)]
-struct Progress {
+pub(super) struct Progress {
     /// How many predecessors have not ended.
-    waiting: usize,
+    pub waiting: usize,
     /// Whether any predecessor ran.
-    is_reached: bool,
-    has_ended: bool,
+    pub is_reached: bool,
+    pub has_ended: bool,
     /// Of a `for_each`: each item until its task starts, and its result once that ends.
     items: Vec<Value>,
     started: usize,
@@ -75,7 +80,6 @@ impl Schedule {
         let registry = program.registry.as_ref().map(|own| own.guarded_as(cx.registry()));
         let cx = registry.iter().fold(cx.clone(), ToolContext::with_registry);
         let limits = cx.registry().limits();
-        approvals::check_order(&program, &cx)?;
         let budget = Arc::new(Nesting::enter(&cx, &program, &limits)?);
         budget.hold(&request.input).map_err(|error| match error.kind() {
             ErrorKind::Unavailable => error,
@@ -93,9 +97,10 @@ impl Schedule {
             _ => return Err(Error::invalid_arguments("the input must be a JSON object")),
         };
         let input = conform(input, &graph.inputs).map_err(|error| about("the workflow's input", &error))?;
-        let cx = cx.with_caller(Caller::Flow).with_flow_id(format!("{:032x}", fastrand::u128(..)));
+        let asking = Asking::of(&cx);
         let run = Run {
-            cx: cx.with_extension(budget.clone()),
+            cx: cx.for_flow().with_extension(budget.clone()),
+            only_models: program.only_models.clone(),
             messages: request.messages,
             variables: Arc::new(Mutex::new(request.variables)),
             resources: request.resources,
@@ -109,6 +114,8 @@ impl Schedule {
             run: Arc::new(run),
             turn_began: budget.spent(),
             writes: 0,
+            asking,
+            must_look_ahead: true,
             span: Span::start(|| {
                 let operation = Operation::new(Sort::Workflow, format!("invoke_workflow {}", graph.name));
                 operation.with("gen_ai.operation.name", "invoke_workflow")
@@ -191,6 +198,11 @@ impl Schedule {
         }
     }
 
+    fn outlook(&self) -> Outlook<'_> {
+        let (program, progress, cx) = (&*self.program, &self.progress, &self.run.cx);
+        Outlook { program, progress, state: self.state(None), cx, asking: self.asking }
+    }
+
     fn advance_answer(&mut self) {
         let text = self.answer.advance(|step| self.progress[step].has_ended);
         if self.reports && !text.is_empty() {
@@ -258,7 +270,7 @@ impl Schedule {
             None => None,
         };
         let (count, at_once) = (items.as_ref().map_or(0, Vec::len), self.limits.concurrent_nodes);
-        approvals::check_items(&self.program, index, count, at_once, &self.run.cx)?;
+        self.outlook().check_items(index, count, at_once)?;
         self.report(index, NodeStatus::Running);
         match items {
             Some(items) if items.is_empty() => self.end(index, Some(items.into())),
@@ -271,6 +283,10 @@ impl Schedule {
     fn start(&mut self, index: usize) -> Result<()> {
         if self.progress[index].started == 0 {
             self.begin(index).map_err(|error| self.failed(index, None, &error))?;
+            if self.must_look_ahead && !self.progress[index].has_ended && self.outlook().may_write(index) {
+                self.must_look_ahead = false;
+                self.outlook().check_first_write(index)?;
+            }
         }
         let progress = &mut self.progress[index];
         if progress.has_ended {

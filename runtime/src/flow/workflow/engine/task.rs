@@ -10,11 +10,12 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use toolwright_plan::workflow::Step;
 
-use crate::core::call::{self, Repeated, Supervision, Via};
+use crate::core::call::{self, Frame, Gate, Repeated, Via};
 use crate::core::node::{NodeContext, NodeType, Values};
 use crate::flow::workflow::builtin;
 use crate::flow::workflow::catalog::Runner;
 use crate::flow::workflow::compiled::Program;
+use crate::value::json_size;
 use crate::{Error, ErrorKind, Result, Tool, ToolContext};
 
 /// A step, or one item of it, from its first attempt to its last.
@@ -73,7 +74,7 @@ async fn as_node(step: &Step, node: &NodeType, inputs: Values, ctx: &NodeContext
     }
 }
 
-/// A node behind a `native` entry still meets the hooks, and the entry's time limit and condition.
+/// A node behind a `native` entry still passes the gate, and has the entry's time limit and condition.
 async fn as_tool(
     step: &Step,
     tool: &Tool,
@@ -81,19 +82,24 @@ async fn as_tool(
     inputs: Values,
     ctx: &NodeContext,
 ) -> Result<Value> {
-    let effect = crate::core::call::Effect::default();
-    let (mut supervision, _) = Supervision::new(tool, ctx.tool_context(), &effect);
-    supervision.show(|| inputs.clone().into());
-    let limit = tool.timeout().into_iter().chain(step.policy.timeout).min();
-    let start = |inputs| async {
-        let result = call::within(limit, node.run(inputs, ctx)).await?;
-        call::require_success(tool.0.success.as_ref(), &result).map(|()| result)
+    let frame = Frame::default();
+    let (mut gate, limits) = Gate::by_name(tool, ctx.tool_context(), &frame);
+    let as_json = |inputs: &Values| Value::Object(inputs.clone());
+    let conform = |inputs: Values| {
+        let bytes = inputs.iter().map(|(name, value)| name.len() + json_size(value)).sum();
+        call::require_size(bytes, &limits)?;
+        node.check(inputs)
     };
-    let checked = tool.require_scopes(ctx.tool_context()).and_then(|()| node.check(inputs));
-    if let Ok(checked) = &checked {
-        supervision.confirm(|| checked.clone().into());
-    }
-    supervision.run(checked, start, Value::clone).await
+    let checked = gate.check(inputs, as_json, conform, |inputs, _| as_json(inputs));
+    let limit = tool.timeout().into_iter().chain(step.policy.timeout).min();
+    let start = |inputs, inner: &ToolContext| {
+        let ctx = ctx.clone().with_tool_context(inner.clone());
+        async move {
+            let result = call::within(limit, node.run(inputs, &ctx)).await?;
+            call::require_success(tool.0.success.as_ref(), &result).map(|()| result)
+        }
+    };
+    gate.run(checked, start, Value::clone).await
 }
 
 /// Ends with an error when a run's time is up.

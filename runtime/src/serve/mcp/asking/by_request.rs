@@ -7,10 +7,10 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::{ANSWER_TIME, caller, elicitation, is_yes};
+use super::{ANSWER_TIME, caller, elicitation, is_yes, no_answer, random_id};
 use crate::serve::mcp::budget::Outgoing;
 use crate::serve::mcp::message::Message;
-use crate::{Approval, Approver, Error, Result, ToolContext};
+use crate::{Approval, Approver, Result, ToolContext};
 
 type Questions = HashMap<String, (Value, oneshot::Sender<bool>)>;
 
@@ -57,9 +57,7 @@ impl Drop for Asked<'_> {
 impl Approver for ByRequest {
     async fn approve(&self, call: &Approval<'_>) -> Result<bool> {
         // Random, so that a replica takes no answer that was meant for another.
-        let mut random = [0; 16];
-        getrandom::fill(&mut random).map_err(|_| Error::failed("the system gave no random bytes"))?;
-        let asked = Asked(&self.waiting, format!("confirm-{:032x}", u128::from_le_bytes(random)));
+        let asked = Asked(&self.waiting, format!("confirm-{}", random_id()?));
         let (tell, told) = oneshot::channel();
         self.waiting.questions().insert(asked.1.clone(), (caller(call.context()), tell));
 
@@ -72,6 +70,6 @@ impl Approver for ByRequest {
         // An answer that came just before the end still counts.
         let answer =
             tokio::select! { biased; answer = answered => answer, () = self.closing.cancelled() => None };
-        answer.ok_or_else(|| Error::denied("it needs a person's approval, and no answer came"))
+        answer.ok_or_else(no_answer)
     }
 }

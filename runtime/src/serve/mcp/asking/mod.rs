@@ -2,14 +2,17 @@
 
 mod by_request;
 mod by_result;
+mod held;
+mod state;
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 pub(super) use self::by_request::{ByRequest, Waiting};
-pub(super) use self::by_result::ByResult;
-use crate::ToolContext;
+pub(super) use self::by_result::{ByResult, Ending};
+pub(super) use self::held::HeldCalls;
+use crate::{Error, Result, ToolContext};
 
 /// How long a person has to answer.
 const ANSWER_TIME: Duration = Duration::from_secs(600);
@@ -18,6 +21,17 @@ const ANSWER_TIME: Duration = Duration::from_secs(600);
 fn elicitation(question: &str) -> Value {
     let form = json!({"type": "object", "properties": {}});
     json!({"method": "elicitation/create", "params": {"mode": "form", "message": question, "requestedSchema": form}})
+}
+
+/// An id that nobody can guess, and that no replica makes too.
+fn random_id() -> Result<String> {
+    let mut random = [0; 16];
+    getrandom::fill(&mut random).map_err(|_| Error::failed("the system gave no random bytes"))?;
+    Ok(format!("{:032x}", u128::from_le_bytes(random)))
+}
+
+fn no_answer() -> Error {
+    Error::denied("it needs a person's approval, and no answer came")
 }
 
 fn is_yes(answer: &Value) -> bool {

@@ -1,28 +1,54 @@
-//! What surrounds a running tool: its span, the hooks, the time limit and the catching of panics.
+//! The gate that every call passes, however it was started.
+//!
+//! In this order it applies the scopes, the checks of the arguments, the hooks and `confirm`. It then runs the
+//! tool in its span, catches a panic, and tells the hooks the outcome.
 
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::Value;
 
 use super::Effect;
 use crate::core::approval;
 use crate::core::hook::AnyHook;
+use crate::core::provenance::{Provenance, Starter};
 use crate::trace::{Operation, Sort, Span};
 use crate::{CallInfo, Error, ErrorKind, Limits, Result, Tool, ToolContext};
 
-pub(crate) struct Supervision<'a> {
+/// What a running tool borrows, and so must outlive its [`Gate`].
+#[derive(Default)]
+pub(crate) struct Frame {
+    pub effect: Effect,
+    /// The context for the calls inside this one, if that differs from its own.
+    inner: OnceLock<ToolContext>,
+}
+
+pub(crate) struct Gate<'a> {
     tool: &'a Tool,
     cx: &'a ToolContext,
-    effect: &'a Effect,
+    frame: &'a Frame,
+    /// Who this call counts as started by.
+    starter: Starter,
     /// Nothing is made for hooks unless there are some.
     watch: Option<Box<Watch<'a>>>,
+}
+
+/// The outcome of [`Gate::check`]. Nothing else can make one, so no tool runs without that check.
+pub(crate) struct Checked<A> {
+    arguments: Result<A>,
     /// The arguments to put to a person, if one must be asked.
     unconfirmed: Option<Box<Value>>,
+}
+
+/// Whether JSON arguments have the values of hidden parameters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hidden {
+    Included,
+    LeftOut,
 }
 
 /// Tells the hooks how the call ended; when dropped before that, that it was cancelled.
@@ -33,42 +59,96 @@ struct Watch<'a> {
     ended: bool,
 }
 
-impl<'a> Supervision<'a> {
+impl<'a> Gate<'a> {
+    /// For a call by name. That counts as a model's, unless it is inside a client's.
     #[inline]
-    pub(crate) fn new(tool: &'a Tool, cx: &'a ToolContext, effect: &'a Effect) -> (Self, Limits) {
+    pub(crate) fn by_name(tool: &'a Tool, cx: &'a ToolContext, frame: &'a Frame) -> (Self, Limits) {
+        let (mut gate, limits) = Self::typed(tool, cx, frame);
+        if gate.starter == Starter::Application {
+            gate.starter = Starter::Model;
+        }
+        (gate, limits)
+    }
+
+    /// For a typed call. That is the application's own, unless it is inside a model's or a client's.
+    #[inline]
+    pub(crate) fn typed(tool: &'a Tool, cx: &'a ToolContext, frame: &'a Frame) -> (Self, Limits) {
         let settings = cx.registry().settings();
         let watch = settings.hooks.map(|hooks| {
             let info = CallInfo { tool, cx, arguments: Value::Null, started: Instant::now() };
-            Box::new(Watch { hooks, info, effect, ended: false })
+            Box::new(Watch { hooks, info, effect: &frame.effect, ended: false })
         });
-        (Self { tool, cx, effect, watch, unconfirmed: None }, settings.limits)
+        (Self { tool, cx, frame, starter: cx.provenance().starter, watch }, settings.limits)
     }
 
     pub(super) fn has_hooks(&self) -> bool {
         self.watch.is_some()
     }
 
-    /// Sets the arguments that hooks see.
-    pub(crate) fn show(&mut self, arguments: impl FnOnce() -> Value) {
-        if let Some(watch) = &mut self.watch {
-            watch.info.arguments = arguments();
-        }
-    }
-
-    /// Has the tool's `confirm`, if it has one, asked with these arguments. A typed call is not asked.
+    /// Whether a person must say yes to this call.
     #[inline]
-    pub(crate) fn confirm(&mut self, arguments: impl FnOnce() -> Value) {
-        self.unconfirmed = self.tool.0.signature.confirm.as_ref().map(|_| Box::new(arguments()));
+    pub(crate) fn will_ask(&self) -> bool {
+        self.tool.0.signature.confirm.is_some()
+            && self.starter != Starter::Application
+            && !self.cx.provenance().is_approved
     }
 
-    /// Starts the tool if its arguments passed and no hook denies it. `show` makes the result JSON for hooks.
+    /// Checks the caller's scopes, and has `conform` check the `given` arguments.
+    ///
+    /// Hooks see what `checked_json` makes of the result, or what `given_json` makes of arguments that fail.
+    #[inline]
+    pub(crate) fn check<G, A>(
+        &mut self,
+        given: G,
+        given_json: impl FnOnce(&G) -> Value,
+        conform: impl FnOnce(G) -> Result<A>,
+        checked_json: impl Fn(&A, Hidden) -> Value,
+    ) -> Checked<A> {
+        if let Some(watch) = &mut self.watch {
+            watch.info.arguments = given_json(&given);
+        }
+        let conformed = || {
+            if self.starter != Starter::Application {
+                self.tool.require_scopes(self.cx)?;
+            }
+            conform(given)
+        };
+        // The check runs the application's `TryFrom`.
+        let arguments = catch_unwind(AssertUnwindSafe(conformed))
+            .unwrap_or_else(|payload| Err(Error::panicked(&*payload)));
+        let mut unconfirmed = None;
+        if let Ok(arguments) = &arguments {
+            if self.will_ask() {
+                unconfirmed = Some(Box::new(checked_json(arguments, Hidden::Included)));
+            }
+            if let Some(watch) = &mut self.watch {
+                watch.info.arguments = checked_json(arguments, Hidden::LeftOut);
+            }
+        }
+        Checked { arguments, unconfirmed }
+    }
+
+    /// The context that the tool passes on, which remembers who started the call and whether it was approved.
+    #[inline]
+    fn inner_context(&self, was_asked: bool) -> &'a ToolContext {
+        let outer = self.cx.provenance();
+        let inner = Provenance { starter: self.starter, is_approved: outer.is_approved || was_asked };
+        if inner == outer {
+            return self.cx;
+        }
+        self.frame.inner.get_or_init(|| self.cx.clone().with_provenance(inner))
+    }
+
+    /// Starts the tool if it passed its check, and neither a hook nor a person denies it.
+    ///
+    /// `start` gets the context to run it with. `show` makes the result JSON for hooks.
     pub(crate) async fn run<A, T, F: Future<Output = Result<T>>>(
         mut self,
-        checked: Result<A>,
-        start: impl FnOnce(A) -> F,
+        checked: Checked<A>,
+        start: impl FnOnce(A, &'a ToolContext) -> F,
         show: impl FnOnce(&T) -> Value,
     ) -> Result<T> {
-        let (span, unconfirmed) = (self.span(), self.unconfirmed.take());
+        let span = self.span();
         let mut traced = Span::start(|| {
             Operation::new(Sort::Tool, format!("execute_tool {}", self.tool.name()))
                 .with("gen_ai.operation.name", "execute_tool")
@@ -77,14 +157,15 @@ impl<'a> Supervision<'a> {
         let result = {
             // Pinned once and polled by hand: each adapter around it would copy the whole future again.
             let mut approved = pin!(async {
-                let checked = checked?;
-                if self.has_hooks() || unconfirmed.is_some() {
+                let Checked { arguments, unconfirmed } = checked;
+                let (arguments, asks) = (arguments?, unconfirmed.is_some());
+                if self.has_hooks() || asks {
                     Box::pin(self.approve(unconfirmed)).await?;
                 }
                 if !self.tool.is_read_only() && !self.tool.0.only_calls_others {
                     approval::note_write(self.cx);
                 }
-                start(checked).await
+                start(arguments, self.inner_context(asks)).await
             });
             poll_fn(|waker| {
                 let _entered = (span.enter(), traced.enter());
@@ -103,7 +184,7 @@ impl<'a> Supervision<'a> {
 
     /// Asks the hooks, and then a person about the `unconfirmed` arguments. Nothing is written meanwhile.
     async fn approve(&self, unconfirmed: Option<Box<Value>>) -> Result<()> {
-        self.effect.set_sent(false);
+        self.frame.effect.set_sent(false);
         if let Some(watch) = &self.watch {
             for hook in watch.hooks.iter() {
                 hook.before(&watch.info).await?;
@@ -112,7 +193,7 @@ impl<'a> Supervision<'a> {
         if let Some(arguments) = unconfirmed {
             approval::require(self.tool, *arguments, self.cx).await?;
         }
-        self.effect.forget();
+        self.frame.effect.forget();
         Ok(())
     }
 
@@ -131,7 +212,7 @@ impl<'a> Supervision<'a> {
 
     #[cold]
     fn failed(&self, error: Error, span: &tracing::Span) -> Error {
-        let mut error = self.effect.explain(self.tool, error);
+        let mut error = self.frame.effect.explain(self.tool, error);
         if let Some(auth) = self.cx.auth() {
             // A server may repeat the token without its scheme.
             error =
@@ -163,23 +244,4 @@ impl Drop for Watch<'_> {
             self.end(Err(&error.in_tool(self.info.tool.name())));
         }
     }
-}
-
-impl Tool {
-    /// The tool's own time limit.
-    pub(crate) fn timeout(&self) -> Option<Duration> {
-        self.0.signature.timeout.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
-    }
-}
-
-/// Runs `call`, and drops it, which stops its work, once `limit` has passed.
-pub(crate) async fn within<T>(limit: Option<Duration>, call: impl Future<Output = Result<T>>) -> Result<T> {
-    let Some(limit) = limit else { return call.await };
-    tokio::time::timeout(limit, call).await.unwrap_or_else(|_| Err(timed_out(limit)))
-}
-
-pub(super) const WAS_STOPPED: &str = " and was stopped";
-
-pub(crate) fn timed_out(limit: Duration) -> Error {
-    Error::new(ErrorKind::Timeout, format_args!("it took longer than {limit:?}{WAS_STOPPED}"))
 }

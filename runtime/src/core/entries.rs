@@ -1,0 +1,87 @@
+//! A tool that a `native` entry wraps is reachable only through that entry, which may guard it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::core::tool::Body;
+use crate::{Registry, Tool};
+
+/// A wrapped function or node, with the scopes and the `confirm` of its entry.
+struct Guarded(Tool);
+
+/// The tools that some entries wrap.
+pub(crate) struct Wrapped(HashSet<usize>);
+
+impl Wrapped {
+    pub(crate) fn by<'a>(entries: impl IntoIterator<Item = &'a Tool>) -> Self {
+        let functions = entries.into_iter().filter_map(|entry| entry.0.wraps.as_ref());
+        Self(functions.map(Tool::identity).collect())
+    }
+
+    /// Whether `tool` is one of them, under any name. An entry can share its function's code, and is not.
+    pub(crate) fn contains(&self, tool: &Tool) -> bool {
+        tool.0.wraps.is_none() && self.0.contains(&tool.identity())
+    }
+}
+
+impl Tool {
+    /// The address of its code, which a new name or a prefix leaves as it is.
+    fn identity(&self) -> usize {
+        match &self.0.body {
+            Body::Planned(planned) => Arc::as_ptr(planned).addr(),
+            Body::Handler(handler) => Arc::as_ptr(handler).addr(),
+        }
+    }
+
+    /// Notes that this entry runs `function`. The entry then asks of its callers all that the function does.
+    pub(crate) fn wrapping(self, function: &Tool) -> Self {
+        let own = &function.0.signature;
+        self.edited(|entry| {
+            entry.signature.require_scopes(&own.scopes);
+            entry.signature.confirm = entry.signature.confirm.take().or_else(|| own.confirm.clone());
+            entry.wraps = Some(function.clone());
+        })
+    }
+}
+
+fn function_key(function: &Tool) -> String {
+    format!("function {:x}", function.identity())
+}
+
+fn node_key(name: &str) -> String {
+    format!("node {name}")
+}
+
+impl Registry {
+    /// Keeps the guards of `entry` for the ways to its function that need no registered tool: the function's own
+    /// placeholder, and a node's own name in a workflow. Views share them, so leaving the entry out lifts none.
+    pub(crate) fn keep_guards_of(&self, entry: &Tool) {
+        let (Some(function), guards) = (&entry.0.wraps, &entry.0.signature) else { return };
+        if guards.scopes.is_empty() && guards.confirm.is_none() {
+            return;
+        }
+        let key = match &function.0.node {
+            Some(node) => node_key(node.declaration().name()),
+            None => function_key(function),
+        };
+        let guarded = function.clone().edited(|function| {
+            function.signature.scopes.clone_from(&guards.scopes);
+            function.signature.confirm.clone_from(&guards.confirm);
+        });
+        self.registered().insert(&key, Guarded(guarded));
+    }
+
+    /// `function` under the guards of the entry that wraps it, if one does.
+    pub(crate) fn guarded_function(&self, function: &Tool) -> Option<Tool> {
+        if function.0.wraps.is_some() {
+            return None;
+        }
+        self.registered().get::<Guarded>(&function_key(function)).map(|guarded| guarded.0.clone())
+    }
+
+    /// The node `name` as a tool under the guards of the entry that wraps it, if one does.
+    #[allow(dead_code, reason = "only workflows, which are optional, run nodes by name")]
+    pub(crate) fn guarded_node(&self, name: &str) -> Option<Tool> {
+        self.registered().get::<Guarded>(&node_key(name)).map(|guarded| guarded.0.clone())
+    }
+}
