@@ -135,8 +135,11 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
         }
         #invocation
     });
-    let tool =
-        by_name::tool(function, &quote!(), &quote!(__to_json(&__run((#(#held,)*), __tw::Cow::Borrowed(__cx), true).await?)));
+    let tool = by_name::tool(
+        function,
+        &quote!(),
+        &quote!(__to_json(&__run((#(#held,)*), __tw::Cow::Borrowed(__cx), true).await?)),
+    );
     let placeholder_docs = docs(&function.description, &format!("The tool `{}`.", function.name));
     let entry = entry(function, false);
     quote! {

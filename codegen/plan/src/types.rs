@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
@@ -30,7 +31,7 @@ pub struct Type {
     /// The only numbers allowed; empty allows all. Strings use [`Kind::Enum`].
     #[serde(skip_serializing_if = "is_default")]
     pub allowed: Vec<Number>,
-    /// JSON Schema keywords from a Rust type or a remote server, shown to models. Only lengths and bounds are enforced.
+    /// JSON Schema keywords from a Rust type or a remote server, which are shown to models and enforced.
     #[serde(skip_serializing_if = "is_default")]
     pub keywords: Map<String, Value>,
     /// What a string must match.
@@ -49,6 +50,9 @@ pub struct Type {
     /// Whether it is that of an optional parameter for which `null` is sent, and does not mean "left out".
     #[serde(skip_serializing_if = "is_default")]
     pub sends_null: bool,
+    /// The schema of a function's parameter as schemars wrote it, where that says more than this type can.
+    #[serde(skip)]
+    pub rust_schema: Option<Arc<Map<String, Value>>>,
     /// The application's own type for it in generated code. Only the generator reads this.
     #[serde(skip)]
     pub rust: Option<Box<RustType>>,

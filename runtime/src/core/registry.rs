@@ -34,7 +34,8 @@ struct Tools {
 
 impl Tools {
     fn of(in_order: Vec<Tool>) -> Self {
-        let by_name = in_order.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
+        let by_name =
+            in_order.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
         Self { in_order, by_name }
     }
 

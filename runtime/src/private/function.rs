@@ -9,7 +9,7 @@ use schemars::generate::{Contract, SchemaSettings};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use toolwright_plan::{Field, Param, Signature, Type, confirm};
+use toolwright_plan::{Field, Kind, Param, Signature, Type, confirm};
 
 use crate::core::call::{Frame, Gate, require_success, within};
 use crate::core::tool::Body;
@@ -47,7 +47,15 @@ pub trait Argument: Sized {
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned + JsonSchema> Argument for T {
     fn ty() -> Type {
-        type_of::<T>(Contract::Deserialize)
+        let schema = schema_of::<T>(Contract::Deserialize);
+        let mut ty = Type::from_schema(schema.as_value());
+        // Unions, tuples, flattened fields and recursion are all read as one of these kinds.
+        let says_less =
+            |ty: &Type| matches!(ty.kind, Kind::Any | Kind::Map(_)) || ty.keywords.contains_key("pattern");
+        if ty.has(says_less) {
+            ty.rust_schema = schema.as_object().cloned().map(Arc::new);
+        }
+        ty
     }
 
     #[inline]
@@ -56,10 +64,10 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
     }
 }
 
-pub(super) fn type_of<T: JsonSchema>(contract: Contract) -> Type {
+pub(super) fn schema_of<T: JsonSchema>(contract: Contract) -> schemars::Schema {
     let generator =
         SchemaSettings::draft2020_12().with(|settings| settings.contract = contract).into_generator();
-    Type::from_schema(generator.into_root_schema_for::<T>().as_value())
+    generator.into_root_schema_for::<T>()
 }
 
 /// One parameter: how it is described, and how it is read.

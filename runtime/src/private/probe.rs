@@ -31,7 +31,7 @@ impl<T, E> Probe<Result<T, E>> {
 impl<T: JsonSchema> Probe<T> {
     /// The type as an output.
     pub fn output(self) -> Option<Type> {
-        Some(super::function::type_of::<T>(Contract::Serialize))
+        Some(Type::from_schema(super::function::schema_of::<T>(Contract::Serialize).as_value()))
     }
 }
 

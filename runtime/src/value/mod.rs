@@ -6,6 +6,7 @@ mod convert;
 mod datum;
 mod json_text;
 mod scalar;
+mod schema;
 mod size;
 pub mod types;
 mod wording;

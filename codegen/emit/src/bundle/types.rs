@@ -112,7 +112,8 @@ impl Types<'_> {
         let can_refuse = |ty: &Type| matches!(ty.rust.as_deref(), Some(RustType::Paths(_)));
         let mut checks = Vec::new();
         for (index, Param { field, from }) in tool.signature.params.iter().enumerate() {
-            if !field.ty.has(can_refuse) {
+            // An integer that the context holds as a string has no conversion to the application's integer.
+            if !field.ty.has(can_refuse) || from.is_some() && field.ty.kind == Kind::Digits {
                 continue;
             }
             let codec = match self.codec(field) {

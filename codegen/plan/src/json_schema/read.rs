@@ -77,7 +77,15 @@ impl<'a> Reader<'a> {
         names.retain(|name| *name != "null");
 
         if let Some(reference) = schema.get("$ref").and_then(Value::as_str) {
-            return self.follow(reference);
+            let mut target = self.follow(reference);
+            // The tag of a variant that holds a struct stands beside the reference to that struct.
+            if let Kind::Object(fields) = &mut target.kind
+                && let Kind::Object(beside) = self.object(schema).kind
+            {
+                fields.retain(|field| beside.iter().all(|own| own.name != field.name));
+                fields.splice(..0, beside);
+            }
+            return target;
         }
         if let Some(values) = list("enum").or(schema.get("const").map(std::slice::from_ref)) {
             return listed(values);

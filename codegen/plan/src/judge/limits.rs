@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::Magnitude;
 use crate::Type;
@@ -33,7 +34,12 @@ impl Pattern {
         self.compiled.get_or_init(|| Regex::new(&self.text))
     }
 
-    /// Why it cannot be enforced, as a look-ahead cannot. Such a pattern takes every string.
+    /// Whether `text` holds a match. A pattern with a [`fault`](Self::fault) takes every string.
+    pub fn is_match(&self, text: &str) -> bool {
+        self.regex().as_ref().ok().is_none_or(|regex| regex.is_match(text))
+    }
+
+    /// Why it cannot be compiled here, as a look-ahead cannot.
     pub fn fault(&self) -> Option<String> {
         self.regex().as_ref().err().map(ToString::to_string)
     }
@@ -59,7 +65,18 @@ pub enum Measure<'a> {
 impl Measure<'_> {
     /// The limit of `ty` that it breaks, in words that follow "must".
     pub fn broken_limit(self, ty: &Type) -> Option<String> {
-        for (key, bound) in ty.keywords.iter().filter_map(|(key, bound)| Some((key, bound.as_number()?))) {
+        match (self, &ty.pattern) {
+            _ if let Some(limit) = self.broken_keyword(&ty.keywords) => Some(limit),
+            (Self::Text(text), Some(pattern)) if !pattern.is_match(text) => {
+                Some(format!("match the pattern `{}`", pattern.text))
+            }
+            _ => None,
+        }
+    }
+
+    /// The length or exclusive bound among a schema's `keywords` that it breaks, in words that follow "must".
+    pub fn broken_keyword(self, keywords: &Map<String, Value>) -> Option<String> {
+        for (key, bound) in keywords.iter().filter_map(|(key, bound)| Some((key, bound.as_number()?))) {
             let length = |length: usize| Magnitude::Whole(length as i128).compare(bound);
             let (order, wrong, rule, unit) = match (key.as_str(), self) {
                 ("minLength", Self::Text(text)) => {
@@ -82,8 +99,6 @@ impl Measure<'_> {
                 return Some(format!("{rule} {bound}{unit}"));
             }
         }
-        let (Self::Text(text), Some(pattern)) = (self, &ty.pattern) else { return None };
-        let is_refused = pattern.regex().as_ref().is_ok_and(|regex| !regex.is_match(text));
-        is_refused.then(|| format!("match the pattern `{}`", pattern.text))
+        None
     }
 }

@@ -17,6 +17,8 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use toolwright_plan::Success;
 
+#[allow(unused_imports, reason = "only workflows, which are optional, check a node's inputs")]
+pub(crate) use arguments::require_size;
 pub(crate) use effect::Effect;
 pub(crate) use gate::{Frame, Gate, Hidden};
 #[allow(unused_imports, reason = "only a server, which is optional, derives ids")]
@@ -25,8 +27,6 @@ pub(crate) use ids::DeriveIds;
 pub(crate) use repeated::Repeated;
 pub(crate) use source::{Invocation, Lendable, Lent, Planned, Source};
 pub(crate) use time_limit::within;
-#[allow(unused_imports, reason = "only workflows, which are optional, check a node's inputs")]
-pub(crate) use arguments::require_size;
 #[allow(unused_imports, reason = "only sources, which are optional, use these")]
 pub(crate) use {
     effect::unconfirmed,
@@ -130,7 +130,8 @@ pub(crate) async fn by_name_within(
     let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
     let checked = check_json(&mut gate, tool, arguments, cx, &limits);
     let terms = Terms { limits: &limits, via: Via::Program, effect: &frame.effect };
-    gate.run(checked, |arguments, cx| within(Some(limit), run(tool, arguments, cx, terms)), Value::clone).await
+    gate.run(checked, |arguments, cx| within(Some(limit), run(tool, arguments, cx, terms)), Value::clone)
+        .await
 }
 
 /// As [`by_name`] does for a model, but for a caller that writes the result as text and needs no tree of it.

@@ -20,7 +20,11 @@ impl Repeated {
     }
 
     /// The key of this call of `tool`: that of its first attempt, or else a `fresh` one.
-    pub(crate) fn key(tool: &Tool, cx: &ToolContext, fresh: impl FnOnce() -> Result<String>) -> Result<String> {
+    pub(crate) fn key(
+        tool: &Tool,
+        cx: &ToolContext,
+        fresh: impl FnOnce() -> Result<String>,
+    ) -> Result<String> {
         match cx.extension::<Self>().filter(|repeated| repeated.tool.name() == tool.name()) {
             Some(repeated) => prepare_once(&repeated.key, fresh).cloned(),
             None => fresh(),

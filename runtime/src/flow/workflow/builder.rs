@@ -28,7 +28,12 @@ pub struct Workflow {
 impl Workflow {
     /// A workflow with no nodes.
     pub fn new(name: &str) -> Self {
-        Self { draft: Draft::new(name.into()), runners: Vec::new(), report: Report::default(), only_models: None }
+        Self {
+            draft: Draft::new(name.into()),
+            runners: Vec::new(),
+            report: Report::default(),
+            only_models: None,
+        }
     }
 
     /// Reads a YAML or JSON document. It fails only if the text cannot be read as one at all.
@@ -50,7 +55,9 @@ impl Workflow {
     pub(super) fn read(source: &Arc<Source>) -> Result<Self, Diagnostics> {
         let mut report = Report::default();
         match workflow::read(source, &mut report) {
-            Some(draft) => Ok(Self { runners: vec![None; draft.nodes.len()], draft, report, only_models: None }),
+            Some(draft) => {
+                Ok(Self { runners: vec![None; draft.nodes.len()], draft, report, only_models: None })
+            }
             None => Err(Diagnostics::of(report)),
         }
     }

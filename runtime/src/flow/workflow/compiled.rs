@@ -34,7 +34,8 @@ pub(super) struct Program {
 impl Program {
     /// The tools that its nodes name.
     fn tools(&self) -> impl Iterator<Item = Tool> {
-        let named = self.graph.steps.iter().filter_map(|step| self.registry.as_ref()?.get(step.calls.as_ref()?));
+        let named =
+            self.graph.steps.iter().filter_map(|step| self.registry.as_ref()?.get(step.calls.as_ref()?));
         self.runners.iter().filter_map(Runner::tool).cloned().chain(named)
     }
 }
@@ -153,7 +154,8 @@ impl CompiledWorkflow {
             Box::pin(async move { workflow.run(input, cx).await.map(Value::from) })
         });
         let asks_inside = self.0.tools().any(|tool| tool.may_ask());
-        tool.edited(|tool| (tool.only_calls_others, tool.asks_inside) = (true, asks_inside)).renamed(graph.name.clone())
+        tool.edited(|tool| (tool.only_calls_others, tool.asks_inside) = (true, asks_inside))
+            .renamed(graph.name.clone())
     }
 }
 

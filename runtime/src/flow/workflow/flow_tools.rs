@@ -144,12 +144,13 @@ fn run(reach: Registry, models: Arc<[String]>) -> Tool {
     Tool::dynamic(signature("flow_run", about, false), input, Some(output), move |mut arguments, cx| {
         let (reach, models) = (reach.open_to(cx), only_models(&models, cx));
         Box::pin(async move {
-            let workflow = compile_source(source_of(&arguments), &reach, models).await?.map_err(|diagnostics| {
-                Error::invalid_arguments(format_args!(
-                    "nothing was run, since the workflow has mistakes:\n{}",
-                    diagnostics.for_model()
-                ))
-            })?;
+            let workflow =
+                compile_source(source_of(&arguments), &reach, models).await?.map_err(|diagnostics| {
+                    Error::invalid_arguments(format_args!(
+                        "nothing was run, since the workflow has mistakes:\n{}",
+                        diagnostics.for_model()
+                    ))
+                })?;
             let (result, warnings) = (workflow.run(arguments["input"].take(), cx).await, workflow.warnings());
             match result.map(Value::from) {
                 result if warnings.is_empty() => result,

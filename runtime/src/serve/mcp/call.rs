@@ -85,10 +85,13 @@ impl Call {
     pub async fn answer(self) -> Outgoing {
         let Self { catalog, budget, tool, id, arguments, cx, is_typed, by_result, mut span } = self;
         let outcome = match by_result {
-            None => Ending::Reply(span.around(pin!(within_budget(&budget, &catalog, tool, arguments, &cx))).await),
+            None => {
+                Ending::Reply(span.around(pin!(within_budget(&budget, &catalog, tool, arguments, &cx))).await)
+            }
             Some(asker) => {
                 let called = catalog.tools[tool].clone();
-                let call = |cx| async move { within_budget(&budget, &catalog, tool, arguments, &cx).await }.boxed();
+                let call =
+                    |cx| async move { within_budget(&budget, &catalog, tool, arguments, &cx).await }.boxed();
                 let outcome = span.around(Box::pin(asker.run(cx, call))).await;
                 outcome.unwrap_or_else(|refusal| Ending::Reply(Reply::new(&called, Err(refusal))))
             }

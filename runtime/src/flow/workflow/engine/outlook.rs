@@ -52,7 +52,8 @@ impl Outlook<'_> {
             for tool in self.tools(step) {
                 tool.require_scopes(self.cx).map_err(|why| refusal(&why))?;
                 // Nodes that start together put their questions together, before any of them writes.
-                let asks_in_time = writer_asks_first && asks_itself(&tool) && self.progress[step].waiting == 0;
+                let asks_in_time =
+                    writer_asks_first && asks_itself(&tool) && self.progress[step].waiting == 0;
                 match self.asking {
                     Asking::Never if tool.may_ask() => return Err(refusal(&nobody_to_ask(self.cx))),
                     Asking::BeforeWrites if tool.may_ask() && !asks_in_time => {
@@ -88,9 +89,12 @@ impl Outlook<'_> {
         let mut is_to_come = vec![false; graph.steps.len()];
         for &index in &graph.order {
             let (step, progress) = (&graph.steps[index], &self.progress[index]);
-            let is_reachable = progress.is_reached || step.predecessors.iter().any(|&before| is_to_come[before]);
-            let is_false = |when: &Expression| self.is_known(when) && matches!(self.state.holds(when), Ok(false));
-            is_to_come[index] = !progress.has_ended && is_reachable && !step.when.as_ref().is_some_and(is_false);
+            let is_reachable =
+                progress.is_reached || step.predecessors.iter().any(|&before| is_to_come[before]);
+            let is_false =
+                |when: &Expression| self.is_known(when) && matches!(self.state.holds(when), Ok(false));
+            is_to_come[index] =
+                !progress.has_ended && is_reachable && !step.when.as_ref().is_some_and(is_false);
         }
         graph.order.iter().copied().filter(|&index| is_to_come[index]).collect()
     }

@@ -83,7 +83,8 @@ impl ByResult {
             return Err(ErrorData::invalid_params(why, None));
         };
         for (index, digest) in std::mem::take(&mut state.asked).into_iter().enumerate() {
-            let answer = params.input_responses.as_ref().and_then(|answers| answers.get(key(index))).map(is_yes);
+            let answer =
+                params.input_responses.as_ref().and_then(|answers| answers.get(key(index))).map(is_yes);
             state.answered.extend(answer.map(|answer| (digest, answer)));
             request.answers.push(answer);
         }
@@ -145,7 +146,9 @@ impl ByResult {
     fn resume(&self, ticket: &str) -> Result<Running> {
         let Some(mut running) = self.held.take(ticket) else {
             let why = "no call waits here for this answer: it has been used, or another replica asked";
-            return Err(Error::denied(why).with_unknown_outcome("a write that the call made may have been applied"));
+            return Err(
+                Error::denied(why).with_unknown_outcome("a write that the call made may have been applied")
+            );
         };
         for (question, answer) in std::mem::take(&mut running.open).into_iter().zip(&self.answers) {
             match answer {

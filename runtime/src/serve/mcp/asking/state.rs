@@ -26,7 +26,8 @@ static SEAL: LazyLock<Result<RequestStateCodec>> = LazyLock::new(|| {
         Some(key) if !key.is_empty() => key,
         _ => random_id()?,
     };
-    RequestStateCodec::try_new(Sha256::digest(format!("toolwright confirm {key}")).to_vec()).map_err(Error::failed)
+    RequestStateCodec::try_new(Sha256::digest(format!("toolwright confirm {key}")).to_vec())
+        .map_err(Error::failed)
 });
 
 static USED: LazyLock<Mutex<Used>> = LazyLock::new(Mutex::default);

@@ -1,13 +1,16 @@
 //! Checks JSON against a type, and coerces what models commonly get wrong.
 
+mod limits;
+
 use std::fmt::{self, Write};
 
 use serde_json::{Map, Value};
-use toolwright_plan::judge::{Measure, whole_number};
+use toolwright_plan::judge::whole_number;
 use toolwright_plan::{Field, Kind, Side, Type, Union};
 
+use self::limits::has_limits;
 use super::Datum;
-use super::scalar::{magnitude, scalar};
+use super::scalar::scalar;
 use super::wording::{Shown, clipped, suggestion};
 use crate::{Error, ErrorKind, Result};
 
@@ -22,6 +25,8 @@ pub(crate) struct Conformer {
     is_finite: bool,
     /// Whether the walk is inside a parameter with `send_null`.
     sends_nulls: bool,
+    /// Whether the walk is inside a default, which need not have a pattern or a format that a caller's value must.
+    is_default: bool,
     faults: Vec<String>,
     unnamed: usize,
 }
@@ -47,7 +52,14 @@ impl fmt::Display for ValuePath<'_> {
 
 impl Conformer {
     pub(crate) fn for_arguments() -> Self {
-        Self { is_reply: false, is_finite: false, sends_nulls: false, faults: Vec::new(), unnamed: 0 }
+        Self {
+            is_reply: false,
+            is_finite: false,
+            sends_nulls: false,
+            is_default: false,
+            faults: Vec::new(),
+            unnamed: 0,
+        }
     }
 
     /// The same, refusing NaN and the infinities if `is_finite`.
@@ -136,7 +148,7 @@ impl Conformer {
         match (&*datum, &field.default) {
             _ if field.ty.is_read_only => *datum = Datum::Null,
             (given, _) if field.ty.sends_null && *given == Datum::sent_null() => {}
-            (Datum::Null, Some(default)) => *datum = self.value(default.clone(), &field.ty, path),
+            (Datum::Null, Some(default)) => *datum = self.default_value(default, &field.ty, path),
             _ => self.typed_value(datum, &field.ty, path),
         }
     }
@@ -239,7 +251,7 @@ impl Conformer {
             let Some(field) = field else { continue };
             let here = ValuePath::Key(&path, &field.name);
             if let Some(default) = &field.default {
-                values[index] = self.value(default.clone(), &field.ty, here);
+                values[index] = self.default_value(default, &field.ty, here);
             } else if !field.optional && self.takes_null_for_empty(&field.ty) {
                 values[index] = self.value(Value::Null, &field.ty, here);
             } else if !(field.optional || self.is_reply && field.ty.nullable) {
@@ -248,6 +260,13 @@ impl Conformer {
             }
         }
         values
+    }
+
+    fn default_value(&mut self, default: &Value, ty: &Type, path: ValuePath<'_>) -> Datum {
+        let outer = std::mem::replace(&mut self.is_default, true);
+        let datum = self.value(default.clone(), ty, path);
+        self.is_default = outer;
+        datum
     }
 
     fn value(&mut self, value: Value, ty: &Type, path: ValuePath<'_>) -> Datum {
@@ -355,37 +374,6 @@ impl Conformer {
             value => other(value),
         }))
     }
-
-    #[inline]
-    fn limits(&mut self, datum: &Datum, ty: &Type, path: ValuePath<'_>) {
-        if self.is_reply && ty.is_open {
-            return;
-        }
-        if self.is_finite && matches!(datum, Datum::Float(number) if !number.is_finite()) {
-            return self.fault_at(path, format_args!("must be a finite number"));
-        }
-        if has_limits(ty) {
-            self.stated_limits(datum, ty, path);
-        }
-    }
-
-    fn stated_limits(&mut self, datum: &Datum, ty: &Type, path: ValuePath<'_>) {
-        let number = magnitude(datum, &ty.kind);
-        if let Some(bound) = number.and_then(|number| number.broken_bound(ty)) {
-            self.fault_at(path, format_args!("must be {bound}"));
-        }
-        if self.is_reply || ty.keywords.is_empty() && ty.pattern.is_none() {
-            return;
-        }
-        let measure = match datum {
-            Datum::Text(text) if number.is_none() => Some(Measure::Text(text)),
-            Datum::List(items) => Some(Measure::Items(items.len())),
-            _ => number.map(Measure::Number),
-        };
-        if let Some(limit) = measure.and_then(|measure| measure.broken_limit(ty)) {
-            self.fault_at(path, format_args!("must {limit}"));
-        }
-    }
 }
 
 /// Whether `value` is a scalar of the kind that `ty` asks for, and has no limits to keep.
@@ -398,12 +386,6 @@ fn is_plain(value: &Value, ty: &Type) -> bool {
             | (Value::Number(_), Kind::Integer(_))
     );
     is_of_kind && !has_limits(ty)
-}
-
-#[inline]
-fn has_limits(ty: &Type) -> bool {
-    let Type { minimum, maximum, allowed, keywords, pattern, .. } = ty;
-    minimum.is_some() || maximum.is_some() || !allowed.is_empty() || !keywords.is_empty() || pattern.is_some()
 }
 
 /// Which fields were given, with no allocation for the usual few.

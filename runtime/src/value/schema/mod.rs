@@ -1,0 +1,296 @@
+//! Holds an argument to what its JSON Schema says and no `Kind` does: unions, tuples, formats, unique items.
+//!
+//! The conformer has checked the rest by then, and coerced what it could. A null in an optional property means
+//! that it is absent here too, which is why a general validator would not do.
+
+mod formats;
+mod patterns;
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Number, Value};
+use toolwright_plan::judge::{Magnitude, Measure, forms};
+
+pub(super) use self::patterns::Author;
+use super::wording::clipped;
+
+type Keywords = Map<String, Value>;
+
+/// How many schemas may be inside each other. A reference can lead back to itself.
+const MOST_DEPTH: usize = 400;
+/// How many times one argument's values may be held against a schema. Unions in unions multiply that.
+const MOST_STEPS: usize = 5_000_000;
+
+/// The keywords that the conformer leaves to this module.
+const FURTHER: [&str; 8] =
+    ["anyOf", "enum", "type", "properties", "pattern", "format", "uniqueItems", "multipleOf"];
+
+/// The first thing that is wrong with a value.
+pub(super) struct Fault {
+    /// The way to it, such as `.lines[2]`, from the value that was checked.
+    pub path: String,
+    /// What is wrong, such as "must be at most 100".
+    pub what: String,
+    /// Whether it is only a limit that is broken. Any other fault may mean that another variant is meant.
+    is_limit: bool,
+    depth: usize,
+}
+
+impl Fault {
+    fn of_shape(what: String) -> Self {
+        Self { path: String::new(), what, is_limit: false, depth: 0 }
+    }
+
+    fn of_limit(what: String) -> Self {
+        Self { is_limit: true, ..Self::of_shape(what) }
+    }
+
+    fn under(self, step: std::fmt::Arguments<'_>) -> Self {
+        Self { path: format!("{step}{}", self.path), depth: self.depth + 1, ..self }
+    }
+}
+
+pub(super) fn has_further_keywords(keywords: &Keywords) -> bool {
+    keywords.keys().any(|key| FURTHER.contains(&key.as_str()))
+}
+
+/// Checks `value` against a schema, within which its references are found.
+pub(super) fn check(value: &Value, schema: &Keywords, author: Author) -> Result<(), Fault> {
+    let mut validator = Validator { root: schema, author, depth: 0, steps: 0 };
+    let outcome = validator.keywords(value, schema);
+    if validator.steps > MOST_STEPS {
+        return Err(Fault::of_limit("is too large, or nested too deeply, to be checked".into()));
+    }
+    outcome
+}
+
+struct Validator<'a> {
+    root: &'a Keywords,
+    author: Author,
+    depth: usize,
+    steps: usize,
+}
+
+impl<'a> Validator<'a> {
+    fn schema(&mut self, value: &Value, schema: &'a Value) -> Result<(), Fault> {
+        match schema {
+            Value::Object(keywords) => self.keywords(value, keywords),
+            Value::Bool(false) => Err(Fault::of_shape("is not allowed".into())),
+            _ => Ok(()),
+        }
+    }
+
+    fn keywords(&mut self, value: &Value, schema: &'a Keywords) -> Result<(), Fault> {
+        self.steps += if self.depth >= MOST_DEPTH { MOST_STEPS } else { 1 };
+        if self.steps > MOST_STEPS {
+            // This only ends the walk: `check` words the fault.
+            return Err(Fault::of_limit(String::new()));
+        }
+        self.depth += 1;
+        let outcome = self.own_keywords(value, schema).and_then(|()| self.subschemas(value, schema));
+        self.depth -= 1;
+        outcome
+    }
+
+    fn own_keywords(&mut self, value: &Value, schema: &'a Keywords) -> Result<(), Fault> {
+        require_type(value, schema)?;
+        require_listed(value, schema)?;
+        match value {
+            Value::Null | Value::Bool(_) => Ok(()),
+            Value::Number(number) => require_in_bounds(number, schema),
+            Value::String(text) => self.text(text, schema),
+            Value::Array(items) => self.items(items, schema),
+            Value::Object(members) => self.members(members, schema),
+        }
+    }
+
+    fn subschemas(&mut self, value: &Value, schema: &'a Keywords) -> Result<(), Fault> {
+        match schema.get("$ref").and_then(Value::as_str) {
+            Some("#") => self.keywords(value, self.root)?,
+            Some(reference) => self.schema(value, self.definition(reference))?,
+            None => {}
+        }
+        for part in list(schema, "allOf") {
+            self.schema(value, part)?;
+        }
+        // Models are shown a `oneOf` as an `anyOf`, so a value may fit several.
+        self.any_of(value, list(schema, "anyOf"))?;
+        self.any_of(value, list(schema, "oneOf"))
+    }
+
+    fn definition(&self, reference: &str) -> &'a Value {
+        let found = || {
+            let (section, pointer) = reference.strip_prefix("#/")?.split_once('/')?;
+            self.root.get(section)?.pointer(&format!("/{pointer}"))
+        };
+        found().unwrap_or(&Value::Null)
+    }
+
+    /// Where no variant fits, the fault is that of the one which is most likely meant.
+    fn any_of(&mut self, value: &Value, variants: &'a [Value]) -> Result<(), Fault> {
+        let mut faults = Vec::new();
+        for variant in variants {
+            match self.schema(value, variant) {
+                Ok(()) => return Ok(()),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        let nearness = |fault: &Fault| (fault.is_limit, fault.depth);
+        let Some(nearest) = faults.iter().map(nearness).max() else { return Ok(()) };
+        faults.retain(|fault| nearness(fault) == nearest);
+        if faults.len() == 1 || nearest.0 {
+            return Err(faults.swap_remove(0));
+        }
+        let reason = |fault: &Fault| match fault.path.trim_start_matches('.') {
+            "" => format!("it {}", fault.what),
+            path => format!("`{path}` {}", fault.what),
+        };
+        let reasons = faults.iter().take(8).map(reason).collect::<Vec<_>>().join(", or ");
+        // The reasons of unions inside unions would double in length at each level.
+        let reasons = &reasons[..reasons.floor_char_boundary(500)];
+        Err(Fault::of_shape(format!("fits none of its variants: {reasons}")))
+    }
+
+    fn text(&self, text: &str, schema: &Keywords) -> Result<(), Fault> {
+        require_measure(Measure::Text(text), schema)?;
+        if let Some(pattern) = schema.get("pattern").and_then(Value::as_str) {
+            patterns::require_match(pattern, text, self.author).map_err(Fault::of_limit)?;
+        }
+        match schema.get("format").and_then(Value::as_str).and_then(|format| formats::broken(format, text)) {
+            Some(expected) => Err(Fault::of_limit(format!("must be {expected}"))),
+            None => Ok(()),
+        }
+    }
+
+    fn items(&mut self, items: &[Value], schema: &'a Keywords) -> Result<(), Fault> {
+        require_measure(Measure::Items(items.len()), schema)?;
+        for (index, item) in items.iter().enumerate() {
+            if let Some(own) = list(schema, "prefixItems").get(index).or(schema.get("items")) {
+                self.schema(item, own).map_err(|fault| fault.under(format_args!("[{index}]")))?;
+            }
+        }
+        if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
+            let mut seen = HashSet::new();
+            if let Some(index) = items.iter().position(|item| !seen.insert(item)) {
+                return Err(
+                    Fault::of_limit("repeats an earlier item".into()).under(format_args!("[{index}]"))
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn members(&mut self, members: &Keywords, schema: &'a Keywords) -> Result<(), Fault> {
+        let under = |key: &str, fault: Fault| fault.under(format_args!(".{}", clipped(key)));
+        let (properties, required) =
+            (schema.get("properties").unwrap_or(&Value::Null), list(schema, "required"));
+        // A variant's tag goes first, so that a value of another variant is not looked into.
+        for (key, member) in members {
+            if let Some(property) = properties[key].as_object().filter(|_| !member.is_null()) {
+                require_listed(member, property).map_err(|fault| under(key, fault))?;
+            }
+        }
+        if let Some(key) = required.iter().filter_map(Value::as_str).find(|key| !members.contains_key(*key)) {
+            // One level deeper than a wrong tag, since this may well be the variant that is meant.
+            return Err(Fault { depth: 2, ..under(key, Fault::of_shape("is missing".into())) });
+        }
+        for (key, member) in members {
+            let own = match properties.get(key) {
+                Some(_) if member.is_null() && !required.iter().any(|name| name == key) => continue,
+                // The tool's author chose it, and the conformer may have filled it in.
+                Some(property) if property.get("default") == Some(member) => continue,
+                Some(property) => Some(property),
+                None => self.other_property(key, schema),
+            };
+            if let Some(own) = own {
+                self.schema(member, own).map_err(|fault| under(key, fault))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The schema of a member that `properties` does not name.
+    fn other_property(&self, key: &str, schema: &'a Keywords) -> Option<&'a Value> {
+        let mut by_pattern = schema.get("patternProperties").and_then(Value::as_object).into_iter().flatten();
+        let matching =
+            by_pattern.find(|(pattern, _)| patterns::require_match(pattern, key, self.author).is_ok());
+        matching.map(|(_, own)| own).or(schema.get("additionalProperties"))
+    }
+}
+
+fn list<'a>(schema: &'a Keywords, keyword: &str) -> &'a [Value] {
+    schema.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
+
+fn require_type(value: &Value, schema: &Keywords) -> Result<(), Fault> {
+    let names = match schema.get("type") {
+        Some(Value::Array(names)) => names.as_slice(),
+        Some(name) => std::slice::from_ref(name),
+        None => return Ok(()),
+    };
+    let has_type = |name: &Value| match name.as_str().unwrap_or_default() {
+        "null" => value.is_null(),
+        "boolean" => value.is_boolean(),
+        "integer" => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+        "number" => value.is_number(),
+        "string" => value.is_string(),
+        "array" => value.is_array(),
+        "object" => value.is_object(),
+        _ => true,
+    };
+    if names.iter().any(has_type) {
+        return Ok(());
+    }
+    let names: Vec<_> = names.iter().filter_map(Value::as_str).collect();
+    Err(Fault::of_shape(format!("must be of the type {}", names.join(" or "))))
+}
+
+fn require_listed(value: &Value, schema: &Keywords) -> Result<(), Fault> {
+    let allowed = schema.get("const").map_or_else(|| list(schema, "enum"), std::slice::from_ref);
+    let is_same = |one: &Value| one == value || one.is_number() && one.as_f64() == value.as_f64();
+    if allowed.is_empty() || allowed.iter().any(is_same) {
+        return Ok(());
+    }
+    let allowed: Vec<_> = allowed.iter().map(Value::to_string).collect();
+    Err(Fault::of_shape(format!("must be {}", allowed.join(" or "))))
+}
+
+fn require_measure(measure: Measure<'_>, schema: &Keywords) -> Result<(), Fault> {
+    match measure.broken_keyword(schema) {
+        Some(limit) => Err(Fault::of_limit(format!("must {limit}"))),
+        None => Ok(()),
+    }
+}
+
+fn require_in_bounds(number: &Number, schema: &Keywords) -> Result<(), Fault> {
+    let (magnitude, bound) = (Magnitude::of_number(number), |key| schema.get(key).and_then(Value::as_number));
+    if let Some(least) =
+        bound("minimum").filter(|least| magnitude.compare(least).is_some_and(|it| it.is_lt()))
+    {
+        return Err(Fault::of_limit(format!("must be at least {least}")));
+    }
+    if let Some(most) = bound("maximum").filter(|most| magnitude.compare(most).is_some_and(|it| it.is_gt())) {
+        return Err(Fault::of_limit(format!("must be at most {most}")));
+    }
+    if let Some(step) = bound("multipleOf").filter(|step| !is_multiple(number, step)) {
+        return Err(Fault::of_limit(format!("must be a multiple of {step}")));
+    }
+    require_measure(Measure::Number(magnitude), schema)
+}
+
+/// By their decimal digits, since as floats 19.99 is no multiple of 0.01.
+fn is_multiple(number: &Number, step: &Number) -> bool {
+    let digits = |number: &Number| {
+        let text = forms::decimal(&number.to_string())?;
+        let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+        Some((format!("{whole}{fraction}").parse::<i128>().ok()?, fraction.len() as u32))
+    };
+    let remainder = || {
+        let ((number, number_places), (step, step_places)) = (digits(number)?, digits(step)?);
+        let scaled = |digits: i128, own: u32| {
+            digits.checked_mul(10_i128.checked_pow(number_places.max(step_places) - own)?)
+        };
+        scaled(number, number_places)?.checked_rem(scaled(step, step_places)?)
+    };
+    remainder() == Some(0)
+}
