@@ -100,10 +100,10 @@ pub(crate) enum Asking {
 #[allow(dead_code, reason = "only workflows, which are optional, plan their questions")]
 impl Asking {
     pub(crate) fn of(cx: &ToolContext) -> Self {
-        if cx.provenance().is_approved || cx.registry().approver().is_some() {
+        if cx.provenance().is_approved || cx.of_caller().registry().approver().is_some() {
             return Self::Always;
         }
-        match cx.extension::<ClientUser>() {
+        match cx.of_caller().extension::<ClientUser>() {
             None => Self::Never,
             Some(user) if user.starts_over && !user.has_written.load(SeqCst) => Self::BeforeWrites,
             Some(_) => Self::Always,
@@ -122,7 +122,7 @@ impl Tool {
 /// Notes that something starts that may write.
 #[inline]
 pub(crate) fn note_write(cx: &ToolContext) {
-    if let Some(user) = cx.extension::<ClientUser>() {
+    if let Some(user) = cx.of_caller().extension::<ClientUser>() {
         user.has_written.store(true, SeqCst);
     }
 }
@@ -145,7 +145,7 @@ impl Registry {
 
 /// The refusal of a call that needs an approval where there is no approver.
 pub(crate) fn nobody_to_ask(cx: &ToolContext) -> Error {
-    let explained = cx.registry().registered().get::<NobodyToAsk>("");
+    let explained = cx.of_caller().registry().registered().get::<NobodyToAsk>("");
     let why = explained.map_or("there is nobody to ask here", |explained| explained.0);
     Error::denied(format_args!("it needs a person's approval, and {why}"))
 }
@@ -153,6 +153,7 @@ pub(crate) fn nobody_to_ask(cx: &ToolContext) -> Error {
 /// Asks, and fails unless the answer is yes. `arguments` has the hidden ones too.
 pub(crate) async fn require(tool: &Tool, mut arguments: Value, cx: &ToolContext) -> Result<()> {
     let question = question(tool, &arguments)?;
+    let cx = cx.of_caller();
     let of_client = || cx.extension::<ClientUser>().map(|user| Arc::clone(&user.approver));
     let Some(approver) = cx.registry().approver().or_else(of_client) else {
         return Err(nobody_to_ask(cx));

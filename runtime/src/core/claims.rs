@@ -26,9 +26,10 @@ fn scopes_in(claims: &Map<String, Value>) -> Vec<&str> {
 impl ToolContext {
     /// The caller's scopes, or `None` for a local caller with no claims, whom no scope binds.
     pub(crate) fn granted_scopes(&self) -> Option<Vec<&str>> {
-        match self.claims() {
+        let caller = self.of_caller();
+        match caller.claims() {
             Some(claims) => Some(scopes_in(claims)),
-            None => Some(self.scopes_without_claims()?.iter().map(String::as_str).collect()),
+            None => Some(caller.scopes_without_claims()?.iter().map(String::as_str).collect()),
         }
     }
 }

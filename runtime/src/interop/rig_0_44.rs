@@ -5,16 +5,15 @@ use rig_core::tool::{DynamicTool, ErasedTool, ToolErrorKind, ToolExecutionError,
 use serde_json::Value;
 use toolwright_plan::{Signature, Type};
 
-use crate::core::provenance::Starter;
 use crate::interop::dialect;
-use crate::{Caller, Error, ErrorKind, Registry, Result, Tool, ToolContext, Toolkit};
+use crate::{Error, ErrorKind, Registry, Result, Tool, ToolContext, Toolkit};
 
 /// The registry's tools, for a rig agent's `dynamic_tools`.
 ///
 /// Their calls are checked, and meet the registry's hooks and limits. Each gets `cx`, with `caller` set to agent.
 pub fn to_rig(registry: &Registry, cx: &ToolContext) -> Vec<DynamicTool> {
     let view = registry.view(registry.toolkit());
-    let cx = cx.clone().with_registry(&view).with_caller(Caller::Agent).started_by(Starter::Model);
+    let cx = cx.for_agent().with_registry(&view);
     let runnable = view.open_to(&cx).list().into_iter().filter(|tool| tool.unbound_native().is_none());
     runnable.filter_map(|tool| exported(&tool, cx.clone())).collect()
 }

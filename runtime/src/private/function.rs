@@ -12,6 +12,7 @@ use serde_json::Value;
 use toolwright_plan::{Field, Kind, Param, Signature, Type, confirm};
 
 use crate::core::call::{Frame, Gate, require_success, within};
+use crate::core::provenance;
 use crate::core::tool::Body;
 use crate::value::Datum;
 use crate::{Auth, Call, Error, Result, Tool, ToolContext};
@@ -196,9 +197,12 @@ where
     F: Future<Output = Result<T>> + Send + 'a,
 {
     Call::new(async move {
-        let guarded = if cx.guards_typed_calls() { cx.registry().guarded_function(tool) } else { None };
+        let joined = cx.joined_to_running_call();
+        let own = joined.as_ref().unwrap_or(cx);
+        let guarded =
+            if own.guards_typed_calls() { own.of_caller().registry().guarded_function(tool) } else { None };
         let (tool, frame) = (guarded.as_ref().unwrap_or(tool), Frame::default());
-        let (mut gate, _) = Gate::typed(tool, cx, &frame);
+        let (mut gate, _) = Gate::typed(tool, own, &frame);
         let will_ask = gate.will_ask();
         let as_json = |arguments: &A| show(arguments).into_iter().collect();
         let conform = |arguments| {
@@ -253,7 +257,7 @@ pub async fn run_sync<T: Send + 'static>(
 pub(crate) async fn on_blocking_pool<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {
-    let span = tracing::Span::current();
+    let (span, work) = (tracing::Span::current(), provenance::carried_over(work));
     tokio::task::spawn_blocking(move || span.in_scope(work)).await.map_err(|fault| {
         match fault.try_into_panic() {
             Ok(payload) => Error::panicked(&*payload),

@@ -36,6 +36,10 @@ impl Source for NativeSource {
         })
     }
 
+    fn runs_code(&self) -> bool {
+        true
+    }
+
     fn obstacle(&self, _: &Resources, _: &Registry) -> Option<String> {
         let function = &self.native.function;
         self.function

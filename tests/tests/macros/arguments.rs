@@ -76,7 +76,7 @@ async fn a_wrong_argument_is_named_in_words_a_model_can_act_on() {
         (json!({"x": "Infinity"}), "`x` must be a finite number"),
         (json!({"limt": 5}), "unknown argument `limt` (did you mean `limit`?)"),
         (json!({"counts": {"a": 128}}), "`counts.a` must be an integer from -128 to 127, not 128"),
-        (json!({"host": "nowhere"}), "`host`: invalid IPv4 address syntax"),
+        (json!({"host": "nowhere"}), "`host` must be an IPv4 address"),
         (json!([1]), "the arguments must be a JSON object"),
         (
             json!({"flag": 2, "lines": [{"sku": "a", "count": 0}, {"count": 1}]}),

@@ -8,6 +8,7 @@ mod hooks;
 mod methods;
 mod nodes;
 mod registry;
+mod schemas;
 
 use serde_json::Value;
 use toolwright::{Register, Registry, Result, Tool, ToolContext};

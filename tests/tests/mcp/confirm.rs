@@ -53,7 +53,8 @@ fn both_official_clients_accept_and_decline() {
 #[tokio::test]
 async fn an_answer_holds_on_another_replica_but_not_for_other_arguments() {
     let (folder, payments) = shop();
-    let replicas = [(); 2].map(|()| Listening::start(folder.command(STOCK).arg("mcp")));
+    let replicas = [(); 2]
+        .map(|()| Listening::start(folder.command(STOCK).env("TOOLWRIGHT_STATE_KEY", "shared").arg("mcp")));
     let send = async |replica: usize, amount: i64, earlier: Option<&Value>| {
         let mut message = self_contained(call(1, "refund", json!({"id": 1, "amount": amount})));
         message["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({"elicitation": {}});

@@ -146,8 +146,11 @@ async fn plain_accept_headers_a_trailing_slash_and_batches_are_served() {
     }
     let batch = json!([sum(1), {"jsonrpc": "2.0", "method": "notifications/initialized"}, sum(2)]);
     let expected = json!([piped.ask(sum(1)), piped.ask(sum(2))]);
-    assert_eq!(answer(post(&server.url, &batch)).await, expected);
-    assert_eq!(piped.ask(&batch), expected);
+    for mut answers in [answer(post(&server.url, &batch)).await, piped.ask(&batch)] {
+        // They come in the order in which the calls end.
+        answers.as_array_mut().unwrap().sort_by_key(|answer| answer["id"].as_i64());
+        assert_eq!(answers, expected);
+    }
 }
 
 /// Only rmcp reads a name that is sent in Base64, so that leads a call past our own path.

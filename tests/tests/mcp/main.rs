@@ -1,7 +1,9 @@
 //! MCP: the server on both transports, its guards, plugins, and the client.
 
+mod approvals;
 mod confirm;
 mod declared;
+mod flow_models;
 mod guards;
 mod http;
 mod import;

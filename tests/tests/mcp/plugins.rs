@@ -3,7 +3,7 @@
 use serde_json::json;
 use toolwright_tests::folder::{Folder, run};
 
-use crate::peer::{APP, Piped, STOCK};
+use crate::peer::{APP, Piped, STOCK, call};
 
 const TOOLS: &str = "tools:
 - {type: native, name: plus, description: Sums., tags: [kept], module: app, function: add}
@@ -17,18 +17,31 @@ fn a_plugin_adds_its_tools_and_backs_native_entries() {
     let folder = Folder::with(&[("tools.yaml", TOOLS)]);
     let plugin = format!("'{APP}' mcp");
     let mut server = Piped::initialized(
-        folder.command(STOCK).env("TOOLWRIGHT_TOKEN", "secret").args(["mcp", "--plugin", &plugin]),
+        folder
+            .command(STOCK)
+            .envs([("TOOLWRIGHT_TOKEN", "secret"), ("TOOLWRIGHT_STATE_KEY", "secret")])
+            .args(["mcp", "--plugin", &plugin]),
     );
     let names = server.names();
     let count = |name: &str| names.iter().filter(|listed| *listed == name).count();
-    assert_eq!(["add", "plus", "echo", "plus_ten", "flow_run", "orphan"].map(count), [1, 1, 1, 1, 1, 0]);
+    assert_eq!(["add", "plus", "echo", "plus_ten", "flow_run", "orphan"].map(count), [0, 1, 1, 1, 1, 0]);
     for (tool, arguments, result) in [
-        ("add", json!({"a": 1, "b": 2}), json!(3)),
         ("plus", json!({"a": 1, "b": 2}), json!(3)),
         ("plus_ten", json!({"a": 1}), json!(11)),
         ("variable", json!({"name": "TOOLWRIGHT_TOKEN"}), json!(null)),
+        ("variable", json!({"name": "TOOLWRIGHT_STATE_KEY"}), json!(null)),
     ] {
         assert_eq!(server.call(tool, arguments)["structuredContent"], json!({"result": result}), "{tool}");
+    }
+    // A tool that an entry wraps is reachable only through that entry.
+    let sum = json!({"a": 1, "b": 2});
+    assert_eq!(server.ask(call(1, "add", sum.clone()))["error"]["code"], -32602);
+    for node in [
+        json!({"type": "add", "inputs": sum}),
+        json!({"type": "TOOL", "inputs": {"action": "{{ 'add' }}", "params": sum}}),
+    ] {
+        let source = json!({"nodes": [{"name": "a", "type": node["type"], "inputs": node["inputs"]}]});
+        assert_eq!(server.call("flow_run", json!({"source": source.to_string()}))["isError"], true);
     }
     let stderr = server.finish().1;
     assert_eq!(stderr.lines().count(), 1, "{stderr}");

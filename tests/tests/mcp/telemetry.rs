@@ -82,7 +82,7 @@ fn traceparent() -> String {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_workflow_is_traced_and_measured_without_its_arguments() {
     let traced = Traced::new(|| Reply::json(json!({})));
-    let server = Listening::start(&mut traced.command());
+    let server = Listening::start(traced.command().args(["--flow-model", "chat"]));
     let run = post(&server.url, &call(1, "flow_run", json!({"source": FLOW})));
     let reply = answer(run.header("traceparent", traceparent())).await;
     assert_ne!(reply["result"]["isError"], true, "{reply}");

@@ -4,7 +4,7 @@ use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
 use toolwright::types::{Date, DateTime, Decimal, Time, Timestamp, Uuid};
-use toolwright::{Registry, ToolContext};
+use toolwright::{ErrorKind, Registry, ToolContext};
 use toolwright_tests::database::{Database, Driver, SERVERS};
 use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::toolwright;
@@ -35,6 +35,20 @@ async fn a_newtype_reaches_referring_columns_parameters_and_shared_rows() {
     let paid: Account = PAY_OUT().payments(payments).call(&cx).await.unwrap();
     assert_eq!(paid, Account { id: AccountId(3), balance: 101 });
     assert_eq!(GET_ACCOUNT().ids([paid.id]).call(&cx).await.unwrap().into_vec(), [paid]);
+}
+
+#[tokio::test]
+async fn by_name_the_items_of_a_list_pass_the_application_s_type() {
+    let (registry, cx) = (Registry::new(), ToolContext::new());
+    registry.register(crate::tools::toolkit());
+    let payments = serde_json::json!({"payments": [{"to": 300, "amount": 5, "note": null}]});
+    for (tool, arguments) in [("pay_out", payments), ("get_account", serde_json::json!({"ids": [1, 300]}))] {
+        let error = registry.call(tool, arguments, &cx).await.unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::InvalidArguments && error.message().contains("AccountId"),
+            "{error}"
+        );
+    }
 }
 
 #[tokio::test]

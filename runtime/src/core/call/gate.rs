@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::Effect;
 use crate::core::approval;
 use crate::core::hook::AnyHook;
-use crate::core::provenance::{Provenance, Starter};
+use crate::core::provenance::{self, Provenance, Starter};
 use crate::trace::{Operation, Sort, Span};
 use crate::{CallInfo, Error, ErrorKind, Limits, Result, Tool, ToolContext};
 
@@ -23,6 +23,8 @@ use crate::{CallInfo, Error, ErrorKind, Limits, Result, Tool, ToolContext};
 #[derive(Default)]
 pub(crate) struct Frame {
     pub effect: Effect,
+    /// The call's context, if the code of another call made it anew.
+    joined: OnceLock<ToolContext>,
     /// The context for the calls inside this one, if that differs from its own.
     inner: OnceLock<ToolContext>,
 }
@@ -73,6 +75,10 @@ impl<'a> Gate<'a> {
     /// For a typed call. That is the application's own, unless it is inside a model's or a client's.
     #[inline]
     pub(crate) fn typed(tool: &'a Tool, cx: &'a ToolContext, frame: &'a Frame) -> (Self, Limits) {
+        let cx = match cx.joined_to_running_call() {
+            Some(joined) => frame.joined.get_or_init(|| joined),
+            None => cx,
+        };
         let settings = cx.registry().settings();
         let watch = settings.hooks.map(|hooks| {
             let info = CallInfo { tool, cx, arguments: Value::Null, started: Instant::now() };
@@ -165,7 +171,8 @@ impl<'a> Gate<'a> {
                 if !self.tool.is_read_only() && !self.tool.0.only_calls_others {
                     approval::note_write(self.cx);
                 }
-                start(arguments, self.inner_context(asks)).await
+                let inner = self.inner_context(asks);
+                provenance::run_for(self.tool.runs_code().then_some(inner), start(arguments, inner)).await
             });
             poll_fn(|waker| {
                 let _entered = (span.enter(), traced.enter());

@@ -18,7 +18,7 @@ impl ToolContext {
 
     /// The next id for `purpose`, unless ids are random here.
     pub(crate) fn derived_id(&self, purpose: &str) -> Option<u128> {
-        self.extension::<Arc<dyn DeriveIds>>().map(|ids| ids.next(purpose))
+        self.of_caller().extension::<Arc<dyn DeriveIds>>().map(|ids| ids.next(purpose))
     }
 
     /// The context that a flow or a workflow passes on, with a `flow_id` of its own.

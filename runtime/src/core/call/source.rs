@@ -35,6 +35,11 @@ pub(crate) trait Source: Any + Send + Sync {
         false
     }
 
+    /// Whether a call runs the application's code, which may call any tool.
+    fn runs_code(&self) -> bool {
+        false
+    }
+
     /// Whether a call reaches only the application's own data.
     fn is_closed_world(&self) -> bool {
         false
@@ -123,6 +128,12 @@ impl Tool {
             Body::Planned(planned) => Some(planned),
             Body::Handler(_) => None,
         }
+    }
+
+    /// Whether a call may run the application's code, which may call any tool.
+    #[inline]
+    pub(crate) fn runs_code(&self) -> bool {
+        self.planned().is_none_or(|planned| planned.source.runs_code())
     }
 
     /// Its source, if that is an `S`.

@@ -8,9 +8,8 @@ use super::events::{AgentEvent, Sender};
 use super::trace::Recorder;
 use super::{AgentError, AgentRun};
 use crate::core::hook::AnyHook;
-use crate::core::provenance::Starter;
 use crate::flow::model::{ChatEvent, ChatReply, ChatRequest, SharedModel};
-use crate::{Caller, ChatModel, Error, Hook, Message, Registry, Result, ToolContext, Toolkit};
+use crate::{ChatModel, Error, Hook, Message, Registry, Result, ToolContext, Toolkit};
 
 #[derive(Clone)]
 pub(super) struct Setup {
@@ -54,7 +53,7 @@ impl Setup {
         let hooks = self.hooks.iter().cloned().chain([Arc::new(recorder.clone()) as Arc<dyn AnyHook>]);
         let tools = self.tools.clone().unwrap_or_else(|| self.registry.toolkit());
         let registry = self.registry.with_more_hooks(hooks).view(runnable(tools));
-        let cx = cx.clone().with_registry(&registry).with_caller(Caller::Agent).started_by(Starter::Model);
+        let cx = cx.for_agent().with_registry(&registry);
         Running { setup: self, cx, recorder, run: AgentRun::new(messages) }
     }
 }

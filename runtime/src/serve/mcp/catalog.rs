@@ -11,7 +11,6 @@ use super::budget::Estimate;
 use crate::core::provenance::Starter;
 use crate::core::toolkit::unknown_tool;
 use crate::flow::search::search_tools;
-use crate::source::native::NativeSource;
 use crate::{Caller, Registry, Tool, ToolContext};
 
 /// A widely used client cuts the instructions off after this many characters.
@@ -52,9 +51,8 @@ impl Catalog {
         });
         let registry = all.narrowed(tools.clone());
         // Rust code can call a tool with `confirm` that is not served, or even registered.
-        let runs_code = |tool: &Tool| tool.planned().is_none() || tool.source::<NativeSource>().is_some();
         let may_ask = !all.nodes().is_empty()
-            || tools.iter().any(|tool| tool.may_ask() || tool.0.only_calls_others || runs_code(tool));
+            || tools.iter().any(|tool| tool.may_ask() || tool.0.only_calls_others || tool.runs_code());
         let instructions = instructions(server, &tools);
         let first_listed = if server.search { tools.len() } else { 0 };
         if server.search {

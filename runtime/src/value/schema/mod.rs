@@ -135,6 +135,12 @@ impl<'a> Validator<'a> {
                 Err(fault) => faults.push(fault),
             }
         }
+        // That an `Option` may be null says nothing about a value which is not.
+        if let [_, last] = variants
+            && last["type"] == "null"
+        {
+            faults.pop();
+        }
         let nearness = |fault: &Fault| (fault.is_limit, fault.depth);
         let Some(nearest) = faults.iter().map(nearness).max() else { return Ok(()) };
         faults.retain(|fault| nearness(fault) == nearest);

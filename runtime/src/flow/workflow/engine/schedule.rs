@@ -77,6 +77,8 @@ pub(super) struct Progress {
 impl Schedule {
     pub fn new(program: Arc<Program>, request: Request, cx: &ToolContext, reports: bool) -> Result<Self> {
         let graph = &program.graph;
+        let joined = cx.joined_to_running_call();
+        let cx = joined.as_ref().unwrap_or(cx);
         let registry = program.registry.as_ref().map(|own| own.guarded_as(cx.registry()));
         let cx = registry.iter().fold(cx.clone(), ToolContext::with_registry);
         let limits = cx.registry().limits();

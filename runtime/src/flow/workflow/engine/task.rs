@@ -12,6 +12,7 @@ use toolwright_plan::workflow::Step;
 
 use crate::core::call::{self, Frame, Gate, Repeated, Via};
 use crate::core::node::{NodeContext, NodeType, Values};
+use crate::core::provenance;
 use crate::flow::workflow::builtin;
 use crate::flow::workflow::catalog::Runner;
 use crate::flow::workflow::compiled::Program;
@@ -66,7 +67,8 @@ async fn as_node(step: &Step, node: &NodeType, inputs: Values, ctx: &NodeContext
     if !builtin::ALL.iter().any(|own| std::ptr::eq(own.declaration(), node.declaration())) {
         crate::core::approval::note_write(ctx.tool_context());
     }
-    let running = pin!(AssertUnwindSafe(node.run(node.check(inputs)?, ctx)).catch_unwind().map(Ok));
+    let running = provenance::run_for(Some(ctx.tool_context()), node.run(node.check(inputs)?, ctx));
+    let running = pin!(AssertUnwindSafe(running).catch_unwind().map(Ok));
     match call::within(step.policy.timeout, running).await {
         Ok(caught) => caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload))),
         Err(late) if step.read_only => Err(late),
