@@ -30,3 +30,4 @@ pub use report::{Diagnostic, Level, Report};
 pub use source::{Source, Span, Spanned};
 #[cfg(feature = "sqlite")]
 pub use sql::engine::sqlite::analyser as sqlite;
+pub use template::variables_in;

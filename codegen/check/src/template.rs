@@ -7,7 +7,7 @@ use std::ops::Range;
 use toolwright_plan::{Part, Template};
 
 use crate::tree::Text;
-use crate::{Diagnostic, Report, Span, secrets};
+use crate::{Diagnostic, Report, Source, Span, secrets};
 
 /// What braces mean.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +28,14 @@ pub fn variables(text: &Text, report: &mut Report) -> Option<Template> {
     parse(text, 0..text.len(), Braces::Text, &mut |_, _, _| 0, report)
 }
 
-/// The same, without the blanks around it, such as the line end of a block.
+/// Parses text from outside the YAML files, in which only variables are holes. A mistake's message quotes none of it.
+pub fn variables_in(text: &str) -> Result<Template, Diagnostic> {
+    let nowhere = Source::new("a value", "").span(0..0);
+    let mut report = Report::default();
+    variables(&Text::at(text, &nowhere), &mut report).ok_or_else(|| report.diagnostics()[0].clone())
+}
+
+/// As [`variables`], without the blanks around the text, such as the line end of a block.
 pub fn setting(text: &Text, report: &mut Report) -> Option<Template> {
     parse(text, trimmed(text), Braces::Text, &mut |_, _, _| 0, report)
 }

@@ -1,5 +1,6 @@
 //! Text with holes: `{param}` placeholders and `${VAR}` references.
 
+use std::env::VarError;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -45,12 +46,14 @@ impl Template {
 
     /// The template with each variable replaced by its value, so that only text and arguments are left.
     pub fn read_env(&self) -> Result<Self, MissingVariable> {
+        self.read_by(|name| std::env::var(name))
+    }
+
+    fn read_by(&self, lookup: impl Fn(&str) -> Result<String, VarError>) -> Result<Self, MissingVariable> {
         let parts = self.0.iter().map(|part| match part {
-            Part::Env { name, default } => match (std::env::var(name), default) {
+            Part::Env { name, default } => match (lookup(name), default) {
                 (Ok(value), _) if !value.is_empty() || default.is_none() => Ok(Part::Text(value)),
-                (Ok(_) | Err(std::env::VarError::NotPresent), Some(default)) => {
-                    Ok(Part::Text(default.clone()))
-                }
+                (Ok(_) | Err(VarError::NotPresent), Some(default)) => Ok(Part::Text(default.clone())),
                 _ => Err(MissingVariable(name.clone())),
             },
             part => Ok(part.clone()),
@@ -70,7 +73,15 @@ impl Template {
 
     /// The text of a template that takes no arguments.
     pub fn resolve(&self) -> Result<String, MissingVariable> {
-        let parts = self.read_env()?.0.into_iter();
+        self.resolve_by(|name| std::env::var(name))
+    }
+
+    /// As [`resolve`](Self::resolve), with `lookup` in place of the process's environment.
+    pub fn resolve_by(
+        &self,
+        lookup: impl Fn(&str) -> Result<String, VarError>,
+    ) -> Result<String, MissingVariable> {
+        let parts = self.read_by(lookup)?.0.into_iter();
         Ok(parts.filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None }).collect())
     }
 }
