@@ -105,7 +105,7 @@ fn a_faulty_address_or_allowance_is_refused_before_anything_is_bound() {
         (&["--http", "0", "--allow-origin", "app.test"], "`app.test` is no origin"),
         (&["--http", "0", "--allow-host", "https://tools.test"], "`https://tools.test` is no host"),
     ] {
-        let ran = run(app().env("TOOLWRIGHT_TOKEN", "").args(args));
+        let ran = run(app().args(args));
         assert!(ran.code == 1 && ran.stderr.contains(words), "{ran:?}");
     }
 }

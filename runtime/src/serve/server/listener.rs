@@ -61,6 +61,7 @@ impl HttpOptions {
         address: &str,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> Result<Listener> {
+        self.check_token()?;
         self.check_allowed()?;
         let (host, port) = address.rsplit_once(':').unwrap_or(("", address));
         let host = if host.is_empty() { "127.0.0.1" } else { host };

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 
 use super::RequestHead;
 use crate::core::claims::TOKEN_VARIABLE;
-use crate::{Auth, Result, ToolContext};
+use crate::{Auth, Error, Result, ToolContext};
 
 type MakeContext = dyn Fn(RequestHead) -> BoxFuture<'static, Result<ToolContext>> + Send + Sync;
 
@@ -41,11 +41,12 @@ pub struct HttpOptions {
 
 impl HttpOptions {
     /// Options that let in only loopback hosts and origins, and ask for the bearer token in
-    /// `TOOLWRIGHT_TOKEN` unless that is unset or empty.
+    /// `TOOLWRIGHT_TOKEN` if that is set. If it is set and empty, [`bind`](Self::bind) fails and a router
+    /// lets nobody in.
     pub fn new() -> Self {
         let token = std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().trim().to_owned());
         Self {
-            token: token.filter(|token| !token.is_empty()).map(Auth::new),
+            token: token.map(Auth::new),
             #[cfg(feature = "oauth")]
             issuer: None,
             unauthenticated: false,
@@ -58,10 +59,21 @@ impl HttpOptions {
         }
     }
 
-    /// Asks for this bearer token, in place of the environment's. An empty one lets nobody in.
+    /// Asks for this bearer token, in place of the environment's. With an empty one, [`bind`](Self::bind)
+    /// fails and a router lets nobody in.
     #[must_use]
     pub fn token(self, token: impl AsRef<str>) -> Self {
         Self { token: Some(Auth::new(token.as_ref().trim())), ..self }
+    }
+
+    /// Refuses an empty token. It mostly comes of a secret that was not filled in, and must never mean "no token".
+    pub(super) fn check_token(&self) -> Result<()> {
+        if self.token.as_ref().is_some_and(|token| token.expose().is_empty()) {
+            return Err(Error::invalid_arguments(format_args!(
+                "the server's bearer token is empty. Give {TOKEN_VARIABLE} a value, or unset it to serve with no token"
+            )));
+        }
+        Ok(())
     }
 
     /// Whether each request must have a token of an OAuth issuer.
