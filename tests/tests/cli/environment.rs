@@ -1,42 +1,129 @@
-//! `--env-file`, and mistakes that are hard to see: a dead proxy, and a space that is none.
+//! `--env-file`, an empty token, and mistakes that are hard to see: a dead proxy, and a space that is none.
 
 use serde_json::json;
-use toolwright_tests::folder::{Folder, run};
+use toolwright_tests::folder::{Folder, Ran, run};
 use toolwright_tests::private_server::free_port;
 use toolwright_tests::server::{Reply, Server};
 use toolwright_tests::toolwright;
 
 const TOOLS: &str = "tools: [{type: http, name: get, description: d, url: '${SHOP_URL}/${SHOP_PATH}'}]";
 
+/// The value that `V` has in a command that is given this env file, with `SET=yes` and `EMPTY=` in its environment.
+fn value_of_v(file: impl AsRef<[u8]>) -> Ran {
+    let server = Server::start(|sent| Reply::json(sent.json()["v"].clone()));
+    let tools = format!(
+        "tools: [{{type: http, name: v, description: d, method: POST, url: '{}', body: {{v: '${{V}}'}}}}]",
+        server.url()
+    );
+    let folder = Folder::with(&[("tools.yaml", &tools)]);
+    folder.write("a.env", file);
+    run(toolwright!(folder, "tools", "call", "v", "--env-file", "a.env").env("SET", "yes").env("EMPTY", ""))
+}
+
 #[test]
 fn an_env_file_fills_in_the_variables_that_are_not_set() {
     let server = Server::start(|sent| Reply::json(json!(sent.target)));
-    let variables = format!(
-        "\u{feff}export SHOP_URL={}\r\n# a $comment\r\nA_B='f$i'\r\nSHOP_PATH=${{A_B}}\\$le\r\n",
-        server.url()
-    );
-    let wrong = "A='secret= b\n'\nKEY=secret= b\n";
-    let folder = Folder::with(&[
-        ("tools.yaml", TOOLS),
-        ("a.env", &variables),
-        ("b.env", wrong),
-        ("e.env", "A=1\nKEY=secret$cd\n"),
-        ("f.env", "KEY=\"secret$\""),
-        ("d.env", "A=1\nKEY='secret\nB=2\n"),
-    ]);
-    assert_eq!(run(toolwright!(folder, "tools", "call", "get", "--env-file", "a.env")).json(), "/f$i$le");
+    let variables = format!("SHOP_URL={}\nSHOP_PATH=${{ONLY_SET_ELSEWHERE}}", server.url());
+    let folder = Folder::with(&[("tools.yaml", TOOLS), ("a.env", &variables)]);
     let set = run(toolwright!(folder, "--env-file", "a.env", "tools", "call", "get").env("SHOP_PATH", "set"));
     assert_eq!(set.json(), "/set");
-    for (file, words) in [
-        ("b.env", "line 3 of `b.env` is not `NAME=VALUE`"),
-        ("d.env", "line 2 of `d.env`"),
-        ("e.env", "line 2 of `e.env`"),
-        ("f.env", "line 1 of `f.env`"),
-        ("c.env", "cannot read `c.env`"),
+    let missing = run(toolwright!(folder, "tools", "list", "--env-file", "c.env"));
+    assert!(missing.code == 1 && missing.stderr.contains("cannot read `c.env`"), "{missing:?}");
+}
+
+#[test]
+fn variables_in_an_env_file_mean_what_they_mean_in_resources() {
+    for (file, expected) in [
+        ("V=${SET}", "yes"),
+        ("V=${SET:-default}", "yes"),
+        ("V=\"${UNSET:-a default}\"", "a default"),
+        ("V=${EMPTY:-sqlite::memory:}", "sqlite::memory:"),
+        ("V=a${EMPTY}${UNSET:-}b", "ab"),
+        ("V=$${SET}", "${SET}"),
+        ("V='${SET} $x \\n'", "${SET} $x \\n"),
+        ("A_B='f$i'\nV=${A_B}\\$le", "f$i$le"),
+        ("V=\"\\${SET} \\\\${SET}\"", "${SET} \\yes"),
+        ("A='${SET}'\nV=${A}", "${SET}"),
+        ("SET=no\nV=${SET}", "yes"),
+        ("V=first\nV=last", "last"),
+        ("A=1\nV=${A}\nA=2\nV=${V}${A}", "12"),
     ] {
-        let ran = run(toolwright!(folder, "tools", "list", "--env-file", file));
-        assert!(ran.code == 1 && ran.stderr.contains(words) && !ran.stderr.contains("secret"), "{ran:?}");
+        assert_eq!(value_of_v(file).json(), expected, "{file}");
     }
+}
+
+#[test]
+fn an_env_file_is_read_as_people_save_it() {
+    for (file, expected) in [
+        ("\u{feff}export V=é\r\n# a $comment\r\n", "é"),
+        ("A=1\rV=2\r", "2"),
+        ("\n  V = two words  # a comment\n\n", "two words"),
+        ("V=a#b=c", "a#b=c"),
+        ("V=\"a\r\nb\\n\\\"c\\\" # d\" # e\r\nW=1", "a\nb\n\"c\" # d"),
+        ("V='a\nb'", "a\nb"),
+        ("V=C:\\new\\tools", "C:\\new\\tools"),
+        ("V={\"a\": 1}", "{\"a\": 1}"),
+        ("V=", ""),
+    ] {
+        assert_eq!(value_of_v(file).json(), expected, "{file}");
+    }
+    let of_powershell: Vec<_> = "\u{feff}V=é\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(value_of_v(of_powershell).json(), "é");
+}
+
+#[test]
+fn a_mistake_in_an_env_file_is_named_with_its_line_and_no_value() {
+    for (file, words) in [
+        ("A='secret\n'\nV=secret${UNSET}", "line 3 of `a.env`: the environment variable `UNSET` is not set"),
+        ("V=${LATER}\nLATER=secret", "line 1 of `a.env`: the environment variable `LATER`"),
+        ("A=1\nV='secret\nB=2\n", "line 2 of `a.env`: it is not `NAME=VALUE`"),
+        ("A=1\nsecret\n", "line 2 of `a.env`: it is not `NAME=VALUE`"),
+        ("V: secret", "line 1 of `a.env`: it is not `NAME=VALUE`"),
+        ("V=\"a\"secret", "line 1 of `a.env`: it is not `NAME=VALUE`"),
+        ("A=1\nV=secret$cd\n", "line 2 of `a.env`: write a variable as `${NAME}`"),
+        ("V=\"secret$\"", "line 1 of `a.env`: write a variable as `${NAME}`"),
+        ("V=${SET:?secret}", "line 1 of `a.env`: a variable's name"),
+        ("V=${secret", "line 1 of `a.env`: this variable has no closing"),
+        ("V=secret\0", "line 1 of `a.env`"),
+    ] {
+        let ran = value_of_v(file);
+        assert!(
+            ran.code == 1 && ran.stderr.contains(words) && !ran.stderr.contains("secret"),
+            "{file}: {ran:?}"
+        );
+    }
+}
+
+#[test]
+fn neither_server_starts_with_an_empty_token() {
+    let folder = Folder::with(&[
+        ("tools.yaml", TOOLS),
+        ("flow.yaml", "nodes: [{name: a, type: get}]"),
+        ("a.env", "TOOLWRIGHT_TOKEN=${UNSET:-}"),
+    ]);
+    for server in [&["mcp"][..], &["mcp", "--allow-unauthenticated"], &["flow", "serve", "flow.yaml"]] {
+        let command = || {
+            let mut command = folder.command(env!("CARGO_BIN_EXE_toolwright-under-test"));
+            command.args(server).args(["--http", "0"]);
+            command
+        };
+        for ran in [
+            run(command().env("TOOLWRIGHT_TOKEN", "")),
+            run(command().env("TOOLWRIGHT_TOKEN", " \n")),
+            run(command().args(["--env-file", "a.env"])),
+        ] {
+            assert!(
+                ran.code == 1 && ran.stderr.contains("Give TOOLWRIGHT_TOKEN a value"),
+                "{server:?}: {ran:?}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_program_cannot_bind_with_an_empty_token() {
+    let bound = toolwright::server::HttpOptions::new().token(" ").bind_until("0", async {}).await;
+    assert!(bound.unwrap_err().message().contains("token is empty"));
 }
 
 #[test]
