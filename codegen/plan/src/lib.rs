@@ -14,6 +14,7 @@ mod path_functions;
 pub mod remote;
 mod render;
 mod resources;
+mod secret_names;
 mod sql;
 pub mod sqlite_math;
 mod sqlite_url;
@@ -32,6 +33,7 @@ pub use resources::{
     Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting, StoreProvider,
     VectorStore,
 };
+pub use secret_names::is_secret_name;
 pub use sql::{Cast, Database, Input, Isolation, Piece, Returns, Role, RowLimit, Sql, Statement, Step, Verb};
 pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};
