@@ -49,6 +49,9 @@ pub struct Http {
     /// The tool's own credentials, unless they are among `headers`.
     #[serde(skip_serializing_if = "is_default")]
     pub auth: Option<Auth>,
+    /// The one of `headers` that has the credentials, unless its name shows that it is a secret.
+    #[serde(skip_serializing_if = "is_default")]
+    pub key_header: Option<String>,
     /// How arguments are written, by their parameter's index. One that is not here is written plainly.
     #[serde(skip_serializing_if = "is_default")]
     pub encodings: BTreeMap<usize, Encoding>,

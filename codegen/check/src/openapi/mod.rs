@@ -18,7 +18,7 @@ pub(crate) use document::Document;
 pub(crate) use operation::{Listed, Operation, Operations};
 pub(crate) use request::{Input, Location, Request, bare};
 pub(crate) use schema::Schemas;
-pub(crate) use security::Scheme;
+pub(crate) use security::{KeyUse, Scheme, Security};
 
 use crate::resources::ApiEntry;
 use crate::tree::Node;

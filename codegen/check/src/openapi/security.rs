@@ -1,28 +1,141 @@
-//! The ways to log in that a document names.
+//! The ways to log in that a document names, and which of them a request takes.
 
-use super::{Document, entries, text};
+use super::{Document, Operation, entries, text};
+use crate::resources::auth::KeyPlace;
 use crate::tree::Node;
 
 /// A security scheme that `auth` has a counterpart for.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Scheme {
     Bearer,
     Basic,
-    /// A key in a `header` or the `query`, under this name.
-    Key(&'static str, String),
+    Key(KeyPlace),
     /// Client credentials, with this token endpoint.
     OAuth2(String),
 }
 
+/// What a document says of one request's credentials.
+#[derive(Default)]
+pub(crate) struct Security {
+    /// The schemes by their names, in the document's order.
+    declared: Vec<(String, Scheme)>,
+    /// The `security` that holds, if there is one. Any one of its lists of names will do, but all of that list.
+    asked: Option<Vec<Vec<String>>>,
+}
+
+/// What becomes of an API key that has no place of its own.
+pub(crate) enum KeyUse {
+    At(KeyPlace),
+    /// The request needs no credentials, or has the keys that it needs.
+    Needless,
+    /// The request needs credentials of other kinds: the schemes with these names.
+    NotTaken(Vec<String>),
+    /// It could be any of these keys; or with an empty list, the document has none.
+    Unclear(Vec<KeyPlace>),
+}
+
 impl Document {
-    /// Its schemes, in order.
-    pub fn schemes(&self) -> Vec<Scheme> {
+    /// The `security` of `operation`, or else that of the whole document.
+    pub fn security(&self, operation: Option<&Operation>) -> Security {
         let path: &[_] =
             if self.is_swagger { &["securityDefinitions"] } else { &["components", "securitySchemes"] };
+        let mut security = Security::default();
         let all = self.node_at(path);
-        let all = all.as_ref().and_then(Node::as_map).unwrap_or_default().iter();
-        all.filter_map(|entry| scheme(&self.resolved(&entry.value).ok()?)).collect()
+        for entry in all.as_ref().and_then(Node::as_map).unwrap_or_default() {
+            if let Some(scheme) = self.resolved(&entry.value).ok().as_ref().and_then(scheme) {
+                security.declared.push((entry.key.to_string(), scheme));
+            }
+        }
+        let own = operation.and_then(|operation| self.child(&operation.node, "security").ok()?);
+        security.asked = alternatives(own).or_else(|| alternatives(self.node_at(&["security"])));
+        security
     }
+}
+
+fn alternatives(security: Option<Node>) -> Option<Vec<Vec<String>>> {
+    let names =
+        |one: &Node| one.as_map().unwrap_or_default().iter().map(|entry| entry.key.to_string()).collect();
+    Some(security?.as_list()?.iter().map(names).collect())
+}
+
+impl Security {
+    /// The schemes that the request takes, in its order.
+    pub fn taken(&self) -> impl Iterator<Item = &Scheme> {
+        self.asked.iter().flatten().flatten().filter_map(|name| self.named(name))
+    }
+
+    /// All of the document's schemes.
+    pub fn declared(&self) -> impl Iterator<Item = &Scheme> {
+        self.declared.iter().map(|(_, scheme)| scheme)
+    }
+
+    fn named(&self, name: &str) -> Option<&Scheme> {
+        self.declared.iter().find(|(own, _)| own == name).map(|(_, scheme)| scheme)
+    }
+
+    /// Where an API key goes. `has_header` tells whether the request gets a header elsewhere.
+    pub fn key_use(&self, has_header: impl Fn(&str) -> bool) -> KeyUse {
+        let Some(asked) = &self.asked else { return self.only_key(has_header) };
+        let mut is_needless = asked.is_empty();
+        let (mut places, mut unclear) = (Vec::new(), None);
+        for names in asked {
+            let keys = keys_among(names.iter().filter_map(|name| self.named(name)));
+            let mut lacking = without_set(keys.clone(), &has_header);
+            match lacking.len() {
+                0 => is_needless |= keys.len() == names.len(),
+                1 => places.push(lacking.remove(0)),
+                _ => unclear = Some(lacking),
+            }
+        }
+        // A URL ends up in logs, so where the operation leaves the choice, a header has the key.
+        let header = places.iter().find(|place| matches!(place, KeyPlace::Header(_)));
+        if let Some(place) = header.or(places.first()) {
+            KeyUse::At(place.clone())
+        } else if let Some(keys) = unclear {
+            KeyUse::Unclear(keys)
+        } else if is_needless {
+            KeyUse::Needless
+        } else {
+            KeyUse::NotTaken(asked.concat())
+        }
+    }
+
+    /// The place of the document's one key, whatever the request asks for.
+    pub fn only_key(&self, has_header: impl Fn(&str) -> bool) -> KeyUse {
+        let mut keys = without_set(keys_among(self.declared()), has_header);
+        if keys.len() == 1 { KeyUse::At(keys.remove(0)) } else { KeyUse::Unclear(keys) }
+    }
+
+    /// The token endpoint of the request's scheme, or else the only one that the document has.
+    pub fn token_url(&self) -> Option<&str> {
+        fn url_of(scheme: &Scheme) -> Option<&str> {
+            if let Scheme::OAuth2(url) = scheme { Some(url) } else { None }
+        }
+        if let Some(url) = self.taken().find_map(url_of) {
+            return Some(url);
+        }
+        let mut all = self.declared().filter_map(url_of);
+        let first = all.next()?;
+        all.all(|other| other == first).then_some(first)
+    }
+}
+
+/// The places of the keys among `schemes`, each once.
+fn keys_among<'a>(schemes: impl Iterator<Item = &'a Scheme>) -> Vec<KeyPlace> {
+    let mut places = Vec::new();
+    for scheme in schemes {
+        if let Scheme::Key(place) = scheme
+            && !places.contains(place)
+        {
+            places.push(place.clone());
+        }
+    }
+    places
+}
+
+fn without_set(mut keys: Vec<KeyPlace>, has_header: impl Fn(&str) -> bool) -> Vec<KeyPlace> {
+    keys.retain(|place| !matches!(place, KeyPlace::Header(name) if has_header(name)));
+    keys
 }
 
 fn scheme(node: &Node) -> Option<Scheme> {
@@ -33,8 +146,8 @@ fn scheme(node: &Node) -> Option<Scheme> {
     Some(match (text(node, "type")?, text(node, "in")) {
         ("basic", _) => Scheme::Basic,
         ("http", _) if is_basic => Scheme::Basic,
-        ("apiKey", Some("header")) => Scheme::Key("header", text(node, "name")?.to_owned()),
-        ("apiKey", Some("query")) => Scheme::Key("query", text(node, "name")?.to_owned()),
+        ("apiKey", Some("header")) => Scheme::Key(KeyPlace::Header(text(node, "name")?.to_owned())),
+        ("apiKey", Some("query")) => Scheme::Key(KeyPlace::Query(text(node, "name")?.to_owned())),
         ("oauth2", _) if let Some(url) = flow.and_then(|flow| text(flow, "tokenUrl")) => {
             Scheme::OAuth2(url.to_owned())
         }

@@ -56,10 +56,29 @@ pub enum Credentials {
     None,
     Bearer(Template),
     Basic(Template, Template),
-    /// A key, and whether it is in a `header` or the `query` under which name.
-    Key(Template, Option<(&'static str, String)>),
+    /// A key, and its place unless the document is to say that.
+    Key(Template, Option<KeyPlace>),
     /// Its `token_url` may be empty.
     OAuth2(OAuth2),
+}
+
+/// Where an API key goes.
+#[derive(Clone, Debug, PartialEq)]
+pub enum KeyPlace {
+    /// In the header of this name.
+    Header(String),
+    /// In the query, under this name.
+    Query(String),
+}
+
+impl KeyPlace {
+    /// The key of `api_key` that says this, and its value.
+    pub fn written(&self) -> (&'static str, &str) {
+        match self {
+            Self::Header(name) => ("header", name),
+            Self::Query(name) => ("query", name),
+        }
+    }
 }
 
 pub fn read(table: &Table<'_>, report: &mut Report) -> Option<Spanned<Credentials>> {
@@ -118,10 +137,10 @@ fn api_key(table: &Table<'_>, report: &mut Report) -> Option<Credentials> {
         (None, None, None, None) => None,
         (Some(name), None, None, None) | (None, None, Some("header"), Some(name)) => {
             HeaderNames::default().add(&name, report);
-            Some(("header", name.to_string()))
+            Some(KeyPlace::Header(name.to_string()))
         }
         (None, Some(name), None, None) | (None, None, Some(_), Some(name)) => {
-            Some(("query", name.to_string()))
+            Some(KeyPlace::Query(name.to_string()))
         }
         _ => {
             report.error(table.span, "`api_key` has one of `header: NAME` and `query: NAME`");

@@ -11,7 +11,7 @@ pub(super) fn validate(folder: &Folder) -> Ran {
 
 /// The one diagnostic of `folder` is where `place` starts, and has `words`.
 #[track_caller]
-fn assert_only(folder: &Folder, level: &str, place: &str, words: &str) {
+pub(super) fn assert_only(folder: &Folder, level: &str, place: &str, words: &str) {
     let ran = run(toolwright!(folder, "tools", "validate", "--format", "json"));
     assert_eq!(ran.stdout.lines().count(), 1, "{ran:?}");
     let found: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();

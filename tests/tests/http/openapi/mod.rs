@@ -5,6 +5,8 @@ mod mistakes;
 mod real;
 mod replies;
 mod requests;
+mod security;
+mod servers;
 mod typed;
 
 use toolwright::{Loader, Registry};

@@ -3,8 +3,10 @@
 //! A request is either `written` out or an `operation` of a document. The rest is the same for both.
 
 mod body;
+mod credentials;
 mod fields;
 mod operation;
+pub(crate) mod origin;
 mod pages;
 mod result;
 mod settings;
@@ -91,7 +93,7 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
         Some(entry) => Some(apis.get_mut(entry.name.as_str())?),
         None => None,
     };
-    let target = Target::read(table, entry, api.as_ref().map(|api| &api.schemas.document), report);
+    let mut target = Target::read(table, entry, api.as_ref().map(|api| &api.schemas.document), report);
 
     let http = Http {
         success: reply::success(table, report),
@@ -110,10 +112,13 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
     let operation = table.text("operation", report).filter(|_| api.is_some());
     let documented = match (&operation, &mut api) {
         (Some(name), Some(api)) => {
-            let reading = operation::Reading { table, name, target: &target, declared: &declared };
+            let mut reading = operation::Reading { table, name, target: &mut target, declared: &declared };
             reading.read(api, &mut draft, signature, report)?
         }
-        _ => written::read(table, &target, &declared, &mut draft, report).map(|()| None)?,
+        (_, api) => {
+            target.log_in(api.as_ref().map(|api| &api.schemas.document), None, report);
+            written::read(table, &target, &declared, &mut draft, report).map(|()| None)?
+        }
     };
     signature.read_only = read_only.map_or(draft.http.method.is_safe(), |flag| flag.value);
     target.add_to(&mut draft, report);

@@ -11,11 +11,11 @@ use crate::tree::{Table, Text};
 use crate::types::{Declared, Place};
 use crate::{Diagnostic, Report};
 
-pub(super) struct Reading<'t, 'a> {
+pub(super) struct Reading<'t, 'r, 'a> {
     pub table: &'t Table<'t>,
     /// The value of `operation`.
     pub name: &'t Text,
-    pub target: &'t Target<'t>,
+    pub target: &'t mut Target<'r>,
     pub declared: &'a [Declared],
 }
 
@@ -25,10 +25,10 @@ pub(super) fn met_at(fault: Diagnostic, name: &Text) -> Diagnostic {
     if is_there { fault } else { fault.also(name.span(), "this needs it") }
 }
 
-impl<'a> Reading<'_, 'a> {
+impl<'a> Reading<'_, '_, 'a> {
     /// Fills `draft`, and gives the type of the whole reply unless `output` replaces it.
     pub fn read(
-        &self,
+        &mut self,
         api: &mut Api,
         draft: &mut Draft<'a>,
         signature: &mut Signature,
@@ -42,6 +42,7 @@ impl<'a> Reading<'_, 'a> {
         let wanted = self.table.text("content_type", report);
         let read = operations.find(self.name, &schemas.document).and_then(|listed| {
             let operation = listed.read(&schemas.document)?;
+            self.target.log_in(Some(&schemas.document), Some((&operation, self.name.span())), report);
             let mut request = schemas.request(&operation, &signature.name, wanted.as_ref())?;
             request.inputs.retain(|input| self.is_parameter(input));
             schemas.complete(request.inputs.iter().map(|input| &input.field.ty))?;

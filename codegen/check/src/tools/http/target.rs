@@ -1,9 +1,10 @@
 //! What a request gets from its API and from the keys that are not about one argument: server, headers, credentials.
 
-use toolwright_plan::{Auth, IdempotencyKey, Part, Template};
+use toolwright_plan::{Auth, IdempotencyKey, Part, Template, is_secret_name};
 
-use super::Draft;
-use crate::openapi::{Document, Scheme};
+use super::credentials::{Request, Settled};
+use super::{Draft, origin};
+use crate::openapi::{Document, Operation};
 use crate::resources::auth::{self, Credentials};
 use crate::resources::{self, ApiEntry, ResourceEntries};
 use crate::template::{self, Braces};
@@ -17,6 +18,10 @@ pub(super) struct Target<'a> {
     /// The tool's `server`.
     server: Option<Template>,
     document_server: Option<String>,
+    /// `auth` as it is written, until [`log_in`](Self::log_in) has found its place.
+    given: Option<Spanned<Credentials>>,
+    /// The headers that the tool and its API set by other keys than `auth`.
+    other_headers: Vec<String>,
     /// The header that has the credentials, if they are a header's text.
     credentials: Option<Spanned<(String, Template)>>,
     auth: Option<Spanned<Auth>>,
@@ -58,65 +63,48 @@ impl<'a> Target<'a> {
         let is_off = |key: &Text| {
             table.get("idempotency_key").and_then(Node::as_flag) == Some(false) || key.is_empty()
         };
-        let mut target = Self {
+        let mut other_headers: Vec<_> =
+            api.iter().flat_map(|api| &api.headers).map(|(name, _)| name.clone()).collect();
+        let of_tool = table.get("headers").and_then(Node::as_map).unwrap_or_default();
+        other_headers.extend(of_tool.iter().map(|header| header.key.to_string()));
+        if table.get("forward_auth").and_then(Node::as_flag) == Some(true) {
+            other_headers.push("Authorization".to_owned());
+        }
+        Self {
             api,
             server: table.text("server", report).and_then(|server| resources::base_url(&server, report)),
             document_server: document.and_then(Document::server),
+            is_auth_own: own.is_some(),
+            given: own.or_else(|| api?.auth.clone()),
+            other_headers,
             credentials: None,
             auth: None,
-            is_auth_own: own.is_some(),
             idempotency_key: table.text("idempotency_key", report).filter(|key| !is_off(key)),
-        };
-        if let Some(credentials) = own.or_else(|| api?.auth.clone()) {
-            target.set_credentials(credentials, document, report);
         }
-        target
     }
 
-    fn set_credentials(
+    /// Gives the credentials their place. `operation` is the tool's, with where the tool names it.
+    pub fn log_in(
         &mut self,
-        given: Spanned<Credentials>,
         document: Option<&Document>,
+        operation: Option<(&Operation, &Span)>,
         report: &mut Report,
     ) {
-        let (at, schemes) = (&given.span, || document.map(Document::schemes).unwrap_or_default().into_iter());
-        let auth = match given.value {
-            Credentials::None => return,
-            Credentials::Bearer(token) => {
-                let value = Template([Part::Text("Bearer ".into())].into_iter().chain(token.0).collect());
-                self.credentials = Some(Spanned::new(("Authorization".into(), value), at));
-                return;
-            }
-            Credentials::Basic(user, password) => Auth::Basic(user, password),
-            Credentials::Key(key, place) => {
-                let documented =
-                    |scheme| if let Scheme::Key(place, name) = scheme { Some((place, name)) } else { None };
-                match place.or_else(|| schemes().find_map(documented)) {
-                    Some(("query", name)) => Auth::Query(name, key),
-                    Some((_, name)) => {
-                        self.credentials = Some(Spanned::new((name, key), at));
-                        return;
-                    }
-                    None => {
-                        let fault = Diagnostic::error("nothing says where `api_key` goes").at(at);
-                        return report.push(
-                            fault.help("write `{header: NAME, value: ..}` or `{query: NAME, value: ..}`"),
-                        );
-                    }
-                }
-            }
-            Credentials::OAuth2(mut grant) => {
-                let documented = |scheme| if let Scheme::OAuth2(url) = scheme { Some(url) } else { None };
-                if grant.token_url.0.is_empty() {
-                    let Some(url) = schemes().find_map(documented).filter(|url| is_absolute(url)) else {
-                        return report.error(at, "`oauth2` needs `token_url`");
-                    };
-                    grant.token_url = Template::text(url);
-                }
-                Auth::OAuth2(grant)
-            }
+        let Some(given) = self.given.take() else { return };
+        let (operation, named_at) = operation.unzip();
+        let request = Request {
+            security: document.map(|document| document.security(operation)).unwrap_or_default(),
+            operation: named_at,
+            is_auth_own: self.is_auth_own,
+            headers: &self.other_headers,
+            servers: self.server.iter().chain(self.api.and_then(|api| api.url.as_ref())).collect(),
         };
-        self.auth = Some(Spanned::new(auth, at));
+        let at = given.span.clone();
+        match request.settle(given, report) {
+            Some(Settled::Header(name, value)) => self.credentials = Some(Spanned::new((name, value), &at)),
+            Some(Settled::Other(auth)) => self.auth = Some(Spanned::new(auth, &at)),
+            None => {}
+        }
     }
 
     /// `path` on the tool's server. `own` is the one that its operation has, and `at` where the path is named.
@@ -128,23 +116,20 @@ impl<'a> Target<'a> {
         report: &mut Report,
     ) -> Option<Template> {
         let api = self.api?;
-        let own = own.filter(|own| is_absolute(own) && Some(*own) != self.document_server.as_deref());
+        let own = origin::own_server(own, self.document_server.as_deref());
         let mut base = match (&self.server, own, &api.url, &self.document_server) {
             (Some(server), ..) => server.clone(),
-            (_, Some(own), url, _) => {
-                if url.is_some() {
-                    let message =
-                        format!("this operation goes to its own server, `{own}`, and not to the API's `url`");
-                    report.push(
-                        Diagnostic::warning(message)
-                            .at(at)
-                            .help("write `server:` to confirm or to change that"),
-                    );
-                }
-                Template::text(own)
+            (_, Some(own), Some(url), _) if !origin::stays_on(url, own) => {
+                let message = format!(
+                    "this operation has its own server, `{own}`, which may be another origin than the API's `url`"
+                );
+                let help = "write `server:` on the tool to say where it goes, with the API's credentials";
+                report.push(Diagnostic::error(message).at(at).help(help));
+                return None;
             }
+            (_, Some(own), ..) => Template::text(own),
             (_, _, Some(url), _) => url.clone(),
-            (.., Some(server)) if is_absolute(server) => Template::text(server),
+            (.., Some(server)) if origin::is_absolute(server) => Template::text(server),
             (.., server) => {
                 let example = format!(
                     "https://example.com{}",
@@ -234,6 +219,8 @@ impl<'a> Target<'a> {
         let auth =
             auth.filter(|auth| matches!(auth.value, Auth::Query(..)) || is_free("Authorization", &auth.span));
         http.auth = auth.map(|auth| auth.value.clone());
+        // The runtime knows a secret header by its name, and a key's header may have any.
+        http.key_header = credentials.map(|header| header.0.clone()).filter(|name| !is_secret_name(name));
         let is_replaced = |name: &str| {
             credentials.is_some_and(|header| header.0.eq_ignore_ascii_case(name))
                 || name.eq_ignore_ascii_case("authorization")
@@ -245,12 +232,4 @@ impl<'a> Target<'a> {
         // They come first, so that what the request's own body or reply needs replaces them.
         http.headers.splice(0..0, of_api.into_iter().chain(credentials.map(|header| header.value.clone())));
     }
-}
-
-fn is_absolute(url: &str) -> bool {
-    let is_web =
-        |(scheme, _): (&str, _)| ["http", "https"].iter().any(|own| scheme.trim().eq_ignore_ascii_case(own));
-    !url.contains(['{', '?', '#'])
-        && url.split_once("://").is_some_and(is_web)
-        && crate::web::why_invalid(url).is_none()
 }

@@ -1,0 +1,45 @@
+//! Whether a URL of a document stays on the server that the user has chosen.
+//!
+//! A document names production, and `url` may name staging. So once `url` is given, the document
+//! sends nothing to another scheme, host or port.
+
+use toolwright_plan::{Part, Template};
+
+/// Whether `url` is a whole HTTP URL that paths can be added to.
+pub(crate) fn is_absolute(url: &str) -> bool {
+    !url.contains(['{', '?', '#']) && origin(url).is_some() && crate::web::why_invalid(url).is_none()
+}
+
+/// Whether `url` is certain to have the origin of `chosen`, whatever the variables in that turn out to be.
+pub(crate) fn stays_on(chosen: &Template, url: &str) -> bool {
+    let (start, is_whole) = match &chosen.0[..] {
+        [Part::Text(start), rest @ ..] => (start, rest.is_empty()),
+        _ => return false,
+    };
+    // A variable that comes before the path could still change the host or the port.
+    let has_path = start.split_once("://").is_some_and(|(_, rest)| rest.contains('/'));
+    (is_whole || has_path) && origin(start).is_some_and(|own| Some(own) == origin(url))
+}
+
+/// The scheme, and the host with a port that is not the usual one. A check may be built without the `url` crate.
+/// This errs on the safe side: two spellings of one host count as two origins.
+fn origin(url: &str) -> Option<(String, String)> {
+    let url = url.trim().to_ascii_lowercase();
+    let (scheme, rest) = url.split_once("://")?;
+    let usual_port = match scheme {
+        "http" => ":80",
+        "https" => ":443",
+        _ => return None,
+    };
+    let authority = rest.split(['/', '\\', '?', '#']).next()?;
+    let host = authority.rsplit('@').next()?;
+    Some((scheme.to_owned(), host.strip_suffix(usual_port).unwrap_or(host).to_owned()))
+}
+
+/// The server that an operation has in place of its document's, if that is a whole URL.
+pub(crate) fn own_server<'a>(of_operation: Option<&'a str>, of_document: Option<&str>) -> Option<&'a str> {
+    let own = of_operation.filter(|own| is_absolute(own))?;
+    let is_the_same =
+        of_document.is_some_and(|usual| usual.trim_end_matches('/') == own.trim_end_matches('/'));
+    (!is_the_same).then_some(own)
+}
