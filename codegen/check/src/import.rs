@@ -1,13 +1,14 @@
 //! Writes the entries of a tools file for the operations of an API.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write;
 use std::path::PathBuf;
 
 use serde_json::Value;
-use toolwright_plan::names;
+use toolwright_plan::{Template, names};
 
-use crate::openapi::{Api, Listed, Scheme};
+use crate::openapi::{Api, Document, KeyUse, Listed, Operation, Scheme, Security};
+use crate::tools::http::origin;
 use crate::tools::{self, Found, Scope};
 use crate::tree::{self, Text};
 use crate::{Diagnostic, Input, Level, Report, Source};
@@ -38,8 +39,10 @@ pub struct Imported {
     pub files: Vec<PathBuf>,
     /// The document's server, which may be only a path.
     pub server: Option<String>,
-    /// An `auth` for the document's first way to log in, and the variables in it.
+    /// An `auth` that the imported operations pass the check with, and the variables in it.
     pub auth: Option<(String, &'static [&'static str])>,
+    /// The variables that stand for the servers which some operations have of their own.
+    pub server_variables: BTreeSet<String>,
 }
 
 /// Imports from the API `name` of `input`'s resources.
@@ -51,6 +54,7 @@ pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Import
     if let Some(entry) = entry.filter(|entry| entry.openapi.is_none()) {
         scope.report.error(entry.name.span(), format!("`{name}` has no `openapi` to import from"));
     }
+    let url = entry.and_then(|entry| entry.url.clone());
     let Some(api) = scope.apis.get(name).filter(|_| !scope.report.has_errors()) else {
         return Err(scope.report);
     };
@@ -65,13 +69,21 @@ pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Import
         return Err(scope.report);
     }
     let mut found = Found::default();
-    for (tool, operation) in entries {
-        let entry = format!(
+    let mut securities = Vec::new();
+    for (tool, operation, listed) in entries {
+        let mut entry = format!(
             "  - type: http\n    name: {}\n    api: {}\n    operation: {}\n",
             quoted(&tool),
             quoted(name),
             quoted(&operation)
         );
+        let document = &scope.apis[name].schemas.document;
+        let read = listed.read(document).ok();
+        let security = document.security(read.as_ref());
+        let server = read.and_then(|read| server_variable(name, url.as_ref()?, &read, document));
+        if let Some((variable, own)) = &server {
+            let _ = writeln!(entry, "    server: ${{{variable}}}   # the document has {}", quoted(own));
+        }
         scope.report = Report::default();
         if let Some(root) =
             tree::parse(&Source::new("tools.yaml", &format!("tools:\n{entry}")), &mut scope.report)
@@ -85,12 +97,32 @@ pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Import
             None => {
                 let _ = write!(imported.yaml, "{}{entry}", if imported.count > 0 { "\n" } else { "" });
                 imported.count += 1;
+                imported.server_variables.extend(server.map(|(variable, _)| variable));
+                securities.push(security);
             }
         }
     }
     let document = &scope.apis[name].schemas.document;
-    let auth = document.schemes().first().map(auth_of);
+    let auth = auth_for(&document.security(None), &securities);
     Ok(Imported { files: document.files(), server: document.server(), auth, ..imported })
+}
+
+/// A variable for the server that `operation` has away from the API's `url`, and that server.
+///
+/// The variable has no default, so that nothing goes to production while `url` names staging.
+fn server_variable(
+    api: &str,
+    url: &Template,
+    operation: &Operation,
+    document: &Document,
+) -> Option<(String, String)> {
+    let own = origin::own_server(operation.server.as_deref(), document.server().as_deref())?;
+    if origin::stays_on(url, own) {
+        return None;
+    }
+    let name = format!("SERVER {api} {}", own.split_once("://")?.1).to_ascii_uppercase();
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    Some((words.collect::<Vec<_>>().join("_"), own.to_owned()))
 }
 
 /// The name and the `operation` of a tool for each operation that is picked.
@@ -100,7 +132,7 @@ fn pick(
     named: &HashSet<String>,
     imported: &mut Imported,
     report: &mut Report,
-) -> Vec<(String, String)> {
+) -> Vec<(String, String, Listed)> {
     let document = &api.schemas.document;
     let index = api.operations.index(document);
     if selection.all || selection.reading {
@@ -122,7 +154,7 @@ fn pick(
             || named.contains(&listed.route())
             || tags.iter().any(|tag| selection.tags.contains(tag))
         {
-            entries.push((name, id.cloned().unwrap_or_else(|| listed.route())));
+            entries.push((name, id.cloned().unwrap_or_else(|| listed.route()), listed.clone()));
         }
         all_tags.extend(tags);
     }
@@ -169,18 +201,31 @@ pub fn quoted(text: &str) -> String {
     if is_plain { text.to_owned() } else { Value::from(text).to_string() }
 }
 
-fn auth_of(scheme: &Scheme) -> (String, &'static [&'static str]) {
-    let (auth, variables): (_, &[_]) = match scheme {
-        Scheme::Bearer => (r#"bearer: "${API_TOKEN}""#, &["API_TOKEN"]),
-        Scheme::Basic => {
-            (r#"basic: {user: "${API_USER}", password: "${API_PASSWORD}"}"#, &["API_USER", "API_PASSWORD"])
-        }
-        Scheme::Key(..) => (r#"api_key: "${API_KEY}""#, &["API_KEY"]),
-        Scheme::OAuth2(url) if url.starts_with("http") => (
-            r#"oauth2: {client_id: "${API_CLIENT_ID}", client_secret: "${API_CLIENT_SECRET}"}"#,
-            &["API_CLIENT_ID", "API_CLIENT_SECRET"],
+/// An `auth` for the scheme that the document asks for, else the first that one of the `operations` does.
+fn auth_for(document: &Security, operations: &[Security]) -> Option<(String, &'static [&'static str])> {
+    let taken = document.taken().chain(operations.iter().flat_map(Security::taken));
+    let (auth, variables): (String, &[_]) = match taken.chain(document.declared()).next()? {
+        Scheme::Basic => (
+            r#"basic: {user: "${API_USER}", password: "${API_PASSWORD}"}"#.into(),
+            &["API_USER", "API_PASSWORD"],
         ),
-        Scheme::OAuth2(_) => return auth_of(&Scheme::Bearer),
+        Scheme::Key(place) => {
+            let is_unclear =
+                |operation: &Security| matches!(operation.key_use(|_| false), KeyUse::Unclear(_));
+            let (key, name) = place.written();
+            let value = if operations.iter().any(is_unclear) {
+                format!(r#"{{{key}: {}, value: "${{API_KEY}}"}}"#, Value::from(name))
+            } else {
+                r#""${API_KEY}""#.to_owned()
+            };
+            (format!("api_key: {value}"), &["API_KEY"])
+        }
+        Scheme::OAuth2(url) if origin::is_absolute(url) && !url.contains('}') => {
+            let token_url = Value::from(format!("${{API_TOKEN_URL:-{url}}}"));
+            let client = r#"client_id: "${API_CLIENT_ID}", client_secret: "${API_CLIENT_SECRET}""#;
+            (format!("oauth2: {{token_url: {token_url}, {client}}}"), &["API_CLIENT_ID", "API_CLIENT_SECRET"])
+        }
+        Scheme::Bearer | Scheme::OAuth2(_) => (r#"bearer: "${API_TOKEN}""#.into(), &["API_TOKEN"]),
     };
-    (format!("{{{auth}}}"), variables)
+    Some((format!("{{{auth}}}"), variables))
 }

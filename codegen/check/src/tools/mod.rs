@@ -3,7 +3,7 @@
 mod access;
 mod arguments;
 mod collisions;
-mod http;
+pub(crate) mod http;
 mod json_path;
 mod mcp;
 mod native;

@@ -45,6 +45,7 @@ pub fn project(document: &str) -> Outcome<Project> {
         ("resources.yaml".to_owned(), resources.into()),
         ("src/main.rs".to_owned(), include_str!("templates/api.rs.txt").into()),
     ]);
+    let variables = variables.into_iter().map(str::to_owned).chain(imported.server_variables).collect();
     Ok(Project { files, driver: None, variables })
 }
 

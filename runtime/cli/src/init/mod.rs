@@ -49,13 +49,13 @@ struct Project {
     files: Files,
     driver: Option<Driver>,
     /// The environment variables that a call needs.
-    variables: Vec<&'static str>,
+    variables: Vec<String>,
 }
 
 impl Project {
     /// `needs_url` if the URL is in no file, so that `DATABASE_URL` must be set.
     fn of_database(files: Vec<(&str, String)>, driver: Driver, needs_url: bool) -> Self {
-        let variables = needs_url.then_some("DATABASE_URL").into_iter().collect();
+        let variables = needs_url.then(|| "DATABASE_URL".to_owned()).into_iter().collect();
         Self { files: texts(files), driver: Some(driver), variables }
     }
 }
