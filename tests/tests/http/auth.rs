@@ -77,6 +77,27 @@ async fn a_token_is_replaced_when_it_ends_and_an_issuer_s_fault_is_its_own() {
 }
 
 #[tokio::test]
+async fn a_call_that_is_dropped_does_not_cancel_the_fetch_of_a_token() {
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    let (released, asked) = (std::sync::Mutex::new(released), Arc::new(AtomicUsize::new(0)));
+    let count = Arc::clone(&asked);
+    let issuer = Server::start(move |_| {
+        count.fetch_add(1, Ordering::SeqCst);
+        let _ = released.lock().unwrap().recv();
+        Reply::json(json!({"access_token": "token"}))
+    });
+    let api = Server::start(|_| Reply::empty(204));
+    let registry = tool(&api, &grant(&issuer));
+    tokio::select! {
+        result = call(&registry, json!({})) => panic!("{result:?}"),
+        () = crate::eventually(|| asked.load(Ordering::SeqCst) == 1) => {}
+    }
+    drop(release);
+    call(&registry, json!({})).await.unwrap();
+    assert_eq!(issuer.requests().len(), 1);
+}
+
+#[tokio::test]
 async fn a_post_with_an_idempotency_key_is_retried_with_the_same_key() {
     let server = Server::replying([
         Reply::reset(),

@@ -1,5 +1,6 @@
 //! The server as an OAuth resource server: tokens, keys, claims and scopes.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use base64::Engine;
@@ -23,13 +24,17 @@ fn now() -> u64 {
 struct OwnIssuer {
     server: Server,
     published: Arc<Mutex<Vec<Value>>>,
+    /// How many requests have begun. Each then waits for the lock of `published`.
+    asked: Arc<AtomicUsize>,
 }
 
 impl OwnIssuer {
     fn start() -> Self {
         let published = Arc::<Mutex<Vec<Value>>>::default();
-        let keys = published.clone();
+        let asked = Arc::new(AtomicUsize::new(0));
+        let (keys, count) = (published.clone(), asked.clone());
         let server = Server::start(move |request| {
+            count.fetch_add(1, Ordering::SeqCst);
             let own = format!("http://{}", request.header("host").unwrap());
             match (request.path(), keys.lock().unwrap()) {
                 (_, keys) if keys.is_empty() => Reply::empty(503),
@@ -37,7 +42,7 @@ impl OwnIssuer {
                 _ => Reply::json(json!({"issuer": own, "jwks_uri": format!("{own}/keys")})),
             }
         });
-        Self { server, published }
+        Self { server, published, asked }
     }
 
     /// Publishes a new key in place of the last. Gives what signs a good token with some claims changed.
@@ -147,6 +152,26 @@ async fn an_issuer_that_is_down_lets_nobody_new_in() {
     let token = issuer.rotate("a")(json!({}));
     issuer.published.lock().unwrap().clear();
     assert_eq!(status(&issuer.guarding("tools: []", &[]), &token).await, 503);
+}
+
+#[tokio::test]
+async fn a_client_that_hangs_up_while_the_keys_are_fetched_locks_nobody_out() {
+    use std::io::{Read, Write};
+
+    let issuer = OwnIssuer::start();
+    let (token, server) = (issuer.rotate("a")(json!({})), issuer.guarding("tools: []", &[]));
+    {
+        let _the_issuer_waits = issuer.published.lock().unwrap();
+        let mut client = std::net::TcpStream::connect(server.address()).unwrap();
+        let head = format!("POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n");
+        client.write_all(head.as_bytes()).unwrap();
+        crate::peer::eventually("the issuer is asked", || issuer.asked.load(Ordering::SeqCst) == 1);
+        client.shutdown(std::net::Shutdown::Write).unwrap();
+        // The server closes its side once it has dropped the request.
+        assert_eq!(client.read(&mut [0]).unwrap(), 0);
+    }
+    assert_eq!(status(&server, &token).await, 200);
+    assert_eq!(issuer.server.requests().len(), 2, "the metadata and the keys, once each");
 }
 
 #[tokio::test]

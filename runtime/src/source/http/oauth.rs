@@ -11,11 +11,14 @@ use url::form_urlencoded;
 use super::request::basic;
 use crate::client::{self, Peer, Route};
 use crate::core::resources::Resources;
+use crate::core::task::erased;
 use crate::{Error, ErrorKind, Result};
 
 const REPLY_BYTES: usize = 1 << 20;
 /// How long before its end a token is replaced, so that it does not end on its way.
 const MARGIN: Duration = Duration::from_secs(30);
+/// The least time that the endpoint gets, however soon the call that asks for a token gives up.
+const FETCH_TIME: Duration = Duration::from_secs(10);
 
 /// One client of one token endpoint.
 pub(super) struct Tokens {
@@ -24,7 +27,7 @@ pub(super) struct Tokens {
     authorization: Option<String>,
     peer: Peer,
     /// Held while a token is fetched, so that calls wait for that one and fetch none of their own.
-    last: tokio::sync::Mutex<Option<Answer>>,
+    last: Arc<tokio::sync::Mutex<Option<Answer>>>,
 }
 
 struct Answer {
@@ -54,14 +57,19 @@ impl Tokens {
         authorization.iter().map(String::as_str).chain([secret]).for_each(|text| peer.secrets.add(text));
         let (url, form) = (grant.token_url.resolve()?, form.finish());
         let key = format!("{url} {form} {authorization:?}");
-        let make = || Self { url, form, authorization, peer, last: tokio::sync::Mutex::default() };
+        let make = || Self { url, form, authorization, peer, last: Arc::default() };
         Ok(resources.opened.get_or_insert_with(&key, make))
     }
 
     /// A token that is valid as far as we know, and is not the one that an API has `refused`.
-    pub(super) async fn get(&self, refused: Option<&Arc<str>>) -> Result<Arc<str>> {
+    /// `timeout` is the call's.
+    pub(super) async fn get(
+        self: &Arc<Self>,
+        refused: Option<&Arc<str>>,
+        timeout: Duration,
+    ) -> Result<Arc<str>> {
         let asked = Instant::now();
-        let mut last = self.last.lock().await;
+        let mut last = self.last.clone().lock_owned().await;
         let serves = |answer: &&Answer| match &answer.token {
             Ok(token) if refused.is_some_and(|refused| Arc::ptr_eq(refused, token)) => false,
             // What came while this call waited is its answer too, even a failure.
@@ -72,12 +80,24 @@ impl Tokens {
         if let Some(answer) = last.as_ref().filter(serves) {
             return answer.token.clone();
         }
-        let fetched = self.fetch().await;
-        let lifetime = fetched.as_ref().map_or(Duration::ZERO, |(_, lifetime)| *lifetime);
-        let token = fetched.map(|(token, _)| token);
-        let lifetime = lifetime - MARGIN.min(lifetime / 2);
-        *last = Some(Answer { at: Instant::now(), token: token.clone(), lifetime });
-        token
+        // Other calls wait for this token too, so its fetch is a task that outlives a call which is dropped.
+        let tokens = self.clone();
+        let fetching = tokio::spawn(erased(async move {
+            let answer = tokens.answer_within(timeout.max(FETCH_TIME)).await;
+            last.insert(answer).token.clone()
+        }));
+        fetching
+            .await
+            .map_err(|why| self.peer.error(ErrorKind::Failed, format_args!("was not asked: {why}")))?
+    }
+
+    async fn answer_within(&self, limit: Duration) -> Answer {
+        let (token, lifetime) = match tokio::time::timeout(limit, self.fetch()).await {
+            Ok(Ok((token, lifetime))) => (Ok(token), lifetime - MARGIN.min(lifetime / 2)),
+            Ok(Err(error)) => (Err(error), Duration::ZERO),
+            Err(_) => (Err(self.peer.error(ErrorKind::Timeout, "did not answer in time")), Duration::ZERO),
+        };
+        Answer { at: Instant::now(), token, lifetime }
     }
 
     async fn fetch(&self) -> Result<(Arc<str>, Duration)> {

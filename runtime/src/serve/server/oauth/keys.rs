@@ -9,6 +9,7 @@ use serde_json::Value;
 use url::{Host, Url};
 
 use crate::client::{self, Peer};
+use crate::core::task::erased;
 use crate::{ErrorKind, Result};
 
 /// After this, keys let nobody new in until they have been fetched again.
@@ -22,7 +23,7 @@ pub(super) struct Keys {
     issuer: Url,
     current: RwLock<Option<Arc<KeySet>>>,
     /// Held during a fetch, so that requests wait for that one.
-    attempts: tokio::sync::Mutex<Attempts>,
+    attempts: Arc<tokio::sync::Mutex<Attempts>>,
 }
 
 #[derive(Default)]
@@ -74,7 +75,7 @@ impl KeySet {
 
 impl Keys {
     pub fn new(issuer: Url) -> Self {
-        Self { issuer, current: RwLock::default(), attempts: tokio::sync::Mutex::default() }
+        Self { issuer, current: RwLock::default(), attempts: Arc::default() }
     }
 
     fn fresh(&self) -> Option<Arc<KeySet>> {
@@ -97,11 +98,11 @@ impl Keys {
     }
 
     /// Fresh keys, among them the one with this id if the issuer has it. `None` if it cannot be asked.
-    pub async fn having(&self, id: Option<&str>) -> Option<Arc<KeySet>> {
+    pub async fn having(self: &Arc<Self>, id: Option<&str>) -> Option<Arc<KeySet>> {
         if let Some(set) = self.fresh().filter(|set| set.has(id)) {
             return Some(set);
         }
-        let mut attempts = self.attempts.lock().await;
+        let mut attempts = self.attempts.clone().lock_owned().await;
         let is_recent = |attempt: Option<Instant>| attempt.is_some_and(|at| at.elapsed() < PAUSE);
         match self.fresh() {
             Some(set) if set.has(id) => return Some(set),
@@ -110,20 +111,20 @@ impl Keys {
             Some(_) => attempts.for_unknown_key = Some(Instant::now()),
             None => {}
         }
-        // A client that leaves drops this fetch, which must not let the next one start another at once.
-        attempts.failed = Some(Instant::now());
+        // A client that hangs up drops this future. The fetch is everybody's, so it is a task of its own.
+        let keys = self.clone();
+        tokio::spawn(erased(async move { keys.renew(&mut attempts).await })).await.ok()?
+    }
+
+    async fn renew(&self, attempts: &mut Attempts) -> Option<Arc<KeySet>> {
         let peer = Peer::new("the OAuth issuer");
         let fetched = tokio::time::timeout(FETCH_TIME, self.fetch(&peer)).await;
         match fetched.unwrap_or_else(|_| Err(peer.error(ErrorKind::Timeout, "did not answer in time"))) {
             Ok(set) => {
                 attempts.failed = None;
-                Some(
-                    self.current
-                        .write()
-                        .unwrap_or_else(PoisonError::into_inner)
-                        .insert(Arc::new(set))
-                        .clone(),
-                )
+                let set = Arc::new(set);
+                *self.current.write().unwrap_or_else(PoisonError::into_inner) = Some(set.clone());
+                Some(set)
             }
             Err(error) => {
                 attempts.failed = Some(Instant::now());

@@ -30,7 +30,7 @@ pub(super) struct Issuer {
     url: String,
     audience: String,
     metadata_url: String,
-    keys: Keys,
+    keys: Arc<Keys>,
     verified: RwLock<HashMap<String, Verified>>,
 }
 
@@ -74,7 +74,7 @@ impl HttpOptions {
                 &resource[..Position::BeforePath],
                 resource.path().trim_end_matches('/')
             ),
-            keys: Keys::new(parsed),
+            keys: Arc::new(Keys::new(parsed)),
             verified: RwLock::default(),
         }));
         Ok(self.allow_host(resource.host_str().unwrap_or_default()))
