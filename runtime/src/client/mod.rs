@@ -4,14 +4,17 @@
 
 mod body;
 mod coding;
+mod credentials;
 mod fault;
 mod pool;
 mod retry;
 mod secrets;
+mod spelling;
 mod tls;
 
 pub(crate) use body::{Unread, read_body, text_of};
 pub(crate) use coding::ENCODINGS;
+pub(crate) use credentials::Credentials;
 pub(crate) use fault::Peer;
 pub(crate) use pool::{AGENT, MAX_REDIRECTS, Route, routed, shared};
 pub(crate) use retry::{Retries, is_transient, retry_after};

@@ -1,14 +1,17 @@
 //! What must not appear in an error, in the spellings in which a server may repeat it.
 
-use std::fmt::Write;
+use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str};
 use toolwright_plan::{Part, Template};
 use url::Url;
 
+use super::spelling::{self, Case};
 use crate::Error;
+
+pub(super) const REDACTED: &str = "[redacted]";
 
 /// All but the characters that mean nothing special anywhere in a URL.
 pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -18,39 +21,12 @@ pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.
 pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
-    /// Adds `secret` as it is, escaped for JSON, HTML and URLs, and without a scheme such as `Bearer`.
+    /// Adds `secret`, and what is left of it without a scheme such as `Bearer`.
     pub(crate) fn add(&mut self, secret: &str) {
         let secret = secret.trim();
-        if secret.is_empty() {
-            return;
-        }
-        if let Some((scheme, token)) = secret.split_once(' ')
-            && scheme.bytes().all(|byte| byte.is_ascii_alphabetic())
-            && !token.contains(' ')
-        {
-            self.add(token);
-        }
-        let quoted = serde_json::Value::from(secret).to_string();
-        let json = &quoted[1..quoted.len() - 1];
-        let ascii_json = json.encode_utf16().fold(String::new(), |mut text, unit| {
-            match u8::try_from(unit) {
-                Ok(byte) if byte.is_ascii() => text.push(byte.into()),
-                _ => _ = write!(text, "\\u{unit:04x}"),
-            }
-            text
-        });
-        for spelling in [
-            secret.to_owned(),
-            json.to_owned(),
-            json.replace('/', "\\/"),
-            ascii_json,
-            secret.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;"),
-            utf8_percent_encode(secret, RESERVED).to_string(),
-            url::form_urlencoded::byte_serialize(secret.as_bytes()).collect(),
-        ] {
-            let spelling = spelling.to_ascii_lowercase();
-            if !self.0.contains(&spelling) {
-                self.0.push(spelling);
+        for secret in [secret].into_iter().chain(without_scheme(secret)) {
+            if !secret.is_empty() && !self.0.iter().any(|known| known == secret) {
+                self.0.push(secret.to_owned());
             }
         }
     }
@@ -78,15 +54,10 @@ impl Secrets {
 
     /// Adds a URL's credentials and its query string.
     pub(crate) fn add_url(&mut self, url: &Url) {
-        let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
-        if url.password().is_some() || !url.username().is_empty() {
-            let (user, password) = (decoded(url.username()), decoded(url.password().unwrap_or_default()));
-            self.add(&STANDARD.encode(format!("{user}:{password}")));
-            self.add(if password.is_empty() { &user } else { &password });
-        }
+        credentials_of(url).iter().for_each(|secret| self.add(secret));
         if let Some(query) = url.query() {
             self.add(query);
-            self.add(&decoded(query));
+            self.add(&percent_decode_str(query).decode_utf8_lossy());
         }
     }
 
@@ -102,14 +73,12 @@ impl Secrets {
 
     /// The first `bytes` of `text`, blanked. A secret that reaches past the cut is blanked too.
     pub(crate) fn blank_start(&self, text: &str, bytes: usize) -> String {
-        let lower = text.to_ascii_lowercase();
         let in_word = |at: Option<usize>| {
-            at.and_then(|at| lower.as_bytes().get(at)).is_some_and(u8::is_ascii_alphanumeric)
+            at.and_then(|at| text.as_bytes().get(at)).is_some_and(u8::is_ascii_alphanumeric)
         };
         let mut hidden = vec![false; text.len()];
         for secret in &self.0 {
-            for (start, _) in lower.match_indices(secret.as_str()) {
-                let end = start + secret.len();
+            for Range { start, end } in spelling::places(text, secret, Case::Any) {
                 // A value as short as `7` is blanked only where it stands alone.
                 if secret.len() >= 4 || !(in_word(start.checked_sub(1)) || in_word(Some(end))) {
                     hidden[start..end].fill(true);
@@ -121,9 +90,26 @@ impl Secrets {
             if !hidden[at] {
                 shown.push(character);
             } else if at == 0 || !hidden[at - 1] {
-                shown.push_str("[redacted]");
+                shown.push_str(REDACTED);
             }
         }
         shown
     }
+}
+
+/// The token of a header's value such as `Bearer abc`.
+pub(super) fn without_scheme(value: &str) -> Option<&str> {
+    let (scheme, token) = value.split_once(' ')?;
+    (scheme.bytes().all(|byte| byte.is_ascii_alphabetic()) && !token.contains(' ')).then_some(token)
+}
+
+/// What a URL's `user:password@` is as basic authentication, and its password; with no password, the user is the key.
+pub(super) fn credentials_of(url: &Url) -> Vec<String> {
+    if url.password().is_none() && url.username().is_empty() {
+        return Vec::new();
+    }
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
+    let (user, password) = (decoded(url.username()), decoded(url.password().unwrap_or_default()));
+    let basic = STANDARD.encode(format!("{user}:{password}"));
+    vec![basic, if password.is_empty() { user } else { password }.into_owned()]
 }

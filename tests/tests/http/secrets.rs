@@ -1,11 +1,11 @@
-//! What errors leave out, even when the server repeats it.
+//! What errors and results leave out, even when the server repeats it.
 
 use serde_json::json;
 use toolwright::{ErrorKind, ToolContext};
 use toolwright_tests::folder::run;
 use toolwright_tests::server::{Reply, Server};
 
-use crate::{assert_fails, folder, tool};
+use crate::{assert_fails, call, folder, tool};
 
 /// Repeats the request in a 400, or in a 200 that claims to be JSON.
 fn echo(status: u16) -> Server {
@@ -69,4 +69,100 @@ fn the_values_of_variables_are_in_no_error() {
             assert!(!ran.stderr.contains(secret), "{ran:?}");
         }
     }
+}
+
+const TOKEN: &str = "SECRET/a+b=&c";
+/// `TOKEN` as it may stand in a JSON string.
+const SPELLINGS: [&str; 7] = [
+    TOKEN,
+    r"SECRET\/a+b=&c",
+    r"\u0053ECRET\u002fa\u002Bb\u003d\u0026c",
+    // JSON in a string, a URL, a URL in a URL, and HTML.
+    r"SECRET\\\/a+b=\\u0026c",
+    "SECRET%2fa%2Bb=%26c",
+    "SECRET%252Fa%252Bb%253D%2526c",
+    "SECRET&#x2F;a&#43;b=&amp;c",
+];
+
+#[tokio::test]
+async fn a_token_is_blanked_however_it_is_escaped_and_whichever_way_the_reply_is_read() {
+    let issuer = Server::start(|_| Reply::json(json!({"access_token": TOKEN})));
+    let auth = format!("auth: {{oauth2: {{token_url: '{}', client_id: a, client_secret: b}}}}", issuer.url());
+    let typed = "{type: array, items: {type: object, properties: {echo: string}}}";
+    for spelling in SPELLINGS {
+        let server = Server::start(move |request| {
+            let padding = if request.path() == "/large" { "x".repeat(20_000) } else { String::new() };
+            let item = format!(r#"{{"echo": "a {spelling} z", "{spelling}": [{{"deep": "{spelling}"}}]}}"#);
+            let body = format!(r#"{{"items": [{item}], "padding": "{padding}"}}"#);
+            let reply =
+                Reply::bytes(if request.path() == "/text" { "text/plain" } else { "application/json" }, body);
+            reply.header("x-echo", TOKEN).status(if request.path() == "/error" { 400 } else { 200 })
+        });
+        for keys in [
+            "url: BASE",
+            "url: BASE/large",
+            "url: BASE/text",
+            "url: BASE/error",
+            "url: BASE, success_condition: items",
+            "url: BASE, response_path: '$..echo'",
+            "url: BASE, response_headers: [x-echo]",
+            "url: BASE, response_path: items, paginate: {next: link}, response_headers: [x-echo]",
+            &format!("url: BASE, response_path: items, output: {typed}"),
+        ] {
+            let shown = match call(&tool(&server, &format!("{keys}, {auth}")), json!({})).await {
+                Ok(result) => result.to_string(),
+                Err(error) => error.to_string(),
+            };
+            assert!(
+                shown.contains("a [redacted] z") && !shown.contains("ECRET"),
+                "{spelling}, {keys}: {shown}"
+            );
+        }
+        let file =
+            call(&tool(&server, &format!("url: BASE, output: {{format: binary}}, {auth}")), json!({})).await;
+        let file = base64::Engine::decode(&base64::prelude::BASE64_STANDARD, file.unwrap().as_str().unwrap());
+        let file = String::from_utf8(file.unwrap()).unwrap();
+        assert!(file.contains("a [redacted] z") && !file.contains("ECRET"), "{file}");
+    }
+}
+
+#[tokio::test]
+async fn no_result_has_a_credential_and_all_else_stays() {
+    let server = Server::start(|request| {
+        let body = json!({"target": request.target, "headers": request.headers, "body": request.json()});
+        Reply::bytes("application/json", body.to_string().replace('/', "\\/"))
+    });
+    let cx = ToolContext::new().with_auth("Bearer SECRET/of-caller").with_baggage("key", "SECRET/of-tenant");
+    let cx = cx.with_baggage("tenant", "acme-corporation");
+    for keys in [
+        "url: BASE, auth: {bearer: SECRET/value}",
+        "url: BASE, auth: {api_key: {header: X-Pass, value: SECRET/value}}",
+        "url: BASE, auth: {api_key: {query: pass, value: SECRET/value}}",
+        "url: BASE, auth: {basic: {user: u, password: SECRET/value}}",
+        "url: BASE, headers: {X-Api-Key: SECRET/value}",
+        "url: 'BASE?access_token=SECRET/value'",
+        "url: BASE, method: POST, body: {login: {password: SECRET/value}}",
+        "url: BASE, forward_auth: true",
+        "url: BASE, headers: {Authorization: 'Token {key}'}, params: {key: {type: string, from: baggage.key}}",
+    ] {
+        let result = tool(&server, keys).call("t", json!({}), &cx).await.unwrap().to_string();
+        assert!(result.contains("[redacted]"), "{keys}: {result}");
+        assert!(!result.contains("SECRET") && !result.contains("dTpTRUNSRVQ"), "{keys}: {result}");
+    }
+    let data = "url: 'BASE/{tenant}', params: {tenant: {type: string, from: baggage.tenant}}, \
+        headers: {X-Version: '2024-06-20'}, auth: {basic: {user: u, password: acme}}, response_path: target";
+    assert_eq!(tool(&server, data).call("t", json!({}), &cx).await.unwrap(), "/acme-corporation");
+}
+
+#[tokio::test]
+async fn a_next_link_keeps_the_key_that_the_result_loses() {
+    let server = Server::start(|request| {
+        let next = (request.number == 0).then_some("/?page=2&key=SECRET-value");
+        Reply::json(json!({"items": [request.target], "next": next}))
+    });
+    let keys = "url: BASE, auth: {api_key: {query: key, value: SECRET-value}}, response_path: items, \
+        paginate: {next: link, path: next}";
+    let result = call(&tool(&server, keys), json!({})).await.unwrap();
+    assert_eq!(result["items"], json!(["/?key=[redacted]", "/?page=2&key=[redacted]"]));
+    assert_eq!(server.requests()[1].target, "/?page=2&key=SECRET-value");
 }

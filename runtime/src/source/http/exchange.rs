@@ -82,7 +82,7 @@ impl Exchange<'_> {
         let Some(tokens) = &self.prepared.tokens else { return self.attempts(held, read).await };
         let mut refused = None;
         loop {
-            let token = tokens.get(refused.as_ref()).await?;
+            let token = tokens.get(refused.as_ref(), self.call.timeout).await?;
             let exchange = Exchange { extras: Extras { token: Some(&token), ..self.extras }, ..*self };
             match exchange.attempts(held, read).await {
                 Err(error) if error.status() == Some(401) && refused.is_none() => refused = Some(token),
@@ -177,12 +177,6 @@ impl Exchange<'_> {
 
         let body = client::read_body(&mut response, self.limit()).await;
         let body = body.map_err(|fault| self.unanswered(self.peer().body_error(fault)))?;
-        // A server that echoes its requests would show the token to a model.
-        if let Some(token) = self.extras.token
-            && let Some(text) = str::from_utf8(&body).ok().filter(|text| text.contains(token))
-        {
-            return Ok(read(self, &response, text.replace(token, "[redacted]").as_bytes())?);
-        }
         Ok(read(self, &response, &body)?)
     }
 

@@ -2,6 +2,7 @@
 
 pub mod addressing;
 mod body;
+mod credentials;
 mod direct;
 mod exchange;
 mod header;
@@ -22,6 +23,7 @@ use reqwest::Response;
 use toolwright_plan::{Auth, Http, Paginate};
 
 use self::addressing::HeldLease;
+use self::credentials::Sent;
 use self::exchange::Exchange;
 use self::oauth::Tokens;
 use self::pages::Pages;
@@ -38,6 +40,7 @@ struct Prepared {
     request: Blueprint,
     reader: Reader,
     peer: Peer,
+    credentials: Sent,
     /// How often a request may be sent again.
     retries: u32,
     tokens: Option<Arc<Tokens>>,
@@ -88,6 +91,7 @@ async fn run(source: &HttpSource, call: &mut Invocation<'_>) -> Result<Datum> {
             request: Blueprint::new(http, call.params(), &mut peer.secrets)?,
             reader: Reader::new(http)?,
             peer,
+            credentials: Sent::of(http, call.params())?,
             retries: if http.is_idempotent() { http.retries } else { 0 },
             tokens: grant.map(|grant| Tokens::of(grant, call.resources)).transpose()?,
         })
@@ -110,10 +114,12 @@ async fn run(source: &HttpSource, call: &mut Invocation<'_>) -> Result<Datum> {
 
 fn read_whole(exchange: &Exchange<'_>, response: &Response, body: &[u8]) -> Result<Datum> {
     let datum = exchange.prepared.reader.read(exchange.http, response, body, &|| exchange.peer())?;
-    Ok(match reply::headers(exchange.http, response) {
+    let mut result = match reply::headers(exchange.http, response) {
         Some(headers) => Datum::Record(vec![datum, headers]),
         None => datum,
-    })
+    };
+    exchange.prepared.credentials.blank(exchange, &mut result);
+    Ok(result)
 }
 
 /// A call that has a token, an idempotency key or pages.
@@ -144,10 +150,16 @@ async fn paged(
             let (reader, peer) = (&prepared.reader, || exchange.peer());
             let reply = reader.tree(http, response, body, &peer)?;
             let mut page = pages.read(response, body, reply.as_ref().unwrap_or_default())?;
-            if let Datum::List(items) = reader.result(http, reply, &peer)? {
+            // Only what is returned is blanked: the next link or cursor may need the key that it holds.
+            let mut result = reader.result(http, reply, &peer)?;
+            prepared.credentials.blank(exchange, &mut result);
+            if let Datum::List(items) = result {
                 page.items = items;
             }
             page.headers = reply::headers(http, response);
+            if let Some(headers) = &mut page.headers {
+                prepared.credentials.blank(exchange, headers);
+            }
             Ok(page)
         };
         let key = idempotency_key(http)?;

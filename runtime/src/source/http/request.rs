@@ -64,11 +64,8 @@ impl Blueprint {
         let mut query_key = None;
         match &http.auth {
             Some(Auth::Basic(user, password)) => {
-                let [user, password] = [user.resolve()?, password.resolve()?];
-                let (user, password) = (user.trim(), password.trim_end_matches(['\r', '\n']));
-                // Some APIs take their key as the user, with no password.
-                secrets.add(if password.is_empty() { user } else { password });
-                let value = basic(format!("{user}:{password}").as_bytes());
+                let (value, secret) = basic_login(user, password)?;
+                secrets.add(&secret);
                 fixed_headers
                     .extend(header_value(&AUTHORIZATION, &value).map(|value| (AUTHORIZATION, value)));
             }
@@ -198,6 +195,15 @@ pub(super) fn styled_pairs(
         return Err(refusal(param, "is sent as `name[key]`, so its keys cannot hold `[` or `]`"));
     }
     Ok(style::pairs(encoding, value, escape))
+}
+
+/// The value of `Authorization` for `auth: {basic: ..}`, and the secret in it.
+pub(super) fn basic_login(user: &Template, password: &Template) -> Result<(String, String)> {
+    let [user, password] = [user.resolve()?, password.resolve()?];
+    let (user, password) = (user.trim(), password.trim_end_matches(['\r', '\n']));
+    // Some APIs take their key as the user, with no password.
+    let secret = if password.is_empty() { user } else { password };
+    Ok((basic(format!("{user}:{password}").as_bytes()), secret.to_owned()))
 }
 
 /// The value of `Authorization` for `user:password`.
