@@ -63,6 +63,19 @@ async fn schemas_results_and_error_kinds_survive_both_transports() {
 }
 
 #[tokio::test]
+async fn a_result_does_not_repeat_the_server_s_credentials() {
+    let server = Listening::start(app().env("TOOLWRIGHT_TOKEN", "SECRET/value"));
+    for remote in [
+        Remote::command(APP, ["mcp"]).env("SHOP_TOKEN", "SECRET/value"),
+        Remote::url(&server.url).header("Authorization", "Bearer SECRET/value"),
+    ] {
+        let value = json!({"SECRET/value": [r#"{"token": "SECRET\/value"}"#]});
+        let echoed = call(&imported(remote).await, "echo", json!({"value": value})).await.unwrap();
+        assert_eq!(echoed, json!({"[redacted]": [r#"{"token": "[redacted]"}"#]}));
+    }
+}
+
+#[tokio::test]
 async fn a_server_that_dies_fails_its_call_and_is_started_again() {
     let registry = imported(Remote::command(APP, ["mcp"]).env("COLOUR", "green")).await;
     for _ in 0..2 {

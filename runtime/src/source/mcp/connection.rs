@@ -19,7 +19,7 @@ use toolwright_plan::{McpServer, Template};
 
 use super::transport::ToServer;
 use super::{Remote, fault, outcome};
-use crate::client::{self, Peer};
+use crate::client::{self, Credentials, Peer};
 use crate::core::claims::TOKEN_VARIABLE;
 use crate::value::json_size;
 use crate::{ErrorKind, Limits, Result};
@@ -31,12 +31,18 @@ type Session = RunningService<RoleClient, ClientConfig>;
 pub(crate) struct Connection {
     pub(super) remote: Remote,
     peer: Peer,
+    credentials: Credentials,
     session: Arc<Mutex<Option<Arc<Session>>>>,
 }
 
 impl Connection {
     pub(crate) fn new(remote: Remote) -> Self {
-        Self { peer: fault::peer(&remote), remote, session: Arc::default() }
+        Self {
+            peer: fault::peer(&remote),
+            credentials: fault::credentials(&remote),
+            remote,
+            session: Arc::default(),
+        }
     }
 
     /// The definitions of all the server's tools.
@@ -99,7 +105,8 @@ impl Connection {
                 return Err(fault::of_request(&self.peer, error));
             }
         };
-        let value = outcome::of(result, whole, &self.peer)?;
+        let mut value = outcome::of(result, whole, &self.peer)?;
+        self.credentials.blank_json(&mut value);
         match json_size(&value) > limits.result_bytes {
             true => Err(self.peer.size_error(limits.result_bytes)),
             false => Ok(value),

@@ -9,7 +9,7 @@ use toolwright_plan::{McpServer, Part, Template};
 
 use super::Remote;
 use super::transport::Fault;
-use crate::client::Peer;
+use crate::client::{Credentials, Peer};
 use crate::{Error, ErrorKind};
 
 /// The server as errors speak of it, with all that it is given in confidence.
@@ -37,6 +37,23 @@ pub(super) fn peer(remote: &Remote) -> Peer {
         }
     }
     peer
+}
+
+/// Those of the server's secrets that its results must not repeat either.
+pub(super) fn credentials(remote: &Remote) -> Credentials {
+    let mut credentials = Credentials::default();
+    let settings = match &remote.server {
+        McpServer::Http { url, headers } => {
+            credentials.add_url(url);
+            headers
+        }
+        McpServer::Command { args, env, .. } => {
+            args.iter().for_each(|arg| credentials.add_named("", arg));
+            env
+        }
+    };
+    settings.iter().for_each(|(name, value)| credentials.add_named(name, value));
+    credentials
 }
 
 fn literal(template: &Template) -> &str {
