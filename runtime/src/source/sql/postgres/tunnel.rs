@@ -25,15 +25,34 @@ pub(super) async fn connect(
     options: &PgConnectOptions,
     allowed: Option<&[&str]>,
 ) -> sqlx::Result<PgConnection> {
-    let mut server = connect_to_server(host).await?;
-    let (entrance, address) = Entrance::open(&format!("/.s.PGSQL.{}", options.get_port())).await?;
-    let options = options.clone().ssl_mode(PgSslMode::Disable);
-    let options = match address {
+    let server = connect_to_server(host).await?;
+    let entrance = Entrance::open(&format!("/.s.PGSQL.{}", options.get_port())).await?;
+    connect_through(entrance, server, options, allowed).await
+}
+
+async fn connect_through(
+    entrance: Entrance,
+    mut server: Stream,
+    options: &PgConnectOptions,
+    allowed: Option<&[&str]>,
+) -> sqlx::Result<PgConnection> {
+    // The ticket stands in for the application's name, since the user's goes into an MD5 login's hash.
+    let application = options.get_application_name().unwrap_or_default();
+    let options = options.clone().ssl_mode(PgSslMode::Disable).application_name(&entrance.ticket);
+    let options = match &entrance.address {
+        #[cfg(unix)]
         Address::Socket(folder) => options.socket(folder),
-        Address::LoopbackPort(port) => options.hostaddr([127, 0, 0, 1]).port(port),
+        Address::LoopbackPort(port) => options.host("127.0.0.1").hostaddr([127, 0, 0, 1]).port(*port),
+    };
+    let hear = |mut stream: Stream| async move {
+        let startup = read_message(&mut stream, 0).await?;
+        Ok((stream, startup))
     };
     let log_in = async {
-        let mut driver = entrance.accept().await?;
+        let (mut driver, mut startup) = entrance.admit(application, hear).await?;
+        let length = startup.len() as u32;
+        startup[..4].copy_from_slice(&length.to_be_bytes());
+        send(&mut server, &startup).await?;
         if let Some(allowed) = allowed {
             watch_login(&mut driver, &mut server, allowed).await?;
         }
@@ -58,9 +77,8 @@ async fn connect_to_server(host: &Host) -> io::Result<Stream> {
     host.tls.upgrade(server, agreed, name).await
 }
 
-/// Passes the login on, but stops before sqlx would answer a request for a method that is not `allowed`.
+/// Passes the rest of the login on, but stops before sqlx would answer a request for a method that is not `allowed`.
 async fn watch_login(driver: &mut Stream, server: &mut Stream, allowed: &[&str]) -> sqlx::Result<()> {
-    send(server, &read_message(driver, 0).await?).await?;
     let mut method = "none";
     loop {
         let message = read_message(server, 1).await?;
@@ -109,4 +127,39 @@ async fn read_message(stream: &mut Stream, tag_bytes: usize) -> io::Result<Vec<u
 async fn send(stream: &mut Stream, message: &[u8]) -> io::Result<()> {
     stream.write_all(message).await?;
     stream.flush().await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::sql::server::tunnel::strangers_at;
+
+    #[tokio::test]
+    async fn on_loopback_only_our_own_login_reaches_the_server() {
+        let entrance = Entrance::on_loopback().await.unwrap();
+        let ticket = entrance.ticket.clone();
+        let strangers = strangers_at(&entrance, b"\0\0\0\x17\0\x03\0\0user\0stranger\0\0").await;
+        let (ours, theirs) = tokio::io::duplex(4096);
+        let mut server: Stream = Box::new(theirs);
+        let serve = async {
+            let startup = read_message(&mut server, 0).await.unwrap();
+            // The login has succeeded, and the server is ready.
+            send(&mut server, b"R\0\0\0\x08\0\0\0\0Z\0\0\0\x05I").await.unwrap();
+            String::from_utf8_lossy(&startup).into_owned()
+        };
+        let options = PgConnectOptions::new_without_pgpass().username("ann").application_name("shop");
+        let (connected, startup) =
+            tokio::join!(connect_through(entrance, Box::new(ours), &options, None), serve);
+        connected.unwrap();
+        assert!(
+            startup.contains("user\0ann\0") && startup.contains("application_name\0shop\0"),
+            "{startup:?}"
+        );
+        assert!(!startup.contains(&ticket) && startup.ends_with("\0\0"), "{startup:?}");
+        for mut stranger in strangers {
+            let mut heard = Vec::new();
+            let _closed_or_reset = stranger.read_to_end(&mut heard).await;
+            assert_eq!(heard, b"");
+        }
+    }
 }
