@@ -10,6 +10,7 @@ use std::sync::Arc;
 use toolwright_plan::{Driver, Script};
 
 use crate::files::DATA_BYTES;
+use crate::sql::lexer::{self, Class, Token};
 use crate::sql::lookalikes;
 use crate::tree::Text;
 use crate::{Diagnostic, Files, Report, Source};
@@ -36,6 +37,30 @@ pub fn fingerprints(scripts: &[Placed]) -> BTreeMap<String, String> {
         fingerprints.insert(script.name.trim_start_matches("./").to_owned(), format!("{hash:016x}"));
     }
     fingerprints
+}
+
+/// Whether two lists of SQLite scripts differ only in layout, comments, the case of words, and how they are split into files.
+pub fn mean_the_same(old: &[Script], new: &[Script]) -> bool {
+    let (Some(old), Some(new)) = (statements(old), statements(new)) else { return old == new };
+    let is_same_token = |(old, new): (&Token, &Token)| {
+        if old.class == Class::Word { new.is(old.text) } else { old.text == new.text }
+    };
+    let is_same_statement = |(old, new): (&Vec<Token>, &Vec<Token>)| {
+        old.len() == new.len() && old.iter().zip(new).all(is_same_token)
+    };
+    old.len() == new.len() && old.iter().zip(&new).all(is_same_statement)
+}
+
+/// The tokens between the semicolons of SQLite scripts.
+fn statements(scripts: &[Script]) -> Option<Vec<Vec<Token<'_>>>> {
+    let mut all = Vec::new();
+    for script in scripts {
+        let tokens = lexer::tokens(&script.sql, Some(Driver::Sqlite)).ok()?;
+        all.extend(
+            tokens.split(|token| token.is(";")).filter(|tokens| !tokens.is_empty()).map(<[_]>::to_vec),
+        );
+    }
+    Some(all)
 }
 
 /// Whether `path` is a SQLite database.
