@@ -57,6 +57,13 @@ impl Named {
         })
     }
 
+    /// Shares those of `other`'s values of type `T` whose names are `wanted`.
+    pub(crate) fn adopt<T: Any + Send + Sync>(&self, other: &Self, wanted: impl Fn(&str) -> bool) {
+        let mut adopted = other.read::<T, _>(Entries::clone).unwrap_or_default();
+        adopted.retain(|name, _| wanted(name));
+        self.write::<T, _>(|entries| entries.extend(adopted));
+    }
+
     pub(crate) fn clear(&self) {
         self.0.write().unwrap_or_else(PoisonError::into_inner).clear();
     }

@@ -15,3 +15,4 @@ mod schemas;
 mod slow_clients;
 mod stdio;
 mod telemetry;
+mod watch;

@@ -1,17 +1,17 @@
-//! `--search` and `--watch`.
+//! `--search`.
 
 use serde_json::{Value, json};
 use toolwright_tests::folder::Folder;
 
 use crate::peer::{Piped, STOCK};
 
-fn entry(name: &str, description: &str) -> String {
+pub fn entry(name: &str, description: &str) -> String {
     format!(
         "- {{type: sql, name: {name}, description: {description}, datasource: db, returns: one, sql: SELECT '{name}' AS name}}\n"
     )
 }
 
-fn project(entries: &str) -> Folder {
+pub fn project(entries: &str) -> Folder {
     let resources = "datasources: {db: {url: 'sqlite::memory:'}}";
     Folder::with(&[("tools.yaml", &format!("tools:\n{entries}")), ("resources.yaml", resources)])
 }
@@ -40,40 +40,4 @@ fn a_thousand_tools_are_found_by_their_words() {
 
     let (_, stderr) = Piped::initialized(folder.command(STOCK).arg("mcp")).finish();
     assert!(stderr.contains("128") && stderr.contains("--search"), "{stderr}");
-}
-
-#[test]
-fn an_edit_changes_the_list_unless_it_is_wrong() {
-    let folder = project(&entry("first", "d"));
-    let mut server = Piped::initialized(folder.command(STOCK).args(["mcp", "--watch", "--no-flows"]));
-    folder.write("tools.yaml", format!("tools:\n{}", entry("second", "d").replace("SELECT", "SELEKT")));
-    server.wait_for_log("tools.yaml:2");
-    assert_eq!(server.names(), ["first"]);
-    folder.write("tools.yaml", format!("tools:\n{}", entry("second", "d")));
-    assert_eq!(server.receive()["method"], "notifications/tools/list_changed");
-    assert_eq!(server.names(), ["second"]);
-    assert_eq!(server.call("second", json!({}))["structuredContent"]["name"], "second");
-}
-
-#[test]
-fn an_edit_keeps_what_is_in_memory_and_a_missing_file_is_waited_for() {
-    let add =
-        "tools:\n- {type: sql, name: add, description: d, datasource: db, sql: INSERT INTO t VALUES (1)}\n";
-    let folder = Folder::with(&[
-        ("tools.yaml", add),
-        ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}"),
-        ("schema.sql", "CREATE TABLE t (n INTEGER);"),
-    ]);
-    let mut server = Piped::initialized(folder.command(STOCK).args(["mcp", "--watch"]));
-    server.call("add", json!({}));
-    folder.write("tools.yaml", "");
-    server.wait_for_log("stay as they were");
-    folder.write(
-        "tools.yaml",
-        format!("{add}- {{type: sql, name: all, description: d, datasource: db, sql_file: all.sql}}"),
-    );
-    server.wait_for_log("all.sql");
-    folder.write("all.sql", "SELECT n FROM t");
-    assert_eq!(server.receive()["method"], "notifications/tools/list_changed");
-    assert_eq!(server.call("all", json!({}))["structuredContent"]["rows"], json!([{"n": 1}]));
 }
