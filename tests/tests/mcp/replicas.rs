@@ -1,4 +1,4 @@
-//! Two servers behind nginx, on one PostgreSQL, set up as `docs/reference/deployment.md` says.
+//! Two servers behind nginx, set up as `docs/reference/deployment.md` says.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -8,11 +8,13 @@ use toolwright::mcp::Remote;
 use toolwright::{Registry, ToolContext, Toolkit};
 use toolwright_tests::database::{Database, Driver};
 use toolwright_tests::folder::Folder;
+use toolwright_tests::server::{Reply, Server};
 
 use crate::official::installed;
-use crate::peer::{Listening, Process, STOCK, eventually};
+use crate::peer::{Listening, Process, STOCK, call, eventually, post};
 
 const CALLS: i64 = 600;
+const CALLERS: usize = 12;
 const TOOLS: &str = "tools:
 - type: sql
   name: record
@@ -47,7 +49,7 @@ fn nginx(folder: &Folder, replicas: &[Listening; 2]) -> (Process, String) {
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs nginx and PostgreSQL"]
-async fn no_call_is_lost_or_repeated_when_a_replica_is_stopped_under_load() {
+async fn each_answered_call_has_run_once_when_a_replica_is_stopped_under_load() {
     let database = Database::create(Driver::Postgres, "CREATE TABLE calls (n bigint, replica text)").await;
     let resources = "datasources: {db: {driver: postgresql, url: '${DATABASE_URL}'}}";
     let folder = Folder::with(&[("tools.yaml", TOOLS), ("resources.yaml", resources)]);
@@ -70,23 +72,61 @@ async fn no_call_is_lost_or_repeated_when_a_replica_is_stopped_under_load() {
 
     let next = Arc::new(AtomicI64::new(0));
     let mut callers = tokio::task::JoinSet::new();
-    for _ in 0..12 {
+    for _ in 0..CALLERS {
         let (registry, next) = (registry.clone(), next.clone());
         callers.spawn(async move {
+            let mut refused = Vec::new();
             while let n @ ..CALLS = next.fetch_add(1, Ordering::Relaxed) {
-                let reply = registry.call("record", json!({"n": n}), &ToolContext::new()).await;
-                assert_eq!(reply.unwrap(), json!({"rows_affected": 1}));
+                match registry.call("record", json!({"n": n}), &ToolContext::new()).await {
+                    Ok(reply) => assert_eq!(reply, json!({"rows_affected": 1})),
+                    // It met the very moment at which the port closed.
+                    Err(error) if error.message().contains("502") => refused.push(n),
+                    Err(error) => panic!("{error}"),
+                }
             }
+            refused
         });
     }
     eventually("a quarter of the calls are made", || next.load(Ordering::Relaxed) > CALLS / 4);
     replicas[0].process.terminate();
-    callers.join_all().await;
+    let refused = callers.join_all().await.concat();
+    assert!(refused.len() <= CALLERS, "{refused:?}");
     assert_eq!(replicas[0].process.exit_code(), Some(0));
 
     let query = sqlx::query_as::<_, (i64, String)>("SELECT n, replica FROM calls ORDER BY n");
     let rows = query.fetch_all(&mut database.postgres().await).await.unwrap();
-    assert_eq!(rows.iter().map(|(n, _)| *n).collect::<Vec<_>>(), (0..CALLS).collect::<Vec<_>>());
+    let answered: Vec<_> = (0..CALLS).filter(|n| !refused.contains(n)).collect();
+    assert_eq!(rows.iter().map(|(n, _)| *n).collect::<Vec<_>>(), answered);
     let by_first = rows.iter().filter(|(_, replica)| replica == "first").count() as i64;
     assert!((1..CALLS / 2).contains(&by_first), "the stopped replica took {by_first} calls");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs nginx"]
+async fn a_write_is_not_repeated_when_its_replica_dies_in_the_middle_of_it() {
+    // The bank takes the first charge, and has not yet said so when the replica dies.
+    let bank = Server::replying([Reply::hang(), Reply::empty(204)]);
+    let tools =
+        "tools: [{type: http, name: charge, description: d, method: POST, url: '${BANK}', timeout: 600}]";
+    let folder = Folder::with(&[("tools.yaml", tools)]);
+    let mut replicas = [0, 1].map(|index| {
+        Listening::start(folder.command(STOCK).env("BANK", format!("{}/{index}", bank.url())).arg("mcp"))
+    });
+    let (proxy, url) = nginx(&folder, &replicas);
+    let charge = |url: &str| post(url, &call(1, "charge", json!({}))).send();
+
+    let first = tokio::spawn(charge(&url));
+    eventually("the bank is asked", || bank.requests().len() == 1);
+    let dying: usize = bank.requests()[0].target[1..].parse().unwrap();
+    replicas[dying].process.0.kill().unwrap();
+    assert_eq!(first.await.unwrap().unwrap().status(), 502);
+    assert_eq!(bank.requests().len(), 1);
+
+    // A new nginx has not yet marked the dead replica, so one of these is tried there first. It never gets there, and goes on.
+    drop(proxy);
+    let (_nginx, url) = nginx(&folder, &replicas);
+    for _ in 0..2 {
+        assert_eq!(charge(&url).await.unwrap().status(), 200);
+    }
+    assert_eq!(bank.requests().len(), 3);
 }
