@@ -17,3 +17,4 @@ mod schemas;
 mod slow_clients;
 mod stdio;
 mod telemetry;
+mod watch;
