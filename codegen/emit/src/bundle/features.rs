@@ -52,8 +52,10 @@ fn features(tool: &Tool, resources: &Resources) -> Vec<&'static str> {
         Action::Vector(vector) => {
             let store = resources.vectorstores.get(&vector.store);
             let model = store.and_then(|store| resources.models.get(store.embedding.as_ref()?));
-            let postgres =
-                store.is_some_and(|store| store.provider == StoreProvider::Pgvector && store.url.is_some());
+            let postgres = store.is_some_and(|store| {
+                store.provider == StoreProvider::Pgvector
+                    && (store.url.is_some() || store.datasource.is_some())
+            });
             let local = model.is_some_and(|model| model.provider == ModelProvider::Local);
             [Some("vector"), postgres.then_some("postgres"), local.then_some("local-embeddings")]
                 .into_iter()
