@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+use toolwright_plan::policies::Leak;
 use toolwright_plan::{Cast, Type};
 
 /// A valid statement's parameters and result.
@@ -18,6 +20,26 @@ pub struct Analysis {
     pub warnings: Vec<SqlFault>,
     /// What must be added to it.
     pub conversions: Conversions,
+    /// What it uses, on PostgreSQL.
+    pub access: Access,
+}
+
+/// The relations that a statement uses, and its ways past their row-level security. A lock file records it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Access {
+    /// The tables and views that it names, as `schema.name`. `None` if that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relations: Option<Vec<String>>,
+    /// Those that are the target of an `INSERT`, `UPDATE`, `DELETE` or `MERGE`. `None` if that is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writes: Option<Vec<String>>,
+    /// The ways past policies that the schema has, whatever the role is.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub leaks: Vec<Leak>,
+    /// The `SECURITY DEFINER` functions that it calls, if some table has policies.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub definer_functions: Vec<String>,
 }
 
 /// What a server must convert, so that a call can send and read a statement's values.

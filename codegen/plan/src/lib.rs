@@ -11,6 +11,7 @@ pub mod judge;
 pub mod names;
 #[cfg(feature = "json-path")]
 mod path_functions;
+pub mod policies;
 pub mod remote;
 mod render;
 mod resources;

@@ -71,6 +71,13 @@ pub struct Datasource {
     pub base: Option<PathBuf>,
 }
 
+impl Datasource {
+    /// Whether a setting comes from the context, which shows that row-level security is to keep callers apart.
+    pub fn has_tenants(&self) -> bool {
+        self.settings.iter().any(|(_, setting)| matches!(setting, Setting::From(_)))
+    }
+}
+
 /// The value of one of a datasource's `settings`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -150,6 +157,9 @@ pub struct VectorStore {
     /// The server.
     #[serde(skip_serializing_if = "is_default")]
     pub url: Option<Template>,
+    /// For pgvector, in place of `url`: a key of [`Resources::datasources`].
+    #[serde(skip_serializing_if = "is_default")]
+    pub datasource: Option<String>,
     /// A key of [`Resources::models`].
     #[serde(skip_serializing_if = "is_default")]
     pub embedding: Option<String>,

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::policies::Reach;
 use crate::{Datasource, Field, Kind, Success, Type, is_default};
 
 /// What a `sql` tool runs.
@@ -17,6 +18,9 @@ pub struct Sql {
     /// The name of its row's struct, if it shares that with other tools.
     #[serde(default, skip_serializing_if = "is_default")]
     pub row: Option<String>,
+    /// Whether it may reach tables whose row-level security does not bind it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bypass_policies: bool,
 }
 
 /// How far a transaction is kept apart from others, the weakest first.
@@ -88,6 +92,9 @@ pub struct Statement {
     /// Set if it is a step. Its pieces then count its own inputs, and not the tool's parameters.
     #[serde(default, skip_serializing_if = "is_default")]
     pub step: Option<Step>,
+    /// What it names, where a call must stay within row-level security.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reach: Option<Reach>,
 }
 
 /// What sort of statement it is, as far as its words tell. A function that it calls may still write.

@@ -19,6 +19,9 @@ pub struct Vector {
     /// What the result's JSON must satisfy.
     #[serde(default, skip_serializing_if = "is_default")]
     pub success: Option<Success>,
+    /// Whether it may search a table whose row-level security does not bind it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bypass_policies: bool,
 }
 
 /// How results are chosen.

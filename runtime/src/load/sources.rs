@@ -204,6 +204,11 @@ impl SqlToolSource {
         returns: String;
     }
 
+    plain_keys! {
+        /// Lets it reach tables whose row-level security does not bind it, and so all tenants' rows.
+        bypass_policies: bool;
+    }
+
     /// How many rows a call gives at most; `None` for all of them.
     pub fn row_limit(mut self, rows: impl Into<Option<u64>>) -> Self {
         self.entry.set("row_limit", rows.into().map_or("none".into(), Value::from));
@@ -257,6 +262,8 @@ impl VectorToolSource {
     plain_keys! {
         /// How many results a call gives by default.
         k: usize;
+        /// Lets it search a table whose row-level security does not bind it, and so all tenants' documents.
+        bypass_policies: bool;
     }
 
     keys! {

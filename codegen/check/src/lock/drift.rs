@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Answer, LockedColumn, LockedDatasource, LockedParam, ServerType};
+use crate::analysis::Access;
 
 impl LockedDatasource {
     /// The first way in which `schema` differs from the one that it was made from, as a clause.
@@ -38,13 +39,28 @@ impl Answer {
 
     /// The first way in which `now` is different, as a clause.
     pub fn drift(&self, now: &Self) -> Option<String> {
+        let now = if self.from_version_1 { now.as_version_1() } else { now.clone() };
         self.without_advice().first_difference(&now.without_advice())
+    }
+
+    /// Without what version 1 did not record. Such a file is still true, and a call asks the server for the rest.
+    fn as_version_1(&self) -> Self {
+        let mut answer = Self { access: Access::default(), from_version_1: true, ..self.clone() };
+        for param in answer.params.values_mut() {
+            (param.catalog_type, param.scale) = (None, None);
+        }
+        for column in &mut answer.columns {
+            column.scale = None;
+        }
+        answer
     }
 
     /// These parts only make warnings, and a lock file of the first release lacks them.
     fn without_advice(&self) -> Self {
         let mut answer = Self { given_null: Vec::new(), ..self.clone() };
         answer.params.values_mut().for_each(|param| param.needs_value = false);
+        // Whether a server tells this depends on its version and on the login's privileges.
+        answer.access.writes = None;
         answer
     }
 
@@ -63,6 +79,11 @@ impl Answer {
         if let Some(name) = params.find(|name| self.params.get(*name) != now.params.get(*name)) {
             let [old, new] =
                 [self, now].map(|answer| answer.params.get(name).map_or("unknown".to_owned(), param));
+            if old == new {
+                return Some(format!(
+                    "`:{name}` is still {new}, but that type's domain or schema has changed"
+                ));
+            }
             return Some(format!("`:{name}` was {old}, and is now {new}"));
         }
         if let Some(name) = now.left_out.iter().find(|name| !self.left_out.contains(name)) {
@@ -71,9 +92,36 @@ impl Answer {
         if let Some(name) = self.left_out.iter().find(|name| !now.left_out.contains(name)) {
             return Some(format!("the column `{name}` no longer needs a value"));
         }
+        if let Some(difference) = self.access.first_difference(&now.access) {
+            return Some(difference);
+        }
         let writes = if now.read_only { "no longer changes data" } else { "may now change data" };
         (self != now).then(|| format!("the statement {writes}"))
     }
+}
+
+impl Access {
+    fn first_difference(&self, now: &Self) -> Option<String> {
+        if self.relations != now.relations {
+            let [old, new] =
+                [self, now].map(|access| access.relations.clone().unwrap_or_default().join("`, `"));
+            return Some(format!("the relations were `{old}`, and are now `{new}`"));
+        }
+        if let Some(leak) = now.leaks.iter().find(|leak| !self.leaks.contains(leak)) {
+            return Some(format!("now {}", leak.message()));
+        }
+        if let Some(leak) = self.leaks.iter().find(|leak| !now.leaks.contains(leak)) {
+            return Some(format!(
+                "`{}` no longer gets past the row-level security of `{}`",
+                leak.through, leak.table
+            ));
+        }
+        (self != now).then(|| "the `SECURITY DEFINER` functions that it calls have changed".to_owned())
+    }
+}
+
+fn places(scale: Option<i32>) -> String {
+    scale.map(|scale| format!(" of scale {scale}")).unwrap_or_default()
 }
 
 fn named(ty: &ServerType) -> String {
@@ -86,7 +134,7 @@ fn named(ty: &ServerType) -> String {
 }
 
 fn column(column: &LockedColumn) -> String {
-    named(&column.ty) + if column.not_null { " and never NULL" } else { " or NULL" }
+    named(&column.ty) + &places(column.scale) + if column.not_null { " and never NULL" } else { " or NULL" }
 }
 
 fn origin(column: &LockedColumn) -> String {
@@ -95,5 +143,5 @@ fn origin(column: &LockedColumn) -> String {
 
 fn param(param: &LockedParam) -> String {
     let column = param.column.as_ref().map(|column| format!(" for `{column}`")).unwrap_or_default();
-    named(&param.ty) + if param.nullable { " or NULL" } else { "" } + &column
+    named(&param.ty) + &places(param.scale) + if param.nullable { " or NULL" } else { "" } + &column
 }

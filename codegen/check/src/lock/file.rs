@@ -7,8 +7,9 @@ use serde_json::Value;
 use toolwright_plan::Driver;
 
 use super::ServerType;
+use crate::analysis::Access;
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 const HEADER: &str = "# Written by `toolwright tools lock`. Commit this file, and do not edit it.";
 
 /// All that one file records.
@@ -93,6 +94,13 @@ pub struct Answer {
     /// The `NOT NULL` columns in which it stores a plain NULL.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub given_null: Vec<String>,
+    /// What it uses.
+    #[serde(flatten)]
+    pub access: Access,
+    /// Whether it was first written in version 1, which had no `access`, `scale` or `catalog_type`.
+    /// It stays so in a later file until its tool is locked again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_version_1: bool,
 }
 
 /// A parameter.
@@ -101,6 +109,12 @@ pub struct LockedParam {
     /// Its type. For `IN (:ids)` that of an array on PostgreSQL, and of one item on MySQL.
     #[serde(flatten)]
     pub ty: ServerType,
+    /// On PostgreSQL, that type in the catalog, as `schema.name`. A domain has its own name here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub catalog_type: Option<String>,
+    /// The fewest decimal places among the columns that it is stored in, added to or taken from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scale: Option<i32>,
     /// The column that it is compared with or stored in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub column: Option<String>,
@@ -129,6 +143,9 @@ pub struct LockedColumn {
     /// The table column that it shows. The first release did not record it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<String>,
+    /// The decimal places of that column, if it declares them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scale: Option<i32>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -141,13 +158,21 @@ struct Versioned<T> {
 impl LockFile {
     /// Reads a file's text. The error completes "the lock file ..".
     pub fn parse(text: &str) -> Result<Self, String> {
-        let damaged = |error| format!("cannot be read: {error}");
-        match Self::version(text) {
-            Some(version) if version > VERSION => {
-                Err(format!("has version {version}, and this toolwright reads version {VERSION}: upgrade it"))
-            }
-            _ => serde_yaml::from_str::<Versioned<Self>>(text).map(|file| file.rest).map_err(damaged),
+        if let Some(version) = Self::version(text).filter(|version| *version > VERSION) {
+            return Err(format!(
+                "has version {version}, and this toolwright reads up to version {VERSION}: upgrade it"
+            ));
         }
+        let Versioned::<Self> { version, rest: mut file } =
+            serde_yaml::from_str(text).map_err(|error| format!("cannot be read: {error}"))?;
+        if version < 2 {
+            for datasource in file.datasources.values_mut() {
+                for entry in datasource.tools.values_mut().flatten() {
+                    entry.answer.from_version_1 = true;
+                }
+            }
+        }
+        Ok(file)
     }
 
     /// Whether a new lock may take the place of `text`: it is one of ours, if perhaps after a failed merge.

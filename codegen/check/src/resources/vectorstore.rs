@@ -6,7 +6,7 @@ use toolwright_plan::{Driver, ModelProvider, StoreProvider, Template, VectorStor
 
 use super::datasource::database_url;
 use super::{ResourceEntries, documents};
-use crate::tree::{Entry, Key, Node, Shape};
+use crate::tree::{Entry, Key, Node, Shape, Table};
 use crate::{Diagnostic, Files, Report, web};
 
 pub const KEYS: &[Key] = &[
@@ -21,6 +21,11 @@ pub const KEYS: &[Key] = &[
         "The collection or table; the store's own name unless it is given.",
     ),
     Key::optional("url", Shape::Text, "The server, for `pgvector` and `chroma`."),
+    Key::optional(
+        "datasource",
+        Shape::Text,
+        "For `pgvector`, in place of `url`: the datasource whose connections and `settings` it uses.",
+    ),
     Key::optional("embedding", Shape::Text, "The name of an entry of `models`."),
     Key::optional(
         "documents",
@@ -100,6 +105,7 @@ pub fn read(
             None
         }
     });
+    let datasource = read_datasource(&table, provider, resources, report);
     let documents = match table.key_span("documents") {
         Some(at) if provider != StoreProvider::Memory => {
             let fault = Diagnostic::error("only a `memory` store starts with `documents`").at(at);
@@ -109,7 +115,32 @@ pub fn read(
         _ => documents::read(&table.texts("documents", report), files, report),
     };
     let embedding = embedding.map(|name| name.to_string());
-    Some(VectorStore { provider, collection, url, embedding, documents, options })
+    Some(VectorStore { provider, collection, url, datasource, embedding, documents, options })
+}
+
+fn read_datasource(
+    table: &Table<'_>,
+    provider: StoreProvider,
+    resources: &ResourceEntries,
+    report: &mut Report,
+) -> Option<String> {
+    let name = table.text("datasource", report)?;
+    if provider != StoreProvider::Pgvector {
+        let fault = Diagnostic::error("only a `pgvector` store has a `datasource`").at(name.span());
+        report.push(fault.help("set `provider: pgvector`"));
+        return None;
+    }
+    if let Some(url) = table.key_span("url") {
+        let fault = Diagnostic::error("a store has `datasource` or `url`, not both");
+        report.push(fault.at(url).also(name.span(), "the other one"));
+    }
+    let entry = resources.find(&resources.datasources, "datasources", &name, report);
+    if let Some(driver) = entry.and_then(|entry| entry.driver)
+        && driver != Driver::Postgres
+    {
+        report.error(name.span(), format!("`pgvector` needs PostgreSQL, but `{name}` is {driver}"));
+    }
+    Some(name.to_string())
 }
 
 fn read_options(node: &Node, provider: StoreProvider, report: &mut Report) -> BTreeMap<String, Template> {

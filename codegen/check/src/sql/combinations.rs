@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use toolwright_plan::policies::Reach;
 use toolwright_plan::{Driver, Kind, Type, Verb};
 
 use super::database::{Database, Failure};
 use super::engine::server::Question;
 use super::entry::SqlEntry;
 use super::statement::{Statement, Variant};
-use super::{engine, lexer, lookalikes, placeholders, verb};
+use super::{engine, lexer, lookalikes, placeholders, reach, tenants, verb};
 use crate::analysis::{Analysis, Conversions, ParamUse, SqlFault};
 use crate::types::Declared;
 use crate::{Diagnostic, Report, Span};
@@ -33,6 +34,8 @@ pub struct Findings {
     pub changes_nothing: bool,
     /// Whether that is so, or the connection sees to it.
     pub read_only: bool,
+    /// What it names, where a call must stay within row-level security.
+    pub reach: Option<Reach>,
 }
 
 /// A column of the result.
@@ -160,6 +163,8 @@ fn one(
     for fault in warnings.chain(analysis.iter().flat_map(|analysis| &analysis.warnings)).cloned() {
         report.push(Diagnostic::warning(fault.message).at(&variant.span(fault.range)).maybe_help(fault.help));
     }
+    let is_guarded = database.has_tenants() && !tool.bypass_policies;
+    let reach = is_guarded.then(|| tenants::check(variant, &tokens, analysis.as_ref(), report));
     let is_opaque = !engine.describes(&tokens);
     let (gives_rows, changes_nothing) = match &analysis {
         _ if is_opaque => (true, false),
@@ -197,6 +202,7 @@ fn one(
         gives_rows,
         changes_nothing,
         read_only: changes_nothing || database.read_only().is_some(),
+        reach,
     })
 }
 
@@ -208,6 +214,9 @@ impl Findings {
         self.changes_nothing &= other.changes_nothing;
         self.read_only &= other.read_only;
         self.keys.extend(other.keys);
+        if let (Some(ours), Some(theirs)) = (&mut self.reach, other.reach) {
+            reach::join(ours, theirs);
+        }
         self.conversions.casts.extend(other.conversions.casts);
         self.conversions.select_list = self.conversions.select_list.take().or(other.conversions.select_list);
         for (name, theirs) in other.params {

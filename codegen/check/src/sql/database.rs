@@ -194,6 +194,11 @@ impl Database {
         self.entry.read_only.as_ref()
     }
 
+    /// Whether row-level security is to keep its callers apart.
+    pub(super) fn has_tenants(&self) -> bool {
+        self.entry.plan(Vec::new()).has_tenants()
+    }
+
     /// Whether [`Self::analyze`] refuses the kinds of statement that a tool cannot run.
     pub(super) fn judges_verbs(&self) -> bool {
         !matches!(self.checker, Checker::Locked(_) | Checker::Live(_) | Checker::Unchecked(_))

@@ -34,4 +34,6 @@ pub struct SqlEntry {
     pub columns: Vec<Written>,
     /// The type of each `:step.column` in it, by that name.
     pub given: Vec<(String, Type)>,
+    /// The tool's `bypass_policies`.
+    pub bypass_policies: bool,
 }

@@ -11,10 +11,12 @@ pub(crate) mod lookalikes;
 mod own_types;
 mod params;
 pub(crate) mod placeholders;
+mod reach;
 mod recorded;
 mod roles;
 mod statement;
 mod steps;
+mod tenants;
 pub(crate) mod verb;
 
 use toolwright_plan::{Isolation, Param, Returns, Sql};
@@ -48,7 +50,13 @@ impl Checked {
         Self {
             params,
             read_only,
-            sql: Sql { database: database.reference(), statements, isolation: None, row: None },
+            sql: Sql {
+                database: database.reference(),
+                statements,
+                isolation: None,
+                row: None,
+                bypass_policies: false,
+            },
         }
     }
 
@@ -116,6 +124,7 @@ fn check_statement(
         columns,
         success: None,
         step: None,
+        reach: findings.reach.take(),
     };
     (report.faults() == faults).then_some(CheckedStatement { params, planned, findings })
 }

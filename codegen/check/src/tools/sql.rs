@@ -33,7 +33,15 @@ pub const KEYS: &[Key] = &[
         "How far its transaction is kept apart from others.",
     ),
     Key::optional("row", Shape::Text, "The name of its row's struct, which other tools can share."),
+    BYPASS_POLICIES,
 ];
+
+/// A `vector` tool has this key too.
+pub(super) const BYPASS_POLICIES: Key = Key::optional(
+    "bypass_policies",
+    Shape::Flag,
+    "Lets it reach tables whose row-level security does not bind it, and so all tenants' rows.",
+);
 
 /// The keys of one statement: a tool's own, or a step's.
 pub const STATEMENT: &[Key] = &[
@@ -78,7 +86,7 @@ pub(super) fn read(
     let params =
         types::params(table.entries("params", &mut scope.report), types::SQL_PARAM, &mut scope.report);
     let mut conditions = Vec::new();
-    let body = match table.get("steps") {
+    let mut body = match table.get("steps") {
         Some(_) => read_steps(table, name, &params, &mut conditions, scope).map(Body::Steps),
         None => {
             conditions.push(condition(table, &mut scope.report));
@@ -86,6 +94,16 @@ pub(super) fn read(
                 .map(Body::Statement)
         }
     };
+    let bypass_policies = table.flag("bypass_policies", &mut scope.report).is_some_and(|flag| flag.value);
+    match &mut body {
+        Some(Body::Statement(entry)) => entry.bypass_policies = bypass_policies,
+        Some(Body::Steps(steps)) => {
+            for step in steps {
+                step.statement.bypass_policies = bypass_policies;
+            }
+        }
+        None => {}
+    }
     let (isolation, row) =
         (table.keyword("isolation", &mut scope.report), table.text("row", &mut scope.report));
     let own = match (table.key_span("datasource"), table.key_span("url")) {
@@ -140,6 +158,7 @@ pub(super) fn read(
         }
         statement.success = Some(success);
     }
+    sql.bypass_policies = bypass_policies;
     sql.row = row.and_then(|row| row_name(&row, &sql, report));
     Some(Action::Sql(Box::new(sql)))
 }
@@ -261,6 +280,7 @@ fn statement(
         row_limit,
         columns,
         given: Vec::new(),
+        bypass_policies: false,
     })
 }
 

@@ -22,6 +22,7 @@ pub const KEYS: &[Key] = &[
         "Metadata that a result must have; a value may be `\"{param}\"`.",
     ),
     Key::optional("params", Shape::Map(&Shape::Type(types::PARAM)), "The parameters that `filter` uses."),
+    super::sql::BYPASS_POLICIES,
 ];
 
 pub fn read(
@@ -83,6 +84,7 @@ pub fn read(
     let is_mmr = table.keyword("search_type", report).is_some_and(|word| word.value == "mmr");
     let search_type = if is_mmr { SearchType::Mmr } else { SearchType::Similarity };
     let success = super::reply::success(table, report);
+    let bypass_policies = table.flag("bypass_policies", report).is_some_and(|flag| flag.value);
     let store = table.text("store", report)?;
     resources.find(&resources.vectorstores, "vectorstores", &store, report);
     if let Some(Some(known)) =
@@ -96,7 +98,7 @@ pub fn read(
     }
     signature.read_only = true;
     signature.params = arguments.into_params();
-    Some(Action::Vector(Vector { store: store.to_string(), search_type, filter, success }))
+    Some(Action::Vector(Vector { store: store.to_string(), search_type, filter, success, bypass_policies }))
 }
 
 fn read_k(table: &Table<'_>, declared: Option<&Declared>, report: &mut Report) -> Param {

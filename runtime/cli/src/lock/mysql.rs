@@ -80,6 +80,7 @@ impl Mysql {
         let found: Option<(String, String, String)> =
             wait(query.fetch_optional(&mut self.connection)).map_err(lost)?;
         let Some((declared, nullable, table_type)) = found else { return Ok(described) };
+        let scale = scale_of(&declared);
         if described.ty.name == "text" {
             if let Some(labels) = declared.strip_prefix("enum(") {
                 described.ty =
@@ -95,7 +96,7 @@ impl Mysql {
         }
         let not_null = nullable == "NO" && !table_type.contains("VIEW");
         described.origin =
-            Some(Origin { table: table.to_owned(), column: origin.name.to_string(), not_null });
+            Some(Origin { table: table.to_owned(), column: origin.name.to_string(), not_null, scale });
         Ok(described)
     }
 
@@ -141,6 +142,12 @@ fn type_name(info: &MySqlTypeInfo) -> String {
     }
 }
 
+/// The 2 of `decimal(14,2) unsigned`.
+fn scale_of(declared: &str) -> Option<i32> {
+    let (sizes, _) = declared.strip_prefix("decimal(")?.split_once(')')?;
+    sizes.split_once(',')?.1.parse().ok()
+}
+
 /// The labels in `'a','it''s')`.
 fn enum_labels(list: &str) -> Vec<String> {
     let mut labels = Vec::new();
@@ -165,7 +172,11 @@ impl Server for Mysql {
         let prepared = wait(self.connection.prepare(AssertSqlSafe(sql).into_sql_str()));
         let statement = prepared.map_err(|error| self.refusal(sql, error))?;
         let columns = statement.columns().iter().map(|column| self.column(column));
-        Ok(Prepared { params: Vec::new(), columns: columns.collect::<Result<_, _>>()? })
+        Ok(Prepared {
+            params: Vec::new(),
+            catalog_types: Vec::new(),
+            columns: columns.collect::<Result<_, _>>()?,
+        })
     }
 
     /// MariaDB counts the columns of an `INSERT .. SELECT` only when it plans one.

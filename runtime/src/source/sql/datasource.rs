@@ -61,6 +61,15 @@ impl Datasource {
         self.read_only
     }
 
+    /// Whether it was made from a URL that passes `test`.
+    #[cfg(all(feature = "postgres", feature = "vector"))]
+    pub(super) fn has_url(&self, test: impl FnOnce(&str) -> bool) -> bool {
+        match &self.target {
+            Target::Url { url, .. } => test(url.expose_secret()),
+            Target::Pool(_) => false,
+        }
+    }
+
     /// The first declaration that uses a URL gives it its scripts and its size. A failure is not kept.
     pub(super) fn backend(&self, declared: Option<&plan::Datasource>) -> Result<&dyn Backend> {
         let (url, base, opened) = match &self.target {

@@ -52,6 +52,7 @@ impl Open {
             statements: Arc::new([]),
             isolation,
             settings: Vec::new(),
+            policy_guard: None,
             calls: Some(Mutex::new(calls)),
         };
         let request = Request {

@@ -9,6 +9,7 @@ mod flow;
 mod lent;
 #[cfg(feature = "mysql")]
 mod mysql;
+pub(crate) mod policies;
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -19,6 +20,8 @@ mod rows_json;
 pub(crate) mod server;
 #[cfg(feature = "sqlite-standalone")]
 mod sqlite;
+#[cfg(all(feature = "postgres", feature = "vector"))]
+pub(crate) mod store;
 mod transaction;
 
 use std::path::PathBuf;
@@ -33,11 +36,13 @@ pub use flow::FlowTransaction;
 use futures_util::future::BoxFuture;
 #[cfg(feature = "mysql")]
 pub use mysql::connect_to_mysql;
+use policies::PolicyGuard;
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresConnection;
 use request::{Request, Statement};
 #[cfg(feature = "_sql-server")]
 pub(crate) use server::Server;
+use toolwright_plan::policies::Reach;
 use toolwright_plan::{self as plan, Database, Driver, Isolation, RowLimit, Signature, Sql};
 use transaction::Transaction;
 
@@ -52,6 +57,8 @@ pub(crate) struct SqlSource {
     database: Database,
     statements: Arc<[Arc<Statement>]>,
     isolation: Option<Isolation>,
+    /// `None` if the tool says `bypass_policies`.
+    policy_guard: Option<Arc<PolicyGuard>>,
     /// The bundle's own datasource, once a call has needed it.
     datasource: OnceLock<Arc<Datasource>>,
 }
@@ -60,7 +67,17 @@ impl SqlSource {
     pub fn new(sql: Sql, signature: &Signature) -> Self {
         let prepare = |statement| Arc::new(Statement::new(statement, &signature.params, signature.read_only));
         let statements = sql.statements.iter().map(prepare).collect();
-        Self { database: sql.database, statements, isolation: sql.isolation, datasource: OnceLock::new() }
+        // Where the plan does not say what a statement names, it may name anything.
+        let anything = || Reach { is_unbounded: true, ..Reach::default() };
+        let reaches = sql.statements.into_iter().map(|statement| statement.reach.unwrap_or_else(anything));
+        let policy_guard = (!sql.bypass_policies).then(|| Arc::new(PolicyGuard::new(reaches.collect())));
+        Self {
+            database: sql.database,
+            statements,
+            isolation: sql.isolation,
+            policy_guard,
+            datasource: OnceLock::new(),
+        }
     }
 
     /// The datasource as resources.yaml has it, and as the application has registered it.
@@ -81,11 +98,13 @@ impl SqlSource {
     ) -> Result<Request> {
         let statement = &self.statements[self.statements.len() - 1];
         let (settings, has_steps) = (transaction::settings(declared, call.cx)?, statement.sql.step.is_some());
+        let has_tenants = declared.is_some_and(plan::Datasource::has_tenants);
         let transaction = (has_steps || self.isolation.is_some() || !settings.is_empty()).then(|| {
             Box::new(Transaction {
                 statements: self.statements.clone(),
                 isolation: self.isolation,
                 settings,
+                policy_guard: if has_tenants { self.policy_guard.clone() } else { None },
                 calls: None,
             })
         });
@@ -215,18 +234,6 @@ fn open(database: &Database, resources: &Resources) -> Result<Arc<Datasource>> {
 fn opened(resources: &Resources, name: Option<&String>, url: &str, base: Option<PathBuf>) -> Arc<Datasource> {
     let key = name.map_or_else(|| format!("url {url}"), |name| format!("name {name}"));
     resources.opened.get_or_insert_with(&key, || Datasource::url(url).relative_to(base))
-}
-
-/// The PostgreSQL server at `url`, with the connections of the bundle's datasource that has the same URL.
-#[cfg(all(feature = "postgres", feature = "vector"))]
-pub(crate) fn postgres_at(url: &str, resources: &Resources) -> Result<Server<sqlx::Postgres>> {
-    let has_url = |declared: &toolwright_plan::Datasource| {
-        declared.url.as_ref().is_some_and(|own| own.resolve().is_ok_and(|own| own == url))
-    };
-    let (name, declared) = resources.plan.datasources.iter().find(|(_, declared)| has_url(declared)).unzip();
-    let datasource = opened(resources, name, url, None);
-    let backend: &dyn std::any::Any = datasource.backend(declared)?;
-    backend.downcast_ref().cloned().ok_or_else(|| Error::failed("its `url` is not a valid PostgreSQL URL"))
 }
 
 /// Says which datasource is unavailable.

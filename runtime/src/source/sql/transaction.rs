@@ -7,6 +7,7 @@ use serde_json::Value;
 use tokio::sync::{Mutex, mpsc, oneshot};
 use toolwright_plan::{self as plan, Input, Isolation, Kind, Setting};
 
+use super::policies::PolicyGuard;
 use super::{Request, Statement};
 use crate::core::call::{Via, timed_out};
 use crate::value::{Conformer, Datum};
@@ -19,6 +20,9 @@ pub(crate) struct Transaction {
     pub statements: Arc<[Arc<Statement>]>,
     pub isolation: Option<Isolation>,
     pub settings: Settings,
+    /// Set if the call must stay within row-level security, once it has the settings.
+    #[cfg_attr(not(feature = "_sql-server"), allow(dead_code))]
+    pub policy_guard: Option<Arc<PolicyGuard>>,
     /// For the transaction of a `#[flow]`, in place of statements: the calls that it is told to make.
     pub calls: Option<Mutex<mpsc::Receiver<Order>>>,
 }
@@ -76,6 +80,11 @@ impl<'a> Steps<'a> {
         let statements =
             call.transaction.as_ref().map_or(std::slice::from_ref(&call.statement), |all| &all.statements);
         Self { call, statements, results: Vec::with_capacity(statements.len()), item: 0, affected: 0 }
+    }
+
+    #[cfg(feature = "_sql-server")]
+    pub fn policy_guard(&self) -> Option<&'a PolicyGuard> {
+        self.call.transaction.as_ref()?.policy_guard.as_deref()
     }
 
     /// The items of a step's `for_each`, if it has one.

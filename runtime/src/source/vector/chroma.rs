@@ -1,7 +1,6 @@
 //! The `chroma` provider, over Chroma's v2 HTTP API.
 
 use std::collections::{HashMap, HashSet};
-use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, HeaderName};
 use serde::Deserialize;
@@ -10,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::declared::Settings;
 use super::endpoint::Endpoint;
-use super::index::{Candidate, Entry, Index, Probe, missing_collection, wrong_dimension};
+use super::index::{Candidate, Entry, Index, Probe, StoreCall, missing_collection, wrong_dimension};
 use super::ranking::cosine;
 use super::{Document, Filter, StoreFuture};
 use crate::core::call::within;
@@ -189,28 +188,28 @@ impl Index for Chroma {
         })
     }
 
-    fn upsert(&self, entries: Vec<Entry>, timeout: Duration) -> StoreFuture<'_, ()> {
+    fn upsert<'a>(&'a self, entries: Vec<Entry>, call: &'a StoreCall) -> StoreFuture<'a, ()> {
         Box::pin(async move {
             entries.iter().try_for_each(|entry| require_flat(&entry.document))?;
             let wanted = json!({"name": self.collection, "get_or_create": true, "configuration": {"hnsw": {"space": "cosine"}}});
-            let collection: Collection = within(Some(timeout), self.exchange(&[], Some(wanted))).await?;
+            let collection: Collection = within(Some(call.timeout), self.exchange(&[], Some(wanted))).await?;
             collection.require_dimension(entries[0].vector.len())?;
             collection
                 .require_cosine_order(&self.collection, entries.iter().map(|entry| &entry.vector[..]))?;
             for batch in entries.chunks(WRITE_BATCH) {
-                within(Some(timeout), self.write(&collection.id, batch)).await?;
+                within(Some(call.timeout), self.write(&collection.id, batch)).await?;
             }
             Ok(())
         })
     }
 
-    fn remove<'a>(&'a self, ids: &'a [String], timeout: Duration) -> StoreFuture<'a, ()> {
+    fn remove<'a>(&'a self, ids: &'a [String], call: &'a StoreCall) -> StoreFuture<'a, ()> {
         Box::pin(async move {
-            let collection = within(Some(timeout), self.existing()).await?;
+            let collection = within(Some(call.timeout), self.existing()).await?;
             for batch in ids.chunks(WRITE_BATCH) {
                 let body = Some(json!({"ids": batch}));
                 let IgnoredAny =
-                    within(Some(timeout), self.exchange(&[&collection.id, "delete"], body)).await?;
+                    within(Some(call.timeout), self.exchange(&[&collection.id, "delete"], body)).await?;
             }
             Ok(())
         })

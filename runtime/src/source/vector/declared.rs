@@ -8,7 +8,7 @@ use toolwright_plan::{self as plan, StoreProvider, Template};
 
 use super::chroma::Chroma;
 use super::embedding::Embedder;
-use super::index::{Entry, Index, Probe};
+use super::index::{Entry, Index, Probe, StoreCall};
 use super::memory::Memory;
 use super::{Document, Query, SearchType, ranking};
 use crate::core::call::within;
@@ -36,6 +36,11 @@ pub(super) struct Settings<'a> {
 impl Settings<'_> {
     pub(super) fn url(&self) -> Result<&Template> {
         self.entry.url.as_ref().ok_or_else(|| waits("url"))
+    }
+
+    #[cfg(feature = "postgres")]
+    pub(super) fn datasource(&self) -> Option<&str> {
+        self.entry.datasource.as_deref()
     }
 
     pub(super) fn option(&self, key: &str) -> Result<Option<String>> {
@@ -66,10 +71,13 @@ impl Declared {
             StoreProvider::Memory => Box::new(Memory::default()),
             StoreProvider::Chroma => Box::new(Chroma::new(&settings)?),
             #[cfg(feature = "postgres")]
-            StoreProvider::Pgvector => Box::new(super::pgvector::Pgvector::new(&settings, bundle)?),
+            StoreProvider::Pgvector => Box::new(super::pgvector::Pgvector::new(&settings)?),
             #[cfg(not(feature = "postgres"))]
             StoreProvider::Pgvector => {
-                return settings.url().and(Err(crate::core::call::feature_is_off("postgres")));
+                if entry.datasource.is_none() {
+                    settings.url()?;
+                }
+                return Err(crate::core::call::feature_is_off("postgres"));
             }
         };
         let model = entry.embedding.as_ref().and_then(|model| resources.models.get_key_value(model));
@@ -88,18 +96,20 @@ impl Declared {
         })
     }
 
-    pub(super) async fn search(&self, query: Query, timeout: Duration) -> Result<Vec<Match>> {
+    pub(super) async fn search(&self, query: Query, call: &StoreCall) -> Result<Vec<Match>> {
+        self.index.admit(call, false)?;
+        let timeout = call.timeout;
         let Some(filter) = query.filter().satisfiable().filter(|_| query.k() > 0) else {
             return Ok(Vec::new());
         };
         self.embedder.ready().await?;
         within(Some(timeout), async {
-            self.plant_seed(timeout).await?;
+            self.plant_seed(call).await?;
             let vector = self.embedder.embed(vec![query.text().to_owned()], timeout).await?.concat();
             let (k, is_mmr) = (query.k(), query.search_type() == SearchType::Mmr);
             let count =
                 if is_mmr { self.mmr_candidates.unwrap_or(k.saturating_mul(4).max(20)).max(k) } else { k };
-            let probe = Probe { vector: &vector, count, filter: &filter, with_vectors: is_mmr, timeout };
+            let probe = Probe { vector: &vector, count, filter: &filter, with_vectors: is_mmr, call };
             let mut candidates = self.index.nearest(probe).await?;
             candidates.sort_by(|a, b| {
                 b.found.score.total_cmp(&a.found.score).then_with(|| a.found.id.cmp(&b.found.id))
@@ -113,16 +123,17 @@ impl Declared {
         .await
     }
 
-    /// Stores nothing until every document is embedded. Each request gets `timeout`.
-    pub(super) async fn add(&self, documents: Vec<Document>, timeout: Duration) -> Result<()> {
+    /// Stores nothing until every document is embedded.
+    pub(super) async fn add(&self, documents: Vec<Document>, call: &StoreCall) -> Result<()> {
+        self.index.admit(call, true)?;
         if documents.is_empty() {
             return Ok(());
         }
         self.embedder.ready().await?;
-        self.plant_seed(timeout).await?;
+        self.plant_seed(call).await?;
         let (mut rest, mut entries) = (VecDeque::from(documents), Vec::new());
         while !rest.is_empty() {
-            let vectors = self.embed_first(&rest, timeout).await?;
+            let vectors = self.embed_first(&rest, call.timeout).await?;
             entries.extend(
                 rest.drain(..vectors.len()).zip(vectors).map(|(document, vector)| Entry { document, vector }),
             );
@@ -130,10 +141,10 @@ impl Declared {
         if entries.iter().any(|entry| entry.vector.len() != entries[0].vector.len()) {
             return Err(Error::failed("the embedding model gave vectors of different dimensions"));
         }
-        self.index.upsert(entries, timeout).await
+        self.index.upsert(entries, call).await
     }
 
-    pub(super) async fn remove(&self, ids: Vec<String>, timeout: Duration) -> Result<()> {
+    pub(super) async fn remove(&self, ids: Vec<String>, call: &StoreCall) -> Result<()> {
         if ids.is_empty() {
             return Ok(());
         }
@@ -141,18 +152,18 @@ impl Declared {
         let mut seed = self.seed.lock().await;
         let unwanted: HashSet<_> = ids.iter().collect();
         seed.retain(|document| !unwanted.contains(&document.id));
-        self.index.remove(&ids, timeout).await
+        self.index.remove(&ids, call).await
     }
 
     /// Batch by batch, so that what a call got done before it timed out is kept for the next.
-    async fn plant_seed(&self, timeout: Duration) -> Result<()> {
+    async fn plant_seed(&self, call: &StoreCall) -> Result<()> {
         let mut seed = self.seed.lock().await;
         while !seed.is_empty() {
-            let vectors = self.embed_first(&seed, timeout).await?;
+            let vectors = self.embed_first(&seed, call.timeout).await?;
             let count = vectors.len();
             let entries =
                 seed.iter().cloned().zip(vectors).map(|(document, vector)| Entry { document, vector });
-            self.index.upsert(entries.collect(), timeout).await?;
+            self.index.upsert(entries.collect(), call).await?;
             seed.drain(..count);
         }
         Ok(())

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::declared::Declared;
+use super::index::StoreCall;
 use super::{Document, Query, StoreFuture, VectorStore};
 use crate::core::call::within;
 use crate::core::resources::Resources;
 use crate::value::{clipped, json_size, suggestion};
-use crate::{Error, Match, Registry, Result};
+use crate::{Error, Match, Registry, Result, ToolContext};
 
 type Registered = Box<dyn VectorStore>;
 
@@ -20,8 +21,17 @@ impl Registry {
 
     /// The store of this name, to add documents to or to search: a registered one, else that of the
     /// last registered toolkit whose resources.yaml declares it. Nothing is connected to yet.
+    ///
+    /// A store whose datasource has a setting from the context needs [`vectorstore_for`](Self::vectorstore_for).
     pub fn vectorstore(&self, name: &str) -> Result<Arc<dyn VectorStore>> {
-        Ok(Arc::new(Handle::find(self, &self.bundles(), name, self.limits().sql_timeout)?))
+        self.vectorstore_for(name, &ToolContext::new())
+    }
+
+    /// The store of this name, for the caller that `cx` describes. A pgvector store then searches and
+    /// writes under its datasource's `settings`, and so within that tenant's rows.
+    pub fn vectorstore_for(&self, name: &str, cx: &ToolContext) -> Result<Arc<dyn VectorStore>> {
+        let cx = cx.clone().with_registry(self);
+        Ok(Arc::new(Handle::find(&cx, &self.bundles(), name, self.limits().sql_timeout)?))
     }
 }
 
@@ -34,27 +44,32 @@ pub(super) struct Handle {
 
 enum Store {
     Registered(Arc<Registered>),
-    Declared(Arc<Declared>),
+    Declared(Arc<Declared>, StoreCall),
 }
 
 impl Handle {
     pub(super) fn find(
-        registry: &Registry,
+        cx: &ToolContext,
         bundles: &[Arc<Resources>],
         name: &str,
         timeout: Duration,
     ) -> Result<Self> {
+        let registry = cx.registry();
         let declared = || bundles.iter().find(|bundle| bundle.plan.vectorstores.contains_key(name));
         let store = if let Some(store) = registry.registered().get(name) {
             Store::Registered(store)
         } else if let Some(bundle) = declared() {
-            Store::Declared(match bundle.opened.get(name) {
+            let store = match bundle.opened.get(name) {
                 Some(open) => open,
                 None => {
                     let store = Declared::open(name, bundle).map_err(|error| named(name, &error))?;
                     bundle.opened.get_or_insert_with(name, || store)
                 }
-            })
+            };
+            Store::Declared(
+                store,
+                StoreCall { resources: bundle.clone(), cx: cx.clone(), bypass_policies: false, timeout },
+            )
         } else {
             let registered = registry.registered().names::<Registered>();
             let known = bundles.iter().flat_map(|bundle| bundle.plan.vectorstores.keys()).chain(&registered);
@@ -67,11 +82,18 @@ impl Handle {
         Ok(Self { name: name.to_owned(), store, timeout, result_bytes: registry.limits().result_bytes })
     }
 
+    /// For a tool that says `bypass_policies`.
+    pub(super) fn bypass_policies(&mut self) {
+        if let Store::Declared(_, call) = &mut self.store {
+            call.bypass_policies = true;
+        }
+    }
+
     async fn checked_search(&self, query: Query) -> Result<Vec<Match>> {
         let (k, filter) = (query.k(), query.filter().clone());
         let mut found = match &self.store {
             Store::Registered(store) => within(Some(self.timeout), store.search(query)).await?,
-            Store::Declared(store) => store.search(query, self.timeout).await?,
+            Store::Declared(store, call) => store.search(query, call).await?,
         };
         // Whatever the store made of the filter, another tenant's document goes no further.
         let given = found.len();
@@ -101,9 +123,9 @@ impl Handle {
     }
 
     async fn checked_add(&self, documents: Vec<Document>) -> Result<()> {
-        let store = match &self.store {
+        let (store, call) = match &self.store {
             Store::Registered(store) => return store.add(documents).await,
-            Store::Declared(store) => store,
+            Store::Declared(store, call) => (store, call),
         };
         let mut ids = std::collections::HashSet::new();
         for Document { id, text, .. } in &documents {
@@ -115,7 +137,7 @@ impl Handle {
             };
             return Err(Error::invalid_arguments(format_args!("the document `{}` {fault}", clipped(id))));
         }
-        store.add(documents, self.timeout).await
+        store.add(documents, call).await
     }
 }
 
@@ -137,7 +159,7 @@ impl VectorStore for Handle {
         Box::pin(async {
             let removed = match &self.store {
                 Store::Registered(store) => store.remove(ids).await,
-                Store::Declared(store) => store.remove(ids, self.timeout).await,
+                Store::Declared(store, call) => store.remove(ids, call).await,
             };
             removed.map_err(|error| named(&self.name, &error))
         })

@@ -1,20 +1,37 @@
 //! What a provider does for a declared store: it keeps vectors and finds the nearest.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Document, Filter, StoreFuture};
-use crate::{Error, Match};
+use crate::core::resources::Resources;
+use crate::{Error, Match, Result, ToolContext};
 
 pub(super) trait Index: Send + Sync {
+    /// Refuses a call that is sure to be refused, before a model is paid to embed its text.
+    fn admit(&self, _: &StoreCall, _writes: bool) -> Result<()> {
+        Ok(())
+    }
+
     /// The nearest documents that pass the filter, scored by cosine similarity, in any order.
     fn nearest<'a>(&'a self, probe: Probe<'a>) -> StoreFuture<'a, Vec<Candidate>>;
 
     /// Adds or replaces `entries`, of which there is at least one, and creates the collection if there is none.
-    /// Each request to a server gets `timeout`.
-    fn upsert(&self, entries: Vec<Entry>, timeout: Duration) -> StoreFuture<'_, ()>;
+    fn upsert<'a>(&'a self, entries: Vec<Entry>, call: &'a StoreCall) -> StoreFuture<'a, ()>;
 
     /// Removes those of `ids` that it has. There is at least one.
-    fn remove<'a>(&'a self, ids: &'a [String], timeout: Duration) -> StoreFuture<'a, ()>;
+    fn remove<'a>(&'a self, ids: &'a [String], call: &'a StoreCall) -> StoreFuture<'a, ()>;
+}
+
+/// For whom a store is searched or written.
+#[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only pgvector has a datasource"))]
+pub(super) struct StoreCall {
+    /// The bundle that declares the store, and its datasource.
+    pub resources: Arc<Resources>,
+    pub cx: ToolContext,
+    pub bypass_policies: bool,
+    /// Each request to a server gets this long.
+    pub timeout: Duration,
 }
 
 pub(super) struct Probe<'a> {
@@ -32,7 +49,7 @@ pub(super) struct Probe<'a> {
         not(feature = "postgres"),
         allow(dead_code, reason = "only pgvector passes it to its server")
     )]
-    pub timeout: Duration,
+    pub call: &'a StoreCall,
 }
 
 pub(super) struct Entry {

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::RwLock;
 
-use super::index::{Candidate, Entry, Index, Probe, wrong_dimension};
+use super::index::{Candidate, Entry, Index, Probe, StoreCall, wrong_dimension};
 use super::ranking::cosine;
 use super::{Filter, StoreFuture};
 
@@ -60,7 +59,7 @@ impl Index for Memory {
         })
     }
 
-    fn upsert(&self, more: Vec<Entry>, _: Duration) -> StoreFuture<'_, ()> {
+    fn upsert<'a>(&'a self, more: Vec<Entry>, _: &'a StoreCall) -> StoreFuture<'a, ()> {
         Box::pin(async move {
             let mut entries = self.0.write().await;
             entries.require_dimension(more[0].vector.len())?;
@@ -75,7 +74,7 @@ impl Index for Memory {
         })
     }
 
-    fn remove<'a>(&'a self, ids: &'a [String], _: Duration) -> StoreFuture<'a, ()> {
+    fn remove<'a>(&'a self, ids: &'a [String], _: &'a StoreCall) -> StoreFuture<'a, ()> {
         Box::pin(async move {
             let Entries { all, by_id } = &mut *self.0.write().await;
             for id in ids {

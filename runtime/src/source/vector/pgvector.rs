@@ -3,19 +3,23 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use sqlx::postgres::{PgArguments, PgConnection, PgRow};
 use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, Executor, Postgres, Row};
+use toolwright_plan::Driver;
+use toolwright_plan::policies::{Name, Reach};
 
 use super::declared::Settings;
-use super::index::{Candidate, Entry, Index, Probe, missing_collection, wrong_dimension};
+use super::index::{Candidate, Entry, Index, Probe, StoreCall, missing_collection, wrong_dimension};
 use super::{Document, StoreFuture};
 use crate::client::Peer;
 use crate::core::call::{unconfirmed, within};
-use crate::core::resources::Resources;
 use crate::source::sql::Clock;
-use crate::source::sql::server::{Lease, Mode, Refusal, Server};
+use crate::source::sql::policies::PolicyGuard;
+use crate::source::sql::server::{Lease, Mode, Refusal};
+use crate::source::sql::store::StoreDatabase;
 use crate::{Error, ErrorKind, Result};
 
 const WRITE_BATCH: usize = 500;
@@ -28,8 +32,16 @@ const SCAN_ON: &str = "\
     SELECT set_config('hnsw.iterative_scan', 'strict_order', true), set_config('ivfflat.iterative_scan', 'relaxed_order', true)
     FROM pg_extension WHERE extname = 'vector' AND extversion !~ '^0[.][0-7][.]'";
 
+/// Where the table is.
+enum Place {
+    Datasource(String),
+    Url(SecretString),
+}
+
 pub(super) struct Pgvector {
-    server: Server<Postgres>,
+    place: Place,
+    read_guard: PolicyGuard,
+    write_guard: PolicyGuard,
     peer: Peer,
     /// The names, quoted.
     table: String,
@@ -51,17 +63,32 @@ async fn schema(connection: &mut PgConnection, first: &str) -> sqlx::Result<Stri
 }
 
 impl Pgvector {
-    pub(super) fn new(settings: &Settings<'_>, resources: &Resources) -> Result<Self> {
-        let url = settings.url()?.resolve()?;
-        if toolwright_plan::Driver::of_url(&url) != Some(toolwright_plan::Driver::Postgres) {
-            return Err(Error::failed("its `url` is not a valid PostgreSQL URL"));
-        }
+    pub(super) fn new(settings: &Settings<'_>) -> Result<Self> {
         let mut peer = Peer::new("PostgreSQL");
-        peer.secrets.add_variables(settings.url()?);
+        let place = match settings.datasource() {
+            Some(name) => Place::Datasource(name.to_owned()),
+            None => {
+                let url = settings.url()?.resolve()?;
+                if Driver::of_url(&url) != Some(Driver::Postgres) {
+                    return Err(Error::failed("its `url` is not a valid PostgreSQL URL"));
+                }
+                peer.secrets.add_variables(settings.url()?);
+                Place::Url(url.into())
+            }
+        };
+        let table = match settings.collection.split_once('.') {
+            Some((schema, table)) => Name::new(Some(schema), table),
+            None => Name::new(None, settings.collection),
+        };
+        let guard = |writes| {
+            PolicyGuard::new(vec![Reach { relations: [table.clone()].into(), writes, ..Reach::default() }])
+        };
         let column =
             |key, usual: &str| Ok::<_, Error>(quoted(settings.option(key)?.as_deref().unwrap_or(usual)));
         Ok(Self {
-            server: crate::source::sql::postgres_at(&url, resources)?,
+            place,
+            read_guard: guard(false),
+            write_guard: guard(true),
             peer,
             table: settings.collection.splitn(2, '.').map(quoted).collect::<Vec<_>>().join("."),
             id: column("id_column", "id")?,
@@ -144,9 +171,24 @@ impl Pgvector {
         connection.execute(insert).await.map(drop)
     }
 
-    async fn begin(&self, mode: Mode, timeout: Duration) -> Result<Lease<Postgres>> {
-        let clock = Clock::start(timeout);
-        clock.within(self.server.begin(mode, None, &clock)).await
+    /// It is found at each call, since the application may register the datasource at any time.
+    fn database(&self, call: &StoreCall) -> Result<StoreDatabase> {
+        match &self.place {
+            Place::Datasource(name) => StoreDatabase::named(name, &call.resources, &call.cx),
+            Place::Url(url) => StoreDatabase::at_url(url.expose_secret(), &call.resources, &call.cx),
+        }
+    }
+
+    async fn begin(&self, mode: Mode, call: &StoreCall) -> Result<Lease<Postgres>> {
+        let guard = if call.bypass_policies {
+            None
+        } else if mode.writes() {
+            Some(&self.write_guard)
+        } else {
+            Some(&self.read_guard)
+        };
+        let (database, clock) = (self.database(call)?, Clock::start(call.timeout));
+        clock.within(database.begin(mode, guard, &clock)).await
     }
 
     async fn commit_write(&self, mut lease: Lease<Postgres>, timeout: Duration) -> Result<()> {
@@ -200,9 +242,14 @@ impl Pgvector {
 }
 
 impl Index for Pgvector {
+    fn admit(&self, call: &StoreCall, writes: bool) -> Result<()> {
+        let database = self.database(call)?;
+        if writes { database.require_writable() } else { Ok(()) }
+    }
+
     fn nearest<'a>(&'a self, probe: Probe<'a>) -> StoreFuture<'a, Vec<Candidate>> {
         Box::pin(async move {
-            let mut lease = self.begin(Mode::ReadOnly, probe.timeout).await?;
+            let mut lease = self.begin(Mode::ReadOnly, probe.call).await?;
             let found = self.select(lease.link().connection, &probe).await;
             let found = self.check(&mut lease, found, probe.vector.len()).await?;
             lease.roll_back().await;
@@ -210,12 +257,13 @@ impl Index for Pgvector {
         })
     }
 
-    fn upsert(&self, mut entries: Vec<Entry>, timeout: Duration) -> StoreFuture<'_, ()> {
+    fn upsert<'a>(&'a self, mut entries: Vec<Entry>, call: &'a StoreCall) -> StoreFuture<'a, ()> {
+        let timeout = call.timeout;
         Box::pin(async move {
             // Writers that lock rows in one order cannot deadlock.
             entries.sort_by(|a, b| a.document.id.cmp(&b.document.id));
             let dimension = entries[0].vector.len();
-            let mut lease = self.begin(Mode::Write, timeout).await?;
+            let mut lease = self.begin(Mode::Write, call).await?;
             let prepare = async {
                 let schema = self.ensure_table(lease.link().connection, dimension).await;
                 self.check(&mut lease, schema, dimension).await
@@ -232,9 +280,10 @@ impl Index for Pgvector {
         })
     }
 
-    fn remove<'a>(&'a self, ids: &'a [String], timeout: Duration) -> StoreFuture<'a, ()> {
+    fn remove<'a>(&'a self, ids: &'a [String], call: &'a StoreCall) -> StoreFuture<'a, ()> {
+        let timeout = call.timeout;
         Box::pin(async move {
-            let mut lease = self.begin(Mode::Write, timeout).await?;
+            let mut lease = self.begin(Mode::Write, call).await?;
             let delete = async {
                 let sql = format!("DELETE FROM {} WHERE {}::text = ANY($1)", self.table, self.id);
                 let deleted = lease.link().connection.execute(query(sql).bind(ids)).await;

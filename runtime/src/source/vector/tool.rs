@@ -66,8 +66,10 @@ async fn search(source: &VectorSource, call: Invocation<'_>) -> Result<Datum> {
         }
     }
 
-    let store =
-        Handle::find(call.cx.registry(), std::slice::from_ref(call.resources), &vector.store, call.timeout)?;
+    let mut store = Handle::find(call.cx, std::slice::from_ref(call.resources), &vector.store, call.timeout)?;
+    if vector.bypass_policies {
+        store.bypass_policies();
+    }
     let found = store.search(query).await.map_err(|error| {
         let mut secrets = secrets.clone();
         arguments.hide(&mut secrets);

@@ -10,6 +10,7 @@ mod pooler;
 mod prepared;
 mod session;
 mod settings;
+mod tenants;
 mod tunnel;
 mod url;
 mod wire;
@@ -26,6 +27,7 @@ use toolwright_plan::{Driver, Isolation, Rendered};
 use self::connect::Target;
 use self::session::Session;
 use super::Request;
+use super::policies::PolicyGuard;
 use super::server::{Dialect, Fault, Gathered, Link, Mode, Refusal};
 use super::transaction::Settings;
 use crate::{ErrorKind, Result};
@@ -108,8 +110,12 @@ impl Dialect for Postgres {
             .or(Some(Isolation::ReadCommitted)))
     }
 
-    async fn set(link: Link<'_, Self>, settings: &Settings) -> Result<Settings, Fault> {
-        Ok(session::set(link, settings).await?)
+    async fn set(
+        link: Link<'_, Self>,
+        settings: &Settings,
+        guard: Option<&PolicyGuard>,
+    ) -> Result<Settings, Fault> {
+        tenants::set(link, settings, guard).await
     }
 
     async fn control(connection: &mut PgConnection, sql: &'static str) -> sqlx::Result<()> {

@@ -10,7 +10,6 @@ use sqlx::{AssertSqlSafe, Executor, Postgres, Row};
 use super::connect::Target;
 use super::prepared::Prepared;
 use crate::source::sql::server::{Dialect, Link};
-use crate::source::sql::transaction::Settings;
 use toolwright_plan::Isolation;
 
 /// The backend's process, when its server started, the time, and whether a transaction was open before this message.
@@ -165,25 +164,6 @@ pub(super) async fn guard(
     session.was_read_only.get_or_insert(before == "on");
     session.is_guarded = is_on;
     Ok(())
-}
-
-/// Sets `settings` until the transaction ends, and returns what they were, the last first.
-pub(super) async fn set(link: Link<'_, Postgres>, settings: &Settings) -> sqlx::Result<Settings> {
-    let change = |index: usize| {
-        format!("current_setting(${0}, true), set_config(${0}, ${1}, true)", 2 * index + 1, 2 * index + 2)
-    };
-    let sql = format!("SELECT {}", (0..settings.len()).map(change).collect::<Vec<_>>().join(", "));
-    let mut query = sqlx::query(AssertSqlSafe(sql)).persistent(!link.session.is_pooled);
-    for (name, value) in settings {
-        query = query.bind(name).bind(value);
-    }
-    let row = link.connection.fetch_all(query).await?.pop().ok_or(sqlx::Error::RowNotFound)?;
-    settings
-        .iter()
-        .enumerate()
-        .rev()
-        .map(|(index, (name, _))| Ok((name.clone(), row.try_get(2 * index)?)))
-        .collect()
 }
 
 /// The statements that open a transaction with the URL's settings, each with its semicolon.

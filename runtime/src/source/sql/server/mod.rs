@@ -24,6 +24,7 @@ use sqlx::error::DatabaseError;
 use toolwright_plan::{Driver, Isolation, Rendered};
 
 use super::Request;
+use super::policies::PolicyGuard;
 use super::transaction::Settings;
 use crate::Result;
 
@@ -159,7 +160,12 @@ pub(crate) trait Dialect: sqlx::Database {
     }
 
     /// Gives the open transaction `settings`, and returns those that would undo that.
-    fn set(_: Link<'_, Self>, _settings: &Settings) -> impl Future<Output = Result<Settings, Fault>> + Send {
+    /// With a guard, it denies a call that row-level security does not bind under them.
+    fn set(
+        _: Link<'_, Self>,
+        _settings: &Settings,
+        _: Option<&PolicyGuard>,
+    ) -> impl Future<Output = Result<Settings, Fault>> + Send {
         async { Err(super::transaction::has_no_settings().into()) }
     }
 

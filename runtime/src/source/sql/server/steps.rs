@@ -87,7 +87,11 @@ pub(super) async fn run<D: Dialect>(
     settings: &Settings,
     mode: Mode,
 ) -> Result<(Datum, Settings), Fault> {
-    let before = if settings.is_empty() { Vec::new() } else { D::set(link.reborrow(), settings).await? };
+    let before = if settings.is_empty() {
+        Vec::new()
+    } else {
+        D::set(link.reborrow(), settings, steps.policy_guard()).await?
+    };
     while let Some(request) = steps.next()? {
         if !D::CALLS_OUTSIDE_TRANSACTIONS && matches!(request.statement.sql.verb, Verb::Call | Verb::Other) {
             let message =
@@ -110,7 +114,7 @@ pub(super) async fn run_inside<D: Dialect>(
     let mut steps = Steps::of(request);
     // This mode leaves no limit on rows in the session.
     let ran = match run(link.reborrow(), &mut steps, settings, Mode::Write).await {
-        Ok((result, before)) if !before.is_empty() => D::set(link, &before).await.map(|_| result),
+        Ok((result, before)) if !before.is_empty() => D::set(link, &before, None).await.map(|_| result),
         ran => ran.map(|(result, _)| result),
     };
     ran.map_err(|fault| match fault {

@@ -14,10 +14,16 @@ use crate::sql::engine::server::Refusal;
 const TABLE: &str = "\
     WITH RECURSIVE family (member) AS (
         SELECT $1::text::oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = member)
-    SELECT relname AS name, relkind AS kind, relhasrules AS has_rules,
+    SELECT relname AS name, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace) || '.' || relname AS full_name,
+           relkind AS kind, relhasrules AS has_rules,
            EXISTS (SELECT FROM pg_trigger, family WHERE tgrelid = member AND tgtype & 3 = 3) AS has_triggers,
            (SELECT ev_action::text FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1') AS definition,
            ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum) AS columns,
+           ARRAY(WITH RECURSIVE base (number, ty, modifier) AS (
+                     SELECT attnum, atttypid, atttypmod FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
+                     UNION ALL SELECT number, typbasetype, typtypmod FROM base JOIN pg_type t ON t.oid = ty WHERE typtype = 'd')
+                 SELECT json_build_array(number, modifier) FROM base
+                 WHERE ty IN ('numeric'::regtype, 'numeric[]'::regtype) AND modifier >= 4) AS numeric_modifiers,
            ARRAY(SELECT attnum FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT EXISTS (
                SELECT FROM family JOIN pg_class m ON m.oid = member
                JOIN pg_attribute own ON own.attrelid = member AND own.attname = a.attname
@@ -43,12 +49,16 @@ const CALLS: [&str; 4] = ["funcid", "opfuncid", "aggfnoid", "winfnoid"];
 #[derive(Default, Deserialize)]
 pub(super) struct Table {
     pub name: String,
+    /// `schema.name`.
+    pub full_name: String,
     /// `r` for a table, `v` for a view, `m` for a materialized one, and so on.
     pub kind: String,
     pub has_rules: bool,
     pub has_triggers: bool,
     definition: Option<String>,
     pub columns: Vec<String>,
+    /// The number of each column that is a `numeric(p, s)`, also through domains, with `p` and `s` in one number.
+    numeric_modifiers: Vec<(i64, i32)>,
     /// The numbers of the columns that hold no NULL.
     pub not_null: Vec<i64>,
     /// A view's query.
@@ -59,6 +69,13 @@ pub(super) struct Table {
 impl Table {
     pub fn column(&self, number: i64) -> Option<&String> {
         self.columns.get(usize::try_from(number - 1).ok()?)
+    }
+
+    /// The decimal places that a column declares. From version 15 on they can be negative.
+    pub fn scale(&self, number: i64) -> Option<i32> {
+        let (_, modifier) = self.numeric_modifiers.iter().find(|(own, _)| *own == number)?;
+        // After an offset of 4, the scale is in the lowest 11 bits, with a sign.
+        Some((((modifier - 4) & 0x7ff) ^ 1024) - 1024)
     }
 }
 

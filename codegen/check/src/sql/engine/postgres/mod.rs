@@ -7,6 +7,7 @@ mod declared;
 mod link;
 pub mod migrate;
 mod nulls;
+mod policies;
 mod session;
 #[cfg(all(unix, feature = "postgres"))]
 mod socket;
@@ -94,6 +95,7 @@ impl ServerEngine for Postgres {
         params.retain(|name, _| asking.numbered().any(|(_, marked)| marked == name));
         for (index, name) in asking.numbered() {
             let param = params.entry(name.to_owned()).or_default();
+            param.catalog_type = prepared.catalog_types.get(index).cloned();
             // In a comparison the server takes any composite, so the column says which.
             if prepared.params[index].name.trim_end_matches("[]") == "record" && !param.ty.fields.is_empty() {
                 let brackets = if prepared.params[index].item().is_some() && param.ty.item().is_none() {
@@ -102,6 +104,7 @@ impl ServerEngine for Postgres {
                     ""
                 };
                 param.ty.name += brackets;
+                param.catalog_type = None;
                 continue;
             }
             (param.ty, param.is_cast) = (prepared.params[index].clone(), asking.is_cast(name));

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use toolwright_plan::policies::{Findings, Reach};
 use toolwright_plan::{Piece, Setting, Verb};
 
 use super::catalog::Catalog;
 use super::link::{Described, DescribedColumn, Link, LinkError, ServerError};
 use super::tree::Node;
-use super::{access, convert, nulls, stores};
+use super::{access, convert, nulls, policies, stores};
 use crate::lock::{ServerField, ServerType};
 use crate::sql::engine::server::{Insight, Origin, Prepared, PreparedColumn, Refusal, Server};
 use crate::suggest::did_you_mean;
@@ -21,6 +22,9 @@ const TYPE: &str = "\
            ARRAY(SELECT json_build_array(attname, atttypid::int8) FROM pg_attribute
                  WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) AS fields
     FROM pg_type WHERE oid = $1::text::oid";
+
+const CATALOG_TYPE: &str = "\
+    SELECT nspname || '.' || typname FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE t.oid = $1::text::oid";
 
 #[derive(Deserialize)]
 struct TypeRow {
@@ -81,6 +85,8 @@ pub struct Session {
     pub(super) link: Box<dyn Link>,
     pub(super) catalog: Catalog,
     types: HashMap<u32, ServerType>,
+    catalog_types: HashMap<u32, String>,
+    pub(super) walks: HashMap<Reach, Findings>,
 }
 
 /// For a failure that is not the statement's.
@@ -101,7 +107,13 @@ pub(super) fn null_arguments(markers: usize) -> String {
 impl Session {
     /// Asks through `link`.
     pub fn new(link: impl Link + 'static) -> Self {
-        Self { link: Box::new(link), catalog: Catalog::default(), types: HashMap::new() }
+        Self {
+            link: Box::new(link),
+            catalog: Catalog::default(),
+            types: HashMap::new(),
+            catalog_types: HashMap::new(),
+            walks: HashMap::new(),
+        }
     }
 
     /// Does `work` in a read-only transaction, which is then undone.
@@ -128,7 +140,7 @@ impl Session {
         self.link.execute(sql).map_err(LinkError::into_message)
     }
 
-    fn texts(&mut self, sql: &str, arguments: &[&str]) -> Result<Vec<String>, Refusal> {
+    pub(super) fn texts(&mut self, sql: &str, arguments: &[&str]) -> Result<Vec<String>, Refusal> {
         self.ask(|link| link.query(sql, arguments)).map_err(lost)
     }
 
@@ -176,6 +188,15 @@ impl Session {
         Ok(ty)
     }
 
+    fn catalog_type(&mut self, oid: u32) -> Result<String, Refusal> {
+        if !self.catalog_types.contains_key(&oid) {
+            let name = self.texts(CATALOG_TYPE, &[&oid.to_string()])?.pop();
+            let name = name.ok_or_else(|| Refusal::Lost("a type was dropped meanwhile".to_owned()))?;
+            self.catalog_types.insert(oid, name);
+        }
+        Ok(self.catalog_types[&oid].clone())
+    }
+
     fn origin(&mut self, (table, number): (u32, i16)) -> Result<Option<Origin>, Refusal> {
         if table == 0 {
             return Ok(None);
@@ -186,6 +207,7 @@ impl Session {
             table: table.name.clone(),
             column: name.clone(),
             not_null,
+            scale: table.scale(number.into()),
         }))
     }
 
@@ -282,9 +304,10 @@ impl Server for Session {
             Ok(None) => self.describe_by_tree(sql)?,
             Err(error) => return Err(self.refusal(sql, error)),
         };
-        let mut prepared = Prepared { params: Vec::new(), columns: Vec::new() };
+        let mut prepared = Prepared { params: Vec::new(), catalog_types: Vec::new(), columns: Vec::new() };
         for oid in described.params {
             prepared.params.push(self.server_type(oid)?);
+            prepared.catalog_types.push(self.catalog_type(oid)?);
         }
         for DescribedColumn { name, ty, origin } in described.columns {
             prepared.columns.push(PreparedColumn {
@@ -319,8 +342,11 @@ impl Server for Session {
     fn insight(&mut self, sql: &str) -> Result<Option<Insight>, Refusal> {
         let Some(tree) = self.tree(sql)? else { return Ok(None) };
         self.look_up(&tree)?;
-        let mut insight =
-            Insight { never_null: nulls::never_null(&tree, &self.catalog), ..Insight::default() };
+        let mut insight = Insight {
+            never_null: nulls::never_null(&tree, &self.catalog),
+            relations: policies::relations(&tree, &self.catalog),
+            ..Insight::default()
+        };
         stores::find(&tree, &self.catalog, &mut insight);
         Ok(Some(insight))
     }
@@ -349,6 +375,10 @@ impl Server for Session {
             // `PREPARE` takes no `CALL`, for one.
             warnings => Ok(warnings.unwrap_or_default()),
         }
+    }
+
+    fn follow(&mut self, reach: &Reach) -> Result<Option<Findings>, Refusal> {
+        self.walk(reach).map(Some)
     }
 
     fn may_write(&mut self, functions: &[String]) -> Result<bool, Refusal> {

@@ -57,7 +57,12 @@ impl Answer {
         };
         let conversions =
             Conversions { casts: self.casts(driver), select_list: engine.select_list(&self.columns) };
-        let mut analysis = Analysis { read_only: self.read_only, conversions, ..Analysis::default() };
+        let mut analysis = Analysis {
+            read_only: self.read_only,
+            conversions,
+            access: self.access.clone(),
+            ..Analysis::default()
+        };
         let holes = statement(text, Some(driver))?.holes;
         for (name, param) in &self.params {
             // MySQL converts whatever it is given.

@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use toolwright_plan::{self as plan, Driver, Kind, Rendered};
 
 use super::outline::same;
-use super::{Asking, Insight, Refusal, Server, ServerEngine, derived};
-use crate::analysis::SqlFault;
+use super::{Asking, Insight, Refusal, Relations, Server, ServerEngine, derived};
+use crate::analysis::{Access, SqlFault};
 use crate::lock::{Answer, LockedColumn, LockedType};
-use crate::sql::{engine, verb};
+use crate::sql::lexer::Token;
+use crate::sql::{engine, reach, verb};
 
 /// A statement to ask a server about.
 #[derive(Clone, Copy, Debug)]
@@ -126,6 +127,7 @@ fn answer(
     }
     let columns = prepared.columns.into_iter().enumerate().map(|(index, column)| LockedColumn {
         not_null: insight.never_null.get(index) == Some(&true),
+        scale: column.origin.as_ref().and_then(|origin| origin.scale),
         origin: column.origin.map(|origin| format!("{}.{}", origin.table, origin.column)),
         name: column.name,
         ty: column.ty,
@@ -133,10 +135,34 @@ fn answer(
     let read_only = verb::write(tokens).is_none()
         && !tokens[0].is("CALL")
         && !server.may_write(&verb::calls(tokens).collect::<Vec<_>>())?;
-    let answer =
-        Answer { read_only, params, columns: columns.collect(), left_out, given_null: insight.given_null };
+    let answer = Answer {
+        read_only,
+        params,
+        columns: columns.collect(),
+        left_out,
+        given_null: insight.given_null,
+        access: access(server, tokens, insight.relations)?,
+        from_version_1: false,
+    };
     check_conversions(server, engine, asking, &answer)?;
     Ok(answer)
+}
+
+/// What a statement uses. `in_tree` is exact; without it, the server says which of the statement's names are relations.
+fn access(server: &mut dyn Server, tokens: &[Token], in_tree: Option<Relations>) -> Result<Access, Refusal> {
+    let mut access = Access::default();
+    let mut reach = reach::of(tokens);
+    if let Some(Relations { used, written }) = in_tree {
+        let used: Vec<_> = used.into_iter().collect();
+        reach::narrow(&mut reach, &used);
+        (access.relations, access.writes) = (Some(used), Some(written.into_iter().collect()));
+    }
+    if let Some(found) = server.follow(&reach)? {
+        access.relations.get_or_insert_with(|| found.relations.into_iter().collect());
+        access.leaks = found.leaks.into_iter().collect();
+        access.definer_functions = found.definer_functions.into_iter().collect();
+    }
+    Ok(access)
 }
 
 /// Prepares the text that a call will send, where its casts and its outer query make that another one.

@@ -1,6 +1,9 @@
 //! What the checker needs from a connection to PostgreSQL or MySQL.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
+use toolwright_plan::policies::{Findings, Reach};
 use toolwright_plan::{Driver, Setting};
 
 use super::Question;
@@ -74,6 +77,11 @@ pub trait Server {
         Ok(Vec::new())
     }
 
+    /// What the schema shows of the things that a statement names, if the server has row-level security.
+    fn follow(&mut self, _: &Reach) -> Result<Option<Findings>, Refusal> {
+        Ok(None)
+    }
+
     /// Whether a function with one of these lower-case names may change data.
     fn may_write(&mut self, functions: &[String]) -> Result<bool, Refusal>;
 }
@@ -83,11 +91,13 @@ pub trait Server {
 pub struct Prepared {
     /// The type of each marker; empty if the server does not tell.
     pub params: Vec<ServerType>,
+    /// The same types as the catalog has them, each as `schema.name`.
+    pub catalog_types: Vec<String>,
     /// The result's columns.
     pub columns: Vec<PreparedColumn>,
 }
 
-/// What a statement's parse tree tells of NULL.
+/// What a statement's parse tree tells.
 #[derive(Debug, Default)]
 pub struct Insight {
     /// For each column of the result, whether it always has a value.
@@ -96,6 +106,17 @@ pub struct Insight {
     pub need_values: Vec<usize>,
     /// The `NOT NULL` columns that are given a plain NULL.
     pub given_null: Vec<String>,
+    /// What it names, if the tree shows that.
+    pub relations: Option<Relations>,
+}
+
+/// The tables and views of a statement, each as `schema.name`.
+#[derive(Debug, Default)]
+pub struct Relations {
+    /// All that it names.
+    pub used: BTreeSet<String>,
+    /// Those that it writes to.
+    pub written: BTreeSet<String>,
 }
 
 /// A column of a result.
@@ -118,6 +139,8 @@ pub struct Origin {
     pub column: String,
     /// Whether the table is a stored one that holds no NULL there.
     pub not_null: bool,
+    /// Its decimal places, if it declares them.
+    pub scale: Option<i32>,
 }
 
 /// Why a server gave no answer.

@@ -210,6 +210,7 @@ fn analyze(
     }
     let warnings = doubts.into_iter().map(|doubt| doubt.placed(tokens)).collect();
     Ok(Analysis {
+        access: Default::default(),
         conversions: Default::default(),
         params,
         columns,

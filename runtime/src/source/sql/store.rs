@@ -1,0 +1,117 @@
+//! The database of a pgvector store: a datasource's connections, and its settings for one caller.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use sqlx::Postgres;
+use toolwright_plan::{self as plan, Database, Driver};
+
+use super::policies::PolicyGuard;
+use super::server::{Dialect, Fault, Lease, Mode, Server};
+use super::transaction::{self, Settings};
+use super::{Clock, Datasource, at, open, opened};
+use crate::core::resources::Resources;
+use crate::{Error, Result, ToolContext};
+
+/// Where one call of a store runs.
+pub(crate) struct StoreDatabase {
+    server: Server<Postgres>,
+    settings: Settings,
+    has_tenants: bool,
+    read_only: bool,
+}
+
+impl StoreDatabase {
+    /// That of a store with `datasource: name`. It connects to nothing.
+    pub fn named(name: &str, resources: &Resources, cx: &ToolContext) -> Result<Self> {
+        let (database, declared) = (Database::Named(name.to_owned()), resources.plan.datasources.get(name));
+        let datasource: Arc<Datasource> = match cx.registry().registered().get(name) {
+            Some(registered) => registered,
+            None => open(&database, resources)?,
+        };
+        let mut found = Self::new(&datasource, declared, cx).map_err(|error| at(&database, error))?;
+        found.read_only = datasource.is_read_only() || declared.is_some_and(|declared| declared.read_only);
+        Ok(found)
+    }
+
+    /// That of a store with a `url`. A datasource at the same URL gives it its connections and its settings.
+    pub fn at_url(url: &str, resources: &Resources, cx: &ToolContext) -> Result<Self> {
+        let declares_url = |declared: &plan::Datasource| {
+            declared.url.as_ref().is_some_and(|own| own.resolve().is_ok_and(|own| is_same(&own, url)))
+        };
+        let mut chosen: Option<(&String, &plan::Datasource)> = None;
+        for (name, declared) in &resources.plan.datasources {
+            let registered = cx.registry().registered().get::<Datasource>(name);
+            let is_registered_there =
+                registered.is_some_and(|registered| registered.has_url(|own| is_same(own, url)));
+            if !declares_url(declared) && !is_registered_there {
+                continue;
+            }
+            match chosen {
+                None => chosen = Some((name, declared)),
+                Some((_, first)) if declared.settings.is_empty() || declared.settings == first.settings => {}
+                // One without settings, such as an administrator's, must not take the tenants' place.
+                Some((_, first)) if first.settings.is_empty() => chosen = Some((name, declared)),
+                Some((first, _)) => {
+                    return Err(Error::failed(format_args!(
+                        "its `url` is that of the datasources `{first}` and `{name}`, whose `settings` differ; \
+                         name one of them with `datasource` in place of `url`"
+                    )));
+                }
+            }
+        }
+        let pool_of = chosen.filter(|(_, declared)| declares_url(declared)).map(|(name, _)| name);
+        Self::new(&opened(resources, pool_of, url, None), chosen.map(|(_, declared)| declared), cx)
+    }
+
+    fn new(datasource: &Datasource, declared: Option<&plan::Datasource>, cx: &ToolContext) -> Result<Self> {
+        let backend = datasource.backend(declared)?;
+        let Some(server) = (backend as &dyn Any).downcast_ref::<Server<Postgres>>() else {
+            let driver = backend.driver();
+            return Err(Error::unavailable(format_args!(
+                "it is a {driver} database, and pgvector needs PostgreSQL"
+            )));
+        };
+        Ok(Self {
+            server: server.clone(),
+            settings: transaction::settings(declared, cx)?,
+            has_tenants: declared.is_some_and(plan::Datasource::has_tenants),
+            read_only: false,
+        })
+    }
+
+    pub fn require_writable(&self) -> Result<()> {
+        if self.read_only { Err(Error::denied("its datasource is read-only")) } else { Ok(()) }
+    }
+
+    /// A transaction that has the settings. `guard` is `None` for a tool that says `bypass_policies`.
+    pub async fn begin(
+        &self,
+        mode: Mode,
+        guard: Option<&PolicyGuard>,
+        clock: &Clock,
+    ) -> Result<Lease<Postgres>> {
+        if mode.writes() {
+            self.require_writable()?;
+        }
+        let mut lease = self.server.begin(mode, None, clock).await?;
+        if self.settings.is_empty() {
+            return Ok(lease);
+        }
+        let guard = if self.has_tenants { guard } else { None };
+        let Err(fault) = Postgres::set(lease.link(), &self.settings, guard).await else { return Ok(lease) };
+        lease.roll_back().await;
+        Err(match fault {
+            Fault::Result(error) => error,
+            Fault::Driver(error) | Fault::Stale(error) => lease.error(&error, false),
+        })
+    }
+}
+
+/// Whether two URLs of PostgreSQL differ in no more than how they spell their scheme.
+fn is_same(one: &str, other: &str) -> bool {
+    fn rest(url: &str) -> Option<&str> {
+        url.trim().split_once(':').map(|(_, rest)| rest)
+    }
+    Driver::of_url(one) == Driver::of_url(other) && rest(one) == rest(other)
+}
