@@ -166,7 +166,7 @@ async fn datasources_share_a_file_and_other_files_are_never_replaced() {
     folder.write("toolwright.lock", whole.replace("  db:", "<<<<<<< HEAD\n  db:"));
     assert_ran(lock(&folder, &db, &["tools.yaml", "more.yaml"]), 0, "wrote");
     assert_eq!(text(&folder), whole);
-    for foreign in ["my notes\n".to_owned(), whole.replace("version: 1", "version: 2")] {
+    for foreign in ["my notes\n".to_owned(), whole.replace("version: 2", "version: 3")] {
         folder.write("toolwright.lock", &foreign);
         assert_ran(lock(&folder, &db, &[]), 1, "left alone");
         assert_eq!(text(&folder), foreign);

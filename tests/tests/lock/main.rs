@@ -12,6 +12,7 @@ mod schema;
 mod scratch;
 mod types;
 mod upgrade;
+mod version_2;
 
 use std::process::Command;
 

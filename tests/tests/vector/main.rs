@@ -5,6 +5,7 @@ mod local_model;
 mod pgvector;
 mod providers;
 mod registered;
+mod tenants;
 
 use std::fmt::Debug;
 

@@ -1,5 +1,8 @@
 //! Row-level security through a datasource's `settings`.
 
+mod paths;
+mod reach;
+
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 use toolwright::{ErrorKind, ToolContext};

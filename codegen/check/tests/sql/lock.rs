@@ -8,6 +8,7 @@ use crate::Project;
 
 const SQL: &str = "SELECT id, mood, tags FROM people WHERE id IN (:ids) AND born > :since";
 const LOCK: &str = include_str!("../../../../tests/formats/toolwright-1.lock");
+const LOCK_2: &str = include_str!("../../../../tests/formats/toolwright-2.lock");
 
 fn project(lock: &str) -> Project {
     Project::new("{url: '${APP_DB}', lock: toolwright.lock}", &[("toolwright.lock", lock)])
@@ -37,8 +38,36 @@ fn the_lock_tells_what_an_insert_leaves_out() {
 
 #[test]
 fn a_lock_is_written_as_it_was_read() {
+    assert_eq!(LockFile::parse(LOCK_2).unwrap().text(), LOCK_2);
+}
+
+#[test]
+fn answers_of_version_1_keep_all_that_they_had_in_a_later_file_and_are_marked() {
     for lock in [LOCK, include_str!("../../../../tests/formats/toolwright-1-schema.lock")] {
-        assert_eq!(LockFile::parse(lock).unwrap().text(), lock);
+        let file = LockFile::parse(lock).unwrap();
+        let (rewritten, mark) = (file.text(), "        from_version_1: true\n");
+        assert_eq!(rewritten.matches(mark).count(), 2);
+        assert_eq!(rewritten.replace(mark, ""), lock.replace("version: 1", "version: 2"));
+        assert_eq!(LockFile::parse(&rewritten).unwrap(), file);
+    }
+}
+
+#[test]
+fn a_way_past_row_level_security_is_reported_where_a_setting_comes_from_the_context() {
+    let viewing = "UPDATE app.accounts SET balance = :balance, mood = :mood WHERE EXISTS (TABLE all_memos) RETURNING balance";
+    let project = |tool: &str, tenant: &str| {
+        let datasource = format!("{{lock: a.lock, settings: {{app.tenant: {tenant}}}}}");
+        Project::new(&datasource, &[("a.lock", &LOCK_2.replace(tool, "find:"))])
+    };
+    let tenant = "{from: baggage.tenant}";
+    let remedy = "ALTER VIEW all_memos SET (security_invoker = true)";
+    project("t0:", tenant).check(viewing, "").assert_only(Error, "all_memos", remedy);
+    project("t1:", tenant).check("SELECT total()", "").assert_only(Warning, "total", "SECURITY DEFINER");
+    project("t2:", tenant).check("TRUNCATE memos", "").assert_only(Error, "memos", "use `DELETE`");
+
+    for (tenant, keys) in [(tenant, "bypass_policies: true"), ("fixed", "")] {
+        let outcome = project("t0:", tenant).check(viewing, keys);
+        assert!(outcome.0.report.diagnostics().is_empty(), "{}", outcome.0.report);
     }
 }
 
@@ -50,7 +79,7 @@ fn a_lock_that_does_not_serve_says_what_to_do() {
         ("find:", "other:", SQL, command),
         ("  db:", "  other:", "toolwright.lock", command),
         ("    driver", "<<<<<<< HEAD\n    driver", "toolwright.lock", command),
-        ("version: 1", "version: 2", "toolwright.lock", "upgrade"),
+        ("version: 1", "version: 3", "toolwright.lock", "upgrade"),
     ];
     for (from, to, place, words) in cases {
         project(&LOCK.replace(from, to)).check(SQL, "").assert_only(Error, place, words);

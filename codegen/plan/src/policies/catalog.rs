@@ -64,13 +64,14 @@ const FUNCTIONS: &str = "\
     WHERE true";
 
 const MAY_USE_RELATION: &str = "\
-    x.oid >= 16384 AND NOT pg_catalog.pg_is_other_temp_schema(n.oid) AND pg_catalog.has_schema_privilege(n.oid, 'USAGE')
+    NOT pg_catalog.pg_is_other_temp_schema(n.oid) AND pg_catalog.has_schema_privilege(n.oid, 'USAGE')
     AND (pg_catalog.has_any_column_privilege(x.oid, 'SELECT, INSERT, UPDATE')
          OR pg_catalog.has_table_privilege(x.oid, 'DELETE, TRUNCATE'))";
 
 /// Any other relation is a plain table by itself, and cannot lead to one with policies.
 const MAY_LEAK: &str = "\
-    (x.relrowsecurity OR x.relhasrules OR x.relhassubclass OR x.oid IN (SELECT inhrelid FROM pg_catalog.pg_inherits))";
+    x.oid >= 16384
+    AND (x.relrowsecurity OR x.relhasrules OR x.relhassubclass OR x.oid IN (SELECT inhrelid FROM pg_catalog.pg_inherits))";
 
 /// The functions behind the database's own operators and casts, which a statement calls without their names.
 const UNNAMED: &str = "\
@@ -86,23 +87,31 @@ pub(super) enum Sort {
     Function,
 }
 
+/// Whose privileges limit what can be used.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rights {
+    /// Those of the role that asks.
+    Own,
+    /// Those of whoever has filled a materialized view, which may be any.
+    Unknown,
+}
+
 /// Which relations or functions to ask for.
 pub(super) enum Selection {
     Numbered(Sort, BTreeSet<u32>),
     /// Those that these names mean in a statement.
     Named(Sort, BTreeSet<Name>),
-    /// Those of any schema that have one of these names, and that the role may use.
-    Mentioned(Sort, BTreeSet<String>),
-    /// Every relation that the role may use.
-    UsableRelations,
+    /// Those of any schema that have one of these names.
+    Mentioned(Sort, BTreeSet<String>, Rights),
+    AllRelations(Rights),
     UnnamedFunctions,
 }
 
 impl Selection {
     pub fn sort(&self) -> Sort {
         match self {
-            Self::Numbered(sort, _) | Self::Named(sort, _) | Self::Mentioned(sort, _) => *sort,
-            Self::UsableRelations => Sort::Relation,
+            Self::Numbered(sort, _) | Self::Named(sort, _) | Self::Mentioned(sort, ..) => *sort,
+            Self::AllRelations(_) => Sort::Relation,
             Self::UnnamedFunctions => Sort::Function,
         }
     }
@@ -113,6 +122,11 @@ impl Selection {
             Sort::Function => (FUNCTIONS, "x.proname", "pg_catalog.pg_function_is_visible(x.oid)"),
         };
         let has_name = format!("{name} = ANY($1::text::name[])");
+        let may_use = |rights: &Rights| match (rights, self.sort()) {
+            (Rights::Own, Sort::Relation) => MAY_USE_RELATION,
+            (Rights::Own, Sort::Function) => "pg_catalog.has_schema_privilege(n.oid, 'USAGE')",
+            (Rights::Unknown, _) => "true",
+        };
         let (condition, arguments) = match self {
             Self::Numbered(_, ids) => {
                 ("x.oid = ANY($1::text::oid[])".to_owned(), vec![array(ids.iter().map(u32::to_string))])
@@ -128,14 +142,10 @@ impl Selection {
                     names.iter().map(|one| format!("{}.{}", one.schema.as_deref().unwrap_or(""), one.name));
                 (condition, vec![array(bare), array(whole)])
             }
-            Self::Mentioned(sort, words) => {
-                let may_use = match sort {
-                    Sort::Relation => MAY_USE_RELATION,
-                    Sort::Function => "pg_catalog.has_schema_privilege(n.oid, 'USAGE')",
-                };
-                (format!("{has_name} AND {may_use}"), vec![array(words.iter().cloned())])
+            Self::Mentioned(_, words, rights) => {
+                (format!("{has_name} AND {}", may_use(rights)), vec![array(words.iter().cloned())])
             }
-            Self::UsableRelations => (format!("{MAY_LEAK} AND {MAY_USE_RELATION}"), Vec::new()),
+            Self::AllRelations(rights) => (format!("{MAY_LEAK} AND {}", may_use(rights)), Vec::new()),
             Self::UnnamedFunctions => (UNNAMED.to_owned(), Vec::new()),
         };
         let sql =

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::catalog::{Function, Link, Query, Relation, Selection, Sort};
+use super::catalog::{Function, Link, Query, Relation, Rights, Selection, Sort};
 use super::{Cause, Leak, Reach};
 
 /// What a walk is for.
@@ -182,18 +182,17 @@ impl Walk {
         self.waiting = unfetched;
     }
 
-    /// Adds every relation that the role may use.
+    /// Adds every relation that may be used, for when it is not known which are.
     fn sweep(&mut self, from: &Trail) {
         if self.judging == Judging::Schema {
             return;
         }
         if from.is_materialized() {
-            // Its owner may have read any table, so here it matters that this role's own are protected.
-            self.lookups.push((Selection::UsableRelations, Trail { is_sweep: true, ..from.clone() }));
+            self.lookups.push((Selection::AllRelations(Rights::Unknown), from.clone()));
         } else if !std::mem::replace(&mut self.has_swept, true) {
             let trail = Trail { writes: true, is_sweep: true, ..Trail::default() };
             // It goes last, so that a leak of what the statement names is the one that is told.
-            self.lookups.insert(0, (Selection::UsableRelations, trail));
+            self.lookups.insert(0, (Selection::AllRelations(Rights::Own), trail));
         }
     }
 
@@ -305,10 +304,13 @@ impl Walk {
             Some(words) if words.is_empty() => {}
             Some(words) => {
                 let truncates = words.contains("truncate");
+                let rights = if trail.is_materialized() { Rights::Unknown } else { Rights::Own };
                 let called = Trail { writes: false, ..trail.clone() };
-                self.lookups.push((Selection::Mentioned(Sort::Function, words.clone()), called));
-                self.lookups
-                    .push((Selection::Mentioned(Sort::Relation, words), Trail { truncates, ..trail }));
+                self.lookups.push((Selection::Mentioned(Sort::Function, words.clone(), rights), called));
+                self.lookups.push((
+                    Selection::Mentioned(Sort::Relation, words, rights),
+                    Trail { truncates, ..trail },
+                ));
             }
         }
     }
