@@ -113,7 +113,7 @@ impl fmt::Debug for Datasource {
 
 impl Registry {
     /// Says which database a datasource's name stands for, in place of its `url` in resources.yaml.
-    /// The rest of that entry still holds: `read_only`, and for `sqlite::memory:` the schema and seed.
+    /// The rest of that entry still holds: `read_only`, `settings`, and for `sqlite::memory:` the schema and seed.
     ///
     /// It takes a URL, the application's own pool (see [`sqlx_0_9`](crate::sqlx_0_9)) or a [`Datasource`].
     /// A faulty URL is reported by the first call that uses it.
