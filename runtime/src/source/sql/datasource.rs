@@ -61,6 +61,15 @@ impl Datasource {
         self.read_only
     }
 
+    /// Whether it was made from a URL that passes `test`.
+    #[cfg(all(feature = "postgres", feature = "vector"))]
+    pub(super) fn has_url(&self, test: impl FnOnce(&str) -> bool) -> bool {
+        match &self.target {
+            Target::Url { url, .. } => test(url.expose_secret()),
+            Target::Pool(_) => false,
+        }
+    }
+
     /// The first declaration that uses a URL gives it its scripts and its size. A failure is not kept.
     pub(super) fn backend(&self, declared: Option<&plan::Datasource>) -> Result<&dyn Backend> {
         let (url, base, opened) = match &self.target {
@@ -104,7 +113,7 @@ impl fmt::Debug for Datasource {
 
 impl Registry {
     /// Says which database a datasource's name stands for, in place of its `url` in resources.yaml.
-    /// The rest of that entry still holds: `read_only`, and for `sqlite::memory:` the schema and seed.
+    /// The rest of that entry still holds: `read_only`, `settings`, and for `sqlite::memory:` the schema and seed.
     ///
     /// It takes a URL, the application's own pool (see [`sqlx_0_9`](crate::sqlx_0_9)) or a [`Datasource`].
     /// A faulty URL is reported by the first call that uses it.
