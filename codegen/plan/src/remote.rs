@@ -15,6 +15,9 @@ pub const WHOLE_KEY: &str = "toolwright/wholeResult";
 /// definition it has those that the tool needs, and in a call those of the caller.
 pub const SCOPES_KEY: &str = "toolwright/scopes";
 
+/// The entry of a call's `_meta` that names the plugin's tools whose entries this caller has not passed.
+pub const CLOSED_KEY: &str = "toolwright/closedTools";
+
 /// What a definition says.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RemoteTool {

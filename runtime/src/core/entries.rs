@@ -4,10 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::core::tool::Body;
-use crate::{Registry, Tool};
+use crate::{Error, Registry, Result, Tool, ToolContext};
 
 /// A wrapped function or node, with the scopes and the `confirm` of its entry.
 struct Guarded(Tool);
+
+/// In a plugin's context: the tools that the server in front of it guards, and that this caller may not reach.
+pub(crate) struct ClosedTools(pub Vec<String>);
 
 /// The tools that some entries wrap.
 pub(crate) struct Wrapped(HashSet<usize>);
@@ -31,6 +34,18 @@ impl Tool {
             Body::Planned(planned) => Arc::as_ptr(planned).addr(),
             Body::Handler(handler) => Arc::as_ptr(handler).addr(),
         }
+    }
+
+    /// A plugin cannot see the entries that wrap its tools, so it is told which of them its other tools must not call.
+    #[inline]
+    pub(crate) fn require_not_closed(&self, cx: &ToolContext) -> Result<()> {
+        let Some(ClosedTools(closed)) = cx.of_caller().extension() else { return Ok(()) };
+        if closed.iter().any(|name| name == self.name() || *name == self.0.own_name) {
+            return Err(Error::denied(
+                "it needs the scopes or the approval that its entry in tools.yaml asks for",
+            ));
+        }
+        Ok(())
     }
 
     /// Notes that this entry runs `function`. The entry then asks of its callers all that the function does.
@@ -77,6 +92,20 @@ impl Registry {
             return None;
         }
         self.registered().get::<Guarded>(&function_key(function)).map(|guarded| guarded.0.clone())
+    }
+
+    /// The names of the wrapped tools whose entries need a scope that the caller lacks, or an approval.
+    #[allow(dead_code, reason = "only plugins, which are optional, are told")]
+    pub(crate) fn closed_to(&self, cx: &ToolContext) -> Vec<String> {
+        let keys = self.registered().names::<Guarded>();
+        let mut closed = Vec::new();
+        for guarded in keys.iter().filter_map(|key| self.registered().get::<Guarded>(key)) {
+            let Guarded(tool) = &*guarded;
+            if !tool.is_open_to(cx) || tool.may_ask() && !cx.provenance().is_approved {
+                closed.push(tool.0.own_name.clone());
+            }
+        }
+        closed
     }
 
     /// The node `name` as a tool under the guards of the entry that wraps it, if one does.

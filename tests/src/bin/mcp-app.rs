@@ -13,6 +13,12 @@ fn add(a: i64, b: i64) -> i64 {
     a + b
 }
 
+/// Doubles a number by way of `add`.
+#[toolwright::flow]
+async fn double(cx: &toolwright::ToolContext, n: i64) -> toolwright::Result<i64> {
+    ADD(a = n, b = n).await
+}
+
 /// Gives its argument back.
 #[tool]
 fn echo(value: Option<Value>) -> Value {

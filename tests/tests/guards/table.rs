@@ -130,11 +130,11 @@ async fn every_guard_that_needs_no_server_holds_on_every_path() {
 #[ignore = "needs PostgreSQL"]
 async fn every_guard_holds_on_every_path() {
     let schema = "
-        DO $$ BEGIN CREATE ROLE guarded_app; EXCEPTION WHEN duplicate_object OR unique_violation THEN END $$;
+        DO $$ BEGIN CREATE ROLE note_taker; EXCEPTION WHEN duplicate_object OR unique_violation THEN END $$;
         CREATE TABLE notes (tenant text NOT NULL, text text NOT NULL);
         INSERT INTO notes VALUES ('a', ''), ('b', '');
         ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
         CREATE POLICY own ON notes USING (tenant = current_setting('app.tenant'));
-        GRANT SELECT, UPDATE ON notes TO guarded_app;";
+        GRANT SELECT, UPDATE ON notes TO note_taker;";
     cross(Guard::ALL, Some(Database::create(Driver::Postgres, schema).await)).await;
 }

@@ -79,6 +79,7 @@ struct Texts {
 }
 
 #[tool]
+#[allow(clippy::too_many_arguments, reason = "one for each shape of type")]
 fn take(
     _tagged: Option<Tagged>,
     _external: Option<External>,

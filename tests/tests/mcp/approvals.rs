@@ -137,6 +137,14 @@ fn a_workflow_that_cannot_be_approved_is_refused_before_its_first_write() {
 }
 
 #[test]
+fn items_that_nobody_can_approve_leave_no_write_in_doubt() {
+    let mut server = Piped::initialized(shop().0.command(STOCK).arg("mcp"));
+    let result =
+        server.call("flow_run", json!({"source": "nodes: [{name: a, type: refund, for_each: [1, 2]}]"}));
+    assert_eq!(result["_meta"], json!({"toolwright/errorKind": "denied"}), "{result}");
+}
+
+#[test]
 fn a_confirm_on_a_branch_that_is_not_taken_refuses_nothing() {
     let (folder, api) = shop();
     let source = "nodes:

@@ -3,7 +3,7 @@
 use serde_json::json;
 use toolwright_tests::folder::{Folder, run};
 
-use crate::peer::{APP, Piped, STOCK, call};
+use crate::peer::{APP, Listening, Piped, STOCK, answer, call, post};
 
 const TOOLS: &str = "tools:
 - {type: native, name: plus, description: Sums., tags: [kept], module: app, function: add}
@@ -49,6 +49,21 @@ fn a_plugin_adds_its_tools_and_backs_native_entries() {
 
     let tagged = ["mcp", "--plugin", &plugin, "--tag", "kept", "--no-flows"];
     assert_eq!(Piped::initialized(folder.command(STOCK).args(tagged)).names(), ["plus"]);
+}
+
+#[tokio::test]
+async fn an_entry_s_guards_hold_inside_the_plugin_s_other_tools() {
+    for (guard, is_denied) in [("tags: [plain]", false), ("scopes: [admin]", true), ("confirm: 'Add?'", true)]
+    {
+        let entry =
+            format!("{{type: native, name: plus, description: Sums., module: app, function: add, {guard}}}");
+        let folder = Folder::with(&[("tools.yaml", &format!("tools: [{entry}]"))]);
+        let server =
+            Listening::start(folder.command(STOCK).args(["mcp", "--plugin", &format!("'{APP}' mcp")]));
+        let reply = answer(post(&server.url, &call(1, "double", json!({"n": 2})))).await;
+        assert_eq!(reply["result"]["_meta"]["toolwright/errorKind"] == "denied", is_denied, "{reply}");
+        assert_eq!(reply["result"]["structuredContent"]["result"] == 4, !is_denied, "{reply}");
+    }
 }
 
 #[cfg(unix)]

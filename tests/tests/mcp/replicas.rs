@@ -7,10 +7,10 @@ use serde_json::json;
 use toolwright::mcp::Remote;
 use toolwright::{Registry, ToolContext, Toolkit};
 use toolwright_tests::database::{Database, Driver};
-use toolwright_tests::folder::Folder;
+use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::server::{Reply, Server};
 
-use crate::official::installed;
+use crate::official::{CLIENTS, client, installed};
 use crate::peer::{Listening, Process, STOCK, call, eventually, post};
 
 const CALLS: i64 = 600;
@@ -129,4 +129,27 @@ async fn a_write_is_not_repeated_when_its_replica_dies_in_the_middle_of_it() {
         assert_eq!(charge(&url).await.unwrap().status(), 200);
     }
     assert_eq!(bank.requests().len(), 3);
+}
+
+#[test]
+#[ignore = "needs nginx, and Node and Python with the MCP clients"]
+fn an_approval_works_behind_the_proxy_on_every_protocol_version() {
+    let payments = Server::start(|_| Reply::json(json!({})));
+    let tool = format!(
+        "{{type: http, name: pay, description: Pays., method: POST, url: '{}', confirm: 'Pay?'}}",
+        payments.url()
+    );
+    let folder = Folder::with(&[("tools.yaml", &format!("tools: [{tool}]"))]);
+    let replicas = [(); 2]
+        .map(|()| Listening::start(folder.command(STOCK).env("TOOLWRIGHT_STATE_KEY", "shared").arg("mcp")));
+    let (_nginx, url) = nginx(&folder, &replicas);
+    let calls = json!([{"name": "pay", "arguments": {}}, {"name": "pay", "arguments": {}}]).to_string();
+    for official in CLIENTS {
+        for mode in ["legacy", "auto"] {
+            let before = payments.requests().len();
+            let ran =
+                run(client(official, &folder).env("ANSWERS", "accept,accept").args([mode, &calls, &url]));
+            assert_eq!(payments.requests().len() - before, 2, "{official:?} {mode}: {ran:?}");
+        }
+    }
 }

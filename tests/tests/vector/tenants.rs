@@ -81,6 +81,10 @@ async fn a_store_searches_and_writes_under_its_datasource_s_settings() {
         (json!({"datasource": "db"}), json!({"db": at(url)})),
         (json!({"datasource": "db"}), json!({"db": at(&pooler.url)})),
         (json!({"url": url}), json!({"admin": {"url": url}, "db": at(url)})),
+        (
+            json!({"url": format!("{}?application_name=x", url.replace("127.0.0.1", "localhost"))}),
+            json!({"db": at(url)}),
+        ),
         // Equal only once the variable is read, and but for the scheme's spelling.
         (
             json!({"url": url.replace("postgres:", "postgresql:")}),

@@ -89,3 +89,16 @@ async fn locking_warns_of_policies_without_settings_and_of_missing_privileges() 
             .contains("refuses the setting `role`")
     );
 }
+
+#[test]
+fn a_tool_cannot_shed_a_datasource_s_settings_by_having_its_url() {
+    let resources = "datasources: {db: {url: '${URL}', settings: {app.tenant: {from: baggage.tenant}}}}";
+    for (more, code) in [("", 1), (", bypass_policies: true", 0)] {
+        let tools = format!(
+            "tools: [{{type: sql, name: t, description: d, url: '${{URL}}', sql: TABLE notes{more}}}]"
+        );
+        let folder = Folder::with(&[("resources.yaml", resources), ("tools.yaml", &tools)]);
+        let ran = run(toolwright!(folder, "tools", "validate"));
+        assert_eq!((ran.code, ran.stderr.contains("write `datasource: db`")), (code, code == 1), "{ran:?}");
+    }
+}

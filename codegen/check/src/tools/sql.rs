@@ -1,7 +1,8 @@
 //! The keys of a `sql` tool. The statement itself is checked in [`crate::sql`].
 
+use toolwright_plan::policies::BYPASS_HINT;
 use toolwright_plan::{
-    Action, Field, Isolation, Kind, Returns, RowLimit, Signature, Sql, Statement, Success,
+    Action, Field, Isolation, Kind, Returns, RowLimit, Setting, Signature, Sql, Statement, Success,
 };
 
 use super::Scope;
@@ -119,6 +120,9 @@ pub(super) fn read(
         }
         _ => table.text("url", &mut scope.report).map(|url| DatasourceEntry::inline(&url, &mut scope.report)),
     };
+    if let Some(own) = own.as_ref().filter(|_| !bypass_policies) {
+        refuse_url_of_tenants(own, table, scope);
+    }
     let named = table.text("datasource", &mut scope.report);
     if let Some(name) = &named {
         scope.resources.find(&scope.resources.datasources, "datasources", name, &mut scope.report);
@@ -161,6 +165,24 @@ pub(super) fn read(
     sql.bypass_policies = bypass_policies;
     sql.row = row.and_then(|row| row_name(&row, &sql, report));
     Some(Action::Sql(Box::new(sql)))
+}
+
+/// A tool's `own` URL has no settings, so at a datasource with tenants it would see them all.
+fn refuse_url_of_tenants(own: &DatasourceEntry, table: &Table<'_>, scope: &mut Scope) {
+    let Some(url) = &own.url else { return };
+    let has_tenants_there = |entry: &DatasourceEntry| {
+        entry.url.as_ref().is_some_and(|other| other.value == url.value)
+            && entry.settings.iter().any(|(_, setting)| matches!(setting, Setting::From(_)))
+    };
+    let mut datasources = scope.resources.datasources.iter();
+    let Some((name, _)) = datasources.find(|(_, entry)| entry.as_ref().is_some_and(has_tenants_there)) else {
+        return;
+    };
+    let fault = Diagnostic::error(format!(
+        "this `url` is that of `{name}`, without the settings that keep its tenants apart"
+    ));
+    let help = format!("write `datasource: {name}`; {BYPASS_HINT}");
+    scope.report.push(fault.at(table.key_span("url").unwrap_or(table.span)).help(help));
 }
 
 fn condition(table: &Table<'_>, report: &mut Report) -> Condition {

@@ -237,7 +237,12 @@ impl Function {
             return if runs_queries { None } else { Some(BTreeSet::new()) };
         }
         let body = self.body.as_deref()?;
-        let lower = body.to_ascii_lowercase();
+        let body = without_comments_and_strings(body).unwrap_or_else(|| body.to_owned());
+        let mut lower = body.to_ascii_lowercase();
+        // In a row's trigger, what follows `NEW.` is a column. Elsewhere `new` could be a schema.
+        if lower.contains("return new") {
+            lower = lower.replace(" new.", " new_");
+        }
         let ends_word = |c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_' && c != '$';
         let mut words: BTreeSet<_> = lower.split(ends_word).map(str::to_owned).collect();
         let has_escaped_name = body.contains("\"\"") || lower.contains("u&\"");
@@ -249,4 +254,30 @@ impl Function {
         words.remove("");
         Some(words)
     }
+}
+
+/// The code of a body. `None` if it has a dollar quote or a backslash, after which quotes may not pair up as they seem to.
+fn without_comments_and_strings(body: &str) -> Option<String> {
+    let is_dollar_quote = |(at, _): (usize, &str)| !body[at + 1..].starts_with(|c: char| c.is_ascii_digit());
+    if body.contains('\\') || body.match_indices('$').any(is_dollar_quote) {
+        return None;
+    }
+    let (mut code, mut rest) = (String::from(" "), body);
+    while let Some(first) = rest.chars().next() {
+        let length = if rest.starts_with("--") {
+            rest.find(['\n', '\r']).unwrap_or(rest.len())
+        } else if let Some(inside) = rest.strip_prefix("/*") {
+            // Comments can be nested. Ending at the first `*/` would leave the rest of the outer one as code.
+            let end = inside.find("*/").filter(|end| !inside[..end + 1].contains("/*"))?;
+            end + 4
+        } else if first == '\'' || first == '"' {
+            rest[1..].find(first)? + 2
+        } else {
+            first.len_utf8()
+        };
+        let is_code = first == '"' || length == first.len_utf8() && !first.is_whitespace();
+        code.push_str(if is_code { &rest[..length] } else { " " });
+        rest = &rest[length..];
+    }
+    Some(code)
 }

@@ -190,7 +190,7 @@ impl Walk {
         if from.is_materialized() {
             self.lookups.push((Selection::AllRelations(Rights::Unknown), from.clone()));
         } else if !std::mem::replace(&mut self.has_swept, true) {
-            let trail = Trail { writes: true, is_sweep: true, ..Trail::default() };
+            let trail = Trail { start: from.start.clone(), writes: true, is_sweep: true, ..Trail::default() };
             // It goes last, so that a leak of what the statement names is the one that is told.
             self.lookups.insert(0, (Selection::AllRelations(Rights::Own), trail));
         }
@@ -299,6 +299,8 @@ impl Walk {
         if self.judging == Judging::Schema {
             return;
         }
+        // What follows is a guess from the function's text, so a denial names the function and not the table before it.
+        trail.start = Some(format!("{}()", function.name));
         match function.words() {
             None => self.sweep(&trail),
             Some(words) if words.is_empty() => {}

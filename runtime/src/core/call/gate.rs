@@ -116,6 +116,7 @@ impl<'a> Gate<'a> {
         let conformed = || {
             if self.starter != Starter::Application {
                 self.tool.require_scopes(self.cx)?;
+                self.tool.require_not_closed(self.cx)?;
             }
             conform(given)
         };

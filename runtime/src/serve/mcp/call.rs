@@ -52,11 +52,7 @@ impl Call {
         if is_typed && catalog.may_ask && params.can_elicit() {
             by_result = Some(Box::new(ByResult::new(&params, &cx, &served.held)?));
         }
-        // A request can give up scopes, and never gain any.
-        let cx = match params.take_scopes() {
-            Some(scopes) if cx.granted_scopes().is_none() => cx.with_only_scopes(scopes),
-            _ => cx,
-        };
+        let cx = params.narrow(cx);
         let (budget, cx, arguments) = (served.budget.clone(), catalog.context(cx), params.arguments.take());
         Ok(Self { catalog, budget, tool, id: id.to_owned(), arguments, cx, is_typed, by_result, span })
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use rmcp::ErrorData;
 use rmcp::model::{ProtocolVersion, RequestId};
@@ -10,6 +11,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::ToolContext;
+use crate::core::entries::ClosedTools;
 use crate::trace::{Operation, Parent, Sort, Span};
 
 #[derive(Deserialize)]
@@ -79,6 +82,8 @@ struct Meta<'a> {
     capabilities: Option<&'a RawValue>,
     #[serde(rename = "toolwright/scopes")]
     scopes: Option<Vec<String>>,
+    #[serde(rename = "toolwright/closedTools")]
+    closed_tools: Option<Vec<String>>,
     traceparent: Option<Value>,
     tracestate: Option<Value>,
 }
@@ -105,9 +110,17 @@ impl Params<'_> {
         modes.is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))
     }
 
-    /// The scopes of the caller on whose behalf another toolwright calls this one as its plugin.
-    pub(super) fn take_scopes(&mut self) -> Option<Vec<String>> {
-        self.meta.as_mut()?.scopes.take()
+    /// `cx` with no more rights than the caller has on whose behalf another toolwright calls this one as its plugin.
+    /// A request can only give rights up in this way.
+    pub(super) fn narrow(&mut self, mut cx: ToolContext) -> ToolContext {
+        let Some(meta) = &mut self.meta else { return cx };
+        if let Some(scopes) = meta.scopes.take().filter(|_| cx.granted_scopes().is_none()) {
+            cx = cx.with_only_scopes(scopes);
+        }
+        if let Some(closed) = meta.closed_tools.take() {
+            cx = cx.with_extension(Arc::new(ClosedTools(closed)));
+        }
+        cx
     }
 
     /// The span of a request, in the trace that its `_meta` names, or else in the `transport`'s.

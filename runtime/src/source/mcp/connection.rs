@@ -15,7 +15,7 @@ use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::sync::Mutex;
-use toolwright_plan::remote::SCOPES_KEY;
+use toolwright_plan::remote::{CLOSED_KEY, SCOPES_KEY};
 use toolwright_plan::{McpServer, Template};
 
 use super::transport::ToServer;
@@ -96,10 +96,8 @@ impl Connection {
     ) -> Result<Value> {
         let Value::Object(arguments) = arguments else { unreachable!("checked arguments are an object") };
         let mut request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        // On stdio a caller has every scope, unless the program is told on whose behalf it is called.
-        let is_program = matches!(self.remote.server, McpServer::Command { .. });
-        if let Some(scopes) = cx.granted_scopes().filter(|_| is_program && cx.guards_typed_calls()) {
-            request.meta.get_or_insert_default().insert(SCOPES_KEY.to_owned(), json!(scopes));
+        if matches!(self.remote.server, McpServer::Command { .. }) && cx.guards_typed_calls() {
+            describe_caller(&mut request, cx);
         }
         let session = self.session().await?;
         let result = match session.call_tool(request).await {
@@ -223,5 +221,18 @@ impl Connection {
         config.max_sse_event_size = self.remote.max_bytes;
         config.max_concurrent_requests = 256;
         Ok(config)
+    }
+}
+
+/// Tells a program what the caller may do. On stdio a toolwright would else give it every scope and every tool.
+fn describe_caller(request: &mut CallToolRequestParams, cx: &ToolContext) {
+    if let Some(scopes) = cx.granted_scopes() {
+        request.meta.get_or_insert_default().insert(SCOPES_KEY.to_owned(), json!(scopes));
+    }
+    let mut closed = cx.of_caller().registry().closed_to(cx);
+    // The caller has passed one entry of the tool that is called, though there may be others.
+    closed.retain(|name| *name != request.name);
+    if !closed.is_empty() {
+        request.meta.get_or_insert_default().insert(CLOSED_KEY.to_owned(), json!(closed));
     }
 }

@@ -7,6 +7,7 @@ use sqlx::Postgres;
 use toolwright_plan::{self as plan, Database, Driver};
 
 use super::policies::PolicyGuard;
+use super::server::url::ServerUrl;
 use super::server::{Dialect, Fault, Lease, Mode, Server};
 use super::transaction::{self, Settings};
 use super::{Clock, Datasource, at, open, opened};
@@ -34,7 +35,8 @@ impl StoreDatabase {
         Ok(found)
     }
 
-    /// That of a store with a `url`. A datasource at the same URL gives it its connections and its settings.
+    /// That of a store with a `url`. A datasource with the same login gives it its settings, and with the very same
+    /// URL its connections too.
     pub fn at_url(url: &str, resources: &Resources, cx: &ToolContext) -> Result<Self> {
         let declares_url = |declared: &plan::Datasource| {
             declared.url.as_ref().is_some_and(|own| own.resolve().is_ok_and(|own| is_same(&own, url)))
@@ -60,7 +62,10 @@ impl StoreDatabase {
                 }
             }
         }
-        let pool_of = chosen.filter(|(_, declared)| declares_url(declared)).map(|(name, _)| name);
+        let has_this_url = |declared: &plan::Datasource| {
+            declared.url.as_ref().is_some_and(|own| own.resolve().is_ok_and(|own| own == url))
+        };
+        let pool_of = chosen.filter(|(_, declared)| has_this_url(declared)).map(|(name, _)| name);
         Self::new(&opened(resources, pool_of, url, None), chosen.map(|(_, declared)| declared), cx)
     }
 
@@ -108,10 +113,30 @@ impl StoreDatabase {
     }
 }
 
-/// Whether two URLs of PostgreSQL differ in no more than how they spell their scheme.
+/// Whether two URLs of PostgreSQL are the same login to the same database, whatever their other options.
 fn is_same(one: &str, other: &str) -> bool {
-    fn rest(url: &str) -> Option<&str> {
-        url.trim().split_once(':').map(|(_, rest)| rest)
+    login_of(one).is_some_and(|login| Some(login) == login_of(other))
+}
+
+#[derive(PartialEq)]
+struct Login {
+    user: Option<String>,
+    database: Option<String>,
+    hosts: Vec<(String, u16)>,
+}
+
+fn login_of(url: &str) -> Option<Login> {
+    if Driver::of_url(url) != Some(Driver::Postgres) {
+        return None;
     }
-    Driver::of_url(one) == Driver::of_url(other) && rest(one) == rest(other)
+    let mut url = ServerUrl::parse(url.trim(), Driver::Postgres).ok()?;
+    let user = url.take(&["user"]);
+    let database = url.take(&["dbname", "database"]).or(user.clone());
+    let mut hosts = Vec::new();
+    for (host, port) in url.take_hosts().ok()? {
+        let is_loopback = ["127.0.0.1", "::1", "[::1]"].contains(&host.as_str());
+        let host = if is_loopback { "localhost".to_owned() } else { host.to_ascii_lowercase() };
+        hosts.push((host, port.unwrap_or(5432)));
+    }
+    Some(Login { user, database, hosts })
 }

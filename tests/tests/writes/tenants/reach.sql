@@ -54,6 +54,18 @@ CREATE TABLE stamped (tenant text);
 CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN NEW.tenant := (SELECT max(tenant) FROM notes); RETURN NEW; END';
 CREATE TRIGGER stamp BEFORE INSERT ON stamped FOR EACH ROW EXECUTE FUNCTION stamp();
+CREATE TABLE remarked (tenant text, definer text);
+CREATE FUNCTION remark() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    -- Execute this before each write; it doesn't use definer.
+    IF NEW.tenant IS NULL THEN RAISE EXCEPTION 'cannot execute this, see ''stored'' first'; END IF; /* execute */
+    NEW.definer := 'a';
+    RETURN NEW;
+END $$;
+CREATE TRIGGER remark BEFORE INSERT ON remarked FOR EACH ROW EXECUTE FUNCTION remark();
+CREATE FUNCTION after_remarks() RETURNS SETOF text LANGUAGE sql
+    AS $$ SELECT /* ' /* ' */ ' */ tenant FROM definer WHERE tenant <> '--' $$;
+CREATE FUNCTION after_quotes() RETURNS SETOF text LANGUAGE sql
+    AS $$ SELECT tenant || $q$'$q$ FROM definer WHERE tenant <> $q$'$q$ $$;
 CREATE TABLE ruled (tenant text);
 CREATE RULE touch AS ON UPDATE TO ruled DO INSTEAD UPDATE notes SET tenant = notes.tenant RETURNING notes.tenant;
 INSERT INTO triggered VALUES ('a');

@@ -41,13 +41,21 @@ impl Outlook<'_> {
         let asks_itself = |tool: &Tool| tool.0.signature.confirm.is_some();
         let writer_asks_first = self.tools(writer).iter().all(asks_itself);
         for step in self.steps_to_come() {
-            // The writer's own guards come before its write. For a second item they come after the first one's.
-            if step == writer && (steps[step].for_each.is_none() || writer_asks_first) {
+            // The writer's own guards come before its write. For a second item they come after the first one's,
+            // unless each item asks, and the run outlives those that are denied.
+            let is_guarded_itself =
+                steps[step].for_each.is_none() || writer_asks_first && steps[step].policy.continues;
+            if step == writer && is_guarded_itself {
                 continue;
             }
             let refusal = |why: &Error| {
                 let (name, why) = (&steps[step].name, why.message());
-                Error::denied(format_args!("the workflow wrote nothing, since `{name}` cannot run: {why}"))
+                let mut message = format!("the workflow wrote nothing, since `{name}` cannot run: {why}");
+                if self.program.runners[step].calls_by_name() && self.actions(step).is_none() {
+                    message +=
+                        ". Its `action` is not known yet, so it counts as any tool; write a constant one";
+                }
+                Error::denied(message)
             };
             for tool in self.tools(step) {
                 tool.require_scopes(self.cx).map_err(|why| refusal(&why))?;
