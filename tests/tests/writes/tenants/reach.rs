@@ -196,7 +196,7 @@ async fn the_function_behind_an_operator_counts() {
     write_tools(&folder, &statements, false);
     let cx = ToolContext::new().with_baggage("tenant", "a");
     let error = registry(&folder).call("t0", Value::Null, &cx).await.unwrap_err();
-    assert!(error.message().contains("reached from `or_last`"), "{error}");
+    assert!(error.message().contains("reached from `or_last()`"), "{error}");
 }
 
 #[tokio::test]

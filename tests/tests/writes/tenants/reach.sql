@@ -65,7 +65,7 @@ CREATE TRIGGER remark BEFORE INSERT ON remarked FOR EACH ROW EXECUTE FUNCTION re
 CREATE FUNCTION after_remarks() RETURNS SETOF text LANGUAGE sql
     AS $$ SELECT /* ' /* ' */ ' */ tenant FROM definer WHERE tenant <> '--' $$;
 CREATE FUNCTION after_quotes() RETURNS SETOF text LANGUAGE sql
-    AS $$ SELECT tenant || $q$'$q$ FROM definer WHERE tenant <> $q$'$q$ $$;
+    AS $$ SELECT rtrim(tenant, $q$'$q$) FROM definer WHERE tenant <> $q$'$q$ $$;
 CREATE TABLE ruled (tenant text);
 CREATE RULE touch AS ON UPDATE TO ruled DO INSTEAD UPDATE notes SET tenant = notes.tenant RETURNING notes.tenant;
 INSERT INTO triggered VALUES ('a');
