@@ -58,7 +58,7 @@ impl Signature {
     }
 
     /// Adds those of `scopes` that it does not need yet.
-    pub fn require_scopes(&mut self, scopes: &[String]) {
+    pub fn add_scopes(&mut self, scopes: &[String]) {
         for scope in scopes {
             if !self.scopes.contains(scope) {
                 self.scopes.push(scope.clone());

@@ -52,7 +52,7 @@ impl Tool {
     pub(crate) fn wrapping(self, function: &Tool) -> Self {
         let own = &function.0.signature;
         self.edited(|entry| {
-            entry.signature.require_scopes(&own.scopes);
+            entry.signature.add_scopes(&own.scopes);
             entry.signature.confirm = entry.signature.confirm.take().or_else(|| own.confirm.clone());
             entry.wraps = Some(function.clone());
         })

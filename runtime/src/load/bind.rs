@@ -21,7 +21,7 @@ pub(crate) fn tool(
     siblings: Vec<Tool>,
 ) -> Tool {
     // The checker cannot see what a `#[tool]` asks of its callers.
-    siblings.iter().for_each(|sibling| plan.signature.require_scopes(sibling.scopes()));
+    siblings.iter().for_each(|sibling| plan.signature.add_scopes(sibling.scopes()));
     let asks_inside = siblings.iter().any(Tool::may_ask);
     let (output, is_workflow) = (plan.output(), matches!(plan.action, Action::Workflow(_)));
     #[allow(unreachable_patterns, reason = "the later arms are reached when a feature is off")]

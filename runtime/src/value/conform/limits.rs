@@ -86,10 +86,8 @@ impl Conformer {
             Datum::Json(value) => schema::check(value, keywords, author),
             other => schema::check(&other.clone().into_json(ty), keywords, author),
         };
-        let Err(fault) = outcome else { return };
-        self.fault(|| match format!("{path}{}", fault.path).trim_start_matches('.') {
-            "" => format!("it {}", fault.what),
-            place => format!("`{place}` {}", fault.what),
-        });
+        if let Err(fault) = outcome {
+            self.fault(|| fault.describe(path));
+        }
     }
 }

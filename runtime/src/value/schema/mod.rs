@@ -28,9 +28,9 @@ const FURTHER: [&str; 8] =
 /// The first thing that is wrong with a value.
 pub(super) struct Fault {
     /// The way to it, such as `.lines[2]`, from the value that was checked.
-    pub path: String,
+    path: String,
     /// What is wrong, such as "must be at most 100".
-    pub what: String,
+    what: String,
     /// Whether it is only a limit that is broken. Any other fault may mean that another variant is meant.
     is_limit: bool,
     depth: usize,
@@ -43,6 +43,14 @@ impl Fault {
 
     fn of_limit(what: String) -> Self {
         Self { is_limit: true, ..Self::of_shape(what) }
+    }
+
+    /// The fault in words, where the value that was checked is at `start`.
+    pub fn describe(&self, start: impl std::fmt::Display) -> String {
+        match format!("{start}{}", self.path).trim_start_matches('.') {
+            "" => format!("it {}", self.what),
+            place => format!("`{place}` {}", self.what),
+        }
     }
 
     fn under(self, step: std::fmt::Arguments<'_>) -> Self {
@@ -147,11 +155,7 @@ impl<'a> Validator<'a> {
         if faults.len() == 1 || nearest.0 {
             return Err(faults.swap_remove(0));
         }
-        let reason = |fault: &Fault| match fault.path.trim_start_matches('.') {
-            "" => format!("it {}", fault.what),
-            path => format!("`{path}` {}", fault.what),
-        };
-        let reasons = faults.iter().take(8).map(reason).collect::<Vec<_>>().join(", or ");
+        let reasons = faults.iter().take(8).map(|fault| fault.describe("")).collect::<Vec<_>>().join(", or ");
         // The reasons of unions inside unions would double in length at each level.
         let reasons = &reasons[..reasons.floor_char_boundary(500)];
         Err(Fault::of_shape(format!("fits none of its variants: {reasons}")))
