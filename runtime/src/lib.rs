@@ -81,7 +81,7 @@ pub use crate::core::registry::{Register, Registry};
 pub use crate::core::results::{Affected, Match, Rows};
 pub use crate::core::tool::Tool;
 pub use crate::core::toolkit::Toolkit;
-pub use crate::error::{Error, ErrorKind, Result, Violation};
+pub use crate::error::{Error, ErrorKind, NodeWrite, Result, Violation};
 #[cfg(feature = "agent")]
 pub use crate::flow::agent::{FotAgent, ReActAgent};
 #[cfg(any(feature = "load", feature = "workflow"))]

@@ -87,8 +87,10 @@ pub struct Step {
     pub name: Arc<str>,
     /// The name of its type.
     pub type_name: Arc<str>,
-    /// Its inputs, those from channels too.
+    /// Its inputs, also those that were left out and are filled by name.
     pub inputs: Vec<(String, Expression)>,
+    /// The type of its value, which tells a decimal from a string.
+    pub result: Type,
     /// It is skipped unless this is true.
     pub when: Option<Expression>,
     /// The list whose items it runs for.
@@ -200,4 +202,6 @@ pub struct Template {
     pub keeps_type: bool,
     /// What it reads, each once.
     pub roots: Vec<Root>,
+    /// Whether it adds or multiplies a value of unknown type, which may be a decimal in the form of a string.
+    pub has_untyped_operands: bool,
 }

@@ -128,7 +128,10 @@ async fn print_run(workflow: &CompiledWorkflow, request: Request, cx: &ToolConte
     let mut events = workflow.stream(request, cx);
     while let Some(event) = events.next_event().await {
         if let Err(error) = &event {
-            let data = json!({"message": error.to_string(), "kind": error.kind().as_str()});
+            let mut data = json!({"message": error.to_string(), "kind": error.kind().as_str()});
+            if let Some(writes) = toolwright::__private::writes_json(error) {
+                data["writes"] = writes;
+            }
             output::line(json!({"event": "error", "data": data}))?;
         }
         output::line(json!(event?))?;

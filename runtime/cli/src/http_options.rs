@@ -24,12 +24,16 @@ pub(crate) struct HttpFlags {
     /// The size of a request's body [default: 4 MiB and 64 KiB]
     #[arg(long, value_name = "BYTES", requires = "http")]
     max_body_bytes: Option<usize>,
-    /// How long running calls may take to finish after SIGTERM [default: 60]
-    #[arg(long, value_name = "SECONDS", requires = "http")]
+    /// How long running calls may take to finish after SIGTERM; on stdio, only runs that have written [default: 60]
+    #[arg(long, value_name = "SECONDS")]
     grace: Option<u64>,
 }
 
 impl HttpFlags {
+    pub(crate) fn grace(&self) -> Option<std::time::Duration> {
+        self.grace.map(std::time::Duration::from_secs)
+    }
+
     /// Binds `address`, and prints the URL of `path` there, since with port 0 nobody knows it yet.
     pub(crate) async fn bind(&self, address: &str, path: &str) -> toolwright::Result<Listener> {
         let mut options = self.allow_host.iter().fold(HttpOptions::new(), HttpOptions::allow_host);
@@ -43,8 +47,8 @@ impl HttpFlags {
         if let Some(bytes) = self.max_body_bytes {
             options = options.max_body_bytes(bytes);
         }
-        if let Some(seconds) = self.grace {
-            options = options.grace(std::time::Duration::from_secs(seconds));
+        if let Some(grace) = self.grace() {
+            options = options.grace(grace);
         }
         let listener = options.bind(address).await?;
         crate::output::note(format_args!("listening on http://{}{path}", listener.address()));

@@ -1,13 +1,13 @@
 //! `toolwright mcp`.
 
 use futures_util::future::try_join_all;
-use toolwright::__private::{Watched, reloading, with_plugins};
+use toolwright::__private::{Watched, reloading, with_plugins, with_stdio_grace};
 use toolwright::mcp::{Remote, Server};
 use toolwright::{Registry, Toolkit};
 
 use crate::failure::{Failure, Outcome};
 use crate::http_options::HttpFlags;
-use crate::signals::until_signal;
+use crate::signals::until_signal_and;
 use crate::sources::{self, Sources};
 
 #[derive(clap::Args)]
@@ -88,7 +88,10 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     }
     match &args.http {
         Some(address) => Ok(server.serve_http(args.flags.bind(address, "/mcp").await?).await?),
-        None => until_signal(async { Ok(server.serve_stdio().await?) }).await,
+        None => {
+            let (server, runs_have_ended) = with_stdio_grace(server, args.flags.grace());
+            until_signal_and(async { Ok(server.serve_stdio().await?) }, runs_have_ended).await
+        }
     }
 }
 

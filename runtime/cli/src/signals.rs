@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
@@ -16,17 +18,24 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Does `work`, or drops it when a signal comes.
 pub async fn until_signal(work: impl Future<Output = Outcome>) -> Outcome {
-    let (_watcher, told) = watch()?;
+    until_signal_and(work, async {}.boxed()).await
+}
+
+/// The same, but after a signal the process lives until `rest` is done.
+pub async fn until_signal_and(work: impl Future<Output = Outcome>, rest: BoxFuture<'static, ()>) -> Outcome {
+    let rest = rest.shared();
+    let (_watcher, told) = watch(rest.clone())?;
     let code = tokio::select! {
         done = work => return done,
         Ok(code) = told => code,
     };
+    rest.await;
     sleep(GRACE).await;
     Err(Failure::Signalled(code))
 }
 
-/// A task that tells a signal's exit code, and then ends the process unless it is dropped in time.
-fn watch() -> Result<(JoinSet<()>, oneshot::Receiver<u8>), Failure> {
+/// A task that tells a signal's exit code, waits for `rest`, and then ends the process unless it is dropped in time.
+fn watch(rest: Shared<BoxFuture<'static, ()>>) -> Result<(JoinSet<()>, oneshot::Receiver<u8>), Failure> {
     let signal =
         stop_signal().map_err(|error| Failure::fault(format_args!("cannot wait for signals: {error}")))?;
     let (tell, told) = oneshot::channel();
@@ -34,6 +43,7 @@ fn watch() -> Result<(JoinSet<()>, oneshot::Receiver<u8>), Failure> {
     watcher.spawn(async move {
         let code = signal.await;
         let _ = tell.send(code);
+        rest.await;
         sleep(EXIT_TIMEOUT).await;
         std::process::exit(code.into())
     });

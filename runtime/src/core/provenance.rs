@@ -33,6 +33,8 @@ pub(crate) struct Provenance {
     pub starter: Starter,
     /// Whether a person said yes to a tool that is running. That covers the calls which it makes.
     pub is_approved: bool,
+    /// Whether a Rust function that a client called is running, so that the calls are its steps.
+    pub is_in_function: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,7 +51,7 @@ pub(crate) enum Starter {
 impl ToolContext {
     /// The context for the calls that `starter` makes. No approval given so far covers them.
     pub(crate) fn started_by(self, starter: Starter) -> Self {
-        self.with_provenance(Provenance { starter, is_approved: false })
+        self.with_provenance(Provenance { starter, ..Provenance::default() })
     }
 
     /// This context as a part of the running call, if that call's code made it anew.

@@ -1,11 +1,13 @@
 //! What the command line needs of MCP.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use serde_json::Value;
 use toolwright_plan::McpServer;
 
-use crate::serve::mcp::Remote;
+use crate::serve::mcp::{Remote, Server};
 use crate::source::mcp::Connection;
 use crate::{Registry, Result, Toolkit};
 
@@ -21,6 +23,13 @@ pub fn with_plugins(registry: &Registry, plugins: Vec<Toolkit>) -> Registry {
     registry.view(functions.toolkit().with(own))
 }
 
+/// `server` with another `grace` on stdio, and what waits that long for its runs after a signal has dropped it.
+pub fn with_stdio_grace(mut server: Server, grace: Option<Duration>) -> (Server, BoxFuture<'static, ()>) {
+    server.stdio_grace = grace.unwrap_or(server.stdio_grace);
+    let (runs, grace) = (server.runs.clone(), server.stdio_grace);
+    (server, Box::pin(async move { _ = runs.finish(grace).await }))
+}
+
 /// The definitions of a declared server's tools, for the lock file.
 pub async fn remote_tools(name: &str, server: &McpServer) -> Result<Vec<Value>> {
     Arc::new(Connection::new(Remote::declared(name, server.clone()))).list().await
@@ -29,9 +38,9 @@ pub async fn remote_tools(name: &str, server: &McpServer) -> Result<Vec<Value>> 
 /// `server`, which serves what `arrange` gives after each good edit of `files`.
 #[cfg(feature = "load")]
 pub fn reloading(
-    server: crate::serve::mcp::Server,
+    server: Server,
     files: crate::load::watch::Watched,
     arrange: impl Fn() -> Result<Registry> + Clone + Send + Sync + 'static,
-) -> crate::serve::mcp::Server {
+) -> Server {
     server.reloading(files, arrange)
 }

@@ -36,7 +36,7 @@ pub use connection::{Connection, database};
 pub use flow::*;
 pub use function::*;
 #[cfg(feature = "mcp")]
-pub use mcp::{remote_tools, with_plugins};
+pub use mcp::{remote_tools, with_plugins, with_stdio_grace};
 pub use native::{Lend, NativeArguments, lend, native};
 pub use node::*;
 pub use node_function::*;
@@ -90,6 +90,12 @@ pub fn report_of(diagnostics: &[crate::Diagnostic]) -> toolwright_check::Report 
     let mut report = toolwright_check::Report::default();
     diagnostics.iter().for_each(|diagnostic| report.push(diagnostic.0.clone()));
     report
+}
+
+/// The writes of a run that has failed, as clients get them.
+#[cfg(feature = "workflow")]
+pub fn writes_json(error: &crate::Error) -> Option<serde_json::Value> {
+    error.writes_json()
 }
 
 /// The context of a call that the command's user starts, for which every guard holds.

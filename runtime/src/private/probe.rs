@@ -31,7 +31,7 @@ impl<T, E> Probe<Result<T, E>> {
 impl<T: JsonSchema> Probe<T> {
     /// The type as an output.
     pub fn output(self) -> Option<Type> {
-        Some(Type::from_schema(super::function::schema_of::<T>(Contract::Serialize).as_value()))
+        Some(Type::from_result_schema(super::function::schema_of::<T>(Contract::Serialize).as_value()))
     }
 }
 

@@ -37,7 +37,7 @@ macro_rules! __wiring {
     };
     ($call:ident as $spec:expr, $wired:ident -> $output:ty { $($key:literal => $input:ident: $ty:ty),* }) => {
         impl $call {
-            /// The tool as a node of a workflow. An input that is not set takes the channel of its name.
+            /// The tool as a node of a workflow. An input that is not set is filled by its name, as in a document.
             #[inline]
             pub fn node(self) -> $wired {
                 let spec: fn(Self) -> $crate::workflow::NodeSpec = $spec;

@@ -44,18 +44,18 @@ async fn an_agent_searches_for_its_tools_and_tells_what_it_does() {
 
 #[tokio::test]
 async fn a_plan_with_a_warning_is_sent_back_and_runs_if_the_model_stands_by_it() {
-    let plan = |more: &str| {
+    let plan = |fallback: &str| {
         format!(
             "nodes: [{{name: a, type: Answer, inputs: {{text: '!'}}}}, \
-            {{name: b, type: stock, output: true, inputs: {{article: tea, {more}}}}}]\nedges: [[a, b]]"
+            {{name: b, type: stock, output: true, inputs: {{article: \"{{{{ 'tea' if a.text {fallback} }}}}\"}}}}]"
         )
     };
-    for (second, answer) in [("text: null", "=!3 tea"), ("", "=!3 tea!")] {
+    for (second, answer) in [("== '' else 'rice'", "=!4 rice"), ("", "=!3 tea")] {
         let model = ScriptedModel::start([Turn::say(plan("")), Turn::say(plan(second))]);
         let agent = FotAgent::new_in(model.client(), &Registry::new()).tools(STOCK);
         let events = told(agent.stream(vec![Message::user("Tea?")], &ToolContext::new())).await;
         assert_eq!([&*events[0], &*events[events.len() - 1]], ["\"!\"", answer]);
-        assert!(last_text(&model.requests()[1]).contains("the optional `text`"));
+        assert!(last_text(&model.requests()[1]).contains("`article` takes no null"));
     }
 }
 

@@ -92,7 +92,7 @@ fn lines(stream: impl Read + Send + 'static) -> mpsc::Receiver<String> {
 
 /// A server on stdio.
 pub struct Piped {
-    process: Process,
+    pub process: Process,
     stdout: mpsc::Receiver<String>,
     stderr: mpsc::Receiver<String>,
 }

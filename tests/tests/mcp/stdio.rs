@@ -171,6 +171,27 @@ fn a_running_call_blocks_nothing_and_a_cancelled_one_stops_unanswered() {
     assert!(server.finish().0.is_empty());
 }
 
+#[cfg(unix)]
+#[test]
+fn a_cancelled_run_that_has_written_goes_on_even_after_sigterm() {
+    let (mut server, pay, record) = (Piped::initialized(&mut app()), Gate::new(), Gate::new());
+    let node = |name: &str, gate: &Gate| json!({"name": name, "type": "gate", "inputs": gate.arguments()});
+    let source = json!({"nodes": [node("pay", &pay), node("record", &record)], "edges": [["pay", "record"]]});
+    server.send(call(5, "flow_run", json!({"source": source.to_string()})));
+    pay.wait_until("started");
+    server.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 5}}));
+    // Lines are read in order, so the call has been cancelled once this is answered.
+    assert_eq!(server.ask(request(2, "ping", json!({})))["id"], 2);
+    // This is how the official clients end a server.
+    server.close_input();
+    server.process.terminate();
+    server.wait_for_log("waiting");
+    pay.open();
+    record.wait_until("started");
+    record.open();
+    server.process.exit_code();
+}
+
 #[test]
 fn cancelling_an_endless_query_frees_its_connection() {
     let folder = Folder::with(&[

@@ -19,7 +19,7 @@ fn one_mistake_gives_one_error_at_its_place() {
     let cases = [
         (node("type: get_custmer"), "get_custmer", "unknown node type", "`get_customer`"),
         (node("type: next, inputs: {nn: 1}"), "nn", "`next` has no input `nn`", "`n`"),
-        (node("type: next"), "a,", "needs the input `n`", "give it"),
+        (node("type: next"), "a,", "needs the input `n`", "give `n` a value"),
         (node("type: next, inputs: {n: many}"), "many", "must be an integer", ""),
         (
             node("type: next, inputs: {n: '{{ customer.first_name }}'}"),
@@ -106,7 +106,12 @@ fn one_mistake_gives_one_error_at_its_place() {
         ),
         (say("{{ customer == 'yes' }}"), "customer", "compares an object with a string", "`first_name`"),
         (say("{{ 'yes' in customer }}"), "'yes'", "an object's keys", "`first_name`"),
-        (say("{{ customer.first_name > 1.5 }}"), "customer", "compares a string with a number", "`| float`"),
+        (
+            say("{{ customer.first_name > 1.5 }}"),
+            "customer",
+            "compares a string with a number",
+            "`| decimal`",
+        ),
         (say("{{ input.customer_id != '2' }}"), "input", "compares an integer with a string", "`| int`"),
         (say("{{ invoices.rows | selectattr('total', 'gt', '5') }}"), "selectattr", "compares", ""),
         (say("{{ 'id ' + input.customer_id }}"), "'id '", "no such arithmetic", "`~`"),
@@ -144,32 +149,6 @@ fn a_node_s_one_output_is_named_in_a_condition() {
     };
     assert!(compile(false).unwrap_err().to_string().contains("`.result()`"));
     compile(true).unwrap();
-}
-
-#[test]
-fn a_decimal_is_converted_before_it_counts_as_a_number() {
-    let check = |expression: &str| {
-        let inputs = json!({"a": {"format": "decimal"}, "all": {"items": {"format": "decimal"}}});
-        let outputs = json!({"x": format!("{{{{ {expression} }}}}")});
-        let document =
-            json!({"inputs": inputs, "nodes": [{"name": "e", "type": "echo"}], "outputs": outputs});
-        Workflow::parse(&document.to_string()).unwrap().compile(&registry())
-    };
-    for wrong in [
-        "input.a > 9",
-        "input.a < input.a",
-        "input.a == 0",
-        "input.a * 2",
-        "input.a + input.a",
-        "input.all | max",
-    ] {
-        assert!(check(wrong).unwrap_err().to_string().contains("a decimal is text"), "{wrong}");
-    }
-    for right in
-        ["input.a | float > 9", "input.a == input.a", "'$' + input.a", "input.all | map('float') | max"]
-    {
-        check(right).expect(right);
-    }
 }
 
 #[test]

@@ -101,7 +101,7 @@ async fn a_run_and_a_typed_node_have_time_limits() {
     let document = "timeout: 0.01\nnodes: [{name: a, type: slowly, on_error: continue, inputs: {text: a, millis: 600000}}]";
     let error = run(document, json!({})).await.unwrap_err();
     assert_eq!((error.kind(), error.may_have_been_applied()), (Timeout, true));
-    assert!(error.message().ends_with("may have been applied"), "{error}");
+    assert!(error.message().contains("`a` (slowly) is in doubt"), "{error}");
 
     let mut workflow = Workflow::new("typed");
     let slow = SLOWLY().node().text("a").millis(600_000).timeout(Duration::from_millis(10));

@@ -4,9 +4,12 @@ mod bundled;
 mod chat;
 mod checking;
 mod command;
+mod decimals;
 mod expressions;
 mod failures;
 mod gateway;
+mod leaving;
+mod left_out;
 mod nodes;
 mod official;
 mod random_documents;
@@ -14,6 +17,7 @@ mod random_graphs;
 mod running;
 mod untrusted;
 mod warnings;
+mod writes;
 
 use std::time::Duration;
 

@@ -153,10 +153,8 @@ async fn a_panic_fails_the_run_and_cancels_the_other_nodes() {
     let all: Vec<_> = events.by_ref().collect().await;
     let [.., Ok(status), Err(error)] = &all[..] else { panic!("{all:?}") };
     assert_eq!(status.data(), json!({"name": "b", "status": "failed"}));
-    assert_eq!(
-        error.to_string(),
-        "node `b`: panicked: with [redacted]; the run's writes may have been applied"
-    );
+    assert_eq!(error.to_string().lines().next(), Some("node `b`: panicked: with [redacted]"));
+    assert!(matches!(error.writes(), [write] if write.node == "a" && write.is_in_doubt()), "{error}");
     assert_eq!(Arc::strong_count(&alive), 2);
 }
 
@@ -207,8 +205,7 @@ async fn a_node_that_streams_without_end_is_stopped() {
     );
     let error = workflow.run(json!({}), &ToolContext::new()).await.unwrap_err();
     assert_eq!(
-        error.message(),
-        "node `b`: the answer and the details are over the limit of 8388608 bytes; \
-        the run's writes may have been applied"
+        error.message().lines().next(),
+        Some("node `b`: the answer and the details are over the limit of 8388608 bytes")
     );
 }

@@ -17,14 +17,15 @@ const PIECES: &str = "{{ }} {% %} {# #} {%- -}} { } [ ] ( ) : , . | ~ - ' \" \\ 
 
 const LEAVES: &str = "0 1 -1 2 63 64 1.5 -0.0 1e308 9223372036854775807 -9223372036854775808 18446744073709551615 \
     170141183460469231731687303715884105727 true null '' 'a' '城é' '%s' '%5d' '%c' '%.3s' 'a.b' 'n' '0' '\\n' 'upper' 'in' 'eq' \
-    'total' [] {} [1,'a',null] [[1,2],[3]] [{'n':1},{'n':'b'}] {'n':1} found found.rows found.rows[0] input.text input.any input";
+    'total' [] {} [1,'a',null] [[1,2],[3]] [{'n':1},{'n':'b'}] {'n':1} found found.rows found.rows[0] input.text input.any input \
+    input.money input.money [input.money,1,null] '%.2f' '1.50' 1000 'floor'";
 
-const FILTERS: &str = "capitalize escape format indent lines lower replace safe split string title trim upper abs float int \
+const FILTERS: &str = "capitalize escape format indent lines lower replace safe split string title trim upper abs decimal float int \
     round batch chain first groupby join last length list map max min reject rejectattr reverse select selectattr slice sort sum \
     unique zip attr dictsort items bool default pprint tojson";
 
 const TESTS: &str = "defined none odd even divisibleby number string sequence mapping startingwith endingwith lower sameas in lt";
-const KEYWORDS: &str = "attribute default reverse case_sensitive indent by width start";
+const KEYWORDS: &str = "attribute default reverse case_sensitive indent by width start precision method";
 const OPERATORS: &str = "+ - * / // % ** ~ == != < >= in and or";
 
 fn word(words: &'static str) -> impl Strategy<Value = &'static str> + Clone {
@@ -86,7 +87,8 @@ fn document_with(expression: &str, place: u8) -> String {
         _ => ("inputs", json!({"value": whole})),
     };
     let found = json!({"name": "found", "type": "list_invoices", "inputs": {"customer_id": 1, "limit": 2}});
-    let inputs = json!({"text": "string", "any": "any"});
+    let inputs =
+        json!({"text": "string", "any": "any", "money": {"format": "decimal", "default": "-19.990"}});
     json!({"inputs": inputs, "nodes": [found, {"name": "probe", "type": "echo", key: value}]}).to_string()
 }
 

@@ -1,21 +1,14 @@
 //! Inputs that are likely to be wrong, and values that a node says or parses.
 
 use serde_json::json;
-use toolwright::workflow::flow_tools;
-use toolwright::{Loader, Registry, ToolContext};
-use toolwright_tests::folder::{Folder, run};
-use toolwright_tests::toolwright;
+use toolwright::{Loader, Registry};
+use toolwright_tests::folder::Folder;
 
 use crate::compile;
 
 const TOOLS: &str = "tools:
 - {type: sql, name: newest, description: d, datasource: db, returns: one, sql: 'SELECT * FROM orders ORDER BY id DESC LIMIT 1'}
-- {type: sql, name: get_order, description: d, datasource: db, returns: one, sql: 'SELECT status AS text FROM orders WHERE id = :id'}
-- {type: sql, name: list_orders, description: d, datasource: db, sql: 'SELECT id FROM orders WHERE :status IS NULL OR status = :status'}";
-
-const CAPTURED: &str = "inputs: {id: integer}
-nodes: [{name: last, type: newest}, {name: asked, type: get_order, output: true}, {name: all, type: list_orders}]
-edges: [[last, asked], [last, all]]";
+- {type: sql, name: get_order, description: d, datasource: db, returns: one, sql: 'SELECT status AS text FROM orders WHERE id = :id'}";
 
 fn shop() -> (Folder, Registry) {
     let schema = "CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT NOT NULL, parent INTEGER);
@@ -26,31 +19,6 @@ fn shop() -> (Folder, Registry) {
     let registry = Registry::new();
     registry.register(Loader::new().tools(folder.path("tools.yaml")).load().unwrap());
     (folder, registry)
-}
-
-#[tokio::test]
-async fn a_captured_input_keeps_its_meaning_and_is_warned_of_everywhere() {
-    let ((folder, registry), cx) = (shop(), ToolContext::new());
-    registry.register(flow_tools(&registry));
-    let ran = registry.call("flow_run", json!({"source": CAPTURED, "input": {"id": 1}}), &cx).await.unwrap();
-    // A tool's output `text` is what it says.
-    assert_eq!(ran["answer"], "paid");
-    let compiled = registry.call("flow_compile", json!({"source": CAPTURED}), &cx).await.unwrap();
-    folder.write("flow.yaml", CAPTURED);
-    let checked = run(toolwright!(folder, "flow", "check", "flow.yaml"));
-    assert_eq!((&compiled["ok"], checked.code), (&json!(true), 0));
-    for shown in [ran["warnings"].to_string(), compiled["diagnostics"].to_string(), checked.stderr] {
-        assert!(
-            shown.contains("hides the workflow's input") && shown.contains("the optional `status`"),
-            "{shown}"
-        );
-    }
-    let named = CAPTURED.replace("output: true", "inputs: {id: '{{ input.id }}'}");
-    assert!(
-        compile(&named.replace("list_orders", "list_orders, inputs: {status: null}"), &registry)
-            .warnings()
-            .is_empty()
-    );
 }
 
 #[test]

@@ -20,6 +20,8 @@ pub struct Interface {
     pub scopes: Vec<String>,
     /// Whether it has outputs that cannot be seen from here, which may be channels.
     pub is_opaque: bool,
+    /// Whether an input that is left out takes an upstream output of its name. A tool's parameter never does.
+    pub takes_channels: bool,
     /// Whether it is the built-in `TOOL`.
     pub calls_by_name: bool,
     /// Whether it is the built-in `ChatLLM`.
@@ -35,11 +37,13 @@ impl Interface {
     pub(super) fn of(tool: &Tool) -> Self {
         match &tool.action {
             Action::Native(native) if !native.has_params => Self::opaque(),
-            _ => Self {
+            action => Self {
                 inputs: Some(tool.signature.visible().cloned().collect()),
                 output: tool.output(),
                 read_only: tool.signature.read_only,
                 scopes: tool.signature.scopes.clone(),
+                // The entry may name a `#[node]`. The program knows, and checks the workflow again.
+                takes_channels: matches!(action, Action::Native(_)),
                 ..Self::default()
             },
         }
@@ -114,6 +118,7 @@ pub fn built_in(name: &str) -> Option<Interface> {
         read_only: name != "TOOL",
         scopes: Vec::new(),
         is_opaque: false,
+        takes_channels: true,
         calls_by_name: name == "TOOL",
         asks_model: name == "ChatLLM",
     })

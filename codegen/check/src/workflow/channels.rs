@@ -2,10 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use toolwright_plan::Field;
 use toolwright_plan::workflow::Step;
-
-use crate::Diagnostic;
 
 /// The nearest steps that offer a name: one, and another as near if there is one.
 #[derive(Clone, Copy)]
@@ -66,21 +63,4 @@ fn nearer(a: Nearest, b: Nearest) -> Nearest {
         std::cmp::Ordering::Equal if a.step == b.step => Nearest { rival: a.rival.or(b.rival), ..a },
         std::cmp::Ordering::Equal => Nearest { rival: Some(b.step), ..a },
     }
-}
-
-/// The warning for an input that takes the output of the node `from`, where its author may not have meant that.
-pub(super) fn capture(name: &str, from: &str, field: &Field, hides_input: bool) -> Option<Diagnostic> {
-    let (what, otherwise) = match (hides_input, field.optional) {
-        (true, _) => (
-            format!("`{name}` takes `{from}.{name}`, which hides the workflow's input"),
-            format!("\"{{{{ input.{name} }}}}\""),
-        ),
-        (false, true) => {
-            (format!("the optional `{name}` is left out, and so takes `{from}.{name}`"), "null".to_owned())
-        }
-        (false, false) => return None,
-    };
-    let help =
-        format!("say which under `inputs`: `{name}: {otherwise}`, or `{name}: \"{{{{ {from}.{name} }}}}\"`");
-    Some(Diagnostic::warning(what).help(help))
 }

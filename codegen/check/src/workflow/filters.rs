@@ -5,10 +5,11 @@ use toolwright_plan::Kind;
 
 use super::inference::{Walk, exists, key_of, range_of};
 use super::known::Known;
+use super::numbers::{self, Number};
 use super::operands;
 use crate::Diagnostic;
 
-const COMMON_FILTERS: &str = "abs batch bool capitalize count default dictsort error first float format fromjson groupby indent int \
+const COMMON_FILTERS: &str = "abs batch bool capitalize count decimal default dictsort error first float format fromjson groupby indent int \
     items join last length lines list lower map max min reject rejectattr replace reverse round select selectattr \
     slice sort split string sum title tojson trim unique upper zip";
 
@@ -50,8 +51,11 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         let is_list = matches!(*input.kind, Kind::Array(_));
         let may_be_null = input.nullable || input.kind.is_dynamic();
         match filter.name {
-            "length" | "count" | "int" => Kind::I64.into(),
-            "float" => Kind::Float.into(),
+            "length" | "count" => Kind::I64.into(),
+            "int" | "float" | "decimal" => self.conversion(filter, &input),
+            "round" if input.number() == Some(Number::Product) => numbers::like(&Kind::Float.into()),
+            "round" | "abs" => numbers::like(&input),
+            "sum" => numbers::like(&item),
             "bool" => Kind::Boolean.into(),
             "join" | "tojson" => Kind::String.into(),
             "upper" | "lower" | "title" | "capitalize" | "trim" | "string" | "replace" | "format"
@@ -73,6 +77,9 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             {
                 input
             }
+            "map" if let Some(number) = mapped_number(filter) => {
+                Known::list_of(Known::any().with_number(Some(number)))
+            }
             "map" => Kind::array(
                 attribute.filter(|_| filter.args.len() == 1).unwrap_or_else(Known::any).into_type(),
             )
@@ -83,6 +90,10 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                     && matches!(filter.args.first(), Some(CallArg::Pos(Expr::List(list))) if list.items.is_empty()) =>
             {
                 input
+            }
+            "default" | "d" if let Some(default) = arguments.first() => {
+                let number = Number::either(input.number(), default.number());
+                Known::any().with_number(number).certain(!default.may_be_null())
             }
             _ => Known::any(),
         }
@@ -121,6 +132,17 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             }
         }
         known
+    }
+}
+
+/// The sort of number that a `map` converts each item to, if it does.
+fn mapped_number(filter: &ast::Filter<'_>) -> Option<Number> {
+    let CallArg::Pos(name) = filter.args.first()? else { return None };
+    match key_of(name)?.as_str() {
+        "int" => Some(Number::Plain),
+        "float" => Some(Number::Float),
+        "decimal" => Some(Number::Decimal),
+        _ => None,
     }
 }
 

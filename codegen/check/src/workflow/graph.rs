@@ -1,14 +1,13 @@
 //! Checks a whole draft: its nodes' names and types, their inputs, the edges and the outputs.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
-use toolwright_plan::workflow::{Expression, Graph, Root, Step};
+use toolwright_plan::workflow::{Expression, Graph, Step};
 use toolwright_plan::{Field, Kind, Type};
 
-use super::channels::{self, Channel};
-use super::known::{Known, listed, misfit};
+use super::known::{Known, listed};
 use super::nulls::{self, Needed};
 use super::values::{Names, Scope};
 use super::{BUILT_IN, Catalog, Draft, DraftNode, Given, Interface, order};
@@ -52,7 +51,7 @@ pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Optio
     check.edges(&mut steps, &mut is_doubtful);
     let order = order::sort(&mut steps);
     order::cycles(&steps, &order).iter().for_each(|cycle| check.cycle(cycle));
-    check.channels(&mut steps, &order, &is_doubtful);
+    check.fill_left_out(&mut steps, &order, &is_doubtful);
     check.models(&steps, &is_doubtful);
     let skippable = nulls::skippable(&steps, &order);
     for needed in std::mem::take(&mut check.needed) {
@@ -61,6 +60,9 @@ pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Optio
         }
     }
     let outputs = check.outputs(&skippable);
+    for (step, (_, result)) in steps.iter_mut().zip(names.results) {
+        step.result = result;
+    }
     (report.faults() == faults).then(|| Graph {
         name: draft.name.to_string(),
         description: draft.description.clone(),
@@ -112,19 +114,19 @@ fn names<'a>(draft: &'a Draft, interfaces: &[&Interface]) -> Names<'a> {
     names
 }
 
-struct Check<'a, 'r> {
-    draft: &'a Draft,
+pub(super) struct Check<'a, 'r> {
+    pub draft: &'a Draft,
     catalog: &'a dyn Catalog,
-    names: &'a Names<'a>,
-    interfaces: &'a [&'a Interface],
+    pub names: &'a Names<'a>,
+    pub interfaces: &'a [&'a Interface],
     report: &'r mut Report,
-    /// By name, the inputs that steps leave to a channel.
-    unset: BTreeMap<&'a str, Vec<(usize, &'a Field)>>,
-    needed: Vec<Needed>,
+    /// By name, the inputs that steps leave out.
+    pub unset: BTreeMap<&'a str, Vec<(usize, &'a Field)>>,
+    pub needed: Vec<Needed>,
 }
 
 impl<'a> Check<'a, '_> {
-    fn scope(&mut self, step: Option<usize>) -> Scope<'a, '_> {
+    pub fn scope(&mut self, step: Option<usize>) -> Scope<'a, '_> {
         Scope::new(self.names, step, self.report)
     }
 
@@ -177,6 +179,7 @@ impl<'a> Check<'a, '_> {
             name: (*node.name).into(),
             type_name: (*node.type_name).into(),
             inputs,
+            result: Type::default(),
             when,
             for_each,
             is_output: node.output.unwrap_or(interface.is_output),
@@ -246,87 +249,6 @@ impl<'a> Check<'a, '_> {
         ));
         let fault = fault.help("a node waits for each that it refers to, so remove a reference or an edge");
         self.scope(None).push(fault, first.span());
-    }
-
-    /// Fills each input that is not given from the nearest upstream output of its name, or else the workflow's input.
-    fn channels(&mut self, steps: &mut [Step], order: &[usize], is_doubtful: &[bool]) {
-        let (names, nodes) = (self.names, &self.draft.nodes);
-        // A channel may be hidden behind a cycle, or come from a type that cannot be seen.
-        let (mut ranks, mut is_blind) = (vec![usize::MAX; steps.len()], vec![true; steps.len()]);
-        for (rank, &step) in order.iter().enumerate() {
-            ranks[step] = rank;
-            is_blind[step] = steps[step]
-                .predecessors
-                .iter()
-                .any(|&before| is_blind[before] || self.interfaces[before].is_opaque);
-        }
-        let mut offers: HashMap<&str, HashSet<usize>> = HashMap::new();
-        for (step, (_, result)) in names.results.iter().enumerate() {
-            let kind = result.kind.resolved();
-            let fields = if let Kind::Object(fields) = &*kind { fields.as_slice() } else { &[] };
-            let offered = fields
-                .iter()
-                .map(|field| field.name.as_str())
-                .chain(names.has_alias[step].then_some("result"));
-            for (&name, _) in offered.filter_map(|name| self.unset.get_key_value(name)) {
-                offers.entry(name).or_default().insert(step);
-            }
-        }
-        let mut filled = Vec::new();
-        for (name, wanted) in std::mem::take(&mut self.unset) {
-            let offers = offers.remove(name).unwrap_or_default();
-            let mut channel = Channel::new(steps, &ranks, &offers);
-            let input = Known::from(&names.input).member(name, "", "").ok();
-            for (step, field) in wanted.into_iter().filter(|(step, _)| ranks[*step] != usize::MAX) {
-                let (node, mut scope) = (&nodes[step], self.scope(Some(step)));
-                let give = format!("give it under `inputs`, as in `{name}: ..`");
-                let (root, known) = match (channel.nearest(step), input.clone()) {
-                    (Some(nearest), _) => {
-                        let (from, result) = &names.results[nearest.step];
-                        if let Some(rival) = nearest.rival.map(|rival| names.results[rival].0) {
-                            let fault = format!(
-                                "the input `{name}` could come from `{from}` or `{rival}`, which are equally near"
-                            );
-                            let help = format!("say which, as in `{name}: \"{{{{ {from}.{name} }}}}\"`");
-                            scope.push(Diagnostic::error(fault).help(help), node.name.span());
-                            continue;
-                        }
-                        if let Some(warning) = channels::capture(name, from, field, input.is_some()) {
-                            scope.push(warning, node.name.span());
-                        }
-                        (
-                            Root::Step(nearest.step),
-                            Known::from(result).member(name, "", "").unwrap_or_else(|_| result.into()),
-                        )
-                    }
-                    (None, Some(input)) => (Root::Input, input),
-                    _ if field.optional || is_blind[step] || is_doubtful[step] && !offers.is_empty() => {
-                        continue;
-                    }
-                    _ => {
-                        let fault =
-                            format!("`{}` needs the input `{name}`, {}", node.type_name, field.ty.kind);
-                        let help = format!(
-                            "{give}; no node upstream has such an output, and the workflow no such input"
-                        );
-                        scope.push(Diagnostic::error(fault).help(help), node.name.span());
-                        continue;
-                    }
-                };
-                if let Some(fault) = misfit(&known.kind, &field.ty.kind).filter(|_| !is_blind[step]) {
-                    let from = if let Root::Step(from) = root { names.results[from].0 } else { "input" };
-                    let fault = format!("the input `{name}`, which comes from `{from}.{name}`, {fault}");
-                    scope.push(Diagnostic::error(fault).help(give), node.name.span());
-                }
-                let keys = if scope.is_alias(Some(root), name) { Vec::new() } else { vec![name.to_owned()] };
-                let source = Expression::Path(root, keys);
-                scope.need(field, &source, known.nullable, node.name.span());
-                let needed = scope.needed;
-                self.needed.extend(needed);
-                filled.push((step, name.to_owned(), source));
-            }
-        }
-        filled.into_iter().for_each(|(step, name, source)| steps[step].inputs.push((name, source)));
     }
 
     /// Finds the model of each `ChatLLM` that names it with a constant, or not at all.

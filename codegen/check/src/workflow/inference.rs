@@ -10,6 +10,7 @@ use toolwright_plan::workflow::Root;
 
 use super::Word;
 use super::known::Known;
+use super::numbers::{self, Number};
 use super::operands;
 use super::values::Scope;
 use crate::Diagnostic;
@@ -29,6 +30,9 @@ pub(super) struct Walk<'s, 'a, 'r> {
     pub aliases: Vec<Range<usize>>,
     /// Each node's name that stands for its error, and the variable that holds that.
     pub renames: Vec<(Range<usize>, String)>,
+    /// Each `| float` so far that is applied to a decimal.
+    pub decimals_made_floats: Vec<Range<usize>>,
+    pub has_untyped_operands: bool,
 }
 
 pub(super) fn range_of(expr: &Expr<'_>) -> Range<usize> {
@@ -60,11 +64,25 @@ pub(super) fn key_of(expr: &Expr<'_>) -> Option<String> {
 /// Whether minijinja has the `sort` (a filter or a test) of this name.
 pub(super) fn exists(sort: &str, name: &str) -> bool {
     static BUILT_IN: LazyLock<Environment<'static>> = LazyLock::new(Environment::new);
-    matches!((sort, name), ("test", "null") | ("filter", "fromjson"))
+    matches!((sort, name), ("test", "null") | ("filter", "fromjson" | "decimal"))
         || BUILT_IN.empty_state().perform_test(sort, &[Value::from(name)]).unwrap_or(false)
 }
 
-impl<'s, 'a> Walk<'s, 'a, '_> {
+impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
+    pub fn new(scope: &'s mut Scope<'a, 'r>, text: &'s Word) -> Self {
+        Self {
+            scope,
+            text,
+            locals: vec![Vec::new()],
+            branches: 0,
+            roots: Vec::new(),
+            aliases: Vec::new(),
+            renames: Vec::new(),
+            decimals_made_floats: Vec::new(),
+            has_untyped_operands: false,
+        }
+    }
+
     pub fn fault(&mut self, fault: Diagnostic, range: Range<usize>) -> Known<'a> {
         self.scope.push(fault, self.text.span_of(range));
         Known::any()
@@ -117,6 +135,9 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             {
                 Kind::Float.into()
             }
+            Expr::Const(constant) if constant.value.is_number() => {
+                Known::any().with_number(Some(Number::Float)).certain(true)
+            }
             Expr::Const(_) => Known::any(),
             Expr::GetAttr(attr) => self.member(expr, &attr.expr, attr.name, self.place_of(attr.name)),
             Expr::GetItem(item) => match key_of(&item.subscript_expr) {
@@ -134,7 +155,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             Expr::UnaryOp(unary) => match (&unary.op, self.not_whole(&unary.expr, "this operand")) {
                 (UnaryOpKind::Not, _) => Kind::Boolean.into(),
                 (_, operand) if matches!(*operand.kind, Kind::Integer(_)) => Kind::I64.into(),
-                _ => Known::any(),
+                (_, operand) => numbers::like(&operand),
             },
             Expr::BinOp(binary) => self.binary(binary),
             Expr::Compare(chain) => {
@@ -158,7 +179,8 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 Kind::Boolean.into()
             }
             Expr::Test(test) => {
-                self.infer(&test.expr);
+                let operand = self.infer(&test.expr);
+                self.integer_test(test, &operand);
                 self.arguments(&test.args);
                 if !exists("test", test.name) {
                     self.fault(
@@ -186,8 +208,11 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
     }
 
     fn list(&mut self, items: &[Expr<'s>]) -> Known<'a> {
-        self.all(items);
-        Kind::array(Kind::Any).into()
+        let numbers: Vec<_> = items.iter().map(|item| self.infer(item).number()).collect();
+        match numbers.into_iter().reduce(Number::either).flatten() {
+            Some(number) => Known::list_of(Known::any().with_number(Some(number))),
+            None => Kind::array(Kind::Any).into(),
+        }
     }
 
     pub fn arguments(&mut self, arguments: &[CallArg<'s>]) -> Vec<Known<'a>> {
@@ -222,20 +247,34 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             _ => self.infer(operand),
         });
         self.scope.has_fallback |= matches!(binary.op, ScOr);
+        // Beside a string, as in `'0' * width`, they are meant to join and repeat.
+        if matches!(binary.op, Add | Mul) && *left.kind != Kind::String && *right.kind != Kind::String {
+            self.has_untyped_operands |= left.is_untyped() || right.is_untyped();
+        }
         let key = key_of(&binary.left);
-        if let Some(fault) = operands::of_operator(binary.op, &left.kind, &right.kind, key.as_deref()) {
+        let mut fault = operands::of_operator(binary.op, &left.kind, &right.kind, key.as_deref());
+        for (expr, known, other) in [(&binary.left, &left, &right), (&binary.right, &right, &left)] {
+            if other.number() == Some(Number::Decimal) {
+                fault = fault.or_else(|| numbers::beside_decimal(binary.op, expr, known));
+            }
+        }
+        if let Some(fault) = fault {
             return self.fault(fault, range_of(&binary.left).start..range_of(&binary.right).end);
         }
         match (binary.op, &*left.kind, &*right.kind) {
             (Eq | Ne | Lt | Lte | Gt | Gte | In, ..) => Kind::Boolean.into(),
             (Concat, ..) | (Add, Kind::String, Kind::String) => Kind::String.into(),
-            (ScAnd | ScOr, ..) => left.either(right),
+            (ScAnd, ..) => left.either(right),
+            (ScOr, ..) => {
+                let is_certain = !right.may_be_null();
+                left.either(right).certain(is_certain)
+            }
             (Add | Sub | Mul | FloorDiv | Rem, Kind::Integer(_), Kind::Integer(_)) => Kind::I64.into(),
             (Add, Kind::Array(_), Kind::Array(_)) => left.either(right),
             (Add, Kind::Array(_), Kind::Any) | (Add, Kind::Any, Kind::Array(_)) => {
                 Kind::array(Kind::Any).into()
             }
-            _ => Known::any(),
+            (op, ..) => numbers::arithmetic(op, &left, &right),
         }
     }
 

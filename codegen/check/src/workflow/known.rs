@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use toolwright_plan::{Kind, Type};
 
+use super::numbers::Number;
 use crate::Diagnostic;
 
 /// A type without its constraints. It borrows where it can, since a result's type may be large.
@@ -12,11 +13,14 @@ use crate::Diagnostic;
 pub(super) struct Known<'a> {
     pub kind: Cow<'a, Kind>,
     pub nullable: bool,
+    /// Whether it is sure not to be null, which `Kind::Any` cannot say.
+    is_certain: bool,
     inside: Option<Rc<Inside<'a>>>,
 }
 
-/// What a filter's result holds, where a `Kind` cannot say it.
+/// What a computed value holds, where a `Kind` cannot say it.
 enum Inside<'a> {
+    Number(Number),
     Items(Known<'a>),
     /// Each part has its position, and perhaps a name.
     Tuple(Vec<(Option<&'static str>, Known<'a>)>),
@@ -24,7 +28,7 @@ enum Inside<'a> {
 
 impl<'a> From<&'a Type> for Known<'a> {
     fn from(ty: &'a Type) -> Self {
-        Self { kind: seen(&ty.kind), nullable: ty.nullable, inside: None }
+        Self { kind: seen(&ty.kind), nullable: ty.nullable, is_certain: false, inside: None }
     }
 }
 
@@ -32,7 +36,7 @@ impl From<Kind> for Known<'_> {
     fn from(kind: Kind) -> Self {
         let kind =
             if matches!(kind, Kind::Named(_) | Kind::Union(_)) { seen(&kind).into_owned() } else { kind };
-        Self { kind: Cow::Owned(kind), nullable: false, inside: None }
+        Self { kind: Cow::Owned(kind), nullable: false, is_certain: false, inside: None }
     }
 }
 
@@ -75,7 +79,37 @@ impl<'a> Known<'a> {
     }
 
     pub fn or_null(self, nullable: bool) -> Self {
-        Self { nullable: self.nullable || nullable, ..self }
+        Self { nullable: self.nullable || nullable, is_certain: self.is_certain && !nullable, ..self }
+    }
+
+    /// The same, and sure not to be null if `is_certain`.
+    pub fn certain(self, is_certain: bool) -> Self {
+        Self { is_certain, ..self }
+    }
+
+    pub fn may_be_null(&self) -> bool {
+        !self.is_certain && (self.nullable || self.kind.is_dynamic())
+    }
+
+    /// What sort of number it is, if it is known to be one.
+    pub fn number(&self) -> Option<Number> {
+        match self.inside.as_deref() {
+            Some(Inside::Number(number)) => Some(*number),
+            _ => Number::of(&self.kind),
+        }
+    }
+
+    /// The same, known to be that sort of `number`.
+    pub fn with_number(self, number: Option<Number>) -> Self {
+        match number {
+            Some(number) => Self { inside: Some(Rc::new(Inside::Number(number))), ..self },
+            None => self,
+        }
+    }
+
+    /// Whether nothing is known of what it is.
+    pub fn is_untyped(&self) -> bool {
+        self.kind.is_dynamic() && self.inside.is_none()
     }
 
     pub fn into_type(self) -> Type {
@@ -85,11 +119,14 @@ impl<'a> Known<'a> {
 
     /// A value that is this one or the other.
     pub fn either(self, other: Self) -> Self {
-        if self.kind == other.kind {
+        let number = Number::either(self.number(), other.number());
+        let is_certain = !self.may_be_null() && !other.may_be_null();
+        let either = if self.kind == other.kind {
             Self { inside: None, ..self.or_null(other.nullable) }
         } else {
             Self::any()
-        }
+        };
+        either.with_number(number).certain(is_certain)
     }
 
     /// The part that `pick` finds, which also says whether it may be absent.

@@ -6,7 +6,7 @@ use toolwright_plan::Kind;
 use super::known::listed;
 use crate::Diagnostic;
 
-/// What a value is in JSON, which is all that a template sees of it.
+/// What a value is to a template.
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
     Number,
@@ -18,16 +18,11 @@ enum Form {
 fn form(kind: &Kind) -> Option<Form> {
     Some(match *kind.resolved() {
         Kind::Any | Kind::Scalar | Kind::Union(_) => return None,
-        Kind::Boolean | Kind::Integer(_) | Kind::Float | Kind::Float32 => Form::Number,
+        Kind::Boolean | Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Decimal => Form::Number,
         Kind::Array(_) => Form::List,
         Kind::Object(_) | Kind::Map(_) => Form::Object,
         _ => Form::Text,
     })
-}
-
-/// The fault of taking a decimal for a number.
-fn decimal(help: &str) -> Diagnostic {
-    Diagnostic::error("a decimal is text here, so that it stays exact").help(help)
 }
 
 fn name_a_field(kind: &Kind) -> Option<String> {
@@ -39,6 +34,7 @@ fn name_a_field(kind: &Kind) -> Option<String> {
 pub(super) fn of_operator(op: BinOpKind, left: &Kind, right: &Kind, key: Option<&str>) -> Option<Diagnostic> {
     use BinOpKind::*;
     let forms = form(left).zip(form(right));
+    let has = |kind: Kind| *left == kind || *right == kind;
     match op {
         ScAnd | ScOr | Concat => None,
         In => match (key, right) {
@@ -50,12 +46,14 @@ pub(super) fn of_operator(op: BinOpKind, left: &Kind, right: &Kind, key: Option<
             _ => None,
         },
         Eq | Ne if forms.is_none_or(|(left, right)| left == right) => None,
-        Add if *left == Kind::String && form(right) == Some(Form::Text) => None,
-        Add if *right == Kind::String && form(left) == Some(Form::Text) => None,
-        _ if *left == Kind::Decimal || *right == Kind::Decimal => Some(decimal("convert it with `| float`")),
+        // The string is read as a decimal, or for `+` joined to it.
+        Eq | Ne | Lt | Lte | Gt | Gte | Add if has(Kind::Decimal) && has(Kind::String) => None,
+        Pow if has(Kind::Decimal) => {
+            Some(Diagnostic::error("`**` takes no decimal").help("multiply, or convert it with `| float`"))
+        }
         Eq | Ne | Lt | Lte | Gt | Gte => forms.filter(|(left, right)| left != right).map(|_| {
             Diagnostic::error(format!("this compares {left} with {right}"))
-                .help("convert one with `| int`, `| float` or `| string`")
+                .help("convert one with `| int`, `| decimal` or `| string`")
                 .maybe_help(name_a_field(left).or_else(|| name_a_field(right)))
         }),
         Rem if form(left) == Some(Form::Text) => {
@@ -63,13 +61,15 @@ pub(super) fn of_operator(op: BinOpKind, left: &Kind, right: &Kind, key: Option<
         }
         _ => match (op, forms?) {
             (_, (Form::Number, Form::Number))
-            | (Add, (Form::Text, Form::Text) | (Form::List, Form::List))
-            | (Mul, (Form::Number, Form::Text | Form::List) | (Form::Text | Form::List, Form::Number)) => {
+            | (Add, (Form::Text, Form::Text) | (Form::List, Form::List)) => None,
+            (Mul, (Form::Number, Form::Text | Form::List) | (Form::Text | Form::List, Form::Number))
+                if !has(Kind::Decimal) =>
+            {
                 None
             }
             _ => Some(
                 Diagnostic::error(format!("there is no such arithmetic on {left} and {right}"))
-                    .help("`~` joins any values as text, and `| int` or `| float` makes a number")
+                    .help("`~` joins any values as text, and `| int` or `| decimal` makes a number")
                     .maybe_help(name_a_field(left).or_else(|| name_a_field(right))),
             ),
         },
@@ -90,12 +90,8 @@ pub(super) fn operator_of(test: &str) -> Option<BinOpKind> {
 /// The fault of the filter `name` on `input`. `item` is what it reads of each item, if that is a list.
 pub(super) fn of_filter(name: &str, input: &Kind, item: &Kind) -> Option<Diagnostic> {
     match name {
-        "length" | "count" if form(input) == Some(Form::Number) => {
+        "length" | "count" if form(input) == Some(Form::Number) && *input != Kind::Decimal => {
             Some(Diagnostic::error(format!("{input} has no length")))
-        }
-        "round" | "abs" if *input == Kind::Decimal => Some(decimal("convert it with `| float`")),
-        "sum" | "min" | "max" | "sort" if *item == Kind::Decimal => {
-            Some(decimal("leave this to the query, or convert each with `| map('float')`"))
         }
         "sum" if form(item) == Some(Form::Object) => Some(
             Diagnostic::error("`sum` cannot add objects")

@@ -123,7 +123,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 let fault =
                     Diagnostic::error("a namespace can only be given a number, a string or a boolean");
                 self.fault(
-                    fault.help("end the value with `| int`, `| float`, `| string` or `| bool`"),
+                    fault.help("end the value with `| int`, `| decimal`, `| float`, `| string` or `| bool`"),
                     range_of(target),
                 );
             }

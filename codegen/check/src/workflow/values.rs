@@ -203,6 +203,9 @@ impl<'a, 'r> Scope<'a, 'r> {
             (Kind::Array(_), Kind::String) => Some("convert it with `| tojson` or `| join(', ')`".to_owned()),
             (Kind::Array(_), _) => Some("take one item with `[0]`, or use `for_each`".to_owned()),
             (_, Kind::String) => Some("convert it with `| string`".to_owned()),
+            (Kind::Float | Kind::Float32 | Kind::Decimal, Kind::Integer(_)) => {
+                Some("convert it with `| round | int`; `| int` alone cuts the fraction off".to_owned())
+            }
             (_, Kind::Integer(_)) => Some("convert it with `| int`, inside one `{{ }}`".to_owned()),
             _ => None,
         };
@@ -322,13 +325,12 @@ impl<'a, 'r> Scope<'a, 'r> {
         let has_blanks =
             template.children.iter().any(|part| matches!(part, Stmt::EmitRaw(raw) if !raw.raw.is_empty()));
         let alone = single.filter(|_| !(takes_text && has_blanks));
-        let (locals, roots, aliases) = (vec![Vec::new()], Vec::new(), Vec::new());
-        let mut walk = Walk { scope: self, text, locals, branches: 0, roots, aliases, renames: Vec::new() };
+        let mut walk = Walk::new(self, text);
         let known = alone.map(|expr| walk.infer(expr)).unwrap_or_else(|| {
             walk.statements(&template.children);
             Kind::String.into()
         });
-        let Walk { mut roots, aliases, mut renames, .. } = walk;
+        let Walk { mut roots, aliases, mut renames, has_untyped_operands, .. } = walk;
         if let (Some(path), [root]) = (alone.and_then(path_of), roots.as_slice()) {
             return (Expression::Path(*root, path[1 + aliases.len()..].to_vec()), known);
         }
@@ -349,7 +351,8 @@ impl<'a, 'r> Scope<'a, 'r> {
         }
         roots.sort_unstable();
         roots.dedup();
-        (Expression::Template(Template { source, keeps_type: alone.is_some(), roots }), known)
+        let template = Template { source, keeps_type: alone.is_some(), roots, has_untyped_operands };
+        (Expression::Template(template), known)
     }
 }
 

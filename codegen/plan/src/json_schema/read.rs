@@ -30,7 +30,12 @@ impl Type {
     ///
     /// A string stays [`Kind::String`] whatever its format, since its owner parses it.
     pub fn from_schema(schema: &Value) -> Self {
-        Reader { root: schema, open: vec!["#"], depth: 0, types: 0 }.read(schema)
+        Reader { root: schema, open: vec!["#"], depth: 0, types: 0, finds_decimals: false }.read(schema)
+    }
+
+    /// The same for a Rust function's result. A decimal there is [`Kind::Decimal`], so that workflows compute with it.
+    pub fn from_result_schema(schema: &Value) -> Self {
+        Reader { root: schema, open: vec!["#"], depth: 0, types: 0, finds_decimals: true }.read(schema)
     }
 }
 
@@ -40,6 +45,7 @@ struct Reader<'a> {
     open: Vec<&'a str>,
     depth: usize,
     types: usize,
+    finds_decimals: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -102,6 +108,7 @@ impl<'a> Reader<'a> {
             ["boolean"] => Kind::Boolean,
             ["integer"] => Kind::Integer(width(schema.get("format").and_then(Value::as_str))),
             ["number"] => Kind::Float,
+            ["string"] if self.finds_decimals && is_decimal(schema) => Kind::Decimal,
             ["string"] => Kind::String,
             ["array"] if list("prefixItems").is_some() => Kind::array(Kind::Any),
             ["array"] => Kind::array(schema.get("items").map_or_else(Type::default, |item| self.read(item))),
@@ -166,6 +173,12 @@ impl<'a> Reader<'a> {
         let schemas = types.iter().map(Type::to_schema).chain(nulls.into_iter().cloned());
         any_with("anyOf", schemas.collect()).nullable(nullable)
     }
+}
+
+/// Our own decimal has this `format`, and schemars gives those of rust_decimal and bigdecimal this `pattern`.
+fn is_decimal(schema: &Map<String, Value>) -> bool {
+    let text = |key| schema.get(key).and_then(Value::as_str);
+    text("format") == Some("decimal") || text("pattern") == Some(r"^-?\d+(\.\d+)?$")
 }
 
 fn any_with(keyword: &str, value: Value) -> Type {

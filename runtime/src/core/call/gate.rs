@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::Effect;
+use super::{Effect, StepWrites};
 use crate::core::approval;
 use crate::core::hook::AnyHook;
 use crate::core::provenance::{self, Provenance, Starter};
@@ -139,7 +139,13 @@ impl<'a> Gate<'a> {
     #[inline]
     fn inner_context(&self, was_asked: bool) -> &'a ToolContext {
         let outer = self.cx.provenance();
-        let inner = Provenance { starter: self.starter, is_approved: outer.is_approved || was_asked };
+        let is_served_function =
+            self.starter == Starter::Client && self.tool.runs_code() && !self.tool.0.only_calls_others;
+        let inner = Provenance {
+            starter: self.starter,
+            is_approved: outer.is_approved || was_asked,
+            is_in_function: outer.is_in_function || is_served_function,
+        };
         if inner == outer {
             return self.cx;
         }
@@ -161,6 +167,7 @@ impl<'a> Gate<'a> {
                 .with("gen_ai.operation.name", "execute_tool")
                 .with("gen_ai.tool.name", self.tool.name())
         });
+        let mut counted = None;
         let result = {
             // Pinned once and polled by hand: each adapter around it would copy the whole future again.
             let mut approved = pin!(async {
@@ -171,6 +178,7 @@ impl<'a> Gate<'a> {
                 }
                 if !self.tool.is_read_only() && !self.tool.0.only_calls_others {
                     approval::note_write(self.cx);
+                    counted = StepWrites::of_step(self.cx).inspect(|writes| writes.add());
                 }
                 let inner = self.inner_context(asks);
                 provenance::run_for(self.tool.runs_code().then_some(inner), start(arguments, inner)).await
@@ -183,6 +191,9 @@ impl<'a> Gate<'a> {
             .await
         };
         let result = result.map_err(|error| self.failed(error, &span));
+        if let (Some(writes), Err(error)) = (counted, &result) {
+            writes.failed(error);
+        }
         traced.end(result.as_ref().err().map(|error| error.kind().as_str()));
         if let Some(watch) = &mut self.watch {
             watch.end(result.as_ref().map(show).as_ref().map_err(|error| *error));

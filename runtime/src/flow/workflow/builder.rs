@@ -93,7 +93,7 @@ impl Workflow {
         handle
     }
 
-    /// Makes `to` wait for `from`, and see its outputs as channels. A reference needs no edge.
+    /// Makes `to` wait for `from`, and, unless it is a tool, see its outputs as channels. A reference needs no edge.
     pub fn add_edge(&mut self, from: impl AsRef<str>, to: impl AsRef<str>) {
         self.draft.edges.push((from.as_ref().into(), to.as_ref().into()));
     }

@@ -79,7 +79,11 @@ impl WorkflowSource {
         }
         let input = tool.arguments_json(call.arguments, true);
         let request = Request { resources: Some(call.resources.clone()), ..Request::new(input) };
-        Conformer::reply(workflow.run(request, &cx).await?.into(), &document.output)
+        let outcome = workflow.run(request, &cx).await?;
+        Conformer::reply(outcome.into(), &document.output).map_err(|error| match tool.is_read_only() {
+            true => error,
+            false => error.with_unknown_outcome("the run has come to its end, with all of its writes"),
+        })
     }
 }
 

@@ -49,6 +49,7 @@ impl Runner {
                 inputs: Some(node.inputs().to_vec()),
                 output: node.output(),
                 is_output: node.declaration().is_output(),
+                takes_channels: true,
                 ..Interface::default()
             }),
         }
@@ -65,6 +66,8 @@ fn interface_of(tool: &Tool) -> Interface {
         is_output: tool.0.node.as_ref().is_some_and(|node| node.declaration().is_output()),
         read_only: tool.is_read_only(),
         scopes: tool.scopes().to_vec(),
+        // An entry with no function cannot run, and may name a `#[node]` of another program.
+        takes_channels: tool.0.node.is_some() || tool.unbound_native().is_some(),
         ..Interface::default()
     }
 }

@@ -52,7 +52,8 @@ impl NodeSpec {
         Self { runner: Some(Runner::Tool(tool.clone())), ..Self::new(tool.name()) }
     }
 
-    /// Sets an input. One that is not set takes the channel of its name.
+    /// Sets an input. One that is not set takes the workflow's input of its name, unless the type is a `#[node]` or
+    /// a built-in node and an upstream node has such an output.
     pub fn input(mut self, key: &str, input: impl Into<Input>) -> Self {
         self.draft.inputs.retain(|(other, _)| **other != *key);
         self.draft.inputs.push((key.into(), input.into().0));

@@ -11,6 +11,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::flow::workflow::{Event, Events, Outcome};
+use crate::serve::server::runs::Run;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Completion {
@@ -43,7 +44,7 @@ impl Completion {
     }
 
     /// The body reads the run's events only as fast as the client takes them.
-    pub async fn streamed(self, mut events: Events) -> Result<Response> {
+    pub async fn streamed(self, mut events: Run<Events>) -> Result<Response> {
         // Wrong inputs are the first item, and can still get a status of their own.
         let first = events.next().await.transpose()?;
         let opening = self.frame("answer", &self.chunk(json!({"role": "assistant", "content": ""}), None));
@@ -89,7 +90,12 @@ impl Completion {
 fn error_body(error: &Error) -> Value {
     let sort =
         if error.kind() == ErrorKind::InvalidArguments { "invalid_request_error" } else { "server_error" };
-    json!({"error": {"message": error.to_string(), "type": sort, "code": error.kind().as_str()}})
+    let mut body =
+        json!({"error": {"message": error.to_string(), "type": sort, "code": error.kind().as_str()}});
+    if let Some(writes) = error.writes_json() {
+        body["error"]["writes"] = writes;
+    }
+    body
 }
 
 pub(super) fn refusal(error: &Error) -> Response {

@@ -14,6 +14,7 @@
 mod completion;
 mod request;
 
+use std::future::ready;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -24,11 +25,13 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
+use futures_util::{FutureExt, StreamExt};
 use serde_json::json;
 
 use self::completion::{Completion, refusal};
 use self::request::ChatRequest;
-use crate::flow::workflow::CompiledWorkflow;
+use crate::flow::workflow::{CompiledWorkflow, Events};
+use crate::serve::server::runs::Runs;
 use crate::serve::server::{Admitted, Guard, HttpOptions, Listener, Site};
 use crate::trace::{Operation, Sort, Span};
 use crate::{Result, ToolContext};
@@ -36,7 +39,7 @@ use crate::{Result, ToolContext};
 /// A workflow behind OpenAI's chat API.
 ///
 /// The request's messages are the nodes' `messages`, its last user message is the input `query`, and
-/// its `variables` are the other inputs. A client that leaves cancels its run.
+/// its `variables` are the other inputs. A client that leaves cancels its run, unless that has written.
 #[derive(Clone, Debug)]
 pub struct Gateway {
     workflow: CompiledWorkflow,
@@ -50,10 +53,13 @@ impl Gateway {
 
     /// Serves until the listener is told to stop, and the running requests have finished.
     pub async fn serve(self, listener: Listener) -> Result<()> {
-        listener.serve(|options, _| Site { router: self.routes(options), shortcut: None }).await
+        let runs = Runs::default();
+        listener
+            .serve(|options, _| Site { router: self.routes(options, runs.clone()), shortcut: None, runs })
+            .await
     }
 
-    fn routes(&self, options: &HttpOptions) -> Router {
+    fn routes(&self, options: &HttpOptions, runs: Runs) -> Router {
         let (registry, guard) = (self.workflow.registry(), Guard::new(options, &self.workflow.registry()));
         let open = guard.open_routes(move || crate::core::claims::all_scopes(&registry));
         let model =
@@ -73,7 +79,7 @@ impl Gateway {
             .route_layer(DefaultBodyLimit::disable())
             // Not `layer`, which would also guard the fallback of a router that this one is merged into.
             .route_layer(from_fn_with_state(guard, guarded))
-            .with_state(self.workflow.clone())
+            .with_state((self.workflow.clone(), runs))
             .merge(open)
     }
 }
@@ -98,7 +104,7 @@ async fn guarded(State(guard): State<Arc<Guard>>, request: Request, next: Next) 
 }
 
 async fn complete(
-    State(workflow): State<CompiledWorkflow>,
+    State((workflow, runs)): State<(CompiledWorkflow, Runs)>,
     Extension(cx): Extension<ToolContext>,
     body: Bytes,
 ) -> Response {
@@ -108,10 +114,16 @@ async fn complete(
         let chat = ChatRequest::parse(&body)?;
         let completion =
             Completion::new(chat.model.as_deref().unwrap_or(workflow.name()), chat.detail == Some(true));
-        if chat.stream == Some(true) {
-            return completion.streamed(workflow.stream(chat.for_workflow(&workflow), &cx)).await;
+        let (is_streamed, request) = (chat.stream == Some(true), chat.for_workflow(&workflow));
+        if is_streamed {
+            let start = |cx| workflow.stream(request, &cx);
+            let rest = |events: Events| events.all(|event| ready(event.is_ok())).boxed();
+            return completion.streamed(runs.start(workflow.name(), cx, start, rest)).await;
         }
-        Ok(Json(completion.whole(workflow.run(chat.for_workflow(&workflow), &cx).await?)).into_response())
+        let own = workflow.clone();
+        let start = |cx| async move { own.run(request, &cx).await }.boxed();
+        let run = runs.start(workflow.name(), cx, start, |run| run.map(|outcome| outcome.is_ok()).boxed());
+        Ok(Json(completion.whole(run.await?)).into_response())
     };
     answered.await.unwrap_or_else(|error| refusal(&error))
 }
@@ -128,6 +140,6 @@ pub mod axum_0_8 {
         gateway: Gateway,
         options: &HttpOptions,
     ) -> axum::Router<S> {
-        gateway.routes(options).with_state(())
+        gateway.routes(options, Default::default()).with_state(())
     }
 }

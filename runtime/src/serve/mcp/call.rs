@@ -18,6 +18,7 @@ use super::reply::Reply;
 use super::served::Served;
 use crate::core::approval::ClientUser;
 use crate::core::call::by_name_to_datum;
+use crate::serve::server::runs::Runs;
 use crate::trace::{Parent, Span};
 use crate::{Tool, ToolContext};
 
@@ -25,6 +26,7 @@ use crate::{Tool, ToolContext};
 pub(super) struct Call {
     catalog: Arc<Catalog>,
     budget: Arc<Budget>,
+    runs: Runs,
     tool: usize,
     id: Box<RawValue>,
     arguments: Value,
@@ -54,7 +56,8 @@ impl Call {
         }
         let cx = params.narrow(cx);
         let (budget, cx, arguments) = (served.budget.clone(), catalog.context(cx), params.arguments.take());
-        Ok(Self { catalog, budget, tool, id: id.to_owned(), arguments, cx, is_typed, by_result, span })
+        let runs = served.runs().clone();
+        Ok(Self { catalog, budget, runs, tool, id: id.to_owned(), arguments, cx, is_typed, by_result, span })
     }
 
     pub fn tool(&self) -> &Tool {
@@ -79,15 +82,12 @@ impl Call {
 
     /// Makes the call, and gives the line that answers it.
     pub async fn answer(self) -> Outgoing {
-        let Self { catalog, budget, tool, id, arguments, cx, is_typed, by_result, mut span } = self;
+        let Self { catalog, budget, runs, tool, id, arguments, cx, is_typed, by_result, mut span } = self;
         let outcome = match by_result {
-            None => {
-                Ending::Reply(span.around(pin!(within_budget(&budget, &catalog, tool, arguments, &cx))).await)
-            }
+            None => Ending::Reply(span.around(pin!(reply(budget, runs, catalog, tool, arguments, cx))).await),
             Some(asker) => {
                 let called = catalog.tools[tool].clone();
-                let call =
-                    |cx| async move { within_budget(&budget, &catalog, tool, arguments, &cx).await }.boxed();
+                let call = |cx| reply(budget, runs, catalog, tool, arguments, cx).boxed();
                 let outcome = span.around(Box::pin(asker.run(cx, call))).await;
                 outcome.unwrap_or_else(|refusal| Ending::Reply(Reply::new(&called, Err(refusal))))
             }
@@ -100,8 +100,27 @@ impl Call {
     }
 }
 
+/// Calls the tool at `index`. Dropping this stops the call, unless one of its steps has written.
+pub(super) async fn reply(
+    budget: Arc<Budget>,
+    runs: Runs,
+    catalog: Arc<Catalog>,
+    index: usize,
+    arguments: Value,
+    cx: ToolContext,
+) -> Reply {
+    let tool = &catalog.tools[index];
+    let has_steps = tool.0.only_calls_others || tool.runs_code();
+    if !has_steps || tool.is_read_only() {
+        return within_budget(&budget, &catalog, index, arguments, &cx).await;
+    }
+    let own = catalog.clone();
+    let call = |cx| async move { within_budget(&budget, &own, index, arguments, &cx).await }.boxed();
+    runs.start(tool.name(), cx, call, |call| call.map(|reply| !reply.is_error).boxed()).await
+}
+
 /// Calls the tool at `index` once there is room for its reply. Its time-out starts then.
-pub(super) async fn within_budget(
+async fn within_budget(
     budget: &Arc<Budget>,
     catalog: &Catalog,
     index: usize,

@@ -66,7 +66,8 @@ impl ServerHandler for Handler {
         let cx = catalog.context(self.context(&request).clone());
         let tool = catalog.find(&params.name, &cx)?;
         let arguments = params.arguments.map_or(Value::Null, Value::Object);
-        let reply = super::call::within_budget(&self.served.budget, &catalog, tool, arguments, &cx);
+        let (budget, runs) = (self.served.budget.clone(), self.served.runs().clone());
+        let reply = super::call::reply(budget, runs, catalog, tool, arguments, cx);
         let reply = request.ct.run_until_cancelled(reply).await;
         Ok(reply
             .ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))?

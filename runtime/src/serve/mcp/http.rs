@@ -67,13 +67,14 @@ pub(super) fn site(server: Server, options: &HttpOptions, closing: &Cancellation
         let served = served.clone();
         move || all_scopes(&served.catalog().registry)
     });
+    let runs = served.runs().clone();
     let endpoint = Arc::new(Endpoint { served, guard, rmcp });
     let handle = move |request: Request| {
         let endpoint = endpoint.clone();
         async move { endpoint.guard.pass(request, |admitted| endpoint.answer(admitted)).await }.boxed()
     };
     let router = Router::new().route("/mcp", any(handle.clone())).route("/mcp/", any(handle.clone()));
-    Site { router: router.merge(open), shortcut: Some(("/mcp", Box::new(handle))) }
+    Site { router: router.merge(open), shortcut: Some(("/mcp", Box::new(handle))), runs }
 }
 
 /// Whether the request's `Accept` allows `media_type`.

@@ -11,7 +11,7 @@ use toolwright_plan::Type;
 use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
 
 use super::budget::{Outgoing, Reservation};
-use crate::error::{APPLIED_KEY, KIND_KEY};
+use crate::error::{APPLIED_KEY, KIND_KEY, WRITES_KEY};
 use crate::interop::dialect::mcp_wraps;
 use crate::value::{AsJson, Datum};
 use crate::{Result, Tool};
@@ -51,6 +51,7 @@ impl Reply {
                 if error.may_have_been_applied() {
                     meta.insert(APPLIED_KEY.to_owned(), true.into());
                 }
+                meta.extend(error.writes_json().map(|writes| (WRITES_KEY.to_owned(), writes)));
                 (true, message, Some(meta))
             }
         };

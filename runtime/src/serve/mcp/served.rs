@@ -12,6 +12,7 @@ use super::asking::{HeldCalls, Waiting};
 use super::budget::Budget;
 use super::catalog::Catalog;
 use crate::core::task::erased;
+use crate::serve::server::runs::Runs;
 
 pub(super) struct Served {
     server: Server,
@@ -38,6 +39,10 @@ impl Served {
 
     pub fn catalog(&self) -> Arc<Catalog> {
         self.catalog.borrow().clone()
+    }
+
+    pub fn runs(&self) -> &Runs {
+        &self.server.runs
     }
 
     pub fn reloads(&self) -> bool {

@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 
 use super::served::Served;
 use crate::serve::server::Listener;
+use crate::serve::server::runs::{GRACE, Runs};
 use crate::{Registry, Result, ToolContext};
 
 /// Serves the tools that a registry has when serving starts, under its hooks and limits.
@@ -22,6 +24,9 @@ pub struct Server {
     pub(super) flow_models: Vec<String>,
     pub(super) search: bool,
     pub(super) updates: Option<Updates>,
+    pub(crate) runs: Runs,
+    /// How long a run may go on once a server on stdio has lost its client.
+    pub(crate) stdio_grace: Duration,
 }
 
 /// Starts a stream of the registries to serve in place of the first.
@@ -46,6 +51,8 @@ impl Server {
             flow_models: Vec::new(),
             search: false,
             updates: None,
+            runs: Runs::default(),
+            stdio_grace: GRACE,
         }
     }
 
@@ -124,7 +131,8 @@ impl Server {
 
     /// As [`serve_stdio`](Self::serve_stdio), with this context for every call.
     pub async fn serve_stdio_with(self, cx: ToolContext) -> Result<()> {
-        super::stdio::serve(Served::new(self, Default::default()), cx).await
+        let grace = self.stdio_grace;
+        super::stdio::serve(Served::new(self, Default::default()), cx, grace).await
     }
 
     /// Serves stateless streamable HTTP at `/mcp`, until the listener is told to stop and the last call is answered.

@@ -14,11 +14,12 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream, lookup_host};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::connection::App;
+use super::runs::Runs;
 use super::signal::stop_signal;
 use super::{HttpOptions, connection};
 use crate::core::claims::TOKEN_VARIABLE;
@@ -33,6 +34,7 @@ pub(crate) struct Site {
     pub router: Router,
     /// The path of one of them that is asked so often that it is served without the router, and its handler.
     pub shortcut: Option<(&'static str, connection::Handler)>,
+    pub runs: Runs,
 }
 
 /// A bound address with its [`HttpOptions`], ready to be served.
@@ -101,7 +103,7 @@ impl Listener {
         let Self { socket, options, mut stop, .. } = self;
         let closing = CancellationToken::new();
         let _closed = closing.clone().drop_guard();
-        let Site { router, shortcut } = site(&options, &closing);
+        let Site { router, shortcut, runs } = site(&options, &closing);
         let router = router.route("/healthz", get(async || "ok\n"));
         let app = Arc::new(App {
             router: TowerToHyperService::new(router),
@@ -135,13 +137,18 @@ impl Listener {
         connections.close();
         let _ = timeout(LINGER, connections.wait()).await;
         end.cancel();
-        timeout(options.grace, connections.wait()).await.map_err(|_| {
-            let grace = options.grace;
-            Error::new(
-                ErrorKind::Timeout,
-                format_args!("calls were still running {grace:?} after the server was told to stop"),
-            )
-        })
+        // This ends the calls that are held for an answer, which can no longer come.
+        drop(app);
+        let (grace, began) = (options.grace, Instant::now());
+        if timeout(grace, connections.wait()).await.is_ok()
+            && runs.finish(grace.saturating_sub(began.elapsed())).await
+        {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::Timeout,
+            format_args!("calls were still running {grace:?} after the server was told to stop"),
+        ))
     }
 }
 

@@ -13,6 +13,7 @@ mod oauth;
 mod options;
 mod origin;
 mod request;
+pub(crate) mod runs;
 pub(crate) mod signal;
 
 #[allow(unused_imports, reason = "the two servers use different parts")]

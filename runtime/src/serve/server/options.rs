@@ -54,7 +54,7 @@ impl HttpOptions {
             any_address: false,
             origins: Vec::new(),
             max_body_bytes: None,
-            grace: Duration::from_secs(60),
+            grace: super::runs::GRACE,
             context: None,
         }
     }

@@ -54,7 +54,11 @@ macro_rules! textual {
             }
 
             fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                let schema = toolwright_plan::Type::from(toolwright_plan::Kind::$name).to_schema();
+                let mut schema = toolwright_plan::Type::from(toolwright_plan::Kind::$name).to_schema();
+                // No standard has this format, so clients are not shown it. It tells us a decimal from a string.
+                if toolwright_plan::Kind::$name == toolwright_plan::Kind::Decimal {
+                    schema["format"] = "decimal".into();
+                }
                 schema.try_into().expect("a type's schema is an object")
             }
         }

@@ -1,16 +1,17 @@
-//! Stands before those of minijinja's filters that would write null as `None`, or do more work than they pay for.
+//! Stands before those of minijinja's filters that would write null as `None`, know no decimal, or do more work than they pay for.
 
 use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs, from_args};
 use minijinja::{Environment, Error, State, Value};
 
 use super::budget::BYTES_PER_FUEL;
 use super::metering::pay_for;
+use super::number_filters;
 use super::template::{as_text, is_null};
 
 /// Each is a filter's name behind a `#`, which no template can write.
 const GUARDS: &str = "#upper #lower #title #capitalize #trim #replace #indent #string #safe #escape #e #format \
     #split #lines #join #default #d #first #last #reverse #items #tojson #pprint #batch #sum #map #select #reject \
-    #selectattr #rejectattr #sort #groupby #unique #min #max #int #float";
+    #selectattr #rejectattr #sort #groupby #unique #min #max #int #float #decimal #round #abs";
 
 /// The filter that runs in the place of `name`.
 pub(super) fn guard_of(name: &str) -> Option<&'static str> {
@@ -35,21 +36,20 @@ fn apply(state: &mut State<'_, '_>, name: &str, mut arguments: Vec<Value>) -> Re
                 return Ok(().into());
             }
             *input = as_text(state, input)?;
-            let has_names = input.as_str().is_some_and(|text| text.contains("%("));
-            for (index, argument) in rest.iter_mut().enumerate() {
-                *argument = match name {
-                    "format" if has_names && argument.kind() == ValueKind::Map => {
-                        members_as_text(state, argument)?
-                    }
-                    "format" => as_text(state, argument)?,
-                    "replace" if index < 2 => as_text(state, argument)?,
-                    _ => continue,
-                };
+            if name == "format" {
+                format_arguments(state, input.as_str().unwrap_or_default(), rest)?;
+            } else if name == "replace" {
+                for argument in rest.iter_mut().take(2) {
+                    *argument = as_text(state, argument)?;
+                }
             }
         }
         "default" | "d" | "first" | "last" | "items" if is_null(input) => *input = Value::UNDEFINED,
-        // A model ends its reply with a line break.
-        "int" | "float" => *input = input.as_str().map_or_else(|| input.clone(), |text| text.trim().into()),
+        "int" | "float" | "decimal" => return number_filters::convert(state, name, arguments),
+        "round" => return number_filters::round(state, arguments),
+        "abs" => return number_filters::abs(state, &arguments),
+        "sum" => return number_filters::sum(state, &arguments),
+        "sort" | "min" | "max" | "unique" => return number_filters::by_value(state, name, arguments),
         "reverse" if is_null(input) => return Ok(().into()),
         "pprint" => return apply(state, "tojson", vec![input.clone(), 2.into()]),
         "join" => return join(state, input, rest),
@@ -68,12 +68,7 @@ fn apply(state: &mut State<'_, '_>, name: &str, mut arguments: Vec<Value>) -> Re
 
 /// Pays for the work that grows faster than the filter's operands, which are paid for already.
 fn pay_ahead(state: &State<'_, '_>, name: &str, input: &Value, rest: &[Value]) -> Result<(), Error> {
-    let argument = |index: usize, key: &str| {
-        rest.get(index)
-            .filter(|value| !value.is_kwargs() && !is_null(value))
-            .cloned()
-            .or_else(|| keyword(rest, key))
-    };
+    let argument = |index, key| argument(rest, index, key);
     let number = |index, key| argument(index, key).and_then(|value| u64::try_from(value).ok());
     let for_each_item =
         |fuel: u64| match fuel {
@@ -100,6 +95,12 @@ fn pay_ahead(state: &State<'_, '_>, name: &str, input: &Value, rest: &[Value]) -
     })
 }
 
+/// The argument at `index` after a filter's input, or the one named `key`, unless it is null.
+pub(super) fn argument(rest: &[Value], index: usize, key: &str) -> Option<Value> {
+    let by_place = rest.get(index).filter(|value| !value.is_kwargs() && !is_null(value));
+    by_place.cloned().or_else(|| keyword(rest, key))
+}
+
 fn keyword(arguments: &[Value], key: &str) -> Option<Value> {
     arguments.last().filter(|last| last.is_kwargs())?.get_attr(key).ok().filter(|value| !is_null(value))
 }
@@ -112,9 +113,42 @@ fn indents(value: &Value, depth: u64) -> u64 {
     depth + parts.map(|part| indents(&part, depth + 1)).sum::<u64>()
 }
 
-fn members_as_text(state: &State<'_, '_>, map: &Value) -> Result<Value, Error> {
-    let member = |key: Value| Ok((key.to_string(), as_text(state, &map.get_item(&key)?)?));
-    Ok(map.try_iter()?.map(member).collect::<Result<Kwargs, Error>>()?.into())
+/// Gives each argument of `format` the form that its place in `text` takes.
+fn format_arguments(state: &State<'_, '_>, text: &str, arguments: &mut [Value]) -> Result<(), Error> {
+    let specs = printf_specs(text);
+    let ready = |spec: Option<&(&str, &str)>, value: &Value| {
+        as_text(state, &number_filters::for_printf(state, spec.map_or("", |(_, spec)| spec), value)?)
+    };
+    for (index, argument) in arguments.iter_mut().enumerate() {
+        if !text.contains("%(") || argument.kind() != ValueKind::Map {
+            *argument = ready(specs.get(index), argument)?;
+            continue;
+        }
+        let member = |key: Value| {
+            let name = key.to_string();
+            state.consume_fuel((specs.len() / 16) as u64)?;
+            let value = ready(specs.iter().find(|(own, _)| *own == name), &argument.get_item(&key)?)?;
+            Ok((name, value))
+        };
+        *argument = argument.try_iter()?.map(member).collect::<Result<Kwargs, Error>>()?.into();
+    }
+    Ok(())
+}
+
+/// The name, if any, and the rest of each `%(name)8.2f` in `text`.
+fn printf_specs(text: &str) -> Vec<(&str, &str)> {
+    let (mut specs, mut rest) = (Vec::new(), text);
+    while let Some((_, after)) = rest.split_once('%') {
+        let named = after.strip_prefix('(').map_or(Some(("", after)), |named| named.split_once(')'));
+        let Some((name, after)) = named else { break };
+        let Some(last) = after.find(|c: char| c.is_ascii_alphabetic() || c == '%') else { break };
+        let spec;
+        (spec, rest) = after.split_at(last + 1);
+        if spec != "%" {
+            specs.push((name, spec));
+        }
+    }
+    specs
 }
 
 fn join(state: &mut State<'_, '_>, list: &Value, rest: &[Value]) -> Result<Value, Error> {

@@ -10,7 +10,8 @@ use minijinja::{Environment, Error, State, Value};
 
 use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
 use super::filters::guard_of;
-use super::template::{as_text, have_order, invalid, is_null};
+use super::template::{as_text, invalid, is_null, text_of};
+use super::{decimal, operators};
 
 // No template can name these, since they are no identifiers.
 const WEIGH_ALL: &str = "#all";
@@ -20,6 +21,7 @@ const LESS: &str = "#less";
 const GREATER: &str = "#greater";
 const CONCAT: &str = "#concat";
 const CONTAINS: &str = "#contains";
+const LOOK_UP: &str = "#look_up";
 const SLICE: &str = "#slice";
 const ASSIGN: &str = "#assign";
 const WHOLE: &str = "#whole";
@@ -32,7 +34,7 @@ const VALUES_PER_FUEL: usize = 4;
 type Prepare = fn(&State<'_, '_>, &mut [Value]) -> Result<(), Error>;
 
 pub(super) fn add_filters(environment: &mut Environment<'_>) {
-    let filters: [(_, Prepare); 9] = [
+    let filters: [(_, Prepare); 10] = [
         (WEIGH_ALL, |state, operands| pay_for(state, operands).map(drop)),
         (WEIGH_REST, |state, operands| weigh_rest(state, operands)),
         (COMPARE, compare),
@@ -40,6 +42,7 @@ pub(super) fn add_filters(environment: &mut Environment<'_>) {
         (GREATER, |state, operands| order(state, operands, [0, 1])),
         (CONCAT, concat),
         (CONTAINS, contains),
+        (LOOK_UP, look_up),
         (SLICE, slice),
         (ASSIGN, |_, operands| assign(&operands[0])),
     ];
@@ -84,7 +87,7 @@ fn operands(instruction: &Instruction<'_>) -> Option<(usize, &'static str)> {
         In => (2, CONTAINS),
         StringConcat => (2, CONCAT),
         SetAttr(_) => (2, ASSIGN),
-        GetItem => (2, WEIGH_REST),
+        GetItem => (2, LOOK_UP),
         Slice => (4, SLICE),
         BuildMap(pairs) => (2 * pairs, WEIGH_ALL),
         PerformTest(_, Some(1), _) => (1, WEIGH_REST),
@@ -109,12 +112,12 @@ pub(super) fn meter(instructions: &mut Instructions<'_>) {
         if matches!(place, Instruction::ApplyFilter(OPAQUE, ..)) {
             *place = Instruction::Jump(at + 1);
         }
-        let before = operands(place);
+        let (before, exact) = (operands(place), operators::exact_form(place));
         let may_be_lazy = matches!(
             place,
             Instruction::Add | Instruction::Mul | Instruction::Slice | Instruction::ApplyFilter("chain", ..)
         );
-        if before.is_none() && !may_be_lazy {
+        if before.is_none() && exact.is_none() && !may_be_lazy {
             continue;
         }
         let mut original = std::mem::replace(place, Instruction::Jump(last + 1));
@@ -125,6 +128,16 @@ pub(super) fn meter(instructions: &mut Instructions<'_>) {
             instructions.add(Instruction::BuildList(Some(count)));
             instructions.add(Instruction::ApplyFilter(filter, Some(1), !0));
             instructions.add(Instruction::UnpackList(count));
+        }
+        if let Some((count, filter)) = exact {
+            instructions.add(Instruction::ApplyFilter(filter, Some(count as u16), !0));
+            let unpack = instructions.add(Instruction::UnpackList(count + 1));
+            // Without an exact result, go on at the original. With one, keep one copy of it.
+            instructions.add(Instruction::JumpIfFalse(unpack + count as u32 + 2));
+            for _ in 1..count {
+                instructions.add(Instruction::DiscardTop);
+            }
+            instructions.add(Instruction::Jump(at + 1));
         }
         instructions.add(original);
         if may_be_lazy {
@@ -148,15 +161,20 @@ fn weigh_rest(state: &State<'_, '_>, operands: &[Value]) -> Result<(), Error> {
 }
 
 /// A missing field equals null.
-fn compare(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
+fn nulls_for_missing(operands: &mut [Value]) {
     operands.iter_mut().filter(|operand| operand.is_undefined()).for_each(|operand| *operand = ().into());
+}
+
+fn compare(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
+    nulls_for_missing(operands);
+    operators::align(operands);
     pay_for(state, operands).map(drop)
 }
 
 /// Where there is a null, the operands become two for which the comparison is `false`.
 fn order(state: &State<'_, '_>, operands: &mut [Value], failing: [i64; 2]) -> Result<(), Error> {
     pay_for(state, operands)?;
-    if !have_order(&operands[0], &operands[1])? {
+    if !operators::have_order(operands)? {
         operands.clone_from_slice(&failing.map(Value::from));
     }
     Ok(())
@@ -169,12 +187,27 @@ fn concat(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
 
 /// Nothing is in null, and null is in no text.
 fn contains(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
-    compare(state, operands)?;
+    if let Some(text) = decimal::of(&operands[1]) {
+        operands[1] = text.as_str().into();
+    }
+    nulls_for_missing(operands);
+    pay_for(state, operands)?;
     let [part, all] = operands else { return Ok(()) };
+    operators::align_with_items(part, all);
     if is_null(all) || is_null(part) && all.as_str().is_some() {
         *all = Value::UNDEFINED;
     } else if all.as_str().is_some() {
         *part = as_text(state, part)?;
+    }
+    Ok(())
+}
+
+/// The keys of a JSON object are strings, so a decimal finds its text there.
+fn look_up(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
+    weigh_rest(state, operands)?;
+    let [all, key] = operands else { return Ok(()) };
+    if decimal::of(key).is_some() && all.get_item(key).unwrap_or_default().is_undefined() {
+        *key = as_text(state, key)?;
     }
     Ok(())
 }
@@ -192,6 +225,9 @@ fn slice(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
         operands[0] = vec![Value::from_object(Nothing)].into();
         return Ok(());
     }
+    if let Some(text) = decimal::of(&operands[0]) {
+        operands[0] = text.as_str().into();
+    }
     // minijinja negates the step. The next one up takes the same items.
     if i64::try_from(operands[3].clone()).is_ok_and(|step| step == i64::MIN) {
         operands[3] = (i64::MIN + 1).into();
@@ -207,8 +243,10 @@ fn slice(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
 /// Only a namespace outlives a turn of a loop, so only there could a value be nested without end.
 fn assign(value: &Value) -> Result<(), Error> {
     match value.as_object() {
-        Some(_) => Err(invalid("a namespace can only be given a number, a string or a boolean".into())),
-        None => Ok(()),
+        Some(_) if decimal::of(value).is_none() => {
+            Err(invalid("a namespace can only be given a number, a string or a boolean".into()))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -226,7 +264,7 @@ fn whole(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
 }
 
 fn visit(state: &State<'_, '_>, value: &Value, depth: usize, seen: &mut usize) -> Result<(), Error> {
-    *seen += 1 + value.as_str().map_or(0, str::len) * VALUES_PER_FUEL / BYTES_PER_FUEL;
+    *seen += 1 + text_of(value).map_or(0, str::len) * VALUES_PER_FUEL / BYTES_PER_FUEL;
     state.consume_fuel((*seen / VALUES_PER_FUEL) as u64)?;
     *seen %= VALUES_PER_FUEL;
     match value.kind() {

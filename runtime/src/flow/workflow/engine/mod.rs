@@ -2,15 +2,19 @@
 
 mod answer;
 mod budget;
+mod decimal;
 mod failure;
 mod filters;
 mod memory;
 mod metering;
+mod number_filters;
+mod operators;
 mod outlook;
 mod schedule;
 mod state;
 mod task;
 mod template;
+mod writes;
 
 use std::collections::VecDeque;
 use std::fmt;

@@ -127,19 +127,15 @@ impl Outlook<'_> {
             return Some(vec![name.as_str().into()]);
         }
         let (_, action) = step.inputs.iter().find(|(name, _)| name == "action")?;
-        let items = match &step.for_each {
-            None => vec![Value::Null],
-            Some(list) if self.is_known(list) => match self.state.value(list).ok()? {
-                Value::Array(items) => items,
-                _ => Vec::new(),
-            },
-            Some(_) => return None,
-        };
+        if step.for_each.as_ref().is_some_and(|list| !self.is_known(list)) {
+            return None;
+        }
+        let items = self.state.items(step).ok()?.unwrap_or_else(|| vec![Slot::default()]);
         if !self.is_known(action) {
             return None;
         }
-        let of_item = |item| State { item: Some(&Slot::from(item)), ..self.state }.value(action).ok();
-        items.into_iter().map(of_item).collect()
+        let of_item = |item| State { item: Some(item), ..self.state }.value(action).ok();
+        items.iter().map(of_item).collect()
     }
 
     /// Whether each step that `expression` reads has ended.

@@ -10,11 +10,13 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use serde_json::Value;
+use toolwright_plan::Kind;
 
 use super::answer::Answer;
 use super::outlook::Outlook;
 use super::state::{Slot, State, about};
 use super::task::{self, Task};
+use super::writes::{self, Writes};
 use super::{Nesting, failure};
 use crate::core::approval::Asking;
 use crate::core::call::Repeated;
@@ -51,8 +53,7 @@ pub(super) struct Schedule {
     reports: bool,
     pub events: VecDeque<Event>,
     turn_began: u64,
-    /// How many tasks that may write are running, have succeeded or are in doubt. Running again would repeat them.
-    writes: usize,
+    writes: Writes,
     asking: Asking,
     /// Whether the run has yet to look ahead, which it does before its first write.
     must_look_ahead: bool,
@@ -67,7 +68,7 @@ pub(super) struct Progress {
     pub is_reached: bool,
     pub has_ended: bool,
     /// Of a `for_each`: each item until its task starts, and its result once that ends.
-    items: Vec<Value>,
+    items: Vec<Slot>,
     started: usize,
     finished: usize,
     /// Of a step that the run outlives: the errors, by item.
@@ -115,7 +116,7 @@ impl Schedule {
         Ok(Self {
             run: Arc::new(run),
             turn_began: budget.spent(),
-            writes: 0,
+            writes: Writes::default(),
             asking,
             must_look_ahead: true,
             span: Span::start(|| {
@@ -141,6 +142,10 @@ impl Schedule {
 
     /// The next event. After the outcome or an error it must not be polled again.
     pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Event>> {
+        self.advance(cx).map_err(|error| self.with_writes(error))
+    }
+
+    fn advance(&mut self, cx: &mut Context<'_>) -> Poll<Result<Event>> {
         self.run.outlet.waker.register(cx.waker());
         let mut is_waiting = false;
         loop {
@@ -162,7 +167,7 @@ impl Schedule {
                 return Poll::Pending;
             }
             if let Some(Poll::Ready(late)) = self.deadline.as_mut().map(|deadline| deadline.poll_unpin(cx)) {
-                return Poll::Ready(Err(self.with_writes(late)));
+                return Poll::Ready(Err(late));
             }
             if self.budget.spent() - self.turn_began > FUEL_PER_TURN {
                 self.turn_began = self.budget.spent();
@@ -178,11 +183,7 @@ impl Schedule {
             match self.running.poll_next_unpin(cx) {
                 Poll::Ready(Some((task, Ok(result)))) => self.succeed(task, result)?,
                 Poll::Ready(Some((task, Err(error)))) => self.recover(task, error)?,
-                Poll::Ready(None) => {
-                    let outcome =
-                        self.outcome().map_err(|error| error.marked_as_maybe_applied(self.writes > 0));
-                    return Poll::Ready(outcome.map(Event::FlowResponses));
-                }
+                Poll::Ready(None) => return Poll::Ready(self.outcome().map(Event::FlowResponses)),
                 Poll::Pending => is_waiting = true,
             }
         }
@@ -193,6 +194,7 @@ impl Schedule {
         State {
             steps,
             input: &self.input,
+            input_fields: &self.program.graph.inputs,
             results: &self.results,
             failures: &self.failures,
             item,
@@ -225,19 +227,21 @@ impl Schedule {
         let item = item.filter(|_| step.for_each.is_some()).map(|item| format!(", item {item}"));
         // That kind promises that nothing has run.
         let kind = if error.kind() == ErrorKind::InvalidArguments { ErrorKind::Failed } else { error.kind() };
-        let error =
-            Error::new(kind, format_args!("node `{}`{}: {error}", step.name, item.unwrap_or_default()))
-                .with_facts(error.facts().clone())
-                .marked_as_maybe_applied(error.may_have_been_applied());
-        self.without_secrets(self.with_writes(error))
+        Error::new(kind, format_args!("node `{}`{}: {error}", step.name, item.unwrap_or_default()))
+            .with_facts(error.facts().clone())
+            .marked_as_maybe_applied(error.may_have_been_applied())
     }
 
-    /// `error`, which ends the run, with a word on what other nodes have done.
+    /// `error`, which ends the run, with what the run has written.
     fn with_writes(&self, error: Error) -> Error {
-        match self.writes > 0 && !error.may_have_been_applied() {
-            true => error.with_unknown_outcome("the run's writes may have been applied"),
-            false => error,
-        }
+        let result_of = |step: usize, item: usize| match self.progress[step].items.get(item) {
+            Some(result) => result.value(),
+            None if self.program.graph.steps[step].for_each.is_some() => &self.results[step].value()[item],
+            None => self.results[step].value(),
+        };
+        let all = self.writes.list(&self.program.graph.steps, result_of);
+        // Secrets go before the results are cut short for the message, which could leave a part of one.
+        writes::described(self.without_secrets(writes::replaced(&error, all)))
     }
 
     fn without_secrets(&self, error: Error) -> Error {
@@ -257,25 +261,18 @@ impl Schedule {
             self.end(index, None);
             return Ok(());
         }
-        let list = step.for_each.as_ref().map(|list| state.value(list)).transpose();
-        let limit = self.limits.for_each_items;
-        let items = match list.map_err(|error| about("`for_each`", &error))? {
-            Some(Value::Array(items)) if items.len() > limit => {
-                let count = items.len();
-                return Err(Error::failed(format_args!(
-                    "`for_each` has {count} items, more than the limit of {limit}"
-                )));
-            }
-            Some(Value::Array(items)) => Some(items),
-            Some(Value::Null) => Some(Vec::new()),
-            Some(_) => return Err(Error::failed("`for_each` must be a list")),
-            None => None,
-        };
+        let items = state.items(step).map_err(|error| about("`for_each`", &error))?;
         let (count, at_once) = (items.as_ref().map_or(0, Vec::len), self.limits.concurrent_nodes);
+        let limit = self.limits.for_each_items;
+        if count > limit {
+            return Err(Error::failed(format_args!(
+                "`for_each` has {count} items, more than the limit of {limit}"
+            )));
+        }
         self.outlook().check_items(index, count, at_once)?;
         self.report(index, NodeStatus::Running);
         match items {
-            Some(items) if items.is_empty() => self.end(index, Some(items.into())),
+            Some(items) if items.is_empty() => self.end(index, Some(Value::Array(Vec::new()))),
             items => self.progress[index].items = items.unwrap_or_default(),
         }
         Ok(())
@@ -295,7 +292,7 @@ impl Schedule {
             return Ok(());
         }
         let item = progress.started;
-        let value = progress.items.get_mut(item).map(|value| Slot::from(value.take()));
+        let value = progress.items.get_mut(item).map(std::mem::take);
         progress.started += 1;
         if progress.started < progress.items.len() {
             // At the back, so that a long list holds up no other step.
@@ -325,7 +322,7 @@ impl Schedule {
         if let Some(ctx) = task.ctx.as_ref().filter(|_| step.is_output && !step.policy.survives_failure()) {
             self.answer.open(task.step, task.item, ctx.clone());
         }
-        self.writes += usize::from(!step.read_only);
+        self.writes.begin(&program, &task, &run.cx);
         let _in_workflow = self.span.enter();
         let span = Span::start(|| {
             Operation::new(Sort::Node, format!("node {}", step.name))
@@ -340,6 +337,7 @@ impl Schedule {
 
     fn succeed(&mut self, Task { step, item, ctx, .. }: Task, result: Value) -> Result<()> {
         self.budget.hold(&result).map_err(|error| self.failed(step, Some(item), &error))?;
+        self.writes.complete(step, item);
         if let Some(ctx) = ctx {
             if self.program.graph.steps[step].is_output {
                 self.answer.close(step, item, &ctx, &result, self.program.runners[step].says_an_output());
@@ -355,10 +353,9 @@ impl Schedule {
     fn recover(&mut self, mut task: Task, error: Error) -> Result<()> {
         let program = self.program.clone();
         let (step, runner) = (&program.graph.steps[task.step], &program.runners[task.step]);
-        // A call that failed says itself what it may have done.
-        self.writes -= usize::from(!step.read_only && !error.may_have_been_applied());
         task.is_in_doubt |= error.may_have_been_applied();
         let error = error.marked_as_maybe_applied(task.is_in_doubt);
+        self.writes.fail(task.step, task.item, &error);
         if let Some(ctx) = &task.ctx {
             ctx.discard_text();
         }
@@ -395,10 +392,10 @@ impl Schedule {
             self.failures.extend(failure.map(|failure| (step, failure.into())));
         }
         let Some(place) = progress.items.get_mut(item) else { return self.end(step, Some(result)) };
-        *place = result;
+        *place = result.into();
         if progress.finished == progress.items.len() {
-            let results = std::mem::take(&mut progress.items);
-            self.end(step, Some(results.into()));
+            let results = std::mem::take(&mut progress.items).into_iter().map(Slot::into_value).collect();
+            self.end(step, Some(results));
         }
     }
 
@@ -426,6 +423,9 @@ impl Schedule {
         for (field, expression) in &graph.outputs {
             let value = self.state(None).value(expression);
             let value = value.map_err(|error| about(format_args!("the output `{}`", field.name), &error))?;
+            // The sum of no decimals is the integer 0.
+            let is_decimal = field.ty.kind == Kind::Decimal && value.is_number();
+            let value = if is_decimal { value.to_string().into() } else { value };
             bytes += json_length(&value);
             if bytes > limit {
                 return Err(Error::failed(format_args!("the outputs are over the limit of {limit} bytes")));

@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use minijinja::value::Serde;
+use minijinja::value::ValueKind;
 use serde_json::Value;
-use toolwright_plan::workflow::{Expression, Root, Step, failure_variable};
+use toolwright_plan::workflow::{Expression, Root, Step, Template, failure_variable};
+use toolwright_plan::{Field, Kind};
 
-use super::{Nesting, template};
+use super::{Nesting, decimal, template};
 use crate::core::node::Values;
+use crate::types::Decimal;
 use crate::value::is_truthy;
 use crate::{Error, Result};
 
@@ -23,11 +25,27 @@ impl From<Value> for Slot {
     }
 }
 
+impl Slot {
+    /// A value whose form for minijinja is made already.
+    fn converted(value: Value, form: minijinja::Value) -> Self {
+        Self(value, form.into())
+    }
+
+    pub fn value(&self) -> &Value {
+        &self.0
+    }
+
+    pub fn into_value(self) -> Value {
+        self.0
+    }
+}
+
 /// What an expression can read.
 #[derive(Clone, Copy)]
 pub(super) struct State<'a> {
     pub steps: &'a [Step],
     pub input: &'a Slot,
+    pub input_fields: &'a [Field],
     pub results: &'a [Slot],
     /// The errors of the steps that have failed.
     pub failures: &'a BTreeMap<usize, Slot>,
@@ -68,23 +86,76 @@ impl<'a> State<'a> {
             Expression::Path(root, keys) => copy(self.find(*root, keys)),
             Expression::List(items) => items.iter().map(|item| self.value(item)).collect(),
             Expression::Object(members) => self.members(members, "property").map(Value::Object),
-            Expression::Template(template) => {
-                let mut variables = Vec::with_capacity(template.roots.len());
-                for root in &template.roots {
-                    let (name, Slot(value, converted)) = self.root(*root);
-                    if converted.get().is_none() {
-                        self.budget.make_room(value)?;
-                    }
-                    variables.push((
-                        minijinja::Value::from(&*name),
-                        converted.get_or_init(|| Serde(value).into()).clone(),
-                    ));
-                }
-                let value =
-                    template::evaluate(template, minijinja::Value::from_pairs(variables), self.budget)?;
-                self.budget.make_room(&value).map(|()| value)
-            }
+            Expression::Template(template) => Ok(self.evaluate(template)?.0),
         }
+    }
+
+    fn evaluate(self, template: &Template) -> Result<(Value, minijinja::Value)> {
+        let mut variables = Vec::with_capacity(template.roots.len() + 1);
+        for &root in &template.roots {
+            variables.push((minijinja::Value::from(&*self.root(root).0), self.root_form(root)?));
+        }
+        let (value, form) = template::evaluate(template, variables, self.budget)?;
+        self.budget.make_room(&value)?;
+        Ok((value, form))
+    }
+
+    /// The root as a template reads it.
+    fn root_form(self, root: Root) -> Result<minijinja::Value> {
+        let Slot(value, form) = self.root(root).1;
+        if form.get().is_none() {
+            self.budget.make_room(value)?;
+        }
+        let convert = || match root {
+            Root::Input => decimal::typed(value, &Kind::Object(self.input_fields.to_vec())),
+            Root::Step(step) => decimal::typed(value, &self.steps[step].result.kind),
+            // An item comes with its form.
+            Root::Item | Root::Failure(_) => decimal::typed(value, &Kind::Any),
+        };
+        Ok(form.get_or_init(convert).clone())
+    }
+
+    /// The value as a template would read it, in which a decimal is no string.
+    fn form(self, expression: &Expression) -> Result<minijinja::Value> {
+        match expression {
+            Expression::Constant(value) => Ok(decimal::typed(value, &Kind::Any)),
+            Expression::Path(root, keys) => {
+                let mut form = self.root_form(*root)?;
+                for key in keys {
+                    let index = key.parse::<i64>().ok().filter(|_| form.kind() == ValueKind::Seq);
+                    form = form.get_item(&index.map_or_else(|| key.into(), Into::into)).unwrap_or_default();
+                }
+                Ok(form)
+            }
+            Expression::List(items) => items.iter().map(|item| self.form(item)).collect(),
+            Expression::Object(members) => {
+                let member =
+                    |(key, member): &(String, _)| Ok((minijinja::Value::from(key), self.form(member)?));
+                Ok(minijinja::Value::from_pairs(members.iter().map(member).collect::<Result<Vec<_>>>()?))
+            }
+            Expression::Template(template) => Ok(self.evaluate(template)?.1),
+        }
+    }
+
+    /// The items of the step's `for_each`, if it has one. Null has none.
+    pub fn items(self, step: &Step) -> Result<Option<Vec<Slot>>> {
+        let Some(list) = &step.for_each else { return Ok(None) };
+        let is_in_template = step.inputs.iter().any(|(_, input)| computes_with_item(input));
+        let (value, form) = match list {
+            Expression::Template(template) => self.evaluate(template)?,
+            _ if is_in_template => (self.value(list)?, self.form(list)?),
+            _ => (self.value(list)?, minijinja::Value::UNDEFINED),
+        };
+        let items = match value {
+            Value::Array(items) => items,
+            Value::Null => Vec::new(),
+            _ => return Err(Error::failed("it must be a list")),
+        };
+        if !is_in_template || items.is_empty() {
+            return Ok(Some(items.into_iter().map(Slot::from).collect()));
+        }
+        let forms = form.try_iter().map_err(Error::failed)?;
+        Ok(Some(items.into_iter().zip(forms).map(|(item, form)| Slot::converted(item, form)).collect()))
     }
 
     pub fn members(self, members: &[(String, Expression)], noun: &str) -> Result<Values> {
@@ -99,10 +170,24 @@ impl<'a> State<'a> {
 
     /// Whether the value is anything but `false`, null, zero or empty.
     pub fn holds(self, condition: &Expression) -> Result<bool> {
-        match condition {
-            Expression::Path(root, keys) => Ok(is_truthy(self.find(*root, keys))),
-            _ => self.value(condition).map(|value| is_truthy(&value)),
+        let value = match condition {
+            Expression::Path(root, keys) => Cow::Borrowed(self.find(*root, keys)),
+            _ => Cow::Owned(self.value(condition)?),
+        };
+        // `"0.00"` is true as a string, and false as a decimal.
+        if value.as_str().and_then(Decimal::read).is_some_and(|number| number == Decimal::default()) {
+            return Ok(self.form(condition)?.is_true());
         }
+        Ok(is_truthy(&value))
+    }
+}
+
+fn computes_with_item(expression: &Expression) -> bool {
+    match expression {
+        Expression::Constant(_) | Expression::Path(..) => false,
+        Expression::List(items) => items.iter().any(computes_with_item),
+        Expression::Object(members) => members.iter().any(|(_, member)| computes_with_item(member)),
+        Expression::Template(template) => template.roots.contains(&Root::Item),
     }
 }
 

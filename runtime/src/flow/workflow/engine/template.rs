@@ -1,6 +1,5 @@
 //! Runs a template in minijinja, with bounded fuel and no way out of its variables.
 
-use std::cmp::Ordering;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
@@ -12,7 +11,7 @@ use serde_json::Value as Json;
 use toolwright_plan::workflow::{RESULT, Template};
 
 use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
-use super::{Nesting, filters, metering};
+use super::{Nesting, decimal, filters, metering, operators};
 use crate::{Error, Result};
 
 /// What one template may burn. minijinja charges for instructions, and for memory before it takes it.
@@ -29,7 +28,10 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     for name in ["length", "count"] {
         environment.add_filter(name, |value: &Value| match value.kind() {
             ValueKind::None | ValueKind::Undefined => Ok(0),
-            kind => value.len().ok_or_else(|| invalid(format!("a {kind} has no length"))),
+            kind => value
+                .len()
+                .or(text_of(value).map(str::len))
+                .ok_or_else(|| invalid(format!("a {kind} has no length"))),
         });
     }
     // The checker has put a node's error in the place of its name.
@@ -40,17 +42,9 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     for name in ["none", "null"] {
         environment.add_test(name, is_null);
     }
-    for (names, holds) in [
-        ("lt lessthan <", Ordering::is_lt as fn(_) -> _),
-        ("le <=", Ordering::is_le),
-        ("gt greaterthan >", Ordering::is_gt),
-        ("ge >=", Ordering::is_ge),
-    ] {
-        let test = move |a: &Value, b: &Value| have_order(a, b).map(|has| has && holds(a.cmp(b)));
-        names.split(' ').for_each(|name| environment.add_test(name, test));
-    }
     environment.set_formatter(write);
     filters::add(&mut environment);
+    operators::add(&mut environment);
     metering::add_filters(&mut environment);
     environment
 });
@@ -77,24 +71,12 @@ pub(super) fn is_null(value: &Value) -> bool {
     value.is_none() || value.is_undefined()
 }
 
-/// Whether `<` and `>` can be true of the two, as they cannot of null. minijinja would put any number before any string.
-pub(super) fn have_order(a: &Value, b: &Value) -> Result<bool, minijinja::Error> {
-    let form = |value: &Value| match value.kind() {
-        ValueKind::Bool => ValueKind::Number,
-        ValueKind::Iterable => ValueKind::Seq,
-        kind => kind,
-    };
-    match is_null(a) || is_null(b) {
-        false if form(a) != form(b) => Err(invalid(format!(
-            "a {} and a {} have no order; convert one with `| float` or `| string`",
-            a.kind(),
-            b.kind()
-        ))),
-        is_either_null => Ok(!is_either_null),
-    }
+/// The text of a string or a decimal.
+pub(super) fn text_of(value: &Value) -> Option<&str> {
+    value.as_str().or_else(|| Some(decimal::of(value)?.as_str()))
 }
 
-/// A value as JSON would write it, not as Python would, and null as nothing. Strings and numbers stay as they are.
+/// A value as JSON would write it, not as Python would, and null as nothing. Strings, integers and floats stay as they are.
 pub(super) fn as_text(state: &State<'_, '_>, value: &Value) -> Result<Value, minijinja::Error> {
     match value.kind() {
         ValueKind::None | ValueKind::Undefined => Ok("".into()),
@@ -105,6 +87,7 @@ pub(super) fn as_text(state: &State<'_, '_>, value: &Value) -> Result<Value, min
                 Err(error) => state.consume_fuel(0).and(Err(invalid(error.to_string()))),
             }
         }
+        ValueKind::Plain if let Some(digits) = text_of(value) => Ok(digits.into()),
         _ => Ok(value.clone()),
     }
 }
@@ -114,13 +97,21 @@ fn write(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Resu
     minijinja::escape_formatter(out, state, &text)
 }
 
+/// The template's value as JSON, and as another template would read it, with its decimals.
+///
 /// A template may be hostile, so even a panic in minijinja fails only its run.
-pub(super) fn evaluate(template: &Template, variables: Value, budget: &Nesting) -> Result<Json> {
+pub(super) fn evaluate(
+    template: &Template,
+    mut variables: Vec<(Value, Value)>,
+    budget: &Nesting,
+) -> Result<(Json, Value)> {
+    variables.push((operators::UNTYPED.into(), template.has_untyped_operands.into()));
+    let variables = Value::from_pairs(variables);
     let caught = catch_unwind(AssertUnwindSafe(|| run(template, variables, budget)));
     caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload)))
 }
 
-fn run(template: &Template, variables: Value, budget: &Nesting) -> Result<Json> {
+fn run(template: &Template, variables: Value, budget: &Nesting) -> Result<(Json, Value)> {
     // It is compiled for each use, since a compiled template takes kilobytes however short it is.
     budget.burn(template.source.len() as u64 / 8)?;
     let source = metering::without_folding(&template.source);
@@ -140,7 +131,8 @@ fn run(template: &Template, variables: Value, budget: &Nesting) -> Result<Json> 
     let (_, state) = ran.map_err(explain)?;
     budget.burn(state.fuel_levels().map_or(0, |(burnt, _)| burnt))?;
     if !template.keeps_type {
-        return Ok(text.into());
+        let value = text.as_str().into();
+        return Ok((text.into(), value));
     }
     // A list may be lazy, or hold one part many times, so making it whole has a cost of its own.
     let burnt = std::cell::Cell::new(0);
@@ -148,7 +140,8 @@ fn run(template: &Template, variables: Value, budget: &Nesting) -> Result<Json> 
         ..=FUEL => budget.burn(fuel),
         _ => Err(explain(ErrorKind::OutOfFuel.into())),
     };
-    to_json(&state.lookup(RESULT).unwrap_or_default(), 0, &burn)
+    let value = state.lookup(RESULT).unwrap_or_default();
+    Ok((to_json(&value, 0, &burn)?, value))
 }
 
 fn explain(error: minijinja::Error) -> Error {
@@ -162,7 +155,7 @@ fn explain(error: minijinja::Error) -> Error {
 }
 
 fn to_json(value: &Value, depth: usize, burn: &dyn Fn(u64) -> Result<()>) -> Result<Json> {
-    burn(1 + (value.as_str().map_or(0, str::len) / BYTES_PER_FUEL) as u64)?;
+    burn(1 + (text_of(value).map_or(0, str::len) / BYTES_PER_FUEL) as u64)?;
     match value.kind() {
         _ if depth > VALUE_DEPTH => Err(too_deep()),
         ValueKind::Seq | ValueKind::Iterable => {

@@ -10,6 +10,7 @@ mod streams;
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
@@ -31,15 +32,17 @@ type Outbox = mpsc::Sender<Outgoing>;
 const BATCH_BYTES: usize = 64 << 10;
 
 /// Boxed, so that it is compiled in this crate, and not in each that awaits it.
-pub(super) fn serve(served: Arc<Served>, cx: ToolContext) -> BoxFuture<'static, Result<()>> {
-    Box::pin(run(served, cx))
+pub(super) fn serve(served: Arc<Served>, cx: ToolContext, grace: Duration) -> BoxFuture<'static, Result<()>> {
+    Box::pin(run(served, cx, grace))
 }
 
-async fn run(served: Arc<Served>, cx: ToolContext) -> Result<()> {
+async fn run(served: Arc<Served>, cx: ToolContext, grace: Duration) -> Result<()> {
     let failed = |error| Error::failed(format_args!("cannot serve on standard input and output: {error}"));
     let (output, diversion) = streams::output().map_err(failed)?;
     let lines = Lines::new(streams::input(), served.catalog().registry.limits().message_bytes());
     let (outbox, replies) = mpsc::channel(32);
+    // Once the server stops, no question can be answered.
+    let (runs, closing) = (served.runs().clone(), served.closing.clone().drop_guard());
     let handler = Handler { cx: cx.with_caller(crate::Caller::Mcp), served };
 
     // As tasks they run on the workers; the caller may be `block_on`, a thread away from every call.
@@ -66,6 +69,8 @@ async fn run(served: Arc<Served>, cx: ToolContext) -> Result<()> {
         () = diversion.reader_is_gone() => Ok(()),
     };
     halves.shutdown().await;
+    drop(closing);
+    runs.finish(grace).await;
     crate::core::call::cleanup::finish().await;
     served
 }

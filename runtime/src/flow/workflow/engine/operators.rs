@@ -1,0 +1,211 @@
+//! Arithmetic and comparisons where a decimal takes part. All others are left to minijinja.
+
+use std::cmp::Ordering;
+
+use minijinja::machinery::Instruction;
+use minijinja::value::ValueKind;
+use minijinja::{Environment, Error, State, Value};
+
+use super::decimal::{self, Operator};
+use super::template::{as_text, invalid, is_null};
+
+/// A variable that is true in a template with `has_untyped_operands`. No template can name it.
+pub(super) const UNTYPED: &str = "#untyped";
+
+const NEGATE: &str = "#neg";
+const BINARY: [(&str, Operator); 6] = [
+    ("#+", Operator::Add),
+    ("#-", Operator::Subtract),
+    ("#*", Operator::Multiply),
+    ("#/", Operator::Divide),
+    ("#//", Operator::DivideWhole),
+    ("#%", Operator::Remainder),
+];
+
+/// How many operands an arithmetic instruction takes, and the filter that gets them first.
+///
+/// That filter gives a list for the stack: see [`on_stack`].
+pub(super) fn exact_form(instruction: &Instruction<'_>) -> Option<(usize, &'static str)> {
+    Some(match instruction {
+        Instruction::Neg => (1, NEGATE),
+        Instruction::Add => (2, "#+"),
+        Instruction::Sub => (2, "#-"),
+        Instruction::Mul => (2, "#*"),
+        Instruction::Div => (2, "#/"),
+        Instruction::IntDiv => (2, "#//"),
+        Instruction::Rem => (2, "#%"),
+        _ => return None,
+    })
+}
+
+pub(super) fn add(environment: &mut Environment<'static>) {
+    for (name, operator) in BINARY {
+        environment.add_filter(name, move |state: &State<'_, '_>, left: Value, right: Value| {
+            Ok::<_, Error>(on_stack(binary(state, operator, &left, &right)?, [left, right]))
+        });
+    }
+    environment.add_filter(NEGATE, |state: &State<'_, '_>, operand: Value| {
+        Ok::<_, Error>(on_stack(binary(state, Operator::Subtract, &0.into(), &operand)?, [operand]))
+    });
+    for (names, holds) in [
+        ("lt lessthan <", Ordering::is_lt as fn(_) -> _),
+        ("le <=", Ordering::is_le),
+        ("gt greaterthan >", Ordering::is_gt),
+        ("ge >=", Ordering::is_ge),
+    ] {
+        let test = move |a: Value, b: Value| {
+            let mut both = [a, b];
+            Ok::<_, Error>(have_order(&mut both)? && holds(both[0].cmp(&both[1])))
+        };
+        names.split(' ').for_each(|name| environment.add_test(name, test));
+    }
+    for (names, wanted) in [("eq equalto ==", true), ("ne !=", false)] {
+        let test = move |a: Value, b: Value| {
+            let mut both = [a, b];
+            align(&mut both);
+            (both[0] == both[1]) == wanted
+        };
+        names.split(' ').for_each(|name| environment.add_test(name, test));
+    }
+    environment.add_test("in", |state: &State<'_, '_>, mut part: Value, mut all: Value| {
+        align_with_items(&mut part, &mut all);
+        minijinja::tests::is_in(state, &part, &all)
+    });
+    environment.add_test("number", |value: &Value| {
+        decimal::of(value).is_some() || minijinja::tests::is_number(value)
+    });
+}
+
+/// What goes back on the stack, from the top down: whether there is a `result`, and then the operands. A result
+/// takes the place of them all.
+fn on_stack<const N: usize>(result: Option<Value>, operands: [Value; N]) -> Value {
+    let has_result = Value::from(result.is_some());
+    let operands = operands.into_iter().rev().map(|operand| result.clone().unwrap_or(operand));
+    [has_result].into_iter().chain(operands).collect()
+}
+
+/// `left operator right`, if one of them is a decimal.
+pub(super) fn binary(
+    state: &State<'_, '_>,
+    operator: Operator,
+    left: &Value,
+    right: &Value,
+) -> Result<Option<Value>, Error> {
+    if decimal::of(left).or(decimal::of(right)).is_none() {
+        let is_spelled = |value| is_number_as_text(state, value);
+        let is_mistaken = match operator {
+            Operator::Add => {
+                (is_spelled(left) || is_spelled(right))
+                    && decimal::spelled(left).and(decimal::spelled(right)).is_some()
+            }
+            Operator::Multiply => is_spelled(left) || is_spelled(right),
+            _ => false,
+        };
+        // minijinja would make `"5" * 2` into `"55"`.
+        if is_mistaken {
+            return Err(invalid(
+                "this number is a string: convert it with `| decimal`, or join texts with `~`".into(),
+            ));
+        }
+        return Ok(None);
+    }
+    if let Some((a, b)) = decimal::converted(left).zip(decimal::converted(right)) {
+        return Ok(Some(decimal::to_value(decimal::apply(state, operator, &a, &b)?)));
+    }
+    let other = if decimal::of(left).is_some() { right } else { left };
+    if operator == Operator::Add && other.as_str().is_some() {
+        let joined = format!("{}{}", as_text(state, left)?, as_text(state, right)?);
+        state.consume_fuel((joined.len() / super::budget::BYTES_PER_FUEL) as u64)?;
+        return Ok(Some(joined.into()));
+    }
+    Err(invalid(format!("there is no arithmetic on a decimal and {}", noun(other))))
+}
+
+/// Whether `value` is a string that is likely to stand for a number, as the amounts of many APIs do.
+///
+/// Where its type is unknown, any number counts. A declared string of digits alone may well be a code.
+fn is_number_as_text(state: &State<'_, '_>, value: &Value) -> bool {
+    decimal::spelled(value)
+        .is_some_and(|number| number.scale() > 0 || state.lookup(UNTYPED).is_some_and(|flag| flag.is_true()))
+}
+
+/// If one of `values` is a decimal, makes decimals of all that are numbers or spell one, so that they compare by value.
+pub(super) fn align(values: &mut [Value]) {
+    if values.iter().any(|value| decimal::of(value).is_some()) {
+        make_decimals(values);
+    }
+}
+
+/// The same for an order, which also takes strings by value if all spell numbers and one has a point. It says
+/// whether it has changed any.
+pub(super) fn align_for_order(values: &mut [Value]) -> bool {
+    let known = || values.iter().filter(|value| !is_null(value));
+    let are_amounts = known().all(|value| decimal::spelled(value).is_some())
+        && known().any(|value| value.as_str().is_some_and(|text| text.contains('.')));
+    (are_amounts || known().any(|value| decimal::of(value).is_some())) && make_decimals(values)
+}
+
+fn make_decimals(values: &mut [Value]) -> bool {
+    let mut is_changed = false;
+    for value in values.iter_mut().filter(|value| decimal::of(value).is_none()) {
+        if let Some(number) = decimal::converted(value) {
+            *value = decimal::to_value(number);
+            is_changed = true;
+        }
+    }
+    is_changed
+}
+
+/// As [`align`], for `part in all`.
+pub(super) fn align_with_items(part: &mut Value, all: &mut Value) {
+    if !matches!(all.kind(), ValueKind::Seq | ValueKind::Iterable) {
+        return;
+    }
+    let items = || all.try_iter().into_iter().flatten();
+    if decimal::of(part).is_none() && items().all(|item| decimal::of(&item).is_none()) {
+        return;
+    }
+    let mut values: Vec<_> = items().chain([part.clone()]).collect();
+    align(&mut values);
+    *part = values.pop().unwrap_or_default();
+    *all = values.into();
+}
+
+/// Whether `<` and `>` can be true of the two, as they cannot of null. It makes them ready to be compared.
+pub(super) fn have_order(both: &mut [Value]) -> Result<bool, Error> {
+    align_for_order(both);
+    let [a, b] = &*both else { return Ok(false) };
+    if is_null(a) || is_null(b) {
+        return Ok(false);
+    }
+    // minijinja would put any number before any string.
+    if form(a) != form(b) {
+        let (a, b) = (noun(a), noun(b));
+        return Err(invalid(format!(
+            "{a} and {b} have no order; convert one with `| decimal` or `| string`"
+        )));
+    }
+    // A decimal's own order has it above every number, so such a balance would cover any amount.
+    if [a, b].into_iter().filter_map(decimal::of).any(|number| number.as_str() == "NaN") {
+        return Err(invalid("NaN has no order".into()));
+    }
+    Ok(true)
+}
+
+/// Values have an order only within one form. A decimal's is `Plain`.
+fn form(value: &Value) -> ValueKind {
+    match value.kind() {
+        ValueKind::Bool => ValueKind::Number,
+        ValueKind::Iterable => ValueKind::Seq,
+        kind => kind,
+    }
+}
+
+/// What a message calls a value.
+fn noun(value: &Value) -> String {
+    match value.kind() {
+        _ if is_null(value) => "null".to_owned(),
+        _ if decimal::of(value).is_some() => "a decimal".to_owned(),
+        kind => format!("a {kind}"),
+    }
+}
