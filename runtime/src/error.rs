@@ -188,7 +188,7 @@ impl Error {
     ///
     /// That is so after a time-out, a dropped call or a lost connection during a commit or an HTTP request, and when
     /// a Rust function or a workflow that is not read-only is cut off. A function that fails of its own accord is
-    /// taken at its word.
+    /// taken at its word, unless a model, a client or a workflow called it and one of its own calls has written.
     pub fn may_have_been_applied(&self) -> bool {
         self.0.may_have_been_applied
     }

@@ -8,6 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 use toolwright_plan::ContextField;
 
+use crate::core::call::StepWrites;
 use crate::core::provenance::Provenance;
 use crate::value::suggestion;
 use crate::{Error, Registry, Result};
@@ -25,6 +26,7 @@ pub struct ToolContext {
     fields: Arc<Fields>,
     registry: Option<Registry>,
     provenance: Provenance,
+    step_writes: Option<Arc<StepWrites>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -240,6 +242,14 @@ impl ToolContext {
 
     pub(crate) fn with_provenance(self, provenance: Provenance) -> Self {
         Self { provenance, ..self }
+    }
+
+    pub(crate) fn step_writes(&self) -> Option<&Arc<StepWrites>> {
+        self.step_writes.as_ref()
+    }
+
+    pub(crate) fn with_step_writes(self, step_writes: Option<Arc<StepWrites>>) -> Self {
+        Self { step_writes, ..self }
     }
 
     pub(crate) fn scopes_without_claims(&self) -> Option<&[String]> {

@@ -33,8 +33,6 @@ pub(crate) struct Provenance {
     pub starter: Starter,
     /// Whether a person said yes to a tool that is running. That covers the calls which it makes.
     pub is_approved: bool,
-    /// Whether a Rust function that a client called is running, so that the calls are its steps.
-    pub is_in_function: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,7 +49,7 @@ pub(crate) enum Starter {
 impl ToolContext {
     /// The context for the calls that `starter` makes. No approval given so far covers them.
     pub(crate) fn started_by(self, starter: Starter) -> Self {
-        self.with_provenance(Provenance { starter, ..Provenance::default() })
+        self.with_provenance(Provenance { starter, is_approved: false })
     }
 
     /// This context as a part of the running call, if that call's code made it anew.
@@ -61,7 +59,10 @@ impl ToolContext {
             return None;
         }
         let running = RUNNING.try_get().ok()??;
-        let joined = self.clone().with_provenance(running.provenance());
+        let joined = self
+            .clone()
+            .with_provenance(running.provenance())
+            .with_step_writes(running.step_writes().cloned());
         Some(joined.with_extension(Arc::new(MadeWithin(running.of_caller().clone()))))
     }
 

@@ -11,8 +11,8 @@ use toolwright_tests::toolwright;
 
 /// The units of an article that are in stock.
 #[tool(read_only)]
-pub async fn stock(article: &str, text: Option<&str>) -> String {
-    format!("{} {article}{}", article.len(), text.unwrap_or_default())
+pub async fn stock(article: &str) -> String {
+    format!("{} {article}", article.len())
 }
 
 /// The text in quotes, `>` before a call that starts, `<` before one that ends, and `=` before the answer.

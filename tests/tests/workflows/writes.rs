@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolwright::workflow::flow_tools;
-use toolwright::{Error, Registry, ToolContext};
+use toolwright::{Error, NodeContext, Registry, Result, ToolContext, flow, node};
 use toolwright_tests::folder::run;
 use toolwright_tests::toolwright;
 
@@ -94,4 +94,39 @@ edges: [[long, many, b]]";
         "{error}"
     );
     assert!(!format!("{error} {:?}", error.writes()).contains("hunter"));
+}
+
+/// Adds a ticket, and then cannot send the mail about it.
+#[flow]
+async fn add_and_mail(cx: &ToolContext, title: String) -> Result<()> {
+    ECHO(value = json!(1)).await?;
+    TOOL(action = "add", params = json!({"title": title})).await?;
+    Err(Error::unavailable("no mail"))
+}
+
+/// The same as a node.
+#[node]
+async fn add_and_post(ctx: &NodeContext, title: String) -> Result<i64> {
+    ctx.call_tool("add", json!({"title": title})).await?;
+    Err(Error::unavailable("no mail"))
+}
+
+#[tokio::test]
+async fn rust_code_that_fails_after_a_write_says_so_and_is_not_run_again() {
+    let ((_folder, registry), cx) = (desk(), ToolContext::new());
+    registry.register(ADD_AND_MAIL);
+    registry.register(ADD_AND_POST);
+    let error = registry.call("add_and_mail", json!({"title": "new"}), &cx).await.unwrap_err();
+    assert!(error.may_have_been_applied() && error.message().contains("check before you repeat"), "{error}");
+    let refused = registry.call("add_and_mail", json!({"title": "first"}), &cx).await.unwrap_err();
+    assert!(!refused.may_have_been_applied(), "{refused}");
+
+    for code in ["add_and_mail", "AddAndPost"] {
+        let document =
+            format!("nodes: [{{name: a, type: {code}, retry: {{times: 2}}, inputs: {{title: {code}}}}}]");
+        let error = failure(&document, &registry).await;
+        // A second attempt would have failed on the unique title.
+        assert!(error.message().contains("no mail"), "{error}");
+        assert_eq!(writes(&error), json!([["a", null, code, null]]));
+    }
 }

@@ -1,7 +1,7 @@
 //! What a call that is cut off may have done.
 
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use crate::{Error, ErrorKind, Tool};
 
@@ -11,21 +11,33 @@ const SENT: u8 = 2;
 
 /// A source keeps this up to date, since a future that is dropped can return nothing.
 #[derive(Default)]
-pub(crate) struct Effect(AtomicU8);
+pub(crate) struct Effect {
+    state: AtomicU8,
+    is_provisional: AtomicBool,
+}
 
 impl Effect {
     /// Says whether a write is now out of our hands: a commit or a request that has been sent.
     pub(crate) fn set_sent(&self, is_sent: bool) {
-        self.0.store(if is_sent { SENT } else { NOTHING }, Relaxed);
+        self.state.store(if is_sent { SENT } else { NOTHING }, Relaxed);
     }
 
     /// Says that the tool starts, and may do anything until its source tells otherwise.
     pub(super) fn forget(&self) {
-        self.0.store(UNTOLD, Relaxed);
+        self.state.store(UNTOLD, Relaxed);
     }
 
     pub(crate) fn is_sent(&self) -> bool {
-        self.0.load(Relaxed) == SENT
+        self.state.load(Relaxed) == SENT
+    }
+
+    /// Says that the call runs in its caller's transaction, so that even its success writes nothing yet.
+    pub(crate) fn set_provisional(&self) {
+        self.is_provisional.store(true, Relaxed);
+    }
+
+    pub(super) fn is_provisional(&self) -> bool {
+        self.is_provisional.load(Relaxed)
     }
 
     /// `error` with what is known of the write, if it says that a call of `tool` was cut off.
@@ -35,7 +47,7 @@ impl Effect {
         }
         if self.is_sent() {
             unconfirmed(&error)
-        } else if self.0.load(Relaxed) == UNTOLD && !tool.is_read_only() {
+        } else if self.state.load(Relaxed) == UNTOLD && !tool.is_read_only() {
             error.with_unknown_outcome("a write that it made may have been applied")
         } else {
             error

@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::{Effect, StepWrites};
+use super::{Effect, StepWrites, Writer};
 use crate::core::approval;
 use crate::core::hook::AnyHook;
 use crate::core::provenance::{self, Provenance, Starter};
@@ -135,21 +135,34 @@ impl<'a> Gate<'a> {
         Checked { arguments, unconfirmed }
     }
 
+    /// Whether the tool itself may write, and not only through the tools that it calls.
+    #[inline]
+    fn may_write(&self) -> bool {
+        !self.tool.is_read_only() && !self.tool.0.only_calls_others
+    }
+
+    fn writer(&self) -> Writer {
+        if self.tool.runs_code() { Writer::Code } else { Writer::Source }
+    }
+
+    /// Whether it is Rust code whose failure a model or a client will read, and so must tell of its steps' writes.
+    #[inline]
+    fn counts_steps(&self) -> bool {
+        self.starter != Starter::Application && self.tool.runs_code() && self.may_write()
+    }
+
     /// The context that the tool passes on, which remembers who started the call and whether it was approved.
     #[inline]
     fn inner_context(&self, was_asked: bool) -> &'a ToolContext {
         let outer = self.cx.provenance();
-        let is_served_function =
-            self.starter == Starter::Client && self.tool.runs_code() && !self.tool.0.only_calls_others;
-        let inner = Provenance {
-            starter: self.starter,
-            is_approved: outer.is_approved || was_asked,
-            is_in_function: outer.is_in_function || is_served_function,
-        };
-        if inner == outer {
+        let inner = Provenance { starter: self.starter, is_approved: outer.is_approved || was_asked };
+        if inner == outer && !self.counts_steps() {
             return self.cx;
         }
-        self.frame.inner.get_or_init(|| self.cx.clone().with_provenance(inner))
+        self.frame.inner.get_or_init(|| {
+            let cx = self.cx.clone().with_provenance(inner);
+            if self.counts_steps() { cx.with_step_writes(Some(StepWrites::of_function(self.cx))) } else { cx }
+        })
     }
 
     /// Starts the tool if it passed its check, and neither a hook nor a person denies it.
@@ -176,9 +189,9 @@ impl<'a> Gate<'a> {
                 if self.has_hooks() || asks {
                     Box::pin(self.approve(unconfirmed)).await?;
                 }
-                if !self.tool.is_read_only() && !self.tool.0.only_calls_others {
+                if self.may_write() {
                     approval::note_write(self.cx);
-                    counted = StepWrites::of_step(self.cx).inspect(|writes| writes.add());
+                    counted = StepWrites::around(self.cx).inspect(|writes| writes.add(self.writer()));
                 }
                 let inner = self.inner_context(asks);
                 provenance::run_for(self.tool.runs_code().then_some(inner), start(arguments, inner)).await
@@ -191,8 +204,11 @@ impl<'a> Gate<'a> {
             .await
         };
         let result = result.map_err(|error| self.failed(error, &span));
-        if let (Some(writes), Err(error)) = (counted, &result) {
-            writes.failed(error);
+        if let Some(writes) = counted {
+            let has_failed_cleanly = result.as_ref().is_err_and(|error| !error.may_have_been_applied());
+            if has_failed_cleanly || self.frame.effect.is_provisional() {
+                writes.take_back(self.writer());
+            }
         }
         traced.end(result.as_ref().err().map(|error| error.kind().as_str()));
         if let Some(watch) = &mut self.watch {
@@ -232,6 +248,11 @@ impl<'a> Gate<'a> {
     #[cold]
     fn failed(&self, error: Error, span: &tracing::Span) -> Error {
         let mut error = self.frame.effect.explain(self.tool, error);
+        if self.counts_steps()
+            && let Some(own) = self.frame.inner.get().and_then(ToolContext::step_writes)
+        {
+            error = own.explain(error);
+        }
         if let Some(auth) = self.cx.auth() {
             // A server may repeat the token without its scheme.
             error =

@@ -115,7 +115,10 @@ impl Planned {
         let call =
             Invocation { tool, arguments, cx, resources: &self.resources, limits, via, timeout, effect };
         match lent {
-            Some(lent) => lent.run(&*self.source, call),
+            Some(lent) => {
+                effect.set_provisional();
+                lent.run(&*self.source, call)
+            }
             None => self.source.run(call),
         }
     }

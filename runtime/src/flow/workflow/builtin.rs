@@ -18,6 +18,11 @@ pub(super) fn find(name: &str) -> Option<NodeType> {
     ALL.iter().find(|node| node.declaration().name() == name).cloned()
 }
 
+/// Whether `node` is one of them.
+pub(super) fn has(node: &NodeType) -> bool {
+    ALL.iter().any(|own| std::ptr::eq(own.declaration(), node.declaration()))
+}
+
 /// The checker holds the inputs and outputs, since a build script needs them too.
 fn declared(name: &str, description: &str) -> NodeDeclaration {
     let interface = toolwright_check::workflow::built_in(name).unwrap_or_default();

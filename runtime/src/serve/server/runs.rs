@@ -37,8 +37,8 @@ impl Runs {
         start: impl FnOnce(ToolContext) -> T,
         rest: fn(T) -> BoxFuture<'static, bool>,
     ) -> Run<T> {
-        let writes = Arc::new(StepWrites::default());
-        let work = start(cx.with_extension(writes.clone()));
+        let writes = StepWrites::of_request();
+        let work = start(cx.with_step_writes(Some(writes.clone())));
         Run { name: name.to_owned(), work: Some(work), rest, writes, tracked: self.0.token() }
     }
 

@@ -10,7 +10,7 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use toolwright_plan::workflow::Step;
 
-use crate::core::call::{self, Frame, Gate, Repeated, StepWrites, Via};
+use crate::core::call::{self, Frame, Gate, Repeated, StepWrites, Via, Writer};
 use crate::core::node::{NodeContext, NodeType, Values};
 use crate::core::provenance;
 use crate::flow::workflow::builtin;
@@ -55,35 +55,38 @@ impl Task {
                 Some(limit) => Box::pin(call::by_name_within(limit, tool, inputs.into(), cx)).await,
             },
             (Runner::Tool(tool), Some((node, ctx))) => Box::pin(as_tool(step, tool, node, inputs, ctx)).await,
+            (Runner::Node(_), Some((node, ctx))) if !builtin::has(node) => {
+                Box::pin(as_own_node(step, node, inputs, ctx)).await
+            }
             (_, Some((node, ctx))) => Box::pin(as_node(step, node, inputs, ctx)).await,
             (_, None) => unreachable!("the engine gives each node a context"),
         }
     }
 }
 
+/// Runs the application's own node, of which nothing says what it does.
+async fn as_own_node(step: &Step, node: &NodeType, inputs: Values, ctx: &NodeContext) -> Result<Value> {
+    let cx = ctx.tool_context();
+    crate::core::approval::note_write(cx);
+    let writes = StepWrites::of_function(cx);
+    let ctx = ctx.clone().with_tool_context(cx.clone().with_step_writes(Some(writes.clone())));
+    let result = as_node(step, node, inputs, &ctx).await.map_err(|error| writes.explain(error));
+    // It counts only once it has ended, since a node that streams a long answer should stop when nobody reads it.
+    if result.as_ref().err().is_none_or(Error::may_have_been_applied) {
+        writes.add(Writer::Code);
+    }
+    result
+}
+
 /// A panic is an error.
 async fn as_node(step: &Step, node: &NodeType, inputs: Values, ctx: &NodeContext) -> Result<Value> {
-    // Nothing says what an application's own node does.
-    let may_write = !builtin::ALL.iter().any(|own| std::ptr::eq(own.declaration(), node.declaration()));
-    if may_write {
-        crate::core::approval::note_write(ctx.tool_context());
-    }
     let running = provenance::run_for(Some(ctx.tool_context()), node.run(node.check(inputs)?, ctx));
     let running = pin!(AssertUnwindSafe(running).catch_unwind().map(Ok));
-    let result = match call::within(step.policy.timeout, running).await {
+    match call::within(step.policy.timeout, running).await {
         Ok(caught) => caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload))),
         Err(late) if step.read_only => Err(late),
         Err(late) => Err(late.with_unknown_outcome("a write that it made may have been applied")),
-    };
-    // It counts only once it has ended, since a node that streams a long answer should stop when nobody reads it.
-    let has_written = result.as_ref().map_or_else(Error::may_have_been_applied, |_| true);
-    if may_write
-        && has_written
-        && let Some(writes) = StepWrites::of_step(ctx.tool_context())
-    {
-        writes.add();
     }
-    result
 }
 
 /// A node behind a `native` entry still passes the gate, and has the entry's time limit and condition.
