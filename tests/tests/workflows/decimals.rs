@@ -214,6 +214,8 @@ async fn what_would_misread_a_number_is_refused() {
         ("input.any.whole * 2", "`| decimal`"),
         ("input.a * input.missing", "a decimal and null"),
         ("input.a > input.any.word", "no order"),
+        ("'NaN' | int", "not finite"),
+        ("'NaN' | decimal", "no decimal"),
         ("input.a / input.zero", "divided by zero"),
         ("input.a | round(100000)", "limit of 1000 digits"),
         ("'%.9f' | format(input.long)", "would change the digits"),

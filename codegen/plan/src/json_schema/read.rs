@@ -217,7 +217,14 @@ fn width(format: Option<&str>) -> Integer {
 mod tests {
     use serde_json::json;
 
-    use crate::Type;
+    use crate::{Kind, Type};
+
+    #[test]
+    fn the_schema_of_rust_decimal_is_a_decimal_only_in_a_result() {
+        let schema = json!({"type": "string", "pattern": r"^-?\d+(\.\d+)?$"});
+        assert_eq!(Type::from_result_schema(&schema).kind, Kind::Decimal);
+        assert_eq!(Type::from_schema(&schema).kind, Kind::String);
+    }
 
     #[test]
     fn what_clients_reject_is_rewritten_plainly() {

@@ -41,6 +41,13 @@ pub(super) fn convert(
         (None, None) if name == "int" => without_noise(&input),
         (None, None) => input,
     };
+    // minijinja would make NaN the integer 0.
+    let float = arguments[0]
+        .as_str()
+        .map_or_else(|| f64::try_from(arguments[0].clone()).ok(), |text| text.parse().ok());
+    if name == "int" && float.is_some_and(|float| !float.is_finite()) {
+        return Err(invalid("a number that is not finite is no integer".into()));
+    }
     state.apply_filter(name, &arguments)
 }
 
