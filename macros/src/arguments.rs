@@ -26,6 +26,8 @@ pub struct Parameter {
     pub owned: TokenStream,
     pub is_option: bool,
     pub default: Option<Expr>,
+    /// False if it may be NaN or an infinity.
+    pub is_finite: bool,
     borrow: Borrow,
 }
 
@@ -40,13 +42,18 @@ impl Argument {
     /// Reads `argument`, and takes from it the attributes that rustc would refuse there.
     pub fn take(argument: &mut PatType, attribute: &str, errors: &mut Errors) -> Option<Self> {
         let description = doc_comment::text(&argument.attrs);
-        let mut default = None;
+        let (mut default, mut is_finite) = (None, true);
         for own in argument.attrs.iter().filter(|own| is_ours(own, attribute)) {
-            let parsed = own.parse_nested_meta(|meta| match meta.path.is_ident("default") {
-                true if default.is_some() => Err(meta.error("the option `default` is given twice")),
-                true => meta.value()?.parse().map(|value| default = Some(value)),
-                false => Err(meta.error("unknown option; an argument has only `default = ..`")),
-            });
+            let parsed =
+                own.parse_nested_meta(|meta| match meta.path.is_ident("default") {
+                    true if default.is_some() => Err(meta.error("the option `default` is given twice")),
+                    true => meta.value()?.parse().map(|value| default = Some(value)),
+                    false if meta.path.is_ident("finite") => {
+                        meta.value()?.parse().map(|flag: syn::LitBool| is_finite = flag.value)
+                    }
+                    false => Err(meta
+                        .error("unknown option; an argument has only `default = ..` and `finite = false`")),
+                });
             parsed.unwrap_or_else(|error| errors.push(error));
         }
         argument.attrs.retain(|other| !other.path().is_ident("doc") && !is_ours(other, attribute));
@@ -90,6 +97,7 @@ impl Argument {
             owned,
             is_option,
             default,
+            is_finite,
             borrow,
         })))
     }

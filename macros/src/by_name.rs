@@ -51,6 +51,9 @@ pub fn parameters(function: &Function) -> Parameters {
                 read.push(quote!(__checked.take(#bound)));
             }
         }
+        if let Some(declared) = declare.last_mut().filter(|_| !parameter.is_finite) {
+            *declared = quote!(__tw::admitting_non_finite(#declared));
+        }
     }
     let held = function.held();
     Parameters {

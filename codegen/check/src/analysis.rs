@@ -12,6 +12,9 @@ use toolwright_plan::{Cast, Type};
 pub struct Analysis {
     /// What each use tells about a parameter, by name. One that is missing or has no type is unknown.
     pub params: BTreeMap<String, ParamUse>,
+    /// By a parameter's name, the fewest decimal places among the columns that it is stored in; `None` if they have no
+    /// limit. For one that is missing, that is not known.
+    pub scales: BTreeMap<String, Option<i32>>,
     /// The result's columns, in order.
     pub columns: Vec<Column>,
     /// Whether the statement changes nothing.

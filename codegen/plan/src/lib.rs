@@ -15,6 +15,7 @@ pub mod policies;
 pub mod remote;
 mod render;
 mod resources;
+mod scale;
 mod secret_names;
 mod sql;
 pub mod sqlite_math;
@@ -34,6 +35,7 @@ pub use resources::{
     Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting, StoreProvider,
     VectorStore,
 };
+pub use scale::{ColumnName, Destination, TableName, UnknownScale, scale_of_type, stated_scale};
 pub use secret_names::is_secret_name;
 pub use sql::{Cast, Database, Input, Isolation, Piece, Returns, Role, RowLimit, Sql, Statement, Step, Verb};
 pub use sqlite_url::{SqliteLocation, SqliteOptions};

@@ -15,6 +15,9 @@ pub struct Sql {
     /// That of its transaction, if it is not the database's default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub isolation: Option<Isolation>,
+    /// The arguments whose decimal places only the database can judge.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unknown_scales: Vec<crate::UnknownScale>,
     /// The name of its row's struct, if it shares that with other tools.
     #[serde(default, skip_serializing_if = "is_default")]
     pub row: Option<String>,

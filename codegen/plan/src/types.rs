@@ -31,6 +31,12 @@ pub struct Type {
     /// The only numbers allowed; empty allows all. Strings use [`Kind::Enum`].
     #[serde(skip_serializing_if = "is_default")]
     pub allowed: Vec<Number>,
+    /// The fewest decimal places among the columns that it is stored in. Below zero, it counts the zeros before the point.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scale: Option<i32>,
+    /// Whether NaN and the infinities may be arguments, as `finite: false` says.
+    #[serde(skip_serializing_if = "is_default")]
+    pub admits_non_finite: bool,
     /// JSON Schema keywords from a Rust type or a remote server, which are shown to models and enforced.
     #[serde(skip_serializing_if = "is_default")]
     pub keywords: Map<String, Value>,
@@ -322,6 +328,14 @@ impl Kind {
         }
     }
 
+    /// Whether it is any JSON, or any object.
+    pub fn takes_any_json(&self) -> bool {
+        match self {
+            Self::Map(item) => item.kind == Self::Any,
+            kind => *kind == Self::Any,
+        }
+    }
+
     /// Whether `null` is among its values even when the type is not marked nullable.
     pub fn is_dynamic(&self) -> bool {
         matches!(self, Self::Any | Self::Scalar)
@@ -348,6 +362,12 @@ impl Type {
     /// Whether `test` holds for it, or for a type that is written inside it.
     pub fn has(&self, test: fn(&Self) -> bool) -> bool {
         test(self) || self.kind.children().into_iter().any(|child| child.has(test))
+    }
+
+    /// Lets it, and each type that is written inside it, be NaN or an infinity.
+    pub fn admit_non_finite(&mut self) {
+        self.admits_non_finite = true;
+        self.kind.children_mut().into_iter().for_each(Self::admit_non_finite);
     }
 
     /// The same type, with or without `null`.

@@ -13,17 +13,25 @@ use crate::failure::{Failure, Outcome};
 ///
 /// The value may hold a secret, so no message repeats it, as clap's would.
 pub fn object(flag: &str, value: Option<&str>, registry: &Registry) -> Outcome<Map<String, Value>> {
+    object_with_text(flag, value, registry).map(|(object, _)| object)
+}
+
+/// The same, and the text that it was read from.
+pub fn object_with_text(
+    flag: &str,
+    value: Option<&str>,
+    registry: &Registry,
+) -> Outcome<(Map<String, Value>, String)> {
     let limit = registry.limits().argument_bytes;
-    let text = match value {
-        None => return Ok(Map::new()),
-        Some("-") => read("stdin", Ok(std::io::stdin()), limit)?,
-        Some(text) => match text.strip_prefix('@') {
+    let text = match value.unwrap_or("{}") {
+        "-" => read("stdin", Ok(std::io::stdin()), limit)?,
+        text => match text.strip_prefix('@') {
             Some(path) => read(path, std::fs::File::open(path), limit)?,
             None => text.to_owned(),
         },
     };
     match serde_json::from_str(&text) {
-        Ok(Value::Object(object)) => Ok(object),
+        Ok(Value::Object(object)) => Ok((object, text)),
         Ok(_) => Err(Failure::usage(format_args!("{flag} takes a JSON object"))),
         Err(error) => Err(Failure::usage(format_args!("{flag} is not valid JSON: {error}"))),
     }

@@ -12,7 +12,8 @@ use crate::core::hook::AnyHook;
 use crate::core::placeholder::IsPlaceholder;
 use crate::core::resources::{Named, Resources};
 use crate::core::toolkit::unknown_tool;
-use crate::{Hook, Limits, Result, Tool, ToolContext, Toolkit};
+use crate::value::JsonArguments;
+use crate::{Error, Hook, Limits, Result, Tool, ToolContext, Toolkit};
 
 /// The tools that can be called by name. A clone is another handle to the same registry.
 #[derive(Clone, Default)]
@@ -235,11 +236,32 @@ impl Registry {
 
     /// Calls a tool as a model does. The arguments are a JSON object, or `null` for none; they are
     /// checked before anything runs. Dropping the future cancels the call.
+    ///
+    /// A `Value` holds only 64-bit numbers, so a longer one in a JSON column or an API's reply comes as a string of
+    /// its digits. [`call_text`](Self::call_text) keeps it a number.
     pub async fn call(&self, name: &str, arguments: Value, cx: &ToolContext) -> Result<Value> {
         let tool = self.find(name, cx)?;
-        // What the tool calls in turn meets this registry's hooks too.
-        let own = (!Arc::ptr_eq(&cx.registry().0, &self.0)).then(|| cx.clone().with_registry(self));
+        let own = self.own_context(cx);
         call::by_name(&tool, arguments, own.as_ref().unwrap_or(cx), Via::Name).await
+    }
+
+    /// As [`call`](Self::call), with JSON as text both ways, as a model writes and reads it. Empty text is no arguments.
+    ///
+    /// The numbers of a JSON column stay as they are written, however long they are.
+    pub async fn call_text(&self, name: &str, arguments: &str, cx: &ToolContext) -> Result<String> {
+        let tool = self.find(name, cx)?;
+        let arguments = JsonArguments::parse(if arguments.trim().is_empty() { "null" } else { arguments })
+            .map_err(|fault| {
+                Error::invalid_arguments(format_args!("the arguments are not valid JSON: {fault}"))
+            })?;
+        let own = self.own_context(cx);
+        let result = call::by_name_to_datum(&tool, arguments, own.as_ref().unwrap_or(cx)).await?;
+        Ok(call::output_text(&tool, result))
+    }
+
+    /// `cx` with this registry, unless it has that, so that what a tool calls in turn meets this registry's hooks too.
+    fn own_context(&self, cx: &ToolContext) -> Option<ToolContext> {
+        (!Arc::ptr_eq(&cx.registry().0, &self.0)).then(|| cx.clone().with_registry(self))
     }
 
     /// The help for a wrong name names only tools that the caller may see.

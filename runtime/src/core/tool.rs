@@ -92,8 +92,7 @@ impl Tool {
     /// The JSON Schema of its result, if anything is known of it.
     pub fn output_schema(&self) -> Option<Value> {
         let mut schema = self.0.output.as_ref().filter(|output| **output != Type::default())?.to_schema();
-        let is_database = self.planned().is_some_and(|planned| planned.source.takes_non_finite_numbers());
-        admit_all_results(&mut schema, is_database, matches!(self.0.body, Body::Handler(_)));
+        admit_all_results(&mut schema, self.is_database(), matches!(self.0.body, Body::Handler(_)));
         Some(schema)
     }
 

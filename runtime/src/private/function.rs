@@ -53,7 +53,7 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
         // Unions, tuples, flattened fields and recursion are all read as one of these kinds.
         let says_less =
             |ty: &Type| matches!(ty.kind, Kind::Any | Kind::Map(_)) || ty.keywords.contains_key("pattern");
-        if ty.has(says_less) {
+        if ty.has(says_less) || may_be_non_finite(schema.as_value()) {
             ty.rust_schema = schema.as_object().cloned().map(Arc::new);
         }
         ty
@@ -63,6 +63,24 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
     fn parse(value: Value) -> serde_json::Result<Self> {
         T::deserialize(value)
     }
+}
+
+/// Whether the schema has a `Decimal` or an `f32` anywhere: the types that JSON can give NaN or an infinity.
+fn may_be_non_finite(schema: &Value) -> bool {
+    match schema {
+        Value::Object(members) => {
+            members.get("format").is_some_and(|format| format == "decimal" || format == "float")
+                || members.values().any(may_be_non_finite)
+        }
+        Value::Array(items) => items.iter().any(may_be_non_finite),
+        _ => false,
+    }
+}
+
+/// A parameter with `finite = false`.
+pub fn admitting_non_finite(mut param: Param) -> Param {
+    param.field.ty.admit_non_finite();
+    param
 }
 
 pub(super) fn schema_of<T: JsonSchema>(contract: Contract) -> schemars::Schema {

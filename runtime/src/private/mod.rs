@@ -53,7 +53,7 @@ pub use crate::serve::server::signal::stop_signal;
 pub use crate::source::sql::PostgresConnection;
 #[cfg(feature = "mysql")]
 pub use crate::source::sql::connect_to_mysql;
-pub use crate::value::{Datum, Fields, FromDatum, IntoDatum};
+pub use crate::value::{Datum, Fields, FromDatum, IntoDatum, indented};
 pub use crate::{
     __api_enumeration as api_enumeration, __api_record as api_record, __enumeration as enumeration,
     __outputs as outputs, __planned as planned, __record as record, __union as union, __wiring as wiring,

@@ -31,7 +31,7 @@ pub enum Datum {
     Record(Vec<Datum>),
     /// A `Kind::Any` or a `Kind::Map`.
     Json(Box<Value>),
-    /// The same in a large result, as compact text. A tree of small objects takes fifty times the memory.
+    /// The same as compact text, where a tree would change a number or take much memory: fifty times as much, for small objects.
     JsonText(JsonText),
 }
 
@@ -59,6 +59,7 @@ impl Datum {
     }
 
     /// The JSON form. JSON has no number for NaN or an infinity, so those become strings.
+    /// So does a number inside a JSON value that the tree would round.
     #[inline]
     pub(crate) fn into_json(self, ty: &Type) -> Value {
         match (self, &ty.kind) {
@@ -102,7 +103,7 @@ impl Datum {
     }
 }
 
-/// Serializes as what [`Datum::into_json`] gives, without building that.
+/// Serializes as what [`Datum::into_json`] gives, without building that, and with the numbers of JSON values as they are.
 pub(crate) struct AsJson<'a>(pub &'a Datum, pub &'a Type);
 
 impl serde::Serialize for AsJson<'_> {
@@ -122,6 +123,9 @@ impl serde::Serialize for AsJson<'_> {
             }
             (Datum::List(items), Kind::Array(item)) => {
                 serializer.collect_seq(items.iter().map(|each| AsJson(each, item)))
+            }
+            (Datum::List(items) | Datum::Record(items), Kind::Any) => {
+                serializer.collect_seq(items.iter().map(|each| AsJson(each, self.1)))
             }
             (other, _) => other.clone().into_json(self.1).serialize(serializer),
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use toolwright_plan::Kind;
-use toolwright_plan::judge::{self, Magnitude, Scalar};
+use toolwright_plan::judge::{self, Digits, Magnitude, Scalar};
 
 use super::Datum;
 
@@ -29,6 +29,22 @@ pub(super) fn magnitude(datum: &Datum, kind: &Kind) -> Option<Magnitude> {
         Datum::Float(number) => Some(Magnitude::Float(*number)),
         Datum::Text(text) => Magnitude::of_text(text, kind),
         _ => None,
+    }
+}
+
+impl Datum {
+    /// Its digits, if it is a finite number or the text of one. A float has the fewest that give it back.
+    pub(crate) fn digits(&self, kind: &Kind) -> Option<Digits> {
+        match self {
+            Self::Int(number) => Digits::of(&number.to_string()),
+            Self::UInt(number) => Digits::of(&number.to_string()),
+            Self::Float(number) if *kind == Kind::Float32 => Digits::of(&(*number as f32).to_string()),
+            Self::Float(number) => Digits::of(&number.to_string()),
+            // A parameter of unknown type can have a decimal too.
+            Self::Text(text) => Digits::of(text),
+            Self::Json(value) if value.is_number() => Digits::of_json(value),
+            _ => None,
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod behaviour;
 mod faults;
+mod json_numbers;
+mod places;
 mod pooler;
 mod served;
 mod sizes;

@@ -21,6 +21,20 @@ pub enum Reach {
     PoolVia(Kind),
 }
 
+/// What a tool is checked against.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Check {
+    /// A lock file, or on SQLite the schema.
+    Lock,
+    /// The same with a lock file of version 1, which has no scales.
+    FirstLock,
+    None,
+}
+
+impl Check {
+    pub const ALL: [Self; 3] = [Self::Lock, Self::FirstLock, Self::None];
+}
+
 pub struct Subject {
     pub driver: Driver,
     /// The server's own, also where tools reach it through a pooler.
@@ -96,15 +110,33 @@ impl Subject {
 
     /// The same, checked against the schema on a server too.
     pub fn locked_tool(&self, name: &str, sql: &str, keys: &str) -> &Self {
-        if self.driver == Driver::Sqlite {
-            return self.tool(name, sql, keys);
+        self.checked_by(Check::Lock, name, &format!("sql: {}, {keys}", Value::from(sql)))
+    }
+
+    /// Registers a tool whose `keys` have its `sql` or its `steps`.
+    pub fn checked_by(&self, check: Check, name: &str, keys: &str) -> &Self {
+        let is_locked = check != Check::None && self.driver != Driver::Sqlite;
+        let datasource = match check {
+            _ if is_locked => format!("url: '{}', lock: toolwright.lock", self.url),
+            Check::None => format!("driver: {}", serde_json::to_string(&self.driver).unwrap()),
+            Check::Lock | Check::FirstLock => "url: 'sqlite::memory:', schema: schema.sql".to_owned(),
+        };
+        self.folder.write("resources.yaml", format!("datasources: {{db: {{{datasource}}}}}"));
+        self.folder.write(
+            "tools.yaml",
+            format!("tools: [{{type: sql, name: {name}, description: x, datasource: db, {keys}}}]"),
+        );
+        if is_locked {
+            // What an earlier tool of this name has recorded must not count.
+            self.folder.write("toolwright.lock", "");
+            let locked = run(toolwright!(self.folder, "tools", "lock"));
+            assert_eq!(locked.code, 0, "{locked:?}");
         }
-        let url = &self.url;
-        self.folder
-            .write("resources.yaml", format!("datasources: {{db: {{url: '{url}', lock: toolwright.lock}}}}"));
-        self.folder.write("tools.yaml", tools_yaml(name, sql, keys));
-        let locked = run(toolwright!(self.folder, "tools", "lock"));
-        assert_eq!(locked.code, 0, "{locked:?}");
+        if is_locked && check == Check::FirstLock {
+            let text = std::fs::read_to_string(self.folder.path("toolwright.lock")).unwrap();
+            let lines: Vec<_> = text.lines().filter(|line| !line.trim().starts_with("scale:")).collect();
+            self.folder.write("toolwright.lock", lines.join("\n").replace("version: 2", "version: 1"));
+        }
         let [tools, resources] = ["tools.yaml", "resources.yaml"].map(|file| self.folder.path(file));
         self.registry.register(Toolkit::load(tools, resources).unwrap());
         self

@@ -4,6 +4,7 @@ mod addressing;
 mod auth;
 mod compiled;
 mod faults;
+mod numbers;
 mod openapi;
 mod pages;
 mod replies;

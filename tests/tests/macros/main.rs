@@ -2,6 +2,7 @@
 #![warn(clippy::pedantic)]
 
 mod arguments;
+mod finite;
 mod flows;
 mod functions;
 mod hooks;

@@ -4,6 +4,7 @@ mod errors;
 mod flows;
 mod lent;
 mod mocks;
+mod places;
 mod steps;
 #[path = "../datasources/subject.rs"]
 #[allow(dead_code, reason = "the suite `datasources` uses the rest")]

@@ -53,6 +53,9 @@ pub(super) fn number(name: &str, parts: &Parts) -> Type {
         };
         ty.keywords.extend(exclusive.map(|bound| (exclusive_key.to_owned(), bound.into())));
     }
+    let step = parts.get("multipleOf").and_then(Node::as_number);
+    let step = step.filter(|step| step.as_f64().is_some_and(|step| step > 0.0));
+    ty.keywords.extend(step.map(|step| ("multipleOf".to_owned(), step.into())));
     ty
 }
 

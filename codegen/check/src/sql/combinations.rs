@@ -8,6 +8,7 @@ use toolwright_plan::{Driver, Kind, Type, Verb};
 use super::database::{Database, Failure};
 use super::engine::server::Question;
 use super::entry::SqlEntry;
+use super::scales::Scales;
 use super::statement::{Statement, Variant};
 use super::{engine, lexer, lookalikes, placeholders, reach, tenants, verb};
 use crate::analysis::{Analysis, Conversions, ParamUse, SqlFault};
@@ -20,6 +21,8 @@ pub struct Findings {
     pub driver: Option<Driver>,
     /// What the database said of the parameters.
     pub params: BTreeMap<String, ParamUse>,
+    /// What it does with their decimal places.
+    pub scales: Scales,
     /// The parameters that were warned of for standing in place of a column.
     pub keys: Vec<String>,
     /// The result's columns; `None` if no database was asked.
@@ -172,6 +175,7 @@ fn one(
         None if !engine.has_functions_that_write() => (verb::gives_rows(&tokens), write.is_none()),
         None => (verb::gives_rows(&tokens), verb::surely_reads(&tokens)),
     };
+    let scales = Scales::of(&tokens, analysis.as_ref().map(|analysis| &analysis.scales));
     let (params, columns) = analysis.map(|Analysis { params, columns, .. }| (params, columns)).unzip();
     // A column that only shows an earlier step's value has that value's type.
     let given = |range: &std::ops::Range<usize>| {
@@ -195,6 +199,7 @@ fn one(
     Ok(Findings {
         driver,
         params: params.unwrap_or_default(),
+        scales,
         keys: keys.into_iter().map(|(name, _)| name.to_owned()).collect(),
         columns: columns.filter(|_| !is_opaque).map(|columns| columns.into_iter().map(placed).collect()),
         conversions,
@@ -214,6 +219,7 @@ impl Findings {
         self.changes_nothing &= other.changes_nothing;
         self.read_only &= other.read_only;
         self.keys.extend(other.keys);
+        self.scales.join(other.scales);
         if let (Some(ours), Some(theirs)) = (&mut self.reach, other.reach) {
             reach::join(ours, theirs);
         }

@@ -14,6 +14,7 @@ pub(crate) mod placeholders;
 mod reach;
 mod recorded;
 mod roles;
+mod scales;
 mod statement;
 mod steps;
 mod tenants;
@@ -26,7 +27,9 @@ pub use entry::{SqlEntry, StepEntry};
 pub use steps::check_steps;
 
 use self::combinations::Findings;
+use self::scales::Scales;
 use self::statement::Statement;
+use crate::types::Declared;
 use crate::{Diagnostic, Report, Span};
 
 /// What correct statements add to the keys that all tools have.
@@ -54,10 +57,24 @@ impl Checked {
                 database: database.reference(),
                 statements,
                 isolation: None,
+                unknown_scales: Vec::new(),
                 row: None,
                 bypass_policies: false,
             },
         }
+    }
+
+    /// Holds the parameters to their columns' decimal places. `scales` has an entry for each statement.
+    fn with_scales(
+        mut self,
+        scales: Vec<Scales>,
+        declared: &[Declared],
+        report: &mut Report,
+    ) -> Option<Self> {
+        let faults = report.faults();
+        self.sql.unknown_scales =
+            scales::apply(&mut self.params, &self.sql.statements, scales, declared, report);
+        (report.faults() == faults).then_some(self)
     }
 
     /// Sets the transaction's isolation, which is written at `span`.
@@ -78,7 +95,8 @@ pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) 
         return None;
     }
     let one = check_statement(tool, &statement, database, report)?;
-    Some(Checked::new(one.params, one.findings.read_only, database?, vec![one.planned]))
+    let checked = Checked::new(one.params, one.findings.read_only, database?, vec![one.planned]);
+    checked.with_scales(vec![one.findings.scales], &tool.params, report)
 }
 
 /// One statement that has passed.

@@ -1,4 +1,4 @@
-//! `pattern`, and the lengths of strings and arrays.
+//! `pattern`, `multipleOf`, `finite`, and the lengths of strings and arrays.
 
 use toolwright_plan::Kind;
 use toolwright_plan::judge::Pattern;
@@ -31,6 +31,18 @@ impl Written {
         }
         self.partial.pattern = Some(pattern);
         self.limits_at.extend(table.key_span("pattern").map(|at| ("pattern", at.clone())));
+    }
+
+    pub(super) fn read_number_limits(&mut self, table: &Table<'_>, report: &mut Report) {
+        self.partial.admits_non_finite = table.flag("finite", report).is_some_and(|finite| !finite.value);
+        let Some(node) = table.get("multipleOf") else { return };
+        let Some(step) = node.number("multipleOf", report) else { return };
+        if !step.as_f64().is_some_and(|step| step > 0.0) {
+            let fault = Diagnostic::error("`multipleOf` must be above zero").at(&node.span);
+            return report.push(fault.help("for cents, write `multipleOf: 0.01`"));
+        }
+        self.partial.keywords.insert("multipleOf".to_owned(), step.into());
+        self.bounds_at = self.bounds_at.take().or(table.key_span("multipleOf").cloned());
     }
 
     /// Reports each limit that a `kind` cannot have.

@@ -23,7 +23,7 @@ pub const NAMES: &[&str] = &[
 ];
 
 /// The keys of a type that is written as a mapping.
-pub static KEYS: [Key; 18] = [
+pub static KEYS: [Key; 20] = [
     Key::optional("type", Shape::Keyword(NAMES), "The name of the type."),
     Key::optional("description", Shape::Text, "For the model and for rustdoc."),
     Key::optional("required", Shape::Flag, "Whether it must be given; true unless there is a `default`."),
@@ -32,6 +32,12 @@ pub static KEYS: [Key; 18] = [
     Key::optional("enum", Shape::List(&Shape::Any), "The only strings or numbers allowed."),
     Key::optional("minimum", Shape::Number, "The least number allowed."),
     Key::optional("maximum", Shape::Number, "The greatest number allowed."),
+    Key::optional(
+        "multipleOf",
+        Shape::Number,
+        "What a number must be a whole multiple of. It replaces the decimal places of a SQL column.",
+    ),
+    Key::optional("finite", Shape::Flag, "`false` lets an argument be NaN or an infinity."),
     Key::optional(
         "format",
         Shape::Keyword(&["uuid", "date", "date-time", "decimal", "binary"]),
@@ -173,6 +179,7 @@ impl Written {
             report.error(at, format!("the minimum {least} is above the maximum {most}, so no value fits"));
         }
         self.read_limits(table, report);
+        self.read_number_limits(table, report);
         let stated = table.keyword("type", report);
         if let Some(stated) = &stated {
             self.span = stated.span.clone();
@@ -282,11 +289,14 @@ impl Written {
     /// The finished field. Where no type is written it has the `inferred` one, else that of its default
     /// or its bounds, else string. The default is checked against the type.
     pub fn settle(&self, inferred: Option<Type>, report: &mut Report) -> Field {
-        let ty = self.ty.clone().unwrap_or_else(|| {
+        let mut ty = self.ty.clone().unwrap_or_else(|| {
             let inferred = inferred.unwrap_or_else(|| self.implied().into());
             let nullable = self.nullable.unwrap_or(inferred.nullable);
             Type { kind: inferred.kind, nullable, ..self.partial.clone() }
         });
+        if ty.admits_non_finite {
+            ty.admit_non_finite();
+        }
         let is_number =
             matches!(ty.kind, Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Decimal | Kind::Scalar);
         let mut default = None;
@@ -306,7 +316,8 @@ impl Written {
     }
 
     fn implied(&self) -> Kind {
-        let mut bounds = self.partial.minimum.iter().chain(&self.partial.maximum);
+        let step = self.partial.keywords.get("multipleOf").and_then(serde_json::Value::as_number);
+        let mut bounds = self.partial.minimum.iter().chain(&self.partial.maximum).chain(step);
         let is_fraction = bounds.any(serde_json::Number::is_f64);
         match self.default.as_ref().map(|node| &node.content) {
             Some(Content::Bool(..)) => Kind::Boolean,

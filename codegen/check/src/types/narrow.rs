@@ -1,7 +1,7 @@
 //! A declared type beside the one that an API's document has. It may allow less, and never more.
 
 use serde_json::Number;
-use toolwright_plan::judge::Magnitude;
+use toolwright_plan::judge::{Digits, Magnitude};
 use toolwright_plan::{Field, Kind, Type};
 
 use super::{Written, conform};
@@ -96,14 +96,20 @@ fn narrowed(written: &Type, documented: &Type) -> Result<Type, Diagnostic> {
     {
         return Err(against(format!("must be {bound}")));
     }
+    let step = written.keywords.get("multipleOf").and_then(Digits::of_json);
+    if let Some(limit) = step.and_then(|step| step.broken_step(&documented.keywords)) {
+        return Err(against(format!("must {limit}")));
+    }
     for (key, own) in &written.keywords {
         let theirs = ty.keywords.insert(key.clone(), own.clone()).and_then(|theirs| theirs.as_u64());
         if let Some((own, theirs)) = own.as_u64().zip(theirs)
+            && key != "multipleOf"
             && (if key.starts_with("min") { own < theirs } else { own > theirs })
         {
             return Err(against(format!("has the `{key}` {theirs}")));
         }
     }
+    ty.admits_non_finite = written.admits_non_finite;
     ty.minimum = written.minimum.clone().or(ty.minimum);
     ty.maximum = written.maximum.clone().or(ty.maximum);
     ty.pattern = written.pattern.clone().or(ty.pattern);

@@ -50,6 +50,7 @@ pub(super) fn elsewhere(key: &str) -> Option<String> {
         "hidden" | "send_null" | "multi_segment" => "only a parameter of an http tool can have this key",
         "min_length" => "did you mean `minLength`?",
         "max_length" => "did you mean `maxLength`?",
+        "multiple_of" => "did you mean `multipleOf`?",
         "optional" => "write `required: false`",
         "min" => "did you mean `minimum`?",
         "max" => "did you mean `maximum`?",

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::{Map, Number, Value};
-use toolwright_plan::judge::{self, Magnitude, Measure};
+use toolwright_plan::judge::{self, Digits, Magnitude, Measure};
 use toolwright_plan::{Field, Kind, Side, Type};
 
 use crate::tree::{Content, Entry, Node};
@@ -49,6 +49,14 @@ pub fn conform(node: &Node, ty: &Type, what: &str, report: &mut Report) -> Optio
         report.push(fault.suggest(text.map_or("", |text| text), values.iter().map(String::as_str)));
         return None;
     };
+    if ty.kind == Kind::Decimal && !ty.admits_non_finite && value.as_str().is_some_and(judge::is_non_finite) {
+        report.push(refuse("a finite number".to_owned()).help("to allow it, declare `finite: false`"));
+        return None;
+    }
+    if let Some(limit) = Digits::of_json(&value).and_then(|digits| digits.broken_limit(ty)) {
+        report.error(&node.span, format!("{what} must {limit}"));
+        return None;
+    }
     let magnitude = match &value {
         Value::Number(number) => Some(Magnitude::of_number(number)),
         Value::String(text) => Magnitude::of_text(text, &ty.kind),

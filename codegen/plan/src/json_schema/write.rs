@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Listing, Side, shortened};
+use crate::judge::scale_rule;
 use crate::{Field, Integer, Kind, Type, Union};
 
 /// An enum of an API with more values, such as one of time zones, is shown by a few of them.
@@ -12,6 +13,17 @@ impl Type {
     /// This type's JSON Schema, always an object.
     pub fn to_schema(&self) -> Value {
         Listing::of(self, Side::Reply).schema
+    }
+
+    /// How to write a value, where its schema does not say.
+    ///
+    /// A column's scale is not listed as `multipleOf`: clients that check that with floats would refuse 19.99.
+    fn form(&self) -> Option<String> {
+        let Some(rule) = self.scale.map(scale_rule) else { return self.kind.form().map(str::to_owned) };
+        match self.kind {
+            Kind::Decimal => Some(format!("A decimal number as a string, which must {rule}")),
+            _ => Some(format!("It must {rule}")),
+        }
     }
 }
 
@@ -94,7 +106,7 @@ impl Writer {
             _ => self.detail.inner_words,
         };
         let mut description = shortened(&outer.description, words);
-        if let Some(form) = ty.kind.form().filter(|_| self.side == Side::Request) {
+        if let Some(form) = ty.form().filter(|_| self.side == Side::Request) {
             description =
                 if description.is_empty() { form.into() } else { format!("{description} ({form})").into() };
         }

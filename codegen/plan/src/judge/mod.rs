@@ -2,6 +2,7 @@
 //!
 //! Its callers only walk through lists and objects, since each has its own way to say where a fault is.
 
+mod digits;
 pub mod forms;
 mod limits;
 mod variant;
@@ -12,6 +13,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Number, Value};
 
+pub(crate) use self::digits::scale_rule;
+pub use self::digits::{Digits, is_non_finite};
 pub use self::limits::{Measure, Pattern};
 use crate::{Integer, Kind, Type};
 

@@ -80,7 +80,7 @@ impl Mysql {
         let found: Option<(String, String, String)> =
             wait(query.fetch_optional(&mut self.connection)).map_err(lost)?;
         let Some((declared, nullable, table_type)) = found else { return Ok(described) };
-        let scale = scale_of(&declared);
+        let scale = toolwright_plan::stated_scale(&declared);
         if described.ty.name == "text" {
             if let Some(labels) = declared.strip_prefix("enum(") {
                 described.ty =
@@ -140,12 +140,6 @@ fn type_name(info: &MySqlTypeInfo) -> String {
         true => "blob".to_owned(),
         false => name,
     }
-}
-
-/// The 2 of `decimal(14,2) unsigned`.
-fn scale_of(declared: &str) -> Option<i32> {
-    let (sizes, _) = declared.strip_prefix("decimal(")?.split_once(')')?;
-    sizes.split_once(',')?.1.parse().ok()
 }
 
 /// The labels in `'a','it''s')`.

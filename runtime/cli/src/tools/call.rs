@@ -1,6 +1,7 @@
 //! `toolwright tools call`.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
+use toolwright::__private::indented;
 use toolwright::Registry;
 
 use crate::failure::{Failure, Outcome};
@@ -34,14 +35,22 @@ pub struct Args {
 
 pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     let pairs = grouped(&args.pairs)?;
-    let mut arguments = json_option::object("--args", args.args.as_deref(), registry)?;
+    // The arguments and the result stay text, since a tree would round their long numbers.
+    let (given, text) = json_option::object_with_text("--args", args.args.as_deref(), registry)?;
+    let mut members = Vec::new();
+    if !given.is_empty() {
+        let object = text.trim();
+        members.push(object[1..object.len() - 1].to_owned());
+    }
     let cx = json_option::context(args.globals.as_deref(), registry)?;
     args.sources.load(registry)?;
     args.confirming.install(registry);
     if let Some(tool) = registry.get(&args.name) {
-        add_pairs(&mut arguments, pairs, &tool.input_schema())?;
+        add_pairs(&mut members, pairs, &tool.input_schema())?;
     }
-    until_signal(async { output::json(&registry.call(&args.name, arguments.into(), &cx).await?) }).await
+    let arguments = format!("{{{}}}", members.join(","));
+    until_signal(async { output::line(indented(&registry.call_text(&args.name, &arguments, &cx).await?)) })
+        .await
 }
 
 /// Each key with all its values.
@@ -60,16 +69,20 @@ fn grouped(pairs: &[String]) -> Outcome<Vec<(&str, Vec<&str>)>> {
     Ok(groups)
 }
 
-fn add_pairs(arguments: &mut Map<String, Value>, pairs: Vec<(&str, Vec<&str>)>, input: &Value) -> Outcome {
+/// Adds each pair as `"key": value`. Of two members with one key, the later counts.
+fn add_pairs(members: &mut Vec<String>, pairs: Vec<(&str, Vec<&str>)>, input: &Value) -> Outcome {
     for (key, values) in pairs {
         let schema = &input["properties"][key];
         let is_list = types(schema) == ["array"];
         let value = match values.as_slice() {
             [only] if !is_list || only.trim_start().starts_with('[') => typed(only, schema),
-            all if is_list => all.iter().map(|item| typed(item, &schema["items"])).collect(),
+            all if is_list => {
+                let items: Vec<_> = all.iter().map(|item| typed(item, &schema["items"])).collect();
+                format!("[{}]", items.join(","))
+            }
             _ => return Err(Failure::usage(format_args!("`{key}` is given twice, and is not a list"))),
         };
-        arguments.insert(key.to_owned(), value);
+        members.push(format!("{}:{value}", Value::from(key)));
     }
     Ok(())
 }
@@ -80,8 +93,8 @@ fn types(schema: &Value) -> Vec<&str> {
     types.iter().filter_map(Value::as_str).filter(|name| *name != "null").collect()
 }
 
-/// A string stays as it was typed; for any other parameter, text that is JSON is read as JSON.
-fn typed(text: &str, schema: &Value) -> Value {
+/// The JSON for `text`. A string stays as it was typed; for any other parameter, text that is JSON is taken as JSON.
+fn typed(text: &str, schema: &Value) -> String {
     let types = types(schema);
     let is_text = |value: &Value| match types.as_slice() {
         ["string"] => true,
@@ -91,5 +104,6 @@ fn typed(text: &str, schema: &Value) -> Value {
                 && value.as_number().is_some_and(|n| n.to_string() != text)
         }
     };
-    serde_json::from_str(text).ok().filter(|value| !is_text(value)).unwrap_or_else(|| text.into())
+    let is_json = serde_json::from_str(text).is_ok_and(|value| !is_text(&value));
+    if is_json { text.to_owned() } else { Value::from(text).to_string() }
 }

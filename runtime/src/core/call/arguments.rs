@@ -4,33 +4,48 @@ use serde_json::{Map, Value};
 use toolwright_plan::{ContextField, Field};
 
 use crate::core::tool::OwnType;
-use crate::value::{Conformer, Datum, json_size};
+use crate::value::{Conformer, Datum, JsonArguments, JsonText, json_size};
 use crate::{Error, ErrorKind, Limits, Result, Tool, ToolContext};
 
 #[inline]
 pub(super) fn from_json(
     tool: &Tool,
-    arguments: Value,
+    arguments: JsonArguments,
     cx: &ToolContext,
     limits: &Limits,
 ) -> Result<Vec<Datum>> {
-    require_size(json_size(&arguments), limits)?;
-    let mut object = match arguments {
+    require_size(json_size(&arguments.tree), limits)?;
+    let mut object = match arguments.tree {
         Value::Object(object) => object,
         Value::Null => Map::new(),
         _ => return Err(Error::invalid_arguments("the arguments must be a JSON object")),
     };
     crate::core::alias::restore_names(tool, &mut object);
-    let mut conformer = conformer(tool);
+    let mut conformer = Conformer::for_arguments();
     let visible = tool.0.signature.params.iter().map(|param| param.from.is_none().then_some(&param.field));
     let mut values = match &tool.0.open_input {
         Some(input) => vec![conformer.whole(object.into(), input)],
         None => conformer.arguments(object, visible),
     };
     conformer.finish()?;
+    if let Some(text) = arguments.text.filter(|_| tool.is_database()) {
+        // A tree counts any number as a few bytes.
+        require_size(text.as_str().len(), limits)?;
+        restore_numbers(tool, &mut values, &text);
+    }
     fill_hidden(tool, &mut values, cx)?;
     apply_own_types(tool, &mut values, tool.0.own_types)?;
     Ok(values)
+}
+
+/// Gives the JSON values among the arguments their numbers as the caller wrote them.
+fn restore_numbers(tool: &Tool, values: &mut [Datum], arguments: &JsonText) {
+    let texts = arguments.members();
+    for (value, param) in values.iter_mut().zip(&tool.0.signature.params) {
+        if let Some(text) = texts.get(&param.field.name) {
+            value.restore_numbers(&param.field.ty, text.get());
+        }
+    }
 }
 
 pub(super) fn from_rust(
@@ -45,7 +60,8 @@ pub(super) fn from_rust(
     // What the caller gave is of the application's type already. A default or a hidden value is not.
     let mut filled_in = tool.0.own_types.to_vec();
     filled_in.retain(|(index, _)| values[*index] == Datum::Null);
-    let mut conformer = conformer(tool);
+    // The application may give a database NaN on purpose. Any other source would have to write it as JSON.
+    let mut conformer = Conformer::for_arguments().finite(!tool.is_database());
     for (value, param) in values.iter_mut().zip(params) {
         conformer.typed(value, &param.field);
     }
@@ -77,11 +93,6 @@ fn apply_own_types(tool: &Tool, values: &mut [Datum], own_types: &[OwnType]) -> 
         }
     }
     if faults.is_empty() { Ok(()) } else { Err(Error::invalid_arguments(faults.join("; "))) }
-}
-
-fn conformer(tool: &Tool) -> Conformer {
-    let takes_any = tool.planned().is_some_and(|planned| planned.source.takes_non_finite_numbers());
-    Conformer::for_arguments().finite(!takes_any)
 }
 
 pub(crate) fn require_size(bytes: usize, limits: &Limits) -> Result<()> {

@@ -15,7 +15,7 @@ use std::task::{Context, Poll};
 use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use toolwright_plan::Success;
+use toolwright_plan::{Success, Type};
 
 #[allow(unused_imports, reason = "only workflows, which are optional, check a node's inputs")]
 pub(crate) use arguments::require_size;
@@ -36,7 +36,7 @@ pub(crate) use {
 
 use self::gate::Checked;
 use crate::core::tool::Body;
-use crate::value::{Datum, FromDatum};
+use crate::value::{Datum, FromDatum, JsonArguments};
 use crate::{Error, Limits, Result, Tool, ToolContext};
 
 /// A typed call. It runs when awaited; dropping it cancels it.
@@ -95,7 +95,7 @@ impl<T> std::fmt::Debug for Call<'_, T> {
 pub(crate) enum Via {
     /// A model.
     Name,
-    /// A model, through a server that only passes the result's JSON on. So a source may give that as [`Datum::JsonText`].
+    /// A model, through a caller that only passes the result's JSON on. So a source may give that as [`Datum::JsonText`].
     Server,
     /// A program: a typed call or a workflow's node.
     Program,
@@ -113,7 +113,7 @@ struct Terms<'a> {
 pub(crate) async fn by_name(tool: &Tool, arguments: Value, cx: &ToolContext, via: Via) -> Result<Value> {
     let frame = Frame::default();
     let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
-    let checked = check_json(&mut gate, tool, arguments, cx, &limits);
+    let checked = check_json(&mut gate, tool, arguments.into(), cx, &limits);
     let terms = Terms { limits: &limits, via, effect: &frame.effect };
     gate.run(checked, |arguments, cx| run(tool, arguments, cx, terms), Value::clone).await
 }
@@ -128,15 +128,18 @@ pub(crate) async fn by_name_within(
 ) -> Result<Value> {
     let frame = Frame::default();
     let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
-    let checked = check_json(&mut gate, tool, arguments, cx, &limits);
+    let checked = check_json(&mut gate, tool, arguments.into(), cx, &limits);
     let terms = Terms { limits: &limits, via: Via::Program, effect: &frame.effect };
     gate.run(checked, |arguments, cx| within(Some(limit), run(tool, arguments, cx, terms)), Value::clone)
         .await
 }
 
-/// As [`by_name`] does for a model, but for a caller that writes the result as text and needs no tree of it.
-#[allow(dead_code, reason = "only a server, which is optional, writes results as text")]
-pub(crate) async fn by_name_to_datum(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Datum> {
+/// As [`by_name`] does for a model, but for a caller that has the arguments as text and writes the result as that.
+pub(crate) async fn by_name_to_datum(
+    tool: &Tool,
+    arguments: JsonArguments,
+    cx: &ToolContext,
+) -> Result<Datum> {
     let frame = Frame::default();
     let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
     let checked = check_json(&mut gate, tool, arguments, cx, &limits);
@@ -172,13 +175,13 @@ fn typed<'a>(
 fn check_json(
     gate: &mut Gate<'_>,
     tool: &Tool,
-    arguments: Value,
+    arguments: JsonArguments,
     cx: &ToolContext,
     limits: &Limits,
 ) -> Checked<Vec<Datum>> {
     gate.check(
         arguments,
-        Value::clone,
+        |arguments| arguments.tree.clone(),
         |arguments| arguments::from_json(tool, arguments, cx, limits),
         |values, hidden| tool.arguments_json(values.clone(), hidden == Hidden::Included),
     )
@@ -211,6 +214,11 @@ async fn run(tool: &Tool, arguments: Vec<Datum>, cx: &ToolContext, terms: Terms<
             Ok(reply)
         }
     }
+}
+
+/// The JSON of a result of `tool`, with the numbers of its JSON values as they were written.
+pub(crate) fn output_text(tool: &Tool, datum: Datum) -> String {
+    datum.into_json_text(tool.0.output.as_ref().unwrap_or(Type::any()))
 }
 
 fn output_json(tool: &Tool, datum: Datum) -> Value {

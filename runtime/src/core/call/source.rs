@@ -30,8 +30,8 @@ pub(crate) trait Source: Any + Send + Sync {
         limits.sql_timeout
     }
 
-    /// Whether NaN and the infinities, which JSON lacks, may be arguments.
-    fn takes_non_finite_numbers(&self) -> bool {
+    /// Whether it holds what a `serde_json::Value` cannot: NaN, the infinities, and JSON with numbers of any length.
+    fn is_database(&self) -> bool {
         false
     }
 
@@ -92,7 +92,8 @@ impl<'a> Invocation<'a> {
     /// Runs `tool` for the entry that wraps it, which has passed the gate with that tool's guards.
     pub(crate) async fn forward(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Value> {
         let limits = cx.registry().limits();
-        let (arguments, effect) = (arguments::from_json(tool, arguments, cx, &limits)?, Effect::default());
+        let (arguments, effect) =
+            (arguments::from_json(tool, arguments.into(), cx, &limits)?, Effect::default());
         let terms = Terms { limits: &limits, via: Via::Program, effect: &effect };
         super::run(tool, arguments, cx, terms).await.map_err(|error| effect.explain(tool, error))
     }
@@ -134,6 +135,11 @@ impl Tool {
     #[inline]
     pub(crate) fn runs_code(&self) -> bool {
         self.planned().is_none_or(|planned| planned.source.runs_code())
+    }
+
+    /// See [`Source::is_database`].
+    pub(crate) fn is_database(&self) -> bool {
+        self.planned().is_some_and(|planned| planned.source.is_database())
     }
 
     /// Its source, if that is an `S`.

@@ -207,7 +207,7 @@ impl ReActAgent {
             false => offered.find(call.name(), &running.cx),
         };
         let result = match (found, arguments) {
-            (Ok(_), Ok(arguments)) => offered.call(call.name(), arguments.into(), &running.cx).await,
+            (Ok(_), Ok(_)) => offered.call_text(call.name(), call.arguments(), &running.cx).await,
             (Err(error), _) | (_, Err(error)) => {
                 let shown = arguments_of(call).map_or_else(|_| call.arguments().into(), Value::Object);
                 running.recorder.refused(call.name(), shown, &error);
@@ -215,8 +215,11 @@ impl ReActAgent {
             }
         };
         let text = match result {
-            Ok(Value::String(text)) if !text.is_empty() => text,
-            Ok(value) => value.to_string(),
+            // A result that is a string goes without its quotes.
+            Ok(json) => match serde_json::from_str::<String>(&json) {
+                Ok(text) if !text.is_empty() => text,
+                _ => json,
+            },
             Err(error) => format!("Error ({}): {error}", error.kind().as_str()),
         };
         match text.floor_char_boundary(self.max_result_bytes) {

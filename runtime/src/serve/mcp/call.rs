@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use rmcp::ErrorData;
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::asking::{ByRequest, ByResult, Ending};
@@ -19,6 +18,7 @@ use super::served::Served;
 use crate::core::approval::ClientUser;
 use crate::core::call::by_name_to_datum;
 use crate::trace::{Parent, Span};
+use crate::value::JsonArguments;
 use crate::{Tool, ToolContext};
 
 /// A call whose tool has been found.
@@ -27,7 +27,7 @@ pub(super) struct Call {
     budget: Arc<Budget>,
     tool: usize,
     id: Box<RawValue>,
-    arguments: Value,
+    arguments: JsonArguments,
     cx: ToolContext,
     /// Whether its version has `resultType`.
     is_typed: bool,
@@ -53,7 +53,7 @@ impl Call {
             by_result = Some(Box::new(ByResult::new(&params, &cx, &served.held)?));
         }
         let cx = params.narrow(cx);
-        let (budget, cx, arguments) = (served.budget.clone(), catalog.context(cx), params.arguments.take());
+        let (budget, cx, arguments) = (served.budget.clone(), catalog.context(cx), params.arguments);
         Ok(Self { catalog, budget, tool, id: id.to_owned(), arguments, cx, is_typed, by_result, span })
     }
 
@@ -105,7 +105,7 @@ pub(super) async fn within_budget(
     budget: &Arc<Budget>,
     catalog: &Catalog,
     index: usize,
-    mut arguments: Value,
+    mut arguments: JsonArguments,
     cx: &ToolContext,
 ) -> Reply {
     let (tool, estimate) = (&catalog.tools[index], &catalog.estimates[index]);

@@ -65,7 +65,7 @@ impl ServerHandler for Handler {
         let catalog = self.served.catalog();
         let cx = catalog.context(self.context(&request).clone());
         let tool = catalog.find(&params.name, &cx)?;
-        let arguments = params.arguments.map_or(Value::Null, Value::Object);
+        let arguments = params.arguments.map_or(Value::Null, Value::Object).into();
         let reply = super::call::within_budget(&self.served.budget, &catalog, tool, arguments, &cx);
         let reply = request.ct.run_until_cancelled(reply).await;
         Ok(reply

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use crate::ToolContext;
 use crate::core::entries::ClosedTools;
 use crate::trace::{Operation, Parent, Sort, Span};
+use crate::value::JsonArguments;
 
 #[derive(Deserialize)]
 pub(super) struct Message<'a, P = Params<'a>> {
@@ -62,7 +63,7 @@ pub(super) struct Params<'a> {
     #[serde(borrow)]
     pub name: Option<Cow<'a, str>>,
     #[serde(default)]
-    pub arguments: Value,
+    pub arguments: JsonArguments,
     #[serde(rename = "inputResponses")]
     pub input_responses: Option<Box<Value>>,
     #[serde(rename = "requestState")]

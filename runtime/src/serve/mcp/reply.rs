@@ -7,13 +7,13 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use toolwright_plan::Type;
 use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
 
 use super::budget::{Outgoing, Reservation};
+use crate::core::call::output_text;
 use crate::error::{APPLIED_KEY, KIND_KEY};
 use crate::interop::dialect::mcp_wraps;
-use crate::value::{AsJson, Datum};
+use crate::value::{Datum, unrounded_tree};
 use crate::{Result, Tool};
 
 pub(super) struct Reply {
@@ -29,13 +29,7 @@ impl Reply {
         let entry = |key: &str, value: Value| Map::from_iter([(key.to_owned(), value)]);
         let (is_error, text, meta) = match result {
             Ok(datum) => {
-                let json = match datum {
-                    Datum::JsonText(json) => json.into_string(),
-                    _ => {
-                        serde_json::to_string(&AsJson(&datum, tool.0.output.as_ref().unwrap_or(Type::any())))
-                            .expect("a datum can be serialized")
-                    }
-                };
+                let json = output_text(tool, datum);
                 if !json.starts_with('{') || mcp_wraps(tool) {
                     (false, format!(r#"{{"{WRAPPER}":{json}}}"#), None)
                 } else {
@@ -65,7 +59,7 @@ impl Reply {
     pub(super) fn into_result(self) -> CallToolResult {
         let result = match self.is_error {
             true => CallToolResult::error(vec![ContentBlock::text(self.text)]),
-            false => CallToolResult::structured(serde_json::from_str(&self.text).unwrap_or_default()),
+            false => CallToolResult::structured(unrounded_tree(&self.text).unwrap_or_default()),
         };
         result.with_meta(self.meta.map(MetaObject))
     }

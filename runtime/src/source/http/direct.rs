@@ -9,12 +9,17 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+use serde_json::value::RawValue;
 use toolwright_plan::{Field, Http, Integer, Kind, Type};
 
-use crate::value::{Conformer, Datum, JsonText};
+use crate::value::{Conformer, Datum, JsonText, tree_keeps_numbers, unrounded_tree};
 
-/// The keys that lead to the result.
-pub(super) struct Direct(Vec<String>);
+pub(super) struct Direct {
+    /// Those that lead to the result.
+    keys: Vec<String>,
+    /// Whether the result may have a value of unknown type. If not, no reply need be searched for its numbers.
+    may_meet_any_json: bool,
+}
 
 impl Direct {
     /// `None` if the tool needs the whole reply, or has a path of more than plain keys.
@@ -32,15 +37,17 @@ impl Direct {
             keys.push(key.to_owned());
             rest = after;
         }
-        http.success.is_none().then_some(Self(keys))
+        let may_meet_any_json =
+            http.output.has(|ty| matches!(ty.kind, Kind::Any | Kind::Named(_) | Kind::Union(_)));
+        http.success.is_none().then_some(Self { keys, may_meet_any_json })
     }
 
     pub(super) fn read(&self, json: &str, ty: &Type) -> Option<Datum> {
         let mut reader = serde_json::Deserializer::from_str(json);
+        let keeps_text =
+            self.may_meet_any_json && (json.len() > Datum::SMALL_JSON || !tree_keeps_numbers(json));
         let datum =
-            Expected { path: &self.0, ty, optional: false, keeps_text: json.len() > Datum::SMALL_JSON }
-                .deserialize(&mut reader)
-                .ok()?;
+            Expected { path: &self.keys, ty, optional: false, keeps_text }.deserialize(&mut reader).ok()?;
         reader.end().ok().map(|()| datum)
     }
 }
@@ -52,20 +59,13 @@ struct Expected<'a> {
     ty: &'a Type,
     /// Whether it is a field for which `null` means absent.
     optional: bool,
-    /// Whether the reply is so large that a value of unknown type is better kept as text than as a tree.
+    /// Whether a value of unknown type is kept as text, since the reply is large or a tree would change its numbers.
     keeps_text: bool,
 }
 
 /// Borrowed from the reply unless it has escapes.
 #[derive(Deserialize)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-fn takes_any_json(kind: &Kind) -> bool {
-    match kind {
-        Kind::Map(item) => item.kind == Kind::Any,
-        kind => *kind == Kind::Any,
-    }
-}
 
 fn give_up<E: Error>() -> E {
     E::custom("")
@@ -89,8 +89,8 @@ impl<'de> DeserializeSeed<'de> for Expected<'_> {
             Kind::String if is_plain => return String::deserialize(reader).map(Datum::Text),
             Kind::Integer(Integer::I64) if is_plain => return i64::deserialize(reader).map(Datum::Int),
             Kind::Float if is_plain && !self.ty.is_open => return f64::deserialize(reader).map(Datum::Float),
-            _ if self.keeps_text && takes_any_json(kind) => {
-                let json = JsonText::read(reader).map_err(|_| give_up())?;
+            _ if self.keeps_text && kind.takes_any_json() => {
+                let json = JsonText::new(<&RawValue>::deserialize(reader)?.get()).map_err(|_| give_up())?;
                 return match json.as_str() {
                     "null" if self.optional || *nullable => Ok(Datum::Null),
                     text if *kind == Kind::Any || text.starts_with('{') => Ok(Datum::JsonText(json)),
@@ -99,7 +99,12 @@ impl<'de> DeserializeSeed<'de> for Expected<'_> {
             }
             _ => {}
         }
-        match Value::deserialize(reader)? {
+        let leaf = if self.keeps_text && kind.is_nested() {
+            unrounded_tree(<&RawValue>::deserialize(reader)?.get()).map_err(|_| give_up())?
+        } else {
+            Value::deserialize(reader)?
+        };
+        match leaf {
             Value::Null if self.optional => Ok(Datum::Null),
             leaf => Conformer::reply(leaf, self.ty).map_err(|_| give_up()),
         }

@@ -10,7 +10,7 @@ use toolwright_plan::{Http, Kind};
 use super::direct::Direct;
 use crate::client::{Peer, text_of};
 use crate::core::json_path::JsonPath;
-use crate::value::{Conformer, Datum};
+use crate::value::{Conformer, Datum, unrounded_tree};
 use crate::{ErrorKind, Result};
 
 /// A tool's paths, parsed.
@@ -125,8 +125,8 @@ fn decoded(
     Ok(match content {
         _ if text.is_empty() && !http.is_text => None,
         Content::Json if text.trim_ascii().is_empty() => None,
-        Content::Json => Some(serde_json::from_str(&text).map_err(|fault| peer().not_json(&fault, &text))?),
-        Content::Unstated if let Ok(value) = serde_json::from_str(&text) => Some(value),
+        Content::Json => Some(unrounded_tree(&text).map_err(|fault| peer().not_json(&fault, &text))?),
+        Content::Unstated if let Ok(value) = unrounded_tree(&text) => Some(value),
         Content::Unstated | Content::Text | Content::Other => Some(Value::from(text)),
     })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::any::Any;
 
 use futures_util::future::BoxFuture;
-use toolwright_plan::{self as plan, Driver};
+use toolwright_plan::{self as plan, Driver, Piece};
 
 use super::Request;
 use crate::core::call::feature_is_off;
@@ -35,5 +35,19 @@ pub(super) fn open(url: &str, declared: plan::Datasource) -> Result<Box<dyn Back
         #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
         Some(driver) => Err(feature_is_off(driver.feature())),
         None => Err(Error::unavailable("its URL must start with `sqlite:`, `postgresql://` or `mysql://`")),
+    }
+}
+
+/// The query for the name and the type of each column of a table; see [`super::scales::param`].
+pub(super) fn columns_query(driver: Driver) -> Vec<Piece> {
+    match driver {
+        #[cfg(feature = "sqlite-standalone")]
+        Driver::Sqlite => super::sqlite::columns::query(),
+        #[cfg(feature = "postgres")]
+        Driver::Postgres => super::postgres::columns::query(),
+        #[cfg(feature = "mysql")]
+        Driver::Mysql => super::mysql::columns::query(),
+        #[allow(unreachable_patterns, reason = "it is needed when a feature is off")]
+        _ => unreachable!("no database is opened without its feature"),
     }
 }

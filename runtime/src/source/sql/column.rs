@@ -36,13 +36,13 @@ fn convert(found: Datum, ty: &Type) -> Result<Datum, String> {
             return Ok(Datum::parse_json(&text).unwrap_or(Datum::Text(text)));
         }
         (Datum::Text(text), Kind::Array(_) | Kind::Object(_) | Kind::Map(_)) => {
-            return nested(serde_json::from_str(&text).map_err(|_| "text that is not JSON")?, ty);
+            return nested(Datum::parse_json(&text).map_err(|_| "text that is not JSON")?, ty);
         }
         (Datum::Bytes(_), Kind::Any) => {
             return Err("bytes; if they are binary JSON, select `json(column)`".into());
         }
         (found, Kind::Any) => return Ok(found),
-        (json @ (Datum::Json(_) | Datum::JsonText(_)), _) => return nested(json.into_json(ty), ty),
+        (json @ (Datum::Json(_) | Datum::JsonText(_)), _) => return nested(json, ty),
         (found, _) => found,
     };
     let fitted = match (&converted, &ty.kind) {
@@ -78,10 +78,17 @@ fn exact_float(number: i128, kind: &Kind) -> Option<Datum> {
     (float as i128 == number).then_some(Datum::Float(float))
 }
 
-fn nested(value: Value, ty: &Type) -> Result<Datum, String> {
+/// A JSON value as the type that `columns` declares for it.
+fn nested(json: Datum, ty: &Type) -> Result<Datum, String> {
     let fault = |error: crate::Error| error.message().split_once(": ").map(|(_, fault)| fault.to_owned());
-    Conformer::reply(value, ty)
-        .map_err(|error| format!("JSON of another shape ({})", fault(error).unwrap_or_default()))
+    let conform = |value: Value| {
+        Conformer::reply(value, ty)
+            .map_err(|error| format!("JSON of another shape ({})", fault(error).unwrap_or_default()))
+    };
+    let Datum::JsonText(text) = json else { return conform(json.into_json(ty)) };
+    let mut datum = conform(text.to_value())?;
+    datum.restore_numbers(ty, text.as_str());
+    Ok(datum)
 }
 
 fn describe(found: &Datum, wanted: &Kind) -> &'static str {

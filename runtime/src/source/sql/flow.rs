@@ -54,6 +54,7 @@ impl Open {
             settings: Vec::new(),
             policy_guard: None,
             calls: Some(Mutex::new(calls)),
+            questions: Vec::new(),
         };
         let request = Request {
             clock: Clock::start(NO_LIMIT),

@@ -5,6 +5,7 @@
 use std::any::Any;
 
 use futures_util::future::BoxFuture;
+use toolwright_plan::Driver;
 
 use super::{ReportOnDrop, SqlSource};
 use crate::Result;
@@ -12,7 +13,7 @@ use crate::core::call::{Invocation, Lendable, Source};
 use crate::value::Datum;
 
 macro_rules! lendable {
-    ($connection:ty, $run_on:path) => {
+    ($connection:ty, $driver:ident, $run_on:path) => {
         impl Lendable for $connection {
             #[inline]
             fn run<'a>(
@@ -27,7 +28,7 @@ macro_rules! lendable {
                     let (effect, (declared, registered)) = (call.effect, source.find(&call));
                     effect.set_sent(false);
                     let read_only = registered.is_some_and(|datasource| datasource.is_read_only());
-                    let request = source.request(call, declared, read_only)?;
+                    let request = source.request(call, declared, read_only, Driver::$driver)?;
                     let _report = ReportOnDrop(&request, effect);
                     $run_on(self, &request).await
                 })
@@ -37,8 +38,8 @@ macro_rules! lendable {
 }
 
 #[cfg(feature = "sqlite")]
-lendable!(sqlx::SqliteConnection, super::sqlite::run_on);
+lendable!(sqlx::SqliteConnection, Sqlite, super::sqlite::run_on);
 #[cfg(feature = "postgres")]
-lendable!(sqlx::PgConnection, super::server::run_on::<sqlx::Postgres>);
+lendable!(sqlx::PgConnection, Postgres, super::server::run_on::<sqlx::Postgres>);
 #[cfg(feature = "mysql")]
-lendable!(sqlx::MySqlConnection, super::server::run_on::<sqlx::MySql>);
+lendable!(sqlx::MySqlConnection, Mysql, super::server::run_on::<sqlx::MySql>);

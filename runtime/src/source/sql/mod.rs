@@ -16,6 +16,7 @@ mod postgres;
 mod request;
 mod rows;
 mod rows_json;
+mod scales;
 #[cfg(feature = "_sql-server")]
 pub(crate) mod server;
 #[cfg(feature = "sqlite-standalone")]
@@ -59,6 +60,7 @@ pub(crate) struct SqlSource {
     isolation: Option<Isolation>,
     /// `None` if the tool says `bypass_policies`.
     policy_guard: Option<Arc<PolicyGuard>>,
+    unknown_scales: Vec<plan::UnknownScale>,
     /// The bundle's own datasource, once a call has needed it.
     datasource: OnceLock<Arc<Datasource>>,
 }
@@ -76,6 +78,7 @@ impl SqlSource {
             statements,
             isolation: sql.isolation,
             policy_guard,
+            unknown_scales: sql.unknown_scales,
             datasource: OnceLock::new(),
         }
     }
@@ -95,17 +98,21 @@ impl SqlSource {
         call: Invocation<'_>,
         declared: Option<&plan::Datasource>,
         read_only: bool,
+        driver: Driver,
     ) -> Result<Request> {
+        let questions = scales::questions(&self.unknown_scales, call.params(), &call.arguments, driver);
         let statement = &self.statements[self.statements.len() - 1];
         let (settings, has_steps) = (transaction::settings(declared, call.cx)?, statement.sql.step.is_some());
         let has_tenants = declared.is_some_and(plan::Datasource::has_tenants);
-        let transaction = (has_steps || self.isolation.is_some() || !settings.is_empty()).then(|| {
+        let has_several = has_steps || !questions.is_empty();
+        let transaction = (has_several || self.isolation.is_some() || !settings.is_empty()).then(|| {
             Box::new(Transaction {
                 statements: self.statements.clone(),
                 isolation: self.isolation,
                 settings,
                 policy_guard: if has_tenants { self.policy_guard.clone() } else { None },
                 calls: None,
+                questions,
             })
         });
         Ok(Request {
@@ -132,7 +139,7 @@ impl Source for SqlSource {
         Box::pin(run(self, call))
     }
 
-    fn takes_non_finite_numbers(&self) -> bool {
+    fn is_database(&self) -> bool {
         true
     }
 
@@ -169,7 +176,7 @@ async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
             format!("it is a {} database, but its tools were checked for {checked}", backend.driver());
         return Err(at(&sql.database, Error::unavailable(fault)));
     }
-    let request = sql.request(call, declared, datasource.is_read_only())?;
+    let request = sql.request(call, declared, datasource.is_read_only(), backend.driver())?;
     let span = span_of(&request, &sql.database, backend.driver());
     if let Some(flow) = cx.extension::<Arc<flow::Shared>>() {
         let clock = request.clock;

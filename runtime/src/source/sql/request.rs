@@ -119,7 +119,7 @@ pub(super) struct Argument<'a> {
 impl Argument<'_> {
     /// Its JSON, which is how a list or an object is stored where the database has no type for it.
     pub fn json(&self) -> String {
-        self.datum.clone().into_json(self.ty).to_string()
+        self.datum.to_json_text(self.ty)
     }
 
     /// The message leaves the value out, since a hidden parameter may hold a credential.

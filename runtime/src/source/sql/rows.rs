@@ -1,11 +1,10 @@
 //! Gathers a statement's rows into what its `returns` promises, within the limits.
 
-use serde_json::Map;
-use toolwright_plan::{Field, Returns, Type};
+use toolwright_plan::{Field, Returns};
 
 use super::Request;
 use super::column::fit;
-use super::rows_json::RowsJson;
+use super::rows_json::{RowsJson, unchecked_row};
 use crate::core::call::{Via, require_success};
 use crate::value::{Datum, clipped};
 use crate::{Error, Result};
@@ -130,7 +129,7 @@ impl<'a> Collector<'a> {
                 Datum::Record(std::mem::take(values))
             }
             None => {
-                let (mut object, any) = (Map::with_capacity(self.keys.len()), Type::default());
+                let mut values = Vec::with_capacity(self.keys.len());
                 for (index, key) in self.keys.iter().enumerate() {
                     let value = read(index, limit.saturating_sub(bytes)).map_err(|fault| match fault {
                         Unreadable::Holds(what) => {
@@ -142,10 +141,10 @@ impl<'a> Collector<'a> {
                     if bytes > limit {
                         return Err(too_large(limit));
                     }
-                    object.insert(key.clone(), value.into_json(&any));
+                    values.push(value);
                 }
                 self.value_bytes = with_separator(bytes, limit)?;
-                Datum::json(object.into())
+                unchecked_row(&self.keys, values)
             }
         };
         self.rows.push(row);

@@ -2,6 +2,9 @@
 //!
 //! A row's values are then freed before the next is read, which costs far less than keeping hundreds of small strings.
 
+use serde::Serializer;
+use toolwright_plan::Type;
+
 use super::Statement;
 use crate::value::{AsJson, Datum, JsonText, is_absent};
 
@@ -46,5 +49,25 @@ impl RowsJson {
         json.push_str(if is_truncated { r#"],"truncated":true}"# } else { r#"],"truncated":false}"# });
         // SAFETY: serde_json wrote each key and value, and the code above closes what it opens.
         Datum::JsonText(unsafe { JsonText::unchecked(json) })
+    }
+}
+
+/// The row of a statement that was not checked. It is text if one of its values is, so that their numbers stay.
+pub(super) fn unchecked_row(keys: &[String], values: Vec<Datum>) -> Datum {
+    if !values.iter().any(has_json_text) {
+        let members = keys.iter().zip(values).map(|(key, value)| (key.clone(), value.into_json(Type::any())));
+        return Datum::json(members.collect());
+    }
+    let mut json = Vec::new();
+    let members = keys.iter().zip(&values).map(|(key, value)| (key, AsJson(value, Type::any())));
+    serde_json::Serializer::new(&mut json).collect_map(members).expect("a datum can be serialized");
+    // SAFETY: serde_json wrote it.
+    Datum::JsonText(unsafe { JsonText::unchecked(String::from_utf8(json).expect("JSON is UTF-8")) })
+}
+
+fn has_json_text(datum: &Datum) -> bool {
+    match datum {
+        Datum::List(items) | Datum::Record(items) => items.iter().any(has_json_text),
+        other => matches!(other, Datum::JsonText(_)),
     }
 }

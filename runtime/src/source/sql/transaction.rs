@@ -8,6 +8,7 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use toolwright_plan::{self as plan, Input, Isolation, Kind, Setting};
 
 use super::policies::PolicyGuard;
+use super::scales::Question;
 use super::{Request, Statement};
 use crate::core::call::{Via, timed_out};
 use crate::value::{Conformer, Datum};
@@ -25,6 +26,8 @@ pub(crate) struct Transaction {
     pub policy_guard: Option<Arc<PolicyGuard>>,
     /// For the transaction of a `#[flow]`, in place of statements: the calls that it is told to make.
     pub calls: Option<Mutex<mpsc::Receiver<Order>>>,
+    /// What the catalog must say before the first statement runs.
+    pub questions: Vec<Question>,
 }
 
 /// What a flow wants of its transaction. If it hangs up, that is rolled back.
@@ -73,13 +76,18 @@ pub(crate) struct Steps<'a> {
     /// How many items the current step has been run for, and how many rows it has changed.
     item: usize,
     affected: u64,
+    /// The questions that are still open, and the answer to the first of them once it has come.
+    questions: &'a [Question],
+    answer: Option<Datum>,
 }
 
 impl<'a> Steps<'a> {
     pub fn of(call: &'a Request) -> Self {
         let statements =
             call.transaction.as_ref().map_or(std::slice::from_ref(&call.statement), |all| &all.statements);
-        Self { call, statements, results: Vec::with_capacity(statements.len()), item: 0, affected: 0 }
+        let questions = call.transaction.as_ref().map_or(&[][..], |all| &all.questions);
+        let results = Vec::with_capacity(statements.len());
+        Self { call, statements, results, item: 0, affected: 0, questions, answer: None }
     }
 
     #[cfg(feature = "_sql-server")]
@@ -97,6 +105,13 @@ impl<'a> Steps<'a> {
 
     /// The next statement to run, whose result then goes to [`Self::record`].
     pub fn next(&mut self) -> Result<Option<Request>> {
+        if let Some(answer) = self.answer.take() {
+            self.questions[0].check(&answer)?;
+            self.questions = &self.questions[1..];
+        }
+        if let Some(question) = self.questions.first() {
+            return Ok(Some(question.request(self.call)));
+        }
         while let Some(statement) = self.statements.get(self.results.len()) {
             let items = self.items(statement);
             if items.is_some_and(|items| self.item == items.len()) {
@@ -144,20 +159,16 @@ impl<'a> Steps<'a> {
                 0 => return Err(Error::failed(format_args!("step {} has generated no id", step + 1))),
                 id => Datum::unsigned(id),
             },
-            Input::Key(step, key) => match &self.results[*step].0 {
-                Datum::Json(row) => {
-                    let value = row
-                        .get(key)
-                        .ok_or_else(|| Error::failed(format_args!("step {} gives no `{key}`", step + 1)))?;
-                    let kind = if value.is_object() || value.is_array() { Kind::Any } else { Kind::Scalar };
-                    Conformer::reply(value.clone(), &kind.into())?
-                }
-                _ => Datum::Null,
-            },
+            Input::Key(step, key) => member(&self.results[*step].0, key)
+                .ok_or_else(|| Error::failed(format_args!("step {} gives no `{key}`", step + 1)))??,
         })
     }
 
     pub fn record(&mut self, request: &Request, result: Datum) {
+        if !self.questions.is_empty() {
+            self.answer = Some(result);
+            return;
+        }
         if self.items(&request.statement).is_none() {
             return self.results.push((result, request.inserted_id.load(Relaxed)));
         }
@@ -177,6 +188,9 @@ impl<'a> Steps<'a> {
 
     /// Says in `error` which step and item it is about.
     pub fn locate(&self, error: Error) -> Error {
+        if !self.questions.is_empty() {
+            return error;
+        }
         let index = self.results.len();
         let Some(step) = self.statements.get(index).and_then(|statement| statement.sql.step.as_ref()) else {
             return error;
@@ -185,4 +199,20 @@ impl<'a> Steps<'a> {
         let item = step.for_each.map(|_| format!(", item {}", self.item + 1)).unwrap_or_default();
         error.reworded(format_args!("{} (step {name}{item})", error.message()))
     }
+}
+
+/// The value under `key` in the row of a step that is not checked, unless the row lacks that key.
+fn member(row: &Datum, key: &str) -> Option<Result<Datum>> {
+    let value = match row {
+        Datum::Json(row) => row.get(key)?.clone(),
+        Datum::JsonText(row) => match Datum::parse_json(row.members().get(key)?.get()).ok()? {
+            Datum::Json(value) => *value,
+            // A long string is kept as text too, but is no JSON value for that.
+            Datum::JsonText(text) if text.as_str().starts_with('"') => text.to_value(),
+            json => return Some(Ok(json)),
+        },
+        _ => return Some(Ok(Datum::Null)),
+    };
+    let kind = if value.is_object() || value.is_array() { Kind::Any } else { Kind::Scalar };
+    Some(Conformer::reply(value, &kind.into()))
 }

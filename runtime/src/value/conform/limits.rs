@@ -1,8 +1,8 @@
 //! Holds a value that has the right type to its bounds, its lengths and whatever else its schema says.
 
 use serde_json::{Map, Value};
-use toolwright_plan::Type;
-use toolwright_plan::judge::Measure;
+use toolwright_plan::judge::{Measure, is_non_finite};
+use toolwright_plan::{Kind, Type};
 
 use super::{Conformer, ValuePath};
 use crate::value::Datum;
@@ -11,13 +11,23 @@ use crate::value::schema::{self, Author};
 
 #[inline]
 pub(super) fn has_limits(ty: &Type) -> bool {
-    let Type { minimum, maximum, allowed, keywords, pattern, rust_schema, .. } = ty;
+    let Type { minimum, maximum, allowed, scale, keywords, pattern, rust_schema, .. } = ty;
     minimum.is_some()
         || maximum.is_some()
         || !allowed.is_empty()
+        || scale.is_some()
         || !keywords.is_empty()
         || pattern.is_some()
         || rust_schema.is_some()
+}
+
+#[inline]
+fn is_finite(datum: &Datum, kind: &Kind) -> bool {
+    match (datum, kind) {
+        (Datum::Float(number), _) => number.is_finite(),
+        (Datum::Text(text), Kind::Decimal) => !is_non_finite(text),
+        _ => true,
+    }
 }
 
 impl Conformer {
@@ -26,7 +36,7 @@ impl Conformer {
         if self.is_reply && ty.is_open {
             return;
         }
-        if self.is_finite && matches!(datum, Datum::Float(number) if !number.is_finite()) {
+        if self.is_finite && !ty.admits_non_finite && !is_finite(datum, &ty.kind) {
             return self.fault_at(path, format_args!("must be a finite number"));
         }
         if has_limits(ty) {
@@ -41,6 +51,11 @@ impl Conformer {
         }
         if self.is_reply {
             return;
+        }
+        if (ty.scale.is_some() || ty.keywords.contains_key("multipleOf"))
+            && let Some(limit) = datum.digits(&ty.kind).and_then(|digits| digits.broken_limit(ty))
+        {
+            return self.fault_at(path, format_args!("must {limit}"));
         }
         let measure = match datum {
             Datum::Text(text) if number.is_none() => Some(Measure::Text(text)),
@@ -82,9 +97,10 @@ impl Conformer {
         author: Author,
         path: ValuePath<'_>,
     ) {
+        let is_finite = self.is_finite && !ty.admits_non_finite;
         let outcome = match datum {
-            Datum::Json(value) => schema::check(value, keywords, author),
-            other => schema::check(&other.clone().into_json(ty), keywords, author),
+            Datum::Json(value) => schema::check(value, keywords, author, is_finite),
+            other => schema::check(&other.clone().into_json(ty), keywords, author, is_finite),
         };
         if let Err(fault) = outcome {
             self.fault(|| fault.describe(path));

@@ -21,7 +21,7 @@ const MAX_FAULTS: usize = 25;
 pub(crate) struct Conformer {
     /// Arguments may hold no unknown key; a reply may, and those are dropped.
     is_reply: bool,
-    /// Whether NaN and the infinities are refused.
+    /// Whether NaN and the infinities are refused, where a type does not admit them.
     is_finite: bool,
     /// Whether the walk is inside a parameter with `send_null`.
     sends_nulls: bool,
@@ -54,7 +54,7 @@ impl Conformer {
     pub(crate) fn for_arguments() -> Self {
         Self {
             is_reply: false,
-            is_finite: false,
+            is_finite: true,
             sends_nulls: false,
             is_default: false,
             faults: Vec::new(),
@@ -69,7 +69,7 @@ impl Conformer {
 
     /// A reply as its declared `output`.
     pub(crate) fn reply(value: Value, ty: &Type) -> Result<Datum> {
-        let mut conformer = Self { is_reply: true, ..Self::for_arguments() };
+        let mut conformer = Self { is_reply: true, is_finite: false, ..Self::for_arguments() };
         let datum = conformer.value(value, ty, ValuePath::Root);
         match conformer.finish() {
             Err(error) if ty.has(|ty| ty.is_open) => Err(error.reworded(format_args!(

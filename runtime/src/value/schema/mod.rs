@@ -9,7 +9,7 @@ mod patterns;
 use std::collections::HashSet;
 
 use serde_json::{Map, Number, Value};
-use toolwright_plan::judge::{Magnitude, Measure, forms};
+use toolwright_plan::judge::{Digits, Magnitude, Measure, is_non_finite};
 
 pub(super) use self::patterns::Author;
 use super::wording::clipped;
@@ -22,8 +22,7 @@ const MOST_DEPTH: usize = 400;
 const MOST_STEPS: usize = 5_000_000;
 
 /// The keywords that the conformer leaves to this module.
-const FURTHER: [&str; 8] =
-    ["anyOf", "enum", "type", "properties", "pattern", "format", "uniqueItems", "multipleOf"];
+const FURTHER: [&str; 7] = ["anyOf", "enum", "type", "properties", "pattern", "format", "uniqueItems"];
 
 /// The first thing that is wrong with a value.
 pub(super) struct Fault {
@@ -62,9 +61,9 @@ pub(super) fn has_further_keywords(keywords: &Keywords) -> bool {
     keywords.keys().any(|key| FURTHER.contains(&key.as_str()))
 }
 
-/// Checks `value` against a schema, within which its references are found.
-pub(super) fn check(value: &Value, schema: &Keywords, author: Author) -> Result<(), Fault> {
-    let mut validator = Validator { root: schema, author, depth: 0, steps: 0 };
+/// Checks `value` against a schema, within which its references are found. If `is_finite`, its decimals must be that.
+pub(super) fn check(value: &Value, schema: &Keywords, author: Author, is_finite: bool) -> Result<(), Fault> {
+    let mut validator = Validator { root: schema, author, is_finite, depth: 0, steps: 0 };
     let outcome = validator.keywords(value, schema);
     if validator.steps > MOST_STEPS {
         return Err(Fault::of_limit("is too large, or nested too deeply, to be checked".into()));
@@ -75,6 +74,7 @@ pub(super) fn check(value: &Value, schema: &Keywords, author: Author) -> Result<
 struct Validator<'a> {
     root: &'a Keywords,
     author: Author,
+    is_finite: bool,
     depth: usize,
     steps: usize,
 }
@@ -163,6 +163,12 @@ impl<'a> Validator<'a> {
 
     fn text(&self, text: &str, schema: &Keywords) -> Result<(), Fault> {
         require_measure(Measure::Text(text), schema)?;
+        if has_format(schema, "decimal") {
+            if self.is_finite && is_non_finite(text) {
+                return Err(Fault::of_limit("must be a finite number".into()));
+            }
+            require_multiple(text, schema)?;
+        }
         if let Some(pattern) = schema.get("pattern").and_then(Value::as_str) {
             patterns::require_match(pattern, text, self.author).map_err(Fault::of_limit)?;
         }
@@ -282,25 +288,23 @@ fn require_in_bounds(number: &Number, schema: &Keywords) -> Result<(), Fault> {
     if let Some(most) = bound("maximum").filter(|most| magnitude.compare(most).is_some_and(|it| it.is_gt())) {
         return Err(Fault::of_limit(format!("must be at most {most}")));
     }
-    if let Some(step) = bound("multipleOf").filter(|step| !is_multiple(number, step)) {
-        return Err(Fault::of_limit(format!("must be a multiple of {step}")));
+    // serde would make an infinity of it.
+    if has_format(schema, "float") && number.as_f64().is_some_and(|wide| (wide as f32).is_infinite()) {
+        return Err(Fault::of_limit(format!("must be from {:e} to {:e}", f32::MIN, f32::MAX)));
+    }
+    if schema.contains_key("multipleOf") {
+        require_multiple(&number.to_string(), schema)?;
     }
     require_measure(Measure::Number(magnitude), schema)
 }
 
-/// By their decimal digits, since as floats 19.99 is no multiple of 0.01.
-fn is_multiple(number: &Number, step: &Number) -> bool {
-    let digits = |number: &Number| {
-        let text = forms::decimal(&number.to_string())?;
-        let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
-        Some((format!("{whole}{fraction}").parse::<i128>().ok()?, fraction.len() as u32))
-    };
-    let remainder = || {
-        let ((number, number_places), (step, step_places)) = (digits(number)?, digits(step)?);
-        let scaled = |digits: i128, own: u32| {
-            digits.checked_mul(10_i128.checked_pow(number_places.max(step_places) - own)?)
-        };
-        scaled(number, number_places)?.checked_rem(scaled(step, step_places)?)
-    };
-    remainder() == Some(0)
+fn require_multiple(number: &str, schema: &Keywords) -> Result<(), Fault> {
+    match Digits::of(number).and_then(|digits| digits.broken_step(schema)) {
+        Some(limit) => Err(Fault::of_limit(format!("must {limit}"))),
+        None => Ok(()),
+    }
+}
+
+fn has_format(schema: &Keywords, format: &str) -> bool {
+    schema.get("format").is_some_and(|own| own == format)
 }

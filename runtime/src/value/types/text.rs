@@ -54,7 +54,11 @@ macro_rules! textual {
             }
 
             fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                let schema = toolwright_plan::Type::from(toolwright_plan::Kind::$name).to_schema();
+                let mut schema = toolwright_plan::Type::from(toolwright_plan::Kind::$name).to_schema();
+                // This tells a function's decimal from any other string. Models are not shown it.
+                if toolwright_plan::Kind::$name == toolwright_plan::Kind::Decimal {
+                    schema["format"] = "decimal".into();
+                }
                 schema.try_into().expect("a type's schema is an object")
             }
         }

@@ -192,3 +192,29 @@ async fn what_a_document_allows_is_sent_as_it_was_given() {
     assert_fails(call(&registry, json!({"v": {"a": "1"}})).await, InvalidArguments, "`n` is missing");
     assert_fails(call(&registry, json!({"n": 1, "v": {}})).await, InvalidArguments, "`v.a` is missing");
 }
+
+#[tokio::test]
+async fn a_number_is_held_to_the_multiple_of_its_document() {
+    let server = server();
+    let parameters = "parameters: [{name: price, in: query, schema: {type: number, multipleOf: 0.01}},
+        {name: units, in: query, schema: {type: integer, multipleOf: 6}}]";
+    let document = one_operation("3.1.0", &format!("{parameters}, responses: {{204: {{}}}}"), "");
+    let folder = |params: &str| {
+        project(&document, &format!("url: '{}'", server.url()), &format!("operation: x, {params}"))
+    };
+    let documented = loaded(&folder(""));
+    assert_fails(
+        call(&documented, json!({"price": 0.015})).await,
+        InvalidArguments,
+        "must be a multiple of 0.01",
+    );
+    assert_fails(call(&documented, json!({"units": 7})).await, InvalidArguments, "must be a multiple of 6");
+    assert!(server.requests().is_empty());
+    call(&documented, json!({"price": 19.99, "units": 18})).await.unwrap();
+
+    let narrowed = loaded(&folder("params: {units: {multipleOf: 12}}"));
+    assert_fails(call(&narrowed, json!({"units": 18})).await, InvalidArguments, "must be a multiple of 12");
+    let widened = folder("params: {units: {multipleOf: 4}}");
+    let error = toolwright::Loader::new().tools(widened.path("tools.yaml")).load().unwrap_err();
+    assert!(error.to_string().contains("must be a multiple of 6 in the document"), "{error}");
+}

@@ -6,6 +6,7 @@ mod signature;
 use toolwright_plan::{self as plan, Driver, Field, Input, Kind, Returns};
 
 use self::signature::Signature;
+use super::scales::Scales;
 use super::statement::Statement;
 use super::{Checked, Database, SqlEntry, StepEntry, check_statement, require_no_commit};
 use crate::tree::Text;
@@ -32,6 +33,7 @@ pub fn check_steps(
         driver,
         signature: Signature::new(driver),
         planned: Vec::new(),
+        scales: Vec::new(),
         read_only: true,
     };
     for step in steps {
@@ -57,7 +59,9 @@ pub fn check_steps(
             }
         }
     }
-    (report.faults() == faults).then_some(Checked::new(params, tool.read_only, database?, statements))
+    let checked =
+        (report.faults() == faults).then_some(Checked::new(params, tool.read_only, database?, statements));
+    checked?.with_scales(tool.scales, declared, report)
 }
 
 fn check_names(steps: &[StepEntry], report: &mut Report) {
@@ -87,6 +91,8 @@ struct Checking<'a> {
     signature: Signature,
     /// The steps so far; `None` for one with a mistake.
     planned: Vec<Option<plan::Statement>>,
+    /// One for each step without a mistake.
+    scales: Vec<Scales>,
     read_only: bool,
 }
 
@@ -152,6 +158,7 @@ impl Checking<'_> {
             inputs.push(input);
         }
         let inputs = inputs.into_iter().collect::<Option<_>>()?;
+        self.scales.push(checked.findings.scales);
         let name = step.name.as_ref().map(Text::to_string);
         Some(plan::Statement { step: Some(plan::Step { name, for_each, inputs }), ..checked.planned })
     }

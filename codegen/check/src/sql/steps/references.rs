@@ -83,7 +83,11 @@ impl Checking<'_> {
                 ))),
             },
             (Returns::One | Returns::Optional, None) => {
-                Ok((Kind::Scalar.into(), Input::Key(index, column.to_owned())))
+                // It comes from the database, and so may be NaN.
+                Ok((
+                    Type { admits_non_finite: true, ..Kind::Scalar.into() },
+                    Input::Key(index, column.to_owned()),
+                ))
             }
             (Returns::One | Returns::Optional, Some(columns)) => {
                 let names = || columns.iter().map(|field| field.name.as_str());

@@ -146,6 +146,10 @@ impl Signature {
     /// The tool's parameters, once every step has been noted.
     pub fn finish(mut self, declared: &[Declared], report: &mut Report) -> Vec<Param> {
         for (list, span) in std::mem::take(&mut self.lists) {
+            // The items may have been inferred since `finite: false` was read.
+            if self.params[list].field.ty.admits_non_finite {
+                self.params[list].field.ty.admit_non_finite();
+            }
             if self.item_type(list).kind == Kind::Any {
                 let fault = Diagnostic::error(format!(
                     "no step uses the items of `{}`",

@@ -74,7 +74,7 @@ fn key(index: usize) -> String {
 
 impl ByResult {
     pub fn new(params: &Params<'_>, cx: &ToolContext, held: &Arc<HeldCalls>) -> Result<Self, ErrorData> {
-        let binding = digest(json!([caller(cx), params.name, params.arguments]));
+        let binding = digest(json!([caller(cx), params.name, params.arguments.tree]));
         let mut request = Self { binding, state: None, answers: Vec::new(), held: held.clone() };
         let Some(sealed) = &params.request_state else { return Ok(request) };
         let Some(mut state) = State::open(sealed, &request.binding) else {

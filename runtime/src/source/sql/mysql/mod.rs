@@ -1,5 +1,6 @@
 //! MySQL and MariaDB.
 
+pub(super) mod columns;
 mod connect;
 mod decode;
 mod encode;

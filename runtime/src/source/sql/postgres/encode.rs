@@ -4,6 +4,7 @@ use sqlx::encode::IsNull;
 use sqlx::error::BoxDynError;
 use sqlx::postgres::{PgArgumentBuffer, PgTypeInfo};
 use sqlx::{Encode, Postgres, TypeInfo};
+use toolwright_plan::judge::is_non_finite;
 use toolwright_plan::{Integer, Kind, Type};
 
 use super::numeric;
@@ -76,6 +77,9 @@ fn write(argument: &Argument, info: &PgTypeInfo, out: &mut Vec<u8>) -> Result<Is
         }
         _ => {
             let kind = kind(wire);
+            if matches!(kind, Kind::Decimal | Kind::Float) && is_unannounced_non_finite(argument) {
+                return Err(argument.refused("must be a finite number"));
+            }
             // Only a decimal that was checked as one is in the form that its encoder trusts.
             let is_ready = wire != Wire::Numeric || argument.ty.kind == Kind::Decimal;
             let direct = if is_ready { scalar(argument.datum, wire, out) } else { None };
@@ -85,6 +89,12 @@ fn write(argument: &Argument, info: &PgTypeInfo, out: &mut Vec<u8>) -> Result<Is
         }
     }
     Ok(IsNull::No)
+}
+
+/// Whether it is NaN or an infinity that passed the gate as a string, since only the server knows that it is a number.
+fn is_unannounced_non_finite(Argument { datum, ty, .. }: &Argument) -> bool {
+    let is_checked = ty.kind == Kind::Decimal || ty.admits_non_finite;
+    !is_checked && matches!(datum, Datum::Text(text) if is_non_finite(text))
 }
 
 fn is_nested_json(text: &str) -> bool {
@@ -177,7 +187,8 @@ fn instant(value: Timestamp) -> Option<i64> {
 }
 
 fn array(argument: &Argument, item: &PgTypeInfo, out: &mut Vec<u8>) -> Result<()> {
-    let (untyped, coerced) = (Type::from(Kind::Scalar), std::cell::OnceCell::new());
+    let untyped = Type { admits_non_finite: argument.ty.admits_non_finite, ..Kind::Scalar.into() };
+    let coerced = std::cell::OnceCell::new();
     let datum = match argument.datum {
         list @ Datum::List(_) => Some(list),
         _ => coerced.get_or_init(|| coerce(argument, Kind::array(Kind::Scalar))).as_ref(),

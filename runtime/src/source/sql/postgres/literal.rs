@@ -11,7 +11,7 @@ use crate::value::Datum;
 pub(super) fn text_form(datum: &Datum, ty: &Type) -> Option<String> {
     Some(match (datum, &ty.kind) {
         (Datum::Null, _) => return None,
-        (json, Kind::Any) => json.clone().into_json(ty).to_string(),
+        (json, Kind::Any) => json.to_json_text(ty),
         (Datum::List(items), Kind::Array(item)) => {
             let items: Vec<_> = items.iter().map(|each| member(text_form(each, item), "NULL")).collect();
             format!("{{{}}}", items.join(","))

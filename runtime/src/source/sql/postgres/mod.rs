@@ -1,5 +1,6 @@
 //! PostgreSQL. The server says what type each parameter has, and values travel in its binary forms.
 
+pub(super) mod columns;
 mod connect;
 mod decode;
 mod encode;

@@ -3,7 +3,7 @@
 use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, Value, ValueRef};
 use rusqlite::{Connection, ErrorCode, Statement, ffi};
-use toolwright_plan::{Driver, Rendered};
+use toolwright_plan::{Driver, Kind, Rendered};
 
 use super::watch::Stop;
 use crate::error::Facts;
@@ -160,12 +160,20 @@ pub(super) fn bound(argument: Argument<'_>) -> Result<ToSqlOutput<'_>> {
             return Err(argument.refused("must be a finite number"));
         }
         Datum::Float(number) => ValueRef::Real(*number),
+        // A numeric column would make an infinity of it.
+        Datum::Text(text) if argument.ty.kind == Kind::Decimal && overflows_a_float(text) => {
+            return Err(argument.refused("is larger than SQLite's numbers"));
+        }
         Datum::Text(text) => ValueRef::Text(text.as_bytes()),
         Datum::Bytes(bytes) => ValueRef::Blob(bytes),
         Datum::List(_) | Datum::Record(_) | Datum::Json(_) | Datum::JsonText(_) => {
             return Ok(ToSqlOutput::Owned(Value::Text(argument.json())));
         }
     }))
+}
+
+fn overflows_a_float(decimal: &str) -> bool {
+    decimal.len() > f64::MAX_10_EXP as usize && decimal.parse().is_ok_and(f64::is_infinite)
 }
 
 #[inline]

@@ -4,6 +4,7 @@
 //! has been quick runs in place, under a budget and without waiting for locks. All else, and a
 //! read that spends its budget, goes to the blocking pool.
 
+pub(super) mod columns;
 mod execute;
 mod file;
 #[cfg(feature = "sqlite")]

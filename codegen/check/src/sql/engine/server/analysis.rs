@@ -60,6 +60,7 @@ impl Answer {
         let mut analysis = Analysis {
             read_only: self.read_only,
             conversions,
+            scales: self.scales(engine),
             access: self.access.clone(),
             ..Analysis::default()
         };

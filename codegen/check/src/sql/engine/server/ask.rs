@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use toolwright_plan::{self as plan, Driver, Kind, Rendered};
 
 use super::outline::same;
-use super::{Asking, Insight, Refusal, Relations, Server, ServerEngine, derived};
+use super::{Asking, Insight, Refusal, Relations, Server, ServerEngine, derived, scales};
 use crate::analysis::{Access, SqlFault};
 use crate::lock::{Answer, LockedColumn, LockedType};
 use crate::sql::lexer::Token;
@@ -109,6 +109,7 @@ fn answer(
     }
 
     let mut params = engine.params(server, asking, &mut prepared)?;
+    scales::find(server, engine, tokens, &mut params)?;
 
     let insight = match server.insight(&asking.rendered.text)? {
         Some(insight) => insight,

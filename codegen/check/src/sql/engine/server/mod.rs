@@ -7,9 +7,10 @@ mod connection;
 mod derived;
 mod hints;
 mod nulls;
-pub(super) mod outline;
+pub(in crate::sql) mod outline;
 mod params;
 pub mod process;
+mod scales;
 pub mod script;
 
 use std::collections::BTreeMap;

@@ -6,7 +6,6 @@ use super::hints::{Hint, Hints};
 use super::{Refusal, Server};
 use crate::lock::{LockedParam, ServerType};
 use crate::sql::lexer::{Class, Token};
-use crate::sql::placeholders::past_casts;
 
 /// The parameters of which some use tells anything.
 ///
@@ -20,23 +19,15 @@ pub fn hinted(
     for (at, token) in hints.tokens.iter().enumerate().filter(|(_, token)| token.class == Class::Param) {
         let Some(hint) = hints.of(at) else { continue };
         let is_stored = matches!(hint, Hint::Like { stored: true, .. });
-        let Some(mut hinted) = follow(server, hint)?.and_then(|hinted| revise(at, is_stored, hinted)) else {
+        let Some(hinted) = follow(server, hint)?.and_then(|hinted| revise(at, is_stored, hinted)) else {
             continue;
         };
-        // A comparison rounds nothing, so only these uses are held to a column's places.
-        let mut neighbours =
-            hints.tokens[..at].last().into_iter().chain(past_casts(&hints.tokens[at + 1..]).first());
-        if !is_stored && !neighbours.any(|token| token.is_any("+ -")) {
-            hinted.scale = None;
-        }
         let known: &mut LockedParam = params.entry(token.name().to_owned()).or_insert_with(|| hinted.clone());
-        let scale = known.scale.into_iter().chain(hinted.scale).min();
         if known.column.is_none() && hinted.column.is_some() {
             *known = hinted;
         } else {
             known.nullable &= hinted.nullable;
         }
-        known.scale = scale;
     }
     Ok(params)
 }
@@ -62,7 +53,6 @@ pub(super) fn follow(server: &mut dyn Server, hint: Hint) -> Result<Option<Locke
         return Ok(found.filter(|found| found.ty.name != "null").map(|found| LockedParam {
             ty: found.ty,
             nullable: stored && found.origin.as_ref().is_some_and(|origin| !origin.not_null),
-            scale: found.origin.as_ref().and_then(|origin| origin.scale),
             column: found.origin.map(|origin| format!("{}.{}", origin.table, origin.column)),
             ..LockedParam::default()
         }));

@@ -14,13 +14,15 @@ mod tokens;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use toolwright_plan::Script;
+use toolwright_plan::{Destination, Driver, Script, scale_of_type};
 
 use self::catalog::Catalog;
 use self::connection::Database;
 use self::tokens::{Class, Token};
 use crate::analysis::{Analysis, Column, SqlFault};
 use crate::lock::LockedType;
+use crate::sql::lexer;
+use crate::sql::scales::destinations;
 
 /// The tables that statements are checked against.
 pub struct Schema {
@@ -98,7 +100,22 @@ impl Schema {
                 analysis.params.insert(token.name().to_owned(), told);
             }
         }
+        let tokens = lexer::tokens(sql, Some(Driver::Sqlite))?;
+        for (name, destination) in destinations(&tokens) {
+            let fewest = analysis.scales.entry(name.to_owned()).or_default();
+            *fewest = fewest.iter().copied().chain(self.scale_of(&destination)).min();
+        }
         Ok(analysis)
+    }
+
+    /// The decimal places that a column declares. SQLite itself would store any number there.
+    fn scale_of(&self, destination: &Destination) -> Option<i32> {
+        let (database, catalog) = &*self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let table = catalog.table(&database.connection, &destination.table.name)?;
+        let stored: Vec<_> =
+            table.columns.iter().filter(|column| !column.hidden && !column.generated).collect();
+        let names: Vec<_> = stored.iter().map(|column| column.name.as_str()).collect();
+        scale_of_type(&stored[destination.column.position(&names)?].declared)
     }
 
     /// The column that `key` names as `table.column`, and those that refer to it.
@@ -213,6 +230,7 @@ fn analyze(
         access: Default::default(),
         conversions: Default::default(),
         params,
+        scales: Default::default(),
         columns,
         read_only: statement.readonly(),
         warnings,

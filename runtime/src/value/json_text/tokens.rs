@@ -1,0 +1,158 @@
+//! Works on JSON's text, since serde_json shows no number as it was written unless a feature changes it for the whole program.
+
+use serde::de::{Error as _, IgnoredAny};
+use serde_json::{Number, Value};
+use toolwright_plan::judge::Digits;
+
+/// serde_json makes no tree that is deeper.
+const MOST_DEPTH: usize = 127;
+
+/// The strings, numbers, words and punctuation of `json`. It need not be valid.
+fn tokens(json: &str) -> impl Iterator<Item = &str> {
+    let is_punctuation = |byte: u8| matches!(byte, b'{' | b'}' | b'[' | b']' | b',' | b':');
+    let mut rest = json;
+    std::iter::from_fn(move || {
+        rest = rest.trim_ascii_start();
+        let length = match *rest.as_bytes().first()? {
+            b'"' => string_length(rest.as_bytes()),
+            first if is_punctuation(first) => 1,
+            _ => {
+                let end = rest.bytes().position(|byte| is_punctuation(byte) || byte.is_ascii_whitespace());
+                end.unwrap_or(rest.len())
+            }
+        };
+        let token;
+        (token, rest) = rest.split_at(length);
+        Some(token)
+    })
+}
+
+/// That of the string with which `json` starts, with both of its quotes.
+fn string_length(json: &[u8]) -> usize {
+    let mut at = 1;
+    while let Some(&byte) = json.get(at) {
+        if byte == b'"' {
+            return at + 1;
+        }
+        at += if byte == b'\\' { 2 } else { 1 };
+    }
+    json.len()
+}
+
+fn is_number(token: &str) -> bool {
+    matches!(token.as_bytes()[0], b'-' | b'0'..=b'9')
+}
+
+/// Whether a tree would write each number of `json` as it is written there. It does not so for `1.10` or `1e2`.
+pub(crate) fn tree_keeps_numbers(json: &str) -> bool {
+    tokens(json).filter(|token| is_number(token)).all(|number| {
+        let is_small_integer = number.len() <= 18 && number.bytes().all(|byte| byte.is_ascii_digit());
+        is_small_integer || number.parse::<Number>().is_ok_and(|parsed| parsed.to_string() == number)
+    })
+}
+
+/// Whether `token` is a number whose value no 64-bit integer and no `f64` has.
+fn is_long_number(token: &str) -> bool {
+    if !is_number(token) || (token.len() <= f64::DIGITS as usize && !token.contains(['e', 'E'])) {
+        return false;
+    }
+    let Ok(parsed) = token.parse::<Number>() else { return true };
+    let written = Digits::of(token);
+    // C and PHP write a float with 17 digits, so 0.10000000000000001 is their 0.1.
+    let is_whole_float = || {
+        let float = parsed.as_f64().filter(|_| token.contains('.'));
+        float.is_some_and(|float| Digits::of(&format!("{float:.16e}")) == written)
+    };
+    Digits::of(&parsed.to_string()) != written && !is_whole_float()
+}
+
+/// The tree of `json`, in which a number that a tree would round is a string of its digits.
+pub(crate) fn unrounded_tree(json: &str) -> serde_json::Result<Value> {
+    if !tokens(json).any(is_long_number) {
+        return serde_json::from_str(json);
+    }
+    // The quotes could make valid what is not.
+    serde_json::from_str::<IgnoredAny>(json)?;
+    let mut quoted = String::with_capacity(json.len() + 16);
+    for token in tokens(json) {
+        let quote = if is_long_number(token) { "\"" } else { "" };
+        quoted.extend([quote, token, quote]);
+    }
+    serde_json::from_str(&quoted)
+}
+
+/// `json` as serde_json would write it, but for its numbers. This checks all that making a tree would.
+pub(super) fn compact(json: &str) -> serde_json::Result<String> {
+    serde_json::from_str::<IgnoredAny>(json)?;
+    let (mut compact, mut depth) = (String::with_capacity(json.len()), 0);
+    for token in tokens(json) {
+        match token {
+            "{" | "[" if depth == MOST_DEPTH => {
+                return Err(serde_json::Error::custom("it is nested too deeply"));
+            }
+            "{" | "[" => depth += 1,
+            "}" | "]" => depth -= 1,
+            _ => {}
+        }
+        // Only a string has a backslash. Its escapes may be wrong, and may hide a secret that is searched for.
+        if token.contains('\\') {
+            compact += &serde_json::to_string(&serde_json::from_str::<String>(token)?)?;
+        } else {
+            compact += token;
+        }
+    }
+    Ok(compact)
+}
+
+/// Valid `json` with each member on a line of its own, as serde_json indents a tree.
+pub fn indented(json: &str) -> String {
+    let (mut text, mut depth, mut last) = (String::new(), 0, "");
+    for token in tokens(json) {
+        let (has_opened, closes) = (matches!(last, "{" | "["), matches!(token, "}" | "]"));
+        depth = depth + usize::from(has_opened) - usize::from(closes);
+        // An empty list or object stays on its line.
+        if last == "," || has_opened != closes {
+            text.push('\n');
+            text += &"  ".repeat(depth);
+        } else if last == ":" {
+            text.push(' ');
+        }
+        text += token;
+        last = token;
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn text_is_written_as_a_tree_is() {
+        let json = r#" {"a" : [ ], "b\\": {}, "\u0063 ,\"": [1, [-2.5, {"城": null}], "]"] } "#;
+        let tree: Value = serde_json::from_str(json).unwrap();
+        assert_eq!(
+            (compact(json).unwrap(), indented(&tree.to_string())),
+            (tree.to_string(), format!("{tree:#}"))
+        );
+    }
+
+    #[test]
+    fn text_is_refused_where_a_tree_is() {
+        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        for json in ["", "1 2", "[1e]", "\"\\ud800\"", "\"\\", "{1e999: 1}", &nested(127), &nested(128)] {
+            let is_valid = serde_json::from_str::<Value>(json).is_ok();
+            assert_eq!((compact(json).is_ok(), unrounded_tree(json).is_ok()), (is_valid, is_valid), "{json}");
+        }
+    }
+
+    #[test]
+    fn only_what_would_be_rounded_becomes_a_string() {
+        let json = "[1.10, 18446744073709551615, 18446744073709551617, 0.10000000000000001, 3.3333333333333333, 1e999, 1e-999]";
+        let expected =
+            json!([1.1, u64::MAX, "18446744073709551617", 0.1, "3.3333333333333333", "1e999", "1e-999"]);
+        assert_eq!(unrounded_tree(json).unwrap(), expected);
+    }
+}

@@ -1,0 +1,128 @@
+//! The numbers in a JSON value stay as they are written.
+
+use std::io::Write;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use toolwright::mcp::Server;
+use toolwright::server::HttpOptions;
+use toolwright::{Hook, ReActAgent, ToolContext};
+use toolwright_tests::client::http_client;
+use toolwright_tests::database::Driver;
+use toolwright_tests::folder::{Folder, run};
+use toolwright_tests::scripted_model::{ScriptedModel, Turn, last_text};
+use toolwright_tests::toolwright;
+
+use crate::subject::{Check, Reach, Subject, on};
+
+on!(all: a_step_stores_what_another_has_read, a_client_gets_and_gives_them_unchanged);
+
+const NUMBERS: &str = "[12345678901234567890.123456789,123456789012345678901234567890,1.10,7]";
+
+/// Row 1 has the numbers, row 2 is empty, and row 3 has them in a value that is too large for a tree.
+fn schema(driver: Driver) -> String {
+    let (ty, filler) = (if driver == Driver::Postgres { "JSONB" } else { "JSON" }, "x".repeat(20_000));
+    format!(
+        r#"CREATE TABLE docs (id INTEGER PRIMARY KEY, doc {ty} NOT NULL);
+        INSERT INTO docs VALUES (1, '{{"n": {NUMBERS}}}'), (2, '{{}}'), (3, '{{"n": {NUMBERS}, "more": "{filler}"}}');"#
+    )
+}
+
+/// Whether row 2 has the numbers, as the database itself writes it. It is emptied again.
+async fn has_arrived(db: &Subject) -> bool {
+    let text = db.pick(["CAST(doc AS TEXT)", "doc::text", "concat(doc, '')"]);
+    let stored = db.value(&format!("SELECT {text} AS stored FROM docs WHERE id = 2")).await;
+    db.tool("empty", "UPDATE docs SET doc = '{}' WHERE id = 2", "").call("empty", Value::Null).await;
+    stored.as_str().unwrap().replace(' ', "").contains(NUMBERS)
+}
+
+async fn a_step_stores_what_another_has_read(driver: Driver, reach: Reach) {
+    let db = Subject::new(driver, reach, 1, &schema(driver)).await;
+    for (check, columns) in [
+        (Check::Lock, ""),
+        (Check::Lock, "columns: {doc: object}"),
+        (Check::Lock, "columns: {doc: {properties: {n: array}}}"),
+        (Check::None, ""),
+    ] {
+        let steps = format!(
+            "params: {{id: integer}}, steps: [
+                {{name: old, sql: 'SELECT doc FROM docs WHERE id = :id', returns: one, {columns}}},
+                {{sql: 'UPDATE docs SET doc = :old.doc WHERE id = 2'}}]"
+        );
+        db.checked_by(check, "copy", &steps);
+        for id in [1, 3] {
+            db.call("copy", json!({"id": id})).await;
+            assert!(has_arrived(&db).await, "{check:?} {columns} {id}");
+        }
+    }
+}
+
+fn call_of(tool: &str, arguments: &str) -> String {
+    format!(
+        r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"{tool}","arguments":{arguments}}}}}"#
+    )
+}
+
+struct Audit;
+
+impl Hook for Audit {}
+
+async fn a_client_gets_and_gives_them_unchanged(driver: Driver, reach: Reach) {
+    let db = Subject::new(driver, reach, 1, &schema(driver)).await;
+    db.locked_tool("many", "SELECT doc FROM docs WHERE id = 1", "")
+        .locked_tool("large", "SELECT doc FROM docs WHERE id = 3", "returns: one")
+        .locked_tool("put", "UPDATE docs SET doc = :doc WHERE id = 2", "params: {doc: object}")
+        .tool("plain", "SELECT doc FROM docs WHERE id = 1", "");
+    for has_hook in [false, true] {
+        if has_hook {
+            db.registry.add_hook(Audit);
+        }
+        let listener = HttpOptions::new().bind_until("0", std::future::pending()).await.unwrap();
+        let url = format!("http://{}/mcp", listener.address());
+        let server = tokio::spawn(Server::new(&db.registry).serve_http(listener));
+        let post = async |body: String| {
+            let request = http_client().post(&url).header("content-type", "application/json");
+            request.body(body).send().await.unwrap().text().await.unwrap()
+        };
+        for tool in ["many", "large", "plain"] {
+            // Once as text, and once as structured content.
+            assert_eq!(post(call_of(tool, "{}")).await.matches(NUMBERS).count(), 2, "{tool}");
+        }
+        post(call_of("put", &format!(r#"{{"doc": {{"n": {NUMBERS}}}}}"#))).await;
+        assert!(has_arrived(&db).await);
+        server.abort();
+    }
+
+    let model = ScriptedModel::answering(|at, body| {
+        if at == 0 { Turn::call("many", json!({})) } else { Turn::say(last_text(body)) }
+    });
+    let run =
+        ReActAgent::new_in(model.client(), &db.registry).run("What is there?", &ToolContext::new()).await;
+    assert!(run.unwrap().answer.contains(NUMBERS));
+
+    let as_tree = json!(["12345678901234567890.123456789", "123456789012345678901234567890", 1.1, 7]);
+    assert_eq!(db.call("many", Value::Null).await["rows"][0]["doc"]["n"], as_tree);
+}
+
+#[test]
+fn the_command_keeps_them_in_a_call_and_on_standard_output() {
+    let tools = "tools: [{type: sql, name: put, description: x, datasource: db, returns: one,
+        sql: 'UPDATE docs SET doc = :doc WHERE id = 2 RETURNING doc', params: {doc: array}}]";
+    let folder = Folder::with(&[
+        ("tools.yaml", tools),
+        ("schema.sql", &schema(Driver::Sqlite)),
+        ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}"),
+    ]);
+    let arguments = format!(r#"{{"doc": {NUMBERS}}}"#);
+    for given in [&["--args", &arguments][..], &["--args", r#"{"doc": []}"#, &format!("doc={NUMBERS}")]] {
+        let called = run(toolwright!(folder, "tools", "call", "put").args(given));
+        assert_eq!(called.stdout.replace([' ', '\n'], ""), format!(r#"{{"doc":{NUMBERS}}}"#), "{called:?}");
+    }
+
+    let mut server = toolwright!(folder, "mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let hello = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {
+        "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}});
+    writeln!(server.stdin.take().unwrap(), "{hello}\n{}", call_of("put", &arguments)).unwrap();
+    let replies = String::from_utf8(server.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!(replies.matches(NUMBERS).count(), 2, "{replies}");
+}
