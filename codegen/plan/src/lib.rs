@@ -35,7 +35,9 @@ pub use resources::{
     Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting, StoreProvider,
     VectorStore,
 };
-pub use scale::{ColumnName, Destination, TableName, UnknownScale, scale_of_type, stated_scale};
+pub use scale::{
+    ColumnName, Destination, TableName, UnknownScale, is_number_type, scale_of_type, stated_scale,
+};
 pub use secret_names::is_secret_name;
 pub use sql::{Cast, Database, Input, Isolation, Piece, Returns, Role, RowLimit, Sql, Statement, Step, Verb};
 pub use sqlite_url::{SqliteLocation, SqliteOptions};

@@ -60,27 +60,34 @@ pub struct UnknownScale {
     pub destination: Destination,
 }
 
+const INTEGERS: [&str; 9] =
+    ["int", "integer", "tinyint", "smallint", "mediumint", "bigint", "int2", "int4", "int8"];
+const DECIMALS: [&str; 5] = ["numeric", "decimal", "dec", "number", "money"];
+const FLOATS: [&str; 3] = ["float", "double", "real"];
+
+/// Whether the first word of `type_name` is one of `words`.
+fn is_among(type_name: &str, words: &[&str]) -> bool {
+    let first = type_name.split([' ', '(', '[']).next().unwrap_or_default();
+    words.iter().any(|word| first.eq_ignore_ascii_case(word))
+}
+
+/// Whether a column of this type holds numbers.
+pub fn is_number_type(type_name: &str) -> bool {
+    is_among(type_name, &INTEGERS) || is_among(type_name, &DECIMALS) || is_among(type_name, &FLOATS)
+}
+
 /// The decimal places that a type's name states, as `numeric(14,2)` does.
 pub fn stated_scale(type_name: &str) -> Option<i32> {
-    let type_name = type_name.to_ascii_lowercase();
-    let (name, rest) = type_name.split_once('(')?;
-    let (sizes, _) = rest.split_once(')')?;
-    let is_exact = matches!(name.trim(), "numeric" | "decimal" | "dec" | "number" | "money");
+    let (sizes, _) = type_name.split_once('(')?.1.split_once(')')?;
     match sizes.split_once(',') {
-        // MySQL rounds these too.
-        Some((_, scale)) if is_exact || matches!(name.trim(), "float" | "double") => {
-            scale.trim().parse().ok()
-        }
-        None if is_exact => Some(0),
+        // MySQL rounds a `double(7,2)` too.
+        Some((_, scale)) if is_number_type(type_name) => scale.trim().parse().ok(),
+        None if is_among(type_name, &DECIMALS) => Some(0),
         _ => None,
     }
 }
 
 /// The decimal places that a column of this type holds, if they are limited. An integer holds none.
 pub fn scale_of_type(type_name: &str) -> Option<i32> {
-    const INTEGERS: [&str; 9] =
-        ["int", "integer", "tinyint", "smallint", "mediumint", "bigint", "int2", "int4", "int8"];
-    let first_word = type_name.split([' ', '(', '[']).next().unwrap_or_default();
-    let is_integer = INTEGERS.iter().any(|integer| first_word.eq_ignore_ascii_case(integer));
-    if is_integer { Some(0) } else { stated_scale(type_name) }
+    if is_among(type_name, &INTEGERS) { Some(0) } else { stated_scale(type_name) }
 }

@@ -100,6 +100,10 @@ async fn a_client_gets_and_gives_them_unchanged(driver: Driver, reach: Reach) {
         ReActAgent::new_in(model.client(), &db.registry).run("What is there?", &ToolContext::new()).await;
     assert!(run.unwrap().answer.contains(NUMBERS));
 
+    // Models often send an object as a string.
+    db.call("put", json!({"doc": format!(r#"{{"n": {NUMBERS}}}"#)})).await;
+    assert!(has_arrived(&db).await);
+
     let as_tree = json!(["12345678901234567890.123456789", "123456789012345678901234567890", 1.1, 7]);
     assert_eq!(db.call("many", Value::Null).await["rows"][0]["doc"]["n"], as_tree);
 }

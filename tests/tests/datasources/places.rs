@@ -31,10 +31,8 @@ async fn half_a_cent_is_refused_however_the_tool_was_checked(driver: Driver, rea
         {sql: 'UPDATE acct SET balance = balance + :x WHERE id = 2'}]";
     for check in Check::ALL {
         let db = Subject::new(driver, reach, 1, SCHEMA).await;
-        if reach == Reach::Memory && check == Check::None {
-            // Only the schema of a checked tool fills a database in memory.
-            db.value("SELECT 1 AS one").await;
-        }
+        // A checked tool comes first, since only its schema fills a database in memory.
+        assert_eq!(balance(&db, 1).await, 20.0);
         db.checked_by(check, "t", &format!("{transfer}, {DECIMAL}"));
         for x in [json!("0.015"), json!(0.015), json!("15e-3")] {
             assert_eq!(db.fails("t", json!({"x": x}), InvalidArguments).await, TWO_PLACES, "{check:?}");
@@ -216,9 +214,16 @@ async fn a_decimal_or_a_float_must_be_finite(driver: Driver, reach: Reach) {
     }
     db.fails("float", json!({"x": "1e999"}), InvalidArguments).await;
     db.try_call("decimal", json!({"x": "1e999"})).await.unwrap_err();
+    // Only the database knows that these are numbers.
+    db.checked_by(Check::None, "unchecked", "sql: 'UPDATE acct SET balance = balance + :x'");
+    for x in ["NaN", "1e999"] {
+        assert_eq!(
+            db.fails("unchecked", json!({"x": x}), InvalidArguments).await,
+            "`x` must be a finite number"
+        );
+    }
     if driver == Driver::Postgres {
-        // Only the server knows that this one is a number.
-        db.tool("unchecked", "UPDATE acct SET balance = balance + :x", "");
+        db.tool("unchecked", "UPDATE acct SET balance = balance * :x", "");
         assert_eq!(
             db.fails("unchecked", json!({"x": "nan"}), InvalidArguments).await,
             "`x` must be a finite number"

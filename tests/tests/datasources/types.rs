@@ -216,6 +216,8 @@ async fn mysql_typed() {
         mood: Some(tools::MyPutMood::Sad),
         tags: Some("b".into()),
     };
+    let error = tools::MyPut { exact: Some(exact(11)), ..put.clone() }.call(&cx).await.unwrap_err();
+    assert_eq!(error.message(), "`exact` must have at most 30 decimal places");
     let with_offset = Some(value("2024-01-31T13:30:00+02:00"));
     tools::MyPut { instant: with_offset, ..put.clone() }.call(&cx).await.unwrap();
     let row = tools::MY_GET().call(&cx).await.unwrap();

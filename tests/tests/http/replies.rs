@@ -115,7 +115,7 @@ async fn a_reply_that_cannot_be_read_is_an_error() {
         (Reply::bytes("application/json", "[".repeat(100_000)), "", "recursion limit"),
         (Reply::bytes("text/html", "<h1>Log in</h1>"), "response_path: a", "<h1>Log in</h1>"),
         (
-            Reply::bytes("application/json", "0.1234567890123456789"),
+            Reply::bytes("application/json", "0.30000000000000004"),
             "output: {format: decimal}",
             "come as a string",
         ),

@@ -21,7 +21,7 @@ pub(super) fn from_json(
         _ => return Err(Error::invalid_arguments("the arguments must be a JSON object")),
     };
     crate::core::alias::restore_names(tool, &mut object);
-    let mut conformer = Conformer::for_arguments();
+    let mut conformer = Conformer::for_arguments().keeping_numbers(tool.is_database());
     let visible = tool.0.signature.params.iter().map(|param| param.from.is_none().then_some(&param.field));
     let mut values = match &tool.0.open_input {
         Some(input) => vec![conformer.whole(object.into(), input)],

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use toolwright_plan::judge::Digits;
 use toolwright_plan::{
     self as plan, ColumnName, Driver, Field, Kind, Param, Returns, RowLimit, TableName, Type, UnknownScale,
-    Verb, scale_of_type,
+    Verb, is_number_type, scale_of_type,
 };
 
 use super::{Request, Statement, backend};
@@ -28,15 +28,40 @@ pub(super) mod param {
 pub(crate) struct Question {
     query: Arc<Statement>,
     table: TableName,
-    fractions: Vec<Fraction>,
+    suspects: Vec<Suspect>,
 }
 
-/// A number that has a fraction, and is to be stored.
-struct Fraction {
+/// A value that some columns would not store as it is.
+struct Suspect {
     /// Where it is in the arguments, such as `lines[2].amount`.
     path: String,
-    digits: Digits,
+    doubt: Doubt,
     column: ColumnName,
+}
+
+enum Doubt {
+    Fraction(Digits),
+    /// It is a string of no known type, such as `1e999`, of which a column of numbers would make an infinity or NaN.
+    NotFinite,
+}
+
+impl Doubt {
+    fn about(datum: &Datum, ty: &Type) -> Option<Self> {
+        if let (Datum::Text(text), Kind::Scalar, false) = (datum, &ty.kind, ty.admits_non_finite)
+            && text.trim().parse().is_ok_and(|number: f64| !number.is_finite())
+        {
+            return Some(Self::NotFinite);
+        }
+        datum.digits(&ty.kind).filter(|digits| !digits.fits(0)).map(Self::Fraction)
+    }
+
+    /// The limit that the value breaks in a column of this type, in words that follow "must".
+    fn broken_limit(&self, type_name: &str) -> Option<String> {
+        match self {
+            Self::Fraction(digits) => digits.broken_scale(scale_of_type(type_name)?),
+            Self::NotFinite => is_number_type(type_name).then(|| "be a finite number".to_owned()),
+        }
+    }
 }
 
 /// What must be asked before a call with these `arguments` writes. Mostly that is nothing.
@@ -49,46 +74,43 @@ pub(super) fn questions(
     let mut questions: Vec<Question> = Vec::new();
     for UnknownScale { param, field, destination } in unknown {
         let (Field { name, ty, .. }, mut found) = (&params[*param].field, Vec::new());
-        find_fractions(&arguments[*param], ty, *field, name.clone(), &mut found);
+        find_suspects(&arguments[*param], ty, *field, name.clone(), &mut found);
         if found.is_empty() {
             continue;
         }
         let column = &destination.column;
-        let fractions =
-            found.into_iter().map(|(path, digits)| Fraction { path, digits, column: column.clone() });
+        let suspects = found.into_iter().map(|(path, doubt)| Suspect { path, doubt, column: column.clone() });
         match questions.iter_mut().find(|question| question.table == destination.table) {
-            Some(question) => question.fractions.extend(fractions),
+            Some(question) => question.suspects.extend(suspects),
             None => questions.push(Question {
                 query: query(driver),
                 table: destination.table.clone(),
-                fractions: fractions.collect(),
+                suspects: suspects.collect(),
             }),
         }
     }
     questions
 }
 
-/// Adds the numbers in `datum` that have a fraction. Of an object, only `field` is looked at.
-fn find_fractions(
+/// Adds the values in `datum` that are in doubt. Of an object, only `field` is looked at.
+fn find_suspects(
     datum: &Datum,
     ty: &Type,
     field: Option<usize>,
     path: String,
-    found: &mut Vec<(String, Digits)>,
+    found: &mut Vec<(String, Doubt)>,
 ) {
     match (datum, &ty.kind, field) {
         (Datum::List(items), Kind::Array(item), _) => {
             for (index, each) in items.iter().enumerate() {
-                find_fractions(each, item, field, format!("{path}[{index}]"), found);
+                find_suspects(each, item, field, format!("{path}[{index}]"), found);
             }
         }
         (Datum::Record(values), Kind::Object(fields), Some(index)) => {
             let Field { name, ty, .. } = &fields[index];
-            find_fractions(&values[index], ty, None, format!("{path}.{name}"), found);
+            find_suspects(&values[index], ty, None, format!("{path}.{name}"), found);
         }
-        _ => {
-            found.extend(datum.digits(&ty.kind).filter(|digits| !digits.fits(0)).map(|digits| (path, digits)))
-        }
+        _ => found.extend(Doubt::about(datum, ty).map(|doubt| (path, doubt))),
     }
 }
 
@@ -126,7 +148,7 @@ impl Question {
         }
     }
 
-    /// Refuses the first number that its column would round, given the result of [`Self::request`].
+    /// Refuses the first value that its column would not store as it is, given the result of [`Self::request`].
     pub fn check(&self, answer: &Datum) -> Result<()> {
         let (mut names, mut types) = (Vec::new(), Vec::new());
         if let Datum::Record(result) = answer
@@ -141,10 +163,10 @@ impl Question {
                 }
             }
         }
-        for Fraction { path, digits, column } in &self.fractions {
+        for Suspect { path, doubt, column } in &self.suspects {
             // A column that does not exist is the statement's own fault, which the database will name.
-            let scale = column.position(&names).and_then(|index| scale_of_type(types[index]));
-            if let Some(limit) = scale.and_then(|scale| digits.broken_scale(scale)) {
+            let Some(index) = column.position(&names) else { continue };
+            if let Some(limit) = doubt.broken_limit(types[index]) {
                 return Err(Error::invalid_arguments(format_args!("`{path}` must {limit}")));
             }
         }

@@ -23,6 +23,8 @@ pub(crate) struct Conformer {
     is_reply: bool,
     /// Whether NaN and the infinities are refused, where a type does not admit them.
     is_finite: bool,
+    /// Whether JSON that came inside a string keeps its numbers as they are written.
+    keeps_numbers: bool,
     /// Whether the walk is inside a parameter with `send_null`.
     sends_nulls: bool,
     /// Whether the walk is inside a default, which need not have a pattern or a format that a caller's value must.
@@ -55,6 +57,7 @@ impl Conformer {
         Self {
             is_reply: false,
             is_finite: true,
+            keeps_numbers: false,
             sends_nulls: false,
             is_default: false,
             faults: Vec::new(),
@@ -65,6 +68,11 @@ impl Conformer {
     /// The same, refusing NaN and the infinities if `is_finite`.
     pub(crate) fn finite(self, is_finite: bool) -> Self {
         Self { is_finite, ..self }
+    }
+
+    /// The same, for a source that can take JSON as text if `keeps_numbers`.
+    pub(crate) fn keeping_numbers(self, keeps_numbers: bool) -> Self {
+        Self { keeps_numbers, ..self }
     }
 
     /// A reply as its declared `output`.
@@ -313,7 +321,11 @@ impl Conformer {
             (Value::String(text), Kind::Array(_) | Kind::Object(_) | Kind::Map(_)) => {
                 match serde_json::from_str(&text) {
                     Ok(parsed @ (Value::Array(_) | Value::Object(_))) => {
-                        return self.value(parsed, ty, path);
+                        let mut datum = self.value(parsed, ty, path);
+                        if self.keeps_numbers {
+                            datum.restore_numbers(ty, &text);
+                        }
+                        return datum;
                     }
                     _ => Err(text.into()),
                 }
