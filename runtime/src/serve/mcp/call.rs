@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use rmcp::ErrorData;
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::asking::{ByRequest, ByResult, Ending};
@@ -20,6 +19,7 @@ use crate::core::approval::ClientUser;
 use crate::core::call::by_name_to_datum;
 use crate::serve::server::runs::Runs;
 use crate::trace::{Parent, Span};
+use crate::value::JsonArguments;
 use crate::{Tool, ToolContext};
 
 /// A call whose tool has been found.
@@ -29,7 +29,7 @@ pub(super) struct Call {
     runs: Runs,
     tool: usize,
     id: Box<RawValue>,
-    arguments: Value,
+    arguments: JsonArguments,
     cx: ToolContext,
     /// Whether its version has `resultType`.
     is_typed: bool,
@@ -55,7 +55,7 @@ impl Call {
             by_result = Some(Box::new(ByResult::new(&params, &cx, &served.held)?));
         }
         let cx = params.narrow(cx);
-        let (budget, cx, arguments) = (served.budget.clone(), catalog.context(cx), params.arguments.take());
+        let (budget, cx, arguments) = (served.budget.clone(), catalog.context(cx), params.arguments);
         let runs = served.runs().clone();
         Ok(Self { catalog, budget, runs, tool, id: id.to_owned(), arguments, cx, is_typed, by_result, span })
     }
@@ -106,7 +106,7 @@ pub(super) async fn reply(
     runs: Runs,
     catalog: Arc<Catalog>,
     index: usize,
-    arguments: Value,
+    arguments: JsonArguments,
     cx: ToolContext,
 ) -> Reply {
     let tool = &catalog.tools[index];
@@ -124,7 +124,7 @@ async fn within_budget(
     budget: &Arc<Budget>,
     catalog: &Catalog,
     index: usize,
-    mut arguments: Value,
+    mut arguments: JsonArguments,
     cx: &ToolContext,
 ) -> Reply {
     let (tool, estimate) = (&catalog.tools[index], &catalog.estimates[index]);

@@ -21,8 +21,10 @@ const MAX_FAULTS: usize = 25;
 pub(crate) struct Conformer {
     /// Arguments may hold no unknown key; a reply may, and those are dropped.
     is_reply: bool,
-    /// Whether NaN and the infinities are refused.
+    /// Whether NaN and the infinities are refused, where a type does not admit them.
     is_finite: bool,
+    /// Whether JSON that came inside a string keeps its numbers as they are written.
+    keeps_numbers: bool,
     /// Whether the walk is inside a parameter with `send_null`.
     sends_nulls: bool,
     /// Whether the walk is inside a default, which need not have a pattern or a format that a caller's value must.
@@ -54,7 +56,8 @@ impl Conformer {
     pub(crate) fn for_arguments() -> Self {
         Self {
             is_reply: false,
-            is_finite: false,
+            is_finite: true,
+            keeps_numbers: false,
             sends_nulls: false,
             is_default: false,
             faults: Vec::new(),
@@ -67,9 +70,14 @@ impl Conformer {
         Self { is_finite, ..self }
     }
 
+    /// The same, for a source that can take JSON as text if `keeps_numbers`.
+    pub(crate) fn keeping_numbers(self, keeps_numbers: bool) -> Self {
+        Self { keeps_numbers, ..self }
+    }
+
     /// A reply as its declared `output`.
     pub(crate) fn reply(value: Value, ty: &Type) -> Result<Datum> {
-        let mut conformer = Self { is_reply: true, ..Self::for_arguments() };
+        let mut conformer = Self { is_reply: true, is_finite: false, ..Self::for_arguments() };
         let datum = conformer.value(value, ty, ValuePath::Root);
         match conformer.finish() {
             Err(error) if ty.has(|ty| ty.is_open) => Err(error.reworded(format_args!(
@@ -313,7 +321,11 @@ impl Conformer {
             (Value::String(text), Kind::Array(_) | Kind::Object(_) | Kind::Map(_)) => {
                 match serde_json::from_str(&text) {
                     Ok(parsed @ (Value::Array(_) | Value::Object(_))) => {
-                        return self.value(parsed, ty, path);
+                        let mut datum = self.value(parsed, ty, path);
+                        if self.keeps_numbers {
+                            datum.restore_numbers(ty, &text);
+                        }
+                        return datum;
                     }
                     _ => Err(text.into()),
                 }

@@ -55,7 +55,7 @@ macro_rules! textual {
 
             fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
                 let mut schema = toolwright_plan::Type::from(toolwright_plan::Kind::$name).to_schema();
-                // No standard has this format, so clients are not shown it. It tells us a decimal from a string.
+                // This tells a function's decimal from any other string. Models are not shown it.
                 if toolwright_plan::Kind::$name == toolwright_plan::Kind::Decimal {
                     schema["format"] = "decimal".into();
                 }
