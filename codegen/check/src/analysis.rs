@@ -64,6 +64,10 @@ pub struct ParamUse {
     pub needs_value: bool,
     /// Whether its type is that of a date column of SQLite's; see [`Column::is_date`].
     pub is_date: bool,
+    /// On SQLite, whether its value reaches a comparison as it is.
+    pub is_compared: bool,
+    /// Whether the other side of such a comparison may have a time of day, which a `DATE` column has not.
+    pub meets_time: bool,
     /// Whether it is compared with text in a place where SQLite converts neither side.
     pub meets_text: bool,
     /// The same for a number.

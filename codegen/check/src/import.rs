@@ -13,6 +13,9 @@ use crate::tools::{self, Found, Scope};
 use crate::tree::{self, Text};
 use crate::{Diagnostic, Input, Level, Report, Source};
 
+/// A document does not say that `GET /sms/send` sends something, so only a person can tell.
+const READ_ONLY: &str = "    # Look at what this does: if it sends, changes or deletes anything, write false.\n    read_only: true\n";
+
 /// Which operations to import: those that any of these picks.
 #[derive(Default)]
 pub struct Selection {
@@ -83,6 +86,9 @@ pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Import
         let server = read.and_then(|read| server_variable(name, url.as_ref()?, &read, document));
         if let Some((variable, own)) = &server {
             let _ = writeln!(entry, "    server: ${{{variable}}}   # the document has {}", quoted(own));
+        }
+        if listed.method.is_safe() {
+            entry += READ_ONLY;
         }
         scope.report = Report::default();
         if let Some(root) =

@@ -101,12 +101,37 @@ pub enum Style {
 pub struct Paginate {
     /// How the next page is asked for.
     pub next: NextPage,
-    /// Where a reply says whether there is one.
+    /// Where a reply has the list that the API pages, before `response_path` picks among its items.
+    pub list: JsonPath,
+    /// How numbered pages start when the parameter has no argument and no default.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub first_page: FirstPage,
+    /// Where a reply says whether there is another page.
     pub has_more: Option<JsonPath>,
     /// The most items.
     pub max_items: usize,
-    /// The most requests.
+    /// The most pages.
     pub max_pages: usize,
+}
+
+impl Paginate {
+    /// Whether we work out the next page's number or offset, where else the API names the page.
+    pub fn is_counted(&self) -> bool {
+        matches!(self.next, NextPage::Page(_) | NextPage::Offset(_))
+    }
+}
+
+/// The first request for numbered pages. Each way finds out whether the API counts from 0 or from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FirstPage {
+    /// It has no number.
+    #[default]
+    Unnumbered,
+    /// It is for page 0, the parameter's minimum. Documents also say so of any number that has no sign.
+    LeastIsZero,
+    /// It is for page 0, because the API needs a number and nothing says which.
+    Unknown,
 }
 
 /// How the next page is asked for. A number is the index of the parameter that changes.

@@ -40,6 +40,9 @@ pub struct Http {
     /// How often an idempotent request is tried again.
     #[serde(skip_serializing_if = "is_default")]
     pub retries: u32,
+    /// Whether it changes something, though its method is one that only reads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub writes_despite_method: bool,
     /// The largest reply, in place of the registry's limit.
     #[serde(skip_serializing_if = "is_default")]
     pub max_bytes: Option<u64>,
@@ -98,7 +101,7 @@ impl Http {
 
     /// Whether a request that is sent twice does what it does once.
     pub fn is_idempotent(&self) -> bool {
-        self.method.is_safe()
+        (self.method.is_safe() && !self.writes_despite_method)
             || matches!(self.method, Method::Put | Method::Delete)
             || self.idempotency_key.is_some()
     }

@@ -25,11 +25,11 @@ mod types;
 mod vector;
 pub mod workflow;
 
-pub use api::{Auth, Encoding, IdempotencyKey, NextPage, OAuth2, Paginate, Style};
+pub use api::{Auth, Encoding, FirstPage, IdempotencyKey, NextPage, OAuth2, Paginate, Style};
 pub use definitions::{Definition, Definitions, Named};
 pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
 pub use json_schema::{Listing, Side, shortened};
-pub use render::{Bind, BoundPart, Rendered};
+pub use render::{Bind, BoundPart, Rendered, SQLITE_INSTANT};
 pub use resources::{
     Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting, StoreProvider,
     VectorStore,
@@ -40,7 +40,7 @@ pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};
 pub use tool::{Action, Bundle, ContextField, Mcp, Native, Param, Signature, Tool};
 pub use toolwright_names::confirm;
-pub use types::{Field, Integer, Kind, RustType, Type, Union, Variant};
+pub use types::{Field, InnerNull, Integer, Kind, RustType, Type, Union, Variant};
 pub use vector::{SearchType, Vector};
 
 /// Keeps the embedded plan short by leaving out what has its default value.

@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use crate::{Cast, Driver, Piece, Role};
 
+/// The function of ours that gives SQLite a date as a value that is in the order of time.
+pub const SQLITE_INSTANT: &str = "toolwright_instant";
+
 /// A statement as a database takes it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rendered {
@@ -58,6 +61,9 @@ impl Rendered {
             let start = self.text.len();
             match (piece, driver) {
                 (Piece::Text(text), _) => self.text.push_str(text),
+                (Piece::InstantStart, Driver::Sqlite) => self.text.extend([" ", SQLITE_INSTANT, "("]),
+                (Piece::InstantEnd, Driver::Sqlite) => self.text.push(')'),
+                (Piece::InstantStart | Piece::InstantEnd, Driver::Postgres | Driver::Mysql) => {}
                 (Piece::Choice { param, fragments }, _) => {
                     self.write(&fragments[shape(*param)], None, driver, shape)
                 }
@@ -72,7 +78,7 @@ impl Rendered {
                 (&Piece::Param(param, Role::Value | Role::Number | Role::Literal), Driver::Postgres) => {
                     self.value(param, BoundPart::Whole, cast);
                 }
-                (&Piece::In { param, negated, single }, Driver::Postgres) => {
+                (&Piece::In { param, negated, single, .. }, Driver::Postgres) => {
                     self.text.push_str(if negated { "<> ALL(" } else { "= ANY(" });
                     let part = if single { BoundPart::ArrayOfOne } else { BoundPart::Whole };
                     self.value(param, part, cast);
@@ -81,16 +87,22 @@ impl Rendered {
                 (&Piece::Param(param, role), Driver::Sqlite | Driver::Mysql) => {
                     self.mark(param, role, BoundPart::Whole)
                 }
-                (&Piece::In { param, negated, single }, Driver::Sqlite | Driver::Mysql) => {
+                (&Piece::In { param, negated, single, by_instant }, Driver::Sqlite | Driver::Mysql) => {
                     self.text.push_str(if negated { "NOT IN (" } else { "IN (" });
                     let length = if single { 1 } else { shape(param) };
                     for item in 0..length {
                         self.text.push_str(if item == 0 { "" } else { ", " });
+                        if by_instant {
+                            self.write(&[Piece::InstantStart], None, driver, shape);
+                        }
                         self.mark(
                             param,
                             Role::Value,
                             if single { BoundPart::Whole } else { BoundPart::Item(item) },
                         );
+                        if by_instant {
+                            self.write(&[Piece::InstantEnd], None, driver, shape);
+                        }
                     }
                     if length == 0 && driver == Driver::Mysql {
                         self.text.push_str("SELECT NULL FROM DUAL WHERE FALSE");

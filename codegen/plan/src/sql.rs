@@ -138,7 +138,14 @@ pub enum Piece {
         /// Whether the parameter is declared as one value, which then makes a list of one.
         #[serde(default, skip_serializing_if = "is_default")]
         single: bool,
+        /// Whether SQLite compares each item as an instant.
+        #[serde(default, skip_serializing_if = "is_default")]
+        by_instant: bool,
     },
+    /// The start of an operand that SQLite compares as an instant. Other databases do that unasked.
+    InstantStart,
+    /// The end of that operand.
+    InstantEnd,
     /// A `Param` or an `In` whose marker is cast.
     Cast(Box<Piece>, Cast),
     /// `{name}`.

@@ -50,6 +50,9 @@ pub struct Type {
     /// Whether it is that of an optional parameter for which `null` is sent, and does not mean "left out".
     #[serde(skip_serializing_if = "is_default")]
     pub sends_null: bool,
+    /// What `null` means for an optional field anywhere inside a parameter of this type.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inner_null: InnerNull,
     /// The schema of a function's parameter as schemars wrote it, where that says more than this type can.
     #[serde(skip)]
     pub rust_schema: Option<Arc<Map<String, Value>>>,
@@ -59,6 +62,19 @@ pub struct Type {
     /// For rustdoc: the table column that it shows.
     #[serde(skip)]
     pub origin: Origin,
+}
+
+/// What `null` means for an optional field inside an argument, if the field's type takes it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InnerNull {
+    /// The field is left out.
+    #[default]
+    Absent,
+    /// It is passed to the application's type, which makes the same of it as of a field that is left out.
+    Passed,
+    /// It is passed, and for some field it may mean something else, such as "clear this".
+    Meaningful,
 }
 
 /// A table column, such as `orders.id`.

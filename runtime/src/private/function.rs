@@ -50,6 +50,7 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
     fn ty() -> Type {
         let schema = schema_of::<T>(Contract::Deserialize);
         let mut ty = Type::from_schema(schema.as_value());
+        super::nulls::settle::<T>(&mut ty, schema.as_value());
         // Unions, tuples, flattened fields and recursion are all read as one of these kinds.
         let says_less =
             |ty: &Type| matches!(ty.kind, Kind::Any | Kind::Map(_)) || ty.keywords.contains_key("pattern");

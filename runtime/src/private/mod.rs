@@ -11,6 +11,7 @@ mod mcp;
 mod native;
 mod node;
 mod node_function;
+mod nulls;
 mod probe;
 mod records;
 mod wiring;

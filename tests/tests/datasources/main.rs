@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod faults;
+mod instants;
 mod pooler;
 mod served;
 mod sizes;

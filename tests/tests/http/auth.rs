@@ -42,6 +42,16 @@ fn issuer(seconds: u64) -> Server {
 }
 
 #[tokio::test]
+async fn a_write_is_not_sent_again_for_a_401_that_follows_its_redirect() {
+    for keys in ["method: POST", "read_only: false"] {
+        let issuer = issuer(3600);
+        let api = Server::replying([Reply::empty(303).header("location", "/receipt"), Reply::empty(401)]);
+        let error = call(&tool(&api, &format!("{}, {keys}", grant(&issuer))), json!({})).await.unwrap_err();
+        assert_eq!((error.may_have_been_applied(), api.requests().len()), (true, 2), "{keys}");
+    }
+}
+
+#[tokio::test]
 async fn concurrent_calls_share_one_token_and_one_renewal_and_no_model_sees_it() {
     let (issuer, revoked) = (issuer(3600), Arc::new(AtomicUsize::new(usize::MAX)));
     let known = Arc::clone(&revoked);

@@ -6,6 +6,7 @@ mod compiled;
 mod faults;
 mod openapi;
 mod pages;
+mod paging_styles;
 mod replies;
 mod requests;
 mod retries;

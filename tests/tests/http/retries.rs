@@ -31,6 +31,8 @@ async fn a_write_and_a_lasting_fault_get_one_attempt() {
         ("method: POST, retries: 3", Reply::empty(503)),
         ("method: POST, retries: 3", Reply::reset()),
         ("method: PATCH, retries: 3", Reply::text("abc").cut_at(1)),
+        ("read_only: false, retries: 3", Reply::empty(503)),
+        ("read_only: false, retries: 3", Reply::reset()),
         ("retries: 3", Reply::empty(404)),
         ("retries: 3, success_condition: ok", Reply::json(json!({}))),
         ("method: GET", Reply::empty(503)),
@@ -42,6 +44,15 @@ async fn a_write_and_a_lasting_fault_get_one_attempt() {
         call(&registry, json!({})).await.unwrap_err();
         assert_eq!(server.requests().len(), 2, "{keys}");
     }
+}
+
+#[tokio::test]
+async fn a_get_that_writes_is_in_doubt_as_a_post_is_and_is_retried_only_with_a_key() {
+    let server = Server::replying([Reply::empty(504), Reply::empty(504), Reply::json(json!(1))]);
+    let error = call(&tool(&server, "url: BASE, read_only: false, retries: 3"), json!({})).await.unwrap_err();
+    assert_eq!((error.may_have_been_applied(), server.requests().len()), (true, 1));
+    let keyed = tool(&server, "url: BASE, read_only: false, retries: 3, idempotency_key: true");
+    assert_eq!(call(&keyed, json!({})).await.unwrap(), 1);
 }
 
 #[tokio::test]

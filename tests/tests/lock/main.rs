@@ -4,6 +4,7 @@ mod calls;
 mod chinook;
 mod command;
 mod converted;
+mod files;
 mod generated;
 mod nulls;
 mod pooler;

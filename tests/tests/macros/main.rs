@@ -7,6 +7,7 @@ mod functions;
 mod hooks;
 mod methods;
 mod nodes;
+mod nulls;
 mod registry;
 mod schemas;
 

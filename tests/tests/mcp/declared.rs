@@ -48,6 +48,33 @@ fn the_lock_file_types_a_tool_with_no_server_in_reach() {
 }
 
 #[test]
+fn locking_one_file_keeps_the_tools_that_another_still_uses() {
+    let folder = locked();
+    let text = || std::fs::read_to_string(folder.path("toolwright.lock")).unwrap();
+    let alone = text();
+    folder.write(
+        "more.yaml",
+        "tools: [{type: mcp, name: echo, server: app}, {type: mcp, name: add, server: app}]",
+    );
+    assert_eq!(tools(&folder, &["lock", "more.yaml"]).code, 0);
+    let whole = text();
+    for released in [false, true] {
+        if released {
+            let unowned = whole.split("mcp_files:").next().unwrap();
+            folder.write("toolwright.lock", unowned.replace("version: 2", "version: 1"));
+        }
+        for arguments in [&["lock"][..], &["lock"], &["lock", "--check"], &["validate", "more.yaml"]] {
+            assert_eq!(tools(&folder, arguments).code, 0, "{arguments:?}");
+        }
+        assert_eq!(tools(&folder, &["lock", "more.yaml"]).code, 0);
+        assert_eq!(text(), whole);
+    }
+    folder.write("more.yaml", "tools: []");
+    assert!(tools(&folder, &["lock"]).stderr.contains("dropped `echo` of `app`"));
+    assert_eq!(text(), alone);
+}
+
+#[test]
 fn a_missing_or_stale_entry_names_the_command() {
     let unlocked = Folder::with(&[("resources.yaml", RESOURCES), ("tools.yaml", TOOLS)]);
     fails(tools(&unlocked, &["validate"]), &["does not exist", "toolwright tools lock"]);

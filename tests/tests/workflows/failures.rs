@@ -75,6 +75,17 @@ async fn a_write_in_doubt_is_repeated_only_with_the_same_idempotency_key() {
 }
 
 #[tokio::test]
+async fn a_get_that_writes_is_not_repeated_either() {
+    let (server, registry) = (Server::replying([Reply::empty(504), Reply::json(json!(1))]), registry());
+    let send =
+        format!("{{type: http, name: send, description: d, url: '{}', read_only: false}}", server.url());
+    registry.register(Loader::new().tools_text(&format!("tools: [{send}]")).load().unwrap());
+    let workflow = compile("nodes: [{name: send, type: send, retry: {times: 5, delay: 0.001}}]", &registry);
+    let error = workflow.run(json!({}), &ToolContext::new()).await.unwrap_err();
+    assert_eq!((error.may_have_been_applied(), server.requests().len()), (true, 1));
+}
+
+#[tokio::test]
 async fn a_refusal_does_not_clear_an_earlier_doubt_and_on_picks_the_kinds() {
     let server = Server::replying([Reply::reset(), Reply::empty(400)]);
     let node = "retry: {times: 3, delay: 0.001, on: [unavailable, failed]}";

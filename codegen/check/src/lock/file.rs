@@ -1,12 +1,13 @@
 //! The lock file's contents and text.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolwright_plan::Driver;
 
 use super::ServerType;
+use super::owners::USUAL_FILE;
 use crate::analysis::Access;
 
 const VERSION: u64 = 2;
@@ -22,6 +23,9 @@ pub struct LockFile {
     /// By the server's name and then the tool's: its definition there.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub mcp_servers: BTreeMap<String, BTreeMap<String, Value>>,
+    /// By the same names: the tools files that use it, unless that is only tools.yaml. The set is empty if it is from version 1.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    mcp_files: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
 }
 
 /// What one database said.
@@ -32,7 +36,7 @@ pub struct LockedDatasource {
     /// The files of the `schema` that it was made from, each with a hash of its statements.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub schema: BTreeMap<String, String>,
-    /// By the tool's name. Only a tool with `choices` can have several entries.
+    /// By the tool's name. It has several entries for its `choices` or `steps`, or if several files have that name.
     pub tools: BTreeMap<String, Vec<Entry>>,
     /// The enums and columns that the datasource's `types` name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -70,11 +74,24 @@ impl LockedType {
 /// Statements that got the same answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
+    /// The tools file that it is for, unless that is tools.yaml beside the lock file; see [`Entry::file`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// Whether the schema has changed since, in a run that was not given that file. It then answers no build.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_behind: bool,
     /// Each with its `:name` parameters, and with the fragments of one combination of choices.
     pub statements: Vec<String>,
     /// What the server said.
     #[serde(flatten)]
     pub answer: Answer,
+}
+
+impl Entry {
+    /// The tools file that it is for, from the lock file's folder. Version 1 did not say.
+    pub fn file(&self) -> Option<&str> {
+        self.file.as_deref().or((!self.answer.from_version_1).then_some(USUAL_FILE))
+    }
 }
 
 /// What a server said of a statement.
@@ -171,8 +188,41 @@ impl LockFile {
                     entry.answer.from_version_1 = true;
                 }
             }
+            for (server, tools) in &file.mcp_servers {
+                let unknown = tools.keys().map(|tool| (tool.clone(), BTreeSet::new()));
+                file.mcp_files.insert(server.clone(), unknown.collect());
+            }
         }
         Ok(file)
+    }
+
+    /// Whether it has `tool` of the MCP server `server`.
+    pub fn has_remote(&self, server: &str, tool: &str) -> bool {
+        self.mcp_servers.get(server).is_some_and(|tools| tools.contains_key(tool))
+    }
+
+    /// The tools files that are known to use that tool.
+    pub fn files_of_remote(&self, server: &str, tool: &str) -> BTreeSet<String> {
+        match self.mcp_files.get(server).and_then(|tools| tools.get(tool)) {
+            Some(files) => files.clone(),
+            None if self.has_remote(server, tool) => BTreeSet::from([USUAL_FILE.to_owned()]),
+            None => BTreeSet::new(),
+        }
+    }
+
+    /// Adds that `file` uses that tool, and its `definition` unless it has one.
+    pub fn record_remote(&mut self, server: &str, tool: &str, definition: &Value, file: Option<&str>) {
+        let mut files = self.files_of_remote(server, tool);
+        files.extend(file.map(str::to_owned));
+        let definitions = self.mcp_servers.entry(server.to_owned()).or_default();
+        definitions.entry(tool.to_owned()).or_insert_with(|| definition.clone());
+        let users = self.mcp_files.entry(server.to_owned()).or_default();
+        if files.iter().eq([USUAL_FILE]) {
+            users.remove(tool);
+        } else {
+            users.insert(tool.to_owned(), files);
+        }
+        self.mcp_files.retain(|_, users| !users.is_empty());
     }
 
     /// Whether a new lock may take the place of `text`: it is one of ours, if perhaps after a failed merge.
@@ -198,13 +248,21 @@ impl LockedDatasource {
         Self { driver, schema, tools: BTreeMap::new(), types: BTreeMap::new() }
     }
 
-    /// Adds an answer.
-    pub fn record(&mut self, tool: &str, statement: &str, answer: Answer) {
+    /// Adds an answer for `tool` of the tools file `file`.
+    pub fn record(&mut self, file: &str, tool: &str, statement: &str, answer: Answer) {
         let entries = self.tools.entry(tool.to_owned()).or_default();
         match entries.iter_mut().find(|entry| entry.answer == answer) {
             Some(entry) if entry.statements.iter().any(|locked| locked == statement) => {}
             Some(entry) => entry.statements.push(statement.to_owned()),
-            None => entries.push(Entry { statements: vec![statement.to_owned()], answer }),
+            None => {
+                let file = (file != USUAL_FILE).then(|| file.to_owned());
+                entries.push(Entry {
+                    file,
+                    is_behind: false,
+                    statements: vec![statement.to_owned()],
+                    answer,
+                });
+            }
         }
     }
 }

@@ -2,9 +2,11 @@
 
 mod drift;
 mod file;
+mod owners;
 mod types;
 
 pub use file::{Answer, Entry, LockFile, LockedColumn, LockedDatasource, LockedParam, LockedType};
+pub use owners::{ToolsFile, file_name};
 pub use types::{ServerField, ServerType};
 
 /// The command that writes the file, for messages.

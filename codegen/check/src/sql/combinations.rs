@@ -223,6 +223,8 @@ impl Findings {
             let ours = self.params.entry(name).or_insert_with(|| theirs.clone());
             ours.optional &= theirs.optional;
             ours.needs_value |= theirs.needs_value;
+            ours.is_compared |= theirs.is_compared;
+            ours.meets_time |= theirs.meets_time;
             ours.meets_text |= theirs.meets_text;
             ours.meets_number |= theirs.meets_number;
             match (&mut ours.ty, theirs.ty) {

@@ -207,7 +207,7 @@ impl Database {
     /// What the database says of one of `tool`'s statements, which starts at `span`; `None` if it is not checked.
     pub(super) fn analyze(
         &self,
-        tool: &str,
+        tool: &Text,
         question: Question,
         span: &Span,
         report: &mut Report,

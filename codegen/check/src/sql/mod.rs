@@ -5,6 +5,7 @@ mod combinations;
 mod database;
 pub mod engine;
 mod entry;
+mod instants;
 mod kinds;
 pub(crate) mod lexer;
 pub(crate) mod lookalikes;
@@ -112,7 +113,8 @@ fn check_statement(
     for (field, found) in columns.iter_mut().flatten().zip(findings.columns.iter().flatten()) {
         database.types.apply(&mut field.ty, found.origin.as_deref(), true);
     }
-    let mut pieces = statement.pieces(&params, &findings.conversions.casts);
+    let marks = instants::mark(tool, statement, (&params, &findings), database, report);
+    let mut pieces = statement.pieces(&params, &findings.conversions.casts, &marks);
     if let Some(list) = &findings.conversions.select_list {
         pieces = engine::of(findings.driver).convert_result(pieces, findings.verb, list);
     }

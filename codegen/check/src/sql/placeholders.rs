@@ -6,6 +6,7 @@ use std::ops::Range;
 use toolwright_plan::{self as plan, Cast, Driver, Piece};
 
 use super::engine;
+use super::instants::Mark;
 use super::lexer::{Class, Token, tokens};
 use crate::analysis::SqlFault;
 
@@ -55,14 +56,40 @@ pub enum Role {
 
 impl Scanned<'_> {
     /// The plan's pieces: the text, with what `piece` gives for each hole and its index.
-    pub fn cut(&self, mut piece: impl FnMut(usize, &Hole) -> Vec<Piece>) -> Vec<Piece> {
+    pub fn cut(&self, piece: impl FnMut(usize, &Hole) -> Vec<Piece>) -> Vec<Piece> {
+        self.cut_at_marks(&[], piece)
+    }
+
+    /// The same, with the operands that `marks` show as instants. Each mark has its byte, and they are in that order.
+    pub(super) fn cut_at_marks(
+        &self,
+        marks: &[(usize, Mark)],
+        mut piece: impl FnMut(usize, &Hole) -> Vec<Piece>,
+    ) -> Vec<Piece> {
+        let text = |Range { mut start, end }, pieces: &mut Vec<Piece>| {
+            for &(at, mark) in marks {
+                let edge = match mark {
+                    Mark::Start => Piece::InstantStart,
+                    Mark::End => Piece::InstantEnd,
+                    Mark::List => continue,
+                };
+                if (start..=end).contains(&at) {
+                    pieces.extend([Piece::Text(self.text[start..at].to_owned()), edge]);
+                    start = at;
+                }
+            }
+            pieces.push(Piece::Text(self.text[start..end].to_owned()));
+        };
         let (mut pieces, mut at) = (Vec::new(), self.body.start);
         for (index, hole) in self.holes.iter().enumerate() {
-            pieces.push(Piece::Text(self.text[at..hole.extent().start].to_owned()));
+            text(at..hole.extent().start, &mut pieces);
             pieces.extend(piece(index, hole));
+            if let Some(Piece::In { by_instant, .. }) = pieces.last_mut() {
+                *by_instant = marks.contains(&(hole.range.start, Mark::List));
+            }
             at = hole.extent().end;
         }
-        pieces.push(Piece::Text(self.text[at..self.body.end].to_owned()));
+        text(at..self.body.end, &mut pieces);
         pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
         pieces
     }
@@ -86,7 +113,7 @@ impl Hole<'_> {
         casts: &BTreeMap<String, Cast>,
     ) -> Piece {
         let piece = match self.role {
-            Role::List { negated, .. } => Piece::In { param, negated, single },
+            Role::List { negated, .. } => Piece::In { param, negated, single, by_instant: false },
             _ => Piece::Param(param, role),
         };
         match casts.get(self.name) {

@@ -8,7 +8,7 @@ use super::database::Failure;
 use super::engine::postgres::throwaway::Throwaway;
 use super::engine::server::{Question, Server, ask, describe_type};
 use crate::files::DATA_BYTES;
-use crate::lock::{Answer, COMMAND, LockFile, LockedDatasource, LockedType};
+use crate::lock::{Answer, COMMAND, LockFile, LockedDatasource, LockedType, file_name};
 use crate::resources::DatasourceEntry;
 use crate::scripts::fingerprints;
 use crate::tree::Text;
@@ -85,15 +85,23 @@ impl Recorded {
     /// What is known of one of `tool`'s statements, which starts at `span`.
     pub(super) fn answer(
         &self,
-        tool: &str,
+        tool: &Text,
         question: Question,
         span: &Span,
         report: &mut Report,
     ) -> Result<Answer, Failure> {
-        let recorded = self.locked.as_ref().ok().and_then(|locked| locked.answer(tool, question.text));
+        let file = self.entry.lock.as_ref().map(|lock| file_name(lock, tool)).unwrap_or_default();
+        let entry = self.locked.as_ref().ok().and_then(|locked| locked.entry(&file, tool, question.text));
+        let recorded = entry.map(|entry| &entry.answer);
         let behind = match (self.current(), recorded) {
             (Err(why), _) => Behind::File(why),
-            (Ok(locked), None) if locked.tools.contains_key(tool) => Behind::Entry(
+            (Ok(_), _) if entry.is_some_and(|entry| entry.is_behind) => Behind::Entry(
+                format!(
+                    "the schema has changed since `{tool}` was locked, and `{file}` was not locked again"
+                ),
+                span,
+            ),
+            (Ok(locked), None) if locked.tools.contains_key(tool.as_str()) => Behind::Entry(
                 format!("the statement of `{tool}` has changed since the lock file was written"),
                 span,
             ),

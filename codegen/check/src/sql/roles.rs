@@ -25,7 +25,7 @@ pub fn of(tokens: &[Token]) -> Vec<Role> {
 }
 
 /// Whether a test that follows is of the parameter alone. In `a + :b IS NULL` it is of the sum.
-fn starts_operand(before: &[Token]) -> bool {
+pub(super) fn starts_operand(before: &[Token]) -> bool {
     let Some((last, earlier)) = before.split_last() else { return true };
     if last.is("AND") {
         // The `AND` of `a BETWEEN b AND :c` joins no conditions.

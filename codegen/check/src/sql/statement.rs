@@ -6,6 +6,7 @@ use std::ops::Range;
 use toolwright_plan::{self as plan, Cast, Driver, Kind, Param, Piece};
 
 use super::entry::SqlEntry;
+use super::instants::Marks;
 use super::placeholders::{self, Hole, Role, Scanned};
 use super::{engine, lexer, roles};
 use crate::analysis::SqlFault;
@@ -35,6 +36,9 @@ pub struct Statement<'a> {
 /// A `:name` in the statement: the index of its hole, or that of its choice's with the fragment's and the hole's there.
 type HoleId = (usize, Option<(usize, usize)>);
 
+/// A part of the statement: `None` for its own text, else the index of a choice's hole with that of the fragment.
+pub type Origin = Option<(usize, usize)>;
+
 /// One use of a parameter.
 pub struct Use<'a> {
     /// The parameter.
@@ -50,8 +54,8 @@ pub struct Variant<'a> {
     /// The SQL, with `:name` parameters.
     pub text: String,
     /// Where each stretch of `text` starts there, what it was taken from, where it starts in that, and
-    /// whether that is a fragment.
-    stretches: Vec<(usize, &'a Text, usize, bool)>,
+    /// which part that is.
+    stretches: Vec<(usize, &'a Text, usize, Origin)>,
     /// The name of the fragment that each choice has here.
     pub picks: Vec<&'a Text>,
     /// The uses of parameters that its parts have, in order.
@@ -156,16 +160,16 @@ impl<'a> Statement<'a> {
     }
 
     /// Adds the bytes `range` of `part` to `variant`, with the casts that belong in them.
-    fn append(&self, variant: &mut Variant<'a>, part: &Part<'a>, range: Range<usize>, is_fragment: bool) {
+    fn append(&self, variant: &mut Variant<'a>, part: &Part<'a>, range: Range<usize>, origin: Origin) {
         let mut at = range.start;
         for hole in part.scanned.holes.iter().filter(|hole| range.contains(&hole.range.start)) {
             if let Some(cast) = self.cast(hole) {
-                variant.push(part.text, at..hole.range.end, is_fragment);
+                variant.push(part.text, at..hole.range.end, origin);
                 variant.text += cast;
                 at = hole.range.end;
             }
         }
-        variant.push(part.text, at..range.end, is_fragment);
+        variant.push(part.text, at..range.end, origin);
     }
 
     fn combinations(&self) -> usize {
@@ -220,20 +224,23 @@ impl<'a> Statement<'a> {
                     &mut variant,
                     &self.main,
                     std::mem::replace(&mut at, hole.range.end)..hole.range.start,
-                    false,
+                    None,
                 );
-                self.append(&mut variant, part, part.scanned.body.clone(), true);
+                self.append(&mut variant, part, part.scanned.body.clone(), Some((index, picks[choice])));
                 variant
                     .holes
                     .extend((0..part.scanned.holes.len()).map(|inner| (index, Some((picks[choice], inner)))));
             }
-            self.append(&mut variant, &self.main, at..self.main.scanned.body.end, false);
+            self.append(&mut variant, &self.main, at..self.main.scanned.body.end, None);
             variant
         })
     }
 
     /// The plan's form of the statement, for a signature with these `params`.
-    pub fn pieces(&self, params: &[Param], casts: &BTreeMap<String, Cast>) -> Vec<Piece> {
+    pub fn pieces(&self, params: &[Param], casts: &BTreeMap<String, Cast>, marks: &Marks) -> Vec<Piece> {
+        let marks_of = |origin: Origin| -> Vec<_> {
+            marks.iter().filter(|(own, ..)| *own == origin).map(|(_, at, mark)| (*at, *mark)).collect()
+        };
         let value = |hole: &Hole, id: HoleId| {
             let param = index_of(hole.name, params);
             let is_list =
@@ -242,10 +249,11 @@ impl<'a> Statement<'a> {
             let piece = self.by_role(roles, 0, params, &|role| hole.piece(param, role, !is_list, casts));
             [piece].into_iter().chain(self.cast(hole).map(|cast| Piece::Text(cast.to_owned()))).collect()
         };
-        self.main.scanned.cut(|index, hole| {
+        self.main.scanned.cut_at_marks(&marks_of(None), |index, hole| {
             let Some(choice) = self.choice(hole) else { return value(hole, (index, None)) };
             let fragment = |(pick, part): (usize, &Part)| {
-                part.scanned.cut(|inner, hole| value(hole, (index, Some((pick, inner)))))
+                let marks = marks_of(Some((index, pick)));
+                part.scanned.cut_at_marks(&marks, |inner, hole| value(hole, (index, Some((pick, inner)))))
             };
             vec![Piece::Choice {
                 param: index_of(hole.name, params),
@@ -261,8 +269,8 @@ fn index_of(name: &str, params: &[Param]) -> usize {
 }
 
 impl<'a> Variant<'a> {
-    fn push(&mut self, source: &'a Text, range: Range<usize>, is_fragment: bool) {
-        self.stretches.push((self.text.len(), source, range.start, is_fragment));
+    fn push(&mut self, source: &'a Text, range: Range<usize>, origin: Origin) {
+        self.stretches.push((self.text.len(), source, range.start, origin));
         self.text += &source[range];
     }
 
@@ -277,7 +285,18 @@ impl<'a> Variant<'a> {
 
     /// Whether this byte of the text comes from a fragment.
     pub fn is_in_fragment(&self, at: usize) -> bool {
-        self.stretches[self.stretch(at)].3
+        self.origin(at).0.is_some()
+    }
+
+    /// The part that this byte of the text comes from, and its place there.
+    pub fn origin(&self, at: usize) -> (Origin, usize) {
+        let (start, _, offset, origin) = self.stretches[self.stretch(at)];
+        (origin, offset + at - start)
+    }
+
+    /// Whether that part is in it.
+    pub fn has(&self, origin: Origin) -> bool {
+        self.stretches.iter().any(|(.., own)| *own == origin)
     }
 
     fn stretch(&self, at: usize) -> usize {

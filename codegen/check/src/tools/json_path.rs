@@ -86,6 +86,23 @@ fn dead_end(path: &JsonPath, mut kind: &Kind, fault: fn(String) -> Diagnostic) -
     None
 }
 
+/// The start of `path` that names one value, and the rest, whose first segment picks among that value's parts.
+pub fn split_at_plural(path: &JsonPath) -> (JsonPath, &str) {
+    let query = &path.query;
+    // No bracket is inside another before the first filter, so each `.` and `[` up to there starts a segment.
+    let (mut segment, mut end) = (query.len(), query.len());
+    for (at, c) in unquoted_at(query) {
+        if matches!(c, '.' | '[') {
+            segment = at;
+        }
+        if matches!(c, '*' | '?' | ':' | ',') || query[at..].starts_with("..") {
+            end = segment;
+            break;
+        }
+    }
+    (JsonPath { query: query[..end].trim_end().to_owned(), singular: true }, &query[end..])
+}
+
 /// One segment of a path.
 #[derive(Clone, Copy)]
 pub enum Step<'a> {

@@ -3,6 +3,7 @@
 pub mod connection;
 mod mysql;
 mod mysql_schema;
+mod others;
 mod postgres;
 pub mod recorder;
 mod remote;
@@ -14,8 +15,9 @@ use std::sync::Arc;
 
 use toolwright_check::Input;
 use toolwright_check::lock::{COMMAND, LockFile};
-use toolwright_plan::{Driver, Resources};
+use toolwright_plan::Driver;
 
+use self::others::Unasked;
 use self::recorder::{Purpose, Recorder, ToolColumn, Versions};
 use self::scratch::Scratch;
 use crate::failure::{Failure, Outcome};
@@ -34,6 +36,10 @@ pub struct Args {
     /// Stop keeping the options of columns that are never NULL, and list each field that changes
     #[arg(long, conflicts_with = "check")]
     upgrade: bool,
+
+    /// Keep only the entries of the tools files that are given
+    #[arg(long)]
+    prune: bool,
 
     /// A server on which to make and drop a database for a `schema`, in place of a throw-away one; may be repeated
     #[arg(long, value_name = "URL", env = "TOOLWRIGHT_SCRATCH_URL", hide_env_values = true)]
@@ -86,10 +92,13 @@ async fn lock(args: &Args) -> Outcome {
             "there is nothing to lock: no tool uses a resource that has `lock: toolwright.lock`",
         ));
     }
-    let resources = checked.bundle.ok_or(Failure::Reported)?.resources;
-    files.iter_mut().for_each(|file| keep_unasked(file, &resources));
+    checked.bundle.ok_or(Failure::Reported)?;
+    let unasked: Vec<_> = files.iter_mut().filter(|_| !args.prune).map(others::keep).collect();
     let is_first = files.iter().any(|file| !file.path.exists());
     files.iter().try_for_each(if args.check { compare } else { write })?;
+    if !args.check {
+        unasked.iter().for_each(tell_of_unasked);
+    }
     // Cargo cannot watch a file that does not exist, and would go on repeating its warning of that.
     if let Some(file) = resources_file.filter(|_| is_first).and_then(|path| std::fs::File::open(path).ok()) {
         let _ = file.set_modified(std::time::SystemTime::now());
@@ -118,20 +127,15 @@ pub async fn off_the_executor<T: Send + 'static>(work: impl FnOnce() -> T + Send
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
 }
 
-/// A resource that these tools do not use may serve another tools file.
-fn keep_unasked(Versions { old, new, .. }: &mut Versions, resources: &Resources) {
-    for (name, locked) in old.datasources.iter().filter(|(name, _)| resources.datasources.contains_key(*name))
-    {
-        let section = new.datasources.entry(name.clone()).or_insert_with(|| locked.clone());
-        // Its `types` are asked about even then.
-        if section.tools.is_empty() {
-            section.tools.clone_from(&locked.tools);
-            section.schema.clone_from(&locked.schema);
-        }
+fn tell_of_unasked(Unasked { dropped, of_no_file }: &Unasked) {
+    for tool in dropped {
+        output::note(format_args!("dropped {tool}"));
     }
-    for (name, locked) in old.mcp_servers.iter().filter(|(name, _)| resources.mcp_servers.contains_key(*name))
-    {
-        new.mcp_servers.entry(name.clone()).or_insert_with(|| locked.clone());
+    for tool in of_no_file {
+        output::note(format_args!(
+            "kept {tool}, whose tools file is not recorded: lock that file too or, if none has it, \
+             give all your tools files and `--prune`"
+        ));
     }
 }
 
@@ -144,13 +148,23 @@ fn tools(file: &LockFile) -> BTreeSet<(&String, &String)> {
 }
 
 /// Finds what is left once each statement was compared in its place.
-fn compare(Versions { path, old, new }: &Versions) -> Outcome {
+fn compare(Versions { path, old, new, .. }: &Versions) -> Outcome {
+    let mut entries = new.datasources.values().flat_map(|section| section.tools.values().flatten());
+    let behind = entries.find(|entry| entry.is_behind);
     let schema_drift = new.datasources.iter().filter(|(_, now)| !now.schema.is_empty());
     let mut schema_drift =
         schema_drift.filter_map(|(name, now)| old.datasources.get(name)?.schema_drift(&now.schema));
     let drift = match tools(old).difference(&tools(new)).next() {
         Some((resource, tool)) => format!("it has `{tool}` of `{resource}`, which no tool uses"),
         None if let Some(drift) = schema_drift.next() => drift,
+        None if let Some(entry) = behind => {
+            let file = entry.file().map_or("another tools file".to_owned(), |file| format!("`{file}`"));
+            let fault = format_args!(
+                "`{}` is out of date: {file} was locked with an earlier schema; give that file to `{COMMAND}`, or add `--prune`",
+                path.display()
+            );
+            return Err(Failure::fault(fault));
+        }
         None if old.mcp_servers != new.mcp_servers => "an MCP server's tools have changed".to_owned(),
         None => {
             output::note(format_args!("`{}` is up to date", path.display()));

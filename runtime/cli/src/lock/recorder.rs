@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use serde_json::Value;
 use toolwright_check::Diagnostic;
 use toolwright_check::analysis::SqlFault;
-use toolwright_check::lock::{Answer, COMMAND, LockFile, LockedDatasource, LockedType};
+use toolwright_check::lock::{Answer, COMMAND, Entry, LockFile, LockedDatasource, LockedType, file_name};
 use toolwright_check::resources::{DatasourceEntry, McpServerEntry};
 use toolwright_check::scripts::fingerprints;
 use toolwright_check::sql::engine::server::{Locker, Question, access_warnings, ask, describe_type};
@@ -19,7 +19,7 @@ use toolwright_plan::Driver;
 use super::connection::Connection;
 use super::remote::Lists;
 use super::scratch::{Answering, Scratch};
-use super::store;
+use super::{others, store};
 
 /// A lock file as it is, and as this run would write it.
 pub struct Versions {
@@ -27,6 +27,8 @@ pub struct Versions {
     pub path: PathBuf,
     /// Empty if there is no file, or a damaged one.
     pub old: LockFile,
+    /// If a merge has damaged it, what each side had.
+    pub conflict_sides: Vec<LockFile>,
     pub new: LockFile,
 }
 
@@ -117,9 +119,12 @@ impl Recorder {
             folder.map_or_else(|_| path.clone(), |folder| folder.join(path.file_name().unwrap_or_default()));
         let mut files = held(&self.files);
         let read = || {
-            let old =
-                store::read(&path).ok().and_then(|text| LockFile::parse(&text).ok()).unwrap_or_default();
-            Versions { path, old, new: LockFile::default() }
+            let text = store::read(&path).unwrap_or_default();
+            let (old, conflict_sides) = match LockFile::parse(&text) {
+                Ok(old) => (old, Vec::new()),
+                Err(_) => (LockFile::default(), others::conflict_sides(&text)),
+            };
+            Versions { path, old, conflict_sides, new: LockFile::default() }
         };
         edit(files.entry(key).or_insert_with(read))
     }
@@ -172,7 +177,7 @@ impl Locker for Recorder {
     fn answer(
         &self,
         datasource: &DatasourceEntry,
-        tool: &str,
+        tool: &Text,
         question: Question,
     ) -> Result<Result<Answer, SqlFault>, Diagnostic> {
         let statement = question.text;
@@ -180,13 +185,14 @@ impl Locker for Recorder {
         self.progress.set_message(format!("asking `{name}` about `{tool}`"));
         let mut asked = self.with(datasource, |connection| ask(connection.server(), driver, question))?;
         let (Ok(answer), Some(lock)) = (&mut asked, &datasource.lock) else { return Ok(asked) };
-        let of_tool = |column: String| (tool.to_owned(), column);
+        let of_tool = |column: String| (tool.to_string(), column);
         let options = answer.columns.iter().filter(|column| !column.not_null);
         held(&self.true_options).extend(options.map(|column| of_tool(column.name.clone())));
+        let tools_file = file_name(lock, tool);
         let drift = self.record(lock, |file| {
             let old = file.old.datasources.get(name).filter(|old| old.driver == driver);
-            let drift = match old.and_then(|old| old.answer(tool, statement)) {
-                Some(old) => {
+            let drift = match old.and_then(|old| old.entry(&tools_file, tool, statement)) {
+                Some(Entry { answer: old, is_behind, .. }) => {
                     let mut kept = answer.clone();
                     held(&self.needless_options).extend(kept.keep_options(old).into_iter().map(of_tool));
                     // Unless `types` names a column, origins serve only rustdoc, and are no reason to rewrite a file.
@@ -197,11 +203,11 @@ impl Locker for Recorder {
                     if self.purpose != Purpose::Upgrade {
                         *answer = kept;
                     }
-                    old.drift(answer)
+                    old.drift(answer).or(is_behind.then(|| "it was locked with an earlier schema".to_owned()))
                 }
                 None => Some("this statement is not in it".to_owned()),
             };
-            file.section(datasource, driver).record(tool, statement, answer.clone());
+            file.section(datasource, driver).record(&tools_file, tool, statement, answer.clone());
             drift
         });
         Ok(match drift.filter(|_| self.purpose == Purpose::Check) {
@@ -255,11 +261,7 @@ impl Locker for Recorder {
         self.progress.set_message(format!("asking `{name}` about `{tool}`"));
         let definition = held(&self.remote).definition(server, tool)?;
         let drift = self.record(lock, |file| {
-            file.new
-                .mcp_servers
-                .entry(name.to_owned())
-                .or_default()
-                .insert(tool.to_string(), definition.clone());
+            file.new.record_remote(name, tool, &definition, Some(&file_name(lock, tool)));
             match file.old.mcp_servers.get(name).and_then(|tools| tools.get(tool.as_str())) {
                 Some(old) => (*old != definition).then_some("the server's definition has changed"),
                 None => Some("it is not in it"),

@@ -1,6 +1,7 @@
 //! OpenAI's function tools, and the subset of JSON Schema that its strict mode takes.
 
 use serde_json::{Value, json};
+use toolwright_plan::InnerNull;
 
 use super::schema::{self, Object, has_type, types};
 use crate::Tool;
@@ -47,7 +48,8 @@ fn function(tool: &Tool, try_strict: bool) -> Object {
     schema::introduce(tool, &mut function);
     let plain = schema::input(tool);
     // Strict mode writes null for each argument that is left out, which would clear a field.
-    let sends_null = tool.0.signature.visible().any(|field| field.ty.sends_null);
+    let mut types = tool.0.signature.visible().map(|field| &field.ty);
+    let sends_null = types.any(|ty| ty.sends_null || ty.inner_null == InnerNull::Meaningful);
     let strict =
         (try_strict && tool.0.open_input.is_none() && !sends_null).then(|| strict(plain.clone())).flatten();
     let is_strict = strict.is_some();

@@ -85,6 +85,10 @@ impl Exchange<'_> {
             let token = tokens.get(refused.as_ref(), self.call.timeout).await?;
             let exchange = Exchange { extras: Extras { token: Some(&token), ..self.extras }, ..*self };
             match exchange.attempts(held, read).await {
+                // A 401 that comes after a redirect does not say that the request was not carried out.
+                Err(error) if error.may_have_been_applied() && !self.http.is_idempotent() => {
+                    return Err(error);
+                }
                 Err(error) if error.status() == Some(401) && refused.is_none() => refused = Some(token),
                 result => return result,
             }

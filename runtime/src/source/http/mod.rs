@@ -20,13 +20,12 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use reqwest::Response;
-use toolwright_plan::{Auth, Http, Paginate};
+use toolwright_plan::{Auth, Http};
 
 use self::addressing::HeldLease;
 use self::credentials::Sent;
 use self::exchange::Exchange;
 use self::oauth::Tokens;
-use self::pages::Pages;
 use self::reply::Reader;
 use self::request::{Blueprint, Extras};
 use crate::client::Peer;
@@ -130,53 +129,12 @@ async fn elaborate(
     held: &mut Option<HeldLease>,
 ) -> Result<Datum> {
     if let Some(paginate) = &http.paginate {
-        return paged(http, paginate, prepared, call, held).await;
+        return pages::gather(http, paginate, prepared, call, held).await;
     }
     let repeated = || crate::core::call::Repeated::key(call.tool, call.cx, || idempotency_key(call));
     let key = generates_keys(http).then(repeated).transpose()?;
     let extras = Extras { idempotency_key: key.as_deref(), ..Extras::default() };
     Exchange { http, prepared, call, extras }.with_token(held, read_whole).await
-}
-
-async fn paged(
-    http: &Http,
-    paginate: &Paginate,
-    prepared: &Prepared,
-    call: &mut Invocation<'_>,
-    held: &mut Option<HeldLease>,
-) -> Result<Datum> {
-    let mut pages = Pages::new(paginate);
-    loop {
-        let read_page = |exchange: &Exchange<'_>, response: &Response, body: &[u8]| {
-            let (reader, peer) = (&prepared.reader, || exchange.peer());
-            let reply = reader.tree(http, response, body, &peer)?;
-            let mut page = pages.read(response, body, reply.as_ref().unwrap_or_default())?;
-            // Only what is returned is blanked: the next link or cursor may need the key that it holds.
-            let mut result = reader.result(http, reply, &peer)?;
-            prepared.credentials.blank(exchange, &mut result);
-            if let Datum::List(items) = result {
-                page.items = items;
-            }
-            page.headers = reply::headers(http, response);
-            if let Some(headers) = &mut page.headers {
-                prepared.credentials.blank(exchange, headers);
-            }
-            Ok(page)
-        };
-        let key = generates_keys(http).then(|| idempotency_key(call)).transpose()?;
-        let extras = Extras { idempotency_key: key.as_deref(), link: pages.link.as_ref(), token: None };
-        let exchange = Exchange { http, prepared, call, extras };
-        let mut page = exchange.with_token(held, read_page).await?;
-        let (url, limit, headers) =
-            (exchange.request()?.url().clone(), exchange.limit(), page.headers.take());
-        if !pages.take(page, &url, call, limit)? {
-            let parts = [Datum::List(pages.items), Datum::Bool(pages.is_truncated)];
-            return Ok(Datum::Record(parts.into_iter().chain(headers).collect()));
-        }
-        if let Some(held) = held.take() {
-            held.end(None);
-        }
-    }
 }
 
 fn generates_keys(http: &Http) -> bool {

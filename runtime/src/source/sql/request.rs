@@ -46,7 +46,7 @@ impl Statement {
             None => params.iter().map(|param| param.field.clone()).collect(),
         };
         let is_fixed = sql.pieces.iter().all(|piece| match piece {
-            Piece::Text(_) | Piece::Param(..) => true,
+            Piece::Text(_) | Piece::Param(..) | Piece::InstantStart | Piece::InstantEnd => true,
             Piece::Cast(inner, _) => matches!(**inner, Piece::Param(..)),
             Piece::In { .. } | Piece::Choice { .. } => false,
         });

@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 
 use serde_json::{Map, Value};
 use toolwright_plan::judge::whole_number;
-use toolwright_plan::{Field, Kind, Side, Type, Union};
+use toolwright_plan::{Field, InnerNull, Kind, Side, Type, Union};
 
 use self::limits::has_limits;
 use super::Datum;
@@ -23,7 +23,7 @@ pub(crate) struct Conformer {
     is_reply: bool,
     /// Whether NaN and the infinities are refused.
     is_finite: bool,
-    /// Whether the walk is inside a parameter with `send_null`.
+    /// Whether the walk is inside a parameter with `send_null`, or one that serde reads.
     sends_nulls: bool,
     /// Whether the walk is inside a default, which need not have a pattern or a format that a caller's value must.
     is_default: bool,
@@ -216,7 +216,8 @@ impl Conformer {
                 in_order.next().and_then(named).or_else(|| fields.clone().enumerate().find_map(named));
             match found {
                 Some((index, field))
-                    if value.is_null() && (field.ty.sends_null || self.sends_nulls && field.ty.nullable) =>
+                    if value.is_null()
+                        && (field.ty.sends_null || self.sends_nulls && takes_null(&field.ty)) =>
                 {
                     given.set(index);
                     values[index] = Datum::sent_null();
@@ -226,7 +227,7 @@ impl Conformer {
                 Some((index, field)) => {
                     given.set(index);
                     let outer = self.sends_nulls;
-                    self.sends_nulls |= field.ty.sends_null;
+                    self.sends_nulls |= field.ty.sends_null || field.ty.inner_null != InnerNull::Absent;
                     values[index] = self.value(value, &field.ty, here);
                     self.sends_nulls = outer;
                 }
@@ -386,6 +387,12 @@ fn is_plain(value: &Value, ty: &Type) -> bool {
             | (Value::Number(_), Kind::Integer(_))
     );
     is_of_kind && !has_limits(ty)
+}
+
+/// Whether `null` is one of its values. A union is of the kind `Any` too, and says so by `nullable`.
+fn takes_null(ty: &Type) -> bool {
+    let is_narrowed = || ["anyOf", "enum", "type"].iter().any(|keyword| ty.keywords.contains_key(*keyword));
+    ty.nullable || ty.kind == Kind::Any && !is_narrowed()
 }
 
 /// Which fields were given, with no allocation for the usual few.

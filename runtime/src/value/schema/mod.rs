@@ -1,7 +1,7 @@
 //! Holds an argument to what its JSON Schema says and no `Kind` does: unions, tuples, formats, unique items.
 //!
-//! The conformer has checked the rest by then, and coerced what it could. A null in an optional property means
-//! that it is absent here too, which is why a general validator would not do.
+//! The conformer has checked the rest by then, and coerced what it could. A null in an optional property
+//! always passes here, which is why a general validator would not do.
 
 mod formats;
 mod patterns;

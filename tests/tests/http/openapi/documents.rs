@@ -100,7 +100,12 @@ fn init_makes_a_crate_of_what_only_reads() {
             listed.len() == expected && listed.iter().all(|tool| tool["read_only"] == true),
             "{listed:?}"
         );
+        let written = std::fs::read_to_string(folder.path(&format!("{made}/tools.yaml"))).unwrap();
+        assert_eq!(written.matches("write false.\n    read_only: true\n").count(), expected, "{written}");
     }
+    let tracker = project(DOCUMENT, "", "");
+    let imported = run(toolwright!(tracker, "tools", "import", "api", "--tag", "issues")).stdout;
+    assert_eq!((imported.matches("# Look at").count(), imported.matches("read_only").count()), (1, 1));
 }
 
 #[test]

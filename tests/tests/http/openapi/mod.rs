@@ -15,7 +15,7 @@ use toolwright_tests::folder::Folder;
 const DOCUMENT: &str = include_str!("../../../fixtures/api/openapi.yaml");
 
 /// A folder with `document`, its API `api` with these further keys, and the tool `t` with those.
-fn project(document: &str, api: &str, tool: &str) -> Folder {
+pub(crate) fn project(document: &str, api: &str, tool: &str) -> Folder {
     Folder::with(&[
         ("openapi.yaml", document),
         ("resources.yaml", &format!("apis:\n  api: {{openapi: openapi.yaml, {api}}}\n")),
@@ -23,7 +23,7 @@ fn project(document: &str, api: &str, tool: &str) -> Folder {
     ])
 }
 
-fn loaded(folder: &Folder) -> Registry {
+pub(crate) fn loaded(folder: &Folder) -> Registry {
     let registry = Registry::new();
     registry.register(Loader::new().tools(folder.path("tools.yaml")).load().unwrap());
     registry

@@ -29,6 +29,11 @@ pub(crate) trait Engine: Sync {
         false
     }
 
+    /// Whether a date may be text to it, which it compares as any other text.
+    fn may_keep_dates_as_text(&self) -> bool {
+        false
+    }
+
     /// Whether a function that a query calls can change data.
     fn has_functions_that_write(&self) -> bool {
         true
@@ -100,5 +105,9 @@ impl Engine for Unknown {
     /// What the dialects agree on, and PostgreSQL's additions.
     fn syntax(&self) -> Syntax {
         Syntax { postgres_forms: true, backticks: true, ..Syntax::default() }
+    }
+
+    fn may_keep_dates_as_text(&self) -> bool {
+        true
     }
 }

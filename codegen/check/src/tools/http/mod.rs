@@ -121,6 +121,7 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
         }
     };
     signature.read_only = read_only.map_or(draft.http.method.is_safe(), |flag| flag.value);
+    draft.http.writes_despite_method = draft.http.method.is_safe() && !signature.read_only;
     target.add_to(&mut draft, report);
     body::finish(&mut draft, report);
     let mut shaping = result::Shaping { table, schemas: api.map(|api| &mut api.schemas), documented, report };

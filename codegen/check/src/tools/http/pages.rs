@@ -1,6 +1,7 @@
 //! `paginate`.
 
-use toolwright_plan::{ContextField, Field, JsonPath, Kind, NextPage, Paginate, Param};
+use toolwright_plan::judge::whole_number;
+use toolwright_plan::{ContextField, Field, FirstPage, JsonPath, Kind, NextPage, Paginate, Param, Type};
 
 use super::Draft;
 use super::result::Shaping;
@@ -22,7 +23,7 @@ pub const KEYS: &[Key] = &[
     Key::optional("path", Shape::Text, "Where a reply has the next cursor, or a link that is in no header."),
     Key::optional("has_more", Shape::Text, "Where a reply says whether there is another page."),
     Key::optional("max_items", Shape::Count(1, 10_000_000), "The most items; 1000 unless it is given."),
-    Key::optional("max_pages", Shape::Count(1, 1_000_000), "The most requests; 100 unless it is given."),
+    Key::optional("max_pages", Shape::Count(1, 1_000_000), "The most pages; 100 unless it is given."),
 ];
 
 impl Shaping<'_> {
@@ -39,6 +40,7 @@ impl Shaping<'_> {
         if let Some(at) = unused {
             self.report.error(at, format!("`{}` means nothing with `next: {}`", at.text(), how.value));
         }
+        let mut first_page = FirstPage::default();
         let next = match how.value {
             "link" => NextPage::Link(path),
             "cursor" if table.get("path").is_none() => {
@@ -49,14 +51,41 @@ impl Shaping<'_> {
                 return None;
             }
             "cursor" => NextPage::Cursor(self.changing(&table, "cursor", draft)?, path?),
-            "page" => NextPage::Page(self.changing(&table, "page", draft)?),
-            _ => NextPage::Offset(self.changing(&table, "offset", draft)?),
+            "page" => {
+                let index = self.changing(&table, "page", draft)?;
+                first_page = start_pages(&mut draft.arguments.all[index].param);
+                NextPage::Page(index)
+            }
+            _ => {
+                let index = self.changing(&table, "offset", draft)?;
+                start_offset(&mut draft.arguments.all[index].param);
+                NextPage::Offset(index)
+            }
         };
+        if let NextPage::Page(index) | NextPage::Offset(index) = next {
+            // The call supplies what no caller can give.
+            let param = &mut draft.arguments.all[index].param;
+            param.field.optional |= param.from == Some(ContextField::Nothing);
+        }
+        let list = self.paged_list(draft, matches!(how.value, "page" | "offset"));
         let mut count =
             |key, usual| table.count(key, self.report).map_or(usual, |count| count.value as usize);
         let (max_items, max_pages) = (count("max_items", 1000), count("max_pages", 100));
-        draft.http.paginate = Some(Paginate { next, has_more, max_items, max_pages });
+        draft.http.paginate = Some(Paginate { next, list, first_page, has_more, max_items, max_pages });
         Some(())
+    }
+
+    /// Where a reply has the list that the API pages. A filter in `response_path` must not change how long that is.
+    fn paged_list(&mut self, draft: &Draft<'_>, is_counted: bool) -> JsonPath {
+        let whole = JsonPath { query: "$".to_owned(), singular: true };
+        let (list, rest) = json_path::split_at_plural(draft.http.response_path.as_ref().unwrap_or(&whole));
+        if is_counted && rest.starts_with("..") {
+            let fault = Diagnostic::error("`..` does not show which list has the items of a page")
+                .at(&self.span_of("response_path"))
+                .help("name that list, as in `$.items[*].id` or `$.items[*]..id`");
+            self.report.push(fault);
+        }
+        list
     }
 
     fn require_list(&mut self, draft: &mut Draft<'_>, table: &Table<'_>) {
@@ -108,17 +137,52 @@ impl Shaping<'_> {
             self.report
                 .error(at, format!("`{name}` counts pages or items, so it cannot be {}", field.ty.kind));
         }
-        let is_free = argument.declared.is_none() && (field.optional || how != "cursor");
-        if how != "cursor" && field.default.is_none() && (is_free || field.optional) {
-            // Some APIs count their pages from 0.
-            let documented = field.ty.keywords.get("default").and_then(serde_json::Value::as_i64);
-            let first = documented.or((!field.optional).then_some(i64::from(how == "page")));
-            let is_text = field.ty.kind == Kind::String;
-            field.default = first.map(|first| if is_text { first.to_string().into() } else { first.into() });
-        }
-        if is_free {
-            (field.optional, argument.param.from) = (true, Some(ContextField::Nothing));
+        if argument.declared.is_none() && (field.optional || how != "cursor") {
+            argument.param.from = Some(ContextField::Nothing);
         }
         Some(index)
     }
+}
+
+/// Gives the parameter the number of the first page, if that is known. Else says how a call finds it.
+fn start_pages(param: &mut Param) -> FirstPage {
+    let (default, least) = (documented_default(&param.field.ty), least(&param.field.ty));
+    match (default, least) {
+        _ if !needs_start(param) => {}
+        (Some(first), _) | (None, Some(first @ 1..)) => start_at(&mut param.field, first),
+        (None, Some(_)) => return FirstPage::LeastIsZero,
+        (None, None) if !param.field.optional => return FirstPage::Unknown,
+        (None, None) => {}
+    }
+    FirstPage::Unnumbered
+}
+
+/// Gives the parameter the offset of the first item, which is 1 in SCIM for one. An offset of 0 is sent only if it must be.
+fn start_offset(param: &mut Param) {
+    let field = &param.field;
+    let stated = documented_default(&field.ty).or(least(&field.ty).filter(|least| *least > 0));
+    if let Some(first) = stated.or((!field.optional).then_some(0)).filter(|_| needs_start(param)) {
+        start_at(&mut param.field, first);
+    }
+}
+
+/// Whether a call can come with no value for it.
+fn needs_start(param: &Param) -> bool {
+    param.field.default.is_none() && (param.field.optional || param.from == Some(ContextField::Nothing))
+}
+
+fn start_at(field: &mut Field, first: i64) {
+    field.default = Some(if field.ty.kind == Kind::String { first.to_string().into() } else { first.into() });
+}
+
+fn documented_default(ty: &Type) -> Option<i64> {
+    whole_number(ty.keywords.get("default")?)?.try_into().ok()
+}
+
+/// The least number allowed. A negative one is only the bound of an integer's width, and says nothing.
+fn least(ty: &Type) -> Option<i64> {
+    let above =
+        ty.keywords.get("exclusiveMinimum").and_then(whole_number).map(|bound| bound.saturating_add(1));
+    let minimum = ty.minimum.clone().and_then(|minimum| whole_number(&minimum.into()));
+    minimum.max(above)?.try_into().ok().filter(|least| *least >= 0)
 }

@@ -75,7 +75,7 @@ impl Shaping<'_> {
         }
     }
 
-    fn span_of(&self, key: &str) -> Span {
+    pub(super) fn span_of(&self, key: &str) -> Span {
         self.table.get(key).map_or(self.table.span, |node| &node.span).clone()
     }
 

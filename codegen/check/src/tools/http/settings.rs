@@ -49,7 +49,10 @@ pub(super) fn check(table: &Table<'_>, http: &Http, names: &HeaderNames, report:
         report.push(fault.at(header));
     }
     if http.retries > 0 && !http.is_idempotent() {
-        let fault = Diagnostic::warning("`retries` has no effect, since a POST or PATCH is never sent twice");
+        let request =
+            if http.writes_despite_method { "a request with `read_only: false`" } else { "a POST or PATCH" };
+        let fault =
+            Diagnostic::warning(format!("`retries` has no effect, since {request} is never sent twice"));
         report.push(
             fault.at(at("retries")).help("remove it or, if the API takes one, add `idempotency_key: true`"),
         );

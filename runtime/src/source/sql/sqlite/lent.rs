@@ -48,9 +48,9 @@ async fn run(connection: &mut SqliteConnection, call: &Request) -> Result<Datum>
 async fn each_step(connection: &mut SqliteConnection, steps: &mut Steps<'_>) -> Result<()> {
     while let Some(request) = steps.next()? {
         let result = match execute(connection, &request).await {
-            // The application's connections get the math functions only once a statement misses one.
+            // The application's connections get our functions only once a statement misses one.
             Err(error) if error.message().contains("no such function") => {
-                add_math(connection).await?;
+                add_functions(connection).await?;
                 execute(connection, &request).await
             }
             result => result,
@@ -60,12 +60,12 @@ async fn each_step(connection: &mut SqliteConnection, steps: &mut Steps<'_>) -> 
     Ok(())
 }
 
-async fn add_math(connection: &mut SqliteConnection) -> Result<()> {
+async fn add_functions(connection: &mut SqliteConnection) -> Result<()> {
     let mut locked = connection.lock_handle().await.map_err(refused)?;
     // SAFETY: the handle is open, and sqlx's thread leaves it alone while `locked` lives, which is longer
     // than `raw` does. A connection made this way does not close its handle.
     let raw = unsafe { rusqlite::Connection::from_handle(locked.as_raw_handle().as_ptr()) };
-    Ok(raw.and_then(|mut raw| super::math::register(&mut raw)).map_err(Fault::from)?)
+    Ok(raw.and_then(|mut raw| super::add_functions(&mut raw)).map_err(Fault::from)?)
 }
 
 async fn execute(connection: &mut SqliteConnection, request: &Request) -> Result<Datum> {

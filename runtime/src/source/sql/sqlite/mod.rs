@@ -6,6 +6,7 @@
 
 mod execute;
 mod file;
+mod instant;
 #[cfg(feature = "sqlite")]
 mod lent;
 mod math;
@@ -163,4 +164,10 @@ impl Database {
         })
         .await
     }
+}
+
+/// Adds the functions that statements may call and SQLite lacks.
+fn add_functions(connection: &mut rusqlite::Connection) -> rusqlite::Result<()> {
+    math::register(connection)?;
+    instant::register(connection)
 }

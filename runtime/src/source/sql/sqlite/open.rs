@@ -68,7 +68,7 @@ impl Opener {
             }
         };
         let configured = opened.and_then(|mut raw| {
-            super::math::register(&mut raw)?;
+            super::add_functions(&mut raw)?;
             raw.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
             raw.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, true)?;
             raw.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
@@ -83,7 +83,7 @@ fn create(setup: &[Script]) -> Result<Kept> {
     // With a leading slash, `memdb` shares the database among connections, with the locks that a file has.
     let uri = format!("file:/toolwright-{}?vfs=memdb", COUNT.fetch_add(1, Ordering::Relaxed));
     let mut connection = rusqlite::Connection::open(&uri).map_err(Error::unavailable)?;
-    super::math::register(&mut connection).map_err(Error::unavailable)?;
+    super::add_functions(&mut connection).map_err(Error::unavailable)?;
     // A seed need not be in the order of its references.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, false).map_err(Error::unavailable)?;
     for Script { name, sql } in setup {

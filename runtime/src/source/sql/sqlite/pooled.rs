@@ -78,9 +78,9 @@ fn run(connection: &mut Connection, request: &Request, stop: &Stop) -> Result<Da
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
     let result = stop.watch(connection, request.clock.longest_wait()).map_err(Fault::from).and_then(|()| {
         match execute(connection, request, Mode::Until(stop)) {
-            // The application's connections get the math functions only once a statement misses one.
+            // The application's connections get our functions only once a statement misses one.
             Err(Fault::Sqlite(error)) if message(&error).contains("no such function") => {
-                super::math::register(connection)?;
+                super::add_functions(connection)?;
                 execute(connection, request, Mode::Until(stop))
             }
             result => result,

@@ -7,19 +7,22 @@ use toolwright_plan::{Cast, Driver, Kind};
 use super::Question;
 use super::outline::{extent, selected};
 use crate::analysis::{Analysis, Column, Conversions, ParamUse, SqlFault};
-use crate::lock::{Answer, LockedDatasource, LockedParam};
+use crate::lock::{Answer, Entry, LockedDatasource, LockedParam};
 use crate::sql::lexer::{Token, same_statement, tokens};
 use crate::sql::placeholders::{Role, statement};
 
 impl LockedDatasource {
-    /// The answer for one of `tool`'s statements, whatever its layout and comments now are.
-    pub fn answer(&self, tool: &str, statement: &str) -> Option<&Answer> {
-        let entries = self.tools.get(tool)?;
-        let find =
-            |same: &dyn Fn(&String) -> bool| entries.iter().find(|entry| entry.statements.iter().any(same));
-        let entry = find(&|locked| locked == statement)
-            .or_else(|| find(&|locked| same_statement(locked, statement, self.driver)));
-        entry.map(|entry| &entry.answer)
+    /// The entry for one of `tool`'s statements, whatever its layout and comments now are.
+    ///
+    /// Several tools files may have one. That of `file` goes first, and then one that is not behind.
+    pub fn entry(&self, file: &str, tool: &str, statement: &str) -> Option<&Entry> {
+        let mut entries: Vec<_> = self.tools.get(tool)?.iter().collect();
+        entries.sort_by_key(|entry| (entry.file() != Some(file), entry.is_behind));
+        let find = |same: &dyn Fn(&String) -> bool| {
+            entries.iter().copied().find(|entry| entry.statements.iter().any(same))
+        };
+        find(&|locked| locked == statement)
+            .or_else(|| find(&|locked| same_statement(locked, statement, self.driver)))
     }
 }
 

@@ -22,7 +22,7 @@ pub trait Locker: std::fmt::Debug + Send + Sync {
     fn answer(
         &self,
         datasource: &DatasourceEntry,
-        tool: &str,
+        tool: &Text,
         statement: Question,
     ) -> Result<Result<Answer, SqlFault>, Diagnostic>;
 

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "sqlite")]
 pub mod analyser;
+pub(in crate::sql) mod comparisons;
 pub(crate) mod schema;
 
 use super::Engine;
@@ -23,6 +24,10 @@ impl Engine for Sqlite {
     }
 
     fn is_dynamically_typed(&self) -> bool {
+        true
+    }
+
+    fn may_keep_dates_as_text(&self) -> bool {
         true
     }
 

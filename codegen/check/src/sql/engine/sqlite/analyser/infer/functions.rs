@@ -113,7 +113,11 @@ impl<'a> Walk<'a> {
                 first.clone().or_null(true)
             }
             ("likely" | "unlikely" | "likelihood", [first, ..]) => first.clone(),
-            ("min" | "max", _) => self.any_of(terms),
+            ("min" | "max", _) => {
+                let any = self.any_of(terms);
+                self.params.note_comparison(&any, &any);
+                any
+            }
             _ => self.by_signature(name, arguments, &terms),
         }
     }
@@ -149,7 +153,11 @@ impl<'a> Walk<'a> {
             }
             _ => refine(name, &values, result).or_null(null),
         };
-        Term { rounded, ..value.into() }
+        let mut term = Term { rounded, ..value.into() };
+        if let Some(hint) = &mut term.hint {
+            hint.is_day = name == "date";
+        }
+        term
     }
 
     /// A date function gives NULL for what it cannot read, so only a call on literals is certain, and is tried.

@@ -29,6 +29,8 @@ pub(super) struct Hint {
     pub column: Option<Rc<str>>,
     /// Whether that column is declared as a date or a time.
     pub is_date: bool,
+    /// Whether it is a date with no time of day.
+    pub is_day: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,7 +55,7 @@ pub(super) enum Route {
 
 impl Hint {
     pub fn new(kind: Kind, weight: Weight) -> Self {
-        Self { kind, weight, column: None, is_date: false }
+        Self { kind, weight, column: None, is_date: false, is_day: false }
     }
 }
 
@@ -98,8 +100,12 @@ impl<'a> Term<'a> {
         self.lacks_affinity &= other.lacks_affinity;
         self.value = self.value.union(other.value);
         let rank = |hint: &Option<Hint>| hint.as_ref().map(|hint| (hint.weight, hint.kind == Kind::Float));
+        let is_day = self.hint.iter().chain(&other.hint).all(|hint| hint.is_day);
         if rank(&other.hint) > rank(&self.hint) {
             self.hint = other.hint;
+        }
+        if let Some(hint) = &mut self.hint {
+            hint.is_day = is_day;
         }
         for param in other.carried {
             if !self.carried.contains(&param) {
@@ -134,6 +140,8 @@ struct Evidence {
     null_is_refused: bool,
     /// It does so for certain, whatever triggers and conflict clauses there are.
     needs_value: bool,
+    is_compared: bool,
+    meets_time: bool,
     meets_text: bool,
     meets_number: bool,
 }
@@ -173,6 +181,7 @@ impl<'a> Params<'a> {
         for (term, other) in [(a, b), (b, a)] {
             self.suggest(term, other.hint.as_ref());
             self.meet(term, other);
+            self.note_comparison(term, other);
             self.mark(term, |evidence| evidence.null_is_useless = true);
         }
     }
@@ -184,9 +193,21 @@ impl<'a> Params<'a> {
             self.meet(term, other);
             if other.value == Value::NULL {
                 self.provide_for(term);
-            } else if other.value.null {
+                continue;
+            }
+            self.note_comparison(term, other);
+            if other.value.null {
                 self.mark(term, |evidence| evidence.null_is_meant = true);
             }
+        }
+    }
+
+    /// The parameters that `term` passes on are put in order with `other`.
+    pub fn note_comparison(&mut self, term: &Term<'a>, other: &Term<'a>) {
+        for (name, _) in term.carried.iter().filter(|(_, route)| *route <= Route::Alternative) {
+            let evidence = self.0.entry(name).or_default();
+            evidence.is_compared = true;
+            evidence.meets_time |= !other.hint.as_ref().is_some_and(|hint| hint.is_day);
         }
     }
 
@@ -238,6 +259,8 @@ impl<'a> Params<'a> {
                 needs_value: evidence.needs_value && !evidence.provided_for && !evidence.null_is_useless,
                 ty: hint.map(|hint| Type::from(hint.kind).nullable(nullable)),
                 optional: evidence.provided_for && !evidence.null_is_refused,
+                is_compared: evidence.is_compared,
+                meets_time: evidence.meets_time,
                 meets_text: evidence.meets_text,
                 meets_number: evidence.meets_number,
             };

@@ -48,6 +48,7 @@ impl<'a> Walk<'a> {
             if let Some(hint) = &mut term.hint {
                 hint.column = Some(format!("{}.{}", table.name, column.name).into());
                 hint.is_date = declared::is_date(&column.declared);
+                hint.is_day = column.declared.eq_ignore_ascii_case("DATE");
             }
             let role = match column {
                 TableColumn { hidden: true, .. } => Role::Hidden,

@@ -1,0 +1,135 @@
+//! Makes a comparison with a date parameter one of instants where dates are text, or else refuses it.
+//!
+//! As text, `2025-12-22 23:00:00` is less than `2025-12-22T08:00:00Z`.
+
+use std::collections::BTreeSet;
+
+use toolwright_plan::{Kind, Param};
+
+use super::combinations::Findings;
+use super::database::Database;
+use super::engine::server::Question;
+use super::engine::sqlite::comparisons::{self, Found};
+use super::lexer::{self, Class, Token};
+use super::statement::{Origin, Statement, Variant};
+use super::{SqlEntry, engine};
+use crate::{Diagnostic, Report};
+
+/// What the plan's pieces get at a place of the statement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mark {
+    /// An operand starts here.
+    Start,
+    /// It ends here.
+    End,
+    /// The parameter of an `IN (:list)` starts here.
+    List,
+}
+
+/// The marks of a statement: in which of its parts each is, and at which byte of that.
+pub type Marks = BTreeSet<(Origin, usize, Mark)>;
+
+/// Marks the operands to compare as instants, and reports each date parameter that is still compared as text.
+pub fn mark(
+    tool: &SqlEntry,
+    statement: &Statement,
+    (params, findings): (&[Param], &Findings),
+    database: &Database,
+    report: &mut Report,
+) -> Marks {
+    let dates = dates(tool, params, findings);
+    if dates.is_empty() || !engine::of(findings.driver).may_keep_dates_as_text() {
+        return Marks::new();
+    }
+    let variants: Vec<_> = statement.variants().collect();
+    let mut read = Vec::new();
+    for variant in &variants {
+        let tokens = lexer::tokens(&variant.text, findings.driver).unwrap_or_default();
+        let found = comparisons::find(&tokens, &dates);
+        read.push((variant, marks_of(variant, &tokens, &found), tokens, found.settled));
+    }
+    let mut all: Marks = read.iter().flat_map(|(_, marks, ..)| marks).copied().collect();
+    // The text around a `{choice}` is in the plan once, so it must need the same marks with every fragment.
+    let agree = read
+        .iter()
+        .all(|(variant, marks, ..)| all.iter().filter(|(origin, ..)| variant.has(*origin)).eq(marks));
+    if !agree {
+        all.clear();
+    }
+
+    let is_compared = |name: &&str| findings.params.get(*name).is_some_and(|told| told.is_compared);
+    let mut compared: Vec<_> = dates.into_iter().filter(is_compared).collect();
+    for (variant, _, tokens, settled) in &read {
+        if !compared.is_empty() {
+            let settled = if agree { &settled[..] } else { &[] };
+            refuse_the_rest(tool, (variant, tokens), settled, &mut compared, database, report);
+        }
+    }
+    all
+}
+
+/// The names of the parameters that hold a date, or a list of them.
+fn dates<'a>(tool: &SqlEntry, params: &'a [Param], findings: &Findings) -> Vec<&'a str> {
+    let mut dates = Vec::new();
+    for Param { field, .. } in params {
+        let given = tool.given.iter().find(|(name, _)| *name == field.name);
+        let kind = match &given.map_or(&field.ty, |(_, ty)| ty).kind {
+            Kind::Array(item) => &item.kind,
+            kind => kind,
+        };
+        // Days are in order as text, and so an index on a `DATE` column can serve.
+        let meets_only_days =
+            findings.params.get(&field.name).is_some_and(|told| told.is_compared && !told.meets_time);
+        if matches!(kind, Kind::DateTime | Kind::Timestamp) || *kind == Kind::Date && !meets_only_days {
+            dates.push(field.name.as_str());
+        }
+    }
+    dates
+}
+
+fn marks_of(variant: &Variant, tokens: &[Token], found: &Found) -> Marks {
+    let before = |token: usize, mark| {
+        let (origin, at) = variant.origin(tokens[token].start);
+        (origin, at, mark)
+    };
+    let mut marks: Marks = found.lists.iter().map(|list| before(*list, Mark::List)).collect();
+    for operand in &found.operands {
+        let (origin, last_byte) = variant.origin(tokens[operand.end - 1].range().end - 1);
+        marks.extend([before(operand.start, Mark::Start), (origin, last_byte + 1, Mark::End)]);
+    }
+    marks
+}
+
+/// Analyses the statement again without the `settled` uses, and reports those of `compared` that a comparison still
+/// reaches. Each is reported once, and so taken from there.
+fn refuse_the_rest(
+    tool: &SqlEntry,
+    (variant, tokens): (&Variant, &[Token]),
+    settled: &[usize],
+    compared: &mut Vec<&str>,
+    database: &Database,
+    report: &mut Report,
+) {
+    let mut text = variant.text.clone();
+    for token in settled.iter().map(|at| &tokens[*at]) {
+        text.replace_range(token.range(), &format!("{:width$}", "''", width = token.text.len()));
+    }
+    let question = Question { text: &text, roles: &[], declared: &[] };
+    let Ok(Some(analysis)) = database.analyze(&tool.name, question, &variant.span(None), report) else {
+        return;
+    };
+    for (at, token) in tokens.iter().enumerate().rev() {
+        let name = token.name();
+        let is_left = token.class == Class::Param && !settled.contains(&at) && compared.contains(&name);
+        if is_left && analysis.params.get(name).is_some_and(|told| told.is_compared) {
+            compared.retain(|other| *other != name);
+            let message =
+                format!("`:{name}` is a date, and here SQLite would compare it as text, not by instant");
+            let help = format!(
+                "compare it directly, as in `placed < :{name}` or `(:{name} IS NULL OR placed < :{name})`; \
+                 or write `julianday(..)` around both sides, which rounds them to the millisecond"
+            );
+            report.push(Diagnostic::error(message).at(&variant.span(Some(token.range()))).help(help));
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! SQLite keeps dates as text, and a comparison with a date parameter is by instant all the same.
+
+use serde_json::{Value, json};
+use toolwright::{ErrorKind, Loader, Registry, ToolContext};
+use toolwright_plan::{Action, Rendered};
+use toolwright_tests::database::Driver;
+use toolwright_tests::folder::Folder;
+
+use crate::subject::{Reach, Subject};
+
+/// The orders are in the order of time, and 3 is at `NOON`.
+const SCHEMA: &str = "
+    CREATE TABLE orders (id INTEGER PRIMARY KEY, placed DATETIME, \"end\" TEXT, day DATE);
+    CREATE INDEX by_day ON orders (day);
+    INSERT INTO orders (id, placed) VALUES (1, '2025-12-22'), (2, '2025-12-22T13:59:59.9999+02:00'),
+        (3, '2025-12-22 12:00:00'), (4, '2025-12-22T12:00:00.000001Z'), (5, '2025-12-22 23:00'), (6, NULL);
+    UPDATE orders SET \"end\" = placed, day = date(placed);";
+const NOON: &str = "2025-12-22T07:00:00-05:00";
+const AT: &str = "params: {at: {format: date-time}}";
+
+fn ids(result: &Value) -> Value {
+    result["rows"].as_array().unwrap().iter().map(|row| row["id"].clone()).collect()
+}
+
+async fn sqlite(reach: Reach) -> Subject {
+    Subject::new(Driver::Sqlite, reach, 1, SCHEMA).await
+}
+
+#[tokio::test]
+async fn a_delete_leaves_the_later_rows() {
+    for reach in [Reach::Memory, Reach::Url, Reach::Pool] {
+        let db = sqlite(reach).await;
+        db.tool("purge", "DELETE FROM orders WHERE placed < :at", AT);
+        assert_eq!(
+            db.call("purge", json!({"at": "2025-12-22T08:00:00Z"})).await,
+            json!({"rows_affected": 1})
+        );
+    }
+}
+
+#[test]
+fn a_server_gets_the_statement_as_it_is_written_and_a_date_column_keeps_its_index() {
+    let rendered = |keys: &str, datasource: &str, driver| {
+        let folder = project(keys, datasource);
+        let input = toolwright_check::Input { tools: vec![folder.path("tools.yaml")], ..Default::default() };
+        let tool = toolwright_check::check(&input).bundle.unwrap().tools.remove(0);
+        let Action::Sql(sql) = tool.action else { unreachable!() };
+        Rendered::new(&sql.last().pieces, driver, &|_| 1).text
+    };
+    let keys = format!("sql: 'DELETE FROM orders WHERE placed < :at OR placed IN (:at)', {AT}");
+    assert_eq!(
+        rendered(&keys, "", Driver::Postgres),
+        "DELETE FROM orders WHERE placed < $1 OR placed = ANY($2)"
+    );
+    assert_eq!(rendered(&keys, "", Driver::Mysql), "DELETE FROM orders WHERE placed < ? OR placed IN (?)");
+    let keys = "sql: 'DELETE FROM orders WHERE day < :at', params: {at: {format: date}}";
+    assert_eq!(rendered(keys, CHECKED, Driver::Sqlite), "DELETE FROM orders WHERE day < ?");
+}
+
+#[tokio::test]
+async fn each_form_of_comparison_is_by_instant_checked_or_not() {
+    let db = sqlite(Reach::Url).await;
+    for (condition, expected) in [
+        ("placed < :at", json!([1, 2])),
+        ("o.placed<=:at", json!([1, 2, 3])),
+        (":at < placed", json!([4, 5])),
+        ("placed = :at", json!([3])),
+        ("(placed) <> (:at)", json!([1, 2, 4, 5])),
+        ("placed IS NOT :at", json!([1, 2, 4, 5, 6])),
+        ("NOT end >= :at AND id > 1", json!([2])),
+        ("placed BETWEEN :at AND '2025-12-22 12:30'", json!([3, 4])),
+        (":at NOT BETWEEN placed AND \"end\"", json!([1, 2, 4, 5])),
+        ("placed IN (:at)", json!([3])),
+        ("placed NOT IN (:at, '2025-12-22 00:00:00')", json!([2, 4, 5])),
+        ("(:at IS NULL OR :at = '' OR placed > :at)", json!([4, 5])),
+        ("coalesce(placed, day) > coalesce(:at, placed)", json!([4, 5])),
+        ("placed > coalesce(:at, datetime('now'))", json!([4, 5])),
+        ("(placed, id) > (:at, 2)", json!([3, 4, 5])),
+        ("json_object('at', placed) ->> 'at' > :at", json!([4, 5])),
+        ("(SELECT max(placed) FROM orders WHERE id = o.id AND placed <= :at) >= :at", json!([3])),
+        ("CASE WHEN placed > :at THEN 1 END", json!([4, 5])),
+        ("placed > datetime(:at, '-1 minute')", json!([2, 3, 4, 5])),
+        ("datetime(placed) > :at", json!([5])),
+        // These say how to compare.
+        ("datetime(placed) > datetime(:at)", json!([5])),
+        ("unixepoch(placed) > unixepoch(:at)", json!([5])),
+        ("julianday(placed) > julianday(:at)", json!([5])),
+    ] {
+        let sql = format!("SELECT id FROM orders o WHERE {condition} ORDER BY id");
+        db.tool("checked", &sql, AT).declare("unchecked", &sql, AT, "");
+        for tool in ["checked", "unchecked"] {
+            assert_eq!(ids(&db.call(tool, json!({"at": NOON})).await), expected, "{tool}: {condition}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn so_are_lists_days_and_choices() {
+    let db = sqlite(Reach::Memory).await;
+    let (times, day) = ("at: {items: {format: date-time}}", "at: {format: date}");
+    let with = |choices| format!("at: {{format: date-time}}, c: {{choices: {{{choices}}}, default: b}}");
+    for (condition, params, at, expected) in [
+        ("placed IN (:at)", times.to_owned(), json!([NOON, "2025-12-23T00:00:00+01:00"]), json!([3, 5])),
+        ("placed IN (:at)", times.to_owned(), json!([]), json!([])),
+        ("datetime(placed) <= :at", day.to_owned(), json!("2025-12-22"), json!([1])),
+        ("placed = datetime(:at)", day.to_owned(), json!("2025-12-22"), json!([1])),
+        ("day = :at", day.to_owned(), json!("2025-12-22"), json!([1, 2, 3, 4, 5])),
+        ("{c} > :at ORDER BY {c} IS NULL, id", with("a: day, b: placed"), json!(NOON), json!([4, 5])),
+        ("placed {c} :at", with("a: '<', b: '>'"), json!(NOON), json!([4, 5])),
+        ("{c}", with("a: 'true', b: 'placed > :at'"), json!(NOON), json!([4, 5])),
+    ] {
+        db.tool("t", &format!("SELECT id FROM orders WHERE {condition}"), &format!("params: {{{params}}}"));
+        assert_eq!(ids(&db.call("t", json!({"at": at})).await), expected, "{condition}");
+    }
+}
+
+#[tokio::test]
+async fn an_assignment_stores_the_text() {
+    let db = sqlite(Reach::Memory).await;
+    let sql = "UPDATE orders SET placed = :at, end = :at WHERE placed = :at RETURNING id, placed, end";
+    let result = db.tool("t", sql, AT).call("t", json!({"at": NOON})).await;
+    assert_eq!(result["rows"], json!([{"id": 3, "placed": NOON, "end": NOON}]));
+}
+
+#[tokio::test]
+async fn a_value_that_is_no_date_fails_the_call_and_nothing_is_deleted() {
+    for (stored, words) in
+        [("1766400000", "unixepoch(:name)"), ("''", "nullif("), ("'22/12/2025'", "ISO 8601")]
+    {
+        let schema = format!("{SCHEMA} INSERT INTO orders (id, placed) VALUES (7, {stored})");
+        let db = Subject::new(Driver::Sqlite, Reach::Memory, 1, &schema).await;
+        db.tool("purge", "DELETE FROM orders WHERE placed < :at", AT);
+        let message = db.fails("purge", json!({"at": NOON}), ErrorKind::Failed).await;
+        assert!(message.contains(words), "{message}");
+        assert_eq!(db.value("SELECT count(*) AS n FROM orders").await, 7);
+    }
+}
+
+/// The tool `t` with these keys, on a datasource with those.
+fn project(keys: &str, datasource: &str) -> Folder {
+    Folder::with(&[
+        ("schema.sql", SCHEMA),
+        ("resources.yaml", &format!("datasources: {{db: {{{datasource}}}}}")),
+        ("tools.yaml", &format!("tools: [{{type: sql, name: t, description: x, datasource: db, {keys}}}]")),
+    ])
+}
+
+fn load(keys: &str, datasource: &str) -> Result<Registry, String> {
+    let (folder, registry) = (project(keys, datasource), Registry::new());
+    registry.register(Loader::new().tools(folder.path("tools.yaml")).load().map_err(|why| why.to_string())?);
+    Ok(registry)
+}
+
+const CHECKED: &str = "url: 'sqlite::memory:', schema: schema.sql";
+
+#[tokio::test]
+async fn steps_compare_an_earlier_result_and_an_item_by_instant() {
+    let keys = "params: {times: {items: {format: date-time}}}, steps: [
+      {name: noon, sql: 'SELECT placed FROM orders WHERE id = 3', returns: one,
+       columns: {placed: {format: date-time, nullable: false}}},
+      {sql: 'DELETE FROM orders WHERE placed < :noon.placed'},
+      {for_each: times, sql: 'DELETE FROM orders WHERE placed = :item'},
+      {sql: 'SELECT id FROM orders ORDER BY id'}]";
+    let (registry, arguments) = (load(keys, CHECKED).unwrap(), json!({"times": ["2025-12-22T23:00:00Z"]}));
+    assert_eq!(ids(&registry.call("t", arguments, &ToolContext::new()).await.unwrap()), json!([3, 4, 6]));
+}
+
+#[tokio::test]
+async fn a_datasource_that_turns_out_to_be_sqlite_does_so_too() {
+    let (db, keys) =
+        (sqlite(Reach::Url).await, format!("sql: 'SELECT id FROM orders WHERE placed > :at', {AT}"));
+    let registry = load(&keys, "").unwrap();
+    registry.register_datasource("db", &*db.url);
+    assert_eq!(
+        ids(&registry.call("t", json!({"at": NOON}), &ToolContext::new()).await.unwrap()),
+        json!([4, 5])
+    );
+}
+
+#[test]
+fn any_other_way_to_a_comparison_is_an_error_of_the_check() {
+    for sql in [
+        "WITH c AS (SELECT :at AS at) DELETE FROM orders WHERE placed < (SELECT at FROM c)",
+        "DELETE FROM orders WHERE :at IN (SELECT placed FROM orders)",
+        "DELETE FROM orders WHERE placed < CASE WHEN id > 1 THEN :at END",
+        "DELETE FROM orders WHERE placed > coalesce(:at, '')",
+        "DELETE FROM orders WHERE placed < :at AND id = CASE placed WHEN :at THEN 1 END",
+        "UPDATE orders SET placed = max(placed, :at)",
+    ] {
+        let refusal = load(&format!("sql: \"{sql}\", {AT}"), CHECKED).err().unwrap_or_default();
+        assert!(refusal.contains("as text") && refusal.contains("`placed < :at`"), "{sql}: {refusal}");
+    }
+    let sql = "WITH c AS (SELECT :at AS at) DELETE FROM orders WHERE julianday(placed) < (SELECT julianday(at) FROM c)";
+    load(&format!("sql: '{sql}', {AT}"), CHECKED).unwrap();
+}
