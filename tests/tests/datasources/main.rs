@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod faults;
+mod instants;
 mod json_numbers;
 mod places;
 mod pooler;

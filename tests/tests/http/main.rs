@@ -7,6 +7,7 @@ mod faults;
 mod numbers;
 mod openapi;
 mod pages;
+mod paging_styles;
 mod replies;
 mod requests;
 mod retries;

@@ -8,6 +8,7 @@ mod functions;
 mod hooks;
 mod methods;
 mod nodes;
+mod nulls;
 mod registry;
 mod schemas;
 

@@ -7,6 +7,7 @@
 pub(super) mod columns;
 mod execute;
 mod file;
+mod instant;
 #[cfg(feature = "sqlite")]
 mod lent;
 mod math;
@@ -164,4 +165,10 @@ impl Database {
         })
         .await
     }
+}
+
+/// Adds the functions that statements may call and SQLite lacks.
+fn add_functions(connection: &mut rusqlite::Connection) -> rusqlite::Result<()> {
+    math::register(connection)?;
+    instant::register(connection)
 }
