@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::Tool;
+use crate::value::ExactJson;
 
 type Object = Map<String, Value>;
 
@@ -10,7 +11,8 @@ const ALIAS_PREFIX: &str = "_arg";
 
 /// Gives arguments that came under an alias their own names back.
 #[inline]
-pub(crate) fn restore_names(tool: &Tool, arguments: &mut Object) {
+pub(crate) fn restore_names(tool: &Tool, given: &mut ExactJson) {
+    let ExactJson { tree: Value::Object(arguments), numerals } = given else { return };
     if !arguments.keys().any(|key| key.starts_with(ALIAS_PREFIX)) {
         return;
     }
@@ -18,6 +20,7 @@ pub(crate) fn restore_names(tool: &Tool, arguments: &mut Object) {
         if !arguments.contains_key(&name)
             && let Some(value) = arguments.shift_remove(&alias)
         {
+            numerals.set(&name, numerals.member(&alias).clone());
             arguments.insert(name, value);
         }
     }

@@ -1,7 +1,9 @@
 //! Picks from a JSON reply: `response_path` and `success_condition`.
 
 use serde_json::Value;
+use serde_json_path::PathElement;
 
+use crate::value::ExactJson;
 use crate::{Error, Result};
 
 /// A parsed query.
@@ -19,16 +21,36 @@ impl JsonPath {
 
     /// The one value of a singular path, or the list of any other's.
     #[allow(dead_code, reason = "only optional sources have a `response_path`")]
-    pub(crate) fn pick(&self, reply: &Value) -> Result<Value> {
-        let mut found = self.parsed.query(reply).into_iter().cloned();
+    pub(crate) fn pick(&self, reply: &ExactJson) -> Result<ExactJson> {
+        let mut found = self.find_all(reply).into_iter();
         if !self.plan.singular {
             return Ok(found.collect());
         }
         found.next().ok_or_else(|| {
-            let keys = reply.as_object().map(|object| object.keys().take(20).cloned().collect::<Vec<_>>());
+            let keys =
+                reply.tree.as_object().map(|object| object.keys().take(20).cloned().collect::<Vec<_>>());
             let keys = keys.map_or_else(String::new, |keys| format!("; its keys are [{}]", keys.join(", ")));
             Error::failed(format_args!("the reply has nothing at `{}`{keys}", self.plan.query))
         })
+    }
+
+    /// Each value that the path leads to.
+    pub(crate) fn find_all(&self, reply: &ExactJson) -> Vec<ExactJson> {
+        if reply.numerals.is_none() {
+            return self.parsed.query(&reply.tree).into_iter().map(|found| found.clone().into()).collect();
+        }
+        let mut all = Vec::new();
+        for found in self.parsed.query_located(&reply.tree) {
+            let mut numerals = &reply.numerals;
+            for step in found.location().iter() {
+                numerals = match step {
+                    PathElement::Name(key) => numerals.member(key),
+                    PathElement::Index(index) => numerals.item(*index),
+                };
+            }
+            all.push(ExactJson { tree: found.node().clone(), numerals: numerals.clone() });
+        }
+        all
     }
 
     /// The last value that the path leads to.

@@ -12,7 +12,7 @@ use crate::core::hook::AnyHook;
 use crate::core::placeholder::IsPlaceholder;
 use crate::core::resources::{Named, Resources};
 use crate::core::toolkit::unknown_tool;
-use crate::value::JsonArguments;
+use crate::value::ExactJson;
 use crate::{Error, Hook, Limits, Result, Tool, ToolContext, Toolkit};
 
 /// The tools that can be called by name. A clone is another handle to the same registry.
@@ -237,8 +237,8 @@ impl Registry {
     /// Calls a tool as a model does. The arguments are a JSON object, or `null` for none; they are
     /// checked before anything runs. Dropping the future cancels the call.
     ///
-    /// A `Value` holds only 64-bit numbers, so a longer one in a JSON column or an API's reply comes as a string of
-    /// its digits. [`call_text`](Self::call_text) keeps it a number.
+    /// A `Value` holds only 64-bit numbers, so a longer one in a JSON column or an API's reply is rounded.
+    /// [`call_text`](Self::call_text) keeps it.
     pub async fn call(&self, name: &str, arguments: Value, cx: &ToolContext) -> Result<Value> {
         let tool = self.find(name, cx)?;
         let own = self.own_context(cx);
@@ -250,7 +250,7 @@ impl Registry {
     /// The numbers of a JSON column stay as they are written, however long they are.
     pub async fn call_text(&self, name: &str, arguments: &str, cx: &ToolContext) -> Result<String> {
         let tool = self.find(name, cx)?;
-        let arguments = JsonArguments::parse(if arguments.trim().is_empty() { "null" } else { arguments })
+        let arguments = ExactJson::parse(if arguments.trim().is_empty() { "null" } else { arguments })
             .map_err(|fault| {
                 Error::invalid_arguments(format_args!("the arguments are not valid JSON: {fault}"))
             })?;

@@ -59,7 +59,7 @@ impl Datum {
     }
 
     /// The JSON form. JSON has no number for NaN or an infinity, so those become strings.
-    /// So does a number inside a JSON value that the tree would round.
+    /// A long number inside a JSON value becomes the nearest that a tree has.
     #[inline]
     pub(crate) fn into_json(self, ty: &Type) -> Value {
         match (self, &ty.kind) {

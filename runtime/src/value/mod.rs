@@ -18,10 +18,10 @@ pub use datum::Datum;
 #[cfg(feature = "_sql")]
 pub(crate) use datum::is_absent;
 pub(crate) use datum::{AsJson, object_of};
-pub(crate) use json_text::JsonArguments;
-pub use json_text::{JsonText, indented};
 #[allow(unused_imports, reason = "only optional features read JSON that others wrote")]
-pub(crate) use json_text::{tree_keeps_numbers, unrounded_tree};
+pub(crate) use json_text::tree_keeps_numbers;
+pub(crate) use json_text::{ExactJson, Numerals};
+pub use json_text::{JsonText, indented};
 #[cfg(any(feature = "conditions", feature = "workflow"))]
 pub(crate) use scalar::is_truthy;
 #[allow(unused_imports, reason = "only optional features have results to measure")]

@@ -15,7 +15,7 @@ use toolwright_tests::toolwright;
 
 use crate::subject::{Check, Reach, Subject, on};
 
-on!(all: a_step_stores_what_another_has_read, a_client_gets_and_gives_them_unchanged);
+on!(all: a_step_stores_what_another_has_read, a_client_gets_and_gives_them_unchanged, a_tree_has_the_nearest_number_and_a_decimal_every_digit);
 
 const NUMBERS: &str = "[12345678901234567890.123456789,123456789012345678901234567890,1.10,7]";
 
@@ -103,9 +103,23 @@ async fn a_client_gets_and_gives_them_unchanged(driver: Driver, reach: Reach) {
     // Models often send an object as a string.
     db.call("put", json!({"doc": format!(r#"{{"n": {NUMBERS}}}"#)})).await;
     assert!(has_arrived(&db).await);
+}
 
-    let as_tree = json!(["12345678901234567890.123456789", "123456789012345678901234567890", 1.1, 7]);
-    assert_eq!(db.call("many", Value::Null).await["rows"][0]["doc"]["n"], as_tree);
+async fn a_tree_has_the_nearest_number_and_a_decimal_every_digit(driver: Driver, reach: Reach) {
+    let db = Subject::new(driver, reach, 1, &schema(driver)).await;
+    let nearest: Value = serde_json::from_str(NUMBERS).unwrap();
+    for id in [1, 3] {
+        let sql = format!("SELECT doc FROM docs WHERE id = {id}");
+        db.locked_tool("get", &sql, "returns: one");
+        assert_eq!(db.call("get", Value::Null).await["doc"]["n"], nearest);
+        db.locked_tool(
+            "get",
+            &sql,
+            "returns: one, columns: {doc: {properties: {n: {items: {format: decimal}}}}}",
+        );
+        let digits = json!(["12345678901234567890.123456789", "123456789012345678901234567890", "1.1", "7"]);
+        assert_eq!(db.call("get", Value::Null).await["doc"]["n"], digits);
+    }
 }
 
 #[test]

@@ -1,26 +1,28 @@
 //! Turns what a caller passed, and the context, into one checked value for each parameter.
 
 use serde_json::{Map, Value};
-use toolwright_plan::{ContextField, Field};
+use toolwright_plan::{ContextField, Field, Param};
 
 use crate::core::tool::OwnType;
-use crate::value::{Conformer, Datum, JsonArguments, JsonText, json_size};
+use crate::value::{Conformer, Datum, ExactJson, json_size};
 use crate::{Error, ErrorKind, Limits, Result, Tool, ToolContext};
 
 #[inline]
 pub(super) fn from_json(
     tool: &Tool,
-    arguments: JsonArguments,
+    mut arguments: ExactJson,
     cx: &ToolContext,
     limits: &Limits,
 ) -> Result<Vec<Datum>> {
-    require_size(json_size(&arguments.tree), limits)?;
-    let mut object = match arguments.tree {
+    // A tree counts any number as a few bytes.
+    require_size(json_size(&arguments.tree) + arguments.numerals.size().1, limits)?;
+    crate::core::alias::restore_names(tool, &mut arguments);
+    arguments.spell_decimal_fields(tool.0.signature.visible());
+    let object = match arguments.tree {
         Value::Object(object) => object,
         Value::Null => Map::new(),
         _ => return Err(Error::invalid_arguments("the arguments must be a JSON object")),
     };
-    crate::core::alias::restore_names(tool, &mut object);
     let mut conformer = Conformer::for_arguments().keeping_numbers(tool.is_database());
     let visible = tool.0.signature.params.iter().map(|param| param.from.is_none().then_some(&param.field));
     let mut values = match &tool.0.open_input {
@@ -28,24 +30,14 @@ pub(super) fn from_json(
         None => conformer.arguments(object, visible),
     };
     conformer.finish()?;
-    if let Some(text) = arguments.text.filter(|_| tool.is_database()) {
-        // A tree counts any number as a few bytes.
-        require_size(text.as_str().len(), limits)?;
-        restore_numbers(tool, &mut values, &text);
+    if !arguments.numerals.is_none() && tool.is_database() {
+        for (value, Param { field, .. }) in values.iter_mut().zip(&tool.0.signature.params) {
+            value.restore_numbers(&field.ty, arguments.numerals.member(&field.name));
+        }
     }
     fill_hidden(tool, &mut values, cx)?;
     apply_own_types(tool, &mut values, tool.0.own_types)?;
     Ok(values)
-}
-
-/// Gives the JSON values among the arguments their numbers as the caller wrote them.
-fn restore_numbers(tool: &Tool, values: &mut [Datum], arguments: &JsonText) {
-    let texts = arguments.members();
-    for (value, param) in values.iter_mut().zip(&tool.0.signature.params) {
-        if let Some(text) = texts.get(&param.field.name) {
-            value.restore_numbers(&param.field.ty, text.get());
-        }
-    }
 }
 
 pub(super) fn from_rust(

@@ -38,7 +38,7 @@ pub(crate) use {
 
 use self::gate::Checked;
 use crate::core::tool::Body;
-use crate::value::{Datum, FromDatum, JsonArguments};
+use crate::value::{Datum, ExactJson, FromDatum};
 use crate::{Error, Limits, Result, Tool, ToolContext};
 
 /// A typed call. It runs when awaited; dropping it cancels it.
@@ -137,11 +137,7 @@ pub(crate) async fn by_name_within(
 }
 
 /// As [`by_name`] does for a model, but for a caller that has the arguments as text and writes the result as that.
-pub(crate) async fn by_name_to_datum(
-    tool: &Tool,
-    arguments: JsonArguments,
-    cx: &ToolContext,
-) -> Result<Datum> {
+pub(crate) async fn by_name_to_datum(tool: &Tool, arguments: ExactJson, cx: &ToolContext) -> Result<Datum> {
     let frame = Frame::default();
     let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
     let checked = check_json(&mut gate, tool, arguments, cx, &limits);
@@ -177,7 +173,7 @@ fn typed<'a>(
 fn check_json(
     gate: &mut Gate<'_>,
     tool: &Tool,
-    arguments: JsonArguments,
+    arguments: ExactJson,
     cx: &ToolContext,
     limits: &Limits,
 ) -> Checked<Vec<Datum>> {

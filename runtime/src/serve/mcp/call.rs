@@ -19,7 +19,7 @@ use crate::core::approval::ClientUser;
 use crate::core::call::by_name_to_datum;
 use crate::serve::server::runs::Runs;
 use crate::trace::{Parent, Span};
-use crate::value::JsonArguments;
+use crate::value::ExactJson;
 use crate::{Tool, ToolContext};
 
 /// A call whose tool has been found.
@@ -29,7 +29,7 @@ pub(super) struct Call {
     runs: Runs,
     tool: usize,
     id: Box<RawValue>,
-    arguments: JsonArguments,
+    arguments: ExactJson,
     cx: ToolContext,
     /// Whether its version has `resultType`.
     is_typed: bool,
@@ -106,7 +106,7 @@ pub(super) async fn reply(
     runs: Runs,
     catalog: Arc<Catalog>,
     index: usize,
-    arguments: JsonArguments,
+    arguments: ExactJson,
     cx: ToolContext,
 ) -> Reply {
     let tool = &catalog.tools[index];
@@ -124,7 +124,7 @@ async fn within_budget(
     budget: &Arc<Budget>,
     catalog: &Catalog,
     index: usize,
-    mut arguments: JsonArguments,
+    mut arguments: ExactJson,
     cx: &ToolContext,
 ) -> Reply {
     let (tool, estimate) = (&catalog.tools[index], &catalog.estimates[index]);

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::ToolContext;
 use crate::core::entries::ClosedTools;
 use crate::trace::{Operation, Parent, Sort, Span};
-use crate::value::JsonArguments;
+use crate::value::ExactJson;
 
 #[derive(Deserialize)]
 pub(super) struct Message<'a, P = Params<'a>> {
@@ -63,7 +63,7 @@ pub(super) struct Params<'a> {
     #[serde(borrow)]
     pub name: Option<Cow<'a, str>>,
     #[serde(default)]
-    pub arguments: JsonArguments,
+    pub arguments: ExactJson,
     #[serde(rename = "inputResponses")]
     pub input_responses: Option<Box<Value>>,
     #[serde(rename = "requestState")]

@@ -13,7 +13,7 @@ use super::budget::{Outgoing, Reservation};
 use crate::core::call::output_text;
 use crate::error::{APPLIED_KEY, KIND_KEY, WRITES_KEY};
 use crate::interop::dialect::mcp_wraps;
-use crate::value::{Datum, unrounded_tree};
+use crate::value::Datum;
 use crate::{Result, Tool};
 
 pub(super) struct Reply {
@@ -60,7 +60,7 @@ impl Reply {
     pub(super) fn into_result(self) -> CallToolResult {
         let result = match self.is_error {
             true => CallToolResult::error(vec![ContentBlock::text(self.text)]),
-            false => CallToolResult::structured(unrounded_tree(&self.text).unwrap_or_default()),
+            false => CallToolResult::structured(serde_json::from_str(&self.text).unwrap_or_default()),
         };
         result.with_meta(self.meta.map(MetaObject))
     }

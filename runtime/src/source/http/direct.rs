@@ -12,12 +12,12 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use toolwright_plan::{Field, Http, Integer, Kind, Type};
 
-use crate::value::{Conformer, Datum, JsonText, tree_keeps_numbers, unrounded_tree};
+use crate::value::{Conformer, Datum, ExactJson, JsonText, tree_keeps_numbers};
 
 pub(super) struct Direct {
     /// Those that lead to the result.
     keys: Vec<String>,
-    /// Whether the result may have a value of unknown type. If not, no reply need be searched for its numbers.
+    /// Whether the result may have a decimal or a value of unknown type. If not, no reply need be searched for its numbers.
     may_meet_any_json: bool,
 }
 
@@ -37,8 +37,9 @@ impl Direct {
             keys.push(key.to_owned());
             rest = after;
         }
-        let may_meet_any_json =
-            http.output.has(|ty| matches!(ty.kind, Kind::Any | Kind::Named(_) | Kind::Union(_)));
+        let may_meet_any_json = http
+            .output
+            .has(|ty| matches!(ty.kind, Kind::Any | Kind::Decimal | Kind::Named(_) | Kind::Union(_)));
         http.success.is_none().then_some(Self { keys, may_meet_any_json })
     }
 
@@ -99,15 +100,15 @@ impl<'de> DeserializeSeed<'de> for Expected<'_> {
             }
             _ => {}
         }
-        let leaf = if self.keeps_text && kind.is_nested() {
-            unrounded_tree(<&RawValue>::deserialize(reader)?.get()).map_err(|_| give_up())?
+        let leaf = if self.keeps_text && (kind.is_nested() || *kind == Kind::Decimal) {
+            ExactJson::deserialize(reader)?
         } else {
-            Value::deserialize(reader)?
+            Value::deserialize(reader)?.into()
         };
-        match leaf {
-            Value::Null if self.optional => Ok(Datum::Null),
-            leaf => Conformer::reply(leaf, self.ty).map_err(|_| give_up()),
+        if self.optional && leaf.tree.is_null() {
+            return Ok(Datum::Null);
         }
+        Conformer::exact_reply(leaf, self.ty).map_err(|_| give_up())
     }
 }
 

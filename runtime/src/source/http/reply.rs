@@ -10,7 +10,7 @@ use toolwright_plan::{Http, Kind};
 use super::direct::Direct;
 use crate::client::{Peer, text_of};
 use crate::core::json_path::JsonPath;
-use crate::value::{Conformer, Datum, unrounded_tree};
+use crate::value::{Conformer, Datum, ExactJson};
 use crate::{ErrorKind, Result};
 
 /// A tool's paths, parsed.
@@ -70,7 +70,7 @@ impl Reader {
         response: &Response,
         body: &[u8],
         peer: &dyn Fn() -> Peer,
-    ) -> Result<Option<Value>> {
+    ) -> Result<Option<ExactJson>> {
         let (text, content) = self.text(http, response, body, peer)?;
         decoded(text, content, http, peer)
     }
@@ -98,21 +98,26 @@ impl Reader {
     }
 
     /// The result in a whole reply.
-    pub(super) fn result(&self, http: &Http, reply: Option<Value>, peer: &dyn Fn() -> Peer) -> Result<Datum> {
+    pub(super) fn result(
+        &self,
+        http: &Http,
+        reply: Option<ExactJson>,
+        peer: &dyn Fn() -> Peer,
+    ) -> Result<Datum> {
         let has_body = reply.is_some();
         let mut value = reply.unwrap_or_default();
         if let Some((path, success)) = self.success.as_ref().zip(http.success.as_ref()) {
-            path.require(&value, success.message.as_deref())?;
+            path.require(&value.tree, success.message.as_deref())?;
         }
         // These messages quote the reply's keys and numbers.
         let blanked = |error| peer().secrets.blank_error(&error);
         if let Some(path) = self.response_path.as_ref().filter(|_| has_body) {
             value = match path.pick(&value) {
-                Err(_) if http.path_may_be_absent => Value::Null,
+                Err(_) if http.path_may_be_absent => ExactJson::default(),
                 picked => picked.map_err(blanked)?,
             };
         }
-        Conformer::reply(value, &http.output).map_err(blanked)
+        Conformer::exact_reply(value, &http.output).map_err(blanked)
     }
 }
 
@@ -121,13 +126,13 @@ fn decoded(
     content: Content,
     http: &Http,
     peer: &dyn Fn() -> Peer,
-) -> Result<Option<Value>> {
+) -> Result<Option<ExactJson>> {
     Ok(match content {
         _ if text.is_empty() && !http.is_text => None,
         Content::Json if text.trim_ascii().is_empty() => None,
-        Content::Json => Some(unrounded_tree(&text).map_err(|fault| peer().not_json(&fault, &text))?),
-        Content::Unstated if let Ok(value) = unrounded_tree(&text) => Some(value),
-        Content::Unstated | Content::Text | Content::Other => Some(Value::from(text)),
+        Content::Json => Some(ExactJson::parse(&text).map_err(|fault| peer().not_json(&fault, &text))?),
+        Content::Unstated if let Ok(value) = ExactJson::parse(&text) => Some(value),
+        Content::Unstated | Content::Text | Content::Other => Some(Value::from(text).into()),
     })
 }
 

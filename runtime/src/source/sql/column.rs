@@ -1,6 +1,5 @@
 //! Holds a value from a database against the type that its column has in the plan.
 
-use serde_json::Value;
 use toolwright_plan::{Kind, Type};
 
 use crate::types::{DateTime, Decimal, Uuid, canonical};
@@ -81,14 +80,8 @@ fn exact_float(number: i128, kind: &Kind) -> Option<Datum> {
 /// A JSON value as the type that `columns` declares for it.
 fn nested(json: Datum, ty: &Type) -> Result<Datum, String> {
     let fault = |error: crate::Error| error.message().split_once(": ").map(|(_, fault)| fault.to_owned());
-    let conform = |value: Value| {
-        Conformer::reply(value, ty)
-            .map_err(|error| format!("JSON of another shape ({})", fault(error).unwrap_or_default()))
-    };
-    let Datum::JsonText(text) = json else { return conform(json.into_json(ty)) };
-    let mut datum = conform(text.to_value())?;
-    datum.restore_numbers(ty, text.as_str());
-    Ok(datum)
+    Conformer::exact_reply(json.into_exact_json(ty), ty)
+        .map_err(|error| format!("JSON of another shape ({})", fault(error).unwrap_or_default()))
 }
 
 fn describe(found: &Datum, wanted: &Kind) -> &'static str {

@@ -54,7 +54,7 @@ impl RowsJson {
 
 /// The row of a statement that was not checked. It is text if one of its values is, so that their numbers stay.
 pub(super) fn unchecked_row(keys: &[String], values: Vec<Datum>) -> Datum {
-    if !values.iter().any(has_json_text) {
+    if !values.iter().any(Datum::has_json_text) {
         let members = keys.iter().zip(values).map(|(key, value)| (key.clone(), value.into_json(Type::any())));
         return Datum::json(members.collect());
     }
@@ -63,11 +63,4 @@ pub(super) fn unchecked_row(keys: &[String], values: Vec<Datum>) -> Datum {
     serde_json::Serializer::new(&mut json).collect_map(members).expect("a datum can be serialized");
     // SAFETY: serde_json wrote it.
     Datum::JsonText(unsafe { JsonText::unchecked(String::from_utf8(json).expect("JSON is UTF-8")) })
-}
-
-fn has_json_text(datum: &Datum) -> bool {
-    match datum {
-        Datum::List(items) | Datum::Record(items) => items.iter().any(has_json_text),
-        other => matches!(other, Datum::JsonText(_)),
-    }
 }

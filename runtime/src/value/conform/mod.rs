@@ -9,9 +9,9 @@ use toolwright_plan::judge::whole_number;
 use toolwright_plan::{Field, InnerNull, Kind, Side, Type, Union};
 
 use self::limits::has_limits;
-use super::Datum;
 use super::scalar::scalar;
 use super::wording::{Shown, clipped, suggestion};
+use super::{Datum, ExactJson, Numerals};
 use crate::{Error, ErrorKind, Result};
 
 /// More faults than this help nobody, and a hostile list could hold a million.
@@ -86,6 +86,15 @@ impl Conformer {
             ))),
             finished => finished.map(|()| datum),
         }
+    }
+
+    /// The same, with every digit of its decimals, and the numbers of its JSON values as they were written.
+    #[allow(dead_code, reason = "only optional sources have such replies")]
+    pub(crate) fn exact_reply(mut json: ExactJson, ty: &Type) -> Result<Datum> {
+        json.spell_decimals(ty);
+        let mut datum = Self::reply(json.tree, ty)?;
+        datum.restore_numbers(ty, &json.numerals);
+        Ok(datum)
     }
 
     /// The error that names every fault so far, if there is one.
@@ -324,7 +333,7 @@ impl Conformer {
                     Ok(parsed @ (Value::Array(_) | Value::Object(_))) => {
                         let mut datum = self.value(parsed, ty, path);
                         if self.keeps_numbers {
-                            datum.restore_numbers(ty, &text);
+                            datum.restore_numbers(ty, &Numerals::of(&text));
                         }
                         return datum;
                     }

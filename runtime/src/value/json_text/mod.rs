@@ -1,16 +1,18 @@
 //! JSON that is kept as text: a tree takes far more memory, and has only 64-bit integers and floats for its numbers.
 
+mod exact;
+mod numerals;
 mod tokens;
 
-use std::collections::HashMap;
-
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use toolwright_plan::{Kind, Type};
+use toolwright_plan::Type;
 
+pub(crate) use self::exact::ExactJson;
+pub(crate) use self::numerals::Numerals;
 pub use self::tokens::indented;
-pub(crate) use self::tokens::{tree_keeps_numbers, unrounded_tree};
+pub(crate) use self::tokens::tree_keeps_numbers;
 use super::{AsJson, Datum};
 
 /// Valid JSON on one line, with each number as it was written.
@@ -18,6 +20,7 @@ use super::{AsJson, Datum};
 pub struct JsonText(Box<RawValue>);
 
 impl JsonText {
+    #[cfg(any(feature = "http", feature = "_sql"))]
     pub(crate) fn new(json: &str) -> serde_json::Result<Self> {
         // SAFETY: `compact` has checked it, and has left no space.
         tokens::compact(json).map(|json| unsafe { Self::unchecked(json) })
@@ -37,14 +40,15 @@ impl JsonText {
     }
 
     /// The text of each member. There are none unless it is an object.
-    pub(crate) fn members(&self) -> HashMap<String, &RawValue> {
+    #[cfg(feature = "_sql")]
+    pub(crate) fn members(&self) -> std::collections::HashMap<String, &RawValue> {
         serde_json::from_str(self.as_str()).unwrap_or_default()
     }
 
-    /// Its tree, in which a number that would be rounded is a string.
+    /// Its tree, which has the nearest numbers.
     pub(crate) fn to_value(&self) -> Value {
         // A value that is as deep as a tree can be is too deep once it is in a row.
-        unrounded_tree(self.as_str()).unwrap_or_else(|_| self.as_str().into())
+        serde_json::from_str(self.as_str()).unwrap_or_else(|_| self.as_str().into())
     }
 }
 
@@ -79,58 +83,5 @@ impl Datum {
             Self::JsonText(json) => Box::<str>::from(json.0).into(),
             other => other.to_json_text(ty),
         }
-    }
-
-    /// Having been made of the tree of `json`, takes that text back wherever `ty` says nothing of a value's shape.
-    pub(crate) fn restore_numbers(&mut self, ty: &Type, json: &str) {
-        match (&mut *self, &ty.kind) {
-            (Self::Json(_), kind) if kind.takes_any_json() && !tree_keeps_numbers(json) => {
-                if let Ok(text) = JsonText::new(json) {
-                    *self = Self::JsonText(text);
-                }
-            }
-            (Self::List(items), Kind::Array(item)) => {
-                let texts: Vec<&RawValue> = serde_json::from_str(json).unwrap_or_default();
-                for (each, text) in items.iter_mut().zip(texts) {
-                    each.restore_numbers(item, text.get());
-                }
-            }
-            (Self::Record(values), Kind::Object(fields)) => {
-                let texts: HashMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
-                for (value, field) in values.iter_mut().zip(fields) {
-                    if let Some(text) = texts.get(&field.name) {
-                        value.restore_numbers(&field.ty, text.get());
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
-}
-
-/// The arguments of a call that came as text.
-#[derive(Clone, Default)]
-pub(crate) struct JsonArguments {
-    pub tree: Value,
-    /// The text, if the tree has changed one of its numbers.
-    pub text: Option<JsonText>,
-}
-
-impl JsonArguments {
-    pub fn parse(json: &str) -> serde_json::Result<Self> {
-        let tree = serde_json::from_str(json)?;
-        Ok(Self { tree, text: if tree_keeps_numbers(json) { None } else { Some(JsonText::new(json)?) } })
-    }
-}
-
-impl From<Value> for JsonArguments {
-    fn from(tree: Value) -> Self {
-        Self { tree, text: None }
-    }
-}
-
-impl<'de> Deserialize<'de> for JsonArguments {
-    fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
-        Self::parse(<&RawValue>::deserialize(reader)?.get()).map_err(serde::de::Error::custom)
     }
 }

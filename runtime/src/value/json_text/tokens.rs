@@ -1,14 +1,14 @@
 //! Works on JSON's text, since serde_json shows no number as it was written unless a feature changes it for the whole program.
 
 use serde::de::{Error as _, IgnoredAny};
-use serde_json::{Number, Value};
+use serde_json::Number;
 use toolwright_plan::judge::Digits;
 
 /// serde_json makes no tree that is deeper.
 const MOST_DEPTH: usize = 127;
 
 /// The strings, numbers, words and punctuation of `json`. It need not be valid.
-fn tokens(json: &str) -> impl Iterator<Item = &str> {
+pub(super) fn tokens(json: &str) -> impl Iterator<Item = &str> {
     let is_punctuation = |byte: u8| matches!(byte, b'{' | b'}' | b'[' | b']' | b',' | b':');
     let mut rest = json;
     std::iter::from_fn(move || {
@@ -39,21 +39,24 @@ fn string_length(json: &[u8]) -> usize {
     json.len()
 }
 
-fn is_number(token: &str) -> bool {
+pub(super) fn is_number(token: &str) -> bool {
     matches!(token.as_bytes()[0], b'-' | b'0'..=b'9')
 }
 
-/// Whether a tree would write each number of `json` as it is written there. It does not so for `1.10` or `1e2`.
+/// Whether a tree would write each number of `json` as it is written there.
 pub(crate) fn tree_keeps_numbers(json: &str) -> bool {
-    tokens(json).filter(|token| is_number(token)).all(|number| {
-        let is_small_integer = number.len() <= 18 && number.bytes().all(|byte| byte.is_ascii_digit());
-        is_small_integer || number.parse::<Number>().is_ok_and(|parsed| parsed.to_string() == number)
-    })
+    tokens(json).filter(|token| is_number(token)).all(tree_keeps)
 }
 
-/// Whether `token` is a number whose value no 64-bit integer and no `f64` has.
-fn is_long_number(token: &str) -> bool {
-    if !is_number(token) || (token.len() <= f64::DIGITS as usize && !token.contains(['e', 'E'])) {
+/// Whether a tree would write `number` as it is. It does not so for `1.10` or `1e2`.
+pub(super) fn tree_keeps(number: &str) -> bool {
+    let is_small_integer = number.len() <= 18 && number.bytes().all(|byte| byte.is_ascii_digit());
+    is_small_integer || number.parse::<Number>().is_ok_and(|parsed| parsed.to_string() == number)
+}
+
+/// Whether the number `token` has a value that no 64-bit integer and no `f64` has.
+pub(super) fn is_long_number(token: &str) -> bool {
+    if is_short(token) {
         return false;
     }
     let Ok(parsed) = token.parse::<Number>() else { return true };
@@ -66,22 +69,13 @@ fn is_long_number(token: &str) -> bool {
     Digits::of(&parsed.to_string()) != written && !is_whole_float()
 }
 
-/// The tree of `json`, in which a number that a tree would round is a string of its digits.
-pub(crate) fn unrounded_tree(json: &str) -> serde_json::Result<Value> {
-    if !tokens(json).any(is_long_number) {
-        return serde_json::from_str(json);
-    }
-    // The quotes could make valid what is not.
-    serde_json::from_str::<IgnoredAny>(json)?;
-    let mut quoted = String::with_capacity(json.len() + 16);
-    for token in tokens(json) {
-        let quote = if is_long_number(token) { "\"" } else { "" };
-        quoted.extend([quote, token, quote]);
-    }
-    serde_json::from_str(&quoted)
+/// Whether a float is sure to have the value of `number`.
+fn is_short(number: &str) -> bool {
+    number.len() <= f64::DIGITS as usize && !number.contains(['e', 'E'])
 }
 
 /// `json` as serde_json would write it, but for its numbers. This checks all that making a tree would.
+#[cfg_attr(not(any(feature = "http", feature = "_sql")), allow(dead_code))]
 pub(super) fn compact(json: &str) -> serde_json::Result<String> {
     serde_json::from_str::<IgnoredAny>(json)?;
     let (mut compact, mut depth) = (String::with_capacity(json.len()), 0);
@@ -92,6 +86,8 @@ pub(super) fn compact(json: &str) -> serde_json::Result<String> {
             }
             "{" | "[" => depth += 1,
             "}" | "]" => depth -= 1,
+            // Beyond the range of a float there is no nearest number for a tree to have.
+            _ if is_number(token) && !is_short(token) => drop(token.parse::<Number>()?),
             _ => {}
         }
         // Only a string has a backslash. Its escapes may be wrong, and may hide a secret that is searched for.
@@ -125,7 +121,7 @@ pub fn indented(json: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::Value;
 
     use super::*;
 
@@ -142,17 +138,20 @@ mod tests {
     #[test]
     fn text_is_refused_where_a_tree_is() {
         let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
-        for json in ["", "1 2", "[1e]", "\"\\ud800\"", "\"\\", "{1e999: 1}", &nested(127), &nested(128)] {
+        for json in [
+            "",
+            "1 2",
+            "[1e]",
+            "\"\\ud800\"",
+            "\"\\",
+            "{1e999: 1}",
+            "[1e999]",
+            "1e-999",
+            &nested(127),
+            &nested(128),
+        ] {
             let is_valid = serde_json::from_str::<Value>(json).is_ok();
-            assert_eq!((compact(json).is_ok(), unrounded_tree(json).is_ok()), (is_valid, is_valid), "{json}");
+            assert_eq!(compact(json).is_ok(), is_valid, "{json}");
         }
-    }
-
-    #[test]
-    fn only_what_would_be_rounded_becomes_a_string() {
-        let json = "[1.10, 18446744073709551615, 18446744073709551617, 0.10000000000000001, 3.3333333333333333, 1e999, 1e-999]";
-        let expected =
-            json!([1.1, u64::MAX, "18446744073709551617", 0.1, "3.3333333333333333", "1e999", "1e-999"]);
-        assert_eq!(unrounded_tree(json).unwrap(), expected);
     }
 }

@@ -11,7 +11,7 @@ use super::link;
 use crate::core::json_path::JsonPath;
 use crate::source::http::exchange::Exchange;
 use crate::source::http::reply;
-use crate::value::{Datum, is_truthy};
+use crate::value::{Datum, ExactJson, is_truthy};
 use crate::{ErrorKind, Result};
 
 /// The paths of a [`Paginate`], parsed.
@@ -88,6 +88,11 @@ impl Sent {
     }
 }
 
+/// A long number goes back to the API with all of its digits.
+fn cursor(found: ExactJson) -> Value {
+    found.numerals.long_number().map_or(found.tree, Value::from)
+}
+
 impl Page {
     pub fn read(
         plan: &Paginate,
@@ -99,7 +104,7 @@ impl Page {
         let Exchange { http, prepared, .. } = *exchange;
         let peer = || exchange.peer();
         let reply = prepared.reader.tree(http, response, body, &peer)?;
-        let tree = reply.as_ref().unwrap_or_default();
+        let tree = reply.as_ref().map_or(&Value::Null, |reply| &reply.tree);
 
         let sent: Vec<&Value> = match paths.list.find_last(tree) {
             Some(Value::Array(items)) => items.iter().collect(),
@@ -116,7 +121,7 @@ impl Page {
             _ => Vec::new(),
         };
         let next = match &paths.next {
-            Some(path) => path.find_last(tree).cloned(),
+            Some(path) => reply.as_ref().and_then(|reply| path.find_all(reply).pop()).map(cursor),
             // Beside numbered pages the header is not followed, but it still promises a page.
             None => link::next(response.headers()).map(Value::from),
         };
