@@ -22,12 +22,13 @@ pub(super) fn scalar(value: Value, kind: &Kind) -> Result<Datum, Value> {
 
 /// What bounds apply to, if `datum` is a number.
 #[inline]
-pub(super) fn magnitude(datum: &Datum, kind: &Kind) -> Option<Magnitude> {
+pub(super) fn magnitude<'a>(datum: &'a Datum, kind: &Kind) -> Option<Magnitude<'a>> {
     match datum {
         Datum::Int(number) => Some(Magnitude::Whole((*number).into())),
         Datum::UInt(number) => Some(Magnitude::Whole((*number).into())),
         Datum::Float(number) => Some(Magnitude::Float(*number)),
         Datum::Text(text) => Magnitude::of_text(text, kind),
+        Datum::Bool(_) if *kind == Kind::Scalar => Some(Magnitude::NONE),
         _ => None,
     }
 }

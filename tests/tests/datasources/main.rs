@@ -1,6 +1,7 @@
 //! SQL tools at run time, on real databases.
 
 mod behaviour;
+mod bounds;
 mod faults;
 mod instants;
 mod json_numbers;

@@ -60,13 +60,18 @@ pub fn conform(node: &Node, ty: &Type, what: &str, report: &mut Report) -> Optio
     let magnitude = match &value {
         Value::Number(number) => Some(Magnitude::of_number(number)),
         Value::String(text) => Magnitude::of_text(text, &ty.kind),
+        Value::Bool(_) if ty.kind == Kind::Scalar => Some(Magnitude::NONE),
         _ => None,
     };
     if let Some(bound) = magnitude.and_then(|magnitude| magnitude.broken_bound(ty)) {
         report.push(refuse(bound));
         return None;
     }
-    if let Some(measure) = magnitude.map(Measure::Number).or(value.as_str().map(Measure::Text)) {
+    let measure = match &value {
+        Value::String(text) if magnitude.is_none() || ty.kind == Kind::Scalar => Some(Measure::Text(text)),
+        _ => magnitude.map(Measure::Number),
+    };
+    if let Some(measure) = measure {
         within_limits(measure, node, ty, what, report)?;
     }
     Some(value)

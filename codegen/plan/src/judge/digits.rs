@@ -2,6 +2,8 @@
 //!
 //! They go by the decimal text, since as floats 19.99 is no multiple of 0.01.
 
+use std::cmp::Ordering;
+
 use serde_json::{Map, Value};
 
 use super::forms;
@@ -33,6 +35,26 @@ impl Digits {
             Value::Number(number) => Self::of(&number.to_string()),
             _ => Self::of(value.as_str()?),
         }
+    }
+
+    /// How the number `left` stands to `right`, if both are finite.
+    pub(super) fn compare(left: &str, right: &str) -> Option<Ordering> {
+        let (ours, theirs) = (Self::of(left)?, Self::of(right)?);
+        let is_negative =
+            |text: &str, digits: &Self| text.trim().starts_with('-') && !digits.figures.is_empty();
+        Some(match (is_negative(left, &ours), is_negative(right, &theirs)) {
+            (false, false) => ours.size().cmp(&theirs.size()),
+            (true, true) => theirs.size().cmp(&ours.size()),
+            (true, false) => Ordering::Less,
+            (false, true) => Ordering::Greater,
+        })
+    }
+
+    /// What orders numbers without their signs: the place of the first figure, and then the figures.
+    fn size(&self) -> (i64, &str) {
+        let place =
+            if self.figures.is_empty() { i64::MIN } else { self.exponent + self.figures.len() as i64 };
+        (place, &self.figures)
     }
 
     /// Whether a column with `scale` decimal places holds it as it is.

@@ -59,7 +59,7 @@ pub enum Measure<'a> {
     /// The length of a list.
     Items(usize),
     /// A number.
-    Number(Magnitude),
+    Number(Magnitude<'a>),
 }
 
 impl Measure<'_> {

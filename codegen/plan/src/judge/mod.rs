@@ -110,19 +110,26 @@ fn float(value: &Value) -> Option<f64> {
 
 /// A number, to hold against bounds.
 #[derive(Clone, Copy, Debug)]
-pub enum Magnitude {
+pub enum Magnitude<'a> {
     /// An integer, which is compared exactly.
     Whole(i128),
+    /// The text of a decimal, which is compared exactly too.
+    Decimal(&'a str),
     /// Any other.
     Float(f64),
 }
 
-impl Magnitude {
+impl<'a> Magnitude<'a> {
+    /// That of what is no number, and so is within no bound.
+    pub const NONE: Self = Self::Float(f64::NAN);
+
     /// That of a decimal or of a string of digits. Other kinds of text have none.
-    pub fn of_text(text: &str, kind: &Kind) -> Option<Self> {
+    ///
+    /// A database may read any string for a parameter of unknown type as a number, so each of those has one.
+    pub fn of_text(text: &'a str, kind: &Kind) -> Option<Self> {
         match kind {
             Kind::Digits => forms::integer(text.trim()).map(Self::Whole),
-            Kind::Decimal => text.trim().parse().ok().map(Self::Float),
+            Kind::Decimal | Kind::Scalar => Some(Self::Decimal(text)),
             _ => None,
         }
     }
@@ -137,6 +144,10 @@ impl Magnitude {
         match (self, bound.as_i128()) {
             (Self::Whole(whole), Some(bound)) => Some(whole.cmp(&bound)),
             (Self::Whole(whole), None) => (whole as f64).partial_cmp(&bound.as_f64()?),
+            (Self::Decimal(text), _) if is_non_finite(text) => {
+                Self::Float(text.trim().parse().ok()?).compare(bound)
+            }
+            (Self::Decimal(text), _) => Digits::compare(text, &bound.to_string()),
             (Self::Float(float), _) => float.partial_cmp(&bound.as_f64()?),
         }
     }

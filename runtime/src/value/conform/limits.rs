@@ -58,7 +58,7 @@ impl Conformer {
             return self.fault_at(path, format_args!("must {limit}"));
         }
         let measure = match datum {
-            Datum::Text(text) if number.is_none() => Some(Measure::Text(text)),
+            Datum::Text(text) if number.is_none() || ty.kind == Kind::Scalar => Some(Measure::Text(text)),
             Datum::List(items) => Some(Measure::Items(items.len())),
             _ => number.map(Measure::Number),
         };

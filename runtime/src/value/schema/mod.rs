@@ -105,7 +105,7 @@ impl<'a> Validator<'a> {
         require_listed(value, schema)?;
         match value {
             Value::Null | Value::Bool(_) => Ok(()),
-            Value::Number(number) => require_in_bounds(number, schema),
+            Value::Number(number) => require_number_limits(number, schema),
             Value::String(text) => self.text(text, schema),
             Value::Array(items) => self.items(items, schema),
             Value::Object(members) => self.members(members, schema),
@@ -167,6 +167,7 @@ impl<'a> Validator<'a> {
             if self.is_finite && is_non_finite(text) {
                 return Err(Fault::of_limit("must be a finite number".into()));
             }
+            require_bounds(Magnitude::Decimal(text), schema)?;
             require_multiple(text, schema)?;
         }
         if let Some(pattern) = schema.get("pattern").and_then(Value::as_str) {
@@ -278,8 +279,8 @@ fn require_measure(measure: Measure<'_>, schema: &Keywords) -> Result<(), Fault>
     }
 }
 
-fn require_in_bounds(number: &Number, schema: &Keywords) -> Result<(), Fault> {
-    let (magnitude, bound) = (Magnitude::of_number(number), |key| schema.get(key).and_then(Value::as_number));
+fn require_bounds(magnitude: Magnitude<'_>, schema: &Keywords) -> Result<(), Fault> {
+    let bound = |key| schema.get(key).and_then(Value::as_number);
     if let Some(least) =
         bound("minimum").filter(|least| magnitude.compare(least).is_some_and(|it| it.is_lt()))
     {
@@ -288,6 +289,11 @@ fn require_in_bounds(number: &Number, schema: &Keywords) -> Result<(), Fault> {
     if let Some(most) = bound("maximum").filter(|most| magnitude.compare(most).is_some_and(|it| it.is_gt())) {
         return Err(Fault::of_limit(format!("must be at most {most}")));
     }
+    require_measure(Measure::Number(magnitude), schema)
+}
+
+fn require_number_limits(number: &Number, schema: &Keywords) -> Result<(), Fault> {
+    require_bounds(Magnitude::of_number(number), schema)?;
     // serde would make an infinity of it.
     if has_format(schema, "float") && number.as_f64().is_some_and(|wide| (wide as f32).is_infinite()) {
         return Err(Fault::of_limit(format!("must be from {:e} to {:e}", f32::MIN, f32::MAX)));
@@ -295,7 +301,7 @@ fn require_in_bounds(number: &Number, schema: &Keywords) -> Result<(), Fault> {
     if schema.contains_key("multipleOf") {
         require_multiple(&number.to_string(), schema)?;
     }
-    require_measure(Measure::Number(magnitude), schema)
+    Ok(())
 }
 
 fn require_multiple(number: &str, schema: &Keywords) -> Result<(), Fault> {
