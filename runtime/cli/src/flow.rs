@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+use toolwright::__private::{indented, outcome_text, request_of};
 use toolwright::gateway::Gateway;
-use toolwright::workflow::{CompiledWorkflow, Request, Workflow};
+use toolwright::workflow::{CompiledWorkflow, Event, Request, Workflow};
 use toolwright::{Message, Registry, ToolContext};
 
 use crate::failure::{Failure, Outcome};
@@ -102,12 +103,12 @@ impl Command {
             }
             Self::Run { document, input, globals, stream, confirming } => {
                 confirming.install(registry);
-                let input = json_option::object("--input", input.as_deref(), registry)?;
+                let (input, text) = json_option::object_with_text("--input", input.as_deref(), registry)?;
                 let cx = json_option::context(globals.as_deref(), registry)?;
                 let workflow = document.compile(registry, ReportFormat::Human)?;
                 // As through the gateway, the query is also the conversation.
                 let query = input.get("query").and_then(Value::as_str).map(Message::user);
-                let request = Request::new(input.into()).with_messages(query);
+                let request = request_of(&text)?.with_messages(query);
                 until_signal(print_run(&workflow, request, &cx, stream)).await
             }
             Self::Graph { document } => {
@@ -123,7 +124,7 @@ impl Command {
 
 async fn print_run(workflow: &CompiledWorkflow, request: Request, cx: &ToolContext, stream: bool) -> Outcome {
     if !stream {
-        return output::json(&workflow.run(request, cx).await?.into());
+        return output::line(indented(&outcome_text(workflow.run(request, cx).await?)));
     }
     let mut events = workflow.stream(request, cx);
     while let Some(event) = events.next_event().await {
@@ -134,7 +135,15 @@ async fn print_run(workflow: &CompiledWorkflow, request: Request, cx: &ToolConte
             }
             output::line(json!({"event": "error", "data": data}))?;
         }
-        output::line(json!(event?))?;
+        let event = event?;
+        let name = event.name();
+        match event {
+            // As text, since a tree would round the long numbers of its outputs.
+            Event::FlowResponses(outcome) => {
+                output::line(format_args!(r#"{{"event":"{name}","data":{}}}"#, outcome_text(outcome)))?;
+            }
+            other => output::line(json!(other))?,
+        }
     }
     Ok(())
 }

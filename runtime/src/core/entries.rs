@@ -33,6 +33,7 @@ impl Tool {
         match &self.0.body {
             Body::Planned(planned) => Arc::as_ptr(planned).addr(),
             Body::Handler(handler) => Arc::as_ptr(handler).addr(),
+            Body::Relay(relay) => Arc::as_ptr(relay).addr(),
         }
     }
 

@@ -9,7 +9,7 @@ use toolwright_plan::{Field, Kind, Param, Signature, Success, Type, names};
 
 use crate::core::call::{Planned, Source};
 use crate::core::resources::Resources;
-use crate::value::{Datum, object_of};
+use crate::value::{Datum, ExactJson, exact_object_of, object_of};
 use crate::{Error, Result, ToolContext};
 
 /// A tool: its name, its schemas and the means to run it. Clones are cheap.
@@ -46,6 +46,8 @@ pub(crate) enum Body {
     Planned(Arc<Planned>),
     /// Rust code.
     Handler(Handler),
+    /// Code of ours that passes JSON on to other tools and back, and so must not round its numbers.
+    Relay(Relay),
 }
 
 /// A parameter's index, and what puts its value through the application's `TryFrom` and back.
@@ -54,6 +56,10 @@ pub type OwnType = (usize, fn(Datum) -> Result<Datum>);
 /// Rust code that takes checked arguments, one for each parameter.
 pub(crate) type Handler =
     Arc<dyn for<'a> Fn(Vec<Datum>, &'a Tool, &'a ToolContext) -> BoxFuture<'a, Result<Value>> + Send + Sync>;
+
+/// It takes the checked arguments as an object.
+pub(crate) type Relay =
+    Arc<dyn for<'a> Fn(ExactJson, &'a ToolContext) -> BoxFuture<'a, Result<ExactJson>> + Send + Sync>;
 
 impl Tool {
     /// The name that models call.
@@ -92,7 +98,7 @@ impl Tool {
     /// The JSON Schema of its result, if anything is known of it.
     pub fn output_schema(&self) -> Option<Value> {
         let mut schema = self.0.output.as_ref().filter(|output| **output != Type::default())?.to_schema();
-        admit_all_results(&mut schema, self.is_database(), matches!(self.0.body, Body::Handler(_)));
+        admit_all_results(&mut schema, self.is_database(), self.planned().is_none());
         Some(schema)
     }
 
@@ -142,6 +148,16 @@ impl Tool {
         Self::new(signature, output, Body::Handler(handler)).edited(|tool| tool.open_input = open_input)
     }
 
+    /// A tool that only calls others, and takes `inputs` in the place of the signature's parameters.
+    #[allow(dead_code, reason = "only optional features make such tools")]
+    pub(crate) fn relay<F>(mut signature: Signature, inputs: Vec<Field>, output: Option<Type>, run: F) -> Self
+    where
+        F: for<'a> Fn(ExactJson, &'a ToolContext) -> BoxFuture<'a, Result<ExactJson>> + Send + Sync + 'static,
+    {
+        signature.params = inputs.into_iter().map(Param::from).collect();
+        Self::new(signature, output, Body::Relay(Arc::new(run))).edited(|tool| tool.only_calls_others = true)
+    }
+
     pub(crate) fn edited(mut self, edit: impl FnOnce(&mut Definition)) -> Self {
         edit(Arc::make_mut(&mut self.0));
         self
@@ -155,6 +171,11 @@ impl Tool {
         let shown =
             self.0.signature.params.iter().zip(arguments).filter(|(param, _)| hidden || param.from.is_none());
         object_of(shown.map(|(param, datum)| (&param.field, datum)))
+    }
+
+    /// All checked arguments as a JSON object with its numerals, for a tool that has a list of parameters.
+    pub(crate) fn exact_arguments(&self, arguments: Vec<Datum>) -> ExactJson {
+        exact_object_of(self.0.signature.params.iter().map(|param| &param.field).zip(arguments))
     }
 
     /// The same tool under another name, which must be one that providers accept.

@@ -108,14 +108,12 @@ fn call(reach: Registry) -> Tool {
     let description = "Calls a tool that `tool_search` has found.".into();
     let read_only = reach.list().iter().all(Tool::is_read_only);
     let signature = Signature { name: "tool_call".into(), description, read_only, ..Signature::default() };
-    let input = Kind::Object(vec![
+    let inputs = vec![
         described("name", Kind::String, "The tool's name."),
         described("arguments", Kind::any_object(), "As its `input_schema` has them.").optional(),
-    ]);
-    let tool = Tool::dynamic(signature, input.into(), None, move |mut arguments, cx| {
-        let name = arguments["name"].as_str().unwrap_or_default();
-        let found = reach.find(name, cx);
-        Box::pin(async move { call::by_name(&found?, arguments["arguments"].take(), cx, Via::Name).await })
-    });
-    tool.edited(|tool| tool.only_calls_others = true)
+    ];
+    Tool::relay(signature, inputs, None, move |mut given, cx| {
+        let found = reach.find(given.tree["name"].as_str().unwrap_or_default(), cx);
+        Box::pin(async move { call::exactly(&found?, given.take("arguments"), cx, Via::Name).await })
+    })
 }

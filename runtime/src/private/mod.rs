@@ -99,6 +99,19 @@ pub fn writes_json(error: &crate::Error) -> Option<serde_json::Value> {
     error.writes_json()
 }
 
+/// The request of a run whose input is this JSON, with its numbers as they are written.
+#[cfg(feature = "workflow")]
+pub fn request_of(input: &str) -> Result<crate::workflow::Request> {
+    let input = crate::value::ExactJson::parse(input).map_err(crate::Error::invalid_arguments)?;
+    Ok(crate::workflow::Request::exact(input))
+}
+
+/// The JSON of a run's outcome, with the numbers of its JSON values as they were written.
+#[cfg(feature = "workflow")]
+pub fn outcome_text(outcome: crate::workflow::Outcome) -> String {
+    outcome.into_exact_json().to_string()
+}
+
 /// The context of a call that the command's user starts, for which every guard holds.
 pub fn started_by_client(cx: ToolContext) -> ToolContext {
     cx.started_by(crate::core::provenance::Starter::Client)

@@ -20,7 +20,9 @@ pub(crate) use datum::is_absent;
 pub(crate) use datum::{AsJson, object_of};
 #[allow(unused_imports, reason = "only optional features read JSON that others wrote")]
 pub(crate) use json_text::tree_keeps_numbers;
-pub(crate) use json_text::{ExactJson, Numerals};
+#[cfg(feature = "workflow")]
+pub(crate) use json_text::unquote_numbers;
+pub(crate) use json_text::{ExactJson, Numerals, exact_object_of};
 pub use json_text::{JsonText, indented};
 #[cfg(any(feature = "conditions", feature = "workflow"))]
 pub(crate) use scalar::is_truthy;

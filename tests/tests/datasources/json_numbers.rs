@@ -17,10 +17,10 @@ use crate::subject::{Check, Reach, Subject, on};
 
 on!(all: a_step_stores_what_another_has_read, a_client_gets_and_gives_them_unchanged, a_tree_has_the_nearest_number_and_a_decimal_every_digit);
 
-const NUMBERS: &str = "[12345678901234567890.123456789,123456789012345678901234567890,1.10,7]";
+pub const NUMBERS: &str = "[12345678901234567890.123456789,123456789012345678901234567890,1.10,7]";
 
 /// Row 1 has the numbers, row 2 is empty, and row 3 has them in a value that is too large for a tree.
-fn schema(driver: Driver) -> String {
+pub fn schema(driver: Driver) -> String {
     let (ty, filler) = (if driver == Driver::Postgres { "JSONB" } else { "JSON" }, "x".repeat(20_000));
     format!(
         r#"CREATE TABLE docs (id INTEGER PRIMARY KEY, doc {ty} NOT NULL);
@@ -29,7 +29,7 @@ fn schema(driver: Driver) -> String {
 }
 
 /// Whether row 2 has the numbers, as the database itself writes it. It is emptied again.
-async fn has_arrived(db: &Subject) -> bool {
+pub async fn has_arrived(db: &Subject) -> bool {
     let text = db.pick(["CAST(doc AS TEXT)", "doc::text", "concat(doc, '')"]);
     let stored = db.value(&format!("SELECT {text} AS stored FROM docs WHERE id = 2")).await;
     db.tool("empty", "UPDATE docs SET doc = '{}' WHERE id = 2", "").call("empty", Value::Null).await;
@@ -57,7 +57,7 @@ async fn a_step_stores_what_another_has_read(driver: Driver, reach: Reach) {
     }
 }
 
-fn call_of(tool: &str, arguments: &str) -> String {
+pub fn call_of(tool: &str, arguments: &str) -> String {
     format!(
         r#"{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"{tool}","arguments":{arguments}}}}}"#
     )

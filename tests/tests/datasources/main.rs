@@ -16,4 +16,5 @@ mod tls;
 mod types;
 mod unchecked;
 mod urls;
+mod workflow_numbers;
 mod writes;

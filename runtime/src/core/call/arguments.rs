@@ -23,14 +23,14 @@ pub(super) fn from_json(
         Value::Null => Map::new(),
         _ => return Err(Error::invalid_arguments("the arguments must be a JSON object")),
     };
-    let mut conformer = Conformer::for_arguments().keeping_numbers(tool.is_database());
+    let mut conformer = Conformer::for_arguments().keeping_numbers(tool.keeps_numbers());
     let visible = tool.0.signature.params.iter().map(|param| param.from.is_none().then_some(&param.field));
     let mut values = match &tool.0.open_input {
         Some(input) => vec![conformer.whole(object.into(), input)],
         None => conformer.arguments(object, visible),
     };
     conformer.finish()?;
-    if !arguments.numerals.is_none() && tool.is_database() {
+    if !arguments.numerals.is_none() && tool.keeps_numbers() {
         for (value, Param { field, .. }) in values.iter_mut().zip(&tool.0.signature.params) {
             value.restore_numbers(&field.ty, arguments.numerals.member(&field.name));
         }

@@ -37,7 +37,7 @@ pub(crate) use {
 };
 
 use self::gate::Checked;
-use crate::core::tool::Body;
+use crate::core::tool::{Body, Relay};
 use crate::value::{Datum, ExactJson, FromDatum};
 use crate::{Error, Limits, Result, Tool, ToolContext};
 
@@ -120,20 +120,36 @@ pub(crate) async fn by_name(tool: &Tool, arguments: Value, cx: &ToolContext, via
     gate.run(checked, |arguments, cx| run(tool, arguments, cx, terms), Value::clone).await
 }
 
-/// As [`by_name`] does for a program, with one more time limit. Its error knows what the call may have written.
-#[allow(dead_code, reason = "only workflows, which are optional, use this")]
-pub(crate) async fn by_name_within(
-    limit: std::time::Duration,
+/// As [`by_name`], for a caller that passes the JSON on, and so keeps its numerals.
+#[allow(dead_code, reason = "only optional features pass JSON on")]
+pub(crate) async fn exactly(
     tool: &Tool,
-    arguments: Value,
+    arguments: ExactJson,
     cx: &ToolContext,
-) -> Result<Value> {
+    via: Via,
+) -> Result<ExactJson> {
     let frame = Frame::default();
     let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
-    let checked = check_json(&mut gate, tool, arguments.into(), cx, &limits);
-    let terms = Terms { limits: &limits, via: Via::Program, effect: &frame.effect };
-    gate.run(checked, |arguments, cx| within(Some(limit), run(tool, arguments, cx, terms)), Value::clone)
+    let checked = check_json(&mut gate, tool, arguments, cx, &limits);
+    let terms = Terms { limits: &limits, via, effect: &frame.effect };
+    gate.run(checked, |arguments, cx| run_exactly(tool, arguments, cx, terms), |result| result.tree.clone())
         .await
+}
+
+/// As [`exactly`] does for a program, with one more time limit. Its error knows what the call may have written.
+#[allow(dead_code, reason = "only workflows, which are optional, use this")]
+pub(crate) async fn exactly_within(
+    limit: std::time::Duration,
+    tool: &Tool,
+    arguments: ExactJson,
+    cx: &ToolContext,
+) -> Result<ExactJson> {
+    let frame = Frame::default();
+    let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
+    let checked = check_json(&mut gate, tool, arguments, cx, &limits);
+    let terms = Terms { limits: &limits, via: Via::Program, effect: &frame.effect };
+    let start = |arguments, cx| within(Some(limit), run_exactly(tool, arguments, cx, terms));
+    gate.run(checked, start, |result| result.tree.clone()).await
 }
 
 /// As [`by_name`] does for a model, but for a caller that has the arguments as text and writes the result as that.
@@ -195,6 +211,23 @@ fn run_to_datum<'a>(
     match &tool.0.body {
         Body::Planned(planned) => planned.run(tool, arguments, cx, terms, lent),
         Body::Handler(_) => Box::pin(run(tool, arguments, cx, terms).map_ok(Datum::json)),
+        Body::Relay(relay) => Box::pin(run_relay(relay, tool, arguments, cx).map_ok(ExactJson::into_datum)),
+    }
+}
+
+async fn run_exactly(
+    tool: &Tool,
+    arguments: Vec<Datum>,
+    cx: &ToolContext,
+    terms: Terms<'_>,
+) -> Result<ExactJson> {
+    match &tool.0.body {
+        Body::Planned(planned) => {
+            let datum = planned.run(tool, arguments, cx, terms, None).await?;
+            Ok(datum.into_exact_json(tool.0.output.as_ref().unwrap_or(Type::any())))
+        }
+        Body::Handler(_) => Ok(run(tool, arguments, cx, terms).await?.into()),
+        Body::Relay(relay) => run_relay(relay, tool, arguments, cx).await,
     }
 }
 
@@ -211,7 +244,22 @@ async fn run(tool: &Tool, arguments: Vec<Datum>, cx: &ToolContext, terms: Terms<
             require_success(tool.0.success.as_ref(), &reply)?;
             Ok(reply)
         }
+        Body::Relay(relay) => Ok(run_relay(relay, tool, arguments, cx).await?.tree),
     }
+}
+
+/// A `native` entry that wraps the tool may have given it a time limit and a condition.
+fn run_relay<'a>(
+    relay: &'a Relay,
+    tool: &'a Tool,
+    arguments: Vec<Datum>,
+    cx: &'a ToolContext,
+) -> BoxFuture<'a, Result<ExactJson>> {
+    Box::pin(async move {
+        let reply = within(tool.timeout(), relay(tool.exact_arguments(arguments), cx)).await?;
+        require_success(tool.0.success.as_ref(), &reply.tree)?;
+        Ok(reply)
+    })
 }
 
 /// The JSON of a result of `tool`, with the numbers of its JSON values as they were written.

@@ -35,6 +35,11 @@ pub(crate) trait Source: Any + Send + Sync {
         false
     }
 
+    /// Whether it takes a JSON argument as [`Datum::JsonText`], with its numbers as the caller wrote them.
+    fn keeps_numbers(&self) -> bool {
+        self.is_database()
+    }
+
     /// Whether a call runs the application's code, which may call any tool.
     fn runs_code(&self) -> bool {
         false
@@ -130,7 +135,7 @@ impl Tool {
     pub(crate) fn planned(&self) -> Option<&Planned> {
         match &self.0.body {
             Body::Planned(planned) => Some(planned),
-            Body::Handler(_) => None,
+            Body::Handler(_) | Body::Relay(_) => None,
         }
     }
 
@@ -143,6 +148,15 @@ impl Tool {
     /// See [`Source::is_database`].
     pub(crate) fn is_database(&self) -> bool {
         self.planned().is_some_and(|planned| planned.source.is_database())
+    }
+
+    /// See [`Source::keeps_numbers`].
+    pub(crate) fn keeps_numbers(&self) -> bool {
+        match &self.0.body {
+            Body::Planned(planned) => planned.source.keeps_numbers(),
+            Body::Handler(_) => false,
+            Body::Relay(_) => true,
+        }
     }
 
     /// Its source, if that is an `S`.

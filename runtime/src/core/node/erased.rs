@@ -8,7 +8,7 @@ use toolwright_plan::{Field, Kind, Signature, Type, names};
 
 use super::context::Run;
 use super::{Node, NodeContext, NodeDeclaration, Values};
-use crate::value::{Conformer, object_of};
+use crate::value::{Conformer, ExactJson, exact_object_of, object_of};
 use crate::{Error, Result, Tool};
 
 #[derive(Clone)]
@@ -99,9 +99,23 @@ impl NodeType {
 }
 
 /// `values` coerced to `fields`, with defaults filled in and absent optionals left out.
-pub(crate) fn conform(values: Values, fields: &[Field]) -> Result<Values> {
+fn conform(values: Values, fields: &[Field]) -> Result<Values> {
     let mut conformer = Conformer::for_arguments();
     let data = conformer.arguments(values, fields.iter().map(Some));
     conformer.finish()?;
     Ok(if let Value::Object(values) = object_of(fields.iter().zip(data)) { values } else { Values::new() })
+}
+
+/// The same for an object with numerals, which its JSON values keep. Null is an empty object.
+#[allow(dead_code, reason = "only workflows, which are optional, use this")]
+pub(crate) fn conform_exactly(mut given: ExactJson, fields: &[Field]) -> Result<ExactJson> {
+    given.spell_decimal_fields(fields.iter());
+    let values = if let Value::Object(values) = given.tree { values } else { Values::new() };
+    let mut conformer = Conformer::for_arguments().keeping_numbers(true);
+    let mut data = conformer.arguments(values, fields.iter().map(Some));
+    conformer.finish()?;
+    for (datum, field) in data.iter_mut().zip(fields) {
+        datum.restore_numbers(&field.ty, given.numerals.member(&field.name));
+    }
+    Ok(exact_object_of(fields.iter().zip(data)))
 }

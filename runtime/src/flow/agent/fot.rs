@@ -109,7 +109,7 @@ impl FotAgent {
         };
         run.answer = outcome.answer;
         if run.answer.is_empty() && !outcome.outputs.is_empty() {
-            run.answer = Value::Object(outcome.outputs.clone()).to_string();
+            run.answer = outcome.numerals.write(&Value::Object(outcome.outputs.clone()));
             running.recorder.tell(|| AgentEvent::Text(run.answer.clone()));
         }
         run.outputs = outcome.outputs;

@@ -1,4 +1,4 @@
-//! The built-in nodes `Answer`, `ChatLLM` and `TOOL`. Their runs use only what any node can.
+//! The built-in nodes `Answer`, `ChatLLM` and `TOOL`.
 
 use std::pin::pin;
 use std::sync::LazyLock;
@@ -7,8 +7,11 @@ use futures_util::StreamExt;
 use serde_json::{Value, json};
 use toolwright_plan::{Field, Kind};
 
+use crate::core::call::{self, Via};
+use crate::core::node::erased::conform_exactly;
 use crate::core::node::{FieldSchema, FieldType, Node, NodeContext, NodeDeclaration, NodeType, Values};
 use crate::flow::model::{ChatEvent, ChatModel, ChatRequest, FinishReason};
+use crate::value::{ExactJson, Numerals};
 use crate::{Error, Message, Result, Role};
 
 pub(super) static ALL: LazyLock<[NodeType; 3]> =
@@ -21,6 +24,20 @@ pub(super) fn find(name: &str) -> Option<NodeType> {
 /// Whether `node` is one of them.
 pub(super) fn has(node: &NodeType) -> bool {
     ALL.iter().any(|own| std::ptr::eq(own.declaration(), node.declaration()))
+}
+
+/// Checks the inputs of one of them, and runs it. Unlike the application's nodes, these keep numerals.
+pub(super) async fn run(node: &NodeType, inputs: ExactJson, ctx: &NodeContext) -> Result<ExactJson> {
+    let mut inputs = conform_exactly(inputs, node.inputs())?;
+    match node.declaration().name() {
+        "TOOL" => return Ok(ExactJson::from_iter([("result".to_owned(), call_by_name(inputs, ctx).await?)])),
+        "Answer" if !inputs.numerals.is_none() => {
+            inputs.tree["text"] = as_text(&inputs.tree["text"], inputs.numerals.member("text")).into();
+        }
+        _ => {}
+    }
+    let inputs = if let Value::Object(inputs) = inputs.tree { inputs } else { Values::new() };
+    Ok(node.run(inputs, ctx).await?.into())
 }
 
 /// The checker holds the inputs and outputs, since a build script needs them too.
@@ -43,11 +60,11 @@ fn declared(name: &str, description: &str) -> NodeDeclaration {
 }
 
 /// A value as it reads in an answer.
-pub(super) fn as_text(value: &Value) -> String {
+pub(super) fn as_text(value: &Value, numerals: &Numerals) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        other => other.to_string(),
+        other => numerals.write(other),
     }
 }
 
@@ -63,7 +80,7 @@ impl Node for Answer {
     }
 
     async fn run(&self, inputs: Values, ctx: &NodeContext) -> Result<Values> {
-        let text = inputs.get("text").map(as_text).unwrap_or_default();
+        let text = inputs.get("text").map(|text| as_text(text, &Numerals::None)).unwrap_or_default();
         ctx.emit_stream(&text);
         only("text", text)
     }
@@ -129,9 +146,13 @@ impl Node for CallByName {
         declared("TOOL", "Calls a tool by a name that may be known only when the workflow runs.")
     }
 
-    async fn run(&self, mut inputs: Values, ctx: &NodeContext) -> Result<Values> {
-        let params = inputs.remove("params").unwrap_or_default();
-        let action = inputs.get("action").and_then(Value::as_str).unwrap_or_default();
-        only("result", ctx.call_tool(action, params).await?)
+    async fn run(&self, inputs: Values, ctx: &NodeContext) -> Result<Values> {
+        only("result", call_by_name(Value::Object(inputs).into(), ctx).await?.tree)
     }
+}
+
+async fn call_by_name(mut inputs: ExactJson, ctx: &NodeContext) -> Result<ExactJson> {
+    let cx = ctx.tool_context();
+    let tool = cx.registry().find(inputs.tree["action"].as_str().unwrap_or_default(), cx)?;
+    call::exactly(&tool, inputs.take("params"), cx, Via::Program).await
 }

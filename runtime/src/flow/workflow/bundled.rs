@@ -26,6 +26,10 @@ impl Source for WorkflowSource {
         Box::pin(self.run_document(call))
     }
 
+    fn keeps_numbers(&self) -> bool {
+        true
+    }
+
     fn obstacle(&self, resources: &Resources, registry: &Registry) -> Option<String> {
         self.siblings.iter().filter(|sibling| sibling.unbound_native().is_some()).find_map(|sibling| {
             // As when it runs, a registered tool stands in for the entry of its name.
@@ -77,12 +81,14 @@ impl WorkflowSource {
             tools.retain(|tool| siblings.iter().all(|sibling| sibling.name() != tool.name()));
             cx = cx.with_registry(&registry.view(tools.into_iter().chain(siblings).collect::<Toolkit>()));
         }
-        let input = tool.arguments_json(call.arguments, true);
-        let request = Request { resources: Some(call.resources.clone()), ..Request::new(input) };
+        let input = tool.exact_arguments(call.arguments);
+        let request = Request { resources: Some(call.resources.clone()), ..Request::exact(input) };
         let outcome = workflow.run(request, &cx).await?;
-        Conformer::reply(outcome.into(), &document.output).map_err(|error| match tool.is_read_only() {
-            true => error,
-            false => error.with_unknown_outcome("the run has come to its end, with all of its writes"),
+        Conformer::exact_reply(outcome.into_exact_json(), &document.output).map_err(|error| {
+            match tool.is_read_only() {
+                true => error,
+                false => error.with_unknown_outcome("the run has come to its end, with all of its writes"),
+            }
         })
     }
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use serde_json::Value;
+use toolwright_plan::Field;
 use toolwright_plan::workflow::Graph;
-use toolwright_plan::{Field, Kind, Signature};
 
 use super::catalog::Runner;
 use super::{Diagnostics, Event, Events, Outcome};
 use crate::core::node::{FieldSchema, Values};
 use crate::core::resources::Resources;
+use crate::value::ExactJson;
 use crate::{Error, Message, Register, Registry, Result, Tool, ToolContext};
 
 /// A checked workflow, ready for any number of runs at once. Clones are cheap.
@@ -43,7 +44,7 @@ impl Program {
 /// What one run starts from. A JSON object of inputs converts to one.
 #[derive(Clone, Default)]
 pub struct Request {
-    pub(super) input: Value,
+    pub(super) input: ExactJson,
     pub(super) messages: Vec<Message>,
     pub(super) variables: Values,
     pub(super) resources: Option<Arc<Resources>>,
@@ -52,6 +53,10 @@ pub struct Request {
 impl Request {
     /// Takes the workflow's inputs: a JSON object, or `null` for none.
     pub fn new(input: Value) -> Self {
+        Self::exact(input.into())
+    }
+
+    pub(crate) fn exact(input: ExactJson) -> Self {
         Self { input, ..Self::default() }
     }
 
@@ -147,15 +152,15 @@ impl CompiledWorkflow {
     /// The workflow as a tool. It is an error if its name is not one that a tool can have.
     pub fn to_tool(&self) -> Result<Tool> {
         let (graph, workflow) = (&self.0.graph, self.clone());
-        let signature = Signature { params: Vec::new(), ..graph.signature() };
-        let input = Kind::Object(graph.inputs.clone()).into();
-        let tool = Tool::dynamic(signature, input, Some(graph.output()), move |input, cx| {
-            let workflow = workflow.clone();
-            Box::pin(async move { workflow.run(input, cx).await.map(Value::from) })
-        });
+        let tool =
+            Tool::relay(graph.signature(), graph.inputs.clone(), Some(graph.output()), move |input, cx| {
+                let workflow = workflow.clone();
+                Box::pin(async move {
+                    workflow.run(Request::exact(input), cx).await.map(Outcome::into_exact_json)
+                })
+            });
         let asks_inside = self.0.tools().any(|tool| tool.may_ask());
-        tool.edited(|tool| (tool.only_calls_others, tool.asks_inside) = (true, asks_inside))
-            .renamed(graph.name.clone())
+        tool.edited(|tool| tool.asks_inside = asks_inside).renamed(graph.name.clone())
     }
 }
 

@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::core::node::{Detail, Values};
+use crate::value::{ExactJson, Numerals};
 
 /// The result of a run. As JSON it is `{answer, outputs, details}`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Outcome {
     /// The text of the output nodes, one after the other.
@@ -15,6 +16,25 @@ pub struct Outcome {
     pub outputs: Values,
     /// What nodes recorded with `add_detail`, in an order that does not depend on timing.
     pub details: Vec<Detail>,
+    /// Those of `outputs`, for clients and for the workflow around this one.
+    #[serde(skip)]
+    pub(crate) numerals: Numerals,
+}
+
+impl Outcome {
+    pub(crate) fn into_exact_json(mut self) -> ExactJson {
+        let mut numerals = Numerals::None;
+        numerals.set("outputs", std::mem::take(&mut self.numerals));
+        ExactJson { tree: self.into(), numerals }
+    }
+}
+
+/// It compares what the application can see.
+impl PartialEq for Outcome {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { answer, outputs, details, numerals: _ } = self;
+        (answer, outputs, details) == (&other.answer, &other.outputs, &other.details)
+    }
 }
 
 impl From<Outcome> for Value {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use toolwright_plan::{Field, Kind, Signature, Type, names};
 
-use super::{CompiledWorkflow, Diagnostics, Workflow, node_types};
+use super::{CompiledWorkflow, Diagnostics, Outcome, Request, Workflow, node_types};
 use crate::core::provenance::Starter;
 use crate::{Error, Registry, Result, Tool, ToolContext, Toolkit};
 
@@ -26,7 +26,7 @@ pub(crate) fn flow_tools_for_clients(registry: &Registry, models: Arc<[String]>)
         list_tools(reach.clone()),
         list_nodes(reach.clone(), models.clone()),
         compile(reach.clone(), models.clone()),
-        run(reach, models).edited(|tool| tool.only_calls_others = true),
+        run(reach, models),
     ])
 }
 
@@ -133,7 +133,7 @@ fn run(reach: Registry, models: Arc<[String]>) -> Tool {
     let about = "Checks a workflow and, if it has no mistake, runs it. It makes several dependent calls, or one \
                  for each item of a list, in one step.";
     let values = Type::from(Kind::any_object()).described("The values of the workflow's `inputs`.");
-    let input = object([source_field(), Field::new("input", values).optional()]);
+    let inputs = vec![source_field(), Field::new("input", values).optional()];
     let output = object([
         Field::new("answer", Kind::String),
         Field::new("outputs", Kind::any_object()),
@@ -141,21 +141,22 @@ fn run(reach: Registry, models: Arc<[String]>) -> Tool {
         objects("warnings").optional(),
     ]);
     // Never marked read-only: a node that is registered later may change anything.
-    Tool::dynamic(signature("flow_run", about, false), input, Some(output), move |mut arguments, cx| {
+    Tool::relay(signature("flow_run", about, false), inputs, Some(output), move |mut arguments, cx| {
         let (reach, models) = (reach.open_to(cx), only_models(&models, cx));
         Box::pin(async move {
             let workflow =
-                compile_source(source_of(&arguments), &reach, models).await?.map_err(|diagnostics| {
+                compile_source(source_of(&arguments.tree), &reach, models).await?.map_err(|diagnostics| {
                     Error::invalid_arguments(format_args!(
                         "nothing was run, since the workflow has mistakes:\n{}",
                         diagnostics.for_model()
                     ))
                 })?;
-            let (result, warnings) = (workflow.run(arguments["input"].take(), cx).await, workflow.warnings());
-            match result.map(Value::from) {
+            let (result, warnings) =
+                (workflow.run(Request::exact(arguments.take("input")), cx).await, workflow.warnings());
+            match result.map(Outcome::into_exact_json) {
                 result if warnings.is_empty() => result,
                 Ok(mut outcome) => {
-                    outcome["warnings"] = json!(warnings.first_few().0);
+                    outcome.tree["warnings"] = json!(warnings.first_few().0);
                     Ok(outcome)
                 }
                 Err(error) => {

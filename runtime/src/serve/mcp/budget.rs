@@ -34,7 +34,7 @@ impl Estimate {
     pub fn new(tool: &Tool) -> Self {
         Self(AtomicUsize::new(match tool.0.body {
             Body::Planned(_) => FIRST_OF_SOURCE,
-            Body::Handler(_) => FIRST_OF_FUNCTION,
+            Body::Handler(_) | Body::Relay(_) => FIRST_OF_FUNCTION,
         }))
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use toolwright_plan::{Field, Kind, Type};
 
 use super::{JsonText, Numerals};
-use crate::value::Datum;
+use crate::value::{Datum, object_of};
 
 /// The tree has the nearest numbers, and is all that the application's code gets. Since the digits are beside it
 /// and not in it, no data can be mistaken for them.
@@ -30,7 +30,7 @@ impl ExactJson {
             return Datum::json(self.tree);
         }
         // SAFETY: serde_json wrote it.
-        Datum::JsonText(unsafe { JsonText::unchecked(self.to_string()) })
+        Datum::JsonText(unsafe { JsonText::unchecked(self.numerals.write(&self.tree)) })
     }
 
     /// Takes a member of an object out. One that it lacks is null.
@@ -119,11 +119,29 @@ impl Datum {
         }
     }
 
+    /// Those of its JSON.
+    fn numerals(&self, ty: &Type) -> Numerals {
+        if self.has_json_text() { Numerals::of(&self.to_json_text(ty)) } else { Numerals::None }
+    }
+
     /// What [`into_json`](Self::into_json) gives, with the numerals of its JSON values.
     pub(crate) fn into_exact_json(self, ty: &Type) -> ExactJson {
-        let numerals =
-            if self.has_json_text() { Numerals::of(&self.to_json_text(ty)) } else { Numerals::None };
-        ExactJson { tree: self.into_json(ty), numerals }
+        ExactJson { numerals: self.numerals(ty), tree: self.into_json(ty) }
+    }
+}
+
+/// What [`object_of`] gives, with the numerals of its JSON values.
+pub(crate) fn exact_object_of<'a>(members: impl Iterator<Item = (&'a Field, Datum)>) -> ExactJson {
+    let mut numerals = Numerals::None;
+    let tree =
+        object_of(members.inspect(|(field, datum)| numerals.set(&field.name, datum.numerals(&field.ty))));
+    ExactJson { tree, numerals }
+}
+
+impl Numerals {
+    /// The compact JSON of the `tree` that they belong to.
+    pub fn write(&self, tree: &Value) -> String {
+        serde_json::to_string(&AsWritten(tree, self)).expect("a tree can be serialized")
     }
 }
 
@@ -173,7 +191,7 @@ impl Serialize for ExactJson {
 /// Its compact JSON.
 impl fmt::Display for ExactJson {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+        f.write_str(&self.numerals.write(&self.tree))
     }
 }
 

@@ -9,10 +9,12 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use toolwright_plan::Type;
 
-pub(crate) use self::exact::ExactJson;
+pub(crate) use self::exact::{ExactJson, exact_object_of};
 pub(crate) use self::numerals::Numerals;
 pub use self::tokens::indented;
 pub(crate) use self::tokens::tree_keeps_numbers;
+#[cfg(feature = "workflow")]
+pub(crate) use self::tokens::unquote_numbers;
 use super::{AsJson, Datum};
 
 /// Valid JSON on one line, with each number as it was written.

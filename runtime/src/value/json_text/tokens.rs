@@ -60,6 +60,13 @@ pub(super) fn is_long_number(token: &str) -> bool {
         return false;
     }
     let Ok(parsed) = token.parse::<Number>() else { return true };
+    // `Digits` would write out the zeros of an exponent of any size.
+    if parsed.as_f64() == Some(0.0) {
+        return token
+            .bytes()
+            .take_while(|byte| !matches!(byte, b'e' | b'E'))
+            .any(|byte| matches!(byte, b'1'..=b'9'));
+    }
     let written = Digits::of(token);
     // C and PHP write a float with 17 digits, so 0.10000000000000001 is their 0.1.
     let is_whole_float = || {
@@ -117,6 +124,20 @@ pub fn indented(json: &str) -> String {
         last = token;
     }
     text
+}
+
+/// `quoted` without the quotes around what is a number in `exact`. The two differ only in that, in spacing and in escapes.
+#[cfg(feature = "workflow")]
+pub(crate) fn unquote_numbers(quoted: &str, exact: &str) -> String {
+    let (mut text, mut rest) = (String::with_capacity(quoted.len()), quoted);
+    for (token, counterpart) in tokens(quoted).zip(tokens(exact)) {
+        let spacing;
+        (spacing, rest) = rest.split_at(rest.len() - rest.trim_ascii_start().len());
+        rest = &rest[token.len()..];
+        let is_quoted_number = is_number(counterpart) && token.trim_matches('"') == counterpart;
+        text.extend([spacing, if is_quoted_number { counterpart } else { token }]);
+    }
+    text + rest
 }
 
 #[cfg(test)]

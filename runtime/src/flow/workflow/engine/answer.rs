@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use serde_json::Value;
 use toolwright_plan::workflow::Graph;
 
-use crate::core::node::NodeContext;
+use crate::core::node::{NodeContext, Values};
 use crate::flow::workflow::builtin::as_text;
+use crate::value::ExactJson;
 
 pub(super) struct Answer {
     pub text: String,
@@ -40,14 +40,25 @@ impl Answer {
     }
 
     /// A node that streamed nothing says its result: its `text`, its only output, or else all of it.
-    pub fn close(&mut self, step: usize, item: usize, ctx: &NodeContext, result: &Value, has_outputs: bool) {
+    pub fn close(
+        &mut self,
+        step: usize,
+        item: usize,
+        ctx: &NodeContext,
+        result: &ExactJson,
+        has_outputs: bool,
+    ) {
         if !ctx.emitted().streams {
-            let said = match result.as_object().filter(|_| has_outputs) {
-                Some(outputs) if outputs.len() <= 1 => outputs.values().next().unwrap_or(&Value::Null),
-                Some(outputs) => outputs.get("text").unwrap_or(result),
-                None => result,
+            let output = match result.tree.as_object().filter(|_| has_outputs) {
+                Some(outputs) if outputs.len() <= 1 => outputs.iter().next(),
+                Some(outputs) => outputs.get_key_value("text"),
+                None => None,
             };
-            ctx.emit_stream(as_text(said));
+            ctx.emit_stream(match output {
+                Some((name, value)) => as_text(value, result.numerals.member(name)),
+                None if has_outputs && result.tree.as_object().is_some_and(Values::is_empty) => String::new(),
+                None => as_text(&result.tree, &result.numerals),
+            });
         }
         self.parts.insert((step, item), Part::Whole(std::mem::take(&mut ctx.emitted().text)));
     }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::memory::Memory;
 use crate::flow::workflow::compiled::Program;
+use crate::value::Numerals;
 use crate::{Caller, Error, Limits, Result, ToolContext};
 
 /// How many workflows can be inside each other.
@@ -66,15 +67,16 @@ impl Nesting {
         )))
     }
 
-    /// Pays for holding or copying `value`.
-    pub(super) fn hold(&self, value: &Value) -> Result<()> {
-        self.burn((weight(value, 0).ok_or_else(too_deep)? / BYTES_PER_FUEL) as u64)?;
-        self.make_room(value)
+    /// Pays for holding or copying `value` with its numerals.
+    pub(super) fn hold(&self, value: &Value, numerals: &Numerals) -> Result<()> {
+        let (_, digits) = numerals.size();
+        self.burn(((weight(value, 0).ok_or_else(too_deep)? + digits) / BYTES_PER_FUEL) as u64)?;
+        self.make_room(value, numerals)
     }
 
     /// Counts the memory of `value`, or of a copy that is about to be made.
-    pub(super) fn make_room(&self, value: &Value) -> Result<()> {
-        self.memory.as_ref().map_or(Ok(()), |memory| memory.take(value))
+    pub(super) fn make_room(&self, value: &Value, numerals: &Numerals) -> Result<()> {
+        self.memory.as_ref().map_or(Ok(()), |memory| memory.take(value, numerals))
     }
 }
 

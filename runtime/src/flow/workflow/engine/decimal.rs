@@ -10,8 +10,10 @@ use minijinja::{Error, State, Value};
 use serde_json::Value as Json;
 use toolwright_plan::Kind;
 
+use super::numeral;
 use super::template::invalid;
 use crate::types::Decimal;
+use crate::value::Numerals;
 
 /// The most digits of an operand or a result. Without it, a loop that squares a number would never end.
 pub(super) const MOST_DIGITS: usize = 1000;
@@ -59,9 +61,10 @@ pub(super) fn spelled(value: &Value) -> Option<Decimal> {
 
 /// Any number, or a string that spells one, as a decimal.
 pub(super) fn converted(value: &Value) -> Option<Decimal> {
-    if let Some(decimal) = of(value) {
+    if let Some(decimal) = of(value).or(numeral::long(value)) {
         return Some(decimal.clone());
     }
+    let value = &numeral::nearest(value);
     if value.is_integer() {
         return Decimal::read(&value.to_string());
     }
@@ -78,15 +81,30 @@ pub(super) fn of_float(float: f64) -> Option<Decimal> {
     Decimal::read(&shortest.to_string())
 }
 
-/// `json` for a template, with a decimal wherever its type has one.
-pub(super) fn typed(json: &Json, kind: &Kind) -> Value {
+/// `json` for a template, with a decimal wherever its type has one, and with its `numerals`.
+pub(super) fn typed(json: &Json, numerals: &Numerals, kind: &Kind) -> Value {
     match (json, kind) {
-        (_, Kind::Named(named)) => typed(json, &named.definition().ty().kind),
+        (_, Kind::Named(named)) => typed(json, numerals, &named.definition().ty().kind),
         (Json::String(text), Kind::Decimal) => Decimal::read(text).map_or_else(|| text.into(), to_value),
-        (Json::Array(items), Kind::Array(item)) => items.iter().map(|json| typed(json, &item.kind)).collect(),
-        (Json::Object(members), Kind::Object(_) | Kind::Map(_)) => Value::from_pairs(
-            members.iter().map(|(key, json)| (Value::from(key), typed(json, member_kind(kind, key)))),
-        ),
+        (Json::Number(number), _) if !numerals.is_none() => {
+            numeral::to_value(number.as_f64().unwrap_or_default(), numerals)
+        }
+        (Json::Array(items), _) if matches!(kind, Kind::Array(_)) || !numerals.is_none() => {
+            let item_kind = if let Kind::Array(item) = kind { &item.kind } else { &Kind::Any };
+            items
+                .iter()
+                .enumerate()
+                .map(|(index, json)| typed(json, numerals.item(index), item_kind))
+                .collect()
+        }
+        (Json::Object(members), _)
+            if matches!(kind, Kind::Object(_) | Kind::Map(_)) || !numerals.is_none() =>
+        {
+            let member = |(key, json): (&String, _)| {
+                (Value::from(key), typed(json, numerals.member(key), member_kind(kind, key)))
+            };
+            Value::from_pairs(members.iter().map(member))
+        }
         _ => Serde(json).into(),
     }
 }

@@ -5,13 +5,14 @@ use minijinja::{Environment, Error, State, Value};
 
 use super::budget::BYTES_PER_FUEL;
 use super::metering::pay_for;
-use super::number_filters;
 use super::template::{as_text, is_null};
+use super::{number_filters, numeral};
+use crate::value::unquote_numbers;
 
 /// Each is a filter's name behind a `#`, which no template can write.
 const GUARDS: &str = "#upper #lower #title #capitalize #trim #replace #indent #string #safe #escape #e #format \
     #split #lines #join #default #d #first #last #reverse #items #tojson #pprint #batch #sum #map #select #reject \
-    #selectattr #rejectattr #sort #groupby #unique #min #max #int #float #decimal #round #abs";
+    #selectattr #rejectattr #sort #dictsort #groupby #unique #min #max #int #float #decimal #round #abs";
 
 /// The filter that runs in the place of `name`.
 pub(super) fn guard_of(name: &str) -> Option<&'static str> {
@@ -50,6 +51,16 @@ fn apply(state: &mut State<'_, '_>, name: &str, mut arguments: Vec<Value>) -> Re
         "abs" => return number_filters::abs(state, &arguments),
         "sum" => return number_filters::sum(state, &arguments),
         "sort" | "min" | "max" | "unique" => return number_filters::by_value(state, name, arguments),
+        "dictsort" if numeral::occurs_in(input) && keyword(rest, "by") == Some("value".into()) => {
+            return number_filters::pairs_by_value(state, &arguments);
+        }
+        "groupby" if numeral::occurs_in(input) => return number_filters::group_by(state, &arguments),
+        // minijinja writes any object of ours as a string.
+        "tojson" if numeral::occurs_in(input) => {
+            let exact = as_text(state, input)?.to_string();
+            let quoted = state.apply_filter(name, &arguments)?.to_string();
+            return Ok(Value::from_safe_string(unquote_numbers(&quoted, &exact)));
+        }
         "reverse" if is_null(input) => return Ok(().into()),
         "pprint" => return apply(state, "tojson", vec![input.clone(), 2.into()]),
         "join" => return join(state, input, rest),

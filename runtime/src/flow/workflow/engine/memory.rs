@@ -6,10 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 
+use crate::value::Numerals;
 use crate::{Error, Registry, Result};
 
 /// What the allocator keeps beside each block.
 const BLOCK_OVERHEAD: usize = 24;
+/// About what a numeral takes beside its digits: its key, and its place in a map.
+const NUMERAL_OVERHEAD: usize = 128;
 
 #[derive(Debug, Default)]
 struct Total(AtomicUsize);
@@ -32,8 +35,9 @@ impl Memory {
     }
 
     /// It refuses instead of waiting, since runs that each hold a part could wait for each other for ever.
-    pub fn take(&self, value: &Value) -> Result<()> {
-        let (bytes, limit) = (footprint(value), self.limit);
+    pub fn take(&self, value: &Value, numerals: &Numerals) -> Result<()> {
+        let (count, digits) = numerals.size();
+        let (bytes, limit) = (footprint(value) + count * NUMERAL_OVERHEAD + digits, self.limit);
         if self
             .total
             .0

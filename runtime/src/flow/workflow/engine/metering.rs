@@ -11,7 +11,7 @@ use minijinja::{Environment, Error, State, Value};
 use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
 use super::filters::guard_of;
 use super::template::{as_text, invalid, is_null, text_of};
-use super::{decimal, operators};
+use super::{decimal, numeral, operators};
 
 // No template can name these, since they are no identifiers.
 const WEIGH_ALL: &str = "#all";
@@ -167,8 +167,9 @@ fn nulls_for_missing(operands: &mut [Value]) {
 
 fn compare(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
     nulls_for_missing(operands);
-    operators::align(operands);
-    pay_for(state, operands).map(drop)
+    pay_for(state, operands)?;
+    operators::align_for_equality(operands);
+    Ok(())
 }
 
 /// Where there is a null, the operands become two for which the comparison is `false`.
@@ -209,6 +210,7 @@ fn look_up(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
     if decimal::of(key).is_some() && all.get_item(key).unwrap_or_default().is_undefined() {
         *key = as_text(state, key)?;
     }
+    *key = numeral::nearest(key);
     Ok(())
 }
 
@@ -243,7 +245,7 @@ fn slice(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
 /// Only a namespace outlives a turn of a loop, so only there could a value be nested without end.
 fn assign(value: &Value) -> Result<(), Error> {
     match value.as_object() {
-        Some(_) if decimal::of(value).is_none() => {
+        Some(_) if decimal::of(value).is_none() && numeral::of(value).is_none() => {
             Err(invalid("a namespace can only be given a number, a string or a boolean".into()))
         }
         _ => Ok(()),

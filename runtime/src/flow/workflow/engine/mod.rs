@@ -8,6 +8,7 @@ mod filters;
 mod memory;
 mod metering;
 mod number_filters;
+mod numeral;
 mod operators;
 mod outlook;
 mod schedule;

@@ -1,12 +1,14 @@
-//! What the filters for numbers do with a decimal, with null, and with a float that is nearly whole.
+//! What the filters for numbers do with a decimal, with a numeral, with null, and with a float that is nearly whole.
+
+use std::sync::Arc;
 
 use bigdecimal::RoundingMode;
-use minijinja::value::{Kwargs, ValueKind, from_args};
+use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, ValueKind, from_args};
 use minijinja::{Error, State, Value};
 
 use super::decimal::{self, Operator};
-use super::operators;
 use super::template::{invalid, is_null};
+use super::{numeral, operators};
 use crate::types::Decimal;
 
 /// `int`, `float` or `decimal`. The first of `arguments` is the filter's input.
@@ -25,6 +27,12 @@ pub(super) fn convert(
         let number = number.ok_or_else(|| invalid(format!("this {} is no decimal", input.kind())))?;
         return Ok(decimal::to_value(number));
     }
+    if name == "int"
+        && let Some(number) = numeral::long(&input)
+    {
+        return whole_part(number);
+    }
+    let input = numeral::nearest(&input);
     arguments[0] = match (decimal::of(&input), input.as_str()) {
         (Some(number), _) if name == "float" => number.to_f64().into(),
         (Some(number), _) => return whole_part(number),
@@ -86,6 +94,7 @@ pub(super) fn round(state: &mut State<'_, '_>, mut arguments: Vec<Value>) -> Res
     if let Some(number) = decimal::of(&arguments[0]) {
         return Ok(decimal::to_value(decimal::round(state, number, places, mode)?));
     }
+    arguments[0] = numeral::nearest(&arguments[0]);
     if mode != RoundingMode::HalfUp {
         arguments[0] = without_noise(&arguments[0]);
     }
@@ -96,7 +105,7 @@ pub(super) fn abs(state: &mut State<'_, '_>, arguments: &[Value]) -> Result<Valu
     match decimal::of(&arguments[0]).and_then(|number| Decimal::read(number.as_str().trim_start_matches('-')))
     {
         Some(magnitude) => Ok(decimal::to_value(magnitude)),
-        None => state.apply_filter("abs", arguments),
+        None => state.apply_filter("abs", &[&[numeral::nearest(&arguments[0])], &arguments[1..]].concat()),
     }
 }
 
@@ -105,7 +114,11 @@ pub(super) fn sum(state: &mut State<'_, '_>, arguments: &[Value]) -> Result<Valu
     let start = super::filters::argument(&arguments[1..], 1, "start").unwrap_or_else(|| 0.into());
     let terms = keys(state, &arguments[0], attribute)?;
     if terms.iter().chain([&start]).all(|term| decimal::of(term).is_none()) {
-        return state.apply_filter("sum", arguments);
+        if terms.iter().chain([&start]).all(|term| numeral::of(term).is_none()) {
+            return state.apply_filter("sum", arguments);
+        }
+        let floats = terms.iter().map(numeral::nearest).collect();
+        return state.apply_filter("sum", &[floats, ().into(), numeral::nearest(&start)]);
     }
     let mut total = decimal::to_value(Decimal::default());
     // minijinja, too, passes over an item that lacks the attribute.
@@ -131,7 +144,7 @@ pub(super) fn by_value(
         arguments[0] = items.into();
         return state.apply_filter(name, &arguments);
     }
-    if name == "unique" {
+    if name == "unique" && !numeral::occurs_in(&arguments[0]) {
         return state.apply_filter(name, &arguments);
     }
     let (keywords,): (Kwargs,) = from_args(&arguments[1..])?;
@@ -146,7 +159,11 @@ pub(super) fn by_value(
     }
     let mut is_changed = false;
     for column in &mut columns {
-        is_changed |= operators::align_for_order(column);
+        is_changed |= if name == "unique" {
+            operators::align_numerals(column)
+        } else {
+            operators::align_for_order(column)
+        };
     }
     if !is_changed {
         return state.apply_filter(name, &arguments);
@@ -158,15 +175,77 @@ pub(super) fn by_value(
     };
     let rows = items.into_iter().enumerate().map(row).collect();
     let places: Vec<_> = (1..=columns.len()).map(|place| place.to_string()).collect();
-    let mut passed = vec![("attribute", places.join(",").into())];
-    for key in keywords.args().filter(|key| *key != "attribute") {
-        passed.push((key, keywords.peek::<Value>(key)?));
-    }
-    let ordered = state.apply_filter(name, &[rows, Kwargs::from_iter(passed).into()])?;
-    if name == "sort" {
+    let ordered =
+        state.apply_filter(name, &[rows, with_attribute(&keywords, &places.join(","), "attribute")?])?;
+    if matches!(name, "sort" | "unique") {
         return ordered.try_iter()?.map(|row| row.get_item_by_index(0)).collect();
     }
     ordered.get_item_by_index(0)
+}
+
+/// `dictsort(by='value')`, which is a `sort` of the pairs.
+pub(super) fn pairs_by_value(state: &mut State<'_, '_>, arguments: &[Value]) -> Result<Value, Error> {
+    let pairs = state.apply_filter("items", &arguments[..1])?;
+    let (keywords,): (Kwargs,) = from_args(&arguments[1..])?;
+    by_value(state, "sort", vec![pairs, with_attribute(&keywords, "1", "by")?])
+}
+
+/// `groupby`, with numerals compared by value.
+pub(super) fn group_by(state: &mut State<'_, '_>, arguments: &[Value]) -> Result<Value, Error> {
+    let (attribute, keywords): (Option<Value>, Kwargs) = from_args(&arguments[1..])?;
+    let items = keys(state, &arguments[0], None)?;
+    let written = keys(state, &arguments[0], attribute.or(keywords.peek("attribute")?))?;
+    let mut aligned = written.clone();
+    if !operators::align_numerals(&mut aligned) {
+        return state.apply_filter("groupby", arguments);
+    }
+    let row = |at: usize| Value::from_iter([&items[at], &aligned[at], &written[at]].map(Value::clone));
+    let rows = (0..items.len()).map(row).collect();
+    let mut groups = Vec::new();
+    for group in
+        state.apply_filter("groupby", &[rows, with_attribute(&keywords, "1", "attribute")?])?.try_iter()?
+    {
+        let rows = group.get_attr("list")?;
+        let key = rows.get_item_by_index(0)?.get_item_by_index(2)?;
+        let grouper = if key.is_undefined() { group.get_attr("grouper")? } else { key };
+        let list = rows.try_iter()?.map(|row| row.get_item_by_index(0)).collect::<Result<_, _>>()?;
+        groups.push(Value::from_object(Group { grouper, list }));
+    }
+    Ok(groups.into())
+}
+
+/// What `groupby` gives: a pair whose parts have names too.
+#[derive(Debug)]
+struct Group {
+    grouper: Value,
+    list: Value,
+}
+
+impl Object for Group {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        match (key.as_usize(), key.as_str()) {
+            (Some(0), _) | (_, Some("grouper")) => Some(self.grouper.clone()),
+            (Some(1), _) | (_, Some("list")) => Some(self.list.clone()),
+            _ => None,
+        }
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(2)
+    }
+}
+
+/// `keywords`, with this `attribute` in the place of the one that is named `replaced`.
+fn with_attribute(keywords: &Kwargs, attribute: &str, replaced: &str) -> Result<Value, Error> {
+    let mut passed = vec![("attribute", attribute.into())];
+    for key in keywords.args().filter(|key| *key != replaced) {
+        passed.push((key, keywords.peek::<Value>(key)?));
+    }
+    Ok(Kwargs::from_iter(passed).into())
 }
 
 /// The items of `list`, or that `attribute` of each. What is no list has none.
@@ -184,9 +263,11 @@ fn keys(state: &mut State<'_, '_>, list: &Value, attribute: Option<Value>) -> Re
     Ok(keys.try_iter()?.collect())
 }
 
-/// A decimal as the number that printf's `spec`, such as `.2f`, takes. For `s` it stays as it is.
+/// A decimal or a numeral as the number that printf's `spec`, such as `.2f`, takes. For `s` it stays as it is.
 pub(super) fn for_printf(state: &State<'_, '_>, spec: &str, value: &Value) -> Result<Value, Error> {
-    let Some(number) = decimal::of(value) else { return Ok(value.clone()) };
+    let Some(number) = decimal::of(value) else {
+        return Ok(if spec.ends_with('s') { value.clone() } else { numeral::nearest(value) });
+    };
     match spec.chars().next_back() {
         Some('f' | 'F') => {
             let precision =

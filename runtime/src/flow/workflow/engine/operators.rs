@@ -1,18 +1,20 @@
-//! Arithmetic and comparisons where a decimal takes part. All others are left to minijinja.
+//! Arithmetic and comparisons where a decimal or a numeral takes part. All others are left to minijinja.
 
 use std::cmp::Ordering;
 
 use minijinja::machinery::Instruction;
 use minijinja::value::ValueKind;
-use minijinja::{Environment, Error, State, Value};
+use minijinja::{Environment, Error, State, Value, tests};
 
 use super::decimal::{self, Operator};
+use super::numeral;
 use super::template::{as_text, invalid, is_null};
 
 /// A variable that is true in a template with `has_untyped_operands`. No template can name it.
 pub(super) const UNTYPED: &str = "#untyped";
 
 const NEGATE: &str = "#neg";
+const POWER: &str = "#**";
 const BINARY: [(&str, Operator); 6] = [
     ("#+", Operator::Add),
     ("#-", Operator::Subtract),
@@ -34,6 +36,7 @@ pub(super) fn exact_form(instruction: &Instruction<'_>) -> Option<(usize, &'stat
         Instruction::Div => (2, "#/"),
         Instruction::IntDiv => (2, "#//"),
         Instruction::Rem => (2, "#%"),
+        Instruction::Pow => (2, POWER),
         _ => return None,
     })
 }
@@ -44,6 +47,7 @@ pub(super) fn add(environment: &mut Environment<'static>) {
             Ok::<_, Error>(on_stack(binary(state, operator, &left, &right)?, [left, right]))
         });
     }
+    environment.add_filter(POWER, |base: Value, exponent: Value| on_stack(None, [base, exponent]));
     environment.add_filter(NEGATE, |state: &State<'_, '_>, operand: Value| {
         Ok::<_, Error>(on_stack(binary(state, Operator::Subtract, &0.into(), &operand)?, [operand]))
     });
@@ -62,25 +66,34 @@ pub(super) fn add(environment: &mut Environment<'static>) {
     for (names, wanted) in [("eq equalto ==", true), ("ne !=", false)] {
         let test = move |a: Value, b: Value| {
             let mut both = [a, b];
-            align(&mut both);
+            align_for_equality(&mut both);
             (both[0] == both[1]) == wanted
         };
         names.split(' ').for_each(|name| environment.add_test(name, test));
     }
     environment.add_test("in", |state: &State<'_, '_>, mut part: Value, mut all: Value| {
         align_with_items(&mut part, &mut all);
-        minijinja::tests::is_in(state, &part, &all)
+        tests::is_in(state, &part, &all)
     });
     environment.add_test("number", |value: &Value| {
-        decimal::of(value).is_some() || minijinja::tests::is_number(value)
+        decimal::of(value).is_some() || tests::is_number(&numeral::nearest(value))
+    });
+    environment.add_test("float", |value: &Value| tests::is_float(&numeral::nearest(value)));
+    environment.add_test("odd", |value: &Value| tests::is_odd(numeral::nearest(value)));
+    environment.add_test("even", |value: &Value| tests::is_even(numeral::nearest(value)));
+    environment.add_test("divisibleby", |value: &Value, divisor: &Value| {
+        tests::is_divisibleby(&numeral::nearest(value), &numeral::nearest(divisor))
     });
 }
 
 /// What goes back on the stack, from the top down: whether there is a `result`, and then the operands. A result
-/// takes the place of them all.
+/// takes the place of them all. Without one, minijinja computes, with the floats of any numerals.
 fn on_stack<const N: usize>(result: Option<Value>, operands: [Value; N]) -> Value {
     let has_result = Value::from(result.is_some());
-    let operands = operands.into_iter().rev().map(|operand| result.clone().unwrap_or(operand));
+    let operands = operands
+        .into_iter()
+        .rev()
+        .map(|operand| result.clone().unwrap_or_else(|| numeral::nearest(&operand)));
     [has_result].into_iter().chain(operands).collect()
 }
 
@@ -134,15 +147,64 @@ pub(super) fn align(values: &mut [Value]) {
     if values.iter().any(|value| decimal::of(value).is_some()) {
         make_decimals(values);
     }
+    align_numerals(values);
 }
 
-/// The same for an order, which also takes strings by value if all spell numbers and one has a point. It says
+/// Makes the numerals among `values` fit to be compared with the rest, and says whether there were any.
+///
+/// Long ones compare by all of their digits with each other and with integers. Beside a float they are floats.
+pub(super) fn align_numerals(values: &mut [Value]) -> bool {
+    if values.iter().all(|value| numeral::of(value).is_none()) {
+        return false;
+    }
+    if values.iter().all(|value| is_null(value) || value.is_integer() || numeral::long(value).is_some()) {
+        return make_decimals(values);
+    }
+    for value in values {
+        *value = numeral::nearest(value);
+    }
+    true
+}
+
+/// As [`align`], for `==`. To minijinja a list with `1.10` differs from one with `1.1`, so two such become the same.
+pub(super) fn align_for_equality(both: &mut [Value]) {
+    align(both);
+    if let [a, b] = both
+        && (numeral::occurs_in(a) || numeral::occurs_in(b))
+        && are_equal(a, b)
+    {
+        *a = b.clone();
+    }
+}
+
+/// `a == b`, with numerals compared by value at any depth.
+fn are_equal(a: &Value, b: &Value) -> bool {
+    match (a.kind(), b.kind()) {
+        (ValueKind::Seq, ValueKind::Seq) | (ValueKind::Map, ValueKind::Map) if a.len() == b.len() => {
+            let pairs = a.as_object().and_then(|parts| parts.try_iter_pairs());
+            pairs
+                .into_iter()
+                .flatten()
+                .all(|(key, ours)| b.get_item(&key).is_ok_and(|theirs| are_equal(&ours, &theirs)))
+        }
+        _ => {
+            let mut both = [a.clone(), b.clone()];
+            align_numerals(&mut both);
+            both[0] == both[1]
+        }
+    }
+}
+
+/// As [`align`], for an order, which also takes strings by value if all spell numbers and one has a point. It says
 /// whether it has changed any.
 pub(super) fn align_for_order(values: &mut [Value]) -> bool {
     let known = || values.iter().filter(|value| !is_null(value));
     let are_amounts = known().all(|value| decimal::spelled(value).is_some())
         && known().any(|value| value.as_str().is_some_and(|text| text.contains('.')));
-    (are_amounts || known().any(|value| decimal::of(value).is_some())) && make_decimals(values)
+    if are_amounts || known().any(|value| decimal::of(value).is_some()) {
+        return make_decimals(values);
+    }
+    align_numerals(values)
 }
 
 fn make_decimals(values: &mut [Value]) -> bool {
@@ -163,6 +225,11 @@ pub(super) fn align_with_items(part: &mut Value, all: &mut Value) {
     }
     let items = || all.try_iter().into_iter().flatten();
     if decimal::of(part).is_none() && items().all(|item| decimal::of(&item).is_none()) {
+        if (numeral::occurs_in(part) || numeral::occurs_in(all))
+            && let Some(same) = items().find(|item| are_equal(item, part))
+        {
+            *part = same;
+        }
         return;
     }
     let mut values: Vec<_> = items().chain([part.clone()]).collect();

@@ -134,7 +134,8 @@ impl Outlook<'_> {
         if !self.is_known(action) {
             return None;
         }
-        let of_item = |item| State { item: Some(item), ..self.state }.value(action).ok();
+        let of_item =
+            |item| State { item: Some(item), ..self.state }.value(action).ok().map(|name| name.tree);
         items.iter().map(of_item).collect()
     }
 

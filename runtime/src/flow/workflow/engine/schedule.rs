@@ -21,12 +21,12 @@ use super::{Nesting, failure};
 use crate::core::approval::Asking;
 use crate::core::call::Repeated;
 use crate::core::node::context::{Outlet, Run};
-use crate::core::node::erased::conform;
+use crate::core::node::erased::conform_exactly;
 use crate::core::node::{Detail, NodeContext, Values};
 use crate::flow::workflow::compiled::Program;
 use crate::flow::workflow::{Event, NodeStatus, Outcome, Request};
 use crate::trace::{Operation, Sort, Span};
-use crate::value::{json_length, json_size};
+use crate::value::{ExactJson, Numerals, json_length, json_size};
 use crate::{Error, ErrorKind, Limits, Result, ToolContext};
 
 /// What each run of a node costs, beside its values.
@@ -45,7 +45,7 @@ pub(super) struct Schedule {
     progress: Vec<Progress>,
     /// The steps that have a task to start.
     ready: VecDeque<usize>,
-    running: FuturesUnordered<BoxFuture<'static, (Task, Result<Value>)>>,
+    running: FuturesUnordered<BoxFuture<'static, (Task, Result<ExactJson>)>>,
     deadline: Option<BoxFuture<'static, Error>>,
     answer: Answer,
     /// By step, then by item.
@@ -84,22 +84,22 @@ impl Schedule {
         let cx = registry.iter().fold(cx.clone(), ToolContext::with_registry);
         let limits = cx.registry().limits();
         let budget = Arc::new(Nesting::enter(&cx, &program, &limits)?);
-        budget.hold(&request.input).map_err(|error| match error.kind() {
+        let input = request.input;
+        budget.hold(&input.tree, &input.numerals).map_err(|error| match error.kind() {
             ErrorKind::Unavailable => error,
             _ => Error::invalid_arguments(error),
         })?;
-        let input = match request.input {
-            input if json_size(&input) > limits.argument_bytes => {
-                let limit = limits.argument_bytes;
-                return Err(Error::invalid_arguments(format_args!(
-                    "the input is over the limit of {limit} bytes"
-                )));
-            }
-            Value::Object(input) => input,
-            Value::Null => Values::new(),
-            _ => return Err(Error::invalid_arguments("the input must be a JSON object")),
-        };
-        let input = conform(input, &graph.inputs).map_err(|error| about("the workflow's input", &error))?;
+        let limit = limits.argument_bytes;
+        if json_size(&input.tree) + input.numerals.size().1 > limit {
+            return Err(Error::invalid_arguments(format_args!(
+                "the input is over the limit of {limit} bytes"
+            )));
+        }
+        if !input.tree.is_object() && !input.tree.is_null() {
+            return Err(Error::invalid_arguments("the input must be a JSON object"));
+        }
+        let input =
+            conform_exactly(input, &graph.inputs).map_err(|error| about("the workflow's input", &error))?;
         let asking = Asking::of(&cx);
         let run = Run {
             cx: cx.for_flow().with_extension(budget.clone()),
@@ -125,7 +125,7 @@ impl Schedule {
             }),
             budget,
             limits,
-            input: Value::Object(input).into(),
+            input: input.into(),
             results: graph.steps.iter().map(|_| Slot::default()).collect(),
             progress: progress.collect(),
             ready: (0..graph.steps.len()).filter(|&step| graph.steps[step].predecessors.is_empty()).collect(),
@@ -272,7 +272,7 @@ impl Schedule {
         self.outlook().check_items(index, count, at_once)?;
         self.report(index, NodeStatus::Running);
         match items {
-            Some(items) if items.is_empty() => self.end(index, Some(Value::Array(Vec::new()))),
+            Some(items) if items.is_empty() => self.end(index, Some(Value::Array(Vec::new()).into())),
             items => self.progress[index].items = items.unwrap_or_default(),
         }
         Ok(())
@@ -335,8 +335,10 @@ impl Schedule {
         Ok(())
     }
 
-    fn succeed(&mut self, Task { step, item, ctx, .. }: Task, result: Value) -> Result<()> {
-        self.budget.hold(&result).map_err(|error| self.failed(step, Some(item), &error))?;
+    fn succeed(&mut self, Task { step, item, ctx, .. }: Task, result: ExactJson) -> Result<()> {
+        self.budget
+            .hold(&result.tree, &result.numerals)
+            .map_err(|error| self.failed(step, Some(item), &error))?;
         self.writes.complete(step, item);
         if let Some(ctx) = ctx {
             if self.program.graph.steps[step].is_output {
@@ -374,22 +376,24 @@ impl Schedule {
         }
         let error = self.without_secrets(error);
         // This fails in turn if it was the run's fuel that ran out.
-        self.budget.hold(&error.message().into()).map_err(|error| self.failed(step, Some(item), &error))?;
+        self.budget
+            .hold(&error.message().into(), &Numerals::None)
+            .map_err(|error| self.failed(step, Some(item), &error))?;
         self.progress[step].errors.insert(item, error);
         if self.program.graph.steps[step].is_output {
             self.answer.pass(step, item);
         }
-        self.finish(step, item, Value::Null);
+        self.finish(step, item, ExactJson::default());
         Ok(())
     }
 
     /// Ends a task, and its step if it was the last.
-    fn finish(&mut self, step: usize, item: usize, result: Value) {
+    fn finish(&mut self, step: usize, item: usize, result: ExactJson) {
         let progress = &mut self.progress[step];
         progress.finished += 1;
         if progress.finished >= progress.items.len() {
             let failure = failure::described(&progress.errors, progress.items.len());
-            self.failures.extend(failure.map(|failure| (step, failure.into())));
+            self.failures.extend(failure.map(|failure| (step, ExactJson::from(failure).into())));
         }
         let Some(place) = progress.items.get_mut(item) else { return self.end(step, Some(result)) };
         *place = result.into();
@@ -400,7 +404,7 @@ impl Schedule {
     }
 
     /// Ends a step, with no result if it is skipped, and readies those that waited only for it.
-    fn end(&mut self, step: usize, result: Option<Value>) {
+    fn end(&mut self, step: usize, result: Option<ExactJson>) {
         let has_run = result.is_some();
         self.results[step] = result.unwrap_or_default().into();
         self.progress[step].has_ended = true;
@@ -419,22 +423,23 @@ impl Schedule {
 
     fn outcome(&mut self) -> Result<Outcome> {
         let (graph, limit) = (&self.program.graph, self.limits.result_bytes);
-        let (mut outputs, mut bytes) = (Values::new(), 0);
+        let (mut outputs, mut numerals, mut bytes) = (Values::new(), Numerals::None, 0);
         for (field, expression) in &graph.outputs {
             let value = self.state(None).value(expression);
             let value = value.map_err(|error| about(format_args!("the output `{}`", field.name), &error))?;
             // The sum of no decimals is the integer 0.
-            let is_decimal = field.ty.kind == Kind::Decimal && value.is_number();
-            let value = if is_decimal { value.to_string().into() } else { value };
+            let is_decimal = field.ty.kind == Kind::Decimal && value.tree.is_number();
+            let value = if is_decimal { Value::from(value.to_string()).into() } else { value };
             bytes += json_length(&value);
             if bytes > limit {
                 return Err(Error::failed(format_args!("the outputs are over the limit of {limit} bytes")));
             }
-            outputs.insert(field.name.clone(), value);
+            numerals.set(&field.name, value.numerals);
+            outputs.insert(field.name.clone(), value.tree);
         }
         let of_step =
             |&step: &usize| self.details.range((step, 0)..(step + 1, 0)).flat_map(|(_, details)| details);
         let details = graph.order.iter().flat_map(of_step).cloned().collect();
-        Ok(Outcome { answer: std::mem::take(&mut self.answer.text), outputs, details })
+        Ok(Outcome { answer: std::mem::take(&mut self.answer.text), outputs, details, numerals })
     }
 }

@@ -10,32 +10,31 @@ use toolwright_plan::workflow::{Expression, Root, Step, Template, failure_variab
 use toolwright_plan::{Field, Kind};
 
 use super::{Nesting, decimal, template};
-use crate::core::node::Values;
 use crate::types::Decimal;
-use crate::value::is_truthy;
+use crate::value::{ExactJson, Numerals, is_truthy};
 use crate::{Error, Result};
 
 /// A value, and its form for minijinja if a template has read it.
 #[derive(Default)]
-pub(super) struct Slot(Value, OnceLock<minijinja::Value>);
+pub(super) struct Slot(ExactJson, OnceLock<minijinja::Value>);
 
-impl From<Value> for Slot {
-    fn from(value: Value) -> Self {
+impl From<ExactJson> for Slot {
+    fn from(value: ExactJson) -> Self {
         Self(value, OnceLock::new())
     }
 }
 
 impl Slot {
     /// A value whose form for minijinja is made already.
-    fn converted(value: Value, form: minijinja::Value) -> Self {
+    fn converted(value: ExactJson, form: minijinja::Value) -> Self {
         Self(value, form.into())
     }
 
     pub fn value(&self) -> &Value {
-        &self.0
+        &self.0.tree
     }
 
-    pub fn into_value(self) -> Value {
+    pub fn into_value(self) -> ExactJson {
         self.0
     }
 }
@@ -55,7 +54,7 @@ pub(super) struct State<'a> {
 
 impl<'a> State<'a> {
     fn root(self, root: Root) -> (Cow<'a, str>, &'a Slot) {
-        static NULL: Slot = Slot(Value::Null, OnceLock::new());
+        static NULL: Slot = Slot(ExactJson { tree: Value::Null, numerals: Numerals::None }, OnceLock::new());
         match root {
             Root::Input => ("input".into(), self.input),
             Root::Item => ("item".into(), self.item.unwrap_or(&NULL)),
@@ -64,53 +63,56 @@ impl<'a> State<'a> {
         }
     }
 
-    fn find(self, root: Root, keys: &[String]) -> &'a Value {
-        let found = keys.iter().try_fold(&self.root(root).1.0, |value, key| match value {
+    /// The part of a root that `keys` lead to, and its numerals.
+    fn find(self, root: Root, keys: &[String]) -> (&'a Value, &'a Numerals) {
+        let ExactJson { tree, numerals } = &self.root(root).1.0;
+        let found = keys.iter().try_fold((tree, numerals), |(value, numerals), key| match value {
             Value::Array(items) => {
                 let index: isize = key.parse().ok()?;
-                items.get(if index < 0 {
-                    items.len().checked_add_signed(index)?
-                } else {
-                    index.unsigned_abs()
-                })
+                let index =
+                    if index < 0 { items.len().checked_add_signed(index)? } else { index.unsigned_abs() };
+                Some((items.get(index)?, numerals.item(index)))
             }
-            _ => value.get(key),
+            _ => Some((value.get(key)?, numerals.member(key))),
         });
-        found.unwrap_or(&Value::Null)
+        found.unwrap_or((&Value::Null, &Numerals::None))
     }
 
-    pub fn value(self, expression: &Expression) -> Result<Value> {
-        let copy = |value: &Value| self.budget.hold(value).map(|()| value.clone());
+    pub fn value(self, expression: &Expression) -> Result<ExactJson> {
+        let copy = |(tree, numerals): (&Value, &Numerals)| {
+            self.budget.hold(tree, numerals)?;
+            Ok(ExactJson { tree: tree.clone(), numerals: numerals.clone() })
+        };
         match expression {
-            Expression::Constant(value) => copy(value),
+            Expression::Constant(value) => copy((value, &Numerals::None)),
             Expression::Path(root, keys) => copy(self.find(*root, keys)),
             Expression::List(items) => items.iter().map(|item| self.value(item)).collect(),
-            Expression::Object(members) => self.members(members, "property").map(Value::Object),
+            Expression::Object(members) => self.members(members, "property"),
             Expression::Template(template) => Ok(self.evaluate(template)?.0),
         }
     }
 
-    fn evaluate(self, template: &Template) -> Result<(Value, minijinja::Value)> {
+    fn evaluate(self, template: &Template) -> Result<(ExactJson, minijinja::Value)> {
         let mut variables = Vec::with_capacity(template.roots.len() + 1);
         for &root in &template.roots {
             variables.push((minijinja::Value::from(&*self.root(root).0), self.root_form(root)?));
         }
         let (value, form) = template::evaluate(template, variables, self.budget)?;
-        self.budget.make_room(&value)?;
+        self.budget.make_room(&value.tree, &value.numerals)?;
         Ok((value, form))
     }
 
     /// The root as a template reads it.
     fn root_form(self, root: Root) -> Result<minijinja::Value> {
-        let Slot(value, form) = self.root(root).1;
+        let Slot(ExactJson { tree, numerals }, form) = self.root(root).1;
         if form.get().is_none() {
-            self.budget.make_room(value)?;
+            self.budget.make_room(tree, numerals)?;
         }
         let convert = || match root {
-            Root::Input => decimal::typed(value, &Kind::Object(self.input_fields.to_vec())),
-            Root::Step(step) => decimal::typed(value, &self.steps[step].result.kind),
+            Root::Input => decimal::typed(tree, numerals, &Kind::Object(self.input_fields.to_vec())),
+            Root::Step(step) => decimal::typed(tree, numerals, &self.steps[step].result.kind),
             // An item comes with its form.
-            Root::Item | Root::Failure(_) => decimal::typed(value, &Kind::Any),
+            Root::Item | Root::Failure(_) => decimal::typed(tree, numerals, &Kind::Any),
         };
         Ok(form.get_or_init(convert).clone())
     }
@@ -118,7 +120,7 @@ impl<'a> State<'a> {
     /// The value as a template would read it, in which a decimal is no string.
     fn form(self, expression: &Expression) -> Result<minijinja::Value> {
         match expression {
-            Expression::Constant(value) => Ok(decimal::typed(value, &Kind::Any)),
+            Expression::Constant(value) => Ok(decimal::typed(value, &Numerals::None, &Kind::Any)),
             Expression::Path(root, keys) => {
                 let mut form = self.root_form(*root)?;
                 for key in keys {
@@ -146,33 +148,34 @@ impl<'a> State<'a> {
             _ if is_in_template => (self.value(list)?, self.form(list)?),
             _ => (self.value(list)?, minijinja::Value::UNDEFINED),
         };
-        let items = match value {
+        let items = match value.tree {
             Value::Array(items) => items,
             Value::Null => Vec::new(),
             _ => return Err(Error::failed("it must be a list")),
         };
-        if !is_in_template || items.is_empty() {
-            return Ok(Some(items.into_iter().map(Slot::from).collect()));
+        let exact = |(index, tree)| ExactJson { tree, numerals: value.numerals.item(index).clone() };
+        let items = items.into_iter().enumerate().map(exact);
+        if !is_in_template || items.len() == 0 {
+            return Ok(Some(items.map(Slot::from).collect()));
         }
         let forms = form.try_iter().map_err(Error::failed)?;
-        Ok(Some(items.into_iter().zip(forms).map(|(item, form)| Slot::converted(item, form)).collect()))
+        Ok(Some(items.zip(forms).map(|(item, form)| Slot::converted(item, form)).collect()))
     }
 
-    pub fn members(self, members: &[(String, Expression)], noun: &str) -> Result<Values> {
-        let mut values = Values::with_capacity(members.len());
-        for (key, expression) in members {
-            let value =
-                self.value(expression).map_err(|error| about(format_args!("the {noun} `{key}`"), &error))?;
-            values.insert(key.clone(), value);
-        }
-        Ok(values)
+    /// An object of the members' values.
+    pub fn members(self, members: &[(String, Expression)], noun: &str) -> Result<ExactJson> {
+        let member = |(key, expression): &(String, Expression)| match self.value(expression) {
+            Ok(value) => Ok((key.clone(), value)),
+            Err(error) => Err(about(format_args!("the {noun} `{key}`"), &error)),
+        };
+        members.iter().map(member).collect()
     }
 
     /// Whether the value is anything but `false`, null, zero or empty.
     pub fn holds(self, condition: &Expression) -> Result<bool> {
         let value = match condition {
-            Expression::Path(root, keys) => Cow::Borrowed(self.find(*root, keys)),
-            _ => Cow::Owned(self.value(condition)?),
+            Expression::Path(root, keys) => Cow::Borrowed(self.find(*root, keys).0),
+            _ => Cow::Owned(self.value(condition)?.tree),
         };
         // `"0.00"` is true as a string, and false as a decimal.
         if value.as_str().and_then(Decimal::read).is_some_and(|number| number == Decimal::default()) {

@@ -16,14 +16,15 @@ use crate::core::provenance;
 use crate::flow::workflow::builtin;
 use crate::flow::workflow::catalog::Runner;
 use crate::flow::workflow::compiled::Program;
-use crate::value::json_size;
+use crate::value::{ExactJson, json_size};
 use crate::{Error, ErrorKind, Result, Tool, ToolContext};
 
 /// A step, or one item of it, from its first attempt to its last.
 pub(super) struct Task {
     pub step: usize,
     pub item: usize,
-    pub inputs: Values,
+    /// An object.
+    pub inputs: ExactJson,
     /// The context of this attempt, if the node has one or reaches the answer.
     pub ctx: Option<NodeContext>,
     /// How many attempts have failed, and the wait before this one.
@@ -36,7 +37,7 @@ pub(super) struct Task {
 }
 
 impl Task {
-    pub async fn attempt(&mut self, program: &Program, cx: &ToolContext) -> Result<Value> {
+    pub async fn attempt(&mut self, program: &Program, cx: &ToolContext) -> Result<ExactJson> {
         let (step, runner) = (&program.graph.steps[self.step], &program.runners[self.step]);
         if !self.wait.is_zero() {
             // The jitter keeps items that failed together from returning together.
@@ -51,17 +52,25 @@ impl Task {
         let cx = own.as_ref().unwrap_or(cx);
         match (runner, runner.node().zip(self.ctx.as_ref())) {
             (Runner::Tool(tool), None) => match step.policy.timeout {
-                None => call::by_name(tool, inputs.into(), cx, Via::Program).await,
-                Some(limit) => Box::pin(call::by_name_within(limit, tool, inputs.into(), cx)).await,
+                None => call::exactly(tool, inputs, cx, Via::Program).await,
+                Some(limit) => Box::pin(call::exactly_within(limit, tool, inputs, cx)).await,
             },
-            (Runner::Tool(tool), Some((node, ctx))) => Box::pin(as_tool(step, tool, node, inputs, ctx)).await,
-            (Runner::Node(_), Some((node, ctx))) if !builtin::has(node) => {
-                Box::pin(as_own_node(step, node, inputs, ctx)).await
+            (Runner::Tool(tool), Some((node, ctx))) => {
+                Ok(Box::pin(as_tool(step, tool, node, values_for(node, inputs), ctx)).await?.into())
             }
-            (_, Some((node, ctx))) => Box::pin(as_node(step, node, inputs, ctx)).await,
+            (Runner::Node(_), Some((node, ctx))) if !builtin::has(node) => {
+                Ok(Box::pin(as_own_node(step, node, values_for(node, inputs), ctx)).await?.into())
+            }
+            (_, Some((node, ctx))) => Box::pin(as_node(step, builtin::run(node, inputs, ctx), ctx)).await,
             (_, None) => unreachable!("the engine gives each node a context"),
         }
     }
+}
+
+/// The inputs as the application's code gets them: a decimal has every digit, and any other number is the nearest.
+fn values_for(node: &NodeType, mut inputs: ExactJson) -> Values {
+    inputs.spell_decimal_fields(node.inputs().iter());
+    if let Value::Object(values) = inputs.tree { values } else { Values::new() }
 }
 
 /// Runs the application's own node, of which nothing says what it does.
@@ -70,7 +79,8 @@ async fn as_own_node(step: &Step, node: &NodeType, inputs: Values, ctx: &NodeCon
     crate::core::approval::note_write(cx);
     let writes = StepWrites::of_function(cx);
     let ctx = ctx.clone().with_tool_context(cx.clone().with_step_writes(Some(writes.clone())));
-    let result = as_node(step, node, inputs, &ctx).await.map_err(|error| writes.explain(error));
+    let run = async { node.run(node.check(inputs)?, &ctx).await };
+    let result = as_node(step, run, &ctx).await.map_err(|error| writes.explain(error));
     // It counts only once it has ended, since a node that streams a long answer should stop when nobody reads it.
     if result.as_ref().err().is_none_or(Error::may_have_been_applied) {
         writes.add(Writer::Code);
@@ -79,8 +89,8 @@ async fn as_own_node(step: &Step, node: &NodeType, inputs: Values, ctx: &NodeCon
 }
 
 /// A panic is an error.
-async fn as_node(step: &Step, node: &NodeType, inputs: Values, ctx: &NodeContext) -> Result<Value> {
-    let running = provenance::run_for(Some(ctx.tool_context()), node.run(node.check(inputs)?, ctx));
+async fn as_node<T>(step: &Step, run: impl Future<Output = Result<T>>, ctx: &NodeContext) -> Result<T> {
+    let running = provenance::run_for(Some(ctx.tool_context()), run);
     let running = pin!(AssertUnwindSafe(running).catch_unwind().map(Ok));
     match call::within(step.policy.timeout, running).await {
         Ok(caught) => caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload))),

@@ -8,10 +8,12 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, ErrorKind, Output, State, UndefinedBehavior, Value};
 use serde_json::Value as Json;
+use toolwright_plan::Kind;
 use toolwright_plan::workflow::{RESULT, Template};
 
 use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
-use super::{Nesting, decimal, filters, metering, operators};
+use super::{Nesting, decimal, filters, metering, numeral, operators};
+use crate::value::{ExactJson, Numerals};
 use crate::{Error, Result};
 
 /// What one template may burn. minijinja charges for instructions, and for memory before it takes it.
@@ -57,9 +59,8 @@ fn from_json(state: &State<'_, '_>, text: &Value) -> Result<Value, minijinja::Er
         text.as_str().ok_or_else(|| invalid(format!("`fromjson` takes a string, not a {}", text.kind())))?;
     // Every two bytes can be one more value.
     state.consume_fuel(text.len() as u64 / 2)?;
-    let json: Json =
-        serde_json::from_str(text).map_err(|fault| invalid(format!("the text is no JSON: {fault}")))?;
-    Ok(minijinja::value::Serde(json).into())
+    let json = ExactJson::parse(text).map_err(|fault| invalid(format!("the text is no JSON: {fault}")))?;
+    Ok(decimal::typed(&json.tree, &json.numerals, &Kind::Any))
 }
 
 pub(super) fn invalid(detail: String) -> minijinja::Error {
@@ -71,9 +72,9 @@ pub(super) fn is_null(value: &Value) -> bool {
     value.is_none() || value.is_undefined()
 }
 
-/// The text of a string or a decimal.
+/// The text of a string, a decimal or a numeral.
 pub(super) fn text_of(value: &Value) -> Option<&str> {
-    value.as_str().or_else(|| Some(decimal::of(value)?.as_str()))
+    value.as_str().or_else(|| Some(decimal::of(value)?.as_str())).or_else(|| Some(&numeral::of(value)?.text))
 }
 
 /// A value as JSON would write it, not as Python would, and null as nothing. Strings, integers and floats stay as they are.
@@ -104,14 +105,14 @@ pub(super) fn evaluate(
     template: &Template,
     mut variables: Vec<(Value, Value)>,
     budget: &Nesting,
-) -> Result<(Json, Value)> {
+) -> Result<(ExactJson, Value)> {
     variables.push((operators::UNTYPED.into(), template.has_untyped_operands.into()));
     let variables = Value::from_pairs(variables);
     let caught = catch_unwind(AssertUnwindSafe(|| run(template, variables, budget)));
     caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload)))
 }
 
-fn run(template: &Template, variables: Value, budget: &Nesting) -> Result<(Json, Value)> {
+fn run(template: &Template, variables: Value, budget: &Nesting) -> Result<(ExactJson, Value)> {
     // It is compiled for each use, since a compiled template takes kilobytes however short it is.
     budget.burn(template.source.len() as u64 / 8)?;
     let source = metering::without_folding(&template.source);
@@ -132,7 +133,7 @@ fn run(template: &Template, variables: Value, budget: &Nesting) -> Result<(Json,
     budget.burn(state.fuel_levels().map_or(0, |(burnt, _)| burnt))?;
     if !template.keeps_type {
         let value = text.as_str().into();
-        return Ok((text.into(), value));
+        return Ok((Json::from(text).into(), value));
     }
     // A list may be lazy, or hold one part many times, so making it whole has a cost of its own.
     let burnt = std::cell::Cell::new(0);
@@ -154,7 +155,7 @@ fn explain(error: minijinja::Error) -> Error {
     }
 }
 
-fn to_json(value: &Value, depth: usize, burn: &dyn Fn(u64) -> Result<()>) -> Result<Json> {
+fn to_json(value: &Value, depth: usize, burn: &dyn Fn(u64) -> Result<()>) -> Result<ExactJson> {
     burn(1 + (text_of(value).map_or(0, str::len) / BYTES_PER_FUEL) as u64)?;
     match value.kind() {
         _ if depth > VALUE_DEPTH => Err(too_deep()),
@@ -163,16 +164,20 @@ fn to_json(value: &Value, depth: usize, burn: &dyn Fn(u64) -> Result<()>) -> Res
         }
         ValueKind::Map => {
             let member = |key: Value| {
-                let name = crate::flow::workflow::builtin::as_text(&to_json(&key, depth + 1, burn)?);
+                let name = to_json(&key, depth + 1, burn)?;
+                let name = crate::flow::workflow::builtin::as_text(&name.tree, &name.numerals);
                 Ok((name, to_json(&value.get_item(&key).map_err(explain)?, depth + 1, burn)?))
             };
             value.try_iter().map_err(explain)?.map(member).collect()
         }
         ValueKind::Invalid => Err(Error::failed(value)),
         ValueKind::Number => match serde_json::to_value(value) {
-            Ok(number @ Json::Number(_)) => Ok(number),
+            Ok(number @ Json::Number(_)) => Ok(number.into()),
             _ => Err(Error::failed(format_args!("JSON has no number {value}"))),
         },
-        _ => serde_json::to_value(value).map_err(Error::failed),
+        ValueKind::Plain if let Some(number) = numeral::of(value) => {
+            Ok(ExactJson { tree: number.nearest.into(), numerals: Numerals::Number(number.text.clone()) })
+        }
+        _ => serde_json::to_value(value).map(ExactJson::from).map_err(Error::failed),
     }
 }

@@ -35,7 +35,7 @@ impl Writes {
         }
         let mut tool = &*step.type_name;
         if program.runners[task.step].calls_by_name() {
-            tool = task.inputs.get("action").and_then(Value::as_str).unwrap_or(tool);
+            tool = task.inputs.tree.get("action").and_then(Value::as_str).unwrap_or(tool);
             if cx.registry().get(tool).is_some_and(|called| called.is_read_only()) {
                 return;
             }
