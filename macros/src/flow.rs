@@ -26,13 +26,20 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         tokens.into_iter().collect(),
     );
     tool::on_function("flow", allowed, options, item, |function, item, errors| {
-        let body = flow_body(item, body, function.options.flag("transaction").is_some(), errors);
+        let has = |flag| function.options.flag(flag).is_some();
+        let body = flow_body(item, body, has("transaction"), has("read_only"), errors);
         item.block.stmts = vec![Stmt::Expr(Expr::Verbatim(body), None)];
         placeholder::items(function, &item.vis)
     })
 }
 
-fn flow_body(item: &ItemFn, body: TokenStream, transaction: bool, errors: &mut Errors) -> TokenStream {
+fn flow_body(
+    item: &ItemFn,
+    body: TokenStream,
+    transaction: bool,
+    read_only: bool,
+    errors: &mut Errors,
+) -> TokenStream {
     let cx = item.sig.inputs.iter().find_map(|input| match input {
         FnArg::Typed(typed) if is_context(&typed.ty) => match &*typed.pat {
             Pat::Ident(pattern) => Some(&pattern.ident),
@@ -56,7 +63,8 @@ fn flow_body(item: &ItemFn, body: TokenStream, transaction: bool, errors: &mut E
                 ),
                 syn::ReturnType::Type(_, returns) => {
                     body = quote! {
-                        let (__transaction, #cx) = #private::FlowTransaction::begin(#cx);
+                        static __HABITS: #private::FlowHabits = #private::FlowHabits::new(#read_only);
+                        let (__transaction, #cx) = #private::FlowTransaction::begin(#cx, &__HABITS);
                         let #cx = &#cx;
                         let __result: #returns = async { #body }.await;
                         __transaction.end(__result).await

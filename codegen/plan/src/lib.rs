@@ -3,6 +3,7 @@
 //! The checker makes this data, generated code embeds it as JSON, and the runtime runs it.
 //! The crate is a part of toolwright with no stable interface: depend on `toolwright` instead.
 
+mod access;
 mod api;
 mod definitions;
 mod http;
@@ -25,6 +26,7 @@ mod types;
 mod vector;
 pub mod workflow;
 
+pub use access::{Access, Change, Reading};
 pub use api::{Auth, Encoding, IdempotencyKey, NextPage, OAuth2, Paginate, Style};
 pub use definitions::{Definition, Definitions, Named};
 pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};

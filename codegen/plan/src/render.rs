@@ -58,6 +58,7 @@ impl Rendered {
             let start = self.text.len();
             match (piece, driver) {
                 (Piece::Text(text), _) => self.text.push_str(text),
+                (Piece::Lock(_), _) => {}
                 (Piece::Choice { param, fragments }, _) => {
                     self.write(&fragments[shape(*param)], None, driver, shape)
                 }

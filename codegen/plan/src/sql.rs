@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::policies::Reach;
-use crate::{Datasource, Field, Kind, Success, Type, is_default};
+use crate::{Access, Datasource, Field, Kind, Reading, Success, Type, is_default};
 
 /// What a `sql` tool runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,9 +12,12 @@ pub struct Sql {
     pub database: Database,
     /// At least one. The last gives the tool's result.
     pub statements: Vec<Statement>,
-    /// That of its transaction, if it is not the database's default.
+    /// What its `isolation` key says.
     #[serde(default, skip_serializing_if = "is_default")]
     pub isolation: Option<Isolation>,
+    /// Whether it writes what it has read without a lock. Unless it has an `isolation`, it then runs serializable.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub writes_what_it_reads: bool,
     /// The name of its row's struct, if it shares that with other tools.
     #[serde(default, skip_serializing_if = "is_default")]
     pub row: Option<String>,
@@ -78,6 +81,9 @@ pub struct Statement {
     pub pieces: Vec<Piece>,
     /// What sort of statement it is.
     pub verb: Verb,
+    /// The tables that it reads and writes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub access: Access,
     /// What a call gives.
     pub returns: Returns,
     /// How many rows a call gives at most.
@@ -141,6 +147,8 @@ pub enum Piece {
     },
     /// A `Param` or an `In` whose marker is cast.
     Cast(Box<Piece>, Cast),
+    /// The end of a query, where a call that must lock the rows adds the clause for that.
+    Lock(Reading),
     /// `{name}`.
     Choice {
         /// The enum that picks.

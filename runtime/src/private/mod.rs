@@ -30,7 +30,7 @@ pub use crate::flow::workflow::{
 };
 pub use crate::load::bind::{missing_function, toolkit_of};
 #[cfg(feature = "_sql")]
-pub use crate::source::sql::FlowTransaction;
+pub use crate::source::sql::{FlowHabits, FlowTransaction};
 pub use compiled::{Arguments, Bundle, Compiled};
 pub use connection::{Connection, database};
 pub use flow::*;

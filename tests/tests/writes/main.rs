@@ -3,6 +3,7 @@
 mod errors;
 mod flows;
 mod lent;
+mod lost_updates;
 mod mocks;
 mod steps;
 #[path = "../datasources/subject.rs"]

@@ -11,7 +11,7 @@ use toolwright_tests::private_server::PrivateServer;
 use toolwright_tests::toolwright;
 
 use crate::subject::{Reach, Subject, eventually, on};
-use crate::tools::{TRANSFER, TRANSFER_ALONE};
+use crate::tools::{TRANSFER, TRANSFER_ALONE, TRANSFER_BY_READING};
 use crate::{SCHEMA, balances, bank};
 
 on!(all: a_failed_step_undoes_those_before_it, conflicts_are_tried_again);
@@ -113,7 +113,7 @@ async fn values_pass_from_step_to_step_on_servers() {
 async fn the_total_never_changes_whatever_befalls_the_calls() {
     use std::sync::atomic::Ordering::SeqCst;
     use std::sync::atomic::{AtomicBool, AtomicUsize};
-    for driver in SERVERS {
+    for (driver, reads_first) in SERVERS.into_iter().flat_map(|driver| [(driver, false), (driver, true)]) {
         // A deadlock is found at once, so that many calls get to run.
         let options: &[&str] = if driver == Driver::Postgres { &["-c", "deadlock_timeout=5ms"] } else { &[] };
         let mut server = PrivateServer::new(driver, options).await;
@@ -133,15 +133,18 @@ async fn the_total_never_changes_whatever_befalls_the_calls() {
                 &patient.registry
             });
             while !is_over.load(SeqCst) {
-                let call = TRANSFER()
-                    .from(random.i64(1..=4))
-                    .to(random.i64(1..=4))
-                    .amount(random.i64(1..9))
-                    .call(&cx);
+                let (from, to, amount) = (random.i64(1..=4), random.i64(1..=4), random.i64(1..9));
+                let call = async {
+                    if reads_first {
+                        TRANSFER_BY_READING().from(from).to(to).amount(amount).call(&cx).await.map(drop)
+                    } else {
+                        TRANSFER().from(from).to(to).amount(amount).call(&cx).await.map(drop)
+                    }
+                };
                 let wait =
                     Duration::from_micros(if seed % 4 == 1 { random.u64(..20_000) } else { 60_000_000 });
                 match tokio::time::timeout(wait, call).await {
-                    Ok(Ok(_)) => done.fetch_add(1, SeqCst),
+                    Ok(Ok(())) => done.fetch_add(1, SeqCst),
                     Ok(Err(error)) => late.fetch_add(usize::from(error.kind() == ErrorKind::Timeout), SeqCst),
                     Err(_) => dropped.fetch_add(1, SeqCst),
                 };

@@ -1,5 +1,6 @@
 //! Checks a `sql` tool, whatever its database.
 
+mod access;
 mod columns;
 mod combinations;
 mod database;
@@ -45,8 +46,9 @@ impl Checked {
         params: Vec<Param>,
         read_only: bool,
         database: &Database,
-        statements: Vec<toolwright_plan::Statement>,
+        mut statements: Vec<toolwright_plan::Statement>,
     ) -> Self {
+        let writes_what_it_reads = !read_only && access::follow_reads(&mut statements);
         Self {
             params,
             read_only,
@@ -54,6 +56,7 @@ impl Checked {
                 database: database.reference(),
                 statements,
                 isolation: None,
+                writes_what_it_reads,
                 row: None,
                 bypass_policies: false,
             },
@@ -77,7 +80,11 @@ pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) 
         report.push(fault.at(&dotted.span).help("use `steps`, or give the parameter a plain name"));
         return None;
     }
-    let one = check_statement(tool, &statement, database, report)?;
+    let mut one = check_statement(tool, &statement, database, report)?;
+    // With one writer at a time, a statement by itself can lose no update.
+    if !engine::of(driver).locks_rows() {
+        one.planned.access = toolwright_plan::Access::default();
+    }
     Some(Checked::new(one.params, one.findings.read_only, database?, vec![one.planned]))
 }
 
@@ -112,13 +119,15 @@ fn check_statement(
     for (field, found) in columns.iter_mut().flatten().zip(findings.columns.iter().flatten()) {
         database.types.apply(&mut field.ty, found.origin.as_deref(), true);
     }
-    let mut pieces = statement.pieces(&params, &findings.conversions.casts);
+    let (access, locks) = access::of(statement, &findings);
+    let mut pieces = statement.pieces(&params, &findings.conversions.casts, &locks);
     if let Some(list) = &findings.conversions.select_list {
         pieces = engine::of(findings.driver).convert_result(pieces, findings.verb, list);
     }
     let planned = toolwright_plan::Statement {
         pieces,
         verb: findings.verb,
+        access,
         returns,
         row_limit: tool.row_limit.as_ref().map(|limit| limit.value).unwrap_or_default(),
         columns,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use toolwright_plan::{self as plan, Cast, Driver, Piece};
+use toolwright_plan::{self as plan, Cast, Driver, Piece, Reading};
 
 use super::engine;
 use super::lexer::{Class, Token, tokens};
@@ -55,14 +55,31 @@ pub enum Role {
 
 impl Scanned<'_> {
     /// The plan's pieces: the text, with what `piece` gives for each hole and its index.
-    pub fn cut(&self, mut piece: impl FnMut(usize, &Hole) -> Vec<Piece>) -> Vec<Piece> {
+    pub fn cut(&self, piece: impl FnMut(usize, &Hole) -> Vec<Piece>) -> Vec<Piece> {
+        self.cut_with_locks(&[], piece)
+    }
+
+    /// As [`Self::cut`], with a [`Piece::Lock`] at each of these bytes, which are in order.
+    pub fn cut_with_locks(
+        &self,
+        locks: &[(usize, Reading)],
+        mut piece: impl FnMut(usize, &Hole) -> Vec<Piece>,
+    ) -> Vec<Piece> {
+        let mut locks = locks.iter().peekable();
+        let mut add_text = |pieces: &mut Vec<Piece>, mut range: Range<usize>| {
+            while let Some(&(place, reading)) = locks.next_if(|(place, _)| *place <= range.end) {
+                pieces.extend([Piece::Text(self.text[range.start..place].to_owned()), Piece::Lock(reading)]);
+                range.start = place;
+            }
+            pieces.push(Piece::Text(self.text[range].to_owned()));
+        };
         let (mut pieces, mut at) = (Vec::new(), self.body.start);
         for (index, hole) in self.holes.iter().enumerate() {
-            pieces.push(Piece::Text(self.text[at..hole.extent().start].to_owned()));
+            add_text(&mut pieces, at..hole.extent().start);
             pieces.extend(piece(index, hole));
             at = hole.extent().end;
         }
-        pieces.push(Piece::Text(self.text[at..self.body.end].to_owned()));
+        add_text(&mut pieces, at..self.body.end);
         pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
         pieces
     }

@@ -89,7 +89,7 @@ pub fn spelling(token: &Token) -> String {
 }
 
 /// The dotted name with which `tokens` start, and how many of them it takes.
-fn path(tokens: &[Token]) -> (Name, usize) {
+pub fn path(tokens: &[Token]) -> (Name, usize) {
     let mut length = 1;
     while matches!(&tokens[length..], [dot, next, ..] if dot.is(".") && next.is_name()) {
         length += 2;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use toolwright_plan::{self as plan, Cast, Driver, Kind, Param, Piece};
+use toolwright_plan::{self as plan, Cast, Driver, Kind, Param, Piece, Reading};
 
 use super::entry::SqlEntry;
 use super::placeholders::{self, Hole, Role, Scanned};
@@ -232,8 +232,18 @@ impl<'a> Statement<'a> {
         })
     }
 
-    /// The plan's form of the statement, for a signature with these `params`.
-    pub fn pieces(&self, params: &[Param], casts: &BTreeMap<String, Cast>) -> Vec<Piece> {
+    /// The statement as it was written, with its `{name}`s and without a closing semicolon.
+    pub fn written(&self) -> &str {
+        &self.main.text[..self.main.scanned.body.end]
+    }
+
+    /// The plan's form of the statement, for a signature with these `params`. `locks` are bytes of [`Self::written`].
+    pub fn pieces(
+        &self,
+        params: &[Param],
+        casts: &BTreeMap<String, Cast>,
+        locks: &[(usize, Reading)],
+    ) -> Vec<Piece> {
         let value = |hole: &Hole, id: HoleId| {
             let param = index_of(hole.name, params);
             let is_list =
@@ -242,7 +252,7 @@ impl<'a> Statement<'a> {
             let piece = self.by_role(roles, 0, params, &|role| hole.piece(param, role, !is_list, casts));
             [piece].into_iter().chain(self.cast(hole).map(|cast| Piece::Text(cast.to_owned()))).collect()
         };
-        self.main.scanned.cut(|index, hole| {
+        self.main.scanned.cut_with_locks(locks, |index, hole| {
             let Some(choice) = self.choice(hole) else { return value(hole, (index, None)) };
             let fragment = |(pick, part): (usize, &Part)| {
                 part.scanned.cut(|inner, hole| value(hole, (index, Some((pick, inner)))))

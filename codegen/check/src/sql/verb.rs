@@ -69,12 +69,17 @@ pub fn calls<'t>(tokens: &'t [Token]) -> impl Iterator<Item = String> + 't {
 
 /// Whether the statement surely changes nothing, when no database can be asked what its functions do.
 pub fn surely_reads(tokens: &[Token]) -> bool {
+    write(tokens).is_none()
+        && !tokens.first().is_some_and(|first| first.is("CALL"))
+        && calls(tokens).all(|name| is_harmless(&name))
+}
+
+/// Whether `name`, before a parenthesis, is a keyword or a common function that uses no table.
+pub fn is_harmless(name: &str) -> bool {
     const HARMLESS: &str = "select from join where on using and or not in exists any all as by having over filter \
         when then else union values limit count sum avg min max coalesce nullif cast lower upper length round abs \
         concat substr substring trim replace extract date now row_number rank";
-    write(tokens).is_none()
-        && !tokens.first().is_some_and(|first| first.is("CALL"))
-        && calls(tokens).all(|name| HARMLESS.split(' ').any(|harmless| harmless == name))
+    HARMLESS.split(' ').any(|harmless| harmless == name)
 }
 
 /// The tokens that no parenthesis or bracket encloses, with their indexes. The outermost pairs are among them.

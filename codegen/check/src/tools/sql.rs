@@ -31,7 +31,7 @@ pub const KEYS: &[Key] = &[
     Key::optional(
         "isolation",
         Shape::Keyword(&["read_committed", "repeatable_read", "serializable"]),
-        "How far its transaction is kept apart from others.",
+        "How far its transaction is kept apart from others. A tool that writes what it reads is `serializable` by default.",
     ),
     Key::optional("row", Shape::Text, "The name of its row's struct, which other tools can share."),
     BYPASS_POLICIES,

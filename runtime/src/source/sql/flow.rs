@@ -9,26 +9,28 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::JoinSet;
 use toolwright_plan::Isolation;
 
-use super::transaction::{Order, Transaction};
-use super::{Clock, Datasource, Request};
+use super::transaction::{FlowCalls, Order, Transaction};
+use super::{Clock, Datasource, FlowHabits, Request};
 use crate::core::task::erased;
 use crate::value::Datum;
-use crate::{Error, Result, ToolContext};
+use crate::{Error, ErrorKind, Result, ToolContext};
 
 /// Each call has its own time limit, and so may the flow. The transaction needs none.
 const NO_LIMIT: Duration = Duration::from_secs(365 * 86_400);
 
 /// What the calls inside a flow find in their context.
-#[derive(Default)]
-pub(super) struct Shared(Mutex<State>);
+pub(super) struct Shared {
+    state: Mutex<State>,
+    habits: &'static FlowHabits,
+}
 
-#[derive(Default)]
 enum State {
-    #[default]
     NotBegun,
     Open(Open),
     /// It has been committed or rolled back.
     Over,
+    /// The database has ended it, with an error that says that another run may succeed.
+    Lost(Error),
 }
 
 struct Open {
@@ -45,15 +47,16 @@ fn is_over() -> Error {
 }
 
 impl Open {
-    fn begin(datasource: &Arc<Datasource>, first: &Request) -> Self {
+    fn begin(datasource: &Arc<Datasource>, first: &Request, habits: &'static FlowHabits) -> Self {
         let (orders, calls) = mpsc::channel(1);
         let isolation = first.transaction.as_ref().and_then(|transaction| transaction.isolation);
         let transaction = Transaction {
             statements: Arc::new([]),
             isolation,
+            writes_what_it_reads: false,
             settings: Vec::new(),
             policy_guard: None,
-            calls: Some(Mutex::new(calls)),
+            calls: Some(FlowCalls { orders: Mutex::new(calls), habits }),
         };
         let request = Request {
             clock: Clock::start(NO_LIMIT),
@@ -79,7 +82,10 @@ impl Open {
 impl Shared {
     /// Runs a call in the transaction. One that fails is undone by itself, and one that is cut off undoes all.
     pub(super) async fn run(&self, datasource: &Arc<Datasource>, request: Request) -> Result<Datum> {
-        let mut state = self.0.lock().await;
+        let mut state = self.state.lock().await;
+        if let State::Lost(error) = &*state {
+            return Err(error.clone());
+        }
         if let State::Open(open) = &*state {
             if !Arc::ptr_eq(&open.datasource, datasource) {
                 return Err(Error::failed(
@@ -94,14 +100,18 @@ impl Shared {
         }
         // It is taken out meanwhile, so that dropping this call drops it.
         let open = match std::mem::replace(&mut *state, State::Over) {
-            State::NotBegun => Open::begin(datasource, &request),
+            State::NotBegun => Open::begin(datasource, &request, self.habits),
             State::Open(open) => open,
-            State::Over => return Err(is_over()),
+            State::Over | State::Lost(_) => return Err(is_over()),
         };
         let (reply, replied) = oneshot::channel();
         let _ = open.orders.send(Order::Run(request, reply)).await;
         let Ok(result) = replied.await else {
-            return Err(open.outcome().await.err().unwrap_or_else(is_over));
+            let error = open.outcome().await.err().unwrap_or_else(is_over);
+            if error.kind() == ErrorKind::Unavailable {
+                *state = State::Lost(error.clone());
+            }
+            return Err(error);
         };
         *state = State::Open(open);
         result
@@ -118,10 +128,11 @@ pub struct FlowTransaction {
 
 impl FlowTransaction {
     /// The transaction, and the context whose SQL calls run in it.
-    pub fn begin(cx: &ToolContext) -> (Self, ToolContext) {
+    pub fn begin(cx: &ToolContext, habits: &'static FlowHabits) -> (Self, ToolContext) {
         let outer = cx.extension::<Arc<Shared>>().cloned();
-        let transaction =
-            Self { is_inner: outer.is_some(), shared: outer.unwrap_or_default(), has_ended: false };
+        let is_inner = outer.is_some();
+        let shared = outer.unwrap_or_else(|| Arc::new(Shared { state: Mutex::new(State::NotBegun), habits }));
+        let transaction = Self { shared, is_inner, has_ended: false };
         let cx = cx.clone().with_extension(Arc::new(transaction.shared.clone()));
         (transaction, cx)
     }
@@ -132,11 +143,12 @@ impl FlowTransaction {
             self.has_ended = true;
             return result;
         }
-        let state = std::mem::replace(&mut *self.shared.0.lock().await, State::Over);
+        let state = std::mem::replace(&mut *self.shared.state.lock().await, State::Over);
         self.has_ended = true;
         let ended = match state {
             State::NotBegun => Ok(()),
             State::Over => Err(is_over()),
+            State::Lost(error) => Err(error),
             State::Open(open) => {
                 if result.is_ok() {
                     let _ = open.orders.send(Order::Commit).await;
@@ -154,11 +166,11 @@ impl Drop for FlowTransaction {
         if self.has_ended {
             return;
         }
-        if let Ok(mut state) = self.shared.0.try_lock() {
+        if let Ok(mut state) = self.shared.state.try_lock() {
             *state = State::Over;
         } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             let shared = self.shared.clone();
-            runtime.spawn(erased(async move { *shared.0.lock().await = State::Over }));
+            runtime.spawn(erased(async move { *shared.state.lock().await = State::Over }));
         }
     }
 }

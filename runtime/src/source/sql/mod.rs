@@ -5,6 +5,7 @@ mod clock;
 mod column;
 mod datasource;
 mod flow;
+mod habits;
 #[cfg(feature = "_sqlx")]
 mod lent;
 #[cfg(feature = "mysql")]
@@ -34,6 +35,7 @@ pub use datasource::Datasource;
 pub(crate) use datasource::Target;
 pub use flow::FlowTransaction;
 use futures_util::future::BoxFuture;
+pub use habits::FlowHabits;
 #[cfg(feature = "mysql")]
 pub use mysql::connect_to_mysql;
 use policies::PolicyGuard;
@@ -57,6 +59,7 @@ pub(crate) struct SqlSource {
     database: Database,
     statements: Arc<[Arc<Statement>]>,
     isolation: Option<Isolation>,
+    writes_what_it_reads: bool,
     /// `None` if the tool says `bypass_policies`.
     policy_guard: Option<Arc<PolicyGuard>>,
     /// The bundle's own datasource, once a call has needed it.
@@ -75,6 +78,7 @@ impl SqlSource {
             database: sql.database,
             statements,
             isolation: sql.isolation,
+            writes_what_it_reads: sql.writes_what_it_reads,
             policy_guard,
             datasource: OnceLock::new(),
         }
@@ -99,10 +103,12 @@ impl SqlSource {
         let statement = &self.statements[self.statements.len() - 1];
         let (settings, has_steps) = (transaction::settings(declared, call.cx)?, statement.sql.step.is_some());
         let has_tenants = declared.is_some_and(plan::Datasource::has_tenants);
-        let transaction = (has_steps || self.isolation.is_some() || !settings.is_empty()).then(|| {
+        let is_isolated = self.isolation.is_some() || self.writes_what_it_reads;
+        let transaction = (has_steps || is_isolated || !settings.is_empty()).then(|| {
             Box::new(Transaction {
                 statements: self.statements.clone(),
                 isolation: self.isolation,
+                writes_what_it_reads: self.writes_what_it_reads,
                 settings,
                 policy_guard: if has_tenants { self.policy_guard.clone() } else { None },
                 calls: None,

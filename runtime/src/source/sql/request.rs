@@ -37,6 +37,9 @@ pub(crate) struct Statement {
     /// Whether a server has refused it in a read-only transaction.
     #[cfg_attr(not(any(feature = "postgres", feature = "mysql")), allow(dead_code))]
     pub is_known_to_write: AtomicBool,
+    /// Where the calls of its tool take turns, once they have conflicted again and again.
+    #[cfg(feature = "_sql-server")]
+    pub queue: tokio::sync::Mutex<()>,
 }
 
 impl Statement {
@@ -46,7 +49,7 @@ impl Statement {
             None => params.iter().map(|param| param.field.clone()).collect(),
         };
         let is_fixed = sql.pieces.iter().all(|piece| match piece {
-            Piece::Text(_) | Piece::Param(..) => true,
+            Piece::Text(_) | Piece::Param(..) | Piece::Lock(_) => true,
             Piece::Cast(inner, _) => matches!(**inner, Piece::Param(..)),
             Piece::In { .. } | Piece::Choice { .. } => false,
         });
@@ -66,6 +69,8 @@ impl Statement {
             #[cfg(feature = "sqlite-standalone")]
             pace: Default::default(),
             is_known_to_write: AtomicBool::new(false),
+            #[cfg(feature = "_sql-server")]
+            queue: Default::default(),
         }
     }
 
@@ -90,6 +95,15 @@ fn parse_digits(datum: &mut Datum, kind: &Kind) -> Option<()> {
         _ => {}
     }
     Some(())
+}
+
+fn require_room(rendered: &Rendered, driver: Driver, most: usize) -> Result<()> {
+    match rendered.binds.len() {
+        count if count > most => Err(Error::invalid_arguments(format_args!(
+            "the lists hold too many items: {driver} takes {most} values in one statement, not {count}"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 pub(crate) struct Request {
@@ -149,23 +163,45 @@ impl Request {
 
     /// The statement for `driver`, which takes `most` values in one.
     pub fn render(&self, driver: Driver, most: usize) -> Result<Cow<'_, Rendered>> {
-        let Statement { sql, params, rendered, .. } = &*self.statement;
+        let Statement { sql, rendered, .. } = &*self.statement;
+        let render = || self.render_pieces(&sql.pieces, driver);
+        let rendered = match rendered {
+            Some(rendered) => Cow::Borrowed(rendered[driver as usize].get_or_init(render)),
+            None => Cow::Owned(render()),
+        };
+        require_room(&rendered, driver, most)?;
+        Ok(rendered)
+    }
+
+    /// As [`Self::render`], with the locking `clause` of each query that can take one.
+    #[cfg(feature = "_sql-server")]
+    pub fn render_locking(
+        &self,
+        driver: Driver,
+        most: usize,
+        clause: fn(plan::Reading) -> Option<&'static str>,
+    ) -> Result<Rendered> {
+        let mut pieces = self.statement.sql.pieces.clone();
+        for piece in &mut pieces {
+            if let Piece::Lock(reading) = piece
+                && let Some(clause) = clause(*reading)
+            {
+                *piece = Piece::Text(format!(" {clause} "));
+            }
+        }
+        let rendered = self.render_pieces(&pieces, driver);
+        require_room(&rendered, driver, most)?;
+        Ok(rendered)
+    }
+
+    fn render_pieces(&self, pieces: &[Piece], driver: Driver) -> Rendered {
+        let params = &self.statement.params;
         let shape = |param: usize| match (&self.arguments[param], &params[param].ty.kind) {
             (Datum::List(items), _) => items.len(),
             (Datum::Text(chosen), Kind::Enum(all)) => all.iter().position(|one| one == chosen).unwrap_or(0),
             _ => 0,
         };
-        let render = || Rendered::new(&sql.pieces, driver, &shape);
-        let rendered = match rendered {
-            Some(rendered) => Cow::Borrowed(rendered[driver as usize].get_or_init(render)),
-            None => Cow::Owned(render()),
-        };
-        match rendered.binds.len() {
-            count if count > most => Err(Error::invalid_arguments(format_args!(
-                "the lists hold too many items: {driver} takes {most} values in one statement, not {count}"
-            ))),
-            _ => Ok(rendered),
-        }
+        Rendered::new(pieces, driver, &shape)
     }
 
     pub(super) fn argument(&self, bind: Bind) -> Argument<'_> {

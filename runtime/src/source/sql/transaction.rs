@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, mpsc, oneshot};
 use toolwright_plan::{self as plan, Input, Isolation, Kind, Setting};
 
 use super::policies::PolicyGuard;
-use super::{Request, Statement};
+use super::{FlowHabits, Request, Statement};
 use crate::core::call::{Via, timed_out};
 use crate::value::{Conformer, Datum};
 use crate::{Error, Result, ToolContext};
@@ -18,13 +18,35 @@ pub(crate) type Settings = Vec<(String, Option<String>)>;
 
 pub(crate) struct Transaction {
     pub statements: Arc<[Arc<Statement>]>,
+    /// What the tool's `isolation` key says.
     pub isolation: Option<Isolation>,
+    /// Whether the tool writes what it has read without a lock.
+    pub writes_what_it_reads: bool,
     pub settings: Settings,
     /// Set if the call must stay within row-level security, once it has the settings.
     #[cfg_attr(not(feature = "_sql-server"), allow(dead_code))]
     pub policy_guard: Option<Arc<PolicyGuard>>,
     /// For the transaction of a `#[flow]`, in place of statements: the calls that it is told to make.
-    pub calls: Option<Mutex<mpsc::Receiver<Order>>>,
+    pub calls: Option<FlowCalls>,
+}
+
+#[cfg(feature = "_sql-server")]
+impl Transaction {
+    /// The isolation of a transaction that is begun for this call alone.
+    pub fn own_isolation(&self) -> Option<Isolation> {
+        self.isolation.or(self.writes_what_it_reads.then_some(Isolation::Serializable))
+    }
+
+    /// Whether the tool's `isolation` says that it may lose an update, or guards against that by other means.
+    pub fn asks_for_less(&self) -> bool {
+        self.isolation.is_some_and(|stated| stated < Isolation::Serializable)
+    }
+}
+
+pub(crate) struct FlowCalls {
+    pub orders: Mutex<mpsc::Receiver<Order>>,
+    #[cfg_attr(not(feature = "_sql-server"), allow(dead_code))]
+    pub habits: &'static FlowHabits,
 }
 
 /// What a flow wants of its transaction. If it hangs up, that is rolled back.

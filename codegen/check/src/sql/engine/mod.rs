@@ -44,6 +44,11 @@ pub(crate) trait Engine: Sync {
         false
     }
 
+    /// Whether transactions write side by side, and lock rows to keep out of each other's way.
+    fn locks_rows(&self) -> bool {
+        true
+    }
+
     /// What to write after a parameter whose kind is known, if the database would otherwise guess at it.
     fn cast(&self, _: &Kind) -> Option<&'static str> {
         None

@@ -1,5 +1,6 @@
 //! MySQL and MariaDB.
 
+mod catalog;
 mod connect;
 mod decode;
 mod encode;
@@ -14,12 +15,13 @@ use secrecy::ExposeSecret;
 use sqlx::error::DatabaseError;
 use sqlx::mysql::{MySqlArguments, MySqlConnection, MySqlDatabaseError, MySqlQueryResult, MySqlRow};
 use sqlx::{AssertSqlSafe, Executor, MySql, MySqlPool};
-use toolwright_plan::{Driver, Isolation, Rendered, Role, Verb};
+use toolwright_plan::policies::Name;
+use toolwright_plan::{Driver, Isolation, Reading, Rendered, Role, Verb};
 
 use self::connect::Target;
 use self::session::Session;
 use super::Request;
-use super::server::{Dialect, Fault, Gathered, Link, Mode, Refusal, gather};
+use super::server::{Dialect, Fault, Gathered, Link, Mode, Protection, Refusal, Relation, Routine, gather};
 use crate::types::{DateTime, Timestamp};
 use crate::{ErrorKind, Result};
 
@@ -33,6 +35,8 @@ pub fn connect_to_mysql(url: &str) -> BoxFuture<'_, Result<sqlx::Result<MySqlCon
 impl Dialect for MySql {
     const DRIVER: Driver = Driver::Mysql;
     const CALLS_OUTSIDE_TRANSACTIONS: bool = false;
+    const HOW_TO_SERIALIZE: &str =
+        "run `SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE` before you begin your transaction";
 
     type Target = Target;
     type Session = Session;
@@ -79,6 +83,26 @@ impl Dialect for MySql {
     fn lent_target() -> &'static Target {
         static TARGET: LazyLock<Target> = LazyLock::new(Target::default);
         &TARGET
+    }
+
+    async fn protection(connection: &mut MySqlConnection) -> sqlx::Result<Protection> {
+        catalog::protection(connection).await
+    }
+
+    /// A query with this clause also reads the newest rows, and not those of the transaction's snapshot.
+    fn locking_clause(reading: Reading) -> Option<&'static str> {
+        match reading {
+            Reading::Rows | Reading::Combined => Some("FOR UPDATE"),
+            Reading::Unlockable => None,
+        }
+    }
+
+    async fn relation(link: Link<'_, Self>, name: &Name) -> sqlx::Result<Relation> {
+        catalog::relation(link.connection, name).await
+    }
+
+    async fn routine(link: Link<'_, Self>, name: &Name) -> sqlx::Result<Option<Routine>> {
+        catalog::routine(link.connection, name).await
     }
 
     async fn control(connection: &mut MySqlConnection, sql: &'static str) -> sqlx::Result<()> {
@@ -139,7 +163,8 @@ impl Dialect for MySql {
     fn classify(error: &dyn DatabaseError) -> Refusal {
         match number(error) {
             1040 | 1203 | 1226 => Refusal::Full,
-            1213 => Refusal::Conflict,
+            // A deadlock, or a row that has changed since the snapshot under MariaDB's `innodb_snapshot_isolation`.
+            1213 | 1020 => Refusal::Conflict,
             1792 => Refusal::ReadOnly,
             // A shutdown, a killed connection, or one that was idle for too long.
             1053 | 1152..=1161 | 1927 | 4031 => Refusal::Closing,

@@ -1,5 +1,6 @@
 //! PostgreSQL. The server says what type each parameter has, and values travel in its binary forms.
 
+mod catalog;
 mod connect;
 mod decode;
 mod encode;
@@ -22,13 +23,14 @@ use secrecy::ExposeSecret;
 use sqlx::error::DatabaseError;
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgDatabaseError};
 use sqlx::{Executor, PgPool, Postgres};
-use toolwright_plan::{Driver, Isolation, Rendered};
+use toolwright_plan::policies::Name;
+use toolwright_plan::{Driver, Isolation, Reading, Rendered};
 
 use self::connect::Target;
 use self::session::Session;
 use super::Request;
 use super::policies::PolicyGuard;
-use super::server::{Dialect, Fault, Gathered, Link, Mode, Refusal};
+use super::server::{Dialect, Fault, Gathered, Link, Mode, Protection, Refusal, Relation, Routine};
 use super::transaction::Settings;
 use crate::{ErrorKind, Result};
 
@@ -36,6 +38,9 @@ impl Dialect for Postgres {
     const DRIVER: Driver = Driver::Postgres;
     const CALLS_OUTSIDE_TRANSACTIONS: bool = true;
     const TIMEOUT_SETTING: Option<&str> = Some("statement_timeout");
+    const LOCK_TIMEOUT_SETTING: Option<&str> = Some("lock_timeout");
+    const HOW_TO_SERIALIZE: &str =
+        r#"begin your transaction with `begin_with("BEGIN ISOLATION LEVEL SERIALIZABLE")`"#;
 
     type Target = Target;
     type Session = Session;
@@ -110,6 +115,28 @@ impl Dialect for Postgres {
             .or(Some(Isolation::ReadCommitted)))
     }
 
+    async fn protection(connection: &mut PgConnection) -> sqlx::Result<Protection> {
+        // From this level on, a write to a row that has changed since the transaction's first read fails.
+        let is_strict = Self::isolation(connection).await? >= Some(Isolation::RepeatableRead);
+        Ok(if is_strict { Protection::Full } else { Protection::LockedRows })
+    }
+
+    fn locking_clause(reading: Reading) -> Option<&'static str> {
+        match reading {
+            // `FOR UPDATE` would also hold up each insert of a row that refers to these.
+            Reading::Rows => Some("FOR NO KEY UPDATE"),
+            Reading::Combined | Reading::Unlockable => None,
+        }
+    }
+
+    async fn relation(link: Link<'_, Self>, name: &Name) -> sqlx::Result<Relation> {
+        catalog::relation(link, name).await
+    }
+
+    async fn routine(link: Link<'_, Self>, name: &Name) -> sqlx::Result<Option<Routine>> {
+        catalog::routine(link, name).await
+    }
+
     async fn set(
         link: Link<'_, Self>,
         settings: &Settings,
@@ -144,6 +171,8 @@ impl Dialect for Postgres {
             ("08P01", _) if error.routine().is_none() => classify_pooler(error.message()),
             ("53300", _) => Refusal::Full,
             ("40001" | "40P01", _) => Refusal::Conflict,
+            // `NOWAIT` has the same code.
+            ("55P03", _) if error.routine() == Some("ProcessInterrupts") => Refusal::LockTimeout,
             ("25006", _) => Refusal::ReadOnly,
             ("57014", _) if error.message().contains("timeout") => Refusal::Other(ErrorKind::Timeout),
             ("57014" | "08P01", _) => Refusal::Other(ErrorKind::Failed),

@@ -25,6 +25,25 @@ impl From<Error> for Fault {
     }
 }
 
+/// Why a call inside a transaction failed.
+pub(super) struct Failure {
+    pub error: Error,
+    /// Set if it was the server's doing.
+    pub refusal: Option<Refusal>,
+}
+
+impl Failure {
+    pub fn of<D: Dialect>(error: &sqlx::Error) -> Self {
+        Self { error: refused::<D>(error), refusal: Some(Refusal::of::<D>(error)) }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, refusal: None }
+    }
+}
+
 /// Why a server refused.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Refusal {
@@ -39,6 +58,9 @@ pub(crate) enum Refusal {
     ReadOnly,
     /// A deadlock or a serialization failure, after which the whole transaction may run again.
     Conflict,
+    /// A statement has waited for a lock as long as [`Dialect::LOCK_TIMEOUT_SETTING`] allows.
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+    LockTimeout,
     Other(ErrorKind),
 }
 
@@ -53,7 +75,9 @@ impl Refusal {
 
     pub fn kind(self) -> ErrorKind {
         match self {
-            Self::Closing | Self::Conflict | Self::Full | Self::StartupParameter => ErrorKind::Unavailable,
+            Self::Closing | Self::Conflict | Self::LockTimeout | Self::Full | Self::StartupParameter => {
+                ErrorKind::Unavailable
+            }
             Self::ReadOnly => ErrorKind::Denied,
             Self::Other(kind) => kind,
         }

@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, Connection};
 
-use super::fault::refused;
+use super::fault::{Failure, refused};
+use super::locks::{Locks, Protection};
+use super::retries::Retries;
 use super::run::is_answer;
 use super::{Dialect, Link, steps};
 use crate::core::call::timed_out;
 use crate::source::sql::Request;
+use crate::source::sql::transaction::{Settings, Transaction};
 use crate::value::Datum;
 use crate::{Error, Result};
 
@@ -32,7 +35,6 @@ pub(in crate::source::sql) async fn run_on<D: Dialect>(
 async fn run<D: Dialect>(connection: &mut D::Connection, request: &Request) -> Result<Datum> {
     let refused = |error| refused::<D>(&error);
     let (target, mut session) = (D::lent_target(), D::Session::default());
-    let isolation = request.transaction.as_ref().and_then(|own| own.isolation);
     let mut settings = request.transaction.as_ref().map(|own| own.settings.clone()).unwrap_or_default();
     if let Some(name) = D::TIMEOUT_SETTING {
         let milliseconds = request.clock.timeout.as_millis().clamp(1, i32::MAX as u128);
@@ -51,36 +53,101 @@ async fn run<D: Dialect>(connection: &mut D::Connection, request: &Request) -> R
             false => "the connection's transaction has already ended on the server",
         }));
     }
-    if is_nested
-        && let Some(wanted) = isolation
-        && D::isolation(connection).await.map_err(refused)?.is_some_and(|own| own < wanted)
+    let link = Link::<D> { connection, session: &mut session, target };
+    match &request.transaction {
+        Some(transaction) if is_nested => join(link, request, transaction, &settings).await,
+        Some(transaction) => run_alone(link, request, transaction, &settings).await,
+        None => attempt(link, request, &settings, None).await.map_err(|failure| failure.error),
+    }
+}
+
+/// Runs a call in the application's transaction. Its isolation holds, so only locks can keep an update from being lost.
+async fn join<D: Dialect>(
+    link: Link<'_, D>,
+    request: &Request,
+    transaction: &Transaction,
+    settings: &Settings,
+) -> Result<Datum> {
+    let refused = |error| refused::<D>(&error);
+    if let Some(wanted) = transaction.isolation
+        && D::isolation(link.connection).await.map_err(refused)?.is_some_and(|own| own < wanted)
     {
         return Err(Error::failed(format_args!(
             "it needs a transaction that is {}, and this one is not",
             wanted.sql()
         )));
     }
+    let mut locks = None;
+    if transaction.writes_what_it_reads && !transaction.asks_for_less() {
+        let protection = D::protection(link.connection).await.map_err(refused)?;
+        locks = (protection != Protection::Full).then(|| Locks::of_call(protection));
+    }
+    let error = match attempt(link, request, settings, locks.as_mut()).await {
+        Ok(result) => return Ok(result),
+        Err(failure) => failure.error,
+    };
+    if !locks.is_some_and(|mut locks| locks.take_stopped_write()) {
+        return Err(error);
+    }
+    Err(error.reworded(format_args!(
+        "{}; {}, or lock the rows yourself with `FOR UPDATE` and give the tool `isolation: read_committed`",
+        error.message(),
+        D::HOW_TO_SERIALIZE
+    )))
+}
+
+/// Runs a call in transactions of its own until one is free of conflicts, as on a connection of ours.
+async fn run_alone<D: Dialect>(
+    mut link: Link<'_, D>,
+    request: &Request,
+    transaction: &Transaction,
+    settings: &Settings,
+) -> Result<Datum> {
+    let mut retries = Retries::new::<D>(transaction);
+    loop {
+        let turn = retries.turn(&request.statement.queue, &request.clock).await;
+        let failure = match attempt(link.reborrow(), request, &retries.settings::<D>(settings), None).await {
+            Ok(result) => return Ok(result),
+            Err(failure) => failure,
+        };
+        drop(turn);
+        if !failure.refusal.is_some_and(|refusal| retries.allow(refusal, &request.clock)) {
+            return Err(failure.error);
+        }
+        retries.pause().await;
+    }
+}
+
+/// Runs a call under a savepoint, or in a transaction of its own if the connection has none.
+async fn attempt<D: Dialect>(
+    Link { connection, session, target }: Link<'_, D>,
+    request: &Request,
+    settings: &Settings,
+    locks: Option<&mut Locks>,
+) -> Result<Datum, Failure> {
+    let failed = |error| Failure::of::<D>(&error);
+    let isolation = request.transaction.as_ref().and_then(|own| own.own_isolation());
     // If this is dropped, sqlx rolls back before the connection's next statement.
-    let mut own = match is_nested {
+    let mut own = match connection.is_in_transaction() {
         true => connection.begin().await,
         false => connection.begin_with(AssertSqlSafe(D::begin_sql(request.read_only, isolation))).await,
     }
-    .map_err(refused)?;
-    let result = steps::run_inside(
-        Link::<D> { connection: &mut *own, session: &mut session, target },
-        request,
-        &settings,
-    )
-    .await;
+    .map_err(failed)?;
+    let link = Link::<D> { connection: &mut *own, session, target };
+    let result = steps::run_inside(link, request, settings, locks).await;
     // A savepoint cannot be read-only, so on such a datasource whatever a function wrote is undone instead.
     if result.is_err() || request.read_only {
-        let undone = own.rollback().await.map_err(refused);
+        let undone = own.rollback().await.map_err(failed);
         return result.and_then(|result| undone.map(|()| result));
     }
     request.set_may_be_applied(!request.only_reads());
     if let Err(error) = own.commit().await {
         request.set_may_be_applied(request.may_be_applied() && !is_answer::<D>(&error));
-        return Err(refused(error).marked_as_maybe_applied(request.may_be_applied()));
+        let failure = failed(error);
+        return Err(Failure {
+            error: failure.error.marked_as_maybe_applied(request.may_be_applied()),
+            ..failure
+        });
     }
     result
 }

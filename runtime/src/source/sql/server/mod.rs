@@ -1,11 +1,15 @@
 //! What PostgreSQL and MySQL share: URLs, TLS, pools, and the way in which a statement runs.
 
 mod borrowed;
+mod catalog;
 pub(super) mod connector;
 mod fault;
+mod flow;
 mod gather;
 mod lease;
 mod lent;
+mod locks;
+mod retries;
 mod run;
 mod steps;
 pub(super) mod tls;
@@ -14,14 +18,17 @@ pub(super) mod url;
 
 use std::sync::Arc;
 
+pub(crate) use catalog::{Relation, Routine};
 use connector::Connector;
 pub(crate) use fault::{Fault, Refusal};
 pub(super) use gather::{Gathered, gather};
 pub(crate) use lease::Lease;
 pub(super) use lent::run_on;
+pub(crate) use locks::Protection;
 use sqlx::Connection;
 use sqlx::error::DatabaseError;
-use toolwright_plan::{Driver, Isolation, Rendered};
+use toolwright_plan::policies::Name;
+use toolwright_plan::{Driver, Isolation, Reading, Rendered};
 
 use super::Request;
 use super::policies::PolicyGuard;
@@ -95,6 +102,11 @@ pub(crate) trait Dialect: sqlx::Database {
     /// The setting with which the server itself stops a statement after so many milliseconds.
     const TIMEOUT_SETTING: Option<&str> = None;
 
+    /// The same for its wait for a lock, on a server that is slow to find a deadlock.
+    const LOCK_TIMEOUT_SETTING: Option<&str> = None;
+    /// How an application gets a transaction with [`Protection::Full`], for messages.
+    const HOW_TO_SERIALIZE: &str;
+
     /// Where connections go, and how they are set up.
     type Target: Send + Sync;
     /// How the server knows one connection.
@@ -158,6 +170,22 @@ pub(crate) trait Dialect: sqlx::Database {
     fn isolation(_: &mut Self::Connection) -> impl Future<Output = sqlx::Result<Option<Isolation>>> + Send {
         async { Ok(None) }
     }
+
+    /// What the open transaction's isolation does for its reads.
+    fn protection(connection: &mut Self::Connection)
+    -> impl Future<Output = sqlx::Result<Protection>> + Send;
+
+    /// What makes a query of this sort lock its rows, if anything does.
+    fn locking_clause(reading: Reading) -> Option<&'static str>;
+
+    /// What the table or view of this name is.
+    fn relation(link: Link<'_, Self>, name: &Name) -> impl Future<Output = sqlx::Result<Relation>> + Send;
+
+    /// What the function or procedure of this name does, if it is the application's own and may use a table.
+    fn routine(
+        link: Link<'_, Self>,
+        name: &Name,
+    ) -> impl Future<Output = sqlx::Result<Option<Routine>>> + Send;
 
     /// Gives the open transaction `settings`, and returns those that would undo that.
     /// With a guard, it denies a call that row-level security does not bind under them.

@@ -42,7 +42,10 @@ impl<D: Dialect> Server<D> {
     /// Tries again only where the last try is known to have changed nothing.
     async fn attempts(&self, request: &Request, held: &mut Option<Lease<D>>) -> Result<Datum> {
         if let Some(transaction) = &request.transaction {
-            return Box::pin(self.transaction(request, transaction, held)).await;
+            return match &transaction.calls {
+                Some(calls) => Box::pin(self.flow(request, transaction, calls, held)).await,
+                None => Box::pin(self.transaction(request, transaction, held)).await,
+            };
         }
         let rendered = request.render(D::DRIVER, super::MOST_VALUES)?;
         let (mut may_be_dead, mut may_be_stale) = (true, true);

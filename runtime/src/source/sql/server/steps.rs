@@ -1,20 +1,16 @@
 //! Runs a call that is a transaction on a server, and again after a deadlock or a serialization failure.
 
-use std::time::Duration;
-
-use tokio::sync::mpsc::Receiver;
 use toolwright_plan::Verb;
 
-use super::fault::refused;
+use super::fault::Failure;
+use super::locks::Locks;
+use super::retries::Retries;
 use super::run::is_answer;
 use super::{Dialect, Fault, Lease, Link, MOST_VALUES, Mode, Refusal, Server};
 use crate::source::sql::Request;
-use crate::source::sql::transaction::{Order, Settings, Steps, Transaction};
+use crate::source::sql::transaction::{Settings, Steps, Transaction};
 use crate::value::Datum;
-use crate::{Error, ErrorKind, Result};
-
-/// The pause before another try is random, up to a bound that doubles from the first of these to the second.
-const PAUSES: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(200)];
+use crate::{Error, Result};
 
 impl<D: Dialect> Server<D> {
     pub(super) async fn transaction(
@@ -24,32 +20,25 @@ impl<D: Dialect> Server<D> {
         held: &mut Option<Lease<D>>,
     ) -> Result<Datum> {
         let mode = if request.only_reads() { Mode::ReadOnly } else { Mode::Write };
-        // A flow's own code has run between its calls, and cannot be run again.
-        let may_repeat = transaction.calls.is_none();
-        let (mut stale_tries, mut pause) = (transaction.statements.len(), PAUSES[0]);
+        let (mut stale_tries, mut retries) = (transaction.statements.len(), Retries::new::<D>(transaction));
         loop {
-            let lease = held.insert(self.begin(mode, transaction.isolation, &request.clock).await?);
-            let mut steps = Steps::of(request);
-            let ran = match &transaction.calls {
-                Some(calls) => serve(lease.link(), &mut *calls.lock().await).await,
-                None => {
-                    run(lease.link(), &mut steps, &transaction.settings, mode).await.map(|(result, _)| result)
-                }
-            };
+            let turn = retries.turn(&request.statement.queue, &request.clock).await;
+            let lease = held.insert(self.begin(mode, transaction.own_isolation(), &request.clock).await?);
+            let (mut steps, settings) = (Steps::of(request), retries.settings::<D>(&transaction.settings));
+            let ran = run(lease.link(), &mut steps, &settings, mode, None).await.map(|(result, _)| result);
             let (error, is_stale) = match end(lease, request, mode, ran).await {
                 Ok(result) => return Ok(result),
                 Err(Fault::Result(error)) => return Err(steps.locate(error)),
                 Err(Fault::Stale(error)) => (error, true),
                 Err(Fault::Driver(error)) => (error, false),
             };
-            let is_conflict = Refusal::of::<D>(&error) == Refusal::Conflict;
-            if may_repeat && is_stale && stale_tries > 0 {
+            drop(turn);
+            if is_stale && stale_tries > 0 {
                 stale_tries -= 1;
                 *held = None;
-            } else if may_repeat && is_conflict && pause < request.clock.longest_wait() {
+            } else if retries.allow(Refusal::of::<D>(&error), &request.clock) {
                 *held = None;
-                tokio::time::sleep(pause.mul_f64(fastrand::f64())).await;
-                pause = PAUSES[1].min(pause * 2);
+                retries.pause().await;
             } else {
                 return Err(steps.locate(lease.error(&error, request.may_be_applied())));
             }
@@ -58,7 +47,7 @@ impl<D: Dialect> Server<D> {
 }
 
 /// Commits what has succeeded, and rolls back what has not.
-async fn end<D: Dialect>(
+pub(super) async fn end<D: Dialect>(
     lease: &mut Lease<D>,
     request: &Request,
     mode: Mode,
@@ -81,11 +70,12 @@ async fn end<D: Dialect>(
 }
 
 /// Runs every step in the open transaction. Gives the result, and the settings that would undo `settings`.
-pub(super) async fn run<D: Dialect>(
+async fn run<D: Dialect>(
     mut link: Link<'_, D>,
     steps: &mut Steps<'_>,
     settings: &Settings,
     mode: Mode,
+    mut locks: Option<&mut Locks>,
 ) -> Result<(Datum, Settings), Fault> {
     let before = if settings.is_empty() {
         Vec::new()
@@ -98,11 +88,23 @@ pub(super) async fn run<D: Dialect>(
                 format!("on {} this statement may commit, so it cannot run in a transaction", D::DRIVER);
             return Err(Error::failed(message).into());
         }
-        let rendered = request.render(D::DRIVER, MOST_VALUES)?;
-        let result = D::execute(link.reborrow(), &request, &rendered, mode).await?.result?;
+        let result = match &mut locks {
+            Some(locks) => locks.execute(link.reborrow(), &request).await?,
+            None => execute(link.reborrow(), &request, mode).await??,
+        };
         steps.record(&request, result);
     }
     Ok((steps.result(), before))
+}
+
+/// Runs one statement as it was written. The inner error is a fault in the rows, such as that there is none.
+pub(super) async fn execute<D: Dialect>(
+    link: Link<'_, D>,
+    request: &Request,
+    mode: Mode,
+) -> Result<Result<Datum>, Fault> {
+    let rendered = request.render(D::DRIVER, MOST_VALUES)?;
+    Ok(D::execute(link, request, &rendered, mode).await?.result)
 }
 
 /// Runs a call inside a transaction that goes on afterwards, and so takes its settings back.
@@ -110,39 +112,18 @@ pub(super) async fn run_inside<D: Dialect>(
     mut link: Link<'_, D>,
     request: &Request,
     settings: &Settings,
-) -> Result<Datum> {
+    locks: Option<&mut Locks>,
+) -> Result<Datum, Failure> {
     let mut steps = Steps::of(request);
     // This mode leaves no limit on rows in the session.
-    let ran = match run(link.reborrow(), &mut steps, settings, Mode::Write).await {
+    let ran = match run(link.reborrow(), &mut steps, settings, Mode::Write, locks).await {
         Ok((result, before)) if !before.is_empty() => D::set(link, &before, None).await.map(|_| result),
         ran => ran.map(|(result, _)| result),
     };
-    ran.map_err(|fault| match fault {
-        Fault::Result(error) => steps.locate(error),
-        Fault::Driver(error) | Fault::Stale(error) => steps.locate(refused::<D>(&error)),
-    })
-}
-
-/// Makes a flow's calls, each under a savepoint, until it asks for the commit.
-async fn serve<D: Dialect>(mut link: Link<'_, D>, orders: &mut Receiver<Order>) -> Result<Datum, Fault> {
-    // The connection may still have the row limit of its last call.
-    D::restore(link.reborrow()).await?;
-    loop {
-        let (request, reply) = match orders.recv().await {
-            Some(Order::Run(request, reply)) => (request, reply),
-            Some(Order::Commit) => return Ok(Datum::Null),
-            None => return Err(Error::new(ErrorKind::Cancelled, "the flow has failed").into()),
-        };
-        D::control(link.connection, "SAVEPOINT toolwright_call").await?;
-        let settings = request.transaction.as_ref().map(|own| own.settings.clone()).unwrap_or_default();
-        let result = run_inside(link.reborrow(), &request, &settings).await;
-        if let Err(error) = &result {
-            // After a deadlock, MySQL has rolled all back, and the savepoint is gone.
-            if D::control(link.connection, "ROLLBACK TO SAVEPOINT toolwright_call").await.is_err() {
-                return Err(error.clone().into());
-            }
-        }
-        D::control(link.connection, "RELEASE SAVEPOINT toolwright_call").await?;
-        let _ = reply.send(result);
-    }
+    let failure = match ran {
+        Ok(result) => return Ok(result),
+        Err(Fault::Result(error)) => Failure::from(error),
+        Err(Fault::Driver(error) | Fault::Stale(error)) => Failure::of::<D>(&error),
+    };
+    Err(Failure { error: steps.locate(failure.error), ..failure })
 }

@@ -13,7 +13,7 @@ use crate::source::sql::Request;
 use crate::source::sql::rows::{Collector, Unreadable};
 use crate::source::sql::transaction::{Steps, has_no_settings};
 use crate::value::Datum;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub(in crate::source::sql) async fn run_on(
     connection: &mut SqliteConnection,
@@ -35,6 +35,7 @@ async fn run(connection: &mut SqliteConnection, call: &Request) -> Result<Datum>
         false => connection.begin_with("BEGIN IMMEDIATE").await,
     }
     .map_err(refused)?;
+    lock_before_reading(&mut own, call).await?;
     let mut steps = Steps::of(call);
     if let Err(error) = each_step(&mut own, &mut steps).await {
         let _ = own.rollback().await;
@@ -43,6 +44,25 @@ async fn run(connection: &mut SqliteConnection, call: &Request) -> Result<Datum>
     call.set_may_be_applied(!call.only_reads());
     own.commit().await.inspect_err(|_| call.set_may_be_applied(false)).map_err(refused)?;
     Ok(steps.result())
+}
+
+/// Takes the database's write lock for a tool that reads first. SQLite waits for that lock only in a transaction that
+/// has read nothing yet, and in any other fails at once.
+async fn lock_before_reading(connection: &mut SqliteConnection, call: &Request) -> Result<()> {
+    let Some(transaction) = call.transaction.as_ref().filter(|own| own.writes_what_it_reads) else {
+        return Ok(());
+    };
+    let mut written = transaction.statements.iter().flat_map(|statement| &statement.sql.access.writes);
+    let Some(table) = written.next() else { return Ok(()) };
+    let quoted = |name: &String| format!("\"{}\"", name.replace('"', "\"\""));
+    let path: Vec<_> = table.schema.iter().chain([&table.name]).map(quoted).collect();
+    // No statement only locks, inside a transaction.
+    let nothing = format!("DELETE FROM {} WHERE 0", path.join("."));
+    match connection.execute(AssertSqlSafe(nothing)).await.map_err(refused) {
+        Err(error) if error.kind() == ErrorKind::Unavailable => Err(error),
+        // A view may take no `DELETE`. No update is lost without the lock either.
+        _ => Ok(()),
+    }
 }
 
 async fn each_step(connection: &mut SqliteConnection, steps: &mut Steps<'_>) -> Result<()> {

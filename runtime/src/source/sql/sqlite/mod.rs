@@ -144,7 +144,7 @@ impl Database {
             let result = connection
                 .prepare_for(&request)
                 .and_then(|raw| watch::lift_limits(raw).map(|()| raw))
-                .and_then(|raw| stop.watch(raw, request.clock.longest_wait()).map(|()| raw))
+                .and_then(|raw| stop.watch(raw, &request).map(|()| raw))
                 .map_err(Fault::from)
                 .and_then(|raw| execute(raw, &request, Mode::Until(&stop)));
             // A lookup that finds nothing is as quick as one that does.

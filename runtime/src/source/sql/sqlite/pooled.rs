@@ -76,7 +76,7 @@ fn run(connection: &mut Connection, request: &Request, stop: &Stop) -> Result<Da
     let lock_wait: u32 = connection.pragma_query_value(None, "busy_timeout", |row| row.get(0))?;
     let quoted_strings = connection.db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-    let result = stop.watch(connection, request.clock.longest_wait()).map_err(Fault::from).and_then(|()| {
+    let result = stop.watch(connection, request).map_err(Fault::from).and_then(|()| {
         match execute(connection, request, Mode::Until(stop)) {
             // The application's connections get the math functions only once a statement misses one.
             Err(Fault::Sqlite(error)) if message(&error).contains("no such function") => {

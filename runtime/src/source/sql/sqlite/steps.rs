@@ -19,7 +19,7 @@ pub(super) fn run(
     let wrote = !request.only_reads();
     begin(connection, if wrote { "BEGIN IMMEDIATE" } else { "BEGIN" })?;
     let ran = match &transaction.calls {
-        Some(calls) => serve(connection, &mut calls.blocking_lock()),
+        Some(calls) => serve(connection, &mut calls.orders.blocking_lock()),
         None => each_step(connection, request, || stop.is_set()).map_err(Fault::from),
     };
     let result = ran.and_then(|result| commit(connection, request, stop).map(|()| result));

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use rusqlite::limits::Limit;
 
+use crate::source::sql::Request;
 use crate::{Error, Result};
 
 /// How many of SQLite's instructions run between two looks: some microseconds' worth.
@@ -43,9 +44,14 @@ impl Stop {
         self.0.load(Ordering::SeqCst)
     }
 
-    /// Makes statements fail once the caller has left, and wait for a lock no longer than `longest_wait`.
-    pub fn watch(&self, connection: &mut Connection, longest_wait: Duration) -> rusqlite::Result<()> {
-        let (stop, until) = (self.clone(), Instant::now() + longest_wait.min(LOCK_WAIT));
+    /// Makes statements fail once the caller has left, and wait for a lock no longer than `request` may.
+    pub fn watch(&self, connection: &mut Connection, request: &Request) -> rusqlite::Result<()> {
+        let mut longest_wait = request.clock.longest_wait();
+        // On a server too, a tool that writes what it reads keeps trying until its time is up.
+        if !request.transaction.as_ref().is_some_and(|transaction| transaction.writes_what_it_reads) {
+            longest_wait = longest_wait.min(LOCK_WAIT);
+        }
+        let (stop, until) = (self.clone(), Instant::now() + longest_wait);
         let wait = move |tries: i32| {
             let pause = Duration::from_micros(100 << tries.clamp(0, 7));
             std::thread::sleep(pause.min(until.saturating_duration_since(Instant::now())));

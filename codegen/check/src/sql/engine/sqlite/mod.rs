@@ -26,6 +26,10 @@ impl Engine for Sqlite {
         true
     }
 
+    fn locks_rows(&self) -> bool {
+        false
+    }
+
     fn has_settings(&self) -> bool {
         false
     }

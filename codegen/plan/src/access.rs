@@ -1,0 +1,57 @@
+//! What a statement reads without a lock and what it writes, from which a call sees to it that no update is lost.
+
+use serde::{Deserialize, Serialize};
+
+use crate::is_default;
+use crate::policies::Name;
+
+/// The tables that a statement uses, as far as its words tell. Any of them may be a view.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Access {
+    /// The tables that it reads and does not lock, each with the sort of query that reads it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reads: Vec<(Name, Reading)>,
+    /// The functions that it calls in place of naming a table, as in `SELECT balance_of(1)`, or its procedure.
+    #[serde(skip_serializing_if = "is_default")]
+    pub routines: Vec<Name>,
+    /// The tables that it writes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub writes: Vec<Name>,
+    /// The most that it may do to them, or through a routine to any table.
+    #[serde(skip_serializing_if = "is_default")]
+    pub change: Option<Change>,
+    /// Whether it has several queries, so that a row in its result does not show that each has found one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_subquery: bool,
+    /// Whether it asks for a lock, as with `FOR UPDATE`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub locks: bool,
+    /// Whether its tool, in this statement or a later one, may write on the strength of what it reads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub feeds_write: bool,
+}
+
+/// How a query reads a table, which decides whether a database can lock the rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reading {
+    /// Each row of the result comes from one row of each table.
+    Rows,
+    /// With an aggregate, a window, `DISTINCT` or an outer join.
+    Combined,
+    /// Where no locking clause can be added, as in a `UNION` or in `UPDATE .. FROM`.
+    Unlockable,
+}
+
+/// What a write does to the rows that are there, the least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    /// Nothing: it only adds rows.
+    Insert,
+    /// It updates or deletes them.
+    Update,
+    /// It adds a row, or else overwrites one that may have appeared a moment ago.
+    Upsert,
+}

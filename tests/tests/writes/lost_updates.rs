@@ -1,0 +1,111 @@
+//! No update is lost by a tool that writes what it has read.
+
+mod flows;
+mod lent;
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use toolwright::{Loader, ToolContext};
+use toolwright_tests::database::{Database, Driver};
+use toolwright_tests::private_server::PrivateServer;
+
+use crate::subject::{Reach, Subject, on};
+use crate::tools::{ADD_BY_SUBQUERY, SET_BALANCE, TRANSFER, TRANSFER_BY_READING};
+use crate::{SCHEMA, balances, bank};
+
+/// As many as a datasource has by default.
+const CONNECTIONS: u32 = 10;
+
+/// The bank, with 1000 in each of the first two accounts.
+async fn rich_bank(driver: Driver, reach: Reach) -> (Subject, ToolContext) {
+    let (db, cx) = bank(driver, reach, CONNECTIONS).await;
+    enrich(&cx).await;
+    (db, cx)
+}
+
+async fn enrich(cx: &ToolContext) {
+    for id in [1, 2] {
+        SET_BALANCE().id(id).balance(1000).call(cx).await.unwrap();
+    }
+}
+
+on!(all: two_hundred_transfers_all_arrive, one_statement_loses_no_update, a_weaker_writer_s_update_is_kept);
+
+async fn two_hundred_transfers_all_arrive(driver: Driver, reach: Reach) {
+    let (_db, cx) = rich_bank(driver, reach).await;
+    transfer_both_ways(&cx).await;
+}
+
+async fn transfer_both_ways(cx: &ToolContext) {
+    let calls =
+        (0..200).map(|n| TRANSFER_BY_READING().from(1 + n % 2).to(2 - n % 2).amount(1 + n % 2).call(cx));
+    for result in join_all(calls).await {
+        result.unwrap();
+    }
+    assert_eq!(balances(cx).await, [1100, 900, 100, 100]);
+}
+
+async fn one_statement_loses_no_update(driver: Driver, reach: Reach) {
+    let (_db, cx) = bank(driver, reach, CONNECTIONS).await;
+    for result in join_all((0..40).map(|_| ADD_BY_SUBQUERY().id(1).call(&cx))).await {
+        result.unwrap();
+    }
+    assert_eq!(balances(&cx).await[0], 140);
+}
+
+async fn a_weaker_writer_s_update_is_kept(driver: Driver, reach: Reach) {
+    let (_db, cx) = bank(driver, reach, CONNECTIONS).await;
+    let both = async |_| {
+        let reading = TRANSFER_BY_READING().from(1).to(2).amount(1).call(&cx);
+        tokio::try_join!(reading, TRANSFER().from(1).to(2).amount(2).call(&cx)).unwrap();
+    };
+    join_all((0..20).map(both)).await;
+    assert_eq!(balances(&cx).await, [40, 160, 100, 100]);
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB and MySQL"]
+async fn transfers_all_arrive_under_snapshot_isolation_and_on_mysql_itself() {
+    let mariadb = PrivateServer::new(Driver::Mysql, &["--innodb-snapshot-isolation=ON"]).await;
+    for server in [mariadb, PrivateServer::mysql(&[]).await] {
+        let db = Subject::at(&server.database.create_beside(SCHEMA).await.url, Reach::Url, CONNECTIONS);
+        let cx = ToolContext::new().with_registry(&db.registry);
+        enrich(&cx).await;
+        transfer_both_ways(&cx).await;
+        lent::transfers_in_mysql_transactions(&db, &cx).await;
+        flows::transfer_one_way(&cx).await;
+    }
+}
+
+/// The isolation at which a tool on PostgreSQL runs these steps. `keys` is more of its YAML.
+async fn isolation_of(database: &Database, steps: &[&str], keys: &str) -> Value {
+    let mut steps: Vec<_> = steps.iter().map(|sql| json!({"sql": sql})).collect();
+    steps.push(json!({"sql": "SHOW transaction_isolation", "returns": "one"}));
+    let (url, steps) = (&database.url, Value::from(steps));
+    let tools =
+        format!("tools: [{{type: sql, name: t, description: d, url: '{url}', steps: {steps}, {keys}}}]");
+    let registry = toolwright::Registry::new();
+    registry.register(Loader::new().tools_text(&tools).load().unwrap());
+    registry.call("t", Value::Null, &ToolContext::new()).await.unwrap()["transaction_isolation"].take()
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn only_a_tool_that_writes_after_an_unlocked_read_is_serializable() {
+    let database = Database::create(Driver::Postgres, SCHEMA).await;
+    let (read, lock) = ("SELECT balance FROM accounts", "SELECT balance FROM accounts FOR UPDATE");
+    let (update, insert) = ("UPDATE accounts SET balance = balance - 1", "INSERT INTO entries VALUES (1, 1)");
+    let sum = "SELECT sum(amount) FROM entries";
+    for (steps, keys, expected) in [
+        (&[read, update][..], "", "serializable"),
+        (&[sum, insert], "", "serializable"),
+        (&[lock, sum, update], "", "serializable"),
+        (&[read, update], "isolation: read_committed", "read committed"),
+        (&[update, update, read], "", "read committed"),
+        (&[lock, update], "", "read committed"),
+        (&[lock, sum, insert], "", "read committed"),
+        (&[read, lock], "", "read committed"),
+    ] {
+        assert_eq!(isolation_of(&database, steps, keys).await, expected, "{steps:?} {keys}");
+    }
+}
