@@ -167,6 +167,29 @@ async fn a_flow_that_has_only_ever_read_waits_for_no_writer() {
     assert_eq!(LOOK().call(&cx).await.unwrap(), 200);
 }
 
+/// Takes one from the first account, and gives the order's generated id, unless it is only to look.
+#[flow(transaction)]
+async fn buy(cx: &ToolContext, only_looks: bool) -> Result<i64> {
+    let old = balance(cx, 1).await?;
+    if only_looks {
+        return Ok(0);
+    }
+    let order = cx.registry().call("order", json!({}), cx).await?;
+    SET_BALANCE(id = 1, balance = old - 1).await?;
+    Ok(order["id"].as_i64().unwrap())
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_flow_that_has_only_ever_read_can_still_write() {
+    let (db, cx) = bank(Driver::Postgres, Reach::Url, 1).await;
+    db.database().run("CREATE TABLE orders (id serial)").await;
+    db.tool("order", "INSERT INTO orders DEFAULT VALUES RETURNING id", "returns: one");
+    BUY().only_looks(true).call(&cx).await.unwrap();
+    assert_eq!(BUY().only_looks(false).call(&cx).await.unwrap(), 1);
+    assert_eq!(balances(&cx).await[0], 99);
+}
+
 /// Reads a table that it may not lock, and one of which it may lock only a part, and then writes.
 #[flow(transaction)]
 async fn survey(cx: &ToolContext) -> Result<serde_json::Value> {

@@ -203,16 +203,35 @@ impl Run<'_> {
     async fn serve<D: Dialect>(&mut self, mut link: Link<'_, D>, locks: &mut Locks) -> Result<(), Setback> {
         loop {
             let order = self.next_order().await.map_err(|error| Setback::Fault(error.into()))?;
-            let Order::Run(request, _) = self.pending.insert(order) else { return Ok(()) };
-            if !request.statement.reads {
+            let writes = matches!(&order, Order::Run(request, _) if !request.only_reads());
+            self.pending = Some(order);
+            if writes {
                 self.habits.note_write();
+                self.lock_what_was_read(link.reborrow(), locks).await?;
             }
+            let Some(Order::Run(request, _)) = &self.pending else { return Ok(()) };
             let result = call(link.reborrow(), request, locks).await?;
             if let Some(Order::Run(request, reply)) = self.pending.take() {
                 self.remember(request, &result);
                 let _ = reply.send(result);
             }
         }
+    }
+
+    /// Before the first write of a run that was expected only to read, makes its calls so far again with locks.
+    async fn lock_what_was_read<D: Dialect>(
+        &mut self,
+        link: Link<'_, D>,
+        locks: &mut Locks,
+    ) -> Result<(), Setback> {
+        let Some(mut afresh) = locks.start_locking() else { return Ok(()) };
+        match self.repeat(link, &mut afresh).await {
+            Ok(()) => *locks = afresh,
+            // The reads still count as unlocked, which matters only if the flow writes those tables.
+            Err(Setback::Unrepeatable) => {}
+            Err(setback) => return Err(setback),
+        }
+        Ok(())
     }
 
     fn remember(&mut self, request: Request, result: &Result<Datum>) {

@@ -60,6 +60,12 @@ impl Locks {
         Self { follows_results: true, skips_locking: !may_write, protection, ..Self::default() }
     }
 
+    /// Locks each read from now on. If that is new, it gives the state with which to make the earlier reads again.
+    pub fn start_locking(&mut self) -> Option<Self> {
+        let was_skipping = std::mem::take(&mut self.skips_locking);
+        was_skipping.then(|| Self::of_flow(true, self.protection == Some(Protection::Full)))
+    }
+
     pub fn take_stopped_write(&mut self) -> bool {
         std::mem::take(&mut self.has_stopped_write)
     }
