@@ -3,6 +3,7 @@
 //! The checker makes this data, generated code embeds it as JSON, and the runtime runs it.
 //! The crate is a part of toolwright with no stable interface: depend on `toolwright` instead.
 
+mod access;
 mod api;
 mod definitions;
 mod http;
@@ -26,6 +27,7 @@ mod types;
 mod vector;
 pub mod workflow;
 
+pub use access::{Access, Change, Reading};
 pub use api::{Auth, Encoding, FirstPage, IdempotencyKey, NextPage, OAuth2, Paginate, Style};
 pub use definitions::{Definition, Definitions, Named};
 pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
@@ -39,7 +41,10 @@ pub use scale::{
     ColumnName, Destination, TableName, UnknownScale, is_number_type, scale_of_type, stated_scale,
 };
 pub use secret_names::is_secret_name;
-pub use sql::{Cast, Database, Input, Isolation, Piece, Returns, Role, RowLimit, Sql, Statement, Step, Verb};
+pub use sql::{
+    Cast, Database, DatesByValue, Input, Isolation, Piece, Returns, Role, RowLimit, Sql, Statement, Step,
+    Verb,
+};
 pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};
 pub use tool::{Action, Bundle, ContextField, Mcp, Native, Param, Signature, Tool};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::policies::Reach;
-use crate::{Datasource, Field, Kind, Success, Type, is_default};
+use crate::{Access, Datasource, Field, Kind, Reading, Success, Type, is_default};
 
 /// What a `sql` tool runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,12 +12,15 @@ pub struct Sql {
     pub database: Database,
     /// At least one. The last gives the tool's result.
     pub statements: Vec<Statement>,
-    /// That of its transaction, if it is not the database's default.
+    /// What its `isolation` key says.
     #[serde(default, skip_serializing_if = "is_default")]
     pub isolation: Option<Isolation>,
     /// The arguments whose decimal places only the database can judge.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unknown_scales: Vec<crate::UnknownScale>,
+    /// Whether it writes what it has read without a lock. Unless it has an `isolation`, it then runs serializable.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub writes_what_it_reads: bool,
     /// The name of its row's struct, if it shares that with other tools.
     #[serde(default, skip_serializing_if = "is_default")]
     pub row: Option<String>,
@@ -79,8 +82,14 @@ pub enum Input {
 pub struct Statement {
     /// The statement, with no closing semicolon.
     pub pieces: Vec<Piece>,
+    /// Another form of it, for calls that give a date and time where the type is a plain string.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dates_by_value: Option<DatesByValue>,
     /// What sort of statement it is.
     pub verb: Verb,
+    /// The tables that it reads and writes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub access: Access,
     /// What a call gives.
     pub returns: Returns,
     /// How many rows a call gives at most.
@@ -98,6 +107,15 @@ pub struct Statement {
     /// What it names, where a call must stay within row-level security.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reach: Option<Reach>,
+}
+
+/// A statement for SQLite that compares parameters with no declared type to date columns as instants.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DatesByValue {
+    /// Those parameters. It is used if the argument of one is a date with a time.
+    pub params: Vec<usize>,
+    /// The statement.
+    pub pieces: Vec<Piece>,
 }
 
 /// What sort of statement it is, as far as its words tell. A function that it calls may still write.
@@ -151,6 +169,8 @@ pub enum Piece {
     InstantEnd,
     /// A `Param` or an `In` whose marker is cast.
     Cast(Box<Piece>, Cast),
+    /// The end of a query, where a call that must lock the rows adds the clause for that.
+    Lock(Reading),
     /// `{name}`.
     Choice {
         /// The enum that picks.

@@ -38,6 +38,22 @@ async fn a_delete_leaves_the_later_rows() {
     }
 }
 
+#[tokio::test]
+async fn a_parameter_with_no_declared_type_is_an_instant_if_it_has_a_time() {
+    for (keys, at, expected) in [
+        ("", "2025-12-22T08:00:00Z", json!([1])),
+        (", params: {at: {description: When}}", NOON, json!([1, 2])),
+        ("", "2025-12-22 12:00:00", json!([1, 2])),
+        ("", "2026-01", json!([1, 2, 3, 4, 5])),
+        (", params: {at: string}", "2025-12-22T08:00:00Z", json!([1, 3, 5])),
+    ] {
+        let registry =
+            load(&format!("sql: 'SELECT id FROM orders WHERE placed < :at'{keys}"), CHECKED).unwrap();
+        let result = registry.call("t", json!({"at": at}), &ToolContext::new()).await.unwrap();
+        assert_eq!(ids(&result), expected, "{at}{keys}");
+    }
+}
+
 #[test]
 fn a_server_gets_the_statement_as_it_is_written_and_a_date_column_keeps_its_index() {
     let rendered = |keys: &str, datasource: &str, driver| {

@@ -34,6 +34,23 @@ async fn careless(cx: &ToolContext) -> Result<bool> {
     Ok(RELAY(ending = "fail").await.is_err())
 }
 
+/// Fails after an inner flow has ended as it is told.
+#[flow]
+async fn relay_and_fail(cx: &ToolContext, ending: String) -> Result<()> {
+    RELAY(ending = ending).await?;
+    Err(Error::failed("later"))
+}
+
+#[tokio::test]
+async fn a_failure_tells_a_model_of_a_write_only_once_that_is_committed() {
+    let (db, cx) = bank(Driver::Sqlite, Reach::Url, 1).await;
+    db.registry.register(RELAY_AND_FAIL);
+    for (ending, is_applied) in [("fail", false), ("well", true)] {
+        let failed = db.registry.call("relay_and_fail", serde_json::json!({"ending": ending}), &cx).await;
+        assert_eq!(failed.unwrap_err().may_have_been_applied(), is_applied);
+    }
+}
+
 on!(all: it_commits_all_or_nothing);
 
 async fn it_commits_all_or_nothing(driver: Driver, reach: Reach) {

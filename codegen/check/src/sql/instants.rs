@@ -2,8 +2,6 @@
 //!
 //! As text, `2025-12-22 23:00:00` is less than `2025-12-22T08:00:00Z`.
 
-use std::collections::BTreeSet;
-
 use toolwright_plan::{Kind, Param};
 
 use super::combinations::Findings;
@@ -11,23 +9,10 @@ use super::database::Database;
 use super::engine::server::Question;
 use super::engine::sqlite::comparisons::{self, Found};
 use super::lexer::{self, Class, Token};
-use super::statement::{Origin, Statement, Variant};
+use super::placeholders::Mark;
+use super::statement::{Marks, Statement, Variant};
 use super::{SqlEntry, engine};
 use crate::{Diagnostic, Report};
-
-/// What the plan's pieces get at a place of the statement.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mark {
-    /// An operand starts here.
-    Start,
-    /// It ends here.
-    End,
-    /// The parameter of an `IN (:list)` starts here.
-    List,
-}
-
-/// The marks of a statement: in which of its parts each is, and at which byte of that.
-pub type Marks = BTreeSet<(Origin, usize, Mark)>;
 
 /// Marks the operands to compare as instants, and reports each date parameter that is still compared as text.
 pub fn mark(
@@ -42,30 +27,64 @@ pub fn mark(
         return Marks::new();
     }
     let variants: Vec<_> = statement.variants().collect();
-    let mut read = Vec::new();
-    for variant in &variants {
-        let tokens = lexer::tokens(&variant.text, findings.driver).unwrap_or_default();
-        let found = comparisons::find(&tokens, &dates);
-        read.push((variant, marks_of(variant, &tokens, &found), tokens, found.settled));
-    }
-    let mut all: Marks = read.iter().flat_map(|(_, marks, ..)| marks).copied().collect();
-    // The text around a `{choice}` is in the plan once, so it must need the same marks with every fragment.
-    let agree = read
-        .iter()
-        .all(|(variant, marks, ..)| all.iter().filter(|(origin, ..)| variant.has(*origin)).eq(marks));
-    if !agree {
-        all.clear();
-    }
+    let (marks, settled) = find_marks(&variants, &dates, findings);
 
     let is_compared = |name: &&str| findings.params.get(*name).is_some_and(|told| told.is_compared);
     let mut compared: Vec<_> = dates.into_iter().filter(is_compared).collect();
-    for (variant, _, tokens, settled) in &read {
+    for (variant, settled) in variants.iter().zip(settled) {
         if !compared.is_empty() {
-            let settled = if agree { &settled[..] } else { &[] };
-            refuse_the_rest(tool, (variant, tokens), settled, &mut compared, database, report);
+            let tokens = lexer::tokens(&variant.text, findings.driver).unwrap_or_default();
+            refuse_the_rest(tool, (variant, &tokens), &settled, &mut compared, database, report);
         }
     }
-    all
+    marks
+}
+
+/// The parameters with no declared type that are compared with a date column, by their indexes, and the marks
+/// for a call in which one of them is a date with a time.
+///
+/// Such a parameter is a string, and may well be `2025-12`. But a model writes `2025-12-22T08:00:00Z` there too.
+pub fn mark_undeclared(
+    tool: &SqlEntry,
+    statement: &Statement,
+    (params, findings): (&[Param], &Findings),
+) -> Option<(Vec<usize>, Marks)> {
+    let (mut dates, mut undeclared) = (dates(tool, params, findings), Vec::new());
+    for (index, Param { field, .. }) in params.iter().enumerate() {
+        let is_declared = tool.params.iter().any(|own| *own.name == field.name && own.ty.is_some());
+        let meets_date =
+            findings.params.get(&field.name).is_some_and(|told| told.is_date && told.is_compared);
+        if meets_date && !is_declared && !dates.contains(&field.name.as_str()) {
+            dates.push(&field.name);
+            undeclared.push(index);
+        }
+    }
+    if undeclared.is_empty() {
+        return None;
+    }
+    let variants: Vec<_> = statement.variants().collect();
+    let (marks, _) = find_marks(&variants, &dates, findings);
+    (!marks.is_empty()).then_some((undeclared, marks))
+}
+
+/// The marks for these `dates`, and for each variant the tokens of the uses that they settle.
+fn find_marks(variants: &[Variant], dates: &[&str], findings: &Findings) -> (Marks, Vec<Vec<usize>>) {
+    let (mut each, mut settled) = (Vec::new(), Vec::new());
+    for variant in variants {
+        let tokens = lexer::tokens(&variant.text, findings.driver).unwrap_or_default();
+        let found = comparisons::find(&tokens, dates);
+        each.push(marks_of(variant, &tokens, &found));
+        settled.push(found.settled);
+    }
+    let all: Marks = each.iter().flatten().copied().collect();
+    // The text around a `{choice}` is in the plan once, so it must need the same marks with every fragment.
+    let agrees =
+        |(variant, own): (&Variant, &Marks)| all.iter().filter(|(origin, ..)| variant.has(*origin)).eq(own);
+    if variants.iter().zip(&each).all(agrees) {
+        (all, settled)
+    } else {
+        (Marks::new(), vec![Vec::new(); variants.len()])
+    }
 }
 
 /// The names of the parameters that hold a date, or a list of them.

@@ -1,5 +1,6 @@
 //! Checks a `sql` tool, whatever its database.
 
+mod access;
 mod columns;
 mod combinations;
 mod database;
@@ -28,8 +29,9 @@ pub use entry::{SqlEntry, StepEntry};
 pub use steps::check_steps;
 
 use self::combinations::Findings;
+use self::placeholders::Mark;
 use self::scales::Scales;
-use self::statement::Statement;
+use self::statement::{Marks, Statement};
 use crate::types::Declared;
 use crate::{Diagnostic, Report, Span};
 
@@ -49,8 +51,9 @@ impl Checked {
         params: Vec<Param>,
         read_only: bool,
         database: &Database,
-        statements: Vec<toolwright_plan::Statement>,
+        mut statements: Vec<toolwright_plan::Statement>,
     ) -> Self {
+        let writes_what_it_reads = !read_only && access::follow_reads(&mut statements);
         Self {
             params,
             read_only,
@@ -59,6 +62,7 @@ impl Checked {
                 statements,
                 isolation: None,
                 unknown_scales: Vec::new(),
+                writes_what_it_reads,
                 row: None,
                 bypass_policies: false,
             },
@@ -95,7 +99,11 @@ pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) 
         report.push(fault.at(&dotted.span).help("use `steps`, or give the parameter a plain name"));
         return None;
     }
-    let one = check_statement(tool, &statement, database, report)?;
+    let mut one = check_statement(tool, &statement, database, report)?;
+    // With one writer at a time, a statement by itself can lose no update.
+    if !engine::of(driver).locks_rows() {
+        one.planned.access = toolwright_plan::Access::default();
+    }
     let checked = Checked::new(one.params, one.findings.read_only, database?, vec![one.planned]);
     checked.with_scales(vec![one.findings.scales], &tool.params, report)
 }
@@ -131,14 +139,21 @@ fn check_statement(
     for (field, found) in columns.iter_mut().flatten().zip(findings.columns.iter().flatten()) {
         database.types.apply(&mut field.ty, found.origin.as_deref(), true);
     }
-    let marks = instants::mark(tool, statement, (&params, &findings), database, report);
-    let mut pieces = statement.pieces(&params, &findings.conversions.casts, &marks);
+    let (access, locks) = access::of(statement, &findings);
+    let locks: Marks = locks.into_iter().map(|(at, reading)| (None, at, Mark::Lock(reading))).collect();
+    let pieces_with =
+        |instants: &Marks| statement.pieces(&params, &findings.conversions.casts, &(instants | &locks));
+    let mut pieces = pieces_with(&instants::mark(tool, statement, (&params, &findings), database, report));
+    let dates_by_value = instants::mark_undeclared(tool, statement, (&params, &findings))
+        .map(|(params, marks)| toolwright_plan::DatesByValue { params, pieces: pieces_with(&marks) });
     if let Some(list) = &findings.conversions.select_list {
         pieces = engine::of(findings.driver).convert_result(pieces, findings.verb, list);
     }
     let planned = toolwright_plan::Statement {
         pieces,
+        dates_by_value,
         verb: findings.verb,
+        access,
         returns,
         row_limit: tool.row_limit.as_ref().map(|limit| limit.value).unwrap_or_default(),
         columns,

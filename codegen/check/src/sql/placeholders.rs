@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use toolwright_plan::{self as plan, Cast, Driver, Piece};
+use toolwright_plan::{self as plan, Cast, Driver, Piece, Reading};
 
 use super::engine;
-use super::instants::Mark;
 use super::lexer::{Class, Token, tokens};
 use crate::analysis::SqlFault;
 
@@ -54,13 +53,26 @@ pub enum Role {
     Choice,
 }
 
+/// What the plan's pieces get at a place of the statement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mark {
+    /// An operand that is compared as an instant starts here.
+    Start,
+    /// It ends here.
+    End,
+    /// The parameter of an `IN (:list)` of instants starts here.
+    List,
+    /// A query ends here, and can take a locking clause.
+    Lock(Reading),
+}
+
 impl Scanned<'_> {
     /// The plan's pieces: the text, with what `piece` gives for each hole and its index.
     pub fn cut(&self, piece: impl FnMut(usize, &Hole) -> Vec<Piece>) -> Vec<Piece> {
         self.cut_at_marks(&[], piece)
     }
 
-    /// The same, with the operands that `marks` show as instants. Each mark has its byte, and they are in that order.
+    /// The same, with a piece for each of the `marks`. Each mark has its byte, and they are in that order.
     pub(super) fn cut_at_marks(
         &self,
         marks: &[(usize, Mark)],
@@ -71,6 +83,7 @@ impl Scanned<'_> {
                 let edge = match mark {
                     Mark::Start => Piece::InstantStart,
                     Mark::End => Piece::InstantEnd,
+                    Mark::Lock(reading) => Piece::Lock(reading),
                     Mark::List => continue,
                 };
                 if (start..=end).contains(&at) {
