@@ -64,6 +64,7 @@ impl Rendered {
                 (Piece::InstantStart, Driver::Sqlite) => self.text.extend([" ", SQLITE_INSTANT, "("]),
                 (Piece::InstantEnd, Driver::Sqlite) => self.text.push(')'),
                 (Piece::InstantStart | Piece::InstantEnd, Driver::Postgres | Driver::Mysql) => {}
+                (Piece::Lock(_), _) => {}
                 (Piece::Choice { param, fragments }, _) => {
                     self.write(&fragments[shape(*param)], None, driver, shape)
                 }

@@ -1,13 +1,12 @@
 //! A tool's statement with the fragments of its choices: each way to put it together, and the plan's pieces.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use toolwright_plan::{self as plan, Cast, Driver, Kind, Param, Piece};
 
 use super::entry::SqlEntry;
-use super::instants::Marks;
-use super::placeholders::{self, Hole, Role, Scanned};
+use super::placeholders::{self, Hole, Mark, Role, Scanned};
 use super::{engine, lexer, roles};
 use crate::analysis::SqlFault;
 use crate::tree::Text;
@@ -38,6 +37,9 @@ type HoleId = (usize, Option<(usize, usize)>);
 
 /// A part of the statement: `None` for its own text, else the index of a choice's hole with that of the fragment.
 pub type Origin = Option<(usize, usize)>;
+
+/// The marks of a statement: in which of its parts each is, and at which byte of that.
+pub type Marks = BTreeSet<(Origin, usize, Mark)>;
 
 /// One use of a parameter.
 pub struct Use<'a> {
@@ -234,6 +236,11 @@ impl<'a> Statement<'a> {
             self.append(&mut variant, &self.main, at..self.main.scanned.body.end, None);
             variant
         })
+    }
+
+    /// The statement as it was written, with its `{name}`s and without a closing semicolon.
+    pub fn written(&self) -> &str {
+        &self.main.text[..self.main.scanned.body.end]
     }
 
     /// The plan's form of the statement, for a signature with these `params`.

@@ -5,6 +5,7 @@ mod clock;
 mod column;
 mod datasource;
 mod flow;
+mod habits;
 #[cfg(feature = "_sqlx")]
 mod lent;
 #[cfg(feature = "mysql")]
@@ -35,6 +36,7 @@ pub use datasource::Datasource;
 pub(crate) use datasource::Target;
 pub use flow::FlowTransaction;
 use futures_util::future::BoxFuture;
+pub use habits::FlowHabits;
 #[cfg(feature = "mysql")]
 pub use mysql::connect_to_mysql;
 use policies::PolicyGuard;
@@ -58,6 +60,7 @@ pub(crate) struct SqlSource {
     database: Database,
     statements: Arc<[Arc<Statement>]>,
     isolation: Option<Isolation>,
+    writes_what_it_reads: bool,
     /// `None` if the tool says `bypass_policies`.
     policy_guard: Option<Arc<PolicyGuard>>,
     unknown_scales: Vec<plan::UnknownScale>,
@@ -77,6 +80,7 @@ impl SqlSource {
             database: sql.database,
             statements,
             isolation: sql.isolation,
+            writes_what_it_reads: sql.writes_what_it_reads,
             policy_guard,
             unknown_scales: sql.unknown_scales,
             datasource: OnceLock::new(),
@@ -105,10 +109,12 @@ impl SqlSource {
         let (settings, has_steps) = (transaction::settings(declared, call.cx)?, statement.sql.step.is_some());
         let has_tenants = declared.is_some_and(plan::Datasource::has_tenants);
         let has_several = has_steps || !questions.is_empty();
-        let transaction = (has_several || self.isolation.is_some() || !settings.is_empty()).then(|| {
+        let is_isolated = self.isolation.is_some() || self.writes_what_it_reads;
+        let transaction = (has_several || is_isolated || !settings.is_empty()).then(|| {
             Box::new(Transaction {
                 statements: self.statements.clone(),
                 isolation: self.isolation,
+                writes_what_it_reads: self.writes_what_it_reads,
                 settings,
                 policy_guard: if has_tenants { self.policy_guard.clone() } else { None },
                 calls: None,
@@ -179,6 +185,7 @@ async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
     let request = sql.request(call, declared, datasource.is_read_only(), backend.driver())?;
     let span = span_of(&request, &sql.database, backend.driver());
     if let Some(flow) = cx.extension::<Arc<flow::Shared>>() {
+        effect.set_provisional();
         let clock = request.clock;
         return span
             .run(Box::pin(clock.within(flow.run(datasource, request))))

@@ -120,6 +120,8 @@ fn query(driver: Driver) -> Arc<Statement> {
         let text = |name| Field::new(name, Kind::String);
         let statement = plan::Statement {
             pieces: backend::columns_query(driver),
+            dates_by_value: None,
+            access: Default::default(),
             verb: Verb::Query,
             returns: Returns::Many,
             row_limit: RowLimit::None,
