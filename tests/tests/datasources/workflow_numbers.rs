@@ -1,14 +1,16 @@
 //! A workflow moves the numbers in a JSON value as they are written, and its templates compute with them.
 
 use serde_json::{Value, json};
+use toolwright::gateway::Gateway;
 use toolwright::mcp::Server;
 use toolwright::node::{FieldSchema, FieldType, Node, NodeContext, NodeDeclaration, Values};
 use toolwright::server::HttpOptions;
 use toolwright::workflow::{CompiledWorkflow, Workflow};
-use toolwright::{Registry, ToolContext};
+use toolwright::{FotAgent, ReActAgent, Registry, ToolContext};
 use toolwright_tests::client::http_client;
 use toolwright_tests::database::Driver;
 use toolwright_tests::folder::{Folder, run};
+use toolwright_tests::scripted_model::{ScriptedModel, Turn, last_text};
 use toolwright_tests::toolwright;
 
 use crate::json_numbers::{NUMBERS, call_of, has_arrived, schema};
@@ -60,6 +62,16 @@ async fn a_node_stores_what_another_has_read(driver: Driver, reach: Reach) {
         workflow.run(Value::Null, &ToolContext::new()).await.unwrap();
         assert!(has_arrived(&db).await, "{nodes}");
     }
+
+    // Nothing is known of the shape of these tools' value.
+    db.locked_tool("get", "SELECT doc FROM docs WHERE id = :id", "returns: one, columns: {doc: any}")
+        .locked_tool("put", "UPDATE docs SET doc = :doc WHERE id = 2", "params: {doc: any}");
+    for value in ["a.doc", "a.doc or {}", "a.doc.n | default([])"] {
+        let put = format!("{{name: b, type: put, inputs: {{doc: '{{{{ {value} }}}}'}}}}");
+        let workflow = compiled(&db.registry, &format!("{{name: w, nodes: [{GET}, {put}]}}"));
+        workflow.run(Value::Null, &ToolContext::new()).await.unwrap();
+        assert!(has_arrived(&db).await, "{value}");
+    }
 }
 
 /// Stores its input, and gives it back as an output and twice in its answer.
@@ -90,6 +102,42 @@ async fn a_client_gets_and_gives_them_through_a_run(driver: Driver, reach: Reach
         assert_eq!(has_arrived(&db).await, arguments.contains(NUMBERS), "{arguments}");
         server.abort();
     }
+}
+
+#[tokio::test]
+async fn agents_and_the_gateway_give_them_in_the_outputs() {
+    let db = subject(Driver::Sqlite, Reach::Url).await;
+    let plan = format!("{{name: w, nodes: [{GET}], outputs: {{doc: '{{{{ a.doc }}}}'}}}}");
+    let cx = ToolContext::new();
+
+    let model = ScriptedModel::start([Turn::say(&plan)]);
+    let agent = FotAgent::new_in(model.client(), &db.registry).tools(db.registry.toolkit());
+    assert!(agent.run("?", &cx).await.unwrap().answer.contains(NUMBERS));
+
+    let workflow = compiled(&db.registry, &plan);
+    db.registry.register(workflow.clone()).unwrap();
+    let model = ScriptedModel::answering(|at, body| {
+        if at == 0 { Turn::call("w", json!({})) } else { Turn::say(last_text(body)) }
+    });
+    assert!(
+        ReActAgent::new_in(model.client(), &db.registry)
+            .run("?", &cx)
+            .await
+            .unwrap()
+            .answer
+            .contains(NUMBERS)
+    );
+
+    let listener = HttpOptions::new().bind_until("0", std::future::pending()).await.unwrap();
+    let url = format!("http://{}/v1/chat/completions", listener.address());
+    let server = tokio::spawn(Gateway::new(workflow).serve(listener));
+    for stream in [false, true] {
+        let body = json!({"messages": [{"role": "user", "content": "?"}], "detail": true, "stream": stream});
+        let request = http_client().post(&url).header("content-type", "application/json");
+        let reply = request.body(body.to_string()).send().await.unwrap().text().await.unwrap();
+        assert!(reply.contains(NUMBERS), "{reply}");
+    }
+    server.abort();
 }
 
 #[test]

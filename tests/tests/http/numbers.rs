@@ -48,6 +48,15 @@ async fn a_long_number_in_a_reply_is_rounded_only_in_a_tree() {
 }
 
 #[tokio::test]
+async fn a_long_cursor_goes_back_with_all_of_its_digits() {
+    let pages = [r#"{"data":[1.10],"next":123456789012345678901234567890}"#, r#"{"data":[2]}"#];
+    let server = Server::replying(pages.map(|page| Reply::bytes("application/json", page)));
+    let list = tool(&server, "url: BASE, response_path: data, paginate: {next: cursor, path: next}");
+    assert!(list.call_text("t", "", &ToolContext::new()).await.unwrap().contains("[1.10,2]"));
+    assert!(server.requests()[1].target.ends_with("=123456789012345678901234567890"));
+}
+
+#[tokio::test]
 async fn a_number_beyond_the_range_of_a_float_is_an_error() {
     let server = Server::start(|_| Reply::bytes("application/json", r#"{"n":1e999}"#));
     assert_fails(call(&tool(&server, "url: BASE"), json!({})).await, Failed, "number out of range");

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::flow::workflow::{Event, Events, Outcome};
 use crate::serve::server::runs::Run;
+use crate::value::{ExactJson, Numerals};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Completion {
@@ -33,14 +34,14 @@ impl Completion {
         json!({"id": self.id, "object": object, "created": self.created, "model": self.model, "choices": [choice]})
     }
 
-    pub fn whole(&self, outcome: Outcome) -> Value {
+    pub fn whole(&self, outcome: Outcome) -> ExactJson {
         let message = json!({"role": "assistant", "content": outcome.answer});
         let mut body = self.body("chat.completion", "message", message, Some("stop"));
         if self.detail {
             body["responseData"] = json!(outcome.details);
-            body["outputs"] = outcome.outputs.into();
+            return with_outputs(body, outcome);
         }
-        body
+        body.into()
     }
 
     /// The body reads the run's events only as fast as the client takes them.
@@ -69,11 +70,9 @@ impl Completion {
                 vec![self.frame("answer", &self.chunk(json!({"content": text}), None))]
             }
             Ok(Event::FlowResponses(outcome)) => {
-                let (mut last, mut details) = (self.chunk(json!({}), Some("stop")), None);
-                if self.detail {
-                    last["outputs"] = outcome.outputs.into();
-                    details = Some(self.frame("flowResponses", &json!(outcome.details)));
-                }
+                let last = self.chunk(json!({}), Some("stop"));
+                let details = self.detail.then(|| self.frame("flowResponses", &json!(outcome.details)));
+                let last = if self.detail { with_outputs(last, outcome) } else { last.into() };
                 [self.frame("answer", &last)]
                     .into_iter()
                     .chain(details)
@@ -85,6 +84,14 @@ impl Completion {
             Err(error) => vec![self.frame("error", &error_body(&error))],
         }
     }
+}
+
+/// `body` with the run's outputs, whose numbers stay as they were written.
+fn with_outputs(mut body: Value, outcome: Outcome) -> ExactJson {
+    let mut numerals = Numerals::None;
+    numerals.set("outputs", outcome.numerals);
+    body["outputs"] = outcome.outputs.into();
+    ExactJson { tree: body, numerals }
 }
 
 fn error_body(error: &Error) -> Value {

@@ -153,9 +153,10 @@ impl<'a> State<'a> {
             Value::Null => Vec::new(),
             _ => return Err(Error::failed("it must be a list")),
         };
+        let needs_forms = is_in_template && !items.is_empty();
         let exact = |(index, tree)| ExactJson { tree, numerals: value.numerals.item(index).clone() };
         let items = items.into_iter().enumerate().map(exact);
-        if !is_in_template || items.len() == 0 {
+        if !needs_forms {
             return Ok(Some(items.map(Slot::from).collect()));
         }
         let forms = form.try_iter().map_err(Error::failed)?;
