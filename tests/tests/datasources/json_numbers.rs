@@ -15,7 +15,11 @@ use toolwright_tests::toolwright;
 
 use crate::subject::{Check, Reach, Subject, on};
 
-on!(all: a_step_stores_what_another_has_read, a_client_gets_and_gives_them_unchanged, a_tree_has_the_nearest_number_and_a_decimal_every_digit);
+on!(all:
+    a_step_stores_what_another_has_read,
+    a_client_gets_and_gives_them_unchanged,
+    a_tree_has_the_nearest_number_and_a_decimal_every_digit,
+);
 
 pub const NUMBERS: &str = "[12345678901234567890.123456789,123456789012345678901234567890,1.10,7]";
 

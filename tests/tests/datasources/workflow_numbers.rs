@@ -180,6 +180,10 @@ async fn a_template_computes_with_them_as_numbers() {
             "[true,true,true,false]",
         ),
         ("[d.z or 'zero', d.p or 'zero', d.list[d.two]]", r#"["zero",1.10,10]"#),
+        (
+            "[range(d.two) | list, d.list[:d.two], d.list | batch(d.two) | first, d.third | round(d.two)]",
+            "[[0,1],[2.50,1.25],[2.50,1.25],3.33]",
+        ),
         ("[d.p is number, d.p is float, d.p is string, d.two is even]", "[true,true,false,true]"),
         ("[d.p | int, d.p | float, d.third | round(2), d.p | abs, d.list | sum]", "[1,1.1,3.33,1.1,17.35]"),
         (

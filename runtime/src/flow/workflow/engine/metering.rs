@@ -4,6 +4,8 @@
 //! nothing to make and for ever to compare, so each such instruction first has its operands weighed.
 //! Lists that operators make are made whole at once, since a lazy one would do its work unpaid each time it is read.
 
+use std::ops::Range;
+
 use minijinja::machinery::{Instruction, Instructions, Token, tokenize};
 use minijinja::value::{Object, ValueKind};
 use minijinja::{Environment, Error, State, Value};
@@ -23,6 +25,8 @@ const CONCAT: &str = "#concat";
 const CONTAINS: &str = "#contains";
 const LOOK_UP: &str = "#look_up";
 const SLICE: &str = "#slice";
+const RANGE: &str = "#range";
+const COUNTED: &str = "#counted";
 const ASSIGN: &str = "#assign";
 const WHOLE: &str = "#whole";
 /// A filter that only the compiler sees.
@@ -34,7 +38,7 @@ const VALUES_PER_FUEL: usize = 4;
 type Prepare = fn(&State<'_, '_>, &mut [Value]) -> Result<(), Error>;
 
 pub(super) fn add_filters(environment: &mut Environment<'_>) {
-    let filters: [(_, Prepare); 10] = [
+    let filters: [(_, Prepare); 12] = [
         (WEIGH_ALL, |state, operands| pay_for(state, operands).map(drop)),
         (WEIGH_REST, |state, operands| weigh_rest(state, operands)),
         (COMPARE, compare),
@@ -44,6 +48,8 @@ pub(super) fn add_filters(environment: &mut Environment<'_>) {
         (CONTAINS, contains),
         (LOOK_UP, look_up),
         (SLICE, slice),
+        (RANGE, |state, operands| with_counts(state, operands, 0..3)),
+        (COUNTED, |state, operands| with_counts(state, operands, 1..2)),
         (ASSIGN, |_, operands| assign(&operands[0])),
     ];
     for (name, prepare) in filters {
@@ -94,6 +100,8 @@ fn operands(instruction: &Instruction<'_>) -> Option<(usize, &'static str)> {
         ApplyFilter("length" | "count" | "first" | "last" | "default" | "d" | "attr", count, _) => {
             (count?.into(), WEIGH_REST)
         }
+        CallFunction("range", count) => (count?.into(), RANGE),
+        ApplyFilter("batch" | "slice" | "round" | "indent", count, _) => (count?.into(), COUNTED),
         // The checker refuses `*arguments`, whose count is not known.
         ApplyFilter(_, count, _)
         | PerformTest(_, count, _)
@@ -158,6 +166,14 @@ pub(super) fn pay_for(state: &State<'_, '_>, values: &[Value]) -> Result<u64, Er
 fn weigh_rest(state: &State<'_, '_>, operands: &[Value]) -> Result<(), Error> {
     let skipped = operands.first().is_some_and(|first| first.as_str().is_none());
     pay_for(state, &operands[skipped.into()..]).map(drop)
+}
+
+/// Weighs all operands. Those at `places` are counts, for which minijinja takes `2.0`, and so must take `2.00`.
+fn with_counts(state: &State<'_, '_>, operands: &mut [Value], places: Range<usize>) -> Result<(), Error> {
+    for count in operands.iter_mut().take(places.end).skip(places.start) {
+        *count = numeral::nearest(count);
+    }
+    pay_for(state, operands).map(drop)
 }
 
 /// A missing field equals null.
@@ -229,6 +245,9 @@ fn slice(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
     }
     if let Some(text) = decimal::of(&operands[0]) {
         operands[0] = text.as_str().into();
+    }
+    for bound in &mut operands[1..] {
+        *bound = numeral::nearest(bound);
     }
     // minijinja negates the step. The next one up takes the same items.
     if i64::try_from(operands[3].clone()).is_ok_and(|step| step == i64::MIN) {
