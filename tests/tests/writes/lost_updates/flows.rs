@@ -99,6 +99,13 @@ async fn add_unlocked_alone(cx: &ToolContext) -> Result<()> {
     ADD_UNLOCKED().await
 }
 
+/// Adds one to the first account, with no earlier write whose lock would make the runs take turns.
+#[flow(transaction)]
+async fn race_unlocked(cx: &ToolContext) -> Result<()> {
+    let old = BALANCE_BY_UNION(id = 1).await?["balance"].as_i64().unwrap();
+    SET_BALANCE(id = 1, balance = old + 1).await.map(drop)
+}
+
 async fn a_read_that_cannot_be_locked_loses_no_update(driver: Driver, reach: Reach) {
     let (_db, cx) = bank(driver, reach, CONNECTIONS).await;
     ADD_UNLOCKED_ALONE().call(&cx).await.unwrap();
@@ -106,6 +113,10 @@ async fn a_read_that_cannot_be_locked_loses_no_update(driver: Driver, reach: Rea
     let results = join_all((0..12).map(|_| ADD_UNLOCKED().call(&cx))).await;
     let done = results.iter().filter(|result| has_succeeded(result)).count() as i64;
     assert_eq!(balances(&cx).await, [101 + done, 101 + done, 99 - done, 101 + done]);
+    let results = join_all((0..40).map(|_| RACE_UNLOCKED().call(&cx))).await;
+    let raced = results.iter().filter(|result| has_succeeded(result)).count() as i64;
+    assert!(raced > 0);
+    assert_eq!(balances(&cx).await[0], 101 + done + raced);
 }
 
 /// Where two runs meet, and how often they have got that far.

@@ -1,10 +1,12 @@
 //! The one error type, and the kinds that code can match on.
 
+mod writes;
+
 use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use serde_json::Value;
+pub use self::writes::NodeWrite;
 
 /// A result whose error is toolwright's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -44,27 +46,6 @@ pub(crate) trait Cause: Send + Sync {
 impl<E: AsRef<dyn std::error::Error + Send + Sync> + Send + Sync> Cause for E {
     fn get(&self) -> &(dyn std::error::Error + 'static) {
         self.as_ref()
-    }
-}
-
-/// A write of a workflow's run that has failed: see [`Error::writes`].
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct NodeWrite {
-    /// The node's name. In a workflow that a node called, it is `outer.inner`, or `outer[ITEM].inner`.
-    pub node: String,
-    /// Which item it ran for, from 0, if the node has `for_each`.
-    pub item: Option<usize>,
-    /// The tool that it called, or the node's type.
-    pub tool: String,
-    /// Its result, if it completed.
-    pub result: Option<Value>,
-}
-
-impl NodeWrite {
-    /// Whether nobody knows if it took effect: it was cut off, or got no answer.
-    pub fn is_in_doubt(&self) -> bool {
-        self.result.is_none()
     }
 }
 
@@ -193,40 +174,6 @@ impl Error {
         self.0.may_have_been_applied
     }
 
-    /// Of a workflow's run: each node or item that is not read-only and has completed, and each that is in doubt.
-    ///
-    /// Nothing undoes them, so if there are any, [`may_have_been_applied`](Self::may_have_been_applied) is true.
-    pub fn writes(&self) -> &[NodeWrite] {
-        self.0.facts.writes.as_deref().unwrap_or_default()
-    }
-
-    #[cfg(feature = "workflow")]
-    pub(crate) fn with_writes(mut self, writes: Vec<NodeWrite>) -> Self {
-        self.0.facts.writes = Some(writes.into());
-        self.marked_as_maybe_applied(true)
-    }
-
-    /// The writes as a client gets them, if there are any. Results are left out once they have taken a mebibyte.
-    #[cfg(any(feature = "workflow", feature = "mcp-server"))]
-    pub(crate) fn writes_json(&self) -> Option<Value> {
-        let mut bytes = 0;
-        let as_json = |write: &NodeWrite| {
-            let status = if write.is_in_doubt() { "in_doubt" } else { "completed" };
-            let mut json = serde_json::json!({"node": write.node, "tool": write.tool, "status": status});
-            if let Some(item) = write.item {
-                json["item"] = item.into();
-            }
-            if let Some(result) = write.result.as_ref().filter(|_| bytes < 1 << 20) {
-                bytes += result.to_string().len();
-                if bytes < 1 << 20 {
-                    json["result"] = result.clone();
-                }
-            }
-            json
-        };
-        Some(self.0.facts.writes.as_ref()?.iter().map(as_json).collect())
-    }
-
     /// The five characters by which PostgreSQL or MySQL classes the fault, such as `23505`. SQLite has none.
     pub fn sqlstate(&self) -> Option<&str> {
         self.0.facts.sqlstate.as_deref()
@@ -301,12 +248,7 @@ impl Error {
             return self;
         }
         self.0.message = self.0.message.replace(secret, "[redacted]");
-        if let Some(writes) = &mut self.0.facts.writes {
-            Arc::make_mut(writes)
-                .iter_mut()
-                .filter_map(|write| write.result.as_mut())
-                .for_each(|result| blank(result, secret));
-        }
+        self.blank_in_writes(secret);
         // A function's own error cannot be blanked, so it goes.
         let mut causes = std::iter::successors(std::error::Error::source(&self), |cause| cause.source());
         if causes.any(|cause| format!("{cause} {cause:?}").contains(secret)) {
@@ -319,15 +261,6 @@ impl Error {
         let text =
             payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
         Self::failed(format_args!("panicked: {}", text.unwrap_or("no message")))
-    }
-}
-
-fn blank(value: &mut Value, secret: &str) {
-    match value {
-        Value::String(text) if text.contains(secret) => *text = text.replace(secret, "[redacted]"),
-        Value::Array(items) => items.iter_mut().for_each(|item| blank(item, secret)),
-        Value::Object(members) => members.values_mut().for_each(|member| blank(member, secret)),
-        _ => {}
     }
 }
 
