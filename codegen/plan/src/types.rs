@@ -59,6 +59,9 @@ pub struct Type {
     /// What `null` means for an optional field anywhere inside a parameter of this type.
     #[serde(skip_serializing_if = "is_default")]
     pub inner_null: InnerNull,
+    /// Of a workflow's output whose kind does not show its decimals: its type in another workflow's expressions.
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_expressions: Option<Box<Type>>,
     /// The schema of a function's parameter as schemars wrote it, where that says more than this type can.
     #[serde(skip)]
     pub rust_schema: Option<Arc<Map<String, Value>>>,

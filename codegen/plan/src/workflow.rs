@@ -161,6 +161,8 @@ pub enum Expression {
     Constant(Value),
     /// It is found by keys and indexes, and is null where those lead nowhere.
     Path(Root, Vec<String>),
+    /// The same for an optional input or property, which is left out where they lead nowhere. Null might clear a field.
+    IfPresent(Root, Vec<String>),
     /// minijinja computes it.
     Template(Template),
     /// It is a list of others.
@@ -170,10 +172,18 @@ pub enum Expression {
 }
 
 impl Expression {
+    /// Itself as the value of `field`.
+    pub fn for_field(self, field: &Field) -> Self {
+        match self {
+            Self::Path(root, keys) if field.optional => Self::IfPresent(root, keys),
+            other => other,
+        }
+    }
+
     /// What it reads, unless it is a list or an object.
     pub fn roots(&self) -> &[Root] {
         match self {
-            Self::Path(root, _) => std::slice::from_ref(root),
+            Self::Path(root, _) | Self::IfPresent(root, _) => std::slice::from_ref(root),
             Self::Template(template) => &template.roots,
             _ => &[],
         }

@@ -25,7 +25,7 @@ fn document(expression: &str) -> String {
         "float": {"type": "number", "default": 19.99},
         "text": {"type": "string", "default": "9.50"},
         "code": {"type": "string", "default": "030"},
-        "any": {"type": "any", "default": {"float": 19.99, "whole": "150", "word": "b"}},
+        "any": {"type": "any", "default": {"float": 19.99, "whole": "150", "word": "b", "zero": "0.00", "narrow": 19.99_f32}},
     });
     json!({"inputs": inputs, "nodes": [], "outputs": {"x": format!("{{{{ {expression} }}}}")}}).to_string()
 }
@@ -111,6 +111,11 @@ async fn decimals_compare_sort_and_add_up_by_value() {
         ("[input.zero, input.a, 0] | unique | length", json!(2)),
         ("input.zero or 'free'", json!("free")),
         (
+            "[[null, 5, input.a] | min, [{'n': null}, {'n': 2}] | min(attribute='n'), [null] | min]",
+            json!(["5", {"n": 2}, null]),
+        ),
+        ("[input.any.zero == 0, input.any.whole == 150]", json!([true, false])),
+        (
             "[{'n': input.a}, {'n': 50}, {'n': 1}] | sort(attribute='n') | map(attribute='n')",
             json!([1, "19.99", 50]),
         ),
@@ -173,6 +178,23 @@ async fn a_decimal_stays_one_through_items_variables_and_other_workflows() {
 }
 
 #[tokio::test]
+async fn a_decimal_stays_one_inside_the_output_of_another_workflow() {
+    let registry = registry();
+    let inner = "name: inner
+inputs: {a: {format: decimal, default: 10}, b: {format: decimal, default: 9}}
+nodes: []
+outputs:
+  list: '{{ [input.a, input.b] }}'
+  both: {a: '{{ input.a }}', b: ['{{ input.b }}']}
+  zero: '{{ input.a * 0 if input.a else 0 }}'";
+    registry.register(compile(inner, &registry)).unwrap();
+    let outer = "nodes: [{name: n, type: inner}]
+outputs: {x: '{{ [n.outputs.list | max, n.outputs.both.a > n.outputs.both.b[0], n.outputs.zero | bool] }}'}";
+    let outcome = compile(outer, &registry).run(json!({}), &ToolContext::new()).await.unwrap();
+    assert_eq!(outcome.outputs["x"], json!(["10", true, false]));
+}
+
+#[tokio::test]
 async fn cutting_off_a_product_of_floats_is_an_error_of_the_check() {
     assert_refused(&[
         ("(input.a | float * 100) | int", "write `{{ (input.a * 100) | int }}`"),
@@ -187,6 +209,7 @@ async fn cutting_off_a_product_of_floats_is_an_error_of_the_check() {
     assert_values(&[
         ("(input.float * 100) | round | int", json!(1999)),
         ("(input.float * 100) | round(0, 'floor') | int", json!(1999)),
+        ("[input.float * 100 // 1, (input.any.narrow | decimal * 100) | int]", json!([1999.0, 1999])),
         // The check cannot know that this one is a float.
         ("(input.any.float * 100) | int", json!(1999)),
         (
@@ -237,6 +260,7 @@ async fn null_stays_null_when_it_is_converted() {
             "[input.missing | float, input.missing | int, input.any.nothing | decimal]",
             json!([null, null, null]),
         ),
+        ("input.missing | round | abs | int", json!(null)),
         ("[null, '2'] | map('int') | list", json!([null, 2])),
         (
             "[input.missing | float(1.5), input.missing | int(default=7), input.missing | default(0) | int]",

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 use toolwright::workflow::flow_tools;
-use toolwright::{Loader, Registry, ToolContext, Workflow, node};
+use toolwright::{Loader, Registry, ToolContext, Workflow, node, tool};
 use toolwright_tests::folder::{Folder, run};
+use toolwright_tests::server::{Reply, Server};
 use toolwright_tests::toolwright;
 
 use crate::compile;
@@ -13,6 +14,7 @@ const TOOLS: &str = "tools:
 - {type: sql, name: all, description: d, datasource: db, sql: 'SELECT title, state FROM tickets'}
 - {type: sql, name: add, description: d, datasource: db, returns: one, sql: \"INSERT INTO tickets VALUES (NULL, :title, 'open') RETURNING id\"}
 - {type: sql, name: remove, description: d, datasource: db, sql: 'DELETE FROM tickets WHERE id = :id'}
+- {type: sql, name: set_note, description: d, datasource: db, params: {note: {type: string, nullable: true}}, sql: 'SELECT :note AS n'}
 - type: sql
   name: edit
   description: d
@@ -71,6 +73,64 @@ fn a_required_parameter_is_an_error_whose_help_has_the_line_to_write() {
     for shown in [in_rust, under_flows.stderr] {
         assert!(shown.contains("needs the input `id`") && shown.contains(r#"`id: "{{ a.id }}"`"#), "{shown}");
     }
+}
+
+#[test]
+fn a_node_for_each_item_is_pointed_to_the_item_and_a_null_by_omission_is_warned_of() {
+    let (_folder, registry) = desk();
+    let each = Workflow::parse("nodes: [{name: a, type: remove, for_each: [{id: 1}]}]").unwrap();
+    assert!(each.compile(&registry).unwrap_err().to_string().contains("{{ item.id }}"));
+    let omitted = compile("inputs: {note: {required: false}}\nnodes: [{name: a, type: set_note}]", &registry);
+    assert!(omitted.warnings().to_string().contains("is null where that is left out"));
+}
+
+#[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
+struct Change {
+    #[serde(default, deserialize_with = "present")]
+    phone: Option<Option<String>>,
+}
+
+fn present<'de, D: serde::Deserializer<'de>>(reader: D) -> Result<Option<Option<String>>, D::Error> {
+    serde::Deserialize::deserialize(reader).map(Some)
+}
+
+/// Shows what each change does to the phone.
+#[tool]
+fn patch(changes: Vec<Change>) -> String {
+    format!("{:?}", changes.iter().map(|change| &change.phone).collect::<Vec<_>>())
+}
+
+#[tokio::test]
+async fn a_null_that_is_written_clears_a_field_and_a_value_that_is_absent_does_not() {
+    let registry = Registry::new();
+    registry.register(PATCH);
+    let document = "inputs: {phone: {required: false}}
+nodes:
+  - {name: constant, type: patch, inputs: {changes: [{phone: null}, {}]}}
+  - {name: wired, type: patch, inputs: {changes: [{phone: '{{ input.phone }}'}, {phone: null}]}}
+outputs: {all: '{{ [constant, wired] }}'}";
+    let outcome = compile(document, &registry).run(json!({}), &ToolContext::new()).await.unwrap();
+    assert_eq!(outcome.outputs["all"], json!(["[Some(None), None]", "[None, Some(None)]"]));
+}
+
+#[tokio::test]
+async fn an_input_that_the_caller_leaves_out_is_not_sent_as_null() {
+    let server = Server::start(|_| Reply::json(json!({})));
+    let tools = format!(
+        "tools: [{{type: http, name: patch, description: d, method: PATCH, url: '{}',
+            params: {{title: string, due: {{type: string, required: false, send_null: true}}}}}}]",
+        server.url()
+    );
+    let (folder, registry) = (Folder::with(&[("tools.yaml", &tools)]), Registry::new());
+    registry.register(Loader::new().tools(folder.path("tools.yaml")).load().unwrap());
+    let document = "inputs: {due: {required: false}}
+nodes:
+  - {name: a, type: patch, inputs: {title: a}}
+  - {name: b, type: TOOL, inputs: {action: patch, params: {title: b, due: null}}}
+edges: [[a, b]]";
+    compile(document, &registry).run(json!({}), &ToolContext::new()).await.unwrap();
+    let bodies: Value = server.requests().iter().map(|request| request.json()).collect();
+    assert_eq!(bodies, json!([{"title": "a"}, {"title": "b", "due": null}]));
 }
 
 /// Puts a title in capitals.

@@ -99,8 +99,10 @@ edges: [[long, many, b]]";
 /// Adds a ticket, and then cannot send the mail about it.
 #[flow]
 async fn add_and_mail(cx: &ToolContext, title: String) -> Result<()> {
-    ECHO(value = json!(1)).await?;
-    TOOL(action = "add", params = json!({"title": title})).await?;
+    match title.as_str() {
+        "in rust" => ECHO(value = json!(1)).await?,
+        _ => TOOL(action = "add", params = json!({"title": title})).await?,
+    };
     Err(Error::unavailable("no mail"))
 }
 
@@ -116,8 +118,13 @@ async fn rust_code_that_fails_after_a_write_says_so_and_is_not_run_again() {
     let ((_folder, registry), cx) = (desk(), ToolContext::new());
     registry.register(ADD_AND_MAIL);
     registry.register(ADD_AND_POST);
-    let error = registry.call("add_and_mail", json!({"title": "new"}), &cx).await.unwrap_err();
-    assert!(error.may_have_been_applied() && error.message().contains("check before you repeat"), "{error}");
+    for title in ["new", "in rust"] {
+        let error = registry.call("add_and_mail", json!({"title": title}), &cx).await.unwrap_err();
+        assert!(
+            error.may_have_been_applied() && error.message().contains("check before you repeat"),
+            "{error}"
+        );
+    }
     let refused = registry.call("add_and_mail", json!({"title": "first"}), &cx).await.unwrap_err();
     assert!(!refused.may_have_been_applied(), "{refused}");
 

@@ -54,7 +54,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             "length" | "count" => Kind::I64.into(),
             "int" | "float" | "decimal" => self.conversion(filter, &input),
             "round" if input.number() == Some(Number::Product) => numbers::like(&Kind::Float.into()),
-            "round" | "abs" => numbers::like(&input),
+            "round" | "abs" => numbers::like(&input).or_null(input.nullable),
             "sum" => numbers::like(&item),
             "bool" => Kind::Boolean.into(),
             "join" | "tojson" => Kind::String.into(),

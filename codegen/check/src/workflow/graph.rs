@@ -106,12 +106,22 @@ fn names<'a>(draft: &'a Draft, interfaces: &[&Interface]) -> Names<'a> {
         names.steps.entry(&node.name).or_insert(index);
         names.has_alias.push(node.for_each.is_none() && Known::from(&interface.output).is_plain());
         let mut result = interface.output.clone();
+        show_decimals(&mut result);
         result.nullable |= node.policy.continues && !result.kind.is_dynamic();
         names
             .results
             .push((&node.name, if node.for_each.is_some() { Kind::array(result).into() } else { result }));
     }
     names
+}
+
+/// Gives the outputs of a workflow, which are fields of a node's result, their types for expressions.
+fn show_decimals(ty: &mut Type) {
+    if let Some(exact) = ty.in_expressions.take() {
+        ty.kind = exact.kind;
+    } else if let Kind::Object(fields) = &mut ty.kind {
+        fields.iter_mut().for_each(|field| show_decimals(&mut field.ty));
+    }
 }
 
 pub(super) struct Check<'a, 'r> {
@@ -293,7 +303,7 @@ impl<'a> Check<'a, '_> {
         scope.skippable = skippable;
         let outputs = self.draft.outputs.iter().map(|(name, given)| {
             let (expression, known) = scope.value(given, &Type::default(), &format!("the output `{name}`"));
-            (Field::new(&**name, known.into_type()), expression)
+            (Field::new(&**name, known.into_output_type()), expression)
         });
         outputs.collect()
     }

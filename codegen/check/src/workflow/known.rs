@@ -21,6 +21,8 @@ pub(super) struct Known<'a> {
 /// What a computed value holds, where a `Kind` cannot say it.
 enum Inside<'a> {
     Number(Number),
+    /// A list or a mapping that is written in the document.
+    Written(Kind),
     Items(Known<'a>),
     /// Each part has its position, and perhaps a name.
     Tuple(Vec<(Option<&'static str>, Known<'a>)>),
@@ -115,6 +117,28 @@ impl<'a> Known<'a> {
     pub fn into_type(self) -> Type {
         let nullable = self.nullable && !self.kind.is_dynamic();
         Type::from(self.kind.into_owned()).nullable(nullable)
+    }
+
+    /// The same, of which more is known than its kind says: that it is `written` so.
+    pub fn written_as(self, written: Kind) -> Self {
+        Self { inside: Some(Rc::new(Inside::Written(written))), ..self }
+    }
+
+    /// Its kind, with each decimal that is known to be inside it.
+    pub fn exact_kind(&self) -> Kind {
+        match self.inside.as_deref() {
+            Some(Inside::Number(Number::Decimal)) => Kind::Decimal,
+            Some(Inside::Items(item)) => Kind::array(item.exact_kind()),
+            Some(Inside::Written(kind)) => kind.clone(),
+            Some(Inside::Number(_) | Inside::Tuple(_)) | None => self.kind.clone().into_owned(),
+        }
+    }
+
+    /// The type of a workflow's output. Generated code has its kind, which stays as plain as it can.
+    pub fn into_output_type(self) -> Type {
+        let exact = Type::from(self.exact_kind());
+        let says_more = exact.kind != *self.kind && exact.has(|ty| ty.kind == Kind::Decimal);
+        Type { in_expressions: says_more.then(|| Box::new(exact)), ..self.into_type() }
     }
 
     /// A value that is this one or the other.

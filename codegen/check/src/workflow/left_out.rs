@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet};
 
 use toolwright_plan::workflow::{Expression, Root, Step};
-use toolwright_plan::{Field, Kind};
+use toolwright_plan::{Field, Kind, Type};
 
 use super::channels::{Channel, Nearest};
 use super::graph::Check;
@@ -91,10 +91,19 @@ impl<'a> Check<'a, '_> {
         }
         let keys = if scope.is_alias(Some(root), name) { Vec::new() } else { vec![name.to_owned()] };
         let source = Expression::Path(root, keys);
+        if root == Root::Input && !field.optional && field.ty.nullable && may_be_left_out(&names.input, name)
+        {
+            let warning = format!(
+                "`{name}` takes the workflow's optional input, and so is null where that is left out"
+            );
+            let help =
+                format!("if null is meant, write {}; else make the input required", line(name, "input"));
+            scope.push(Diagnostic::warning(warning).help(help), at.clone());
+        }
         scope.need(field, &source, known.nullable, at);
         let needed = scope.needed;
         self.needed.extend(needed);
-        Some(source)
+        Some(source.for_field(field))
     }
 
     fn source(&mut self, left_out: &LeftOut<'a>) -> Option<(Root, Known<'a>)> {
@@ -128,6 +137,10 @@ impl<'a> Check<'a, '_> {
             let fault = format!("`{}` needs the input `{name}`, {}", node.type_name, field.ty.kind);
             let from_input = format!("{} and declare that input of the workflow", line(name, "input"));
             let help = match upstream.map(|nearest| names.results[nearest.step].0) {
+                _ if node.for_each.is_some() => format!(
+                    "under the node's `inputs`, write {} for each item's own, or give `{name}` one value for all",
+                    line(name, "item")
+                ),
                 Some(from) => format!(
                     "a tool takes no node's output unasked. Under the node's `inputs`, write {} if that is the one \
                      you mean; else a value, or {from_input}",
@@ -139,6 +152,11 @@ impl<'a> Check<'a, '_> {
         }
         None
     }
+}
+
+fn may_be_left_out(inputs: &Type, name: &str) -> bool {
+    let Kind::Object(fields) = &inputs.kind else { return false };
+    fields.iter().any(|field| field.name == name && field.optional && field.default.is_none())
 }
 
 /// The line, in backticks, that gives the input `name` the value of that name in `from`.

@@ -125,7 +125,8 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
 
     /// What to write in the place of `| int` of a product of floats.
     fn exact_way(&self) -> String {
-        let round = "round it first, with `| round | int`";
+        let round =
+            "write `| round | int` for the nearest integer, or `| round(0, 'floor') | int` to round down";
         if self.decimals_made_floats.is_empty() {
             return round.to_owned();
         }

@@ -162,7 +162,8 @@ impl<'a, 'r> Scope<'a, 'r> {
     pub fn value(&mut self, given: &Given, want: &Type, what: &str) -> Checked<'a> {
         let (expression, known) = match (given, &*super::known::seen(&want.kind)) {
             (Given::Literal(node), _) => {
-                return types::conform(node, want, what, self.report).map_or_else(refused, constant);
+                let conformed = types::conform(node, want, what, self.report);
+                return conformed.map_or_else(refused, |value| constant(with_nulls(value, &node.to_json())));
             }
             (Given::Constant(value), _) => return self.constant(value, want, what),
             (Given::Reference(path), _) => self.reference(path),
@@ -170,8 +171,11 @@ impl<'a, 'r> Scope<'a, 'r> {
             (Given::List(items, _), kind) => {
                 let (any, what) = (Type::default(), format!("an item of {what}"));
                 let want = if let Kind::Array(item) = kind { item } else { &any };
-                let items = items.iter().map(|item| self.value(item, want, &what).0).collect();
-                (Expression::List(items), Kind::array(Kind::Any).into())
+                let (items, known): (_, Vec<_>) =
+                    items.iter().map(|item| self.value(item, want, &what)).unzip();
+                let alike = |a: Kind, b: Kind| if a == b { a } else { Kind::Any };
+                let item = known.iter().map(Known::exact_kind).reduce(alike).unwrap_or_default();
+                (Expression::List(items), Known::from(Kind::array(Kind::Any)).written_as(Kind::array(item)))
             }
             (Given::Object(members, span), Kind::Object(fields))
                 if fields.iter().all(|field| !field.ty.is_rest) =>
@@ -188,10 +192,16 @@ impl<'a, 'r> Scope<'a, 'r> {
             (Given::Object(members, _), kind) => {
                 let any = Type::default();
                 let want = if let Kind::Map(value) = kind { value } else { &any };
-                let member = |(key, value): &(Word, Given)| {
-                    (key.to_string(), self.value(value, want, &format!("`{key}` in {what}")).0)
-                };
-                (Expression::Object(members.iter().map(member).collect()), Kind::any_object().into())
+                let (mut expressions, mut fields) = (Vec::new(), Vec::new());
+                for (key, value) in members {
+                    let (expression, known) = self.value(value, want, &format!("`{key}` in {what}"));
+                    expressions.push((key.to_string(), expression));
+                    fields.push(Field::new(&**key, known.exact_kind()));
+                }
+                (
+                    Expression::Object(expressions),
+                    Known::from(Kind::any_object()).written_as(Kind::Object(fields)),
+                )
             }
         };
         let Some(fault) = misfit(&known.kind, &want.kind) else { return (expression, known) };
@@ -242,7 +252,7 @@ impl<'a, 'r> Scope<'a, 'r> {
             self.has_fallback = false;
             let (expression, known) = self.value(value, &want, &format!("the {noun} `{key}`"));
             self.need(field, &expression, known.nullable && !self.has_fallback, value.span());
-            checked.push((field.name.clone(), expression));
+            checked.push((field.name.clone(), expression.for_field(field)));
         }
         (checked, fields.iter().filter(|field| !given.contains(field.name.as_str())).collect())
     }
@@ -271,7 +281,7 @@ impl<'a, 'r> Scope<'a, 'r> {
                 None,
             );
         }
-        conformed.map_or_else(refused, constant)
+        conformed.map_or_else(refused, |conformed| constant(with_nulls(conformed, value)))
     }
 
     fn reference(&mut self, path: &[String]) -> Checked<'a> {
@@ -354,6 +364,26 @@ impl<'a, 'r> Scope<'a, 'r> {
         let template = Template { source, keeps_type: alone.is_some(), roots, has_untyped_operands };
         (Expression::Template(template), known)
     }
+}
+
+/// `conformed` with the nulls that were `written` for its optional properties. The tool decides what they mean.
+fn with_nulls(mut conformed: Value, written: &Value) -> Value {
+    match (&mut conformed, written) {
+        (Value::Object(members), Value::Object(written)) => {
+            for (key, written) in written {
+                let member = members.entry(key).or_insert(Value::Null);
+                *member = with_nulls(member.take(), written);
+            }
+        }
+        (Value::Array(items), Value::Array(written)) => {
+            for (item, written) in items.iter_mut().zip(written) {
+                *item = with_nulls(item.take(), written);
+            }
+        }
+        (_, Value::Null) => return Value::Null,
+        _ => {}
+    }
+    conformed
 }
 
 fn constant<'a>(value: Value) -> Checked<'a> {

@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::{Effect, StepWrites, Writer};
+use super::{Effect, StepWrites};
 use crate::core::approval;
 use crate::core::hook::AnyHook;
 use crate::core::provenance::{self, Provenance, Starter};
@@ -141,14 +141,16 @@ impl<'a> Gate<'a> {
         !self.tool.is_read_only() && !self.tool.0.only_calls_others
     }
 
-    fn writer(&self) -> Writer {
-        if self.tool.runs_code() { Writer::Code } else { Writer::Source }
-    }
-
     /// Whether it is Rust code whose failure a model or a client will read, and so must tell of its steps' writes.
     #[inline]
     fn counts_steps(&self) -> bool {
         self.starter != Starter::Application && self.tool.runs_code() && self.may_write()
+    }
+
+    /// The count of the writes that the tool's code has made through other tools, once it has started.
+    fn own_steps(&self) -> Option<&StepWrites> {
+        let inner = self.frame.inner.get().filter(|_| self.counts_steps())?;
+        Some(inner.step_writes()?)
     }
 
     /// The context that the tool passes on, which remembers who started the call and whether it was approved.
@@ -191,7 +193,7 @@ impl<'a> Gate<'a> {
                 }
                 if self.may_write() {
                     approval::note_write(self.cx);
-                    counted = StepWrites::around(self.cx).inspect(|writes| writes.add(self.writer()));
+                    counted = StepWrites::around(self.cx).inspect(|writes| writes.add());
                 }
                 let inner = self.inner_context(asks);
                 provenance::run_for(self.tool.runs_code().then_some(inner), start(arguments, inner)).await
@@ -206,8 +208,9 @@ impl<'a> Gate<'a> {
         let result = result.map_err(|error| self.failed(error, &span));
         if let Some(writes) = counted {
             let has_failed_cleanly = result.as_ref().is_err_and(|error| !error.may_have_been_applied());
-            if has_failed_cleanly || self.frame.effect.is_provisional() {
-                writes.take_back(self.writer());
+            let has_own_steps = self.own_steps().is_some_and(|own| own.stand_for_their_function());
+            if has_failed_cleanly || has_own_steps || self.frame.effect.is_provisional() {
+                writes.take_back();
             }
         }
         traced.end(result.as_ref().err().map(|error| error.kind().as_str()));
@@ -248,9 +251,7 @@ impl<'a> Gate<'a> {
     #[cold]
     fn failed(&self, error: Error, span: &tracing::Span) -> Error {
         let mut error = self.frame.effect.explain(self.tool, error);
-        if self.counts_steps()
-            && let Some(own) = self.frame.inner.get().and_then(ToolContext::step_writes)
-        {
+        if let Some(own) = self.own_steps() {
             error = own.explain(error);
         }
         if let Some(auth) = self.cx.auth() {

@@ -27,7 +27,7 @@ pub(crate) use ids::DeriveIds;
 #[allow(unused_imports, reason = "only optional features repeat calls")]
 pub(crate) use repeated::Repeated;
 pub(crate) use source::{Invocation, Lendable, Lent, Planned, Source};
-pub(crate) use step_writes::{StepWrites, Writer};
+pub(crate) use step_writes::StepWrites;
 pub(crate) use time_limit::within;
 #[allow(unused_imports, reason = "only sources, which are optional, use these")]
 pub(crate) use {

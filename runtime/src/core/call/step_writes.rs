@@ -3,8 +3,8 @@
 //! From then on a server does not stop it half-way, and a failure does not mean that nothing has happened.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicIsize};
 
 use crate::{Caller, Error, ToolContext};
 
@@ -12,19 +12,12 @@ use crate::{Caller, Error, ToolContext};
 #[derive(Default)]
 pub(crate) struct StepWrites {
     count: AtomicIsize,
+    /// Whether any has begun, even if it came to nothing.
+    has_begun: AtomicBool,
     /// That of the call around this one.
     outer: Option<Arc<Self>>,
     /// Whether it is a server's count for a whole request, and not that of one Rust function.
     is_of_request: bool,
-}
-
-/// What a step is.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Writer {
-    /// A statement, a request or a remote tool, which is sure to be meant as a write.
-    Source,
-    /// Rust code that is not marked as read-only. Much of that only computes, so it casts no doubt on a failure.
-    Code,
 }
 
 impl StepWrites {
@@ -44,21 +37,25 @@ impl StepWrites {
         cx.step_writes().filter(|writes| !(writes.is_of_request && cx.caller() == Caller::Mcp))
     }
 
-    pub(crate) fn add(&self, writer: Writer) {
-        self.change(writer, 1);
+    pub(crate) fn add(&self) {
+        self.has_begun.store(true, SeqCst);
+        self.change(1);
     }
 
-    /// Takes back a write that has come to nothing.
-    pub(super) fn take_back(&self, writer: Writer) {
-        self.change(writer, -1);
+    /// Takes back a write that has come to nothing, or that its own steps stand for.
+    pub(super) fn take_back(&self) {
+        self.change(-1);
     }
 
-    fn change(&self, writer: Writer, by: isize) {
+    fn change(&self, by: isize) {
         for writes in std::iter::successors(Some(self), |writes| writes.outer.as_deref()) {
-            if writer == Writer::Source || writes.is_of_request {
-                writes.count.fetch_add(by, SeqCst);
-            }
+            writes.count.fetch_add(by, SeqCst);
         }
+    }
+
+    /// Whether the function writes through other tools. Their count then says what it has done: after a rollback, nothing.
+    pub(super) fn stand_for_their_function(&self) -> bool {
+        self.has_begun.load(SeqCst)
     }
 
     pub(crate) fn any(&self) -> bool {
@@ -70,6 +67,6 @@ impl StepWrites {
         if !self.any() {
             return error;
         }
-        error.with_unknown_outcome("a tool that it called has written, so check before you repeat it")
+        error.with_unknown_outcome("a tool that it called may have written, so check before you repeat it")
     }
 }

@@ -12,7 +12,7 @@ use toolwright_plan::Isolation;
 
 use super::transaction::{FlowCalls, Order, Transaction};
 use super::{Clock, Datasource, FlowHabits, Request};
-use crate::core::call::{StepWrites, Writer};
+use crate::core::call::StepWrites;
 use crate::core::task::erased;
 use crate::value::Datum;
 use crate::{Error, ErrorKind, Result, ToolContext};
@@ -168,7 +168,7 @@ impl FlowTransaction {
         };
         let has_committed = result.is_ok() && ended.is_ok() && self.shared.has_written.load(Relaxed);
         if let Some(writes) = self.step_writes.as_ref().filter(|_| has_committed) {
-            writes.add(Writer::Source);
+            writes.add();
         }
         result.and_then(|value| Ok(ended.map(|()| value)?))
     }

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use bigdecimal::{BigDecimal, RoundingMode, Signed, Zero};
 use minijinja::value::{DynObject, Object, ObjectRepr, Serde};
 use minijinja::{Error, State, Value};
-use serde_json::Value as Json;
+use serde_json::{Number, Value as Json};
 use toolwright_plan::Kind;
+use toolwright_plan::judge::may_be_rounded;
 
 use super::numeral;
 use super::template::invalid;
@@ -76,6 +77,14 @@ pub(super) fn converted(value: &Value) -> Option<Decimal> {
 
 /// The 15 digits that a float is sure of, as in PostgreSQL's cast. So `1 - 0.9` is 0.1, and not 0.09999999999999998.
 pub(super) fn of_float(float: f64) -> Option<Decimal> {
+    // JSON has widened an `f32` of 19.99 to 19.989999771118164. No other float that long is exactly an `f32`.
+    let narrow = float as f32;
+    if f64::from(narrow) == float
+        && float.fract() != 0.0
+        && Number::from_f64(float).is_some_and(|number| may_be_rounded(&number))
+    {
+        return Decimal::read(&narrow.to_string());
+    }
     let digits = format!("{float:.precision$e}", precision = f64::DIGITS as usize - 1);
     let shortest: f64 = digits.parse().ok()?;
     Decimal::read(&shortest.to_string())

@@ -47,6 +47,7 @@ fn apply(state: &mut State<'_, '_>, name: &str, mut arguments: Vec<Value>) -> Re
         }
         "default" | "d" | "first" | "last" | "items" if is_null(input) => *input = Value::UNDEFINED,
         "int" | "float" | "decimal" => return number_filters::convert(state, name, arguments),
+        "round" | "abs" if is_null(input) => return Ok(().into()),
         "round" => return number_filters::round(state, arguments),
         "abs" => return number_filters::abs(state, &arguments),
         "sum" => return number_filters::sum(state, &arguments),
@@ -112,7 +113,7 @@ pub(super) fn argument(rest: &[Value], index: usize, key: &str) -> Option<Value>
     by_place.cloned().or_else(|| keyword(rest, key))
 }
 
-fn keyword(arguments: &[Value], key: &str) -> Option<Value> {
+pub(super) fn keyword(arguments: &[Value], key: &str) -> Option<Value> {
     arguments.last().filter(|last| last.is_kwargs())?.get_attr(key).ok().filter(|value| !is_null(value))
 }
 

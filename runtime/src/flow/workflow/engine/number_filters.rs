@@ -68,7 +68,7 @@ fn whole_part(number: &Decimal) -> Result<Value, Error> {
 }
 
 /// A float with only the digits that it is sure of, so that cutting 1998.9999999999998 off gives 1999.
-fn without_noise(value: &Value) -> Value {
+pub(super) fn without_noise(value: &Value) -> Value {
     if !value.is_number() || value.is_integer() {
         return value.clone();
     }
@@ -139,6 +139,19 @@ pub(super) fn by_value(
     mut arguments: Vec<Value>,
 ) -> Result<Value, Error> {
     let mut items = keys(state, &arguments[0], None)?;
+    // Null is neither least nor greatest, as in SQL. minijinja has it before all else.
+    if matches!(name, "min" | "max") {
+        let compared = keys(state, &arguments[0], super::filters::keyword(&arguments[1..], "attribute"))?;
+        if compared.iter().any(is_null) {
+            items = items
+                .into_iter()
+                .zip(compared)
+                .filter(|(_, key)| !is_null(key))
+                .map(|(item, _)| item)
+                .collect();
+            arguments[0] = items.clone().into();
+        }
+    }
     if items.iter().any(|item| decimal::of(item).is_some()) {
         operators::align(&mut items);
         arguments[0] = items.into();

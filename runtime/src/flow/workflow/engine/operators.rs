@@ -7,6 +7,7 @@ use minijinja::value::ValueKind;
 use minijinja::{Environment, Error, State, Value, tests};
 
 use super::decimal::{self, Operator};
+use super::number_filters::without_noise;
 use super::numeral;
 use super::template::{as_text, invalid, is_null};
 
@@ -44,6 +45,9 @@ pub(super) fn exact_form(instruction: &Instruction<'_>) -> Option<(usize, &'stat
 pub(super) fn add(environment: &mut Environment<'static>) {
     for (name, operator) in BINARY {
         environment.add_filter(name, move |state: &State<'_, '_>, left: Value, right: Value| {
+            // `price * 100 // 1` cuts off as `int` does.
+            let cuts = matches!(operator, Operator::DivideWhole | Operator::Remainder);
+            let left = if cuts { without_noise(&left) } else { left };
             Ok::<_, Error>(on_stack(binary(state, operator, &left, &right)?, [left, right]))
         });
     }
@@ -168,6 +172,11 @@ pub(super) fn align_numerals(values: &mut [Value]) -> bool {
 
 /// As [`align`], for `==`. To minijinja a list with `1.10` differs from one with `1.1`, so two such become the same.
 pub(super) fn align_for_equality(both: &mut [Value]) {
+    // Where its type is not known, the decimal `0.00` is a string. No one asks whether a string is the number 0.
+    let is_amount = |value: &Value| decimal::spelled(value).is_some_and(|number| number.scale() > 0);
+    if both.iter().any(Value::is_number) && both.iter().any(is_amount) {
+        make_decimals(both);
+    }
     align(both);
     if let [a, b] = both
         && (numeral::occurs_in(a) || numeral::occurs_in(b))

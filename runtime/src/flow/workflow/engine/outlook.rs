@@ -144,12 +144,13 @@ impl Outlook<'_> {
         match expression {
             Expression::List(items) => items.iter().all(|item| self.is_known(item)),
             Expression::Object(members) => members.iter().all(|(_, member)| self.is_known(member)),
-            Expression::Constant(_) | Expression::Path(..) | Expression::Template(_) => {
-                expression.roots().iter().all(|root| match *root {
-                    Root::Input | Root::Item => true,
-                    Root::Step(step) | Root::Failure(step) => self.progress[step].has_ended,
-                })
-            }
+            Expression::Constant(_)
+            | Expression::Path(..)
+            | Expression::IfPresent(..)
+            | Expression::Template(_) => expression.roots().iter().all(|root| match *root {
+                Root::Input | Root::Item => true,
+                Root::Step(step) | Root::Failure(step) => self.progress[step].has_ended,
+            }),
         }
     }
 }

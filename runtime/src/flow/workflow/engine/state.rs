@@ -65,8 +65,12 @@ impl<'a> State<'a> {
 
     /// The part of a root that `keys` lead to, and its numerals.
     fn find(self, root: Root, keys: &[String]) -> (&'a Value, &'a Numerals) {
+        self.try_find(root, keys).unwrap_or((&Value::Null, &Numerals::None))
+    }
+
+    fn try_find(self, root: Root, keys: &[String]) -> Option<(&'a Value, &'a Numerals)> {
         let ExactJson { tree, numerals } = &self.root(root).1.0;
-        let found = keys.iter().try_fold((tree, numerals), |(value, numerals), key| match value {
+        keys.iter().try_fold((tree, numerals), |(value, numerals), key| match value {
             Value::Array(items) => {
                 let index: isize = key.parse().ok()?;
                 let index =
@@ -74,8 +78,7 @@ impl<'a> State<'a> {
                 Some((items.get(index)?, numerals.item(index)))
             }
             _ => Some((value.get(key)?, numerals.member(key))),
-        });
-        found.unwrap_or((&Value::Null, &Numerals::None))
+        })
     }
 
     pub fn value(self, expression: &Expression) -> Result<ExactJson> {
@@ -85,7 +88,7 @@ impl<'a> State<'a> {
         };
         match expression {
             Expression::Constant(value) => copy((value, &Numerals::None)),
-            Expression::Path(root, keys) => copy(self.find(*root, keys)),
+            Expression::Path(root, keys) | Expression::IfPresent(root, keys) => copy(self.find(*root, keys)),
             Expression::List(items) => items.iter().map(|item| self.value(item)).collect(),
             Expression::Object(members) => self.members(members, "property"),
             Expression::Template(template) => Ok(self.evaluate(template)?.0),
@@ -121,7 +124,7 @@ impl<'a> State<'a> {
     fn form(self, expression: &Expression) -> Result<minijinja::Value> {
         match expression {
             Expression::Constant(value) => Ok(decimal::typed(value, &Numerals::None, &Kind::Any)),
-            Expression::Path(root, keys) => {
+            Expression::Path(root, keys) | Expression::IfPresent(root, keys) => {
                 let mut form = self.root_form(*root)?;
                 for key in keys {
                     let index = key.parse::<i64>().ok().filter(|_| form.kind() == ValueKind::Seq);
@@ -169,7 +172,11 @@ impl<'a> State<'a> {
             Ok(value) => Ok((key.clone(), value)),
             Err(error) => Err(about(format_args!("the {noun} `{key}`"), &error)),
         };
-        members.iter().map(member).collect()
+        let is_present = |(_, expression): &&(String, Expression)| match expression {
+            Expression::IfPresent(root, keys) => self.try_find(*root, keys).is_some(),
+            _ => true,
+        };
+        members.iter().filter(is_present).map(member).collect()
     }
 
     /// Whether the value is anything but `false`, null, zero or empty.
@@ -188,7 +195,7 @@ impl<'a> State<'a> {
 
 fn computes_with_item(expression: &Expression) -> bool {
     match expression {
-        Expression::Constant(_) | Expression::Path(..) => false,
+        Expression::Constant(_) | Expression::Path(..) | Expression::IfPresent(..) => false,
         Expression::List(items) => items.iter().any(computes_with_item),
         Expression::Object(members) => members.iter().any(|(_, member)| computes_with_item(member)),
         Expression::Template(template) => template.roots.contains(&Root::Item),

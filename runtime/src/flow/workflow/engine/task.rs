@@ -10,7 +10,7 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use toolwright_plan::workflow::Step;
 
-use crate::core::call::{self, Frame, Gate, Repeated, StepWrites, Via, Writer};
+use crate::core::call::{self, Frame, Gate, Repeated, StepWrites, Via};
 use crate::core::node::{NodeContext, NodeType, Values};
 use crate::core::provenance;
 use crate::flow::workflow::builtin;
@@ -83,7 +83,7 @@ async fn as_own_node(step: &Step, node: &NodeType, inputs: Values, ctx: &NodeCon
     let result = as_node(step, run, &ctx).await.map_err(|error| writes.explain(error));
     // It counts only once it has ended, since a node that streams a long answer should stop when nobody reads it.
     if result.as_ref().err().is_none_or(Error::may_have_been_applied) {
-        writes.add(Writer::Code);
+        writes.add();
     }
     result
 }
