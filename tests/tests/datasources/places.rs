@@ -68,6 +68,8 @@ async fn places_follow_a_value_to_its_column(driver: Driver) {
         "UPDATE acct SET balance = balance + CAST(:x AS DECIMAL(20, 8)) WHERE id = 2",
         "UPDATE acct AS a SET balance = CASE WHEN id = 1 THEN a.balance ELSE a.balance + :x END",
         "UPDATE acct SET Balance = (SELECT max(amount) + :x FROM log) WHERE id = 2",
+        "UPDATE acct SET balance = balance + :x * (CASE WHEN id = 1 THEN -1 ELSE 1 END)",
+        "UPDATE acct SET balance = balance - -1.0 * :x * -1 * sign(balance) WHERE id = 2",
         "INSERT INTO log VALUES (1, 1), (:x, 1)",
         "INSERT INTO log (units, amount) SELECT id, balance + :x FROM acct",
         "INSERT INTO log (amount) SELECT d.next FROM (SELECT balance + :x AS next FROM acct) d",
@@ -77,6 +79,7 @@ async fn places_follow_a_value_to_its_column(driver: Driver) {
         "UPDATE acct SET share = share + :x WHERE id = 2",
         "UPDATE acct SET balance = balance + balance * :x WHERE id = 2",
         "UPDATE acct SET balance = (balance + :x) * 2 WHERE id = 2",
+        "UPDATE acct SET balance = balance + :x * CASE WHEN id = 1 THEN 1 ELSE 2.5 END",
         "UPDATE acct SET balance = balance * -abs(:x) WHERE id = 9",
         "UPDATE acct SET balance = balance + round(:x, 2) WHERE id = 2",
         "UPDATE acct SET balance = CASE WHEN balance > :x THEN 1 ELSE 2 END WHERE balance - :x > 0 AND id = 2",
@@ -127,7 +130,7 @@ async fn places_follow_a_value_on_postgres() {
     places_follow_a_value_to_its_column(Driver::Postgres).await;
     let schema = format!(
         r#"{SCHEMA} CREATE SCHEMA app; CREATE DOMAIN cents AS numeric(14, 2); CREATE DOMAIN price AS cents;
-        CREATE TABLE app."Shop" (gone int, "Price" price, prices numeric(6, 2)[], any_size numeric);
+        CREATE TABLE app."Shop" (gone int, "Price" price, prices numeric(6, 2)[], any_size numeric, cash money);
         ALTER TABLE app."Shop" DROP gone"#
     );
     let mut cases = Vec::new();
@@ -135,6 +138,10 @@ async fn places_follow_a_value_on_postgres() {
         r#"INSERT INTO app."Shop" VALUES (:x::numeric)"#,
         r#"UPDATE ONLY app."Shop" SET (any_size, "Price") = (1, :x::numeric(9, 4))"#,
         r#"UPDATE app."Shop" SET prices = ARRAY[1, :x::numeric]"#,
+        r#"UPDATE app."Shop" SET prices = array_append(prices, :x)"#,
+        r#"UPDATE app."Shop" SET prices = array_replace(prices, 1, :x)"#,
+        r#"UPDATE app."Shop" SET prices = prices || :x::numeric"#,
+        r#"UPDATE app."Shop" SET cash = cash + :x::numeric::money"#,
         "WITH paid AS (UPDATE acct SET balance = balance - :x RETURNING id) SELECT id FROM paid",
         "WITH v (n) AS (VALUES (:x::numeric)) UPDATE acct SET balance = balance + n FROM v",
         "INSERT INTO acct (id, balance) VALUES (1, 0) ON CONFLICT (id) DO UPDATE SET balance = acct.balance + :x",

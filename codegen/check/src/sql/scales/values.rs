@@ -1,14 +1,15 @@
 //! Follows a value back to the parameters whose decimal places it keeps.
 //!
-//! A sum keeps the places of its terms, and so does a choice among values. A product or a condition does not.
+//! A sum keeps the places of its terms, and so does a choice among values. A product does not, unless it only changes the sign.
 
 use crate::sql::engine::server::outline::{clause, closing, items, opening, path_length, same};
 use crate::sql::lexer::{Class, Token};
 
 type Tokens<'t, 'a> = &'t [Token<'a>];
 
-/// The functions that give one of their arguments, perhaps with another sign. `unnest` gives a list's items.
-const PASSING: &str = "COALESCE IFNULL GREATEST LEAST MIN MAX ABS UNNEST";
+/// The functions that give one of their arguments, perhaps with another sign. Some give a list's items, or a list of them.
+const PASSING: &str =
+    "COALESCE IFNULL GREATEST LEAST MIN MAX ABS UNNEST ARRAY_APPEND ARRAY_PREPEND ARRAY_CAT ARRAY_AGG";
 
 /// What can stand between the parts of one term. Any other symbol makes it a product, a comparison or the like.
 const WITHIN_TERM: &str = "( ) [ ] . ::";
@@ -48,6 +49,10 @@ impl<'t, 'a> Values<'t, 'a> {
         // A recursive table leads back to itself.
         let mut is_followed = vec![false; self.derived.len()];
         while let Some(term) = pending.pop() {
+            let mut factors = split(term, |at| term[at].is("*"));
+            factors.retain(|factor| !is_sign(factor));
+            let [term] = factors[..] else { continue };
+            let term = skipping(term, "+ -");
             let Some(first) = term.first().filter(|_| is_one_value(term)) else { continue };
             let path = path_length(term);
             let mut parts = Vec::new();
@@ -156,13 +161,33 @@ pub(super) fn split<'t, 'a>(tokens: Tokens<'t, 'a>, is_cut: impl Fn(usize) -> bo
     parts
 }
 
-/// The terms of a sum, without their signs.
+/// The terms of a sum, without their signs, or the lists that `||` joins.
 fn terms<'t, 'a>(sum: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
     // The minus of `a * -b` is a sign.
     let follows_value =
         |at: usize| at > 0 && (sum[at - 1].class != Class::Symbol || sum[at - 1].is_any(") ]"));
-    let parts = split(sum, |at| sum[at].is_any("+ -") && follows_value(at));
+    let parts = split(sum, |at| sum[at].is("|") || sum[at].is_any("+ -") && follows_value(at));
     parts.into_iter().map(|term| skipping(term, "+ -")).collect()
+}
+
+/// Whether a factor can only be 1, -1 or 0.
+fn is_sign(factor: Tokens) -> bool {
+    let mut pending = vec![factor];
+    while let Some(factor) = pending.pop() {
+        let factor = skipping(factor, "+ -");
+        match factor {
+            _ if !is_one_value(factor) => return false,
+            [number, ..] if number.text.parse().is_ok_and(|number: f64| number == 1.0 || number == 0.0) => {}
+            [open, ..] if open.is("(") => pending.push(inside(factor)),
+            [word, body @ ..] if word.is("CASE") => pending.extend(branches(body)),
+            [function, open, ..] if function.is("SIGN") && open.is("(") => {}
+            [function, open, ..] if function.is_any("IF IIF CAST") && open.is("(") => {
+                pending.extend(passed_arguments(function, items(inside(&factor[1..]))));
+            }
+            _ => return false,
+        }
+    }
+    true
 }
 
 /// Whether a term is one value, perhaps with casts and an alias.
@@ -184,8 +209,10 @@ fn branches<'t, 'a>(body: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
 fn passed_arguments<'t, 'a>(function: &Token, mut arguments: Vec<Tokens<'t, 'a>>) -> Vec<Tokens<'t, 'a>> {
     if function.is_any("IF IIF") {
         arguments.remove(0);
-    } else if function.is_any("CAST CONVERT NULLIF") {
+    } else if function.is_any("CAST CONVERT NULLIF ARRAY_REMOVE ARRAY_FILL TRIM_ARRAY") {
         arguments.truncate(1);
+    } else if function.is("ARRAY_REPLACE") && arguments.len() == 3 {
+        arguments.remove(1);
     } else if function.is("ROUND") {
         // `round(:x, 2)` says that the argument may be rounded. `round(balance + :x, 2)` would make a cent of half a one.
         let is_sum = terms(arguments[0]).len() > 1;

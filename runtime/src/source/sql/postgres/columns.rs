@@ -4,7 +4,7 @@ use toolwright_plan::{Piece, Role};
 
 use crate::source::sql::scales::param;
 
-/// A domain is followed down to the type that it restricts.
+/// A domain is followed down to the type that it restricts. The locale gives `money` its places.
 const AROUND_TABLE: [&str; 2] = [
     "WITH RECURSIVE base (number, name, ty, modifier) AS (
          SELECT attnum, attname, atttypid, atttypmod FROM pg_catalog.pg_attribute
@@ -12,7 +12,9 @@ const AROUND_TABLE: [&str; 2] = [
     ")
          UNION ALL SELECT number, name, typbasetype, typtypmod
          FROM base JOIN pg_catalog.pg_type t ON t.oid = ty WHERE typtype = 'd')
-     SELECT name::text AS name, pg_catalog.format_type(ty, modifier) AS declared
+     SELECT name::text AS name,
+            CASE WHEN ty IN ('money'::regtype, 'money[]'::regtype) THEN 'money(19,' || pg_catalog.scale(0::money::numeric) || ')'
+                 ELSE pg_catalog.format_type(ty, modifier) END AS declared
      FROM base JOIN pg_catalog.pg_type t ON t.oid = ty WHERE typtype <> 'd' ORDER BY number",
 ];
 

@@ -23,7 +23,9 @@ const TABLE: &str = "\
                      SELECT attnum, atttypid, atttypmod FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
                      UNION ALL SELECT number, typbasetype, typtypmod FROM base JOIN pg_type t ON t.oid = ty WHERE typtype = 'd')
                  SELECT json_build_array(number, modifier) FROM base
-                 WHERE ty IN ('numeric'::regtype, 'numeric[]'::regtype) AND modifier >= 4) AS numeric_modifiers,
+                 WHERE ty IN ('numeric'::regtype, 'numeric[]'::regtype) AND modifier >= 4
+                 UNION ALL SELECT json_build_array(number, 4 + scale(0::money::numeric)) FROM base
+                 WHERE ty IN ('money'::regtype, 'money[]'::regtype)) AS numeric_modifiers,
            ARRAY(SELECT attnum FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT EXISTS (
                SELECT FROM family JOIN pg_class m ON m.oid = member
                JOIN pg_attribute own ON own.attrelid = member AND own.attname = a.attname
@@ -71,7 +73,7 @@ impl Table {
         self.columns.get(usize::try_from(number - 1).ok()?)
     }
 
-    /// The decimal places that a column declares. From version 15 on they can be negative.
+    /// The decimal places that a column declares. From version 15 on they can be negative. Those of `money` are the locale's.
     pub fn scale(&self, number: i64) -> Option<i32> {
         let (_, modifier) = self.numeric_modifiers.iter().find(|(own, _)| *own == number)?;
         // After an offset of 4, the scale is in the lowest 11 bits, with a sign.
