@@ -148,3 +148,39 @@ fn the_command_keeps_them_in_a_call_and_on_standard_output() {
     let replies = String::from_utf8(server.wait_with_output().unwrap().stdout).unwrap();
     assert_eq!(replies.matches(NUMBERS).count(), 2, "{replies}");
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_json_value_that_is_no_object_is_stored_as_it_was_read() {
+    let schema = r#"CREATE TABLE docs (id int PRIMARY KEY, doc jsonb, copy jsonb);
+        INSERT INTO docs VALUES (1, 'null', '0'), (2, NULL, '0'), (3, '"12"', '0'), (4, '"[1]"', '0'), (5, '1.10', '0'), (6, 'true', '0')"#;
+    let column = ("doc", ":old.doc");
+    for (check, (read, written)) in [
+        (Check::Lock, column),
+        (Check::None, column),
+        (Check::Lock, ("docs AS whole", "(:old.whole::docs).doc")),
+    ] {
+        let db = Subject::new(Driver::Postgres, Reach::Url, 1, schema).await;
+        let steps = format!(
+            "params: {{id: integer}}, steps: [
+                {{name: old, sql: 'SELECT {read} FROM docs WHERE id = :id', returns: one}},
+                {{sql: 'UPDATE docs SET copy = {written} WHERE id = :id'}}]"
+        );
+        db.checked_by(check, "copy", &steps);
+        for id in 1..=6 {
+            db.call("copy", json!({"id": id})).await;
+        }
+        let wrong = db
+            .value("SELECT array_agg(id) AS ids FROM docs WHERE copy::text IS DISTINCT FROM doc::text")
+            .await;
+        assert_eq!(wrong, Value::Null, "{check:?} {read}");
+    }
+}
+
+#[tokio::test]
+async fn an_unchecked_step_passes_bytes_on_as_bytes() {
+    let db = Subject::new(Driver::Sqlite, Reach::Url, 1, "CREATE TABLE files (data BLOB)").await;
+    let steps = r#"steps: [{name: old, sql: "SELECT x'00ff' AS data", returns: one}, {sql: 'INSERT INTO files VALUES (:old.data)'}]"#;
+    db.checked_by(Check::None, "copy", steps).call("copy", Value::Null).await;
+    assert_eq!(db.value("SELECT hex(data) AS stored FROM files").await, "00FF");
+}

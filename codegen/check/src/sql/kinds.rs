@@ -1,6 +1,6 @@
 //! Whether a declared type can stand for the one that the database has.
 
-use toolwright_plan::{Driver, Kind, Type};
+use toolwright_plan::{Driver, Field, Kind, Type};
 
 use super::engine;
 
@@ -117,6 +117,12 @@ pub fn passes_as(have: &Kind, want: &Kind, driver: Option<Driver>) -> bool {
     match (have, want) {
         (_, Kind::Scalar | Kind::Any) => true,
         (Kind::Array(have), Kind::Array(want)) => passes_as(&have.kind, &want.kind, driver),
+        (Kind::Object(have), Kind::Object(want)) => {
+            let passes = |(have, want): (&Field, &Field)| {
+                have.name == want.name && passes_as(&have.ty.kind, &want.ty.kind, driver)
+            };
+            have.len() == want.len() && have.iter().zip(want).all(passes)
+        }
         (Kind::Integer(have), Kind::Integer(want)) => {
             want.range().contains(have.range().start()) && want.range().contains(have.range().end())
         }

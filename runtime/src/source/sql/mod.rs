@@ -132,6 +132,7 @@ impl SqlSource {
             },
             max_bytes: call.limits.result_bytes,
             via: call.via,
+            is_passed_on: false,
             clock: Clock::start(call.timeout),
             may_be_applied: Default::default(),
             inserted_id: Default::default(),

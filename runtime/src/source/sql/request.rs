@@ -128,6 +128,8 @@ pub(crate) struct Request {
     pub max_bytes: usize,
     /// For a model, `max_bytes` is for the result's JSON, keys and all. For a program it is for the values alone.
     pub via: Via,
+    /// Whether its result goes only to later steps.
+    pub is_passed_on: bool,
     pub clock: Clock,
     /// Whether the write is past the point where a time-out or a lost connection surely undoes it.
     pub may_be_applied: AtomicBool,

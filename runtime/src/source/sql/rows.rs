@@ -35,7 +35,7 @@ pub(super) struct Collector<'a> {
     count: u64,
     rows: Vec<Datum>,
     json: Option<RowsJson>,
-    /// The values of the row that is being read.
+    /// The values of the row that is being read, or of the last one if that goes on to later steps unchecked.
     values: Vec<Datum>,
     /// The size of the values so far, which is never more than that of their JSON.
     value_bytes: usize,
@@ -144,6 +144,9 @@ impl<'a> Collector<'a> {
                     values.push(value);
                 }
                 self.value_bytes = with_separator(bytes, limit)?;
+                if self.request.is_passed_on {
+                    self.values.clone_from(&values);
+                }
                 unchecked_row(&self.keys, values)
             }
         };
@@ -181,6 +184,11 @@ impl<'a> Collector<'a> {
         };
         if let Some(success) = &statement.sql.success {
             require_success(Some(success), &result.clone().into_json(&statement.output))?;
+        }
+        // In a JSON row, a later step could not tell a JSON column's `null` from NULL, nor its strings or bytes from text.
+        if statement.sql.columns.is_none() && !self.values.is_empty() {
+            let keys = self.keys.into_iter().map(Datum::Text).collect();
+            return Ok(Datum::Record(vec![Datum::List(keys), Datum::List(self.values)]));
         }
         Ok(result)
     }

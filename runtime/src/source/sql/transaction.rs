@@ -5,13 +5,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc, oneshot};
-use toolwright_plan::{self as plan, Input, Isolation, Kind, Setting};
+use toolwright_plan::{self as plan, Input, Isolation, Setting, Type};
 
 use super::policies::PolicyGuard;
 use super::scales::Question;
 use super::{FlowHabits, Request, Statement};
 use crate::core::call::{Via, timed_out};
-use crate::value::{Conformer, Datum};
+use crate::value::Datum;
 use crate::{Error, Result, ToolContext};
 
 /// A server's settings by name. One with no value goes back to its default.
@@ -159,7 +159,7 @@ impl<'a> Steps<'a> {
             let mut request = self.call.part(statement, arguments);
             // Only the last result goes to the caller.
             if self.results.len() + 1 < self.statements.len() {
-                (request.max_rows, request.via) = (u64::MAX, Via::Program);
+                (request.max_rows, request.via, request.is_passed_on) = (u64::MAX, Via::Program, true);
             }
             return Ok(Some(request));
         }
@@ -182,7 +182,7 @@ impl<'a> Steps<'a> {
                 id => Datum::unsigned(id),
             },
             Input::Key(step, key) => member(&self.results[*step].0, key)
-                .ok_or_else(|| Error::failed(format_args!("step {} gives no `{key}`", step + 1)))??,
+                .ok_or_else(|| Error::failed(format_args!("step {} gives no `{key}`", step + 1)))?,
         })
     }
 
@@ -224,17 +224,16 @@ impl<'a> Steps<'a> {
 }
 
 /// The value under `key` in the row of a step that is not checked, unless the row lacks that key.
-fn member(row: &Datum, key: &str) -> Option<Result<Datum>> {
-    let value = match row {
-        Datum::Json(row) => row.get(key)?.clone(),
-        Datum::JsonText(row) => match Datum::parse_json(row.members().get(key)?.get()).ok()? {
-            Datum::Json(value) => *value,
-            // A long string is kept as text too, but is no JSON value for that.
-            Datum::JsonText(text) if text.as_str().starts_with('"') => text.to_value(),
-            json => return Some(Ok(json)),
-        },
-        _ => return Some(Ok(Datum::Null)),
-    };
-    let kind = if value.is_object() || value.is_array() { Kind::Any } else { Kind::Scalar };
-    Some(Conformer::reply(value, &kind.into()))
+fn member(row: &Datum, key: &str) -> Option<Datum> {
+    // A step that returns `optional` and found no row has NULL in every column.
+    let Datum::Record(parts) = row else { return Some(Datum::Null) };
+    let [Datum::List(keys), Datum::List(values)] = &parts[..] else { return None };
+    let index = keys.iter().position(|own| matches!(own, Datum::Text(own) if own == key))?;
+    match &values[index] {
+        // With no type to say what its parts are, it can only go on as JSON.
+        nested @ (Datum::List(_) | Datum::Record(_)) => {
+            Datum::parse_json(&nested.to_json_text(Type::any())).ok()
+        }
+        value => Some(value.clone()),
+    }
 }

@@ -41,12 +41,6 @@ impl JsonText {
         self.0.get()
     }
 
-    /// The text of each member. There are none unless it is an object.
-    #[cfg(feature = "_sql")]
-    pub(crate) fn members(&self) -> std::collections::HashMap<String, &RawValue> {
-        serde_json::from_str(self.as_str()).unwrap_or_default()
-    }
-
     /// Its tree, which has the nearest numbers.
     pub(crate) fn to_value(&self) -> Value {
         // A value that is as deep as a tree can be is too deep once it is in a row.

@@ -143,8 +143,13 @@ impl Checking<'_> {
         let is_certain = engine::of(self.driver).is_strictly_typed()
             || told.is_some_and(|told| told.column.is_some() && !told.is_date);
         if is_certain && !fits {
-            return Err(Diagnostic::error(format!("`:{name}` is {kind}, but {place} takes {}", want.kind))
-                .help("cast it"));
+            let mut wanted = want.kind.to_string();
+            if wanted == kind.to_string() {
+                wanted = "one of another type".to_owned();
+            }
+            return Err(
+                Diagnostic::error(format!("`:{name}` is {kind}, but {place} takes {wanted}")).help("cast it")
+            );
         }
         Ok(())
     }
