@@ -69,7 +69,11 @@ pub struct ParamUse {
     pub is_date: bool,
     /// On SQLite, whether its value reaches a comparison as it is.
     pub is_compared: bool,
-    /// Whether the other side of such a comparison may have a time of day, which a `DATE` column has not.
+    /// Whether something else that is made of it, such as `trim(:at)`, is compared with a date that has another form.
+    pub is_compared_converted: bool,
+    /// Whether the other side of either sort of comparison is a date column, or comes from `datetime`.
+    pub meets_date: bool,
+    /// Whether that side may have a time of day, which a `DATE` column has not.
     pub meets_time: bool,
     /// Whether it is compared with text in a place where SQLite converts neither side.
     pub meets_text: bool,

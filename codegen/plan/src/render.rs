@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use crate::{Cast, Driver, Piece, Role};
 
-/// The function of ours that gives SQLite a date as a value that is in the order of time.
+/// The function of ours that gives SQLite a date as a value that is in the order of time, and our collation
+/// that sorts dates so.
 pub const SQLITE_INSTANT: &str = "toolwright_instant";
 
 /// A statement as a database takes it.
@@ -63,7 +64,11 @@ impl Rendered {
                 (Piece::Text(text), _) => self.text.push_str(text),
                 (Piece::InstantStart, Driver::Sqlite) => self.text.extend([" ", SQLITE_INSTANT, "("]),
                 (Piece::InstantEnd, Driver::Sqlite) => self.text.push(')'),
-                (Piece::InstantStart | Piece::InstantEnd, Driver::Postgres | Driver::Mysql) => {}
+                (Piece::InstantOrder, Driver::Sqlite) => self.text.extend([" COLLATE ", SQLITE_INSTANT, " "]),
+                (
+                    Piece::InstantStart | Piece::InstantEnd | Piece::InstantOrder,
+                    Driver::Postgres | Driver::Mysql,
+                ) => {}
                 (Piece::Lock(_), _) => {}
                 (Piece::Choice { param, fragments }, _) => {
                     self.write(&fragments[shape(*param)], None, driver, shape)

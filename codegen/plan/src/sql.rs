@@ -167,6 +167,8 @@ pub enum Piece {
     InstantStart,
     /// The end of that operand.
     InstantEnd,
+    /// The end of a term of `ORDER BY` that SQLite sorts by instant.
+    InstantOrder,
     /// A `Param` or an `In` whose marker is cast.
     Cast(Box<Piece>, Cast),
     /// The end of a query, where a call that must lock the rows adds the clause for that.

@@ -54,6 +54,57 @@ async fn a_parameter_with_no_declared_type_is_an_instant_if_it_has_a_time() {
     }
 }
 
+#[tokio::test]
+async fn so_it_is_with_datetime_on_either_side() {
+    for condition in ["datetime(placed) < :at", "placed < datetime(:at)"] {
+        let registry = load(&format!("sql: 'SELECT id FROM orders WHERE {condition}'"), CHECKED).unwrap();
+        let result =
+            registry.call("t", json!({"at": "2025-12-22T12:30:00Z"}), &ToolContext::new()).await.unwrap();
+        assert_eq!(ids(&result), json!([1, 2, 3, 4]), "{condition}");
+    }
+}
+
+#[tokio::test]
+async fn what_is_compared_by_instant_is_sorted_so() {
+    let choices = "params: {at: {format: date-time}, c: {choices: {a: id, b: o.placed DESC}, default: b}}";
+    let (up, down) = (json!([1, 2, 3, 4, 5]), json!([5, 4, 3, 2, 1]));
+    for reach in [Reach::Url, Reach::Pool] {
+        let db = sqlite(reach).await;
+        for (sql, expected) in [
+            ("SELECT id FROM orders WHERE placed > :at ORDER BY placed LIMIT 9", &up),
+            ("SELECT id FROM orders o WHERE o.placed > :at ORDER BY day, \"Placed\" DESC NULLS LAST", &down),
+            ("SELECT id FROM orders o WHERE (placed, id) > (:at, 0) ORDER BY o.placed, id", &up),
+            ("SELECT id FROM orders o WHERE datetime(o.placed) > :at ORDER BY placed", &up),
+            ("SELECT id FROM orders WHERE coalesce(placed, day) > :at ORDER BY coalesce(placed, day)", &up),
+            ("SELECT id, placed AS since FROM orders WHERE placed > :at ORDER BY since", &up),
+            ("SELECT id, placed FROM orders WHERE placed > :at ORDER BY 2", &up),
+            (
+                "SELECT id FROM (SELECT id FROM orders WHERE placed > :at ORDER BY placed LIMIT 2)",
+                &json!([1, 2]),
+            ),
+            (
+                "SELECT id, placed FROM orders WHERE placed > :at UNION SELECT id, end FROM orders WHERE end > :at ORDER BY placed",
+                &up,
+            ),
+            ("SELECT id FROM orders o WHERE placed > :at ORDER BY {c}", &down),
+        ] {
+            db.tool("t", sql, if sql.contains("{c}") { choices } else { AT });
+            assert_eq!(ids(&db.call("t", json!({"at": "2025-01-01T00:00:00Z"})).await), *expected, "{sql}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn paging_by_a_parameter_with_no_declared_type_skips_no_row() {
+    let sql = "sql: 'SELECT id, placed FROM orders WHERE placed > :at ORDER BY placed LIMIT 2'";
+    let (registry, mut at) = (load(sql, CHECKED).unwrap(), json!(""));
+    for expected in [json!([1, 2]), json!([3, 4]), json!([5])] {
+        let mut page = registry.call("t", json!({"at": at}), &ToolContext::new()).await.unwrap();
+        assert_eq!(ids(&page), expected);
+        at = page["rows"][expected.as_array().unwrap().len() - 1]["placed"].take();
+    }
+}
+
 #[test]
 fn a_server_gets_the_statement_as_it_is_written_and_a_date_column_keeps_its_index() {
     let rendered = |keys: &str, datasource: &str, driver| {
@@ -101,6 +152,12 @@ async fn each_form_of_comparison_is_by_instant_checked_or_not() {
         ("datetime(placed) > datetime(:at)", json!([5])),
         ("unixepoch(placed) > unixepoch(:at)", json!([5])),
         ("julianday(placed) > julianday(:at)", json!([5])),
+        ("unixepoch(placed) > unixepoch(trim(:at))", json!([5])),
+        ("day = substr(:at, 1, 10)", json!([1, 2, 3, 4, 5])),
+        ("id < unixepoch(:at) AND id > 4", json!([5, 6])),
+        // The manual's way to use an index.
+        ("placed < :at AND placed < date(:at, '+2 days')", json!([1, 2])),
+        ("placed > :at AND placed >= date(:at, '-1 day')", json!([4, 5])),
     ] {
         let sql = format!("SELECT id FROM orders o WHERE {condition} ORDER BY id");
         db.tool("checked", &sql, AT).declare("unchecked", &sql, AT, "");
@@ -202,10 +259,26 @@ fn any_other_way_to_a_comparison_is_an_error_of_the_check() {
         "DELETE FROM orders WHERE placed > coalesce(:at, '')",
         "DELETE FROM orders WHERE placed < :at AND id = CASE placed WHEN :at THEN 1 END",
         "UPDATE orders SET placed = max(placed, :at)",
+        "DELETE FROM orders WHERE placed < CAST(:at AS TEXT)",
+        "DELETE FROM orders WHERE placed < CAST(:at AS DATETIME)",
+        "DELETE FROM orders WHERE end < trim(:at)",
+        "DELETE FROM orders WHERE placed < :at || ''",
+        "DELETE FROM orders WHERE datetime(placed) < replace(:at, 'Z', '')",
+        "DELETE FROM orders WHERE placed < julianday(:at) - 0.5",
+        "DELETE FROM orders WHERE placed < (SELECT datetime(:at))",
     ] {
         let refusal = load(&format!("sql: \"{sql}\", {AT}"), CHECKED).err().unwrap_or_default();
         assert!(refusal.contains("as text") && refusal.contains("`placed < :at`"), "{sql}: {refusal}");
     }
     let sql = "WITH c AS (SELECT :at AS at) DELETE FROM orders WHERE julianday(placed) < (SELECT julianday(at) FROM c)";
     load(&format!("sql: '{sql}', {AT}"), CHECKED).unwrap();
+    // A column that is declared as a date may hold numbers, or text of one form.
+    for side in ["unixepoch(:at) * 1000", "strftime('%Y-%m-%d %H:%M:%S', :at)"] {
+        load(&format!("sql: \"DELETE FROM orders WHERE placed < {side}\", {AT}"), CHECKED).unwrap();
+    }
+    let with_day = |condition| {
+        format!("sql: \"DELETE FROM orders WHERE {condition}\", params: {{at: {{format: date}}}}")
+    };
+    load(&with_day("end = 'R-' || :at"), CHECKED).unwrap();
+    assert!(load(&with_day("placed <= :at || ' 23:59:59'"), CHECKED).is_err());
 }

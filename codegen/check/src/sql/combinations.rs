@@ -230,6 +230,8 @@ impl Findings {
             ours.optional &= theirs.optional;
             ours.needs_value |= theirs.needs_value;
             ours.is_compared |= theirs.is_compared;
+            ours.is_compared_converted |= theirs.is_compared_converted;
+            ours.meets_date |= theirs.meets_date;
             ours.meets_time |= theirs.meets_time;
             ours.meets_text |= theirs.meets_text;
             ours.meets_number |= theirs.meets_number;

@@ -8,10 +8,12 @@ use super::combinations::Findings;
 use super::database::Database;
 use super::engine::server::Question;
 use super::engine::sqlite::comparisons::{self, Found};
+use super::engine::sqlite::orderings;
 use super::lexer::{self, Class, Token};
 use super::placeholders::Mark;
-use super::statement::{Marks, Statement, Variant};
+use super::statement::{Marks, Origin, Statement, Variant};
 use super::{SqlEntry, engine};
+use crate::analysis::ParamUse;
 use crate::{Diagnostic, Report};
 
 /// Marks the operands to compare as instants, and reports each date parameter that is still compared as text.
@@ -29,7 +31,7 @@ pub fn mark(
     let variants: Vec<_> = statement.variants().collect();
     let (marks, settled) = find_marks(&variants, &dates, findings);
 
-    let is_compared = |name: &&str| findings.params.get(*name).is_some_and(|told| told.is_compared);
+    let is_compared = |name: &&str| findings.params.get(*name).is_some_and(is_compared);
     let mut compared: Vec<_> = dates.into_iter().filter(is_compared).collect();
     for (variant, settled) in variants.iter().zip(settled) {
         if !compared.is_empty() {
@@ -40,21 +42,30 @@ pub fn mark(
     marks
 }
 
-/// The parameters with no declared type that are compared with a date column, by their indexes, and the marks
-/// for a call in which one of them is a date with a time.
+/// The parameters with no declared type that are compared with a date.
 ///
 /// Such a parameter is a string, and may well be `2025-12`. But a model writes `2025-12-22T08:00:00Z` there too.
+pub struct Undeclared {
+    /// Their indexes.
+    pub params: Vec<usize>,
+    /// The marks for a call in which one of them is a date with a time.
+    pub marks: Marks,
+    /// The marks for any other call. A first page, from `''` on, must be sorted as the later ones are.
+    pub orders: Marks,
+}
+
 pub fn mark_undeclared(
     tool: &SqlEntry,
     statement: &Statement,
     (params, findings): (&[Param], &Findings),
-) -> Option<(Vec<usize>, Marks)> {
+) -> Option<Undeclared> {
+    let mut meets_time = false;
     let (mut dates, mut undeclared) = (dates(tool, params, findings), Vec::new());
     for (index, Param { field, .. }) in params.iter().enumerate() {
         let is_declared = tool.params.iter().any(|own| *own.name == field.name && own.ty.is_some());
-        let meets_date =
-            findings.params.get(&field.name).is_some_and(|told| told.is_date && told.is_compared);
-        if meets_date && !is_declared && !dates.contains(&field.name.as_str()) {
+        let Some(told) = findings.params.get(&field.name) else { continue };
+        if told.meets_date && !is_declared && !dates.contains(&field.name.as_str()) {
+            meets_time |= told.meets_time;
             dates.push(&field.name);
             undeclared.push(index);
         }
@@ -64,16 +75,26 @@ pub fn mark_undeclared(
     }
     let variants: Vec<_> = statement.variants().collect();
     let (marks, _) = find_marks(&variants, &dates, findings);
-    (!marks.is_empty()).then_some((undeclared, marks))
+    let orders = marks.iter().filter(|(.., mark)| meets_time && *mark == Mark::Order).copied().collect();
+    (!marks.is_empty()).then_some(Undeclared { params: undeclared, marks, orders })
+}
+
+/// Whether a date parameter reaches a comparison that must be by instant.
+fn is_compared(told: &ParamUse) -> bool {
+    told.is_compared || told.is_compared_converted
 }
 
 /// The marks for these `dates`, and for each variant the tokens of the uses that they settle.
 fn find_marks(variants: &[Variant], dates: &[&str], findings: &Findings) -> (Marks, Vec<Vec<usize>>) {
-    let (mut each, mut settled) = (Vec::new(), Vec::new());
+    let (mut each, mut orders, mut settled) = (Vec::new(), Marks::new(), Vec::new());
     for variant in variants {
         let tokens = lexer::tokens(&variant.text, findings.driver).unwrap_or_default();
         let found = comparisons::find(&tokens, dates);
         each.push(marks_of(variant, &tokens, &found));
+        for last in orderings::find(&tokens, &found.compared) {
+            let (origin, end) = end_of(variant, last);
+            orders.insert((origin, end, Mark::Order));
+        }
         settled.push(found.settled);
     }
     let all: Marks = each.iter().flatten().copied().collect();
@@ -81,7 +102,8 @@ fn find_marks(variants: &[Variant], dates: &[&str], findings: &Findings) -> (Mar
     let agrees =
         |(variant, own): (&Variant, &Marks)| all.iter().filter(|(origin, ..)| variant.has(*origin)).eq(own);
     if variants.iter().zip(&each).all(agrees) {
-        (all, settled)
+        // Sorting by instant does no harm with a fragment that compares nothing.
+        (&all | &orders, settled)
     } else {
         (Marks::new(), vec![Vec::new(); variants.len()])
     }
@@ -97,9 +119,14 @@ fn dates<'a>(tool: &SqlEntry, params: &'a [Param], findings: &Findings) -> Vec<&
             kind => kind,
         };
         // Days are in order as text, and so an index on a `DATE` column can serve.
-        let meets_only_days =
-            findings.params.get(&field.name).is_some_and(|told| told.is_compared && !told.meets_time);
-        if matches!(kind, Kind::DateTime | Kind::Timestamp) || *kind == Kind::Date && !meets_only_days {
+        let told = findings.params.get(&field.name);
+        let meets_only_days = told.is_some_and(|told| told.is_compared && !told.meets_time);
+        // A day can also be a part of other text, as in `code = 'R-' || :day`.
+        let is_only_a_part =
+            told.is_some_and(|told| told.is_compared_converted && !told.is_compared && !told.meets_date);
+        if matches!(kind, Kind::DateTime | Kind::Timestamp)
+            || *kind == Kind::Date && !meets_only_days && !is_only_a_part
+        {
             dates.push(field.name.as_str());
         }
     }
@@ -113,10 +140,16 @@ fn marks_of(variant: &Variant, tokens: &[Token], found: &Found) -> Marks {
     };
     let mut marks: Marks = found.lists.iter().map(|list| before(*list, Mark::List)).collect();
     for operand in &found.operands {
-        let (origin, last_byte) = variant.origin(tokens[operand.end - 1].range().end - 1);
-        marks.extend([before(operand.start, Mark::Start), (origin, last_byte + 1, Mark::End)]);
+        let (origin, end) = end_of(variant, &tokens[operand.end - 1]);
+        marks.extend([before(operand.start, Mark::Start), (origin, end, Mark::End)]);
     }
     marks
+}
+
+/// The part of the statement that `token` is in, and the byte there that follows it.
+fn end_of(variant: &Variant, token: &Token) -> (Origin, usize) {
+    let (origin, last_byte) = variant.origin(token.range().end - 1);
+    (origin, last_byte + 1)
 }
 
 /// Analyses the statement again without the `settled` uses, and reports those of `compared` that a comparison still
@@ -140,12 +173,14 @@ fn refuse_the_rest(
     for (at, token) in tokens.iter().enumerate().rev() {
         let name = token.name();
         let is_left = token.class == Class::Param && !settled.contains(&at) && compared.contains(&name);
-        if is_left && analysis.params.get(name).is_some_and(|told| told.is_compared) {
+        if is_left && analysis.params.get(name).is_some_and(is_compared) {
             compared.retain(|other| *other != name);
-            let message =
-                format!("`:{name}` is a date, and here SQLite would compare it as text, not by instant");
+            let message = format!(
+                "`:{name}` is a date, and here SQLite would compare it as text or as a number, not by instant"
+            );
             let help = format!(
                 "compare it directly, as in `placed < :{name}` or `(:{name} IS NULL OR placed < :{name})`; \
+                 shift it as in `datetime(:{name}, '+1 day')`; \
                  or write `julianday(..)` around both sides, which rounds them to the millisecond"
             );
             report.push(Diagnostic::error(message).at(&variant.span(Some(token.range()))).help(help));

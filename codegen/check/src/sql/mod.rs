@@ -143,9 +143,14 @@ fn check_statement(
     let locks: Marks = locks.into_iter().map(|(at, reading)| (None, at, Mark::Lock(reading))).collect();
     let pieces_with =
         |instants: &Marks| statement.pieces(&params, &findings.conversions.casts, &(instants | &locks));
-    let mut pieces = pieces_with(&instants::mark(tool, statement, (&params, &findings), database, report));
-    let dates_by_value = instants::mark_undeclared(tool, statement, (&params, &findings))
-        .map(|(params, marks)| toolwright_plan::DatesByValue { params, pieces: pieces_with(&marks) });
+    let (mut marks, mut dates_by_value) =
+        (instants::mark(tool, statement, (&params, &findings), database, report), None);
+    if let Some(undeclared) = instants::mark_undeclared(tool, statement, (&params, &findings)) {
+        marks.extend(undeclared.orders);
+        let pieces = pieces_with(&undeclared.marks);
+        dates_by_value = Some(toolwright_plan::DatesByValue { params: undeclared.params, pieces });
+    }
+    let mut pieces = pieces_with(&marks);
     if let Some(list) = &findings.conversions.select_list {
         pieces = engine::of(findings.driver).convert_result(pieces, findings.verb, list);
     }

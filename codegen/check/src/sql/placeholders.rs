@@ -62,6 +62,8 @@ pub enum Mark {
     End,
     /// The parameter of an `IN (:list)` of instants starts here.
     List,
+    /// A term of `ORDER BY` that sorts by instant ends here.
+    Order,
     /// A query ends here, and can take a locking clause.
     Lock(Reading),
 }
@@ -83,6 +85,7 @@ impl Scanned<'_> {
                 let edge = match mark {
                     Mark::Start => Piece::InstantStart,
                     Mark::End => Piece::InstantEnd,
+                    Mark::Order => Piece::InstantOrder,
                     Mark::Lock(reading) => Piece::Lock(reading),
                     Mark::List => continue,
                 };

@@ -46,7 +46,7 @@ fn statement(whole: &Statement, pieces: &[Piece], params: &[Param]) -> String {
         Piece::In { param, negated, .. } => {
             format!("{}IN (:{})", if *negated { "NOT " } else { "" }, name(param))
         }
-        Piece::InstantStart | Piece::InstantEnd | Piece::Lock(_) => String::new(),
+        Piece::InstantStart | Piece::InstantEnd | Piece::InstantOrder | Piece::Lock(_) => String::new(),
         Piece::Cast(inner, _) => statement(whole, std::slice::from_ref(inner), params),
         Piece::Choice { param, .. } => format!("{{{}}}", name(param)),
     };

@@ -50,9 +50,12 @@ impl Statement {
             None => params.iter().map(|param| param.field.clone()).collect(),
         };
         let is_fixed = sql.pieces.iter().all(|piece| match piece {
-            Piece::Text(_) | Piece::Param(..) | Piece::InstantStart | Piece::InstantEnd | Piece::Lock(_) => {
-                true
-            }
+            Piece::Text(_)
+            | Piece::Param(..)
+            | Piece::InstantStart
+            | Piece::InstantEnd
+            | Piece::InstantOrder
+            | Piece::Lock(_) => true,
             Piece::Cast(inner, _) => matches!(**inner, Piece::Param(..)),
             Piece::In { .. } | Piece::Choice { .. } => false,
         });

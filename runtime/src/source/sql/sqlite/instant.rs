@@ -1,4 +1,5 @@
-//! The function that stands around both sides of a comparison with a date parameter.
+//! The function that stands around both sides of a comparison with a date parameter, and the collation that
+//! sorts in the same order.
 //!
 //! SQLite's own date functions keep only milliseconds, and give NULL for what they cannot read.
 
@@ -10,6 +11,11 @@ use toolwright_plan::SQLITE_INSTANT;
 use crate::types::{DateTime, Timestamp};
 
 pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
+    // Text that is no date comes last, so that a sort never fails.
+    connection.create_collation(SQLITE_INSTANT, |a, b| {
+        let [a, b] = [a, b].map(|text| read(text).map(sort_key).ok_or(text));
+        a.cmp(&b)
+    })?;
     let flags = FunctionFlags::SQLITE_DETERMINISTIC | FunctionFlags::SQLITE_INNOCUOUS;
     connection.create_scalar_function(SQLITE_INSTANT, 1, flags, |context| {
         let met = match context.get_raw(0) {

@@ -69,7 +69,7 @@ async fn each_step(connection: &mut SqliteConnection, steps: &mut Steps<'_>) -> 
     while let Some(request) = steps.next()? {
         let result = match execute(connection, &request).await {
             // The application's connections get our functions only once a statement misses one.
-            Err(error) if error.message().contains("no such function") => {
+            Err(error) if super::misses_functions(error.message()) => {
                 add_functions(connection).await?;
                 execute(connection, &request).await
             }

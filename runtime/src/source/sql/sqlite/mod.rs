@@ -167,6 +167,12 @@ impl Database {
     }
 }
 
+/// Whether an error with this `message` may be for want of what [`add_functions`] adds.
+#[cfg(feature = "sqlite")]
+fn misses_functions(message: &str) -> bool {
+    message.contains("no such function") || message.contains("no such collation")
+}
+
 /// Adds the functions that statements may call and SQLite lacks.
 fn add_functions(connection: &mut rusqlite::Connection) -> rusqlite::Result<()> {
     math::register(connection)?;

@@ -79,7 +79,7 @@ fn run(connection: &mut Connection, request: &Request, stop: &Stop) -> Result<Da
     let result = stop.watch(connection, request).map_err(Fault::from).and_then(|()| {
         match execute(connection, request, Mode::Until(stop)) {
             // The application's connections get our functions only once a statement misses one.
-            Err(Fault::Sqlite(error)) if message(&error).contains("no such function") => {
+            Err(Fault::Sqlite(error)) if super::misses_functions(&message(&error)) => {
                 super::add_functions(connection)?;
                 execute(connection, request, Mode::Until(stop))
             }

@@ -24,6 +24,8 @@ type Operand = Range<usize>;
 pub struct Found {
     /// The operands to compare as instants.
     pub operands: Vec<Operand>,
+    /// Those, and the columns whose values they pass on.
+    pub compared: Vec<Operand>,
     /// The parameters of `IN (:list)` whose items to compare so.
     pub lists: Vec<usize>,
     /// The uses of date parameters that are thereby settled.
@@ -182,19 +184,19 @@ impl Reader<'_> {
         self.items(&(self.after(operand.start, &[functions])?..operand.end))
     }
 
-    /// The single tokens whose values `operand` may pass on: `:a` and `b` of `coalesce(datetime(:a), b)`.
-    fn sources(&self, operand: &Operand) -> Vec<usize> {
+    /// The parts whose values `operand` may pass on: `:a` and `t.b` of `coalesce(datetime(:a), t.b)`.
+    fn sources(&self, operand: &Operand) -> Vec<Operand> {
         let (mut sources, mut open) = (Vec::new(), vec![operand.clone()]);
         while let Some(operand) = open.pop() {
-            if operand.len() == 1 {
-                sources.push(operand.start);
-            } else if let Some(arguments) = self.call(&operand, "datetime nullif") {
+            if let Some(arguments) = self.call(&operand, "datetime nullif") {
                 // Of `datetime('now')`, what is passed on is a date, and not that word.
                 let first = arguments.into_iter().next();
                 open.extend(first.filter(|first| !self.is_no_date(first.start)));
+            } else if let Some(alternatives) = self.call(&operand, "coalesce ifnull").or(self.items(&operand))
+            {
+                open.extend(alternatives);
             } else {
-                let alternatives = self.call(&operand, "coalesce ifnull").or(self.items(&operand));
-                open.extend(alternatives.unwrap_or_default());
+                sources.push(operand);
             }
         }
         sources
@@ -205,19 +207,21 @@ impl Reader<'_> {
             self.tokens[*at].class == Class::Param && self.dates.contains(&self.tokens[*at].name())
         };
         let sources: Vec<_> = group.iter().flat_map(|operand| self.sources(operand)).collect();
-        let dates: Vec<_> = sources.iter().copied().filter(is_date).collect();
+        let single_tokens = || sources.iter().filter(|source| source.len() == 1).map(|source| source.start);
+        let dates: Vec<_> = single_tokens().filter(is_date).collect();
         // With a date function on each side, the author has put them in one form.
         if dates.is_empty() || group.iter().all(|operand| self.call(operand, DATE_FUNCTIONS).is_some()) {
             return;
         }
         // `:since = ''` tests for a mark, and is right as it is. `coalesce(:since, '')` is left to be refused.
-        if sources.iter().any(|at| self.is_no_date(*at)) {
+        if single_tokens().any(|at| self.is_no_date(at)) {
             if matches!(&group[..], [left, right] if left.len() == 1 && right.len() == 1) {
                 found.settled.extend(dates);
             }
             return;
         }
         found.settled.extend(dates);
+        found.compared.extend(sources.iter().chain(&group).cloned());
         for operand in group {
             let at = operand.start;
             let is_list = at >= 2 && self.after(at - 2, &["IN", "("]).is_some() && self.is(at + 1, ")");

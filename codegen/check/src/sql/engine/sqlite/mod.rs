@@ -3,6 +3,7 @@
 #[cfg(feature = "sqlite")]
 pub mod analyser;
 pub(in crate::sql) mod comparisons;
+pub(in crate::sql) mod orderings;
 pub(crate) mod schema;
 
 use super::Engine;

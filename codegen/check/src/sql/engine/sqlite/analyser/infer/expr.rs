@@ -116,7 +116,7 @@ impl<'a> Walk<'a> {
                     &term,
                     cast.hint.as_ref().map(|hint| Hint::new(hint.kind.clone(), Weight::Guess)).as_ref(),
                 );
-                cast
+                cast.converted_from(&[term])
             }
             Expr::FunctionCall { .. } | Expr::FunctionCallStar { .. } => self.call(expr, scope),
             Expr::Raise(..) => Value::UNKNOWN.into(),
@@ -150,7 +150,15 @@ impl<'a> Walk<'a> {
             Divide => arithmetic::divide,
             Modulus => arithmetic::remainder,
             And | Or => return truth(either_null(Kind::Boolean, Weight::Guess)),
-            Concat => return Value::TEXT.or_null(either_null(Kind::String, Weight::Guess)).into(),
+            Concat => {
+                let parts = [a, b].map(|part| {
+                    let term = self.expr(part, scope);
+                    self.params.expect(&term, Kind::String, Weight::Guess);
+                    term
+                });
+                let null = parts.iter().any(|part| part.value.null);
+                return Term::from(Value::TEXT.or_null(null)).converted_from(&parts);
+            }
             BitwiseAnd | BitwiseOr | LeftShift | RightShift => {
                 return Value::INTEGER.or_null(either_null(Kind::I64, Weight::Firm)).into();
             }
@@ -197,13 +205,14 @@ impl<'a> Walk<'a> {
         // A factor's own fraction is still open: the place that the result goes to may rule it out.
         let has_fraction = [&a, &b].into_iter().any(|term| is(term, Kind::Float) && !term.is_scaled());
         let has_integer = is(&a, Kind::I64) || is(&b, Kind::I64);
-        let both = a.union(b).routed(if scales { Route::Scaled } else { Route::Calculated });
+        let mut both = a.union(b).routed(if scales { Route::Scaled } else { Route::Calculated });
         let is_whole = has_integer && !has_fraction && !both.is_scaled();
+        both.carried.retain(|(_, route)| !has_fraction || *route == Route::Converted);
         let weight = both.hint.map_or(Weight::Guess, |hint| hint.weight);
         Term {
             value,
             hint: Some(Hint::new(if is_whole { Kind::I64 } else { Kind::Float }, weight)),
-            carried: if has_fraction { Vec::new() } else { both.carried },
+            carried: both.carried,
             lacks_affinity: true,
             rounded: both.rounded && operator != Operator::Divide,
         }

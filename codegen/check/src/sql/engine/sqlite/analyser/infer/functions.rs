@@ -156,8 +156,14 @@ impl<'a> Walk<'a> {
         let mut term = Term { rounded, ..value.into() };
         if let Some(hint) = &mut term.hint {
             hint.is_day = name == "date";
+            hint.is_datetime = name == "datetime";
         }
-        term
+        // With these, the author has named the form that a column's dates are stored in.
+        if matches!(name, "date" | "time" | "strftime" | "unixepoch") {
+            term
+        } else {
+            term.converted_from(terms)
+        }
     }
 
     /// A date function gives NULL for what it cannot read, so only a call on literals is certain, and is tried.

@@ -31,6 +31,8 @@ pub(super) struct Hint {
     pub is_date: bool,
     /// Whether it is a date with no time of day.
     pub is_day: bool,
+    /// Whether it is what `datetime` gives.
+    pub is_datetime: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,11 +53,13 @@ pub(super) enum Route {
     Calculated,
     /// Through a product or a quotient, where a fraction makes sense even among integers.
     Scaled,
+    /// Through a cast, `||` or a function, so that the term says nothing of the parameter's type.
+    Converted,
 }
 
 impl Hint {
     pub fn new(kind: Kind, weight: Weight) -> Self {
-        Self { kind, weight, column: None, is_date: false, is_day: false }
+        Self { kind, weight, column: None, is_date: false, is_day: false, is_datetime: false }
     }
 }
 
@@ -91,6 +95,16 @@ impl<'a> Term<'a> {
 
     pub fn routed(mut self, route: Route) -> Self {
         self.carried.iter_mut().for_each(|(_, old)| *old = route.max(*old));
+        self
+    }
+
+    /// The same, as something that is made of `operands`.
+    pub fn converted_from(mut self, operands: &[Self]) -> Self {
+        for (name, _) in operands.iter().flat_map(|operand| &operand.carried) {
+            if !self.carried.contains(&(name, Route::Converted)) {
+                self.carried.push((name, Route::Converted));
+            }
+        }
         self
     }
 
@@ -141,6 +155,8 @@ struct Evidence {
     /// It does so for certain, whatever triggers and conflict clauses there are.
     needs_value: bool,
     is_compared: bool,
+    is_compared_converted: bool,
+    meets_date: bool,
     meets_time: bool,
     meets_text: bool,
     meets_number: bool,
@@ -158,6 +174,7 @@ impl<'a> Params<'a> {
         for (name, route) in &term.carried {
             let hint = match route {
                 Route::Direct | Route::Alternative => hint.clone(),
+                Route::Converted => continue,
                 Route::Scaled if !needs && hint.kind != Kind::Float => continue,
                 _ if !matches!(hint.kind, Kind::Integer(_) | Kind::Float) => continue,
                 _ if hint.weight == Weight::Guess => continue,
@@ -204,10 +221,20 @@ impl<'a> Params<'a> {
 
     /// The parameters that `term` passes on are put in order with `other`.
     pub fn note_comparison(&mut self, term: &Term<'a>, other: &Term<'a>) {
-        for (name, _) in term.carried.iter().filter(|(_, route)| *route <= Route::Alternative) {
-            let evidence = self.0.entry(name).or_default();
-            evidence.is_compared = true;
-            evidence.meets_time |= !other.hint.as_ref().is_some_and(|hint| hint.is_day);
+        let is = |term: &Term, test: fn(&Hint) -> bool| term.hint.as_ref().is_some_and(test);
+        let has_time = !is(other, |hint| hint.is_day);
+        // What `datetime` gives on both sides is in one form.
+        let has_other_form = is(other, |hint| hint.column.is_some() && hint.kind == Kind::String)
+            || is(other, |hint| hint.is_datetime) && !is(term, |hint| hint.is_datetime);
+        for (name, route) in &term.carried {
+            let is_converted = *route == Route::Converted && has_other_form && has_time;
+            if *route <= Route::Alternative || is_converted {
+                let evidence = self.0.entry(name).or_default();
+                evidence.is_compared |= !is_converted;
+                evidence.is_compared_converted |= is_converted;
+                evidence.meets_date |= is(other, |hint| hint.is_date || hint.is_datetime);
+                evidence.meets_time |= has_time;
+            }
         }
     }
 
@@ -260,6 +287,8 @@ impl<'a> Params<'a> {
                 ty: hint.map(|hint| Type::from(hint.kind).nullable(nullable)),
                 optional: evidence.provided_for && !evidence.null_is_refused,
                 is_compared: evidence.is_compared,
+                is_compared_converted: evidence.is_compared_converted,
+                meets_date: evidence.meets_date,
                 meets_time: evidence.meets_time,
                 meets_text: evidence.meets_text,
                 meets_number: evidence.meets_number,
