@@ -103,7 +103,13 @@ pub struct Paginate {
     pub next: NextPage,
     /// Where a reply has the list that the API pages, before `response_path` picks among its items.
     pub list: JsonPath,
-    /// How numbered pages start when the parameter has no argument and no default.
+    /// Whether the API's document has vouched for the paths, so that a reply which lacks one shows no mistake.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_documented: bool,
+    /// The names in the path of the next cursor or link. A reply may show that one of them is misspelt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub next_keys: Vec<String>,
+    /// How numbered pages and offsets start when the parameter has no argument and no default.
     #[serde(default, skip_serializing_if = "is_default")]
     pub first_page: FirstPage,
     /// Where a reply says whether there is another page.
@@ -121,7 +127,7 @@ impl Paginate {
     }
 }
 
-/// The first request for numbered pages. Each way finds out whether the API counts from 0 or from 1.
+/// The first request for numbered pages or offsets. Each way finds out whether the API counts from 0 or from 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FirstPage {

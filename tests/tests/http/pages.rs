@@ -71,7 +71,7 @@ async fn a_list_that_is_cut_says_so() {
             "paginate: {next: link}, max_bytes: 8",
             vec![linked(json!([1, 2]), "/b"), Reply::json(json!([3, 4]))],
         ),
-        ("paginate: {next: page}", vec![Reply::json(json!([1, 2])); 3]),
+        ("paginate: {next: page}", vec![Reply::json(json!([1, 2])); 4]),
         ("paginate: {next: page}, params: {page: {default: 0}}", vec![Reply::json(json!([1, 2])); 2]),
         (
             "response_path: data, paginate: {next: cursor, path: next}",
@@ -252,4 +252,98 @@ async fn a_missing_page_ends_the_list_unless_it_was_promised() {
             assert_eq!((items, truncated), (json!([1]), false), "{next}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_promised_page_that_lacks_its_list_fails_the_call() {
+    for second in [json!({"error": "rate"}), json!({"data": null}), json!({"data": "busy"})] {
+        for next in ["link, path: next", "cursor, path: next", "offset, has_more: next"] {
+            let server =
+                Server::replying([with_cursor(json!([1]), json!("/b")), Reply::json(second.clone())]);
+            let registry =
+                tool(&server, &format!("url: BASE, response_path: '$.data[*]', paginate: {{next: {next}}}"));
+            assert_fails(call(&registry, json!({})).await, Failed, "sent no list at `$.data`");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_list_may_be_left_out_but_not_be_elsewhere() {
+    let keys = "response_path: '$.data[*]', paginate: {next: cursor, path: next}";
+    let empty = Reply::json(json!({"schemas": ["urn:list"], "total": 0}));
+    assert_eq!(gather(keys, [empty]).await, (json!([]), false, "/x".into()));
+    let replies = [
+        with_cursor(json!([1]), json!("a")),
+        Reply::json(json!({"next": "b"})),
+        with_cursor(json!([2]), Value::Null),
+    ];
+    assert_eq!(gather(keys, replies).await.0, json!([1, 2]));
+
+    let server = Server::replying([Reply::json(json!({"result": {"rows": [{"id": 1}]}}))]);
+    assert_fails(
+        call(&tool(&server, &format!("url: BASE, {keys}")), json!({})).await,
+        Failed,
+        "nothing at `$.data`",
+    );
+}
+
+#[tokio::test]
+async fn a_cursor_of_0_is_followed_only_where_more_is_promised() {
+    let page = |item, more| Reply::json(json!({"data": [item], "next": 0, "more": more}));
+    let keys = "response_path: data, paginate: {next: cursor, path: next, has_more: more}";
+    assert_eq!(
+        gather(keys, [page(1, json!(true)), page(2, json!(false))]).await,
+        (json!([1, 2]), false, "/x /x?cursor=0".into())
+    );
+    assert_eq!(gather(keys, [page(1, Value::Null)]).await, (json!([1]), false, "/x".into()));
+}
+
+#[tokio::test]
+async fn a_path_that_narrowly_misses_the_cursor_fails_the_call() {
+    let keys = |path| format!("response_path: data, paginate: {{next: cursor, path: {path}}}");
+    let reply =
+        Reply::json(json!({"data": [1], "meta": {"next": "a", "prev_page_token": "z"}, "nextCursor": "a"}));
+    for (path, found) in [("meta.nxt", "`next`"), ("mta.next", "`meta`"), ("next_cursor", "`nextCursor`")] {
+        let server = Server::replying([reply.clone()]);
+        assert_fails(
+            call(&tool(&server, &format!("url: BASE, {}", keys(path))), json!({})).await,
+            Failed,
+            found,
+        );
+    }
+    for path in ["meta.next_page_token", "paging.after"] {
+        assert_eq!(gather(&keys(path), [reply.clone()]).await, (json!([1]), false, "/x".into()));
+    }
+}
+
+#[tokio::test]
+async fn equal_pages_of_equal_items_do_not_show_where_the_numbers_start() {
+    let server = numbered(json!([7, 7]), &[json!([7, 7]), json!([7, 7]), json!([1])]);
+    for params in ["", ", params: {page: {type: integer, minimum: 0, required: false}}"] {
+        let registry = tool(&server, &format!("url: BASE/x, paginate: {{next: page}}{params}"));
+        assert_fails(call(&registry, json!({})).await, Failed, "from 0 or from 1");
+    }
+}
+
+/// A server that answers an offset with the two `items` from there on, as `page` wraps them.
+fn by_offset(items: Value, page: fn(Value) -> Value) -> Server {
+    Server::start(move |request| {
+        let offset = request.target.split_once("offset=").map_or(0, |(_, offset)| offset.parse().unwrap());
+        Reply::json(page(items.as_array().unwrap().iter().skip(offset).take(2).cloned().collect()))
+    })
+}
+
+#[tokio::test]
+async fn an_offset_neither_drops_an_equal_item_nor_doubles_an_inner_one() {
+    let server = by_offset(json!([1, 7, 7, 2]), |items| items);
+    let result = call(&tool(&server, "url: BASE, paginate: {next: offset}"), json!({})).await.unwrap();
+    assert_eq!(result["items"], json!([1, 7, 7, 2]));
+
+    let nested = "url: BASE, response_path: '$.groups[*].items[*]', paginate: {next: offset}";
+    let server = by_offset(json!([1, 2, 3]), |items| json!({"groups": [{"items": items}]}));
+    assert_fails(call(&tool(&server, nested), json!({})).await, Failed, "`groups[0].items`");
+
+    let groups = json!([{"id": 1, "items": [1, 1]}, {"id": 2, "items": [1]}, {"id": 3, "items": [1, 2]}]);
+    let server = by_offset(groups, |groups| json!({"groups": groups}));
+    assert_eq!(call(&tool(&server, nested), json!({})).await.unwrap()["items"], json!([1, 1, 1, 1, 2]));
 }

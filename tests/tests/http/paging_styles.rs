@@ -25,6 +25,8 @@ enum Next {
 enum Missing {
     Empty,
     NoBody,
+    /// It answers 200 with an error in place of the list.
+    NoList,
     Status(u16),
     /// It gives the nearest that it has.
     Nearest,
@@ -47,6 +49,8 @@ enum HasMore {
     Unused,
     Sent,
     OnlyWhenTrue,
+    /// It is `null` on every page.
+    Null,
     /// The tool has the path, and no reply has.
     Misspelt,
 }
@@ -57,6 +61,8 @@ struct Case {
     /// How many items each page has. Only a page that a link or a cursor leads past is empty.
     sizes: Vec<usize>,
     first: usize,
+    /// Whether a request with no number gets page 1, even if there is a page 0.
+    gives_one_unasked: bool,
     told: Told,
     before_first: Missing,
     after_last: Missing,
@@ -74,32 +80,41 @@ struct Case {
 fn cases() -> impl Strategy<Value = Case> {
     use {HasMore::*, Missing::*, Next::*, Told::*};
     let server = (
-        select(vec![Page, Page, Page, Page, Offset, Cursor, LinkHeader, LinkInBody]),
+        select(vec![Page, Page, Page, Page, Offset, Offset, Cursor, LinkHeader, LinkInBody]),
         prop::collection::vec(0..4_usize, 0..6),
-        0..2_usize,
+        (0..2_usize, any::<bool>()),
         select(vec![Empty, NoBody, Status(400), Status(404), Status(422), Nearest]),
         select(vec![Empty, NoBody, Status(404), Nearest]),
         select(vec!["id", "name"]),
-        prop::option::weighted(0.2, (1..4_usize, select(vec![NoBody, Status(404)]))),
+        prop::option::weighted(0.2, (1..4_usize, select(vec![NoBody, NoList, Status(404)]))),
     );
     let tool = (
         select(vec![Nothing, Nothing, Required, Default, Minimum, Unsigned, ByTheCaller]),
-        select(vec![Unused, Unused, Sent, OnlyWhenTrue, Misspelt]),
+        select(vec![Unused, Unused, Sent, OnlyWhenTrue, Null, Misspelt]),
         prop::option::of(any::<u32>()),
         select(vec![1, 3, 4, 1000, 1000, 1000, 1000]),
         select(vec![1, 2, 3, 100, 100, 100, 100]),
     );
     (server, tool).prop_map(|(server, (told, has_more, filter, max_items, max_pages))| {
-        let (next, mut sizes, first, before_first, after_last, key, mut lost) = server;
+        let (next, mut sizes, (first, gives_one), mut before_first, after_last, key, mut lost) = server;
         if matches!(next, Page | Offset) {
             sizes.retain(|size| *size > 0);
             lost = lost.filter(|_| next == Page && matches!(has_more, Sent | OnlyWhenTrue));
         }
-        let (first, lost) = (if next == Page { first } else { 0 }, lost.filter(|(at, _)| *at < sizes.len()));
+        // An API that needs an offset, and does not say from where, takes 0.
+        if next == Offset {
+            before_first = Nearest;
+        }
+        let (first, lost) =
+            (if matches!(next, Page | Offset) { first } else { 0 }, lost.filter(|(at, _)| *at < sizes.len()));
+        // A failure of the first request is no matter of paging.
+        let has_page_one = lost.is_none() && (sizes.len() > 1 || matches!(after_last, Empty | Nearest));
+        let gives_one_unasked = gives_one && next == Page && has_page_one;
         Case {
             next,
             sizes,
             first,
+            gives_one_unasked,
             told,
             before_first,
             after_last,
@@ -118,12 +133,23 @@ impl Case {
         self.sizes.iter().sum()
     }
 
+    /// Whether the second page starts with all of the first, one item with no id, which may be another that is equal.
+    fn hides_its_first_offset(&self) -> bool {
+        let is_told = matches!(self.told, Told::Default | Told::Minimum | Told::ByTheCaller);
+        self.next == Next::Offset
+            && self.first == 1
+            && !is_told
+            && self.key != "id"
+            && self.sizes.first() == Some(&1)
+    }
+
     fn keeps(&self, item: usize) -> bool {
         self.filter.is_none_or(|bits| bits >> item & 1 == 1)
     }
 
     fn answer(&self, request: &Request) -> Reply {
-        let asked = request.target.split_once("at=").map_or(self.first, |(_, at)| at.parse().unwrap());
+        let unasked = if self.gives_one_unasked { 1 } else { self.first };
+        let asked = request.target.split_once("at=").map_or(unasked, |(_, at)| at.parse().unwrap());
         let end = if self.next == Next::Offset { self.total() } else { self.sizes.len() };
         let (at, missing) = match (asked.checked_sub(self.first), self.lost) {
             (None, _) => (0, self.before_first),
@@ -135,6 +161,7 @@ impl Case {
         let start = if self.next == Next::Offset { at } else { self.sizes[..at].iter().sum() };
         let (items, has_more) = match missing {
             Missing::NoBody => return Reply::empty(204),
+            Missing::NoList => return Reply::json(json!({"error": "rate"})),
             Missing::Status(status) => return Reply::empty(status),
             Missing::Empty => (0..0, false),
             Missing::Nearest if self.next == Next::Offset => {
@@ -148,6 +175,9 @@ impl Case {
         let mut body = json!({"request": request.number, "data": items});
         if self.has_more == HasMore::Sent || self.has_more == HasMore::OnlyWhenTrue && has_more {
             body["more"] = has_more.into();
+        }
+        if self.has_more == HasMore::Null {
+            body["more"] = Value::Null;
         }
         let link = format!("/x?q=é&at={}", at + 1);
         match self.next {
@@ -185,7 +215,7 @@ impl Case {
             Next::LinkInBody => "link, path: next",
         };
         let has_more = if self.has_more == HasMore::Unused { "" } else { "has_more: more," };
-        let path = if self.filter.is_some() { "$.data[?@.keep == true]" } else { "data" };
+        let path = if self.filter.is_some() { "$.data[?@.keep == true]" } else { "$.data[*]" };
         let (params, arguments) =
             if told == Told::ByTheCaller { ("at: {}", json!({"at": first})) } else { ("", json!({})) };
         let Self { max_items, max_pages, .. } = self;
@@ -211,7 +241,9 @@ fn a_list_is_whole_or_says_that_it_is_cut_or_fails() {
         let result = match runtime.block_on(call(&registry, arguments)) {
             Ok(result) => result,
             Err(error) => {
-                prop_assert!(case.lost.is_some() && error.message().contains("promised"), "{error}");
+                let is_lost = case.lost.is_some() && error.message().contains("promised");
+                let is_hidden = case.hides_its_first_offset() && error.message().contains("from 0 or from 1");
+                prop_assert!(is_lost || is_hidden, "{error}");
                 return Ok(());
             }
         };
@@ -225,7 +257,7 @@ fn a_list_is_whole_or_says_that_it_is_cut_or_fails() {
         // A server that repeats its last page looks like one that ignores the parameter, unless it says that it is done.
         let may_repeat = case.after_last == Missing::Nearest && case.has_more != HasMore::Sent;
         let has_short_windows = case.next == Next::Offset && case.total() >= case.max_pages;
-        let is_limited = meets_limit || has_short_windows;
+        let is_limited = meets_limit || has_short_windows || case.hides_its_first_offset();
         prop_assert!(got == whole || is_cut && is_limited, "{got:?} of {whole:?}");
         prop_assert!(!is_cut || is_limited || may_repeat || case.max_pages == 1, "it is cut for no reason");
         Ok(())

@@ -6,7 +6,7 @@ use toolwright_plan::{ContextField, Field, FirstPage, JsonPath, Kind, NextPage, 
 use super::Draft;
 use super::result::Shaping;
 use crate::Diagnostic;
-use crate::tools::json_path;
+use crate::tools::json_path::{self, Step};
 use crate::tree::{Key, Shape, Table};
 
 pub const KEYS: &[Key] = &[
@@ -40,7 +40,7 @@ impl Shaping<'_> {
         if let Some(at) = unused {
             self.report.error(at, format!("`{}` means nothing with `next: {}`", at.text(), how.value));
         }
-        let mut first_page = FirstPage::default();
+        let (mut first_page, next_keys) = (FirstPage::default(), path.as_ref().map(keys).unwrap_or_default());
         let next = match how.value {
             "link" => NextPage::Link(path),
             "cursor" if table.get("path").is_none() => {
@@ -58,7 +58,7 @@ impl Shaping<'_> {
             }
             _ => {
                 let index = self.changing(&table, "offset", draft)?;
-                start_offset(&mut draft.arguments.all[index].param);
+                first_page = start_offset(&mut draft.arguments.all[index].param);
                 NextPage::Offset(index)
             }
         };
@@ -71,7 +71,18 @@ impl Shaping<'_> {
         let mut count =
             |key, usual| table.count(key, self.report).map_or(usual, |count| count.value as usize);
         let (max_items, max_pages) = (count("max_items", 1000), count("max_pages", 100));
-        draft.http.paginate = Some(Paginate { next, list, first_page, has_more, max_items, max_pages });
+        let is_documented =
+            self.documented.clone().is_some_and(|reply| matches!(self.resolve(&reply), Kind::Object(_)));
+        draft.http.paginate = Some(Paginate {
+            next,
+            list,
+            is_documented,
+            next_keys,
+            first_page,
+            has_more,
+            max_items,
+            max_pages,
+        });
         Some(())
     }
 
@@ -144,6 +155,16 @@ impl Shaping<'_> {
     }
 }
 
+/// The names that `path` starts with.
+fn keys(path: &JsonPath) -> Vec<String> {
+    let mut keys = Vec::new();
+    for step in json_path::steps(path).unwrap_or_default() {
+        let Step::Key(key) = step else { break };
+        keys.push(key.to_owned());
+    }
+    keys
+}
+
 /// Gives the parameter the number of the first page, if that is known. Else says how a call finds it.
 fn start_pages(param: &mut Param) -> FirstPage {
     let (default, least) = (documented_default(&param.field.ty), least(&param.field.ty));
@@ -158,12 +179,16 @@ fn start_pages(param: &mut Param) -> FirstPage {
 }
 
 /// Gives the parameter the offset of the first item, which is 1 in SCIM for one. An offset of 0 is sent only if it must be.
-fn start_offset(param: &mut Param) {
+fn start_offset(param: &mut Param) -> FirstPage {
     let field = &param.field;
     let stated = documented_default(&field.ty).or(least(&field.ty).filter(|least| *least > 0));
-    if let Some(first) = stated.or((!field.optional).then_some(0)).filter(|_| needs_start(param)) {
-        start_at(&mut param.field, first);
+    match stated {
+        _ if !needs_start(param) => {}
+        Some(first) => start_at(&mut param.field, first),
+        None if !field.optional => return FirstPage::Unknown,
+        None => {}
     }
+    FirstPage::Unnumbered
 }
 
 /// Whether a call can come with no value for it.

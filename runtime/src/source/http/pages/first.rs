@@ -1,7 +1,7 @@
 //! Finds out whether an API counts its pages from 0 or from 1.
 //!
-//! Page 1 is compared with what came first. Past that, page 0 is asked for only as a last resort, since an API
-//! that counts from 1 may refuse it, give nothing, give page 1, or give everything.
+//! Page 1 is compared with what came first. Page 0 is asked for only after that, since an API that counts from 1
+//! may refuse it, give nothing, give page 1, or give everything.
 
 use toolwright_plan::FirstPage;
 
@@ -29,17 +29,20 @@ impl Pager<'_, '_> {
             || start.items.len() > self.plan.max_items
             || start.items.len() == self.plan.max_items && start.promises_more();
         if is_enough || start.sent.is_empty() || start.has_more == Some(false) {
-            return Ok((start, None));
+            return self.with_page_before(index, start).await;
         }
 
         self.set(index, 1.into())?;
         let one = self.fetch_after(&start).await?;
         let is_documented = self.plan.first_page == FirstPage::LeastIsZero;
         if one.sent.contents == start.sent.contents || is_documented && one.sent.keys() == start.sent.keys() {
-            return Ok((one, None));
+            if self.plan.first_page != FirstPage::Unnumbered && one.sent.is_uniform() {
+                return Err(self.unknown_start(index));
+            }
+            return self.with_page_before(index, one).await;
         }
         let may_be_everything = !one.sent.is_empty() && start.sent.keys().starts_with(one.sent.keys());
-        if is_documented && !may_be_everything || are_different_pages(&start.sent, &one.sent) {
+        if is_documented && !may_be_everything || start.sent.differs_from(&one.sent) {
             return Ok((start, Some(one)));
         }
 
@@ -49,11 +52,50 @@ impl Pager<'_, '_> {
         match counts_from_zero(&start.sent, &one.sent, &zero.sent) {
             Some(true) => Ok((zero, Some(one))),
             Some(false) => Ok((one, None)),
-            None => {
-                let what = "sent pages that do not show whether it counts them from 0 or from 1";
-                Err(self.with_remedy(index, &self.prepared.peer.error(ErrorKind::Failed, what)))
+            None if self.plan.first_page == FirstPage::Unnumbered && one.sent.keys() == start.sent.keys() => {
+                self.with_page_before(index, one).await
             }
+            None => Err(self.unknown_start(index)),
         }
+    }
+
+    /// The first pages, where a request with no number gave `page`, which is page 1 or the last that is wanted.
+    /// Some APIs count from 0 and yet give page 1 unasked.
+    async fn with_page_before(&mut self, index: usize, page: Page) -> Result<(Page, Option<Page>)> {
+        if self.plan.first_page != FirstPage::Unnumbered {
+            return Ok((page, None));
+        }
+        let zero = match self.page_zero(index).await {
+            // Many an API that counts from 1 makes a negative offset of page 0, and answers 500.
+            Err(error) if error.kind() == ErrorKind::Failed => Page::default(),
+            zero => zero?.unwrap_or_default(),
+        };
+        self.set(index, 1.into())?;
+        if zero.sent.contents == page.sent.contents && zero.has_more != Some(false) && page.sent.is_uniform()
+        {
+            return Err(self.unknown_start(index));
+        }
+        if page.sent.is_empty() && !zero.sent.is_empty() {
+            self.set(index, 0.into())?;
+            return Ok((zero, None));
+        }
+        // Either request may have given all pages at once, or the same page after an item was added.
+        let is_same_list = zero.sent.keys().starts_with(page.sent.keys())
+            || page.sent.keys().starts_with(zero.sent.keys())
+            || zero.sent.ids.is_some() && zero.sent.overlaps(&page.sent);
+        if zero.sent.is_empty() || zero.has_more == Some(false) || is_same_list {
+            return Ok((page, None));
+        }
+        // Page 0 is another page, unless the items have changed in the meantime.
+        if self.fetch().await?.sent.keys() != page.sent.keys() {
+            return Err(self.unknown_start(index));
+        }
+        Ok((zero, Some(page)))
+    }
+
+    pub(super) fn unknown_start(&self, index: usize) -> Error {
+        let what = "sent pages that do not show whether it counts from 0 or from 1";
+        self.with_remedy(index, &self.prepared.peer.error(ErrorKind::Failed, what))
     }
 
     /// Page 0, or `None` if the API refuses that number.
@@ -82,7 +124,7 @@ impl Pager<'_, '_> {
     fn with_remedy(&self, index: usize, error: &Error) -> Error {
         let name = &self.call.params()[index].field.name;
         error.reworded(format_args!(
-            "{}. Give the tool the number of the first page, as in `params: {{{name}: {{default: 1, hidden: true}}}}`",
+            "{}. Give the tool the number to start at, as in `params: {{{name}: {{default: 1, hidden: true}}}}`",
             error.message()
         ))
     }
@@ -90,12 +132,6 @@ impl Pager<'_, '_> {
 
 fn refuses_number(error: &Error) -> bool {
     matches!(error.status(), Some(400 | 404 | 416 | 422))
-}
-
-/// Whether no item of one can be an item of the other, even a changed one.
-fn are_different_pages(a: &Sent, b: &Sent) -> bool {
-    let are_told_apart = a.ids.is_some() && b.ids.is_some() || a.are_scalars && b.are_scalars;
-    b.is_empty() || are_told_apart && !a.keys().iter().any(|key| b.keys().contains(key))
 }
 
 /// What page 0 shows, beside page 1 and the page that came at the `start`. `None` if it is like neither.

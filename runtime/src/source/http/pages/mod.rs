@@ -3,6 +3,8 @@
 mod first;
 mod link;
 mod list;
+mod misses;
+mod offsets;
 mod page;
 
 use reqwest::{Response, Url};
@@ -56,6 +58,7 @@ impl Pager<'_, '_> {
             NextPage::Page(index) if self.call.arguments[index] == Datum::Null => {
                 self.first_pages(index).await?
             }
+            NextPage::Offset(index) => return self.run_by_offset(index).await,
             _ => (self.fetch().await?, None),
         };
         while self.list.take(&mut page) {
@@ -122,6 +125,14 @@ impl Pager<'_, '_> {
                 .prepared
                 .peer
                 .error(ErrorKind::Failed, "promised another page, and sent no body for it")),
+            // Some APIs leave the list out of an empty page in the middle. An error names no next page.
+            Ok(page) if is_promised && !page.has_list && page.next.is_none() => {
+                let what = format_args!(
+                    "promised another page, and sent no list at `{}` for it",
+                    self.plan.list.query
+                );
+                Err(self.prepared.peer.error(ErrorKind::Failed, what))
+            }
             Err(error) if error.status() == Some(404) && is_promised => {
                 Err(error.reworded(format_args!("for a page that it had promised, {}", error.message())))
             }

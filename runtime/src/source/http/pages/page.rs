@@ -7,11 +7,11 @@ use reqwest::{Response, Url};
 use serde_json::Value;
 use toolwright_plan::{NextPage, Paginate};
 
-use super::link;
+use super::{link, misses};
 use crate::core::json_path::JsonPath;
 use crate::source::http::exchange::Exchange;
 use crate::source::http::reply;
-use crate::value::{Datum, ExactJson, is_truthy};
+use crate::value::{Datum, ExactJson, clipped, is_truthy};
 use crate::{ErrorKind, Result};
 
 /// The paths of a [`Paginate`], parsed.
@@ -44,6 +44,8 @@ pub(super) struct Page {
     pub sent: Sent,
     pub bytes: usize,
     pub has_body: bool,
+    /// Whether it has the list, if only an empty one.
+    pub has_list: bool,
     /// `None` if the reply does not say.
     pub has_more: Option<bool>,
     /// The next link or cursor.
@@ -82,6 +84,23 @@ impl Sent {
         self.contents.is_empty()
     }
 
+    /// Whether it has several items and all are equal, so that the next page may well be the same.
+    pub fn is_uniform(&self) -> bool {
+        self.len() > 1 && self.contents.iter().all(|item| *item == self.contents[0])
+    }
+
+    /// Whether an item is in both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.keys().iter().any(|key| other.keys().contains(key))
+    }
+
+    /// Whether no item of one can be an item of the other, even a changed one.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        let are_told_apart =
+            self.ids.is_some() && other.ids.is_some() || self.are_scalars && other.are_scalars;
+        other.is_empty() || are_told_apart && !self.overlaps(other)
+    }
+
     /// What best tells one item from another.
     pub fn keys(&self) -> &[u64] {
         self.ids.as_ref().unwrap_or(&self.contents)
@@ -106,7 +125,8 @@ impl Page {
         let reply = prepared.reader.tree(http, response, body, &peer)?;
         let tree = reply.as_ref().map_or(&Value::Null, |reply| &reply.tree);
 
-        let sent: Vec<&Value> = match paths.list.find_last(tree) {
+        let list = paths.list.find_last(tree);
+        let sent: Vec<&Value> = match list {
             Some(Value::Array(items)) => items.iter().collect(),
             Some(Value::Object(members)) if plan.is_counted() && members.values().any(Value::is_array) => {
                 let what = format_args!(
@@ -118,6 +138,13 @@ impl Page {
             }
             // Some APIs key their items by id.
             Some(Value::Object(members)) => members.values().collect(),
+            None if !plan.is_documented && misses::has_items(tree) => {
+                let what = format_args!(
+                    "sent a list, but nothing at `{}`, where `response_path` looks for it",
+                    plan.list.query
+                );
+                return Err(peer().error(ErrorKind::Failed, what));
+            }
             _ => Vec::new(),
         };
         let next = match &paths.next {
@@ -125,12 +152,25 @@ impl Page {
             // Beside numbered pages the header is not followed, but it still promises a page.
             None => link::next(response.headers()).map(Value::from),
         };
+        if next.is_none()
+            && !plan.is_documented
+            && let Some(name) = misses::near_name(tree, &plan.next_keys)
+        {
+            let (path, name) = (plan.next_keys.join("."), clipped(name));
+            let what = format_args!("sent nothing at `{path}`, the `path` of `paginate`, but has `{name}`");
+            return Err(peer().error(ErrorKind::Failed, what));
+        }
+        let has_more = paths.has_more.as_ref().and_then(|path| path.find_last(tree));
+        let has_more = has_more.filter(|flag| !flag.is_null()).map(is_truthy);
+        // A cursor of 0 mostly marks the end, but a countdown has a page there.
+        let leads_on = |next: &Value| is_truthy(next) || next.is_number() && has_more == Some(true);
         let mut page = Self {
             sent: Sent::of(&sent, &paths.hasher),
             bytes: body.len(),
             has_body: !tree.is_null(),
-            has_more: paths.has_more.as_ref().and_then(|path| path.find_last(tree)).map(is_truthy),
-            next: next.filter(is_truthy),
+            has_list: list.is_some_and(|list| list.is_array() || list.is_object()),
+            has_more,
+            next: next.filter(leads_on),
             ..Self::default()
         };
         if let NextPage::Link(_) = plan.next {
