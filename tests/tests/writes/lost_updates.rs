@@ -3,7 +3,7 @@
 mod flows;
 mod lent;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use serde_json::{Value, json};
 use toolwright::{Loader, ToolContext};
 use toolwright_tests::database::{Database, Driver};
@@ -30,6 +30,19 @@ async fn enrich(cx: &ToolContext) {
 }
 
 on!(all: two_hundred_transfers_all_arrive, one_statement_loses_no_update, a_weaker_writer_s_update_is_kept);
+
+on!(direct: a_single_statement_runs_again_after_a_deadlock);
+
+async fn a_single_statement_runs_again_after_a_deadlock(driver: Driver, reach: Reach) {
+    let (db, cx) = rich_bank(driver, reach).await;
+    db.tool("add", "UPDATE accounts SET balance = balance + 1 WHERE id = 1", "");
+    let both = async |_| {
+        let reading = (0..4).map(|_| TRANSFER_BY_READING().from(1).to(2).amount(1).call(&cx));
+        tokio::try_join!(try_join_all(reading), db.try_call("add", Value::Null)).unwrap();
+    };
+    join_all((0..50).map(both)).await;
+    assert_eq!(balances(&cx).await[..2], [850, 1200]);
+}
 
 async fn two_hundred_transfers_all_arrive(driver: Driver, reach: Reach) {
     let (_db, cx) = rich_bank(driver, reach).await;

@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, Connection};
 
 use super::fault::{Failure, refused};
 use super::locks::{Locks, Protection};
-use super::retries::Retries;
+use super::retries::{Retries, is_atomic};
 use super::run::is_answer;
 use super::{Dialect, Link, steps};
 use crate::core::call::timed_out;
@@ -56,7 +56,10 @@ async fn run<D: Dialect>(connection: &mut D::Connection, request: &Request) -> R
     let link = Link::<D> { connection, session: &mut session, target };
     match &request.transaction {
         Some(transaction) if is_nested => join(link, request, transaction, &settings).await,
-        Some(transaction) => run_alone(link, request, transaction, &settings).await,
+        Some(transaction) => run_alone(link, request, Retries::new::<D>(transaction), &settings).await,
+        None if !is_nested && is_atomic(request) => {
+            run_alone(link, request, Retries::of_statement(), &settings).await
+        }
         None => attempt(link, request, &settings, None).await.map_err(|failure| failure.error),
     }
 }
@@ -100,10 +103,9 @@ async fn join<D: Dialect>(
 async fn run_alone<D: Dialect>(
     mut link: Link<'_, D>,
     request: &Request,
-    transaction: &Transaction,
+    mut retries: Retries,
     settings: &Settings,
 ) -> Result<Datum> {
-    let mut retries = Retries::new::<D>(transaction);
     loop {
         let turn = retries.turn(&request.statement.queue, &request.clock).await;
         let failure = match attempt(link.reborrow(), request, &retries.settings::<D>(settings), None).await {

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::{sleep, timeout};
-use toolwright_plan::Isolation;
+use toolwright_plan::{Isolation, Verb};
 
 use super::{Dialect, Refusal};
-use crate::source::sql::Clock;
 use crate::source::sql::transaction::{Settings, Transaction};
+use crate::source::sql::{Clock, Request};
 
 /// The pause before another try is random, up to a bound that doubles from the first of these to the second.
 const PAUSES: [Duration; 2] = [Duration::from_millis(2), Duration::from_millis(200)];
@@ -18,6 +18,11 @@ const LOCK_WAITS: [Duration; 2] = [Duration::from_millis(25), Duration::from_sec
 const CONFLICTS_BEFORE_QUEUE: u32 = 2;
 /// The longest wait in that queue, whose head may be stuck behind a lock that does not concern the others.
 const QUEUE_WAIT: Duration = Duration::from_secs(2);
+
+/// Whether a conflict has undone all of the statement. A procedure may have committed a part of its work.
+pub(super) fn is_atomic(request: &Request) -> bool {
+    matches!(request.statement.sql.verb, Verb::Query | Verb::Write) && !request.may_be_applied()
+}
 
 /// The tries of one call.
 pub(super) struct Retries {
@@ -33,7 +38,12 @@ impl Retries {
         let is_impatient = D::LOCK_TIMEOUT_SETTING.is_some()
             && transaction.writes_what_it_reads
             && transaction.own_isolation() == Some(Isolation::Serializable);
-        Self { conflicts: 0, pause: PAUSES[0], lock_wait: is_impatient.then_some(LOCK_WAITS[0]) }
+        Self { lock_wait: is_impatient.then_some(LOCK_WAITS[0]), ..Self::of_statement() }
+    }
+
+    /// For a statement by itself, which can be a deadlock's victim too.
+    pub fn of_statement() -> Self {
+        Self { conflicts: 0, pause: PAUSES[0], lock_wait: None }
     }
 
     /// `settings` with what the next try needs besides.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use toolwright_plan::{Driver, Rendered, Verb};
 
+use super::retries::{Retries, is_atomic};
 use super::{Dialect, Fault, Gathered, Lease, Mode, Refusal, Server};
 use crate::Result;
 use crate::source::sql::{Backend, Request};
@@ -49,6 +50,7 @@ impl<D: Dialect> Server<D> {
         }
         let rendered = request.render(D::DRIVER, super::MOST_VALUES)?;
         let (mut may_be_dead, mut may_be_stale) = (true, true);
+        let mut retries = Retries::of_statement();
         loop {
             let mode = mode_of::<D>(request);
             *held = None;
@@ -71,6 +73,12 @@ impl<D: Dialect> Server<D> {
                 }
                 Refusal::ReadOnly if mode == Mode::ReadOnly && !request.read_only => {
                     request.statement.is_known_to_write.store(true, Relaxed);
+                }
+                Refusal::Conflict
+                    if is_atomic(request) && retries.allow(Refusal::Conflict, &request.clock) =>
+                {
+                    *held = None;
+                    Box::pin(retries.pause()).await;
                 }
                 _ => return Err(lease.error(&error, request.may_be_applied())),
             }
