@@ -9,22 +9,28 @@ use crate::policies::Name;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Access {
-    /// The tables that it reads and does not lock, each with the sort of query that reads it.
+    /// The tables that it reads without a lock of its own alone, each with the sort of query that reads it.
     #[serde(skip_serializing_if = "is_default")]
     pub reads: Vec<(Name, Reading)>,
-    /// The functions that it calls in place of naming a table, as in `SELECT balance_of(1)`, or its procedure.
+    /// The tables whose rows it locks for itself alone, as with `FOR UPDATE`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub locked: Vec<Name>,
+    /// The functions that a query calls, as in `SELECT balance_of(1)`, or its procedure. Some may be built in.
     #[serde(skip_serializing_if = "is_default")]
     pub routines: Vec<Name>,
     /// The tables that it writes.
     #[serde(skip_serializing_if = "is_default")]
     pub writes: Vec<Name>,
+    /// Those of them to which it may add rows.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inserts: Vec<Name>,
     /// The most that it may do to them, or through a routine to any table.
     #[serde(skip_serializing_if = "is_default")]
     pub change: Option<Change>,
-    /// Whether it has several queries, so that a row in its result does not show that each has found one.
+    /// Whether a new row could change its result even if that has a row: it sorts, or has several queries.
     #[serde(skip_serializing_if = "is_default")]
-    pub has_subquery: bool,
-    /// Whether it asks for a lock, as with `FOR UPDATE`.
+    pub minds_new_rows: bool,
+    /// Whether it asks for a lock that only one transaction can hold, of rows or by a function.
     #[serde(skip_serializing_if = "is_default")]
     pub locks: bool,
     /// Whether its tool, in this statement or a later one, may write on the strength of what it reads.
@@ -38,6 +44,8 @@ pub struct Access {
 pub enum Reading {
     /// Each row of the result comes from one row of each table.
     Rows,
+    /// The same with a share lock. Two calls can hold that at once, and then neither can write.
+    Shared,
     /// With an aggregate, a window, `DISTINCT` or an outer join.
     Combined,
     /// Where no locking clause can be added, as in a `UNION` or in `UPDATE .. FROM`.

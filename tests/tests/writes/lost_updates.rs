@@ -2,6 +2,7 @@
 
 mod flows;
 mod lent;
+mod new_rows;
 
 use futures_util::future::{join_all, try_join_all};
 use serde_json::{Value, json};
@@ -108,11 +109,18 @@ async fn only_a_tool_that_writes_after_an_unlocked_read_is_serializable() {
     let database = Database::create(Driver::Postgres, SCHEMA).await;
     let (read, lock) = ("SELECT balance FROM accounts", "SELECT balance FROM accounts FOR UPDATE");
     let (update, insert) = ("UPDATE accounts SET balance = balance - 1", "INSERT INTO entries VALUES (1, 1)");
-    let sum = "SELECT sum(amount) FROM entries";
+    let (sum, share) = ("SELECT sum(amount) FROM entries", "SELECT balance FROM accounts FOR SHARE");
+    let open = "INSERT INTO accounts VALUES (5, 100) ON CONFLICT DO NOTHING";
     for (steps, keys, expected) in [
         (&[read, update][..], "", "serializable"),
         (&[sum, insert], "", "serializable"),
         (&[lock, sum, update], "", "serializable"),
+        (&[lock, open], "", "serializable"),
+        (&[share, update], "", "serializable"),
+        (&[share, sum, insert], "", "serializable"),
+        (&["SELECT pg_advisory_xact_lock_shared(1)::text", sum, insert], "", "serializable"),
+        (&["SELECT pg_advisory_xact_lock(1)::text", sum, insert], "", "read committed"),
+        (&[lock, insert], "", "read committed"),
         (&[read, update], "isolation: read_committed", "read committed"),
         (&[update, update, read], "", "read committed"),
         (&[lock, update], "", "read committed"),

@@ -1,6 +1,6 @@
 //! What the runs of one `#[flow(transaction)]` have shown about it. No check can see into its Rust code.
 //!
-//! This only decides how likely a run is to succeed. No update is lost, whatever it says.
+//! This decides how a run guards its reads, and so how likely it is to succeed.
 
 #![cfg_attr(not(feature = "_sql-server"), allow(dead_code))]
 
@@ -25,6 +25,8 @@ pub struct FlowHabits {
     has_only_read: AtomicBool,
     has_written: AtomicBool,
     needs_serializable: AtomicBool,
+    /// Held by the one run that locks whole tables, since it is too far on to become serializable.
+    table_locks: tokio::sync::Mutex<()>,
     queue: Mutex<Option<Queue>>,
     turn: tokio::sync::Mutex<()>,
 }
@@ -44,6 +46,7 @@ impl FlowHabits {
             has_only_read: AtomicBool::new(false),
             has_written: AtomicBool::new(false),
             needs_serializable: AtomicBool::new(false),
+            table_locks: tokio::sync::Mutex::const_new(()),
             queue: Mutex::new(None),
             turn: tokio::sync::Mutex::const_new(()),
         }
@@ -70,6 +73,17 @@ impl FlowHabits {
 
     pub(super) fn note_need_of_serializable(&self) {
         self.needs_serializable.store(true, Relaxed);
+    }
+
+    /// Lets the first run that asks lock whole tables. That holds up all writers, so the later ones are serializable.
+    pub(super) fn allow_table_locks(&self) -> Option<tokio::sync::MutexGuard<'_, ()>> {
+        let permit = self.table_locks.try_lock().ok()?;
+        (!self.needs_serializable.swap(true, Relaxed)).then_some(permit)
+    }
+
+    /// Waits for the end of that run. A serializable transaction that began earlier would not notice its inserts.
+    pub(super) async fn outwait_table_locks(&self) {
+        drop(self.table_locks.lock().await);
     }
 
     fn queue(&self) -> MutexGuard<'_, Option<Queue>> {

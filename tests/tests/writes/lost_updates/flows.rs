@@ -60,7 +60,7 @@ pub async fn transfer_one_way(cx: &ToolContext) {
 }
 
 /// Whether a run has succeeded. One that has not must say that it can be repeated.
-fn has_succeeded(result: &Result<()>) -> bool {
+pub fn has_succeeded(result: &Result<()>) -> bool {
     let Err(error) = result else { return true };
     assert!(error.kind() == ErrorKind::Unavailable && !error.may_have_been_applied(), "{error}");
     assert!(error.message().contains("none of its SQL was applied"), "{error}");
@@ -199,6 +199,63 @@ async fn a_flow_that_has_only_ever_read_can_still_write() {
     BUY().only_looks(true).call(&cx).await.unwrap();
     assert_eq!(BUY().only_looks(false).call(&cx).await.unwrap(), 1);
     assert_eq!(balances(&cx).await[0], 99);
+}
+
+/// Sees a generated id, and then overwrites two tables that it has read without a lock.
+async fn order_and_add(cx: &ToolContext) -> Result<()> {
+    let call = async |name, arguments| cx.registry().call(name, arguments, cx).await;
+    let id = call("order", json!({})).await?["id"].take();
+    let old = call("joined", json!({})).await?["balance"].as_i64().unwrap();
+    SET_BALANCE().id(1).balance(old + 1).call(cx).await?;
+    call("settle", json!({"id": id})).await.map(drop)
+}
+
+#[flow(transaction)]
+async fn order_alone(cx: &ToolContext) -> Result<()> {
+    order_and_add(cx).await
+}
+
+#[flow(transaction)]
+async fn order_in_a_crowd(cx: &ToolContext) -> Result<()> {
+    order_and_add(cx).await
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_first_run_that_cannot_be_repeated_succeeds_and_loses_no_update() {
+    let (db, cx) = bank(Driver::Postgres, Reach::Url, CONNECTIONS).await;
+    db.database().run("CREATE TABLE orders (id serial, settled bool)").await;
+    let joined = "SELECT max(balance) AS balance, count(settled) AS settled FROM accounts a LEFT JOIN orders ON true WHERE a.id = 1";
+    db.tool("order", "INSERT INTO orders DEFAULT VALUES RETURNING id", "returns: one")
+        .tool("joined", joined, "returns: one")
+        .tool("settle", "UPDATE orders SET settled = true WHERE id = :id", "params: {id: integer}");
+    for expected in [101, 102] {
+        ORDER_ALONE().call(&cx).await.unwrap();
+        assert_eq!(balances(&cx).await[0], expected);
+    }
+    let results = join_all((0..20).map(|_| ORDER_IN_A_CROWD().call(&cx))).await;
+    let done = results.iter().filter(|result| has_succeeded(result)).count() as i64;
+    assert_eq!(balances(&cx).await[0], 102 + done);
+    assert_eq!(db.value("SELECT count(*) FROM orders").await, 2 + done);
+}
+
+/// Sees a generated id, and has another change the balance that it has read without a lock.
+#[flow(transaction)]
+async fn order_overtaken(cx: &ToolContext, url: String) -> Result<()> {
+    cx.registry().call("order", json!({}), cx).await?;
+    let old = BALANCE_BY_UNION(id = 1).await?["balance"].as_i64().unwrap();
+    Subject::at(&url, Reach::Url, 1).database().run("UPDATE accounts SET balance = 500 WHERE id = 1").await;
+    SET_BALANCE(id = 1, balance = old + 1).await.map(drop)
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_read_is_made_again_once_its_table_is_locked() {
+    let (db, cx) = bank(Driver::Postgres, Reach::Url, 1).await;
+    db.database().run("CREATE TABLE orders (id serial)").await;
+    db.tool("order", "INSERT INTO orders DEFAULT VALUES RETURNING id", "returns: one");
+    assert!(!has_succeeded(&ORDER_OVERTAKEN().url(db.url.clone()).call(&cx).await));
+    assert_eq!(balances(&cx).await[0], 500);
 }
 
 /// Reads a table that it may not lock, and one of which it may lock only a part, and then writes.

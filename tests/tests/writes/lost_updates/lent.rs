@@ -7,8 +7,8 @@ use toolwright_tests::database::Driver;
 
 use crate::subject::{Reach, Subject};
 use crate::tools::{
-    ADD_BY_FUNCTION, ADD_BY_SUBQUERY, ADD_BY_UNION, ADD_OR_OPEN, ADD_THROUGH, RECORD_MOST,
-    TRANSFER_BY_READING, TRANSFER_CARELESSLY,
+    ADD_BY_FUNCTION, ADD_BY_FUNCTION_OF_ROW, ADD_BY_SUBQUERY, ADD_BY_UNION, ADD_OR_OPEN, ADD_SHARING,
+    ADD_THROUGH, RECORD_MOST, TRANSFER_BY_READING, TRANSFER_CARELESSLY,
 };
 use crate::{balances, bank};
 
@@ -52,6 +52,7 @@ async fn reads_are_locked_on_postgres() {
     all_arrive!(PgConnection, db, &cx, ADD_BY_SUBQUERY().id(4));
     all_arrive!(PgConnection, db, &cx, ADD_THROUGH().id(4));
     all_arrive!(PgConnection, db, &cx, ADD_OR_OPEN().id(4));
+    all_arrive!(PgConnection, db, &cx, ADD_SHARING().id(4));
 }
 
 #[tokio::test]
@@ -87,7 +88,10 @@ async fn a_read_is_newer_than_mysql_s_snapshot() {
 macro_rules! refuses_what_it_cannot_lock {
     ($connection:expr, $cx:expr, $line:expr, $strict:expr) => {{
         let mut tx = $connection.begin().await.unwrap();
+        // It writes another table than it reads, so it has no update to lose.
+        RECORD_MOST().call_in(&mut tx, $cx).await.unwrap();
         for error in [
+            ADD_BY_FUNCTION_OF_ROW().call_in(&mut tx, $cx).await.unwrap_err(),
             ADD_BY_UNION().id(1).call_in(&mut tx, $cx).await.unwrap_err(),
             ADD_THROUGH().id(1).call_in(&mut tx, $cx).await.unwrap_err(),
             ADD_BY_FUNCTION().id(1).call_in(&mut tx, $cx).await.unwrap_err(),
@@ -96,9 +100,8 @@ macro_rules! refuses_what_it_cannot_lock {
                 error.message().contains("could lose an update") && error.message().contains($line),
                 "{error}"
             );
+            assert!(!error.message().contains("FOR UPDATE"), "{error}");
         }
-        // It writes another table than it reads, so it has no update to lose.
-        RECORD_MOST().call_in(&mut tx, $cx).await.unwrap();
         tx.commit().await.unwrap();
         assert_eq!(balances($cx).await, [100; 4]);
 

@@ -23,10 +23,12 @@ pub(super) fn of(statement: &Statement, findings: &Findings) -> (Access, Vec<(us
         let found = scan(&variant.text);
         places_fit &= readings(&found.lock_places) == readings(&places);
         add_new(&mut all.reads, found.access.reads);
+        add_new(&mut all.locked, found.access.locked);
+        add_new(&mut all.inserts, found.access.inserts);
         add_new(&mut all.routines, found.access.routines);
         add_new(&mut all.writes, found.access.writes);
         all.change = all.change.max(found.access.change);
-        all.has_subquery |= found.access.has_subquery;
+        all.minds_new_rows |= found.access.minds_new_rows;
         all.locks |= found.access.locks;
         all.feeds_write |= found.feeds_itself;
     }
@@ -55,27 +57,29 @@ fn add_new<T: PartialEq>(all: &mut Vec<T>, more: Vec<T>) {
     }
 }
 
-/// Marks each of a tool's statements whose reads a later one may act on. Returns whether any read feeds a write.
+/// Marks each of a tool's statements whose reads a later one may act on. Returns whether it must be serializable.
 ///
 /// A write can depend on a read without using its values, as when a condition checks a balance. So order is enough.
 pub(super) fn follow_reads(statements: &mut [plan::Statement]) -> bool {
-    let mut holds_lock = false;
+    let (mut holds_lock, mut is_at_risk) = (false, false);
     for index in 0..statements.len() {
-        let later = &statements[index + 1..];
+        let (own, later) = (&statements[index].access, &statements[index + 1..]);
         let later_change = later.iter().filter_map(|statement| statement.access.change).max();
         let is_used = later.iter().any(|statement| uses_result(statement, index));
+        let outgrows_lock = later.iter().any(|statement| words::adds_to_locked(own, &statement.access));
         let access = &mut statements[index].access;
-        // Most routines whose result goes unused are called for what they do, and not for what they read.
-        let reads = !access.reads.is_empty() || (!access.routines.is_empty() && is_used);
-        access.feeds_write |= reads && later_change.is_some();
+        // Most routines whose result goes unused are called for what they do, and not for what they read. And most
+        // of those in a query that locks its rows are built in.
+        let reads =
+            !access.reads.is_empty() || (!access.routines.is_empty() && is_used && access.locked.is_empty());
+        access.feeds_write |= outgrows_lock || (reads && later_change.is_some());
         // To lock a parent, sum its children and add one more is right as it is. A serializable transaction would
         // break it: its snapshot is older than the wait for the lock, and misses what the last holder has added.
-        if holds_lock && access.change.max(later_change) == Some(Change::Insert) {
-            access.feeds_write = false;
-        }
+        let is_covered = holds_lock && access.change.max(later_change) == Some(Change::Insert);
+        is_at_risk |= access.feeds_write && !is_covered;
         holds_lock |= access.locks;
     }
-    statements.iter().any(|statement| statement.access.feeds_write)
+    is_at_risk
 }
 
 /// Whether `statement` takes a value from the step at `index`.

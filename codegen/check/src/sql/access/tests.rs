@@ -7,11 +7,11 @@ fn found(sql: &str) -> Found {
     words::of(&tokens(sql, None).unwrap())
 }
 
-/// The tables that are read without a lock: `t` if a row lock can be added, `t+` if combined, and `t!` if none can.
+/// The tables that are read without a lock: `t` if a row lock can be added, `t~` if shared, `t+` if combined, and `t!` if none can.
 fn reads(sql: &str) -> String {
     let mut all = Vec::new();
     for (table, reading) in found(sql).access.reads {
-        all.push(table.name + ["", "+", "!"][reading as usize]);
+        all.push(table.name + ["", "~", "+", "!"][reading as usize]);
     }
     all.join(" ")
 }
@@ -30,8 +30,8 @@ fn each_table_that_is_read_without_a_lock_is_found() {
         ("SELECT 1 FROM DUAL", ""),
         ("SELECT n FROM t WHERE (a", "t!"),
         ("SELECT n FROM t FOR NO KEY UPDATE SKIP LOCKED", ""),
-        ("SELECT n FROM t LOCK IN SHARE MODE", ""),
-        ("SELECT n FROM t FOR KEY SHARE", "t!"),
+        ("SELECT n FROM t LOCK IN SHARE MODE", "t~"),
+        ("SELECT n FROM t FOR KEY SHARE", "t~"),
         ("SELECT n FROM t AS a, u b, v FOR UPDATE OF a, v", "u!"),
         ("SELECT (SELECT n FROM u) FROM t FOR UPDATE", "u"),
         ("UPDATE t SET a = 1, b = substring(c FROM 1 FOR 2) WHERE d RETURNING a, b", ""),
@@ -73,6 +73,7 @@ fn one_statement_can_write_what_it_reads() {
         ("UPDATE t SET n = n - :n WHERE n >= :n", false),
         ("DELETE FROM t WHERE owner IN (SELECT id FROM u)", false),
         ("INSERT INTO t SELECT id FROM u", false),
+        ("INSERT INTO t SELECT n + 1 FROM t ORDER BY n DESC LIMIT 1 FOR UPDATE", true),
     ] {
         assert_eq!(found(sql).feeds_itself, expected, "{sql}");
     }

@@ -15,8 +15,9 @@ const MODIFIERS: &str = "INTO ONLY LATERAL IGNORE LOW_PRIORITY HIGH_PRIORITY DEL
 /// The aggregates whose names do not end in `agg`. One that is missing here shows when the server refuses the lock.
 const AGGREGATES: &str =
     "COUNT SUM AVG MIN MAX EVERY BOOL_AND BOOL_OR BIT_AND BIT_OR STDDEV VARIANCE GROUP_CONCAT";
-/// The functions that take a lock of the application's own, by how their names start.
-const LOCKING_FUNCTIONS: [&str; 3] = ["pg_advisory_", "pg_try_advisory_", "get_lock"];
+/// The functions that take an exclusive lock of the application's own.
+const LOCKING_FUNCTIONS: &str =
+    "PG_ADVISORY_LOCK PG_ADVISORY_XACT_LOCK PG_TRY_ADVISORY_LOCK PG_TRY_ADVISORY_XACT_LOCK GET_LOCK";
 
 /// What one statement's words tell.
 #[derive(Default)]
@@ -40,7 +41,7 @@ struct Table {
 struct Query {
     tables: Vec<Table>,
     reading: Reading,
-    /// Set if it has a locking clause: the names after `OF`, where none means all.
+    /// Set if it has an exclusive locking clause: the names after `OF`, where none means all.
     locked: Option<Vec<String>>,
     /// Whether it only helps a write to pick its rows.
     is_filter: bool,
@@ -179,14 +180,15 @@ impl Scan<'_, '_> {
                 self.begin_query(Reading::Unlockable);
                 self.read(Table { alias: name.name.clone(), name: name.clone() });
             }
+            if matches!(self.level.verb.as_deref(), Some("INSERT" | "REPLACE" | "MERGE")) {
+                self.access.inserts.push(name.clone());
+            }
             self.access.writes.push(name);
             return;
         }
         let declares = |level: &Level| level.common.contains(&name.name);
         let is_common = name.schema.is_none() && (declares(&self.level) || self.outer.iter().any(declares));
-        if self.is_at(after, "(") {
-            self.access.routines.push(name);
-        } else if !is_common {
+        if !self.is_at(after, "(") && !is_common {
             let alias = self.tokens.get(after + usize::from(self.is_at(after, "AS")));
             self.read(Table { name, alias: alias.map(reach::spelling).unwrap_or_default() });
         }
@@ -315,7 +317,8 @@ impl Scan<'_, '_> {
         {
             self.demote(Reading::Combined);
         }
-        self.access.locks |= is_call && LOCKING_FUNCTIONS.iter().any(|start| name.starts_with(start));
+        self.access.locks |= is_call && token.is_any(LOCKING_FUNCTIONS);
+        self.access.minds_new_rows |= token.is("ORDER");
     }
 
     fn begin_list(&mut self, slot: Slot) {
@@ -329,17 +332,13 @@ impl Scan<'_, '_> {
 
     /// Notes that the query is no easier to lock than `reading`.
     fn demote(&mut self, reading: Reading) {
-        if let Some(query) = self.query().filter(|query| query.reading != Reading::Unlockable) {
-            query.reading = reading;
+        if let Some(query) = self.query() {
+            query.reading = query.reading.max(reading);
         }
     }
 
     fn locking_clause(&mut self, at: usize) {
-        // `FOR KEY SHARE` lets others update the row.
-        if self.is_at(at + 1, "KEY") {
-            return self.demote(Reading::Unlockable);
-        }
-        if !self.is_at(at + 1, "UPDATE SHARE NO IN") || self.level.verb.is_none() {
+        if !self.is_at(at + 1, "UPDATE NO SHARE KEY IN") || self.level.verb.is_none() {
             return;
         }
         let mut next = at + 1;
@@ -351,6 +350,11 @@ impl Scan<'_, '_> {
             names.push(reach::spelling(&self.tokens[next + 1]));
             next += 2;
         }
+        if self.is_at(at + 1, "SHARE KEY IN") {
+            let is_simple =
+                names.is_empty() && self.query().is_some_and(|query| query.reading == Reading::Rows);
+            return self.demote(if is_simple { Reading::Shared } else { Reading::Unlockable });
+        }
         self.access.locks = true;
         if let Some(query) = self.query() {
             query.locked.get_or_insert_default().extend(names);
@@ -359,13 +363,14 @@ impl Scan<'_, '_> {
 
     fn finish(self) -> Found {
         let mut found = Found { access: self.access, ..Found::default() };
-        found.access.has_subquery = self.queries.len() > 1;
-        let names_tables = self.queries.iter().any(|query| !query.tables.is_empty());
+        found.access.minds_new_rows |= self.queries.len() > 1;
         for Query { mut tables, mut reading, locked, is_filter, end } in self.queries {
             if let Some(names) = locked {
-                let is_locked =
-                    |table: &Table| names.contains(&table.alias) || names.contains(&table.name.name);
-                tables.retain(|table| !names.is_empty() && !is_locked(table));
+                let is_locked = |table: &mut Table| {
+                    names.is_empty() || names.contains(&table.alias) || names.contains(&table.name.name)
+                };
+                found.access.locked.extend(tables.extract_if(.., is_locked).map(|table| table.name));
+                found.access.minds_new_rows |= reading != Reading::Rows;
                 // The statement's author has chosen what to lock here.
                 reading = Reading::Unlockable;
             }
@@ -383,13 +388,17 @@ impl Scan<'_, '_> {
             }
         }
         found.lock_places.sort_by_key(|(end, _)| *end);
-        if !found.access.writes.is_empty() {
-            found.access.routines.clear();
-        } else if !names_tables {
-            found.access.routines = routines(self.tokens);
-        }
+        found.feeds_itself |= adds_to_locked(&found.access, &found.access);
+        // Within a write, the words cannot tell the application's functions from the many that are built in.
+        found.access.routines =
+            if found.access.writes.is_empty() { routines(self.tokens) } else { Vec::new() };
         found
     }
+}
+
+/// Whether `writer` inserts into a table whose rows `reader` has locked. The lock holds no row that is yet to come.
+pub fn adds_to_locked(reader: &Access, writer: &Access) -> bool {
+    reader.locked.iter().any(|locked| writer.inserts.iter().any(|table| table.name == locked.name))
 }
 
 /// Everything that is called, but for the keywords and the common functions that use no table.

@@ -94,6 +94,8 @@ impl Dialect for MySql {
     fn locking_clause(reading: Reading) -> Option<&'static str> {
         match reading {
             Reading::Rows | Reading::Combined => Some("FOR UPDATE"),
+            // It takes no second clause. The share lock keeps the rows as they are, and a deadlock is found at once.
+            Reading::Shared => Some(""),
             Reading::Unlockable => None,
         }
     }

@@ -1,6 +1,6 @@
 //! Asks what a name stands for, before a call relies on a lock.
 
-use sqlx::{Postgres, Row};
+use sqlx::{AssertSqlSafe, Executor, Postgres, Row};
 use toolwright_plan::policies::Name;
 
 use crate::source::sql::server::{Link, Relation, Routine};
@@ -33,6 +33,15 @@ const ROUTINE: &str = r"
     WHERE p.proname = $2::name AND coalesce(n.nspname = $1::name, true) AND n.nspname <> 'pg_catalog'
       AND p.provolatile <> 'i' AND l.lanname NOT IN ('c', 'internal')";
 
+/// The statement that keeps all other writers out of a table or view, if the role may run it.
+/// To wait for one writer would hold up all that come after.
+const LOCK: &str = "\
+    SELECT format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE NOWAIT', c.oid::regclass)
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relname = $2::name AND coalesce(n.nspname = $1::name, pg_table_is_visible(c.oid))
+      AND c.relkind IN ('r', 'p', 'v') AND has_table_privilege(c.oid, 'UPDATE, DELETE')
+      AND n.nspname NOT IN ('pg_catalog', 'information_schema')";
+
 async fn ask(
     link: Link<'_, Postgres>,
     sql: &'static str,
@@ -52,6 +61,12 @@ pub(super) async fn relation(link: Link<'_, Postgres>, name: &Name) -> sqlx::Res
         escapes_locks: row.try_get(0)?,
         hides_locked_rows: row.try_get(1)?,
     })
+}
+
+pub(super) async fn lock_table(mut link: Link<'_, Postgres>, name: &Name) -> sqlx::Result<bool> {
+    let Some(row) = ask(link.reborrow(), LOCK, name).await? else { return Ok(false) };
+    link.connection.execute(AssertSqlSafe(row.try_get::<String, _>(0)?)).await?;
+    Ok(true)
 }
 
 pub(super) async fn routine(link: Link<'_, Postgres>, name: &Name) -> sqlx::Result<Option<Routine>> {

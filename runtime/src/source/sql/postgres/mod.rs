@@ -117,17 +117,24 @@ impl Dialect for Postgres {
     }
 
     async fn protection(connection: &mut PgConnection) -> sqlx::Result<Protection> {
-        // From this level on, a write to a row that has changed since the transaction's first read fails.
-        let is_strict = Self::isolation(connection).await? >= Some(Isolation::RepeatableRead);
-        Ok(if is_strict { Protection::Full } else { Protection::LockedRows })
+        Ok(match Self::isolation(connection).await? {
+            Some(Isolation::Serializable) => Protection::Full,
+            Some(Isolation::RepeatableRead) => Protection::Snapshot,
+            _ => Protection::LockedRows,
+        })
     }
 
     fn locking_clause(reading: Reading) -> Option<&'static str> {
         match reading {
             // `FOR UPDATE` would also hold up each insert of a row that refers to these.
-            Reading::Rows => Some("FOR NO KEY UPDATE"),
+            // Of two clauses, the stronger holds.
+            Reading::Rows | Reading::Shared => Some("FOR NO KEY UPDATE"),
             Reading::Combined | Reading::Unlockable => None,
         }
+    }
+
+    async fn lock_table(link: Link<'_, Self>, name: &Name) -> sqlx::Result<bool> {
+        catalog::lock_table(link, name).await
     }
 
     async fn relation(link: Link<'_, Self>, name: &Name) -> sqlx::Result<Relation> {

@@ -2,14 +2,17 @@
 //!
 //! The flow's Rust code cannot be run again, but its SQL can. After a conflict, or when the transaction must become
 //! serializable, a new one repeats the calls so far. If each gives what it gave before, the flow goes on unaware.
+//! A generated id would not be the same again, so a flow that may have seen one locks whole tables instead.
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use tokio::sync::MutexGuard;
 use tokio::sync::mpsc::Receiver;
-use toolwright_plan::Isolation;
+use toolwright_plan::{Isolation, Returns};
 
 use super::fault::{Failure, refused};
-use super::locks::Locks;
+use super::locks::{Locks, Stopped};
 use super::retries::Retries;
 use super::steps::{end, run_inside};
 use super::{Dialect, Fault, Lease, Link, Mode, Refusal, Server};
@@ -31,6 +34,8 @@ struct Run<'a> {
     /// The calls that have been answered; `None` once they are too much to keep.
     history: Option<Vec<(Request, Result<Datum>)>>,
     history_bytes: usize,
+    /// Set while its transaction may lock whole tables.
+    table_locks: Option<MutexGuard<'a, ()>>,
 }
 
 /// Why a transaction cannot go on.
@@ -38,7 +43,7 @@ enum Setback {
     /// A deadlock or a serialization failure.
     Conflict(Error),
     /// A write could have lost an update.
-    NotSerializable(Error),
+    NotSerializable(Error, Box<Stopped>),
     /// The calls so far cannot be repeated with the same results.
     Unrepeatable,
     Fault(Fault),
@@ -67,6 +72,7 @@ impl<D: Dialect> Server<D> {
             clock: request.clock,
             history: Some(Vec::new()),
             history_bytes: 0,
+            table_locks: None,
         };
         run.pending = Some(run.next_order().await?);
         let mut isolation =
@@ -76,6 +82,9 @@ impl<D: Dialect> Server<D> {
         // Why the last transaction ended.
         let mut cause = None;
         loop {
+            if isolation == Some(Isolation::Serializable) {
+                run.clock.within(habits.outwait_table_locks().map(Ok)).await?;
+            }
             let lease = held.insert(self.begin(mode, isolation, &run.clock).await?);
             // Only now, since many runs may have been waiting for a connection since before the first conflict.
             let turn = habits.turn(&run.clock).await;
@@ -94,6 +103,7 @@ impl<D: Dialect> Server<D> {
             };
             *held = None;
             drop(turn);
+            run.table_locks = None;
             match setback {
                 Setback::Conflict(error) => {
                     // A first call holds nothing while it is tried again, so it hinders nobody.
@@ -106,7 +116,7 @@ impl<D: Dialect> Server<D> {
                     retries.pause().await;
                     cause = Some(Setback::Conflict(error));
                 }
-                Setback::NotSerializable(_) => {
+                Setback::NotSerializable(..) => {
                     isolation = Some(Isolation::Serializable);
                     cause = Some(setback);
                 }
@@ -147,7 +157,7 @@ async fn finish<D: Dialect>(
 fn give_up(cause: Option<Setback>, habits: &FlowHabits, was_locking: bool) -> Error {
     match cause {
         Some(Setback::Conflict(error)) => run_again(&error, ""),
-        Some(Setback::NotSerializable(error)) if was_locking => {
+        Some(Setback::NotSerializable(error, _)) if was_locking => {
             habits.note_need_of_serializable();
             habits.note_conflict(Duration::ZERO);
             run_again(
@@ -189,12 +199,23 @@ impl Run<'_> {
     async fn repeat<D: Dialect>(&mut self, mut link: Link<'_, D>, locks: &mut Locks) -> Result<(), Setback> {
         // The connection may still have the row limit of its last call.
         D::restore(link.reborrow()).await?;
-        for (request, before) in self.history.as_mut().ok_or(Setback::Unrepeatable)? {
-            request.clock = self.clock;
-            let now = call(link.reborrow(), request, locks).await?;
-            if now.as_ref().map_err(Error::message) != before.as_ref().map_err(Error::message) {
-                return Err(Setback::Unrepeatable);
-            }
+        for index in 0..self.history.as_ref().ok_or(Setback::Unrepeatable)?.len() {
+            self.repeat_call(link.reborrow(), locks, index).await?;
+        }
+        Ok(())
+    }
+
+    async fn repeat_call<D: Dialect>(
+        &mut self,
+        link: Link<'_, D>,
+        locks: &mut Locks,
+        index: usize,
+    ) -> Result<(), Setback> {
+        let (request, before) = &mut self.history.as_mut().ok_or(Setback::Unrepeatable)?[index];
+        (request.clock, locks.call) = (self.clock, index);
+        let now = call(link, request, locks).await?;
+        if now.as_ref().map_err(Error::message) != before.as_ref().map_err(Error::message) {
+            return Err(Setback::Unrepeatable);
         }
         Ok(())
     }
@@ -210,12 +231,54 @@ impl Run<'_> {
                 self.lock_what_was_read(link.reborrow(), locks).await?;
             }
             let Some(Order::Run(request, _)) = &self.pending else { return Ok(()) };
-            let result = call(link.reborrow(), request, locks).await?;
+            locks.call = self.history.as_ref().map_or(0, Vec::len);
+            let result = match call(link.reborrow(), request, locks).await {
+                Err(Setback::NotSerializable(error, stopped)) if self.may_lock_tables() => {
+                    let clock = self.clock;
+                    let locking = self.lock_tables(link.reborrow(), locks, (*stopped).clone());
+                    match clock.within(locking.map(Ok)).await.map_err(|late| Setback::Fault(late.into()))? {
+                        Ok(()) => continue,
+                        Err(_) => return Err(Setback::NotSerializable(error, stopped)),
+                    }
+                }
+                result => result?,
+            };
             if let Some(Order::Run(request, reply)) = self.pending.take() {
                 self.remember(request, &result);
                 let _ = reply.send(result);
             }
         }
+    }
+
+    /// Whether this run is to lock whole tables, since a new transaction may not repeat its results.
+    fn may_lock_tables(&mut self) -> bool {
+        let mut calls = self.history.iter().flatten().map(|(request, _)| request);
+        let may_know_id =
+            calls.any(|request| request.statement.sql.returns != Returns::Affected && !request.only_reads());
+        if may_know_id && self.table_locks.is_none() {
+            self.table_locks = self.habits.allow_table_locks();
+        }
+        may_know_id && self.table_locks.is_some()
+    }
+
+    /// Undoes a stopped call, locks its tables, and sees that the earlier reads of them still hold.
+    async fn lock_tables<D: Dialect>(
+        &mut self,
+        mut link: Link<'_, D>,
+        locks: &mut Locks,
+        stopped: Stopped,
+    ) -> Result<(), Setback> {
+        D::control(link.connection, "ROLLBACK TO SAVEPOINT toolwright_call").await?;
+        D::control(link.connection, "RELEASE SAVEPOINT toolwright_call").await?;
+        let calls = locks.lock_tables(link.reborrow(), stopped).await?.ok_or(Setback::Unrepeatable)?;
+        for index in calls {
+            let (request, _) = &self.history.as_ref().ok_or(Setback::Unrepeatable)?[index];
+            if !locks.only_reads(link.reborrow(), request).await? {
+                return Err(Setback::Unrepeatable);
+            }
+            self.repeat_call(link.reborrow(), locks, index).await?;
+        }
+        Ok(())
     }
 
     /// Before the first write of a run that was expected only to read, makes its calls so far again with locks.
@@ -228,7 +291,7 @@ impl Run<'_> {
         match self.repeat(link, &mut afresh).await {
             Ok(()) => *locks = afresh,
             // The reads still count as unlocked, which matters only if the flow writes those tables.
-            Err(Setback::Unrepeatable) => {}
+            Err(Setback::Unrepeatable) => self.history = None,
             Err(setback) => return Err(setback),
         }
         Ok(())
@@ -256,10 +319,10 @@ async fn call<D: Dialect>(
     let result = match run_inside(link.reborrow(), request, &settings, Some(locks)).await {
         Ok(result) => Ok(result),
         Err(Failure { error, refusal: Some(Refusal::Conflict) }) => return Err(Setback::Conflict(error)),
-        Err(Failure { error, .. }) if locks.take_stopped_write() => {
-            return Err(Setback::NotSerializable(error));
-        }
         Err(Failure { error, .. }) => {
+            if let Some(stopped) = locks.take_stopped_write() {
+                return Err(Setback::NotSerializable(error, Box::new(stopped)));
+            }
             // If the server has rolled all back, the savepoint is gone.
             if D::control(link.connection, "ROLLBACK TO SAVEPOINT toolwright_call").await.is_err() {
                 return Err(Setback::Fault(error.into()));

@@ -81,7 +81,8 @@ async fn join<D: Dialect>(
         )));
     }
     let mut locks = None;
-    if transaction.writes_what_it_reads && !transaction.asks_for_less() {
+    let acts_on_reads = transaction.statements.iter().any(|statement| statement.sql.access.feeds_write);
+    if acts_on_reads && !transaction.asks_for_less() {
         let protection = D::protection(link.connection).await.map_err(refused)?;
         locks = (protection != Protection::Full).then(|| Locks::of_call(protection));
     }
@@ -89,11 +90,15 @@ async fn join<D: Dialect>(
         Ok(result) => return Ok(result),
         Err(failure) => failure.error,
     };
-    if !locks.is_some_and(|mut locks| locks.take_stopped_write()) {
-        return Err(error);
-    }
+    let Some(stopped) = locks.and_then(|mut locks| locks.take_stopped_write()) else { return Err(error) };
+    let parent = match stopped.lacks_parent_lock {
+        true => {
+            ", or have an earlier step lock a row that all such calls share, such as a parent, with `FOR UPDATE`"
+        }
+        false => "",
+    };
     Err(error.reworded(format_args!(
-        "{}; {}, or lock the rows yourself with `FOR UPDATE` and give the tool `isolation: read_committed`",
+        "{}; {}{parent}. If the write is right whatever others do meanwhile, give the tool `isolation: read_committed`",
         error.message(),
         D::HOW_TO_SERIALIZE
     )))

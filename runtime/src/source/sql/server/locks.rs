@@ -1,6 +1,9 @@
 //! Keeps updates from being lost in a transaction that is not serializable: the application's, or a flow's.
 //!
 //! A query locks its rows where it can. Where it cannot, that is noted, and a later write to the same table is stopped.
+//! A lock holds only the rows that were found, so the same goes for an insert that could have changed the result.
+
+use std::collections::BTreeSet;
 
 use toolwright_plan::policies::Name;
 use toolwright_plan::{Access, Change, Reading, Returns};
@@ -19,6 +22,9 @@ pub(crate) enum Protection {
     /// A lock also keeps others from adding a row that the query would have found.
     #[cfg_attr(not(feature = "mysql"), allow(dead_code))]
     LockedRanges,
+    /// A write fails if its row has changed since the first read. Rows that others add stay unseen.
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+    Snapshot,
     /// No update can be lost.
     Full,
 }
@@ -34,10 +40,39 @@ pub(super) struct Locks {
     /// `None` until it matters, since the server must be asked.
     protection: Option<Protection>,
     catalog: Catalog,
-    unlocked: Vec<Unlocked>,
-    allows_inserts: bool,
-    /// Whether the last error was that of a write which could have lost an update.
-    has_stopped_write: bool,
+    notes: Vec<Note>,
+    /// The number of the flow's current call.
+    pub call: usize,
+    /// Whether a statement has asked for an exclusive lock, such as that of a parent row.
+    has_own_lock: bool,
+    /// The tables that are locked as a whole.
+    tables: Vec<Name>,
+    /// Set if the last error was that of a write which could have lost an update.
+    stopped: Option<Stopped>,
+}
+
+/// A read that a later write may make wrong, and the calls that have made it.
+struct Note {
+    read: Read,
+    calls: BTreeSet<usize>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Read {
+    what: Unlocked,
+    /// Whether it came after a lock that the author asked for, which is taken to keep others from inserting.
+    is_covered: bool,
+    /// How many of [`Locks::tables`] were locked by then.
+    tables: usize,
+}
+
+/// A write that could have lost an update.
+#[derive(Clone)]
+pub(super) struct Stopped {
+    read: Read,
+    written: Name,
+    /// Whether it would have been let through, had an earlier step locked a parent row.
+    pub lacks_parent_lock: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -46,6 +81,13 @@ enum Unlocked {
     /// The rows that a query found are locked, but another may appear where it found none.
     Gaps(Name),
     Routine(Name),
+}
+
+impl Unlocked {
+    fn name(&self) -> &Name {
+        let (Self::Table(name) | Self::Gaps(name) | Self::Routine(name)) = self;
+        name
+    }
 }
 
 impl Locks {
@@ -66,8 +108,55 @@ impl Locks {
         was_skipping.then(|| Self::of_flow(true, self.protection == Some(Protection::Full)))
     }
 
-    pub fn take_stopped_write(&mut self) -> bool {
-        std::mem::take(&mut self.has_stopped_write)
+    pub fn take_stopped_write(&mut self) -> Option<Stopped> {
+        self.stopped.take()
+    }
+
+    /// Locks the tables of a stopped write, whose call has been undone. Gives the earlier calls whose reads must
+    /// now be made again, or `None` if no lock was to be had.
+    pub async fn lock_tables<D: Dialect>(
+        &mut self,
+        mut link: Link<'_, D>,
+        stopped: Stopped,
+    ) -> sqlx::Result<Option<BTreeSet<usize>>> {
+        // At a stricter level, a read that is made again would see the same old snapshot.
+        if self.protection != Some(Protection::LockedRows) {
+            return Ok(None);
+        }
+        let mut calls = BTreeSet::from([self.call]);
+        calls.extend(self.notes.iter().filter(|note| note.read == stopped.read).flat_map(|note| &note.calls));
+        // Those calls cannot be compared again after the write, so all that they read is locked now.
+        let mut names = BTreeSet::from([stopped.written]);
+        for note in self.notes.iter_mut().filter(|note| !note.calls.is_disjoint(&calls)) {
+            names.insert(note.read.what.name().clone());
+            note.calls.retain(|call| !calls.contains(call));
+        }
+        self.notes.retain(|note| !note.calls.is_empty());
+        for name in names {
+            if !self.tables.contains(&name) && D::lock_table(link.reborrow(), &name).await? {
+                self.tables.push(name);
+            }
+        }
+        calls.remove(&self.call);
+        Ok((self.tables.len() > stopped.read.tables).then_some(calls))
+    }
+
+    /// Whether a call can be made twice, since none of its statements or their routines write.
+    pub async fn only_reads<D: Dialect>(
+        &mut self,
+        mut link: Link<'_, D>,
+        request: &Request,
+    ) -> sqlx::Result<bool> {
+        let alone = std::slice::from_ref(&request.statement);
+        for statement in request.transaction.as_ref().map_or(alone, |own| &own.statements) {
+            let access = &statement.sql.access;
+            if !access.writes.is_empty()
+                || self.writer_among(link.reborrow(), &access.routines).await?.is_some()
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Runs one statement. After an error the caller must undo it, since a write is judged once it has run.
@@ -84,23 +173,27 @@ impl Locks {
         } else {
             steps::execute(link.reborrow(), request, Mode::Write).await?
         }?;
-        if let Some((read, written)) = self.endangered(link, access).await? {
-            self.has_stopped_write = true;
+        self.stopped = self.endangered(link, access).await?;
+        if let Some(Stopped { read, written, .. }) = &self.stopped {
+            let (name, written) = (&read.what.name().name, &written.name);
+            let why = match read.what {
+                Unlocked::Gaps(_) => "whose lock does not keep others from adding rows",
+                _ => "that could not be locked",
+            };
             return Err(Error::failed(format_args!(
-                "it writes `{written}` after a read of `{read}` that could not be locked, and so could lose an update"
+                "it writes `{written}` after a read of `{name}` {why}, and so could lose an update"
             ))
             .into());
         }
-        // An insert overwrites nothing, so it is left to a lock that the author has taken, such as that of a parent
-        // row. It is also left alone once a flow knows a generated id, which another transaction would not repeat.
-        self.allows_inserts |=
-            access.locks || (self.follows_results && gives_rows && !access.writes.is_empty());
+        self.has_own_lock |= access.locks;
         Ok(result)
     }
 
-    fn note(&mut self, unlocked: Unlocked) {
-        if !self.unlocked.contains(&unlocked) {
-            self.unlocked.push(unlocked);
+    fn note(&mut self, what: Unlocked) {
+        let read = Read { what, is_covered: self.has_own_lock, tables: self.tables.len() };
+        match self.notes.iter_mut().find(|note| note.read == read) {
+            Some(note) => note.calls.extend([self.call]),
+            None => self.notes.push(Note { read, calls: BTreeSet::from([self.call]) }),
         }
     }
 
@@ -142,68 +235,97 @@ impl Locks {
         };
 
         let has_its_row = matches!(statement.returns, Returns::One | Returns::Optional)
-            && access.reads.iter().all(|(_, reading)| *reading == Reading::Rows)
+            && access.reads.iter().all(|(_, reading)| *reading <= Reading::Shared)
             && access.writes.is_empty()
-            && !access.has_subquery
+            && !access.minds_new_rows
             && result.as_ref().is_ok_and(|row| *row != Datum::Null);
-        for table in lockable {
-            if !is_locked {
+        if !is_locked {
+            for table in lockable.drain(..) {
                 self.note(Unlocked::Table(table.clone()));
-            } else if !has_its_row {
+            }
+        }
+        if !has_its_row {
+            for table in lockable.into_iter().chain(&access.locked) {
                 self.note(Unlocked::Gaps(table.clone()));
             }
         }
         Ok(result)
     }
 
-    /// What was read without a lock and what is now written, if they may be the same table.
+    /// The read without a lock that a statement's write may have made wrong, if there is one.
     async fn endangered<D: Dialect>(
         &mut self,
         mut link: Link<'_, D>,
         access: &Access,
-    ) -> sqlx::Result<Option<(String, String)>> {
-        let Some(change) = access.change else { return Ok(None) };
-        if self.protection == Some(Protection::Full) || (change == Change::Insert && self.allows_inserts) {
+    ) -> sqlx::Result<Option<Stopped>> {
+        if access.change.is_none() || self.protection == Some(Protection::Full) {
             return Ok(None);
         }
-        for unlocked in self.unlocked.clone() {
-            let (name, read) = match &unlocked {
-                // Any other write would not find the new row's key free, or was not meant for that row.
-                Unlocked::Gaps(_) if change != Change::Upsert => continue,
-                Unlocked::Table(name) | Unlocked::Gaps(name) => {
-                    (name, self.catalog.resolve(link.reborrow(), name).await?)
-                }
-                Unlocked::Routine(name) => match self.catalog.routine(link.reborrow(), name).await? {
-                    Some(Routine::Reads) => (name, Resolved::any_table()),
-                    Some(Routine::Writes) | None => continue,
-                },
-            };
+        let only_inserts = access.change == Some(Change::Insert);
+        for index in 0..self.notes.len() {
+            let read = self.notes[index].read.clone();
             let Some(written) = self.written_among(link.reborrow(), access, &read).await? else { continue };
             let protection = match self.protection {
                 Some(known) => known,
                 None => *self.protection.insert(D::protection(link.connection).await?),
             };
-            match (protection, &unlocked) {
-                (Protection::Full, _) | (Protection::LockedRanges, Unlocked::Gaps(_)) => {}
-                _ => return Ok(Some((name.name.clone(), written.name.clone()))),
+            // Only at this level does a read after the wait for a lock see what the last holder has added.
+            let parent_lock_helps = only_inserts && protection == Protection::LockedRows;
+            let is_safe = match protection {
+                Protection::Full => true,
+                Protection::Snapshot => {
+                    access.change == Some(Change::Upsert) || !access.inserts.contains(written)
+                }
+                Protection::LockedRanges => matches!(read.what, Unlocked::Gaps(_)),
+                Protection::LockedRows => parent_lock_helps && read.is_covered,
+            };
+            if !is_safe {
+                return Ok(Some(Stopped {
+                    read,
+                    written: written.clone(),
+                    lacks_parent_lock: parent_lock_helps,
+                }));
             }
         }
         Ok(None)
     }
 
-    /// The table or routine through which a statement may write what is behind `read`.
+    /// The table or routine through which a statement may change what `read` would find.
     async fn written_among<'a, D: Dialect>(
         &mut self,
         mut link: Link<'_, D>,
         access: &'a Access,
-        read: &Resolved,
+        read: &Read,
     ) -> sqlx::Result<Option<&'a Name>> {
-        for table in &access.writes {
-            if self.catalog.resolve(link.reborrow(), table).await?.overlaps(read) {
+        let (tables, routines) = match read.what {
+            Unlocked::Gaps(_) => (&access.inserts, &[][..]),
+            Unlocked::Table(_) | Unlocked::Routine(_) => (&access.writes, &access.routines[..]),
+        };
+        let (name, locked) = (read.what.name(), &self.tables[..read.tables]);
+        if (tables.is_empty() && routines.is_empty()) || locked.contains(name) {
+            return Ok(None);
+        }
+        let resolved = match read.what {
+            Unlocked::Table(_) | Unlocked::Gaps(_) => self.catalog.resolve(link.reborrow(), name).await?,
+            Unlocked::Routine(_) => match self.catalog.routine(link.reborrow(), name).await? {
+                Some(Routine::Reads) => Resolved::any_table(),
+                Some(Routine::Writes) | None => return Ok(None),
+            },
+        };
+        for table in tables.iter().filter(|table| !locked.contains(table)) {
+            if self.catalog.resolve(link.reborrow(), table).await?.overlaps(&resolved) {
                 return Ok(Some(table));
             }
         }
-        for routine in &access.routines {
+        self.writer_among(link, routines).await
+    }
+
+    async fn writer_among<'a, D: Dialect>(
+        &mut self,
+        mut link: Link<'_, D>,
+        routines: &'a [Name],
+    ) -> sqlx::Result<Option<&'a Name>> {
+        for routine in routines {
             if self.catalog.routine(link.reborrow(), routine).await? == Some(Routine::Writes) {
                 return Ok(Some(routine));
             }

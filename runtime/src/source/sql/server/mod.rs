@@ -178,6 +178,11 @@ pub(crate) trait Dialect: sqlx::Database {
     /// What makes a query of this sort lock its rows, if anything does.
     fn locking_clause(reading: Reading) -> Option<&'static str>;
 
+    /// Keeps other writers out of a table until the transaction ends. Says whether that could be done.
+    fn lock_table(_: Link<'_, Self>, _: &Name) -> impl Future<Output = sqlx::Result<bool>> + Send {
+        async { Ok(false) }
+    }
+
     /// What the table or view of this name is.
     fn relation(link: Link<'_, Self>, name: &Name) -> impl Future<Output = sqlx::Result<Relation>> + Send;
 
