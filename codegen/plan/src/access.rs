@@ -9,10 +9,10 @@ use crate::policies::Name;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Access {
-    /// The tables that it reads without a lock of its own alone, each with the sort of query that reads it.
+    /// The tables that it reads without an exclusive lock, each with the sort of query that reads it.
     #[serde(skip_serializing_if = "is_default")]
     pub reads: Vec<(Name, Reading)>,
-    /// The tables whose rows it locks for itself alone, as with `FOR UPDATE`.
+    /// The tables that it reads with an exclusive lock, as with `FOR UPDATE`.
     #[serde(skip_serializing_if = "is_default")]
     pub locked: Vec<Name>,
     /// The functions that a query calls, as in `SELECT balance_of(1)`, or its procedure. Some may be built in.

@@ -11,7 +11,7 @@ use toolwright_tests::database::{Database, Driver};
 use toolwright_tests::private_server::PrivateServer;
 
 use crate::subject::{Reach, Subject, on};
-use crate::tools::{ADD_BY_SUBQUERY, SET_BALANCE, TRANSFER, TRANSFER_BY_READING};
+use crate::tools::{ADD_BY_SUBQUERY, ADD_SHARING, SET_BALANCE, TRANSFER, TRANSFER_BY_READING};
 use crate::{SCHEMA, balances, bank};
 
 /// As many as a datasource has by default.
@@ -89,6 +89,14 @@ async fn transfers_all_arrive_under_snapshot_isolation_and_on_mysql_itself() {
         lent::transfers_in_mysql_transactions(&db, &cx).await;
         flows::transfer_one_way(&cx).await;
     }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn calls_that_share_a_lock_and_then_write_all_arrive() {
+    let (_db, cx) = bank(Driver::Postgres, Reach::Url, CONNECTIONS).await;
+    try_join_all((0..50).map(|_| ADD_SHARING().id(1).call(&cx))).await.unwrap();
+    assert_eq!(balances(&cx).await[0], 150);
 }
 
 /// The isolation at which a tool on PostgreSQL runs these steps. `keys` is more of its YAML.
