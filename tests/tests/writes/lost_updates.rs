@@ -2,15 +2,16 @@
 
 mod flows;
 mod lent;
+mod new_rows;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use serde_json::{Value, json};
 use toolwright::{Loader, ToolContext};
 use toolwright_tests::database::{Database, Driver};
 use toolwright_tests::private_server::PrivateServer;
 
 use crate::subject::{Reach, Subject, on};
-use crate::tools::{ADD_BY_SUBQUERY, SET_BALANCE, TRANSFER, TRANSFER_BY_READING};
+use crate::tools::{ADD_BY_SUBQUERY, ADD_SHARING, SET_BALANCE, TRANSFER, TRANSFER_BY_READING};
 use crate::{SCHEMA, balances, bank};
 
 /// As many as a datasource has by default.
@@ -30,6 +31,19 @@ async fn enrich(cx: &ToolContext) {
 }
 
 on!(all: two_hundred_transfers_all_arrive, one_statement_loses_no_update, a_weaker_writer_s_update_is_kept);
+
+on!(direct: a_single_statement_runs_again_after_a_deadlock);
+
+async fn a_single_statement_runs_again_after_a_deadlock(driver: Driver, reach: Reach) {
+    let (db, cx) = rich_bank(driver, reach).await;
+    db.tool("add", "UPDATE accounts SET balance = balance + 1 WHERE id = 1", "");
+    let both = async |_| {
+        let reading = (0..4).map(|_| TRANSFER_BY_READING().from(1).to(2).amount(1).call(&cx));
+        tokio::try_join!(try_join_all(reading), db.try_call("add", Value::Null)).unwrap();
+    };
+    join_all((0..50).map(both)).await;
+    assert_eq!(balances(&cx).await[..2], [850, 1200]);
+}
 
 async fn two_hundred_transfers_all_arrive(driver: Driver, reach: Reach) {
     let (_db, cx) = rich_bank(driver, reach).await;
@@ -77,6 +91,14 @@ async fn transfers_all_arrive_under_snapshot_isolation_and_on_mysql_itself() {
     }
 }
 
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn calls_that_share_a_lock_and_then_write_all_arrive() {
+    let (_db, cx) = bank(Driver::Postgres, Reach::Url, CONNECTIONS).await;
+    try_join_all((0..50).map(|_| ADD_SHARING().id(1).call(&cx))).await.unwrap();
+    assert_eq!(balances(&cx).await[0], 150);
+}
+
 /// The isolation at which a tool on PostgreSQL runs these steps. `keys` is more of its YAML.
 async fn isolation_of(database: &Database, steps: &[&str], keys: &str) -> Value {
     let mut steps: Vec<_> = steps.iter().map(|sql| json!({"sql": sql})).collect();
@@ -95,11 +117,18 @@ async fn only_a_tool_that_writes_after_an_unlocked_read_is_serializable() {
     let database = Database::create(Driver::Postgres, SCHEMA).await;
     let (read, lock) = ("SELECT balance FROM accounts", "SELECT balance FROM accounts FOR UPDATE");
     let (update, insert) = ("UPDATE accounts SET balance = balance - 1", "INSERT INTO entries VALUES (1, 1)");
-    let sum = "SELECT sum(amount) FROM entries";
+    let (sum, share) = ("SELECT sum(amount) FROM entries", "SELECT balance FROM accounts FOR SHARE");
+    let open = "INSERT INTO accounts VALUES (5, 100) ON CONFLICT DO NOTHING";
     for (steps, keys, expected) in [
         (&[read, update][..], "", "serializable"),
         (&[sum, insert], "", "serializable"),
         (&[lock, sum, update], "", "serializable"),
+        (&[lock, open], "", "serializable"),
+        (&[share, update], "", "serializable"),
+        (&[share, sum, insert], "", "serializable"),
+        (&["SELECT pg_advisory_xact_lock_shared(1)::text", sum, insert], "", "serializable"),
+        (&["SELECT pg_advisory_xact_lock(1)::text", sum, insert], "", "read committed"),
+        (&[lock, insert], "", "read committed"),
         (&[read, update], "isolation: read_committed", "read committed"),
         (&[update, update, read], "", "read committed"),
         (&[lock, update], "", "read committed"),

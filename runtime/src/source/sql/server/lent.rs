@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, Connection};
 
 use super::fault::{Failure, refused};
 use super::locks::{Locks, Protection};
-use super::retries::Retries;
+use super::retries::{Retries, is_atomic};
 use super::run::is_answer;
 use super::{Dialect, Link, steps};
 use crate::core::call::timed_out;
@@ -56,7 +56,10 @@ async fn run<D: Dialect>(connection: &mut D::Connection, request: &Request) -> R
     let link = Link::<D> { connection, session: &mut session, target };
     match &request.transaction {
         Some(transaction) if is_nested => join(link, request, transaction, &settings).await,
-        Some(transaction) => run_alone(link, request, transaction, &settings).await,
+        Some(transaction) => run_alone(link, request, Retries::new::<D>(transaction), &settings).await,
+        None if !is_nested && is_atomic(request) => {
+            run_alone(link, request, Retries::of_statement(), &settings).await
+        }
         None => attempt(link, request, &settings, None).await.map_err(|failure| failure.error),
     }
 }
@@ -78,7 +81,8 @@ async fn join<D: Dialect>(
         )));
     }
     let mut locks = None;
-    if transaction.writes_what_it_reads && !transaction.asks_for_less() {
+    let acts_on_reads = transaction.statements.iter().any(|statement| statement.sql.access.feeds_write);
+    if acts_on_reads && !transaction.asks_for_less() {
         let protection = D::protection(link.connection).await.map_err(refused)?;
         locks = (protection != Protection::Full).then(|| Locks::of_call(protection));
     }
@@ -86,11 +90,15 @@ async fn join<D: Dialect>(
         Ok(result) => return Ok(result),
         Err(failure) => failure.error,
     };
-    if !locks.is_some_and(|mut locks| locks.take_stopped_write()) {
-        return Err(error);
-    }
+    let Some(stopped) = locks.and_then(|mut locks| locks.take_stopped_write()) else { return Err(error) };
+    let parent = match stopped.lacks_parent_lock {
+        true => {
+            ", or have an earlier step lock a row that all such calls share, such as a parent, with `FOR UPDATE`"
+        }
+        false => "",
+    };
     Err(error.reworded(format_args!(
-        "{}; {}, or lock the rows yourself with `FOR UPDATE` and give the tool `isolation: read_committed`",
+        "{}; {}{parent}. If the write is right whatever others do meanwhile, give the tool `isolation: read_committed`",
         error.message(),
         D::HOW_TO_SERIALIZE
     )))
@@ -100,10 +108,9 @@ async fn join<D: Dialect>(
 async fn run_alone<D: Dialect>(
     mut link: Link<'_, D>,
     request: &Request,
-    transaction: &Transaction,
+    mut retries: Retries,
     settings: &Settings,
 ) -> Result<Datum> {
-    let mut retries = Retries::new::<D>(transaction);
     loop {
         let turn = retries.turn(&request.statement.queue, &request.clock).await;
         let failure = match attempt(link.reborrow(), request, &retries.settings::<D>(settings), None).await {
