@@ -265,6 +265,9 @@ async fn a_promised_page_that_lacks_its_list_fails_the_call() {
             assert_fails(call(&registry, json!({})).await, Failed, "sent no list at `$.data`");
         }
     }
+    let keys = "response_path: '$.data[*]', success_condition: $.next, paginate: {next: cursor, path: to}";
+    let replies = [json!({"data": [1], "to": "b", "next": true}), json!({"next": true})].map(Reply::json);
+    assert_eq!(gather(keys, replies).await, (json!([1]), false, "/x /x?cursor=b".into()));
 }
 
 #[tokio::test]

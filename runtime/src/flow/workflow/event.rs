@@ -31,7 +31,7 @@ impl Outcome {
 
 /// It compares what the application can see.
 impl PartialEq for Outcome {
-    fn eq(&self, other: &Self) -> bool {
+    fn eq(&self, other: &Outcome) -> bool {
         let Self { answer, outputs, details, numerals: _ } = self;
         (answer, outputs, details) == (&other.answer, &other.outputs, &other.details)
     }

@@ -125,10 +125,13 @@ impl Pager<'_, '_> {
                 .prepared
                 .peer
                 .error(ErrorKind::Failed, "promised another page, and sent no body for it")),
-            // Some APIs leave the list out of an empty page in the middle. An error names no next page.
-            Ok(page) if is_promised && !page.has_list && page.next.is_none() => {
+            // Some APIs leave the list out of an empty page. An error names no next page, and passes no condition.
+            Ok(page)
+                if is_promised && !page.has_list && page.next.is_none() && self.http.success.is_none() =>
+            {
                 let what = format_args!(
-                    "promised another page, and sent no list at `{}` for it",
+                    "promised another page, and sent no list at `{}` for it; if that is how it sends an empty page, \
+                     give the tool a `success_condition` that only an error fails",
                     self.plan.list.query
                 );
                 Err(self.prepared.peer.error(ErrorKind::Failed, what))
