@@ -13,7 +13,7 @@ const AROUND_TABLE: [&str; 2] = [
          UNION ALL SELECT number, name, typbasetype, typtypmod
          FROM base JOIN pg_catalog.pg_type t ON t.oid = ty WHERE typtype = 'd')
      SELECT name::text AS name,
-            CASE WHEN ty IN ('money'::regtype, 'money[]'::regtype) THEN 'money(19,' || pg_catalog.scale(0::money::numeric) || ')'
+            CASE WHEN ty IN ('money'::regtype, 'money[]'::regtype) THEN 'money(19,' || pg_catalog.length(pg_catalog.split_part(0::money::numeric::text, '.', 2)) || ')'
                  ELSE pg_catalog.format_type(ty, modifier) END AS declared
      FROM base JOIN pg_catalog.pg_type t ON t.oid = ty WHERE typtype <> 'd' ORDER BY number",
 ];

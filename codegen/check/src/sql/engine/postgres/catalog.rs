@@ -24,7 +24,7 @@ const TABLE: &str = "\
                      UNION ALL SELECT number, typbasetype, typtypmod FROM base JOIN pg_type t ON t.oid = ty WHERE typtype = 'd')
                  SELECT json_build_array(number, modifier) FROM base
                  WHERE ty IN ('numeric'::regtype, 'numeric[]'::regtype) AND modifier >= 4
-                 UNION ALL SELECT json_build_array(number, 4 + scale(0::money::numeric)) FROM base
+                 UNION ALL SELECT json_build_array(number, 4 + length(split_part(0::money::numeric::text, '.', 2))) FROM base
                  WHERE ty IN ('money'::regtype, 'money[]'::regtype)) AS numeric_modifiers,
            ARRAY(SELECT attnum FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT EXISTS (
                SELECT FROM family JOIN pg_class m ON m.oid = member
