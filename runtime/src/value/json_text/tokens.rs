@@ -94,7 +94,7 @@ pub(super) fn compact(json: &str) -> serde_json::Result<String> {
             "{" | "[" => depth += 1,
             "}" | "]" => depth -= 1,
             // Beyond the range of a float there is no nearest number for a tree to have.
-            _ if is_number(token) && !is_short(token) => drop(token.parse::<Number>()?),
+            _ if is_number(token) && !is_short(token) => _ = token.parse::<Number>()?,
             _ => {}
         }
         // Only a string has a backslash. Its escapes may be wrong, and may hide a secret that is searched for.
