@@ -14,33 +14,70 @@ pub(crate) fn run(builder: &Builder) {
 }
 
 fn generate(builder: &Builder) -> Result<(), String> {
-    let out = env::var_os("OUT_DIR").ok_or("`build` must run in a build script, where cargo sets OUT_DIR")?;
-    let (folder, name) = (PathBuf::from(out).join("toolwright"), builder.name.as_deref().unwrap_or("tools"));
-    if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-')) {
-        return Err(format!("the name {name:?} may hold only letters, digits, `_` and `-`"));
+    let out = env::var_os("OUT_DIR")
+        .ok_or("`build` must run in a build script, where cargo sets OUT_DIR")?;
+    let (folder, name) = (
+        PathBuf::from(out).join("toolwright"),
+        builder.name.as_deref().unwrap_or("tools"),
+    );
+    if name.is_empty()
+        || !name
+            .chars()
+            .all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'))
+    {
+        return Err(format!(
+            "the name {name:?} may hold only letters, digits, `_` and `-`"
+        ));
     }
     let unwritable = |fault: io::Error| format!("cannot write to {}: {fault}", folder.display());
     fs::create_dir_all(&folder).map_err(unwritable)?;
 
     let checked = builder.check();
-    for path in checked.watched.iter().map(PathBuf::as_path).chain([Path::new("Cargo.toml")]) {
+    for path in checked
+        .watched
+        .iter()
+        .map(PathBuf::as_path)
+        .chain([Path::new("Cargo.toml")])
+    {
         println!("cargo::rerun-if-changed={}", path.display());
     }
-    for warning in checked.report.diagnostics().iter().filter(|found| found.level() == Level::Warning) {
+    for warning in checked
+        .report
+        .diagnostics()
+        .iter()
+        .filter(|found| found.level() == Level::Warning)
+    {
         let text = warning.render(false);
-        text.trim_start_matches("warning: ").lines().for_each(|line| println!("cargo::warning={line}"));
+        text.trim_start_matches("warning: ")
+            .lines()
+            .for_each(|line| println!("cargo::warning={line}"));
     }
     // Failing here keeps rustc from adding an error for each use of a tool, none of which is at fault.
-    if let Some(lack) = checked.report.diagnostics().iter().find(|found| found.is_about_machine()) {
-        let place = lack.span().map(|span| format!("{span}: ")).unwrap_or_default();
-        return Err(format!("{place}{}; {}", lack.message(), lack.help_text().unwrap_or_default()));
+    if let Some(lack) = checked
+        .report
+        .diagnostics()
+        .iter()
+        .find(|found| found.is_about_machine())
+    {
+        let place = lack
+            .span()
+            .map(|span| format!("{span}: "))
+            .unwrap_or_default();
+        return Err(format!(
+            "{place}{}; {}",
+            lack.message(),
+            lack.help_text().unwrap_or_default()
+        ));
     }
     let code = match &checked.bundle {
         Some(bundle) => source::render(bundle, &builder.derives)?,
         None => {
             // The mistake may be a missing file, which cannot be watched. Watching a path that
             // never exists makes cargo check again at each build, until the files are right.
-            println!("cargo::rerun-if-changed={}", folder.join("has-errors").display());
+            println!(
+                "cargo::rerun-if-changed={}",
+                folder.join("has-errors").display()
+            );
             failure(&checked.report, &folder, name).map_err(unwritable)?
         }
     };
@@ -50,16 +87,28 @@ fn generate(builder: &Builder) -> Result<(), String> {
 /// Code that fails with each error. Only a compiler message reaches editors, and keeping the text
 /// in a file of its own stops rustc from printing it a second time as the source line.
 fn failure(report: &Report, folder: &Path, name: &str) -> io::Result<String> {
-    let errors = report.diagnostics().iter().filter(|found| found.level() == Level::Error);
+    let errors = report
+        .diagnostics()
+        .iter()
+        .filter(|found| found.level() == Level::Error);
     let lines = errors.enumerate().map(|(index, error)| {
         let file = format!("{name}.error-{}.txt", index + 1);
-        write_if_changed(&folder.join(&file), error.render(false).trim_start_matches("error: ").trim_end())?;
-        Ok(format!("::core::compile_error!(::core::include_str!({file:?}));\n"))
+        write_if_changed(
+            &folder.join(&file),
+            error.render(false).trim_start_matches("error: ").trim_end(),
+        )?;
+        Ok(format!(
+            "::core::compile_error!(::core::include_str!({file:?}));\n"
+        ))
     });
     lines.collect()
 }
 
 /// An untouched file gives editors and other watchers nothing to do.
 fn write_if_changed(path: &Path, text: &str) -> io::Result<()> {
-    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) { Ok(()) } else { fs::write(path, text) }
+    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
+        Ok(())
+    } else {
+        fs::write(path, text)
+    }
 }

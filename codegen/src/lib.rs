@@ -88,9 +88,19 @@ impl Builder {
     }
 
     fn check(&self) -> Checked {
-        let tools = if self.tools.is_empty() { vec!["tools.yaml".into()] } else { self.tools.clone() };
+        let tools = if self.tools.is_empty() {
+            vec!["tools.yaml".into()]
+        } else {
+            self.tools.clone()
+        };
         let (resources, strict) = (self.resources.clone(), self.strict);
-        toolwright_check::check(&Input { tools, resources, strict, building: true, ..Input::default() })
+        toolwright_check::check(&Input {
+            tools,
+            resources,
+            strict,
+            building: true,
+            ..Input::default()
+        })
     }
 }
 

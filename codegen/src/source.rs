@@ -30,7 +30,9 @@ pub fn render(bundle: &Bundle, derives: &[String]) -> Result<String, String> {
             .stack_size(STACK_BYTES)
             .spawn_scoped(scope, || render_here(bundle, derives))
         {
-            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Ok(thread) => thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(_) => render_here(bundle, derives),
         }
     })
@@ -70,10 +72,14 @@ fn options(bundle: &Bundle, derives: &[String]) -> Result<Options, String> {
         Action::Native(native) => native.module.first(),
         _ => None,
     });
-    let derive = |path: &String| syn::parse_str(path).map_err(|_| format!("`{path}` is no path of a derive"));
+    let derive = |path: &String| {
+        syn::parse_str(path).map_err(|_| format!("`{path}` is no path of a derive"))
+    };
     Ok(Options {
         runtime: dependency("toolwright").unwrap_or_else(|| "toolwright".to_owned()),
-        package: std::env::var("CARGO_PKG_NAME").unwrap_or_default().replace('-', "_"),
+        package: std::env::var("CARGO_PKG_NAME")
+            .unwrap_or_default()
+            .replace('-', "_"),
         dependencies: roots
             .filter_map(|root| dependency(root).or_else(|| dependency(&root.replace('_', "-"))))
             .collect(),

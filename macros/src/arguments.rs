@@ -44,28 +44,37 @@ impl Argument {
         let description = doc_comment::text(&argument.attrs);
         let (mut default, mut is_finite) = (None, true);
         for own in argument.attrs.iter().filter(|own| is_ours(own, attribute)) {
-            let parsed =
-                own.parse_nested_meta(|meta| match meta.path.is_ident("default") {
-                    true if default.is_some() => Err(meta.error("the option `default` is given twice")),
-                    true => meta.value()?.parse().map(|value| default = Some(value)),
-                    false if meta.path.is_ident("finite") => {
-                        meta.value()?.parse().map(|flag: syn::LitBool| is_finite = flag.value)
-                    }
-                    false => Err(meta
-                        .error("unknown option; an argument has only `default = ..` and `finite = false`")),
-                });
+            let parsed = own.parse_nested_meta(|meta| match meta.path.is_ident("default") {
+                true if default.is_some() => Err(meta.error("the option `default` is given twice")),
+                true => meta.value()?.parse().map(|value| default = Some(value)),
+                false if meta.path.is_ident("finite") => meta
+                    .value()?
+                    .parse()
+                    .map(|flag: syn::LitBool| is_finite = flag.value),
+                false => Err(meta.error(
+                    "unknown option; an argument has only `default = ..` and `finite = false`",
+                )),
+            });
             parsed.unwrap_or_else(|error| errors.push(error));
         }
-        argument.attrs.retain(|other| !other.path().is_ident("doc") && !is_ours(other, attribute));
+        argument
+            .attrs
+            .retain(|other| !other.path().is_ident("doc") && !is_ours(other, attribute));
 
         if let Some(injected) = injected(&argument.ty) {
             if let Some(default) = default {
-                errors.at(default, "this argument is filled in from the context, so it has no default");
+                errors.at(
+                    default,
+                    "this argument is filled in from the context, so it has no default",
+                );
             }
             return Some(injected);
         }
         let Pat::Ident(pattern) = &*argument.pat else {
-            errors.at(&argument.pat, "an argument needs a plain name, which callers use for it");
+            errors.at(
+                &argument.pat,
+                "an argument needs a plain name, which callers use for it",
+            );
             return None;
         };
         let inner = option_of(&argument.ty);
@@ -80,8 +89,16 @@ impl Argument {
             }
             _ => (argument.ty.to_token_stream(), Borrow::None),
         };
-        let mut held = referent(&argument.ty).or(inner.and_then(referent)).unwrap_or(&argument.ty).clone();
-        Unownable { errors, allows_static: false, role: "argument" }.visit_type_mut(&mut held);
+        let mut held = referent(&argument.ty)
+            .or(inner.and_then(referent))
+            .unwrap_or(&argument.ty)
+            .clone();
+        Unownable {
+            errors,
+            allows_static: false,
+            role: "argument",
+        }
+        .visit_type_mut(&mut held);
         let name = pattern.ident.unraw().to_string();
         // `_unused` is how Rust spells an argument that the function ignores; callers need not know.
         let key = name
@@ -129,18 +146,27 @@ fn is_ours(found: &syn::Attribute, attribute: &str) -> bool {
 
 /// Whether `ty` is `&ToolContext`.
 pub fn is_context(ty: &Type) -> bool {
-    let path =
-        if let Some(Type::Path(path)) = referent(ty).map(ungrouped) { &path.path } else { return false };
-    path.segments.last().is_some_and(|last| last.ident == "ToolContext")
+    let path = if let Some(Type::Path(path)) = referent(ty).map(ungrouped) {
+        &path.path
+    } else {
+        return false;
+    };
+    path.segments
+        .last()
+        .is_some_and(|last| last.ident == "ToolContext")
 }
 
 fn injected(ty: &Type) -> Option<Argument> {
     let (inner, span) = (option_of(ty), ty.span());
     let value = inner.unwrap_or(ty);
     let is_borrowed = referent(value).is_some();
-    let Type::Path(path) = ungrouped(referent(value).unwrap_or(value)) else { return None };
+    let Type::Path(path) = ungrouped(referent(value).unwrap_or(value)) else {
+        return None;
+    };
     let borrowed = match path.path.segments.last()?.ident.to_string().as_str() {
-        "NodeContext" if inner.is_none() => return Some(Argument::NodeContext(Box::new(ty.clone()))),
+        "NodeContext" if inner.is_none() => {
+            return Some(Argument::NodeContext(Box::new(ty.clone())));
+        }
         "ToolContext" if inner.is_none() => quote!(__cx),
         "ToolContext" => quote!(::core::option::Option::Some(__cx)),
         "Auth" if inner.is_none() => quote!(__tw::required_auth(__cx)?),
@@ -165,25 +191,49 @@ fn ungrouped(ty: &Type) -> &Type {
 
 /// The `T` of `&T`. A `&'static T` or a `&mut T` is no borrow that a call can provide.
 fn referent(ty: &Type) -> Option<&Type> {
-    let Type::Reference(reference) = ungrouped(ty) else { return None };
-    let is_static = reference.lifetime.as_ref().is_some_and(|lifetime| lifetime.ident == "static");
+    let Type::Reference(reference) = ungrouped(ty) else {
+        return None;
+    };
+    let is_static = reference
+        .lifetime
+        .as_ref()
+        .is_some_and(|lifetime| lifetime.ident == "static");
     (reference.mutability.is_none() && !is_static).then_some(&*reference.elem)
 }
 
 fn option_of(ty: &Type) -> Option<&Type> {
-    let Type::Path(path) = ungrouped(ty) else { return None };
-    let last = path.path.segments.last().filter(|last| last.ident == "Option")?;
-    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
-    if let GenericArgument::Type(inner) = arguments.args.first()? { Some(inner) } else { None }
+    let Type::Path(path) = ungrouped(ty) else {
+        return None;
+    };
+    let last = path
+        .path
+        .segments
+        .last()
+        .filter(|last| last.ident == "Option")?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else {
+        return None;
+    };
+    if let GenericArgument::Type(inner) = arguments.args.first()? {
+        Some(inner)
+    } else {
+        None
+    }
 }
 
 /// The type that owns a borrowed `target`, and the method of `Option` that borrows it again.
 fn owner_of(target: &Type) -> (TokenStream, TokenStream) {
-    let is = |path: &syn::TypePath, name| path.path.segments.last().is_some_and(|last| last.ident == name);
+    let is = |path: &syn::TypePath, name| {
+        path.path
+            .segments
+            .last()
+            .is_some_and(|last| last.ident == name)
+    };
     let owned = match ungrouped(target) {
         Type::Path(path) if is(path, "str") => quote!(::std::string::String),
         Type::Path(path) if is(path, "Path") => quote!(::std::path::PathBuf),
-        Type::Slice(syn::TypeSlice { elem, .. }) => quote_spanned!(target.span()=> ::std::vec::Vec<#elem>),
+        Type::Slice(syn::TypeSlice { elem, .. }) => {
+            quote_spanned!(target.span()=> ::std::vec::Vec<#elem>)
+        }
         _ => return (target.to_token_stream(), quote!(as_ref)),
     };
     (owned, quote!(as_deref))
@@ -209,11 +259,16 @@ impl VisitMut for Unownable<'_> {
             Type::Reference(reference) if !self.allows(reference.lifetime.as_ref()) => {
                 self.errors.at(
                     ty,
-                    format_args!("a tool's {role} cannot borrow here; use an owned type such as `String`"),
+                    format_args!(
+                        "a tool's {role} cannot borrow here; use an owned type such as `String`"
+                    ),
                 );
             }
             Type::ImplTrait(_) | Type::Infer(_) => {
-                self.errors.at(ty, format_args!("a tool's {role} needs a concrete type, for its schema"));
+                self.errors.at(
+                    ty,
+                    format_args!("a tool's {role} needs a concrete type, for its schema"),
+                );
             }
             _ => visit_mut::visit_type_mut(self, ty),
         }
@@ -221,8 +276,13 @@ impl VisitMut for Unownable<'_> {
 
     fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
         if lifetime.ident != "static" {
-            self.errors
-                .at(lifetime, format_args!("a tool's {} cannot borrow here; use an owned type", self.role));
+            self.errors.at(
+                lifetime,
+                format_args!(
+                    "a tool's {} cannot borrow here; use an owned type",
+                    self.role
+                ),
+            );
         }
     }
 }

@@ -22,10 +22,15 @@ pub fn default_function(index: usize) -> syn::Ident {
 
 /// A function for each default, so that a wrong one is one error however often it is used.
 pub fn defaults(function: &Function) -> TokenStream {
-    let functions = function.parameters().enumerate().filter_map(|(index, parameter)| {
-        let (name, owned) = (default_function(index), &parameter.owned);
-        parameter.default_value().map(|default| quote!(fn #name() -> #owned { #default }))
-    });
+    let functions = function
+        .parameters()
+        .enumerate()
+        .filter_map(|(index, parameter)| {
+            let (name, owned) = (default_function(index), &parameter.owned);
+            parameter
+                .default_value()
+                .map(|default| quote!(fn #name() -> #owned { #default }))
+        });
     functions.collect()
 }
 
@@ -70,10 +75,24 @@ pub fn parameters(function: &Function) -> Parameters {
 
 /// An expression for the `Tool`. `share` runs before each call, and `result` is the call's JSON result.
 pub fn tool(function: &Function, share: &TokenStream, result: &TokenStream) -> TokenStream {
-    let Function { name, description, options, returns, .. } = function;
-    let Parameters { bind, declare, read } = parameters(function);
+    let Function {
+        name,
+        description,
+        options,
+        returns,
+        ..
+    } = function;
+    let Parameters {
+        bind,
+        declare,
+        read,
+    } = parameters(function);
     let (tags, read_only) = (&options.tags, options.flag("read_only").is_some());
-    let (timeout, scopes, confirm) = (options.timeout.into_iter(), &options.scopes, options.confirm.iter());
+    let (timeout, scopes, confirm) = (
+        options.timeout.into_iter(),
+        &options.scopes,
+        options.confirm.iter(),
+    );
     quote! {{
         use __tw::{OtherType as _, OtherValue as _};
         #bind

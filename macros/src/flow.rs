@@ -15,14 +15,24 @@ use crate::{Errors, placeholder, tool};
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     // The body is kept from syn, to which `NAME(type = 1)` is no expression.
     let mut tokens: Vec<_> = item.into_iter().collect();
-    let is_function = tokens.iter().any(|token| matches!(token, TokenTree::Ident(word) if word == "fn"));
+    let is_function = tokens
+        .iter()
+        .any(|token| matches!(token, TokenTree::Ident(word) if word == "fn"));
     let mut body = TokenStream::new();
     if let (true, Some(TokenTree::Group(block))) = (is_function, tokens.last_mut()) {
         body = block.stream();
         *block = refilled(block, TokenStream::new());
     }
     let (allowed, item) = (
-        &["name", "tags", "read_only", "timeout", "transaction", "scopes", "confirm"],
+        &[
+            "name",
+            "tags",
+            "read_only",
+            "timeout",
+            "transaction",
+            "scopes",
+            "confirm",
+        ],
         tokens.into_iter().collect(),
     );
     tool::on_function("flow", allowed, options, item, |function, item, errors| {
@@ -48,13 +58,22 @@ fn flow_body(
         _ => None,
     });
     match (item.sig.asyncness, cx) {
-        (None, _) => errors.at(item.sig.fn_token, "a flow awaits its tools, so it must be an `async fn`"),
-        (_, None) => {
-            errors.at(&item.sig.ident, "a flow needs an argument `cx: &ToolContext`, to pass on to its tools")
-        }
+        (None, _) => errors.at(
+            item.sig.fn_token,
+            "a flow awaits its tools, so it must be an `async fn`",
+        ),
+        (_, None) => errors.at(
+            &item.sig.ident,
+            "a flow needs an argument `cx: &ToolContext`, to pass on to its tools",
+        ),
         (_, Some(cx)) => {
             let private = crate::private();
-            let mut body = Rewriter { cx, private: &private, errors }.rewrite(body);
+            let mut body = Rewriter {
+                cx,
+                private: &private,
+                errors,
+            }
+            .rewrite(body);
             match &item.sig.output {
                 _ if !transaction => {}
                 syn::ReturnType::Default => errors.at(
@@ -96,9 +115,11 @@ impl Rewriter<'_> {
         let (mut rewritten, mut at) = (TokenStream::new(), 0);
         while at < tokens.len() {
             match &tokens[at..] {
-                [TokenTree::Ident(name), TokenTree::Group(arguments), after @ ..]
-                    if is_call(&tokens[..at], name, arguments, after) =>
-                {
+                [
+                    TokenTree::Ident(name),
+                    TokenTree::Group(arguments),
+                    after @ ..,
+                ] if is_call(&tokens[..at], name, arguments, after) => {
                     let is_bare = !tokens[..at].last().is_some_and(|before| {
                         is_punct(before, ':') && at >= 2 && is_punct(&tokens[at - 2], ':')
                     });
@@ -130,7 +151,8 @@ impl Rewriter<'_> {
         while let Some(key) = named(rest) {
             // A comma can also stand in `f::<A, B>()` or `|a, b|`, so only one before `name =` ends a value.
             let ends = |&at: &usize| {
-                is_punct(&rest[at], ',') && (at + 1 == rest.len() || named(&rest[at + 1..]).is_some())
+                is_punct(&rest[at], ',')
+                    && (at + 1 == rest.len() || named(&rest[at + 1..]).is_some())
             };
             let end = (2..rest.len()).find(ends).unwrap_or(rest.len());
             let value = self.rewrite(rest[2..end].iter().cloned().collect());
@@ -139,10 +161,15 @@ impl Rewriter<'_> {
                 value.clone(),
             );
             let setter = ident(&names::member(&key.unraw().to_string()), key.span());
-            match positional.as_ref().ok().and_then(|values| values.iter().nth(1)) {
-                Some(unnamed) => {
-                    self.errors.at(unnamed, "a tool's arguments are named: write `name = value`")
-                }
+            match positional
+                .as_ref()
+                .ok()
+                .and_then(|values| values.iter().nth(1))
+            {
+                Some(unnamed) => self.errors.at(
+                    unnamed,
+                    "a tool's arguments are named: write `name = value`",
+                ),
                 None => call.extend(quote_spanned!(key.span()=> .#setter(#value))),
             }
             rest = rest.get(end + 1..).unwrap_or_default();
@@ -169,8 +196,12 @@ fn is_call(before: &[TokenTree], name: &Ident, arguments: &Group, after: &[Token
 
 /// The name, if `tokens` start with `name =`, and not with `name ==` or `name =>`.
 fn named(tokens: &[TokenTree]) -> Option<&Ident> {
-    let [TokenTree::Ident(name), TokenTree::Punct(equals), rest @ ..] = tokens else { return None };
-    let goes_on = rest.first().is_some_and(|next| is_punct(next, '=') || is_punct(next, '>'));
+    let [TokenTree::Ident(name), TokenTree::Punct(equals), rest @ ..] = tokens else {
+        return None;
+    };
+    let goes_on = rest
+        .first()
+        .is_some_and(|next| is_punct(next, '=') || is_punct(next, '>'));
     (equals.as_char() == '=' && !(equals.spacing() == Spacing::Joint && goes_on)).then_some(name)
 }
 

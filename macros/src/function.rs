@@ -33,8 +33,11 @@ impl Function {
         signature: &mut Signature,
         errors: &mut Errors,
     ) -> Self {
-        if let Some(generic) =
-            signature.generics.params.iter().find(|p| !matches!(p, GenericParam::Lifetime(_)))
+        if let Some(generic) = signature
+            .generics
+            .params
+            .iter()
+            .find(|p| !matches!(p, GenericParam::Lifetime(_)))
         {
             errors.at(
                 generic,
@@ -42,35 +45,56 @@ impl Function {
             );
         }
         if let Safety::Unsafe(token) = &signature.safety {
-            errors.at(token, format_args!("a {attribute} cannot be `unsafe`: a model chooses its arguments"));
+            errors.at(
+                token,
+                format_args!("a {attribute} cannot be `unsafe`: a model chooses its arguments"),
+            );
         }
         if let (Some(inline), Some(_)) = (options.flag("inline"), signature.asyncness) {
-            errors.at(inline, "`inline` is for sync functions; an async one always runs in place");
+            errors.at(
+                inline,
+                "`inline` is for sync functions; an async one always runs in place",
+            );
         }
         if let (Some(inline), Some(_)) = (options.flag("inline"), options.timeout) {
-            errors.at(inline, "an `inline` function cannot be timed out; drop `inline` or `timeout`");
+            errors.at(
+                inline,
+                "an `inline` function cannot be timed out; drop `inline` or `timeout`",
+            );
         }
-        let name =
-            options.name.as_ref().map_or_else(|| signature.ident.unraw().to_string(), syn::LitStr::value);
+        let name = options
+            .name
+            .as_ref()
+            .map_or_else(|| signature.ident.unraw().to_string(), syn::LitStr::value);
         match (names::fault(&name), &options.name) {
             (Some(fault), Some(literal)) => errors.at(literal, fault),
-            (Some(fault), None) => {
-                errors.at(&signature.ident, format_args!("{fault}; set another with `name = \"..\"`"))
-            }
+            (Some(fault), None) => errors.at(
+                &signature.ident,
+                format_args!("{fault}; set another with `name = \"..\"`"),
+            ),
             (None, _) => {}
         }
         let mut returns = match &signature.output {
             ReturnType::Default => syn::parse_quote_spanned!(signature.ident.span()=> ()),
             ReturnType::Type(_, ty) => (**ty).clone(),
         };
-        Unownable { errors, allows_static: true, role: "result" }.visit_type_mut(&mut returns);
+        Unownable {
+            errors,
+            allows_static: true,
+            role: "result",
+        }
+        .visit_type_mut(&mut returns);
 
-        let typed = signature
-            .inputs
-            .iter_mut()
-            .filter_map(|input| if let FnArg::Typed(t) = input { Some(t) } else { None });
-        let mut arguments: Vec<_> =
-            typed.filter_map(|argument| Argument::take(argument, attribute, errors)).collect();
+        let typed = signature.inputs.iter_mut().filter_map(|input| {
+            if let FnArg::Typed(t) = input {
+                Some(t)
+            } else {
+                None
+            }
+        });
+        let mut arguments: Vec<_> = typed
+            .filter_map(|argument| Argument::take(argument, attribute, errors))
+            .collect();
         let comment = DocComment::parse(&doc_comment::text(attributes));
         for argument in &mut arguments {
             match argument {
@@ -80,15 +104,25 @@ impl Function {
                     parameter.description = line.map(|(_, text)| text.clone()).unwrap_or_default();
                 }
                 Argument::NodeContext(ty) if attribute != "node" => {
-                    errors.at(ty, "only a `#[node]` gets a `NodeContext`; take `&ToolContext`");
+                    errors.at(
+                        ty,
+                        "only a `#[node]` gets a `NodeContext`; take `&ToolContext`",
+                    );
                 }
                 _ => {}
             }
         }
         check_access(&options, &arguments, errors);
         let (ident, is_async) = (signature.ident.clone(), signature.asyncness.is_some());
-        let function =
-            Self { ident, name, description: comment.description, options, arguments, returns, is_async };
+        let function = Self {
+            ident,
+            name,
+            description: comment.description,
+            options,
+            arguments,
+            returns,
+            is_async,
+        };
         function.check_names(errors);
         function
     }
@@ -98,21 +132,30 @@ impl Function {
         for parameter in self.parameters() {
             let member = names::member(&parameter.key);
             if members.contains(&member) {
-                errors.at(&parameter.ident, format_args!("callers would know two arguments as `{member}`"));
+                errors.at(
+                    &parameter.ident,
+                    format_args!("callers would know two arguments as `{member}`"),
+                );
             }
             members.push(member);
         }
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
-        self.arguments
-            .iter()
-            .filter_map(|argument| if let Argument::Parameter(p) = argument { Some(&**p) } else { None })
+        self.arguments.iter().filter_map(|argument| {
+            if let Argument::Parameter(p) = argument {
+                Some(&**p)
+            } else {
+                None
+            }
+        })
     }
 
     /// The variables that hold the parameters' values.
     pub fn held(&self) -> Vec<Ident> {
-        (0..self.parameters().count()).map(|index| format_ident!("__argument{index}")).collect()
+        (0..self.parameters().count())
+            .map(|index| format_ident!("__argument{index}"))
+            .collect()
     }
 
     /// The arguments of a call, from the [`Self::held`] variables and the contexts.
@@ -121,7 +164,9 @@ impl Function {
         let passed = self.arguments.iter().filter_map(|argument| match argument {
             Argument::Parameter(parameter) => Some(parameter.pass(&held.next()?)),
             Argument::Injected(expression) => Some(expression.clone()),
-            Argument::NodeContext(ty) if matches!(**ty, Type::Reference(_)) => Some(quote!(&__node)),
+            Argument::NodeContext(ty) if matches!(**ty, Type::Reference(_)) => {
+                Some(quote!(&__node))
+            }
             Argument::NodeContext(_) => Some(quote!(__node.clone())),
         });
         passed.collect()
@@ -137,8 +182,7 @@ impl Function {
     ) -> TokenStream {
         let passed: Vec<_> = receiver.into_iter().chain(self.passed()).collect();
         let span = self.returns.span();
-        let result =
-            |returned| quote_spanned!(span=> __tw::Probed(#returned).unboxed().sourced().into_result());
+        let result = |returned| quote_spanned!(span=> __tw::Probed(#returned).unboxed().sourced().into_result());
         if self.is_async {
             return result(quote!(#callee(#(#passed),*).await));
         }
@@ -153,11 +197,18 @@ impl Function {
 /// Reports a scope that is none, and a placeholder of `confirm` that names no parameter.
 fn check_access(options: &Options, arguments: &[Argument], errors: &mut Errors) {
     for scope in &options.scopes {
-        names::scope_fault(&scope.value()).into_iter().for_each(|fault| errors.at(scope, fault));
+        names::scope_fault(&scope.value())
+            .into_iter()
+            .for_each(|fault| errors.at(scope, fault));
     }
-    let Some(question) = &options.confirm else { return };
+    let Some(question) = &options.confirm else {
+        return;
+    };
     for (_, name) in names::confirm::placeholders(&question.value()) {
-        if !arguments.iter().any(|argument| matches!(argument, Argument::Parameter(own) if own.key == name)) {
+        if !arguments
+            .iter()
+            .any(|argument| matches!(argument, Argument::Parameter(own) if own.key == name))
+        {
             errors.at(question, format_args!("there is no parameter `{name}`"));
         }
     }

@@ -73,7 +73,9 @@ pub fn node(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Makes each field of a struct an output of the `#[node]` that returns it. The fields need `Serialize`.
 #[proc_macro_derive(Outputs)]
 pub fn outputs(item: TokenStream) -> TokenStream {
-    outputs::expand(item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    outputs::expand(item.into())
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 /// The path of the runtime's private module, under whatever name the user's crate knows the runtime.

@@ -15,18 +15,31 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         return error.into_compile_error().into_iter().chain(item).collect();
     };
     if !options.is_empty() {
-        errors.at(options, "`#[tools]` has no options; each `#[tool]` takes its own");
+        errors.at(
+            options,
+            "`#[tools]` has no options; each `#[tool]` takes its own",
+        );
     }
     let (mut names, mut tools) = (Vec::new(), Vec::new());
-    let owner = block.trait_.as_ref().map_or_else(|| quote!(Self), |(path, _)| quote!(<Self as #path>));
+    let owner = block
+        .trait_
+        .as_ref()
+        .map_or_else(|| quote!(Self), |(path, _)| quote!(<Self as #path>));
     for item in &mut block.items {
         let ImplItem::Fn(method) = item else { continue };
-        let Some(function) = take(method, &mut errors) else { continue };
-        let conditions: Vec<_> =
-            method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
+        let Some(function) = take(method, &mut errors) else {
+            continue;
+        };
+        let conditions: Vec<_> = method
+            .attrs
+            .iter()
+            .filter(|attribute| attribute.path().is_ident("cfg"))
+            .collect();
         if conditions.is_empty() && names.contains(&function.name) {
-            errors
-                .at(&function.ident, format_args!("this block already has a tool named `{}`", function.name));
+            errors.at(
+                &function.ident,
+                format_args!("this block already has a tool named `{}`", function.name),
+            );
         }
         let tool = tool(&function, method, &owner);
         tools.push(quote!(#(#conditions)* __tools.push(#tool);));
@@ -68,12 +81,23 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Reads the method if it is marked `#[tool]`, and removes the mark.
 fn take(method: &mut ImplItemFn, errors: &mut Errors) -> Option<Function> {
     let is_mark = |attribute: &syn::Attribute| {
-        attribute.path().segments.last().is_some_and(|last| last.ident == "tool")
+        attribute
+            .path()
+            .segments
+            .last()
+            .is_some_and(|last| last.ident == "tool")
     };
     let mark = method.attrs.remove(method.attrs.iter().position(is_mark)?);
-    let options = if let Meta::List(list) = mark.meta { list.tokens } else { TokenStream::new() };
+    let options = if let Meta::List(list) = mark.meta {
+        list.tokens
+    } else {
+        TokenStream::new()
+    };
     if let Some(receiver) = method.sig.receiver()
-        && matches!(receiver.kind, ReceiverKind::Value | ReceiverKind::Reference(_, _, Some(_)))
+        && matches!(
+            receiver.kind,
+            ReceiverKind::Value | ReceiverKind::Reference(_, _, Some(_))
+        )
     {
         errors.at(
             receiver,
@@ -81,7 +105,13 @@ fn take(method: &mut ImplItemFn, errors: &mut Errors) -> Option<Function> {
         );
     }
     let options = Options::parse(options, crate::tool::OPTIONS, errors);
-    Some(Function::take("tool", options, &method.attrs, &mut method.sig, errors))
+    Some(Function::take(
+        "tool",
+        options,
+        &method.attrs,
+        &mut method.sig,
+        errors,
+    ))
 }
 
 fn tool(function: &Function, method: &ImplItemFn, owner: &TokenStream) -> TokenStream {
@@ -93,7 +123,11 @@ fn tool(function: &Function, method: &ImplItemFn, owner: &TokenStream) -> TokenS
     let invocation = function.invocation(&quote!(#owner::#name), receiver, &quote!(true));
     let (defaults, to_json) = (by_name::defaults(function), by_name::to_json(function));
     let result = quote_spanned!(name.span()=> let __returned = &#invocation?; #to_json);
-    let tool = by_name::tool(function, &quote!(let __self = __tw::Arc::clone(&__self);), &result);
+    let tool = by_name::tool(
+        function,
+        &quote!(let __self = __tw::Arc::clone(&__self);),
+        &result,
+    );
     quote!({
         #defaults
         let __self = __tw::Arc::clone(self);

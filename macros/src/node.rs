@@ -11,28 +11,59 @@ use crate::function::Function;
 use crate::{by_name, placeholder, tool};
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
-    tool::on_function("node", &["name", "output", "inline"], options, item, |function, item, _| {
-        items(function, &item.vis)
-    })
+    tool::on_function(
+        "node",
+        &["name", "output", "inline"],
+        options,
+        item,
+        |function, item, _| items(function, &item.vis),
+    )
 }
 
 fn items(function: &Function, visibility: &Visibility) -> TokenStream {
     let (private, allow) = (crate::private(), placeholder::allow());
-    let Function { ident: hidden, description, options, returns, .. } = function;
-    let name = if options.name.is_some() { function.name.clone() } else { names::pascal(&function.name) };
-    let (placeholder, is_output) = (placeholder::name(function), options.flag("output").is_some());
+    let Function {
+        ident: hidden,
+        description,
+        options,
+        returns,
+        ..
+    } = function;
+    let name = if options.name.is_some() {
+        function.name.clone()
+    } else {
+        names::pascal(&function.name)
+    };
+    let (placeholder, is_output) = (
+        placeholder::name(function),
+        options.flag("output").is_some(),
+    );
     let placeholder_docs = docs(description, &format!("The node `{name}`."));
 
-    let by_name::Parameters { bind, declare, read } = by_name::parameters(function);
-    let (defaults, output) = (by_name::defaults(function), placeholder::success_type(function));
+    let by_name::Parameters {
+        bind,
+        declare,
+        read,
+    } = by_name::parameters(function);
+    let (defaults, output) = (
+        by_name::defaults(function),
+        placeholder::success_type(function),
+    );
     let invocation = function.invocation(&quote!(#hidden), None, &quote!(true));
     // A sync function takes its context along to the blocking pool.
-    let context = if function.is_async { quote!(__context) } else { quote!(__context.clone()) };
+    let context = if function.is_async {
+        quote!(__context)
+    } else {
+        quote!(__context.clone())
+    };
     let owned = function.parameters().map(|parameter| &parameter.owned);
-    let inputs = function.parameters().zip(placeholder::setters(function)).map(|(parameter, setter)| {
-        let (key, name, ty) = (&parameter.key, setter.name, setter.ty);
-        quote!(#key => #name: #ty)
-    });
+    let inputs = function
+        .parameters()
+        .zip(placeholder::setters(function))
+        .map(|(parameter, setter)| {
+            let (key, name, ty) = (&parameter.key, setter.name, setter.ty);
+            quote!(#key => #name: #ty)
+        });
     let shape = quote_spanned!(returns.span()=> <__Shape as __tw::NodeResult<__Output>>);
     let entry = placeholder::entry(function, true);
     quote! {

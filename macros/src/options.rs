@@ -24,9 +24,16 @@ impl Options {
     pub fn parse(tokens: TokenStream, allowed: &[&str], errors: &mut Errors) -> Self {
         let (mut options, mut seen) = (Self::default(), Vec::new());
         let parser = syn::meta::parser(|meta| {
-            let Some(key) = meta.path.get_ident().filter(|key| allowed.iter().any(|one| key == one)).cloned()
+            let Some(key) = meta
+                .path
+                .get_ident()
+                .filter(|key| allowed.iter().any(|one| key == one))
+                .cloned()
             else {
-                return Err(meta.error(format_args!("unknown option; there are `{}`", allowed.join("`, `"))));
+                return Err(meta.error(format_args!(
+                    "unknown option; there are `{}`",
+                    allowed.join("`, `")
+                )));
             };
             if seen.contains(&key) {
                 return Err(meta.error(format_args!("the option `{key}` is given twice")));
@@ -45,25 +52,43 @@ impl Options {
             "name" => self.name = Some(meta.value()?.parse()?),
             "confirm" => self.confirm = Some(meta.value()?.parse()?),
             "tags" | "scopes" => {
-                let (value, list) = (meta.value()?, Punctuated::<LitStr, Token![,]>::parse_terminated);
+                let (value, list) = (
+                    meta.value()?,
+                    Punctuated::<LitStr, Token![,]>::parse_terminated,
+                );
                 if !value.peek(syn::token::Bracket) {
-                    return Err(value.error(format_args!("`{key}` is a list, such as `[\"orders\"]`")));
+                    return Err(
+                        value.error(format_args!("`{key}` is a list, such as `[\"orders\"]`"))
+                    );
                 }
                 let inner;
                 syn::bracketed!(inner in value);
-                *(if key == "tags" { &mut self.tags } else { &mut self.scopes }) =
-                    list(&inner)?.into_iter().collect();
+                *(if key == "tags" {
+                    &mut self.tags
+                } else {
+                    &mut self.scopes
+                }) = list(&inner)?.into_iter().collect();
             }
             "timeout" => {
                 let literal: Lit = meta.value()?.parse()?;
                 let seconds = match &literal {
-                    Lit::Int(number) if number.suffix().is_empty() => number.base10_parse::<f64>().ok(),
+                    Lit::Int(number) if number.suffix().is_empty() => {
+                        number.base10_parse::<f64>().ok()
+                    }
                     Lit::Float(number) if number.suffix().is_empty() => number.base10_parse().ok(),
                     _ => None,
                 };
-                let wrong = || syn::Error::new(literal.span(), "`timeout` is a number of seconds above zero");
-                self.timeout =
-                    Some(seconds.filter(|seconds| *seconds > 0.0 && seconds.is_finite()).ok_or_else(wrong)?);
+                let wrong = || {
+                    syn::Error::new(
+                        literal.span(),
+                        "`timeout` is a number of seconds above zero",
+                    )
+                };
+                self.timeout = Some(
+                    seconds
+                        .filter(|seconds| *seconds > 0.0 && seconds.is_finite())
+                        .ok_or_else(wrong)?,
+                );
             }
             _ if meta.input.peek(Token![=]) => {
                 if meta.value()?.parse::<syn::LitBool>()?.value {

@@ -11,8 +11,17 @@ use crate::{doc_comment, placeholder};
 
 pub fn expand(item: TokenStream) -> syn::Result<TokenStream> {
     let input: DeriveInput = syn::parse2(item)?;
-    let DeriveInput { ident: name, generics, data, .. } = &input;
-    let Data::Struct(syn::DataStruct { fields: Fields::Named(_) | Fields::Unit, .. }) = data else {
+    let DeriveInput {
+        ident: name,
+        generics,
+        data,
+        ..
+    } = &input;
+    let Data::Struct(syn::DataStruct {
+        fields: Fields::Named(_) | Fields::Unit,
+        ..
+    }) = data
+    else {
         return Err(syn::Error::new(
             name.span(),
             "`Outputs` needs a struct with named fields, which name the outputs",
@@ -26,7 +35,10 @@ pub fn expand(item: TokenStream) -> syn::Result<TokenStream> {
     }
     let (private, allow) = (crate::private(), placeholder::allow());
     let (keys, fields): (Vec<_>, Vec<_>) = outputs(&input)?.into_iter().unzip();
-    let members: Vec<_> = fields.iter().filter_map(|field| field.ident.as_ref()).collect();
+    let members: Vec<_> = fields
+        .iter()
+        .filter_map(|field| field.ident.as_ref())
+        .collect();
     let types: Vec<_> = fields.iter().map(|field| &field.ty).collect();
     let descriptions = fields.iter().map(|field| doc_comment::text(&field.attrs));
     let values = members.iter().zip(&types).map(|(member, ty)| {
@@ -57,17 +69,27 @@ pub fn expand(item: TokenStream) -> syn::Result<TokenStream> {
 
 /// The fields that serde would write, under its names for them, so that a node's result is what a tool's would be.
 fn outputs(input: &DeriveInput) -> syn::Result<Vec<(String, &syn::Field)>> {
-    const RESHAPES: &str =
-        "`Outputs` follows serde's `rename` and `skip`, but no attribute that changes a value's shape";
+    const RESHAPES: &str = "`Outputs` follows serde's `rename` and `skip`, but no attribute that changes a value's shape";
     let faults = Ctxt::new();
     let container = ast::Container::from_ast(&faults, input, Derive::Serialize, &input.ident);
     let mut outputs = Vec::new();
-    if let Some(ast::Container { attrs, data: ast::Data::Struct(_, fields), .. }) = &container {
-        if attrs.transparent() || attrs.type_into().is_some() || !matches!(attrs.tag(), TagType::External) {
+    if let Some(ast::Container {
+        attrs,
+        data: ast::Data::Struct(_, fields),
+        ..
+    }) = &container
+    {
+        if attrs.transparent()
+            || attrs.type_into().is_some()
+            || !matches!(attrs.tag(), TagType::External)
+        {
             faults.error_spanned_by(&input.ident, RESHAPES);
         }
-        for ast::Field { attrs, original, .. } in
-            fields.iter().filter(|field| !field.attrs.skip_serializing())
+        for ast::Field {
+            attrs, original, ..
+        } in fields
+            .iter()
+            .filter(|field| !field.attrs.skip_serializing())
         {
             if attrs.flatten() || attrs.serialize_with().is_some() {
                 faults.error_spanned_by(&original.ident, RESHAPES);

@@ -43,7 +43,10 @@ pub fn setters(function: &Function) -> Vec<Setter> {
         };
         Setter {
             name: ident(&names::member(&parameter.key), parameter.ident.span()),
-            docs: docs(&parameter.description, &format!("Sets `{}`.", parameter.key)),
+            docs: docs(
+                &parameter.description,
+                &format!("Sets `{}`.", parameter.key),
+            ),
             ty,
             required,
             store: quote!({
@@ -88,11 +91,21 @@ pub fn entry(function: &Function, is_node: bool) -> TokenStream {
 pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
     let (private, allow) = (crate::private(), allow());
     let (hidden, placeholder, held) = (&function.ident, name(function), function.held());
-    let keys: Vec<_> = function.parameters().map(|parameter| &parameter.key).collect();
-    let owned: Vec<_> = function.parameters().map(|parameter| &parameter.owned).collect();
+    let keys: Vec<_> = function
+        .parameters()
+        .map(|parameter| &parameter.key)
+        .collect();
+    let owned: Vec<_> = function
+        .parameters()
+        .map(|parameter| &parameter.owned)
+        .collect();
     let slots = function.parameters().map(|parameter| {
         let owned = &parameter.owned;
-        if parameter.is_option { quote!(#owned) } else { quote!(::core::option::Option<#owned>) }
+        if parameter.is_option {
+            quote!(#owned)
+        } else {
+            quote!(::core::option::Option<#owned>)
+        }
     });
     let values = function.parameters().enumerate().map(|(index, parameter)| {
         let (index, default) = (Index::from(index), by_name::default_function(index));
@@ -116,12 +129,18 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
             __tw::call_function(__tool, cx, (#(#values,)*), __show, __to_json, __run)
         },
     };
-    let declaration = builder.declaration(&private, &quote!((&'static #private::Tool, (#(#slots,)*))));
+    let declaration =
+        builder.declaration(&private, &quote!((&'static #private::Tool, (#(#slots,)*))));
     let nothing = held.iter().map(|_| quote!(::core::option::Option::None));
-    let (empty, methods) = (builder.construct(&quote!((tool, (#(#nothing,)*)))), builder.methods());
+    let (empty, methods) = (
+        builder.construct(&quote!((tool, (#(#nothing,)*)))),
+        builder.methods(),
+    );
     let traits = state_traits(&private, builder.setters.iter().map(|setter| &setter.name));
-    let (members, member_types) =
-        (builder.setters.iter().map(|s| &s.name), builder.setters.iter().map(|s| &s.ty));
+    let (members, member_types) = (
+        builder.setters.iter().map(|s| &s.name),
+        builder.setters.iter().map(|s| &s.ty),
+    );
 
     let (output, to_json) = (success_type(function), by_name::to_json(function));
     let invocation = function.invocation(&quote!(#hidden), None, &quote!(__pooled));
@@ -140,7 +159,10 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
         &quote!(),
         &quote!(__to_json(&__run((#(#held,)*), __tw::Cow::Borrowed(__cx), true).await?)),
     );
-    let placeholder_docs = docs(&function.description, &format!("The tool `{}`.", function.name));
+    let placeholder_docs = docs(
+        &function.description,
+        &format!("The tool `{}`.", function.name),
+    );
     let entry = entry(function, false);
     quote! {
         #placeholder_docs

@@ -8,10 +8,20 @@ use crate::function::Function;
 use crate::options::Options;
 use crate::{Errors, placeholder};
 
-pub const OPTIONS: &[&str] = &["name", "tags", "read_only", "timeout", "inline", "scopes", "confirm"];
+pub const OPTIONS: &[&str] = &[
+    "name",
+    "tags",
+    "read_only",
+    "timeout",
+    "inline",
+    "scopes",
+    "confirm",
+];
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
-    on_function("tool", OPTIONS, options, item, |function, item, _| placeholder::items(function, &item.vis))
+    on_function("tool", OPTIONS, options, item, |function, item, _| {
+        placeholder::items(function, &item.vis)
+    })
 }
 
 /// Reads a free function, and emits it with what `add` makes. After an error it emits the function
@@ -25,24 +35,41 @@ pub fn on_function(
 ) -> TokenStream {
     let mut errors = Errors::default();
     let Ok(mut parsed) = syn::parse2::<ItemFn>(item.clone()) else {
-        let error =
-            syn::Error::new(proc_macro2::Span::call_site(), format!("`#[{attribute}]` goes on a function"));
+        let error = syn::Error::new(
+            proc_macro2::Span::call_site(),
+            format!("`#[{attribute}]` goes on a function"),
+        );
         return error.into_compile_error().into_iter().chain(item).collect();
     };
     if let Some(receiver) = parsed.sig.receiver() {
-        let help =
-            if attribute == "tool" { "put `#[tools]` on its `impl` block" } else { "use a free function" };
-        errors.at(receiver, format_args!("this {attribute} is a method; {help}"));
+        let help = if attribute == "tool" {
+            "put `#[tools]` on its `impl` block"
+        } else {
+            "use a free function"
+        };
+        errors.at(
+            receiver,
+            format_args!("this {attribute} is a method; {help}"),
+        );
     } else if is_in_impl_block(&parsed.sig.ident) {
-        let help =
-            if attribute == "tool" { ", or put `#[tools]` on the block and give it `&self`" } else { "" };
+        let help = if attribute == "tool" {
+            ", or put `#[tools]` on the block and give it `&self`"
+        } else {
+            ""
+        };
         errors.at(
             &parsed.sig.ident,
             format_args!("this {attribute} is in an `impl` block; make it a free function{help}"),
         );
     }
     let options = Options::parse(options, allowed, &mut errors);
-    let function = Function::take(attribute, options, &parsed.attrs, &mut parsed.sig, &mut errors);
+    let function = Function::take(
+        attribute,
+        options,
+        &parsed.attrs,
+        &mut parsed.sig,
+        &mut errors,
+    );
     if placeholder::name(&function) == function.ident {
         errors.at(
             &function.ident,
@@ -62,8 +89,12 @@ fn is_in_impl_block(name: &syn::Ident) -> bool {
     let opener = || {
         let text = std::fs::read_to_string(span.local_file()?).ok()?;
         let mut above: Vec<_> = text.lines().take(span.line()).collect();
-        let own = above.pop().filter(|line| line.contains(&format!("fn {name}")))?;
-        let opener = above.into_iter().rfind(|line| !line.trim().is_empty() && indent(line) < indent(own))?;
+        let own = above
+            .pop()
+            .filter(|line| line.contains(&format!("fn {name}")))?;
+        let opener = above
+            .into_iter()
+            .rfind(|line| !line.trim().is_empty() && indent(line) < indent(own))?;
         Some(opener.trim().to_owned())
     };
     opener().is_some_and(|line| {

@@ -99,7 +99,8 @@ pub use crate::interop::sqlx_0_9;
 pub use crate::interop::telemetry;
 #[cfg(feature = "load")]
 pub use crate::load::{
-    HttpToolSource, LoadError, Loader, NativeToolSource, OptionalPath, SqlToolSource, VectorToolSource,
+    HttpToolSource, LoadError, Loader, NativeToolSource, OptionalPath, SqlToolSource,
+    VectorToolSource,
 };
 #[cfg(feature = "gateway")]
 pub use crate::serve::gateway;

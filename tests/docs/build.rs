@@ -10,16 +10,29 @@ use std::{env, fs, io};
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     let (readme, docs) = (Path::new("../../README.md"), Path::new("../../docs"));
-    println!("cargo::rerun-if-changed={}\ncargo::rerun-if-changed={}", readme.display(), docs.display());
+    println!(
+        "cargo::rerun-if-changed={}\ncargo::rerun-if-changed={}",
+        readme.display(),
+        docs.display()
+    );
     let _ = fs::remove_dir_all(out.join("pages"));
     let mut modules = String::new();
     // In a packaged copy of this crate the manual is not there.
-    let listed =
-        |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    for page in listed(docs.into()).chain(listed(docs.join("reference"))).chain([readme.into()]) {
-        let (Some(stem), Ok(text)) =
-            (page.file_stem().and_then(|stem| stem.to_str()), fs::read_to_string(&page))
-        else {
+    let listed = |folder: PathBuf| {
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    };
+    for page in listed(docs.into())
+        .chain(listed(docs.join("reference")))
+        .chain([readme.into()])
+    {
+        let (Some(stem), Ok(text)) = (
+            page.file_stem().and_then(|stem| stem.to_str()),
+            fs::read_to_string(&page),
+        ) else {
             continue;
         };
         // A guide and a page of the reference may have one name.
@@ -36,17 +49,24 @@ fn main() -> io::Result<()> {
         let mut doctests = String::new();
         for (language, sample) in samples(&text) {
             if language.starts_with("rust") {
-                let sample = sample.replace("include_tools!()", &format!("include_tools!({name:?})"));
+                let sample =
+                    sample.replace("include_tools!()", &format!("include_tools!({name:?})"));
                 let _ = writeln!(doctests, "```{language}\n{sample}```\n");
             } else {
                 write_named(&folder, &sample)?;
             }
         }
         if doctests.contains("include_tools!") {
-            toolwright_codegen::Builder::new().tools(folder.join("tools.yaml")).name(name).build();
+            toolwright_codegen::Builder::new()
+                .tools(folder.join("tools.yaml"))
+                .name(name)
+                .build();
         }
-        let _ =
-            writeln!(modules, "#[doc = {doctests:?}]\nmod {} {{}}", name.replace('-', "_").to_lowercase());
+        let _ = writeln!(
+            modules,
+            "#[doc = {doctests:?}]\nmod {} {{}}",
+            name.replace('-', "_").to_lowercase()
+        );
     }
     fs::write(out.join("pages.rs"), modules)
 }
@@ -57,7 +77,11 @@ fn samples(page: &str) -> Vec<(&str, String)> {
     while let Some(language) = lines.find_map(|line| line.strip_prefix("```")) {
         samples.push((
             language,
-            lines.by_ref().take_while(|line| *line != "```").map(|line| format!("{line}\n")).collect(),
+            lines
+                .by_ref()
+                .take_while(|line| *line != "```")
+                .map(|line| format!("{line}\n"))
+                .collect(),
         ));
     }
     samples
@@ -65,8 +89,13 @@ fn samples(page: &str) -> Vec<(&str, String)> {
 
 fn write_named(folder: &Path, sample: &str) -> io::Result<()> {
     let first = sample.lines().next().unwrap_or_default();
-    let named = first.strip_prefix("# ").or(first.strip_prefix("-- ")).and_then(|name| name.split_once('.'));
-    let Some((stem, extension @ ("yaml" | "sql"))) = named else { return Ok(()) };
+    let named = first
+        .strip_prefix("# ")
+        .or(first.strip_prefix("-- "))
+        .and_then(|name| name.split_once('.'));
+    let Some((stem, extension @ ("yaml" | "sql"))) = named else {
+        return Ok(());
+    };
     let numbered = (2..).map(|n| folder.join(format!("{stem}-{n}.{extension}")));
     let path = std::iter::once(folder.join(format!("{stem}.{extension}")))
         .chain(numbered)

@@ -21,7 +21,8 @@ impl Database {
             Driver::Postgres => "TOOLWRIGHT_TEST_POSTGRES",
             _ => "TOOLWRIGHT_TEST_MYSQL",
         };
-        let url = std::env::var(variable).unwrap_or_else(|_| panic!("tests/services/run sets {variable}"));
+        let url = std::env::var(variable)
+            .unwrap_or_else(|_| panic!("tests/services/run sets {variable}"));
         Self { driver, url }.create_beside(script).await
     }
 
@@ -30,9 +31,17 @@ impl Database {
         let (driver, name) = (self.driver, format!("test_{:x}", fastrand::u64(..)));
         let mut own = reqwest::Url::parse(&self.url).unwrap();
         own.set_path(&name);
-        let encoding = if driver == Driver::Mysql { "CHARACTER SET utf8mb4" } else { "" };
-        self.run(&format!("CREATE DATABASE {name} {encoding}")).await;
-        let database = Self { driver, url: own.into() };
+        let encoding = if driver == Driver::Mysql {
+            "CHARACTER SET utf8mb4"
+        } else {
+            ""
+        };
+        self.run(&format!("CREATE DATABASE {name} {encoding}"))
+            .await;
+        let database = Self {
+            driver,
+            url: own.into(),
+        };
         database.run(script).await;
         database
     }

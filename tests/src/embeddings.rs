@@ -13,10 +13,14 @@ pub fn word_counter(dimensions: usize) -> Server {
         let texts: Vec<String> = serde_json::from_value(request.json()["input"].take()).unwrap();
         let data = texts.iter().enumerate().rev().map(|(index, text)| {
             let mut vector = vec![0; dimensions];
-            for word in
-                text.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+            for word in text
+                .to_lowercase()
+                .split(|c: char| !c.is_alphanumeric())
+                .filter(|word| !word.is_empty())
             {
-                vector[word.bytes().fold(7, |hash, byte| (hash * 31 + usize::from(byte)) % 1_000_003)
+                vector[word
+                    .bytes()
+                    .fold(7, |hash, byte| (hash * 31 + usize::from(byte)) % 1_000_003)
                     % dimensions] += 1;
             }
             json!({"object": "embedding", "index": index, "embedding": vector})

@@ -20,7 +20,9 @@ impl Folder {
     /// A folder with these files.
     pub fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| folder.write(name, text));
+        files
+            .iter()
+            .for_each(|(name, text)| folder.write(name, text));
         folder
     }
 
@@ -32,7 +34,11 @@ impl Folder {
 
     /// Lets a server that runs as another user read it.
     pub fn share(&self) {
-        std::fs::set_permissions(self.0.path(), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        std::fs::set_permissions(
+            self.0.path(),
+            std::os::unix::fs::PermissionsExt::from_mode(0o755),
+        )
+        .unwrap();
     }
 
     /// The path of a file in it.
@@ -44,7 +50,9 @@ impl Folder {
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         let steers = |name: &str| {
-            ["TOOLWRIGHT_", "PLAITA_", "CLICOLOR", "NO_COLOR"].iter().any(|p| name.starts_with(p))
+            ["TOOLWRIGHT_", "PLAITA_", "CLICOLOR", "NO_COLOR"]
+                .iter()
+                .any(|p| name.starts_with(p))
         };
         for (name, _) in std::env::vars_os().filter(|(name, _)| steers(&name.to_string_lossy())) {
             command.env_remove(name);
@@ -78,5 +86,9 @@ impl Ran {
 pub fn run(command: &mut Command) -> Ran {
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    Ran {
+        code: output.status.code().unwrap(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+    }
 }

@@ -17,21 +17,41 @@ pub struct Listening {
 impl Listening {
     /// Runs Node with these arguments, and the port as the last.
     async fn start(arguments: &[&std::ffi::OsStr]) -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).unwrap();
-        let mut node =
-            Command::new(std::env::var("TOOLWRIGHT_TEST_NODE").expect("tests/services/run sets it"));
-        node.args(arguments).arg(address.port().to_string()).stdout(Stdio::null()).stderr(Stdio::null());
-        let started = Self { url: format!("http://{address}"), child: node.spawn().unwrap() };
-        eventually("Node listens", async || tokio::net::TcpStream::connect(address).await.is_ok()).await;
+        let address = TcpListener::bind("127.0.0.1:0")
+            .and_then(|listener| listener.local_addr())
+            .unwrap();
+        let mut node = Command::new(
+            std::env::var("TOOLWRIGHT_TEST_NODE").expect("tests/services/run sets it"),
+        );
+        node.args(arguments)
+            .arg(address.port().to_string())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let started = Self {
+            url: format!("http://{address}"),
+            child: node.spawn().unwrap(),
+        };
+        eventually("Node listens", async || {
+            tokio::net::TcpStream::connect(address).await.is_ok()
+        })
+        .await;
         started
     }
 
     /// Prism, which checks each request against `document`.
     pub async fn prism(document: &Path) -> Self {
-        let modules = PathBuf::from(std::env::var("NODE_PATH").expect("tests/services/run sets it"));
+        let modules =
+            PathBuf::from(std::env::var("NODE_PATH").expect("tests/services/run sets it"));
         let program = modules.join("@stoplight/prism-cli/dist/index.js");
         let words = ["--multiprocess=false", "--host", "127.0.0.1", "--port"].map(AsRef::as_ref);
-        Self::start(&[&[program.as_ref(), "mock".as_ref(), document.as_ref()], &words[..]].concat()).await
+        Self::start(
+            &[
+                &[program.as_ref(), "mock".as_ref(), document.as_ref()],
+                &words[..],
+            ]
+            .concat(),
+        )
+        .await
     }
 }
 
@@ -59,7 +79,13 @@ impl Issuer {
     /// An access token of `client` for `audience`.
     pub fn token(&self, client: &str, audience: &str) -> String {
         let mut curl = Command::new("curl");
-        curl.args(["--silent", "--noproxy", "*", "--user", &format!("{client}:{}", Self::SECRET)]);
+        curl.args([
+            "--silent",
+            "--noproxy",
+            "*",
+            "--user",
+            &format!("{client}:{}", Self::SECRET),
+        ]);
         curl.args([
             "--data",
             "grant_type=client_credentials",

@@ -38,16 +38,26 @@ impl Pooler {
         let (variable, mode) = match kind {
             Kind::Old => ("TOOLWRIGHT_TEST_PGBOUNCER_OLD", "transaction"),
             Kind::Session => ("TOOLWRIGHT_TEST_PGBOUNCER_OLD", "session"),
-            Kind::New => ("TOOLWRIGHT_TEST_PGBOUNCER_NEW", "transaction\nmax_prepared_statements = 0"),
-            Kind::Tracking => ("TOOLWRIGHT_TEST_PGBOUNCER_NEW", "transaction\nmax_prepared_statements = 200"),
+            Kind::New => (
+                "TOOLWRIGHT_TEST_PGBOUNCER_NEW",
+                "transaction\nmax_prepared_statements = 0",
+            ),
+            Kind::Tracking => (
+                "TOOLWRIGHT_TEST_PGBOUNCER_NEW",
+                "transaction\nmax_prepared_statements = 200",
+            ),
         };
-        let program =
-            std::env::var(variable).unwrap_or_else(|_| panic!("tests/services/run sets {variable}"));
+        let program = std::env::var(variable)
+            .unwrap_or_else(|_| panic!("tests/services/run sets {variable}"));
         let mut url = reqwest::Url::parse(&database.url).unwrap();
         let (server_port, port) = (url.port().unwrap(), crate::private_server::free_port());
         let users = format!("\"{}\" \"{}\"\n", url.username(), url.password().unwrap());
         // SAFETY: it has no arguments and cannot fail.
-        let user = if unsafe { libc::geteuid() } == 0 { "user = nobody" } else { "" };
+        let user = if unsafe { libc::geteuid() } == 0 {
+            "user = nobody"
+        } else {
+            ""
+        };
         let config = format!(
             "[databases]\n* = host=127.0.0.1 port={server_port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
              listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n{user}\n\
@@ -55,12 +65,22 @@ impl Pooler {
         );
         let folder = Folder::with(&[("pgbouncer.ini", &config), ("users", &users)]);
         let mut command = Command::new(program);
-        let child =
-            command.arg("pgbouncer.ini").current_dir(folder.path("")).stderr(Stdio::null()).spawn().unwrap();
+        let child = command
+            .arg("pgbouncer.ini")
+            .current_dir(folder.path(""))
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         url.set_port(Some(port)).unwrap();
-        let pooler = Self { url: url.into(), child, _folder: folder };
-        eventually("PgBouncer listens", async || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok())
-            .await;
+        let pooler = Self {
+            url: url.into(),
+            child,
+            _folder: folder,
+        };
+        eventually("PgBouncer listens", async || {
+            std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+        })
+        .await;
         pooler
     }
 }

@@ -22,9 +22,17 @@ impl Proxy {
     /// Once a client has sent `words`, which the server still gets, that client hears nothing more: not even of an end.
     pub async fn silent_after(url: &str, words: &'static [u8]) -> Self {
         let mut url = reqwest::Url::parse(url).unwrap();
-        let (port, listener) = (url.port().unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
-        url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
-        url.set_query(Some(if url.scheme() == "mysql" { "ssl-mode=disabled" } else { "sslmode=disable" }));
+        let (port, listener) = (
+            url.port().unwrap(),
+            TcpListener::bind("127.0.0.1:0").await.unwrap(),
+        );
+        url.set_port(Some(listener.local_addr().unwrap().port()))
+            .unwrap();
+        url.set_query(Some(if url.scheme() == "mysql" {
+            "ssl-mode=disabled"
+        } else {
+            "sslmode=disable"
+        }));
         let (has_stalled, mut task) = (Arc::new(AtomicBool::new(false)), JoinSet::new());
         let sent = Arc::new(Mutex::new(Vec::new()));
         let round_trips = Arc::new(AtomicUsize::new(0));
@@ -32,10 +40,23 @@ impl Proxy {
         task.spawn(async move {
             let mut links = JoinSet::new();
             while let Ok((client, _)) = listener.accept().await {
-                links.spawn(link(client, port, words, flag.clone(), record.clone(), count.clone()));
+                links.spawn(link(
+                    client,
+                    port,
+                    words,
+                    flag.clone(),
+                    record.clone(),
+                    count.clone(),
+                ));
             }
         });
-        Self { url: url.into(), has_stalled, sent, round_trips, _task: task }
+        Self {
+            url: url.into(),
+            has_stalled,
+            sent,
+            round_trips,
+            _task: task,
+        }
     }
 
     /// One that only records.

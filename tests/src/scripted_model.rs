@@ -28,7 +28,12 @@ impl Turn {
     }
 
     pub fn calls<'a>(calls: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
-        Self::Call(calls.into_iter().map(|(name, arguments)| (name.into(), arguments.to_string())).collect())
+        Self::Call(
+            calls
+                .into_iter()
+                .map(|(name, arguments)| (name.into(), arguments.to_string()))
+                .collect(),
+        )
     }
 }
 
@@ -40,7 +45,10 @@ impl ScriptedModel {
     pub fn start(turns: impl IntoIterator<Item = Turn>) -> Self {
         let turns: Vec<_> = turns.into_iter().collect();
         Self::answering(move |number, _| {
-            turns.get(number).cloned().unwrap_or_else(|| Turn::Raw(refusal("the script has ended")))
+            turns
+                .get(number)
+                .cloned()
+                .unwrap_or_else(|| Turn::Raw(refusal("the script has ended")))
         })
     }
 
@@ -78,14 +86,19 @@ impl ScriptedModel {
 
 /// The text of the last message of a request's body.
 pub fn last_text(body: &Value) -> &str {
-    body["messages"].as_array().and_then(|messages| messages.last()?["content"].as_str()).unwrap_or_default()
+    body["messages"]
+        .as_array()
+        .and_then(|messages| messages.last()?["content"].as_str())
+        .unwrap_or_default()
 }
 
 /// The body of an event stream with this `data`.
 pub fn event_stream(data: impl IntoIterator<Item = impl std::fmt::Display>) -> Reply {
     Reply::bytes(
         "text/event-stream",
-        data.into_iter().map(|data| format!("data: {data}\n\n")).collect::<String>(),
+        data.into_iter()
+            .map(|data| format!("data: {data}\n\n"))
+            .collect::<String>(),
     )
 }
 
@@ -94,13 +107,19 @@ fn refusal(message: &str) -> Reply {
 }
 
 fn fault(body: &Value) -> Option<&'static str> {
-    let Some(messages) = body["messages"].as_array().filter(|messages| !messages.is_empty()) else {
+    let Some(messages) = body["messages"]
+        .as_array()
+        .filter(|messages| !messages.is_empty())
+    else {
         return Some("`messages` is empty");
     };
     let mut waiting: Vec<&Value> = Vec::new();
     for message in messages {
         if message["role"] == "tool" {
-            let Some(at) = waiting.iter().position(|id| **id == message["tool_call_id"]) else {
+            let Some(at) = waiting
+                .iter()
+                .position(|id| **id == message["tool_call_id"])
+            else {
                 return Some("a tool result answers no call");
             };
             waiting.remove(at);
@@ -123,8 +142,14 @@ fn reply(request: &Request, turn: Turn) -> Reply {
     let (message, deltas, finish_reason): (_, Vec<_>, _) = match turn {
         Turn::Raw(reply) => return reply,
         Turn::Say(text) => {
-            let words = text.split_inclusive(' ').map(|word| json!({"content": word}));
-            (json!({"role": "assistant", "content": text}), words.collect(), "stop")
+            let words = text
+                .split_inclusive(' ')
+                .map(|word| json!({"content": word}));
+            (
+                json!({"role": "assistant", "content": text}),
+                words.collect(),
+                "stop",
+            )
         }
         Turn::Call(calls) => {
             let (mut whole, mut deltas) = (Vec::new(), Vec::new());
@@ -134,11 +159,22 @@ fn reply(request: &Request, turn: Turn) -> Reply {
                 whole.push(call(arguments.as_str()));
                 let mut first = call("");
                 first["index"] = index.into();
-                let (start, end) = arguments.split_at(arguments.floor_char_boundary(arguments.len() / 2));
-                let rest = [start, end].map(|text| json!({"index": index, "function": {"arguments": text}}));
-                deltas.extend([first].into_iter().chain(rest).map(|piece| json!({"tool_calls": [piece]})));
+                let (start, end) =
+                    arguments.split_at(arguments.floor_char_boundary(arguments.len() / 2));
+                let rest = [start, end]
+                    .map(|text| json!({"index": index, "function": {"arguments": text}}));
+                deltas.extend(
+                    [first]
+                        .into_iter()
+                        .chain(rest)
+                        .map(|piece| json!({"tool_calls": [piece]})),
+                );
             }
-            (json!({"role": "assistant", "content": null, "tool_calls": whole}), deltas, "tool_calls")
+            (
+                json!({"role": "assistant", "content": null, "tool_calls": whole}),
+                deltas,
+                "tool_calls",
+            )
         }
     };
     let body = request.json();

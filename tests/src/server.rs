@@ -35,7 +35,10 @@ impl Request {
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 
     /// The body as JSON, or `null`.
@@ -66,7 +69,11 @@ enum Manner {
 impl Reply {
     /// 200, with a body of this type.
     pub fn bytes(content_type: &str, body: impl Into<Vec<u8>>) -> Self {
-        Self { body: body.into(), ..Self::empty(200) }.header("content-type", content_type)
+        Self {
+            body: body.into(),
+            ..Self::empty(200)
+        }
+        .header("content-type", content_type)
     }
 
     pub fn json(body: Value) -> Self {
@@ -78,7 +85,10 @@ impl Reply {
     }
 
     pub fn empty(status: u16) -> Self {
-        Self { status, ..Self::default() }
+        Self {
+            status,
+            ..Self::default()
+        }
     }
 
     /// A gzip stream of `mebibytes` of text: one flushed block again and again, and no end.
@@ -86,9 +96,18 @@ impl Reply {
         const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
         let mut block = Vec::with_capacity(1 << 20);
         let mut deflate = flate2::Compress::new(flate2::Compression::fast(), false);
-        deflate.compress_vec(&vec![b'0'; 1 << 20], &mut block, flate2::FlushCompress::Full).unwrap();
-        Self::bytes("text/plain", [&HEADER[..], &block.repeat(mebibytes)].concat())
-            .header("content-encoding", "gzip")
+        deflate
+            .compress_vec(
+                &vec![b'0'; 1 << 20],
+                &mut block,
+                flate2::FlushCompress::Full,
+            )
+            .unwrap();
+        Self::bytes(
+            "text/plain",
+            [&HEADER[..], &block.repeat(mebibytes)].concat(),
+        )
+        .header("content-encoding", "gzip")
     }
 
     /// Never answers.
@@ -98,7 +117,10 @@ impl Reply {
 
     /// Resets the connection once the request is read.
     pub fn reset() -> Self {
-        Self { manner: Manner::Reset, ..Self::default() }
+        Self {
+            manner: Manner::Reset,
+            ..Self::default()
+        }
     }
 
     pub fn status(self, status: u16) -> Self {
@@ -117,12 +139,18 @@ impl Reply {
 
     /// Sends the body in chunks of `bytes`, with a pause before each.
     pub fn drip(self, bytes: usize, pause: Duration) -> Self {
-        Self { manner: Manner::Drip(bytes, pause), ..self }
+        Self {
+            manner: Manner::Drip(bytes, pause),
+            ..self
+        }
     }
 
     /// Announces the whole body, and resets the connection after `bytes` of it.
     pub fn cut_at(self, bytes: usize) -> Self {
-        Self { manner: Manner::CutAt(bytes), ..self }
+        Self {
+            manner: Manner::CutAt(bytes),
+            ..self
+        }
     }
 }
 
@@ -145,7 +173,10 @@ impl Server {
         Self::listen(None, Box::new(answer))
     }
 
-    pub fn start_tls(tls: TlsAcceptor, answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+    pub fn start_tls(
+        tls: TlsAcceptor,
+        answer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         Self::listen(Some(tls), Box::new(answer))
     }
 
@@ -155,18 +186,35 @@ impl Server {
         Self::start(move |request| replies[request.number.min(replies.len() - 1)].clone())
     }
 
-    fn listen(tls: Option<TlsAcceptor>, answer: Box<dyn Fn(&Request) -> Reply + Send + Sync>) -> Self {
+    fn listen(
+        tls: Option<TlsAcceptor>,
+        answer: Box<dyn Fn(&Request) -> Reply + Send + Sync>,
+    ) -> Self {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
-        let state = Arc::new(State { answer, tls, requests: Mutex::default(), open: AtomicUsize::new(0) });
+        let state = Arc::new(State {
+            answer,
+            tls,
+            requests: Mutex::default(),
+            open: AtomicUsize::new(0),
+        });
         let (stop, stopped) = oneshot::channel();
-        let server = Self { address: listener.local_addr().unwrap(), state: state.clone(), _stop: stop };
+        let server = Self {
+            address: listener.local_addr().unwrap(),
+            state: state.clone(),
+            _stop: stop,
+        };
         std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            let runtime = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap();
             runtime.spawn(async move {
                 let listener = TcpListener::from_std(listener).unwrap();
                 for connection in 0.. {
-                    let Ok((stream, _)) = listener.accept().await else { continue };
+                    let Ok((stream, _)) = listener.accept().await else {
+                        continue;
+                    };
                     tokio::spawn(state.clone().connection(stream, connection));
                 }
             });
@@ -181,7 +229,15 @@ impl Server {
 
     /// `http://127.0.0.1:PORT`, with no slash at the end.
     pub fn url(&self) -> String {
-        format!("{}://{}", if self.state.tls.is_some() { "https" } else { "http" }, self.address)
+        format!(
+            "{}://{}",
+            if self.state.tls.is_some() {
+                "https"
+            } else {
+                "http"
+            },
+            self.address
+        )
     }
 
     /// The requests so far.
@@ -199,13 +255,23 @@ impl State {
     async fn connection(self: Arc<Self>, mut stream: TcpStream, connection: usize) {
         self.open.fetch_add(1, Ordering::SeqCst);
         let _ = stream.set_nodelay(true);
-        let blank = Request { connection, ..Request::default() };
+        let blank = Request {
+            connection,
+            ..Request::default()
+        };
         let served = match &self.tls {
             None => self.serve(&mut stream, blank).await,
             Some(tls) => match tls.accept(&mut stream).await {
                 Ok(secure) => {
                     let server_name = secure.get_ref().1.server_name().map(str::to_owned);
-                    self.serve(secure, Request { server_name, ..blank }).await
+                    self.serve(
+                        secure,
+                        Request {
+                            server_name,
+                            ..blank
+                        },
+                    )
+                    .await
                 }
                 Err(_) => Ok(()),
             },
@@ -217,7 +283,11 @@ impl State {
     }
 
     /// An error resets the connection.
-    async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Unpin, blank: Request) -> io::Result<()> {
+    async fn serve(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        blank: Request,
+    ) -> io::Result<()> {
         let mut stream = BufReader::new(stream);
         while let Some(mut request) = read(&mut stream, blank.clone()).await? {
             {
@@ -227,7 +297,11 @@ impl State {
             }
             let reply = (self.answer)(&request);
             // Reading ends the wait when the client leaves.
-            if !reply.delay.is_zero() && tokio::time::timeout(reply.delay, stream.read_u8()).await.is_ok() {
+            if !reply.delay.is_zero()
+                && tokio::time::timeout(reply.delay, stream.read_u8())
+                    .await
+                    .is_ok()
+            {
                 break;
             }
             write(&mut stream, reply, request.method == "HEAD").await?;
@@ -241,31 +315,65 @@ async fn read(
     mut request: Request,
 ) -> io::Result<Option<Request>> {
     let mut lines = (&mut *stream).lines();
-    let Some(first) = lines.next_line().await? else { return Ok(None) };
+    let Some(first) = lines.next_line().await? else {
+        return Ok(None);
+    };
     let mut words = first.split(' ').map(str::to_owned);
-    (request.method, request.target) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    (request.method, request.target) = (
+        words.next().unwrap_or_default(),
+        words.next().unwrap_or_default(),
+    );
     while let Some((name, value)) = lines.next_line().await?.unwrap_or_default().split_once(':') {
-        request.headers.push((name.to_ascii_lowercase(), value.trim().to_owned()));
+        request
+            .headers
+            .push((name.to_ascii_lowercase(), value.trim().to_owned()));
     }
-    request.body = vec![0; request.header("content-length").map_or(0, |length| length.parse().unwrap())];
+    request.body = vec![
+        0;
+        request
+            .header("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     stream.read_exact(&mut request.body).await?;
     Ok(Some(request))
 }
 
-async fn write(stream: &mut (impl AsyncWrite + Unpin), reply: Reply, head_only: bool) -> io::Result<()> {
+async fn write(
+    stream: &mut (impl AsyncWrite + Unpin),
+    reply: Reply,
+    head_only: bool,
+) -> io::Result<()> {
     let mut head = format!("HTTP/1.1 {} \r\n", reply.status);
-    head.extend(reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
-    let sized =
-        |body| [format!("{head}content-length: {}\r\n\r\n", reply.body.len()).as_bytes(), body].concat();
+    head.extend(
+        reply
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n")),
+    );
+    let sized = |body| {
+        [
+            format!("{head}content-length: {}\r\n\r\n", reply.body.len()).as_bytes(),
+            body,
+        ]
+        .concat()
+    };
     match reply.manner {
-        Manner::Whole => stream.write_all(&sized(if head_only { &[] } else { &reply.body })).await?,
+        Manner::Whole => {
+            stream
+                .write_all(&sized(if head_only { &[] } else { &reply.body }))
+                .await?
+        }
         Manner::Drip(bytes, pause) => {
-            stream.write_all(format!("{head}transfer-encoding: chunked\r\n\r\n").as_bytes()).await?;
+            stream
+                .write_all(format!("{head}transfer-encoding: chunked\r\n\r\n").as_bytes())
+                .await?;
             for chunk in reply.body.chunks(bytes).chain([&[][..]]) {
                 stream.flush().await?;
                 tokio::time::sleep(pause).await;
                 stream
-                    .write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat())
+                    .write_all(
+                        &[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat(),
+                    )
                     .await?;
             }
         }

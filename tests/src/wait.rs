@@ -9,7 +9,10 @@ const PAUSE: Duration = Duration::from_millis(20);
 pub async fn eventually(what: &str, check: impl AsyncFn() -> bool) {
     let started = Instant::now();
     while !check().await {
-        assert!(started.elapsed() < LONGEST, "it never came about that {what}");
+        assert!(
+            started.elapsed() < LONGEST,
+            "it never came about that {what}"
+        );
         tokio::time::sleep(PAUSE).await;
     }
 }
@@ -18,7 +21,10 @@ pub async fn eventually(what: &str, check: impl AsyncFn() -> bool) {
 pub fn until(what: &str, mut check: impl FnMut() -> bool) {
     let started = Instant::now();
     while !check() {
-        assert!(started.elapsed() < LONGEST, "it never came about that {what}");
+        assert!(
+            started.elapsed() < LONGEST,
+            "it never came about that {what}"
+        );
         std::thread::sleep(PAUSE);
     }
 }

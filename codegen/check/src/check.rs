@@ -57,7 +57,11 @@ pub fn check(input: &Input) -> Checked {
         None if input.starts_servers => Mode::Command,
         None => Mode::Load,
     };
-    let mut scope = Scope { mode, takes_registered: input.registered, ..Scope::default() };
+    let mut scope = Scope {
+        mode,
+        takes_registered: input.registered,
+        ..Scope::default()
+    };
     scope.resources.is_open = input.registered;
     read_apis(input, &mut scope);
     open_databases(&mut scope);
@@ -74,8 +78,13 @@ impl Input {
     pub fn resources_path(&self) -> Option<PathBuf> {
         self.resources.clone().or_else(|| {
             let first = self.tools.first()?;
-            let folders = first.is_dir().then_some(first.as_path()).into_iter().chain(first.parent());
-            let in_folder = |folder: &Path| EXTENSIONS.map(|e| folder.join("resources").with_extension(e));
+            let folders = first
+                .is_dir()
+                .then_some(first.as_path())
+                .into_iter()
+                .chain(first.parent());
+            let in_folder =
+                |folder: &Path| EXTENSIONS.map(|e| folder.join("resources").with_extension(e));
             folders.flat_map(in_folder).find(|path| path.exists())
         })
     }
@@ -85,18 +94,27 @@ impl Input {
 pub fn datasources(input: &Input) -> (Vec<DatasourceEntry>, Report) {
     let mut scope = Scope::default();
     read_resources(input, &mut scope);
-    (valid(scope.resources.datasources).map(|(_, entry)| entry).collect(), scope.report)
+    (
+        valid(scope.resources.datasources)
+            .map(|(_, entry)| entry)
+            .collect(),
+        scope.report,
+    )
 }
 
 fn read_resources(input: &Input, scope: &mut Scope) {
     let source = match (&input.resources_text, input.resources_path()) {
         (Some(source), _) => Some(Arc::clone(source)),
-        (None, Some(path)) => scope.files.read(&path, CONFIG_BYTES, None, &mut scope.report),
+        (None, Some(path)) => scope
+            .files
+            .read(&path, CONFIG_BYTES, None, &mut scope.report),
         (None, None) => return,
     };
     scope.resources.file = source.as_ref().map(|source| source.name().to_owned());
     match source.and_then(|source| tree::parse(&source, &mut scope.report)) {
-        Some(root) => scope.resources.read(&root, &mut scope.files, &mut scope.report),
+        Some(root) => scope
+            .resources
+            .read(&root, &mut scope.files, &mut scope.report),
         None => scope.resources.is_open = true,
     }
 }
@@ -106,7 +124,10 @@ pub(crate) fn read_apis(input: &Input, scope: &mut Scope) {
     read_resources(input, scope);
     for (name, entry) in &scope.resources.apis {
         let api = entry.as_ref().and_then(|entry| {
-            entry.openapi.iter().for_each(|path| scope.files.watch(&path.path()));
+            entry
+                .openapi
+                .iter()
+                .for_each(|path| scope.files.watch(&path.path()));
             Api::open(entry, &mut scope.report)
         });
         scope.apis.extend(api.map(|api| (name.clone(), api)));
@@ -116,9 +137,10 @@ pub(crate) fn read_apis(input: &Input, scope: &mut Scope) {
 fn open_databases(scope: &mut Scope) {
     for (name, entry) in &scope.resources.datasources {
         let Some(entry) = entry else { continue };
-        scope
-            .databases
-            .insert(name.clone(), Database::open(entry, &scope.mode, &mut scope.files, &mut scope.report));
+        scope.databases.insert(
+            name.clone(),
+            Database::open(entry, &scope.mode, &mut scope.files, &mut scope.report),
+        );
     }
 }
 
@@ -129,12 +151,17 @@ fn tools_documents(input: &Input, scope: &mut Scope) -> Vec<Node> {
     let mut seen = HashSet::new();
     let mut found = Vec::new();
     for given in &input.tools {
-        for path in scope.files.expand(given, &EXTENSIONS, None, &mut scope.report) {
+        for path in scope
+            .files
+            .expand(given, &EXTENSIONS, None, &mut scope.report)
+        {
             let is_named = path == *given;
-            let is_resources =
-                resources == Some(real(&path)) || path.file_stem().is_some_and(|stem| stem == "resources");
+            let is_resources = resources == Some(real(&path))
+                || path.file_stem().is_some_and(|stem| stem == "resources");
             if (is_named || !is_resources) && seen.insert(real(&path)) {
-                let source = scope.files.read(&path, CONFIG_BYTES, None, &mut scope.report);
+                let source = scope
+                    .files
+                    .read(&path, CONFIG_BYTES, None, &mut scope.report);
                 let root = source.and_then(|source| tree::parse(&source, &mut scope.report));
                 found.extend(root.map(|root| (root, (!is_named).then(|| real(&path)))));
             }
@@ -143,11 +170,19 @@ fn tools_documents(input: &Input, scope: &mut Scope) -> Vec<Node> {
     let flows = found.iter().filter_map(|(root, _)| root.get("flows"));
     let flows = flows.flat_map(|flows| flows.texts("flows", &mut Report::default()));
     let flows: Vec<_> = flows.map(|path| real(&path.path())).collect();
-    let is_flow =
-        |root: &Node, path: &Path| root.get("nodes").is_some() && flows.iter().any(|f| path.starts_with(f));
+    let is_flow = |root: &Node, path: &Path| {
+        root.get("nodes").is_some() && flows.iter().any(|f| path.starts_with(f))
+    };
     found.retain(|(root, path)| !path.as_ref().is_some_and(|path| is_flow(root, path)));
-    let texts = input.tools_text.iter().filter_map(|source| tree::parse(source, &mut scope.report));
-    found.into_iter().map(|(root, _)| root).chain(texts).collect()
+    let texts = input
+        .tools_text
+        .iter()
+        .filter_map(|source| tree::parse(source, &mut scope.report));
+    found
+        .into_iter()
+        .map(|(root, _)| root)
+        .chain(texts)
+        .collect()
 }
 
 fn finish(input: &Input, mut scope: Scope, tools: Vec<Tool>) -> Checked {
@@ -155,19 +190,35 @@ fn finish(input: &Input, mut scope: Scope, tools: Vec<Tool>) -> Checked {
     let mut definitions = Definitions::default();
     for Api { schemas, .. } in scope.apis.values() {
         schemas.add_used(&mut definitions);
-        schemas.document.files().iter().for_each(|path| scope.files.watch(path));
+        schemas
+            .document
+            .files()
+            .iter()
+            .for_each(|path| scope.files.watch(path));
     }
     let resources = Resources {
         definitions,
-        datasources: scope.databases.iter().map(|(name, database)| (name.clone(), database.plan())).collect(),
+        datasources: scope
+            .databases
+            .iter()
+            .map(|(name, database)| (name.clone(), database.plan()))
+            .collect(),
         vectorstores: valid(scope.resources.vectorstores).collect(),
         models: valid(scope.resources.models).collect(),
-        mcp_servers: valid(scope.resources.mcp_servers).map(|(name, entry)| (name, entry.server)).collect(),
+        mcp_servers: valid(scope.resources.mcp_servers)
+            .map(|(name, entry)| (name, entry.server))
+            .collect(),
     };
     let bundle = (!scope.report.has_errors()).then_some(Bundle { tools, resources });
-    Checked { bundle, report: scope.report, watched: scope.files.watched() }
+    Checked {
+        bundle,
+        report: scope.report,
+        watched: scope.files.watched(),
+    }
 }
 
 fn valid<T>(section: Section<T>) -> impl Iterator<Item = (String, T)> {
-    section.into_iter().filter_map(|(name, entry)| Some((name, entry?)))
+    section
+        .into_iter()
+        .filter_map(|(name, entry)| Some((name, entry?)))
 }

@@ -41,7 +41,9 @@ impl Files {
         named_at: Option<&Span>,
         report: &mut Report,
     ) -> Option<Arc<Source>> {
-        self.source(path, limit, named_at).map_err(|fault| report.push(fault)).ok()
+        self.source(path, limit, named_at)
+            .map_err(|fault| report.push(fault))
+            .ok()
     }
 
     /// As [`read`](Self::read), for a caller that decides later whether a fault matters.
@@ -108,16 +110,25 @@ fn walk(
     if !seen.insert(folder.canonicalize()?) {
         return Ok(());
     }
-    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut paths = folder
+        .read_dir()?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<io::Result<Vec<_>>>()?;
     paths.sort();
     for path in paths {
         // Editors and macOS leave hidden files beside the real ones.
-        if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")) {
+        if path
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        {
             continue;
         }
         if path.is_dir() {
             walk(&path, extensions, seen, found)?;
-        } else if path.extension().is_some_and(|own| extensions.iter().any(|e| own.eq_ignore_ascii_case(e))) {
+        } else if path
+            .extension()
+            .is_some_and(|own| extensions.iter().any(|e| own.eq_ignore_ascii_case(e)))
+        {
             found.push(path);
         }
     }
@@ -126,7 +137,9 @@ fn walk(
 
 fn read_at_most(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take(limit.saturating_add(1))
+        .read_to_end(&mut bytes)?;
     Ok((bytes.len() as u64 <= limit).then_some(bytes))
 }
 
@@ -138,12 +151,18 @@ fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
     if error.kind() != io::ErrorKind::NotFound {
         return Diagnostic::error(format!("cannot read `{shown}`: {error}"));
     }
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let mut names: Vec<_> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
     names.sort();
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    Diagnostic::error(format!("there is no file `{shown}`")).suggest(&name, names.iter().map(String::as_str))
+    Diagnostic::error(format!("there is no file `{shown}`"))
+        .suggest(&name, names.iter().map(String::as_str))
 }
 
 /// Decodes UTF-8, or UTF-16 or UTF-32 in either byte order, with or without a byte order mark.
@@ -157,14 +176,20 @@ pub fn decode(path: &Path, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
     };
     let number = |unit: &[u8]| {
         let push = |number: u32, byte: &u8| number << 8 | u32::from(*byte);
-        if big_endian { unit.iter().fold(0, push) } else { unit.iter().rev().fold(0, push) }
+        if big_endian {
+            unit.iter().fold(0, push)
+        } else {
+            unit.iter().rev().fold(0, push)
+        }
     };
     let units = bytes.chunks_exact(width).map(number);
     let mut text = String::new();
     let mut keep = |c: Option<char>| c.map(|c| text.push(c)).is_some();
     let whole = match width {
         4 => units.map(char::from_u32).all(&mut keep),
-        2 => char::decode_utf16(units.map(|unit| unit as u16)).map(Result::ok).all(&mut keep),
+        2 => char::decode_utf16(units.map(|unit| unit as u16))
+            .map(Result::ok)
+            .all(&mut keep),
         _ => bytes.utf8_chunks().next().is_none_or(|chunk| {
             text.push_str(chunk.valid());
             chunk.invalid().is_empty()

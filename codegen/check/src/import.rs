@@ -53,10 +53,23 @@ pub struct Imported {
 pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Imported, Report> {
     let mut scope = Scope::default();
     crate::check::read_apis(input, &mut scope);
-    let outside = |text: &str| Text::at(text, &Source::new("the command line", text).span(0..text.len()));
-    let entry = scope.resources.find(&scope.resources.apis, "apis", &outside(name), &mut scope.report);
+    let outside = |text: &str| {
+        Text::at(
+            text,
+            &Source::new("the command line", text).span(0..text.len()),
+        )
+    };
+    let entry = scope.resources.find(
+        &scope.resources.apis,
+        "apis",
+        &outside(name),
+        &mut scope.report,
+    );
     if let Some(entry) = entry.filter(|entry| entry.openapi.is_none()) {
-        scope.report.error(entry.name.span(), format!("`{name}` has no `openapi` to import from"));
+        scope.report.error(
+            entry.name.span(),
+            format!("`{name}` has no `openapi` to import from"),
+        );
     }
     let url = entry.and_then(|entry| entry.url.clone());
     let Some(api) = scope.apis.get(name).filter(|_| !scope.report.has_errors()) else {
@@ -64,8 +77,10 @@ pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Import
     };
 
     let mut imported = Imported::default();
-    let named =
-        selection.operations.iter().map(|name| api.operations.find(&outside(name), &api.schemas.document));
+    let named = selection
+        .operations
+        .iter()
+        .map(|name| api.operations.find(&outside(name), &api.schemas.document));
     let named = named.filter_map(|found| found.map_err(|fault| scope.report.push(fault)).ok());
     let named: HashSet<_> = named.map(|listed| listed.route()).collect();
     let entries = pick(api, selection, &named, &mut imported, &mut scope.report);
@@ -86,32 +101,55 @@ pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Import
         let security = document.security(read.as_ref());
         let server = read.and_then(|read| server_variable(name, url.as_ref()?, &read, document));
         if let Some((variable, own)) = &server {
-            let _ = writeln!(entry, "    server: ${{{variable}}}   # the document has {}", quoted(own));
+            let _ = writeln!(
+                entry,
+                "    server: ${{{variable}}}   # the document has {}",
+                quoted(own)
+            );
         }
         if listed.method.is_safe() {
             entry += READ_ONLY;
         }
         scope.report = Report::default();
-        if let Some(root) =
-            tree::parse(&Source::new("tools.yaml", &format!("tools:\n{entry}")), &mut scope.report)
-        {
+        if let Some(root) = tree::parse(
+            &Source::new("tools.yaml", &format!("tools:\n{entry}")),
+            &mut scope.report,
+        ) {
             tools::read_file(&root, &mut scope, &mut found);
         }
-        match scope.report.diagnostics().iter().find(|diagnostic| diagnostic.level() == Level::Error) {
+        match scope
+            .report
+            .diagnostics()
+            .iter()
+            .find(|diagnostic| diagnostic.level() == Level::Error)
+        {
             // Such as a missing `url`, which would refuse every operation.
-            Some(fault) if fault.file() == scope.resources.file.as_deref() => return Err(scope.report),
+            Some(fault) if fault.file() == scope.resources.file.as_deref() => {
+                return Err(scope.report);
+            }
             Some(fault) => imported.refused.push((operation, fault.clone())),
             None => {
-                let _ = write!(imported.yaml, "{}{entry}", if imported.count > 0 { "\n" } else { "" });
+                let _ = write!(
+                    imported.yaml,
+                    "{}{entry}",
+                    if imported.count > 0 { "\n" } else { "" }
+                );
                 imported.count += 1;
-                imported.server_variables.extend(server.map(|(variable, _)| variable));
+                imported
+                    .server_variables
+                    .extend(server.map(|(variable, _)| variable));
                 securities.push(security);
             }
         }
     }
     let document = &scope.apis[name].schemas.document;
     let auth = auth_for(&document.security(None), &securities);
-    Ok(Imported { files: document.files(), server: document.server(), auth, ..imported })
+    Ok(Imported {
+        files: document.files(),
+        server: document.server(),
+        auth,
+        ..imported
+    })
 }
 
 /// A variable for the server that `operation` has away from the API's `url`, and that server.
@@ -128,7 +166,9 @@ fn server_variable(
         return None;
     }
     let name = format!("SERVER {api} {}", own.split_once("://")?.1).to_ascii_uppercase();
-    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = name
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty());
     Some((words.collect::<Vec<_>>().join("_"), own))
 }
 
@@ -146,22 +186,37 @@ fn pick(
         imported.refused.extend(index.faults.iter().cloned());
     }
     let (mut ids, mut repeated) = (HashSet::new(), HashSet::new());
-    repeated
-        .extend(index.listed.iter().filter_map(|listed| listed.id.as_ref()).filter(|id| !ids.insert(*id)));
+    repeated.extend(
+        index
+            .listed
+            .iter()
+            .filter_map(|listed| listed.id.as_ref())
+            .filter(|id| !ids.insert(*id)),
+    );
     let (mut taken, mut all_tags, mut entries) = (HashSet::new(), HashSet::new(), Vec::new());
     for listed in &index.listed {
-        let id =
-            listed.id.as_ref().filter(|id| !repeated.contains(id) && !id.is_empty() && !id.contains(" /"));
+        let id = listed
+            .id
+            .as_ref()
+            .filter(|id| !repeated.contains(id) && !id.is_empty() && !id.contains(" /"));
         // Each gets its name, picked or not, so that two imports agree.
         let name = unique_name(listed, id, &mut taken);
-        let tags = if selection.tags.is_empty() { None } else { listed.read(document).ok() };
+        let tags = if selection.tags.is_empty() {
+            None
+        } else {
+            listed.read(document).ok()
+        };
         let tags = tags.map(|operation| operation.tags).unwrap_or_default();
         if selection.all
             || selection.reading && listed.method.is_safe()
             || named.contains(&listed.route())
             || tags.iter().any(|tag| selection.tags.contains(tag))
         {
-            entries.push((name, id.cloned().unwrap_or_else(|| listed.route()), listed.clone()));
+            entries.push((
+                name,
+                id.cloned().unwrap_or_else(|| listed.route()),
+                listed.clone(),
+            ));
         }
         all_tags.extend(tags);
     }
@@ -175,9 +230,14 @@ fn pick(
 /// A tool's name whose Rust names are not yet `taken`.
 fn unique_name(listed: &Listed, id: Option<&String>, taken: &mut HashSet<String>) -> String {
     let ascii = |text: &str| text.replace(|c: char| !c.is_ascii(), " ");
-    let from_id = id.map(|id| ascii(id)).filter(|id| id.contains(|c: char| c.is_ascii_alphabetic()));
-    let mut name = names::snake(&from_id.unwrap_or_else(|| ascii(&listed.route().replace('{', "by_"))));
-    if !name.starts_with(|c: char| c.is_ascii_alphabetic()) || names::RESERVED.contains(&name.as_str()) {
+    let from_id = id
+        .map(|id| ascii(id))
+        .filter(|id| id.contains(|c: char| c.is_ascii_alphabetic()));
+    let mut name =
+        names::snake(&from_id.unwrap_or_else(|| ascii(&listed.route().replace('{', "by_"))));
+    if !name.starts_with(|c: char| c.is_ascii_alphabetic())
+        || names::RESERVED.contains(&name.as_str())
+    {
         name = names::snake(&format!("{} {name}", listed.method.as_str()));
     }
     // The end of a long name mostly tells it from its neighbours, so words go from the middle.
@@ -191,10 +251,14 @@ fn unique_name(listed: &Listed, id: Option<&String>, taken: &mut HashSet<String>
             }
         };
     }
-    let rust_names = |name: &str| ["", "Call", "Node", "Output"].map(|suffix| names::pascal(name) + suffix);
+    let rust_names =
+        |name: &str| ["", "Call", "Node", "Output"].map(|suffix| names::pascal(name) + suffix);
     let numbered = (2..).map(|n| format!("{name}_{n}"));
     let is_free = |name: &String| rust_names(name).iter().all(|own| !taken.contains(own));
-    let name = std::iter::once(name.clone()).chain(numbered).find(is_free).unwrap_or_default();
+    let name = std::iter::once(name.clone())
+        .chain(numbered)
+        .find(is_free)
+        .unwrap_or_default();
     taken.extend(rust_names(&name));
     name
 }
@@ -204,20 +268,34 @@ pub fn quoted(text: &str) -> String {
     let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
         && !text.ends_with(' ')
         && !text.eq_ignore_ascii_case("null")
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || " /{}._-".contains(c));
-    if is_plain { text.to_owned() } else { Value::from(text).to_string() }
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || " /{}._-".contains(c));
+    if is_plain {
+        text.to_owned()
+    } else {
+        Value::from(text).to_string()
+    }
 }
 
 /// An `auth` for the scheme that the document asks for, else the first that one of the `operations` does,
 /// and for those that have to come with it.
 fn auth_for(document: &Security, operations: &[Security]) -> Option<(String, Vec<String>)> {
-    let taken = document.taken().chain(operations.iter().flat_map(Security::taken));
+    let taken = document
+        .taken()
+        .chain(operations.iter().flat_map(Security::taken));
     // A cookie is mostly a browser's session, so any other scheme comes before it.
     let is_cookie = |scheme: &&Scheme| matches!(scheme, Scheme::Key(KeyPlace::Cookie(_)));
-    let mut schemes = vec![taken.min_by_key(is_cookie).or(document.declared().min_by_key(is_cookie))?];
+    let mut schemes = vec![
+        taken
+            .min_by_key(is_cookie)
+            .or(document.declared().min_by_key(is_cookie))?,
+    ];
     loop {
         let places: Vec<_> = schemes.iter().map(|scheme| scheme.place()).collect();
-        let mut lacking = operations.iter().flat_map(|operation| operation.lacking(&places, &places));
+        let mut lacking = operations
+            .iter()
+            .flat_map(|operation| operation.lacking(&places, &places));
         let Some(scheme) = lacking.next() else { break };
         schemes.push(scheme);
     }
@@ -226,9 +304,15 @@ fn auth_for(document: &Security, operations: &[Security]) -> Option<(String, Vec
     };
     let is_placed = operations.iter().any(needs_place);
     let mut variables = Vec::new();
-    let entries: Vec<_> =
-        schemes.iter().map(|scheme| auth_entry(scheme, is_placed, &mut variables)).collect();
-    let auth = if let [only] = &entries[..] { only.clone() } else { format!("[{}]", entries.join(", ")) };
+    let entries: Vec<_> = schemes
+        .iter()
+        .map(|scheme| auth_entry(scheme, is_placed, &mut variables))
+        .collect();
+    let auth = if let [only] = &entries[..] {
+        only.clone()
+    } else {
+        format!("[{}]", entries.join(", "))
+    };
     Some((auth, variables))
 }
 
@@ -236,23 +320,37 @@ fn auth_for(document: &Security, operations: &[Security]) -> Option<(String, Vec
 fn auth_entry(scheme: &Scheme, is_placed: bool, variables: &mut Vec<String>) -> String {
     let mut variable = |name: &str| {
         let earlier = variables.iter().filter(|own| own.starts_with(name)).count();
-        let name = if earlier == 0 { name.to_owned() } else { format!("{name}_{}", earlier + 1) };
+        let name = if earlier == 0 {
+            name.to_owned()
+        } else {
+            format!("{name}_{}", earlier + 1)
+        };
         variables.push(name.clone());
         Value::from(format!("${{{name}}}"))
     };
     match scheme {
         Scheme::Basic => {
-            format!("{{basic: {{user: {}, password: {}}}}}", variable("API_USER"), variable("API_PASSWORD"))
+            format!(
+                "{{basic: {{user: {}, password: {}}}}}",
+                variable("API_USER"),
+                variable("API_PASSWORD")
+            )
         }
         Scheme::Key(place) if is_placed => {
             let (key, name) = place.written();
-            format!("{{api_key: {{{key}: {}, value: {}}}}}", Value::from(name), variable("API_KEY"))
+            format!(
+                "{{api_key: {{{key}: {}, value: {}}}}}",
+                Value::from(name),
+                variable("API_KEY")
+            )
         }
         Scheme::Key(_) => format!("{{api_key: {}}}", variable("API_KEY")),
         Scheme::OAuth2(url) if origin::is_absolute(url) && !url.contains('}') => {
             let token_url = Value::from(format!("${{API_TOKEN_URL:-{url}}}"));
             let (id, secret) = (variable("API_CLIENT_ID"), variable("API_CLIENT_SECRET"));
-            format!("{{oauth2: {{token_url: {token_url}, client_id: {id}, client_secret: {secret}}}}}")
+            format!(
+                "{{oauth2: {{token_url: {token_url}, client_id: {id}, client_secret: {secret}}}}}"
+            )
         }
         Scheme::Bearer | Scheme::OAuth2(_) => format!("{{bearer: {}}}", variable("API_TOKEN")),
     }

@@ -37,7 +37,9 @@ fn of(shape: &Shape) -> Value {
         Shape::Keyword(words) => json!({"anyOf": [{"enum": words}, any_case(words)]}),
         Shape::List(item) => json!({"type": "array", "items": of(item)}),
         Shape::Map(value) => json!({"type": "object", "additionalProperties": of(value)}),
-        Shape::Table(groups) if groups.iter().copied().flatten().any(|key| key.required) => table(groups),
+        Shape::Table(groups) if groups.iter().copied().flatten().any(|key| key.required) => {
+            table(groups)
+        }
         Shape::Table(groups) => or_null(table(groups)),
         Shape::Tagged(variants) => {
             let names: Vec<_> = variants.iter().map(|(name, _)| *name).collect();
@@ -64,14 +66,25 @@ fn table(groups: &[&[Key]]) -> Value {
     let (mut properties, mut patterns) = (Map::new(), Map::new());
     for key in keys() {
         let mut schema = json!({"description": key.doc});
-        merge(&mut schema, if key.required { of(&key.shape) } else { or_null(of(&key.shape)) });
+        merge(
+            &mut schema,
+            if key.required {
+                of(&key.shape)
+            } else {
+                or_null(of(&key.shape))
+            },
+        );
         match key.prefix() {
             Some(prefix) => patterns.insert(format!("^{prefix}"), schema),
             None => properties.insert(key.name.to_owned(), schema),
         };
     }
-    let mut schema = json!({"type": "object", "properties": properties, "additionalProperties": false});
-    let required: Vec<_> = keys().filter(|key| key.required).map(|key| key.name).collect();
+    let mut schema =
+        json!({"type": "object", "properties": properties, "additionalProperties": false});
+    let required: Vec<_> = keys()
+        .filter(|key| key.required)
+        .map(|key| key.name)
+        .collect();
     if !required.is_empty() {
         schema["required"] = required.into();
     }
@@ -101,10 +114,15 @@ fn or_null(mut schema: Value) -> Value {
 /// JSON Schema's patterns have no flag to ignore case.
 fn any_case(words: &[&str]) -> Value {
     let letter = |c: char| match c {
-        _ if c.is_ascii_alphabetic() => format!("[{}{}]", c.to_ascii_lowercase(), c.to_ascii_uppercase()),
+        _ if c.is_ascii_alphabetic() => {
+            format!("[{}{}]", c.to_ascii_lowercase(), c.to_ascii_uppercase())
+        }
         '.' => "[.]".to_owned(),
         _ => c.to_string(),
     };
-    let words: Vec<String> = words.iter().map(|word| word.chars().map(letter).collect()).collect();
+    let words: Vec<String> = words
+        .iter()
+        .map(|word| word.chars().map(letter).collect())
+        .collect();
     json!({"type": "string", "pattern": format!("^({})$", words.join("|"))})
 }

@@ -44,17 +44,33 @@ pub(crate) enum Start {
 impl Placed {
     pub(crate) fn new(script: Script, source: Arc<Source>) -> Self {
         let (filled, unfilled) = (Vec::new(), Vec::new());
-        Self { script, is_ours: false, start: Start::InSameSession, follows: None, filled, unfilled, source }
+        Self {
+            script,
+            is_ours: false,
+            start: Start::InSameSession,
+            follows: None,
+            filled,
+            unfilled,
+            source,
+        }
     }
 
     /// Where these bytes of the script are in the file. A placeholder's value is where the placeholder is.
     pub(crate) fn span(&self, range: Range<usize>) -> Span {
-        let start = match self.filled.iter().rfind(|(value, _)| value.start <= range.start) {
+        let start = match self
+            .filled
+            .iter()
+            .rfind(|(value, _)| value.start <= range.start)
+        {
             Some((value, written)) if range.start < value.end => written.start,
             Some((value, written)) => written.end + (range.start - value.end),
             None => range.start,
         };
-        let end = match self.filled.iter().rfind(|(value, _)| value.start < range.end) {
+        let end = match self
+            .filled
+            .iter()
+            .rfind(|(value, _)| value.start < range.end)
+        {
             Some((value, written)) => written.end + range.end.saturating_sub(value.end),
             None => range.end,
         };
@@ -63,36 +79,58 @@ impl Placed {
 
     /// The first placeholder without a value that starts in these bytes of the script.
     pub(crate) fn unfilled_in(&self, range: Range<usize>) -> Option<&(Range<usize>, Diagnostic)> {
-        let first = self.unfilled.partition_point(|(own, _)| own.start < range.start);
-        self.unfilled.get(first).filter(|(own, _)| own.start < range.end)
+        let first = self
+            .unfilled
+            .partition_point(|(own, _)| own.start < range.start);
+        self.unfilled
+            .get(first)
+            .filter(|(own, _)| own.start < range.end)
     }
 }
 
 /// As many blanks as `text` has bytes, with its line ends. In its place, they leave all else in a script where it was.
 pub(crate) fn blanks(text: &str) -> String {
-    text.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect()
+    text.bytes()
+        .map(|byte| if byte == b'\n' { '\n' } else { ' ' })
+        .collect()
 }
 
 /// What a lock file records of the scripts that it was made from. Blanks at the ends of lines do not count.
 pub fn fingerprints(scripts: &[Placed]) -> BTreeMap<String, String> {
     let mut fingerprints = BTreeMap::new();
-    for Placed { script, follows, .. } in scripts.iter().filter(|placed| !placed.is_ours) {
+    for Placed {
+        script, follows, ..
+    } in scripts.iter().filter(|placed| !placed.is_ours)
+    {
         let mut hasher = fnv::FnvHasher::default();
-        for line in script.sql.lines().chain(follows.as_deref().map(|name| name.trim_start_matches("./"))) {
+        for line in script
+            .sql
+            .lines()
+            .chain(follows.as_deref().map(|name| name.trim_start_matches("./")))
+        {
             hasher.write(line.trim_end().as_bytes());
             hasher.write_u8(b'\n');
         }
         let hash = hasher.finish();
-        fingerprints.insert(script.name.trim_start_matches("./").to_owned(), format!("{hash:016x}"));
+        fingerprints.insert(
+            script.name.trim_start_matches("./").to_owned(),
+            format!("{hash:016x}"),
+        );
     }
     fingerprints
 }
 
 /// Whether two lists of SQLite scripts differ only in layout, comments, the case of words, and how they are split into files.
 pub fn mean_the_same(old: &[Script], new: &[Script]) -> bool {
-    let (Some(old), Some(new)) = (statements(old), statements(new)) else { return old == new };
+    let (Some(old), Some(new)) = (statements(old), statements(new)) else {
+        return old == new;
+    };
     let is_same_token = |(old, new): (&Token, &Token)| {
-        if old.class == Class::Word { new.is(old.text) } else { old.text == new.text }
+        if old.class == Class::Word {
+            new.is(old.text)
+        } else {
+            old.text == new.text
+        }
     };
     let is_same_statement = |(old, new): (&Vec<Token>, &Vec<Token>)| {
         old.len() == new.len() && old.iter().zip(new).all(is_same_token)
@@ -106,7 +144,10 @@ fn statements(scripts: &[Script]) -> Option<Vec<Vec<Token<'_>>>> {
     for script in scripts {
         let tokens = lexer::tokens(&script.sql, Some(Driver::Sqlite)).ok()?;
         all.extend(
-            tokens.split(|token| token.is(";")).filter(|tokens| !tokens.is_empty()).map(<[_]>::to_vec),
+            tokens
+                .split(|token| token.is(";"))
+                .filter(|tokens| !tokens.is_empty())
+                .map(<[_]>::to_vec),
         );
     }
     Some(all)
@@ -121,6 +162,8 @@ pub fn is_database(path: &Path) -> bool {
 pub(crate) fn starts_with(path: &Path, mark: &[u8]) -> bool {
     let mut start = vec![0; mark.len()];
     path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && File::open(path)
+            .and_then(|mut file| file.read_exact(&mut start))
+            .is_ok()
         && start == mark
 }

@@ -26,7 +26,12 @@ impl Source {
         };
         let line_starts = OnceLock::new();
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-        Arc::new(Self { name: path.display().to_string(), text, folder, line_starts })
+        Arc::new(Self {
+            name: path.display().to_string(),
+            text,
+            folder,
+            line_starts,
+        })
     }
 
     /// The path as it was given.
@@ -47,13 +52,20 @@ impl Source {
     /// These bytes of the text, moved to the nearest characters that exist.
     pub fn span(self: &Arc<Self>, range: Range<usize>) -> Span {
         let start = self.text.floor_char_boundary(range.start);
-        let end = self.text.ceil_char_boundary(range.end.min(self.text.len())).max(start);
-        Span { source: Arc::clone(self), range: start..end }
+        let end = self
+            .text
+            .ceil_char_boundary(range.end.min(self.text.len()))
+            .max(start);
+        Span {
+            source: Arc::clone(self),
+            range: start..end,
+        }
     }
 
     fn line_starts(&self) -> &[usize] {
         let after_ends = || self.text.match_indices('\n').map(|(at, _)| at + 1);
-        self.line_starts.get_or_init(|| std::iter::once(0).chain(after_ends()).collect())
+        self.line_starts
+            .get_or_init(|| std::iter::once(0).chain(after_ends()).collect())
     }
 
     /// The number, from 1, of the line that holds this byte.
@@ -63,8 +75,17 @@ impl Source {
 
     /// The bytes of a line, counted from 1, without its end.
     pub fn line_range(&self, line: usize) -> Range<usize> {
-        let start = self.line_starts().get(line.saturating_sub(1)).copied().unwrap_or(self.text.len());
-        start..self.line_starts().get(line).map_or(self.text.len(), |next| next - 1).max(start)
+        let start = self
+            .line_starts()
+            .get(line.saturating_sub(1))
+            .copied()
+            .unwrap_or(self.text.len());
+        start
+            ..self
+                .line_starts()
+                .get(line)
+                .map_or(self.text.len(), |next| next - 1)
+                .max(start)
     }
 }
 
@@ -105,7 +126,10 @@ impl Span {
 
     /// The first column, from 1, in characters.
     pub fn column(&self) -> usize {
-        self.source.text[self.source.line_range(self.line()).start..self.range.start].chars().count() + 1
+        self.source.text[self.source.line_range(self.line()).start..self.range.start]
+            .chars()
+            .count()
+            + 1
     }
 }
 
@@ -134,7 +158,10 @@ pub struct Spanned<T> {
 impl<T> Spanned<T> {
     /// `value`, written at `span`.
     pub fn new(value: T, span: &Span) -> Self {
-        Self { value, span: span.clone() }
+        Self {
+            value,
+            span: span.clone(),
+        }
     }
 }
 

@@ -8,9 +8,15 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     }
     let name = name.to_lowercase();
     let allowed = (name.chars().count() / 3).max(1);
-    let close =
-        candidates.into_iter().filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed * 4);
-    let scored = close.map(|candidate| (strsim::osa_distance(&name, &candidate.to_lowercase()), candidate));
+    let close = candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed * 4);
+    let scored = close.map(|candidate| {
+        (
+            strsim::osa_distance(&name, &candidate.to_lowercase()),
+            candidate,
+        )
+    });
     scored
         .filter(|(distance, _)| *distance <= allowed)
         .min_by_key(|(distance, _)| *distance)
@@ -18,6 +24,9 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 }
 
 /// "did you mean `status`?", if a candidate is near enough.
-pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub fn did_you_mean<'a>(
+    name: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
     nearest(name, candidates).map(|best| format!("did you mean `{best}`?"))
 }

@@ -60,9 +60,10 @@ pub fn parse(
         let rest = &text[at..range.end];
         let (length, part) = match next(rest, braces) {
             Ok((length, Token::Part(part))) => (length, part),
-            Ok((length, Token::Param(name))) => {
-                (length, Part::Param(lookup(name, &text.span_of(at..at + length), report)))
-            }
+            Ok((length, Token::Param(name))) => (
+                length,
+                Part::Param(lookup(name, &text.span_of(at..at + length), report)),
+            ),
             Err((length, fault)) => {
                 report.push(fault.at(&text.span_of(at..at + length)));
                 return None;
@@ -84,7 +85,8 @@ enum Token<'a> {
 
 /// The token that `rest` starts with, or the mistake; each with its length.
 fn next(rest: &str, braces: Braces) -> Result<(usize, Token<'_>), (usize, Diagnostic)> {
-    let literal = |length: usize, text: &str| Ok((length, Token::Part(Part::Text(text.to_owned()))));
+    let literal =
+        |length: usize, text: &str| Ok((length, Token::Part(Part::Text(text.to_owned()))));
     if rest.starts_with("$${") {
         return literal(3, "${");
     }
@@ -92,31 +94,43 @@ fn next(rest: &str, braces: Braces) -> Result<(usize, Token<'_>), (usize, Diagno
         return variable(rest).map(|(length, part)| (length, Token::Part(part)));
     }
     if braces == Braces::Text || !rest.starts_with(['{', '}']) {
-        let length =
-            rest.char_indices().skip(1).find(|(_, c)| "${}".contains(*c)).map_or(rest.len(), |(at, _)| at);
+        let length = rest
+            .char_indices()
+            .skip(1)
+            .find(|(_, c)| "${}".contains(*c))
+            .map_or(rest.len(), |(at, _)| at);
         return literal(length, &rest[..length]);
     }
     if let Some(name) = placeholder(rest) {
         return Ok((name.len() + 2, Token::Param(name)));
     }
-    let doubled =
-        rest.strip_prefix('{').and_then(placeholder).filter(|name| rest[name.len() + 3..].starts_with('}'));
+    let doubled = rest
+        .strip_prefix('{')
+        .and_then(placeholder)
+        .filter(|name| rest[name.len() + 3..].starts_with('}'));
     let fault = match (braces, doubled) {
         (Braces::Mixed, Some(name)) => return literal(name.len() + 4, &rest[1..name.len() + 3]),
         (Braces::Mixed, None) => return literal(1, &rest[..1]),
         (_, Some(name)) => (
             name.len() + 4,
-            Diagnostic::error("a placeholder has single braces").help(format!("write `{{{name}}}`")),
+            Diagnostic::error("a placeholder has single braces")
+                .help(format!("write `{{{name}}}`")),
         ),
         _ if rest.starts_with('}') => (
             1,
-            Diagnostic::error("this `}` closes no placeholder").help("write a brace that is text as `%7D`"),
+            Diagnostic::error("this `}` closes no placeholder")
+                .help("write a brace that is text as `%7D`"),
         ),
-        _ => match rest[1..].find(['{', '}', '/']).filter(|end| rest[end + 1..].starts_with('}')) {
+        _ => match rest[1..]
+            .find(['{', '}', '/'])
+            .filter(|end| rest[end + 1..].starts_with('}'))
+        {
             Some(end) => (
                 end + 2,
-                Diagnostic::error("a placeholder holds a parameter's name, of letters, digits, `_` and `-`")
-                    .help("write braces that are text as `%7B` and `%7D`"),
+                Diagnostic::error(
+                    "a placeholder holds a parameter's name, of letters, digits, `_` and `-`",
+                )
+                .help("write braces that are text as `%7B` and `%7D`"),
             ),
             None => (
                 name_length(&rest[1..]) + 1,
@@ -129,40 +143,60 @@ fn next(rest: &str, braces: Braces) -> Result<(usize, Token<'_>), (usize, Diagno
 }
 
 fn name_length(text: &str) -> usize {
-    text.find(|c: char| !unicode_ident::is_xid_continue(c) && c != '-').unwrap_or(text.len())
+    text.find(|c: char| !unicode_ident::is_xid_continue(c) && c != '-')
+        .unwrap_or(text.len())
 }
 
 /// The name in the `{name}` that `text` starts with. `{3}`, as in a regular expression, is none.
 fn placeholder(text: &str) -> Option<&str> {
     let inner = text.strip_prefix('{')?;
     let (name, after) = inner.split_at(name_length(inner));
-    (after.starts_with('}') && name.contains(|c: char| !c.is_ascii_digit() && c != '-')).then_some(name)
+    (after.starts_with('}') && name.contains(|c: char| !c.is_ascii_digit() && c != '-'))
+        .then_some(name)
 }
 
 fn variable(rest: &str) -> Result<(usize, Part), (usize, Diagnostic)> {
     let help = "write `${NAME}` or `${NAME:-default}`; for the text `${`, write `$${`";
     let Some(end) = rest.find('}') else {
-        return Err((2, Diagnostic::error("this variable has no closing `}`").help(help)));
+        return Err((
+            2,
+            Diagnostic::error("this variable has no closing `}`").help(help),
+        ));
     };
     let inner = &rest[2..end];
-    let (name, default) =
-        inner.split_once(":-").map_or((inner, None), |(name, default)| (name, Some(default)));
+    let (name, default) = inner
+        .split_once(":-")
+        .map_or((inner, None), |(name, default)| (name, Some(default)));
     let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if !is_name {
-        let message = "a variable's name has only ASCII letters, digits and `_`, and starts with no digit";
+        let message =
+            "a variable's name has only ASCII letters, digits and `_`, and starts with no digit";
         return Err((end + 1, Diagnostic::error(message).help(help)));
     }
     if default.is_some_and(|default| default.contains('{')) {
-        return Err((end + 1, Diagnostic::error("a variable's default is plain text, with no braces in it")));
+        return Err((
+            end + 1,
+            Diagnostic::error("a variable's default is plain text, with no braces in it"),
+        ));
     }
-    Ok((end + 1, Part::Env { name: name.to_owned(), default: default.map(str::to_owned) }))
+    Ok((
+        end + 1,
+        Part::Env {
+            name: name.to_owned(),
+            default: default.map(str::to_owned),
+        },
+    ))
 }
 
 /// The text when no variable is set. `hole` stands for an argument, and for a variable with no default.
 pub fn sample(template: &Template, hole: &str) -> String {
     let parts = template.0.iter().map(|part| match part {
-        Part::Text(text) | Part::Env { default: Some(text), .. } => text.as_str(),
+        Part::Text(text)
+        | Part::Env {
+            default: Some(text),
+            ..
+        } => text.as_str(),
         _ => hole,
     });
     parts.collect()
@@ -171,7 +205,10 @@ pub fn sample(template: &Template, hole: &str) -> String {
 /// Warns of a password that is written into a URL.
 pub fn warn_of_password(url: &Template, at: &Span, report: &mut Report) {
     let sample = sample(url, "\0");
-    if secrets::passwords(&sample).into_iter().any(|range| !sample[range].contains('\0')) {
+    if secrets::passwords(&sample)
+        .into_iter()
+        .any(|range| !sample[range].contains('\0'))
+    {
         report.push(literal_secret("this URL holds a password, which", at));
     }
 }
@@ -187,7 +224,10 @@ pub fn warn_of_secret(name: &str, value: &Template, at: &Span, report: &mut Repo
 pub fn warn_if_written_out(name: &str, value: &Template, at: &Span, report: &mut Report) {
     let sample = sample(value, "\0");
     if !sample.trim().is_empty() && !sample.contains('\0') {
-        report.push(literal_secret(&format!("`{name}` is a secret, and its value"), at));
+        report.push(literal_secret(
+            &format!("`{name}` is a secret, and its value"),
+            at,
+        ));
     }
 }
 

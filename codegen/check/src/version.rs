@@ -12,7 +12,9 @@ pub const KEY: Key = Key::optional(
 
 /// Whether the document is in a version that can be read. Ask first: another version has other keys.
 pub fn is_supported(root: &Node, report: &mut Report) -> bool {
-    let Some(node) = root.get("version").filter(|node| !node.is_null()) else { return true };
+    let Some(node) = root.get("version").filter(|node| !node.is_null()) else {
+        return true;
+    };
     let fault = match node.as_number().and_then(|number| number.as_f64()) {
         Some(1.0) => return true,
         Some(version) if version > 1.0 => Diagnostic::error(format!(

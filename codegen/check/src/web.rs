@@ -9,7 +9,12 @@ use crate::tree::{Entry, Text};
 use crate::{Diagnostic, Report, Span};
 
 /// Parses a URL, and checks all of it that is known before the program runs.
-pub fn url(text: &Text, braces: Braces, lookup: &mut Lookup<'_>, report: &mut Report) -> Option<Template> {
+pub fn url(
+    text: &Text,
+    braces: Braces,
+    lookup: &mut Lookup<'_>,
+    report: &mut Report,
+) -> Option<Template> {
     let url = template::parse(text, template::trimmed(text), braces, lookup, report)?;
     if let Some(fault) = url_fault(&url) {
         report.push(fault.at(text.span()));
@@ -31,21 +36,33 @@ pub fn fixed_url(text: &Text, report: &mut Report) -> Option<Template> {
 fn url_fault(url: &Template) -> Option<Diagnostic> {
     let sample = template::sample(url, "\0");
     if sample.contains(['\n', '\r', '\t']) {
-        let help = "to continue on the next line, put it in double quotes and end the line with `\\`";
+        let help =
+            "to continue on the next line, put it in double quotes and end the line with `\\`";
         return Some(Diagnostic::error("a URL cannot hold a line break or a tab").help(help));
     }
     match url.0.first() {
-        Some(Part::Env { default, .. }) if default.as_deref().is_none_or(str::is_empty) => return None,
+        Some(Part::Env { default, .. }) if default.as_deref().is_none_or(str::is_empty) => {
+            return None;
+        }
         Some(Part::Param(_)) => {
-            let help = "start it with `https://` and a host, or with a variable such as `${BASE_URL}`";
-            return Some(Diagnostic::error("a caller cannot choose where a request goes").help(help));
+            let help =
+                "start it with `https://` and a host, or with a variable such as `${BASE_URL}`";
+            return Some(
+                Diagnostic::error("a caller cannot choose where a request goes").help(help),
+            );
         }
         _ => {}
     }
-    let scheme = sample.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+    let scheme = sample
+        .split_once("://")
+        .map(|(scheme, _)| scheme.to_ascii_lowercase());
     if !matches!(scheme.as_deref(), Some("http" | "https")) {
-        let help = sample.starts_with('$').then(|| "a variable is written `${NAME}`".to_owned());
-        return Some(Diagnostic::error("the URL must start with `http://` or `https://`").maybe_help(help));
+        let help = sample
+            .starts_with('$')
+            .then(|| "a variable is written `${NAME}`".to_owned());
+        return Some(
+            Diagnostic::error("the URL must start with `http://` or `https://`").maybe_help(help),
+        );
     }
     let why = why_invalid(&sample.replace(":\0", ":1").replace('\0', "a"))?;
     Some(Diagnostic::error(format!("the URL is not valid: {why}")))
@@ -81,7 +98,8 @@ impl HeaderNames {
         } else if matches!(lower.as_str(), "content-length" | "transfer-encoding") {
             Diagnostic::error(format!("the header `{name}` is set from the body")).help("remove it")
         } else if let Some(first) = self.0.insert(lower, name.span().clone()) {
-            Diagnostic::error(format!("the header `{name}` is given twice")).also(&first, "also given here")
+            Diagnostic::error(format!("the header `{name}` is given twice"))
+                .also(&first, "also given here")
         } else {
             return;
         };
@@ -107,10 +125,13 @@ impl HeaderNames {
                     format!("the header `{key}` holds a line break or a control character"),
                 );
             } else if !sample.is_ascii() {
-                let fault =
-                    Diagnostic::error(format!("the header `{key}` holds a character that is not ASCII"));
+                let fault = Diagnostic::error(format!(
+                    "the header `{key}` holds a character that is not ASCII"
+                ));
                 report.push(
-                    fault.at(text.span()).help("encode it as the server expects, such as `%C3%A9` for `é`"),
+                    fault
+                        .at(text.span())
+                        .help("encode it as the server expects, such as `%C3%A9` for `é`"),
                 );
             }
             template::warn_of_secret(key, &value, text.span(), report);

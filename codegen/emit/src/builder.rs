@@ -48,7 +48,9 @@ impl Builder {
         if self.has_tree() {
             return vec![format_ident!("_Given")];
         }
-        (0..self.setters.len()).map(|index| format_ident!("_A{index}")).collect()
+        (0..self.setters.len())
+            .map(|index| format_ident!("_A{index}"))
+            .collect()
     }
 
     /// The bound which says that the state of the argument at `index` has `state_trait`.
@@ -61,8 +63,16 @@ impl Builder {
         let levels = self.setters.len().next_power_of_two().ilog2();
         let mut way = TokenStream::new();
         for level in 0..levels {
-            let turn = if index >> level & 1 == 0 { quote!(__tw::L) } else { quote!(__tw::R) };
-            way = if level == 0 { turn } else { quote!(#turn<#way>) };
+            let turn = if index >> level & 1 == 0 {
+                quote!(__tw::L)
+            } else {
+                quote!(__tw::R)
+            };
+            way = if level == 0 {
+                turn
+            } else {
+                quote!(#turn<#way>)
+            };
         }
         quote!(_Given: __tw::Leaf<#way, State: __state::#state_trait>)
     }
@@ -72,7 +82,11 @@ impl Builder {
         if self.has_tree() {
             return quote!(_Given::Filled);
         }
-        let mut states: Vec<_> = self.states().iter().map(ToTokens::to_token_stream).collect();
+        let mut states: Vec<_> = self
+            .states()
+            .iter()
+            .map(ToTokens::to_token_stream)
+            .collect();
         states[index] = quote!(__tw::Set);
         quote!(#(#states),*)
     }
@@ -110,21 +124,45 @@ impl Builder {
 
     /// The `impl` block.
     pub fn methods(&self) -> TokenStream {
-        let (Self { name: builder, output, call, .. }, states) = (self, self.states());
-        let setters = self.setters.iter().enumerate().map(|(index, Setter { name, docs, ty, store, .. })| {
-            let (after, is_lacking) = (self.states_after(index), self.bound(index, &lacks(name)));
-            let built = self.construct(store);
-            quote! {
-                #docs
-                pub fn #name(self, value: impl __tw::IntoArg<#ty>) -> #builder<#after>
-                where
-                    #is_lacking,
-                {
-                    #built
+        let (
+            Self {
+                name: builder,
+                output,
+                call,
+                ..
+            },
+            states,
+        ) = (self, self.states());
+        let setters = self.setters.iter().enumerate().map(
+            |(
+                index,
+                Setter {
+                    name,
+                    docs,
+                    ty,
+                    store,
+                    ..
+                },
+            )| {
+                let (after, is_lacking) =
+                    (self.states_after(index), self.bound(index, &lacks(name)));
+                let built = self.construct(store);
+                quote! {
+                    #docs
+                    pub fn #name(self, value: impl __tw::IntoArg<#ty>) -> #builder<#after>
+                    where
+                        #is_lacking,
+                    {
+                        #built
+                    }
                 }
-            }
-        });
-        let required = self.setters.iter().enumerate().filter(|(_, setter)| setter.required);
+            },
+        );
+        let required = self
+            .setters
+            .iter()
+            .enumerate()
+            .filter(|(_, setter)| setter.required);
         let given = required.map(|(index, setter)| self.bound(index, &has(&setter.name)));
         let given = quote!(where #(#given,)*);
         // An argument of that name keeps its method.
@@ -157,11 +195,16 @@ fn lacks(argument: &Ident) -> Ident {
 }
 
 /// The module `__state`: two traits for each argument's name, which word the compiler's errors.
-pub fn state_traits<'a>(private: &TokenStream, names: impl IntoIterator<Item = &'a Ident>) -> TokenStream {
+pub fn state_traits<'a>(
+    private: &TokenStream,
+    names: impl IntoIterator<Item = &'a Ident>,
+) -> TokenStream {
     let traits = names.into_iter().map(|name| {
         let (plain, has, lacks) = (name.unraw(), has(name), lacks(name));
-        let (missing, add) =
-            (format!("missing argument `{plain}`"), format!("give `{plain}` before this call"));
+        let (missing, add) = (
+            format!("missing argument `{plain}`"),
+            format!("give `{plain}` before this call"),
+        );
         let twice = format!("the argument `{plain}` is given twice");
         quote! {
             #[diagnostic::on_unimplemented(message = #missing, label = #add)]

@@ -15,5 +15,6 @@ use proc_macro2::{Ident, Span};
 
 /// The identifier of a name from `toolwright-names`, which may be raw.
 pub fn ident(name: &str, span: Span) -> Ident {
-    name.strip_prefix("r#").map_or_else(|| Ident::new(name, span), |raw| Ident::new_raw(raw, span))
+    name.strip_prefix("r#")
+        .map_or_else(|| Ident::new(name, span), |raw| Ident::new_raw(raw, span))
 }

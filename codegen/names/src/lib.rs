@@ -6,24 +6,36 @@
 pub mod confirm;
 
 /// Names that the built-in tools have.
-pub const RESERVED: [&str; 5] = ["tool", "flow_run", "flow_compile", "flow_list_tools", "flow_list_nodes"];
+pub const RESERVED: [&str; 5] = [
+    "tool",
+    "flow_run",
+    "flow_compile",
+    "flow_list_tools",
+    "flow_list_nodes",
+];
 
 const KEYWORDS: [&str; 48] = [
-    "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "do", "dyn", "else",
-    "enum", "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let", "loop", "macro",
-    "match", "mod", "move", "mut", "override", "priv", "pub", "ref", "return", "static", "struct", "trait",
-    "true", "try", "type", "typeof", "unsafe", "unsized", "use", "virtual", "where", "while", "yield",
+    "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "do", "dyn",
+    "else", "enum", "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let",
+    "loop", "macro", "match", "mod", "move", "mut", "override", "priv", "pub", "ref", "return",
+    "static", "struct", "trait", "true", "try", "type", "typeof", "unsafe", "unsized", "use",
+    "virtual", "where", "while", "yield",
 ];
 
 /// Why `name` cannot be a tool's name, if it cannot. The rule is what every provider accepts.
 pub fn fault(name: &str) -> Option<String> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     if let Some(c) = name.chars().find(|c| !allowed(*c)) {
-        Some(format!("a tool's name cannot hold {c:?}, only ASCII letters, digits, `_` and `-`"))
+        Some(format!(
+            "a tool's name cannot hold {c:?}, only ASCII letters, digits, `_` and `-`"
+        ))
     } else if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
         Some("a tool's name starts with a letter or `_`".to_owned())
     } else if name.len() > 64 {
-        Some(format!("a tool's name has at most 64 characters, and this one has {}", name.len()))
+        Some(format!(
+            "a tool's name has at most 64 characters, and this one has {}",
+            name.len()
+        ))
     } else if RESERVED.contains(&snake(name).as_str()) {
         Some(format!("the name `{name}` is reserved for a built-in tool"))
     } else {
@@ -33,9 +45,13 @@ pub fn fault(name: &str) -> Option<String> {
 
 /// Why `scope` cannot be an OAuth scope, if it cannot.
 pub fn scope_fault(scope: &str) -> Option<&'static str> {
-    let is_valid =
-        !scope.is_empty() && scope.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
-    (!is_valid).then_some("a scope is one word of ASCII, with no quote or backslash; write several as a list")
+    let is_valid = !scope.is_empty()
+        && scope
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+    (!is_valid).then_some(
+        "a scope is one word of ASCII, with no quote or backslash; write several as a list",
+    )
 }
 
 /// Splits at punctuation and at changes of case: `getHTTPUrl2` is `get`, `HTTP`, `Url2`.
@@ -84,10 +100,16 @@ pub fn pascal(name: &str) -> String {
     let capitalised = words(name).into_iter().flat_map(|word| {
         let mut chars = word.chars();
         let first = chars.next().into_iter().flat_map(char::to_uppercase);
-        first.chain(chars.flat_map(char::to_lowercase)).collect::<Vec<_>>()
+        first
+            .chain(chars.flat_map(char::to_lowercase))
+            .collect::<Vec<_>>()
     });
     let name = identifier(capitalised.collect(), "Value");
-    if name == "Self" { "Self_".to_owned() } else { name }
+    if name == "Self" {
+        "Self_".to_owned()
+    } else {
+        name
+    }
 }
 
 /// A struct's field or a builder's method: `user_id`, `r#type`, `self_`, `call_`, `_2fa`.
@@ -102,7 +124,11 @@ pub fn member(name: &str) -> String {
 
 /// `name` as a raw identifier if it is a keyword that can be one.
 pub fn raw(name: &str) -> String {
-    if KEYWORDS.contains(&name) { format!("r#{name}") } else { name.to_owned() }
+    if KEYWORDS.contains(&name) {
+        format!("r#{name}")
+    } else {
+        name.to_owned()
+    }
 }
 
 #[cfg(test)]
@@ -112,7 +138,10 @@ mod tests {
     #[test]
     fn every_spelling_gives_the_same_names() {
         for name in ["get_user", "get-user", "getUser", "GET_USER", "GetUser"] {
-            assert_eq!((pascal(name).as_str(), placeholder(name).as_str()), ("GetUser", "GET_USER"));
+            assert_eq!(
+                (pascal(name).as_str(), placeholder(name).as_str()),
+                ("GetUser", "GET_USER")
+            );
         }
     }
 

@@ -60,8 +60,13 @@ impl RelativeServer {
     /// Its URL with no `/` at the end, given that of the API. The scheme, host and port always stay.
     pub fn on(&self, base: &str) -> String {
         let host = base.find("://").map_or(0, |at| at + "://".len());
-        let (origin, base_path) = base.split_at(base[host..].find('/').map_or(base.len(), |at| host + at));
-        let start = if self.path.starts_with('/') { "" } else { base_path };
+        let (origin, base_path) =
+            base.split_at(base[host..].find('/').map_or(base.len(), |at| host + at));
+        let start = if self.path.starts_with('/') {
+            ""
+        } else {
+            base_path
+        };
         let mut segments = vec![origin];
         for segment in start.split('/').chain(self.path.split('/')) {
             match segment {

@@ -19,7 +19,10 @@ pub struct Definition {
 impl Definition {
     /// One that types can point at before it is known what it holds.
     pub fn new(is_of_tool: bool) -> Arc<Self> {
-        Arc::new(Self { is_of_tool, ty: OnceLock::new() })
+        Arc::new(Self {
+            is_of_tool,
+            ty: OnceLock::new(),
+        })
     }
 
     /// Says what it holds, unless that has been said.
@@ -47,7 +50,10 @@ pub struct Named {
 impl Named {
     /// A pointer to `definition`, whose path is `path`.
     pub fn new(path: String, definition: &Arc<Definition>) -> Self {
-        Self { path, target: Arc::downgrade(definition) }
+        Self {
+            path,
+            target: Arc::downgrade(definition),
+        }
     }
 
     /// What it points at. Once the tools that it came with are gone, that is any value.
@@ -81,13 +87,22 @@ impl Definitions {
     /// Makes the pointers in `ty`, which was read from JSON, lead here.
     pub fn link(&self, ty: &mut Type) {
         if let Kind::Named(named) = &mut ty.kind {
-            named.target = self.0.get(&named.path).map(Arc::downgrade).unwrap_or_default();
+            named.target = self
+                .0
+                .get(&named.path)
+                .map(Arc::downgrade)
+                .unwrap_or_default();
         }
-        ty.kind.children_mut().into_iter().for_each(|child| self.link(child));
+        ty.kind
+            .children_mut()
+            .into_iter()
+            .for_each(|child| self.link(child));
     }
 
     fn types(&self) -> impl Iterator<Item = (&String, &Type)> {
-        self.0.iter().map(|(path, definition)| (path, definition.ty()))
+        self.0
+            .iter()
+            .map(|(path, definition)| (path, definition.ty()))
     }
 }
 
@@ -112,7 +127,12 @@ impl Serialize for Definitions {
 impl<'de> Deserialize<'de> for Definitions {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let types = BTreeMap::<String, Type>::deserialize(deserializer)?;
-        let all = Self(types.keys().map(|path| (path.clone(), Arc::default())).collect());
+        let all = Self(
+            types
+                .keys()
+                .map(|path| (path.clone(), Arc::default()))
+                .collect(),
+        );
         for (path, mut ty) in types {
             all.link(&mut ty);
             all.0[&path].fill(ty);

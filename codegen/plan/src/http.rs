@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Auth, Encoding, Field, IdempotencyKey, Kind, Paginate, RelativeServer, Template, Type, is_default,
+    Auth, Encoding, Field, IdempotencyKey, Kind, Paginate, RelativeServer, Template, Type,
+    is_default,
 };
 
 /// An HTTP request and how to read its reply.
@@ -91,7 +92,8 @@ impl Http {
     pub fn wrapper(&self) -> Option<Type> {
         let mut fields = match &self.paginate {
             Some(_) => {
-                let truncated = Type::from(Kind::Boolean).described("Whether the API may have more.");
+                let truncated =
+                    Type::from(Kind::Boolean).described("Whether the API may have more.");
                 vec![
                     Field::new("items", self.output.clone().nullable(false)),
                     Field::new("truncated", truncated),
@@ -101,7 +103,10 @@ impl Http {
             None => vec![Field::new("body", self.output.clone())],
         };
         if !self.response_headers.is_empty() {
-            let headers = self.response_headers.iter().map(|name| Field::new(name, Kind::String).optional());
+            let headers = self
+                .response_headers
+                .iter()
+                .map(|name| Field::new(name, Kind::String).optional());
             fields.push(Field::new("headers", Kind::Object(headers.collect())));
         }
         Some(Kind::Object(fields).into())
@@ -135,8 +140,19 @@ pub enum Method {
 impl Method {
     /// The method with this name, in capitals.
     pub fn named(name: &str) -> Self {
-        let known = [Self::Get, Self::Head, Self::Post, Self::Put, Self::Patch, Self::Delete, Self::Options];
-        known.into_iter().find(|method| method.as_str() == name).unwrap_or_else(|| Self::Other(name.into()))
+        let known = [
+            Self::Get,
+            Self::Head,
+            Self::Post,
+            Self::Put,
+            Self::Patch,
+            Self::Delete,
+            Self::Options,
+        ];
+        known
+            .into_iter()
+            .find(|method| method.as_str() == name)
+            .unwrap_or_else(|| Self::Other(name.into()))
     }
 
     /// Its name.
@@ -155,7 +171,10 @@ impl Method {
 
     /// Whether it only reads.
     pub fn is_safe(&self) -> bool {
-        matches!(self.as_str(), "GET" | "HEAD" | "OPTIONS" | "TRACE" | "QUERY")
+        matches!(
+            self.as_str(),
+            "GET" | "HEAD" | "OPTIONS" | "TRACE" | "QUERY"
+        )
     }
 }
 
@@ -180,7 +199,13 @@ pub struct Body {
 impl Body {
     /// A body that is always sent, and holds only `tree`.
     pub fn new(format: BodyFormat, tree: JsonTemplate) -> Self {
-        Self { format, tree, rest: None, is_optional: false, needs: Vec::new() }
+        Self {
+            format,
+            tree,
+            rest: None,
+            is_optional: false,
+            needs: Vec::new(),
+        }
     }
 }
 

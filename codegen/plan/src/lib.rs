@@ -30,16 +30,16 @@ pub mod workflow;
 
 pub use access::{Access, Change, Reading};
 pub use api::{
-    Auth, Encoding, FirstPage, IdempotencyKey, Inside, NextAt, NextPage, OAuth2, Paginate, RelativeServer,
-    Style,
+    Auth, Encoding, FirstPage, IdempotencyKey, Inside, NextAt, NextPage, OAuth2, Paginate,
+    RelativeServer, Style,
 };
 pub use definitions::{Definition, Definitions, Named};
 pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
 pub use json_schema::{Listing, Side, shortened};
 pub use render::{Bind, BoundPart, Rendered, SQLITE_INSTANT};
 pub use resources::{
-    Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting, StoreProvider,
-    VectorStore,
+    Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting,
+    StoreProvider, VectorStore,
 };
 pub use scale::{
     ColumnName, Destination, TableName, UnknownScale, is_number_type, scale_of_type, stated_scale,
@@ -47,8 +47,8 @@ pub use scale::{
 pub use secret_names::is_secret_name;
 pub use server_version::{Major, ServerVersion};
 pub use sql::{
-    Cast, CheckedTypes, Database, DatesByValue, Input, Isolation, MarkerType, Piece, Returns, Role, RowLimit,
-    Sql, Statement, Step, Verb,
+    Cast, CheckedTypes, Database, DatesByValue, Input, Isolation, MarkerType, Piece, Returns, Role,
+    RowLimit, Sql, Statement, Step, Verb,
 };
 pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};

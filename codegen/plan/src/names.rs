@@ -18,24 +18,40 @@ pub fn members(fields: &[Field]) -> Vec<String> {
             name => name,
         };
         let numbered = (2..).map(|n| member(&format!("{name}_{n}")));
-        let mut names = [member(name), member(&spelt_out(name))].into_iter().chain(numbered);
-        names.find(|name| taken.insert(name.clone())).unwrap_or_default()
+        let mut names = [member(name), member(&spelt_out(name))]
+            .into_iter()
+            .chain(numbered);
+        names
+            .find(|name| taken.insert(name.clone()))
+            .unwrap_or_default()
     };
     fields.iter().map(unique).collect()
 }
 
 /// `name` with words for the signs that APIs tell names apart by, as in `DateSent<`.
 pub fn spelt_out(name: &str) -> String {
-    let name = name.strip_prefix('-').map_or_else(|| name.to_owned(), |rest| format!("minus_{rest}"));
-    let signs = [("+", "plus_"), ("<", "_before"), (">", "_after"), ("@", "at_"), ("[]", "_list")];
-    signs.iter().fold(name, |name, (sign, word)| name.replace(sign, word))
+    let name = name
+        .strip_prefix('-')
+        .map_or_else(|| name.to_owned(), |rest| format!("minus_{rest}"));
+    let signs = [
+        ("+", "plus_"),
+        ("<", "_before"),
+        (">", "_after"),
+        ("@", "at_"),
+        ("[]", "_list"),
+    ];
+    signs
+        .iter()
+        .fold(name, |name, (sign, word)| name.replace(sign, word))
 }
 
 /// The module that has the named types of the API `name`.
 pub fn api_module(name: &str) -> String {
     // Generated code, or a derive in it, names these crates.
     match member(name) {
-        name if ["toolwright", "std", "core", "serde", "schemars"].contains(&name.as_str()) => name + "_api",
+        name if ["toolwright", "std", "core", "serde", "schemars"].contains(&name.as_str()) => {
+            name + "_api"
+        }
         name => name,
     }
 }
@@ -139,7 +155,10 @@ impl Tool {
         for field in self.signature.visible() {
             collect(nested(&owner, &field.name), &field.ty, true, &mut types);
         }
-        types.extend(self.result_types().into_iter().map(|ty| Generated { is_result: true, ..ty }));
+        types.extend(self.result_types().into_iter().map(|ty| Generated {
+            is_result: true,
+            ..ty
+        }));
         types
     }
 
@@ -153,14 +172,28 @@ impl Tool {
             Action::Vector(_) => return types,
             Action::Sql(sql) => {
                 let (is_shared, sql) = (sql.row.is_some(), sql.last());
-                if let Some(columns) = sql.columns.as_deref().filter(|_| sql.returns != Returns::Affected) {
-                    collect(self.row_name(), &Kind::Object(columns.to_vec()).into(), false, &mut types);
+                if let Some(columns) = sql
+                    .columns
+                    .as_deref()
+                    .filter(|_| sql.returns != Returns::Affected)
+                {
+                    collect(
+                        self.row_name(),
+                        &Kind::Object(columns.to_vec()).into(),
+                        false,
+                        &mut types,
+                    );
                     types.iter_mut().for_each(|ty| ty.is_shared |= is_shared);
                 }
                 return types;
             }
         };
-        collect(format!("{}Output", self.struct_name()), output, false, &mut types);
+        collect(
+            format!("{}Output", self.struct_name()),
+            output,
+            false,
+            &mut types,
+        );
         types
     }
 }
@@ -183,12 +216,24 @@ fn collect(name: String, ty: &Type, is_argument: bool, types: &mut Vec<Generated
     }
     if let Some(shape) = Shape::of(ty) {
         let (name, description) = (name.clone(), ty.description.clone());
-        types.push(Generated { name, description, shape, is_argument, is_result: false, is_shared: false });
+        types.push(Generated {
+            name,
+            description,
+            shape,
+            is_argument,
+            is_result: false,
+            is_shared: false,
+        });
     }
     match &ty.kind {
         Kind::Object(fields) => {
             for field in fields {
-                collect(nested(&name, &field.name), &field.ty, is_argument || ty.is_open, types);
+                collect(
+                    nested(&name, &field.name),
+                    &field.ty,
+                    is_argument || ty.is_open,
+                    types,
+                );
             }
         }
         Kind::Union(union) => {
@@ -209,6 +254,9 @@ mod tests {
 
     #[test]
     fn variants_never_collide() {
-        assert_eq!(variants(&["<", ">", "a", "A"].map(String::from)), ["Value", "Value2", "A", "A2"]);
+        assert_eq!(
+            variants(&["<", ">", "a", "A"].map(String::from)),
+            ["Value", "Value2", "A", "A2"]
+        );
     }
 }

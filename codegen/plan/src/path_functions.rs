@@ -20,7 +20,9 @@ fn matches_part(text: ValueType, pattern: ValueType) -> LogicalType {
 fn finds(text: &ValueType, pattern: &ValueType, [before, after]: [&str; 2]) -> bool {
     let [text, pattern] = [text, pattern].map(|value| value.as_value()?.as_str());
     text.zip(pattern).is_some_and(|(text, pattern)| {
-        let regex = RegexBuilder::new(&[before, pattern, after].concat()).crlf(true).build();
+        let regex = RegexBuilder::new(&[before, pattern, after].concat())
+            .crlf(true)
+            .build();
         regex.is_ok_and(|regex| regex.is_match(text))
     })
 }

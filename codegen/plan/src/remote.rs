@@ -42,9 +42,10 @@ impl RemoteTool {
     pub fn read(definition: &Value) -> Self {
         let text = |key| definition[key].as_str().unwrap_or_default().to_owned();
         let (output, whole) = match definition.get("outputSchema").map(Type::from_schema) {
-            Some(Type { kind: Kind::Object(mut fields), .. })
-                if is_wrapper(&fields) && definition["_meta"][WHOLE_KEY] != true =>
-            {
+            Some(Type {
+                kind: Kind::Object(mut fields),
+                ..
+            }) if is_wrapper(&fields) && definition["_meta"][WHOLE_KEY] != true => {
                 (fields.pop().map(|field| field.ty), false)
             }
             Some(output) => (Some(output), true),
@@ -67,17 +68,25 @@ impl RemoteTool {
             return (fields.clone(), false);
         }
         let keyword = |key| self.input.keywords.get(key);
-        let named =
-            json!({"type": "object", "properties": keyword("properties"), "required": keyword("required")});
-        (if let Kind::Object(fields) = Type::from_schema(&named).kind { fields } else { Vec::new() }, true)
+        let named = json!({"type": "object", "properties": keyword("properties"), "required": keyword("required")});
+        (
+            if let Kind::Object(fields) = Type::from_schema(&named).kind {
+                fields
+            } else {
+                Vec::new()
+            },
+            true,
+        )
     }
 }
 
 /// The part of a definition that [`RemoteTool::read`] looks at, so that a new icon does not outdate a lock file.
 pub fn essentials(definition: &Value) -> Value {
     let kept = ["name", "description", "inputSchema", "outputSchema"];
-    let mut essentials: Value =
-        kept.into_iter().filter_map(|key| Some((key, definition.get(key)?.clone()))).collect();
+    let mut essentials: Value = kept
+        .into_iter()
+        .filter_map(|key| Some((key, definition.get(key)?.clone())))
+        .collect();
     for (section, key) in [("annotations", "readOnlyHint"), ("_meta", WHOLE_KEY)] {
         if definition[section][key] == true {
             essentials[section] = json!({key: true});

@@ -64,9 +64,13 @@ impl Rendered {
             let start = self.text.len();
             match (piece, driver) {
                 (Piece::Text(text), _) => self.text.push_str(text),
-                (Piece::InstantStart, Driver::Sqlite) => self.text.extend([" ", SQLITE_INSTANT, "("]),
+                (Piece::InstantStart, Driver::Sqlite) => {
+                    self.text.extend([" ", SQLITE_INSTANT, "("])
+                }
                 (Piece::InstantEnd, Driver::Sqlite) => self.text.push(')'),
-                (Piece::InstantOrder, Driver::Sqlite) => self.text.extend([" COLLATE ", SQLITE_INSTANT, " "]),
+                (Piece::InstantOrder, Driver::Sqlite) => {
+                    self.text.extend([" COLLATE ", SQLITE_INSTANT, " "])
+                }
                 (
                     Piece::InstantStart | Piece::InstantEnd | Piece::InstantOrder,
                     Driver::Postgres | Driver::Mysql,
@@ -81,23 +85,52 @@ impl Rendered {
                 }
                 // PostgreSQL refuses `$1 IS NULL OR a = $1`, because the first use gives the marker no type.
                 (&Piece::Param(param, Role::Presence), Driver::Postgres) => {
-                    self.number(Bind { param, role: Role::Presence, part: BoundPart::Whole });
+                    self.number(Bind {
+                        param,
+                        role: Role::Presence,
+                        part: BoundPart::Whole,
+                    });
                     self.text.push_str("::boolean");
                 }
-                (&Piece::Param(param, Role::Value | Role::Number | Role::Literal), Driver::Postgres) => {
+                (
+                    &Piece::Param(param, Role::Value | Role::Number | Role::Literal),
+                    Driver::Postgres,
+                ) => {
                     self.value(param, BoundPart::Whole, cast);
                 }
-                (&Piece::In { param, negated, single, .. }, Driver::Postgres) => {
-                    self.text.push_str(if negated { "<> ALL(" } else { "= ANY(" });
-                    let part = if single { BoundPart::ArrayOfOne } else { BoundPart::Whole };
+                (
+                    &Piece::In {
+                        param,
+                        negated,
+                        single,
+                        ..
+                    },
+                    Driver::Postgres,
+                ) => {
+                    self.text
+                        .push_str(if negated { "<> ALL(" } else { "= ANY(" });
+                    let part = if single {
+                        BoundPart::ArrayOfOne
+                    } else {
+                        BoundPart::Whole
+                    };
                     self.value(param, part, cast);
                     self.text.push(')');
                 }
                 (&Piece::Param(param, role), Driver::Sqlite | Driver::Mysql) => {
                     self.mark(param, role, BoundPart::Whole)
                 }
-                (&Piece::In { param, negated, single, by_instant }, Driver::Sqlite | Driver::Mysql) => {
-                    self.text.push_str(if negated { "NOT IN (" } else { "IN (" });
+                (
+                    &Piece::In {
+                        param,
+                        negated,
+                        single,
+                        by_instant,
+                    },
+                    Driver::Sqlite | Driver::Mysql,
+                ) => {
+                    self.text
+                        .push_str(if negated { "NOT IN (" } else { "IN (" });
                     let length = if single { 1 } else { shape(param) };
                     for item in 0..length {
                         self.text.push_str(if item == 0 { "" } else { ", " });
@@ -107,7 +140,11 @@ impl Rendered {
                         self.mark(
                             param,
                             Role::Value,
-                            if single { BoundPart::Whole } else { BoundPart::Item(item) },
+                            if single {
+                                BoundPart::Whole
+                            } else {
+                                BoundPart::Item(item)
+                            },
                         );
                         if by_instant {
                             self.write(&[Piece::InstantEnd], None, driver, shape);
@@ -131,22 +168,39 @@ impl Rendered {
     }
 
     fn value(&mut self, param: usize, part: BoundPart, cast: Option<&Cast>) {
-        let Some(cast) = cast else { return self.number(Bind { param, role: Role::Value, part }) };
+        let Some(cast) = cast else {
+            return self.number(Bind {
+                param,
+                role: Role::Value,
+                part,
+            });
+        };
         // In parentheses it can stand wherever a bare marker can, as in `FETCH FIRST $1 ROWS` and `$1[2]`.
         self.text.push('(');
-        self.number(Bind { param, role: cast.role, part });
+        self.number(Bind {
+            param,
+            role: cast.role,
+            part,
+        });
         self.text.push_str(&cast.sql);
         self.text.push(')');
     }
 
     /// Writes `$n`, with the number that the same bind had before.
     fn number(&mut self, bind: Bind) {
-        let index = self.binds.iter().position(|earlier| *earlier == bind).unwrap_or_else(|| {
-            self.binds.push(bind);
-            self.binds.len() - 1
-        });
+        let index = self
+            .binds
+            .iter()
+            .position(|earlier| *earlier == bind)
+            .unwrap_or_else(|| {
+                self.binds.push(bind);
+                self.binds.len() - 1
+            });
         // `LIMIT$1` would be read as one name.
-        if self.text.ends_with(|c: char| c.is_alphanumeric() || c == '_') {
+        if self
+            .text
+            .ends_with(|c: char| c.is_alphanumeric() || c == '_')
+        {
             self.text.push(' ');
         }
         let start = self.text.len();

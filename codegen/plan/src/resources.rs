@@ -32,7 +32,10 @@ pub struct Resources {
 impl Resources {
     /// The names of the models that chat.
     pub fn chat_models(&self) -> Vec<String> {
-        let chats = self.models.iter().filter(|(name, model)| model.chats(name, self.vectorstores.values()));
+        let chats = self
+            .models
+            .iter()
+            .filter(|(name, model)| model.chats(name, self.vectorstores.values()));
         chats.map(|(name, _)| name.clone()).collect()
     }
 }
@@ -40,7 +43,8 @@ impl Resources {
 impl Model {
     /// Whether it is for chat, and not the one called `name` that makes the embeddings of one of `stores`.
     pub fn chats<'a>(&self, name: &str, mut stores: impl Iterator<Item = &'a VectorStore>) -> bool {
-        self.provider != ModelProvider::Local && stores.all(|store| store.embedding.as_deref() != Some(name))
+        self.provider != ModelProvider::Local
+            && stores.all(|store| store.embedding.as_deref() != Some(name))
     }
 }
 
@@ -77,7 +81,9 @@ pub struct Datasource {
 impl Datasource {
     /// Whether a setting comes from the context, which shows that row-level security is to keep callers apart.
     pub fn has_tenants(&self) -> bool {
-        self.settings.iter().any(|(_, setting)| matches!(setting, Setting::From(_)))
+        self.settings
+            .iter()
+            .any(|(_, setting)| matches!(setting, Setting::From(_)))
     }
 }
 

@@ -40,10 +40,11 @@ impl ColumnName {
     pub fn position(&self, names: &[&str]) -> Option<usize> {
         match self {
             Self::At(index) => (*index < names.len()).then_some(*index),
-            Self::Named(own) => names
-                .iter()
-                .position(|name| name == own)
-                .or_else(|| names.iter().position(|name| name.to_lowercase() == own.to_lowercase())),
+            Self::Named(own) => names.iter().position(|name| name == own).or_else(|| {
+                names
+                    .iter()
+                    .position(|name| name.to_lowercase() == own.to_lowercase())
+            }),
         }
     }
 }
@@ -60,8 +61,17 @@ pub struct UnknownScale {
     pub destination: Destination,
 }
 
-const INTEGERS: [&str; 9] =
-    ["int", "integer", "tinyint", "smallint", "mediumint", "bigint", "int2", "int4", "int8"];
+const INTEGERS: [&str; 9] = [
+    "int",
+    "integer",
+    "tinyint",
+    "smallint",
+    "mediumint",
+    "bigint",
+    "int2",
+    "int4",
+    "int8",
+];
 const DECIMALS: [&str; 5] = ["numeric", "decimal", "dec", "number", "money"];
 const FLOATS: [&str; 3] = ["float", "double", "real"];
 
@@ -89,5 +99,9 @@ pub fn stated_scale(type_name: &str) -> Option<i32> {
 
 /// The decimal places that a column of this type holds, if they are limited. An integer holds none.
 pub fn scale_of_type(type_name: &str) -> Option<i32> {
-    if is_among(type_name, &INTEGERS) { Some(0) } else { stated_scale(type_name) }
+    if is_among(type_name, &INTEGERS) {
+        Some(0)
+    } else {
+        stated_scale(type_name)
+    }
 }

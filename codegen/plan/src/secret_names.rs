@@ -2,7 +2,11 @@
 
 /// Whether a key, header or query parameter of this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
-    let name = name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase();
+    let name = name
+        .chars()
+        .filter(char::is_ascii_alphanumeric)
+        .collect::<String>()
+        .to_lowercase();
     let endings = [
         "password",
         "passwd",
@@ -17,7 +21,13 @@ pub fn is_secret_name(name: &str) -> bool {
         "cookie",
         "bearer",
     ];
-    let harmless = ["pagetoken", "nexttoken", "continuationtoken", "stoptoken", "eostoken"];
+    let harmless = [
+        "pagetoken",
+        "nexttoken",
+        "continuationtoken",
+        "stoptoken",
+        "eostoken",
+    ];
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     ends_with(&endings) && !ends_with(&harmless)
 }

@@ -38,7 +38,9 @@ pub struct Major(u16, Option<u16>);
 impl Major {
     /// The numbers that `text` starts with, as in `18beta1` or `10.11.6-MariaDB`.
     pub fn parse(text: &str) -> Option<Self> {
-        let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+        let end = text
+            .find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len());
         let mut numbers = text[..end].split('.').map(str::parse);
         let first = numbers.next()?.ok()?;
         Some(Self(first, numbers.next().and_then(Result::ok)))
@@ -53,14 +55,21 @@ impl ServerVersion {
 
     /// From `VERSION()` on MySQL or MariaDB, such as `8.4.2` or `10.11.6-MariaDB-0+deb12u1`.
     pub fn of_mysql(text: &str) -> Option<Self> {
-        let product = if text.contains("MariaDB") { Product::Mariadb } else { Product::Mysql };
+        let product = if text.contains("MariaDB") {
+            Product::Mariadb
+        } else {
+            Product::Mysql
+        };
         Some(Self::new(product, Major::parse(text)?))
     }
 
     fn new(product: Product, Major(first, second): Major) -> Self {
         // From PostgreSQL 10 on, the second number only counts fixes.
         let is_minor = product == Product::Postgres && first >= 10;
-        Self { product, major: Major(first, if is_minor { None } else { second }) }
+        Self {
+            product,
+            major: Major(first, if is_minor { None } else { second }),
+        }
     }
 
     /// Whether it is what `server_version: wanted` asks for. MySQL 8.0 and 8.4 are both an `8`.
@@ -113,9 +122,16 @@ impl TryFrom<String> for ServerVersion {
 
     fn try_from(text: String) -> Result<Self, String> {
         let (name, numbers) = text.split_once(' ').unwrap_or_default();
-        match (Product::ALL.into_iter().find(|product| product.name() == name), Major::parse(numbers)) {
+        match (
+            Product::ALL
+                .into_iter()
+                .find(|product| product.name() == name),
+            Major::parse(numbers),
+        ) {
             (Some(product), Some(major)) => Ok(Self::new(product, major)),
-            _ => Err(format!("`{text}` is no server's version, such as `PostgreSQL 16`")),
+            _ => Err(format!(
+                "`{text}` is no server's version, such as `PostgreSQL 16`"
+            )),
         }
     }
 }

@@ -137,7 +137,11 @@ pub struct MarkerType {
 impl MarkerType {
     /// PostgreSQL's `text`.
     pub fn text() -> Self {
-        Self { name: "text".to_owned(), oid: Some(25), is_array: false }
+        Self {
+            name: "text".to_owned(),
+            oid: Some(25),
+            is_array: false,
+        }
     }
 }
 
@@ -269,14 +273,19 @@ pub enum RowLimit {
 impl Sql {
     /// The statement that gives the tool's result.
     pub fn last(&self) -> &Statement {
-        self.statements.last().expect("the checker makes no tool without a statement")
+        self.statements
+            .last()
+            .expect("the checker makes no tool without a statement")
     }
 }
 
 impl Statement {
     /// The type of one row.
     pub fn row(&self) -> Type {
-        self.columns.clone().map_or_else(Kind::any_object, Kind::Object).into()
+        self.columns
+            .clone()
+            .map_or_else(Kind::any_object, Kind::Object)
+            .into()
     }
 
     /// The type of what a call gives.
@@ -289,9 +298,11 @@ impl Statement {
             .into(),
             Returns::One => self.row(),
             Returns::Optional => self.row().nullable(true),
-            Returns::Affected => {
-                Kind::Object(vec![Field::new("rows_affected", Kind::Integer(crate::Integer::U64))]).into()
-            }
+            Returns::Affected => Kind::Object(vec![Field::new(
+                "rows_affected",
+                Kind::Integer(crate::Integer::U64),
+            )])
+            .into(),
         }
     }
 }

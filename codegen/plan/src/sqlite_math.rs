@@ -6,8 +6,12 @@ type Unary = fn(f64) -> f64;
 type Binary = fn(f64, f64) -> f64;
 
 /// These give an integer back as it is.
-const ROUNDING: [(&str, Unary); 4] =
-    [("ceil", f64::ceil), ("ceiling", f64::ceil), ("floor", f64::floor), ("trunc", f64::trunc)];
+const ROUNDING: [(&str, Unary); 4] = [
+    ("ceil", f64::ceil),
+    ("ceiling", f64::ceil),
+    ("floor", f64::floor),
+    ("trunc", f64::trunc),
+];
 
 const UNARY: [(&str, Unary); 20] = [
     ("acos", f64::acos),
@@ -58,10 +62,12 @@ impl Number {
     /// The number that a `TEXT` spells.
     pub fn parse(text: &[u8]) -> Option<Self> {
         let text = str::from_utf8(text).ok()?.trim();
-        text.parse()
-            .map(Self::Integer)
-            .ok()
-            .or_else(|| text.parse().ok().filter(|x: &f64| x.is_finite()).map(Self::Real))
+        text.parse().map(Self::Integer).ok().or_else(|| {
+            text.parse()
+                .ok()
+                .filter(|x: &f64| x.is_finite())
+                .map(Self::Real)
+        })
     }
 
     fn real(self) -> f64 {
@@ -80,15 +86,27 @@ pub type Function = Box<dyn Fn(Arguments) -> Option<Number> + Send>;
 
 /// Each function's name, its number of arguments, and what computes it.
 pub fn functions() -> Vec<(&'static str, i32, Function)> {
-    let mut all: Vec<(_, _, Function)> =
-        vec![("pi", 0, Box::new(|_| Some(Number::Real(std::f64::consts::PI))))];
+    let mut all: Vec<(_, _, Function)> = vec![(
+        "pi",
+        0,
+        Box::new(|_| Some(Number::Real(std::f64::consts::PI))),
+    )];
     for (name, round) in ROUNDING {
-        let rounded =
-            move |number| if let Number::Real(x) = number { Number::Real(round(x)) } else { number };
+        let rounded = move |number| {
+            if let Number::Real(x) = number {
+                Number::Real(round(x))
+            } else {
+                number
+            }
+        };
         all.push((name, 1, Box::new(move |get| get(0).map(rounded))));
     }
     for (name, function) in UNARY {
-        all.push((name, 1, Box::new(move |get| Some(Number::Real(function(get(0)?.real()))))));
+        all.push((
+            name,
+            1,
+            Box::new(move |get| Some(Number::Real(function(get(0)?.real())))),
+        ));
     }
     for (name, function) in BINARY {
         all.push((

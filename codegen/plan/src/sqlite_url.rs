@@ -20,8 +20,12 @@ impl SqliteLocation {
     /// Whether `url` names an in-memory database. Looks at no file.
     pub fn is_memory(url: &str) -> bool {
         let (path, query) = split(url);
-        matches!(percent_decode_str(path).decode_utf8_lossy().trim_start_matches('/'), ":memory:" | "")
-            || query.split('&').any(|p| p == "mode=memory")
+        matches!(
+            percent_decode_str(path)
+                .decode_utf8_lossy()
+                .trim_start_matches('/'),
+            ":memory:" | ""
+        ) || query.split('&').any(|p| p == "mode=memory")
     }
 
     /// Finds the database of a `sqlite:` URL, with relative paths starting from `base`.
@@ -37,19 +41,33 @@ impl SqliteLocation {
         // A file may have `%20` in its very name.
         if !candidates.iter().any(|path| path.exists()) {
             let literal = meanings(written, base);
-            candidates = if literal.iter().any(|path| path.exists()) { literal } else { candidates };
+            candidates = if literal.iter().any(|path| path.exists()) {
+                literal
+            } else {
+                candidates
+            };
         }
         let mut found: Vec<_> = candidates.iter().filter(|path| path.exists()).collect();
         found.dedup_by_key(|path| path.canonicalize().ok());
-        let quoted =
-            |path: &PathBuf| format!("`{}`", std::path::absolute(path).as_ref().unwrap_or(path).display());
+        let quoted = |path: &PathBuf| {
+            format!(
+                "`{}`",
+                std::path::absolute(path).as_ref().unwrap_or(path).display()
+            )
+        };
         let named: Vec<_> = candidates.iter().map(quoted).collect();
         match found.as_slice() {
-            [only] if only.is_file() => {
-                std::path::absolute(only).map(Self::File).map_err(|why| why.to_string())
-            }
-            [only] => Err(format!("{} is not a file, so it is no SQLite database", quoted(only))),
-            [] => Err(format!("there is no SQLite database at {}", named.join(" or "))),
+            [only] if only.is_file() => std::path::absolute(only)
+                .map(Self::File)
+                .map_err(|why| why.to_string()),
+            [only] => Err(format!(
+                "{} is not a file, so it is no SQLite database",
+                quoted(only)
+            )),
+            [] => Err(format!(
+                "there is no SQLite database at {}",
+                named.join(" or ")
+            )),
             _ => Err(format!(
                 "the SQLite URL could mean both {}; write `sqlite:///./a.db` or `sqlite:////a.db`",
                 named.join(" and ")
@@ -94,10 +112,14 @@ impl SqliteOptions {
                 ("mode", "ro" | "readonly" | "read-only" | "read_only") => options.read_only = true,
                 ("mode", "rw" | "rwc" | "readwrite" | "memory") => {}
                 ("mode", _) => {
-                    return Err("in the SQLite URL, `mode` takes `ro`, `rw`, `rwc` or `memory`".to_owned());
+                    return Err(
+                        "in the SQLite URL, `mode` takes `ro`, `rw`, `rwc` or `memory`".to_owned(),
+                    );
                 }
                 // Other drivers' ways to say `mode=ro`.
-                ("readonly" | "read_only" | "query_only" | "_query_only", _) => options.read_only |= is_on()?,
+                ("readonly" | "read_only" | "query_only" | "_query_only", _) => {
+                    options.read_only |= is_on()?
+                }
                 ("immutable", _) if is_on()? => {
                     options.read_only = true;
                     options.query += "&immutable=1";
@@ -111,7 +133,11 @@ impl SqliteOptions {
 
     /// What SQLite is given to open the file at `path`, which is absolute.
     pub fn uri(&self, path: &Path) -> String {
-        format!("file:{}?{}", percent_encode(path.as_os_str().as_encoded_bytes(), RESERVED), self.query)
+        format!(
+            "file:{}?{}",
+            percent_encode(path.as_os_str().as_encoded_bytes(), RESERVED),
+            self.query
+        )
     }
 }
 

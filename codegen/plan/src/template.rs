@@ -32,7 +32,11 @@ pub struct MissingVariable(pub String);
 
 impl fmt::Display for MissingVariable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the environment variable `{}` is not set, or is not UTF-8", self.0)
+        write!(
+            f,
+            "the environment variable `{}` is not set, or is not UTF-8",
+            self.0
+        )
     }
 }
 
@@ -49,11 +53,16 @@ impl Template {
         self.read_by(|name| std::env::var(name))
     }
 
-    fn read_by(&self, lookup: impl Fn(&str) -> Result<String, VarError>) -> Result<Self, MissingVariable> {
+    fn read_by(
+        &self,
+        lookup: impl Fn(&str) -> Result<String, VarError>,
+    ) -> Result<Self, MissingVariable> {
         let parts = self.0.iter().map(|part| match part {
             Part::Env { name, default } => match (lookup(name), default) {
                 (Ok(value), _) if !value.is_empty() || default.is_none() => Ok(Part::Text(value)),
-                (Ok(_) | Err(VarError::NotPresent), Some(default)) => Ok(Part::Text(default.clone())),
+                (Ok(_) | Err(VarError::NotPresent), Some(default)) => {
+                    Ok(Part::Text(default.clone()))
+                }
                 _ => Err(MissingVariable(name.clone())),
             },
             part => Ok(part.clone()),
@@ -82,7 +91,15 @@ impl Template {
         lookup: impl Fn(&str) -> Result<String, VarError>,
     ) -> Result<String, MissingVariable> {
         let parts = self.read_by(lookup)?.0.into_iter();
-        Ok(parts.filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None }).collect())
+        Ok(parts
+            .filter_map(|part| {
+                if let Part::Text(text) = part {
+                    Some(text)
+                } else {
+                    None
+                }
+            })
+            .collect())
     }
 }
 

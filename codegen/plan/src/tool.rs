@@ -54,7 +54,10 @@ pub struct Signature {
 impl Signature {
     /// The parameters that a caller supplies.
     pub fn visible(&self) -> impl Iterator<Item = &Field> {
-        self.params.iter().filter(|param| param.from.is_none()).map(|param| &param.field)
+        self.params
+            .iter()
+            .filter(|param| param.from.is_none())
+            .map(|param| &param.field)
     }
 
     /// Adds those of `scopes` that it does not need yet.
@@ -173,7 +176,10 @@ pub struct Mcp {
 impl Tool {
     /// Makes the named types of a tool that was read from JSON lead to their `definitions`.
     pub fn link(&mut self, definitions: &Definitions) {
-        self.signature.params.iter_mut().for_each(|param| definitions.link(&mut param.field.ty));
+        self.signature
+            .params
+            .iter_mut()
+            .for_each(|param| definitions.link(&mut param.field.ty));
         match &mut self.action {
             Action::Http(http) => definitions.link(&mut http.output),
             Action::Workflow(workflow) => definitions.link(&mut workflow.output),

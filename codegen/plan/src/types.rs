@@ -99,14 +99,21 @@ impl InnerNull {
     /// What holds for the fields inside a list.
     #[must_use]
     pub fn in_list(self) -> Self {
-        if self == Self::Data { Self::Meaningful } else { self }
+        if self == Self::Data {
+            Self::Meaningful
+        } else {
+            self
+        }
     }
 
     /// Whether `null` is passed on for a field of `ty`.
     pub fn keeps(self, ty: &Type) -> bool {
         // A union of a Rust type is of the kind `Any` too, and says by `nullable` whether it takes null.
-        let is_narrowed =
-            || ["anyOf", "enum", "type"].iter().any(|keyword| ty.keywords.contains_key(*keyword));
+        let is_narrowed = || {
+            ["anyOf", "enum", "type"]
+                .iter()
+                .any(|keyword| ty.keywords.contains_key(*keyword))
+        };
         let is_any_json = || ty.kind == Kind::Any && !is_narrowed();
         match self {
             Self::Absent => false,
@@ -280,13 +287,21 @@ pub struct Field {
 impl Field {
     /// A field that is always present.
     pub fn new(name: impl Into<String>, ty: impl Into<Type>) -> Self {
-        Self { name: name.into(), ty: ty.into(), optional: false, default: None }
+        Self {
+            name: name.into(),
+            ty: ty.into(),
+            optional: false,
+            default: None,
+        }
     }
 
     /// The same field, which may be left out.
     #[must_use]
     pub fn optional(self) -> Self {
-        Self { optional: true, ..self }
+        Self {
+            optional: true,
+            ..self
+        }
     }
 }
 
@@ -356,7 +371,9 @@ impl Kind {
         while let Some(kind) = waiting.pop() {
             let union = match kind {
                 Self::Named(ref named) if !seen.insert(named.path.clone()) => continue,
-                Self::Named(ref named) if let Self::Union(union) = &named.definition().ty().kind => {
+                Self::Named(ref named)
+                    if let Self::Union(union) = &named.definition().ty().kind =>
+                {
                     union.clone()
                 }
                 Self::Union(union) => union,
@@ -365,7 +382,13 @@ impl Kind {
                     continue;
                 }
             };
-            waiting.extend(union.variants.into_iter().rev().map(|variant| variant.ty.kind));
+            waiting.extend(
+                union
+                    .variants
+                    .into_iter()
+                    .rev()
+                    .map(|variant| variant.ty.kind),
+            );
         }
         found
     }
@@ -394,7 +417,11 @@ impl Kind {
         match self {
             Self::Array(item) | Self::Map(item) => vec![item],
             Self::Object(fields) => fields.iter_mut().map(|field| &mut field.ty).collect(),
-            Self::Union(union) => union.variants.iter_mut().map(|variant| &mut variant.ty).collect(),
+            Self::Union(union) => union
+                .variants
+                .iter_mut()
+                .map(|variant| &mut variant.ty)
+                .collect(),
             _ => Vec::new(),
         }
     }
@@ -422,7 +449,11 @@ impl Type {
 
     /// A type of an API's document.
     pub fn open(kind: Kind) -> Self {
-        Self { is_open: kind != Kind::Any, kind, ..Self::default() }
+        Self {
+            is_open: kind != Kind::Any,
+            kind,
+            ..Self::default()
+        }
     }
 
     /// Whether it is that of a field which is dropped from an argument that has other members.
@@ -437,13 +468,21 @@ impl Type {
 
     /// Whether `test` holds for it, or for a type that is written inside it.
     pub fn has(&self, test: fn(&Self) -> bool) -> bool {
-        test(self) || self.kind.children().into_iter().any(|child| child.has(test))
+        test(self)
+            || self
+                .kind
+                .children()
+                .into_iter()
+                .any(|child| child.has(test))
     }
 
     /// Lets it, and each type that is written inside it, be NaN or an infinity.
     pub fn admit_non_finite(&mut self) {
         self.admits_non_finite = true;
-        self.kind.children_mut().into_iter().for_each(Self::admit_non_finite);
+        self.kind
+            .children_mut()
+            .into_iter()
+            .for_each(Self::admit_non_finite);
     }
 
     /// The same type, with or without `null`.
@@ -455,13 +494,19 @@ impl Type {
     /// The same type with a description.
     #[must_use]
     pub fn described(self, description: impl Into<String>) -> Self {
-        Self { description: description.into(), ..self }
+        Self {
+            description: description.into(),
+            ..self
+        }
     }
 }
 
 impl From<Kind> for Type {
     fn from(kind: Kind) -> Self {
-        Self { kind, ..Self::default() }
+        Self {
+            kind,
+            ..Self::default()
+        }
     }
 }
 

@@ -70,7 +70,11 @@ impl Graph {
 
     /// The type of a run's result.
     pub fn output(&self) -> Type {
-        let outputs = self.outputs.iter().map(|(field, _)| field.clone()).collect();
+        let outputs = self
+            .outputs
+            .iter()
+            .map(|(field, _)| field.clone())
+            .collect();
         Kind::Object(vec![
             Field::new("answer", Kind::String),
             Field::new("outputs", Kind::Object(outputs)),
@@ -145,7 +149,11 @@ impl Retry {
 
 impl Default for Retry {
     fn default() -> Self {
-        Self { times: 0, on: vec!["unavailable", "timeout"], delay: Duration::from_millis(200) }
+        Self {
+            times: 0,
+            on: vec!["unavailable", "timeout"],
+            delay: Duration::from_millis(200),
+        }
     }
 }
 

@@ -14,13 +14,21 @@ mod tools {
 
 #[tokio::main]
 async fn main() -> toolwright::Result<()> {
-    let question = std::env::args().nth(1).unwrap_or_else(|| "Can I get a refund?".to_owned());
+    let question = std::env::args()
+        .nth(1)
+        .unwrap_or_else(|| "Can I get a refund?".to_owned());
     let registry = Registry::global();
     registry.register(tools::toolkit());
 
     // The store starts with articles.jsonl, and takes more while the program runs.
-    let article = Document::new("acme-refunds", "Acme can get a refund only as store credit.");
-    registry.vectorstore("help")?.add(vec![article.with_metadata("owner", "acme")]).await?;
+    let article = Document::new(
+        "acme-refunds",
+        "Acme can get a refund only as store credit.",
+    );
+    registry
+        .vectorstore("help")?
+        .add(vec![article.with_metadata("owner", "acme")])
+        .await?;
 
     println!("{question}");
     for tenant in ["acme", "globex"] {

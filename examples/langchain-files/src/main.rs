@@ -24,24 +24,47 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let python = std::env::var("PYTHON").unwrap_or_else(|_| "python3".into());
     let files = Toolkit::from_mcp(Remote::command(python, ["files.py", "notes"])).await?;
     let registry = Registry::new();
-    registry.register(files.prefix("fs_")?.include(["read_file", "list_directory"])?);
+    registry.register(
+        files
+            .prefix("fs_")?
+            .include(["read_file", "list_directory"])?,
+    );
     let cx = ToolContext::new().with_registry(&registry);
     println!("{}", registry.list_as_code());
-    println!("by name: {}", registry.call("fs_list_directory", json!({}), &cx).await?);
+    println!(
+        "by name: {}",
+        registry.call("fs_list_directory", json!({}), &cx).await?
+    );
 
     // tools.yaml names one of them too, so that rustc checks its calls against toolwright.lock.
-    let note: String = tools::FS_READ_FILE().file_path("todo.txt").call(&cx).await?;
+    let note: String = tools::FS_READ_FILE()
+        .file_path("todo.txt")
+        .call(&cx)
+        .await?;
     println!("typed: {}", note.trim());
 
     let mut workflow = Workflow::new("read_aloud");
     let note = workflow.add_node("note", tools::FS_READ_FILE().node().file_path("todo.txt"));
     workflow.add_node("reply", ANSWER().node().text(note));
-    println!("workflow: {}", workflow.compile(&registry)?.run(json!({}), &cx).await?.answer.trim());
+    println!(
+        "workflow: {}",
+        workflow
+            .compile(&registry)?
+            .run(json!({}), &cx)
+            .await?
+            .answer
+            .trim()
+    );
 
     for name in ["fs_file_delete", "file_delete"] {
-        let refused = registry.call(name, json!({"file_path": "todo.txt"}), &cx).await;
+        let refused = registry
+            .call(name, json!({"file_path": "todo.txt"}), &cx)
+            .await;
         println!("{name}: {:?}", refused.map_err(|error| error.kind()));
     }
-    println!("a workflow that deletes compiles: {}", Workflow::parse(DELETION)?.compile(&registry).is_ok());
+    println!(
+        "a workflow that deletes compiles: {}",
+        Workflow::parse(DELETION)?.compile(&registry).is_ok()
+    );
     Ok(())
 }

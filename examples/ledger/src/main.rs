@@ -28,23 +28,43 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let rent = open("rent", OpenAccountKind::Expense).await?;
     open("travel", OpenAccountKind::Expense).await?;
 
-    for (source, target, amount, day) in
-        [(&salary, &bank, "3200.10", "2025-01-31"), (&bank, &rent, "1150.20", "2025-02-01")]
-    {
+    for (source, target, amount, day) in [
+        (&salary, &bank, "3200.10", "2025-01-31"),
+        (&bank, &rent, "1150.20", "2025-02-01"),
+    ] {
         let (amount, day): (Decimal, Date) = (amount.parse()?, day.parse()?);
-        tools::TRANSFER().source(source.id).target(target.id).amount(amount).day(day).call(&cx).await?;
+        tools::TRANSFER()
+            .source(source.id)
+            .target(target.id)
+            .amount(amount)
+            .day(day)
+            .call(&cx)
+            .await?;
     }
 
-    for account in tools::BALANCES().sort(BalancesSort::Largest).call(&cx).await?.iter() {
+    for account in tools::BALANCES()
+        .sort(BalancesSort::Largest)
+        .call(&cx)
+        .await?
+        .iter()
+    {
         // `last_used` comes through an outer join, so it is an `Option`. `balance` is exact, and never NULL.
-        let last_used = account.last_used.map_or("never".to_owned(), |day| day.to_string());
-        println!("{:<8}{:>10}  {last_used}", account.name, account.balance.as_str());
+        let last_used = account
+            .last_used
+            .map_or("never".to_owned(), |day| day.to_string());
+        println!(
+            "{:<8}{:>10}  {last_used}",
+            account.name,
+            account.balance.as_str()
+        );
     }
 
     // The same tool, as a model calls it.
     let registry = Registry::global();
     registry.register(tools::toolkit());
-    let january = registry.call("balances", json!({"until": "2025-01-31"}), &cx).await?;
+    let january = registry
+        .call("balances", json!({"until": "2025-01-31"}), &cx)
+        .await?;
     println!("{}", january["rows"][0]);
     Ok(())
 }

@@ -8,7 +8,11 @@ use toolwright_tests::folder::run;
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn the_books_balance() {
-    let database = Database::create(Driver::Postgres, include_str!("../migrations/0001_accounts.sql")).await;
+    let database = Database::create(
+        Driver::Postgres,
+        include_str!("../migrations/0001_accounts.sql"),
+    )
+    .await;
     let ran = run(Command::new(env!("CARGO_BIN_EXE_ledger")).env("DATABASE_URL", &database.url));
     let expected = r#"bank       2049.90  2025-02-01
 rent       1150.20  2025-02-01

@@ -29,9 +29,17 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     registry.register_addressing("carrier", move |_: &str| carrier);
 
     // From Rust: the rows' types come from db/schema.sql.
-    let customer = tools::FIND_CUSTOMER().email("ada@example.com").call(&cx).await?;
+    let customer = tools::FIND_CUSTOMER()
+        .email("ada@example.com")
+        .call(&cx)
+        .await?;
     println!("{}", GREET().name(&customer.name).call(&cx).await?);
-    for order in tools::QUERY_ORDERS().user_id(customer.id).limit(5).call(&cx).await? {
+    for order in tools::QUERY_ORDERS()
+        .user_id(customer.id)
+        .limit(5)
+        .call(&cx)
+        .await?
+    {
         let price = tools::FORMAT_PRICE().amount(order.amount).call(&cx).await?;
         print!("  order {}: {price}, {}", order.id, order.status);
         if let Some(code) = order.tracking {

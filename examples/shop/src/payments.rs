@@ -22,7 +22,10 @@ pub struct Books {
 
 impl Books {
     fn roll(&mut self, order: i64) -> u8 {
-        self.luck.entry(order).or_insert_with(|| fastrand::Rng::with_seed(order as u64)).u8(..10)
+        self.luck
+            .entry(order)
+            .or_insert_with(|| fastrand::Rng::with_seed(order as u64))
+            .u8(..10)
     }
 }
 
@@ -31,14 +34,22 @@ pub type Shared = Arc<Mutex<Books>>;
 pub async fn start(books: Shared) -> std::io::Result<SocketAddr> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
-    let routes =
-        Router::new().route("/v1/refunds", post(refund)).route("/v1/refunds/{order}/closed", put(close));
+    let routes = Router::new()
+        .route("/v1/refunds", post(refund))
+        .route("/v1/refunds/{order}/closed", put(close));
     tokio::spawn(axum::serve(listener, routes.with_state(books)).into_future());
     Ok(address)
 }
 
-async fn refund(State(books): State<Shared>, headers: HeaderMap, Json(body): Json<Value>) -> StatusCode {
-    let (mut books, order) = (books.lock().unwrap(), body["order"].as_i64().unwrap_or_default());
+async fn refund(
+    State(books): State<Shared>,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> StatusCode {
+    let (mut books, order) = (
+        books.lock().unwrap(),
+        body["order"].as_i64().unwrap_or_default(),
+    );
     let (pays, status) = match books.roll(order) {
         _ if books.closed.contains(&order) => (false, StatusCode::CONFLICT),
         0 => (false, StatusCode::PAYMENT_REQUIRED),
@@ -49,13 +60,19 @@ async fn refund(State(books): State<Shared>, headers: HeaderMap, Json(body): Jso
         _ => (true, StatusCode::NO_CONTENT),
     };
     if pays {
-        let key = headers.get("idempotency-key").and_then(|key| key.to_str().ok()).unwrap_or_default();
+        let key = headers
+            .get("idempotency-key")
+            .and_then(|key| key.to_str().ok())
+            .unwrap_or_default();
         books.paid.entry(order).or_default().insert(key.to_owned());
     }
     status
 }
 
-async fn close(State(books): State<Shared>, Path(order): Path<i64>) -> Result<Json<Value>, StatusCode> {
+async fn close(
+    State(books): State<Shared>,
+    Path(order): Path<i64>,
+) -> Result<Json<Value>, StatusCode> {
     let mut books = books.lock().unwrap();
     if books.roll(order) < 3 {
         return Err(StatusCode::SERVICE_UNAVAILABLE);

@@ -26,13 +26,20 @@ pub struct Verdict {
 #[node]
 pub fn triage(query: &str, ctx: &NodeContext) -> Verdict {
     let query = query.to_lowercase();
-    let reason = ["fraud", "injury", "lawyer"].into_iter().find(|word| query.contains(word));
+    let reason = ["fraud", "injury", "lawyer"]
+        .into_iter()
+        .find(|word| query.contains(word));
     ctx.add_detail(toolwright::serde_json::json!({"reason": reason}));
-    Verdict { escalate: reason.is_some(), reason: reason.map(str::to_owned) }
+    Verdict {
+        escalate: reason.is_some(),
+        reason: reason.map(str::to_owned),
+    }
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let question = std::env::args().nth(1).unwrap_or_else(|| "When will my parcel arrive?".into());
+    let question = std::env::args()
+        .nth(1)
+        .unwrap_or_else(|| "When will my parcel arrive?".into());
     let socket = std::net::TcpListener::bind("127.0.0.1:0")?;
     let url = format!("http://{}/v1", socket.local_addr()?);
     for variable in ["MODEL_URL", "EMBEDDING_URL"] {
@@ -44,10 +51,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     tokio::runtime::Runtime::new()?.block_on(async {
         scripted::start(socket)?;
         tools::toolkit().check_flows()?;
-        let reply =
-            tools::ASSISTANT().query(question).email("ada@example.com").call(&ToolContext::new()).await?;
+        let reply = tools::ASSISTANT()
+            .query(question)
+            .email("ada@example.com")
+            .call(&ToolContext::new())
+            .await?;
         println!("{}", reply.answer);
-        println!("articles: {}, escalated: {}", reply.outputs.articles.join(", "), reply.outputs.escalated);
+        println!(
+            "articles: {}, escalated: {}",
+            reply.outputs.articles.join(", "),
+            reply.outputs.escalated
+        );
         Ok(())
     })
 }

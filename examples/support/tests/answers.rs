@@ -4,7 +4,10 @@ use std::process::{Command, Output};
 
 fn ask(question: &str, variables: &[(&str, &str)]) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_support"));
-    command.env_remove("MODEL_URL").env_remove("EMBEDDING_URL").envs(variables.iter().copied());
+    command
+        .env_remove("MODEL_URL")
+        .env_remove("EMBEDDING_URL")
+        .envs(variables.iter().copied());
     command.arg(question).output().unwrap()
 }
 
@@ -23,7 +26,11 @@ fn it_answers_from_the_orders_and_the_help_or_hands_over() {
     ];
     for (question, expected) in cases {
         let output = ask(question, &[]);
-        assert_eq!(String::from_utf8_lossy(&output.stdout), expected, "{output:?}");
+        assert_eq!(
+            String::from_utf8_lossy(&output.stdout),
+            expected,
+            "{output:?}"
+        );
     }
 }
 
@@ -31,11 +38,16 @@ fn it_answers_from_the_orders_and_the_help_or_hands_over() {
 fn a_url_replaces_the_scripted_model() {
     let reply = r#"{"choices": [{"message": {"role": "assistant", "content": "From elsewhere."}, "finish_reason": "stop"}]}"#;
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let socket = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let socket = runtime
+        .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+        .unwrap();
     let url = format!("http://{}/v1", socket.local_addr().unwrap());
     let model = axum::Router::new()
         .fallback(move |_: String| async move { ([("content-type", "application/json")], reply) });
     runtime.spawn(axum::serve(socket, model).into_future());
     let output = ask("Where is my teapot?", &[("MODEL_URL", &url)]);
-    assert!(output.stdout.starts_with(b"From elsewhere.\n"), "{output:?}");
+    assert!(
+        output.stdout.starts_with(b"From elsewhere.\n"),
+        "{output:?}"
+    );
 }

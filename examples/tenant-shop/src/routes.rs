@@ -19,7 +19,9 @@ pub struct Shop {
 
 impl Shop {
     fn context(&self, tenant: String) -> ToolContext {
-        ToolContext::new().with_registry(&self.registry).with_baggage("tenant", tenant)
+        ToolContext::new()
+            .with_registry(&self.registry)
+            .with_baggage("tenant", tenant)
     }
 }
 
@@ -44,7 +46,11 @@ async fn orders(
     Path((tenant, id)): Path<(String, String)>,
 ) -> Reply<Json<Vec<Order>>> {
     let customer = CustomerId(id.parse().map_err(|_| StatusCode::BAD_REQUEST)?);
-    let orders = ORDERS_OF().customer(customer).call(&shop.context(tenant)).await.map_err(status_of)?;
+    let orders = ORDERS_OF()
+        .customer(customer)
+        .call(&shop.context(tenant))
+        .await
+        .map_err(status_of)?;
     Ok(Json(orders.into_vec()))
 }
 
@@ -59,15 +65,26 @@ async fn refund(
 
     let unavailable = |_| StatusCode::SERVICE_UNAVAILABLE;
     let mut tx = shop.pool.begin().await.map_err(unavailable)?;
-    let queue = sqlx::query("INSERT INTO outbox VALUES ($1)").bind(format!("refunded order {}", id.0));
+    let queue =
+        sqlx::query("INSERT INTO outbox VALUES ($1)").bind(format!("refunded order {}", id.0));
     queue.execute(&mut *tx).await.map_err(unavailable)?;
-    let refunded = REFUND_ORDER().id(id).reason(reason).call_in(&mut tx, &cx).await.map_err(status_of)?;
+    let refunded = REFUND_ORDER()
+        .id(id)
+        .reason(reason)
+        .call_in(&mut tx, &cx)
+        .await
+        .map_err(status_of)?;
     tx.commit().await.map_err(unavailable)?;
     Ok(refunded.credit.to_string())
 }
 
 async fn require_refundable(id: OrderId, cx: &ToolContext) -> Reply<()> {
-    let order = GET_ORDER().id(id).call(cx).await.map_err(status_of)?.ok_or(StatusCode::NOT_FOUND)?;
+    let order = GET_ORDER()
+        .id(id)
+        .call(cx)
+        .await
+        .map_err(status_of)?
+        .ok_or(StatusCode::NOT_FOUND)?;
     match order.status {
         OrderStatus::Paid => Ok(()),
         OrderStatus::Refunded | OrderStatus::Other(_) => Err(StatusCode::CONFLICT),
@@ -89,15 +106,23 @@ mod tests {
             placed_at: chrono::DateTime::UNIX_EPOCH,
         };
         let registry = Registry::new();
-        registry.mock(GET_ORDER, move |args: GetOrder| Ok((args.id == order.id).then(|| order.clone())));
+        registry.mock(GET_ORDER, move |args: GetOrder| {
+            Ok((args.id == order.id).then(|| order.clone()))
+        });
         ToolContext::new().with_registry(&registry)
     }
 
     #[tokio::test]
     async fn only_a_paid_order_is_refundable() {
-        assert_eq!(require_refundable(OrderId(7), &with_order(OrderStatus::Paid)).await, Ok(()));
+        assert_eq!(
+            require_refundable(OrderId(7), &with_order(OrderStatus::Paid)).await,
+            Ok(())
+        );
         for status in [OrderStatus::Refunded, OrderStatus::Other("disputed".into())] {
-            assert_eq!(require_refundable(OrderId(7), &with_order(status)).await, Err(StatusCode::CONFLICT));
+            assert_eq!(
+                require_refundable(OrderId(7), &with_order(status)).await,
+                Err(StatusCode::CONFLICT)
+            );
         }
     }
 

@@ -18,13 +18,21 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let cx = ToolContext::new().with_baggage("org", "acme");
 
     for title in ["Login fails", "Search is slow", "Export is empty"] {
-        CREATE_ISSUE().title(title).priority(IssuePriority::High).call(&cx).await?;
+        CREATE_ISSUE()
+            .title(title)
+            .priority(IssuePriority::High)
+            .call(&cx)
+            .await?;
     }
     for issue in LIST_ISSUES().call(&cx).await?.items {
         println!("{}: {}", issue.priority, issue.title);
     }
 
-    let too_long = CREATE_ISSUE().title("!".repeat(81)).priority(IssuePriority::Low).call(&cx).await;
+    let too_long = CREATE_ISSUE()
+        .title("!".repeat(81))
+        .priority(IssuePriority::Low)
+        .call(&cx)
+        .await;
     if let Err(error) = too_long {
         println!("{error}");
     }

@@ -99,10 +99,14 @@ enum Format {
 
 pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     if args.mode == Mode::Fot && args.no_flows {
-        return Err(Failure::usage("--mode fot always runs a workflow, so it cannot go with --no-flows"));
+        return Err(Failure::usage(
+            "--mode fot always runs a workflow, so it cannot go with --no-flows",
+        ));
     }
     if args.mode == Mode::Fot && args.search {
-        return Err(Failure::usage("--mode fot plans with no result in hand, so it cannot go with --search"));
+        return Err(Failure::usage(
+            "--mode fot plans with no result in hand, so it cannot go with --search",
+        ));
     }
     let cx = json_option::context(args.globals.as_deref(), registry)?;
     args.sources.load(registry)?;
@@ -170,20 +174,33 @@ fn model(args: &Args, registry: &Registry) -> Outcome<SharedModel> {
     if let Some(url) = &args.base_url {
         let key = std::env::var(KEY_VARIABLE).unwrap_or_default();
         // Registered, so that a workflow's `ChatLLM` finds it too.
-        registry.register_model(&args.model, OpenAiModel::new(&args.model).base_url(url).api_key(key));
+        registry.register_model(
+            &args.model,
+            OpenAiModel::new(&args.model).base_url(url).api_key(key),
+        );
     }
     registry.model(&args.model).map_err(|error| {
-        Failure::fault(format_args!("{error}\nhelp: with --base-url, --model names a model on that server"))
+        Failure::fault(format_args!(
+            "{error}\nhelp: with --base-url, --model names a model on that server"
+        ))
     })
 }
 
 fn chosen(args: &Args, registry: &Registry) -> Outcome<Toolkit> {
     let tools = registry.list();
-    if let Some(tag) = args.tag.iter().find(|tag| !tools.iter().any(|tool| tool.tags().contains(tag))) {
+    if let Some(tag) = args
+        .tag
+        .iter()
+        .find(|tag| !tools.iter().any(|tool| tool.tags().contains(tag)))
+    {
         return Err(Failure::fault(format_args!("no tool has the tag `{tag}`")));
     }
-    let has_tag = |tool: &Tool| args.tag.is_empty() || tool.tags().iter().any(|tag| args.tag.contains(tag));
-    Ok(tools.into_iter().filter(|tool| has_tag(tool) && (tool.is_read_only() || !args.read_only)).collect())
+    let has_tag =
+        |tool: &Tool| args.tag.is_empty() || tool.tags().iter().any(|tag| args.tag.contains(tag));
+    Ok(tools
+        .into_iter()
+        .filter(|tool| has_tag(tool) && (tool.is_read_only() || !args.read_only))
+        .collect())
 }
 
 async fn ask(
@@ -194,15 +211,25 @@ async fn ask(
     flow_only: Toolkit,
     cx: &ToolContext,
 ) -> Outcome {
-    let (instructions, question) =
-        (args.instructions.clone().unwrap_or_default(), vec![Message::user(&args.question)]);
+    let (instructions, question) = (
+        args.instructions.clone().unwrap_or_default(),
+        vec![Message::user(&args.question)],
+    );
     // A script that reads the answer must not get what the model says on its way there.
     let streams = args.stream || args.format == Format::Human && std::io::stdout().is_terminal();
     match args.mode {
         Mode::React => {
-            let agent = ReActAgent::new_in(model, registry).tools(tools).flow_only_tools(flow_only);
-            let agent = agent.flows(!args.no_flows).search(args.search).instructions(instructions);
-            let agent = args.max_steps.into_iter().fold(agent, ReActAgent::max_steps);
+            let agent = ReActAgent::new_in(model, registry)
+                .tools(tools)
+                .flow_only_tools(flow_only);
+            let agent = agent
+                .flows(!args.no_flows)
+                .search(args.search)
+                .instructions(instructions);
+            let agent = args
+                .max_steps
+                .into_iter()
+                .fold(agent, ReActAgent::max_steps);
             if streams {
                 show_events(args, agent.stream(question, cx)).await
             } else {
@@ -210,7 +237,9 @@ async fn ask(
             }
         }
         Mode::Fot => {
-            let agent = FotAgent::new_in(model, registry).tools(tools).instructions(instructions);
+            let agent = FotAgent::new_in(model, registry)
+                .tools(tools)
+                .instructions(instructions);
             let agent = args.max_steps.into_iter().fold(agent, FotAgent::max_steps);
             if streams {
                 show_events(args, agent.stream(question, cx)).await
@@ -225,8 +254,15 @@ async fn ask(
 fn show_call(call: &TracedCall) {
     let text = format!("{} {}", call.tool, call.arguments).replace(char::is_control, " ");
     let end = text.floor_char_boundary(100);
-    let outcome = call.result.as_ref().map_or_else(|error| error.kind().as_str(), |_| "ok");
-    output::note(format_args!("{}{} -> {outcome}", &text[..end], if end < text.len() { ".." } else { "" }));
+    let outcome = call
+        .result
+        .as_ref()
+        .map_or_else(|error| error.kind().as_str(), |_| "ok");
+    output::note(format_args!(
+        "{}{} -> {outcome}",
+        &text[..end],
+        if end < text.len() { ".." } else { "" }
+    ));
 }
 
 impl From<AgentError> for Failure {

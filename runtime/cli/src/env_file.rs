@@ -37,8 +37,12 @@ pub fn load(path: &Path) -> Outcome {
 
 /// The variables of `text` that the process lacks. Of a repeated name the last value stays.
 fn read(text: &str) -> Result<HashMap<String, String>, Mistake> {
-    let document = adotenv::parse_strict(text)
-        .map_err(|fault| (fault.line(), format!("it is not `NAME=VALUE`: {}", fault.message())))?;
+    let document = adotenv::parse_strict(text).map_err(|fault| {
+        (
+            fault.line(),
+            format!("it is not `NAME=VALUE`: {}", fault.message()),
+        )
+    })?;
     let mut variables: HashMap<String, String> = HashMap::new();
     for entry in document.entries() {
         let template = template_of(entry).map_err(|why| (entry.line(), why))?;
@@ -50,7 +54,9 @@ fn read(text: &str) -> Result<HashMap<String, String>, Mistake> {
             Some(value) => Ok::<_, VarError>(value.clone()),
             None => std::env::var(name),
         };
-        let value = template.resolve_by(lookup).map_err(|missing| (entry.line(), missing.to_string()))?;
+        let value = template
+            .resolve_by(lookup)
+            .map_err(|missing| (entry.line(), missing.to_string()))?;
         variables.insert(entry.key().to_owned(), value);
     }
     Ok(variables)
@@ -67,7 +73,10 @@ fn template_of(entry: Entry<'_>) -> Result<Template, String> {
         return Ok(Template::text(value));
     }
     let mut parts = Vec::new();
-    for (index, piece) in between_escaped_dollars(entry, value).into_iter().enumerate() {
+    for (index, piece) in between_escaped_dollars(entry, value)
+        .into_iter()
+        .enumerate()
+    {
         if index > 0 {
             parts.push(Part::Text("$".to_owned()));
         }
@@ -77,7 +86,8 @@ fn template_of(entry: Entry<'_>) -> Result<Template, String> {
             return Err("write a variable as `${NAME}`, and put a value with any other `$` in single quotes"
                 .to_owned());
         }
-        let template = toolwright_check::variables_in(piece).map_err(|fault| fault.message().to_owned())?;
+        let template =
+            toolwright_check::variables_in(piece).map_err(|fault| fault.message().to_owned())?;
         parts.extend(template.0);
     }
     Ok(Template(parts))
@@ -91,7 +101,10 @@ fn between_escaped_dollars<'a>(entry: Entry<'_>, value: &'a str) -> Vec<&'a str>
     // In double quotes the backslash is gone already, so only the length in the file tells.
     let (mut pieces, mut start) = (Vec::new(), 0);
     for (at, _) in value.match_indices('$') {
-        if entry.decoded_span_to_raw(at..at + 1).is_ok_and(|written| written.len() > 1) {
+        if entry
+            .decoded_span_to_raw(at..at + 1)
+            .is_ok_and(|written| written.len() > 1)
+        {
             pieces.push(&value[start..at]);
             start = at + 1;
         }

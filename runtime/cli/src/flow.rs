@@ -85,7 +85,9 @@ impl Document {
         };
         registry.register(toolwright::__private::toolkit_of(bundle));
         let compiled = Workflow::load(&self.file).and_then(|workflow| workflow.compile(registry));
-        let diagnostics = compiled.as_ref().map_or_else(|mistakes| mistakes, CompiledWorkflow::warnings);
+        let diagnostics = compiled
+            .as_ref()
+            .map_or_else(|mistakes| mistakes, CompiledWorkflow::warnings);
         output::report(&toolwright::__private::report_of(diagnostics), format)?;
         compiled.map_err(|_| Failure::Reported)
     }
@@ -101,20 +103,36 @@ impl Command {
                 }
                 Ok(())
             }
-            Self::Run { document, input, globals, stream, confirming } => {
+            Self::Run {
+                document,
+                input,
+                globals,
+                stream,
+                confirming,
+            } => {
                 confirming.install(registry);
-                let (input, text) = json_option::object_with_text("--input", input.as_deref(), registry)?;
+                let (input, text) =
+                    json_option::object_with_text("--input", input.as_deref(), registry)?;
                 let cx = json_option::context(globals.as_deref(), registry)?;
                 let workflow = document.compile(registry, ReportFormat::Human)?;
                 // As through the gateway, the query is also the conversation.
-                let query = input.get("query").and_then(Value::as_str).map(Message::user);
+                let query = input
+                    .get("query")
+                    .and_then(Value::as_str)
+                    .map(Message::user);
                 let request = request_of(&text)?.with_messages(query);
                 until_signal(print_run(&workflow, request, &cx, stream)).await
             }
-            Self::Graph { document } => {
-                output::print(document.compile(registry, ReportFormat::Human)?.to_mermaid())
-            }
-            Self::Serve { document, http, flags } => {
+            Self::Graph { document } => output::print(
+                document
+                    .compile(registry, ReportFormat::Human)?
+                    .to_mermaid(),
+            ),
+            Self::Serve {
+                document,
+                http,
+                flags,
+            } => {
                 let gateway = Gateway::new(document.compile(registry, ReportFormat::Human)?);
                 Ok(gateway.serve(flags.bind(&http, "/v1").await?).await?)
             }
@@ -122,7 +140,12 @@ impl Command {
     }
 }
 
-async fn print_run(workflow: &CompiledWorkflow, request: Request, cx: &ToolContext, stream: bool) -> Outcome {
+async fn print_run(
+    workflow: &CompiledWorkflow,
+    request: Request,
+    cx: &ToolContext,
+    stream: bool,
+) -> Outcome {
     if !stream {
         return output::line(indented(&outcome_text(workflow.run(request, cx).await?)));
     }
@@ -140,7 +163,10 @@ async fn print_run(workflow: &CompiledWorkflow, request: Request, cx: &ToolConte
         match event {
             // As text, since a tree would round the long numbers of its outputs.
             Event::FlowResponses(outcome) => {
-                output::line(format_args!(r#"{{"event":"{name}","data":{}}}"#, outcome_text(outcome)))?;
+                output::line(format_args!(
+                    r#"{{"event":"{name}","data":{}}}"#,
+                    outcome_text(outcome)
+                ))?;
             }
             other => output::line(json!(other))?,
         }

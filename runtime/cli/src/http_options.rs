@@ -63,8 +63,14 @@ impl HttpFlags {
 
     /// Binds `address`, and prints the URL of `path` there, since with port 0 nobody knows it yet.
     pub(crate) async fn bind(&self, address: &str, path: &str) -> toolwright::Result<Listener> {
-        let mut options = self.allow_host.iter().fold(HttpOptions::new(), HttpOptions::allow_host);
-        options = self.allow_origin.iter().fold(options, HttpOptions::allow_origin);
+        let mut options = self
+            .allow_host
+            .iter()
+            .fold(HttpOptions::new(), HttpOptions::allow_host);
+        options = self
+            .allow_origin
+            .iter()
+            .fold(options, HttpOptions::allow_origin);
         if let Some(oauth) = self.oauth() {
             options = options.oauth_with(oauth)?;
         }
@@ -78,7 +84,10 @@ impl HttpFlags {
             options = options.grace(grace);
         }
         let listener = options.bind(address).await?;
-        crate::output::note(format_args!("listening on http://{}{path}", listener.address()));
+        crate::output::note(format_args!(
+            "listening on http://{}{path}",
+            listener.address()
+        ));
         Ok(listener)
     }
 }

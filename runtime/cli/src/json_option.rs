@@ -33,7 +33,9 @@ pub fn object_with_text(
     match serde_json::from_str(&text) {
         Ok(Value::Object(object)) => Ok((object, text)),
         Ok(_) => Err(Failure::usage(format_args!("{flag} takes a JSON object"))),
-        Err(error) => Err(Failure::usage(format_args!("{flag} is not valid JSON: {error}"))),
+        Err(error) => Err(Failure::usage(format_args!(
+            "{flag} is not valid JSON: {error}"
+        ))),
     }
 }
 
@@ -47,7 +49,9 @@ fn read(name: &str, reader: std::io::Result<impl Read>, limit: usize) -> Outcome
         .and_then(|reader| reader.take(most.saturating_add(1)).read_to_end(&mut bytes))
         .map_err(|e| unreadable(&e))?;
     if bytes.len() as u64 > most {
-        return Err(unreadable(&format_args!("it is over the limit of {limit} bytes")));
+        return Err(unreadable(&format_args!(
+            "it is over the limit of {limit} bytes"
+        )));
     }
     let source = decode(Path::new(name), &bytes).map_err(|fault| unreadable(&fault.message()))?;
     Ok(source.text().to_owned())
@@ -59,5 +63,9 @@ pub fn context(globals: Option<&str>, registry: &Registry) -> Outcome<ToolContex
     let names_caller = globals.contains_key("caller");
     let cx = ToolContext::from_globals(globals.into())?.with_registry(registry);
     let cx = toolwright::__private::started_by_client(cx);
-    Ok(if names_caller { cx } else { cx.with_caller(Caller::Cli) })
+    Ok(if names_caller {
+        cx
+    } else {
+        cx.with_caller(Caller::Cli)
+    })
 }

@@ -111,7 +111,11 @@ pub async fn run_with_args(
 ) -> ExitCode {
     let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
     let mut parsed = Cli::try_parse_from(&args);
-    if let Ok(Cli { env_file: Some(path), .. }) = &parsed {
+    if let Ok(Cli {
+        env_file: Some(path),
+        ..
+    }) = &parsed
+    {
         if let Err(failure) = env_file::load(path) {
             return failure.exit();
         }
@@ -127,7 +131,10 @@ pub async fn run_with_args(
         }
     };
     output::log_to_stderr();
-    let _telemetry =
-        toolwright::telemetry::from_env().inspect_err(|error| tracing::warn!("nothing is exported: {error}"));
-    cli.command.run(registry.borrow()).await.map_or_else(failure::Failure::exit, |()| ExitCode::SUCCESS)
+    let _telemetry = toolwright::telemetry::from_env()
+        .inspect_err(|error| tracing::warn!("nothing is exported: {error}"));
+    cli.command
+        .run(registry.borrow())
+        .await
+        .map_or_else(failure::Failure::exit, |()| ExitCode::SUCCESS)
 }

@@ -59,7 +59,12 @@ fn split(text: &str, keeps_backslashes: bool) -> Option<Vec<String>> {
         return shlex::split(text);
     }
     // No argument can hold a NUL, so that stands in.
-    Some(shlex::split(&text.replace('\\', "\0"))?.iter().map(|word| word.replace('\0', "\\")).collect())
+    Some(
+        shlex::split(&text.replace('\\', "\0"))?
+            .iter()
+            .map(|word| word.replace('\0', "\\"))
+            .collect(),
+    )
 }
 
 pub async fn run(args: &Args, registry: &Registry) -> Outcome {
@@ -67,7 +72,8 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     let input = args.sources.input_beside(registry, plugins.is_empty());
     let mut watched = None;
     if args.watch {
-        let loaded = Watched::load(input, registry).inspect_err(|faults| crate::output::note(faults));
+        let loaded =
+            Watched::load(input, registry).inspect_err(|faults| crate::output::note(faults));
         watched = Some(loaded.map_err(|_| Failure::Reported)?);
     } else {
         sources::load(&input, registry)?;
@@ -77,7 +83,9 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
         let all = with_plugins(&own, plugins.clone());
         Ok(all.view(tagged(all.toolkit(), &tags)?))
     };
-    let mut server = Server::new(&arrange()?).flows(!args.no_flows).search(args.search);
+    let mut server = Server::new(&arrange()?)
+        .flows(!args.no_flows)
+        .search(args.search);
     for name in &args.flow_model {
         // A misspelt name is the operator's to hear of, and now.
         registry.model(name)?;
@@ -87,7 +95,9 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
         server = reloading(server, files, arrange);
     }
     match &args.http {
-        Some(address) => Ok(server.serve_http(args.flags.bind(address, "/mcp").await?).await?),
+        Some(address) => Ok(server
+            .serve_http(args.flags.bind(address, "/mcp").await?)
+            .await?),
         None => {
             let (server, runs_have_ended) = with_stdio_grace(server, args.flags.grace());
             until_signal_and(async { Ok(server.serve_stdio().await?) }, runs_have_ended).await
@@ -97,13 +107,20 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
 
 fn tagged(toolkit: Toolkit, tags: &[String]) -> toolwright::Result<Toolkit> {
     let tools = toolkit.tools();
-    if let Some(tag) = tags.iter().find(|tag| !tools.iter().any(|tool| tool.tags().contains(tag))) {
-        return Err(toolwright::Error::not_found(format_args!("no tool has the tag `{tag}`")));
+    if let Some(tag) = tags
+        .iter()
+        .find(|tag| !tools.iter().any(|tool| tool.tags().contains(tag)))
+    {
+        return Err(toolwright::Error::not_found(format_args!(
+            "no tool has the tag `{tag}`"
+        )));
     }
     if tags.is_empty() {
         return Ok(toolkit);
     }
-    let kept = tools.iter().filter(|tool| tags.iter().any(|tag| tool.tags().contains(tag)));
+    let kept = tools
+        .iter()
+        .filter(|tool| tags.iter().any(|tag| tool.tags().contains(tag)));
     let names: Vec<_> = kept.map(|tool| tool.name().to_owned()).collect();
     toolkit.include(names)
 }

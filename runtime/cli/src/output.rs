@@ -23,10 +23,13 @@ pub enum ReportFormat {
 /// Writes to stdout at once. A reader that has gone, such as `head`, is no fault.
 pub fn print(text: impl Display) -> Outcome {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::fault(format_args!("cannot write the output: {error}")))
-        }
+    match stdout
+        .write_all(text.to_string().as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::fault(format_args!(
+            "cannot write the output: {error}"
+        ))),
         _ => Ok(()),
     }
 }
@@ -50,7 +53,10 @@ pub fn note(text: impl Display) {
 /// Writes `error: ..` to stderr. The message may quote a server, so it cannot steer the terminal.
 pub fn error(message: impl Display) {
     let style = AnsiColor::BrightRed.on_default().bold();
-    let message = message.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}");
+    let message = message.to_string().replace(
+        |c: char| c.is_control() && c != '\n' && c != '\t',
+        "\u{fffd}",
+    );
     note(format_args!("{style}error{style:#}: {message}"));
 }
 
@@ -64,9 +70,10 @@ pub fn report(report: &Report, format: ReportFormat) -> Outcome {
     }
     match format {
         _ if !report.has_errors() => Ok(()),
-        ReportFormat::Human => {
-            Err(Failure::fault(format_args!("found {}", counted(report.count(Level::Error), "error"))))
-        }
+        ReportFormat::Human => Err(Failure::fault(format_args!(
+            "found {}",
+            counted(report.count(Level::Error), "error")
+        ))),
         ReportFormat::Json => Err(Failure::Reported),
     }
 }
@@ -80,11 +87,21 @@ pub fn counted(count: usize, noun: &str) -> String {
 pub fn log_to_stderr() {
     use tracing_subscriber::prelude::*;
 
-    let level = std::env::var("TOOLWRIGHT_LOG").ok().filter(|level| !level.is_empty());
-    let level = level.and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::WARN);
+    let level = std::env::var("TOOLWRIGHT_LOG")
+        .ok()
+        .filter(|level| !level.is_empty());
+    let level = level
+        .and_then(|level| level.parse().ok())
+        .unwrap_or(LevelFilter::WARN);
     // Other crates log whole requests and statements, secrets included.
     let filter = tracing_subscriber::filter::Targets::new().with_target("toolwright", level);
     let stderr = || AutoStream::new(io::stderr(), ColorChoice::Never);
-    let layer = tracing_subscriber::fmt::layer().without_time().with_target(false).log_internal_errors(false);
-    let _ = tracing_subscriber::registry().with(layer.with_writer(stderr)).with(filter).try_init();
+    let layer = tracing_subscriber::fmt::layer()
+        .without_time()
+        .with_target(false)
+        .log_internal_errors(false);
+    let _ = tracing_subscriber::registry()
+        .with(layer.with_writer(stderr))
+        .with(filter)
+        .try_init();
 }

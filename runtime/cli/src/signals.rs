@@ -22,7 +22,10 @@ pub async fn until_signal(work: impl Future<Output = Outcome>) -> Outcome {
 }
 
 /// The same, but after a signal the process lives until `rest` is done.
-pub async fn until_signal_and(work: impl Future<Output = Outcome>, rest: BoxFuture<'static, ()>) -> Outcome {
+pub async fn until_signal_and(
+    work: impl Future<Output = Outcome>,
+    rest: BoxFuture<'static, ()>,
+) -> Outcome {
     let rest = rest.shared();
     let (_watcher, told) = watch(rest.clone())?;
     let code = tokio::select! {
@@ -35,9 +38,11 @@ pub async fn until_signal_and(work: impl Future<Output = Outcome>, rest: BoxFutu
 }
 
 /// A task that tells a signal's exit code, waits for `rest`, and then ends the process unless it is dropped in time.
-fn watch(rest: Shared<BoxFuture<'static, ()>>) -> Result<(JoinSet<()>, oneshot::Receiver<u8>), Failure> {
-    let signal =
-        stop_signal().map_err(|error| Failure::fault(format_args!("cannot wait for signals: {error}")))?;
+fn watch(
+    rest: Shared<BoxFuture<'static, ()>>,
+) -> Result<(JoinSet<()>, oneshot::Receiver<u8>), Failure> {
+    let signal = stop_signal()
+        .map_err(|error| Failure::fault(format_args!("cannot wait for signals: {error}")))?;
     let (tell, told) = oneshot::channel();
     let mut watcher = JoinSet::new();
     watcher.spawn(async move {

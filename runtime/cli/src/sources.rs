@@ -33,7 +33,10 @@ pub struct FileSources {
 impl FileSources {
     /// The argument and the options together.
     pub fn merged(&self) -> Sources {
-        Sources { tools: [&*self.file, &*self.sources.tools].concat(), ..self.sources.clone() }
+        Sources {
+            tools: [&*self.file, &*self.sources.tools].concat(),
+            ..self.sources.clone()
+        }
     }
 }
 
@@ -42,7 +45,12 @@ impl Sources {
     pub fn input(&self) -> Input {
         let tools = self.named_tools().unwrap_or_else(|| vec![default_tools()]);
         let resources = self.resources.clone().or_else(|| variable("RESOURCES"));
-        Input { tools, resources, starts_servers: true, ..Input::default() }
+        Input {
+            tools,
+            resources,
+            starts_servers: true,
+            ..Input::default()
+        }
     }
 
     /// What to load beside the tools that `registry` has. The default file is left out where the application
@@ -65,7 +73,9 @@ impl Sources {
     }
 
     fn named_tools(&self) -> Option<Vec<PathBuf>> {
-        Some(self.tools.clone()).filter(|tools| !tools.is_empty()).or_else(|| Some(vec![variable("TOOLS")?]))
+        Some(self.tools.clone())
+            .filter(|tools| !tools.is_empty())
+            .or_else(|| Some(vec![variable("TOOLS")?]))
     }
 }
 
@@ -81,11 +91,19 @@ pub fn load(input: &Input, registry: &Registry) -> Outcome {
 
 fn default_tools() -> PathBuf {
     let candidates = ["tools.yaml", "tools.yml", "tools.json"].map(PathBuf::from);
-    candidates.iter().find(|path| path.exists()).unwrap_or(&candidates[0]).clone()
+    candidates
+        .iter()
+        .find(|path| path.exists())
+        .unwrap_or(&candidates[0])
+        .clone()
 }
 
 /// `TOOLWRIGHT_{name}`, else `PLAITA_{name}`. An empty variable counts as unset.
 fn variable(name: &str) -> Option<PathBuf> {
-    let value = |prefix| std::env::var_os(format!("{prefix}_{name}")).filter(|value| !value.is_empty());
-    ["TOOLWRIGHT", "PLAITA"].into_iter().find_map(value).map(PathBuf::from)
+    let value =
+        |prefix| std::env::var_os(format!("{prefix}_{name}")).filter(|value| !value.is_empty());
+    ["TOOLWRIGHT", "PLAITA"]
+        .into_iter()
+        .find_map(value)
+        .map(PathBuf::from)
 }

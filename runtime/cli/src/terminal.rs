@@ -20,7 +20,10 @@ impl Confirming {
             return;
         }
         if self.yes || io::stdin().is_terminal() {
-            registry.set_approver(Terminal { says_yes: self.yes, turn: tokio::sync::Mutex::default() });
+            registry.set_approver(Terminal {
+                says_yes: self.yes,
+                turn: tokio::sync::Mutex::default(),
+            });
         } else {
             explain_lack_of_approver(registry, "there is no terminal to ask on; `--yes` gives it");
         }
@@ -41,7 +44,11 @@ impl Approver for Terminal {
         let _turn = self.turn.lock().await;
         crate::output::note(format_args!("{} [y/N]", call.question()));
         let line = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await;
-        let line = line.ok().flatten().and_then(io::Result::ok).unwrap_or_default();
+        let line = line
+            .ok()
+            .flatten()
+            .and_then(io::Result::ok)
+            .unwrap_or_default();
         Ok(matches!(line.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 }

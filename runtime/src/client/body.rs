@@ -23,14 +23,29 @@ pub(crate) enum Unread {
 /// The body, decompressed, of at most `limit` bytes.
 pub(crate) async fn read_body(response: &mut Response, limit: usize) -> Result<Bytes, Unread> {
     let coding = Coding::of(response.headers());
-    let most = if matches!(coding, Ok(Some(_))) { Coding::worst_size(limit) } else { limit };
-    let sent = read_sent(response, most).await.map_err(Unread::Broken)?.ok_or(Unread::TooLarge(limit))?;
+    let most = if matches!(coding, Ok(Some(_))) {
+        Coding::worst_size(limit)
+    } else {
+        limit
+    };
+    let sent = read_sent(response, most)
+        .await
+        .map_err(Unread::Broken)?
+        .ok_or(Unread::TooLarge(limit))?;
     if sent.is_empty() {
         return Ok(sent);
     }
-    let Some(coding) = coding.map_err(Unread::Encoded)? else { return Ok(sent) };
-    let content = coding.unpack(&sent, limit.saturating_add(1)).map_err(Unread::Corrupt)?;
-    if content.len() > limit { Err(Unread::TooLarge(limit)) } else { Ok(content.into()) }
+    let Some(coding) = coding.map_err(Unread::Encoded)? else {
+        return Ok(sent);
+    };
+    let content = coding
+        .unpack(&sent, limit.saturating_add(1))
+        .map_err(Unread::Corrupt)?;
+    if content.len() > limit {
+        Err(Unread::TooLarge(limit))
+    } else {
+        Ok(content.into())
+    }
 }
 
 /// The body, decompressed, or its first `bytes`. `None` if it breaks off before that.
@@ -72,17 +87,29 @@ async fn read_sent(response: &mut Response, limit: usize) -> reqwest::Result<Opt
         }
         joined.extend_from_slice(&next);
     }
-    Ok((first.len() <= limit).then(|| if joined.is_empty() { first } else { joined.into() }))
+    Ok((first.len() <= limit).then(|| {
+        if joined.is_empty() {
+            first
+        } else {
+            joined.into()
+        }
+    }))
 }
 
 /// `body` as text in the charset of its byte order mark, else of `Content-Type`, else UTF-8;
 /// and whether some of it was not valid there.
 pub(crate) fn text_of<'a>(response: &Response, body: &'a [u8]) -> (Cow<'a, str>, bool) {
     // Only a type with parameters can name a charset, and parsing one allocates.
-    let stated = response.headers().get(CONTENT_TYPE).filter(|value| value.as_bytes().contains(&b';'));
+    let stated = response
+        .headers()
+        .get(CONTENT_TYPE)
+        .filter(|value| value.as_bytes().contains(&b';'));
     let media_type = stated.and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
-    let label = media_type.as_ref().and_then(|media_type| media_type.get_param(mime::CHARSET));
-    let charset = label.and_then(|label| Encoding::for_label_no_replacement(label.as_str().as_bytes()));
+    let label = media_type
+        .as_ref()
+        .and_then(|media_type| media_type.get_param(mime::CHARSET));
+    let charset =
+        label.and_then(|label| Encoding::for_label_no_replacement(label.as_str().as_bytes()));
     let (text, _, is_malformed) = charset.unwrap_or(UTF_8).decode(body);
     // A charset that we do not know is mostly a misspelt UTF-8. UTF-32 must not pass as that.
     let is_doubtful = label.is_some() && charset.is_none() && text.contains('\0');

@@ -24,13 +24,24 @@ impl Coding {
             return Ok(None);
         }
         let lines = headers.get_all(CONTENT_ENCODING).iter();
-        let stated =
-            lines.map(|line| String::from_utf8_lossy(line.as_bytes())).collect::<Vec<_>>().join(", ");
+        let stated = lines
+            .map(|line| String::from_utf8_lossy(line.as_bytes()))
+            .collect::<Vec<_>>()
+            .join(", ");
         let lower = stated.to_ascii_lowercase();
         // Some servers put a charset or `none` there, and mean no encoding.
-        let is_packed =
-            |name: &&str| matches!(*name, "br" | "compress" | "deflate" | "gzip" | "x-gzip" | "zstd");
-        match *lower.split(',').map(str::trim).filter(is_packed).collect::<Vec<_>>() {
+        let is_packed = |name: &&str| {
+            matches!(
+                *name,
+                "br" | "compress" | "deflate" | "gzip" | "x-gzip" | "zstd"
+            )
+        };
+        match *lower
+            .split(',')
+            .map(str::trim)
+            .filter(is_packed)
+            .collect::<Vec<_>>()
+        {
             [] => Ok(None),
             ["gzip" | "x-gzip"] => Ok(Some(Self::Gzip)),
             ["deflate"] => Ok(Some(Self::Deflate)),
@@ -47,8 +58,12 @@ impl Coding {
     pub(super) fn unpack(self, packed: &[u8], most: usize) -> io::Result<Vec<u8>> {
         let mut content = Vec::new();
         match self {
-            Self::Gzip => MultiGzDecoder::new(packed).take(most as u64).read_to_end(&mut content)?,
-            Self::Deflate => ZlibDecoder::new(packed).take(most as u64).read_to_end(&mut content)?,
+            Self::Gzip => MultiGzDecoder::new(packed)
+                .take(most as u64)
+                .read_to_end(&mut content)?,
+            Self::Deflate => ZlibDecoder::new(packed)
+                .take(most as u64)
+                .read_to_end(&mut content)?,
         };
         Ok(content)
     }

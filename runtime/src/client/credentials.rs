@@ -68,11 +68,23 @@ impl Credentials {
     /// Adds a URL's password, and the values in its query that are named as secrets are. Arguments are none.
     pub(crate) fn add_url(&mut self, template: &Template) {
         self.add_variables(template, is_secret_name);
-        let Ok(read) = template.read_env() else { return };
+        let Ok(read) = template.read_env() else {
+            return;
+        };
         // A digit is valid wherever an argument can stand, and too short to be added.
-        let texts = read.0.iter().map(|part| if let Part::Text(text) = part { text.trim() } else { "1" });
-        let Ok(url) = Url::parse(&texts.collect::<String>()) else { return };
-        credentials_of(&url).iter().for_each(|secret| self.add(secret));
+        let texts = read.0.iter().map(|part| {
+            if let Part::Text(text) = part {
+                text.trim()
+            } else {
+                "1"
+            }
+        });
+        let Ok(url) = Url::parse(&texts.collect::<String>()) else {
+            return;
+        };
+        credentials_of(&url)
+            .iter()
+            .for_each(|secret| self.add(secret));
         for (name, value) in url.query_pairs() {
             if is_secret_name(&name) || name == "key" {
                 self.add(&value);
@@ -89,11 +101,16 @@ impl Credentials {
             Datum::Text(text) => self.blank_text(text),
             Datum::Bytes(bytes) => {
                 // Other bytes are a file, which a replacement would break.
-                if let Some(blanked) = str::from_utf8(bytes).ok().and_then(|text| self.blanked(text)) {
+                if let Some(blanked) = str::from_utf8(bytes)
+                    .ok()
+                    .and_then(|text| self.blanked(text))
+                {
                     *bytes = blanked.into_bytes();
                 }
             }
-            Datum::List(items) | Datum::Record(items) => items.iter_mut().for_each(|item| self.blank(item)),
+            Datum::List(items) | Datum::Record(items) => {
+                items.iter_mut().for_each(|item| self.blank(item))
+            }
             Datum::Json(value) => self.blank_json(value),
             // A tree takes far more memory than the text, so it is made only if there is something to blank.
             Datum::JsonText(json) => {
@@ -113,7 +130,9 @@ impl Credentials {
             Value::String(text) => self.blank_text(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.blank_json(item)),
             Value::Object(members) => {
-                members.values_mut().for_each(|member| self.blank_json(member));
+                members
+                    .values_mut()
+                    .for_each(|member| self.blank_json(member));
                 if members.keys().any(|key| self.blanked(key).is_some()) {
                     for (mut key, member) in std::mem::take(members) {
                         self.blank_text(&mut key);
@@ -133,8 +152,11 @@ impl Credentials {
 
     /// `None` if `text` has none of them.
     fn blanked(&self, text: &str) -> Option<String> {
-        let mut places: Vec<_> =
-            self.0.iter().flat_map(|secret| spelling::places(text, secret, Case::Same)).collect();
+        let mut places: Vec<_> = self
+            .0
+            .iter()
+            .flat_map(|secret| spelling::places(text, secret, Case::Same))
+            .collect();
         if places.is_empty() {
             return None;
         }

@@ -30,7 +30,10 @@ pub(crate) struct Peer {
 impl Peer {
     /// `name` is the subject of sentences: "the model `chat`".
     pub(crate) fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), secrets: Secrets::default() }
+        Self {
+            name: name.into(),
+            secrets: Secrets::default(),
+        }
     }
 
     /// `name` followed by the host of `url` as it is written, with variables by their names. Their values are secrets.
@@ -41,10 +44,18 @@ impl Peer {
             Part::Env { name, .. } => format!("${{{name}}}"),
         });
         let written: String = written.collect();
-        let rest = written.split_once("://").filter(|(scheme, _)| !scheme.contains(['/', '?']));
-        let authority =
-            rest.map_or(&*written, |(_, rest)| rest).split(['/', '?', '#']).next().unwrap_or_default();
-        let mut peer = Self::new(format!("{name} at {}", authority.rsplit('@').next().unwrap_or_default()));
+        let rest = written
+            .split_once("://")
+            .filter(|(scheme, _)| !scheme.contains(['/', '?']));
+        let authority = rest
+            .map_or(&*written, |(_, rest)| rest)
+            .split(['/', '?', '#'])
+            .next()
+            .unwrap_or_default();
+        let mut peer = Self::new(format!(
+            "{name} at {}",
+            authority.rsplit('@').next().unwrap_or_default()
+        ));
         peer.secrets.add_variables(url);
         peer
     }
@@ -56,7 +67,10 @@ impl Peer {
 
     /// An error that reads "{name} {what}", with `what` blanked.
     pub(crate) fn error(&self, kind: ErrorKind, what: impl std::fmt::Display) -> Error {
-        Error::new(kind, format_args!("{} {}", self.name, self.secrets.blank(&what.to_string())))
+        Error::new(
+            kind,
+            format_args!("{} {}", self.name, self.secrets.blank(&what.to_string())),
+        )
     }
 
     /// The error for a request that got no whole reply. Of kind `Unavailable` if another try may work.
@@ -64,10 +78,15 @@ impl Peer {
         // reqwest's own message has the URL; the innermost has the cause.
         let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
         let cause = cause.map_or_else(|| "no cause is known".to_owned(), ToString::to_string);
-        if let Some(proxy) = error.url().filter(|_| error.is_connect()).and_then(super::pool::proxy_for) {
+        if let Some(proxy) = error
+            .url()
+            .filter(|_| error.is_connect())
+            .and_then(super::pool::proxy_for)
+        {
             let variables = "`HTTP_PROXY`, `HTTPS_PROXY` or `ALL_PROXY`";
-            let what =
-                format_args!("cannot be reached through the proxy {proxy}, which {variables} names: {cause}");
+            let what = format_args!(
+                "cannot be reached through the proxy {proxy}, which {variables} names: {cause}"
+            );
             return self.error(ErrorKind::Unavailable, what);
         }
         let (kind, what) = match error {
@@ -77,7 +96,10 @@ impl Peer {
             _ if error.is_redirect() => (ErrorKind::Failed, "redirected the request"),
             _ => (ErrorKind::Unavailable, "broke off the exchange"),
         };
-        Error::new(kind, format_args!("{} {what}: {}", self.name, self.secrets.blank(&cause)))
+        Error::new(
+            kind,
+            format_args!("{} {what}: {}", self.name, self.secrets.blank(&cause)),
+        )
     }
 
     /// The error for a status other than 2xx, with the start of the body, and the wait that the server asks for.
@@ -91,10 +113,11 @@ impl Peer {
             ));
         }
         // A body that broke off may end in half a secret, which would not be recognised.
-        let body = match tokio::time::timeout(READ_TIME, read_start(&mut response, READ_BYTES)).await {
-            Ok(Some(body)) => body,
-            Ok(None) | Err(_) => Vec::new(),
-        };
+        let body =
+            match tokio::time::timeout(READ_TIME, read_start(&mut response, READ_BYTES)).await {
+                Ok(Some(body)) => body,
+                Ok(None) | Err(_) => Vec::new(),
+            };
         let retry_after = retry_after(response.headers()).max(retry_delay(&body));
         if let Some(wait) = retry_after {
             message += &format!(" (retry after {} s)", wait.as_secs_f64().ceil());
@@ -114,8 +137,9 @@ impl Peer {
     pub(crate) fn excerpt(&self, text: &str) -> String {
         let text = text[..text.floor_char_boundary(READ_BYTES)].trim();
         let start = self.secrets.blank_start(text, SHOWN_BYTES);
-        let words =
-            start.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        let words = start
+            .split(|c: char| c.is_whitespace() || c.is_control())
+            .filter(|word| !word.is_empty());
         words.collect::<Vec<_>>().join(" ") + if text.len() > SHOWN_BYTES { ".." } else { "" }
     }
 
@@ -139,7 +163,10 @@ impl Peer {
             Unread::Broken(error) => return self.transport_error(&error),
             Unread::TooLarge(limit) => format!("over the limit of {limit} bytes"),
             Unread::Encoded(name) => {
-                format!("in the encoding `{}`; only `gzip` and `deflate` are read", self.excerpt(&name))
+                format!(
+                    "in the encoding `{}`; only `gzip` and `deflate` are read",
+                    self.excerpt(&name)
+                )
             }
             Unread::Corrupt(cause) => format!("that cannot be decoded: {cause}"),
         };
@@ -151,7 +178,9 @@ impl Peer {
         if !response.status().is_success() {
             return Err(self.status_error(response).await);
         }
-        read_body(&mut response, limit).await.map_err(|fault| self.body_error(fault))
+        read_body(&mut response, limit)
+            .await
+            .map_err(|fault| self.body_error(fault))
     }
 }
 

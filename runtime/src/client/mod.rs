@@ -1,6 +1,10 @@
 //! The HTTP client that tools, embeddings, chat models and remote MCP servers share.
 
-#![allow(dead_code, unused_imports, reason = "which parts are used depends on the features")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "which parts are used depends on the features"
+)]
 
 mod body;
 mod coding;

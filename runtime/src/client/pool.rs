@@ -52,18 +52,22 @@ pub(crate) fn shared() -> Result<Client> {
 
 /// The current runtime's client for `route`.
 pub(crate) fn routed(route: &Route) -> Result<Client> {
-    let runtime =
-        Handle::try_current().map_err(|_| Error::failed("an HTTP request needs a tokio runtime"))?;
+    let runtime = Handle::try_current()
+        .map_err(|_| Error::failed("an HTTP request needs a tokio runtime"))?;
     let id = runtime.id();
     let find = |runtimes: &[(Id, Clients)]| {
         let (_, clients) = runtimes.iter().find(|(known, _)| *known == id)?;
-        clients.iter().find(|(known, _)| known == route).map(|(_, client)| client.clone())
+        clients
+            .iter()
+            .find(|(known, _)| known == route)
+            .map(|(_, client)| client.clone())
     };
     if let Some(client) = find(&RUNTIMES.read().unwrap_or_else(PoisonError::into_inner)) {
         return Ok(client);
     }
 
-    let client = build(route).map_err(|fault| Error::failed(format_args!("cannot set up HTTP: {fault}")))?;
+    let client =
+        build(route).map_err(|fault| Error::failed(format_args!("cannot set up HTTP: {fault}")))?;
     let mut runtimes = RUNTIMES.write().unwrap_or_else(PoisonError::into_inner);
     if let Some(earlier) = find(&runtimes) {
         return Ok(earlier);
@@ -92,30 +96,49 @@ struct Tenancy(Id);
 
 impl Drop for Tenancy {
     fn drop(&mut self) {
-        RUNTIMES.write().unwrap_or_else(PoisonError::into_inner).retain(|(id, _)| *id != self.0);
+        RUNTIMES
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|(id, _)| *id != self.0);
     }
 }
 
 fn build(route: &Route) -> Result<Client, Box<dyn std::error::Error>> {
-    let builder = Client::builder().user_agent(AGENT).referer(false).redirect(redirect::Policy::none());
+    let builder = Client::builder()
+        .user_agent(AGENT)
+        .referer(false)
+        .redirect(redirect::Policy::none());
     // Another crate of the program may have switched these features of reqwest on.
     let builder = builder.no_gzip().no_deflate().no_brotli().no_zstd();
     let is_direct = is_every_host_direct() || matches!(route, Route::To(_) | Route::As(_));
-    let builder = if is_direct { builder.no_proxy() } else { check_proxies().map(|()| builder)? };
+    let builder = if is_direct {
+        builder.no_proxy()
+    } else {
+        check_proxies().map(|()| builder)?
+    };
     // HTTP/2 takes the authority from the URL, which on a route has the address's port; HTTP/1.1 takes `Host`.
     let (any, http1) = (&["h2", "http/1.1"], &["http/1.1"]);
     let (builder, tls) = match route {
         Route::Following => {
-            let plain = HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
+            let plain =
+                HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
             (
-                builder.default_headers(plain).redirect(redirect::Policy::custom(within_origin)),
+                builder
+                    .default_headers(plain)
+                    .redirect(redirect::Policy::custom(within_origin)),
                 tls::config(any, None),
             )
         }
         Route::Direct => (builder, tls::config(any, None)),
         // reqwest copies each request in case HTTP/2 refuses it, and there is no HTTP/2 without TLS.
-        Route::Plain => (builder.retry(retry::never().max_retries_per_request(0)), tls::config(http1, None)),
-        Route::To(host) => (builder.dns_resolver(Always(host.clone())), tls::config(http1, None)),
+        Route::Plain => (
+            builder.retry(retry::never().max_retries_per_request(0)),
+            tls::config(http1, None),
+        ),
+        Route::To(host) => (
+            builder.dns_resolver(Always(host.clone())),
+            tls::config(http1, None),
+        ),
         Route::As(address) => (builder, tls::config(http1, Some((*address).into()))),
     };
     Ok(builder.tls_backend_preconfigured(tls?).build()?)
@@ -123,7 +146,9 @@ fn build(route: &Route) -> Result<Client, Box<dyn std::error::Error>> {
 
 /// Saying so spares each request the search for its proxy. And reqwest's own reading of `NO_PROXY=*` leaves IP addresses out.
 fn is_every_host_direct() -> bool {
-    ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"].into_iter().all(|name| variable(name).is_none())
+    ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"]
+        .into_iter()
+        .all(|name| variable(name).is_none())
         || variable("NO_PROXY").is_some_and(|hosts| hosts.split(',').any(|host| host.trim() == "*"))
 }
 
@@ -136,9 +161,15 @@ fn variable(name: &str) -> Option<String> {
 fn check_proxies() -> Result<(), String> {
     let any_url = "http://localhost".parse().expect("it is a URL");
     for own in ["HTTP_PROXY", "HTTPS_PROXY"] {
-        let named = [own, "ALL_PROXY"].into_iter().find_map(|name| Some((name, variable(name)?)));
+        let named = [own, "ALL_PROXY"]
+            .into_iter()
+            .find_map(|name| Some((name, variable(name)?)));
         if let Some((name, proxy)) = named
-            && Matcher::builder().all(proxy).build().intercept(&any_url).is_none()
+            && Matcher::builder()
+                .all(proxy)
+                .build()
+                .intercept(&any_url)
+                .is_none()
         {
             // The value may hold a password.
             return Err(format!(
@@ -151,15 +182,32 @@ fn check_proxies() -> Result<(), String> {
 
 /// The host and port of the proxy that the environment names for `url`.
 pub(super) fn proxy_for(url: &url::Url) -> Option<String> {
-    let uri = url.origin().ascii_serialization().parse().ok().filter(|_| !is_every_host_direct())?;
+    let uri = url
+        .origin()
+        .ascii_serialization()
+        .parse()
+        .ok()
+        .filter(|_| !is_every_host_direct())?;
     let proxy = Matcher::from_env().intercept(&uri)?;
-    Some(proxy.uri().authority()?.as_str().rsplit('@').next()?.to_owned())
+    Some(
+        proxy
+            .uri()
+            .authority()?
+            .as_str()
+            .rsplit('@')
+            .next()?
+            .to_owned(),
+    )
 }
 
 fn within_origin(attempt: redirect::Attempt<'_>) -> redirect::Action {
     if attempt.previous().len() > MAX_REDIRECTS {
         attempt.error("too many redirects")
-    } else if attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin()) {
+    } else if attempt
+        .previous()
+        .first()
+        .is_some_and(|first| first.origin() == attempt.url().origin())
+    {
         attempt.follow()
     } else {
         attempt.stop()

@@ -29,7 +29,9 @@ impl Retries {
         Self {
             allowed,
             used: 0,
-            deadline: (allowed > 0).then(|| Instant::now().checked_add(time)).flatten(),
+            deadline: (allowed > 0)
+                .then(|| Instant::now().checked_add(time))
+                .flatten(),
             backoff: &QUICK,
         }
     }
@@ -37,7 +39,10 @@ impl Retries {
     /// The same for a model's server, whose rate limits take longer to pass.
     #[allow(dead_code, reason = "only optional features ask models")]
     pub(crate) fn of_models(allowed: u32, time: Duration) -> Self {
-        Self { backoff: &OF_MODELS, ..Self::new(allowed, time) }
+        Self {
+            backoff: &OF_MODELS,
+            ..Self::new(allowed, time)
+        }
     }
 
     /// Waits for the next attempt, at least as long as the server `asked`. Returns false at once if there
@@ -48,10 +53,13 @@ impl Retries {
         }
         // The jitter keeps callers that failed together from returning together.
         let Backoff(first, longest, least) = *self.backoff;
-        let backoff =
-            (first * (1 << self.used.min(8))).min(longest).mul_f64(least + fastrand::f64() * (1.0 - least));
+        let backoff = (first * (1 << self.used.min(8)))
+            .min(longest)
+            .mul_f64(least + fastrand::f64() * (1.0 - least));
         let until = Instant::now().checked_add(backoff.max(asked.unwrap_or_default()));
-        let Some(until) = until.filter(|until| self.deadline.is_none_or(|deadline| *until < deadline)) else {
+        let Some(until) =
+            until.filter(|until| self.deadline.is_none_or(|deadline| *until < deadline))
+        else {
             return false;
         };
         self.used += 1;
@@ -73,8 +81,16 @@ pub(crate) fn is_transient(status: StatusCode) -> bool {
 /// The wait that `retry-after-ms` asks for, or else `Retry-After`, in seconds or as a date.
 pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
-    let number = |name| text(name)?.parse::<f64>().ok().filter(|number| *number >= 0.0);
-    match number("retry-after-ms").map(|millis| millis / 1000.0).or_else(|| number("retry-after")) {
+    let number = |name| {
+        text(name)?
+            .parse::<f64>()
+            .ok()
+            .filter(|number| *number >= 0.0)
+    };
+    match number("retry-after-ms")
+        .map(|millis| millis / 1000.0)
+        .or_else(|| number("retry-after"))
+    {
         Some(seconds) => Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
         None => {
             let date = httpdate::parse_http_date(text("retry-after")?).ok()?;
@@ -90,7 +106,9 @@ pub(super) fn retry_delay(body: &[u8]) -> Option<Duration> {
     // Gemini's Chat Completions have the error in a list.
     let body = body.get(0).unwrap_or(&body);
     let details = body["error"]["details"].as_array()?;
-    let delay = details.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    let delay = details
+        .iter()
+        .find_map(|detail| detail["retryDelay"].as_str())?;
     let seconds: f64 = delay.strip_suffix('s')?.parse().ok()?;
     Duration::try_from_secs_f64(seconds).ok()
 }

@@ -15,7 +15,11 @@ use crate::Error;
 pub(super) const REDACTED: &str = "[redacted]";
 
 /// All but the characters that mean nothing special anywhere in a URL.
-pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 
 /// Values to blank in text that came from outside.
 #[derive(Clone, Default)]
@@ -49,8 +53,12 @@ impl Secrets {
     /// Adds the values of the template's variables, but for settings; of one that holds a URL, also its parts.
     pub(crate) fn add_variables(&mut self, template: &Template) {
         for part in &template.0 {
-            let Part::Env { name, .. } = part else { continue };
-            let Ok(value) = std::env::var(name) else { continue };
+            let Part::Env { name, .. } = part else {
+                continue;
+            };
+            let Ok(value) = std::env::var(name) else {
+                continue;
+            };
             self.add_unless_setting(name, &value);
             if let Ok(url) = Url::parse(&value)
                 && let Some(host) = url.host_str()
@@ -62,14 +70,17 @@ impl Secrets {
                     .split('/')
                     .filter(|segment| segment.len() >= 12)
                     .for_each(|segment| self.add(segment));
-                url.query_pairs().for_each(|(name, value)| self.add_unless_setting(&name, &value));
+                url.query_pairs()
+                    .for_each(|(name, value)| self.add_unless_setting(&name, &value));
             }
         }
     }
 
     /// Adds a URL's credentials and its query string.
     pub(crate) fn add_url(&mut self, url: &Url) {
-        credentials_of(url).iter().for_each(|secret| self.add(secret));
+        credentials_of(url)
+            .iter()
+            .for_each(|secret| self.add(secret));
         if let Some(query) = url.query() {
             self.add(query);
             self.add(&percent_decode_str(query).decode_utf8_lossy());
@@ -89,7 +100,8 @@ impl Secrets {
     /// The first `bytes` of `text`, blanked. A secret that reaches past the cut is blanked too.
     pub(crate) fn blank_start(&self, text: &str, bytes: usize) -> String {
         let in_word = |at: Option<usize>| {
-            at.and_then(|at| text.as_bytes().get(at)).is_some_and(u8::is_ascii_alphanumeric)
+            at.and_then(|at| text.as_bytes().get(at))
+                .is_some_and(u8::is_ascii_alphanumeric)
         };
         let is_decimal_point = |at: Option<usize>| {
             let around = at.and_then(|at| text.as_bytes().get(at.checked_sub(1)?..at + 2));
@@ -129,7 +141,13 @@ pub(super) fn credentials_of(url: &Url) -> Vec<String> {
         return Vec::new();
     }
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
-    let (user, password) = (decoded(url.username()), decoded(url.password().unwrap_or_default()));
+    let (user, password) = (
+        decoded(url.username()),
+        decoded(url.password().unwrap_or_default()),
+    );
     let basic = STANDARD.encode(format!("{user}:{password}"));
-    vec![basic, if password.is_empty() { user } else { password }.into_owned()]
+    vec![
+        basic,
+        if password.is_empty() { user } else { password }.into_owned(),
+    ]
 }

@@ -32,15 +32,18 @@ const SETTINGS: [&str; 22] = [
 
 /// What the name of a secret may have anywhere in it.
 const HINTS: [&str; 17] = [
-    "access", "auth", "bearer", "code", "cookie", "cred", "hmac", "jwt", "key", "otp", "pass", "pin", "pwd",
-    "secret", "session", "sig", "token",
+    "access", "auth", "bearer", "code", "cookie", "cred", "hmac", "jwt", "key", "otp", "pass",
+    "pin", "pwd", "secret", "session", "sig", "token",
 ];
 
 /// Values that are no secrets under any name that hints at nothing.
 const SWITCHES: [&str; 8] = ["all", "false", "no", "none", "off", "on", "true", "yes"];
 
 fn letters(name: &str) -> String {
-    name.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_ascii_lowercase()
+    name.chars()
+        .filter(char::is_ascii_alphabetic)
+        .collect::<String>()
+        .to_ascii_lowercase()
 }
 
 /// Whether a header, a variable or a parameter of this name might hold a secret, by the sound of it.
@@ -59,14 +62,16 @@ fn is_setting_name(name: &str) -> bool {
 /// A name is not enough: `WEBHOOK_STAGE` may be the staging system's secret.
 fn is_made_of_words(value: &str) -> bool {
     let is_word = |run: &str| {
-        let is_text =
-            run.len() <= 12 && run.chars().all(char::is_alphabetic) && !run.contains(char::is_uppercase);
+        let is_text = run.len() <= 12
+            && run.chars().all(char::is_alphabetic)
+            && !run.contains(char::is_uppercase);
         let is_number = run.len() <= 8 && run.chars().all(|c| c.is_ascii_digit());
         is_text || is_number || run.len() <= 3
     };
     // A word may start with a capital.
     let mut runs = value.split(|c: char| !c.is_alphanumeric());
-    runs.all(|run| is_word(run.strip_prefix(char::is_uppercase).unwrap_or(run))) && !hints_at_secret(value)
+    runs.all(|run| is_word(run.strip_prefix(char::is_uppercase).unwrap_or(run)))
+        && !hints_at_secret(value)
 }
 
 /// Whether a variable, or a pair in a query, has the name and the value of a setting.
@@ -95,15 +100,25 @@ pub(super) fn is_public(name: &str, written: &Template, value: &str) -> bool {
 }
 
 fn variables(template: &Template) -> impl Iterator<Item = &str> {
-    template
-        .0
-        .iter()
-        .filter_map(|part| if let Part::Env { name, .. } = part { Some(name.as_str()) } else { None })
+    template.0.iter().filter_map(|part| {
+        if let Part::Env { name, .. } = part {
+            Some(name.as_str())
+        } else {
+            None
+        }
+    })
 }
 
 /// `on`, `2`, `v2.1`, or `2024-06-20`, as which many APIs name their versions.
 fn is_switch_or_version(value: &str) -> bool {
     let form = value.replace(|c: char| c.is_ascii_digit(), "0");
-    let is_version = form.trim_start_matches('v').split('.').all(|part| matches!(part, "0" | "00"));
-    is_version || form == "0000-00-00" || SWITCHES.iter().any(|switch| value.eq_ignore_ascii_case(switch))
+    let is_version = form
+        .trim_start_matches('v')
+        .split('.')
+        .all(|part| matches!(part, "0" | "00"));
+    is_version
+        || form == "0000-00-00"
+        || SWITCHES
+            .iter()
+            .any(|switch| value.eq_ignore_ascii_case(switch))
 }

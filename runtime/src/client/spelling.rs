@@ -21,7 +21,8 @@ pub(super) enum Case {
 pub(super) fn places(text: &str, secret: &str, case: Case) -> Vec<Range<usize>> {
     let mut found = Vec::new();
     // No escape is shorter than its character.
-    let (Some(first), Some(last_start)) = (secret.bytes().next(), text.len().checked_sub(secret.len()))
+    let (Some(first), Some(last_start)) =
+        (secret.bytes().next(), text.len().checked_sub(secret.len()))
     else {
         return found;
     };
@@ -29,7 +30,8 @@ pub(super) fn places(text: &str, secret: &str, case: Case) -> Vec<Range<usize>> 
     let mut start = 0;
     while start <= last_start {
         let byte = text.as_bytes()[start];
-        let may_start = byte.eq_ignore_ascii_case(&first) || matches!(byte, b'\\' | b'%' | b'&' | b'+');
+        let may_start =
+            byte.eq_ignore_ascii_case(&first) || matches!(byte, b'\\' | b'%' | b'&' | b'+');
         if may_start && let Some(end) = ends.of(text, start, secret, case) {
             found.push(start..end);
             start = end;
@@ -56,8 +58,8 @@ impl Ends {
             self.next.clear();
             for &at in &self.now {
                 readings(&text[at..], &mut |character, length| {
-                    let is_wanted =
-                        character == wanted || case == Case::Any && character.eq_ignore_ascii_case(&wanted);
+                    let is_wanted = character == wanted
+                        || case == Case::Any && character.eq_ignore_ascii_case(&wanted);
                     if is_wanted && !self.next.contains(&(at + length)) {
                         self.next.push(at + length);
                     }
@@ -74,7 +76,9 @@ impl Ends {
 
 /// Gives `take` each character that the start of `text` can stand for, with its length there.
 fn readings(text: &str, take: &mut impl FnMut(char, usize)) {
-    let Some(first) = text.chars().next() else { return };
+    let Some(first) = text.chars().next() else {
+        return;
+    };
     take(first, first.len_utf8());
     let escaped = match first {
         '+' => Some((' ', 1)),
@@ -99,7 +103,10 @@ fn readings(text: &str, take: &mut impl FnMut(char, usize)) {
 }
 
 fn backslashes(text: &str) -> usize {
-    text.bytes().take(MOST_BACKSLASHES).take_while(|byte| *byte == b'\\').count()
+    text.bytes()
+        .take(MOST_BACKSLASHES)
+        .take_while(|byte| *byte == b'\\')
+        .count()
 }
 
 /// The character of the escape that `text` starts with, after its backslash.
@@ -125,7 +132,9 @@ fn unicode_escape(text: &str) -> Option<(char, usize)> {
         return Some((character, 5));
     }
     let second_at = 5 + backslashes(&text[5..]);
-    let character = char::decode_utf16([first, unit(&text[second_at..])?]).next()?.ok()?;
+    let character = char::decode_utf16([first, unit(&text[second_at..])?])
+        .next()?
+        .ok()?;
     Some((character, second_at + 5))
 }
 
@@ -144,7 +153,10 @@ fn percent_encoded(text: &str, mark: &str) -> Option<(char, usize)> {
 
 /// `&amp;` and its four kin, `&#47;` or `&#x2F;`.
 fn entity(text: &str) -> Option<(char, usize)> {
-    let end = text.bytes().take(LONGEST_ENTITY).position(|byte| byte == b';')?;
+    let end = text
+        .bytes()
+        .take(LONGEST_ENTITY)
+        .position(|byte| byte == b';')?;
     let character = match &text[1..end] {
         "amp" => '&',
         "lt" => '<',

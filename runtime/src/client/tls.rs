@@ -9,15 +9,22 @@ use rustls::{ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
 /// Our own, so that the application need not install a provider for the process.
-#[allow(deprecated, reason = "the provider with post-quantum key exchange needs a long C build")]
+#[allow(
+    deprecated,
+    reason = "the provider with post-quantum key exchange needs a long C build"
+)]
 pub(crate) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(crypto::ring::default_provider()));
 
 /// Reading the roots takes milliseconds and fails in an image that has none; `http://` is spared both.
-static SYSTEM: LazyLock<Result<Verifier, Error>> = LazyLock::new(|| Verifier::new(PROVIDER.clone()));
+static SYSTEM: LazyLock<Result<Verifier, Error>> =
+    LazyLock::new(|| Verifier::new(PROVIDER.clone()));
 
 /// A configuration that offers `protocols`. With `name`, certificates must be for it, wherever the client connects.
-pub(crate) fn config(protocols: &[&str], name: Option<ServerName<'static>>) -> Result<ClientConfig, Error> {
+pub(crate) fn config(
+    protocols: &[&str],
+    name: Option<ServerName<'static>>,
+) -> Result<ClientConfig, Error> {
     let enable_sni = name.is_none();
     let mut config = ClientConfig::builder_with_provider(PROVIDER.clone())
         .with_safe_default_protocol_versions()?
@@ -25,7 +32,10 @@ pub(crate) fn config(protocols: &[&str], name: Option<ServerName<'static>>) -> R
         .with_custom_certificate_verifier(Arc::new(SystemVerifier { name }))
         .with_no_client_auth();
     config.enable_sni = enable_sni;
-    config.alpn_protocols = protocols.iter().map(|protocol| protocol.as_bytes().to_vec()).collect();
+    config.alpn_protocols = protocols
+        .iter()
+        .map(|protocol| protocol.as_bytes().to_vec())
+        .collect();
     Ok(config)
 }
 
@@ -48,7 +58,13 @@ impl ServerCertVerifier for SystemVerifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        system()?.verify_server_cert(certificate, chain, self.name.as_ref().unwrap_or(name), ocsp, now)
+        system()?.verify_server_cert(
+            certificate,
+            chain,
+            self.name.as_ref().unwrap_or(name),
+            ocsp,
+            now,
+        )
     }
 
     fn verify_tls12_signature(
@@ -70,6 +86,8 @@ impl ServerCertVerifier for SystemVerifier {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        PROVIDER.signature_verification_algorithms.supported_schemes()
+        PROVIDER
+            .signature_verification_algorithms
+            .supported_schemes()
     }
 }

@@ -12,7 +12,13 @@ const ALIAS_PREFIX: &str = "_arg";
 /// Gives arguments that came under an alias their own names back.
 #[inline]
 pub(crate) fn restore_names(tool: &Tool, given: &mut ExactJson) {
-    let ExactJson { tree: Value::Object(arguments), numerals } = given else { return };
+    let ExactJson {
+        tree: Value::Object(arguments),
+        numerals,
+    } = given
+    else {
+        return;
+    };
     if !arguments.keys().any(|key| key.starts_with(ALIAS_PREFIX)) {
         return;
     }
@@ -28,12 +34,19 @@ pub(crate) fn restore_names(tool: &Tool, given: &mut ExactJson) {
 
 /// The position, name and alias of each parameter whose name would fail the whole request.
 pub(crate) fn aliases(input: &Object) -> Vec<(usize, String, String)> {
-    let Some(Value::Object(properties)) = input.get("properties") else { return Vec::new() };
+    let Some(Value::Object(properties)) = input.get("properties") else {
+        return Vec::new();
+    };
     let is_plain = |name: &str| {
         (1..=64).contains(&name.len())
-            && name.bytes().all(|c| c.is_ascii_alphanumeric() || b"_.-".contains(&c))
+            && name
+                .bytes()
+                .all(|c| c.is_ascii_alphanumeric() || b"_.-".contains(&c))
     };
-    let odd = properties.keys().enumerate().filter(|(_, name)| !is_plain(name));
+    let odd = properties
+        .keys()
+        .enumerate()
+        .filter(|(_, name)| !is_plain(name));
     odd.map(|(index, name)| {
         let mut alias = format!("{ALIAS_PREFIX}{}", index + 1);
         while properties.contains_key(&alias) {

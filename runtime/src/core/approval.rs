@@ -89,7 +89,10 @@ struct NobodyToAsk(&'static str);
 
 /// When the question of a `confirm` can be put.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[allow(dead_code, reason = "only workflows, which are optional, plan their questions")]
+#[allow(
+    dead_code,
+    reason = "only workflows, which are optional, plan their questions"
+)]
 pub(crate) enum Asking {
     /// At any time; or none is needed, since an approval covers the call.
     Always,
@@ -98,7 +101,10 @@ pub(crate) enum Asking {
     Never,
 }
 
-#[allow(dead_code, reason = "only workflows, which are optional, plan their questions")]
+#[allow(
+    dead_code,
+    reason = "only workflows, which are optional, plan their questions"
+)]
 impl Asking {
     pub(crate) fn of(cx: &ToolContext) -> Self {
         if cx.provenance().is_approved || cx.of_caller().registry().approver().is_some() {
@@ -114,7 +120,10 @@ impl Asking {
 
 impl Tool {
     /// Whether a call is known to come to a `confirm`, its own or that of a workflow's tool.
-    #[allow(dead_code, reason = "only workflows, which are optional, plan their questions")]
+    #[allow(
+        dead_code,
+        reason = "only workflows, which are optional, plan their questions"
+    )]
     pub(crate) fn may_ask(&self) -> bool {
         self.0.signature.confirm.is_some() || self.0.asks_inside
     }
@@ -131,7 +140,8 @@ pub(crate) fn note_write(cx: &ToolContext) {
 impl Registry {
     /// Has `approver` answer each `confirm`, in place of an MCP client's user.
     pub fn set_approver(&self, approver: impl Approver) {
-        self.registered().insert::<Arc<dyn AnyApprover>>("", Arc::new(approver));
+        self.registered()
+            .insert::<Arc<dyn AnyApprover>>("", Arc::new(approver));
     }
 
     /// Words the refusal of a call that needs an approval. `why` completes "it needs a person's approval, and ..".
@@ -140,31 +150,59 @@ impl Registry {
     }
 
     pub(crate) fn approver(&self) -> Option<Arc<dyn AnyApprover>> {
-        self.registered().get::<Arc<dyn AnyApprover>>("").map(|approver| Arc::clone(&*approver))
+        self.registered()
+            .get::<Arc<dyn AnyApprover>>("")
+            .map(|approver| Arc::clone(&*approver))
     }
 }
 
 /// The refusal of a call that needs an approval where there is no approver.
 pub(crate) fn nobody_to_ask(cx: &ToolContext) -> Error {
-    let explained = cx.of_caller().registry().registered().get::<NobodyToAsk>("");
+    let explained = cx
+        .of_caller()
+        .registry()
+        .registered()
+        .get::<NobodyToAsk>("");
     let why = explained.map_or("there is nobody to ask here", |explained| explained.0);
-    Error::denied(format_args!("it needs a person's approval, and {why}")).for_lack_of(Lack::Approver)
+    Error::denied(format_args!("it needs a person's approval, and {why}"))
+        .for_lack_of(Lack::Approver)
 }
 
 /// Asks, and fails unless the answer is yes. `arguments` has the hidden ones too.
 pub(crate) async fn require(tool: &Tool, mut arguments: Value, cx: &ToolContext) -> Result<()> {
     let question = question(tool, &arguments)?;
     let cx = cx.of_caller();
-    let of_client = || cx.extension::<ClientUser>().map(|user| Arc::clone(&user.approver));
+    let of_client = || {
+        cx.extension::<ClientUser>()
+            .map(|user| Arc::clone(&user.approver))
+    };
     let Some(approver) = cx.registry().approver().or_else(of_client) else {
         return Err(nobody_to_ask(cx));
     };
-    for hidden in tool.0.signature.params.iter().filter(|param| param.from.is_some()) {
-        arguments.as_object_mut().map(|all| all.shift_remove(&hidden.field.name));
+    for hidden in tool
+        .0
+        .signature
+        .params
+        .iter()
+        .filter(|param| param.from.is_some())
+    {
+        arguments
+            .as_object_mut()
+            .map(|all| all.shift_remove(&hidden.field.name));
     }
-    match approver.ask(&Approval { tool, cx, arguments, question }).await? {
+    match approver
+        .ask(&Approval {
+            tool,
+            cx,
+            arguments,
+            question,
+        })
+        .await?
+    {
         true => Ok(()),
-        false => Err(Error::denied("the user did not approve it, so it was not run")),
+        false => Err(Error::denied(
+            "the user did not approve it, so it was not run",
+        )),
     }
 }
 
@@ -172,13 +210,21 @@ fn question(tool: &Tool, arguments: &Value) -> Result<String> {
     let written = tool.0.signature.confirm.as_deref().unwrap_or_default();
     let (mut question, mut done) = (String::new(), 0);
     for (range, name) in confirm::placeholders(written) {
-        let param = tool.0.signature.params.iter().find(|param| param.field.name == name);
+        let param = tool
+            .0
+            .signature
+            .params
+            .iter()
+            .find(|param| param.field.name == name);
         if param.is_none_or(|param| param.from == Some(ContextField::Auth)) {
             return Err(Error::denied(format_args!(
                 "its `confirm` names `{name}`, which is none of its parameters"
             )));
         }
-        question.extend([written.get(done..range.start).unwrap_or_default(), &shown(&arguments[name])]);
+        question.extend([
+            written.get(done..range.start).unwrap_or_default(),
+            &shown(&arguments[name]),
+        ]);
         done = range.end;
     }
     Ok(question + &written[done..])
@@ -186,10 +232,16 @@ fn question(tool: &Tool, arguments: &Value) -> Result<String> {
 
 /// A model wrote the value, so it gets no way to start a line, to reorder text, or to push the rest out of sight.
 fn shown(value: &Value) -> String {
-    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let steers = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let start: String =
-        text.chars().take(SHOWN_CHARACTERS).map(|c| if steers(c) { ' ' } else { c }).collect();
+    let text = value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned);
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let start: String = text
+        .chars()
+        .take(SHOWN_CHARACTERS)
+        .map(|c| if steers(c) { ' ' } else { c })
+        .collect();
     match text.chars().count().saturating_sub(SHOWN_CHARACTERS) {
         0 => start,
         more => format!("{start} [and {more} more characters]"),

@@ -8,7 +8,10 @@ use crate::{Error, Registry, Result, Tool, ToolContext};
 /// The claim `name`. Names such as `https://example.com/tenant` hold dots, so a path is tried second.
 pub(crate) fn find<'a>(claims: &'a Map<String, Value>, name: &str) -> Option<&'a Value> {
     let nested = |(at, _)| find(claims.get(&name[..at])?.as_object()?, &name[at + 1..]);
-    claims.get(name).or_else(|| name.match_indices('.').find_map(nested)).filter(|value| !value.is_null())
+    claims
+        .get(name)
+        .or_else(|| name.match_indices('.').find_map(nested))
+        .filter(|value| !value.is_null())
 }
 
 /// In a context: the claims that hold the caller's scopes. If it names none, they are `scope` and `scp`.
@@ -18,7 +21,11 @@ static USUAL_SCOPE_CLAIMS: ScopeClaims = ScopeClaims(Vec::new());
 
 impl ScopeClaims {
     pub(crate) fn names(&self) -> Vec<&str> {
-        if self.0.is_empty() { vec!["scope", "scp"] } else { self.0.iter().map(String::as_str).collect() }
+        if self.0.is_empty() {
+            vec!["scope", "scp"]
+        } else {
+            self.0.iter().map(String::as_str).collect()
+        }
     }
 
     /// Issuers write the scopes as one string or as a list.
@@ -37,8 +44,11 @@ impl ScopeClaims {
 
 /// The refusal of a caller whose token lacks one of `scopes`.
 pub(crate) fn lacking_scopes(scopes: &[String]) -> Error {
-    Error::denied(format_args!("it needs a token with the scope `{}`", scopes.join(" ")))
-        .for_lack_of(Lack::Scopes(scopes.to_vec()))
+    Error::denied(format_args!(
+        "it needs a token with the scope `{}`",
+        scopes.join(" ")
+    ))
+    .for_lack_of(Lack::Scopes(scopes.to_vec()))
 }
 
 impl ToolContext {
@@ -46,8 +56,19 @@ impl ToolContext {
     pub(crate) fn granted_scopes(&self) -> Option<Vec<&str>> {
         let caller = self.of_caller();
         match caller.claims() {
-            Some(claims) => Some(caller.extension().unwrap_or(&USUAL_SCOPE_CLAIMS).scopes_in(claims)),
-            None => Some(caller.scopes_without_claims()?.iter().map(String::as_str).collect()),
+            Some(claims) => Some(
+                caller
+                    .extension()
+                    .unwrap_or(&USUAL_SCOPE_CLAIMS)
+                    .scopes_in(claims),
+            ),
+            None => Some(
+                caller
+                    .scopes_without_claims()?
+                    .iter()
+                    .map(String::as_str)
+                    .collect(),
+            ),
         }
     }
 }
@@ -64,8 +85,12 @@ impl Tool {
         if self.scopes().is_empty() {
             return true;
         }
-        let Some(granted) = cx.granted_scopes() else { return true };
-        self.scopes().iter().all(|scope| granted.contains(&scope.as_str()))
+        let Some(granted) = cx.granted_scopes() else {
+            return true;
+        };
+        self.scopes()
+            .iter()
+            .all(|scope| granted.contains(&scope.as_str()))
     }
 
     #[inline]
@@ -84,21 +109,36 @@ impl Registry {
         let mut tools = self.list();
         let count = tools.len();
         tools.retain(|tool| tool.is_open_to(cx));
-        if tools.len() == count { self.clone() } else { self.narrowed(tools) }
+        if tools.len() == count {
+            self.clone()
+        } else {
+            self.narrowed(tools)
+        }
     }
 }
 
 /// Each scope that one of the registry's tools needs.
 #[allow(dead_code, reason = "only a server, which is optional, tells them")]
 pub(crate) fn all_scopes(registry: &Registry) -> Vec<String> {
-    let all: std::collections::BTreeSet<_> = registry.list().iter().flat_map(Tool::scopes).cloned().collect();
+    let all: std::collections::BTreeSet<_> = registry
+        .list()
+        .iter()
+        .flat_map(Tool::scopes)
+        .cloned()
+        .collect();
     all.into_iter().collect()
 }
 
 /// The variable that holds the bearer token of our own servers, which no program that we start may inherit.
-#[allow(dead_code, reason = "only servers and plugins, which are optional, use it")]
+#[allow(
+    dead_code,
+    reason = "only servers and plugins, which are optional, use it"
+)]
 pub(crate) const TOKEN_VARIABLE: &str = "TOOLWRIGHT_TOKEN";
 
 /// The variable that holds the key with which replicas sign their questions, which no program may inherit either.
-#[allow(dead_code, reason = "only servers and plugins, which are optional, use it")]
+#[allow(
+    dead_code,
+    reason = "only servers and plugins, which are optional, use it"
+)]
 pub(crate) const STATE_KEY_VARIABLE: &str = "TOOLWRIGHT_STATE_KEY";

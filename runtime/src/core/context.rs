@@ -101,39 +101,55 @@ impl ToolContext {
     /// Reads a JSON object with any of `trace_id`, `request_id`, `flow_id`, `caller`, `auth` (or
     /// `auth_context`), `baggage` and `claims`. Another key is an error.
     pub fn from_globals(globals: Value) -> Result<Self> {
-        const KEYS: [&str; 8] =
-            ["trace_id", "request_id", "flow_id", "caller", "auth", "auth_context", "baggage", "claims"];
+        const KEYS: [&str; 8] = [
+            "trace_id",
+            "request_id",
+            "flow_id",
+            "caller",
+            "auth",
+            "auth_context",
+            "baggage",
+            "claims",
+        ];
         let Value::Object(globals) = globals else {
-            return Err(Error::invalid_arguments("the globals must be a JSON object"));
+            return Err(Error::invalid_arguments(
+                "the globals must be a JSON object",
+            ));
         };
-        globals.into_iter().try_fold(Self::new(), |mut cx, (key, value)| {
-            let wrong =
-                |expected| Error::invalid_arguments(format_args!("the global `{key}` must be {expected}"));
-            Ok(match (key.as_str(), value) {
-                (key, _) if !KEYS.contains(&key) => {
-                    let help =
-                        suggestion(key, KEYS).unwrap_or("; values of your own go under `baggage`".into());
-                    return Err(Error::invalid_arguments(format_args!("unknown global `{key}`{help}")));
-                }
-                (_, Value::Null) => cx,
-                ("baggage", Value::Object(baggage)) => {
-                    cx.edit().baggage = baggage;
-                    cx
-                }
-                ("claims", Value::Object(claims)) => cx.with_claims(claims),
-                ("baggage" | "claims", _) => return Err(wrong("an object")),
-                ("caller", Value::String(name)) => {
-                    let known =
-                        Caller::ALL.into_iter().find(|caller| caller.as_str().eq_ignore_ascii_case(&name));
-                    cx.with_caller(known.unwrap_or_default())
-                }
-                ("trace_id", Value::String(id)) => cx.with_trace_id(id),
-                ("request_id", Value::String(id)) => cx.with_request_id(id),
-                ("flow_id", Value::String(id)) => cx.with_flow_id(id),
-                (_, Value::String(credential)) => cx.with_auth(credential),
-                _ => return Err(wrong("a string")),
+        globals
+            .into_iter()
+            .try_fold(Self::new(), |mut cx, (key, value)| {
+                let wrong = |expected| {
+                    Error::invalid_arguments(format_args!("the global `{key}` must be {expected}"))
+                };
+                Ok(match (key.as_str(), value) {
+                    (key, _) if !KEYS.contains(&key) => {
+                        let help = suggestion(key, KEYS)
+                            .unwrap_or("; values of your own go under `baggage`".into());
+                        return Err(Error::invalid_arguments(format_args!(
+                            "unknown global `{key}`{help}"
+                        )));
+                    }
+                    (_, Value::Null) => cx,
+                    ("baggage", Value::Object(baggage)) => {
+                        cx.edit().baggage = baggage;
+                        cx
+                    }
+                    ("claims", Value::Object(claims)) => cx.with_claims(claims),
+                    ("baggage" | "claims", _) => return Err(wrong("an object")),
+                    ("caller", Value::String(name)) => {
+                        let known = Caller::ALL
+                            .into_iter()
+                            .find(|caller| caller.as_str().eq_ignore_ascii_case(&name));
+                        cx.with_caller(known.unwrap_or_default())
+                    }
+                    ("trace_id", Value::String(id)) => cx.with_trace_id(id),
+                    ("request_id", Value::String(id)) => cx.with_request_id(id),
+                    ("flow_id", Value::String(id)) => cx.with_flow_id(id),
+                    (_, Value::String(credential)) => cx.with_auth(credential),
+                    _ => return Err(wrong("a string")),
+                })
             })
-        })
     }
 
     fn edit(&mut self) -> &mut Fields {
@@ -143,7 +159,10 @@ impl ToolContext {
     /// Makes typed calls use this registry's hooks, limits and resources, in place of the global one's.
     #[must_use]
     pub fn with_registry(self, registry: &Registry) -> Self {
-        Self { registry: Some(registry.clone()), ..self }
+        Self {
+            registry: Some(registry.clone()),
+            ..self
+        }
     }
 
     /// Sets the trace's id, which HTTP tools send as `X-Trace-Id`.
@@ -203,7 +222,9 @@ impl ToolContext {
 
     /// The registry that calls with this context use.
     pub fn registry(&self) -> &Registry {
-        self.registry.as_ref().unwrap_or_else(|| Registry::process())
+        self.registry
+            .as_ref()
+            .unwrap_or_else(|| Registry::process())
     }
 
     /// The trace's id.
@@ -249,7 +270,10 @@ impl ToolContext {
     }
 
     pub(crate) fn with_step_writes(self, step_writes: Option<Arc<StepWrites>>) -> Self {
-        Self { step_writes, ..self }
+        Self {
+            step_writes,
+            ..self
+        }
     }
 
     pub(crate) fn scopes_without_claims(&self) -> Option<&[String]> {
@@ -257,14 +281,20 @@ impl ToolContext {
     }
 
     /// Leaves the caller only these scopes, unless it has claims.
-    #[allow(dead_code, reason = "only servers, which are optional, have remote callers")]
+    #[allow(
+        dead_code,
+        reason = "only servers, which are optional, have remote callers"
+    )]
     pub(crate) fn with_only_scopes(mut self, scopes: Vec<String>) -> Self {
         self.edit().scopes_without_claims = Some(scopes);
         self
     }
 
     pub(crate) fn extension<T: Any>(&self) -> Option<&T> {
-        self.fields.extensions.iter().find_map(|extension| extension.downcast_ref())
+        self.fields
+            .extensions
+            .iter()
+            .find_map(|extension| extension.downcast_ref())
     }
 
     #[allow(dead_code, reason = "only optional features extend a context")]
@@ -283,7 +313,11 @@ impl ToolContext {
             ContextField::Auth => self.auth().map(|auth| auth.expose().into()),
             ContextField::TraceId => self.trace_id().map(Value::from),
             ContextField::RequestId => self.request_id().map(Value::from),
-            ContextField::Baggage(key) => self.baggage().get(key).filter(|value| !value.is_null()).cloned(),
+            ContextField::Baggage(key) => self
+                .baggage()
+                .get(key)
+                .filter(|value| !value.is_null())
+                .cloned(),
         }
     }
 }

@@ -28,12 +28,17 @@ pub fn tools_in(here: &str, path: &[&str]) -> Toolkit {
         }
     }
     // A path that is no child of this module starts with another crate's name.
-    let mut entries = Some(under(&module)).filter(|found| !found.is_empty()).unwrap_or_else(|| under(path));
+    let mut entries = Some(under(&module))
+        .filter(|found| !found.is_empty())
+        .unwrap_or_else(|| under(path));
     if entries.is_empty() {
         tracing::warn!("the module `{}` has no #[tool] function", path.join("::"));
     }
     entries.sort_by_key(|entry| (entry.module, entry.line, entry.function));
-    entries.iter().map(|entry| (entry.declared)().clone()).collect()
+    entries
+        .iter()
+        .map(|entry| (entry.declared)().clone())
+        .collect()
 }
 
 fn under(module: &[&str]) -> Vec<&'static Entry> {
@@ -48,10 +53,13 @@ pub(crate) fn find(native: &Native) -> Option<&'static Tool> {
     let (package, inner) = native.module.split_first()?;
     let is_named = |entry: &&Entry| {
         let path = segments(entry);
-        let in_package = (package == "crate" || path[0] == package.replace('-', "_")) && path[1..] == *inner;
+        let in_package =
+            (package == "crate" || path[0] == package.replace('-', "_")) && path[1..] == *inner;
         plain(entry.function) == native.function && (in_package || path[1..] == native.module)
     };
-    inventory::iter::<Entry>().find(is_named).map(|entry| (entry.declared)())
+    inventory::iter::<Entry>()
+        .find(is_named)
+        .map(|entry| (entry.declared)())
 }
 
 fn segments(entry: &Entry) -> Vec<&'static str> {

@@ -17,7 +17,9 @@ pub(crate) struct Wrapped(HashSet<usize>);
 
 impl Wrapped {
     pub(crate) fn by<'a>(entries: impl IntoIterator<Item = &'a Tool>) -> Self {
-        let functions = entries.into_iter().filter_map(|entry| entry.0.wraps.as_ref());
+        let functions = entries
+            .into_iter()
+            .filter_map(|entry| entry.0.wraps.as_ref());
         Self(functions.map(Tool::identity).collect())
     }
 
@@ -40,8 +42,13 @@ impl Tool {
     /// A plugin cannot see the entries that wrap its tools, so it is told which of them its other tools must not call.
     #[inline]
     pub(crate) fn require_not_closed(&self, cx: &ToolContext) -> Result<()> {
-        let Some(ClosedTools(closed)) = cx.of_caller().extension() else { return Ok(()) };
-        if closed.iter().any(|name| name == self.name() || *name == self.0.own_name) {
+        let Some(ClosedTools(closed)) = cx.of_caller().extension() else {
+            return Ok(());
+        };
+        if closed
+            .iter()
+            .any(|name| name == self.name() || *name == self.0.own_name)
+        {
             return Err(Error::denied(
                 "it needs the scopes or the approval that its entry in tools.yaml asks for",
             ));
@@ -54,7 +61,11 @@ impl Tool {
         let own = &function.0.signature;
         self.edited(|entry| {
             entry.signature.add_scopes(&own.scopes);
-            entry.signature.confirm = entry.signature.confirm.take().or_else(|| own.confirm.clone());
+            entry.signature.confirm = entry
+                .signature
+                .confirm
+                .take()
+                .or_else(|| own.confirm.clone());
             entry.wraps = Some(function.clone());
         })
     }
@@ -72,7 +83,9 @@ impl Registry {
     /// Keeps the guards of `entry` for the ways to its function that need no registered tool: the function's own
     /// placeholder, and a node's own name in a workflow. Views share them, so leaving the entry out lifts none.
     pub(crate) fn keep_guards_of(&self, entry: &Tool) {
-        let (Some(function), guards) = (&entry.0.wraps, &entry.0.signature) else { return };
+        let (Some(function), guards) = (&entry.0.wraps, &entry.0.signature) else {
+            return;
+        };
         if guards.scopes.is_empty() && guards.confirm.is_none() {
             return;
         }
@@ -92,7 +105,9 @@ impl Registry {
         if function.0.wraps.is_some() {
             return None;
         }
-        self.registered().get::<Guarded>(&function_key(function)).map(|guarded| guarded.0.clone())
+        self.registered()
+            .get::<Guarded>(&function_key(function))
+            .map(|guarded| guarded.0.clone())
     }
 
     /// The names of the wrapped tools whose entries need a scope that the caller lacks, or an approval.
@@ -100,7 +115,10 @@ impl Registry {
     pub(crate) fn closed_to(&self, cx: &ToolContext) -> Vec<String> {
         let keys = self.registered().names::<Guarded>();
         let mut closed = Vec::new();
-        for guarded in keys.iter().filter_map(|key| self.registered().get::<Guarded>(key)) {
+        for guarded in keys
+            .iter()
+            .filter_map(|key| self.registered().get::<Guarded>(key))
+        {
             let Guarded(tool) = &*guarded;
             if !tool.is_open_to(cx) || tool.may_ask() && !cx.provenance().is_approved {
                 closed.push(tool.0.own_name.clone());
@@ -110,8 +128,13 @@ impl Registry {
     }
 
     /// The node `name` as a tool under the guards of the entry that wraps it, if one does.
-    #[allow(dead_code, reason = "only workflows, which are optional, run nodes by name")]
+    #[allow(
+        dead_code,
+        reason = "only workflows, which are optional, run nodes by name"
+    )]
     pub(crate) fn guarded_node(&self, name: &str) -> Option<Tool> {
-        self.registered().get::<Guarded>(&node_key(name)).map(|guarded| guarded.0.clone())
+        self.registered()
+            .get::<Guarded>(&node_key(name))
+            .map(|guarded| guarded.0.clone())
     }
 }

@@ -14,9 +14,13 @@ pub(crate) struct JsonPath {
 
 impl JsonPath {
     pub(crate) fn new(plan: &toolwright_plan::JsonPath) -> Result<Self> {
-        let parsed = serde_json_path::JsonPath::parse(&plan.query)
-            .map_err(|fault| Error::failed(format_args!("`{}` is no JSONPath: {fault}", plan.query)))?;
-        Ok(Self { parsed, plan: plan.clone() })
+        let parsed = serde_json_path::JsonPath::parse(&plan.query).map_err(|fault| {
+            Error::failed(format_args!("`{}` is no JSONPath: {fault}", plan.query))
+        })?;
+        Ok(Self {
+            parsed,
+            plan: plan.clone(),
+        })
     }
 
     /// The one value of a singular path, or the list of any other's.
@@ -27,17 +31,29 @@ impl JsonPath {
             return Ok(found.collect());
         }
         found.next().ok_or_else(|| {
-            let keys =
-                reply.tree.as_object().map(|object| object.keys().take(20).cloned().collect::<Vec<_>>());
-            let keys = keys.map_or_else(String::new, |keys| format!("; its keys are [{}]", keys.join(", ")));
-            Error::failed(format_args!("the reply has nothing at `{}`{keys}", self.plan.query))
+            let keys = reply
+                .tree
+                .as_object()
+                .map(|object| object.keys().take(20).cloned().collect::<Vec<_>>());
+            let keys = keys.map_or_else(String::new, |keys| {
+                format!("; its keys are [{}]", keys.join(", "))
+            });
+            Error::failed(format_args!(
+                "the reply has nothing at `{}`{keys}",
+                self.plan.query
+            ))
         })
     }
 
     /// Each value that the path leads to.
     pub(crate) fn find_all(&self, reply: &ExactJson) -> Vec<ExactJson> {
         if reply.numerals.is_none() {
-            return self.parsed.query(&reply.tree).into_iter().map(|found| found.clone().into()).collect();
+            return self
+                .parsed
+                .query(&reply.tree)
+                .into_iter()
+                .map(|found| found.clone().into())
+                .collect();
         }
         let mut all = Vec::new();
         for found in self.parsed.query_located(&reply.tree) {
@@ -48,7 +64,10 @@ impl JsonPath {
                     PathElement::Index(index) => numerals.item(*index),
                 };
             }
-            all.push(ExactJson { tree: found.node().clone(), numerals: numerals.clone() });
+            all.push(ExactJson {
+                tree: found.node().clone(),
+                numerals: numerals.clone(),
+            });
         }
         all
     }
@@ -73,7 +92,9 @@ impl JsonPath {
                 None => "nothing matches".to_owned(),
             };
             let query = &self.plan.query;
-            Error::failed(format_args!("the reply's `{query}` does not say it succeeded: {found}"))
+            Error::failed(format_args!(
+                "the reply's `{query}` does not say it succeeded: {found}"
+            ))
         }))
     }
 }

@@ -90,18 +90,27 @@ impl Message {
 
     /// The result of the call with this id.
     pub fn tool_result(call_id: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { tool_call_id: Some(call_id.into()), ..Self::new(Role::Tool, text.into()) }
+        Self {
+            tool_call_id: Some(call_id.into()),
+            ..Self::new(Role::Tool, text.into())
+        }
     }
 
     /// Why the call with this id failed. Anthropic and Gemini are told that it did; other APIs get only the text.
     pub fn tool_error(call_id: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { is_error: true, ..Self::tool_result(call_id, text) }
+        Self {
+            is_error: true,
+            ..Self::tool_result(call_id, text)
+        }
     }
 
     /// Sets the calls that the model asks for.
     #[must_use]
     pub fn with_tool_calls(self, calls: impl IntoIterator<Item = ToolCall>) -> Self {
-        Self { tool_calls: calls.into_iter().collect(), ..self }
+        Self {
+            tool_calls: calls.into_iter().collect(),
+            ..self
+        }
     }
 
     /// Who it is from.
@@ -143,8 +152,17 @@ pub struct ToolCall {
 
 impl ToolCall {
     /// A call whose `arguments` are JSON text.
-    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self { id: id.into(), name: name.into(), arguments: arguments.into(), extra_content: None }
+    pub fn new(
+        id: impl Into<String>,
+        name: impl Into<String>,
+        arguments: impl Into<String>,
+    ) -> Self {
+        Self {
+            id: id.into(),
+            name: name.into(),
+            arguments: arguments.into(),
+            extra_content: None,
+        }
     }
 
     /// What the result must carry to answer it.
@@ -214,10 +232,13 @@ impl TryFrom<WireMessage> for Message {
             _ => return Err("a message's `content` must be a string or a list of parts"),
         };
         let mut tool_calls = wire.tool_calls.unwrap_or_default();
-        let older = wire.function_call.filter(|function| tool_calls.is_empty() && function.name.is_some());
+        let older = wire
+            .function_call
+            .filter(|function| tool_calls.is_empty() && function.name.is_some());
         tool_calls.extend(older.map(|function| function.into_call(None)));
-        let tool_call_id =
-            wire.tool_call_id.or_else(|| wire.name.clone().filter(|_| wire.role == Role::Tool));
+        let tool_call_id = wire
+            .tool_call_id
+            .or_else(|| wire.name.clone().filter(|_| wire.role == Role::Tool));
         Ok(Self {
             role: wire.role,
             text,
@@ -240,9 +261,13 @@ impl TryFrom<WireMessage> for Message {
 
 fn text_of(parts: &[Value]) -> Result<String, &'static str> {
     let texts = parts.iter().filter_map(|part| match part["type"].as_str() {
-        Some(kind @ ("text" | "refusal")) => Some(part[kind].as_str().ok_or("a text part lacks its text")),
+        Some(kind @ ("text" | "refusal")) => {
+            Some(part[kind].as_str().ok_or("a text part lacks its text"))
+        }
         Some(_) => None,
-        None => Some(Err("each part of a message's `content` must be an object with a `type`")),
+        None => Some(Err(
+            "each part of a message's `content` must be an object with a `type`",
+        )),
     });
     Ok(texts.collect::<Result<Vec<_>, _>>()?.join("\n"))
 }
@@ -264,7 +289,9 @@ impl From<Message> for WireMessage {
             is_error: message.is_error.then_some(true).into(),
             reasoning_content: message.reasoning_content.into(),
             reasoning: message.reasoning.into(),
-            reasoning_details: Some(message.reasoning_details).filter(|details| !details.is_empty()).into(),
+            reasoning_details: Some(message.reasoning_details)
+                .filter(|details| !details.is_empty())
+                .into(),
             provider_turn: message.provider_turn,
             function_call: None,
         }
@@ -317,7 +344,15 @@ impl From<WireCall> for ToolCall {
 
 impl From<ToolCall> for WireCall {
     fn from(call: ToolCall) -> Self {
-        let function = WireFunction { name: Some(call.name), arguments: call.arguments.into() };
-        Self { id: Some(call.id), kind: "function".into(), function, extra_content: call.extra_content }
+        let function = WireFunction {
+            name: Some(call.name),
+            arguments: call.arguments.into(),
+        };
+        Self {
+            id: Some(call.id),
+            kind: "function".into(),
+            function,
+            extra_content: call.extra_content,
+        }
     }
 }

@@ -66,13 +66,19 @@ pub(crate) struct PlannedMock(Box<dyn Fn(Fields) -> Result<serde_json::Value> + 
 impl PlannedMock {
     #[inline]
     pub(crate) fn find(tool: &Tool, cx: &ToolContext) -> Option<Arc<Self>> {
-        ANY_MOCK.load(Relaxed).then(|| cx.registry().registered().get(&tool.0.own_name))?
+        ANY_MOCK
+            .load(Relaxed)
+            .then(|| cx.registry().registered().get(&tool.0.own_name))?
     }
 
     pub(crate) fn answer(&self, tool: &Tool, arguments: Vec<Datum>) -> Result<Datum> {
-        let visible =
-            arguments.into_iter().zip(&tool.0.signature.params).filter(|(_, param)| param.from.is_none());
-        let reply = self.0(Fields::of(Datum::Record(visible.map(|(datum, _)| datum).collect()))?)?;
+        let visible = arguments
+            .into_iter()
+            .zip(&tool.0.signature.params)
+            .filter(|(_, param)| param.from.is_none());
+        let reply = self.0(Fields::of(Datum::Record(
+            visible.map(|(datum, _)| datum).collect(),
+        ))?)?;
         Conformer::reply(reply, &tool.0.output.clone().unwrap_or_default())
     }
 }
@@ -85,16 +91,22 @@ pub fn mock_planned<A: 'static, O: serde::Serialize + 'static>(
     answer: Answer<A, O>,
 ) {
     let as_json = move |fields| serde_json::to_value(answer(read(fields)?)?).map_err(Error::failed);
-    registry.registered().insert(&tool.0.own_name, PlannedMock(Box::new(as_json)));
+    registry
+        .registered()
+        .insert(&tool.0.own_name, PlannedMock(Box::new(as_json)));
 }
 
 /// Files the mock of the `#[tool]` function whose builder is `F`.
 pub fn mock_function<F, A: 'static, O: 'static>(registry: &Registry, answer: Answer<A, O>) {
-    registry.registered().insert(std::any::type_name::<F>(), answer);
+    registry
+        .registered()
+        .insert(std::any::type_name::<F>(), answer);
 }
 
 /// That mock, if the context's registry has it.
 #[inline]
 pub fn function_mock<F, A: 'static, O: 'static>(cx: &ToolContext) -> Option<Arc<Answer<A, O>>> {
-    ANY_MOCK.load(Relaxed).then(|| cx.registry().registered().get(std::any::type_name::<F>()))?
+    ANY_MOCK
+        .load(Relaxed)
+        .then(|| cx.registry().registered().get(std::any::type_name::<F>()))?
 }

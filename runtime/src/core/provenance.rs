@@ -49,7 +49,10 @@ pub(crate) enum Starter {
 impl ToolContext {
     /// The context for the calls that `starter` makes. No approval given so far covers them.
     pub(crate) fn started_by(self, starter: Starter) -> Self {
-        self.with_provenance(Provenance { starter, is_approved: false })
+        self.with_provenance(Provenance {
+            starter,
+            is_approved: false,
+        })
     }
 
     /// This context as a part of the running call, if that call's code made it anew.
@@ -68,14 +71,18 @@ impl ToolContext {
 
     /// The context that has the caller's scopes, and the way to ask for an approval.
     pub(crate) fn of_caller(&self) -> &Self {
-        self.extension::<MadeWithin>().map_or(self, |made_within| &made_within.0)
+        self.extension::<MadeWithin>()
+            .map_or(self, |made_within| &made_within.0)
     }
 
     /// The context for the calls of an agent's model.
     #[allow(dead_code, reason = "agents are optional")]
     pub(crate) fn for_agent(&self) -> Self {
-        let cx = self.joined_to_running_call().unwrap_or_else(|| self.clone());
-        cx.with_caller(crate::Caller::Agent).started_by(Starter::Model)
+        let cx = self
+            .joined_to_running_call()
+            .unwrap_or_else(|| self.clone());
+        cx.with_caller(crate::Caller::Agent)
+            .started_by(Starter::Model)
     }
 
     /// Whether scopes and `confirm` hold for typed calls too.

@@ -35,8 +35,11 @@ struct Tools {
 
 impl Tools {
     fn of(in_order: Vec<Tool>) -> Self {
-        let by_name =
-            in_order.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
+        let by_name = in_order
+            .iter()
+            .enumerate()
+            .map(|(index, tool)| (tool.name().to_owned(), index))
+            .collect();
         Self { in_order, by_name }
     }
 
@@ -45,13 +48,17 @@ impl Tools {
         let wrapped = Wrapped::by(self.in_order.iter().chain(&more));
         for tool in more.into_iter().filter(|tool| !wrapped.contains(tool)) {
             let Some(&index) = self.by_name.get(tool.name()) else {
-                self.by_name.insert(tool.name().to_owned(), self.in_order.len());
+                self.by_name
+                    .insert(tool.name().to_owned(), self.in_order.len());
                 self.in_order.push(tool);
                 continue;
             };
             let earlier = &mut self.in_order[index];
             if !Arc::ptr_eq(&earlier.0, &tool.0) && !wrapped.contains(earlier) {
-                tracing::warn!("the tool `{}` was already registered, and is replaced", tool.name());
+                tracing::warn!(
+                    "the tool `{}` was already registered, and is replaced",
+                    tool.name()
+                );
             }
             *earlier = tool;
         }
@@ -96,8 +103,14 @@ impl Register for Toolkit {
     fn register_in(self, registry: &Registry) {
         let planned = || self.tools.iter().filter_map(Tool::planned);
         planned().for_each(|planned| planned.source.on_register());
-        registry.add_bundles(self.resources.iter().chain(planned().map(|planned| &planned.resources)));
-        self.tools.iter().for_each(|tool| registry.keep_guards_of(tool));
+        registry.add_bundles(
+            self.resources
+                .iter()
+                .chain(planned().map(|planned| &planned.resources)),
+        );
+        self.tools
+            .iter()
+            .for_each(|tool| registry.keep_guards_of(tool));
         write(&registry.0.tools).add(self.tools);
     }
 }
@@ -159,22 +172,40 @@ impl Registry {
     /// Takes out what registering `toolkit` put in, so that its connections close once its last call has ended.
     #[allow(dead_code, reason = "only an optional feature reloads tools")]
     pub(crate) fn unregister(&self, toolkit: &Toolkit) {
-        toolkit.tools.iter().for_each(|tool| drop(self.remove(tool.name())));
+        toolkit
+            .tools
+            .iter()
+            .for_each(|tool| drop(self.remove(tool.name())));
         write(&self.0.shared.bundles)
             .retain(|known| !toolkit.resources.iter().any(|own| Arc::ptr_eq(known, own)));
     }
 
     /// A view with no tools, whose calls also meet `hooks`.
-    pub(crate) fn with_more_hooks(&self, hooks: impl IntoIterator<Item = Arc<dyn AnyHook>>) -> Self {
+    pub(crate) fn with_more_hooks(
+        &self,
+        hooks: impl IntoIterator<Item = Arc<dyn AnyHook>>,
+    ) -> Self {
         let more_hooks = self.0.more_hooks.iter().cloned().chain(hooks).collect();
-        Self(Arc::new(Inner { tools: RwLock::default(), shared: self.0.shared.clone(), more_hooks }))
+        Self(Arc::new(Inner {
+            tools: RwLock::default(),
+            shared: self.0.shared.clone(),
+            more_hooks,
+        }))
     }
 
     /// This registry's tools, also under the hooks that only `caller` has.
     #[allow(dead_code, reason = "only an optional feature calls across registries")]
     pub(crate) fn guarded_as(&self, caller: &Self) -> Self {
-        let is_new = |hook: &&Arc<dyn AnyHook>| !self.0.more_hooks.iter().any(|own| Arc::ptr_eq(own, hook));
-        match caller.0.more_hooks.iter().filter(is_new).cloned().collect::<Vec<_>>() {
+        let is_new =
+            |hook: &&Arc<dyn AnyHook>| !self.0.more_hooks.iter().any(|own| Arc::ptr_eq(own, hook));
+        match caller
+            .0
+            .more_hooks
+            .iter()
+            .filter(is_new)
+            .cloned()
+            .collect::<Vec<_>>()
+        {
             none if none.is_empty() => self.clone(),
             hooks => self.with_more_hooks(hooks).view(self.toolkit()),
         }
@@ -184,7 +215,11 @@ impl Registry {
     pub fn add_hook(&self, hook: impl Hook) {
         let hooks = &mut write(&self.0.shared.settings).hooks;
         let earlier = hooks.iter().flat_map(|hooks| hooks.iter().cloned());
-        *hooks = Some(earlier.chain([Arc::new(hook) as Arc<dyn AnyHook>]).collect());
+        *hooks = Some(
+            earlier
+                .chain([Arc::new(hook) as Arc<dyn AnyHook>])
+                .collect(),
+        );
     }
 
     /// The bounds on its calls.
@@ -209,14 +244,20 @@ impl Registry {
     pub fn remove(&self, name: &str) -> Option<Tool> {
         let Tools { in_order, by_name } = &mut *write(&self.0.tools);
         let index = by_name.remove(name)?;
-        by_name.values_mut().filter(|later| **later > index).for_each(|later| *later -= 1);
+        by_name
+            .values_mut()
+            .filter(|later| **later > index)
+            .for_each(|later| *later -= 1);
         Some(in_order.remove(index))
     }
 
     /// The tool of this name.
     pub fn get(&self, name: &str) -> Option<Tool> {
         let tools = read(&self.0.tools);
-        tools.by_name.get(name).map(|&index| tools.in_order[index].clone())
+        tools
+            .by_name
+            .get(name)
+            .map(|&index| tools.in_order[index].clone())
     }
 
     /// The tools, in the order in which they were first registered.
@@ -226,12 +267,19 @@ impl Registry {
 
     /// The tools as code, one a line: `GET_USER(user_id: String)  // Looks a user up.`
     pub fn list_as_code(&self) -> String {
-        self.list().iter().map(Tool::to_string).collect::<Vec<_>>().join("\n")
+        self.list()
+            .iter()
+            .map(Tool::to_string)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     /// The tools as a toolkit, to narrow or to hand on.
     pub fn toolkit(&self) -> Toolkit {
-        Toolkit { tools: self.list(), resources: read(&self.0.shared.bundles).clone() }
+        Toolkit {
+            tools: self.list(),
+            resources: read(&self.0.shared.bundles).clone(),
+        }
     }
 
     /// Calls a tool as a model does. The arguments are a JSON object, or `null` for none; they are
@@ -250,10 +298,14 @@ impl Registry {
     /// The numbers of a JSON column stay as they are written, however long they are.
     pub async fn call_text(&self, name: &str, arguments: &str, cx: &ToolContext) -> Result<String> {
         let tool = self.find(name, cx)?;
-        let arguments = ExactJson::parse(if arguments.trim().is_empty() { "null" } else { arguments })
-            .map_err(|fault| {
-                Error::invalid_arguments(format_args!("the arguments are not valid JSON: {fault}"))
-            })?;
+        let arguments = ExactJson::parse(if arguments.trim().is_empty() {
+            "null"
+        } else {
+            arguments
+        })
+        .map_err(|fault| {
+            Error::invalid_arguments(format_args!("the arguments are not valid JSON: {fault}"))
+        })?;
         let own = self.own_context(cx);
         let result = call::by_name_to_datum(&tool, arguments, own.as_ref().unwrap_or(cx)).await?;
         Ok(call::output_text(&tool, result))
@@ -268,7 +320,14 @@ impl Registry {
     pub(crate) fn find(&self, name: &str, cx: &ToolContext) -> Result<Tool> {
         self.get(name).ok_or_else(|| {
             let tools = read(&self.0.tools);
-            unknown_tool(name, tools.in_order.iter().filter(|tool| tool.is_open_to(cx)).map(Tool::name))
+            unknown_tool(
+                name,
+                tools
+                    .in_order
+                    .iter()
+                    .filter(|tool| tool.is_open_to(cx))
+                    .map(Tool::name),
+            )
         })
     }
 

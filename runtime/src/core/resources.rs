@@ -14,7 +14,10 @@ pub struct Resources {
 
 impl Resources {
     pub(crate) fn new(plan: toolwright_plan::Resources) -> Arc<Self> {
-        Arc::new(Self { plan, opened: Named::default() })
+        Arc::new(Self {
+            plan,
+            opened: Named::default(),
+        })
     }
 }
 
@@ -28,20 +31,23 @@ pub(crate) struct Named(RwLock<Vec<(TypeId, Entries)>>);
 #[allow(dead_code)]
 impl Named {
     pub(crate) fn get<T: Any + Send + Sync>(&self, name: &str) -> Option<Arc<T>> {
-        self.read::<T, _>(|entries| entries.get(name).cloned())?.and_then(|value| value.downcast().ok())
+        self.read::<T, _>(|entries| entries.get(name).cloned())?
+            .and_then(|value| value.downcast().ok())
     }
 
     /// Every name of a `T`, sorted.
     pub(crate) fn names<T: Any + Send + Sync>(&self) -> Vec<String> {
-        let mut names: Vec<_> =
-            self.read::<T, _>(|entries| entries.keys().cloned().collect()).unwrap_or_default();
+        let mut names: Vec<_> = self
+            .read::<T, _>(|entries| entries.keys().cloned().collect())
+            .unwrap_or_default();
         names.sort();
         names
     }
 
     /// Returns whether it replaced another.
     pub(crate) fn insert<T: Any + Send + Sync>(&self, name: &str, value: T) -> bool {
-        self.write::<T, _>(|entries| entries.insert(name.to_owned(), Arc::new(value))).is_some()
+        self.write::<T, _>(|entries| entries.insert(name.to_owned(), Arc::new(value)))
+            .is_some()
     }
 
     /// `make` runs under the lock, so it should only construct, and leave connecting for later.
@@ -51,9 +57,14 @@ impl Named {
         make: impl FnOnce() -> T,
     ) -> Arc<T> {
         self.get(name).unwrap_or_else(|| {
-            let value =
-                self.write::<T, _>(|all| all.entry(name.into()).or_insert_with(|| Arc::new(make())).clone());
-            value.downcast().unwrap_or_else(|_| unreachable!("entries are filed under their type"))
+            let value = self.write::<T, _>(|all| {
+                all.entry(name.into())
+                    .or_insert_with(|| Arc::new(make()))
+                    .clone()
+            });
+            value
+                .downcast()
+                .unwrap_or_else(|_| unreachable!("entries are filed under their type"))
         })
     }
 
@@ -65,20 +76,29 @@ impl Named {
     }
 
     pub(crate) fn clear(&self) {
-        self.0.write().unwrap_or_else(PoisonError::into_inner).clear();
+        self.0
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clear();
     }
 
     fn read<T: Any, R>(&self, look: impl FnOnce(&Entries) -> R) -> Option<R> {
         let sorts = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        sorts.iter().find(|(sort, _)| *sort == TypeId::of::<T>()).map(|(_, entries)| look(entries))
+        sorts
+            .iter()
+            .find(|(sort, _)| *sort == TypeId::of::<T>())
+            .map(|(_, entries)| look(entries))
     }
 
     fn write<T: Any, R>(&self, change: impl FnOnce(&mut Entries) -> R) -> R {
         let mut sorts = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        let index = sorts.iter().position(|(sort, _)| *sort == TypeId::of::<T>()).unwrap_or_else(|| {
-            sorts.push((TypeId::of::<T>(), Entries::new()));
-            sorts.len() - 1
-        });
+        let index = sorts
+            .iter()
+            .position(|(sort, _)| *sort == TypeId::of::<T>())
+            .unwrap_or_else(|| {
+                sorts.push((TypeId::of::<T>(), Entries::new()));
+                sorts.len() - 1
+            });
         change(&mut sorts[index].1)
     }
 }

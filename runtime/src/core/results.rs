@@ -44,7 +44,10 @@ impl<T> DerefMut for Rows<T> {
 
 impl<T> From<Vec<T>> for Rows<T> {
     fn from(rows: Vec<T>) -> Self {
-        Self { rows, truncated: false }
+        Self {
+            rows,
+            truncated: false,
+        }
     }
 }
 
@@ -69,7 +72,10 @@ impl<'a, T> IntoIterator for &'a Rows<T> {
 impl<T: FromDatum> FromDatum for Rows<T> {
     fn from_datum(datum: Datum) -> Result<Self> {
         let mut fields = Fields::of(datum)?;
-        Ok(Self { rows: fields.take()?, truncated: fields.take()? })
+        Ok(Self {
+            rows: fields.take()?,
+            truncated: fields.take()?,
+        })
     }
 }
 
@@ -90,7 +96,9 @@ impl Affected {
 
 impl FromDatum for Affected {
     fn from_datum(datum: Datum) -> Result<Self> {
-        Ok(Self { rows_affected: Fields::of(datum)?.take()? })
+        Ok(Self {
+            rows_affected: Fields::of(datum)?.take()?,
+        })
     }
 }
 
@@ -111,13 +119,23 @@ pub struct Match {
 impl Match {
     /// A match with no metadata.
     pub fn new(id: impl Into<String>, text: impl Into<String>, score: f64) -> Self {
-        Self { id: id.into(), text: text.into(), score, metadata: Map::new() }
+        Self {
+            id: id.into(),
+            text: text.into(),
+            score,
+            metadata: Map::new(),
+        }
     }
 }
 
 impl FromDatum for Match {
     fn from_datum(datum: Datum) -> Result<Self> {
         let mut fields = Fields::of(datum)?;
-        Ok(Self { id: fields.take()?, text: fields.take()?, score: fields.take()?, metadata: fields.take()? })
+        Ok(Self {
+            id: fields.take()?,
+            text: fields.take()?,
+            score: fields.take()?,
+            metadata: fields.take()?,
+        })
     }
 }

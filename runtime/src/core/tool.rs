@@ -54,12 +54,16 @@ pub(crate) enum Body {
 pub type OwnType = (usize, fn(Datum) -> Result<Datum>);
 
 /// Rust code that takes checked arguments, one for each parameter.
-pub(crate) type Handler =
-    Arc<dyn for<'a> Fn(Vec<Datum>, &'a Tool, &'a ToolContext) -> BoxFuture<'a, Result<Value>> + Send + Sync>;
+pub(crate) type Handler = Arc<
+    dyn for<'a> Fn(Vec<Datum>, &'a Tool, &'a ToolContext) -> BoxFuture<'a, Result<Value>>
+        + Send
+        + Sync,
+>;
 
 /// It takes the checked arguments as an object.
-pub(crate) type Relay =
-    Arc<dyn for<'a> Fn(ExactJson, &'a ToolContext) -> BoxFuture<'a, Result<ExactJson>> + Send + Sync>;
+pub(crate) type Relay = Arc<
+    dyn for<'a> Fn(ExactJson, &'a ToolContext) -> BoxFuture<'a, Result<ExactJson>> + Send + Sync,
+>;
 
 impl Tool {
     /// The name that models call.
@@ -89,15 +93,20 @@ impl Tool {
 
     /// The JSON Schema of its arguments: always an object, with no references.
     pub fn input_schema(&self) -> Value {
-        self.0
-            .open_input
-            .as_ref()
-            .map_or_else(|| Field::object_schema(self.0.signature.visible()), Type::to_schema)
+        self.0.open_input.as_ref().map_or_else(
+            || Field::object_schema(self.0.signature.visible()),
+            Type::to_schema,
+        )
     }
 
     /// The JSON Schema of its result, if anything is known of it.
     pub fn output_schema(&self) -> Option<Value> {
-        let mut schema = self.0.output.as_ref().filter(|output| **output != Type::default())?.to_schema();
+        let mut schema = self
+            .0
+            .output
+            .as_ref()
+            .filter(|output| **output != Type::default())?
+            .to_schema();
         admit_all_results(&mut schema, self.is_database(), self.planned().is_none());
         Some(schema)
     }
@@ -109,7 +118,11 @@ impl Tool {
         source: Box<dyn Source>,
         resources: Arc<Resources>,
     ) -> Self {
-        Self::new(signature, Some(output), Body::Planned(Arc::new(Planned { source, resources })))
+        Self::new(
+            signature,
+            Some(output),
+            Body::Planned(Arc::new(Planned { source, resources })),
+        )
     }
 
     pub(crate) fn new(signature: Signature, output: Option<Type>, body: Body) -> Self {
@@ -131,9 +144,17 @@ impl Tool {
 
     /// A tool that takes JSON. `input`, the type of the arguments as a whole, replaces the signature's parameters.
     #[allow(dead_code, reason = "only optional features make such tools")]
-    pub(crate) fn dynamic<F>(mut signature: Signature, input: Type, output: Option<Type>, run: F) -> Self
+    pub(crate) fn dynamic<F>(
+        mut signature: Signature,
+        input: Type,
+        output: Option<Type>,
+        run: F,
+    ) -> Self
     where
-        F: for<'a> Fn(Value, &'a ToolContext) -> BoxFuture<'a, Result<Value>> + Send + Sync + 'static,
+        F: for<'a> Fn(Value, &'a ToolContext) -> BoxFuture<'a, Result<Value>>
+            + Send
+            + Sync
+            + 'static,
     {
         let open_input = match input.kind {
             Kind::Object(fields) => {
@@ -145,17 +166,27 @@ impl Tool {
         };
         let handler: Handler =
             Arc::new(move |arguments, tool, cx| run(tool.arguments_json(arguments, true), cx));
-        Self::new(signature, output, Body::Handler(handler)).edited(|tool| tool.open_input = open_input)
+        Self::new(signature, output, Body::Handler(handler))
+            .edited(|tool| tool.open_input = open_input)
     }
 
     /// A tool that only calls others, and takes `inputs` in the place of the signature's parameters.
     #[allow(dead_code, reason = "only optional features make such tools")]
-    pub(crate) fn relay<F>(mut signature: Signature, inputs: Vec<Field>, output: Option<Type>, run: F) -> Self
+    pub(crate) fn relay<F>(
+        mut signature: Signature,
+        inputs: Vec<Field>,
+        output: Option<Type>,
+        run: F,
+    ) -> Self
     where
-        F: for<'a> Fn(ExactJson, &'a ToolContext) -> BoxFuture<'a, Result<ExactJson>> + Send + Sync + 'static,
+        F: for<'a> Fn(ExactJson, &'a ToolContext) -> BoxFuture<'a, Result<ExactJson>>
+            + Send
+            + Sync
+            + 'static,
     {
         signature.params = inputs.into_iter().map(Param::from).collect();
-        Self::new(signature, output, Body::Relay(Arc::new(run))).edited(|tool| tool.only_calls_others = true)
+        Self::new(signature, output, Body::Relay(Arc::new(run)))
+            .edited(|tool| tool.only_calls_others = true)
     }
 
     pub(crate) fn edited(mut self, edit: impl FnOnce(&mut Definition)) -> Self {
@@ -168,20 +199,34 @@ impl Tool {
         if let Some(input) = &self.0.open_input {
             return arguments.pop().unwrap_or_default().into_json(input);
         }
-        let shown =
-            self.0.signature.params.iter().zip(arguments).filter(|(param, _)| hidden || param.from.is_none());
+        let shown = self
+            .0
+            .signature
+            .params
+            .iter()
+            .zip(arguments)
+            .filter(|(param, _)| hidden || param.from.is_none());
         object_of(shown.map(|(param, datum)| (&param.field, datum)))
     }
 
     /// All checked arguments as a JSON object with its numerals, for a tool that has a list of parameters.
     pub(crate) fn exact_arguments(&self, arguments: Vec<Datum>) -> ExactJson {
-        exact_object_of(self.0.signature.params.iter().map(|param| &param.field).zip(arguments))
+        exact_object_of(
+            self.0
+                .signature
+                .params
+                .iter()
+                .map(|param| &param.field)
+                .zip(arguments),
+        )
     }
 
     /// The same tool under another name, which must be one that providers accept.
     pub(crate) fn renamed(self, name: String) -> Result<Self> {
         match names::fault(&name) {
-            Some(fault) => Err(Error::invalid_arguments(format_args!("`{name}` is no valid name: {fault}"))),
+            Some(fault) => Err(Error::invalid_arguments(format_args!(
+                "`{name}` is no valid name: {fault}"
+            ))),
             None => Ok(self.edited(|tool| tool.signature.name = name)),
         }
     }
@@ -189,7 +234,9 @@ impl Tool {
 
 /// Widens a result's schema to the values that JSON Schema has no word for, since clients throw away a result that fails it.
 fn admit_all_results(schema: &mut Value, is_database: bool, is_rust: bool) {
-    let Value::Object(schema) = schema else { return };
+    let Value::Object(schema) = schema else {
+        return;
+    };
     for (keyword, inner) in schema.iter_mut() {
         let inner: Vec<_> = match (keyword.as_str(), inner) {
             ("properties", Value::Object(properties)) => properties.values_mut().collect(),
@@ -197,14 +244,20 @@ fn admit_all_results(schema: &mut Value, is_database: bool, is_rust: bool) {
             ("items" | "additionalProperties", one) => vec![one],
             _ => continue,
         };
-        inner.into_iter().for_each(|inner| admit_all_results(inner, is_database, is_rust));
+        inner
+            .into_iter()
+            .for_each(|inner| admit_all_results(inner, is_database, is_rust));
     }
     let mut names = match schema.get("type") {
         Some(Value::Array(names)) => names.clone(),
         name => name.cloned().into_iter().collect(),
     };
     // A database's NaN and infinities come as strings, and serde writes Rust's as null.
-    let other = if is_database { Some("string") } else { is_rust.then_some("null") };
+    let other = if is_database {
+        Some("string")
+    } else {
+        is_rust.then_some("null")
+    };
     if let Some(other) =
         other.filter(|other| names.contains(&"number".into()) && !names.contains(&(*other).into()))
     {
@@ -213,11 +266,19 @@ fn admit_all_results(schema: &mut Value, is_database: bool, is_rust: bool) {
         schema.extend(is_database.then(|| ("pattern".to_owned(), "^(NaN|-?Infinity)$".into())));
     }
     // A date can be `infinity`, before the year 1, or after 9999.
-    if schema.get("format").is_some_and(|format| format == "date" || format == "date-time") {
+    if schema
+        .get("format")
+        .is_some_and(|format| format == "date" || format == "date-time")
+    {
         let format = schema.shift_remove("format").unwrap_or_default();
-        schema
-            .entry("description")
-            .or_insert(if format == "date" { "A date." } else { "A date and time." }.into());
+        schema.entry("description").or_insert(
+            if format == "date" {
+                "A date."
+            } else {
+                "A date and time."
+            }
+            .into(),
+        );
     }
 }
 
@@ -244,11 +305,18 @@ impl fmt::Display for Tool {
             let ty = rust_type(&field.ty);
             match &field.default {
                 Some(default) => format!("{}: {ty} = {default}", field.name),
-                None if field.optional && !field.ty.nullable => format!("{}: Option<{ty}>", field.name),
+                None if field.optional && !field.ty.nullable => {
+                    format!("{}: Option<{ty}>", field.name)
+                }
                 None => format!("{}: {ty}", field.name),
             }
         });
-        write!(f, "{}({})", self.placeholder(), params.collect::<Vec<_>>().join(", "))?;
+        write!(
+            f,
+            "{}({})",
+            self.placeholder(),
+            params.collect::<Vec<_>>().join(", ")
+        )?;
         match self
             .description()
             .lines()
@@ -264,23 +332,39 @@ impl fmt::Display for Tool {
 
 fn rust_type(ty: &Type) -> String {
     let name = match &ty.kind {
-        Kind::Enum(values) => values.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(" | "),
+        Kind::Enum(values) => values
+            .iter()
+            .map(|value| format!("{value:?}"))
+            .collect::<Vec<_>>()
+            .join(" | "),
         Kind::Array(item) => format!("Vec<{}>", rust_type(item)),
         Kind::Object(fields) => {
-            let fields: Vec<_> =
-                fields.iter().map(|field| format!("{}: {}", field.name, rust_type(&field.ty))).collect();
+            let fields: Vec<_> = fields
+                .iter()
+                .map(|field| format!("{}: {}", field.name, rust_type(&field.ty)))
+                .collect();
             format!("{{ {} }}", fields.join(", "))
         }
-        Kind::Union(union) => {
-            union.variants.iter().map(|variant| rust_type(&variant.ty)).collect::<Vec<_>>().join(" | ")
-        }
+        Kind::Union(union) => union
+            .variants
+            .iter()
+            .map(|variant| rust_type(&variant.ty))
+            .collect::<Vec<_>>()
+            .join(" | "),
         Kind::Named(named) => match named.definition().ty() {
-            values @ Type { kind: Kind::Enum(_), .. } => rust_type(values),
+            values @ Type {
+                kind: Kind::Enum(_),
+                ..
+            } => rust_type(values),
             _ => named.name().to_owned(),
         },
         kind => kind.rust_name().to_owned(),
     };
-    if ty.nullable { format!("Option<{name}>") } else { name }
+    if ty.nullable {
+        format!("Option<{name}>")
+    } else {
+        name
+    }
 }
 
 impl fmt::Debug for Tool {

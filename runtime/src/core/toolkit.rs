@@ -25,7 +25,10 @@ impl Toolkit {
 
     /// Adds a placeholder, a [`Tool`] or another toolkit.
     #[must_use]
-    pub fn with(mut self, tools: impl Into<Toolkit> /* for `#[tool] fn add`, pass `ADD` */) -> Self {
+    pub fn with(
+        mut self,
+        tools: impl Into<Toolkit>, /* for `#[tool] fn add`, pass `ADD` */
+    ) -> Self {
         let more = tools.into();
         self.tools.extend(more.tools);
         self.resources.extend(more.resources);
@@ -55,7 +58,8 @@ impl Toolkit {
     /// Keeps only the tools that have `tag`.
     #[must_use]
     pub fn tagged(mut self, tag: &str) -> Self {
-        self.tools.retain(|tool| tool.tags().iter().any(|own| own == tag));
+        self.tools
+            .retain(|tool| tool.tags().iter().any(|own| own == tag));
         self
     }
 
@@ -64,17 +68,30 @@ impl Toolkit {
         &self.tools
     }
 
-    fn select(mut self, names: impl IntoIterator<Item = impl AsRef<str>>, keep: bool) -> Result<Self> {
+    fn select(
+        mut self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+        keep: bool,
+    ) -> Result<Self> {
         let mut named = vec![false; self.tools.len()];
         for name in names {
             let name = name.as_ref();
             // A full name is meant before another tool's name without its prefix.
             let is_full = self.tools.iter().any(|tool| tool.name() == name);
-            let has_name = |tool: &Tool| name == if is_full { tool.name() } else { &tool.0.own_name };
+            let has_name = |tool: &Tool| {
+                name == if is_full {
+                    tool.name()
+                } else {
+                    &tool.0.own_name
+                }
+            };
             if !self.tools.iter().any(has_name) {
                 return Err(unknown_tool(name, self.tools.iter().map(Tool::name)));
             }
-            named.iter_mut().zip(&self.tools).for_each(|(named, tool)| *named |= has_name(tool));
+            named
+                .iter_mut()
+                .zip(&self.tools)
+                .for_each(|(named, tool)| *named |= has_name(tool));
         }
         let mut named = named.into_iter();
         self.tools.retain(|_| named.next() == Some(keep));
@@ -83,9 +100,11 @@ impl Toolkit {
 }
 
 pub(crate) fn unknown_tool<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> Error {
-    let help = suggestion(name, known.clone()).unwrap_or_else(|| match known.take(31).collect::<Vec<_>>() {
-        few if (1..=30).contains(&few.len()) => format!(" (there are `{}`)", few.join("`, `")),
-        _ => String::new(),
+    let help = suggestion(name, known.clone()).unwrap_or_else(|| {
+        match known.take(31).collect::<Vec<_>>() {
+            few if (1..=30).contains(&few.len()) => format!(" (there are `{}`)", few.join("`, `")),
+            _ => String::new(),
+        }
     });
     Error::new(
         ErrorKind::UnknownTool,
@@ -108,12 +127,17 @@ impl<F: FnOnce() -> P, P: Placeholder> From<F> for Toolkit {
 
 impl FromIterator<Tool> for Toolkit {
     fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
-        Self { tools: tools.into_iter().collect(), resources: Vec::new() }
+        Self {
+            tools: tools.into_iter().collect(),
+            resources: Vec::new(),
+        }
     }
 }
 
 impl fmt::Debug for Toolkit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Toolkit").field(&self.tools.iter().map(Tool::name).collect::<Vec<_>>()).finish()
+        f.debug_tuple("Toolkit")
+            .field(&self.tools.iter().map(Tool::name).collect::<Vec<_>>())
+            .finish()
     }
 }

@@ -234,9 +234,15 @@ impl Error {
 
     /// The same, with `cause` as its `source()`. It takes over the facts of `inner`, an error of ours among the causes.
     pub(crate) fn caused_by(self, cause: impl Cause + 'static, inner: Option<&Self>) -> Self {
-        let source = Some(Arc::new(AssertUnwindSafe(Box::new(cause) as Box<dyn Cause>)));
-        let facts = Facts { source, ..inner.map(|inner| inner.0.facts.clone()).unwrap_or_default() };
-        self.with_facts(facts).marked_as_maybe_applied(inner.is_some_and(Self::may_have_been_applied))
+        let source = Some(Arc::new(
+            AssertUnwindSafe(Box::new(cause) as Box<dyn Cause>),
+        ));
+        let facts = Facts {
+            source,
+            ..inner.map(|inner| inner.0.facts.clone()).unwrap_or_default()
+        };
+        self.with_facts(facts)
+            .marked_as_maybe_applied(inner.is_some_and(Self::may_have_been_applied))
     }
 
     /// What a model is told of such an error.
@@ -278,7 +284,8 @@ impl Error {
         self.0.message = self.0.message.replace(secret, "[redacted]");
         self.blank_in_writes(secret);
         // A function's own error cannot be blanked, so it goes.
-        let mut causes = std::iter::successors(std::error::Error::source(&self), |cause| cause.source());
+        let mut causes =
+            std::iter::successors(std::error::Error::source(&self), |cause| cause.source());
         if causes.any(|cause| format!("{cause} {cause:?}").contains(secret)) {
             self.0.facts.source = None;
         }
@@ -286,8 +293,10 @@ impl Error {
     }
 
     pub(crate) fn panicked(payload: &(dyn std::any::Any + Send)) -> Self {
-        let text =
-            payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+        let text = payload
+            .downcast_ref::<&str>()
+            .copied()
+            .or(payload.downcast_ref::<String>().map(String::as_str));
         Self::failed(format_args!("panicked: {}", text.unwrap_or("no message")))
     }
 }

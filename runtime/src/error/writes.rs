@@ -46,8 +46,13 @@ impl Error {
     pub(crate) fn writes_json(&self) -> Option<Value> {
         let mut bytes = 0;
         let as_json = |write: &NodeWrite| {
-            let status = if write.is_in_doubt() { "in_doubt" } else { "completed" };
-            let mut json = serde_json::json!({"node": write.node, "tool": write.tool, "status": status});
+            let status = if write.is_in_doubt() {
+                "in_doubt"
+            } else {
+                "completed"
+            };
+            let mut json =
+                serde_json::json!({"node": write.node, "tool": write.tool, "status": status});
             if let Some(item) = write.item {
                 json["item"] = item.into();
             }
@@ -63,8 +68,13 @@ impl Error {
     }
 
     pub(super) fn blank_in_writes(&mut self, secret: &str) {
-        let Some(writes) = &mut self.0.facts.writes else { return };
-        for result in Arc::make_mut(writes).iter_mut().filter_map(|write| write.result.as_mut()) {
+        let Some(writes) = &mut self.0.facts.writes else {
+            return;
+        };
+        for result in Arc::make_mut(writes)
+            .iter_mut()
+            .filter_map(|write| write.result.as_mut())
+        {
             blank(result, secret);
         }
     }
@@ -74,7 +84,9 @@ fn blank(value: &mut Value, secret: &str) {
     match value {
         Value::String(text) if text.contains(secret) => *text = text.replace(secret, "[redacted]"),
         Value::Array(items) => items.iter_mut().for_each(|item| blank(item, secret)),
-        Value::Object(members) => members.values_mut().for_each(|member| blank(member, secret)),
+        Value::Object(members) => members
+            .values_mut()
+            .for_each(|member| blank(member, secret)),
         _ => {}
     }
 }

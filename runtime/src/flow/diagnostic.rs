@@ -49,7 +49,11 @@ impl Diagnostic {
 /// As `{level, message, file, line, column, help}`, each null if there is none.
 impl serde::Serialize for Diagnostic {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let object: serde_json::Value = self.0.to_json().parse().map_err(serde::ser::Error::custom)?;
+        let object: serde_json::Value = self
+            .0
+            .to_json()
+            .parse()
+            .map_err(serde::ser::Error::custom)?;
         object.serialize(serializer)
     }
 }

@@ -80,7 +80,9 @@ impl From<chrono::DateTime<FixedOffset>> for Timestamp {
         let utc = Self::from(theirs.to_utc());
         // The same instant on a clock that is ahead by the offset gives the local time.
         let offset = theirs.offset().local_minus_utc();
-        Self::new(utc.local(), -offset).and_then(|shifted| Self::new(shifted.utc(), offset)).unwrap_or(utc)
+        Self::new(utc.local(), -offset)
+            .and_then(|shifted| Self::new(shifted.utc(), offset))
+            .unwrap_or(utc)
     }
 }
 
@@ -88,7 +90,8 @@ impl TryFrom<Timestamp> for chrono::DateTime<FixedOffset> {
     type Error = Error;
 
     fn try_from(ours: Timestamp) -> Result<Self> {
-        let offset = FixedOffset::east_opt(ours.offset_seconds()).ok_or_else(|| cannot_hold(&ours))?;
+        let offset =
+            FixedOffset::east_opt(ours.offset_seconds()).ok_or_else(|| cannot_hold(&ours))?;
         Ok(offset.from_utc_datetime(&ours.utc().try_into()?))
     }
 }

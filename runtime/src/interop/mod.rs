@@ -19,5 +19,8 @@ mod uuid_1;
 /// The error for a value of ours that another crate's type has no room for.
 #[cfg(any(feature = "chrono", feature = "rust_decimal", feature = "time"))]
 fn cannot_hold(value: &impl std::fmt::Display) -> crate::Error {
-    crate::Error::failed(format_args!("it cannot hold {} exactly", crate::value::clipped(&value.to_string())))
+    crate::Error::failed(format_args!(
+        "it cannot hold {} exactly",
+        crate::value::clipped(&value.to_string())
+    ))
 }

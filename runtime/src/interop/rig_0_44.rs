@@ -14,8 +14,14 @@ use crate::{Error, ErrorKind, Registry, Result, Tool, ToolContext, Toolkit};
 pub fn to_rig(registry: &Registry, cx: &ToolContext) -> Vec<DynamicTool> {
     let view = registry.view(registry.toolkit());
     let cx = cx.for_agent().with_registry(&view);
-    let runnable = view.open_to(&cx).list().into_iter().filter(|tool| tool.unbound_native().is_none());
-    runnable.filter_map(|tool| exported(&tool, cx.clone())).collect()
+    let runnable = view
+        .open_to(&cx)
+        .list()
+        .into_iter()
+        .filter(|tool| tool.unbound_native().is_none());
+    runnable
+        .filter_map(|tool| exported(&tool, cx.clone()))
+        .collect()
 }
 
 fn exported(tool: &Tool, cx: ToolContext) -> Option<DynamicTool> {
@@ -43,7 +49,11 @@ pub fn from_rig(tool: impl rig_core::tool::Tool + 'static) -> Result<Toolkit> {
     let tool = std::sync::Arc::new(tool);
     imported(definition, move |arguments| {
         let tool = tool.clone();
-        async move { tool.execute(arguments.to_string(), &mut Default::default()).await.into_result() }
+        async move {
+            tool.execute(arguments.to_string(), &mut Default::default())
+                .await
+                .into_result()
+        }
     })
     .map(Toolkit::from)
 }
@@ -67,13 +77,27 @@ where
     F: Future<Output = Result<ToolOutput, ToolExecutionError>> + Send + 'static,
 {
     let name = definition.name.to_string();
-    let signature = Signature { description: definition.description, ..Signature::default() };
-    let tool =
-        Tool::dynamic(signature, Type::from_schema(&definition.parameters), None, move |arguments, _| {
+    let signature = Signature {
+        description: definition.description,
+        ..Signature::default()
+    };
+    let tool = Tool::dynamic(
+        signature,
+        Type::from_schema(&definition.parameters),
+        None,
+        move |arguments, _| {
             let running = run(arguments);
-            Box::pin(async move { running.await.map(value_of).map_err(|error| own_error(&error)) })
-        });
-    Ok(tool.renamed(name.clone())?.edited(|tool| tool.own_name = name))
+            Box::pin(async move {
+                running
+                    .await
+                    .map(value_of)
+                    .map_err(|error| own_error(&error))
+            })
+        },
+    );
+    Ok(tool
+        .renamed(name.clone())?
+        .edited(|tool| tool.own_name = name))
 }
 
 /// One block is its text or JSON, and several are a list. An image keeps rig's own JSON form.

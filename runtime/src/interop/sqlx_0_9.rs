@@ -30,7 +30,9 @@ impl From<sqlx::SqlitePool> for Datasource {
 impl From<sqlx::Pool<sqlx::Postgres>> for Datasource {
     #[inline]
     fn from(pool: sqlx::Pool<sqlx::Postgres>) -> Self {
-        Self::of(Target::Pool(Box::new(crate::source::sql::Server::of_pool(pool))))
+        Self::of(Target::Pool(Box::new(crate::source::sql::Server::of_pool(
+            pool,
+        ))))
     }
 }
 
@@ -38,6 +40,8 @@ impl From<sqlx::Pool<sqlx::Postgres>> for Datasource {
 impl From<sqlx::Pool<sqlx::MySql>> for Datasource {
     #[inline]
     fn from(pool: sqlx::Pool<sqlx::MySql>) -> Self {
-        Self::of(Target::Pool(Box::new(crate::source::sql::Server::of_pool(pool))))
+        Self::of(Target::Pool(Box::new(crate::source::sql::Server::of_pool(
+            pool,
+        ))))
     }
 }

@@ -10,7 +10,9 @@
 use std::time::Duration;
 
 use opentelemetry::global;
-use opentelemetry_otlp::{MetricExporter, Protocol, SpanExporter, WithExportConfig, WithHttpConfig};
+use opentelemetry_otlp::{
+    MetricExporter, Protocol, SpanExporter, WithExportConfig, WithHttpConfig,
+};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::trace::SdkTracerProvider;
@@ -40,11 +42,17 @@ pub fn from_env() -> Result<Telemetry> {
         (Ok(traces), Ok(metrics)) => Telemetry { traces, metrics },
         (Ok(Some(traces)), Err(error)) => {
             tracing::warn!("no metrics are exported: {error}");
-            Telemetry { traces: Some(traces), metrics: None }
+            Telemetry {
+                traces: Some(traces),
+                metrics: None,
+            }
         }
         (Err(error), Ok(Some(metrics))) => {
             tracing::warn!("no traces are exported: {error}");
-            Telemetry { traces: None, metrics: Some(metrics) }
+            Telemetry {
+                traces: None,
+                metrics: Some(metrics),
+            }
         }
         (Err(error), _) | (_, Err(error)) => return Err(error),
     };
@@ -59,7 +67,9 @@ pub fn use_global_providers() {
 
 /// Whether `OTEL_PROPAGATORS` lets `traceparent` be read and sent.
 fn propagates() -> bool {
-    let Some(list) = variable("PROPAGATORS") else { return true };
+    let Some(list) = variable("PROPAGATORS") else {
+        return true;
+    };
     let names: Vec<_> = list.split(',').map(str::trim).collect();
     if names.contains(&"none") {
         return false;
@@ -82,20 +92,29 @@ fn variable(name: &str) -> Option<String> {
 
 /// The name and value of the setting of the exporter of `signal`, or else of all exporters.
 fn setting(signal: &str, name: &str) -> Option<(String, String)> {
-    let names = [format!("EXPORTER_OTLP_{signal}_{name}"), format!("EXPORTER_OTLP_{name}")];
-    names.iter().find_map(|name| Some((format!("OTEL_{name}"), variable(name)?)))
+    let names = [
+        format!("EXPORTER_OTLP_{signal}_{name}"),
+        format!("EXPORTER_OTLP_{name}"),
+    ];
+    names
+        .iter()
+        .find_map(|name| Some((format!("OTEL_{name}"), variable(name)?)))
 }
 
 /// How `signal` is exported, if it is.
 fn protocol(signal: &str) -> Result<Option<Protocol>> {
     let is_wanted = match variable(&format!("{signal}_EXPORTER")) {
-        Some(exporters) => exporters.split(',').any(|exporter| exporter.trim() == "otlp"),
+        Some(exporters) => exporters
+            .split(',')
+            .any(|exporter| exporter.trim() == "otlp"),
         None => setting(signal, "ENDPOINT").is_some(),
     };
     if !is_wanted || variable("SDK_DISABLED").is_some_and(|value| value == "true") {
         return Ok(None);
     }
-    let Some((name, value)) = setting(signal, "PROTOCOL") else { return Ok(Some(Protocol::HttpBinary)) };
+    let Some((name, value)) = setting(signal, "PROTOCOL") else {
+        return Ok(Some(Protocol::HttpBinary));
+    };
     match value.as_str() {
         "http/protobuf" => Ok(Some(Protocol::HttpBinary)),
         "http/json" => Ok(Some(Protocol::HttpJson)),
@@ -108,8 +127,13 @@ fn protocol(signal: &str) -> Result<Option<Protocol>> {
 type Started<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// The provider of `signal`, if that is exported.
-fn start<T: Send + 'static>(signal: &str, provider: fn(Protocol) -> Started<T>) -> Result<Option<T>> {
-    let Some(protocol) = protocol(signal)? else { return Ok(None) };
+fn start<T: Send + 'static>(
+    signal: &str,
+    provider: fn(Protocol) -> Started<T>,
+) -> Result<Option<T>> {
+    let Some(protocol) = protocol(signal)? else {
+        return Ok(None);
+    };
     // A blocking client cannot be made on a thread of tokio's.
     match std::thread::spawn(move || provider(protocol).ok()).join() {
         Ok(Some(provider)) => Ok(Some(provider)),
@@ -124,25 +148,35 @@ fn start<T: Send + 'static>(signal: &str, provider: fn(Protocol) -> Started<T>) 
 fn start_traces(protocol: Protocol) -> Started<SdkTracerProvider> {
     let exporter = SpanExporter::builder().with_http().with_protocol(protocol);
     let exporter = exporter.with_http_client(client("TRACES")?).build()?;
-    let provider =
-        SdkTracerProvider::builder().with_batch_exporter(exporter).with_resource(resource()).build();
+    let provider = SdkTracerProvider::builder()
+        .with_batch_exporter(exporter)
+        .with_resource(resource())
+        .build();
     global::set_tracer_provider(provider.clone());
     Ok(provider)
 }
 
 fn start_metrics(protocol: Protocol) -> Started<SdkMeterProvider> {
-    let exporter = MetricExporter::builder().with_http().with_protocol(protocol);
+    let exporter = MetricExporter::builder()
+        .with_http()
+        .with_protocol(protocol);
     let exporter = exporter.with_http_client(client("METRICS")?).build()?;
-    let provider =
-        SdkMeterProvider::builder().with_periodic_exporter(exporter).with_resource(resource()).build();
+    let provider = SdkMeterProvider::builder()
+        .with_periodic_exporter(exporter)
+        .with_resource(resource())
+        .build();
     global::set_meter_provider(provider.clone());
     Ok(provider)
 }
 
 fn client(signal: &str) -> Started<reqwest::blocking::Client> {
-    let timeout = setting(signal, "TIMEOUT").and_then(|(_, text)| text.parse().ok()).unwrap_or(10_000);
+    let timeout = setting(signal, "TIMEOUT")
+        .and_then(|(_, text)| text.parse().ok())
+        .unwrap_or(10_000);
     let builder = reqwest::blocking::Client::builder().timeout(Duration::from_millis(timeout));
-    Ok(builder.tls_backend_preconfigured(crate::client::tls_config(&["http/1.1"], None)?).build()?)
+    Ok(builder
+        .tls_backend_preconfigured(crate::client::tls_config(&["http/1.1"], None)?)
+        .build()?)
 }
 
 fn resource() -> Resource {

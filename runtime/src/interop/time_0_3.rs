@@ -17,9 +17,12 @@ impl TryFrom<Date> for time::Date {
     type Error = Error;
 
     fn try_from(ours: Date) -> Result<Self> {
-        let theirs =
-            |(year, month, day)| Self::from_calendar_date(year, Month::try_from(month).ok()?, day).ok();
-        ours.ymd().and_then(theirs).ok_or_else(|| cannot_hold(&ours))
+        let theirs = |(year, month, day)| {
+            Self::from_calendar_date(year, Month::try_from(month).ok()?, day).ok()
+        };
+        ours.ymd()
+            .and_then(theirs)
+            .ok_or_else(|| cannot_hold(&ours))
     }
 }
 
@@ -43,7 +46,8 @@ impl TryFrom<Time> for time::Time {
 
 impl From<PrimitiveDateTime> for DateTime {
     fn from(theirs: PrimitiveDateTime) -> Self {
-        Self::new(theirs.date().into(), theirs.time().into()).expect("ours holds every one of theirs")
+        Self::new(theirs.date().into(), theirs.time().into())
+            .expect("ours holds every one of theirs")
     }
 }
 
@@ -69,7 +73,8 @@ impl TryFrom<Timestamp> for OffsetDateTime {
     type Error = Error;
 
     fn try_from(ours: Timestamp) -> Result<Self> {
-        let offset = UtcOffset::from_whole_seconds(ours.offset_seconds()).map_err(|_| cannot_hold(&ours))?;
+        let offset =
+            UtcOffset::from_whole_seconds(ours.offset_seconds()).map_err(|_| cannot_hold(&ours))?;
         Ok(PrimitiveDateTime::try_from(ours.local())?.assume_offset(offset))
     }
 }

@@ -21,10 +21,15 @@ pub(crate) fn tool(
     siblings: Vec<Tool>,
 ) -> Tool {
     // The checker cannot see what a `#[tool]` asks of its callers.
-    siblings.iter().for_each(|sibling| plan.signature.add_scopes(sibling.scopes()));
+    siblings
+        .iter()
+        .for_each(|sibling| plan.signature.add_scopes(sibling.scopes()));
     let asks_inside = siblings.iter().any(Tool::may_ask);
     let (output, is_workflow) = (plan.output(), matches!(plan.action, Action::Workflow(_)));
-    #[allow(unreachable_patterns, reason = "the later arms are reached when a feature is off")]
+    #[allow(
+        unreachable_patterns,
+        reason = "the later arms are reached when a feature is off"
+    )]
     let source: Box<dyn Source> = match plan.action {
         Action::Native(native) => Box::new(NativeSource { native, function }),
         #[cfg(feature = "http")]
@@ -36,9 +41,9 @@ pub(crate) fn tool(
         #[cfg(feature = "mcp")]
         Action::Mcp(mcp) => Box::new(crate::source::mcp::McpSource(mcp)),
         #[cfg(feature = "workflow")]
-        Action::Workflow(document) => {
-            Box::new(crate::flow::workflow::bundled::WorkflowSource::new(*document, siblings))
-        }
+        Action::Workflow(document) => Box::new(
+            crate::flow::workflow::bundled::WorkflowSource::new(*document, siblings),
+        ),
         Action::Http(_) => Box::new(NeedsFeature("http")),
         Action::Sql(_) => Box::new(NeedsFeature("sqlite`, `postgres` or `mysql")),
         Action::Vector(_) => Box::new(NeedsFeature("vector")),
@@ -73,7 +78,10 @@ pub(super) fn toolkit_on(resources: std::sync::Arc<Resources>, plans: Vec<plan::
         let mut siblings = Vec::new();
         if let Action::Workflow(workflow) = &plan.action {
             siblings.extend(
-                tools.iter().filter(|tool| workflow.uses.iter().any(|name| name == tool.name())).cloned(),
+                tools
+                    .iter()
+                    .filter(|tool| workflow.uses.iter().any(|name| name == tool.name()))
+                    .cloned(),
             );
         }
         let tool = tool(plan, &resources, None, siblings);
@@ -82,7 +90,10 @@ pub(super) fn toolkit_on(resources: std::sync::Arc<Resources>, plans: Vec<plan::
             None => tool,
         });
     }
-    Toolkit { tools, resources: vec![resources] }
+    Toolkit {
+        tools,
+        resources: vec![resources],
+    }
 }
 
 /// The function that `tool` names, if it is a `native` entry that this program cannot run.

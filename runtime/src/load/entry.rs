@@ -24,7 +24,13 @@ pub struct Entry {
 impl Entry {
     pub fn new(builder: &'static str, kind: &str, name: String) -> Self {
         let keys = Map::from_iter([("type".into(), kind.into()), ("name".into(), name.into())]);
-        Self { builder, keys, datasource: Map::new(), resources: None, strict: false }
+        Self {
+            builder,
+            keys,
+            datasource: Map::new(),
+            resources: None,
+            strict: false,
+        }
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
@@ -38,10 +44,16 @@ impl Entry {
 
     pub fn check(mut self) -> Result<Bundle, LoadError> {
         if !self.datasource.is_empty() && self.resources.is_some() {
-            return Err(refusal("a tool has `resources`, or its own `schema` and `seed`, not both".into()));
+            return Err(refusal(
+                "a tool has `resources`, or its own `schema` and `seed`, not both".into(),
+            ));
         }
         let resources_text = (!self.datasource.is_empty()).then(|| {
-            let name = self.keys.get("datasource").unwrap_or(&self.keys["name"]).clone();
+            let name = self
+                .keys
+                .get("datasource")
+                .unwrap_or(&self.keys["name"])
+                .clone();
             // With both `datasource` and `url`, the checker is left to say so.
             if !self.keys.contains_key("datasource")
                 && let Some(url) = self.keys.shift_remove("url")
@@ -49,12 +61,19 @@ impl Entry {
                 self.datasource.insert("url".into(), url);
                 self.set("datasource", name.clone());
             }
-            let document = json!({"datasources": {name.as_str().unwrap_or_default(): self.datasource}});
-            Source::new(format!("<{} datasource>.json", self.builder), &format!("{document:#}"))
+            let document =
+                json!({"datasources": {name.as_str().unwrap_or_default(): self.datasource}});
+            Source::new(
+                format!("<{} datasource>.json", self.builder),
+                &format!("{document:#}"),
+            )
         });
         let document = json!({"tools": [self.keys]});
         super::loader::checked(&Input {
-            tools_text: vec![Source::new(format!("<{}>.json", self.builder), &format!("{document:#}"))],
+            tools_text: vec![Source::new(
+                format!("<{}>.json", self.builder),
+                &format!("{document:#}"),
+            )],
             registered: self.resources.is_none(),
             resources: self.resources,
             resources_text,
@@ -68,7 +87,9 @@ impl Entry {
 pub fn refusal(message: String) -> LoadError {
     let mut report = Report::default();
     report.push(toolwright_check::Diagnostic::error(message));
-    LoadError { diagnostics: Diagnostic::all_of(&report) }
+    LoadError {
+        diagnostics: Diagnostic::all_of(&report),
+    }
 }
 
 /// The keys may hold a secret, so only the name is shown.

@@ -113,7 +113,9 @@ impl Loader {
     pub fn load(&self) -> Result<Toolkit, LoadError> {
         let toolkit = super::bind::toolkit_of(checked(&self.0)?);
         #[cfg(feature = "workflow")]
-        toolkit.check_flows().map_err(|faults| LoadError { diagnostics: faults.to_vec() })?;
+        toolkit.check_flows().map_err(|faults| LoadError {
+            diagnostics: faults.to_vec(),
+        })?;
         Ok(toolkit)
     }
 }
@@ -121,7 +123,9 @@ impl Loader {
 pub(super) fn checked(input: &Input) -> Result<Bundle, LoadError> {
     let checked = toolwright_check::check(input);
     let diagnostics = Diagnostic::all_of(&checked.report);
-    let Some(bundle) = checked.bundle else { return Err(LoadError { diagnostics }) };
+    let Some(bundle) = checked.bundle else {
+        return Err(LoadError { diagnostics });
+    };
     for warning in diagnostics {
         tracing::warn!("{warning}");
     }
@@ -143,7 +147,14 @@ impl LoadError {
 
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.diagnostics.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n"))
+        f.write_str(
+            &self
+                .diagnostics
+                .iter()
+                .map(Diagnostic::to_string)
+                .collect::<Vec<_>>()
+                .join("\n\n"),
+        )
     }
 }
 

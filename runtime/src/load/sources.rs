@@ -111,7 +111,12 @@ macro_rules! source {
     )+};
 }
 
-source!(HttpToolSource, SqlToolSource, VectorToolSource, NativeToolSource);
+source!(
+    HttpToolSource,
+    SqlToolSource,
+    VectorToolSource,
+    NativeToolSource
+);
 
 /// An `http` tool, defined in code.
 ///
@@ -143,7 +148,8 @@ impl HttpToolSource {
 
     /// Adds a header, whose value may hold placeholders and variables.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.entry.set_in("headers", name.into(), value.into().into());
+        self.entry
+            .set_in("headers", name.into(), value.into().into());
         self
     }
 
@@ -211,7 +217,8 @@ impl SqlToolSource {
 
     /// How many rows a call gives at most; `None` for all of them.
     pub fn row_limit(mut self, rows: impl Into<Option<u64>>) -> Self {
-        self.entry.set("row_limit", rows.into().map_or("none".into(), Value::from));
+        self.entry
+            .set("row_limit", rows.into().map_or("none".into(), Value::from));
         self
     }
 
@@ -229,13 +236,17 @@ impl SqlToolSource {
 
     /// The SQLite schema to check against: a SQL file, a migrations folder or a database.
     pub fn schema(mut self, path: impl AsRef<Path>) -> Self {
-        self.entry.datasource.insert("schema".into(), path.as_ref().to_string_lossy().into());
+        self.entry
+            .datasource
+            .insert("schema".into(), path.as_ref().to_string_lossy().into());
         self
     }
 
     /// The SQL file that fills the database when the `url` is `sqlite::memory:`.
     pub fn seed(mut self, path: impl AsRef<Path>) -> Self {
-        self.entry.datasource.insert("seed".into(), path.as_ref().to_string_lossy().into());
+        self.entry
+            .datasource
+            .insert("seed".into(), path.as_ref().to_string_lossy().into());
         self
     }
 
@@ -298,11 +309,18 @@ pub struct NativeToolSource {
 
 impl NativeToolSource {
     /// The program's `#[tool]` function of this path.
-    pub fn new(name: impl Into<String>, module: impl Into<String>, function: impl Into<String>) -> Self {
+    pub fn new(
+        name: impl Into<String>,
+        module: impl Into<String>,
+        function: impl Into<String>,
+    ) -> Self {
         let mut entry = Entry::new("NativeToolSource", "native", name.into());
         entry.set("module", module.into());
         entry.set("function", function.into());
-        Self { entry, handler: None }
+        Self {
+            entry,
+            handler: None,
+        }
     }
 
     /// A closure, which gets a JSON object of the checked arguments that [`param`](Self::param) declares.
@@ -322,7 +340,10 @@ impl NativeToolSource {
     reply_keys!();
 
     fn toolkit(self) -> Result<Toolkit, LoadError> {
-        let module = self.entry.keys["module"].as_str().unwrap_or_default().to_owned();
+        let module = self.entry.keys["module"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
         let bundle = self.entry.check()?;
         if self.handler.is_some() {
             let resources = Resources::new(bundle.resources);
@@ -331,9 +352,9 @@ impl NativeToolSource {
         }
         let toolkit = toolkit_of(bundle);
         match toolkit.tools.iter().find_map(missing_function) {
-            Some(function) => {
-                Err(refusal(format!("the module `{module}` has no #[tool] function `{function}`")))
-            }
+            Some(function) => Err(refusal(format!(
+                "the module `{module}` has no #[tool] function `{function}`"
+            ))),
             None => Ok(toolkit),
         }
     }

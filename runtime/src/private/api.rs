@@ -3,7 +3,11 @@
 use serde::ser::{Serialize, SerializeMap};
 
 /// Writes a field that the JSON always has.
-pub fn required<S: SerializeMap>(out: &mut S, key: &str, value: &impl Serialize) -> Result<(), S::Error> {
+pub fn required<S: SerializeMap>(
+    out: &mut S,
+    key: &str,
+    value: &impl Serialize,
+) -> Result<(), S::Error> {
     out.serialize_entry(key, value)
 }
 
@@ -13,7 +17,9 @@ pub fn optional<S: SerializeMap>(
     key: &str,
     value: &Option<impl Serialize>,
 ) -> Result<(), S::Error> {
-    value.as_ref().map_or(Ok(()), |value| out.serialize_entry(key, value))
+    value
+        .as_ref()
+        .map_or(Ok(()), |value| out.serialize_entry(key, value))
 }
 
 /// Writes the members that no other field names.
@@ -22,7 +28,9 @@ pub fn rest<S: SerializeMap>(
     _: &str,
     members: impl IntoIterator<Item = (impl Serialize, impl Serialize)>,
 ) -> Result<(), S::Error> {
-    members.into_iter().try_for_each(|(key, value)| out.serialize_entry(&key, &value))
+    members
+        .into_iter()
+        .try_for_each(|(key, value)| out.serialize_entry(&key, &value))
 }
 
 /// `api_record!(Issue { "id" as required => id: i64 })`, where `required` is a function of this module.

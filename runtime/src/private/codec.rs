@@ -56,7 +56,8 @@ impl<T: Into<C::Own> + TryFrom<C::Own, Error: Display>, C: Codec> Codec for Via<
     }
 
     fn own(plain: C::Plain) -> Result<T, String> {
-        T::try_from(C::own(plain)?).map_err(|why| format!("`{}` refuses: {why}", std::any::type_name::<T>()))
+        T::try_from(C::own(plain)?)
+            .map_err(|why| format!("`{}` refuses: {why}", std::any::type_name::<T>()))
     }
 }
 
@@ -113,7 +114,9 @@ impl<T> Codec for SendsNull<T> {
 
 impl<T: IntoDatum> IntoDatum for Clearable<T> {
     fn into_datum(self) -> Datum {
-        self.0.map_or(Datum::Null, |given| given.map_or_else(Datum::sent_null, T::into_datum))
+        self.0.map_or(Datum::Null, |given| {
+            given.map_or_else(Datum::sent_null, T::into_datum)
+        })
     }
 }
 

@@ -21,11 +21,16 @@ pub struct Bundle {
 impl Bundle {
     /// Takes a `plan::Resources` as JSON.
     pub const fn new(json: &'static str) -> Self {
-        Self { json, resources: OnceLock::new() }
+        Self {
+            json,
+            resources: OnceLock::new(),
+        }
     }
 
     fn resources(&self) -> Arc<Resources> {
-        self.resources.get_or_init(|| Resources::new(parse(self.json))).clone()
+        self.resources
+            .get_or_init(|| Resources::new(parse(self.json)))
+            .clone()
     }
 
     /// The generated `toolkit()`.
@@ -55,7 +60,13 @@ enum Code {
 
 impl Compiled {
     const fn of(bundle: &'static Bundle, json: &'static str, code: Code) -> Self {
-        Self { bundle, json, code, own_types: &[], tool: OnceLock::new() }
+        Self {
+            bundle,
+            json,
+            code,
+            own_types: &[],
+            tool: OnceLock::new(),
+        }
     }
 
     /// Takes a `plan::Tool` as JSON.
@@ -69,16 +80,30 @@ impl Compiled {
         json: &'static str,
         own_types: &'static [OwnType],
     ) -> Self {
-        Self { bundle, json, code: Code::None, own_types, tool: OnceLock::new() }
+        Self {
+            bundle,
+            json,
+            code: Code::None,
+            own_types,
+            tool: OnceLock::new(),
+        }
     }
 
     /// A `native` entry with `params`.
-    pub const fn function(bundle: &'static Bundle, json: &'static str, function: NativeFunction) -> Self {
+    pub const fn function(
+        bundle: &'static Bundle,
+        json: &'static str,
+        function: NativeFunction,
+    ) -> Self {
         Self::of(bundle, json, Code::Function(function))
     }
 
     /// A `native` entry that names a `#[tool]`.
-    pub const fn backed_by(bundle: &'static Bundle, json: &'static str, tool: fn() -> &'static Tool) -> Self {
+    pub const fn backed_by(
+        bundle: &'static Bundle,
+        json: &'static str,
+        tool: fn() -> &'static Tool,
+    ) -> Self {
         Self::of(bundle, json, Code::Tool(tool))
     }
 
@@ -95,24 +120,34 @@ impl Compiled {
     pub fn tool(&self) -> &Tool {
         self.tool.get_or_init(|| {
             let planned = |function, siblings| {
-                let (mut plan, resources) =
-                    (parse::<toolwright_plan::Tool>(self.json), self.bundle.resources());
+                let (mut plan, resources) = (
+                    parse::<toolwright_plan::Tool>(self.json),
+                    self.bundle.resources(),
+                );
                 plan.link(&resources.plan.definitions);
                 crate::load::bind::tool(plan, &resources, function, siblings)
             };
             match self.code {
-                Code::None => planned(None, Vec::new()).edited(|tool| tool.own_types = self.own_types),
+                Code::None => {
+                    planned(None, Vec::new()).edited(|tool| tool.own_types = self.own_types)
+                }
                 Code::Function(function) => {
                     let entry = planned(Some(super::native::handler(function)), Vec::new());
                     // The generated code calls the function itself, which may be a `#[tool]` with guards.
-                    match entry.source::<NativeSource>().and_then(|source| declared::find(&source.native)) {
+                    match entry
+                        .source::<NativeSource>()
+                        .and_then(|source| declared::find(&source.native))
+                    {
                         Some(declared) => entry.wrapping(declared),
                         None => entry,
                     }
                 }
                 Code::Tool(function) => planned(None, Vec::new()).backed_by(function()),
                 Code::Workflow(uses) => {
-                    let siblings = uses().into_iter().map(|sibling| sibling.tool().clone()).collect();
+                    let siblings = uses()
+                        .into_iter()
+                        .map(|sibling| sibling.tool().clone())
+                        .collect();
                     planned(None, siblings)
                 }
             }
@@ -121,7 +156,8 @@ impl Compiled {
 }
 
 fn parse<T: DeserializeOwned>(json: &str) -> T {
-    serde_json::from_str(json).expect("toolwright and toolwright-codegen share one version of the plan")
+    serde_json::from_str(json)
+        .expect("toolwright and toolwright-codegen share one version of the plan")
 }
 
 /// The arguments that a builder has gathered.
@@ -134,7 +170,10 @@ impl Arguments {
     /// No arguments yet.
     #[inline]
     pub fn new(compiled: &'static Compiled) -> Self {
-        Self { compiled, values: Vec::new() }
+        Self {
+            compiled,
+            values: Vec::new(),
+        }
     }
 
     /// Sets the parameter at `index` of the signature.
@@ -167,6 +206,11 @@ impl Arguments {
         connection: &'a mut impl super::Connection<D>,
         cx: &'a ToolContext,
     ) -> Call<'a, T> {
-        Call::planned(self.compiled.tool(), self.values, cx, Some(connection.lend().0))
+        Call::planned(
+            self.compiled.tool(),
+            self.values,
+            cx,
+            Some(connection.lend().0),
+        )
     }
 }

@@ -24,7 +24,11 @@ pub fn context(cx: &ToolContext) -> &ToolContext {
 /// In a `#[flow]` it is written `TOOL(action = .., params = ..)`, and needs no import.
 #[allow(non_snake_case)]
 pub fn TOOL() -> ToolCall {
-    ToolCall { action: String::new(), params: Value::Null, state: PhantomData }
+    ToolCall {
+        action: String::new(),
+        params: Value::Null,
+        state: PhantomData,
+    }
 }
 
 /// The arguments of [`TOOL`], as they are given.
@@ -44,7 +48,10 @@ pub trait HasAction {}
 #[diagnostic::do_not_recommend]
 impl HasAction for Set {}
 
-#[diagnostic::on_unimplemented(message = "this argument is given twice", label = "given again here")]
+#[diagnostic::on_unimplemented(
+    message = "this argument is given twice",
+    label = "given again here"
+)]
 pub trait NotYetGiven {}
 
 #[diagnostic::do_not_recommend]
@@ -56,7 +63,11 @@ impl<Action, Params> ToolCall<Action, Params> {
     where
         Action: NotYetGiven,
     {
-        ToolCall { action: name.into_arg(), params: self.params, state: PhantomData }
+        ToolCall {
+            action: name.into_arg(),
+            params: self.params,
+            state: PhantomData,
+        }
     }
 
     /// Its arguments, as a JSON object.
@@ -64,7 +75,11 @@ impl<Action, Params> ToolCall<Action, Params> {
     where
         Params: NotYetGiven,
     {
-        ToolCall { action: self.action, params: arguments.into_arg(), state: PhantomData }
+        ToolCall {
+            action: self.action,
+            params: arguments.into_arg(),
+            state: PhantomData,
+        }
     }
 
     /// Runs the tool. Like any typed call, it gets every row.
@@ -73,6 +88,8 @@ impl<Action, Params> ToolCall<Action, Params> {
         Action: HasAction,
     {
         let Self { action, params, .. } = self;
-        Call::new(async move { by_name(&cx.registry().find(&action, cx)?, params, cx, Via::Program).await })
+        Call::new(async move {
+            by_name(&cx.registry().find(&action, cx)?, params, cx, Via::Program).await
+        })
     }
 }

@@ -52,8 +52,9 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
         let mut ty = Type::from_schema(schema.as_value());
         super::nulls::settle::<T>(&mut ty, schema.as_value());
         // Unions, tuples, flattened fields and recursion are all read as one of these kinds.
-        let says_less =
-            |ty: &Type| matches!(ty.kind, Kind::Any | Kind::Map(_)) || ty.keywords.contains_key("pattern");
+        let says_less = |ty: &Type| {
+            matches!(ty.kind, Kind::Any | Kind::Map(_)) || ty.keywords.contains_key("pattern")
+        };
         if ty.has(says_less) || may_be_non_finite(schema.as_value()) {
             ty.rust_schema = schema.as_object().cloned().map(Arc::new);
         }
@@ -70,7 +71,9 @@ impl<T: DeserializeOwned + JsonSchema> Argument for T {
 fn may_be_non_finite(schema: &Value) -> bool {
     match schema {
         Value::Object(members) => {
-            members.get("format").is_some_and(|format| format == "decimal" || format == "float")
+            members
+                .get("format")
+                .is_some_and(|format| format == "decimal" || format == "float")
                 || members.values().any(may_be_non_finite)
         }
         Value::Array(items) => items.iter().any(may_be_non_finite),
@@ -85,8 +88,9 @@ pub fn admitting_non_finite(mut param: Param) -> Param {
 }
 
 pub(super) fn schema_of<T: JsonSchema>(contract: Contract) -> schemars::Schema {
-    let generator =
-        SchemaSettings::draft2020_12().with(|settings| settings.contract = contract).into_generator();
+    let generator = SchemaSettings::draft2020_12()
+        .with(|settings| settings.contract = contract)
+        .into_generator();
     generator.into_root_schema_for::<T>()
 }
 
@@ -98,7 +102,10 @@ pub struct Parameter<T> {
 
 /// The one place that asks for the bounds, so that a type that lacks them gives one error.
 pub const fn parameter<T: Argument>() -> Parameter<T> {
-    Parameter { ty: T::ty, parse: T::parse }
+    Parameter {
+        ty: T::ty,
+        parse: T::parse,
+    }
 }
 
 impl<T> Clone for Parameter<T> {
@@ -121,7 +128,13 @@ impl<T> Parameter<T> {
         if !default.is_null() {
             ty.keywords.insert("default".into(), default);
         }
-        Field { name: name.to_owned(), ty, optional, default: None }.into()
+        Field {
+            name: name.to_owned(),
+            ty,
+            optional,
+            default: None,
+        }
+        .into()
     }
 }
 
@@ -133,7 +146,10 @@ pub struct Checked<'a> {
 
 impl<'a> Checked<'a> {
     pub(super) fn new(values: Vec<Datum>, params: &'a [Param]) -> Self {
-        Self { values: values.into_iter().zip(params), faults: Vec::new() }
+        Self {
+            values: values.into_iter().zip(params),
+            faults: Vec::new(),
+        }
     }
 
     /// The next argument; `None` if its own `Deserialize` refuses it.
@@ -145,7 +161,11 @@ impl<'a> Checked<'a> {
 
     /// The next argument, or `default` if it is absent.
     #[inline]
-    pub fn take_or<T>(&mut self, parameter: Parameter<T>, default: impl FnOnce() -> T) -> Option<T> {
+    pub fn take_or<T>(
+        &mut self,
+        parameter: Parameter<T>,
+        default: impl FnOnce() -> T,
+    ) -> Option<T> {
         match self.values.next()? {
             (Datum::Null, _) => Some(default()),
             (datum, param) => self.parse(datum, param, parameter),
@@ -161,7 +181,9 @@ impl<'a> Checked<'a> {
             Datum::Bool(flag) => (parameter.parse)(flag.into()),
             other => (parameter.parse)(other.into_json(&param.field.ty)),
         };
-        parsed.map_err(|fault| self.faults.push(format!("`{}`: {fault}", param.field.name))).ok()
+        parsed
+            .map_err(|fault| self.faults.push(format!("`{}`: {fault}", param.field.name)))
+            .ok()
     }
 
     /// Names every argument that was refused.
@@ -173,7 +195,10 @@ impl<'a> Checked<'a> {
 /// The tool of a function or method.
 pub fn function_tool<F>(signature: Signature, output: Option<Type>, run: F) -> Tool
 where
-    F: for<'a> Fn(Checked<'a>, &'a ToolContext) -> BoxFuture<'a, Result<Value>> + Send + Sync + 'static,
+    F: for<'a> Fn(Checked<'a>, &'a ToolContext) -> BoxFuture<'a, Result<Value>>
+        + Send
+        + Sync
+        + 'static,
 {
     let body = Body::Handler(Arc::new(move |values, tool, cx| {
         run(Checked::new(values, &tool.0.signature.params), cx)
@@ -218,8 +243,11 @@ where
     Call::new(async move {
         let joined = cx.joined_to_running_call();
         let own = joined.as_ref().unwrap_or(cx);
-        let guarded =
-            if own.guards_typed_calls() { own.of_caller().registry().guarded_function(tool) } else { None };
+        let guarded = if own.guards_typed_calls() {
+            own.of_caller().registry().guarded_function(tool)
+        } else {
+            None
+        };
         let (tool, frame) = (guarded.as_ref().unwrap_or(tool), Frame::default());
         let (mut gate, _) = Gate::typed(tool, own, &frame);
         let will_ask = gate.will_ask();
@@ -230,20 +258,28 @@ where
             }
             Ok(arguments)
         };
-        let checked = gate.check(arguments, as_json, conform, |arguments, _| as_json(arguments));
+        let checked = gate.check(arguments, as_json, conform, |arguments, _| {
+            as_json(arguments)
+        });
         let start = |arguments, inner: &ToolContext| {
             // The function's future may borrow the caller's context, but not one that the gate has made.
-            let cx = if std::ptr::eq(inner, cx) { Cow::Borrowed(cx) } else { Cow::Owned(inner.clone()) };
+            let cx = if std::ptr::eq(inner, cx) {
+                Cow::Borrowed(cx)
+            } else {
+                Cow::Owned(inner.clone())
+            };
             async move {
                 // A sync function can only be timed out on another thread.
-                let output = within(tool.timeout(), run(arguments, cx, tool.timeout().is_some())).await?;
+                let output =
+                    within(tool.timeout(), run(arguments, cx, tool.timeout().is_some())).await?;
                 if let Some(success) = &tool.0.success {
                     require_success(Some(success), &to_json(&output)?)?;
                 }
                 Ok(output)
             }
         };
-        gate.run(checked, start, |output| to_json(output).unwrap_or_default()).await
+        gate.run(checked, start, |output| to_json(output).unwrap_or_default())
+            .await
     })
 }
 
@@ -251,7 +287,10 @@ where
 fn require_readable(tool: &Tool, arguments: &Shown) -> Result<()> {
     let question = tool.0.signature.confirm.as_deref().unwrap_or_default();
     for (_, name) in confirm::placeholders(question) {
-        if arguments.iter().any(|(own, json)| *own == name && json.is_none()) {
+        if arguments
+            .iter()
+            .any(|(own, json)| *own == name && json.is_none())
+        {
             return Err(Error::denied(format_args!(
                 "its `confirm` shows `{name}`, whose type needs `Serialize` for that in a typed call"
             )));
@@ -277,17 +316,18 @@ pub(crate) async fn on_blocking_pool<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T> {
     let (span, work) = (tracing::Span::current(), provenance::carried_over(work));
-    tokio::task::spawn_blocking(move || span.in_scope(work)).await.map_err(|fault| {
-        match fault.try_into_panic() {
+    tokio::task::spawn_blocking(move || span.in_scope(work))
+        .await
+        .map_err(|fault| match fault.try_into_panic() {
             Ok(payload) => Error::panicked(&*payload),
             Err(_) => Error::unavailable("the runtime is shutting down"),
-        }
-    })
+        })
 }
 
 /// The credential, for a function with an `Auth` argument.
 pub fn required_auth(cx: &ToolContext) -> Result<&Auth> {
-    cx.auth().ok_or_else(|| Error::denied("the context has no `auth`, which this tool needs"))
+    cx.auth()
+        .ok_or_else(|| Error::denied("the context has no `auth`, which this tool needs"))
 }
 
 /// A required argument of a builder, which its typestate has shown to be there.

@@ -16,7 +16,10 @@ pub fn with_plugins(registry: &Registry, plugins: Vec<Toolkit>) -> Registry {
     let functions = registry.view(plugins.into_iter().fold(Toolkit::new(), Toolkit::with));
     let mut own = registry.toolkit();
     for tool in &mut own.tools {
-        if let Some(function) = tool.unbound_native().and_then(|native| functions.get(&native.function)) {
+        if let Some(function) = tool
+            .unbound_native()
+            .and_then(|native| functions.get(&native.function))
+        {
             *tool = tool.backed_by(&function);
         }
     }
@@ -24,15 +27,23 @@ pub fn with_plugins(registry: &Registry, plugins: Vec<Toolkit>) -> Registry {
 }
 
 /// `server` with another `grace` on stdio, and what waits that long for its runs after a signal has dropped it.
-pub fn with_stdio_grace(mut server: Server, grace: Option<Duration>) -> (Server, BoxFuture<'static, ()>) {
+pub fn with_stdio_grace(
+    mut server: Server,
+    grace: Option<Duration>,
+) -> (Server, BoxFuture<'static, ()>) {
     server.stdio_grace = grace.unwrap_or(server.stdio_grace);
     let (runs, grace) = (server.runs.clone(), server.stdio_grace);
-    (server, Box::pin(async move { _ = runs.finish(grace).await }))
+    (
+        server,
+        Box::pin(async move { _ = runs.finish(grace).await }),
+    )
 }
 
 /// The definitions of a declared server's tools, for the lock file.
 pub async fn remote_tools(name: &str, server: &McpServer) -> Result<Vec<Value>> {
-    Arc::new(Connection::new(Remote::declared(name, server.clone()))).list().await
+    Arc::new(Connection::new(Remote::declared(name, server.clone())))
+        .list()
+        .await
 }
 
 /// `server`, which serves what `arrange` gives after each good edit of `files`.

@@ -59,8 +59,8 @@ pub use crate::source::sql::connect_to_mysql;
 pub use crate::value::{Datum, Fields, FromDatum, IntoDatum, indented};
 pub use crate::{
     __api_enumeration as api_enumeration, __api_record as api_record, __enumeration as enumeration,
-    __outputs as outputs, __planned as planned, __record as record, __union as union, __wiring as wiring,
-    Call, IntoArg, Registry, Result, Tool, ToolContext, Toolkit,
+    __outputs as outputs, __planned as planned, __record as record, __union as union,
+    __wiring as wiring, Call, IntoArg, Registry, Result, Tool, ToolContext, Toolkit,
 };
 
 /// A JSON object about which nothing more is known.
@@ -85,7 +85,9 @@ pub mod features {
 #[cfg(feature = "workflow")]
 pub fn report_of(diagnostics: &[crate::Diagnostic]) -> toolwright_check::Report {
     let mut report = toolwright_check::Report::default();
-    diagnostics.iter().for_each(|diagnostic| report.push(diagnostic.0.clone()));
+    diagnostics
+        .iter()
+        .for_each(|diagnostic| report.push(diagnostic.0.clone()));
     report
 }
 

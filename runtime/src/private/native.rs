@@ -36,7 +36,12 @@ pub(super) fn handler(function: NativeFunction) -> Handler {
         Box::pin(async move {
             let mut call = function(NativeArguments(Fields::of(Datum::Record(values))?));
             // A sync function does all its work in the first poll, so that one is made on the blocking pool.
-            let first = move || (call.as_mut().poll(&mut Context::from_waker(Waker::noop())), call);
+            let first = move || {
+                (
+                    call.as_mut().poll(&mut Context::from_waker(Waker::noop())),
+                    call,
+                )
+            };
             match on_blocking_pool(first).await? {
                 (Poll::Ready(result), _) => result,
                 (Poll::Pending, call) => call.await,
@@ -57,7 +62,12 @@ pub trait Lend<'a, T>: Sized {
 
 /// The argument `name`, in the form that the function takes.
 pub fn lend<'a, T, P: Lend<'a, T>>(slot: &'a mut Option<T>, name: &str) -> Result<P> {
-    let misfit = || format!("`{name}` is out of the range of `{}`", std::any::type_name::<P>());
+    let misfit = || {
+        format!(
+            "`{name}` is out of the range of `{}`",
+            std::any::type_name::<P>()
+        )
+    };
     P::lend(slot).ok_or_else(|| Error::invalid_arguments(misfit()))
 }
 

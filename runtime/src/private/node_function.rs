@@ -29,21 +29,36 @@ impl NodeFunction {
         outputs: Vec<Field>,
         run: Run,
     ) -> Self {
-        let history = [TypeId::of::<Vec<Message>>(), TypeId::of::<Option<Vec<Message>>>()];
+        let history = [
+            TypeId::of::<Vec<Message>>(),
+            TypeId::of::<Option<Vec<Message>>>(),
+        ];
         for (Param { field, .. }, ty) in params.iter().zip(types) {
             let schema = if history.contains(ty) {
-                let schema = FieldSchema::new(FieldType::ChatHistory).with_description(&field.ty.description);
-                if field.optional { schema.optional() } else { schema }
+                let schema = FieldSchema::new(FieldType::ChatHistory)
+                    .with_description(&field.ty.description);
+                if field.optional {
+                    schema.optional()
+                } else {
+                    schema
+                }
             } else {
                 FieldSchema::of(field.clone())
             };
             declaration = declaration.with_input(&field.name, schema);
         }
         for field in outputs {
-            let field = Field { optional: field.ty.nullable, ..field };
+            let field = Field {
+                optional: field.ty.nullable,
+                ..field
+            };
             declaration = declaration.with_output(field.name.clone(), FieldSchema::of(field));
         }
-        Self { declaration, params, run }
+        Self {
+            declaration,
+            params,
+            run,
+        }
     }
 }
 
@@ -53,10 +68,11 @@ impl Node for NodeFunction {
     }
 
     async fn run(&self, mut inputs: Values, ctx: &NodeContext) -> Result<Values> {
-        let values = self
-            .params
-            .iter()
-            .map(|param| inputs.swap_remove(&param.field.name).map_or(Datum::Null, Datum::json));
+        let values = self.params.iter().map(|param| {
+            inputs
+                .swap_remove(&param.field.name)
+                .map_or(Datum::Null, Datum::json)
+        });
         (self.run)(Checked::new(values.collect(), &self.params), ctx).await
     }
 }
@@ -72,7 +88,14 @@ pub trait Outputs {
 /// One output, of unknown type unless its Rust type is `JsonSchema`.
 pub fn output_field(name: &str, description: &str, ty: Option<Type>) -> Field {
     let ty = ty.unwrap_or_default();
-    Field::new(name, if description.is_empty() { ty } else { ty.described(description) })
+    Field::new(
+        name,
+        if description.is_empty() {
+            ty
+        } else {
+            ty.described(description)
+        },
+    )
 }
 
 /// The result of a node whose one output is `result`.
@@ -116,6 +139,9 @@ impl<T: Output> NodeResult<T> for Shape<false> {
     }
 
     fn values(result: &T) -> Result<Values> {
-        Ok(Values::from_iter([("result".to_owned(), result.to_json()?)]))
+        Ok(Values::from_iter([(
+            "result".to_owned(),
+            result.to_json()?,
+        )]))
     }
 }

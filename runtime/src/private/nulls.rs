@@ -11,7 +11,8 @@ use schemars::JsonSchema;
 use schemars::generate::Contract;
 use serde::de::value::{Error, SeqDeserializer, StrDeserializer};
 use serde::de::{
-    DeserializeOwned, DeserializeSeed, Deserializer, Error as _, IntoDeserializer, MapAccess, Visitor,
+    DeserializeOwned, DeserializeSeed, Deserializer, Error as _, IntoDeserializer, MapAccess,
+    Visitor,
 };
 use serde_json::Value;
 use toolwright_plan::{InnerNull, Kind, Type};
@@ -23,7 +24,12 @@ pub(super) fn settle<T: DeserializeOwned + JsonSchema>(ty: &mut Type, schema: &V
 }
 
 /// The part of [`settle`] that is compiled only once.
-fn settle_with(ty: &mut Type, schema: &Value, as_written: fn() -> Value, deserialize: fn(Probe<'_>)) {
+fn settle_with(
+    ty: &mut Type,
+    schema: &Value,
+    as_written: fn() -> Value,
+    deserialize: fn(Probe<'_>),
+) {
     let fields = nullable_fields(schema);
     let is_meaningful = |field: &OptionalField<'_>| {
         let default = field.schema.get("default");
@@ -31,13 +37,21 @@ fn settle_with(ty: &mut Type, schema: &Value, as_written: fn() -> Value, deseria
             return true;
         }
         let read_as = Cell::new(None);
-        deserialize(Probe { path: &field.path, read_as: &read_as });
+        deserialize(Probe {
+            path: &field.path,
+            read_as: &read_as,
+        });
         match read_as.get() {
             Some(name) if name.starts_with(option_name()) => false,
             Some(name) if !is_of_serde(name) => true,
             // serde reads an enum or a flattened field through a buffer. There, a field that tells null from absent
             // shows by its `#[serde(default)]`, or by the `skip_serializing_if` that hides that from the schema.
-            _ => default.is_some() || nullable_fields(&as_written()).iter().any(|own| own.path == field.path),
+            _ => {
+                default.is_some()
+                    || nullable_fields(&as_written())
+                        .iter()
+                        .any(|own| own.path == field.path)
+            }
         }
     };
     if fields.iter().any(is_meaningful) {
@@ -56,7 +70,9 @@ fn option_name() -> &'static str {
 
 /// Whether it is serde's buffer, or the type with which serde skips a value.
 fn is_of_serde(type_name: &str) -> bool {
-    ["serde::", "serde_core::"].iter().any(|start| type_name.starts_with(start))
+    ["serde::", "serde_core::"]
+        .iter()
+        .any(|start| type_name.starts_with(start))
 }
 
 /// Makes the fields' defaults ones that are only shown, and lists `null` for them if it has a `meaning`.
@@ -71,7 +87,8 @@ fn leave_to_serde(ty: &mut Type, meaning: InnerNull) {
                 if let Some(default) = field.default.take() {
                     field.ty.keywords.insert("default".into(), default);
                 }
-                field.ty.sends_null = meaning == InnerNull::Meaningful && field.optional && field.ty.nullable;
+                field.ty.sends_null =
+                    meaning == InnerNull::Meaningful && field.optional && field.ty.nullable;
                 leave_to_serde(&mut field.ty, meaning);
             }
         }
@@ -97,23 +114,39 @@ fn nullable_fields(root: &Value) -> Vec<OptionalField<'_>> {
     let mut open = vec![(root, Vec::new())];
     while let Some((schema, path)) = open.pop() {
         let under = |step| [&path[..], &[step]].concat();
-        if schema["$ref"].as_str().is_some_and(|reference| followed.insert(reference)) {
+        if schema["$ref"]
+            .as_str()
+            .is_some_and(|reference| followed.insert(reference))
+        {
             open.push((referred(root, schema), path.clone()));
         }
         for keyword in ["anyOf", "oneOf", "allOf"] {
-            open.extend(list(&schema[keyword]).iter().map(|part| (part, path.clone())));
+            open.extend(
+                list(&schema[keyword])
+                    .iter()
+                    .map(|part| (part, path.clone())),
+            );
         }
-        for item in list(&schema["prefixItems"]).iter().chain(schema.get("items")) {
+        for item in list(&schema["prefixItems"])
+            .iter()
+            .chain(schema.get("items"))
+        {
             open.push((item, under(Step::Item)));
         }
-        let by_pattern = schema["patternProperties"].as_object().into_iter().flat_map(|all| all.values());
+        let by_pattern = schema["patternProperties"]
+            .as_object()
+            .into_iter()
+            .flat_map(|all| all.values());
         for value in by_pattern.chain(schema.get("additionalProperties")) {
             open.push((value, under(Step::Member("0"))));
         }
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let is_required = list(&schema["required"]).iter().any(|key| key == name);
             if !is_required && (lists_null(property) || lists_null(referred(root, property))) {
-                found.push(OptionalField { path: under(Step::Member(name)), schema: property });
+                found.push(OptionalField {
+                    path: under(Step::Member(name)),
+                    schema: property,
+                });
             }
             open.push((property, under(Step::Member(name))));
         }
@@ -122,13 +155,19 @@ fn nullable_fields(root: &Value) -> Vec<OptionalField<'_>> {
 }
 
 fn referred<'a>(root: &'a Value, schema: &Value) -> &'a Value {
-    let pointer = schema["$ref"].as_str().and_then(|reference| reference.strip_prefix('#'));
-    pointer.and_then(|pointer| root.pointer(pointer)).unwrap_or_default()
+    let pointer = schema["$ref"]
+        .as_str()
+        .and_then(|reference| reference.strip_prefix('#'));
+    pointer
+        .and_then(|pointer| root.pointer(pointer))
+        .unwrap_or_default()
 }
 
 fn lists_null(schema: &Value) -> bool {
     let mut variants = list(&schema["anyOf"]).iter().chain(list(&schema["oneOf"]));
-    schema["type"] == "null" || list(&schema["type"]).contains(&"null".into()) || variants.any(lists_null)
+    schema["type"] == "null"
+        || list(&schema["type"]).contains(&"null".into())
+        || variants.any(lists_null)
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -159,7 +198,11 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -180,8 +223,13 @@ impl IntoDeserializer<'_, Error> for Probe<'_> {
 impl<'de> MapAccess<'de> for Probe<'_> {
     type Error = Error;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
-        let [Step::Member(name), path @ ..] = self.path else { return Ok(None) };
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
+        let [Step::Member(name), path @ ..] = self.path else {
+            return Ok(None);
+        };
         self.path = path;
         seed.deserialize(StrDeserializer::new(name)).map(Some)
     }

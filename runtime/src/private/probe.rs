@@ -31,7 +31,9 @@ impl<T, E> Probe<Result<T, E>> {
 impl<T: JsonSchema> Probe<T> {
     /// The type as an output.
     pub fn output(self) -> Option<Type> {
-        Some(Type::from_result_schema(super::function::schema_of::<T>(Contract::Serialize).as_value()))
+        Some(Type::from_result_schema(
+            super::function::schema_of::<T>(Contract::Serialize).as_value(),
+        ))
     }
 }
 
@@ -50,7 +52,11 @@ impl<T, E> Probed<Result<T, E>> {
     where
         E: Display + 'static,
     {
-        self.0.map_err(|error| own_error(&error).cloned().unwrap_or_else(|| Error::failed(error)))
+        self.0.map_err(|error| {
+            own_error(&error)
+                .cloned()
+                .unwrap_or_else(|| Error::failed(error))
+        })
     }
 }
 
@@ -63,12 +69,18 @@ impl<T, E: AsRef<dyn std::error::Error + Send + Sync> + Display + Send + Sync + 
         Probed(self.0.map_err(|error| {
             let outer: &dyn std::error::Error = error.as_ref();
             let mut causes = std::iter::successors(Some(outer), |cause| cause.source());
-            match (outer.downcast_ref::<Error>(), causes.find_map(|cause| cause.downcast_ref::<Error>())) {
+            match (
+                outer.downcast_ref::<Error>(),
+                causes.find_map(|cause| cause.downcast_ref::<Error>()),
+            ) {
                 (Some(own), _) => own.clone(),
                 (None, inner) => {
                     let inner = inner.cloned();
-                    Error::new(inner.as_ref().map_or(ErrorKind::Failed, Error::kind), &error)
-                        .caused_by(error, inner.as_ref())
+                    Error::new(
+                        inner.as_ref().map_or(ErrorKind::Failed, Error::kind),
+                        &error,
+                    )
+                    .caused_by(error, inner.as_ref())
                 }
             }
         }))
@@ -84,15 +96,24 @@ impl<T, E: std::error::Error + Send + Sync + 'static> Probed<Result<T, E>> {
                 return own.clone();
             }
             let mut causes = std::iter::successors(error.source(), |cause| cause.source());
-            let inner = causes.find_map(|cause| cause.downcast_ref::<Error>()).cloned();
+            let inner = causes
+                .find_map(|cause| cause.downcast_ref::<Error>())
+                .cloned();
             let failed = Error::failed(&error);
-            failed.caused_by(Box::<dyn std::error::Error + Send + Sync>::from(error), inner.as_ref())
+            failed.caused_by(
+                Box::<dyn std::error::Error + Send + Sync>::from(error),
+                inner.as_ref(),
+            )
         }))
     }
 }
 
 fn own_error(error: &dyn Any) -> Option<&Error> {
-    error.downcast_ref().or_else(|| error.downcast_ref::<Box<dyn std::error::Error>>()?.downcast_ref())
+    error.downcast_ref().or_else(|| {
+        error
+            .downcast_ref::<Box<dyn std::error::Error>>()?
+            .downcast_ref()
+    })
 }
 
 impl<T: Serialize> Probed<&T> {

@@ -17,7 +17,11 @@ pub fn optional<S: SerializeStruct>(
     key: &'static str,
     value: &Option<impl Serialize>,
 ) -> Result<(), S::Error> {
-    if value.is_some() { out.serialize_field(key, value) } else { out.skip_field(key) }
+    if value.is_some() {
+        out.serialize_field(key, value)
+    } else {
+        out.skip_field(key)
+    }
 }
 
 /// The value of a field that was read. If it has none, `first_fault` is set.
@@ -152,7 +156,10 @@ macro_rules! __enumeration {
 /// The error of parsing a generated enum.
 pub fn unknown_variant(text: &str, values: &[&str]) -> crate::Error {
     let text = crate::value::clipped(text);
-    crate::Error::invalid_arguments(format_args!("{text:?} is not one of `{}`", values.join("`, `")))
+    crate::Error::invalid_arguments(format_args!(
+        "{text:?} is not one of `{}`",
+        values.join("`, `")
+    ))
 }
 
 /// Makes the builder `$call` a placeholder, and it and the struct `$node` usable in workflows.

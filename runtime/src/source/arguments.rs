@@ -20,7 +20,10 @@ pub(crate) struct Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     pub(crate) fn of(call: &'a Invocation<'_>) -> Self {
-        Self { params: call.params(), values: &call.arguments }
+        Self {
+            params: call.params(),
+            values: &call.arguments,
+        }
     }
 
     pub(crate) fn is_null(self, index: usize) -> bool {
@@ -29,7 +32,9 @@ impl<'a> Arguments<'a> {
     }
 
     pub(crate) fn json(self, index: usize) -> Value {
-        self.values[index].clone().into_json(&self.params[index].field.ty)
+        self.values[index]
+            .clone()
+            .into_json(&self.params[index].field.ty)
     }
 
     /// An argument inside text: a list has commas between its items, and an object is JSON.
@@ -43,11 +48,14 @@ impl<'a> Arguments<'a> {
 
     /// The text of a template whose variables have been read, unless one of its arguments is absent.
     pub(crate) fn template(self, template: &Template) -> Option<String> {
-        template.0.iter().try_fold(String::new(), |text, part| match part {
-            Part::Text(more) => Some(text + more),
-            Part::Param(index) => (!self.is_null(*index)).then(|| text + &self.text(*index)),
-            Part::Env { .. } => Some(text),
-        })
+        template
+            .0
+            .iter()
+            .try_fold(String::new(), |text, part| match part {
+                Part::Text(more) => Some(text + more),
+                Part::Param(index) => (!self.is_null(*index)).then(|| text + &self.text(*index)),
+                Part::Env { .. } => Some(text),
+            })
     }
 
     /// A tree whose variables have been read, ready to be serialized, unless it is an absent argument.
@@ -56,13 +64,19 @@ impl<'a> Arguments<'a> {
             JsonTemplate::Param(index) if self.params[*index].field.ty.sends_null => {
                 self.values[*index] == Datum::Null
             }
-            JsonTemplate::Param(index) => self.params[*index].field.optional && self.is_null(*index),
-            JsonTemplate::Text(text) => {
-                text.0.iter().any(|part| matches!(part, Part::Param(at) if self.is_null(*at)))
+            JsonTemplate::Param(index) => {
+                self.params[*index].field.optional && self.is_null(*index)
             }
+            JsonTemplate::Text(text) => text
+                .0
+                .iter()
+                .any(|part| matches!(part, Part::Param(at) if self.is_null(*at))),
             _ => false,
         };
-        (!is_absent).then_some(Filled { tree, arguments: self })
+        (!is_absent).then_some(Filled {
+            tree,
+            arguments: self,
+        })
     }
 
     /// Adds the values that came from the context, which the caller is not meant to see.
@@ -102,11 +116,16 @@ pub(crate) fn read_env(tree: &JsonTemplate, secrets: &mut Secrets) -> Result<Jso
             secrets.add_variables(text);
             JsonTemplate::Text(text.read_env()?)
         }
-        JsonTemplate::Array(items) => {
-            JsonTemplate::Array(items.iter().map(|item| read_env(item, secrets)).collect::<Result<_>>()?)
-        }
+        JsonTemplate::Array(items) => JsonTemplate::Array(
+            items
+                .iter()
+                .map(|item| read_env(item, secrets))
+                .collect::<Result<_>>()?,
+        ),
         JsonTemplate::Object(members) => {
-            let members = members.iter().map(|(key, value)| Ok((key.clone(), read_env(value, secrets)?)));
+            let members = members
+                .iter()
+                .map(|(key, value)| Ok((key.clone(), read_env(value, secrets)?)));
             JsonTemplate::Object(members.collect::<Result<_>>()?)
         }
         leaf => leaf.clone(),
@@ -139,9 +158,11 @@ impl Serialize for Filled<'_> {
             JsonTemplate::Array(items) => {
                 out.collect_seq(items.iter().filter_map(|item| arguments.tree(item)))
             }
-            JsonTemplate::Object(members) => {
-                out.collect_map(members.iter().filter_map(|(key, value)| Some((key, arguments.tree(value)?))))
-            }
+            JsonTemplate::Object(members) => out.collect_map(
+                members
+                    .iter()
+                    .filter_map(|(key, value)| Some((key, arguments.tree(value)?))),
+            ),
         }
     }
 }

@@ -30,7 +30,11 @@ impl Source for NativeSource {
                 )));
             };
             // A Rust function has no time limit but its own.
-            let reply = within(call.tool.timeout(), function(call.arguments, call.tool, call.cx)).await?;
+            let reply = within(
+                call.tool.timeout(),
+                function(call.arguments, call.tool, call.cx),
+            )
+            .await?;
             require_success(native.success.as_ref(), &reply)?;
             Conformer::reply(reply, &native.output)
         })
@@ -42,9 +46,9 @@ impl Source for NativeSource {
 
     fn obstacle(&self, _: &Resources, _: &Registry) -> Option<String> {
         let function = &self.native.function;
-        self.function
-            .is_none()
-            .then(|| format!("neither this program nor a `--plugin` has the native function `{function}`"))
+        self.function.is_none().then(|| {
+            format!("neither this program nor a `--plugin` has the native function `{function}`")
+        })
     }
 }
 
@@ -64,11 +68,18 @@ impl Tool {
         if native.has_params {
             let function = function.clone();
             let handler: Handler = Arc::new(move |arguments, tool, cx| {
-                let (function, arguments) = (function.clone(), tool.arguments_json(arguments, true));
+                let (function, arguments) =
+                    (function.clone(), tool.arguments_json(arguments, true));
                 Box::pin(async move { Invocation::forward(&function, arguments, cx).await })
             });
-            let source = Box::new(NativeSource { native: native.clone(), function: Some(handler) });
-            let planned = Planned { source, resources: planned.resources.clone() };
+            let source = Box::new(NativeSource {
+                native: native.clone(),
+                function: Some(handler),
+            });
+            let planned = Planned {
+                source,
+                resources: planned.resources.clone(),
+            };
             return entry.edited(|tool| tool.body = Body::Planned(Arc::new(planned)));
         }
         let entry = entry.0.signature.clone();

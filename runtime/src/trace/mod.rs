@@ -40,7 +40,11 @@ pub(crate) struct Operation {
 
 impl Operation {
     pub fn new(sort: Sort, name: impl Into<String>) -> Self {
-        Self { sort, name: name.into(), attributes: Vec::new() }
+        Self {
+            sort,
+            name: name.into(),
+            attributes: Vec::new(),
+        }
     }
 
     pub fn with(mut self, key: &'static str, value: impl Into<String>) -> Self {

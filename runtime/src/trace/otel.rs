@@ -26,8 +26,9 @@ const DURATIONS: [&str; 8] = [
     "toolwright.node.duration",
     "gen_ai.client.operation.duration",
 ];
-const SECONDS: [f64; 16] =
-    [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 60., 120., 300.];
+const SECONDS: [f64; 16] = [
+    0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 60., 120., 300.,
+];
 
 struct Instruments {
     tracer: BoxedTracer,
@@ -41,10 +42,19 @@ struct Instruments {
 pub(crate) fn enable(propagates: bool) {
     INSTRUMENTS.get_or_init(|| {
         let meter = global::meter("toolwright");
-        let duration =
-            |name| meter.f64_histogram(name).with_unit("s").with_boundaries(SECONDS.into()).build();
-        let tokens = meter.u64_histogram("gen_ai.client.token.usage").with_unit("{token}");
-        let tokens = tokens.with_boundaries((0..14).map(|power| 4f64.powi(power)).collect()).build();
+        let duration = |name| {
+            meter
+                .f64_histogram(name)
+                .with_unit("s")
+                .with_boundaries(SECONDS.into())
+                .build()
+        };
+        let tokens = meter
+            .u64_histogram("gen_ai.client.token.usage")
+            .with_unit("{token}");
+        let tokens = tokens
+            .with_boundaries((0..14).map(|power| 4f64.powi(power)).collect())
+            .build();
         let propagator = propagates.then(TraceContextPropagator::new);
         Instruments {
             tracer: global::tracer("toolwright"),
@@ -82,25 +92,37 @@ impl Span {
     /// A child of a caller's span, if it names one.
     #[inline]
     pub fn continuing(parent: Parent<'_>, describe: impl FnOnce() -> Operation) -> Self {
-        Self(INSTRUMENTS.get().map(|instruments| instruments.start(parent, describe())))
+        Self(
+            INSTRUMENTS
+                .get()
+                .map(|instruments| instruments.start(parent, describe())),
+        )
     }
 
     /// Makes it the running span, until the guard is dropped.
     #[inline]
     pub fn enter(&self) -> Option<ContextGuard> {
-        self.0.as_ref().map(|active| active.context.clone().attach())
+        self.0
+            .as_ref()
+            .map(|active| active.context.clone().attach())
     }
 
     /// Adds an attribute that has too many values for a histogram.
     pub fn set_text(&self, key: &'static str, text: impl FnOnce() -> String) {
         if let Some(active) = &self.0 {
-            active.context.span().set_attribute(KeyValue::new(key, text()));
+            active
+                .context
+                .span()
+                .set_attribute(KeyValue::new(key, text()));
         }
     }
 
     pub fn set_status_code(&mut self, status: u16) {
         if let Some(active) = &mut self.0 {
-            active.attributes.push(KeyValue::new("http.response.status_code", i64::from(status)));
+            active.attributes.push(KeyValue::new(
+                "http.response.status_code",
+                i64::from(status),
+            ));
         }
     }
 
@@ -108,8 +130,15 @@ impl Span {
         let Some(active) = &self.0 else { return };
         for (side, count) in [("input", input), ("output", output)] {
             let whole = i64::try_from(count).unwrap_or(i64::MAX);
-            active.context.span().set_attribute(KeyValue::new(format!("gen_ai.usage.{side}_tokens"), whole));
-            let attributes = [&active.attributes[..], &[KeyValue::new("gen_ai.token.type", side)]].concat();
+            active
+                .context
+                .span()
+                .set_attribute(KeyValue::new(format!("gen_ai.usage.{side}_tokens"), whole));
+            let attributes = [
+                &active.attributes[..],
+                &[KeyValue::new("gen_ai.token.type", side)],
+            ]
+            .concat();
             active.instruments.tokens.record(count, &attributes);
         }
     }
@@ -117,11 +146,18 @@ impl Span {
     /// The headers that make a server's span this one's child.
     #[inline]
     pub fn headers(&self) -> Vec<(String, String)> {
-        let Some(active) = &self.0 else { return Vec::new() };
-        let Some(propagator) = &active.instruments.propagator else { return Vec::new() };
+        let Some(active) = &self.0 else {
+            return Vec::new();
+        };
+        let Some(propagator) = &active.instruments.propagator else {
+            return Vec::new();
+        };
         let mut headers = HashMap::new();
         propagator.inject_context(&active.context, &mut headers);
-        headers.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+        headers
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .collect()
     }
 
     /// Ends it. Only the kind of an error is told, since its message may quote an argument.
@@ -142,8 +178,13 @@ impl Drop for Span {
 
 impl Instruments {
     fn start(&'static self, parent: Parent<'_>, operation: Operation) -> Box<Active> {
-        let given = [("traceparent", parent.traceparent), ("tracestate", parent.tracestate)];
-        let given = given.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
+        let given = [
+            ("traceparent", parent.traceparent),
+            ("tracestate", parent.tracestate),
+        ];
+        let given = given
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())));
         let parent = match &self.propagator {
             Some(propagator) => propagator.extract(&given.collect::<HashMap<_, _>>()),
             None => Context::current(),
@@ -176,7 +217,8 @@ impl Active {
     fn end(mut self, error: Option<&str>) {
         let span = self.context.span();
         if let Some(error) = error {
-            self.attributes.push(KeyValue::new("error.type", error.to_owned()));
+            self.attributes
+                .push(KeyValue::new("error.type", error.to_owned()));
             span.set_status(Status::error(""));
         }
         self.instruments.durations[self.sort as usize]

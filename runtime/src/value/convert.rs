@@ -23,7 +23,10 @@ pub trait FromDatum: Sized {
 impl Datum {
     /// The error for a value that does not have the type that was generated for it.
     pub fn mismatch<T>(&self) -> Error {
-        Error::failed(format_args!("a value of the result is no `{}`", std::any::type_name::<T>()))
+        Error::failed(format_args!(
+            "a value of the result is no `{}`",
+            std::any::type_name::<T>()
+        ))
     }
 }
 
@@ -121,7 +124,9 @@ impl<T: IntoDatum> IntoDatum for Vec<T> {
 
 impl<T: FromDatum> FromDatum for Vec<T> {
     fn from_datum(datum: Datum) -> Result<Self> {
-        let Datum::List(items) = datum else { return Err(datum.mismatch::<Self>()) };
+        let Datum::List(items) = datum else {
+            return Err(datum.mismatch::<Self>());
+        };
         let mut converted = Vec::with_capacity(items.len());
         for item in items {
             converted.push(T::from_datum(item)?);
@@ -144,14 +149,21 @@ impl<T: FromDatum> FromDatum for Box<T> {
 
 impl<T: IntoDatum> IntoDatum for BTreeMap<String, T> {
     fn into_datum(self) -> Datum {
-        Datum::List(self.into_iter().map(|(key, value)| Datum::entry(key, value.into_datum())).collect())
+        Datum::List(
+            self.into_iter()
+                .map(|(key, value)| Datum::entry(key, value.into_datum()))
+                .collect(),
+        )
     }
 }
 
 impl<T: FromDatum> FromDatum for BTreeMap<String, T> {
     fn from_datum(datum: Datum) -> Result<Self> {
-        let Datum::List(entries) = datum else { return Err(datum.mismatch::<Self>()) };
-        let entry = |entry| Fields::of(entry).and_then(|mut parts| Ok((parts.take()?, parts.take()?)));
+        let Datum::List(entries) = datum else {
+            return Err(datum.mismatch::<Self>());
+        };
+        let entry =
+            |entry| Fields::of(entry).and_then(|mut parts| Ok((parts.take()?, parts.take()?)));
         entries.into_iter().map(entry).collect()
     }
 }

@@ -80,14 +80,23 @@ impl Datum {
             (Self::Json(value), _) => *value,
             (Self::JsonText(text), _) => text.to_value(),
             (datum, Kind::Named(named)) => datum.into_json(named.definition().ty()),
-            (Self::Record(mut parts), Kind::Union(union)) if let [Self::Int(index), _] = parts[..] => {
-                let ty = union.variants.get(index as usize).map_or(Type::any(), |variant| &variant.ty);
+            (Self::Record(mut parts), Kind::Union(union))
+                if let [Self::Int(index), _] = parts[..] =>
+            {
+                let ty = union
+                    .variants
+                    .get(index as usize)
+                    .map_or(Type::any(), |variant| &variant.ty);
                 parts.swap_remove(1).into_json(ty)
             }
             (Self::List(entries), Kind::Map(value)) => {
                 let member = |entry| {
-                    let Self::Record(parts) = entry else { return None };
-                    let Ok([Self::Text(key), datum]) = <[_; 2]>::try_from(parts) else { return None };
+                    let Self::Record(parts) = entry else {
+                        return None;
+                    };
+                    let Ok([Self::Text(key), datum]) = <[_; 2]>::try_from(parts) else {
+                        return None;
+                    };
                     Some((key, datum.into_json(value)))
                 };
                 entries.into_iter().filter_map(member).collect()
@@ -96,9 +105,10 @@ impl Datum {
             (Self::List(items), Kind::Array(item)) => {
                 items.into_iter().map(|each| each.into_json(item)).collect()
             }
-            (Self::List(items) | Self::Record(items), _) => {
-                items.into_iter().map(|each| each.into_json(Type::any())).collect()
-            }
+            (Self::List(items) | Self::Record(items), _) => items
+                .into_iter()
+                .map(|each| each.into_json(Type::any()))
+                .collect(),
         }
     }
 }
@@ -114,12 +124,19 @@ impl serde::Serialize for AsJson<'_> {
             (Datum::Text(text), _) => serializer.serialize_str(text),
             (Datum::Json(value), _) => value.serialize(serializer),
             (Datum::JsonText(text), _) => text.serialize(serializer),
-            (datum, Kind::Named(named)) => AsJson(datum, named.definition().ty()).serialize(serializer),
+            (datum, Kind::Named(named)) => {
+                AsJson(datum, named.definition().ty()).serialize(serializer)
+            }
             (Datum::Record(values), Kind::Object(fields))
                 if !fields.last().is_some_and(|last| last.ty.is_rest) =>
             {
-                let members = fields.iter().zip(values).filter(|(field, datum)| !is_absent(field, datum));
-                serializer.collect_map(members.map(|(field, datum)| (&field.name, AsJson(datum, &field.ty))))
+                let members = fields
+                    .iter()
+                    .zip(values)
+                    .filter(|(field, datum)| !is_absent(field, datum));
+                serializer.collect_map(
+                    members.map(|(field, datum)| (&field.name, AsJson(datum, &field.ty))),
+                )
             }
             (Datum::List(items), Kind::Array(item)) => {
                 serializer.collect_seq(items.iter().map(|each| AsJson(each, item)))
@@ -141,8 +158,12 @@ pub(crate) fn object_of<'a>(members: impl Iterator<Item = (&'a Field, Datum)>) -
     let mut object = Map::with_capacity(members.size_hint().0);
     for (field, datum) in members {
         if field.ty.is_rest {
-            let Value::Object(others) = datum.into_json(&field.ty) else { continue };
-            others.into_iter().for_each(|(key, value)| _ = object.entry(key).or_insert(value));
+            let Value::Object(others) = datum.into_json(&field.ty) else {
+                continue;
+            };
+            others
+                .into_iter()
+                .for_each(|(key, value)| _ = object.entry(key).or_insert(value));
         } else if !is_absent(field, &datum) {
             object.insert(field.name.clone(), datum.into_json(&field.ty));
         }

@@ -18,7 +18,10 @@ pub use datum::Datum;
 #[cfg(feature = "_sql")]
 pub(crate) use datum::is_absent;
 pub(crate) use datum::{AsJson, object_of};
-#[allow(unused_imports, reason = "only optional features read JSON that others wrote")]
+#[allow(
+    unused_imports,
+    reason = "only optional features read JSON that others wrote"
+)]
 pub(crate) use json_text::tree_keeps_numbers;
 #[cfg(feature = "workflow")]
 pub(crate) use json_text::unquote_numbers;
@@ -26,6 +29,9 @@ pub(crate) use json_text::{ExactJson, Numerals, exact_object_of};
 pub use json_text::{JsonText, indented};
 #[cfg(any(feature = "conditions", feature = "workflow"))]
 pub(crate) use scalar::is_truthy;
-#[allow(unused_imports, reason = "only optional features have results to measure")]
+#[allow(
+    unused_imports,
+    reason = "only optional features have results to measure"
+)]
 pub(crate) use size::{json_length, json_size};
 pub(crate) use wording::{clipped, suggestion};

@@ -39,7 +39,9 @@ impl Datum {
         match self {
             Self::Int(number) => Digits::of(&number.to_string()),
             Self::UInt(number) => Digits::of(&number.to_string()),
-            Self::Float(number) if *kind == Kind::Float32 => Digits::of(&(*number as f32).to_string()),
+            Self::Float(number) if *kind == Kind::Float32 => {
+                Digits::of(&(*number as f32).to_string())
+            }
             Self::Float(number) => Digits::of(&number.to_string()),
             // A parameter of unknown type can have a decimal too.
             Self::Text(text) => Digits::of(text),

@@ -40,7 +40,9 @@ const FLOAT: usize = 3;
 
 /// Its digits, up to four.
 fn integer_size(magnitude: u64) -> usize {
-    1 + usize::from(magnitude >= 10) + usize::from(magnitude >= 100) + usize::from(magnitude >= 1000)
+    1 + usize::from(magnitude >= 10)
+        + usize::from(magnitude >= 100)
+        + usize::from(magnitude >= 1000)
 }
 
 /// The least that `value` can take as JSON, so that nothing within a limit is refused. It writes nothing.
@@ -49,9 +51,15 @@ pub(crate) fn json_size(value: &Value) -> usize {
         Value::String(text) => text.len() + 2,
         Value::Array(items) => items.iter().map(|item| json_size(item) + 1).sum::<usize>() + 1,
         Value::Object(members) => {
-            members.iter().map(|(key, item)| key.len() + 4 + json_size(item)).sum::<usize>() + 1
+            members
+                .iter()
+                .map(|(key, item)| key.len() + 4 + json_size(item))
+                .sum::<usize>()
+                + 1
         }
-        Value::Number(number) => number.as_i64().map_or(FLOAT, |whole| integer_size(whole.unsigned_abs())),
+        Value::Number(number) => number
+            .as_i64()
+            .map_or(FLOAT, |whole| integer_size(whole.unsigned_abs())),
         Value::Null | Value::Bool(_) => 4,
     }
 }
@@ -73,6 +81,7 @@ pub(crate) fn json_length(value: &impl serde::Serialize) -> usize {
     }
 
     let mut counter = Counter(0);
-    serde_json::to_writer(&mut counter, value).expect("values can be serialized, and counting cannot fail");
+    serde_json::to_writer(&mut counter, value)
+        .expect("values can be serialized, and counting cannot fail");
     counter.0
 }

@@ -18,9 +18,15 @@ impl fmt::Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.kind)?;
         if let Kind::Integer(width) = self.kind
-            && (whole_number(self.value).is_some() || self.value.as_f64().is_some_and(|n| n.fract() == 0.0))
+            && (whole_number(self.value).is_some()
+                || self.value.as_f64().is_some_and(|n| n.fract() == 0.0))
         {
-            write!(f, " from {} to {}", width.range().start(), width.range().end())?;
+            write!(
+                f,
+                " from {} to {}",
+                width.range().start(),
+                width.range().end()
+            )?;
         }
         match self.value {
             Value::String(_) if !self.quoted => f.write_str(", and this string is not"),
@@ -43,10 +49,14 @@ pub(crate) fn clipped(text: &str) -> &str {
 }
 
 /// " (did you mean `limit`?)", if one of `candidates` is near `name`.
-pub(crate) fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+pub(crate) fn suggestion<'a>(
+    name: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<String> {
     let name = clipped(name).to_lowercase();
-    let scored =
-        candidates.into_iter().map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other));
+    let scored = candidates
+        .into_iter()
+        .map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other));
     let (distance, best) = scored.min_by_key(|(distance, _)| *distance)?;
     (distance <= (name.chars().count() / 3).max(1)).then(|| format!(" (did you mean `{best}`?)"))
 }

@@ -19,13 +19,16 @@ mod tools {
 }
 
 const PARTS: [&str; 14] = [
-    "mcp", "served", "pooler", "sqlite", "postgres", "steps", "http", "function", "workflow", "build",
-    "rebuild", "generate", "openapi", "cold",
+    "mcp", "served", "pooler", "sqlite", "postgres", "steps", "http", "function", "workflow",
+    "build", "rebuild", "generate", "openapi", "cold",
 ];
 
 fn main() -> Result<()> {
     // `cargo bench` adds `--bench`.
-    let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench")
+        .collect();
     let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
     match arguments[..] {
         // Parts that run in a process of their own, to keep their CPU time and memory apart.
@@ -58,7 +61,10 @@ fn compare(parts: &[&str]) -> Result<()> {
             "generate" => builds::generate(),
             "cold" => cold::compare(),
             "openapi" => openapi::compare(),
-            other => bail!("there is no part `{other}`; there are soak, {}", PARTS.join(", ")),
+            other => bail!(
+                "there is no part `{other}`; there are soak, {}",
+                PARTS.join(", ")
+            ),
         };
         for ratio in ratios.with_context(|| format!("the part `{part}`"))? {
             println!("{ratio}");

@@ -24,7 +24,14 @@ fn out_of_cache(program: String) -> Result<String> {
     let file = std::fs::File::open(&program)?;
     file.sync_all()?;
     // SAFETY: the file is open, and advice changes nothing in it.
-    unsafe { libc::posix_fadvise(std::os::fd::AsRawFd::as_raw_fd(&file), 0, 0, libc::POSIX_FADV_DONTNEED) };
+    unsafe {
+        libc::posix_fadvise(
+            std::os::fd::AsRawFd::as_raw_fd(&file),
+            0,
+            0,
+            libc::POSIX_FADV_DONTNEED,
+        )
+    };
     Ok(program)
 }
 
@@ -32,7 +39,14 @@ fn out_of_cache(program: String) -> Result<String> {
 pub fn installed() -> Result<String> {
     let target = STOCK_TARGET;
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--release", "--package", "toolwright-cli", "--target-dir", target]);
+    cargo.args([
+        "build",
+        "--release",
+        "--package",
+        "toolwright-cli",
+        "--target-dir",
+        target,
+    ]);
     output(as_from_a_shell(&mut cargo))?;
     out_of_cache(format!("{target}/release/toolwright"))
 }
@@ -51,35 +65,74 @@ pub fn compare() -> Result<Vec<Ratio>> {
     ];
     let toolbox = toolbox()?;
     let config = format!("{shared}/tools/peers/toolbox.yaml");
-    let toolbox =
-        [&toolbox, "--disable-version-check", "--stdio", "--log-level", "ERROR", "--config", &config];
+    let toolbox = [
+        &toolbox,
+        "--disable-version-check",
+        "--stdio",
+        "--log-level",
+        "ERROR",
+        "--config",
+        &config,
+    ];
     let fastmcp = [&*python, &format!("{shared}/tools/peers/fastmcp_server.py")];
 
     let mut ratios = Vec::new();
-    for (tool, arguments, calls) in
-        [("get_track", r#"{"track_id":1}"#, 6000), ("list_tracks", r#"{"genre_id":1}"#, 600)]
-    {
+    for (tool, arguments, calls) in [
+        ("get_track", r#"{"track_id":1}"#, 6000),
+        ("list_tracks", r#"{"genre_id":1}"#, 600),
+    ] {
         let drive = |server: &[&str], calls: usize| -> Result<[f64; 3]> {
             let mut driver = Command::new(&python);
-            driver.arg(format!("{shared}/tools/mcp_load.py")).args(["--tool", tool, "--args", arguments]);
-            driver.args(["--in-flight", "32", "--calls", &calls.to_string(), "--"]).args(server);
+            driver
+                .arg(format!("{shared}/tools/mcp_load.py"))
+                .args(["--tool", tool, "--args", arguments]);
+            driver
+                .args(["--in-flight", "32", "--calls", &calls.to_string(), "--"])
+                .args(server);
             let figures: serde_json::Value = serde_json::from_str(&output(&mut driver)?)?;
-            let figure = |key| figures[key].as_f64().context("the driver printed no such figure");
-            Ok([figure("calls_per_s")?, figure("peak_rss_mib")?, figure("start_ms")?])
+            let figure = |key| {
+                figures[key]
+                    .as_f64()
+                    .context("the driver printed no such figure")
+            };
+            Ok([
+                figure("calls_per_s")?,
+                figure("peak_rss_mib")?,
+                figure("start_ms")?,
+            ])
         };
         // Each server gets calls for a second or two.
         let [ours, toolbox, fastmcp] = interleaved(
             5,
-            [&mut || drive(&ours, calls * 8), &mut || drive(&toolbox, calls), &mut || {
-                drive(&fastmcp, calls / 4)
-            }],
+            [
+                &mut || drive(&ours, calls * 8),
+                &mut || drive(&toolbox, calls),
+                &mut || drive(&fastmcp, calls / 4),
+            ],
         )?;
         let mut report = |work: &str, unit, figure: usize, target| {
-            ratios.push(Ratio::new(work, TOOLBOX, unit, [ours[figure], toolbox[figure]], target));
-            ratios.push(Ratio::new(work, "FastMCP", unit, [ours[figure], fastmcp[figure]], Target::None));
+            ratios.push(Ratio::new(
+                work,
+                TOOLBOX,
+                unit,
+                [ours[figure], toolbox[figure]],
+                target,
+            ));
+            ratios.push(Ratio::new(
+                work,
+                "FastMCP",
+                unit,
+                [ours[figure], fastmcp[figure]],
+                Target::None,
+            ));
         };
         report(&format!("MCP `{tool}`"), "calls/s", 0, Target::AtLeast(5.0));
-        report(&format!("MCP `{tool}`, peak memory"), "MiB", 1, Target::AtMost(0.25));
+        report(
+            &format!("MCP `{tool}`, peak memory"),
+            "MiB",
+            1,
+            Target::AtMost(0.25),
+        );
         if tool == "list_tracks" {
             report("MCP start to first tool list", "ms", 2, Target::AtMost(0.2));
         }

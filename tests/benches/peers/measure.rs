@@ -14,7 +14,10 @@ pub fn cpu_seconds(who: libc::c_int) -> f64 {
         assert_eq!(libc::getrusage(who, &mut usage), 0);
         usage
     };
-    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum()
+    [usage.ru_utime, usage.ru_stime]
+        .iter()
+        .map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6)
+        .sum()
 }
 
 /// A figure of `/proc/self/status`, such as `VmHWM` (in KiB) or `Threads`.
@@ -25,8 +28,13 @@ pub fn status(key: &str) -> Result<f64> {
 /// The same of another process.
 pub fn status_of(process: u32, key: &str) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
-    Ok(line.and_then(|line| line.split_whitespace().next()).context("no such figure")?.parse()?)
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
+    Ok(line
+        .and_then(|line| line.split_whitespace().next())
+        .context("no such figure")?
+        .parse()?)
 }
 
 /// One side of a comparison: each call runs a round and gives its figures.
@@ -57,7 +65,11 @@ where
     F: Fn(usize) -> C + Clone + Send + 'static,
     C: Future<Output = Result<()>> + Send,
 {
-    let (each, started, cpu) = (calls / in_flight, Instant::now(), cpu_seconds(libc::RUSAGE_SELF));
+    let (each, started, cpu) = (
+        calls / in_flight,
+        Instant::now(),
+        cpu_seconds(libc::RUSAGE_SELF),
+    );
     let tasks = (0..in_flight).map(|task| {
         let call = call.clone();
         runtime.spawn(async move {
@@ -67,14 +79,26 @@ where
             anyhow::Ok(())
         })
     });
-    runtime.block_on(futures_util::future::try_join_all(tasks))?.into_iter().collect::<Result<()>>()?;
+    runtime
+        .block_on(futures_util::future::try_join_all(tasks))?
+        .into_iter()
+        .collect::<Result<()>>()?;
     let made = (each * in_flight) as f64;
-    Ok([made / started.elapsed().as_secs_f64(), (cpu_seconds(libc::RUSAGE_SELF) - cpu) / made * 1e6])
+    Ok([
+        made / started.elapsed().as_secs_f64(),
+        (cpu_seconds(libc::RUSAGE_SELF) - cpu) / made * 1e6,
+    ])
 }
 
 /// What a command that must succeed prints.
 pub fn output(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .with_context(|| format!("cannot start {command:?}"))?;
+    ensure!(
+        output.status.success(),
+        "{command:?} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Ok(String::from_utf8(output.stdout)?)
 }

@@ -31,7 +31,13 @@ impl Ratio {
         figures: [f64; 2],
         target: Target,
     ) -> Self {
-        Self { work: work.into(), peer, unit, figures, target }
+        Self {
+            work: work.into(),
+            peer,
+            unit,
+            figures,
+            target,
+        }
     }
 
     pub fn value(&self) -> f64 {
@@ -51,18 +57,29 @@ impl Ratio {
 pub fn rounded(value: f64) -> String {
     let digits = 2 - value.log10().floor() as i32;
     let scale = 10f64.powi(digits);
-    format!("{:.*}", digits.clamp(0, 6) as usize, (value * scale).round() / scale)
+    format!(
+        "{:.*}",
+        digits.clamp(0, 6) as usize,
+        (value * scale).round() / scale
+    )
 }
 
 impl fmt::Display for Ratio {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Self { work, peer, unit, .. }, [ours, theirs]) = (self, self.figures.map(rounded));
+        let (
+            Self {
+                work, peer, unit, ..
+            },
+            [ours, theirs],
+        ) = (self, self.figures.map(rounded));
         let target = match self.target {
             Target::AtLeast(least) => format!("≥ {least}"),
             Target::AtMost(most) => format!("≤ {most}"),
             Target::None => String::new(),
         };
-        let holds = self.holds().map_or("", |holds| if holds { "yes" } else { "**no**" });
+        let holds = self
+            .holds()
+            .map_or("", |holds| if holds { "yes" } else { "**no**" });
         write!(
             f,
             "| {work} | {peer} | {ours} {unit} | {theirs} {unit} | {} | {target} | {holds} |",

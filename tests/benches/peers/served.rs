@@ -19,7 +19,11 @@ const COLUMNS: &str = "SELECT track_id, name, composer, unit_price FROM track";
 /// Each tool's name, its condition, and words that a right reply has.
 const TOOLS: [(&str, &str, &str); 2] = [
     ("point", "track_id = :id", "For Those About To Rock"),
-    ("rows", "genre_id = :id ORDER BY track_id LIMIT 100", "Balls to the Wall"),
+    (
+        "rows",
+        "genre_id = :id ORDER BY track_id LIMIT 100",
+        "Balls to the Wall",
+    ),
 ];
 const AUDIENCE: &str = "https://tools.test/mcp";
 
@@ -46,7 +50,10 @@ struct Server(Child, u16);
 impl Server {
     fn start(command: &mut Command, port_flag: &str) -> Result<Self> {
         let port = free_port();
-        command.args([port_flag, &port.to_string()]).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .args([port_flag, &port.to_string()])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let server = Self(command.spawn()?, port);
         toolwright_tests::wait::until("it listens", || {
             std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
@@ -57,12 +64,24 @@ impl Server {
     fn cpu_seconds(&self) -> Result<f64> {
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.0.id()))?;
         // `utime` and `stime`, in hundredths of a second.
-        let times = stat.rsplit(") ").next().context("no times")?.split(' ').skip(11).take(2);
+        let times = stat
+            .rsplit(") ")
+            .next()
+            .context("no times")?
+            .split(' ')
+            .skip(11)
+            .take(2);
         Ok(times.map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
     }
 
     /// Calls for each second of its CPU, its peak memory in MiB, and calls a second.
-    fn load(&self, folder: &Folder, tool: &str, words: &str, token: Option<&str>) -> Result<[f64; 3]> {
+    fn load(
+        &self,
+        folder: &Folder,
+        tool: &str,
+        words: &str,
+        token: Option<&str>,
+    ) -> Result<[f64; 3]> {
         let params = json!({"name": tool, "arguments": {"id": 1}});
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
         let mut wrk = folder.command("wrk");
@@ -76,13 +95,21 @@ impl Server {
         ]);
         wrk.args(["-H", "MCP-Protocol-Version: 2025-06-18"]);
         wrk.args(
-            token.into_iter().flat_map(|token| ["-H".to_owned(), format!("Authorization: Bearer {token}")]),
+            token
+                .into_iter()
+                .flat_map(|token| ["-H".to_owned(), format!("Authorization: Bearer {token}")]),
         );
         let before = self.cpu_seconds()?;
         let printed = output(wrk.arg(format!("http://127.0.0.1:{}/mcp", self.1)))?;
-        let (calls, wrong) =
-            printed.lines().last().and_then(|line| line.split_once(' ')).context("no figures")?;
-        ensure!(wrong == "0", "{wrong} of {calls} replies were wrong:\n{printed}");
+        let (calls, wrong) = printed
+            .lines()
+            .last()
+            .and_then(|line| line.split_once(' '))
+            .context("no figures")?;
+        ensure!(
+            wrong == "0",
+            "{wrong} of {calls} replies were wrong:\n{printed}"
+        );
         let calls: f64 = calls.parse()?;
         Ok([
             calls / (self.cpu_seconds()? - before),
@@ -103,8 +130,7 @@ fn project(url: &str, read_only: bool) -> Result<Folder> {
     let ours = TOOLS.map(|(name, condition, _)| {
         json!({"type": "sql", "name": name, "description": name, "datasource": "db", "sql": format!("{COLUMNS} WHERE {condition}")})
     });
-    let resources =
-        json!({"datasources": {"db": {"url": url, "lock": "toolwright.lock", "read_only": read_only}}});
+    let resources = json!({"datasources": {"db": {"url": url, "lock": "toolwright.lock", "read_only": read_only}}});
     let url = reqwest::Url::parse(url)?;
     let source = json!({
         "kind": "source", "name": "db", "type": "postgres", "host": url.host_str(), "port": url.port().map(|port| port.to_string()),
@@ -117,11 +143,18 @@ fn project(url: &str, read_only: bool) -> Result<Folder> {
             "parameters": [{"name": "id", "type": "integer", "description": "id"}],
         })
     });
-    let documents = [&source, &theirs[0], &theirs[1]].map(|document: &Value| serde_yaml::to_string(document));
+    let documents =
+        [&source, &theirs[0], &theirs[1]].map(|document: &Value| serde_yaml::to_string(document));
     Ok(Folder::with(&[
         ("tools.yaml", &json!({"tools": ours}).to_string()),
         ("resources.yaml", &resources.to_string()),
-        ("toolbox.yaml", &documents.into_iter().collect::<Result<Vec<_>, _>>()?.join("---\n")),
+        (
+            "toolbox.yaml",
+            &documents
+                .into_iter()
+                .collect::<Result<Vec<_>, _>>()?
+                .join("---\n"),
+        ),
         ("load.lua", SCRIPT),
     ]))
 }
@@ -139,32 +172,69 @@ struct Setup<'a> {
 }
 
 fn chinook() -> Result<Database> {
-    Ok(Database { driver: Driver::Postgres, url: crate::setting("CHINOOK_POSTGRES")? })
+    Ok(Database {
+        driver: Driver::Postgres,
+        url: crate::setting("CHINOOK_POSTGRES")?,
+    })
 }
 
 pub fn direct(runtime: &Runtime) -> Result<Vec<Ratio>> {
     let (database, issuer) = (chinook()?, runtime.block_on(Issuer::start()));
     let one_row = [Target::AtLeast(2.5), Target::None];
-    let plain = Setup { name: "", url: &database.url, read_only: false, issuer: None, one_row };
+    let plain = Setup {
+        name: "",
+        url: &database.url,
+        read_only: false,
+        issuer: None,
+        one_row,
+    };
     let mut ratios = compare(plain)?;
-    ratios.extend(compare(Setup { name: ", `read_only`", read_only: true, ..plain })?);
-    ratios.extend(compare(Setup { name: ", OAuth on our side", issuer: Some(&issuer), ..plain })?);
+    ratios.extend(compare(Setup {
+        name: ", `read_only`",
+        read_only: true,
+        ..plain
+    })?);
+    ratios.extend(compare(Setup {
+        name: ", OAuth on our side",
+        issuer: Some(&issuer),
+        ..plain
+    })?);
     Ok(ratios)
 }
 
 pub fn pooled(runtime: &Runtime) -> Result<Vec<Ratio>> {
     let pooler = runtime.block_on(Pooler::start(Kind::Tracking, &chinook()?, 10, ""));
     let one_row = [Target::AtLeast(1.6), Target::AtLeast(1.0)];
-    compare(Setup { name: ", PgBouncer", url: &pooler.url, read_only: false, issuer: None, one_row })
+    compare(Setup {
+        name: ", PgBouncer",
+        url: &pooler.url,
+        read_only: false,
+        issuer: None,
+        one_row,
+    })
 }
 
-fn compare(Setup { name, url, read_only, issuer, one_row }: Setup) -> Result<Vec<Ratio>> {
+fn compare(
+    Setup {
+        name,
+        url,
+        read_only,
+        issuer,
+        one_row,
+    }: Setup,
+) -> Result<Vec<Ratio>> {
     let (binary, toolbox) = (installed()?, toolbox()?);
     let folder = project(url, read_only)?;
     output(folder.command(&binary).args(["tools", "lock"]))?;
     let token = issuer.map(|issuer| issuer.token("acme", AUDIENCE));
     let oauth = issuer.map(|issuer| ["--oauth-issuer", issuer.url(), "--oauth-audience", AUDIENCE]);
-    let ours = Server::start(folder.command(&binary).arg("mcp").args(oauth.into_iter().flatten()), "--http")?;
+    let ours = Server::start(
+        folder
+            .command(&binary)
+            .arg("mcp")
+            .args(oauth.into_iter().flatten()),
+        "--http",
+    )?;
     let flags = [
         "--disable-version-check",
         "--log-level",
@@ -179,13 +249,23 @@ fn compare(Setup { name, url, read_only, issuer, one_row }: Setup) -> Result<Vec
     for (tool, _, words) in TOOLS {
         let [ours, theirs] = interleaved(
             7,
-            [&mut || ours.load(&folder, tool, words, token.as_deref()).context("toolwright"), &mut || {
-                theirs.load(&folder, tool, words, None).context(TOOLBOX)
-            }],
+            [
+                &mut || {
+                    ours.load(&folder, tool, words, token.as_deref())
+                        .context("toolwright")
+                },
+                &mut || theirs.load(&folder, tool, words, None).context(TOOLBOX),
+            ],
         )?;
         let mut report = |what: &str, unit, figure: usize, target| {
             let work = format!("MCP over HTTP on PostgreSQL{name}: {what}");
-            ratios.push(Ratio::new(work, TOOLBOX, unit, [ours[figure], theirs[figure]], target));
+            ratios.push(Ratio::new(
+                work,
+                TOOLBOX,
+                unit,
+                [ours[figure], theirs[figure]],
+                target,
+            ));
         };
         if tool == "point" {
             report("one row", "calls per CPU second", 0, one_row[0]);

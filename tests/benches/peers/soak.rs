@@ -21,12 +21,26 @@ pub fn run(runtime: &Runtime) -> Result<()> {
             0..=2 => sqlite_call(&cx, index).await?,
             3..=4 => postgres_call(&cx, index).await?,
             5..=6 => http_call(&cx, index).await?,
-            7 => ensure!(by_name("list_tracks", json!({"genre_id": 1})).await?["rows"][99].is_object()),
-            8 => ensure!(by_name("postgres_track", json!({"track_id": 0})).await.is_err()),
+            7 => ensure!(
+                by_name("list_tracks", json!({"genre_id": 1})).await?["rows"][99].is_object()
+            ),
+            8 => ensure!(
+                by_name("postgres_track", json!({"track_id": 0}))
+                    .await
+                    .is_err()
+            ),
             // A caller that leaves mid-call, now and then: each costs its connection.
-            _ if index % 1000 == 9 => drop(futures_util::FutureExt::now_or_never(postgres_call(&cx, index))),
-            _ if index % 1000 == 19 => drop(futures_util::FutureExt::now_or_never(http_call(&cx, index))),
-            _ => ensure!(by_name("get_track", json!({"track_id": "x"})).await.is_err()),
+            _ if index % 1000 == 9 => drop(futures_util::FutureExt::now_or_never(postgres_call(
+                &cx, index,
+            ))),
+            _ if index % 1000 == 19 => {
+                drop(futures_util::FutureExt::now_or_never(http_call(&cx, index)))
+            }
+            _ => ensure!(
+                by_name("get_track", json!({"track_id": "x"}))
+                    .await
+                    .is_err()
+            ),
         }
         Ok(())
     };
@@ -39,14 +53,33 @@ pub fn run(runtime: &Runtime) -> Result<()> {
             status("Threads")?,
             std::fs::read_dir("/proc/self/fd")?.count() as f64,
         ];
-        println!("| {} | {:.1} | {} | {} |", round * CALLS, sample[0], sample[1], sample[2]);
+        println!(
+            "| {} | {:.1} | {} | {} |",
+            round * CALLS,
+            sample[0],
+            sample[1],
+            sample[2]
+        );
         samples.push(sample);
     }
     // Pools fill during the first half, and may swing a little after it.
     let (early, late) = samples.split_at(ROUNDS / 2);
-    for (figure, name) in ["memory", "threads", "file descriptors"].into_iter().enumerate() {
-        let most = |samples: &[[f64; 3]]| samples.iter().map(|sample| sample[figure]).fold(0.0, f64::max);
-        ensure!(most(late) <= most(early) * 1.1 + 2.0, "{name} grew from {} to {}", most(early), most(late));
+    for (figure, name) in ["memory", "threads", "file descriptors"]
+        .into_iter()
+        .enumerate()
+    {
+        let most = |samples: &[[f64; 3]]| {
+            samples
+                .iter()
+                .map(|sample| sample[figure])
+                .fold(0.0, f64::max)
+        };
+        ensure!(
+            most(late) <= most(early) * 1.1 + 2.0,
+            "{name} grew from {} to {}",
+            most(early),
+            most(late)
+        );
     }
     Ok(())
 }

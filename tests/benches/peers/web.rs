@@ -11,7 +11,10 @@ use serde_json::json;
 
 /// Prints its URL, and serves until its standard input closes.
 pub fn serve() -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()?;
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))?;
     println!("http://{}", listener.local_addr()?);
     let track = async |Path(id): Path<i64>| {
@@ -19,7 +22,9 @@ pub fn serve() -> Result<()> {
             json!({"id": id, "name": "A track with a fairly long name", "composer": "Its composer", "price": 0.99}),
         )
     };
-    runtime.spawn(axum::serve(listener, Router::new().route("/tracks/{id}", get(track))).into_future());
+    runtime.spawn(
+        axum::serve(listener, Router::new().route("/tracks/{id}", get(track))).into_future(),
+    );
     std::io::stdin().read_to_end(&mut Vec::new())?;
     Ok(())
 }
@@ -27,10 +32,20 @@ pub fn serve() -> Result<()> {
 /// Starts the server, and then the benchmarks with its URL in their environment.
 pub fn run_beside_server(parts: &[&str]) -> Result<()> {
     let program = std::env::current_exe()?;
-    let mut server =
-        Command::new(&program).arg("--serve-http").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-    let url = BufReader::new(server.stdout.take().context("no pipe")?).lines().next().context("no URL")??;
-    let status = Command::new(program).arg("--with-http").args(parts).env("CHINOOK_HTTP", url).status()?;
+    let mut server = Command::new(&program)
+        .arg("--serve-http")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
+    let url = BufReader::new(server.stdout.take().context("no pipe")?)
+        .lines()
+        .next()
+        .context("no URL")??;
+    let status = Command::new(program)
+        .arg("--with-http")
+        .args(parts)
+        .env("CHINOOK_HTTP", url)
+        .status()?;
     server.wait()?;
     ensure!(status.success(), "the benchmarks failed");
     Ok(())

@@ -31,21 +31,34 @@ fn chain(nodes: usize) -> Result<CompiledWorkflow> {
 }
 
 fn run(runtime: &Runtime, chain: &CompiledWorkflow, nodes: usize) -> Result<()> {
-    ensure!(runtime.block_on(chain.run(json!({}), &ToolContext::new()))?.outputs["n"] == nodes);
+    ensure!(
+        runtime
+            .block_on(chain.run(json!({}), &ToolContext::new()))?
+            .outputs["n"]
+            == nodes
+    );
     Ok(())
 }
 
 pub fn compare(runtime: &Runtime) -> Result<Vec<Ratio>> {
     const RUNS: usize = 1000;
-    let (short, python) = (chain(NODES)?, format!("{}/venv/bin/python", setting("BENCH_PEERS")?));
+    let (short, python) = (
+        chain(NODES)?,
+        format!("{}/venv/bin/python", setting("BENCH_PEERS")?),
+    );
     let mut ours = || {
         let started = Instant::now();
         (0..RUNS).try_for_each(|_| run(runtime, &short, NODES))?;
         Ok([started.elapsed().as_secs_f64() / (RUNS * NODES) as f64 * 1e6])
     };
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/langgraph_chain.py");
-    let mut langgraph =
-        || Ok([output(Command::new(&python).arg(script).arg(NODES.to_string()))?.trim().parse()?]);
+    let mut langgraph = || {
+        Ok([
+            output(Command::new(&python).arg(script).arg(NODES.to_string()))?
+                .trim()
+                .parse()?,
+        ])
+    };
     let [[ours], [langgraph]] = interleaved(5, [&mut ours, &mut langgraph])?;
 
     let check_and_run = |nodes| {
@@ -53,7 +66,10 @@ pub fn compare(runtime: &Runtime) -> Result<Vec<Ratio>> {
         run(runtime, &chain(nodes)?, nodes)?;
         Ok([started.elapsed().as_secs_f64() * 1e3])
     };
-    let [[long], [short]] = interleaved(15, [&mut || check_and_run(10_000), &mut || check_and_run(1000)])?;
+    let [[long], [short]] = interleaved(
+        15,
+        [&mut || check_and_run(10_000), &mut || check_and_run(1000)],
+    )?;
     Ok(vec![
         Ratio::new(
             "a workflow's node, in a chain of 100",

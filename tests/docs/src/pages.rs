@@ -9,8 +9,10 @@ use toolwright::{Registry, Toolkit};
 /// The files of `folder` whose names start with `prefix`.
 fn files(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
-    let mut found: Vec<_> =
-        entries.filter(|e| e.file_name().to_string_lossy().starts_with(prefix)).map(|e| e.path()).collect();
+    let mut found: Vec<_> = entries
+        .filter(|e| e.file_name().to_string_lossy().starts_with(prefix))
+        .map(|e| e.path())
+        .collect();
     found.sort();
     found
 }
@@ -26,7 +28,8 @@ fn every_yaml_sample_passes_the_checker() {
             }
             found
         };
-        let [tools, resources, flows] = ["tools", "resources", "flow"].map(|name| files(&page, name));
+        let [tools, resources, flows] =
+            ["tools", "resources", "flow"].map(|name| files(&page, name));
         checked += tools.len() + resources.len() + flows.len();
         let (no_tools, registry) = (or_empty("tools", Vec::new()).remove(0), Registry::new());
         let main_resources = Some(page.join("resources.yaml")).filter(|path| path.exists());
@@ -41,8 +44,14 @@ fn every_yaml_sample_passes_the_checker() {
                 Err(fault) => faults.push(fault.to_string()),
             }
         }
-        let compiled = flows.iter().map(|flow| Workflow::load(flow)?.compile(&registry));
-        faults.extend(compiled.filter_map(Result::err).map(|fault| fault.to_string()));
+        let compiled = flows
+            .iter()
+            .map(|flow| Workflow::load(flow)?.compile(&registry));
+        faults.extend(
+            compiled
+                .filter_map(Result::err)
+                .map(|fault| fault.to_string()),
+        );
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     assert!(checked >= 10, "only {checked} samples were found");
@@ -60,18 +69,29 @@ fn every_link_leads_to_a_file() {
             .map(|entry| entry.unwrap().path())
             .collect(),
     ];
-    let pages = all.into_iter().flatten().filter(|page| page.extension().is_some_and(|e| e == "md"));
+    let pages = all
+        .into_iter()
+        .flatten()
+        .filter(|page| page.extension().is_some_and(|e| e == "md"));
     let readme = fs::read_to_string(root.join("README.md")).unwrap();
     for page in pages.chain([root.join("README.md")]) {
-        let (name, text) =
-            (page.strip_prefix(&root).unwrap().to_string_lossy(), fs::read_to_string(&page).unwrap());
+        let (name, text) = (
+            page.strip_prefix(&root).unwrap().to_string_lossy(),
+            fs::read_to_string(&page).unwrap(),
+        );
         assert!(
             name == "README.md" || readme.contains(&format!("({name})")),
             "the README does not list {name}"
         );
-        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        let targets = text
+            .split("](")
+            .skip(1)
+            .filter_map(|rest| rest.split([')', '#']).next());
         for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
-            assert!(page.with_file_name(target).exists(), "{name} links to {target}");
+            assert!(
+                page.with_file_name(target).exists(),
+                "{name} links to {target}"
+            );
         }
     }
 }

@@ -8,6 +8,12 @@ async fn main() -> toolwright::Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let registry = app::registry(&arguments[1], arguments.get(2).map(String::as_str));
     // A plugin knows nothing of who calls the server in front of it.
-    let cx = if arguments[0] == "plugin" { app::tenant() } else { app::caller() };
-    toolwright::mcp::Server::new(&registry).serve_stdio_with(cx).await
+    let cx = if arguments[0] == "plugin" {
+        app::tenant()
+    } else {
+        app::caller()
+    };
+    toolwright::mcp::Server::new(&registry)
+        .serve_stdio_with(cx)
+        .await
 }

@@ -7,19 +7,34 @@ use toolwright_tests::scripted_model::{ScriptedModel, Turn, last_text};
 use crate::shop::{self, TOTAL};
 
 fn declared(model: &ScriptedModel) -> String {
-    format!("models:\n  chat: {{provider: openai, model: small, base_url: '{}'}}\n", model.base_url())
+    format!(
+        "models:\n  chat: {{provider: openai, model: small, base_url: '{}'}}\n",
+        model.base_url()
+    )
 }
 
 fn ask(folder: &Folder, options: &str) -> Ran {
     let mut command = folder.command(env!("CARGO_BIN_EXE_toolwright-under-test"));
-    run(command.args(["agent", "Who?"]).args(options.split(' ')).env("TOOLWRIGHT_MODEL_KEY", "sk-test"))
+    run(command
+        .args(["agent", "Who?"])
+        .args(options.split(' '))
+        .env("TOOLWRIGHT_MODEL_KEY", "sk-test"))
 }
 
 #[test]
 fn the_answer_goes_to_stdout_and_the_calls_to_stderr() {
-    let model = ScriptedModel::start([Turn::call("find_user", json!({"name": "Ada"})), Turn::say("Ada.")]);
-    let ran = ask(&shop::folder(&declared(&model)), "--model chat --tag users --no-flows");
-    assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (0, "Ada.\n", "find_user {\"name\":\"Ada\"} -> ok\n"));
+    let model = ScriptedModel::start([
+        Turn::call("find_user", json!({"name": "Ada"})),
+        Turn::say("Ada."),
+    ]);
+    let ran = ask(
+        &shop::folder(&declared(&model)),
+        "--model chat --tag users --no-flows",
+    );
+    assert_eq!(
+        (ran.code, &*ran.stdout, &*ran.stderr),
+        (0, "Ada.\n", "find_user {\"name\":\"Ada\"} -> ok\n")
+    );
     assert_eq!(model.requests()[0]["tools"].as_array().unwrap().len(), 1);
     assert_eq!(model.server().requests()[0].header("authorization"), None);
 }
@@ -27,11 +42,20 @@ fn the_answer_goes_to_stdout_and_the_calls_to_stderr() {
 #[test]
 fn a_server_can_be_named_on_the_command_line() {
     let model = ScriptedModel::start([Turn::say(TOTAL)]);
-    let options = format!("--model big --base-url {} --mode fot --read-only --format json", model.base_url());
+    let options = format!(
+        "--model big --base-url {} --mode fot --read-only --format json",
+        model.base_url()
+    );
     let run = ask(&shop::folder(""), &options).json();
-    assert_eq!((&run["answer"], &run["trace"][0]["result"]["id"]), (&json!("Ada spent 42."), &json!(1)));
+    assert_eq!(
+        (&run["answer"], &run["trace"][0]["result"]["id"]),
+        (&json!("Ada spent 42."), &json!(1))
+    );
     assert!(!model.requests()[0].to_string().contains("drop_orders"));
-    assert_eq!(model.server().requests()[0].header("authorization"), Some("Bearer sk-test"));
+    assert_eq!(
+        model.server().requests()[0].header("authorization"),
+        Some("Bearer sk-test")
+    );
 }
 
 #[test]
@@ -47,7 +71,10 @@ fn faults_exit_with_1_and_wrong_usage_with_2() {
         ("--model chat --mode fot --no-flows", 2, "--no-flows"),
     ] {
         let ran = ask(&folder, options);
-        assert!(ran.code == code && ran.stdout.is_empty() && ran.stderr.contains(cause), "{ran:?}");
+        assert!(
+            ran.code == code && ran.stdout.is_empty() && ran.stderr.contains(cause),
+            "{ran:?}"
+        );
     }
 }
 
@@ -55,7 +82,10 @@ fn faults_exit_with_1_and_wrong_usage_with_2() {
 fn an_empty_answer_is_a_fault() {
     let model = ScriptedModel::start([Turn::say(" ")]);
     let ran = ask(&shop::folder(&declared(&model)), "--model chat");
-    assert!(ran.code == 1 && ran.stderr.contains("the model gave an empty answer"), "{ran:?}");
+    assert!(
+        ran.code == 1 && ran.stderr.contains("the model gave an empty answer"),
+        "{ran:?}"
+    );
 }
 
 const CHINOOK_TOOLS: &str = "
@@ -78,33 +108,61 @@ nodes:
 
 /// The plan, mended as the diagnostics suggest and by nothing else.
 fn mended(diagnostics: &str) -> String {
-    let suggested = diagnostics.split("did you mean `").nth(1).and_then(|rest| rest.split('`').next());
+    let suggested = diagnostics
+        .split("did you mean `")
+        .nth(1)
+        .and_then(|rest| rest.split('`').next());
     CHINOOK_PLAN.replace("AlbumID", suggested.unwrap_or("AlbumID"))
 }
 
 #[test]
 #[ignore = "needs ../shared"]
 fn both_agents_answer_over_chinook_after_a_wrong_first_plan() {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data/chinook/Chinook_Sqlite.sql");
+    let script = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../shared/data/chinook/Chinook_Sqlite.sql"
+    );
     let folder = Folder::with(&[("tools.yaml", CHINOOK_TOOLS)]);
     let database = rusqlite::Connection::open(folder.path("chinook.db")).unwrap();
-    database.execute_batch(&std::fs::read_to_string(script).unwrap()).unwrap();
+    database
+        .execute_batch(&std::fs::read_to_string(script).unwrap())
+        .unwrap();
     let count = "SELECT count(*) FROM Track JOIN Album USING (AlbumId) JOIN Artist a USING (ArtistId) WHERE a.Name = 'AC/DC'";
-    let expected = format!("{} tracks", database.query_row(count, [], |row| row.get::<_, i64>(0)).unwrap());
+    let expected = format!(
+        "{} tracks",
+        database
+            .query_row(count, [], |row| row.get::<_, i64>(0))
+            .unwrap()
+    );
 
     let fot = ScriptedModel::answering(|_, body| Turn::say(mended(last_text(body))));
     let react = ScriptedModel::answering(|at, body| match at {
         0 => Turn::call("find_artist", json!({"name": "AC/DC"})),
         1 | 2 => Turn::call("flow_run", json!({"source": mended(last_text(body))})),
-        _ => Turn::say(last_text(body).parse::<serde_json::Value>().unwrap()["answer"].as_str().unwrap()),
+        _ => Turn::say(
+            last_text(body).parse::<serde_json::Value>().unwrap()["answer"]
+                .as_str()
+                .unwrap(),
+        ),
     });
     for (model, mode, steps, calls) in [(fot, "fot", 2, 4), (react, "react", 4, 7)] {
         folder.write(
             "resources.yaml",
-            format!("datasources:\n  db: {{url: 'sqlite:chinook.db'}}\n{}", declared(&model)),
+            format!(
+                "datasources:\n  db: {{url: 'sqlite:chinook.db'}}\n{}",
+                declared(&model)
+            ),
         );
-        let run = ask(&folder, &format!("--model chat --mode {mode} --format json")).json();
-        assert_eq!((&run["answer"], &run["steps"]), (&json!(expected), &json!(steps)), "{run:#}");
+        let run = ask(
+            &folder,
+            &format!("--model chat --mode {mode} --format json"),
+        )
+        .json();
+        assert_eq!(
+            (&run["answer"], &run["steps"]),
+            (&json!(expected), &json!(steps)),
+            "{run:#}"
+        );
         assert_eq!(run["trace"].as_array().unwrap().len(), calls, "{run:#}");
     }
 }

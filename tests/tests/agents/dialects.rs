@@ -51,13 +51,21 @@ fn search(
 /// Counts.
 #[tool]
 fn count(counts: BTreeMap<String, i64>, extra: Value) -> Option<Page> {
-    (counts.is_empty() && extra.is_null()).then(|| Page { size: 1, tags: Vec::new(), unit: None })
+    (counts.is_empty() && extra.is_null()).then(|| Page {
+        size: 1,
+        tags: Vec::new(),
+        unit: None,
+    })
 }
 
 /// The first page.
 #[tool]
 fn first() -> Page {
-    Page { size: 1, tags: Vec::new(), unit: None }
+    Page {
+        size: 1,
+        tags: Vec::new(),
+        unit: None,
+    }
 }
 
 /// A tool with this schema, which returns its arguments.
@@ -75,17 +83,28 @@ fn object(property: Value) -> Value {
 /// Awkward tools, each with whether strict mode can express it.
 fn awkward() -> Vec<(Tool, bool)> {
     let nested = |depth| (1..depth).fold(json!({"type": "string"}), |inner, _| object(inner));
-    let words =
-        |count, width| json!({"enum": (0..count).map(|n| format!("{n:0width$}")).collect::<Vec<_>>()});
+    let words = |count, width| json!({"enum": (0..count).map(|n| format!("{n:0width$}")).collect::<Vec<_>>()});
     let properties = [
-        (json!({"type": "integer", "minimum": 1, "exclusiveMaximum": 9, "default": 3}), true),
-        (json!({"type": "string", "format": "uri", "minLength": 1, "pattern": "^(?!x)"}), true),
+        (
+            json!({"type": "integer", "minimum": 1, "exclusiveMaximum": 9, "default": 3}),
+            true,
+        ),
+        (
+            json!({"type": "string", "format": "uri", "minLength": 1, "pattern": "^(?!x)"}),
+            true,
+        ),
         (json!({"type": "string", "format": "date-time"}), true),
-        (json!({"type": "array", "items": {"type": "string"}, "uniqueItems": true, "maxItems": 3}), true),
+        (
+            json!({"type": "array", "items": {"type": "string"}, "uniqueItems": true, "maxItems": 3}),
+            true,
+        ),
         (json!({"enum": ["a", null]}), true),
         (json!({"enum": [1, 2]}), true),
         (json!({"type": ["string", "number"]}), true),
-        (json!({"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "integer"}}]}), true),
+        (
+            json!({"oneOf": [{"type": "string"}, {"type": "array", "items": {"type": "integer"}}]}),
+            true,
+        ),
         (nested(10), true),
         (words(999, 3), true),
         (nested(11), false),
@@ -98,7 +117,10 @@ fn awkward() -> Vec<(Tool, bool)> {
         (json!({"enum": ["a", 1, true]}), false),
         (json!({"enum": ["5\"", "a\nb"]}), false),
         (json!({"$ref": "#"}), false),
-        (json!({"anyOf": [{"type": "string"}, object(json!({"type": "integer"}))]}), false),
+        (
+            json!({"anyOf": [{"type": "string"}, object(json!({"type": "integer"}))]}),
+            false,
+        ),
     ];
     let roots = [
         (json!({}), false),
@@ -106,49 +128,90 @@ fn awkward() -> Vec<(Tool, bool)> {
             json!({"type": "object", "properties": {"a": {"type": "string"}}, "additionalProperties": true}),
             false,
         ),
-        (json!({"oneOf": [object(json!({"type": "string"})), object(json!({"type": "integer"}))]}), false),
+        (
+            json!({"oneOf": [object(json!({"type": "string"})), object(json!({"type": "integer"}))]}),
+            false,
+        ),
         (
             json!({"type": "object", "properties": {"城市": {"type": "string"}, "$top": {"type": "integer"}}}),
             true,
         ),
     ];
-    let own =
-        Toolkit::from(SEARCH).with(FIRST).with(COUNT).tools().to_vec().into_iter().zip([true, true, false]);
-    let schemas = properties.into_iter().map(|(property, strict)| (object(property), strict)).chain(roots);
-    own.chain(schemas.map(|(schema, strict)| (foreign(schema), strict))).collect()
+    let own = Toolkit::from(SEARCH)
+        .with(FIRST)
+        .with(COUNT)
+        .tools()
+        .to_vec()
+        .into_iter()
+        .zip([true, true, false]);
+    let schemas = properties
+        .into_iter()
+        .map(|(property, strict)| (object(property), strict))
+        .chain(roots);
+    own.chain(schemas.map(|(schema, strict)| (foreign(schema), strict)))
+        .collect()
 }
 
 /// `schema` and every schema in it.
 fn all(schema: &Value) -> Vec<&Value> {
-    let properties = schema["properties"].as_object().into_iter().flat_map(|properties| properties.values());
+    let properties = schema["properties"]
+        .as_object()
+        .into_iter()
+        .flat_map(|properties| properties.values());
     let options = schema["anyOf"].as_array().into_iter().flatten();
-    let single =
-        [&schema["items"], &schema["additionalProperties"]].into_iter().filter(|one| one.is_object());
-    [schema].into_iter().chain(properties.chain(options).chain(single).flat_map(all)).collect()
+    let single = [&schema["items"], &schema["additionalProperties"]]
+        .into_iter()
+        .filter(|one| one.is_object());
+    [schema]
+        .into_iter()
+        .chain(properties.chain(options).chain(single).flat_map(all))
+        .collect()
 }
 
 fn keys(value: &Value) -> Vec<&str> {
-    value.as_object().into_iter().flat_map(|object| object.keys()).map(String::as_str).collect()
+    value
+        .as_object()
+        .into_iter()
+        .flat_map(|object| object.keys())
+        .map(String::as_str)
+        .collect()
 }
 
 fn has_type(schema: &Value, name: &str) -> bool {
-    schema["type"] == name || schema["type"].as_array().is_some_and(|names| names.contains(&json!(name)))
+    schema["type"] == name
+        || schema["type"]
+            .as_array()
+            .is_some_and(|names| names.contains(&json!(name)))
 }
 
 #[track_caller]
 fn assert_keywords(schema: &Value, allowed: &str) {
-    assert!(keys(schema).iter().all(|key| allowed.split(' ').any(|one| one == *key)), "{schema}");
+    assert!(
+        keys(schema)
+            .iter()
+            .all(|key| allowed.split(' ').any(|one| one == *key)),
+        "{schema}"
+    );
 }
 
 #[test]
 fn openai_gets_strict_tools_wherever_strict_mode_can_express_them() {
     for (tool, is_strict) in awkward() {
-        let (chat, mut flat) = (tool.definition(Dialect::OpenAi), tool.definition(Dialect::OpenAiResponses));
-        assert_eq!(flat.as_object_mut().unwrap().shift_remove("type"), Some(json!("function")));
+        let (chat, mut flat) = (
+            tool.definition(Dialect::OpenAi),
+            tool.definition(Dialect::OpenAiResponses),
+        );
+        assert_eq!(
+            flat.as_object_mut().unwrap().shift_remove("type"),
+            Some(json!("function"))
+        );
         assert_eq!(chat, json!({"type": "function", "function": flat}));
         assert_eq!(flat["strict"], is_strict, "{}", tool.input_schema());
         for schema in all(&flat["parameters"]) {
-            assert!(!has_type(schema, "array") || schema["items"].is_object(), "{schema}");
+            assert!(
+                !has_type(schema, "array") || schema["items"].is_object(),
+                "{schema}"
+            );
             if !is_strict {
                 continue;
             }
@@ -157,14 +220,21 @@ fn openai_gets_strict_tools_wherever_strict_mode_can_express_them() {
                 "type description enum anyOf properties required additionalProperties items minItems maxItems \
                  minimum maximum exclusiveMinimum exclusiveMaximum multipleOf format",
             );
-            assert!(schema.get("type").is_some() != schema.get("anyOf").is_some(), "{schema}");
+            assert!(
+                schema.get("type").is_some() != schema.get("anyOf").is_some(),
+                "{schema}"
+            );
             assert_ne!(schema["format"], "uri");
             if has_type(schema, "object") {
                 assert_eq!(schema["required"], json!(keys(&schema["properties"])));
                 assert_eq!(schema["additionalProperties"], false);
             }
             if let Some(values) = schema["enum"].as_array() {
-                assert_eq!(values.contains(&Value::Null), has_type(schema, "null"), "{schema}");
+                assert_eq!(
+                    values.contains(&Value::Null),
+                    has_type(schema, "null"),
+                    "{schema}"
+                );
             }
         }
     }
@@ -181,8 +251,14 @@ fn every_root_is_a_plain_object() {
         ] {
             let definition = tool.definition(dialect);
             let root = definition.pointer(pointer).unwrap();
-            assert!(root["type"] == "object" && root["properties"].is_object(), "{root}");
-            assert_keywords(root, "type description properties required additionalProperties");
+            assert!(
+                root["type"] == "object" && root["properties"].is_object(),
+                "{root}"
+            );
+            assert_keywords(
+                root,
+                "type description properties required additionalProperties",
+            );
         }
     }
 }
@@ -190,8 +266,13 @@ fn every_root_is_a_plain_object() {
 #[test]
 fn gemini_gets_only_its_keywords_and_a_description() {
     let tools: Vec<_> = awkward().into_iter().map(|(tool, _)| tool).collect();
-    let [list] = &Dialect::Gemini.definitions(&tools)[..] else { panic!() };
-    assert_eq!(list["functionDeclarations"].as_array().unwrap().len(), tools.len());
+    let [list] = &Dialect::Gemini.definitions(&tools)[..] else {
+        panic!()
+    };
+    assert_eq!(
+        list["functionDeclarations"].as_array().unwrap().len(),
+        tools.len()
+    );
     for declaration in list["functionDeclarations"].as_array().unwrap() {
         assert!(!declaration["description"].as_str().unwrap().is_empty());
         for schema in all(&declaration["parametersJsonSchema"]) {
@@ -201,7 +282,11 @@ fn gemini_gets_only_its_keywords_and_a_description() {
                  additionalProperties required",
             );
             assert!(
-                schema["enum"].as_array().into_iter().flatten().all(|one| one.is_string() || one.is_number())
+                schema["enum"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .all(|one| one.is_string() || one.is_number())
             );
         }
     }
@@ -211,17 +296,23 @@ fn gemini_gets_only_its_keywords_and_a_description() {
 
 #[test]
 fn a_keyword_that_is_not_taken_is_still_told_to_the_model() {
-    let tool =
-        foreign(object(json!({"type": "string", "description": "A code.", "maxLength": 3, "default": "a"})));
-    let expected =
-        json!({"type": ["string", "null"], "description": "A code. (maxLength: 3, default: \"a\")"});
-    assert_eq!(tool.definition(Dialect::OpenAiResponses)["parameters"]["properties"]["x"], expected);
+    let tool = foreign(object(
+        json!({"type": "string", "description": "A code.", "maxLength": 3, "default": "a"}),
+    ));
+    let expected = json!({"type": ["string", "null"], "description": "A code. (maxLength: 3, default: \"a\")"});
+    assert_eq!(
+        tool.definition(Dialect::OpenAiResponses)["parameters"]["properties"]["x"],
+        expected
+    );
 }
 
 async fn call(tool: &Tool, arguments: Value) -> Value {
     let registry = Registry::new();
     registry.register(tool.clone());
-    registry.call(tool.name(), arguments, &ToolContext::new()).await.unwrap()
+    registry
+        .call(tool.name(), arguments, &ToolContext::new())
+        .await
+        .unwrap()
 }
 
 #[tokio::test]
@@ -229,11 +320,18 @@ async fn the_nulls_of_strict_mode_mean_left_out_at_any_depth() {
     let page = json!({"size": null, "tags": null, "unit": null});
     let shape = json!({"shape": "circle", "radius": 1.5, "label": null});
     let arguments = json!({"pages": [page], "shape": shape, "unit": null, "limit": null});
-    let expected = json!({"pages": [{"size": 10, "unit": null}], "shape": shape, "unit": null, "limit": 5});
-    assert_eq!(call(&Toolkit::from(SEARCH).tools()[0], arguments).await, expected);
+    let expected =
+        json!({"pages": [{"size": 10, "unit": null}], "shape": shape, "unit": null, "limit": 5});
+    assert_eq!(
+        call(&Toolkit::from(SEARCH).tools()[0], arguments).await,
+        expected
+    );
 
     let tool = foreign(object(object(json!({"type": "string"}))));
-    assert_eq!(call(&tool, json!({"x": {"x": null}})).await, json!({"x": {}}));
+    assert_eq!(
+        call(&tool, json!({"x": {"x": null}})).await,
+        json!({"x": {}})
+    );
     assert_eq!(call(&tool, json!({"x": null})).await, json!({}));
 }
 
@@ -245,9 +343,15 @@ async fn a_name_that_anthropic_refuses_gets_an_alias_that_calls_understand() {
     let schema = &tool.definition(Dialect::Anthropic)["input_schema"];
     assert_eq!(keys(&schema["properties"]), ["_arg1_", "_arg1", "_arg3"]);
     assert_eq!(schema["required"], json!(["_arg1_"]));
-    assert_eq!(schema["properties"]["_arg1_"]["description"], "(the parameter `城市`)");
+    assert_eq!(
+        schema["properties"]["_arg1_"]["description"],
+        "(the parameter `城市`)"
+    );
     let arguments = json!({"_arg1_": "a", "_arg1": "b", "_arg3": "c"});
-    assert_eq!(call(&tool, arguments).await, json!({"城市": "a", "_arg1": "b", "a[]": "c"}));
+    assert_eq!(
+        call(&tool, arguments).await,
+        json!({"城市": "a", "_arg1": "b", "a[]": "c"})
+    );
 }
 
 #[test]
@@ -258,15 +362,25 @@ fn mcp_gets_annotations_and_an_object_as_each_output() {
         panic!()
     };
     let reads = json!({"readOnlyHint": true, "destructiveHint": false, "idempotentHint": true});
-    assert_eq!((&search["annotations"], &first["annotations"]), (&reads, &json!({"readOnlyHint": false})));
+    assert_eq!(
+        (&search["annotations"], &first["annotations"]),
+        (&reads, &json!({"readOnlyHint": false}))
+    );
     assert_eq!(search.get("outputSchema"), None);
-    assert_eq!(keys(&first["outputSchema"]["properties"]), ["size", "tags", "unit"]);
-    assert_eq!(count["outputSchema"]["properties"]["result"]["type"], json!(["object", "null"]));
+    assert_eq!(
+        keys(&first["outputSchema"]["properties"]),
+        ["size", "tags", "unit"]
+    );
+    assert_eq!(
+        count["outputSchema"]["properties"]["result"]["type"],
+        json!(["object", "null"])
+    );
 }
 
 #[test]
 fn the_command_lists_tools_in_each_dialect() {
-    let tools = "tools: [{type: http, name: ping, description: Pings., url: 'http://127.0.0.1/{host}'}]";
+    let tools =
+        "tools: [{type: http, name: ping, description: Pings., url: 'http://127.0.0.1/{host}'}]";
     let folder = Folder::with(&[("tools.yaml", tools)]);
     for (format, pointer) in [
         ("openai", "/0/function/parameters"),
@@ -275,7 +389,14 @@ fn the_command_lists_tools_in_each_dialect() {
         ("gemini", "/0/functionDeclarations/0/parametersJsonSchema"),
         ("mcp", "/0/inputSchema"),
     ] {
-        let list = run(toolwright_tests::toolwright!(folder, "tools", "list", "--format", format)).json();
-        assert_eq!(list.pointer(pointer).unwrap()["required"], json!(["host"]), "{format}");
+        let list = run(toolwright_tests::toolwright!(
+            folder, "tools", "list", "--format", format
+        ))
+        .json();
+        assert_eq!(
+            list.pointer(pointer).unwrap()["required"],
+            json!(["host"]),
+            "{format}"
+        );
     }
 }

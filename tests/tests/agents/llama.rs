@@ -22,7 +22,11 @@ const CUT_CALL: u32 = 20;
 
 fn llama(provider: &str, options: &str) -> SharedModel {
     let url = std::env::var("TOOLWRIGHT_TEST_LLAMA").expect("tests/services/run sets this");
-    model(provider, &format!("{url}/v1"), &format!("{{temperature: 0, {options}}}"))
+    model(
+        provider,
+        &format!("{url}/v1"),
+        &format!("{{temperature: 0, {options}}}"),
+    )
 }
 
 /// So small a model cannot judge when to call a tool, so it has to after each question.
@@ -33,7 +37,11 @@ struct Forced {
 
 impl Forced {
     fn pick(&self, request: &ChatRequest) -> &SharedModel {
-        if request.messages().last().unwrap().role() == Role::User { &self.calling } else { &self.answering }
+        if request.messages().last().unwrap().role() == Role::User {
+            &self.calling
+        } else {
+            &self.answering
+        }
     }
 }
 
@@ -42,15 +50,23 @@ impl ChatModel for Forced {
         self.pick(request).chat(request).await
     }
 
-    fn stream<'a>(&'a self, request: &'a ChatRequest) -> impl Stream<Item = Result<ChatEvent>> + Send {
+    fn stream<'a>(
+        &'a self,
+        request: &'a ChatRequest,
+    ) -> impl Stream<Item = Result<ChatEvent>> + Send {
         self.pick(request).stream(request)
     }
 }
 
 fn agent((provider, limit, choice): (&str, &str, &str), call_tokens: u32) -> ReActAgent {
-    let calling = llama(provider, &format!("{limit}: {call_tokens}, tool_choice: {choice}"));
+    let calling = llama(
+        provider,
+        &format!("{limit}: {call_tokens}, tool_choice: {choice}"),
+    );
     let answering = llama(provider, &format!("{limit}: 10"));
-    ReActAgent::new_in(Forced { calling, answering }, &Registry::new()).tools(STOCK).flows(false)
+    ReActAgent::new_in(Forced { calling, answering }, &Registry::new())
+        .tools(STOCK)
+        .flows(false)
 }
 
 /// A question after two examples. With those, each token that the model writes is far more likely than the
@@ -82,7 +98,11 @@ async fn the_model_calls_a_tool_and_answers_with_its_result() {
             ("We have 3 tea.", Some(FinishReason::Stop)),
             "{api:?}"
         );
-        assert!(run.usage.input_tokens() > 500 && run.usage.output_tokens() > 30, "{api:?} {:?}", run.usage);
+        assert!(
+            run.usage.input_tokens() > 500 && run.usage.output_tokens() > 30,
+            "{api:?} {:?}",
+            run.usage
+        );
 
         let events = told(agent.stream(conversation(), &cx)).await;
         assert_eq!(events[..3], [">stock", "<stock", "\"We\""], "{api:?}");
@@ -94,9 +114,15 @@ async fn the_model_calls_a_tool_and_answers_with_its_result() {
 #[ignore = "needs llama.cpp"]
 async fn the_run_goes_on_after_a_call_that_was_cut_off() {
     for api in APIS {
-        let run = agent(api, CUT_CALL).chat(conversation(), &ToolContext::new()).await.unwrap();
+        let run = agent(api, CUT_CALL)
+            .chat(conversation(), &ToolContext::new())
+            .await
+            .unwrap();
         let result = &run.messages[conversation().len() + 1];
-        assert!(result.is_error() && result.text().contains("ran out of tokens"), "{api:?} {result:?}");
+        assert!(
+            result.is_error() && result.text().contains("ran out of tokens"),
+            "{api:?} {result:?}"
+        );
     }
 }
 
@@ -106,7 +132,9 @@ async fn an_answer_that_was_cut_off_is_known_to_be() {
     let request = ChatRequest::new([Message::user("Tell me a long story about tea.")]);
     for (provider, limit, _) in APIS {
         for streamed in [false, true] {
-            let reply = ask(&llama(provider, &format!("{limit}: 3")), &request, streamed).await.unwrap();
+            let reply = ask(&llama(provider, &format!("{limit}: 3")), &request, streamed)
+                .await
+                .unwrap();
             assert_eq!(reply.finish_reason(), FinishReason::Length, "{provider}");
         }
     }

@@ -13,10 +13,22 @@ fn messages_are_written_back_as_they_came() {
     let text = |text| json!({"type": "text", "text": text});
     let call = json!({"id": "c1", "type": "function", "function": {"name": "f", "arguments": "{"}});
     for (json, expected) in [
-        (json!({"role": "system", "content": "Be brief."}), "Be brief."),
-        (json!({"role": "user", "name": "ada", "content": [text("a"), image, text("b")]}), "a\nb"),
-        (json!({"role": "assistant", "content": null, "tool_calls": [call]}), ""),
-        (json!({"role": "tool", "content": "7", "tool_call_id": "c1"}), "7"),
+        (
+            json!({"role": "system", "content": "Be brief."}),
+            "Be brief.",
+        ),
+        (
+            json!({"role": "user", "name": "ada", "content": [text("a"), image, text("b")]}),
+            "a\nb",
+        ),
+        (
+            json!({"role": "assistant", "content": null, "tool_calls": [call]}),
+            "",
+        ),
+        (
+            json!({"role": "tool", "content": "7", "tool_call_id": "c1"}),
+            "7",
+        ),
     ] {
         let message = read(&json).unwrap();
         assert_eq!((message.text(), json!(message)), (expected, json));
@@ -25,9 +37,16 @@ fn messages_are_written_back_as_they_came() {
 
 #[test]
 fn other_spellings_are_understood() {
-    assert_eq!(read(&json!({"role": "developer", "content": "x"})).unwrap().role(), Role::System);
     assert_eq!(
-        read(&json!({"role": "assistant", "refusal": "No.", "tool_calls": null})).unwrap().text(),
+        read(&json!({"role": "developer", "content": "x"}))
+            .unwrap()
+            .role(),
+        Role::System
+    );
+    assert_eq!(
+        read(&json!({"role": "assistant", "refusal": "No.", "tool_calls": null}))
+            .unwrap()
+            .text(),
         "No."
     );
     let call = json!({"function": {"name": "f", "arguments": {"n": 1}}});
@@ -40,9 +59,15 @@ fn a_wrong_message_is_refused_with_its_cause() {
     for (json, cause) in [
         (json!({"role": "robot", "content": "x"}), "robot"),
         (json!({"content": "x"}), "role"),
-        (json!({"role": "user", "content": 5}), "a string or a list of parts"),
+        (
+            json!({"role": "user", "content": 5}),
+            "a string or a list of parts",
+        ),
         (json!({"role": "user", "content": ["x"]}), "with a `type`"),
-        (json!({"role": "user", "content": [{"type": "text"}]}), "lacks its text"),
+        (
+            json!({"role": "user", "content": [{"type": "text"}]}),
+            "lacks its text",
+        ),
     ] {
         let error = read(&json).unwrap_err().to_string();
         assert!(error.contains(cause), "{json}: {error}");

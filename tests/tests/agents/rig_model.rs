@@ -39,7 +39,9 @@ impl HttpClientExt for Parrot {
             }
         };
         let reply = Bytes::from(json!({"id": "r", "model": "m", "choices": [choice]}).to_string());
-        std::future::ready(Ok(Response::new(Box::pin(async { Ok(reply.into()) }) as LazyBody<U>)))
+        std::future::ready(Ok(Response::new(
+            Box::pin(async { Ok(reply.into()) }) as LazyBody<U>
+        )))
     }
 
     fn send_multipart<U: From<Bytes> + Send + 'static>(
@@ -49,7 +51,10 @@ impl HttpClientExt for Parrot {
         std::future::ready(Err(rig_core::http_client::Error::StreamEnded))
     }
 
-    async fn send_streaming<T: Into<Bytes> + Send>(&self, _: Request<T>) -> Result<StreamingResponse> {
+    async fn send_streaming<T: Into<Bytes> + Send>(
+        &self,
+        _: Request<T>,
+    ) -> Result<StreamingResponse> {
         Err(rig_core::http_client::Error::StreamEnded)
     }
 }
@@ -57,6 +62,9 @@ impl HttpClientExt for Parrot {
 #[tokio::test]
 async fn an_agent_calls_a_tool_through_it() {
     let model = OpenAIConfig::new("key").connect(Parrot).chat("m");
-    let run = ReActAgent::new_in(model, &Registry::new()).tools(STOCK).run("Tea?", &ToolContext::new()).await;
+    let run = ReActAgent::new_in(model, &Registry::new())
+        .tools(STOCK)
+        .run("Tea?", &ToolContext::new())
+        .await;
     assert_eq!(run.unwrap().answer, "3 tea");
 }

@@ -33,13 +33,13 @@ nodes:
   - {name: reply, type: Answer, inputs: {text: "{{ user.name }} spent {{ orders.rows | map(attribute='amount') | sum }}."}}
 "#;
 
-pub const DROP: &str =
-    "{nodes: [{name: gone, type: drop_orders, inputs: {user_id: 1}}], outputs: {gone: '{{ gone }}'}}";
+pub const DROP: &str = "{nodes: [{name: gone, type: drop_orders, inputs: {user_id: 1}}], outputs: {gone: '{{ gone }}'}}";
 
 /// Its files, with `more` at the end of resources.yaml.
 pub fn folder(more: &str) -> Folder {
-    let resources =
-        format!("datasources:\n  db: {{url: 'sqlite::memory:', schema: schema.sql, seed: seed.sql}}\n{more}");
+    let resources = format!(
+        "datasources:\n  db: {{url: 'sqlite::memory:', schema: schema.sql, seed: seed.sql}}\n{more}"
+    );
     Folder::with(&[
         ("tools.yaml", TOOLS),
         ("resources.yaml", &resources),
@@ -59,15 +59,30 @@ pub struct NoWrites;
 impl Hook for NoWrites {
     async fn before(&self, call: &CallInfo<'_>) -> Result<()> {
         let is_allowed = call.tool().is_read_only() || call.tool().name() == "flow_run";
-        if is_allowed { Ok(()) } else { Err(Error::denied("the user said no")) }
+        if is_allowed {
+            Ok(())
+        } else {
+            Err(Error::denied("the user said no"))
+        }
     }
 }
 
 /// The trace, a call as `caller tool outcome`.
 pub fn calls(run: &AgentRun) -> Vec<String> {
-    let outcome = |result: &Result<_>| result.as_ref().map_or_else(|error| error.kind().as_str(), |_| "ok");
+    let outcome = |result: &Result<_>| {
+        result
+            .as_ref()
+            .map_or_else(|error| error.kind().as_str(), |_| "ok")
+    };
     run.trace
         .iter()
-        .map(|call| format!("{} {} {}", call.caller.as_str(), call.tool, outcome(&call.result)))
+        .map(|call| {
+            format!(
+                "{} {} {}",
+                call.caller.as_str(),
+                call.tool,
+                outcome(&call.result)
+            )
+        })
         .collect()
 }

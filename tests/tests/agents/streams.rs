@@ -31,15 +31,33 @@ pub async fn told(events: AgentEvents<'_>) -> Vec<String> {
 async fn an_agent_searches_for_its_tools_and_tells_what_it_does() {
     let model = ScriptedModel::start([
         Turn::call("tool_search", json!({"query": "articles"})),
-        Turn::call("tool_call", json!({"name": "stock", "arguments": {"article": "tea"}})),
+        Turn::call(
+            "tool_call",
+            json!({"name": "stock", "arguments": {"article": "tea"}}),
+        ),
         Turn::say("Three left"),
     ]);
-    let agent = ReActAgent::new_in(model.client(), &Registry::new()).tools(STOCK).search(true);
+    let agent = ReActAgent::new_in(model.client(), &Registry::new())
+        .tools(STOCK)
+        .search(true);
     let events = told(agent.stream(vec![Message::user("Tea?")], &ToolContext::new())).await;
-    assert_eq!(events[..6], [">tool_search", "<tool_search", ">tool_call", ">stock", "<stock", "<tool_call"]);
+    assert_eq!(
+        events[..6],
+        [
+            ">tool_search",
+            "<tool_search",
+            ">tool_call",
+            ">stock",
+            "<stock",
+            "<tool_call"
+        ]
+    );
     assert_eq!((events.len(), &*events[8]), (9, "=Three left"));
     let requests = model.requests();
-    assert!(!requests[0].to_string().contains("in stock") && last_text(&requests[1]).contains("in stock"));
+    assert!(
+        !requests[0].to_string().contains("in stock")
+            && last_text(&requests[1]).contains("in stock")
+    );
 }
 
 #[tokio::test]
@@ -62,8 +80,7 @@ async fn a_plan_with_a_warning_is_sent_back_and_runs_if_the_model_stands_by_it()
 #[tokio::test]
 async fn streamed_reasoning_details_go_back_whole() {
     let piece = |detail: Value| json!({"choices": [{"delta": {"reasoning_details": [detail]}}]});
-    let call =
-        json!({"index": 0, "id": "c", "function": {"name": "stock", "arguments": "{\"article\":\"tea\"}"}});
+    let call = json!({"index": 0, "id": "c", "function": {"name": "stock", "arguments": "{\"article\":\"tea\"}"}});
     let sealed = json!({"type": "reasoning.encrypted", "index": 1, "data": "x"});
     let first = event_stream([
         piece(json!({"type": "reasoning.text", "index": 0, "text": "Look ", "signature": null})),
@@ -72,20 +89,32 @@ async fn streamed_reasoning_details_go_back_whole() {
         json!({"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]}),
     ]);
     let model = ScriptedModel::start([Turn::Raw(first), Turn::say("3")]);
-    let agent = ReActAgent::new_in(model.client(), &Registry::new()).tools(STOCK).flows(false);
+    let agent = ReActAgent::new_in(model.client(), &Registry::new())
+        .tools(STOCK)
+        .flows(false);
     told(agent.stream(vec![Message::user("Tea?")], &ToolContext::new())).await;
-    let whole = json!({"type": "reasoning.text", "index": 0, "text": "Look it up", "signature": "s"});
-    assert_eq!(model.requests()[1]["messages"][1]["reasoning_details"], json!([whole, sealed]));
+    let whole =
+        json!({"type": "reasoning.text", "index": 0, "text": "Look it up", "signature": "s"});
+    assert_eq!(
+        model.requests()[1]["messages"][1]["reasoning_details"],
+        json!([whole, sealed])
+    );
 }
 
 #[tokio::test]
 async fn retry_after_ms_goes_before_retry_after() {
     let busy = |millis: &str, seconds: &str| {
-        Turn::Raw(Reply::empty(429).header("retry-after-ms", millis).header("retry-after", seconds))
+        Turn::Raw(
+            Reply::empty(429)
+                .header("retry-after-ms", millis)
+                .header("retry-after", seconds),
+        )
     };
     for (first, is_answered) in [(busy("1", "9999"), true), (busy("9999000", "0"), false)] {
         let model = ScriptedModel::start([first, Turn::say("now")]);
-        let run = ReActAgent::new_in(model.client(), &Registry::new()).run("?", &ToolContext::new()).await;
+        let run = ReActAgent::new_in(model.client(), &Registry::new())
+            .run("?", &ToolContext::new())
+            .await;
         assert_eq!(run.is_ok(), is_answered);
     }
 }
@@ -98,7 +127,17 @@ fn the_command_streams_and_sends_a_declared_models_options() {
         model.base_url()
     );
     let folder = Folder::with(&[("tools.yaml", "tools: []"), ("resources.yaml", &resources)]);
-    let ran = run(toolwright!(folder, "agent", "?", "--model", "chat", "--stream"));
-    assert_eq!((ran.code, &*ran.stdout, ran.stderr.trim()), (0, "Two words\n", "missing {} -> unknown_tool"));
-    assert!(model.requests().iter().all(|sent| sent["stream"] == true && sent["temperature"] == 0));
+    let ran = run(toolwright!(
+        folder, "agent", "?", "--model", "chat", "--stream"
+    ));
+    assert_eq!(
+        (ran.code, &*ran.stdout, ran.stderr.trim()),
+        (0, "Two words\n", "missing {} -> unknown_tool")
+    );
+    assert!(
+        model
+            .requests()
+            .iter()
+            .all(|sent| sent["stream"] == true && sent["temperature"] == 0)
+    );
 }

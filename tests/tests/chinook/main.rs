@@ -7,5 +7,7 @@ mod origin;
 use std::path::PathBuf;
 
 fn shared(path: &str) -> PathBuf {
-    toolwright_tests::scratch::repository().join("../shared").join(path)
+    toolwright_tests::scratch::repository()
+        .join("../shared")
+        .join(path)
 }

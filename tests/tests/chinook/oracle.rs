@@ -12,16 +12,30 @@ pub struct Oracle {
 impl Oracle {
     pub fn new(database: PathBuf, script: &Path) -> Self {
         let oracle = Self { database };
-        oracle.run(&["PRAGMA synchronous = OFF", &format!(".read '{}'", script.display())]);
+        oracle.run(&[
+            "PRAGMA synchronous = OFF",
+            &format!(".read '{}'", script.display()),
+        ]);
         oracle
     }
 
     fn run(&self, commands: &[&str]) -> Value {
-        let output =
-            Command::new("sqlite3").args(["-bail", "-json"]).arg(&self.database).args(commands).output();
+        let output = Command::new("sqlite3")
+            .args(["-bail", "-json"])
+            .arg(&self.database)
+            .args(commands)
+            .output();
         let output = output.expect("the sqlite3 program is installed");
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        if output.stdout.is_empty() { json!([]) } else { serde_json::from_slice(&output.stdout).unwrap() }
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        if output.stdout.is_empty() {
+            json!([])
+        } else {
+            serde_json::from_slice(&output.stdout).unwrap()
+        }
     }
 
     /// Runs the statement of `tool`, an entry of tools.yaml, with the arguments written into it.
@@ -29,7 +43,9 @@ impl Oracle {
         let mut parts = tool["sql"].as_str().unwrap().split(':');
         let mut sql = parts.next().unwrap().to_owned();
         for part in parts {
-            let end = part.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(part.len());
+            let end = part
+                .find(|c: char| !c.is_alphanumeric() && c != '_')
+                .unwrap_or(part.len());
             sql += &(literal(&arguments[&part[..end]]) + &part[end..]);
         }
         match tool["returns"].as_str() {
@@ -58,11 +74,18 @@ pub fn agrees(ours: &Value, theirs: &Value) -> bool {
             (ours.as_f64().unwrap() - theirs.as_f64().unwrap()).abs() < 1e-8
         }
         (Value::Array(ours), Value::Array(theirs)) => {
-            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(ours, theirs)| agrees(ours, theirs))
+            ours.len() == theirs.len()
+                && ours
+                    .iter()
+                    .zip(theirs)
+                    .all(|(ours, theirs)| agrees(ours, theirs))
         }
         (Value::Object(ours), Value::Object(theirs)) => {
             ours.keys().eq(theirs.keys())
-                && ours.values().zip(theirs.values()).all(|(ours, theirs)| agrees(ours, theirs))
+                && ours
+                    .values()
+                    .zip(theirs.values())
+                    .all(|(ours, theirs)| agrees(ours, theirs))
         }
         _ => ours == theirs,
     }

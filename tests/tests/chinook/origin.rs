@@ -37,7 +37,9 @@ fn original(name: &str) -> String {
 fn it_builds_and_runs() {
     let project = Scratch::new("myapp");
     project.write("src/main.rs", MAIN);
-    project.write("tools.yaml", original("tools.yaml")).write("resources.yaml", original("resources.yaml"));
+    project
+        .write("tools.yaml", original("tools.yaml"))
+        .write("resources.yaml", original("resources.yaml"));
     let printed = project.run(&[]);
     assert!(
         PLACEHOLDERS.iter().all(|name| printed.contains(name)) && printed.ends_with("北京: 21\n"),
@@ -52,8 +54,11 @@ fn it_validates_and_lists() {
         ("tools.yaml", &original("tools.yaml")),
         ("resources.yaml", &original("resources.yaml")),
     ]);
-    let tools =
-        |action| run(folder.command(env!("CARGO_BIN_EXE_toolwright-under-test")).args(["tools", action]));
+    let tools = |action| {
+        run(folder
+            .command(env!("CARGO_BIN_EXE_toolwright-under-test"))
+            .args(["tools", action]))
+    };
     let validated = tools("validate");
     assert_eq!(validated.code, 0, "{}", validated.stderr);
     let listed = tools("list").stdout;

@@ -6,7 +6,8 @@ use toolwright_tests::private_server::free_port;
 use toolwright_tests::server::{Reply, Server};
 use toolwright_tests::toolwright;
 
-const TOOLS: &str = "tools: [{type: http, name: get, description: d, url: '${SHOP_URL}/${SHOP_PATH}'}]";
+const TOOLS: &str =
+    "tools: [{type: http, name: get, description: d, url: '${SHOP_URL}/${SHOP_PATH}'}]";
 
 /// The value that `V` has in a command that is given this env file, with `SET=yes` and `EMPTY=` in its environment.
 fn value_of_v(file: impl AsRef<[u8]>) -> Ran {
@@ -17,18 +18,30 @@ fn value_of_v(file: impl AsRef<[u8]>) -> Ran {
     );
     let folder = Folder::with(&[("tools.yaml", &tools)]);
     folder.write("a.env", file);
-    run(toolwright!(folder, "tools", "call", "v", "--env-file", "a.env").env("SET", "yes").env("EMPTY", ""))
+    run(
+        toolwright!(folder, "tools", "call", "v", "--env-file", "a.env")
+            .env("SET", "yes")
+            .env("EMPTY", ""),
+    )
 }
 
 #[test]
 fn an_env_file_fills_in_the_variables_that_are_not_set() {
     let server = Server::start(|sent| Reply::json(json!(sent.target)));
-    let variables = format!("SHOP_URL={}\nSHOP_PATH=${{ONLY_SET_ELSEWHERE}}", server.url());
+    let variables = format!(
+        "SHOP_URL={}\nSHOP_PATH=${{ONLY_SET_ELSEWHERE}}",
+        server.url()
+    );
     let folder = Folder::with(&[("tools.yaml", TOOLS), ("a.env", &variables)]);
-    let set = run(toolwright!(folder, "--env-file", "a.env", "tools", "call", "get").env("SHOP_PATH", "set"));
+    let set = run(
+        toolwright!(folder, "--env-file", "a.env", "tools", "call", "get").env("SHOP_PATH", "set"),
+    );
     assert_eq!(set.json(), "/set");
     let missing = run(toolwright!(folder, "tools", "list", "--env-file", "c.env"));
-    assert!(missing.code == 1 && missing.stderr.contains("cannot read `c.env`"), "{missing:?}");
+    assert!(
+        missing.code == 1 && missing.stderr.contains("cannot read `c.env`"),
+        "{missing:?}"
+    );
 }
 
 #[test]
@@ -67,23 +80,44 @@ fn an_env_file_is_read_as_people_save_it() {
     ] {
         assert_eq!(value_of_v(file).json(), expected, "{file}");
     }
-    let of_powershell: Vec<_> = "\u{feff}V=é\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let of_powershell: Vec<_> = "\u{feff}V=é\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     assert_eq!(value_of_v(of_powershell).json(), "é");
 }
 
 #[test]
 fn a_mistake_in_an_env_file_is_named_with_its_line_and_no_value() {
     for (file, words) in [
-        ("A='secret\n'\nV=secret${UNSET}", "line 3 of `a.env`: the environment variable `UNSET` is not set"),
-        ("V=${LATER}\nLATER=secret", "line 1 of `a.env`: the environment variable `LATER`"),
-        ("A=1\nV='secret\nB=2\n", "line 2 of `a.env`: it is not `NAME=VALUE`"),
+        (
+            "A='secret\n'\nV=secret${UNSET}",
+            "line 3 of `a.env`: the environment variable `UNSET` is not set",
+        ),
+        (
+            "V=${LATER}\nLATER=secret",
+            "line 1 of `a.env`: the environment variable `LATER`",
+        ),
+        (
+            "A=1\nV='secret\nB=2\n",
+            "line 2 of `a.env`: it is not `NAME=VALUE`",
+        ),
         ("A=1\nsecret\n", "line 2 of `a.env`: it is not `NAME=VALUE`"),
         ("V: secret", "line 1 of `a.env`: it is not `NAME=VALUE`"),
         ("V=\"a\"secret", "line 1 of `a.env`: it is not `NAME=VALUE`"),
-        ("A=1\nV=secret$cd\n", "line 2 of `a.env`: write a variable as `${NAME}`"),
-        ("V=\"secret$\"", "line 1 of `a.env`: write a variable as `${NAME}`"),
+        (
+            "A=1\nV=secret$cd\n",
+            "line 2 of `a.env`: write a variable as `${NAME}`",
+        ),
+        (
+            "V=\"secret$\"",
+            "line 1 of `a.env`: write a variable as `${NAME}`",
+        ),
         ("V=${SET:?secret}", "line 1 of `a.env`: a variable's name"),
-        ("V=${secret", "line 1 of `a.env`: this variable has no closing"),
+        (
+            "V=${secret",
+            "line 1 of `a.env`: this variable has no closing",
+        ),
         ("V=secret\0", "line 1 of `a.env`"),
     ] {
         let ran = value_of_v(file);
@@ -101,7 +135,11 @@ fn neither_server_starts_with_an_empty_token() {
         ("flow.yaml", "nodes: [{name: a, type: get}]"),
         ("a.env", "TOOLWRIGHT_TOKEN=${UNSET:-}"),
     ]);
-    for server in [&["mcp"][..], &["mcp", "--allow-unauthenticated"], &["flow", "serve", "flow.yaml"]] {
+    for server in [
+        &["mcp"][..],
+        &["mcp", "--allow-unauthenticated"],
+        &["flow", "serve", "flow.yaml"],
+    ] {
         let command = || {
             let mut command = folder.command(env!("CARGO_BIN_EXE_toolwright-under-test"));
             command.args(server).args(["--http", "0"]);
@@ -122,27 +160,41 @@ fn neither_server_starts_with_an_empty_token() {
 
 #[tokio::test]
 async fn a_program_cannot_bind_with_an_empty_token() {
-    let bound = toolwright::server::HttpOptions::new().token(" ").bind_until("0", async {}).await;
+    let bound = toolwright::server::HttpOptions::new()
+        .token(" ")
+        .bind_until("0", async {})
+        .await;
     assert!(bound.unwrap_err().message().contains("token is empty"));
 }
 
 #[test]
 fn a_dead_proxy_is_named_without_its_password() {
-    let (folder, server) = (Folder::with(&[("tools.yaml", TOOLS)]), Server::replying([Reply::empty(204)]));
+    let (folder, server) = (
+        Folder::with(&[("tools.yaml", TOOLS)]),
+        Server::replying([Reply::empty(204)]),
+    );
     let proxy = format!("localhost:{}", free_port());
     let mut call = folder.command(env!("CARGO_BIN_EXE_toolwright-under-test"));
-    call.args(["tools", "call", "get"]).env("SHOP_URL", server.url()).env("SHOP_PATH", "a");
-    call.env_remove("NO_PROXY").env_remove("no_proxy").env("HTTP_PROXY", format!("http://me:secret@{proxy}"));
+    call.args(["tools", "call", "get"])
+        .env("SHOP_URL", server.url())
+        .env("SHOP_PATH", "a");
+    call.env_remove("NO_PROXY")
+        .env_remove("no_proxy")
+        .env("HTTP_PROXY", format!("http://me:secret@{proxy}"));
     let ran = run(&mut call);
     assert!(
-        ran.stderr.contains(&format!("through the proxy {proxy}")) && !ran.stderr.contains("secret"),
+        ran.stderr.contains(&format!("through the proxy {proxy}"))
+            && !ran.stderr.contains("secret"),
         "{ran:?}"
     );
 }
 
 #[test]
 fn a_no_break_space_in_sql_is_pointed_at_unless_it_is_text() {
-    for (sql, is_valid) in [("SELECT\u{a0}1 AS n", false), ("SELECT 'a\u{a0}b' AS n", true)] {
+    for (sql, is_valid) in [
+        ("SELECT\u{a0}1 AS n", false),
+        ("SELECT 'a\u{a0}b' AS n", true),
+    ] {
         let tools = format!(
             "tools: [{{type: sql, name: a, description: d, url: 'sqlite::memory:', sql: \"{sql}\"}}]"
         );
@@ -162,18 +214,39 @@ fn a_no_break_space_that_makes_a_valid_name_is_a_warning_at_its_place() {
     for (schema, sql, place) in [
         (TABLE, "SELECT id FROM t", None),
         (TABLE, "SELECT id AS\u{a0}n FROM t", Some("a.sql:1:13")),
-        (TABLE, "SELECT id FROM t WHERE id = :id\u{a0}", Some("a.sql:1:32")),
-        ("CREATE TABLE t (id INTEGER,\n\u{a0} note TEXT);", "SELECT id FROM t", Some("schema.sql:2:1")),
+        (
+            TABLE,
+            "SELECT id FROM t WHERE id = :id\u{a0}",
+            Some("a.sql:1:32"),
+        ),
+        (
+            "CREATE TABLE t (id INTEGER,\n\u{a0} note TEXT);",
+            "SELECT id FROM t",
+            Some("schema.sql:2:1"),
+        ),
     ] {
         let folder = Folder::with(&[
-            ("tools.yaml", "tools: [{type: sql, name: a, description: d, datasource: db, sql_file: a.sql}]"),
-            ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}"),
+            (
+                "tools.yaml",
+                "tools: [{type: sql, name: a, description: d, datasource: db, sql_file: a.sql}]",
+            ),
+            (
+                "resources.yaml",
+                "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}",
+            ),
             ("schema.sql", schema),
             ("a.sql", sql),
         ]);
         let ran = run(toolwright!(folder, "tools", "validate"));
         assert_eq!(ran.code, 0, "{ran:?}");
-        assert_eq!(ran.stderr.contains("warning: this is a no-break space"), place.is_some(), "{ran:?}");
-        assert!(place.is_none_or(|place| ran.stderr.contains(place)), "{ran:?}");
+        assert_eq!(
+            ran.stderr.contains("warning: this is a no-break space"),
+            place.is_some(),
+            "{ran:?}"
+        );
+        assert!(
+            place.is_none_or(|place| ran.stderr.contains(place)),
+            "{ran:?}"
+        );
     }
 }

@@ -12,7 +12,10 @@ fn an_option_comes_before_a_variable_and_that_before_the_default() {
             format!("tools: [{{type: native, name: {name}, module: m, function: f}}]"),
         );
     }
-    let (plaita, own) = (("PLAITA_TOOLS", "plaita.yaml"), ("TOOLWRIGHT_TOOLS", "own.yaml"));
+    let (plaita, own) = (
+        ("PLAITA_TOOLS", "plaita.yaml"),
+        ("TOOLWRIGHT_TOOLS", "own.yaml"),
+    );
     let cases: [(&[_], &[_], _); 7] = [
         (&[], &[], "TOOLS()\n"),
         (&[plaita], &[], "PLAITA()\n"),
@@ -20,7 +23,11 @@ fn an_option_comes_before_a_variable_and_that_before_the_default() {
         (&[plaita, own], &[], "OWN()\n"),
         (&[own], &["--tools", "option.yaml"], "OPTION()\n"),
         (&[own], &["option.yaml"], "OPTION()\n"),
-        (&[], &["option.yaml", "--tools", "own.yaml"], "OPTION()\nOWN()\n"),
+        (
+            &[],
+            &["option.yaml", "--tools", "own.yaml"],
+            "OPTION()\nOWN()\n",
+        ),
     ];
     for (variables, arguments, listed) in cases {
         let ran = run(toolwright!(folder, "tools", "list", "--format=code")
@@ -33,9 +40,18 @@ fn an_option_comes_before_a_variable_and_that_before_the_default() {
 #[test]
 fn resources_are_those_beside_the_tools_unless_others_are_named() {
     let tools = "tools: [{type: vector, name: search, description: d, store: kb}]";
-    let folder = Folder::with(&[("a/tools.yaml", tools), ("a/resources.yaml", ""), ("resources.yaml", "")]);
-    ["plaita.yaml", "own.yaml", "option.yaml"].iter().for_each(|name| folder.write(name, ""));
-    let (plaita, own) = (("PLAITA_RESOURCES", "plaita.yaml"), ("TOOLWRIGHT_RESOURCES", "own.yaml"));
+    let folder = Folder::with(&[
+        ("a/tools.yaml", tools),
+        ("a/resources.yaml", ""),
+        ("resources.yaml", ""),
+    ]);
+    ["plaita.yaml", "own.yaml", "option.yaml"]
+        .iter()
+        .for_each(|name| folder.write(name, ""));
+    let (plaita, own) = (
+        ("PLAITA_RESOURCES", "plaita.yaml"),
+        ("TOOLWRIGHT_RESOURCES", "own.yaml"),
+    );
     let cases: [(&[_], &[_], _); 4] = [
         (&[], &[], "a/resources.yaml"),
         (&[plaita], &[], "plaita.yaml"),
@@ -46,16 +62,25 @@ fn resources_are_those_beside_the_tools_unless_others_are_named() {
         let ran = run(toolwright!(folder, "tools", "validate", "a/tools.yaml")
             .envs(variables.iter().copied())
             .args(arguments));
-        assert!(ran.stderr.contains(&format!("declare it in {file}\n")), "{ran:?}");
+        assert!(
+            ran.stderr.contains(&format!("declare it in {file}\n")),
+            "{ran:?}"
+        );
     }
 }
 
 #[test]
 fn a_missing_file_is_a_fault_that_names_it() {
     let folder = Folder::with(&[("empty.yaml", "")]);
-    for (arguments, file) in [(&[][..], "tools.yaml"), (&["empty.yaml", "--resources", "r.yaml"], "r.yaml")] {
+    for (arguments, file) in [
+        (&[][..], "tools.yaml"),
+        (&["empty.yaml", "--resources", "r.yaml"], "r.yaml"),
+    ] {
         let ran = run(toolwright!(folder, "tools", "list").args(arguments));
-        assert!(ran.code == 1 && ran.stderr.contains(&format!("there is no file `{file}`")), "{ran:?}");
+        assert!(
+            ran.code == 1 && ran.stderr.contains(&format!("there is no file `{file}`")),
+            "{ran:?}"
+        );
     }
 }
 
@@ -79,9 +104,18 @@ fn a_migration_may_end_and_reopen_its_runner_s_transaction() {
             "tools.yaml",
             "tools: [{type: sql, name: all, description: d, datasource: db, sql: SELECT a FROM t}]",
         ),
-        ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: migrations}}"),
-        ("migrations/1_t.sql", "COMMIT; PRAGMA foreign_keys = 0; CREATE TABLE t (a INT); BEGIN TRANSACTION;"),
-        ("migrations/2_row.sql", "INSERT INTO t VALUES (1); END; BEGIN; INSERT INTO t VALUES (2);"),
+        (
+            "resources.yaml",
+            "datasources: {db: {url: 'sqlite::memory:', schema: migrations}}",
+        ),
+        (
+            "migrations/1_t.sql",
+            "COMMIT; PRAGMA foreign_keys = 0; CREATE TABLE t (a INT); BEGIN TRANSACTION;",
+        ),
+        (
+            "migrations/2_row.sql",
+            "INSERT INTO t VALUES (1); END; BEGIN; INSERT INTO t VALUES (2);",
+        ),
     ]);
     let rows = run(toolwright!(folder, "tools", "call", "all")).json()["rows"].take();
     assert_eq!(rows, serde_json::json!([{"a": 1}, {"a": 2}]));

@@ -40,15 +40,24 @@ fn project() -> Folder {
 /// The command, with 1 GiB of memory and two minutes of CPU. Past either it dies of a signal, which fails [`run`].
 fn capped(folder: &Folder, arguments: &str) -> Command {
     let mut shell = folder.command("sh");
-    shell.args(["-c", r#"ulimit -d 1048576 && ulimit -t 120 && exec "$0" "$@""#]);
-    shell.arg(env!("CARGO_BIN_EXE_toolwright-under-test")).args(arguments.split(' '));
+    shell.args([
+        "-c",
+        r#"ulimit -d 1048576 && ulimit -t 120 && exec "$0" "$@""#,
+    ]);
+    shell
+        .arg(env!("CARGO_BIN_EXE_toolwright-under-test"))
+        .args(arguments.split(' '));
     shell
 }
 
 #[track_caller]
 fn assert_refused(ran: Ran, words: &str) {
     let said = &ran.stderr[..ran.stderr.floor_char_boundary(2000)];
-    assert!(ran.code == 1 && said.contains(words), "{}: {said}", ran.code);
+    assert!(
+        ran.code == 1 && said.contains(words),
+        "{}: {said}",
+        ran.code
+    );
 }
 
 #[test]
@@ -60,39 +69,79 @@ fn a_config_file() {
     };
     let spare = |value: String| format!("tools: []\nx-spare:\n{value}");
     let nested = |levels: usize| spare(format!("  {}{}", "[".repeat(levels), "]".repeat(levels)));
-    let repeated = |times| spare(format!("- &a [{}]\n{}", "x,".repeat(999), "- *a\n".repeat(times)));
-    for within in [nested(63), repeated(990), format!("tools: []\n#{}", " ".repeat(16 * MIB - 11))] {
+    let repeated = |times| {
+        spare(format!(
+            "- &a [{}]\n{}",
+            "x,".repeat(999),
+            "- *a\n".repeat(times)
+        ))
+    };
+    for within in [
+        nested(63),
+        repeated(990),
+        format!("tools: []\n#{}", " ".repeat(16 * MIB - 11)),
+    ] {
         let ran = validate(within);
         assert_eq!(ran.code, 0, "{}", ran.stderr);
     }
     assert_refused(validate(nested(4_000_000)), "limit of 64 levels");
     assert_refused(validate(repeated(1_000_000)), "1,000,000 nodes");
-    File::create(folder.path("tools.yaml")).unwrap().set_len(64 << 30).unwrap();
-    assert_refused(run(&mut capped(&folder, "tools validate")), "limit of 16 MiB");
+    File::create(folder.path("tools.yaml"))
+        .unwrap()
+        .set_len(64 << 30)
+        .unwrap();
+    assert_refused(
+        run(&mut capped(&folder, "tools validate")),
+        "limit of 16 MiB",
+    );
 }
 
 #[test]
 fn a_call_s_arguments() {
     let folder = project();
     let call = || run(&mut capped(&folder, "tools call measure --args @args.json"));
-    folder.write("args.json", json!({"text": "a".repeat(4 * MIB - 100)}).to_string());
+    folder.write(
+        "args.json",
+        json!({"text": "a".repeat(4 * MIB - 100)}).to_string(),
+    );
     assert_eq!(call().json()["n"], 4 * MIB - 100);
-    folder.write("args.json", json!({"text": "a".repeat(4 * MIB)}).to_string());
+    folder.write(
+        "args.json",
+        json!({"text": "a".repeat(4 * MIB)}).to_string(),
+    );
     assert_refused(call(), "limit of 4194304 bytes");
     // As a tree of values, this would take some gigabytes.
-    folder.write("args.json", format!("{{\"text\": [{}0]}}", "0,".repeat(40 * MIB)));
+    folder.write(
+        "args.json",
+        format!("{{\"text\": [{}0]}}", "0,".repeat(40 * MIB)),
+    );
     assert_refused(call(), "limit of 4194304 bytes");
 
-    File::create(folder.path("line")).unwrap().set_len(1200 << 20).unwrap();
+    File::create(folder.path("line"))
+        .unwrap()
+        .set_len(1200 << 20)
+        .unwrap();
     let served = run(capped(&folder, "mcp").stdin(File::open(folder.path("line")).unwrap())).json();
-    assert!(served["error"]["message"].as_str().unwrap().contains("over the limit"), "{served}");
+    assert!(
+        served["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("over the limit"),
+        "{served}"
+    );
 }
 
 #[test]
 fn a_statement_s_result_and_time() {
     let folder = project();
     let call = |arguments: &str| run(&mut capped(&folder, &format!("tools call {arguments}")));
-    assert_eq!(call("rows count=8300").json()["rows"].as_array().unwrap().len(), 8300);
+    assert_eq!(
+        call("rows count=8300").json()["rows"]
+            .as_array()
+            .unwrap()
+            .len(),
+        8300
+    );
     assert_refused(call("rows count=1000000000000"), "limit of 8388608 bytes");
     // What is sent is base64, which takes four bytes for three.
     assert!(call("blob bytes=6291000").json()["b"].is_string());
@@ -110,8 +159,9 @@ fn a_reply_s_size_and_time() {
         _ => Reply::text("a".repeat(100_000)).drip(1, Duration::from_secs(1)),
     });
     let folder = project();
-    let get =
-        |what: &str| run(capped(&folder, &format!("tools call get what={what}")).env("API", server.url()));
+    let get = |what: &str| {
+        run(capped(&folder, &format!("tools call get what={what}")).env("API", server.url()))
+    };
     assert_eq!(get("full").json().as_str().unwrap().len(), 8 * MIB);
     assert_refused(get("bomb"), "limit of 8388608 bytes");
     assert_refused(get("drip"), "longer than 10s");
@@ -126,7 +176,10 @@ fn a_workflow_s_nodes_and_items() {
     };
     let node = |n| json!({"name": format!("n{n}"), "type": "Answer", "inputs": {"text": "a"}});
     let each = |items: usize| json!([{"name": "a", "type": "Answer", "for_each": vec![0; items], "inputs": {"text": "a"}}]);
-    assert_eq!(flow((0..10_000).map(node).collect()).json()["answer"], "a".repeat(10_000));
+    assert_eq!(
+        flow((0..10_000).map(node).collect()).json()["answer"],
+        "a".repeat(10_000)
+    );
     assert_refused(flow((0..100_000).map(node).collect()), "limit of 10000");
     assert_eq!(flow(each(10_000)).json()["answer"], "a".repeat(10_000));
     assert_refused(flow(each(900_000)), "limit of 10000");
@@ -137,15 +190,32 @@ fn eight_large_workflows_at_once_leave_the_server_serving() {
     let folder = project();
     let each = "nodes: [{name: a, type: wide, for_each: '{{ range(100) | list }}'}]";
     let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}});
-    let runs = (1..=8).map(|_| ("tools/call", json!({"name": "flow_run", "arguments": {"source": each}})));
+    let runs = (1..=8).map(|_| {
+        (
+            "tools/call",
+            json!({"name": "flow_run", "arguments": {"source": each}}),
+        )
+    });
     let requests = [("initialize", hello)].into_iter().chain(runs).enumerate();
     let lines = requests.map(
         |(id, (method, params))| json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}),
     );
-    folder.write("requests", lines.map(|line| format!("{line}\n")).collect::<String>());
+    folder.write(
+        "requests",
+        lines.map(|line| format!("{line}\n")).collect::<String>(),
+    );
     let ran = run(capped(&folder, "mcp").stdin(File::open(folder.path("requests")).unwrap()));
-    assert_eq!((ran.code, ran.stdout.lines().count()), (0, 9), "{}", ran.stderr);
-    assert!(ran.stdout.contains("limit of 268435456 bytes"), "{}", ran.stdout);
+    assert_eq!(
+        (ran.code, ran.stdout.lines().count()),
+        (0, 9),
+        "{}",
+        ran.stderr
+    );
+    assert!(
+        ran.stdout.contains("limit of 268435456 bytes"),
+        "{}",
+        ran.stdout
+    );
 }
 
 #[test]
@@ -161,7 +231,11 @@ fn a_model_gets_the_first_few_mistakes_of_a_workflow_and_a_count() {
         );
         folder.write("requests", format!("{}\n{}\n", requests[0], requests[1]));
         let ran = run(capped(&folder, "mcp").stdin(File::open(folder.path("requests")).unwrap()));
-        assert!(ran.stdout.len() < 20_000 && ran.stdout.contains("9990"), "{tool}: {}", ran.stdout.len());
+        assert!(
+            ran.stdout.len() < 20_000 && ran.stdout.contains("9990"),
+            "{tool}: {}",
+            ran.stdout.len()
+        );
     }
 }
 
@@ -173,7 +247,10 @@ fn an_agent_s_steps() {
             true => Turn::say("Done."),
             false => Turn::call("measure", json!({"text": "a"})),
         });
-        let ran = run(&mut capped(&folder, &format!("agent Go --model m --base-url {}", model.base_url())));
+        let ran = run(&mut capped(
+            &folder,
+            &format!("agent Go --model m --base-url {}", model.base_url()),
+        ));
         assert_eq!(model.requests().len(), 20);
         ran
     };

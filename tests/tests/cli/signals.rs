@@ -14,7 +14,10 @@ use toolwright_tests::toolwright;
 
 fn exit_code_after(signal: libc::c_int, child: &mut Child) -> Option<i32> {
     // SAFETY: it takes no pointer, and the child has not been waited for, so the id is still its own.
-    assert_eq!(unsafe { libc::kill(child.id().try_into().unwrap(), signal) }, 0);
+    assert_eq!(
+        unsafe { libc::kill(child.id().try_into().unwrap(), signal) },
+        0
+    );
     // `wait` would close its input, which ends a server by itself.
     let _input = child.stdin.take();
     child.wait().unwrap().code()
@@ -30,18 +33,28 @@ fn calling_slow() -> [serde_json::Value; 2] {
 }
 
 async fn wait_until_running(database: &Database, statements: i64) {
-    const POSTGRES: &str =
-        "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'";
+    const POSTGRES: &str = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'";
     const MYSQL: &str = "SELECT count(*) FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'SELECT BENCH%'";
     let is_so = async || {
         let running: sqlx::Result<i64> = match database.driver {
-            Driver::Postgres => sqlx::query_scalar(POSTGRES).fetch_one(&mut database.postgres().await).await,
-            _ => sqlx::query_scalar(MYSQL).fetch_one(&mut database.mysql().await).await,
+            Driver::Postgres => {
+                sqlx::query_scalar(POSTGRES)
+                    .fetch_one(&mut database.postgres().await)
+                    .await
+            }
+            _ => {
+                sqlx::query_scalar(MYSQL)
+                    .fetch_one(&mut database.mysql().await)
+                    .await
+            }
         };
         running.unwrap() == statements
     };
-    toolwright_tests::wait::eventually(&format!("{} runs {statements} statements", database.driver), is_so)
-        .await;
+    toolwright_tests::wait::eventually(
+        &format!("{} runs {statements} statements", database.driver),
+        is_so,
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -70,12 +83,24 @@ async fn no_statement_outlives_the_command() {
             ("mcp", libc::SIGTERM),
         ] {
             let mut program = toolwright!(folder);
-            program.args(command.split(' ')).env("APP_DB", &database.url);
-            let mut child =
-                program.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-            requests.iter().for_each(|line| writeln!(child.stdin.as_ref().unwrap(), "{line}").unwrap());
+            program
+                .args(command.split(' '))
+                .env("APP_DB", &database.url);
+            let mut child = program
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap();
+            requests
+                .iter()
+                .for_each(|line| writeln!(child.stdin.as_ref().unwrap(), "{line}").unwrap());
             wait_until_running(&database, 1).await;
-            assert_eq!(exit_code_after(signal, &mut child), Some(128 + signal), "{command}");
+            assert_eq!(
+                exit_code_after(signal, &mut child),
+                Some(128 + signal),
+                "{command}"
+            );
             wait_until_running(&database, 0).await;
         }
     }
@@ -85,16 +110,24 @@ async fn no_statement_outlives_the_command() {
 #[ignore = "needs PostgreSQL"]
 async fn no_statement_outlives_the_client_of_a_server_on_stdio() {
     let database = Database::create(Driver::Postgres, "SELECT 1").await;
-    let tool =
-        "{type: sql, name: slow, description: d, datasource: db, timeout: 600, sql: SELECT pg_sleep(600)}";
+    let tool = "{type: sql, name: slow, description: d, datasource: db, timeout: 600, sql: SELECT pg_sleep(600)}";
     let folder = Folder::with(&[
         ("tools.yaml", &format!("tools: [{tool}]")),
         ("resources.yaml", "datasources: {db: {url: '${APP_DB}'}}"),
     ]);
     let mut program = toolwright!(folder);
-    program.arg("mcp").env("APP_DB", &database.url).stderr(Stdio::null());
-    let mut child = program.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    calling_slow().iter().for_each(|line| writeln!(child.stdin.as_ref().unwrap(), "{line}").unwrap());
+    program
+        .arg("mcp")
+        .env("APP_DB", &database.url)
+        .stderr(Stdio::null());
+    let mut child = program
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    calling_slow()
+        .iter()
+        .for_each(|line| writeln!(child.stdin.as_ref().unwrap(), "{line}").unwrap());
     wait_until_running(&database, 1).await;
     // A client that dies closes both of its pipes.
     drop((child.stdin.take(), child.stdout.take()));
@@ -107,7 +140,9 @@ fn a_command_whose_output_nobody_reads_still_ends() {
     let server = Server::replying([Reply::text("a".repeat(4 << 20))]);
     let folder = crate::project();
     let mut command = toolwright!(folder);
-    command.args(["tools", "call", "echo"]).env("API", server.url());
+    command
+        .args(["tools", "call", "echo"])
+        .env("API", server.url());
     let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
     child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     assert_eq!(exit_code_after(libc::SIGTERM, &mut child), Some(143));

@@ -14,18 +14,41 @@ const FAULTY: &str = "tools:\n- type: http\n  name: fetch\n  url: https://a.test
 #[test]
 fn valid_files_print_nothing_to_stdout() {
     let ran = run(toolwright!(project(), "tools", "validate"));
-    assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (0, "", "ok: 3 tools\n"));
+    assert_eq!(
+        (ran.code, &*ran.stdout, &*ran.stderr),
+        (0, "", "ok: 3 tools\n")
+    );
 }
 
 #[test]
 fn every_command_reports_mistakes_as_the_build_and_the_loader_do() {
     let folder = Folder::with(&[("tools.yaml", FAULTY)]);
     let file = folder.path("tools.yaml");
-    let loaded = toolwright::Toolkit::load(&file, None).unwrap_err().to_string();
-    assert!(loaded.contains("tools.yaml:5:11") && loaded.contains("did you mean `GET`?"), "{loaded}");
-    assert_eq!(toolwright_codegen::Builder::new().tools(&file).generate().unwrap_err().to_string(), loaded);
-    for command in [&["validate"][..], &["list"], &["expand"], &["call", "fetch"]] {
-        let ran = run(toolwright!(folder, "tools").args(command).arg("--tools").arg(&file));
+    let loaded = toolwright::Toolkit::load(&file, None)
+        .unwrap_err()
+        .to_string();
+    assert!(
+        loaded.contains("tools.yaml:5:11") && loaded.contains("did you mean `GET`?"),
+        "{loaded}"
+    );
+    assert_eq!(
+        toolwright_codegen::Builder::new()
+            .tools(&file)
+            .generate()
+            .unwrap_err()
+            .to_string(),
+        loaded
+    );
+    for command in [
+        &["validate"][..],
+        &["list"],
+        &["expand"],
+        &["call", "fetch"],
+    ] {
+        let ran = run(toolwright!(folder, "tools")
+            .args(command)
+            .arg("--tools")
+            .arg(&file));
         assert_eq!(
             (ran.code, &*ran.stdout, ran.stderr),
             (1, "", format!("{loaded}\n\nerror: found 1 error\n"))
@@ -37,7 +60,11 @@ fn every_command_reports_mistakes_as_the_build_and_the_loader_do() {
 fn json_diagnostics_are_one_object_a_line() {
     let folder = Folder::with(&[("tools.yaml", FAULTY)]);
     let ran = run(toolwright!(folder, "tools", "validate", "--format", "json"));
-    let lines: Vec<Value> = ran.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let lines: Vec<Value> = ran
+        .stdout
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     let error = json!({
         "level": "error", "message": "`method` cannot be `GTE`", "file": "tools.yaml", "line": 5, "column": 11,
         "help": "did you mean `GET`?",
@@ -50,8 +77,14 @@ fn json_diagnostics_are_one_object_a_line() {
 fn a_warning_fails_only_under_strict() {
     let folder = Folder::with(&[("tools.yaml", &FAULTY.replace("GTE", "GET"))]);
     let ran = run(toolwright!(folder, "tools", "validate"));
-    assert!(ran.code == 0 && ran.stderr.ends_with("ok: 1 tool, 1 warning\n"), "{ran:?}");
-    assert_eq!(run(toolwright!(folder, "tools", "validate", "--strict")).code, 1);
+    assert!(
+        ran.code == 0 && ran.stderr.ends_with("ok: 1 tool, 1 warning\n"),
+        "{ran:?}"
+    );
+    assert_eq!(
+        run(toolwright!(folder, "tools", "validate", "--strict")).code,
+        1
+    );
 }
 
 #[test]
@@ -71,9 +104,13 @@ fn colour_needs_a_terminal_or_an_order_and_yields_to_no_color() {
 #[test]
 fn wrong_usage_exits_with_2() {
     let folder = project();
-    for arguments in
-        [&[][..], &["tools"], &["tools", "list", "--format", "xml"], &["tools", "call"], &["schema", "x"]]
-    {
+    for arguments in [
+        &[][..],
+        &["tools"],
+        &["tools", "list", "--format", "xml"],
+        &["tools", "call"],
+        &["schema", "x"],
+    ] {
         let ran = run(toolwright!(folder).args(arguments));
         assert_eq!((ran.code, &*ran.stdout), (2, ""), "{arguments:?}");
     }
@@ -94,7 +131,12 @@ fn a_closed_pipe_changes_no_exit_code() {
     ];
     for (arguments, code) in cases {
         let closed = || std::io::pipe().unwrap().1;
-        let status = toolwright!(folder).args(arguments).stdout(closed()).stderr(closed()).status().unwrap();
+        let status = toolwright!(folder)
+            .args(arguments)
+            .stdout(closed())
+            .stderr(closed())
+            .status()
+            .unwrap();
         assert_eq!(status.code(), Some(code), "{arguments:?}");
     }
 }
@@ -102,7 +144,10 @@ fn a_closed_pipe_changes_no_exit_code() {
 #[test]
 fn expand_prints_what_a_build_generates() {
     let folder = project();
-    let built = toolwright_codegen::Builder::new().tools(folder.path("tools.yaml")).generate().unwrap();
+    let built = toolwright_codegen::Builder::new()
+        .tools(folder.path("tools.yaml"))
+        .generate()
+        .unwrap();
     assert!(built.contains("pub fn GET_WEATHER()"));
     assert_eq!(run(toolwright!(folder, "tools", "expand")).stdout, built);
 }
@@ -110,18 +155,28 @@ fn expand_prints_what_a_build_generates() {
 #[test]
 fn a_struct_within_an_api_s_reply_is_described_as_a_result() {
     let reply = json!({"properties": {"courier": {"properties": {"name": {"type": "string"}}}}});
-    let operation = json!({"responses": {"200": {"content": {"application/json": {"schema": reply}}}}});
+    let operation =
+        json!({"responses": {"200": {"content": {"application/json": {"schema": reply}}}}});
     let document = json!({"openapi": "3.1.0", "paths": {"/parcel": {"get": operation}}});
-    let tool =
-        "type: http, name: track, description: d, api: a, operation: GET /parcel, fields: [courier.name]";
+    let tool = "type: http, name: track, description: d, api: a, operation: GET /parcel, fields: [courier.name]";
     let folder = Folder::with(&[
         ("tools.yaml", &format!("tools: [{{{tool}}}]")),
-        ("resources.yaml", "apis: {a: {openapi: api.json, url: 'https://a.test'}}"),
+        (
+            "resources.yaml",
+            "apis: {a: {openapi: api.json, url: 'https://a.test'}}",
+        ),
         ("api.json", &document.to_string()),
     ]);
     let ran = run(toolwright!(folder, "tools", "expand"));
-    assert!(ran.stdout.contains("pub struct TrackOutputCourier"), "{ran:?}");
-    assert!(!ran.stdout.contains("An argument of `track`"), "{}", ran.stdout);
+    assert!(
+        ran.stdout.contains("pub struct TrackOutputCourier"),
+        "{ran:?}"
+    );
+    assert!(
+        !ran.stdout.contains("An argument of `track`"),
+        "{}",
+        ran.stdout
+    );
 }
 
 #[test]
@@ -129,7 +184,10 @@ fn each_shell_s_completions_know_the_commands() {
     let folder = project();
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
         let ran = run(toolwright!(folder, "completions", shell));
-        assert!(ran.code == 0 && ran.stdout.contains("validate") && ran.stdout.contains("strict"), "{shell}");
+        assert!(
+            ran.code == 0 && ran.stdout.contains("validate") && ran.stdout.contains("strict"),
+            "{shell}"
+        );
     }
 }
 
@@ -137,7 +195,9 @@ fn each_shell_s_completions_know_the_commands() {
 #[ignore = "needs ../shared and Python"]
 fn every_shared_mistake_is_found() {
     let script = repository().join("../shared/tools/check_mistakes.py");
-    let ran = run(Command::new("python3").arg(script).arg(env!("CARGO_BIN_EXE_toolwright-under-test")));
+    let ran = run(Command::new("python3")
+        .arg(script)
+        .arg(env!("CARGO_BIN_EXE_toolwright-under-test")));
     assert_eq!(ran.code, 0, "{}{}", ran.stdout, ran.stderr);
 }
 
@@ -146,23 +206,50 @@ fn a_condition_is_checked_against_the_statements_columns() {
     for (condition, level, words) in [
         ("rows.0.stauts", "error", "did you mean `status`?"),
         ("rows[*].stauts", "warning", "did you mean `status`?"),
-        ("$.rows[?@.stauts != 1]", "warning", "did you mean `status`?"),
-        ("$[?$.rws[0].status != 1]", "warning", "did you mean `rows`?"),
-        (r#"$.rows[?match(@.status, "[a")]"#, "warning", "is no regular expression"),
-        (r#"$.rows[?match(@.status, "[a]") && $.truncated == false]"#, "", ""),
+        (
+            "$.rows[?@.stauts != 1]",
+            "warning",
+            "did you mean `status`?",
+        ),
+        (
+            "$[?$.rws[0].status != 1]",
+            "warning",
+            "did you mean `rows`?",
+        ),
+        (
+            r#"$.rows[?match(@.status, "[a")]"#,
+            "warning",
+            "is no regular expression",
+        ),
+        (
+            r#"$.rows[?match(@.status, "[a]") && $.truncated == false]"#,
+            "",
+            "",
+        ),
         ("$[?@.any]", "", ""),
     ] {
         let tool = "type: sql, name: a, description: d, datasource: db, sql: SELECT status FROM t";
         let tools = format!("tools: [{{{tool}, success_condition: '{condition}'}}]");
         let folder = Folder::with(&[
             ("tools.yaml", &tools),
-            ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: a.sql}}"),
+            (
+                "resources.yaml",
+                "datasources: {db: {url: 'sqlite::memory:', schema: a.sql}}",
+            ),
             ("a.sql", "CREATE TABLE t (status TEXT)"),
         ]);
         let ran = run(toolwright!(folder, "tools", "validate", "--format", "json"));
         let found: Value = serde_json::from_str(&ran.stdout).unwrap_or_default();
-        assert_eq!(found["level"].as_str().unwrap_or_default(), level, "{condition}: {ran:?}");
-        assert_eq!(ran.stdout.is_empty(), level.is_empty(), "{condition}: {ran:?}");
+        assert_eq!(
+            found["level"].as_str().unwrap_or_default(),
+            level,
+            "{condition}: {ran:?}"
+        );
+        assert_eq!(
+            ran.stdout.is_empty(),
+            level.is_empty(),
+            "{condition}: {ran:?}"
+        );
         assert!(
             ran.stdout.contains(words) && ran.code == i32::from(level == "error"),
             "{condition}: {ran:?}"

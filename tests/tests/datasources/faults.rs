@@ -42,18 +42,32 @@ async fn calls_go_on_after_a_crash_and_no_write_is_applied_twice(driver: Driver,
         }
     };
     let crash = async {
-        eventually("writes came through", async || confirmed.borrow().len() > 20).await;
+        eventually("writes came through", async || {
+            confirmed.borrow().len() > 20
+        })
+        .await;
         server.stop();
     };
     for error in tokio::join!(join_all((0..4).map(|_| writer())), crash).0 {
-        assert!(error.kind() == Unavailable || error.message().contains("may or may not"), "{error:?}");
+        assert!(
+            error.kind() == Unavailable || error.message().contains("may or may not"),
+            "{error:?}"
+        );
     }
     let message = db.fails("all", NONE, Unavailable).await;
-    assert!(message.contains("refused") && !message.contains("test-password"), "{message}");
+    assert!(
+        message.contains("refused") && !message.contains("test-password"),
+        "{message}"
+    );
 
     server.start().await;
     let rows = db.call("all", NONE).await["rows"].take();
-    let mut stored: Vec<_> = rows.as_array().unwrap().iter().map(|row| row["n"].as_i64().unwrap()).collect();
+    let mut stored: Vec<_> = rows
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row["n"].as_i64().unwrap())
+        .collect();
     stored.sort_unstable();
     assert!(stored.is_sorted_by(|a, b| a < b), "{stored:?}");
     assert!(confirmed.borrow().iter().all(|n| stored.contains(n)));
@@ -63,11 +77,20 @@ async fn calls_go_on_after_a_crash_and_no_write_is_applied_twice(driver: Driver,
     server.stop();
     server.start().await;
     db.call("add", json!({"n": -1})).await;
-    assert_eq!(db.value("SELECT count(*) FROM entries WHERE n = -1").await, 1);
+    assert_eq!(
+        db.value("SELECT count(*) FROM entries WHERE n = -1").await,
+        1
+    );
 }
 
 async fn a_locked_row_times_out_and_the_write_is_never_applied(driver: Driver, reach: Reach) {
-    let db = Subject::new(driver, reach, 1, &format!("{LOG}; INSERT INTO entries VALUES (0)")).await;
+    let db = Subject::new(
+        driver,
+        reach,
+        1,
+        &format!("{LOG}; INSERT INTO entries VALUES (0)"),
+    )
+    .await;
     db.tool("add", "UPDATE entries SET n = n + 1", "timeout: 1");
     db.tool("insist", "SELECT n FROM entries FOR UPDATE NOWAIT", "");
     assert_eq!(db.value("SELECT n FROM entries").await, 0);
@@ -87,7 +110,9 @@ async fn a_locked_row_times_out_and_the_write_is_never_applied(driver: Driver, r
     db.fails("insist", NONE, Unavailable).await;
     db.fails("add", NONE, Timeout).await;
     drop(holder);
-    db.tool("add", "UPDATE entries SET n = n + 1", "").call("add", NONE).await;
+    db.tool("add", "UPDATE entries SET n = n + 1", "")
+        .call("add", NONE)
+        .await;
     assert_eq!(db.value("SELECT n FROM entries").await, 1);
 }
 
@@ -101,25 +126,46 @@ async fn a_user_who_is_out_of_connections_is_told_so(driver: Driver, reach: Reac
     ]);
     admin.database().run(&create.replace("NAME", &user)).await;
     let db = Subject::at(&admin.url.replace("admin", &user), reach, 1);
-    db.tool("one", "SELECT 1 AS n", "timeout: 2").tool("add", "INSERT INTO entries VALUES (1)", "");
+    db.tool("one", "SELECT 1 AS n", "timeout: 2")
+        .tool("add", "INSERT INTO entries VALUES (1)", "");
     let holder = db.database();
     let message = if driver == Driver::Postgres {
         let holder = holder.postgres().await;
-        (db.fails("one", NONE, Unavailable).await, holder.close().await).0
+        (
+            db.fails("one", NONE, Unavailable).await,
+            holder.close().await,
+        )
+            .0
     } else {
         let holder = holder.mysql().await;
-        (db.fails("one", NONE, Unavailable).await, holder.close().await).0
+        (
+            db.fails("one", NONE, Unavailable).await,
+            holder.close().await,
+        )
+            .0
     };
     assert!(message.contains("connection"), "{message}");
-    eventually("a call worked", async || db.try_call("one", NONE).await.is_ok()).await;
+    eventually("a call worked", async || {
+        db.try_call("one", NONE).await.is_ok()
+    })
+    .await;
     db.fails("add", NONE, Denied).await;
 }
 
 async fn a_wrong_password_is_denied_and_not_shown(driver: Driver, reach: Reach) {
-    let url = Subject::new(driver, Reach::Url, 1, LOG).await.url.replace("test-password", "hunter2");
+    let url = Subject::new(driver, Reach::Url, 1, LOG)
+        .await
+        .url
+        .replace("test-password", "hunter2");
     let db = Subject::at(&url, reach, 1);
-    let message = db.tool("one", "SELECT 1", "").fails("one", NONE, Denied).await;
-    assert!(message.contains("admin") && !message.contains("hunter2"), "{message}");
+    let message = db
+        .tool("one", "SELECT 1", "")
+        .fails("one", NONE, Denied)
+        .await;
+    assert!(
+        message.contains("admin") && !message.contains("hunter2"),
+        "{message}"
+    );
 }
 
 #[tokio::test]
@@ -132,13 +178,27 @@ async fn a_server_that_is_gone_or_silent_is_unavailable_and_no_password_is_shown
     for scheme in ["postgres", "postgresql+psycopg", "mysql"] {
         for (rest, timeout, expected) in [
             (format!("hunter2@{closed}/app"), "", "refused"),
-            (format!("hunter2@{silent}/app"), "timeout: 0.3", "did not answer"),
+            (
+                format!("hunter2@{silent}/app"),
+                "timeout: 0.3",
+                "did not answer",
+            ),
             (format!("hunter2/x@{closed}/app"), "", "percent-encoded"),
-            (format!("hunter2@{closed}/app?sslmode=hunter2"), "", "not a valid"),
+            (
+                format!("hunter2@{closed}/app?sslmode=hunter2"),
+                "",
+                "not a valid",
+            ),
         ] {
             let db = Subject::at(&format!("{scheme}://ada:{rest}"), Reach::Url, 1);
-            let message = db.tool("one", "SELECT 1", timeout).fails("one", NONE, Unavailable).await;
-            assert!(message.starts_with("the datasource `db`: ") && message.contains(expected), "{message}");
+            let message = db
+                .tool("one", "SELECT 1", timeout)
+                .fails("one", NONE, Unavailable)
+                .await;
+            assert!(
+                message.starts_with("the datasource `db`: ") && message.contains(expected),
+                "{message}"
+            );
             assert!(!message.contains("hunter2"), "{message}");
         }
     }
@@ -147,13 +207,28 @@ async fn a_server_that_is_gone_or_silent_is_unavailable_and_no_password_is_shown
 #[tokio::test]
 async fn a_tls_option_that_cannot_work_is_refused_before_connecting() {
     for (url, words) in [
-        ("postgres://me@127.0.0.1:9/a?ssl_mode=verify-full", "no option `ssl_mode`"),
-        ("mysql://me@127.0.0.1:9/a?sslMode=VERIFY_IDENTITY", "no option `sslMode`"),
-        ("mysql://me@127.0.0.1:9/a?sslrootcert=ca.pem", "no option `sslrootcert`"),
-        ("postgres://me@127.0.0.1:9/a?sslmode=verify-full&sslrootcert=none.pem", "the file of `sslrootcert`"),
+        (
+            "postgres://me@127.0.0.1:9/a?ssl_mode=verify-full",
+            "no option `ssl_mode`",
+        ),
+        (
+            "mysql://me@127.0.0.1:9/a?sslMode=VERIFY_IDENTITY",
+            "no option `sslMode`",
+        ),
+        (
+            "mysql://me@127.0.0.1:9/a?sslrootcert=ca.pem",
+            "no option `sslrootcert`",
+        ),
+        (
+            "postgres://me@127.0.0.1:9/a?sslmode=verify-full&sslrootcert=none.pem",
+            "the file of `sslrootcert`",
+        ),
     ] {
         let db = Subject::at(url, Reach::Url, 1);
-        let message = db.tool("one", "SELECT 1", "").fails("one", NONE, Unavailable).await;
+        let message = db
+            .tool("one", "SELECT 1", "")
+            .fails("one", NONE, Unavailable)
+            .await;
         assert!(message.contains(words), "{message}");
     }
 }

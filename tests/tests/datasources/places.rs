@@ -22,8 +22,12 @@ fn statement(sql: &str, params: &str) -> String {
 }
 
 async fn balance(db: &Subject, id: u8) -> f64 {
-    let value = db.value(&format!("SELECT balance FROM acct WHERE id = {id}")).await;
-    value.as_f64().unwrap_or_else(|| value.as_str().unwrap().parse().unwrap())
+    let value = db
+        .value(&format!("SELECT balance FROM acct WHERE id = {id}"))
+        .await;
+    value
+        .as_f64()
+        .unwrap_or_else(|| value.as_str().unwrap().parse().unwrap())
 }
 
 async fn half_a_cent_is_refused_however_the_tool_was_checked(driver: Driver, reach: Reach) {
@@ -35,7 +39,11 @@ async fn half_a_cent_is_refused_however_the_tool_was_checked(driver: Driver, rea
         assert_eq!(balance(&db, 1).await, 20.0);
         db.checked_by(check, "t", &format!("{transfer}, {DECIMAL}"));
         for x in [json!("0.015"), json!(0.015), json!("15e-3")] {
-            assert_eq!(db.fails("t", json!({"x": x}), InvalidArguments).await, TWO_PLACES, "{check:?}");
+            assert_eq!(
+                db.fails("t", json!({"x": x}), InvalidArguments).await,
+                TWO_PLACES,
+                "{check:?}"
+            );
         }
         db.call("t", json!({"x": "1.5000"})).await;
         assert_eq!((balance(&db, 1).await, balance(&db, 2).await), (18.5, 1.5));
@@ -52,8 +60,15 @@ async fn assert_verdicts(driver: Driver, schema: &str, cases: &[(String, Option<
                 true => json!([1, 0.015]),
                 false => json!(0.015),
             };
-            let outcome = db.checked_by(check, "t", keys).try_call("t", json!({"x": x})).await;
-            assert_eq!(outcome.as_ref().err().map(|error| error.message()), *verdict, "{check:?} {keys}");
+            let outcome = db
+                .checked_by(check, "t", keys)
+                .try_call("t", json!({"x": x}))
+                .await;
+            assert_eq!(
+                outcome.as_ref().err().map(|error| error.message()),
+                *verdict,
+                "{check:?} {keys}"
+            );
         }
     }
 }
@@ -85,32 +100,55 @@ async fn places_follow_a_value_to_its_column(driver: Driver) {
         "UPDATE acct SET balance = CASE WHEN balance > :x THEN 1 ELSE 2 END WHERE balance - :x > 0 AND id = 2",
         "SELECT balance + :x AS more FROM acct",
     ];
-    let mut cases: Vec<_> = held.iter().map(|sql| (statement(sql, DECIMAL), Some(TWO_PLACES))).collect();
+    let mut cases: Vec<_> = held
+        .iter()
+        .map(|sql| (statement(sql, DECIMAL), Some(TWO_PLACES)))
+        .collect();
     cases.extend(free.iter().map(|sql| (statement(sql, DECIMAL), None)));
 
     let add = "UPDATE acct SET balance = balance + :x WHERE id = 2";
-    let each =
-        |item: &str| format!("steps: [{{for_each: x, sql: 'INSERT INTO log (amount) VALUES ({item})'}}]");
+    let each = |item: &str| {
+        format!("steps: [{{for_each: x, sql: 'INSERT INTO log (amount) VALUES ({item})'}}]")
+    };
     let through_a_step =
         "steps: [{name: s, sql: 'SELECT balance + :x AS next FROM acct WHERE id = 2', returns: one},
         {sql: 'UPDATE acct SET balance = coalesce(:s.next, 0) WHERE id = 2'}]";
-    let whole = if driver == Driver::Postgres { "CAST(:x AS numeric)" } else { ":x" };
+    let whole = if driver == Driver::Postgres {
+        "CAST(:x AS numeric)"
+    } else {
+        ":x"
+    };
     cases.extend([
         (statement(add, "params: {x: number}"), Some(TWO_PLACES)),
         (statement(add, ""), Some(TWO_PLACES)),
-        (statement(add, "params: {x: {format: decimal, multipleOf: 0.005}}"), None),
-        (statement(add, "params: {x: {multipleOf: 0.05}}"), Some("`x` must be a multiple of 0.05")),
         (
-            statement(&format!("INSERT INTO log (units) VALUES ({whole})"), "params: {x: number}"),
+            statement(add, "params: {x: {format: decimal, multipleOf: 0.005}}"),
+            None,
+        ),
+        (
+            statement(add, "params: {x: {multipleOf: 0.05}}"),
+            Some("`x` must be a multiple of 0.05"),
+        ),
+        (
+            statement(
+                &format!("INSERT INTO log (units) VALUES ({whole})"),
+                "params: {x: number}",
+            ),
             Some("`x` must be a whole number"),
         ),
         (format!("{through_a_step}, {DECIMAL}"), Some(TWO_PLACES)),
         (
-            format!("{}, params: {{x: {{items: {{format: decimal}}}}}}", each(":item")),
+            format!(
+                "{}, params: {{x: {{items: {{format: decimal}}}}}}",
+                each(":item")
+            ),
             Some("`x[1]` must have at most 2 decimal places"),
         ),
         (
-            format!("{}, params: {{x: {{items: {{properties: {{amount: number}}}}}}}}", each(":item.amount")),
+            format!(
+                "{}, params: {{x: {{items: {{properties: {{amount: number}}}}}}}}",
+                each(":item.amount")
+            ),
             Some("`x[1].amount` must have at most 2 decimal places"),
         ),
     ]);
@@ -121,7 +159,12 @@ async fn places_follow_a_value_to_its_column(driver: Driver) {
 async fn places_follow_a_value_on_sqlite() {
     places_follow_a_value_to_its_column(Driver::Sqlite).await;
     let upsert = "INSERT OR IGNORE INTO acct (id, balance) VALUES (1, 0) ON CONFLICT (id) DO UPDATE SET balance = max(0, balance - :x)";
-    assert_verdicts(Driver::Sqlite, SCHEMA, &[(statement(upsert, DECIMAL), Some(TWO_PLACES))]).await;
+    assert_verdicts(
+        Driver::Sqlite,
+        SCHEMA,
+        &[(statement(upsert, DECIMAL), Some(TWO_PLACES))],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -155,9 +198,15 @@ async fn places_follow_a_value_on_postgres() {
         "UPDATE acct SET balance = balance + u.n FROM unnest(:x::numeric[]) WITH ORDINALITY AS u (n, id) WHERE u.id = acct.id",
     ] {
         let list = "params: {x: {items: {format: decimal}}}";
-        cases.push((statement(sql, list), Some("`x[1]` must have at most 2 decimal places")));
+        cases.push((
+            statement(sql, list),
+            Some("`x[1]` must have at most 2 decimal places"),
+        ));
     }
-    cases.push((statement(r#"UPDATE app."Shop" SET any_size = :x"#, DECIMAL), None));
+    cases.push((
+        statement(r#"UPDATE app."Shop" SET any_size = :x"#, DECIMAL),
+        None,
+    ));
     assert_verdicts(Driver::Postgres, &schema, &cases).await;
 }
 
@@ -173,14 +222,23 @@ async fn places_follow_a_value_on_mysql() {
         "INSERT INTO old VALUES (:x)",
     ];
     let cases = held.map(|sql| (statement(sql, "params: {x: number}"), Some(TWO_PLACES)));
-    assert_verdicts(Driver::Mysql, &format!("{SCHEMA} CREATE TABLE old (price DOUBLE(7, 2));"), &cases).await;
+    assert_verdicts(
+        Driver::Mysql,
+        &format!("{SCHEMA} CREATE TABLE old (price DOUBLE(7, 2));"),
+        &cases,
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn a_model_is_told_of_the_places_and_a_default_keeps_to_them() {
     let db = Subject::new(Driver::Sqlite, Reach::Url, 1, SCHEMA).await;
     let sql = "UPDATE acct SET balance = :x, rate = :y";
-    db.tool("t", sql, "params: {x: {format: decimal}, y: {multipleOf: 0.25, nullable: false}}");
+    db.tool(
+        "t",
+        sql,
+        "params: {x: {format: decimal}, y: {multipleOf: 0.25, nullable: false}}",
+    );
     let listed = db.registry.get("t").unwrap().input_schema()["properties"].take();
     assert_eq!(
         listed["x"]["description"],
@@ -191,16 +249,32 @@ async fn a_model_is_told_of_the_places_and_a_default_keeps_to_them() {
     let resources = "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}";
     let folder = Folder::with(&[("schema.sql", SCHEMA), ("resources.yaml", resources)]);
     for (x, fault) in [
-        ("{default: 0.015}", "the default of `x` must have at most 2 decimal places"),
-        ("{default: 0.3, multipleOf: 0.25}", "the default of `x` must be a multiple of 0.25"),
-        ("{format: decimal, default: NaN}", "the default of `x` must be a finite number"),
+        (
+            "{default: 0.015}",
+            "the default of `x` must have at most 2 decimal places",
+        ),
+        (
+            "{default: 0.3, multipleOf: 0.25}",
+            "the default of `x` must be a multiple of 0.25",
+        ),
+        (
+            "{format: decimal, default: NaN}",
+            "the default of `x` must be a finite number",
+        ),
         ("{multipleOf: 0}", "`multipleOf` must be above zero"),
-        ("{type: boolean, multipleOf: 2}", "`multipleOf` is for a number"),
+        (
+            "{type: boolean, multipleOf: 2}",
+            "`multipleOf` is for a number",
+        ),
     ] {
         let keys = statement(sql, &format!("params: {{x: {x}}}"));
-        let tools = format!("tools: [{{type: sql, name: t, description: x, datasource: db, {keys}}}]");
-        let error =
-            Loader::new().tools_text(&tools).resources(folder.path("resources.yaml")).load().unwrap_err();
+        let tools =
+            format!("tools: [{{type: sql, name: t, description: x, datasource: db, {keys}}}]");
+        let error = Loader::new()
+            .tools_text(&tools)
+            .resources(folder.path("resources.yaml"))
+            .load()
+            .unwrap_err();
         assert!(error.to_string().contains(fault), "{x}: {error}");
     }
 }
@@ -217,22 +291,32 @@ async fn a_decimal_or_a_float_must_be_finite(driver: Driver, reach: Reach) {
             "`x` must be a finite number"
         );
         db.fails("float", json!({"x": x}), InvalidArguments).await;
-        db.fails("items", json!({"x": [{"amount": x}]}), InvalidArguments).await;
+        db.fails("items", json!({"x": [{"amount": x}]}), InvalidArguments)
+            .await;
     }
-    db.fails("float", json!({"x": "1e999"}), InvalidArguments).await;
-    db.try_call("decimal", json!({"x": "1e999"})).await.unwrap_err();
+    db.fails("float", json!({"x": "1e999"}), InvalidArguments)
+        .await;
+    db.try_call("decimal", json!({"x": "1e999"}))
+        .await
+        .unwrap_err();
     // Only the database knows that these are numbers.
-    db.checked_by(Check::None, "unchecked", "sql: 'UPDATE acct SET balance = balance + :x'");
+    db.checked_by(
+        Check::None,
+        "unchecked",
+        "sql: 'UPDATE acct SET balance = balance + :x'",
+    );
     for x in ["NaN", "1e999"] {
         assert_eq!(
-            db.fails("unchecked", json!({"x": x}), InvalidArguments).await,
+            db.fails("unchecked", json!({"x": x}), InvalidArguments)
+                .await,
             "`x` must be a finite number"
         );
     }
     if driver == Driver::Postgres {
         db.tool("unchecked", "UPDATE acct SET balance = balance * :x", "");
         assert_eq!(
-            db.fails("unchecked", json!({"x": "nan"}), InvalidArguments).await,
+            db.fails("unchecked", json!({"x": "nan"}), InvalidArguments)
+                .await,
             "`x` must be a finite number"
         );
         for check in Check::ALL {
@@ -243,7 +327,10 @@ async fn a_decimal_or_a_float_must_be_finite(driver: Driver, reach: Reach) {
             );
             db.call("allowed", json!({"x": "NaN"})).await;
         }
-        assert_eq!(db.value("SELECT rate FROM acct WHERE id = 1").await, Value::from("NaN"));
+        assert_eq!(
+            db.value("SELECT rate FROM acct WHERE id = 1").await,
+            Value::from("NaN")
+        );
     }
     assert_eq!(balance(&db, 1).await, 20.0);
 }

@@ -45,12 +45,21 @@ struct Pooled {
 impl Pooled {
     async fn new(kind: Kind, reach: Reach, schema: &str, options: &str) -> Self {
         let database = Database::create(Driver::Postgres, schema).await;
-        let pooler =
-            Pooler::start(kind, &database, 1, "ignore_startup_parameters = extra_float_digits").await;
+        let pooler = Pooler::start(
+            kind,
+            &database,
+            1,
+            "ignore_startup_parameters = extra_float_digits",
+        )
+        .await;
         let proxy = Proxy::recording(&pooler.url).await;
         let mut db = Subject::at(&format!("{}{options}", proxy.url), reach, 1);
         db.url = database.url;
-        Self { db, proxy, _pooler: pooler }
+        Self {
+            db,
+            proxy,
+            _pooler: pooler,
+        }
     }
 
     /// Whether a call has asked for types since this was last called.
@@ -68,7 +77,14 @@ impl Pooled {
     }
 
     async fn text_of(&self, sql: &'static str) -> String {
-        self.db.database().postgres().await.fetch_one(sql).await.unwrap().get(0)
+        self.db
+            .database()
+            .postgres()
+            .await
+            .fetch_one(sql)
+            .await
+            .unwrap()
+            .get(0)
     }
 }
 
@@ -81,16 +97,36 @@ fn ids(ids: &[i32]) -> Value {
 async fn a_checked_call_asks_for_no_type_and_takes_four_round_trips() {
     let changed = |rows: u32| json!({"rows_affected": rows});
     let cases = [
-        ("SELECT id FROM people WHERE id = :id", json!({"id": 2}), ids(&[2])),
-        ("SELECT id FROM people WHERE mood IN (:moods)", json!({"moods": ["sad"]}), ids(&[2])),
+        (
+            "SELECT id FROM people WHERE id = :id",
+            json!({"id": 2}),
+            ids(&[2]),
+        ),
+        (
+            "SELECT id FROM people WHERE mood IN (:moods)",
+            json!({"moods": ["sad"]}),
+            ids(&[2]),
+        ),
         (
             "SELECT id FROM people WHERE :name IS NULL OR name = :name ORDER BY id DESC",
             json!({}),
             ids(&[2, 1]),
         ),
-        ("SELECT id FROM people WHERE name = :name FOR UPDATE", json!({"name": "Ann"}), ids(&[1])),
-        ("UPDATE people SET name = name WHERE id <= :id", json!({"id": 2}), changed(2)),
-        ("DELETE FROM people WHERE id = :id -- nobody", json!({"id": 7}), changed(0)),
+        (
+            "SELECT id FROM people WHERE name = :name FOR UPDATE",
+            json!({"name": "Ann"}),
+            ids(&[1]),
+        ),
+        (
+            "UPDATE people SET name = name WHERE id <= :id",
+            json!({"id": 2}),
+            changed(2),
+        ),
+        (
+            "DELETE FROM people WHERE id = :id -- nobody",
+            json!({"id": 7}),
+            changed(0),
+        ),
         (
             "UPDATE people SET rank = :rank, email = :email, code = :code, host = :host, pair = :pair, place = :place \
              WHERE id = 1 RETURNING concat_ws(' ', rank, email, code, pair, place) AS stored, host",
@@ -107,12 +143,21 @@ async fn a_checked_call_asks_for_no_type_and_takes_four_round_trips() {
     let pooled = Pooled::new(Kind::Old, Reach::Url, SCHEMA, "").await;
     for (sql, arguments, expected) in cases {
         pooled.db.locked_tool("checked", sql, "");
-        assert_eq!(pooled.measure("checked", arguments).await, (expected, ROUND_TRIPS), "{sql}");
+        assert_eq!(
+            pooled.measure("checked", arguments).await,
+            (expected, ROUND_TRIPS),
+            "{sql}"
+        );
         assert!(!pooled.has_asked(), "{sql}");
     }
 
-    pooled.db.tool("unchecked", "SELECT id FROM people WHERE id = :id", "");
-    assert_eq!(pooled.measure("unchecked", json!({"id": 2})).await, (ids(&[2]), ROUND_TRIPS + 1));
+    pooled
+        .db
+        .tool("unchecked", "SELECT id FROM people WHERE id = :id", "");
+    assert_eq!(
+        pooled.measure("unchecked", json!({"id": 2})).await,
+        (ids(&[2]), ROUND_TRIPS + 1)
+    );
     assert!(pooled.has_asked());
 }
 
@@ -130,7 +175,13 @@ async fn steps_and_choices_ask_for_no_type_through_any_pooler() {
     ] {
         let pooled = Pooled::new(kind, reach, SCHEMA, "").await;
         pooled.db.checked_by(check, "pay", keys);
-        assert_eq!(pooled.db.call("pay", json!({"id": 1, "owed": "1.25", "by": "name"})).await, ids(&[2, 1]));
+        assert_eq!(
+            pooled
+                .db
+                .call("pay", json!({"id": 1, "owed": "1.25", "by": "name"}))
+                .await,
+            ids(&[2, 1])
+        );
         assert!(!pooled.has_asked(), "{kind:?}");
     }
 }
@@ -141,13 +192,25 @@ async fn a_released_lock_file_gives_the_types_too() {
     let pooled = Pooled::new(Kind::Old, Reach::Url, SCHEMA, "").await;
     let folder = Folder::with(&[
         ("tools.yaml", RELEASED_TOOLS),
-        ("resources.yaml", "datasources: {db: {driver: postgresql, lock: toolwright.lock}}"),
-        ("toolwright.lock", include_str!("../../formats/toolwright-1.lock")),
+        (
+            "resources.yaml",
+            "datasources: {db: {driver: postgresql, lock: toolwright.lock}}",
+        ),
+        (
+            "toolwright.lock",
+            include_str!("../../formats/toolwright-1.lock"),
+        ),
     ]);
     let db = &pooled.db;
-    db.registry.register(Toolkit::load(folder.path("tools.yaml"), folder.path("resources.yaml")).unwrap());
-    assert_eq!(db.call("remember", json!({"mood": "sad"})).await, json!({"rows_affected": 1}));
-    let found = db.call("find", json!({"ids": [1, 2], "since": "2000-06-01"})).await;
+    db.registry
+        .register(Toolkit::load(folder.path("tools.yaml"), folder.path("resources.yaml")).unwrap());
+    assert_eq!(
+        db.call("remember", json!({"mood": "sad"})).await,
+        json!({"rows_affected": 1})
+    );
+    let found = db
+        .call("find", json!({"ids": [1, 2], "since": "2000-06-01"}))
+        .await;
     assert_eq!(found["rows"], json!([{"id": 2, "mood": "sad", "tags": []}]));
     assert!(!pooled.has_asked());
 }
@@ -159,7 +222,10 @@ async fn a_throw_away_server_gives_the_types_too() {
     let schema = "CREATE TYPE mood AS ENUM ('glad', 'sad');
                   CREATE TABLE people (id integer, mood mood, tags text[], born date)";
     let pooled = Pooled::new(Kind::Old, Reach::Url, schema, "").await;
-    let resources = format!("datasources: {{db: {{url: '{}', schema: schema.sql}}}}", pooled.proxy.url);
+    let resources = format!(
+        "datasources: {{db: {{url: '{}', schema: schema.sql}}}}",
+        pooled.proxy.url
+    );
     let folder = Folder::with(&[
         ("tools.yaml", RELEASED_TOOLS),
         ("resources.yaml", &resources),
@@ -178,21 +244,50 @@ async fn a_column_whose_type_has_changed_gets_the_right_value_once() {
         ("integer", "real", json!(7), "7"),
         ("text", "integer", json!("1234"), "1234"),
         ("real", "double precision", json!(0.1), "0.1"),
-        ("timestamp", "timestamptz", json!("2024-01-31T12:00:00"), "2024-01-31 12:00:00+00"),
+        (
+            "timestamp",
+            "timestamptz",
+            json!("2024-01-31T12:00:00"),
+            "2024-01-31 12:00:00+00",
+        ),
         ("text[]", "citext[]", json!(["A"]), "{A}"),
     ];
     for kind in [Kind::Old, Kind::Tracking] {
-        let pooled = Pooled::new(kind, Reach::Url, "CREATE EXTENSION citext", "&timezone=Asia/Tokyo").await;
+        let pooled = Pooled::new(
+            kind,
+            Reach::Url,
+            "CREATE EXTENSION citext",
+            "&timezone=Asia/Tokyo",
+        )
+        .await;
         let (db, database) = (&pooled.db, pooled.db.database());
         for (old, new, value, stored) in &changes {
-            database.run(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (id serial, a {old})")).await;
+            database
+                .run(&format!(
+                    "DROP TABLE IF EXISTS t; CREATE TABLE t (id serial, a {old})"
+                ))
+                .await;
             db.locked_tool("add", "INSERT INTO t (a) VALUES (:a)", "");
             db.locked_tool("find", "SELECT id FROM t WHERE a = :a", "");
-            database.run(&format!("ALTER TABLE t ALTER a TYPE {new} USING NULL")).await;
-            assert_eq!(db.call("add", json!({"a": value})).await, json!({"rows_affected": 1}));
+            database
+                .run(&format!("ALTER TABLE t ALTER a TYPE {new} USING NULL"))
+                .await;
+            assert_eq!(
+                db.call("add", json!({"a": value})).await,
+                json!({"rows_affected": 1})
+            );
             // Not even a write that was undone has taken a number.
-            assert_eq!(db.call("find", json!({"a": value})).await, ids(&[1]), "{old} to {new}");
-            assert_eq!(pooled.text_of("SELECT string_agg(a::text, ' ') FROM t").await, *stored);
+            assert_eq!(
+                db.call("find", json!({"a": value})).await,
+                ids(&[1]),
+                "{old} to {new}"
+            );
+            assert_eq!(
+                pooled
+                    .text_of("SELECT string_agg(a::text, ' ') FROM t")
+                    .await,
+                *stored
+            );
             assert!(pooled.has_asked());
         }
     }
@@ -208,10 +303,16 @@ async fn a_change_between_two_calls_is_seen_at_once() {
     assert_eq!(db.call("find", json!({"name": "ANN"})).await, ids(&[]));
     db.call("owe", json!({"owed": "2.00"})).await;
 
-    db.database().run("ALTER TABLE people ALTER name TYPE citext, ALTER owed TYPE integer").await;
+    db.database()
+        .run("ALTER TABLE people ALTER name TYPE citext, ALTER owed TYPE integer")
+        .await;
     assert_eq!(db.call("find", json!({"name": "ANN"})).await, ids(&[1]));
-    db.fails("owe", json!({"owed": "3.50"}), InvalidArguments).await;
-    assert_eq!(pooled.text_of("SELECT max(owed)::text FROM people").await, "2");
+    db.fails("owe", json!({"owed": "3.50"}), InvalidArguments)
+        .await;
+    assert_eq!(
+        pooled.text_of("SELECT max(owed)::text FROM people").await,
+        "2"
+    );
 }
 
 #[tokio::test]
@@ -219,12 +320,28 @@ async fn a_change_between_two_calls_is_seen_at_once() {
 async fn only_a_mismatch_makes_a_failed_call_ask() {
     let pooled = Pooled::new(Kind::Old, Reach::Url, SCHEMA, "").await;
     let db = &pooled.db;
-    db.locked_tool("add", "INSERT INTO people (id, name) VALUES (:id, :name)", "");
+    db.locked_tool(
+        "add",
+        "INSERT INTO people (id, name) VALUES (:id, :name)",
+        "",
+    );
     let person = |id: u32, name: &str| json!({"id": id, "name": name});
-    assert!(db.fails("add", person(3, "C\0"), InvalidArguments).await.contains("NUL"));
-    assert!(db.fails("add", person(1, "Cy"), Failed).await.contains("duplicate key"));
+    assert!(
+        db.fails("add", person(3, "C\0"), InvalidArguments)
+            .await
+            .contains("NUL")
+    );
+    assert!(
+        db.fails("add", person(1, "Cy"), Failed)
+            .await
+            .contains("duplicate key")
+    );
     db.database().run("ALTER TABLE people RENAME TO folk").await;
-    assert!(db.fails("add", person(3, "Cy"), Failed).await.contains("does not exist"));
+    assert!(
+        db.fails("add", person(3, "Cy"), Failed)
+            .await
+            .contains("does not exist")
+    );
     db.database().run("ALTER TABLE folk RENAME TO people").await;
     db.call("add", person(3, "Cy")).await;
     assert!(!pooled.has_asked());
@@ -236,14 +353,27 @@ async fn a_write_that_cannot_be_a_common_table_runs_as_it_was_written() {
     let schema = "CREATE TABLE t (a integer); CREATE TABLE log (a integer);
                   CREATE RULE logged AS ON INSERT TO t DO ALSO INSERT INTO log VALUES (NEW.a)";
     let pooled = Pooled::new(Kind::Old, Reach::Url, schema, "").await;
-    pooled.db.locked_tool("add", "INSERT INTO t VALUES (:a)", "");
-    assert_eq!(pooled.db.call("add", json!({"a": 5})).await, json!({"rows_affected": 1}));
-    assert_eq!(pooled.text_of("SELECT ARRAY(TABLE t UNION ALL TABLE log)::text").await, "{5,5}");
+    pooled
+        .db
+        .locked_tool("add", "INSERT INTO t VALUES (:a)", "");
+    assert_eq!(
+        pooled.db.call("add", json!({"a": 5})).await,
+        json!({"rows_affected": 1})
+    );
+    assert_eq!(
+        pooled
+            .text_of("SELECT ARRAY(TABLE t UNION ALL TABLE log)::text")
+            .await,
+        "{5,5}"
+    );
 
     // Whether this one can depends on the server's version.
     let merge = "MERGE INTO log USING (SELECT) AS s ON a = :a WHEN MATCHED THEN DELETE";
     pooled.db.locked_tool("forget", merge, "");
-    assert_eq!(pooled.db.call("forget", json!({"a": 5})).await, json!({"rows_affected": 1}));
+    assert_eq!(
+        pooled.db.call("forget", json!({"a": 5})).await,
+        json!({"rows_affected": 1})
+    );
 }
 
 /// Calls two tools in one transaction.
@@ -261,7 +391,8 @@ async fn a_mismatch_in_steps_or_in_a_flow_repeats_no_write() {
     let pooled = Pooled::new(Kind::Old, Reach::Url, schema, "").await;
     let db = &pooled.db;
     let steps = "steps: [{sql: 'INSERT INTO log VALUES (1)'}, {sql: 'UPDATE t SET a = :a'}]";
-    db.checked_by(Check::Lock, "alone", steps).checked_by(Check::Lock, "add", steps);
+    db.checked_by(Check::Lock, "alone", steps)
+        .checked_by(Check::Lock, "add", steps);
     db.locked_tool("find", "SELECT id FROM t WHERE a = :a", "");
     db.registry.register(LOOK_AND_ADD);
     db.database().run("ALTER TABLE t ALTER a TYPE real").await;
@@ -284,8 +415,15 @@ async fn a_mismatch_leaves_the_applications_transaction_as_it_was() {
     tools::NOTE().number(1).call_in(&mut tx, &cx).await.unwrap();
     assert!(!pooled.has_asked());
 
-    tx.execute("ALTER TABLE notes ALTER number TYPE real").await.unwrap();
+    tx.execute("ALTER TABLE notes ALTER number TYPE real")
+        .await
+        .unwrap();
     tools::NOTE().number(2).call_in(&mut tx, &cx).await.unwrap();
     tx.commit().await.unwrap();
-    assert_eq!(pooled.text_of("SELECT array_agg(number ORDER BY number)::text FROM notes").await, "{1,2}");
+    assert_eq!(
+        pooled
+            .text_of("SELECT array_agg(number ORDER BY number)::text FROM notes")
+            .await,
+        "{1,2}"
+    );
 }

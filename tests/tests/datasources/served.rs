@@ -17,11 +17,22 @@ const ROWS: &str = "SELECT id, words, price, share, doc FROM t WHERE id >= :leas
 
 /// The `result` with which a server of the subject's tools answers a call.
 async fn served(db: &Subject, name: &str, arguments: &Value) -> Value {
-    let listener = HttpOptions::new().bind_until("0", std::future::pending()).await.unwrap();
+    let listener = HttpOptions::new()
+        .bind_until("0", std::future::pending())
+        .await
+        .unwrap();
     let url = format!("http://{}/mcp", listener.address());
     let server = tokio::spawn(Server::new(&db.registry).serve_http(listener));
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}});
-    let mut reply: Value = http_client().post(url).json(&call).send().await.unwrap().json().await.unwrap();
+    let mut reply: Value = http_client()
+        .post(url)
+        .json(&call)
+        .send()
+        .await
+        .unwrap()
+        .json()
+        .await
+        .unwrap();
     server.abort();
     reply["result"].take()
 }
@@ -30,14 +41,27 @@ async fn a_server_gives_the_rows_of_a_call_by_name(driver: Driver, reach: Reach)
     let db = Subject::new(driver, reach, 1, SCHEMA).await;
     let least = "params: {least: integer}";
     // One text under two limits, on one connection.
-    db.locked_tool("whole", ROWS, least).locked_tool("cut", ROWS, &format!("{least}, row_limit: 2"));
-    for (name, least, rows, is_cut) in
-        [("cut", 1, 2, true), ("whole", 1, 3, false), ("cut", 2, 2, false), ("whole", 4, 0, false)]
-    {
+    db.locked_tool("whole", ROWS, least).locked_tool(
+        "cut",
+        ROWS,
+        &format!("{least}, row_limit: 2"),
+    );
+    for (name, least, rows, is_cut) in [
+        ("cut", 1, 2, true),
+        ("whole", 1, 3, false),
+        ("cut", 2, 2, false),
+        ("whole", 4, 0, false),
+    ] {
         let arguments = json!({"least": least});
-        let (result, by_name) = (served(&db, name, &arguments).await, db.call(name, arguments).await);
+        let (result, by_name) = (
+            served(&db, name, &arguments).await,
+            db.call(name, arguments).await,
+        );
         assert_eq!(
-            (by_name["rows"].as_array().unwrap().len(), &by_name["truncated"]),
+            (
+                by_name["rows"].as_array().unwrap().len(),
+                &by_name["truncated"]
+            ),
             (rows, &json!(is_cut))
         );
         assert_eq!(result["structuredContent"], by_name);
@@ -46,13 +70,26 @@ async fn a_server_gives_the_rows_of_a_call_by_name(driver: Driver, reach: Reach)
 }
 
 async fn a_server_has_the_limit_on_bytes_of_a_call_by_name(driver: Driver, reach: Reach) {
-    let (db, all) = (Subject::new(driver, reach, 1, SCHEMA).await, json!({"least": 1}));
+    let (db, all) = (
+        Subject::new(driver, reach, 1, SCHEMA).await,
+        json!({"least": 1}),
+    );
     db.locked_tool("whole", ROWS, "params: {least: integer}");
-    let bytes = db.call("whole", all.clone()).await["rows"].to_string().len();
+    let bytes = db.call("whole", all.clone()).await["rows"]
+        .to_string()
+        .len();
     for (limit, is_refused) in [(bytes - 1, false), (bytes - 2, true), (20, true)] {
         db.set_result_bytes(limit);
-        assert_eq!(db.try_call("whole", all.clone()).await.is_err(), is_refused, "{limit}");
+        assert_eq!(
+            db.try_call("whole", all.clone()).await.is_err(),
+            is_refused,
+            "{limit}"
+        );
         let text = served(&db, "whole", &all).await["content"][0]["text"].take();
-        assert_eq!(text.as_str().unwrap().contains("larger than the limit"), is_refused, "{limit}: {text}");
+        assert_eq!(
+            text.as_str().unwrap().contains("larger than the limit"),
+            is_refused,
+            "{limit}: {text}"
+        );
     }
 }

@@ -16,16 +16,25 @@ const DIGITS: &str = "
 
 async fn keys_and_escapes_count_towards_the_limit(driver: Driver, reach: Reach) {
     let db = Subject::new(driver, reach, 1, DIGITS).await;
-    let long_keys =
-        format!("SELECT a.d AS {}, b.d AS {} FROM digits a, digits b", "k".repeat(60), "l".repeat(60));
+    let long_keys = format!(
+        "SELECT a.d AS {}, b.d AS {} FROM digits a, digits b",
+        "k".repeat(60),
+        "l".repeat(60)
+    );
     let escapes = format!("SELECT '{}' AS t FROM digits", "\u{1}".repeat(100));
     for sql in [long_keys, escapes] {
         db.set_result_bytes(1 << 20);
-        let sent = db.tool("rows", &sql, "").call("rows", NONE).await["rows"].to_string().len();
+        let sent = db.tool("rows", &sql, "").call("rows", NONE).await["rows"]
+            .to_string()
+            .len();
         db.set_result_bytes(sent);
         db.call("rows", NONE).await;
         db.set_result_bytes(sent - 2);
-        assert!(db.fails("rows", NONE, Failed).await.contains("larger than the limit"));
+        assert!(
+            db.fails("rows", NONE, Failed)
+                .await
+                .contains("larger than the limit")
+        );
     }
 }
 
@@ -38,27 +47,55 @@ async fn a_large_json_value_is_whole_or_refused(driver: Driver, reach: Reach) {
         "INSERT INTO t VALUES (:a::text::json)",
         "INSERT INTO t VALUES (:a)",
     ]);
-    db.tool("put", insert, "params: {a: string}").call("put", json!({"a": text})).await;
+    db.tool("put", insert, "params: {a: string}")
+        .call("put", json!({"a": text}))
+        .await;
     // MariaDB's JSON is text to a statement that is not checked.
     assert_eq!(
         db.value("SELECT doc FROM t").await,
-        if driver == Driver::Mysql { text.into() } else { document }
+        if driver == Driver::Mysql {
+            text.into()
+        } else {
+            document
+        }
     );
     db.set_result_bytes(50_000);
-    assert!(db.fails("value", NONE, Failed).await.contains("larger than the limit of 50000 bytes"));
+    assert!(
+        db.fails("value", NONE, Failed)
+            .await
+            .contains("larger than the limit of 50000 bytes")
+    );
 }
 
 async fn a_read_that_is_cut_keeps_its_connection(driver: Driver, reach: Reach) {
     let db = Subject::new(driver, reach, 1, DIGITS).await;
     let session = db.pick(["", "SELECT pg_backend_pid()", "SELECT CONNECTION_ID()"]);
     let before = db.value(session).await;
-    let many = "SELECT a.d FROM digits a, digits b, digits c, digits e, digits f, digits g, digits h";
-    db.tool("cut", many, "").tool("whole", "SELECT a.d FROM digits a, digits b, digits c", "row_limit: none");
-    db.tool("sorted", "SELECT d FROM digits ORDER BY d DESC", "row_limit: 2");
+    let many =
+        "SELECT a.d FROM digits a, digits b, digits c, digits e, digits f, digits g, digits h";
+    db.tool("cut", many, "").tool(
+        "whole",
+        "SELECT a.d FROM digits a, digits b, digits c",
+        "row_limit: none",
+    );
+    db.tool(
+        "sorted",
+        "SELECT d FROM digits ORDER BY d DESC",
+        "row_limit: 2",
+    );
     for _ in 0..3 {
         assert_eq!(db.call("cut", NONE).await["truncated"], true);
-        assert_eq!(db.call("whole", NONE).await["rows"].as_array().unwrap().len(), 1000);
-        assert_eq!(db.call("sorted", NONE).await, json!({"rows": [{"d": 9}, {"d": 8}], "truncated": true}));
+        assert_eq!(
+            db.call("whole", NONE).await["rows"]
+                .as_array()
+                .unwrap()
+                .len(),
+            1000
+        );
+        assert_eq!(
+            db.call("sorted", NONE).await,
+            json!({"rows": [{"d": 9}, {"d": 8}], "truncated": true})
+        );
     }
     assert_eq!(db.value(session).await, before);
 }
@@ -67,10 +104,23 @@ async fn a_read_that_is_cut_keeps_its_connection(driver: Driver, reach: Reach) {
 #[ignore = "needs MariaDB"]
 async fn the_applications_connection_gets_no_row_limit() {
     let db = Subject::new(Driver::Mysql, Reach::Url, 1, DIGITS).await;
-    let pool = sqlx::mysql::MySqlPoolOptions::new().max_connections(1).connect(&db.url).await.unwrap();
+    let pool = sqlx::mysql::MySqlPoolOptions::new()
+        .max_connections(1)
+        .connect(&db.url)
+        .await
+        .unwrap();
     db.registry.register_datasource("db", pool.clone());
-    db.tool("cut", "SELECT d FROM digits", "row_limit: 2").call("cut", NONE).await;
-    assert_eq!(sqlx::query("SELECT d FROM digits").fetch_all(&pool).await.unwrap().len(), 10);
+    db.tool("cut", "SELECT d FROM digits", "row_limit: 2")
+        .call("cut", NONE)
+        .await;
+    assert_eq!(
+        sqlx::query("SELECT d FROM digits")
+            .fetch_all(&pool)
+            .await
+            .unwrap()
+            .len(),
+        10
+    );
 }
 
 #[tokio::test]
@@ -82,6 +132,14 @@ async fn arguments_within_the_limit_are_taken() {
         "returns: one, params: {all: {type: array, items: integer}}",
     );
     // 2.7 MB of JSON, and then 4.4 MB.
-    assert_eq!(db.call("count", json!({"all": vec![10; 900_000]})).await, json!({"n": 900_000}));
-    db.fails("count", json!({"all": vec![100; 1_100_000]}), InvalidArguments).await;
+    assert_eq!(
+        db.call("count", json!({"all": vec![10; 900_000]})).await,
+        json!({"n": 900_000})
+    );
+    db.fails(
+        "count",
+        json!({"all": vec![100; 1_100_000]}),
+        InvalidArguments,
+    )
+    .await;
 }

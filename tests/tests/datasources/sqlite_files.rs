@@ -17,16 +17,27 @@ fn create(path: &Path, journal: &str, word: &str) {
     let script = format!(
         "PRAGMA journal_mode = {journal}; CREATE TABLE words (word TEXT); INSERT INTO words VALUES ('{word}')"
     );
-    Connection::open(path).unwrap().execute_batch(&script).unwrap();
+    Connection::open(path)
+        .unwrap()
+        .execute_batch(&script)
+        .unwrap();
 }
 
 fn stored(path: &Path) -> String {
-    Connection::open(path).unwrap().query_row(ALL, [], |row| row.get(0)).unwrap()
+    Connection::open(path)
+        .unwrap()
+        .query_row(ALL, [], |row| row.get(0))
+        .unwrap()
 }
 
 fn open(url: &str, reach: Reach) -> Subject {
     let db = Subject::at(url, reach, 2);
-    db.declare("all", ALL, "returns: one", "").declare("add", "INSERT INTO words VALUES ('added')", "", "");
+    db.declare("all", ALL, "returns: one", "").declare(
+        "add",
+        "INSERT INTO words VALUES ('added')",
+        "",
+        "",
+    );
     db
 }
 
@@ -50,8 +61,9 @@ async fn a_replaced_file_is_read_and_written_from_the_next_call_on() {
         ("rename", Reach::Pool),
         ("recreate", Reach::Pool),
     ];
-    for (journal, (way, reach)) in
-        ["DELETE", "WAL"].into_iter().flat_map(|journal| ways.map(|way| (journal, way)))
+    for (journal, (way, reach)) in ["DELETE", "WAL"]
+        .into_iter()
+        .flat_map(|journal| ways.map(|way| (journal, way)))
     {
         let folder = Folder::with(&[]);
         let (path, new) = (folder.path("app.db"), folder.path("new.db"));
@@ -85,11 +97,18 @@ async fn another_programs_log_is_not_applied_to_the_new_file() {
         let db = open(&format!("sqlite:{}{query}", path.display()), Reach::Url);
         assert_eq!(words(&db).await, "old");
         // Since we have the file open, closing this connection leaves its pages in the log.
-        Connection::open(&path).unwrap().execute_batch("INSERT INTO words VALUES ('logged')").unwrap();
+        Connection::open(&path)
+            .unwrap()
+            .execute_batch("INSERT INTO words VALUES ('logged')")
+            .unwrap();
         create(&new, "WAL", "new");
         fs::rename(&new, &path).unwrap();
         if query == "?mode=ro" {
-            assert!(db.fails("all", NONE, Unavailable).await.contains("app.db-wal"));
+            assert!(
+                db.fails("all", NONE, Unavailable)
+                    .await
+                    .contains("app.db-wal")
+            );
             fs::remove_file(folder.path("app.db-wal")).unwrap();
         }
         assert_eq!(words(&db).await, "new");
@@ -107,7 +126,11 @@ async fn a_link_is_followed_anew_and_a_removed_file_takes_no_write() {
         std::os::unix::fs::symlink(name, &link).unwrap();
         assert_eq!(words(&db).await, name);
         fs::remove_file(&link).unwrap();
-        assert!(db.fails("add", NONE, Unavailable).await.contains("no SQLite database"));
+        assert!(
+            db.fails("add", NONE, Unavailable)
+                .await
+                .contains("no SQLite database")
+        );
     }
 }
 
@@ -116,17 +139,32 @@ async fn a_url_that_forbids_writes_is_obeyed() {
     let folder = Folder::with(&[]);
     create(&folder.path("app.db"), "DELETE", "old");
     let url = |query| format!("sqlite:{}?{query}", folder.path("app.db").display());
-    for query in ["mode=ro", "mode=readonly", "immutable=1", "cache=shared&immutable=true", "_query_only=1"] {
+    for query in [
+        "mode=ro",
+        "mode=readonly",
+        "immutable=1",
+        "cache=shared&immutable=true",
+        "_query_only=1",
+    ] {
         let db = open(&url(query), Reach::Url);
         assert_eq!(words(&db).await, "old");
         db.fails("add", NONE, Denied).await;
     }
-    for (query, named) in
-        [("mode=rx", "`mode`"), ("immutable=maybe", "`immutable`"), ("vfs=none", "no such vfs")]
-    {
-        assert!(open(&url(query), Reach::Url).fails("all", NONE, Unavailable).await.contains(named));
+    for (query, named) in [
+        ("mode=rx", "`mode`"),
+        ("immutable=maybe", "`immutable`"),
+        ("vfs=none", "no such vfs"),
+    ] {
+        assert!(
+            open(&url(query), Reach::Url)
+                .fails("all", NONE, Unavailable)
+                .await
+                .contains(named)
+        );
     }
-    open(&url("mode=rwc&immutable=0&timeout=5"), Reach::Url).call("add", NONE).await;
+    open(&url("mode=rwc&immutable=0&timeout=5"), Reach::Url)
+        .call("add", NONE)
+        .await;
 }
 
 #[tokio::test]
@@ -140,7 +178,11 @@ async fn a_path_is_percent_decoded() {
     ] {
         create(&folder.path(name), "DELETE", name);
         assert_eq!(
-            words(&open(&format!("sqlite:{}", folder.path(written).display()), Reach::Url)).await,
+            words(&open(
+                &format!("sqlite:{}", folder.path(written).display()),
+                Reach::Url
+            ))
+            .await,
             name
         );
     }

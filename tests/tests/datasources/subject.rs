@@ -52,7 +52,10 @@ impl Subject {
         let url = match (driver, reach) {
             (Driver::Sqlite, Reach::Memory) => "sqlite::memory:".to_owned(),
             (Driver::Sqlite, _) => {
-                rusqlite::Connection::open(folder.path("app.db")).unwrap().execute_batch(schema).unwrap();
+                rusqlite::Connection::open(folder.path("app.db"))
+                    .unwrap()
+                    .execute_batch(schema)
+                    .unwrap();
                 format!("sqlite:{}", folder.path("app.db").display())
             }
             _ => Database::create(driver, schema).await.url,
@@ -60,24 +63,57 @@ impl Subject {
         let pooler = match reach {
             // In session mode each client holds a backend, and cancelling takes a second client.
             Reach::UrlVia(kind) | Reach::PoolVia(kind) => {
-                let backends = if kind == Kind::Session { connections + 1 } else { 2 };
-                Some(Pooler::start(kind, &Database { driver, url: url.clone() }, backends, "").await)
+                let backends = if kind == Kind::Session {
+                    connections + 1
+                } else {
+                    2
+                };
+                Some(
+                    Pooler::start(
+                        kind,
+                        &Database {
+                            driver,
+                            url: url.clone(),
+                        },
+                        backends,
+                        "",
+                    )
+                    .await,
+                )
             }
             Reach::Memory | Reach::Url | Reach::Pool => None,
         };
-        Self { driver, url, registry: Registry::new(), reach, folder, pooler }.connected(connections)
+        Self {
+            driver,
+            url,
+            registry: Registry::new(),
+            reach,
+            folder,
+            pooler,
+        }
+        .connected(connections)
     }
 
     /// The database at `url`, as it is.
     pub fn at(url: &str, reach: Reach, connections: u32) -> Self {
         let (driver, folder) = (Driver::of_url(url).unwrap(), Folder::with(&[]));
-        Self { driver, url: url.to_owned(), registry: Registry::new(), reach, folder, pooler: None }
-            .connected(connections)
+        Self {
+            driver,
+            url: url.to_owned(),
+            registry: Registry::new(),
+            reach,
+            folder,
+            pooler: None,
+        }
+        .connected(connections)
     }
 
     fn connected(self, connections: u32) -> Self {
         fn pool<D: sqlx::Database>(url: &str, connections: u32) -> sqlx::Pool<D> {
-            PoolOptions::new().max_connections(connections).connect_lazy(url).unwrap()
+            PoolOptions::new()
+                .max_connections(connections)
+                .connect_lazy(url)
+                .unwrap()
         }
         let url = self.pooler.as_ref().map_or(&self.url, |pooler| &pooler.url);
         let datasource = match (self.reach, self.driver) {
@@ -101,16 +137,27 @@ impl Subject {
     /// Registers a tool, with more keys for its datasource.
     pub fn declare(&self, name: &str, sql: &str, keys: &str, datasource_keys: &str) -> &Self {
         let driver = serde_json::to_string(&self.driver).unwrap();
-        self.folder
-            .write("resources.yaml", format!("datasources:\n  db: {{driver: {driver}{datasource_keys}}}\n"));
+        self.folder.write(
+            "resources.yaml",
+            format!("datasources:\n  db: {{driver: {driver}{datasource_keys}}}\n"),
+        );
         let loader = Loader::new().tools_text(&tools_yaml(name, sql, keys));
-        self.registry.register(loader.resources(self.folder.path("resources.yaml")).load().unwrap());
+        self.registry.register(
+            loader
+                .resources(self.folder.path("resources.yaml"))
+                .load()
+                .unwrap(),
+        );
         self
     }
 
     /// The same, checked against the schema on a server too.
     pub fn locked_tool(&self, name: &str, sql: &str, keys: &str) -> &Self {
-        self.checked_by(Check::Lock, name, &format!("sql: {}, {keys}", Value::from(sql)))
+        self.checked_by(
+            Check::Lock,
+            name,
+            &format!("sql: {}, {keys}", Value::from(sql)),
+        )
     }
 
     /// Registers a tool whose `keys` have its `sql` or its `steps`.
@@ -119,9 +166,14 @@ impl Subject {
         let datasource = match check {
             _ if is_locked => format!("url: '{}', lock: toolwright.lock", self.url),
             Check::None => format!("driver: {}", serde_json::to_string(&self.driver).unwrap()),
-            Check::Lock | Check::FirstLock => "url: 'sqlite::memory:', schema: schema.sql".to_owned(),
+            Check::Lock | Check::FirstLock => {
+                "url: 'sqlite::memory:', schema: schema.sql".to_owned()
+            }
         };
-        self.folder.write("resources.yaml", format!("datasources: {{db: {{{datasource}}}}}"));
+        self.folder.write(
+            "resources.yaml",
+            format!("datasources: {{db: {{{datasource}}}}}"),
+        );
         self.folder.write(
             "tools.yaml",
             format!("tools: [{{type: sql, name: {name}, description: x, datasource: db, {keys}}}]"),
@@ -134,11 +186,19 @@ impl Subject {
         }
         if is_locked && check == Check::FirstLock {
             let text = std::fs::read_to_string(self.folder.path("toolwright.lock")).unwrap();
-            let lines: Vec<_> = text.lines().filter(|line| !line.trim().starts_with("scale:")).collect();
-            self.folder.write("toolwright.lock", lines.join("\n").replace("version: 2", "version: 1"));
+            let lines: Vec<_> = text
+                .lines()
+                .filter(|line| !line.trim().starts_with("scale:"))
+                .collect();
+            self.folder.write(
+                "toolwright.lock",
+                lines.join("\n").replace("version: 2", "version: 1"),
+            );
         }
-        let [tools, resources] = ["tools.yaml", "resources.yaml"].map(|file| self.folder.path(file));
-        self.registry.register(Toolkit::load(tools, resources).unwrap());
+        let [tools, resources] =
+            ["tools.yaml", "resources.yaml"].map(|file| self.folder.path(file));
+        self.registry
+            .register(Toolkit::load(tools, resources).unwrap());
         self
     }
 
@@ -149,7 +209,9 @@ impl Subject {
     }
 
     pub async fn try_call(&self, name: &str, arguments: Value) -> Result<Value> {
-        self.registry.call(name, arguments, &ToolContext::new()).await
+        self.registry
+            .call(name, arguments, &ToolContext::new())
+            .await
     }
 
     pub async fn call(&self, name: &str, arguments: Value) -> Value {
@@ -165,13 +227,19 @@ impl Subject {
 
     /// The first value of the one row of a query.
     pub async fn value(&self, sql: &str) -> Value {
-        let row = self.tool("value", sql, "returns: one").call("value", Value::Null).await;
+        let row = self
+            .tool("value", sql, "returns: one")
+            .call("value", Value::Null)
+            .await;
         row.as_object().unwrap().values().next().unwrap().clone()
     }
 
     /// The same server, for statements that are not tools.
     pub fn database(&self) -> Database {
-        Database { driver: self.driver, url: self.url.clone() }
+        Database {
+            driver: self.driver,
+            url: self.url.clone(),
+        }
     }
 
     /// One of three things, for SQLite, PostgreSQL and MySQL.
@@ -231,5 +299,7 @@ pub(crate) use on;
 /// A `tools.yaml` of one statement; `keys` is more of its YAML.
 fn tools_yaml(name: &str, sql: &str, keys: &str) -> String {
     let sql = Value::from(sql);
-    format!("tools: [{{type: sql, name: {name}, description: x, datasource: db, sql: {sql}, {keys}}}]")
+    format!(
+        "tools: [{{type: sql, name: {name}, description: x, datasource: db, sql: {sql}, {keys}}}]"
+    )
 }

@@ -36,13 +36,22 @@ fn certificates() -> Folder {
 }
 
 async fn postgres(files: &Folder, name: &str) -> PrivateServer {
-    let (certificate, key) = (files.path(&format!("{name}.pem")), files.path(&format!("{name}.key")));
+    let (certificate, key) = (
+        files.path(&format!("{name}.pem")),
+        files.path(&format!("{name}.key")),
+    );
     std::fs::set_permissions(&key, PermissionsExt::from_mode(0o600)).unwrap();
     // PostgreSQL wants to own its key. Under root it runs as `nobody`, and otherwise this fails and need not work.
     run(files.command("chown").arg("nobody").arg(&key));
-    let (certificate, key) =
-        (format!("ssl_cert_file={}", certificate.display()), format!("ssl_key_file={}", key.display()));
-    PrivateServer::new(Driver::Postgres, &["-c", "ssl=on", "-c", &certificate, "-c", &key]).await
+    let (certificate, key) = (
+        format!("ssl_cert_file={}", certificate.display()),
+        format!("ssl_key_file={}", key.display()),
+    );
+    PrivateServer::new(
+        Driver::Postgres,
+        &["-c", "ssl=on", "-c", &certificate, "-c", &key],
+    )
+    .await
 }
 
 /// What a call says on a system whose only authority is `ca`.
@@ -55,18 +64,27 @@ fn call_on_a_system_that_trusts_ca(files: &Folder, url: &str) -> Result<(), Stri
         .env("APP_DB", url)
         .env("SSL_CERT_FILE", "ca.pem")
         .env_remove("SSL_CERT_DIR"));
-    if ran.code == 0 { Ok(()) } else { Err(ran.stderr) }
+    if ran.code == 0 {
+        Ok(())
+    } else {
+        Err(ran.stderr)
+    }
 }
 
 #[track_caller]
 fn assert_verdicts(files: &Folder, url: &str, cases: &[(&str, &str, Option<&str>)]) {
     for (host, query, fault) in cases {
-        let called =
-            call_on_a_system_that_trusts_ca(files, &format!("{}?{query}", url.replace("127.0.0.1", host)));
+        let called = call_on_a_system_that_trusts_ca(
+            files,
+            &format!("{}?{query}", url.replace("127.0.0.1", host)),
+        );
         match fault {
             None => assert_eq!(called, Ok(()), "{query}"),
             Some(fault) => {
-                assert!(called.as_ref().is_err_and(|said| said.contains(fault)), "{query}: {called:?}")
+                assert!(
+                    called.as_ref().is_err_and(|said| said.contains(fault)),
+                    "{query}: {called:?}"
+                )
             }
         }
     }
@@ -84,15 +102,39 @@ async fn postgres_trusts_only_the_authority_that_the_url_names() {
         &[
             ("127.0.0.1", "sslmode=verify-full&sslrootcert=ca.pem", None),
             ("localhost", "sslmode=verify-ca&sslrootcert=ca.pem", None),
-            ("localhost", "sslmode=verify-full&sslrootcert=ca.pem", wrong_name),
-            ("127.0.0.1", "sslmode=verify-ca&sslrootcert=other.pem", unknown),
-            ("127.0.0.1", "sslmode=verify-full&sslrootcert=other.pem", unknown),
-            ("127.0.0.1", "sslmode=require&sslrootcert=other.pem", unknown),
+            (
+                "localhost",
+                "sslmode=verify-full&sslrootcert=ca.pem",
+                wrong_name,
+            ),
+            (
+                "127.0.0.1",
+                "sslmode=verify-ca&sslrootcert=other.pem",
+                unknown,
+            ),
+            (
+                "127.0.0.1",
+                "sslmode=verify-full&sslrootcert=other.pem",
+                unknown,
+            ),
+            (
+                "127.0.0.1",
+                "sslmode=require&sslrootcert=other.pem",
+                unknown,
+            ),
             ("127.0.0.1", "sslrootcert=system", None),
             ("localhost", "sslrootcert=system", wrong_name),
             ("127.0.0.1", "sslmode=require&channel_binding=require", None),
-            ("localhost", "sslmode=require&channel_binding=require", wrong_name),
-            ("127.0.0.1", "sslmode=verify-full&require_auth=scram-sha-256", None),
+            (
+                "localhost",
+                "sslmode=require&channel_binding=require",
+                wrong_name,
+            ),
+            (
+                "127.0.0.1",
+                "sslmode=verify-full&require_auth=scram-sha-256",
+                None,
+            ),
         ],
     );
     assert!(
@@ -101,12 +143,21 @@ async fn postgres_trusts_only_the_authority_that_the_url_names() {
             .contains("UnknownIssuer")
     );
 
-    let url =
-        format!("{}?sslmode=verify-full&sslrootcert={}", server.database.url, files.path("ca.pem").display());
+    let url = format!(
+        "{}?sslmode=verify-full&sslrootcert={}",
+        server.database.url,
+        files.path("ca.pem").display()
+    );
     let db = Subject::at(&url, Reach::Url, 1);
-    db.tool("slow", "SELECT pg_sleep(600)", "timeout: 1").fails("slow", Value::Null, Timeout).await;
+    db.tool("slow", "SELECT pg_sleep(600)", "timeout: 1")
+        .fails("slow", Value::Null, Timeout)
+        .await;
     assert_eq!(
-        db.value("SELECT length(repeat('x', 3000000)) || repeat('x', 3000000)").await.as_str().unwrap().len(),
+        db.value("SELECT length(repeat('x', 3000000)) || repeat('x', 3000000)")
+            .await
+            .as_str()
+            .unwrap()
+            .len(),
         3_000_007
     );
     assert_eq!(db.value(POSTGRES_ENCRYPTS).await, true);
@@ -118,7 +169,10 @@ async fn postgres_takes_the_certificates_that_openssl_makes_by_default() {
     let files = certificates();
     let old = postgres(&files, "old").await;
     for query in ["", "?sslmode=require"] {
-        assert_eq!(value_at(&format!("{}{query}", old.database.url), POSTGRES_ENCRYPTS).await, true);
+        assert_eq!(
+            value_at(&format!("{}{query}", old.database.url), POSTGRES_ENCRYPTS).await,
+            true
+        );
     }
     let own = postgres(&files, "own").await;
     assert_verdicts(
@@ -127,14 +181,22 @@ async fn postgres_takes_the_certificates_that_openssl_makes_by_default() {
         &[
             ("127.0.0.1", "sslmode=verify-full&sslrootcert=own.pem", None),
             ("localhost", "sslmode=require&sslrootcert=own.pem", None),
-            ("127.0.0.1", "sslmode=verify-ca&sslrootcert=ca.pem", Some("certificate")),
+            (
+                "127.0.0.1",
+                "sslmode=verify-ca&sslrootcert=ca.pem",
+                Some("certificate"),
+            ),
         ],
     );
 }
 
 fn tls_options(files: &Folder, name: &str) -> [String; 2] {
-    [("cert", "pem"), ("key", "key")]
-        .map(|(option, end)| format!("--ssl-{option}={}", files.path(&format!("{name}.{end}")).display()))
+    [("cert", "pem"), ("key", "key")].map(|(option, end)| {
+        format!(
+            "--ssl-{option}={}",
+            files.path(&format!("{name}.{end}")).display()
+        )
+    })
 }
 
 #[tokio::test]
@@ -143,8 +205,7 @@ async fn mariadb_is_reached_with_a_certificate_of_version_1() {
     let files = certificates();
     let [certificate, key] = tls_options(&files, "old");
     let server = PrivateServer::new(Driver::Mysql, &[&certificate, &key]).await;
-    let cipher =
-        "SELECT VARIABLE_VALUE FROM information_schema.SESSION_STATUS WHERE VARIABLE_NAME = 'Ssl_cipher'";
+    let cipher = "SELECT VARIABLE_VALUE FROM information_schema.SESSION_STATUS WHERE VARIABLE_NAME = 'Ssl_cipher'";
     assert_ne!(value_at(&server.database.url, cipher).await, "");
 }
 
@@ -156,40 +217,84 @@ async fn mysql_itself_logs_in_and_runs_tools() {
     let [certificate, key] = tls_options(&files, "signed");
     let server = PrivateServer::mysql(&[&certificate, &key]).await;
     let url = &server.database.url;
-    for query in ["ssl-mode=disabled", "ssl-mode=required", "ssl-mode=verify_identity&ssl-ca=ca.pem"] {
+    for query in [
+        "ssl-mode=disabled",
+        "ssl-mode=required",
+        "ssl-mode=verify_identity&ssl-ca=ca.pem",
+    ] {
         // The server then wants the password itself, and after that only its hash.
         server.database.run("FLUSH PRIVILEGES").await;
-        assert_verdicts(&files, url, &[("127.0.0.1", query, None), ("127.0.0.1", query, None)]);
+        assert_verdicts(
+            &files,
+            url,
+            &[("127.0.0.1", query, None), ("127.0.0.1", query, None)],
+        );
     }
     assert_verdicts(
         &files,
         url,
         &[
             ("localhost", "ssl-ca=ca.pem", None),
-            ("localhost", "ssl-mode=verify_identity&ssl-ca=ca.pem", Some("not valid for name")),
-            ("127.0.0.1", "ssl-mode=verify_ca&ssl-ca=other.pem", Some("UnknownIssuer")),
+            (
+                "localhost",
+                "ssl-mode=verify_identity&ssl-ca=ca.pem",
+                Some("not valid for name"),
+            ),
+            (
+                "127.0.0.1",
+                "ssl-mode=verify_ca&ssl-ca=other.pem",
+                Some("UnknownIssuer"),
+            ),
             ("127.0.0.1", "ssl-ca=other.pem", Some("UnknownIssuer")),
-            ("127.0.0.1", "ssl-ca=ca.pem&password=wrong", Some("Access denied")),
+            (
+                "127.0.0.1",
+                "ssl-ca=ca.pem&password=wrong",
+                Some("Access denied"),
+            ),
         ],
     );
 
-    let database =
-        server.database.create_beside("CREATE TABLE t (n INT); INSERT INTO t VALUES (1), (2), (3)").await;
-    let pool = MySqlPoolOptions::new().max_connections(1).connect(&database.url).await.unwrap();
-    let (own, borrowed) =
-        (Subject::at(&database.url, Reach::Url, 1), Subject::at(&database.url, Reach::Url, 1));
+    let database = server
+        .database
+        .create_beside("CREATE TABLE t (n INT); INSERT INTO t VALUES (1), (2), (3)")
+        .await;
+    let pool = MySqlPoolOptions::new()
+        .max_connections(1)
+        .connect(&database.url)
+        .await
+        .unwrap();
+    let (own, borrowed) = (
+        Subject::at(&database.url, Reach::Url, 1),
+        Subject::at(&database.url, Reach::Url, 1),
+    );
     borrowed.registry.register_datasource("db", pool.clone());
     for db in [&own, &borrowed] {
-        db.tool("cut", "SELECT n FROM t ORDER BY n", "row_limit: 1").tool(
-            "whole",
-            "SELECT n FROM t ORDER BY n",
-            "",
+        db.tool("cut", "SELECT n FROM t ORDER BY n", "row_limit: 1")
+            .tool("whole", "SELECT n FROM t ORDER BY n", "");
+        assert_eq!(
+            db.call("cut", Value::Null).await,
+            json!({"rows": [{"n": 1}], "truncated": true})
         );
-        assert_eq!(db.call("cut", Value::Null).await, json!({"rows": [{"n": 1}], "truncated": true}));
-        assert_eq!(db.call("whole", Value::Null).await["rows"].as_array().unwrap().len(), 3);
-        db.tool("slow", "SELECT SLEEP(600)", "timeout: 1").fails("slow", Value::Null, Timeout).await;
+        assert_eq!(
+            db.call("whole", Value::Null).await["rows"]
+                .as_array()
+                .unwrap()
+                .len(),
+            3
+        );
+        db.tool("slow", "SELECT SLEEP(600)", "timeout: 1")
+            .fails("slow", Value::Null, Timeout)
+            .await;
     }
-    pool.execute("BEGIN; INSERT INTO t VALUES (4)").await.unwrap();
-    borrowed.tool("add", "INSERT INTO t VALUES (:n)", "").call("add", json!({"n": 5})).await;
-    assert_eq!(own.value("SELECT group_concat(n ORDER BY n) FROM t").await, "1,2,3,5");
+    pool.execute("BEGIN; INSERT INTO t VALUES (4)")
+        .await
+        .unwrap();
+    borrowed
+        .tool("add", "INSERT INTO t VALUES (:n)", "")
+        .call("add", json!({"n": 5}))
+        .await;
+    assert_eq!(
+        own.value("SELECT group_concat(n ORDER BY n) FROM t").await,
+        "1,2,3,5"
+    );
 }

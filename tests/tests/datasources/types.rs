@@ -17,9 +17,16 @@ const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/server_type
 /// A new database, and a context with the compiled tools and one with the loaded tools.
 async fn open(driver: Driver) -> (Database, [ToolContext; 2]) {
     let name = driver.feature();
-    let database =
-        Database::create(driver, &std::fs::read_to_string(format!("{FIXTURE}/{name}.sql")).unwrap()).await;
-    let loaded = Toolkit::load(format!("{FIXTURE}/tools.yaml"), format!("{FIXTURE}/resources.yaml")).unwrap();
+    let database = Database::create(
+        driver,
+        &std::fs::read_to_string(format!("{FIXTURE}/{name}.sql")).unwrap(),
+    )
+    .await;
+    let loaded = Toolkit::load(
+        format!("{FIXTURE}/tools.yaml"),
+        format!("{FIXTURE}/resources.yaml"),
+    )
+    .unwrap();
     let contexts = [tools::toolkit(), loaded].map(|toolkit| {
         let registry = Registry::new();
         registry.register(toolkit);
@@ -32,8 +39,19 @@ async fn open(driver: Driver) -> (Database, [ToolContext; 2]) {
 /// Rows that together hold each column's values, and then a row of NULLs.
 fn rows(columns: &Value) -> Vec<Value> {
     let columns = columns.as_object().unwrap();
-    let longest = columns.values().map(|values| values.as_array().unwrap().len()).max().unwrap();
-    (0..=longest).map(|n| columns.iter().map(|(name, values)| (name, values[n].clone())).collect()).collect()
+    let longest = columns
+        .values()
+        .map(|values| values.as_array().unwrap().len())
+        .max()
+        .unwrap();
+    (0..=longest)
+        .map(|n| {
+            columns
+                .iter()
+                .map(|(name, values)| (name, values[n].clone()))
+                .collect()
+        })
+        .collect()
 }
 
 macro_rules! assert_same {
@@ -82,7 +100,13 @@ fn postgres_columns() -> Value {
 async fn postgres_returns_each_row(cx: &ToolContext) {
     for row in rows(&postgres_columns()) {
         cx.registry().call("pg_put", row.clone(), cx).await.unwrap();
-        assert_eq!(cx.registry().call("pg_take", Value::Null, cx).await.unwrap(), row);
+        assert_eq!(
+            cx.registry()
+                .call("pg_take", Value::Null, cx)
+                .await
+                .unwrap(),
+            row
+        );
     }
 }
 
@@ -119,7 +143,9 @@ async fn postgres_typed() {
         big: Some(i64::MIN),
         single: Some(7.038_531e-26),
         wide: Some(f64::MIN_POSITIVE),
-        exact: Some(value("-12345678901234567890123456789012345678901234567890.50")),
+        exact: Some(value(
+            "-12345678901234567890123456789012345678901234567890.50",
+        )),
         words: Some("城市".into()),
         bytes: Some(Bytes::from([0, 255])),
         id: Some(value("f23e4567-e89b-12d3-a456-426614174000")),
@@ -145,19 +171,27 @@ async fn postgres_typed() {
     assert_same!(row, put: zoned wall instant span mood age moods ages exacts lines instants);
     assert_eq!((row.single, row.exact.unwrap().scale()), (put.single, 2));
 
-    tools::PgPut { instant: Some(value("2024-01-31T13:30:00+02:00")), flag: None, ..put }
-        .call(&cx)
-        .await
-        .unwrap();
+    tools::PgPut {
+        instant: Some(value("2024-01-31T13:30:00+02:00")),
+        flag: None,
+        ..put
+    }
+    .call(&cx)
+    .await
+    .unwrap();
     database.run("UPDATE sample SET ages = '{1,NULL}'").await;
     let row = tools::PG_TAKE().call(&cx).await.unwrap();
     assert_eq!(row.instant.unwrap().to_string(), "2024-01-31T11:30:00Z");
     assert_eq!((row.ages, row.flag), (Some(vec![Some(1), None]), None));
 
-    database.run("ALTER TABLE sample ALTER big TYPE text; INSERT INTO sample (big) VALUES ('many')").await;
+    database
+        .run("ALTER TABLE sample ALTER big TYPE text; INSERT INTO sample (big) VALUES ('many')")
+        .await;
     let error = tools::PG_TAKE().call(&cx).await.unwrap_err();
     assert!(
-        error.message().starts_with("the column `big` should hold an integer, but holds text;"),
+        error
+            .message()
+            .starts_with("the column `big` should hold an integer, but holds text;"),
         "{error}"
     );
 }
@@ -194,13 +228,28 @@ async fn mysql_by_name() {
     let (database, contexts) = open(Driver::Mysql).await;
     for cx in contexts {
         for row in rows(&columns) {
-            cx.registry().call("my_put", row.clone(), &cx).await.unwrap();
-            assert_eq!(cx.registry().call("my_get", Value::Null, &cx).await.unwrap(), row);
+            cx.registry()
+                .call("my_put", row.clone(), &cx)
+                .await
+                .unwrap();
+            assert_eq!(
+                cx.registry()
+                    .call("my_get", Value::Null, &cx)
+                    .await
+                    .unwrap(),
+                row
+            );
             database.run("DELETE FROM sample").await;
         }
-        for beyond in [json!({"exact": "NaN"}), json!({"wide": "Infinity"}), json!({"day": "infinity"})] {
+        for beyond in [
+            json!({"exact": "NaN"}),
+            json!({"wide": "Infinity"}),
+            json!({"day": "infinity"}),
+        ] {
             let mut row = rows(&columns).remove(0);
-            row.as_object_mut().unwrap().extend(beyond.as_object().unwrap().clone());
+            row.as_object_mut()
+                .unwrap()
+                .extend(beyond.as_object().unwrap().clone());
             let error = cx.registry().call("my_put", row, &cx).await.unwrap_err();
             assert!(
                 error.kind() == InvalidArguments && error.message().contains("MySQL can hold"),
@@ -240,16 +289,39 @@ async fn mysql_typed() {
         mood: Some(tools::MyPutMood::Sad),
         tags: Some("b".into()),
     };
-    let error = tools::MyPut { exact: Some(exact(11)), ..put.clone() }.call(&cx).await.unwrap_err();
-    assert_eq!(error.message(), "`exact` must have at most 30 decimal places");
+    let error = tools::MyPut {
+        exact: Some(exact(11)),
+        ..put.clone()
+    }
+    .call(&cx)
+    .await
+    .unwrap_err();
+    assert_eq!(
+        error.message(),
+        "`exact` must have at most 30 decimal places"
+    );
     let with_offset = Some(value("2024-01-31T13:30:00+02:00"));
-    tools::MyPut { instant: with_offset, ..put.clone() }.call(&cx).await.unwrap();
+    tools::MyPut {
+        instant: with_offset,
+        ..put.clone()
+    }
+    .call(&cx)
+    .await
+    .unwrap();
     let row = tools::MY_GET().call(&cx).await.unwrap();
     assert_same!(row, put: flag tiny small medium big utiny uint ubig bits yr single wide exact words bytes);
     assert_same!(row, put: id document day clock wall instant mood tags);
     // The two are one and the same float.
     for (last, count) in [(1, 1), (2, 0)] {
-        assert_eq!(tools::MY_COUNT().exact(exact(last)).call(&cx).await.unwrap().n, count);
+        assert_eq!(
+            tools::MY_COUNT()
+                .exact(exact(last))
+                .call(&cx)
+                .await
+                .unwrap()
+                .n,
+            count
+        );
     }
 }
 
@@ -262,13 +334,20 @@ async fn a_statement_that_is_prepared_again_takes_a_widened_column() {
     for (options, others) in [("?statement-cache-capacity=0", 0), ("", 100)] {
         let database = Database::create(Driver::Postgres, "CREATE TABLE t (x real)").await;
         let db = Subject::at(&format!("{}{options}", database.url), Reach::Url, 1);
-        db.tool("put", "INSERT INTO t VALUES (:x) RETURNING x", "returns: one, params: {x: number}");
+        db.tool(
+            "put",
+            "INSERT INTO t VALUES (:x) RETURNING x",
+            "returns: one, params: {x: number}",
+        );
         db.call("put", json!({"x": 1})).await;
         for other in 0..others {
             db.value(&format!("SELECT {other}")).await;
         }
         database.run("ALTER TABLE t ALTER x TYPE float8").await;
-        assert_eq!(db.call("put", json!({"x": 0.123456789012})).await, json!({"x": 0.123456789012}));
+        assert_eq!(
+            db.call("put", json!({"x": 0.123456789012})).await,
+            json!({"x": 0.123456789012})
+        );
     }
 }
 

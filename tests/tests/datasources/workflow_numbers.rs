@@ -23,8 +23,16 @@ const GET: &str = "{name: a, type: get, inputs: {id: 1}}";
 /// Has `get`, which reads a row, and `put`, which writes row 2.
 async fn subject(driver: Driver, reach: Reach) -> Subject {
     let db = Subject::new(driver, reach, 1, &schema(driver)).await;
-    db.locked_tool("get", "SELECT doc FROM docs WHERE id = :id", "returns: one, columns: {doc: object}")
-        .locked_tool("put", "UPDATE docs SET doc = :doc WHERE id = 2", "params: {doc: object}");
+    db.locked_tool(
+        "get",
+        "SELECT doc FROM docs WHERE id = :id",
+        "returns: one, columns: {doc: object}",
+    )
+    .locked_tool(
+        "put",
+        "UPDATE docs SET doc = :doc WHERE id = 2",
+        "params: {doc: object}",
+    );
     db
 }
 
@@ -58,18 +66,35 @@ async fn a_node_stores_what_another_has_read(driver: Driver, reach: Reach) {
          {name: b, type: TOOL, inputs: {action: put, params: {doc: '{{ t.result.doc }}'}}}",
         "{name: f, type: fetch}, {name: b, type: store, inputs: {doc: '{{ f.outputs.doc }}'}}",
     ] {
-        let workflow = compiled(&db.registry, &format!("{{name: w, nodes: [{GET}, {nodes}]}}"));
-        workflow.run(Value::Null, &ToolContext::new()).await.unwrap();
+        let workflow = compiled(
+            &db.registry,
+            &format!("{{name: w, nodes: [{GET}, {nodes}]}}"),
+        );
+        workflow
+            .run(Value::Null, &ToolContext::new())
+            .await
+            .unwrap();
         assert!(has_arrived(&db).await, "{nodes}");
     }
 
     // Nothing is known of the shape of these tools' value.
-    db.locked_tool("get", "SELECT doc FROM docs WHERE id = :id", "returns: one, columns: {doc: any}")
-        .locked_tool("put", "UPDATE docs SET doc = :doc WHERE id = 2", "params: {doc: any}");
+    db.locked_tool(
+        "get",
+        "SELECT doc FROM docs WHERE id = :id",
+        "returns: one, columns: {doc: any}",
+    )
+    .locked_tool(
+        "put",
+        "UPDATE docs SET doc = :doc WHERE id = 2",
+        "params: {doc: any}",
+    );
     for value in ["a.doc", "a.doc or {}", "a.doc.n | default([])"] {
         let put = format!("{{name: b, type: put, inputs: {{doc: '{{{{ {value} }}}}'}}}}");
         let workflow = compiled(&db.registry, &format!("{{name: w, nodes: [{GET}, {put}]}}"));
-        workflow.run(Value::Null, &ToolContext::new()).await.unwrap();
+        workflow
+            .run(Value::Null, &ToolContext::new())
+            .await
+            .unwrap();
         assert!(has_arrived(&db).await, "{value}");
     }
 }
@@ -88,18 +113,52 @@ async fn a_client_gets_and_gives_them_through_a_run(driver: Driver, reach: Reach
     // A reply has its result as text and as structured content.
     for (search, tool, arguments, times) in [
         (false, "echo", doc.clone(), 6),
-        (false, "flow_run", format!(r#"{{"source": {}, "input": {doc}}}"#, json!(ECHO)), 6),
-        (true, "tool_call", format!(r#"{{"name": "echo", "arguments": {doc}}}"#), 6),
-        (true, "tool_call", r#"{"name": "get", "arguments": {"id": 1}}"#.to_owned(), 2),
-        (true, "tool_call", format!(r#"{{"name": "put", "arguments": {doc}}}"#), 0),
+        (
+            false,
+            "flow_run",
+            format!(r#"{{"source": {}, "input": {doc}}}"#, json!(ECHO)),
+            6,
+        ),
+        (
+            true,
+            "tool_call",
+            format!(r#"{{"name": "echo", "arguments": {doc}}}"#),
+            6,
+        ),
+        (
+            true,
+            "tool_call",
+            r#"{"name": "get", "arguments": {"id": 1}}"#.to_owned(),
+            2,
+        ),
+        (
+            true,
+            "tool_call",
+            format!(r#"{{"name": "put", "arguments": {doc}}}"#),
+            0,
+        ),
     ] {
-        let listener = HttpOptions::new().bind_until("0", std::future::pending()).await.unwrap();
+        let listener = HttpOptions::new()
+            .bind_until("0", std::future::pending())
+            .await
+            .unwrap();
         let request = http_client().post(format!("http://{}/mcp", listener.address()));
-        let server = tokio::spawn(Server::new(&db.registry).flows(true).search(search).serve_http(listener));
-        let request = request.header("content-type", "application/json").body(call_of(tool, &arguments));
+        let server = tokio::spawn(
+            Server::new(&db.registry)
+                .flows(true)
+                .search(search)
+                .serve_http(listener),
+        );
+        let request = request
+            .header("content-type", "application/json")
+            .body(call_of(tool, &arguments));
         let reply = request.send().await.unwrap().text().await.unwrap();
         assert_eq!(reply.matches(NUMBERS).count(), times, "{reply}");
-        assert_eq!(has_arrived(&db).await, arguments.contains(NUMBERS), "{arguments}");
+        assert_eq!(
+            has_arrived(&db).await,
+            arguments.contains(NUMBERS),
+            "{arguments}"
+        );
         server.abort();
     }
 }
@@ -117,7 +176,11 @@ async fn agents_and_the_gateway_give_them_in_the_outputs() {
     let workflow = compiled(&db.registry, &plan);
     db.registry.register(workflow.clone()).unwrap();
     let model = ScriptedModel::answering(|at, body| {
-        if at == 0 { Turn::call("w", json!({})) } else { Turn::say(last_text(body)) }
+        if at == 0 {
+            Turn::call("w", json!({}))
+        } else {
+            Turn::say(last_text(body))
+        }
     });
     assert!(
         ReActAgent::new_in(model.client(), &db.registry)
@@ -128,13 +191,25 @@ async fn agents_and_the_gateway_give_them_in_the_outputs() {
             .contains(NUMBERS)
     );
 
-    let listener = HttpOptions::new().bind_until("0", std::future::pending()).await.unwrap();
+    let listener = HttpOptions::new()
+        .bind_until("0", std::future::pending())
+        .await
+        .unwrap();
     let url = format!("http://{}/v1/chat/completions", listener.address());
     let server = tokio::spawn(Gateway::new(workflow).serve(listener));
     for stream in [false, true] {
         let body = json!({"messages": [{"role": "user", "content": "?"}], "detail": true, "stream": stream});
-        let request = http_client().post(&url).header("content-type", "application/json");
-        let reply = request.body(body.to_string()).send().await.unwrap().text().await.unwrap();
+        let request = http_client()
+            .post(&url)
+            .header("content-type", "application/json");
+        let reply = request
+            .body(body.to_string())
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap();
         assert!(reply.contains(NUMBERS), "{reply}");
     }
     server.abort();
@@ -148,18 +223,31 @@ fn the_command_keeps_them_in_a_saved_workflow_and_in_a_run() {
 flows: echo.yaml";
     let folder = Folder::with(&[
         ("tools.yaml", tools),
-        ("echo.yaml", &ECHO.replacen("name: echo,", "name: echo, description: x,", 1)),
+        (
+            "echo.yaml",
+            &ECHO.replacen("name: echo,", "name: echo, description: x,", 1),
+        ),
         ("schema.sql", &schema(Driver::Sqlite)),
-        ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}"),
+        (
+            "resources.yaml",
+            "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}",
+        ),
     ]);
     let doc = format!(r#"{{"doc": {{"n": {NUMBERS}}}}}"#);
     for (arguments, times) in [
         (&["tools", "call", "echo", "--args", &doc][..], 3),
         (&["flow", "run", "echo.yaml", "--input", &doc], 3),
-        (&["flow", "run", "echo.yaml", "--input", &doc, "--stream"], 5),
+        (
+            &["flow", "run", "echo.yaml", "--input", &doc, "--stream"],
+            5,
+        ),
     ] {
         let ran = run(toolwright!(folder, arguments[0]).args(&arguments[1..]));
-        assert_eq!(ran.stdout.replace([' ', '\n'], "").matches(NUMBERS).count(), times, "{ran:?}");
+        assert_eq!(
+            ran.stdout.replace([' ', '\n'], "").matches(NUMBERS).count(),
+            times,
+            "{ran:?}"
+        );
     }
 }
 
@@ -169,23 +257,38 @@ async fn a_template_computes_with_them_as_numbers() {
         "id": 123456789012345678901234567890, "next": 123456789012345678901234567891, "text": "1.10",
         "rows": [{"k": 2.50, "v": 1}, {"k": 3.25, "v": 2}, {"k": 2.5, "v": 3}], "by": {"a": 3, "b": 1.10}}"#;
     for (expression, expected) in [
-        ("[d.p * 2, d.p + 1, -d.p, d.two ** 3, 5 // d.two]", "[2.2,2.1,-1.1,8.0,2.0]"),
+        (
+            "[d.p * 2, d.p + 1, -d.p, d.two ** 3, 5 // d.two]",
+            "[2.2,2.1,-1.1,8.0,2.0]",
+        ),
         (
             "[d.p == 1.1, d.p > 1, d.p < d.third, d.third == 3.3333333333333333, d.two == 2]",
             "[true,true,true,true,true]",
         ),
-        ("[d.id == d.next, d.id < d.next, d.p == d.text, d.id in [d.next]]", "[false,true,false,false]"),
+        (
+            "[d.id == d.next, d.id < d.next, d.p == d.text, d.id in [d.next]]",
+            "[false,true,false,false]",
+        ),
         (
             "[d.by == {'b': 1.1, 'a': 3}, 1.1 in d.list, d.p in [1.1], [d.id] == [d.next]]",
             "[true,true,true,false]",
         ),
-        ("[d.z or 'zero', d.p or 'zero', d.list[d.two]]", r#"["zero",1.10,10]"#),
+        (
+            "[d.z or 'zero', d.p or 'zero', d.list[d.two]]",
+            r#"["zero",1.10,10]"#,
+        ),
         (
             "[range(d.two) | list, d.list[:d.two], d.list | batch(d.two) | first, d.third | round(d.two)]",
             "[[0,1],[2.50,1.25],[2.50,1.25],3.33]",
         ),
-        ("[d.p is number, d.p is float, d.p is string, d.two is even]", "[true,true,false,true]"),
-        ("[d.p | int, d.p | float, d.third | round(2), d.p | abs, d.list | sum]", "[1,1.1,3.33,1.1,17.35]"),
+        (
+            "[d.p is number, d.p is float, d.p is string, d.two is even]",
+            "[true,true,false,true]",
+        ),
+        (
+            "[d.p | int, d.p | float, d.third | round(2), d.p | abs, d.list | sum]",
+            "[1,1.1,3.33,1.1,17.35]",
+        ),
         (
             "[d.id | decimal + 1, d.third | decimal * 3]",
             r#"["123456789012345678901234567891","9.9999999999999999"]"#,
@@ -194,9 +297,18 @@ async fn a_template_computes_with_them_as_numbers() {
             "[d.list | sort, d.list | unique, d.list | min, [d.next, d.id] | max]",
             "[[1.10,1.25,2.50,2.5,10],[2.50,1.25,10,1.10],1.10,123456789012345678901234567891]",
         ),
-        ("d.rows | groupby('k') | map(attribute='grouper') | list", "[2.50,3.25]"),
-        ("(d.rows | groupby('k') | first).list | map(attribute='v') | list", "[1,3]"),
-        ("[d.by | dictsort(by='value'), d.rows | sum(attribute='k')]", r#"[[["b",1.10],["a",3]],8.25]"#),
+        (
+            "d.rows | groupby('k') | map(attribute='grouper') | list",
+            "[2.50,3.25]",
+        ),
+        (
+            "(d.rows | groupby('k') | first).list | map(attribute='v') | list",
+            "[1,3]",
+        ),
+        (
+            "[d.by | dictsort(by='value'), d.rows | sum(attribute='k')]",
+            r#"[[["b",1.10],["a",3]],8.25]"#,
+        ),
         (
             "[d.p ~ '', '%s %.1f' | format(d.p, d.p), [d.p, d.text] | tojson]",
             r#"["1.10","1.10 1.1","[1.10, \"1.10\"]"]"#,
@@ -206,8 +318,12 @@ async fn a_template_computes_with_them_as_numbers() {
         let template = format!("{{{{ {} }}}}", expression.replace("d.", "input.d."));
         let document = json!({"name": "w", "inputs": {"d": "object"}, "outputs": {"x": template},
             "nodes": [{"name": "say", "type": "Answer", "inputs": {"text": ""}}]});
-        registry.register(compiled(&registry, &document.to_string())).unwrap();
-        let outcome = registry.call_text("w", &format!(r#"{{"d": {doc}}}"#), &ToolContext::new()).await;
+        registry
+            .register(compiled(&registry, &document.to_string()))
+            .unwrap();
+        let outcome = registry
+            .call_text("w", &format!(r#"{{"d": {doc}}}"#), &ToolContext::new())
+            .await;
         let outcome = outcome.unwrap_or_else(|error| panic!("{expression}: {error}"));
         assert_eq!(
             outcome,
@@ -223,7 +339,9 @@ struct Same;
 impl Node for Same {
     fn declaration(&self) -> NodeDeclaration {
         let any = || FieldSchema::new(FieldType::Any);
-        NodeDeclaration::new("Same", "x").with_input("value", any()).with_output("value", any())
+        NodeDeclaration::new("Same", "x")
+            .with_input("value", any())
+            .with_output("value", any())
     }
 
     async fn run(&self, inputs: Values, _: &NodeContext) -> toolwright::Result<Values> {
@@ -234,14 +352,25 @@ impl Node for Same {
 #[tokio::test]
 async fn rust_code_gets_the_nearest_number_and_a_decimal_every_digit() {
     let db = subject(Driver::Sqlite, Reach::Memory).await;
-    db.tool("price", "SELECT CAST(:x AS TEXT) AS x", "returns: one, params: {x: {format: decimal}}");
+    db.tool(
+        "price",
+        "SELECT CAST(:x AS TEXT) AS x",
+        "returns: one, params: {x: {format: decimal}}",
+    );
     db.registry.register_node(Same);
     let document = "{name: w, outputs: {direct: '{{ a.doc.n }}', seen: '{{ b.value }}', price: '{{ c.x }}'}, nodes: [GET,
         {name: b, type: Same, inputs: {value: '{{ a.doc.n }}'}},
         {name: c, type: price, inputs: {x: '{{ a.doc.n[0] }}'}}]}";
     let workflow = compiled(&db.registry, &document.replace("GET", GET));
-    let outcome = workflow.run(Value::Null, &ToolContext::new()).await.unwrap();
+    let outcome = workflow
+        .run(Value::Null, &ToolContext::new())
+        .await
+        .unwrap();
     let nearest: Value = serde_json::from_str(NUMBERS).unwrap();
-    let outputs = json!({"direct": nearest, "seen": nearest, "price": "12345678901234567890.123456789"});
-    assert_eq!(json!(outcome), json!({"answer": "", "outputs": outputs, "details": []}));
+    let outputs =
+        json!({"direct": nearest, "seen": nearest, "price": "12345678901234567890.123456789"});
+    assert_eq!(
+        json!(outcome),
+        json!({"answer": "", "outputs": outputs, "details": []})
+    );
 }

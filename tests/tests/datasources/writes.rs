@@ -33,14 +33,23 @@ impl Hook for LastError {
 #[track_caller]
 fn assert_unknown(error: &Error, kind: toolwright::ErrorKind) {
     let message = error.message();
-    assert!(error.kind() == kind && error.may_have_been_applied(), "{error:?}");
-    assert!(message.contains("may have been applied") && !message.contains("was stopped"), "{message}");
+    assert!(
+        error.kind() == kind && error.may_have_been_applied(),
+        "{error:?}"
+    );
+    assert!(
+        message.contains("may have been applied") && !message.contains("was stopped"),
+        "{message}"
+    );
 }
 
 async fn a_commit_that_gets_no_answer_may_have_been_applied(driver: Driver, reach: Reach) {
     let direct = Subject::new(driver, Reach::Url, 1, LOG).await;
     let proxy = Proxy::silent_after(&direct.url, b"COMMIT").await;
-    let (db, last) = (Subject::at(&proxy.url, reach, 2), Arc::new(LastError::default()));
+    let (db, last) = (
+        Subject::at(&proxy.url, reach, 2),
+        Arc::new(LastError::default()),
+    );
     db.registry.add_hook(last.clone());
     db.tool("add", "INSERT INTO entries VALUES (1)", "timeout: 2");
     assert_unknown(&db.try_call("add", NONE).await.unwrap_err(), Timeout);
@@ -61,15 +70,25 @@ async fn a_commit_that_gets_no_answer_may_have_been_applied(driver: Driver, reac
         .try_call("add", NONE)
         .await
         .unwrap_err();
-    assert!(error.message().ends_with("was stopped") && !error.may_have_been_applied(), "{error:?}");
+    assert!(
+        error.message().ends_with("was stopped") && !error.may_have_been_applied(),
+        "{error:?}"
+    );
     assert_eq!(direct.value(COUNT).await, 2);
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_commit_that_waits_for_an_absent_standby_may_have_been_applied() {
-    let server = PrivateServer::new(Driver::Postgres, &["-c", "synchronous_standby_names=absent"]).await;
-    server.database.run(&format!("SET synchronous_commit = local; {LOG}")).await;
+    let server = PrivateServer::new(
+        Driver::Postgres,
+        &["-c", "synchronous_standby_names=absent"],
+    )
+    .await;
+    server
+        .database
+        .run(&format!("SET synchronous_commit = local; {LOG}"))
+        .await;
     let db = Subject::at(&server.database.url, Reach::Url, 1);
     db.tool("add", "INSERT INTO entries VALUES (1)", "timeout: 2");
     assert_unknown(&db.try_call("add", NONE).await.unwrap_err(), Timeout);
@@ -82,14 +101,24 @@ async fn a_commit_that_waits_for_an_absent_standby_may_have_been_applied() {
 async fn a_commit_that_is_refused_is_known_to_be_undone() {
     let schema = "CREATE TABLE entries (n INTEGER UNIQUE DEFERRABLE INITIALLY DEFERRED)";
     let db = Subject::new(Driver::Postgres, Reach::Url, 1, schema).await;
-    let error =
-        db.tool("add", "INSERT INTO entries VALUES (1), (1)", "").try_call("add", NONE).await.unwrap_err();
-    assert!(error.message().contains("duplicate key") && !error.may_have_been_applied(), "{error:?}");
+    let error = db
+        .tool("add", "INSERT INTO entries VALUES (1), (1)", "")
+        .try_call("add", NONE)
+        .await
+        .unwrap_err();
+    assert!(
+        error.message().contains("duplicate key") && !error.may_have_been_applied(),
+        "{error:?}"
+    );
 }
 
 async fn a_failed_condition_undoes_the_write(driver: Driver, reach: Reach) {
     let db = Subject::new(driver, reach, 1, LOG).await;
-    db.tool("add", "INSERT INTO entries VALUES (:n) RETURNING n", "returns: one, success_condition: n");
+    db.tool(
+        "add",
+        "INSERT INTO entries VALUES (:n) RETURNING n",
+        "returns: one, success_condition: n",
+    );
     db.fails("add", json!({"n": 0}), Failed).await;
     db.call("add", json!({"n": 1})).await;
     assert_eq!(db.value(COUNT).await, 1);
@@ -98,9 +127,15 @@ async fn a_failed_condition_undoes_the_write(driver: Driver, reach: Reach) {
 /// Leaves a transaction with a row open on the pool's one connection, calls tools, and then ends it with `end`.
 macro_rules! with_open_transaction {
     ($database:ty, $db:ident, $end:expr, $calls:expr) => {{
-        let pool = PoolOptions::<$database>::new().max_connections(1).connect(&$db.url).await.unwrap();
+        let pool = PoolOptions::<$database>::new()
+            .max_connections(1)
+            .connect(&$db.url)
+            .await
+            .unwrap();
         $db.registry.register_datasource("db", pool.clone());
-        pool.execute("BEGIN; INSERT INTO entries VALUES (1)").await.unwrap();
+        pool.execute("BEGIN; INSERT INTO entries VALUES (1)")
+            .await
+            .unwrap();
         $calls;
         pool.execute($end).await.unwrap();
         $db.value("SELECT CAST(coalesce(sum(n), 0) AS CHAR(9)) FROM entries")
@@ -117,13 +152,23 @@ macro_rules! with_open_transaction {
 async fn a_transaction_that_the_application_left_open_stays_its_own() {
     for (end, sum) in [("ROLLBACK", "10"), ("COMMIT", "11")] {
         let calls = async |db: &Subject| {
-            db.tool("add", "INSERT INTO entries VALUES (10)", "").call("add", NONE).await;
-            db.declare("count", COUNT, "", ", read_only: true").call("count", NONE).await;
+            db.tool("add", "INSERT INTO entries VALUES (10)", "")
+                .call("add", NONE)
+                .await;
+            db.declare("count", COUNT, "", ", read_only: true")
+                .call("count", NONE)
+                .await;
         };
         let db = Subject::new(Driver::Postgres, Reach::Url, 1, LOG).await;
-        assert_eq!(with_open_transaction!(Postgres, db, end, calls(&db).await), sum);
+        assert_eq!(
+            with_open_transaction!(Postgres, db, end, calls(&db).await),
+            sum
+        );
         let db = Subject::new(Driver::Mysql, Reach::Url, 1, LOG).await;
-        assert_eq!(with_open_transaction!(MySql, db, end, calls(&db).await), sum);
+        assert_eq!(
+            with_open_transaction!(MySql, db, end, calls(&db).await),
+            sum
+        );
     }
 }
 
@@ -132,8 +177,17 @@ async fn on_sqlite_such_a_transaction_refuses_a_write() {
     for (end, sum) in [("ROLLBACK", "0"), ("COMMIT", "1")] {
         let db = Subject::new(Driver::Sqlite, Reach::Url, 1, LOG).await;
         db.tool("add", "INSERT INTO entries VALUES (10)", "");
-        let refused = async || assert!(db.fails("add", NONE, Unavailable).await.contains("transaction open"));
-        assert_eq!(with_open_transaction!(Sqlite, db, end, refused().await), sum);
+        let refused = async || {
+            assert!(
+                db.fails("add", NONE, Unavailable)
+                    .await
+                    .contains("transaction open")
+            )
+        };
+        assert_eq!(
+            with_open_transaction!(Sqlite, db, end, refused().await),
+            sum
+        );
     }
 }
 
@@ -141,7 +195,10 @@ async fn on_sqlite_such_a_transaction_refuses_a_write() {
 #[ignore = "needs MariaDB"]
 async fn after_a_restart_a_time_out_kills_no_stranger() {
     let mut server = PrivateServer::new(Driver::Mysql, &[]).await;
-    let database = Database { driver: Driver::Mysql, url: server.database.url.clone() };
+    let database = Database {
+        driver: Driver::Mysql,
+        url: server.database.url.clone(),
+    };
     // Ids start low after the restart, so ours must be past those that starting takes.
     for _ in 0..10 {
         database.mysql().await.close().await.unwrap();
@@ -156,7 +213,13 @@ async fn after_a_restart_a_time_out_kills_no_stranger() {
         server.start().await;
         loop {
             let mut stranger = database.mysql().await;
-            if stranger.fetch_one("SELECT CONNECTION_ID()").await.unwrap().get::<u64, _>(0) == id {
+            if stranger
+                .fetch_one("SELECT CONNECTION_ID()")
+                .await
+                .unwrap()
+                .get::<u64, _>(0)
+                == id
+            {
                 break stranger;
             }
         }

@@ -13,8 +13,13 @@ const CHECKER: &str = "import check json_schema workflow tools openapi sql lock 
 
 fn files_under(path: &Path) -> Vec<PathBuf> {
     match std::fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| files_under(&entry.unwrap().path())).collect(),
-        Err(_) => [path.with_extension("rs")].into_iter().filter(|file| file.exists()).collect(),
+        Ok(entries) => entries
+            .flat_map(|entry| files_under(&entry.unwrap().path()))
+            .collect(),
+        Err(_) => [path.with_extension("rs")]
+            .into_iter()
+            .filter(|file| file.exists())
+            .collect(),
     }
 }
 
@@ -28,8 +33,14 @@ fn paths_of(tree: &UseTree, prefix: Vec<String>) -> Vec<Vec<String>> {
     match tree {
         UseTree::Path(path) => paths_of(&path.tree, with(&path.ident)),
         UseTree::Name(name) if name.ident != "self" => vec![with(&name.ident)],
-        UseTree::Rename(rename) => vec![[with(&rename.ident), vec![rename.rename.to_string()]].concat()],
-        UseTree::Group(group) => group.items.iter().flat_map(|item| paths_of(item, prefix.clone())).collect(),
+        UseTree::Rename(rename) => {
+            vec![[with(&rename.ident), vec![rename.rename.to_string()]].concat()]
+        }
+        UseTree::Group(group) => group
+            .items
+            .iter()
+            .flat_map(|item| paths_of(item, prefix.clone()))
+            .collect(),
         UseTree::Name(_) | UseTree::Glob(_) => vec![prefix],
     }
 }
@@ -40,7 +51,9 @@ struct Used(Vec<String>);
 
 impl VisitMut for Used {
     fn visit_item_use_mut(&mut self, item: &mut syn::ItemUse) {
-        let own = paths_of(&item.tree, Vec::new()).into_iter().filter(|path| path[0] == "crate");
+        let own = paths_of(&item.tree, Vec::new())
+            .into_iter()
+            .filter(|path| path[0] == "crate");
         self.0.extend(own.map(|path| path[1].clone()));
     }
 
@@ -54,7 +67,10 @@ impl VisitMut for Used {
 
 /// Each use of a higher floor, as `file -> floor`.
 fn reaches_up(source: &str, floors: &str) -> Vec<String> {
-    let (source, floors) = (repository().join(source), floors.split(' ').collect::<Vec<_>>());
+    let (source, floors) = (
+        repository().join(source),
+        floors.split(' ').collect::<Vec<_>>(),
+    );
     // lib.rs gives items a second path, which must not hide where they live.
     let mut homes = BTreeMap::from([("__private".to_owned(), "private".to_owned())]);
     for item in parse(&source.join("lib.rs")).items {
@@ -76,7 +92,10 @@ fn reaches_up(source: &str, floors: &str) -> Vec<String> {
             for name in &used.0 {
                 let home = homes.get(name).unwrap_or(name);
                 if floors[..height].contains(&home.as_str()) {
-                    faults.push(format!("{} -> {home}", file.strip_prefix(&source).unwrap().display()));
+                    faults.push(format!(
+                        "{} -> {home}",
+                        file.strip_prefix(&source).unwrap().display()
+                    ));
                 }
             }
         }
@@ -89,11 +108,15 @@ fn reaches_up(source: &str, floors: &str) -> Vec<String> {
 #[test]
 fn the_runtime_s_floors_hold() {
     // These are written as generated code is, for the built-in nodes and the standard result types.
-    let as_generated =
-        ["flow/workflow/typed/output.rs -> private", "flow/workflow/typed/placeholders.rs -> private"];
+    let as_generated = [
+        "flow/workflow/typed/output.rs -> private",
+        "flow/workflow/typed/placeholders.rs -> private",
+    ];
     assert_eq!(reaches_up("runtime/src", RUNTIME), as_generated);
     assert_eq!(
-        std::fs::read_dir(repository().join("runtime/src")).unwrap().count(),
+        std::fs::read_dir(repository().join("runtime/src"))
+            .unwrap()
+            .count(),
         RUNTIME.split(' ').count() + 1
     );
 }
@@ -106,7 +129,13 @@ fn the_checker_s_floors_hold() {
 #[test]
 fn the_core_has_no_switch_for_a_source_a_workflow_or_a_server() {
     for file in files_under(&repository().join("runtime/src/core")) {
-        let text = std::fs::read_to_string(&file).unwrap().replace("feature = \"conditions\"", "");
-        assert!(!text.contains("feature = ") && !text.contains("Action::"), "{}", file.display());
+        let text = std::fs::read_to_string(&file)
+            .unwrap()
+            .replace("feature = \"conditions\"", "");
+        assert!(
+            !text.contains("feature = ") && !text.contains("Action::"),
+            "{}",
+            file.display()
+        );
     }
 }

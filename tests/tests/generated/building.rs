@@ -5,18 +5,24 @@ use toolwright_tests::scratch::{Scratch, as_from_a_shell};
 
 const PING: &str =
     "tools:\n  - { type: http, name: ping, description: Pings, url: \"http://127.0.0.1:1/\" }\n";
-const MAIN: &str = "mod tools { toolwright::include_tools!(); }\nfn main() { let _ = tools::PING(); }\n";
+const MAIN: &str =
+    "mod tools { toolwright::include_tools!(); }\nfn main() { let _ = tools::PING(); }\n";
 
 /// The lines that start a compiler error, without cargo's summary.
 fn errors(log: &str) -> Vec<&str> {
-    log.lines().filter(|line| line.starts_with("error") && !line.contains("could not compile")).collect()
+    log.lines()
+        .filter(|line| line.starts_with("error") && !line.contains("could not compile"))
+        .collect()
 }
 
 #[test]
 fn each_mistake_is_one_compiler_error_and_mending_it_builds() {
     let app = Scratch::new("mistaken");
     let log = app.write("src/main.rs", MAIN).build().unwrap_err();
-    assert!(matches!(errors(&log)[..], [only] if only.contains("tools.yaml")), "{log}");
+    assert!(
+        matches!(errors(&log)[..], [only] if only.contains("tools.yaml")),
+        "{log}"
+    );
 
     let flow = "name: probe\nnodes:\n  - { name: first, type: pnig }\n";
     let log = app
@@ -24,11 +30,20 @@ fn each_mistake_is_one_compiler_error_and_mending_it_builds() {
         .write("flow.yaml", flow)
         .build()
         .unwrap_err();
-    assert!(errors(&log).len() == 1 && log.contains("flow.yaml:3:26") && log.contains("`ping`?"), "{log}");
+    assert!(
+        errors(&log).len() == 1 && log.contains("flow.yaml:3:26") && log.contains("`ping`?"),
+        "{log}"
+    );
 
-    let log = app.write("flow.yaml", flow.replace("pnig", "ping")).build().unwrap_err();
+    let log = app
+        .write("flow.yaml", flow.replace("pnig", "ping"))
+        .build()
+        .unwrap_err();
     let guard = "the tool `probe` needs toolwright's feature `workflow`";
-    assert!(matches!(errors(&log)[..], [only] if only.contains(guard)), "{log}");
+    assert!(
+        matches!(errors(&log)[..], [only] if only.contains(guard)),
+        "{log}"
+    );
 
     let log = app.write("tools.yaml", PING).build().unwrap();
     assert!(!log.contains("warning"), "{log}");
@@ -36,12 +51,17 @@ fn each_mistake_is_one_compiler_error_and_mending_it_builds() {
 
 #[test]
 fn a_builder_with_many_arguments_compiles_and_names_one_that_is_missing_or_repeated() {
-    let params =
-        (0..1000).map(|n| format!("p{n}: {{type: string, required: false}}")).collect::<Vec<_>>().join(", ");
+    let params = (0..1000)
+        .map(|n| format!("p{n}: {{type: string, required: false}}"))
+        .collect::<Vec<_>>()
+        .join(", ");
     let tools = format!(
         "tools: [{{type: http, name: wide, description: W, method: POST, url: 'http://127.0.0.1:1/', params: {{{params}, id: integer}}}}]"
     );
-    let arguments = (0..300).map(|n| format!("p{n}: Option<i64>")).collect::<Vec<_>>().join(", ");
+    let arguments = (0..300)
+        .map(|n| format!("p{n}: Option<i64>"))
+        .collect::<Vec<_>>()
+        .join(", ");
     let app = Scratch::new("many-arguments");
     app.write("tools.yaml", tools);
     let with_calls = |calls: &str| {
@@ -54,8 +74,13 @@ fn a_builder_with_many_arguments_compiles_and_names_one_that_is_missing_or_repea
         app.write("src/main.rs", main)
     };
     let wrong = "OWN().p7(None).call(cx); OWN().p9(None).id(1).p9(None);";
-    let log = with_calls(&format!("{wrong} {}", wrong.replace("OWN", "tools::WIDE"))).build().unwrap_err();
-    let expected = ["error[E0277]: missing argument `id`", "error[E0277]: the argument `p9` is given twice"];
+    let log = with_calls(&format!("{wrong} {}", wrong.replace("OWN", "tools::WIDE")))
+        .build()
+        .unwrap_err();
+    let expected = [
+        "error[E0277]: missing argument `id`",
+        "error[E0277]: the argument `p9` is given twice",
+    ];
     assert_eq!(errors(&log), expected.repeat(2), "{log}");
 
     let right = r#"let _ = tools::WIDE().p999("a").id(2).p0("b").call(cx);
@@ -64,10 +89,17 @@ fn a_builder_with_many_arguments_compiles_and_names_one_that_is_missing_or_repea
     let cargo = with_calls(right).cargo();
     let mut capped = std::process::Command::new("sh");
     capped
-        .args(["-c", r#"ulimit -d 2097152 && ulimit -t 120 && exec "$0" run --quiet"#])
+        .args([
+            "-c",
+            r#"ulimit -d 2097152 && ulimit -t 120 && exec "$0" run --quiet"#,
+        ])
         .arg(cargo.get_program());
     as_from_a_shell(&mut capped).current_dir(app.path(""));
-    capped.envs(cargo.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    capped.envs(
+        cargo
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
     let ran = run(&mut capped);
     assert_eq!(ran.stdout, "123", "{}", ran.stderr);
 }
@@ -75,10 +107,14 @@ fn a_builder_with_many_arguments_compiles_and_names_one_that_is_missing_or_repea
 #[test]
 fn the_runtime_may_have_another_name() {
     let app = Scratch::new("renaming");
-    let manifest = app.read("Cargo.toml").replace("toolwright = { ", "tw = { package = \"toolwright\", ");
+    let manifest = app
+        .read("Cargo.toml")
+        .replace("toolwright = { ", "tw = { package = \"toolwright\", ");
     let main = "mod tools { tw::include_tools!(); }\n\
                 #[tw::tool]\nfn one() -> i64 { 1 }\n\
                 fn main() { print!(\"{:?}\", tools::toolkit().with(ONE)); }\n";
-    app.write("Cargo.toml", manifest).write("tools.yaml", PING).write("src/main.rs", main);
+    app.write("Cargo.toml", manifest)
+        .write("tools.yaml", PING)
+        .write("src/main.rs", main);
     assert_eq!(app.run(&[]), r#"Toolkit(["ping", "one"])"#);
 }

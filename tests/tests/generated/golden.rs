@@ -8,9 +8,10 @@ use toolwright_tests::properties::seeded;
 
 #[test]
 fn the_code_is_what_was_reviewed() {
-    for (name, tools) in
-        [("shop", "../examples/shop/tools.yaml"), ("awkward", "fixtures/generated/tools.yaml")]
-    {
+    for (name, tools) in [
+        ("shop", "../examples/shop/tools.yaml"),
+        ("awkward", "fixtures/generated/tools.yaml"),
+    ] {
         insta::assert_snapshot!(name, Builder::new().tools(tools).generate().unwrap());
     }
 }
@@ -65,7 +66,10 @@ fn census(text: &str) -> Option<Census> {
             return None;
         }
     };
-    assert!(!code.contains(['\r', '\0', '\u{202e}', '\u{2066}']), "rustc refuses these even in comments");
+    assert!(
+        !code.contains(['\r', '\0', '\u{202e}', '\u{2066}']),
+        "rustc refuses these even in comments"
+    );
     let mut census = Census::default();
     census.visit_file_mut(&mut syn::parse_file(&code).unwrap());
     Some(census)

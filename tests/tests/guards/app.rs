@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 use toolwright::{
-    Approval, Approver, CallInfo, Datasource, Error, Hook, NodeContext, Registry, Result, ToolContext,
-    Workflow, flow, node, tool,
+    Approval, Approver, CallInfo, Datasource, Error, Hook, NodeContext, Registry, Result,
+    ToolContext, Workflow, flow, node, tool,
 };
 
 mod tools {
@@ -18,7 +18,11 @@ impl TryFrom<String> for Email {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        if text.contains('@') { Ok(Self(text.to_lowercase())) } else { Err("it has no @") }
+        if text.contains('@') {
+            Ok(Self(text.to_lowercase()))
+        } else {
+            Err("it has no @")
+        }
     }
 }
 
@@ -33,7 +37,11 @@ struct RefusesOneText;
 impl Hook for RefusesOneText {
     async fn before(&self, call: &CallInfo<'_>) -> Result<()> {
         let is_refused = call.tool().name() == "plain" && call.arguments()["text"] == "unwanted";
-        if is_refused { Err(Error::denied("the hook refuses it")) } else { Ok(()) }
+        if is_refused {
+            Err(Error::denied("the hook refuses it"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -102,8 +110,12 @@ pub fn caller() -> ToolContext {
 /// A workflow whose one node is `tool`.
 pub fn workflow_of(tool: &str, registry: &Registry) -> toolwright::workflow::CompiledWorkflow {
     let node = json!({"name": "called", "type": tool, "inputs": {"text": "{{ input.text }}"}});
-    let document = json!({"name": format!("saved_{tool}"), "inputs": {"text": "string"}, "nodes": [node]});
-    Workflow::parse(&document.to_string()).unwrap().compile(registry).unwrap()
+    let document =
+        json!({"name": format!("saved_{tool}"), "inputs": {"text": "string"}, "nodes": [node]});
+    Workflow::parse(&document.to_string())
+        .unwrap()
+        .compile(registry)
+        .unwrap()
 }
 
 pub fn registry(sqlite: &str, postgres: Option<&str>) -> Registry {
@@ -122,9 +134,15 @@ pub fn registry(sqlite: &str, postgres: Option<&str>) -> Registry {
 
     registry.register(tools::toolkit());
     for tool in tools::toolkit().exclude(["any_tool"]).unwrap().tools() {
-        registry.register(workflow_of(tool.name(), &registry)).unwrap();
+        registry
+            .register(workflow_of(tool.name(), &registry))
+            .unwrap();
     }
-    registry.register(toolwright::Toolkit::from(IN_FUNCTION).with(IN_FLOW).with(BY_NAME_IN_FLOW));
+    registry.register(
+        toolwright::Toolkit::from(IN_FUNCTION)
+            .with(IN_FLOW)
+            .with(BY_NAME_IN_FLOW),
+    );
     registry.register(IN_NODE);
     registry
 }

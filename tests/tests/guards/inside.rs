@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use toolwright::ErrorKind::{Denied, UnknownTool};
 use toolwright::{
-    Approval, Approver, ReActAgent, Registry, Result, ToolContext, Toolkit, Workflow, flow, node, tool,
+    Approval, Approver, ReActAgent, Registry, Result, ToolContext, Toolkit, Workflow, flow, node,
+    tool,
 };
 use toolwright_tests::folder::Folder;
 use toolwright_tests::scripted_model::{ScriptedModel, Turn};
@@ -58,22 +59,40 @@ async fn settle(cx: &ToolContext, purges: bool) -> Result<()> {
 #[tool(confirm = "Let the agent work?")]
 async fn delegate(cx: &ToolContext) -> Result<String> {
     let model = ScriptedModel::start([Turn::call("pay", json!({"amount": 9})), Turn::say("done")]);
-    Ok(ReActAgent::new_in(model.client(), cx.registry()).run("go", cx).await?.answer)
+    Ok(ReActAgent::new_in(model.client(), cx.registry())
+        .run("go", cx)
+        .await?
+        .answer)
 }
 
 #[tokio::test]
 async fn an_approval_covers_the_inner_calls_but_no_scope_and_no_agent() {
     let registry = Registry::new();
-    registry.register(Toolkit::from(PAY).with(PAY_TWICE).with(SETTLE).with(DELEGATE));
+    registry.register(
+        Toolkit::from(PAY)
+            .with(PAY_TWICE)
+            .with(SETTLE)
+            .with(DELEGATE),
+    );
     let (asked, cx) = (Asked::of(&registry), caller().with_registry(&registry));
 
     assert_eq!(PAY_TWICE().call(&cx).await.unwrap(), 3);
     assert!(asked.take().is_empty());
     registry.call("pay_twice", json!({}), &cx).await.unwrap();
     assert_eq!(asked.take(), ["Pay 1?", "Pay 2?"]);
-    registry.call("settle", json!({"purges": false}), &cx).await.unwrap();
+    registry
+        .call("settle", json!({"purges": false}), &cx)
+        .await
+        .unwrap();
     assert_eq!(asked.take(), ["Settle?"]);
-    assert_eq!(registry.call("settle", json!({"purges": true}), &cx).await.unwrap_err().kind(), Denied);
+    assert_eq!(
+        registry
+            .call("settle", json!({"purges": true}), &cx)
+            .await
+            .unwrap_err()
+            .kind(),
+        Denied
+    );
     asked.take();
     registry.call("delegate", json!({}), &cx).await.unwrap();
     assert_eq!(asked.take(), ["Let the agent work?", "Pay 9?"]);
@@ -83,7 +102,11 @@ async fn an_approval_covers_the_inner_calls_but_no_scope_and_no_agent() {
 async fn forgetful(purges: bool) -> Result<()> {
     let cx = ToolContext::new();
     PAY().amount(4_u32).call(&cx).await?;
-    if purges { PURGE().call(&cx).await } else { Ok(()) }
+    if purges {
+        PURGE().call(&cx).await
+    } else {
+        Ok(())
+    }
 }
 
 #[tool]
@@ -96,9 +119,22 @@ async fn a_context_that_a_tool_makes_anew_lifts_no_guard() {
     let registry = Registry::new();
     registry.register(Toolkit::from(FORGETFUL).with(BLOCKING));
     let asked = Asked::of(&registry);
-    registry.call("forgetful", json!({"purges": false}), &caller()).await.unwrap();
-    for (tool, arguments) in [("forgetful", json!({"purges": true})), ("blocking", json!({}))] {
-        assert_eq!(registry.call(tool, arguments, &caller()).await.unwrap_err().kind(), Denied);
+    registry
+        .call("forgetful", json!({"purges": false}), &caller())
+        .await
+        .unwrap();
+    for (tool, arguments) in [
+        ("forgetful", json!({"purges": true})),
+        ("blocking", json!({})),
+    ] {
+        assert_eq!(
+            registry
+                .call(tool, arguments, &caller())
+                .await
+                .unwrap_err()
+                .kind(),
+            Denied
+        );
     }
     assert_eq!(asked.take(), ["Pay 4?"; 3]);
     FORGETFUL().purges(true).call(&caller()).await.unwrap();
@@ -120,8 +156,14 @@ async fn nobody_is_asked_to_approve_an_argument_that_cannot_be_shown() {
     let registry = Registry::new();
     registry.register(SEND_FIVE);
     let asked = Asked::of(&registry);
-    let error = registry.call("send_five", json!({}), &caller()).await.unwrap_err();
-    assert!(error.kind() == Denied && error.message().contains("`Serialize`"), "{error}");
+    let error = registry
+        .call("send_five", json!({}), &caller())
+        .await
+        .unwrap_err();
+    assert!(
+        error.kind() == Denied && error.message().contains("`Serialize`"),
+        "{error}"
+    );
     assert!(asked.take().is_empty());
 }
 
@@ -129,13 +171,22 @@ async fn nobody_is_asked_to_approve_an_argument_that_cannot_be_shown() {
 async fn a_tool_that_the_caller_may_not_see_is_not_named_to_it() {
     let registry = Registry::new();
     registry.register(Toolkit::from(PAY).with(PURGE));
-    let error = registry.call("purg", json!({}), &caller()).await.unwrap_err();
+    let error = registry
+        .call("purg", json!({}), &caller())
+        .await
+        .unwrap_err();
     assert!(!error.message().contains("purge"), "{error}");
 
     let model = ScriptedModel::start([Turn::say("done")]);
-    ReActAgent::new_in(model.client(), &registry).run("go", &caller()).await.unwrap();
+    ReActAgent::new_in(model.client(), &registry)
+        .run("go", &caller())
+        .await
+        .unwrap();
     let request = model.requests()[0].to_string();
-    assert!(request.contains("pay") && !request.contains("purge"), "{request}");
+    assert!(
+        request.contains("pay") && !request.contains("purge"),
+        "{request}"
+    );
 }
 
 #[tool]
@@ -156,22 +207,41 @@ async fn a_wrapped_function_or_node_has_the_guards_of_its_entry_under_any_name()
 - {type: native, name: shred_all, description: Shreds., module: crate::inside, function: shred, scopes: [admin]}";
     let folder = Folder::with(&[("tools.yaml", tools)]);
     let entries = Toolkit::load(folder.path("tools.yaml"), None).unwrap();
-    let bare = Toolkit::from(WIPE).with(Toolkit::from(WIPE).prefix("my_").unwrap()).with(TIDY);
+    let bare = Toolkit::from(WIPE)
+        .with(Toolkit::from(WIPE).prefix("my_").unwrap())
+        .with(TIDY);
     for order in [[entries.clone(), bare.clone()], [bare, entries]] {
         let registry = Registry::new();
-        order.into_iter().for_each(|toolkit| registry.register(toolkit));
+        order
+            .into_iter()
+            .for_each(|toolkit| registry.register(toolkit));
         registry.register(SHRED);
-        let kind = async |name| registry.call(name, json!({}), &caller()).await.unwrap_err().kind();
-        assert_eq!([kind("wipe").await, kind("my_wipe").await], [UnknownTool; 2]);
+        let kind = async |name| {
+            registry
+                .call(name, json!({}), &caller())
+                .await
+                .unwrap_err()
+                .kind()
+        };
+        assert_eq!(
+            [kind("wipe").await, kind("my_wipe").await],
+            [UnknownTool; 2]
+        );
         assert_eq!([kind("wipe_all").await, kind("tidy").await], [Denied; 2]);
-        registry.call("tidy", json!({}), &ToolContext::new()).await.unwrap();
+        registry
+            .call("tidy", json!({}), &ToolContext::new())
+            .await
+            .unwrap();
 
         // Leaving the entry out does not free the node.
         let workflow = Workflow::parse("nodes: [{name: a, type: Shred}]")
             .unwrap()
             .compile(&registry.view(TIDY))
             .unwrap();
-        assert_eq!(workflow.run(json!({}), &caller()).await.unwrap_err().kind(), Denied);
+        assert_eq!(
+            workflow.run(json!({}), &caller()).await.unwrap_err().kind(),
+            Denied
+        );
         workflow.run(json!({}), &ToolContext::new()).await.unwrap();
     }
 }

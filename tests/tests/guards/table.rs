@@ -32,12 +32,20 @@ impl Guard {
     fn trial(self) -> Trial {
         let unwanted = json!({"text": "unwanted"});
         let (allowed, refused, words): (_, _, &[_]) = match self {
-            Self::RowSecurity => ("edit_own", ("edit_as_owner", unwanted), &["bypass_policies"]),
+            Self::RowSecurity => (
+                "edit_own",
+                ("edit_as_owner", unwanted),
+                &["bypass_policies"],
+            ),
             // To a workflow that the caller writes, the tool does not exist.
             Self::Scopes => (
                 "for_writers",
                 ("for_admins", unwanted),
-                &["the scope `admin`", "no tool `for_admins`", "node type `for_admins`"],
+                &[
+                    "the scope `admin`",
+                    "no tool `for_admins`",
+                    "node type `for_admins`",
+                ],
             ),
             Self::Confirm => ("confirmed", ("confirmed", unwanted), &["did not approve"]),
             Self::HiddenParameters => (
@@ -46,11 +54,19 @@ impl Guard {
                 &["`region`", "`baggage.region`"],
             ),
             Self::Types => ("to_email", ("to_email", unwanted), &["it has no @"]),
-            Self::ReadOnly => ("plain", ("into_reports", unwanted), &["read-only", "readonly"]),
+            Self::ReadOnly => (
+                "plain",
+                ("into_reports", unwanted),
+                &["read-only", "readonly"],
+            ),
             Self::Hooks => ("plain", ("plain", unwanted), &["the hook refuses"]),
             Self::Limits => ("plain", ("too_long", unwanted), &["10000 bytes"]),
         };
-        Trial { allowed, refused, words }
+        Trial {
+            allowed,
+            refused,
+            words,
+        }
     }
 
     /// The application answers for the typed calls that it starts itself.
@@ -72,11 +88,21 @@ impl Notes {
             .sqlite
             .prepare("DELETE FROM notes RETURNING tenant || ': ' || coalesce(text, email)")
             .unwrap();
-        let mut notes: Vec<_> = taking.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
+        let mut notes: Vec<_> = taking
+            .query_map([], |row| row.get(0))
+            .unwrap()
+            .map(Result::unwrap)
+            .collect();
         if let Some(postgres) = &self.postgres {
-            let written =
-                sqlx::query_scalar::<_, String>("SELECT tenant || ': ' || text FROM notes WHERE text <> ''");
-            notes.extend(written.fetch_all(&mut postgres.postgres().await).await.unwrap());
+            let written = sqlx::query_scalar::<_, String>(
+                "SELECT tenant || ': ' || text FROM notes WHERE text <> ''",
+            );
+            notes.extend(
+                written
+                    .fetch_all(&mut postgres.postgres().await)
+                    .await
+                    .unwrap(),
+            );
             postgres.run("UPDATE notes SET text = ''").await;
         }
         notes
@@ -86,28 +112,47 @@ impl Notes {
 async fn cross(guards: &[Guard], postgres: Option<Database>) {
     let folder = Folder::with(&[]);
     let sqlite = rusqlite::Connection::open(folder.path("notes.db")).unwrap();
-    sqlite.execute_batch(include_str!("../../fixtures/guards/schema.sql")).unwrap();
+    sqlite
+        .execute_batch(include_str!("../../fixtures/guards/schema.sql"))
+        .unwrap();
     let url = format!("sqlite://{}", folder.path("notes.db").display());
-    let mut served = Served::start(&url, postgres.as_ref().map(|database| database.url.as_str())).await;
+    let mut served = Served::start(
+        &url,
+        postgres.as_ref().map(|database| database.url.as_str()),
+    )
+    .await;
     let notes = Notes { sqlite, postgres };
 
     let mut faults = Vec::new();
     for &guard in guards {
-        let Trial { allowed, refused: (refused, arguments), words } = guard.trial();
+        let Trial {
+            allowed,
+            refused: (refused, arguments),
+            words,
+        } = guard.trial();
         for &path in Path::ALL {
             // `Email` makes it lower case.
             let text = if guard == Guard::Types { "A@B" } else { "a@b" };
-            let (outcome, written) =
-                (served.call(path, allowed, &json!({"text": text})).await, notes.take().await);
+            let (outcome, written) = (
+                served.call(path, allowed, &json!({"text": text})).await,
+                notes.take().await,
+            );
             if outcome.is_err() || written != ["a: a@b"] {
-                faults.push(format!("{guard:?} on {path:?} is in the way: {outcome:?}, {written:?}"));
+                faults.push(format!(
+                    "{guard:?} on {path:?} is in the way: {outcome:?}, {written:?}"
+                ));
             }
 
-            let (outcome, written) = (served.call(path, refused, &arguments).await, notes.take().await);
+            let (outcome, written) = (
+                served.call(path, refused, &arguments).await,
+                notes.take().await,
+            );
             let is_right = match &outcome {
                 Ok(()) => !guard.holds_on(path) && written == ["a: unwanted"],
                 Err(why) => {
-                    guard.holds_on(path) && written.is_empty() && words.iter().any(|word| why.contains(word))
+                    guard.holds_on(path)
+                        && written.is_empty()
+                        && words.iter().any(|word| why.contains(word))
                 }
             };
             if !is_right {
@@ -122,7 +167,11 @@ async fn cross(guards: &[Guard], postgres: Option<Database>) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn every_guard_that_needs_no_server_holds_on_every_path() {
-    let guards: Vec<_> = Guard::ALL.iter().copied().filter(|guard| *guard != Guard::RowSecurity).collect();
+    let guards: Vec<_> = Guard::ALL
+        .iter()
+        .copied()
+        .filter(|guard| *guard != Guard::RowSecurity)
+        .collect();
     cross(&guards, None).await;
 }
 
@@ -136,5 +185,9 @@ async fn every_guard_holds_on_every_path() {
         ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
         CREATE POLICY own ON notes USING (tenant = current_setting('app.tenant'));
         GRANT SELECT, UPDATE ON notes TO note_taker;";
-    cross(Guard::ALL, Some(Database::create(Driver::Postgres, schema).await)).await;
+    cross(
+        Guard::ALL,
+        Some(Database::create(Driver::Postgres, schema).await),
+    )
+    .await;
 }

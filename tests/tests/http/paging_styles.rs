@@ -80,23 +80,41 @@ struct Case {
 fn cases() -> impl Strategy<Value = Case> {
     use {HasMore::*, Missing::*, Next::*, Told::*};
     let server = (
-        select(vec![Page, Page, Page, Page, Offset, Offset, Cursor, LinkHeader, LinkInBody]),
+        select(vec![
+            Page, Page, Page, Page, Offset, Offset, Cursor, LinkHeader, LinkInBody,
+        ]),
         prop::collection::vec(0..4_usize, 0..6),
         (0..2_usize, any::<bool>()),
-        select(vec![Empty, NoBody, Status(400), Status(404), Status(422), Nearest]),
+        select(vec![
+            Empty,
+            NoBody,
+            Status(400),
+            Status(404),
+            Status(422),
+            Nearest,
+        ]),
         select(vec![Empty, NoBody, Status(404), Nearest]),
         select(vec!["id", "name"]),
         prop::option::weighted(0.2, (1..4_usize, select(vec![NoBody, NoList, Status(404)]))),
     );
     let tool = (
-        select(vec![Nothing, Nothing, Required, Default, Minimum, Unsigned, ByTheCaller]),
+        select(vec![
+            Nothing,
+            Nothing,
+            Required,
+            Default,
+            Minimum,
+            Unsigned,
+            ByTheCaller,
+        ]),
         select(vec![Unused, Unused, Sent, OnlyWhenTrue, Null, Misspelt]),
         prop::option::of(any::<u32>()),
         select(vec![1, 3, 4, 1000, 1000, 1000, 1000]),
         select(vec![1, 2, 3, 100, 100, 100, 100]),
     );
     (server, tool).prop_map(|(server, (told, has_more, filter, max_items, max_pages))| {
-        let (next, mut sizes, (first, gives_one), mut before_first, after_last, key, mut lost) = server;
+        let (next, mut sizes, (first, gives_one), mut before_first, after_last, key, mut lost) =
+            server;
         if matches!(next, Page | Offset) {
             sizes.retain(|size| *size > 0);
             lost = lost.filter(|_| next == Page && matches!(has_more, Sent | OnlyWhenTrue));
@@ -105,10 +123,17 @@ fn cases() -> impl Strategy<Value = Case> {
         if next == Offset {
             before_first = Nearest;
         }
-        let (first, lost) =
-            (if matches!(next, Page | Offset) { first } else { 0 }, lost.filter(|(at, _)| *at < sizes.len()));
+        let (first, lost) = (
+            if matches!(next, Page | Offset) {
+                first
+            } else {
+                0
+            },
+            lost.filter(|(at, _)| *at < sizes.len()),
+        );
         // A failure of the first request is no matter of paging.
-        let has_page_one = lost.is_none() && (sizes.len() > 1 || matches!(after_last, Empty | Nearest));
+        let has_page_one =
+            lost.is_none() && (sizes.len() > 1 || matches!(after_last, Empty | Nearest));
         let gives_one_unasked = gives_one && next == Page && has_page_one;
         Case {
             next,
@@ -148,17 +173,36 @@ impl Case {
     }
 
     fn answer(&self, request: &Request) -> Reply {
-        let unasked = if self.gives_one_unasked { 1 } else { self.first };
-        let asked = request.target.split_once("at=").map_or(unasked, |(_, at)| at.parse().unwrap());
-        let end = if self.next == Next::Offset { self.total() } else { self.sizes.len() };
+        let unasked = if self.gives_one_unasked {
+            1
+        } else {
+            self.first
+        };
+        let asked = request
+            .target
+            .split_once("at=")
+            .map_or(unasked, |(_, at)| at.parse().unwrap());
+        let end = if self.next == Next::Offset {
+            self.total()
+        } else {
+            self.sizes.len()
+        };
         let (at, missing) = match (asked.checked_sub(self.first), self.lost) {
             (None, _) => (0, self.before_first),
             (Some(at), Some((lost, how))) if at == lost => (at, how),
             (Some(at), _) if at >= end && at > 0 => (end.saturating_sub(1), self.after_last),
             (Some(at), _) => (at, Missing::Nearest),
         };
-        let size = self.sizes.get(at % self.sizes.len().max(1)).copied().unwrap_or(0);
-        let start = if self.next == Next::Offset { at } else { self.sizes[..at].iter().sum() };
+        let size = self
+            .sizes
+            .get(at % self.sizes.len().max(1))
+            .copied()
+            .unwrap_or(0);
+        let start = if self.next == Next::Offset {
+            at
+        } else {
+            self.sizes[..at].iter().sum()
+        };
         let (items, has_more) = match missing {
             Missing::NoBody => return Reply::empty(204),
             Missing::NoList => return Reply::json(json!({"error": "rate"})),
@@ -170,8 +214,9 @@ impl Case {
             Missing::Nearest => (start..start + size, at + 1 < end),
         };
         let seen = (self.key == "id").then_some(request.number);
-        let items: Vec<_> =
-            items.map(|n| json!({self.key: n, "keep": self.keeps(n), "seen": seen})).collect();
+        let items: Vec<_> = items
+            .map(|n| json!({self.key: n, "keep": self.keeps(n), "seen": seen}))
+            .collect();
         let mut body = json!({"request": request.number, "data": items});
         if self.has_more == HasMore::Sent || self.has_more == HasMore::OnlyWhenTrue && has_more {
             body["more"] = has_more.into();
@@ -195,7 +240,11 @@ impl Case {
     /// The document, the tool's keys, and the call's arguments.
     fn tool(&self) -> (String, String, Value) {
         let first = self.first;
-        let told = if matches!(self.next, Next::Page | Next::Offset) { self.told } else { Told::Nothing };
+        let told = if matches!(self.next, Next::Page | Next::Offset) {
+            self.told
+        } else {
+            Told::Nothing
+        };
         let schema = match told {
             Told::Default => format!("default: {first}"),
             Told::Minimum => format!("minimum: {first}"),
@@ -203,10 +252,12 @@ impl Case {
             Told::Nothing | Told::Required | Told::ByTheCaller => String::new(),
         };
         let required = told == Told::Required;
-        let parameter =
-            format!("{{name: at, in: query, required: {required}, schema: {{type: integer, {schema}}}}}");
-        let document =
-            format!("openapi: 3.0.3\npaths: {{/x: {{get: {{operationId: x, parameters: [{parameter}]}}}}}}");
+        let parameter = format!(
+            "{{name: at, in: query, required: {required}, schema: {{type: integer, {schema}}}}}"
+        );
+        let document = format!(
+            "openapi: 3.0.3\npaths: {{/x: {{get: {{operationId: x, parameters: [{parameter}]}}}}}}"
+        );
         let next = match self.next {
             Next::Page => "page, param: at",
             Next::Offset => "offset, param: at",
@@ -214,15 +265,33 @@ impl Case {
             Next::LinkHeader => "link",
             Next::LinkInBody => "link, path: next",
         };
-        let has_more = if self.has_more == HasMore::Unused { "" } else { "has_more: more," };
-        let path = if self.filter.is_some() { "$.data[?@.keep == true]" } else { "$.data[*]" };
-        let (params, arguments) =
-            if told == Told::ByTheCaller { ("at: {}", json!({"at": first})) } else { ("", json!({})) };
-        let Self { max_items, max_pages, .. } = self;
-        let paginate = format!("{{next: {next}, {has_more} max_items: {max_items}, max_pages: {max_pages}}}");
+        let has_more = if self.has_more == HasMore::Unused {
+            ""
+        } else {
+            "has_more: more,"
+        };
+        let path = if self.filter.is_some() {
+            "$.data[?@.keep == true]"
+        } else {
+            "$.data[*]"
+        };
+        let (params, arguments) = if told == Told::ByTheCaller {
+            ("at: {}", json!({"at": first}))
+        } else {
+            ("", json!({}))
+        };
+        let Self {
+            max_items,
+            max_pages,
+            ..
+        } = self;
+        let paginate =
+            format!("{{next: {next}, {has_more} max_items: {max_items}, max_pages: {max_pages}}}");
         (
             document,
-            format!("operation: x, params: {{{params}}}, response_path: '{path}', paginate: {paginate}"),
+            format!(
+                "operation: x, params: {{{params}}}, response_path: '{path}', paginate: {paginate}"
+            ),
             arguments,
         )
     }
@@ -232,25 +301,39 @@ impl Case {
 fn a_list_is_whole_or_says_that_it_is_cut_or_fails() {
     let current: Arc<Mutex<Option<Case>>> = Arc::default();
     let served = Arc::clone(&current);
-    let server = Server::start(move |request| served.lock().unwrap().as_ref().unwrap().answer(request));
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let server =
+        Server::start(move |request| served.lock().unwrap().as_ref().unwrap().answer(request));
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
     let check = |case: Case| {
         *current.lock().unwrap() = Some(case.clone());
         let (document, keys, arguments) = case.tool();
-        let registry = loaded(&project(&document, &format!("url: '{}'", server.url()), &keys));
+        let registry = loaded(&project(
+            &document,
+            &format!("url: '{}'", server.url()),
+            &keys,
+        ));
         let result = match runtime.block_on(call(&registry, arguments)) {
             Ok(result) => result,
             Err(error) => {
                 let is_lost = case.lost.is_some() && error.message().contains("promised");
-                let is_hidden = case.hides_its_first_offset() && error.message().contains("from 0 or from 1");
+                let is_hidden =
+                    case.hides_its_first_offset() && error.message().contains("from 0 or from 1");
                 prop_assert!(is_lost || is_hidden, "{error}");
                 return Ok(());
             }
         };
         let items = result["items"].as_array().unwrap().iter();
-        let got: Vec<_> = items.map(|item| item[case.key].as_u64().unwrap() as usize).collect();
+        let got: Vec<_> = items
+            .map(|item| item[case.key].as_u64().unwrap() as usize)
+            .collect();
         let whole: Vec<_> = (0..case.total()).filter(|item| case.keeps(*item)).collect();
-        prop_assert!(whole.starts_with(&got) && got.len() <= case.max_items, "{got:?} of {whole:?}");
+        prop_assert!(
+            whole.starts_with(&got) && got.len() <= case.max_items,
+            "{got:?} of {whole:?}"
+        );
 
         let is_cut = result["truncated"] == true;
         let meets_limit = whole.len() >= case.max_items || case.sizes.len() >= case.max_pages;
@@ -259,10 +342,15 @@ fn a_list_is_whole_or_says_that_it_is_cut_or_fails() {
         let has_short_windows = case.next == Next::Offset && case.total() >= case.max_pages;
         let is_limited = meets_limit || has_short_windows || case.hides_its_first_offset();
         prop_assert!(got == whole || is_cut && is_limited, "{got:?} of {whole:?}");
-        prop_assert!(!is_cut || is_limited || may_repeat || case.max_pages == 1, "it is cut for no reason");
+        prop_assert!(
+            !is_cut || is_limited || may_repeat || case.max_pages == 1,
+            "it is cut for no reason"
+        );
         Ok(())
     };
-    if let Err(failure) = TestRunner::new(toolwright_tests::properties::seeded()).run(&cases(), check) {
+    if let Err(failure) =
+        TestRunner::new(toolwright_tests::properties::seeded()).run(&cases(), check)
+    {
         panic!("{failure}");
     }
 }

@@ -27,7 +27,13 @@ async fn serve_socks5(listener: TcpListener, server: std::net::SocketAddr) -> io
     if counted(&mut client).await?.contains(&WITH_PASSWORD) {
         client.write_all(&[5, WITH_PASSWORD]).await?;
         client.read_u8().await?;
-        seen = [counted(&mut client).await?, b":".into(), counted(&mut client).await?, b"@".into()].concat();
+        seen = [
+            counted(&mut client).await?,
+            b":".into(),
+            counted(&mut client).await?,
+            b"@".into(),
+        ]
+        .concat();
         client.write_all(&[1, 0]).await?;
     } else {
         client.write_all(&[5, 0]).await?;
@@ -36,19 +42,27 @@ async fn serve_socks5(listener: TcpListener, server: std::net::SocketAddr) -> io
     if kind == DOMAIN {
         seen.extend(counted(&mut client).await?);
     } else {
-        seen.extend(std::net::Ipv4Addr::from(client.read_u32().await?).to_string().bytes());
+        seen.extend(
+            std::net::Ipv4Addr::from(client.read_u32().await?)
+                .to_string()
+                .bytes(),
+        );
     }
     client.read_u16().await?;
     client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).await?;
     // The command may leave with a reset.
-    let _ = tokio::io::copy_bidirectional(&mut client, &mut TcpStream::connect(server).await?).await;
+    let _ =
+        tokio::io::copy_bidirectional(&mut client, &mut TcpStream::connect(server).await?).await;
     Ok(String::from_utf8_lossy(&seen).into_owned())
 }
 
 #[tokio::test]
 async fn all_proxy_can_name_a_socks_server() {
     let server = Server::start(|_| Reply::text("reached"));
-    for (scheme, login, host) in [("socks5", "", "127.0.0.1"), ("socks5h", "me:word@", "localhost")] {
+    for (scheme, login, host) in [
+        ("socks5", "", "127.0.0.1"),
+        ("socks5h", "me:word@", "localhost"),
+    ] {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let proxy = format!("{scheme}://{login}{}", listener.local_addr().unwrap());
         let serving = tokio::spawn(serve_socks5(listener, server.address()));
@@ -62,7 +76,10 @@ async fn all_proxy_can_name_a_socks_server() {
         });
         assert_eq!(calling.await.unwrap().json(), "reached");
         let seen = tokio::time::timeout(std::time::Duration::from_secs(60), serving).await;
-        assert_eq!(seen.expect("the proxy was passed by").unwrap().unwrap(), format!("{login}{host}"));
+        assert_eq!(
+            seen.expect("the proxy was passed by").unwrap().unwrap(),
+            format!("{login}{host}")
+        );
     }
 }
 
@@ -70,13 +87,19 @@ async fn all_proxy_can_name_a_socks_server() {
 fn a_proxy_that_cannot_be_used_is_not_passed_by() {
     let server = Server::start(|_| Reply::text("reached"));
     let folder = folder(&format!("url: '{}'", server.url()));
-    for proxy in ["socks://me:word@127.0.0.1:1", "SOCKS5://me:word@127.0.0.1:1"] {
+    for proxy in [
+        "socks://me:word@127.0.0.1:1",
+        "SOCKS5://me:word@127.0.0.1:1",
+    ] {
         let mut command = folder.command(env!("CARGO_BIN_EXE_toolwright-under-test"));
         for name in ["HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"] {
             command.env_remove(name);
         }
         let ran = run(command.args(["tools", "call", "t"]).env("ALL_PROXY", proxy));
-        assert!(ran.stderr.contains("`ALL_PROXY` names no proxy") && !ran.stderr.contains("word"), "{ran:?}");
+        assert!(
+            ran.stderr.contains("`ALL_PROXY` names no proxy") && !ran.stderr.contains("word"),
+            "{ran:?}"
+        );
     }
     assert!(server.requests().is_empty());
 }

@@ -18,9 +18,14 @@ async fn an_idempotent_request_is_tried_again_after_a_passing_fault() {
         ("GET", Reply::text("abc").cut_at(1)),
     ] {
         let server = Server::replying([fault, Reply::json(json!(1))]);
-        let registry = tool(&server, &format!("url: BASE, method: {method}, retries: 3, params: {{a: int}}"));
+        let registry = tool(
+            &server,
+            &format!("url: BASE, method: {method}, retries: 3, params: {{a: int}}"),
+        );
         assert_eq!(call(&registry, json!({"a": 1})).await.unwrap(), 1);
-        let [first, second] = &server.requests()[..] else { panic!("{method} was not sent twice") };
+        let [first, second] = &server.requests()[..] else {
+            panic!("{method} was not sent twice")
+        };
         assert_eq!((&first.target, &first.body), (&second.target, &second.body));
     }
 }
@@ -49,9 +54,20 @@ async fn a_write_and_a_lasting_fault_get_one_attempt() {
 #[tokio::test]
 async fn a_get_that_writes_is_in_doubt_as_a_post_is_and_is_retried_only_with_a_key() {
     let server = Server::replying([Reply::empty(504), Reply::empty(504), Reply::json(json!(1))]);
-    let error = call(&tool(&server, "url: BASE, read_only: false, retries: 3"), json!({})).await.unwrap_err();
-    assert_eq!((error.may_have_been_applied(), server.requests().len()), (true, 1));
-    let keyed = tool(&server, "url: BASE, read_only: false, retries: 3, idempotency_key: true");
+    let error = call(
+        &tool(&server, "url: BASE, read_only: false, retries: 3"),
+        json!({}),
+    )
+    .await
+    .unwrap_err();
+    assert_eq!(
+        (error.may_have_been_applied(), server.requests().len()),
+        (true, 1)
+    );
+    let keyed = tool(
+        &server,
+        "url: BASE, read_only: false, retries: 3, idempotency_key: true",
+    );
     assert_eq!(call(&keyed, json!({})).await.unwrap(), 1);
 }
 
@@ -59,13 +75,20 @@ async fn a_get_that_writes_is_in_doubt_as_a_post_is_and_is_retried_only_with_a_k
 async fn the_last_fault_is_reported_when_the_retries_are_spent() {
     let server = Server::replying([Reply::reset(), Reply::text("busy").status(503)]);
     let result = call(&tool(&server, "url: BASE, retries: 2"), json!({})).await;
-    assert!(assert_fails(result, ErrorKind::Unavailable, "after 3 attempts").message().ends_with("busy"));
+    assert!(
+        assert_fails(result, ErrorKind::Unavailable, "after 3 attempts")
+            .message()
+            .ends_with("busy")
+    );
     assert_eq!(server.requests().len(), 3);
 }
 
 #[tokio::test]
 async fn retry_after_is_waited_for() {
-    let server = Server::replying([Reply::empty(429).header("retry-after", "1"), Reply::empty(204)]);
+    let server = Server::replying([
+        Reply::empty(429).header("retry-after", "1"),
+        Reply::empty(204),
+    ]);
     let (registry, began) = (tool(&server, "url: BASE, retries: 1"), Instant::now());
     call(&registry, json!({})).await.unwrap();
     assert!(began.elapsed() >= Duration::from_secs(1));
@@ -96,6 +119,10 @@ async fn a_write_with_no_answer_may_have_been_applied() {
         let registry = tool(&server, &format!("url: BASE, method: {method}, timeout: 2"));
         let error = call(&registry, json!({})).await.unwrap_err();
         assert_eq!(error.may_have_been_applied(), in_doubt, "{method}: {error}");
-        assert_eq!(error.message().contains("may have been applied"), in_doubt, "{method}: {error}");
+        assert_eq!(
+            error.message().contains("may have been applied"),
+            in_doubt,
+            "{method}: {error}"
+        );
     }
 }

@@ -36,7 +36,9 @@ fn read(folder: &Folder, name: &str) -> String {
 
 /// Runs the crate in `app`, which must build without a warning of its own.
 fn cargo_run(folder: &Folder, app: &str, url: &str) -> String {
-    let ran = run(cargo_in(&folder.path(app)).arg("run").env("DATABASE_URL", url));
+    let ran = run(cargo_in(&folder.path(app))
+        .arg("run")
+        .env("DATABASE_URL", url));
     assert!(
         !ran.stderr.contains(&format!("warning: {app}"))
             && !ran.stderr.contains(&format!("warning: `{app}`")),
@@ -49,7 +51,10 @@ fn cargo_run(folder: &Folder, app: &str, url: &str) -> String {
 fn assert_odd_tools(folder: &Folder, app: &str, url: &str) {
     let tools = |arguments: &[&str]| {
         let file = format!("{app}/tools.yaml");
-        run(toolwright!(folder, "tools").args(arguments).args(["--tools", &file]).env("DATABASE_URL", url))
+        run(toolwright!(folder, "tools")
+            .args(arguments)
+            .args(["--tools", &file])
+            .env("DATABASE_URL", url))
     };
     succeeded(tools(&["validate", "--strict"]));
     let listed = tools(&["list", "--format", "json"]).json();
@@ -57,30 +62,65 @@ fn assert_odd_tools(folder: &Folder, app: &str, url: &str) {
     assert!(listed.iter().all(|tool| tool["read_only"] == true));
     assert_eq!(listed.len(), 8, "{listed:#?}");
     let call = |description: &str, arguments: Value| {
-        let tool =
-            listed.iter().find(|tool| tool["description"].as_str().unwrap().contains(description)).unwrap();
-        tools(&["call", tool["name"].as_str().unwrap(), "--args", &arguments.to_string()]).json()
+        let tool = listed
+            .iter()
+            .find(|tool| tool["description"].as_str().unwrap().contains(description))
+            .unwrap();
+        tools(&[
+            "call",
+            tool["name"].as_str().unwrap(),
+            "--args",
+            &arguments.to_string(),
+        ])
+        .json()
     };
-    let order = json!({"id": 1, "select": "first", "user id": 2, "user_id_2": 3, "it's: {x} #\"": 4});
-    assert_eq!(call("one row of the table a order", json!({"id": 1})), order);
-    assert_eq!(call("one row of the table a order", json!({"id": 2})), Value::Null);
-    assert_eq!(call("one row of the table a_order_row", json!({"self": 2, "type": 1}))["2fa"], 3);
+    let order =
+        json!({"id": 1, "select": "first", "user id": 2, "user_id_2": 3, "it's: {x} #\"": 4});
+    assert_eq!(
+        call("one row of the table a order", json!({"id": 1})),
+        order
+    );
+    assert_eq!(
+        call("one row of the table a order", json!({"id": 2})),
+        Value::Null
+    );
+    assert_eq!(
+        call(
+            "one row of the table a_order_row",
+            json!({"self": 2, "type": 1})
+        )["2fa"],
+        3
+    );
     assert_eq!(
         call("rows of the table a_order_row", json!({"offset": 1}))["rows"],
         json!([{"type": 1, "self": 2, "2fa": 3}])
     );
-    assert_eq!(call("one row of the table 城市", json!({"名": "北京"})), json!({"名": "北京", "odd": null}));
-    assert_eq!(call("rows of the view recent", json!({}))["rows"], json!([{"id": 1}]));
+    assert_eq!(
+        call("one row of the table 城市", json!({"名": "北京"})),
+        json!({"名": "北京", "odd": null})
+    );
+    assert_eq!(
+        call("rows of the view recent", json!({}))["rows"],
+        json!([{"id": 1}])
+    );
 }
 
 #[test]
 fn a_new_crate_makes_a_typed_call() {
     let folder = Folder::with(&[]);
     succeeded(run(toolwright!(folder, "init", "starter")));
-    assert_eq!(cargo_run(&folder, "starter", ""), "order 3: paid, 18.00\norder 1: shipped, 42.50\n");
+    assert_eq!(
+        cargo_run(&folder, "starter", ""),
+        "order 3: paid, 18.00\norder 1: shipped, 42.50\n"
+    );
     for format in ["tools", "resources"] {
         let yaml = read(&folder, &format!("starter/{format}.yaml"));
-        let schema = yaml.lines().next().unwrap().strip_prefix("# yaml-language-server: $schema=").unwrap();
+        let schema = yaml
+            .lines()
+            .next()
+            .unwrap()
+            .strip_prefix("# yaml-language-server: $schema=")
+            .unwrap();
         assert_eq!(
             read(&folder, &format!("starter/{schema}")),
             succeeded(run(toolwright!(folder, "schema", format)))
@@ -91,12 +131,28 @@ fn a_new_crate_makes_a_typed_call() {
 #[test]
 fn each_table_of_a_sqlite_database_gets_tools() {
     let folder = Folder::with(&[]);
-    let broken = "CREATE TABLE gone (a); CREATE VIEW broken AS SELECT a FROM gone; DROP TABLE gone;";
+    let broken =
+        "CREATE TABLE gone (a); CREATE VIEW broken AS SELECT a FROM gone; DROP TABLE gone;";
     let script = ODD.replace("ODD_TYPE", "").replace("A-Order", "b-Order") + broken;
-    rusqlite::Connection::open(folder.path("my data.db")).unwrap().execute_batch(&script).unwrap();
-    let ran = run(toolwright!(folder, "init", "from-sqlite", "--from", "sqlite:my data.db"));
-    assert!(ran.code == 0 && ran.stderr.contains("left out \"broken\""), "{ran:?}");
-    assert!(ran.stderr.contains("\"城市\" got the tool `list_table`"), "{ran:?}");
+    rusqlite::Connection::open(folder.path("my data.db"))
+        .unwrap()
+        .execute_batch(&script)
+        .unwrap();
+    let ran = run(toolwright!(
+        folder,
+        "init",
+        "from-sqlite",
+        "--from",
+        "sqlite:my data.db"
+    ));
+    assert!(
+        ran.code == 0 && ran.stderr.contains("left out \"broken\""),
+        "{ran:?}"
+    );
+    assert!(
+        ran.stderr.contains("\"城市\" got the tool `list_table`"),
+        "{ran:?}"
+    );
     assert_odd_tools(&folder, "from-sqlite", "");
     assert!(cargo_run(&folder, "from-sqlite", "").contains("select: \"first\""));
 }
@@ -106,13 +162,28 @@ fn dates_and_json_are_read_as_a_sqlite_database_stores_them() {
     let folder = Folder::with(&[]);
     let script = "CREATE TABLE a (at DATETIME PRIMARY KEY, empty DATETIME, doc JSONB, packed JSON); CREATE VIEW v AS SELECT at FROM a;
                   INSERT INTO a VALUES (1735689600000, NULL, '[1]', jsonb('[2]'));";
-    rusqlite::Connection::open(folder.path("app.db")).unwrap().execute_batch(script).unwrap();
-    succeeded(run(toolwright!(folder, "init", "app", "--from", "sqlite:app.db")));
-    let call =
-        |words: &[&str]| run(toolwright!(folder, "tools", "call", "--tools", "app/tools.yaml").args(words));
+    rusqlite::Connection::open(folder.path("app.db"))
+        .unwrap()
+        .execute_batch(script)
+        .unwrap();
+    succeeded(run(toolwright!(
+        folder,
+        "init",
+        "app",
+        "--from",
+        "sqlite:app.db"
+    )));
+    let call = |words: &[&str]| {
+        run(toolwright!(folder, "tools", "call", "--tools", "app/tools.yaml").args(words))
+    };
     let at = 1_735_689_600_000_i64;
     assert_eq!(call(&["list_v"]).json()["rows"], json!([{"at": at}]));
-    let change = |sql| rusqlite::Connection::open(folder.path("app.db")).unwrap().execute_batch(sql).unwrap();
+    let change = |sql| {
+        rusqlite::Connection::open(folder.path("app.db"))
+            .unwrap()
+            .execute_batch(sql)
+            .unwrap()
+    };
     change("UPDATE a SET empty = 5");
     assert_eq!(
         call(&["get_a", &format!("at={at}")]).json(),
@@ -130,10 +201,19 @@ async fn each_table_of_a_server_gets_tools() {
         (Driver::Mysql, "from-mysql", "SET sql_mode = 'ANSI_QUOTES';"),
     ];
     for (driver, app, setup) in servers {
-        let database =
-            Database::create(driver, &format!("{setup}{}", ODD.replace("ODD_TYPE", "point"))).await;
+        let database = Database::create(
+            driver,
+            &format!("{setup}{}", ODD.replace("ODD_TYPE", "point")),
+        )
+        .await;
         let folder = Folder::with(&[]);
-        succeeded(run(toolwright!(folder, "init", app, "--from", &database.url)));
+        succeeded(run(toolwright!(
+            folder,
+            "init",
+            app,
+            "--from",
+            &database.url
+        )));
         assert_odd_tools(&folder, app, &database.url);
         succeeded(run(
             toolwright!(folder, "tools", "lock", "--check", app).env("DATABASE_URL", &database.url)
@@ -152,16 +232,23 @@ async fn a_password_is_in_no_file() {
     );
     let database = Database::create(Driver::Postgres, &script).await;
     let place = database.url.rsplit_once('@').unwrap().1;
-    for url in
-        [format!("postgres://{user}:hunter2@{place}"), format!("postgres://{user}@{place}?password=hunter2")]
-    {
+    for url in [
+        format!("postgres://{user}:hunter2@{place}"),
+        format!("postgres://{user}@{place}?password=hunter2"),
+    ] {
         let folder = Folder::with(&[]);
         let ran = run(toolwright!(folder, "init", ".", "--from", url));
         assert!(
             ran.code == 0 && ran.stderr.contains("DATABASE_URL") && !ran.stderr.contains("hunter2"),
             "{ran:?}"
         );
-        for name in ["tools.yaml", "resources.yaml", "toolwright.lock", "Cargo.toml", "src/main.rs"] {
+        for name in [
+            "tools.yaml",
+            "resources.yaml",
+            "toolwright.lock",
+            "Cargo.toml",
+            "src/main.rs",
+        ] {
             assert!(
                 !read(&folder, name).contains("hunter2") && !read(&folder, name).contains("closed"),
                 "{name}"
@@ -181,11 +268,18 @@ async fn tools_select_only_what_the_user_and_the_types_allow() {
          CREATE USER {user} PASSWORD 'secret'; GRANT SELECT (site, grid) ON staff TO {user}"
     );
     let database = Database::create(Driver::Postgres, &script).await;
-    let url = format!("postgres://{user}:secret@{}", database.url.rsplit_once('@').unwrap().1);
+    let url = format!(
+        "postgres://{user}:secret@{}",
+        database.url.rsplit_once('@').unwrap().1
+    );
     let folder = Folder::with(&[]);
     succeeded(run(toolwright!(folder, "init", ".", "--from", &url)));
-    let listed = run(toolwright!(folder, "tools", "call", "list_staff").env("DATABASE_URL", &url)).json();
-    assert_eq!(listed["rows"], json!([{"site": 1, "grid": "{{1,2},{3,4}}"}]));
+    let listed =
+        run(toolwright!(folder, "tools", "call", "list_staff").env("DATABASE_URL", &url)).json();
+    assert_eq!(
+        listed["rows"],
+        json!([{"site": 1, "grid": "{{1,2},{3,4}}"}])
+    );
     assert!(!read(&folder, "tools.yaml").contains("get_staff"));
 }
 
@@ -198,14 +292,21 @@ fn a_refusal_writes_nothing() {
         (&["new", "--from", "sqlite:empty.db"], 1, "no table"),
         (&["new", "--from", "oracle:x"], 2, "--from takes"),
         (&["new", "--path", "app"], 1, "not the root of a checkout"),
-        (&["new", "--git", "https://me:hunter2@example.invalid/t"], 2, "password"),
+        (
+            &["new", "--git", "https://me:hunter2@example.invalid/t"],
+            2,
+            "password",
+        ),
     ];
     for (arguments, code, words) in cases {
         let ran = run(toolwright!(folder, "init").args(arguments));
         assert!(ran.code == code && ran.stderr.contains(words), "{ran:?}");
     }
     assert_eq!(
-        (read(&folder, "app/build.rs"), folder.path("app").read_dir().unwrap().count()),
+        (
+            read(&folder, "app/build.rs"),
+            folder.path("app").read_dir().unwrap().count()
+        ),
         ("mine".into(), 1)
     );
     assert!(!folder.path("new").exists() && !folder.path("missing.db").exists());
@@ -214,13 +315,34 @@ fn a_refusal_writes_nothing() {
 #[test]
 fn the_options_say_where_toolwright_comes_from() {
     let folder = Folder::with(&[]);
-    succeeded(run(toolwright!(folder, "init", "2 Apps", "--git", "file:///src/toolwright")));
+    succeeded(run(toolwright!(
+        folder,
+        "init",
+        "2 Apps",
+        "--git",
+        "file:///src/toolwright"
+    )));
     let manifest = read(&folder, "2 Apps/Cargo.toml");
     assert!(manifest.contains("name = \"app-2-apps\""), "{manifest}");
-    assert_eq!(manifest.matches("{ git = \"file:///src/toolwright\", ").count(), 2, "{manifest}");
+    assert_eq!(
+        manifest
+            .matches("{ git = \"file:///src/toolwright\", ")
+            .count(),
+        2,
+        "{manifest}"
+    );
 
-    succeeded(run(toolwright!(folder, "init", "near", "--path", repository())));
+    succeeded(run(toolwright!(
+        folder,
+        "init",
+        "near",
+        "--path",
+        repository()
+    )));
     let runtime = json!(repository().join("runtime").canonicalize().unwrap());
     let manifest = read(&folder, "near/Cargo.toml");
-    assert!(manifest.contains(&format!("toolwright = {{ path = {runtime}, ")), "{manifest}");
+    assert!(
+        manifest.contains(&format!("toolwright = {{ path = {runtime}, ")),
+        "{manifest}"
+    );
 }

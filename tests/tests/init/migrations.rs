@@ -10,7 +10,13 @@ fn init(folder: &Folder, options: &[&str]) -> Ran {
 }
 
 fn validate(folder: &Folder) -> Ran {
-    run(toolwright!(folder, "tools", "validate", "--strict", "apps/shop/tools.yaml"))
+    run(toolwright!(
+        folder,
+        "tools",
+        "validate",
+        "--strict",
+        "apps/shop/tools.yaml"
+    ))
 }
 
 #[track_caller]
@@ -58,12 +64,25 @@ ALTER TABLE orders ADD COLUMN paid_by TEXT; -- Card or cash";
             r#""amount": {description: "In cents, with tax"}"#,
             r#""paid_by": {description: "Card or cash"}"#,
         ],
-        &["script here", "discount", "no comment", "Was dropped", r#""label": {"#],
+        &[
+            "script here",
+            "discount",
+            "no comment",
+            "Was dropped",
+            r#""label": {"#,
+        ],
     );
-    assert_has(&read(&folder, "apps/shop/resources.yaml"), &[r#"schema: "../../migrations""#], &["lock"]);
+    assert_has(
+        &read(&folder, "apps/shop/resources.yaml"),
+        &[r#"schema: "../../migrations""#],
+        &["lock"],
+    );
     assert!(cargo_run(&folder, "apps/shop", "").contains("amount: 1999"));
 
-    folder.write("migrations/11_less.up.sql", "ALTER TABLE orders DROP COLUMN note");
+    folder.write(
+        "migrations/11_less.up.sql",
+        "ALTER TABLE orders DROP COLUMN note",
+    );
     assert_eq!(validate(&folder).code, 1);
 }
 
@@ -81,9 +100,16 @@ fn a_server_s_migrations_give_described_tools_and_a_fresh_lock_file() {
     for (driver, script) in [("postgres", postgres), ("mysql", mysql)] {
         let folder = Folder::with(&[("migrations/1_start.sql", script)]);
         let made = init(&folder, &["--driver", driver]);
-        assert!(made.code == 0 && made.stderr.contains("export DATABASE_URL"), "{made:?}");
+        assert!(
+            made.code == 0 && made.stderr.contains("export DATABASE_URL"),
+            "{made:?}"
+        );
         let tools = read(&folder, "apps/shop/tools.yaml");
-        assert_has(&tools, &["by its key. What was bought", "Its number", "In cents"], &["Not this"]);
+        assert_has(
+            &tools,
+            &["by its key. What was bought", "Its number", "In cents"],
+            &["Not this"],
+        );
         succeeded(validate(&folder));
     }
 }
@@ -103,27 +129,68 @@ fn supabase_s_own_tables_get_no_tools() {
 #[test]
 fn options_stand_for_the_keys_that_a_folder_needs() {
     let folder = Folder::with(&[
-        ("migrations/V1__start.sql", "CREATE TABLE ${name} (id INTEGER PRIMARY KEY)"),
-        ("migrations/V2__more.sql", "CREATE TABLE more (id INTEGER PRIMARY KEY)"),
+        (
+            "migrations/V1__start.sql",
+            "CREATE TABLE ${name} (id INTEGER PRIMARY KEY)",
+        ),
+        (
+            "migrations/V2__more.sql",
+            "CREATE TABLE more (id INTEGER PRIMARY KEY)",
+        ),
         ("migrations/U2__more.sql", "DROP TABLE more"),
     ]);
     let refused = |options: &[&str], code: i32, words: &str| {
         let ran = init(&folder, options);
-        assert!(ran.code == code && ran.stderr.contains(words) && !folder.path("apps").exists(), "{ran:?}");
+        assert!(
+            ran.code == code && ran.stderr.contains(words) && !folder.path("apps").exists(),
+            "{ran:?}"
+        );
     };
     refused(&[], 2, "--driver postgresql");
-    refused(&["--driver", "sqlite", "--migrations", "flyway"], 1, "--placeholder NAME=VALUE");
-    let flyway = ["--driver", "sqlite", "--migrations", "flyway", "--placeholder", "name=orders"];
-    refused(&[&flyway[..], &["--server-version", "3"]].concat(), 1, "this datasource is SQLite");
+    refused(
+        &["--driver", "sqlite", "--migrations", "flyway"],
+        1,
+        "--placeholder NAME=VALUE",
+    );
+    let flyway = [
+        "--driver",
+        "sqlite",
+        "--migrations",
+        "flyway",
+        "--placeholder",
+        "name=orders",
+    ];
+    refused(
+        &[&flyway[..], &["--server-version", "3"]].concat(),
+        1,
+        "this datasource is SQLite",
+    );
     succeeded(init(&folder, &flyway));
-    assert_has(&read(&folder, "apps/shop/tools.yaml"), &["get_orders", "get_more"], &[]);
+    assert_has(
+        &read(&folder, "apps/shop/tools.yaml"),
+        &["get_orders", "get_more"],
+        &[],
+    );
     succeeded(validate(&folder));
 
     let folder = Folder::with(&[
-        ("migrations/V1__start.sql", "CREATE TABLE orders (id INTEGER PRIMARY KEY)"),
-        ("migrations/U2__more.sql", "CREATE TABLE more (id INTEGER PRIMARY KEY)"),
+        (
+            "migrations/V1__start.sql",
+            "CREATE TABLE orders (id INTEGER PRIMARY KEY)",
+        ),
+        (
+            "migrations/U2__more.sql",
+            "CREATE TABLE more (id INTEGER PRIMARY KEY)",
+        ),
     ]);
-    assert_has(&init(&folder, &["--driver", "sqlite"]).stderr, &["--migrations RUNNER"], &[]);
-    succeeded(init(&folder, &["--driver", "sqlite", "--migrations", "refinery"]));
+    assert_has(
+        &init(&folder, &["--driver", "sqlite"]).stderr,
+        &["--migrations RUNNER"],
+        &[],
+    );
+    succeeded(init(
+        &folder,
+        &["--driver", "sqlite", "--migrations", "refinery"],
+    ));
     assert_has(&read(&folder, "apps/shop/tools.yaml"), &["get_more"], &[]);
 }

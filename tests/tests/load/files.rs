@@ -9,9 +9,14 @@ use crate::format_file;
 #[tokio::test]
 async fn version_1_files_load_and_run() {
     let registry = Registry::new();
-    registry.register(Toolkit::load(format_file("tools-1.yaml"), format_file("resources-1.yaml")).unwrap());
+    registry.register(
+        Toolkit::load(format_file("tools-1.yaml"), format_file("resources-1.yaml")).unwrap(),
+    );
     insta::assert_snapshot!(registry.list_as_code());
-    let rows = registry.call("listOrders", json!({"user_id": 7}), &ToolContext::new()).await.unwrap();
+    let rows = registry
+        .call("listOrders", json!({"user_id": 7}), &ToolContext::new())
+        .await
+        .unwrap();
     assert_eq!(
         rows["rows"],
         json!([{"id": 2, "status": "open", "gift": null}, {"id": 1, "status": "paid", "gift": true}])
@@ -25,16 +30,30 @@ fn the_error_holds_each_diagnostic_with_its_place() {
         ("resources.yaml", "vectorstores: {kbs: }"),
     ]);
     let error = Toolkit::load(folder.path("tools.yaml"), None).unwrap_err();
-    let found: Vec<_> =
-        error.diagnostics().iter().map(|d| (d.is_error(), d.line(), d.column(), d.message())).collect();
+    let found: Vec<_> = error
+        .diagnostics()
+        .iter()
+        .map(|d| (d.is_error(), d.line(), d.column(), d.message()))
+        .collect();
     let expected = [
         (false, Some(2), Some(24), "`a` has no description"),
-        (true, Some(2), Some(34), "there is no `kb` under `vectorstores`"),
+        (
+            true,
+            Some(2),
+            Some(34),
+            "there is no `kb` under `vectorstores`",
+        ),
     ];
     assert_eq!(found, expected);
     assert_eq!(error.diagnostics()[1].help(), Some("did you mean `kbs`?"));
-    assert_eq!(error.diagnostics()[1].file(), folder.path("tools.yaml").to_str());
-    assert_eq!(toolwright::Error::from(error).kind(), ErrorKind::InvalidArguments);
+    assert_eq!(
+        error.diagnostics()[1].file(),
+        folder.path("tools.yaml").to_str()
+    );
+    assert_eq!(
+        toolwright::Error::from(error).kind(),
+        ErrorKind::InvalidArguments
+    );
 }
 
 #[test]
@@ -45,7 +64,17 @@ fn a_loader_joins_files_and_text_and_can_be_strict() {
         .tools(folder.path("a.yaml"))
         .tools_text(&tool("b"))
         .resources_text("vectorstores: {kb: }");
-    assert_eq!(format!("{:?}", loader.load().unwrap()), r#"Toolkit(["a", "b"])"#);
+    assert_eq!(
+        format!("{:?}", loader.load().unwrap()),
+        r#"Toolkit(["a", "b"])"#
+    );
     assert_eq!(loader.diagnostics().len(), 2);
-    assert!(loader.strict(true).load().unwrap_err().to_string().contains("error: `b` has no description"));
+    assert!(
+        loader
+            .strict(true)
+            .load()
+            .unwrap_err()
+            .to_string()
+            .contains("error: `b` has no description")
+    );
 }

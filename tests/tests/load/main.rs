@@ -7,5 +7,7 @@ use std::path::PathBuf;
 
 /// A file of the stored formats' first version.
 fn format_file(name: &str) -> PathBuf {
-    toolwright_tests::scratch::repository().join("tests/formats").join(name)
+    toolwright_tests::scratch::repository()
+        .join("tests/formats")
+        .join(name)
 }

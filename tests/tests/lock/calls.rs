@@ -36,15 +36,25 @@ fn assert_choices(folder: &Folder, url: &str) {
         (json!({"sort": "largest", "status": "paid"}), vec![3, 1]),
         (json!({"which": "only", "ids": [1, 2]}), vec![2, 1]),
         (json!({"which": "only"}), vec![]),
-        (json!({"which": "except", "ids": [1], "sort": "largest"}), vec![2, 3]),
+        (
+            json!({"which": "except", "ids": [1], "sort": "largest"}),
+            vec![2, 3],
+        ),
         (json!({"which": "except"}), vec![3, 2, 1]),
     ];
     for (arguments, ids) in cases {
         let rows: Vec<_> = ids.iter().map(|id| json!({"id": id})).collect();
-        assert_eq!(call(&arguments.to_string()).json()["rows"], json!(rows), "{arguments}");
+        assert_eq!(
+            call(&arguments.to_string()).json()["rows"],
+            json!(rows),
+            "{arguments}"
+        );
     }
     let refused = call(r#"{"sort": "id; DROP TABLE orders"}"#);
-    assert!(refused.code == 1 && refused.stderr.contains("`newest`, `largest`"), "{refused:?}");
+    assert!(
+        refused.code == 1 && refused.stderr.contains("`newest`, `largest`"),
+        "{refused:?}"
+    );
 }
 
 #[test]
@@ -66,8 +76,10 @@ async fn choices_work_on_both_servers_locked_or_not() {
         assert_eq!(locked.code, 0, "{}", locked.stderr);
         assert_choices(&folder, &database.url);
 
-        folder
-            .write("resources.yaml", RESOURCES.replace("lock: toolwright.lock", &format!("driver: {name}")));
+        folder.write(
+            "resources.yaml",
+            RESOURCES.replace("lock: toolwright.lock", &format!("driver: {name}")),
+        );
         assert_choices(&folder, &database.url);
     }
 }
@@ -76,13 +88,28 @@ async fn choices_work_on_both_servers_locked_or_not() {
 #[ignore = "needs PostgreSQL and ../shared"]
 async fn the_unchecked_query_of_the_original_design_runs() {
     let database = Database::create(Driver::Postgres, ORDERS).await;
-    let read =
-        |name| std::fs::read_to_string(repository().join("../shared/cases/origin").join(name)).unwrap();
-    let resources = read("resources.yaml").replace("postgresql://user:pass@localhost/app", &database.url);
+    let read = |name| {
+        std::fs::read_to_string(repository().join("../shared/cases/origin").join(name)).unwrap()
+    };
+    let resources =
+        read("resources.yaml").replace("postgresql://user:pass@localhost/app", &database.url);
     assert!(resources.contains(&database.url));
-    let folder = Folder::with(&[("tools.yaml", &read("tools.yaml")), ("resources.yaml", &resources)]);
-    for arguments in [r#"{"user_id": 8, "limit": 5}"#, r#"{"user_id": "8", "limit": "5"}"#] {
-        let ran = run(toolwright!(folder, "tools", "call", "query_orders", "--args", arguments));
+    let folder = Folder::with(&[
+        ("tools.yaml", &read("tools.yaml")),
+        ("resources.yaml", &resources),
+    ]);
+    for arguments in [
+        r#"{"user_id": 8, "limit": 5}"#,
+        r#"{"user_id": "8", "limit": "5"}"#,
+    ] {
+        let ran = run(toolwright!(
+            folder,
+            "tools",
+            "call",
+            "query_orders",
+            "--args",
+            arguments
+        ));
         assert_eq!(
             ran.json(),
             json!({"rows": [{"id": 3, "status": "paid", "amount": "20.25"}], "truncated": false})
@@ -97,8 +124,14 @@ async fn the_ledgers_lock_file_is_up_to_date() {
     let schema = std::fs::read_to_string(ledger.join("migrations/0001_accounts.sql")).unwrap();
     let database = Database::create(Driver::Postgres, &schema).await;
     let folder = Folder::with(&[]);
-    let ran = run(toolwright!(folder, "tools", "lock", "--check", ledger.join("tools.yaml"))
-        .env("DATABASE_URL", &database.url));
+    let ran = run(toolwright!(
+        folder,
+        "tools",
+        "lock",
+        "--check",
+        ledger.join("tools.yaml")
+    )
+    .env("DATABASE_URL", &database.url));
     assert_eq!(ran.code, 0, "{}", ran.stderr);
 }
 
@@ -110,19 +143,74 @@ async fn locked_mysql_tools_give_what_the_server_computes() {
         INSERT INTO o VALUES (1, 7, 5.50, 5, 200);
         CREATE PROCEDURE pr(a int) SELECT a + 1 AS y";
     let cases = [
-        ("SELECT amount * :r y FROM o", "", json!({"r": "2"}), json!("11.00")),
-        ("SELECT :r + amount y FROM o LIMIT :n", "", json!({"r": "2", "n": 1}), json!("7.50")),
-        ("SELECT round(sum(amount) / :r, 2) y FROM o", "", json!({"r": "2"}), json!("2.75")),
-        ("SELECT y FROM (SELECT id + :r y FROM o) d", "", json!({"r": 1}), json!(2)),
-        ("SELECT id + :r y FROM o", "params: {r: number}", json!({"r": 0.5}), json!(1.5)),
-        ("SELECT amount + :a + :b y FROM o", "", json!({"a": "1", "b": 1}), json!(7.5)),
+        (
+            "SELECT amount * :r y FROM o",
+            "",
+            json!({"r": "2"}),
+            json!("11.00"),
+        ),
+        (
+            "SELECT :r + amount y FROM o LIMIT :n",
+            "",
+            json!({"r": "2", "n": 1}),
+            json!("7.50"),
+        ),
+        (
+            "SELECT round(sum(amount) / :r, 2) y FROM o",
+            "",
+            json!({"r": "2"}),
+            json!("2.75"),
+        ),
+        (
+            "SELECT y FROM (SELECT id + :r y FROM o) d",
+            "",
+            json!({"r": 1}),
+            json!(2),
+        ),
+        (
+            "SELECT id + :r y FROM o",
+            "params: {r: number}",
+            json!({"r": 0.5}),
+            json!(1.5),
+        ),
+        (
+            "SELECT amount + :a + :b y FROM o",
+            "",
+            json!({"a": "1", "b": 1}),
+            json!(7.5),
+        ),
         ("SELECT stock + :d y FROM o", "", json!({"d": -1}), json!(6)),
-        ("SELECT id y FROM o WHERE :all OR id = 9", "", json!({"all": true}), json!(1)),
-        ("SELECT id y FROM o WHERE id BETWEEN 0 + 0 AND :n", "", json!({"n": 5}), json!(1)),
-        ("SELECT lvl y FROM o", "columns: {y: integer}", json!({}), json!(5)),
-        ("SELECT top y FROM o", "columns: {y: integer}", json!({}), json!(200)),
+        (
+            "SELECT id y FROM o WHERE :all OR id = 9",
+            "",
+            json!({"all": true}),
+            json!(1),
+        ),
+        (
+            "SELECT id y FROM o WHERE id BETWEEN 0 + 0 AND :n",
+            "",
+            json!({"n": 5}),
+            json!(1),
+        ),
+        (
+            "SELECT lvl y FROM o",
+            "columns: {y: integer}",
+            json!({}),
+            json!(5),
+        ),
+        (
+            "SELECT top y FROM o",
+            "columns: {y: integer}",
+            json!({}),
+            json!(200),
+        ),
         ("CALL pr(:a)", "", json!({"a": 1}), json!(2)),
-        ("DELETE FROM o RETURNING amount * :r AS y", "", json!({"r": "2"}), json!("11.00")),
+        (
+            "DELETE FROM o RETURNING amount * :r AS y",
+            "",
+            json!({"r": "2"}),
+            json!("11.00"),
+        ),
     ];
     let tools = cases.iter().enumerate().map(|(n, (sql, keys, ..))| {
         format!("- {{type: sql, name: t{n}, description: A tool, datasource: db, sql: '{sql}', {keys}}}\n")
@@ -131,12 +219,17 @@ async fn locked_mysql_tools_give_what_the_server_computes() {
     let database = Database::create(Driver::Mysql, schema).await;
     let folder = Folder::with(&[("resources.yaml", RESOURCES), ("tools.yaml", &tools)]);
     let locked = lock(&folder, &database, &[]);
-    assert!(locked.code == 0 && !locked.stderr.contains("`:all` cannot"), "{}", locked.stderr);
+    assert!(
+        locked.code == 0 && !locked.stderr.contains("`:all` cannot"),
+        "{}",
+        locked.stderr
+    );
     for (n, (sql, _, arguments, y)) in cases.iter().enumerate() {
         let (tool, arguments) = (format!("t{n}"), arguments.to_string());
-        let ran =
-            run(toolwright!(folder, "tools", "call", &tool, "--args", &arguments)
-                .env("APP_DB", &database.url));
+        let ran = run(
+            toolwright!(folder, "tools", "call", &tool, "--args", &arguments)
+                .env("APP_DB", &database.url),
+        );
         assert_eq!(ran.json()["rows"], json!([{"y": y}]), "{sql}");
     }
 }
@@ -147,11 +240,15 @@ async fn the_help_for_an_untyped_postgres_parameter_is_a_cure() {
     let database = Database::create(Driver::Postgres, "CREATE TABLE o (day date)").await;
     let hint = |sql: &str, cure: &str| {
         let ran = lock(&project(&[sql]), &database, &["--format", "json"]);
-        assert!(ran.code == 1 && ran.stdout.contains(&format!("`{cure}`")), "{ran:?}");
+        assert!(
+            ran.code == 1 && ran.stdout.contains(&format!("`{cure}`")),
+            "{ran:?}"
+        );
     };
-    for (condition, cure) in
-        [("day > current_date - :n", "n: integer"), ("day::text LIKE concat('%', :q, '%')", "q: string")]
-    {
+    for (condition, cure) in [
+        ("day > current_date - :n", "n: integer"),
+        ("day::text LIKE concat('%', :q, '%')", "q: string"),
+    ] {
         let sql = format!("SELECT day FROM o WHERE {condition}");
         hint(&sql, cure);
         let folder = project(&[&sql]);
@@ -161,29 +258,46 @@ async fn the_help_for_an_untyped_postgres_parameter_is_a_cure() {
         );
         assert_eq!(lock(&folder, &database, &[]).code, 0, "{cure}");
     }
-    let (sql, cure) =
-        ("SELECT day FROM o WHERE day > now() - interval :n day", ":n::integer * interval '1 day'");
+    let (sql, cure) = (
+        "SELECT day FROM o WHERE day > now() - interval :n day",
+        ":n::integer * interval '1 day'",
+    );
     hint(sql, cure);
-    assert_eq!(lock(&project(&[sql.replace("interval :n day", cure)]), &database, &[]).code, 0);
+    assert_eq!(
+        lock(
+            &project(&[sql.replace("interval :n day", cure)]),
+            &database,
+            &[]
+        )
+        .code,
+        0
+    );
 }
 
 #[test]
 fn a_wrong_option_of_a_url_is_named() {
     let folder = project(&["SELECT 1 AS a"]);
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    for (scheme, wrong, right) in [("postgres", "required", "`require`"), ("mysql", "require", "`required`")]
-    {
-        let url = format!("{scheme}://u:hunter2@{}/db?sslmode={wrong}", listener.local_addr().unwrap());
+    for (scheme, wrong, right) in [
+        ("postgres", "required", "`require`"),
+        ("mysql", "require", "`required`"),
+    ] {
+        let url = format!(
+            "{scheme}://u:hunter2@{}/db?sslmode={wrong}",
+            listener.local_addr().unwrap()
+        );
         let said = run(toolwright!(folder, "tools", "lock").env("APP_DB", url)).stderr;
-        assert!(said.contains("`sslmode`") && said.contains(right) && !said.contains("hunter2"), "{said}");
+        assert!(
+            said.contains("`sslmode`") && said.contains(right) && !said.contains("hunter2"),
+            "{said}"
+        );
     }
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_cast_changes_nothing_but_a_postgres_parameter_s_type() {
-    let schema =
-        "CREATE TYPE mood AS ENUM ('a'); CREATE TABLE o (n numeric, at timestamptz, m mood, day date)";
+    let schema = "CREATE TYPE mood AS ENUM ('a'); CREATE TABLE o (n numeric, at timestamptz, m mood, day date)";
     let statements = [
         "SELECT n FROM o WHERE :p::numeric(8, 2) IS NULL OR :q::double precision IS NULL OR :r::public.mood IS NULL",
         "UPDATE o SET at = coalesce(:p::timestamp with time zone, at), n = coalesce(:q::text::numeric, n)",
@@ -194,8 +308,11 @@ async fn a_cast_changes_nothing_but_a_postgres_parameter_s_type() {
     let folder = project(&statements);
     assert_eq!(lock(&folder, &database, &[]).code, 0);
     let call = |tool, arguments| {
-        run(toolwright!(folder, "tools", "call", tool, "--args", arguments).env("APP_DB", &database.url))
-            .json()
+        run(
+            toolwright!(folder, "tools", "call", tool, "--args", arguments)
+                .env("APP_DB", &database.url),
+        )
+        .json()
     };
     assert_eq!(call("t0", "{}")["rows"], json!([]));
     assert_eq!(
@@ -214,22 +331,41 @@ async fn a_mysql_comparison_works_or_is_warned_of_in_any_collation() {
         ("name LIKE CONCAT('%', :a, '%')", r#"{"a": "1"}"#),
         (":a = 'all' OR role = :a", r#"{"a": "all"}"#),
     ];
-    let conditions = cases.iter().map(|case| case.0).chain(["doc = :a", "id = 2 || id = 1"]);
+    let conditions = cases
+        .iter()
+        .map(|case| case.0)
+        .chain(["doc = :a", "id = 2 || id = 1"]);
     let folder = project(
-        &conditions.map(|test| format!("SELECT 'é' AS a, doc FROM o WHERE {test}")).collect::<Vec<_>>(),
+        &conditions
+            .map(|test| format!("SELECT 'é' AS a, doc FROM o WHERE {test}"))
+            .collect::<Vec<_>>(),
     );
     for collation in ["utf8mb4_unicode_520_ci", "utf8mb4_bin"] {
-        let database =
-            Database::create(Driver::Mysql, &format!("ALTER DATABASE COLLATE {collation}; {table}")).await;
+        let database = Database::create(
+            Driver::Mysql,
+            &format!("ALTER DATABASE COLLATE {collation}; {table}"),
+        )
+        .await;
         let locked = lock(&folder, &database, &[]);
         let has_warned = ["`:a` cannot be inferred", "does not mean `OR`"]
             .iter()
             .all(|words| locked.stderr.contains(words));
         assert!(locked.code == 0 && has_warned, "{locked:?}");
         for (n, (condition, arguments)) in cases.into_iter().enumerate() {
-            let ran = run(toolwright!(folder, "tools", "call", format!("t{n}"), "--args", arguments)
-                .env("APP_DB", &database.url));
-            assert_eq!(ran.json()["rows"], json!([{"a": "é", "doc": "x"}]), "{collation}: {condition}");
+            let ran = run(toolwright!(
+                folder,
+                "tools",
+                "call",
+                format!("t{n}"),
+                "--args",
+                arguments
+            )
+            .env("APP_DB", &database.url));
+            assert_eq!(
+                ran.json()["rows"],
+                json!([{"a": "é", "doc": "x"}]),
+                "{collation}: {condition}"
+            );
         }
     }
 }
@@ -244,19 +380,38 @@ async fn the_url_sets_the_session_s_time_zone_and_instants_stay_the_same() {
             &["timezone=Asia/Tokyo", "options=-c%20TimeZone%3DAsia/Tokyo"],
             "timezone=UTC%2B9",
         ),
-        (Driver::Mysql, "timestamp NULL", &["timezone=%2B09:00", "timezone=+09:00"], "timezone=Asia/Tokyo"),
+        (
+            Driver::Mysql,
+            "timestamp NULL",
+            &["timezone=%2B09:00", "timezone=+09:00"],
+            "timezone=Asia/Tokyo",
+        ),
     ];
     for (driver, instant, options, wrong) in tokyo {
-        let schema = format!("CREATE TABLE o (at {instant}); INSERT INTO o VALUES ('2024-01-01 23:00:00')");
+        let schema =
+            format!("CREATE TABLE o (at {instant}); INSERT INTO o VALUES ('2024-01-01 23:00:00')");
         let database = Database::create(driver, &schema).await;
         let folder = project(&["SELECT at, CAST(at AS date) AS d FROM o WHERE at = :at"]);
         assert_eq!(lock(&folder, &database, &[]).code, 0);
         let call = |option: &str| {
-            let url =
-                format!("{}{}{option}", database.url, if database.url.contains('?') { '&' } else { '?' });
-            run(toolwright!(folder, "tools", "call", "t0", "at=2024-01-02T00:00:00+01:00").env("APP_DB", url))
+            let url = format!(
+                "{}{}{option}",
+                database.url,
+                if database.url.contains('?') { '&' } else { '?' }
+            );
+            run(toolwright!(
+                folder,
+                "tools",
+                "call",
+                "t0",
+                "at=2024-01-02T00:00:00+01:00"
+            )
+            .env("APP_DB", url))
         };
-        for (option, day) in options.iter().map(|option| (*option, "2024-01-02")).chain([("", "2024-01-01")])
+        for (option, day) in options
+            .iter()
+            .map(|option| (*option, "2024-01-02"))
+            .chain([("", "2024-01-01")])
         {
             assert_eq!(
                 call(option).json()["rows"],

@@ -19,7 +19,10 @@ const BOTH: &[(&str, &str)] = &[
     (") WHERE place", ") ranked WHERE place"),
     ("AlbumId = :album)", "AlbumId = :album) seconds"),
     ("GenreId ORDER BY GenreId", "g.GenreId ORDER BY g.GenreId"),
-    ("CAST(strftime('%Y', InvoiceDate) AS INTEGER)", "EXTRACT(YEAR FROM InvoiceDate)"),
+    (
+        "CAST(strftime('%Y', InvoiceDate) AS INTEGER)",
+        "EXTRACT(YEAR FROM InvoiceDate)",
+    ),
     ("strftime('%Y', e.", "EXTRACT(YEAR FROM e."),
 ];
 const POSTGRES: &[(&str, &str)] = &[
@@ -28,16 +31,34 @@ const POSTGRES: &[(&str, &str)] = &[
     ("0, LastName FROM", "0, LastName::text FROM"),
 ];
 const MYSQL: &[(&str, &str)] = &[
-    ("strftime('%m', InvoiceDate)", "date_format(InvoiceDate, '%m')"),
-    ("Name LIKE '%' || :text || '%'", "CAST(lower(Name) AS BINARY) LIKE concat('%', :text, '%')"),
-    ("c.FirstName || ' ' || c.LastName", "concat(c.FirstName, ' ', c.LastName)"),
-    ("line || ' > ' || e.LastName", "concat(line, ' > ', e.LastName)"),
+    (
+        "strftime('%m', InvoiceDate)",
+        "date_format(InvoiceDate, '%m')",
+    ),
+    (
+        "Name LIKE '%' || :text || '%'",
+        "CAST(lower(Name) AS BINARY) LIKE concat('%', :text, '%')",
+    ),
+    (
+        "c.FirstName || ' ' || c.LastName",
+        "concat(c.FirstName, ' ', c.LastName)",
+    ),
+    (
+        "line || ' > ' || e.LastName",
+        "concat(line, ' > ', e.LastName)",
+    ),
     ("0, LastName FROM", "0, CAST(LastName AS CHAR(99)) FROM"),
     ("/ 1000 AS", "DIV 1000 AS"),
     ("/ 60000 AS", "DIV 60000 AS"),
     ("AS change", "AS `change`"),
-    ("count(*) FILTER (WHERE BillingState IS NULL)", "sum(BillingState IS NULL)"),
-    ("INSERT INTO PlaylistTrack", "INSERT IGNORE INTO PlaylistTrack"),
+    (
+        "count(*) FILTER (WHERE BillingState IS NULL)",
+        "sum(BillingState IS NULL)",
+    ),
+    (
+        "INSERT INTO PlaylistTrack",
+        "INSERT IGNORE INTO PlaylistTrack",
+    ),
     ("ON CONFLICT DO NOTHING", ""),
     (
         "ON CONFLICT (GenreId) DO UPDATE SET Name = excluded.Name",
@@ -84,19 +105,30 @@ async fn main() {
 }"#;
 
 fn dump(name: &str) -> String {
-    fs::read_to_string(repository().join(format!("../shared/data/chinook/Chinook_{name}.sql"))).unwrap()
+    fs::read_to_string(repository().join(format!("../shared/data/chinook/Chinook_{name}.sql")))
+        .unwrap()
 }
 
 /// The call as a server takes it: its dates are typed, and MariaDB's `OFFSET` takes no arithmetic.
 fn adapted(call: &Value, driver: Driver) -> String {
     let mut call = call.clone();
     let arguments = call["arguments"].as_object_mut().unwrap();
-    for (_, day) in arguments.iter_mut().filter(|(name, _)| ["since", "until"].contains(&name.as_str())) {
+    for (_, day) in arguments
+        .iter_mut()
+        .filter(|(name, _)| ["since", "until"].contains(&name.as_str()))
+    {
         *day = format!("{}T00:00:00", day.as_str().unwrap()).into();
     }
-    if let Some(page) = arguments.get("page").and_then(Value::as_i64).filter(|_| driver == Driver::Mysql) {
+    if let Some(page) = arguments
+        .get("page")
+        .and_then(Value::as_i64)
+        .filter(|_| driver == Driver::Mysql)
+    {
         arguments.remove("page");
-        arguments.insert("skip".into(), ((page - 1) * arguments["size"].as_i64().unwrap()).into());
+        arguments.insert(
+            "skip".into(),
+            ((page - 1) * arguments["size"].as_i64().unwrap()).into(),
+        );
     }
     call.to_string()
 }
@@ -106,14 +138,19 @@ fn adapted(call: &Value, driver: Driver) -> String {
 fn agrees(server: &Value, sqlite: &Value) -> bool {
     match (server, sqlite) {
         (Value::Object(ours), Value::Object(theirs)) => {
-            let same =
-                |((a, x), (b, y)): ((&String, _), (&String, _))| a.eq_ignore_ascii_case(b) && agrees(x, y);
+            let same = |((a, x), (b, y)): ((&String, _), (&String, _))| {
+                a.eq_ignore_ascii_case(b) && agrees(x, y)
+            };
             ours.len() == theirs.len() && ours.iter().zip(theirs).all(same)
         }
         (Value::Array(ours), Value::Array(theirs)) => {
             let mut left: Vec<_> = ours.iter().collect();
-            let mut take =
-                |row| left.iter().position(|ours| agrees(ours, row)).map(|at| left.remove(at)).is_some();
+            let mut take = |row| {
+                left.iter()
+                    .position(|ours| agrees(ours, row))
+                    .map(|at| left.remove(at))
+                    .is_some()
+            };
             ours.len() == theirs.len() && theirs.iter().all(&mut take)
         }
         (_, Value::Number(theirs)) => {
@@ -121,7 +158,9 @@ fn agrees(server: &Value, sqlite: &Value) -> bool {
             ours.is_some_and(|ours| (ours - theirs.as_f64().unwrap()).abs() < 1e-4)
         }
         (Value::Number(ours), Value::Bool(theirs)) => ours.as_u64() == Some(u64::from(*theirs)),
-        (Value::String(ours), Value::String(theirs)) => ours.replace("T00:00:00", " 00:00:00") == *theirs,
+        (Value::String(ours), Value::String(theirs)) => {
+            ours.replace("T00:00:00", " 00:00:00") == *theirs
+        }
         _ => server == sqlite,
     }
 }
@@ -130,33 +169,60 @@ fn agrees(server: &Value, sqlite: &Value) -> bool {
 #[ignore = "needs PostgreSQL, MariaDB and ../shared"]
 async fn servers_built_from_their_lock_files_answer_as_sqlite_does() {
     let project = Scratch::new("analyst-servers");
-    let manifest =
-        project.read("Cargo.toml").replace("toolwright = { ", "toolwright = { features = [\"mysql\"], ");
-    project.write("Cargo.toml", manifest).write("build.rs", BUILD).write("src/bin/servers.rs", MAIN);
+    let manifest = project
+        .read("Cargo.toml")
+        .replace("toolwright = { ", "toolwright = { features = [\"mysql\"], ");
+    project
+        .write("Cargo.toml", manifest)
+        .write("build.rs", BUILD)
+        .write("src/bin/servers.rs", MAIN);
     project
         .write("tools.yaml", TOOLS)
-        .write("resources.yaml", include_str!("../../chinook/resources.yaml"))
-        .write("src/bin/on-sqlite.rs", include_str!("../../chinook/main.rs"))
+        .write(
+            "resources.yaml",
+            include_str!("../../chinook/resources.yaml"),
+        )
+        .write(
+            "src/bin/on-sqlite.rs",
+            include_str!("../../chinook/main.rs"),
+        )
         .write("chinook.sql", dump("Sqlite"));
     let servers = [
         (
             Driver::Postgres,
             POSTGRES,
-            dump("PostgreSql").split_once(r"\c chinook;").unwrap().1.to_owned() + POSTGRES_SETUP,
+            dump("PostgreSql")
+                .split_once(r"\c chinook;")
+                .unwrap()
+                .1
+                .to_owned()
+                + POSTGRES_SETUP,
         ),
         (
             Driver::Mysql,
             MYSQL,
-            dump("MySql").split_once("USE `Chinook`;").unwrap().1.to_owned() + MYSQL_SETUP,
+            dump("MySql")
+                .split_once("USE `Chinook`;")
+                .unwrap()
+                .1
+                .to_owned()
+                + MYSQL_SETUP,
         ),
     ];
     let mut databases = Vec::new();
     for (driver, edits, script) in servers {
-        let folder = Folder::with(&[("tools.yaml", &edited(edits)), ("resources.yaml", RESOURCES)]);
+        let folder = Folder::with(&[
+            ("tools.yaml", &edited(edits)),
+            ("resources.yaml", RESOURCES),
+        ]);
         let mut server = PrivateServer::new(driver, &[]).await;
         let database = server.database.create_beside(&script).await;
         let locked = lock(&folder, &database, &[]);
-        assert!(locked.code == 0 && !locked.stderr.contains("warning"), "{}", locked.stderr);
+        assert!(
+            locked.code == 0 && !locked.stderr.contains("warning"),
+            "{}",
+            locked.stderr
+        );
         for file in ["tools.yaml", "resources.yaml", "toolwright.lock"] {
             project.copy(&format!("{}/{file}", driver.feature()), folder.path(file));
         }
@@ -173,24 +239,41 @@ async fn servers_built_from_their_lock_files_answer_as_sqlite_does() {
     };
     let on_sqlite = run(&mut program("on-sqlite"));
     assert_eq!(on_sqlite.code, 0, "{}", on_sqlite.stderr);
-    let calls: Vec<Value> = on_sqlite.stdout.lines().map(|line| line.parse().unwrap()).collect();
+    let calls: Vec<Value> = on_sqlite
+        .stdout
+        .lines()
+        .map(|line| line.parse().unwrap())
+        .collect();
     assert!(calls.len() >= 20);
     for (mut server, Database { driver, url }) in databases {
         server.start().await;
         let arguments = calls.iter().map(|call| adapted(call, driver));
-        let ran = run(program("servers").arg(driver.feature()).args(arguments).env("APP_DB", url));
-        assert_eq!((ran.code, ran.stdout.lines().count()), (0, calls.len()), "{driver}: {}", ran.stderr);
+        let ran = run(program("servers")
+            .arg(driver.feature())
+            .args(arguments)
+            .env("APP_DB", url));
+        assert_eq!(
+            (ran.code, ran.stdout.lines().count()),
+            (0, calls.len()),
+            "{driver}: {}",
+            ran.stderr
+        );
         for (result, call) in ran.stdout.lines().zip(&calls) {
-            assert!(agrees(&result.parse().unwrap(), &call["result"]), "{driver}: {result}\nSQLite: {call}");
+            assert!(
+                agrees(&result.parse().unwrap(), &call["result"]),
+                "{driver}: {result}\nSQLite: {call}"
+            );
         }
     }
 }
 
 fn edited(edits: &[(&str, &str)]) -> String {
-    BOTH.iter().chain(edits).fold(TOOLS.to_owned(), |tools, (from, to)| {
-        assert!(tools.contains(from), "{from}");
-        tools.replace(from, to)
-    })
+    BOTH.iter()
+        .chain(edits)
+        .fold(TOOLS.to_owned(), |tools, (from, to)| {
+            assert!(tools.contains(from), "{from}");
+            tools.replace(from, to)
+        })
 }
 
 #[test]
@@ -212,11 +295,18 @@ fn postgres_has_hardly_an_option_that_sqlite_does_without() {
         assert_eq!(locked.code, 0, "{major}: {}", locked.stderr);
         let mut needless = Vec::new();
         for (tool, exact) in built_in(&folder).iter().zip(&exact) {
-            let pairs = claimed(tool).chars().zip(exact.chars()).filter(|pair| *pair == ('?', '!')).count();
+            let pairs = claimed(tool)
+                .chars()
+                .zip(exact.chars())
+                .filter(|pair| *pair == ('?', '!'))
+                .count();
             needless.extend(vec![tool.signature.name.clone(); pairs]);
         }
         let certain = exact.concat().matches('!').count();
         println!("{major}: {} of {certain}: {needless:?}", needless.len());
-        assert!(certain >= 40 && needless.len() * 20 <= certain, "{major}: {needless:?} of {certain}");
+        assert!(
+            certain >= 40 && needless.len() * 20 <= certain,
+            "{major}: {needless:?} of {certain}"
+        );
     }
 }

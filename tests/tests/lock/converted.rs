@@ -16,7 +16,10 @@ const TYPES: &str = "
                           tags text[], spot spot, trail spot[], extra hstore, ok boolean);";
 
 fn call(folder: &Folder, database: &Database, tool: &str, arguments: Value) -> Ran {
-    run(tools(folder, &["call", tool, "--args", &arguments.to_string()]).env("APP_DB", &database.url))
+    run(
+        tools(folder, &["call", tool, "--args", &arguments.to_string()])
+            .env("APP_DB", &database.url),
+    )
 }
 
 #[tokio::test]
@@ -47,43 +50,88 @@ async fn each_type_comes_back_as_it_was_stored_with_no_cast() {
         ("visit", visit.clone()),
         ("visit[]", json!([visit])),
     ];
-    let each = |text: &dyn Fn(usize) -> String| (0..cases.len()).map(text).collect::<Vec<_>>().join(", ");
-    let schema = format!("{TYPES} CREATE TABLE t ({})", each(&|n| format!("c{n} {}", cases[n].0)));
-    let insert = format!("INSERT INTO t VALUES ({}) RETURNING *", each(&|n| format!(":c{n}")));
+    let each =
+        |text: &dyn Fn(usize) -> String| (0..cases.len()).map(text).collect::<Vec<_>>().join(", ");
+    let schema = format!(
+        "{TYPES} CREATE TABLE t ({})",
+        each(&|n| format!("c{n} {}", cases[n].0))
+    );
+    let insert = format!(
+        "INSERT INTO t VALUES ({}) RETURNING *",
+        each(&|n| format!(":c{n}"))
+    );
     let statements = [
         &insert,
         "SELECT * FROM t WHERE c2 IN (:hosts) ORDER BY c0 <-> :near",
         "WITH gone AS (DELETE FROM t WHERE c11 @> :days::datemultirange RETURNING c2) SELECT * FROM gone",
     ];
-    let row: Value =
-        cases.iter().enumerate().map(|(n, (_, value))| (format!("c{n}"), value.clone())).collect();
-    let nulls: Value = (0..cases.len()).map(|n| (format!("c{n}"), Value::Null)).collect();
+    let row: Value = cases
+        .iter()
+        .enumerate()
+        .map(|(n, (_, value))| (format!("c{n}"), value.clone()))
+        .collect();
+    let nulls: Value = (0..cases.len())
+        .map(|n| (format!("c{n}"), Value::Null))
+        .collect();
 
-    let (by_url, by_schema) = (project(&statements), migrated("postgresql", &schema, &statements));
+    let (by_url, by_schema) = (
+        project(&statements),
+        migrated("postgresql", &schema, &statements),
+    );
     for folder in [&by_url, &by_schema] {
         let database = Database::create(Driver::Postgres, &schema).await;
         let locked = run(tools(folder, &["lock"]).env("APP_DB", &database.url));
         assert_eq!(locked.code, 0, "{}", locked.stderr);
         for stored in [&row, &nulls] {
-            assert_eq!(call(folder, &database, "t0", stored.clone()).json()["rows"], json!([stored]));
+            assert_eq!(
+                call(folder, &database, "t0", stored.clone()).json()["rows"],
+                json!([stored])
+            );
         }
-        let found = call(folder, &database, "t1", json!({"hosts": ["192.0.2.1", "::2"], "near": [1, 2, 3]}));
+        let found = call(
+            folder,
+            &database,
+            "t1",
+            json!({"hosts": ["192.0.2.1", "::2"], "near": [1, 2, 3]}),
+        );
         assert_eq!(found.json()["rows"], json!([row]));
-        let gone = call(folder, &database, "t2", json!({"days": "{[2024-01-05,2024-01-06)}"}));
+        let gone = call(
+            folder,
+            &database,
+            "t2",
+            json!({"days": "{[2024-01-05,2024-01-06)}"}),
+        );
         assert_eq!(gone.json()["rows"], json!([{"c2": "192.0.2.1"}]));
-        let refused = call(folder, &database, "t1", json!({"hosts": ["1'); --"], "near": [1, 2, 3]}));
-        assert!(refused.stderr.contains("invalid input syntax for type inet"), "{}", refused.stderr);
+        let refused = call(
+            folder,
+            &database,
+            "t1",
+            json!({"hosts": ["1'); --"], "near": [1, 2, 3]}),
+        );
+        assert!(
+            refused
+                .stderr
+                .contains("invalid input syntax for type inet"),
+            "{}",
+            refused.stderr
+        );
     }
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_multirange_does_not_hide_another_tool_s_typo() {
-    let database =
-        Database::create(Driver::Postgres, "CREATE TABLE rooms (id int, booked datemultirange)").await;
+    let database = Database::create(
+        Driver::Postgres,
+        "CREATE TABLE rooms (id int, booked datemultirange)",
+    )
+    .await;
     let folder = project(&["SELECT id, booked FROM rooms", "SELECT idd FROM rooms"]);
     let Ran { stderr, .. } = lock(&folder, &database, &[]);
-    assert!(stderr.contains("found 1 error") && stderr.contains("tools.yaml:3:"), "{stderr}");
+    assert!(
+        stderr.contains("found 1 error") && stderr.contains("tools.yaml:3:"),
+        "{stderr}"
+    );
 }
 
 #[tokio::test]
@@ -101,7 +149,10 @@ async fn a_composite_is_compared_as_its_column_s_type_and_a_merge_is_no_insert()
     assert_eq!(locked.code, 0, "{}", locked.stderr);
     let bern = json!({"town": "Bern", "zip": 3000});
     for (tool, arguments) in [("t0", json!({"a": bern})), ("t1", json!({"all": [bern]}))] {
-        assert_eq!(call(&folder, &database, tool, arguments).json()["rows"], json!([{"id": 2}]));
+        assert_eq!(
+            call(&folder, &database, tool, arguments).json()["rows"],
+            json!([{"id": 2}])
+        );
     }
 }
 
@@ -116,15 +167,30 @@ async fn a_declared_type_reaches_the_server() {
     let schema = "CREATE TABLE t (n smallint NOT NULL, day date, name text); INSERT INTO t VALUES (3, '2024-01-31', 'ab')";
     let database = Database::create(Driver::Postgres, schema).await;
     let cases = [
-        ("SELECT day - :a AS x FROM t", "{a: integer}", json!({"a": 1}), json!("2024-01-30")),
-        ("SELECT name AS x FROM t WHERE day > day - :a", "{a: integer}", json!({"a": 1}), json!("ab")),
+        (
+            "SELECT day - :a AS x FROM t",
+            "{a: integer}",
+            json!({"a": 1}),
+            json!("2024-01-30"),
+        ),
+        (
+            "SELECT name AS x FROM t WHERE day > day - :a",
+            "{a: integer}",
+            json!({"a": 1}),
+            json!("ab"),
+        ),
         (
             "SELECT concat(:a, name, :b) AS x FROM t",
             "{a: string, b: integer}",
             json!({"a": "<", "b": 2}),
             json!("<ab2"),
         ),
-        ("SELECT n * :a AS x FROM t", "{a: number}", json!({"a": 0.5}), json!(1.5)),
+        (
+            "SELECT n * :a AS x FROM t",
+            "{a: number}",
+            json!({"a": 0.5}),
+            json!(1.5),
+        ),
         (
             "SELECT :a + :b AS x",
             "{a: integer, b: integer}",
@@ -137,22 +203,44 @@ async fn a_declared_type_reaches_the_server() {
             json!({"a": [1, 2]}),
             json!(3),
         ),
-        ("SELECT :a AS x", "{a: boolean}", json!({"a": true}), json!(true)),
+        (
+            "SELECT :a AS x",
+            "{a: boolean}",
+            json!({"a": true}),
+            json!(true),
+        ),
     ];
     for (sql, params, arguments, expected) in cases {
         let folder = declaring(sql, params);
         let locked = lock(&folder, &database, &[]);
         assert_eq!(locked.code, 0, "{sql}: {}", locked.stderr);
-        assert_eq!(call(&folder, &database, "t0", arguments).json()["rows"][0]["x"], expected, "{sql}");
+        assert_eq!(
+            call(&folder, &database, "t0", arguments).json()["rows"][0]["x"],
+            expected,
+            "{sql}"
+        );
     }
 
     let narrow = declaring("SELECT name FROM t WHERE n = :a", "{a: integer}");
     lock(&narrow, &database, &[]);
-    let kind = built_in(&narrow)[0].signature.visible().next().unwrap().ty.kind.clone();
+    let kind = built_in(&narrow)[0]
+        .signature
+        .visible()
+        .next()
+        .unwrap()
+        .ty
+        .kind
+        .clone();
     assert_eq!(kind, Kind::Integer(toolwright_plan::Integer::I16));
-    let wrong = lock(&declaring("INSERT INTO t (n) VALUES (:a)", "{a: number}"), &database, &[]);
+    let wrong = lock(
+        &declaring("INSERT INTO t (n) VALUES (:a)", "{a: number}"),
+        &database,
+        &[],
+    );
     assert!(
-        wrong.stderr.contains("`a` is declared as a number, but `t.n` is an integer"),
+        wrong
+            .stderr
+            .contains("`a` is declared as a number, but `t.n` is an integer"),
         "{}",
         wrong.stderr
     );
@@ -161,26 +249,50 @@ async fn a_declared_type_reaches_the_server() {
     lock(&changed, &database, &[]);
     changed.write("tools.yaml", tools_of(&["SELECT n * :a AS x FROM t"]));
     let stale = run(&mut tools(&changed, &["validate"]));
-    assert!(stale.stderr.contains("the `params` of `t0` have changed"), "{}", stale.stderr);
+    assert!(
+        stale.stderr.contains("the `params` of `t0` have changed"),
+        "{}",
+        stale.stderr
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_null_on_its_way_to_a_column_that_refuses_it_draws_a_warning() {
-    let database = Database::create(Driver::Postgres, "CREATE TABLE t (name text NOT NULL, note text)").await;
+    let database = Database::create(
+        Driver::Postgres,
+        "CREATE TABLE t (name text NOT NULL, note text)",
+    )
+    .await;
     let cases = [
-        ("INSERT INTO t SELECT :a, note FROM t", "may be NULL, but is stored"),
-        ("INSERT INTO t VALUES ('x', NULL), (upper(:a), NULL)", "may be NULL, but is stored"),
+        (
+            "INSERT INTO t SELECT :a, note FROM t",
+            "may be NULL, but is stored",
+        ),
+        (
+            "INSERT INTO t VALUES ('x', NULL), (upper(:a), NULL)",
+            "may be NULL, but is stored",
+        ),
         ("UPDATE t SET name = :a", "may be NULL, but is stored"),
-        ("UPDATE t SET name = NULL, note = :a", "`name` is NOT NULL and is given NULL"),
+        (
+            "UPDATE t SET name = NULL, note = :a",
+            "`name` is NOT NULL and is given NULL",
+        ),
         ("INSERT INTO t SELECT coalesce(:a, name), :a FROM t", ""),
         ("INSERT INTO t SELECT :a WHERE :a IS NOT NULL", ""),
     ];
     for (sql, warning) in cases {
-        let Ran { code, stderr, .. } =
-            lock(&declaring(sql, "{a: {type: string, required: false}}"), &database, &[]);
+        let Ran { code, stderr, .. } = lock(
+            &declaring(sql, "{a: {type: string, required: false}}"),
+            &database,
+            &[],
+        );
         assert!(code == 0 && stderr.contains(warning), "{sql}: {stderr}");
-        assert_eq!(stderr.contains("warning"), !warning.is_empty(), "{sql}: {stderr}");
+        assert_eq!(
+            stderr.contains("warning"),
+            !warning.is_empty(),
+            "{sql}: {stderr}"
+        );
     }
 }
 
@@ -188,14 +300,30 @@ async fn a_null_on_its_way_to_a_column_that_refuses_it_draws_a_warning() {
 #[ignore = "needs MariaDB"]
 async fn an_insert_that_selects_too_many_columns_is_refused_and_a_valid_one_is_not_run() {
     let database = Database::create(Driver::Mysql, "CREATE TABLE tags (label text)").await;
-    let refused = lock(&project(&["INSERT INTO tags (label) SELECT 'a', :b"]), &database, &[]);
+    let refused = lock(
+        &project(&["INSERT INTO tags (label) SELECT 'a', :b"]),
+        &database,
+        &[],
+    );
     assert!(
         refused.stderr.contains("Column count") && refused.stderr.contains("tools.yaml:2:"),
         "{}",
         refused.stderr
     );
-    assert_eq!(lock(&project(&["INSERT INTO tags (label) SELECT :a"]), &database, &[]).code, 0);
+    assert_eq!(
+        lock(
+            &project(&["INSERT INTO tags (label) SELECT :a"]),
+            &database,
+            &[]
+        )
+        .code,
+        0
+    );
     assert!(
-        sqlx::query("SELECT 1 FROM tags").fetch_all(&mut database.mysql().await).await.unwrap().is_empty()
+        sqlx::query("SELECT 1 FROM tags")
+            .fetch_all(&mut database.mysql().await)
+            .await
+            .unwrap()
+            .is_empty()
     );
 }

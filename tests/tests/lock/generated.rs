@@ -76,7 +76,14 @@ impl Generator {
     }
 
     fn condition(&mut self, columns: &[String], depth: u32) -> String {
-        let simple = ["# IS NULL", "# IS NOT NULL", "# IS NOT NULL", "# <= #", "# <> #", "# IN (#, 1)"];
+        let simple = [
+            "# IS NULL",
+            "# IS NOT NULL",
+            "# IS NOT NULL",
+            "# <= #",
+            "# <> #",
+            "# IN (#, 1)",
+        ];
         let nested = [
             "(? AND ?)",
             "(? OR ?)",
@@ -94,7 +101,11 @@ impl Generator {
             "(#, #) IN (SELECT k, v FROM whole)",
             "EXISTS ($)",
         ];
-        let form = if depth == 0 || self.random.bool() { self.pick(&simple) } else { self.pick(&nested) };
+        let form = if depth == 0 || self.random.bool() {
+            self.pick(&simple)
+        } else {
+            self.pick(&nested)
+        };
         format!("({})", self.fill(&form, columns, depth.saturating_sub(1)))
     }
 
@@ -104,23 +115,39 @@ impl Generator {
         let alias = format!("t{}", self.aliases);
         let own = vec![format!("{alias}.k"), format!("{alias}.v")];
         match self.random.u8(..if depth == 0 { 3 } else { 9 }) {
-            0 if !self.common_tables.is_empty() => {
-                (format!("{} {alias}", self.random.choice(&self.common_tables).unwrap()), own)
-            }
+            0 if !self.common_tables.is_empty() => (
+                format!(
+                    "{} {alias}",
+                    self.random.choice(&self.common_tables).unwrap()
+                ),
+                own,
+            ),
             0..3 => {
-                let table = self.pick(&["whole", "whole", "holed", "holed", "empty", "joined", "stale"]);
+                let table = self.pick(&[
+                    "whole", "whole", "holed", "holed", "empty", "joined", "stale",
+                ]);
                 (format!("{table} {alias}"), own)
             }
             3 => (format!("({}) {alias}", self.query(outer, depth - 1)), own),
-            4 => (format!("(VALUES {}) {alias} (k, v)", self.fill("(#, #), (1, #)", outer, 0)), own),
+            4 => (
+                format!(
+                    "(VALUES {}) {alias} (k, v)",
+                    self.fill("(#, #), (1, #)", outer, 0)
+                ),
+                own,
+            ),
             5 => {
                 let (left, columns) = self.tables(outer, depth - 1);
                 let join = self.pick(&["JOIN", "LEFT JOIN"]);
                 let right = self.query(&columns, depth - 1);
-                (format!("({left} {join} LATERAL ({right}) {alias} ON true)"), [columns, own].concat())
+                (
+                    format!("({left} {join} LATERAL ({right}) {alias} ON true)"),
+                    [columns, own].concat(),
+                )
             }
             form => {
-                let join = self.pick(&["JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]);
+                let join =
+                    self.pick(&["JOIN", "LEFT JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"]);
                 if form == 6 {
                     return (format!("(whole {join} holed USING (k, v)) {alias}"), own);
                 }
@@ -131,7 +158,10 @@ impl Generator {
                     self.random.choice(&ours).unwrap(),
                     self.random.choice(&theirs).unwrap()
                 );
-                (format!("({left} {join} {right} ON {on})"), [ours, theirs].concat())
+                (
+                    format!("({left} {join} {right} ON {on})"),
+                    [ours, theirs].concat(),
+                )
             }
         }
     }
@@ -141,10 +171,17 @@ impl Generator {
         match self.random.u8(..if depth == 0 { 1 } else { 10 }) {
             8 => {
                 let operation = self.pick(&["UNION", "UNION ALL", "INTERSECT", "EXCEPT"]);
-                format!("({}) {operation} ({})", self.query(outer, depth - 1), self.query(outer, depth - 1))
+                format!(
+                    "({}) {operation} ({})",
+                    self.query(outer, depth - 1),
+                    self.query(outer, depth - 1)
+                )
             }
             9 => {
-                let (name, inner) = (format!("c{}", self.common_tables.len()), self.query(outer, depth - 1));
+                let (name, inner) = (
+                    format!("c{}", self.common_tables.len()),
+                    self.query(outer, depth - 1),
+                );
                 self.common_tables.push(name.clone());
                 let main = self.select(outer, depth);
                 self.common_tables.pop();
@@ -157,14 +194,24 @@ impl Generator {
     fn select(&mut self, outer: &[String], depth: u32) -> String {
         let (from, own) = self.tables(outer, depth);
         let visible = [&own[..], &own[..], outer].concat();
-        let filter = if self.random.bool() { self.fill(" WHERE ?", &visible, depth) } else { String::new() };
+        let filter = if self.random.bool() {
+            self.fill(" WHERE ?", &visible, depth)
+        } else {
+            String::new()
+        };
         let key = self.random.choice(&own).unwrap().clone();
         let argument = self.fill("coalesce(#, #)", &own, 0) + " + 0 * " + &key;
         let call = format!("{}({argument})", self.pick(&["sum", "min", "count", "max"]));
         let (list, rest) = match self.random.u8(..10) {
             0 => (format!("{call}::int AS k, 1 AS v"), String::new()),
-            1 => (format!("{key} AS k, {call}::int AS v"), format!(" GROUP BY {key}")),
-            2 => (format!("{key} AS k, {call}::int AS v"), format!(" GROUP BY {key} HAVING {call} >= 0")),
+            1 => (
+                format!("{key} AS k, {call}::int AS v"),
+                format!(" GROUP BY {key}"),
+            ),
+            2 => (
+                format!("{key} AS k, {call}::int AS v"),
+                format!(" GROUP BY {key} HAVING {call} >= 0"),
+            ),
             3 => {
                 let group = self.pick(&[&key, &format!("coalesce({key}, 0)")]);
                 (
@@ -173,9 +220,16 @@ impl Generator {
                 )
             }
             4 => {
-                let frame = self.pick(&["", "ROWS 1 PRECEDING", "ROWS BETWEEN 1 FOLLOWING AND 2 FOLLOWING"]);
+                let frame = self.pick(&[
+                    "",
+                    "ROWS 1 PRECEDING",
+                    "ROWS BETWEEN 1 FOLLOWING AND 2 FOLLOWING",
+                ]);
                 let window = format!("({call} OVER (ORDER BY {key} {frame}))::int");
-                (format!("{window} AS k, lag({key}, 1, 0) OVER () AS v"), String::new())
+                (
+                    format!("{window} AS k, lag({key}, 1, 0) OVER () AS v"),
+                    String::new(),
+                )
             }
             _ => (self.fill("@ AS k, @ AS v", &visible, depth), String::new()),
         };
@@ -186,25 +240,43 @@ impl Generator {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn no_claim_is_wrong_on_any_major() {
-    let setting =
-        |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let setting = |name: &str, default: u64| {
+        std::env::var(name).map_or(default, |value| value.parse().unwrap())
+    };
     let random = Rng::with_seed(setting("PROPTEST_RNG_SEED", 1));
-    let mut generator = Generator { random, aliases: 0, common_tables: Vec::new() };
+    let mut generator = Generator {
+        random,
+        aliases: 0,
+        common_tables: Vec::new(),
+    };
     let database = Database::create(Driver::Postgres, SCHEMA).await;
     let mut connection = database.postgres().await;
-    sqlx::raw_sql("SET jit = off").execute(&mut connection).await.unwrap();
+    sqlx::raw_sql("SET jit = off")
+        .execute(&mut connection)
+        .await
+        .unwrap();
     let (mut statements, mut results) = (Vec::new(), Vec::new());
     for case in 0..setting("PROPTEST_CASES", 400) {
         let sql = generator.query(&[], 1 + case as u32 % 2);
         // A few are not valid, such as one that has an outer query's column in the place of its own.
-        if let Ok(rows) = sqlx::raw_sql(AssertSqlSafe(&*sql)).fetch_all(&mut connection).await {
+        if let Ok(rows) = sqlx::raw_sql(AssertSqlSafe(&*sql))
+            .fetch_all(&mut connection)
+            .await
+        {
             results.push(marks(rows));
             statements.push(sql);
         }
     }
-    assert!(statements.len() > 300, "only {} are valid", statements.len());
+    assert!(
+        statements.len() > 300,
+        "only {} are valid",
+        statements.len()
+    );
 
-    let mut judged = vec![("a function's body".to_owned(), built(&database, &statements))];
+    let mut judged = vec![(
+        "a function's body".to_owned(),
+        built(&database, &statements),
+    )];
     for major in majors() {
         let folder = migrated("postgresql", SCHEMA, &statements);
         let locked = run(tools(&folder, &["lock"]).env("TOOLWRIGHT_POSTGRES_BIN", &major));
@@ -216,11 +288,24 @@ async fn no_claim_is_wrong_on_any_major() {
         for ((tool, sql), rows) in tools.iter().zip(&statements).zip(&results) {
             let claims = claimed(tool);
             for row in rows {
-                let breaks = claims.chars().zip(row.chars()).any(|pair| pair == ('!', '?'));
-                assert!(!breaks, "{source}: {sql}: claimed {claims}, but a row is {row}");
+                let breaks = claims
+                    .chars()
+                    .zip(row.chars())
+                    .any(|pair| pair == ('!', '?'));
+                assert!(
+                    !breaks,
+                    "{source}: {sql}: claimed {claims}, but a row is {row}"
+                );
             }
-            borne_out += if rows.is_empty() { 0 } else { claims.matches('!').count() };
+            borne_out += if rows.is_empty() {
+                0
+            } else {
+                claims.matches('!').count()
+            };
         }
-        assert!(borne_out > statements.len() / 2, "{source}: only {borne_out} claims met a row");
+        assert!(
+            borne_out > statements.len() / 2,
+            "{source}: only {borne_out} claims met a row"
+        );
     }
 }

@@ -38,11 +38,16 @@ fn tools_of(statements: &[impl AsRef<str>]) -> String {
 }
 
 fn project(statements: &[impl AsRef<str>]) -> Folder {
-    Folder::with(&[("tools.yaml", &tools_of(statements)), ("resources.yaml", RESOURCES)])
+    Folder::with(&[
+        ("tools.yaml", &tools_of(statements)),
+        ("resources.yaml", RESOURCES),
+    ])
 }
 
 fn lock(folder: &Folder, database: &Database, options: &[&str]) -> Ran {
-    run(toolwright!(folder, "tools", "lock").args(options).env("APP_DB", &database.url))
+    run(toolwright!(folder, "tools", "lock")
+        .args(options)
+        .env("APP_DB", &database.url))
 }
 
 /// The tools as a build sees them once they are locked.
@@ -56,22 +61,38 @@ fn built(database: &Database, statements: &[impl AsRef<str>]) -> Vec<Tool> {
 
 #[track_caller]
 fn built_in(folder: &Folder) -> Vec<Tool> {
-    let input = Input { tools: vec![folder.path("tools.yaml")], building: true, ..Input::default() };
+    let input = Input {
+        tools: vec![folder.path("tools.yaml")],
+        building: true,
+        ..Input::default()
+    };
     let checked = toolwright_check::check(&input);
-    checked.bundle.unwrap_or_else(|| panic!("{}", checked.report)).tools
+    checked
+        .bundle
+        .unwrap_or_else(|| panic!("{}", checked.report))
+        .tools
 }
 
 /// `!` for each of a tool's columns that is never NULL, and `?` for each option.
 fn claimed(tool: &Tool) -> String {
-    let Action::Sql(action) = &tool.action else { unreachable!() };
-    action.last().columns.iter().flatten().map(|column| if column.ty.nullable { '?' } else { '!' }).collect()
+    let Action::Sql(action) = &tool.action else {
+        unreachable!()
+    };
+    action
+        .last()
+        .columns
+        .iter()
+        .flatten()
+        .map(|column| if column.ty.nullable { '?' } else { '!' })
+        .collect()
 }
 
 /// A project that is checked from `migrations`, whose first file is `schema`. Nothing listens at its URL.
 fn migrated(driver: &str, schema: &str, statements: &[impl AsRef<str>]) -> Folder {
     let folder = project(statements);
-    let entry =
-        format!("{{driver: {driver}, url: '${{APP_DB}}', schema: migrations, lock: toolwright.lock}}");
+    let entry = format!(
+        "{{driver: {driver}, url: '${{APP_DB}}', schema: migrations, lock: toolwright.lock}}"
+    );
     folder.write("resources.yaml", format!("datasources:\n  db: {entry}\n"));
     folder.write("migrations/1_start.sql", schema);
     folder
@@ -84,10 +105,10 @@ fn variable(name: &str) -> String {
 /// `toolwright tools ..` on a machine that has the newest PostgreSQL's programs.
 fn tools(folder: &Folder, arguments: &[&str]) -> Command {
     let mut command = folder.command(env!("CARGO_BIN_EXE_toolwright-under-test"));
-    command
-        .arg("tools")
-        .args(arguments)
-        .env("TOOLWRIGHT_POSTGRES_BIN", variable("TOOLWRIGHT_TEST_POSTGRES_BIN"));
+    command.arg("tools").args(arguments).env(
+        "TOOLWRIGHT_POSTGRES_BIN",
+        variable("TOOLWRIGHT_TEST_POSTGRES_BIN"),
+    );
     command
 }
 
@@ -104,7 +125,10 @@ fn tools_without_programs(folder: &Folder, arguments: &[&str]) -> Ran {
 
 /// The folders of the programs of each major that is tested, the oldest first.
 fn majors() -> Vec<String> {
-    let all =
-        [variable("TOOLWRIGHT_TEST_OLD_POSTGRES_BINS"), variable("TOOLWRIGHT_TEST_POSTGRES_BIN")].join(":");
+    let all = [
+        variable("TOOLWRIGHT_TEST_OLD_POSTGRES_BINS"),
+        variable("TOOLWRIGHT_TEST_POSTGRES_BIN"),
+    ]
+    .join(":");
     all.split(':').map(str::to_owned).collect()
 }

@@ -12,7 +12,10 @@ type Files<'a> = &'a [(&'a str, &'a str)];
 
 fn folder_of(keys: &str, files: Files, statement: &str) -> Folder {
     let folder = project(&[statement]);
-    folder.write("resources.yaml", format!("datasources:\n  db: {{schema: m, {keys}}}\n"));
+    folder.write(
+        "resources.yaml",
+        format!("datasources:\n  db: {{schema: m, {keys}}}\n"),
+    );
     for (name, text) in files {
         folder.write(name, text);
     }
@@ -27,8 +30,14 @@ fn succeeds(ran: Ran) -> Ran {
 
 #[track_caller]
 fn tables(keys: &str, files: Files, programs: &str) -> Vec<String> {
-    let folder = folder_of(&format!("driver: postgresql, {keys}"), files, "SELECT 1 AS n");
-    let ran = run(tools(&folder, &["schema", "--format", "json"]).env("TOOLWRIGHT_POSTGRES_BIN", programs));
+    let folder = folder_of(
+        &format!("driver: postgresql, {keys}"),
+        files,
+        "SELECT 1 AS n",
+    );
+    let ran =
+        run(tools(&folder, &["schema", "--format", "json"])
+            .env("TOOLWRIGHT_POSTGRES_BIN", programs));
     let shown: Value = serde_json::from_str(&succeeds(ran).stdout).unwrap();
     shown[0]["tables"]
         .as_array()
@@ -44,30 +53,72 @@ fn a_search_path_holds_for_later_migrations() {
     let majors = majors();
     let later = ("m/2_b.sql", "CREATE TABLE t (n int);");
     let cases = [
-        ("", "CREATE SCHEMA app; SET search_path TO app, public;", "app.t"),
-        ("", "CREATE SCHEMA app; ALTER DATABASE shop SET search_path TO app;", "app.t"),
-        ("", "CREATE SCHEMA app; ALTER ROLE CURRENT_USER SET search_path TO app;", "app.t"),
-        ("", "CREATE SCHEMA app; SET LOCAL search_path TO app;", "public.t"),
+        (
+            "",
+            "CREATE SCHEMA app; SET search_path TO app, public;",
+            "app.t",
+        ),
+        (
+            "",
+            "CREATE SCHEMA app; ALTER DATABASE shop SET search_path TO app;",
+            "app.t",
+        ),
+        (
+            "",
+            "CREATE SCHEMA app; ALTER ROLE CURRENT_USER SET search_path TO app;",
+            "app.t",
+        ),
+        (
+            "",
+            "CREATE SCHEMA app; SET LOCAL search_path TO app;",
+            "public.t",
+        ),
         (
             "",
             "-- PostgreSQL database dump\nCREATE SCHEMA app; SET search_path = app, pg_catalog;",
             "public.t",
         ),
-        ("settings: {search_path: app}", "CREATE SCHEMA app;", "app.t"),
-        ("settings: {search_path: '\"It''s\", public'}", "SELECT 1;", "It's.t"),
-        ("url: 'postgres:///a?options=-c%20search_path%3Dapp'", "SELECT 1;", "app.t"),
+        (
+            "settings: {search_path: app}",
+            "CREATE SCHEMA app;",
+            "app.t",
+        ),
+        (
+            "settings: {search_path: '\"It''s\", public'}",
+            "SELECT 1;",
+            "It's.t",
+        ),
+        (
+            "url: 'postgres:///a?options=-c%20search_path%3Dapp'",
+            "SELECT 1;",
+            "app.t",
+        ),
     ];
     for (index, (keys, first, table)) in cases.into_iter().enumerate() {
-        let programs = if index % 2 == 0 { majors.first() } else { majors.last() };
-        assert_eq!(tables(keys, &[("m/1_a.sql", first), later], programs.unwrap()), [table], "{first}");
+        let programs = if index % 2 == 0 {
+            majors.first()
+        } else {
+            majors.last()
+        };
+        assert_eq!(
+            tables(keys, &[("m/1_a.sql", first), later], programs.unwrap()),
+            [table],
+            "{first}"
+        );
     }
 
     // Flyway starts each file on its own path.
     let flyway = [
-        ("m/V1__a.sql", "CREATE SCHEMA app; SET search_path TO app; CREATE TABLE a (n int);"),
+        (
+            "m/V1__a.sql",
+            "CREATE SCHEMA app; SET search_path TO app; CREATE TABLE a (n int);",
+        ),
         ("m/V2.0__b.sql", "CREATE TABLE b (LIKE a);"),
     ];
-    assert_eq!(tables("", &flyway, majors.last().unwrap()), ["app.a", "public.b"]);
+    assert_eq!(
+        tables("", &flyway, majors.last().unwrap()),
+        ["app.a", "public.b"]
+    );
 }
 
 #[test]
@@ -75,33 +126,58 @@ fn a_search_path_holds_for_later_migrations() {
 fn a_table_whose_schema_depends_on_the_runner_is_an_error_until_that_is_named() {
     let first = ("m/V1__a.sql", "CREATE SCHEMA app; SET search_path TO app;");
     let files = [first, ("m/V2__b.sql", "CREATE TABLE t (n int);")];
-    let ran = run(&mut tools(&folder_of("driver: postgresql", &files, "SELECT 1 AS n"), &["validate"]));
+    let ran = run(&mut tools(
+        &folder_of("driver: postgresql", &files, "SELECT 1 AS n"),
+        &["validate"],
+    ));
     assert!(
-        ran.code == 1 && ran.stderr.contains("`migrations: refinery` or `migrations: flyway`"),
+        ran.code == 1
+            && ran
+                .stderr
+                .contains("`migrations: refinery` or `migrations: flyway`"),
         "{ran:?}"
     );
 
     let programs = majors().pop().unwrap();
-    assert_eq!(tables("migrations: flyway", &files, &programs), ["public.flyway_schema_history", "public.t"]);
+    assert_eq!(
+        tables("migrations: flyway", &files, &programs),
+        ["public.flyway_schema_history", "public.t"]
+    );
     assert_eq!(
         tables("migrations: refinery", &files, &programs),
         ["app.t", "public.refinery_schema_history"]
     );
-    for certain in ["CREATE TABLE app.t (n int);", "SET search_path TO app; CREATE TABLE t (n int);"] {
-        assert_eq!(tables("", &[first, ("m/V2__b.sql", certain)], &programs), ["app.t"]);
+    for certain in [
+        "CREATE TABLE app.t (n int);",
+        "SET search_path TO app; CREATE TABLE t (n int);",
+    ] {
+        assert_eq!(
+            tables("", &[first, ("m/V2__b.sql", certain)], &programs),
+            ["app.t"]
+        );
     }
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn each_runner_s_own_table_can_be_made() {
-    for (driver, runner) in
-        RUNNERS.iter().flat_map(|runner| ["postgresql", "sqlite"].map(|driver| (driver, runner)))
+    for (driver, runner) in RUNNERS
+        .iter()
+        .flat_map(|runner| ["postgresql", "sqlite"].map(|driver| (driver, runner)))
     {
-        let Some(path) = runner.history_table() else { continue };
-        let table = if driver == "sqlite" { path.rsplit('.').next().unwrap() } else { path };
+        let Some(path) = runner.history_table() else {
+            continue;
+        };
+        let table = if driver == "sqlite" {
+            path.rsplit('.').next().unwrap()
+        } else {
+            path
+        };
         let folder = project(&[format!("SELECT count(*) AS n FROM {table}")]);
-        let entry = format!("{{driver: {driver}, schema: a.sql, migrations: {}}}", runner.name);
+        let entry = format!(
+            "{{driver: {driver}, schema: a.sql, migrations: {}}}",
+            runner.name
+        );
         folder.write("resources.yaml", format!("datasources:\n  db: {entry}\n"));
         folder.write("a.sql", "SELECT 1;");
         succeeds(run(&mut tools(&folder, &["validate"])));
@@ -111,17 +187,32 @@ fn each_runner_s_own_table_can_be_made() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_placeholder_in_a_block_is_named_when_the_block_fails() {
-    let files =
-        [("m/V1__a.sql", "CREATE TABLE t (n int); DO $$ BEGIN GRANT SELECT ON t TO ${reader}; END $$;")];
-    let ran = run(&mut tools(&folder_of("driver: postgresql", &files, "SELECT n FROM t"), &["validate"]));
-    assert!(ran.code == 1 && ran.stderr.contains("the placeholder `reader` has no value"), "{ran:?}");
-    let filled = folder_of("driver: postgresql, placeholders: {reader: app}", &files, "SELECT n FROM t");
+    let files = [(
+        "m/V1__a.sql",
+        "CREATE TABLE t (n int); DO $$ BEGIN GRANT SELECT ON t TO ${reader}; END $$;",
+    )];
+    let ran = run(&mut tools(
+        &folder_of("driver: postgresql", &files, "SELECT n FROM t"),
+        &["validate"],
+    ));
+    assert!(
+        ran.code == 1 && ran.stderr.contains("the placeholder `reader` has no value"),
+        "{ran:?}"
+    );
+    let filled = folder_of(
+        "driver: postgresql, placeholders: {reader: app}",
+        &files,
+        "SELECT n FROM t",
+    );
     succeeds(run(&mut tools(&filled, &["validate"])));
 }
 
 /// A lock file as release 25b0dd5 writes it for these fingerprints.
 fn released_lock(schema: &[(&str, &str)]) -> String {
-    let schema: String = schema.iter().map(|(name, hash)| format!("      {name}: {hash}\n")).collect();
+    let schema: String = schema
+        .iter()
+        .map(|(name, hash)| format!("      {name}: {hash}\n"))
+        .collect();
     RELEASED.replace("SCHEMA\n", &schema)
 }
 
@@ -141,53 +232,95 @@ SCHEMA
 #[test]
 fn a_released_lock_file_is_fresh_only_if_its_schema_was_read_rightly() {
     let is_fresh = |files: Files, schema: Files| {
-        let folder = folder_of("driver: postgresql, lock: toolwright.lock", files, "SELECT n FROM t");
+        let folder = folder_of(
+            "driver: postgresql, lock: toolwright.lock",
+            files,
+            "SELECT n FROM t",
+        );
         folder.write("toolwright.lock", released_lock(schema));
         let ran = tools_without_programs(&folder, &["validate", "--strict"]);
         assert!(ran.code == 0 || ran.stderr.contains("is behind"), "{ran:?}");
         ran.code == 0
     };
     let goose = "-- +goose Up\nCREATE TABLE t (n int);\n-- +goose Down\nDROP TABLE t;\n";
-    assert!(is_fresh(&[("m/1_a.sql", goose)], &[("m/1_a.sql", "6b641ed61cfcc857")]));
+    assert!(is_fresh(
+        &[("m/1_a.sql", goose)],
+        &[("m/1_a.sql", "6b641ed61cfcc857")]
+    ));
 
     let (table, index) = ("CREATE TABLE t (n int);", "SELECT '${kept}';");
-    let in_order = [("m/V1__a.sql", table), ("m/V2__b.sql", index), ("m/U2__b.sql", "SELECT 2;")];
-    assert!(is_fresh(&in_order, &[("m/V1__a.sql", "5e8c9f16853c04ea"), ("m/V2__b.sql", "064293aa1f66e81c")]));
+    let in_order = [
+        ("m/V1__a.sql", table),
+        ("m/V2__b.sql", index),
+        ("m/U2__b.sql", "SELECT 2;"),
+    ];
+    assert!(is_fresh(
+        &in_order,
+        &[
+            ("m/V1__a.sql", "5e8c9f16853c04ea"),
+            ("m/V2__b.sql", "064293aa1f66e81c")
+        ]
+    ));
     // The release went by the folders' names.
     let reordered = [("m/b/V1__a.sql", table), ("m/a/V2__b.sql", index)];
     assert!(!is_fresh(
         &reordered,
-        &[("m/a/V2__b.sql", "064293aa1f66e81c"), ("m/b/V1__a.sql", "5e8c9f16853c04ea")]
+        &[
+            ("m/a/V2__b.sql", "064293aa1f66e81c"),
+            ("m/b/V1__a.sql", "5e8c9f16853c04ea")
+        ]
     ));
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_new_order_or_placeholder_makes_the_lock_file_stale() {
-    let journal = |tags: [&str; 2]| json!({"entries": tags.map(|tag| json!({"tag": tag}))}).to_string();
+    let journal =
+        |tags: [&str; 2]| json!({"entries": tags.map(|tag| json!({"tag": tag}))}).to_string();
     let files = [
         ("m/a.sql", "CREATE TABLE t (n int);"),
         ("m/b.sql", "SELECT 1;"),
         ("m/meta/_journal.json", &journal(["a", "b"])),
     ];
-    let folder = folder_of("driver: postgresql, lock: toolwright.lock", &files, "SELECT n FROM t");
+    let folder = folder_of(
+        "driver: postgresql, lock: toolwright.lock",
+        &files,
+        "SELECT n FROM t",
+    );
     succeeds(run(&mut tools(&folder, &["lock"])));
     succeeds(tools_without_programs(&folder, &["validate"]));
     folder.write("m/meta/_journal.json", journal(["b", "a"]));
-    assert!(tools_without_programs(&folder, &["validate"]).stderr.contains("has changed"));
+    assert!(
+        tools_without_programs(&folder, &["validate"])
+            .stderr
+            .contains("has changed")
+    );
 
     let keys = "driver: postgresql, lock: toolwright.lock, placeholders: {kind: int}";
-    let folder = folder_of(keys, &[("m/V1__a.sql", "CREATE TABLE t (n ${kind});")], "SELECT n FROM t");
+    let folder = folder_of(
+        keys,
+        &[("m/V1__a.sql", "CREATE TABLE t (n ${kind});")],
+        "SELECT n FROM t",
+    );
     succeeds(run(&mut tools(&folder, &["lock"])));
     folder.write(
         "resources.yaml",
-        fs::read_to_string(folder.path("resources.yaml")).unwrap().replace("int", "text"),
+        fs::read_to_string(folder.path("resources.yaml"))
+            .unwrap()
+            .replace("int", "text"),
     );
-    assert!(tools_without_programs(&folder, &["validate"]).stderr.contains("has changed"));
+    assert!(
+        tools_without_programs(&folder, &["validate"])
+            .stderr
+            .contains("has changed")
+    );
 }
 
 const DIESEL: Files = &[
-    ("m/20160305_a/up.sql", "CREATE TABLE t (id integer PRIMARY KEY);"),
+    (
+        "m/20160305_a/up.sql",
+        "CREATE TABLE t (id integer PRIMARY KEY);",
+    ),
     ("m/2019-06-01_b/up.sql", "ALTER TABLE t ADD mail text;"),
     ("m/2019-06-01_b/down.sql", "ALTER TABLE t DROP mail;"),
 ];
@@ -199,10 +332,16 @@ const FILES_SHOWN: &str = "datasource db, read as diesel\n\n\
 fn tools_schema_shows_the_order_and_the_tables() {
     let folder = folder_of("driver: sqlite", DIESEL, "SELECT mail FROM t");
     let shown = succeeds(tools_without_programs(&folder, &["schema", "db"])).stdout;
-    assert_eq!(shown, format!("{FILES_SHOWN}\nt\n  id    INTEGER  not null\n  mail  TEXT\n"));
+    assert_eq!(
+        shown,
+        format!("{FILES_SHOWN}\nt\n  id    INTEGER  not null\n  mail  TEXT\n")
+    );
 
     let unknown = tools_without_programs(&folder, &["schema", "dc"]);
-    assert!(unknown.code == 1 && unknown.stderr.contains("no datasource `dc`"), "{unknown:?}");
+    assert!(
+        unknown.code == 1 && unknown.stderr.contains("no datasource `dc`"),
+        "{unknown:?}"
+    );
 
     folder.write("m/2019-06-01_b/up.sql", "ALTER TABLE u ADD mail text;");
     let failed = tools_without_programs(&folder, &["schema"]);
@@ -216,11 +355,17 @@ fn tools_schema_shows_the_order_and_the_tables() {
 #[ignore = "needs PostgreSQL and MariaDB"]
 fn tools_schema_asks_a_throw_away_server() {
     let tables = [
-        ("postgresql", "public.t\n  id    integer  not null\n  mail  text\n"),
+        (
+            "postgresql",
+            "public.t\n  id    integer  not null\n  mail  text\n",
+        ),
         ("mysql", "t\n  id    int(11)  not null\n  mail  text\n"),
     ];
     for (driver, table) in tables {
         let folder = folder_of(&format!("driver: {driver}"), DIESEL, "SELECT mail FROM t");
-        assert_eq!(succeeds(run(&mut tools(&folder, &["schema"]))).stdout, format!("{FILES_SHOWN}\n{table}"));
+        assert_eq!(
+            succeeds(run(&mut tools(&folder, &["schema"]))).stdout,
+            format!("{FILES_SHOWN}\n{table}")
+        );
     }
 }

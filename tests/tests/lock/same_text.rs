@@ -32,8 +32,14 @@ fn locked(url: &str, tools: impl IntoIterator<Item = Value>) -> (Folder, Ran) {
         tool
     });
     let folder = Folder::with(&[
-        ("tools.json", &json!({"tools": tools.collect::<Vec<_>>()}).to_string()),
-        ("resources.yaml", "datasources: {db: {url: '${APP_DB}', lock: toolwright.lock}}"),
+        (
+            "tools.json",
+            &json!({"tools": tools.collect::<Vec<_>>()}).to_string(),
+        ),
+        (
+            "resources.yaml",
+            "datasources: {db: {url: '${APP_DB}', lock: toolwright.lock}}",
+        ),
     ]);
     let ran = run(toolwright!(folder, "tools", "lock").env("APP_DB", url));
     (folder, ran)
@@ -41,7 +47,8 @@ fn locked(url: &str, tools: impl IntoIterator<Item = Value>) -> (Folder, Ran) {
 
 fn registry(folder: &Folder, url: &str) -> Registry {
     let registry = Registry::new();
-    registry.register(Toolkit::load(folder.path("tools.json"), folder.path("resources.yaml")).unwrap());
+    registry
+        .register(Toolkit::load(folder.path("tools.json"), folder.path("resources.yaml")).unwrap());
     registry.register_datasource("db", url);
     registry
 }
@@ -50,9 +57,20 @@ fn registry(folder: &Folder, url: &str) -> Registry {
 async fn results(registry: &Registry, index: usize) -> Vec<Value> {
     let (name, mut results) = (format!("t{index}"), Vec::new());
     let schema = registry.get(&name).unwrap().input_schema();
-    for mut arguments in [json!({"n": "b", "ids": [3], "most": 2}), json!({"ids": [], "most": 9})] {
-        arguments.as_object_mut().unwrap().retain(|key, _| schema["properties"].get(key).is_some());
-        results.push(registry.call(&name, arguments, &ToolContext::new()).await.unwrap());
+    for mut arguments in [
+        json!({"n": "b", "ids": [3], "most": 2}),
+        json!({"ids": [], "most": 9}),
+    ] {
+        arguments
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| schema["properties"].get(key).is_some());
+        results.push(
+            registry
+                .call(&name, arguments, &ToolContext::new())
+                .await
+                .unwrap(),
+        );
     }
     results
 }
@@ -64,12 +82,16 @@ async fn a_call_sends_the_text_that_was_locked() {
         let proxy = Proxy::recording(&Database::create(driver, SCHEMA).await.url).await;
         let sql = "SELECT 'from here' AS a FROM t WHERE (:n /**/ IS NULL OR name = :n) AND id not in( :ids ) \
                    AND id in (:one) AND {test} AND name = 'to here'";
-        let params = json!({"one": "integer", "test": {"choices": {"any": ":m IS NULL OR name = :m"}}});
+        let params =
+            json!({"one": "integer", "test": {"choices": {"any": ":m IS NULL OR name = :m"}}});
         let (folder, ran) = locked(&proxy.url, [json!({"sql": sql, "params": params})]);
         assert_eq!(ran.code, 0, "{}", ran.stderr);
         let asked = proxy.take_sent();
         let arguments = json!({"ids": [1], "one": 2, "test": "any"});
-        registry(&folder, &proxy.url).call("t0", arguments, &ToolContext::new()).await.unwrap();
+        registry(&folder, &proxy.url)
+            .call("t0", arguments, &ToolContext::new())
+            .await
+            .unwrap();
         let sent = proxy.take_sent();
         let sent = &sent[sent.find("SELECT 'from here'").unwrap()..];
         let sent = &sent[..sent.find("'to here'").unwrap()];
@@ -80,17 +102,40 @@ async fn a_call_sends_the_text_that_was_locked() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs PostgreSQL and MariaDB"]
 async fn comments_strings_and_line_breaks_change_no_result() {
-    let gap =
-        prop::sample::select(vec![" ", " ", "\n", "\r\n\t", " /* :x IS NULL ' */ ", " -- AND ( '\n", "/**/"]);
-    let text = prop::sample::select(vec!["'-- x'", "'/*'", "'*/'", "':n'", "'it''s ('", "'? $1'", "'\n'"]);
-    let sprinkled =
-        (0..STATEMENTS.len(), prop::collection::vec(gap, 40), text).prop_map(|(index, gaps, text)| {
-            let words = STATEMENTS[index].split(' ').zip(gaps).map(|(word, gap)| [word, gap].concat());
+    let gap = prop::sample::select(vec![
+        " ",
+        " ",
+        "\n",
+        "\r\n\t",
+        " /* :x IS NULL ' */ ",
+        " -- AND ( '\n",
+        "/**/",
+    ]);
+    let text = prop::sample::select(vec![
+        "'-- x'",
+        "'/*'",
+        "'*/'",
+        "':n'",
+        "'it''s ('",
+        "'? $1'",
+        "'\n'",
+    ]);
+    let sprinkled = (0..STATEMENTS.len(), prop::collection::vec(gap, 40), text).prop_map(
+        |(index, gaps, text)| {
+            let words = STATEMENTS[index]
+                .split(' ')
+                .zip(gaps)
+                .map(|(word, gap)| [word, gap].concat());
             (index, words.collect::<String>().replace("TEXT", text))
-        });
-    let mut runner = TestRunner::new(ProptestConfig { cases: 60, ..seeded() });
-    let cases: Vec<_> =
-        (0..runner.config().cases).map(|_| sprinkled.new_tree(&mut runner).unwrap().current()).collect();
+        },
+    );
+    let mut runner = TestRunner::new(ProptestConfig {
+        cases: 60,
+        ..seeded()
+    });
+    let cases: Vec<_> = (0..runner.config().cases)
+        .map(|_| sprinkled.new_tree(&mut runner).unwrap().current())
+        .collect();
     for driver in SERVERS {
         let database = Database::create(driver, SCHEMA).await;
         let plain = STATEMENTS.map(|sql| sql.replace("TEXT", "'z'"));
@@ -100,7 +145,11 @@ async fn comments_strings_and_line_breaks_change_no_result() {
         let registry = registry(&folder, &database.url);
         assert_eq!(results(&registry, 0).await[0]["rows"], json!([{"id": 2}]));
         for (at, (index, sql)) in cases.iter().enumerate() {
-            assert_eq!(results(&registry, plain.len() + at).await, results(&registry, *index).await, "{sql}");
+            assert_eq!(
+                results(&registry, plain.len() + at).await,
+                results(&registry, *index).await,
+                "{sql}"
+            );
         }
     }
 }
@@ -109,13 +158,17 @@ async fn comments_strings_and_line_breaks_change_no_result() {
 #[ignore = "needs PostgreSQL"]
 async fn a_default_that_a_call_would_refuse_is_a_build_error() {
     let database = Database::create(Driver::Postgres, SCHEMA).await;
-    for (ty, wrong, right) in
-        [("interval", "7 days", "P7D"), ("time", "noon", "12:00"), ("bytea", "a!", "YQ==")]
-    {
-        let tool =
-            |default| json!({"sql": format!("SELECT :a::{ty} AS a"), "params": {"a": {"default": default}}});
+    for (ty, wrong, right) in [
+        ("interval", "7 days", "P7D"),
+        ("time", "noon", "12:00"),
+        ("bytea", "a!", "YQ=="),
+    ] {
+        let tool = |default| json!({"sql": format!("SELECT :a::{ty} AS a"), "params": {"a": {"default": default}}});
         let (_, ran) = locked(&database.url, [tool(wrong)]);
-        assert!(ran.code == 1 && ran.stderr.contains("the default of `a` must be"), "{ran:?}");
+        assert!(
+            ran.code == 1 && ran.stderr.contains("the default of `a` must be"),
+            "{ran:?}"
+        );
         let (folder, _) = locked(&database.url, [tool(right)]);
         assert!(results(&registry(&folder, &database.url), 0).await[0]["rows"][0]["a"].is_string());
     }
@@ -132,7 +185,10 @@ async fn a_choice_can_change_what_a_statement_does_with_a_parameter() {
     );
     let registry = registry(&folder, &database.url);
     for test in ["absent", "other"] {
-        let found = registry.call("t0", json!({"n": "a", "test": test}), &ToolContext::new()).await.unwrap();
+        let found = registry
+            .call("t0", json!({"n": "a", "test": test}), &ToolContext::new())
+            .await
+            .unwrap();
         assert_eq!(found["rows"], json!([{"id": 1}]), "{test}");
     }
 }

@@ -14,7 +14,10 @@ const NEW_STATEMENT: &str = "SELECT any_value(id) AS id FROM t";
 
 #[track_caller]
 fn assert_says(ran: &Ran, code: i32, phrases: &[&str]) {
-    assert!(ran.code == code && phrases.iter().all(|phrase| ran.stderr.contains(phrase)), "{ran:?}");
+    assert!(
+        ran.code == code && phrases.iter().all(|phrase| ran.stderr.contains(phrase)),
+        "{ran:?}"
+    );
 }
 
 fn edit(folder: &Folder, file: &str, old: &str, new: &str) {
@@ -24,7 +27,12 @@ fn edit(folder: &Folder, file: &str, old: &str, new: &str) {
 }
 
 fn ask_for(folder: &Folder, version: &str) {
-    edit(folder, "resources.yaml", "lock: ", &format!("server_version: {version}, lock: "));
+    edit(
+        folder,
+        "resources.yaml",
+        "lock: ",
+        &format!("server_version: {version}, lock: "),
+    );
 }
 
 fn lock_text(folder: &Folder) -> String {
@@ -45,17 +53,35 @@ fn it_picks_the_throw_away_server_whose_refusals_name_it() {
     ask_for(&folder, "14");
     for command in ["validate", "lock"] {
         let refused = with_all_majors(&folder, &[command]);
-        assert_says(&refused, 1, &["any_value(integer) does not exist (PostgreSQL 14)", "tools.yaml:2:"]);
+        assert_says(
+            &refused,
+            1,
+            &[
+                "any_value(integer) does not exist (PostgreSQL 14)",
+                "tools.yaml:2:",
+            ],
+        );
     }
-    folder.write("migrations/2_new.sql", "CREATE TABLE u (n int UNIQUE NULLS NOT DISTINCT)");
-    assert_says(&with_all_majors(&folder, &["lock"]), 1, &["(PostgreSQL 14)", "2_new.sql:1:"]);
+    folder.write(
+        "migrations/2_new.sql",
+        "CREATE TABLE u (n int UNIQUE NULLS NOT DISTINCT)",
+    );
+    assert_says(
+        &with_all_majors(&folder, &["lock"]),
+        1,
+        &["(PostgreSQL 14)", "2_new.sql:1:"],
+    );
 
     for (wanted, recorded) in [("'14.2'", "PostgreSQL 14"), ("9.5", "PostgreSQL 9.5")] {
         let folder = migrated("postgresql", SCHEMA, &[OLD_STATEMENT]);
         ask_for(&folder, wanted);
         assert_says(&with_all_majors(&folder, &["lock"]), 0, &["wrote"]);
         assert!(lock_text(&folder).contains(&format!("\n    server: {recorded}\n")));
-        assert_says(&tools_without_programs(&folder, &["validate", "--strict"]), 0, &[]);
+        assert_says(
+            &tools_without_programs(&folder, &["validate", "--strict"]),
+            0,
+            &[],
+        );
     }
 }
 
@@ -65,7 +91,10 @@ fn no_other_major_answers_for_one_that_is_not_installed() {
     let folder = migrated("postgresql", SCHEMA, &[OLD_STATEMENT]);
     ask_for(&folder, "11");
     for command in ["validate", "lock"] {
-        let advice = ["of version 11 (found: PostgreSQL 9.5, PostgreSQL 14, ", "--scratch-url"];
+        let advice = [
+            "of version 11 (found: PostgreSQL 9.5, PostgreSQL 14, ",
+            "--scratch-url",
+        ];
         assert_says(&with_all_majors(&folder, &[command]), 1, &advice);
     }
 }
@@ -76,7 +105,8 @@ fn a_lock_file_of_another_major_is_behind() {
     let folder = migrated("postgresql", SCHEMA, &[OLD_STATEMENT]);
     assert_says(&with_all_majors(&folder, &["lock"]), 0, &["wrote"]);
     // Without the key, a team's machines may have different majors.
-    let checked = run(tools(&folder, &["lock", "--check"]).env("TOOLWRIGHT_POSTGRES_BIN", &majors()[1]));
+    let checked =
+        run(tools(&folder, &["lock", "--check"]).env("TOOLWRIGHT_POSTGRES_BIN", &majors()[1]));
     assert_says(&checked, 0, &["up to date"]);
 
     ask_for(&folder, "14");
@@ -90,11 +120,22 @@ fn a_lock_file_of_another_major_is_behind() {
 #[ignore = "needs PostgreSQL, and the programs of its older majors"]
 fn the_entries_of_another_tools_file_keep_their_own_major() {
     let folder = migrated("postgresql", SCHEMA, &[OLD_STATEMENT]);
-    folder.write("more.yaml", tools_of(&[NEW_STATEMENT]).replace("t0", "more"));
-    assert_says(&with_all_majors(&folder, &["lock", "tools.yaml", "more.yaml"]), 0, &["wrote"]);
+    folder.write(
+        "more.yaml",
+        tools_of(&[NEW_STATEMENT]).replace("t0", "more"),
+    );
+    assert_says(
+        &with_all_majors(&folder, &["lock", "tools.yaml", "more.yaml"]),
+        0,
+        &["wrote"],
+    );
     ask_for(&folder, "14");
     assert_says(&with_all_majors(&folder, &["lock"]), 0, &["wrote"]);
-    assert_says(&tools_without_programs(&folder, &["validate", "--strict"]), 0, &[]);
+    assert_says(
+        &tools_without_programs(&folder, &["validate", "--strict"]),
+        0,
+        &[],
+    );
     assert_says(
         &tools_without_programs(&folder, &["validate", "more.yaml"]),
         1,
@@ -108,24 +149,46 @@ fn a_lock_file_of_version_1_is_checked_again_where_that_major_is_at_hand() {
     let folder = migrated("postgresql", SCHEMA, &[NEW_STATEMENT]);
     assert_says(&with_all_majors(&folder, &["lock"]), 0, &["wrote"]);
     let text = lock_text(&folder).replace("version: 2", "version: 1");
-    let lines: Vec<_> = text.lines().filter(|line| !line.starts_with("    server: ")).collect();
+    let lines: Vec<_> = text
+        .lines()
+        .filter(|line| !line.starts_with("    server: "))
+        .collect();
     folder.write("toolwright.lock", lines.join("\n"));
-    assert_says(&tools_without_programs(&folder, &["validate", "--strict"]), 0, &[]);
+    assert_says(
+        &tools_without_programs(&folder, &["validate", "--strict"]),
+        0,
+        &[],
+    );
 
     ask_for(&folder, "14");
-    assert_says(&tools_without_programs(&folder, &["validate"]), 0, &["does not say which server made it"]);
-    assert_says(&with_all_majors(&folder, &["validate"]), 1, &["does not exist (PostgreSQL 14)"]);
+    assert_says(
+        &tools_without_programs(&folder, &["validate"]),
+        0,
+        &["does not say which server made it"],
+    );
+    assert_says(
+        &with_all_majors(&folder, &["validate"]),
+        1,
+        &["does not exist (PostgreSQL 14)"],
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and MariaDB"]
 async fn a_running_server_of_another_major_is_not_asked() {
-    for (driver, product) in [(Driver::Postgres, "is PostgreSQL "), (Driver::Mysql, "is MariaDB ")] {
+    for (driver, product) in [
+        (Driver::Postgres, "is PostgreSQL "),
+        (Driver::Mysql, "is MariaDB "),
+    ] {
         let database = Database::create(driver, SCHEMA).await;
         let live = project(&[OLD_STATEMENT]);
         ask_for(&live, "7");
         let refused = crate::lock(&live, &database, &[]);
-        assert_says(&refused, 1, &["`server_version` is 7, but the server at `url`", product]);
+        assert_says(
+            &refused,
+            1,
+            &["`server_version` is 7, but the server at `url`", product],
+        );
 
         let scratch = migrated(driver.feature(), SCHEMA, &[OLD_STATEMENT]);
         ask_for(&scratch, "7");
@@ -139,52 +202,111 @@ async fn a_running_server_of_another_major_is_not_asked() {
 fn it_picks_between_mariadb_and_mysql() {
     let mysqld = variable("TOOLWRIGHT_TEST_MYSQLD");
     let folders = format!("{}:/usr/sbin", mysqld.trim_end_matches("/mysqld"));
-    let lock = |folder: &Folder| run(tools(folder, &["lock"]).env("TOOLWRIGHT_MYSQL_BIN", &folders));
+    let lock =
+        |folder: &Folder| run(tools(folder, &["lock"]).env("TOOLWRIGHT_MYSQL_BIN", &folders));
     let folder = migrated("mysql", SCHEMA, &["SELECT nope FROM t"]);
     ask_for(&folder, "5.7");
     let missing = lock(&folder);
-    assert_says(&missing, 1, &["programs of MySQL 5.7 were not found", "(found: MySQL ", ", MariaDB "]);
+    assert_says(
+        &missing,
+        1,
+        &[
+            "programs of MySQL 5.7 were not found",
+            "(found: MySQL ",
+            ", MariaDB ",
+        ],
+    );
 
-    let mariadb = missing.stderr.split(", MariaDB ").nth(1).unwrap().split(')').next().unwrap();
+    let mariadb = missing
+        .stderr
+        .split(", MariaDB ")
+        .nth(1)
+        .unwrap()
+        .split(')')
+        .next()
+        .unwrap();
     edit(&folder, "resources.yaml", "5.7", mariadb);
-    assert_says(&lock(&folder), 1, &["Unknown column 'nope'", &format!("(MariaDB {mariadb})")]);
+    assert_says(
+        &lock(&folder),
+        1,
+        &["Unknown column 'nope'", &format!("(MariaDB {mariadb})")],
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and MariaDB"]
 async fn a_call_that_fails_on_an_older_server_says_so() {
-    for (driver, newer) in [(Driver::Postgres, "PostgreSQL 99"), (Driver::Mysql, "MariaDB 99.1")] {
+    for (driver, newer) in [
+        (Driver::Postgres, "PostgreSQL 99"),
+        (Driver::Mysql, "MariaDB 99.1"),
+    ] {
         let schema = format!("{SCHEMA}; INSERT INTO t VALUES (1); CREATE TABLE new (id int)");
         let database = Database::create(driver, &schema).await;
-        let folder = project(&["SELECT id FROM new", "INSERT INTO t VALUES (1)", "DELETE FROM new"]);
+        let folder = project(&[
+            "SELECT id FROM new",
+            "INSERT INTO t VALUES (1)",
+            "DELETE FROM new",
+        ]);
         // With an isolation, a call is a transaction of its own.
-        edit(&folder, "tools.yaml", "name: t2,", "name: t2, isolation: serializable,");
+        edit(
+            &folder,
+            "tools.yaml",
+            "name: t2,",
+            "name: t2, isolation: serializable,",
+        );
         assert_says(&crate::lock(&folder, &database, &[]), 0, &["wrote"]);
         database.run("DROP TABLE new").await;
         let call = |tool: &str| run(tools(&folder, &["call", tool]).env("APP_DB", &database.url));
         let same = call("t0");
-        assert!(same.code == 1 && !same.stderr.contains("server_version"), "{same:?}");
+        assert!(
+            same.code == 1 && !same.stderr.contains("server_version"),
+            "{same:?}"
+        );
 
         let text = lock_text(&folder);
-        let own = text.lines().find_map(|line| line.strip_prefix("    server: ")).unwrap();
+        let own = text
+            .lines()
+            .find_map(|line| line.strip_prefix("    server: "))
+            .unwrap();
         edit(&folder, "toolwright.lock", own, newer);
         for tool in ["t0", "t2"] {
-            assert_says(&call(tool), 1, &[&format!("the server is {own}, which is older than the {newer}")]);
+            assert_says(
+                &call(tool),
+                1,
+                &[&format!(
+                    "the server is {own}, which is older than the {newer}"
+                )],
+            );
         }
         let duplicate = call("t1");
-        assert!(duplicate.code == 1 && !duplicate.stderr.contains("older"), "{duplicate:?}");
+        assert!(
+            duplicate.code == 1 && !duplicate.stderr.contains("older"),
+            "{duplicate:?}"
+        );
     }
 }
 
 #[test]
 fn it_is_a_version_and_for_a_server() {
     for (entry, words) in [
-        ("driver: postgresql, server_version: latest", "`latest` is not a server's version"),
-        ("driver: postgresql, server_version: 16.x", "`16.x` is not a server's version"),
-        ("url: 'sqlite::memory:', server_version: 3", "this datasource is SQLite"),
+        (
+            "driver: postgresql, server_version: latest",
+            "`latest` is not a server's version",
+        ),
+        (
+            "driver: postgresql, server_version: 16.x",
+            "`16.x` is not a server's version",
+        ),
+        (
+            "url: 'sqlite::memory:', server_version: 3",
+            "this datasource is SQLite",
+        ),
     ] {
         let folder = project(&["SELECT 1 AS n"]);
-        folder.write("resources.yaml", format!("datasources:\n  db: {{{entry}}}\n"));
+        folder.write(
+            "resources.yaml",
+            format!("datasources:\n  db: {{{entry}}}\n"),
+        );
         assert_says(&tools_without_programs(&folder, &["validate"]), 1, &[words]);
     }
 }

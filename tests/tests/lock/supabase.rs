@@ -40,7 +40,8 @@ fn its_migrations_apply_and_a_stand_in_answers_as_the_real_extension_does() {
     let claims: Vec<_> = built_in(&folder).iter().map(claimed).collect();
     assert_eq!(claims, ["!?!??", "!?!", "!?", "?!??", "!?", "!?"]);
 
-    let checked = run(tools(&folder, &["lock", "--check"]).env("TOOLWRIGHT_POSTGRES_BIN", with_vectors));
+    let checked =
+        run(tools(&folder, &["lock", "--check"]).env("TOOLWRIGHT_POSTGRES_BIN", with_vectors));
     assert_eq!(checked.code, 0, "{}", checked.stderr);
 }
 
@@ -49,9 +50,16 @@ fn its_migrations_apply_and_a_stand_in_answers_as_the_real_extension_does() {
 fn a_refusal_tells_of_a_partial_stand_in_and_the_real_extension_is_preferred() {
     let (plain, with_vectors) = installations();
     let script = "create extension vector with schema extensions; create table t (v vector(3))";
-    let folder = migrated("postgresql", script, &["SELECT binary_quantize(v)::text AS bits FROM t"]);
+    let folder = migrated(
+        "postgresql",
+        script,
+        &["SELECT binary_quantize(v)::text AS bits FROM t"],
+    );
     let refused = lock_with(&folder, &plain);
-    assert!(refused.code == 1 && refused.stderr.contains("only a stand-in for `vector`"), "{refused:?}");
+    assert!(
+        refused.code == 1 && refused.stderr.contains("only a stand-in for `vector`"),
+        "{refused:?}"
+    );
 
     let locked = lock_with(&folder, &format!("{plain}:{with_vectors}"));
     assert_eq!(locked.code, 0, "{}", locked.stderr);
@@ -61,10 +69,22 @@ fn a_refusal_tells_of_a_partial_stand_in_and_the_real_extension_is_preferred() {
 #[ignore = "needs PostgreSQL"]
 fn the_project_s_own_mistakes_are_still_errors() {
     for (mistake, words) in [
-        ("create policy p on storage.objects using (bucket = 'a')", "\"bucket\" does not exist"),
-        ("create trigger t after insert on auth.users execute function welcom()", "welcom() does not exist"),
-        ("alter table profiles add boss uuid references auth.user", "\"auth.user\" does not exist"),
-        ("create table profiles (id uuid references auth.users)", "already exists"),
+        (
+            "create policy p on storage.objects using (bucket = 'a')",
+            "\"bucket\" does not exist",
+        ),
+        (
+            "create trigger t after insert on auth.users execute function welcom()",
+            "welcom() does not exist",
+        ),
+        (
+            "alter table profiles add boss uuid references auth.user",
+            "\"auth.user\" does not exist",
+        ),
+        (
+            "create table profiles (id uuid references auth.users)",
+            "already exists",
+        ),
         ("create extension pg_crone", "pg_crone"),
     ] {
         let folder = migrated(
@@ -75,7 +95,9 @@ fn the_project_s_own_mistakes_are_still_errors() {
         folder.write("migrations/2_bad.sql", mistake);
         let refused = run(&mut tools(&folder, &["lock"]));
         assert!(
-            refused.code == 1 && refused.stderr.contains(words) && refused.stderr.contains("2_bad.sql"),
+            refused.code == 1
+                && refused.stderr.contains(words)
+                && refused.stderr.contains("2_bad.sql"),
             "{refused:?}"
         );
     }
@@ -90,9 +112,15 @@ fn another_project_s_own_auth_users_is_not_taken_for_supabase_s() {
         &["SELECT email FROM auth.users"],
     );
     let resources = fs::read_to_string(folder.path("resources.yaml")).unwrap();
-    folder.write("resources.yaml", resources.replace("lock: ", "settings: {search_path: auth}, lock: "));
+    folder.write(
+        "resources.yaml",
+        resources.replace("lock: ", "settings: {search_path: auth}, lock: "),
+    );
     let locked = run(&mut tools(&folder, &["lock"]));
-    assert!(locked.code == 0 && claimed(&built_in(&folder)[0]) == "!", "{locked:?}");
+    assert!(
+        locked.code == 0 && claimed(&built_in(&folder)[0]) == "!",
+        "{locked:?}"
+    );
 }
 
 #[tokio::test]
@@ -103,6 +131,9 @@ async fn a_scratch_server_gets_the_stand_ins_and_keeps_none_of_their_roles() {
     let locked = tools_without_programs(&folder, &["lock", "--scratch-url", &server.database.url]);
     assert_eq!(locked.code, 0, "{}", locked.stderr);
     let roles = sqlx::query_scalar("SELECT rolname::text FROM pg_roles WHERE rolname !~ '^pg_'");
-    let roles: Vec<String> = roles.fetch_all(&mut server.database.postgres().await).await.unwrap();
+    let roles: Vec<String> = roles
+        .fetch_all(&mut server.database.postgres().await)
+        .await
+        .unwrap();
     assert_eq!(roles, ["admin"]);
 }

@@ -9,20 +9,38 @@ use crate::built;
 /// A column of each type gives that kind, and so does a parameter that is stored in it.
 async fn assert_kinds(driver: Driver, setup: &str, cases: &[(&str, Kind)]) {
     let each = |text: fn(usize, &str) -> String| {
-        cases.iter().enumerate().map(|(n, (ty, _))| text(n, ty)).collect::<Vec<_>>().join(", ")
+        cases
+            .iter()
+            .enumerate()
+            .map(|(n, (ty, _))| text(n, ty))
+            .collect::<Vec<_>>()
+            .join(", ")
     };
-    let script = format!("{setup} CREATE TABLE t ({})", each(|n, ty| format!("c{n} {ty}")));
+    let script = format!(
+        "{setup} CREATE TABLE t ({})",
+        each(|n, ty| format!("c{n} {ty}"))
+    );
     let insert = format!("INSERT INTO t VALUES ({})", each(|n, _| format!(":c{n}")));
-    let tools = built(&Database::create(driver, &script).await, &["SELECT * FROM t", &insert]);
-    let Action::Sql(select) = &tools[0].action else { unreachable!() };
+    let tools = built(
+        &Database::create(driver, &script).await,
+        &["SELECT * FROM t", &insert],
+    );
+    let Action::Sql(select) = &tools[0].action else {
+        unreachable!()
+    };
     let kind = |field: &Field| match &field.ty.kind {
         Kind::Array(item) => Kind::array(item.kind.clone()),
         kind => kind.clone(),
     };
-    for fields in
-        [select.last().columns.iter().flatten().collect::<Vec<_>>(), tools[1].signature.visible().collect()]
-    {
-        let found: Vec<_> = cases.iter().zip(fields).map(|((ty, _), field)| (*ty, kind(field))).collect();
+    for fields in [
+        select.last().columns.iter().flatten().collect::<Vec<_>>(),
+        tools[1].signature.visible().collect(),
+    ] {
+        let found: Vec<_> = cases
+            .iter()
+            .zip(fields)
+            .map(|((ty, _), field)| (*ty, kind(field)))
+            .collect();
         assert_eq!(found, cases);
     }
 }
@@ -31,8 +49,7 @@ async fn assert_kinds(driver: Driver, setup: &str, cases: &[(&str, Kind)]) {
 #[ignore = "needs PostgreSQL"]
 async fn each_postgres_type_has_its_kind() {
     let mood = Kind::Enum(vec!["sad".into(), "it's ok".into()]);
-    let setup =
-        "CREATE TYPE \"Mood\" AS ENUM ('sad', 'it''s ok'); CREATE DOMAIN age AS int CHECK (VALUE > 0);";
+    let setup = "CREATE TYPE \"Mood\" AS ENUM ('sad', 'it''s ok'); CREATE DOMAIN age AS int CHECK (VALUE > 0);";
     let cases = [
         ("bool", Kind::Boolean),
         ("int2", Kind::Integer(I16)),
@@ -107,14 +124,16 @@ async fn each_mysql_type_has_its_kind() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL and MariaDB"]
 async fn a_parameter_takes_its_type_from_what_stands_beside_it() {
-    let schema =
-        "CREATE TABLE o (id int PRIMARY KEY, day date NOT NULL, total decimal(8, 2) NOT NULL, note text)";
+    let schema = "CREATE TABLE o (id int PRIMARY KEY, day date NOT NULL, total decimal(8, 2) NOT NULL, note text)";
     let cases = [
         (
             "SELECT id FROM o WHERE o.id = :a AND :b <= day LIMIT :c OFFSET :d",
             "Integer(I32) Date Integer(I64) Integer(I64)",
         ),
-        ("SELECT id FROM o WHERE day NOT BETWEEN :a AND :b AND note LIKE :c", "Date Date String"),
+        (
+            "SELECT id FROM o WHERE day NOT BETWEEN :a AND :b AND note LIKE :c",
+            "Date Date String",
+        ),
         (
             "SELECT id FROM o WHERE (:a IS NULL OR day >= :a) AND total = COALESCE(:b, total)",
             "Date? Decimal?",
@@ -123,7 +142,10 @@ async fn a_parameter_takes_its_type_from_what_stands_beside_it() {
             "SELECT id FROM o WHERE (:a IS NULL OR id NOT IN (:a)) AND day IN (:b, :c)",
             "[Integer(I32)]? Date Date",
         ),
-        ("SELECT day FROM o GROUP BY day HAVING sum(total) > :a AND count(*) <> :b", "Decimal Integer(I64)"),
+        (
+            "SELECT day FROM o GROUP BY day HAVING sum(total) > :a AND count(*) <> :b",
+            "Decimal Integer(I64)",
+        ),
         (
             "SELECT id FROM o WHERE EXISTS (SELECT 1 FROM o x WHERE x.day = :a AND o.total < :b)",
             "Date Decimal",
@@ -132,10 +154,22 @@ async fn a_parameter_takes_its_type_from_what_stands_beside_it() {
             "WITH c AS (SELECT day AS d FROM o WHERE id > :a) SELECT d FROM c WHERE d = :b",
             "Integer(I32) Date",
         ),
-        ("SELECT id FROM o WHERE lower(note) = lower(:a) AND day = CAST(:b AS date)", "String Date"),
-        ("INSERT INTO o (note, id, day, total) VALUES (:a, :b, :c, 0)", "String|null Integer(I32) Date"),
-        ("INSERT INTO o SELECT id + 1, :a, total, :b FROM o", "Date String|null"),
-        ("UPDATE o SET note = :a, total = total + :b WHERE id = :c", "String|null Decimal Integer(I32)"),
+        (
+            "SELECT id FROM o WHERE lower(note) = lower(:a) AND day = CAST(:b AS date)",
+            "String Date",
+        ),
+        (
+            "INSERT INTO o (note, id, day, total) VALUES (:a, :b, :c, 0)",
+            "String|null Integer(I32) Date",
+        ),
+        (
+            "INSERT INTO o SELECT id + 1, :a, total, :b FROM o",
+            "Date String|null",
+        ),
+        (
+            "UPDATE o SET note = :a, total = total + :b WHERE id = :c",
+            "String|null Decimal Integer(I32)",
+        ),
         ("DELETE FROM o WHERE note = :a", "String"),
         (
             "SELECT id FROM o WHERE (CAST(:a AS date) IS NULL OR day > :a) AND day < COALESCE(CAST(:b AS date), day)",
@@ -150,10 +184,17 @@ async fn a_parameter_takes_its_type_from_what_stands_beside_it() {
         kind + if field.ty.nullable { "|null" } else { "" } + if field.optional { "?" } else { "" }
     };
     for driver in SERVERS {
-        let tools = built(&Database::create(driver, schema).await, &cases.map(|case| case.0));
+        let tools = built(
+            &Database::create(driver, schema).await,
+            &cases.map(|case| case.0),
+        );
         for (tool, (sql, expected)) in tools.iter().zip(cases) {
             assert_eq!(
-                tool.signature.visible().map(shown).collect::<Vec<_>>().join(" "),
+                tool.signature
+                    .visible()
+                    .map(shown)
+                    .collect::<Vec<_>>()
+                    .join(" "),
                 expected,
                 "{driver}: {sql}"
             );
@@ -171,9 +212,15 @@ async fn a_select_that_can_write_is_not_called_read_only() {
         "SELECT nextval('t_id_seq')",
         "SELECT id FROM t FOR UPDATE",
     ];
-    let tools = built(&Database::create(Driver::Postgres, schema).await, &statements);
+    let tools = built(
+        &Database::create(Driver::Postgres, schema).await,
+        &statements,
+    );
     assert_eq!(
-        tools.iter().map(|tool| tool.signature.read_only).collect::<Vec<_>>(),
+        tools
+            .iter()
+            .map(|tool| tool.signature.read_only)
+            .collect::<Vec<_>>(),
         [true, false, false, false]
     );
 }

@@ -13,7 +13,9 @@ fn text(folder: &Folder) -> String {
 }
 
 fn answer(folder: &Folder, tool: &str) -> Answer {
-    LockFile::parse(&text(folder)).unwrap().datasources["db"].tools[tool][0].answer.clone()
+    LockFile::parse(&text(folder)).unwrap().datasources["db"].tools[tool][0]
+        .answer
+        .clone()
 }
 
 #[tokio::test]
@@ -28,7 +30,11 @@ async fn it_records_the_scale_of_a_column_and_of_what_goes_into_one() {
             "INSERT INTO accounts (rate, balance) VALUES (:both, :both)",
         ]);
         assert_eq!(lock(&folder, &database, &[]).code, 0);
-        let scales: Vec<_> = answer(&folder, "t0").columns.iter().map(|column| column.scale).collect();
+        let scales: Vec<_> = answer(&folder, "t0")
+            .columns
+            .iter()
+            .map(|column| column.scale)
+            .collect();
         assert_eq!(scales, [None, Some(2), Some(4)]);
         for (tool, param, scale) in [
             ("t0", "least", None),
@@ -36,13 +42,26 @@ async fn it_records_the_scale_of_a_column_and_of_what_goes_into_one() {
             ("t1", "rate", Some(4)),
             ("t2", "both", Some(2)),
         ] {
-            assert_eq!(answer(&folder, tool).params[param].scale, scale, "{driver} {param}");
+            assert_eq!(
+                answer(&folder, tool).params[param].scale,
+                scale,
+                "{driver} {param}"
+            );
         }
 
-        let change = if driver == Driver::Mysql { "MODIFY rate" } else { "ALTER rate TYPE" };
-        database.run(&format!("ALTER TABLE accounts {change} decimal(9, 3)")).await;
+        let change = if driver == Driver::Mysql {
+            "MODIFY rate"
+        } else {
+            "ALTER rate TYPE"
+        };
+        database
+            .run(&format!("ALTER TABLE accounts {change} decimal(9, 3)"))
+            .await;
         let checked = lock(&folder, &database, &["--check"]);
-        assert!(checked.code == 1 && checked.stderr.contains("of scale 3"), "{checked:?}");
+        assert!(
+            checked.code == 1 && checked.stderr.contains("of scale 3"),
+            "{checked:?}"
+        );
     }
 }
 
@@ -65,7 +84,10 @@ fn every_major_records_the_same_names() {
         let locked = run(tools(&folder, &["lock"]).env("TOOLWRIGHT_POSTGRES_BIN", &programs));
         assert_eq!(locked.code, 0, "{programs}: {locked:?}");
         let text = text(&folder);
-        let server = text.lines().find(|line| line.starts_with("    server: PostgreSQL ")).unwrap();
+        let server = text
+            .lines()
+            .find(|line| line.starts_with("    server: PostgreSQL "))
+            .unwrap();
         assert_eq!(
             text.replace(&format!("{server}\n"), ""),
             include_str!("../../formats/toolwright-2.lock"),
@@ -88,12 +110,18 @@ async fn a_true_file_of_version_1_passes_the_check_and_is_rewritten_as_version_2
     let released = include_str!("../../formats/toolwright-1.lock")
         .replace("find:", "t0:")
         .replace("remember:", "t1:")
-        .replace("type: date\n", "type: date\n            column: people.born\n");
+        .replace(
+            "type: date\n",
+            "type: date\n            column: people.born\n",
+        );
     folder.write("toolwright.lock", &released);
     let checked = lock(&folder, &database, &["--check"]);
     assert_eq!((checked.code, text(&folder)), (0, released), "{checked:?}");
 
     assert_eq!(lock(&folder, &database, &[]).code, 0);
     assert!(text(&folder).contains("\nversion: 2\n") && !answer(&folder, "t0").from_version_1);
-    assert_eq!(answer(&folder, "t1").access.writes.unwrap(), ["public.people"]);
+    assert_eq!(
+        answer(&folder, "t1").access.writes.unwrap(),
+        ["public.people"]
+    );
 }

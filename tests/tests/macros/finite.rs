@@ -33,7 +33,10 @@ fn charge(amount: Decimal) -> String {
 async fn a_decimal_and_an_f32_are_finite_at_any_depth() {
     for (arguments, message) in [
         (json!({"amount": "NaN"}), "`amount` must be a finite number"),
-        (json!({"weight": 1e39}), "`weight` must be from -3.4028235e38 to 3.4028235e38"),
+        (
+            json!({"weight": 1e39}),
+            "`weight` must be from -3.4028235e38 to 3.4028235e38",
+        ),
         (
             json!({"refund": {"Part": {"amounts": ["1", "-inf"]}}}),
             "`refund.Part.amounts[1]` must be a finite number",
@@ -41,9 +44,17 @@ async fn a_decimal_and_an_f32_are_finite_at_any_depth() {
     ] {
         assert_eq!(call(PAY, arguments).await.unwrap_err().message(), message);
     }
-    let paid = call(PAY, json!({"amount": "1.10", "weight": 0.1, "cap": "Infinity"})).await.unwrap();
+    let paid = call(
+        PAY,
+        json!({"amount": "1.10", "weight": 0.1, "cap": "Infinity"}),
+    )
+    .await
+    .unwrap();
     assert_eq!(paid, "(Some(1.10), Some(0.1), None, Some(Infinity))");
-    assert_eq!(tool_of(PAY).input_schema()["properties"]["amount"], json!({"type": "string"}));
+    assert_eq!(
+        tool_of(PAY).input_schema()["properties"]["amount"],
+        json!({"type": "string"})
+    );
 }
 
 #[tokio::test]
@@ -54,9 +65,24 @@ async fn so_are_the_inputs_of_a_workflow_and_of_a_node() {
         let document = format!(
             "inputs: {{sum: {input}}}\nnodes: [{{name: c, type: Charge, inputs: {{amount: '{{{{ input.sum }}}}'}}}}]"
         );
-        let workflow = Workflow::parse(&document).unwrap().compile(&registry).unwrap();
-        let error = workflow.run(json!({"sum": "NaN"}), &ToolContext::new()).await.unwrap_err();
-        let refused = if input.contains("finite") { "amount" } else { "sum" };
-        assert!(error.message().contains(&format!("`{refused}` must be a finite number")), "{error}");
+        let workflow = Workflow::parse(&document)
+            .unwrap()
+            .compile(&registry)
+            .unwrap();
+        let error = workflow
+            .run(json!({"sum": "NaN"}), &ToolContext::new())
+            .await
+            .unwrap_err();
+        let refused = if input.contains("finite") {
+            "amount"
+        } else {
+            "sum"
+        };
+        assert!(
+            error
+                .message()
+                .contains(&format!("`{refused}` must be a finite number")),
+            "{error}"
+        );
     }
 }

@@ -16,7 +16,10 @@ fn get_user(user_id: i64, r#type: Option<&str>) -> Result<String> {
 
 #[tool]
 fn whereabouts(cx: &ToolContext) -> (bool, String) {
-    (cx.caller() == Caller::Flow, cx.flow_id().unwrap_or_default().to_owned())
+    (
+        cx.caller() == Caller::Flow,
+        cx.flow_id().unwrap_or_default().to_owned(),
+    )
 }
 
 #[tool]
@@ -38,13 +41,24 @@ async fn briefing(cx: &ToolContext, id: i64) -> Result<Value> {
     for offset in 0..SUM(numbers = [1, 1], offset = 0).await? {
         let numbers = [1, 2].iter().zip([3, 4]).map(|(a, b)| a + b);
         totals.push(
-            SUM(numbers = numbers.collect::<Vec<_>>(), offset = SUM(numbers = [], offset = offset).await?)
-                .await?,
+            SUM(
+                numbers = numbers.collect::<Vec<_>>(),
+                offset = SUM(numbers = [], offset = offset).await?,
+            )
+            .await?,
         );
     }
     let raw = TOOL(action = "get_user", params = json!({"user_id": "9"})).await?;
     let explicit = GET_USER().user_id(4).call(cx).await?;
-    Ok(json!([user, typed, by_path, totals, raw, explicit, RGB(id == 7).0]))
+    Ok(json!([
+        user,
+        typed,
+        by_path,
+        totals,
+        raw,
+        explicit,
+        RGB(id == 7).0
+    ]))
 }
 
 #[tokio::test]
@@ -55,11 +69,23 @@ async fn a_flow_calls_tools_with_named_arguments_and_is_a_tool_itself() {
     let expected = json!(["7", "14!", "3", [10, 11], "9", "4", true]);
     assert_eq!(briefing(&cx, 7).await.unwrap(), expected);
     assert_eq!(BRIEFING().id(7).call(&cx).await.unwrap(), expected);
-    assert_eq!(registry.call("briefing", json!({"id": 7}), &cx).await.unwrap(), expected);
+    assert_eq!(
+        registry
+            .call("briefing", json!({"id": 7}), &cx)
+            .await
+            .unwrap(),
+        expected
+    );
 
     let error = BRIEFING().id(-1).call(&cx).await.unwrap_err();
-    assert_eq!((error.kind(), error.tool()), (ErrorKind::NotFound, Some("get_user")));
-    assert_eq!(call(BRIEFING, json!({"id": 7})).await.unwrap_err().kind(), ErrorKind::UnknownTool);
+    assert_eq!(
+        (error.kind(), error.tool()),
+        (ErrorKind::NotFound, Some("get_user"))
+    );
+    assert_eq!(
+        call(BRIEFING, json!({"id": 7})).await.unwrap_err().kind(),
+        ErrorKind::UnknownTool
+    );
 }
 
 #[flow]
@@ -78,7 +104,11 @@ async fn each_run_has_its_own_flow_id() {
 
 #[flow]
 async fn factorial(cx: &ToolContext, n: u32) -> Result<u32> {
-    Ok(if n == 0 { 1 } else { n * FACTORIAL(n = n - 1).await? })
+    Ok(if n == 0 {
+        1
+    } else {
+        n * FACTORIAL(n = n - 1).await?
+    })
 }
 
 #[tokio::test]

@@ -48,14 +48,23 @@ fn forecast(
     #[tool(default = Unit::Metric)] unit: &Unit,
     #[tool(default = "en")] language: &str,
 ) -> Report {
-    Report { line: format!("{city} {unit:?} {language}"), days }
+    Report {
+        line: format!("{city} {unit:?} {language}"),
+        days,
+    }
 }
 
 #[test]
 fn the_schemas_come_from_the_signature_and_the_comments() {
     let tool = tool_of(FORECAST);
-    assert_eq!(tool.description(), "Reports the weather.\n\nIt is never wrong.");
-    assert_eq!((tool.tags(), tool.is_read_only()), (&["weather".to_owned()][..], true));
+    assert_eq!(
+        tool.description(),
+        "Reports the weather.\n\nIt is never wrong."
+    );
+    assert_eq!(
+        (tool.tags(), tool.is_read_only()),
+        (&["weather".to_owned()][..], true)
+    );
     let days = "how far ahead: at most a week,\ncounted from today";
     let input = json!({
         "type": "object",
@@ -68,18 +77,41 @@ fn the_schemas_come_from_the_signature_and_the_comments() {
         "required": ["city"],
     });
     assert_eq!(tool.input_schema(), input);
-    assert_eq!(tool.output_schema().unwrap()["properties"]["days"]["type"], json!(["integer", "null"]));
+    assert_eq!(
+        tool.output_schema().unwrap()["properties"]["days"]["type"],
+        json!(["integer", "null"])
+    );
 }
 
 #[tokio::test]
 async fn the_function_the_placeholder_and_the_name_give_one_result() {
     let direct = forecast("Oslo", Some(2), &Unit::Metric, "en");
-    assert_eq!(FORECAST().days(2).city("Oslo").call(&ToolContext::new()).await.unwrap(), direct);
-    assert_eq!(call(FORECAST, json!({"city": "Oslo", "days": 2})).await.unwrap(), json!(direct));
+    assert_eq!(
+        FORECAST()
+            .days(2)
+            .city("Oslo")
+            .call(&ToolContext::new())
+            .await
+            .unwrap(),
+        direct
+    );
+    assert_eq!(
+        call(FORECAST, json!({"city": "Oslo", "days": 2}))
+            .await
+            .unwrap(),
+        json!(direct)
+    );
 
     let city = String::from("Rome");
-    let typed = FORECAST().city(&city).days(None).unit(Unit::Imperial).language("it");
-    assert_eq!(typed.call(&ToolContext::new()).await.unwrap().line, "Rome Imperial it");
+    let typed = FORECAST()
+        .city(&city)
+        .days(None)
+        .unit(Unit::Imperial)
+        .language("it");
+    assert_eq!(
+        typed.call(&ToolContext::new()).await.unwrap().line,
+        "Rome Imperial it"
+    );
 }
 
 #[tool]
@@ -87,7 +119,10 @@ fn nothing() {}
 
 #[tokio::test]
 async fn a_tool_without_parameters_has_an_object_schema_and_takes_absent_arguments() {
-    assert_eq!(tool_of(NOTHING).input_schema(), json!({"type": "object", "properties": {}}));
+    assert_eq!(
+        tool_of(NOTHING).input_schema(),
+        json!({"type": "object", "properties": {}})
+    );
     assert_eq!(call(NOTHING, json!(null)).await.unwrap(), json!(null));
 }
 
@@ -96,7 +131,10 @@ type Outcome<T> = std::result::Result<T, String>;
 #[tool]
 async fn halve(n: i64) -> anyhow::Result<i64> {
     tokio::task::yield_now().await;
-    anyhow::ensure!(n % 2 == 0, anyhow::anyhow!("{n} is odd").context("cannot halve"));
+    anyhow::ensure!(
+        n % 2 == 0,
+        anyhow::anyhow!("{n} is odd").context("cannot halve")
+    );
     Ok(n / 2)
 }
 
@@ -115,29 +153,61 @@ async fn any_alias_of_result_is_unwrapped() {
     let cx = ToolContext::new();
     let half: i64 = HALVE().n(8).call(&cx).await.unwrap();
     assert_eq!(half, 4);
-    assert_eq!(tool_of(HALVE).output_schema(), Some(json!({"type": "integer"})));
-    assert_eq!(HALVE().n(3).call(&cx).await.unwrap_err().to_string(), "tool `halve`: cannot halve: 3 is odd");
+    assert_eq!(
+        tool_of(HALVE).output_schema(),
+        Some(json!({"type": "integer"}))
+    );
+    assert_eq!(
+        HALVE().n(3).call(&cx).await.unwrap_err().to_string(),
+        "tool `halve`: cannot halve: 3 is odd"
+    );
     assert_eq!(FIRST().words(["a", "b"]).call(&cx).await.unwrap(), "a");
-    assert_eq!(call(FIRST, json!({"words": []})).await.unwrap_err().kind(), ErrorKind::Failed);
-    assert_eq!(call(MISSING, json!({})).await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(
+        call(FIRST, json!({"words": []})).await.unwrap_err().kind(),
+        ErrorKind::Failed
+    );
+    assert_eq!(
+        call(MISSING, json!({})).await.unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
 }
 
 #[tool]
 fn whoami(cx: &ToolContext, auth: &Auth, fail: bool) -> Outcome<String> {
-    if fail { Err(format!("rejected {}", auth.expose())) } else { Ok(format!("{:?}", cx.trace_id())) }
+    if fail {
+        Err(format!("rejected {}", auth.expose()))
+    } else {
+        Ok(format!("{:?}", cx.trace_id()))
+    }
 }
 
 #[tokio::test]
 async fn the_context_is_injected_and_its_credential_never_shown() {
     let registry = registry_of(WHOAMI);
     assert_eq!(registry.list_as_code(), "WHOAMI(fail: bool)");
-    let cx = ToolContext::from_globals(json!({"trace_id": "t1", "auth_context": "Bearer s3cret"})).unwrap();
-    assert_eq!(registry.call("whoami", json!({"fail": false}), &cx).await.unwrap(), "Some(\"t1\")");
+    let cx = ToolContext::from_globals(json!({"trace_id": "t1", "auth_context": "Bearer s3cret"}))
+        .unwrap();
+    assert_eq!(
+        registry
+            .call("whoami", json!({"fail": false}), &cx)
+            .await
+            .unwrap(),
+        "Some(\"t1\")"
+    );
 
-    let error = registry.call("whoami", json!({"fail": true}), &cx).await.unwrap_err();
+    let error = registry
+        .call("whoami", json!({"fail": true}), &cx)
+        .await
+        .unwrap_err();
     assert_eq!(error.message(), "rejected [redacted]");
     assert!(!format!("{cx:?}").contains("s3cret"));
-    assert_eq!(call(WHOAMI, json!({"fail": false})).await.unwrap_err().kind(), ErrorKind::Denied);
+    assert_eq!(
+        call(WHOAMI, json!({"fail": false}))
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Denied
+    );
 }
 
 fn here() -> String {
@@ -157,8 +227,14 @@ fn in_place() -> String {
 #[tokio::test]
 async fn by_name_a_sync_function_leaves_the_executor_unless_it_is_inline() {
     let executor: ThreadId = thread::current().id();
-    assert_ne!(call(POOLED, json!({})).await.unwrap(), format!("{executor:?}"));
-    assert_eq!(call(IN_PLACE, json!({})).await.unwrap(), format!("{executor:?}"));
+    assert_ne!(
+        call(POOLED, json!({})).await.unwrap(),
+        format!("{executor:?}")
+    );
+    assert_eq!(
+        call(IN_PLACE, json!({})).await.unwrap(),
+        format!("{executor:?}")
+    );
 }
 
 #[tool(name = "wait-forever", timeout = 0.02)]
@@ -174,23 +250,63 @@ fn explode(reason: &str) {
 #[tokio::test]
 async fn a_hang_and_a_panic_are_errors() {
     let cx = ToolContext::new();
-    assert_eq!(WAIT_FOREVER().call(&cx).await.unwrap_err().kind(), ErrorKind::Timeout);
-    assert_eq!(call(WAIT_FOREVER, json!({})).await.unwrap_err().kind(), ErrorKind::Timeout);
-    assert_eq!(EXPLODE().reason("boom").call(&cx).await.unwrap_err().message(), "panicked: boom");
-    assert_eq!(call(EXPLODE, json!({"reason": "boom"})).await.unwrap_err().message(), "panicked: boom");
+    assert_eq!(
+        WAIT_FOREVER().call(&cx).await.unwrap_err().kind(),
+        ErrorKind::Timeout
+    );
+    assert_eq!(
+        call(WAIT_FOREVER, json!({})).await.unwrap_err().kind(),
+        ErrorKind::Timeout
+    );
+    assert_eq!(
+        EXPLODE()
+            .reason("boom")
+            .call(&cx)
+            .await
+            .unwrap_err()
+            .message(),
+        "panicked: boom"
+    );
+    assert_eq!(
+        call(EXPLODE, json!({"reason": "boom"}))
+            .await
+            .unwrap_err()
+            .message(),
+        "panicked: boom"
+    );
 }
 
 #[tool]
-fn awkward(r#type: &str, call: i64, value: Option<&str>, cx: bool, _ignored: u8, 城市: &str) -> String {
+fn awkward(
+    r#type: &str,
+    call: i64,
+    value: Option<&str>,
+    cx: bool,
+    _ignored: u8,
+    城市: &str,
+) -> String {
     format!("{type} {call} {value:?} {cx} {城市}")
 }
 
 #[tokio::test]
 async fn awkward_names_work() {
-    let typed = AWKWARD().r#type("t").call_(1).value("v").cx(true).ignored(0).城市("北京");
-    let arguments = json!({"type": "t", "call": 1, "value": "v", "cx": true, "ignored": 0, "城市": "北京"});
-    assert_eq!(typed.call(&ToolContext::new()).await.unwrap(), "t 1 Some(\"v\") true 北京");
-    assert_eq!(call(AWKWARD, arguments).await.unwrap(), "t 1 Some(\"v\") true 北京");
+    let typed = AWKWARD()
+        .r#type("t")
+        .call_(1)
+        .value("v")
+        .cx(true)
+        .ignored(0)
+        .城市("北京");
+    let arguments =
+        json!({"type": "t", "call": 1, "value": "v", "cx": true, "ignored": 0, "城市": "北京"});
+    assert_eq!(
+        typed.call(&ToolContext::new()).await.unwrap(),
+        "t 1 Some(\"v\") true 北京"
+    );
+    assert_eq!(
+        call(AWKWARD, arguments).await.unwrap(),
+        "t 1 Some(\"v\") true 北京"
+    );
 }
 
 #[tokio::test]
@@ -214,11 +330,22 @@ async fn an_error_keeps_its_kind_inside_anyhow_s() {
     #[tool]
     fn find(has_context: bool) -> anyhow::Result<i64> {
         let error = anyhow::Error::from(toolwright::Error::not_found("no user"));
-        Err(if has_context { error.context("cannot greet") } else { error })
+        Err(if has_context {
+            error.context("cannot greet")
+        } else {
+            error
+        })
     }
     for (has_context, message) in [(false, "no user"), (true, "cannot greet: no user")] {
-        let error = FIND().has_context(has_context).call(&ToolContext::new()).await.unwrap_err();
-        assert_eq!((json!(error.kind()), error.message()), (json!("not_found"), message));
+        let error = FIND()
+            .has_context(has_context)
+            .call(&ToolContext::new())
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (json!(error.kind()), error.message()),
+            (json!("not_found"), message)
+        );
     }
 }
 
@@ -238,7 +365,8 @@ async fn the_lengths_and_bounds_of_a_schema_are_enforced() {
         form
     }
     let (registry, cx) = (crate::registry_of(SUBMIT), ToolContext::new());
-    let call = async |form: &serde_json::Value| registry.call("submit", json!({"form": form}), &cx).await;
+    let call =
+        async |form: &serde_json::Value| registry.call("submit", json!({"form": form}), &cx).await;
     let form = json!({"code": "城市城", "ids": [1, 2], "rate": 0.5});
     assert_eq!(call(&form).await.unwrap(), form);
     for (form, faults) in [
@@ -252,6 +380,9 @@ async fn the_lengths_and_bounds_of_a_schema_are_enforced() {
         ),
     ] {
         let error = call(&form).await.unwrap_err();
-        assert!(faults.iter().all(|fault| error.message().contains(fault)), "{error}");
+        assert!(
+            faults.iter().all(|fault| error.message().contains(fault)),
+            "{error}"
+        );
     }
 }

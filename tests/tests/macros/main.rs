@@ -28,5 +28,7 @@ fn tool_of(placeholder: impl Register<Output = ()>) -> Tool {
 
 async fn call(placeholder: impl Register<Output = ()>, arguments: Value) -> Result<Value> {
     let registry = registry_of(placeholder);
-    registry.call(registry.list()[0].name(), arguments, &ToolContext::new()).await
+    registry
+        .call(registry.list()[0].name(), arguments, &ToolContext::new())
+        .await
 }

@@ -24,11 +24,18 @@ pub async fn word_count(
     tokio::task::yield_now().await;
     ctx.add_detail(json!({"earlier": history.map(|messages| messages.len())}));
     let words = || text.iter().flat_map(|text| text.split_whitespace());
-    Counts { words: words().count(), longest: words().max_by_key(|word| word.len()).map(str::to_owned) }
+    Counts {
+        words: words().count(),
+        longest: words().max_by_key(|word| word.len()).map(str::to_owned),
+    }
 }
 
 #[node(output, name = "Loud")]
-pub fn shout(text: &str, #[node(default = 1)] marks: usize, ctx: &NodeContext) -> anyhow::Result<String> {
+pub fn shout(
+    text: &str,
+    #[node(default = 1)] marks: usize,
+    ctx: &NodeContext,
+) -> anyhow::Result<String> {
     anyhow::ensure!(!text.is_empty(), "nothing to shout");
     let loud = text.to_uppercase() + &"!".repeat(marks);
     ctx.emit_stream(&loud);
@@ -36,15 +43,17 @@ pub fn shout(text: &str, #[node(default = 1)] marks: usize, ctx: &NodeContext) -
 }
 
 async fn run<M>(node: impl IntoNodeType<M>, inputs: Value, ctx: &NodeContext) -> Result<Value> {
-    node.into_node_type().run(inputs.as_object().unwrap().clone(), ctx).await.map(Value::from)
+    node.into_node_type()
+        .run(inputs.as_object().unwrap().clone(), ctx)
+        .await
+        .map(Value::from)
 }
 
 #[test]
 fn the_declaration_comes_from_the_signature_and_the_comments() {
     let registry = registry_of(WORD_COUNT);
     registry.register_node(LOUD);
-    let field =
-        |ty, description, required| json!({"type": ty, "description": description, "required": required});
+    let field = |ty, description, required| json!({"type": ty, "description": description, "required": required});
     let expected = json!([
         {
             "name": "Loud", "description": "", "is_output": true,
@@ -58,18 +67,33 @@ fn the_declaration_comes_from_the_signature_and_the_comments() {
         },
     ]);
     assert_eq!(json!(registry.nodes()), expected);
-    assert!(registry.list().is_empty() && tools_in!(self).tools().is_empty(), "a node is no tool for models");
+    assert!(
+        registry.list().is_empty() && tools_in!(self).tools().is_empty(),
+        "a node is no tool for models"
+    );
 }
 
 #[tokio::test]
 async fn a_run_gives_the_outputs_and_reaches_its_context() {
     let ctx = NodeContext::new("mine");
     let inputs = json!({"text": "a longer one", "history": [{"role": "user", "content": "hi"}]});
-    assert_eq!(run(WORD_COUNT, inputs, &ctx).await.unwrap(), json!({"words": 3, "longest": "longer"}));
+    assert_eq!(
+        run(WORD_COUNT, inputs, &ctx).await.unwrap(),
+        json!({"words": 3, "longest": "longer"})
+    );
     assert_eq!(ctx.details()[0].data, json!({"earlier": 1}));
-    assert_eq!(run(LOUD, json!({"text": "hi"}), &ctx).await.unwrap(), json!({"result": "HI!"}));
+    assert_eq!(
+        run(LOUD, json!({"text": "hi"}), &ctx).await.unwrap(),
+        json!({"result": "HI!"})
+    );
     assert_eq!(ctx.streamed(), "HI!");
-    assert_eq!(run(LOUD, json!({"text": ""}), &ctx).await.unwrap_err().message(), "nothing to shout");
+    assert_eq!(
+        run(LOUD, json!({"text": ""}), &ctx)
+            .await
+            .unwrap_err()
+            .message(),
+        "nothing to shout"
+    );
 }
 
 #[tokio::test]
@@ -87,5 +111,8 @@ async fn outputs_are_the_fields_that_serde_writes() {
     fn sum() -> Sum {
         Sum::default()
     }
-    assert_eq!(run(SUM, json!({}), &NodeContext::new("sum")).await.unwrap(), json!(Sum::default()));
+    assert_eq!(
+        run(SUM, json!({}), &NodeContext::new("sum")).await.unwrap(),
+        json!(Sum::default())
+    );
 }

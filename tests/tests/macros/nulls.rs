@@ -78,7 +78,12 @@ async fn null_clears_a_field_and_leaves_a_parameter_out() {
         (json!({"phone": "1"}), "Some(Some(\"1\")) 3"),
         (json!(r#"{"phone": null}"#), "Some(None) 3"),
     ] {
-        assert_eq!(call(UPDATE, json!({"patch": patch, "tries": null})).await.unwrap(), expected);
+        assert_eq!(
+            call(UPDATE, json!({"patch": patch, "tries": null}))
+                .await
+                .unwrap(),
+            expected
+        );
     }
 }
 
@@ -150,7 +155,11 @@ fn strict_mode_is_off_where_its_nulls_would_change_something() {
     }
     #[derive(Deserialize, JsonSchema)]
     struct Skipped {
-        #[serde(default, deserialize_with = "given", skip_serializing_if = "Option::is_none")]
+        #[serde(
+            default,
+            deserialize_with = "given",
+            skip_serializing_if = "Option::is_none"
+        )]
         phone: Option<Option<String>>,
     }
     #[derive(Deserialize, JsonSchema)]

@@ -96,23 +96,51 @@ fn take(
 async fn call(name: &str, value: Value) -> toolwright::Result<Value> {
     let registry = Registry::new();
     registry.register(TAKE);
-    registry.call("take", json!({name: value}), &ToolContext::new()).await
+    registry
+        .call("take", json!({name: value}), &ToolContext::new())
+        .await
 }
 
 #[tokio::test]
 async fn a_bound_holds_in_variants_tuples_flattened_fields_and_recursive_types() {
     let cases = |amount: u32| {
-        let (inner, refund) =
-            (json!({"amount": amount}), json!({"kind": "refund", "amount": amount, "currency": null}));
+        let (inner, refund) = (
+            json!({"amount": amount}),
+            json!({"kind": "refund", "amount": amount, "currency": null}),
+        );
         [
             ("tagged", refund.clone(), "tagged.amount"),
-            ("tagged", json!({"kind": "credit", "amount": amount}), "tagged.amount"),
-            ("external", json!({"Refund": inner}), "external.Refund.amount"),
-            ("untagged", json!([{"amount": 1}, inner]), "untagged[1].amount"),
-            ("flattened", json!({"id": 1, "kind": "refund", "amount": amount}), "flattened.amount"),
+            (
+                "tagged",
+                json!({"kind": "credit", "amount": amount}),
+                "tagged.amount",
+            ),
+            (
+                "external",
+                json!({"Refund": inner}),
+                "external.Refund.amount",
+            ),
+            (
+                "untagged",
+                json!([{"amount": 1}, inner]),
+                "untagged[1].amount",
+            ),
+            (
+                "flattened",
+                json!({"id": 1, "kind": "refund", "amount": amount}),
+                "flattened.amount",
+            ),
             ("open", inner.clone(), "open.amount"),
-            ("open", json!({"amount": 1, "other": inner}), "open.other.amount"),
-            ("tree", json!({"amount": 1, "below": {"amount": 1, "below": inner}}), "tree.below.below.amount"),
+            (
+                "open",
+                json!({"amount": 1, "other": inner}),
+                "open.other.amount",
+            ),
+            (
+                "tree",
+                json!({"amount": 1, "below": {"amount": 1, "below": inner}}),
+                "tree.below.below.amount",
+            ),
             ("pair", json!(["a", inner]), "pair[1].amount"),
             ("by_id", json!({"7": refund}), "by_id.7.amount"),
         ]
@@ -123,38 +151,79 @@ async fn a_bound_holds_in_variants_tuples_flattened_fields_and_recursive_types()
     for (name, value, place) in cases(200) {
         let error = call(name, value).await.unwrap_err();
         let expected = format!("`{place}` must be at most 100");
-        assert_eq!((error.kind(), error.message()), (ErrorKind::InvalidArguments, &*expected));
+        assert_eq!(
+            (error.kind(), error.message()),
+            (ErrorKind::InvalidArguments, &*expected)
+        );
     }
 }
 
 #[tokio::test]
 async fn patterns_formats_and_the_other_keywords_hold() {
     // `digits` is left out, and its default does not match its pattern.
-    call("texts", json!({"name": "Zoë", "email": "a@b.test", "price": 19.99, "tags": ["a", "b"]}))
-        .await
-        .unwrap();
+    call(
+        "texts",
+        json!({"name": "Zoë", "email": "a@b.test", "price": 19.99, "tags": ["a", "b"]}),
+    )
+    .await
+    .unwrap();
     for (name, value, fault) in [
         (
             "tagged",
             json!({"kind": "refund", "amount": 1, "currency": "eur"}),
             "`tagged.currency` must match the pattern",
         ),
-        ("tagged", json!({"kind": "refund"}), "`tagged.amount` is missing"),
+        (
+            "tagged",
+            json!({"kind": "refund"}),
+            "`tagged.amount` is missing",
+        ),
         (
             "tagged",
             json!({"kind": "gift"}),
             "`tagged` fits none of its variants: `kind` must be \"refund\", or",
         ),
-        ("external", json!({"Note": "long"}), "`external.Note` must have at most 3 characters"),
-        ("flattened", json!({"id": 0, "kind": "cancel"}), "`flattened.id` must be at least 1"),
-        ("texts", json!({"digits": "1a"}), "`texts.digits` must match the pattern"),
-        ("texts", json!({"name": "admin"}), "`texts.name` must match the pattern"),
-        ("texts", json!({"email": "nope"}), "`texts.email` must be an email address"),
-        ("texts", json!({"price": 0.015}), "`texts.price` must be a multiple of 0.01"),
-        ("texts", json!({"tags": ["a", "a"]}), "`texts.tags[1]` repeats an earlier item"),
+        (
+            "external",
+            json!({"Note": "long"}),
+            "`external.Note` must have at most 3 characters",
+        ),
+        (
+            "flattened",
+            json!({"id": 0, "kind": "cancel"}),
+            "`flattened.id` must be at least 1",
+        ),
+        (
+            "texts",
+            json!({"digits": "1a"}),
+            "`texts.digits` must match the pattern",
+        ),
+        (
+            "texts",
+            json!({"name": "admin"}),
+            "`texts.name` must match the pattern",
+        ),
+        (
+            "texts",
+            json!({"email": "nope"}),
+            "`texts.email` must be an email address",
+        ),
+        (
+            "texts",
+            json!({"price": 0.015}),
+            "`texts.price` must be a multiple of 0.01",
+        ),
+        (
+            "texts",
+            json!({"tags": ["a", "a"]}),
+            "`texts.tags[1]` repeats an earlier item",
+        ),
     ] {
         let error = call(name, value).await.unwrap_err();
-        assert!(error.kind() == ErrorKind::InvalidArguments && error.message().starts_with(fault), "{error}");
+        assert!(
+            error.kind() == ErrorKind::InvalidArguments && error.message().starts_with(fault),
+            "{error}"
+        );
     }
 }
 
@@ -182,7 +251,13 @@ fn climb(_value: Ambiguous) {}
 async fn unions_inside_unions_cannot_hold_a_call_up() {
     let registry = Registry::new();
     registry.register(CLIMB);
-    let value = (0..100).fold(Value::Bool(true), |below, _| json!({"below": below, "left": true}));
-    let error = registry.call("climb", json!({"value": value}), &ToolContext::new()).await.unwrap_err();
+    let value = (0..100).fold(
+        Value::Bool(true),
+        |below, _| json!({"below": below, "left": true}),
+    );
+    let error = registry
+        .call("climb", json!({"value": value}), &ToolContext::new())
+        .await
+        .unwrap_err();
     assert!(error.message().contains("nested too deeply"), "{error}");
 }

@@ -28,22 +28,39 @@ fn shop() -> (Folder, Server) {
 fn both_official_clients_accept_and_decline() {
     let (folder, payments) = shop();
     let refund = |id| json!({"name": "refund", "arguments": {"id": id, "amount": 5}});
-    let calls =
-        json!([refund(1), refund(2), {"name": "flow_run", "arguments": {"source": FLOW}}]).to_string();
+    let calls = json!([refund(1), refund(2), {"name": "flow_run", "arguments": {"source": FLOW}}])
+        .to_string();
     let server = Listening::start(folder.command(STOCK).arg("mcp"));
     for official in CLIENTS {
         for target in [&[STOCK, "mcp"][..], &[&server.url]] {
             for mode in ["legacy", "auto"] {
                 let before = payments.requests().len();
                 let mut client = client(official, &folder);
-                let got =
-                    run(client.env("ANSWERS", "accept,decline,accept").args([mode, &calls]).args(target))
-                        .json();
-                let questions = ["Refund 5 on order 1?", "Refund 5 on order 2?", "Refund 1 on order 9?"];
-                assert_eq!(got["questions"], json!(questions), "{official:?} {target:?} {mode}: {got}");
-                assert_eq!([&got["results"][0], &got["results"][1]], [&json!({"ok": true}), &json!("error")]);
-                let paid: Vec<_> =
-                    payments.requests().into_iter().skip(before).map(|sent| sent.target).collect();
+                let got = run(client
+                    .env("ANSWERS", "accept,decline,accept")
+                    .args([mode, &calls])
+                    .args(target))
+                .json();
+                let questions = [
+                    "Refund 5 on order 1?",
+                    "Refund 5 on order 2?",
+                    "Refund 1 on order 9?",
+                ];
+                assert_eq!(
+                    got["questions"],
+                    json!(questions),
+                    "{official:?} {target:?} {mode}: {got}"
+                );
+                assert_eq!(
+                    [&got["results"][0], &got["results"][1]],
+                    [&json!({"ok": true}), &json!("error")]
+                );
+                let paid: Vec<_> = payments
+                    .requests()
+                    .into_iter()
+                    .skip(before)
+                    .map(|sent| sent.target)
+                    .collect();
                 assert_eq!(paid, ["/1", "/9"]);
             }
         }
@@ -53,24 +70,49 @@ fn both_official_clients_accept_and_decline() {
 #[tokio::test]
 async fn an_answer_holds_on_another_replica_but_not_for_other_arguments() {
     let (folder, payments) = shop();
-    let replicas = [(); 2]
-        .map(|()| Listening::start(folder.command(STOCK).env("TOOLWRIGHT_STATE_KEY", "shared").arg("mcp")));
+    let replicas = [(); 2].map(|()| {
+        Listening::start(
+            folder
+                .command(STOCK)
+                .env("TOOLWRIGHT_STATE_KEY", "shared")
+                .arg("mcp"),
+        )
+    });
     let send = async |replica: usize, amount: i64, earlier: Option<&Value>| {
         let mut message = self_contained(call(1, "refund", json!({"id": 1, "amount": amount})));
-        message["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({"elicitation": {}});
+        message["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
+            json!({"elicitation": {}});
         if let Some(earlier) = earlier {
-            let key = earlier["inputRequests"].as_object().unwrap().keys().next().unwrap();
+            let key = earlier["inputRequests"]
+                .as_object()
+                .unwrap()
+                .keys()
+                .next()
+                .unwrap();
             message["params"]["inputResponses"] = json!({key: {"action": "accept", "content": {}}});
             message["params"]["requestState"] = earlier["requestState"].clone();
         }
-        let request = post(&replicas[replica].url, &message).header("mcp-protocol-version", "2026-07-28");
-        answer(request.header("mcp-method", "tools/call").header("mcp-name", "refund")).await["result"].take()
+        let request =
+            post(&replicas[replica].url, &message).header("mcp-protocol-version", "2026-07-28");
+        answer(
+            request
+                .header("mcp-method", "tools/call")
+                .header("mcp-name", "refund"),
+        )
+        .await["result"]
+            .take()
     };
     let question = send(0, 5, None).await;
     assert_eq!(question["resultType"], "input_required");
-    assert_eq!(send(1, 5000, Some(&question)).await["structuredContent"], Value::Null);
+    assert_eq!(
+        send(1, 5000, Some(&question)).await["structuredContent"],
+        Value::Null
+    );
     assert!(payments.requests().is_empty());
-    assert_eq!(send(1, 5, Some(&question)).await["structuredContent"], json!({"ok": true}));
+    assert_eq!(
+        send(1, 5, Some(&question)).await["structuredContent"],
+        json!({"ok": true})
+    );
 }
 
 #[test]
@@ -83,8 +125,12 @@ fn a_client_that_starts_over_is_refused_a_workflow_that_it_could_only_half_appro
         format!("nodes: [{}, for_each: '{{{{ range(20) }}}}'}}]", node("a")),
     ] {
         let mut message = self_contained(call(1, "flow_run", json!({"source": source})));
-        message["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({"elicitation": {}});
-        assert_eq!(server.ask(message)["result"]["_meta"]["toolwright/errorKind"], "denied");
+        message["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
+            json!({"elicitation": {}});
+        assert_eq!(
+            server.ask(message)["result"]["_meta"]["toolwright/errorKind"],
+            "denied"
+        );
     }
     assert!(payments.requests().is_empty());
 }
@@ -95,10 +141,16 @@ fn where_nobody_can_be_asked_the_call_is_denied() {
     let mut server = Piped::initialized(folder.command(STOCK).args(["mcp", "--search"]));
     let arguments = json!({"id": 1, "amount": 5});
     for result in [
-        server.call("tool_call", json!({"name": "refund", "arguments": arguments})),
+        server.call(
+            "tool_call",
+            json!({"name": "refund", "arguments": arguments}),
+        ),
         server.call("flow_run", json!({"source": FLOW})),
     ] {
-        assert_eq!(result["_meta"]["toolwright/errorKind"], "denied", "{result}");
+        assert_eq!(
+            result["_meta"]["toolwright/errorKind"], "denied",
+            "{result}"
+        );
     }
     assert!(payments.requests().is_empty());
 }
@@ -109,16 +161,27 @@ async fn a_self_contained_request_without_elicitation_is_told_which_capability_i
     let server = Listening::start(folder.command(STOCK).arg("mcp"));
     let mut piped = Piped::start(folder.command(STOCK).arg("mcp"));
     let arguments = json!({"id": 1, "amount": 5});
-    for (tool, arguments) in [("refund", &arguments), ("flow_run", &json!({"source": FLOW}))] {
+    for (tool, arguments) in [
+        ("refund", &arguments),
+        ("flow_run", &json!({"source": FLOW})),
+    ] {
         for capabilities in [json!({}), json!({"elicitation": {"url": {}}})] {
             let mut message = self_contained(call(1, tool, arguments.clone()));
             message["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"] = capabilities;
             let request = post(&server.url, &message).header("mcp-protocol-version", "2026-07-28");
-            let reply =
-                request.header("mcp-method", "tools/call").header("mcp-name", tool).send().await.unwrap();
+            let reply = request
+                .header("mcp-method", "tools/call")
+                .header("mcp-name", tool)
+                .send()
+                .await
+                .unwrap();
             assert_eq!(reply.status(), 400);
             for reply in [reply.json::<Value>().await.unwrap(), piped.ask(message)] {
-                assert_eq!((&reply["id"], &reply["error"]["code"]), (&json!(1), &json!(-32021)), "{reply}");
+                assert_eq!(
+                    (&reply["id"], &reply["error"]["code"]),
+                    (&json!(1), &json!(-32021)),
+                    "{reply}"
+                );
                 assert_eq!(
                     reply["error"]["data"]["requiredCapabilities"],
                     json!({"elicitation": {"form": {}}})
@@ -131,7 +194,10 @@ async fn a_self_contained_request_without_elicitation_is_told_which_capability_i
     let tools = "tools: [{type: mcp, name: refund, description: Refunds., server: shop, params: {id: integer, amount: integer}}]";
     let client = Folder::with(&[("tools.yaml", tools), ("resources.yaml", &resources)]);
     let result = Piped::initialized(client.command(STOCK).arg("mcp")).call("refund", arguments);
-    assert_eq!(result["_meta"]["toolwright/errorKind"], "denied", "{result}");
+    assert_eq!(
+        result["_meta"]["toolwright/errorKind"], "denied",
+        "{result}"
+    );
     assert!(payments.requests().is_empty());
 }
 
@@ -153,8 +219,12 @@ impl Approver for Only {
 async fn an_application_approves_calls_by_name_and_its_own_are_not_asked() {
     let (registry, cx) = (Registry::new(), ToolContext::new());
     registry.register(SEND);
-    let to =
-        async |to: &str| registry.call("send", json!({"to": to}), &cx).await.map_err(|error| error.kind());
+    let to = async |to: &str| {
+        registry
+            .call("send", json!({"to": to}), &cx)
+            .await
+            .map_err(|error| error.kind())
+    };
     assert_eq!(to("a").await, Err(Denied));
     assert_eq!(SEND().to("a").call(&cx).await.unwrap(), "a");
     registry.set_approver(Only("Write to a b?"));

@@ -7,7 +7,9 @@ use crate::peer::{Listening, app, call, http_client, post};
 
 async fn status(server: &Listening, headers: &[(&str, &str)]) -> u16 {
     let request = post(&server.url, &call(1, "echo", json!({})));
-    let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+    let request = headers.iter().fold(request, |request, (name, value)| {
+        request.header(*name, *value)
+    });
     request.send().await.unwrap().status().as_u16()
 }
 
@@ -24,21 +26,38 @@ async fn only_the_right_token_passes_but_the_health_check_needs_none() {
         ("open-sesame", 401),
         ("Bearer ", 401),
     ] {
-        assert_eq!(status(&server, &[("authorization", value)]).await, expected, "{value}");
+        assert_eq!(
+            status(&server, &[("authorization", value)]).await,
+            expected,
+            "{value}"
+        );
     }
     let refused = post(&server.url, &json!({})).send().await.unwrap();
     assert_eq!(
-        (refused.status().as_u16(), refused.headers()["www-authenticate"].as_bytes()),
+        (
+            refused.status().as_u16(),
+            refused.headers()["www-authenticate"].as_bytes()
+        ),
         (401, &b"Bearer"[..])
     );
-    let health = http_client().get(format!("http://{}/healthz", server.address())).send().await.unwrap();
+    let health = http_client()
+        .get(format!("http://{}/healthz", server.address()))
+        .send()
+        .await
+        .unwrap();
     assert_eq!(health.status(), 200);
 }
 
 #[tokio::test]
 async fn a_foreign_host_or_origin_is_refused_unless_it_was_allowed() {
-    let allowed =
-        ["--allow-host", "tools.test", "--allow-host", "one.test:8443", "--allow-origin", "https://app.test"];
+    let allowed = [
+        "--allow-host",
+        "tools.test",
+        "--allow-host",
+        "one.test:8443",
+        "--allow-origin",
+        "https://app.test",
+    ];
     let server = Listening::start(app().args(allowed));
     for (name, value, expected) in [
         ("host", "localhost:1", 200),
@@ -60,22 +79,35 @@ async fn a_foreign_host_or_origin_is_refused_unless_it_was_allowed() {
         ("origin", "null", 403),
         ("origin", "", 403),
     ] {
-        assert_eq!(status(&server, &[(name, value)]).await, expected, "{name}: {value}");
+        assert_eq!(
+            status(&server, &[(name, value)]).await,
+            expected,
+            "{name}: {value}"
+        );
     }
 }
 
 #[tokio::test]
 async fn only_an_allowed_origin_gets_cors_headers() {
     let server = Listening::start(
-        app().env("TOOLWRIGHT_TOKEN", "secret").args(["--allow-origin", "https://app.test"]),
+        app()
+            .env("TOOLWRIGHT_TOKEN", "secret")
+            .args(["--allow-origin", "https://app.test"]),
     );
-    for (origin, expected) in
-        [("https://app.test", 204), ("https://evil.test", 403), ("http://localhost:1", 401)]
-    {
-        let preflight = http_client().request(reqwest::Method::OPTIONS, &server.url).header("origin", origin);
+    for (origin, expected) in [
+        ("https://app.test", 204),
+        ("https://evil.test", 403),
+        ("http://localhost:1", 401),
+    ] {
+        let preflight = http_client()
+            .request(reqwest::Method::OPTIONS, &server.url)
+            .header("origin", origin);
         let reply = preflight.send().await.unwrap();
         assert_eq!(reply.status(), expected);
-        assert_eq!(reply.headers().contains_key("access-control-allow-origin"), expected == 204);
+        assert_eq!(
+            reply.headers().contains_key("access-control-allow-origin"),
+            expected == 204
+        );
     }
 }
 
@@ -84,7 +116,14 @@ async fn a_body_over_the_limit_is_refused_whether_or_not_its_length_is_announced
     let message = |bytes| call(1, "echo", json!({"value": "x".repeat(bytes)}));
     let server = Listening::start(&mut app());
     for (bytes, expected) in [((4 << 20) - 100, 200), (5 << 20, 413)] {
-        assert_eq!(post(&server.url, &message(bytes)).send().await.unwrap().status(), expected);
+        assert_eq!(
+            post(&server.url, &message(bytes))
+                .send()
+                .await
+                .unwrap()
+                .status(),
+            expected
+        );
     }
     let server = Listening::start(app().args(["--max-body-bytes", "1000"]));
     for (bytes, expected) in [(800, 200), (1000, 413)] {
@@ -102,8 +141,14 @@ fn a_faulty_address_or_allowance_is_refused_before_anything_is_bound() {
             "Set TOOLWRIGHT_TOKEN or `--oauth-issuer`, or `--allow-unauthenticated`",
         ),
         (&["--http", "localhost"], "`localhost` is no address"),
-        (&["--http", "0", "--allow-origin", "app.test"], "`app.test` is no origin"),
-        (&["--http", "0", "--allow-host", "https://tools.test"], "`https://tools.test` is no host"),
+        (
+            &["--http", "0", "--allow-origin", "app.test"],
+            "`app.test` is no origin",
+        ),
+        (
+            &["--http", "0", "--allow-host", "https://tools.test"],
+            "`https://tools.test` is no host",
+        ),
     ] {
         let ran = run(app().args(args));
         assert!(ran.code == 1 && ran.stderr.contains(words), "{ran:?}");

@@ -6,16 +6,23 @@ use toolwright::server::HttpOptions;
 use toolwright::{Error, Registry, ToolContext, tool};
 
 use crate::peer::{
-    Gate, Listening, Piped, answer, app, call, eventually, http_client, initialize, post, self_contained,
+    Gate, Listening, Piped, answer, app, call, eventually, http_client, initialize, post,
+    self_contained,
 };
 
 #[tokio::test]
 async fn both_transports_give_the_same_replies_in_old_and_new_versions() {
     let (server, mut piped) = (Listening::start(&mut app()), Piped::initialized(&mut app()));
-    let hello = post(&server.url, &initialize("2025-06-18")).send().await.unwrap();
+    let hello = post(&server.url, &initialize("2025-06-18"))
+        .send()
+        .await
+        .unwrap();
     assert!(!hello.headers().contains_key("mcp-session-id"));
     for (tool, arguments) in [
-        ("echo", json!({"value": {"text": "\"quoted\"\n城市\u{2028}", "n": [1.5, u64::MAX]}})),
+        (
+            "echo",
+            json!({"value": {"text": "\"quoted\"\n城市\u{2028}", "n": [1.5, u64::MAX]}}),
+        ),
         ("echo", json!({"value": [1]})),
         ("echo", json!({})),
         ("score", json!({})),
@@ -30,7 +37,12 @@ async fn both_transports_give_the_same_replies_in_old_and_new_versions() {
         let new = self_contained(old);
         let request = post(&server.url, &new).header("mcp-protocol-version", "2026-07-28");
         assert_eq!(
-            answer(request.header("mcp-method", "tools/call").header("mcp-name", tool)).await,
+            answer(
+                request
+                    .header("mcp-method", "tools/call")
+                    .header("mcp-name", tool)
+            )
+            .await,
             piped.ask(&new)
         );
     }
@@ -39,7 +51,10 @@ async fn both_transports_give_the_same_replies_in_old_and_new_versions() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_client_that_leaves_cancels_its_call() {
     let (server, gate) = (Listening::start(&mut app()), Gate::new());
-    let waiting = tokio::spawn(answer(post(&server.url, &call(1, "gate", gate.arguments()))));
+    let waiting = tokio::spawn(answer(post(
+        &server.url,
+        &call(1, "gate", gate.arguments()),
+    )));
     gate.wait_until("started");
     waiting.abort();
     gate.wait_until("ended");
@@ -49,15 +64,23 @@ async fn a_client_that_leaves_cancels_its_call() {
 #[tokio::test(flavor = "multi_thread")]
 async fn sigterm_closes_the_port_and_finishes_the_running_calls() {
     let (mut server, gate) = (Listening::start(&mut app()), Gate::new());
-    let waiting = tokio::spawn(answer(post(&server.url, &call(1, "gate", gate.arguments()))));
+    let waiting = tokio::spawn(answer(post(
+        &server.url,
+        &call(1, "gate", gate.arguments()),
+    )));
     gate.wait_until("started");
     let mut idle = std::net::TcpStream::connect(server.address()).unwrap();
     server.process.terminate();
-    eventually("the port closes", || std::net::TcpStream::connect(server.address()).is_err());
+    eventually("the port closes", || {
+        std::net::TcpStream::connect(server.address()).is_err()
+    });
     // This returns when the server gives up its idle connections, which is the last step before it waits for calls.
     let _ = std::io::Read::read(&mut idle, &mut [0]);
     gate.open();
-    assert_eq!(waiting.await.unwrap()["result"]["structuredContent"]["result"], "passed");
+    assert_eq!(
+        waiting.await.unwrap()["result"]["structuredContent"]["result"],
+        "passed"
+    );
     assert_eq!(server.process.exit_code(), Some(0));
 }
 
@@ -87,15 +110,23 @@ fn server() -> Server {
 #[tokio::test]
 async fn a_client_cannot_set_the_context() {
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
-    let listener =
-        HttpOptions::new().token("secret").bind_until("0", async { _ = stopped.await }).await.unwrap();
+    let listener = HttpOptions::new()
+        .token("secret")
+        .bind_until("0", async { _ = stopped.await })
+        .await
+        .unwrap();
     assert_eq!(listener.address().ip().to_string(), "127.0.0.1");
     let url = format!("http://{}/mcp", listener.address());
     let serving = tokio::spawn(server().serve_http(listener));
 
     let mut message = call(1, "whoami", json!({}));
     message["params"]["_meta"] = json!({"baggage": "tenant=other"});
-    let reply = answer(post(&url, &message).bearer_auth("secret").header("baggage", "tenant=other")).await;
+    let reply = answer(
+        post(&url, &message)
+            .bearer_auth("secret")
+            .header("baggage", "tenant=other"),
+    )
+    .await;
     assert_eq!(
         reply["result"]["structuredContent"],
         json!({"baggage": {}, "caller": "mcp", "has_auth": false})
@@ -109,11 +140,17 @@ async fn mounted_in_a_router_it_guards_only_its_route_and_asks_the_application_f
     #[derive(Clone)]
     struct Plan(&'static str);
 
-    let options = HttpOptions::new().token("secret").context(|request| async move {
-        let tenant = request.header("X-Tenant").ok_or_else(|| Error::denied("no tenant"))?;
-        let plan = request.extension::<Plan>().unwrap().0;
-        Ok(ToolContext::new().with_baggage("tenant", tenant).with_baggage("plan", plan))
-    });
+    let options = HttpOptions::new()
+        .token("secret")
+        .context(|request| async move {
+            let tenant = request
+                .header("X-Tenant")
+                .ok_or_else(|| Error::denied("no tenant"))?;
+            let plan = request.extension::<Plan>().unwrap().0;
+            Ok(ToolContext::new()
+                .with_baggage("tenant", tenant)
+                .with_baggage("plan", plan))
+        });
     let router = axum::Router::new()
         .route("/api/own", axum::routing::get(async || "own"))
         .nest("/api", axum_0_8::router(server(), &options))
@@ -123,14 +160,32 @@ async fn mounted_in_a_router_it_guards_only_its_route_and_asks_the_application_f
     tokio::spawn(async { axum::serve(socket, router).await });
 
     for (path, status) in [("own", 200), ("other", 404), ("mcp", 401)] {
-        assert_eq!(http_client().get(format!("{base}/{path}")).send().await.unwrap().status(), status);
+        assert_eq!(
+            http_client()
+                .get(format!("{base}/{path}"))
+                .send()
+                .await
+                .unwrap()
+                .status(),
+            status
+        );
     }
-    let request = || post(&format!("{base}/mcp"), &call(1, "whoami", json!({}))).bearer_auth("secret");
+    let request =
+        || post(&format!("{base}/mcp"), &call(1, "whoami", json!({}))).bearer_auth("secret");
     let reply = answer(request().header("x-tenant", "acme")).await;
-    assert_eq!(reply["result"]["structuredContent"]["baggage"], json!({"tenant": "acme", "plan": "gold"}));
+    assert_eq!(
+        reply["result"]["structuredContent"]["baggage"],
+        json!({"tenant": "acme", "plan": "gold"})
+    );
     assert_eq!(request().send().await.unwrap().status(), 403);
     assert_eq!(
-        request().header("x-tenant", "other").header("x-tenant", "acme").send().await.unwrap().status(),
+        request()
+            .header("x-tenant", "other")
+            .header("x-tenant", "acme")
+            .send()
+            .await
+            .unwrap()
+            .status(),
         403
     );
 }
@@ -140,15 +195,25 @@ async fn plain_accept_headers_a_trailing_slash_and_batches_are_served() {
     let (server, mut piped) = (Listening::start(&mut app()), Piped::initialized(&mut app()));
     let sum = |id| call(id, "add", json!({"a": id, "b": 1}));
     for (accept, suffix) in [("application/json", ""), ("*/*", "/")] {
-        let request = || http_client().post(format!("{}{suffix}", server.url)).header("accept", accept);
-        assert_eq!(answer(request().json(&sum(1))).await["result"]["structuredContent"]["result"], 2);
+        let request = || {
+            http_client()
+                .post(format!("{}{suffix}", server.url))
+                .header("accept", accept)
+        };
+        assert_eq!(
+            answer(request().json(&sum(1))).await["result"]["structuredContent"]["result"],
+            2
+        );
         assert!(answer(request().json(&initialize("2025-03-26"))).await["result"].is_object());
     }
     let batch = json!([sum(1), {"jsonrpc": "2.0", "method": "notifications/initialized"}, sum(2)]);
     let expected = json!([piped.ask(sum(1)), piped.ask(sum(2))]);
     for mut answers in [answer(post(&server.url, &batch)).await, piped.ask(&batch)] {
         // They come in the order in which the calls end.
-        answers.as_array_mut().unwrap().sort_by_key(|answer| answer["id"].as_i64());
+        answers
+            .as_array_mut()
+            .unwrap()
+            .sort_by_key(|answer| answer["id"].as_i64());
         assert_eq!(answers, expected);
     }
 }
@@ -158,25 +223,48 @@ async fn plain_accept_headers_a_trailing_slash_and_batches_are_served() {
 async fn our_call_path_answers_as_rmcp_does() {
     use base64::Engine;
     let (server, mut random) = (Listening::start(&mut app()), fastrand::Rng::with_seed(1));
-    let values =
-        [json!(null), json!(1), json!(-0.5), json!("2"), json!("\"\n城"), json!([1]), json!({"result": {}})];
+    let values = [
+        json!(null),
+        json!(1),
+        json!(-0.5),
+        json!("2"),
+        json!("\"\n城"),
+        json!([1]),
+        json!({"result": {}}),
+    ];
     for id in 0..200 {
-        let tool = *random.choice(&["add", "echo", "score", "test_error_handling", "missing"]).unwrap();
+        let tool = *random
+            .choice(&["add", "echo", "score", "test_error_handling", "missing"])
+            .unwrap();
         let mut arguments = json!({});
-        for key in if tool == "echo" { &["value"][..] } else { &["a", "b"] } {
+        for key in if tool == "echo" {
+            &["value"][..]
+        } else {
+            &["a", "b"]
+        } {
             if random.u8(..5) > 0 {
                 arguments[key] = random.choice(&values).unwrap().clone();
             }
         }
-        let message =
-            self_contained(call(if id % 2 == 0 { json!(id) } else { json!("id") }, tool, arguments));
+        let message = self_contained(call(
+            if id % 2 == 0 { json!(id) } else { json!("id") },
+            tool,
+            arguments,
+        ));
         let reply = async |name: String| {
             let request = post(&server.url, &message).header("mcp-protocol-version", "2026-07-28");
-            let reply =
-                request.header("mcp-method", "tools/call").header("mcp-name", name).send().await.unwrap();
+            let reply = request
+                .header("mcp-method", "tools/call")
+                .header("mcp-name", name)
+                .send()
+                .await
+                .unwrap();
             (reply.status(), reply.json::<Value>().await.unwrap())
         };
-        let encoded = format!("=?base64?{}?=", base64::engine::general_purpose::STANDARD.encode(tool));
+        let encoded = format!(
+            "=?base64?{}?=",
+            base64::engine::general_purpose::STANDARD.encode(tool)
+        );
         assert_eq!(reply(tool.into()).await, reply(encoded).await, "{message}");
     }
 }

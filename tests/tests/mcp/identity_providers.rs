@@ -14,12 +14,25 @@ const METADATA: &str = "/.well-known/oauth-protected-resource/mcp";
 /// The flags under a heading of the manual. The second word is the issuer.
 fn documented_flags(heading: &str) -> Vec<String> {
     let section = MANUAL.split_once(&format!("# {heading}\n")).unwrap().1;
-    let block = section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
-    block.split_whitespace().filter(|word| *word != "\\").map(str::to_owned).collect()
+    let block = section
+        .split_once("```sh\n")
+        .unwrap()
+        .1
+        .split_once("```")
+        .unwrap()
+        .0;
+    block
+        .split_whitespace()
+        .filter(|word| *word != "\\")
+        .map(str::to_owned)
+        .collect()
 }
 
 fn with(mut claims: Value, changes: Value) -> Value {
-    claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    claims
+        .as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
     claims
 }
 
@@ -47,25 +60,50 @@ impl Setup {
         let flow = "nodes: [{name: a, type: write}, {name: b, type: Answer, inputs: {text: done}}]";
         let folder = Folder::with(&[("tools.yaml", &tools), ("flow.yaml", flow)]);
         let serve = |command: &[&str]| {
-            Listening::start(folder.command(STOCK).args(command).args(&flags).args(more_flags))
+            Listening::start(
+                folder
+                    .command(STOCK)
+                    .args(command)
+                    .args(&flags)
+                    .args(more_flags),
+            )
         };
         let (mcp, gateway) = (serve(&["mcp"]), serve(&["flow", "serve", "flow.yaml"]));
         let sign = Box::new(host.rotate("a"));
-        Self { issuer: flags[1].clone(), sign, mcp, gateway, _kept: (host, api, folder) }
+        Self {
+            issuer: flags[1].clone(),
+            sign,
+            mcp,
+            gateway,
+            _kept: (host, api, folder),
+        }
     }
 
     fn token(&self, claims: &Value) -> String {
-        (self.sign)(with(json!({"iss": self.issuer, "aud": null}), claims.clone()))
+        (self.sign)(with(
+            json!({"iss": self.issuer, "aud": null}),
+            claims.clone(),
+        ))
     }
 
     /// Calls `write` through MCP, and through the gateway with and without a stream.
     async fn expect(&self, expected: u16, claims: &Value) {
         let chat = |stream: bool| {
             let body = json!({"messages": [{"role": "user", "content": "go"}], "stream": stream});
-            http_client().post(format!("{}/chat/completions", self.gateway.url)).json(&body)
+            http_client()
+                .post(format!("{}/chat/completions", self.gateway.url))
+                .json(&body)
         };
-        for request in [post(&self.mcp.url, &call(1, "write", json!({}))), chat(false), chat(true)] {
-            let reply = request.bearer_auth(self.token(claims)).send().await.unwrap();
+        for request in [
+            post(&self.mcp.url, &call(1, "write", json!({}))),
+            chat(false),
+            chat(true),
+        ] {
+            let reply = request
+                .bearer_auth(self.token(claims))
+                .send()
+                .await
+                .unwrap();
             let (status, headers) = (reply.status(), reply.headers().clone());
             let body = reply.text().await.unwrap();
             assert_eq!(status, expected, "{claims}: {body}");
@@ -73,11 +111,20 @@ impl Setup {
                 assert!(!body.contains("denied"), "{claims}: {body}");
                 continue;
             }
-            let error =
-                if expected == 403 { r#""insufficient_scope", scope="# } else { r#""invalid_token""# };
+            let error = if expected == 403 {
+                r#""insufficient_scope", scope="#
+            } else {
+                r#""invalid_token""#
+            };
             let challenge = headers["www-authenticate"].to_str().unwrap();
-            assert!(challenge.starts_with(&format!("Bearer error={error}")), "{challenge}");
-            assert!(challenge.ends_with(&format!("\"https://tools.example.com{METADATA}\"")), "{challenge}");
+            assert!(
+                challenge.starts_with(&format!("Bearer error={error}")),
+                "{challenge}"
+            );
+            assert!(
+                challenge.ends_with(&format!("\"https://tools.example.com{METADATA}\"")),
+                "{challenge}"
+            );
         }
     }
 
@@ -85,11 +132,13 @@ impl Setup {
     async fn check(&self, good: &Value, lesser: Value, foreign: &[Value]) {
         self.expect(200, good).await;
         self.expect(403, &with(good.clone(), lesser)).await;
-        let other_tenant = json!({"iss": format!("{}/other", self.issuer.rsplit_once('/').unwrap().0)});
+        let other_tenant =
+            json!({"iss": format!("{}/other", self.issuer.rsplit_once('/').unwrap().0)});
         for changes in foreign.iter().chain([&other_tenant]) {
             self.expect(401, &with(good.clone(), changes.clone())).await;
         }
-        let metadata = answer(http_client().get(format!("http://{}{METADATA}", self.mcp.address()))).await;
+        let metadata =
+            answer(http_client().get(format!("http://{}{METADATA}", self.mcp.address()))).await;
         assert_eq!(metadata["resource"], RESOURCE);
         assert_eq!(metadata["authorization_servers"], json!([self.issuer]));
     }
@@ -103,13 +152,33 @@ async fn keycloak() {
     });
     // The mapper can put the audience into ID tokens too.
     let id = json!({"typ": "ID", "aud": ["assistant", RESOURCE], "scope": null, "nonce": null});
-    let (to_key, to_certificate) =
-        (json!({"typ": "DPoP", "cnf": {"jkt": "k"}}), json!({"cnf": {"x5t#S256": "c"}}));
-    let foreign = [json!({"aud": "account"}), json!({"aud": null}), id, to_key, to_certificate];
-    Setup::start("Keycloak", &[], "orders:write").check(&access, json!({"scope": "openid"}), &foreign).await;
+    let (to_key, to_certificate) = (
+        json!({"typ": "DPoP", "cnf": {"jkt": "k"}}),
+        json!({"cnf": {"x5t#S256": "c"}}),
+    );
+    let foreign = [
+        json!({"aud": "account"}),
+        json!({"aud": null}),
+        id,
+        to_key,
+        to_certificate,
+    ];
+    Setup::start("Keycloak", &[], "orders:write")
+        .check(&access, json!({"scope": "openid"}), &foreign)
+        .await;
 
-    let by_role = Setup::start("Keycloak", &["--oauth-scope-claim", "realm_access.roles"], "clerk");
-    by_role.check(&access, json!({"realm_access": {"roles": []}, "scope": "clerk"}), &[]).await;
+    let by_role = Setup::start(
+        "Keycloak",
+        &["--oauth-scope-claim", "realm_access.roles"],
+        "clerk",
+    );
+    by_role
+        .check(
+            &access,
+            json!({"realm_access": {"roles": []}, "scope": "clerk"}),
+            &[],
+        )
+        .await;
 }
 
 #[tokio::test]
@@ -121,28 +190,46 @@ async fn auth0() {
     });
     let id = json!({"aud": "assistant", "azp": null, "scope": null, "nonce": "n"});
     let foreign = [json!({"aud": ["https://other.example.com", userinfo]}), id];
-    Setup::start("Auth0", &[], "write:orders").check(&access, json!({"scope": "openid"}), &foreign).await;
+    Setup::start("Auth0", &[], "write:orders")
+        .check(&access, json!({"scope": "openid"}), &foreign)
+        .await;
 
-    let by_permission = Setup::start("Auth0", &["--oauth-scope-claim", "permissions"], "refund:orders");
-    by_permission.check(&access, json!({"permissions": []}), &[]).await;
+    let by_permission = Setup::start(
+        "Auth0",
+        &["--oauth-scope-claim", "permissions"],
+        "refund:orders",
+    );
+    by_permission
+        .check(&access, json!({"permissions": []}), &[])
+        .await;
 }
 
 #[tokio::test]
 async fn okta() {
     let access = json!({"ver": 1, "jti": "AT.1", "aud": "api://default", "cid": "0oa1", "uid": "00u1", "scp": ["orders.write"]});
     let id = json!({"jti": "ID.1", "aud": "0oa1", "cid": null, "scp": null, "amr": ["pwd"], "at_hash": "h"});
-    let foreign =
-        [json!({"aud": "api://other"}), json!({"aud": "api://default/"}), json!({"aud": RESOURCE}), id];
-    Setup::start("Okta", &[], "orders.write").check(&access, json!({"scp": ["openid"]}), &foreign).await;
+    let foreign = [
+        json!({"aud": "api://other"}),
+        json!({"aud": "api://default/"}),
+        json!({"aud": RESOURCE}),
+        id,
+    ];
+    Setup::start("Okta", &[], "orders.write")
+        .check(&access, json!({"scp": ["openid"]}), &foreign)
+        .await;
 }
 
 #[tokio::test]
 async fn entra_id() {
-    let id =
-        json!({"aud": "CLIENT_ID", "tid": "TENANT_ID", "ver": "2.0", "oid": "o", "uti": "u", "aio": "a"});
-    let user =
-        with(id.clone(), json!({"azp": "assistant", "azpacr": "0", "scp": "orders.read orders.write"}));
-    let application = with(id.clone(), json!({"azp": "daemon", "azpacr": "1", "roles": ["orders.write"]}));
+    let id = json!({"aud": "CLIENT_ID", "tid": "TENANT_ID", "ver": "2.0", "oid": "o", "uti": "u", "aio": "a"});
+    let user = with(
+        id.clone(),
+        json!({"azp": "assistant", "azpacr": "0", "scp": "orders.read orders.write"}),
+    );
+    let application = with(
+        id.clone(),
+        json!({"azp": "daemon", "azpacr": "1", "roles": ["orders.write"]}),
+    );
     // An ID token has the same audience, may have roles, and need have no `nonce`.
     let id = with(id, json!({"name": "Ada", "roles": ["orders.write"]}));
     let foreign = [
@@ -151,16 +238,22 @@ async fn entra_id() {
     ];
 
     let for_users = Setup::start("Entra ID", &[], "orders.write");
-    for_users.check(&user, json!({"scp": "orders.read"}), &foreign).await;
+    for_users
+        .check(&user, json!({"scp": "orders.read"}), &foreign)
+        .await;
     for_users.expect(403, &application).await;
     for_users.expect(401, &id).await;
 
     let heading = "Entra ID's application tokens";
     let for_applications = Setup::start(heading, &[], "orders.write");
-    for_applications.check(&application, json!({"roles": null}), &foreign).await;
+    for_applications
+        .check(&application, json!({"roles": null}), &foreign)
+        .await;
     for_applications.expect(403, &user).await;
     for_applications.expect(401, &id).await;
-    for_applications.expect(401, &with(id, json!({"nonce": "n", "uti": null}))).await;
+    for_applications
+        .expect(401, &with(id, json!({"nonce": "n", "uti": null})))
+        .await;
 
     let for_both = Setup::start(heading, &["--oauth-scope-claim", "scp"], "orders.write");
     for_both.expect(200, &user).await;
@@ -170,17 +263,25 @@ async fn entra_id() {
 /// Only a request with a token makes the server ask its issuer, so this one can have the real name.
 #[tokio::test]
 async fn clients_of_entra_id_are_told_the_scopes_in_full() {
-    let scoped =
-        "tools: [{type: http, name: a, description: A., url: 'http://127.0.0.1:9', scopes: [orders.write]}]";
+    let scoped = "tools: [{type: http, name: a, description: A., url: 'http://127.0.0.1:9', scopes: [orders.write]}]";
     for (heading, tools, scope) in [
         ("Entra ID", scoped, "orders.write"),
         ("Entra ID", "tools: []", ".default"),
         ("Entra ID's application tokens", scoped, ".default"),
     ] {
         let folder = Folder::with(&[("tools.yaml", tools)]);
-        let server = Listening::start(folder.command(STOCK).arg("mcp").args(documented_flags(heading)));
-        let metadata = answer(http_client().get(format!("http://{}{METADATA}", server.address()))).await;
-        assert_eq!(metadata["scopes_supported"], json!([format!("{RESOURCE}/{scope}")]));
+        let server = Listening::start(
+            folder
+                .command(STOCK)
+                .arg("mcp")
+                .args(documented_flags(heading)),
+        );
+        let metadata =
+            answer(http_client().get(format!("http://{}{METADATA}", server.address()))).await;
+        assert_eq!(
+            metadata["scopes_supported"],
+            json!([format!("{RESOURCE}/{scope}")])
+        );
     }
 }
 
@@ -197,38 +298,87 @@ async fn cognito() {
         id,
     ];
     let setup = Setup::start("Cognito", &["--oauth-audience", "SECOND"], "orders/write");
-    setup.check(&access, json!({"scope": "aws.cognito.signin.user.admin"}), &foreign).await;
+    setup
+        .check(
+            &access,
+            json!({"scope": "aws.cognito.signin.user.admin"}),
+            &foreign,
+        )
+        .await;
     assert_eq!(
-        status(&setup.mcp, &setup.token(&with(access, json!({"client_id": "SECOND", "aud": RESOURCE}))))
-            .await,
+        status(
+            &setup.mcp,
+            &setup.token(&with(
+                access,
+                json!({"client_id": "SECOND", "aud": RESOURCE})
+            ))
+        )
+        .await,
         200
     );
 }
 
 #[tokio::test]
 async fn the_gateway_asks_only_for_scopes_that_the_run_needs() {
-    let (issuer, api) = (OwnIssuer::start(), Server::start(|_| Reply::json(json!({}))));
+    let (issuer, api) = (
+        OwnIssuer::start(),
+        Server::start(|_| Reply::json(json!({}))),
+    );
     let tool = |name| {
-        format!("{{type: http, name: {name}, description: A., url: '{}', scopes: [{name}]}}", api.url())
+        format!(
+            "{{type: http, name: {name}, description: A., url: '{}', scopes: [{name}]}}",
+            api.url()
+        )
     };
     let flow = "inputs: {query: string}
 nodes: [{name: a, type: read}, {name: b, type: admin, when: '{{ input.query == \"all\" }}'}, {name: c, type: Answer, inputs: {text: done}}]";
     let tools = format!("tools: [{}, {}]", tool("read"), tool("admin"));
     let folder = Folder::with(&[("tools.yaml", &tools), ("flow.yaml", flow)]);
-    let flags =
-        ["flow", "serve", "flow.yaml", "--oauth-issuer", &issuer.server.url(), "--oauth-audience", RESOURCE];
+    let flags = [
+        "flow",
+        "serve",
+        "flow.yaml",
+        "--oauth-issuer",
+        &issuer.server.url(),
+        "--oauth-audience",
+        RESOURCE,
+    ];
     let gateway = Listening::start(folder.command(STOCK).args(flags));
     let token = issuer.rotate("a")(json!({"aud": RESOURCE, "scope": "read"}));
     let chat = async |query: &str, stream: bool| {
         let body = json!({"messages": [{"role": "user", "content": query}], "stream": stream});
         let request = http_client().post(format!("{}/chat/completions", gateway.url));
-        request.json(&body).bearer_auth(&token).send().await.unwrap()
+        request
+            .json(&body)
+            .bearer_auth(&token)
+            .send()
+            .await
+            .unwrap()
     };
     assert_eq!(chat("some", false).await.status(), 200);
-    assert!(chat("some", true).await.text().await.unwrap().contains("[DONE]"));
+    assert!(
+        chat("some", true)
+            .await
+            .text()
+            .await
+            .unwrap()
+            .contains("[DONE]")
+    );
     let refused = chat("all", false).await;
-    assert!(refused.headers()["www-authenticate"].to_str().unwrap().contains(r#"scope="admin""#));
-    assert!(chat("all", true).await.text().await.unwrap().contains("insufficient_scope"));
+    assert!(
+        refused.headers()["www-authenticate"]
+            .to_str()
+            .unwrap()
+            .contains(r#"scope="admin""#)
+    );
+    assert!(
+        chat("all", true)
+            .await
+            .text()
+            .await
+            .unwrap()
+            .contains("insufficient_scope")
+    );
 }
 
 #[test]
@@ -236,12 +386,24 @@ fn settings_that_let_no_client_in_stop_the_server() {
     let folder = Folder::with(&[("tools.yaml", "tools: []")]);
     for (flags, words) in [
         (&["api://default"][..], "`--oauth-resource`"),
-        (&["id", "--oauth-resource", "api://default"], "resource must be the server's URL"),
+        (
+            &["id", "--oauth-resource", "api://default"],
+            "resource must be the server's URL",
+        ),
         (&[RESOURCE, "--oauth-audience", " "], "audience is empty"),
-        (&[RESOURCE, "--oauth-scope-claim", ""], "scope claim is empty"),
+        (
+            &[RESOURCE, "--oauth-scope-claim", ""],
+            "scope claim is empty",
+        ),
     ] {
-        let start =
-            ["mcp", "--http", "127.0.0.1:0", "--oauth-issuer", "http://127.0.0.1:9", "--oauth-audience"];
+        let start = [
+            "mcp",
+            "--http",
+            "127.0.0.1:0",
+            "--oauth-issuer",
+            "http://127.0.0.1:9",
+            "--oauth-audience",
+        ];
         let ran = run(folder.command(STOCK).args(start).args(flags));
         assert!(ran.code != 0 && ran.stderr.contains(words), "{ran:?}");
     }

@@ -48,17 +48,38 @@ async fn schemas_results_and_error_kinds_survive_both_transports() {
         std::process::Command::new(APP).args(["tools", "list", "--format", "mcp"]),
     )
     .json();
-    for remote in
-        [Remote::command(APP, ["mcp"]), Remote::url(&server.url).header("Authorization", "Bearer secret")]
-    {
+    for remote in [
+        Remote::command(APP, ["mcp"]),
+        Remote::url(&server.url).header("Authorization", "Bearer secret"),
+    ] {
         let registry = imported(remote).await;
         assert_eq!(json!(registry.definitions(Dialect::Mcp)), own);
-        for value in [json!(5), json!("{}"), json!([1]), json!({"a": 1}), json!({"result": 5}), Value::Null] {
-            assert_eq!(call(&registry, "echo", json!({"value": value})).await.unwrap(), value);
+        for value in [
+            json!(5),
+            json!("{}"),
+            json!([1]),
+            json!({"a": 1}),
+            json!({"result": 5}),
+            Value::Null,
+        ] {
+            assert_eq!(
+                call(&registry, "echo", json!({"value": value}))
+                    .await
+                    .unwrap(),
+                value
+            );
         }
-        assert_eq!(call(&registry, "score", json!({})).await.unwrap(), json!({"result": 3}));
-        let error = call(&registry, "test_error_handling", json!({})).await.unwrap_err();
-        assert_eq!((error.kind(), error.message()), (ErrorKind::NotFound, "this tool always fails"));
+        assert_eq!(
+            call(&registry, "score", json!({})).await.unwrap(),
+            json!({"result": 3})
+        );
+        let error = call(&registry, "test_error_handling", json!({}))
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (error.kind(), error.message()),
+            (ErrorKind::NotFound, "this tool always fails")
+        );
     }
 }
 
@@ -70,8 +91,13 @@ async fn a_result_does_not_repeat_the_server_s_credentials() {
         Remote::url(&server.url).header("Authorization", "Bearer SECRET/value"),
     ] {
         let value = json!({"SECRET/value": [r#"{"token": "SECRET\/value"}"#]});
-        let echoed = call(&imported(remote).await, "echo", json!({"value": value})).await.unwrap();
-        assert_eq!(echoed, json!({"[redacted]": [r#"{"token": "[redacted]"}"#]}));
+        let echoed = call(&imported(remote).await, "echo", json!({"value": value}))
+            .await
+            .unwrap();
+        assert_eq!(
+            echoed,
+            json!({"[redacted]": [r#"{"token": "[redacted]"}"#]})
+        );
     }
 }
 
@@ -79,8 +105,16 @@ async fn a_result_does_not_repeat_the_server_s_credentials() {
 async fn a_server_that_dies_fails_its_call_and_is_started_again() {
     let registry = imported(Remote::command(APP, ["mcp"]).env("COLOUR", "green")).await;
     for _ in 0..2 {
-        assert_eq!(call(&registry, "die", json!({})).await.unwrap_err().kind(), ErrorKind::Unavailable);
-        assert_eq!(call(&registry, "variable", json!({"name": "COLOUR"})).await.unwrap(), "green");
+        assert_eq!(
+            call(&registry, "die", json!({})).await.unwrap_err().kind(),
+            ErrorKind::Unavailable
+        );
+        assert_eq!(
+            call(&registry, "variable", json!({"name": "COLOUR"}))
+                .await
+                .unwrap(),
+            "green"
+        );
     }
 }
 
@@ -89,17 +123,37 @@ async fn a_server_that_has_gone_is_unavailable() {
     let server = Listening::start(&mut app());
     let registry = imported(Remote::url(&server.url)).await;
     drop(server);
-    assert_eq!(call(&registry, "score", json!({})).await.unwrap_err().kind(), ErrorKind::Unavailable);
+    assert_eq!(
+        call(&registry, "score", json!({}))
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::Unavailable
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_call_that_hangs_times_out_and_is_cancelled_on_the_server() {
     let server = Listening::start(&mut app());
     for remote in [Remote::command(APP, ["mcp"]), Remote::url(&server.url)] {
-        let (registry, gate) = (imported(remote.timeout(Duration::from_secs(3))).await, Gate::new());
-        assert_eq!(call(&registry, "gate", gate.arguments()).await.unwrap_err().kind(), ErrorKind::Timeout);
+        let (registry, gate) = (
+            imported(remote.timeout(Duration::from_secs(3))).await,
+            Gate::new(),
+        );
+        assert_eq!(
+            call(&registry, "gate", gate.arguments())
+                .await
+                .unwrap_err()
+                .kind(),
+            ErrorKind::Timeout
+        );
         gate.wait_until("ended");
-        assert_eq!(call(&registry, "add", json!({"a": 1, "b": 2})).await.unwrap(), 3);
+        assert_eq!(
+            call(&registry, "add", json!({"a": 1, "b": 2}))
+                .await
+                .unwrap(),
+            3
+        );
     }
 }
 
@@ -107,7 +161,9 @@ async fn a_call_that_hangs_times_out_and_is_cancelled_on_the_server() {
 async fn a_server_that_never_answers_times_out() {
     let server = Server::replying([Reply::hang()]);
     for remote in [Remote::url(server.url()), Remote::command("sleep", ["60"])] {
-        let error = Toolkit::from_mcp(remote.start_timeout(Duration::from_millis(200))).await.unwrap_err();
+        let error = Toolkit::from_mcp(remote.start_timeout(Duration::from_millis(200)))
+            .await
+            .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Timeout, "{error}");
     }
 }
@@ -121,18 +177,34 @@ async fn every_page_is_read_and_names_are_made_valid() {
         _ => json!({"tools": [listed("a_b"), listed("2fa"), listed("flow_run")]}),
     });
     let registry = imported(Remote::url(server.url())).await;
-    assert_eq!(registry.list().iter().map(Tool::name).collect::<Vec<_>>(), ["files_read", "a_b", "_2fa"]);
-    assert_eq!(call(&registry, "files_read", json!({"any": 1})).await.unwrap(), "files/read");
+    assert_eq!(
+        registry.list().iter().map(Tool::name).collect::<Vec<_>>(),
+        ["files_read", "a_b", "_2fa"]
+    );
+    assert_eq!(
+        call(&registry, "files_read", json!({"any": 1}))
+            .await
+            .unwrap(),
+        "files/read"
+    );
 }
 
 #[tokio::test]
 async fn an_endless_list_is_an_error() {
     let circle = scripted(|_, _| json!({"tools": [listed("a")], "nextCursor": "again"}));
-    let growing =
-        scripted(|_, _| json!({"tools": [listed("a")], "nextCursor": fastrand::u64(..).to_string()}));
+    let growing = scripted(
+        |_, _| json!({"tools": [listed("a")], "nextCursor": fastrand::u64(..).to_string()}),
+    );
     for server in [circle, growing] {
-        let error = Toolkit::from_mcp(Remote::url(server.url()).max_message_bytes(2000)).await.unwrap_err();
-        assert!(error.message().contains("a list of tools that does not end"), "{error}");
+        let error = Toolkit::from_mcp(Remote::url(server.url()).max_message_bytes(2000))
+            .await
+            .unwrap_err();
+        assert!(
+            error
+                .message()
+                .contains("a list of tools that does not end"),
+            "{error}"
+        );
     }
 }
 
@@ -151,13 +223,27 @@ async fn content_without_structure_is_text_or_blocks() {
         (json!([text("a"), text("b")]), json!("a\nb")),
         (json!([text("a"), image]), json!([text("a"), image])),
     ] {
-        assert_eq!(call(&registry, "give", json!({"content": content})).await.unwrap(), expected);
+        assert_eq!(
+            call(&registry, "give", json!({"content": content}))
+                .await
+                .unwrap(),
+            expected
+        );
     }
     let mut limits = registry.limits();
     limits.result_bytes = 10;
     registry.set_limits(limits);
-    let error = call(&registry, "give", json!({"content": [text("more than ten bytes")]})).await.unwrap_err();
-    assert!(error.message().contains("over the limit of 10 bytes"), "{error}");
+    let error = call(
+        &registry,
+        "give",
+        json!({"content": [text("more than ten bytes")]}),
+    )
+    .await
+    .unwrap_err();
+    assert!(
+        error.message().contains("over the limit of 10 bytes"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
@@ -165,7 +251,11 @@ async fn a_server_with_only_the_newest_version_is_reached() {
     let server = Server::start(|request| {
         let message = request.json();
         let (key, status, body) = match message["method"].as_str() {
-            Some("initialize") => ("error", 400, json!({"code": -32022, "message": "unsupported version"})),
+            Some("initialize") => (
+                "error",
+                400,
+                json!({"code": -32022, "message": "unsupported version"}),
+            ),
             Some("server/discover") => (
                 "result",
                 200,
@@ -179,7 +269,12 @@ async fn a_server_with_only_the_newest_version_is_reached() {
         };
         Reply::json(json!({"jsonrpc": "2.0", "id": message["id"], key: body})).status(status)
     });
-    assert!(imported(Remote::url(server.url())).await.get("new").is_some());
+    assert!(
+        imported(Remote::url(server.url()))
+            .await
+            .get("new")
+            .is_some()
+    );
 }
 
 #[tokio::test]
@@ -190,11 +285,15 @@ async fn a_refusal_has_its_kind_and_shows_no_secret() {
         (503, ErrorKind::Unavailable),
         (400, ErrorKind::Failed),
     ] {
-        let server = Server::start(move |request| Reply::text(format!("{request:?}")).status(status));
+        let server =
+            Server::start(move |request| Reply::text(format!("{request:?}")).status(status));
         let remote = Remote::url(format!("{}/mcp?key=hunter2-a", server.url()))
             .header("Authorization", "Bearer hunter2-b");
         assert!(!format!("{remote:?}").contains("hunter2"));
         let error = Toolkit::from_mcp(remote).await.unwrap_err();
-        assert!(error.kind() == kind && !error.message().contains("hunter2"), "{error:?}");
+        assert!(
+            error.kind() == kind && !error.message().contains("hunter2"),
+            "{error:?}"
+        );
     }
 }

@@ -52,7 +52,11 @@ impl OwnIssuer {
                 }
             }
         });
-        Self { server, published, asked }
+        Self {
+            server,
+            published,
+            asked,
+        }
     }
 
     /// Publishes a new key in place of the last. Gives what signs a good token with some claims changed.
@@ -62,11 +66,20 @@ impl OwnIssuer {
         *self.published.lock().unwrap() = vec![public];
         let issuer = self.server.url();
         move |changes| {
-            let mut claims = json!({"iss": issuer, "aud": AUDIENCE, "exp": now() + 600, "sub": "a"});
-            claims.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-            claims.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+            let mut claims =
+                json!({"iss": issuer, "aud": AUDIENCE, "exp": now() + 600, "sub": "a"});
+            claims
+                .as_object_mut()
+                .unwrap()
+                .extend(changes.as_object().unwrap().clone());
+            claims
+                .as_object_mut()
+                .unwrap()
+                .retain(|_, value| !value.is_null());
             let parts = [json!({"alg": "EdDSA", "kid": id}), claims];
-            let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+            let signed = parts
+                .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
+                .join(".");
             let signature = rcgen::SigningKey::sign(&pair, signed.as_bytes()).unwrap();
             format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature))
         }
@@ -74,14 +87,25 @@ impl OwnIssuer {
 
     fn guarding(&self, tools: &str, flags: &[&str]) -> Listening {
         let folder = Folder::with(&[("tools.yaml", tools)]);
-        let oauth = ["mcp", "--oauth-issuer", &self.server.url(), "--oauth-audience", AUDIENCE];
+        let oauth = [
+            "mcp",
+            "--oauth-issuer",
+            &self.server.url(),
+            "--oauth-audience",
+            AUDIENCE,
+        ];
         Listening::start(folder.command(STOCK).args(oauth).args(flags))
     }
 }
 
 pub async fn status(server: &Listening, token: &str) -> u16 {
     let list = post(&server.url, &request(1, "tools/list", json!({})));
-    list.bearer_auth(token).send().await.unwrap().status().as_u16()
+    list.bearer_auth(token)
+        .send()
+        .await
+        .unwrap()
+        .status()
+        .as_u16()
 }
 
 fn with_part(token: &str, index: usize, part: Value) -> String {
@@ -92,11 +116,16 @@ fn with_part(token: &str, index: usize, part: Value) -> String {
 
 /// The token with another tenant, and with no signature.
 fn forgeries(token: &str) -> [String; 2] {
-    let claims = URL_SAFE_NO_PAD.decode(token.split('.').nth(1).unwrap()).unwrap();
+    let claims = URL_SAFE_NO_PAD
+        .decode(token.split('.').nth(1).unwrap())
+        .unwrap();
     let mut claims: Value = serde_json::from_slice(&claims).unwrap();
     claims["tenant"] = "other".into();
     let unsigned = with_part(token, 0, json!({"alg": "none"}));
-    [with_part(token, 1, claims), unsigned[..=unsigned.rfind('.').unwrap()].to_owned()]
+    [
+        with_part(token, 1, claims),
+        unsigned[..=unsigned.rfind('.').unwrap()].to_owned(),
+    ]
 }
 
 #[tokio::test]
@@ -106,17 +135,33 @@ async fn only_a_current_token_of_the_issuer_for_this_audience_gets_in() {
     let good = sign(json!({}));
     assert_eq!(status(&server, &good).await, 200);
     let now = now();
-    let wrong = [json!({"exp": now - 300}), json!({"exp": null}), json!({"nbf": now + 300})];
-    let wrong =
-        wrong.into_iter().chain([json!({"aud": "https://other.test"}), json!({"iss": "https://other.test"})]);
+    let wrong = [
+        json!({"exp": now - 300}),
+        json!({"exp": null}),
+        json!({"nbf": now + 300}),
+    ];
+    let wrong = wrong.into_iter().chain([
+        json!({"aud": "https://other.test"}),
+        json!({"iss": "https://other.test"}),
+    ]);
     let symmetric = with_part(&good, 0, json!({"alg": "HS256", "kid": "a"}));
-    for token in wrong.map(&sign).chain(forgeries(&good)).chain([symmetric, "words".into()]) {
+    for token in wrong
+        .map(&sign)
+        .chain(forgeries(&good))
+        .chain([symmetric, "words".into()])
+    {
         assert_eq!(status(&server, &token).await, 401, "{token}");
     }
     let refused = post(&server.url, &json!({})).send().await.unwrap();
     let metadata = "/.well-known/oauth-protected-resource/mcp";
-    assert!(refused.headers()["www-authenticate"].to_str().unwrap().contains(metadata));
-    let described = answer(http_client().get(format!("http://{}{metadata}", server.address()))).await;
+    assert!(
+        refused.headers()["www-authenticate"]
+            .to_str()
+            .unwrap()
+            .contains(metadata)
+    );
+    let described =
+        answer(http_client().get(format!("http://{}{metadata}", server.address()))).await;
     assert_eq!(described["resource"], AUDIENCE);
 }
 
@@ -126,10 +171,15 @@ async fn each_algorithm_of_a_public_key_is_checked() {
     let issuer = OwnIssuer::start();
     let claims = json!({"iss": issuer.server.url(), "aud": AUDIENCE, "exp": now() + 600});
     let folder = Folder::with(&[]);
-    let signed = run(client(("TOOLWRIGHT_TEST_NODE", "sign.cjs"), &folder).arg(claims.to_string())).json();
+    let signed =
+        run(client(("TOOLWRIGHT_TEST_NODE", "sign.cjs"), &folder).arg(claims.to_string())).json();
     let [good, bad] = ["good", "bad"].map(|sort| signed[sort].as_array().unwrap());
     assert_eq!((good.len(), bad.len()), (10, 4));
-    *issuer.published.lock().unwrap() = good.iter().chain(bad).map(|each| each["key"].clone()).collect();
+    *issuer.published.lock().unwrap() = good
+        .iter()
+        .chain(bad)
+        .map(|each| each["key"].clone())
+        .collect();
     let server = issuer.guarding("tools: []", &[]);
     for (all, expected) in [(good, 200), (bad, 401)] {
         for each in all {
@@ -145,7 +195,10 @@ async fn each_algorithm_of_a_public_key_is_checked() {
 #[tokio::test]
 async fn keys_rotate_and_unknown_ones_do_not_reach_the_issuer() {
     let issuer = OwnIssuer::start();
-    let (old, server) = (issuer.rotate("a")(json!({})), issuer.guarding("tools: []", &[]));
+    let (old, server) = (
+        issuer.rotate("a")(json!({})),
+        issuer.guarding("tools: []", &[]),
+    );
     assert_eq!(status(&server, &old).await, 200);
     assert_eq!(status(&server, &issuer.rotate("b")(json!({}))).await, 200);
     assert_eq!(status(&server, &old).await, 401);
@@ -162,7 +215,10 @@ async fn an_issuer_that_is_down_lets_nobody_new_in() {
     let issuer = OwnIssuer::start();
     let token = issuer.rotate("a")(json!({}));
     issuer.published.lock().unwrap().clear();
-    assert_eq!(status(&issuer.guarding("tools: []", &[]), &token).await, 503);
+    assert_eq!(
+        status(&issuer.guarding("tools: []", &[]), &token).await,
+        503
+    );
 }
 
 #[tokio::test]
@@ -170,31 +226,48 @@ async fn a_client_that_hangs_up_while_the_keys_are_fetched_locks_nobody_out() {
     use std::io::{Read, Write};
 
     let issuer = OwnIssuer::start();
-    let (token, server) = (issuer.rotate("a")(json!({})), issuer.guarding("tools: []", &[]));
+    let (token, server) = (
+        issuer.rotate("a")(json!({})),
+        issuer.guarding("tools: []", &[]),
+    );
     {
         let _the_issuer_waits = issuer.published.lock().unwrap();
         let mut client = std::net::TcpStream::connect(server.address()).unwrap();
-        let head = format!("POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n");
+        let head = format!(
+            "POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n"
+        );
         client.write_all(head.as_bytes()).unwrap();
-        crate::peer::eventually("the issuer is asked", || issuer.asked.load(Ordering::SeqCst) == 1);
+        crate::peer::eventually("the issuer is asked", || {
+            issuer.asked.load(Ordering::SeqCst) == 1
+        });
         client.shutdown(std::net::Shutdown::Write).unwrap();
         // The server closes its side once it has dropped the request.
         assert_eq!(client.read(&mut [0]).unwrap(), 0);
     }
     assert_eq!(status(&server, &token).await, 200);
-    assert_eq!(issuer.server.requests().len(), 2, "the metadata and the keys, once each");
+    assert_eq!(
+        issuer.server.requests().len(),
+        2,
+        "the metadata and the keys, once each"
+    );
 }
 
 #[tokio::test]
 async fn scopes_hold_through_workflows_and_search_and_the_token_goes_no_further() {
-    let (issuer, api) = (OwnIssuer::start(), Server::start(|_| Reply::json(json!({}))));
+    let (issuer, api) = (
+        OwnIssuer::start(),
+        Server::start(|_| Reply::json(json!({}))),
+    );
     let tools = format!(
         "tools: [{{type: http, name: purge, description: Purges., url: '{}/{{tenant}}', forward_auth: true, \
         params: {{tenant: {{from: claims.tenant}}}}, scopes: [admin]}}]",
         api.url()
     );
     let sign = issuer.rotate("a");
-    let (plain, searching) = (issuer.guarding(&tools, &[]), issuer.guarding(&tools, &["--search"]));
+    let (plain, searching) = (
+        issuer.guarding(&tools, &[]),
+        issuer.guarding(&tools, &["--search"]),
+    );
     let flow = json!({"source": "nodes: [{name: a, type: purge}]"});
     for (scope, may) in [("read", false), ("read admin", true)] {
         let token = sign(json!({"scope": scope, "tenant": "acme"}));
@@ -202,18 +275,36 @@ async fn scopes_hold_through_workflows_and_search_and_the_token_goes_no_further(
         for (server, listing) in [
             (&plain, request(1, "tools/list", json!({}))),
             (&plain, call(1, "flow_list_tools", json!({}))),
-            (&searching, call(1, "tool_search", json!({"query": "purge"}))),
+            (
+                &searching,
+                call(1, "tool_search", json!({"query": "purge"})),
+            ),
         ] {
-            assert_eq!(answer(ask(server, listing)).await.to_string().contains("purge"), may);
+            assert_eq!(
+                answer(ask(server, listing))
+                    .await
+                    .to_string()
+                    .contains("purge"),
+                may
+            );
         }
-        let direct = ask(&plain, call(1, "purge", json!({}))).send().await.unwrap();
+        let direct = ask(&plain, call(1, "purge", json!({})))
+            .send()
+            .await
+            .unwrap();
         assert_eq!(direct.status(), if may { 200 } else { 403 });
         answer(ask(&plain, call(1, "flow_run", flow.clone()))).await;
-        answer(ask(&searching, call(1, "tool_call", json!({"name": "purge"})))).await;
+        answer(ask(
+            &searching,
+            call(1, "tool_call", json!({"name": "purge"})),
+        ))
+        .await;
         assert_eq!(api.requests().len(), if may { 3 } else { 0 });
     }
     assert!(
-        api.requests().iter().all(|sent| sent.target == "/acme" && sent.header("authorization").is_none())
+        api.requests()
+            .iter()
+            .all(|sent| sent.target == "/acme" && sent.header("authorization").is_none())
     );
 }
 
@@ -226,35 +317,58 @@ async fn the_typescript_client_finds_the_issuer_and_sees_only_its_tenant() {
         CREATE ROLE {role}; GRANT SELECT ON notes TO {role}; ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
         CREATE POLICY own ON notes USING (tenant = current_setting('app.tenant'))"
     );
-    let (database, issuer) = (Database::create(Driver::Postgres, &schema).await, Issuer::start().await);
+    let (database, issuer) = (
+        Database::create(Driver::Postgres, &schema).await,
+        Issuer::start().await,
+    );
     let settings = format!("{{app.tenant: {{from: claims.tenant}}, role: {role}}}");
     let folder = Folder::with(&[
         (
             "resources.yaml",
-            &format!("datasources: {{db: {{url: '{}', settings: {settings}}}}}", database.url),
+            &format!(
+                "datasources: {{db: {{url: '{}', settings: {settings}}}}}",
+                database.url
+            ),
         ),
         (
             "tools.yaml",
             "tools: [{type: sql, name: notes, description: Notes., datasource: db, sql: SELECT body FROM notes}]",
         ),
     ]);
-    let address = format!("127.0.0.1:{}", toolwright_tests::private_server::free_port());
+    let address = format!(
+        "127.0.0.1:{}",
+        toolwright_tests::private_server::free_port()
+    );
     let audience = format!("http://{address}/mcp");
-    let oauth = ["mcp", "--oauth-issuer", issuer.url(), "--oauth-audience", &audience];
+    let oauth = [
+        "mcp",
+        "--oauth-issuer",
+        issuer.url(),
+        "--oauth-audience",
+        &audience,
+    ];
     let server = Listening::at(folder.command(STOCK).args(oauth), &address);
     for (tenant, body, mode) in [("acme", "a", "legacy"), ("globex", "g", "auto")] {
         let mut client = client(CLIENTS[0], &folder);
-        client.env("CLIENT_ID", tenant).env("CLIENT_SECRET", Issuer::SECRET);
+        client
+            .env("CLIENT_ID", tenant)
+            .env("CLIENT_SECRET", Issuer::SECRET);
         let got = run(client.args([mode, r#"[{"name": "notes"}]"#, &server.url])).json();
         assert_eq!(got["results"][0]["rows"], json!([{"body": body}]));
     }
     let good = issuer.token("acme", &audience);
     assert_eq!(status(&server, &good).await, 200);
-    for token in forgeries(&good).into_iter().chain([issuer.token("acme", "https://other.test")]) {
+    for token in forgeries(&good)
+        .into_iter()
+        .chain([issuer.token("acme", "https://other.test")])
+    {
         assert_eq!(status(&server, &token).await, 401);
     }
     let brief = "https://tools.test/brief";
     let server = Listening::start(folder.command(STOCK).args(&oauth[..4]).arg(brief));
     let token = issuer.token("acme", brief);
-    toolwright_tests::wait::eventually("it has expired", async || status(&server, &token).await == 401).await;
+    toolwright_tests::wait::eventually("it has expired", async || {
+        status(&server, &token).await == 401
+    })
+    .await;
 }

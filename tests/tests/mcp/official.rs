@@ -27,19 +27,25 @@ nodes:
 
 /// A program that `tests/services/run` installed.
 pub fn installed(variable: &str) -> Command {
-    Command::new(std::env::var(variable).unwrap_or_else(|_| panic!("tests/services/run sets {variable}")))
+    Command::new(
+        std::env::var(variable).unwrap_or_else(|_| panic!("tests/services/run sets {variable}")),
+    )
 }
 
 /// The official clients: the variable that names the interpreter, and the script.
-pub const CLIENTS: [(&str, &str); 2] =
-    [("TOOLWRIGHT_TEST_NODE", "client.cjs"), ("TOOLWRIGHT_TEST_PYTHON", "client.py")];
+pub const CLIENTS: [(&str, &str); 2] = [
+    ("TOOLWRIGHT_TEST_NODE", "client.cjs"),
+    ("TOOLWRIGHT_TEST_PYTHON", "client.py"),
+];
 
 /// One of [`CLIENTS`], which still needs its arguments.
 pub fn client((interpreter, script): (&str, &str), folder: &Folder) -> Command {
     let mut client = installed(interpreter);
-    client
-        .current_dir(folder.path(""))
-        .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/mcp/scripts").join(script));
+    client.current_dir(folder.path("")).arg(
+        Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join("tests/mcp/scripts")
+            .join(script),
+    );
     client
 }
 
@@ -47,8 +53,12 @@ fn lists_calls_and_runs_a_workflow(interpreter: &str, script: &str) {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));
     let resources = "datasources: {chinook: {url: 'sqlite:chinook.db', read_only: true}}";
     let folder = Folder::with(&[("tools.yaml", TOOLS), ("resources.yaml", resources)]);
-    let chinook = std::fs::read_to_string(here.join("../../shared/data/chinook/Chinook_Sqlite.sql")).unwrap();
-    rusqlite::Connection::open(folder.path("chinook.db")).unwrap().execute_batch(&chinook).unwrap();
+    let chinook =
+        std::fs::read_to_string(here.join("../../shared/data/chinook/Chinook_Sqlite.sql")).unwrap();
+    rusqlite::Connection::open(folder.path("chinook.db"))
+        .unwrap()
+        .execute_batch(&chinook)
+        .unwrap();
 
     let calls = json!([
         {"name": "get_track", "arguments": {"track_id": 63}},
@@ -89,7 +99,8 @@ fn lists_calls_and_runs_a_workflow(interpreter: &str, script: &str) {
                 ]
             );
             assert!(
-                results[4].to_string().contains("find_album") && results[5].to_string().contains("Answer")
+                results[4].to_string().contains("find_album")
+                    && results[5].to_string().contains("Answer")
             );
             assert_ne!(results[6], "error");
             assert_eq!(results[7]["answer"], "Desafinado is on Warner 25 Anos");
@@ -114,14 +125,32 @@ fn the_typescript_client_works_on_both_transports() {
 fn the_conformance_scenarios_for_a_server_of_tools_pass() {
     let (server, folder) = (Listening::start(&mut app()), Folder::with(&[]));
     let suite = Path::new(&std::env::var("NODE_PATH").unwrap()).join(".bin/conformance");
-    let both = ["tools-list", "dns-rebinding-protection", "tools-call-simple-text", "tools-call-error"];
-    let old = both.into_iter().chain(["server-initialize", "ping"]).map(|scenario| ("2025-11-25", scenario));
-    let new = both.into_iter().chain(["http-header-validation"]).map(|scenario| ("2026-07-28", scenario));
+    let both = [
+        "tools-list",
+        "dns-rebinding-protection",
+        "tools-call-simple-text",
+        "tools-call-error",
+    ];
+    let old = both
+        .into_iter()
+        .chain(["server-initialize", "ping"])
+        .map(|scenario| ("2025-11-25", scenario));
+    let new = both
+        .into_iter()
+        .chain(["http-header-validation"])
+        .map(|scenario| ("2026-07-28", scenario));
     for (version, scenario) in old.chain(new) {
         let mut node = installed("TOOLWRIGHT_TEST_NODE");
-        node.current_dir(folder.path("")).arg(&suite).args(["server", "--url", &server.url]);
+        node.current_dir(folder.path(""))
+            .arg(&suite)
+            .args(["server", "--url", &server.url]);
         let ran = run(node.args(["--scenario", scenario, "--spec-version", version]));
         let passed = ran.stdout.contains(", 0 failed") && !ran.stdout.contains("Passed: 0/");
-        assert!(ran.code == 0 && passed, "{scenario}: {}{}", ran.stdout, ran.stderr);
+        assert!(
+            ran.code == 0 && passed,
+            "{scenario}: {}{}",
+            ran.stdout,
+            ran.stderr
+        );
     }
 }

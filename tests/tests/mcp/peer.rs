@@ -19,12 +19,20 @@ pub fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
 }
 
 pub fn call(id: impl Into<Value>, tool: &str, arguments: Value) -> Value {
-    request(id, "tools/call", json!({"name": tool, "arguments": arguments}))
+    request(
+        id,
+        "tools/call",
+        json!({"name": tool, "arguments": arguments}),
+    )
 }
 
 pub fn initialize(version: &str) -> Value {
     let client = json!({"name": "test", "version": "1"});
-    request(0, "initialize", json!({"protocolVersion": version, "capabilities": {}, "clientInfo": client}))
+    request(
+        0,
+        "initialize",
+        json!({"protocolVersion": version, "capabilities": {}, "clientInfo": client}),
+    )
 }
 
 /// `request` as the version without `initialize` has it.
@@ -65,7 +73,13 @@ pub struct Process(pub Child);
 impl Process {
     pub fn terminate(&self) {
         let kill = format!("kill -TERM {}", self.0.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     #[track_caller]
@@ -85,7 +99,10 @@ impl Drop for Process {
 fn lines(stream: impl Read + Send + 'static) -> mpsc::Receiver<String> {
     let (sender, lines) = mpsc::channel();
     std::thread::spawn(move || {
-        BufReader::new(stream).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        BufReader::new(stream)
+            .lines()
+            .map_while(Result::ok)
+            .try_for_each(|line| sender.send(line))
     });
     lines
 }
@@ -99,10 +116,21 @@ pub struct Piped {
 
 impl Piped {
     pub fn start(command: &mut Command) -> Self {
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let (stdout, stderr) = (lines(child.stdout.take().unwrap()), lines(child.stderr.take().unwrap()));
-        Self { process: Process(child), stdout, stderr }
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (stdout, stderr) = (
+            lines(child.stdout.take().unwrap()),
+            lines(child.stderr.take().unwrap()),
+        );
+        Self {
+            process: Process(child),
+            stdout,
+            stderr,
+        }
     }
 
     pub fn initialized(command: &mut Command) -> Self {
@@ -113,19 +141,32 @@ impl Piped {
     }
 
     pub fn send(&mut self, line: impl std::fmt::Display) {
-        self.process.0.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+        self.process
+            .0
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(format!("{line}\n").as_bytes())
+            .unwrap();
     }
 
     /// Sends a line with no line break, and closes the input.
     pub fn send_last(&mut self, line: impl std::fmt::Display) {
-        self.process.0.stdin.take().unwrap().write_all(line.to_string().as_bytes()).unwrap();
+        self.process
+            .0
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(line.to_string().as_bytes())
+            .unwrap();
     }
 
     #[track_caller]
     pub fn receive(&mut self) -> Value {
         let line = self.stdout.recv_timeout(TIMEOUT);
-        let line =
-            line.unwrap_or_else(|why| panic!("{why}: {:?}", self.stderr.try_iter().collect::<Vec<_>>()));
+        let line = line.unwrap_or_else(|why| {
+            panic!("{why}: {:?}", self.stderr.try_iter().collect::<Vec<_>>())
+        });
         serde_json::from_str(&line).unwrap()
     }
 
@@ -153,7 +194,12 @@ impl Piped {
     /// Waits for a line of stderr with these words.
     #[track_caller]
     pub fn wait_for_log(&self, words: &str) {
-        while !self.stderr.recv_timeout(TIMEOUT).expect(words).contains(words) {}
+        while !self
+            .stderr
+            .recv_timeout(TIMEOUT)
+            .expect(words)
+            .contains(words)
+        {}
     }
 
     pub fn close_input(&mut self) {
@@ -165,7 +211,11 @@ impl Piped {
     pub fn finish(mut self) -> (Vec<Value>, String) {
         self.close_input();
         assert_eq!(self.process.exit_code(), Some(0));
-        let replies = self.stdout.iter().map(|line| serde_json::from_str(&line).unwrap()).collect();
+        let replies = self
+            .stdout
+            .iter()
+            .map(|line| serde_json::from_str(&line).unwrap())
+            .collect();
         (replies, self.stderr.iter().collect::<Vec<_>>().join("\n"))
     }
 }
@@ -183,11 +233,24 @@ impl Listening {
     }
 
     pub fn at(command: &mut Command, address: &str) -> Self {
-        let mut process = Process(command.args(["--http", address]).stderr(Stdio::piped()).spawn().unwrap());
+        let mut process = Process(
+            command
+                .args(["--http", address])
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap(),
+        );
         let stderr = lines(process.0.stderr.take().unwrap());
         let line = stderr.recv_timeout(TIMEOUT).unwrap();
-        let url = line.strip_prefix("listening on ").unwrap_or_else(|| panic!("{line}")).to_owned();
-        Self { process, url, _stderr: stderr }
+        let url = line
+            .strip_prefix("listening on ")
+            .unwrap_or_else(|| panic!("{line}"))
+            .to_owned();
+        Self {
+            process,
+            url,
+            _stderr: stderr,
+        }
     }
 
     /// `127.0.0.1:PORT`.
@@ -204,7 +267,10 @@ pub fn app() -> Command {
 }
 
 pub fn post(url: &str, message: &Value) -> reqwest::RequestBuilder {
-    http_client().post(url).header("accept", "application/json, text/event-stream").json(message)
+    http_client()
+        .post(url)
+        .header("accept", "application/json, text/event-stream")
+        .json(message)
 }
 
 /// The JSON of a reply.

@@ -19,50 +19,92 @@ fn a_plugin_adds_its_tools_and_backs_native_entries() {
     let mut server = Piped::initialized(
         folder
             .command(STOCK)
-            .envs([("TOOLWRIGHT_TOKEN", "secret"), ("TOOLWRIGHT_STATE_KEY", "secret")])
+            .envs([
+                ("TOOLWRIGHT_TOKEN", "secret"),
+                ("TOOLWRIGHT_STATE_KEY", "secret"),
+            ])
             .args(["mcp", "--plugin", &plugin]),
     );
     let names = server.names();
     let count = |name: &str| names.iter().filter(|listed| *listed == name).count();
-    assert_eq!(["add", "plus", "echo", "plus_ten", "flow_run", "orphan"].map(count), [0, 1, 1, 1, 1, 0]);
+    assert_eq!(
+        ["add", "plus", "echo", "plus_ten", "flow_run", "orphan"].map(count),
+        [0, 1, 1, 1, 1, 0]
+    );
     for (tool, arguments, result) in [
         ("plus", json!({"a": 1, "b": 2}), json!(3)),
         ("plus_ten", json!({"a": 1}), json!(11)),
         ("variable", json!({"name": "TOOLWRIGHT_TOKEN"}), json!(null)),
-        ("variable", json!({"name": "TOOLWRIGHT_STATE_KEY"}), json!(null)),
+        (
+            "variable",
+            json!({"name": "TOOLWRIGHT_STATE_KEY"}),
+            json!(null),
+        ),
     ] {
-        assert_eq!(server.call(tool, arguments)["structuredContent"], json!({"result": result}), "{tool}");
+        assert_eq!(
+            server.call(tool, arguments)["structuredContent"],
+            json!({"result": result}),
+            "{tool}"
+        );
     }
     // A tool that an entry wraps is reachable only through that entry.
     let sum = json!({"a": 1, "b": 2});
-    assert_eq!(server.ask(call(1, "add", sum.clone()))["error"]["code"], -32602);
+    assert_eq!(
+        server.ask(call(1, "add", sum.clone()))["error"]["code"],
+        -32602
+    );
     for node in [
         json!({"type": "add", "inputs": sum}),
         json!({"type": "TOOL", "inputs": {"action": "{{ 'add' }}", "params": sum}}),
     ] {
-        let source = json!({"nodes": [{"name": "a", "type": node["type"], "inputs": node["inputs"]}]});
-        assert_eq!(server.call("flow_run", json!({"source": source.to_string()}))["isError"], true);
+        let source =
+            json!({"nodes": [{"name": "a", "type": node["type"], "inputs": node["inputs"]}]});
+        assert_eq!(
+            server.call("flow_run", json!({"source": source.to_string()}))["isError"],
+            true
+        );
     }
     let stderr = server.finish().1;
     assert_eq!(stderr.lines().count(), 1, "{stderr}");
-    assert!(stderr.contains("`orphan` is not served") && stderr.contains("`absent`"), "{stderr}");
+    assert!(
+        stderr.contains("`orphan` is not served") && stderr.contains("`absent`"),
+        "{stderr}"
+    );
 
     let tagged = ["mcp", "--plugin", &plugin, "--tag", "kept", "--no-flows"];
-    assert_eq!(Piped::initialized(folder.command(STOCK).args(tagged)).names(), ["plus"]);
+    assert_eq!(
+        Piped::initialized(folder.command(STOCK).args(tagged)).names(),
+        ["plus"]
+    );
 }
 
 #[tokio::test]
 async fn an_entry_s_guards_hold_inside_the_plugin_s_other_tools() {
-    for (guard, is_denied) in [("tags: [plain]", false), ("scopes: [admin]", true), ("confirm: 'Add?'", true)]
-    {
-        let entry =
-            format!("{{type: native, name: plus, description: Sums., module: app, function: add, {guard}}}");
+    for (guard, is_denied) in [
+        ("tags: [plain]", false),
+        ("scopes: [admin]", true),
+        ("confirm: 'Add?'", true),
+    ] {
+        let entry = format!(
+            "{{type: native, name: plus, description: Sums., module: app, function: add, {guard}}}"
+        );
         let folder = Folder::with(&[("tools.yaml", &format!("tools: [{entry}]"))]);
-        let server =
-            Listening::start(folder.command(STOCK).args(["mcp", "--plugin", &format!("'{APP}' mcp")]));
+        let server = Listening::start(folder.command(STOCK).args([
+            "mcp",
+            "--plugin",
+            &format!("'{APP}' mcp"),
+        ]));
         let reply = answer(post(&server.url, &call(1, "double", json!({"n": 2})))).await;
-        assert_eq!(reply["result"]["_meta"]["toolwright/errorKind"] == "denied", is_denied, "{reply}");
-        assert_eq!(reply["result"]["structuredContent"]["result"] == 4, !is_denied, "{reply}");
+        assert_eq!(
+            reply["result"]["_meta"]["toolwright/errorKind"] == "denied",
+            is_denied,
+            "{reply}"
+        );
+        assert_eq!(
+            reply["result"]["structuredContent"]["result"] == 4,
+            !is_denied,
+            "{reply}"
+        );
     }
 }
 
@@ -78,7 +120,10 @@ done"#,
     let plugin = format!("sh rename.sh '{APP}'");
     let server = Piped::initialized(folder.command(STOCK).args(["mcp", "--plugin", &plugin]));
     let stderr = server.finish().1;
-    assert!(stderr.contains("\"tool\" is left out") && !stderr.contains("flow_run"), "{stderr}");
+    assert!(
+        stderr.contains("\"tool\" is left out") && !stderr.contains("flow_run"),
+        "{stderr}"
+    );
 }
 
 #[test]
@@ -86,7 +131,12 @@ fn plugins_need_no_tools_file() {
     let folder = Folder::with(&[]);
     let plugin = format!("'{APP}' mcp --tag math");
     assert_eq!(
-        Piped::initialized(folder.command(STOCK).args(["mcp", "--no-flows", "--plugin", &plugin])).names(),
+        Piped::initialized(
+            folder
+                .command(STOCK)
+                .args(["mcp", "--no-flows", "--plugin", &plugin])
+        )
+        .names(),
         ["add"]
     );
 }
@@ -95,12 +145,23 @@ fn plugins_need_no_tools_file() {
 fn a_plugin_that_cannot_start_stops_the_server() {
     let folder = Folder::with(&[("tools.yaml", TOOLS)]);
     for (plugin, code, words) in [
-        ("./no-such-program", 1, "the MCP server `./no-such-program` cannot be started"),
-        (&format!("'{APP}' --no-such-flag"), 1, "ended the connection before it answered"),
+        (
+            "./no-such-program",
+            1,
+            "the MCP server `./no-such-program` cannot be started",
+        ),
+        (
+            &format!("'{APP}' --no-such-flag"),
+            1,
+            "ended the connection before it answered",
+        ),
         ("'open", 2, "a quote is not closed"),
     ] {
         let ran = run(folder.command(STOCK).args(["mcp", "--plugin", plugin]));
-        assert!(ran.code == code && ran.stderr.contains(words) && ran.stdout.is_empty(), "{ran:?}");
+        assert!(
+            ran.code == code && ran.stderr.contains(words) && ran.stdout.is_empty(),
+            "{ran:?}"
+        );
     }
 }
 
@@ -124,7 +185,9 @@ fn a_tool_that_lacks_its_datasource_or_a_variable_is_not_advertised() {
     assert_eq!(server.names(), ["c"]);
     let stderr = server.finish().1;
     assert!(
-        ["`waiting`", "`NO_SUCH_URL`", "`NO_SUCH_KEY`"].iter().all(|cause| stderr.contains(cause)),
+        ["`waiting`", "`NO_SUCH_URL`", "`NO_SUCH_KEY`"]
+            .iter()
+            .all(|cause| stderr.contains(cause)),
         "{stderr}"
     );
 }

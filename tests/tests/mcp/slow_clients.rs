@@ -12,7 +12,9 @@ use crate::peer::{Listening, STOCK, TIMEOUT, answer, app, call, post};
 
 fn half_a_head(server: &Listening) -> TcpStream {
     let mut client = TcpStream::connect(server.address()).unwrap();
-    client.write_all(b"POST /mcp HTTP/1.1\r\nHost: loc").unwrap();
+    client
+        .write_all(b"POST /mcp HTTP/1.1\r\nHost: loc")
+        .unwrap();
     client
 }
 
@@ -36,11 +38,15 @@ async fn half_a_request_head_is_no_running_call() {
 
 #[test]
 fn replies_that_nobody_reads_yet_wait_their_turn() {
-    const TOOL: &str = "tools: [{type: sql, name: big, description: d, datasource: db, returns: one,
+    const TOOL: &str =
+        "tools: [{type: sql, name: big, description: d, datasource: db, returns: one,
                                  sql: 'SELECT hex(zeroblob(2000000)) AS t'}]";
     let folder = Folder::with(&[
         ("tools.yaml", TOOL),
-        ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:'}}"),
+        (
+            "resources.yaml",
+            "datasources: {db: {url: 'sqlite::memory:'}}",
+        ),
     ]);
     // The replies have 8 MB each, and so cannot all be held under this cap.
     let mut capped = folder.command("sh");
@@ -65,8 +71,10 @@ fn replies_that_nobody_reads_yet_wait_their_turn() {
         std::thread::sleep(std::time::Duration::from_secs(1));
         std::io::copy(&mut client, &mut std::io::sink()).unwrap()
     };
-    let readers: Vec<_> =
-        clients.into_iter().map(|client| std::thread::spawn(move || read(client))).collect();
+    let readers: Vec<_> = clients
+        .into_iter()
+        .map(|client| std::thread::spawn(move || read(client)))
+        .collect();
     for reader in readers {
         assert!(reader.join().unwrap() > 8_000_000);
     }

@@ -34,7 +34,11 @@ impl Traced {
             api.url()
         );
         let folder = Folder::with(&[("tools.yaml", &tools), ("resources.yaml", &resources)]);
-        Self { folder, api, collector: Server::start(move |_| collector()) }
+        Self {
+            folder,
+            api,
+            collector: Server::start(move |_| collector()),
+        }
     }
 
     fn command(&self) -> std::process::Command {
@@ -42,18 +46,36 @@ impl Traced {
         command
             .env("OTEL_EXPORTER_OTLP_ENDPOINT", self.collector.url())
             .env("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json");
-        command.env("OTEL_BSP_SCHEDULE_DELAY", "20").env("OTEL_METRIC_EXPORT_INTERVAL", "100").arg("mcp");
+        command
+            .env("OTEL_BSP_SCHEDULE_DELAY", "20")
+            .env("OTEL_METRIC_EXPORT_INTERVAL", "100")
+            .arg("mcp");
         command
     }
 
     fn exported(&self, path: &str) -> Value {
-        self.collector.requests().iter().filter(|sent| sent.path() == path).map(|sent| sent.json()).collect()
+        self.collector
+            .requests()
+            .iter()
+            .filter(|sent| sent.path() == path)
+            .map(|sent| sent.json())
+            .collect()
     }
 
     /// The names of the spans from the client's to the one that the API was told of.
     fn way_to_the_api(&self) -> Vec<String> {
-        let told = self.api.requests().into_iter().find(|sent| sent.method == "GET").unwrap();
-        let told: Vec<_> = told.header("traceparent").unwrap().split('-').map(str::to_owned).collect();
+        let told = self
+            .api
+            .requests()
+            .into_iter()
+            .find(|sent| sent.method == "GET")
+            .unwrap();
+        let told: Vec<_> = told
+            .header("traceparent")
+            .unwrap()
+            .split('-')
+            .map(str::to_owned)
+            .collect();
         assert_eq!(told[1], TRACE);
         let way = || {
             let exports = self.exported("/v1/traces");
@@ -91,10 +113,19 @@ async fn a_workflow_is_traced_and_measured_without_its_arguments() {
         [&*way[0], &*way[way.len() - 2], &*way[way.len() - 1]],
         ["tools/call flow_run", "execute_tool fetch", "GET"]
     );
-    let all = || json!([traced.exported("/v1/traces"), traced.exported("/v1/metrics")]).to_string();
-    for name in
-        ["chat m", "db.client.operation.duration", "toolwright.node.duration", "gen_ai.client.token.usage"]
-    {
+    let all = || {
+        json!([
+            traced.exported("/v1/traces"),
+            traced.exported("/v1/metrics")
+        ])
+        .to_string()
+    };
+    for name in [
+        "chat m",
+        "db.client.operation.duration",
+        "toolwright.node.duration",
+        "gen_ai.client.token.usage",
+    ] {
         eventually(name, || all().contains(name));
     }
     assert!(!all().contains("private"), "{}", all());
@@ -105,38 +136,70 @@ async fn a_workflow_is_traced_and_measured_without_its_arguments() {
 fn a_trace_runs_from_the_official_client_to_the_api() {
     let traced = Traced::new(|| Reply::json(json!({})));
     let server = Listening::start(&mut traced.command());
-    let calls =
-        json!([{"name": "fetch", "arguments": {"word": "a"}, "_meta": {"traceparent": traceparent()}}]);
+    let calls = json!([{"name": "fetch", "arguments": {"word": "a"}, "_meta": {"traceparent": traceparent()}}]);
     run(client(CLIENTS[0], &traced.folder).args(["auto", &calls.to_string(), &server.url])).json();
-    assert_eq!(traced.way_to_the_api(), ["tools/call fetch", "execute_tool fetch", "GET"]);
+    assert_eq!(
+        traced.way_to_the_api(),
+        ["tools/call fetch", "execute_tool fetch", "GET"]
+    );
 }
 
 #[test]
 fn a_collector_that_hangs_holds_up_neither_calls_nor_the_end() {
     let traced = Traced::new(Reply::hang);
-    let mut server = Piped::initialized(traced.command().env("OTEL_EXPORTER_OTLP_TIMEOUT", "600000"));
+    let mut server =
+        Piped::initialized(traced.command().env("OTEL_EXPORTER_OTLP_TIMEOUT", "600000"));
     server.call("count", json!({}));
-    eventually("an export hangs", || !traced.collector.requests().is_empty());
+    eventually("an export hangs", || {
+        !traced.collector.requests().is_empty()
+    });
     // More spans than the exporter's queue holds.
-    (0..1000)
-        .for_each(|_| assert_eq!(server.call("count", json!({}))["structuredContent"]["rows"][0]["n"], 1));
+    (0..1000).for_each(|_| {
+        assert_eq!(
+            server.call("count", json!({}))["structuredContent"]["rows"][0]["n"],
+            1
+        )
+    });
     server.finish();
 }
 
 #[test]
 fn a_setting_that_one_signal_cannot_follow_leaves_the_other_exported() {
-    let grpc = [("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"), ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/json")];
+    let grpc = [
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"),
+        ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/json"),
+    ];
     for (settings, path, warning) in [
-        (&[("OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "grpc")][..], "/v1/traces", "METRICS_PROTOCOL` is `grpc`"),
-        (&[("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "grpc")], "/v1/metrics", "no traces are exported"),
+        (
+            &[("OTEL_EXPORTER_OTLP_METRICS_PROTOCOL", "grpc")][..],
+            "/v1/traces",
+            "METRICS_PROTOCOL` is `grpc`",
+        ),
+        (
+            &[("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "grpc")],
+            "/v1/metrics",
+            "no traces are exported",
+        ),
         (&grpc, "/v1/traces", "no metrics are exported"),
-        (&[("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "no URL")], "/v1/traces", "no metrics are exported"),
+        (
+            &[("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "no URL")],
+            "/v1/traces",
+            "no metrics are exported",
+        ),
     ] {
         let traced = Traced::new(|| Reply::json(json!({})));
         let mut server = Piped::initialized(traced.command().envs(settings.iter().copied()));
         server.call("count", json!({}));
-        eventually(path, || traced.exported(path).to_string().contains("execute_tool"));
-        assert!(traced.collector.requests().iter().all(|sent| sent.path() == path));
+        eventually(path, || {
+            traced.exported(path).to_string().contains("execute_tool")
+        });
+        assert!(
+            traced
+                .collector
+                .requests()
+                .iter()
+                .all(|sent| sent.path() == path)
+        );
         let (_, logged) = server.finish();
         assert!(logged.contains(warning), "{logged}");
     }
@@ -144,15 +207,25 @@ fn a_setting_that_one_signal_cannot_follow_leaves_the_other_exported() {
 
 #[test]
 fn a_trace_is_propagated_only_if_the_propagators_include_its_format() {
-    for (propagators, is_propagated) in [("none", false), ("b3", false), ("baggage, TraceContext", true)] {
+    for (propagators, is_propagated) in [
+        ("none", false),
+        ("b3", false),
+        ("baggage, TraceContext", true),
+    ] {
         let traced = Traced::new(|| Reply::json(json!({})));
         let mut server = Piped::initialized(traced.command().env("OTEL_PROPAGATORS", propagators));
         let mut request = call(1, "fetch", json!({"word": "a"}));
         request["params"]["_meta"] = json!({"traceparent": traceparent()});
         server.ask(request);
-        assert_eq!(traced.api.requests()[0].header("traceparent").is_some(), is_propagated, "{propagators}");
+        assert_eq!(
+            traced.api.requests()[0].header("traceparent").is_some(),
+            is_propagated,
+            "{propagators}"
+        );
         let spans = || traced.exported("/v1/traces").to_string();
-        eventually("the request's span", || spans().contains("tools/call fetch"));
+        eventually("the request's span", || {
+            spans().contains("tools/call fetch")
+        });
         assert_eq!(spans().contains(TRACE), is_propagated, "{propagators}");
     }
 }

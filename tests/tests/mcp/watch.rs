@@ -19,7 +19,10 @@ fn watching(folder: &Folder) -> Piped {
 
 #[track_caller]
 fn await_reload(server: &mut Piped) {
-    assert_eq!(server.receive()["method"], "notifications/tools/list_changed");
+    assert_eq!(
+        server.receive()["method"],
+        "notifications/tools/list_changed"
+    );
 }
 
 fn count(server: &mut Piped) -> Value {
@@ -33,23 +36,38 @@ fn tools_file(name: &str) -> String {
 #[test]
 fn an_edit_changes_the_list_unless_it_is_wrong() {
     let folder = project(&entry("first", "d"));
-    let mut server = Piped::initialized(folder.command(STOCK).args(["mcp", "--watch", "--no-flows"]));
-    folder.write("tools.yaml", format!("tools:\n{}", entry("second", "d").replace("SELECT", "SELEKT")));
+    let mut server =
+        Piped::initialized(folder.command(STOCK).args(["mcp", "--watch", "--no-flows"]));
+    folder.write(
+        "tools.yaml",
+        format!(
+            "tools:\n{}",
+            entry("second", "d").replace("SELECT", "SELEKT")
+        ),
+    );
     server.wait_for_log("tools.yaml:2");
     assert_eq!(server.names(), ["first"]);
     folder.write("tools.yaml", format!("tools:\n{}", entry("second", "d")));
-    assert_eq!(server.receive()["method"], "notifications/tools/list_changed");
+    assert_eq!(
+        server.receive()["method"],
+        "notifications/tools/list_changed"
+    );
     assert_eq!(server.names(), ["second"]);
-    assert_eq!(server.call("second", json!({}))["structuredContent"]["name"], "second");
+    assert_eq!(
+        server.call("second", json!({}))["structuredContent"]["name"],
+        "second"
+    );
 }
 
 #[test]
 fn an_edit_keeps_what_is_in_memory_and_a_missing_file_is_waited_for() {
-    let add =
-        "tools:\n- {type: sql, name: add, description: d, datasource: db, sql: INSERT INTO t VALUES (1)}\n";
+    let add = "tools:\n- {type: sql, name: add, description: d, datasource: db, sql: INSERT INTO t VALUES (1)}\n";
     let folder = Folder::with(&[
         ("tools.yaml", add),
-        ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}"),
+        (
+            "resources.yaml",
+            "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}",
+        ),
         ("schema.sql", "CREATE TABLE t (n INTEGER);"),
     ]);
     let mut server = Piped::initialized(folder.command(STOCK).args(["mcp", "--watch"]));
@@ -58,12 +76,20 @@ fn an_edit_keeps_what_is_in_memory_and_a_missing_file_is_waited_for() {
     server.wait_for_log("stay as they were");
     folder.write(
         "tools.yaml",
-        format!("{add}- {{type: sql, name: all, description: d, datasource: db, sql_file: all.sql}}"),
+        format!(
+            "{add}- {{type: sql, name: all, description: d, datasource: db, sql_file: all.sql}}"
+        ),
     );
     server.wait_for_log("all.sql");
     folder.write("all.sql", "SELECT n FROM t");
-    assert_eq!(server.receive()["method"], "notifications/tools/list_changed");
-    assert_eq!(server.call("all", json!({}))["structuredContent"]["rows"], json!([{"n": 1}]));
+    assert_eq!(
+        server.receive()["method"],
+        "notifications/tools/list_changed"
+    );
+    assert_eq!(
+        server.call("all", json!({}))["structuredContent"]["rows"],
+        json!([{"n": 1}])
+    );
 }
 
 #[test]
@@ -71,13 +97,15 @@ fn an_edit_keeps_what_is_in_memory_and_a_missing_file_is_waited_for() {
 fn a_file_is_not_served_until_its_writer_has_closed_it() {
     use std::io::Write;
 
-    let start =
-        "tools:\n- type: sql\n  name: refund\n  description: d\n  datasource: db\n  sql: SELECT 1 AS n\n";
+    let start = "tools:\n- type: sql\n  name: refund\n  description: d\n  datasource: db\n  sql: SELECT 1 AS n\n";
     for name in ["tools/old.yaml", "tools/new.yaml", "tools/more/new.yaml"] {
         let folder = Folder::with(&[
             ("tools/old.yaml", &tools_file("old")),
             ("tools/more/notes.txt", ""),
-            ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:'}}"),
+            (
+                "resources.yaml",
+                "datasources: {db: {url: 'sqlite::memory:'}}",
+            ),
         ]);
         let mut server = Piped::initialized(folder.command(STOCK).args([
             "mcp",
@@ -90,14 +118,21 @@ fn a_file_is_not_served_until_its_writer_has_closed_it() {
         file.write_all(start.as_bytes()).unwrap();
         server.wait_for_log(&format!("until the writer of `{name}` has closed it"));
         // Nor does the edit of another file bring the half in with it.
-        folder.write("resources.yaml", "datasources: {db: {url: 'sqlite::memory:'}} # edited");
+        folder.write(
+            "resources.yaml",
+            "datasources: {db: {url: 'sqlite::memory:'}} # edited",
+        );
         assert_eq!(server.names(), ["old"]);
 
         file.write_all(b"  confirm: Refund it?\n").unwrap();
         drop(file);
         await_reload(&mut server);
         assert!(server.names().contains(&"refund".to_owned()));
-        assert_eq!(server.call("refund", json!({}))["isError"], true, "nobody has approved it");
+        assert_eq!(
+            server.call("refund", json!({}))["isError"],
+            true,
+            "nobody has approved it"
+        );
     }
 }
 
@@ -150,7 +185,10 @@ fn a_database_in_memory_is_kept_until_its_schema_changes_in_meaning() {
     let folder = Folder::with(&[
         ("tools.yaml", ADD_AND_COUNT),
         ("resources.yaml", resources),
-        ("migrations/1_t/up.sql", "CREATE TABLE t (n INTEGER, note TEXT DEFAULT 'a');"),
+        (
+            "migrations/1_t/up.sql",
+            "CREATE TABLE t (n INTEGER, note TEXT DEFAULT 'a');",
+        ),
     ]);
     let mut server = watching(&folder);
     server.call("add", json!({}));
@@ -163,9 +201,21 @@ fn a_database_in_memory_is_kept_until_its_schema_changes_in_meaning() {
         ),
         ("migrations/2_later/up.sql", "-- Nothing yet.", 1),
         ("resources.yaml", &other, 1),
-        ("migrations/1_t/up.sql", "CREATE TABLE t (n INTEGER, note TEXT DEFAULT 'A');", 0),
-        ("migrations/3_rows/up.sql", "INSERT INTO t (n) VALUES (1), (2);", 2),
-        ("resources.yaml", &resources.replace("schema", "max_connections: 2, schema"), 2),
+        (
+            "migrations/1_t/up.sql",
+            "CREATE TABLE t (n INTEGER, note TEXT DEFAULT 'A');",
+            0,
+        ),
+        (
+            "migrations/3_rows/up.sql",
+            "INSERT INTO t (n) VALUES (1), (2);",
+            2,
+        ),
+        (
+            "resources.yaml",
+            &resources.replace("schema", "max_connections: 2, schema"),
+            2,
+        ),
     ] {
         folder.write(file, text);
         await_reload(&mut server);

@@ -25,7 +25,13 @@ fn resources(mut store: Value, model: Value) -> String {
 /// The fixture's tools over that store.
 fn registry(store: Value, model: Value) -> Registry {
     let registry = Registry::new();
-    registry.register(Loader::new().tools(TOOLS).resources_text(&resources(store, model)).load().unwrap());
+    registry.register(
+        Loader::new()
+            .tools(TOOLS)
+            .resources_text(&resources(store, model))
+            .load()
+            .unwrap(),
+    );
     registry
 }
 
@@ -35,23 +41,38 @@ fn served_by(server: &Server) -> Value {
 
 async fn pgvector() -> (Value, Database) {
     let database = Database::create(Driver::Postgres, "SELECT 1").await;
-    (json!({"provider": "pgvector", "url": database.url, "collection": "Odd \"name\""}), database)
+    (
+        json!({"provider": "pgvector", "url": database.url, "collection": "Odd \"name\""}),
+        database,
+    )
 }
 
 fn chroma() -> Value {
-    let url =
-        std::env::var("TOOLWRIGHT_TEST_CHROMA").expect("tests/services/run sets TOOLWRIGHT_TEST_CHROMA");
+    let url = std::env::var("TOOLWRIGHT_TEST_CHROMA")
+        .expect("tests/services/run sets TOOLWRIGHT_TEST_CHROMA");
     json!({"provider": "chroma", "url": url, "collection": format!("test_{:x}", fastrand::u64(..))})
 }
 
 /// Calls a tool for the tenant `acme`.
 async fn search(registry: &Registry, tool: &str, arguments: Value) -> Result<Value> {
-    registry.call(tool, arguments, &ToolContext::new().with_baggage("tenant", "acme")).await
+    registry
+        .call(
+            tool,
+            arguments,
+            &ToolContext::new().with_baggage("tenant", "acme"),
+        )
+        .await
 }
 
 #[track_caller]
 fn ids(found: Result<Value>) -> Vec<String> {
-    found.unwrap().as_array().unwrap().iter().map(|one| one["id"].as_str().unwrap().to_owned()).collect()
+    found
+        .unwrap()
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|one| one["id"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[track_caller]

@@ -13,7 +13,9 @@ use crate::{TOOLS, ids, pgvector, registry, resources, search, served_by};
 async fn it_behaves_as_a_store_behind_a_pooler_and_in_another_schema() {
     for kind in Kind::ALL {
         let (mut store, database) = pgvector().await;
-        database.run("CREATE EXTENSION vector; CREATE SCHEMA app").await;
+        database
+            .run("CREATE EXTENSION vector; CREATE SCHEMA app")
+            .await;
         let pooler = Pooler::start(kind, &database, 2, "").await;
         store["url"] = format!("{}?schema=app", pooler.url).into();
         behaves_as_a_store(store).await;
@@ -38,7 +40,11 @@ async fn an_index_gives_as_many_matches_as_were_asked_for() {
         store["collection"] = "kb".into();
         store["url"] = format!("{}?options=-cenable_seqscan%3Doff{options}", database.url).into();
         let registry = registry(store, served_by(&embedder));
-        for (tool, k, count) in [("search_own", 5, 5), ("search_own", 50, 10), ("search", 100, 100)] {
+        for (tool, k, count) in [
+            ("search_own", 5, 5),
+            ("search_own", 50, 10),
+            ("search", 100, 100),
+        ] {
             assert_eq!(
                 ids(search(&registry, tool, json!({"query": "red", "k": k})).await).len(),
                 count,
@@ -56,8 +62,10 @@ async fn a_store_shares_the_connections_of_a_datasource_with_its_url() {
     declared["datasources"] = json!({"db": {"url": database.url, "max_connections": 1}});
     let sql = "SELECT count(*) AS n FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'toolwright'";
     let tools = json!({"tools": [{"type": "sql", "name": "count", "datasource": "db", "sql": sql, "returns": "one"}]});
-    let loader =
-        Loader::new().tools(TOOLS).tools_text(&tools.to_string()).resources_text(&declared.to_string());
+    let loader = Loader::new()
+        .tools(TOOLS)
+        .tools_text(&tools.to_string())
+        .resources_text(&declared.to_string());
     let registry = Registry::new();
     registry.register(loader.load().unwrap());
     registry
@@ -66,5 +74,8 @@ async fn a_store_shares_the_connections_of_a_datasource_with_its_url() {
         .add(vec![toolwright::vector::Document::new("a", "red")])
         .await
         .unwrap();
-    assert_eq!(search(&registry, "count", Value::Null).await.unwrap(), json!({"n": 1}));
+    assert_eq!(
+        search(&registry, "count", Value::Null).await.unwrap(),
+        json!({"n": 1})
+    );
 }

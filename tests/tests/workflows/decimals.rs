@@ -16,7 +16,8 @@ use crate::{compile, registry, run};
 fn document(expression: &str) -> String {
     let decimal = |default: &str| json!({"format": "decimal", "default": default});
     let line = json!({"properties": {"price": {"format": "decimal"}, "n": "integer"}});
-    let lines = json!([{"price": "10.10", "n": 1}, {"price": "9.20", "n": 3}, {"price": "100.00", "n": 2}]);
+    let lines =
+        json!([{"price": "10.10", "n": 1}, {"price": "9.20", "n": 3}, {"price": "100.00", "n": 2}]);
     let inputs = json!({
         "a": decimal("19.99"), "zero": decimal("0.00"), "long": decimal("12345678901234567890.123456789"),
         "missing": {"format": "decimal", "required": false},
@@ -27,20 +28,25 @@ fn document(expression: &str) -> String {
         "code": {"type": "string", "default": "030"},
         "any": {"type": "any", "default": {"float": 19.99, "whole": "150", "word": "b", "zero": "0.00", "narrow": 19.99_f32}},
     });
-    json!({"inputs": inputs, "nodes": [], "outputs": {"x": format!("{{{{ {expression} }}}}")}}).to_string()
+    json!({"inputs": inputs, "nodes": [], "outputs": {"x": format!("{{{{ {expression} }}}}")}})
+        .to_string()
 }
 
 async fn assert_values(cases: &[(&str, Value)]) {
     for (expression, expected) in cases {
-        let outcome = run(&document(expression), json!({})).await.expect(expression);
+        let outcome = run(&document(expression), json!({}))
+            .await
+            .expect(expression);
         assert_eq!(&outcome.outputs["x"], expected, "{expression}");
     }
 }
 
 async fn assert_refused(cases: &[(&str, &str)]) {
     for (expression, words) in cases {
-        let faults =
-            Workflow::parse(&document(expression)).unwrap().compile(&registry()).expect_err(expression);
+        let faults = Workflow::parse(&document(expression))
+            .unwrap()
+            .compile(&registry())
+            .expect_err(expression);
         assert!(faults.to_string().contains(words), "{expression}: {faults}");
     }
 }
@@ -58,8 +64,14 @@ async fn arithmetic_is_exact_and_gives_a_decimal() {
         ("input.a / 4", json!("4.9975")),
         ("(input.a + 0.01) / 4", json!("5.00")),
         ("(input.a + 0.01) / 3", json!("6.66666666666666666667")),
-        ("[input.a // 3, -input.a // 3, input.a % 3, -input.a % 3]", json!(["6", "-7", "1.99", "1.01"])),
-        ("[(-input.a) | abs, (-input.a) | int, input.a | float]", json!(["19.99", -19, 19.99])),
+        (
+            "[input.a // 3, -input.a // 3, input.a % 3, -input.a % 3]",
+            json!(["6", "-7", "1.99", "1.01"]),
+        ),
+        (
+            "[(-input.a) | abs, (-input.a) | int, input.a | float]",
+            json!(["19.99", -19, 19.99]),
+        ),
         ("input.missing | default(0) + input.a", json!("19.99")),
         ("input.float | decimal * 100", json!("1999.00")),
         ("input.text | decimal + input.any.whole", json!("159.50")),
@@ -74,13 +86,22 @@ async fn a_half_is_rounded_away_from_zero() {
             "['2.675', '-2.665', '5'] | map('decimal') | map('round', 2) | list",
             json!(["2.68", "-2.67", "5.00"]),
         ),
-        ("[input.a | round, input.a | round(-1)]", json!(["20", "20"])),
+        (
+            "[input.a | round, input.a | round(-1)]",
+            json!(["20", "20"]),
+        ),
         (
             "[input.a | round(1, 'floor'), (-input.a) | round(precision=1, method='ceil')]",
             json!(["19.9", "-19.9"]),
         ),
-        ("'%.2f%% %s %d' | format('2.675' | decimal, input.zero, input.a)", json!("2.68% 0.00 19")),
-        ("'%(n)6.1f|%(m)s' | format(n=input.a, m=input.a)", json!("  20.0|19.99")),
+        (
+            "'%.2f%% %s %d' | format('2.675' | decimal, input.zero, input.a)",
+            json!("2.68% 0.00 19"),
+        ),
+        (
+            "'%(n)6.1f|%(m)s' | format(n=input.a, m=input.a)",
+            json!("  20.0|19.99"),
+        ),
     ])
     .await;
 }
@@ -132,9 +153,18 @@ async fn decimals_compare_sort_and_add_up_by_value() {
 #[tokio::test]
 async fn in_text_a_decimal_keeps_its_places() {
     assert_values(&[
-        ("'$' + input.zero ~ '|' ~ [input.zero]", json!("$0.00|[\"0.00\"]")),
-        ("[input.a | replace('.', ','), input.a | tojson, input.a[:2]]", json!(["19,99", "\"19.99\"", "19"])),
-        ("[input.a | length, '.' in input.a, {'19.99': 1}[input.a]]", json!([5, true, 1])),
+        (
+            "'$' + input.zero ~ '|' ~ [input.zero]",
+            json!("$0.00|[\"0.00\"]"),
+        ),
+        (
+            "[input.a | replace('.', ','), input.a | tojson, input.a[:2]]",
+            json!(["19,99", "\"19.99\"", "19"]),
+        ),
+        (
+            "[input.a | length, '.' in input.a, {'19.99': 1}[input.a]]",
+            json!([5, true, 1]),
+        ),
     ])
     .await;
 }
@@ -149,9 +179,12 @@ fn quote() -> Decimal {
 async fn a_decimal_stays_one_through_items_variables_and_other_workflows() {
     let registry = registry();
     registry.register(QUOTE);
-    let mut inner: Value = serde_json::from_str(&document("input.lines | sum(attribute='price')")).unwrap();
+    let mut inner: Value =
+        serde_json::from_str(&document("input.lines | sum(attribute='price')")).unwrap();
     inner["name"] = "total".into();
-    registry.register(compile(&inner.to_string(), &registry)).unwrap();
+    registry
+        .register(compile(&inner.to_string(), &registry))
+        .unwrap();
     let each = |name: &str, list: Value, value: &str| json!({"name": name, "type": "echo", "for_each": list, "inputs": {"value": value}});
     let running = "{% set sum = namespace(n=0) %}{% for line in input.lines %}\
         {% set sum.n = sum.n + line.price * line.n %}{% endfor %}{{ sum.n }}";
@@ -165,7 +198,10 @@ async fn a_decimal_stays_one_through_items_variables_and_other_workflows() {
         {"name": "more", "type": "echo", "when": "{{ input.a - input.a }}", "inputs": {"value": 1}},
     ]);
     inner["outputs"] = json!({"x": ["{{ rows }}", "{{ pairs }}", "{{ listed }}", "{{ t.outputs.x + q * 3 }}", running, "{{ [owed, more] }}"]});
-    let outcome = compile(&inner.to_string(), &registry).run(json!({}), &ToolContext::new()).await.unwrap();
+    let outcome = compile(&inner.to_string(), &registry)
+        .run(json!({}), &ToolContext::new())
+        .await
+        .unwrap();
     let expected = json!([
         ["10.10", "27.60", "200.00"],
         ["19.30", "100.00"],
@@ -190,26 +226,44 @@ outputs:
     registry.register(compile(inner, &registry)).unwrap();
     let outer = "nodes: [{name: n, type: inner}]
 outputs: {x: '{{ [n.outputs.list | max, n.outputs.both.a > n.outputs.both.b[0], n.outputs.zero | bool] }}'}";
-    let outcome = compile(outer, &registry).run(json!({}), &ToolContext::new()).await.unwrap();
+    let outcome = compile(outer, &registry)
+        .run(json!({}), &ToolContext::new())
+        .await
+        .unwrap();
     assert_eq!(outcome.outputs["x"], json!(["10", true, false]));
 }
 
 #[tokio::test]
 async fn cutting_off_a_product_of_floats_is_an_error_of_the_check() {
     assert_refused(&[
-        ("(input.a | float * 100) | int", "write `{{ (input.a * 100) | int }}`"),
+        (
+            "(input.a | float * 100) | int",
+            "write `{{ (input.a * 100) | int }}`",
+        ),
         ("(input.float * 100) | int", "`| round | int`"),
         ("(100 * -input.float + 1) | abs | int", "product of floats"),
-        ("(input.lines[0].n * 0.29) | default(0) | int", "product of floats"),
-        ("(input.lines | length / 7 * 100) | int", "product of floats"),
-        ("(input.lines | map(attribute='price') | map('float') | sum * 100) | int", "product of floats"),
+        (
+            "(input.lines[0].n * 0.29) | default(0) | int",
+            "product of floats",
+        ),
+        (
+            "(input.lines | length / 7 * 100) | int",
+            "product of floats",
+        ),
+        (
+            "(input.lines | map(attribute='price') | map('float') | sum * 100) | int",
+            "product of floats",
+        ),
         ("[input.float * 100, 5] | max | int", "product of floats"),
     ])
     .await;
     assert_values(&[
         ("(input.float * 100) | round | int", json!(1999)),
         ("(input.float * 100) | round(0, 'floor') | int", json!(1999)),
-        ("[input.float * 100 // 1, (input.any.narrow | decimal * 100) | int]", json!([1999.0, 1999])),
+        (
+            "[input.float * 100 // 1, (input.any.narrow | decimal * 100) | int]",
+            json!([1999.0, 1999]),
+        ),
         // The check cannot know that this one is a float.
         ("(input.any.float * 100) | int", json!(1999)),
         (
@@ -243,7 +297,9 @@ async fn what_would_misread_a_number_is_refused() {
         ("input.a | round(100000)", "limit of 1000 digits"),
         ("'%.9f' | format(input.long)", "would change the digits"),
     ] {
-        let error = run(&document(expression), json!({})).await.expect_err(expression);
+        let error = run(&document(expression), json!({}))
+            .await
+            .expect_err(expression);
         assert!(error.message().contains(words), "{expression}: {error}");
     }
     assert_values(&[(
@@ -277,11 +333,18 @@ async fn null_stays_null_when_it_is_converted() {
         ("(input.any.whole or 0) | int", false),
         ("(input.any.float * 100) | round | int", false),
     ] {
-        let tool = compile(&document(expression), &registry()).to_tool().unwrap();
-        let output = tool.output_schema().unwrap()["properties"]["outputs"]["properties"]["x"].clone();
+        let tool = compile(&document(expression), &registry())
+            .to_tool()
+            .unwrap();
+        let output =
+            tool.output_schema().unwrap()["properties"]["outputs"]["properties"]["x"].clone();
         assert_eq!(
             output["type"],
-            if is_nullable { json!(["integer", "null"]) } else { json!("integer") },
+            if is_nullable {
+                json!(["integer", "null"])
+            } else {
+                json!("integer")
+            },
             "{expression}"
         );
     }
@@ -303,9 +366,16 @@ nodes:
 edges: [[keep, before], [raise, after]]
 outputs: {cents: '{{ [(before.price * 100) | int, (after.price * 100) | int] }}'}";
     // With a lock file the check knows the column's type. Without one, the workflow has to say it.
-    let ways = [("lock: toolwright.lock", ".price"), ("", ".price | decimal")];
-    for (driver, (lock, price)) in SERVERS.into_iter().flat_map(|driver| ways.map(|way| (driver, way))) {
-        let script = "CREATE TABLE items (price numeric(14, 2) NOT NULL); INSERT INTO items VALUES (19.99);";
+    let ways = [
+        ("lock: toolwright.lock", ".price"),
+        ("", ".price | decimal"),
+    ];
+    for (driver, (lock, price)) in SERVERS
+        .into_iter()
+        .flat_map(|driver| ways.map(|way| (driver, way)))
+    {
+        let script =
+            "CREATE TABLE items (price numeric(14, 2) NOT NULL); INSERT INTO items VALUES (19.99);";
         let database = Database::create(driver, script).await;
         let resources = format!("datasources: {{db: {{url: '{}', {lock}}}}}", database.url);
         let folder = Folder::with(&[("tools.yaml", TOOLS), ("resources.yaml", &resources)]);
@@ -313,7 +383,12 @@ outputs: {cents: '{{ [(before.price * 100) | int, (after.price * 100) | int] }}'
             assert_eq!(folder::run(toolwright!(folder, "tools", "lock")).code, 0);
         }
         let registry = Registry::new();
-        registry.register(Loader::new().tools(folder.path("tools.yaml")).load().unwrap());
+        registry.register(
+            Loader::new()
+                .tools(folder.path("tools.yaml"))
+                .load()
+                .unwrap(),
+        );
         let outcome = compile(&FLOW.replace(".price *", &format!("{price} *")), &registry)
             .run(json!({}), &ToolContext::new())
             .await

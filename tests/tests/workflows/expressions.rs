@@ -24,14 +24,26 @@ async fn assert_values(cases: &[(&str, Value)]) {
 async fn in_text_null_is_nothing_and_the_rest_is_json() {
     assert_values(&[
         ("{{ 'Co: ' ~ c.company }}", json!("Co: ")),
-        ("{{ none ~ true ~ {'a': [none]} ~ 2 * 3 }}", json!(r#"true{"a":[null]}6"#)),
+        (
+            "{{ none ~ true ~ {'a': [none]} ~ 2 * 3 }}",
+            json!(r#"true{"a":[null]}6"#),
+        ),
         ("{{ [c.company, true] | join(',') }}", json!(",true")),
         ("{{ [c, c] | join('-', attribute='company') }}", json!("-")),
-        ("{{ '%s|%s|%.1f' | format(c.company, [true], 2) }}", json!("|[true]|2.0")),
-        ("{{ '%(a)s|%(b)s' | format(a=c.company, b=false) }}", json!("|false")),
+        (
+            "{{ '%s|%s|%.1f' | format(c.company, [true], 2) }}",
+            json!("|[true]|2.0"),
+        ),
+        (
+            "{{ '%(a)s|%(b)s' | format(a=c.company, b=false) }}",
+            json!("|false"),
+        ),
         ("{{ 'aXb' | replace('X', c.company) }}", json!("ab")),
         ("{{ [true] | string }}", json!("[true]")),
-        ("2 * 3 ~ {{ 'é * ~' }} {% filter upper %}a{% endfilter %}", json!("2 * 3 ~ é * ~ A")),
+        (
+            "2 * 3 ~ {{ 'é * ~' }} {% filter upper %}a{% endfilter %}",
+            json!("2 * 3 ~ é * ~ A"),
+        ),
     ])
     .await;
 }
@@ -97,15 +109,26 @@ async fn any_list_can_be_sliced_by_any_step() {
 #[tokio::test]
 async fn only_values_of_one_sort_have_an_order() {
     assert_values(&[
-        ("{{ [9 < inv.rows[0].invoice_id + 0.5 <= 11, c.first_name >= 'A'] }}", json!([true, true])),
-        ("{{ [' 12\n' | int, '12\n' | int(0), ' 1.5 ' | float] }}", json!([12, 12, 1.5])),
+        (
+            "{{ [9 < inv.rows[0].invoice_id + 0.5 <= 11, c.first_name >= 'A'] }}",
+            json!([true, true]),
+        ),
+        (
+            "{{ [' 12\n' | int, '12\n' | int(0), ' 1.5 ' | float] }}",
+            json!([12, 12, 1.5]),
+        ),
     ])
     .await;
-    for expression in ["input.v > 100", "100 <= input.v < 200", "[input.v] | select('>', 100) | list"] {
+    for expression in [
+        "input.v > 100",
+        "100 <= input.v < 200",
+        "[input.v] | select('>', 100) | list",
+    ] {
         let outputs = json!({"x": format!("{{{{ {expression} }}}}")});
-        let document =
-            json!({"inputs": {"v": "any"}, "nodes": [{"name": "e", "type": "echo"}], "outputs": outputs});
-        let error = run(&document.to_string(), json!({"v": "12.50"})).await.unwrap_err();
+        let document = json!({"inputs": {"v": "any"}, "nodes": [{"name": "e", "type": "echo"}], "outputs": outputs});
+        let error = run(&document.to_string(), json!({"v": "12.50"}))
+            .await
+            .unwrap_err();
         assert!(error.message().contains("have no order"), "{error}");
     }
 }
@@ -127,5 +150,8 @@ outputs:
     is {{ 1 + 1 }}
   quoted: \"{{ 1 + 1 }}\\n\"";
     let outputs = run(document, json!({})).await.unwrap().outputs;
-    assert_eq!(Value::from(outputs), json!({"input": "[1]", "folded": 2, "text": "is 2\n", "quoted": "2\n"}));
+    assert_eq!(
+        Value::from(outputs),
+        json!({"input": "[1]", "folded": 2, "text": "is 2\n", "quoted": "2\n"})
+    );
 }

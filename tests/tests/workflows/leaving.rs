@@ -17,8 +17,10 @@ use crate::compile;
 use crate::left_out::desk;
 use crate::writes::ADDS_AND_FAILS;
 
-const PAYS: &str = "name: pays\nnodes: [{name: a, type: pay}, {name: b, type: record}]\nedges: [[a, b]]";
-const READS_FIRST: &str = "nodes: [{name: a, type: look}, {name: b, type: record}]\nedges: [[a, b]]";
+const PAYS: &str =
+    "name: pays\nnodes: [{name: a, type: pay}, {name: b, type: record}]\nedges: [[a, b]]";
+const READS_FIRST: &str =
+    "nodes: [{name: a, type: look}, {name: b, type: record}]\nedges: [[a, b]]";
 
 #[derive(Clone)]
 struct Books {
@@ -70,7 +72,12 @@ async fn pays_in_rust(cx: &ToolContext) -> Result<Value> {
 
 fn books() -> (Books, Registry) {
     let (has_begun, has_recorded, has_stopped_looking) = Default::default();
-    let books = Books { has_begun, answers: Semaphore::new(0).into(), has_recorded, has_stopped_looking };
+    let books = Books {
+        has_begun,
+        answers: Semaphore::new(0).into(),
+        has_recorded,
+        has_stopped_looking,
+    };
     let registry = Registry::new();
     registry.register(books.clone().toolkit().with(PAYS_IN_RUST));
     registry.register(compile(PAYS, &registry)).unwrap();
@@ -88,18 +95,31 @@ where
     F: Future<Output = Result<()>> + Send + 'static,
 {
     let (stop, stopped) = oneshot::channel();
-    let listener = options.bind_until("127.0.0.1:0", async { _ = stopped.await }).await.unwrap();
-    Served { address: listener.address(), stop, serving: tokio::spawn(serve(listener)) }
+    let listener = options
+        .bind_until("127.0.0.1:0", async { _ = stopped.await })
+        .await
+        .unwrap();
+    Served {
+        address: listener.address(),
+        stop,
+        serving: tokio::spawn(serve(listener)),
+    }
 }
 
 async fn told(notify: &Notify) {
-    tokio::time::timeout(TIMEOUT, notify.notified()).await.unwrap();
+    tokio::time::timeout(TIMEOUT, notify.notified())
+        .await
+        .unwrap();
 }
 
 /// Sends a request, and leaves once its first tool has begun. It returns when the server has hung up too.
 async fn ask_and_leave(server: &Served, path: &str, body: Value, books: &Books) {
-    let (mut socket, body) =
-        (tokio::net::TcpStream::connect(server.address).await.unwrap(), body.to_string());
+    let (mut socket, body) = (
+        tokio::net::TcpStream::connect(server.address)
+            .await
+            .unwrap(),
+        body.to_string(),
+    );
     let head = format!("POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json");
     socket
         .write_all(format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).as_bytes())
@@ -117,7 +137,10 @@ fn call(tool: &str, arguments: Value) -> Value {
 #[tokio::test]
 async fn over_mcp_a_run_that_has_written_goes_on() {
     let (books, registry) = books();
-    let server = serve(HttpOptions::new(), |listener| mcp::Server::new(&registry).serve_http(listener)).await;
+    let server = serve(HttpOptions::new(), |listener| {
+        mcp::Server::new(&registry).serve_http(listener)
+    })
+    .await;
     for request in [
         call("pays", json!({})),
         call("flow_run", json!({"source": PAYS})),
@@ -128,7 +151,13 @@ async fn over_mcp_a_run_that_has_written_goes_on() {
         books.answers.add_permits(1);
         told(&books.has_recorded).await;
     }
-    ask_and_leave(&server, "/mcp", call("flow_run", json!({"source": READS_FIRST})), &books).await;
+    ask_and_leave(
+        &server,
+        "/mcp",
+        call("flow_run", json!({"source": READS_FIRST})),
+        &books,
+    )
+    .await;
     told(&books.has_stopped_looking).await;
 }
 
@@ -138,8 +167,13 @@ async fn the_gateway_lets_it_go_on_and_waits_for_it_when_it_stops() {
         let (books, registry) = books();
         let gateway = Gateway::new(compile(PAYS, &registry));
         let server = serve(HttpOptions::new(), |listener| gateway.serve(listener)).await;
-        ask_and_leave(&server, "/v1/chat/completions", json!({"messages": [], "stream": stream}), &books)
-            .await;
+        ask_and_leave(
+            &server,
+            "/v1/chat/completions",
+            json!({"messages": [], "stream": stream}),
+            &books,
+        )
+        .await;
         server.stop.send(()).unwrap();
         while tokio::net::TcpStream::connect(server.address).await.is_ok() {
             tokio::task::yield_now().await;
@@ -154,22 +188,38 @@ async fn the_gateway_lets_it_go_on_and_waits_for_it_when_it_stops() {
 async fn a_run_that_outlasts_the_grace_makes_the_server_end_with_an_error() {
     let (books, registry) = books();
     let options = HttpOptions::new().grace(Duration::from_millis(10));
-    let server = serve(options, |listener| mcp::Server::new(&registry).serve_http(listener)).await;
+    let server = serve(options, |listener| {
+        mcp::Server::new(&registry).serve_http(listener)
+    })
+    .await;
     ask_and_leave(&server, "/mcp", call("pays", json!({})), &books).await;
     server.stop.send(()).unwrap();
-    assert_eq!(server.serving.await.unwrap().unwrap_err().kind(), ErrorKind::Timeout);
+    assert_eq!(
+        server.serving.await.unwrap().unwrap_err().kind(),
+        ErrorKind::Timeout
+    );
 }
 
 #[tokio::test]
 async fn both_servers_list_the_writes_of_a_run_that_failed() {
     let listed = json!([{"node": "a", "tool": "add", "status": "completed", "result": {"id": 3}}]);
     let post = async |server: &Served, path: &str, body: Value| -> Value {
-        let request = http_client().post(format!("http://{}{path}", server.address)).json(&body);
+        let request = http_client()
+            .post(format!("http://{}{path}", server.address))
+            .json(&body);
         request.send().await.unwrap().json().await.unwrap()
     };
     let (_folder, registry) = desk();
-    let server = serve(HttpOptions::new(), |listener| mcp::Server::new(&registry).serve_http(listener)).await;
-    let reply = post(&server, "/mcp", call("flow_run", json!({"source": ADDS_AND_FAILS}))).await;
+    let server = serve(HttpOptions::new(), |listener| {
+        mcp::Server::new(&registry).serve_http(listener)
+    })
+    .await;
+    let reply = post(
+        &server,
+        "/mcp",
+        call("flow_run", json!({"source": ADDS_AND_FAILS})),
+    )
+    .await;
     assert_eq!(reply["result"]["_meta"]["toolwright/writes"], listed);
 
     let (_folder, registry) = desk();

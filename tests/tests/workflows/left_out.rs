@@ -27,15 +27,27 @@ pub fn desk() -> (Folder, Registry) {
         "CREATE TABLE tickets (id INTEGER PRIMARY KEY, title TEXT NOT NULL UNIQUE, state TEXT NOT NULL);
         INSERT INTO tickets VALUES (1, 'first', 'open'), (2, 'second', 'open');";
     let resources = "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}";
-    let folder =
-        Folder::with(&[("tools.yaml", TOOLS), ("resources.yaml", resources), ("schema.sql", schema)]);
+    let folder = Folder::with(&[
+        ("tools.yaml", TOOLS),
+        ("resources.yaml", resources),
+        ("schema.sql", schema),
+    ]);
     let registry = Registry::new();
-    registry.register(Loader::new().tools(folder.path("tools.yaml")).load().unwrap());
+    registry.register(
+        Loader::new()
+            .tools(folder.path("tools.yaml"))
+            .load()
+            .unwrap(),
+    );
     (folder, registry)
 }
 
 async fn tickets(registry: &Registry) -> Value {
-    registry.call("all", json!({}), &ToolContext::new()).await.unwrap()["rows"].take()
+    registry
+        .call("all", json!({}), &ToolContext::new())
+        .await
+        .unwrap()["rows"]
+        .take()
 }
 
 #[tokio::test]
@@ -44,9 +56,15 @@ async fn an_optional_parameter_stays_absent_although_a_node_has_an_output_of_its
     registry.register(flow_tools(&registry));
     let source = "nodes: [{name: a, type: get, inputs: {id: 1}}, {name: b, type: edit, inputs: {id: 2, state: closed}}]
 edges: [[a, b]]";
-    let ran = registry.call("flow_run", json!({"source": source}), &ToolContext::new()).await.unwrap();
+    let ran = registry
+        .call("flow_run", json!({"source": source}), &ToolContext::new())
+        .await
+        .unwrap();
     assert_eq!(ran.get("warnings"), None);
-    assert_eq!(tickets(&registry).await[1], json!({"title": "second", "state": "closed"}));
+    assert_eq!(
+        tickets(&registry).await[1],
+        json!({"title": "second", "state": "closed"})
+    );
 }
 
 #[tokio::test]
@@ -57,21 +75,34 @@ nodes: [{name: a, type: get, inputs: {id: 1}}, {name: b, type: remove}]
 edges: [[a, b]]";
     let workflow = compile(document, &registry);
     assert!(workflow.warnings().is_empty());
-    workflow.run(json!({"id": 2}), &ToolContext::new()).await.unwrap();
-    assert_eq!(tickets(&registry).await, json!([{"title": "first", "state": "open"}]));
+    workflow
+        .run(json!({"id": 2}), &ToolContext::new())
+        .await
+        .unwrap();
+    assert_eq!(
+        tickets(&registry).await,
+        json!([{"title": "first", "state": "open"}])
+    );
 }
 
 #[test]
 fn a_required_parameter_is_an_error_whose_help_has_the_line_to_write() {
     let (folder, registry) = desk();
     let document = "name: drop_it\nnodes: [{name: a, type: get, inputs: {id: 1}}, {name: b, type: remove}]\nedges: [[a, b]]";
-    let in_rust = Workflow::parse(document).unwrap().compile(&registry).unwrap_err().to_string();
+    let in_rust = Workflow::parse(document)
+        .unwrap()
+        .compile(&registry)
+        .unwrap_err()
+        .to_string();
     folder.write("flow.yaml", document);
     folder.write("tools.yaml", format!("flows: flow.yaml\n{TOOLS}"));
     let under_flows = run(toolwright!(folder, "tools", "validate"));
     assert_eq!(under_flows.code, 1);
     for shown in [in_rust, under_flows.stderr] {
-        assert!(shown.contains("needs the input `id`") && shown.contains(r#"`id: "{{ a.id }}"`"#), "{shown}");
+        assert!(
+            shown.contains("needs the input `id`") && shown.contains(r#"`id: "{{ a.id }}"`"#),
+            "{shown}"
+        );
     }
 }
 
@@ -79,9 +110,22 @@ fn a_required_parameter_is_an_error_whose_help_has_the_line_to_write() {
 fn a_node_for_each_item_is_pointed_to_the_item_and_a_null_by_omission_is_warned_of() {
     let (_folder, registry) = desk();
     let each = Workflow::parse("nodes: [{name: a, type: remove, for_each: [{id: 1}]}]").unwrap();
-    assert!(each.compile(&registry).unwrap_err().to_string().contains("{{ item.id }}"));
-    let omitted = compile("inputs: {note: {required: false}}\nnodes: [{name: a, type: set_note}]", &registry);
-    assert!(omitted.warnings().to_string().contains("is null where that is left out"));
+    assert!(
+        each.compile(&registry)
+            .unwrap_err()
+            .to_string()
+            .contains("{{ item.id }}")
+    );
+    let omitted = compile(
+        "inputs: {note: {required: false}}\nnodes: [{name: a, type: set_note}]",
+        &registry,
+    );
+    assert!(
+        omitted
+            .warnings()
+            .to_string()
+            .contains("is null where that is left out")
+    );
 }
 
 #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
@@ -90,14 +134,22 @@ struct Change {
     phone: Option<Option<String>>,
 }
 
-fn present<'de, D: serde::Deserializer<'de>>(reader: D) -> Result<Option<Option<String>>, D::Error> {
+fn present<'de, D: serde::Deserializer<'de>>(
+    reader: D,
+) -> Result<Option<Option<String>>, D::Error> {
     serde::Deserialize::deserialize(reader).map(Some)
 }
 
 /// Shows what each change does to the phone.
 #[tool]
 fn patch(changes: Vec<Change>) -> String {
-    format!("{:?}", changes.iter().map(|change| &change.phone).collect::<Vec<_>>())
+    format!(
+        "{:?}",
+        changes
+            .iter()
+            .map(|change| &change.phone)
+            .collect::<Vec<_>>()
+    )
 }
 
 #[tokio::test]
@@ -109,8 +161,14 @@ nodes:
   - {name: constant, type: patch, inputs: {changes: [{phone: null}, {}]}}
   - {name: wired, type: patch, inputs: {changes: [{phone: '{{ input.phone }}'}, {phone: null}]}}
 outputs: {all: '{{ [constant, wired] }}'}";
-    let outcome = compile(document, &registry).run(json!({}), &ToolContext::new()).await.unwrap();
-    assert_eq!(outcome.outputs["all"], json!(["[Some(None), None]", "[None, Some(None)]"]));
+    let outcome = compile(document, &registry)
+        .run(json!({}), &ToolContext::new())
+        .await
+        .unwrap();
+    assert_eq!(
+        outcome.outputs["all"],
+        json!(["[Some(None), None]", "[None, Some(None)]"])
+    );
 }
 
 #[tokio::test]
@@ -122,14 +180,26 @@ async fn an_input_that_the_caller_leaves_out_is_not_sent_as_null() {
         server.url()
     );
     let (folder, registry) = (Folder::with(&[("tools.yaml", &tools)]), Registry::new());
-    registry.register(Loader::new().tools(folder.path("tools.yaml")).load().unwrap());
+    registry.register(
+        Loader::new()
+            .tools(folder.path("tools.yaml"))
+            .load()
+            .unwrap(),
+    );
     let document = "inputs: {due: {required: false}}
 nodes:
   - {name: a, type: patch, inputs: {title: a}}
   - {name: b, type: TOOL, inputs: {action: patch, params: {title: b, due: null}}}
 edges: [[a, b]]";
-    compile(document, &registry).run(json!({}), &ToolContext::new()).await.unwrap();
-    let bodies: Value = server.requests().iter().map(|request| request.json()).collect();
+    compile(document, &registry)
+        .run(json!({}), &ToolContext::new())
+        .await
+        .unwrap();
+    let bodies: Value = server
+        .requests()
+        .iter()
+        .map(|request| request.json())
+        .collect();
     assert_eq!(bodies, json!([{"title": "a"}, {"title": "b", "due": null}]));
 }
 
@@ -150,10 +220,23 @@ async fn a_rust_node_and_a_built_in_one_take_channels() {
 edges: [[a, b, c]]
 outputs: {loud: '{{ c.result }}'}";
     let workflow = compile(document, &registry);
-    assert!(workflow.warnings().to_string().contains("the optional `id` is left out, and so takes `a.id`"));
+    assert!(
+        workflow
+            .warnings()
+            .to_string()
+            .contains("the optional `id` is left out, and so takes `a.id`")
+    );
     let outcome = workflow.run(json!({}), &ToolContext::new()).await.unwrap();
-    assert_eq!((&*outcome.answer, &outcome.outputs["loud"]), ("first", &json!("FIRST Some(1)")));
+    assert_eq!(
+        (&*outcome.answer, &outcome.outputs["loud"]),
+        ("first", &json!("FIRST Some(1)"))
+    );
 
     let hiding = compile(&format!("inputs: {{title: string}}\n{document}"), &registry);
-    assert!(hiding.warnings().to_string().contains("hides the workflow's input"));
+    assert!(
+        hiding
+            .warnings()
+            .to_string()
+            .contains("hides the workflow's input")
+    );
 }

@@ -56,9 +56,15 @@ fn registry() -> Registry {
 
 #[track_caller]
 fn compile(document: &str, registry: &Registry) -> CompiledWorkflow {
-    Workflow::parse(document).unwrap().compile(registry).unwrap()
+    Workflow::parse(document)
+        .unwrap()
+        .compile(registry)
+        .unwrap()
 }
 
 async fn run(document: &str, input: Value) -> Result<Outcome> {
-    Workflow::parse(document)?.compile(&registry())?.run(input, &ToolContext::new()).await
+    Workflow::parse(document)?
+        .compile(&registry())?
+        .run(input, &ToolContext::new())
+        .await
 }

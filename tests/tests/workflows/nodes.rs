@@ -54,7 +54,10 @@ impl Node for Careless {
     fn declaration(&self) -> NodeDeclaration {
         NodeDeclaration::new("Careless", "")
             .with_input("outputs", FieldType::Dict)
-            .with_input("history", FieldSchema::new(FieldType::ChatHistory).optional())
+            .with_input(
+                "history",
+                FieldSchema::new(FieldType::ChatHistory).optional(),
+            )
             .with_output("count", FieldType::Int)
     }
 
@@ -67,10 +70,15 @@ impl Node for Careless {
 async fn a_node_is_held_to_its_declaration() {
     let registry = Registry::new();
     registry.register_node(Careless);
-    let workflow =
-        compile("inputs: {outputs: any, history: any}\nnodes: [{name: mine, type: Careless}]", &registry);
+    let workflow = compile(
+        "inputs: {outputs: any, history: any}\nnodes: [{name: mine, type: Careless}]",
+        &registry,
+    );
     let cases = [
-        (json!({"outputs": {"count": 1}, "history": [1, "two"]}), None),
+        (
+            json!({"outputs": {"count": 1}, "history": [1, "two"]}),
+            None,
+        ),
         (
             json!({"outputs": {}, "history": null}),
             Some("node `mine`: it did not return its declared output `count`"),
@@ -79,7 +87,10 @@ async fn a_node_is_held_to_its_declaration() {
             json!({"outputs": {"count": "1"}, "history": []}),
             Some("node `mine`: its output `count` must be an integer"),
         ),
-        (json!({"outputs": {}, "history": 5}), Some("node `mine`: `history` must be an array, not 5")),
+        (
+            json!({"outputs": {}, "history": 5}),
+            Some("node `mine`: `history` must be an array, not 5"),
+        ),
     ];
     for (input, expected) in cases {
         let error = workflow.run(input, &ToolContext::new()).await.err();
@@ -93,7 +104,11 @@ async fn nodes_share_messages_and_variables_and_only_output_nodes_are_heard() {
     registry.register_node(Custom("Count", async |_, ctx: NodeContext| {
         let count = ctx.variable("count").unwrap().as_i64().unwrap() + 1;
         ctx.set_variable("count", count);
-        ctx.emit_stream(format!("{} {count} {}", ctx.name(), ctx.messages()[0].text()));
+        ctx.emit_stream(format!(
+            "{} {count} {}",
+            ctx.name(),
+            ctx.messages()[0].text()
+        ));
         ctx.add_detail(count);
         Ok(Value::Null)
     }));
@@ -101,13 +116,18 @@ async fn nodes_share_messages_and_variables_and_only_output_nodes_are_heard() {
         "nodes: [{name: b, type: Count, output: true}, {name: a, type: Count}]\nedges: [[a, b]]",
         &registry,
     );
-    let request = Request::new(json!({})).with_messages([Message::user("hi")]).with_variable("count", 10);
+    let request = Request::new(json!({}))
+        .with_messages([Message::user("hi")])
+        .with_variable("count", 10);
     let details = json!([
         {"moduleName": "a", "moduleType": "Count", "data": 11},
         {"moduleName": "b", "moduleType": "Count", "data": 12},
     ]);
     let outcome = workflow.run(request, &ToolContext::new()).await.unwrap();
-    assert_eq!(json!(outcome), json!({"answer": "b 12 hi", "outputs": {}, "details": details}));
+    assert_eq!(
+        json!(outcome),
+        json!({"answer": "b 12 hi", "outputs": {}, "details": details})
+    );
 }
 
 #[tokio::test]
@@ -123,24 +143,31 @@ async fn text_streams_at_once_but_only_in_its_turn() {
             Ok(Value::Null)
         }
     }));
-    let document =
-        "nodes: [{name: a, type: Halting, output: true}, {name: b, type: Answer, inputs: {text: three}}]";
+    let document = "nodes: [{name: a, type: Halting, output: true}, {name: b, type: Answer, inputs: {text: three}}]";
     let mut events = compile(document, &registry).stream(json!({}), &ToolContext::new());
     let mut at_hand = || {
         std::iter::from_fn(|| events.next().now_or_never()?)
             .map(|event| json!(event.unwrap()))
             .collect::<Vec<_>>()
     };
-    let status = |name, status| json!({"event": "flowNodeStatus", "data": {"name": name, "status": status}});
+    let status =
+        |name, status| json!({"event": "flowNodeStatus", "data": {"name": name, "status": status}});
     let answer = |text| json!({"event": "answer", "data": {"text": text}});
     assert_eq!(
         at_hand(),
-        [status("a", "running"), status("b", "running"), answer("one "), status("b", "completed")]
+        [
+            status("a", "running"),
+            status("b", "running"),
+            answer("one "),
+            status("b", "completed")
+        ]
     );
     go.notify_one();
-    let end =
-        json!({"event": "flowResponses", "data": {"answer": "one two three", "outputs": {}, "details": []}});
-    assert_eq!(at_hand(), [answer("two three"), status("a", "completed"), end]);
+    let end = json!({"event": "flowResponses", "data": {"answer": "one two three", "outputs": {}, "details": []}});
+    assert_eq!(
+        at_hand(),
+        [answer("two three"), status("a", "completed"), end]
+    );
 }
 
 #[tokio::test]
@@ -148,13 +175,27 @@ async fn a_panic_fails_the_run_and_cancels_the_other_nodes() {
     let registry = Registry::new();
     let alive = forever(&registry);
     registry.register_node(Custom("Broken", async |_, _| panic!("with hunter2-token")));
-    let workflow = compile("nodes: [{name: a, type: Forever}, {name: b, type: Broken}]", &registry);
-    let mut events = workflow.stream(json!({}), &ToolContext::new().with_auth("Bearer hunter2-token"));
+    let workflow = compile(
+        "nodes: [{name: a, type: Forever}, {name: b, type: Broken}]",
+        &registry,
+    );
+    let mut events = workflow.stream(
+        json!({}),
+        &ToolContext::new().with_auth("Bearer hunter2-token"),
+    );
     let all: Vec<_> = events.by_ref().collect().await;
-    let [.., Ok(status), Err(error)] = &all[..] else { panic!("{all:?}") };
+    let [.., Ok(status), Err(error)] = &all[..] else {
+        panic!("{all:?}")
+    };
     assert_eq!(status.data(), json!({"name": "b", "status": "failed"}));
-    assert_eq!(error.to_string().lines().next(), Some("node `b`: panicked: with [redacted]"));
-    assert!(matches!(error.writes(), [write] if write.node == "a" && write.is_in_doubt()), "{error}");
+    assert_eq!(
+        error.to_string().lines().next(),
+        Some("node `b`: panicked: with [redacted]")
+    );
+    assert!(
+        matches!(error.writes(), [write] if write.node == "a" && write.is_in_doubt()),
+        "{error}"
+    );
     assert_eq!(Arc::strong_count(&alive), 2);
 }
 
@@ -172,7 +213,10 @@ async fn dropping_a_run_cancels_it() {
 
 #[tokio::test]
 async fn sixteen_run_at_once_and_no_more() {
-    let (registry, counts) = (Registry::new(), Arc::new([AtomicUsize::new(0), AtomicUsize::new(0)]));
+    let (registry, counts) = (
+        Registry::new(),
+        Arc::new([AtomicUsize::new(0), AtomicUsize::new(0)]),
+    );
     let shared = counts.clone();
     registry.register_node(Custom("Busy", move |_, _| {
         let counts = shared.clone();
@@ -184,7 +228,10 @@ async fn sixteen_run_at_once_and_no_more() {
         }
     }));
     let document = "nodes: [{name: a, type: Busy, for_each: '{{ range(40) }}'}, {name: b, type: Busy, for_each: '{{ range(40) }}'}]";
-    compile(document, &registry).run(json!({}), &ToolContext::new()).await.unwrap();
+    compile(document, &registry)
+        .run(json!({}), &ToolContext::new())
+        .await
+        .unwrap();
     assert_eq!(counts[1].load(SeqCst), 16);
 }
 
@@ -203,7 +250,10 @@ async fn a_node_that_streams_without_end_is_stopped() {
         "nodes: [{name: a, type: Forever, output: true}, {name: b, type: Flood, output: true}]",
         &registry,
     );
-    let error = workflow.run(json!({}), &ToolContext::new()).await.unwrap_err();
+    let error = workflow
+        .run(json!({}), &ToolContext::new())
+        .await
+        .unwrap_err();
     assert_eq!(
         error.message().lines().next(),
         Some("node `b`: the answer and the details are over the limit of 8388608 bytes")

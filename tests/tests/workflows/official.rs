@@ -19,7 +19,10 @@ nodes:
 async fn the_python_client_talks_to_flow_serve() {
     let python = std::env::var("TOOLWRIGHT_TEST_PYTHON").expect("run this with tests/services/run");
     let model = ScriptedModel::start([Turn::say("It is sunny"), Turn::say("It is still sunny")]);
-    let resources = format!("models: {{chat: {{model: scripted, base_url: '{}'}}}}", model.base_url());
+    let resources = format!(
+        "models: {{chat: {{model: scripted, base_url: '{}'}}}}",
+        model.base_url()
+    );
     let folder = Folder::with(&[("flow.yaml", FLOW), ("resources.yaml", &resources)]);
     let mut server = tokio::process::Command::from(toolwright!(folder))
         .args(["flow", "serve", "flow.yaml", "--http", "127.0.0.1:0"])
@@ -32,11 +35,21 @@ async fn the_python_client_talks_to_flow_serve() {
     let note = notes.next_line().await.unwrap().unwrap();
     let url = note.strip_prefix("listening on ").expect(&note);
 
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/workflows/openai_client.py");
+    let script = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/workflows/openai_client.py"
+    );
     let expected = json!({
         "model": "chat", "whole": "For Ada: It is sunny", "streamed": "For you: It is still sunny",
         "failed": "failed", "failed_in_stream": "failed", "refused": "401",
     });
-    assert_eq!(run(folder.command(&python).args([script, url])).json(), expected);
-    assert_eq!(model.requests().len(), 4, "the client must not repeat a run that failed");
+    assert_eq!(
+        run(folder.command(&python).args([script, url])).json(),
+        expected
+    );
+    assert_eq!(
+        model.requests().len(),
+        4,
+        "the client must not repeat a run that failed"
+    );
 }

@@ -25,7 +25,8 @@ const FILTERS: &str = "capitalize escape format indent lines lower replace safe 
     unique zip attr dictsort items bool default pprint tojson";
 
 const TESTS: &str = "defined none odd even divisibleby number string sequence mapping startingwith endingwith lower sameas in lt";
-const KEYWORDS: &str = "attribute default reverse case_sensitive indent by width start precision method";
+const KEYWORDS: &str =
+    "attribute default reverse case_sensitive indent by width start precision method";
 const OPERATORS: &str = "+ - * / // % ** ~ == != < >= in and or";
 
 fn word(words: &'static str) -> impl Strategy<Value = &'static str> + Clone {
@@ -43,11 +44,13 @@ fn damaged() -> impl Strategy<Value = String> {
             let count = lines.len();
             lines.swap(from.index(count), to.index(count));
         }
-        edits.into_iter().fold(lines.join("\n"), |mut text, (at, length, noise)| {
-            let start = text.floor_char_boundary(at.index(text.len()));
-            text.replace_range(start..text.floor_char_boundary(start + length), &noise);
-            text
-        })
+        edits
+            .into_iter()
+            .fold(lines.join("\n"), |mut text, (at, length, noise)| {
+                let start = text.floor_char_boundary(at.index(text.len()));
+                text.replace_range(start..text.floor_char_boundary(start + length), &noise);
+                text
+            })
     })
 }
 
@@ -86,10 +89,11 @@ fn document_with(expression: &str, place: u8) -> String {
         3 => ("inputs", json!({"value": format!("It is {whole}.")})),
         _ => ("inputs", json!({"value": whole})),
     };
-    let found = json!({"name": "found", "type": "list_invoices", "inputs": {"customer_id": 1, "limit": 2}});
-    let inputs =
-        json!({"text": "string", "any": "any", "money": {"format": "decimal", "default": "-19.990"}});
-    json!({"inputs": inputs, "nodes": [found, {"name": "probe", "type": "echo", key: value}]}).to_string()
+    let found =
+        json!({"name": "found", "type": "list_invoices", "inputs": {"customer_id": 1, "limit": 2}});
+    let inputs = json!({"text": "string", "any": "any", "money": {"format": "decimal", "default": "-19.990"}});
+    json!({"inputs": inputs, "nodes": [found, {"name": "probe", "type": "echo", key: value}]})
+        .to_string()
 }
 
 thread_local! {
@@ -102,7 +106,8 @@ fn assert_is_answered(document: &str, input: Value) {
         match Workflow::parse(document).and_then(|parsed| parsed.compile(registry)) {
             Err(faults) => {
                 assert!(
-                    !faults.is_empty() && faults.iter().all(|fault| fault.to_string().contains("-->")),
+                    !faults.is_empty()
+                        && faults.iter().all(|fault| fault.to_string().contains("-->")),
                     "{faults}"
                 );
             }
@@ -135,6 +140,11 @@ proptest! {
 #[tokio::test]
 async fn the_document_around_an_expression_is_itself_sound() {
     for place in 0..5 {
-        crate::run(&document_with("found.rows", place), json!({"text": "", "any": 1})).await.unwrap();
+        crate::run(
+            &document_with("found.rows", place),
+            json!({"text": "", "any": 1}),
+        )
+        .await
+        .unwrap();
     }
 }

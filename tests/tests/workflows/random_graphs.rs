@@ -41,8 +41,12 @@ impl Plan {
 fn graph(random: &mut fastrand::Rng) -> (Vec<Plan>, Vec<usize>) {
     let count = random.usize(1..25);
     let plans = (0..count).map(|node| Plan {
-        references: (0..node).filter(|_| random.usize(..node + 1) == 0).collect(),
-        edges: (0..node).filter(|_| random.usize(..node + 2) == 0).collect(),
+        references: (0..node)
+            .filter(|_| random.usize(..node + 1) == 0)
+            .collect(),
+        edges: (0..node)
+            .filter(|_| random.usize(..node + 2) == 0)
+            .collect(),
         when: random.usize(..4) > 0,
         is_output: random.bool(),
         items: (random.usize(..4) == 0).then(|| random.usize(..4)),
@@ -62,20 +66,23 @@ fn word(name: &str, item: &Value, given: impl Iterator<Item = bool>) -> String {
 /// The answer, and the word of each task in the graph's order.
 fn expected(plans: &[Plan], written: &[usize]) -> (String, Vec<String>) {
     let (mut ran, mut answer, mut words) = (vec![None; plans.len()], String::new(), Vec::new());
-    while let Some(&node) =
-        written.iter().find(|&&n| ran[n].is_none() && plans[n].predecessors().all(|p| ran[p].is_some()))
+    while let Some(&node) = written
+        .iter()
+        .find(|&&n| ran[n].is_none() && plans[n].predecessors().all(|p| ran[p].is_some()))
     {
         let plan = &plans[node];
         let is_reached =
             plan.predecessors().count() == 0 || plan.predecessors().any(|p| ran[p] == Some(true));
         ran[node] = Some(plan.when && is_reached);
-        for item in
-            (0..plan.items.unwrap_or(1)).filter(|&item| plan.when && is_reached && plan.succeeds(item))
+        for item in (0..plan.items.unwrap_or(1))
+            .filter(|&item| plan.when && is_reached && plan.succeeds(item))
         {
             let word = word(
                 &format!("n{node}"),
                 &json!(item),
-                plan.references.iter().map(|&p| ran[p] == Some(true) && plans[p].has_result()),
+                plan.references
+                    .iter()
+                    .map(|&p| ran[p] == Some(true) && plans[p].has_result()),
             );
             answer.extend(plan.is_output.then(|| format!("<{word}>")));
             words.push(word);
@@ -88,9 +95,13 @@ fn build(plans: &[Plan], written: &[usize]) -> Workflow {
     let mut workflow = Workflow::new("random");
     for (node, plan) in written.iter().map(|&node| (node, &plans[node])) {
         let item = plan.items.map_or(0.into(), |_| Input::reference("item"));
-        let given = plan.references.iter().map(|before| Input::reference(&format!("n{before}")));
-        let mut spec =
-            NodeSpec::new("Step").input("value", Input::list([item, Input::list(given)])).when(plan.when);
+        let given = plan
+            .references
+            .iter()
+            .map(|before| Input::reference(&format!("n{before}")));
+        let mut spec = NodeSpec::new("Step")
+            .input("value", Input::list([item, Input::list(given)]))
+            .when(plan.when);
         if let Some(items) = plan.items {
             spec = spec.for_each(Value::from_iter(0..items));
         }
@@ -99,7 +110,9 @@ fn build(plans: &[Plan], written: &[usize]) -> Workflow {
             spec = spec.on_error(OnError::Continue);
         }
         let added = workflow.add_node(&format!("n{node}"), spec.output(plan.is_output));
-        plan.edges.iter().for_each(|before| workflow.add_edge(format!("n{before}"), &added));
+        plan.edges
+            .iter()
+            .for_each(|before| workflow.add_edge(format!("n{before}"), &added));
     }
     workflow
 }
@@ -113,20 +126,35 @@ async fn each_node_succeeds_at_most_once_and_timing_changes_nothing() {
         let (registry, log) = (Registry::new(), Arc::new(Mutex::new(Vec::new())));
         let (delays, ended) = (Mutex::new(random), log.clone());
         let attempts = Arc::new(Mutex::new(HashMap::<_, u32>::new()));
-        let (counted, failures) =
-            (attempts.clone(), plans.iter().map(|plan| plan.failures).collect::<Vec<_>>());
+        let (counted, failures) = (
+            attempts.clone(),
+            plans.iter().map(|plan| plan.failures).collect::<Vec<_>>(),
+        );
         registry.register_node(Custom("Step", move |value: Value, ctx: NodeContext| {
-            let (node, item) =
-                (ctx.name()[1..].parse::<usize>().unwrap(), value[0].as_u64().unwrap() as usize);
-            let attempt =
-                *counted.lock().unwrap().entry((node, item)).and_modify(|count| *count += 1).or_insert(1);
+            let (node, item) = (
+                ctx.name()[1..].parse::<usize>().unwrap(),
+                value[0].as_u64().unwrap() as usize,
+            );
+            let attempt = *counted
+                .lock()
+                .unwrap()
+                .entry((node, item))
+                .and_modify(|count| *count += 1)
+                .or_insert(1);
             let fails = attempt <= failures[node][item];
-            let (ended, delays) = (ended.clone(), [(); 3].map(|()| delays.lock().unwrap().usize(..6)));
+            let (ended, delays) = (
+                ended.clone(),
+                [(); 3].map(|()| delays.lock().unwrap().usize(..6)),
+            );
             async move {
                 let word = word(
                     ctx.name(),
                     &value[0],
-                    value[1].as_array().unwrap().iter().map(|given| !given.is_null()),
+                    value[1]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .map(|given| !given.is_null()),
                 );
                 let saw = ended.lock().unwrap().len();
                 for (delay, piece) in delays.into_iter().zip(["<", &word, ">"]) {
@@ -148,26 +176,51 @@ async fn each_node_succeeds_at_most_once_and_timing_changes_nothing() {
             limits.concurrent_nodes = at_once;
             registry.set_limits(limits);
             let workflow = build(&plans, &written).compile(&registry).unwrap();
-            let events: Vec<_> = workflow.stream(json!({}), &ToolContext::new()).try_collect().await.unwrap();
-            let Some(Event::FlowResponses(outcome)) = events.last() else { panic!("seed {seed}") };
-            let streamed = events
-                .iter()
-                .filter_map(|event| if let Event::Answer(text) = event { Some(&**text) } else { None });
-            assert_eq!((&outcome.answer, &streamed.collect::<String>()), (&answer, &answer), "seed {seed}");
+            let events: Vec<_> = workflow
+                .stream(json!({}), &ToolContext::new())
+                .try_collect()
+                .await
+                .unwrap();
+            let Some(Event::FlowResponses(outcome)) = events.last() else {
+                panic!("seed {seed}")
+            };
+            let streamed = events.iter().filter_map(|event| {
+                if let Event::Answer(text) = event {
+                    Some(&**text)
+                } else {
+                    None
+                }
+            });
             assert_eq!(
-                outcome.details.iter().map(|detail| detail.data.clone()).collect::<Vec<_>>(),
+                (&outcome.answer, &streamed.collect::<String>()),
+                (&answer, &answer),
+                "seed {seed}"
+            );
+            assert_eq!(
+                outcome
+                    .details
+                    .iter()
+                    .map(|detail| detail.data.clone())
+                    .collect::<Vec<_>>(),
                 words,
                 "seed {seed}"
             );
 
             for ((node, item), count) in attempts.lock().unwrap().drain() {
-                assert_eq!(count, plans[node].failures[item].min(plans[node].retries) + 1, "seed {seed}");
+                assert_eq!(
+                    count,
+                    plans[node].failures[item].min(plans[node].retries) + 1,
+                    "seed {seed}"
+                );
             }
             let log = std::mem::take(&mut *log.lock().unwrap());
             assert_eq!(log.len(), words.len(), "seed {seed}");
             for &(node, saw) in &log {
                 let ended_late = |before| log[saw..].iter().any(|(other, _)| *other == before);
-                assert!(!plans[node].predecessors().any(ended_late), "seed {seed}: n{node} started early");
+                assert!(
+                    !plans[node].predecessors().any(ended_late),
+                    "seed {seed}: n{node} started early"
+                );
             }
         }
     }

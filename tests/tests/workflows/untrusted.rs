@@ -17,7 +17,8 @@ async fn evaluate(template: &str) -> toolwright::Result<Value> {
 #[tokio::test]
 async fn a_runaway_template_is_refused() {
     let doubled = |name: &str| {
-        format!("{{% set {name} = 1 %}}") + &format!("{{% set {name} = [{name}, {name}] %}}").repeat(60)
+        format!("{{% set {name} = 1 %}}")
+            + &format!("{{% set {name} = [{name}, {name}] %}}").repeat(60)
     };
     let cases = [
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}".to_owned(), "fuel"),
@@ -73,7 +74,14 @@ async fn a_runaway_template_is_refused() {
         ),
     ];
     for (template, expected) in cases {
-        let shown: String = template.chars().rev().take(70).collect::<Vec<_>>().into_iter().rev().collect();
+        let shown: String = template
+            .chars()
+            .rev()
+            .take(70)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .rev()
+            .collect();
         let error = evaluate(&template).await.expect_err(&shown);
         assert!(error.message().contains(expected), "{shown}: {error}");
     }
@@ -92,7 +100,9 @@ async fn a_template_at_its_limits_runs() {
     assert_eq!(evaluate(&deepest).await.unwrap(), "89");
     // A variable that a turn of a loop sets is gone in the next, so nothing can be nested there.
     assert_eq!(
-        evaluate("{% set a = 1 %}{% for i in range(3) %}{% set a = [a] %}{{ a }}{% endfor %}").await.unwrap(),
+        evaluate("{% set a = 1 %}{% for i in range(3) %}{% set a = [a] %}{{ a }}{% endfor %}")
+            .await
+            .unwrap(),
         "[1][1][1]"
     );
 }
@@ -100,7 +110,8 @@ async fn a_template_at_its_limits_runs() {
 fn chain(count: usize, value: impl Fn(&str) -> Value) -> String {
     let node = |n: usize| json!({"name": format!("n{}", n + 1), "type": "echo", "inputs": {"value": value(&format!("{{{{ n{n} }}}}"))}});
     let first = json!({"name": "n0", "type": "echo", "inputs": {"value": "x".repeat(1000)}});
-    json!({"nodes": std::iter::once(first).chain((0..count).map(node)).collect::<Vec<_>>()}).to_string()
+    json!({"nodes": std::iter::once(first).chain((0..count).map(node)).collect::<Vec<_>>()})
+        .to_string()
 }
 
 #[tokio::test]
@@ -110,11 +121,23 @@ async fn a_graph_that_grows_without_bound_is_refused() {
             "nodes: [{name: a, type: echo, for_each: '{{ range(10001) }}'}]".to_owned(),
             "10001 items, more than the limit of 10000",
         ),
-        (chain(10_000, |_| json!(1)), "10001 nodes, more than the limit of 10000"),
-        (chain(40, |before| json!(before.repeat(2))), "over the limit of 4194304 bytes"),
+        (
+            chain(10_000, |_| json!(1)),
+            "10001 nodes, more than the limit of 10000",
+        ),
+        (
+            chain(40, |before| json!(before.repeat(2))),
+            "over the limit of 4194304 bytes",
+        ),
         (chain(200, |before| json!([before])), "limit of 128 levels"),
-        (chain(2, |before| json!(vec![before; 1000])), "used up its limit of 5000000 fuel"),
-        (format!("nodes: {}{}", "[".repeat(9999), "]".repeat(9999)), "limit"),
+        (
+            chain(2, |before| json!(vec![before; 1000])),
+            "used up its limit of 5000000 fuel",
+        ),
+        (
+            format!("nodes: {}{}", "[".repeat(9999), "]".repeat(9999)),
+            "limit",
+        ),
     ];
     for (document, expected) in cases {
         let error = run(&document, json!({})).await.expect_err(expected);
@@ -128,18 +151,27 @@ async fn nested_workflows_share_one_budget_and_have_a_depth() {
     let mut limits = registry.limits();
     limits.workflow_fuel = 50_000;
     registry.set_limits(limits);
-    for (prefix, each, levels, expected) in
-        [("wide", 100, 5, "limit of 50000 fuel"), ("deep", 1, 9, "limit of 8")]
-    {
+    for (prefix, each, levels, expected) in [
+        ("wide", 100, 5, "limit of 50000 fuel"),
+        ("deep", 1, 9, "limit of 8"),
+    ] {
         for level in 0..levels {
-            let inner = if level == 0 { "echo".to_owned() } else { format!("{prefix}{}", level - 1) };
+            let inner = if level == 0 {
+                "echo".to_owned()
+            } else {
+                format!("{prefix}{}", level - 1)
+            };
             let document = format!(
                 "name: {prefix}{level}\nnodes: [{{name: a, type: {inner}, for_each: '{{{{ range({each}) }}}}'}}]"
             );
             registry.register(compile(&document, &registry)).unwrap();
         }
         let error = registry
-            .call(&format!("{prefix}{}", levels - 1), json!({}), &ToolContext::new())
+            .call(
+                &format!("{prefix}{}", levels - 1),
+                json!({}),
+                &ToolContext::new(),
+            )
             .await
             .unwrap_err();
         assert!(error.message().contains(expected), "{error}");
@@ -148,32 +180,60 @@ async fn nested_workflows_share_one_budget_and_have_a_depth() {
 
 #[tokio::test]
 async fn a_workflow_that_calls_itself_is_refused() {
-    let (registry, itself) = (Registry::new(), Arc::new(OnceLock::<CompiledWorkflow>::new()));
+    let (registry, itself) = (
+        Registry::new(),
+        Arc::new(OnceLock::<CompiledWorkflow>::new()),
+    );
     let inner = itself.clone();
     registry.register_node(Custom("Again", move |_, ctx: NodeContext| {
         let workflow = inner.get().unwrap().clone();
-        async move { workflow.run(json!({}), ctx.tool_context()).await.map(Value::from) }
+        async move {
+            workflow
+                .run(json!({}), ctx.tool_context())
+                .await
+                .map(Value::from)
+        }
     }));
-    let workflow = itself.get_or_init(|| compile("name: spin\nnodes: [{name: a, type: Again}]", &registry));
-    let error = workflow.run(json!({}), &ToolContext::new()).await.unwrap_err();
-    assert_eq!(error.message(), "node `a`: the workflow `spin` calls itself");
+    let workflow =
+        itself.get_or_init(|| compile("name: spin\nnodes: [{name: a, type: Again}]", &registry));
+    let error = workflow
+        .run(json!({}), &ToolContext::new())
+        .await
+        .unwrap_err();
+    assert_eq!(
+        error.message(),
+        "node `a`: the workflow `spin` calls itself"
+    );
 }
 
 #[tokio::test]
 async fn a_run_that_never_waits_can_still_be_cancelled() {
-    let workflow = compile("nodes: [{name: a, type: echo, for_each: '{{ range(10000) }}'}]", &registry());
-    assert!(futures_util::FutureExt::now_or_never(workflow.run(json!({}), &ToolContext::new())).is_none());
+    let workflow = compile(
+        "nodes: [{name: a, type: echo, for_each: '{{ range(10000) }}'}]",
+        &registry(),
+    );
+    assert!(
+        futures_util::FutureExt::now_or_never(workflow.run(json!({}), &ToolContext::new()))
+            .is_none()
+    );
 }
 
 #[tokio::test]
 async fn a_workflow_reaches_only_the_tools_of_its_view() {
     let all = registry();
     let view = all.view(all.toolkit().include(["audit"]).unwrap().with(ECHO));
-    for node in ["type: next", "type: customer_report", "type: TOOL, inputs: {action: next}"] {
-        let faults =
-            Workflow::parse(&format!("nodes: [{{name: a, {node}}}]")).unwrap().compile(&view).unwrap_err();
+    for node in [
+        "type: next",
+        "type: customer_report",
+        "type: TOOL, inputs: {action: next}",
+    ] {
+        let faults = Workflow::parse(&format!("nodes: [{{name: a, {node}}}]"))
+            .unwrap()
+            .compile(&view)
+            .unwrap_err();
         assert!(
-            faults[0].message().contains("unknown node type") || faults[0].message().contains("no tool"),
+            faults[0].message().contains("unknown node type")
+                || faults[0].message().contains("no tool"),
             "{faults}"
         );
     }
@@ -182,7 +242,10 @@ async fn a_workflow_reaches_only_the_tools_of_its_view() {
         "type: audit, inputs: {also: invoice_lines}",
     ] {
         let workflow = compile(&format!("nodes: [{{name: a, {node}}}]"), &view);
-        let error = workflow.run(json!({}), &ToolContext::new().with_registry(&all)).await.unwrap_err();
+        let error = workflow
+            .run(json!({}), &ToolContext::new().with_registry(&all))
+            .await
+            .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::UnknownTool, "{error}");
     }
 }

@@ -11,13 +11,22 @@ const TOOLS: &str = "tools:
 - {type: sql, name: get_order, description: d, datasource: db, returns: one, sql: 'SELECT status AS text FROM orders WHERE id = :id'}";
 
 fn shop() -> (Folder, Registry) {
-    let schema = "CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT NOT NULL, parent INTEGER);
+    let schema =
+        "CREATE TABLE orders (id INTEGER PRIMARY KEY, status TEXT NOT NULL, parent INTEGER);
         INSERT INTO orders VALUES (1, 'open', NULL), (2, 'paid', NULL);";
     let resources = "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}";
-    let folder =
-        Folder::with(&[("tools.yaml", TOOLS), ("resources.yaml", resources), ("schema.sql", schema)]);
+    let folder = Folder::with(&[
+        ("tools.yaml", TOOLS),
+        ("resources.yaml", resources),
+        ("schema.sql", schema),
+    ]);
     let registry = Registry::new();
-    registry.register(Loader::new().tools(folder.path("tools.yaml")).load().unwrap());
+    registry.register(
+        Loader::new()
+            .tools(folder.path("tools.yaml"))
+            .load()
+            .unwrap(),
+    );
     (folder, registry)
 }
 
@@ -30,7 +39,12 @@ fn a_value_that_can_be_null_is_warned_of_unless_something_guards_it() {
         ("when: false", "", "a.id", None),
         ("", "", "a.id", None),
         ("", "when: '{{ a.parent }}'", "a.parent", None),
-        ("on_error: continue", "when: '{{ a is not failed }}'", "a.id", None),
+        (
+            "on_error: continue",
+            "when: '{{ a is not failed }}'",
+            "a.id",
+            None,
+        ),
         ("", "", "a.parent or 1", None),
         ("", "", "a.parent | default(1)", None),
     ] {
@@ -45,16 +59,32 @@ fn a_value_that_can_be_null_is_warned_of_unless_something_guards_it() {
     }
     let join = "nodes: [{name: a, type: newest, when: false}, {name: b, type: newest}, \
         {name: c, type: get_order, inputs: {id: '{{ a.id }}'}}]\nedges: [[b, c]]";
-    assert!(compile(join, &registry).warnings().to_string().contains("when `a` is skipped"));
+    assert!(
+        compile(join, &registry)
+            .warnings()
+            .to_string()
+            .contains("when `a` is skipped")
+    );
 }
 
 #[tokio::test]
 async fn fromjson_parses_a_text() {
-    let document = "inputs: {text: string}\nnodes: []\noutputs: {n: '{{ (input.text | fromjson).a[1] }}'}";
-    assert_eq!(crate::run(document, json!({"text": "{\"a\": [1, 2.5]}\n"})).await.unwrap().outputs["n"], 2.5);
+    let document =
+        "inputs: {text: string}\nnodes: []\noutputs: {n: '{{ (input.text | fromjson).a[1] }}'}";
+    assert_eq!(
+        crate::run(document, json!({"text": "{\"a\": [1, 2.5]}\n"}))
+            .await
+            .unwrap()
+            .outputs["n"],
+        2.5
+    );
     for wrong in ["{a}".to_owned(), "[".repeat(100_000)] {
         assert!(
-            crate::run(document, json!({"text": wrong})).await.unwrap_err().message().contains("is no JSON")
+            crate::run(document, json!({"text": wrong}))
+                .await
+                .unwrap_err()
+                .message()
+                .contains("is no JSON")
         );
     }
 }

@@ -16,12 +16,19 @@ nodes:
 
 async fn failure(document: &str, registry: &Registry) -> Error {
     let cx = ToolContext::new().with_auth("Bearer hunter2-token");
-    compile(document, registry).run(json!({}), &cx).await.unwrap_err()
+    compile(document, registry)
+        .run(json!({}), &cx)
+        .await
+        .unwrap_err()
 }
 
 /// The node, item, tool and result of each write.
 fn writes(error: &Error) -> Value {
-    error.writes().iter().map(|write| json!([write.node, write.item, write.tool, write.result])).collect()
+    error
+        .writes()
+        .iter()
+        .map(|write| json!([write.node, write.item, write.tool, write.result]))
+        .collect()
 }
 
 #[tokio::test]
@@ -30,7 +37,12 @@ async fn a_write_that_completed_is_named_with_its_result() {
     let error = failure(ADDS_AND_FAILS, &registry).await;
     assert_eq!(writes(&error), json!([["a", null, "add", {"id": 3}]]));
     assert!(error.may_have_been_applied());
-    assert!(error.message().ends_with("- `a` (add) completed with {\"id\":3}"), "{error}");
+    assert!(
+        error
+            .message()
+            .ends_with("- `a` (add) completed with {\"id\":3}"),
+        "{error}"
+    );
 
     folder.write("flow.yaml", ADDS_AND_FAILS);
     let streamed = run(toolwright!(folder, "flow", "run", "flow.yaml", "--stream")).stdout;
@@ -51,30 +63,62 @@ async fn a_write_that_is_cut_off_is_in_doubt_and_one_that_was_refused_is_not_lis
   - {name: twice, type: add, inputs: {title: first}}
 edges: [[late, twice], [each, twice], [reads, twice]]";
     let error = failure(document, &registry).await;
-    let listed: Vec<_> =
-        error.writes().iter().map(|write| (&*write.node, write.item, write.is_in_doubt())).collect();
+    let listed: Vec<_> = error
+        .writes()
+        .iter()
+        .map(|write| (&*write.node, write.item, write.is_in_doubt()))
+        .collect();
     assert_eq!(
         listed,
-        [("slow", None, true), ("late", None, true), ("each", Some(0), false), ("each", Some(2), false)]
+        [
+            ("slow", None, true),
+            ("late", None, true),
+            ("each", Some(0), false),
+            ("each", Some(2), false)
+        ]
     );
-    assert!(error.message().contains("`slow` (slowly) is in doubt"), "{error}");
-    assert!(error.message().contains("`each` (add), item 2, completed with {\"id\":"), "{error}");
+    assert!(
+        error.message().contains("`slow` (slowly) is in doubt"),
+        "{error}"
+    );
+    assert!(
+        error
+            .message()
+            .contains("`each` (add), item 2, completed with {\"id\":"),
+        "{error}"
+    );
 
-    let unwritten = failure("nodes: [{name: twice, type: add, inputs: {title: first}}]", &registry).await;
+    let unwritten = failure(
+        "nodes: [{name: twice, type: add, inputs: {title: first}}]",
+        &registry,
+    )
+    .await;
     assert!(unwritten.writes().is_empty() && !unwritten.may_have_been_applied());
 }
 
 #[tokio::test]
 async fn an_output_that_fails_and_a_workflow_inside_another_name_their_writes_too() {
     let (_folder, registry) = desk();
-    let late = "nodes: [{name: a, type: add, inputs: {title: late}}]\noutputs: {n: '{{ a.id // 0 }}'}";
-    assert_eq!(writes(&failure(late, &registry).await), json!([["a", null, "add", {"id": 3}]]));
+    let late =
+        "nodes: [{name: a, type: add, inputs: {title: late}}]\noutputs: {n: '{{ a.id // 0 }}'}";
+    assert_eq!(
+        writes(&failure(late, &registry).await),
+        json!([["a", null, "add", {"id": 3}]])
+    );
 
-    registry.register(compile(ADDS_AND_FAILS, &registry)).unwrap();
+    registry
+        .register(compile(ADDS_AND_FAILS, &registry))
+        .unwrap();
     registry.register(flow_tools(&registry));
     let source = "nodes: [{name: one, type: add, inputs: {title: outer}}, {name: two, type: inner}]\nedges: [[one, two]]";
-    let error = registry.call("flow_run", json!({"source": source}), &ToolContext::new()).await.unwrap_err();
-    assert_eq!(writes(&error), json!([["one", null, "add", {"id": 4}], ["two.a", null, "add", {"id": 5}]]));
+    let error = registry
+        .call("flow_run", json!({"source": source}), &ToolContext::new())
+        .await
+        .unwrap_err();
+    assert_eq!(
+        writes(&error),
+        json!([["one", null, "add", {"id": 4}], ["two.a", null, "add", {"id": 5}]])
+    );
     assert_eq!(error.message().matches("completed").count(), 2, "{error}");
 }
 
@@ -88,7 +132,10 @@ async fn the_message_stays_short_and_has_no_secret() {
   - {name: b, type: get, inputs: {id: 99}}
 edges: [[long, many, b]]";
     let error = failure(document, &registry).await;
-    assert_eq!((error.writes().len(), &error.writes()[5000].result), (5001, &Some(json!(4999))));
+    assert_eq!(
+        (error.writes().len(), &error.writes()[5000].result),
+        (5001, &Some(json!(4999)))
+    );
     assert!(
         error.message().len() < 6000 && error.message().ends_with("items 99 to 4999, completed"),
         "{error}"
@@ -119,18 +166,25 @@ async fn rust_code_that_fails_after_a_write_says_so_and_is_not_run_again() {
     registry.register(ADD_AND_MAIL);
     registry.register(ADD_AND_POST);
     for title in ["new", "in rust"] {
-        let error = registry.call("add_and_mail", json!({"title": title}), &cx).await.unwrap_err();
+        let error = registry
+            .call("add_and_mail", json!({"title": title}), &cx)
+            .await
+            .unwrap_err();
         assert!(
             error.may_have_been_applied() && error.message().contains("check before you repeat"),
             "{error}"
         );
     }
-    let refused = registry.call("add_and_mail", json!({"title": "first"}), &cx).await.unwrap_err();
+    let refused = registry
+        .call("add_and_mail", json!({"title": "first"}), &cx)
+        .await
+        .unwrap_err();
     assert!(!refused.may_have_been_applied(), "{refused}");
 
     for code in ["add_and_mail", "AddAndPost"] {
-        let document =
-            format!("nodes: [{{name: a, type: {code}, retry: {{times: 2}}, inputs: {{title: {code}}}}}]");
+        let document = format!(
+            "nodes: [{{name: a, type: {code}, retry: {{times: 2}}, inputs: {{title: {code}}}}}]"
+        );
         let error = failure(&document, &registry).await;
         // A second attempt would have failed on the unique title.
         assert!(error.message().contains("no mail"), "{error}");

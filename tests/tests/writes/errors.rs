@@ -27,12 +27,33 @@ async fn each_broken_constraint_is_told_apart(driver: Driver, reach: Reach) {
             "23503",
             ["", "has_account", "has_account"],
         ),
-        ("UPDATE accounts SET balance = -1", Violation::Check, "23514", ["in_credit"; 3]),
-        ("UPDATE accounts SET balance = NULL", Violation::NotNull, "23502", ["accounts.balance", "", ""]),
+        (
+            "UPDATE accounts SET balance = -1",
+            Violation::Check,
+            "23514",
+            ["in_credit"; 3],
+        ),
+        (
+            "UPDATE accounts SET balance = NULL",
+            Violation::NotNull,
+            "23502",
+            ["accounts.balance", "", ""],
+        ),
     ] {
-        let error = db.tool("t", sql, "").try_call("t", Value::Null).await.unwrap_err();
-        assert_eq!((error.kind(), error.violation()), (ErrorKind::Failed, Some(violation)), "{error}");
-        assert_eq!(error.sqlstate(), db.pick([None, Some(state), Some("23000")]));
+        let error = db
+            .tool("t", sql, "")
+            .try_call("t", Value::Null)
+            .await
+            .unwrap_err();
+        assert_eq!(
+            (error.kind(), error.violation()),
+            (ErrorKind::Failed, Some(violation)),
+            "{error}"
+        );
+        assert_eq!(
+            error.sqlstate(),
+            db.pick([None, Some(state), Some("23000")])
+        );
         assert_eq!(error.constraint().unwrap_or_default(), db.pick(names));
     }
 }
@@ -40,9 +61,19 @@ async fn each_broken_constraint_is_told_apart(driver: Driver, reach: Reach) {
 #[tokio::test]
 async fn an_http_error_has_its_status() {
     let (server, registry) = (Server::replying([Reply::empty(409)]), Registry::new());
-    let tools = format!("tools: [{{type: http, name: t, description: d, url: '{}'}}]", server.url());
+    let tools = format!(
+        "tools: [{{type: http, name: t, description: d, url: '{}'}}]",
+        server.url()
+    );
     registry.register(Loader::new().tools_text(&tools).load().unwrap());
-    assert_eq!(registry.call("t", Value::Null, &ToolContext::new()).await.unwrap_err().status(), Some(409));
+    assert_eq!(
+        registry
+            .call("t", Value::Null, &ToolContext::new())
+            .await
+            .unwrap_err()
+            .status(),
+        Some(409)
+    );
 }
 
 #[derive(Debug, PartialEq)]
@@ -70,16 +101,36 @@ fn wrapped(sku: String) -> anyhow::Result<()> {
 
 #[tokio::test]
 async fn a_function_s_own_error_can_be_downcast_unless_it_holds_the_credential() {
-    let (registry, cx) = (Registry::new(), ToolContext::new().with_auth("Bearer sesame"));
+    let (registry, cx) = (
+        Registry::new(),
+        ToolContext::new().with_auth("Bearer sesame"),
+    );
     registry.register(OWN);
-    let by_name = registry.call("own", json!({"sku": "tea"}), &cx).await.unwrap_err();
+    let by_name = registry
+        .call("own", json!({"sku": "tea"}), &cx)
+        .await
+        .unwrap_err();
     for error in [
         by_name,
         OWN().sku("tea").call(&cx).await.unwrap_err(),
         WRAPPED().sku("tea").call(&cx).await.unwrap_err(),
     ] {
-        assert_eq!((error.kind(), error.message()), (ErrorKind::Failed, "no tea left"));
-        assert_eq!(error.source().unwrap().downcast_ref(), Some(&OutOfStock("tea".into())));
+        assert_eq!(
+            (error.kind(), error.message()),
+            (ErrorKind::Failed, "no tea left")
+        );
+        assert_eq!(
+            error.source().unwrap().downcast_ref(),
+            Some(&OutOfStock("tea".into()))
+        );
     }
-    assert!(OWN().sku("sesame").call(&cx).await.unwrap_err().source().is_none());
+    assert!(
+        OWN()
+            .sku("sesame")
+            .call(&cx)
+            .await
+            .unwrap_err()
+            .source()
+            .is_none()
+    );
 }

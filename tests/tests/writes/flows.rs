@@ -25,7 +25,9 @@ async fn relay(cx: &ToolContext, ending: String) -> Result<i64> {
         "elsewhere" => drop(GET_ACCOUNT(ids = Vec::new()).await?),
         _ => {}
     }
-    Ok(BALANCE(id = 3).await?["balance"].as_i64().unwrap_or_default())
+    Ok(BALANCE(id = 3).await?["balance"]
+        .as_i64()
+        .unwrap_or_default())
 }
 
 /// Goes on after an inner flow has failed.
@@ -46,7 +48,10 @@ async fn a_failure_tells_a_model_of_a_write_only_once_that_is_committed() {
     let (db, cx) = bank(Driver::Sqlite, Reach::Url, 1).await;
     db.registry.register(RELAY_AND_FAIL);
     for (ending, is_applied) in [("fail", false), ("well", true)] {
-        let failed = db.registry.call("relay_and_fail", serde_json::json!({"ending": ending}), &cx).await;
+        let failed = db
+            .registry
+            .call("relay_and_fail", serde_json::json!({"ending": ending}), &cx)
+            .await;
         assert_eq!(failed.unwrap_err().may_have_been_applied(), is_applied);
     }
 }
@@ -56,17 +61,48 @@ on!(all: it_commits_all_or_nothing);
 async fn it_commits_all_or_nothing(driver: Driver, reach: Reach) {
     let (db, cx) = bank(driver, reach, 1).await;
     db.registry.register(RELAY);
-    assert_eq!(RELAY().ending("fail").call(&cx).await.unwrap_err().message(), "no");
-    assert!(
-        RELAY().ending("elsewhere").call(&cx).await.unwrap_err().message().contains("another datasource")
+    assert_eq!(
+        RELAY()
+            .ending("fail")
+            .call(&cx)
+            .await
+            .unwrap_err()
+            .message(),
+        "no"
     );
-    assert!(CARELESS().call(&cx).await.unwrap_err().message().contains("ended early"));
+    assert!(
+        RELAY()
+            .ending("elsewhere")
+            .call(&cx)
+            .await
+            .unwrap_err()
+            .message()
+            .contains("another datasource")
+    );
+    assert!(
+        CARELESS()
+            .call(&cx)
+            .await
+            .unwrap_err()
+            .message()
+            .contains("ended early")
+    );
     assert_eq!(balances(&cx).await, [100; 4]);
 
-    assert_eq!(db.call("relay", serde_json::json!({"ending": "well"})).await, 210);
+    assert_eq!(
+        db.call("relay", serde_json::json!({"ending": "well"}))
+            .await,
+        210
+    );
     assert_eq!(balances(&cx).await, [90, 0, 210, 100]);
 
-    TRANSFER().from(3).to(2).amount(100).call(&cx).await.unwrap();
+    TRANSFER()
+        .from(3)
+        .to(2)
+        .amount(100)
+        .call(&cx)
+        .await
+        .unwrap();
     // The flow takes itself out of the registry to say that it hangs.
     tokio::select! {
         ended = RELAY().ending("hang").call(&cx) => panic!("{ended:?}"),

@@ -36,7 +36,11 @@ on!(direct: a_single_statement_runs_again_after_a_deadlock);
 
 async fn a_single_statement_runs_again_after_a_deadlock(driver: Driver, reach: Reach) {
     let (db, cx) = rich_bank(driver, reach).await;
-    db.tool("add", "UPDATE accounts SET balance = balance + 1 WHERE id = 1", "");
+    db.tool(
+        "add",
+        "UPDATE accounts SET balance = balance + 1 WHERE id = 1",
+        "",
+    );
     let both = async |_| {
         let reading = (0..4).map(|_| TRANSFER_BY_READING().from(1).to(2).amount(1).call(&cx));
         tokio::try_join!(try_join_all(reading), db.try_call("add", Value::Null)).unwrap();
@@ -51,8 +55,13 @@ async fn two_hundred_transfers_all_arrive(driver: Driver, reach: Reach) {
 }
 
 async fn transfer_both_ways(cx: &ToolContext) {
-    let calls =
-        (0..200).map(|n| TRANSFER_BY_READING().from(1 + n % 2).to(2 - n % 2).amount(1 + n % 2).call(cx));
+    let calls = (0..200).map(|n| {
+        TRANSFER_BY_READING()
+            .from(1 + n % 2)
+            .to(2 - n % 2)
+            .amount(1 + n % 2)
+            .call(cx)
+    });
     for result in join_all(calls).await {
         result.unwrap();
     }
@@ -82,7 +91,11 @@ async fn a_weaker_writer_s_update_is_kept(driver: Driver, reach: Reach) {
 async fn transfers_all_arrive_under_snapshot_isolation_and_on_mysql_itself() {
     let mariadb = PrivateServer::new(Driver::Mysql, &["--innodb-snapshot-isolation=ON"]).await;
     for server in [mariadb, PrivateServer::mysql(&[]).await] {
-        let db = Subject::at(&server.database.create_beside(SCHEMA).await.url, Reach::Url, CONNECTIONS);
+        let db = Subject::at(
+            &server.database.create_beside(SCHEMA).await.url,
+            Reach::Url,
+            CONNECTIONS,
+        );
         let cx = ToolContext::new().with_registry(&db.registry);
         enrich(&cx).await;
         transfer_both_ways(&cx).await;
@@ -95,7 +108,9 @@ async fn transfers_all_arrive_under_snapshot_isolation_and_on_mysql_itself() {
 #[ignore = "needs PostgreSQL"]
 async fn calls_that_share_a_lock_and_then_write_all_arrive() {
     let (_db, cx) = bank(Driver::Postgres, Reach::Url, CONNECTIONS).await;
-    try_join_all((0..50).map(|_| ADD_SHARING().id(1).call(&cx))).await.unwrap();
+    try_join_all((0..50).map(|_| ADD_SHARING().id(1).call(&cx)))
+        .await
+        .unwrap();
     assert_eq!(balances(&cx).await[0], 150);
 }
 
@@ -104,20 +119,34 @@ async fn isolation_of(database: &Database, steps: &[&str], keys: &str) -> Value 
     let mut steps: Vec<_> = steps.iter().map(|sql| json!({"sql": sql})).collect();
     steps.push(json!({"sql": "SHOW transaction_isolation", "returns": "one"}));
     let (url, steps) = (&database.url, Value::from(steps));
-    let tools =
-        format!("tools: [{{type: sql, name: t, description: d, url: '{url}', steps: {steps}, {keys}}}]");
+    let tools = format!(
+        "tools: [{{type: sql, name: t, description: d, url: '{url}', steps: {steps}, {keys}}}]"
+    );
     let registry = toolwright::Registry::new();
     registry.register(Loader::new().tools_text(&tools).load().unwrap());
-    registry.call("t", Value::Null, &ToolContext::new()).await.unwrap()["transaction_isolation"].take()
+    registry
+        .call("t", Value::Null, &ToolContext::new())
+        .await
+        .unwrap()["transaction_isolation"]
+        .take()
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn only_a_tool_that_writes_after_an_unlocked_read_is_serializable() {
     let database = Database::create(Driver::Postgres, SCHEMA).await;
-    let (read, lock) = ("SELECT balance FROM accounts", "SELECT balance FROM accounts FOR UPDATE");
-    let (update, insert) = ("UPDATE accounts SET balance = balance - 1", "INSERT INTO entries VALUES (1, 1)");
-    let (sum, share) = ("SELECT sum(amount) FROM entries", "SELECT balance FROM accounts FOR SHARE");
+    let (read, lock) = (
+        "SELECT balance FROM accounts",
+        "SELECT balance FROM accounts FOR UPDATE",
+    );
+    let (update, insert) = (
+        "UPDATE accounts SET balance = balance - 1",
+        "INSERT INTO entries VALUES (1, 1)",
+    );
+    let (sum, share) = (
+        "SELECT sum(amount) FROM entries",
+        "SELECT balance FROM accounts FOR SHARE",
+    );
     let open = "INSERT INTO accounts VALUES (5, 100) ON CONFLICT DO NOTHING";
     for (steps, keys, expected) in [
         (&[read, update][..], "", "serializable"),
@@ -126,15 +155,31 @@ async fn only_a_tool_that_writes_after_an_unlocked_read_is_serializable() {
         (&[lock, open], "", "serializable"),
         (&[share, update], "", "serializable"),
         (&[share, sum, insert], "", "serializable"),
-        (&["SELECT pg_advisory_xact_lock_shared(1)::text", sum, insert], "", "serializable"),
-        (&["SELECT pg_advisory_xact_lock(1)::text", sum, insert], "", "read committed"),
+        (
+            &["SELECT pg_advisory_xact_lock_shared(1)::text", sum, insert],
+            "",
+            "serializable",
+        ),
+        (
+            &["SELECT pg_advisory_xact_lock(1)::text", sum, insert],
+            "",
+            "read committed",
+        ),
         (&[lock, insert], "", "read committed"),
-        (&[read, update], "isolation: read_committed", "read committed"),
+        (
+            &[read, update],
+            "isolation: read_committed",
+            "read committed",
+        ),
         (&[update, update, read], "", "read committed"),
         (&[lock, update], "", "read committed"),
         (&[lock, sum, insert], "", "read committed"),
         (&[read, lock], "", "read committed"),
     ] {
-        assert_eq!(isolation_of(&database, steps, keys).await, expected, "{steps:?} {keys}");
+        assert_eq!(
+            isolation_of(&database, steps, keys).await,
+            expected,
+            "{steps:?} {keys}"
+        );
     }
 }

@@ -27,7 +27,11 @@ const SCHEMA: &str = include_str!("../../fixtures/writes/schema.sql");
 /// Four accounts of 100 each, and a context whose tools use them.
 async fn bank(driver: Driver, reach: Reach, connections: u32) -> (Subject, ToolContext) {
     // The bundle's datasource has no schema to fill a database in memory from.
-    let reach = if reach == Reach::Memory { Reach::Url } else { reach };
+    let reach = if reach == Reach::Memory {
+        Reach::Url
+    } else {
+        reach
+    };
     let db = Subject::new(driver, reach, connections, SCHEMA).await;
     let cx = ToolContext::new().with_registry(&db.registry);
     (db, cx)
@@ -36,7 +40,11 @@ async fn bank(driver: Driver, reach: Reach, connections: u32) -> (Subject, ToolC
 async fn balances(cx: &ToolContext) -> Vec<i64> {
     let mut all = Vec::new();
     for id in 1..=4 {
-        all.push(tools::BALANCE().id(id).call(cx).await.unwrap()["balance"].as_i64().unwrap());
+        all.push(
+            tools::BALANCE().id(id).call(cx).await.unwrap()["balance"]
+                .as_i64()
+                .unwrap(),
+        );
     }
     all
 }

@@ -12,7 +12,10 @@ macro_rules! refuses_a_fraction {
     ($connection:ty, $driver:ident) => {{
         let (db, cx) = bank(Driver::$driver, Reach::Url, 1).await;
         let credit = |amount: &str| CREDIT().amount(amount.parse::<Decimal>().unwrap());
-        assert_eq!(credit("0.5").call(&cx).await.unwrap_err().message(), "`amount` must be a whole number");
+        assert_eq!(
+            credit("0.5").call(&cx).await.unwrap_err().message(),
+            "`amount` must be a whole number"
+        );
 
         let mut connection = <$connection>::connect(&db.url).await.unwrap();
         let mut tx = connection.begin().await.unwrap();

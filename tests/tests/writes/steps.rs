@@ -19,15 +19,30 @@ on!(all: a_failed_step_undoes_those_before_it, conflicts_are_tried_again);
 async fn a_failed_step_undoes_those_before_it(driver: Driver, reach: Reach) {
     let (_db, cx) = bank(driver, reach, 1).await;
     TRANSFER().from(1).to(2).amount(30).call(&cx).await.unwrap();
-    let error = TRANSFER().from(1).to(9).amount(30).call(&cx).await.unwrap_err();
-    assert!(error.message().ends_with("(step 2)") && !error.may_have_been_applied(), "{error}");
+    let error = TRANSFER()
+        .from(1)
+        .to(9)
+        .amount(30)
+        .call(&cx)
+        .await
+        .unwrap_err();
+    assert!(
+        error.message().ends_with("(step 2)") && !error.may_have_been_applied(),
+        "{error}"
+    );
     assert_eq!(balances(&cx).await, [70, 130, 100, 100]);
 }
 
 async fn conflicts_are_tried_again(driver: Driver, reach: Reach) {
     let (_db, cx) = bank(driver, reach, 2).await;
     // Opposite directions lock the two rows in opposite orders.
-    let calls = (0..8).map(|n| TRANSFER_ALONE().from(1 + n % 2).to(2 - n % 2).amount(1 + n % 2).call(&cx));
+    let calls = (0..8).map(|n| {
+        TRANSFER_ALONE()
+            .from(1 + n % 2)
+            .to(2 - n % 2)
+            .amount(1 + n % 2)
+            .call(&cx)
+    });
     for result in join_all(calls).await {
         result.unwrap();
     }
@@ -60,21 +75,33 @@ const PLACE_ORDER: &str = "tools:
 
 async fn places_orders(folder: &Folder, url: &str) {
     let registry = Registry::new();
-    registry.register(Toolkit::load(folder.path("tools.yaml"), folder.path("resources.yaml")).unwrap());
+    registry
+        .register(Toolkit::load(folder.path("tools.yaml"), folder.path("resources.yaml")).unwrap());
     registry.register_datasource("db", url);
     let schema = registry.get("place_order").unwrap().input_schema();
-    assert_eq!(schema["properties"]["items"]["items"]["properties"]["qty"]["type"], "integer");
+    assert_eq!(
+        schema["properties"]["items"]["items"]["properties"]["qty"]["type"],
+        "integer"
+    );
     let cx = ToolContext::new();
     let order = async |cups: i32| {
         let items = json!([{"sku": "tea", "qty": 3}, {"sku": "cup", "qty": cups}]);
-        registry.call("place_order", json!({"who": "ann", "items": items}), &cx).await
+        registry
+            .call("place_order", json!({"who": "ann", "items": items}), &cx)
+            .await
     };
-    assert_eq!(order(2).await.unwrap_err().message(), "not enough in stock (step 2, item 2)");
+    assert_eq!(
+        order(2).await.unwrap_err().message(),
+        "not enough in stock (step 2, item 2)"
+    );
     // There is still tea for this one.
     let placed = order(1).await.unwrap();
     assert_eq!((&placed["n"], &placed["least"]), (&json!(2), &json!(0)));
     assert!(placed["cart"].as_i64().unwrap() > 0);
-    let nothing = registry.call("place_order", json!({"who": "bob", "items": []}), &cx).await.unwrap();
+    let nothing = registry
+        .call("place_order", json!({"who": "bob", "items": []}), &cx)
+        .await
+        .unwrap();
     assert_eq!(nothing["n"], 0);
 }
 
@@ -82,8 +109,14 @@ async fn places_orders(folder: &Folder, url: &str) {
 async fn values_pass_from_step_to_step_on_sqlite() {
     let folder = Folder::with(&[
         ("tools.yaml", PLACE_ORDER),
-        ("resources.yaml", "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}"),
-        ("schema.sql", &SHOP.replace("SERIAL_KEY", "INTEGER PRIMARY KEY")),
+        (
+            "resources.yaml",
+            "datasources: {db: {url: 'sqlite::memory:', schema: schema.sql}}",
+        ),
+        (
+            "schema.sql",
+            &SHOP.replace("SERIAL_KEY", "INTEGER PRIMARY KEY"),
+        ),
     ]);
     places_orders(&folder, "sqlite::memory:").await;
 }
@@ -103,7 +136,11 @@ async fn values_pass_from_step_to_step_on_servers() {
         let resources = "datasources: {db: {url: '${APP_DB}', lock: toolwright.lock}}";
         let folder = Folder::with(&[("tools.yaml", &tools), ("resources.yaml", resources)]);
         let ran = run(toolwright!(folder, "tools", "lock").env("APP_DB", &database.url));
-        assert!(ran.code == 0 && !ran.stderr.contains("warning"), "{}", ran.stderr);
+        assert!(
+            ran.code == 0 && !ran.stderr.contains("warning"),
+            "{}",
+            ran.stderr
+        );
         places_orders(&folder, &database.url).await;
     }
 }
@@ -113,17 +150,29 @@ async fn values_pass_from_step_to_step_on_servers() {
 async fn the_total_never_changes_whatever_befalls_the_calls() {
     use std::sync::atomic::Ordering::SeqCst;
     use std::sync::atomic::{AtomicBool, AtomicUsize};
-    for (driver, reads_first) in SERVERS.into_iter().flat_map(|driver| [(driver, false), (driver, true)]) {
+    for (driver, reads_first) in SERVERS
+        .into_iter()
+        .flat_map(|driver| [(driver, false), (driver, true)])
+    {
         // A deadlock is found at once, so that many calls get to run.
-        let options: &[&str] = if driver == Driver::Postgres { &["-c", "deadlock_timeout=5ms"] } else { &[] };
+        let options: &[&str] = if driver == Driver::Postgres {
+            &["-c", "deadlock_timeout=5ms"]
+        } else {
+            &[]
+        };
         let mut server = PrivateServer::new(driver, options).await;
         let url = server.database.create_beside(SCHEMA).await.url;
-        let (patient, hasty) = (Subject::at(&url, Reach::Url, 8), Subject::at(&url, Reach::Url, 8));
+        let (patient, hasty) = (
+            Subject::at(&url, Reach::Url, 8),
+            Subject::at(&url, Reach::Url, 8),
+        );
         let mut limits = hasty.registry.limits();
         limits.sql_timeout = Duration::from_millis(15);
         hasty.registry.set_limits(limits);
-        let (is_over, [done, dropped, late]) =
-            (AtomicBool::new(false), [(); 3].map(|()| AtomicUsize::new(0)));
+        let (is_over, [done, dropped, late]) = (
+            AtomicBool::new(false),
+            [(); 3].map(|()| AtomicUsize::new(0)),
+        );
 
         let caller = async |seed: u64| {
             let mut random = fastrand::Rng::with_seed(seed);
@@ -136,22 +185,42 @@ async fn the_total_never_changes_whatever_befalls_the_calls() {
                 let (from, to, amount) = (random.i64(1..=4), random.i64(1..=4), random.i64(1..9));
                 let call = async {
                     if reads_first {
-                        TRANSFER_BY_READING().from(from).to(to).amount(amount).call(&cx).await.map(drop)
+                        TRANSFER_BY_READING()
+                            .from(from)
+                            .to(to)
+                            .amount(amount)
+                            .call(&cx)
+                            .await
+                            .map(drop)
                     } else {
-                        TRANSFER().from(from).to(to).amount(amount).call(&cx).await.map(drop)
+                        TRANSFER()
+                            .from(from)
+                            .to(to)
+                            .amount(amount)
+                            .call(&cx)
+                            .await
+                            .map(drop)
                     }
                 };
-                let wait =
-                    Duration::from_micros(if seed % 4 == 1 { random.u64(..20_000) } else { 60_000_000 });
+                let wait = Duration::from_micros(if seed % 4 == 1 {
+                    random.u64(..20_000)
+                } else {
+                    60_000_000
+                });
                 match tokio::time::timeout(wait, call).await {
                     Ok(Ok(())) => done.fetch_add(1, SeqCst),
-                    Ok(Err(error)) => late.fetch_add(usize::from(error.kind() == ErrorKind::Timeout), SeqCst),
+                    Ok(Err(error)) => {
+                        late.fetch_add(usize::from(error.kind() == ErrorKind::Timeout), SeqCst)
+                    }
                     Err(_) => dropped.fetch_add(1, SeqCst),
                 };
             }
         };
-        let total =
-            async || patient.value("SELECT CAST(sum(balance) AS CHAR(3)) AS total FROM accounts").await;
+        let total = async || {
+            patient
+                .value("SELECT CAST(sum(balance) AS CHAR(3)) AS total FROM accounts")
+                .await
+        };
         let trouble = async {
             for round in 1..=3 {
                 let wanted = done.load(SeqCst) + 60;
@@ -185,9 +254,15 @@ async fn an_earlier_step_s_value_keeps_its_type() {
         let resources = "datasources: {db: {url: '${APP_DB}', lock: toolwright.lock}}";
         let folder = Folder::with(&[("tools.yaml", tools), ("resources.yaml", resources)]);
         let ran = run(toolwright!(folder, "tools", "lock").env("APP_DB", &database.url));
-        assert!(ran.code == 0 && !ran.stderr.contains("warning"), "{}", ran.stderr);
-        let ran = run(toolwright!(folder, "tools", "call", "t", "fee=12345678901234567.21")
-            .env("APP_DB", &database.url));
+        assert!(
+            ran.code == 0 && !ran.stderr.contains("warning"),
+            "{}",
+            ran.stderr
+        );
+        let ran = run(
+            toolwright!(folder, "tools", "call", "t", "fee=12345678901234567.21")
+                .env("APP_DB", &database.url),
+        );
         assert_eq!(
             ran.json(),
             json!({"id": 7, "old": "1.10", "price": "-2.20", "net": "-12345678901234566.11"}),

@@ -34,7 +34,12 @@ async fn eight_tenants_never_see_each_other_s_rows() {
     ] {
         let db = Subject::new(Driver::Postgres, reach, 4, SCHEMA).await;
         db.declare("add", "INSERT INTO notes (n) VALUES (:n)", "", SETTINGS);
-        db.declare("mine", "SELECT tenant, count(*) AS n FROM notes GROUP BY 1", "", SETTINGS);
+        db.declare(
+            "mine",
+            "SELECT tenant, count(*) AS n FROM notes GROUP BY 1",
+            "",
+            SETTINGS,
+        );
         db.tool(
             "left",
             "SELECT current_user || coalesce(current_setting('app.tenant', true), '') AS a",
@@ -51,9 +56,16 @@ async fn eight_tenants_never_see_each_other_s_rows() {
         };
         join_all((0..8).map(|n| tenant(format!("t{n}'; RESET ROLE; --")))).await;
 
-        for cx in [ToolContext::new(), ToolContext::new().with_baggage("tenant", "")] {
+        for cx in [
+            ToolContext::new(),
+            ToolContext::new().with_baggage("tenant", ""),
+        ] {
             assert_eq!(
-                db.registry.call("mine", Value::Null, &cx).await.unwrap_err().kind(),
+                db.registry
+                    .call("mine", Value::Null, &cx)
+                    .await
+                    .unwrap_err()
+                    .kind(),
                 ErrorKind::Denied
             );
         }
@@ -68,11 +80,15 @@ async fn locking_warns_of_policies_without_settings_and_of_missing_privileges() 
         let folder = Folder::with(&[
             (
                 "tools.yaml",
-                &format!("tools: [{{type: sql, name: t, description: d, datasource: db, sql: '{sql}'}}]"),
+                &format!(
+                    "tools: [{{type: sql, name: t, description: d, datasource: db, sql: '{sql}'}}]"
+                ),
             ),
             (
                 "resources.yaml",
-                &format!("datasources: {{db: {{url: '${{APP_DB}}', lock: toolwright.lock{settings}}}}}"),
+                &format!(
+                    "datasources: {{db: {{url: '${{APP_DB}}', lock: toolwright.lock{settings}}}}}"
+                ),
             ),
         ]);
         let ran = run(toolwright!(folder, "tools", "lock").env("APP_DB", &database.url));
@@ -82,7 +98,8 @@ async fn locking_warns_of_policies_without_settings_and_of_missing_privileges() 
     assert!(lock("SELECT n FROM notes", "").contains("`notes` has row-level security"));
     assert!(!lock("SELECT n FROM notes WHERE n = :n", SETTINGS).contains("warning"));
     assert!(
-        lock("DELETE FROM notes WHERE n = :n", SETTINGS).contains("the role `tenant_app` lacks a privilege")
+        lock("DELETE FROM notes WHERE n = :n", SETTINGS)
+            .contains("the role `tenant_app` lacks a privilege")
     );
     assert!(
         lock("SELECT n FROM notes", ", settings: {role: nobody_at_all}")
@@ -92,13 +109,18 @@ async fn locking_warns_of_policies_without_settings_and_of_missing_privileges() 
 
 #[test]
 fn a_tool_cannot_shed_a_datasource_s_settings_by_having_its_url() {
-    let resources = "datasources: {db: {url: '${URL}', settings: {app.tenant: {from: baggage.tenant}}}}";
+    let resources =
+        "datasources: {db: {url: '${URL}', settings: {app.tenant: {from: baggage.tenant}}}}";
     for (more, code) in [("", 1), (", bypass_policies: true", 0)] {
         let tools = format!(
             "tools: [{{type: sql, name: t, description: d, url: '${{URL}}', sql: TABLE notes{more}}}]"
         );
         let folder = Folder::with(&[("resources.yaml", resources), ("tools.yaml", &tools)]);
         let ran = run(toolwright!(folder, "tools", "validate"));
-        assert_eq!((ran.code, ran.stderr.contains("write `datasource: db`")), (code, code == 1), "{ran:?}");
+        assert_eq!(
+            (ran.code, ran.stderr.contains("write `datasource: db`")),
+            (code, code == 1),
+            "{ran:?}"
+        );
     }
 }

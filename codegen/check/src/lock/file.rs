@@ -59,10 +59,17 @@ pub struct LockedType {
 
 impl LockedType {
     /// That of `column`. Each of `references` is a column and the one that it refers to.
-    pub(crate) fn of_column(column: String, values: Vec<String>, references: &[(String, String)]) -> Self {
+    pub(crate) fn of_column(
+        column: String,
+        values: Vec<String>,
+        references: &[(String, String)],
+    ) -> Self {
         let (mut columns, mut followed) = (vec![column], 0);
         while let Some(target) = columns.get(followed).cloned() {
-            for (from, _) in references.iter().filter(|(_, to)| to.eq_ignore_ascii_case(&target)) {
+            for (from, _) in references
+                .iter()
+                .filter(|(_, to)| to.eq_ignore_ascii_case(&target))
+            {
                 if !columns.contains(from) {
                     columns.push(from.clone());
                 }
@@ -96,7 +103,9 @@ pub struct Entry {
 impl Entry {
     /// The tools file that it is for, from the lock file's folder. Version 1 did not say.
     pub fn file(&self) -> Option<&str> {
-        self.file.as_deref().or((!self.answer.from_version_1).then_some(USUAL_FILE))
+        self.file
+            .as_deref()
+            .or((!self.answer.from_version_1).then_some(USUAL_FILE))
     }
 }
 
@@ -186,8 +195,10 @@ impl LockFile {
                 "has version {version}, and this toolwright reads up to version {VERSION}: upgrade it"
             ));
         }
-        let Versioned::<Self> { version, rest: mut file } =
-            serde_yaml::from_str(text).map_err(|error| format!("cannot be read: {error}"))?;
+        let Versioned::<Self> {
+            version,
+            rest: mut file,
+        } = serde_yaml::from_str(text).map_err(|error| format!("cannot be read: {error}"))?;
         if version < 2 {
             for datasource in file.datasources.values_mut() {
                 for entry in datasource.tools.values_mut().flatten() {
@@ -204,7 +215,9 @@ impl LockFile {
 
     /// Whether it has `tool` of the MCP server `server`.
     pub fn has_remote(&self, server: &str, tool: &str) -> bool {
-        self.mcp_servers.get(server).is_some_and(|tools| tools.contains_key(tool))
+        self.mcp_servers
+            .get(server)
+            .is_some_and(|tools| tools.contains_key(tool))
     }
 
     /// The tools files that are known to use that tool.
@@ -217,11 +230,19 @@ impl LockFile {
     }
 
     /// Adds that `file` uses that tool, and its `definition` unless it has one.
-    pub fn record_remote(&mut self, server: &str, tool: &str, definition: &Value, file: Option<&str>) {
+    pub fn record_remote(
+        &mut self,
+        server: &str,
+        tool: &str,
+        definition: &Value,
+        file: Option<&str>,
+    ) {
         let mut files = self.files_of_remote(server, tool);
         files.extend(file.map(str::to_owned));
         let definitions = self.mcp_servers.entry(server.to_owned()).or_default();
-        definitions.entry(tool.to_owned()).or_insert_with(|| definition.clone());
+        definitions
+            .entry(tool.to_owned())
+            .or_insert_with(|| definition.clone());
         let users = self.mcp_files.entry(server.to_owned()).or_default();
         if files.iter().eq([USUAL_FILE]) {
             users.remove(tool);
@@ -234,29 +255,50 @@ impl LockFile {
     /// Whether a new lock may take the place of `text`: it is one of ours, if perhaps after a failed merge.
     pub fn may_replace(text: &str) -> bool {
         let ours = text.lines().any(|line| line == HEADER);
-        text.trim().is_empty() || (ours && Self::version(text).is_none_or(|version| version <= VERSION))
+        text.trim().is_empty()
+            || (ours && Self::version(text).is_none_or(|version| version <= VERSION))
     }
 
     fn version(text: &str) -> Option<u64> {
-        text.lines().find_map(|line| line.strip_prefix("version:"))?.trim().parse().ok()
+        text.lines()
+            .find_map(|line| line.strip_prefix("version:"))?
+            .trim()
+            .parse()
+            .ok()
     }
 
     /// The file's text, which depends on the contents alone.
     pub fn text(&self) -> String {
-        let body = serde_yaml::to_string(&Versioned { version: VERSION, rest: self });
-        format!("{HEADER}\n{}", body.expect("YAML can hold any strings, lists and maps"))
+        let body = serde_yaml::to_string(&Versioned {
+            version: VERSION,
+            rest: self,
+        });
+        format!(
+            "{HEADER}\n{}",
+            body.expect("YAML can hold any strings, lists and maps")
+        )
     }
 }
 
 impl LockedDatasource {
     /// With no answers yet.
     pub fn new(driver: Driver, schema: BTreeMap<String, String>) -> Self {
-        Self { driver, server: None, schema, tools: BTreeMap::new(), types: BTreeMap::new() }
+        Self {
+            driver,
+            server: None,
+            schema,
+            tools: BTreeMap::new(),
+            types: BTreeMap::new(),
+        }
     }
 
     /// The server that gave one of its entries' answer, if that was recorded.
     pub fn server_of(&self, entry: &Entry) -> Option<ServerVersion> {
-        if entry.answer.from_version_1 { None } else { entry.server.or(self.server) }
+        if entry.answer.from_version_1 {
+            None
+        } else {
+            entry.server.or(self.server)
+        }
     }
 
     /// Adds an answer for `tool` of the tools file `file`.

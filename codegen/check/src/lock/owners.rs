@@ -15,15 +15,28 @@ pub const USUAL_FILE: &str = "tools.yaml";
 pub fn file_name(lock: &Text, tool: &Text) -> String {
     let path = Path::new(tool.span().source().name());
     let (from, to) = (real_folder(&lock.path()), real_folder(path));
-    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let shared = from
+        .components()
+        .zip(to.components())
+        .take_while(|(a, b)| a == b)
+        .count();
     let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    let parts = up.chain(to.components().skip(shared)).map(Component::as_os_str).chain(path.file_name());
-    parts.map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+    let parts = up
+        .chain(to.components().skip(shared))
+        .map(Component::as_os_str)
+        .chain(path.file_name());
+    parts
+        .map(|part| part.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join("/")
 }
 
 fn real_folder(file: &Path) -> PathBuf {
     let folder = file.parent().unwrap_or(Path::new("")).join(".");
-    folder.canonicalize().or_else(|_| std::path::absolute(&folder)).unwrap_or(folder)
+    folder
+        .canonicalize()
+        .or_else(|_| std::path::absolute(&folder))
+        .unwrap_or(folder)
 }
 
 /// What a tools file holds, read without checking it.
@@ -45,8 +58,14 @@ impl ToolsFile {
         }
         let source = Files::default().read(&path, CONFIG_BYTES, None, &mut report);
         let root = source.and_then(|source| tree::parse(&source, &mut report));
-        let Some(root) = root.filter(|_| !report.has_errors()) else { return Self::Unreadable };
-        match root.get("tools").filter(|tools| !tools.is_null()).map(Node::as_list) {
+        let Some(root) = root.filter(|_| !report.has_errors()) else {
+            return Self::Unreadable;
+        };
+        match root
+            .get("tools")
+            .filter(|tools| !tools.is_null())
+            .map(Node::as_list)
+        {
             Some(Some(tools)) => Self::Tools(tools.to_vec()),
             Some(None) => Self::Unreadable,
             None => Self::Tools(Vec::new()),
@@ -55,13 +74,16 @@ impl ToolsFile {
 
     /// Whether it may have the tool `name` on `datasource`.
     pub fn has_sql_tool(&self, datasource: &str, name: &str) -> bool {
-        self.has(|tool| text(tool, "datasource") == Some(datasource) && text(tool, "name") == Some(name))
+        self.has(|tool| {
+            text(tool, "datasource") == Some(datasource) && text(tool, "name") == Some(name)
+        })
     }
 
     /// Whether it may have a tool that calls `remote` of the MCP server `server`.
     pub fn has_remote_tool(&self, server: &str, remote: &str) -> bool {
         self.has(|tool| {
-            text(tool, "server") == Some(server) && text(tool, "tool").or(text(tool, "name")) == Some(remote)
+            text(tool, "server") == Some(server)
+                && text(tool, "tool").or(text(tool, "name")) == Some(remote)
         })
     }
 

@@ -29,11 +29,17 @@ pub struct ServerField {
 impl ServerType {
     /// A type that is no enum and no composite.
     pub fn named(name: impl Into<String>) -> Self {
-        Self { name: name.into(), ..Self::default() }
+        Self {
+            name: name.into(),
+            ..Self::default()
+        }
     }
 
     /// The type of its items, if it is an array.
     pub fn item(&self) -> Option<Self> {
-        Some(Self { name: self.name.strip_suffix("[]")?.to_owned(), ..self.clone() })
+        Some(Self {
+            name: self.name.strip_suffix("[]")?.to_owned(),
+            ..self.clone()
+        })
     }
 }

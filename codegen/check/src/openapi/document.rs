@@ -42,15 +42,21 @@ impl Opened {
         }
         // To read a pipe could take for ever.
         if real.exists() && !real.is_file() {
-            return Err(Diagnostic::error(format!("`{}` is not a file", path.display())).at(named_at));
+            return Err(
+                Diagnostic::error(format!("`{}` is not a file", path.display())).at(named_at),
+            );
         }
         let mut report = Report::default();
-        let Some(source) = self.files.read(path, FILE_BYTES, Some(named_at), &mut report) else {
+        let Some(source) = self
+            .files
+            .read(path, FILE_BYTES, Some(named_at), &mut report)
+        else {
             return Err(report.diagnostics()[0].clone());
         };
         let root = Lazy::open(&source)?;
         self.by_real_path.insert(real, root.clone());
-        self.by_source_name.insert(source.name().to_owned(), root.clone());
+        self.by_source_name
+            .insert(source.name().to_owned(), root.clone());
         Ok(root)
     }
 }
@@ -65,25 +71,30 @@ impl Document {
         let root = opened.file(&named.path(), named.span())?;
         let version = |key| root.get(key)?.map(|version| version.node()).transpose();
         let starts = |node: &Node, known: &[&str]| {
-            node.as_text()
-                .is_some_and(|text| known.contains(&&*text.split('.').take(2).collect::<Vec<_>>().join(".")))
+            node.as_text().is_some_and(|text| {
+                known.contains(&&*text.split('.').take(2).collect::<Vec<_>>().join("."))
+            })
         };
         let is_swagger = match (version("openapi")?, version("swagger")?) {
             (Some(version), _) if starts(&version, &["3", "3.0", "3.1", "3.2"]) => false,
             (None, Some(version)) if starts(&version, &["2", "2.0"]) => true,
             (Some(version), _) | (_, Some(version)) => {
-                let fault =
-                    Diagnostic::error("this version is not one of Swagger 2.0 and OpenAPI 3.0 to 3.2");
+                let fault = Diagnostic::error(
+                    "this version is not one of Swagger 2.0 and OpenAPI 3.0 to 3.2",
+                );
                 return Err(fault.at(&version.span).also(named.span(), "named here"));
             }
             (None, None) => {
                 let message = format!("`{}` is not an OpenAPI document", named.trim());
-                let help =
-                    "one has the key `openapi` or `swagger` at its top; of several files, name the main one";
+                let help = "one has the key `openapi` or `swagger` at its top; of several files, name the main one";
                 return Err(Diagnostic::error(message).at(named.span()).help(help));
             }
         };
-        Ok(Self { root, is_swagger, opened: RefCell::new(opened) })
+        Ok(Self {
+            root,
+            is_swagger,
+            opened: RefCell::new(opened),
+        })
     }
 
     /// The files that have been read.
@@ -102,22 +113,43 @@ impl Document {
         if let Some(target) = self.opened.borrow().targets.get(&key) {
             return Ok(target.clone());
         }
-        let Some(hops) = hops.checked_sub(1) else { return Err(cycle(at)) };
-        let (file, pointer) = reference.trim().split_once('#').unwrap_or((reference.trim(), ""));
+        let Some(hops) = hops.checked_sub(1) else {
+            return Err(cycle(at));
+        };
+        let (file, pointer) = reference
+            .trim()
+            .split_once('#')
+            .unwrap_or((reference.trim(), ""));
         if file.contains("://") || file.starts_with("//") || file.starts_with("urn:") {
             return Err(remote("this `$ref`").at(at));
         }
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let mut target = match file {
             // One in resources.yaml is in no file of the document.
-            "" => self.opened.borrow().by_source_name.get(source.name()).unwrap_or(&self.root).clone(),
-            _ => self.opened.borrow_mut().file(&tidied(&source.folder().join(decoded(file))), at)?,
+            "" => self
+                .opened
+                .borrow()
+                .by_source_name
+                .get(source.name())
+                .unwrap_or(&self.root)
+                .clone(),
+            _ => self
+                .opened
+                .borrow_mut()
+                .file(&tidied(&source.folder().join(decoded(file))), at)?,
         };
         if !pointer.is_empty() && !pointer.starts_with('/') {
-            let fault = Diagnostic::error("a `$ref` must name a file or a JSON pointer, not an anchor");
-            return Err(fault.at(at).help("write its place, as in `#/components/schemas/Pet`"));
+            let fault =
+                Diagnostic::error("a `$ref` must name a file or a JSON pointer, not an anchor");
+            return Err(fault
+                .at(at)
+                .help("write its place, as in `#/components/schemas/Pet`"));
         }
-        for segment in pointer.split('/').skip(1).filter(|segment| !segment.is_empty()) {
+        for segment in pointer
+            .split('/')
+            .skip(1)
+            .filter(|segment| !segment.is_empty())
+        {
             let segment = decoded(segment).replace("~1", "/").replace("~0", "~");
             target = loop {
                 if let Some(inner) = self.member(&target, &segment)? {
@@ -126,9 +158,12 @@ impl Document {
                 let followed = self.follow_within(target.clone(), hops)?;
                 if reference_of(&target)?.is_none() {
                     let keys = followed.entries()?;
-                    let fault =
-                        Diagnostic::error(format!("`{reference}` leads nowhere: there is no `{segment}`"));
-                    return Err(fault.at(at).suggest(&segment, keys.iter().map(|(key, _)| key.as_str())));
+                    let fault = Diagnostic::error(format!(
+                        "`{reference}` leads nowhere: there is no `{segment}`"
+                    ));
+                    return Err(fault
+                        .at(at)
+                        .suggest(&segment, keys.iter().map(|(key, _)| key.as_str())));
                 }
                 target = followed;
             };
@@ -180,14 +215,17 @@ impl Document {
 
     /// The text under `key` of `node`. A long one may be in a file of its own.
     pub fn text(&self, node: &Node, key: &str) -> Option<String> {
-        Some(self.child(node, key).ok()??.as_text()?.trim().to_owned()).filter(|text| !text.is_empty())
+        Some(self.child(node, key).ok()??.as_text()?.trim().to_owned())
+            .filter(|text| !text.is_empty())
     }
 
     /// The value at these keys from the root.
     pub fn at(&self, keys: &[&str]) -> Result<Option<Lazy>> {
         let mut value = self.root.clone();
         for key in keys {
-            let Some(inner) = value.get(key)? else { return Ok(None) };
+            let Some(inner) = value.get(key)? else {
+                return Ok(None);
+            };
             value = self.follow(inner)?;
         }
         Ok(Some(value))
@@ -200,7 +238,11 @@ impl Document {
 
     /// Where the named schemas are.
     pub fn schemas_path(&self) -> &'static [&'static str] {
-        if self.is_swagger { &["definitions"] } else { &["components", "schemas"] }
+        if self.is_swagger {
+            &["definitions"]
+        } else {
+            &["components", "schemas"]
+        }
     }
 }
 
@@ -218,8 +260,10 @@ fn remote(what: &str) -> Diagnostic {
 }
 
 pub(super) fn cycle(at: &Span) -> Diagnostic {
-    Diagnostic::error(format!("this `$ref` leads back to itself, or through more than {MOST_HOPS} others"))
-        .at(at)
+    Diagnostic::error(format!(
+        "this `$ref` leads back to itself, or through more than {MOST_HOPS} others"
+    ))
+    .at(at)
 }
 
 /// Without `a/..`, which would else pile up from file to file.

@@ -45,17 +45,25 @@ impl Copies {
         }
         self.of_tool += copied;
         self.of_all_tools += copied;
-        let Some(limit) = self.broken_limit().filter(|_| copied > 0) else { return Ok(()) };
+        let Some(limit) = self.broken_limit().filter(|_| copied > 0) else {
+            return Ok(());
+        };
         let message = format!(
             "the schemas multiply: their types repeat more than the limit of {limit} schemas, properties and values"
         );
         let help = "the usual cause is several unions under one `allOf`; give the schema a simpler one under `overrides`";
-        Err(Diagnostic::error(message).at(&parts.0[0].node.span).help(help))
+        Err(Diagnostic::error(message)
+            .at(&parts.0[0].node.span)
+            .help(help))
     }
 
     /// Counts a number or a string. It has no name to share, so each use has its own values, pattern and default.
     pub fn count_scalar(&mut self, parts: &Parts) -> Result<()> {
-        if parts.0.iter().all(|part| weight(part) == 1) { Ok(()) } else { self.count(parts) }
+        if parts.0.iter().all(|part| weight(part) == 1) {
+            Ok(())
+        } else {
+            self.count(parts)
+        }
     }
 
     pub fn broken_limit(&self) -> Option<usize> {
@@ -69,10 +77,17 @@ impl Copies {
 
 fn weight(part: &Part) -> usize {
     let members = part.union().map_or(0, |(_, members)| members.len());
-    let text_bytes: usize = TEXTS.iter().filter_map(|key| text(&part.node, key)).map(str::len).sum();
+    let text_bytes: usize = TEXTS
+        .iter()
+        .filter_map(|key| text(&part.node, key))
+        .map(str::len)
+        .sum();
     let properties = entries(&part.node, "properties");
     let name_bytes: usize = properties.iter().map(|property| property.key.len()).sum();
-    1 + members + properties.len() + list(&part.node, "enum").len() + (text_bytes + name_bytes) / 100
+    1 + members
+        + properties.len()
+        + list(&part.node, "enum").len()
+        + (text_bytes + name_bytes) / 100
 }
 
 /// How many lists and maps are directly inside each other in `kind`.
@@ -96,7 +111,9 @@ impl UnionLevels {
             return Ok(());
         }
         let name = named.name();
-        Err(Diagnostic::error(format!("the schema `{name}` has more than {DEEPEST} levels of unions")))
+        Err(Diagnostic::error(format!(
+            "the schema `{name}` has more than {DEEPEST} levels of unions"
+        )))
     }
 
     /// `None` if it has more than `most`.
@@ -105,7 +122,9 @@ impl UnionLevels {
             return (levels <= most).then_some(levels);
         }
         let definition = named.definition();
-        let Kind::Union(union) = &definition.ty().kind else { return Some(0) };
+        let Kind::Union(union) = &definition.ty().kind else {
+            return Some(0);
+        };
         let (most_inside, mut inside) = (most.checked_sub(1)?, 0);
         for variant in &union.variants {
             if let Kind::Named(inner) = &variant.ty.kind {

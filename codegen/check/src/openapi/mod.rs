@@ -39,12 +39,17 @@ pub(crate) struct Api {
 impl Api {
     /// Opens the document of `entry`, if it names one.
     pub fn open(entry: &ApiEntry, report: &mut Report) -> Option<Self> {
-        let document = Document::open(entry.openapi.as_ref()?).map_err(|fault| report.push(fault)).ok()?;
+        let document = Document::open(entry.openapi.as_ref()?)
+            .map_err(|fault| report.push(fault))
+            .ok()?;
         let mut schemas = Schemas::new(document, &entry.name);
         for entry in &entry.overrides {
             schemas.add_override(entry, report);
         }
-        Some(Self { operations: Operations::default(), schemas })
+        Some(Self {
+            operations: Operations::default(),
+            schemas,
+        })
     }
 }
 

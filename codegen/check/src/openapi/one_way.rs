@@ -16,10 +16,18 @@ pub(super) fn mark_references(fields: &mut [Field], parts: &Parts) {
     // `allOf: [Thing, {required: [id]}]` asks for the id on purpose, where a thing's own `required` is about replies.
     let mut asked_for = HashSet::new();
     for part in &parts.0 {
-        let own: HashSet<_> =
-            entries(&part.node, "properties").iter().map(|entry| entry.key.as_str()).collect();
-        let required = list(&part.node, "required").iter().filter_map(Node::as_text);
-        asked_for.extend(required.map(|name| name.as_str()).filter(|name| !own.contains(name)));
+        let own: HashSet<_> = entries(&part.node, "properties")
+            .iter()
+            .map(|entry| entry.key.as_str())
+            .collect();
+        let required = list(&part.node, "required")
+            .iter()
+            .filter_map(Node::as_text);
+        asked_for.extend(
+            required
+                .map(|name| name.as_str())
+                .filter(|name| !own.contains(name)),
+        );
     }
     let has_nothing_else = fields.iter().all(|field| field.ty.is_read_only);
     for field in fields.iter_mut().filter(|field| field.ty.is_read_only) {

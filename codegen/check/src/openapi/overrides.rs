@@ -12,16 +12,23 @@ impl Schemas {
     pub(super) fn add_override(&mut self, Entry { key, value }: &Entry, report: &mut Report) {
         let mut correction = value.clone();
         if value.as_text().is_some() {
-            let entry = Entry { key: Text::at("type", &value.span), value: value.clone() };
+            let entry = Entry {
+                key: Text::at("type", &value.span),
+                value: value.clone(),
+            };
             correction.content = Content::Map(Arc::new([entry]));
         }
-        let Some(table) = correction.table("an override", &[resources::OVERRIDE], report) else { return };
+        let Some(table) = correction.table("an override", &[resources::OVERRIDE], report) else {
+            return;
+        };
         table.keyword("type", report);
         table.flag("nullable", report);
         match self.overridden(key) {
-            Ok(schemas) => {
-                self.overrides.extend(schemas.iter().map(|schema| (id(schema), correction.clone())))
-            }
+            Ok(schemas) => self.overrides.extend(
+                schemas
+                    .iter()
+                    .map(|schema| (id(schema), correction.clone())),
+            ),
             Err(fault) => report.push(fault),
         }
     }
@@ -31,12 +38,20 @@ impl Schemas {
         if key.contains('#') {
             return Ok(vec![self.document.target(key)?.node()?]);
         }
-        let named = self.document.at(self.document.schemas_path())?.map(|all| all.entries()).transpose()?;
+        let named = self
+            .document
+            .at(self.document.schemas_path())?
+            .map(|all| all.entries())
+            .transpose()?;
         let named = named.unwrap_or_default();
         // A schema's name may hold dots itself.
-        let rest_after =
-            |name: &str| key.strip_prefix(name).filter(|rest| rest.is_empty() || rest.starts_with('.'));
-        let found = named.iter().filter_map(|(name, schema)| Some((rest_after(name)?, schema)));
+        let rest_after = |name: &str| {
+            key.strip_prefix(name)
+                .filter(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let found = named
+            .iter()
+            .filter_map(|(name, schema)| Some((rest_after(name)?, schema)));
         let Some((rest, schema)) = found.min_by_key(|(rest, _)| rest.len()) else {
             let name = key.split('.').next().unwrap_or_default();
             return Err(Diagnostic::error(format!("the document has no schema `{name}`"))
@@ -58,8 +73,13 @@ impl Schemas {
                     "`{key}` leads nowhere: there is no property `{name}`"
                 ))
                 .at(key.span())
-                .help(format!("to add one, give its schema `properties: {{{name}: {{type: ..}}}}`"))
-                .suggest(name, properties.iter().map(|property| property.name.as_str())));
+                .help(format!(
+                    "to add one, give its schema `properties: {{{name}: {{type: ..}}}}`"
+                ))
+                .suggest(
+                    name,
+                    properties.iter().map(|property| property.name.as_str()),
+                ));
             };
             schemas = property.schemas.clone();
         }

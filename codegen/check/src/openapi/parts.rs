@@ -39,7 +39,8 @@ impl Part {
     /// The members of its next open union, and which keyword that is.
     pub fn union(&self) -> Option<(usize, &[Node])> {
         let open = (0..2).filter(|which| !self.is_chosen[*which]);
-        open.map(|which| (which, list(&self.node, UNIONS[which]))).find(|(_, members)| !members.is_empty())
+        open.map(|which| (which, list(&self.node, UNIONS[which])))
+            .find(|(_, members)| !members.is_empty())
     }
 
     /// Whether it says something of what a value holds, beyond describing or limiting it.
@@ -49,9 +50,16 @@ impl Part {
             Some(Content::Map(members)) => !members.is_empty(),
             _ => false,
         };
-        ["properties", "patternProperties", "additionalProperties", "required", "items", "enum"]
-            .into_iter()
-            .any(has)
+        [
+            "properties",
+            "patternProperties",
+            "additionalProperties",
+            "required",
+            "items",
+            "enum",
+        ]
+        .into_iter()
+        .any(has)
             || self.node.get("const").is_some()
             || self.union().is_some()
     }
@@ -80,18 +88,28 @@ impl Parts {
 
     /// What `type` lists.
     pub fn types(&self) -> Vec<&str> {
-        let Some(node) = self.get("type") else { return Vec::new() };
+        let Some(node) = self.get("type") else {
+            return Vec::new();
+        };
         let names = node.as_list().unwrap_or(std::slice::from_ref(node)).iter();
         // YAML reads an unquoted `null` as no string.
-        names.map(|name| name.as_text().map_or("null", |text| text.as_str())).collect()
+        names
+            .map(|name| name.as_text().map_or("null", |text| text.as_str()))
+            .collect()
     }
 
     /// The name of the schema that has all of its structure, if there is one.
     pub fn name(&self) -> Option<&str> {
         let mut structural = self.0.iter().filter(|part| part.is_structural());
         let first = structural.next()?;
-        let shared =
-            |part: &Part| first.owners.iter().zip(&part.owners).take_while(|(a, b)| Rc::ptr_eq(a, b)).count();
+        let shared = |part: &Part| {
+            first
+                .owners
+                .iter()
+                .zip(&part.owners)
+                .take_while(|(a, b)| Rc::ptr_eq(a, b))
+                .count()
+        };
         let depth = structural.map(shared).min().unwrap_or(first.owners.len());
         first.owners[..depth].last().map(|name| &**name)
     }
@@ -99,7 +117,9 @@ impl Parts {
     /// The members of the first union that is still open, which is then no longer.
     pub fn take_union(&mut self) -> Option<(Node, Vec<Node>)> {
         self.0.iter_mut().find_map(|part| {
-            let (which, members) = part.union().map(|(which, members)| (which, members.to_vec()))?;
+            let (which, members) = part
+                .union()
+                .map(|(which, members)| (which, members.to_vec()))?;
             part.is_chosen[which] = true;
             Some((part.node.clone(), members))
         })
@@ -128,9 +148,15 @@ impl Schemas {
         for (at, part) in parts.0.iter_mut().enumerate().skip(1) {
             let is_earlier = |member: &Node| {
                 member.get("$ref").is_some()
-                    && self.document.resolved(member).is_ok_and(|member| ids[..at].contains(&id(&member)))
+                    && self
+                        .document
+                        .resolved(member)
+                        .is_ok_and(|member| ids[..at].contains(&id(&member)))
             };
-            if let Some((which, _)) = part.union().filter(|(_, members)| members.iter().any(is_earlier)) {
+            if let Some((which, _)) = part
+                .union()
+                .filter(|(_, members)| members.iter().any(is_earlier))
+            {
                 part.is_chosen[which] = true;
             }
         }
@@ -151,7 +177,8 @@ impl Schemas {
         if open.len() == DEEPEST || parts.0.len() == MOST_PARTS {
             let limits = format!("{MOST_PARTS} schemas, or {DEEPEST} levels of them");
             return Err(
-                Diagnostic::error(format!("`allOf` and `$ref` join more than {limits}")).at(&node.span)
+                Diagnostic::error(format!("`allOf` and `$ref` join more than {limits}"))
+                    .at(&node.span),
             );
         }
         open.push(id(node));
@@ -159,8 +186,15 @@ impl Schemas {
         if let Some(correction) = self.overrides.get(&id(node)) {
             let first = parts.0.len();
             self.add_parts(correction, owners, open, parts)?;
-            parts.0.iter_mut().skip(first).take(1).for_each(|part| part.is_override = true);
-            is_replaced = ["type", "$ref", "oneOf", "anyOf"].iter().any(|key| correction.get(key).is_some());
+            parts
+                .0
+                .iter_mut()
+                .skip(first)
+                .take(1)
+                .for_each(|part| part.is_override = true);
+            is_replaced = ["type", "$ref", "oneOf", "anyOf"]
+                .iter()
+                .any(|key| correction.get(key).is_some());
         }
         if !is_replaced {
             let owners_now = owners.clone();
@@ -189,9 +223,12 @@ impl Schemas {
 
     /// The properties of all parts.
     pub(super) fn properties(&self, parts: &Parts) -> Result<Vec<Property>> {
-        let (mut properties, mut places) = (Vec::<Property>::new(), std::collections::HashMap::new());
+        let (mut properties, mut places) =
+            (Vec::<Property>::new(), std::collections::HashMap::new());
         for part in &parts.0 {
-            let Some(mut holder) = part.node.get("properties").cloned() else { continue };
+            let Some(mut holder) = part.node.get("properties").cloned() else {
+                continue;
+            };
             if holder.get("$ref").and_then(Node::as_text).is_some() {
                 holder = self.document.resolved(&holder)?;
             }
@@ -212,7 +249,9 @@ impl Schemas {
                 // In `allOf: [Base, {..}]` the one that is written in place refines the one that is named.
                 let is_nearer = part.owners.len() < known.depth;
                 known.depth = known.depth.min(part.owners.len());
-                known.schemas.insert(if is_nearer { 0 } else { known.schemas.len() }, schema);
+                known
+                    .schemas
+                    .insert(if is_nearer { 0 } else { known.schemas.len() }, schema);
             }
         }
         Ok(properties)
@@ -222,19 +261,44 @@ impl Schemas {
 /// The name that a `$ref` gives a schema: `Pet`, or for a part of one `Pet owner`.
 pub(super) fn name_of(reference: &str) -> String {
     let (file, pointer) = reference.split_once('#').unwrap_or((reference, ""));
-    let pointer = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy().replace("~1", " ");
-    let mut segments: Vec<_> = pointer.split('/').filter(|segment| !segment.is_empty()).collect();
+    let pointer = percent_encoding::percent_decode_str(pointer)
+        .decode_utf8_lossy()
+        .replace("~1", " ");
+    let mut segments: Vec<_> = pointer
+        .split('/')
+        .filter(|segment| !segment.is_empty())
+        .collect();
     let section = match segments[..] {
         ["components", _, _, ..] => 2,
-        ["definitions" | "$defs" | "schemas" | "responses" | "parameters" | "paths", _, ..] => 1,
+        [
+            "definitions" | "$defs" | "schemas" | "responses" | "parameters" | "paths",
+            _,
+            ..,
+        ] => 1,
         _ => 0,
     };
-    let grammar = ["properties", "items", "schema", "content", "application json", "allOf", "oneOf", "anyOf"];
+    let grammar = [
+        "properties",
+        "items",
+        "schema",
+        "content",
+        "application json",
+        "allOf",
+        "oneOf",
+        "anyOf",
+    ];
     let mut words = segments.split_off(section).into_iter();
     let Some(first) = words.next() else {
-        return std::path::Path::new(file).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        return std::path::Path::new(file)
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
     };
-    std::iter::once(first).chain(words.filter(|word| !grammar.contains(word))).collect::<Vec<_>>().join(" ")
+    std::iter::once(first)
+        .chain(words.filter(|word| !grammar.contains(word)))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The entries of `key` in every part.
@@ -242,5 +306,8 @@ pub(super) fn all_entries<'a>(
     parts: &'a Parts,
     key: &'a str,
 ) -> impl Iterator<Item = &'a crate::tree::Entry> {
-    parts.0.iter().flat_map(move |part| entries(&part.node, key))
+    parts
+        .0
+        .iter()
+        .flat_map(move |part| entries(&part.node, key))
 }

@@ -42,27 +42,46 @@ pub(crate) struct Request {
 }
 
 /// Headers that OpenAPI says to ignore, and those that follow from the request.
-const OWN_HEADERS: [&str; 6] =
-    ["accept", "content-type", "authorization", "content-length", "transfer-encoding", "host"];
+const OWN_HEADERS: [&str; 6] = [
+    "accept",
+    "content-type",
+    "authorization",
+    "content-length",
+    "transfer-encoding",
+    "host",
+];
 
 impl Schemas {
     /// The request of `operation`, as the tool `tool` has it. `wanted` is the tool's `content_type`.
-    pub fn request(&mut self, operation: &Operation, tool: &str, wanted: Option<&Text>) -> Result<Request> {
+    pub fn request(
+        &mut self,
+        operation: &Operation,
+        tool: &str,
+        wanted: Option<&Text>,
+    ) -> Result<Request> {
         let (mut request, hint) = (Request::default(), Hint::of_tool(tool));
         let mut content = Vec::new();
         for parameter in &operation.parameters {
             let (Some(name), Some(place)) = (text(parameter, "name"), text(parameter, "in")) else {
-                return Err(Diagnostic::error("a parameter needs `name` and `in`").at(&parameter.span));
+                return Err(
+                    Diagnostic::error("a parameter needs `name` and `in`").at(&parameter.span)
+                );
             };
             let location = match place {
-                "path" if !placeholders(&operation.path).any(|own| bare(own) == bare(name)) => continue,
+                "path" if !placeholders(&operation.path).any(|own| bare(own) == bare(name)) => {
+                    continue;
+                }
                 "path" => Location::Path,
                 "query" | "querystring" => Location::Query,
                 // Swagger has no rule to ignore it, and some APIs choose their version by it.
                 "header" if self.document.is_swagger && name.eq_ignore_ascii_case("accept") => {
                     Location::Header
                 }
-                "header" if name.is_empty() || OWN_HEADERS.contains(&&*name.to_ascii_lowercase()) => continue,
+                "header"
+                    if name.is_empty() || OWN_HEADERS.contains(&&*name.to_ascii_lowercase()) =>
+                {
+                    continue;
+                }
                 "header" => Location::Header,
                 "cookie" => Location::Cookie,
                 "formData" => Location::Member,
@@ -77,7 +96,8 @@ impl Schemas {
                 }
                 _ => {
                     return Err(
-                        Diagnostic::error(format!("a parameter cannot be in `{place}`")).at(&parameter.span)
+                        Diagnostic::error(format!("a parameter cannot be in `{place}`"))
+                            .at(&parameter.span),
                     );
                 }
             };
@@ -95,10 +115,16 @@ impl Schemas {
             (content, request.is_body_required) =
                 (self.content(&body)?, flag(&body, "required") == Some(true));
         }
-        let is_ignored = matches!(operation.method, Method::Get | Method::Head) && !request.is_body_required;
-        if request.inputs.iter().any(|input| input.location == Location::Member) {
+        let is_ignored =
+            matches!(operation.method, Method::Get | Method::Head) && !request.is_body_required;
+        if request
+            .inputs
+            .iter()
+            .any(|input| input.location == Location::Member)
+        {
             request.finish_form_data(&self.media_types(operation, "consumes"), wanted)?;
-        } else if let Some((media_type, media)) = chosen(&content, wanted)?.filter(|_| !is_ignored) {
+        } else if let Some((media_type, media)) = chosen(&content, wanted)?.filter(|_| !is_ignored)
+        {
             self.add_body(media_type, media, &hint, &mut request)?;
         }
         for input in &mut request.inputs {
@@ -112,17 +138,36 @@ impl Schemas {
         Ok(request)
     }
 
-    fn parameter(&mut self, node: &Node, name: &str, location: Location, hint: &Hint) -> Result<Input> {
+    fn parameter(
+        &mut self,
+        node: &Node,
+        name: &str,
+        location: Location,
+        hint: &Hint,
+    ) -> Result<Input> {
         let content = self.content(node)?.into_iter().next();
         // Swagger has the schema's keywords in the parameter itself.
-        let schema = content.as_ref().map_or(node, |(_, media)| media).get("schema").unwrap_or(node);
+        let schema = content
+            .as_ref()
+            .map_or(node, |(_, media)| media)
+            .get("schema")
+            .unwrap_or(node);
         let mut ty = self.read(std::slice::from_ref(schema), &hint.nested(name))?;
-        ty.description =
-            self.document.text(node, "description").map_or(ty.description, |own| shortened(&own, 600).into());
+        ty.description = self
+            .document
+            .text(node, "description")
+            .map_or(ty.description, |own| shortened(&own, 600).into());
         (ty.nullable, ty.is_read_only) = (false, false);
 
         let is_in_pairs = !matches!(location, Location::Path | Location::Header);
-        let mut encoding = style_of(node, if is_in_pairs { Style::Form } else { Style::Simple });
+        let mut encoding = style_of(
+            node,
+            if is_in_pairs {
+                Style::Form
+            } else {
+                Style::Simple
+            },
+        );
         if self.document.is_swagger {
             (encoding.style, encoding.explode) = match text(node, "collectionFormat") {
                 Some("multi") => (encoding.style, true),
@@ -136,14 +181,31 @@ impl Schemas {
             encoding.style = Style::Json;
         }
         let keeps_slashes = ["x-multi-segment", "allowReserved", "x-ms-skip-url-encoding"];
-        if location == Location::Path && keeps_slashes.iter().any(|key| flag(node, key) == Some(true)) {
+        if location == Location::Path
+            && keeps_slashes
+                .iter()
+                .any(|key| flag(node, key) == Some(true))
+        {
             encoding.style = Style::Segments;
         }
         encoding.keeps_reserved &= location != Location::Header && encoding.style != Style::Cookie;
-        let name = if location == Location::Path { bare(name) } else { name };
+        let name = if location == Location::Path {
+            bare(name)
+        } else {
+            name
+        };
         let optional = location != Location::Path && flag(node, "required") != Some(true);
         encoding.name = name.to_owned();
-        Ok(Input { field: Field { name: name.to_owned(), ty, optional, default: None }, location, encoding })
+        Ok(Input {
+            field: Field {
+                name: name.to_owned(),
+                ty,
+                optional,
+                default: None,
+            },
+            location,
+            encoding,
+        })
     }
 
     /// Makes `input` OpenAPI 3.2's `querystring`, which is written as its media type says.
@@ -158,25 +220,42 @@ impl Schemas {
             None => None,
         };
         (input.encoding.style, input.encoding.explode) = (Style::Form, true);
-        let (Some(media), Kind::Object(fields)) = (media, self.resolve(&input.field.ty.kind)?) else {
+        let (Some(media), Kind::Object(fields)) = (media, self.resolve(&input.field.ty.kind)?)
+        else {
             return Ok(());
         };
         let encodings = self.document.child(&media, "encoding")?;
         for mut field in fields {
             let node = encodings.as_ref().and_then(|all| all.get(&field.name));
             let encoding = member_encoding(&mut field.ty, node, BodyFormat::Form);
-            input.encoding.members.push(Encoding { name: field.name, ..encoding });
+            input.encoding.members.push(Encoding {
+                name: field.name,
+                ..encoding
+            });
         }
         Ok(())
     }
 
-    fn add_body(&mut self, media_type: &str, media: &Node, hint: &Hint, request: &mut Request) -> Result<()> {
+    fn add_body(
+        &mut self,
+        media_type: &str,
+        media: &Node,
+        hint: &Hint,
+        request: &mut Request,
+    ) -> Result<()> {
         let schema = media.get("schema").cloned();
         let parts = self.gather(schema.as_slice())?;
         let has_properties = !self.properties(&parts)?.is_empty();
         let is_closed = parts.get("additionalProperties").and_then(Node::as_flag) == Some(false);
         let is_empty = is_closed && !parts.0.iter().any(super::parts::Part::is_structural);
-        let ty = self.read_parts(parts, &if has_properties { hint.clone() } else { hint.nested("body") })?;
+        let ty = self.read_parts(
+            parts,
+            &if has_properties {
+                hint.clone()
+            } else {
+                hint.nested("body")
+            },
+        )?;
         let format = match format_of(media_type) {
             BodyFormat::Json if scalars::is_binary(&ty) => BodyFormat::Raw,
             format => format,
@@ -191,7 +270,10 @@ impl Schemas {
             let optional = !request.is_body_required && format != BodyFormat::Raw;
             let field = Field {
                 name: "body".into(),
-                ty: Type { is_read_only: false, ..ty },
+                ty: Type {
+                    is_read_only: false,
+                    ..ty
+                },
                 optional,
                 default: None,
             };
@@ -200,13 +282,24 @@ impl Schemas {
                 BodyFormat::Multipart => Style::Plain,
                 BodyFormat::Json | BodyFormat::Raw => Style::Form,
             };
-            Input { field, location: Location::Body, encoding: Encoding { style, ..Encoding::default() } }
+            Input {
+                field,
+                location: Location::Body,
+                encoding: Encoding {
+                    style,
+                    ..Encoding::default()
+                },
+            }
         };
         let fields = match self.resolve(&ty.kind)? {
             _ if format == BodyFormat::Raw => {
-                let kind =
-                    if is_text(media_type) && !scalars::is_binary(&ty) { Kind::String } else { Kind::Bytes };
-                let raw = Type::open(kind).described(format!("The body, as `{}`.", essence(media_type)));
+                let kind = if is_text(media_type) && !scalars::is_binary(&ty) {
+                    Kind::String
+                } else {
+                    Kind::Bytes
+                };
+                let raw =
+                    Type::open(kind).described(format!("The body, as `{}`.", essence(media_type)));
                 request.inputs.push(whole(raw, request));
                 return Ok(());
             }
@@ -219,7 +312,11 @@ impl Schemas {
         };
         let encodings = self.document.child(media, "encoding")?;
         for mut field in fields.into_iter().filter(|field| !field.ty.is_read_only) {
-            let location = if field.ty.is_rest { Location::Rest } else { Location::Member };
+            let location = if field.ty.is_rest {
+                Location::Rest
+            } else {
+                Location::Member
+            };
             (field.optional, field.ty.is_rest) = (field.optional || field.ty.is_rest, false);
             // A parameter is never in a reply, so it is required as any other is.
             field.optional &= !std::mem::take(&mut field.ty.is_required_to_send);
@@ -229,7 +326,11 @@ impl Schemas {
                 encoding = member_encoding(&mut field.ty, node, format);
             }
             encoding.name = field.name.clone();
-            request.inputs.push(Input { field, location, encoding });
+            request.inputs.push(Input {
+                field,
+                location,
+                encoding,
+            });
         }
         Ok(())
     }
@@ -239,9 +340,14 @@ impl Schemas {
 fn member_encoding(ty: &mut Type, node: Option<&Node>, format: BodyFormat) -> Encoding {
     let media_type = node.and_then(|node| text(node, "contentType"));
     let is_styled = node.is_some_and(|node| node.get("style").or(node.get("explode")).is_some());
-    let mut encoding = node.map(|node| style_of(node, Style::Form)).unwrap_or_default();
+    let mut encoding = node
+        .map(|node| style_of(node, Style::Form))
+        .unwrap_or_default();
     if format == BodyFormat::Multipart {
-        as_file(ty, media_type.is_some_and(|media_type| !is_text(media_type)));
+        as_file(
+            ty,
+            media_type.is_some_and(|media_type| !is_text(media_type)),
+        );
         // Of a list or a range of types, the file's name picks one.
         let is_one = |own: &&str| own.contains('/') && !own.contains([',', '*']) && own.is_ascii();
         encoding.media_type = media_type.filter(is_one).map(str::to_owned);
@@ -261,7 +367,8 @@ fn is_form(format: BodyFormat) -> bool {
 /// Makes bytes of a file, of a list of files, or of a union with a file in it.
 fn as_file(ty: &mut Type, has_binary_media_type: bool) {
     let is_file = |ty: &Type| {
-        scalars::is_binary(ty) || has_binary_media_type && matches!(ty.kind, Kind::Any | Kind::String)
+        scalars::is_binary(ty)
+            || has_binary_media_type && matches!(ty.kind, Kind::Any | Kind::String)
     };
     let has_file = |kind: &Kind| matches!(kind, Kind::Union(union) if union.variants.iter().any(|one| one.ty.has(scalars::is_binary)));
     if let Kind::Array(item) = &mut ty.kind {
@@ -269,7 +376,10 @@ fn as_file(ty: &mut Type, has_binary_media_type: bool) {
     }
     let kind = match &*ty.kind.resolved() {
         Kind::Union(union)
-            if union.variants.iter().any(|one| !is_file(&one.ty) && one.ty.has(scalars::is_binary)) =>
+            if union
+                .variants
+                .iter()
+                .any(|one| !is_file(&one.ty) && one.ty.has(scalars::is_binary)) =>
         {
             Kind::array(Type::open(Kind::Bytes))
         }
@@ -308,13 +418,27 @@ fn format_of(media_type: &str) -> BodyFormat {
 }
 
 /// The media type that the tool asks for, or else the one that is best typed.
-fn chosen<'a>(content: &'a [(String, Node)], wanted: Option<&Text>) -> Result<Option<&'a (String, Node)>> {
-    let rank = |media_type: &str| (format_of(media_type) as u8, essence(media_type) != "application/json");
-    let Some(wanted) = wanted else {
-        return Ok(content.iter().min_by_key(|(media_type, _)| rank(media_type)));
+fn chosen<'a>(
+    content: &'a [(String, Node)],
+    wanted: Option<&Text>,
+) -> Result<Option<&'a (String, Node)>> {
+    let rank = |media_type: &str| {
+        (
+            format_of(media_type) as u8,
+            essence(media_type) != "application/json",
+        )
     };
-    let found = content.iter().find(|(media_type, _)| is_wanted(media_type, wanted));
-    found.map(Some).ok_or_else(|| not_taken(wanted, content.iter().map(|(media_type, _)| media_type)))
+    let Some(wanted) = wanted else {
+        return Ok(content
+            .iter()
+            .min_by_key(|(media_type, _)| rank(media_type)));
+    };
+    let found = content
+        .iter()
+        .find(|(media_type, _)| is_wanted(media_type, wanted));
+    found
+        .map(Some)
+        .ok_or_else(|| not_taken(wanted, content.iter().map(|(media_type, _)| media_type)))
 }
 
 fn is_wanted(media_type: &str, wanted: &str) -> bool {
@@ -333,12 +457,16 @@ fn not_taken<'a>(wanted: &Text, taken: impl Iterator<Item = &'a String>) -> Diag
     } else {
         format!("it takes `{}`", taken.join("`, `"))
     };
-    Diagnostic::error(format!("the operation takes no `{wanted}`")).at(wanted.span()).help(help)
+    Diagnostic::error(format!("the operation takes no `{wanted}`"))
+        .at(wanted.span())
+        .help(help)
 }
 
 /// What stands between the braces of `path`.
 pub(crate) fn placeholders(path: &str) -> impl Iterator<Item = &str> {
-    path.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
+    path.split('{')
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once('}')?.0))
 }
 
 /// A placeholder's name, without the mark that some documents give one whose value has several segments.
@@ -351,12 +479,20 @@ impl Request {
     fn add_undeclared(&mut self, path: &str) {
         for placeholder in placeholders(path) {
             let name = bare(placeholder);
-            let is_it = |input: &Input| input.location == Location::Path && input.field.name == name;
+            let is_it =
+                |input: &Input| input.location == Location::Path && input.field.name == name;
             let at = self.inputs.iter().position(is_it).unwrap_or_else(|| {
-                let encoding =
-                    Encoding { name: name.to_owned(), style: Style::Simple, ..Encoding::default() };
+                let encoding = Encoding {
+                    name: name.to_owned(),
+                    style: Style::Simple,
+                    ..Encoding::default()
+                };
                 let field = Field::new(name, Type::open(Kind::String));
-                self.inputs.push(Input { field, location: Location::Path, encoding });
+                self.inputs.push(Input {
+                    field,
+                    location: Location::Path,
+                    encoding,
+                });
                 self.inputs.len() - 1
             });
             if name != placeholder {
@@ -367,30 +503,54 @@ impl Request {
 
     /// Settles the body that Swagger's `formData` parameters make.
     fn finish_form_data(&mut self, consumed: &[String], wanted: Option<&Text>) -> Result<()> {
-        if let Some(wanted) = wanted.filter(|wanted| !consumed.iter().any(|own| is_wanted(own, wanted))) {
+        if let Some(wanted) =
+            wanted.filter(|wanted| !consumed.iter().any(|own| is_wanted(own, wanted)))
+        {
             return Err(not_taken(wanted, consumed.iter()));
         }
         let takes = |format| {
-            consumed.iter().any(|own| format_of(own) == format && wanted.is_none_or(|w| is_wanted(own, w)))
+            consumed
+                .iter()
+                .any(|own| format_of(own) == format && wanted.is_none_or(|w| is_wanted(own, w)))
         };
-        let mut members: Vec<_> =
-            self.inputs.iter_mut().filter(|input| input.location == Location::Member).collect();
-        let has_file = members.iter().any(|input| input.field.ty.has(scalars::is_binary));
-        self.body = Some(if has_file || takes(BodyFormat::Multipart) && !takes(BodyFormat::Form) {
-            members.iter_mut().for_each(|input| as_file(&mut input.field.ty, false));
-            (BodyFormat::Multipart, "multipart/form-data".to_owned())
-        } else {
-            (BodyFormat::Form, "application/x-www-form-urlencoded".to_owned())
-        });
+        let mut members: Vec<_> = self
+            .inputs
+            .iter_mut()
+            .filter(|input| input.location == Location::Member)
+            .collect();
+        let has_file = members
+            .iter()
+            .any(|input| input.field.ty.has(scalars::is_binary));
+        self.body = Some(
+            if has_file || takes(BodyFormat::Multipart) && !takes(BodyFormat::Form) {
+                members
+                    .iter_mut()
+                    .for_each(|input| as_file(&mut input.field.ty, false));
+                (BodyFormat::Multipart, "multipart/form-data".to_owned())
+            } else {
+                (
+                    BodyFormat::Form,
+                    "application/x-www-form-urlencoded".to_owned(),
+                )
+            },
+        );
         Ok(())
     }
 
     /// Where a name is taken, or would be the same field in Rust, the later input has its place before it.
     fn make_names_distinct(&mut self) {
         let mut taken = HashSet::new();
-        let is_first: Vec<_> =
-            self.inputs.iter().map(|input| taken.insert(names::member(&input.field.name))).collect();
-        for (input, _) in self.inputs.iter_mut().zip(is_first).filter(|(_, is_first)| !is_first) {
+        let is_first: Vec<_> = self
+            .inputs
+            .iter()
+            .map(|input| taken.insert(names::member(&input.field.name)))
+            .collect();
+        for (input, _) in self
+            .inputs
+            .iter_mut()
+            .zip(is_first)
+            .filter(|(_, is_first)| !is_first)
+        {
             let name = &input.field.name;
             let prefixed = match input.location {
                 Location::Path => format!("path_{name}"),
@@ -400,8 +560,12 @@ impl Request {
                 Location::Member | Location::Rest | Location::Body => format!("body_{name}"),
             };
             let numbered = (2..).map(|n| format!("{prefixed}_{n}"));
-            let mut candidates = [names::spelt_out(name), prefixed.clone()].into_iter().chain(numbered);
-            input.field.name = candidates.find(|name| taken.insert(names::member(name))).unwrap_or_default();
+            let mut candidates = [names::spelt_out(name), prefixed.clone()]
+                .into_iter()
+                .chain(numbered);
+            input.field.name = candidates
+                .find(|name| taken.insert(names::member(name)))
+                .unwrap_or_default();
         }
     }
 }

@@ -47,8 +47,11 @@ pub(crate) enum KeyUse {
 impl Document {
     /// The `security` of `operation`, or else that of the whole document.
     pub fn security(&self, operation: Option<&Operation>) -> Security {
-        let path: &[_] =
-            if self.is_swagger { &["securityDefinitions"] } else { &["components", "securitySchemes"] };
+        let path: &[_] = if self.is_swagger {
+            &["securityDefinitions"]
+        } else {
+            &["components", "securitySchemes"]
+        };
         let mut security = Security::default();
         let all = self.node_at(path);
         for entry in all.as_ref().and_then(Node::as_map).unwrap_or_default() {
@@ -65,20 +68,31 @@ impl Document {
 impl Operation {
     /// The places that its parameters fill. Some documents have a key both as a scheme and as a parameter.
     pub fn parameter_places(&self) -> impl Iterator<Item = KeyPlace> {
-        self.parameters.iter().filter_map(|one| KeyPlace::named(text(one, "in")?, text(one, "name")?))
+        self.parameters
+            .iter()
+            .filter_map(|one| KeyPlace::named(text(one, "in")?, text(one, "name")?))
     }
 }
 
 fn alternatives(security: Option<Node>) -> Option<Vec<Vec<String>>> {
-    let names =
-        |one: &Node| one.as_map().unwrap_or_default().iter().map(|entry| entry.key.to_string()).collect();
+    let names = |one: &Node| {
+        one.as_map()
+            .unwrap_or_default()
+            .iter()
+            .map(|entry| entry.key.to_string())
+            .collect()
+    };
     Some(security?.as_list()?.iter().map(names).collect())
 }
 
 impl Security {
     /// The schemes that the request takes, in its order.
     pub fn taken(&self) -> impl Iterator<Item = &Scheme> {
-        self.asked.iter().flatten().flatten().filter_map(|name| self.named(name))
+        self.asked
+            .iter()
+            .flatten()
+            .flatten()
+            .filter_map(|name| self.named(name))
     }
 
     /// All of the document's schemes.
@@ -87,12 +101,17 @@ impl Security {
     }
 
     fn named(&self, name: &str) -> Option<&Scheme> {
-        self.declared.iter().find(|(own, _)| own == name).map(|(_, scheme)| scheme)
+        self.declared
+            .iter()
+            .find(|(own, _)| own == name)
+            .map(|(_, scheme)| scheme)
     }
 
     /// Where an API key goes, in a request that has the places `set` filled already.
     pub fn key_use(&self, set: &[KeyPlace]) -> KeyUse {
-        let Some(asked) = &self.asked else { return self.only_key(set) };
+        let Some(asked) = &self.asked else {
+            return self.only_key(set);
+        };
         let mut is_needless = asked.is_empty();
         let (mut choices, mut unclear) = (Vec::new(), None);
         for names in asked {
@@ -110,7 +129,10 @@ impl Security {
             KeyPlace::Query(_) => 1,
             KeyPlace::Cookie(_) => 2,
         };
-        if let Some((_, place)) = choices.into_iter().min_by_key(|(unset, place)| (*unset, rank(place))) {
+        if let Some((_, place)) = choices
+            .into_iter()
+            .min_by_key(|(unset, place)| (*unset, rank(place)))
+        {
             KeyUse::At(place)
         } else if let Some(keys) = unclear {
             KeyUse::Unclear(keys)
@@ -128,18 +150,31 @@ impl Security {
         if !keys.iter().all(is_cookie) {
             keys.retain(|place| !is_cookie(place));
         }
-        if keys.len() == 1 { KeyUse::At(keys.remove(0)) } else { KeyUse::Unclear(keys) }
+        if keys.len() == 1 {
+            KeyUse::At(keys.remove(0))
+        } else {
+            KeyUse::Unclear(keys)
+        }
     }
 
     /// The schemes that have to come with the credentials at `given`, in a request that has the places `set` filled.
     /// There are none if it has all that one of its choices asks for.
     pub fn lacking(&self, given: &[KeyPlace], set: &[KeyPlace]) -> Vec<&Scheme> {
         let choices = self.asked.as_deref().unwrap_or_default();
-        if choices.iter().any(|names| self.unset(names, set).is_empty()) {
+        if choices
+            .iter()
+            .any(|names| self.unset(names, set).is_empty())
+        {
             return Vec::new();
         }
-        let is_begun = |names: &&Vec<String>| self.all_named(names).any(|one| given.contains(&one.place()));
-        let begun = choices.iter().filter(is_begun).map(|names| self.unset(names, set));
+        let is_begun = |names: &&Vec<String>| {
+            self.all_named(names)
+                .any(|one| given.contains(&one.place()))
+        };
+        let begun = choices
+            .iter()
+            .filter(is_begun)
+            .map(|names| self.unset(names, set));
         begun.min_by_key(Vec::len).unwrap_or_default()
     }
 
@@ -167,7 +202,11 @@ impl Security {
     /// The token endpoint of the request's scheme, or else the only one that the document has.
     pub fn token_url(&self) -> Option<&str> {
         fn url_of(scheme: &Scheme) -> Option<&str> {
-            if let Scheme::OAuth2(url) = scheme { Some(url) } else { None }
+            if let Scheme::OAuth2(url) = scheme {
+                Some(url)
+            } else {
+                None
+            }
         }
         if let Some(url) = self.taken().find_map(url_of) {
             return Some(url);
@@ -197,8 +236,10 @@ fn without(mut keys: Vec<KeyPlace>, set: &[KeyPlace]) -> Vec<KeyPlace> {
 }
 
 fn scheme(node: &Node) -> Option<Scheme> {
-    let flow =
-        entries(node, "flows").iter().find(|flow| *flow.key == *"clientCredentials").map(|flow| &flow.value);
+    let flow = entries(node, "flows")
+        .iter()
+        .find(|flow| *flow.key == *"clientCredentials")
+        .map(|flow| &flow.value);
     let flow = flow.or((text(node, "flow") == Some("application")).then_some(node));
     let is_basic = text(node, "scheme").is_some_and(|scheme| scheme.eq_ignore_ascii_case("basic"));
     Some(match (text(node, "type")?, text(node, "in")) {

@@ -118,7 +118,9 @@ impl Diagnostic {
 
     /// The file, as it was given.
     pub fn file(&self) -> Option<&str> {
-        self.span().map(|span| span.source().name()).or(self.0.file.as_deref())
+        self.span()
+            .map(|span| span.source().name())
+            .or(self.0.file.as_deref())
     }
 
     /// What to do.
@@ -160,7 +162,11 @@ impl Report {
     pub fn push(&mut self, diagnostic: Diagnostic) {
         self.faults += usize::from(diagnostic.level() == Level::Error);
         let start = diagnostic.span().map(|span| span.range().start);
-        if self.seen.insert((diagnostic.file().map(str::to_owned), start, diagnostic.message().to_owned())) {
+        if self.seen.insert((
+            diagnostic.file().map(str::to_owned),
+            start,
+            diagnostic.message().to_owned(),
+        )) {
             self.diagnostics.push(diagnostic);
         }
     }
@@ -187,23 +193,35 @@ impl Report {
 
     /// How many diagnostics have this level.
     pub fn count(&self, level: Level) -> usize {
-        self.diagnostics.iter().filter(|diagnostic| diagnostic.level() == level).count()
+        self.diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.level() == level)
+            .count()
     }
 
     /// Puts the diagnostics in the order of the files' lines and, under `strict`, makes warnings errors.
     pub fn finish(&mut self, strict: bool) {
         self.diagnostics.sort_by_cached_key(|diagnostic| {
-            (diagnostic.file().map(str::to_owned), diagnostic.span().map(|span| span.range().start))
+            (
+                diagnostic.file().map(str::to_owned),
+                diagnostic.span().map(|span| span.range().start),
+            )
         });
         if strict {
             self.faults += self.count(Level::Warning);
-            self.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.0.level = Level::Error);
+            self.diagnostics
+                .iter_mut()
+                .for_each(|diagnostic| diagnostic.0.level = Level::Error);
         }
     }
 
     /// All diagnostics in rustc's style, with a blank line between them.
     pub fn render(&self, colour: bool) -> String {
-        self.diagnostics.iter().map(|diagnostic| diagnostic.render(colour)).collect::<Vec<_>>().join("\n\n")
+        self.diagnostics
+            .iter()
+            .map(|diagnostic| diagnostic.render(colour))
+            .collect::<Vec<_>>()
+            .join("\n\n")
     }
 }
 

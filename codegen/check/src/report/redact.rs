@@ -11,7 +11,11 @@ pub fn redact<'a>(text: &'a str, mut above: &'a str) -> String {
     for line in text.split('\n') {
         let mut hidden = line.to_owned();
         let whole = opens_secret(above, line).then(|| indentation(line)..line.len());
-        for secret in secrets::passwords(line).into_iter().chain(keyed_values(line)).chain(whole) {
+        for secret in secrets::passwords(line)
+            .into_iter()
+            .chain(keyed_values(line))
+            .chain(whole)
+        {
             for range in literal_parts(line, secret) {
                 hidden.replace_range(range.clone(), &"*".repeat(range.len()));
             }
@@ -28,13 +32,19 @@ fn indentation(line: &str) -> usize {
 
 /// Whether `line` is the value of a secret key on the line `above`.
 fn opens_secret(above: &str, line: &str) -> bool {
-    let key = above.trim_end_matches([' ', '|', '>', '-', '+']).strip_suffix(':');
-    key.is_some_and(secrets::is_secret_name) && indentation(line) > indentation(above) && !line.contains(": ")
+    let key = above
+        .trim_end_matches([' ', '|', '>', '-', '+'])
+        .strip_suffix(':');
+    key.is_some_and(secrets::is_secret_name)
+        && indentation(line) > indentation(above)
+        && !line.contains(": ")
 }
 
 /// The parts of `secret` that are written out: not `Bearer `, `${NAME}` or `{param}`.
 fn literal_parts(line: &str, secret: Range<usize>) -> Vec<Range<usize>> {
-    let scheme = ["Bearer ", "Basic "].into_iter().find(|scheme| line[secret.clone()].starts_with(scheme));
+    let scheme = ["Bearer ", "Basic "]
+        .into_iter()
+        .find(|scheme| line[secret.clone()].starts_with(scheme));
     let mut parts = Vec::new();
     let mut start = secret.start + scheme.map_or(0, str::len);
     for (at, _) in line[secret.clone()].match_indices('{') {
@@ -54,11 +64,14 @@ fn literal_parts(line: &str, secret: Range<usize>) -> Vec<Range<usize>> {
 fn keyed_values(line: &str) -> impl Iterator<Item = Range<usize>> {
     line.match_indices(':').filter_map(|(colon, _)| {
         let before = line[..colon].trim_end_matches(['"', '\'', ' ']);
-        let key = before.rsplit(['{', ',', '"', '\'', ':', '/', '=', '(']).next()?;
+        let key = before
+            .rsplit(['{', ',', '"', '\'', ':', '/', '=', '('])
+            .next()?;
         let after = &line[colon + 1..];
         let value = after.trim_start();
         // `token = :token` in SQL is no pair, but a key whose author forgot the space is.
-        let is_pair = after.starts_with([' ', '"', '\t']) || !line[..colon].trim_start().contains([' ', '{']);
+        let is_pair =
+            after.starts_with([' ', '"', '\t']) || !line[..colon].trim_start().contains([' ', '{']);
         if !is_pair || value.starts_with(['{', '[', '|', '>']) || !secrets::is_secret_name(key) {
             return None;
         }

@@ -23,8 +23,17 @@ impl Diagnostic {
             Level::Warning => annotate_snippets::Level::WARNING,
         };
         let mut group = Group::with_title(level.primary_title(self.message()));
-        let second = self.0.second.as_ref().map(|(span, label)| (span, Some(label.as_str())));
-        let places: Vec<_> = self.span().map(|span| (span, None)).into_iter().chain(second).collect();
+        let second = self
+            .0
+            .second
+            .as_ref()
+            .map(|(span, label)| (span, Some(label.as_str())));
+        let places: Vec<_> = self
+            .span()
+            .map(|span| (span, None))
+            .into_iter()
+            .chain(second)
+            .collect();
         group = match places.as_slice() {
             [] => group.elements(self.file().map(Origin::path)),
             [(a, _), (b, _)]
@@ -34,8 +43,14 @@ impl Diagnostic {
             }
             _ => group.elements(places.chunks(1).map(quote)),
         };
-        let help = self.help_text().map(|help| annotate_snippets::Level::HELP.message(printable(help)));
-        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        let help = self
+            .help_text()
+            .map(|help| annotate_snippets::Level::HELP.message(printable(help)));
+        let renderer = if colour {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        };
         renderer.render(&[group.elements(help)])
     }
 
@@ -66,18 +81,34 @@ fn quote<'a>(places: &[(&'a Span, Option<&'a str>)]) -> Element<'a> {
     let (top, bottom) = (lines().min().unwrap_or(1), lines().max().unwrap_or(1));
     let shown = source.line_range(top).start..source.line_range(bottom).end;
     if shown.len() > LONGEST_LINE {
-        return Origin::path(source.name()).line(first.line()).char_column(first.column()).into();
+        return Origin::path(source.name())
+            .line(first.line())
+            .char_column(first.column())
+            .into();
     }
     let within = |span: &Span| -> Range<usize> {
         let end = span.range().end.min(source.line_range(span.line()).end);
         span.range().start - shown.start..end - shown.start
     };
     let annotations = places.iter().map(|(span, label)| match label {
-        Some(label) => AnnotationKind::Context.span(within(span)).label(printable(label)),
+        Some(label) => AnnotationKind::Context
+            .span(within(span))
+            .label(printable(label)),
         None => AnnotationKind::Primary.span(within(span)),
     });
     let annotations: Vec<_> = annotations.collect();
-    let text =
-        redact(&source.text()[shown], if top > 1 { &source.text()[source.line_range(top - 1)] } else { "" });
-    Snippet::source(text).path(source.name()).line_start(top).fold(false).annotations(annotations).into()
+    let text = redact(
+        &source.text()[shown],
+        if top > 1 {
+            &source.text()[source.line_range(top - 1)]
+        } else {
+            ""
+        },
+    );
+    Snippet::source(text)
+        .path(source.name())
+        .line_start(top)
+        .fold(false)
+        .annotations(annotations)
+        .into()
 }

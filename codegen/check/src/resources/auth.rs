@@ -8,7 +8,11 @@ use crate::{Diagnostic, Report, Span, Spanned, template};
 
 const BASIC: &[Key] = &[
     Key::required("user", Shape::Text, "The user's name."),
-    Key::optional("password", Shape::Text, "The password; empty unless it is given."),
+    Key::optional(
+        "password",
+        Shape::Text,
+        "The password; empty unless it is given.",
+    ),
 ];
 const API_KEY: &[Key] = &[
     Key::required("value", Shape::Text, "The key."),
@@ -23,11 +27,19 @@ const API_KEY: &[Key] = &[
     Key::optional("name", Shape::Text, "With `in`: its name there."),
 ];
 const OAUTH2: &[Key] = &[
-    Key::optional("token_url", Shape::Text, "The token endpoint; by default the document's."),
+    Key::optional(
+        "token_url",
+        Shape::Text,
+        "The token endpoint; by default the document's.",
+    ),
     Key::required("client_id", Shape::Text, "The client's id."),
     Key::required("client_secret", Shape::Text, "The client's secret."),
     Key::optional("scopes", Shape::Texts, "The scopes to ask for."),
-    Key::optional("params", Shape::Map(&Shape::Text), "More to send, such as `audience` or `resource`."),
+    Key::optional(
+        "params",
+        Shape::Map(&Shape::Text),
+        "More to send, such as `audience` or `resource`.",
+    ),
     Key::optional(
         "client_auth",
         Shape::Keyword(&["basic", "body"]),
@@ -42,7 +54,11 @@ const WAYS: &[Key] = &[
         Shape::Either(&[Shape::Text, Shape::Table(&[API_KEY])]),
         "A key in a header, the query or a cookie; by default where the document says.",
     ),
-    Key::optional("oauth2", Shape::Table(&[OAUTH2]), "A token that is fetched with client credentials."),
+    Key::optional(
+        "oauth2",
+        Shape::Table(&[OAUTH2]),
+        "A token that is fetched with client credentials.",
+    ),
 ];
 
 const ONE: Shape = Shape::Either(&[Shape::Table(&[WAYS]), Shape::Keyword(&["none"])]);
@@ -125,17 +141,25 @@ impl KeyPlace {
 
 pub fn read(table: &Table<'_>, report: &mut Report) -> Option<Spanned<Vec<Credentials>>> {
     let (node, at) = (table.get("auth")?, table.key_span("auth")?);
-    let Some(entries) = node.as_list() else { return Some(Spanned::new(vec![one(node, at, report)?], at)) };
+    let Some(entries) = node.as_list() else {
+        return Some(Spanned::new(vec![one(node, at, report)?], at));
+    };
     let faults = report.faults();
     let mut all: Vec<Credentials> = Vec::new();
     for entry in entries {
-        let Some(credentials) = one(entry, &entry.span, report) else { continue };
+        let Some(credentials) = one(entry, &entry.span, report) else {
+            continue;
+        };
         let is_bare = |one: &Credentials| matches!(one, Credentials::Key(_, None));
         if is_bare(&credentials) && all.iter().any(is_bare) {
             let fault = Diagnostic::error("nothing says which of the keys this is").at(&entry.span);
-            report.push(fault.help("write `api_key: {header: NAME, value: ..}`, or `query` or `cookie`"));
+            report.push(
+                fault.help("write `api_key: {header: NAME, value: ..}`, or `query` or `cookie`"),
+            );
         } else if let Some(place) = credentials.place()
-            && all.iter().any(|earlier| earlier.place().as_ref() == Some(&place))
+            && all
+                .iter()
+                .any(|earlier| earlier.place().as_ref() == Some(&place))
         {
             let fault = Diagnostic::error(format!("`auth` sets `{}` twice", place.written().1));
             report.push(fault.at(&entry.span).help("remove one of them"));
@@ -151,12 +175,17 @@ fn one(node: &Node, at: &Span, report: &mut Report) -> Option<Credentials> {
     }
     let faults = report.faults();
     let ways = node.table("`auth`", &[WAYS], report)?;
-    let given: Vec<_> = WAYS.iter().filter_map(|way| Some((way.name, ways.get(way.name)?))).collect();
+    let given: Vec<_> = WAYS
+        .iter()
+        .filter_map(|way| Some((way.name, ways.get(way.name)?)))
+        .collect();
     let credentials = match given[..] {
         [("bearer", token)] => Credentials::Bearer(secret("bearer", token, report)?),
         [("basic", node)] => {
             let table = node.table("`basic`", &[BASIC], report)?;
-            let password = table.get("password").map(|password| secret("password", password, report));
+            let password = table
+                .get("password")
+                .map(|password| secret("password", password, report));
             Credentials::Basic(
                 setting(&table, "user", report)?,
                 password.unwrap_or(Some(Template::default()))?,
@@ -170,10 +199,11 @@ fn one(node: &Node, at: &Span, report: &mut Report) -> Option<Credentials> {
         _ if report.faults() > faults => return None,
         _ => {
             let fault =
-                Diagnostic::error("`auth` has one of `bearer`, `basic`, `api_key` and `oauth2`").at(at);
-            report.push(
-                fault.help("to send several, write a list, as in `auth: [{bearer: ..}, {api_key: ..}]`"),
-            );
+                Diagnostic::error("`auth` has one of `bearer`, `basic`, `api_key` and `oauth2`")
+                    .at(at);
+            report.push(fault.help(
+                "to send several, write a list, as in `auth: [{bearer: ..}, {api_key: ..}]`",
+            ));
             return None;
         }
     };
@@ -196,18 +226,29 @@ fn api_key(table: &Table<'_>, report: &mut Report) -> Option<Credentials> {
     for key in ["header", "query", "cookie"] {
         places.extend(table.text(key, report).map(|name| (key, name)));
     }
-    let (place, name) = (table.keyword("in", report).map(|word| word.value), table.text("name", report));
+    let (place, name) = (
+        table.keyword("in", report).map(|word| word.value),
+        table.text("name", report),
+    );
     let is_half = place.is_some() != name.is_some();
     places.extend(place.zip(name));
     if is_half || places.len() > 1 {
-        report.error(table.span, "`api_key` has one of `header: NAME`, `query: NAME` and `cookie: NAME`");
+        report.error(
+            table.span,
+            "`api_key` has one of `header: NAME`, `query: NAME` and `cookie: NAME`",
+        );
         return None;
     }
-    let Some((place, name)) = places.pop() else { return Some(Credentials::Key(value, None)) };
+    let Some((place, name)) = places.pop() else {
+        return Some(Credentials::Key(value, None));
+    };
     if place == "header" {
         HeaderNames::default().add(&name, report);
     } else if place == "cookie" && (name.is_empty() || name.contains(['=', ';', ' '])) {
-        report.error(name.span(), format!("`{name}` is not a valid name of a cookie"));
+        report.error(
+            name.span(),
+            format!("`{name}` is not a valid name of a cookie"),
+        );
     }
     Some(Credentials::Key(value, KeyPlace::named(place, &name)))
 }
@@ -216,16 +257,22 @@ fn oauth2(table: &Table<'_>, report: &mut Report) -> Option<Credentials> {
     let mut params = super::settings(table.entries("params", report), report);
     let mut scope = Template::default();
     for text in table.texts("scopes", report) {
-        scope.0.extend((!scope.0.is_empty()).then(|| toolwright_plan::Part::Text(" ".to_owned())));
+        scope
+            .0
+            .extend((!scope.0.is_empty()).then(|| toolwright_plan::Part::Text(" ".to_owned())));
         scope.0.extend(template::setting(&text, report)?.0);
     }
     params.extend((!scope.0.is_empty()).then(|| ("scope".to_owned(), scope)));
-    let token_url = table.text("token_url", report).map(|url| web::fixed_url(&url, report));
+    let token_url = table
+        .text("token_url", report)
+        .map(|url| web::fixed_url(&url, report));
     Some(Credentials::OAuth2(OAuth2 {
         token_url: token_url.unwrap_or(Some(Template::default()))?,
         client_id: setting(table, "client_id", report)?,
         client_secret: secret("client_secret", table.get("client_secret")?, report)?,
-        is_in_body: table.keyword("client_auth", report).is_some_and(|word| word.value == "body"),
+        is_in_body: table
+            .keyword("client_auth", report)
+            .is_some_and(|word| word.value == "body"),
         params,
     }))
 }

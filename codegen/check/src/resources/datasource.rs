@@ -14,9 +14,21 @@ use crate::{Diagnostic, Report, Span, Spanned};
 const DRIVERS: &[&str] = &["sqlite", "postgresql", "mysql", "postgres", "mariadb"];
 
 pub const KEYS: &[Key] = &[
-    Key::optional("url", Shape::Text, "The database; without it, the application registers the datasource."),
-    Key::optional("driver", Shape::Keyword(DRIVERS), "The kind of database, where the URL does not show it."),
-    Key::optional("schema", Shape::Texts, "SQL files or a migrations folder; for SQLite, also a database."),
+    Key::optional(
+        "url",
+        Shape::Text,
+        "The database; without it, the application registers the datasource.",
+    ),
+    Key::optional(
+        "driver",
+        Shape::Keyword(DRIVERS),
+        "The kind of database, where the URL does not show it.",
+    ),
+    Key::optional(
+        "schema",
+        Shape::Texts,
+        "SQL files or a migrations folder; for SQLite, also a database.",
+    ),
     Key::optional(
         "migrations",
         Shape::Keyword(&migrations::NAMES),
@@ -27,7 +39,11 @@ pub const KEYS: &[Key] = &[
         Shape::Map(&Shape::Either(&[Shape::Text, Shape::Number, Shape::Flag])),
         "The value of each placeholder in the migrations.",
     ),
-    Key::optional("seed", Shape::Texts, "SQL files that fill an in-memory database."),
+    Key::optional(
+        "seed",
+        Shape::Texts,
+        "SQL files that fill an in-memory database.",
+    ),
     Key::optional(
         "lock",
         Shape::Text,
@@ -38,11 +54,24 @@ pub const KEYS: &[Key] = &[
         Shape::Either(&[Shape::Number, Shape::Text]),
         "For PostgreSQL and MySQL: the major that must check the statements, such as 16 or 8.4.",
     ),
-    Key::optional("read_only", Shape::Flag, "Refuses writes, when building and when running."),
-    Key::optional("max_connections", Shape::Count(1, 10_000), "The size of the pool."),
+    Key::optional(
+        "read_only",
+        Shape::Flag,
+        "Refuses writes, when building and when running.",
+    ),
+    Key::optional(
+        "max_connections",
+        Shape::Count(1, 10_000),
+        "The size of the pool.",
+    ),
     Key::optional(
         "settings",
-        Shape::Map(&Shape::Either(&[Shape::Text, Shape::Number, Shape::Flag, Shape::Table(&[FROM])])),
+        Shape::Map(&Shape::Either(&[
+            Shape::Text,
+            Shape::Number,
+            Shape::Flag,
+            Shape::Table(&[FROM]),
+        ])),
         "For PostgreSQL: settings that hold during each call, such as the role and the tenant.",
     ),
     Key::optional(
@@ -52,8 +81,11 @@ pub const KEYS: &[Key] = &[
     ),
 ];
 
-const FROM: &[Key] =
-    &[Key::required("from", Shape::Text, "`baggage.KEY`, `auth`, `trace_id` or `request_id`.")];
+const FROM: &[Key] = &[Key::required(
+    "from",
+    Shape::Text,
+    "`baggage.KEY`, `auth`, `trace_id` or `request_id`.",
+)];
 
 /// A datasource as it was written. `Text::path` finds the files that it names.
 #[derive(Clone, Debug)]
@@ -129,7 +161,11 @@ impl DatasourceEntry {
     pub(super) fn read(Entry { key, value }: &Entry, report: &mut Report) -> Option<Self> {
         let faults = report.faults();
         if value.as_text().is_some() {
-            report.push(value.mismatch(key, "a mapping").help("put the URL under `url:`"));
+            report.push(
+                value
+                    .mismatch(key, "a mapping")
+                    .help("put the URL under `url:`"),
+            );
             return None;
         }
         let table = value.table("a datasource", &[KEYS], report)?;
@@ -143,33 +179,55 @@ impl DatasourceEntry {
             if let (Some(stated), Some(shown), Some(url)) = (stated, entry.driver, &entry.url)
                 && stated != shown
             {
-                let fault = Diagnostic::error(format!("the driver is {stated}, but the URL is for {shown}"));
+                let fault = Diagnostic::error(format!(
+                    "the driver is {stated}, but the URL is for {shown}"
+                ));
                 report.push(fault.at(&word.span).also(&url.span, "the URL"));
             }
             entry.driver = stated;
         }
         entry.schema = table.texts("schema", report);
-        entry.migrations = table.keyword("migrations", report).and_then(|name| Runner::named(name.value));
+        entry.migrations = table
+            .keyword("migrations", report)
+            .and_then(|name| Runner::named(name.value));
         for Entry { key, value } in table.entries("placeholders", report) {
-            entry.placeholders.extend(placeholder(key, value, report).map(|value| (key.clone(), value)));
+            entry
+                .placeholders
+                .extend(placeholder(key, value, report).map(|value| (key.clone(), value)));
         }
         for key in ["migrations", "placeholders"] {
             if let (Some(span), None) = (table.key_span(key), table.get("schema")) {
-                let fault =
-                    Diagnostic::error(format!("`{key}` tells how to read `schema`, and there is none"));
-                report.push(fault.at(span).help("name the folder of the migrations with `schema: FOLDER`"));
+                let fault = Diagnostic::error(format!(
+                    "`{key}` tells how to read `schema`, and there is none"
+                ));
+                report.push(
+                    fault
+                        .at(span)
+                        .help("name the folder of the migrations with `schema: FOLDER`"),
+                );
             }
         }
         entry.seed = table.texts("seed", report);
         entry.lock = table.text("lock", report);
-        entry.server_version =
-            table.text("server_version", report).and_then(|text| super::server_version::read(&text, report));
-        entry.read_only = table.flag("read_only", report).filter(|flag| flag.value).map(|flag| flag.span);
-        entry.max_connections = table.count("max_connections", report).map(|count| count.value as u32);
-        entry.settings =
-            table.entries("settings", report).iter().filter_map(|entry| setting(entry, report)).collect();
+        entry.server_version = table
+            .text("server_version", report)
+            .and_then(|text| super::server_version::read(&text, report));
+        entry.read_only = table
+            .flag("read_only", report)
+            .filter(|flag| flag.value)
+            .map(|flag| flag.span);
+        entry.max_connections = table
+            .count("max_connections", report)
+            .map(|count| count.value as u32);
+        entry.settings = table
+            .entries("settings", report)
+            .iter()
+            .filter_map(|entry| setting(entry, report))
+            .collect();
         for Entry { key, value } in table.entries("types", report) {
-            entry.types.extend(value.text(key, report).map(|rust| (key.clone(), rust)));
+            entry
+                .types
+                .extend(value.text(key, report).map(|rust| (key.clone(), rust)));
         }
         for path in entry.schema.iter().chain(&entry.seed).chain(&entry.lock) {
             is_path(path, report);
@@ -186,12 +244,16 @@ impl DatasourceEntry {
 
     /// The database that `schema` is written for. Without a sign of a server, that is SQLite.
     pub fn schema_driver(&self) -> Result<Driver, Diagnostic> {
-        match (self.driver, self.schema.first().or(self.seed.first()), &self.lock) {
-            (None, Some(script), Some(_)) => {
-                Err(Diagnostic::error("the URL does not show which kind of server this schema is for")
-                    .at(script.span())
-                    .help("add `driver: postgresql` or `driver: mysql`; for SQLite, remove `lock`"))
-            }
+        match (
+            self.driver,
+            self.schema.first().or(self.seed.first()),
+            &self.lock,
+        ) {
+            (None, Some(script), Some(_)) => Err(Diagnostic::error(
+                "the URL does not show which kind of server this schema is for",
+            )
+            .at(script.span())
+            .help("add `driver: postgresql` or `driver: mysql`; for SQLite, remove `lock`")),
             (driver, ..) => Ok(driver.unwrap_or(Driver::Sqlite)),
         }
     }
@@ -205,7 +267,11 @@ impl DatasourceEntry {
             setup,
             read_only: self.read_only.is_some(),
             max_connections: self.max_connections,
-            settings: self.settings.iter().map(|(name, value)| (name.to_string(), value.clone())).collect(),
+            settings: self
+                .settings
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.clone()))
+                .collect(),
             base: Some(self.base()),
         }
     }
@@ -214,9 +280,13 @@ impl DatasourceEntry {
 fn placeholder(name: &Text, value: &Node, report: &mut Report) -> Option<Text> {
     let value = value.text(name, report)?;
     if value.contains("${") {
-        let fault = Diagnostic::error("a placeholder's value cannot hold a variable").at(value.span());
-        report
-            .push(fault.help("it is used only to check statements, so any value of the right form will do"));
+        let fault =
+            Diagnostic::error("a placeholder's value cannot hold a variable").at(value.span());
+        report.push(
+            fault.help(
+                "it is used only to check statements, so any value of the right form will do",
+            ),
+        );
     }
     Some(value)
 }
@@ -227,7 +297,8 @@ fn setting(Entry { key, value }: &Entry, report: &mut Report) -> Option<(Text, S
             && word.chars().all(|c| c.is_alphanumeric() || c == '_')
     };
     if !key.split('.').all(is_word) {
-        let fault = Diagnostic::error(format!("`{key}` is not the name of a setting")).at(key.span());
+        let fault =
+            Diagnostic::error(format!("`{key}` is not the name of a setting")).at(key.span());
         report.push(fault.help(
             "use one of the server's, such as `role`, or one of your own with a dot, such as `app.tenant`",
         ));
@@ -235,7 +306,9 @@ fn setting(Entry { key, value }: &Entry, report: &mut Report) -> Option<(Text, S
     }
     let setting = match value.as_map() {
         Some(_) => {
-            let from = value.table("a setting", &[FROM], report)?.text("from", report)?;
+            let from = value
+                .table("a setting", &[FROM], report)?
+                .text("from", report)?;
             Setting::From(crate::types::context_field(&from, report)?)
         }
         None => Setting::Fixed(template::setting(&value.text(key, report)?, report)?),
@@ -257,7 +330,9 @@ pub(super) fn database_url(text: &Text, report: &mut Report) -> Option<(Template
             false => "start it with `sqlite:`, `postgresql://` or `mysql://`",
         };
         report.push(
-            Diagnostic::error("this is not the URL of a supported database").at(text.span()).help(help),
+            Diagnostic::error("this is not the URL of a supported database")
+                .at(text.span())
+                .help(help),
         );
         return None;
     }

@@ -13,7 +13,11 @@ use crate::{Diagnostic, Files, Report, Span};
 const MOST_FAULTY_LINES: usize = 10;
 
 const KEYS: &[Key] = &[
-    Key::optional("id", Shape::Text, "Unique in the store; the document's number unless it is given."),
+    Key::optional(
+        "id",
+        Shape::Text,
+        "Unique in the store; the document's number unless it is given.",
+    ),
     Key::required("text", Shape::Text, "What is searched."),
     Key::optional("metadata", Shape::Map(&Shape::Any), "What filters see."),
 ];
@@ -25,9 +29,11 @@ pub fn read(paths: &[Text], files: &mut Files, report: &mut Report) -> Vec<Docum
         if !super::is_path(path, report) {
             continue;
         }
-        let Some(source) = files.read(&path.path(), DATA_BYTES, Some(path.span()), report) else { continue };
-        let lines =
-            (1..=source.line_of(source.text().len())).map(|line| source.span(source.line_range(line)));
+        let Some(source) = files.read(&path.path(), DATA_BYTES, Some(path.span()), report) else {
+            continue;
+        };
+        let lines = (1..=source.line_of(source.text().len()))
+            .map(|line| source.span(source.line_range(line)));
         let mut faulty = 0;
         for line in lines.filter(|line| !line.text().trim().is_empty()) {
             if line.text().trim() == "{" || line.text().trim_start().starts_with('[') {
@@ -40,7 +46,8 @@ pub fn read(paths: &[Text], files: &mut Files, report: &mut Report) -> Vec<Docum
             let faults = report.faults();
             let number = documents.len() + 1;
             documents.extend(
-                tree::parse_json(&line, report).and_then(|node| document(&node, number, &mut ids, report)),
+                tree::parse_json(&line, report)
+                    .and_then(|node| document(&node, number, &mut ids, report)),
             );
             faulty += usize::from(report.faults() > faults);
             if faulty == MOST_FAULTY_LINES {
@@ -78,5 +85,9 @@ fn document(
         let fault = Diagnostic::error(format!("two documents have the id `{id}`")).at(&at);
         report.push(fault.also(&first, "the other one"));
     }
-    Some(Document { id, text: text.to_string(), metadata })
+    Some(Document {
+        id,
+        text: text.to_string(),
+        metadata,
+    })
 }

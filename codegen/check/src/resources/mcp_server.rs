@@ -7,14 +7,37 @@ use crate::tree::{Entry, Key, Shape, Table, Text};
 use crate::web::{self, HeaderNames};
 use crate::{Diagnostic, Report};
 
-const TRANSPORTS: &[&str] = &["stdio", "http", "streamable-http", "streamable_http", "sse", "websocket"];
+const TRANSPORTS: &[&str] = &[
+    "stdio",
+    "http",
+    "streamable-http",
+    "streamable_http",
+    "sse",
+    "websocket",
+];
 
 pub const KEYS: &[Key] = &[
-    Key::optional("url", Shape::Text, "The endpoint of a server that speaks streamable HTTP."),
-    Key::optional("headers", Shape::Map(&Shape::Text), "With `url`: sent with each request."),
+    Key::optional(
+        "url",
+        Shape::Text,
+        "The endpoint of a server that speaks streamable HTTP.",
+    ),
+    Key::optional(
+        "headers",
+        Shape::Map(&Shape::Text),
+        "With `url`: sent with each request.",
+    ),
     Key::optional("command", Shape::Text, "A program that serves on stdio."),
-    Key::optional("args", Shape::List(&Shape::Text), "With `command`: its arguments."),
-    Key::optional("env", Shape::Map(&Shape::Text), "With `command`: added to its environment."),
+    Key::optional(
+        "args",
+        Shape::List(&Shape::Text),
+        "With `command`: its arguments.",
+    ),
+    Key::optional(
+        "env",
+        Shape::Map(&Shape::Text),
+        "With `command`: added to its environment.",
+    ),
     Key::optional(
         "transport",
         Shape::Keyword(TRANSPORTS),
@@ -42,7 +65,9 @@ impl McpServerEntry {
     pub(super) fn read(Entry { key, value }: &Entry, report: &mut Report) -> Option<Self> {
         let faults = report.faults();
         let table = value.table("an MCP server", &[KEYS], report)?;
-        let lock = table.text("lock", report).filter(|path| super::is_path(path, report));
+        let lock = table
+            .text("lock", report)
+            .filter(|path| super::is_path(path, report));
         let server = match (table.key_span("url"), table.key_span("command")) {
             (Some(url), Some(command)) => {
                 let fault = Diagnostic::error("an MCP server has `url` or `command`, not both");
@@ -59,13 +84,20 @@ impl McpServerEntry {
             }
         };
         check_transport(&table, report);
-        Some(Self { name: key.clone(), server: server?, lock }).filter(|_| report.faults() == faults)
+        Some(Self {
+            name: key.clone(),
+            server: server?,
+            lock,
+        })
+        .filter(|_| report.faults() == faults)
     }
 }
 
 /// Other systems' files say what `url` or `command` already tells.
 fn check_transport(table: &Table<'_>, report: &mut Report) {
-    let Some(transport) = table.keyword("transport", report) else { return };
+    let Some(transport) = table.keyword("transport", report) else {
+        return;
+    };
     let fault = match (transport.value, table.key_span("command").is_some()) {
         ("stdio", true) => return,
         (_, true) => {
@@ -82,23 +114,40 @@ fn check_transport(table: &Table<'_>, report: &mut Report) {
 
 fn refuse(table: &Table<'_>, keys: &[&str], owner: &str, report: &mut Report) {
     for at in keys.iter().filter_map(|key| table.key_span(key)) {
-        report.error(at, format!("`{}` is for a server that has `{owner}`", at.text()));
+        report.error(
+            at,
+            format!("`{}` is for a server that has `{owner}`", at.text()),
+        );
     }
 }
 
 fn read_http(table: &Table<'_>, report: &mut Report) -> Option<McpServer> {
     refuse(table, &["args", "env"], "command", report);
-    let headers =
-        HeaderNames::default().read(table.entries("headers", report), Braces::Text, &mut |_, _, _| 0, report);
-    Some(McpServer::Http { url: web::fixed_url(&table.text("url", report)?, report)?, headers })
+    let headers = HeaderNames::default().read(
+        table.entries("headers", report),
+        Braces::Text,
+        &mut |_, _, _| 0,
+        report,
+    );
+    Some(McpServer::Http {
+        url: web::fixed_url(&table.text("url", report)?, report)?,
+        headers,
+    })
 }
 
 fn read_command(table: &Table<'_>, report: &mut Report) -> Option<McpServer> {
     refuse(table, &["headers"], "url", report);
     let args = table.items("args", report).iter();
-    let args = args.filter_map(|arg| template::variables(&arg.text("args", report)?, report)).collect();
+    let args = args
+        .filter_map(|arg| template::variables(&arg.text("args", report)?, report))
+        .collect();
     let env = super::settings(table.entries("env", report), report);
     let command = template::setting(&table.text("command", report)?, report)?;
     let base = std::path::absolute(table.span.source().folder().join(".")).ok();
-    Some(McpServer::Command { command, args, env, base })
+    Some(McpServer::Command {
+        command,
+        args,
+        env,
+        base,
+    })
 }

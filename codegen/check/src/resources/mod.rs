@@ -27,10 +27,26 @@ use crate::{Diagnostic, Files, Report, template, version};
 /// The keys of resources.yaml.
 pub const FILE: &[Key] = &[
     version::KEY,
-    Key::optional("datasources", Shape::Map(&Shape::Table(&[datasource::KEYS])), "SQL databases, by name."),
-    Key::optional("apis", Shape::Map(&Shape::Table(&[api::KEYS])), "HTTP APIs, by name."),
-    Key::optional("vectorstores", Shape::Map(&Shape::Table(&[vectorstore::KEYS])), "Vector stores, by name."),
-    Key::optional("models", Shape::Map(&Shape::Table(&[model::KEYS])), "Chat and embedding models, by name."),
+    Key::optional(
+        "datasources",
+        Shape::Map(&Shape::Table(&[datasource::KEYS])),
+        "SQL databases, by name.",
+    ),
+    Key::optional(
+        "apis",
+        Shape::Map(&Shape::Table(&[api::KEYS])),
+        "HTTP APIs, by name.",
+    ),
+    Key::optional(
+        "vectorstores",
+        Shape::Map(&Shape::Table(&[vectorstore::KEYS])),
+        "Vector stores, by name.",
+    ),
+    Key::optional(
+        "models",
+        Shape::Map(&Shape::Table(&[model::KEYS])),
+        "Chat and embedding models, by name.",
+    ),
     Key::optional(
         "mcp_servers",
         Shape::Map(&Shape::Table(&[mcp_server::KEYS])),
@@ -66,21 +82,34 @@ pub struct ResourceEntries {
 impl ResourceEntries {
     pub(crate) fn read(&mut self, root: &Node, files: &mut Files, report: &mut Report) {
         let faults = report.faults();
-        let elsewhere =
-            |key: &str| matches!(key, "tools" | "flows").then(|| "it belongs in tools.yaml".to_owned());
+        let elsewhere = |key: &str| {
+            matches!(key, "tools" | "flows").then(|| "it belongs in tools.yaml".to_owned())
+        };
         let table = match version::is_supported(root, report) {
             true => root.table_with("a resources file", &[FILE], &elsewhere, report),
             false => None,
         };
-        let [datasources, apis, vectorstores, models, mcp_servers] =
-            ["datasources", "apis", "vectorstores", "models", "mcp_servers"]
-                .map(|name| table.as_ref().map(|table| table.entries(name, report)).unwrap_or_default());
+        let [datasources, apis, vectorstores, models, mcp_servers] = [
+            "datasources",
+            "apis",
+            "vectorstores",
+            "models",
+            "mcp_servers",
+        ]
+        .map(|name| {
+            table
+                .as_ref()
+                .map(|table| table.entries(name, report))
+                .unwrap_or_default()
+        });
         self.is_open |= report.faults() > faults;
         self.datasources = section(datasources, |entry| DatasourceEntry::read(entry, report));
         self.apis = section(apis, |entry| ApiEntry::read(entry, report));
         crate::types::distinct_members(apis.iter().map(|entry| &entry.key), report);
         self.models = section(models, |entry| model::read(entry, report));
-        self.vectorstores = section(vectorstores, |entry| vectorstore::read(entry, self, files, report));
+        self.vectorstores = section(vectorstores, |entry| {
+            vectorstore::read(entry, self, files, report)
+        });
         self.mcp_servers = section(mcp_servers, |entry| McpServerEntry::read(entry, report));
     }
 
@@ -98,8 +127,9 @@ impl ResourceEntries {
                 Some(file) => format!("declare it in {file}"),
                 None => "declare it in a resources.yaml beside this file".to_owned(),
             };
-            let fault =
-                Diagnostic::error(format!("there is no `{name}` under `{title}`")).at(name.span()).help(help);
+            let fault = Diagnostic::error(format!("there is no `{name}` under `{title}`"))
+                .at(name.span())
+                .help(help);
             // Searching a huge section for each of many tools would take quadratic time.
             report.push(fault.suggest(name, section.keys().take(200).map(String::as_str)));
         }
@@ -108,7 +138,10 @@ impl ResourceEntries {
 }
 
 fn section<T>(entries: &[Entry], mut read: impl FnMut(&Entry) -> Option<T>) -> Section<T> {
-    entries.iter().map(|entry| (entry.key.to_string(), read(entry))).collect()
+    entries
+        .iter()
+        .map(|entry| (entry.key.to_string(), read(entry)))
+        .collect()
 }
 
 /// Whether `text` can name a file that a build reads; reports it if not.

@@ -12,7 +12,11 @@ pub const KEYS: &[Key] = &[
         "`openai` (the default) for any compatible server, another API for chat, or `local` for embeddings in the process.",
     ),
     Key::required("model", Shape::Text, "The provider's name for the model."),
-    Key::optional("base_url", Shape::Text, "The server, up to and including `/v1`."),
+    Key::optional(
+        "base_url",
+        Shape::Text,
+        "The server, up to and including `/v1`.",
+    ),
     Key::optional("api_key", Shape::Text, "The key, best written `${NAME}`."),
     Key::optional(
         "options",
@@ -21,8 +25,16 @@ pub const KEYS: &[Key] = &[
     ),
 ];
 
-const OWN_MEMBERS: [&str; 8] =
-    ["model", "messages", "input", "contents", "stream", "system", "instructions", "systemInstruction"];
+const OWN_MEMBERS: [&str; 8] = [
+    "model",
+    "messages",
+    "input",
+    "contents",
+    "stream",
+    "system",
+    "instructions",
+    "systemInstruction",
+];
 
 pub fn read(Entry { value, .. }: &Entry, report: &mut Report) -> Option<Model> {
     let table = value.table("a model", &[KEYS], report)?;
@@ -39,11 +51,19 @@ pub fn read(Entry { value, .. }: &Entry, report: &mut Report) -> Option<Model> {
         .filter_map(|key| table.key_span(key))
         .filter(|_| is_local)
     {
-        let fault =
-            Diagnostic::error(format!("a `local` model runs in the process, so it has no `{}`", at.text()));
-        report.push(fault.at(at).help("for a server on this machine, use `provider: openai`"));
+        let fault = Diagnostic::error(format!(
+            "a `local` model runs in the process, so it has no `{}`",
+            at.text()
+        ));
+        report.push(
+            fault
+                .at(at)
+                .help("for a server on this machine, use `provider: openai`"),
+        );
     }
-    let base_url = table.text("base_url", report).and_then(|url| web::fixed_url(&url, report));
+    let base_url = table
+        .text("base_url", report)
+        .and_then(|url| web::fixed_url(&url, report));
     let api_key = table.text("api_key", report).and_then(|text| {
         let key = template::setting(&text, report)?;
         template::warn_of_secret("api_key", &key, text.span(), report);
@@ -53,10 +73,22 @@ pub fn read(Entry { value, .. }: &Entry, report: &mut Report) -> Option<Model> {
     let mut options = serde_json::Map::new();
     for Entry { key, value, .. } in table.entries("options", report) {
         if OWN_MEMBERS.contains(&key.as_str()) {
-            report.error(key.span(), format!("`{key}` is set for each request, so it cannot be an option"));
+            report.error(
+                key.span(),
+                format!("`{key}` is set for each request, so it cannot be an option"),
+            );
         }
         options.insert(key.to_string(), value.to_json());
     }
-    let base = std::path::absolute(table.span.source().folder().join(".")).ok().filter(|_| is_local);
-    Some(Model { provider, model, base_url, api_key, options, base })
+    let base = std::path::absolute(table.span.source().folder().join("."))
+        .ok()
+        .filter(|_| is_local);
+    Some(Model {
+        provider,
+        model,
+        base_url,
+        api_key,
+        options,
+        base,
+    })
 }

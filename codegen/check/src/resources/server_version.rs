@@ -10,11 +10,11 @@ pub(super) fn read(text: &Text, report: &mut Report) -> Option<Spanned<Major>> {
     let is_number = |part: &str| part.parse::<u16>().is_ok();
     let major = Major::parse(text.trim()).filter(|_| text.trim().split('.').all(is_number));
     if major.is_none() {
-        let fault = Diagnostic::error(format!("`{text}` is not a server's version")).at(text.span());
-        report
-            .push(fault.help(
-                "write its major, such as `16` for PostgreSQL, `8.4` for MySQL or `10.11` for MariaDB",
-            ));
+        let fault =
+            Diagnostic::error(format!("`{text}` is not a server's version")).at(text.span());
+        report.push(fault.help(
+            "write its major, such as `16` for PostgreSQL, `8.4` for MySQL or `10.11` for MariaDB",
+        ));
     }
     Some(Spanned::new(major?, text.span()))
 }
@@ -29,13 +29,27 @@ impl DatasourceEntry {
     }
 
     /// An error unless it [`accepts`](Self::accepts) the version of `server`, which is named in words.
-    pub fn demand_version(&self, server: &str, version: Option<ServerVersion>) -> Result<(), Diagnostic> {
-        let Some(wanted) = self.server_version.as_ref().filter(|_| !self.accepts(version)) else {
+    pub fn demand_version(
+        &self,
+        server: &str,
+        version: Option<ServerVersion>,
+    ) -> Result<(), Diagnostic> {
+        let Some(wanted) = self
+            .server_version
+            .as_ref()
+            .filter(|_| !self.accepts(version))
+        else {
             return Ok(());
         };
-        let found = version.map_or("of an unknown version".to_owned(), |version| version.to_string());
-        let fault =
-            Diagnostic::error(format!("`server_version` is {}, but {server} is {found}", wanted.value));
-        Err(fault.at(&wanted.span).help("use a server of that version, or correct `server_version`"))
+        let found = version.map_or("of an unknown version".to_owned(), |version| {
+            version.to_string()
+        });
+        let fault = Diagnostic::error(format!(
+            "`server_version` is {}, but {server} is {found}",
+            wanted.value
+        ));
+        Err(fault
+            .at(&wanted.span)
+            .help("use a server of that version, or correct `server_version`"))
     }
 }

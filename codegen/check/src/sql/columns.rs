@@ -14,7 +14,8 @@ use crate::{Diagnostic, Report};
 pub fn merge(tool: &SqlEntry, findings: &Findings, report: &mut Report) -> Option<Vec<Field>> {
     let Some(found) = &findings.columns else {
         if let Some(first) = tool.columns.first() {
-            let fault = Diagnostic::warning("`columns` has no effect, since the statement is not checked");
+            let fault =
+                Diagnostic::warning("`columns` has no effect, since the statement is not checked");
             report.push(fault.at(first.name.span()));
         }
         return None;
@@ -22,8 +23,9 @@ pub fn merge(tool: &SqlEntry, findings: &Findings, report: &mut Report) -> Optio
     let faults = report.faults();
     let mut members = HashMap::new();
     let member = |column: &FoundColumn| names::member(&column.name);
-    if let Some((first, second)) =
-        found.iter().find_map(|column| Some((members.insert(member(column), column)?, column)))
+    if let Some((first, second)) = found
+        .iter()
+        .find_map(|column| Some((members.insert(member(column), column)?, column)))
     {
         let message = match first.name == second.name {
             true => format!("two columns are named `{}`", first.name),
@@ -34,25 +36,41 @@ pub fn merge(tool: &SqlEntry, findings: &Findings, report: &mut Report) -> Optio
                 member(first)
             ),
         };
-        let fault = Diagnostic::error(message).at(&second.span).help("give one an alias with `AS`");
+        let fault = Diagnostic::error(message)
+            .at(&second.span)
+            .help("give one an alias with `AS`");
         let apart = first.span.range() != second.span.range();
-        report.push(if apart { fault.also(&first.span, "the other one") } else { fault });
+        report.push(if apart {
+            fault.also(&first.span, "the other one")
+        } else {
+            fault
+        });
     }
-    let unknown =
-        |written: &&Written| !found.is_empty() && found.iter().all(|column| column.name != *written.name);
+    let unknown = |written: &&Written| {
+        !found.is_empty() && found.iter().all(|column| column.name != *written.name)
+    };
     for written in tool.columns.iter().filter(unknown) {
         let names = || found.iter().map(|column| column.name.as_str());
         report.push(
             Diagnostic::error(format!("the result has no column `{}`", written.name))
                 .at(written.name.span())
-                .help(format!("its columns are `{}`", names().collect::<Vec<_>>().join("`, `")))
+                .help(format!(
+                    "its columns are `{}`",
+                    names().collect::<Vec<_>>().join("`, `")
+                ))
                 .suggest(&written.name, names()),
         );
     }
     let quiet = report.faults() > faults;
     let field = |column: &FoundColumn| {
-        let written = tool.columns.iter().find(|written| *written.name == *column.name);
-        if column.ty.kind == Kind::Scalar && written.is_none_or(|w| w.ty.is_none() && !w.broken) && !quiet {
+        let written = tool
+            .columns
+            .iter()
+            .find(|written| *written.name == *column.name);
+        if column.ty.kind == Kind::Scalar
+            && written.is_none_or(|w| w.ty.is_none() && !w.broken)
+            && !quiet
+        {
             report.push(uninferred(column));
         }
         let mut field = match written.filter(|written| !written.broken) {
@@ -78,15 +96,21 @@ fn uninferred(column: &FoundColumn) -> Diagnostic {
     .help(help)
 }
 
-fn declared(written: &Written, column: &FoundColumn, findings: &Findings, report: &mut Report) -> Field {
+fn declared(
+    written: &Written,
+    column: &FoundColumn,
+    findings: &Findings,
+    report: &mut Report,
+) -> Field {
     if written.has_default() {
         let fault = Diagnostic::error("a column cannot have a `default`").at(written.name.span());
         report.push(fault.help("use `COALESCE` in the statement"));
     }
     let mut ty = written.settle(Some(column.ty.clone()), report).ty;
     // Stating a type promises nothing about NULL; only `nullable: false` does.
-    ty.nullable =
-        written.nullable.unwrap_or(ty.nullable || column.ty.nullable || written.required == Some(false));
+    ty.nullable = written
+        .nullable
+        .unwrap_or(ty.nullable || column.ty.nullable || written.required == Some(false));
     match kinds::column(&ty.kind, &column.ty.kind, findings.driver) {
         Some(kind) => ty.kind = kind,
         None if column.is_date && kinds::can_be_epoch(&ty.kind) => {}

@@ -66,7 +66,8 @@ pub fn check(
     let mut found: Option<(Findings, Variant)> = None;
     let mut failed = Vec::new();
     for variant in statement.variants() {
-        let odd_space = lookalikes::odd_space(&lexer::tokens(&variant.text, driver).unwrap_or_default());
+        let odd_space =
+            lookalikes::odd_space(&lexer::tokens(&variant.text, driver).unwrap_or_default());
         let next = match one(tool, &variant, database, driver, report) {
             Ok(next) => next,
             Err(Failure::Reported) => return None,
@@ -76,8 +77,17 @@ pub fn check(
                 continue;
             }
         };
-        if let Some(SqlFault { message, range, help }) = odd_space {
-            report.push(Diagnostic::warning(message).at(&variant.span(range)).maybe_help(help));
+        if let Some(SqlFault {
+            message,
+            range,
+            help,
+        }) = odd_space
+        {
+            report.push(
+                Diagnostic::warning(message)
+                    .at(&variant.span(range))
+                    .maybe_help(help),
+            );
         }
         match &mut found {
             None => found = Some((next, variant)),
@@ -90,20 +100,31 @@ pub fn check(
         }
     }
     let in_fragment = |(fault, variant): &(SqlFault, Variant)| {
-        fault.range.as_ref().is_some_and(|range| variant.is_in_fragment(range.start))
+        fault
+            .range
+            .as_ref()
+            .is_some_and(|range| variant.is_in_fragment(range.start))
     };
     let (in_fragments, elsewhere): (Vec<_>, Vec<_>) = failed.into_iter().partition(in_fragment);
     let is_valid = in_fragments.is_empty() && elsewhere.is_empty();
     let mut places = Vec::new();
-    for (fault, variant) in in_fragments.into_iter().chain(elsewhere.into_iter().take(1)) {
+    for (fault, variant) in in_fragments
+        .into_iter()
+        .chain(elsewhere.into_iter().take(1))
+    {
         let span = variant.span(fault.range.clone());
         if !places.contains(&span.range()) {
             places.push(span.range());
             let valid = found.as_ref().map(|(_, valid)| valid);
-            let valid =
-                valid.filter(|_| !fault.range.is_some_and(|range| variant.is_in_fragment(range.start)));
+            let valid = valid.filter(|_| {
+                !fault
+                    .range
+                    .is_some_and(|range| variant.is_in_fragment(range.start))
+            });
             report.push(blame(
-                Diagnostic::error(fault.message).at(&span).maybe_help(fault.help),
+                Diagnostic::error(fault.message)
+                    .at(&span)
+                    .maybe_help(fault.help),
                 &variant,
                 valid,
             ));
@@ -114,7 +135,10 @@ pub fn check(
 
 /// Points also at a choice in which `variant` differs from one that is `valid`.
 fn blame(fault: Diagnostic, variant: &Variant, valid: Option<&Variant>) -> Diagnostic {
-    let mut picks = variant.picks.iter().zip(valid.into_iter().flat_map(|valid| &valid.picks));
+    let mut picks = variant
+        .picks
+        .iter()
+        .zip(valid.into_iter().flat_map(|valid| &valid.picks));
     match picks.find(|(own, other)| own.as_str() != other.as_str()) {
         Some((pick, _)) => fault.also(pick.span(), "with this choice"),
         None => fault,
@@ -141,30 +165,60 @@ fn one(
     }
     let write = verb::write(&tokens);
     if let (Some(word), Some(declared)) = (write, database.read_only()) {
-        let message =
-            format!("`{}` is not allowed, because the datasource is read-only", word.text.to_uppercase());
+        let message = format!(
+            "`{}` is not allowed, because the datasource is read-only",
+            word.text.to_uppercase()
+        );
         report.push(
-            Diagnostic::error(message).at(&variant.span(Some(word.range()))).also(declared, "said here"),
+            Diagnostic::error(message)
+                .at(&variant.span(Some(word.range())))
+                .also(declared, "said here"),
         );
         return Err(Failure::Reported);
     }
-    let stated = |declared: &Declared| Some((declared.name.to_string(), declared.ty.as_ref()?.kind.clone()));
+    let stated = |declared: &Declared| {
+        Some((
+            declared.name.to_string(),
+            declared.ty.as_ref()?.kind.clone(),
+        ))
+    };
     let stated: Vec<_> = tool.params.iter().filter_map(stated).collect();
-    let question = Question { text: &variant.text, roles: &super::roles::of(&tokens), declared: &stated };
+    let question = Question {
+        text: &variant.text,
+        roles: &super::roles::of(&tokens),
+        declared: &stated,
+    };
     let analysis = database.analyze(&tool.name, question, &variant.span(None), report)?;
-    let conversions = analysis.as_ref().map(|analysis| analysis.conversions.clone()).unwrap_or_default();
+    let conversions = analysis
+        .as_ref()
+        .map(|analysis| analysis.conversions.clone())
+        .unwrap_or_default();
     let declared = |name: &str| tool.params.iter().find(|declared| *declared.name == *name);
-    let is_used =
-        |name: &str| tokens.iter().any(|token| token.class == lexer::Class::Param && token.name() == name);
+    let is_used = |name: &str| {
+        tokens
+            .iter()
+            .any(|token| token.class == lexer::Class::Param && token.name() == name)
+    };
     // A declared parameter that is not used, or a choice that is used as a value, is already an error.
     let mut patterns = lookalikes::in_patterns(&tokens, driver);
     patterns.retain(|(name, _)| declared(name).is_none() || is_used(name));
     let mut keys = lookalikes::as_keys(&tokens);
     keys.retain(|(name, _)| declared(name).is_none_or(|declared| declared.choices.is_empty()));
     let own = engine.warnings(&tokens);
-    let warnings = patterns.iter().chain(&keys).map(|(_, fault)| fault).chain(&own);
-    for fault in warnings.chain(analysis.iter().flat_map(|analysis| &analysis.warnings)).cloned() {
-        report.push(Diagnostic::warning(fault.message).at(&variant.span(fault.range)).maybe_help(fault.help));
+    let warnings = patterns
+        .iter()
+        .chain(&keys)
+        .map(|(_, fault)| fault)
+        .chain(&own);
+    for fault in warnings
+        .chain(analysis.iter().flat_map(|analysis| &analysis.warnings))
+        .cloned()
+    {
+        report.push(
+            Diagnostic::warning(fault.message)
+                .at(&variant.span(fault.range))
+                .maybe_help(fault.help),
+        );
     }
     let is_guarded = database.has_tenants() && !tool.bypass_policies;
     let reach = is_guarded.then(|| tenants::check(variant, &tokens, analysis.as_ref(), report));
@@ -176,11 +230,23 @@ fn one(
         None => (verb::gives_rows(&tokens), verb::surely_reads(&tokens)),
     };
     let scales = Scales::of(&tokens, analysis.as_ref().map(|analysis| &analysis.scales));
-    let (params, columns) = analysis.map(|Analysis { params, columns, .. }| (params, columns)).unzip();
+    let (params, columns) = analysis
+        .map(
+            |Analysis {
+                 params, columns, ..
+             }| (params, columns),
+        )
+        .unzip();
     // A column that only shows an earlier step's value has that value's type.
     let given = |range: &std::ops::Range<usize>| {
-        let selected: Vec<_> = tokens.iter().filter(|token| range.contains(&token.start)).copied().collect();
-        let (first, rest) = selected.split_first().filter(|(first, _)| first.class == lexer::Class::Param)?;
+        let selected: Vec<_> = tokens
+            .iter()
+            .filter(|token| range.contains(&token.start))
+            .copied()
+            .collect();
+        let (first, rest) = selected
+            .split_first()
+            .filter(|(first, _)| first.class == lexer::Class::Param)?;
         let (_, ty) = tool.given.iter().find(|(name, _)| name == first.name())?;
         let rest = match (rest, engine.cast(&ty.kind)) {
             // The cast that was added for it.
@@ -201,7 +267,9 @@ fn one(
         params: params.unwrap_or_default(),
         scales,
         keys: keys.into_iter().map(|(name, _)| name.to_owned()).collect(),
-        columns: columns.filter(|_| !is_opaque).map(|columns| columns.into_iter().map(placed).collect()),
+        columns: columns
+            .filter(|_| !is_opaque)
+            .map(|columns| columns.into_iter().map(placed).collect()),
         conversions,
         verb: verb::of(&tokens),
         gives_rows,
@@ -224,9 +292,17 @@ impl Findings {
             reach::join(ours, theirs);
         }
         self.conversions.casts.extend(other.conversions.casts);
-        self.conversions.select_list = self.conversions.select_list.take().or(other.conversions.select_list);
+        self.conversions.select_list = self
+            .conversions
+            .select_list
+            .take()
+            .or(other.conversions.select_list);
         for (name, theirs) in other.conversions.markers {
-            let ours = self.conversions.markers.entry(name).or_insert_with(|| theirs.clone());
+            let ours = self
+                .conversions
+                .markers
+                .entry(name)
+                .or_insert_with(|| theirs.clone());
             if *ours != theirs {
                 *ours = None;
             }
@@ -251,17 +327,26 @@ impl Findings {
                 (Some(_), None) => {}
             }
         }
-        let (Some(ours), Some(theirs)) = (&mut self.columns, other.columns) else { return Ok(()) };
-        let differs = |at: &usize| ours.get(*at).map(|c| &c.name) != theirs.get(*at).map(|c| &c.name);
+        let (Some(ours), Some(theirs)) = (&mut self.columns, other.columns) else {
+            return Ok(());
+        };
+        let differs =
+            |at: &usize| ours.get(*at).map(|c| &c.name) != theirs.get(*at).map(|c| &c.name);
         if let Some(at) = (0..ours.len().max(theirs.len())).find(differs) {
             let column = theirs.get(at).unwrap_or_else(|| &ours[at]);
-            return Err(Diagnostic::error(format!("not every choice gives the column `{}`", column.name))
-                .at(&column.span)
-                .help("a tool has one type of row: give each choice the same columns, named with `AS`"));
+            return Err(Diagnostic::error(format!(
+                "not every choice gives the column `{}`",
+                column.name
+            ))
+            .at(&column.span)
+            .help(
+                "a tool has one type of row: give each choice the same columns, named with `AS`",
+            ));
         }
         for (ours, theirs) in ours.iter_mut().zip(theirs) {
             ours.ty.nullable |= theirs.ty.nullable;
-            ours.origin.take_if(|origin| Some(&*origin) != theirs.origin.as_ref());
+            ours.origin
+                .take_if(|origin| Some(&*origin) != theirs.origin.as_ref());
             ours.ty.kind = match (&ours.ty.kind, &theirs.ty.kind) {
                 (a, b) if a == b => continue,
                 (Kind::Integer(_) | Kind::Float, Kind::Integer(_) | Kind::Float)

@@ -43,7 +43,10 @@ impl Comments {
             // A script that cannot be cut up is reported by whoever applies it.
             let statements = statements(placed, driver).unwrap_or_default();
             let tokens = statements.iter().flat_map(|statement| statement.tokens());
-            let layout = Layout { sql: &placed.script.sql, tokens: tokens.copied().collect() };
+            let layout = Layout {
+                sql: &placed.script.sql,
+                tokens: tokens.copied().collect(),
+            };
             for statement in &statements {
                 comments.follow(statement.tokens(), &layout);
             }
@@ -53,13 +56,19 @@ impl Comments {
 
     /// The one on a column of `table`, or on the table if `column` is empty.
     pub fn get(&self, table: &str, column: &str) -> Option<&String> {
-        self.0.get(&table.to_lowercase())?.get(&column.to_lowercase())
+        self.0
+            .get(&table.to_lowercase())?
+            .get(&column.to_lowercase())
     }
 
     fn follow(&mut self, tokens: &[Token], layout: &Layout) {
         let [verb, rest @ ..] = tokens else { return };
-        let [kind, rest @ ..] = skip(rest, "OR REPLACE UNLOGGED MATERIALIZED") else { return };
-        let Some((table, rest)) = table_name(skip(rest, "IF NOT EXISTS ONLY")) else { return };
+        let [kind, rest @ ..] = skip(rest, "OR REPLACE UNLOGGED MATERIALIZED") else {
+            return;
+        };
+        let Some((table, rest)) = table_name(skip(rest, "IF NOT EXISTS ONLY")) else {
+            return;
+        };
         if !kind.is_any("TABLE VIEW") {
             return;
         }
@@ -73,9 +82,15 @@ impl Comments {
             };
             // A comment after a whole table on one line is about the table.
             let is_one_line = layout.is_one_line(verb, &tokens[tokens.len() - 1]);
-            let shares_line = columns.first().is_some_and(|column| layout.is_one_line(verb, &column[0]));
+            let shares_line = columns
+                .first()
+                .is_some_and(|column| layout.is_one_line(verb, &column[0]));
             let beside = layout.beside(verb).filter(|_| is_one_line || !shares_line);
-            own.extend(beside.or_else(|| layout.above(verb)).map(|text| (String::new(), text)));
+            own.extend(
+                beside
+                    .or_else(|| layout.above(verb))
+                    .map(|text| (String::new(), text)),
+            );
             for column in columns.into_iter().filter(|_| !is_one_line) {
                 own.extend(column_comment(column, column, layout));
             }
@@ -96,8 +111,10 @@ impl Comments {
             // SQLite changes a table by making another, and giving it the old name.
             [to, new] if verb.is("RENAME") && to.is("TO") => {
                 let moved = std::mem::take(own);
-                let schema =
-                    table.rsplit_once('.').map(|(schema, _)| format!("{schema}.")).unwrap_or_default();
+                let schema = table
+                    .rsplit_once('.')
+                    .map(|(schema, _)| format!("{schema}."))
+                    .unwrap_or_default();
                 self.0.remove(table);
                 self.0.insert(schema + &name(new), moved);
             }
@@ -111,8 +128,14 @@ impl Comments {
 }
 
 /// The column that `definition` defines, and the comment on `part`, which is that or the action that holds it.
-fn column_comment(definition: &[Token], part: &[Token], layout: &Layout) -> Option<(String, String)> {
-    let column = definition.first().filter(|first| first.is_name() && !first.is_any(CONSTRAINTS))?;
+fn column_comment(
+    definition: &[Token],
+    part: &[Token],
+    layout: &Layout,
+) -> Option<(String, String)> {
+    let column = definition
+        .first()
+        .filter(|first| first.is_name() && !first.is_any(CONSTRAINTS))?;
     let last = &part[part.len() - 1];
     // Of several columns on a line, none can be told to be the one meant.
     let beside = layout.beside(last).filter(|_| layout.ends_line(last));
@@ -124,7 +147,10 @@ fn name(token: &Token) -> String {
 }
 
 fn skip<'t, 'a>(tokens: &'t [Token<'a>], words: &str) -> &'t [Token<'a>] {
-    &tokens[tokens.iter().take_while(|token| token.is_any(words)).count()..]
+    &tokens[tokens
+        .iter()
+        .take_while(|token| token.is_any(words))
+        .count()..]
 }
 
 /// The name that `tokens` start with, without a default schema, and what follows it.
@@ -170,19 +196,24 @@ impl Layout<'_> {
     }
 
     fn index(&self, token: &Token) -> usize {
-        self.tokens.partition_point(|other| other.start < token.start)
+        self.tokens
+            .partition_point(|other| other.start < token.start)
     }
 
     /// Whether only punctuation follows `token` on its line.
     fn ends_line(&self, token: &Token) -> bool {
         let later = self.tokens[self.index(token) + 1..].iter();
-        later.take_while(|next| self.is_one_line(token, next)).all(|next| next.is_any(", )"))
+        later
+            .take_while(|next| self.is_one_line(token, next))
+            .all(|next| next.is_any(", )"))
     }
 
     /// The comment at the end of the line that `token` is on.
     fn beside(&self, token: &Token) -> Option<String> {
         let start = token.range().end;
-        let line_end = self.sql[start..].find('\n').map_or(self.sql.len(), |length| start + length);
+        let line_end = self.sql[start..]
+            .find('\n')
+            .map_or(self.sql.len(), |length| start + length);
         let last = self.tokens[self.tokens.partition_point(|other| other.start < line_end) - 1];
         let (_, comment) = self.sql.get(last.range().end..line_end)?.split_once("--")?;
         prose(comment).map(str::to_owned)
@@ -190,12 +221,21 @@ impl Layout<'_> {
 
     /// The comments on the lines right above `token`, if it starts its line.
     fn above(&self, token: &Token) -> Option<String> {
-        let previous = self.index(token).checked_sub(1).map(|index| self.tokens[index]);
+        let previous = self
+            .index(token)
+            .checked_sub(1)
+            .map(|index| self.tokens[index]);
         let gap = &self.sql[previous.map_or(0, |previous| previous.range().end)..token.start];
         // The first line of the gap is the end of the previous token's, and the last is the start of this one's.
-        let mut lines: Vec<_> = gap.split('\n').skip(usize::from(previous.is_some())).collect();
+        let mut lines: Vec<_> = gap
+            .split('\n')
+            .skip(usize::from(previous.is_some()))
+            .collect();
         lines.pop();
-        let comments = lines.iter().rev().map_while(|line| line.trim().strip_prefix("--"));
+        let comments = lines
+            .iter()
+            .rev()
+            .map_while(|line| line.trim().strip_prefix("--"));
         let mut said: Vec<_> = comments.filter_map(prose).collect();
         said.reverse();
         (!said.is_empty()).then(|| said.join(" "))

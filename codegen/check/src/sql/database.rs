@@ -66,7 +66,12 @@ impl From<SqlFault> for Failure {
 
 impl Database {
     /// Reads the files that `entry` names.
-    pub fn open(entry: &DatasourceEntry, mode: &Mode, files: &mut Files, report: &mut Report) -> Self {
+    pub fn open(
+        entry: &DatasourceEntry,
+        mode: &Mode,
+        files: &mut Files,
+        report: &mut Report,
+    ) -> Self {
         let mut database = Self {
             entry: entry.clone(),
             driver: entry.driver,
@@ -117,7 +122,11 @@ impl Database {
                 let fault = Diagnostic::error(format!(
                     "`settings` are for PostgreSQL, and this datasource is {driver}"
                 ));
-                report.push(fault.at(name.span()).help("filter by a parameter that has `from` instead"));
+                report.push(
+                    fault
+                        .at(name.span())
+                        .help("filter by a parameter that has `from` instead"),
+                );
             }
             database.types = OwnTypes::read(
                 &entry.types,
@@ -140,7 +149,8 @@ impl Database {
         }
         if let Mode::Lock(locker) = mode {
             self.checker = Checker::Live(Arc::clone(locker));
-        } else if let Some(recorded) = Recorded::open(&self.entry, !matches!(mode, Mode::Load), files, report)
+        } else if let Some(recorded) =
+            Recorded::open(&self.entry, !matches!(mode, Mode::Load), files, report)
         {
             (self.driver, self.checker) = (recorded.driver(), Checker::Locked(Box::new(recorded)));
         }
@@ -157,10 +167,12 @@ impl Database {
         let described = match &self.checker {
             #[cfg(feature = "sqlite")]
             Checker::Sqlite(schema) => schema.describe_column(key).ok_or_else(unknown),
-            Checker::Locked(recorded) => recorded.describe_type(key, what, report)?.ok_or_else(unknown),
-            Checker::Live(locker) => {
-                locker.describe_type(&self.entry, key).and_then(|found| found.ok_or_else(unknown))
-            }
+            Checker::Locked(recorded) => recorded
+                .describe_type(key, what, report)?
+                .ok_or_else(unknown),
+            Checker::Live(locker) => locker
+                .describe_type(&self.entry, key)
+                .and_then(|found| found.ok_or_else(unknown)),
             Checker::Unchecked(_) => Err(Diagnostic::error(format!(
                 "`{key}` cannot be looked up, since the datasource is not checked"
             ))
@@ -174,9 +186,16 @@ impl Database {
 
     /// The plan's datasource.
     pub fn plan(&self) -> Datasource {
-        let checked_on =
-            if let Checker::Locked(recorded) = &self.checker { recorded.checked_on() } else { None };
-        Datasource { driver: self.driver, checked_on, ..self.entry.plan(self.setup.clone()) }
+        let checked_on = if let Checker::Locked(recorded) = &self.checker {
+            recorded.checked_on()
+        } else {
+            None
+        };
+        Datasource {
+            driver: self.driver,
+            checked_on,
+            ..self.entry.plan(self.setup.clone())
+        }
     }
 
     pub(super) fn reference(&self) -> toolwright_plan::Database {
@@ -188,9 +207,11 @@ impl Database {
 
     pub(super) fn driver(&self, report: &mut Report) -> Option<Driver> {
         match &self.checker {
-            Checker::Live(locker) => {
-                locker.connect(&self.entry).map_err(|fault| report.push(fault)).ok().or(self.driver)
-            }
+            Checker::Live(locker) => locker
+                .connect(&self.entry)
+                .map_err(|fault| report.push(fault))
+                .ok()
+                .or(self.driver),
             _ => self.driver,
         }
     }
@@ -206,7 +227,10 @@ impl Database {
 
     /// Whether [`Self::analyze`] refuses the kinds of statement that a tool cannot run.
     pub(super) fn judges_verbs(&self) -> bool {
-        !matches!(self.checker, Checker::Locked(_) | Checker::Live(_) | Checker::Unchecked(_))
+        !matches!(
+            self.checker,
+            Checker::Locked(_) | Checker::Live(_) | Checker::Unchecked(_)
+        )
     }
 
     /// What the database says of one of `tool`'s statements, which starts at `span`; `None` if it is not checked.
@@ -223,7 +247,9 @@ impl Database {
             Checker::Sqlite(schema) => return Ok(Some(schema.analyze(text)?)),
             Checker::Locked(recorded) => {
                 let answer = recorded.answer(tool, question, span, report)?;
-                return Ok(Some(answer.analysis(text, self.driver.ok_or(Failure::Reported)?)?));
+                return Ok(Some(
+                    answer.analysis(text, self.driver.ok_or(Failure::Reported)?)?,
+                ));
             }
             Checker::Live(locker) => {
                 let driver = self.driver(report);
@@ -231,10 +257,15 @@ impl Database {
                     (Ok(answer), Some(driver)) => {
                         let answer = answer?;
                         let mut analysis = answer.analysis(text, driver)?;
-                        for message in
-                            locker.access_warnings(&self.entry, question, &answer).unwrap_or_default()
+                        for message in locker
+                            .access_warnings(&self.entry, question, &answer)
+                            .unwrap_or_default()
                         {
-                            analysis.warnings.push(SqlFault { message, range: None, help: None });
+                            analysis.warnings.push(SqlFault {
+                                message,
+                                range: None,
+                                help: None,
+                            });
                         }
                         return Ok(Some(analysis));
                     }
@@ -256,7 +287,9 @@ impl Database {
 
 /// `None` if its URL does not tell yet.
 fn is_server(entry: &DatasourceEntry) -> Option<bool> {
-    entry.driver.map(|driver| engine::of(Some(driver)).server().is_some())
+    entry
+        .driver
+        .map(|driver| engine::of(Some(driver)).server().is_some())
 }
 
 /// The warning for a datasource that has nothing to check against.
@@ -269,9 +302,14 @@ fn unchecked(entry: &DatasourceEntry) -> Diagnostic {
     };
     let (subject, help) = match &entry.name {
         Some(name) => (format!("`{name}`"), format!("add {more}")),
-        None => ("this `url`".to_owned(), format!("make it a datasource in resources.yaml, with {more}")),
+        None => (
+            "this `url`".to_owned(),
+            format!("make it a datasource in resources.yaml, with {more}"),
+        ),
     };
-    Diagnostic::warning(format!("the SQL for {subject} is not checked, and its rows are JSON objects"))
-        .at(&entry.span)
-        .help(help)
+    Diagnostic::warning(format!(
+        "the SQL for {subject} is not checked, and its rows are JSON objects"
+    ))
+    .at(&entry.span)
+    .help(help)
 }

@@ -36,7 +36,14 @@ pub fn mark(
     for (variant, settled) in variants.iter().zip(settled) {
         if !compared.is_empty() {
             let tokens = lexer::tokens(&variant.text, findings.driver).unwrap_or_default();
-            refuse_the_rest(tool, (variant, &tokens), &settled, &mut compared, database, report);
+            refuse_the_rest(
+                tool,
+                (variant, &tokens),
+                &settled,
+                &mut compared,
+                database,
+                report,
+            );
         }
     }
     marks
@@ -62,8 +69,13 @@ pub fn mark_undeclared(
     let mut meets_time = false;
     let (mut dates, mut undeclared) = (dates(tool, params, findings), Vec::new());
     for (index, Param { field, .. }) in params.iter().enumerate() {
-        let is_declared = tool.params.iter().any(|own| *own.name == field.name && own.ty.is_some());
-        let Some(told) = findings.params.get(&field.name) else { continue };
+        let is_declared = tool
+            .params
+            .iter()
+            .any(|own| *own.name == field.name && own.ty.is_some());
+        let Some(told) = findings.params.get(&field.name) else {
+            continue;
+        };
         if told.meets_date && !is_declared && !dates.contains(&field.name.as_str()) {
             meets_time |= told.meets_time;
             dates.push(&field.name);
@@ -75,8 +87,16 @@ pub fn mark_undeclared(
     }
     let variants: Vec<_> = statement.variants().collect();
     let (marks, _) = find_marks(&variants, &dates, findings);
-    let orders = marks.iter().filter(|(.., mark)| meets_time && *mark == Mark::Order).copied().collect();
-    (!marks.is_empty()).then_some(Undeclared { params: undeclared, marks, orders })
+    let orders = marks
+        .iter()
+        .filter(|(.., mark)| meets_time && *mark == Mark::Order)
+        .copied()
+        .collect();
+    (!marks.is_empty()).then_some(Undeclared {
+        params: undeclared,
+        marks,
+        orders,
+    })
 }
 
 /// Whether a date parameter reaches a comparison that must be by instant.
@@ -85,7 +105,11 @@ fn is_compared(told: &ParamUse) -> bool {
 }
 
 /// The marks for these `dates`, and for each variant the tokens of the uses that they settle.
-fn find_marks(variants: &[Variant], dates: &[&str], findings: &Findings) -> (Marks, Vec<Vec<usize>>) {
+fn find_marks(
+    variants: &[Variant],
+    dates: &[&str],
+    findings: &Findings,
+) -> (Marks, Vec<Vec<usize>>) {
     let (mut each, mut orders, mut settled) = (Vec::new(), Marks::new(), Vec::new());
     for variant in variants {
         let tokens = lexer::tokens(&variant.text, findings.driver).unwrap_or_default();
@@ -99,8 +123,11 @@ fn find_marks(variants: &[Variant], dates: &[&str], findings: &Findings) -> (Mar
     }
     let all: Marks = each.iter().flatten().copied().collect();
     // The text around a `{choice}` is in the plan once, so it must need the same marks with every fragment.
-    let agrees =
-        |(variant, own): (&Variant, &Marks)| all.iter().filter(|(origin, ..)| variant.has(*origin)).eq(own);
+    let agrees = |(variant, own): (&Variant, &Marks)| {
+        all.iter()
+            .filter(|(origin, ..)| variant.has(*origin))
+            .eq(own)
+    };
     if variants.iter().zip(&each).all(agrees) {
         // Sorting by instant does no harm with a fragment that compares nothing.
         (&all | &orders, settled)
@@ -122,8 +149,9 @@ fn dates<'a>(tool: &SqlEntry, params: &'a [Param], findings: &Findings) -> Vec<&
         let told = findings.params.get(&field.name);
         let meets_only_days = told.is_some_and(|told| told.is_compared && !told.meets_time);
         // A day can also be a part of other text, as in `code = 'R-' || :day`.
-        let is_only_a_part =
-            told.is_some_and(|told| told.is_compared_converted && !told.is_compared && !told.meets_date);
+        let is_only_a_part = told.is_some_and(|told| {
+            told.is_compared_converted && !told.is_compared && !told.meets_date
+        });
         if matches!(kind, Kind::DateTime | Kind::Timestamp)
             || *kind == Kind::Date && !meets_only_days && !is_only_a_part
         {
@@ -138,7 +166,11 @@ fn marks_of(variant: &Variant, tokens: &[Token], found: &Found) -> Marks {
         let (origin, at) = variant.origin(tokens[token].start);
         (origin, at, mark)
     };
-    let mut marks: Marks = found.lists.iter().map(|list| before(*list, Mark::List)).collect();
+    let mut marks: Marks = found
+        .lists
+        .iter()
+        .map(|list| before(*list, Mark::List))
+        .collect();
     for operand in &found.operands {
         let (origin, end) = end_of(variant, &tokens[operand.end - 1]);
         marks.extend([before(operand.start, Mark::Start), (origin, end, Mark::End)]);
@@ -164,15 +196,24 @@ fn refuse_the_rest(
 ) {
     let mut text = variant.text.clone();
     for token in settled.iter().map(|at| &tokens[*at]) {
-        text.replace_range(token.range(), &format!("{:width$}", "''", width = token.text.len()));
+        text.replace_range(
+            token.range(),
+            &format!("{:width$}", "''", width = token.text.len()),
+        );
     }
-    let question = Question { text: &text, roles: &[], declared: &[] };
-    let Ok(Some(analysis)) = database.analyze(&tool.name, question, &variant.span(None), report) else {
+    let question = Question {
+        text: &text,
+        roles: &[],
+        declared: &[],
+    };
+    let Ok(Some(analysis)) = database.analyze(&tool.name, question, &variant.span(None), report)
+    else {
         return;
     };
     for (at, token) in tokens.iter().enumerate().rev() {
         let name = token.name();
-        let is_left = token.class == Class::Param && !settled.contains(&at) && compared.contains(&name);
+        let is_left =
+            token.class == Class::Param && !settled.contains(&at) && compared.contains(&name);
         if is_left && analysis.params.get(name).is_some_and(is_compared) {
             compared.retain(|other| *other != name);
             let message = format!(
@@ -183,7 +224,11 @@ fn refuse_the_rest(
                  shift it as in `datetime(:{name}, '+1 day')`; \
                  or write `julianday(..)` around both sides, which rounds them to the millisecond"
             );
-            report.push(Diagnostic::error(message).at(&variant.span(Some(token.range()))).help(help));
+            report.push(
+                Diagnostic::error(message)
+                    .at(&variant.span(Some(token.range())))
+                    .help(help),
+            );
         }
     }
 }

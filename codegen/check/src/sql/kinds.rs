@@ -9,12 +9,25 @@ pub fn is_textual(kind: &Kind) -> bool {
     use Kind::*;
     matches!(
         kind,
-        String | Enum(_) | Bytes | Decimal | Uuid | Date | Time | TimeTz | DateTime | Timestamp | Interval
+        String
+            | Enum(_)
+            | Bytes
+            | Decimal
+            | Uuid
+            | Date
+            | Time
+            | TimeTz
+            | DateTime
+            | Timestamp
+            | Interval
     )
 }
 
 fn is_number(kind: &Kind) -> bool {
-    matches!(kind, Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Decimal)
+    matches!(
+        kind,
+        Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Decimal
+    )
 }
 
 /// Whether it can count the time since some day.
@@ -23,7 +36,10 @@ pub fn can_be_epoch(kind: &Kind) -> bool {
 }
 
 fn is_json(kind: &Kind) -> bool {
-    matches!(kind, Kind::Any | Kind::Array(_) | Kind::Object(_) | Kind::Map(_))
+    matches!(
+        kind,
+        Kind::Any | Kind::Array(_) | Kind::Object(_) | Kind::Map(_)
+    )
 }
 
 /// The database's kind, where it is the declared one said more exactly. YAML has no word for a width or a time.
@@ -48,10 +64,19 @@ pub fn param(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<Ki
             } else {
                 param(&ours.kind, &theirs.kind, driver)?
             };
-            return Some(Kind::array(Type { kind, ..(**ours).clone() }));
+            return Some(Kind::array(Type {
+                kind,
+                ..(**ours).clone()
+            }));
         }
         (Kind::Any, found) if !converts => return Some(found.clone()),
-        (Kind::Any, _) => return Some(if *found == Kind::Any { Kind::Any } else { Kind::Scalar }),
+        (Kind::Any, _) => {
+            return Some(if *found == Kind::Any {
+                Kind::Any
+            } else {
+                Kind::Scalar
+            });
+        }
         (_, Kind::Scalar) => true,
         (declared, Kind::Any) => is_json(declared),
         (Kind::Enum(ours), Kind::Enum(theirs)) => ours.iter().all(|value| theirs.contains(value)),
@@ -63,16 +88,21 @@ pub fn param(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<Ki
         (declared, Kind::Integer(_)) => converts && is_number(declared),
         (declared, found) => is_number(declared) && is_number(found),
     };
-    if fits { Some(declared.clone()) } else { refined(declared, found) }
+    if fits {
+        Some(declared.clone())
+    } else {
+        refined(declared, found)
+    }
 }
 
 /// The kind of a parameter that is declared as a string, or a list of them, where the statement has integers.
 pub fn digits(declared: &Kind, found: &Kind) -> Option<Kind> {
     match (declared, found) {
         (Kind::String, Kind::Integer(_)) => Some(Kind::Digits),
-        (Kind::Array(ours), Kind::Array(theirs)) => {
-            Some(Kind::array(Type { kind: digits(&ours.kind, &theirs.kind)?, ..(**ours).clone() }))
-        }
+        (Kind::Array(ours), Kind::Array(theirs)) => Some(Kind::array(Type {
+            kind: digits(&ours.kind, &theirs.kind)?,
+            ..(**ours).clone()
+        })),
         _ => None,
     }
 }
@@ -84,7 +114,10 @@ pub fn column(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<K
     let fits = match (declared, found) {
         (Kind::Array(ours), Kind::Array(theirs)) => {
             let kind = column(&ours.kind, &theirs.kind, driver)?;
-            return Some(Kind::array(Type { kind, ..(**ours).clone() }));
+            return Some(Kind::array(Type {
+                kind,
+                ..(**ours).clone()
+            }));
         }
         (Kind::Any, Kind::Scalar) => return Some(Kind::Scalar),
         (Kind::String, Kind::Integer(_)) => return Some(Kind::Digits),
@@ -99,7 +132,11 @@ pub fn column(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<K
         (Kind::Integer(_), Kind::Float) => false,
         (declared, found) => is_dynamic && is_number(declared) && is_number(found),
     };
-    if fits { Some(declared.clone()) } else { refined(declared, found) }
+    if fits {
+        Some(declared.clone())
+    } else {
+        refined(declared, found)
+    }
 }
 
 /// The kind of a parameter that two choices use differently.

@@ -100,7 +100,10 @@ pub fn same_statement(a: &str, b: &str, driver: Driver) -> bool {
                 && (pair[0].class == Class::Symbol) == (pair[1].class == Class::Symbol)
         };
         let joints: Vec<_> = tokens.windows(2).map(joined).collect();
-        Some((tokens.iter().map(|token| token.text).collect::<Vec<_>>(), joints))
+        Some((
+            tokens.iter().map(|token| token.text).collect::<Vec<_>>(),
+            joints,
+        ))
     };
     a == b || spelling(a).is_some_and(|a| Some(a) == spelling(b))
 }
@@ -134,7 +137,8 @@ fn starts_name(c: char) -> bool {
 }
 
 fn name_length(text: &str) -> usize {
-    text.find(|c: char| !(starts_name(c) || c.is_ascii_digit() || c == '$')).unwrap_or(text.len())
+    text.find(|c: char| !(starts_name(c) || c.is_ascii_digit() || c == '$'))
+        .unwrap_or(text.len())
 }
 
 fn parameter_length(text: &str) -> usize {
@@ -148,7 +152,13 @@ fn parameter_length(text: &str) -> usize {
 impl<'a> Lexer<'a> {
     /// Starts at the byte `at` of `text`.
     pub fn new(text: &'a str, at: usize, syntax: Syntax) -> Self {
-        Self { text, syntax, at, brackets: 0, last: None }
+        Self {
+            text,
+            syntax,
+            at,
+            brackets: 0,
+            last: None,
+        }
     }
 
     /// What has not been read yet.
@@ -158,7 +168,11 @@ impl<'a> Lexer<'a> {
 
     /// Makes a token of the next so many bytes.
     pub fn take_as(&mut self, class: Class, length: usize) -> Token<'a> {
-        let token = Token { class, text: &self.rest()[..length], start: self.at };
+        let token = Token {
+            class,
+            text: &self.rest()[..length],
+            start: self.at,
+        };
         self.at += length;
         *self.last.insert(token)
     }
@@ -166,10 +180,18 @@ impl<'a> Lexer<'a> {
     /// The class and length of what starts here. Blanks and comments have no class.
     fn scan(&mut self) -> Result<(Option<Class>, usize), SqlFault> {
         let rest = self.rest();
-        let Syntax { postgres_forms: postgres, mysql_forms: mysql, sqlite_forms: sqlite, .. } = self.syntax;
+        let Syntax {
+            postgres_forms: postgres,
+            mysql_forms: mysql,
+            sqlite_forms: sqlite,
+            ..
+        } = self.syntax;
         let mut chars = rest.chars();
         let (first, second) = (chars.next().unwrap_or(' '), chars.next().unwrap_or(' '));
-        let line = || rest.find(|c| c == '\n' || (postgres && c == '\r')).unwrap_or(rest.len());
+        let line = || {
+            rest.find(|c| c == '\n' || (postgres && c == '\r'))
+                .unwrap_or(rest.len())
+        };
         let (class, length) = match first {
             '\0' => return Err(self.fault(1, "SQL cannot hold a NUL character")),
             c if c.is_ascii_whitespace() => return Ok((None, 1)),
@@ -184,12 +206,16 @@ impl<'a> Lexer<'a> {
             }
             '/' if second == '*' => return Ok((None, self.comment(self.syntax.nested_comments)?)),
             '\'' => (Class::String, self.quoted(0, b'\'', mysql)?),
-            'e' | 'E' if postgres && second == '\'' => (Class::String, self.quoted(1, b'\'', true)?),
+            'e' | 'E' if postgres && second == '\'' => {
+                (Class::String, self.quoted(1, b'\'', true)?)
+            }
             '"' if mysql => (Class::String, self.quoted(0, b'"', true)?),
             '"' => (Class::Quoted, self.quoted(0, b'"', false)?),
             '`' if self.syntax.backticks => (Class::Quoted, self.quoted(0, b'`', false)?),
             '[' if sqlite => {
-                let end = rest.find(']').ok_or_else(|| self.fault(1, "this quoted name is never closed"))?;
+                let end = rest
+                    .find(']')
+                    .ok_or_else(|| self.fault(1, "this quoted name is never closed"))?;
                 (Class::Quoted, end + 1)
             }
             ':' if second == ':' => (Class::Symbol, 2),
@@ -200,7 +226,10 @@ impl<'a> Lexer<'a> {
             }
             '?' if !postgres || self.lacks_operand(&rest[1..]) => (
                 Class::Positional,
-                rest.len() - rest[1..].trim_start_matches(|c: char| c.is_ascii_digit()).len(),
+                rest.len()
+                    - rest[1..]
+                        .trim_start_matches(|c: char| c.is_ascii_digit())
+                        .len(),
             ),
             '$' | '@' | '#' if sqlite && name_length(&rest[1..]) > 0 => {
                 (Class::Positional, 1 + name_length(&rest[1..]))
@@ -212,7 +241,8 @@ impl<'a> Lexer<'a> {
             c if c.is_ascii_digit() => (Class::Number, name_length(rest)),
             c if starts_name(c) => (Class::Word, name_length(rest)),
             c => {
-                self.brackets = (self.brackets + usize::from(c == '[')).saturating_sub(usize::from(c == ']'));
+                self.brackets =
+                    (self.brackets + usize::from(c == '[')).saturating_sub(usize::from(c == ']'));
                 (Class::Symbol, 1)
             }
         };
@@ -233,20 +263,36 @@ impl<'a> Lexer<'a> {
 
     /// Whether a `?` cannot be one of PostgreSQL's operators, which stand between two values.
     fn lacks_operand(&self, after: &str) -> bool {
-        let follows_operator = self.last.is_some_and(|last| last.is_any("= < > ( , LIMIT OFFSET LIKE"));
-        after.trim_start().chars().next().is_none_or(|c| "),;".contains(c))
+        let follows_operator = self
+            .last
+            .is_some_and(|last| last.is_any("= < > ( , LIMIT OFFSET LIKE"));
+        after
+            .trim_start()
+            .chars()
+            .next()
+            .is_none_or(|c| "),;".contains(c))
             || (follows_operator && !after.starts_with(['-', '|']))
     }
 
     /// `$1`, `$name` or a string in `$tag$`.
     fn dollar(&self, rest: &str) -> Result<(Class, usize), SqlFault> {
-        let tag =
-            rest[1..].find(|c: char| !(starts_name(c) || c.is_ascii_digit())).map_or(rest.len(), |n| n + 1);
+        let tag = rest[1..]
+            .find(|c: char| !(starts_name(c) || c.is_ascii_digit()))
+            .map_or(rest.len(), |n| n + 1);
         if !rest[tag..].starts_with('$') || rest[1..].starts_with(|c: char| c.is_ascii_digit()) {
-            return Ok((if tag > 1 { Class::Positional } else { Class::Symbol }, tag));
+            return Ok((
+                if tag > 1 {
+                    Class::Positional
+                } else {
+                    Class::Symbol
+                },
+                tag,
+            ));
         }
         let (quote, body) = rest.split_at(tag + 1);
-        let end = body.find(quote).ok_or_else(|| self.fault(quote.len(), "this string is never closed"))?;
+        let end = body
+            .find(quote)
+            .ok_or_else(|| self.fault(quote.len(), "this string is never closed"))?;
         Ok((Class::String, end + 2 * quote.len()))
     }
 
@@ -255,14 +301,20 @@ impl<'a> Lexer<'a> {
         let bytes = &self.text.as_bytes()[self.at..];
         let mut at = prefix + 1;
         while let Some(&byte) = bytes.get(at) {
-            if (byte == b'\\' && backslashes) || (byte == quote && bytes.get(at + 1) == Some(&quote)) {
+            if (byte == b'\\' && backslashes)
+                || (byte == quote && bytes.get(at + 1) == Some(&quote))
+            {
                 at += 1;
             } else if byte == quote {
                 return Ok(at + 1);
             }
             at += 1;
         }
-        let what = if quote == b'\'' || backslashes { "string" } else { "quoted name" };
+        let what = if quote == b'\'' || backslashes {
+            "string"
+        } else {
+            "quoted name"
+        };
         Err(self.fault(prefix + 1, &format!("this {what} is never closed")))
     }
 
@@ -282,6 +334,10 @@ impl<'a> Lexer<'a> {
     }
 
     fn fault(&self, length: usize, message: &str) -> SqlFault {
-        SqlFault { message: message.to_owned(), range: Some(self.at..self.at + length), help: None }
+        SqlFault {
+            message: message.to_owned(),
+            range: Some(self.at..self.at + length),
+            help: None,
+        }
     }
 }

@@ -36,7 +36,8 @@ pub fn in_patterns<'a>(tokens: &[Token<'a>], driver: Option<Driver>) -> Vec<(&'a
 
 /// Each parameter that is a whole key of ORDER BY or GROUP BY, and the warning for it.
 pub fn as_keys<'a>(tokens: &[Token<'a>]) -> Vec<(&'a str, SqlFault)> {
-    const CLAUSES: &str = "LIMIT OFFSET FETCH HAVING WINDOW ORDER UNION EXCEPT INTERSECT RETURNING ON FOR";
+    const CLAUSES: &str =
+        "LIMIT OFFSET FETCH HAVING WINDOW ORDER UNION EXCEPT INTERSECT RETURNING ON FOR";
     let mut found = Vec::new();
     // For each open parenthesis, whether it is in a list of keys.
     let mut in_keys = vec![false];
@@ -47,14 +48,17 @@ pub fn as_keys<'a>(tokens: &[Token<'a>]) -> Vec<(&'a str, SqlFault)> {
         } else if token.is_any(") ]") {
             in_keys.pop();
         } else if let Some(in_keys) = in_keys.last_mut() {
-            *in_keys =
-                (*in_keys && !token.is_any(CLAUSES)) || (token.is("BY") && before.is_any("ORDER GROUP"));
-            let ends = |next: &Token| next.is_any(", ) ASC DESC NULLS COLLATE") || next.is_any(CLAUSES);
+            *in_keys = (*in_keys && !token.is_any(CLAUSES))
+                || (token.is("BY") && before.is_any("ORDER GROUP"));
+            let ends =
+                |next: &Token| next.is_any(", ) ASC DESC NULLS COLLATE") || next.is_any(CLAUSES);
             let is_alone = before.is_any("BY ,") && tokens.get(index + 1).is_none_or(ends);
             if *in_keys && token.class == Class::Param && is_alone {
                 let name = token.name();
                 let fault = SqlFault {
-                    message: format!("`:{name}` is the same value in every row, so it cannot pick a column"),
+                    message: format!(
+                        "`:{name}` is the same value in every row, so it cannot pick a column"
+                    ),
                     range: Some(token.range()),
                     help: Some(format!(
                         "write `{{{name}}}`, and list the columns as its `choices` under `params`"
@@ -69,8 +73,13 @@ pub fn as_keys<'a>(tokens: &[Token<'a>]) -> Vec<(&'a str, SqlFault)> {
 
 /// The warning for each `||` between two conditions. MySQL's own client takes it for `OR`, and a tool's connection does not.
 pub fn between_conditions(tokens: &[Token]) -> Vec<SqlFault> {
-    const ENDS: &str = "SELECT FROM WHERE ON HAVING AND OR WHEN THEN ELSE END SET GROUP ORDER LIMIT , ( )";
-    let is_arrow = |at: usize| tokens[..at].last().is_some_and(|before| before.is_any("- >"));
+    const ENDS: &str =
+        "SELECT FROM WHERE ON HAVING AND OR WHEN THEN ELSE END SET GROUP ORDER LIMIT , ( )";
+    let is_arrow = |at: usize| {
+        tokens[..at]
+            .last()
+            .is_some_and(|before| before.is_any("- >"))
+    };
     let compares = |side: &mut dyn Iterator<Item = usize>| {
         let mut side = side.take(32).take_while(|at| !tokens[*at].is_any(ENDS));
         side.any(|at| tokens[at].is_any("= < LIKE IS") || tokens[at].is(">") && !is_arrow(at))
@@ -88,16 +97,27 @@ pub fn between_conditions(tokens: &[Token]) -> Vec<SqlFault> {
 
 /// The first character that looks like a space, and that SQL takes for a letter of a name.
 pub fn odd_space(tokens: &[Token]) -> Option<SqlFault> {
-    let mut names = tokens.iter().filter(|token| matches!(token.class, Class::Word | Class::Param));
+    let mut names = tokens
+        .iter()
+        .filter(|token| matches!(token.class, Class::Word | Class::Param));
     let (at, space) = names.find_map(|token| {
         let (offset, space) = token.text.char_indices().find(|(_, c)| is_odd_space(*c))?;
         Some((token.start + offset, space))
     })?;
-    let name = if matches!(space, '\u{a0}' | '\u{202f}') { "a no-break space" } else { "an unusual space" };
+    let name = if matches!(space, '\u{a0}' | '\u{202f}') {
+        "a no-break space"
+    } else {
+        "an unusual space"
+    };
     Some(SqlFault {
-        message: format!("this is {name} (U+{:04X}), which SQL does not take for a space", u32::from(space)),
+        message: format!(
+            "this is {name} (U+{:04X}), which SQL does not take for a space",
+            u32::from(space)
+        ),
         range: Some(at..at + space.len_utf8()),
-        help: Some("type a plain space; text that is copied from a web page often has these".to_owned()),
+        help: Some(
+            "type a plain space; text that is copied from a web page often has these".to_owned(),
+        ),
     })
 }
 
@@ -109,9 +129,16 @@ pub fn odd_space_in_script(placed: &Placed, driver: Driver, report: &mut Report)
     }
     // A script that cannot be cut gets its error when it is applied.
     let statements = script::statements(placed, driver).unwrap_or_default();
-    if let Some(fault) = statements.iter().find_map(|statement| odd_space(statement.tokens())) {
+    if let Some(fault) = statements
+        .iter()
+        .find_map(|statement| odd_space(statement.tokens()))
+    {
         let span = placed.span(fault.range.unwrap_or_default());
-        report.push(Diagnostic::warning(fault.message).at(&span).maybe_help(fault.help));
+        report.push(
+            Diagnostic::warning(fault.message)
+                .at(&span)
+                .maybe_help(fault.help),
+        );
     }
 }
 

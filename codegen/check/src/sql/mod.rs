@@ -80,13 +80,24 @@ impl Checked {
         report: &mut Report,
     ) -> Option<Self> {
         let faults = report.faults();
-        self.sql.unknown_scales =
-            scales::apply(&mut self.params, &self.sql.statements, scales, declared, report);
+        self.sql.unknown_scales = scales::apply(
+            &mut self.params,
+            &self.sql.statements,
+            scales,
+            declared,
+            report,
+        );
         (report.faults() == faults).then_some(self)
     }
 
     /// Sets the transaction's isolation, which is written at `span`.
-    pub fn isolate(&mut self, isolation: Isolation, span: &Span, database: &Database, report: &mut Report) {
+    pub fn isolate(
+        &mut self,
+        isolation: Isolation,
+        span: &Span,
+        database: &Database,
+        report: &mut Report,
+    ) {
         self.sql.isolation = Some(isolation);
         require_no_commit(self.sql.last(), span, database, report);
     }
@@ -96,10 +107,20 @@ impl Checked {
 pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) -> Option<Checked> {
     let driver = database.and_then(|database| database.driver(report));
     let statement = Statement::read(tool, driver, report)?;
-    if let Some(dotted) = statement.uses().iter().find(|found| found.name.contains('.')) {
-        let fault =
-            Diagnostic::error(format!("`:{}` has a field, which only a step's parameter can", dotted.name));
-        report.push(fault.at(&dotted.span).help("use `steps`, or give the parameter a plain name"));
+    if let Some(dotted) = statement
+        .uses()
+        .iter()
+        .find(|found| found.name.contains('.'))
+    {
+        let fault = Diagnostic::error(format!(
+            "`:{}` has a field, which only a step's parameter can",
+            dotted.name
+        ));
+        report.push(
+            fault
+                .at(&dotted.span)
+                .help("use `steps`, or give the parameter a plain name"),
+        );
         return None;
     }
     let mut one = check_statement(tool, &statement, database, report)?;
@@ -107,7 +128,12 @@ pub fn check(tool: &SqlEntry, database: Option<&Database>, report: &mut Report) 
     if !engine::of(driver).locks_rows() {
         one.planned.access = toolwright_plan::Access::default();
     }
-    let checked = Checked::new(one.params, one.findings.read_only, database?, vec![one.planned]);
+    let checked = Checked::new(
+        one.params,
+        one.findings.read_only,
+        database?,
+        vec![one.planned],
+    );
     checked.with_scales(vec![one.findings.scales], &tool.params, report)
 }
 
@@ -136,22 +162,40 @@ fn check_statement(
         _ => columns::merge(tool, &findings, report),
     };
     for Param { field, .. } in &mut params {
-        let column = findings.params.get(&field.name).and_then(|told| told.column.as_deref());
+        let column = findings
+            .params
+            .get(&field.name)
+            .and_then(|told| told.column.as_deref());
         database.types.apply(&mut field.ty, column, false);
     }
-    for (field, found) in columns.iter_mut().flatten().zip(findings.columns.iter().flatten()) {
-        database.types.apply(&mut field.ty, found.origin.as_deref(), true);
+    for (field, found) in columns
+        .iter_mut()
+        .flatten()
+        .zip(findings.columns.iter().flatten())
+    {
+        database
+            .types
+            .apply(&mut field.ty, found.origin.as_deref(), true);
     }
     let (access, locks) = access::of(statement, &findings);
-    let locks: Marks = locks.into_iter().map(|(at, reading)| (None, at, Mark::Lock(reading))).collect();
-    let pieces_with =
-        |instants: &Marks| statement.pieces(&params, &findings.conversions.casts, &(instants | &locks));
-    let (mut marks, mut dates_by_value) =
-        (instants::mark(tool, statement, (&params, &findings), database, report), None);
+    let locks: Marks = locks
+        .into_iter()
+        .map(|(at, reading)| (None, at, Mark::Lock(reading)))
+        .collect();
+    let pieces_with = |instants: &Marks| {
+        statement.pieces(&params, &findings.conversions.casts, &(instants | &locks))
+    };
+    let (mut marks, mut dates_by_value) = (
+        instants::mark(tool, statement, (&params, &findings), database, report),
+        None,
+    );
     if let Some(undeclared) = instants::mark_undeclared(tool, statement, (&params, &findings)) {
         marks.extend(undeclared.orders);
         let pieces = pieces_with(&undeclared.marks);
-        dates_by_value = Some(toolwright_plan::DatesByValue { params: undeclared.params, pieces });
+        dates_by_value = Some(toolwright_plan::DatesByValue {
+            params: undeclared.params,
+            pieces,
+        });
     }
     let mut pieces = pieces_with(&marks);
     if let Some(list) = &findings.conversions.select_list {
@@ -163,7 +207,11 @@ fn check_statement(
         verb: findings.verb,
         access,
         returns,
-        row_limit: tool.row_limit.as_ref().map(|limit| limit.value).unwrap_or_default(),
+        row_limit: tool
+            .row_limit
+            .as_ref()
+            .map(|limit| limit.value)
+            .unwrap_or_default(),
         columns,
         success: None,
         step: None,
@@ -173,7 +221,11 @@ fn check_statement(
     if findings.columns.is_some() {
         engine::of(findings.driver).carry_types(&mut planned, &params, &findings);
     }
-    (report.faults() == faults).then_some(CheckedStatement { params, planned, findings })
+    (report.faults() == faults).then_some(CheckedStatement {
+        params,
+        planned,
+        findings,
+    })
 }
 
 fn require_no_commit(
@@ -188,29 +240,39 @@ fn require_no_commit(
         let fault = Diagnostic::error(format!(
             "on {driver} this statement may commit, so it cannot run in a transaction"
         ));
-        report.push(fault.at(span).help("use SELECT, INSERT, UPDATE or DELETE here"));
+        report.push(
+            fault
+                .at(span)
+                .help("use SELECT, INSERT, UPDATE or DELETE here"),
+        );
     }
 }
 
 fn returns(tool: &SqlEntry, findings: &Findings, report: &mut Report) -> Returns {
-    let natural = if findings.gives_rows { Returns::Many } else { Returns::Affected };
+    let natural = if findings.gives_rows {
+        Returns::Many
+    } else {
+        Returns::Affected
+    };
     let returns = tool.returns.as_ref().map_or(natural, |stated| stated.value);
     let fault = match &tool.returns {
-        Some(stated) if returns != Returns::Affected && !findings.gives_rows => {
-            Diagnostic::error("the statement gives no rows to return")
-                .at(&stated.span)
-                .help("add a RETURNING clause, or remove `returns` to get the number of rows affected")
-        }
-        Some(stated) if returns == Returns::Affected && findings.gives_rows && findings.changes_nothing => {
+        Some(stated) if returns != Returns::Affected && !findings.gives_rows => Diagnostic::error(
+            "the statement gives no rows to return",
+        )
+        .at(&stated.span)
+        .help("add a RETURNING clause, or remove `returns` to get the number of rows affected"),
+        Some(stated)
+            if returns == Returns::Affected && findings.gives_rows && findings.changes_nothing =>
+        {
             Diagnostic::error("the statement changes nothing, so no rows are affected")
                 .at(&stated.span)
                 .help("use `many`, `one` or `optional`")
         }
         _ => match (&tool.row_limit, tool.columns.first()) {
-            (Some(limit), _) if returns != Returns::Many => {
-                Diagnostic::warning("`row_limit` has no effect, since the tool returns no list of rows")
-                    .at(&limit.span)
-            }
+            (Some(limit), _) if returns != Returns::Many => Diagnostic::warning(
+                "`row_limit` has no effect, since the tool returns no list of rows",
+            )
+            .at(&limit.span),
             (_, Some(column)) if returns == Returns::Affected => {
                 Diagnostic::warning("`columns` has no effect, since the tool returns no rows")
                     .at(column.name.span())

@@ -25,16 +25,26 @@ impl OwnTypes {
         let mut types = Self::default();
         for (key, written) in entries {
             if let Some(kind) = built_in(&key.to_lowercase(), driver) {
-                types.by_kind.extend(rust_type(written, &[], report).map(|rust| (kind, rust)));
+                types
+                    .by_kind
+                    .extend(rust_type(written, &[], report).map(|rust| (kind, rust)));
                 continue;
             }
-            let Some(LockedType { values, columns }) = describe(key, report) else { continue };
-            let Some(rust) = rust_type(written, &values, report) else { continue };
+            let Some(LockedType { values, columns }) = describe(key, report) else {
+                continue;
+            };
+            let Some(rust) = rust_type(written, &values, report) else {
+                continue;
+            };
             match columns.split_first() {
                 None => types.by_kind.push((Kind::Enum(values), rust)),
                 Some((own, referring)) => {
                     types.by_column.insert(0, (own.clone(), rust.clone()));
-                    types.by_column.extend(referring.iter().map(|column| (column.clone(), rust.clone())));
+                    types.by_column.extend(
+                        referring
+                            .iter()
+                            .map(|column| (column.clone(), rust.clone())),
+                    );
                 }
             }
         }
@@ -50,9 +60,16 @@ impl OwnTypes {
         if let Kind::Array(item) = &mut ty.kind {
             return self.apply(item, column, is_result);
         }
-        let of_kind = self.by_kind.iter().find(|(kind, _)| *kind == ty.kind).map(|(_, rust)| rust);
-        let of_column =
-            column.and_then(|column| self.by_column.iter().find(|(own, _)| own.eq_ignore_ascii_case(column)));
+        let of_kind = self
+            .by_kind
+            .iter()
+            .find(|(kind, _)| *kind == ty.kind)
+            .map(|(_, rust)| rust);
+        let of_column = column.and_then(|column| {
+            self.by_column
+                .iter()
+                .find(|(own, _)| own.eq_ignore_ascii_case(column))
+        });
         let rust = match (of_kind, of_column.map(|(_, rust)| rust)) {
             // A newtype wraps the type that the application has for its kind.
             (Some(RustType::Paths(inner)), Some(RustType::Paths(outer))) if inner != outer => {
@@ -79,7 +96,10 @@ impl OwnTypes {
 
 /// The kind of a type that needs no looking up, under any of its usual names.
 fn built_in(name: &str, driver: Option<Driver>) -> Option<Kind> {
-    if let Some(kind) = engine::of(driver).server().and_then(|server| server.built_in(name)) {
+    if let Some(kind) = engine::of(driver)
+        .server()
+        .and_then(|server| server.built_in(name))
+    {
         return Some(kind);
     }
     Some(match name {
@@ -107,7 +127,12 @@ fn rust_type(written: &Text, values: &[String], report: &mut Report) -> Option<R
         word.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && word.chars().all(|c| c.is_alphanumeric() || c == '_')
     };
-    let is_path = |path: &str| path.trim().trim_start_matches("::").split("::").all(is_name);
+    let is_path = |path: &str| {
+        path.trim()
+            .trim_start_matches("::")
+            .split("::")
+            .all(is_name)
+    };
     let parts: Vec<_> = text.trim_end_matches('>').split(['<', ',']).collect();
     let fault = if !parts.iter().all(|part| is_path(part.trim_end_matches('>')))
         || text.matches('<').count() != text.matches('>').count()
@@ -117,13 +142,18 @@ fn rust_type(written: &Text, values: &[String], report: &mut Report) -> Option<R
     } else if text.contains("::") {
         return Some(RustType::Paths(vec![text.to_owned()]));
     } else if values.is_empty() || !is_name(text) {
-        Diagnostic::error(format!("`{text}` has no path, and only an enum can be generated"))
-            .help(format!("write its whole path, such as `crate::{text}`"))
+        Diagnostic::error(format!(
+            "`{text}` has no path, and only an enum can be generated"
+        ))
+        .help(format!("write its whole path, such as `crate::{text}`"))
     } else if !text.starts_with(char::is_uppercase) || text == "Self" {
         Diagnostic::error(format!("`{text}` cannot be the name of an enum"))
             .help("start it with a capital letter")
     } else {
-        return Some(RustType::Enum { name: text.to_owned(), values: values.to_vec() });
+        return Some(RustType::Enum {
+            name: text.to_owned(),
+            values: values.to_vec(),
+        });
     };
     report.push(fault.at(written.span()));
     None

@@ -21,8 +21,11 @@ pub fn all_used(tool: &SqlEntry, statement: &Statement, report: &mut Report) -> 
         let name = declared.name.as_str();
         let own: Vec<_> = uses.iter().filter(|found| found.name == name).collect();
         if own.is_empty() {
-            let written =
-                if declared.choices.is_empty() { format!(":{name}") } else { format!("{{{name}}}") };
+            let written = if declared.choices.is_empty() {
+                format!(":{name}")
+            } else {
+                format!("{{{name}}}")
+            };
             let help = match tool.sql.contains(&written) {
                 true => format!("`{written}` in a string or a comment is only text"),
                 false => format!("write `{written}` in the statement, or remove it here"),
@@ -33,12 +36,24 @@ pub fn all_used(tool: &SqlEntry, statement: &Statement, report: &mut Report) -> 
                 true => format!("{help}; join a pattern's parts, as in `'%' || {written} || '%'`"),
                 false => help,
             };
-            let undeclared =
-                uses.iter().map(|found| found.name).filter(|name| declaration(tool, name).is_none());
-            let fault = Diagnostic::error(format!("the statement does not use the parameter `{name}`"));
-            report.push(fault.at(declared.name.span()).help(help).suggest(name, undeclared));
-        } else if !declared.choices.is_empty() && own.iter().all(|found| *found.role != Role::Choice) {
-            let fault = Diagnostic::error(format!("`:{name}` is the name of the choice, not its fragment"));
+            let undeclared = uses
+                .iter()
+                .map(|found| found.name)
+                .filter(|name| declaration(tool, name).is_none());
+            let fault =
+                Diagnostic::error(format!("the statement does not use the parameter `{name}`"));
+            report.push(
+                fault
+                    .at(declared.name.span())
+                    .help(help)
+                    .suggest(name, undeclared),
+            );
+        } else if !declared.choices.is_empty()
+            && own.iter().all(|found| *found.role != Role::Choice)
+        {
+            let fault = Diagnostic::error(format!(
+                "`:{name}` is the name of the choice, not its fragment"
+            ));
             report.push(fault.at(&own[0].span).help(format!("write `{{{name}}}`")));
         }
     }
@@ -63,31 +78,48 @@ pub fn merge(
     for first in &uses {
         let declared = declaration(tool, first.name);
         // What a step takes from an item or from another step is no field of the tool.
-        let member = if first.name.contains('.') { first.name.to_owned() } else { names::member(first.name) };
+        let member = if first.name.contains('.') {
+            first.name.to_owned()
+        } else {
+            names::member(first.name)
+        };
         match members.insert(member.clone(), first) {
             Some(other) if other.name == first.name => continue,
-            Some(other) if declared.is_none() || declaration(tool, other.name).is_none() => report.push(
-                Diagnostic::error(format!(
-                    "`{}` and `{}` would both be the Rust field `{member}`",
-                    other.name, first.name
-                ))
-                .at(&first.span)
-                .also(&other.span, "the other one")
-                .help("spell them alike if they are one parameter, or rename one"),
-            ),
+            Some(other) if declared.is_none() || declaration(tool, other.name).is_none() => report
+                .push(
+                    Diagnostic::error(format!(
+                        "`{}` and `{}` would both be the Rust field `{member}`",
+                        other.name, first.name
+                    ))
+                    .at(&first.span)
+                    .also(&other.span, "the other one")
+                    .help("spell them alike if they are one parameter, or rename one"),
+                ),
             _ => {}
         }
-        let uses = uses.iter().filter(|found| found.name == first.name).collect();
-        let one = One { name: first.name, uses, findings };
+        let uses = uses
+            .iter()
+            .filter(|found| found.name == first.name)
+            .collect();
+        let one = One {
+            name: first.name,
+            uses,
+            findings,
+        };
         let faults = report.faults();
         let field = one.field(declared, report);
-        if let Some(declared) = declared.filter(|declared| !declared.broken && report.faults() == faults) {
+        if let Some(declared) =
+            declared.filter(|declared| !declared.broken && report.faults() == faults)
+        {
             one.check_comparisons(&field, declared, report);
         }
         if all_used && !declared.is_some_and(|declared| declared.broken) {
             one.review(&field, declared, report);
         }
-        params.push(Param { field, from: declared.and_then(|declared| declared.from.clone()) });
+        params.push(Param {
+            field,
+            from: declared.and_then(|declared| declared.from.clone()),
+        });
     }
     params
 }
@@ -115,32 +147,44 @@ impl One<'_> {
     /// The type of the value, or of one item of the list.
     fn item(&self) -> Option<Type> {
         let told = self.told().and_then(|told| told.ty.clone());
-        let count = || self.first(|role| *role == Role::Count).map(|_| Kind::I64.into());
+        let count = || {
+            self.first(|role| *role == Role::Count)
+                .map(|_| Kind::I64.into())
+        };
         told.filter(|ty| ty.kind != Kind::Scalar).or_else(count)
     }
 
     fn is_optional(&self) -> bool {
         match self.told() {
             Some(told) if engine::of(self.findings.driver).is_dynamically_typed() => told.optional,
-            _ => self.first(|role| matches!(role, Role::NullTest | Role::Fallback)).is_some(),
+            _ => self
+                .first(|role| matches!(role, Role::NullTest | Role::Fallback))
+                .is_some(),
         }
     }
 
     fn field(&self, declared: Option<&Declared>, report: &mut Report) -> Field {
         let stated = declared.and_then(|declared| declared.ty.as_ref());
-        let is_list =
-            self.list().is_some() && stated.is_none_or(|ty| matches!(ty.kind, Kind::Array(_) | Kind::Any));
+        let is_list = self.list().is_some()
+            && stated.is_none_or(|ty| matches!(ty.kind, Kind::Array(_) | Kind::Any));
         let found = match self.item() {
-            item if is_list => Some(Kind::array(item.unwrap_or(Kind::Scalar.into()).nullable(false)).into()),
+            item if is_list => {
+                Some(Kind::array(item.unwrap_or(Kind::Scalar.into()).nullable(false)).into())
+            }
             item => item,
         };
         let Some(declared) = declared else {
             let field = Field::new(self.name, found.unwrap_or(Kind::Scalar.into()));
-            return Field { optional: self.is_optional(), ..field };
+            return Field {
+                optional: self.is_optional(),
+                ..field
+            };
         };
         let mut written = Written::clone(declared);
         // Only a JSON column takes any JSON value; elsewhere `any` is any scalar.
-        let found = found.or(stated.filter(|ty| ty.kind == Kind::Any).map(|_| Kind::Scalar.into()));
+        let found = found.or(stated
+            .filter(|ty| ty.kind == Kind::Any)
+            .map(|_| Kind::Scalar.into()));
         if let (Some(ty), Some(found), false) = (&mut written.ty, &found, declared.broken) {
             let is_date = self.told().is_some_and(|told| told.is_date);
             let kind = match (&ty.kind, is_list) {
@@ -176,9 +220,10 @@ impl One<'_> {
         let column = self.told().and_then(|told| told.column.as_deref());
         let is_count = self.first(|role| *role == Role::Count).is_some();
         let (stated, found) = match (stated, found) {
-            (Kind::Array(a), Kind::Array(b)) => {
-                (format!("a list whose item is {}", a.kind), b.kind.to_string())
-            }
+            (Kind::Array(a), Kind::Array(b)) => (
+                format!("a list whose item is {}", a.kind),
+                b.kind.to_string(),
+            ),
             (a, b) => (a.to_string(), b.to_string()),
         };
         let because = match column {
@@ -190,10 +235,13 @@ impl One<'_> {
             None => return,
         };
         report.push(
-            Diagnostic::error(format!("`{}` is declared as {stated}, but {because}", self.name))
-                .at(&declared.span)
-                .also(&self.uses[0].span, "used here")
-                .help("leave the type out to have it inferred, or cast the parameter in the statement"),
+            Diagnostic::error(format!(
+                "`{}` is declared as {stated}, but {because}",
+                self.name
+            ))
+            .at(&declared.span)
+            .also(&self.uses[0].span, "used here")
+            .help("leave the type out to have it inferred, or cast the parameter in the statement"),
         );
     }
 
@@ -205,14 +253,17 @@ impl One<'_> {
             kind => kind,
         };
         let other = match kind {
-            Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Boolean if told.meets_text => "text",
+            Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Boolean if told.meets_text => {
+                "text"
+            }
             _ if told.meets_number && kinds::is_textual(kind) => "a number",
             _ => return,
         };
         let name = self.name;
         let help = match kind {
             _ if !kinds::is_textual(kind) => {
-                "declare it as a string, or write `CAST(.. AS INTEGER)` around the expression".to_owned()
+                "declare it as a string, or write `CAST(.. AS INTEGER)` around the expression"
+                    .to_owned()
             }
             Kind::Decimal => {
                 format!(
@@ -233,27 +284,42 @@ impl One<'_> {
 
     /// Reports what would fail, or be too loose, at the call.
     fn review(&self, field: &Field, declared: Option<&Declared>, report: &mut Report) {
-        let (name, is_strict) = (self.name, engine::of(self.findings.driver).is_strictly_typed());
+        let (name, is_strict) = (
+            self.name,
+            engine::of(self.findings.driver).is_strictly_typed(),
+        );
         let item = match &field.ty.kind {
             Kind::Array(item) if self.list().is_some() => Some(&item.kind),
             _ => None,
         };
         let single = self.first(|role| !matches!(role, Role::List { .. } | Role::NullTest));
         let count = self.first(|role| *role == Role::Count);
-        let fault = if let (Some(_), Some(single), Some(list), false) = (item, single, self.list(), is_strict)
+        let fault = if let (Some(_), Some(single), Some(list), false) =
+            (item, single, self.list(), is_strict)
         {
-            Diagnostic::error(format!("`:{name}` is a list, and here it stands for one value"))
-                .at(&single.span)
-                .also(&list.span, "this makes it a list")
-                .help(format!("a list can be used in `IN (:{name})` and in `:{name} IS NULL`"))
-        } else if let Some(count) = count.filter(|_| !is_strict && field.optional && field.default.is_none())
+            Diagnostic::error(format!(
+                "`:{name}` is a list, and here it stands for one value"
+            ))
+            .at(&single.span)
+            .also(&list.span, "this makes it a list")
+            .help(format!(
+                "a list can be used in `IN (:{name})` and in `:{name} IS NULL`"
+            ))
+        } else if let Some(count) =
+            count.filter(|_| !is_strict && field.optional && field.default.is_none())
         {
-            Diagnostic::error(format!("`{name}` may be left out, but a count of rows cannot be NULL"))
-                .at(declared.map_or(&count.span, |declared| declared.name.span()))
-                .help("give it a `default`")
+            Diagnostic::error(format!(
+                "`{name}` may be left out, but a count of rows cannot be NULL"
+            ))
+            .at(declared.map_or(&count.span, |declared| declared.name.span()))
+            .help("give it a `default`")
         } else if let Some(declared) = declared
             && self.told().is_some_and(|told| told.needs_value)
-            && if field.optional { field.default.is_none() } else { field.ty.nullable }
+            && if field.optional {
+                field.default.is_none()
+            } else {
+                field.ty.nullable
+            }
         {
             Diagnostic::warning(format!("`{name}` may be NULL, but is stored in a column that is NOT NULL"))
                 .at(declared.name.span())

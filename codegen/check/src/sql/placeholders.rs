@@ -129,7 +129,12 @@ impl Hole<'_> {
         casts: &BTreeMap<String, Cast>,
     ) -> Piece {
         let piece = match self.role {
-            Role::List { negated, .. } => Piece::In { param, negated, single, by_instant: false },
+            Role::List { negated, .. } => Piece::In {
+                param,
+                negated,
+                single,
+                by_instant: false,
+            },
             _ => Piece::Param(param, role),
         };
         match casts.get(self.name) {
@@ -142,7 +147,9 @@ impl Hole<'_> {
 /// Scans a tool's whole statement.
 pub fn statement(text: &str, driver: Option<Driver>) -> Result<Scanned<'_>, SqlFault> {
     let tokens = tokens(text, driver)?;
-    let mut statements = tokens.split(|token| token.is(";")).filter(|tokens| !tokens.is_empty());
+    let mut statements = tokens
+        .split(|token| token.is(";"))
+        .filter(|tokens| !tokens.is_empty());
     let first = statements.next().ok_or_else(|| SqlFault {
         message: "`sql` holds no statement".to_owned(),
         range: None,
@@ -162,7 +169,10 @@ pub fn statement(text: &str, driver: Option<Driver>) -> Result<Scanned<'_>, SqlF
 /// Scans what a choice puts in place of its `{name}`.
 pub fn fragment(text: &str, driver: Option<Driver>) -> Result<Scanned<'_>, SqlFault> {
     let tokens = tokens(text, driver)?;
-    match tokens.iter().find(|token| token.is(";") || token.class == Class::Choice) {
+    match tokens
+        .iter()
+        .find(|token| token.is(";") || token.class == Class::Choice)
+    {
         Some(token) => Err(fault(
             token,
             format!("a choice's fragment cannot hold `{}`", token.text),
@@ -172,39 +182,65 @@ pub fn fragment(text: &str, driver: Option<Driver>) -> Result<Scanned<'_>, SqlFa
     }
 }
 
-fn scan<'a>(text: &'a str, tokens: &[Token<'a>], driver: Option<Driver>) -> Result<Scanned<'a>, SqlFault> {
+fn scan<'a>(
+    text: &'a str,
+    tokens: &[Token<'a>],
+    driver: Option<Driver>,
+) -> Result<Scanned<'a>, SqlFault> {
     let mut holes = Vec::new();
     for (index, token) in tokens.iter().enumerate() {
         let role = match (token.class, driver) {
             (Class::Param, _) => role(&tokens[..index], &tokens[index + 1..]),
             (Class::Choice, _) => Role::Choice,
             (Class::Positional, _) => {
-                let name = Some(&token.text[1..]).filter(|name| name.starts_with(char::is_alphabetic));
+                let name =
+                    Some(&token.text[1..]).filter(|name| name.starts_with(char::is_alphabetic));
                 let message = match name {
                     Some(_) => format!("`{}` is not how a tool writes a parameter", token.text),
                     None => format!("the parameter `{}` has no name", token.text),
                 };
-                let help = format!("write `:{}`: callers pass arguments by name", name.unwrap_or("name"));
+                let help = format!(
+                    "write `:{}`: callers pass arguments by name",
+                    name.unwrap_or("name")
+                );
                 return Err(fault(token, message, help));
             }
-            (_, Some(driver)) if token.is("::") && !engine::of(Some(driver)).syntax().postgres_forms => {
+            (_, Some(driver))
+                if token.is("::") && !engine::of(Some(driver)).syntax().postgres_forms =>
+            {
                 let help = "write `CAST(value AS type)`".to_owned();
-                return Err(fault(token, format!("syntax error: {driver} has no `::` casts"), help));
+                return Err(fault(
+                    token,
+                    format!("syntax error: {driver} has no `::` casts"),
+                    help,
+                ));
             }
             _ => continue,
         };
-        holes.push(Hole { name: token.name(), range: token.range(), role });
+        holes.push(Hole {
+            name: token.name(),
+            range: token.range(),
+            role,
+        });
     }
-    let body = tokens.first().zip(tokens.last()).map_or(0..0, |(first, last)| first.start..last.range().end);
+    let body = tokens
+        .first()
+        .zip(tokens.last())
+        .map_or(0..0, |(first, last)| first.start..last.range().end);
     Ok(Scanned { text, body, holes })
 }
 
 /// The role of a parameter that stands between these tokens.
 pub fn role(before: &[Token], after: &[Token]) -> Role {
     match (before, after) {
-        ([earlier @ .., word, open], [close, ..]) if word.is("IN") && open.is("(") && close.is(")") => {
+        ([earlier @ .., word, open], [close, ..])
+            if word.is("IN") && open.is("(") && close.is(")") =>
+        {
             let not = earlier.last().filter(|token| token.is("NOT"));
-            Role::List { whole: not.unwrap_or(word).start..close.range().end, negated: not.is_some() }
+            Role::List {
+                whole: not.unwrap_or(word).start..close.range().end,
+                negated: not.is_some(),
+            }
         }
         ([.., word, open], _)
             if word.is_any("COALESCE IFNULL")
@@ -213,7 +249,9 @@ pub fn role(before: &[Token], after: &[Token]) -> Role {
         {
             Role::Fallback
         }
-        ([earlier @ .., word, open], [next, ..]) if word.is("CAST") && open.is("(") && next.is("AS") => {
+        ([earlier @ .., word, open], [next, ..])
+            if word.is("CAST") && open.is("(") && next.is("AS") =>
+        {
             match role(earlier, past_parenthesis(after)) {
                 Role::NullTest | Role::Fallback => Role::Fallback,
                 _ => Role::Value,
@@ -245,7 +283,9 @@ pub fn past_casts<'t, 'a>(mut tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
     loop {
         tokens = match tokens {
             [before, _, rest @ ..] if before.is("::") || is_in_type && before.is(".") => rest,
-            [word, rest @ ..] if is_in_type && word.is_any("PRECISION VARYING WITH WITHOUT TIME ZONE") => {
+            [word, rest @ ..]
+                if is_in_type && word.is_any("PRECISION VARYING WITH WITHOUT TIME ZONE") =>
+            {
                 rest
             }
             [open, rest @ ..] if is_in_type && open.is("(") => past_parenthesis(rest),
@@ -267,7 +307,11 @@ fn past_parenthesis<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
 }
 
 fn fault(token: &Token, message: String, help: String) -> SqlFault {
-    SqlFault { message, range: Some(token.range()), help: Some(help) }
+    SqlFault {
+        message,
+        range: Some(token.range()),
+        help: Some(help),
+    }
 }
 
 #[cfg(test)]
@@ -279,17 +323,38 @@ mod tests {
     use super::*;
 
     fn names(text: &str, driver: Driver) -> Vec<&str> {
-        statement(text, Some(driver)).unwrap().holes.iter().map(|hole| hole.name).collect()
+        statement(text, Some(driver))
+            .unwrap()
+            .holes
+            .iter()
+            .map(|hole| hole.name)
+            .collect()
     }
 
     #[test]
     fn only_code_holds_parameters() {
         let cases = [
-            (Sqlite, "SELECT ':x', 'it''s :x', \":x\", [:x], `:x`, :a -- :x\n, /* :x */ :b /* :x", "a b"),
+            (
+                Sqlite,
+                "SELECT ':x', 'it''s :x', \":x\", [:x], `:x`, :a -- :x\n, /* :x */ :b /* :x",
+                "a b",
+            ),
             (Sqlite, r"SELECT '\', :a, :城市, :a", "a 城市 a"),
-            (Postgres, r"SELECT E'\' :x', '\', :a::text, $$ :x $$, $q$ $$ :x $q$, a$b$c, :b", "a b"),
-            (Postgres, "SELECT /* /* :x */ :x */ l[lo:hi], l[1:n], l[:a], l[:b : :c], f(n := :d)", "a b c d"),
-            (Postgres, "SELECT doc ? 'k', doc ?| :a, doc @? '$.a', '{x}', JSON_OBJECT('k':v) LIMIT:b", "a b"),
+            (
+                Postgres,
+                r"SELECT E'\' :x', '\', :a::text, $$ :x $$, $q$ $$ :x $q$, a$b$c, :b",
+                "a b",
+            ),
+            (
+                Postgres,
+                "SELECT /* /* :x */ :x */ l[lo:hi], l[1:n], l[:a], l[:b : :c], f(n := :d)",
+                "a b c d",
+            ),
+            (
+                Postgres,
+                "SELECT doc ? 'k', doc ?| :a, doc @? '$.a', '{x}', JSON_OBJECT('k':v) LIMIT:b",
+                "a b",
+            ),
             (
                 Mysql,
                 "SELECT '\\' :x', \"\\\" :x\", `:x`, 1--:a # :x\n, @v := :b, {d '2024-01-01'} -- :x",
@@ -303,14 +368,29 @@ mod tests {
 
     #[test]
     fn the_words_around_a_parameter_give_its_role() {
-        let text =
-            "SELECT 1 WHERE (:a IS NULL OR x not /**/ in ( :a )) AND y IN (:b, :c) ORDER BY {d} LIMIT :e, :f";
-        let roles: Vec<_> = statement(text, None).unwrap().holes.into_iter().map(|hole| hole.role).collect();
-        let list = Role::List { whole: 32..50, negated: true };
+        let text = "SELECT 1 WHERE (:a IS NULL OR x not /**/ in ( :a )) AND y IN (:b, :c) ORDER BY {d} LIMIT :e, :f";
+        let roles: Vec<_> = statement(text, None)
+            .unwrap()
+            .holes
+            .into_iter()
+            .map(|hole| hole.role)
+            .collect();
+        let list = Role::List {
+            whole: 32..50,
+            negated: true,
+        };
         assert_eq!(&text[32..50], "not /**/ in ( :a )");
         assert_eq!(
             roles,
-            [Role::NullTest, list, Role::Value, Role::Value, Role::Choice, Role::Count, Role::Count]
+            [
+                Role::NullTest,
+                list,
+                Role::Value,
+                Role::Value,
+                Role::Choice,
+                Role::Count,
+                Role::Count
+            ]
         );
     }
 
@@ -330,7 +410,11 @@ mod tests {
             (Mysql, r"SELECT 'a\'", "'"),
         ];
         for (driver, text, expected) in cases {
-            assert_eq!(&text[statement(text, Some(driver)).unwrap_err().range.unwrap()], expected, "{text}");
+            assert_eq!(
+                &text[statement(text, Some(driver)).unwrap_err().range.unwrap()],
+                expected,
+                "{text}"
+            );
         }
     }
 
@@ -340,16 +424,33 @@ mod tests {
 
     /// Each way in which `driver` lets `text` stand in a statement without being code.
     fn hidden(text: &str, driver: Driver) -> Vec<String> {
-        let doubled = |quote: &str| format!("{quote}{}{quote}", text.replace(quote, &quote.repeat(2)));
+        let doubled =
+            |quote: &str| format!("{quote}{}{quote}", text.replace(quote, &quote.repeat(2)));
         let escaped = text.replace('\\', r"\\").replace('\'', r"\'");
-        let comments =
-            [format!("-- {}\n", text.replace('\n', " ")), format!("/* {} */", text.replace('*', ""))];
+        let comments = [
+            format!("-- {}\n", text.replace('\n', " ")),
+            format!("/* {} */", text.replace('*', "")),
+        ];
         let quoted = match driver {
-            Sqlite => vec![doubled("'"), doubled("\""), doubled("`"), format!("[{}]", text.replace(']', ""))],
+            Sqlite => vec![
+                doubled("'"),
+                doubled("\""),
+                doubled("`"),
+                format!("[{}]", text.replace(']', "")),
+            ],
             Postgres => {
-                vec![doubled("'"), doubled("\""), format!("E'{escaped}'"), format!("$tag${text}$tag$")]
+                vec![
+                    doubled("'"),
+                    doubled("\""),
+                    format!("E'{escaped}'"),
+                    format!("$tag${text}$tag$"),
+                ]
             }
-            Mysql => vec![format!("'{escaped}'"), doubled("`"), format!("#{}\n", text.replace('\n', " "))],
+            Mysql => vec![
+                format!("'{escaped}'"),
+                doubled("`"),
+                format!("#{}\n", text.replace('\n', " ")),
+            ],
         };
         quoted.into_iter().chain(comments).collect()
     }

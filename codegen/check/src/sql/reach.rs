@@ -40,8 +40,8 @@ pub fn of(tokens: &[Token]) -> Reach {
             }
         }
         // A name with Unicode escapes is not read here, and neither is a statement that was prepared elsewhere.
-        let is_escaped =
-            token.class == Class::Quoted && matches!(&tokens[..at], [.., u, and] if u.is("U") && and.is("&"));
+        let is_escaped = token.class == Class::Quoted
+            && matches!(&tokens[..at], [.., u, and] if u.is("U") && and.is("&"));
         reach.is_unbounded |= is_escaped || (token.is("EXECUTE") && tokens[0].is("EXPLAIN"));
 
         // After a dot or `AS`, even a reserved word is a name.
@@ -56,7 +56,8 @@ pub fn of(tokens: &[Token]) -> Reach {
         } else if is_keyword && token.is_any(EXPRESSION_LIST) {
             lists_relations = false;
         }
-        expects_relation = token.is_any(BEFORE_RELATION) || (token.is_any("( ,") && lists_relations);
+        expects_relation =
+            token.is_any(BEFORE_RELATION) || (token.is_any("( ,") && lists_relations);
     }
     reach
 }
@@ -64,9 +65,12 @@ pub fn of(tokens: &[Token]) -> Reach {
 /// Keeps only the relations that the server has found in the statement, each of which is a `schema.name`.
 pub fn narrow(reach: &mut Reach, found: &[String]) {
     let means = |written: &Name, found: &String| found.ends_with(&format!(".{}", written.name));
-    reach.relations.retain(|written| found.iter().any(|found| means(written, found)));
-    let all_are_written =
-        found.iter().all(|found| reach.relations.iter().any(|written| means(written, found)));
+    reach
+        .relations
+        .retain(|written| found.iter().any(|found| means(written, found)));
+    let all_are_written = found
+        .iter()
+        .all(|found| reach.relations.iter().any(|written| means(written, found)));
     reach.is_unbounded |= !all_are_written;
 }
 
@@ -95,7 +99,10 @@ pub fn path(tokens: &[Token]) -> (Name, usize) {
         length += 2;
     }
     let schema = length.checked_sub(3).map(|at| spelling(&tokens[at]));
-    (Name::new(schema.as_deref(), &spelling(&tokens[length - 1])), length)
+    (
+        Name::new(schema.as_deref(), &spelling(&tokens[length - 1])),
+        length,
+    )
 }
 
 #[cfg(test)]
@@ -151,7 +158,13 @@ mod tests {
         assert!(reach(r#"SELECT 1 FROM U&"\0074""#).is_unbounded);
         let mut narrowed = reach("WITH c AS (TABLE s.t) TABLE c");
         narrow(&mut narrowed, &["s.t".to_owned()]);
-        assert_eq!(narrowed, Reach { relations: [Name::new(Some("s"), "t")].into(), ..narrowed.clone() });
+        assert_eq!(
+            narrowed,
+            Reach {
+                relations: [Name::new(Some("s"), "t")].into(),
+                ..narrowed.clone()
+            }
+        );
         assert!(!narrowed.is_unbounded);
         narrow(&mut narrowed, &["s.t".to_owned(), "s.other".to_owned()]);
         assert!(narrowed.is_unbounded);

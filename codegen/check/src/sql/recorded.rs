@@ -8,7 +8,9 @@ use super::database::Failure;
 use super::engine::postgres::throwaway::{self, Throwaway};
 use super::engine::server::{Question, Server, ask, describe_type};
 use crate::files::DATA_BYTES;
-use crate::lock::{Answer, COMMAND, LockFile, LockedDatasource, LockedType, file_name, server_drift};
+use crate::lock::{
+    Answer, COMMAND, LockFile, LockedDatasource, LockedType, file_name, server_drift,
+};
 use crate::resources::DatasourceEntry;
 use crate::scripts::fingerprints;
 use crate::tree::Text;
@@ -56,12 +58,19 @@ impl Recorded {
             _ => Err("does not exist".to_owned()),
         };
         let schema = fingerprints(&entry.scripts);
-        let schema_drift = locked.as_ref().ok().filter(|_| !schema.is_empty()).and_then(|locked| {
-            // A file has the origins of its columns only if `types` named a column when it was written.
-            let mut keys = entry.types.iter().map(|(key, _)| key.as_str());
-            let new_column = keys.find(|key| key.contains('.') && !locked.types.contains_key(*key));
-            locked.schema_drift(&schema).or(new_column.map(|key| format!("`{key}` is new under `types`")))
-        });
+        let schema_drift = locked
+            .as_ref()
+            .ok()
+            .filter(|_| !schema.is_empty())
+            .and_then(|locked| {
+                // A file has the origins of its columns only if `types` named a column when it was written.
+                let mut keys = entry.types.iter().map(|(key, _)| key.as_str());
+                let new_column =
+                    keys.find(|key| key.contains('.') && !locked.types.contains_key(*key));
+                locked
+                    .schema_drift(&schema)
+                    .or(new_column.map(|key| format!("`{key}` is new under `types`")))
+            });
         Some(Self {
             entry: entry.clone(),
             locked,
@@ -74,7 +83,9 @@ impl Recorded {
     }
 
     pub fn driver(&self) -> Option<Driver> {
-        self.entry.driver.or(self.locked.as_ref().ok().map(|locked| locked.driver))
+        self.entry
+            .driver
+            .or(self.locked.as_ref().ok().map(|locked| locked.driver))
     }
 
     pub fn checked_on(&self) -> Option<ServerVersion> {
@@ -101,8 +112,17 @@ impl Recorded {
         span: &Span,
         report: &mut Report,
     ) -> Result<Answer, Failure> {
-        let file = self.entry.lock.as_ref().map(|lock| file_name(lock, tool)).unwrap_or_default();
-        let entry = self.locked.as_ref().ok().and_then(|locked| locked.entry(&file, tool, question.text));
+        let file = self
+            .entry
+            .lock
+            .as_ref()
+            .map(|lock| file_name(lock, tool))
+            .unwrap_or_default();
+        let entry = self
+            .locked
+            .as_ref()
+            .ok()
+            .and_then(|locked| locked.entry(&file, tool, question.text));
         let recorded = entry.map(|entry| &entry.answer);
         let answered = entry.and_then(|entry| self.locked.as_ref().ok()?.server_of(entry));
         let behind = match (self.current(), recorded) {
@@ -117,8 +137,12 @@ impl Recorded {
                 format!("the statement of `{tool}` has changed since the lock file was written"),
                 span,
             ),
-            (Ok(_), None) => Behind::Entry(format!("the lock file has no entry for `{tool}`"), span),
-            (Ok(_), Some(_)) if let Some(why) = self.other_server(answered, report) => Behind::File(why),
+            (Ok(_), None) => {
+                Behind::Entry(format!("the lock file has no entry for `{tool}`"), span)
+            }
+            (Ok(_), Some(_)) if let Some(why) = self.other_server(answered, report) => {
+                Behind::File(why)
+            }
             (Ok(locked), Some(answer)) => {
                 let unsuited = answer.unsuited(question, locked.driver);
                 // A declared type that contradicts the server's is reported as that, unless a cast may mend it.
@@ -129,12 +153,16 @@ impl Recorded {
                     return Ok(answer.clone());
                 }
                 Behind::Entry(
-                    format!("the `params` of `{tool}` have changed since the lock file was written"),
+                    format!(
+                        "the `params` of `{tool}` have changed since the lock file was written"
+                    ),
                     span,
                 )
             }
         };
-        let asked = self.ask(&behind, report, |server| ask(server, Driver::Postgres, question));
+        let asked = self.ask(&behind, report, |server| {
+            ask(server, Driver::Postgres, question)
+        });
         let mut answer = asked.ok_or(Failure::Reported)??;
         if let Some(recorded) = recorded {
             answer.keep_options(recorded);
@@ -156,13 +184,20 @@ impl Recorded {
     }
 
     /// What is known of a key under `types`. The outer `None` is a fault that was reported.
-    pub fn describe_type(&self, key: &Text, what: &str, report: &mut Report) -> Option<Option<LockedType>> {
+    pub fn describe_type(
+        &self,
+        key: &Text,
+        what: &str,
+        report: &mut Report,
+    ) -> Option<Option<LockedType>> {
         let behind = match self.current().map(|locked| locked.types.get(key.as_str())) {
             Ok(Some(known)) => return Some(Some(known.clone())),
             Ok(None) => Behind::Entry(format!("the lock file has no {what} `{key}`"), key.span()),
             Err(why) => Behind::File(why),
         };
-        let described = self.ask(&behind, report, |server| describe_type(server, Driver::Postgres, key))?;
+        let described = self.ask(&behind, report, |server| {
+            describe_type(server, Driver::Postgres, key)
+        })?;
         self.warn(&behind, report);
         Some(described)
     }
@@ -172,7 +207,9 @@ impl Recorded {
             && self.driver() == Some(Driver::Postgres)
             && !self.entry.scripts.is_empty();
         let start = || Throwaway::start(&self.entry).map(|started| started.map(RefCell::new));
-        self.server.get_or_init(|| can_start.then(start).flatten()).as_ref()
+        self.server
+            .get_or_init(|| can_start.then(start).flatten())
+            .as_ref()
     }
 
     /// Puts a question to the throw-away server, or reports why there is none.
@@ -188,9 +225,8 @@ impl Recorded {
                 self.note_answer_of(session.version());
                 match question(session) {
                     Ok(answer) => return Some(answer),
-                    Err(why) => {
-                        Diagnostic::error(format!("the throw-away server failed: {why}")).at(&self.entry.span)
-                    }
+                    Err(why) => Diagnostic::error(format!("the throw-away server failed: {why}"))
+                        .at(&self.entry.span),
                 }
             }
             Some(Err(fault)) => fault.clone(),
@@ -198,14 +234,18 @@ impl Recorded {
             None if self.entry.scripts.is_empty() && matches!(behind, Behind::Entry(..)) => {
                 self.unanswerable(behind)
             }
-            None => self.verdict.get_or_init(|| self.unanswerable(behind)).clone(),
+            None => self
+                .verdict
+                .get_or_init(|| self.unanswerable(behind))
+                .clone(),
         };
         report.push(fault);
         None
     }
 
     fn unanswerable(&self, behind: &Behind) -> Diagnostic {
-        let scratch = format!("`{COMMAND} --scratch-url URL`, with a server on which it may make a database");
+        let scratch =
+            format!("`{COMMAND} --scratch-url URL`, with a server on which it may make a database");
         let help = match self.driver() {
             _ if self.entry.scripts.is_empty() => {
                 return self
@@ -213,7 +253,8 @@ impl Recorded {
                     .help(format!("run `{COMMAND}` with the database in reach"));
             }
             Some(Driver::Postgres) if self.may_start_server && cfg!(feature = "postgres") => {
-                let any = "install PostgreSQL's server programs (`initdb` and `postgres` were not found)";
+                let any =
+                    "install PostgreSQL's server programs (`initdb` and `postgres` were not found)";
                 let install = throwaway::programs().how_to_install(&self.entry);
                 format!("{}, or run {scratch}", install.as_deref().unwrap_or(any))
             }
@@ -224,7 +265,9 @@ impl Recorded {
         } else {
             format!("add `lock: toolwright.lock`; then {help}")
         };
-        self.describe(behind, Diagnostic::error).help(help).about_the_machine()
+        self.describe(behind, Diagnostic::error)
+            .help(help)
+            .about_the_machine()
     }
 
     fn warn(&self, behind: &Behind, report: &mut Report) {
@@ -233,7 +276,9 @@ impl Recorded {
                 "a throw-away server has checked the statements; run `{COMMAND}` and commit the file"
             );
             report.push(
-                self.verdict.get_or_init(|| self.describe(behind, Diagnostic::warning).help(help)).clone(),
+                self.verdict
+                    .get_or_init(|| self.describe(behind, Diagnostic::warning).help(help))
+                    .clone(),
             );
         }
     }
@@ -241,10 +286,11 @@ impl Recorded {
     fn describe(&self, behind: &Behind, level: fn(String) -> Diagnostic) -> Diagnostic {
         let name = self.entry.name.as_deref().unwrap_or_default();
         match (behind, &self.entry.lock) {
-            (_, None) => {
-                level(format!("there is no server to check the SQL for `{name}`")).at(&self.entry.span)
+            (_, None) => level(format!("there is no server to check the SQL for `{name}`"))
+                .at(&self.entry.span),
+            (Behind::File(why), Some(lock)) => {
+                level(format!("the lock file `{lock}` {why}")).at(lock.span())
             }
-            (Behind::File(why), Some(lock)) => level(format!("the lock file `{lock}` {why}")).at(lock.span()),
             (Behind::Entry(message, span), Some(_)) if self.entry.scripts.is_empty() => {
                 level(message.clone()).at(span)
             }
@@ -264,18 +310,24 @@ enum Behind<'a> {
 
 impl std::fmt::Debug for Recorded {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Recorded").field("locked", &self.locked).finish_non_exhaustive()
+        f.debug_struct("Recorded")
+            .field("locked", &self.locked)
+            .finish_non_exhaustive()
     }
 }
 
 /// The datasource's part of a lock file. The error completes "the lock file ..".
 fn section(entry: &DatasourceEntry, text: &str) -> Result<LockedDatasource, String> {
     let name = entry.name.as_deref().unwrap_or_default();
-    match (LockFile::parse(text)?.datasources.remove(name), entry.driver) {
+    match (
+        LockFile::parse(text)?.datasources.remove(name),
+        entry.driver,
+    ) {
         (None, _) => Err(format!("has nothing for the datasource `{name}`")),
-        (Some(locked), Some(driver)) if driver != locked.driver => {
-            Err(format!("was written for {}, but `{name}` is {driver}", locked.driver))
-        }
+        (Some(locked), Some(driver)) if driver != locked.driver => Err(format!(
+            "was written for {}, but `{name}` is {driver}",
+            locked.driver
+        )),
         (Some(locked), _) => Ok(locked),
     }
 }

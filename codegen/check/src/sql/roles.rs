@@ -21,18 +21,23 @@ pub fn of(tokens: &[Token]) -> Vec<Role> {
             Role::Value
         }
     };
-    (0..tokens.len()).filter(|at| tokens[*at].class == Class::Param).map(role).collect()
+    (0..tokens.len())
+        .filter(|at| tokens[*at].class == Class::Param)
+        .map(role)
+        .collect()
 }
 
 /// Whether a test that follows is of the parameter alone. In `a + :b IS NULL` it is of the sum.
 pub(super) fn starts_operand(before: &[Token]) -> bool {
-    let Some((last, earlier)) = before.split_last() else { return true };
+    let Some((last, earlier)) = before.split_last() else {
+        return true;
+    };
     if last.is("AND") {
         // The `AND` of `a BETWEEN b AND :c` joins no conditions.
         let mut depth = 0;
         let word = earlier.iter().rev().find(|token| {
-            depth +=
-                i32::from(token.is(")") || token.is("END")) - i32::from(token.is("(") || token.is("CASE"));
+            depth += i32::from(token.is(")") || token.is("END"))
+                - i32::from(token.is("(") || token.is("CASE"));
             depth < 0 || (depth == 0 && token.is_any("AND BETWEEN"))
         });
         return !word.is_some_and(|word| word.is("BETWEEN"));
@@ -68,7 +73,9 @@ fn is_stored(before: &[Token]) -> bool {
             }
             depth == 0
                 && has("SET UPDATE")
-                && earlier.last().is_some_and(|start| start.is_any("SET UPDATE ,"))
+                && earlier
+                    .last()
+                    .is_some_and(|start| start.is_any("SET UPDATE ,"))
         }
         [first, .., last] if first.is_any("INSERT REPLACE") && last.is_any("( ,") => {
             depth == 1 && has("VALUES VALUE") && !has("UPDATE")
@@ -86,10 +93,22 @@ mod tests {
     #[test]
     fn the_words_around_a_parameter_decide_how_it_is_bound() {
         for (text, expected) in [
-            ("SELECT DISTINCT :a IS NULL, '--' AND (:a /* b */ IS NOT NULL)", &[Presence, Presence][..]),
-            ("SELECT a BETWEEN (b AND c) AND :a IS NULL AND :b ISNULL", &[Value, Presence]),
-            ("SELECT a LIKE :a IS NULL, :b::text IS NULL, 1 + :c IS NULL", &[Value, Value, Number]),
-            ("UPDATE t SET t.a = :a, b = f(:b) WHERE c = :c LIMIT :d", &[Number, Value, Value, Number]),
+            (
+                "SELECT DISTINCT :a IS NULL, '--' AND (:a /* b */ IS NOT NULL)",
+                &[Presence, Presence][..],
+            ),
+            (
+                "SELECT a BETWEEN (b AND c) AND :a IS NULL AND :b ISNULL",
+                &[Value, Presence],
+            ),
+            (
+                "SELECT a LIKE :a IS NULL, :b::text IS NULL, 1 + :c IS NULL",
+                &[Value, Value, Number],
+            ),
+            (
+                "UPDATE t SET t.a = :a, b = f(:b) WHERE c = :c LIMIT :d",
+                &[Number, Value, Value, Number],
+            ),
             ("INSERT INTO t VALUES (:a, f(:b))", &[Number, Value]),
         ] {
             assert_eq!(super::of(&tokens(text, None).unwrap()), expected, "{text}");

@@ -51,7 +51,8 @@ fn placeholder_in_code(placed: &Placed, driver: Driver, report: &mut Report) {
     // A script that cannot be cut gets its error when it is applied.
     let statements = statements(placed, driver).unwrap_or_default();
     // SQLite takes `"text"` for a string where it names nothing.
-    let is_text = |class| class == Class::String || (class == Class::Quoted && driver == Driver::Sqlite);
+    let is_text =
+        |class| class == Class::String || (class == Class::Quoted && driver == Driver::Sqlite);
     let tokens = statements.iter().flat_map(|statement| statement.tokens());
     for token in tokens.filter(|token| !is_text(token.class)) {
         if let Some((range, fault)) = placed.unfilled_in(token.range()) {

@@ -17,14 +17,19 @@ pub(super) fn check(
 ) -> Reach {
     let mut reach = reach::of(tokens);
     let Some(Analysis { access, .. }) = analysis else {
-        return Reach { is_unbounded: true, ..reach };
+        return Reach {
+            is_unbounded: true,
+            ..reach
+        };
     };
     if let Some(relations) = &access.relations {
         reach::narrow(&mut reach, relations);
     }
     let place_of = |name: &str| {
         let bare = name.rsplit('.').next().unwrap_or(name).trim_matches('"');
-        let token = tokens.iter().find(|token| token.is_name() && reach::spelling(token) == bare);
+        let token = tokens
+            .iter()
+            .find(|token| token.is_name() && reach::spelling(token) == bare);
         variant.span(token.map(Token::range))
     };
     for leak in &access.leaks {
@@ -35,8 +40,9 @@ pub(super) fn check(
         let doubt = Diagnostic::warning(format!(
             "the function `{function}` is `SECURITY DEFINER`, so row-level security may not hold for what it reads and writes"
         ));
-        let help =
-            format!("make it `SECURITY INVOKER`, or see that it keeps to the tenant itself; {BYPASS_HINT}");
+        let help = format!(
+            "make it `SECURITY INVOKER`, or see that it keeps to the tenant itself; {BYPASS_HINT}"
+        );
         report.push(doubt.at(&place_of(function)).help(help));
     }
     reach

@@ -6,8 +6,7 @@ use super::lexer::{Class, Token};
 use crate::analysis::SqlFault;
 use crate::suggest::did_you_mean;
 
-const ALLOWED: &str =
-    "SELECT WITH VALUES TABLE INSERT UPDATE DELETE REPLACE MERGE CALL SHOW EXPLAIN TRUNCATE REFRESH";
+const ALLOWED: &str = "SELECT WITH VALUES TABLE INSERT UPDATE DELETE REPLACE MERGE CALL SHOW EXPLAIN TRUNCATE REFRESH";
 
 /// Refuses what would change the schema, or leave a pooled connection in another state than it had.
 pub fn allow(tokens: &[Token]) -> Result<(), SqlFault> {
@@ -15,8 +14,12 @@ pub fn allow(tokens: &[Token]) -> Result<(), SqlFault> {
         Some(first) if !first.is_any(ALLOWED) => Err(SqlFault {
             message: format!("a tool's statement cannot start with `{}`", first.text),
             range: Some(first.range()),
-            help: did_you_mean(first.text, ALLOWED.split(' '))
-                .or_else(|| Some(format!("it starts with one of {}", ALLOWED.replace(' ', ", ")))),
+            help: did_you_mean(first.text, ALLOWED.split(' ')).or_else(|| {
+                Some(format!(
+                    "it starts with one of {}",
+                    ALLOWED.replace(' ', ", ")
+                ))
+            }),
         }),
         _ => Ok(()),
     }
@@ -24,7 +27,9 @@ pub fn allow(tokens: &[Token]) -> Result<(), SqlFault> {
 
 /// What sort of statement it is.
 pub fn of(tokens: &[Token]) -> Verb {
-    let Some(first) = tokens.iter().find(|token| !token.is("(")) else { return Verb::Other };
+    let Some(first) = tokens.iter().find(|token| !token.is("(")) else {
+        return Verb::Other;
+    };
     if first.is("CALL") {
         Verb::Call
     } else if !first.is_any("SELECT WITH VALUES TABLE INSERT UPDATE DELETE REPLACE MERGE") {
@@ -46,14 +51,20 @@ pub fn write<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t Token<'a>> {
         (token.is_any("INSERT UPDATE DELETE REPLACE MERGE") && starts && has_target)
             || (token.is_any("TRUNCATE REFRESH") && at == 0)
             || (token.is("INTO") && !before.is_some_and(|before| before.is_any(". AS")))
-            || (token.is_any("UPDATE SHARE") && before.is_some_and(|before| before.is_any("FOR KEY")))
+            || (token.is_any("UPDATE SHARE")
+                && before.is_some_and(|before| before.is_any("FOR KEY")))
     };
-    tokens.iter().enumerate().find(writes).map(|(_, token)| token)
+    tokens
+        .iter()
+        .enumerate()
+        .find(writes)
+        .map(|(_, token)| token)
 }
 
 /// Whether the statement gives rows. A procedure may or may not.
 pub fn gives_rows(tokens: &[Token]) -> bool {
-    let verbs = "SELECT VALUES TABLE SHOW EXPLAIN CALL INSERT UPDATE DELETE REPLACE MERGE TRUNCATE REFRESH";
+    let verbs =
+        "SELECT VALUES TABLE SHOW EXPLAIN CALL INSERT UPDATE DELETE REPLACE MERGE TRUNCATE REFRESH";
     let verb = outermost(tokens).find(|(_, token)| token.is_any(verbs));
     verb.is_none_or(|(_, verb)| verb.is_any("SELECT VALUES TABLE SHOW EXPLAIN CALL"))
         || outermost(tokens).any(|(_, token)| token.is("RETURNING"))
@@ -86,7 +97,11 @@ pub fn is_harmless(name: &str) -> bool {
 pub fn outermost<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = (usize, &'t Token<'a>)> {
     let mut depth = 0_usize;
     tokens.iter().enumerate().filter(move |(_, token)| {
-        let symbol = if token.class == Class::Symbol { token.text } else { "" };
+        let symbol = if token.class == Class::Symbol {
+            token.text
+        } else {
+            ""
+        };
         depth = depth.saturating_sub(usize::from(matches!(symbol, ")" | "]")));
         let outside = depth == 0;
         depth += usize::from(matches!(symbol, "(" | "["));
@@ -102,17 +117,33 @@ mod tests {
     #[test]
     fn the_words_tell_writes_and_rows() {
         let cases = [
-            ("SELECT replace(a, 'x', 'y'), t.delete, 'INSERT x' FROM t", None, true),
+            (
+                "SELECT replace(a, 'x', 'y'), t.delete, 'INSERT x' FROM t",
+                None,
+                true,
+            ),
             ("(SELECT 1) UNION (SELECT 2)", None, true),
             ("SELECT a FROM t FOR NO KEY UPDATE", Some("UPDATE"), true),
-            ("WITH gone AS (DELETE FROM t RETURNING a) SELECT a FROM gone", Some("DELETE"), true),
-            ("WITH old AS (SELECT 1) update t SET a = 1", Some("update"), false),
+            (
+                "WITH gone AS (DELETE FROM t RETURNING a) SELECT a FROM gone",
+                Some("DELETE"),
+                true,
+            ),
+            (
+                "WITH old AS (SELECT 1) update t SET a = 1",
+                Some("update"),
+                false,
+            ),
             ("INSERT INTO t SELECT 1", Some("INSERT"), false),
             ("INSERT INTO t VALUES (1) RETURNING a", Some("INSERT"), true),
         ];
         for (text, word, rows) in cases {
             let tokens = tokens(text, None).unwrap();
-            assert_eq!((write(&tokens).map(|token| token.text), gives_rows(&tokens)), (word, rows), "{text}");
+            assert_eq!(
+                (write(&tokens).map(|token| token.text), gives_rows(&tokens)),
+                (word, rows),
+                "{text}"
+            );
         }
     }
 }

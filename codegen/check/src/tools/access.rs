@@ -17,8 +17,14 @@ pub(super) fn read(
             None => signature.scopes.push(scope.to_string()),
         }
     }
-    let Some(question) = table.text("confirm", report) else { return };
-    if question.trim().is_empty() || table.get("confirm").is_some_and(|node| node.as_flag().is_some()) {
+    let Some(question) = table.text("confirm", report) else {
+        return;
+    };
+    if question.trim().is_empty()
+        || table
+            .get("confirm")
+            .is_some_and(|node| node.as_flag().is_some())
+    {
         let fault = Diagnostic::error("`confirm` is the question to ask").at(question.span());
         return report.push(fault.help("write one such as `\"Refund {amount} on order {id}?\"`"));
     }
@@ -28,13 +34,22 @@ pub(super) fn read(
         return;
     }
     for (range, name) in confirm::placeholders(&question) {
-        let fault = match signature.params.iter().find(|param| param.field.name == name) {
-            Some(param) if param.from == Some(ContextField::Auth) => {
-                Diagnostic::error(format!("`{name}` is a credential, which no question may show"))
-            }
+        let fault = match signature
+            .params
+            .iter()
+            .find(|param| param.field.name == name)
+        {
+            Some(param) if param.from == Some(ContextField::Auth) => Diagnostic::error(format!(
+                "`{name}` is a credential, which no question may show"
+            )),
             Some(_) => continue,
-            None => Diagnostic::error(format!("there is no parameter `{name}`"))
-                .suggest(name, signature.params.iter().map(|param| param.field.name.as_str())),
+            None => Diagnostic::error(format!("there is no parameter `{name}`")).suggest(
+                name,
+                signature
+                    .params
+                    .iter()
+                    .map(|param| param.field.name.as_str()),
+            ),
         };
         report.push(fault.at(&question.span_of(range)));
     }

@@ -29,13 +29,23 @@ pub struct Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     pub fn push(&mut self, param: Param, declared: Option<&'a Declared>, span: &Span) -> usize {
-        self.by_member.insert(names::member(&param.field.name), self.all.len());
-        self.all.push(Argument { param, declared, span: span.clone(), used: false });
+        self.by_member
+            .insert(names::member(&param.field.name), self.all.len());
+        self.all.push(Argument {
+            param,
+            declared,
+            span: span.clone(),
+            used: false,
+        });
         self.all.len() - 1
     }
 
     pub fn declare(&mut self, declared: &'a Declared, report: &mut Report) {
-        self.push(declared.param(None, report), Some(declared), declared.name.span());
+        self.push(
+            declared.param(None, report),
+            Some(declared),
+            declared.name.span(),
+        );
     }
 
     /// The index of the parameter that the placeholder at `at` names.
@@ -49,7 +59,11 @@ impl<'a> Arguments<'a> {
         if argument.param.field.name != name {
             let help = format!("did you mean `{{{}}}`?", argument.param.field.name);
             let fault = Diagnostic::error(format!("there is no parameter `{name}`")).at(at);
-            report.push(fault.also(&argument.span, "it is spelt this way here").help(help));
+            report.push(
+                fault
+                    .also(&argument.span, "it is spelt this way here")
+                    .help(help),
+            );
         }
         index
     }
@@ -57,10 +71,18 @@ impl<'a> Arguments<'a> {
     /// The undeclared placeholder that looks like a misspelling of the unused parameter at `index`.
     pub fn misspelling_of(&self, index: usize) -> Option<&Argument<'a>> {
         // Real tools have few placeholders, and the search is quadratic.
-        let undeclared =
-            || self.all.iter().rev().take(100).filter(|other| other.declared.is_none() && other.used);
+        let undeclared = || {
+            self.all
+                .iter()
+                .rev()
+                .take(100)
+                .filter(|other| other.declared.is_none() && other.used)
+        };
         let name = &self.all[index].param.field.name;
-        let near = suggest::nearest(name, undeclared().map(|other| other.param.field.name.as_str()))?;
+        let near = suggest::nearest(
+            name,
+            undeclared().map(|other| other.param.field.name.as_str()),
+        )?;
         undeclared().find(|other| other.param.field.name == near)
     }
 
@@ -73,20 +95,32 @@ impl<'a> Arguments<'a> {
             }
             Content::Map(entries) => match unquoted_placeholder(node) {
                 Some(name) => {
-                    let fault =
-                        Diagnostic::error(format!("YAML reads `{{{name}}}` as a mapping, not a placeholder"));
-                    report.push(fault.at(name.span()).help(format!("put it in quotes: `\"{{{name}}}\"`")));
+                    let fault = Diagnostic::error(format!(
+                        "YAML reads `{{{name}}}` as a mapping, not a placeholder"
+                    ));
+                    report.push(
+                        fault
+                            .at(name.span())
+                            .help(format!("put it in quotes: `\"{{{name}}}\"`")),
+                    );
                     JsonTemplate::Param(self.refer(name, name.span(), report))
                 }
-                None => {
-                    JsonTemplate::Object(entries.iter().map(|entry| self.member(entry, report)).collect())
-                }
+                None => JsonTemplate::Object(
+                    entries
+                        .iter()
+                        .map(|entry| self.member(entry, report))
+                        .collect(),
+                ),
             },
             _ => JsonTemplate::Constant(node.to_json()),
         }
     }
 
-    pub fn member(&mut self, Entry { key, value }: &Entry, report: &mut Report) -> (String, JsonTemplate) {
+    pub fn member(
+        &mut self,
+        Entry { key, value }: &Entry,
+        report: &mut Report,
+    ) -> (String, JsonTemplate) {
         if let Some(name) = key.strip_prefix('{').and_then(|key| key.strip_suffix('}')) {
             self.refer(name, key.span(), report);
             let fault = Diagnostic::error("a placeholder cannot be a key").at(key.span());
@@ -101,8 +135,8 @@ impl<'a> Arguments<'a> {
 
     fn leaf(&mut self, text: &Text, report: &mut Report) -> JsonTemplate {
         let mut lookup = |name: &str, at: &Span, report: &mut Report| self.refer(name, at, report);
-        let parsed =
-            template::parse(text, 0..text.len(), Braces::Mixed, &mut lookup, report).unwrap_or_default();
+        let parsed = template::parse(text, 0..text.len(), Braces::Mixed, &mut lookup, report)
+            .unwrap_or_default();
         self.warn_of_lookalikes(text, report);
         self.note_text(&parsed.0);
         match parsed.0.as_slice() {
@@ -113,8 +147,13 @@ impl<'a> Arguments<'a> {
 
     /// Notes a text that is sent whole or not at all.
     pub fn note_text(&mut self, parts: &[Part]) {
-        let params =
-            parts.iter().filter_map(|part| if let Part::Param(index) = part { Some(*index) } else { None });
+        let params = parts.iter().filter_map(|part| {
+            if let Part::Param(index) = part {
+                Some(*index)
+            } else {
+                None
+            }
+        });
         self.texts.push(params.collect());
     }
 
@@ -124,10 +163,13 @@ impl<'a> Arguments<'a> {
             let field = &self.all[*index].param.field;
             (field.ty.nullable || field.optional) && field.default.is_none()
         };
-        let (mut is_sent, mut lost_with) = (vec![false; self.all.len()], vec![None; self.all.len()]);
+        let (mut is_sent, mut lost_with) =
+            (vec![false; self.all.len()], vec![None; self.all.len()]);
         for text in &self.texts {
             match text.iter().copied().find(may_be_absent) {
-                Some(absent) => text.iter().for_each(|index| lost_with[*index] = Some(absent)),
+                Some(absent) => text
+                    .iter()
+                    .for_each(|index| lost_with[*index] = Some(absent)),
                 None => text.iter().for_each(|index| is_sent[*index] = true),
             }
         }
@@ -150,19 +192,29 @@ impl<'a> Arguments<'a> {
 
     /// Other systems write a placeholder `{{ name }}` or `${name}`, which here would be sent as it is.
     pub fn warn_of_lookalikes(&self, text: &Text, report: &mut Report) {
-        for (open, close, meaning) in [("{{", "}}", "text"), ("${", "}", "an environment variable")] {
+        for (open, close, meaning) in [("{{", "}}", "text"), ("${", "}", "an environment variable")]
+        {
             for (start, _) in text.match_indices(open) {
                 let inner = &text[start + open.len()..];
-                let end = inner.find(['{', '}']).filter(|end| inner[*end..].starts_with(close));
-                let Some(name) = end.map(|end| &inner[..end]) else { continue };
-                let found = self.by_member.get(&names::member(name)).map(|index| &self.all[*index]);
+                let end = inner
+                    .find(['{', '}'])
+                    .filter(|end| inner[*end..].starts_with(close));
+                let Some(name) = end.map(|end| &inner[..end]) else {
+                    continue;
+                };
+                let found = self
+                    .by_member
+                    .get(&names::member(name))
+                    .map(|index| &self.all[*index]);
                 if found.is_some_and(|argument| {
                     argument.declared.is_some() && argument.param.field.name == name.trim()
                 }) {
                     report.push(
-                        Diagnostic::warning(format!("`{open}{name}{close}` is {meaning}, not the parameter"))
-                            .at(&text.span_of(start..start + open.len() + name.len() + close.len()))
-                            .help(format!("for the parameter, write `{{{}}}`", name.trim())),
+                        Diagnostic::warning(format!(
+                            "`{open}{name}{close}` is {meaning}, not the parameter"
+                        ))
+                        .at(&text.span_of(start..start + open.len() + name.len() + close.len()))
+                        .help(format!("for the parameter, write `{{{}}}`", name.trim())),
                     );
                 }
             }
@@ -170,13 +222,18 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn into_params(self) -> Vec<Param> {
-        self.all.into_iter().map(|argument| argument.param).collect()
+        self.all
+            .into_iter()
+            .map(|argument| argument.param)
+            .collect()
     }
 }
 
 /// The name in `{name}`, which without quotes is a mapping with one key and no value.
 fn unquoted_placeholder(node: &Node) -> Option<&Text> {
-    let [Entry { key, value }] = node.as_map()? else { return None };
+    let [Entry { key, value }] = node.as_map()? else {
+        return None;
+    };
     let after = &key.span().source().text()[key.span().range().end..];
     (value.is_null() && after.trim_start().starts_with('}')).then_some(key)
 }

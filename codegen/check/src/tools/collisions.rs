@@ -24,20 +24,28 @@ impl TakenNames {
         if let Some(first) = self.placeholders.get(&placeholder) {
             let message = match first.as_str() == name.as_str() {
                 true => format!("there are two tools named `{name}`"),
-                false => format!("`{first}` and `{name}` would both have the placeholder `{placeholder}`"),
+                false => format!(
+                    "`{first}` and `{name}` would both have the placeholder `{placeholder}`"
+                ),
             };
             return report.push(clash(message, name, first));
         }
         self.placeholders.insert(placeholder, name.clone());
 
         let base = names::pascal(name);
-        let mut wanted = ["", "Call", "Node"].map(|suffix| (format!("{base}{suffix}"), None)).to_vec();
+        let mut wanted = ["", "Call", "Node"]
+            .map(|suffix| (format!("{base}{suffix}"), None))
+            .to_vec();
         for generated in tool.map(Tool::generated_types).unwrap_or_default() {
-            wanted.push((generated.name, generated.is_shared.then(|| members(&generated.shape))));
+            wanted.push((
+                generated.name,
+                generated.is_shared.then(|| members(&generated.shape)),
+            ));
         }
         for (own, members) in wanted {
             if let (Some(ours), Some(theirs)) = (&members, self.shared.get(&own)) {
-                let Some(at) = (0..ours.len().max(theirs.len())).find(|at| ours.get(*at) != theirs.get(*at))
+                let Some(at) =
+                    (0..ours.len().max(theirs.len())).find(|at| ours.get(*at) != theirs.get(*at))
                 else {
                     continue;
                 };
@@ -47,7 +55,9 @@ impl TakenNames {
                 let message = format!(
                     "`{first}` and `{name}` disagree on `{own}`: where one has {theirs}, the other has {ours}"
                 );
-                let fault = Diagnostic::error(message).at(name.span()).also(first.span(), "the other one");
+                let fault = Diagnostic::error(message)
+                    .at(name.span())
+                    .also(first.span(), "the other one");
                 return report.push(fault.help(
                     "select the same columns in the same order, and state any difference under `columns`",
                 ));
@@ -75,16 +85,22 @@ impl TakenNames {
 }
 
 fn clash(message: String, name: &Text, first: &Text) -> Diagnostic {
-    Diagnostic::error(message).at(name.span()).also(first.span(), "the other one").help("rename one of them")
+    Diagnostic::error(message)
+        .at(name.span())
+        .also(first.span(), "the other one")
+        .help("rename one of them")
 }
 
 fn members(shape: &names::Shape) -> Vec<String> {
     match shape {
         names::Shape::Union(union, _) => names::union_variants(union),
-        names::Shape::Struct(fields) | names::Shape::ApiStruct(fields) => {
-            fields.iter().map(|field| format!("`{}: {}`", field.name, spelt(&field.ty))).collect()
-        }
-        names::Shape::Enum(values) | names::Shape::OpenEnum(values) | names::Shape::ApiEnum(values) => {
+        names::Shape::Struct(fields) | names::Shape::ApiStruct(fields) => fields
+            .iter()
+            .map(|field| format!("`{}: {}`", field.name, spelt(&field.ty)))
+            .collect(),
+        names::Shape::Enum(values)
+        | names::Shape::OpenEnum(values)
+        | names::Shape::ApiEnum(values) => {
             values.iter().map(|value| format!("`{value}`")).collect()
         }
     }
@@ -93,12 +109,18 @@ fn members(shape: &names::Shape) -> Vec<String> {
 /// About as Rust has it. A generated type is compared by itself.
 fn spelt(ty: &Type) -> String {
     let name = match (ty.rust.as_deref(), &ty.kind) {
-        (Some(RustType::Paths(paths)), kind) => format!("{} from {}", paths.join(" as "), kind.rust_name()),
+        (Some(RustType::Paths(paths)), kind) => {
+            format!("{} from {}", paths.join(" as "), kind.rust_name())
+        }
         (Some(RustType::Enum { name, .. }), _) => name.clone(),
         (None, Kind::Array(item)) => format!("Vec<{}>", spelt(item)),
         (None, Kind::Enum(_)) => "enum".to_owned(),
         (None, Kind::Object(_)) => "struct".to_owned(),
         (None, kind) => kind.rust_name().to_owned(),
     };
-    if ty.nullable { format!("Option<{name}>") } else { name }
+    if ty.nullable {
+        format!("Option<{name}>")
+    } else {
+        name
+    }
 }

@@ -15,13 +15,17 @@ pub fn parse(text: &Text, name: &str, report: &mut Report) -> Option<JsonPath> {
     let written = text.trim();
     let is_valid = |query: &String| serde_json_path::JsonPath::parse(query).is_ok();
     let fault = if written.len() > LONGEST || depth(written) > DEEPEST {
-        Diagnostic::error(format!("a path has at most {LONGEST} bytes and {DEEPEST} levels of brackets"))
-    } else if let Some(query) =
-        Some(written.to_owned()).filter(is_valid).or_else(|| expand(written).filter(is_valid))
+        Diagnostic::error(format!(
+            "a path has at most {LONGEST} bytes and {DEEPEST} levels of brackets"
+        ))
+    } else if let Some(query) = Some(written.to_owned())
+        .filter(is_valid)
+        .or_else(|| expand(written).filter(is_valid))
     {
         if let Some(pattern) = path_filters::invalid_pattern(&query) {
-            let fault =
-                Diagnostic::warning(format!("{pattern} is no regular expression, so it matches nothing"));
+            let fault = Diagnostic::warning(format!(
+                "{pattern} is no regular expression, so it matches nothing"
+            ));
             report.push(fault.at(text.span()));
         }
         let plain: String = unquoted(&query).collect();
@@ -54,29 +58,43 @@ pub fn miss(path: &JsonPath, kind: &Kind) -> Option<Diagnostic> {
     }
     let mut paths = path_filters::operands(path);
     paths.push(path.clone());
-    let fault =
-        |what| Diagnostic::warning(format!("`success_condition` looks at what is never there: {what}"));
+    let fault = |what| {
+        Diagnostic::warning(format!(
+            "`success_condition` looks at what is never there: {what}"
+        ))
+    };
     paths.iter().find_map(|path| dead_end(path, kind, fault))
 }
 
-fn dead_end(path: &JsonPath, mut kind: &Kind, fault: fn(String) -> Diagnostic) -> Option<Diagnostic> {
+fn dead_end(
+    path: &JsonPath,
+    mut kind: &Kind,
+    fault: fn(String) -> Diagnostic,
+) -> Option<Diagnostic> {
     for step in steps(path)? {
         kind = match (kind, step) {
             (Kind::Any | Kind::Map(_) | Kind::Union(_) | Kind::Named(_), _) => return None,
-            (Kind::Object(fields), step) if fields.is_empty() || matches!(step, Step::Each) => return None,
+            (Kind::Object(fields), step) if fields.is_empty() || matches!(step, Step::Each) => {
+                return None;
+            }
             (Kind::Array(item), Step::Index | Step::Each) => &item.kind,
-            (Kind::Object(fields), Step::Key(name)) => match fields.iter().find(|field| field.name == name) {
-                Some(field) => &field.ty.kind,
-                None => {
-                    let names = || fields.iter().map(|field| field.name.as_str());
-                    let help = crate::suggest::did_you_mean(name, names())
-                        .unwrap_or_else(|| format!("it has `{}`", names().collect::<Vec<_>>().join("`, `")));
-                    return Some(fault(format!("the result has no `{name}`")).help(help));
+            (Kind::Object(fields), Step::Key(name)) => {
+                match fields.iter().find(|field| field.name == name) {
+                    Some(field) => &field.ty.kind,
+                    None => {
+                        let names = || fields.iter().map(|field| field.name.as_str());
+                        let help =
+                            crate::suggest::did_you_mean(name, names()).unwrap_or_else(|| {
+                                format!("it has `{}`", names().collect::<Vec<_>>().join("`, `"))
+                            });
+                        return Some(fault(format!("the result has no `{name}`")).help(help));
+                    }
                 }
-            },
+            }
             (Kind::Array(_), Step::Key(name)) => {
                 return Some(
-                    fault(format!("a list has no `{name}`")).help("pick an item first, as in `rows.0.id`"),
+                    fault(format!("a list has no `{name}`"))
+                        .help("pick an item first, as in `rows.0.id`"),
                 );
             }
             (_, Step::Key(name)) => return Some(fault(format!("{kind} has no `{name}`"))),
@@ -100,7 +118,13 @@ pub fn split_at_plural(path: &JsonPath) -> (JsonPath, &str) {
             break;
         }
     }
-    (JsonPath { query: query[..end].trim_end().to_owned(), singular: true }, &query[end..])
+    (
+        JsonPath {
+            query: query[..end].trim_end().to_owned(),
+            singular: true,
+        },
+        &query[end..],
+    )
 }
 
 /// One segment of a path.
@@ -116,14 +140,19 @@ pub enum Step<'a> {
 
 /// The segments of `path`, unless it has one that says nothing of a type, such as `..`.
 pub fn steps(path: &JsonPath) -> Option<Vec<Step<'_>>> {
-    let mut rest = path.query.strip_prefix('$').filter(|rest| !rest.contains('\\') && depth(rest) <= 2)?;
+    let mut rest = path
+        .query
+        .strip_prefix('$')
+        .filter(|rest| !rest.contains('\\') && depth(rest) <= 2)?;
     let mut steps = Vec::new();
     while !rest.trim().is_empty() {
         let (name, after) = step(rest)?;
         let written: String = unquoted(&rest[..rest.len() - after.len()]).collect();
         steps.push(match name {
             Some("") => return None,
-            _ if written.matches('[').count() > 1 || name.is_some() && written.contains(',') => return None,
+            _ if written.matches('[').count() > 1 || name.is_some() && written.contains(',') => {
+                return None;
+            }
             _ if written.contains(['*', '?', ':', ',']) => Step::Each,
             Some(name) => Step::Key(name),
             None => Step::Index,
@@ -181,17 +210,25 @@ fn depth(query: &str) -> usize {
 
 /// The query for a short path, in which a name may hold `-` and a number is an index.
 fn expand(path: &str) -> Option<String> {
-    let path = path.strip_prefix("$.").or(path.strip_prefix('.')).unwrap_or(path);
+    let path = path
+        .strip_prefix("$.")
+        .or(path.strip_prefix('.'))
+        .unwrap_or(path);
     let mut query = String::from("$");
     for segment in path.split('.') {
         let (name, brackets) = segment.split_at(segment.find('[').unwrap_or(segment.len()));
-        if segment.is_empty() || name.contains(|c: char| c.is_whitespace() || "=<>!()]{}'\"\\/|&".contains(c))
+        if segment.is_empty()
+            || name.contains(|c: char| c.is_whitespace() || "=<>!()]{}'\"\\/|&".contains(c))
         {
             return None;
         }
         match name {
             "" | "$" => {}
-            _ if name == "*" || name.parse::<i64>().is_ok_and(|index| index.to_string() == name) => {
+            _ if name == "*"
+                || name
+                    .parse::<i64>()
+                    .is_ok_and(|index| index.to_string() == name) =>
+            {
                 query += &format!("[{name}]");
             }
             _ => query += &format!("['{name}']"),

@@ -10,8 +10,16 @@ use crate::tree::{Key, Shape, Table, Text};
 use crate::{Diagnostic, Report, types};
 
 pub const KEYS: &[Key] = &[
-    Key::required("server", Shape::Text, "The name of an entry of `mcp_servers`."),
-    Key::optional("tool", Shape::Text, "Its name on the server, if that is not `name`."),
+    Key::required(
+        "server",
+        Shape::Text,
+        "The name of an entry of `mcp_servers`.",
+    ),
+    Key::optional(
+        "tool",
+        Shape::Text,
+        "Its name on the server, if that is not `name`.",
+    ),
     Key::optional(
         "params",
         Shape::Map(&Shape::Type(types::PARAM)),
@@ -25,7 +33,14 @@ pub fn read(
     signature: &mut Signature,
     scope: &mut Scope,
 ) -> Option<Action> {
-    let Scope { report, resources, remote_tools, mode, files, .. } = scope;
+    let Scope {
+        report,
+        resources,
+        remote_tools,
+        mode,
+        files,
+        ..
+    } = scope;
     let faults = report.faults();
     let declared = types::params(table.entries("params", report), types::PARAM, report);
     let read_only = table.flag("read_only", report).map(|flag| flag.value);
@@ -34,30 +49,52 @@ pub fn read(
     let server = table.text("server", report)?;
     let entry = resources.find(&resources.mcp_servers, "mcp_servers", &server, report);
     let tool = tool?;
-    let mut mcp = Mcp { server: server.to_string(), tool: tool.to_string(), success, output, whole: false };
+    let mut mcp = Mcp {
+        server: server.to_string(),
+        tool: tool.to_string(),
+        success,
+        output,
+        whole: false,
+    };
 
     let Some(locked) = entry.and_then(|entry| Some((entry, entry.lock.as_ref()?))) else {
         if entry.is_some() && table.get("params").is_none() {
-            let fault =
-                Diagnostic::warning(format!("nothing is known of `{tool}`, so it takes no arguments"));
-            let help =
-                format!("give `{server}` a `lock: toolwright.lock` and run `{COMMAND}`, or declare `params`");
+            let fault = Diagnostic::warning(format!(
+                "nothing is known of `{tool}`, so it takes no arguments"
+            ));
+            let help = format!(
+                "give `{server}` a `lock: toolwright.lock` and run `{COMMAND}`, or declare `params`"
+            );
             report.push(fault.at(tool.span()).help(help));
         }
-        signature.params = declared.iter().map(|declared| declared.param(None, report)).collect();
+        signature.params = declared
+            .iter()
+            .map(|declared| declared.param(None, report))
+            .collect();
         signature.read_only = read_only.unwrap_or(false);
-        want_description(name.filter(|_| report.faults() == faults), signature, report);
+        want_description(
+            name.filter(|_| report.faults() == faults),
+            signature,
+            report,
+        );
         return Some(Action::Mcp(mcp));
     };
     let definition = remote_tools.find(locked, &tool, mode, files, report)?;
     let remote = RemoteTool::read(&definition);
     signature.params = params(&remote, &declared, report);
     // A bare `{"type": "object"}` is how many servers say that a tool takes nothing.
-    let is_open = definition["inputSchema"].get("additionalProperties").is_some_and(|rest| *rest != false);
+    let is_open = definition["inputSchema"]
+        .get("additionalProperties")
+        .is_some_and(|rest| *rest != false);
     if is_open && signature.params.is_empty() && table.get("params").is_none() {
-        let fault = Diagnostic::error(format!("the server's `{tool}` takes any arguments, and names none"));
-        report
-            .push(fault.at(tool.span()).help("declare them under `params`, or write `params: {}` for none"));
+        let fault = Diagnostic::error(format!(
+            "the server's `{tool}` takes any arguments, and names none"
+        ));
+        report.push(
+            fault
+                .at(tool.span())
+                .help("declare them under `params`, or write `params: {}` for none"),
+        );
     }
     signature.read_only = read_only.unwrap_or(remote.read_only);
     if signature.description.is_empty() {
@@ -67,7 +104,10 @@ pub fn read(
     if table.get("output").is_none() {
         mcp.output = remote.output.unwrap_or_default();
     }
-    Some(Action::Mcp(Mcp { whole: remote.whole, ..mcp }))
+    Some(Action::Mcp(Mcp {
+        whole: remote.whole,
+        ..mcp
+    }))
 }
 
 /// The server's description will do, so this waits until that is known.
@@ -87,13 +127,22 @@ fn params(remote: &RemoteTool, declared: &[types::Declared], report: &mut Report
             if takes_others {
                 params.push(declared.param(None, report));
             } else {
-                let fault =
-                    Diagnostic::error(format!("the server's `{}` has no parameter `{name}`", remote.name));
-                report.push(fault.at(at).suggest(name, fields.iter().map(|field| field.name.as_str())));
+                let fault = Diagnostic::error(format!(
+                    "the server's `{}` has no parameter `{name}`",
+                    remote.name
+                ));
+                report.push(
+                    fault
+                        .at(at)
+                        .suggest(name, fields.iter().map(|field| field.name.as_str())),
+                );
             }
             continue;
         };
-        let (theirs, mut ours) = (&fields[index], declared.param(Some(fields[index].ty.clone()), report));
+        let (theirs, mut ours) = (
+            &fields[index],
+            declared.param(Some(fields[index].ty.clone()), report),
+        );
         if declared.broken {
             continue;
         }
@@ -102,9 +151,15 @@ fn params(remote: &RemoteTool, declared: &[types::Declared], report: &mut Report
         }
         if !fits(&ours.field.ty, &theirs.ty) {
             let (ours, theirs) = (&ours.field.ty.kind, &theirs.ty.kind);
-            report.error(at, format!("`{name}` is declared as {ours}, but the server takes {theirs}"));
+            report.error(
+                at,
+                format!("`{name}` is declared as {ours}, but the server takes {theirs}"),
+            );
         } else if ours.field.optional && ours.field.default.is_none() && !theirs.optional {
-            report.error(at, format!("`{name}` cannot be left out, since the server requires it"));
+            report.error(
+                at,
+                format!("`{name}` cannot be left out, since the server requires it"),
+            );
         }
         if ours.field.ty.description.is_empty() {
             ours.field.ty.description.clone_from(&theirs.ty.description);

@@ -28,11 +28,23 @@ const TYPE_NAMES: &[&str] = &["http", "sql", "vector", "native", "mcp"];
 
 const COMMON: &[Key] = &[
     Key::required("type", Shape::Keyword(TYPE_NAMES), "What the tool does."),
-    Key::required("name", Shape::Text, "What models call it: ASCII letters, digits, `_` and `-`."),
+    Key::required(
+        "name",
+        Shape::Text,
+        "What models call it: ASCII letters, digits, `_` and `-`.",
+    ),
     Key::optional("description", Shape::Text, "For the model and for rustdoc."),
     Key::optional("tags", Shape::Texts, "For choosing groups of tools."),
-    Key::optional("timeout", Shape::Number, "The seconds that a call may take."),
-    Key::optional("scopes", Shape::Texts, "The OAuth scopes that a caller needs, to see it and to call it."),
+    Key::optional(
+        "timeout",
+        Shape::Number,
+        "The seconds that a call may take.",
+    ),
+    Key::optional(
+        "scopes",
+        Shape::Texts,
+        "The OAuth scopes that a caller needs, to see it and to call it.",
+    ),
     Key::optional(
         "confirm",
         Shape::Text,
@@ -44,7 +56,10 @@ const TYPES: &[(&str, &[&[Key]])] = &[
     ("http", &[COMMON, http::KEYS, reply::KEYS, reply::SUCCESS]),
     ("sql", &[COMMON, sql::KEYS, sql::STATEMENT, reply::SUCCESS]),
     ("vector", &[COMMON, vector::KEYS, reply::SUCCESS]),
-    ("native", &[COMMON, native::KEYS, reply::KEYS, reply::SUCCESS]),
+    (
+        "native",
+        &[COMMON, native::KEYS, reply::KEYS, reply::SUCCESS],
+    ),
     ("mcp", &[COMMON, mcp::KEYS, reply::KEYS, reply::SUCCESS]),
 ];
 
@@ -67,14 +82,18 @@ pub(crate) fn read_file(root: &Node, scope: &mut Scope, found: &mut Found) {
         return;
     }
     if root.as_list().is_some() {
-        let fault = Diagnostic::error("a tools file must be a mapping, but this is a list").at(&root.span);
+        let fault =
+            Diagnostic::error("a tools file must be a mapping, but this is a list").at(&root.span);
         return scope.report.push(fault.help("put the list under `tools:`"));
     }
     let elsewhere = |key: &str| {
         let is_resource = resources::FILE.iter().any(|section| section.name == key);
         is_resource.then(|| "it belongs in resources.yaml".to_owned())
     };
-    let Some(table) = root.table_with("a tools file", &[FILE], &elsewhere, &mut scope.report) else { return };
+    let Some(table) = root.table_with("a tools file", &[FILE], &elsewhere, &mut scope.report)
+    else {
+        return;
+    };
     let flows = table.texts("flows", &mut scope.report);
     found.flows.extend(flows);
     for node in table.items("tools", &mut scope.report) {
@@ -85,15 +104,27 @@ pub(crate) fn read_file(root: &Node, scope: &mut Scope, found: &mut Found) {
 fn read_tool(node: &Node, scope: &mut Scope, found: &mut Found) {
     let faults = scope.report.faults();
     let Some((kind, table)) = open(node, &mut scope.report) else {
-        return found.refused.extend(node.get("name").and_then(Node::as_text).map(Text::to_string));
+        return found.refused.extend(
+            node.get("name")
+                .and_then(Node::as_text)
+                .map(Text::to_string),
+        );
     };
     let name = table.text("name", &mut scope.report);
     let has_document = table.get("api").and_then(Node::as_text).is_some_and(|api| {
-        let entry = scope.resources.apis.get(api.as_str()).and_then(Option::as_ref);
+        let entry = scope
+            .resources
+            .apis
+            .get(api.as_str())
+            .and_then(Option::as_ref);
         table.get("operation").is_some() && entry.is_none_or(|entry| entry.openapi.is_some())
     });
-    let mut signature =
-        read_signature(&table, name.as_ref(), kind == "mcp" || has_document, &mut scope.report);
+    let mut signature = read_signature(
+        &table,
+        name.as_ref(),
+        kind == "mcp" || has_document,
+        &mut scope.report,
+    );
     let action = match kind {
         "http" => http::read(&table, &mut signature, scope),
         "sql" => sql::read(&table, name.as_ref(), &mut signature, scope),
@@ -103,12 +134,18 @@ fn read_tool(node: &Node, scope: &mut Scope, found: &mut Found) {
     };
     access::read(&table, &mut signature, action.as_ref(), &mut scope.report);
     let Some(name) = name else { return };
-    let tool = action.map(|action| Tool { signature, action }).filter(|_| scope.report.faults() == faults);
+    let tool = action
+        .map(|action| Tool { signature, action })
+        .filter(|_| scope.report.faults() == faults);
     match names::fault(&name) {
         Some(fault) => {
             let snake = names::snake(&name);
-            let help = names::fault(&snake).is_none().then(|| format!("name it `{snake}`"));
-            scope.report.push(Diagnostic::error(fault).at(name.span()).maybe_help(help));
+            let help = names::fault(&snake)
+                .is_none()
+                .then(|| format!("name it `{snake}`"));
+            scope
+                .report
+                .push(Diagnostic::error(fault).at(name.span()).maybe_help(help));
         }
         None => found.names.take(&name, tool.as_ref(), &mut scope.report),
     }
@@ -121,33 +158,58 @@ fn read_tool(node: &Node, scope: &mut Scope, found: &mut Found) {
 /// Finds the tool's type, and checks its keys against that type's.
 fn open<'a>(node: &'a Node, report: &mut Report) -> Option<(&'static str, Table<'a>)> {
     let Some(entries) = node.as_map() else {
-        report.error(&node.span, format!("a tool must be a mapping, but this is {}", node.sort()));
+        report.error(
+            &node.span,
+            format!("a tool must be a mapping, but this is {}", node.sort()),
+        );
         return None;
     };
     let is_type = |key: &str| crate::suggest::nearest(key, ["type"]).is_some();
-    let written = node.get("type").or_else(|| entries.iter().find(|e| is_type(&e.key)).map(|e| &e.value));
+    let written = node
+        .get("type")
+        .or_else(|| entries.iter().find(|e| is_type(&e.key)).map(|e| &e.value));
     let Some(written) = written.filter(|written| !written.is_null()) else {
         let help = format!("use one of `{}`", TYPE_NAMES.join("`, `"));
-        report.push(Diagnostic::error("a tool needs `type`").at(&node.span).help(help));
+        report.push(
+            Diagnostic::error("a tool needs `type`")
+                .at(&node.span)
+                .help(help),
+        );
         return None;
     };
-    if written.as_text().is_some_and(|text| text.eq_ignore_ascii_case("rpc")) {
+    if written
+        .as_text()
+        .is_some_and(|text| text.eq_ignore_ascii_case("rpc"))
+    {
         let fault = Diagnostic::error("there are no `rpc` tools").at(&written.span);
-        report.push(fault.help("call the service from a Rust function, and make that a `native` tool"));
+        report.push(
+            fault.help("call the service from a Rust function, and make that a `native` tool"),
+        );
         return None;
     }
     let kind = written.keyword("type", TYPE_NAMES, report)?;
-    let has = |groups: &[&[Key]], key: &str| groups.iter().copied().flatten().any(|own| own.name == key);
+    let has =
+        |groups: &[&[Key]], key: &str| groups.iter().copied().flatten().any(|own| own.name == key);
     let elsewhere = |key: &str| {
-        let owners: Vec<_> =
-            TYPES.iter().filter(|(_, groups)| has(groups, key)).map(|(name, _)| *name).collect();
+        let owners: Vec<_> = TYPES
+            .iter()
+            .filter(|(_, groups)| has(groups, key))
+            .map(|(name, _)| *name)
+            .collect();
         match key {
             "parameters" | "args" | "arguments" => Some("did you mean `params`?".to_owned()),
             _ => (!owners.is_empty())
                 .then(|| format!("`{key}` is for tools of type `{}`", owners.join("`, `"))),
         }
     };
-    let what = format!("{} {kind} tool", if matches!(kind, "http" | "mcp") { "an" } else { "a" });
+    let what = format!(
+        "{} {kind} tool",
+        if matches!(kind, "http" | "mcp") {
+            "an"
+        } else {
+            "a"
+        }
+    );
     let groups = TYPES.iter().find(|(name, _)| *name == kind)?.1;
     Some((kind, node.table_with(&what, groups, &elsewhere, report)?))
 }
@@ -159,10 +221,12 @@ fn read_signature(
     report: &mut Report,
 ) -> Signature {
     let faults = report.faults();
-    let description =
-        table.text("description", report).map(|text| text.trim().to_owned()).unwrap_or_default();
-    if let Some(name) =
-        name.filter(|_| !is_described_elsewhere && description.is_empty() && report.faults() == faults)
+    let description = table
+        .text("description", report)
+        .map(|text| text.trim().to_owned())
+        .unwrap_or_default();
+    if let Some(name) = name
+        .filter(|_| !is_described_elsewhere && description.is_empty() && report.faults() == faults)
     {
         report.push(undescribed(name));
     }
@@ -170,7 +234,11 @@ fn read_signature(
     Signature {
         name: name.map(Text::to_string).unwrap_or_default(),
         description,
-        tags: table.texts("tags", report).iter().map(Text::to_string).collect(),
+        tags: table
+            .texts("tags", report)
+            .iter()
+            .map(Text::to_string)
+            .collect(),
         timeout,
         ..Signature::default()
     }
@@ -182,7 +250,11 @@ fn undescribed(name: &Text) -> Diagnostic {
 }
 
 /// The value of a key that is a time.
-pub(crate) fn seconds(table: &crate::tree::Table<'_>, key: &str, report: &mut crate::Report) -> Option<f64> {
+pub(crate) fn seconds(
+    table: &crate::tree::Table<'_>,
+    key: &str,
+    report: &mut crate::Report,
+) -> Option<f64> {
     let node = table.get(key)?;
     let seconds = node.as_number().and_then(|number| number.as_f64());
     let seconds = seconds.filter(|seconds| *seconds > 0.0 && *seconds <= LONGEST_TIMEOUT);

@@ -17,8 +17,15 @@ pub fn operands(path: &JsonPath) -> Vec<JsonPath> {
             '[' => depth += 1,
             ']' => depth = depth.saturating_sub(1),
             '@' | '$' if depth == 1 => {
-                let start = if c == '@' { format!("{}[*]", &query[..opened]) } else { "$".to_owned() };
-                found.push(JsonPath { query: start + segments(&query[at + 1..]), singular: false });
+                let start = if c == '@' {
+                    format!("{}[*]", &query[..opened])
+                } else {
+                    "$".to_owned()
+                };
+                found.push(JsonPath {
+                    query: start + segments(&query[at + 1..]),
+                    singular: false,
+                });
             }
             _ => {}
         }
@@ -33,13 +40,17 @@ fn segments(text: &str) -> &str {
         depth += i32::from(*c == '[') - i32::from(*c == ']');
         depth < 0 || depth == 0 && (c.is_ascii_whitespace() || "=!<>&|,)".contains(*c))
     };
-    &text[..unquoted_at(text).find(ends).map_or(text.len(), |(at, _)| at)]
+    &text[..unquoted_at(text)
+        .find(ends)
+        .map_or(text.len(), |(at, _)| at)]
 }
 
 /// The first pattern of a `match` or `search` that is no regular expression, as it is written.
 pub fn invalid_pattern(query: &str) -> Option<&str> {
     // Of a literal, only the opening quote is among these.
-    let marks: Vec<_> = unquoted_at(query).filter(|(_, c)| !c.is_ascii_whitespace()).collect();
+    let marks: Vec<_> = unquoted_at(query)
+        .filter(|(_, c)| !c.is_ascii_whitespace())
+        .collect();
     let literals = marks.windows(3).filter_map(|marks| match *marks {
         [(_, ','), (start, '\'' | '"'), (end, ')')] => Some(query[start..end].trim_end()),
         _ => None,
@@ -62,21 +73,40 @@ mod tests {
         for (query, expected) in [
             ("$.a[*].b", &[][..]),
             ("$[?$.code==0]", &["$.code"]),
-            ("$.a[?@.b[0] > 1 && !@['c ]']].d", &["$.a[*].b[0]", "$.a[*]['c ]']"]),
-            ("$['é'][?match(@.b, '@.c') || length(@)<2]", &["$['é'][*].b", "$['é'][*]"]),
+            (
+                "$.a[?@.b[0] > 1 && !@['c ]']].d",
+                &["$.a[*].b[0]", "$.a[*]['c ]']"],
+            ),
+            (
+                "$['é'][?match(@.b, '@.c') || length(@)<2]",
+                &["$['é'][*].b", "$['é'][*]"],
+            ),
             ("$.a[?@.b[?@.c]]", &["$.a[*].b[?@.c]"]),
         ] {
-            let found = operands(&JsonPath { query: query.into(), singular: false });
-            assert_eq!(found.iter().map(|path| &*path.query).collect::<Vec<_>>(), expected, "{query}");
+            let found = operands(&JsonPath {
+                query: query.into(),
+                singular: false,
+            });
+            assert_eq!(
+                found.iter().map(|path| &*path.query).collect::<Vec<_>>(),
+                expected,
+                "{query}"
+            );
         }
     }
 
     #[test]
     fn only_an_invalid_pattern_is_found() {
         for (query, expected) in [
-            (r#"$[?match(@.a, "[0-9]+") && search(@.b , 'x[' )]"#, Some("'x['")),
+            (
+                r#"$[?match(@.a, "[0-9]+") && search(@.b , 'x[' )]"#,
+                Some("'x['"),
+            ),
             (r#"$[?match(@.a, "*a")]"#, Some(r#""*a""#)),
-            (r#"$[?match(@.a, "\\p{Lu}\\)") || (@.b == "[") || match("[", @.c)]"#, None),
+            (
+                r#"$[?match(@.a, "\\p{Lu}\\)") || (@.b == "[") || match("[", @.c)]"#,
+                None,
+            ),
             ("$['[', '(']", None),
         ] {
             assert_eq!(invalid_pattern(query), expected, "{query}");

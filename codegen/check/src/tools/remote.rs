@@ -30,11 +30,16 @@ impl RemoteTools {
             return answer.map_err(|fault| report.push(fault)).ok();
         }
         let name = server.name.as_str();
-        let tools =
-            self.0.entry(name.to_owned()).or_insert_with(|| section(name, lock, files, report)).as_ref()?;
+        let tools = self
+            .0
+            .entry(name.to_owned())
+            .or_insert_with(|| section(name, lock, files, report))
+            .as_ref()?;
         let definition = tools.get(tool.as_str());
         if definition.is_none() {
-            let fault = Diagnostic::error(format!("the lock file has no entry for `{tool}` of `{name}`"));
+            let fault = Diagnostic::error(format!(
+                "the lock file has no entry for `{tool}` of `{name}`"
+            ));
             report.push(relock(fault.at(tool.span())));
         }
         definition.cloned()
@@ -47,18 +52,21 @@ fn section(
     files: &mut Files,
     report: &mut Report,
 ) -> Option<BTreeMap<String, Value>> {
-    let fault = |why: &str| Diagnostic::error(format!("the lock file `{lock}` {why}")).at(lock.span());
+    let fault =
+        |why: &str| Diagnostic::error(format!("the lock file `{lock}` {why}")).at(lock.span());
     if !lock.path().exists() {
         report.push(relock(fault("does not exist")));
         return None;
     }
     let source = files.read(&lock.path(), DATA_BYTES, Some(lock.span()), report)?;
-    report.push(match LockFile::parse(source.text()).map(|mut file| file.mcp_servers.remove(name)) {
-        Ok(Some(tools)) => return Some(tools),
-        Ok(None) => relock(fault(&format!("has nothing for the MCP server `{name}`"))),
-        Err(why) if LockFile::may_replace(source.text()) => relock(fault(&why)),
-        Err(why) => fault(&why),
-    });
+    report.push(
+        match LockFile::parse(source.text()).map(|mut file| file.mcp_servers.remove(name)) {
+            Ok(Some(tools)) => return Some(tools),
+            Ok(None) => relock(fault(&format!("has nothing for the MCP server `{name}`"))),
+            Err(why) if LockFile::may_replace(source.text()) => relock(fault(&why)),
+            Err(why) => fault(&why),
+        },
+    );
     None
 }
 

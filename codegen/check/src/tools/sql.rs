@@ -16,8 +16,16 @@ use crate::{Diagnostic, Report, Span, Spanned};
 const MOST_ROWS: u64 = i64::MAX as u64;
 
 pub const KEYS: &[Key] = &[
-    Key::optional("datasource", Shape::Text, "The name of an entry of `datasources`."),
-    Key::optional("url", Shape::Text, "A database of the tool's own, in place of `datasource`."),
+    Key::optional(
+        "datasource",
+        Shape::Text,
+        "The name of an entry of `datasources`.",
+    ),
+    Key::optional(
+        "url",
+        Shape::Text,
+        "A database of the tool's own, in place of `datasource`.",
+    ),
     Key::optional(
         "params",
         Shape::Map(&Shape::Type(types::SQL_PARAM)),
@@ -33,7 +41,11 @@ pub const KEYS: &[Key] = &[
         Shape::Keyword(&["read_committed", "repeatable_read", "serializable"]),
         "How far its transaction is kept apart from others. A tool that writes what it reads is `serializable` by default.",
     ),
-    Key::optional("row", Shape::Text, "The name of its row's struct, which other tools can share."),
+    Key::optional(
+        "row",
+        Shape::Text,
+        "The name of its row's struct, which other tools can share.",
+    ),
     BYPASS_POLICIES,
 ];
 
@@ -46,9 +58,21 @@ pub(super) const BYPASS_POLICIES: Key = Key::optional(
 
 /// The keys of one statement: a tool's own, or a step's.
 pub const STATEMENT: &[Key] = &[
-    Key::optional("sql", Shape::Text, "One statement, with `:name` parameters."),
-    Key::optional("sql_file", Shape::Text, "The file that holds the statement, in place of `sql`."),
-    Key::optional("returns", Shape::Keyword(&["many", "one", "optional", "affected"]), "What a call gives."),
+    Key::optional(
+        "sql",
+        Shape::Text,
+        "One statement, with `:name` parameters.",
+    ),
+    Key::optional(
+        "sql_file",
+        Shape::Text,
+        "The file that holds the statement, in place of `sql`.",
+    ),
+    Key::optional(
+        "returns",
+        Shape::Keyword(&["many", "one", "optional", "affected"]),
+        "What a call gives.",
+    ),
     Key::optional(
         "row_limit",
         Shape::Either(&[Shape::Count(1, MOST_ROWS), Shape::Keyword(&["none"])]),
@@ -63,8 +87,16 @@ pub const STATEMENT: &[Key] = &[
 
 const STEP: &[&[Key]] = &[
     &[
-        Key::optional("name", Shape::Text, "Lets later steps use its result, as `:name.column`."),
-        Key::optional("for_each", Shape::Text, "A parameter that is a list. The step runs for each `:item`."),
+        Key::optional(
+            "name",
+            Shape::Text,
+            "Lets later steps use its result, as `:name.column`.",
+        ),
+        Key::optional(
+            "for_each",
+            Shape::Text,
+            "A parameter that is a list. The step runs for each `:item`.",
+        ),
     ],
     STATEMENT,
     super::reply::SUCCESS,
@@ -84,18 +116,29 @@ pub(super) fn read(
     signature: &mut Signature,
     scope: &mut Scope,
 ) -> Option<Action> {
-    let params =
-        types::params(table.entries("params", &mut scope.report), types::SQL_PARAM, &mut scope.report);
+    let params = types::params(
+        table.entries("params", &mut scope.report),
+        types::SQL_PARAM,
+        &mut scope.report,
+    );
     let mut conditions = Vec::new();
     let mut body = match table.get("steps") {
         Some(_) => read_steps(table, name, &params, &mut conditions, scope).map(Body::Steps),
         None => {
             conditions.push(condition(table, &mut scope.report));
-            statement(table, "a sql tool needs `sql`, `sql_file` or `steps`", name, &params, scope)
-                .map(Body::Statement)
+            statement(
+                table,
+                "a sql tool needs `sql`, `sql_file` or `steps`",
+                name,
+                &params,
+                scope,
+            )
+            .map(Body::Statement)
         }
     };
-    let bypass_policies = table.flag("bypass_policies", &mut scope.report).is_some_and(|flag| flag.value);
+    let bypass_policies = table
+        .flag("bypass_policies", &mut scope.report)
+        .is_some_and(|flag| flag.value);
     match &mut body {
         Some(Body::Statement(entry)) => entry.bypass_policies = bypass_policies,
         Some(Body::Steps(steps)) => {
@@ -105,34 +148,52 @@ pub(super) fn read(
         }
         None => {}
     }
-    let (isolation, row) =
-        (table.keyword("isolation", &mut scope.report), table.text("row", &mut scope.report));
+    let (isolation, row) = (
+        table.keyword("isolation", &mut scope.report),
+        table.text("row", &mut scope.report),
+    );
     let own = match (table.key_span("datasource"), table.key_span("url")) {
         (Some(datasource), Some(url)) => {
             let fault = Diagnostic::error("a sql tool has `datasource` or `url`, not both");
-            scope.report.push(fault.at(url).also(datasource, "the other one"));
+            scope
+                .report
+                .push(fault.at(url).also(datasource, "the other one"));
             return None;
         }
         (None, None) if !table.has_unknown_keys() => {
             let fault = Diagnostic::error("a sql tool needs `datasource` or `url`").at(table.span);
-            scope.report.push(fault.help("name an entry of `datasources` in resources.yaml"));
+            scope
+                .report
+                .push(fault.help("name an entry of `datasources` in resources.yaml"));
             None
         }
-        _ => table.text("url", &mut scope.report).map(|url| DatasourceEntry::inline(&url, &mut scope.report)),
+        _ => table
+            .text("url", &mut scope.report)
+            .map(|url| DatasourceEntry::inline(&url, &mut scope.report)),
     };
     if let Some(own) = own.as_ref().filter(|_| !bypass_policies) {
         refuse_url_of_tenants(own, table, scope);
     }
     let named = table.text("datasource", &mut scope.report);
     if let Some(name) = &named {
-        scope.resources.find(&scope.resources.datasources, "datasources", name, &mut scope.report);
+        scope.resources.find(
+            &scope.resources.datasources,
+            "datasources",
+            name,
+            &mut scope.report,
+        );
     }
     // The application may register a datasource that no file declares.
-    let undeclared = named.as_ref().filter(|name| !scope.resources.datasources.contains_key(name.as_str()));
+    let undeclared = named
+        .as_ref()
+        .filter(|name| !scope.resources.datasources.contains_key(name.as_str()));
     let registered = undeclared.filter(|_| scope.takes_registered);
     let own = own.or(registered.map(|name| DatasourceEntry::bare(Some(name), name.span())));
-    let own = own.map(|entry| Database::open(&entry, &scope.mode, &mut scope.files, &mut scope.report));
-    let database = own.as_ref().or_else(|| scope.databases.get(named?.as_str()));
+    let own =
+        own.map(|entry| Database::open(&entry, &scope.mode, &mut scope.files, &mut scope.report));
+    let database = own
+        .as_ref()
+        .or_else(|| scope.databases.get(named?.as_str()));
     let report = &mut scope.report;
     let mut checked = match body? {
         Body::Statement(entry) => crate::sql::check(&entry, database, report)?,
@@ -146,17 +207,27 @@ pub(super) fn read(
         };
         checked.isolate(isolation, &word.span, database?, report);
     }
-    let columns = checked.sql.statements.iter().flat_map(|statement| statement.columns.iter().flatten());
-    let mut fields = checked.params.iter().map(|param| &param.field).chain(columns);
+    let columns = checked
+        .sql
+        .statements
+        .iter()
+        .flat_map(|statement| statement.columns.iter().flatten());
+    let mut fields = checked
+        .params
+        .iter()
+        .map(|param| &param.field)
+        .chain(columns);
     if let Some(field) = fields.find(|field| field.ty.has(|ty| matches!(ty.kind, Kind::Union(_)))) {
-        let fault =
-            Diagnostic::error(format!("`{}` is a union, and SQL has none", field.name)).at(table.span);
+        let fault = Diagnostic::error(format!("`{}` is a union, and SQL has none", field.name))
+            .at(table.span);
         report.push(fault.help("give it one type; JSON of any shape is `any`"));
     }
     (signature.params, signature.read_only) = (checked.params, checked.read_only);
     let mut sql = checked.sql;
     for (statement, condition) in sql.statements.iter_mut().zip(conditions) {
-        let Some((success, span)) = condition else { continue };
+        let Some((success, span)) = condition else {
+            continue;
+        };
         if let Some(fault) = super::json_path::miss(&success.path, &output(statement)) {
             report.push(fault.at(&span));
         }
@@ -171,22 +242,37 @@ pub(super) fn read(
 fn refuse_url_of_tenants(own: &DatasourceEntry, table: &Table<'_>, scope: &mut Scope) {
     let Some(url) = &own.url else { return };
     let has_tenants_there = |entry: &DatasourceEntry| {
-        entry.url.as_ref().is_some_and(|other| other.value == url.value)
-            && entry.settings.iter().any(|(_, setting)| matches!(setting, Setting::From(_)))
+        entry
+            .url
+            .as_ref()
+            .is_some_and(|other| other.value == url.value)
+            && entry
+                .settings
+                .iter()
+                .any(|(_, setting)| matches!(setting, Setting::From(_)))
     };
     let mut datasources = scope.resources.datasources.iter();
-    let Some((name, _)) = datasources.find(|(_, entry)| entry.as_ref().is_some_and(has_tenants_there)) else {
+    let Some((name, _)) =
+        datasources.find(|(_, entry)| entry.as_ref().is_some_and(has_tenants_there))
+    else {
         return;
     };
     let fault = Diagnostic::error(format!(
         "this `url` is that of `{name}`, without the settings that keep its tenants apart"
     ));
     let help = format!("write `datasource: {name}`; {BYPASS_HINT}");
-    scope.report.push(fault.at(table.key_span("url").unwrap_or(table.span)).help(help));
+    scope.report.push(
+        fault
+            .at(table.key_span("url").unwrap_or(table.span))
+            .help(help),
+    );
 }
 
 fn condition(table: &Table<'_>, report: &mut Report) -> Condition {
-    Some((super::reply::success(table, report)?, table.get("success_condition")?.span.clone()))
+    Some((
+        super::reply::success(table, report)?,
+        table.get("success_condition")?.span.clone(),
+    ))
 }
 
 fn read_steps(
@@ -199,26 +285,47 @@ fn read_steps(
     let faults = scope.report.faults();
     for key in STATEMENT.iter().chain(super::reply::SUCCESS) {
         if let Some(span) = table.key_span(key.name) {
-            let fault = Diagnostic::error(format!("a tool with `steps` has no `{}` of its own", key.name));
-            scope
-                .report
-                .push(fault.at(span).help("move it into a step; the last one gives the tool's result"));
+            let fault = Diagnostic::error(format!(
+                "a tool with `steps` has no `{}` of its own",
+                key.name
+            ));
+            scope.report.push(
+                fault
+                    .at(span)
+                    .help("move it into a step; the last one gives the tool's result"),
+            );
         }
     }
     let mut steps = Vec::new();
     for node in table.items("steps", &mut scope.report) {
-        let Some(step) = node.table("a step", STEP, &mut scope.report) else { continue };
+        let Some(step) = node.table("a step", STEP, &mut scope.report) else {
+            continue;
+        };
         conditions.push(condition(&step, &mut scope.report));
-        let (name, for_each) =
-            (step.text("name", &mut scope.report), step.text("for_each", &mut scope.report));
-        let statement = statement(&step, "a step needs `sql` or `sql_file`", tool, params, scope);
-        steps.extend(statement.map(|statement| StepEntry { name, for_each, statement }));
+        let (name, for_each) = (
+            step.text("name", &mut scope.report),
+            step.text("for_each", &mut scope.report),
+        );
+        let statement = statement(
+            &step,
+            "a step needs `sql` or `sql_file`",
+            tool,
+            params,
+            scope,
+        );
+        steps.extend(statement.map(|statement| StepEntry {
+            name,
+            for_each,
+            statement,
+        }));
     }
     if scope.report.faults() > faults || tool.is_none() {
         return None;
     }
     if steps.is_empty() {
-        scope.report.error(table.key_span("steps")?, "`steps` is empty");
+        scope
+            .report
+            .error(table.key_span("steps")?, "`steps` is empty");
         return None;
     }
     Some(steps)
@@ -263,7 +370,9 @@ fn statement(
 ) -> Option<SqlEntry> {
     let Scope { report, files, .. } = scope;
     let columns = types::fields(table.entries("columns", report), report);
-    let row_limit = table.get("row_limit").and_then(|node| row_limit(node, report));
+    let row_limit = table
+        .get("row_limit")
+        .and_then(|node| row_limit(node, report));
     let returns = table.keyword("returns", report).map(|word| {
         let returns = match word.value {
             "one" => Returns::One,
@@ -273,7 +382,10 @@ fn statement(
         };
         Spanned::new(returns, &word.span)
     });
-    let sql = match (table.get("sql").and(table.key_span("sql")), table.text("sql_file", report)) {
+    let sql = match (
+        table.get("sql").and(table.key_span("sql")),
+        table.text("sql_file", report),
+    ) {
         (Some(inline), Some(file)) => {
             report.push(
                 Diagnostic::error("a statement is in `sql` or in `sql_file`, not both")
@@ -307,7 +419,10 @@ fn statement(
 }
 
 fn row_limit(node: &Node, report: &mut Report) -> Option<Spanned<RowLimit>> {
-    if node.as_text().is_some_and(|text| text.trim().eq_ignore_ascii_case("none")) {
+    if node
+        .as_text()
+        .is_some_and(|text| text.trim().eq_ignore_ascii_case("none"))
+    {
         return Some(Spanned::new(RowLimit::None, &node.span));
     }
     let rows = node.count("row_limit", 1..=MOST_ROWS, &mut Report::default());

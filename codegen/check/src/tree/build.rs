@@ -50,14 +50,21 @@ pub fn within_depth(depth: usize, at: &Span) -> Result<(), Diagnostic> {
     if depth <= DEPTH {
         return Ok(());
     }
-    Err(Diagnostic::error(format!("the file is nested deeper than the limit of {DEPTH} levels")).at(at))
+    Err(Diagnostic::error(format!(
+        "the file is nested deeper than the limit of {DEPTH} levels"
+    ))
+    .at(at))
 }
 
 pub fn within_size(source: &Arc<Source>) -> Result<(), Diagnostic> {
     if source.text().len() as u64 <= CONFIG_BYTES {
         return Ok(());
     }
-    let message = format!("`{}` is larger than the limit of {} MiB", source.name(), CONFIG_BYTES >> 20);
+    let message = format!(
+        "`{}` is larger than the limit of {} MiB",
+        source.name(),
+        CONFIG_BYTES >> 20
+    );
     Err(Diagnostic::error(message).in_file(source.name().as_ref()))
 }
 
@@ -84,5 +91,8 @@ pub fn mapping(span: Span, own: Vec<Entry>, merged: &[Entry], report: &mut Repor
     });
     let mut all: Vec<_> = inherited.cloned().collect();
     all.append(&mut entries);
-    Node { span, content: Content::Map(all.into()) }
+    Node {
+        span,
+        content: Content::Map(all.into()),
+    }
 }

@@ -13,26 +13,45 @@ use super::text::Style;
 use super::{Content, Entry, Node, Text};
 use crate::{Diagnostic, Report, Source, Span};
 
-pub fn parse(source: &Arc<Source>, range: Range<usize>, report: &mut Report) -> Result<Node, Diagnostic> {
+pub fn parse(
+    source: &Arc<Source>,
+    range: Range<usize>,
+    report: &mut Report,
+) -> Result<Node, Diagnostic> {
     let whole = source.span(range.clone());
     let text = &source.text()[range];
     if text.trim().is_empty() {
-        return Ok(Node { span: whole, content: Content::Null });
+        return Ok(Node {
+            span: whole,
+            content: Content::Null,
+        });
     }
     let root = serde_json::from_str(text).map_err(|error| {
         // Parsing in full words the same mistake better, a trailing comma above all.
-        let worded = serde_json::from_str::<Value>(text).err().filter(|other| other.line() == error.line());
+        let worded = serde_json::from_str::<Value>(text)
+            .err()
+            .filter(|other| other.line() == error.line());
         invalid(&whole, &worded.unwrap_or(error))
     })?;
-    Reader { source, report, size: Size::default() }.node(root, 0)
+    Reader {
+        source,
+        report,
+        size: Size::default(),
+    }
+    .node(root, 0)
 }
 
 pub(crate) fn invalid(piece: &Span, error: &serde_json::Error) -> Diagnostic {
-    let lines = piece.text().split_inclusive('\n').take(error.line().saturating_sub(1));
+    let lines = piece
+        .text()
+        .split_inclusive('\n')
+        .take(error.line().saturating_sub(1));
     let offset = lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
     let at = piece.range().start + offset.min(piece.text().trim_end().len().saturating_sub(1));
     let message = error.to_string();
-    let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+    let message = message
+        .rsplit_once(" at line ")
+        .map_or(&*message, |(message, _)| message);
     super::syntax::invalid_json(message, &piece.source().span(at..at + 1))
 }
 
@@ -49,21 +68,32 @@ impl Reader<'_> {
         let span = self.source.span(start..start + json.len());
         let bracket = self.source.span(start..start + 1);
         let fault = |error| invalid(&span, &error);
-        self.size.grow(Size { nodes: 1, bytes: 0 }, Scale::Config, &bracket)?;
+        self.size
+            .grow(Size { nodes: 1, bytes: 0 }, Scale::Config, &bracket)?;
         if json.starts_with('[') {
             within_depth(depth + 1, &bracket)?;
             let items: Vec<&RawValue> = serde_json::from_str(json).map_err(fault)?;
-            let items = items.into_iter().map(|item| self.node(item, depth + 1)).collect::<Result<_, _>>()?;
-            return Ok(Node { span: bracket, content: Content::List(items) });
+            let items = items
+                .into_iter()
+                .map(|item| self.node(item, depth + 1))
+                .collect::<Result<_, _>>()?;
+            return Ok(Node {
+                span: bracket,
+                content: Content::List(items),
+            });
         }
         if json.starts_with('{') {
             within_depth(depth + 1, &bracket)?;
             let mut entries = Vec::new();
-            for (key, value) in
-                serde_json::Deserializer::from_str(json).deserialize_map(Members).map_err(fault)?
+            for (key, value) in serde_json::Deserializer::from_str(json)
+                .deserialize_map(Members)
+                .map_err(fault)?
             {
                 if let Content::String(key) = self.node(key, depth + 1)?.content {
-                    entries.push(Entry { key, value: self.node(value, depth + 1)? });
+                    entries.push(Entry {
+                        key,
+                        value: self.node(value, depth + 1)?,
+                    });
                 }
             }
             return Ok(mapping(bracket, entries, &[], self.report));
@@ -72,7 +102,9 @@ impl Reader<'_> {
         let content = match serde_json::from_str(json).map_err(fault)? {
             Value::Bool(value) => Content::Bool(value, written()),
             Value::Number(number) => Content::Number(number, written()),
-            Value::String(value) => Content::String(Text::new(&value, span.clone(), Style::DoubleQuoted)),
+            Value::String(value) => {
+                Content::String(Text::new(&value, span.clone(), Style::DoubleQuoted))
+            }
             _ => Content::Null,
         };
         Ok(Node { span, content })

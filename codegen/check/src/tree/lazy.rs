@@ -38,13 +38,23 @@ impl Lazy {
     pub fn open(source: &Arc<Source>) -> Result<Self, Diagnostic> {
         let text = source.text();
         let is_json = source.name().to_ascii_lowercase().ends_with(".json")
-            || text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
+            || text
+                .trim_start()
+                .strip_prefix('{')
+                .is_some_and(|rest| rest.trim_start().starts_with('"'));
         if !is_json {
             return yaml::parse(source, Scale::Document, &mut Report::default()).map(Self::Read);
         }
         let mut reader = serde_json::Deserializer::from_str(text);
-        let scan = Scan { text, start: text.len() - text.trim_start().len(), levels: LEVELS };
-        match scan.deserialize(&mut reader).and_then(|outline| reader.end().map(|()| outline)) {
+        let scan = Scan {
+            text,
+            start: text.len() - text.trim_start().len(),
+            levels: LEVELS,
+        };
+        match scan
+            .deserialize(&mut reader)
+            .and_then(|outline| reader.end().map(|()| outline))
+        {
             Ok(outline) => Ok(Self::Unread(Arc::clone(source), outline)),
             Err(error) => Err(json::invalid(&source.span(0..text.len()), &error)),
         }
@@ -66,9 +76,17 @@ impl Lazy {
         };
         let read = || {
             let rest = source.span(outline.start..source.text().len());
-            let raw = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest.text()));
-            let length = raw.map_err(|error| json::invalid(&rest, &error))?.get().len();
-            json::parse(source, outline.start..outline.start + length, &mut Report::default())
+            let raw =
+                <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest.text()));
+            let length = raw
+                .map_err(|error| json::invalid(&rest, &error))?
+                .get()
+                .len();
+            json::parse(
+                source,
+                outline.start..outline.start + length,
+                &mut Report::default(),
+            )
         };
         outline.node.get_or_init(read).clone()
     }
@@ -92,11 +110,16 @@ impl Lazy {
             && let Some(members) = &outline.members
         {
             let unread = |value| Self::Unread(Arc::clone(source), Rc::clone(value));
-            return Ok(members.iter().map(|(key, value)| (key.clone(), unread(value))).collect());
+            return Ok(members
+                .iter()
+                .map(|(key, value)| (key.clone(), unread(value)))
+                .collect());
         }
         let node = self.node()?;
         let entries = node.as_map().unwrap_or_default().iter();
-        Ok(entries.map(|entry| (entry.key.to_string(), Self::Read(entry.value.clone()))).collect())
+        Ok(entries
+            .map(|entry| (entry.key.to_string(), Self::Read(entry.value.clone())))
+            .collect())
     }
 }
 
@@ -116,7 +139,11 @@ impl<'de> DeserializeSeed<'de> for Scan<'de> {
             true => Some(reader.deserialize_map(self)?),
             false => IgnoredAny::deserialize(reader).map(|_| None)?,
         };
-        Ok(Rc::new(Outline { start, members, node: OnceCell::new() }))
+        Ok(Rc::new(Outline {
+            start,
+            members,
+            node: OnceCell::new(),
+        }))
     }
 }
 
@@ -132,14 +159,26 @@ impl<'de> Visitor<'de> for Scan<'de> {
         while let Some(key) = map.next_key::<&RawValue>()? {
             let quoted = key.get();
             // The key is a slice of the text, so the value starts after it and its colon.
-            let after = &self.text[quoted.as_ptr().addr() - self.text.as_ptr().addr() + quoted.len()..];
-            let start =
-                self.text.len() - after.trim_ascii_start().trim_start_matches(':').trim_ascii_start().len();
+            let after =
+                &self.text[quoted.as_ptr().addr() - self.text.as_ptr().addr() + quoted.len()..];
+            let start = self.text.len()
+                - after
+                    .trim_ascii_start()
+                    .trim_start_matches(':')
+                    .trim_ascii_start()
+                    .len();
             let key = match quoted.contains('\\') {
                 true => serde_json::from_str(quoted).map_err(A::Error::custom)?,
                 false => quoted.trim_matches('"').to_owned(),
             };
-            members.push((key, map.next_value_seed(Scan { start, levels: self.levels - 1, ..self })?));
+            members.push((
+                key,
+                map.next_value_seed(Scan {
+                    start,
+                    levels: self.levels - 1,
+                    ..self
+                })?,
+            ));
         }
         Ok(members)
     }

@@ -29,7 +29,9 @@ pub const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 ///
 /// A repeated key is reported and left out; after any other mistake there is no tree.
 pub fn parse(source: &Arc<Source>, report: &mut Report) -> Option<Node> {
-    let is_json = Path::new(source.name()).extension().is_some_and(|e| e.eq_ignore_ascii_case("json"));
+    let is_json = Path::new(source.name())
+        .extension()
+        .is_some_and(|e| e.eq_ignore_ascii_case("json"));
     let parsed = match build::within_size(source) {
         Ok(()) if is_json => json::parse(source, 0..source.text().len(), report),
         Ok(()) => yaml::parse(source, build::Scale::Config, report),
@@ -40,7 +42,9 @@ pub fn parse(source: &Arc<Source>, report: &mut Report) -> Option<Node> {
 
 /// Parses the JSON value that is all of `span`, such as a line of a JSON Lines file.
 pub fn parse_json(span: &Span, report: &mut Report) -> Option<Node> {
-    json::parse(span.source(), span.range(), report).map_err(|fault| report.push(fault)).ok()
+    json::parse(span.source(), span.range(), report)
+        .map_err(|fault| report.push(fault))
+        .ok()
 }
 
 /// A value of the document. Cloning one is cheap.
@@ -94,17 +98,28 @@ impl Node {
 
     /// The items of a list.
     pub fn as_list(&self) -> Option<&[Node]> {
-        if let Content::List(items) = &self.content { Some(items) } else { None }
+        if let Content::List(items) = &self.content {
+            Some(items)
+        } else {
+            None
+        }
     }
 
     /// The entries of a mapping.
     pub fn as_map(&self) -> Option<&[Entry]> {
-        if let Content::Map(entries) = &self.content { Some(entries) } else { None }
+        if let Content::Map(entries) = &self.content {
+            Some(entries)
+        } else {
+            None
+        }
     }
 
     /// The value of a mapping's key.
     pub fn get(&self, key: &str) -> Option<&Node> {
-        self.as_map()?.iter().find(|entry| *entry.key == *key).map(|entry| &entry.value)
+        self.as_map()?
+            .iter()
+            .find(|entry| *entry.key == *key)
+            .map(|entry| &entry.value)
     }
 
     /// The same value without its places.
@@ -115,7 +130,10 @@ impl Node {
             Content::Number(number, _) => Value::Number(number.clone()),
             Content::String(text) => Value::String(text.to_string()),
             Content::List(items) => items.iter().map(Self::to_json).collect(),
-            Content::Map(entries) => entries.iter().map(|e| (e.key.to_string(), e.value.to_json())).collect(),
+            Content::Map(entries) => entries
+                .iter()
+                .map(|e| (e.key.to_string(), e.value.to_json()))
+                .collect(),
         }
     }
 }

@@ -23,10 +23,20 @@ impl Node {
 
     /// The error "`name` must be {expected}, but it is ..".
     pub fn mismatch(&self, name: &str, expected: &str) -> Diagnostic {
-        Diagnostic::error(format!("`{name}` must be {expected}, but it is {}", self.sort())).at(&self.span)
+        Diagnostic::error(format!(
+            "`{name}` must be {expected}, but it is {}",
+            self.sort()
+        ))
+        .at(&self.span)
     }
 
-    fn or_report<T>(&self, value: Option<T>, name: &str, expected: &str, report: &mut Report) -> Option<T> {
+    fn or_report<T>(
+        &self,
+        value: Option<T>,
+        name: &str,
+        expected: &str,
+        report: &mut Report,
+    ) -> Option<T> {
         if value.is_none() {
             report.push(self.mismatch(name, expected));
         }
@@ -47,7 +57,12 @@ impl Node {
     pub fn texts(&self, name: &str, report: &mut Report) -> Vec<Text> {
         let items = self.as_list().unwrap_or(std::slice::from_ref(self)).iter();
         let text = |item: &Node| {
-            item.or_report(item.as_text().cloned(), name, "a string or a list of strings", report)
+            item.or_report(
+                item.as_text().cloned(),
+                name,
+                "a string or a list of strings",
+                report,
+            )
         };
         items.filter_map(text).collect()
     }
@@ -78,7 +93,9 @@ impl Node {
     /// The same if it is whole, as `3.0` is.
     pub fn as_whole(&self) -> Option<i128> {
         let number = self.as_number()?;
-        let exact = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 9e15);
+        let exact = number
+            .as_f64()
+            .filter(|float| float.fract() == 0.0 && float.abs() < 9e15);
         number.as_i128().or(exact.map(|float| float as i128))
     }
 
@@ -88,19 +105,37 @@ impl Node {
     }
 
     /// A whole number in this range.
-    pub fn count(&self, name: &str, range: RangeInclusive<u64>, report: &mut Report) -> Option<u64> {
+    pub fn count(
+        &self,
+        name: &str,
+        range: RangeInclusive<u64>,
+        report: &mut Report,
+    ) -> Option<u64> {
         let count = self.as_whole().and_then(|whole| u64::try_from(whole).ok());
         let expected = match count {
             Some(count) if count > *range.end() => format!("at most {}", range.end()),
             _ => format!("a whole number, {} or more", range.start()),
         };
-        self.or_report(count.filter(|count| range.contains(count)), name, &expected, report)
+        self.or_report(
+            count.filter(|count| range.contains(count)),
+            name,
+            &expected,
+            report,
+        )
     }
 
     /// One of `words`, in any letter case.
-    pub fn keyword(&self, name: &str, words: &[&'static str], report: &mut Report) -> Option<&'static str> {
+    pub fn keyword(
+        &self,
+        name: &str,
+        words: &[&'static str],
+        report: &mut Report,
+    ) -> Option<&'static str> {
         let text = self.text(name, report)?;
-        let found = words.iter().copied().find(|word| word.eq_ignore_ascii_case(text.trim()));
+        let found = words
+            .iter()
+            .copied()
+            .find(|word| word.eq_ignore_ascii_case(text.trim()));
         if found.is_none() {
             let message = match name {
                 "type" => format!("unknown type `{text}`"),
@@ -119,7 +154,10 @@ impl Node {
     /// A list's items. Null is an empty list, and so is what was refused.
     pub fn items(&self, name: &str, report: &mut Report) -> &[Node] {
         if self.as_list().is_none() && !self.is_null() {
-            report.push(self.mismatch(name, "a list").help("start each item with `- `"));
+            report.push(
+                self.mismatch(name, "a list")
+                    .help("start each item with `- `"),
+            );
         }
         self.as_list().unwrap_or_default()
     }
@@ -128,7 +166,8 @@ impl Node {
     pub fn entries(&self, name: &str, report: &mut Report) -> &[Entry] {
         if self.as_map().is_none() && !self.is_null() {
             report.push(
-                self.mismatch(name, "a mapping").help("write each entry as `name: value`, with no `- `"),
+                self.mismatch(name, "a mapping")
+                    .help("write each entry as `name: value`, with no `- `"),
             );
         }
         self.as_map().unwrap_or_default()

@@ -33,7 +33,12 @@ struct Inner {
 
 impl Text {
     pub(super) fn new(value: &str, span: Span, style: Style) -> Self {
-        Self(Arc::new(Inner { value: value.into(), span, style, places: OnceLock::new() }))
+        Self(Arc::new(Inner {
+            value: value.into(),
+            span,
+            style,
+            places: OnceLock::new(),
+        }))
     }
 
     /// A text that stands at `span` as it is, such as a whole file, or that is reported there.
@@ -61,19 +66,34 @@ impl Text {
     /// A range that is empty or blank gives the next character, or else the last.
     pub fn span_of(&self, range: Range<usize>) -> Span {
         let places = self.0.places.get_or_init(|| {
-            let offsets = self.char_indices().filter(|(_, c)| !BLANK.contains(c)).map(|(at, _)| at);
+            let offsets = self
+                .char_indices()
+                .filter(|(_, c)| !BLANK.contains(c))
+                .map(|(at, _)| at);
             offsets.zip(written(self.span(), self.0.style)).collect()
         });
-        let Some(last) = places.len().checked_sub(1) else { return self.span().clone() };
-        let first = places.partition_point(|(at, _)| *at < range.start).min(last);
-        let last = places.partition_point(|(at, _)| *at < range.end).saturating_sub(1).max(first);
-        self.span().source().span(places[first].1.start..places[last].1.end)
+        let Some(last) = places.len().checked_sub(1) else {
+            return self.span().clone();
+        };
+        let first = places
+            .partition_point(|(at, _)| *at < range.start)
+            .min(last);
+        let last = places
+            .partition_point(|(at, _)| *at < range.end)
+            .saturating_sub(1)
+            .max(first);
+        self.span()
+            .source()
+            .span(places[first].1.start..places[last].1.end)
     }
 
     /// The value as a path, which starts from the folder of the file that holds it.
     pub fn path(&self) -> PathBuf {
         let path = self.trim();
-        self.span().source().folder().join(path.strip_prefix("./").unwrap_or(path))
+        self.span()
+            .source()
+            .folder()
+            .join(path.strip_prefix("./").unwrap_or(path))
     }
 }
 
@@ -106,10 +126,17 @@ fn escape(text: &str) -> (usize, bool) {
         Some(b'U') => 8,
         other => return (2, other.is_some_and(|byte| b"ntr \t\n\r".contains(byte))),
     };
-    match text.get(2..2 + digits).and_then(|hex| u32::from_str_radix(hex, 16).ok()) {
+    match text
+        .get(2..2 + digits)
+        .and_then(|hex| u32::from_str_radix(hex, 16).ok())
+    {
         // JSON writes a character beyond the first plane as two escapes.
         Some(0xd800..=0xdbff) => (12, false),
-        code => (2 + digits, code.and_then(char::from_u32).is_some_and(|c| BLANK.contains(&c))),
+        code => (
+            2 + digits,
+            code.and_then(char::from_u32)
+                .is_some_and(|c| BLANK.contains(&c)),
+        ),
     }
 }
 

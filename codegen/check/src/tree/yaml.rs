@@ -17,7 +17,8 @@ pub fn parse(source: &Arc<Source>, scale: Scale, report: &mut Report) -> Result<
     // The parser takes a NUL for the end of the file, and would drop the rest in silence.
     if let Some(at) = text.find('\0') {
         return Err(
-            Diagnostic::error("invalid YAML: the file holds a NUL character").at(&source.span(at..at + 1))
+            Diagnostic::error("invalid YAML: the file holds a NUL character")
+                .at(&source.span(at..at + 1)),
         );
     }
     let mut reader = Reader {
@@ -28,7 +29,10 @@ pub fn parse(source: &Arc<Source>, scale: Scale, report: &mut Report) -> Result<
         size: Size::default(),
         open: Vec::new(),
         anchors: HashMap::new(),
-        root: Node { span: source.span(0..0), content: Content::Null },
+        root: Node {
+            span: source.span(0..0),
+            content: Content::Null,
+        },
     };
     for event in Parser::new_from_str(text) {
         let (event, place) = event.map_err(|error| reader.invalid(&error))?;
@@ -73,7 +77,15 @@ impl Reader<'_> {
         let (before, after) = self.source.text().split_at(bytes);
         let offset = match index.checked_sub(chars) {
             Some(ahead) => bytes + after.chars().take(ahead).map(char::len_utf8).sum::<usize>(),
-            None => bytes - before.chars().rev().take(chars - index).map(char::len_utf8).sum::<usize>(),
+            None => {
+                bytes
+                    - before
+                        .chars()
+                        .rev()
+                        .take(chars - index)
+                        .map(char::len_utf8)
+                        .sum::<usize>()
+            }
         };
         if offset < self.source.text().len() {
             self.cursor = (index, offset);
@@ -97,13 +109,24 @@ impl Reader<'_> {
     fn take(&mut self, event: Event<'_>, span: Span) -> Result<(), Diagnostic> {
         let (built, anchor) = match event {
             Event::Scalar(value, style, anchor, tag) => {
-                let size = Size { nodes: 1, bytes: value.len() };
+                let size = Size {
+                    nodes: 1,
+                    bytes: value.len(),
+                };
                 self.size.grow(size, self.scale, &span)?;
                 let node = scalar(&value, style, &span);
-                (Built { node: tagged(node, &value, tag.as_deref())?, size, height: 0 }, anchor)
+                (
+                    Built {
+                        node: tagged(node, &value, tag.as_deref())?,
+                        size,
+                        height: 0,
+                    },
+                    anchor,
+                )
             }
             Event::Alias(anchor) => {
-                let inside = || Diagnostic::error("an alias cannot be inside what it stands for").at(&span);
+                let inside =
+                    || Diagnostic::error("an alias cannot be inside what it stands for").at(&span);
                 let built = self.anchors.get(&anchor).ok_or_else(inside)?.clone();
                 self.size.grow(built.size, self.scale, &span)?;
                 within_depth(self.open.len() + built.height, &span)?;
@@ -113,27 +136,57 @@ impl Reader<'_> {
                 known_tag(tag.as_deref(), &span)?;
                 within_depth(self.open.len() + 1, &span)?;
                 let size_before = self.size;
-                self.size.grow(Size { nodes: 1, bytes: 0 }, self.scale, &span)?;
-                self.open.push(Open { span, anchor, children: Vec::new(), size_before, height: 0 });
+                self.size
+                    .grow(Size { nodes: 1, bytes: 0 }, self.scale, &span)?;
+                self.open.push(Open {
+                    span,
+                    anchor,
+                    children: Vec::new(),
+                    size_before,
+                    height: 0,
+                });
                 return Ok(());
             }
             Event::SequenceEnd | Event::MappingEnd => {
-                let Some(open) = self.open.pop() else { return Ok(()) };
+                let Some(open) = self.open.pop() else {
+                    return Ok(());
+                };
                 let span = match open.children.first() {
-                    Some(first) if !open.span.text().starts_with(['[', '{']) && !first.is_null() => {
+                    Some(first)
+                        if !open.span.text().starts_with(['[', '{']) && !first.is_null() =>
+                    {
                         // An alias is at its anchor, which is no place for what holds it.
                         let is_here = first.span.range().start >= open.span.range().start;
-                        if is_here { first.span.clone() } else { open.span }
+                        if is_here {
+                            first.span.clone()
+                        } else {
+                            open.span
+                        }
                     }
-                    _ => self.source.span(open.span.range().start..open.span.range().start + 1),
+                    _ => self
+                        .source
+                        .span(open.span.range().start..open.span.range().start + 1),
                 };
                 let node = match event {
                     Event::MappingEnd => self.mapping(span, &open.children)?,
-                    _ => Node { span, content: Content::List(open.children.into()) },
+                    _ => Node {
+                        span,
+                        content: Content::List(open.children.into()),
+                    },
                 };
                 let (now, before) = (self.size, open.size_before);
-                let size = Size { nodes: now.nodes - before.nodes, bytes: now.bytes - before.bytes };
-                (Built { node, size, height: open.height + 1 }, open.anchor)
+                let size = Size {
+                    nodes: now.nodes - before.nodes,
+                    bytes: now.bytes - before.bytes,
+                };
+                (
+                    Built {
+                        node,
+                        size,
+                        height: open.height + 1,
+                    },
+                    open.anchor,
+                )
             }
             _ => return Ok(()),
         };
@@ -166,12 +219,15 @@ impl Reader<'_> {
                 }
                 None => {
                     let fault = Diagnostic::error("a key must be a string").at(&key.span);
-                    self.report.push(fault.help("put quotes around a value that starts with `{`"));
+                    self.report
+                        .push(fault.help("put quotes around a value that starts with `{`"));
                     continue;
                 }
             };
             // In `{a:1}` all of `a:1` is a key, which has no value.
-            let is_alone = self.source.text()[key.span().range().end..].trim_start().starts_with([',', '}']);
+            let is_alone = self.source.text()[key.span().range().end..]
+                .trim_start()
+                .starts_with([',', '}']);
             if let Some(fault) = is_alone.then(|| syntax::faulty_colon(key.span())).flatten() {
                 return Err(fault);
             }
@@ -186,7 +242,9 @@ impl Reader<'_> {
             for parent in value.as_list().unwrap_or(std::slice::from_ref(value)) {
                 match parent.as_map() {
                     Some(entries) => merged.extend_from_slice(entries),
-                    None => self.report.error(key.span(), "`<<` takes a mapping, or a list of mappings"),
+                    None => self
+                        .report
+                        .error(key.span(), "`<<` takes a mapping, or a list of mappings"),
                 }
             }
         }
@@ -201,17 +259,28 @@ fn scalar(value: &str, style: ScalarStyle, span: &Span) -> Node {
         ScalarStyle::Plain => (0..written.len(), Style::Bare),
         ScalarStyle::SingleQuoted => (0..quoted_length(written), Style::SingleQuoted),
         ScalarStyle::DoubleQuoted => (0..quoted_length(written), Style::DoubleQuoted),
-        ScalarStyle::Literal | ScalarStyle::Folded if value.trim().is_empty() => (0..1, Style::Bare),
+        ScalarStyle::Literal | ScalarStyle::Folded if value.trim().is_empty() => {
+            (0..1, Style::Bare)
+        }
         // The span starts at the header, whose line may end in a comment.
         ScalarStyle::Literal | ScalarStyle::Folded => {
-            let content = written.split_once('\n').map_or(written, |(_, content)| content);
+            let content = written
+                .split_once('\n')
+                .map_or(written, |(_, content)| content);
             let content = content.trim_start_matches(super::text::BLANK);
-            (written.len() - content.len()..written.trim_end_matches(super::text::BLANK).len(), Style::Bare)
+            (
+                written.len() - content.len()..written.trim_end_matches(super::text::BLANK).len(),
+                Style::Bare,
+            )
         }
     };
     let span = span.source().span(start + range.start..start + range.end);
     let text = Text::new(value, span.clone(), own_style);
-    let content = if style == ScalarStyle::Plain { resolve(text) } else { Content::String(text) };
+    let content = if style == ScalarStyle::Plain {
+        resolve(text)
+    } else {
+        Content::String(text)
+    };
     Node { span, content }
 }
 
@@ -232,10 +301,14 @@ fn quoted_length(written: &str) -> usize {
 /// What a plain scalar means.
 fn resolve(text: Text) -> Content {
     // Starting a parser for every word would be most of the time spent.
-    let is_word = ["", "~", "null", "true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word));
+    let is_word = ["", "~", "null", "true", "false"]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word));
     let is_numeric = text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c))
         && text.contains(|c: char| c.is_ascii_digit())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
     if !is_word && !is_numeric {
         return Content::String(text);
     }
@@ -264,11 +337,18 @@ fn known_tag(tag: Option<&Tag>, at: &Span) -> Result<(), Diagnostic> {
 
 fn tagged(node: Node, value: &str, tag: Option<&Tag>) -> Result<Node, Diagnostic> {
     known_tag(tag, &node.span)?;
-    let text = || node.as_text().cloned().unwrap_or_else(|| Text::new(value, node.span.clone(), Style::Bare));
+    let text = || {
+        node.as_text()
+            .cloned()
+            .unwrap_or_else(|| Text::new(value, node.span.clone(), Style::Bare))
+    };
     let content = match tag {
         None => return Ok(node),
         Some(tag) if tag.suffix == "str" => Content::String(text()),
         Some(_) => resolve(text()),
     };
-    Ok(Node { span: node.span, content })
+    Ok(Node {
+        span: node.span,
+        content,
+    })
 }

@@ -18,18 +18,26 @@ use crate::{Diagnostic, Report, Span};
 
 /// The names of types.
 pub const NAMES: &[&str] = &[
-    "string", "integer", "number", "boolean", "array", "object", "any", "str", "int", "float", "bool",
-    "list", "dict",
+    "string", "integer", "number", "boolean", "array", "object", "any", "str", "int", "float",
+    "bool", "list", "dict",
 ];
 
 /// The keys of a type that is written as a mapping.
 pub static KEYS: [Key; 20] = [
     Key::optional("type", Shape::Keyword(NAMES), "The name of the type."),
     Key::optional("description", Shape::Text, "For the model and for rustdoc."),
-    Key::optional("required", Shape::Flag, "Whether it must be given; true unless there is a `default`."),
+    Key::optional(
+        "required",
+        Shape::Flag,
+        "Whether it must be given; true unless there is a `default`.",
+    ),
     Key::optional("default", Shape::Any, "The value when it is left out."),
     Key::optional("nullable", Shape::Flag, "Whether `null` is a value too."),
-    Key::optional("enum", Shape::List(&Shape::Any), "The only strings or numbers allowed."),
+    Key::optional(
+        "enum",
+        Shape::List(&Shape::Any),
+        "The only strings or numbers allowed.",
+    ),
     Key::optional("minimum", Shape::Number, "The least number allowed."),
     Key::optional("maximum", Shape::Number, "The greatest number allowed."),
     Key::optional(
@@ -37,19 +45,43 @@ pub static KEYS: [Key; 20] = [
         Shape::Number,
         "What a number must be a whole multiple of. It replaces the decimal places of a SQL column.",
     ),
-    Key::optional("finite", Shape::Flag, "`false` lets an argument be NaN or an infinity."),
+    Key::optional(
+        "finite",
+        Shape::Flag,
+        "`false` lets an argument be NaN or an infinity.",
+    ),
     Key::optional(
         "format",
         Shape::Keyword(&["uuid", "date", "date-time", "decimal", "binary"]),
         "What a string holds.",
     ),
     Key::optional("items", Shape::Type(&[]), "The type of an array's items."),
-    Key::optional("properties", Shape::Map(&Shape::Type(&[])), "The fields of an object."),
-    Key::optional("oneOf", Shape::List(&Shape::Type(&[])), "The types of a union."),
+    Key::optional(
+        "properties",
+        Shape::Map(&Shape::Type(&[])),
+        "The fields of an object.",
+    ),
+    Key::optional(
+        "oneOf",
+        Shape::List(&Shape::Type(&[])),
+        "The types of a union.",
+    ),
     Key::optional("anyOf", Shape::List(&Shape::Type(&[])), "The same."),
-    Key::optional("pattern", Shape::Text, "A regular expression that a string must hold a match of."),
-    Key::optional("minLength", limits::LENGTH, "The fewest characters of a string."),
-    Key::optional("maxLength", limits::LENGTH, "The most characters of a string."),
+    Key::optional(
+        "pattern",
+        Shape::Text,
+        "A regular expression that a string must hold a match of.",
+    ),
+    Key::optional(
+        "minLength",
+        limits::LENGTH,
+        "The fewest characters of a string.",
+    ),
+    Key::optional(
+        "maxLength",
+        limits::LENGTH,
+        "The most characters of a string.",
+    ),
     Key::optional("minItems", limits::LENGTH, "The fewest items of an array."),
     Key::optional("maxItems", limits::LENGTH, "The most items of an array."),
 ];
@@ -84,12 +116,18 @@ pub struct Written {
 /// Reads a mapping of names to types: `columns`, `properties`, or a workflow's `inputs`.
 pub fn fields(entries: &[Entry], report: &mut Report) -> Vec<Written> {
     distinct_members(entries.iter().map(|entry| &entry.key), report);
-    entries.iter().map(|entry| Written::read(&entry.key, &entry.value, &[], report).0).collect()
+    entries
+        .iter()
+        .map(|entry| Written::read(&entry.key, &entry.value, &[], report).0)
+        .collect()
 }
 
 /// Reads the one type that is an entry's value, as `output` is. A type that is left out is `any`.
 pub fn single(entry: &Entry, report: &mut Report) -> Type {
-    Written::read(&entry.key, &entry.value, &[], report).0.settle(Some(Type::default()), report).ty
+    Written::read(&entry.key, &entry.value, &[], report)
+        .0
+        .settle(Some(Type::default()), report)
+        .ty
 }
 
 /// Reports the names that would be one field of a Rust struct.
@@ -101,10 +139,12 @@ pub fn distinct_members<'a>(members: impl IntoIterator<Item = &'a Text>, report:
             report.error(name.span(), "a name cannot be empty");
         } else if let Some(first) = taken.insert(member.clone(), name) {
             report.push(
-                Diagnostic::error(format!("`{first}` and `{name}` would both be the Rust field `{member}`"))
-                    .at(name.span())
-                    .also(first.span(), "the other one")
-                    .help("rename one of them"),
+                Diagnostic::error(format!(
+                    "`{first}` and `{name}` would both be the Rust field `{member}`"
+                ))
+                .at(name.span())
+                .also(first.span(), "the other one")
+                .help("rename one of them"),
             );
         }
     }
@@ -134,12 +174,19 @@ impl Written {
         let mut table = None;
         match node.content {
             Content::Null => {}
-            Content::Map(_) => table = node.table_with("a type", &[&KEYS, extra], &params::elsewhere, report),
-            Content::List(_) => report.push(
-                node.mismatch(name, "a type name or a mapping")
-                    .help("a list is `{type: array, items: string}`, and a choice `{enum: [a, b]}`"),
-            ),
-            _ => written.ty = node.keyword("type", NAMES, report).map(|name| kind_named(name).into()),
+            Content::Map(_) => {
+                table = node.table_with("a type", &[&KEYS, extra], &params::elsewhere, report)
+            }
+            Content::List(_) => {
+                report.push(node.mismatch(name, "a type name or a mapping").help(
+                    "a list is `{type: array, items: string}`, and a choice `{enum: [a, b]}`",
+                ))
+            }
+            _ => {
+                written.ty = node
+                    .keyword("type", NAMES, report)
+                    .map(|name| kind_named(name).into())
+            }
         }
         if let Some(table) = &table {
             written.read_table(table, report);
@@ -161,22 +208,34 @@ impl Written {
             self.required.get_or_insert(false);
         }
         if let (Some(true), Some(default)) = (self.required, table.key_span("default")) {
-            let fault = Diagnostic::warning(format!("`{}` has a default, so it is not required", self.name));
+            let fault = Diagnostic::warning(format!(
+                "`{}` has a default, so it is not required",
+                self.name
+            ));
             report.push(fault.at(default).help("remove `required` or `default`"));
         }
-        self.partial.description =
-            table.text("description", report).map_or_else(String::new, |t| t.trim().to_owned());
+        self.partial.description = table
+            .text("description", report)
+            .map_or_else(String::new, |t| t.trim().to_owned());
         self.partial.nullable = self.nullable == Some(true);
         self.partial.minimum = number("minimum", report);
         self.partial.maximum = number("maximum", report);
-        self.bounds_at = table.key_span("minimum").or(table.key_span("maximum")).cloned();
-        if let (Some(least), Some(most), Some(at)) =
-            (&self.partial.minimum, &self.partial.maximum, &self.bounds_at)
-            && toolwright_plan::judge::Magnitude::of_number(most)
-                .compare(least)
-                .is_some_and(|order| order.is_lt())
+        self.bounds_at = table
+            .key_span("minimum")
+            .or(table.key_span("maximum"))
+            .cloned();
+        if let (Some(least), Some(most), Some(at)) = (
+            &self.partial.minimum,
+            &self.partial.maximum,
+            &self.bounds_at,
+        ) && toolwright_plan::judge::Magnitude::of_number(most)
+            .compare(least)
+            .is_some_and(|order| order.is_lt())
         {
-            report.error(at, format!("the minimum {least} is above the maximum {most}, so no value fits"));
+            report.error(
+                at,
+                format!("the minimum {least} is above the maximum {most}, so no value fits"),
+            );
         }
         self.read_limits(table, report);
         self.read_number_limits(table, report);
@@ -188,10 +247,15 @@ impl Written {
         }
         let mut kind = stated.map(|name| kind_named(&name));
         for key in ["oneOf", "anyOf", "items", "properties", "format", "enum"] {
-            let Some(entry) = table.entry(key).filter(|entry| !entry.value.is_null()) else { continue };
+            let Some(entry) = table.entry(key).filter(|entry| !entry.value.is_null()) else {
+                continue;
+            };
             kind = self.narrow(kind, key, entry, table, report);
         }
-        self.ty = kind.map(|kind| Type { kind, ..self.partial.clone() });
+        self.ty = kind.map(|kind| Type {
+            kind,
+            ..self.partial.clone()
+        });
     }
 
     /// Applies one of the keys that say more about a kind, and that imply it where `type` is left out.
@@ -215,8 +279,15 @@ impl Written {
             ("items", None | Some(Kind::Array(_))) => Some(Kind::array(single(entry, report))),
             ("properties", None | Some(Kind::Map(_))) => {
                 let written = fields(entry.value.entries(key, report), report);
-                let fields: Vec<_> = written.iter().map(|field| field.settle(None, report)).collect();
-                Some(if fields.is_empty() { Kind::any_object() } else { Kind::Object(fields) })
+                let fields: Vec<_> = written
+                    .iter()
+                    .map(|field| field.settle(None, report))
+                    .collect();
+                Some(if fields.is_empty() {
+                    Kind::any_object()
+                } else {
+                    Kind::Object(fields)
+                })
             }
             ("format", None | Some(Kind::String | Kind::Float)) => {
                 match (table.keyword(key, report)?.value, &kind) {
@@ -245,7 +316,10 @@ impl Written {
                     _ => "a plain string or a number",
                 };
                 let (name, other) = (&self.name, other.clone().unwrap_or_default());
-                report.error(entry.key.span(), format!("`{key}` is for {fits}, but `{name}` is {other}"));
+                report.error(
+                    entry.key.span(),
+                    format!("`{key}` is for {fits}, but `{name}` is {other}"),
+                );
                 kind
             }
         }
@@ -263,20 +337,33 @@ impl Written {
             let ty = written.settle(None, report).ty;
             self.partial.nullable |= ty.nullable;
             // An object is mostly marked by a property that has one value.
-            let marks = ty.kind.children().into_iter().filter(|_| matches!(ty.kind, Kind::Object(_)));
+            let marks = ty
+                .kind
+                .children()
+                .into_iter()
+                .filter(|_| matches!(ty.kind, Kind::Object(_)));
             let mark = marks.into_iter().find_map(|field| match &field.kind {
                 Kind::Enum(values) if values.len() == 1 => Some(values[0].clone()),
                 _ => None,
             });
             let name = mark.unwrap_or_else(|| ty.kind.word().to_owned());
-            variants.push(Variant { name, ty: ty.nullable(false), tags: Vec::new() });
+            variants.push(Variant {
+                name,
+                ty: ty.nullable(false),
+                tags: Vec::new(),
+            });
         }
         match variants.len() {
             0 => report.error(key.span(), format!("`{key}` has no type, so no value fits")),
             1 if variants[0].ty == variants[0].ty.kind.clone().into() => {
                 return Some(variants.remove(0).ty.kind);
             }
-            _ => return Some(Kind::Union(Box::new(Union { variants, ..Union::default() }))),
+            _ => {
+                return Some(Kind::Union(Box::new(Union {
+                    variants,
+                    ..Union::default()
+                })));
+            }
         }
         None
     }
@@ -292,32 +379,60 @@ impl Written {
         let mut ty = self.ty.clone().unwrap_or_else(|| {
             let inferred = inferred.unwrap_or_else(|| self.implied().into());
             let nullable = self.nullable.unwrap_or(inferred.nullable);
-            Type { kind: inferred.kind, nullable, ..self.partial.clone() }
+            Type {
+                kind: inferred.kind,
+                nullable,
+                ..self.partial.clone()
+            }
         });
         if ty.admits_non_finite {
             ty.admit_non_finite();
         }
-        let is_number =
-            matches!(ty.kind, Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Decimal | Kind::Scalar);
+        let is_number = matches!(
+            ty.kind,
+            Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Decimal | Kind::Scalar
+        );
         let mut default = None;
         if !self.broken {
             if let Some(at) = self.bounds_at.as_ref().filter(|_| !is_number) {
                 report.error(
                     at,
-                    format!("`{}` is for a number, but `{}` is {}", at.text(), self.name, ty.kind),
+                    format!(
+                        "`{}` is for a number, but `{}` is {}",
+                        at.text(),
+                        self.name,
+                        ty.kind
+                    ),
                 );
             }
             self.check_limits(&ty.kind, report);
             let what = format!("the default of `{}`", self.name);
-            default = self.default.as_ref().and_then(|node| conform(node, &ty, &what, report));
+            default = self
+                .default
+                .as_ref()
+                .and_then(|node| conform(node, &ty, &what, report));
         }
         let optional = self.default.is_some() || self.required == Some(false);
-        Field { name: self.name.to_string(), ty, optional, default }
+        Field {
+            name: self.name.to_string(),
+            ty,
+            optional,
+            default,
+        }
     }
 
     fn implied(&self) -> Kind {
-        let step = self.partial.keywords.get("multipleOf").and_then(serde_json::Value::as_number);
-        let mut bounds = self.partial.minimum.iter().chain(&self.partial.maximum).chain(step);
+        let step = self
+            .partial
+            .keywords
+            .get("multipleOf")
+            .and_then(serde_json::Value::as_number);
+        let mut bounds = self
+            .partial
+            .minimum
+            .iter()
+            .chain(&self.partial.maximum)
+            .chain(step);
         let is_fraction = bounds.any(serde_json::Number::is_f64);
         match self.default.as_ref().map(|node| &node.content) {
             Some(Content::Bool(..)) => Kind::Boolean,
@@ -326,7 +441,9 @@ impl Written {
             Some(Content::List(_)) => Kind::array(Kind::Any),
             Some(Content::Map(_)) => Kind::any_object(),
             _ if self.bounds_at.is_some() => Kind::Float,
-            _ if self.limits_at.iter().any(|(key, _)| key.ends_with("Items")) => Kind::array(Kind::Any),
+            _ if self.limits_at.iter().any(|(key, _)| key.ends_with("Items")) => {
+                Kind::array(Kind::Any)
+            }
             _ => Kind::String,
         }
     }

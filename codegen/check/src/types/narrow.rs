@@ -20,7 +20,9 @@ impl Written {
             Err(fault) => {
                 let message = format!("`{}` {}", self.name, fault.message());
                 report.push(
-                    Diagnostic::error(message).at(&self.span).help(fault.help_text().unwrap_or(OVERRIDE)),
+                    Diagnostic::error(message)
+                        .at(&self.span)
+                        .help(fault.help_text().unwrap_or(OVERRIDE)),
                 );
                 return field;
             }
@@ -31,17 +33,32 @@ impl Written {
             .as_ref()
             .filter(|_| !matches!(*kind, Kind::Integer(_) | Kind::Float | Kind::Decimal))
         {
-            report.error(at, format!("`{}` is for a number, but `{}` is {kind}", at.text(), self.name));
+            report.error(
+                at,
+                format!(
+                    "`{}` is for a number, but `{}` is {kind}",
+                    at.text(),
+                    self.name
+                ),
+            );
         }
         self.check_limits(&kind, report);
         let what = format!("the default of `{}`", self.name);
-        field.default = self.default.as_ref().and_then(|node| conform(node, &field.ty, &what, report));
+        field.default = self
+            .default
+            .as_ref()
+            .and_then(|node| conform(node, &field.ty, &what, report));
         if self.required == Some(false) && !documented.optional && self.default.is_none() {
-            let fault = Diagnostic::error(format!("the document says that `{}` is required", self.name));
+            let fault = Diagnostic::error(format!(
+                "the document says that `{}` is required",
+                self.name
+            ));
             report.push(fault.at(self.name.span()).help("give it a `default`"));
         }
-        field.optional =
-            self.default.is_some() || self.required.map_or(documented.optional, |required| !required);
+        field.optional = self.default.is_some()
+            || self
+                .required
+                .map_or(documented.optional, |required| !required);
         field
     }
 }
@@ -60,21 +77,31 @@ fn narrowed(written: &Type, documented: &Type) -> Result<Type, Diagnostic> {
         (Kind::Map(_), Kind::Object(_) | Kind::Map(_)) => ty.kind,
         (_, Kind::Any) => return Ok(written.clone()),
         (_, Kind::Union(union)) => {
-            let fitting = union.variants.iter().find_map(|variant| narrowed(written, &variant.ty).ok());
-            let described =
-                |ty: Type| if ty.description.is_empty() { ty.described(&documented.description) } else { ty };
+            let fitting = union
+                .variants
+                .iter()
+                .find_map(|variant| narrowed(written, &variant.ty).ok());
+            let described = |ty: Type| {
+                if ty.description.is_empty() {
+                    ty.described(&documented.description)
+                } else {
+                    ty
+                }
+            };
             return fitting
                 .map(described)
                 .ok_or_else(|| against(format!("cannot be {}: it is {resolved}", written.kind)));
         }
         (Kind::Array(own), Kind::Array(item)) => Kind::array(narrowed(own, item)?),
-        (Kind::Enum(own), Kind::Enum(values)) => match own.iter().find(|value| !values.contains(value)) {
-            Some(value) => {
-                let fault = against(format!("cannot be `{value}`: it is {resolved}"));
-                return Err(fault.suggest(value, values.iter().map(String::as_str)));
+        (Kind::Enum(own), Kind::Enum(values)) => {
+            match own.iter().find(|value| !values.contains(value)) {
+                Some(value) => {
+                    let fault = against(format!("cannot be `{value}`: it is {resolved}"));
+                    return Err(fault.suggest(value, values.iter().map(String::as_str)));
+                }
+                None => written.kind.clone(),
             }
-            None => written.kind.clone(),
-        },
+        }
         (Kind::Object(own), Kind::Object(fields)) => Kind::Object(narrowed_fields(own, fields)?),
         (Kind::Object(_), Kind::Map(_))
         | (Kind::Integer(_), Kind::Float)
@@ -91,8 +118,12 @@ fn narrowed(written: &Type, documented: &Type) -> Result<Type, Diagnostic> {
         return Err(against("is not nullable".into()).help("to send null, write `send_null: true`"));
     }
     let breaks = |number: &Number| Magnitude::of_number(number).broken_bound(documented);
-    if let Some(bound) =
-        written.minimum.iter().chain(&written.maximum).chain(&written.allowed).find_map(breaks)
+    if let Some(bound) = written
+        .minimum
+        .iter()
+        .chain(&written.maximum)
+        .chain(&written.allowed)
+        .find_map(breaks)
     {
         return Err(against(format!("must be {bound}")));
     }
@@ -101,10 +132,17 @@ fn narrowed(written: &Type, documented: &Type) -> Result<Type, Diagnostic> {
         return Err(against(format!("must {limit}")));
     }
     for (key, own) in &written.keywords {
-        let theirs = ty.keywords.insert(key.clone(), own.clone()).and_then(|theirs| theirs.as_u64());
+        let theirs = ty
+            .keywords
+            .insert(key.clone(), own.clone())
+            .and_then(|theirs| theirs.as_u64());
         if let Some((own, theirs)) = own.as_u64().zip(theirs)
             && key != "multipleOf"
-            && (if key.starts_with("min") { own < theirs } else { own > theirs })
+            && (if key.starts_with("min") {
+                own < theirs
+            } else {
+                own > theirs
+            })
         {
             return Err(against(format!("has the `{key}` {theirs}")));
         }
@@ -116,21 +154,38 @@ fn narrowed(written: &Type, documented: &Type) -> Result<Type, Diagnostic> {
     if !written.allowed.is_empty() {
         ty.allowed = written.allowed.clone();
     }
-    Ok(if written.description.is_empty() { ty } else { ty.described(&written.description) })
+    Ok(if written.description.is_empty() {
+        ty
+    } else {
+        ty.described(&written.description)
+    })
 }
 
 fn narrowed_fields(written: &[Field], documented: &[Field]) -> Result<Vec<Field>, Diagnostic> {
-    let is_needed = |field: &&Field| !field.optional && !field.ty.is_rest || field.ty.is_required_to_send;
-    if let Some(lacking) =
-        documented.iter().filter(is_needed).find(|field| written.iter().all(|own| own.name != field.name))
+    let is_needed =
+        |field: &&Field| !field.optional && !field.ty.is_rest || field.ty.is_required_to_send;
+    if let Some(lacking) = documented
+        .iter()
+        .filter(is_needed)
+        .find(|field| written.iter().all(|own| own.name != field.name))
     {
-        return Err(Diagnostic::error(format!("needs the property `{}` in the document", lacking.name)));
+        return Err(Diagnostic::error(format!(
+            "needs the property `{}` in the document",
+            lacking.name
+        )));
     }
     let field = |own: &Field| match documented.iter().find(|field| field.name == own.name) {
-        Some(field) => Ok(Field { ty: narrowed(&own.ty, &field.ty)?, ..own.clone() }),
+        Some(field) => Ok(Field {
+            ty: narrowed(&own.ty, &field.ty)?,
+            ..own.clone()
+        }),
         None if documented.iter().any(|field| field.ty.is_rest) => Ok(own.clone()),
-        None => Err(Diagnostic::error(format!("has no property `{}` in the document", own.name))
-            .suggest(&own.name, documented.iter().map(|field| field.name.as_str()))),
+        None => Err(
+            Diagnostic::error(format!("has no property `{}` in the document", own.name)).suggest(
+                &own.name,
+                documented.iter().map(|field| field.name.as_str()),
+            ),
+        ),
     };
     written.iter().map(field).collect()
 }

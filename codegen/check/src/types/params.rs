@@ -24,13 +24,21 @@ pub const HTTP_PARAM: &[Key] = &[
         Shape::Keyword(&["query", "header", "body", "path"]),
         "Where in the request it goes.",
     ),
-    Key::optional("hidden", Shape::Flag, "Hides it from callers: it has its `default`, or is left out."),
+    Key::optional(
+        "hidden",
+        Shape::Flag,
+        "Hides it from callers: it has its `default`, or is left out.",
+    ),
     Key::optional(
         "send_null",
         Shape::Flag,
         "Sends `null` when that is given, and nothing when it is left out.",
     ),
-    Key::optional("multi_segment", Shape::Flag, "In the path, keeps the `/` of its value."),
+    Key::optional(
+        "multi_segment",
+        Shape::Flag,
+        "In the path, keeps the `/` of its value.",
+    ),
 ];
 /// The same for a sql tool.
 pub const SQL_PARAM: &[Key] = &[
@@ -46,8 +54,12 @@ pub(super) fn elsewhere(key: &str) -> Option<String> {
     let help = match key {
         "from" => "only a tool's parameter can have `from`",
         "in" => "only a parameter of an http tool can have `in`",
-        "choices" => "only a parameter of a sql tool can have `choices`; for fixed values use `enum`",
-        "hidden" | "send_null" | "multi_segment" => "only a parameter of an http tool can have this key",
+        "choices" => {
+            "only a parameter of a sql tool can have `choices`; for fixed values use `enum`"
+        }
+        "hidden" | "send_null" | "multi_segment" => {
+            "only a parameter of an http tool can have this key"
+        }
         "min_length" => "did you mean `minLength`?",
         "max_length" => "did you mean `maxLength`?",
         "multiple_of" => "did you mean `multipleOf`?",
@@ -97,7 +109,10 @@ pub struct Choice {
 /// Reads `params`. `extra` is [`PARAM`], [`HTTP_PARAM`] or [`SQL_PARAM`].
 pub fn params(entries: &[Entry], extra: &'static [Key], report: &mut Report) -> Vec<Declared> {
     distinct_members(entries.iter().map(|entry| &entry.key), report);
-    entries.iter().map(|entry| Declared::read(entry, extra, report)).collect()
+    entries
+        .iter()
+        .map(|entry| Declared::read(entry, extra, report))
+        .collect()
 }
 
 impl Declared {
@@ -113,7 +128,14 @@ impl Declared {
             limits_at: Vec::new(),
             ..self.written.clone()
         };
-        Self { written, from: None, place: None, send_null: None, multi_segment: None, choices: Vec::new() }
+        Self {
+            written,
+            from: None,
+            place: None,
+            send_null: None,
+            multi_segment: None,
+            choices: Vec::new(),
+        }
     }
 
     fn read(entry: &Entry, extra: &'static [Key], report: &mut Report) -> Self {
@@ -128,7 +150,9 @@ impl Declared {
             choices: Vec::new(),
         };
         let Some(table) = table else { return declared };
-        declared.from = table.text("from", report).and_then(|from| context_field(&from, report));
+        declared.from = table
+            .text("from", report)
+            .and_then(|from| context_field(&from, report));
         declared.place = table.keyword("in", report).map(|word| {
             let place = match word.value {
                 "query" => Place::Query,
@@ -138,47 +162,77 @@ impl Declared {
             };
             Spanned::new(place, &word.span)
         });
-        let [hidden, send_null, multi_segment] = ["hidden", "send_null", "multi_segment"]
-            .map(|key| table.flag(key, report).filter(|flag| flag.value).and(table.key_span(key)).cloned());
+        let [hidden, send_null, multi_segment] =
+            ["hidden", "send_null", "multi_segment"].map(|key| {
+                table
+                    .flag(key, report)
+                    .filter(|flag| flag.value)
+                    .and(table.key_span(key))
+                    .cloned()
+            });
         declared.from = declared.from.or(hidden.map(|_| ContextField::Nothing));
         (declared.send_null, declared.multi_segment) = (send_null, multi_segment);
         declared.read_choices(&table, report);
         declared.written.broken = report.faults() > faults;
         if declared.nullable == Some(true) && declared.has_default() && !declared.broken {
             let name = &declared.name;
-            let fault =
-                Diagnostic::warning(format!("`{name}` can never be null, since null gives it its default"));
+            let fault = Diagnostic::warning(format!(
+                "`{name}` can never be null, since null gives it its default"
+            ));
             report.push(fault.at(name.span()).help("remove `nullable` or `default`"));
         }
         declared
     }
 
     fn read_choices(&mut self, table: &Table<'_>, report: &mut Report) {
-        let Some(choices) = table.entry("choices") else { return };
+        let Some(choices) = table.entry("choices") else {
+            return;
+        };
         let faults = report.faults();
         for Entry { key, value } in choices.value.entries("choices", report) {
-            self.choices.extend(value.text(key, report).map(|sql| Choice { name: key.clone(), sql }));
+            self.choices
+                .extend(value.text(key, report).map(|sql| Choice {
+                    name: key.clone(),
+                    sql,
+                }));
         }
         if report.faults() > faults {
             return;
         }
         if self.choices.is_empty() {
             let fault = Diagnostic::error("`choices` is empty").at(choices.key.span());
-            return report.push(fault.help("name each fragment, as in `choices: {newest: id DESC}`"));
+            return report
+                .push(fault.help("name each fragment, as in `choices: {newest: id DESC}`"));
         }
         if let Some(ty) = self.ty.as_ref().filter(|ty| ty.kind != Kind::String) {
-            let message = format!("`{}` has `choices`, so it cannot also be {}", self.name, ty.kind);
-            return report
-                .push(Diagnostic::error(message).at(&self.span).help("its type is the choices' names"));
+            let message = format!(
+                "`{}` has `choices`, so it cannot also be {}",
+                self.name, ty.kind
+            );
+            return report.push(
+                Diagnostic::error(message)
+                    .at(&self.span)
+                    .help("its type is the choices' names"),
+            );
         }
-        let names = self.choices.iter().map(|choice| choice.name.to_string()).collect();
-        self.written.ty = Some(Type { kind: Kind::Enum(names), ..self.partial.clone() });
+        let names = self
+            .choices
+            .iter()
+            .map(|choice| choice.name.to_string())
+            .collect();
+        self.written.ty = Some(Type {
+            kind: Kind::Enum(names),
+            ..self.partial.clone()
+        });
         self.written.settle(None, report);
     }
 
     /// The finished parameter; see [`Written::settle`].
     pub fn param(&self, inferred: Option<Type>, report: &mut Report) -> Param {
-        Param { field: self.settle(inferred, report), from: self.from.clone() }
+        Param {
+            field: self.settle(inferred, report),
+            from: self.from.clone(),
+        }
     }
 }
 
@@ -201,12 +255,24 @@ pub(crate) fn context_field(from: &Text, report: &mut Report) -> Option<ContextF
         ("baggage", key) if !key.is_empty() => return Some(ContextField::Baggage(key.to_owned())),
         _ => {}
     }
-    let help = match (suggest::nearest(head, ["auth", "trace_id", "request_id", "baggage", "claims"]), key) {
+    let help = match (
+        suggest::nearest(
+            head,
+            ["auth", "trace_id", "request_id", "baggage", "claims"],
+        ),
+        key,
+    ) {
         (Some(map @ ("baggage" | "claims")), "") => format!("name the entry, as in `{map}.tenant`"),
         (Some(map @ ("baggage" | "claims")), key) => format!("did you mean `{map}.{key}`?"),
         (Some(field), _) => format!("did you mean `{field}`?"),
-        (None, _) => "use `baggage.KEY`, `claims.NAME`, `auth`, `trace_id` or `request_id`".to_owned(),
+        (None, _) => {
+            "use `baggage.KEY`, `claims.NAME`, `auth`, `trace_id` or `request_id`".to_owned()
+        }
     };
-    report.push(Diagnostic::error(format!("the context has no `{from}`")).at(from.span()).help(help));
+    report.push(
+        Diagnostic::error(format!("the context has no `{from}`"))
+            .at(from.span())
+            .help(help),
+    );
     None
 }

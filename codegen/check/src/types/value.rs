@@ -25,17 +25,26 @@ pub fn conform(node: &Node, ty: &Type, what: &str, report: &mut Report) -> Optio
         (Kind::Array(item), Content::List(items)) => {
             within_limits(Measure::Items(items.len()), node, ty, what, report)?;
             let what = format!("an item of {what}");
-            let items: Vec<_> = items.iter().map(|node| conform(node, item, &what, report)).collect();
+            let items: Vec<_> = items
+                .iter()
+                .map(|node| conform(node, item, &what, report))
+                .collect();
             return items.into_iter().collect();
         }
         (Kind::Map(item), Content::Map(entries)) => {
-            let member = |e: &Entry| Some((e.key.to_string(), conform(&e.value, item, what, report)?));
+            let member =
+                |e: &Entry| Some((e.key.to_string(), conform(&e.value, item, what, report)?));
             return entries.iter().map(member).collect();
         }
-        (Kind::Object(fields), Content::Map(entries)) => return object(node, entries, fields, what, report),
+        (Kind::Object(fields), Content::Map(entries)) => {
+            return object(node, entries, fields, what, report);
+        }
         (Kind::Scalar, _) => Some(node.to_json()),
         (Kind::Boolean, _) => node.as_flag().map(Value::Bool),
-        (Kind::Integer(_), _) => node.as_whole().and_then(Number::from_i128).map(Value::Number),
+        (Kind::Integer(_), _) => node
+            .as_whole()
+            .and_then(Number::from_i128)
+            .map(Value::Number),
         (Kind::Float | Kind::Float32, _) => node.as_number().map(Value::Number),
         _ => text.map(|text| text.as_str().into()),
     };
@@ -43,14 +52,27 @@ pub fn conform(node: &Node, ty: &Type, what: &str, report: &mut Report) -> Optio
     let refuse = |expected: String| {
         Diagnostic::error(format!("{what} must be {expected}, but it is {shown}")).at(&node.span)
     };
-    let Some(value) = candidate.filter(|value| judge::scalar(value.clone(), &ty.kind).is_ok()) else {
-        let values = if let Kind::Enum(values) = &ty.kind { values.as_slice() } else { &[] };
+    let Some(value) = candidate.filter(|value| judge::scalar(value.clone(), &ty.kind).is_ok())
+    else {
+        let values = if let Kind::Enum(values) = &ty.kind {
+            values.as_slice()
+        } else {
+            &[]
+        };
         let fault = refuse(ty.kind.to_string());
-        report.push(fault.suggest(text.map_or("", |text| text), values.iter().map(String::as_str)));
+        report.push(fault.suggest(
+            text.map_or("", |text| text),
+            values.iter().map(String::as_str),
+        ));
         return None;
     };
-    if ty.kind == Kind::Decimal && !ty.admits_non_finite && value.as_str().is_some_and(judge::is_non_finite) {
-        report.push(refuse("a finite number".to_owned()).help("to allow it, declare `finite: false`"));
+    if ty.kind == Kind::Decimal
+        && !ty.admits_non_finite
+        && value.as_str().is_some_and(judge::is_non_finite)
+    {
+        report.push(
+            refuse("a finite number".to_owned()).help("to allow it, declare `finite: false`"),
+        );
         return None;
     }
     if let Some(limit) = Digits::of_json(&value).and_then(|digits| digits.broken_limit(ty)) {
@@ -68,7 +90,9 @@ pub fn conform(node: &Node, ty: &Type, what: &str, report: &mut Report) -> Optio
         return None;
     }
     let measure = match &value {
-        Value::String(text) if magnitude.is_none() || ty.kind == Kind::Scalar => Some(Measure::Text(text)),
+        Value::String(text) if magnitude.is_none() || ty.kind == Kind::Scalar => {
+            Some(Measure::Text(text))
+        }
         _ => magnitude.map(Measure::Number),
     };
     if let Some(measure) = measure {
@@ -84,7 +108,9 @@ fn within_limits(
     what: &str,
     report: &mut Report,
 ) -> Option<()> {
-    let Some(limit) = measure.broken_limit(ty) else { return Some(()) };
+    let Some(limit) = measure.broken_limit(ty) else {
+        return Some(());
+    };
     report.error(&node.span, format!("{what} must {limit}"));
     None
 }
@@ -98,29 +124,54 @@ fn object(
 ) -> Option<Value> {
     let faults = report.faults();
     let (rest, fields) = match fields.split_last() {
-        Some((Field { ty: Type { is_rest: true, kind: Kind::Map(rest), .. }, .. }, named)) => {
-            (Some(rest), named)
-        }
+        Some((
+            Field {
+                ty:
+                    Type {
+                        is_rest: true,
+                        kind: Kind::Map(rest),
+                        ..
+                    },
+                ..
+            },
+            named,
+        )) => (Some(rest), named),
         _ => (None, fields),
     };
     let mut members = Map::new();
     let names: HashSet<_> = fields.iter().map(|field| field.name.as_str()).collect();
-    for Entry { key, value } in entries.iter().filter(|entry| !names.contains(entry.key.as_str())) {
+    for Entry { key, value } in entries
+        .iter()
+        .filter(|entry| !names.contains(entry.key.as_str()))
+    {
         if let Some(rest) = rest {
-            members.extend(conform(value, rest, what, report).map(|value| (key.to_string(), value)));
+            members
+                .extend(conform(value, rest, what, report).map(|value| (key.to_string(), value)));
             continue;
         }
-        let fault = Diagnostic::error(format!("{what} has the unknown property `{key}`")).at(key.span());
+        let fault =
+            Diagnostic::error(format!("{what} has the unknown property `{key}`")).at(key.span());
         report.push(fault.suggest(key, fields.iter().map(|field| field.name.as_str())));
     }
     let all_known = report.faults() == faults;
     for field in fields {
         // A null that the field takes stays, and a call decides whether it is sent.
         let means_absent = field.optional && !field.ty.nullable && field.ty.kind != Kind::Any;
-        let value = match node.get(&field.name).filter(|value| !(value.is_null() && means_absent)) {
-            Some(value) => conform(value, &field.ty, &format!("`{}` in {what}", field.name), report),
+        let value = match node
+            .get(&field.name)
+            .filter(|value| !(value.is_null() && means_absent))
+        {
+            Some(value) => conform(
+                value,
+                &field.ty,
+                &format!("`{}` in {what}", field.name),
+                report,
+            ),
             None if !field.optional && all_known => {
-                report.error(&node.span, format!("{what} lacks the property `{}`", field.name));
+                report.error(
+                    &node.span,
+                    format!("{what} lacks the property `{}`", field.name),
+                );
                 None
             }
             None => field.default.clone(),
@@ -137,7 +188,10 @@ pub(super) fn enumeration(
     ty: &mut Type,
     report: &mut Report,
 ) -> Option<Kind> {
-    let (nulls, items): (Vec<_>, Vec<_>) = node.items("enum", report).iter().partition(|item| item.is_null());
+    let (nulls, items): (Vec<_>, Vec<_>) = node
+        .items("enum", report)
+        .iter()
+        .partition(|item| item.is_null());
     ty.nullable |= !nulls.is_empty();
     if items.is_empty() {
         if node.as_list().is_some() {
@@ -146,7 +200,9 @@ pub(super) fn enumeration(
         return kind;
     }
     let all = |is: fn(&Number) -> bool| {
-        items.iter().all(|item| matches!(&item.content, Content::Number(n, _) if is(n)))
+        items
+            .iter()
+            .all(|item| matches!(&item.content, Content::Number(n, _) if is(n)))
     };
     let implied = || match () {
         () if all(Number::is_i64) => Kind::I64,
@@ -165,5 +221,9 @@ pub(super) fn enumeration(
             _ => {}
         }
     }
-    Some(if strings.is_empty() { plain.kind } else { Kind::Enum(strings) })
+    Some(if strings.is_empty() {
+        plain.kind
+    } else {
+        Kind::Enum(strings)
+    })
 }

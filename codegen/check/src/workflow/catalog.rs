@@ -31,7 +31,10 @@ pub struct Interface {
 impl Interface {
     /// A type of which nothing is known.
     pub fn opaque() -> Self {
-        Self { is_opaque: true, ..Self::default() }
+        Self {
+            is_opaque: true,
+            ..Self::default()
+        }
     }
 
     pub(super) fn of(tool: &Tool) -> Self {
@@ -81,8 +84,9 @@ pub trait Catalog {
 
 /// One of the [`BUILT_IN`] types.
 pub fn built_in(name: &str) -> Option<Interface> {
-    let field =
-        |name: &str, kind: Kind, description: &str| Field::new(name, Type::from(kind).described(description));
+    let field = |name: &str, kind: Kind, description: &str| {
+        Field::new(name, Type::from(kind).described(description))
+    };
     let (inputs, output) = match name {
         "Answer" => (
             vec![field("text", Kind::Any, "What to say. Null says nothing, and any other value is written as JSON.")],

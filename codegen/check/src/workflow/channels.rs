@@ -24,8 +24,18 @@ pub(super) struct Channel<'a> {
 
 impl<'a> Channel<'a> {
     pub fn new(steps: &'a [Step], ranks: &'a [usize], offers: &'a HashSet<usize>) -> Self {
-        let first = offers.iter().map(|&step| ranks[step]).min().unwrap_or(usize::MAX);
-        Self { steps, offers, ranks, first, upstream: HashMap::new() }
+        let first = offers
+            .iter()
+            .map(|&step| ranks[step])
+            .min()
+            .unwrap_or(usize::MAX);
+        Self {
+            steps,
+            offers,
+            ranks,
+            first,
+            upstream: HashMap::new(),
+        }
     }
 
     /// What is nearest upstream of `step`, which must be in no cycle and after none.
@@ -36,20 +46,41 @@ impl<'a> Channel<'a> {
                 stack.pop();
                 continue;
             }
-            let before =
-                self.steps[here].predecessors.iter().copied().filter(|&step| self.ranks[step] >= self.first);
+            let before = self.steps[here]
+                .predecessors
+                .iter()
+                .copied()
+                .filter(|&step| self.ranks[step] >= self.first);
             // Nothing further up can be as near as a predecessor that offers the name itself.
             let mut direct = before.clone().filter(|step| self.offers.contains(step));
             if let Some(step) = direct.next() {
-                self.upstream.insert(here, Some(Nearest { distance: 1, step, rival: direct.next() }));
+                self.upstream.insert(
+                    here,
+                    Some(Nearest {
+                        distance: 1,
+                        step,
+                        rival: direct.next(),
+                    }),
+                );
                 continue;
             }
             let height = stack.len();
-            stack.extend(before.clone().filter(|step| !self.upstream.contains_key(step)));
+            stack.extend(
+                before
+                    .clone()
+                    .filter(|step| !self.upstream.contains_key(step)),
+            );
             if stack.len() == height {
-                let nearest = before.filter_map(|step| self.upstream[&step]).reduce(nearer);
-                self.upstream
-                    .insert(here, nearest.map(|found| Nearest { distance: found.distance + 1, ..found }));
+                let nearest = before
+                    .filter_map(|step| self.upstream[&step])
+                    .reduce(nearer);
+                self.upstream.insert(
+                    here,
+                    nearest.map(|found| Nearest {
+                        distance: found.distance + 1,
+                        ..found
+                    }),
+                );
             }
         }
         self.upstream[&step]
@@ -60,7 +91,13 @@ fn nearer(a: Nearest, b: Nearest) -> Nearest {
     match a.distance.cmp(&b.distance) {
         std::cmp::Ordering::Less => a,
         std::cmp::Ordering::Greater => b,
-        std::cmp::Ordering::Equal if a.step == b.step => Nearest { rival: a.rival.or(b.rival), ..a },
-        std::cmp::Ordering::Equal => Nearest { rival: Some(b.step), ..a },
+        std::cmp::Ordering::Equal if a.step == b.step => Nearest {
+            rival: a.rival.or(b.rival),
+            ..a
+        },
+        std::cmp::Ordering::Equal => Nearest {
+            rival: Some(b.step),
+            ..a
+        },
     }
 }

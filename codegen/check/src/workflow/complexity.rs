@@ -51,20 +51,30 @@ pub(super) fn scan(source: &str) -> Result<Range<usize>, (String, Range<usize>)>
             Token::Comma if brackets == 0 => wrappers += 1,
             Token::Assign => assigns |= brackets == 0,
             Token::Ident("not" | "and" | "or" | "if" | "is" | "in") => operators += 1,
-            Token::Ident(_) | Token::Str(_) | Token::String(_) | Token::TemplateData(_) | Token::BlockEnd => {
-            }
+            Token::Ident(_)
+            | Token::Str(_)
+            | Token::String(_)
+            | Token::TemplateData(_)
+            | Token::BlockEnd => {}
             Token::Int(_) | Token::Int128(_) | Token::Float(_) | Token::Comma | Token::Colon => {}
             _ => operators += 1,
         }
         is_first_word = starts_block;
         let (limit, of) = match () {
             () if brackets > BRACKET_DEPTH => (BRACKET_DEPTH, "brackets inside each other"),
-            () if blocks.iter().sum::<usize>() > BLOCK_DEPTH => (BLOCK_DEPTH, "blocks inside each other"),
-            () if operators > OPERATORS_IN_A_TAG => (OPERATORS_IN_A_TAG, "operators in one expression"),
+            () if blocks.iter().sum::<usize>() > BLOCK_DEPTH => {
+                (BLOCK_DEPTH, "blocks inside each other")
+            }
+            () if operators > OPERATORS_IN_A_TAG => {
+                (OPERATORS_IN_A_TAG, "operators in one expression")
+            }
             () if wrappers > WRAPPERS => (WRAPPERS, "brackets and filters"),
             () => continue,
         };
-        return Err((format!("this template has more than the limit of {limit} {of}"), here));
+        return Err((
+            format!("this template has more than the limit of {limit} {of}"),
+            here,
+        ));
     }
     Ok(start.unwrap_or(0)..end.unwrap_or(0))
 }

@@ -10,30 +10,70 @@ use crate::tree::{self, Content, Entry, Key, Node, Shape};
 use crate::{Diagnostic, Report, Source, types, version};
 
 const NODE: &[Key] = &[
-    Key::required("name", Shape::Text, "What expressions and edges call the node."),
-    Key::required("type", Shape::Text, "A tool, a registered node, `Answer`, `ChatLLM` or `TOOL`."),
+    Key::required(
+        "name",
+        Shape::Text,
+        "What expressions and edges call the node.",
+    ),
+    Key::required(
+        "type",
+        Shape::Text,
+        "A tool, a registered node, `Answer`, `ChatLLM` or `TOOL`.",
+    ),
     Key::optional("description", Shape::Text, "A note for readers."),
-    Key::optional("inputs", Shape::Map(&Shape::Any), "Constants and `{{ }}` expressions, by input."),
-    Key::optional("when", Shape::Either(&[Shape::Text, Shape::Flag]), "Skips the node unless this is true."),
-    Key::optional("for_each", Shape::Any, "A list; the node runs for each `item` of it."),
-    Key::optional("output", Shape::Flag, "Whether the node's text reaches the answer."),
+    Key::optional(
+        "inputs",
+        Shape::Map(&Shape::Any),
+        "Constants and `{{ }}` expressions, by input.",
+    ),
+    Key::optional(
+        "when",
+        Shape::Either(&[Shape::Text, Shape::Flag]),
+        "Skips the node unless this is true.",
+    ),
+    Key::optional(
+        "for_each",
+        Shape::Any,
+        "A list; the node runs for each `item` of it.",
+    ),
+    Key::optional(
+        "output",
+        Shape::Flag,
+        "Whether the node's text reaches the answer.",
+    ),
 ];
 
 /// The keys of a workflow document.
 pub const FILE: &[Key] = &[
     version::KEY,
-    Key::optional("name", Shape::Text, "Its name as a tool; by default the file's."),
+    Key::optional(
+        "name",
+        Shape::Text,
+        "Its name as a tool; by default the file's.",
+    ),
     Key::optional("description", Shape::Text, "For the model and for rustdoc."),
     Key::optional("tags", Shape::Texts, "Its tags as a tool."),
-    Key::optional("inputs", Shape::Map(&Shape::Type(&[])), "What a run is given: names and types."),
+    Key::optional(
+        "inputs",
+        Shape::Map(&Shape::Type(&[])),
+        "What a run is given: names and types.",
+    ),
     Key::optional("timeout", Shape::Number, "The seconds that a run may take."),
-    Key::required("nodes", Shape::List(&Shape::Table(&[NODE, failures::KEYS])), "The steps."),
+    Key::required(
+        "nodes",
+        Shape::List(&Shape::Table(&[NODE, failures::KEYS])),
+        "The steps.",
+    ),
     Key::optional(
         "edges",
         Shape::List(&Shape::List(&Shape::Text)),
         "Pairs `[from, to]`, for an order that no reference implies.",
     ),
-    Key::optional("outputs", Shape::Map(&Shape::Any), "What a run gives beside its answer."),
+    Key::optional(
+        "outputs",
+        Shape::Map(&Shape::Any),
+        "What a run gives beside its answer.",
+    ),
     Key::SCHEMA,
     Key::ANCHORS,
 ];
@@ -45,10 +85,23 @@ pub fn read(source: &Arc<Source>, report: &mut Report) -> Option<Draft> {
         return None;
     }
     let table = root.table("a workflow", &[FILE], report)?;
-    let stem = Path::new(source.name()).file_stem().unwrap_or_default().to_string_lossy();
-    let mut draft = Draft::new(table.text("name", report).map_or_else(|| Word::from(&*stem), Word::from));
-    draft.description = table.text("description", report).map_or_else(String::new, |text| text.trim().into());
-    draft.tags = table.texts("tags", report).iter().map(|tag| tag.to_string()).collect();
+    let stem = Path::new(source.name())
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy();
+    let mut draft = Draft::new(
+        table
+            .text("name", report)
+            .map_or_else(|| Word::from(&*stem), Word::from),
+    );
+    draft.description = table
+        .text("description", report)
+        .map_or_else(String::new, |text| text.trim().into());
+    draft.tags = table
+        .texts("tags", report)
+        .iter()
+        .map(|tag| tag.to_string())
+        .collect();
     draft.timeout = failures::duration(&table, "timeout", report);
     for written in types::fields(table.entries("inputs", report), report) {
         let mut field = written.settle(None, report);
@@ -57,14 +110,26 @@ pub fn read(source: &Arc<Source>, report: &mut Report) -> Option<Draft> {
         }
         draft.inputs.push(field);
     }
-    draft.nodes = table.items("nodes", report).iter().filter_map(|node| read_node(node, report)).collect();
+    draft.nodes = table
+        .items("nodes", report)
+        .iter()
+        .filter_map(|node| read_node(node, report))
+        .collect();
     for edge in table.items("edges", report) {
-        let ends = edge.as_list().unwrap_or_default().iter().map(|end| end.as_text().cloned());
-        match ends.collect::<Option<Vec<_>>>().filter(|ends| ends.len() >= 2) {
+        let ends = edge
+            .as_list()
+            .unwrap_or_default()
+            .iter()
+            .map(|end| end.as_text().cloned());
+        match ends
+            .collect::<Option<Vec<_>>>()
+            .filter(|ends| ends.len() >= 2)
+        {
             Some(ends) => {
-                draft
-                    .edges
-                    .extend(ends.windows(2).map(|pair| (pair[0].clone().into(), pair[1].clone().into())));
+                draft.edges.extend(
+                    ends.windows(2)
+                        .map(|pair| (pair[0].clone().into(), pair[1].clone().into())),
+                );
             }
             None => report.push(
                 Diagnostic::error("an edge must be a list of two nodes' names")
@@ -94,7 +159,11 @@ fn read_node(node: &Node, report: &mut Report) -> Option<DraftNode> {
         Some(help.to_owned())
     };
     let table = node.table_with("a node", &[NODE, failures::KEYS], &elsewhere, report)?;
-    let word = |key, report: &mut Report| table.text(key, report).map_or_else(|| "".into(), Word::from);
+    let word = |key, report: &mut Report| {
+        table
+            .text(key, report)
+            .map_or_else(|| "".into(), Word::from)
+    };
     Some(DraftNode {
         name: word("name", report),
         type_name: word("type", report),
@@ -108,7 +177,10 @@ fn read_node(node: &Node, report: &mut Report) -> Option<DraftNode> {
 }
 
 fn members(entries: &[Entry]) -> Vec<(Word, Given)> {
-    entries.iter().map(|entry| (entry.key.clone().into(), given(&entry.value))).collect()
+    entries
+        .iter()
+        .map(|entry| (entry.key.clone().into(), given(&entry.value)))
+        .collect()
 }
 
 fn given(node: &Node) -> Given {

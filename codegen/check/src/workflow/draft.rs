@@ -21,11 +21,19 @@ pub enum Word {
 
 impl Word {
     pub(super) fn span(&self) -> Option<Span> {
-        if let Self::Written(text) = self { Some(text.span().clone()) } else { None }
+        if let Self::Written(text) = self {
+            Some(text.span().clone())
+        } else {
+            None
+        }
     }
 
     pub(super) fn span_of(&self, range: Range<usize>) -> Option<Span> {
-        if let Self::Written(text) = self { Some(text.span_of(range)) } else { None }
+        if let Self::Written(text) = self {
+            Some(text.span_of(range))
+        } else {
+            None
+        }
     }
 }
 
@@ -157,6 +165,9 @@ impl DraftNode {
     }
 
     pub(super) fn input(&self, name: &str) -> Option<&Given> {
-        self.inputs.iter().find(|(key, _)| **key == *name).map(|(_, given)| given)
+        self.inputs
+            .iter()
+            .find(|(key, _)| **key == *name)
+            .map(|(_, given)| given)
     }
 }

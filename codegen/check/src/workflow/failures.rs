@@ -14,8 +14,16 @@ use crate::{Diagnostic, Report};
 const KINDS: &[&str] = &["unavailable", "timeout", "failed", "not_found", "denied"];
 
 const RETRY: &[Key] = &[
-    Key::required("times", Shape::Count(0, Retry::MOST as u64), "How many attempts may follow the first."),
-    Key::optional("on", Shape::Texts, "The kinds of error to retry; `unavailable` and `timeout` by default."),
+    Key::required(
+        "times",
+        Shape::Count(0, Retry::MOST as u64),
+        "How many attempts may follow the first.",
+    ),
+    Key::optional(
+        "on",
+        Shape::Texts,
+        "The kinds of error to retry; `unavailable` and `timeout` by default.",
+    ),
     Key::optional(
         "delay",
         Shape::Number,
@@ -24,8 +32,16 @@ const RETRY: &[Key] = &[
 ];
 
 pub(super) const KEYS: &[Key] = &[
-    Key::optional("timeout", Shape::Number, "The seconds that each attempt may take."),
-    Key::optional("retry", Shape::Table(&[RETRY]), "Tries the node again, with back-off."),
+    Key::optional(
+        "timeout",
+        Shape::Number,
+        "The seconds that each attempt may take.",
+    ),
+    Key::optional(
+        "retry",
+        Shape::Table(&[RETRY]),
+        "Tries the node again, with back-off.",
+    ),
     Key::optional(
         "on_error",
         Shape::Keyword(&["fail", "continue"]),
@@ -40,14 +56,22 @@ pub(super) fn duration(table: &Table<'_>, key: &str, report: &mut Report) -> Opt
 pub(super) fn read(node: &Table<'_>, report: &mut Report) -> Policy {
     Policy {
         timeout: duration(node, "timeout", report),
-        retry: node.get("retry").and_then(|retry| read_retry(retry, report)).unwrap_or_default(),
-        continues: node.keyword("on_error", report).is_some_and(|word| word.value == "continue"),
+        retry: node
+            .get("retry")
+            .and_then(|retry| read_retry(retry, report))
+            .unwrap_or_default(),
+        continues: node
+            .keyword("on_error", report)
+            .is_some_and(|word| word.value == "continue"),
     }
 }
 
 fn read_retry(node: &Node, report: &mut Report) -> Option<Retry> {
     if node.as_map().is_none() {
-        report.push(node.mismatch("retry", "a mapping").help("write `retry: {times: 3}`"));
+        report.push(
+            node.mismatch("retry", "a mapping")
+                .help("write `retry: {times: 3}`"),
+        );
         return None;
     }
     let (table, usual) = (node.table("`retry`", &[RETRY], report)?, Retry::default());
@@ -65,7 +89,11 @@ fn read_retry(node: &Node, report: &mut Report) -> Option<Retry> {
     }
     Some(Retry {
         times: table.count("times", report)?.value as u32,
-        on: if table.get("on").is_some() { on } else { usual.on },
+        on: if table.get("on").is_some() {
+            on
+        } else {
+            usual.on
+        },
         delay: duration(&table, "delay", report).unwrap_or(usual.delay),
     })
 }
@@ -87,7 +115,9 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
     /// The operand of `is failed` or `| error`. A failed node is null, so the name is made to stand for its error.
     pub fn failure_of(&mut self, operand: &Expr<'s>, what: &str) -> Known<'a> {
         let not_a_node = || Diagnostic::error(format!("`{what}` takes the name of a node"));
-        let Expr::Var(var) = operand else { return self.fault(not_a_node(), range_of(operand)) };
+        let Expr::Var(var) = operand else {
+            return self.fault(not_a_node(), range_of(operand));
+        };
         let (place, text) = (self.place_of(var.id), self.text);
         if self.local(var.id).is_some() {
             return self.fault(not_a_node(), place);
@@ -99,9 +129,14 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 Known::from(error_type()).or_null(true)
             }
             Some((Root::Step(_), _)) => {
-                let fault =
-                    Diagnostic::error(format!("if `{}` fails the run ends, so this is never asked", var.id));
-                self.fault(fault.help(format!("give `{}` the key `on_error: continue`", var.id)), place)
+                let fault = Diagnostic::error(format!(
+                    "if `{}` fails the run ends, so this is never asked",
+                    var.id
+                ));
+                self.fault(
+                    fault.help(format!("give `{}` the key `on_error: continue`", var.id)),
+                    place,
+                )
             }
             Some(_) => self.fault(not_a_node(), place),
             None => Known::any(),

@@ -34,15 +34,22 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         if !exists("filter", filter.name) {
             let fault = Diagnostic::error(format!("unknown filter `{}`", filter.name));
             let help = (filter.name == "len").then(|| "did you mean `length`?".to_owned());
-            let fault = fault.suggest(filter.name, COMMON_FILTERS.split_whitespace()).maybe_help(help);
+            let fault = fault
+                .suggest(filter.name, COMMON_FILTERS.split_whitespace())
+                .maybe_help(help);
             return self.fault(fault, self.place_of(filter.name));
         }
         let names_it_first = matches!(filter.name, "selectattr" | "rejectattr" | "groupby");
-        let attribute = filter.args.iter().enumerate().find_map(|(index, argument)| match argument {
-            CallArg::Kwarg("attribute", expr) => Some(expr),
-            CallArg::Pos(expr) if index == 0 && names_it_first => Some(expr),
-            _ => None,
-        });
+        let attribute =
+            filter
+                .args
+                .iter()
+                .enumerate()
+                .find_map(|(index, argument)| match argument {
+                    CallArg::Kwarg("attribute", expr) => Some(expr),
+                    CallArg::Pos(expr) if index == 0 && names_it_first => Some(expr),
+                    _ => None,
+                });
         let attribute = attribute.map(|expr| self.attribute(&input, expr));
         let item = attribute.clone().unwrap_or_else(|| input.item());
         if let Some(fault) = misuse(filter, &input, &item, &arguments) {
@@ -53,26 +60,39 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         match filter.name {
             "length" | "count" => Kind::I64.into(),
             "int" | "float" | "decimal" => self.conversion(filter, &input),
-            "round" if input.number() == Some(Number::Product) => numbers::like(&Kind::Float.into()),
+            "round" if input.number() == Some(Number::Product) => {
+                numbers::like(&Kind::Float.into())
+            }
             "round" | "abs" => numbers::like(&input).or_null(input.nullable),
             "sum" => numbers::like(&item),
             "bool" => Kind::Boolean.into(),
             "join" | "tojson" => Kind::String.into(),
-            "upper" | "lower" | "title" | "capitalize" | "trim" | "string" | "replace" | "format"
-            | "indent" => Known::from(Kind::String).or_null(may_be_null),
+            "upper" | "lower" | "title" | "capitalize" | "trim" | "string" | "replace"
+            | "format" | "indent" => Known::from(Kind::String).or_null(may_be_null),
             "split" | "lines" => Known::from(Kind::array(Kind::String)).or_null(may_be_null),
-            "batch" | "slice" if arguments.len() == 1 => Known::list_of(Known::list_of(input.item())),
+            "batch" | "slice" if arguments.len() == 1 => {
+                Known::list_of(Known::list_of(input.item()))
+            }
             "zip" => {
-                let parts = [&input].into_iter().chain(&arguments).map(|list| (None, list.item()));
+                let parts = [&input]
+                    .into_iter()
+                    .chain(&arguments)
+                    .map(|list| (None, list.item()));
                 Known::list_of(Known::tuple(parts.collect()))
             }
             "groupby" => {
-                let grouper = attribute.filter(|_| arguments.len() == 1).unwrap_or_else(Known::any);
+                let grouper = attribute
+                    .filter(|_| arguments.len() == 1)
+                    .unwrap_or_else(Known::any);
                 let list = Known::list_of(input.item());
-                Known::list_of(Known::tuple(vec![(Some("grouper"), grouper), (Some("list"), list)]))
+                Known::list_of(Known::tuple(vec![
+                    (Some("grouper"), grouper),
+                    (Some("list"), list),
+                ]))
             }
             "first" | "last" | "min" | "max" => input.item().or_null(true),
-            "sort" | "reverse" | "unique" | "list" | "select" | "reject" | "selectattr" | "rejectattr"
+            "sort" | "reverse" | "unique" | "list" | "select" | "reject" | "selectattr"
+            | "rejectattr"
                 if is_list =>
             {
                 input
@@ -81,7 +101,10 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 Known::list_of(Known::any().with_number(Some(number)))
             }
             "map" => Kind::array(
-                attribute.filter(|_| filter.args.len() == 1).unwrap_or_else(Known::any).into_type(),
+                attribute
+                    .filter(|_| filter.args.len() == 1)
+                    .unwrap_or_else(Known::any)
+                    .into_type(),
             )
             .into(),
             // With an empty list to fall back on, the items are still the input's.
@@ -93,7 +116,9 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             }
             "default" | "d" if let Some(default) = arguments.first() => {
                 let number = Number::either(input.number(), default.number());
-                Known::any().with_number(number).certain(!default.may_be_null())
+                Known::any()
+                    .with_number(number)
+                    .certain(!default.may_be_null())
             }
             _ => Known::any(),
         }
@@ -107,14 +132,21 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             "selectattr" | "rejectattr" => ("test", 1),
             _ => return,
         };
-        let Some(CallArg::Pos(expr)) = filter.args.get(index) else { return };
-        let Some(name) = key_of(expr).filter(|name| !exists(sort, name)) else { return };
+        let Some(CallArg::Pos(expr)) = filter.args.get(index) else {
+            return;
+        };
+        let Some(name) = key_of(expr).filter(|name| !exists(sort, name)) else {
+            return;
+        };
         let fault = Diagnostic::error(format!("unknown {sort} `{name}`"));
         let fault = match filter.name {
             "map" => fault
                 .help(format!("for a field, write `map(attribute='{name}')`"))
                 .suggest(&name, COMMON_FILTERS.split_whitespace()),
-            "select" | "reject" => fault.help(format!("for a field, write `{}attr('{name}')`", filter.name)),
+            "select" | "reject" => fault.help(format!(
+                "for a field, write `{}attr('{name}')`",
+                filter.name
+            )),
             _ => fault.help("tests include `eq`, `ne`, `lt`, `le`, `gt`, `ge`, `in` and `none`"),
         };
         self.fault(fault, range_of(expr));
@@ -137,7 +169,9 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
 
 /// The sort of number that a `map` converts each item to, if it does.
 fn mapped_number(filter: &ast::Filter<'_>) -> Option<Number> {
-    let CallArg::Pos(name) = filter.args.first()? else { return None };
+    let CallArg::Pos(name) = filter.args.first()? else {
+        return None;
+    };
     match key_of(name)?.as_str() {
         "int" => Some(Number::Plain),
         "float" => Some(Number::Float),
@@ -153,8 +187,13 @@ fn misuse(
     item: &Known<'_>,
     arguments: &[Known<'_>],
 ) -> Option<Diagnostic> {
-    let constant =
-        |index: usize| if let CallArg::Pos(expr) = filter.args.get(index)? { key_of(expr) } else { None };
+    let constant = |index: usize| {
+        if let CallArg::Pos(expr) = filter.args.get(index)? {
+            key_of(expr)
+        } else {
+            None
+        }
+    };
     let compared = |index: usize| {
         let op = operands::operator_of(&constant(index)?)?;
         operands::of_operator(op, &item.kind, &arguments.get(index + 1)?.kind, None)

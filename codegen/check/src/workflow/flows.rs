@@ -25,8 +25,10 @@ impl Flow {
     /// Each name under which it may use a tool, and where.
     fn uses(&self) -> impl Iterator<Item = (&str, &Word)> {
         self.draft.nodes.iter().map(|node| {
-            let action =
-                node.input("action").filter(|_| *node.type_name == *"TOOL").and_then(|given| given.as_str());
+            let action = node
+                .input("action")
+                .filter(|_| *node.type_name == *"TOOL")
+                .and_then(|given| given.as_str());
             (action.unwrap_or(&node.type_name), &node.type_name)
         })
     }
@@ -46,12 +48,17 @@ impl Catalog for Siblings<'_> {
 
     fn tool(&self, name: &str) -> Option<Interface> {
         Some(
-            self.by_name.get(name)?.map_or_else(Interface::opaque, |index| Interface::of(&self.tools[index])),
+            self.by_name
+                .get(name)?
+                .map_or_else(Interface::opaque, |index| Interface::of(&self.tools[index])),
         )
     }
 
     fn tool_names(&self) -> Vec<String> {
-        self.tools.iter().map(|tool| tool.signature.name.clone()).collect()
+        self.tools
+            .iter()
+            .map(|tool| tool.signature.name.clone())
+            .collect()
     }
 
     fn node_names(&self) -> Vec<String> {
@@ -61,8 +68,11 @@ impl Catalog for Siblings<'_> {
     fn chat_models(&self) -> Vec<String> {
         let stores = || self.resources.vectorstores.values().flatten();
         let models = self.resources.models.iter();
-        let chats =
-            models.filter(|(name, model)| model.as_ref().is_none_or(|model| model.chats(name, stores())));
+        let chats = models.filter(|(name, model)| {
+            model
+                .as_ref()
+                .is_none_or(|model| model.chats(name, stores()))
+        });
         chats.map(|(name, _)| name.clone()).collect()
     }
 
@@ -82,7 +92,9 @@ pub(crate) fn add(scope: &mut Scope, found: &mut Found) {
         return;
     }
     let refused = found.refused.iter().map(|name| (name.clone(), None));
-    let passed = (0..).zip(&found.tools).map(|(index, tool)| (tool.signature.name.clone(), Some(index)));
+    let passed = (0..)
+        .zip(&found.tools)
+        .map(|(index, tool)| (tool.signature.name.clone(), Some(index)));
     let mut by_name: HashMap<_, _> = refused.chain(passed).collect();
     let mut pending: HashSet<_> = flows.iter().map(|flow| flow.name.to_string()).collect();
     pending.retain(|name| !by_name.contains_key(name));
@@ -98,7 +110,9 @@ pub(crate) fn add(scope: &mut Scope, found: &mut Found) {
         for flow in ready {
             let tool = tool_of(&flow, &by_name, scope, found);
             pending.remove(flow.name.as_str());
-            by_name.entry(flow.name.to_string()).or_insert(tool.is_some().then_some(found.tools.len()));
+            by_name
+                .entry(flow.name.to_string())
+                .or_insert(tool.is_some().then_some(found.tools.len()));
             found.tools.extend(tool);
         }
     }
@@ -107,24 +121,41 @@ pub(crate) fn add(scope: &mut Scope, found: &mut Found) {
 fn read_all(scope: &mut Scope, found: &mut Found) -> Vec<Flow> {
     let (mut flows, mut seen) = (Vec::new(), HashSet::new());
     for named in std::mem::take(&mut found.flows) {
-        for path in scope.files.expand(&named.path(), &EXTENSIONS, Some(named.span()), &mut scope.report) {
+        for path in scope.files.expand(
+            &named.path(),
+            &EXTENSIONS,
+            Some(named.span()),
+            &mut scope.report,
+        ) {
             if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
                 continue;
             }
             let faults = scope.report.faults();
-            let Some(source) = scope.files.read(&path, CONFIG_BYTES, Some(named.span()), &mut scope.report)
+            let Some(source) =
+                scope
+                    .files
+                    .read(&path, CONFIG_BYTES, Some(named.span()), &mut scope.report)
             else {
                 continue;
             };
-            let Some(draft) = read(&source, &mut scope.report) else { continue };
-            let Word::Written(name) = draft.name.clone() else {
-                let fault = Diagnostic::error("a workflow under `flows` needs `name`").at(&source.span(0..1));
-                scope.report.push(
-                    fault.help(format!("add `name: {}`; it names the tool", names::snake(&draft.name))),
-                );
+            let Some(draft) = read(&source, &mut scope.report) else {
                 continue;
             };
-            flows.push(Flow { source, draft, name, is_readable: scope.report.faults() == faults });
+            let Word::Written(name) = draft.name.clone() else {
+                let fault = Diagnostic::error("a workflow under `flows` needs `name`")
+                    .at(&source.span(0..1));
+                scope.report.push(fault.help(format!(
+                    "add `name: {}`; it names the tool",
+                    names::snake(&draft.name)
+                )));
+                continue;
+            };
+            flows.push(Flow {
+                source,
+                draft,
+                name,
+                is_readable: scope.report.faults() == faults,
+            });
         }
     }
     flows
@@ -145,12 +176,15 @@ fn report_loop(flows: &[Flow], pending: &HashSet<String>, scope: &mut Scope) -> 
     }
     let name = &flows[here].name;
     let (through, at) = match next(here) {
-        Some((other, at)) if other != here => (format!(", through `{}`", flows[other].name), at.span()),
+        Some((other, at)) if other != here => {
+            (format!(", through `{}`", flows[other].name), at.span())
+        }
         other => (String::new(), other.and_then(|(_, at)| at.span())),
     };
-    scope
-        .report
-        .error(at.as_ref().unwrap_or(name.span()), format!("the workflow `{name}` calls itself{through}"));
+    scope.report.error(
+        at.as_ref().unwrap_or(name.span()),
+        format!("the workflow `{name}` calls itself{through}"),
+    );
     name.to_string()
 }
 
@@ -162,24 +196,40 @@ fn tool_of(
 ) -> Option<Tool> {
     let graph = check(
         &flow.draft,
-        &Siblings { tools: &found.tools, by_name, resources: &scope.resources },
+        &Siblings {
+            tools: &found.tools,
+            by_name,
+            resources: &scope.resources,
+        },
         &mut scope.report,
     );
     let tool = graph.filter(|_| flow.is_readable).map(|graph| {
-        let uses: BTreeSet<_> =
-            flow.uses().map(|(name, _)| name).filter(|name| by_name.contains_key(*name)).collect();
+        let uses: BTreeSet<_> = flow
+            .uses()
+            .map(|(name, _)| name)
+            .filter(|name| by_name.contains_key(*name))
+            .collect();
         let workflow = Workflow {
             // The folder would put a path of the build's machine into the program.
-            file: Path::new(flow.source.name()).file_name().unwrap_or_default().to_string_lossy().into(),
+            file: Path::new(flow.source.name())
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into(),
             text: flow.source.text().to_owned(),
             uses: uses.into_iter().map(str::to_owned).collect(),
             output: graph.output(),
         };
-        Tool { signature: graph.signature(), action: Action::Workflow(Box::new(workflow)) }
+        Tool {
+            signature: graph.signature(),
+            action: Action::Workflow(Box::new(workflow)),
+        }
     });
     match names::fault(&flow.name) {
         Some(fault) => scope.report.error(flow.name.span(), fault),
-        None => found.names.take(&flow.name, tool.as_ref(), &mut scope.report),
+        None => found
+            .names
+            .take(&flow.name, tool.as_ref(), &mut scope.report),
     }
     tool
 }

@@ -14,23 +14,36 @@ use super::{BUILT_IN, Catalog, Draft, DraftNode, Given, Interface, order};
 use crate::{Diagnostic, Report};
 
 /// What a name in an expression already means.
-const RESERVED: [&str; 12] =
-    ["input", "item", "loop", "self", "not", "true", "false", "none", "null", "True", "False", "None"];
+const RESERVED: [&str; 12] = [
+    "input", "item", "loop", "self", "not", "true", "false", "none", "null", "True", "False",
+    "None",
+];
 
 /// The graph, if `draft` has no mistake. All that it has are reported.
 pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Option<Graph> {
     let faults = report.faults();
     if let Some(node) = draft.nodes.get(catalog.node_limit()) {
         let (count, limit) = (draft.nodes.len(), catalog.node_limit());
-        let fault =
-            Diagnostic::error(format!("the workflow has {count} nodes, more than the limit of {limit}"));
-        report.push(node.name.span().into_iter().fold(fault, |fault, span| fault.at(&span)));
+        let fault = Diagnostic::error(format!(
+            "the workflow has {count} nodes, more than the limit of {limit}"
+        ));
+        report.push(
+            node.name
+                .span()
+                .into_iter()
+                .fold(fault, |fault, span| fault.at(&span)),
+        );
         return None;
     }
-    let found: Vec<_> =
-        (0..).zip(&draft.nodes).map(|(index, node)| interface(index, node, catalog)).collect();
+    let found: Vec<_> = (0..)
+        .zip(&draft.nodes)
+        .map(|(index, node)| interface(index, node, catalog))
+        .collect();
     let opaque = Interface::opaque();
-    let interfaces: Vec<_> = found.iter().map(|found| found.as_ref().unwrap_or(&opaque)).collect();
+    let interfaces: Vec<_> = found
+        .iter()
+        .map(|found| found.as_ref().unwrap_or(&opaque))
+        .collect();
     let names = names(draft, &interfaces);
     let mut check = Check {
         draft,
@@ -50,7 +63,9 @@ pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Optio
     }
     check.edges(&mut steps, &mut is_doubtful);
     let order = order::sort(&mut steps);
-    order::cycles(&steps, &order).iter().for_each(|cycle| check.cycle(cycle));
+    order::cycles(&steps, &order)
+        .iter()
+        .for_each(|cycle| check.cycle(cycle));
     check.fill_left_out(&mut steps, &order, &is_doubtful);
     check.models(&steps, &is_doubtful);
     let skippable = nulls::skippable(&steps, &order);
@@ -94,23 +109,41 @@ fn interface(index: usize, node: &DraftNode, catalog: &dyn Catalog) -> Option<In
 }
 
 fn called<'a>(node: &'a DraftNode, interface: &Interface) -> Option<&'a str> {
-    node.input("action").filter(|_| interface.calls_by_name).and_then(Given::as_str)
+    node.input("action")
+        .filter(|_| interface.calls_by_name)
+        .and_then(Given::as_str)
 }
 
 fn names<'a>(draft: &'a Draft, interfaces: &[&Interface]) -> Names<'a> {
     let input = Kind::Object(draft.inputs.clone()).into();
-    let continues = draft.nodes.iter().map(|node| node.policy.continues).collect();
-    let mut names =
-        Names { input, steps: HashMap::new(), results: Vec::new(), has_alias: Vec::new(), continues };
+    let continues = draft
+        .nodes
+        .iter()
+        .map(|node| node.policy.continues)
+        .collect();
+    let mut names = Names {
+        input,
+        steps: HashMap::new(),
+        results: Vec::new(),
+        has_alias: Vec::new(),
+        continues,
+    };
     for (index, (node, interface)) in draft.nodes.iter().zip(interfaces).enumerate() {
         names.steps.entry(&node.name).or_insert(index);
-        names.has_alias.push(node.for_each.is_none() && Known::from(&interface.output).is_plain());
+        names
+            .has_alias
+            .push(node.for_each.is_none() && Known::from(&interface.output).is_plain());
         let mut result = interface.output.clone();
         show_decimals(&mut result);
         result.nullable |= node.policy.continues && !result.kind.is_dynamic();
-        names
-            .results
-            .push((&node.name, if node.for_each.is_some() { Kind::array(result).into() } else { result }));
+        names.results.push((
+            &node.name,
+            if node.for_each.is_some() {
+                Kind::array(result).into()
+            } else {
+                result
+            },
+        ));
     }
     names
 }
@@ -120,7 +153,9 @@ fn show_decimals(ty: &mut Type) {
     if let Some(exact) = ty.in_expressions.take() {
         ty.kind = exact.kind;
     } else if let Kind::Object(fields) = &mut ty.kind {
-        fields.iter_mut().for_each(|field| show_decimals(&mut field.ty));
+        fields
+            .iter_mut()
+            .for_each(|field| show_decimals(&mut field.ty));
     }
 }
 
@@ -141,7 +176,11 @@ impl<'a> Check<'a, '_> {
     }
 
     fn step(&mut self, index: usize, has_type: bool) -> Step {
-        let (node, interface, catalog) = (&self.draft.nodes[index], self.interfaces[index], self.catalog);
+        let (node, interface, catalog) = (
+            &self.draft.nodes[index],
+            self.interfaces[index],
+            self.catalog,
+        );
         self.name(index);
         let mut scope = self.scope(Some(index));
         let is_reported = node.broken && node.type_name.is_empty();
@@ -149,15 +188,31 @@ impl<'a> Check<'a, '_> {
             let mut fault = Diagnostic::error(format!("unknown node type `{}`", node.type_name));
             if scope.suggests() {
                 let others = [catalog.tool_names(), catalog.node_names()].concat();
-                let all = || BUILT_IN.into_iter().chain(others.iter().map(String::as_str));
-                let native = if catalog.is_complete() { "" } else { "; a Rust node needs a `native` entry" };
-                fault = fault.help(listed("type", all()) + native).suggest(&node.type_name, all());
+                let all = || {
+                    BUILT_IN
+                        .into_iter()
+                        .chain(others.iter().map(String::as_str))
+                };
+                let native = if catalog.is_complete() {
+                    ""
+                } else {
+                    "; a Rust node needs a `native` entry"
+                };
+                fault = fault
+                    .help(listed("type", all()) + native)
+                    .suggest(&node.type_name, all());
             }
             scope.push(fault, node.type_name.span());
         }
         let calls = called(node, interface);
-        if let Some(name) = calls.filter(|name| catalog.is_complete() && catalog.tool(name).is_none()) {
-            let tools = if scope.suggests() { catalog.tool_names() } else { Vec::new() };
+        if let Some(name) =
+            calls.filter(|name| catalog.is_complete() && catalog.tool(name).is_none())
+        {
+            let tools = if scope.suggests() {
+                catalog.tool_names()
+            } else {
+                Vec::new()
+            };
             let fault = Diagnostic::error(format!("there is no tool `{name}`"));
             scope.push(
                 fault.suggest(name, tools.iter().map(String::as_str)),
@@ -171,19 +226,30 @@ impl<'a> Check<'a, '_> {
             list
         });
         let (inputs, unset) = match &interface.inputs {
-            Some(fields) => scope.members(&node.inputs, fields, &format!("`{}`", node.type_name), "input"),
+            Some(fields) => scope.members(
+                &node.inputs,
+                fields,
+                &format!("`{}`", node.type_name),
+                "input",
+            ),
             None => {
-                let each = node
-                    .inputs
-                    .iter()
-                    .map(|(key, value)| (key.to_string(), scope.value(value, &Type::default(), "").0));
+                let each = node.inputs.iter().map(|(key, value)| {
+                    (key.to_string(), scope.value(value, &Type::default(), "").0)
+                });
                 (each.collect(), Vec::new())
             }
         };
-        let Scope { reads: predecessors, needed, .. } = scope;
+        let Scope {
+            reads: predecessors,
+            needed,
+            ..
+        } = scope;
         self.needed.extend(needed);
         for field in unset.into_iter().filter(|_| !node.broken) {
-            self.unset.entry(&field.name).or_default().push((index, field));
+            self.unset
+                .entry(&field.name)
+                .or_default()
+                .push((index, field));
         }
         Step {
             name: (*node.name).into(),
@@ -210,13 +276,20 @@ impl<'a> Check<'a, '_> {
             || name.len() > 128
             || name.contains(|c: char| c.is_control() || ".[]".contains(c))
         {
-            Diagnostic::error("a node's name must be 1 to 128 bytes of text, with no `.`, `[` or `]`")
+            Diagnostic::error(
+                "a node's name must be 1 to 128 bytes of text, with no `.`, `[` or `]`",
+            )
         } else if RESERVED.contains(&&**name) {
             Diagnostic::error(format!("a node cannot be named `{name}`"))
                 .help("expressions use that word; rename it")
         } else if first != index {
-            let fault = Diagnostic::error(format!("two nodes are named `{name}`")).help("rename one of them");
-            nodes[first].name.span().into_iter().fold(fault, |fault, span| fault.also(&span, "the first one"))
+            let fault = Diagnostic::error(format!("two nodes are named `{name}`"))
+                .help("rename one of them");
+            nodes[first]
+                .name
+                .span()
+                .into_iter()
+                .fold(fault, |fault, span| fault.also(&span, "the first one"))
         } else {
             return;
         };
@@ -229,13 +302,14 @@ impl<'a> Check<'a, '_> {
             let ends = [from, to].map(|end| {
                 let (found, mut scope) = (names.steps.get(&**end).copied(), self.scope(None));
                 if found.is_none() {
-                    let all = names.results.iter().map(|(name, _)| *name).take(if scope.suggests() {
-                        usize::MAX
-                    } else {
-                        0
-                    });
-                    let fault =
-                        Diagnostic::error(format!("an edge names `{end}`, but there is no such node"));
+                    let all = names
+                        .results
+                        .iter()
+                        .map(|(name, _)| *name)
+                        .take(if scope.suggests() { usize::MAX } else { 0 });
+                    let fault = Diagnostic::error(format!(
+                        "an edge names `{end}`, but there is no such node"
+                    ));
                     scope.push(fault.suggest(end, all), end.span());
                 }
                 found
@@ -251,13 +325,22 @@ impl<'a> Check<'a, '_> {
     fn cycle(&mut self, cycle: &[usize]) {
         let nodes = &self.draft.nodes;
         let first = &nodes[cycle[0]].name;
-        let shown: Vec<_> = cycle.iter().take(12).map(|&step| &*nodes[step].name).collect();
-        let more = if cycle.len() > shown.len() { " -> .." } else { "" };
+        let shown: Vec<_> = cycle
+            .iter()
+            .take(12)
+            .map(|&step| &*nodes[step].name)
+            .collect();
+        let more = if cycle.len() > shown.len() {
+            " -> .."
+        } else {
+            ""
+        };
         let fault = Diagnostic::error(format!(
             "the nodes form a cycle: `{}`{more} -> `{first}`",
             shown.join("` -> `")
         ));
-        let fault = fault.help("a node waits for each that it refers to, so remove a reference or an edge");
+        let fault =
+            fault.help("a node waits for each that it refers to, so remove a reference or an edge");
         self.scope(None).push(fault, first.span());
     }
 
@@ -265,19 +348,27 @@ impl<'a> Check<'a, '_> {
     fn models(&mut self, steps: &[Step], is_doubtful: &[bool]) {
         let (interfaces, catalog, draft) = (self.interfaces, self.catalog, self.draft);
         let models = LazyCell::new(|| catalog.chat_models());
-        for index in (0..steps.len()).filter(|&index| interfaces[index].asks_model && !is_doubtful[index]) {
+        for index in
+            (0..steps.len()).filter(|&index| interfaces[index].asks_model && !is_doubtful[index])
+        {
             let (node, all) = (&draft.nodes[index], || models.iter().map(String::as_str));
-            let given = steps[index].inputs.iter().find(|(name, _)| name == "model").map(|(_, model)| model);
+            let given = steps[index]
+                .inputs
+                .iter()
+                .find(|(name, _)| name == "model")
+                .map(|(_, model)| model);
             let (message, name) = match given {
                 Some(Expression::Constant(Value::String(name))) if !models.contains(name) => {
                     (format!("there is no chat model `{name}`"), name.as_str())
                 }
-                None if models.is_empty() => {
-                    ("`ChatLLM` needs a chat model, and there is none".to_owned(), "")
-                }
-                None if models.len() > 1 => {
-                    ("`ChatLLM` needs the input `model`, since there are several".to_owned(), "")
-                }
+                None if models.is_empty() => (
+                    "`ChatLLM` needs a chat model, and there is none".to_owned(),
+                    "",
+                ),
+                None if models.len() > 1 => (
+                    "`ChatLLM` needs the input `model`, since there are several".to_owned(),
+                    "",
+                ),
                 _ => continue,
             };
             let fault = match catalog.is_complete() {
@@ -293,8 +384,12 @@ impl<'a> Check<'a, '_> {
                     .help("declare one under `models` in resources.yaml, or call `Registry::register_model`"),
                 None => fault.help(listed("model", all())).suggest(name, all()),
             };
-            self.scope(Some(index))
-                .push(fault, node.input("model").and_then(Given::span).or(node.name.span()));
+            self.scope(Some(index)).push(
+                fault,
+                node.input("model")
+                    .and_then(Given::span)
+                    .or(node.name.span()),
+            );
         }
     }
 
@@ -302,7 +397,8 @@ impl<'a> Check<'a, '_> {
         let mut scope = Scope::new(self.names, None, self.report);
         scope.skippable = skippable;
         let outputs = self.draft.outputs.iter().map(|(name, given)| {
-            let (expression, known) = scope.value(given, &Type::default(), &format!("the output `{name}`"));
+            let (expression, known) =
+                scope.value(given, &Type::default(), &format!("the output `{name}`"));
             (Field::new(&**name, known.into_output_type()), expression)
         });
         outputs.collect()

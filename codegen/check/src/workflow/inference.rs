@@ -64,8 +64,13 @@ pub(super) fn key_of(expr: &Expr<'_>) -> Option<String> {
 /// Whether minijinja has the `sort` (a filter or a test) of this name.
 pub(super) fn exists(sort: &str, name: &str) -> bool {
     static BUILT_IN: LazyLock<Environment<'static>> = LazyLock::new(Environment::new);
-    matches!((sort, name), ("test", "null") | ("filter", "fromjson" | "decimal"))
-        || BUILT_IN.empty_state().perform_test(sort, &[Value::from(name)]).unwrap_or(false)
+    matches!(
+        (sort, name),
+        ("test", "null") | ("filter", "fromjson" | "decimal")
+    ) || BUILT_IN
+        .empty_state()
+        .perform_test(sort, &[Value::from(name)])
+        .unwrap_or(false)
 }
 
 impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
@@ -90,12 +95,20 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
 
     /// Where a name that the parser borrowed from the template is in it.
     pub fn place_of(&self, name: &str) -> Range<usize> {
-        let start = name.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
+        let start = name
+            .as_ptr()
+            .addr()
+            .saturating_sub(self.text.as_ptr().addr());
         start..start + name.len()
     }
 
     pub fn local(&self, name: &str) -> Option<&Known<'a>> {
-        self.locals.iter().flatten().rev().find(|(own, _)| *own == name).map(|(_, known)| known)
+        self.locals
+            .iter()
+            .flatten()
+            .rev()
+            .find(|(own, _)| *own == name)
+            .map(|(_, known)| known)
     }
 
     pub fn variable(&mut self, name: &str, range: Range<usize>) -> Known<'a> {
@@ -118,7 +131,9 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
     /// Infers `expr`, which stands as `what` where a `.rows` or a `.result` is easily forgotten.
     pub fn not_whole(&mut self, expr: &Expr<'s>, what: &str) -> Known<'a> {
         let known = self.infer(expr);
-        known.wraps(what).map_or(known, |fault| self.fault(fault, range_of(expr)))
+        known
+            .wraps(what)
+            .map_or(known, |fault| self.fault(fault, range_of(expr)))
     }
 
     pub fn infer(&mut self, expr: &Expr<'s>) -> Known<'a> {
@@ -139,7 +154,9 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
                 Known::any().with_number(Some(Number::Float)).certain(true)
             }
             Expr::Const(_) => Known::any(),
-            Expr::GetAttr(attr) => self.member(expr, &attr.expr, attr.name, self.place_of(attr.name)),
+            Expr::GetAttr(attr) => {
+                self.member(expr, &attr.expr, attr.name, self.place_of(attr.name))
+            }
             Expr::GetItem(item) => match key_of(&item.subscript_expr) {
                 Some(key) => self.member(expr, &item.expr, &key, range_of(&item.subscript_expr)),
                 None => {
@@ -148,15 +165,25 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
                 }
             },
             Expr::Slice(slice) => {
-                self.all([&slice.start, &slice.stop, &slice.step].into_iter().flatten());
+                self.all(
+                    [&slice.start, &slice.stop, &slice.step]
+                        .into_iter()
+                        .flatten(),
+                );
                 let whole = self.not_whole(&slice.expr, "what is sliced");
-                if matches!(*whole.kind, Kind::Array(_) | Kind::String) { whole } else { Known::any() }
+                if matches!(*whole.kind, Kind::Array(_) | Kind::String) {
+                    whole
+                } else {
+                    Known::any()
+                }
             }
-            Expr::UnaryOp(unary) => match (&unary.op, self.not_whole(&unary.expr, "this operand")) {
-                (UnaryOpKind::Not, _) => Kind::Boolean.into(),
-                (_, operand) if matches!(*operand.kind, Kind::Integer(_)) => Kind::I64.into(),
-                (_, operand) => numbers::like(&operand),
-            },
+            Expr::UnaryOp(unary) => {
+                match (&unary.op, self.not_whole(&unary.expr, "this operand")) {
+                    (UnaryOpKind::Not, _) => Kind::Boolean.into(),
+                    (_, operand) if matches!(*operand.kind, Kind::Integer(_)) => Kind::I64.into(),
+                    (_, operand) => numbers::like(&operand),
+                }
+            }
             Expr::BinOp(binary) => self.binary(binary),
             Expr::Compare(chain) => {
                 self.all(chain.ops.iter().map(|op| &op.expr).chain([&chain.expr]));
@@ -218,14 +245,21 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
     pub fn arguments(&mut self, arguments: &[CallArg<'s>]) -> Vec<Known<'a>> {
         let each = arguments.iter().map(|argument| match argument {
             CallArg::Pos(expr) | CallArg::Kwarg(_, expr) => self.infer(expr),
-            CallArg::PosSplat(expr) | CallArg::KwargSplat(expr) => {
-                self.fault(Diagnostic::error("arguments cannot be spread with `*` or `**`"), range_of(expr))
-            }
+            CallArg::PosSplat(expr) | CallArg::KwargSplat(expr) => self.fault(
+                Diagnostic::error("arguments cannot be spread with `*` or `**`"),
+                range_of(expr),
+            ),
         });
         each.collect()
     }
 
-    fn member(&mut self, whole: &Expr<'s>, owner: &Expr<'s>, key: &str, at: Range<usize>) -> Known<'a> {
+    fn member(
+        &mut self,
+        whole: &Expr<'s>,
+        owner: &Expr<'s>,
+        key: &str,
+        at: Range<usize>,
+    ) -> Known<'a> {
         let known = self.infer(owner);
         let root = match owner {
             Expr::Var(var) if self.local(var.id).is_none() => self.scope.find(var.id),
@@ -237,7 +271,9 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
             return known;
         }
         let name = path_of(owner).map_or_else(|| "this value".to_owned(), |path| path.join("."));
-        self.scope.member(&known, root, &name, key).unwrap_or_else(|fault| self.fault(fault, at))
+        self.scope
+            .member(&known, root, &name, key)
+            .unwrap_or_else(|fault| self.fault(fault, at))
     }
 
     fn binary(&mut self, binary: &ast::BinOp<'s>) -> Known<'a> {
@@ -248,18 +284,27 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
         });
         self.scope.has_fallback |= matches!(binary.op, ScOr);
         // Beside a string, as in `'0' * width`, they are meant to join and repeat.
-        if matches!(binary.op, Add | Mul) && *left.kind != Kind::String && *right.kind != Kind::String {
+        if matches!(binary.op, Add | Mul)
+            && *left.kind != Kind::String
+            && *right.kind != Kind::String
+        {
             self.has_untyped_operands |= left.is_untyped() || right.is_untyped();
         }
         let key = key_of(&binary.left);
         let mut fault = operands::of_operator(binary.op, &left.kind, &right.kind, key.as_deref());
-        for (expr, known, other) in [(&binary.left, &left, &right), (&binary.right, &right, &left)] {
+        for (expr, known, other) in [
+            (&binary.left, &left, &right),
+            (&binary.right, &right, &left),
+        ] {
             if other.number() == Some(Number::Decimal) {
                 fault = fault.or_else(|| numbers::beside_decimal(binary.op, expr, known));
             }
         }
         if let Some(fault) = fault {
-            return self.fault(fault, range_of(&binary.left).start..range_of(&binary.right).end);
+            return self.fault(
+                fault,
+                range_of(&binary.left).start..range_of(&binary.right).end,
+            );
         }
         match (binary.op, &*left.kind, &*right.kind) {
             (Eq | Ne | Lt | Lte | Gt | Gte | In, ..) => Kind::Boolean.into(),
@@ -269,7 +314,9 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
                 let is_certain = !right.may_be_null();
                 left.either(right).certain(is_certain)
             }
-            (Add | Sub | Mul | FloorDiv | Rem, Kind::Integer(_), Kind::Integer(_)) => Kind::I64.into(),
+            (Add | Sub | Mul | FloorDiv | Rem, Kind::Integer(_), Kind::Integer(_)) => {
+                Kind::I64.into()
+            }
             (Add, Kind::Array(_), Kind::Array(_)) => left.either(right),
             (Add, Kind::Array(_), Kind::Any) | (Add, Kind::Any, Kind::Array(_)) => {
                 Kind::array(Kind::Any).into()
@@ -284,8 +331,12 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
             Expr::Var(function) if function.id == "range" => return Kind::array(Kind::I64).into(),
             Expr::Var(function) if FUNCTIONS.contains(&function.id) => return Known::any(),
             Expr::Var(function) if exists("filter", function.id) => {
-                let fault = Diagnostic::error(format!("`{}` is a filter, not a function", function.id));
-                (fault.help(format!("write `value | {}`", function.id)), function.id)
+                let fault =
+                    Diagnostic::error(format!("`{}` is a filter, not a function", function.id));
+                (
+                    fault.help(format!("write `value | {}`", function.id)),
+                    function.id,
+                )
             }
             Expr::Var(function) => {
                 let fault = Diagnostic::error(format!("unknown function `{}`", function.id));
@@ -301,14 +352,17 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
                 if matches!(&method.expr, Expr::Var(owner) if owner.id == "loop") {
                     return Known::any();
                 }
-                let fault = Diagnostic::error(format!("values have no methods, such as `{}`", method.name));
+                let fault =
+                    Diagnostic::error(format!("values have no methods, such as `{}`", method.name));
                 let help = match method.name {
                     "format" => "use the filter, which is like printf: `'%.2f' | format(value)`",
                     _ => "use a filter, as in `name | upper` or `object | items`",
                 };
                 (fault.help(help), method.name)
             }
-            other => return self.fault(Diagnostic::error("this cannot be called"), range_of(other)),
+            other => {
+                return self.fault(Diagnostic::error("this cannot be called"), range_of(other));
+            }
         };
         self.fault(fault, self.place_of(name))
     }

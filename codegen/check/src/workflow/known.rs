@@ -30,15 +30,28 @@ enum Inside<'a> {
 
 impl<'a> From<&'a Type> for Known<'a> {
     fn from(ty: &'a Type) -> Self {
-        Self { kind: seen(&ty.kind), nullable: ty.nullable, is_certain: false, inside: None }
+        Self {
+            kind: seen(&ty.kind),
+            nullable: ty.nullable,
+            is_certain: false,
+            inside: None,
+        }
     }
 }
 
 impl From<Kind> for Known<'_> {
     fn from(kind: Kind) -> Self {
-        let kind =
-            if matches!(kind, Kind::Named(_) | Kind::Union(_)) { seen(&kind).into_owned() } else { kind };
-        Self { kind: Cow::Owned(kind), nullable: false, is_certain: false, inside: None }
+        let kind = if matches!(kind, Kind::Named(_) | Kind::Union(_)) {
+            seen(&kind).into_owned()
+        } else {
+            kind
+        };
+        Self {
+            kind: Cow::Owned(kind),
+            nullable: false,
+            is_certain: false,
+            inside: None,
+        }
     }
 }
 
@@ -56,32 +69,46 @@ impl<'a> Known<'a> {
     }
 
     pub fn list_of(item: Self) -> Self {
-        Self { inside: Some(Rc::new(Inside::Items(item))), ..Kind::array(Kind::Any).into() }
+        Self {
+            inside: Some(Rc::new(Inside::Items(item))),
+            ..Kind::array(Kind::Any).into()
+        }
     }
 
     pub fn tuple(parts: Vec<(Option<&'static str>, Self)>) -> Self {
-        Self { inside: Some(Rc::new(Inside::Tuple(parts))), ..Self::any() }
+        Self {
+            inside: Some(Rc::new(Inside::Tuple(parts))),
+            ..Self::any()
+        }
     }
 
     /// The fault of using as `what` an object that only wraps what is meant: a query's rows, or a node's one output.
     /// It is always true, and a loop over it gives its keys.
     pub fn wraps(&self, what: &str) -> Option<Diagnostic> {
-        let Kind::Object(fields) = &*self.kind else { return None };
+        let Kind::Object(fields) = &*self.kind else {
+            return None;
+        };
         let has = |name: &str| fields.iter().any(|field| field.name == name);
         let (message, help) = match fields.len() {
-            1 if has("result") => {
-                ("a node's outputs, not its value", "add `.result`, or in Rust `.result()`")
-            }
-            _ if has("rows") && has("truncated") => {
-                ("a query's whole result, not its rows", "name one of its fields, such as `.rows`")
-            }
+            1 if has("result") => (
+                "a node's outputs, not its value",
+                "add `.result`, or in Rust `.result()`",
+            ),
+            _ if has("rows") && has("truncated") => (
+                "a query's whole result, not its rows",
+                "name one of its fields, such as `.rows`",
+            ),
             _ => return None,
         };
         Some(Diagnostic::error(format!("{what} is {message}")).help(help))
     }
 
     pub fn or_null(self, nullable: bool) -> Self {
-        Self { nullable: self.nullable || nullable, is_certain: self.is_certain && !nullable, ..self }
+        Self {
+            nullable: self.nullable || nullable,
+            is_certain: self.is_certain && !nullable,
+            ..self
+        }
     }
 
     /// The same, and sure not to be null if `is_certain`.
@@ -104,7 +131,10 @@ impl<'a> Known<'a> {
     /// The same, known to be that sort of `number`.
     pub fn with_number(self, number: Option<Number>) -> Self {
         match number {
-            Some(number) => Self { inside: Some(Rc::new(Inside::Number(number))), ..self },
+            Some(number) => Self {
+                inside: Some(Rc::new(Inside::Number(number))),
+                ..self
+            },
             None => self,
         }
     }
@@ -121,7 +151,10 @@ impl<'a> Known<'a> {
 
     /// The same, of which more is known than its kind says: that it is `written` so.
     pub fn written_as(self, written: Kind) -> Self {
-        Self { inside: Some(Rc::new(Inside::Written(written))), ..self }
+        Self {
+            inside: Some(Rc::new(Inside::Written(written))),
+            ..self
+        }
     }
 
     /// Its kind, with each decimal that is known to be inside it.
@@ -138,7 +171,10 @@ impl<'a> Known<'a> {
     pub fn into_output_type(self) -> Type {
         let exact = Type::from(self.exact_kind());
         let says_more = exact.kind != *self.kind && exact.has(|ty| ty.kind == Kind::Decimal);
-        Type { in_expressions: says_more.then(|| Box::new(exact)), ..self.into_type() }
+        Type {
+            in_expressions: says_more.then(|| Box::new(exact)),
+            ..self.into_type()
+        }
     }
 
     /// A value that is this one or the other.
@@ -146,7 +182,10 @@ impl<'a> Known<'a> {
         let number = Number::either(self.number(), other.number());
         let is_certain = !self.may_be_null() && !other.may_be_null();
         let either = if self.kind == other.kind {
-            Self { inside: None, ..self.or_null(other.nullable) }
+            Self {
+                inside: None,
+                ..self.or_null(other.nullable)
+            }
         } else {
             Self::any()
         };
@@ -157,9 +196,8 @@ impl<'a> Known<'a> {
     fn part(&self, pick: impl for<'k> Fn(&'k Kind) -> Option<(&'k Type, bool)>) -> Option<Self> {
         let part = match &self.kind {
             Cow::Borrowed(kind) => pick(kind).map(|(ty, absent)| Self::from(ty).or_null(absent)),
-            Cow::Owned(kind) => {
-                pick(kind).map(|(ty, absent)| Self::from(ty.kind.clone()).or_null(absent || ty.nullable))
-            }
+            Cow::Owned(kind) => pick(kind)
+                .map(|(ty, absent)| Self::from(ty.kind.clone()).or_null(absent || ty.nullable)),
         };
         part.map(|part| part.or_null(self.nullable))
     }
@@ -169,9 +207,18 @@ impl<'a> Known<'a> {
         if let Some(Inside::Items(item)) = self.inside.as_deref() {
             return item.clone();
         }
-        let list = Self { nullable: false, ..self.clone() };
-        list.part(|kind| if let Kind::Array(item) = kind { Some((&**item, false)) } else { None })
-            .unwrap_or_else(Self::any)
+        let list = Self {
+            nullable: false,
+            ..self.clone()
+        };
+        list.part(|kind| {
+            if let Kind::Array(item) = kind {
+                Some((&**item, false))
+            } else {
+                None
+            }
+        })
+        .unwrap_or_else(Self::any)
     }
 
     /// Whether it is known to have no fields, so that a node with such a result has the one output `result`.
@@ -186,18 +233,27 @@ impl<'a> Known<'a> {
             Some(Inside::Items(item)) if is_index => return Ok(item.clone().or_null(true)),
             Some(Inside::Tuple(parts)) => {
                 let named = || parts.iter().find(|(name, _)| *name == Some(key));
-                let part = key.parse().map_or_else(|_| named(), |index: usize| parts.get(index));
-                return part.map(|(_, part)| part.clone().or_null(self.nullable)).ok_or_else(|| {
-                    Diagnostic::error(format!("`{owner}` has no {noun} `{key}`"))
-                        .help(format!("it has {} parts, of which `{owner}[0]` is the first", parts.len()))
-                        .suggest(key, parts.iter().filter_map(|(name, _)| *name))
-                });
+                let part = key
+                    .parse()
+                    .map_or_else(|_| named(), |index: usize| parts.get(index));
+                return part
+                    .map(|(_, part)| part.clone().or_null(self.nullable))
+                    .ok_or_else(|| {
+                        Diagnostic::error(format!("`{owner}` has no {noun} `{key}`"))
+                            .help(format!(
+                                "it has {} parts, of which `{owner}[0]` is the first",
+                                parts.len()
+                            ))
+                            .suggest(key, parts.iter().filter_map(|(name, _)| *name))
+                    });
             }
             _ => {}
         }
         let found = self.part(|kind| match kind {
             Kind::Object(fields) => {
-                let field = fields.iter().find(|field| field.name == key || field.ty.is_rest)?;
+                let field = fields
+                    .iter()
+                    .find(|field| field.name == key || field.ty.is_rest)?;
                 if let (true, Kind::Map(value)) = (field.ty.is_rest, &field.ty.kind) {
                     return Some((&**value, true));
                 }
@@ -207,15 +263,18 @@ impl<'a> Known<'a> {
             Kind::Array(item) if is_index => Some((&**item, true)),
             _ => None,
         });
-        let lacks =
-            |what: &str| Diagnostic::error(format!("`{owner}` is {what}, so it has no {noun} `{key}`"));
+        let lacks = |what: &str| {
+            Diagnostic::error(format!("`{owner}` is {what}, so it has no {noun} `{key}`"))
+        };
         match (found, &*self.kind) {
             (Some(found), _) => Ok(found),
             (None, Kind::Any) => Ok(Self::any()),
             (None, Kind::Object(fields)) => {
                 let names = || fields.iter().map(|field| field.name.as_str());
                 let fault = Diagnostic::error(format!("`{owner}` has no {noun} `{key}`"));
-                Err(fault.help(listed(noun, names())).suggest(key, names().take(1000)))
+                Err(fault
+                    .help(listed(noun, names()))
+                    .suggest(key, names().take(1000)))
             }
             (None, Kind::Array(_)) if matches!(key, "length" | "len" | "size" | "count") => {
                 Err(lacks("a list").help(format!("write `{owner} | length`")))
@@ -223,7 +282,9 @@ impl<'a> Known<'a> {
             (None, Kind::Array(_)) => Err(lacks("a list").help(format!(
                 "take one item with `{owner}[0].{key}`, or all with `map(attribute='{key}')`"
             ))),
-            (None, Kind::String) if is_index => Err(lacks("a string").help("take a slice, such as `[:1]`")),
+            (None, Kind::String) if is_index => {
+                Err(lacks("a string").help("take a slice, such as `[:1]`"))
+            }
             (None, kind) => Err(lacks(&kind.to_string())),
         }
     }
@@ -244,7 +305,8 @@ pub(super) fn listed<'n>(noun: &str, names: impl Iterator<Item = &'n str>) -> St
 /// Nulls and bounds are left to the run, since some values of the type may pass.
 pub(super) fn misfit(have: &Kind, want: &Kind) -> Option<String> {
     let is_number = |kind: &Kind| matches!(kind, Kind::Integer(_) | Kind::Float | Kind::Float32);
-    let is_container = |kind: &Kind| matches!(kind, Kind::Array(_) | Kind::Object(_) | Kind::Map(_));
+    let is_container =
+        |kind: &Kind| matches!(kind, Kind::Array(_) | Kind::Object(_) | Kind::Map(_));
     let is_text = |kind: &Kind| !is_number(kind) && !is_container(kind) && *kind != Kind::Boolean;
     // Two named types may each hold themselves, so they are left to the run.
     if let (Kind::Named(_), Kind::Named(_)) = (have, want) {
@@ -255,26 +317,35 @@ pub(super) fn misfit(have: &Kind, want: &Kind) -> Option<String> {
         (Kind::Any, _) | (_, Kind::Any) => true,
         (Kind::Scalar, other) | (other, Kind::Scalar) => !is_container(other),
         (Kind::Array(have), Kind::Array(want)) => {
-            return misfit(&have.kind, &want.kind).map(|fault| format!("has items of which each {fault}"));
+            return misfit(&have.kind, &want.kind)
+                .map(|fault| format!("has items of which each {fault}"));
         }
         (Kind::Object(have), Kind::Object(want)) => {
-            let lacking =
-                want.iter().find(|field| !field.optional && have.iter().all(|own| own.name != field.name));
+            let lacking = want
+                .iter()
+                .find(|field| !field.optional && have.iter().all(|own| own.name != field.name));
             if let Some(field) = lacking {
-                return Some(format!("needs the property `{}`, which this lacks", field.name));
+                return Some(format!(
+                    "needs the property `{}`, which this lacks",
+                    field.name
+                ));
             }
-            return have.iter().find_map(|own| match want.iter().find(|field| field.name == own.name) {
-                Some(field) => {
-                    let fault = misfit(&own.ty.kind, &field.ty.kind)?;
-                    Some(format!("has a property `{}` that {fault}", own.name))
+            return have.iter().find_map(|own| {
+                match want.iter().find(|field| field.name == own.name) {
+                    Some(field) => {
+                        let fault = misfit(&own.ty.kind, &field.ty.kind)?;
+                        Some(format!("has a property `{}` that {fault}", own.name))
+                    }
+                    None if own.optional || want.last().is_some_and(|last| last.ty.is_rest) => None,
+                    None => Some(format!("takes no property `{}`, which this has", own.name)),
                 }
-                None if own.optional || want.last().is_some_and(|last| last.ty.is_rest) => None,
-                None => Some(format!("takes no property `{}`, which this has", own.name)),
             });
         }
         (Kind::Object(_) | Kind::Map(_), Kind::Object(_) | Kind::Map(_)) => true,
         (Kind::Integer(_), Kind::Integer(_)) => true,
-        (have, Kind::Float | Kind::Float32 | Kind::Decimal) if is_number(have) || *have == Kind::Decimal => {
+        (have, Kind::Float | Kind::Float32 | Kind::Decimal)
+            if is_number(have) || *have == Kind::Decimal =>
+        {
             true
         }
         (have, Kind::String) | (Kind::String, have) => is_text(have),

@@ -41,7 +41,10 @@ impl<'a> Check<'a, '_> {
         for (name, wanted) in std::mem::take(&mut self.unset) {
             let offers = offers.remove(name).unwrap_or_default();
             let mut channel = Channel::new(steps, &ranks, &offers);
-            for (step, field) in wanted.into_iter().filter(|(step, _)| ranks[*step] != usize::MAX) {
+            for (step, field) in wanted
+                .into_iter()
+                .filter(|(step, _)| ranks[*step] != usize::MAX)
+            {
                 let takes_channels = self.interfaces[step].takes_channels;
                 let left_out = LeftOut {
                     step,
@@ -65,7 +68,11 @@ impl<'a> Check<'a, '_> {
         let mut offers: HashMap<_, HashSet<_>> = HashMap::new();
         for (step, (_, result)) in self.names.results.iter().enumerate() {
             let kind = result.kind.resolved();
-            let fields = if let Kind::Object(fields) = &*kind { fields.as_slice() } else { &[] };
+            let fields = if let Kind::Object(fields) = &*kind {
+                fields.as_slice()
+            } else {
+                &[]
+            };
             let alias = self.names.has_alias[step].then_some("result");
             for offered in fields.iter().map(|field| field.name.as_str()).chain(alias) {
                 if let Some((&name, _)) = self.unset.get_key_value(offered) {
@@ -84,20 +91,33 @@ impl<'a> Check<'a, '_> {
         let (root, known) = self.source(left_out)?;
         let mut scope = self.scope(Some(step));
         if let Some(fault) = misfit(&known.kind, &field.ty.kind).filter(|_| !left_out.is_blind) {
-            let from = if let Root::Step(from) = root { names.results[from].0 } else { "input" };
+            let from = if let Root::Step(from) = root {
+                names.results[from].0
+            } else {
+                "input"
+            };
             let fault = format!("the input `{name}`, which comes from `{from}.{name}`, {fault}");
             let help = format!("give it under `inputs`, as in `{name}: ..`");
             scope.push(Diagnostic::error(fault).help(help), at.clone());
         }
-        let keys = if scope.is_alias(Some(root), name) { Vec::new() } else { vec![name.to_owned()] };
+        let keys = if scope.is_alias(Some(root), name) {
+            Vec::new()
+        } else {
+            vec![name.to_owned()]
+        };
         let source = Expression::Path(root, keys);
-        if root == Root::Input && !field.optional && field.ty.nullable && may_be_left_out(&names.input, name)
+        if root == Root::Input
+            && !field.optional
+            && field.ty.nullable
+            && may_be_left_out(&names.input, name)
         {
             let warning = format!(
                 "`{name}` takes the workflow's optional input, and so is null where that is left out"
             );
-            let help =
-                format!("if null is meant, write {}; else make the input required", line(name, "input"));
+            let help = format!(
+                "if null is meant, write {}; else make the input required",
+                line(name, "input")
+            );
             scope.push(Diagnostic::warning(warning).help(help), at.clone());
         }
         scope.need(field, &source, known.nullable, at);
@@ -107,9 +127,17 @@ impl<'a> Check<'a, '_> {
     }
 
     fn source(&mut self, left_out: &LeftOut<'a>) -> Option<(Root, Known<'a>)> {
-        let LeftOut { step, field, upstream, .. } = *left_out;
+        let LeftOut {
+            step,
+            field,
+            upstream,
+            ..
+        } = *left_out;
         let (name, names) = (field.name.as_str(), self.names);
-        let (node, takes_channels) = (&self.draft.nodes[step], self.interfaces[step].takes_channels);
+        let (node, takes_channels) = (
+            &self.draft.nodes[step],
+            self.interfaces[step].takes_channels,
+        );
         let input = Known::from(&names.input).member(name, "", "").ok();
         let mut scope = self.scope(Some(step));
 
@@ -127,15 +155,23 @@ impl<'a> Check<'a, '_> {
             if let Some(warning) = capture(name, from, field, input.is_some()) {
                 scope.push(warning, node.name.span());
             }
-            let known = Known::from(result).member(name, "", "").unwrap_or_else(|_| result.into());
+            let known = Known::from(result)
+                .member(name, "", "")
+                .unwrap_or_else(|_| result.into());
             return Some((Root::Step(nearest.step), known));
         }
         if let Some(input) = input {
             return Some((Root::Input, input));
         }
         if !field.optional && !left_out.is_blind && !left_out.may_be_cut_off {
-            let fault = format!("`{}` needs the input `{name}`, {}", node.type_name, field.ty.kind);
-            let from_input = format!("{} and declare that input of the workflow", line(name, "input"));
+            let fault = format!(
+                "`{}` needs the input `{name}`, {}",
+                node.type_name, field.ty.kind
+            );
+            let from_input = format!(
+                "{} and declare that input of the workflow",
+                line(name, "input")
+            );
             let help = match upstream.map(|nearest| names.results[nearest.step].0) {
                 _ if node.for_each.is_some() => format!(
                     "under the node's `inputs`, write {} for each item's own, or give `{name}` one value for all",
@@ -146,7 +182,9 @@ impl<'a> Check<'a, '_> {
                      you mean; else a value, or {from_input}",
                     line(name, from)
                 ),
-                None => format!("under the node's `inputs`, give `{name}` a value, or write {from_input}"),
+                None => format!(
+                    "under the node's `inputs`, give `{name}` a value, or write {from_input}"
+                ),
             };
             scope.push(Diagnostic::error(fault).help(help), node.name.span());
         }
@@ -155,8 +193,12 @@ impl<'a> Check<'a, '_> {
 }
 
 fn may_be_left_out(inputs: &Type, name: &str) -> bool {
-    let Kind::Object(fields) = &inputs.kind else { return false };
-    fields.iter().any(|field| field.name == name && field.optional && field.default.is_none())
+    let Kind::Object(fields) = &inputs.kind else {
+        return false;
+    };
+    fields
+        .iter()
+        .any(|field| field.name == name && field.optional && field.default.is_none())
 }
 
 /// The line, in backticks, that gives the input `name` the value of that name in `from`.
@@ -167,7 +209,10 @@ fn line(name: &str, from: &str) -> String {
 /// The warning for an input that takes the output of the node `from`, where its author may not have meant that.
 fn capture(name: &str, from: &str, field: &Field, hides_input: bool) -> Option<Diagnostic> {
     let (what, otherwise) = if hides_input {
-        (format!("`{name}` takes `{from}.{name}`, which hides the workflow's input"), line(name, "input"))
+        (
+            format!("`{name}` takes `{from}.{name}`, which hides the workflow's input"),
+            line(name, "input"),
+        )
     } else if field.optional {
         (
             format!("the optional `{name}` is left out, and so takes `{from}.{name}`"),
@@ -176,8 +221,8 @@ fn capture(name: &str, from: &str, field: &Field, hides_input: bool) -> Option<D
     } else {
         return None;
     };
-    Some(
-        Diagnostic::warning(what)
-            .help(format!("say which under `inputs`: {otherwise}, or {}", line(name, from))),
-    )
+    Some(Diagnostic::warning(what).help(format!(
+        "say which under `inputs`: {otherwise}, or {}",
+        line(name, from)
+    )))
 }

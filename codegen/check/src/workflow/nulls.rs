@@ -20,7 +20,9 @@ pub(super) struct Needed {
 pub(super) fn skippable(steps: &[Step], order: &[usize]) -> Vec<bool> {
     let mut skippable = vec![false; steps.len()];
     for &index in order {
-        let Step { when, predecessors, .. } = &steps[index];
+        let Step {
+            when, predecessors, ..
+        } = &steps[index];
         skippable[index] = when.is_some()
             || !predecessors.is_empty() && predecessors.iter().all(|&before| skippable[before]);
     }
@@ -31,7 +33,13 @@ impl Needed {
     pub fn warning(&self, steps: &[Step], skippable: &[bool]) -> Option<Diagnostic> {
         let step = &steps[self.step];
         // A condition that reads the same node is taken to be the guard.
-        let node_of = |root: &Root| if let Root::Failure(step) = root { Root::Step(*step) } else { *root };
+        let node_of = |root: &Root| {
+            if let Root::Failure(step) = root {
+                Root::Step(*step)
+            } else {
+                *root
+            }
+        };
         let mut asked = step.when.iter().flat_map(|when| when.roots()).map(node_of);
         if asked.any(|root| self.roots.iter().any(|own| node_of(own) == root)) {
             return None;
@@ -53,7 +61,10 @@ impl Needed {
             }
             _ => return None,
         };
-        let fault = Diagnostic::warning(format!("`{}` takes no null, and this can be null{why}", self.input));
+        let fault = Diagnostic::warning(format!(
+            "`{}` takes no null, and this can be null{why}",
+            self.input
+        ));
         Some(fault.help("skip the node with `when`, or give a value with `| default(..)`"))
     }
 }

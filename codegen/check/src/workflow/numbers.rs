@@ -68,7 +68,11 @@ pub(super) fn like<'a>(operand: &Known<'a>) -> Known<'a> {
 }
 
 /// The fault of an operand that stands beside a decimal.
-pub(super) fn beside_decimal(op: BinOpKind, operand: &Expr<'_>, known: &Known<'_>) -> Option<Diagnostic> {
+pub(super) fn beside_decimal(
+    op: BinOpKind,
+    operand: &Expr<'_>,
+    known: &Known<'_>,
+) -> Option<Diagnostic> {
     if let Expr::Const(constant) = operand
         && let Ok(serde_json::Value::Number(number)) = serde_json::to_value(&constant.value)
         && may_be_rounded(&number)
@@ -76,7 +80,8 @@ pub(super) fn beside_decimal(op: BinOpKind, operand: &Expr<'_>, known: &Known<'_
         let fault = Diagnostic::error("a number with over 15 digits is rounded when it is read");
         return Some(fault.help("put it in quotes, as in `'0.1234567890123456789' | decimal`"));
     }
-    let is_ambiguous = matches!(op, BinOpKind::Add) && *known.kind == Kind::String && !has_words(operand);
+    let is_ambiguous =
+        matches!(op, BinOpKind::Add) && *known.kind == Kind::String && !has_words(operand);
     is_ambiguous.then(|| {
         Diagnostic::error("`+` of a decimal and a string could add them or join them")
             .help("to add, convert the string with `| decimal`; to join, write `~`")
@@ -86,9 +91,10 @@ pub(super) fn beside_decimal(op: BinOpKind, operand: &Expr<'_>, known: &Known<'_
 /// Whether the text that `expr` gives is sure not to be a number, as in `'$' + name`.
 fn has_words(expr: &Expr<'_>) -> bool {
     match expr {
-        Expr::Const(constant) => {
-            constant.value.as_str().is_some_and(|text| forms::decimal(text.trim()).is_none())
-        }
+        Expr::Const(constant) => constant
+            .value
+            .as_str()
+            .is_some_and(|text| forms::decimal(text.trim()).is_none()),
         Expr::BinOp(binary) => {
             matches!(binary.op, BinOpKind::Add | BinOpKind::Concat)
                 && (has_words(&binary.left) || has_words(&binary.right))
@@ -104,29 +110,35 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         let is_product = input.number() == Some(Number::Product);
         let result: Known<'_> = match filter.name {
             "int" if is_product => {
-                let fault =
-                    Diagnostic::error("`int` cuts off a product of floats, so 19.99 * 100 can become 1998");
+                let fault = Diagnostic::error(
+                    "`int` cuts off a product of floats, so 19.99 * 100 can become 1998",
+                );
                 return self.fault(fault.help(self.exact_way()), place);
             }
             "int" => Kind::I64.into(),
             "decimal" => Kind::Decimal.into(),
             _ => {
                 if input.number() == Some(Number::Decimal) && filter.args.is_empty() {
-                    let before = self.text[..place.start].trim_end().trim_end_matches('|').trim_end();
+                    let before = self.text[..place.start]
+                        .trim_end()
+                        .trim_end_matches('|')
+                        .trim_end();
                     self.decimals_made_floats.push(before.len()..place.end);
                 }
                 Known::from(Kind::Float).with_number(is_product.then_some(Number::Product))
             }
         };
         let has_default = matches!(filter.args.first(), Some(CallArg::Pos(_)))
-            || filter.args.iter().any(|argument| matches!(argument, CallArg::Kwarg("default", _)));
+            || filter
+                .args
+                .iter()
+                .any(|argument| matches!(argument, CallArg::Kwarg("default", _)));
         result.or_null(input.may_be_null() && !has_default)
     }
 
     /// What to write in the place of `| int` of a product of floats.
     fn exact_way(&self) -> String {
-        let round =
-            "write `| round | int` for the nearest integer, or `| round(0, 'floor') | int` to round down";
+        let round = "write `| round | int` for the nearest integer, or `| round(0, 'floor') | int` to round down";
         if self.decimals_made_floats.is_empty() {
             return round.to_owned();
         }
@@ -139,14 +151,25 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         for cut in cuts {
             exact.replace_range(cut, "");
         }
-        format!("a decimal is exact without `| float`, so write `{}`", exact.trim())
+        format!(
+            "a decimal is exact without `| float`, so write `{}`",
+            exact.trim()
+        )
     }
 
     /// Refuses a test that only an integer can pass, since it would be false of every decimal.
     pub fn integer_test(&mut self, test: &ast::Test<'s>, operand: &Known<'a>) {
-        if operand.number() == Some(Number::Decimal) && matches!(test.name, "odd" | "even" | "divisibleby") {
-            let fault = Diagnostic::error(format!("`{}` takes an integer, and this is a decimal", test.name));
-            self.fault(fault.help("use `%`, as in `amount % 2 == 0`"), range_of(&test.expr));
+        if operand.number() == Some(Number::Decimal)
+            && matches!(test.name, "odd" | "even" | "divisibleby")
+        {
+            let fault = Diagnostic::error(format!(
+                "`{}` takes an integer, and this is a decimal",
+                test.name
+            ));
+            self.fault(
+                fault.help("use `%`, as in `amount % 2 == 0`"),
+                range_of(&test.expr),
+            );
         }
     }
 }

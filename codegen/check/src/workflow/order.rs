@@ -13,12 +13,16 @@ pub(super) fn sort(steps: &mut [Step]) -> Vec<usize> {
         let mut predecessors = std::mem::take(&mut steps[index].predecessors);
         predecessors.sort_unstable();
         predecessors.dedup();
-        predecessors.iter().for_each(|&before| steps[before].successors.push(index));
+        predecessors
+            .iter()
+            .for_each(|&before| steps[before].successors.push(index));
         steps[index].predecessors = predecessors;
     }
     let mut waiting: Vec<_> = steps.iter().map(|step| step.predecessors.len()).collect();
-    let mut ready: BinaryHeap<_> =
-        (0..steps.len()).filter(|&index| waiting[index] == 0).map(Reverse).collect();
+    let mut ready: BinaryHeap<_> = (0..steps.len())
+        .filter(|&index| waiting[index] == 0)
+        .map(Reverse)
+        .collect();
     let mut order = Vec::with_capacity(steps.len());
     while let Some(Reverse(index)) = ready.pop() {
         order.push(index);
@@ -44,7 +48,12 @@ pub(super) fn cycles(steps: &[Step], order: &[usize]) -> Vec<Vec<usize>> {
         while reached_from[here].is_none() {
             reached_from[here] = Some(start);
             trail.push(here);
-            here = steps[here].predecessors.iter().copied().find(|&before| is_stuck[before]).unwrap_or(here);
+            here = steps[here]
+                .predecessors
+                .iter()
+                .copied()
+                .find(|&before| is_stuck[before])
+                .unwrap_or(here);
         }
         if let Some(at) = trail.iter().position(|&index| index == here) {
             let mut cycle: Vec<_> = trail[at..].iter().rev().copied().collect();

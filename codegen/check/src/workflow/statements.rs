@@ -12,7 +12,9 @@ const LOCALS: usize = 200;
 
 impl<'s, 'a> Walk<'s, 'a, '_> {
     pub fn statements(&mut self, statements: &[Stmt<'s>]) {
-        statements.iter().for_each(|statement| self.statement(statement));
+        statements
+            .iter()
+            .for_each(|statement| self.statement(statement));
     }
 
     fn block(&mut self, walk: impl FnOnce(&mut Self)) {
@@ -35,14 +37,18 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 self.branches -= 1;
             }
             Stmt::WithBlock(with) => self.block(|walk| {
-                with.assignments.iter().for_each(|(target, value)| walk.assign(target, value));
+                with.assignments
+                    .iter()
+                    .for_each(|(target, value)| walk.assign(target, value));
                 walk.statements(&with.body);
             }),
             Stmt::Set(set) => self.assign(&set.target, &set.expr),
             Stmt::SetBlock(set) => {
                 self.statements(&set.body);
-                let known =
-                    set.filter.as_ref().map_or_else(|| Kind::String.into(), |filter| self.infer(filter));
+                let known = set
+                    .filter
+                    .as_ref()
+                    .map_or_else(|| Kind::String.into(), |filter| self.infer(filter));
                 self.bind(&set.target, known);
             }
             Stmt::AutoEscape(escape) => {
@@ -59,8 +65,9 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 reason = "another crate in the build may turn on more of minijinja"
             )]
             _ => {
-                let fault =
-                    Diagnostic::error("a workflow's templates have no macros, includes or loop controls");
+                let fault = Diagnostic::error(
+                    "a workflow's templates have no macros, includes or loop controls",
+                );
                 self.fault(fault, 0..self.text.len());
             }
         }
@@ -69,13 +76,21 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
     fn for_loop(&mut self, each: &ast::ForLoop<'s>) {
         let list = self.not_whole(&each.iter, "the list of this loop");
         if each.recursive {
-            self.fault(Diagnostic::error("a loop cannot be recursive"), range_of(&each.iter));
+            self.fault(
+                Diagnostic::error("a loop cannot be recursive"),
+                range_of(&each.iter),
+            );
         }
         self.block(|walk| {
             let branches = std::mem::take(&mut walk.branches);
-            walk.locals.last_mut().into_iter().for_each(|locals| locals.push(("loop", Known::any())));
+            walk.locals
+                .last_mut()
+                .into_iter()
+                .for_each(|locals| locals.push(("loop", Known::any())));
             walk.bind(&each.target, list.item());
-            each.filter_expr.iter().for_each(|filter| drop(walk.not_whole(filter, "this condition")));
+            each.filter_expr
+                .iter()
+                .for_each(|filter| drop(walk.not_whole(filter, "this condition")));
             walk.statements(&each.body);
             walk.branches = branches;
         });
@@ -101,12 +116,15 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                     };
                 }
                 let count = self.locals.iter().map(Vec::len).sum::<usize>();
-                let Some(locals) = self.locals.last_mut() else { return };
+                let Some(locals) = self.locals.last_mut() else {
+                    return;
+                };
                 match locals.iter_mut().find(|(name, _)| *name == var.id) {
                     Some(local) => local.1 = known,
                     None if count < LOCALS => locals.push((var.id, known)),
                     None => {
-                        let fault = format!("this template has more than the limit of {LOCALS} variables");
+                        let fault =
+                            format!("this template has more than the limit of {LOCALS} variables");
                         self.fault(Diagnostic::error(fault), 0..self.text.len());
                     }
                 }
@@ -120,8 +138,9 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 drop(self.infer(&member.expr))
             }
             _ => {
-                let fault =
-                    Diagnostic::error("a namespace can only be given a number, a string or a boolean");
+                let fault = Diagnostic::error(
+                    "a namespace can only be given a number, a string or a boolean",
+                );
                 self.fault(
                     fault.help("end the value with `| int`, `| decimal`, `| float`, `| string` or `| bool`"),
                     range_of(target),
@@ -132,7 +151,12 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
 
     fn unpack(&mut self, targets: &[Expr<'s>], whole: &Known<'a>) {
         for (index, target) in targets.iter().enumerate() {
-            self.bind(target, whole.member(&index.to_string(), "", "").unwrap_or_else(|_| Known::any()));
+            self.bind(
+                target,
+                whole
+                    .member(&index.to_string(), "", "")
+                    .unwrap_or_else(|_| Known::any()),
+            );
         }
     }
 }

@@ -71,10 +71,17 @@ impl<'a, 'r> Scope<'a, 'r> {
         self.report.push(match (at, self.step) {
             (Some(span), _) => fault.at(&span),
             (None, Some(step)) => {
-                let new =
-                    if fault.level() == Level::Warning { Diagnostic::warning } else { Diagnostic::error };
-                new(format!("node `{}`: {}", self.names.results[step].0, fault.message()))
-                    .maybe_help(fault.help_text().map(str::to_owned))
+                let new = if fault.level() == Level::Warning {
+                    Diagnostic::warning
+                } else {
+                    Diagnostic::error
+                };
+                new(format!(
+                    "node `{}`: {}",
+                    self.names.results[step].0,
+                    fault.message()
+                ))
+                .maybe_help(fault.help_text().map(str::to_owned))
             }
             (None, None) => fault,
         });
@@ -94,7 +101,8 @@ impl<'a, 'r> Scope<'a, 'r> {
 
     /// Whether the name means something other than the node that is being checked.
     pub fn is_other(&self, name: &str) -> bool {
-        self.find(name).is_some_and(|root| Some(root) != self.step.map(Root::Step))
+        self.find(name)
+            .is_some_and(|root| Some(root) != self.step.map(Root::Step))
     }
 
     pub fn is_alias(&self, root: Option<Root>, key: &str) -> bool {
@@ -102,7 +110,11 @@ impl<'a, 'r> Scope<'a, 'r> {
     }
 
     /// What a name stands for. Reading a node makes this one wait for it.
-    pub fn root(&mut self, name: &str, at: impl FnOnce() -> Option<Span>) -> Option<(Root, Known<'a>)> {
+    pub fn root(
+        &mut self,
+        name: &str,
+        at: impl FnOnce() -> Option<Span>,
+    ) -> Option<(Root, Known<'a>)> {
         let Some(root) = self.find(name) else {
             let fault = self.unknown(name);
             self.push(fault, at());
@@ -114,7 +126,8 @@ impl<'a, 'r> Scope<'a, 'r> {
             Root::Failure(_) => Known::any(),
             Root::Step(step) => {
                 self.reads.push(step);
-                Known::from(&self.names.results[step].1).or_null(self.skippable.get(step) == Some(&true))
+                Known::from(&self.names.results[step].1)
+                    .or_null(self.skippable.get(step) == Some(&true))
             }
         };
         Some((root, known))
@@ -123,7 +136,11 @@ impl<'a, 'r> Scope<'a, 'r> {
     fn unknown(&self, name: &str) -> Diagnostic {
         let fault = Diagnostic::error(format!("there is no node `{name}`"));
         let steps = || self.names.results.iter().map(|(name, _)| *name);
-        let is_cut = |other: &&str| other.strip_prefix(name).is_some_and(|rest| rest.starts_with(['-', ' ']));
+        let is_cut = |other: &&str| {
+            other
+                .strip_prefix(name)
+                .is_some_and(|rest| rest.starts_with(['-', ' ']))
+        };
         if name == "item" {
             Diagnostic::error("there is no `item` here")
                 .help("only the `inputs` of a node with `for_each` have one")
@@ -132,9 +149,13 @@ impl<'a, 'r> Scope<'a, 'r> {
         } else if Known::from(&self.names.input).member(name, "", "").is_ok() {
             fault.help(format!("did you mean `input.{name}`?"))
         } else if let Some(other) = steps().find(is_cut) {
-            fault.help(format!("an expression cannot name `{other}`; rename it with `_`"))
+            fault.help(format!(
+                "an expression cannot name `{other}`; rename it with `_`"
+            ))
         } else {
-            fault.help(listed("node", steps())).suggest(name, steps().chain(["input"]))
+            fault
+                .help(listed("node", steps()))
+                .suggest(name, steps().chain(["input"]))
         }
     }
 
@@ -148,7 +169,10 @@ impl<'a, 'r> Scope<'a, 'r> {
     ) -> Result<Known<'a>, Diagnostic> {
         match root {
             Some(Root::Input) => known.member(key, owner, "input").map_err(|fault| {
-                let help = fault.help_text().filter(|help| help.starts_with("did")).map(str::to_owned);
+                let help = fault
+                    .help_text()
+                    .filter(|help| help.starts_with("did"))
+                    .map(str::to_owned);
                 Diagnostic::error(format!("the workflow has no input `{key}`"))
                     .help(format!("declare it under `inputs`, as in `{key}: string`"))
                     .maybe_help(help)
@@ -163,19 +187,34 @@ impl<'a, 'r> Scope<'a, 'r> {
         let (expression, known) = match (given, &*super::known::seen(&want.kind)) {
             (Given::Literal(node), _) => {
                 let conformed = types::conform(node, want, what, self.report);
-                return conformed.map_or_else(refused, |value| constant(with_nulls(value, &node.to_json())));
+                return conformed.map_or_else(refused, |value| {
+                    constant(with_nulls(value, &node.to_json()))
+                });
             }
             (Given::Constant(value), _) => return self.constant(value, want, what),
             (Given::Reference(path), _) => self.reference(path),
             (Given::Template(text), kind) => self.template(text, kind),
             (Given::List(items, _), kind) => {
                 let (any, what) = (Type::default(), format!("an item of {what}"));
-                let want = if let Kind::Array(item) = kind { item } else { &any };
-                let (items, known): (_, Vec<_>) =
-                    items.iter().map(|item| self.value(item, want, &what)).unzip();
+                let want = if let Kind::Array(item) = kind {
+                    item
+                } else {
+                    &any
+                };
+                let (items, known): (_, Vec<_>) = items
+                    .iter()
+                    .map(|item| self.value(item, want, &what))
+                    .unzip();
                 let alike = |a: Kind, b: Kind| if a == b { a } else { Kind::Any };
-                let item = known.iter().map(Known::exact_kind).reduce(alike).unwrap_or_default();
-                (Expression::List(items), Known::from(Kind::array(Kind::Any)).written_as(Kind::array(item)))
+                let item = known
+                    .iter()
+                    .map(Known::exact_kind)
+                    .reduce(alike)
+                    .unwrap_or_default();
+                (
+                    Expression::List(items),
+                    Known::from(Kind::array(Kind::Any)).written_as(Kind::array(item)),
+                )
             }
             (Given::Object(members, span), Kind::Object(fields))
                 if fields.iter().all(|field| !field.ty.is_rest) =>
@@ -191,10 +230,15 @@ impl<'a, 'r> Scope<'a, 'r> {
             }
             (Given::Object(members, _), kind) => {
                 let any = Type::default();
-                let want = if let Kind::Map(value) = kind { value } else { &any };
+                let want = if let Kind::Map(value) = kind {
+                    value
+                } else {
+                    &any
+                };
                 let (mut expressions, mut fields) = (Vec::new(), Vec::new());
                 for (key, value) in members {
-                    let (expression, known) = self.value(value, want, &format!("`{key}` in {what}"));
+                    let (expression, known) =
+                        self.value(value, want, &format!("`{key}` in {what}"));
                     expressions.push((key.to_string(), expression));
                     fields.push(Field::new(&**key, known.exact_kind()));
                 }
@@ -204,22 +248,29 @@ impl<'a, 'r> Scope<'a, 'r> {
                 )
             }
         };
-        let Some(fault) = misfit(&known.kind, &want.kind) else { return (expression, known) };
+        let Some(fault) = misfit(&known.kind, &want.kind) else {
+            return (expression, known);
+        };
         let help = match (&*known.kind, &want.kind) {
             (Kind::Object(fields), _) => fields
                 .iter()
                 .find(|field| misfit(&field.ty.kind, &want.kind).is_none())
                 .map(|field| format!("name one of its fields, such as `.{}`", field.name)),
-            (Kind::Array(_), Kind::String) => Some("convert it with `| tojson` or `| join(', ')`".to_owned()),
+            (Kind::Array(_), Kind::String) => {
+                Some("convert it with `| tojson` or `| join(', ')`".to_owned())
+            }
             (Kind::Array(_), _) => Some("take one item with `[0]`, or use `for_each`".to_owned()),
             (_, Kind::String) => Some("convert it with `| string`".to_owned()),
-            (Kind::Float | Kind::Float32 | Kind::Decimal, Kind::Integer(_)) => {
-                Some("convert it with `| round | int`; `| int` alone cuts the fraction off".to_owned())
-            }
+            (Kind::Float | Kind::Float32 | Kind::Decimal, Kind::Integer(_)) => Some(
+                "convert it with `| round | int`; `| int` alone cuts the fraction off".to_owned(),
+            ),
             (_, Kind::Integer(_)) => Some("convert it with `| int`, inside one `{{ }}`".to_owned()),
             _ => None,
         };
-        self.push(Diagnostic::error(format!("{what} {fault}")).maybe_help(help), given.span());
+        self.push(
+            Diagnostic::error(format!("{what} {fault}")).maybe_help(help),
+            given.span(),
+        );
         refused()
     }
 
@@ -248,23 +299,58 @@ impl<'a, 'r> Scope<'a, 'r> {
                 continue;
             };
             given.insert(field.name.as_str());
-            let want = field.ty.clone().nullable(field.ty.nullable || field.optional);
+            let want = field
+                .ty
+                .clone()
+                .nullable(field.ty.nullable || field.optional);
             self.has_fallback = false;
             let (expression, known) = self.value(value, &want, &format!("the {noun} `{key}`"));
-            self.need(field, &expression, known.nullable && !self.has_fallback, value.span());
+            self.need(
+                field,
+                &expression,
+                known.nullable && !self.has_fallback,
+                value.span(),
+            );
             checked.push((field.name.clone(), expression.for_field(field)));
         }
-        (checked, fields.iter().filter(|field| !given.contains(field.name.as_str())).collect())
+        (
+            checked,
+            fields
+                .iter()
+                .filter(|field| !given.contains(field.name.as_str()))
+                .collect(),
+        )
     }
 
     /// Notes that `expression` fills `field`, if that takes no null.
-    pub fn need(&mut self, field: &Field, expression: &Expression, is_nullable: bool, at: Option<Span>) {
+    pub fn need(
+        &mut self,
+        field: &Field,
+        expression: &Expression,
+        is_nullable: bool,
+        at: Option<Span>,
+    ) {
         let takes_null = field.optional || field.ty.nullable || field.ty.kind.is_dynamic();
-        let Some(step) = self.step.filter(|_| !takes_null && !expression.roots().is_empty()) else { return };
-        let source =
-            if let Expression::Path(Root::Step(source), _) = expression { Some(*source) } else { None };
+        let Some(step) = self
+            .step
+            .filter(|_| !takes_null && !expression.roots().is_empty())
+        else {
+            return;
+        };
+        let source = if let Expression::Path(Root::Step(source), _) = expression {
+            Some(*source)
+        } else {
+            None
+        };
         let (input, roots) = (field.name.clone(), expression.roots().to_vec());
-        self.needed.push(Needed { step, input, is_nullable, source, roots, at });
+        self.needed.push(Needed {
+            step,
+            input,
+            is_nullable,
+            source,
+            roots,
+            at,
+        });
     }
 
     /// A constant from Rust is held to the rules of one in a document.
@@ -272,9 +358,12 @@ impl<'a, 'r> Scope<'a, 'r> {
         if want.kind == Kind::Any {
             return constant(value.clone());
         }
-        let (source, mut report) = (Source::new("constant.json", &value.to_string()), Report::default());
-        let conformed =
-            tree::parse(&source, &mut report).and_then(|node| types::conform(&node, want, what, &mut report));
+        let (source, mut report) = (
+            Source::new("constant.json", &value.to_string()),
+            Report::default(),
+        );
+        let conformed = tree::parse(&source, &mut report)
+            .and_then(|node| types::conform(&node, want, what, &mut report));
         for fault in report.diagnostics() {
             self.push(
                 Diagnostic::error(fault.message()).maybe_help(fault.help_text().map(str::to_owned)),
@@ -285,7 +374,8 @@ impl<'a, 'r> Scope<'a, 'r> {
     }
 
     fn reference(&mut self, path: &[String]) -> Checked<'a> {
-        let Some((root, mut known)) = self.root(path.first().map_or("", String::as_str), || None) else {
+        let Some((root, mut known)) = self.root(path.first().map_or("", String::as_str), || None)
+        else {
             return refused();
         };
         let mut keys = Vec::new();
@@ -311,10 +401,18 @@ impl<'a, 'r> Scope<'a, 'r> {
         let is_block = matches!(text, Word::Written(text) if text.is_block());
         let takes_text = *want == Kind::String || *want == Kind::Any && !is_block;
         let parsed = complexity::scan(text).and_then(|inside| {
-            let syntax = SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default();
+            let syntax = SyntaxConfig::builder()
+                .keep_trailing_newline(true)
+                .build()
+                .unwrap_or_default();
             let parsed = parse(text, "", syntax).map_err(|error| {
-                let detail = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
-                (format!("this template cannot be read: {detail}"), error.range().unwrap_or(0..text.len()))
+                let detail = error
+                    .detail()
+                    .map_or_else(|| error.kind().to_string(), str::to_owned);
+                (
+                    format!("this template cannot be read: {detail}"),
+                    error.range().unwrap_or(0..text.len()),
+                )
             });
             Ok((parsed?, inside))
         });
@@ -325,24 +423,38 @@ impl<'a, 'r> Scope<'a, 'r> {
                 return refused();
             }
         };
-        let Stmt::Template(template) = &parsed else { return refused() };
-        let is_blank = |part: &&Stmt<'_>| matches!(part, Stmt::EmitRaw(raw) if raw.raw.trim().is_empty());
+        let Stmt::Template(template) = &parsed else {
+            return refused();
+        };
+        let is_blank =
+            |part: &&Stmt<'_>| matches!(part, Stmt::EmitRaw(raw) if raw.raw.trim().is_empty());
         let mut parts = template.children.iter().filter(|part| !is_blank(part));
         let single = match (parts.next(), parts.next()) {
             (Some(Stmt::EmitExpr(emit)), None) => Some(&emit.expr),
             _ => None,
         };
-        let has_blanks =
-            template.children.iter().any(|part| matches!(part, Stmt::EmitRaw(raw) if !raw.raw.is_empty()));
+        let has_blanks = template
+            .children
+            .iter()
+            .any(|part| matches!(part, Stmt::EmitRaw(raw) if !raw.raw.is_empty()));
         let alone = single.filter(|_| !(takes_text && has_blanks));
         let mut walk = Walk::new(self, text);
         let known = alone.map(|expr| walk.infer(expr)).unwrap_or_else(|| {
             walk.statements(&template.children);
             Kind::String.into()
         });
-        let Walk { mut roots, aliases, mut renames, has_untyped_operands, .. } = walk;
+        let Walk {
+            mut roots,
+            aliases,
+            mut renames,
+            has_untyped_operands,
+            ..
+        } = walk;
         if let (Some(path), [root]) = (alone.and_then(path_of), roots.as_slice()) {
-            return (Expression::Path(*root, path[1 + aliases.len()..].to_vec()), known);
+            return (
+                Expression::Path(*root, path[1 + aliases.len()..].to_vec()),
+                known,
+            );
         }
         let mut source = text.to_string();
         for alias in aliases {
@@ -355,13 +467,21 @@ impl<'a, 'r> Scope<'a, 'r> {
             source.replace_range(place, &name);
         }
         if alone.is_some() {
-            source = format!("{{% set {RESULT} = ({}) %}}", source.get(inside).unwrap_or_default());
+            source = format!(
+                "{{% set {RESULT} = ({}) %}}",
+                source.get(inside).unwrap_or_default()
+            );
         } else if single.is_some() && is_block {
             source.truncate(source.trim_end().len());
         }
         roots.sort_unstable();
         roots.dedup();
-        let template = Template { source, keeps_type: alone.is_some(), roots, has_untyped_operands };
+        let template = Template {
+            source,
+            keeps_type: alone.is_some(),
+            roots,
+            has_untyped_operands,
+        };
         (Expression::Template(template), known)
     }
 }

@@ -9,14 +9,18 @@ use crate::{accepted, only_message};
 
 const TOOLS: &str = "# 工具\ntools:\n  - type: vector\n    name: search\n    description: |\n      Café 🔍\n      two lines\n    store: kb\n";
 const RESOURCES: &str = "vectorstores:\n  kb:\n    documents: data/kb.jsonl\n";
-const DOCUMENTS: &str = "{\"id\": 7, \"text\": \"é\", \"metadata\": {\"n\": 1}}\n\n{\"text\": \"b\"}\n";
+const DOCUMENTS: &str =
+    "{\"id\": 7, \"text\": \"é\", \"metadata\": {\"n\": 1}}\n\n{\"text\": \"b\"}\n";
 
 fn check_in(folder: &Path, first: &str, files: &[(&str, &[u8])]) -> Checked {
     for (name, bytes) in files {
         std::fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
         std::fs::write(folder.join(name), bytes).unwrap();
     }
-    toolwright_check::check(&Input { tools: vec![folder.join(first)], ..Input::default() })
+    toolwright_check::check(&Input {
+        tools: vec![folder.join(first)],
+        ..Input::default()
+    })
 }
 
 fn check(first: &str, files: &[(&str, &[u8])]) -> Checked {
@@ -27,7 +31,11 @@ fn saved(save: impl Fn(&str) -> Vec<u8>) -> Checked {
     let [tools, resources, documents] = [TOOLS, RESOURCES, DOCUMENTS].map(save);
     check(
         "tools.yaml",
-        &[("tools.yaml", &tools), ("resources.yaml", &resources), ("data/kb.jsonl", &documents)],
+        &[
+            ("tools.yaml", &tools),
+            ("resources.yaml", &resources),
+            ("data/kb.jsonl", &documents),
+        ],
     )
 }
 
@@ -35,19 +43,32 @@ fn saved(save: impl Fn(&str) -> Vec<u8>) -> Checked {
 fn every_encoding_and_line_end_gives_the_clean_file_s_result() {
     let clean = accepted(saved(|text| text.into()));
     assert_eq!(clean.tools[0].signature.description, "Café 🔍\ntwo lines");
-    let documents = json!([{"id": "7", "text": "é", "metadata": {"n": 1}}, {"id": "2", "text": "b"}]);
-    assert_eq!(json!(clean.resources.vectorstores["kb"].documents), documents);
+    let documents =
+        json!([{"id": "7", "text": "é", "metadata": {"n": 1}}, {"id": "2", "text": "b"}]);
+    assert_eq!(
+        json!(clean.resources.vectorstores["kb"].documents),
+        documents
+    );
     let encodings: [fn(&str) -> Vec<u8>; 5] = [
         |text| text.into(),
         |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        |text| text.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect(),
-        |text| text.chars().flat_map(|c| u32::from(c).to_be_bytes()).collect(),
+        |text| {
+            text.chars()
+                .flat_map(|c| u32::from(c).to_le_bytes())
+                .collect()
+        },
+        |text| {
+            text.chars()
+                .flat_map(|c| u32::from(c).to_be_bytes())
+                .collect()
+        },
     ];
     for encode in encodings {
         for mark in ["", "\u{feff}"] {
             for end in ["\n", "\r\n", "\r"] {
-                let save = |text: &str| encode(&format!("{mark}{}", text.trim_end().replace('\n', end)));
+                let save =
+                    |text: &str| encode(&format!("{mark}{}", text.trim_end().replace('\n', end)));
                 assert_eq!(accepted(saved(save)), clean);
             }
         }
@@ -57,28 +78,49 @@ fn every_encoding_and_line_end_gives_the_clean_file_s_result() {
 #[test]
 fn a_legacy_encoding_is_refused_at_its_first_foreign_byte() {
     let checked = check("tools.yaml", &[("tools.yaml", b"tools:\n# caf\xe9\n")]);
-    assert_eq!(only_message(&checked), "the file's encoding is not valid UTF-8");
-    assert!(checked.report.diagnostics()[0].span().unwrap().to_string().ends_with("tools.yaml:2:6"));
+    assert_eq!(
+        only_message(&checked),
+        "the file's encoding is not valid UTF-8"
+    );
+    assert!(
+        checked.report.diagnostics()[0]
+            .span()
+            .unwrap()
+            .to_string()
+            .ends_with("tools.yaml:2:6")
+    );
 }
 
 #[test]
 fn json_is_read_as_json() {
-    let tool =
-        r#"{"type": "native", "name": "t", "description": "\ud83d\udd0d\/", "module": "m", "function": "f"}"#;
+    let tool = r#"{"type": "native", "name": "t", "description": "\ud83d\udd0d\/", "module": "m", "function": "f"}"#;
     let file = format!("{{\n\t\"$schema\": \"s.json\", \"tools\": [{tool}]}}");
     assert_eq!(
-        accepted(check("t.json", &[("t.json", file.as_bytes())])).tools[0].signature.description,
+        accepted(check("t.json", &[("t.json", file.as_bytes())])).tools[0]
+            .signature
+            .description,
         "🔍/"
     );
     let cases = [
         ("{\n\"tools\": [],\n}", "invalid JSON: trailing comma", 3),
-        ("{\"tools\": [],\n\"tools\": []}", "the key `tools` is given twice", 2),
-        ("{\n\"tools\": [\n", "invalid JSON: EOF while parsing a list", 2),
+        (
+            "{\"tools\": [],\n\"tools\": []}",
+            "the key `tools` is given twice",
+            2,
+        ),
+        (
+            "{\n\"tools\": [\n",
+            "invalid JSON: EOF while parsing a list",
+            2,
+        ),
     ];
     for (text, message, line) in cases {
         let checked = check("t.json", &[("t.json", text.as_bytes())]);
         assert_eq!(
-            (only_message(&checked), checked.report.diagnostics()[0].span().unwrap().line()),
+            (
+                only_message(&checked),
+                checked.report.diagnostics()[0].span().unwrap().line()
+            ),
             (message, line)
         );
     }
@@ -97,9 +139,22 @@ fn a_folder_gives_its_tools_files_in_order_and_is_watched_with_them() {
         ("all/README.md", b"# Tools"),
     ];
     let checked = check_in(folder.path(), "all", &files);
-    let watched = ["all", "all/a/z.yaml", "all/b.YML", "all/data/kb.jsonl", "all/resources.yaml"];
-    assert_eq!(checked.watched, watched.map(|name| folder.path().join(name)));
-    let names: Vec<_> = accepted(checked).tools.into_iter().map(|tool| tool.signature.name).collect();
+    let watched = [
+        "all",
+        "all/a/z.yaml",
+        "all/b.YML",
+        "all/data/kb.jsonl",
+        "all/resources.yaml",
+    ];
+    assert_eq!(
+        checked.watched,
+        watched.map(|name| folder.path().join(name))
+    );
+    let names: Vec<_> = accepted(checked)
+        .tools
+        .into_iter()
+        .map(|tool| tool.signature.name)
+        .collect();
     assert_eq!(names, ["other", "search"]);
 }
 
@@ -107,27 +162,49 @@ fn a_folder_gives_its_tools_files_in_order_and_is_watched_with_them() {
 fn a_missing_file_is_named_with_its_nearest_neighbour_and_not_watched() {
     let checked = check("tools.yaml", &[("tools.yml", b"")]);
     assert!(only_message(&checked).starts_with("there is no file `"));
-    assert_eq!(checked.report.diagnostics()[0].help_text(), Some("did you mean `tools.yml`?"));
+    assert_eq!(
+        checked.report.diagnostics()[0].help_text(),
+        Some("did you mean `tools.yml`?")
+    );
     assert!(checked.watched.is_empty());
 }
 
 #[test]
 fn a_faulty_document_is_reported_on_its_line() {
     let cases = [
-        ("{\"text\": \"a\"}\n{\"text\": }", "invalid JSON: expected value", 2),
+        (
+            "{\"text\": \"a\"}\n{\"text\": }",
+            "invalid JSON: expected value",
+            2,
+        ),
         (
             "{\"id\": 1, \"text\": \"a\"}\n\n{\"id\": \"1\", \"text\": \"b\"}",
             "two documents have the id `1`",
             3,
         ),
-        ("{\"content\": \"a\"}", "unknown key `content` in a document", 1),
-        ("{\"text\": \" \"}", "a document's `text` cannot be empty", 1),
-        ("[\n{\"text\": \"a\"},\n{\"text\": \"b\"}\n]", "a documents file is JSON Lines", 1),
+        (
+            "{\"content\": \"a\"}",
+            "unknown key `content` in a document",
+            1,
+        ),
+        (
+            "{\"text\": \" \"}",
+            "a document's `text` cannot be empty",
+            1,
+        ),
+        (
+            "[\n{\"text\": \"a\"},\n{\"text\": \"b\"}\n]",
+            "a documents file is JSON Lines",
+            1,
+        ),
     ];
     for (documents, message, line) in cases {
         let checked = saved(|text| if text == DOCUMENTS { documents } else { text }.into());
         assert_eq!(
-            (only_message(&checked), checked.report.diagnostics()[0].span().unwrap().line()),
+            (
+                only_message(&checked),
+                checked.report.diagnostics()[0].span().unwrap().line()
+            ),
             (message, line)
         );
     }
@@ -137,13 +214,37 @@ fn a_faulty_document_is_reported_on_its_line() {
 fn a_filter_that_matches_none_of_the_store_s_documents_draws_a_warning() {
     let documents = r#"{"text": "a", "metadata": {"year": 2020, "kind": "faq"}}"#;
     for (keys, words) in [
-        ("filter: {yaer: 2020}", Some("no document of the store has the metadata `yaer`")),
-        ("filter: {year: '{y}'}", Some("the documents' `year` is a number, which no string equals")),
-        ("filter: {year: '{y}', kind: '{sort}', owner: me}\n    params: {y: int}", None),
+        (
+            "filter: {yaer: 2020}",
+            Some("no document of the store has the metadata `yaer`"),
+        ),
+        (
+            "filter: {year: '{y}'}",
+            Some("the documents' `year` is a number, which no string equals"),
+        ),
+        (
+            "filter: {year: '{y}', kind: '{sort}', owner: me}\n    params: {y: int}",
+            None,
+        ),
     ] {
         let tools = format!("{TOOLS}    {keys}\n");
-        let files = [("tools.yaml", &*tools), ("resources.yaml", RESOURCES), ("data/kb.jsonl", documents)];
-        let checked = check("tools.yaml", &files.map(|(name, text)| (name, text.as_bytes())));
-        assert_eq!(checked.report.diagnostics().first().map(|warning| warning.message()), words, "{keys}");
+        let files = [
+            ("tools.yaml", &*tools),
+            ("resources.yaml", RESOURCES),
+            ("data/kb.jsonl", documents),
+        ];
+        let checked = check(
+            "tools.yaml",
+            &files.map(|(name, text)| (name, text.as_bytes())),
+        );
+        assert_eq!(
+            checked
+                .report
+                .diagnostics()
+                .first()
+                .map(|warning| warning.message()),
+            words,
+            "{keys}"
+        );
     }
 }

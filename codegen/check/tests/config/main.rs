@@ -22,12 +22,16 @@ fn check(tools: &str, resources: &str) -> Checked {
 /// The bundle of files that draw no error.
 #[track_caller]
 fn accepted(checked: Checked) -> Bundle {
-    checked.bundle.unwrap_or_else(|| panic!("{}", checked.report))
+    checked
+        .bundle
+        .unwrap_or_else(|| panic!("{}", checked.report))
 }
 
 /// The message of the one diagnostic.
 #[track_caller]
 fn only_message(checked: &Checked) -> &str {
-    let [only] = checked.report.diagnostics() else { panic!("not one diagnostic:\n{}", checked.report) };
+    let [only] = checked.report.diagnostics() else {
+        panic!("not one diagnostic:\n{}", checked.report)
+    };
     only.message()
 }

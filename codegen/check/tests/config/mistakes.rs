@@ -15,19 +15,36 @@ fn table(cases: &str, check: impl Fn(&str) -> Checked) -> String {
     for case in cases.lines().map(str::trim).filter(|case| !case.is_empty()) {
         let checked = check(&case.replace('⏎', "\n"));
         // The SQL is not checked here, which each sql tool is warned of.
-        let mut said =
-            checked.report.diagnostics().iter().filter(|d| !d.message().contains("is not checked"));
-        let (Some(only), None) = (said.next(), said.next()) else { panic!("{case}\n{}", checked.report) };
+        let mut said = checked
+            .report
+            .diagnostics()
+            .iter()
+            .filter(|d| !d.message().contains("is not checked"));
+        let (Some(only), None) = (said.next(), said.next()) else {
+            panic!("{case}\n{}", checked.report)
+        };
         let underlined = only.span().unwrap().text().replace('\n', "⏎");
-        writeln!(table, "{case}\n    {:?} at `{underlined}`: {}", only.level(), only.message()).unwrap();
-        only.help_text().inspect(|help| writeln!(table, "    help: {help}").unwrap());
+        writeln!(
+            table,
+            "{case}\n    {:?} at `{underlined}`: {}",
+            only.level(),
+            only.message()
+        )
+        .unwrap();
+        only.help_text()
+            .inspect(|help| writeln!(table, "    help: {help}").unwrap());
     }
     table
 }
 
 /// Each case is more keys of a tool that starts with `start`.
 fn tools(start: &str, cases: &str) -> String {
-    table(cases, |keys| check(&format!("tools: [{{name: t, description: d, {start}, {keys}}}]"), RESOURCES))
+    table(cases, |keys| {
+        check(
+            &format!("tools: [{{name: t, description: d, {start}, {keys}}}]"),
+            RESOURCES,
+        )
+    })
 }
 
 #[test]
@@ -190,7 +207,9 @@ fn in_http_tools() {
         response_path: "$[?(((((((@)))))))]"
         response_path: "items[*].id", output: integer
     "#;
-    insta::assert_snapshot!(tools("type: http", urls) + &tools("type: http, url: 'https://a.test/'", others));
+    insta::assert_snapshot!(
+        tools("type: http", urls) + &tools("type: http, url: 'https://a.test/'", others)
+    );
 }
 
 #[test]
@@ -274,10 +293,17 @@ fn in_resources() {
 #[test]
 fn a_faulty_resource_is_not_blamed_on_the_tools_that_name_it() {
     let tools = "tools: [{type: vector, name: a, description: d, store: s}, {type: sql, name: b, description: d, datasource: db, sql: SELECT 1}]";
-    for resources in
-        ["{unclosed", "version: 9", "{vectorstores: {s: {}}, datasources: {db: 5}}", "{stores: {s: {}}}"]
-    {
-        assert_eq!(check(tools, resources).report.diagnostics().len(), 1, "{resources}");
+    for resources in [
+        "{unclosed",
+        "version: 9",
+        "{vectorstores: {s: {}}, datasources: {db: 5}}",
+        "{stores: {s: {}}}",
+    ] {
+        assert_eq!(
+            check(tools, resources).report.diagnostics().len(),
+            1,
+            "{resources}"
+        );
     }
 }
 
@@ -285,7 +311,12 @@ fn a_faulty_resource_is_not_blamed_on_the_tools_that_name_it() {
 fn every_mistake_of_one_tool_and_of_both_files_is_reported_in_order() {
     let tools = "tools:\n- type: http\n  name: a b\n  description: d\n  method: GTE\n  url: x\n  timeout: 0\n  params: {a: intger}";
     let checked = check(tools, "models: {m: {}}");
-    let places: Vec<_> = checked.report.diagnostics().iter().map(|d| d.span().unwrap().to_string()).collect();
+    let places: Vec<_> = checked
+        .report
+        .diagnostics()
+        .iter()
+        .map(|d| d.span().unwrap().to_string())
+        .collect();
     let expected = [
         "resources.yaml:1:13",
         "tools.yaml:3:9",
@@ -301,12 +332,21 @@ fn every_mistake_of_one_tool_and_of_both_files_is_reported_in_order() {
 fn a_header_that_cannot_be_sent_or_misnames_the_body() {
     let cases = [
         ("headers: {X-Name: José}", "not ASCII"),
-        ("headers: {Content-Type: application/x-www-form-urlencoded}, body: {a: 1}", "sent as JSON"),
-        ("headers: {content-type: application/json}, content_type: form, body: {a: 1}", "URL-encoded form"),
+        (
+            "headers: {Content-Type: application/x-www-form-urlencoded}, body: {a: 1}",
+            "sent as JSON",
+        ),
+        (
+            "headers: {content-type: application/json}, content_type: form, body: {a: 1}",
+            "URL-encoded form",
+        ),
     ];
     for (keys, words) in cases {
         let start = "name: t, description: d, type: http, method: POST, url: 'https://a.test'";
         let checked = check(&format!("tools: [{{{start}, {keys}}}]"), RESOURCES);
-        assert!(checked.bundle.is_none() && crate::only_message(&checked).contains(words), "{keys}");
+        assert!(
+            checked.bundle.is_none() && crate::only_message(&checked).contains(words),
+            "{keys}"
+        );
     }
 }

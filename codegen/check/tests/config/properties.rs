@@ -67,8 +67,15 @@ const TOKENS: &[&str] = &[
 ];
 
 fn config() -> ProptestConfig {
-    let config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
-    let rng_seed = if config.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { config.rng_seed };
+    let config = ProptestConfig {
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let rng_seed = if config.rng_seed == RngSeed::Random {
+        RngSeed::Fixed(1)
+    } else {
+        config.rng_seed
+    };
     ProptestConfig { rng_seed, ..config }
 }
 
@@ -79,18 +86,22 @@ fn noise(most: usize) -> impl Strategy<Value = String> {
 /// `text` with a few stretches replaced by noise.
 fn damaged(text: &'static str) -> impl Strategy<Value = String> {
     prop::collection::vec((any::<Index>(), 0..8usize, noise(3)), 0..3).prop_map(move |edits| {
-        edits.into_iter().fold(text.to_owned(), |mut text, (at, length, noise)| {
-            let start = text.floor_char_boundary(at.index(text.len()));
-            text.replace_range(start..text.floor_char_boundary(start + length), &noise);
-            text
-        })
+        edits
+            .into_iter()
+            .fold(text.to_owned(), |mut text, (at, length, noise)| {
+                let start = text.floor_char_boundary(at.index(text.len()));
+                text.replace_range(start..text.floor_char_boundary(start + length), &noise);
+                text
+            })
     })
 }
 
 fn assert_is_an_answer(checked: &Checked) {
     assert_eq!(checked.bundle.is_none(), checked.report.has_errors());
     for diagnostic in checked.report.diagnostics() {
-        assert!(diagnostic.render(false).contains("-->") && diagnostic.to_json().contains("\"line\":"));
+        assert!(
+            diagnostic.render(false).contains("-->") && diagnostic.to_json().contains("\"line\":")
+        );
     }
 }
 
@@ -98,15 +109,49 @@ fn assert_is_an_answer(checked: &Checked) {
 fn scalars(words: &[String]) -> Vec<(&'static str, String, Vec<String>)> {
     let spelt = |spell: fn(&String) -> String| words.iter().map(spell).collect::<Vec<_>>();
     let single = spelt(|word| word.replace('\'', "''"));
-    let double = spelt(|word| word.replace('\\', "\\\\").replace('"', "\\\"").replace('é', "\\u00e9"));
-    let json: Vec<_> = double.iter().map(|word| word.replace('🔍', "\\ud83d\\udd0d")).collect();
+    let double = spelt(|word| {
+        word.replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('é', "\\u00e9")
+    });
+    let json: Vec<_> = double
+        .iter()
+        .map(|word| word.replace('🔍', "\\ud83d\\udd0d"))
+        .collect();
     vec![
-        ("a.yaml", format!("键: {}  # c\nz: 1", words.join("\n   ")), words.to_vec()),
-        ("a.yaml", format!("键: &a |+ # a 'c'\n\n  {}\n\n# c\nz: 1", words.join(" \n    ")), words.to_vec()),
-        ("a.yaml", format!("键: !!str >-\r\n  {}", words.join("\r\n  ")), words.to_vec()),
-        ("a.yaml", format!("键: '{}'  # 'c'", single.join("\n\n ")), single),
-        ("a.yaml", format!("{{键: \"{}\" }}", double.join("\\n\\x20\\\n  \\ ")), double),
-        ("a.json", format!("{{\"键\": \"{}\"}}", json.join("\\t")), json),
+        (
+            "a.yaml",
+            format!("键: {}  # c\nz: 1", words.join("\n   ")),
+            words.to_vec(),
+        ),
+        (
+            "a.yaml",
+            format!(
+                "键: &a |+ # a 'c'\n\n  {}\n\n# c\nz: 1",
+                words.join(" \n    ")
+            ),
+            words.to_vec(),
+        ),
+        (
+            "a.yaml",
+            format!("键: !!str >-\r\n  {}", words.join("\r\n  ")),
+            words.to_vec(),
+        ),
+        (
+            "a.yaml",
+            format!("键: '{}'  # 'c'", single.join("\n\n ")),
+            single,
+        ),
+        (
+            "a.yaml",
+            format!("{{键: \"{}\" }}", double.join("\\n\\x20\\\n  \\ ")),
+            double,
+        ),
+        (
+            "a.json",
+            format!("{{\"键\": \"{}\"}}", json.join("\\t")),
+            json,
+        ),
     ]
 }
 

@@ -80,17 +80,28 @@ fn what_is_no_secret_is_quoted_as_it_is() {
         "Authorization: Bearer {token}",
     ];
     for line in lines {
-        assert!(check(line, "").report.render(false).contains(line), "{line}");
+        assert!(
+            check(line, "").report.render(false).contains(line),
+            "{line}"
+        );
     }
 }
 
 #[test]
 fn strict_makes_a_warning_an_error() {
-    let tools_text =
-        vec![Source::new("tools.yaml", "tools: [{type: native, name: t, module: m, function: f}]")];
+    let tools_text = vec![Source::new(
+        "tools.yaml",
+        "tools: [{type: native, name: t, module: m, function: f}]",
+    )];
     for (strict, level) in [(false, Level::Warning), (true, Level::Error)] {
-        let checked =
-            toolwright_check::check(&Input { tools_text: tools_text.clone(), strict, ..Input::default() });
-        assert_eq!((checked.report.count(level), checked.bundle.is_none()), (1, strict));
+        let checked = toolwright_check::check(&Input {
+            tools_text: tools_text.clone(),
+            strict,
+            ..Input::default()
+        });
+        assert_eq!(
+            (checked.report.count(level), checked.bundle.is_none()),
+            (1, strict)
+        );
     }
 }

@@ -11,26 +11,52 @@ const LOCK: &str = include_str!("../../../../tests/formats/toolwright-1.lock");
 const LOCK_2: &str = include_str!("../../../../tests/formats/toolwright-2.lock");
 
 fn project(lock: &str) -> Project {
-    Project::new("{url: '${APP_DB}', lock: toolwright.lock}", &[("toolwright.lock", lock)])
+    Project::new(
+        "{url: '${APP_DB}', lock: toolwright.lock}",
+        &[("toolwright.lock", lock)],
+    )
 }
 
 #[test]
 fn the_lock_types_a_statement_whatever_its_layout() {
-    let sql = SQL.replace(" FROM", " -- who\n      FROM").replace(", ", ",") + ";";
-    let outcome =
-        project(&LOCK.replace('\n', "\r\n")).check(&sql, "params: {ids: {items: integer}, since: string}");
+    let sql = SQL
+        .replace(" FROM", " -- who\n      FROM")
+        .replace(", ", ",")
+        + ";";
+    let outcome = project(&LOCK.replace('\n', "\r\n"))
+        .check(&sql, "params: {ids: {items: integer}, since: string}");
     let (signature, sql) = outcome.tool();
     let i32 = Kind::Integer(Integer::I32);
-    let params: Vec<_> = signature.visible().map(|field| field.ty.kind.clone()).collect();
+    let params: Vec<_> = signature
+        .visible()
+        .map(|field| field.ty.kind.clone())
+        .collect();
     assert_eq!(params, [Kind::array(i32.clone()), Kind::Date]);
-    let columns: Vec<_> = sql.last().columns.iter().flatten().map(|column| column.ty.clone()).collect();
+    let columns: Vec<_> = sql
+        .last()
+        .columns
+        .iter()
+        .flatten()
+        .map(|column| column.ty.clone())
+        .collect();
     let mood = Type::from(Kind::Enum(vec!["glad".into(), "sad".into()])).nullable(true);
-    assert_eq!(columns, [i32.into(), mood, Kind::array(Type::from(Kind::String).nullable(true)).into()]);
+    assert_eq!(
+        columns,
+        [
+            i32.into(),
+            mood,
+            Kind::array(Type::from(Kind::String).nullable(true)).into()
+        ]
+    );
 }
 
 #[test]
 fn the_lock_tells_what_an_insert_leaves_out() {
-    let project = project(&LOCK.replace("find:", "other:").replace("remember:", "find:"));
+    let project = project(
+        &LOCK
+            .replace("find:", "other:")
+            .replace("remember:", "find:"),
+    );
     let outcome = project.check("INSERT INTO people (mood) VALUES (:mood)", "");
     outcome.assert_only(Warning, "INSERT", "`tags` is NOT NULL");
     assert!(outcome.tool().0.params[0].field.ty.nullable);
@@ -43,11 +69,17 @@ fn a_lock_is_written_as_it_was_read() {
 
 #[test]
 fn answers_of_version_1_keep_all_that_they_had_in_a_later_file_and_are_marked() {
-    for lock in [LOCK, include_str!("../../../../tests/formats/toolwright-1-schema.lock")] {
+    for lock in [
+        LOCK,
+        include_str!("../../../../tests/formats/toolwright-1-schema.lock"),
+    ] {
         let file = LockFile::parse(lock).unwrap();
         let (rewritten, mark) = (file.text(), "        from_version_1: true\n");
         assert_eq!(rewritten.matches(mark).count(), 2);
-        assert_eq!(rewritten.replace(mark, ""), lock.replace("version: 1", "version: 2"));
+        assert_eq!(
+            rewritten.replace(mark, ""),
+            lock.replace("version: 1", "version: 2")
+        );
         assert_eq!(LockFile::parse(&rewritten).unwrap(), file);
     }
 }
@@ -61,13 +93,23 @@ fn a_way_past_row_level_security_is_reported_where_a_setting_comes_from_the_cont
     };
     let tenant = "{from: baggage.tenant}";
     let remedy = "ALTER VIEW all_memos SET (security_invoker = true)";
-    project("t0:", tenant).check(viewing, "").assert_only(Error, "all_memos", remedy);
-    project("t1:", tenant).check("SELECT total()", "").assert_only(Warning, "total", "SECURITY DEFINER");
-    project("t2:", tenant).check("TRUNCATE memos", "").assert_only(Error, "memos", "use `DELETE`");
+    project("t0:", tenant)
+        .check(viewing, "")
+        .assert_only(Error, "all_memos", remedy);
+    project("t1:", tenant)
+        .check("SELECT total()", "")
+        .assert_only(Warning, "total", "SECURITY DEFINER");
+    project("t2:", tenant)
+        .check("TRUNCATE memos", "")
+        .assert_only(Error, "memos", "use `DELETE`");
 
     for (tenant, keys) in [(tenant, "bypass_policies: true"), ("fixed", "")] {
         let outcome = project("t0:", tenant).check(viewing, keys);
-        assert!(outcome.0.report.diagnostics().is_empty(), "{}", outcome.0.report);
+        assert!(
+            outcome.0.report.diagnostics().is_empty(),
+            "{}",
+            outcome.0.report
+        );
     }
 }
 
@@ -78,13 +120,24 @@ fn a_lock_that_does_not_serve_says_what_to_do() {
         ("born > :since", "born >= :since", SQL, "has changed"),
         ("find:", "other:", SQL, command),
         ("  db:", "  other:", "toolwright.lock", command),
-        ("    driver", "<<<<<<< HEAD\n    driver", "toolwright.lock", command),
+        (
+            "    driver",
+            "<<<<<<< HEAD\n    driver",
+            "toolwright.lock",
+            command,
+        ),
         ("version: 1", "version: 3", "toolwright.lock", "upgrade"),
     ];
     for (from, to, place, words) in cases {
-        project(&LOCK.replace(from, to)).check(SQL, "").assert_only(Error, place, words);
+        project(&LOCK.replace(from, to))
+            .check(SQL, "")
+            .assert_only(Error, place, words);
     }
-    Project::new("{lock: a.lock}", &[]).check(SQL, "").assert_only(Error, "a.lock", command);
+    Project::new("{lock: a.lock}", &[])
+        .check(SQL, "")
+        .assert_only(Error, "a.lock", command);
     let mysql = Project::new("{driver: mysql, lock: a.lock}", &[("a.lock", LOCK)]);
-    mysql.check(SQL, "").assert_only(Error, "a.lock", "written for PostgreSQL");
+    mysql
+        .check(SQL, "")
+        .assert_only(Error, "a.lock", "written for PostgreSQL");
 }

@@ -24,13 +24,21 @@ struct Project(TempDir);
 impl Project {
     fn new(datasource: &str, files: &[(&str, &str)]) -> Self {
         let project = Self(TempDir::new().unwrap());
-        project.write("resources.yaml", &format!("datasources:\n  db: {datasource}\n"));
-        files.iter().for_each(|(name, text)| project.write(name, text));
+        project.write(
+            "resources.yaml",
+            &format!("datasources:\n  db: {datasource}\n"),
+        );
+        files
+            .iter()
+            .for_each(|(name, text)| project.write(name, text));
         project
     }
 
     fn orders() -> Self {
-        Self::new("{url: 'sqlite::memory:', schema: schema.sql}", &[("schema.sql", SCHEMA)])
+        Self::new(
+            "{url: 'sqlite::memory:', schema: schema.sql}",
+            &[("schema.sql", SCHEMA)],
+        )
     }
 
     fn write(&self, name: &str, text: &str) {
@@ -42,8 +50,15 @@ impl Project {
     /// Checks the tool `find`, which has this statement and these further keys.
     fn check_as(&self, building: bool, sql: &str, keys: &str) -> Outcome {
         let head = "tools:\n- type: sql\n  name: find\n  description: Finds\n  datasource: db";
-        self.write("tools.yaml", &format!("{head}\n  sql: |\n    {sql}\n  {keys}\n"));
-        Outcome(check(&Input { tools: vec![self.0.path().join("tools.yaml")], building, ..Input::default() }))
+        self.write(
+            "tools.yaml",
+            &format!("{head}\n  sql: |\n    {sql}\n  {keys}\n"),
+        );
+        Outcome(check(&Input {
+            tools: vec![self.0.path().join("tools.yaml")],
+            building,
+            ..Input::default()
+        }))
     }
 
     fn check(&self, sql: &str, keys: &str) -> Outcome {
@@ -56,8 +71,15 @@ struct Outcome(Checked);
 impl Outcome {
     #[track_caller]
     fn tool(&self) -> (&Signature, &Sql) {
-        let tool = &self.0.bundle.as_ref().unwrap_or_else(|| panic!("{}", self.0.report)).tools[0];
-        let Action::Sql(sql) = &tool.action else { panic!("{tool:?}") };
+        let tool = &self
+            .0
+            .bundle
+            .as_ref()
+            .unwrap_or_else(|| panic!("{}", self.0.report))
+            .tools[0];
+        let Action::Sql(sql) = &tool.action else {
+            panic!("{tool:?}")
+        };
         (&tool.signature, sql)
     }
 
@@ -65,9 +87,19 @@ impl Outcome {
     #[track_caller]
     fn assert_only(&self, level: Level, place: &str, words: &str) {
         let report = &self.0.report;
-        let [only] = report.diagnostics() else { panic!("expected one with `{words}`:\n{report}") };
-        assert_eq!((only.level(), only.span().unwrap().text()), (level, place), "{report}");
-        let text = format!("{} {}", only.message(), only.help_text().unwrap_or_default());
+        let [only] = report.diagnostics() else {
+            panic!("expected one with `{words}`:\n{report}")
+        };
+        assert_eq!(
+            (only.level(), only.span().unwrap().text()),
+            (level, place),
+            "{report}"
+        );
+        let text = format!(
+            "{} {}",
+            only.message(),
+            only.help_text().unwrap_or_default()
+        );
         assert!(text.contains(words), "expected `{words}`:\n{report}");
     }
 }

@@ -13,7 +13,11 @@ const NEVER: &str = "DROP TABLE never;";
 type Files<'a> = &'a [(&'a str, &'a str)];
 
 fn checked(keys: &str, files: Files, sql: &str) -> Outcome {
-    Project::new(&format!("{{url: 'sqlite::memory:', schema: m, {keys}}}"), files).check(sql, "")
+    Project::new(
+        &format!("{{url: 'sqlite::memory:', schema: m, {keys}}}"),
+        files,
+    )
+    .check(sql, "")
 }
 
 /// The files that ran, without the folder.
@@ -21,7 +25,10 @@ fn checked(keys: &str, files: Files, sql: &str) -> Outcome {
 fn applied(outcome: &Outcome) -> Vec<&str> {
     outcome.tool();
     let setup = &outcome.0.bundle.as_ref().unwrap().resources.datasources["db"].setup;
-    setup.iter().filter_map(|script| script.name.strip_prefix("m/")).collect()
+    setup
+        .iter()
+        .filter_map(|script| script.name.strip_prefix("m/"))
+        .collect()
 }
 
 /// The first `count` of `files` run in that order, whether the runner is named or not.
@@ -31,7 +38,11 @@ fn assert_runs(runner: &str, count: usize, files: Files) {
     for keys in [String::new(), format!("migrations: {runner}")] {
         let outcome = checked(&keys, files, "SELECT a, c FROM t");
         assert_eq!(applied(&outcome), expected, "{runner} with `{keys}`");
-        assert!(outcome.0.report.diagnostics().is_empty(), "{}", outcome.0.report);
+        assert!(
+            outcome.0.report.diagnostics().is_empty(),
+            "{}",
+            outcome.0.report
+        );
     }
 }
 
@@ -79,41 +90,99 @@ fn a_version_has_a_file_for_this_database_or_one_for_all() {
 
 #[test]
 fn another_delimiter_ends_statements() {
-    let statements = [START, SECOND, THIRD].map(|sql| sql.replace(';', " |\n")).concat();
-    assert_runs("mybatis", 1, &[("m/1_a.sql", &format!("-- @DELIMITER |\n{statements}-- //@UNDO\n{NEVER}"))]);
-    assert_runs("atlas", 1, &[("m/1_a.sql", &format!("-- atlas:delimiter |\n\n{statements}"))]);
+    let statements = [START, SECOND, THIRD]
+        .map(|sql| sql.replace(';', " |\n"))
+        .concat();
+    assert_runs(
+        "mybatis",
+        1,
+        &[(
+            "m/1_a.sql",
+            &format!("-- @DELIMITER |\n{statements}-- //@UNDO\n{NEVER}"),
+        )],
+    );
+    assert_runs(
+        "atlas",
+        1,
+        &[(
+            "m/1_a.sql",
+            &format!("-- atlas:delimiter |\n\n{statements}"),
+        )],
+    );
 }
 
 #[test]
 fn flyway_s_locations_make_one_sequence_unless_each_counts_by_itself() {
     let schema = "{schema: [m, n]}";
-    let shared = [("m/V1__a.sql", START), ("n/V2__b.sql", SECOND), ("m/V3__c.sql", THIRD)];
-    Project::new(schema, &shared).check("SELECT c FROM t", "").tool();
-    let apart = [("m/V1__a.sql", START), ("m/V2__b.sql", SECOND), ("n/V1__c.sql", THIRD)];
-    Project::new(schema, &apart).check("SELECT c FROM t", "").tool();
+    let shared = [
+        ("m/V1__a.sql", START),
+        ("n/V2__b.sql", SECOND),
+        ("m/V3__c.sql", THIRD),
+    ];
+    Project::new(schema, &shared)
+        .check("SELECT c FROM t", "")
+        .tool();
+    let apart = [
+        ("m/V1__a.sql", START),
+        ("m/V2__b.sql", SECOND),
+        ("n/V1__c.sql", THIRD),
+    ];
+    Project::new(schema, &apart)
+        .check("SELECT c FROM t", "")
+        .tool();
 }
 
 #[test]
 fn runners_with_sections_that_undo() {
     let runners = [
-        ("goose", "-- +goose Up", "--+goose down", ["m/1_a.sql", "m/2_b.sql", "m/10_c.sql"]),
+        (
+            "goose",
+            "-- +goose Up",
+            "--+goose down",
+            ["m/1_a.sql", "m/2_b.sql", "m/10_c.sql"],
+        ),
         (
             "dbmate",
             "-- migrate:up transaction:false",
             "-- migrate:down",
             ["m/10_a.sql", "m/1b.sql", "m/2_c.sql"],
         ),
-        ("sql-migrate", "-- +migrate Up", "-- +migrate Down", ["m/2_a.sql", "m/10-b.sql", "m/c.sql"]),
-        ("tern", "", "---- create above / drop below ----", ["m/001_a.sql", "m/002_b.sql", "m/003_c.sql"]),
-        ("play", "# Adds it\n# --- !Ups", "# --- !Downs", ["m/1.sql", "m/02.sql", "m/3.sql"]),
-        ("mybatis", "-- // Adds it", "-- //@UNDO", ["m/bootstrap.sql", "m/2_b.sql", "m/10_c.sql"]),
+        (
+            "sql-migrate",
+            "-- +migrate Up",
+            "-- +migrate Down",
+            ["m/2_a.sql", "m/10-b.sql", "m/c.sql"],
+        ),
+        (
+            "tern",
+            "",
+            "---- create above / drop below ----",
+            ["m/001_a.sql", "m/002_b.sql", "m/003_c.sql"],
+        ),
+        (
+            "play",
+            "# Adds it\n# --- !Ups",
+            "# --- !Downs",
+            ["m/1.sql", "m/02.sql", "m/3.sql"],
+        ),
+        (
+            "mybatis",
+            "-- // Adds it",
+            "-- //@UNDO",
+            ["m/bootstrap.sql", "m/2_b.sql", "m/10_c.sql"],
+        ),
         (
             "atlas",
             "-- atlas:txtar\n\n-- migration.sql --",
             "-- down.sql --",
             ["m/10_a.sql", "m/2_b.sql", "m/c.sql"],
         ),
-        ("plain", "-- Up Migration", "-- Down Migration", ["m/2_a.sql", "m/10_b.sql", "m/c/d.sql"]),
+        (
+            "plain",
+            "-- Up Migration",
+            "-- Down Migration",
+            ["m/2_a.sql", "m/10_b.sql", "m/c/d.sql"],
+        ),
     ];
     for (runner, up, down, names) in runners {
         let [a, b, c] = [START, SECOND, THIRD].map(|sql| format!("{up}\n{sql}\n{down}\n{NEVER}\n"));
@@ -130,7 +199,10 @@ fn runners_with_sections_that_undo() {
 fn flyway_goes_by_version_from_the_last_baseline_with_its_callbacks() {
     let files = [
         ("m/z/beforeMigrate.sql", "CREATE TABLE first (n INT);"),
-        ("m/B1.5__start.sql", "DROP TABLE first; CREATE TABLE t (a TEXT);"),
+        (
+            "m/B1.5__start.sql",
+            "DROP TABLE first; CREATE TABLE t (a TEXT);",
+        ),
         ("m/tables/V1_10__b.sql", SECOND),
         ("m/changes/V2.sql", THIRD),
         ("m/b/R__1_view.sql", "CREATE VIEW v AS SELECT c FROM t;"),
@@ -143,8 +215,17 @@ fn flyway_goes_by_version_from_the_last_baseline_with_its_callbacks() {
     ];
     assert_runs("flyway", 7, &files);
 
-    let each = [("m/V1__a.sql", START), ("m/V2__b.sql", SECOND), ("m/afterEachMigrate.sql", "SELECT 1;")];
-    let ran = ["V1__a.sql", "afterEachMigrate.sql", "V2__b.sql", "afterEachMigrate.sql"];
+    let each = [
+        ("m/V1__a.sql", START),
+        ("m/V2__b.sql", SECOND),
+        ("m/afterEachMigrate.sql", "SELECT 1;"),
+    ];
+    let ran = [
+        "V1__a.sql",
+        "afterEachMigrate.sql",
+        "V2__b.sql",
+        "afterEachMigrate.sql",
+    ];
     assert_eq!(applied(&checked("", &each, "SELECT b FROM t")), ran);
 }
 
@@ -172,13 +253,29 @@ fn runners_that_list_their_files_or_start_late() {
     assert_runs("sqitch", 3, &sqitch);
 
     let checkpoint = format!("-- atlas:checkpoint\n\n{START}{SECOND}");
-    assert_runs("atlas", 2, &[("m/2_all.sql", &checkpoint), ("m/3_c.sql", THIRD), ("m/1_a.sql", NEVER)]);
+    assert_runs(
+        "atlas",
+        2,
+        &[
+            ("m/2_all.sql", &checkpoint),
+            ("m/3_c.sql", THIRD),
+            ("m/1_a.sql", NEVER),
+        ],
+    );
 
     let committed = format!("--! Previous: -\n\n{START}{SECOND}{THIRD}");
-    assert_runs("graphile-migrate", 1, &[("m/committed/000001.sql", &committed), ("m/current.sql", NEVER)]);
+    assert_runs(
+        "graphile-migrate",
+        1,
+        &[
+            ("m/committed/000001.sql", &committed),
+            ("m/current.sql", NEVER),
+        ],
+    );
 
-    let trigger =
-        format!("-- !Ups\n{START}{SECOND}{THIRD} CREATE TRIGGER x AFTER INSERT ON t BEGIN SELECT 1;; END;");
+    let trigger = format!(
+        "-- !Ups\n{START}{SECOND}{THIRD} CREATE TRIGGER x AFTER INSERT ON t BEGIN SELECT 1;; END;"
+    );
     assert_runs("play", 1, &[("m/1.sql", &trigger), ("m/3.sql", NEVER)]);
 }
 
@@ -186,26 +283,74 @@ fn runners_that_list_their_files_or_start_late() {
 fn a_folder_whose_readings_differ_is_an_error_that_names_the_choices() {
     let unversioned = [("m/V1__a.sql", START), ("m/U2__b.sql", SECOND)];
     let outcome = checked("", &unversioned, "SELECT a FROM t");
-    outcome.assert_only(Error, "m", "`refinery` runs `U2__b.sql`, and `flyway` does not");
+    outcome.assert_only(
+        Error,
+        "m",
+        "`refinery` runs `U2__b.sql`, and `flyway` does not",
+    );
     outcome.assert_only(Error, "m", "`migrations: refinery` or `migrations: flyway`");
-    assert_eq!(applied(&checked("migrations: refinery", &unversioned, "SELECT b FROM t")).len(), 2);
-    assert_eq!(applied(&checked("migrations: Flyway", &unversioned, "SELECT a FROM t")).len(), 1);
+    assert_eq!(
+        applied(&checked(
+            "migrations: refinery",
+            &unversioned,
+            "SELECT b FROM t"
+        ))
+        .len(),
+        2
+    );
+    assert_eq!(
+        applied(&checked(
+            "migrations: Flyway",
+            &unversioned,
+            "SELECT a FROM t"
+        ))
+        .len(),
+        1
+    );
 
-    for stray in ["m/views.sql", "m/old/0_a.sql", "m/old/V1__a.sql", "m/0_a/up.sql"] {
+    for stray in [
+        "m/views.sql",
+        "m/old/0_a.sql",
+        "m/old/V1__a.sql",
+        "m/0_a/up.sql",
+    ] {
         let files = [("m/1_a.sql", START), (stray, SECOND)];
         checked("", &files, "SELECT a FROM t").assert_only(Error, "m", "`migrations: sqlx` or");
-        assert_eq!(applied(&checked("migrations: sqlx", &files, "SELECT a FROM t")), ["1_a.sql"]);
+        assert_eq!(
+            applied(&checked("migrations: sqlx", &files, "SELECT a FROM t")),
+            ["1_a.sql"]
+        );
     }
 }
 
 #[test]
 fn a_folder_that_its_runner_would_refuse_is_an_error() {
     let cases: [(&str, Files, &str); 5] = [
-        ("", &[("m/h2/V1__a.sql", START), ("m/pg/V1.0__a.sql", START)], "have the same version"),
-        ("", &[("m/0_a.sql", START), ("m/meta/_journal.json", "{")], "is damaged"),
-        ("", &[("m/deploy/a.sql", START), ("m/sqitch.plan", "b 2024")], "`deploy/b.sql`, which is not there"),
-        ("migrations: diesel", &[("m/1_a.sql", START)], "`diesel` finds no migration"),
-        ("", &[("m/1_a.down.sql", START)], "only migrations that undo"),
+        (
+            "",
+            &[("m/h2/V1__a.sql", START), ("m/pg/V1.0__a.sql", START)],
+            "have the same version",
+        ),
+        (
+            "",
+            &[("m/0_a.sql", START), ("m/meta/_journal.json", "{")],
+            "is damaged",
+        ),
+        (
+            "",
+            &[("m/deploy/a.sql", START), ("m/sqitch.plan", "b 2024")],
+            "`deploy/b.sql`, which is not there",
+        ),
+        (
+            "migrations: diesel",
+            &[("m/1_a.sql", START)],
+            "`diesel` finds no migration",
+        ),
+        (
+            "",
+            &[("m/1_a.down.sql", START)],
+            "only migrations that undo",
+        ),
     ];
     for (keys, files, words) in cases {
         checked(keys, files, "SELECT 1 AS n").assert_only(Error, "m", words);
@@ -216,23 +361,50 @@ fn a_folder_that_its_runner_would_refuse_is_an_error() {
 
 #[test]
 fn a_migration_that_is_a_program_draws_a_warning_until_the_runner_is_named() {
-    let files = [("m/1_a.sql", "-- +goose Up\nCREATE TABLE t (a TEXT);"), ("m/2_b.go", "package migrations")];
+    let files = [
+        ("m/1_a.sql", "-- +goose Up\nCREATE TABLE t (a TEXT);"),
+        ("m/2_b.go", "package migrations"),
+    ];
     checked("", &files, "SELECT a FROM t").assert_only(Warning, "m", "`2_b.go` is a program");
-    assert!(checked("migrations: goose", &files, "SELECT a FROM t").0.report.diagnostics().is_empty());
+    assert!(
+        checked("migrations: goose", &files, "SELECT a FROM t")
+            .0
+            .report
+            .diagnostics()
+            .is_empty()
+    );
 }
 
 #[test]
 fn so_does_one_that_is_nearly_named_as_a_version() {
     for name in ["m/V2_b.sql", "m/v2__b.sql"] {
         let files = [("m/V1__a.sql", START), (name, SECOND)];
-        checked("", &files, "SELECT a FROM t").assert_only(Warning, "m", "does not run, for its name");
-        assert!(checked("migrations: flyway", &files, "SELECT a FROM t").0.report.diagnostics().is_empty());
+        checked("", &files, "SELECT a FROM t").assert_only(
+            Warning,
+            "m",
+            "does not run, for its name",
+        );
+        assert!(
+            checked("migrations: flyway", &files, "SELECT a FROM t")
+                .0
+                .report
+                .diagnostics()
+                .is_empty()
+        );
     }
 }
 
 #[test]
 fn names_that_no_runner_takes_are_read_as_they_sort() {
-    assert_runs("plain", 3, &[("m/001_a.sql", START), ("m/001a_b.sql", SECOND), ("m/002_c.sql", THIRD)]);
+    assert_runs(
+        "plain",
+        3,
+        &[
+            ("m/001_a.sql", START),
+            ("m/001a_b.sql", SECOND),
+            ("m/002_c.sql", THIRD),
+        ],
+    );
     let others = [
         ("m/1_a.up.pgsql", START),
         ("m/2_b.up.psql", SECOND),
@@ -240,7 +412,11 @@ fn names_that_no_runner_takes_are_read_as_they_sort() {
         ("m/4_d.psql", NEVER),
     ];
     assert_runs("golang-migrate", 3, &others);
-    checked("", &[("m/notes.psql", NEVER)], "SELECT 1 AS n").assert_only(Error, "m", "holds no `.sql` file");
+    checked("", &[("m/notes.psql", NEVER)], "SELECT 1 AS n").assert_only(
+        Error,
+        "m",
+        "holds no `.sql` file",
+    );
 }
 
 #[test]
@@ -254,13 +430,21 @@ fn placeholders_are_filled_and_one_without_a_value_is_named() {
         let sql = format!(
             "{head}-- {written}\nCREATE TABLE t (n TEXT DEFAULT '${{a}} {{{{.b}}}} :C', {written} TEXT);"
         );
-        checked("placeholders: {column: nick}", &[(name, &sql)], "SELECT nick FROM t").tool();
+        checked(
+            "placeholders: {column: nick}",
+            &[(name, &sql)],
+            "SELECT nick FROM t",
+        )
+        .tool();
         checked("", &[(name, &sql)], "SELECT n FROM t").assert_only(Error, written, "has no value");
 
         // What follows a value is still shown at its own place in the file.
         let later = format!("{sql}\nALTER TABLE t DROP missing;");
-        let outcome =
-            checked("placeholders: {column: a_much_longer_name}", &[(name, &later)], "SELECT n FROM t");
+        let outcome = checked(
+            "placeholders: {column: a_much_longer_name}",
+            &[(name, &later)],
+            "SELECT n FROM t",
+        );
         outcome.assert_only(Error, "missing", "`missing`");
     }
 }
@@ -268,21 +452,45 @@ fn placeholders_are_filled_and_one_without_a_value_is_named() {
 #[test]
 fn a_template_includes_others_but_not_without_end() {
     let include = "{{ template \"shared/t.sql\" . }}";
-    let files =
-        [("m/001_a.sql", include), ("m/shared/t.sql", "{{/* A table */}} CREATE TABLE t ({{.a}} TEXT);")];
-    assert_eq!(applied(&checked("placeholders: {a: nick}", &files, "SELECT nick FROM t")), ["001_a.sql"]);
+    let files = [
+        ("m/001_a.sql", include),
+        (
+            "m/shared/t.sql",
+            "{{/* A table */}} CREATE TABLE t ({{.a}} TEXT);",
+        ),
+    ];
+    assert_eq!(
+        applied(&checked(
+            "placeholders: {a: nick}",
+            &files,
+            "SELECT nick FROM t"
+        )),
+        ["001_a.sql"]
+    );
     checked("", &files, "SELECT 1 AS n").assert_only(Error, include, "`a` has no value");
 
-    let endless = [("m/001_a.sql", include), ("m/shared/t.sql", &include.repeat(3))];
+    let endless = [
+        ("m/001_a.sql", include),
+        ("m/shared/t.sql", &include.repeat(3)),
+    ];
     checked("", &endless, "SELECT 1 AS n").assert_only(Error, include, "includes itself");
     let action = [("m/001_a.sql", "{{ range .all }} SELECT 1; {{ end }}")];
-    checked("", &action, "SELECT 1 AS n").assert_only(Error, "{{ range .all }}", "only by its runner");
+    checked("", &action, "SELECT 1 AS n").assert_only(
+        Error,
+        "{{ range .all }}",
+        "only by its runner",
+    );
 }
 
 #[test]
 fn a_template_may_include_many_files() {
     let all = "{{ template \"shared/nothing.sql\" }}".repeat(300) + START;
-    checked("", &[("m/001_a.sql", &all), ("m/shared/nothing.sql", "")], "SELECT a FROM t").tool();
+    checked(
+        "",
+        &[("m/001_a.sql", &all), ("m/shared/nothing.sql", "")],
+        "SELECT a FROM t",
+    )
+    .tool();
 }
 
 #[test]
@@ -290,8 +498,17 @@ fn a_template_s_condition_picks_a_branch() {
     let sql = r#"CREATE TABLE t ({{ if eq .kind "x" }} {{ if .wide }} a {{ else }} b {{ end }} {{ else }} c {{ end }} TEXT
         {{- if ne .kind "y" }} DEFAULT '' {{ end -}});"#;
     let files = [("m/001_a.sql", sql)];
-    for (values, column) in [("kind: x, wide: w", "a"), ("kind: x, wide: ''", "b"), ("kind: z", "c")] {
-        checked(&format!("placeholders: {{{values}}}"), &files, &format!("SELECT {column} FROM t")).tool();
+    for (values, column) in [
+        ("kind: x, wide: w", "a"),
+        ("kind: x, wide: ''", "b"),
+        ("kind: z", "c"),
+    ] {
+        checked(
+            &format!("placeholders: {{{values}}}"),
+            &files,
+            &format!("SELECT {column} FROM t"),
+        )
+        .tool();
     }
     checked("", &files, "SELECT 1 AS n").assert_only(
         Error,
@@ -299,8 +516,15 @@ fn a_template_s_condition_picks_a_branch() {
         "`kind` has no value",
     );
 
-    for unread in ["{{ if .a }} SELECT 1;", "{{ if .a }} SELECT 1; {{ else if .b }} SELECT 2; {{ end }}"] {
-        let outcome = checked("placeholders: {a: x}", &[("m/001_a.sql", unread)], "SELECT 1 AS n");
+    for unread in [
+        "{{ if .a }} SELECT 1;",
+        "{{ if .a }} SELECT 1; {{ else if .b }} SELECT 2; {{ end }}",
+    ] {
+        let outcome = checked(
+            "placeholders: {a: x}",
+            &[("m/001_a.sql", unread)],
+            "SELECT 1 AS n",
+        );
         outcome.assert_only(Error, "{{ if .a }}", "only by its runner");
     }
 }
@@ -317,19 +541,46 @@ fn goose_and_pop_have_placeholders_of_their_own() {
 #[test]
 fn text_that_a_runner_skips_does_not_run() {
     let all = format!("{START}\n{SECOND}\n{THIRD}\n");
-    assert_runs("sql-migrate", 1, &[("m/1_a.sql", &format!("{NEVER}\n-- +migrate Up\n{all}"))]);
-    assert_runs("mybatis", 1, &[("m/1_a.sql", &format!("// A comment\n{all}-- //@UNDO\n{NEVER}"))]);
+    assert_runs(
+        "sql-migrate",
+        1,
+        &[("m/1_a.sql", &format!("{NEVER}\n-- +migrate Up\n{all}"))],
+    );
+    assert_runs(
+        "mybatis",
+        1,
+        &[(
+            "m/1_a.sql",
+            &format!("// A comment\n{all}-- //@UNDO\n{NEVER}"),
+        )],
+    );
 }
 
 #[test]
 fn a_runner_s_own_table_is_there_unless_a_migration_makes_it() {
-    let uses = [("m/1_a.sql", "-- migrate:up\nCREATE VIEW v AS SELECT version FROM schema_migrations;")];
+    let uses = [(
+        "m/1_a.sql",
+        "-- migrate:up\nCREATE VIEW v AS SELECT version FROM schema_migrations;",
+    )];
     checked("", &uses, "SELECT version FROM v").tool();
-    let makes = [("m/1_a.sql", "-- migrate:up\nCREATE TABLE \"schema_migrations\" (own TEXT);")];
-    checked("migrations: dbmate", &makes, "SELECT own FROM schema_migrations").tool();
+    let makes = [(
+        "m/1_a.sql",
+        "-- migrate:up\nCREATE TABLE \"schema_migrations\" (own TEXT);",
+    )];
+    checked(
+        "migrations: dbmate",
+        &makes,
+        "SELECT own FROM schema_migrations",
+    )
+    .tool();
 
     let silent = [("m/1_a.sql", "CREATE TABLE t (schema_version TEXT);")];
-    checked("migrations: sqlx", &silent, "SELECT success FROM _sqlx_migrations").tool();
+    checked(
+        "migrations: sqlx",
+        &silent,
+        "SELECT success FROM _sqlx_migrations",
+    )
+    .tool();
     checked("", &silent, "SELECT 1 AS n FROM schema_version").assert_only(
         Error,
         "schema_version",

@@ -60,8 +60,15 @@ impl ApiModule<'_> {
     /// The items inside it, group by group.
     pub fn items(&self) -> impl Iterator<Item = TokenStream> {
         let module = self.name();
-        let hides_prelude = self.types.iter().any(|(name, _)| ["String", "Option", "Vec"].contains(name));
-        let types = Types { hides_prelude, derives: self.derives, boxed: Some(&self.boxed) };
+        let hides_prelude = self
+            .types
+            .iter()
+            .any(|(name, _)| ["String", "Option", "Vec"].contains(name));
+        let types = Types {
+            hides_prelude,
+            derives: self.derives,
+            boxed: Some(&self.boxed),
+        };
         let items = self.types.iter().filter_map(move |(own_name, definition)| {
             let item_docs = docs(&definition.ty().description, "A type of the API.");
             let item = types.shaped(own_name, &Shape::of(definition.ty())?, true);
@@ -72,7 +79,10 @@ impl ApiModule<'_> {
 
     /// The item that puts some of its types beside their tools.
     pub fn exports(&self) -> TokenStream {
-        let (module, exported) = (self.name(), self.exported.iter().map(|own_name| name(own_name)));
+        let (module, exported) = (
+            self.name(),
+            self.exported.iter().map(|own_name| name(own_name)),
+        );
         quote!(pub use self::#module::{#(#exported),*};)
     }
 }
@@ -104,17 +114,31 @@ fn recursive(definitions: &Definitions) -> HashSet<String> {
             }
         }
     }
-    held_counts.into_iter().filter(|(_, count)| *count > 0).map(|(path, _)| path.to_owned()).collect()
+    held_counts
+        .into_iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|(path, _)| path.to_owned())
+        .collect()
 }
 
 impl Types<'_> {
     /// A struct of an API. It mostly has many optional fields, so it gets a `new` that takes the others.
     pub(crate) fn api_struct(&self, owner: &str, fields: &[Field]) -> TokenStream {
-        let members: Vec<_> = names::members(fields).iter().map(|member| name(member)).collect();
-        let types: Vec<_> = fields.iter().map(|field| self.of_field(field, owner)).collect();
+        let members: Vec<_> = names::members(fields)
+            .iter()
+            .map(|member| name(member))
+            .collect();
+        let types: Vec<_> = fields
+            .iter()
+            .map(|field| self.of_field(field, owner))
+            .collect();
         let attributes = fields.iter().map(|field| {
             let rename = self.rename(&field.name);
-            let serde = if field.ty.is_rest { rename.map(|_| quote!(#[serde(flatten)])) } else { rename };
+            let serde = if field.ty.is_rest {
+                rename.map(|_| quote!(#[serde(flatten)]))
+            } else {
+                rename
+            };
             let docs = field_docs(field);
             quote!(#docs #serde)
         });
@@ -122,7 +146,9 @@ impl Types<'_> {
         let presences = fields.iter().map(|field| match field {
             _ if field.ty.is_rest => quote!(rest),
             Field { optional: true, .. } => quote!(optional),
-            Field { optional: false, .. } => quote!(required),
+            Field {
+                optional: false, ..
+            } => quote!(required),
         });
         let is_needed = |field: &Field| !field.optional && !field.ty.is_rest && !field.ty.nullable;
         let all = || fields.iter().zip(&members).zip(&types);
@@ -152,10 +178,14 @@ impl Types<'_> {
     /// The enum of a union.
     pub(crate) fn union(&self, owner: &str, union: &Union, is_open: bool) -> TokenStream {
         let mut own_names = names::union_variants(union);
-        let other = own_names.pop().filter(|_| is_open).map(|other| name(&other));
+        let other = own_names
+            .pop()
+            .filter(|_| is_open)
+            .map(|other| name(&other));
         let each = || union.variants.iter().zip(&own_names);
-        let mut types: Vec<_> =
-            each().map(|(variant, own_name)| self.of(&variant.ty, &names::nested(owner, own_name))).collect();
+        let mut types: Vec<_> = each()
+            .map(|(variant, own_name)| self.of(&variant.ty, &names::nested(owner, own_name)))
+            .collect();
         let mut variant_docs: Vec<_> = each()
             .map(|(variant, own_name)| docs(&variant.ty.description, &format!("`{own_name}`.")))
             .collect();
@@ -163,7 +193,10 @@ impl Types<'_> {
         if let Some(other) = other {
             variants.push(other);
             types.push(quote!(toolwright::serde_json::Value));
-            variant_docs.push(docs("", "What a reply has that the API's document does not list."));
+            variant_docs.push(docs(
+                "",
+                "What a reply has that the API's document does not list.",
+            ));
         }
         let indexes = (0..variants.len()).map(Literal::usize_unsuffixed);
         let untagged = self.rename("").map(|_| quote!(#[serde(untagged)]));

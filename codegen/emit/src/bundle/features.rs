@@ -11,15 +11,23 @@ pub(crate) fn guards(bundle: &Bundle) -> TokenStream {
     let mut needed = BTreeMap::new();
     for tool in &bundle.tools {
         let json_path = has_condition(&tool.action).then_some("conditions");
-        for feature in features(tool, &bundle.resources).into_iter().chain(json_path) {
+        for feature in features(tool, &bundle.resources)
+            .into_iter()
+            .chain(json_path)
+        {
             needed.entry(feature).or_insert(&tool.signature.name);
         }
     }
     let guards = needed.into_iter().map(|(feature, tool)| {
         let constant = super::name(&feature.to_uppercase().replace('-', "_"));
-        let feature = if feature == "sql" { "sqlite`, `postgres` or `mysql" } else { feature };
-        let message =
-            format!("the tool `{tool}` needs toolwright's feature `{feature}`: turn it on in Cargo.toml");
+        let feature = if feature == "sql" {
+            "sqlite`, `postgres` or `mysql"
+        } else {
+            feature
+        };
+        let message = format!(
+            "the tool `{tool}` needs toolwright's feature `{feature}`: turn it on in Cargo.toml"
+        );
         quote!(
             const _: () = assert!(__tw::features::#constant, #message);
         )
@@ -30,7 +38,10 @@ pub(crate) fn guards(bundle: &Bundle) -> TokenStream {
 fn has_condition(action: &Action) -> bool {
     match action {
         Action::Http(http) => http.success.is_some(),
-        Action::Sql(sql) => sql.statements.iter().any(|statement| statement.success.is_some()),
+        Action::Sql(sql) => sql
+            .statements
+            .iter()
+            .any(|statement| statement.success.is_some()),
         Action::Vector(vector) => vector.success.is_some(),
         Action::Native(native) => native.success.is_some(),
         Action::Mcp(mcp) => mcp.success.is_some(),
@@ -47,7 +58,11 @@ fn features(tool: &Tool, resources: &Resources) -> Vec<&'static str> {
                 Database::Named(name) => resources.datasources.get(name),
                 Database::Inline(datasource) => Some(datasource),
             };
-            vec![datasource.and_then(|datasource| datasource.driver).map_or("sql", |driver| driver.feature())]
+            vec![
+                datasource
+                    .and_then(|datasource| datasource.driver)
+                    .map_or("sql", |driver| driver.feature()),
+            ]
         }
         Action::Vector(vector) => {
             let store = resources.vectorstores.get(&vector.store);
@@ -57,10 +72,14 @@ fn features(tool: &Tool, resources: &Resources) -> Vec<&'static str> {
                     && (store.url.is_some() || store.datasource.is_some())
             });
             let local = model.is_some_and(|model| model.provider == ModelProvider::Local);
-            [Some("vector"), postgres.then_some("postgres"), local.then_some("local-embeddings")]
-                .into_iter()
-                .flatten()
-                .collect()
+            [
+                Some("vector"),
+                postgres.then_some("postgres"),
+                local.then_some("local-embeddings"),
+            ]
+            .into_iter()
+            .flatten()
+            .collect()
         }
         Action::Native(_) => Vec::new(),
         Action::Mcp(_) => vec!["mcp"],

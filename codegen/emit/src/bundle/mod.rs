@@ -43,9 +43,19 @@ pub struct Module<'a> {
 
 /// Plans the module of `bundle`.
 pub fn module<'a>(bundle: &'a Bundle, options: &'a Options) -> Module<'a> {
-    let hides_prelude =
-        bundle.tools.iter().any(|tool| ["String", "Option", "Vec"].contains(&&*tool.struct_name()));
-    Module { bundle, options, types: Types { hides_prelude, derives: &options.derives, boxed: None } }
+    let hides_prelude = bundle
+        .tools
+        .iter()
+        .any(|tool| ["String", "Option", "Vec"].contains(&&*tool.struct_name()));
+    Module {
+        bundle,
+        options,
+        types: Types {
+            hides_prelude,
+            derives: &options.derives,
+            boxed: None,
+        },
+    }
 }
 
 impl Module<'_> {
@@ -53,8 +63,11 @@ impl Module<'_> {
     pub fn interface(&self) -> impl Iterator<Item = TokenStream> {
         let runtime = name(&self.options.runtime);
         let guards = features::guards(self.bundle);
-        let placeholders =
-            self.bundle.tools.iter().map(|tool| name(&names::placeholder(&tool.signature.name)));
+        let placeholders = self
+            .bundle
+            .tools
+            .iter()
+            .map(|tool| name(&names::placeholder(&tool.signature.name)));
         let imports = quote! {
             use ::#runtime::{self as toolwright, __private as __tw};
             #guards
@@ -66,13 +79,21 @@ impl Module<'_> {
             }
         };
         let mut defined = std::collections::HashSet::new();
-        let tools = self.bundle.tools.iter().map(move |tool| match &tool.action {
-            Action::Native(native) if !native.has_params => {
-                native::takeover(tool, &native::path(native, self.options))
-            }
-            _ => tool::items(tool, &self.bundle.resources, &self.types, &mut defined),
-        });
-        let arguments = self.bundle.tools.iter().flat_map(|tool| tool.signature.visible());
+        let tools = self
+            .bundle
+            .tools
+            .iter()
+            .map(move |tool| match &tool.action {
+                Action::Native(native) if !native.has_params => {
+                    native::takeover(tool, &native::path(native, self.options))
+                }
+                _ => tool::items(tool, &self.bundle.resources, &self.types, &mut defined),
+            });
+        let arguments = self
+            .bundle
+            .tools
+            .iter()
+            .flat_map(|tool| tool.signature.visible());
         let members: BTreeSet<_> = arguments.map(|field| names::member(&field.name)).collect();
         let members: Vec<_> = members.iter().map(|member| name(member)).collect();
         let states = state_traits(&quote!(super::__tw), &members);
@@ -87,7 +108,11 @@ impl Module<'_> {
         }
         let taken = self.bundle.tools.iter().flat_map(|tool| {
             let own = ["", "Call", "Node"].map(|suffix| tool.struct_name() + suffix);
-            own.into_iter().chain(tool.generated_types().into_iter().map(|generated| generated.name))
+            own.into_iter().chain(
+                tool.generated_types()
+                    .into_iter()
+                    .map(|generated| generated.name),
+            )
         });
         api::modules(definitions, &self.options.derives, taken.collect())
     }
@@ -103,8 +128,10 @@ impl Module<'_> {
     }
 
     fn compiled(&self, tool: &Tool) -> TokenStream {
-        let (placeholder, json) =
-            (name(&names::placeholder(&tool.signature.name)), data(serde_json::to_string(tool)));
+        let (placeholder, json) = (
+            name(&names::placeholder(&tool.signature.name)),
+            data(serde_json::to_string(tool)),
+        );
         let compiled = match &tool.action {
             Action::Native(native) if native.has_params => {
                 let caller = native::caller(tool, &native::path(native, self.options), &self.types);
@@ -115,7 +142,10 @@ impl Module<'_> {
                 quote!(backed_by(&bundle, #json, <#node as __tw::Function>::declared))
             }
             Action::Workflow(workflow) => {
-                let siblings = workflow.uses.iter().map(|tool| name(&names::placeholder(tool)));
+                let siblings = workflow
+                    .uses
+                    .iter()
+                    .map(|tool| name(&names::placeholder(tool)));
                 quote!(workflow(&bundle, #json, || [#(&#siblings),*].into()))
             }
             _ => match self.types.own_type_checks(tool).as_slice() {
@@ -130,8 +160,10 @@ impl Module<'_> {
 /// JSON as a string literal: raw, and so readable, unless its text could end the literal or draw a lint.
 fn data(json: serde_json::Result<String>) -> Literal {
     let json = json.expect("a plan has only string keys");
-    let is_plain =
-        !json.contains("\"#") && json.chars().all(|c| c.is_ascii() && !c.is_control() || c.is_alphanumeric());
+    let is_plain = !json.contains("\"#")
+        && json
+            .chars()
+            .all(|c| c.is_ascii() && !c.is_control() || c.is_alphanumeric());
     is_plain
         .then(|| format!("r#\"{json}\"#").parse().ok())
         .flatten()

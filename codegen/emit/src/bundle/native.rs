@@ -10,8 +10,12 @@ use crate::docs;
 
 /// The function's path. The package's own name means `crate`, as does any name that is no dependency.
 pub(crate) fn path(native: &Native, options: &crate::Options) -> TokenStream {
-    let mut segments: Vec<_> =
-        native.module.iter().chain([&native.function]).map(|s| s.replace('-', "_")).collect();
+    let mut segments: Vec<_> = native
+        .module
+        .iter()
+        .chain([&native.function])
+        .map(|s| s.replace('-', "_"))
+        .collect();
     let root = match segments[0].as_str() {
         first if first == "crate" || first == options.package => {
             segments.remove(0);
@@ -32,8 +36,14 @@ pub(crate) fn path(native: &Native, options: &crate::Options) -> TokenStream {
 /// An entry without `params`: the placeholder takes over the builder of the `#[tool]`.
 pub(crate) fn takeover(tool: &Tool, function: &TokenStream) -> TokenStream {
     let signature = &tool.signature;
-    let (node, placeholder) = (name(&tool.struct_name()), name(&names::placeholder(&signature.name)));
-    let docs = docs(&signature.description, &format!("The tool `{}`.", signature.name));
+    let (node, placeholder) = (
+        name(&tool.struct_name()),
+        name(&names::placeholder(&signature.name)),
+    );
+    let docs = docs(
+        &signature.description,
+        &format!("The tool `{}`.", signature.name),
+    );
     quote! {
         #docs
         #[inline]
@@ -49,7 +59,9 @@ pub(crate) fn takeover(tool: &Tool, function: &TokenStream) -> TokenStream {
 /// An entry with `params`: a closure that passes them to the function in order.
 pub(crate) fn caller(tool: &Tool, function: &TokenStream, types: &Types<'_>) -> TokenStream {
     let (owner, params) = (tool.struct_name(), &tool.signature.params);
-    let slots: Vec<_> = (0..params.len()).map(|index| format_ident!("argument{index}")).collect();
+    let slots: Vec<_> = (0..params.len())
+        .map(|index| format_ident!("argument{index}"))
+        .collect();
     let keys = params.iter().map(|param| &param.field.name);
     let slot_types = params.iter().map(|param| {
         let mut field = param.field.clone();

@@ -10,18 +10,22 @@ use crate::docs::{code_block, docs};
 pub(crate) fn of(tool: &Tool) -> TokenStream {
     let params = &tool.signature.params;
     let arguments: Vec<_> = params.iter().map(argument).collect();
-    let arguments =
-        (!arguments.is_empty()).then(|| docs(&format!("# Arguments\n\n{}", arguments.join("\n")), ""));
+    let arguments = (!arguments.is_empty())
+        .then(|| docs(&format!("# Arguments\n\n{}", arguments.join("\n")), ""));
     let source = match &tool.action {
         Action::Sql(sql) => {
-            let statements: Vec<_> =
-                sql.statements.iter().map(|one| statement(one, &one.pieces, params)).collect();
+            let statements: Vec<_> = sql
+                .statements
+                .iter()
+                .map(|one| statement(one, &one.pieces, params))
+                .collect();
             Some(("# Statement", statements.join(";\n")))
         }
         Action::Http(http) => Some(("# Request", request(http, params))),
         _ => None,
     };
-    let source = source.map(|(title, text)| [docs(title, ""), code_block(&text)].into_iter().collect());
+    let source =
+        source.map(|(title, text)| [docs(title, ""), code_block(&text)].into_iter().collect());
     let sections = arguments.into_iter().chain(source);
     quote!(#(#[doc = ""] #sections)*)
 }
@@ -43,15 +47,24 @@ fn argument(param: &Param) -> String {
 
 fn statement(whole: &Statement, pieces: &[Piece], params: &[Param]) -> String {
     let name = |index: &usize| {
-        whole.step.as_ref().map_or_else(|| &params[*index].field.name, |step| &step.inputs[*index].0.name)
+        whole.step.as_ref().map_or_else(
+            || &params[*index].field.name,
+            |step| &step.inputs[*index].0.name,
+        )
     };
     let text = |piece: &Piece| match piece {
         Piece::Text(text) => text.clone(),
         Piece::Param(index, _) => format!(":{}", name(index)),
         Piece::In { param, negated, .. } => {
-            format!("{}IN (:{})", if *negated { "NOT " } else { "" }, name(param))
+            format!(
+                "{}IN (:{})",
+                if *negated { "NOT " } else { "" },
+                name(param)
+            )
         }
-        Piece::InstantStart | Piece::InstantEnd | Piece::InstantOrder | Piece::Lock(_) => String::new(),
+        Piece::InstantStart | Piece::InstantEnd | Piece::InstantOrder | Piece::Lock(_) => {
+            String::new()
+        }
         Piece::AfterWith => String::new(),
         Piece::Cast(inner, _) => statement(whole, std::slice::from_ref(inner), params),
         Piece::Choice { param, .. } => format!("{{{}}}", name(param)),
@@ -69,7 +82,10 @@ fn request(http: &Http, params: &[Param]) -> String {
     let mut url: String = http.url.0.iter().map(text).collect();
     url.truncate(url.find('?').unwrap_or(url.len()));
     if let Some(start) = url.find("://").map(|at| at + 3)
-        && let Some(end) = url[start..].split('/').next().and_then(|authority| authority.rfind('@'))
+        && let Some(end) = url[start..]
+            .split('/')
+            .next()
+            .and_then(|authority| authority.rfind('@'))
     {
         url.replace_range(start..=start + end, "");
     }

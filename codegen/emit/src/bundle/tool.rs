@@ -20,11 +20,23 @@ pub(crate) fn items(
     let signature = &tool.signature;
     let owner = tool.struct_name();
     let (node, placeholder) = (name(&owner), name(&names::placeholder(&signature.name)));
-    let tool_docs = docs(&signature.description, &format!("The tool `{}`.", signature.name));
+    let tool_docs = docs(
+        &signature.description,
+        &format!("The tool `{}`.", signature.name),
+    );
     let synopsis = synopsis::of(tool);
-    let builder_docs = docs("", &format!("The arguments of [`{placeholder}()`], as they are given."));
+    let builder_docs = docs(
+        "",
+        &format!("The arguments of [`{placeholder}()`], as they are given."),
+    );
 
-    let visible = || signature.params.iter().enumerate().filter(|(_, param)| param.from.is_none());
+    let visible = || {
+        signature
+            .params
+            .iter()
+            .enumerate()
+            .filter(|(_, param)| param.from.is_none())
+    };
     let setters = visible().map(|(index, param)| {
         let index = Literal::usize_unsuffixed(index);
         let (ty, value) = types.setter(&param.field, &owner);
@@ -50,7 +62,10 @@ pub(crate) fn items(
 
     let structure = types.structure(&owner, signature.visible());
     let given = visible().map(|(index, param)| {
-        let (index, member) = (Literal::usize_unsuffixed(index), name(&names::member(&param.field.name)));
+        let (index, member) = (
+            Literal::usize_unsuffixed(index),
+            name(&names::member(&param.field.name)),
+        );
         let value = types.plain_value(&param.field, &owner, quote!(self.#member));
         quote!(.with(#index, #value))
     });
@@ -59,12 +74,16 @@ pub(crate) fn items(
     let members: Vec<_> = builder.setters.iter().map(|setter| &setter.name).collect();
     let (keys, member_types) = (
         signature.visible().map(|field| &field.name),
-        signature.visible().map(|field| types.with_codec(field, &owner)),
+        signature
+            .visible()
+            .map(|field| types.with_codec(field, &owner)),
     );
     let wired = format_ident!("{owner}Node");
     let mut generated = tool.generated_types();
     generated.retain(|generated| !generated.is_shared || defined.insert(generated.name.clone()));
-    let definitions = generated.iter().map(|generated| types.definition(generated, &signature.name));
+    let definitions = generated
+        .iter()
+        .map(|generated| types.definition(generated, &signature.name));
     quote! {
         #tool_docs
         #synopsis
@@ -99,13 +118,17 @@ fn chained(start: &TokenStream, calls: &[TokenStream]) -> TokenStream {
     if calls.len() <= LONGEST {
         return quote!(#start #(#calls)*);
     }
-    let steps = calls.chunks(LONGEST).map(|calls| quote!(arguments = arguments #(#calls)*;));
+    let steps = calls
+        .chunks(LONGEST)
+        .map(|calls| quote!(arguments = arguments #(#calls)*;));
     quote!(({ let mut arguments = #start; #(#steps)* arguments }))
 }
 
 /// The kind of database whose connections a SQL tool takes.
 fn database(tool: &Tool, resources: &Resources) -> Option<TokenStream> {
-    let Action::Sql(sql) = &tool.action else { return None };
+    let Action::Sql(sql) = &tool.action else {
+        return None;
+    };
     let datasource = match &sql.database {
         toolwright_plan::Database::Named(name) => resources.datasources.get(name),
         toolwright_plan::Database::Inline(datasource) => Some(datasource),

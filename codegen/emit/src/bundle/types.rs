@@ -56,7 +56,11 @@ impl Types<'_> {
     fn of_kind(&self, ty: &Type, optional: bool, generated: &str) -> TokenStream {
         let ty = own_types(ty).pop().unwrap_or_else(|| match &ty.kind {
             Kind::Map(value) if ty.is_typed_map() => {
-                let value = Self { boxed: None, ..*self }.of(value, generated);
+                let value = Self {
+                    boxed: None,
+                    ..*self
+                }
+                .of(value, generated);
                 quote!(::std::collections::BTreeMap<::std::string::String, #value>)
             }
             kind => self.plain(kind, generated),
@@ -81,7 +85,10 @@ impl Types<'_> {
     /// The type that a builder's method takes, and `value.into_arg()` as the runtime takes it.
     pub(crate) fn setter(&self, field: &Field, owner: &str) -> (TokenStream, TokenStream) {
         if !field.ty.sends_null {
-            return (self.of_field(field, owner), self.plain_value(field, owner, quote!(value.into_arg())));
+            return (
+                self.of_field(field, owner),
+                self.plain_value(field, owner, quote!(value.into_arg())),
+            );
         }
         // To call the method is to send something, so `None` is null.
         let given = quote!(::core::option::Option::Some(value.into_arg()));
@@ -98,13 +105,25 @@ impl Types<'_> {
         } else {
             ty.rust.as_ref()?;
             // The application's enum converts to and from the label.
-            let plain = self.plain(if let Kind::Enum(_) = ty.kind { &Kind::String } else { &ty.kind }, "");
-            own_types(ty)
-                .iter()
-                .fold(quote!(__tw::codec::Plain<#plain>), |inner, own| quote!(__tw::codec::Via<#own, #inner>))
+            let plain = self.plain(
+                if let Kind::Enum(_) = ty.kind {
+                    &Kind::String
+                } else {
+                    &ty.kind
+                },
+                "",
+            );
+            own_types(ty).iter().fold(
+                quote!(__tw::codec::Plain<#plain>),
+                |inner, own| quote!(__tw::codec::Via<#own, #inner>),
+            )
         };
         let optional = optional || (ty.nullable && ty.kind != Kind::Scalar);
-        Some(if optional { quote!(__tw::codec::Optional<#codec>) } else { codec })
+        Some(if optional {
+            quote!(__tw::codec::Optional<#codec>)
+        } else {
+            codec
+        })
     }
 
     /// An `OwnType` for each parameter that has, or holds, a type of the application's which can refuse a value.
@@ -134,12 +153,20 @@ impl Types<'_> {
 
     /// The type of a member as the runtime's macros take it.
     pub(crate) fn with_codec(&self, field: &Field, owner: &str) -> TokenStream {
-        let (ty, codec) = (self.of_field(field, owner), self.member_codec(field, owner).into_iter());
+        let (ty, codec) = (
+            self.of_field(field, owner),
+            self.member_codec(field, owner).into_iter(),
+        );
         quote!(#ty #(where #codec)*)
     }
 
     /// `value`, which is of the type of `field`, as the runtime takes it.
-    pub(crate) fn plain_value(&self, field: &Field, owner: &str, value: TokenStream) -> TokenStream {
+    pub(crate) fn plain_value(
+        &self,
+        field: &Field,
+        owner: &str,
+        value: TokenStream,
+    ) -> TokenStream {
         match self.member_codec(field, owner) {
             Some(codec) => quote!(<#codec as __tw::codec::Codec>::plain(#value)),
             None => value,
@@ -150,15 +177,27 @@ impl Types<'_> {
         let plain = name(kind.rust_name());
         match kind {
             Kind::Boolean | Kind::Integer(_) | Kind::Float32 | Kind::Float => quote!(#plain),
-            Kind::String | Kind::Digits => self.standard(quote!(String), quote!(::std::string::String)),
+            Kind::String | Kind::Digits => {
+                self.standard(quote!(String), quote!(::std::string::String))
+            }
             Kind::Any | Kind::Scalar => quote!(toolwright::serde_json::Value),
             Kind::Map(_) => quote!(__tw::JsonObject),
-            Kind::Array(item) => self.vec(&Self { boxed: None, ..*self }.of(item, generated)),
+            Kind::Array(item) => self.vec(
+                &Self {
+                    boxed: None,
+                    ..*self
+                }
+                .of(item, generated),
+            ),
             Kind::Named(named) => {
                 let segments = named.path.split("::").map(name);
                 let path = quote!(#(#segments)::*);
                 let is_boxed = self.boxed.is_some_and(|boxed| boxed.contains(&named.path));
-                if is_boxed { quote!(::std::boxed::Box<#path>) } else { path }
+                if is_boxed {
+                    quote!(::std::boxed::Box<#path>)
+                } else {
+                    path
+                }
             }
             Kind::Enum(_) | Kind::Object(_) | Kind::Union(_) => {
                 let generated = name(generated);
@@ -169,9 +208,16 @@ impl Types<'_> {
     }
 
     /// A struct with a public field for each of `fields`, without its docs.
-    pub(crate) fn structure<'f>(&self, owner: &str, fields: impl Iterator<Item = &'f Field>) -> TokenStream {
+    pub(crate) fn structure<'f>(
+        &self,
+        owner: &str,
+        fields: impl Iterator<Item = &'f Field>,
+    ) -> TokenStream {
         let fields = fields.map(|field| {
-            let (member, ty) = (name(&names::member(&field.name)), self.of_field(field, owner));
+            let (member, ty) = (
+                name(&names::member(&field.name)),
+                self.of_field(field, owner),
+            );
             let (docs, rename) = (field_docs(field), self.rename(&field.name));
             quote!(#docs #rename pub #member: #ty)
         });
@@ -184,18 +230,30 @@ impl Types<'_> {
 
     /// The JSON key, for the derives that read `#[serde]`.
     pub(crate) fn rename(&self, key: &str) -> Option<TokenStream> {
-        let reads_serde = |last: &syn::PathSegment| last.ident == "Deserialize" || last.ident == "JsonSchema";
-        let is_read = self.derives.iter().filter_map(|path| path.segments.last()).any(reads_serde);
+        let reads_serde =
+            |last: &syn::PathSegment| last.ident == "Deserialize" || last.ident == "JsonSchema";
+        let is_read = self
+            .derives
+            .iter()
+            .filter_map(|path| path.segments.last())
+            .any(reads_serde);
         is_read.then(|| quote!(#[serde(rename = #key)]))
     }
 
     /// The user's derives, without those that an item has already or cannot have.
     pub(crate) fn derives_but(&self, left_out: &[&str]) -> Vec<&syn::Path> {
-        self.derives.iter().filter(|path| !left_out.iter().any(|own| path.is_ident(own))).collect()
+        self.derives
+            .iter()
+            .filter(|path| !left_out.iter().any(|own| path.is_ident(own)))
+            .collect()
     }
 
     pub(crate) fn definition(&self, generated: &Generated, tool: &str) -> TokenStream {
-        let part = if generated.is_result { "A result" } else { "An argument" };
+        let part = if generated.is_result {
+            "A result"
+        } else {
+            "An argument"
+        };
         let item_docs = docs(
             &generated.description,
             &if generated.is_shared {
@@ -219,8 +277,10 @@ impl Types<'_> {
                 let direction = is_argument.then(|| quote!(argument));
                 let keys = fields.iter().map(|field| {
                     let (member, key) = (name(&names::member(&field.name)), &field.name);
-                    let (presence, ty) =
-                        (field.optional.then(|| quote!(as optional)), self.with_codec(field, own_name));
+                    let (presence, ty) = (
+                        field.optional.then(|| quote!(as optional)),
+                        self.with_codec(field, own_name),
+                    );
                     quote!(#key #presence => #member: #ty)
                 });
                 quote! {
@@ -229,20 +289,25 @@ impl Types<'_> {
                 }
             }
             Shape::OpenEnum(values) | Shape::ApiEnum(values) => {
-                let mut variants: Vec<_> = names::variants(&[&values[..], &["other".into()]].concat())
-                    .iter()
-                    .map(|variant| name(variant))
-                    .collect();
+                let mut variants: Vec<_> =
+                    names::variants(&[&values[..], &["other".into()]].concat())
+                        .iter()
+                        .map(|variant| name(variant))
+                        .collect();
                 let other = variants.pop();
                 let variant_docs = values.iter().map(|value| docs(&format!("{value:?}"), ""));
                 let renames = values.iter().map(|value| self.rename(value));
                 let untagged = self.rename("").map(|_| quote!(#[serde(untagged)]));
                 let derives = self.derives_but(&["Eq", "Hash", "Default", "Copy"]);
                 let (impls, other_docs) = match shape {
-                    Shape::ApiEnum(_) => {
-                        (quote!(api_enumeration), " A value that the API's document does not list.")
-                    }
-                    _ => (quote!(open_enumeration), " A value that the database has gained since."),
+                    Shape::ApiEnum(_) => (
+                        quote!(api_enumeration),
+                        " A value that the API's document does not list.",
+                    ),
+                    _ => (
+                        quote!(open_enumeration),
+                        " A value that the database has gained since.",
+                    ),
                 };
                 quote! {
                     #[derive(Debug, Clone, PartialEq, Eq, Hash #(, #derives)*)]
@@ -256,7 +321,10 @@ impl Types<'_> {
                 }
             }
             Shape::Enum(values) => {
-                let variants: Vec<_> = names::variants(values).iter().map(|variant| name(variant)).collect();
+                let variants: Vec<_> = names::variants(values)
+                    .iter()
+                    .map(|variant| name(variant))
+                    .collect();
                 let variant_docs = values.iter().map(|value| docs(&format!("{value:?}"), ""));
                 let renames = values.iter().map(|value| self.rename(value));
                 let derives = self.derives_but(&["Eq", "Hash", "Default"]);
@@ -273,7 +341,8 @@ impl Types<'_> {
 /// The application's types for `ty`, each of which wraps the one before.
 fn own_types(ty: &Type) -> Vec<TokenStream> {
     let parse = |path: &String| {
-        syn::parse_str::<syn::Type>(path).map_or_else(|error| error.to_compile_error(), |ty| quote!(#ty))
+        syn::parse_str::<syn::Type>(path)
+            .map_or_else(|error| error.to_compile_error(), |ty| quote!(#ty))
     };
     match ty.rust.as_deref() {
         Some(RustType::Paths(paths)) => paths.iter().map(parse).collect(),
@@ -287,7 +356,9 @@ pub(crate) fn in_words(kind: &Kind) -> String {
     const MOST_VALUES: usize = 60;
     match kind {
         Kind::Named(named) => in_words(&named.definition().ty().kind),
-        Kind::Enum(values) if values.len() > MOST_VALUES => format!("one of {} values", values.len()),
+        Kind::Enum(values) if values.len() > MOST_VALUES => {
+            format!("one of {} values", values.len())
+        }
         _ => shortened(&kind.to_string(), 2000).into_owned(),
     }
 }
@@ -299,6 +370,9 @@ pub(crate) fn field_docs(field: &Field) -> TokenStream {
         (text, Some(origin)) => format!("{text}\n\nFrom `{origin}`."),
         (text, None) => text.to_owned(),
     };
-    let default = field.default.as_ref().map(|default| format!("\n\nLeft out, it is {default}."));
+    let default = field
+        .default
+        .as_ref()
+        .map(|default| format!("\n\nLeft out, it is {default}."));
     docs(&format!("{described}{}", default.unwrap_or_default()), "")
 }

@@ -29,7 +29,11 @@ pub struct Listing {
 }
 
 const fn detail(levels: usize, words: usize, inner_words: usize) -> Detail {
-    Detail { levels, words, inner_words }
+    Detail {
+        levels,
+        words,
+        inner_words,
+    }
 }
 
 /// What to try, in order. The last is taken whatever its size: a model needs the name of every parameter.
@@ -71,11 +75,15 @@ impl Listing {
         };
         for (index, detail) in details.iter().enumerate() {
             let is_last = index + 1 == details.len();
-            let mut writer = Writer::new(side, *detail, if is_last { usize::MAX } else { side.cap() });
+            let mut writer =
+                Writer::new(side, *detail, if is_last { usize::MAX } else { side.cap() });
             if let Some(schema) = writer.write(ty, 0)
                 && (is_last || schema.to_string().len() <= side.cap())
             {
-                return Self { schema, is_cut: writer.is_cut };
+                return Self {
+                    schema,
+                    is_cut: writer.is_cut,
+                };
             }
         }
         unreachable!("the last detail has no cap")
@@ -88,10 +96,17 @@ pub fn shortened(text: &str, bytes: usize) -> Cow<'_, str> {
         return text.into();
     }
     let start = &text[..text.floor_char_boundary(bytes)];
-    let sentence = [". ", ".\n", "\n\n"].iter().filter_map(|end| start.rfind(end)).max();
+    let sentence = [". ", ".\n", "\n\n"]
+        .iter()
+        .filter_map(|end| start.rfind(end))
+        .max();
     match sentence.filter(|end| *end >= bytes / 4) {
         Some(end) => start[..=end].trim_end().into(),
         None if start.is_empty() => "".into(),
-        None => format!("{}..", start.rsplit_once(' ').map_or(start, |(words, _)| words)).into(),
+        None => format!(
+            "{}..",
+            start.rsplit_once(' ').map_or(start, |(words, _)| words)
+        )
+        .into(),
     }
 }

@@ -26,8 +26,18 @@ const PLAIN_KEYWORDS: [&str; 11] = [
     "examples",
     "deprecated",
 ];
-const STANDARD_FORMATS: [&str; 10] =
-    ["uuid", "date", "date-time", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uri"];
+const STANDARD_FORMATS: [&str; 10] = [
+    "uuid",
+    "date",
+    "date-time",
+    "time",
+    "duration",
+    "email",
+    "hostname",
+    "ipv4",
+    "ipv6",
+    "uri",
+];
 
 impl Type {
     /// The type that `schema` describes, with references unfolded; a recursive one becomes "any".
@@ -58,12 +68,22 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn new(root: &'a Value, finds_decimals: bool) -> Self {
         let unfolded = HashSet::new();
-        Self { root, open: vec!["#"], unfolded, repeated_bytes: 0, depth: 0, types: 0, finds_decimals }
+        Self {
+            root,
+            open: vec!["#"],
+            unfolded,
+            repeated_bytes: 0,
+            depth: 0,
+            types: 0,
+            finds_decimals,
+        }
     }
 
     fn read(&mut self, schema: &'a Value) -> Type {
         self.types += 1;
-        let Some(schema) = schema.as_object().filter(|_| self.depth < MAX_DEPTH && self.types < MAX_TYPES)
+        let Some(schema) = schema
+            .as_object()
+            .filter(|_| self.depth < MAX_DEPTH && self.types < MAX_TYPES)
         else {
             return Type::default();
         };
@@ -75,13 +95,20 @@ impl<'a> Reader<'a> {
         }
         ty.nullable |= schema.get("nullable") == Some(&Value::Bool(true));
         for (key, bound) in [("minimum", &mut ty.minimum), ("maximum", &mut ty.maximum)] {
-            *bound = schema.get(key).and_then(Value::as_number).cloned().or(bound.take());
+            *bound = schema
+                .get(key)
+                .and_then(Value::as_number)
+                .cloned()
+                .or(bound.take());
         }
         let kept = schema.iter().filter(|(key, value)| match key.as_str() {
-            "format" => value.as_str().is_some_and(|format| STANDARD_FORMATS.contains(&format)),
+            "format" => value
+                .as_str()
+                .is_some_and(|format| STANDARD_FORMATS.contains(&format)),
             key => PLAIN_KEYWORDS.contains(&key),
         });
-        ty.keywords.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
+        ty.keywords
+            .extend(kept.map(|(key, value)| (key.clone(), value.clone())));
         ty
     }
 
@@ -111,7 +138,11 @@ impl<'a> Reader<'a> {
         if let Some(options) = list("anyOf").or(list("oneOf")) {
             // Beside a union, `properties` tell only a part of what is allowed.
             let open_object = || Type::from(Kind::any_object()).nullable(nullable);
-            return if schema.contains_key("properties") { open_object() } else { self.union(options) };
+            return if schema.contains_key("properties") {
+                open_object()
+            } else {
+                self.union(options)
+            };
         }
         if let Some([only]) = list("allOf") {
             return self.read(only);
@@ -123,7 +154,11 @@ impl<'a> Reader<'a> {
             ["string"] if self.finds_decimals && is_decimal(schema) => Kind::Decimal,
             ["string"] => Kind::String,
             ["array"] if list("prefixItems").is_some() => Kind::array(Kind::Any),
-            ["array"] => Kind::array(schema.get("items").map_or_else(Type::default, |item| self.read(item))),
+            ["array"] => Kind::array(
+                schema
+                    .get("items")
+                    .map_or_else(Type::default, |item| self.read(item)),
+            ),
             ["object"] => return self.object(schema).nullable(nullable),
             [] if schema.contains_key("properties") => return self.object(schema),
             _ => {
@@ -136,8 +171,12 @@ impl<'a> Reader<'a> {
     }
 
     fn follow(&mut self, reference: &'a str) -> Type {
-        let target = reference.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
-        let Some(target) = target.filter(|_| !self.open.contains(&reference)) else { return Type::default() };
+        let target = reference
+            .strip_prefix('#')
+            .and_then(|pointer| self.root.pointer(pointer));
+        let Some(target) = target.filter(|_| !self.open.contains(&reference)) else {
+            return Type::default();
+        };
         if !self.unfolded.insert(target) {
             if self.repeated_bytes > MAX_REPEATED_BYTES {
                 return Type::default();
@@ -151,16 +190,32 @@ impl<'a> Reader<'a> {
     }
 
     fn object(&mut self, schema: &'a Map<String, Value>) -> Type {
-        let rest = schema.get("additionalProperties").filter(|rest| **rest != Value::Bool(false));
+        let rest = schema
+            .get("additionalProperties")
+            .filter(|rest| **rest != Value::Bool(false));
         let Some(properties) = schema.get("properties").and_then(Value::as_object) else {
-            return Kind::Map(Box::new(rest.map_or_else(Type::default, |rest| self.read(rest)))).into();
+            return Kind::Map(Box::new(
+                rest.map_or_else(Type::default, |rest| self.read(rest)),
+            ))
+            .into();
         };
-        let required = schema.get("required").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        let required = schema
+            .get("required")
+            .and_then(Value::as_array)
+            .map_or(&[][..], Vec::as_slice);
         let required: HashSet<_> = required.iter().filter_map(Value::as_str).collect();
         let fields = properties.iter().map(|(name, property)| {
             let optional = !required.contains(name.as_str());
-            let default = property.get("default").filter(|value| optional && !value.is_null()).cloned();
-            Field { name: name.clone(), ty: self.read(property), optional, default }
+            let default = property
+                .get("default")
+                .filter(|value| optional && !value.is_null())
+                .cloned();
+            Field {
+                name: name.clone(),
+                ty: self.read(property),
+                optional,
+                default,
+            }
         });
         let fields: Vec<_> = fields.collect();
         if rest.is_none() {
@@ -169,14 +224,17 @@ impl<'a> Reader<'a> {
         // It takes other keys too, which a struct would drop: a map, shown with the keys it knows.
         let mut ty = Type::from(Kind::any_object());
         if let Value::Object(keywords) = Field::object_schema(&fields) {
-            ty.keywords.extend(keywords.into_iter().filter(|(key, _)| key != "type"));
+            ty.keywords
+                .extend(keywords.into_iter().filter(|(key, _)| key != "type"));
         }
-        ty.keywords.insert("additionalProperties".into(), Value::Bool(true));
+        ty.keywords
+            .insert("additionalProperties".into(), Value::Bool(true));
         ty
     }
 
     fn union(&mut self, options: &'a [Value]) -> Type {
-        let (nulls, others): (Vec<_>, Vec<_>) = options.iter().partition(|option| option["type"] == "null");
+        let (nulls, others): (Vec<_>, Vec<_>) =
+            options.iter().partition(|option| option["type"] == "null");
         let mut types: Vec<_> = others.into_iter().map(|option| self.read(option)).collect();
         let nullable = !nulls.is_empty() || types.iter().any(|ty| ty.nullable);
         if let [only] = types.as_mut_slice()
@@ -184,12 +242,23 @@ impl<'a> Reader<'a> {
         {
             return std::mem::take(only).nullable(nullable);
         }
-        let variants =
-            types.iter().map(|ty| if let Kind::Enum(v) = &ty.kind { Some(v.clone()) } else { None });
-        if let Some(variants) = variants.collect::<Option<Vec<_>>>().filter(|variants| !variants.is_empty()) {
+        let variants = types.iter().map(|ty| {
+            if let Kind::Enum(v) = &ty.kind {
+                Some(v.clone())
+            } else {
+                None
+            }
+        });
+        if let Some(variants) = variants
+            .collect::<Option<Vec<_>>>()
+            .filter(|variants| !variants.is_empty())
+        {
             return Type::from(Kind::Enum(variants.concat())).nullable(nullable);
         }
-        let schemas = types.iter().map(Type::to_schema).chain(nulls.into_iter().cloned());
+        let schemas = types
+            .iter()
+            .map(Type::to_schema)
+            .chain(nulls.into_iter().cloned());
         any_with("anyOf", schemas.collect()).nullable(nullable)
     }
 }
@@ -199,7 +268,10 @@ fn size(value: &Value) -> usize {
     16 + match value {
         Value::String(text) => text.len(),
         Value::Array(items) => items.iter().map(size).sum(),
-        Value::Object(members) => members.iter().map(|(key, member)| key.len() + size(member)).sum(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, member)| key.len() + size(member))
+            .sum(),
         _ => 0,
     }
 }
@@ -211,19 +283,33 @@ fn is_decimal(schema: &Map<String, Value>) -> bool {
 }
 
 fn any_with(keyword: &str, value: Value) -> Type {
-    Type { keywords: Map::from_iter([(keyword.to_owned(), value)]), ..Type::default() }
+    Type {
+        keywords: Map::from_iter([(keyword.to_owned(), value)]),
+        ..Type::default()
+    }
 }
 
 fn listed(values: &[Value]) -> Type {
     let others = || values.iter().filter(|value| !value.is_null());
     let nullable = others().count() < values.len();
-    let strings: Option<Vec<_>> = others().map(|value| value.as_str().map(str::to_owned)).collect();
+    let strings: Option<Vec<_>> = others()
+        .map(|value| value.as_str().map(str::to_owned))
+        .collect();
     let numbers: Option<Vec<_>> = others().map(|value| value.as_number().cloned()).collect();
     match (strings, numbers) {
         (Some(variants), None) => Type::from(Kind::Enum(variants)).nullable(nullable),
         (None, Some(allowed)) => {
-            let kind = if allowed.iter().all(|number| number.is_i64()) { Kind::I64 } else { Kind::Float };
-            Type { kind, nullable, allowed, ..Type::default() }
+            let kind = if allowed.iter().all(|number| number.is_i64()) {
+                Kind::I64
+            } else {
+                Kind::Float
+            };
+            Type {
+                kind,
+                nullable,
+                allowed,
+                ..Type::default()
+            }
         }
         _ => any_with("enum", values.into()),
     }
@@ -259,8 +345,14 @@ mod tests {
     fn what_clients_reject_is_rewritten_plainly() {
         let cases = [
             (json!(true), json!({})),
-            (json!({"type": "integer", "format": "uint64"}), json!({"type": "integer", "minimum": 0})),
-            (json!({"type": "string", "nullable": true}), json!({"type": ["string", "null"]})),
+            (
+                json!({"type": "integer", "format": "uint64"}),
+                json!({"type": "integer", "minimum": 0}),
+            ),
+            (
+                json!({"type": "string", "nullable": true}),
+                json!({"type": ["string", "null"]}),
+            ),
             (
                 json!({"oneOf": [{"const": "a", "description": "A"}, {"enum": ["b"]}]}),
                 json!({"type": "string", "enum": ["a", "b"]}),

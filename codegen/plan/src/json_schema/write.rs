@@ -23,7 +23,9 @@ impl Type {
     ///
     /// A column's scale is not listed as `multipleOf`: clients that check that with floats would refuse 19.99.
     fn form(&self) -> Option<String> {
-        let Some(rule) = self.scale.map(scale_rule) else { return self.kind.form().map(str::to_owned) };
+        let Some(rule) = self.scale.map(scale_rule) else {
+            return self.kind.form().map(str::to_owned);
+        };
         match self.kind {
             Kind::Decimal => Some(format!("A decimal number as a string, which must {rule}")),
             _ => Some(format!("It must {rule}")),
@@ -34,7 +36,11 @@ impl Type {
 impl Field {
     /// The schema of arguments with these fields.
     pub fn object_schema<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Value {
-        Listing::of(&Kind::Object(fields.into_iter().cloned().collect()).into(), Side::Request).schema
+        Listing::of(
+            &Kind::Object(fields.into_iter().cloned().collect()).into(),
+            Side::Request,
+        )
+        .schema
     }
 }
 
@@ -50,7 +56,11 @@ pub(super) struct Detail {
 }
 
 impl Detail {
-    pub(super) const ALL: Self = Self { levels: usize::MAX, words: usize::MAX, inner_words: usize::MAX };
+    pub(super) const ALL: Self = Self {
+        levels: usize::MAX,
+        words: usize::MAX,
+        inner_words: usize::MAX,
+    };
 }
 
 type Schema = Map<String, Value>;
@@ -69,7 +79,14 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn new(side: Side, detail: Detail, budget: usize) -> Self {
-        Self { side, detail, budget, open: Vec::new(), nulls: InnerNull::Absent, is_cut: false }
+        Self {
+            side,
+            detail,
+            budget,
+            open: Vec::new(),
+            nulls: InnerNull::Absent,
+            is_cut: false,
+        }
     }
 
     fn spend(&mut self, bytes: usize) -> Option<()> {
@@ -88,8 +105,11 @@ impl Writer {
             let definition = named.definition();
             self.is_cut |= self.open.len() == MOST_OPEN;
             if self.open.len() == MOST_OPEN || self.open.contains(&named.path) {
-                let outline =
-                    if let Kind::Object(_) = definition.ty().kind { Kind::any_object() } else { Kind::Any };
+                let outline = if let Kind::Object(_) = definition.ty().kind {
+                    Kind::any_object()
+                } else {
+                    Kind::Any
+                };
                 return self.write_as(&outline.into(), outer, nullable, level);
             }
             self.open.push(named.path.clone());
@@ -114,8 +134,11 @@ impl Writer {
         };
         let mut description = shortened(&outer.description, words);
         if let Some(form) = ty.form().filter(|_| self.side == Side::Request) {
-            description =
-                if description.is_empty() { form.into() } else { format!("{description} ({form})").into() };
+            description = if description.is_empty() {
+                form.into()
+            } else {
+                format!("{description} ({form})").into()
+            };
         }
         self.spend(description.len() + 14 * names.len().min(1) + 2)?;
         if !description.is_empty() {
@@ -144,7 +167,9 @@ impl Writer {
             Kind::Union(union) if ty.is_open && self.budget > UNION_BYTES => {
                 let budget = std::mem::replace(&mut self.budget, UNION_BYTES);
                 // One that does not fit is shown as any value.
-                let is_written = self.options(union, true, nullable, level, &mut schema).is_some();
+                let is_written = self
+                    .options(union, true, nullable, level, &mut schema)
+                    .is_some();
                 self.is_cut |= !is_written;
                 self.budget = budget;
             }
@@ -153,8 +178,17 @@ impl Writer {
         }
         if !ty.is_open || self.side == Side::Request && words > 0 {
             schema.extend(ty.keywords.clone());
-            schema.extend(ty.pattern.as_ref().map(|pattern| ("pattern".into(), pattern.as_str().into())));
-            schema.extend(outer.keywords.get("default").map(|default| ("default".into(), default.clone())));
+            schema.extend(
+                ty.pattern
+                    .as_ref()
+                    .map(|pattern| ("pattern".into(), pattern.as_str().into())),
+            );
+            schema.extend(
+                outer
+                    .keywords
+                    .get("default")
+                    .map(|default| ("default".into(), default.clone())),
+            );
         }
         Some(schema.into())
     }
@@ -167,7 +201,12 @@ impl Writer {
             }
             self.spend(values.iter().map(|value| value.len() + 3).sum())?;
         }
-        schema.extend(ty.kind.keywords().into_iter().map(|(key, value)| (key.to_owned(), value)));
+        schema.extend(
+            ty.kind
+                .keywords()
+                .into_iter()
+                .map(|(key, value)| (key.to_owned(), value)),
+        );
         if !ty.allowed.is_empty() {
             schema.insert("enum".into(), json!(ty.allowed));
         }
@@ -183,7 +222,10 @@ impl Writer {
     fn properties(&mut self, fields: &[Field], level: usize, schema: &mut Schema) -> Option<()> {
         let (mut properties, mut required, mut rest) = (Schema::new(), Vec::new(), None);
         let is_request = self.side == Side::Request;
-        for field in fields.iter().filter(|field| !(is_request && field.ty.is_for_replies())) {
+        for field in fields
+            .iter()
+            .filter(|field| !(is_request && field.ty.is_for_replies()))
+        {
             if let (true, Kind::Map(value)) = (field.ty.is_rest, &field.ty.kind) {
                 rest = Some(self.write(value, level)?);
                 continue;
@@ -223,14 +265,24 @@ impl Writer {
         level: usize,
         schema: &mut Schema,
     ) -> Option<()> {
-        let deepest = self.detail.levels.saturating_sub(usize::from(self.side == Side::Reply));
+        let deepest = self
+            .detail
+            .levels
+            .saturating_sub(usize::from(self.side == Side::Reply));
         if is_open && (level > deepest || self.detail.levels == 0) {
-            self.is_cut |= union.variants.iter().any(|variant| variant.ty.kind.is_nested());
+            self.is_cut |= union
+                .variants
+                .iter()
+                .any(|variant| variant.ty.kind.is_nested());
             return Some(());
         }
         let mut options = Vec::new();
         for variant in &union.variants {
-            let undescribed = if is_open { &Type::open(Kind::String) } else { &variant.ty };
+            let undescribed = if is_open {
+                &Type::open(Kind::String)
+            } else {
+                &variant.ty
+            };
             let option = self.write_as(&variant.ty, undescribed, false, level)?;
             if !options.contains(&option) {
                 options.push(option);
@@ -277,7 +329,10 @@ impl Kind {
             Self::Integer(Integer::I32 | Integer::I64) => vec![],
             Self::Integer(Integer::U32 | Integer::U64) => vec![("minimum", json!(0))],
             Self::Integer(narrow) => {
-                vec![("minimum", json!(narrow.range().start())), ("maximum", json!(narrow.range().end()))]
+                vec![
+                    ("minimum", json!(narrow.range().start())),
+                    ("maximum", json!(narrow.range().end())),
+                ]
             }
             Self::Digits => vec![("pattern", json!("^-?[0-9]+$"))],
             Self::Uuid => vec![("format", json!("uuid"))],

@@ -26,7 +26,10 @@ impl Digits {
         let all = [whole, fraction].concat();
         let trimmed = all.trim_end_matches('0');
         let exponent = (all.len() - trimmed.len()) as i64 - fraction.len() as i64;
-        Some(Self { figures: trimmed.trim_start_matches('0').to_owned(), exponent })
+        Some(Self {
+            figures: trimmed.trim_start_matches('0').to_owned(),
+            exponent,
+        })
     }
 
     /// Those of a JSON number, or of a string that spells one.
@@ -42,18 +45,23 @@ impl Digits {
         let (ours, theirs) = (Self::of(left)?, Self::of(right)?);
         let is_negative =
             |text: &str, digits: &Self| text.trim().starts_with('-') && !digits.figures.is_empty();
-        Some(match (is_negative(left, &ours), is_negative(right, &theirs)) {
-            (false, false) => ours.size().cmp(&theirs.size()),
-            (true, true) => theirs.size().cmp(&ours.size()),
-            (true, false) => Ordering::Less,
-            (false, true) => Ordering::Greater,
-        })
+        Some(
+            match (is_negative(left, &ours), is_negative(right, &theirs)) {
+                (false, false) => ours.size().cmp(&theirs.size()),
+                (true, true) => theirs.size().cmp(&ours.size()),
+                (true, false) => Ordering::Less,
+                (false, true) => Ordering::Greater,
+            },
+        )
     }
 
     /// What orders numbers without their signs: the place of the first figure, and then the figures.
     fn size(&self) -> (i64, &str) {
-        let place =
-            if self.figures.is_empty() { i64::MIN } else { self.exponent + self.figures.len() as i64 };
+        let place = if self.figures.is_empty() {
+            i64::MIN
+        } else {
+            self.exponent + self.figures.len() as i64
+        };
         (place, &self.figures)
     }
 
@@ -65,12 +73,16 @@ impl Digits {
     /// Whether it is a whole multiple of `step`, which has no more figures than a JSON number can.
     pub fn is_multiple_of(&self, step: &Self) -> bool {
         // A step of zero is not valid, and so limits nothing.
-        let Ok(divisor) = step.figures.parse::<u128>() else { return true };
+        let Ok(divisor) = step.figures.parse::<u128>() else {
+            return true;
+        };
         if self.figures.is_empty() {
             return true;
         }
         // No multiple has a figure further right than the step's last.
-        let Ok(zeros) = usize::try_from(self.exponent - step.exponent) else { return false };
+        let Ok(zeros) = usize::try_from(self.exponent - step.exponent) else {
+            return false;
+        };
         // Long division, which takes a number of any length.
         let mut remainder = 0;
         for figure in self.figures.bytes().chain(std::iter::repeat_n(b'0', zeros)) {
@@ -81,7 +93,8 @@ impl Digits {
 
     /// The limit of `ty` that it breaks, in words that follow "must".
     pub fn broken_limit(&self, ty: &Type) -> Option<String> {
-        self.broken_step(&ty.keywords).or_else(|| self.broken_scale(ty.scale?))
+        self.broken_step(&ty.keywords)
+            .or_else(|| self.broken_scale(ty.scale?))
     }
 
     /// The same for the `multipleOf` among a schema's `keywords`.
@@ -99,7 +112,10 @@ impl Digits {
 /// What a column with `scale` decimal places asks of a number, in words that follow "must".
 pub(crate) fn scale_rule(scale: i32) -> String {
     match scale {
-        ..0 => format!("be a multiple of 1{}", "0".repeat(scale.unsigned_abs() as usize)),
+        ..0 => format!(
+            "be a multiple of 1{}",
+            "0".repeat(scale.unsigned_abs() as usize)
+        ),
         0 => "be a whole number".to_owned(),
         1 => "have at most 1 decimal place".to_owned(),
         _ => format!("have at most {scale} decimal places"),
@@ -109,7 +125,9 @@ pub(crate) fn scale_rule(scale: i32) -> String {
 /// Whether `text` is NaN or an infinity, in any of the spellings that a decimal can have.
 pub fn is_non_finite(text: &str) -> bool {
     let (_, unsigned) = forms::signed(text.trim());
-    ["nan", "inf", "infinity"].iter().any(|word| unsigned.eq_ignore_ascii_case(word))
+    ["nan", "inf", "infinity"]
+        .iter()
+        .any(|word| unsigned.eq_ignore_ascii_case(word))
 }
 
 #[cfg(test)]
@@ -134,7 +152,9 @@ mod tests {
             (&long, "0.25", true),
             (&long, "0.5", false),
         ] {
-            let is_multiple = Digits::of(number).unwrap().is_multiple_of(&Digits::of(step).unwrap());
+            let is_multiple = Digits::of(number)
+                .unwrap()
+                .is_multiple_of(&Digits::of(step).unwrap());
             assert_eq!(is_multiple, expected, "{number} of {step}");
         }
     }

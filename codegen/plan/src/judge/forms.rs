@@ -43,7 +43,9 @@ pub fn fits(kind: &Kind, text: &str) -> Option<bool> {
 
 /// An integer that has 64 bits, with or without a sign.
 pub fn integer(text: &str) -> Option<i128> {
-    text.parse().ok().filter(|number| (i128::from(i64::MIN)..=i128::from(u64::MAX)).contains(number))
+    text.parse()
+        .ok()
+        .filter(|number| (i128::from(i64::MIN)..=i128::from(u64::MAX)).contains(number))
 }
 
 /// A decimal's text with no exponent and no needless zeros before the point.
@@ -68,22 +70,47 @@ pub fn decimal(text: &str) -> Option<String> {
         return None;
     }
     let point = whole.len() as isize + exponent as isize;
-    digits.extend(std::iter::repeat_n('0', (point - digits.len() as isize).max(0) as usize));
+    digits.extend(std::iter::repeat_n(
+        '0',
+        (point - digits.len() as isize).max(0) as usize,
+    ));
     digits.insert_str(0, &"0".repeat((-point).max(0) as usize));
     let (whole, fraction) = digits.split_at(point.max(0) as usize);
-    let whole = Some(whole.trim_start_matches('0')).filter(|whole| !whole.is_empty()).unwrap_or("0");
-    let sign = if digits.bytes().all(|digit| digit == b'0') { "" } else { sign };
-    Some([sign, whole, if fraction.is_empty() { "" } else { "." }, fraction].concat())
+    let whole = Some(whole.trim_start_matches('0'))
+        .filter(|whole| !whole.is_empty())
+        .unwrap_or("0");
+    let sign = if digits.bytes().all(|digit| digit == b'0') {
+        ""
+    } else {
+        sign
+    };
+    Some(
+        [
+            sign,
+            whole,
+            if fraction.is_empty() { "" } else { "." },
+            fraction,
+        ]
+        .concat(),
+    )
 }
 
 /// A UUID's bytes. It may be in either case, and have all of its hyphens or none.
 pub fn uuid(text: &str) -> Option<[u8; 16]> {
-    let hyphens: &[usize] = if text.len() == 36 { &[8, 13, 18, 23] } else { &[] };
+    let hyphens: &[usize] = if text.len() == 36 {
+        &[8, 13, 18, 23]
+    } else {
+        &[]
+    };
     if text.len() != 32 + hyphens.len() || hyphens.iter().any(|&at| text.as_bytes()[at] != b'-') {
         return None;
     }
     let mut number = 0;
-    for (_, digit) in text.bytes().enumerate().filter(|(at, _)| !hyphens.contains(at)) {
+    for (_, digit) in text
+        .bytes()
+        .enumerate()
+        .filter(|(at, _)| !hyphens.contains(at))
+    {
         number = number << 4 | u128::from(char::from(digit).to_digit(16)?);
     }
     Some(number.to_be_bytes())
@@ -111,14 +138,18 @@ pub fn date(text: &str) -> Option<Date> {
     let (year, rest) = rest.split_once('-')?;
     let (month, day) = rest.split_once('-')?;
     let year: i32 = digits(year, 4..=7)?;
-    let (year, month, day) =
-        (if negative { -year } else { year }, digits(month, 2..=2)?, digits(day, 2..=2)?);
+    let (year, month, day) = (
+        if negative { -year } else { year },
+        digits(month, 2..=2)?,
+        digits(day, 2..=2)?,
+    );
     is_day(year, month, day).then_some((year, month, day))
 }
 
 /// The nanoseconds from midnight to a valid time.
 pub fn nanoseconds(hour: u16, minute: u8, second: u8) -> Option<i64> {
-    let nanoseconds = (i64::from(hour) * 3600 + i64::from(minute) * 60 + i64::from(second)) * SECOND;
+    let nanoseconds =
+        (i64::from(hour) * 3600 + i64::from(minute) * 60 + i64::from(second)) * SECOND;
     (minute < 60 && second < 60 && nanoseconds.unsigned_abs() < TIME_LIMIT).then_some(nanoseconds)
 }
 
@@ -128,7 +159,11 @@ pub fn time(text: &str) -> Option<i64> {
     let (hour, rest) = text.split_once(':')?;
     let (minute, second) = rest.split_once(':').unwrap_or((rest, "00"));
     let (second, part) = second.split_once('.').unwrap_or((second, "0"));
-    let whole = nanoseconds(digits(hour, 1..=3)?, digits(minute, 2..=2)?, digits(second, 2..=2)?)?;
+    let whole = nanoseconds(
+        digits(hour, 1..=3)?,
+        digits(minute, 2..=2)?,
+        digits(second, 2..=2)?,
+    )?;
     let time = whole + i64::from(fraction(part, 9)?);
     Some(if negative { -time } else { time })
 }
@@ -139,11 +174,16 @@ fn split_offset(text: &str) -> Option<(&str, i32)> {
         return Some((rest, 0));
     }
     // The hyphens of a date come before the first colon.
-    let (rest, offset) = text.split_at(text.rfind(['+', '-']).filter(|&at| text[..at].contains(':'))?);
+    let (rest, offset) = text.split_at(
+        text.rfind(['+', '-'])
+            .filter(|&at| text[..at].contains(':'))?,
+    );
     let (negative, offset) = signed(offset);
     let length = match offset.split_at_checked(2)? {
         (hour, "") => nanoseconds(digits(hour, 2..=2)?, 0, 0)?,
-        (hour, minute) if minute.len() == 2 => nanoseconds(digits(hour, 2..=2)?, digits(minute, 2..=2)?, 0)?,
+        (hour, minute) if minute.len() == 2 => {
+            nanoseconds(digits(hour, 2..=2)?, digits(minute, 2..=2)?, 0)?
+        }
         _ => time(offset).filter(|length| length % SECOND == 0)?,
     };
     let seconds = (length / SECOND) as i32;
@@ -162,15 +202,25 @@ pub fn date_time(text: &str) -> Option<DateTime> {
         return Some((date, 0));
     }
     let (day, clock) = text.split_once(['T', 't', ' '])?;
-    let (date, time) = (date(day)?, time(clock).filter(|_| !clock.starts_with(['+', '-']))?);
-    let end = if date == INFINITY || date == NEG_INFINITY { 1 } else { DAY };
+    let (date, time) = (
+        date(day)?,
+        time(clock).filter(|_| !clock.starts_with(['+', '-']))?,
+    );
+    let end = if date == INFINITY || date == NEG_INFINITY {
+        1
+    } else {
+        DAY
+    };
     (time < end).then_some((date, time))
 }
 
 /// A local date and time, and its offset in seconds east of UTC. Only an infinity may lack an offset.
 pub fn timestamp(text: &str) -> Option<(DateTime, i32)> {
     let Some((local, offset)) = split_offset(text) else {
-        return Some((date_time(text).filter(|(date, _)| *date == INFINITY || *date == NEG_INFINITY)?, 0));
+        return Some((
+            date_time(text).filter(|(date, _)| *date == INFINITY || *date == NEG_INFINITY)?,
+            0,
+        ));
     };
     let local @ ((_, month, _), _) = date_time(local)?;
     (offset == 0 || month != 0).then_some((local, offset))
@@ -181,9 +231,15 @@ pub fn interval(text: &str) -> Option<(i32, i32, i64)> {
     let text = text.to_ascii_uppercase();
     let (negative, text) = signed(&text);
     if text == "INFINITY" {
-        return Some(if negative { (i32::MIN, i32::MIN, i64::MIN) } else { (i32::MAX, i32::MAX, i64::MAX) });
+        return Some(if negative {
+            (i32::MIN, i32::MIN, i64::MIN)
+        } else {
+            (i32::MAX, i32::MAX, i64::MAX)
+        });
     }
-    let text = text.strip_prefix('P').filter(|text| !text.is_empty() && !text.ends_with('T'))?;
+    let text = text
+        .strip_prefix('P')
+        .filter(|text| !text.is_empty() && !text.ends_with('T'))?;
     let (mut date, mut time) = text.split_once('T').unwrap_or((text, ""));
     let months = take(&mut date, 'Y')? * 12 + take(&mut date, 'M')?;
     let days = take(&mut date, 'W')? * 7 + take(&mut date, 'D')?;
@@ -202,7 +258,9 @@ pub fn interval(text: &str) -> Option<(i32, i32, i64)> {
 
 /// Takes the part of this unit off the front of `text`, where it has one. Seconds come as microseconds.
 fn take(text: &mut &str, unit: char) -> Option<i128> {
-    let Some((number, rest)) = text.split_once(unit) else { return Some(0) };
+    let Some((number, rest)) = text.split_once(unit) else {
+        return Some(0);
+    };
     *text = rest;
     let (negative, number) = signed(number);
     let value = if unit == 'S' {
@@ -216,8 +274,10 @@ fn take(text: &mut &str, unit: char) -> Option<i128> {
 
 /// Whether `text` starts with a minus, and what follows its sign.
 pub fn signed(text: &str) -> (bool, &str) {
-    text.strip_prefix('-')
-        .map_or_else(|| (false, text.strip_prefix('+').unwrap_or(text)), |rest| (true, rest))
+    text.strip_prefix('-').map_or_else(
+        || (false, text.strip_prefix('+').unwrap_or(text)),
+        |rest| (true, rest),
+    )
 }
 
 /// The number that `text` is, if it is only digits and has a length in `lengths`.

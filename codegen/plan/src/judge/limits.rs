@@ -22,7 +22,10 @@ pub struct Pattern {
 impl Pattern {
     /// The pattern that `text` spells.
     pub fn new(text: &str) -> Self {
-        Self { text: text.to_owned(), compiled: Arc::default() }
+        Self {
+            text: text.to_owned(),
+            compiled: Arc::default(),
+        }
     }
 
     /// As it was written.
@@ -36,7 +39,10 @@ impl Pattern {
 
     /// Whether `text` holds a match. A pattern with a [`fault`](Self::fault) takes every string.
     pub fn is_match(&self, text: &str) -> bool {
-        self.regex().as_ref().ok().is_none_or(|regex| regex.is_match(text))
+        self.regex()
+            .as_ref()
+            .ok()
+            .is_none_or(|regex| regex.is_match(text))
     }
 
     /// Why it cannot be compiled here, as a look-ahead cannot.
@@ -76,23 +82,42 @@ impl Measure<'_> {
 
     /// The length or exclusive bound among a schema's `keywords` that it breaks, in words that follow "must".
     pub fn broken_keyword(self, keywords: &Map<String, Value>) -> Option<String> {
-        for (key, bound) in keywords.iter().filter_map(|(key, bound)| Some((key, bound.as_number()?))) {
+        for (key, bound) in keywords
+            .iter()
+            .filter_map(|(key, bound)| Some((key, bound.as_number()?)))
+        {
             let length = |length: usize| Magnitude::Whole(length as i128).compare(bound);
             let (order, wrong, rule, unit) = match (key.as_str(), self) {
-                ("minLength", Self::Text(text)) => {
-                    (length(text.chars().count()), Less, "have at least", " characters")
+                ("minLength", Self::Text(text)) => (
+                    length(text.chars().count()),
+                    Less,
+                    "have at least",
+                    " characters",
+                ),
+                ("maxLength", Self::Text(text)) => (
+                    length(text.chars().count()),
+                    Greater,
+                    "have at most",
+                    " characters",
+                ),
+                ("minItems", Self::Items(count)) => {
+                    (length(count), Less, "have at least", " items")
                 }
-                ("maxLength", Self::Text(text)) => {
-                    (length(text.chars().count()), Greater, "have at most", " characters")
+                ("maxItems", Self::Items(count)) => {
+                    (length(count), Greater, "have at most", " items")
                 }
-                ("minItems", Self::Items(count)) => (length(count), Less, "have at least", " items"),
-                ("maxItems", Self::Items(count)) => (length(count), Greater, "have at most", " items"),
-                ("exclusiveMinimum", Self::Number(number)) => {
-                    (number.compare(bound).map(|order| order.then(Less)), Less, "be above", "")
-                }
-                ("exclusiveMaximum", Self::Number(number)) => {
-                    (number.compare(bound).map(|order| order.then(Greater)), Greater, "be below", "")
-                }
+                ("exclusiveMinimum", Self::Number(number)) => (
+                    number.compare(bound).map(|order| order.then(Less)),
+                    Less,
+                    "be above",
+                    "",
+                ),
+                ("exclusiveMaximum", Self::Number(number)) => (
+                    number.compare(bound).map(|order| order.then(Greater)),
+                    Greater,
+                    "be below",
+                    "",
+                ),
                 _ => continue,
             };
             if order == Some(wrong) {

@@ -42,9 +42,13 @@ pub enum Scalar {
 pub fn scalar(value: Value, kind: &Kind) -> Result<Scalar, Value> {
     let scalar = match (value, kind) {
         (Value::String(text), Kind::String | Kind::Scalar) => Scalar::Text(text),
-        (Value::String(text), Kind::Enum(variants)) if variants.contains(&text) => Scalar::Text(text),
+        (Value::String(text), Kind::Enum(variants)) if variants.contains(&text) => {
+            Scalar::Text(text)
+        }
         (Value::Bool(flag), Kind::Boolean | Kind::Scalar) => Scalar::Bool(flag),
-        (Value::Number(number), Kind::Integer(Integer::I64)) if let Some(whole) = number.as_i64() => {
+        (Value::Number(number), Kind::Integer(Integer::I64))
+            if let Some(whole) = number.as_i64() =>
+        {
             Scalar::Int(whole)
         }
         (value, kind) => return coerced(&value, kind).ok_or(value),
@@ -55,29 +59,40 @@ pub fn scalar(value: Value, kind: &Kind) -> Result<Scalar, Value> {
 /// Takes what models commonly send in a value's place, such as `"3"` for 3.
 fn coerced(value: &Value, kind: &Kind) -> Option<Scalar> {
     let formed = |text: String| forms::fits(kind, &text)?.then_some(Scalar::Formed(text));
-    let integer =
-        |whole: i128| i64::try_from(whole).map(Scalar::Int).or(u64::try_from(whole).map(Scalar::UInt)).ok();
+    let integer = |whole: i128| {
+        i64::try_from(whole)
+            .map(Scalar::Int)
+            .or(u64::try_from(whole).map(Scalar::UInt))
+            .ok()
+    };
     match (value, kind) {
         (_, Kind::Integer(width)) => {
             integer(whole_number(value).filter(|whole| width.range().contains(whole))?)
         }
         // A larger number may have been rounded by the client, which is what the string is there to prevent.
-        (Value::Number(_), Kind::Digits) => {
-            formed(whole_number(value).filter(|n| n.abs() < 1 << 53)?.to_string())
-        }
+        (Value::Number(_), Kind::Digits) => formed(
+            whole_number(value)
+                .filter(|n| n.abs() < 1 << 53)?
+                .to_string(),
+        ),
         (_, Kind::Float) => float(value).map(Scalar::Float),
-        (_, Kind::Float32) => {
-            float(value).filter(|n| (*n as f32).is_finite() == n.is_finite()).map(Scalar::Float)
-        }
+        (_, Kind::Float32) => float(value)
+            .filter(|n| (*n as f32).is_finite() == n.is_finite())
+            .map(Scalar::Float),
         (Value::Number(number), Kind::Scalar) => match number.as_i128() {
             Some(whole) => integer(whole),
             None => float(value).map(Scalar::Float),
         },
-        (Value::String(text), Kind::Boolean) => {
-            text.trim().to_ascii_lowercase().parse().ok().map(Scalar::Bool)
-        }
+        (Value::String(text), Kind::Boolean) => text
+            .trim()
+            .to_ascii_lowercase()
+            .parse()
+            .ok()
+            .map(Scalar::Bool),
         (Value::String(text), Kind::Bytes) => STANDARD.decode(text).ok().map(Scalar::Bytes),
-        (Value::Number(number), Kind::Decimal) if !may_be_rounded(number) => formed(number.to_string()),
+        (Value::Number(number), Kind::Decimal) if !may_be_rounded(number) => {
+            formed(number.to_string())
+        }
         (Value::String(text), _) => formed(text.clone()),
         _ => None,
     }
@@ -86,16 +101,25 @@ fn coerced(value: &Value, kind: &Kind) -> Option<Scalar> {
 /// Whether it has more digits than a float is sure to have kept as they were written.
 pub fn may_be_rounded(number: &Number) -> bool {
     let digits = |float: f64| {
-        format!("{float:e}").bytes().take_while(|byte| *byte != b'e').filter(u8::is_ascii_digit).count()
+        format!("{float:e}")
+            .bytes()
+            .take_while(|byte| *byte != b'e')
+            .filter(u8::is_ascii_digit)
+            .count()
     };
-    number.as_f64().is_some_and(|float| number.is_f64() && digits(float) > f64::DIGITS as usize)
+    number
+        .as_f64()
+        .is_some_and(|float| number.is_f64() && digits(float) > f64::DIGITS as usize)
 }
 
 /// The integer that `value` is or spells, if it is exactly one.
 pub fn whole_number(value: &Value) -> Option<i128> {
     // Above 2^53 a float may already have lost the digits that were sent.
     let exact = |n: &f64| n.fract() == 0.0 && n.abs() < 9_007_199_254_740_992.0;
-    let written = value.as_number().and_then(Number::as_i128).or_else(|| value.as_str()?.trim().parse().ok());
+    let written = value
+        .as_number()
+        .and_then(Number::as_i128)
+        .or_else(|| value.as_str()?.trim().parse().ok());
     written.or_else(|| float(value).filter(exact).map(|n| n as i128))
 }
 
@@ -136,7 +160,10 @@ impl<'a> Magnitude<'a> {
 
     /// That of a JSON number.
     pub fn of_number(number: &Number) -> Self {
-        number.as_i128().map_or_else(|| Self::Float(number.as_f64().unwrap_or(f64::NAN)), Self::Whole)
+        number.as_i128().map_or_else(
+            || Self::Float(number.as_f64().unwrap_or(f64::NAN)),
+            Self::Whole,
+        )
     }
 
     /// How it stands to `bound`. NaN stands nowhere.
@@ -155,7 +182,8 @@ impl<'a> Magnitude<'a> {
     /// The bound of `ty` that it breaks, in words that follow "must be".
     #[inline]
     pub fn broken_bound(self, ty: &Type) -> Option<String> {
-        let holds = |bound: &Number, wanted: fn(Ordering) -> bool| self.compare(bound).is_some_and(wanted);
+        let holds =
+            |bound: &Number, wanted: fn(Ordering) -> bool| self.compare(bound).is_some_and(wanted);
         if let Some(least) = &ty.minimum
             && !holds(least, Ordering::is_ge)
         {
@@ -169,6 +197,13 @@ impl<'a> Magnitude<'a> {
         if ty.allowed.is_empty() || ty.allowed.iter().any(|one| holds(one, Ordering::is_eq)) {
             return None;
         }
-        Some(format!("one of {}", ty.allowed.iter().map(Number::to_string).collect::<Vec<_>>().join(", ")))
+        Some(format!(
+            "one of {}",
+            ty.allowed
+                .iter()
+                .map(Number::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        ))
     }
 }

@@ -33,16 +33,26 @@ struct Fit {
 
 impl Fit {
     fn hit(hits: u32) -> Self {
-        Self { cost: 0, hits: Reverse(hits) }
+        Self {
+            cost: 0,
+            hits: Reverse(hits),
+        }
     }
 
     fn miss(cost: u32) -> Self {
-        Self { cost, hits: Reverse(0) }
+        Self {
+            cost,
+            hits: Reverse(0),
+        }
     }
 
     /// With that of a part, whose misfit never makes the whole one of another sort.
     fn and(self, part: Self) -> Self {
-        let cost = if part.cost >= COERCED { SLIP } else { part.cost };
+        let cost = if part.cost >= COERCED {
+            SLIP
+        } else {
+            part.cost
+        };
         Self {
             cost: (self.cost + cost).min(COERCED - 1),
             hits: Reverse(self.hits.0.saturating_add(part.hits.0)),
@@ -53,31 +63,53 @@ impl Fit {
 impl Union {
     /// The index of the variant that `value` is nearest to, unless it has the sort of none.
     pub fn choose(&self, value: &Value, side: Side) -> Option<usize> {
-        let tag = self.discriminator.as_ref().and_then(|property| value.get(property)?.as_str());
+        let tag = self
+            .discriminator
+            .as_ref()
+            .and_then(|property| value.get(property)?.as_str());
         let is_tagged = |tags: &[String]| tags.iter().any(|own| Some(own.as_str()) == tag);
-        if let Some(index) = self.variants.iter().position(|variant| is_tagged(&variant.tags)) {
+        if let Some(index) = self
+            .variants
+            .iter()
+            .position(|variant| is_tagged(&variant.tags))
+        {
             return Some(index);
         }
         let mut scorer = Scorer::new(side);
-        let fits: Vec<_> =
-            self.variants.iter().map(|variant| scorer.fit(value, &variant.ty, LOOKAHEAD)).collect();
+        let fits: Vec<_> = self
+            .variants
+            .iter()
+            .map(|variant| scorer.fit(value, &variant.ty, LOOKAHEAD))
+            .collect();
         let (best, mut index) = fits.iter().zip(0..).min()?;
         let equals = (0..fits.len()).filter(|index| fits[*index].cost == best.cost);
         if scorer.has_skipped && equals.clone().count() > 1 {
-            let mut scorer = Scorer { is_thorough: true, ..Scorer::new(side) };
-            index =
-                equals.min_by_key(|index| scorer.fit(value, &self.variants[*index].ty, FULL_LOOKAHEAD))?;
+            let mut scorer = Scorer {
+                is_thorough: true,
+                ..Scorer::new(side)
+            };
+            index = equals
+                .min_by_key(|index| scorer.fit(value, &self.variants[*index].ty, FULL_LOOKAHEAD))?;
         }
         // A reply of a new variant must not pass as an old one, with half of its members dropped.
-        let refused = if side == Side::Reply { WRONG_TAG } else { WRONG_SORT };
-        let is_strange = side == Side::Reply && !self.is_projected && self.has_no_member_of(value, index);
+        let refused = if side == Side::Reply {
+            WRONG_TAG
+        } else {
+            WRONG_SORT
+        };
+        let is_strange =
+            side == Side::Reply && !self.is_projected && self.has_no_member_of(value, index);
         (best.cost < refused && !is_strange).then_some(index)
     }
 
     /// Whether `value` has members, and the variant at `index` would drop them all.
     fn has_no_member_of(&self, value: &Value, index: usize) -> bool {
         let members = value.as_object().filter(|members| !members.is_empty());
-        members.is_some_and(|members| members.keys().all(|key| lacks(&self.variants[index].ty, key)))
+        members.is_some_and(|members| {
+            members
+                .keys()
+                .all(|key| lacks(&self.variants[index].ty, key))
+        })
     }
 
     /// The type of `value` if it is of the variant at `index`, and has members of others that it fits too.
@@ -88,9 +120,13 @@ impl Union {
         let mut all = fields_of(own)?;
         let own_count = all.len();
         let mut scorer = Scorer::new(Side::Reply);
-        let fitting = self.variants.iter().filter(|other| scorer.fit(value, &other.ty, LOOKAHEAD).cost == 0);
+        let fitting = self
+            .variants
+            .iter()
+            .filter(|other| scorer.fit(value, &other.ty, LOOKAHEAD).cost == 0);
         for field in fitting.filter_map(|other| fields_of(&other.ty)).flatten() {
-            if members.contains_key(&field.name) && all.iter().all(|known| known.name != field.name) {
+            if members.contains_key(&field.name) && all.iter().all(|known| known.name != field.name)
+            {
                 all.push(field);
             }
         }
@@ -99,15 +135,23 @@ impl Union {
 
     /// The types that the variants give a member of this name.
     pub fn member_types(&self, name: &str) -> impl Iterator<Item = Type> {
-        let fields = self.variants.iter().filter_map(|variant| fields_of(&variant.ty)).flatten();
-        fields.filter(move |field| field.name == name).map(|field| field.ty)
+        let fields = self
+            .variants
+            .iter()
+            .filter_map(|variant| fields_of(&variant.ty))
+            .flatten();
+        fields
+            .filter(move |field| field.name == name)
+            .map(|field| field.ty)
     }
 }
 
 /// Whether `ty` is an object with no place for `key`.
 fn lacks(ty: &Type, key: &str) -> bool {
     match &ty.kind {
-        Kind::Object(fields) => !fields.iter().any(|field| field.ty.is_rest || field.name == key),
+        Kind::Object(fields) => !fields
+            .iter()
+            .any(|field| field.ty.is_rest || field.name == key),
         Kind::Named(named) => lacks(named.definition().ty(), key),
         _ => false,
     }
@@ -134,7 +178,12 @@ struct Scorer {
 
 impl Scorer {
     fn new(side: Side) -> Self {
-        Self { side, is_thorough: false, has_skipped: false, of_unions: HashMap::new() }
+        Self {
+            side,
+            is_thorough: false,
+            has_skipped: false,
+            of_unions: HashMap::new(),
+        }
     }
 
     fn union(&mut self, value: &Value, union: &Union, depth: usize) -> Fit {
@@ -142,8 +191,13 @@ impl Scorer {
         if let Some(known) = self.of_unions.get(&key) {
             return *known;
         }
-        let Some(depth) = depth.checked_sub(usize::from(self.is_thorough)) else { return self.skip() };
-        let fits = union.variants.iter().map(|variant| self.fit(value, &variant.ty, depth));
+        let Some(depth) = depth.checked_sub(usize::from(self.is_thorough)) else {
+            return self.skip();
+        };
+        let fits = union
+            .variants
+            .iter()
+            .map(|variant| self.fit(value, &variant.ty, depth));
         let best = fits.min().unwrap_or(Fit::miss(WRONG_SORT));
         self.of_unions.insert(key, best);
         best
@@ -154,11 +208,24 @@ impl Scorer {
         Fit::hit(1)
     }
 
-    fn each<'v>(&mut self, values: impl ExactSizeIterator<Item = &'v Value>, ty: &Type, depth: usize) -> Fit {
-        let Some(depth) = depth.checked_sub(1) else { return self.skip() };
-        let count = if self.is_thorough { values.len() } else { SAMPLE };
+    fn each<'v>(
+        &mut self,
+        values: impl ExactSizeIterator<Item = &'v Value>,
+        ty: &Type,
+        depth: usize,
+    ) -> Fit {
+        let Some(depth) = depth.checked_sub(1) else {
+            return self.skip();
+        };
+        let count = if self.is_thorough {
+            values.len()
+        } else {
+            SAMPLE
+        };
         self.has_skipped |= values.len() > count;
-        values.take(count).fold(Fit::hit(1), |all, one| all.and(self.fit(one, ty, depth)))
+        values
+            .take(count)
+            .fold(Fit::hit(1), |all, one| all.and(self.fit(one, ty, depth)))
     }
 
     fn fit(&mut self, value: &Value, ty: &Type, depth: usize) -> Fit {
@@ -210,8 +277,13 @@ impl Scorer {
                 None => Fit::miss(SLIP),
             });
         }
-        let takes_others = side == Side::Reply || fields.last().is_some_and(|field| field.ty.is_rest);
-        let unknown = if takes_others { 0 } else { members.len().saturating_sub(known) };
+        let takes_others =
+            side == Side::Reply || fields.last().is_some_and(|field| field.ty.is_rest);
+        let unknown = if takes_others {
+            0
+        } else {
+            members.len().saturating_sub(known)
+        };
         all.and(Fit::miss(unknown.min(WRONG_TAG as usize) as u32))
     }
 }

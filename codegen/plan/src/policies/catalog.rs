@@ -118,8 +118,16 @@ impl Selection {
 
     pub fn query(&self) -> Query {
         let (all, name, is_visible) = match self.sort() {
-            Sort::Relation => (RELATIONS, "x.relname", "pg_catalog.pg_table_is_visible(x.oid)"),
-            Sort::Function => (FUNCTIONS, "x.proname", "pg_catalog.pg_function_is_visible(x.oid)"),
+            Sort::Relation => (
+                RELATIONS,
+                "x.relname",
+                "pg_catalog.pg_table_is_visible(x.oid)",
+            ),
+            Sort::Function => (
+                FUNCTIONS,
+                "x.proname",
+                "pg_catalog.pg_function_is_visible(x.oid)",
+            ),
         };
         let has_name = format!("{name} = ANY($1::text::name[])");
         let may_use = |rights: &Rights| match (rights, self.sort()) {
@@ -128,9 +136,10 @@ impl Selection {
             (Rights::Unknown, _) => "true",
         };
         let (condition, arguments) = match self {
-            Self::Numbered(_, ids) => {
-                ("x.oid = ANY($1::text::oid[])".to_owned(), vec![array(ids.iter().map(u32::to_string))])
-            }
+            Self::Numbered(_, ids) => (
+                "x.oid = ANY($1::text::oid[])".to_owned(),
+                vec![array(ids.iter().map(u32::to_string))],
+            ),
             Self::Named(_, names) => {
                 // In the second list, a name with no schema starts with the dot.
                 let condition = format!(
@@ -138,26 +147,32 @@ impl Selection {
                                      OR '.' || {name} = ANY($2::text::text[]) AND {is_visible})"
                 );
                 let bare = names.iter().map(|one| one.name.clone());
-                let whole =
-                    names.iter().map(|one| format!("{}.{}", one.schema.as_deref().unwrap_or(""), one.name));
+                let whole = names
+                    .iter()
+                    .map(|one| format!("{}.{}", one.schema.as_deref().unwrap_or(""), one.name));
                 (condition, vec![array(bare), array(whole)])
             }
-            Self::Mentioned(_, words, rights) => {
-                (format!("{has_name} AND {}", may_use(rights)), vec![array(words.iter().cloned())])
+            Self::Mentioned(_, words, rights) => (
+                format!("{has_name} AND {}", may_use(rights)),
+                vec![array(words.iter().cloned())],
+            ),
+            Self::AllRelations(rights) => {
+                (format!("{MAY_LEAK} AND {}", may_use(rights)), Vec::new())
             }
-            Self::AllRelations(rights) => (format!("{MAY_LEAK} AND {}", may_use(rights)), Vec::new()),
             Self::UnnamedFunctions => (UNNAMED.to_owned(), Vec::new()),
         };
-        let sql =
-            format!("SELECT row_to_json(found)::text FROM ({all} AND {condition}) AS found ORDER BY id");
+        let sql = format!(
+            "SELECT row_to_json(found)::text FROM ({all} AND {condition}) AS found ORDER BY id"
+        );
         Query { sql, arguments }
     }
 }
 
 /// An array in PostgreSQL's text form.
 fn array(items: impl Iterator<Item = String>) -> String {
-    let quoted: Vec<_> =
-        items.map(|item| format!("\"{}\"", item.replace('\\', r"\\").replace('"', "\\\""))).collect();
+    let quoted: Vec<_> = items
+        .map(|item| format!("\"{}\"", item.replace('\\', r"\\").replace('"', "\\\"")))
+        .collect();
     format!("{{{}}}", quoted.join(","))
 }
 
@@ -234,7 +249,11 @@ impl Function {
     pub fn words(&self) -> Option<BTreeSet<String>> {
         if self.is_compiled {
             let runs_queries = RUN_QUERIES.iter().any(|start| self.name.starts_with(start));
-            return if runs_queries { None } else { Some(BTreeSet::new()) };
+            return if runs_queries {
+                None
+            } else {
+                Some(BTreeSet::new())
+            };
         }
         let body = self.body.as_deref()?;
         let body = without_comments_and_strings(body).unwrap_or_else(|| body.to_owned());
@@ -243,7 +262,8 @@ impl Function {
         if lower.contains("return new") {
             lower = lower.replace(" new.", " new_");
         }
-        let ends_word = |c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_' && c != '$';
+        let ends_word =
+            |c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_' && c != '$';
         let mut words: BTreeSet<_> = lower.split(ends_word).map(str::to_owned).collect();
         let has_escaped_name = body.contains("\"\"") || lower.contains("u&\"");
         if has_escaped_name || words.contains("execute") {
@@ -258,7 +278,8 @@ impl Function {
 
 /// The code of a body. `None` if it has a dollar quote or a backslash, after which quotes may not pair up as they seem to.
 fn without_comments_and_strings(body: &str) -> Option<String> {
-    let is_dollar_quote = |(at, _): (usize, &str)| !body[at + 1..].starts_with(|c: char| c.is_ascii_digit());
+    let is_dollar_quote =
+        |(at, _): (usize, &str)| !body[at + 1..].starts_with(|c: char| c.is_ascii_digit());
     if body.contains('\\') || body.match_indices('$').any(is_dollar_quote) {
         return None;
     }
@@ -268,7 +289,9 @@ fn without_comments_and_strings(body: &str) -> Option<String> {
             rest.find(['\n', '\r']).unwrap_or(rest.len())
         } else if let Some(inside) = rest.strip_prefix("/*") {
             // Comments can be nested. Ending at the first `*/` would leave the rest of the outer one as code.
-            let end = inside.find("*/").filter(|end| !inside[..end + 1].contains("/*"))?;
+            let end = inside
+                .find("*/")
+                .filter(|end| !inside[..end + 1].contains("/*"))?;
             end + 4
         } else if first == '\'' || first == '"' {
             rest[1..].find(first)? + 2

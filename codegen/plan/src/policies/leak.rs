@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 /// The remedy that every leak has.
-pub const BYPASS_HINT: &str = "a tool that is meant to see all tenants says `bypass_policies: true`";
+pub const BYPASS_HINT: &str =
+    "a tool that is meant to see all tenants says `bypass_policies: true`";
 
 /// A table with row-level security that a statement reaches, and whose policies do not bind it there.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -43,7 +44,12 @@ pub enum Cause {
 impl Leak {
     /// What is wrong.
     pub fn message(&self) -> String {
-        let Self { cause, start, through, table } = self;
+        let Self {
+            cause,
+            start,
+            through,
+            table,
+        } = self;
         let fault = match cause {
             Cause::ExemptRole => format!(
                 "the row-level security of `{table}` does not bind this call's role, which is a superuser or has BYPASSRLS"
@@ -66,14 +72,25 @@ impl Leak {
             Cause::Parent => format!(
                 "`{through}` has no row-level security, and gives the rows of its partition or child `{table}` without theirs"
             ),
-            Cause::Truncate => format!("`TRUNCATE` empties `{table}` whatever its row-level security says"),
+            Cause::Truncate => {
+                format!("`TRUNCATE` empties `{table}` whatever its row-level security says")
+            }
         };
-        if start == through { fault } else { format!("{fault} (reached from `{start}`)") }
+        if start == through {
+            fault
+        } else {
+            format!("{fault} (reached from `{start}`)")
+        }
     }
 
     /// What to do about it.
     pub fn remedy(&self) -> String {
-        let Self { cause, through, table, .. } = self;
+        let Self {
+            cause,
+            through,
+            table,
+            ..
+        } = self;
         match cause {
             Cause::ExemptRole => {
                 "put an ordinary `role` under the datasource's `settings`, or log in as an ordinary user"

@@ -51,6 +51,9 @@ impl Name {
     pub fn new(schema: Option<&str>, name: &str) -> Self {
         const LONGEST: usize = 63;
         let cut = |text: &str| text[..text.floor_char_boundary(LONGEST)].to_owned();
-        Self { schema: schema.map(cut), name: cut(name) }
+        Self {
+            schema: schema.map(cut),
+            name: cut(name),
+        }
     }
 }

@@ -55,7 +55,10 @@ impl Trail {
         if self.is_materialized() {
             return self.clone();
         }
-        Self { past: Some((cause, relation.label.clone())), ..self.clone() }
+        Self {
+            past: Some((cause, relation.label.clone())),
+            ..self.clone()
+        }
     }
 }
 
@@ -90,19 +93,29 @@ impl Walk {
             findings: Findings::default(),
         };
         if judging == Judging::Call {
-            walk.lookups.push((Selection::UnnamedFunctions, Trail::default()));
+            walk.lookups
+                .push((Selection::UnnamedFunctions, Trail::default()));
         }
         for reach in reaches {
             if reach.is_unbounded {
                 walk.sweep(&Trail::default());
             }
             if !reach.functions.is_empty() {
-                walk.lookups
-                    .push((Selection::Named(Sort::Function, reach.functions.clone()), Trail::default()));
+                walk.lookups.push((
+                    Selection::Named(Sort::Function, reach.functions.clone()),
+                    Trail::default(),
+                ));
             }
             if !reach.relations.is_empty() {
-                let trail = Trail { writes: reach.writes, truncates: reach.truncates, ..Trail::default() };
-                walk.lookups.push((Selection::Named(Sort::Relation, reach.relations.clone()), trail));
+                let trail = Trail {
+                    writes: reach.writes,
+                    truncates: reach.truncates,
+                    ..Trail::default()
+                };
+                walk.lookups.push((
+                    Selection::Named(Sort::Relation, reach.relations.clone()),
+                    trail,
+                ));
             }
         }
         walk
@@ -117,7 +130,11 @@ impl Walk {
         }
         let next = match self.waiting.first() {
             Some(&(sort, ..)) => {
-                let ids = self.waiting.iter().filter(|(own, ..)| *own == sort).map(|(_, id, _)| *id);
+                let ids = self
+                    .waiting
+                    .iter()
+                    .filter(|(own, ..)| *own == sort)
+                    .map(|(_, id, _)| *id);
                 (Selection::Numbered(sort, ids.collect()), Trail::default())
             }
             None => self.lookups.pop()?,
@@ -127,7 +144,9 @@ impl Walk {
 
     /// Takes the answer to the last query.
     pub fn take_rows(&mut self, rows: &[String]) -> Result<(), serde_json::Error> {
-        let Some((selection, trail)) = self.asked.take() else { return Ok(()) };
+        let Some((selection, trail)) = self.asked.take() else {
+            return Ok(());
+        };
         let sort = selection.sort();
         let mut found = BTreeSet::new();
         for row in rows {
@@ -149,7 +168,8 @@ impl Walk {
         }
         if matches!(selection, Selection::Numbered(..)) {
             // A number with no row is that of a sequence, say, or of what has been dropped meanwhile.
-            self.waiting.retain(|(own, id, _)| *own != sort || found.contains(id));
+            self.waiting
+                .retain(|(own, id, _)| *own != sort || found.contains(id));
         } else {
             for id in found {
                 self.follow(sort, id, trail.clone());
@@ -174,8 +194,12 @@ impl Walk {
         let mut unfetched = Vec::new();
         while let Some((sort, id, trail)) = self.waiting.pop() {
             match (sort, self.relations.get(&id), self.functions.get(&id)) {
-                (Sort::Relation, Some(relation), _) => self.visit_relation(&relation.clone(), trail),
-                (Sort::Function, _, Some(function)) => self.visit_function(&function.clone(), trail),
+                (Sort::Relation, Some(relation), _) => {
+                    self.visit_relation(&relation.clone(), trail)
+                }
+                (Sort::Function, _, Some(function)) => {
+                    self.visit_function(&function.clone(), trail)
+                }
                 (Sort::Relation | Sort::Function, ..) => unfetched.push((sort, id, trail)),
             }
         }
@@ -188,22 +212,41 @@ impl Walk {
             return;
         }
         if from.is_materialized() {
-            self.lookups.push((Selection::AllRelations(Rights::Unknown), from.clone()));
+            self.lookups
+                .push((Selection::AllRelations(Rights::Unknown), from.clone()));
         } else if !std::mem::replace(&mut self.has_swept, true) {
-            let trail = Trail { start: from.start.clone(), writes: true, is_sweep: true, ..Trail::default() };
+            let trail = Trail {
+                start: from.start.clone(),
+                writes: true,
+                is_sweep: true,
+                ..Trail::default()
+            };
             // It goes last, so that a leak of what the statement names is the one that is told.
-            self.lookups.insert(0, (Selection::AllRelations(Rights::Own), trail));
+            self.lookups
+                .insert(0, (Selection::AllRelations(Rights::Own), trail));
         }
     }
 
     fn visit_relation(&mut self, relation: &Relation, mut trail: Trail) {
-        let start = trail.start.get_or_insert_with(|| relation.label.clone()).clone();
+        let start = trail
+            .start
+            .get_or_insert_with(|| relation.label.clone())
+            .clone();
         if let Some((cause, through)) = self.leak_at(relation, &trail) {
             self.findings.is_of_any_relation |= trail.is_sweep;
-            self.findings.leaks.insert(Leak { cause, start, through, table: relation.label.clone() });
+            self.findings.leaks.insert(Leak {
+                cause,
+                start,
+                through,
+                table: relation.label.clone(),
+            });
             return;
         }
-        let onward = Trail { family: None, truncates: false, ..trail.clone() };
+        let onward = Trail {
+            family: None,
+            truncates: false,
+            ..trail.clone()
+        };
         for &(link, id) in &relation.links {
             match link {
                 // Only the rules of the relation that is named apply, but a child's triggers do fire.
@@ -211,9 +254,15 @@ impl Walk {
                 Link::Reads if relation.is_materialized => {
                     self.follow(Sort::Relation, id, Self::stored_in(relation, &onward));
                 }
-                Link::Calls if relation.is_materialized => self.call(id, Self::stored_in(relation, &onward)),
-                Link::Reads if relation.is_invoker => self.follow(Sort::Relation, id, onward.clone()),
-                Link::Reads => self.follow(Sort::Relation, id, onward.through(Cause::View, relation)),
+                Link::Calls if relation.is_materialized => {
+                    self.call(id, Self::stored_in(relation, &onward))
+                }
+                Link::Reads if relation.is_invoker => {
+                    self.follow(Sort::Relation, id, onward.clone())
+                }
+                Link::Reads => {
+                    self.follow(Sort::Relation, id, onward.through(Cause::View, relation))
+                }
                 Link::Calls => self.call(id, onward.clone()),
                 Link::RuleUses if trail.writes => {
                     self.follow(Sort::Relation, id, onward.through(Cause::Rule, relation));
@@ -223,7 +272,14 @@ impl Walk {
                 }
                 // Without `CASCADE`, the statement has to name them anyway.
                 Link::Referrer if trail.truncates && trail.family != Some(Link::Parent) => {
-                    self.follow(Sort::Relation, id, Trail { family: None, ..trail.clone() });
+                    self.follow(
+                        Sort::Relation,
+                        id,
+                        Trail {
+                            family: None,
+                            ..trail.clone()
+                        },
+                    );
                 }
                 Link::Parent | Link::Child => self.follow_family(relation, link, id, &trail),
                 Link::RuleUses | Link::WriteCalls | Link::Referrer => {}
@@ -233,7 +289,10 @@ impl Walk {
 
     /// The trail into a materialized view's query, which no write goes through.
     fn stored_in(view: &Relation, trail: &Trail) -> Trail {
-        Trail { writes: false, ..trail.through(Cause::MaterializedView, view) }
+        Trail {
+            writes: false,
+            ..trail.through(Cause::MaterializedView, view)
+        }
     }
 
     /// Why the policies of `relation` do not bind, and the relation that is at fault.
@@ -246,7 +305,10 @@ impl Walk {
         }
         let cause = if trail.truncates {
             Cause::Truncate
-        } else if trail.family.is_some() || self.judging == Judging::Schema || relation.policies_bind {
+        } else if trail.family.is_some()
+            || self.judging == Judging::Schema
+            || relation.policies_bind
+        {
             return None;
         } else if relation.role_is_exempt == Some(true) {
             Cause::ExemptRole
@@ -261,10 +323,17 @@ impl Walk {
         if trail.family.is_some_and(|direction| direction != link) {
             return;
         }
-        let mut next = Trail { family: Some(link), ..trail.clone() };
+        let mut next = Trail {
+            family: Some(link),
+            ..trail.clone()
+        };
         // A used table's own policies hold for all the rows that it gives. With none, its family's are passed over.
         if trail.family.is_none() && !relation.has_policies && trail.past.is_none() {
-            let cause = if link == Link::Parent { Cause::Child } else { Cause::Parent };
+            let cause = if link == Link::Parent {
+                Cause::Child
+            } else {
+                Cause::Parent
+            };
             next = next.through(cause, relation);
         }
         if next.past.is_some() || (link == Link::Child && trail.writes) {
@@ -278,14 +347,23 @@ impl Walk {
             self.follow(Sort::Function, id, trail);
         } else if !trail.is_sweep {
             // A sweep has whatever the function can use already.
-            self.follow(Sort::Function, id, Trail { start: trail.start, ..Trail::default() });
+            self.follow(
+                Sort::Function,
+                id,
+                Trail {
+                    start: trail.start,
+                    ..Trail::default()
+                },
+            );
         }
     }
 
     fn visit_function(&mut self, function: &Function, mut trail: Trail) {
         trail.start.get_or_insert_with(|| function.name.clone());
         if function.is_definer && !trail.is_materialized() {
-            self.findings.definer_functions.insert(function.name.clone());
+            self.findings
+                .definer_functions
+                .insert(function.name.clone());
             return;
         }
         trail.writes = function.is_volatile;
@@ -306,9 +384,19 @@ impl Walk {
             Some(words) if words.is_empty() => {}
             Some(words) => {
                 let truncates = words.contains("truncate");
-                let rights = if trail.is_materialized() { Rights::Unknown } else { Rights::Own };
-                let called = Trail { writes: false, ..trail.clone() };
-                self.lookups.push((Selection::Mentioned(Sort::Function, words.clone(), rights), called));
+                let rights = if trail.is_materialized() {
+                    Rights::Unknown
+                } else {
+                    Rights::Own
+                };
+                let called = Trail {
+                    writes: false,
+                    ..trail.clone()
+                };
+                self.lookups.push((
+                    Selection::Mentioned(Sort::Function, words.clone(), rights),
+                    called,
+                ));
                 self.lookups.push((
                     Selection::Mentioned(Sort::Relation, words, rights),
                     Trail { truncates, ..trail },

@@ -40,9 +40,13 @@ impl Origin {
     }
 
     fn checkout(root: &Path) -> Option<Self> {
-        let is_ours = ["runtime", "codegen"].iter().all(|part| root.join(part).join("Cargo.toml").is_file());
+        let is_ours = ["runtime", "codegen"]
+            .iter()
+            .all(|part| root.join(part).join("Cargo.toml").is_file());
         let root = root.canonicalize().ok().filter(|_| is_ours)?;
-        Some(Self::Checkout(root.to_str()?.trim_start_matches(r"\\?\").to_owned()))
+        Some(Self::Checkout(
+            root.to_str()?.trim_start_matches(r"\\?\").to_owned(),
+        ))
     }
 
     fn keys(&self, folder: &str) -> String {
@@ -56,19 +60,37 @@ impl Origin {
 }
 
 fn has_password(url: &str) -> bool {
-    let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-    authority.and_then(|authority| authority.rsplit_once('@')).is_some_and(|(user, _)| user.contains(':'))
+    let authority = url
+        .split_once("://")
+        .and_then(|(_, rest)| rest.split('/').next());
+    authority
+        .and_then(|authority| authority.rsplit_once('@'))
+        .is_some_and(|(user, _)| user.contains(':'))
 }
 
 /// A name that cargo takes for a package and its program, and that no dependency has.
 fn package_name(folder: &Path) -> String {
     let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-    let name = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = folder
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
     let name = name.trim_matches('-');
     let is_taken = name.starts_with("toolwright")
-        || ["build", "deps", "examples", "incremental", "self", "std", "core", "test", "tokio"]
-            .contains(&name);
+        || [
+            "build",
+            "deps",
+            "examples",
+            "incremental",
+            "self",
+            "std",
+            "core",
+            "test",
+            "tokio",
+        ]
+        .contains(&name);
     match name.starts_with(|c: char| c.is_ascii_alphabetic()) && !is_taken {
         true => name.to_owned(),
         false => format!("app-{name}").trim_end_matches('-').to_owned(),

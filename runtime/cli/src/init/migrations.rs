@@ -29,7 +29,13 @@ pub struct Options {
     driver: Option<DriverName>,
 
     /// The runner that applies them, where their folder does not show it
-    #[arg(long, value_name = "RUNNER", requires = "driver", ignore_case = true, hide_possible_values = true)]
+    #[arg(
+        long,
+        value_name = "RUNNER",
+        requires = "driver",
+        ignore_case = true,
+        hide_possible_values = true
+    )]
     #[arg(value_parser = clap::builder::PossibleValuesParser::new(RUNNERS.iter().map(|runner| runner.name)))]
     migrations: Option<String>,
 
@@ -60,7 +66,10 @@ impl Options {
     /// The driver, if `from` is a folder of migrations or a SQL file. Any other source shows its own.
     pub fn driver_for(&self, from: &str) -> Outcome<Option<Driver>> {
         let path = Path::new(from);
-        let is_sql = path.is_dir() || path.extension().is_some_and(|end| end.eq_ignore_ascii_case("sql"));
+        let is_sql = path.is_dir()
+            || path
+                .extension()
+                .is_some_and(|end| end.eq_ignore_ascii_case("sql"));
         match (self.driver, is_sql) {
             (None, false) => Ok(None),
             (None, true) => Err(Failure::usage(
@@ -79,7 +88,11 @@ impl Options {
     /// The datasource's keys, a line for each.
     fn keys(&self, schema: &str, driver: Driver) -> Vec<String> {
         let mut keys = vec![format!("schema: {}", scalar(schema))];
-        keys.extend(self.migrations.iter().map(|runner| format!("migrations: {}", runner.to_lowercase())));
+        keys.extend(
+            self.migrations
+                .iter()
+                .map(|runner| format!("migrations: {}", runner.to_lowercase())),
+        );
         if !self.placeholders.is_empty() {
             keys.push("placeholders:".to_owned());
             keys.extend(
@@ -88,7 +101,11 @@ impl Options {
                     .map(|(name, value)| format!("  {}: {}", scalar(name), scalar(value))),
             );
         }
-        keys.extend(self.server_version.iter().map(|major| format!("server_version: {}", scalar(major))));
+        keys.extend(
+            self.server_version
+                .iter()
+                .map(|major| format!("server_version: {}", scalar(major))),
+        );
         if driver != Driver::Sqlite {
             keys.push("lock: toolwright.lock".to_owned());
         }
@@ -118,7 +135,11 @@ pub fn project(
         let (schema, _) = applied.ok_or_else(|| failure(&report))?;
         tables::of_sqlite_schema(&schema).map_err(Failure::fault)?
     } else {
-        let (mut connection, process) = recorder.scratch.open(&entry).map_err(failure_of)?.into_connection();
+        let (mut connection, process) = recorder
+            .scratch
+            .open(&entry)
+            .map_err(failure_of)?
+            .into_connection();
         let tables = tables::of_server(&mut connection);
         recorder.connected(DATASOURCE, connection, process);
         tables.map_err(|why| Failure::fault(format_args!("cannot list the tables: {why}")))?
@@ -134,22 +155,37 @@ pub fn project(
 /// The datasource of `resources`, with its scripts.
 fn read(resources: &str, driver: Driver, folder: &Path) -> Outcome<DatasourceEntry> {
     let source = Source::new(folder.join("resources.yaml"), resources);
-    let (mut entries, mut report) =
-        toolwright_check::datasources(&Input { resources_text: Some(source), ..Input::default() });
+    let (mut entries, mut report) = toolwright_check::datasources(&Input {
+        resources_text: Some(source),
+        ..Input::default()
+    });
     let mut entry = entries.pop().ok_or_else(|| failure(&report))?;
     entry.scripts = read_schema(&entry, driver, &mut Files::default(), &mut report).scripts;
     // The warnings come again when the tools are checked.
-    if report.has_errors() { Err(failure(&report)) } else { Ok(entry) }
+    if report.has_errors() {
+        Err(failure(&report))
+    } else {
+        Ok(entry)
+    }
 }
 
 /// Prints the errors. Their advice is about resources.yaml, which does not exist yet, so it adds the options for that.
 fn failure(report: &Report) -> Failure {
-    let failure = output::report(report, ReportFormat::Human).err().unwrap_or(Failure::Reported);
-    for (key, option) in
-        [("`migrations: ", "--migrations RUNNER"), ("`placeholders: ", "--placeholder NAME=VALUE")]
-    {
-        if report.diagnostics().iter().any(|fault| fault.help_text().is_some_and(|help| help.contains(key))) {
-            output::note(format_args!("note: `init` writes that key if you give it `{option}`"));
+    let failure = output::report(report, ReportFormat::Human)
+        .err()
+        .unwrap_or(Failure::Reported);
+    for (key, option) in [
+        ("`migrations: ", "--migrations RUNNER"),
+        ("`placeholders: ", "--placeholder NAME=VALUE"),
+    ] {
+        if report
+            .diagnostics()
+            .iter()
+            .any(|fault| fault.help_text().is_some_and(|help| help.contains(key)))
+        {
+            output::note(format_args!(
+                "note: `init` writes that key if you give it `{option}`"
+            ));
         }
     }
     failure
@@ -164,10 +200,17 @@ fn failure_of(fault: Diagnostic) -> Failure {
 /// A comment that the database keeps goes before one that is only in a script.
 fn add_comments(tables: &mut [Table], written: &Comments) {
     for table in tables {
-        let columns = table.columns.iter().flatten().map(|column| column.name.as_str());
+        let columns = table
+            .columns
+            .iter()
+            .flatten()
+            .map(|column| column.name.as_str());
         for name in columns.chain([""]) {
             if let Some(text) = written.get(&table.name, name) {
-                table.comments.entry(name.to_owned()).or_insert_with(|| text.clone());
+                table
+                    .comments
+                    .entry(name.to_owned())
+                    .or_insert_with(|| text.clone());
             }
         }
     }
@@ -187,9 +230,19 @@ fn path_between(folder: &Path, target: &Path) -> Outcome<String> {
     }
     let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
     // On Windows, no path leads from one drive to another.
-    let up = if shared == 0 { 0 } else { from.iter().count() - shared };
-    let down = to.iter().skip(shared).map(|part| part.to_string_lossy().into_owned());
-    Ok(std::iter::repeat_n("..".to_owned(), up).chain(down).collect::<Vec<_>>().join("/"))
+    let up = if shared == 0 {
+        0
+    } else {
+        from.iter().count() - shared
+    };
+    let down = to
+        .iter()
+        .skip(shared)
+        .map(|part| part.to_string_lossy().into_owned());
+    Ok(std::iter::repeat_n("..".to_owned(), up)
+        .chain(down)
+        .collect::<Vec<_>>()
+        .join("/"))
 }
 
 /// Folders that were missing, the innermost first. Dropping it removes them again.
@@ -197,9 +250,16 @@ struct MadeFolders(Vec<PathBuf>);
 
 impl MadeFolders {
     fn up_to(folder: &Path) -> Outcome<Self> {
-        let made = Self(folder.ancestors().take_while(|path| !path.exists()).map(Path::to_owned).collect());
-        fs::create_dir_all(folder)
-            .map_err(|why| Failure::fault(format_args!("cannot make `{}`: {why}", folder.display())))?;
+        let made = Self(
+            folder
+                .ancestors()
+                .take_while(|path| !path.exists())
+                .map(Path::to_owned)
+                .collect(),
+        );
+        fs::create_dir_all(folder).map_err(|why| {
+            Failure::fault(format_args!("cannot make `{}`: {why}", folder.display()))
+        })?;
         Ok(made)
     }
 }

@@ -66,13 +66,23 @@ struct Project {
 impl Project {
     /// `needs_url` if the URL is in no file, so that `DATABASE_URL` must be set.
     fn of_database(files: Vec<(&str, String)>, driver: Driver, needs_url: bool) -> Self {
-        let variables = needs_url.then(|| "DATABASE_URL".to_owned()).into_iter().collect();
-        Self { files: texts(files), driver: Some(driver), variables }
+        let variables = needs_url
+            .then(|| "DATABASE_URL".to_owned())
+            .into_iter()
+            .collect();
+        Self {
+            files: texts(files),
+            driver: Some(driver),
+            variables,
+        }
     }
 }
 
 fn texts<'a>(files: impl IntoIterator<Item = (&'a str, String)>) -> Files {
-    files.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect()
+    files
+        .into_iter()
+        .map(|(name, text)| (name.to_owned(), text.into()))
+        .collect()
 }
 
 pub async fn run(args: &Args) -> Outcome {
@@ -81,23 +91,43 @@ pub async fn run(args: &Args) -> Outcome {
 
 async fn init(args: &Args) -> Outcome {
     let origin = Origin::choose(args.git.as_deref(), args.path.as_deref())?;
-    let Project { mut files, driver, variables } = match (args.from.clone(), args.dir.clone()) {
+    let Project {
+        mut files,
+        driver,
+        variables,
+    } = match (args.from.clone(), args.dir.clone()) {
         (Some(from), folder) if let Some(driver) = args.migrations.driver_for(&from)? => {
-            let running = Running(Arc::new(Recorder::new(Purpose::Write, args.scratch.servers()?)));
-            let (from, options, recorder) =
-                (PathBuf::from(&from), args.migrations.clone(), running.0.clone());
-            lock::off_the_executor(move || migrations::project(&from, driver, &options, &folder, &recorder))
-                .await?
+            let running = Running(Arc::new(Recorder::new(
+                Purpose::Write,
+                args.scratch.servers()?,
+            )));
+            let (from, options, recorder) = (
+                PathBuf::from(&from),
+                args.migrations.clone(),
+                running.0.clone(),
+            );
+            lock::off_the_executor(move || {
+                migrations::project(&from, driver, &options, &folder, &recorder)
+            })
+            .await?
         }
         (Some(document), _) if api::is_document(&document) => api::project(&document)?,
-        (Some(url), folder) => lock::off_the_executor(move || database::project(&url, &folder)).await?,
+        (Some(url), folder) => {
+            lock::off_the_executor(move || database::project(&url, &folder)).await?
+        }
         (None, _) => starter(),
     };
     files.extend(texts([
         ("Cargo.toml", manifest::text(&args.dir, &origin, driver)),
         ("build.rs", BUILD_SCRIPT.to_owned()),
-        (".toolwright/tools.schema.json", format!("{:#}\n", Format::Tools.schema())),
-        (".toolwright/resources.schema.json", format!("{:#}\n", Format::Resources.schema())),
+        (
+            ".toolwright/tools.schema.json",
+            format!("{:#}\n", Format::Tools.schema()),
+        ),
+        (
+            ".toolwright/resources.schema.json",
+            format!("{:#}\n", Format::Resources.schema()),
+        ),
     ]));
     if !args.dir.join(".gitignore").exists() {
         files.push((".gitignore".into(), "/target\n".into()));
@@ -105,9 +135,13 @@ async fn init(args: &Args) -> Outcome {
     create(&args.dir, &files)?;
 
     let folder = args.dir.display();
-    output::note(format_args!("created `{folder}`; its tools are in tools.yaml. Next:\n\n    cd {folder}"));
+    output::note(format_args!(
+        "created `{folder}`; its tools are in tools.yaml. Next:\n\n    cd {folder}"
+    ));
     for variable in variables {
-        output::note(format_args!("    export {variable}=..   # it may hold a secret, so it is in no file"));
+        output::note(format_args!(
+            "    export {variable}=..   # it may hold a secret, so it is in no file"
+        ));
     }
     output::note("    cargo run");
     Ok(())
@@ -115,14 +149,26 @@ async fn init(args: &Args) -> Outcome {
 
 fn starter() -> Project {
     let files = vec![
-        ("tools.yaml", format!("{TOOLS_HEAD}{}", include_str!("templates/tools.yaml.txt"))),
+        (
+            "tools.yaml",
+            format!("{TOOLS_HEAD}{}", include_str!("templates/tools.yaml.txt")),
+        ),
         (
             "resources.yaml",
-            format!("{RESOURCES_HEAD}datasources:\n{}", include_str!("templates/resources.yaml.txt")),
+            format!(
+                "{RESOURCES_HEAD}datasources:\n{}",
+                include_str!("templates/resources.yaml.txt")
+            ),
         ),
-        ("db/schema.sql", include_str!("templates/schema.sql").to_owned()),
+        (
+            "db/schema.sql",
+            include_str!("templates/schema.sql").to_owned(),
+        ),
         ("db/seed.sql", include_str!("templates/seed.sql").to_owned()),
-        ("src/main.rs", include_str!("templates/starter.rs.txt").to_owned()),
+        (
+            "src/main.rs",
+            include_str!("templates/starter.rs.txt").to_owned(),
+        ),
     ];
     Project::of_database(files, Driver::Sqlite, false)
 }
@@ -130,7 +176,9 @@ fn starter() -> Project {
 /// Writes all of the files or none.
 fn create(folder: &Path, files: &Files) -> Outcome {
     let names = files.iter().map(|(name, _)| name.as_str());
-    let existing: Vec<_> = names.filter(|name| folder.join(name).symlink_metadata().is_ok()).collect();
+    let existing: Vec<_> = names
+        .filter(|name| folder.join(name).symlink_metadata().is_ok())
+        .collect();
     if !existing.is_empty() {
         return Err(Failure::fault(format_args!(
             "`{}` already has `{}`, so nothing was written",
@@ -150,7 +198,10 @@ fn create(folder: &Path, files: &Files) -> Outcome {
         if let Err(why) = write() {
             // The first failure is the one to report.
             written.iter().for_each(|path| drop(fs::remove_file(path)));
-            return Err(Failure::fault(format_args!("cannot write `{}`: {why}", path.display())));
+            return Err(Failure::fault(format_args!(
+                "cannot write `{}`: {why}",
+                path.display()
+            )));
         }
     }
     Ok(())

@@ -50,7 +50,9 @@ impl Sample {
         // A view may take any time to give its rows. One that takes too many steps is taken to be as declared.
         let mut steps = 0..200;
         let _ = connection.progress_handler(100_000, Some(move || steps.next().is_none()));
-        let sorts: String = connection.query_row(&query, [], |row| row.get(0)).unwrap_or_default();
+        let sorts: String = connection
+            .query_row(&query, [], |row| row.get(0))
+            .unwrap_or_default();
         Self(sorts.split_terminator(',').map(str::to_owned).collect())
     }
 
@@ -68,9 +70,15 @@ impl Sample {
 
     /// The type of a date column's values, if it has any. Prisma, for one, stores dates as integers.
     pub fn date_type(&self) -> Option<&'static str> {
-        let types =
-            [(&["text"][..], "string"), (&["real"], "number"), (&["flag", "integer", "large"], "integer")];
-        types.into_iter().find(|(sorts, _)| self.has(sorts)).map(|(_, ty)| ty)
+        let types = [
+            (&["text"][..], "string"),
+            (&["real"], "number"),
+            (&["flag", "integer", "large"], "integer"),
+        ];
+        types
+            .into_iter()
+            .find(|(sorts, _)| self.has(sorts))
+            .map(|(_, ty)| ty)
     }
 
     /// How a column that is read as `kind` must be selected.

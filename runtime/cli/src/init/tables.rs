@@ -100,41 +100,72 @@ pub fn of_sqlite(path: &Path, schemas: [&Schema; 2]) -> Result<Vec<Table>, Strin
 /// The tables of a schema that no file has, and so without rows.
 pub fn of_sqlite_schema(schema: &Schema) -> Result<Vec<Table>, String> {
     let connection = rusqlite::Connection::open_in_memory().map_err(|error| error.to_string())?;
-    connection.execute_batch(&schema.script().sql).map_err(|error| error.to_string())?;
+    connection
+        .execute_batch(&schema.script().sql)
+        .map_err(|error| error.to_string())?;
     in_sqlite(connection, [schema, schema])
 }
 
-fn in_sqlite(mut connection: rusqlite::Connection, schemas: [&Schema; 2]) -> Result<Vec<Table>, String> {
-    let read =
-        || connection.prepare(SQLITE)?.query_map([], |row| row.try_into())?.collect::<Result<Vec<Row>, _>>();
+fn in_sqlite(
+    mut connection: rusqlite::Connection,
+    schemas: [&Schema; 2],
+) -> Result<Vec<Table>, String> {
+    let read = || {
+        connection
+            .prepare(SQLITE)?
+            .query_map([], |row| row.try_into())?
+            .collect::<Result<Vec<Row>, _>>()
+    };
     let rows = read().map_err(|error| error.to_string())?;
     let mut sampled = HashMap::new();
     for rows in rows.chunk_by(|a, b| a.1 == b.1) {
         let (_, table, _, first_key) = &rows[0];
         let select = format!("SELECT * FROM {table}");
-        let columns = schemas[0].analyze(&select).and_then(|_| schemas[1].analyze(&select));
+        let columns = schemas[0]
+            .analyze(&select)
+            .and_then(|_| schemas[1].analyze(&select));
         let sample = |column: analysis::Column| {
             (
-                Sample::take(&mut connection, table, &column.name, first_key.as_ref() == Some(&column.name)),
+                Sample::take(
+                    &mut connection,
+                    table,
+                    &column.name,
+                    first_key.as_ref() == Some(&column.name),
+                ),
                 column,
             )
         };
-        let columns = columns.map(|found| found.columns.into_iter().map(sample).collect::<Vec<_>>());
+        let columns =
+            columns.map(|found| found.columns.into_iter().map(sample).collect::<Vec<_>>());
         sampled.insert(table.clone(), columns.map_err(|fault| fault.message));
     }
     // An empty date column is taken to be like the others, if those agree.
-    let dates = sampled.values().flatten().flatten().filter(|(_, column)| column.is_date);
+    let dates = sampled
+        .values()
+        .flatten()
+        .flatten()
+        .filter(|(_, column)| column.is_date);
     let date_types: HashSet<_> = dates.filter_map(|(sample, _)| sample.date_type()).collect();
-    let usual = date_types.iter().next().copied().filter(|_| date_types.len() == 1);
+    let usual = date_types
+        .iter()
+        .next()
+        .copied()
+        .filter(|_| date_types.len() == 1);
     tables(rows, |table| {
         let columns = sampled.remove(table).expect("each table was sampled");
         Ok(columns.map(|all| {
-            all.into_iter().map(|(sample, column)| sqlite_column(column, &sample, usual)).collect()
+            all.into_iter()
+                .map(|(sample, column)| sqlite_column(column, &sample, usual))
+                .collect()
         }))
     })
 }
 
-fn sqlite_column(column: analysis::Column, sample: &Sample, usual_date: Option<&'static str>) -> Column {
+fn sqlite_column(
+    column: analysis::Column,
+    sample: &Sample,
+    usual_date: Option<&'static str>,
+) -> Column {
     let date_type = sample.date_type().or(usual_date).filter(|_| column.is_date);
     let stored = sample.stored(match date_type {
         Some("integer") => &Kind::I64,
@@ -149,34 +180,46 @@ fn sqlite_column(column: analysis::Column, sample: &Sample, usual_date: Option<&
         (_, Kind::Integer(_)) if sample.has_large_integers() => Some("string"),
         (Stored::AsDeclared | Stored::EmptyForNull, _) => date_type.filter(|ty| *ty != "string"),
     };
-    Column { name: column.name, kind: Ok(column.ty.kind), declared, stored }
+    Column {
+        name: column.name,
+        kind: Ok(column.ty.kind),
+        declared,
+        stored,
+    }
 }
 
 /// The tables of a server that the user may read.
 pub fn of_server(connection: &mut Connection) -> Result<Vec<Table>, String> {
     let rows = match connection {
         Connection::Postgres(server) => server.tuples(POSTGRES, &[])?,
-        Connection::Mysql(server) => {
-            wait(sqlx::query_as(MYSQL).fetch_all(&mut server.connection)).map_err(|error| cause(&error))?
-        }
+        Connection::Mysql(server) => wait(sqlx::query_as(MYSQL).fetch_all(&mut server.connection))
+            .map_err(|error| cause(&error))?,
     };
     let mut tables = tables(rows, |table| columns_on_server(connection, table))?;
     let comments: Vec<(String, String, String)> = match connection {
         Connection::Postgres(server) => server.tuples(POSTGRES_COMMENTS, &[])?,
-        Connection::Mysql(server) => wait(sqlx::query_as(MYSQL_COMMENTS).fetch_all(&mut server.connection))
-            .map_err(|error| cause(&error))?,
+        Connection::Mysql(server) => {
+            wait(sqlx::query_as(MYSQL_COMMENTS).fetch_all(&mut server.connection))
+                .map_err(|error| cause(&error))?
+        }
     };
-    let mut by_name: HashMap<_, _> =
-        tables.iter_mut().map(|table| (&table.sql, &mut table.comments)).collect();
+    let mut by_name: HashMap<_, _> = tables
+        .iter_mut()
+        .map(|table| (&table.sql, &mut table.comments))
+        .collect();
     for (table, column, text) in comments {
         by_name.get_mut(&table).map(|all| all.insert(column, text));
     }
     // A view may take any time to give its rows, so its column is taken to be like a table's of the same name.
     let mut large = HashSet::new();
     for is_view in [false, true] {
-        for Table { sql, key, columns, .. } in tables.iter_mut().filter(|table| table.is_view == is_view) {
-            let is_wide =
-                |column: &&mut Column| matches!(column.kind, Ok(Kind::Integer(Integer::I64 | Integer::U64)));
+        for Table {
+            sql, key, columns, ..
+        } in tables.iter_mut().filter(|table| table.is_view == is_view)
+        {
+            let is_wide = |column: &&mut Column| {
+                matches!(column.kind, Ok(Kind::Integer(Integer::I64 | Integer::U64)))
+            };
             for column in columns.iter_mut().flatten().filter(is_wide) {
                 let is_key = key.first() == Some(&column.name);
                 let is_large = match is_view {
@@ -194,22 +237,27 @@ pub fn of_server(connection: &mut Connection) -> Result<Vec<Table>, String> {
 }
 
 /// Looks at the first rows and, where the column `is_key` and they are quick to find, at the least and the greatest.
-fn has_large_integers(connection: &mut Connection, table: &str, column: &str, is_key: bool) -> bool {
+fn has_large_integers(
+    connection: &mut Connection,
+    table: &str,
+    column: &str,
+    is_key: bool,
+) -> bool {
     let column = super::tools::quoted(column, connection.driver());
-    let ends =
-        format!("UNION ALL SELECT min({column}) FROM {table} UNION ALL SELECT max({column}) FROM {table}");
+    let ends = format!(
+        "UNION ALL SELECT min({column}) FROM {table} UNION ALL SELECT max({column}) FROM {table}"
+    );
     let query = format!(
         "SELECT 1 FROM ((SELECT {column} AS v FROM {table} LIMIT {SAMPLE}) {}) AS sample
          WHERE v NOT BETWEEN -{LARGEST_SAFE} AND {LARGEST_SAFE} LIMIT 1",
         if is_key { &ends } else { "" }
     );
     match connection {
-        Connection::Postgres(server) => {
-            server.tuples::<(u8,)>(&query, &[]).is_ok_and(|rows| !rows.is_empty())
-        }
-        Connection::Mysql(server) => {
-            wait(server.connection.fetch_optional(AssertSqlSafe(query))).is_ok_and(|row| row.is_some())
-        }
+        Connection::Postgres(server) => server
+            .tuples::<(u8,)>(&query, &[])
+            .is_ok_and(|rows| !rows.is_empty()),
+        Connection::Mysql(server) => wait(server.connection.fetch_optional(AssertSqlSafe(query)))
+            .is_ok_and(|row| row.is_some()),
     }
 }
 
@@ -218,7 +266,10 @@ fn columns_on_server(
     table: &str,
 ) -> Result<Result<Vec<Column>, String>, String> {
     let driver: Driver = connection.driver();
-    let prepared = match connection.server().prepare(&format!("SELECT * FROM {table}")) {
+    let prepared = match connection
+        .server()
+        .prepare(&format!("SELECT * FROM {table}"))
+    {
         Ok(prepared) => prepared,
         Err(Refusal::Invalid { message, .. }) => return Ok(Err(message)),
         Err(Refusal::Lost(why)) => return Err(why),
@@ -233,7 +284,11 @@ fn columns_on_server(
             Some(readable) => readable.iter().find(|(name, _)| *name == column.name)?.1,
             None => false,
         };
-        let kind = column.ty.kind(driver).filter(|_| !is_nested).ok_or(column.ty);
+        let kind = column
+            .ty
+            .kind(driver)
+            .filter(|_| !is_nested)
+            .ok_or(column.ty);
         Some(Column {
             name: column.name,
             declared: (kind == Ok(Kind::Scalar)).then_some("any"),
@@ -248,12 +303,26 @@ fn tables(
     mut rows: Vec<Row>,
     mut columns: impl FnMut(&str) -> Result<Result<Vec<Column>, String>, String>,
 ) -> Result<Vec<Table>, String> {
-    let records: Vec<_> = RUNNERS.iter().filter_map(Runner::history_table).chain(BOOKKEEPING).collect();
+    let records: Vec<_> = RUNNERS
+        .iter()
+        .filter_map(Runner::history_table)
+        .chain(BOOKKEEPING)
+        .collect();
     rows.retain(|(name, ..)| !records.contains(&name.as_str()));
     let table = |rows: &[Row]| {
         let (name, sql, is_view, _) = rows[0].clone();
-        let key = rows.iter().filter_map(|(.., column)| column.clone()).collect();
-        Ok(Table { columns: columns(&sql)?, name, sql, is_view, key, comments: HashMap::new() })
+        let key = rows
+            .iter()
+            .filter_map(|(.., column)| column.clone())
+            .collect();
+        Ok(Table {
+            columns: columns(&sql)?,
+            name,
+            sql,
+            is_view,
+            key,
+            comments: HashMap::new(),
+        })
     };
     rows.chunk_by(|a, b| a.1 == b.1).map(table).collect()
 }

@@ -56,34 +56,54 @@ fn quoted_scalar(text: &str) -> String {
 
 /// What a tool declares of a column or a parameter, if anything.
 fn described(ty: Option<&str>, comment: Option<&String>) -> Option<String> {
-    let Some(comment) = comment else { return ty.map(str::to_owned) };
+    let Some(comment) = comment else {
+        return ty.map(str::to_owned);
+    };
     let keys = ty.map(|ty| {
-        ty.strip_prefix('{').map_or_else(|| format!("type: {ty}, "), |keys| keys.replace('}', ", "))
+        ty.strip_prefix('{')
+            .map_or_else(|| format!("type: {ty}, "), |keys| keys.replace('}', ", "))
     });
     // A comma would end a plain scalar here.
-    Some(format!("{{{}description: {}}}", keys.unwrap_or_default(), quoted_scalar(comment.trim())))
+    Some(format!(
+        "{{{}description: {}}}",
+        keys.unwrap_or_default(),
+        quoted_scalar(comment.trim())
+    ))
 }
 
 fn is_invisible(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    c.is_control()
+        || matches!(
+            c,
+            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
 }
 
 /// `base`, or else the first of `base_2`, `base_3`, .. that is `free`.
 fn numbered(base: &str, mut free: impl FnMut(&str) -> bool) -> String {
-    let mut candidates = std::iter::once(base.to_owned()).chain((2..).map(|n| format!("{base}_{n}")));
+    let mut candidates =
+        std::iter::once(base.to_owned()).chain((2..).map(|n| format!("{base}_{n}")));
     candidates.find(|name| free(name)).unwrap_or_default()
 }
 
 impl Writer {
     pub fn new(driver: Driver) -> Self {
-        Self { driver, taken: HashSet::new(), yaml: String::new(), lists: Vec::new() }
+        Self {
+            driver,
+            taken: HashSet::new(),
+            yaml: String::new(),
+            lists: Vec::new(),
+        }
     }
 
     /// Adds a tool that lists the table's rows and, if it has a key, one that gets a row.
     pub fn add(&mut self, table: &Table, columns: &[Column]) {
         let selected = self.select(columns);
         // A part of a key, where the user may not read the rest, is no key.
-        let key = table.key.iter().map(|key| selected.iter().find(|s| s.column.name == *key));
+        let key = table
+            .key
+            .iter()
+            .map(|key| selected.iter().find(|s| s.column.name == *key));
         let key = key.collect::<Option<Vec<_>>>().unwrap_or_default();
         let stem = self.stem(table, &selected);
         if !table.name.is_ascii() {
@@ -101,7 +121,10 @@ impl Writer {
                 format!("{} AS {}", one.value, self.quoted(&one.label))
             };
             let item = item + if index + 1 < selected.len() { "," } else { "" };
-            match select.last_mut().filter(|line| index == 0 || line.len() + item.len() < 90) {
+            match select
+                .last_mut()
+                .filter(|line| index == 0 || line.len() + item.len() < 90)
+            {
                 Some(line) => *line += &format!(" {item}"),
                 None => select.push(format!("       {item}")),
             }
@@ -109,17 +132,40 @@ impl Writer {
         select.push(format!("FROM {}", table.sql));
         let declaration = |name: &str, one: &Selected| {
             let comment = table.comments.get(&one.column.name);
-            Some(format!("{}: {}", scalar(name), described(one.column.declared, comment)?))
+            Some(format!(
+                "{}: {}",
+                scalar(name),
+                described(one.column.declared, comment)?
+            ))
         };
-        let about = table.comments.get("").map(|comment| format!(". {}", comment.trim())).unwrap_or_default();
-        let declared: Vec<_> = selected.iter().filter_map(|one| declaration(&one.label, one)).collect();
-        let what = format!("the {} {}", if table.is_view { "view" } else { "table" }, table.name);
+        let about = table
+            .comments
+            .get("")
+            .map(|comment| format!(". {}", comment.trim()))
+            .unwrap_or_default();
+        let declared: Vec<_> = selected
+            .iter()
+            .filter_map(|one| declaration(&one.label, one))
+            .collect();
+        let what = format!(
+            "the {} {}",
+            if table.is_view { "view" } else { "table" },
+            table.name
+        );
 
         let order: Vec<_> = key.iter().map(|one| one.value.as_str()).collect();
         let order = (!key.is_empty()).then(|| format!("ORDER BY {}", order.join(", ")));
-        let lines: Vec<_> =
-            select.iter().cloned().chain(order).chain(["LIMIT :limit OFFSET :offset".into()]).collect();
-        self.tool(&format!("list_{stem}"), &format!("Lists rows of {what}, a page at a time{about}"), &lines);
+        let lines: Vec<_> = select
+            .iter()
+            .cloned()
+            .chain(order)
+            .chain(["LIMIT :limit OFFSET :offset".into()])
+            .collect();
+        self.tool(
+            &format!("list_{stem}"),
+            &format!("Lists rows of {what}, a page at a time{about}"),
+            &lines,
+        );
         self.yaml += "    params:\n      limit: {default: 20, minimum: 1, maximum: 100}\n      offset: {default: 0, minimum: 0}\n";
         self.declare("columns", &declared);
         self.lists.push(format!("list_{stem}"));
@@ -131,10 +177,16 @@ impl Writer {
             };
             let tests: Vec<_> = key.iter().map(test).collect();
             select.push(format!("WHERE {}", tests.join(" AND ")));
-            self.tool(&format!("get_{stem}"), &format!("Gets one row of {what} by its key{about}"), &select);
+            self.tool(
+                &format!("get_{stem}"),
+                &format!("Gets one row of {what} by its key{about}"),
+                &select,
+            );
             self.yaml += "    returns: optional\n";
-            let params: Vec<_> =
-                key.iter().filter_map(|one| declaration(&names::snake(&one.label), one)).collect();
+            let params: Vec<_> = key
+                .iter()
+                .filter_map(|one| declaration(&names::snake(&one.label), one))
+                .collect();
             self.declare("params", &params);
             self.declare("columns", &declared);
         }
@@ -159,27 +211,45 @@ impl Writer {
                 (Err(ty), _) if ty.name == "geometry" => format!("ST_AsText({name})"),
                 (Err(_), _) => format!("HEX({name})"),
             };
-            let base = if column.name.trim().is_empty() { "column" } else { &column.name };
+            let base = if column.name.trim().is_empty() {
+                "column"
+            } else {
+                &column.name
+            };
             let mut label = base.to_owned();
             if !members.insert(names::member(base)) {
-                label = numbered(&names::snake(base), |label| members.insert(names::member(label)));
+                label = numbered(&names::snake(base), |label| {
+                    members.insert(names::member(label))
+                });
             }
-            Selected { column, value, label }
+            Selected {
+                column,
+                value,
+                label,
+            }
         };
         columns.iter().map(one).collect()
     }
 
     /// What follows `get_` and `list_`. A tool's name is ASCII and short, whatever the table's is.
     fn stem(&mut self, table: &Table, selected: &[Selected]) -> String {
-        let ascii = table.name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let stem = if ascii.trim_matches('_').is_empty() { "table".to_owned() } else { names::snake(&ascii) };
+        let ascii = table
+            .name
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let stem = if ascii.trim_matches('_').is_empty() {
+            "table".to_owned()
+        } else {
+            names::snake(&ascii)
+        };
         let stem = stem[..stem.len().min(54)].trim_matches('_');
         numbered(stem, |stem| {
             let owner = names::pascal(&format!("get_{stem}"));
             let row = format!("{owner}Row");
-            let has_enum = |one: &&Selected| matches!(one.column.kind, Ok(Kind::Enum(_) | Kind::Array(_)));
+            let has_enum =
+                |one: &&Selected| matches!(one.column.kind, Ok(Kind::Enum(_) | Kind::Array(_)));
             let enums = selected.iter().filter(has_enum);
-            let enums = enums.flat_map(|one| [&owner, &row].map(|owner| names::nested(owner, &one.label)));
+            let enums =
+                enums.flat_map(|one| [&owner, &row].map(|owner| names::nested(owner, &one.label)));
             let all: Vec<_> = ["", "Row", "Call", "Output"]
                 .iter()
                 .map(|end| format!("{owner}{end}"))

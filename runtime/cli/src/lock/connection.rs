@@ -15,7 +15,10 @@ use super::postgres::Postgres;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A connection to either kind of server.
-#[expect(clippy::large_enum_variant, reason = "there is one for each datasource")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is one for each datasource"
+)]
 pub enum Connection {
     Postgres(Session),
     Mysql(Mysql),
@@ -26,15 +29,18 @@ impl Connection {
     pub fn open(url: &str) -> Result<Self, String> {
         let opened = match Driver::of_url(url) {
             Some(Driver::Postgres) => {
-                let opened =
-                    wait(async { Ok(PostgresConnection::open(url).await) }).map_err(|late| cause(&late))?;
+                let opened = wait(async { Ok(PostgresConnection::open(url).await) })
+                    .map_err(|late| cause(&late))?;
                 opened
                     .map_err(|fault| fault.to_string())?
                     .map(|opened| Self::Postgres(Session::new(Postgres(opened))))
             }
             Some(Driver::Mysql) => {
-                let opened = wait(async { Ok(connect_to_mysql(url).await) }).map_err(|late| cause(&late))?;
-                opened.map_err(|fault| fault.to_string())?.map(|opened| Self::Mysql(Mysql::new(opened)))
+                let opened =
+                    wait(async { Ok(connect_to_mysql(url).await) }).map_err(|late| cause(&late))?;
+                opened
+                    .map_err(|fault| fault.to_string())?
+                    .map(|opened| Self::Mysql(Mysql::new(opened)))
             }
             _ => return Err("its URL starts with neither `postgres://` nor `mysql://`".to_owned()),
         };
@@ -60,8 +66,12 @@ impl Connection {
 pub fn wait<T>(answer: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
     let timed = tokio::runtime::Handle::current()
         .block_on(async { tokio::time::timeout(ANSWER_TIMEOUT, answer).await });
-    let late =
-        |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {} s", ANSWER_TIMEOUT.as_secs()));
+    let late = |_| {
+        io::Error::new(
+            io::ErrorKind::TimedOut,
+            format!("no answer in {} s", ANSWER_TIMEOUT.as_secs()),
+        )
+    };
     timed.map_err(late)?
 }
 

@@ -71,7 +71,13 @@ async fn lock(args: &Args) -> Outcome {
     let (input, recorder) = (args.sources.merged().input(), running.0.clone());
     let resources_file = input.resources_path();
     let (checked, mut files) = off_the_executor(move || {
-        (toolwright_check::check(&Input { locker: Some(recorder.clone()), ..input }), recorder.finish())
+        (
+            toolwright_check::check(&Input {
+                locker: Some(recorder.clone()),
+                ..input
+            }),
+            recorder.finish(),
+        )
     })
     .await;
     output::report(&checked.report, args.format)?;
@@ -81,14 +87,23 @@ async fn lock(args: &Args) -> Outcome {
         ));
     }
     checked.bundle.ok_or(Failure::Reported)?;
-    let unasked: Vec<_> = files.iter_mut().filter(|_| !args.prune).map(others::keep).collect();
+    let unasked: Vec<_> = files
+        .iter_mut()
+        .filter(|_| !args.prune)
+        .map(others::keep)
+        .collect();
     let is_first = files.iter().any(|file| !file.path.exists());
-    files.iter().try_for_each(if args.check { compare } else { write })?;
+    files
+        .iter()
+        .try_for_each(if args.check { compare } else { write })?;
     if !args.check {
         unasked.iter().for_each(tell_of_unasked);
     }
     // Cargo cannot watch a file that does not exist, and would go on repeating its warning of that.
-    if let Some(file) = resources_file.filter(|_| is_first).and_then(|path| std::fs::File::open(path).ok()) {
+    if let Some(file) = resources_file
+        .filter(|_| is_first)
+        .and_then(|path| std::fs::File::open(path).ok())
+    {
         let _ = file.set_modified(std::time::SystemTime::now());
     }
     tell_of_options(&running.0.needless_options(), purpose);
@@ -115,7 +130,12 @@ pub async fn off_the_executor<T: Send + 'static>(work: impl FnOnce() -> T + Send
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
 }
 
-fn tell_of_unasked(Unasked { dropped, of_no_file }: &Unasked) {
+fn tell_of_unasked(
+    Unasked {
+        dropped,
+        of_no_file,
+    }: &Unasked,
+) {
     for tool in dropped {
         output::note(format_args!("dropped {tool}"));
     }
@@ -129,50 +149,71 @@ fn tell_of_unasked(Unasked { dropped, of_no_file }: &Unasked) {
 
 /// Each tool that `file` records, after its resource.
 fn tools(file: &LockFile) -> BTreeSet<(&String, &String)> {
-    let sql =
-        file.datasources.iter().flat_map(|(name, locked)| locked.tools.keys().map(move |tool| (name, tool)));
-    let mcp = file.mcp_servers.iter().flat_map(|(name, tools)| tools.keys().map(move |tool| (name, tool)));
+    let sql = file
+        .datasources
+        .iter()
+        .flat_map(|(name, locked)| locked.tools.keys().map(move |tool| (name, tool)));
+    let mcp = file
+        .mcp_servers
+        .iter()
+        .flat_map(|(name, tools)| tools.keys().map(move |tool| (name, tool)));
     sql.chain(mcp).collect()
 }
 
 /// Finds what is left once each statement was compared in its place.
 fn compare(Versions { path, old, new, .. }: &Versions) -> Outcome {
-    let mut entries = new.datasources.values().flat_map(|section| section.tools.values().flatten());
+    let mut entries = new
+        .datasources
+        .values()
+        .flat_map(|section| section.tools.values().flatten());
     let behind = entries.find(|entry| entry.is_behind);
-    let schema_drift = new.datasources.iter().filter(|(_, now)| !now.schema.is_empty());
+    let schema_drift = new
+        .datasources
+        .iter()
+        .filter(|(_, now)| !now.schema.is_empty());
     let mut schema_drift =
         schema_drift.filter_map(|(name, now)| old.datasources.get(name)?.schema_drift(&now.schema));
     let drift = match tools(old).difference(&tools(new)).next() {
         Some((resource, tool)) => format!("it has `{tool}` of `{resource}`, which no tool uses"),
         None if let Some(drift) = schema_drift.next() => drift,
         None if let Some(entry) = behind => {
-            let file = entry.file().map_or("another tools file".to_owned(), |file| format!("`{file}`"));
+            let file = entry
+                .file()
+                .map_or("another tools file".to_owned(), |file| format!("`{file}`"));
             let fault = format_args!(
                 "`{}` is out of date: {file} was locked with an earlier schema; give that file to `{COMMAND}`, or add `--prune`",
                 path.display()
             );
             return Err(Failure::fault(fault));
         }
-        None if old.mcp_servers != new.mcp_servers => "an MCP server's tools have changed".to_owned(),
+        None if old.mcp_servers != new.mcp_servers => {
+            "an MCP server's tools have changed".to_owned()
+        }
         None => {
             output::note(format_args!("`{}` is up to date", path.display()));
             return Ok(());
         }
     };
-    Err(Failure::fault(format_args!("`{}` is out of date: {drift}; run `{COMMAND}`", path.display())))
+    Err(Failure::fault(format_args!(
+        "`{}` is out of date: {drift}; run `{COMMAND}`",
+        path.display()
+    )))
 }
 
 fn write(Versions { path, new, .. }: &Versions) -> Outcome {
     let shown = path.display();
-    let old =
-        store::read(path).map_err(|why| Failure::fault(format_args!("cannot read `{shown}`: {why}")))?;
+    let old = store::read(path)
+        .map_err(|why| Failure::fault(format_args!("cannot read `{shown}`: {why}")))?;
     let text = new.text();
     if old == text {
         output::note(format_args!("`{shown}` is up to date"));
     } else if LockFile::may_replace(&old) {
         store::replace(path, &text)
             .map_err(|why| Failure::fault(format_args!("cannot write `{shown}`: {why}")))?;
-        output::note(format_args!("wrote `{shown}`: {}", counted(tools(new).len(), "tool")));
+        output::note(format_args!(
+            "wrote `{shown}`: {}",
+            counted(tools(new).len(), "tool")
+        ));
     } else {
         return Err(Failure::fault(format_args!(
             "`{shown}` is no lock file of this version of toolwright, so it was left alone; \

@@ -60,12 +60,16 @@ pub struct Mysql {
 
 impl Mysql {
     pub fn new(connection: MySqlConnection) -> Self {
-        Self { connection, lists: HashMap::new() }
+        Self {
+            connection,
+            lists: HashMap::new(),
+        }
     }
 
     fn list(&mut self, query: &'static str) -> Result<Vec<String>, Refusal> {
         if !self.lists.contains_key(query) {
-            let names = wait(sqlx::query_scalar(query).fetch_all(&mut self.connection)).map_err(lost)?;
+            let names =
+                wait(sqlx::query_scalar(query).fetch_all(&mut self.connection)).map_err(lost)?;
             self.lists.insert(query, names);
         }
         Ok(self.lists[query].clone())
@@ -73,75 +77,126 @@ impl Mysql {
 
     fn column(&mut self, column: &MySqlColumn) -> Result<PreparedColumn, Refusal> {
         let ty = ServerType::named(type_name(column.type_info()));
-        let mut described = PreparedColumn { name: column.name().to_owned(), ty, origin: None };
+        let mut described = PreparedColumn {
+            name: column.name().to_owned(),
+            ty,
+            origin: None,
+        };
         let origin = column.origin();
-        let Some(origin) = origin.table_column() else { return Ok(described) };
+        let Some(origin) = origin.table_column() else {
+            return Ok(described);
+        };
         let (schema, table) = origin.table.split_once('.').unwrap_or(("", &origin.table));
-        let query =
-            sqlx::query_as(COLUMN).bind(schema).bind(table).bind(&*origin.name).bind(schema).bind(table);
+        let query = sqlx::query_as(COLUMN)
+            .bind(schema)
+            .bind(table)
+            .bind(&*origin.name)
+            .bind(schema)
+            .bind(table);
         let found: Option<(String, String, String)> =
             wait(query.fetch_optional(&mut self.connection)).map_err(lost)?;
-        let Some((declared, nullable, table_type)) = found else { return Ok(described) };
+        let Some((declared, nullable, table_type)) = found else {
+            return Ok(described);
+        };
         let scale = toolwright_plan::stated_scale(&declared);
         if described.ty.name == "text" {
             if let Some(labels) = declared.strip_prefix("enum(") {
-                described.ty =
-                    ServerType { name: "enum".to_owned(), values: enum_labels(labels), fields: Vec::new() };
+                described.ty = ServerType {
+                    name: "enum".to_owned(),
+                    values: enum_labels(labels),
+                    fields: Vec::new(),
+                };
             } else if declared == "uuid" {
                 described.ty.name = declared;
             } else if declared == "longtext" {
-                let query = sqlx::query(IS_JSON).bind(schema).bind(table).bind(&*origin.name);
-                if matches!(wait(query.fetch_optional(&mut self.connection)), Ok(Some(_))) {
+                let query = sqlx::query(IS_JSON)
+                    .bind(schema)
+                    .bind(table)
+                    .bind(&*origin.name);
+                if matches!(
+                    wait(query.fetch_optional(&mut self.connection)),
+                    Ok(Some(_))
+                ) {
                     described.ty.name = "json".to_owned();
                 }
             }
         }
         let not_null = nullable == "NO" && !table_type.contains("VIEW");
-        described.origin =
-            Some(Origin { table: table.to_owned(), column: origin.name.to_string(), not_null, scale });
+        described.origin = Some(Origin {
+            table: table.to_owned(),
+            column: origin.name.to_string(),
+            not_null,
+            scale,
+        });
         Ok(described)
     }
 
     pub(super) fn refusal(&mut self, sql: &str, error: sqlx::Error) -> Refusal {
-        let refused =
-            error.as_database_error().and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>());
-        let about_statement =
-            |refused: &&MySqlDatabaseError| !refused.code().is_some_and(|code| code.starts_with("08"));
-        let Some(refused) = refused.filter(about_statement) else { return lost(error) };
+        let refused = error
+            .as_database_error()
+            .and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>());
+        let about_statement = |refused: &&MySqlDatabaseError| {
+            !refused.code().is_some_and(|code| code.starts_with("08"))
+        };
+        let Some(refused) = refused.filter(about_statement) else {
+            return lost(error);
+        };
         let message = refused.message();
-        let near = message.split_once(" near '").and_then(|(_, rest)| rest.rsplit_once("' at line "));
+        let near = message
+            .split_once(" near '")
+            .and_then(|(_, rest)| rest.rsplit_once("' at line "));
         if let (SYNTAX_ERROR, Some((near, _))) = (refused.number(), near) {
             let offset = sql.rfind(near.strip_suffix("...").unwrap_or(near));
             let message = match near.split_whitespace().next() {
                 Some(word) => format!("syntax error at `{word}`"),
                 None => "syntax error at the end of the statement".to_owned(),
             };
-            return Refusal::Invalid { message, offset, hint: None };
+            return Refusal::Invalid {
+                message,
+                offset,
+                hint: None,
+            };
         }
         let known: Vec<String> = match refused.number() {
             UNKNOWN_TABLE => self.list(TABLES).unwrap_or_default(),
-            UNKNOWN_COLUMN => wait(sqlx::query_scalar(COLUMNS).bind(sql).fetch_all(&mut self.connection))
-                .unwrap_or_default(),
+            UNKNOWN_COLUMN => wait(
+                sqlx::query_scalar(COLUMNS)
+                    .bind(sql)
+                    .fetch_all(&mut self.connection),
+            )
+            .unwrap_or_default(),
             _ => Vec::new(),
         };
-        let name = message.split('\'').nth(1).and_then(|path| path.rsplit('.').next()).unwrap_or_default();
+        let name = message
+            .split('\'')
+            .nth(1)
+            .and_then(|path| path.rsplit('.').next())
+            .unwrap_or_default();
         let hint = match refused.number() {
             UNKNOWN_COLLATION => Some(
                 "MySQL and MariaDB have different ones: pick your own server with `server_version`, or `--scratch-url`".to_owned(),
             ),
             _ => did_you_mean(name, known.iter().map(String::as_str).filter(|known| *known != name)),
         };
-        Refusal::Invalid { message: message.to_owned(), offset: None, hint }
+        Refusal::Invalid {
+            message: message.to_owned(),
+            offset: None,
+            hint,
+        }
     }
 }
 
 /// The lock's name for a type. Its strings and its bytes are each of one type, whatever their length.
 fn type_name(info: &MySqlTypeInfo) -> String {
     let name = info.name().to_lowercase();
-    let is_string = ["char", "text", "binary", "blob", "enum", "set"].iter().any(|end| name.ends_with(end));
+    let is_string = ["char", "text", "binary", "blob", "enum", "set"]
+        .iter()
+        .any(|end| name.ends_with(end));
     // The name says "binary" for text with a `_bin` collation too.
     match is_string {
-        true if <str as Type<sqlx::MySql>>::compatible(info) || matches!(&*name, "enum" | "set") => {
+        true if <str as Type<sqlx::MySql>>::compatible(info)
+            || matches!(&*name, "enum" | "set") =>
+        {
             "text".to_owned()
         }
         true => "blob".to_owned(),
@@ -155,7 +210,10 @@ fn enum_labels(list: &str) -> Vec<String> {
     let mut chars = list.chars().peekable();
     while chars.any(|c| c == '\'') {
         let mut label = String::new();
-        while let Some(c) = chars.next().filter(|c| *c != '\'' || chars.next_if_eq(&'\'').is_some()) {
+        while let Some(c) = chars
+            .next()
+            .filter(|c| *c != '\'' || chars.next_if_eq(&'\'').is_some())
+        {
             label.push(match (c, chars.next_if(|_| c == '\\')) {
                 (_, Some('n')) => '\n',
                 (_, Some('r')) => '\r',
@@ -186,8 +244,9 @@ impl Server for Mysql {
 
     /// MariaDB counts the columns of an `INSERT .. SELECT` only when it plans one.
     fn plan(&mut self, sql: &str, markers: usize) -> Result<(), Refusal> {
-        let is_insert =
-            |word: &str| word.eq_ignore_ascii_case("INSERT") || word.eq_ignore_ascii_case("REPLACE");
+        let is_insert = |word: &str| {
+            word.eq_ignore_ascii_case("INSERT") || word.eq_ignore_ascii_case("REPLACE")
+        };
         if !sql.split_whitespace().next().is_some_and(is_insert) {
             return Ok(());
         }
@@ -200,7 +259,12 @@ impl Server for Mysql {
         let explained = wait(explain.fetch_all(&mut self.connection));
         wait(self.connection.execute("ROLLBACK")).map_err(lost)?;
         let number = |error: &sqlx::Error| {
-            Some(error.as_database_error()?.try_downcast_ref::<MySqlDatabaseError>()?.number())
+            Some(
+                error
+                    .as_database_error()?
+                    .try_downcast_ref::<MySqlDatabaseError>()?
+                    .number(),
+            )
         };
         match explained {
             // Any other refusal may be due to these stand-ins for the arguments.
@@ -218,12 +282,15 @@ impl Server for Mysql {
             Err(sqlx::Error::Database(_)) => None,
             other => other.map_err(lost)?.columns().first().map(Column::origin),
         };
-        let Some((schema, table)) =
-            origin.as_ref().and_then(|origin| origin.table_column()?.table.split_once('.'))
+        let Some((schema, table)) = origin
+            .as_ref()
+            .and_then(|origin| origin.table_column()?.table.split_once('.'))
         else {
             return Ok(Vec::new());
         };
-        let query = (0..3).fold(sqlx::query_scalar(REQUIRED), |query, _| query.bind(schema).bind(table));
+        let query = (0..3).fold(sqlx::query_scalar(REQUIRED), |query, _| {
+            query.bind(schema).bind(table)
+        });
         wait(query.fetch_all(&mut self.connection)).map_err(lost)
     }
 
@@ -241,6 +308,8 @@ impl Server for Mysql {
 
     fn may_write(&mut self, functions: &[String]) -> Result<bool, Refusal> {
         let writing = self.list(WRITING_FUNCTIONS)?;
-        Ok(functions.iter().any(|name| writing.contains(name) || matches!(&**name, "nextval" | "setval")))
+        Ok(functions
+            .iter()
+            .any(|name| writing.contains(name) || matches!(&**name, "nextval" | "setval")))
     }
 }

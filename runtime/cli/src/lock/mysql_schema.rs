@@ -19,7 +19,12 @@ use super::scratch::Answering;
 /// Lists the only folders in which to look for the server's program.
 const FOLDER_VARIABLE: &str = "TOOLWRIGHT_MYSQL_BIN";
 
-const USUAL_FOLDERS: [&str; 4] = ["/usr/sbin", "/usr/libexec", "/usr/local/mysql/bin", "/opt/homebrew/bin"];
+const USUAL_FOLDERS: [&str; 4] = [
+    "/usr/sbin",
+    "/usr/libexec",
+    "/usr/local/mysql/bin",
+    "/opt/homebrew/bin",
+];
 
 /// Homebrew keeps each major but the newest off `PATH`.
 const VERSIONED_FOLDERS: [VersionedFolder; 4] = [
@@ -57,58 +62,99 @@ const SERVE: &str = r#""$server" --no-defaults --datadir="$folder/data" --tmpdir
 pub fn programs() -> Programs {
     let usual = || {
         let versioned = VERSIONED_FOLDERS.into_iter().flat_map(versions_in);
-        USUAL_FOLDERS.map(PathBuf::from).into_iter().chain(versioned).collect()
+        USUAL_FOLDERS
+            .map(PathBuf::from)
+            .into_iter()
+            .chain(versioned)
+            .collect()
     };
-    Programs::find(Driver::Mysql, &["mariadbd", "mysqld"], FOLDER_VARIABLE, usual)
+    Programs::find(
+        Driver::Mysql,
+        &["mariadbd", "mysqld"],
+        FOLDER_VARIABLE,
+        usual,
+    )
 }
 
 /// `None` if the machine has neither server, or none of the datasource's `server_version`.
 pub fn throwaway(datasource: &DatasourceEntry) -> Option<Result<Answering, Diagnostic>> {
     let program = programs().suiting(datasource).next()?.to_owned();
-    let recipe = Recipe { program: &program, set_up: SET_UP, serve: SERVE, signals: "KILL" };
+    let recipe = Recipe {
+        program: &program,
+        set_up: SET_UP,
+        serve: SERVE,
+        signals: "KILL",
+    };
     let connect = |folder: &Path| {
         let socket = folder.join("socket");
-        let url = format!("mysql://root@localhost/mysql?ssl-mode=disabled&socket={}", socket.display());
+        let url = format!(
+            "mysql://root@localhost/mysql?ssl-mode=disabled&socket={}",
+            socket.display()
+        );
         socket.exists().then(|| Connection::open(&url).ok())?
     };
-    let failed =
-        |why| Diagnostic::error(format!("cannot start `{}`: {why}", program.display())).at(&datasource.span);
-    Some(Process::start(&recipe, connect).map_err(failed).and_then(|(process, mut connection)| {
-        if let Connection::Mysql(server) = &mut connection {
-            apply(server, "toolwright", datasource)?;
-        }
-        Ok(Answering::Connected(connection, Some(process)))
-    }))
+    let failed = |why| {
+        Diagnostic::error(format!("cannot start `{}`: {why}", program.display()))
+            .at(&datasource.span)
+    };
+    Some(
+        Process::start(&recipe, connect)
+            .map_err(failed)
+            .and_then(|(process, mut connection)| {
+                if let Connection::Mysql(server) = &mut connection {
+                    apply(server, "toolwright", datasource)?;
+                }
+                Ok(Answering::Connected(connection, Some(process)))
+            }),
+    )
 }
 
 /// Makes the database `name`, applies the schema, and leaves `server` using it.
-pub fn apply(server: &mut Mysql, name: &str, datasource: &DatasourceEntry) -> Result<(), Diagnostic> {
-    let failed =
-        |error| Diagnostic::error(format!("cannot make a database: {}", cause(&error))).at(&datasource.span);
+pub fn apply(
+    server: &mut Mysql,
+    name: &str,
+    datasource: &DatasourceEntry,
+) -> Result<(), Diagnostic> {
+    let failed = |error| {
+        Diagnostic::error(format!("cannot make a database: {}", cause(&error))).at(&datasource.span)
+    };
     let create = format!(
         "CREATE DATABASE {name} CHARACTER SET utf8mb4; USE {name}; SET @toolwright_mode = @@sql_mode"
     );
     wait(server.connection.execute(AssertSqlSafe(create))).map_err(failed)?;
     let others: Vec<String> =
-        wait(sqlx::query_scalar(OTHER_DATABASES).fetch_all(&mut server.connection)).map_err(failed)?;
+        wait(sqlx::query_scalar(OTHER_DATABASES).fetch_all(&mut server.connection))
+            .map_err(failed)?;
     for placed in &datasource.scripts {
-        for statement in
-            statements(placed, Driver::Mysql)?.iter().filter(|statement| !statement.starts_with(NEVER_RUN))
+        for statement in statements(placed, Driver::Mysql)?
+            .iter()
+            .filter(|statement| !statement.starts_with(NEVER_RUN))
         {
-            let Some(sql) = definer::runnable(statement) else { continue };
+            let Some(sql) = definer::runnable(statement) else {
+                continue;
+            };
             let is_other = |(_, qualifier): &(usize, &str)| {
-                others.iter().any(|other| other.eq_ignore_ascii_case(qualifier))
+                others
+                    .iter()
+                    .any(|other| other.eq_ignore_ascii_case(qualifier))
             };
             if let Some((offset, other)) = statement.qualifiers().find(is_other) {
-                let message =
-                    format!("`{other}` is another database of the server, which a schema must leave alone");
-                return Err(statement.fault(message, Some(offset), Some("name the table alone".to_owned())));
+                let message = format!(
+                    "`{other}` is another database of the server, which a schema must leave alone"
+                );
+                return Err(statement.fault(
+                    message,
+                    Some(offset),
+                    Some("name the table alone".to_owned()),
+                ));
             }
             if let Err(error) = wait(server.connection.execute(AssertSqlSafe(sql.as_str()))) {
                 return Err(match server.refusal(&sql, error) {
-                    Refusal::Invalid { message, offset, hint } => {
-                        statement.fault(signed(message, server), offset, hint)
-                    }
+                    Refusal::Invalid {
+                        message,
+                        offset,
+                        hint,
+                    } => statement.fault(signed(message, server), offset, hint),
                     Refusal::Lost(why) => {
                         statement.fault(format!("the server failed here: {why}"), None, None)
                     }
@@ -118,5 +164,7 @@ pub fn apply(server: &mut Mysql, name: &str, datasource: &DatasourceEntry) -> Re
     }
     // A tool's statement is read as a call's would be, whatever the scripts have set.
     let restore = "UNLOCK TABLES; COMMIT; SET NAMES utf8mb4; SET sql_mode = @toolwright_mode";
-    wait(server.connection.execute(restore)).map(drop).map_err(failed)
+    wait(server.connection.execute(restore))
+        .map(drop)
+        .map_err(failed)
 }

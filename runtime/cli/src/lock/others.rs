@@ -17,8 +17,19 @@ pub struct Unasked {
 }
 
 /// Adds to the new file what it must keep of the old one.
-pub fn keep(Versions { path, old, conflict_sides, new }: &mut Versions) -> Unasked {
-    let mut keeper = Keeper { lock: path, files: BTreeMap::new(), unasked: Unasked::default() };
+pub fn keep(
+    Versions {
+        path,
+        old,
+        conflict_sides,
+        new,
+    }: &mut Versions,
+) -> Unasked {
+    let mut keeper = Keeper {
+        lock: path,
+        files: BTreeMap::new(),
+        unasked: Unasked::default(),
+    };
     for old in [&*old].into_iter().chain(conflict_sides.iter()) {
         for (name, section) in &old.datasources {
             keeper.datasource(name, section, new);
@@ -37,21 +48,37 @@ struct Keeper<'a> {
 
 impl Keeper<'_> {
     fn file(&mut self, name: &str) -> &ToolsFile {
-        self.files.entry(name.to_owned()).or_insert_with(|| ToolsFile::read(self.lock, name))
+        self.files
+            .entry(name.to_owned())
+            .or_insert_with(|| ToolsFile::read(self.lock, name))
     }
 
     fn note_dropped(&mut self, resource: &str, tool: &str, file: &str) {
-        let why = if let ToolsFile::Missing = self.file(file) { "is gone" } else { "no longer has it" };
-        self.unasked.dropped.insert(format!("`{tool}` of `{resource}`, since `{file}` {why}"));
+        let why = if let ToolsFile::Missing = self.file(file) {
+            "is gone"
+        } else {
+            "no longer has it"
+        };
+        self.unasked
+            .dropped
+            .insert(format!("`{tool}` of `{resource}`, since `{file}` {why}"));
     }
 
     fn datasource(&mut self, name: &str, old: &LockedDatasource, new: &mut LockFile) {
-        let emptied = || LockedDatasource { tools: BTreeMap::new(), ..old.clone() };
+        let emptied = || LockedDatasource {
+            tools: BTreeMap::new(),
+            ..old.clone()
+        };
         let was_asked = new.datasources.contains_key(name);
-        let section = new.datasources.entry(name.to_owned()).or_insert_with(emptied);
+        let section = new
+            .datasources
+            .entry(name.to_owned())
+            .or_insert_with(emptied);
         // The section now vouches for today's schema, and an answer that is carried over must not pass for one about that.
-        let has_new_column_type =
-            section.types.keys().any(|key| key.contains('.') && !old.types.contains_key(key));
+        let has_new_column_type = section
+            .types
+            .keys()
+            .any(|key| key.contains('.') && !old.types.contains_key(key));
         let is_outdated = section.driver != old.driver
             || has_new_column_type
             || !section.schema.is_empty() && section.schema != old.schema;
@@ -59,10 +86,19 @@ impl Keeper<'_> {
         for (tool, entries) in &old.tools {
             let fresh = section.tools.remove(tool).unwrap_or_default();
             let mut all = fresh.clone();
-            for entry in entries.iter().filter(|entry| self.keeps(name, tool, entry, &fresh)) {
+            for entry in entries
+                .iter()
+                .filter(|entry| self.keeps(name, tool, entry, &fresh))
+            {
                 // Nor must it pass for an answer of today's server.
-                let server = old.server_of(entry).filter(|server| Some(*server) != section.server);
-                all.push(Entry { is_behind: entry.is_behind || is_outdated, server, ..entry.clone() });
+                let server = old
+                    .server_of(entry)
+                    .filter(|server| Some(*server) != section.server);
+                all.push(Entry {
+                    is_behind: entry.is_behind || is_outdated,
+                    server,
+                    ..entry.clone()
+                });
             }
             // The text must not depend on which file was locked last.
             all.sort_by(|a, b| a.file().cmp(&b.file()));
@@ -79,7 +115,9 @@ impl Keeper<'_> {
     fn keeps(&mut self, datasource: &str, tool: &str, entry: &Entry, fresh: &[Entry]) -> bool {
         let Some(file) = entry.file() else {
             if fresh.is_empty() {
-                self.unasked.of_no_file.insert(format!("`{tool}` of `{datasource}`"));
+                self.unasked
+                    .of_no_file
+                    .insert(format!("`{tool}` of `{datasource}`"));
             }
             return fresh.is_empty();
         };
@@ -96,9 +134,14 @@ impl Keeper<'_> {
     fn remote_tools(&mut self, old: &LockFile, new: &mut LockFile) {
         for (server, tools) in &old.mcp_servers {
             for (tool, definition) in tools {
-                let (owners, was_asked) = (old.files_of_remote(server, tool), new.has_remote(server, tool));
+                let (owners, was_asked) = (
+                    old.files_of_remote(server, tool),
+                    new.has_remote(server, tool),
+                );
                 if owners.is_empty() && !was_asked {
-                    self.unasked.of_no_file.insert(format!("`{tool}` of `{server}`"));
+                    self.unasked
+                        .of_no_file
+                        .insert(format!("`{tool}` of `{server}`"));
                     new.record_remote(server, tool, definition, None);
                 }
                 for file in &owners {
@@ -120,7 +163,10 @@ pub fn conflict_sides(text: &str) -> Vec<LockFile> {
         // The character of the last marker: `<` starts our lines, `|` the ancestor's, `=` theirs, and `>` ends them.
         let (mut marker, mut lines) = ('>', String::new());
         for line in text.lines() {
-            match ['<', '|', '=', '>'].into_iter().find(|c| line.starts_with(&c.to_string().repeat(7))) {
+            match ['<', '|', '=', '>']
+                .into_iter()
+                .find(|c| line.starts_with(&c.to_string().repeat(7)))
+            {
                 Some(found) => marker = found,
                 None if marker == '>' || marker == wanted => lines.extend([line, "\n"]),
                 None => {}

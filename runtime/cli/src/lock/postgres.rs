@@ -3,7 +3,9 @@
 use sqlx::postgres::{PgConnection, PgDatabaseError, PgErrorPosition, PgTypeInfo};
 use sqlx::{AssertSqlSafe, Column, Either, Executor, SqlSafeStr, Statement};
 use toolwright::__private::PostgresConnection;
-use toolwright_check::sql::engine::postgres::{Described, DescribedColumn, Link, LinkError, ServerError};
+use toolwright_check::sql::engine::postgres::{
+    Described, DescribedColumn, Link, LinkError, ServerError,
+};
 
 use super::connection::{cause, wait};
 
@@ -14,8 +16,12 @@ const PREPARED_AS: &str = "SELECT 'DEALLOCATE ' || quote_ident(name) FROM pg_pre
 pub struct Postgres(pub PostgresConnection);
 
 fn link_error(error: sqlx::Error) -> LinkError {
-    let refused = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
-    let Some(refused) = refused else { return LinkError::Lost(cause(&error)) };
+    let refused = error
+        .as_database_error()
+        .and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+    let Some(refused) = refused else {
+        return LinkError::Lost(cause(&error));
+    };
     LinkError::Refused(ServerError {
         code: refused.code().to_owned(),
         message: refused.message().to_owned(),
@@ -35,7 +41,9 @@ impl Postgres {
 
 impl Link for Postgres {
     fn execute(&mut self, sql: &str) -> Result<(), LinkError> {
-        wait(self.connection().execute(AssertSqlSafe(sql))).map(drop).map_err(link_error)
+        wait(self.connection().execute(AssertSqlSafe(sql)))
+            .map(drop)
+            .map_err(link_error)
     }
 
     fn query(&mut self, sql: &str, arguments: &[&str]) -> Result<Vec<String>, LinkError> {
@@ -67,13 +75,22 @@ impl Link for Postgres {
             prepared => prepared.map_err(link_error)?,
         };
         let number = |info: &PgTypeInfo| info.oid().unwrap_or_default().0;
-        let params = statement.parameters().and_then(Either::left).unwrap_or_default();
+        let params = statement
+            .parameters()
+            .and_then(Either::left)
+            .unwrap_or_default();
         let columns = statement.columns().iter().map(|column| DescribedColumn {
             name: column.name().to_owned(),
             ty: number(column.type_info()),
-            origin: (column.relation_id().unwrap_or_default().0, column.relation_attribute_no().unwrap_or(0)),
+            origin: (
+                column.relation_id().unwrap_or_default().0,
+                column.relation_attribute_no().unwrap_or(0),
+            ),
         });
-        Ok(Some(Described { params: params.iter().map(number).collect(), columns: columns.collect() }))
+        Ok(Some(Described {
+            params: params.iter().map(number).collect(),
+            columns: columns.collect(),
+        }))
     }
 
     fn begin(&self) -> String {

@@ -15,7 +15,9 @@ use toolwright_check::lock::{
 use toolwright_check::resources::{DatasourceEntry, McpServerEntry};
 use toolwright_check::scripts::fingerprints;
 use toolwright_check::sql::engine::server::process::Process;
-use toolwright_check::sql::engine::server::{Locker, Question, access_warnings, ask, describe_type};
+use toolwright_check::sql::engine::server::{
+    Locker, Question, access_warnings, ask, describe_type,
+};
 use toolwright_check::tree::Text;
 use toolwright_plan::{Driver, ServerVersion};
 
@@ -46,7 +48,10 @@ impl Versions {
             server,
             ..LockedDatasource::new(driver, fingerprints(&datasource.scripts))
         };
-        self.new.datasources.entry(name(datasource).to_owned()).or_insert_with(empty)
+        self.new
+            .datasources
+            .entry(name(datasource).to_owned())
+            .or_insert_with(empty)
     }
 }
 
@@ -105,28 +110,42 @@ impl Recorder {
 
     /// Uses `connection` for the datasource `name`, in place of its URL. `process` is its throw-away server.
     pub fn connected(&self, name: &str, connection: Connection, process: Option<Process>) {
-        held(&self.connections).insert(name.to_owned(), Ok(Answering::Connected(connection, process)));
+        held(&self.connections).insert(
+            name.to_owned(),
+            Ok(Answering::Connected(connection, process)),
+        );
     }
 
     /// Ends the run, and gives each file for which there was a question.
     pub fn finish(&self) -> Vec<Versions> {
         self.progress.finish_and_clear();
         held(&self.connections).clear();
-        std::mem::take(&mut *held(&self.files)).into_values().collect()
+        std::mem::take(&mut *held(&self.files))
+            .into_values()
+            .collect()
     }
 
     /// The fields that `--upgrade` changes.
     pub fn needless_options(&self) -> Vec<ToolColumn> {
-        held(&self.needless_options).difference(&held(&self.true_options)).cloned().collect()
+        held(&self.needless_options)
+            .difference(&held(&self.true_options))
+            .cloned()
+            .collect()
     }
 
     /// Lets `edit` add to the file that a `lock` key names. Every section is filled through this.
     pub fn record<T>(&self, lock: &Text, edit: impl FnOnce(&mut Versions) -> T) -> T {
         let path = lock.path();
         // Two entries may spell one file's path differently.
-        let folder = path.parent().unwrap_or(Path::new("")).join(".").canonicalize();
-        let key =
-            folder.map_or_else(|_| path.clone(), |folder| folder.join(path.file_name().unwrap_or_default()));
+        let folder = path
+            .parent()
+            .unwrap_or(Path::new(""))
+            .join(".")
+            .canonicalize();
+        let key = folder.map_or_else(
+            |_| path.clone(),
+            |folder| folder.join(path.file_name().unwrap_or_default()),
+        );
         let mut files = held(&self.files);
         let read = || {
             let text = store::read(&path).unwrap_or_default();
@@ -134,7 +153,12 @@ impl Recorder {
                 Ok(old) => (old, Vec::new()),
                 Err(_) => (LockFile::default(), others::conflict_sides(&text)),
             };
-            Versions { path, old, conflict_sides, new: LockFile::default() }
+            Versions {
+                path,
+                old,
+                conflict_sides,
+                new: LockFile::default(),
+            }
         };
         edit(files.entry(key).or_insert_with(read))
     }
@@ -142,7 +166,8 @@ impl Recorder {
     fn open(&self, datasource: &DatasourceEntry) -> Result<Answering, Diagnostic> {
         let name = name(datasource);
         if !datasource.scripts.is_empty() {
-            self.progress.set_message(format!("applying the schema of `{name}`"));
+            self.progress
+                .set_message(format!("applying the schema of `{name}`"));
             return self.scratch.open(datasource);
         }
         self.progress.set_message(format!("connecting to `{name}`"));
@@ -151,13 +176,16 @@ impl Recorder {
                 .at(&datasource.span)
                 .help("add `schema: FOLDER` or `url: ${DATABASE_URL}`; a datasource that the application registers still goes first"));
         };
-        let refuse =
-            |why: String| Diagnostic::error(format!("cannot connect to `{name}`: {why}")).at(&url.span);
-        let url = url.resolve().map_err(|missing| refuse(missing.to_string()))?;
+        let refuse = |why: String| {
+            Diagnostic::error(format!("cannot connect to `{name}`: {why}")).at(&url.span)
+        };
+        let url = url
+            .resolve()
+            .map_err(|missing| refuse(missing.to_string()))?;
         match (datasource.driver, Driver::of_url(&url)) {
-            (Some(declared), Some(found)) if declared != found => {
-                Err(refuse(format!("it is declared as {declared}, but its URL is for {found}")))
-            }
+            (Some(declared), Some(found)) if declared != found => Err(refuse(format!(
+                "it is declared as {declared}, but its URL is for {found}"
+            ))),
             _ => {
                 let mut connection = Connection::open(&url).map_err(refuse)?;
                 datasource.demand_version("the server at `url`", connection.server().version())?;
@@ -177,10 +205,12 @@ impl Recorder {
     ) -> Result<T, Diagnostic> {
         let name = name(datasource);
         let mut connections = held(&self.connections);
-        let slot = connections.entry(name.to_owned()).or_insert_with(|| self.open(datasource));
+        let slot = connections
+            .entry(name.to_owned())
+            .or_insert_with(|| self.open(datasource));
         work(slot.as_mut().map_err(|fault| fault.clone())?).map_err(|why| {
-            let fault =
-                Diagnostic::error(format!("the server of `{name}` failed: {why}")).at(&datasource.span);
+            let fault = Diagnostic::error(format!("the server of `{name}` failed: {why}"))
+                .at(&datasource.span);
             *slot = Err(fault.clone());
             fault
         })
@@ -200,36 +230,59 @@ impl Locker for Recorder {
     ) -> Result<Result<Answer, SqlFault>, Diagnostic> {
         let statement = question.text;
         let (name, driver) = (name(datasource), self.connect(datasource)?);
-        self.progress.set_message(format!("asking `{name}` about `{tool}`"));
-        let mut asked = self.with(datasource, |connection| ask(connection.server(), driver, question))?;
-        let (Ok(answer), Some(lock)) = (&mut asked, &datasource.lock) else { return Ok(asked) };
+        self.progress
+            .set_message(format!("asking `{name}` about `{tool}`"));
+        let mut asked = self.with(datasource, |connection| {
+            ask(connection.server(), driver, question)
+        })?;
+        let (Ok(answer), Some(lock)) = (&mut asked, &datasource.lock) else {
+            return Ok(asked);
+        };
         let of_tool = |column: String| (tool.to_string(), column);
         let options = answer.columns.iter().filter(|column| !column.not_null);
         held(&self.true_options).extend(options.map(|column| of_tool(column.name.clone())));
         let tools_file = file_name(lock, tool);
         let server = self.version(datasource)?;
         let drift = self.record(lock, |file| {
-            let old = file.old.datasources.get(name).filter(|old| old.driver == driver);
+            let old = file
+                .old
+                .datasources
+                .get(name)
+                .filter(|old| old.driver == driver);
             let entry = old.and_then(|old| old.entry(&tools_file, tool, statement));
-            let other_server =
-                old.zip(entry).and_then(|(old, entry)| server_drift(old.server_of(entry), datasource));
+            let other_server = old
+                .zip(entry)
+                .and_then(|(old, entry)| server_drift(old.server_of(entry), datasource));
             let drift = match entry {
-                Some(Entry { answer: old, is_behind, .. }) => {
+                Some(Entry {
+                    answer: old,
+                    is_behind,
+                    ..
+                }) => {
                     let mut kept = answer.clone();
-                    held(&self.needless_options).extend(kept.keep_options(old).into_iter().map(of_tool));
+                    held(&self.needless_options)
+                        .extend(kept.keep_options(old).into_iter().map(of_tool));
                     // Unless `types` names a column, origins serve only rustdoc, and are no reason to rewrite a file.
                     let has_origins = old.columns.iter().any(|column| column.origin.is_some());
                     if !has_origins && !datasource.types.iter().any(|(key, _)| key.contains('.')) {
-                        kept.columns.iter_mut().for_each(|column| column.origin = None);
+                        kept.columns
+                            .iter_mut()
+                            .for_each(|column| column.origin = None);
                     }
                     if self.purpose != Purpose::Upgrade {
                         *answer = kept;
                     }
-                    old.drift(answer).or(is_behind.then(|| "it was locked with an earlier schema".to_owned()))
+                    old.drift(answer)
+                        .or(is_behind.then(|| "it was locked with an earlier schema".to_owned()))
                 }
                 None => Some("this statement is not in it".to_owned()),
             };
-            file.section(datasource, driver, server).record(&tools_file, tool, statement, answer.clone());
+            file.section(datasource, driver, server).record(
+                &tools_file,
+                tool,
+                statement,
+                answer.clone(),
+            );
             other_server.map(|why| format!("it {why}")).or(drift)
         });
         Ok(match drift.filter(|_| self.purpose == Purpose::Check) {
@@ -248,16 +301,26 @@ impl Locker for Recorder {
         key: &Text,
     ) -> Result<Option<LockedType>, Diagnostic> {
         let (name, driver) = (name(datasource), self.connect(datasource)?);
-        let described =
-            self.with(datasource, |connection| describe_type(connection.server(), driver, key))?;
-        let (Some(found), Some(lock)) = (&described, &datasource.lock) else { return Ok(described) };
+        let described = self.with(datasource, |connection| {
+            describe_type(connection.server(), driver, key)
+        })?;
+        let (Some(found), Some(lock)) = (&described, &datasource.lock) else {
+            return Ok(described);
+        };
         let server = self.version(datasource)?;
         let is_recorded = self.record(lock, |file| {
-            file.section(datasource, driver, server).types.insert(key.to_string(), found.clone());
-            file.old.datasources.get(name).and_then(|old| old.types.get(key.as_str())) == Some(found)
+            file.section(datasource, driver, server)
+                .types
+                .insert(key.to_string(), found.clone());
+            file.old
+                .datasources
+                .get(name)
+                .and_then(|old| old.types.get(key.as_str()))
+                == Some(found)
         });
         if self.purpose == Purpose::Check && !is_recorded {
-            let fault = Diagnostic::error(format!("the lock file is out of date for `{key}`")).at(key.span());
+            let fault = Diagnostic::error(format!("the lock file is out of date for `{key}`"))
+                .at(key.span());
             return Err(fault.help(format!("run `{COMMAND}`")));
         }
         Ok(described)
@@ -269,7 +332,10 @@ impl Locker for Recorder {
         question: Question,
         answer: &Answer,
     ) -> Result<Vec<String>, Diagnostic> {
-        let (driver, settings) = (self.connect(datasource)?, datasource.plan(Vec::new()).settings);
+        let (driver, settings) = (
+            self.connect(datasource)?,
+            datasource.plan(Vec::new()).settings,
+        );
         // Roles and their privileges are often set up outside the migrations.
         if !datasource.scripts.is_empty() && !settings.is_empty() {
             return Ok(Vec::new());
@@ -279,23 +345,35 @@ impl Locker for Recorder {
         })
     }
 
-    fn remote_tool(&self, server: &McpServerEntry, lock: &Text, tool: &Text) -> Result<Value, Diagnostic> {
+    fn remote_tool(
+        &self,
+        server: &McpServerEntry,
+        lock: &Text,
+        tool: &Text,
+    ) -> Result<Value, Diagnostic> {
         let name = server.name.as_str();
-        self.progress.set_message(format!("asking `{name}` about `{tool}`"));
+        self.progress
+            .set_message(format!("asking `{name}` about `{tool}`"));
         let definition = held(&self.remote).definition(server, tool)?;
         let drift = self.record(lock, |file| {
-            file.new.record_remote(name, tool, &definition, Some(&file_name(lock, tool)));
-            match file.old.mcp_servers.get(name).and_then(|tools| tools.get(tool.as_str())) {
+            file.new
+                .record_remote(name, tool, &definition, Some(&file_name(lock, tool)));
+            match file
+                .old
+                .mcp_servers
+                .get(name)
+                .and_then(|tools| tools.get(tool.as_str()))
+            {
                 Some(old) => (*old != definition).then_some("the server's definition has changed"),
                 None => Some("it is not in it"),
             }
         });
         match drift.filter(|_| self.purpose == Purpose::Check) {
-            Some(drift) => {
-                Err(Diagnostic::error(format!("the lock file is out of date for `{tool}`: {drift}"))
-                    .at(tool.span())
-                    .help(format!("run `{COMMAND}`")))
-            }
+            Some(drift) => Err(Diagnostic::error(format!(
+                "the lock file is out of date for `{tool}`: {drift}"
+            ))
+            .at(tool.span())
+            .help(format!("run `{COMMAND}`"))),
             None => Ok(definition),
         }
     }

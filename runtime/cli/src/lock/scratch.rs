@@ -19,7 +19,12 @@ use crate::failure::{Failure, Outcome};
 #[derive(clap::Args)]
 pub struct ScratchOption {
     /// A server on which to make and drop a database for a `schema`, in place of a throw-away one; may be repeated
-    #[arg(long, value_name = "URL", env = "TOOLWRIGHT_SCRATCH_URL", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "TOOLWRIGHT_SCRATCH_URL",
+        hide_env_values = true
+    )]
     scratch_url: Vec<String>,
 }
 
@@ -27,15 +32,24 @@ impl ScratchOption {
     pub fn servers(&self) -> Outcome<Scratch> {
         let mut urls = self.scratch_url.clone();
         urls.retain(|url| !url.is_empty());
-        if !urls.iter().all(|url| matches!(Driver::of_url(url), Some(Driver::Postgres | Driver::Mysql))) {
-            return Err(Failure::usage("--scratch-url takes a `postgres://` or `mysql://` URL"));
+        if !urls
+            .iter()
+            .all(|url| matches!(Driver::of_url(url), Some(Driver::Postgres | Driver::Mysql)))
+        {
+            return Err(Failure::usage(
+                "--scratch-url takes a `postgres://` or `mysql://` URL",
+            ));
         }
         Ok(Scratch::new(urls))
     }
 
     /// Runs `command`, and drops it at a signal: a throw-away server ends with this process, but a scratch database does not.
     pub async fn guard(&self, command: impl Future<Output = Outcome>) -> Outcome {
-        if self.scratch_url.is_empty() { command.await } else { crate::signals::until_signal(command).await }
+        if self.scratch_url.is_empty() {
+            command.await
+        } else {
+            crate::signals::until_signal(command).await
+        }
     }
 }
 
@@ -51,7 +65,9 @@ impl Answering {
     pub fn into_connection(self) -> (Connection, Option<Process>) {
         match self {
             Self::Connected(connection, process) => (connection, process),
-            Self::Throwaway(Throwaway { session, process }) => (Connection::Postgres(session), Some(process)),
+            Self::Throwaway(Throwaway { session, process }) => {
+                (Connection::Postgres(session), Some(process))
+            }
         }
     }
 
@@ -80,13 +96,18 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new(urls: Vec<String>) -> Self {
-        Self { urls, made: Mutex::default() }
+        Self {
+            urls,
+            made: Mutex::default(),
+        }
     }
 
     /// A database that has the datasource's schema.
     pub fn open(&self, datasource: &DatasourceEntry) -> Result<Answering, Diagnostic> {
         if let Some(url) = self.url_for(datasource)? {
-            return self.open_on(url, datasource).map(|connection| Answering::Connected(connection, None));
+            return self
+                .open_on(url, datasource)
+                .map(|connection| Answering::Connected(connection, None));
         }
         let started = match datasource.driver {
             Some(Driver::Postgres) => {
@@ -100,11 +121,18 @@ impl Scratch {
     /// The first URL whose server is of the datasource's driver and version. `None` if none is for that driver.
     fn url_for(&self, datasource: &DatasourceEntry) -> Result<Option<&str>, Diagnostic> {
         let mut unsuited = Ok(None);
-        for url in self.urls.iter().filter(|url| Driver::of_url(url) == datasource.driver) {
+        for url in self
+            .urls
+            .iter()
+            .filter(|url| Driver::of_url(url) == datasource.driver)
+        {
             if datasource.server_version.is_none() {
                 return Ok(Some(url));
             }
-            let version = Connection::open(url).map_err(|why| unusable(datasource, &why))?.server().version();
+            let version = Connection::open(url)
+                .map_err(|why| unusable(datasource, &why))?
+                .server()
+                .version();
             match datasource.demand_version("the server of `--scratch-url`", version) {
                 Ok(()) => return Ok(Some(url)),
                 Err(fault) => unsuited = Err(fault),
@@ -118,23 +146,37 @@ impl Scratch {
         let name = format!("toolwright_scratch_{:x}", fastrand::u64(..));
         let mut admin = Connection::open(url).map_err(failed)?;
         // Noted first, so that it is dropped even if a signal comes while it is being made.
-        self.made.lock().unwrap_or_else(PoisonError::into_inner).push((url.to_owned(), name.clone()));
+        self.made
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((url.to_owned(), name.clone()));
         if let Connection::Mysql(server) = &mut admin {
             mysql_schema::apply(server, &name, datasource)?;
             return Ok(admin);
         }
         execute(&mut admin, &format!("CREATE DATABASE {name}")).map_err(failed)?;
-        let own = format!("{url}{}dbname={name}", if url.contains('?') { '&' } else { '?' });
+        let own = format!(
+            "{url}{}dbname={name}",
+            if url.contains('?') { '&' } else { '?' }
+        );
         if let Connection::Postgres(mut session) = Connection::open(&own).map_err(failed)? {
             // A pooler can send every name to one database.
-            if session.tuples::<(String,)>("SELECT current_database()", &[]).map_err(failed)?
+            if session
+                .tuples::<(String,)>("SELECT current_database()", &[])
+                .map_err(failed)?
                 != [(name.clone(),)]
             {
-                return Err(failed("its URL always leads to the same database".to_owned()));
+                return Err(failed(
+                    "its URL always leads to the same database".to_owned(),
+                ));
             }
-            Target { session, name: &name, owns_server: false }
-                .apply(datasource)
-                .map_err(|failed| failed.fault)?;
+            Target {
+                session,
+                name: &name,
+                owns_server: false,
+            }
+            .apply(datasource)
+            .map_err(|failed| failed.fault)?;
         }
         Connection::open(&own).map_err(failed)
     }
@@ -146,11 +188,16 @@ impl Scratch {
             return;
         }
         let dropping = std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+            let runtime = tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(1)
+                .enable_all()
+                .build();
             let _entered = runtime.as_ref().map(|runtime| runtime.enter());
             for (url, name) in made {
                 if let Err(why) = drop_database(&url, &name) {
-                    crate::output::note(format_args!("warning: cannot drop the database `{name}`: {why}"));
+                    crate::output::note(format_args!(
+                        "warning: cannot drop the database `{name}`: {why}"
+                    ));
                 }
             }
         });
@@ -159,8 +206,10 @@ impl Scratch {
 }
 
 fn unusable(datasource: &DatasourceEntry, why: &str) -> Diagnostic {
-    Diagnostic::error(format!("cannot make a database on the server of `--scratch-url`: {why}"))
-        .at(&datasource.span)
+    Diagnostic::error(format!(
+        "cannot make a database on the server of `--scratch-url`: {why}"
+    ))
+    .at(&datasource.span)
 }
 
 fn no_programs(datasource: &DatasourceEntry) -> Diagnostic {
@@ -172,10 +221,14 @@ fn no_programs(datasource: &DatasourceEntry) -> Diagnostic {
         Some(wanted) => (format!("{driver} {}", wanted.value), &wanted.span),
         None => (driver.to_string(), &datasource.span),
     };
-    let install = programs.how_to_install(datasource).unwrap_or_else(|| "install them".to_owned());
+    let install = programs
+        .how_to_install(datasource)
+        .unwrap_or_else(|| "install them".to_owned());
     Diagnostic::error(format!("the server programs of {server} were not found"))
         .at(span)
-        .help(format!("{install}, or give `--scratch-url` a {server} server on which it may make a database"))
+        .help(format!(
+            "{install}, or give `--scratch-url` a {server} server on which it may make a database"
+        ))
 }
 
 fn drop_database(url: &str, name: &str) -> Result<(), String> {
@@ -183,7 +236,9 @@ fn drop_database(url: &str, name: &str) -> Result<(), String> {
     if admin.driver() == Driver::Postgres {
         execute(
             &mut admin,
-            &format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'"),
+            &format!(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'"
+            ),
         )?;
     }
     execute(&mut admin, &format!("DROP DATABASE IF EXISTS {name}"))
@@ -192,8 +247,8 @@ fn drop_database(url: &str, name: &str) -> Result<(), String> {
 fn execute(connection: &mut Connection, sql: &str) -> Result<(), String> {
     match connection {
         Connection::Postgres(session) => session.execute(sql),
-        Connection::Mysql(server) => {
-            wait(server.connection.execute(AssertSqlSafe(sql))).map(drop).map_err(|error| cause(&error))
-        }
+        Connection::Mysql(server) => wait(server.connection.execute(AssertSqlSafe(sql)))
+            .map(drop)
+            .map_err(|error| cause(&error)),
     }
 }

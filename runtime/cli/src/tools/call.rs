@@ -49,8 +49,12 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
         add_pairs(&mut members, pairs, &tool.input_schema())?;
     }
     let arguments = format!("{{{}}}", members.join(","));
-    until_signal(async { output::line(indented(&registry.call_text(&args.name, &arguments, &cx).await?)) })
-        .await
+    until_signal(async {
+        output::line(indented(
+            &registry.call_text(&args.name, &arguments, &cx).await?,
+        ))
+    })
+    .await
 }
 
 /// Each key with all its values.
@@ -59,7 +63,10 @@ fn grouped(pairs: &[String]) -> Outcome<Vec<(&str, Vec<&str>)>> {
     for (index, pair) in pairs.iter().enumerate() {
         let Some((key, value)) = pair.split_once('=') else {
             let help = "write KEY=VALUE, in quotes if it has spaces; JSON goes after --args and a file after --tools";
-            return Err(Failure::usage(format_args!("argument {} has no `=`; {help}", index + 1)));
+            return Err(Failure::usage(format_args!(
+                "argument {} has no `=`; {help}",
+                index + 1
+            )));
         };
         match groups.iter_mut().find(|(known, _)| *known == key) {
             Some((_, values)) => values.push(value),
@@ -77,10 +84,17 @@ fn add_pairs(members: &mut Vec<String>, pairs: Vec<(&str, Vec<&str>)>, input: &V
         let value = match values.as_slice() {
             [only] if !is_list || only.trim_start().starts_with('[') => typed(only, schema),
             all if is_list => {
-                let items: Vec<_> = all.iter().map(|item| typed(item, &schema["items"])).collect();
+                let items: Vec<_> = all
+                    .iter()
+                    .map(|item| typed(item, &schema["items"]))
+                    .collect();
                 format!("[{}]", items.join(","))
             }
-            _ => return Err(Failure::usage(format_args!("`{key}` is given twice, and is not a list"))),
+            _ => {
+                return Err(Failure::usage(format_args!(
+                    "`{key}` is given twice, and is not a list"
+                )));
+            }
         };
         members.push(format!("{}:{value}", Value::from(key)));
     }
@@ -89,8 +103,14 @@ fn add_pairs(members: &mut Vec<String>, pairs: Vec<(&str, Vec<&str>)>, input: &V
 
 /// The JSON types that a schema allows, beside null.
 fn types(schema: &Value) -> Vec<&str> {
-    let types = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-    types.iter().filter_map(Value::as_str).filter(|name| *name != "null").collect()
+    let types = schema["type"]
+        .as_array()
+        .map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+    types
+        .iter()
+        .filter_map(Value::as_str)
+        .filter(|name| *name != "null")
+        .collect()
 }
 
 /// The JSON for `text`. A string stays as it was typed; for any other parameter, text that is JSON is taken as JSON.
@@ -105,5 +125,9 @@ fn typed(text: &str, schema: &Value) -> String {
         }
     };
     let is_json = serde_json::from_str(text).is_ok_and(|value| !is_text(&value));
-    if is_json { text.to_owned() } else { Value::from(text).to_string() }
+    if is_json {
+        text.to_owned()
+    } else {
+        Value::from(text).to_string()
+    }
 }

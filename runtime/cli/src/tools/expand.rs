@@ -13,7 +13,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let checked = toolwright_check::check(&Input { building: true, ..args.sources.merged().input() });
+    let checked = toolwright_check::check(&Input {
+        building: true,
+        ..args.sources.merged().input()
+    });
     output::report(&checked.report, ReportFormat::Human)?;
     let bundle = checked.bundle.ok_or(Failure::Reported)?;
     output::print(toolwright_codegen::__private::render(&bundle, &[]).map_err(Failure::fault)?)

@@ -30,22 +30,45 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Outcome {
     let (operations, tags) = (args.operation.clone(), args.tag.clone());
-    let selection = Selection { operations, tags, all: args.all, reading: false };
+    let selection = Selection {
+        operations,
+        tags,
+        all: args.all,
+        reading: false,
+    };
     let imported = import(&args.sources.input(), &args.api, &selection)?;
     output::print(format_args!("version: \"1\"\ntools:\n{}", imported.yaml))?;
-    output::note(format_args!("imported {}", output::counted(imported.count, "operation")));
+    output::note(format_args!(
+        "imported {}",
+        output::counted(imported.count, "operation")
+    ));
     // One that was asked for by name must not be missed.
-    let is_short = !imported.refused.is_empty() && (imported.count == 0 || !args.operation.is_empty());
-    if is_short { Err(Failure::Reported) } else { Ok(()) }
+    let is_short =
+        !imported.refused.is_empty() && (imported.count == 0 || !args.operation.is_empty());
+    if is_short {
+        Err(Failure::Reported)
+    } else {
+        Ok(())
+    }
 }
 
 /// Imports, and says which operations are left out and why.
 pub fn import(input: &Input, api: &str, selection: &Selection) -> Outcome<Imported> {
-    let imported = toolwright_check::import::import(input, api, selection)
-        .map_err(|report| output::report(&report, ReportFormat::Human).err().unwrap_or(Failure::Reported))?;
+    let imported = toolwright_check::import::import(input, api, selection).map_err(|report| {
+        output::report(&report, ReportFormat::Human)
+            .err()
+            .unwrap_or(Failure::Reported)
+    })?;
     for (operation, fault) in &imported.refused {
-        let place = fault.span().filter(|at| at.source().name() != "tools.yaml").map(|at| format!(" ({at})"));
-        let reason = format!("left out `{operation}`: {}{}", fault.message(), place.unwrap_or_default());
+        let place = fault
+            .span()
+            .filter(|at| at.source().name() != "tools.yaml")
+            .map(|at| format!(" ({at})"));
+        let reason = format!(
+            "left out `{operation}`: {}{}",
+            fault.message(),
+            place.unwrap_or_default()
+        );
         output::note(reason.replace(char::is_control, " "));
     }
     Ok(imported)

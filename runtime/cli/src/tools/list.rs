@@ -45,19 +45,36 @@ enum Format {
 
 pub fn run(args: &Args, registry: &Registry) -> Outcome {
     args.sources.merged().load(registry)?;
-    let has_tag = |tool: &Tool| args.tag.is_empty() || tool.tags().iter().any(|tag| args.tag.contains(tag));
-    let chosen = registry.view(registry.list().into_iter().filter(has_tag).collect::<Toolkit>());
+    let has_tag =
+        |tool: &Tool| args.tag.is_empty() || tool.tags().iter().any(|tag| args.tag.contains(tag));
+    let chosen = registry.view(
+        registry
+            .list()
+            .into_iter()
+            .filter(has_tag)
+            .collect::<Toolkit>(),
+    );
     let tools = chosen.list();
     if tools.is_empty() && !args.tag.is_empty() {
-        output::note(format_args!("no tool has the tag `{}`", args.tag.join("` or `")));
+        output::note(format_args!(
+            "no tool has the tag `{}`",
+            args.tag.join("` or `")
+        ));
     }
     let definitions = |dialect| output::json(&chosen.definitions(dialect).into());
     match args.format {
         Format::Table => {
             let header = ["PLACEHOLDER", "NAME", "DESCRIPTION"].map(String::from);
-            output::print(table::render(std::iter::once(header).chain(tools.iter().map(row))))
+            output::print(table::render(
+                std::iter::once(header).chain(tools.iter().map(row)),
+            ))
         }
-        Format::Code => output::print(tools.iter().map(|tool| format!("{tool}\n")).collect::<String>()),
+        Format::Code => output::print(
+            tools
+                .iter()
+                .map(|tool| format!("{tool}\n"))
+                .collect::<String>(),
+        ),
         Format::Json => output::json(&json!(tools)),
         Format::Openai => definitions(Dialect::OpenAi),
         Format::OpenaiResponses => definitions(Dialect::OpenAiResponses),
@@ -69,6 +86,14 @@ pub fn run(args: &Args, registry: &Registry) -> Outcome {
 
 fn row(tool: &Tool) -> [String; 3] {
     let summary = tool.description().split("\n\n").next().unwrap_or_default();
-    let remark = if missing_function(tool).is_some() { " (native: not in this program)" } else { "" };
-    [tool.placeholder(), tool.name().to_owned(), format!("{summary}{remark}")]
+    let remark = if missing_function(tool).is_some() {
+        " (native: not in this program)"
+    } else {
+        ""
+    };
+    [
+        tool.placeholder(),
+        tool.name().to_owned(),
+        format!("{summary}{remark}"),
+    ]
 }

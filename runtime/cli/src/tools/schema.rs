@@ -76,17 +76,27 @@ pub async fn run(args: Args) -> Outcome {
 
 async fn show(args: &Args) -> Outcome {
     let (entries, mut report) = chosen(args)?;
-    let running = Running(Arc::new(Recorder::new(Purpose::Check, args.scratch.servers()?)));
+    let running = Running(Arc::new(Recorder::new(
+        Purpose::Check,
+        args.scratch.servers()?,
+    )));
     let recorder = running.0.clone();
     let (all, report) = off_the_executor(move || {
-        let all: Vec<_> =
-            entries.into_iter().map(|entry| understand(entry, &recorder.scratch, &mut report)).collect();
+        let all: Vec<_> = entries
+            .into_iter()
+            .map(|entry| understand(entry, &recorder.scratch, &mut report))
+            .collect();
         (all, report)
     })
     .await;
     // The order is shown even where a script fails, since it may be why.
     match args.format {
-        Format::Human => output::print(all.iter().map(Understood::text).collect::<Vec<_>>().join("\n"))?,
+        Format::Human => output::print(
+            all.iter()
+                .map(Understood::text)
+                .collect::<Vec<_>>()
+                .join("\n"),
+        )?,
         Format::Json => output::json(&all.iter().map(Understood::json).collect())?,
     }
     output::report(&report, ReportFormat::Human)
@@ -95,16 +105,22 @@ async fn show(args: &Args) -> Outcome {
 fn chosen(args: &Args) -> Outcome<(Vec<DatasourceEntry>, Report)> {
     let input = args.sources.input();
     if input.resources_path().is_none() {
-        return Err(Failure::fault("there is no resources.yaml here; name it with --resources"));
+        return Err(Failure::fault(
+            "there is no resources.yaml here; name it with --resources",
+        ));
     }
     let (mut entries, report) = toolwright_check::datasources(&input);
     if report.has_errors() {
         output::report(&report, ReportFormat::Human)?;
     }
     if let Some(name) = &args.datasource {
-        let names: Vec<_> = entries.iter().filter_map(|entry| entry.name.as_deref()).collect();
+        let names: Vec<_> = entries
+            .iter()
+            .filter_map(|entry| entry.name.as_deref())
+            .collect();
         if !names.contains(&name.as_str()) {
-            let help = toolwright_check::suggest::did_you_mean(name, names).map(|help| format!("; {help}"));
+            let help = toolwright_check::suggest::did_you_mean(name, names)
+                .map(|help| format!("; {help}"));
             return Err(Failure::fault(format_args!(
                 "there is no datasource `{name}`{}",
                 help.unwrap_or_default()
@@ -122,48 +138,67 @@ fn chosen(args: &Args) -> Outcome<(Vec<DatasourceEntry>, Report)> {
 
 fn understand(mut entry: DatasourceEntry, scratch: &Scratch, report: &mut Report) -> Understood {
     let faults = report.faults();
-    let driver = entry.schema_driver().map_err(|fault| report.push(fault)).ok();
-    let migrations = driver.map(|driver| read_schema(&entry, driver, &mut Files::default(), report));
+    let driver = entry
+        .schema_driver()
+        .map_err(|fault| report.push(fault))
+        .ok();
+    let migrations =
+        driver.map(|driver| read_schema(&entry, driver, &mut Files::default(), report));
     let migrations = migrations.unwrap_or_default();
     entry.scripts = migrations.scripts.clone();
     let columns = match driver {
         _ if report.faults() > faults => None,
-        Some(Driver::Sqlite) => {
-            toolwright_check::sqlite_schema(entry.scripts.clone(), report).map(|(schema, _)| schema.columns())
-        }
-        _ => on_server(&entry, scratch).map_err(|fault| report.push(fault)).ok(),
+        Some(Driver::Sqlite) => toolwright_check::sqlite_schema(entry.scripts.clone(), report)
+            .map(|(schema, _)| schema.columns()),
+        _ => on_server(&entry, scratch)
+            .map_err(|fault| report.push(fault))
+            .ok(),
     };
     let mut columns = columns.unwrap_or_default();
     if entry.has_supabase_stand_ins() {
         columns.retain(|(table, ..)| !supabase::owns(table));
     }
-    Understood { name: entry.name.unwrap_or_default(), migrations, columns }
+    Understood {
+        name: entry.name.unwrap_or_default(),
+        migrations,
+        columns,
+    }
 }
 
 fn on_server(entry: &DatasourceEntry, scratch: &Scratch) -> Result<Vec<Column>, Diagnostic> {
     let (mut connection, _process) = scratch.open(entry)?.into_connection();
     let columns = match &mut connection {
         Connection::Postgres(session) => session.tuples(POSTGRES, &[]),
-        Connection::Mysql(server) => {
-            wait(sqlx::query_as(MYSQL).fetch_all(&mut server.connection)).map_err(|error| cause(&error))
-        }
+        Connection::Mysql(server) => wait(sqlx::query_as(MYSQL).fetch_all(&mut server.connection))
+            .map_err(|error| cause(&error)),
     };
-    columns.map_err(|why| Diagnostic::error(format!("cannot list the tables: {why}")).at(&entry.span))
+    columns
+        .map_err(|why| Diagnostic::error(format!("cannot list the tables: {why}")).at(&entry.span))
 }
 
 impl Understood {
     /// The scripts that stand for what is there beforehand, or the others.
     fn scripts(&self, ours: bool) -> Vec<&str> {
-        let scripts = self.migrations.scripts.iter().filter(|placed| placed.is_ours == ours);
+        let scripts = self
+            .migrations
+            .scripts
+            .iter()
+            .filter(|placed| placed.is_ours == ours);
         scripts.map(|placed| placed.script.name.as_str()).collect()
     }
 
     fn runners(&self) -> Vec<&str> {
-        self.migrations.runners.iter().map(|runner| runner.name).collect()
+        self.migrations
+            .runners
+            .iter()
+            .map(|runner| runner.name)
+            .collect()
     }
 
     fn tables(&self) -> impl Iterator<Item = (&str, &[Column])> {
-        self.columns.chunk_by(|a, b| a.0 == b.0).map(|columns| (columns[0].0.as_str(), columns))
+        self.columns
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|columns| (columns[0].0.as_str(), columns))
     }
 
     fn text(&self) -> String {
@@ -172,17 +207,29 @@ impl Understood {
             let _ = write!(text, ", read as {}", self.runners().join(" or "));
         }
         text.push('\n');
-        let left_out = self.migrations.left_out.iter().map(String::as_str).collect();
+        let left_out = self
+            .migrations
+            .left_out
+            .iter()
+            .map(String::as_str)
+            .collect();
         for (title, names) in [
             ("made beforehand", self.scripts(true)),
             ("applied", self.scripts(false)),
             ("not applied", left_out),
         ] {
-            text += &section(title, table::render(names.into_iter().map(|name| [name.to_owned()])));
+            text += &section(
+                title,
+                table::render(names.into_iter().map(|name| [name.to_owned()])),
+            );
         }
         for (name, columns) in self.tables() {
             let row = |(_, name, ty, nullable): &Column| {
-                [name.clone(), ty.clone(), if *nullable { "" } else { "not null" }.to_owned()]
+                [
+                    name.clone(),
+                    ty.clone(),
+                    if *nullable { "" } else { "not null" }.to_owned(),
+                ]
             };
             text += &section(name, table::render(columns.iter().map(row)));
         }
@@ -190,8 +237,7 @@ impl Understood {
     }
 
     fn json(&self) -> Value {
-        let column =
-            |(_, name, ty, nullable): &Column| json!({"name": name, "type": ty, "nullable": nullable});
+        let column = |(_, name, ty, nullable): &Column| json!({"name": name, "type": ty, "nullable": nullable});
         let table = |(name, columns): (&str, &[Column])| json!({"name": name, "columns": columns.iter().map(column).collect::<Value>()});
         json!({
             "datasource": self.name,
@@ -207,5 +253,9 @@ impl Understood {
 /// `lines` under a title, or nothing if there are none.
 fn section(title: &str, lines: String) -> String {
     let indented: String = lines.lines().map(|line| format!("  {line}\n")).collect();
-    if lines.is_empty() { lines } else { format!("\n{}{indented}", table::render([[title.to_owned()]])) }
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("\n{}{indented}", table::render([[title.to_owned()]]))
+    }
 }

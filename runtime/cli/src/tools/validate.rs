@@ -21,7 +21,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let checked = toolwright_check::check(&Input { strict: args.strict, ..args.sources.merged().input() });
+    let checked = toolwright_check::check(&Input {
+        strict: args.strict,
+        ..args.sources.merged().input()
+    });
     output::report(&checked.report, args.format)?;
     if let (Some(bundle), ReportFormat::Human) = (checked.bundle, args.format) {
         let tools = counted(bundle.tools.len(), "tool");

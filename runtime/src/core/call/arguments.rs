@@ -15,16 +15,28 @@ pub(super) fn from_json(
     limits: &Limits,
 ) -> Result<Vec<Datum>> {
     // A tree counts any number as a few bytes.
-    require_size(json_size(&arguments.tree) + arguments.numerals.size().1, limits)?;
+    require_size(
+        json_size(&arguments.tree) + arguments.numerals.size().1,
+        limits,
+    )?;
     crate::core::alias::restore_names(tool, &mut arguments);
     arguments.spell_decimal_fields(tool.0.signature.visible());
     let object = match arguments.tree {
         Value::Object(object) => object,
         Value::Null => Map::new(),
-        _ => return Err(Error::invalid_arguments("the arguments must be a JSON object")),
+        _ => {
+            return Err(Error::invalid_arguments(
+                "the arguments must be a JSON object",
+            ));
+        }
     };
     let mut conformer = Conformer::for_arguments().keeping_numbers(tool.keeps_numbers());
-    let visible = tool.0.signature.params.iter().map(|param| param.from.is_none().then_some(&param.field));
+    let visible = tool
+        .0
+        .signature
+        .params
+        .iter()
+        .map(|param| param.from.is_none().then_some(&param.field));
     let mut values = match &tool.0.open_input {
         Some(input) => vec![conformer.whole(object.into(), input)],
         None => conformer.arguments(object, visible),
@@ -84,15 +96,19 @@ fn apply_own_types(tool: &Tool, values: &mut [Datum], own_types: &[OwnType]) -> 
             }
         }
     }
-    if faults.is_empty() { Ok(()) } else { Err(Error::invalid_arguments(faults.join("; "))) }
+    if faults.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::invalid_arguments(faults.join("; ")))
+    }
 }
 
 pub(crate) fn require_size(bytes: usize, limits: &Limits) -> Result<()> {
     match limits.argument_bytes {
         limit if bytes <= limit => Ok(()),
-        limit => {
-            Err(Error::invalid_arguments(format_args!("the arguments are over the limit of {limit} bytes")))
-        }
+        limit => Err(Error::invalid_arguments(format_args!(
+            "the arguments are over the limit of {limit} bytes"
+        ))),
     }
 }
 
@@ -108,8 +124,16 @@ fn fill_hidden(tool: &Tool, values: &mut [Datum], cx: &ToolContext) -> Result<()
 /// The caller cannot mend these faults, so they are no invalid arguments, and they repeat no value.
 fn hidden(field: &Field, from: &ContextField, cx: &ToolContext) -> Result<Datum> {
     let Some(value) = cx.field(from).or_else(|| field.default.clone()) else {
-        let lacks = || Error::denied(format_args!("the context has no `{from}`, which this tool needs"));
-        return if field.optional { Ok(Datum::Null) } else { Err(lacks()) };
+        let lacks = || {
+            Error::denied(format_args!(
+                "the context has no `{from}`, which this tool needs"
+            ))
+        };
+        return if field.optional {
+            Ok(Datum::Null)
+        } else {
+            Err(lacks())
+        };
     };
     let mut conformer = Conformer::for_arguments();
     let datum = conformer.whole(value, &field.ty);
@@ -117,7 +141,10 @@ fn hidden(field: &Field, from: &ContextField, cx: &ToolContext) -> Result<Datum>
         let expected = &field.ty.kind;
         Error::new(
             ErrorKind::Denied,
-            format_args!("the context's `{from}` does not fit `{}`, {expected}", field.name),
+            format_args!(
+                "the context's `{from}` does not fit `{}`, {expected}",
+                field.name
+            ),
         )
     })
 }

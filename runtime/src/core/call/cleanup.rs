@@ -1,6 +1,9 @@
 //! Work that outlives a dropped call, such as cancelling its statement, and that a process should finish before it exits.
 
-#![allow(dead_code, reason = "only servers, which are optional, end with calls running")]
+#![allow(
+    dead_code,
+    reason = "only servers, which are optional, end with calls running"
+)]
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -30,7 +33,10 @@ impl Drop for Pending {
     }
 }
 
-pub(crate) fn spawn(runtime: &Handle, work: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
+pub(crate) fn spawn(
+    runtime: &Handle,
+    work: impl Future<Output = ()> + Send + 'static,
+) -> JoinHandle<()> {
     let pending = Pending::new();
     runtime.spawn(erased(async move {
         let _pending = pending;

@@ -19,7 +19,8 @@ pub(crate) struct Effect {
 impl Effect {
     /// Says whether a write is now out of our hands: a commit or a request that has been sent.
     pub(crate) fn set_sent(&self, is_sent: bool) {
-        self.state.store(if is_sent { SENT } else { NOTHING }, Relaxed);
+        self.state
+            .store(if is_sent { SENT } else { NOTHING }, Relaxed);
     }
 
     /// Says that the tool starts, and may do anything until its source tells otherwise.
@@ -57,6 +58,10 @@ impl Effect {
 
 /// The error for a time-out of a write that we could not stop any more.
 pub(crate) fn unconfirmed(error: &Error) -> Error {
-    let message = error.message().trim_end_matches(super::time_limit::WAS_STOPPED);
-    error.reworded(message).with_unknown_outcome(Error::CHECK_BEFORE_REPEATING)
+    let message = error
+        .message()
+        .trim_end_matches(super::time_limit::WAS_STOPPED);
+    error
+        .reworded(message)
+        .with_unknown_outcome(Error::CHECK_BEFORE_REPEATING)
 }

@@ -81,10 +81,29 @@ impl<'a> Gate<'a> {
         };
         let settings = cx.registry().settings();
         let watch = settings.hooks.map(|hooks| {
-            let info = CallInfo { tool, cx, arguments: Value::Null, started: Instant::now() };
-            Box::new(Watch { hooks, info, effect: &frame.effect, ended: false })
+            let info = CallInfo {
+                tool,
+                cx,
+                arguments: Value::Null,
+                started: Instant::now(),
+            };
+            Box::new(Watch {
+                hooks,
+                info,
+                effect: &frame.effect,
+                ended: false,
+            })
         });
-        (Self { tool, cx, frame, starter: cx.provenance().starter, watch }, settings.limits)
+        (
+            Self {
+                tool,
+                cx,
+                frame,
+                starter: cx.provenance().starter,
+                watch,
+            },
+            settings.limits,
+        )
     }
 
     pub(super) fn has_hooks(&self) -> bool {
@@ -132,7 +151,10 @@ impl<'a> Gate<'a> {
                 watch.info.arguments = checked_json(arguments, Hidden::LeftOut);
             }
         }
-        Checked { arguments, unconfirmed }
+        Checked {
+            arguments,
+            unconfirmed,
+        }
     }
 
     /// Whether the tool itself may write, and not only through the tools that it calls.
@@ -157,13 +179,20 @@ impl<'a> Gate<'a> {
     #[inline]
     fn inner_context(&self, was_asked: bool) -> &'a ToolContext {
         let outer = self.cx.provenance();
-        let inner = Provenance { starter: self.starter, is_approved: outer.is_approved || was_asked };
+        let inner = Provenance {
+            starter: self.starter,
+            is_approved: outer.is_approved || was_asked,
+        };
         if inner == outer && !self.counts_steps() {
             return self.cx;
         }
         self.frame.inner.get_or_init(|| {
             let cx = self.cx.clone().with_provenance(inner);
-            if self.counts_steps() { cx.with_step_writes(Some(StepWrites::of_function(self.cx))) } else { cx }
+            if self.counts_steps() {
+                cx.with_step_writes(Some(StepWrites::of_function(self.cx)))
+            } else {
+                cx
+            }
         })
     }
 
@@ -186,7 +215,10 @@ impl<'a> Gate<'a> {
         let result = {
             // Pinned once and polled by hand: each adapter around it would copy the whole future again.
             let mut approved = pin!(async {
-                let Checked { arguments, unconfirmed } = checked;
+                let Checked {
+                    arguments,
+                    unconfirmed,
+                } = checked;
                 let (arguments, asks) = (arguments?, unconfirmed.is_some());
                 if self.has_hooks() || asks {
                     Box::pin(self.approve(unconfirmed)).await?;
@@ -196,7 +228,11 @@ impl<'a> Gate<'a> {
                     counted = StepWrites::around(self.cx).inspect(|writes| writes.add());
                 }
                 let inner = self.inner_context(asks);
-                provenance::run_for(self.tool.runs_code().then_some(inner), start(arguments, inner)).await
+                provenance::run_for(
+                    self.tool.runs_code().then_some(inner),
+                    start(arguments, inner),
+                )
+                .await
             });
             poll_fn(|waker| {
                 let _entered = (span.enter(), traced.enter());
@@ -207,8 +243,12 @@ impl<'a> Gate<'a> {
         };
         let result = result.map_err(|error| self.failed(error, &span));
         if let Some(writes) = counted {
-            let has_failed_cleanly = result.as_ref().is_err_and(|error| !error.may_have_been_applied());
-            let has_own_steps = self.own_steps().is_some_and(|own| own.stand_for_their_function());
+            let has_failed_cleanly = result
+                .as_ref()
+                .is_err_and(|error| !error.may_have_been_applied());
+            let has_own_steps = self
+                .own_steps()
+                .is_some_and(|own| own.stand_for_their_function());
             if has_failed_cleanly || has_own_steps || self.frame.effect.is_provisional() {
                 writes.take_back();
             }
@@ -256,8 +296,9 @@ impl<'a> Gate<'a> {
         }
         if let Some(auth) = self.cx.auth() {
             // A server may repeat the token without its scheme.
-            error =
-                error.without(auth.expose()).without(auth.expose().rsplit(' ').next().unwrap_or_default());
+            error = error
+                .without(auth.expose())
+                .without(auth.expose().rsplit(' ').next().unwrap_or_default());
         }
         span.record("error", error.kind().as_str());
         tracing::debug!(parent: span, "failed: {}", error.message());
@@ -271,7 +312,10 @@ impl Watch<'_> {
         for hook in self.hooks.iter() {
             // The call has happened, so a faulty audit must not make it look failed.
             if catch_unwind(AssertUnwindSafe(|| hook.after(&self.info, result))).is_err() {
-                tracing::error!("a hook panicked after a call of `{}`", self.info.tool.name());
+                tracing::error!(
+                    "a hook panicked after a call of `{}`",
+                    self.info.tool.name()
+                );
             }
         }
     }

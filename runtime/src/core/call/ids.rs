@@ -18,12 +18,17 @@ impl ToolContext {
 
     /// The next id for `purpose`, unless ids are random here.
     pub(crate) fn derived_id(&self, purpose: &str) -> Option<u128> {
-        self.of_caller().extension::<Arc<dyn DeriveIds>>().map(|ids| ids.next(purpose))
+        self.of_caller()
+            .extension::<Arc<dyn DeriveIds>>()
+            .map(|ids| ids.next(purpose))
     }
 
     /// The context that a flow or a workflow passes on, with a `flow_id` of its own.
     pub(crate) fn for_flow(self) -> Self {
-        let id = self.derived_id("flow").unwrap_or_else(|| fastrand::u128(..));
-        self.with_caller(crate::Caller::Flow).with_flow_id(format!("{id:032x}"))
+        let id = self
+            .derived_id("flow")
+            .unwrap_or_else(|| fastrand::u128(..));
+        self.with_caller(crate::Caller::Flow)
+            .with_flow_id(format!("{id:032x}"))
     }
 }

@@ -18,11 +18,17 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use toolwright_plan::{Success, Type};
 
-#[allow(unused_imports, reason = "only workflows, which are optional, check a node's inputs")]
+#[allow(
+    unused_imports,
+    reason = "only workflows, which are optional, check a node's inputs"
+)]
 pub(crate) use arguments::require_size;
 pub(crate) use effect::Effect;
 pub(crate) use gate::{Frame, Gate, Hidden};
-#[allow(unused_imports, reason = "only a server, which is optional, derives ids")]
+#[allow(
+    unused_imports,
+    reason = "only a server, which is optional, derives ids"
+)]
 pub(crate) use ids::DeriveIds;
 #[allow(unused_imports, reason = "only optional features repeat calls")]
 pub(crate) use repeated::Repeated;
@@ -48,7 +54,11 @@ pub struct Call<'a, T>(Running<'a, T>);
 enum Running<'a, T> {
     Whole(BoxFuture<'a, Result<T>>),
     /// A call of a tool of a plan, and what makes the generated type of its result. No code is then made for each tool.
-    Planned(BoxFuture<'a, Result<Datum>>, &'a Tool, fn(Datum) -> Result<T>),
+    Planned(
+        BoxFuture<'a, Result<Datum>>,
+        &'a Tool,
+        fn(Datum) -> Result<T>,
+    ),
 }
 
 impl<'a, T> Call<'a, T> {
@@ -57,11 +67,20 @@ impl<'a, T> Call<'a, T> {
     }
 
     /// Calls a tool of a plan with the arguments of a placeholder or a node struct.
-    pub(crate) fn planned(tool: &'a Tool, values: Vec<Datum>, cx: &'a ToolContext, lent: Lent<'a>) -> Self
+    pub(crate) fn planned(
+        tool: &'a Tool,
+        values: Vec<Datum>,
+        cx: &'a ToolContext,
+        lent: Lent<'a>,
+    ) -> Self
     where
         T: FromDatum,
     {
-        Self(Running::Planned(typed(tool, values, cx, lent), tool, T::from_datum))
+        Self(Running::Planned(
+            typed(tool, values, cx, lent),
+            tool,
+            T::from_datum,
+        ))
     }
 }
 
@@ -71,9 +90,10 @@ impl<T> Future for Call<'_, T> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T>> {
         match &mut self.0 {
             Running::Whole(call) => call.as_mut().poll(cx),
-            Running::Planned(call, tool, convert) => {
-                call.as_mut().poll(cx).map(|datum| convert(datum?).map_err(|error| unconverted(tool, error)))
-            }
+            Running::Planned(call, tool, convert) => call
+                .as_mut()
+                .poll(cx)
+                .map(|datum| convert(datum?).map_err(|error| unconverted(tool, error))),
         }
     }
 }
@@ -81,8 +101,11 @@ impl<T> Future for Call<'_, T> {
 /// The error for a result that the application's own type refuses, by when a write has been made.
 #[cold]
 fn unconverted(tool: &Tool, error: Error) -> Error {
-    let error =
-        if tool.is_read_only() { error } else { error.with_unknown_outcome("its write has been made") };
+    let error = if tool.is_read_only() {
+        error
+    } else {
+        error.with_unknown_outcome("its write has been made")
+    };
     error.in_tool(tool.name())
 }
 
@@ -112,12 +135,26 @@ struct Terms<'a> {
 }
 
 /// Calls `tool` with JSON arguments, under the hooks and limits of the context's registry.
-pub(crate) async fn by_name(tool: &Tool, arguments: Value, cx: &ToolContext, via: Via) -> Result<Value> {
+pub(crate) async fn by_name(
+    tool: &Tool,
+    arguments: Value,
+    cx: &ToolContext,
+    via: Via,
+) -> Result<Value> {
     let frame = Frame::default();
     let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
     let checked = check_json(&mut gate, tool, arguments.into(), cx, &limits);
-    let terms = Terms { limits: &limits, via, effect: &frame.effect };
-    gate.run(checked, |arguments, cx| run(tool, arguments, cx, terms), Value::clone).await
+    let terms = Terms {
+        limits: &limits,
+        via,
+        effect: &frame.effect,
+    };
+    gate.run(
+        checked,
+        |arguments, cx| run(tool, arguments, cx, terms),
+        Value::clone,
+    )
+    .await
 }
 
 /// As [`by_name`], for a caller that passes the JSON on, and so keeps its numerals.
@@ -131,9 +168,17 @@ pub(crate) async fn exactly(
     let frame = Frame::default();
     let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
     let checked = check_json(&mut gate, tool, arguments, cx, &limits);
-    let terms = Terms { limits: &limits, via, effect: &frame.effect };
-    gate.run(checked, |arguments, cx| run_exactly(tool, arguments, cx, terms), |result| result.tree.clone())
-        .await
+    let terms = Terms {
+        limits: &limits,
+        via,
+        effect: &frame.effect,
+    };
+    gate.run(
+        checked,
+        |arguments, cx| run_exactly(tool, arguments, cx, terms),
+        |result| result.tree.clone(),
+    )
+    .await
 }
 
 /// As [`exactly`] does for a program, with one more time limit. Its error knows what the call may have written.
@@ -147,20 +192,37 @@ pub(crate) async fn exactly_within(
     let frame = Frame::default();
     let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
     let checked = check_json(&mut gate, tool, arguments, cx, &limits);
-    let terms = Terms { limits: &limits, via: Via::Program, effect: &frame.effect };
+    let terms = Terms {
+        limits: &limits,
+        via: Via::Program,
+        effect: &frame.effect,
+    };
     let start = |arguments, cx| within(Some(limit), run_exactly(tool, arguments, cx, terms));
     gate.run(checked, start, |result| result.tree.clone()).await
 }
 
 /// As [`by_name`] does for a model, but for a caller that has the arguments as text and writes the result as that.
-pub(crate) async fn by_name_to_datum(tool: &Tool, arguments: ExactJson, cx: &ToolContext) -> Result<Datum> {
+pub(crate) async fn by_name_to_datum(
+    tool: &Tool,
+    arguments: ExactJson,
+    cx: &ToolContext,
+) -> Result<Datum> {
     let frame = Frame::default();
     let (mut gate, limits) = Gate::by_name(tool, cx, &frame);
     let checked = check_json(&mut gate, tool, arguments, cx, &limits);
-    let via = if gate.has_hooks() { Via::Name } else { Via::Server };
-    let terms = Terms { limits: &limits, via, effect: &frame.effect };
+    let via = if gate.has_hooks() {
+        Via::Name
+    } else {
+        Via::Server
+    };
+    let terms = Terms {
+        limits: &limits,
+        via,
+        effect: &frame.effect,
+    };
     let start = |arguments, cx| run_to_datum(tool, arguments, cx, terms, None);
-    gate.run(checked, start, |datum| output_json(tool, datum.clone())).await
+    gate.run(checked, start, |datum| output_json(tool, datum.clone()))
+        .await
 }
 
 /// Boxed here, so that the executor is compiled once, and not for each tool.
@@ -179,9 +241,14 @@ fn typed<'a>(
             |values| arguments::from_rust(tool, values, cx, &limits),
             |values, hidden| tool.arguments_json(values.clone(), hidden == Hidden::Included),
         );
-        let terms = Terms { limits: &limits, via: Via::Program, effect: &frame.effect };
+        let terms = Terms {
+            limits: &limits,
+            via: Via::Program,
+            effect: &frame.effect,
+        };
         let start = |values, cx| run_to_datum(tool, values, cx, terms, lent);
-        gate.run(checked, start, |datum| output_json(tool, datum.clone())).await
+        gate.run(checked, start, |datum| output_json(tool, datum.clone()))
+            .await
     })
 }
 
@@ -211,7 +278,9 @@ fn run_to_datum<'a>(
     match &tool.0.body {
         Body::Planned(planned) => planned.run(tool, arguments, cx, terms, lent),
         Body::Handler(_) => Box::pin(run(tool, arguments, cx, terms).map_ok(Datum::json)),
-        Body::Relay(relay) => Box::pin(run_relay(relay, tool, arguments, cx).map_ok(ExactJson::into_datum)),
+        Body::Relay(relay) => {
+            Box::pin(run_relay(relay, tool, arguments, cx).map_ok(ExactJson::into_datum))
+        }
     }
 }
 
@@ -231,9 +300,17 @@ async fn run_exactly(
     }
 }
 
-async fn run(tool: &Tool, arguments: Vec<Datum>, cx: &ToolContext, terms: Terms<'_>) -> Result<Value> {
+async fn run(
+    tool: &Tool,
+    arguments: Vec<Datum>,
+    cx: &ToolContext,
+    terms: Terms<'_>,
+) -> Result<Value> {
     match &tool.0.body {
-        Body::Planned(planned) => Ok(output_json(tool, planned.run(tool, arguments, cx, terms, None).await?)),
+        Body::Planned(planned) => Ok(output_json(
+            tool,
+            planned.run(tool, arguments, cx, terms, None).await?,
+        )),
         Body::Handler(handler) => {
             let call = handler(arguments, tool, cx);
             let reply = match tool.timeout() {
@@ -276,9 +353,12 @@ fn output_json(tool: &Tool, datum: Datum) -> Value {
 
 /// Applies the `success_condition` of a tool that is not an HTTP request.
 pub(crate) fn require_success(success: Option<&Success>, reply: &Value) -> Result<()> {
-    let Some(success) = success else { return Ok(()) };
+    let Some(success) = success else {
+        return Ok(());
+    };
     #[cfg(feature = "conditions")]
-    return crate::core::json_path::JsonPath::new(&success.path)?.require(reply, success.message.as_deref());
+    return crate::core::json_path::JsonPath::new(&success.path)?
+        .require(reply, success.message.as_deref());
     #[cfg(not(feature = "conditions"))]
     {
         let _ = (success, reply);

@@ -16,7 +16,10 @@ pub(crate) struct Repeated {
 
 impl Repeated {
     pub(crate) fn of(tool: &Tool) -> Arc<Self> {
-        Arc::new(Self { tool: tool.clone(), key: OnceLock::new() })
+        Arc::new(Self {
+            tool: tool.clone(),
+            key: OnceLock::new(),
+        })
     }
 
     /// The key of this call of `tool`: that of its first attempt, or else a `fresh` one.
@@ -25,7 +28,10 @@ impl Repeated {
         cx: &ToolContext,
         fresh: impl FnOnce() -> Result<String>,
     ) -> Result<String> {
-        match cx.extension::<Self>().filter(|repeated| repeated.tool.name() == tool.name()) {
+        match cx
+            .extension::<Self>()
+            .filter(|repeated| repeated.tool.name() == tool.name())
+        {
             Some(repeated) => prepare_once(&repeated.key, fresh).cloned(),
             None => fresh(),
         }
@@ -35,6 +41,9 @@ impl Repeated {
 impl Tool {
     /// Whether two attempts do no more than one.
     pub(crate) fn is_idempotent(&self) -> bool {
-        self.is_read_only() || self.planned().is_some_and(|planned| planned.source.is_idempotent())
+        self.is_read_only()
+            || self
+                .planned()
+                .is_some_and(|planned| planned.source.is_idempotent())
     }
 }

@@ -51,7 +51,10 @@ pub(crate) trait Source: Any + Send + Sync {
     }
 
     /// Why no call can succeed in this process. It connects to nothing, since a server that is down may come back.
-    #[allow(dead_code, reason = "only a server, which is optional, leaves such tools out")]
+    #[allow(
+        dead_code,
+        reason = "only a server, which is optional, leaves such tools out"
+    )]
     fn obstacle(&self, _: &Resources, _: &Registry) -> Option<String> {
         None
     }
@@ -63,7 +66,11 @@ pub(crate) trait Source: Any + Send + Sync {
 /// Something of the caller's own that a typed call can run on, such as a database connection.
 pub(crate) trait Lendable: Send {
     /// As [`Source::run`].
-    fn run<'a>(&'a mut self, source: &'a dyn Source, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>>;
+    fn run<'a>(
+        &'a mut self,
+        source: &'a dyn Source,
+        call: Invocation<'a>,
+    ) -> BoxFuture<'a, Result<Datum>>;
 }
 
 pub(crate) type Lent<'a> = Option<&'a mut (dyn Lendable + 'static)>;
@@ -97,10 +104,18 @@ impl<'a> Invocation<'a> {
     /// Runs `tool` for the entry that wraps it, which has passed the gate with that tool's guards.
     pub(crate) async fn forward(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Value> {
         let limits = cx.registry().limits();
-        let (arguments, effect) =
-            (arguments::from_json(tool, arguments.into(), cx, &limits)?, Effect::default());
-        let terms = Terms { limits: &limits, via: Via::Program, effect: &effect };
-        super::run(tool, arguments, cx, terms).await.map_err(|error| effect.explain(tool, error))
+        let (arguments, effect) = (
+            arguments::from_json(tool, arguments.into(), cx, &limits)?,
+            Effect::default(),
+        );
+        let terms = Terms {
+            limits: &limits,
+            via: Via::Program,
+            effect: &effect,
+        };
+        super::run(tool, arguments, cx, terms)
+            .await
+            .map_err(|error| effect.explain(tool, error))
     }
 }
 
@@ -116,10 +131,24 @@ impl Planned {
         if let Some(mock) = PlannedMock::find(tool, cx) {
             return Box::pin(async move { mock.answer(tool, arguments) });
         }
-        let Terms { limits, via, effect } = terms;
-        let timeout = tool.timeout().unwrap_or_else(|| self.source.default_timeout(limits));
-        let call =
-            Invocation { tool, arguments, cx, resources: &self.resources, limits, via, timeout, effect };
+        let Terms {
+            limits,
+            via,
+            effect,
+        } = terms;
+        let timeout = tool
+            .timeout()
+            .unwrap_or_else(|| self.source.default_timeout(limits));
+        let call = Invocation {
+            tool,
+            arguments,
+            cx,
+            resources: &self.resources,
+            limits,
+            via,
+            timeout,
+            effect,
+        };
         match lent {
             Some(lent) => {
                 effect.set_provisional();
@@ -142,12 +171,14 @@ impl Tool {
     /// Whether a call may run the application's code, which may call any tool.
     #[inline]
     pub(crate) fn runs_code(&self) -> bool {
-        self.planned().is_none_or(|planned| planned.source.runs_code())
+        self.planned()
+            .is_none_or(|planned| planned.source.runs_code())
     }
 
     /// See [`Source::is_database`].
     pub(crate) fn is_database(&self) -> bool {
-        self.planned().is_some_and(|planned| planned.source.is_database())
+        self.planned()
+            .is_some_and(|planned| planned.source.is_database())
     }
 
     /// See [`Source::keeps_numbers`].
@@ -167,8 +198,14 @@ impl Tool {
 }
 
 /// What a source works out at its first call. A failure is not kept, so the next call tries again.
-#[allow(dead_code, reason = "only sources, which are optional, prepare anything")]
-pub(crate) fn prepare_once<T>(cell: &OnceLock<T>, prepare: impl FnOnce() -> Result<T>) -> Result<&T> {
+#[allow(
+    dead_code,
+    reason = "only sources, which are optional, prepare anything"
+)]
+pub(crate) fn prepare_once<T>(
+    cell: &OnceLock<T>,
+    prepare: impl FnOnce() -> Result<T>,
+) -> Result<&T> {
     if let Some(prepared) = cell.get() {
         return Ok(prepared);
     }
@@ -178,11 +215,17 @@ pub(crate) fn prepare_once<T>(cell: &OnceLock<T>, prepare: impl FnOnce() -> Resu
 
 /// Names an environment variable that one of `templates` needs and that is not set.
 #[allow(dead_code, reason = "only sources, which are optional, have templates")]
-pub(crate) fn unset_variable<'a>(templates: impl IntoIterator<Item = &'a Template>) -> Option<String> {
-    templates.into_iter().find_map(|template| Some(template.read_env().err()?.to_string()))
+pub(crate) fn unset_variable<'a>(
+    templates: impl IntoIterator<Item = &'a Template>,
+) -> Option<String> {
+    templates
+        .into_iter()
+        .find_map(|template| Some(template.read_env().err()?.to_string()))
 }
 
 #[allow(dead_code, reason = "unused when every feature is on")]
 pub(crate) fn feature_is_off(feature: &str) -> Error {
-    Error::unavailable(format_args!("this program was built without toolwright's feature `{feature}`"))
+    Error::unavailable(format_args!(
+        "this program was built without toolwright's feature `{feature}`"
+    ))
 }

@@ -23,18 +23,25 @@ pub(crate) struct StepWrites {
 impl StepWrites {
     #[allow(dead_code, reason = "only servers, which are optional, have requests")]
     pub(crate) fn of_request() -> Arc<Self> {
-        Arc::new(Self { is_of_request: true, ..Self::default() })
+        Arc::new(Self {
+            is_of_request: true,
+            ..Self::default()
+        })
     }
 
     /// A count for the Rust code that is called with `cx`.
     pub(crate) fn of_function(cx: &ToolContext) -> Arc<Self> {
-        Arc::new(Self { outer: cx.step_writes().cloned(), ..Self::default() })
+        Arc::new(Self {
+            outer: cx.step_writes().cloned(),
+            ..Self::default()
+        })
     }
 
     /// The count that a call with this context goes into. The tool that a client itself calls is no step.
     #[inline]
     pub(crate) fn around(cx: &ToolContext) -> Option<&Arc<Self>> {
-        cx.step_writes().filter(|writes| !(writes.is_of_request && cx.caller() == Caller::Mcp))
+        cx.step_writes()
+            .filter(|writes| !(writes.is_of_request && cx.caller() == Caller::Mcp))
     }
 
     pub(crate) fn add(&self) {
@@ -67,6 +74,8 @@ impl StepWrites {
         if !self.any() {
             return error;
         }
-        error.with_unknown_outcome("a tool that it called may have written, so check before you repeat it")
+        error.with_unknown_outcome(
+            "a tool that it called may have written, so check before you repeat it",
+        )
     }
 }

@@ -31,7 +31,10 @@ pub(crate) struct Run {
     pub messages: Vec<Message>,
     pub variables: Arc<Mutex<Values>>,
     /// Those of the tools.yaml that names the workflow.
-    #[allow(dead_code, reason = "only the chat model, which is optional, is looked up in them")]
+    #[allow(
+        dead_code,
+        reason = "only the chat model, which is optional, is looked up in them"
+    )]
     pub resources: Option<Arc<Resources>>,
     /// The chat models that it may ask, if a client wrote the workflow.
     #[allow(dead_code, reason = "chat models are optional")]
@@ -50,7 +53,12 @@ pub(crate) struct Outlet {
 
 impl Outlet {
     pub(crate) fn new(limit: usize) -> Self {
-        Self { limit, used: AtomicUsize::new(0), overflowed_by: OnceLock::new(), waker: AtomicWaker::new() }
+        Self {
+            limit,
+            used: AtomicUsize::new(0),
+            overflowed_by: OnceLock::new(),
+            waker: AtomicWaker::new(),
+        }
     }
 }
 
@@ -96,8 +104,21 @@ impl NodeContext {
         Self::within(Arc::default(), name.into(), "".into(), true)
     }
 
-    pub(crate) fn within(run: Arc<Run>, name: Arc<str>, type_name: Arc<str>, keeps_text: bool) -> Self {
-        Self { run, own: Arc::new(Own { name, type_name, keeps_text, emitted: Mutex::default() }) }
+    pub(crate) fn within(
+        run: Arc<Run>,
+        name: Arc<str>,
+        type_name: Arc<str>,
+        keeps_text: bool,
+    ) -> Self {
+        Self {
+            run,
+            own: Arc::new(Own {
+                name,
+                type_name,
+                keeps_text,
+                emitted: Mutex::default(),
+            }),
+        }
     }
 
     /// Sets the conversation.
@@ -167,8 +188,14 @@ impl NodeContext {
     /// Records something for the run's `details`, under this node's name and type.
     pub fn add_detail(&self, data: impl Into<Value>) {
         let (node, node_type) = (self.name().to_owned(), self.own.type_name.to_string());
-        let detail = Detail { node, node_type, data: data.into() };
-        self.emit(size_of::<Detail>() + json_size(&detail.data), |emitted| emitted.details.push(detail));
+        let detail = Detail {
+            node,
+            node_type,
+            data: data.into(),
+        };
+        self.emit(size_of::<Detail>() + json_size(&detail.data), |emitted| {
+            emitted.details.push(detail)
+        });
     }
 
     /// The text streamed so far. In a workflow, a node that is no output node keeps none.
@@ -184,7 +211,10 @@ impl NodeContext {
     /// Drops the text of an attempt that has failed, which then no longer counts against the limit.
     #[allow(dead_code, reason = "only workflows, which are optional, use this")]
     pub(crate) fn discard_text(&self) {
-        self.run.outlet.used.fetch_sub(self.emitted().text.len(), Relaxed);
+        self.run
+            .outlet
+            .used
+            .fetch_sub(self.emitted().text.len(), Relaxed);
     }
 
     pub(crate) fn emitted(&self) -> MutexGuard<'_, Emitted> {
@@ -209,6 +239,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl fmt::Debug for NodeContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("NodeContext").field("name", &self.name()).finish_non_exhaustive()
+        f.debug_struct("NodeContext")
+            .field("name", &self.name())
+            .finish_non_exhaustive()
     }
 }

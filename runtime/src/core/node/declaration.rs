@@ -25,7 +25,13 @@ impl NodeDeclaration {
     /// A node with no inputs or outputs. `name` is what a workflow writes as its `type`.
     pub fn new(name: impl Into<String>, description: impl Into<String>) -> Self {
         let (name, description) = (name.into(), description.into());
-        Self { name, description, inputs: Vec::new(), outputs: Vec::new(), is_output: false }
+        Self {
+            name,
+            description,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            is_output: false,
+        }
     }
 
     /// Adds an input, in place of any other of that name.
@@ -60,12 +66,16 @@ impl NodeDeclaration {
 
     /// The inputs, in order.
     pub fn inputs(&self) -> impl Iterator<Item = (&str, &FieldSchema)> {
-        self.inputs.iter().map(|(name, schema)| (name.as_str(), schema))
+        self.inputs
+            .iter()
+            .map(|(name, schema)| (name.as_str(), schema))
     }
 
     /// The outputs, in order.
     pub fn outputs(&self) -> impl Iterator<Item = (&str, &FieldSchema)> {
-        self.outputs.iter().map(|(name, schema)| (name.as_str(), schema))
+        self.outputs
+            .iter()
+            .map(|(name, schema)| (name.as_str(), schema))
     }
 
     /// Whether its text reaches the answer.
@@ -84,7 +94,10 @@ fn put(fields: &mut Vec<(String, FieldSchema)>, name: String, schema: FieldSchem
 impl Serialize for NodeDeclaration {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let fields = |fields: &[(String, FieldSchema)]| -> Value {
-            fields.iter().map(|(name, schema)| (name.clone(), json!(schema))).collect()
+            fields
+                .iter()
+                .map(|(name, schema)| (name.clone(), json!(schema)))
+                .collect()
         };
         json!({
             "name": self.name,
@@ -119,25 +132,39 @@ impl FieldSchema {
             FieldType::Dict => Kind::any_object(),
             FieldType::Any => Kind::Any,
         };
-        Self { sort, ty: kind.into(), required: true, default: None }
+        Self {
+            sort,
+            ty: kind.into(),
+            required: true,
+            default: None,
+        }
     }
 
     /// Says what it is, for a model.
     #[must_use]
     pub fn with_description(self, description: impl Into<String>) -> Self {
-        Self { ty: self.ty.described(description), ..self }
+        Self {
+            ty: self.ty.described(description),
+            ..self
+        }
     }
 
     /// Lets it have no value.
     #[must_use]
     pub fn optional(self) -> Self {
-        Self { required: false, ..self }
+        Self {
+            required: false,
+            ..self
+        }
     }
 
     /// Gives an input the value that it has when it is left out.
     #[must_use]
     pub fn with_default(self, value: impl Into<Value>) -> Self {
-        Self { default: Some(value.into()), ..self.optional() }
+        Self {
+            default: Some(value.into()),
+            ..self.optional()
+        }
     }
 
     /// Its type.
@@ -165,7 +192,12 @@ impl FieldSchema {
             Kind::Object(_) | Kind::Map(_) => FieldType::Dict,
             _ => FieldType::Str,
         };
-        Self { sort, ty: field.ty, required: !field.optional, default: field.default }
+        Self {
+            sort,
+            ty: field.ty,
+            required: !field.optional,
+            default: field.default,
+        }
     }
 
     pub(crate) fn field(&self, name: &str) -> Field {
@@ -214,12 +246,29 @@ pub enum FieldType {
 }
 
 impl FieldType {
-    const ALL: [Self; 8] =
-        [Self::Str, Self::Int, Self::Float, Self::Bool, Self::List, Self::Dict, Self::ChatHistory, Self::Any];
+    const ALL: [Self; 8] = [
+        Self::Str,
+        Self::Int,
+        Self::Float,
+        Self::Bool,
+        Self::List,
+        Self::Dict,
+        Self::ChatHistory,
+        Self::Any,
+    ];
 
     /// Its name, which `parse` reads.
     pub fn as_str(self) -> &'static str {
-        ["str", "int", "float", "bool", "list", "dict", "chatHistory", "any"][self as usize]
+        [
+            "str",
+            "int",
+            "float",
+            "bool",
+            "list",
+            "dict",
+            "chatHistory",
+            "any",
+        ][self as usize]
     }
 
     pub(crate) fn admits(self, value: &Value) -> bool {
@@ -245,9 +294,14 @@ impl FromStr for FieldType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|sort| sort.as_str() == name).ok_or_else(|| {
-            let names = Self::ALL.map(Self::as_str).join("`, `");
-            Error::invalid_arguments(format_args!("unknown field type `{name}`; use one of `{names}`"))
-        })
+        Self::ALL
+            .into_iter()
+            .find(|sort| sort.as_str() == name)
+            .ok_or_else(|| {
+                let names = Self::ALL.map(Self::as_str).join("`, `");
+                Error::invalid_arguments(format_args!(
+                    "unknown field type `{name}`; use one of `{names}`"
+                ))
+            })
     }
 }

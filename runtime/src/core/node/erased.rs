@@ -34,14 +34,22 @@ impl<N: Node> AnyNode for N {
 impl NodeType {
     pub(crate) fn new(node: impl Node) -> Self {
         let declaration = node.declaration();
-        let inputs = declaration.inputs().map(|(name, schema)| schema.field(name)).collect();
+        let inputs = declaration
+            .inputs()
+            .map(|(name, schema)| schema.field(name))
+            .collect();
         let outputs = declaration.outputs().map(|(name, schema)| {
             let field = schema.field(name);
             let nullable = field.optional || field.ty.nullable;
             Field::new(name, field.ty.nullable(nullable))
         });
         let outputs = outputs.collect();
-        Self(Arc::new(Inner { declaration, inputs, outputs, node: Box::new(node) }))
+        Self(Arc::new(Inner {
+            declaration,
+            inputs,
+            outputs,
+            node: Box::new(node),
+        }))
     }
 
     pub(crate) fn declaration(&self) -> &NodeDeclaration {
@@ -57,7 +65,10 @@ impl NodeType {
     }
 
     /// The inputs as the declaration wants them, or every fault in them.
-    #[allow(dead_code, reason = "only workflows, which are optional, hand a node unchecked inputs")]
+    #[allow(
+        dead_code,
+        reason = "only workflows, which are optional, hand a node unchecked inputs"
+    )]
     pub(crate) fn check(&self, inputs: Values) -> Result<Values> {
         conform(inputs, self.inputs())
     }
@@ -74,7 +85,11 @@ impl NodeType {
                 Some(_) => faults.push(format!("its output `{name}` must be {}", field.ty.kind)),
             }
         }
-        if faults.is_empty() { Ok(outputs.into()) } else { Err(Error::failed(faults.join("; "))) }
+        if faults.is_empty() {
+            Ok(outputs.into())
+        } else {
+            Err(Error::failed(faults.join("; ")))
+        }
     }
 
     /// The node as a tool, which a `native` entry can name. A workflow still runs it as a node.
@@ -89,9 +104,17 @@ impl NodeType {
             let node = node.clone();
             Box::pin(async move {
                 let name: Arc<str> = node.declaration().name().into();
-                let run = Arc::new(Run { cx: cx.clone(), ..Run::default() });
-                let inputs = if let Value::Object(inputs) = inputs { inputs } else { Values::new() };
-                node.run(inputs, &NodeContext::within(run, name.clone(), name, false)).await
+                let run = Arc::new(Run {
+                    cx: cx.clone(),
+                    ..Run::default()
+                });
+                let inputs = if let Value::Object(inputs) = inputs {
+                    inputs
+                } else {
+                    Values::new()
+                };
+                node.run(inputs, &NodeContext::within(run, name.clone(), name, false))
+                    .await
             })
         });
         tool.edited(|tool| tool.node = Some(self))
@@ -103,14 +126,24 @@ fn conform(values: Values, fields: &[Field]) -> Result<Values> {
     let mut conformer = Conformer::for_arguments();
     let data = conformer.arguments(values, fields.iter().map(Some));
     conformer.finish()?;
-    Ok(if let Value::Object(values) = object_of(fields.iter().zip(data)) { values } else { Values::new() })
+    Ok(
+        if let Value::Object(values) = object_of(fields.iter().zip(data)) {
+            values
+        } else {
+            Values::new()
+        },
+    )
 }
 
 /// The same for an object with numerals, which its JSON values keep. Null is an empty object.
 #[allow(dead_code, reason = "only workflows, which are optional, use this")]
 pub(crate) fn conform_exactly(mut given: ExactJson, fields: &[Field]) -> Result<ExactJson> {
     given.spell_decimal_fields(fields.iter());
-    let values = if let Value::Object(values) = given.tree { values } else { Values::new() };
+    let values = if let Value::Object(values) = given.tree {
+        values
+    } else {
+        Values::new()
+    };
     let mut conformer = Conformer::for_arguments().keeping_numbers(true);
     let mut data = conformer.arguments(values, fields.iter().map(Some));
     conformer.finish()?;

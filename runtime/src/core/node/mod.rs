@@ -53,7 +53,8 @@ pub trait Node: Send + Sync + 'static {
     ///
     /// The inputs have been checked against the declaration; an optional one with no value is absent.
     /// The nodes of a run share one task, so blocking work belongs in `spawn_blocking`.
-    fn run(&self, inputs: Values, ctx: &NodeContext) -> impl Future<Output = Result<Values>> + Send;
+    fn run(&self, inputs: Values, ctx: &NodeContext)
+    -> impl Future<Output = Result<Values>> + Send;
 }
 
 /// What stands for a node type: a [`Node`], or the placeholder of a `#[node]` function, such as `WORD_COUNT`.
@@ -98,10 +99,16 @@ impl Registry {
     /// The declarations of the registered nodes, sorted by name.
     pub fn nodes(&self) -> Vec<NodeDeclaration> {
         let names = self.registered().names::<NodeType>();
-        names.iter().filter_map(|name| self.node(name)).map(|node| node.declaration().clone()).collect()
+        names
+            .iter()
+            .filter_map(|name| self.node(name))
+            .map(|node| node.declaration().clone())
+            .collect()
     }
 
     pub(crate) fn node(&self, name: &str) -> Option<NodeType> {
-        self.registered().get::<NodeType>(name).map(|node| (*node).clone())
+        self.registered()
+            .get::<NodeType>(name)
+            .map(|node| (*node).clone())
     }
 }

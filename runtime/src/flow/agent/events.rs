@@ -50,7 +50,11 @@ impl<'a> AgentEvents<'a> {
         F: Future<Output = Result<AgentRun, AgentError>> + Send + 'a,
     {
         let (sender, events) = mpsc::unbounded_channel();
-        Self { run: Some(run(sender).boxed()), events, last: None }
+        Self {
+            run: Some(run(sender).boxed()),
+            events,
+            last: None,
+        }
     }
 
     /// The next event, for code that has no `StreamExt`.
@@ -71,9 +75,11 @@ impl Stream for AgentEvents<'_> {
         }
         match std::task::ready!(self.events.poll_recv(cx)) {
             Some(event) => Poll::Ready(Some(Ok(event))),
-            None => {
-                Poll::Ready(self.last.take().map(|result| result.map(|run| AgentEvent::Done(run.into()))))
-            }
+            None => Poll::Ready(
+                self.last
+                    .take()
+                    .map(|result| result.map(|run| AgentEvent::Done(run.into()))),
+            ),
         }
     }
 }

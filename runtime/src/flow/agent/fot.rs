@@ -32,7 +32,10 @@ impl FotAgent {
 
     /// As [`new`](Self::new), on this registry.
     pub fn new_in(model: impl ChatModel, registry: &Registry) -> Self {
-        Self { setup: Setup::new(model, registry), max_steps: 4 }
+        Self {
+            setup: Setup::new(model, registry),
+            max_steps: 4,
+        }
     }
 
     /// Gives it tools, and registers them. It then sees only what it was given.
@@ -59,12 +62,20 @@ impl FotAgent {
     }
 
     /// Answers a question. A workflow that fails as it runs is not planned again, since it may have had effects.
-    pub async fn run(&self, question: impl Into<String>, cx: &ToolContext) -> Result<AgentRun, AgentError> {
+    pub async fn run(
+        &self,
+        question: impl Into<String>,
+        cx: &ToolContext,
+    ) -> Result<AgentRun, AgentError> {
         self.chat(vec![Message::user(question)], cx).await
     }
 
     /// As [`run`](Self::run), on a conversation, which the workflow's nodes see too.
-    pub async fn chat(&self, messages: Vec<Message>, cx: &ToolContext) -> Result<AgentRun, AgentError> {
+    pub async fn chat(
+        &self,
+        messages: Vec<Message>,
+        cx: &ToolContext,
+    ) -> Result<AgentRun, AgentError> {
         self.work(messages, cx, None).await
     }
 
@@ -87,8 +98,11 @@ impl FotAgent {
     async fn answer(&self, running: &mut Running<'_>) -> Result<()> {
         let workflow = self.plan(running).await?;
         let run = &mut running.run;
-        let question =
-            run.messages.iter().rfind(|message| message.role() == Role::User).map_or("", Message::text);
+        let question = run
+            .messages
+            .iter()
+            .rfind(|message| message.role() == Role::User)
+            .map_or("", Message::text);
         let input: Map<_, _> = workflow
             .inputs()
             .filter(|(name, _)| *name == QUERY)
@@ -109,8 +123,12 @@ impl FotAgent {
         };
         run.answer = outcome.answer;
         if run.answer.is_empty() && !outcome.outputs.is_empty() {
-            run.answer = outcome.numerals.write(&Value::Object(outcome.outputs.clone()));
-            running.recorder.tell(|| AgentEvent::Text(run.answer.clone()));
+            run.answer = outcome
+                .numerals
+                .write(&Value::Object(outcome.outputs.clone()));
+            running
+                .recorder
+                .tell(|| AgentEvent::Text(run.answer.clone()));
         }
         run.outputs = outcome.outputs;
         run.messages.push(Message::assistant(&run.answer));
@@ -168,18 +186,33 @@ async fn check(source: &str, registry: &Registry) -> Result<Result<CompiledWorkf
         Err(diagnostics) => return Ok(Err(diagnostics.for_model())),
     };
     let schema = workflow.input_schema();
-    let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let required = schema["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
     let mut faults: Vec<_> = (required.filter(|name| *name != QUERY))
-        .map(|name| format!("error: nothing gives the input `{name}`; write its value where it is used"))
+        .map(|name| {
+            format!("error: nothing gives the input `{name}`; write its value where it is used")
+        })
         .collect();
     let takes_text = |kind: &Value| kind == "string" || kind[0] == "string";
-    if !schema["properties"][QUERY].get("type").is_none_or(takes_text) {
-        faults.push(format!("error: the input `{QUERY}` is the user's message, so it is a string"));
+    if !schema["properties"][QUERY]
+        .get("type")
+        .is_none_or(takes_text)
+    {
+        faults.push(format!(
+            "error: the input `{QUERY}` is the user's message, so it is a string"
+        ));
     }
     if !workflow.has_result() {
         faults.push("error: the workflow gives no answer; end it with an `Answer` node".into());
     }
-    Ok(if faults.is_empty() { Ok(workflow) } else { Err(faults.join("\n")) })
+    Ok(if faults.is_empty() {
+        Ok(workflow)
+    } else {
+        Err(faults.join("\n"))
+    })
 }
 
 /// The last fenced block that looks like a workflow, else the first block, else the whole reply.
@@ -203,12 +236,18 @@ fn document_in(reply: &str) -> &str {
         at += line.len();
     }
     blocks.extend(open.map(|start| &reply[start..]));
-    blocks.iter().rfind(|block| block.contains("nodes")).or(blocks.first()).unwrap_or(&reply)
+    blocks
+        .iter()
+        .rfind(|block| block.contains("nodes"))
+        .or(blocks.first())
+        .unwrap_or(&reply)
 }
 
 impl fmt::Debug for FotAgent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FotAgent").field("max_steps", &self.max_steps).finish_non_exhaustive()
+        f.debug_struct("FotAgent")
+            .field("max_steps", &self.max_steps)
+            .finish_non_exhaustive()
     }
 }
 
@@ -221,8 +260,14 @@ mod tests {
         let with_fence = "nodes:\n  - text: |\n      ```\n      x\n      ```\n";
         for (reply, expected) in [
             ("nodes: []", "nodes: []"),
-            ("Here:\n```yaml\nnodes: []\n```\nIt gives\n```\n7\n```", "nodes: []\n"),
-            ("```\nnodes: 1\n```\nNo, rather:\r\n```json\r\n{\"nodes\": 2}\r\n```\r\n", "{\"nodes\": 2}\r\n"),
+            (
+                "Here:\n```yaml\nnodes: []\n```\nIt gives\n```\n7\n```",
+                "nodes: []\n",
+            ),
+            (
+                "```\nnodes: 1\n```\nNo, rather:\r\n```json\r\n{\"nodes\": 2}\r\n```\r\n",
+                "{\"nodes\": 2}\r\n",
+            ),
             ("<think>\n```\nnodes: 1\n```\n</think>nodes: 2", "nodes: 2"),
             ("```yaml\nnodes: []", "nodes: []"),
             (with_fence, with_fence),

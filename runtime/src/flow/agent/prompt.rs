@@ -16,7 +16,10 @@ pub(super) fn react(reach: &Registry, flow_only: &[Tool]) -> String {
     );
     if !flow_only.is_empty() {
         let names: Vec<_> = flow_only.iter().map(Tool::name).collect();
-        text += &format!("\n\nThese work only as nodes of a workflow: {}.", names.join(", "));
+        text += &format!(
+            "\n\nThese work only as nodes of a workflow: {}.",
+            names.join(", ")
+        );
     }
     text
 }

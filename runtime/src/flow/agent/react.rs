@@ -12,7 +12,9 @@ use super::{AgentError, AgentRun, prompt};
 use crate::flow::model::{FinishReason, repeatable_arguments};
 use crate::flow::workflow::flow_tools;
 use crate::value::clipped;
-use crate::{ChatModel, Error, ErrorKind, Hook, Message, Registry, Result, ToolCall, ToolContext, Toolkit};
+use crate::{
+    ChatModel, Error, ErrorKind, Hook, Message, Registry, Result, ToolCall, ToolContext, Toolkit,
+};
 
 const CALLS_AT_ONCE: usize = 16;
 
@@ -104,16 +106,27 @@ impl ReActAgent {
 
     /// How much of one result the model reads: 64 KiB. It is told when there was more.
     pub fn max_result_bytes(self, max_result_bytes: usize) -> Self {
-        Self { max_result_bytes, ..self }
+        Self {
+            max_result_bytes,
+            ..self
+        }
     }
 
     /// Answers a question. Tools get `cx`, with `caller` set to agent. Dropping the future cancels the run.
-    pub async fn run(&self, question: impl Into<String>, cx: &ToolContext) -> Result<AgentRun, AgentError> {
+    pub async fn run(
+        &self,
+        question: impl Into<String>,
+        cx: &ToolContext,
+    ) -> Result<AgentRun, AgentError> {
         self.chat(vec![Message::user(question)], cx).await
     }
 
     /// As [`run`](Self::run), on a conversation.
-    pub async fn chat(&self, messages: Vec<Message>, cx: &ToolContext) -> Result<AgentRun, AgentError> {
+    pub async fn chat(
+        &self,
+        messages: Vec<Message>,
+        cx: &ToolContext,
+    ) -> Result<AgentRun, AgentError> {
         self.work(messages, cx, None).await
     }
 
@@ -135,7 +148,9 @@ impl ReActAgent {
 
     async fn converse(&self, running: &mut Running<'_>) -> Result<()> {
         let (offered, briefing) = self.offer(&running.cx);
-        let mut request = running.request(&briefing).with_tools(offered.open_to(&running.cx).list());
+        let mut request = running
+            .request(&briefing)
+            .with_tools(offered.open_to(&running.cx).list());
         while running.run.steps < self.max_steps {
             let reply = running.ask(&request, true).await?;
             if reply.message().tool_calls().is_empty() {
@@ -152,13 +167,20 @@ impl ReActAgent {
             let mut calls = Vec::new();
             for (at, (call, kept)) in asked.iter().zip(&kept).enumerate() {
                 // Only the last call can have been cut off.
-                let cut = if at + 1 == asked.len() { cut_off(reply.finish_reason()) } else { None };
+                let cut = if at + 1 == asked.len() {
+                    cut_off(reply.finish_reason())
+                } else {
+                    None
+                };
                 let result = self.call(call, cut, &offered, running);
                 calls.push(result.map(|result| self.answer(kept.id(), result)).boxed());
             }
             let results: Vec<_> = stream::iter(calls).buffered(CALLS_AT_ONCE).collect().await;
 
-            for message in [reply.into_message().with_tool_calls(kept.clone())].into_iter().chain(results) {
+            for message in [reply.into_message().with_tool_calls(kept.clone())]
+                .into_iter()
+                .chain(results)
+            {
                 request.push(message.clone());
                 running.run.messages.push(message);
             }
@@ -183,7 +205,11 @@ impl ReActAgent {
         }
         if self.flows && !reachable.list().is_empty() {
             direct = direct.with(flow_tools(&reachable));
-            let listed = if self.search { given.view(flow_only.clone()) } else { reachable };
+            let listed = if self.search {
+                given.view(flow_only.clone())
+            } else {
+                reachable
+            };
             let flow_only = given.view(flow_only).open_to(cx).list();
             briefing.push(prompt::react(&listed.open_to(cx), &flow_only));
         }
@@ -191,7 +217,10 @@ impl ReActAgent {
     }
 
     fn is_flow_only(&self, name: &str) -> bool {
-        self.flow_only.tools().iter().any(|tool| tool.name() == name)
+        self.flow_only
+            .tools()
+            .iter()
+            .any(|tool| tool.name() == name)
     }
 
     /// Makes `call`, unless it was `cut` off, and returns the result as JSON.
@@ -209,14 +238,22 @@ impl ReActAgent {
         let found = match self.flows && self.is_flow_only(call.name()) {
             true => Err(Error::new(
                 ErrorKind::UnknownTool,
-                format_args!("`{}` can only be a node of a workflow; use `flow_run`", call.name()),
+                format_args!(
+                    "`{}` can only be a node of a workflow; use `flow_run`",
+                    call.name()
+                ),
             )),
             false => offered.find(call.name(), &running.cx),
         };
         match (found, arguments) {
-            (Ok(_), Ok(_)) => offered.call_text(call.name(), call.arguments(), &running.cx).await,
+            (Ok(_), Ok(_)) => {
+                offered
+                    .call_text(call.name(), call.arguments(), &running.cx)
+                    .await
+            }
             (Err(error), _) | (_, Err(error)) => {
-                let shown = arguments_of(call).map_or_else(|_| call.arguments().into(), Value::Object);
+                let shown =
+                    arguments_of(call).map_or_else(|_| call.arguments().into(), Value::Object);
                 running.recorder.refused(call.name(), shown, &error);
                 Err(error)
             }
@@ -236,9 +273,17 @@ impl ReActAgent {
         };
         let text = match text.floor_char_boundary(self.max_result_bytes) {
             end if end == text.len() => text,
-            end => format!("{}\n[Cut off after {end} of {} bytes. Ask for less.]", &text[..end], text.len()),
+            end => format!(
+                "{}\n[Cut off after {end} of {} bytes. Ask for less.]",
+                &text[..end],
+                text.len()
+            ),
         };
-        if is_error { Message::tool_error(call_id, text) } else { Message::tool_result(call_id, text) }
+        if is_error {
+            Message::tool_error(call_id, text)
+        } else {
+            Message::tool_result(call_id, text)
+        }
     }
 }
 
@@ -271,8 +316,18 @@ fn repeatable(calls: &[ToolCall], step: u32) -> Vec<ToolCall> {
     let mut ids = HashSet::new();
     let mend = |(at, call): (usize, &ToolCall)| {
         let is_fresh = !call.id().is_empty() && ids.insert(call.id().to_owned());
-        let id = if is_fresh { call.id().to_owned() } else { format!("call_{step}_{at}_again") };
-        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let id = if is_fresh {
+            call.id().to_owned()
+        } else {
+            format!("call_{step}_{at}_again")
+        };
+        let plain = |c: char| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        };
         let name: String = call.name().chars().map(plain).take(64).collect();
         let name = if name.is_empty() { "_" } else { &name };
         let mut mended = ToolCall::new(id, name, repeatable_arguments(call));
@@ -284,6 +339,8 @@ fn repeatable(calls: &[ToolCall], step: u32) -> Vec<ToolCall> {
 
 impl fmt::Debug for ReActAgent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ReActAgent").field("max_steps", &self.max_steps).finish_non_exhaustive()
+        f.debug_struct("ReActAgent")
+            .field("max_steps", &self.max_steps)
+            .finish_non_exhaustive()
     }
 }

@@ -55,7 +55,10 @@ pub struct AgentError {
 
 impl AgentError {
     pub(super) fn new(error: Error, run: AgentRun) -> Self {
-        Self { error, run: Box::new(run) }
+        Self {
+            error,
+            run: Box::new(run),
+        }
     }
 
     /// What sort of failure it is.

@@ -24,7 +24,13 @@ pub(super) struct Setup {
 impl Setup {
     pub(super) fn new(model: impl ChatModel, registry: &Registry) -> Self {
         let (model, registry) = (SharedModel::new(model), registry.clone());
-        Self { model, instructions: String::new(), registry, tools: None, hooks: Vec::new() }
+        Self {
+            model,
+            instructions: String::new(),
+            registry,
+            tools: None,
+            hooks: Vec::new(),
+        }
     }
 
     pub(super) fn add_tools(&mut self, tools: Toolkit) {
@@ -50,11 +56,23 @@ impl Setup {
         events: Option<Sender>,
     ) -> Running<'_> {
         let recorder = Recorder::new(events);
-        let hooks = self.hooks.iter().cloned().chain([Arc::new(recorder.clone()) as Arc<dyn AnyHook>]);
-        let tools = self.tools.clone().unwrap_or_else(|| self.registry.toolkit());
+        let hooks = self
+            .hooks
+            .iter()
+            .cloned()
+            .chain([Arc::new(recorder.clone()) as Arc<dyn AnyHook>]);
+        let tools = self
+            .tools
+            .clone()
+            .unwrap_or_else(|| self.registry.toolkit());
         let registry = self.registry.with_more_hooks(hooks).view(runnable(tools));
         let cx = cx.for_agent().with_registry(&registry);
-        Running { setup: self, cx, recorder, run: AgentRun::new(messages) }
+        Running {
+            setup: self,
+            cx,
+            recorder,
+            run: AgentRun::new(messages),
+        }
     }
 }
 
@@ -80,9 +98,16 @@ impl Running<'_> {
         let is_system = |message: &&Message| message.role() == crate::Role::System;
         let messages = &self.run.messages;
         let (leading, rest) = messages.split_at(messages.iter().take_while(is_system).count());
-        let texts = [briefing, &self.setup.instructions].into_iter().chain(leading.iter().map(Message::text));
-        let system = texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n");
-        let system = Some(system).filter(|text| !text.is_empty()).map(Message::system);
+        let texts = [briefing, &self.setup.instructions]
+            .into_iter()
+            .chain(leading.iter().map(Message::text));
+        let system = texts
+            .filter(|text| !text.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n");
+        let system = Some(system)
+            .filter(|text| !text.is_empty())
+            .map(Message::system);
         ChatRequest::new(system.into_iter().chain(rest.iter().cloned()))
     }
 
@@ -94,11 +119,17 @@ impl Running<'_> {
                 ChatEvent::Done(reply) => return Ok(reply),
             }
         }
-        Err(Error::failed("the model's stream ended before its reply did"))
+        Err(Error::failed(
+            "the model's stream ended before its reply did",
+        ))
     }
 
     /// Takes one step. If the reply `is_for_user`, a streamed run tells its text as it comes.
-    pub(super) async fn ask(&mut self, request: &ChatRequest, is_for_user: bool) -> Result<ChatReply> {
+    pub(super) async fn ask(
+        &mut self,
+        request: &ChatRequest,
+        is_for_user: bool,
+    ) -> Result<ChatReply> {
         self.run.steps += 1;
         let reply = match is_for_user && self.recorder.events.is_some() {
             true => self.ask_aloud(request).await?,

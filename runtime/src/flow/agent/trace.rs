@@ -33,7 +33,9 @@ impl Serialize for TracedCall {
             json!({"tool": self.tool, "caller": self.caller.as_str(), "arguments": self.arguments});
         match &self.result {
             Ok(value) => call["result"] = value.clone(),
-            Err(error) => call["error"] = json!({"kind": error.kind().as_str(), "message": error.message()}),
+            Err(error) => {
+                call["error"] = json!({"kind": error.kind().as_str(), "message": error.message()})
+            }
         }
         call["seconds"] = self.elapsed.as_secs_f64().into();
         call.serialize(serializer)
@@ -50,7 +52,10 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub(super) fn new(events: Option<Sender>) -> Self {
-        Self { calls: Arc::default(), events }
+        Self {
+            calls: Arc::default(),
+            events,
+        }
     }
 
     pub(super) fn tell(&self, event: impl FnOnce() -> AgentEvent) {
@@ -61,19 +66,29 @@ impl Recorder {
     /// Notes a call that reached no tool, and so no hook.
     pub(super) fn refused(&self, tool: &str, arguments: Value, error: &Error) {
         let (tool, result) = (tool.to_owned(), Err(error.clone()));
-        let call = TracedCall { tool, caller: Caller::Agent, arguments, result, elapsed: Duration::ZERO };
+        let call = TracedCall {
+            tool,
+            caller: Caller::Agent,
+            arguments,
+            result,
+            elapsed: Duration::ZERO,
+        };
         self.add(Instant::now(), call);
     }
 
     pub(super) fn take(&self) -> Vec<TracedCall> {
-        let mut calls = std::mem::take(&mut *self.calls.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut calls =
+            std::mem::take(&mut *self.calls.lock().unwrap_or_else(PoisonError::into_inner));
         calls.sort_by_key(|(started, _)| *started);
         calls.into_iter().map(|(_, call)| call).collect()
     }
 
     fn add(&self, started: Instant, call: TracedCall) {
         self.tell(|| AgentEvent::CallEnded(call.clone().into()));
-        self.calls.lock().unwrap_or_else(PoisonError::into_inner).push((started, call));
+        self.calls
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((started, call));
     }
 }
 

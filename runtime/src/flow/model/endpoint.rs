@@ -13,7 +13,10 @@ impl Base {
     pub(super) fn parse(url: &str, peer: &Peer) -> Result<Self> {
         match Url::parse(url.trim()) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self(url)),
-            _ => Err(peer.error(ErrorKind::Failed, "has a `base_url` that is no http or https URL")),
+            _ => Err(peer.error(
+                ErrorKind::Failed,
+                "has a `base_url` that is no http or https URL",
+            )),
         }
     }
 
@@ -30,9 +33,14 @@ impl Base {
     /// The URL of a model's stream, in the base's version of the API, or else in `v1beta`.
     #[cfg(feature = "providers")]
     pub(super) fn gemini(&self, model: &str) -> Url {
-        let named = ["/v1", "/v1alpha"].into_iter().find(|version| self.path().ends_with(version));
+        let named = ["/v1", "/v1alpha"]
+            .into_iter()
+            .find(|version| self.path().ends_with(version));
         let version = named.unwrap_or("/v1beta");
-        let mut url = self.joined(&[version], &format!("{version}/models/{model}:streamGenerateContent"));
+        let mut url = self.joined(
+            &[version],
+            &format!("{version}/models/{model}:streamGenerateContent"),
+        );
         url.query_pairs_mut().append_pair("alt", "sse");
         url
     }
@@ -40,7 +48,10 @@ impl Base {
     /// The URL with `ending` added to its path, in place of the first of `replaced` that the path ends in.
     fn joined(&self, replaced: &[&str], ending: &str) -> Url {
         let path = self.path();
-        let root = replaced.iter().find_map(|old| path.strip_suffix(old)).unwrap_or(path);
+        let root = replaced
+            .iter()
+            .find_map(|old| path.strip_suffix(old))
+            .unwrap_or(path);
         let mut url = self.0.clone();
         url.set_path(&format!("{root}{ending}"));
         url
@@ -56,7 +67,9 @@ pub(super) fn add_azure_key(url: &Url, headers: &mut HeaderMap) {
     if !url.query_pairs().any(|(name, _)| name == "api-version") {
         return;
     }
-    let Some(key) = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "))
+    let Some(key) = headers
+        .get(AUTHORIZATION)
+        .and_then(|value| value.as_bytes().strip_prefix(b"Bearer "))
     else {
         return;
     };

@@ -14,13 +14,19 @@ pub struct ChatRequest {
 impl ChatRequest {
     /// A request with no tools.
     pub fn new(messages: impl IntoIterator<Item = Message>) -> Self {
-        Self { messages: messages.into_iter().collect(), tools: Vec::new() }
+        Self {
+            messages: messages.into_iter().collect(),
+            tools: Vec::new(),
+        }
     }
 
     /// Sets the tools that the model may ask for.
     #[must_use]
     pub fn with_tools(self, tools: impl IntoIterator<Item = Tool>) -> Self {
-        Self { tools: tools.into_iter().collect(), ..self }
+        Self {
+            tools: tools.into_iter().collect(),
+            ..self
+        }
     }
 
     /// Adds a message at the end.
@@ -50,21 +56,34 @@ pub struct ChatReply {
 impl ChatReply {
     /// A reply that the model ended by itself.
     pub fn new(message: Message) -> Self {
-        let finish_reason =
-            if message.tool_calls().is_empty() { FinishReason::Stop } else { FinishReason::ToolCalls };
-        Self { message, finish_reason, usage: None }
+        let finish_reason = if message.tool_calls().is_empty() {
+            FinishReason::Stop
+        } else {
+            FinishReason::ToolCalls
+        };
+        Self {
+            message,
+            finish_reason,
+            usage: None,
+        }
     }
 
     /// Sets why it ended.
     #[must_use]
     pub fn with_finish_reason(self, finish_reason: FinishReason) -> Self {
-        Self { finish_reason, ..self }
+        Self {
+            finish_reason,
+            ..self
+        }
     }
 
     /// Sets what it cost.
     #[must_use]
     pub fn with_usage(self, usage: Usage) -> Self {
-        Self { usage: Some(usage), ..self }
+        Self {
+            usage: Some(usage),
+            ..self
+        }
     }
 
     /// The message, with its tool calls.
@@ -118,7 +137,10 @@ pub struct Usage {
 impl Usage {
     /// The counts of one or more requests.
     pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
-        Self { input_tokens, output_tokens }
+        Self {
+            input_tokens,
+            output_tokens,
+        }
     }
 
     /// The tokens that the model read.
@@ -142,7 +164,10 @@ impl std::ops::AddAssign for Usage {
 /// A piece of a streamed reply.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-#[allow(clippy::large_enum_variant, reason = "programs match on `Done`, so it cannot be boxed")]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "programs match on `Done`, so it cannot be boxed"
+)]
 pub enum ChatEvent {
     /// More of the text.
     Text(String),

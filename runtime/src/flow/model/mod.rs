@@ -26,14 +26,21 @@ pub trait ChatModel: Send + Sync + 'static {
 
     /// The next message as it is written: any number of [`ChatEvent::Text`], then one
     /// [`ChatEvent::Done`] or an error. By default the text of [`chat`](Self::chat) comes in one piece.
-    fn stream<'a>(&'a self, request: &'a ChatRequest) -> impl Stream<Item = Result<ChatEvent>> + Send {
+    fn stream<'a>(
+        &'a self,
+        request: &'a ChatRequest,
+    ) -> impl Stream<Item = Result<ChatEvent>> + Send {
         stream::once(self.chat(request)).flat_map(at_once)
     }
 }
 
 /// The events of a reply that came whole.
 fn at_once(reply: Result<ChatReply>) -> impl Stream<Item = Result<ChatEvent>> + Send {
-    let text = reply.as_ref().ok().map(ChatReply::text).filter(|text| !text.is_empty());
+    let text = reply
+        .as_ref()
+        .ok()
+        .map(ChatReply::text)
+        .filter(|text| !text.is_empty());
     let text = text.map(|text| Ok(ChatEvent::Text(text.to_owned())));
     stream::iter(text.into_iter().chain([reply.map(ChatEvent::Done)]))
 }
@@ -41,7 +48,11 @@ fn at_once(reply: Result<ChatReply>) -> impl Stream<Item = Result<ChatEvent>> + 
 /// The arguments with which a call can be sent back. Servers refuse a conversation in which any are no JSON
 /// object, as those of a call that was cut off are.
 pub(super) fn repeatable_arguments(call: &ToolCall) -> &str {
-    if is_object(call.arguments()) { call.arguments() } else { "{}" }
+    if is_object(call.arguments()) {
+        call.arguments()
+    } else {
+        "{}"
+    }
 }
 
 fn is_object(json: &str) -> bool {

@@ -75,12 +75,18 @@ impl OpenAiModel {
 
     /// The server's URL, up to and including `/v1`.
     pub fn base_url(self, url: impl Into<String>) -> Self {
-        Self { base_url: Template::text(url), ..self }
+        Self {
+            base_url: Template::text(url),
+            ..self
+        }
     }
 
     /// The bearer token. An empty one is not sent.
     pub fn api_key(self, key: impl Into<String>) -> Self {
-        Self { api_key: Some(Template::text(key)), ..self }
+        Self {
+            api_key: Some(Template::text(key)),
+            ..self
+        }
     }
 
     /// Adds a member to each request, such as `temperature` or `max_completion_tokens`.
@@ -111,7 +117,10 @@ impl OpenAiModel {
     }
 
     pub(super) fn identity(&self) -> super::shared::Identity {
-        super::shared::Identity { provider: "openai", model: self.model.resolve().unwrap_or_default() }
+        super::shared::Identity {
+            provider: "openai",
+            model: self.model.resolve().unwrap_or_default(),
+        }
     }
 
     fn peer(&self) -> Peer {
@@ -123,12 +132,21 @@ impl OpenAiModel {
     }
 
     fn authorization(&self, peer: &Peer) -> Result<Option<HeaderValue>> {
-        let key = self.api_key.as_ref().map(Template::resolve).transpose()?.unwrap_or_default();
+        let key = self
+            .api_key
+            .as_ref()
+            .map(Template::resolve)
+            .transpose()?
+            .unwrap_or_default();
         if key.trim().is_empty() {
             return Ok(None);
         }
-        let mut value = HeaderValue::try_from(format!("Bearer {}", key.trim()))
-            .map_err(|_| peer.error(ErrorKind::Failed, "has an `api_key` that a header cannot hold"))?;
+        let mut value = HeaderValue::try_from(format!("Bearer {}", key.trim())).map_err(|_| {
+            peer.error(
+                ErrorKind::Failed,
+                "has an `api_key` that a header cannot hold",
+            )
+        })?;
         value.set_sensitive(true);
         Ok(Some(value))
     }
@@ -137,15 +155,22 @@ impl OpenAiModel {
         let mut body = self.options.clone();
         body.insert("model".into(), self.model.resolve()?.into());
         let has_tools = !request.tools().is_empty();
-        let messages = request.messages().iter().map(|message| written(message, has_tools));
+        let messages = request
+            .messages()
+            .iter()
+            .map(|message| written(message, has_tools));
         body.insert("messages".into(), messages.collect());
         if has_tools {
-            let tools = request.tools().iter().map(|tool| dialect::openai_chat(tool, self.strict));
+            let tools = request
+                .tools()
+                .iter()
+                .map(|tool| dialect::openai_chat(tool, self.strict));
             body.insert("tools".into(), tools.collect());
         }
         body.insert("stream".into(), streamed.into());
         if streamed {
-            body.entry("stream_options").or_insert_with(|| json!({"include_usage": true}));
+            body.entry("stream_options")
+                .or_insert_with(|| json!({"include_usage": true}));
         }
         Ok(body.into())
     }
@@ -154,9 +179,22 @@ impl OpenAiModel {
     async fn send(&self, peer: &Peer, request: &ChatRequest, streamed: bool) -> Result<Response> {
         let mut headers =
             HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        headers.extend(self.authorization(peer)?.map(|value| (AUTHORIZATION, value)));
-        let (url, body) = (self.endpoint(peer)?, self.body(request, streamed)?.to_string());
-        transport::post(peer, url, headers, body.into(), Retries::of_models(self.retries, self.timeout)).await
+        headers.extend(
+            self.authorization(peer)?
+                .map(|value| (AUTHORIZATION, value)),
+        );
+        let (url, body) = (
+            self.endpoint(peer)?,
+            self.body(request, streamed)?.to_string(),
+        );
+        transport::post(
+            peer,
+            url,
+            headers,
+            body.into(),
+            Retries::of_models(self.retries, self.timeout),
+        )
+        .await
     }
 
     async fn in_time<T>(&self, peer: &Peer, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -169,10 +207,16 @@ impl OpenAiModel {
         assembly.finish(peer)
     }
 
-    async fn open(&self, request: &ChatRequest) -> Result<impl Stream<Item = Result<ChatEvent>> + Send> {
+    async fn open(
+        &self,
+        request: &ChatRequest,
+    ) -> Result<impl Stream<Item = Result<ChatEvent>> + Send> {
         let peer = self.peer();
         let response = self.in_time(&peer, self.send(&peer, request, true)).await?;
-        let content_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
+        let content_type = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .map(HeaderValue::as_bytes);
         if content_type.is_some_and(|value| value.starts_with(b"application/json")) {
             // The server cannot stream, or reports an error under a 200.
             let reply = self.in_time(&peer, self.whole(&peer, response)).await;
@@ -203,10 +247,17 @@ fn written(message: &Message, has_tools: bool) -> Value {
 impl ChatModel for OpenAiModel {
     async fn chat(&self, request: &ChatRequest) -> Result<ChatReply> {
         let peer = self.peer();
-        self.in_time(&peer, async { self.whole(&peer, self.send(&peer, request, false).await?).await }).await
+        self.in_time(&peer, async {
+            self.whole(&peer, self.send(&peer, request, false).await?)
+                .await
+        })
+        .await
     }
 
-    fn stream<'a>(&'a self, request: &'a ChatRequest) -> impl Stream<Item = Result<ChatEvent>> + Send {
+    fn stream<'a>(
+        &'a self,
+        request: &'a ChatRequest,
+    ) -> impl Stream<Item = Result<ChatEvent>> + Send {
         stream::once(self.open(request)).try_flatten()
     }
 }

@@ -43,11 +43,20 @@ impl ProviderModel {
             ModelProvider::Gemini => ("gcp.gemini", "https://generativelanguage.googleapis.com"),
             _ => ("openai", "https://api.openai.com/v1"),
         };
-        (name, self.entry.base_url.clone().unwrap_or_else(|| Template::text(url)))
+        (
+            name,
+            self.entry
+                .base_url
+                .clone()
+                .unwrap_or_else(|| Template::text(url)),
+        )
     }
 
     pub fn identity(&self) -> Identity {
-        Identity { provider: self.provider().0, model: self.entry.model.resolve().unwrap_or_default() }
+        Identity {
+            provider: self.provider().0,
+            model: self.entry.model.resolve().unwrap_or_default(),
+        }
     }
 
     fn prepare(
@@ -55,10 +64,20 @@ impl ProviderModel {
         request: &ChatRequest,
         peer: &Peer,
     ) -> Result<(DynModel<Completion>, CompletionRequest)> {
-        let key = self.entry.api_key.as_ref().map(Template::resolve).transpose()?.unwrap_or_default();
+        let key = self
+            .entry
+            .api_key
+            .as_ref()
+            .map(Template::resolve)
+            .transpose()?
+            .unwrap_or_default();
         let (key, name) = (key.trim().to_owned(), self.entry.model.resolve()?);
         let base = Base::parse(&self.provider().1.resolve()?, peer)?;
-        let client = |url| Client { peer: peer.clone(), url, gemini_key: None };
+        let client = |url| Client {
+            peer: peer.clone(),
+            url,
+            gemini_key: None,
+        };
         let mut options = self.entry.options.clone();
         let model = match self.entry.provider {
             ModelProvider::Anthropic => {
@@ -70,10 +89,19 @@ impl ProviderModel {
             }
             ModelProvider::Gemini => {
                 let name = name.trim_start_matches("models/");
-                let client = Client { gemini_key: Some(key), ..client(base.gemini(name)) };
-                GeminiConfig::new(String::new()).connect(client).completion(name).erase()
+                let client = Client {
+                    gemini_key: Some(key),
+                    ..client(base.gemini(name))
+                };
+                GeminiConfig::new(String::new())
+                    .connect(client)
+                    .completion(name)
+                    .erase()
             }
-            _ => OpenAIConfig::new(key).connect(client(base.openai("/responses"))).responses(name).erase(),
+            _ => OpenAIConfig::new(key)
+                .connect(client(base.openai("/responses")))
+                .responses(name)
+                .erase(),
         };
         let mut request = rig::converted(request)?;
         request.additional_params = Some(options).filter(|all| !all.is_empty()).map(Into::into);
@@ -82,7 +110,11 @@ impl ProviderModel {
 }
 
 /// Marks what Anthropic is to cache. Writing to its cache costs extra, so that is only what will be sent again.
-fn with_caching(wire: Messages, request: &ChatRequest, options: &mut Map<String, Value>) -> Messages {
+fn with_caching(
+    wire: Messages,
+    request: &ChatRequest,
+    options: &mut Map<String, Value>,
+) -> Messages {
     match options.get("cache_control") {
         // This is for a compatible server that refuses the marks.
         Some(Value::Null) => {
@@ -90,7 +122,9 @@ fn with_caching(wire: Messages, request: &ChatRequest, options: &mut Map<String,
             wire
         }
         // With no tools there is no next step, so only the system message is likely to come again.
-        None if request.tools().is_empty() => wire.with_static_prefix_cache_ttl(CacheTtl::FiveMinutes),
+        None if request.tools().is_empty() => {
+            wire.with_static_prefix_cache_ttl(CacheTtl::FiveMinutes)
+        }
         // The tools, the system message and the conversation, for as long as the option says.
         _ => wire.with_prompt_caching(),
     }
@@ -105,10 +139,15 @@ impl ChatModel for ProviderModel {
                 return Ok(reply);
             }
         }
-        Err(Error::failed("the model's stream ended before its reply did"))
+        Err(Error::failed(
+            "the model's stream ended before its reply did",
+        ))
     }
 
-    fn stream<'a>(&'a self, request: &'a ChatRequest) -> impl Stream<Item = Result<ChatEvent>> + Send {
+    fn stream<'a>(
+        &'a self,
+        request: &'a ChatRequest,
+    ) -> impl Stream<Item = Result<ChatEvent>> + Send {
         let peer = transport::peer(&self.label, &self.provider().1, self.entry.api_key.as_ref());
         // rig's errors quote the server, which may quote the key.
         rig::events(self.prepare(request, &peer))
@@ -127,13 +166,29 @@ struct Client {
 
 impl Client {
     async fn open(self, request: Request<Bytes>) -> Result<StreamingResponse> {
-        let Self { peer, url, gemini_key } = self;
+        let Self {
+            peer,
+            url,
+            gemini_key,
+        } = self;
         let (mut head, body) = request.into_parts();
         if let Some(key) = gemini_key {
-            let unfit = |_| peer.error(ErrorKind::Failed, "has an `api_key` that a header cannot hold");
-            head.headers.insert("x-goog-api-key", key.parse().map_err(unfit)?);
+            let unfit = |_| {
+                peer.error(
+                    ErrorKind::Failed,
+                    "has an `api_key` that a header cannot hold",
+                )
+            };
+            head.headers
+                .insert("x-goog-api-key", key.parse().map_err(unfit)?);
         }
-        let sent = transport::post(&peer, url, head.headers, body, Retries::of_models(RETRIES, TIMEOUT));
+        let sent = transport::post(
+            &peer,
+            url,
+            head.headers,
+            body,
+            Retries::of_models(RETRIES, TIMEOUT),
+        );
         let response = transport::in_time(&peer, TIMEOUT, sent).await?;
         let headers = response.headers().clone();
         let chunks = transport::chunks(response, peer.clone(), MAX_BYTES).boxed();
@@ -141,7 +196,8 @@ impl Client {
             let chunk = transport::in_time(&peer, TIMEOUT, chunks.try_next()).await?;
             Ok::<_, Error>(chunk.map(|chunk| (chunk, (chunks, peer))))
         });
-        let mut response = StreamingResponse::new(Box::pin(timed.map_err(http_client::Error::instance)));
+        let mut response =
+            StreamingResponse::new(Box::pin(timed.map_err(http_client::Error::instance)));
         *response.headers_mut() = headers;
         Ok(response)
     }
@@ -176,6 +232,9 @@ impl HttpClientExt for Client {
         &self,
         request: Request<T>,
     ) -> http_client::Result<StreamingResponse> {
-        self.clone().open(request.map(Into::into)).await.map_err(http_client::Error::instance)
+        self.clone()
+            .open(request.map(Into::into))
+            .await
+            .map_err(http_client::Error::instance)
     }
 }

@@ -58,13 +58,19 @@ impl SharedModel {
             ))),
             #[cfg(feature = "providers")]
             _ => {
-                let model = super::provider::ProviderModel { label: name.to_owned(), entry: entry.clone() };
-                Ok(Self(Arc::new(Known { identity: Some(model.identity()), model })))
+                let model = super::provider::ProviderModel {
+                    label: name.to_owned(),
+                    entry: entry.clone(),
+                };
+                Ok(Self(Arc::new(Known {
+                    identity: Some(model.identity()),
+                    model,
+                })))
             }
             #[cfg(not(feature = "providers"))]
-            _ => {
-                Err(Error::failed(format_args!("the model `{name}` needs toolwright's feature `providers`")))
-            }
+            _ => Err(Error::failed(format_args!(
+                "the model `{name}` needs toolwright's feature `providers`"
+            ))),
         }
     }
 
@@ -104,13 +110,19 @@ impl ChatModel for SharedModel {
         reply
     }
 
-    fn stream<'a>(&'a self, request: &'a ChatRequest) -> impl Stream<Item = Result<ChatEvent>> + Send {
+    fn stream<'a>(
+        &'a self,
+        request: &'a ChatRequest,
+    ) -> impl Stream<Item = Result<ChatEvent>> + Send {
         let mut span = self.span();
-        self.0.model.boxed_stream(request).inspect(move |event| match event {
-            Ok(ChatEvent::Done(reply)) => end(&mut span, Ok(reply)),
-            Err(error) => end(&mut span, Err(error)),
-            Ok(_) => {}
-        })
+        self.0
+            .model
+            .boxed_stream(request)
+            .inspect(move |event| match event {
+                Ok(ChatEvent::Done(reply)) => end(&mut span, Ok(reply)),
+                Err(error) => end(&mut span, Err(error)),
+                Ok(_) => {}
+            })
     }
 }
 
@@ -133,19 +145,31 @@ impl Registry {
         if let Some(model) = self.registered().get::<SharedModel>(name) {
             return Ok(SharedModel::clone(&model));
         }
-        if let Some(entry) = self.bundles().iter().find_map(|bundle| bundle.plan.models.get(name)) {
+        if let Some(entry) = self
+            .bundles()
+            .iter()
+            .find_map(|bundle| bundle.plan.models.get(name))
+        {
             return SharedModel::declared(name, entry);
         }
         let names = self.model_names();
         let help = suggestion(name, names.iter().map(String::as_str)).unwrap_or_else(|| {
-            "; declare it under `models` in resources.yaml, or call `Registry::register_model`".into()
+            "; declare it under `models` in resources.yaml, or call `Registry::register_model`"
+                .into()
         });
-        Err(Error::not_found(format_args!("there is no chat model `{}`{help}", clipped(name))))
+        Err(Error::not_found(format_args!(
+            "there is no chat model `{}`{help}",
+            clipped(name)
+        )))
     }
 
     pub(crate) fn model_names(&self) -> Vec<String> {
         let mut names = self.registered().names::<SharedModel>();
-        names.extend(self.bundles().iter().flat_map(|bundle| bundle.plan.chat_models()));
+        names.extend(
+            self.bundles()
+                .iter()
+                .flat_map(|bundle| bundle.plan.chat_models()),
+        );
         names.sort();
         names.dedup();
         names

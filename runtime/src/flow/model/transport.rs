@@ -39,7 +39,10 @@ pub(super) async fn post(
 ) -> Result<Response> {
     super::endpoint::add_azure_key(&url, &mut headers);
     loop {
-        let post = client::shared()?.post(url.clone()).headers(headers.clone()).body(body.clone());
+        let post = client::shared()?
+            .post(url.clone())
+            .headers(headers.clone())
+            .body(body.clone());
         let (error, is_transient) = match post.send().await {
             Ok(response) if response.status().is_success() => return Ok(response),
             Ok(response) => {
@@ -48,7 +51,8 @@ pub(super) async fn post(
                     .headers()
                     .get("x-should-retry")
                     .and_then(|value| value.to_str().ok()?.parse().ok());
-                let is_transient = advice.unwrap_or(client::is_transient(status) || status.is_server_error());
+                let is_transient =
+                    advice.unwrap_or(client::is_transient(status) || status.is_server_error());
                 (peer.status_error(response).await, is_transient)
             }
             Err(error) => {
@@ -68,7 +72,12 @@ pub(super) async fn in_time<T>(
     limit: Duration,
     work: impl Future<Output = Result<T>>,
 ) -> Result<T> {
-    let late = |_| peer.error(ErrorKind::Timeout, format_args!("did not answer within {limit:?}"));
+    let late = |_| {
+        peer.error(
+            ErrorKind::Timeout,
+            format_args!("did not answer within {limit:?}"),
+        )
+    };
     tokio::time::timeout(limit, work).await.map_err(late)?
 }
 
@@ -82,6 +91,10 @@ pub(super) fn chunks(
     response.bytes_stream().map(move |chunk| {
         let chunk = chunk.map_err(|error| peer.transport_error(&error))?;
         received = received.saturating_add(chunk.len());
-        if received > max_bytes { Err(peer.size_error(max_bytes)) } else { Ok(chunk) }
+        if received > max_bytes {
+            Err(peer.size_error(max_bytes))
+        } else {
+            Ok(chunk)
+        }
     })
 }

@@ -46,8 +46,10 @@ impl Assembly {
             peer.error(ErrorKind::Failed, format_args!("{what}: {start}"))
         };
         let malformed = || fault("sent something that is no chat completion");
-        let mut chunk: Value =
-            serde_json::from_slice(json).ok().filter(Value::is_object).ok_or_else(malformed)?;
+        let mut chunk: Value = serde_json::from_slice(json)
+            .ok()
+            .filter(Value::is_object)
+            .ok_or_else(malformed)?;
         if !chunk["error"].is_null() || chunk["object"] == "error" {
             return Err(fault("reported an error"));
         }
@@ -57,15 +59,24 @@ impl Assembly {
             self.usage = Some(Usage::new(input, output));
         }
         let known = self.text.len();
-        let mut choices = chunk.get_mut("choices").and_then(Value::as_array_mut).into_iter().flatten();
+        let mut choices = chunk
+            .get_mut("choices")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
         let Some(choice) = choices.find(|choice| choice["index"].as_u64().unwrap_or(0) == 0) else {
             return Ok("");
         };
-        if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
+        if let Some(reason) = choice["finish_reason"]
+            .as_str()
+            .filter(|reason| !reason.is_empty())
+        {
             self.finish_reason = Some(reason.to_owned());
         }
         let is_delta = choice["delta"].is_object();
-        let Some(Value::Object(members)) = choice.get_mut(if is_delta { "delta" } else { "message" }) else {
+        let Some(Value::Object(members)) =
+            choice.get_mut(if is_delta { "delta" } else { "message" })
+        else {
             return Ok("");
         };
         members.insert("role".into(), "assistant".into());
@@ -76,14 +87,25 @@ impl Assembly {
             self.reasoning.get_or_insert_default().push_str(more);
         }
         if let Some(more) = &message.reasoning_content {
-            self.reasoning_content.get_or_insert_default().push_str(more);
+            self.reasoning_content
+                .get_or_insert_default()
+                .push_str(more);
         }
-        message.reasoning_details.into_iter().for_each(|detail| self.add_detail(detail, is_delta));
+        message
+            .reasoning_details
+            .into_iter()
+            .for_each(|detail| self.add_detail(detail, is_delta));
         self.has_message = true;
-        for call in Option::<Vec<Value>>::deserialize(calls).map_err(|_| malformed())?.unwrap_or_default() {
+        for call in Option::<Vec<Value>>::deserialize(calls)
+            .map_err(|_| malformed())?
+            .unwrap_or_default()
+        {
             self.add_call(&call, is_delta);
             if self.calls.len() > MAX_CALLS {
-                return Err(peer.error(ErrorKind::Failed, format_args!("sent over {MAX_CALLS} tool calls")));
+                return Err(peer.error(
+                    ErrorKind::Failed,
+                    format_args!("sent over {MAX_CALLS} tool calls"),
+                ));
             }
         }
         Ok(&self.text[known..])
@@ -110,13 +132,21 @@ impl Assembly {
     }
 
     fn add_call(&mut self, piece: &Value, is_delta: bool) {
-        let (index, id) = (piece["index"].as_u64(), piece["id"].as_str().unwrap_or_default());
+        let (index, id) = (
+            piece["index"].as_u64(),
+            piece["id"].as_str().unwrap_or_default(),
+        );
         // Some servers give every call the index 0, or none; a new id then starts a new call.
         let begun = self.calls.iter().rposition(|call| {
-            is_delta && call.index == index && (id.is_empty() || call.id.is_empty() || call.id == id)
+            is_delta
+                && call.index == index
+                && (id.is_empty() || call.id.is_empty() || call.id == id)
         });
         let at = begun.unwrap_or_else(|| {
-            self.calls.push(PartialCall { index, ..PartialCall::default() });
+            self.calls.push(PartialCall {
+                index,
+                ..PartialCall::default()
+            });
             self.calls.len() - 1
         });
         let call = &mut self.calls[at];
@@ -127,7 +157,10 @@ impl Assembly {
             call.extra_content = Some(piece["extra_content"].clone());
         }
         // Others repeat the name in every piece.
-        if let Some(name) = piece["function"]["name"].as_str().filter(|name| *name != call.name) {
+        if let Some(name) = piece["function"]["name"]
+            .as_str()
+            .filter(|name| *name != call.name)
+        {
             call.name += name;
         }
         match &piece["function"]["arguments"] {
@@ -142,7 +175,11 @@ impl Assembly {
             return Err(peer.error(ErrorKind::Failed, "sent a reply with no message"));
         }
         let calls = self.calls.into_iter().map(|call| {
-            let id = if call.id.is_empty() { format!("call_{:016x}", fastrand::u64(..)) } else { call.id };
+            let id = if call.id.is_empty() {
+                format!("call_{:016x}", fastrand::u64(..))
+            } else {
+                call.id
+            };
             let mut whole = ToolCall::new(id, call.name, call.arguments);
             whole.extra_content = call.extra_content;
             whole
@@ -163,11 +200,17 @@ impl Assembly {
 /// own, and gateways pass on those of other APIs. An unknown word is a proper end, which has as many names.
 fn cut_off(finish_reason: &str, peer: &Peer) -> Result<Option<FinishReason>> {
     // Gemini adds a cause, as in `content_filter: RECITATION`.
-    let word = finish_reason.split(':').next().unwrap_or_default().to_ascii_lowercase();
+    let word = finish_reason
+        .split(':')
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     match word.as_str() {
-        "length" | "model_length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => {
-            Ok(Some(FinishReason::Length))
-        }
+        "length"
+        | "model_length"
+        | "max_tokens"
+        | "max_output_tokens"
+        | "model_context_window_exceeded" => Ok(Some(FinishReason::Length)),
         "content_filter"
         | "content_filtered"
         | "guardrail_intervened"
@@ -189,7 +232,10 @@ fn cut_off(finish_reason: &str, peer: &Peer) -> Result<Option<FinishReason>> {
         | "malformed_function_call"
         | "pause_turn" => {
             let shown = peer.excerpt(finish_reason);
-            Err(peer.error(ErrorKind::Failed, format_args!("gave up on its reply: `{shown}`")))
+            Err(peer.error(
+                ErrorKind::Failed,
+                format_args!("gave up on its reply: `{shown}`"),
+            ))
         }
         _ => Ok(None),
     }
@@ -203,7 +249,12 @@ pub(super) struct Pieces {
 }
 
 impl Pieces {
-    pub(super) fn new(response: Response, peer: Peer, max_bytes: usize, idle_timeout: Duration) -> Self {
+    pub(super) fn new(
+        response: Response,
+        peer: Peer,
+        max_bytes: usize,
+        idle_timeout: Duration,
+    ) -> Self {
         let bytes = super::transport::chunks(response, peer.clone(), max_bytes);
         let source = peer.clone();
         let events = SseStream::from_bytes_stream(bytes).map_err(move |error| {
@@ -212,15 +263,25 @@ impl Pieces {
             {
                 return own.clone();
             }
-            source.error(ErrorKind::Failed, format_args!("sent something that is no event stream: {error}"))
+            source.error(
+                ErrorKind::Failed,
+                format_args!("sent something that is no event stream: {error}"),
+            )
         });
-        let data = events.try_filter_map(async |event| Ok(event.data.filter(|data| !data.trim().is_empty())));
-        Self { data: data.boxed(), peer, idle_timeout }
+        let data = events
+            .try_filter_map(async |event| Ok(event.data.filter(|data| !data.trim().is_empty())));
+        Self {
+            data: data.boxed(),
+            peer,
+            idle_timeout,
+        }
     }
 
     pub(super) fn events(self) -> impl Stream<Item = Result<ChatEvent>> + Send {
         stream::try_unfold(Some((self, Assembly::default())), |state| async {
-            let Some((mut pieces, mut assembly)) = state else { return Ok(None) };
+            let Some((mut pieces, mut assembly)) = state else {
+                return Ok(None);
+            };
             Ok(Some(match pieces.text(&mut assembly).await? {
                 Some(text) => (ChatEvent::Text(text), Some((pieces, assembly))),
                 None => (ChatEvent::Done(assembly.finish(&pieces.peer)?), None),
@@ -231,9 +292,14 @@ impl Pieces {
     /// The next text, or `None` at the proper end.
     async fn text(&mut self, assembly: &mut Assembly) -> Result<Option<String>> {
         loop {
-            let next = tokio::time::timeout(self.idle_timeout, self.data.try_next()).await.map_err(|_| {
-                self.peer.error(ErrorKind::Timeout, format_args!("sent nothing for {:?}", self.idle_timeout))
-            })?;
+            let next = tokio::time::timeout(self.idle_timeout, self.data.try_next())
+                .await
+                .map_err(|_| {
+                    self.peer.error(
+                        ErrorKind::Timeout,
+                        format_args!("sent nothing for {:?}", self.idle_timeout),
+                    )
+                })?;
             match next? {
                 Some(data) if data.trim() == "[DONE]" => return Ok(None),
                 Some(data) => match assembly.add(&self.peer, data.as_bytes())? {
@@ -242,7 +308,9 @@ impl Pieces {
                 },
                 None if assembly.finish_reason.is_some() => return Ok(None),
                 None => {
-                    return Err(self.peer.error(ErrorKind::Unavailable, "ended its stream before the reply"));
+                    return Err(self
+                        .peer
+                        .error(ErrorKind::Unavailable, "ended its stream before the reply"));
                 }
             }
         }

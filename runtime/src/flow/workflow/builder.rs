@@ -38,15 +38,27 @@ impl Workflow {
 
     /// Reads a YAML or JSON document. It fails only if the text cannot be read as one at all.
     pub fn parse(text: &str) -> Result<Self, Diagnostics> {
-        let is_json =
-            text.trim_start().starts_with('{') && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
-        Self::read(&Source::new(if is_json { "workflow.json" } else { "workflow.yaml" }, text))
+        let is_json = text.trim_start().starts_with('{')
+            && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+        Self::read(&Source::new(
+            if is_json {
+                "workflow.json"
+            } else {
+                "workflow.yaml"
+            },
+            text,
+        ))
     }
 
     /// As [`parse`](Self::parse), from a file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Diagnostics> {
         let mut report = Report::default();
-        match Files::default().read(path.as_ref(), toolwright_check::files::CONFIG_BYTES, None, &mut report) {
+        match Files::default().read(
+            path.as_ref(),
+            toolwright_check::files::CONFIG_BYTES,
+            None,
+            &mut report,
+        ) {
             Some(source) => Self::read(&source),
             None => Err(Diagnostics::of(report)),
         }
@@ -55,9 +67,12 @@ impl Workflow {
     pub(super) fn read(source: &Arc<Source>) -> Result<Self, Diagnostics> {
         let mut report = Report::default();
         match workflow::read(source, &mut report) {
-            Some(draft) => {
-                Ok(Self { runners: vec![None; draft.nodes.len()], draft, report, only_models: None })
-            }
+            Some(draft) => Ok(Self {
+                runners: vec![None; draft.nodes.len()],
+                draft,
+                report,
+                only_models: None,
+            }),
             None => Err(Diagnostics::of(report)),
         }
     }
@@ -95,7 +110,9 @@ impl Workflow {
 
     /// Makes `to` wait for `from`, and, unless it is a tool, see its outputs as channels. A reference needs no edge.
     pub fn add_edge(&mut self, from: impl AsRef<str>, to: impl AsRef<str>) {
-        self.draft.edges.push((from.as_ref().into(), to.as_ref().into()));
+        self.draft
+            .edges
+            .push((from.as_ref().into(), to.as_ref().into()));
     }
 
     /// Declares an entry of a run's `outputs`, in place of any other of that name.
@@ -122,7 +139,11 @@ impl Workflow {
         let runners: Vec<_> = (self.draft.nodes.iter().zip(&self.runners))
             .map(|(node, runner)| runner.clone().or_else(|| catalog.find(&node.type_name)))
             .collect();
-        let resolved = Resolved { catalog, runners: &runners, only_models: self.only_models.as_deref() };
+        let resolved = Resolved {
+            catalog,
+            runners: &runners,
+            only_models: self.only_models.as_deref(),
+        };
         match workflow::check(&self.draft, &resolved, &mut report) {
             Some(graph) if !report.has_errors() => Ok(CompiledWorkflow(Arc::new(Program {
                 graph,
@@ -138,6 +159,9 @@ impl Workflow {
 
 impl fmt::Debug for Workflow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Workflow").field("name", &self.name()).field("nodes", &self.runners.len()).finish()
+        f.debug_struct("Workflow")
+            .field("name", &self.name())
+            .field("nodes", &self.runners.len())
+            .finish()
     }
 }

@@ -31,11 +31,16 @@ impl Source for WorkflowSource {
     }
 
     fn obstacle(&self, resources: &Resources, registry: &Registry) -> Option<String> {
-        self.siblings.iter().filter(|sibling| sibling.unbound_native().is_some()).find_map(|sibling| {
-            // As when it runs, a registered tool stands in for the entry of its name.
-            let node = registry.get(sibling.name()).unwrap_or_else(|| sibling.clone());
-            node.source::<NativeSource>()?.obstacle(resources, registry)
-        })
+        self.siblings
+            .iter()
+            .filter(|sibling| sibling.unbound_native().is_some())
+            .find_map(|sibling| {
+                // As when it runs, a registered tool stands in for the entry of its name.
+                let node = registry
+                    .get(sibling.name())
+                    .unwrap_or_else(|| sibling.clone());
+                node.source::<NativeSource>()?.obstacle(resources, registry)
+            })
     }
 
     /// A workflow that fails the check refuses every call.
@@ -46,7 +51,11 @@ impl Source for WorkflowSource {
 
 impl WorkflowSource {
     pub(crate) fn new(document: Document, siblings: Vec<Tool>) -> Self {
-        Self { document, siblings, checked: OnceLock::new() }
+        Self {
+            document,
+            siblings,
+            checked: OnceLock::new(),
+        }
     }
 
     /// Checks the document again, now that the Rust functions' signatures can be seen.
@@ -63,10 +72,18 @@ impl WorkflowSource {
         let (document, tool) = (&self.document, call.tool);
         let registry = call.cx.registry();
         let mut siblings = self.siblings.clone();
-        let workflow = if siblings.iter().any(|sibling| sibling.unbound_native().is_some()) {
+        let workflow = if siblings
+            .iter()
+            .any(|sibling| sibling.unbound_native().is_some())
+        {
             // A plugin may have come to back a function that this program lacks.
-            for sibling in siblings.iter_mut().filter(|sibling| sibling.unbound_native().is_some()) {
-                *sibling = registry.get(sibling.name()).unwrap_or_else(|| sibling.clone());
+            for sibling in siblings
+                .iter_mut()
+                .filter(|sibling| sibling.unbound_native().is_some())
+            {
+                *sibling = registry
+                    .get(sibling.name())
+                    .unwrap_or_else(|| sibling.clone());
             }
             compile(document, &siblings)?
         } else {
@@ -74,28 +91,41 @@ impl WorkflowSource {
         };
         // `TOOL` finds the caller's tools, and the siblings that the document itself names for it.
         let steps = &workflow.0.graph.steps;
-        siblings.retain(|sibling| steps.iter().any(|step| step.calls.as_deref() == Some(sibling.name())));
+        siblings.retain(|sibling| {
+            steps
+                .iter()
+                .any(|step| step.calls.as_deref() == Some(sibling.name()))
+        });
         let mut cx = call.cx.clone();
         if !siblings.is_empty() {
             let mut tools = registry.list();
             tools.retain(|tool| siblings.iter().all(|sibling| sibling.name() != tool.name()));
-            cx = cx.with_registry(&registry.view(tools.into_iter().chain(siblings).collect::<Toolkit>()));
+            cx = cx.with_registry(
+                &registry.view(tools.into_iter().chain(siblings).collect::<Toolkit>()),
+            );
         }
         let input = tool.exact_arguments(call.arguments);
-        let request = Request { resources: Some(call.resources.clone()), ..Request::exact(input) };
+        let request = Request {
+            resources: Some(call.resources.clone()),
+            ..Request::exact(input)
+        };
         let outcome = workflow.run(request, &cx).await?;
         Conformer::exact_reply(outcome.into_exact_json(), &document.output).map_err(|error| {
             match tool.is_read_only() {
                 true => error,
-                false => error.with_unknown_outcome("the run has come to its end, with all of its writes"),
+                false => error
+                    .with_unknown_outcome("the run has come to its end, with all of its writes"),
             }
         })
     }
 }
 
 fn compile(document: &Document, siblings: &[Tool]) -> Result<CompiledWorkflow, Diagnostics> {
-    Workflow::read(&toolwright_check::Source::new(&document.file, &document.text))?
-        .check(Catalog::Siblings(siblings), None)
+    Workflow::read(&toolwright_check::Source::new(
+        &document.file,
+        &document.text,
+    ))?
+    .check(Catalog::Siblings(siblings), None)
 }
 
 impl Toolkit {
@@ -104,10 +134,13 @@ impl Toolkit {
     /// Registering the toolkit makes the same check, but can only log what it finds as a `tracing`
     /// error; a call of such a workflow then fails before any of its nodes runs.
     pub fn check_flows(&self) -> Result<(), Diagnostics> {
-        let faults = self
-            .tools
-            .iter()
-            .filter_map(|tool| tool.source::<WorkflowSource>()?.checked().as_ref().err().cloned());
+        let faults = self.tools.iter().filter_map(|tool| {
+            tool.source::<WorkflowSource>()?
+                .checked()
+                .as_ref()
+                .err()
+                .cloned()
+        });
         faults.reduce(Diagnostics::and).map_or(Ok(()), Err)
     }
 }

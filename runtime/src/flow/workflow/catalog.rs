@@ -25,7 +25,11 @@ impl Runner {
     }
 
     pub fn tool(&self) -> Option<&Tool> {
-        if let Self::Tool(tool) = self { Some(tool) } else { None }
+        if let Self::Tool(tool) = self {
+            Some(tool)
+        } else {
+            None
+        }
     }
 
     /// Whether it is the built-in `TOOL`.
@@ -35,10 +39,14 @@ impl Runner {
 
     /// Whether, as an output node, it says one of its outputs and not its whole result.
     pub fn says_an_output(&self) -> bool {
-        let kind = self.tool().and_then(|tool| tool.0.output.as_ref()).map(|output| output.kind.resolved());
+        let kind = self
+            .tool()
+            .and_then(|tool| tool.0.output.as_ref())
+            .map(|output| output.kind.resolved());
         let names_one =
             |fields: &[Field]| fields.len() == 1 || fields.iter().any(|field| field.name == "text");
-        self.node().is_some() || matches!(kind.as_deref(), Some(Kind::Object(fields)) if names_one(fields))
+        self.node().is_some()
+            || matches!(kind.as_deref(), Some(Kind::Object(fields)) if names_one(fields))
     }
 
     fn interface(&self) -> Option<Interface> {
@@ -57,13 +65,24 @@ impl Runner {
 }
 
 fn interface_of(tool: &Tool) -> Interface {
-    if tool.unbound_native().is_some_and(|native| !native.has_params) {
+    if tool
+        .unbound_native()
+        .is_some_and(|native| !native.has_params)
+    {
         return Interface::opaque();
     }
     Interface {
-        inputs: tool.0.open_input.is_none().then(|| tool.0.signature.visible().cloned().collect()),
+        inputs: tool
+            .0
+            .open_input
+            .is_none()
+            .then(|| tool.0.signature.visible().cloned().collect()),
         output: tool.0.output.clone().unwrap_or_default(),
-        is_output: tool.0.node.as_ref().is_some_and(|node| node.declaration().is_output()),
+        is_output: tool
+            .0
+            .node
+            .as_ref()
+            .is_some_and(|node| node.declaration().is_output()),
         read_only: tool.is_read_only(),
         scopes: tool.scopes().to_vec(),
         // An entry with no function cannot run, and may name a `#[node]` of another program.
@@ -96,9 +115,15 @@ impl Catalog<'_> {
 
     /// A node that a `native` entry guards runs under those guards, whichever name a document uses.
     fn registered_node(self, name: &str) -> Option<Runner> {
-        let Self::Registry(registry) = self else { return None };
+        let Self::Registry(registry) = self else {
+            return None;
+        };
         let node = registry.node(name)?;
-        Some(registry.guarded_node(name).map_or(Runner::Node(node), Runner::Tool))
+        Some(
+            registry
+                .guarded_node(name)
+                .map_or(Runner::Node(node), Runner::Tool),
+        )
     }
 }
 
@@ -151,6 +176,10 @@ impl workflow::Catalog for Resolved<'_> {
     }
 
     fn node_limit(&self) -> usize {
-        if let Catalog::Registry(registry) = self.catalog { registry.limits().workflow_nodes } else { NODES }
+        if let Catalog::Registry(registry) = self.catalog {
+            registry.limits().workflow_nodes
+        } else {
+            NODES
+        }
     }
 }

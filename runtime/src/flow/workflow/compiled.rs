@@ -35,9 +35,16 @@ pub(super) struct Program {
 impl Program {
     /// The tools that its nodes name.
     fn tools(&self) -> impl Iterator<Item = Tool> {
-        let named =
-            self.graph.steps.iter().filter_map(|step| self.registry.as_ref()?.get(step.calls.as_ref()?));
-        self.runners.iter().filter_map(Runner::tool).cloned().chain(named)
+        let named = self
+            .graph
+            .steps
+            .iter()
+            .filter_map(|step| self.registry.as_ref()?.get(step.calls.as_ref()?));
+        self.runners
+            .iter()
+            .filter_map(Runner::tool)
+            .cloned()
+            .chain(named)
     }
 
     /// The tools without which no run can succeed.
@@ -47,8 +54,8 @@ impl Program {
         let mut tools = Vec::new();
         for &index in &self.graph.order {
             let step = &self.graph.steps[index];
-            let is_reached =
-                step.predecessors.is_empty() || step.predecessors.iter().any(|&before| always_runs[before]);
+            let is_reached = step.predecessors.is_empty()
+                || step.predecessors.iter().any(|&before| always_runs[before]);
             always_runs[index] = is_reached && step.when.is_none();
             // A `for_each` may have no items.
             if !always_runs[index] || step.for_each.is_some() || step.policy.continues {
@@ -68,12 +75,17 @@ impl CompiledWorkflow {
     /// Fails if the caller lacks a scope that every run needs. The error names all such scopes.
     pub(crate) fn require_certain_scopes(&self, cx: &ToolContext) -> Result<()> {
         let tools = self.0.certain_tools();
-        let Some(closed) = tools.iter().find(|tool| !tool.is_open_to(cx)) else { return Ok(()) };
+        let Some(closed) = tools.iter().find(|tool| !tool.is_open_to(cx)) else {
+            return Ok(());
+        };
         let mut scopes: Vec<_> = tools.iter().flat_map(Tool::scopes).cloned().collect();
         scopes.sort();
         scopes.dedup();
         let denial = crate::core::claims::lacking_scopes(&scopes);
-        Err(denial.reworded(format_args!("the workflow calls `{}`, so {denial}", closed.name())))
+        Err(denial.reworded(format_args!(
+            "the workflow calls `{}`, so {denial}",
+            closed.name()
+        )))
     }
 }
 
@@ -93,13 +105,19 @@ impl Request {
     }
 
     pub(crate) fn exact(input: ExactJson) -> Self {
-        Self { input, ..Self::default() }
+        Self {
+            input,
+            ..Self::default()
+        }
     }
 
     /// Sets the conversation that nodes see.
     #[must_use]
     pub fn with_messages(self, messages: impl IntoIterator<Item = Message>) -> Self {
-        Self { messages: messages.into_iter().collect(), ..self }
+        Self {
+            messages: messages.into_iter().collect(),
+            ..self
+        }
     }
 
     /// Gives one of the variables that nodes share its first value.
@@ -118,7 +136,9 @@ impl From<Value> for Request {
 
 impl fmt::Debug for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Request").field("messages", &self.messages.len()).finish_non_exhaustive()
+        f.debug_struct("Request")
+            .field("messages", &self.messages.len())
+            .finish_non_exhaustive()
     }
 }
 
@@ -140,7 +160,11 @@ impl CompiledWorkflow {
 
     /// Its declared inputs.
     pub fn inputs(&self) -> impl Iterator<Item = (&str, FieldSchema)> {
-        self.0.graph.inputs.iter().map(|field| (field.name.as_str(), FieldSchema::of(field.clone())))
+        self.0
+            .graph
+            .inputs
+            .iter()
+            .map(|field| (field.name.as_str(), FieldSchema::of(field.clone())))
     }
 
     /// The JSON Schema of its inputs.
@@ -188,15 +212,23 @@ impl CompiledWorkflow {
     /// The workflow as a tool. It is an error if its name is not one that a tool can have.
     pub fn to_tool(&self) -> Result<Tool> {
         let (graph, workflow) = (&self.0.graph, self.clone());
-        let tool =
-            Tool::relay(graph.signature(), graph.inputs.clone(), Some(graph.output()), move |input, cx| {
+        let tool = Tool::relay(
+            graph.signature(),
+            graph.inputs.clone(),
+            Some(graph.output()),
+            move |input, cx| {
                 let workflow = workflow.clone();
                 Box::pin(async move {
-                    workflow.run(Request::exact(input), cx).await.map(Outcome::into_exact_json)
+                    workflow
+                        .run(Request::exact(input), cx)
+                        .await
+                        .map(Outcome::into_exact_json)
                 })
-            });
+            },
+        );
         let asks_inside = self.0.tools().any(|tool| tool.may_ask());
-        tool.edited(|tool| tool.asks_inside = asks_inside).renamed(graph.name.clone())
+        tool.edited(|tool| tool.asks_inside = asks_inside)
+            .renamed(graph.name.clone())
     }
 }
 
@@ -210,6 +242,8 @@ impl Register for CompiledWorkflow {
 
 impl fmt::Debug for CompiledWorkflow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("CompiledWorkflow").field(&self.name()).finish()
+        f.debug_tuple("CompiledWorkflow")
+            .field(&self.name())
+            .finish()
     }
 }

@@ -24,8 +24,12 @@ impl Diagnostics {
     pub(crate) fn first_few(&self) -> (Self, usize) {
         const SHOWN: usize = 10;
         let mut errors_first: Vec<_> = self.iter().collect();
-        errors_first.sort_by_key(|diagnostic| diagnostic.0.level() == toolwright_check::Level::Warning);
-        (Self(errors_first.into_iter().take(SHOWN).cloned().collect()), self.len().saturating_sub(SHOWN))
+        errors_first
+            .sort_by_key(|diagnostic| diagnostic.0.level() == toolwright_check::Level::Warning);
+        (
+            Self(errors_first.into_iter().take(SHOWN).cloned().collect()),
+            self.len().saturating_sub(SHOWN),
+        )
     }
 
     /// The same as text.
@@ -52,7 +56,13 @@ impl std::ops::Deref for Diagnostics {
 
 impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n\n"))
+        f.write_str(
+            &self
+                .iter()
+                .map(Diagnostic::to_string)
+                .collect::<Vec<_>>()
+                .join("\n\n"),
+        )
     }
 }
 

@@ -25,14 +25,22 @@ impl Outcome {
     pub(crate) fn into_exact_json(mut self) -> ExactJson {
         let mut numerals = Numerals::None;
         numerals.set("outputs", std::mem::take(&mut self.numerals));
-        ExactJson { tree: self.into(), numerals }
+        ExactJson {
+            tree: self.into(),
+            numerals,
+        }
     }
 }
 
 /// It compares what the application can see.
 impl PartialEq for Outcome {
     fn eq(&self, other: &Outcome) -> bool {
-        let Self { answer, outputs, details, numerals: _ } = self;
+        let Self {
+            answer,
+            outputs,
+            details,
+            numerals: _,
+        } = self;
         (answer, outputs, details) == (&other.answer, &other.outputs, &other.details)
     }
 }

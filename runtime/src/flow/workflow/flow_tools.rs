@@ -20,7 +20,9 @@ pub fn flow_tools(registry: &Registry) -> Toolkit {
 /// The four tools. The workflows that a server's clients write with them can ask only these chat `models`.
 pub(crate) fn flow_tools_for_clients(registry: &Registry, models: Arc<[String]>) -> Toolkit {
     let mut tools = registry.toolkit();
-    tools.tools.retain(|tool| !names::RESERVED.contains(&tool.name()) && tool.unbound_native().is_none());
+    tools
+        .tools
+        .retain(|tool| !names::RESERVED.contains(&tool.name()) && tool.unbound_native().is_none());
     let reach = registry.view(tools);
     Toolkit::from_iter([
         list_tools(reach.clone()),
@@ -47,11 +49,18 @@ pub(crate) async fn compile_source(
         workflow.only_models = only_models;
         workflow.compile(&registry)
     });
-    checking.await.map_err(|fault| Error::failed(format_args!("the workflow could not be checked: {fault}")))
+    checking
+        .await
+        .map_err(|fault| Error::failed(format_args!("the workflow could not be checked: {fault}")))
 }
 
 fn signature(name: &str, description: &str, read_only: bool) -> Signature {
-    Signature { name: name.into(), description: description.into(), read_only, ..Signature::default() }
+    Signature {
+        name: name.into(),
+        description: description.into(),
+        read_only,
+        ..Signature::default()
+    }
 }
 
 fn object(fields: impl IntoIterator<Item = Field>) -> Type {
@@ -63,7 +72,10 @@ fn objects(name: &str) -> Field {
 }
 
 fn source_field() -> Field {
-    Field::new("source", Type::from(Kind::String).described("The workflow document, as YAML or JSON text."))
+    Field::new(
+        "source",
+        Type::from(Kind::String).described("The workflow document, as YAML or JSON text."),
+    )
 }
 
 fn source_of(arguments: &Value) -> String {
@@ -71,7 +83,8 @@ fn source_of(arguments: &Value) -> String {
 }
 
 fn names_field() -> Field {
-    let names = Type::from(Kind::array(Kind::String)).described("Only the tools with these names; else all.");
+    let names = Type::from(Kind::array(Kind::String))
+        .described("Only the tools with these names; else all.");
     Field::new("names", names).optional()
 }
 
@@ -87,44 +100,70 @@ fn listed(reach: &Registry, arguments: &Value, cx: &ToolContext) -> Registry {
 fn list_tools(reach: Registry) -> Tool {
     let about = "Lists the tools that a workflow can use as node types, with the schemas of their inputs and results.";
     let (input, output) = (object([names_field()]), object([objects("tools")]));
-    Tool::dynamic(signature("flow_list_tools", about, true), input, Some(output), move |arguments, cx| {
-        Box::pin(std::future::ready(Ok(json!({"tools": listed(&reach, &arguments, cx).list()}))))
-    })
+    Tool::dynamic(
+        signature("flow_list_tools", about, true),
+        input,
+        Some(output),
+        move |arguments, cx| {
+            Box::pin(std::future::ready(Ok(
+                json!({"tools": listed(&reach, &arguments, cx).list()}),
+            )))
+        },
+    )
 }
 
 fn list_nodes(reach: Registry, models: Arc<[String]>) -> Tool {
     let about = "Gives the guide to writing a workflow, and every type that a node can have, with its inputs and outputs.";
-    let (input, output) =
-        (object([names_field()]), object([Field::new("guide", Kind::String), objects("nodes")]));
-    Tool::dynamic(signature("flow_list_nodes", about, true), input, Some(output), move |arguments, cx| {
-        let mut nodes = node_types(&listed(&reach, &arguments, cx));
-        if only_models(&models, cx).is_some_and(|allowed| allowed.is_empty()) {
-            nodes.retain(|node| node.name() != "ChatLLM");
-        }
-        Box::pin(std::future::ready(Ok(json!({"guide": super::format_guide(), "nodes": nodes}))))
-    })
+    let (input, output) = (
+        object([names_field()]),
+        object([Field::new("guide", Kind::String), objects("nodes")]),
+    );
+    Tool::dynamic(
+        signature("flow_list_nodes", about, true),
+        input,
+        Some(output),
+        move |arguments, cx| {
+            let mut nodes = node_types(&listed(&reach, &arguments, cx));
+            if only_models(&models, cx).is_some_and(|allowed| allowed.is_empty()) {
+                nodes.retain(|node| node.name() != "ChatLLM");
+            }
+            Box::pin(std::future::ready(Ok(
+                json!({"guide": super::format_guide(), "nodes": nodes}),
+            )))
+        },
+    )
 }
 
 fn compile(reach: Registry, models: Arc<[String]>) -> Tool {
     let about = "Checks a workflow and reports the mistakes in it. Nothing is run.";
     let inputs = Field::new("input_schema", Kind::any_object()).optional();
-    let more =
-        Type::from(Kind::I64).described("How many further mistakes there are, beyond those that are listed.");
+    let more = Type::from(Kind::I64)
+        .described("How many further mistakes there are, beyond those that are listed.");
     let more = Field::new("more", more).optional();
-    let output = object([Field::new("ok", Kind::Boolean), objects("diagnostics"), more, inputs]);
-    let (signature, input) = (signature("flow_compile", about, true), object([source_field()]));
+    let output = object([
+        Field::new("ok", Kind::Boolean),
+        objects("diagnostics"),
+        more,
+        inputs,
+    ]);
+    let (signature, input) = (
+        signature("flow_compile", about, true),
+        object([source_field()]),
+    );
     Tool::dynamic(signature, input, Some(output), move |arguments, cx| {
         let (reach, models) = (reach.open_to(cx), only_models(&models, cx));
         Box::pin(async move {
-            Ok(match compile_source(source_of(&arguments), &reach, models).await? {
-                Ok(workflow) => {
-                    json!({"ok": true, "diagnostics": workflow.warnings().first_few().0, "input_schema": workflow.input_schema()})
-                }
-                Err(diagnostics) => match diagnostics.first_few() {
-                    (all, 0) => json!({"ok": false, "diagnostics": all}),
-                    (first, more) => json!({"ok": false, "diagnostics": first, "more": more}),
+            Ok(
+                match compile_source(source_of(&arguments), &reach, models).await? {
+                    Ok(workflow) => {
+                        json!({"ok": true, "diagnostics": workflow.warnings().first_few().0, "input_schema": workflow.input_schema()})
+                    }
+                    Err(diagnostics) => match diagnostics.first_few() {
+                        (all, 0) => json!({"ok": false, "diagnostics": all}),
+                        (first, more) => json!({"ok": false, "diagnostics": first, "more": more}),
+                    },
                 },
-            })
+            )
         })
     })
 }
@@ -141,28 +180,40 @@ fn run(reach: Registry, models: Arc<[String]>) -> Tool {
         objects("warnings").optional(),
     ]);
     // Never marked read-only: a node that is registered later may change anything.
-    Tool::relay(signature("flow_run", about, false), inputs, Some(output), move |mut arguments, cx| {
-        let (reach, models) = (reach.open_to(cx), only_models(&models, cx));
-        Box::pin(async move {
-            let workflow =
-                compile_source(source_of(&arguments.tree), &reach, models).await?.map_err(|diagnostics| {
-                    Error::invalid_arguments(format_args!(
-                        "nothing was run, since the workflow has mistakes:\n{}",
-                        diagnostics.for_model()
-                    ))
-                })?;
-            let (result, warnings) =
-                (workflow.run(Request::exact(arguments.take("input")), cx).await, workflow.warnings());
-            match result.map(Outcome::into_exact_json) {
-                result if warnings.is_empty() => result,
-                Ok(mut outcome) => {
-                    outcome.tree["warnings"] = json!(warnings.first_few().0);
-                    Ok(outcome)
+    Tool::relay(
+        signature("flow_run", about, false),
+        inputs,
+        Some(output),
+        move |mut arguments, cx| {
+            let (reach, models) = (reach.open_to(cx), only_models(&models, cx));
+            Box::pin(async move {
+                let workflow = compile_source(source_of(&arguments.tree), &reach, models)
+                    .await?
+                    .map_err(|diagnostics| {
+                        Error::invalid_arguments(format_args!(
+                            "nothing was run, since the workflow has mistakes:\n{}",
+                            diagnostics.for_model()
+                        ))
+                    })?;
+                let (result, warnings) = (
+                    workflow
+                        .run(Request::exact(arguments.take("input")), cx)
+                        .await,
+                    workflow.warnings(),
+                );
+                match result.map(Outcome::into_exact_json) {
+                    result if warnings.is_empty() => result,
+                    Ok(mut outcome) => {
+                        outcome.tree["warnings"] = json!(warnings.first_few().0);
+                        Ok(outcome)
+                    }
+                    Err(error) => Err(error.reworded(format_args!(
+                        "{}\n\n{}",
+                        error.message(),
+                        warnings.for_model()
+                    ))),
                 }
-                Err(error) => {
-                    Err(error.reworded(format_args!("{}\n\n{}", error.message(), warnings.for_model())))
-                }
-            }
-        })
-    })
+            })
+        },
+    )
 }

@@ -23,7 +23,9 @@ impl Input {
 
     /// A [`reference`](Self::reference) in pieces, for keys that hold a dot or a bracket.
     pub fn path(segments: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self(Given::Reference(segments.into_iter().map(Into::into).collect()))
+        Self(Given::Reference(
+            segments.into_iter().map(Into::into).collect(),
+        ))
     }
 
     /// Text with `{{ }}` and `{% %}`, as in a document. One `{{ }}` alone keeps its value's type.
@@ -33,12 +35,17 @@ impl Input {
 
     /// A list of other inputs.
     pub fn list(items: impl IntoIterator<Item = impl Into<Input>>) -> Self {
-        Self(Given::List(items.into_iter().map(|item| item.into().0).collect(), None))
+        Self(Given::List(
+            items.into_iter().map(|item| item.into().0).collect(),
+            None,
+        ))
     }
 
     /// An object of other inputs.
     pub fn object(members: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Input>)>) -> Self {
-        let members = members.into_iter().map(|(key, value)| (Word::from(key.as_ref()), value.into().0));
+        let members = members
+            .into_iter()
+            .map(|(key, value)| (Word::from(key.as_ref()), value.into().0));
         Self(Given::Object(members.collect(), None))
     }
 }

@@ -14,12 +14,18 @@ pub struct Retry(pub(super) workflow::Retry);
 impl Retry {
     /// This many attempts after the first, at most 100, for errors of the kinds `Unavailable` and `Timeout`.
     pub fn times(times: u32) -> Self {
-        Self(workflow::Retry { times: times.min(workflow::Retry::MOST), ..Default::default() })
+        Self(workflow::Retry {
+            times: times.min(workflow::Retry::MOST),
+            ..Default::default()
+        })
     }
 
     /// For these kinds instead.
     pub fn on(self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
-        Self(workflow::Retry { on: kinds.into_iter().map(ErrorKind::as_str).collect(), ..self.0 })
+        Self(workflow::Retry {
+            on: kinds.into_iter().map(ErrorKind::as_str).collect(),
+            ..self.0
+        })
     }
 
     /// The first wait: 200 ms. Each further one is twice as long, up to 30 s.

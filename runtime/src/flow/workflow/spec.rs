@@ -35,7 +35,10 @@ pub struct NodeSpec {
 impl NodeSpec {
     /// A node of the type with this name: a tool or a node of the registry, or a built-in one.
     pub fn new(type_name: &str) -> Self {
-        Self { draft: DraftNode::new(type_name.into()), runner: None }
+        Self {
+            draft: DraftNode::new(type_name.into()),
+            runner: None,
+        }
     }
 
     /// A node that runs `node`, which need not be registered.
@@ -44,12 +47,18 @@ impl NodeSpec {
     }
 
     pub(crate) fn of(node: NodeType) -> Self {
-        Self { runner: Some(Runner::Node(node.clone())), ..Self::new(node.declaration().name()) }
+        Self {
+            runner: Some(Runner::Node(node.clone())),
+            ..Self::new(node.declaration().name())
+        }
     }
 
     /// A node that calls `tool`, which need not be registered.
     pub fn tool(tool: Tool) -> Self {
-        Self { runner: Some(Runner::Tool(tool.clone())), ..Self::new(tool.name()) }
+        Self {
+            runner: Some(Runner::Tool(tool.clone())),
+            ..Self::new(tool.name())
+        }
     }
 
     /// Sets an input. One that is not set takes the workflow's input of its name, unless the type is a `#[node]` or
@@ -99,7 +108,9 @@ impl NodeSpec {
 
 impl fmt::Debug for NodeSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("NodeSpec").field(&&*self.draft.type_name).finish()
+        f.debug_tuple("NodeSpec")
+            .field(&&*self.draft.type_name)
+            .finish()
     }
 }
 

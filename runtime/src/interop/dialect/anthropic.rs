@@ -20,8 +20,14 @@ pub(crate) fn input(tool: &Tool) -> Value {
             schema::add_note(&mut property, &format!("the parameter `{name}`"));
             properties.shift_insert(index, alias.clone(), property.into());
         }
-        let required = input.get_mut("required").and_then(Value::as_array_mut).into_iter().flatten();
-        required.filter(|key| **key == name).for_each(|key| *key = alias.as_str().into());
+        let required = input
+            .get_mut("required")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
+        required
+            .filter(|key| **key == name)
+            .for_each(|key| *key = alias.as_str().into());
     }
     input.into()
 }

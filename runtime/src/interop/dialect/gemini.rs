@@ -23,7 +23,9 @@ pub(super) fn members(tool: &Tool) -> Object {
     schema::visit(&mut input, &mut |schema| {
         split_nullable_enum(schema);
         schema::spell_out(schema, |keyword, value| match (keyword, value) {
-            ("enum", Value::Array(values)) => values.iter().all(|one| one.is_string() || one.is_number()),
+            ("enum", Value::Array(values)) => {
+                values.iter().all(|one| one.is_string() || one.is_number())
+            }
             _ => KEYWORDS.contains(&keyword),
         });
     });
@@ -36,7 +38,8 @@ pub(super) fn members(tool: &Tool) -> Object {
 
 /// An `enum` may hold only strings and numbers, so `null` becomes an option beside it.
 fn split_nullable_enum(schema: &mut Object) {
-    let ([name, "null"], Some(Value::Array(values))) = (&types(schema)[..], schema.get("enum")) else {
+    let ([name, "null"], Some(Value::Array(values))) = (&types(schema)[..], schema.get("enum"))
+    else {
         return;
     };
     let values: Vec<_> = values.iter().filter(|value| !value.is_null()).collect();

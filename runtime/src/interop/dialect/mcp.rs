@@ -11,14 +11,17 @@ pub(super) fn members(tool: &Tool) -> Object {
     let mut members = Object::from_iter([("inputSchema".into(), super::anthropic::input(tool))]);
     if let Some(output) = tool.output_schema() {
         let output = match wraps(tool) {
-            true => json!({"type": "object", "properties": {WRAPPER: output}, "required": [WRAPPER]}),
+            true => {
+                json!({"type": "object", "properties": {WRAPPER: output}, "required": [WRAPPER]})
+            }
             false => output,
         };
         members.insert("outputSchema".into(), output);
     }
     members.insert("annotations".into(), annotations(tool));
     let output = tool.0.output.as_ref().map(|output| output.kind.resolved());
-    if matches!(output.as_deref(), Some(Kind::Object(fields)) if is_wrapper(fields) && !wraps(tool)) {
+    if matches!(output.as_deref(), Some(Kind::Object(fields)) if is_wrapper(fields) && !wraps(tool))
+    {
         members.insert("_meta".into(), json!({WHOLE_KEY: true}));
     }
     members
@@ -26,10 +29,13 @@ pub(super) fn members(tool: &Tool) -> Object {
 
 /// Whether the output schema has the result under `result`, as it does unless that is always an object.
 pub(crate) fn wraps(tool: &Tool) -> bool {
-    tool.0.output.as_ref().is_some_and(|output| match *output.kind.resolved() {
-        Kind::Object(_) | Kind::Map(_) => output.nullable,
-        _ => *output != Type::default(),
-    })
+    tool.0
+        .output
+        .as_ref()
+        .is_some_and(|output| match *output.kind.resolved() {
+            Kind::Object(_) | Kind::Map(_) => output.nullable,
+            _ => *output != Type::default(),
+        })
 }
 
 /// Only what is known: a hint that is left out makes a client assume the worst.
@@ -39,7 +45,10 @@ fn annotations(tool: &Tool) -> Value {
         hints["destructiveHint"] = false.into();
         hints["idempotentHint"] = true.into();
     }
-    if tool.planned().is_some_and(|planned| planned.source.is_closed_world()) {
+    if tool
+        .planned()
+        .is_some_and(|planned| planned.source.is_closed_world())
+    {
         hints["openWorldHint"] = false.into();
     }
     hints

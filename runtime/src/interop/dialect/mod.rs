@@ -38,7 +38,10 @@ impl Dialect {
     /// What a request in this dialect has under `tools`: an entry for each tool, or for Gemini one
     /// entry with all the `functionDeclarations`.
     pub fn definitions<'a>(self, tools: impl IntoIterator<Item = &'a Tool>) -> Vec<Value> {
-        let each: Vec<_> = tools.into_iter().map(|tool| tool.definition(self)).collect();
+        let each: Vec<_> = tools
+            .into_iter()
+            .map(|tool| tool.definition(self))
+            .collect();
         match self {
             Self::Gemini if !each.is_empty() => vec![json!({"functionDeclarations": each})],
             _ => each,

@@ -21,8 +21,17 @@ const KEYWORDS: [&str; 13] = [
     "exclusiveMaximum",
     "multipleOf",
 ];
-const FORMATS: [&str; 9] =
-    ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
+const FORMATS: [&str; 9] = [
+    "date-time",
+    "time",
+    "date",
+    "duration",
+    "email",
+    "hostname",
+    "ipv4",
+    "ipv6",
+    "uuid",
+];
 
 const MAX_DEPTH: usize = 10;
 const MAX_PROPERTIES: usize = 5000;
@@ -49,10 +58,12 @@ fn function(tool: &Tool, try_strict: bool) -> Object {
     let plain = schema::input(tool);
     // Strict mode writes null for each argument that is left out, which would clear a field.
     let mut types = tool.0.signature.visible().map(|field| &field.ty);
-    let sends_null =
-        types.any(|ty| ty.sends_null || matches!(ty.inner_null, InnerNull::Meaningful | InnerNull::Data));
-    let strict =
-        (try_strict && tool.0.open_input.is_none() && !sends_null).then(|| strict(plain.clone())).flatten();
+    let sends_null = types.any(|ty| {
+        ty.sends_null || matches!(ty.inner_null, InnerNull::Meaningful | InnerNull::Data)
+    });
+    let strict = (try_strict && tool.0.open_input.is_none() && !sends_null)
+        .then(|| strict(plain.clone()))
+        .flatten();
     let is_strict = strict.is_some();
     function.insert("parameters".into(), strict.unwrap_or(plain).into());
     if try_strict {
@@ -87,7 +98,9 @@ impl Tally {
         });
         if let Some(Value::Array(options)) = schema.get_mut("anyOf") {
             (!options.is_empty()).then_some(())?;
-            return options.iter_mut().try_for_each(|one| self.tighten(one.as_object_mut()?, depth, true));
+            return options
+                .iter_mut()
+                .try_for_each(|one| self.tighten(one.as_object_mut()?, depth, true));
         }
         let nests = has_type(schema, "object") || has_type(schema, "array");
         if types(schema).is_empty() || nests && depth > MAX_DEPTH {
@@ -95,20 +108,32 @@ impl Tally {
         }
         if let Some(Value::Array(values)) = schema.get("enum") {
             let before = self.characters;
-            values.iter().filter_map(Value::as_str).try_for_each(|value| self.literal(value))?;
+            values
+                .iter()
+                .filter_map(Value::as_str)
+                .try_for_each(|value| self.literal(value))?;
             self.enum_values += values.len();
-            (values.len() <= LONG_ENUM.0 || self.characters - before <= LONG_ENUM.1).then_some(())?;
+            (values.len() <= LONG_ENUM.0 || self.characters - before <= LONG_ENUM.1)
+                .then_some(())?;
         }
         if let Some(items) = schema.get_mut("items") {
             self.tighten(items.as_object_mut()?, depth + 1, in_union)?;
         }
-        if has_type(schema, "object") { self.close(schema, depth, in_union) } else { Some(()) }
+        if has_type(schema, "object") {
+            self.close(schema, depth, in_union)
+        } else {
+            Some(())
+        }
     }
 
     /// Makes every property required, with `null` for "left out", and allows no other.
     fn close(&mut self, schema: &mut Object, depth: usize, in_union: bool) -> Option<()> {
         (!schema.contains_key("additionalProperties")).then_some(())?;
-        let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+        let required = schema
+            .get("required")
+            .and_then(Value::as_array)
+            .cloned()
+            .unwrap_or_default();
         let properties = schema.get_mut("properties")?.as_object_mut()?;
         for (name, property) in properties.iter_mut() {
             let property = property.as_object_mut()?;
@@ -137,7 +162,11 @@ impl Tally {
 }
 
 fn takes_null(schema: &Object) -> bool {
-    let options = schema.get("anyOf").and_then(Value::as_array).into_iter().flatten();
+    let options = schema
+        .get("anyOf")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
     has_type(schema, "null") || options.filter_map(Value::as_object).any(takes_null)
 }
 

@@ -16,16 +16,31 @@ pub(super) fn introduce(tool: &Tool, definition: &mut Object) {
 
 /// The schema of the arguments, with the `properties` and `items` that providers insist on.
 pub(super) fn input(tool: &Tool) -> Object {
-    let Value::Object(mut root) = tool.input_schema() else { unreachable!("a schema is an object") };
+    let Value::Object(mut root) = tool.input_schema() else {
+        unreachable!("a schema is an object")
+    };
     root.insert("type".into(), "object".into());
     root.entry("properties").or_insert_with(|| json!({}));
     // Given no type, some clients send an object as a string of JSON, which would be stored as that string.
-    for field in tool.0.signature.visible().filter(|field| field.ty.kind == toolwright_plan::Kind::Any) {
+    for field in tool
+        .0
+        .signature
+        .visible()
+        .filter(|field| field.ty.kind == toolwright_plan::Kind::Any)
+    {
         if let Some(Value::Object(schema)) = root["properties"].get_mut(&field.name)
-            && !["type", "anyOf", "enum"].iter().any(|keyword| schema.contains_key(*keyword))
+            && !["type", "anyOf", "enum"]
+                .iter()
+                .any(|keyword| schema.contains_key(*keyword))
         {
-            schema.insert("type".into(), json!(["object", "array", "string", "number", "boolean", "null"]));
-            add_note(schema, "any JSON value; give an object or an array as such, not as a string");
+            schema.insert(
+                "type".into(),
+                json!(["object", "array", "string", "number", "boolean", "null"]),
+            );
+            add_note(
+                schema,
+                "any JSON value; give an object or an array as such, not as a string",
+            );
         }
     }
     visit(&mut root, &mut |schema| {
@@ -45,7 +60,10 @@ pub(super) fn visit(schema: &mut Object, edit: &mut impl FnMut(&mut Object)) {
             ("items" | "additionalProperties", one) => vec![one],
             _ => continue,
         };
-        inner.into_iter().filter_map(Value::as_object_mut).for_each(|inner| visit(inner, edit));
+        inner
+            .into_iter()
+            .filter_map(Value::as_object_mut)
+            .for_each(|inner| visit(inner, edit));
     }
     edit(schema);
 }

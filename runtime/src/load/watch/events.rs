@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use notify::event::{AccessKind, AccessMode, CreateKind, ModifyKind, RenameMode};
 use notify::{
-    Config, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher, WatcherKind,
+    Config, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher,
+    WatcherKind,
 };
 use tokio::sync::Notify;
 
@@ -57,15 +58,27 @@ impl Events {
         };
         // Not the events of reading, which our own checks would cause.
         let kinds = EventKindMask::CORE | EventKindMask::ACCESS_CLOSE;
-        let config = Config::default().with_event_kinds(kinds).with_follow_symlinks(false);
-        Ok(Self { watcher: RecommendedWatcher::new(handle, config)?, writers, arrived })
+        let config = Config::default()
+            .with_event_kinds(kinds)
+            .with_follow_symlinks(false);
+        Ok(Self {
+            watcher: RecommendedWatcher::new(handle, config)?,
+            writers,
+            arrived,
+        })
     }
 
     /// Subscribes to those of these real paths that it lacks, as it does one that was removed and made again.
-    pub(super) fn subscribe(&mut self, folders: BTreeMap<PathBuf, RecursiveMode>) -> notify::Result<()> {
+    pub(super) fn subscribe(
+        &mut self,
+        folders: BTreeMap<PathBuf, RecursiveMode>,
+    ) -> notify::Result<()> {
         let watched = self.watcher.watched_paths()?;
         for (folder, mode) in folders {
-            if watched.iter().any(|own| own.path == folder && own.recursive_mode == mode) {
+            if watched
+                .iter()
+                .any(|own| own.path == folder && own.recursive_mode == mode)
+            {
                 continue;
             }
             match self.watcher.watch(&folder, mode) {
@@ -78,7 +91,10 @@ impl Events {
     }
 
     pub(super) fn writer_of(&self, real_path: &Path) -> Writer {
-        lock(&self.writers).get(real_path).copied().unwrap_or_default()
+        lock(&self.writers)
+            .get(real_path)
+            .copied()
+            .unwrap_or_default()
     }
 
     /// Waits for an event, but no longer than `longest`.
@@ -96,7 +112,9 @@ fn lock(writers: &Mutex<Writers>) -> MutexGuard<'_, Writers> {
 }
 
 fn record(event: &Event, writers: &mut Writers) {
-    let Some(path) = event.paths.last() else { return };
+    let Some(path) = event.paths.last() else {
+        return;
+    };
     let writer = match event.kind {
         EventKind::Create(CreateKind::File) => Writer::Created,
         EventKind::Modify(ModifyKind::Data(_)) => Writer::Writing,

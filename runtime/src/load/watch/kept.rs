@@ -13,14 +13,21 @@ pub(super) fn resources(old: &Arc<Resources>, new: plan::Resources) -> Arc<Resou
     }
     let resources = Resources::new(new);
     #[cfg(feature = "_sql")]
-    resources.opened.adopt::<crate::source::sql::Datasource>(&old.opened, |key| {
-        // Any other key is the `url` that a tool has in place of a datasource.
-        let Some(name) = key.strip_prefix("name ") else { return true };
-        match (old.plan.datasources.get(name), resources.plan.datasources.get(name)) {
-            (Some(old), Some(new)) => is_same_database(old, new),
-            _ => false,
-        }
-    });
+    resources
+        .opened
+        .adopt::<crate::source::sql::Datasource>(&old.opened, |key| {
+            // Any other key is the `url` that a tool has in place of a datasource.
+            let Some(name) = key.strip_prefix("name ") else {
+                return true;
+            };
+            match (
+                old.plan.datasources.get(name),
+                resources.plan.datasources.get(name),
+            ) {
+                (Some(old), Some(new)) => is_same_database(old, new),
+                _ => false,
+            }
+        });
     resources
 }
 
@@ -28,8 +35,13 @@ pub(super) fn resources(old: &Arc<Resources>, new: plan::Resources) -> Arc<Resou
 #[cfg_attr(not(feature = "_sql"), allow(dead_code))]
 fn is_same_database(old: &Datasource, new: &Datasource) -> bool {
     let is_in_memory = |entry: &Datasource| {
-        let url = entry.url.as_ref().and_then(|url| url.resolve().ok()).unwrap_or_default();
-        plan::Driver::of_url(&url) == Some(plan::Driver::Sqlite) && SqliteLocation::is_memory(url.trim())
+        let url = entry
+            .url
+            .as_ref()
+            .and_then(|url| url.resolve().ok())
+            .unwrap_or_default();
+        plan::Driver::of_url(&url) == Some(plan::Driver::Sqlite)
+            && SqliteLocation::is_memory(url.trim())
     };
     if is_in_memory(old) && is_in_memory(new) {
         toolwright_check::scripts::mean_the_same(&old.setup, &new.setup)

@@ -76,7 +76,12 @@ impl Watched {
             .await
             .ok()?;
             match looked {
-                Ok(true) => return Some(Self { faults: None, ..self }),
+                Ok(true) => {
+                    return Some(Self {
+                        faults: None,
+                        ..self
+                    });
+                }
                 Ok(false) => {}
                 Err(faults) => {
                     let earlier = self.faults.replace(faults.to_string());
@@ -107,7 +112,11 @@ impl Watched {
             if self.paths.len() > known {
                 continue;
             }
-            std::thread::sleep(if before.is_closed_since(&self.seen) { SHORT_PAUSE } else { LONG_PAUSE });
+            std::thread::sleep(if before.is_closed_since(&self.seen) {
+                SHORT_PAUSE
+            } else {
+                LONG_PAUSE
+            });
             if !self.snapshot()?.has_same_text(&before) {
                 return Ok(false);
             }
@@ -135,25 +144,38 @@ impl Watched {
 
     /// The files as they are now. From here on their events are heard.
     fn snapshot(&mut self) -> Result<Snapshot, LoadError> {
-        self.paths.extend(self.input.tools.iter().cloned().chain(self.input.resources_path()));
+        self.paths.extend(
+            self.input
+                .tools
+                .iter()
+                .cloned()
+                .chain(self.input.resources_path()),
+        );
         Snapshot::take(&self.paths, &mut self.events).map_err(unwatchable)
     }
 
     /// Puts the checked tools in place of the last ones. After a mistake the registry is as it was.
     fn serve(&mut self, checked: Checked) -> Result<(), LoadError> {
         let Some(bundle) = checked.bundle else {
-            return Err(LoadError { diagnostics: Diagnostic::all_of(&checked.report) });
+            return Err(LoadError {
+                diagnostics: Diagnostic::all_of(&checked.report),
+            });
         };
         if bundle.tools.is_empty() && !self.loaded.tools().is_empty() {
             return Err(mistake("the files have no tool left".to_owned()));
         }
         let toolkit = match self.loaded.resources.first() {
-            Some(old) => super::bind::toolkit_on(kept::resources(old, bundle.resources), bundle.tools),
+            Some(old) => {
+                super::bind::toolkit_on(kept::resources(old, bundle.resources), bundle.tools)
+            }
             None => super::bind::toolkit_of(bundle),
         };
         #[cfg(feature = "workflow")]
-        toolkit.check_flows().map_err(|faults| LoadError { diagnostics: faults.to_vec() })?;
-        self.registry.unregister(&std::mem::replace(&mut self.loaded, toolkit.clone()));
+        toolkit.check_flows().map_err(|faults| LoadError {
+            diagnostics: faults.to_vec(),
+        })?;
+        self.registry
+            .unregister(&std::mem::replace(&mut self.loaded, toolkit.clone()));
         self.registry.register(toolkit);
         Ok(())
     }
@@ -166,5 +188,7 @@ fn unwatchable(fault: notify::Error) -> LoadError {
 fn mistake(message: String) -> LoadError {
     let mut report = Report::default();
     report.push(toolwright_check::Diagnostic::error(message));
-    LoadError { diagnostics: Diagnostic::all_of(&report) }
+    LoadError {
+        diagnostics: Diagnostic::all_of(&report),
+    }
 }

@@ -33,7 +33,8 @@ impl PartialEq for Stamp {
         if self.inode != other.inode {
             return false;
         }
-        (&self.real_path, self.modified, self.bytes) == (&other.real_path, other.modified, other.bytes)
+        (&self.real_path, self.modified, self.bytes)
+            == (&other.real_path, other.modified, other.bytes)
     }
 }
 
@@ -70,17 +71,26 @@ impl Snapshot {
         let mut folders = BTreeMap::new();
         for file in &files {
             // For a link, both the folder that it is in and the one that it leads to.
-            for place in [std::path::absolute(file), file.canonicalize()].into_iter().flatten() {
+            for place in [std::path::absolute(file), file.canonicalize()]
+                .into_iter()
+                .flatten()
+            {
                 if let Some(Ok(folder)) = place.parent().map(Path::canonicalize) {
                     folders.insert(folder, RecursiveMode::NonRecursive);
                 }
             }
         }
-        for folder in paths.iter().filter(|path| path.is_dir()).flat_map(|path| path.canonicalize()) {
+        for folder in paths
+            .iter()
+            .filter(|path| path.is_dir())
+            .flat_map(|path| path.canonicalize())
+        {
             folders.insert(folder, RecursiveMode::Recursive);
         }
         events.subscribe(folders)?;
-        let stamped = files.into_iter().filter_map(|file| Some((Stamp::of(&file, events)?, file)));
+        let stamped = files
+            .into_iter()
+            .filter_map(|file| Some((Stamp::of(&file, events)?, file)));
         Ok(Self(stamped.map(|(stamp, file)| (file, stamp)).collect()))
     }
 
@@ -93,7 +103,10 @@ impl Snapshot {
     /// A file that its writer has not closed. A SQLite database does not count: it stays open while
     /// it is in use, and has its own locks.
     pub(super) fn unfinished(&self) -> Option<&Path> {
-        let (path, _) = self.0.iter().find(|(path, stamp)| stamp.is_unfinished() && !is_database(path))?;
+        let (path, _) = self
+            .0
+            .iter()
+            .find(|(path, stamp)| stamp.is_unfinished() && !is_database(path))?;
         Some(path)
     }
 
@@ -104,12 +117,18 @@ impl Snapshot {
 
     /// Whether events have told of each file which differs from `earlier` that its writer has finished.
     pub(super) fn is_closed_since(&self, earlier: &Self) -> bool {
-        self.changed_since(earlier)
-            .all(|path| self.0.get(path).is_some_and(|stamp| stamp.writer == Writer::Finished))
+        self.changed_since(earlier).all(|path| {
+            self.0
+                .get(path)
+                .is_some_and(|stamp| stamp.writer == Writer::Finished)
+        })
     }
 
     /// The files that have been changed, made or removed. One may come twice.
     fn changed_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = &'a PathBuf> {
-        self.0.keys().chain(earlier.0.keys()).filter(|path| self.0.get(*path) != earlier.0.get(*path))
+        self.0
+            .keys()
+            .chain(earlier.0.keys())
+            .filter(|path| self.0.get(*path) != earlier.0.get(*path))
     }
 }

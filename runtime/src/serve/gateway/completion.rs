@@ -26,8 +26,15 @@ pub(super) struct Completion {
 
 impl Completion {
     pub fn new(model: &str, detail: bool) -> Self {
-        let created = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs());
-        Self { id: format!("chatcmpl-{:032x}", fastrand::u128(..)), created, model: model.to_owned(), detail }
+        let created = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |since| since.as_secs());
+        Self {
+            id: format!("chatcmpl-{:032x}", fastrand::u128(..)),
+            created,
+            model: model.to_owned(),
+            detail,
+        }
     }
 
     fn body(&self, object: &str, key: &str, message: Value, finish_reason: Option<&str>) -> Value {
@@ -49,11 +56,17 @@ impl Completion {
     pub async fn streamed(self, mut events: Run<Events>) -> Result<Response> {
         // Wrong inputs are the first item, and can still get a status of their own.
         let first = events.next().await.transpose()?;
-        let opening = self.frame("answer", &self.chunk(json!({"role": "assistant", "content": ""}), None));
-        let rest =
-            stream::iter(first.map(Ok)).chain(events).flat_map(move |event| stream::iter(self.frames(event)));
+        let opening = self.frame(
+            "answer",
+            &self.chunk(json!({"role": "assistant", "content": ""}), None),
+        );
+        let rest = stream::iter(first.map(Ok))
+            .chain(events)
+            .flat_map(move |event| stream::iter(self.frames(event)));
         let frames = stream::iter([opening]).chain(rest).map(Ok::<_, Infallible>);
-        Ok(Sse::new(frames).keep_alive(KeepAlive::default()).into_response())
+        Ok(Sse::new(frames)
+            .keep_alive(KeepAlive::default())
+            .into_response())
     }
 
     fn chunk(&self, delta: Value, finish_reason: Option<&str>) -> Value {
@@ -62,7 +75,12 @@ impl Completion {
 
     fn frame(&self, name: &str, data: &impl ToString) -> sse::Event {
         let frame = sse::Event::default();
-        if self.detail { frame.event(name) } else { frame }.data(data.to_string())
+        if self.detail {
+            frame.event(name)
+        } else {
+            frame
+        }
+        .data(data.to_string())
     }
 
     fn frames(&self, event: Result<Event>) -> Vec<sse::Event> {
@@ -72,8 +90,14 @@ impl Completion {
             }
             Ok(Event::FlowResponses(outcome)) => {
                 let last = self.chunk(json!({}), Some("stop"));
-                let details = self.detail.then(|| self.frame("flowResponses", &json!(outcome.details)));
-                let last = if self.detail { with_outputs(last, outcome) } else { last.into() };
+                let details = self
+                    .detail
+                    .then(|| self.frame("flowResponses", &json!(outcome.details)));
+                let last = if self.detail {
+                    with_outputs(last, outcome)
+                } else {
+                    last.into()
+                };
                 [self.frame("answer", &last)]
                     .into_iter()
                     .chain(details)
@@ -92,7 +116,10 @@ fn with_outputs(mut body: Value, outcome: Outcome) -> ExactJson {
     let mut numerals = Numerals::None;
     numerals.set("outputs", outcome.numerals);
     body["outputs"] = outcome.outputs.into();
-    ExactJson { tree: body, numerals }
+    ExactJson {
+        tree: body,
+        numerals,
+    }
 }
 
 fn error_body(error: &Error) -> Value {
@@ -101,8 +128,7 @@ fn error_body(error: &Error) -> Value {
         (_, Some(Lack::Scopes(_))) => "insufficient_scope",
         _ => "server_error",
     };
-    let mut body =
-        json!({"error": {"message": error.to_string(), "type": sort, "code": error.kind().as_str()}});
+    let mut body = json!({"error": {"message": error.to_string(), "type": sort, "code": error.kind().as_str()}});
     if let Some(writes) = error.writes_json() {
         body["error"]["writes"] = writes;
     }
@@ -118,5 +144,10 @@ pub(super) fn refusal(error: &Error) -> Response {
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     };
     // OpenAI's clients would repeat a request after a 5xx, and with it the writes of the nodes that had run.
-    (status, [("x-should-retry", "false")], Json(error_body(error))).into_response()
+    (
+        status,
+        [("x-should-retry", "false")],
+        Json(error_body(error)),
+    )
+        .into_response()
 }

@@ -56,21 +56,28 @@ impl Gateway {
     pub async fn serve(self, listener: Listener) -> Result<()> {
         let runs = Runs::default();
         listener
-            .serve(|options, _| Site { router: self.routes(options, runs.clone()), shortcut: None, runs })
+            .serve(|options, _| Site {
+                router: self.routes(options, runs.clone()),
+                shortcut: None,
+                runs,
+            })
             .await
     }
 
     fn routes(&self, options: &HttpOptions, runs: Runs) -> Router {
-        let (registry, guard) = (self.workflow.registry(), Guard::new(options, &self.workflow.registry()));
+        let (registry, guard) = (
+            self.workflow.registry(),
+            Guard::new(options, &self.workflow.registry()),
+        );
         let open = guard.open_routes(move || crate::core::claims::all_scopes(&registry));
-        let model =
-            json!({"id": self.workflow.name(), "object": "model", "created": 0, "owned_by": "toolwright"});
+        let model = json!({"id": self.workflow.name(), "object": "model", "created": 0, "owned_by": "toolwright"});
         let models = Json(json!({"object": "list", "data": [model]}));
         let one = move |Path(name): Path<String>| async move {
             if model["id"] == name {
                 return Json(model).into_response();
             }
-            let missing = crate::Error::invalid_arguments(format_args!("the only model is {}", model["id"]));
+            let missing =
+                crate::Error::invalid_arguments(format_args!("the only model is {}", model["id"]));
             (StatusCode::NOT_FOUND, refusal(&missing)).into_response()
         };
         Router::new()
@@ -90,10 +97,14 @@ async fn guarded(State(guard): State<Arc<Guard>>, request: Request, next: Next) 
     let route = request.extensions().get::<MatchedPath>().cloned();
     let serve = async |admitted: Admitted| {
         let mut span = Span::continuing(admitted.head.parent(), || {
-            let (method, route) =
-                (admitted.head.0.method.as_str(), route.as_ref().map_or("", MatchedPath::as_str));
+            let (method, route) = (
+                admitted.head.0.method.as_str(),
+                route.as_ref().map_or("", MatchedPath::as_str),
+            );
             let operation = Operation::new(Sort::HttpRequest, format!("{method} {route}"));
-            operation.with("http.request.method", method).with("http.route", route)
+            operation
+                .with("http.request.method", method)
+                .with("http.route", route)
         });
         let response = span.around(pin!(next.run(admitted.into_request()))).await;
         let status = response.status();
@@ -113,19 +124,25 @@ async fn complete(
     let cx = cx.with_caller(crate::Caller::Agent);
     let answered = async {
         let chat = ChatRequest::parse(&body)?;
-        let completion =
-            Completion::new(chat.model.as_deref().unwrap_or(workflow.name()), chat.detail == Some(true));
+        let completion = Completion::new(
+            chat.model.as_deref().unwrap_or(workflow.name()),
+            chat.detail == Some(true),
+        );
         let (is_streamed, request) = (chat.stream == Some(true), chat.for_workflow(&workflow));
         if is_streamed {
             // A stream's status goes out before its first node has run.
             workflow.require_certain_scopes(&cx)?;
             let start = |cx| workflow.stream(request, &cx);
             let rest = |events: Events| events.all(|event| ready(event.is_ok())).boxed();
-            return completion.streamed(runs.start(workflow.name(), cx, start, rest)).await;
+            return completion
+                .streamed(runs.start(workflow.name(), cx, start, rest))
+                .await;
         }
         let own = workflow.clone();
         let start = |cx| async move { own.run(request, &cx).await }.boxed();
-        let run = runs.start(workflow.name(), cx, start, |run| run.map(|outcome| outcome.is_ok()).boxed());
+        let run = runs.start(workflow.name(), cx, start, |run| {
+            run.map(|outcome| outcome.is_ok()).boxed()
+        });
         Ok(Json(completion.whole(run.await?)).into_response())
     };
     answered.await.unwrap_or_else(|error| match error.lack() {

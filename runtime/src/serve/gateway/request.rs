@@ -24,10 +24,16 @@ impl ChatRequest {
             Error::invalid_arguments(format_args!("the body is no chat request: {fault}"))
         })?;
         if request.n.is_some_and(|n| n != 1) {
-            return Err(Error::invalid_arguments("`n` must be 1: a workflow gives one answer"));
+            return Err(Error::invalid_arguments(
+                "`n` must be 1: a workflow gives one answer",
+            ));
         }
         // Each chunk of a stream repeats it.
-        if request.model.as_ref().is_some_and(|model| model.len() > 256) {
+        if request
+            .model
+            .as_ref()
+            .is_some_and(|model| model.len() > 256)
+        {
             return Err(Error::invalid_arguments("`model` is longer than 256 bytes"));
         }
         Ok(request)
@@ -35,7 +41,10 @@ impl ChatRequest {
 
     pub fn for_workflow(self, workflow: &CompiledWorkflow) -> Request {
         let mut input = self.variables.unwrap_or_default();
-        let query = self.messages.iter().rfind(|message| message.role() == Role::User);
+        let query = self
+            .messages
+            .iter()
+            .rfind(|message| message.role() == Role::User);
         if let Some(query) = query.filter(|_| workflow.inputs().any(|(name, _)| name == "query")) {
             input.insert("query".into(), query.text().into());
         }

@@ -28,16 +28,24 @@ pub(super) async fn answer(
     http: Option<Parent<'_>>,
 ) -> Result<Option<Outgoing>, ErrorData> {
     let messages: Vec<&RawValue> = serde_json::from_slice(text).map_err(|error| {
-        ErrorData::new(ErrorCode::PARSE_ERROR, format!("the batch is not JSON: {error}"), None)
+        ErrorData::new(
+            ErrorCode::PARSE_ERROR,
+            format!("the batch is not JSON: {error}"),
+            None,
+        )
     })?;
     if !(1..=MOST_MESSAGES).contains(&messages.len()) {
-        return Err(invalid(format_args!("a batch has from 1 to {MOST_MESSAGES} messages")));
+        return Err(invalid(format_args!(
+            "a batch has from 1 to {MOST_MESSAGES} messages"
+        )));
     }
     let mut all = Vec::new();
     for some in messages.chunks(AT_ONCE) {
         let is_full = all.len() > MOST_BYTES;
-        let answers: Vec<_> =
-            some.iter().map(|message| one(served, message.get(), cx, http, is_full)).collect();
+        let answers: Vec<_> = some
+            .iter()
+            .map(|message| one(served, message.get(), cx, http, is_full))
+            .collect();
         // Each is copied as it comes, since one that waits here would hold the room that another needs to start.
         let mut answers = stream::iter(answers).buffer_unordered(AT_ONCE);
         while let Some(answer) = answers.next().await {
@@ -71,20 +79,32 @@ async fn one(
         return refused(invalid("its `id` is no string or integer"));
     }
     let result = match &*message.method {
-        _ if is_full => return refused(invalid("the answers to its batch are too large, so it was not run")),
+        _ if is_full => {
+            return refused(invalid(
+                "the answers to its batch are too large, so it was not run",
+            ));
+        }
         "ping" => json!({}),
         "tools/list" => {
             json!({"tools": served.catalog().listed(cx).map(|tool| tool.definition(Dialect::Mcp)).collect::<Value>()})
         }
         "tools/call" => {
-            let params = message.take_params().map_err(|error| bad_params("tools/call", error));
+            let params = message
+                .take_params()
+                .map_err(|error| bad_params("tools/call", error));
             return match params.and_then(|params| Call::new(served, id, params, cx.clone(), http)) {
                 Ok(call) => Some(call.answer().await),
                 Err(error) => refused(error),
             };
         }
         "initialize" => return refused(invalid("`initialize` cannot be in a batch")),
-        other => return refused(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, other.to_owned(), None)),
+        other => {
+            return refused(ErrorData::new(
+                ErrorCode::METHOD_NOT_FOUND,
+                other.to_owned(),
+                None,
+            ));
+        }
     };
     Some(line(id, &result).into())
 }

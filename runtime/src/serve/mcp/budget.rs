@@ -52,7 +52,10 @@ pub(super) struct Reservation {
 
 impl Budget {
     pub fn nothing(self: &Arc<Self>) -> Reservation {
-        Reservation { budget: self.clone(), bytes: 0 }
+        Reservation {
+            budget: self.clone(),
+            bytes: 0,
+        }
     }
 
     pub async fn reserve(self: &Arc<Self>, estimate: &Estimate) -> Reservation {
@@ -106,7 +109,11 @@ pub(super) struct Outgoing {
 
 impl From<Vec<u8>> for Outgoing {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes, is_bad_request: false, _reservation: None }
+        Self {
+            bytes,
+            is_bad_request: false,
+            _reservation: None,
+        }
     }
 }
 

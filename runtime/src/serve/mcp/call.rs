@@ -47,7 +47,10 @@ impl Call {
         http: Option<Parent<'_>>,
     ) -> Result<Self, ErrorData> {
         let catalog = served.catalog();
-        let name = params.name.as_deref().ok_or_else(|| bad_params("tools/call", "it has no `name`"))?;
+        let name = params
+            .name
+            .as_deref()
+            .ok_or_else(|| bad_params("tools/call", "it has no `name`"))?;
         let (tool, is_typed) = (catalog.find(name, &cx)?, params.has_version());
         let span = params.span("tools/call", Some(name), http);
         let mut by_result = None;
@@ -55,9 +58,21 @@ impl Call {
             by_result = Some(Box::new(ByResult::new(&params, &cx, &served.held)?));
         }
         let cx = params.narrow(cx);
-        let (budget, cx, arguments) = (served.budget.clone(), catalog.context(cx), params.arguments);
+        let (budget, cx, arguments) =
+            (served.budget.clone(), catalog.context(cx), params.arguments);
         let runs = served.runs().clone();
-        Ok(Self { catalog, budget, runs, tool, id: id.to_owned(), arguments, cx, is_typed, by_result, span })
+        Ok(Self {
+            catalog,
+            budget,
+            runs,
+            tool,
+            id: id.to_owned(),
+            arguments,
+            cx,
+            is_typed,
+            by_result,
+            span,
+        })
     }
 
     pub fn tool(&self) -> &Tool {
@@ -75,17 +90,35 @@ impl Call {
 
     /// Has its questions put to the client by `asker`.
     pub fn asking(mut self, asker: ByRequest) -> Self {
-        let user = ClientUser { approver: Arc::new(asker), has_written: false.into(), starts_over: false };
+        let user = ClientUser {
+            approver: Arc::new(asker),
+            has_written: false.into(),
+            starts_over: false,
+        };
         self.cx = self.cx.with_extension(Arc::new(user));
         self
     }
 
     /// Makes the call, and gives the line that answers it.
     pub async fn answer(self) -> Outgoing {
-        let Self { catalog, budget, runs, tool, id, arguments, cx, is_typed, by_result, mut span } = self;
+        let Self {
+            catalog,
+            budget,
+            runs,
+            tool,
+            id,
+            arguments,
+            cx,
+            is_typed,
+            by_result,
+            mut span,
+        } = self;
         let could_declare_elicitation = is_typed && catalog.may_ask && by_result.is_none();
         let outcome = match by_result {
-            None => Ending::Reply(span.around(pin!(reply(budget, runs, catalog, tool, arguments, cx))).await),
+            None => Ending::Reply(
+                span.around(pin!(reply(budget, runs, catalog, tool, arguments, cx)))
+                    .await,
+            ),
             Some(asker) => {
                 let called = catalog.tools[tool].clone();
                 let call = |cx| reply(budget, runs, catalog, tool, arguments, cx).boxed();
@@ -93,7 +126,9 @@ impl Call {
                 outcome.unwrap_or_else(|refusal| Ending::Reply(Reply::new(&called, Err(refusal))))
             }
         };
-        span.end(matches!(&outcome, Ending::Reply(reply) if reply.is_error).then_some("tool_error"));
+        span.end(
+            matches!(&outcome, Ending::Reply(reply) if reply.is_error).then_some("tool_error"),
+        );
         match outcome {
             Ending::Reply(reply) if reply.lacks_approver && could_declare_elicitation => {
                 reply.into_missing_elicitation(&id)
@@ -119,8 +154,12 @@ pub(super) async fn reply(
         return within_budget(&budget, &catalog, index, arguments, &cx).await;
     }
     let own = catalog.clone();
-    let call = |cx| async move { within_budget(&budget, &own, index, arguments, &cx).await }.boxed();
-    runs.start(tool.name(), cx, call, |call| call.map(|reply| !reply.is_error).boxed()).await
+    let call =
+        |cx| async move { within_budget(&budget, &own, index, arguments, &cx).await }.boxed();
+    runs.start(tool.name(), cx, call, |call| {
+        call.map(|reply| !reply.is_error).boxed()
+    })
+    .await
 }
 
 /// Calls the tool at `index` once there is room for its reply. Its time-out starts then.
@@ -136,7 +175,11 @@ async fn within_budget(
     let asks = tool.0.signature.confirm.is_some();
     let mut again = (tool.is_read_only() && !asks).then(|| arguments.clone());
     loop {
-        let mut reservation = if asks { budget.nothing() } else { budget.reserve(estimate).await };
+        let mut reservation = if asks {
+            budget.nothing()
+        } else {
+            budget.reserve(estimate).await
+        };
         let mut reply = Reply::new(tool, by_name_to_datum(tool, arguments, cx).await);
         estimate.note(reply.size());
         // Many replies at once were larger than expected. A read can give its own up and wait for its turn.

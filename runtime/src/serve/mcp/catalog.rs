@@ -43,8 +43,9 @@ impl Catalog {
     pub(super) fn new(server: &Server, all: &Registry) -> Arc<Self> {
         let mut tools = all.list();
         tools.retain(|tool| {
-            let obstacle =
-                tool.planned().and_then(|planned| planned.source.obstacle(&planned.resources, all));
+            let obstacle = tool
+                .planned()
+                .and_then(|planned| planned.source.obstacle(&planned.resources, all));
             obstacle
                 .inspect(|why| tracing::warn!("the tool `{}` is not served: {why}", tool.name()))
                 .is_none()
@@ -52,7 +53,9 @@ impl Catalog {
         let registry = all.narrowed(tools.clone());
         // Rust code can call a tool with `confirm` that is not served, or even registered.
         let may_ask = !all.nodes().is_empty()
-            || tools.iter().any(|tool| tool.may_ask() || tool.0.only_calls_others || tool.runs_code());
+            || tools
+                .iter()
+                .any(|tool| tool.may_ask() || tool.0.only_calls_others || tool.runs_code());
         let instructions = instructions(server, &tools);
         let first_listed = if server.search { tools.len() } else { 0 };
         if server.search {
@@ -70,32 +73,56 @@ impl Catalog {
             );
         }
         let capabilities = ServerCapabilities::builder().enable_tools();
-        let capabilities =
-            if server.updates.is_some() { capabilities.enable_tool_list_changed() } else { capabilities };
+        let capabilities = if server.updates.is_some() {
+            capabilities.enable_tool_list_changed()
+        } else {
+            capabilities
+        };
         let info = ServerConfig::new(capabilities.build())
             .with_server_info(Implementation::new(&server.name, &server.version))
             .with_instructions(instructions);
-        let by_name = tools.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
+        let by_name = tools
+            .iter()
+            .enumerate()
+            .map(|(index, tool)| (tool.name().to_owned(), index))
+            .collect();
         let estimates = tools.iter().map(Estimate::new).collect();
-        Arc::new(Self { registry, tools, first_listed, estimates, by_name, info, may_ask })
+        Arc::new(Self {
+            registry,
+            tools,
+            first_listed,
+            estimates,
+            by_name,
+            info,
+            may_ask,
+        })
     }
 
     /// `cx` as calls get it.
     pub(super) fn context(&self, cx: ToolContext) -> ToolContext {
         // Setting the caller copies a context that is shared.
-        let cx = if cx.caller() == Caller::Mcp { cx } else { cx.with_caller(Caller::Mcp) };
+        let cx = if cx.caller() == Caller::Mcp {
+            cx
+        } else {
+            cx.with_caller(Caller::Mcp)
+        };
         cx.with_registry(&self.registry).started_by(Starter::Client)
     }
 
     /// What `tools/list` shows to this caller.
     pub(super) fn listed(&self, cx: &ToolContext) -> impl Iterator<Item = &Tool> + Clone {
-        self.tools[self.first_listed..].iter().filter(|tool| tool.is_open_to(cx))
+        self.tools[self.first_listed..]
+            .iter()
+            .filter(|tool| tool.is_open_to(cx))
     }
 
     /// The protocol counts an unknown name as a fault of the request, and not as a failed call.
     pub(super) fn find(&self, name: &str, cx: &ToolContext) -> Result<usize, ErrorData> {
         self.by_name.get(name).copied().ok_or_else(|| {
-            ErrorData::invalid_params(unknown_tool(name, self.listed(cx).map(Tool::name)).to_string(), None)
+            ErrorData::invalid_params(
+                unknown_tool(name, self.listed(cx).map(Tool::name)).to_string(),
+                None,
+            )
         })
     }
 }
@@ -108,16 +135,32 @@ fn instructions(server: &Server, tools: &[Tool]) -> String {
         server.flows.then_some(ABOUT_FLOWS),
     ];
     let mut text = own.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
-    let mut room =
-        INSTRUCTIONS_CHARACTERS.saturating_sub(text.encode_utf16().count() + "and 1000000 more".len() + 1);
+    let mut room = INSTRUCTIONS_CHARACTERS
+        .saturating_sub(text.encode_utf16().count() + "and 1000000 more".len() + 1);
     // Every caller gets the same text.
-    let public: Vec<_> = tools.iter().filter(|tool| tool.scopes().is_empty() && !server.search).collect();
+    let public: Vec<_> = tools
+        .iter()
+        .filter(|tool| tool.scopes().is_empty() && !server.search)
+        .collect();
     for (shown, tool) in public.iter().enumerate() {
-        let params: Vec<_> = tool.0.signature.visible().map(|field| field.name.as_str()).collect();
-        let summary = tool.description().lines().next().map(|summary| format!(": {summary}"));
+        let params: Vec<_> = tool
+            .0
+            .signature
+            .visible()
+            .map(|field| field.name.as_str())
+            .collect();
+        let summary = tool
+            .description()
+            .lines()
+            .next()
+            .map(|summary| format!(": {summary}"));
         let title = if shown == 0 { "\n\nThe tools:" } else { "" };
-        let line =
-            format!("{title}\n- {}({}){}", tool.name(), params.join(", "), summary.unwrap_or_default());
+        let line = format!(
+            "{title}\n- {}({}){}",
+            tool.name(),
+            params.join(", "),
+            summary.unwrap_or_default()
+        );
         let Some(left) = room.checked_sub(line.encode_utf16().count()) else {
             text.extend((shown > 0).then(|| format!("\nand {} more", public.len() - shown)));
             break;

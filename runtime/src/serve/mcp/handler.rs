@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use axum::http::request::Parts;
 use rmcp::model::{
-    self, CallToolRequestParams, CallToolResponse, ListToolsResult, PaginatedRequestParams, ServerConfig,
-    ServerNotification, SubscriptionFilter,
+    self, CallToolRequestParams, CallToolResponse, ListToolsResult, PaginatedRequestParams,
+    ServerConfig, ServerNotification, SubscriptionFilter,
 };
 use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -24,7 +24,11 @@ pub(super) struct Handler {
 
 impl Handler {
     fn context<'a>(&'a self, request: &'a RequestContext<RoleServer>) -> &'a ToolContext {
-        request.extensions.get::<Parts>().and_then(|parts| parts.extensions.get()).unwrap_or(&self.cx)
+        request
+            .extensions
+            .get::<Parts>()
+            .and_then(|parts| parts.extensions.get())
+            .unwrap_or(&self.cx)
     }
 }
 
@@ -34,8 +38,9 @@ fn definition(tool: &Tool, cx: &ToolContext) -> Result<model::Tool, ErrorData> {
     if !tool.scopes().is_empty() && cx.granted_scopes().is_none() {
         definition["_meta"][SCOPES_KEY] = tool.scopes().into();
     }
-    serde_json::from_value(definition)
-        .map_err(|error| ErrorData::internal_error(format!("cannot list `{}`: {error}", tool.name()), None))
+    serde_json::from_value(definition).map_err(|error| {
+        ErrorData::internal_error(format!("cannot list `{}`: {error}", tool.name()), None)
+    })
 }
 
 impl ServerHandler for Handler {
@@ -48,12 +53,20 @@ impl ServerHandler for Handler {
         page: Option<PaginatedRequestParams>,
         request: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        if page.and_then(|page| page.cursor).is_some_and(|cursor| !cursor.is_empty()) {
-            return Err(ErrorData::invalid_params("the list has one page, and so no cursor", None));
+        if page
+            .and_then(|page| page.cursor)
+            .is_some_and(|cursor| !cursor.is_empty())
+        {
+            return Err(ErrorData::invalid_params(
+                "the list has one page, and so no cursor",
+                None,
+            ));
         }
         let (catalog, cx) = (self.served.catalog(), self.context(&request));
         let tools = catalog.listed(cx).map(|tool| definition(tool, cx));
-        tools.collect::<Result<_, _>>().map(ListToolsResult::with_all_items)
+        tools
+            .collect::<Result<_, _>>()
+            .map(ListToolsResult::with_all_items)
     }
 
     /// For a call that is valid in a way that our own reading leaves to rmcp. Nobody is asked to `confirm`.
@@ -76,7 +89,9 @@ impl ServerHandler for Handler {
     }
 
     fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
-        self.served.reloads().then(|| SubscriptionFilter::builder().tools_list_changed().build())
+        self.served
+            .reloads()
+            .then(|| SubscriptionFilter::builder().tools_list_changed().build())
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
@@ -90,7 +105,9 @@ impl ServerHandler for Handler {
             // It is refused if the client did not ask for it.
             let _ = subscription
                 .sink()
-                .send(ServerNotification::ToolListChangedNotification(Default::default()))
+                .send(ServerNotification::ToolListChangedNotification(
+                    Default::default(),
+                ))
                 .await;
         }
     }

@@ -59,7 +59,10 @@ pub(super) fn site(server: Server, options: &HttpOptions, closing: &Cancellation
         .disable_allowed_hosts()
         .disable_allowed_origins()
         .with_max_request_body_bytes(usize::MAX);
-    let handler = Handler { served: served.clone(), cx: ToolContext::new().with_only_scopes(Vec::new()) };
+    let handler = Handler {
+        served: served.clone(),
+        cx: ToolContext::new().with_only_scopes(Vec::new()),
+    };
     let rmcp = StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config);
     // An empty view, since the guard must not keep tools alive that have been reloaded.
     let guard = Guard::new(options, &registry.narrowed(Vec::new()));
@@ -68,31 +71,54 @@ pub(super) fn site(server: Server, options: &HttpOptions, closing: &Cancellation
         move || all_scopes(&served.catalog().registry)
     });
     let runs = served.runs().clone();
-    let endpoint = Arc::new(Endpoint { served, guard, rmcp });
+    let endpoint = Arc::new(Endpoint {
+        served,
+        guard,
+        rmcp,
+    });
     let handle = move |request: Request| {
         let endpoint = endpoint.clone();
-        async move { endpoint.guard.pass(request, |admitted| endpoint.answer(admitted)).await }.boxed()
+        async move {
+            endpoint
+                .guard
+                .pass(request, |admitted| endpoint.answer(admitted))
+                .await
+        }
+        .boxed()
     };
-    let router = Router::new().route("/mcp", any(handle.clone())).route("/mcp/", any(handle.clone()));
-    Site { router: router.merge(open), shortcut: Some(("/mcp", Box::new(handle))), runs }
+    let router = Router::new()
+        .route("/mcp", any(handle.clone()))
+        .route("/mcp/", any(handle.clone()));
+    Site {
+        router: router.merge(open),
+        shortcut: Some(("/mcp", Box::new(handle))),
+        runs,
+    }
 }
 
 /// Whether the request's `Accept` allows `media_type`.
 fn accepts(head: &RequestHead, media_type: &str) -> bool {
-    let covers =
-        |range: &[u8]| match range.split(|byte| *byte == b';').next().unwrap_or_default().trim_ascii() {
-            b"*/*" => true,
-            [start @ .., b'*'] => media_type.as_bytes().starts_with(start),
-            range => range.eq_ignore_ascii_case(media_type.as_bytes()),
-        };
+    let covers = |range: &[u8]| match range
+        .split(|byte| *byte == b';')
+        .next()
+        .unwrap_or_default()
+        .trim_ascii()
+    {
+        b"*/*" => true,
+        [start @ .., b'*'] => media_type.as_bytes().starts_with(start),
+        range => range.eq_ignore_ascii_case(media_type.as_bytes()),
+    };
     let mut lines = head.0.headers.get_all(ACCEPT).iter().peekable();
-    lines.peek().is_none() || lines.any(|line| line.as_bytes().split(|byte| *byte == b',').any(covers))
+    lines.peek().is_none()
+        || lines.any(|line| line.as_bytes().split(|byte| *byte == b',').any(covers))
 }
 
 /// Whether the request's headers are those of a version with `initialize`.
 fn is_earlier_version(head: &RequestHead) -> bool {
     let is_earlier = |version: &HeaderValue| {
-        ProtocolVersion::KNOWN_VERSIONS.iter().any(|known| version == known.as_str())
+        ProtocolVersion::KNOWN_VERSIONS
+            .iter()
+            .any(|known| version == known.as_str())
             && version.as_bytes() < ProtocolVersion::V_2026_07_28.as_str().as_bytes()
     };
     head.0.headers.get_all(VERSION).iter().all(is_earlier)
@@ -106,15 +132,23 @@ fn agrees(head: &RequestHead, params: &Params<'_>) -> bool {
     params.is_self_contained()
         && head.only_value(VERSION) == Some(ProtocolVersion::V_2026_07_28.as_str())
         && head.header("mcp-method") == Some("tools/call")
-        && head.header("mcp-name").is_some_and(|name| Some(name) == params.name.as_deref())
+        && head
+            .header("mcp-name")
+            .is_some_and(|name| Some(name) == params.name.as_deref())
 }
 
 fn json(line: impl Into<Outgoing>) -> Response {
     let line = line.into();
-    let status = if line.is_bad_request { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+    let status = if line.is_bad_request {
+        StatusCode::BAD_REQUEST
+    } else {
+        StatusCode::OK
+    };
     let mut response = Response::new(Bytes::from_owner(line).into());
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
 }
 
@@ -143,16 +177,26 @@ impl Endpoint {
         if head.0.method == Method::GET && self.served.reloads() && is_earlier_version(head) {
             return self.changes();
         }
-        let is_json = head.only_value(CONTENT_TYPE).is_some_and(|own| own.starts_with("application/json"));
-        let is_plain = head.0.method == Method::POST && is_json && accepts(head, "application/json");
+        let is_json = head
+            .only_value(CONTENT_TYPE)
+            .is_some_and(|own| own.starts_with("application/json"));
+        let is_plain =
+            head.0.method == Method::POST && is_json && accepts(head, "application/json");
         if is_plain && body.trim_ascii_start().starts_with(b"[") && is_earlier_version(head) {
-            return match Box::pin(batch::answer(&self.served, body, cx, Some(head.parent()))).await {
+            return match Box::pin(batch::answer(&self.served, body, cx, Some(head.parent()))).await
+            {
                 Ok(answers) => answers.map_or_else(|| StatusCode::ACCEPTED.into_response(), json),
-                Err(error) => (StatusCode::BAD_REQUEST, json(refusal(None::<()>, &error))).into_response(),
+                Err(error) => {
+                    (StatusCode::BAD_REQUEST, json(refusal(None::<()>, &error))).into_response()
+                }
             };
         }
-        let message = Message::read(body).ok().filter(|own| is_plain && own.jsonrpc == "2.0");
-        let Some(mut message) = message else { return Box::pin(self.by_rmcp(admitted)).await };
+        let message = Message::read(body)
+            .ok()
+            .filter(|own| is_plain && own.jsonrpc == "2.0");
+        let Some(mut message) = message else {
+            return Box::pin(self.by_rmcp(admitted)).await;
+        };
         if message.is_response() {
             let is_taken = self.served.waiting.answer(&message, cx);
             let why = "no question of this caller's waits here; a proxy must send a session's requests to one replica";
@@ -188,9 +232,10 @@ impl Endpoint {
         request.headers_mut().remove(SESSION);
         // rmcp wants both to be named, although it answers with JSON.
         if takes_json {
-            request
-                .headers_mut()
-                .insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+            request.headers_mut().insert(
+                ACCEPT,
+                HeaderValue::from_static("application/json, text/event-stream"),
+            );
         }
         self.rmcp.handle(request).await.into_response()
     }
@@ -199,7 +244,10 @@ impl Endpoint {
         if !call.is_open_to_its_caller() {
             return self.guard.lacking_scopes(call.tool().scopes());
         }
-        let can_elicit = || head.header(SESSION).is_some_and(|id| id.starts_with(CAN_ELICIT));
+        let can_elicit = || {
+            head.header(SESSION)
+                .is_some_and(|id| id.starts_with(CAN_ELICIT))
+        };
         if call.may_send_requests() && can_elicit() && accepts(head, "text/event-stream") {
             return Box::pin(self.call_that_may_ask(call)).await;
         }
@@ -209,8 +257,11 @@ impl Endpoint {
     /// The answer as JSON; or, if a question comes first, a stream of the questions and then the answer.
     async fn call_that_may_ask(&self, call: Call) -> Response {
         let (outbox, mut questions) = mpsc::channel(1);
-        let asker =
-            ByRequest { outbox, waiting: self.served.waiting.clone(), closing: self.served.closing.clone() };
+        let asker = ByRequest {
+            outbox,
+            waiting: self.served.waiting.clone(),
+            closing: self.served.closing.clone(),
+        };
         let mut answer = call.asking(asker).answer().boxed();
         let first = tokio::select! {
             biased;
@@ -230,7 +281,11 @@ impl Endpoint {
     /// The stream on which a client of an earlier version hears that the tools have changed.
     fn changes(&self) -> Response {
         let changes = stream::unfold(self.served.changes(), async |mut changes| {
-            changes.changed().await.ok().map(|()| (Vec::from(LIST_CHANGED).into(), changes))
+            changes
+                .changed()
+                .await
+                .ok()
+                .map(|()| (Vec::from(LIST_CHANGED).into(), changes))
         });
         events(changes.take_until(self.served.closing.clone().cancelled_owned()))
     }
@@ -250,6 +305,8 @@ pub mod axum_0_8 {
         server: Server,
         options: &HttpOptions,
     ) -> axum::Router<S> {
-        super::site(server, options, &Default::default()).router.with_state(())
+        super::site(server, options, &Default::default())
+            .router
+            .with_state(())
     }
 }

@@ -47,13 +47,28 @@ impl<'a> Message<'a> {
     /// Reads it in one pass, unless its parameters are wrong: the answer then still needs the rest.
     pub(super) fn read(json: &'a [u8]) -> serde_json::Result<Self> {
         serde_json::from_slice(json).or_else(|fault| {
-            let Message::<&RawValue> { jsonrpc, id, method, result, .. } = serde_json::from_slice(json)?;
-            Ok(Self { jsonrpc, id, method, params: None, params_fault: Some(fault), result })
+            let Message::<&RawValue> {
+                jsonrpc,
+                id,
+                method,
+                result,
+                ..
+            } = serde_json::from_slice(json)?;
+            Ok(Self {
+                jsonrpc,
+                id,
+                method,
+                params: None,
+                params_fault: Some(fault),
+                result,
+            })
         })
     }
 
     pub(super) fn take_params(&mut self) -> serde_json::Result<Params<'a>> {
-        self.params_fault.take().map_or_else(|| Ok(self.params.take().unwrap_or_default()), Err)
+        self.params_fault
+            .take()
+            .map_or_else(|| Ok(self.params.take().unwrap_or_default()), Err)
     }
 }
 
@@ -92,29 +107,40 @@ struct Meta<'a> {
 impl Params<'_> {
     /// Whether it names a protocol version of its own, where earlier versions rely on `initialize`.
     pub(super) fn has_version(&self) -> bool {
-        self.meta.as_ref().is_some_and(|meta| meta.version.is_some())
+        self.meta
+            .as_ref()
+            .is_some_and(|meta| meta.version.is_some())
     }
 
     /// Whether it has all that the version without `initialize` asks of a request.
     pub(super) fn is_self_contained(&self) -> bool {
         self.meta.as_ref().is_some_and(|meta| {
             meta.version == Some(ProtocolVersion::V_2026_07_28.as_str())
-                && meta.capabilities.is_some_and(|capabilities| capabilities.get().starts_with('{'))
+                && meta
+                    .capabilities
+                    .is_some_and(|capabilities| capabilities.get().starts_with('{'))
         })
     }
 
     /// Whether the client says that it can put a form to its user.
     pub(super) fn can_elicit(&self) -> bool {
-        let capabilities = self.capabilities.or(self.meta.as_ref().and_then(|meta| meta.capabilities));
-        let capabilities = capabilities.and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
-        let modes = capabilities.as_ref().and_then(|all| all["elicitation"].as_object());
+        let capabilities = self
+            .capabilities
+            .or(self.meta.as_ref().and_then(|meta| meta.capabilities));
+        let capabilities =
+            capabilities.and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok());
+        let modes = capabilities
+            .as_ref()
+            .and_then(|all| all["elicitation"].as_object());
         modes.is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))
     }
 
     /// `cx` with no more rights than the caller has on whose behalf another toolwright calls this one as its plugin.
     /// A request can only give rights up in this way.
     pub(super) fn narrow(&mut self, mut cx: ToolContext) -> ToolContext {
-        let Some(meta) = &mut self.meta else { return cx };
+        let Some(meta) = &mut self.meta else {
+            return cx;
+        };
         if let Some(scopes) = meta.scopes.take().filter(|_| cx.granted_scopes().is_none()) {
             cx = cx.with_only_scopes(scopes);
         }
@@ -125,24 +151,51 @@ impl Params<'_> {
     }
 
     /// The span of a request, in the trace that its `_meta` names, or else in the `transport`'s.
-    pub(super) fn span(&self, method: &str, tool: Option<&str>, transport: Option<Parent<'_>>) -> Span {
+    pub(super) fn span(
+        &self,
+        method: &str,
+        tool: Option<&str>,
+        transport: Option<Parent<'_>>,
+    ) -> Span {
         let own = self.meta.as_ref().map(|meta| Parent {
             traceparent: meta.traceparent.as_ref().and_then(Value::as_str),
             tracestate: meta.tracestate.as_ref().and_then(Value::as_str),
         });
-        let parent = own.filter(|own| own.traceparent.is_some()).or(transport).unwrap_or_default();
+        let parent = own
+            .filter(|own| own.traceparent.is_some())
+            .or(transport)
+            .unwrap_or_default();
         Span::continuing(parent, || {
             // A client can send any word, and each would become a series of the histogram.
-            let known =
-                ["initialize", "ping", "server/discover", "tools/list", "tools/call", "subscriptions/listen"];
-            let method = if known.contains(&method) { method } else { "_OTHER" };
+            let known = [
+                "initialize",
+                "ping",
+                "server/discover",
+                "tools/list",
+                "tools/call",
+                "subscriptions/listen",
+            ];
+            let method = if known.contains(&method) {
+                method
+            } else {
+                "_OTHER"
+            };
             let operation = Operation::new(
                 Sort::McpRequest,
-                [Some(method), tool].into_iter().flatten().collect::<Vec<_>>().join(" "),
+                [Some(method), tool]
+                    .into_iter()
+                    .flatten()
+                    .collect::<Vec<_>>()
+                    .join(" "),
             )
             .with("mcp.method.name", method)
-            .with("network.transport", if transport.is_some() { "tcp" } else { "pipe" });
-            tool.into_iter().fold(operation, |operation, tool| operation.with("gen_ai.tool.name", tool))
+            .with(
+                "network.transport",
+                if transport.is_some() { "tcp" } else { "pipe" },
+            );
+            tool.into_iter().fold(operation, |operation, tool| {
+                operation.with("gen_ai.tool.name", tool)
+            })
         })
     }
 }
@@ -184,9 +237,13 @@ pub(super) fn salvage_id(start: &[u8], end: &[u8]) -> Option<Value> {
     let last = || {
         let at = end.windows(4).rposition(|window| window == br#""id""#)?;
         // An `id` inside the arguments leaves a brace too many.
-        serde_json::from_slice::<Value>(&[b"{", &end[at..]].concat()).ok()?.get("id").cloned()
+        serde_json::from_slice::<Value>(&[b"{", &end[at..]].concat())
+            .ok()?
+            .get("id")
+            .cloned()
     };
-    id.or_else(last).filter(|id| id.is_string() || id.is_number())
+    id.or_else(last)
+        .filter(|id| id.is_string() || id.is_number())
 }
 
 /// The notification that the tools are others now.
@@ -198,5 +255,8 @@ pub(super) fn invalid(why: impl fmt::Display) -> ErrorData {
 }
 
 pub(super) fn bad_params(method: &str, why: impl fmt::Display) -> ErrorData {
-    ErrorData::invalid_params(format!("the parameters of `{method}` are wrong: {why}"), None)
+    ErrorData::invalid_params(
+        format!("the parameters of `{method}` are wrong: {why}"),
+        None,
+    )
 }

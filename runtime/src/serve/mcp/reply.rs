@@ -31,7 +31,10 @@ pub(super) struct Reply {
 impl Reply {
     pub(super) fn new(tool: &Tool, result: Result<Datum>) -> Self {
         let entry = |key: &str, value: Value| Map::from_iter([(key.to_owned(), value)]);
-        let lacks_approver = matches!(result.as_ref().map_err(Error::lack), Err(Some(Lack::Approver)));
+        let lacks_approver = matches!(
+            result.as_ref().map_err(Error::lack),
+            Err(Some(Lack::Approver))
+        );
         let (is_error, text, meta) = match result {
             Ok(datum) => {
                 let json = output_text(tool, datum);
@@ -45,16 +48,30 @@ impl Reply {
             Err(error) => {
                 // The client knows which tool it called.
                 let is_own = error.tool() == Some(tool.name());
-                let message = if is_own { error.message().to_owned() } else { error.to_string() };
+                let message = if is_own {
+                    error.message().to_owned()
+                } else {
+                    error.to_string()
+                };
                 let mut meta = entry(KIND_KEY, error.kind().as_str().into());
                 if error.may_have_been_applied() {
                     meta.insert(APPLIED_KEY.to_owned(), true.into());
                 }
-                meta.extend(error.writes_json().map(|writes| (WRITES_KEY.to_owned(), writes)));
+                meta.extend(
+                    error
+                        .writes_json()
+                        .map(|writes| (WRITES_KEY.to_owned(), writes)),
+                );
                 (true, message, Some(meta))
             }
         };
-        Self { text, is_error, lacks_approver, meta, reservation: None }
+        Self {
+            text,
+            is_error,
+            lacks_approver,
+            meta,
+            reservation: None,
+        }
     }
 
     /// About the size of its message, which has the result as text and as structured content.
@@ -65,17 +82,29 @@ impl Reply {
     pub(super) fn into_result(self) -> CallToolResult {
         let result = match self.is_error {
             true => CallToolResult::error(vec![ContentBlock::text(self.text)]),
-            false => CallToolResult::structured(serde_json::from_str(&self.text).unwrap_or_default()),
+            false => {
+                CallToolResult::structured(serde_json::from_str(&self.text).unwrap_or_default())
+            }
         };
         result.with_meta(self.meta.map(MetaObject))
     }
 
     /// The error by which protocol 2026-07-28 tells a client that the call needs a capability which it did not declare.
     pub(super) fn into_missing_elicitation(self, id: &RawValue) -> Outgoing {
-        let message = format!("{}: the client has not declared the capability `elicitation`", self.text);
+        let message = format!(
+            "{}: the client has not declared the capability `elicitation`",
+            self.text
+        );
         let required = json!({"requiredCapabilities": {"elicitation": {"form": {}}}});
-        let error = ErrorData::new(ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY, message, Some(required));
-        Outgoing { is_bad_request: true, ..refusal(Some(id), &error).into() }
+        let error = ErrorData::new(
+            ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
+            message,
+            Some(required),
+        );
+        Outgoing {
+            is_bad_request: true,
+            ..refusal(Some(id), &error).into()
+        }
     }
 
     /// The line that answers request `id`: what rmcp makes of [`Self::into_result`], but with no tree.
@@ -102,18 +131,27 @@ impl Reply {
             append(&mut line, meta);
         }
         line.extend_from_slice(b"}}\n");
-        Outgoing { bytes: line, is_bad_request: false, _reservation: self.reservation }
+        Outgoing {
+            bytes: line,
+            is_bad_request: false,
+            _reservation: self.reservation,
+        }
     }
 }
 
 /// The line that answers request `id` with `result`.
 pub(super) fn line(id: &RawValue, result: &Value) -> Vec<u8> {
-    format!("{{\"jsonrpc\":\"2.0\",\"id\":{},\"result\":{result}}}\n", id.get()).into_bytes()
+    format!(
+        "{{\"jsonrpc\":\"2.0\",\"id\":{},\"result\":{result}}}\n",
+        id.get()
+    )
+    .into_bytes()
 }
 
 /// Whether the one key of this JSON object is that in which other results are wrapped.
 fn looks_wrapped(json: &str) -> bool {
-    json.strip_prefix("{\"").is_some_and(|rest| rest.starts_with(WRAPPER))
+    json.strip_prefix("{\"")
+        .is_some_and(|rest| rest.starts_with(WRAPPER))
         && serde_json::from_str::<HashMap<String, IgnoredAny>>(json)
             .is_ok_and(|members| members.len() == 1 && members.contains_key(WRAPPER))
 }
@@ -145,8 +183,14 @@ mod tests {
 
     #[test]
     fn json_becomes_the_string_that_serde_json_makes_of_it() {
-        let every_kind: String = ('\0'..='\u{100}').chain(['\u{2028}', '\u{1f980}']).collect();
-        for value in [json!(""), json!("\"\\\"\\"), json!({&every_kind: [every_kind, 1.5, null]})] {
+        let every_kind: String = ('\0'..='\u{100}')
+            .chain(['\u{2028}', '\u{1f980}'])
+            .collect();
+        for value in [
+            json!(""),
+            json!("\"\\\"\\"),
+            json!({&every_kind: [every_kind, 1.5, null]}),
+        ] {
             let (mut ours, mut theirs) = (b"before".to_vec(), b"before".to_vec());
             append_as_string(&mut ours, &value.to_string());
             append(&mut theirs, &value.to_string());

@@ -32,7 +32,15 @@ impl Served {
         let registry = std::mem::take(&mut server.registry);
         let catalog = watch::Sender::new(Catalog::new(&server, &registry));
         let (budget, waiting, held, reloader) = Default::default();
-        let served = Arc::new(Self { server, catalog, budget, waiting, held, closing, reloader });
+        let served = Arc::new(Self {
+            server,
+            catalog,
+            budget,
+            waiting,
+            held,
+            closing,
+            reloader,
+        });
         served.start_reloading();
         served
     }
@@ -56,12 +64,20 @@ impl Served {
 
     /// Starts to watch the files, unless that has begun. A router can be made before there is a runtime.
     pub fn start_reloading(&self) {
-        let Some(updates) = self.server.updates.as_ref().filter(|_| self.reloader.get().is_none()) else {
+        let Some(updates) = self
+            .server
+            .updates
+            .as_ref()
+            .filter(|_| self.reloader.get().is_none())
+        else {
             return;
         };
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
+            return;
+        };
         self.reloader.get_or_init(|| {
-            let (mut registries, server, catalog) = (updates.0(), self.server.clone(), self.catalog.clone());
+            let (mut registries, server, catalog) =
+                (updates.0(), self.server.clone(), self.catalog.clone());
             AbortOnDropHandle::new(runtime.spawn(erased(async move {
                 while let Some(registry) = registries.next().await {
                     catalog.send_replace(Catalog::new(&server, &registry));

@@ -59,19 +59,29 @@ impl Server {
     /// The name and version that clients are told.
     #[must_use]
     pub fn named(self, name: impl Into<String>, version: impl Into<String>) -> Self {
-        Self { name: name.into(), version: version.into(), ..self }
+        Self {
+            name: name.into(),
+            version: version.into(),
+            ..self
+        }
     }
 
     /// Text for the model, put before the instructions that the server writes itself.
     #[must_use]
     pub fn instructions(self, text: impl Into<String>) -> Self {
-        Self { instructions: Some(text.into()), ..self }
+        Self {
+            instructions: Some(text.into()),
+            ..self
+        }
     }
 
     /// Whether clients may write and run workflows, through the `flow_*` tools.
     #[must_use]
     pub fn flows(self, flows: bool) -> Self {
-        Self { flows: flows && cfg!(feature = "workflow"), ..self }
+        Self {
+            flows: flows && cfg!(feature = "workflow"),
+            ..self
+        }
     }
 
     /// Lets the workflows that clients write ask this chat model, on the operator's key. Otherwise they can ask none.
@@ -111,15 +121,24 @@ impl Server {
         // Handed over, so that the first tools are not kept here once they are replaced.
         let files = std::sync::Mutex::new(Some(files));
         let start = move || {
-            let (files, arrange) = (files.lock().ok().and_then(|mut files| files.take()), arrange.clone());
-            let edits =
-                stream::unfold(files, async |files| files?.changed().await.map(|files| ((), Some(files))));
+            let (files, arrange) = (
+                files.lock().ok().and_then(|mut files| files.take()),
+                arrange.clone(),
+            );
+            let edits = stream::unfold(files, async |files| {
+                files?.changed().await.map(|files| ((), Some(files)))
+            });
             let arranged = move |()| {
-                arrange().inspect_err(|error| tracing::error!("the tools stay as they were: {error}")).ok()
+                arrange()
+                    .inspect_err(|error| tracing::error!("the tools stay as they were: {error}"))
+                    .ok()
             };
             edits.map(arranged).filter_map(std::future::ready).boxed()
         };
-        Self { updates: Some(Updates(Arc::new(start))), ..self }
+        Self {
+            updates: Some(Updates(Arc::new(start))),
+            ..self
+        }
     }
 
     /// Serves on standard input and output, until the input has ended and the last call is answered.
@@ -137,6 +156,8 @@ impl Server {
 
     /// Serves stateless streamable HTTP at `/mcp`, until the listener is told to stop and the last call is answered.
     pub async fn serve_http(self, listener: Listener) -> Result<()> {
-        listener.serve(|options, closing| super::http::site(self, options, closing)).await
+        listener
+            .serve(|options, closing| super::http::site(self, options, closing))
+            .await
     }
 }

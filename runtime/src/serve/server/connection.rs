@@ -46,11 +46,17 @@ pub(super) struct App {
 impl App {
     async fn answer(&self, request: Request<Incoming>) -> Response {
         let mut response = match &self.shortcut {
-            Some((path, handler)) if request.uri().path() == *path => handler(request.map(Body::new)).await,
-            _ => Box::pin(self.router.call(request)).await.unwrap_or_else(|never| match never {}),
+            Some((path, handler)) if request.uri().path() == *path => {
+                handler(request.map(Body::new)).await
+            }
+            _ => Box::pin(self.router.call(request))
+                .await
+                .unwrap_or_else(|never| match never {}),
         };
         if self.is_closing.load(Ordering::Relaxed) {
-            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+            response
+                .headers_mut()
+                .insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         response
     }
@@ -92,7 +98,12 @@ impl Activity {
 }
 
 /// Not async, so that hyper is compiled in this crate, and not in each that awaits a server.
-pub(super) fn spawn(tasks: &TaskTracker, stream: TcpStream, app: &Arc<App>, end: &CancellationToken) {
+pub(super) fn spawn(
+    tasks: &TaskTracker,
+    stream: TcpStream,
+    app: &Arc<App>,
+    end: &CancellationToken,
+) {
     tasks.spawn(serve(stream, app.clone(), end.clone()));
 }
 
@@ -100,8 +111,13 @@ pub(super) fn spawn(tasks: &TaskTracker, stream: TcpStream, app: &Arc<App>, end:
 async fn serve(stream: TcpStream, app: Arc<App>, end: CancellationToken) {
     // A streamed answer is many small writes.
     let _ = stream.set_nodelay(true);
-    let phase = Phase::AwaitingHead { since: Instant::now() };
-    let activity = Shared(Arc::new(Mutex::new(Activity { phase, write_stalled_since: None })));
+    let phase = Phase::AwaitingHead {
+        since: Instant::now(),
+    };
+    let activity = Shared(Arc::new(Mutex::new(Activity {
+        phase,
+        write_stalled_since: None,
+    })));
     let service = service_fn(|request| {
         activity.get().phase = Phase::Handling;
         app.answer(request).map(|response| {
@@ -109,7 +125,10 @@ async fn serve(stream: TcpStream, app: Arc<App>, end: CancellationToken) {
             Ok::<_, Infallible>(response)
         })
     });
-    let stream = TokioIo::new(Watched { stream, activity: activity.clone() });
+    let stream = TokioIo::new(Watched {
+        stream,
+        activity: activity.clone(),
+    });
     let mut connection = pin!(http1::Builder::new().serve_connection(stream, service));
     let mut is_ending = false;
     while !activity.get().is_overdue(is_ending) {
@@ -135,7 +154,9 @@ struct Watched {
 impl Watched {
     fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         let since = &mut self.activity.get().write_stalled_since;
-        *since = written.is_pending().then(|| since.unwrap_or_else(Instant::now));
+        *since = written
+            .is_pending()
+            .then(|| since.unwrap_or_else(Instant::now));
         written
     }
 }
@@ -150,14 +171,20 @@ impl AsyncRead for Watched {
         if read.is_ready()
             && let phase @ Phase::Answered = &mut self.activity.get().phase
         {
-            *phase = Phase::AwaitingHead { since: Instant::now() };
+            *phase = Phase::AwaitingHead {
+                since: Instant::now(),
+            };
         }
         read
     }
 }
 
 impl AsyncWrite for Watched {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         let written = Pin::new(&mut self.stream).poll_write(cx, bytes);
         self.note_write(written)
     }

@@ -59,7 +59,11 @@ impl Limits {
 impl Guard {
     /// The guard of a server whose contexts use `registry`.
     pub(crate) fn new(options: &HttpOptions, registry: &Registry) -> Arc<Self> {
-        Arc::new(Self { options: options.clone(), registry: registry.clone(), intake: Intake::default() })
+        Arc::new(Self {
+            options: options.clone(),
+            registry: registry.clone(),
+            intake: Intake::default(),
+        })
     }
 
     /// The routes that tell clients where to get a token, with the `scopes` to ask for.
@@ -78,8 +82,14 @@ impl Guard {
     /// The answer to a caller whose token lacks one of `scopes`.
     #[cfg(feature = "mcp-server")]
     pub(crate) fn lacking_scopes(&self, scopes: &[String]) -> Response {
-        let message = format!("this tool needs a token with the scope `{}`", scopes.join(" "));
-        self.asking_for_scopes(refusal(StatusCode::FORBIDDEN, message).into_response(), scopes)
+        let message = format!(
+            "this tool needs a token with the scope `{}`",
+            scopes.join(" ")
+        );
+        self.asking_for_scopes(
+            refusal(StatusCode::FORBIDDEN, message).into_response(),
+            scopes,
+        )
     }
 
     /// `response` with the challenge by which a client can ask the issuer for `scopes`, if there is an issuer.
@@ -90,30 +100,47 @@ impl Guard {
             let scope = issuer.scopes_to_request(scopes).join(" ");
             let challenge = issuer.challenge(&[("error", "insufficient_scope"), ("scope", &scope)]);
             if let Ok(challenge) = HeaderValue::try_from(challenge) {
-                response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+                response
+                    .headers_mut()
+                    .insert(header::WWW_AUTHENTICATE, challenge);
             }
         }
         response
     }
 
     /// Refuses `request`, or has `serve` answer it.
-    pub(crate) async fn pass<F>(&self, request: Request, serve: impl FnOnce(Admitted) -> F) -> Response
+    pub(crate) async fn pass<F>(
+        &self,
+        request: Request,
+        serve: impl FnOnce(Admitted) -> F,
+    ) -> Response
     where
         F: Future<Output = Response>,
     {
         let (parts, body) = request.into_parts();
         let head = RequestHead(Arc::new(parts));
-        let listed = head.only_value(header::ORIGIN).filter(|origin| self.options.lists_origin(origin));
+        let listed = head
+            .only_value(header::ORIGIN)
+            .filter(|origin| self.options.lists_origin(origin));
         let cors = listed.and_then(|origin| HeaderValue::from_str(origin).ok());
         let (announced, mut body) = (body.size_hint().lower(), body.into_data_stream());
 
         let admitted = match self.check_site(&head) {
             Ok(()) if cors.is_some() && head.0.method == Method::OPTIONS => Err(preflight(&head)),
-            Ok(()) => self.admit(&head, announced, &mut body).await.map_err(Refusal::into_response),
+            Ok(()) => self
+                .admit(&head, announced, &mut body)
+                .await
+                .map_err(Refusal::into_response),
             Err(refused) => Err(refused.into_response()),
         };
         let mut response = match admitted {
-            Ok((cx, Whole { bytes: body, room: _room })) => serve(Admitted { head, body, cx }).await,
+            Ok((
+                cx,
+                Whole {
+                    bytes: body,
+                    room: _room,
+                },
+            )) => serve(Admitted { head, body, cx }).await,
             Err(response) => {
                 // A client that is still writing would see a reset in place of the reason.
                 if head.header("expect").is_none() {
@@ -137,14 +164,17 @@ impl Guard {
 impl Admitted {
     /// The request again, with its context as an extension.
     pub(crate) fn into_request(self) -> Request {
-        let mut request = Request::from_parts(Arc::unwrap_or_clone(self.head.0), Body::from(self.body));
+        let mut request =
+            Request::from_parts(Arc::unwrap_or_clone(self.head.0), Body::from(self.body));
         request.extensions_mut().insert(self.cx);
         request
     }
 }
 
 fn preflight(head: &RequestHead) -> Response {
-    let headers = head.header("access-control-request-headers").unwrap_or_default();
+    let headers = head
+        .header("access-control-request-headers")
+        .unwrap_or_default();
     let allowed = [
         (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"),
         (header::ACCESS_CONTROL_ALLOW_HEADERS, headers),
@@ -156,18 +186,27 @@ impl Guard {
     fn check_site(&self, head: &RequestHead) -> Result<(), Refusal> {
         let refuse = |what: &str| {
             let flag = what.to_ascii_lowercase();
-            let message =
-                format!("this `{what}` is not allowed; the server's `--allow-{flag}` lets others in");
+            let message = format!(
+                "this `{what}` is not allowed; the server's `--allow-{flag}` lets others in"
+            );
             Err(refusal(StatusCode::FORBIDDEN, message))
         };
         // HTTP/2, in an application's own server, has the host in the URI.
-        let host = head.only_value(header::HOST).or(head.0.uri.authority().map(|host| host.as_str()));
+        let host =
+            head.only_value(header::HOST)
+                .or(head.0.uri.authority().map(|host| host.as_str()));
         if !host.is_some_and(|host| self.options.allows_host(host)) {
             return refuse("Host");
         }
-        let is_allowed =
-            || head.only_value(header::ORIGIN).is_some_and(|origin| self.options.allows_origin(origin));
-        if head.0.headers.contains_key(header::ORIGIN) && !is_allowed() { refuse("Origin") } else { Ok(()) }
+        let is_allowed = || {
+            head.only_value(header::ORIGIN)
+                .is_some_and(|origin| self.options.allows_origin(origin))
+        };
+        if head.0.headers.contains_key(header::ORIGIN) && !is_allowed() {
+            refuse("Origin")
+        } else {
+            Ok(())
+        }
     }
 
     /// The claims of the request's token, if the server has an issuer.
@@ -177,18 +216,29 @@ impl Guard {
         if let Some(issuer) = &self.options.issuer {
             use super::oauth::Unverified;
             let unauthorized = |why: &str, more: &[_]| {
-                Refusal(StatusCode::UNAUTHORIZED, why.into(), Some(issuer.challenge(more)))
+                Refusal(
+                    StatusCode::UNAUTHORIZED,
+                    why.into(),
+                    Some(issuer.challenge(more)),
+                )
             };
-            let token =
-                head.bearer_token().ok_or_else(|| unauthorized("the request needs a bearer token", &[]))?;
-            return issuer.verify(token).await.map(Some).map_err(|why| match why {
-                Unverified::Invalid(why) => {
-                    unauthorized(why, &[("error", "invalid_token"), ("error_description", why)])
-                }
-                Unverified::IssuerIsDown => {
-                    refusal(StatusCode::SERVICE_UNAVAILABLE, "the issuer's keys cannot be fetched")
-                }
-            });
+            let token = head
+                .bearer_token()
+                .ok_or_else(|| unauthorized("the request needs a bearer token", &[]))?;
+            return issuer
+                .verify(token)
+                .await
+                .map(Some)
+                .map_err(|why| match why {
+                    Unverified::Invalid(why) => unauthorized(
+                        why,
+                        &[("error", "invalid_token"), ("error_description", why)],
+                    ),
+                    Unverified::IssuerIsDown => refusal(
+                        StatusCode::SERVICE_UNAVAILABLE,
+                        "the issuer's keys cannot be fetched",
+                    ),
+                });
         }
         Ok(None)
     }
@@ -204,15 +254,23 @@ impl Guard {
             let given = head.bearer_token().unwrap_or_default().as_bytes();
             if given.is_empty() || !bool::from(given.ct_eq(token.expose().as_bytes())) {
                 let message = "the request needs `Authorization: Bearer` with the server's token";
-                return Err(Refusal(StatusCode::UNAUTHORIZED, message.into(), Some("Bearer".into())));
+                return Err(Refusal(
+                    StatusCode::UNAUTHORIZED,
+                    message.into(),
+                    Some("Bearer".into()),
+                ));
             }
         }
         let claims = self.claims(head).await?;
         let mut cx = match &self.options.context {
             Some(make) => {
-                let made = AssertUnwindSafe(async { make(head.clone()).await }).catch_unwind().await;
+                let made = AssertUnwindSafe(async { make(head.clone()).await })
+                    .catch_unwind()
+                    .await;
                 made.unwrap_or_else(|_| {
-                    Err(Error::failed("the server failed to make the request's context"))
+                    Err(Error::failed(
+                        "the server failed to make the request's context",
+                    ))
                 })?
             }
             None => ToolContext::new(),
@@ -223,16 +281,28 @@ impl Guard {
         }
         // The shared token proves no scope.
         let cx = cx.with_only_scopes(Vec::new()).started_by(Starter::Client);
-        let limit = self.options.max_body_bytes.unwrap_or_else(|| self.registry.limits().message_bytes());
+        let limit = self
+            .options
+            .max_body_bytes
+            .unwrap_or_else(|| self.registry.limits().message_bytes());
         let too_large = || {
-            refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("the request is over the limit of {limit} bytes"))
+            refusal(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the request is over the limit of {limit} bytes"),
+            )
         };
-        let announced =
-            usize::try_from(announced).ok().filter(|bytes| *bytes <= limit).ok_or_else(too_large)?;
-        let mut whole = Whole { bytes: Vec::new(), room: self.intake.admit(announced).await };
+        let announced = usize::try_from(announced)
+            .ok()
+            .filter(|bytes| *bytes <= limit)
+            .ok_or_else(too_large)?;
+        let mut whole = Whole {
+            bytes: Vec::new(),
+            room: self.intake.admit(announced).await,
+        };
         let read = async {
             while let Some(chunk) = body.next().await {
-                let chunk = chunk.map_err(|_| refusal(StatusCode::BAD_REQUEST, "the body broke off"))?;
+                let chunk =
+                    chunk.map_err(|_| refusal(StatusCode::BAD_REQUEST, "the body broke off"))?;
                 if whole.bytes.len() + chunk.len() > limit {
                     return Err(too_large());
                 }
@@ -244,8 +314,12 @@ impl Guard {
             }
             Ok(())
         };
-        let slow =
-            |_| refusal(StatusCode::REQUEST_TIMEOUT, format!("the body took longer than {BODY_TIME:?}"));
+        let slow = |_| {
+            refusal(
+                StatusCode::REQUEST_TIMEOUT,
+                format!("the body took longer than {BODY_TIME:?}"),
+            )
+        };
         timeout(BODY_TIME, read).await.map_err(slow)??;
         Ok((cx.with_registry(&self.registry), whole))
     }
@@ -270,7 +344,9 @@ impl IntoResponse for Refusal {
         // OpenAI's clients find the message in this shape, and MCP's show the whole body.
         let mut response = (status, Json(json!({"error": {"message": message}}))).into_response();
         if let Some(challenge) = challenge.and_then(|text| HeaderValue::try_from(text).ok()) {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, challenge);
         }
         response
     }

@@ -23,6 +23,10 @@ impl Intake {
         if bytes <= Self::SMALL {
             return None;
         }
-        self.0.clone().acquire_many_owned(bytes.min(LIMIT) as u32).await.ok()
+        self.0
+            .clone()
+            .acquire_many_owned(bytes.min(LIMIT) as u32)
+            .await
+            .ok()
     }
 }

@@ -52,9 +52,12 @@ impl HttpOptions {
     /// From now on SIGTERM and Ctrl-C do not end the process: they make the server finish its running calls and return.
     pub async fn bind(self, address: &str) -> Result<Listener> {
         let listener = self.bind_until(address, pending()).await?;
-        let stop =
-            stop_signal().map_err(|error| Error::failed(format_args!("cannot wait for signals: {error}")))?;
-        Ok(Listener { stop: Box::pin(stop.map(drop)), ..listener })
+        let stop = stop_signal()
+            .map_err(|error| Error::failed(format_args!("cannot wait for signals: {error}")))?;
+        Ok(Listener {
+            stop: Box::pin(stop.map(drop)),
+            ..listener
+        })
     }
 
     /// Like [`bind`](Self::bind), but leaves signals alone: the server stops when `stop` is done.
@@ -72,9 +75,12 @@ impl HttpOptions {
                 "`{address}` is no address; write `127.0.0.1:8080`, or `8080`"
             ))
         })?;
-        let failed = |error| Error::unavailable(format_args!("cannot listen on `{address}`: {error}"));
-        let found: Vec<_> =
-            lookup_host((host.trim_matches(['[', ']']), port)).await.map_err(failed)?.collect();
+        let failed =
+            |error| Error::unavailable(format_args!("cannot listen on `{address}`: {error}"));
+        let found: Vec<_> = lookup_host((host.trim_matches(['[', ']']), port))
+            .await
+            .map_err(failed)?
+            .collect();
         self.any_address = found.iter().any(|address| !address.ip().is_loopback());
         if self.any_address && self.token.is_none() && !self.has_issuer() && !self.unauthenticated {
             return Err(Error::denied(format_args!(
@@ -84,7 +90,12 @@ impl HttpOptions {
         }
         let socket = TcpListener::bind(&*found).await.map_err(failed)?;
         let address = socket.local_addr().map_err(failed)?;
-        Ok(Listener { socket, address, options: self.allow_host(host), stop: Box::pin(stop) })
+        Ok(Listener {
+            socket,
+            address,
+            options: self.allow_host(host),
+            stop: Box::pin(stop),
+        })
     }
 }
 
@@ -100,10 +111,19 @@ impl Listener {
         self,
         site: impl FnOnce(&HttpOptions, &CancellationToken) -> Site,
     ) -> Result<()> {
-        let Self { socket, options, mut stop, .. } = self;
+        let Self {
+            socket,
+            options,
+            mut stop,
+            ..
+        } = self;
         let closing = CancellationToken::new();
         let _closed = closing.clone().drop_guard();
-        let Site { router, shortcut, runs } = site(&options, &closing);
+        let Site {
+            router,
+            shortcut,
+            runs,
+        } = site(&options, &closing);
         let router = router.route("/healthz", get(async || "ok\n"));
         let app = Arc::new(App {
             router: TowerToHyperService::new(router),
@@ -117,12 +137,15 @@ impl Listener {
         // Cancelled by itself when descriptors run out, which ends the connections so far once they are idle.
         let mut end_these = end.child_token();
         loop {
-            match tokio::select! { accepted = socket.accept() => accepted, () = &mut stop => break } {
+            match tokio::select! { accepted = socket.accept() => accepted, () = &mut stop => break }
+            {
                 Ok((stream, _)) => connection::spawn(&connections, stream, &app, &end_these),
                 // The client gave up before it was accepted.
                 Err(error) if matches!(error.kind(), ConnectionAborted | ConnectionReset) => {}
                 Err(error) => {
-                    tracing::warn!("cannot accept a connection, so the idle ones are closed: {error}");
+                    tracing::warn!(
+                        "cannot accept a connection, so the idle ones are closed: {error}"
+                    );
                     std::mem::replace(&mut end_these, end.child_token()).cancel();
                     sleep(LINGER).await;
                 }
@@ -160,12 +183,17 @@ impl fmt::Debug for Listener {
 
 /// Closes the port, and gives the connections that the system had already accepted.
 fn close(socket: TcpListener) -> Vec<TcpStream> {
-    let Ok(socket) = socket.into_std() else { return Vec::new() };
+    let Ok(socket) = socket.into_std() else {
+        return Vec::new();
+    };
     // Bounded, so that a flood cannot keep the port open.
     let accepted = std::iter::from_fn(|| socket.accept().ok()).take(4096);
     accepted
         .filter_map(|(stream, _)| {
-            stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)).ok()
+            stream
+                .set_nonblocking(true)
+                .and_then(|()| TcpStream::from_std(stream))
+                .ok()
         })
         .collect()
 }

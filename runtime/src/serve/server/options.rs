@@ -44,7 +44,8 @@ impl HttpOptions {
     /// `TOOLWRIGHT_TOKEN` if that is set. If it is set and empty, [`bind`](Self::bind) fails and a router
     /// lets nobody in.
     pub fn new() -> Self {
-        let token = std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().trim().to_owned());
+        let token =
+            std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().trim().to_owned());
         Self {
             token: token.map(Auth::new),
             #[cfg(feature = "oauth")]
@@ -63,12 +64,19 @@ impl HttpOptions {
     /// fails and a router lets nobody in.
     #[must_use]
     pub fn token(self, token: impl AsRef<str>) -> Self {
-        Self { token: Some(Auth::new(token.as_ref().trim())), ..self }
+        Self {
+            token: Some(Auth::new(token.as_ref().trim())),
+            ..self
+        }
     }
 
     /// Refuses an empty token. It mostly comes of a secret that was not filled in, and must never mean "no token".
     pub(super) fn check_token(&self) -> Result<()> {
-        if self.token.as_ref().is_some_and(|token| token.expose().is_empty()) {
+        if self
+            .token
+            .as_ref()
+            .is_some_and(|token| token.expose().is_empty())
+        {
             return Err(Error::invalid_arguments(format_args!(
                 "the server's bearer token is empty. Give {TOKEN_VARIABLE} a value, or unset it to serve with no token"
             )));
@@ -88,7 +96,10 @@ impl HttpOptions {
     /// [`context`](Self::context) authenticates. A token that is set is still asked for.
     #[must_use]
     pub fn allow_unauthenticated(self) -> Self {
-        Self { unauthenticated: true, ..self }
+        Self {
+            unauthenticated: true,
+            ..self
+        }
     }
 
     /// Also accepts this `Host`: a name on any port, `name:port`, or `*` for all.
@@ -108,7 +119,10 @@ impl HttpOptions {
     /// The size of a request's body. By default it is the registry's limit on arguments, and 64 KiB around them.
     #[must_use]
     pub fn max_body_bytes(self, bytes: usize) -> Self {
-        Self { max_body_bytes: Some(bytes), ..self }
+        Self {
+            max_body_bytes: Some(bytes),
+            ..self
+        }
     }
 
     /// How long running calls may take to finish once the server is told to stop: 60 seconds.
@@ -126,7 +140,10 @@ impl HttpOptions {
     where
         F: Future<Output = Result<ToolContext>> + Send + 'static,
     {
-        Self { context: Some(Arc::new(move |request| Box::pin(make(request)))), ..self }
+        Self {
+            context: Some(Arc::new(move |request| Box::pin(make(request)))),
+            ..self
+        }
     }
 }
 

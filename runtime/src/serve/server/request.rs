@@ -31,7 +31,9 @@ impl RequestHead {
     /// The token of `Authorization: Bearer ..`.
     pub fn bearer_token(&self) -> Option<&str> {
         let (scheme, token) = self.only_value(AUTHORIZATION)?.split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
+        scheme
+            .eq_ignore_ascii_case("bearer")
+            .then_some(token.trim())
     }
 
     /// The path, without the query.
@@ -42,7 +44,10 @@ impl RequestHead {
     /// The trace that the request belongs to.
     pub(crate) fn parent(&self) -> Parent<'_> {
         match Span::is_recorded() {
-            true => Parent { traceparent: self.header("traceparent"), tracestate: self.header("tracestate") },
+            true => Parent {
+                traceparent: self.header("traceparent"),
+                tracestate: self.header("tracestate"),
+            },
             false => Parent::default(),
         }
     }
@@ -56,6 +61,8 @@ impl RequestHead {
 /// Shows no header, since some are credentials.
 impl fmt::Debug for RequestHead {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RequestHead").field("path", &self.path()).finish_non_exhaustive()
+        f.debug_struct("RequestHead")
+            .field("path", &self.path())
+            .finish_non_exhaustive()
     }
 }

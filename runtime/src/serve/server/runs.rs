@@ -39,18 +39,29 @@ impl Runs {
     ) -> Run<T> {
         let writes = StepWrites::of_request();
         let work = start(cx.with_step_writes(Some(writes.clone())));
-        Run { name: name.to_owned(), work: Some(work), rest, writes, tracked: self.0.token() }
+        Run {
+            name: name.to_owned(),
+            work: Some(work),
+            rest,
+            writes,
+            tracked: self.0.token(),
+        }
     }
 
     /// Waits for the runs to end, and says whether they did so within `grace`.
     pub async fn finish(&self, grace: Duration) -> bool {
         self.0.close();
         // Calls that have just been dropped end at once.
-        if tokio::time::timeout(QUIET.min(grace), self.0.wait()).await.is_ok() {
+        if tokio::time::timeout(QUIET.min(grace), self.0.wait())
+            .await
+            .is_ok()
+        {
             return true;
         }
         tracing::warn!("waiting up to {grace:?} for runs that have written to end");
-        let is_in_time = tokio::time::timeout(grace.saturating_sub(QUIET), self.0.wait()).await.is_ok();
+        let is_in_time = tokio::time::timeout(grace.saturating_sub(QUIET), self.0.wait())
+            .await
+            .is_ok();
         if !is_in_time {
             tracing::error!("a run that has written is cut off, since the server stops");
         }
@@ -71,7 +82,12 @@ impl<T: Future + Unpin> Future for Run<T> {
     type Output = T::Output;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T::Output> {
-        let output = ready!(self.work.as_mut().expect("it is not polled after its end").poll_unpin(cx));
+        let output = ready!(
+            self.work
+                .as_mut()
+                .expect("it is not polled after its end")
+                .poll_unpin(cx)
+        );
         self.work = None;
         Poll::Ready(output)
     }
@@ -81,7 +97,9 @@ impl<T: Stream + Unpin> Stream for Run<T> {
     type Item = T::Item;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T::Item>> {
-        let Some(work) = &mut self.work else { return Poll::Ready(None) };
+        let Some(work) = &mut self.work else {
+            return Poll::Ready(None);
+        };
         let item = ready!(work.poll_next_unpin(cx));
         if item.is_none() {
             self.work = None;
@@ -92,9 +110,17 @@ impl<T: Stream + Unpin> Stream for Run<T> {
 
 impl<T> Drop for Run<T> {
     fn drop(&mut self) {
-        let Some(work) = self.work.take().filter(|_| self.writes.any()) else { return };
-        let Ok(runtime) = Handle::try_current() else { return };
-        let (rest, name, tracked) = ((self.rest)(work), std::mem::take(&mut self.name), self.tracked.clone());
+        let Some(work) = self.work.take().filter(|_| self.writes.any()) else {
+            return;
+        };
+        let Ok(runtime) = Handle::try_current() else {
+            return;
+        };
+        let (rest, name, tracked) = (
+            (self.rest)(work),
+            std::mem::take(&mut self.name),
+            self.tracked.clone(),
+        );
         tracing::info!("the client of `{name}` has left after a write, so the run goes on");
         runtime.spawn(erased(async move {
             // Nobody else will hear of it. The error itself may hold users' data, so only hooks get that.

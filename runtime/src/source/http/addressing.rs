@@ -88,19 +88,27 @@ pub struct Lease {
 impl Lease {
     /// A lease on `host:port`, or on `host` with the URL's port. The host is a name or an IP address.
     pub fn new(address: impl fmt::Display) -> Self {
-        Self { address: address.to_string(), feedback: None }
+        Self {
+            address: address.to_string(),
+            feedback: None,
+        }
     }
 
     /// Has `feedback` called exactly once, when the attempt ends: also if it times out or its caller leaves.
     #[must_use]
     pub fn on_end(self, feedback: impl FnOnce(&Outcome<'_>) + Send + 'static) -> Self {
-        Self { feedback: Some(Box::new(feedback)), ..self }
+        Self {
+            feedback: Some(Box::new(feedback)),
+            ..self
+        }
     }
 }
 
 impl fmt::Debug for Lease {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lease").field("address", &self.address).finish_non_exhaustive()
+        f.debug_struct("Lease")
+            .field("address", &self.address)
+            .finish_non_exhaustive()
     }
 }
 
@@ -132,7 +140,8 @@ impl Outcome<'_> {
 impl Registry {
     /// Makes `resolver` the one that tools with `addressing: name` ask, in place of an earlier one.
     pub fn register_addressing(&self, name: &str, resolver: impl Resolver) {
-        self.registered().insert::<Box<dyn AnyResolver>>(name, Box::new(resolver));
+        self.registered()
+            .insert::<Box<dyn AnyResolver>>(name, Box::new(resolver));
     }
 }
 
@@ -155,9 +164,15 @@ pub(super) async fn lease(registry: &Registry, name: &str, url: &Url) -> Result<
             "there is no resolver `{name}`{help}; add it with `Registry::register_addressing`"
         )));
     };
-    resolver.lease(url.host_str().unwrap_or_default()).await.map_err(|error| {
-        error.reworded(format_args!("the resolver `{name}` gave no address: {}", error.message()))
-    })
+    resolver
+        .lease(url.host_str().unwrap_or_default())
+        .await
+        .map_err(|error| {
+            error.reworded(format_args!(
+                "the resolver `{name}` gave no address: {}",
+                error.message()
+            ))
+        })
 }
 
 /// A lease in use. Dropped before it has ended, it reports that the caller left.
@@ -169,7 +184,11 @@ pub(super) struct HeldLease {
 
 impl HeldLease {
     pub(super) fn begin(lease: Lease) -> Self {
-        Self { lease, began: Instant::now(), status: None }
+        Self {
+            lease,
+            began: Instant::now(),
+            status: None,
+        }
     }
 
     pub(super) fn address(&self) -> &str {
@@ -181,8 +200,14 @@ impl HeldLease {
     }
 
     fn report(&mut self, error: Option<&Error>) {
-        let Some(feedback) = self.lease.feedback.take() else { return };
-        let outcome = Outcome { error, status: self.status, duration: self.began.elapsed() };
+        let Some(feedback) = self.lease.feedback.take() else {
+            return;
+        };
+        let outcome = Outcome {
+            error,
+            status: self.status,
+            duration: self.began.elapsed(),
+        };
         // The request has been made, so faulty bookkeeping must not make it look failed.
         if catch_unwind(AssertUnwindSafe(|| feedback(&outcome))).is_err() {
             tracing::error!("the feedback of an addressing lease panicked");
@@ -193,7 +218,10 @@ impl HeldLease {
 impl Drop for HeldLease {
     fn drop(&mut self) {
         if self.lease.feedback.is_some() {
-            self.report(Some(&Error::new(ErrorKind::Cancelled, "the caller dropped the call")));
+            self.report(Some(&Error::new(
+                ErrorKind::Cancelled,
+                "the caller dropped the call",
+            )));
         }
     }
 }

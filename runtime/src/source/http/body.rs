@@ -19,7 +19,9 @@ pub(super) fn attach(
     http: &Http,
     arguments: Arguments<'_>,
 ) -> Result<Request> {
-    let Some(tree) = arguments.tree(&body.tree) else { return Ok(request) };
+    let Some(tree) = arguments.tree(&body.tree) else {
+        return Ok(request);
+    };
     let members = || members(body, http, arguments);
     if body.is_optional && matches!(body.tree, JsonTemplate::Object(_)) && members().is_empty() {
         request.headers_mut().remove(CONTENT_TYPE);
@@ -28,14 +30,19 @@ pub(super) fn attach(
     check_members(body, arguments)?;
     let bytes = match (body.format, &body.tree) {
         (BodyFormat::Json, _) if body.rest.is_some() => {
-            let object: Map<_, _> = members().into_iter().map(|member| (member.key, member.value)).collect();
+            let object: Map<_, _> = members()
+                .into_iter()
+                .map(|member| (member.key, member.value))
+                .collect();
             Value::Object(object).to_string().into_bytes()
         }
         (BodyFormat::Raw, JsonTemplate::Param(index)) => match &arguments.values[*index] {
             Datum::Bytes(bytes) => bytes.clone(),
             _ => arguments.text(*index).into_owned().into_bytes(),
         },
-        (BodyFormat::Json | BodyFormat::Raw, _) => serde_json::to_vec(&tree).map_err(Error::failed)?,
+        (BodyFormat::Json | BodyFormat::Raw, _) => {
+            serde_json::to_vec(&tree).map_err(Error::failed)?
+        }
         (BodyFormat::Form, _) => form(members(), arguments)?.into_bytes(),
         (BodyFormat::Multipart, _) => {
             // Only reqwest's builder can attach a form, and it sets the header with the boundary.
@@ -54,13 +61,21 @@ fn check_members(body: &Body, arguments: Arguments<'_>) -> Result<()> {
     let is_missing =
         |index: &&usize| arguments.is_null(**index) && !arguments.params[**index].field.ty.nullable;
     if let Some(index) = body.needs.iter().find(is_missing) {
-        return Err(refusal(&arguments.params[*index], "is missing; a request with a body needs it"));
+        return Err(refusal(
+            &arguments.params[*index],
+            "is missing; a request with a body needs it",
+        ));
     }
-    let (Some(index), JsonTemplate::Object(written)) = (body.rest, &body.tree) else { return Ok(()) };
+    let (Some(index), JsonTemplate::Object(written)) = (body.rest, &body.tree) else {
+        return Ok(());
+    };
     let others = arguments.json(index);
     // Else a caller could set what a hidden parameter is there to set.
     match written.iter().find(|(key, _)| others.get(key).is_some()) {
-        Some((key, _)) => Err(refusal(&arguments.params[index], &format!("cannot have the key `{key}`"))),
+        Some((key, _)) => Err(refusal(
+            &arguments.params[index],
+            &format!("cannot have the key `{key}`"),
+        )),
         None => Ok(()),
     }
 }
@@ -79,15 +94,21 @@ fn members<'a>(body: &'a Body, http: &'a Http, arguments: Arguments<'a>) -> Vec<
     let encoded = |index: usize| http.encodings.get(&index).map(|encoding| (index, encoding));
     let (mut members, mut spread) = (Vec::new(), body.rest);
     match &body.tree {
-        JsonTemplate::Object(written) => members.extend(written.iter().filter_map(|(key, tree)| {
-            let encoded = if let JsonTemplate::Param(index) = tree { encoded(*index) } else { None };
-            Some(Member {
-                key: key.clone(),
-                value: arguments.tree(tree)?.to_value(),
-                encoded,
-                is_whole: true,
-            })
-        })),
+        JsonTemplate::Object(written) => {
+            members.extend(written.iter().filter_map(|(key, tree)| {
+                let encoded = if let JsonTemplate::Param(index) = tree {
+                    encoded(*index)
+                } else {
+                    None
+                };
+                Some(Member {
+                    key: key.clone(),
+                    value: arguments.tree(tree)?.to_value(),
+                    encoded,
+                    is_whole: true,
+                })
+            }))
+        }
         JsonTemplate::Param(index) => spread = Some(*index),
         JsonTemplate::Constant(_) | JsonTemplate::Text(_) | JsonTemplate::Array(_) => {}
     }
@@ -110,8 +131,16 @@ impl Member<'_> {
         let part = self.value.get(at).unwrap_or(&self.value);
         let is_nested = part.is_object() || part.is_array();
         match self.encoded.map(|(_, encoding)| encoding) {
-            None | Some(Encoding { style: Style::Plain, .. }) => is_nested,
-            Some(Encoding { style: Style::Form, explode: true, .. }) => is_nested && self.value.is_array(),
+            None
+            | Some(Encoding {
+                style: Style::Plain,
+                ..
+            }) => is_nested,
+            Some(Encoding {
+                style: Style::Form,
+                explode: true,
+                ..
+            }) => is_nested && self.value.is_array(),
             Some(encoding) => encoding.style == Style::Json,
         }
     }
@@ -121,24 +150,36 @@ impl Member<'_> {
         arguments: Arguments<'_>,
         escape: style::Escape,
     ) -> Result<Option<Vec<(String, String)>>> {
-        let Some((index, encoding)) = self.encoded else { return Ok(None) };
-        let encoding = Encoding { name: self.key.clone(), ..encoding.clone() };
+        let Some((index, encoding)) = self.encoded else {
+            return Ok(None);
+        };
+        let encoding = Encoding {
+            name: self.key.clone(),
+            ..encoding.clone()
+        };
         styled_pairs(&encoding, &self.value, &arguments.params[index], escape).map(Some)
     }
 }
 
 fn form(members: Vec<Member<'_>>, arguments: Arguments<'_>) -> Result<String> {
-    let escape = |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+    let escape =
+        |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
     let mut pairs = Vec::new();
     for member in members {
         match member.pairs(arguments, percent_encoded)? {
             Some(styled) => pairs.extend(styled),
-            None => {
-                pairs.extend(texts_of(member.value).iter().map(|text| (escape(&member.key), escape(text))))
-            }
+            None => pairs.extend(
+                texts_of(member.value)
+                    .iter()
+                    .map(|text| (escape(&member.key), escape(text))),
+            ),
         }
     }
-    Ok(pairs.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("&"))
+    Ok(pairs
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect::<Vec<_>>()
+        .join("&"))
 }
 
 fn multipart(members: Vec<Member<'_>>, arguments: Arguments<'_>) -> Result<Form> {
@@ -149,33 +190,55 @@ fn multipart(members: Vec<Member<'_>>, arguments: Arguments<'_>) -> Result<Form>
         if let (None, Value::Array(items)) = (member.encoded, &mut member.value) {
             items.retain(|item| !item.is_null());
         }
-        let media_type = member.encoded.and_then(|(_, encoding)| encoding.media_type.as_deref());
-        let files =
-            member.encoded.filter(|_| member.is_whole).map(|(index, _)| files_of(&arguments.values[index]));
+        let media_type = member
+            .encoded
+            .and_then(|(_, encoding)| encoding.media_type.as_deref());
+        let files = member
+            .encoded
+            .filter(|_| member.is_whole)
+            .map(|(index, _)| files_of(&arguments.values[index]));
         let parts = match (member.encoded, files) {
             (Some((_, encoding)), Some(files)) if !files.is_empty() => {
                 let name = file_name(encoding, arguments)?;
                 let guessed = mime_guess::from_path(&name).first_or_octet_stream();
                 let file = |bytes: &[u8]| {
                     let part = Part::bytes(bytes.to_vec()).file_name(name.clone());
-                    Ok((member.key.clone(), typed(part, Some(media_type.unwrap_or(guessed.as_ref())))?))
+                    Ok((
+                        member.key.clone(),
+                        typed(part, Some(media_type.unwrap_or(guessed.as_ref())))?,
+                    ))
                 };
                 files.into_iter().map(file).collect::<Result<Vec<_>>>()?
             }
             _ => {
-                let plain =
-                    || texts_of(member.value.clone()).into_iter().map(|text| (member.key.clone(), text));
-                let pairs = member.pairs(arguments, str::to_owned)?.unwrap_or_else(|| plain().collect());
+                let plain = || {
+                    texts_of(member.value.clone())
+                        .into_iter()
+                        .map(|text| (member.key.clone(), text))
+                };
+                let pairs = member
+                    .pairs(arguments, str::to_owned)?
+                    .unwrap_or_else(|| plain().collect());
                 let field = |(at, (key, text)): (usize, (String, String))| {
-                    let media_type = media_type.or(member.is_json(at).then_some("application/json"));
+                    let media_type =
+                        media_type.or(member.is_json(at).then_some("application/json"));
                     Ok((key, typed(Part::text(text), media_type)?))
                 };
-                pairs.into_iter().enumerate().map(field).collect::<Result<_>>()?
+                pairs
+                    .into_iter()
+                    .enumerate()
+                    .map(field)
+                    .collect::<Result<_>>()?
             }
         };
         for (key, part) in parts {
             // As a browser writes them.
-            form = form.part(key.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A"), part);
+            form = form.part(
+                key.replace('"', "%22")
+                    .replace('\r', "%0D")
+                    .replace('\n', "%0A"),
+                part,
+            );
         }
     }
     Ok(form)
@@ -197,7 +260,10 @@ fn files_of(datum: &Datum) -> Vec<&[u8]> {
 }
 
 fn file_name(encoding: &Encoding, arguments: Arguments<'_>) -> Result<String> {
-    let Some(index) = encoding.file_name.filter(|index| !arguments.is_null(*index)) else {
+    let Some(index) = encoding
+        .file_name
+        .filter(|index| !arguments.is_null(*index))
+    else {
         return Ok(encoding.name.clone());
     };
     match arguments.text(index) {

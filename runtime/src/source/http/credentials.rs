@@ -38,7 +38,12 @@ impl Sent {
             if is_secret_name(name) || http.key_headers.contains(name) {
                 fixed.add_setting(value);
                 // A cookie header mostly has settings too, such as a tenant, which are told by their own names.
-                in_secret_header.extend(value.0.iter().filter(|_| !name.eq_ignore_ascii_case("cookie")));
+                in_secret_header.extend(
+                    value
+                        .0
+                        .iter()
+                        .filter(|_| !name.eq_ignore_ascii_case("cookie")),
+                );
             } else {
                 fixed.add_named(name, value);
             }
@@ -51,17 +56,28 @@ impl Sent {
             !matches!(from, None | Some(ContextField::Nothing))
                 && (is_secret_name(&field.name) || in_secret_header.contains(&&Part::Param(*index)))
         };
-        Ok(Self { fixed, from_context: (0..params.len()).filter(is_credential).collect() })
+        Ok(Self {
+            fixed,
+            from_context: (0..params.len()).filter(is_credential).collect(),
+        })
     }
 
     /// Blanks in `result` the credentials of the request that it answers.
     pub(super) fn blank(&self, exchange: &Exchange<'_>, result: &mut Datum) {
         self.fixed.blank(result);
         let mut own = Credentials::default();
-        for token in [exchange.extras.token, exchange.extras.refused_token].into_iter().flatten() {
+        for token in [exchange.extras.token, exchange.extras.refused_token]
+            .into_iter()
+            .flatten()
+        {
             own.add_token(token);
         }
-        if let Some(auth) = exchange.call.cx.auth().filter(|_| exchange.http.forward_auth) {
+        if let Some(auth) = exchange
+            .call
+            .cx
+            .auth()
+            .filter(|_| exchange.http.forward_auth)
+        {
             own.add(auth.expose());
         }
         for &index in &self.from_context {
@@ -75,26 +91,38 @@ impl Sent {
 fn add_members(name: &str, tree: &JsonTemplate, credentials: &mut Credentials) {
     match tree {
         JsonTemplate::Text(text) => credentials.add_named(name, text),
-        JsonTemplate::Array(items) => items.iter().for_each(|item| add_members(name, item, credentials)),
-        JsonTemplate::Object(members) => {
-            members.iter().for_each(|(name, member)| add_members(name, member, credentials))
-        }
+        JsonTemplate::Array(items) => items
+            .iter()
+            .for_each(|item| add_members(name, item, credentials)),
+        JsonTemplate::Object(members) => members
+            .iter()
+            .for_each(|(name, member)| add_members(name, member, credentials)),
         JsonTemplate::Constant(_) | JsonTemplate::Param(_) => {}
     }
 }
 
 /// Adds to `secrets` the values of a request's `headers`, but for those that are known to be none.
-pub(super) fn hide_headers(headers: &HeaderMap, http: &Http, params: &[Param], secrets: &mut Secrets) {
+pub(super) fn hide_headers(
+    headers: &HeaderMap,
+    http: &Http,
+    params: &[Param],
+    secrets: &mut Secrets,
+) {
     for (name, value) in headers {
         if !value.is_sensitive() || name == TRACE_ID || name == REQUEST_ID {
             continue;
         }
         let (name, value) = (name.as_str(), String::from_utf8_lossy(value.as_bytes()));
-        let is_key = http.key_headers.iter().any(|own| own.eq_ignore_ascii_case(name));
-        let may_be_secret =
-            |part: &Part| matches!(part, Part::Param(at) if hints_at_secret(&params[*at].field.name));
+        let is_key = http
+            .key_headers
+            .iter()
+            .any(|own| own.eq_ignore_ascii_case(name));
+        let may_be_secret = |part: &Part| matches!(part, Part::Param(at) if hints_at_secret(&params[*at].field.name));
         // Of two headers of one name, the later is sent.
-        let written = http.headers.iter().rfind(|(own, _)| own.eq_ignore_ascii_case(name));
+        let written = http
+            .headers
+            .iter()
+            .rfind(|(own, _)| own.eq_ignore_ascii_case(name));
         match written {
             Some((_, written)) if !is_key && !written.0.iter().any(may_be_secret) => {
                 secrets.add_header(name, written, &value);

@@ -24,7 +24,10 @@ pub(super) struct Direct {
 impl Direct {
     /// `None` if the tool needs the whole reply, or has a path of more than plain keys.
     pub(super) fn new(http: &Http) -> Option<Self> {
-        let mut rest = http.response_path.as_ref().map_or(Some(""), |path| path.query.strip_prefix('$'))?;
+        let mut rest = http
+            .response_path
+            .as_ref()
+            .map_or(Some(""), |path| path.query.strip_prefix('$'))?;
         let mut keys = Vec::new();
         while !rest.is_empty() {
             let (key, after) = match rest.strip_prefix('.') {
@@ -37,18 +40,30 @@ impl Direct {
             keys.push(key.to_owned());
             rest = after;
         }
-        let may_meet_any_json = http
-            .output
-            .has(|ty| matches!(ty.kind, Kind::Any | Kind::Decimal | Kind::Named(_) | Kind::Union(_)));
-        http.success.is_none().then_some(Self { keys, may_meet_any_json })
+        let may_meet_any_json = http.output.has(|ty| {
+            matches!(
+                ty.kind,
+                Kind::Any | Kind::Decimal | Kind::Named(_) | Kind::Union(_)
+            )
+        });
+        http.success.is_none().then_some(Self {
+            keys,
+            may_meet_any_json,
+        })
     }
 
     pub(super) fn read(&self, json: &str, ty: &Type) -> Option<Datum> {
         let mut reader = serde_json::Deserializer::from_str(json);
         let keeps_text =
             self.may_meet_any_json && (json.len() > Datum::SMALL_JSON || !tree_keeps_numbers(json));
-        let datum =
-            Expected { path: &self.keys, ty, optional: false, keeps_text }.deserialize(&mut reader).ok()?;
+        let datum = Expected {
+            path: &self.keys,
+            ty,
+            optional: false,
+            keeps_text,
+        }
+        .deserialize(&mut reader)
+        .ok()?;
         reader.end().ok().map(|()| datum)
     }
 }
@@ -78,23 +93,45 @@ impl<'de> DeserializeSeed<'de> for Expected<'_> {
     fn deserialize<D: Deserializer<'de>>(self, reader: D) -> Result<Datum, D::Error> {
         if let ([], Kind::Named(named)) = (self.path, &self.ty.kind) {
             let (definition, optional) = (named.definition(), self.optional || self.ty.nullable);
-            return Expected { ty: definition.ty(), optional, ..self }.deserialize(reader);
+            return Expected {
+                ty: definition.ty(),
+                optional,
+                ..self
+            }
+            .deserialize(reader);
         }
         if !self.path.is_empty() || matches!(self.ty.kind, Kind::Array(_) | Kind::Object(_)) {
             return reader.deserialize_any(self);
         }
-        let Type { kind, nullable, minimum, maximum, allowed, .. } = self.ty;
-        let is_plain =
-            !self.optional && !nullable && minimum.is_none() && maximum.is_none() && allowed.is_empty();
+        let Type {
+            kind,
+            nullable,
+            minimum,
+            maximum,
+            allowed,
+            ..
+        } = self.ty;
+        let is_plain = !self.optional
+            && !nullable
+            && minimum.is_none()
+            && maximum.is_none()
+            && allowed.is_empty();
         match kind {
             Kind::String if is_plain => return String::deserialize(reader).map(Datum::Text),
-            Kind::Integer(Integer::I64) if is_plain => return i64::deserialize(reader).map(Datum::Int),
-            Kind::Float if is_plain && !self.ty.is_open => return f64::deserialize(reader).map(Datum::Float),
+            Kind::Integer(Integer::I64) if is_plain => {
+                return i64::deserialize(reader).map(Datum::Int);
+            }
+            Kind::Float if is_plain && !self.ty.is_open => {
+                return f64::deserialize(reader).map(Datum::Float);
+            }
             _ if self.keeps_text && kind.takes_any_json() => {
-                let json = JsonText::new(<&RawValue>::deserialize(reader)?.get()).map_err(|_| give_up())?;
+                let json = JsonText::new(<&RawValue>::deserialize(reader)?.get())
+                    .map_err(|_| give_up())?;
                 return match json.as_str() {
                     "null" if self.optional || *nullable => Ok(Datum::Null),
-                    text if *kind == Kind::Any || text.starts_with('{') => Ok(Datum::JsonText(json)),
+                    text if *kind == Kind::Any || text.starts_with('{') => {
+                        Ok(Datum::JsonText(json))
+                    }
                     _ => Err(give_up()),
                 };
             }
@@ -126,9 +163,16 @@ impl<'de> Visitor<'de> for Expected<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Datum, A::Error> {
-        let ([], Kind::Array(ty)) = (self.path, &self.ty.kind) else { return Err(give_up()) };
+        let ([], Kind::Array(ty)) = (self.path, &self.ty.kind) else {
+            return Err(give_up());
+        };
         let mut list = Vec::new();
-        while let Some(item) = items.next_element_seed(Expected { path: &[], ty, optional: false, ..self })? {
+        while let Some(item) = items.next_element_seed(Expected {
+            path: &[],
+            ty,
+            optional: false,
+            ..self
+        })? {
             list.push(item);
         }
         Ok(Datum::List(list))
@@ -162,16 +206,28 @@ fn record<'de, A: MapAccess<'de>>(
 ) -> Result<Datum, A::Error> {
     let mut values: Vec<_> = fields.iter().map(|_| Datum::Null).collect();
     while let Some(Key(key)) = members.next_key()? {
-        match fields.iter().zip(&mut values).find(|(field, _)| field.name == key) {
+        match fields
+            .iter()
+            .zip(&mut values)
+            .find(|(field, _)| field.name == key)
+        {
             Some((Field { ty, optional, .. }, value)) => {
-                *value =
-                    members.next_value_seed(Expected { path: &[], ty, optional: *optional, keeps_text })?;
+                *value = members.next_value_seed(Expected {
+                    path: &[],
+                    ty,
+                    optional: *optional,
+                    keeps_text,
+                })?;
             }
             None => _ = members.next_value::<IgnoredAny>()?,
         }
     }
     let may_lack = |field: &Field| field.default.is_none() && (field.optional || field.ty.nullable);
-    let is_whole =
-        fields.iter().zip(&values).all(|(field, value)| !matches!(value, Datum::Null) || may_lack(field));
-    is_whole.then_some(Datum::Record(values)).ok_or_else(give_up)
+    let is_whole = fields
+        .iter()
+        .zip(&values)
+        .all(|(field, value)| !matches!(value, Datum::Null) || may_lack(field));
+    is_whole
+        .then_some(Datum::Record(values))
+        .ok_or_else(give_up)
 }

@@ -44,7 +44,11 @@ impl Setback {
 
 impl From<Error> for Setback {
     fn from(error: Error) -> Self {
-        Self { error, is_transient: false, retry_after: None }
+        Self {
+            error,
+            is_transient: false,
+            retry_after: None,
+        }
     }
 }
 
@@ -72,27 +76,41 @@ fn send(
 /// `request` with the headers that make the server's span a child of ours.
 fn traced(mut request: Request, span: &Span) -> Request {
     for (name, value) in span.headers() {
-        request.headers_mut().extend(HeaderName::try_from(name).ok().zip(value.parse().ok()));
+        request
+            .headers_mut()
+            .extend(HeaderName::try_from(name).ok().zip(value.parse().ok()));
     }
     request
 }
 
 impl Exchange<'_> {
     /// Sends the request with an OAuth token, and once more with a new one if the API refuses that.
-    pub(super) async fn with_token<T>(&self, held: &mut Option<HeldLease>, read: impl Read<T>) -> Result<T> {
-        let Some(tokens) = &self.prepared.tokens else { return self.attempts(held, read).await };
+    pub(super) async fn with_token<T>(
+        &self,
+        held: &mut Option<HeldLease>,
+        read: impl Read<T>,
+    ) -> Result<T> {
+        let Some(tokens) = &self.prepared.tokens else {
+            return self.attempts(held, read).await;
+        };
         let mut refused = None;
         loop {
             let token = tokens.get(refused.as_ref(), self.call.timeout).await?;
             let refused_token = refused.as_ref().map(|refused: &Token| &*refused.text);
-            let extras = Extras { token: Some(&token.text), refused_token, ..self.extras };
+            let extras = Extras {
+                token: Some(&token.text),
+                refused_token,
+                ..self.extras
+            };
             let exchange = Exchange { extras, ..*self };
             match exchange.attempts(held, read).await {
                 // A refusal that comes after a redirect does not say that the request was not carried out.
                 Err(error) if error.may_have_been_applied() && !self.http.is_idempotent() => {
                     return Err(error);
                 }
-                Err(error) if token.may_have_ended(&error) && refused.is_none() => refused = Some(token),
+                Err(error) if token.may_have_ended(&error) && refused.is_none() => {
+                    refused = Some(token)
+                }
                 result => return result,
             }
         }
@@ -100,16 +118,28 @@ impl Exchange<'_> {
 
     /// The most bytes of a reply.
     pub(super) fn limit(&self) -> usize {
-        let own = self.http.max_bytes.map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+        let own = self
+            .http
+            .max_bytes
+            .map(|bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         own.unwrap_or(self.call.limits.result_bytes)
     }
 
-    pub(super) async fn attempts<T>(&self, held: &mut Option<HeldLease>, read: impl Read<T>) -> Result<T> {
+    pub(super) async fn attempts<T>(
+        &self,
+        held: &mut Option<HeldLease>,
+        read: impl Read<T>,
+    ) -> Result<T> {
         let mut retries = Retries::new(self.prepared.retries, self.call.timeout);
         loop {
             let mut span = Span::start(|| self.operation());
             let attempted = self.attempt(held, read, &mut span).await;
-            span.end(attempted.as_ref().err().map(|setback| setback.error.kind().as_str()));
+            span.end(
+                attempted
+                    .as_ref()
+                    .err()
+                    .map(|setback| setback.error.kind().as_str()),
+            );
             let setback = match attempted {
                 Ok(datum) => return Ok(datum),
                 Err(setback) => setback,
@@ -121,7 +151,9 @@ impl Exchange<'_> {
             if !(setback.is_transient && Box::pin(retries.wait(setback.retry_after)).await) {
                 return Err(match retries.attempts() {
                     1 => error,
-                    many => error.reworded(format_args!("after {many} attempts, {}", error.message())),
+                    many => {
+                        error.reworded(format_args!("after {many} attempts, {}", error.message()))
+                    }
                 });
             }
         }
@@ -130,10 +162,16 @@ impl Exchange<'_> {
     /// The host is told as it is written, since a variable's value may be a secret, and a path has arguments.
     fn operation(&self) -> Operation {
         let method = self.http.method.as_str();
-        let operation = Operation::new(Sort::HttpAttempt, method).with("http.request.method", method);
+        let operation =
+            Operation::new(Sort::HttpAttempt, method).with("http.request.method", method);
         let written = self.prepared.peer.written_host();
-        match written.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()) {
-            Some((host, port)) => operation.with("server.address", host).with("server.port", port),
+        match written
+            .rsplit_once(':')
+            .filter(|(_, port)| port.parse::<u16>().is_ok())
+        {
+            Some((host, port)) => operation
+                .with("server.address", host)
+                .with("server.port", port),
             None => operation.with("server.address", written),
         }
     }
@@ -147,7 +185,10 @@ impl Exchange<'_> {
         let (mut sent, address) = match &self.http.addressing {
             Some(resolver) => {
                 let (request, address) = Box::pin(self.addressed(resolver, held)).await?;
-                (send(traced(request, span), Some(&address))?, Some(Box::new(address)))
+                (
+                    send(traced(request, span), Some(&address))?,
+                    Some(Box::new(address)),
+                )
             }
             None => (send(traced(self.request()?, span), None)?, None),
         };
@@ -169,11 +210,14 @@ impl Exchange<'_> {
                 span.set_status_code(response.status().as_u16());
                 break response;
             }
-            let Some(next) = self.follow(&response, &mut hops)?.map(|next| send(next, address.as_deref()))
+            let Some(next) = self
+                .follow(&response, &mut hops)?
+                .map(|next| send(next, address.as_deref()))
             else {
                 let status = response.status();
                 span.set_status_code(status.as_u16());
-                if hops.is_empty() && (status.is_client_error() || status == StatusCode::SERVICE_UNAVAILABLE)
+                if hops.is_empty()
+                    && (status.is_client_error() || status == StatusCode::SERVICE_UNAVAILABLE)
                 {
                     effect.set_sent(was_sent);
                 }
@@ -187,7 +231,11 @@ impl Exchange<'_> {
         Ok(read(self, &response, &body)?)
     }
 
-    async fn addressed(&self, resolver: &str, held: &mut Option<HeldLease>) -> Result<(Request, Address)> {
+    async fn addressed(
+        &self,
+        resolver: &str,
+        held: &mut Option<HeldLease>,
+    ) -> Result<(Request, Address)> {
         let request = self.request()?;
         let lease = addressing::lease(self.call.cx.registry(), resolver, request.url()).await;
         let lease = lease.map_err(|error| self.blanked(&error))?;
@@ -196,21 +244,35 @@ impl Exchange<'_> {
     }
 
     pub(super) fn request(&self) -> Result<Request> {
-        self.prepared.request.fill(self.http, Arguments::of(self.call), self.call.cx, self.extras)
+        self.prepared.request.fill(
+            self.http,
+            Arguments::of(self.call),
+            self.call.cx,
+            self.extras,
+        )
     }
 
     /// The request that a redirect within the origin asks for. `hops` holds the redirects so far.
-    fn follow(&self, response: &Response, hops: &mut Vec<(StatusCode, String)>) -> Result<Option<Request>> {
+    fn follow(
+        &self,
+        response: &Response,
+        hops: &mut Vec<(StatusCode, String)>,
+    ) -> Result<Option<Request>> {
         let location = response
             .headers()
             .get(LOCATION)
             .filter(|_| matches!(response.status().as_u16(), 301..=303 | 307 | 308));
-        let Some(location) = location else { return Ok(None) };
+        let Some(location) = location else {
+            return Ok(None);
+        };
         let failed = |what| self.prepared.peer.error(ErrorKind::Failed, what);
         if hops.len() == MAX_REDIRECTS {
             return Err(failed("redirected the request too many times"));
         }
-        hops.push((response.status(), String::from_utf8_lossy(location.as_bytes()).into_owned()));
+        hops.push((
+            response.status(),
+            String::from_utf8_lossy(location.as_bytes()).into_owned(),
+        ));
         // Replayed from the start, so that a call with no redirect keeps no copy of its request.
         let mut request = self.request()?;
         for (status, location) in hops {
@@ -252,23 +314,45 @@ impl Exchange<'_> {
         let retry_after = error.facts().retry_after;
         if self.is_still_running(&error, was_sent, retry_after.is_some()) {
             self.call.effect.set_sent(!self.call.tool.is_read_only());
-            return Setback { error, is_transient: true, retry_after };
+            return Setback {
+                error,
+                is_transient: true,
+                retry_after,
+            };
         }
-        Setback { error, is_transient, retry_after }
+        Setback {
+            error,
+            is_transient,
+            retry_after,
+        }
     }
 
     /// Whether `error` says that a request with this idempotency key has not ended yet. APIs say so with a 409,
     /// which is also what they answer to a request that conflicts with their data.
     fn is_still_running(&self, error: &Error, was_sent: bool, asks_to_wait: bool) -> bool {
-        let Some(key) = self.http.idempotency_key.as_ref().filter(|_| error.status() == Some(409)) else {
+        let Some(key) = self
+            .http
+            .idempotency_key
+            .as_ref()
+            .filter(|_| error.status() == Some(409))
+        else {
             return false;
         };
-        let message = error.message().to_ascii_lowercase().replace(['_', '-'], " ");
+        let message = error
+            .message()
+            .to_ascii_lowercase()
+            .replace(['_', '-'], " ");
         if was_sent || message.contains("idempoten") {
             return true;
         }
         // A key that is made from arguments may have been sent by another call.
-        let says_so = ["in progress", "in flight", "outstanding", "still running", "processing"];
+        let says_so = [
+            "in progress",
+            "in flight",
+            "outstanding",
+            "still running",
+            "processing",
+        ];
         !key.is_generated && (asks_to_wait || says_so.iter().any(|words| message.contains(words)))
     }
 
@@ -281,7 +365,10 @@ impl Exchange<'_> {
     pub(super) fn peer(&self) -> Peer {
         let mut peer = self.prepared.peer.clone();
         Arguments::of(self.call).hide(&mut peer.secrets);
-        self.extras.refused_token.into_iter().for_each(|token| peer.secrets.add(token));
+        self.extras
+            .refused_token
+            .into_iter()
+            .for_each(|token| peer.secrets.add(token));
         if let Ok(request) = self.request() {
             peer.secrets.add_url(request.url());
             super::credentials::hide_headers(

@@ -18,7 +18,10 @@ pub(super) fn require_one_value(
         return Ok(());
     }
     let fixed = |character| {
-        template.0.iter().any(|part| matches!(part, Part::Text(text) if text.contains(character)))
+        template
+            .0
+            .iter()
+            .any(|part| matches!(part, Part::Text(text) if text.contains(character)))
     };
     let separates = |character: char| match character {
         ';' => fixed(';') || fixed('='),

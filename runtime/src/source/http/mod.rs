@@ -54,7 +54,10 @@ pub(crate) struct HttpSource {
 
 impl HttpSource {
     pub fn new(http: Http) -> Self {
-        Self { http, prepared: std::sync::OnceLock::new() }
+        Self {
+            http,
+            prepared: std::sync::OnceLock::new(),
+        }
     }
 }
 
@@ -86,27 +89,44 @@ async fn run(source: &HttpSource, call: &mut Invocation<'_>) -> Result<Datum> {
     let http = &source.http;
     let prepared = prepare_once(&source.prepared, || {
         let mut peer = Peer::at("the server", &http.url);
-        let grant =
-            http.auth.iter().find_map(|auth| if let Auth::OAuth2(grant) = auth { Some(grant) } else { None });
+        let grant = http.auth.iter().find_map(|auth| {
+            if let Auth::OAuth2(grant) = auth {
+                Some(grant)
+            } else {
+                None
+            }
+        });
         Ok(Prepared {
             request: Blueprint::new(http, call.params(), &mut peer.secrets)?,
             reader: Reader::new(http)?,
             peer,
             credentials: Sent::of(http, call.params())?,
-            retries: if http.is_idempotent() { http.retries } else { 0 },
-            tokens: grant.map(|grant| Tokens::of(grant, call.resources)).transpose()?,
+            retries: if http.is_idempotent() {
+                http.retries
+            } else {
+                0
+            },
+            tokens: grant
+                .map(|grant| Tokens::of(grant, call.resources))
+                .transpose()?,
         })
     })?;
     call.effect.set_sent(false);
     // Kept outside the time limit, so that a lease can tell a time-out from a caller that left.
     let mut held = None;
     let timeout = Some(call.timeout);
-    let result = if http.paginate.is_some() || http.idempotency_key.is_some() || prepared.tokens.is_some() {
-        Box::pin(within(timeout, elaborate(http, prepared, call, &mut held))).await
-    } else {
-        let exchange = Exchange { http, prepared, call, extras: Extras::default() };
-        within(timeout, pin!(exchange.attempts(&mut held, read_whole))).await
-    };
+    let result =
+        if http.paginate.is_some() || http.idempotency_key.is_some() || prepared.tokens.is_some() {
+            Box::pin(within(timeout, elaborate(http, prepared, call, &mut held))).await
+        } else {
+            let exchange = Exchange {
+                http,
+                prepared,
+                call,
+                extras: Extras::default(),
+            };
+            within(timeout, pin!(exchange.attempts(&mut held, read_whole))).await
+        };
     if let Some(held) = held {
         held.end(result.as_ref().err());
     }
@@ -114,7 +134,10 @@ async fn run(source: &HttpSource, call: &mut Invocation<'_>) -> Result<Datum> {
 }
 
 fn read_whole(exchange: &Exchange<'_>, response: &Response, body: &[u8]) -> Result<Datum> {
-    let datum = exchange.prepared.reader.read(exchange.http, response, body, &|| exchange.peer())?;
+    let datum = exchange
+        .prepared
+        .reader
+        .read(exchange.http, response, body, &|| exchange.peer())?;
     let mut result = match reply::headers(exchange.http, response) {
         Some(headers) => Datum::Record(vec![datum, headers]),
         None => datum,
@@ -133,27 +156,52 @@ async fn elaborate(
     if let Some(paginate) = &http.paginate {
         return pages::gather(http, paginate, prepared, call, held).await;
     }
-    let repeated = || crate::core::call::Repeated::key(call.tool, call.cx, || idempotency_key(call));
+    let repeated =
+        || crate::core::call::Repeated::key(call.tool, call.cx, || idempotency_key(call));
     let key = generates_keys(http).then(repeated).transpose()?;
-    let extras = Extras { idempotency_key: key.as_deref(), ..Extras::default() };
-    Exchange { http, prepared, call, extras }.with_token(held, read_whole).await
+    let extras = Extras {
+        idempotency_key: key.as_deref(),
+        ..Extras::default()
+    };
+    Exchange {
+        http,
+        prepared,
+        call,
+        extras,
+    }
+    .with_token(held, read_whole)
+    .await
 }
 
 fn generates_keys(http: &Http) -> bool {
-    http.idempotency_key.as_ref().is_some_and(|key| key.is_generated)
+    http.idempotency_key
+        .as_ref()
+        .is_some_and(|key| key.is_generated)
 }
 
 /// A new UUID, which is random unless it derives from the call's approval. All attempts of one request have the same.
 fn idempotency_key(call: &Invocation<'_>) -> Result<String> {
     let mut bytes = [0; 16];
-    if let Some(derived) = call.cx.derived_id(&format!("idempotency key of {}", call.tool.name())) {
+    if let Some(derived) = call
+        .cx
+        .derived_id(&format!("idempotency key of {}", call.tool.name()))
+    {
         bytes = derived.to_be_bytes();
     } else {
         let random = crate::client::PROVIDER.secure_random;
-        random.fill(&mut bytes).map_err(|_| Error::failed("the system gave no random bytes"))?;
+        random
+            .fill(&mut bytes)
+            .map_err(|_| Error::failed("the system gave no random bytes"))?;
     }
     // The bits that mark version 4.
     (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
     let hex = format!("{:032x}", u128::from_be_bytes(bytes));
-    Ok([&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
+    Ok([
+        &hex[..8],
+        &hex[8..12],
+        &hex[12..16],
+        &hex[16..20],
+        &hex[20..],
+    ]
+    .join("-"))
 }

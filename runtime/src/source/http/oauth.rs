@@ -69,20 +69,36 @@ impl Tokens {
             authorization = Some(basic(format!("{id}:{secret}").as_bytes()));
         }
         let mut peer = Peer::at("the token endpoint", &grant.token_url);
-        authorization.iter().map(String::as_str).chain([secret]).for_each(|text| peer.secrets.add(text));
+        authorization
+            .iter()
+            .map(String::as_str)
+            .chain([secret])
+            .for_each(|text| peer.secrets.add(text));
         let (url, form) = (grant.token_url.resolve()?, form.finish());
         let key = format!("{url} {form} {authorization:?}");
-        let make = || Self { url, form, authorization, peer, last: Arc::default() };
+        let make = || Self {
+            url,
+            form,
+            authorization,
+            peer,
+            last: Arc::default(),
+        };
         Ok(resources.opened.get_or_insert_with(&key, make))
     }
 
     /// A token that is valid as far as we know, and is not the one that an API has `refused`.
     /// `timeout` is the call's.
-    pub(super) async fn get(self: &Arc<Self>, refused: Option<&Token>, timeout: Duration) -> Result<Token> {
+    pub(super) async fn get(
+        self: &Arc<Self>,
+        refused: Option<&Token>,
+        timeout: Duration,
+    ) -> Result<Token> {
         let asked = Instant::now();
         let mut last = self.last.clone().lock_owned().await;
         let serves = |answer: &&Answer| match &answer.token {
-            Ok(token) if refused.is_some_and(|refused| Arc::ptr_eq(&refused.text, &token.text)) => false,
+            Ok(token) if refused.is_some_and(|refused| Arc::ptr_eq(&refused.text, &token.text)) => {
+                false
+            }
             // What came while this call waited is its answer too, even a failure.
             _ if answer.at >= asked => true,
             Ok(_) => answer.at.elapsed() < answer.lifetime,
@@ -97,18 +113,28 @@ impl Tokens {
             let answer = tokens.answer_within(timeout.max(FETCH_TIME)).await;
             last.insert(answer).token.clone()
         }));
-        fetching
-            .await
-            .map_err(|why| self.peer.error(ErrorKind::Failed, format_args!("was not asked: {why}")))?
+        fetching.await.map_err(|why| {
+            self.peer
+                .error(ErrorKind::Failed, format_args!("was not asked: {why}"))
+        })?
     }
 
     async fn answer_within(&self, limit: Duration) -> Answer {
         let (token, lifetime) = match tokio::time::timeout(limit, self.fetch()).await {
             Ok(Ok((token, lifetime))) => (Ok(token), lifetime - MARGIN.min(lifetime / 2)),
             Ok(Err(error)) => (Err(error), Duration::ZERO),
-            Err(_) => (Err(self.peer.error(ErrorKind::Timeout, "did not answer in time")), Duration::ZERO),
+            Err(_) => (
+                Err(self
+                    .peer
+                    .error(ErrorKind::Timeout, "did not answer in time")),
+                Duration::ZERO,
+            ),
         };
-        Answer { at: Instant::now(), token, lifetime }
+        Answer {
+            at: Instant::now(),
+            token,
+            lifetime,
+        }
     }
 
     async fn fetch(&self) -> Result<(Token, Duration)> {
@@ -120,20 +146,41 @@ impl Tokens {
         if let Some(authorization) = &self.authorization {
             request = request.header(AUTHORIZATION, authorization);
         }
-        let response = request.send().await.map_err(|fault| self.peer.transport_error(&fault))?;
+        let response = request
+            .send()
+            .await
+            .map_err(|fault| self.peer.transport_error(&fault))?;
         // Its status is not the API's: a 404 here must not read as "no such record".
-        let body = self.peer.body(response, REPLY_BYTES).await.map_err(|error| match error.kind() {
-            ErrorKind::Unavailable | ErrorKind::Timeout => Error::new(error.kind(), error.message()),
-            _ => Error::denied(error.message()),
-        })?;
+        let body = self
+            .peer
+            .body(response, REPLY_BYTES)
+            .await
+            .map_err(|error| match error.kind() {
+                ErrorKind::Unavailable | ErrorKind::Timeout => {
+                    Error::new(error.kind(), error.message())
+                }
+                _ => Error::denied(error.message()),
+            })?;
         // The reply is not quoted, since it may hold a token in another form.
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let Some(token) = reply["access_token"].as_str().filter(|token| !token.is_empty()) else {
-            return Err(self.peer.error(ErrorKind::Failed, "sent no JSON with an `access_token`"));
+        let Some(token) = reply["access_token"]
+            .as_str()
+            .filter(|token| !token.is_empty())
+        else {
+            return Err(self
+                .peer
+                .error(ErrorKind::Failed, "sent no JSON with an `access_token`"));
         };
         let seconds = toolwright_plan::judge::whole_number(&reply["expires_in"]);
-        let lifetime =
-            seconds.map_or(Duration::MAX, |seconds| Duration::from_secs(seconds.try_into().unwrap_or(0)));
-        Ok((Token { text: token.into(), has_lifetime: seconds.is_some() }, lifetime))
+        let lifetime = seconds.map_or(Duration::MAX, |seconds| {
+            Duration::from_secs(seconds.try_into().unwrap_or(0))
+        });
+        Ok((
+            Token {
+                text: token.into(),
+                has_lifetime: seconds.is_some(),
+            },
+            lifetime,
+        ))
     }
 }

@@ -32,7 +32,11 @@ enum Content {
 
 impl Reader {
     pub(super) fn new(http: &Http) -> Result<Self> {
-        let success = http.success.as_ref().map(|success| JsonPath::new(&success.path)).transpose()?;
+        let success = http
+            .success
+            .as_ref()
+            .map(|success| JsonPath::new(&success.path))
+            .transpose()?;
         let response_path = http.response_path.as_ref().map(JsonPath::new).transpose()?;
         let is_tree = http.output.kind.is_nested();
         Ok(Self {
@@ -59,7 +63,10 @@ impl Reader {
             return self.result(http, json_or_text(text, content, &http.output), peer);
         }
         if content == Content::Json
-            && let Some(datum) = self.direct.as_ref().and_then(|direct| direct.read(&text, &http.output))
+            && let Some(datum) = self
+                .direct
+                .as_ref()
+                .and_then(|direct| direct.read(&text, &http.output))
         {
             return Ok(datum);
         }
@@ -133,7 +140,9 @@ fn decoded(
     Ok(match content {
         _ if text.is_empty() && !http.is_text => None,
         Content::Json if text.trim_ascii().is_empty() => None,
-        Content::Json => Some(ExactJson::parse(&text).map_err(|fault| peer().not_json(&fault, &text))?),
+        Content::Json => {
+            Some(ExactJson::parse(&text).map_err(|fault| peer().not_json(&fault, &text))?)
+        }
         Content::Unstated if let Ok(value) = ExactJson::parse(&text) => Some(value),
         Content::Unstated | Content::Text | Content::Other => Some(Value::from(text).into()),
     })
@@ -156,8 +165,11 @@ fn json_or_text(text: Cow<'_, str>, content: Content, ty: &Type) -> Option<Exact
 
 /// The header `name`. One that came twice has its values joined.
 pub(super) fn header(response: &Response, name: &str) -> Option<String> {
-    let values =
-        response.headers().get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let values = response
+        .headers()
+        .get_all(name)
+        .iter()
+        .map(|value| String::from_utf8_lossy(value.as_bytes()));
     let values: Vec<_> = values.collect();
     (!values.is_empty()).then(|| values.join(", "))
 }
@@ -170,13 +182,24 @@ pub(super) fn headers(http: &Http, response: &Response) -> Option<Datum> {
 }
 
 fn content_of(response: &Response) -> Content {
-    let Some(header) = response.headers().get(CONTENT_TYPE) else { return Content::Unstated };
-    let media_type = header.as_bytes().split(|byte| *byte == b';').next().unwrap_or_default().trim_ascii();
-    let ends_with =
-        |end: &[u8]| media_type[media_type.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end);
+    let Some(header) = response.headers().get(CONTENT_TYPE) else {
+        return Content::Unstated;
+    };
+    let media_type = header
+        .as_bytes()
+        .split(|byte| *byte == b';')
+        .next()
+        .unwrap_or_default()
+        .trim_ascii();
+    let ends_with = |end: &[u8]| {
+        media_type[media_type.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end)
+    };
     if ends_with(b"/json") || ends_with(b"+json") {
         Content::Json
-    } else if media_type.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b"text/")) {
+    } else if media_type
+        .get(..5)
+        .is_some_and(|start| start.eq_ignore_ascii_case(b"text/"))
+    {
         Content::Text
     } else {
         Content::Other

@@ -50,14 +50,23 @@ impl Blueprint {
         let method = Method::from_bytes(http.method.as_str().as_bytes()).map_err(Error::failed)?;
         let url = UrlPattern::new(http, params, secrets)?;
         let (mut fixed_headers, mut headers) = (HeaderMap::new(), Vec::new());
-        fixed_headers.insert(ACCEPT, HeaderValue::from_static("application/json, */*;q=0.8"));
+        fixed_headers.insert(
+            ACCEPT,
+            HeaderValue::from_static("application/json, */*;q=0.8"),
+        );
         fixed_headers.insert(ACCEPT_ENCODING, client::ENCODINGS);
         // The client would add these two, and grow the map for them at each call.
         fixed_headers.insert(USER_AGENT, HeaderValue::from_static(client::AGENT));
-        fixed_headers.extend(url.plain_host().and_then(|host| Some((HOST, host.parse().ok()?))));
+        fixed_headers.extend(
+            url.plain_host()
+                .and_then(|host| Some((HOST, host.parse().ok()?))),
+        );
         let mut body = None;
         if let Some(planned) = &http.body {
-            body = Some(Body { tree: read_env(&planned.tree, secrets)?, ..planned.clone() });
+            body = Some(Body {
+                tree: read_env(&planned.tree, secrets)?,
+                ..planned.clone()
+            });
             let media_type = match planned.format {
                 BodyFormat::Json => "application/json",
                 BodyFormat::Form => "application/x-www-form-urlencoded",
@@ -71,8 +80,9 @@ impl Blueprint {
                 Auth::Basic(user, password) => {
                     let (value, secret) = basic_login(user, password)?;
                     secrets.add(&secret);
-                    fixed_headers
-                        .extend(header_value(&AUTHORIZATION, &value).map(|value| (AUTHORIZATION, value)));
+                    fixed_headers.extend(
+                        header_value(&AUTHORIZATION, &value).map(|value| (AUTHORIZATION, value)),
+                    );
                 }
                 Auth::Query(name, key) => {
                     let key = key.resolve()?.trim().to_owned();
@@ -103,7 +113,15 @@ impl Blueprint {
                 );
             }
         }
-        Ok(Self { method, url, fixed_headers, headers, body, query_keys, cookie_keys })
+        Ok(Self {
+            method,
+            url,
+            fixed_headers,
+            headers,
+            body,
+            query_keys,
+            cookie_keys,
+        })
     }
 
     pub(super) fn fill(
@@ -123,7 +141,11 @@ impl Blueprint {
         }
         for (name, key) in &self.query_keys {
             // A link may have the key already.
-            if !request.url().query_pairs().any(|(own, value)| own == **name && value == **key) {
+            if !request
+                .url()
+                .query_pairs()
+                .any(|(own, value)| own == **name && value == **key)
+            {
                 request.url_mut().query_pairs_mut().append_pair(name, key);
             }
         }
@@ -132,9 +154,13 @@ impl Blueprint {
         }
         // Some servers answer 411 to a write with no length, and hyper states none for an empty body.
         if matches!(self.method, Method::POST | Method::PUT | Method::PATCH)
-            && request.body().is_none_or(|body| body.as_bytes().is_some_and(<[u8]>::is_empty))
+            && request
+                .body()
+                .is_none_or(|body| body.as_bytes().is_some_and(<[u8]>::is_empty))
         {
-            request.headers_mut().insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
+            request
+                .headers_mut()
+                .insert(CONTENT_LENGTH, HeaderValue::from_static("0"));
         }
         Ok(request)
     }
@@ -148,7 +174,9 @@ impl Blueprint {
     ) -> Result<HeaderMap> {
         let mut headers = self.fixed_headers.clone();
         for (name, template) in &self.headers {
-            let Some(mut text) = arguments.template(template) else { continue };
+            let Some(mut text) = arguments.template(template) else {
+                continue;
+            };
             if let [Part::Param(index)] = template.0[..]
                 && let Some(encoding) = http.encodings.get(&index)
             {
@@ -170,19 +198,34 @@ impl Blueprint {
         if !http.cookies.is_empty() || !self.cookie_keys.is_empty() {
             let written = headers.get(COOKIE).and_then(|value| value.to_str().ok());
             if let Some(all) = cookies::header(written, &self.cookie_keys, http, arguments)? {
-                headers.insert(COOKIE, header_value(&COOKIE, &all).ok_or_else(|| unsendable(&COOKIE))?);
+                headers.insert(
+                    COOKIE,
+                    header_value(&COOKIE, &all).ok_or_else(|| unsendable(&COOKIE))?,
+                );
             }
         }
         if let Some((plan, key)) = http.idempotency_key.as_ref().zip(extras.idempotency_key) {
             let name = HeaderName::try_from(&plan.header).map_err(Error::failed)?;
-            headers.insert(&name, header_value(&name, key).ok_or_else(|| unsendable(&name))?);
+            headers.insert(
+                &name,
+                header_value(&name, key).ok_or_else(|| unsendable(&name))?,
+            );
         }
         let bearer = extras.token.map(|token| format!("Bearer {token}"));
-        let auth = bearer.as_deref().or(cx.auth().filter(|_| http.forward_auth).map(crate::Auth::expose));
-        for (name, text) in [(TRACE_ID, cx.trace_id()), (REQUEST_ID, cx.request_id()), (AUTHORIZATION, auth)]
-        {
+        let auth = bearer.as_deref().or(cx
+            .auth()
+            .filter(|_| http.forward_auth)
+            .map(crate::Auth::expose));
+        for (name, text) in [
+            (TRACE_ID, cx.trace_id()),
+            (REQUEST_ID, cx.request_id()),
+            (AUTHORIZATION, auth),
+        ] {
             if let Some(text) = text.filter(|_| !headers.contains_key(&name)) {
-                headers.insert(&name, header_value(&name, text).ok_or_else(|| unsendable(&name))?);
+                headers.insert(
+                    &name,
+                    header_value(&name, text).ok_or_else(|| unsendable(&name))?,
+                );
             }
         }
         Ok(headers)
@@ -197,7 +240,10 @@ pub(super) fn styled_pairs(
     escape: style::Escape,
 ) -> Result<Vec<(String, String)>> {
     if style::has_ambiguous_key(encoding, value) {
-        return Err(refusal(param, "is sent as `name[key]`, so its keys cannot hold `[` or `]`"));
+        return Err(refusal(
+            param,
+            "is sent as `name[key]`, so its keys cannot hold `[` or `]`",
+        ));
     }
     Ok(style::pairs(encoding, value, escape))
 }
@@ -208,7 +254,10 @@ pub(super) fn basic_login(user: &Template, password: &Template) -> Result<(Strin
     let (user, password) = (user.trim(), password.trim_end_matches(['\r', '\n']));
     // Some APIs take their key as the user, with no password.
     let secret = if password.is_empty() { user } else { password };
-    Ok((basic(format!("{user}:{password}").as_bytes()), secret.to_owned()))
+    Ok((
+        basic(format!("{user}:{password}").as_bytes()),
+        secret.to_owned(),
+    ))
 }
 
 /// The value of `Authorization` for `user:password`.

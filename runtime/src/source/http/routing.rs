@@ -27,11 +27,13 @@ impl Address {
             }
             _ => Host::parse(text).ok().zip(Some(None)),
         };
-        parsed.map(|(host, port)| Self { host, port }).ok_or_else(|| {
-            Error::failed(format_args!(
-                "the resolver `{name}` gave an address that is not `host` or `host:port`"
-            ))
-        })
+        parsed
+            .map(|(host, port)| Self { host, port })
+            .ok_or_else(|| {
+                Error::failed(format_args!(
+                    "the resolver `{name}` gave an address that is not `host` or `host:port`"
+                ))
+            })
     }
 
     /// Points `request` here, and gives the route on which to send it.

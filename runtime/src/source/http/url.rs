@@ -59,12 +59,17 @@ impl UrlPattern {
         let mut place = Component::Scheme;
         for (at, part) in read.iter().enumerate() {
             // The API's URL takes no arguments, so it is one piece of text by now.
-            if let Some(server) = http.relative_server.as_ref().filter(|server| server.base_parts == at)
+            if let Some(server) = http
+                .relative_server
+                .as_ref()
+                .filter(|server| server.base_parts == at)
                 && let [Piece::Text(base)] = &mut url.base[..]
             {
                 *base = server.on(base);
             }
-            if matches!(place, Component::Host | Component::Port) && is_before_at_sign(&written[at..]) {
+            if matches!(place, Component::Host | Component::Port)
+                && is_before_at_sign(&written[at..])
+            {
                 place = Component::Credentials;
             }
             match (part, &written[at]) {
@@ -79,17 +84,21 @@ impl UrlPattern {
                 }
                 (Part::Text(value), Part::Env { .. }) => {
                     // `${BASE}/users` is one slash, whether or not the value ends in one.
-                    let slash_follows =
-                        matches!(written.get(at + 1), Some(Part::Text(next)) if next.starts_with('/'));
+                    let slash_follows = matches!(written.get(at + 1), Some(Part::Text(next)) if next.starts_with('/'));
                     let value = value.trim();
                     if slash_follows
                         && !matches!(place, Component::Query | Component::Fragment)
                         && value.contains(['?', '#'])
                     {
-                        return Err(url.invalid("a variable before the end of its path holds `?` or `#`"));
+                        return Err(
+                            url.invalid("a variable before the end of its path holds `?` or `#`")
+                        );
                     }
                     url.push_text(
-                        value.strip_suffix('/').filter(|_| slash_follows).unwrap_or(value),
+                        value
+                            .strip_suffix('/')
+                            .filter(|_| slash_follows)
+                            .unwrap_or(value),
                         &mut place,
                     );
                 }
@@ -101,28 +110,48 @@ impl UrlPattern {
         for pair in &url.pairs {
             // A key may be written into the URL; what is short is a format or a version.
             if let [Piece::Text(text)] = &pair[..]
-                && let Some((name, value)) = text.split_once('=').filter(|(_, value)| value.len() >= 8)
+                && let Some((name, value)) =
+                    text.split_once('=').filter(|(_, value)| value.len() >= 8)
             {
                 secrets.add_unless_setting(name, value);
             }
         }
         for &index in &http.query {
             if http.encodings.contains_key(&index) {
-                url.pairs.push(vec![Piece::Argument(index, Component::Query)]);
+                url.pairs
+                    .push(vec![Piece::Argument(index, Component::Query)]);
                 continue;
             }
             let key = encoded(&params[index].field.name).chain(["="]).collect();
-            url.pairs.push(vec![Piece::Text(key), Piece::Argument(index, Component::Query)]);
+            url.pairs.push(vec![
+                Piece::Text(key),
+                Piece::Argument(index, Component::Query),
+            ]);
         }
-        if url.base.iter().chain(url.pairs.iter().flatten()).all(|piece| matches!(piece, Piece::Text(_))) {
-            url.fixed = Some(url.fill(http, Arguments { params, values: &[] })?);
+        if url
+            .base
+            .iter()
+            .chain(url.pairs.iter().flatten())
+            .all(|piece| matches!(piece, Piece::Text(_)))
+        {
+            url.fixed = Some(url.fill(
+                http,
+                Arguments {
+                    params,
+                    values: &[],
+                },
+            )?);
         }
-        url.origin = url.written_origin().and_then(|text| Some((Url::parse(text).ok()?, text.len())));
+        url.origin = url
+            .written_origin()
+            .and_then(|text| Some((Url::parse(text).ok()?, text.len())));
         Ok(url)
     }
 
     fn written_origin(&self) -> Option<&str> {
-        let Some(Piece::Text(start)) = self.base.first() else { return None };
+        let Some(Piece::Text(start)) = self.base.first() else {
+            return None;
+        };
         let (_, rest) = start.split_once("://")?;
         let path = rest.find(['/', '\\']).filter(|at| *at > 0)?;
         Some(&start[..start.len() - rest.len() + path])
@@ -130,7 +159,10 @@ impl UrlPattern {
 
     /// The `Host` of every request, if that is known and there is no TLS. HTTP/2, which needs TLS, has no such header.
     pub(super) fn plain_host(&self) -> Option<&str> {
-        let (origin, _) = self.origin.as_ref().filter(|(origin, _)| origin.scheme() == "http")?;
+        let (origin, _) = self
+            .origin
+            .as_ref()
+            .filter(|(origin, _)| origin.scheme() == "http")?;
         Some(&origin[Position::BeforeHost..Position::AfterPort])
     }
 
@@ -141,7 +173,10 @@ impl UrlPattern {
             Some((origin, length)) if matches!(text.as_bytes()[*length..], [b'/', next, ..] if next.is_ascii_alphanumeric()) =>
             {
                 let rest = &text[*length..];
-                if rest.bytes().any(|byte| matches!(byte, 0..=b' ' | b'?' | b'#')) {
+                if rest
+                    .bytes()
+                    .any(|byte| matches!(byte, 0..=b' ' | b'?' | b'#'))
+                {
                     return origin.join(rest);
                 }
                 // Quicker still, for a path alone with nothing to trim.
@@ -155,13 +190,18 @@ impl UrlPattern {
 
     fn push_text(&mut self, text: &str, place: &mut Component) {
         for character in text.chars() {
-            let ends_with = |end| matches!(self.base.last(), Some(Piece::Text(text)) if text.ends_with(end));
+            let ends_with =
+                |end| matches!(self.base.last(), Some(Piece::Text(text)) if text.ends_with(end));
             *place = match (*place, character) {
                 (Component::Fragment, _) | (_, '#') => Component::Fragment,
                 (Component::Scheme, '/') if ends_with(":/") => Component::Host,
-                (Component::Credentials | Component::Port, '@') | (Component::Port, ']') => Component::Host,
+                (Component::Credentials | Component::Port, '@') | (Component::Port, ']') => {
+                    Component::Host
+                }
                 (Component::Host, ':') => Component::Port,
-                (Component::Host | Component::Port | Component::Credentials, '/' | '\\') => Component::Path,
+                (Component::Host | Component::Port | Component::Credentials, '/' | '\\') => {
+                    Component::Path
+                }
                 (Component::Query, '?') => Component::Query,
                 (Component::Query, '&') | (_, '?') => {
                     *place = Component::Query;
@@ -202,7 +242,9 @@ impl UrlPattern {
         let mut begin_pair = |url: &mut String| url.push(std::mem::replace(&mut separator, '&'));
         for pair in &self.pairs {
             match &pair[..] {
-                [Piece::Argument(index, _)] if http.query.contains(index) && !arguments.is_null(*index) => {
+                [Piece::Argument(index, _)]
+                    if http.query.contains(index) && !arguments.is_null(*index) =>
+                {
                     let (value, param) = (arguments.json(*index), &arguments.params[*index]);
                     let encoding = &http.encodings[index];
                     if encoding.is_whole_query {
@@ -213,7 +255,10 @@ impl UrlPattern {
                     let pairs = styled_pairs(encoding, &value, param, percent_encoded)?;
                     require_own_names(&pairs, *index, http, arguments)?;
                     if pairs.is_empty() && !param.field.optional {
-                        return Err(refusal(param, "is required in the URL's query, so it cannot be empty"));
+                        return Err(refusal(
+                            param,
+                            "is required in the URL's query, so it cannot be empty",
+                        ));
                     }
                     for (name, value) in pairs {
                         begin_pair(&mut url);
@@ -224,7 +269,8 @@ impl UrlPattern {
                     if key.ends_with('=')
                         && matches!(arguments.values[*index], Datum::List(_) | Datum::Json(_)) =>
                 {
-                    let (items, param) = (texts_of(arguments.json(*index)), &arguments.params[*index]);
+                    let (items, param) =
+                        (texts_of(arguments.json(*index)), &arguments.params[*index]);
                     // Else the server would see no filter at all.
                     if items.is_empty() && !param.field.optional && !arguments.is_null(*index) {
                         return Err(refusal(
@@ -238,9 +284,9 @@ impl UrlPattern {
                         url.extend(encoded(&item));
                     }
                 }
-                _ if pair
-                    .iter()
-                    .any(|piece| matches!(piece, Piece::Argument(at, _) if arguments.is_null(*at))) => {}
+                _ if pair.iter().any(
+                    |piece| matches!(piece, Piece::Argument(at, _) if arguments.is_null(*at)),
+                ) => {}
                 _ => {
                     begin_pair(&mut url);
                     write(pair, http, arguments, &mut url)?;
@@ -249,7 +295,9 @@ impl UrlPattern {
         }
         // The most that the `http` crate takes.
         if url.len() >= usize::from(u16::MAX) {
-            return Err(Error::invalid_arguments("the arguments make the URL longer than 65534 bytes"));
+            return Err(Error::invalid_arguments(
+                "the arguments make the URL longer than 65534 bytes",
+            ));
         }
         match self.parse(&url) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
@@ -261,8 +309,15 @@ impl UrlPattern {
     }
 
     fn invalid(&self, why: impl std::fmt::Display) -> Error {
-        let check = if self.variables.is_empty() { "" } else { "; check the environment's" };
-        Error::failed(format_args!("the URL is not valid: {why}{check}{}", self.variables))
+        let check = if self.variables.is_empty() {
+            ""
+        } else {
+            "; check the environment's"
+        };
+        Error::failed(format_args!(
+            "the URL is not valid: {why}{check}{}",
+            self.variables
+        ))
     }
 }
 
@@ -273,17 +328,36 @@ fn require_own_names(
     http: &Http,
     arguments: Arguments<'_>,
 ) -> Result<()> {
-    if !matches!(arguments.values[index], Datum::Json(_) | Datum::Record(_) | Datum::List(_)) {
+    if !matches!(
+        arguments.values[index],
+        Datum::Json(_) | Datum::Record(_) | Datum::List(_)
+    ) {
         return Ok(());
     }
-    let hidden =
-        http.query.iter().filter(|other| **other != index && arguments.params[**other].from.is_some());
-    let names =
-        hidden.map(|at| http.encodings.get(at).map_or(&arguments.params[*at].field.name, |own| &own.name));
-    let keys =
-        http.auth.iter().filter_map(|auth| if let Auth::Query(name, _) = auth { Some(name) } else { None });
-    match names.chain(keys).find(|name| pairs.iter().any(|(own, _)| *own == percent_encoded(name))) {
-        Some(name) => Err(refusal(&arguments.params[index], &format!("cannot have the key `{name}`"))),
+    let hidden = http
+        .query
+        .iter()
+        .filter(|other| **other != index && arguments.params[**other].from.is_some());
+    let names = hidden.map(|at| {
+        http.encodings
+            .get(at)
+            .map_or(&arguments.params[*at].field.name, |own| &own.name)
+    });
+    let keys = http.auth.iter().filter_map(|auth| {
+        if let Auth::Query(name, _) = auth {
+            Some(name)
+        } else {
+            None
+        }
+    });
+    match names
+        .chain(keys)
+        .find(|name| pairs.iter().any(|(own, _)| *own == percent_encoded(name)))
+    {
+        Some(name) => Err(refusal(
+            &arguments.params[index],
+            &format!("cannot have the key `{name}`"),
+        )),
         None => Ok(()),
     }
 }
@@ -292,11 +366,18 @@ fn write(pieces: &[Piece], http: &Http, arguments: Arguments<'_>, url: &mut Stri
     for piece in pieces {
         match *piece {
             Piece::Text(ref text) => url.push_str(text),
-            Piece::Argument(index, Component::Path) if let Some(encoding) = http.encodings.get(&index) => {
+            Piece::Argument(index, Component::Path)
+                if let Some(encoding) = http.encodings.get(&index) =>
+            {
                 let text = style::text(encoding, &arguments.json(index), percent_encoded);
-                if text.split('/').any(|segment| matches!(segment, "" | "." | "..")) {
+                if text
+                    .split('/')
+                    .any(|segment| matches!(segment, "" | "." | ".."))
+                {
                     let rule = match encoding.style {
-                        Style::Segments => "is in the URL's path, so no part of it can be empty, `.` or `..`",
+                        Style::Segments => {
+                            "is in the URL's path, so no part of it can be empty, `.` or `..`"
+                        }
                         _ => "is in the URL's path, so it cannot be empty, `.` or `..`",
                     };
                     return Err(refusal(&arguments.params[index], rule));
@@ -333,15 +414,26 @@ fn encoded(text: &str) -> impl Iterator<Item = &str> {
 
 fn is_label(text: &str) -> bool {
     (1..=63).contains(&text.len())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
         && !text.starts_with('-')
         && !text.ends_with('-')
 }
 
 /// Whether the authority that `parts` go on with has a written `@` still to come.
 fn is_before_at_sign(parts: &[Part]) -> bool {
-    let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None });
-    texts.flat_map(|text| text.chars()).find(|character| "@/\\?#".contains(*character)) == Some('@')
+    let texts = parts.iter().filter_map(|part| {
+        if let Part::Text(text) = part {
+            Some(text)
+        } else {
+            None
+        }
+    });
+    texts
+        .flat_map(|text| text.chars())
+        .find(|character| "@/\\?#".contains(*character))
+        == Some('@')
 }
 
 #[cfg(test)]
@@ -358,10 +450,13 @@ mod tests {
             origin: Some((Url::parse(origin).unwrap(), origin.len())),
             variables: String::new(),
         };
-        let pieces =
-            ["", "/", "\\", "a", ".", "..", "%2e", "%", "é", " ", "\n", "?", "#", "{", "^", "|", "\u{7f}"];
-        for [first, second, third] in
-            pieces.iter().flat_map(|a| pieces.iter().flat_map(move |b| pieces.map(|c| [*a, *b, c])))
+        let pieces = [
+            "", "/", "\\", "a", ".", "..", "%2e", "%", "é", " ", "\n", "?", "#", "{", "^", "|",
+            "\u{7f}",
+        ];
+        for [first, second, third] in pieces
+            .iter()
+            .flat_map(|a| pieces.iter().flat_map(move |b| pieces.map(|c| [*a, *b, c])))
         {
             let text = format!("{origin}/a{first}{second}{third}");
             assert_eq!(pattern.parse(&text), Url::parse(&text), "{text:?}");

@@ -17,19 +17,30 @@ pub(super) fn peer(remote: &Remote) -> Peer {
     let named = |name: &str| format!("the MCP server `{name}`");
     let (mut peer, settings) = match &remote.server {
         McpServer::Http { url, headers } => {
-            let mut peer = Peer::at(&remote.name.as_deref().map_or("the MCP server".into(), named), url);
+            let mut peer = Peer::at(
+                &remote
+                    .name
+                    .as_deref()
+                    .map_or("the MCP server".into(), named),
+                url,
+            );
             if let Some(url) = url.resolve().ok().and_then(|url| url.parse().ok()) {
                 peer.secrets.add_url(&url);
             }
             (peer, headers)
         }
-        McpServer::Command { command, args, env, .. } => {
+        McpServer::Command {
+            command, args, env, ..
+        } => {
             let mut peer = Peer::new(named(remote.name.as_deref().unwrap_or(literal(command))));
             args.iter().for_each(|arg| peer.secrets.add_variables(arg));
             (peer, env)
         }
     };
-    for (_, value) in settings.iter().filter(|(name, value)| !is_setting(name, value)) {
+    for (_, value) in settings
+        .iter()
+        .filter(|(name, value)| !is_setting(name, value))
+    {
         peer.secrets.add_variables(value);
         // Short values are switches such as `1` and `true`.
         if let Some(value) = value.resolve().ok().filter(|value| value.len() >= 6) {
@@ -52,12 +63,18 @@ pub(super) fn credentials(remote: &Remote) -> Credentials {
             env
         }
     };
-    settings.iter().for_each(|(name, value)| credentials.add_named(name, value));
+    settings
+        .iter()
+        .for_each(|(name, value)| credentials.add_named(name, value));
     credentials
 }
 
 fn literal(template: &Template) -> &str {
-    if let [Part::Text(text)] = &template.0[..] { text } else { "" }
+    if let [Part::Text(text)] = &template.0[..] {
+        text
+    } else {
+        ""
+    }
 }
 
 pub(super) fn of_handshake(peer: &Peer, error: ClientInitializeError) -> Error {
@@ -89,19 +106,32 @@ fn of_transport(peer: &Peer, error: &DynamicTransportError) -> Error {
         Client(error) => return peer.transport_error(error),
         ResponseBodyTooLarge { max_size } => return peer.size_error(*max_size),
         AuthRequired(_) | InsufficientScope(_) => {
-            return peer.error(ErrorKind::Denied, "wants a credential, or refused the one that it was sent");
+            return peer.error(
+                ErrorKind::Denied,
+                "wants a credential, or refused the one that it was sent",
+            );
         }
-        UnexpectedServerResponse(text) if text.starts_with("HTTP 401") || text.starts_with("HTTP 403") => {
+        UnexpectedServerResponse(text)
+            if text.starts_with("HTTP 401") || text.starts_with("HTTP 403") =>
+        {
             ErrorKind::Denied
         }
-        HttpStatus(_) | Io(_) | UnexpectedEndOfStream | TransportChannelClosed => ErrorKind::Unavailable,
+        HttpStatus(_) | Io(_) | UnexpectedEndOfStream | TransportChannelClosed => {
+            ErrorKind::Unavailable
+        }
         _ => ErrorKind::Failed,
     };
-    peer.error(kind, format_args!("failed: {}", peer.excerpt(&error.to_string())))
+    peer.error(
+        kind,
+        format_args!("failed: {}", peer.excerpt(&error.to_string())),
+    )
 }
 
 fn ended(peer: &Peer) -> Error {
-    peer.error(ErrorKind::Unavailable, "ended the connection before it answered")
+    peer.error(
+        ErrorKind::Unavailable,
+        "ended the connection before it answered",
+    )
 }
 
 fn refused(peer: &Peer, error: &ErrorData) -> Error {
@@ -110,12 +140,18 @@ fn refused(peer: &Peer, error: &ErrorData) -> Error {
         ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY => ErrorKind::Denied,
         _ => ErrorKind::Failed,
     };
-    peer.error(kind, format_args!("refused the request: {}", peer.excerpt(&error.message)))
+    peer.error(
+        kind,
+        format_args!("refused the request: {}", peer.excerpt(&error.message)),
+    )
 }
 
 fn unexpected(peer: &Peer, error: &dyn std::error::Error) -> Error {
     peer.error(
         ErrorKind::Failed,
-        format_args!("did not answer as expected: {}", peer.excerpt(&error.to_string())),
+        format_args!(
+            "did not answer as expected: {}",
+            peer.excerpt(&error.to_string())
+        ),
     )
 }

@@ -38,7 +38,12 @@ impl Toolkit {
     /// ```
     pub async fn from_mcp(server: Remote) -> Result<Self> {
         let connection = Arc::new(Connection::new(server));
-        let listed: Vec<_> = connection.list().await?.iter().map(RemoteTool::read).collect();
+        let listed: Vec<_> = connection
+            .list()
+            .await?
+            .iter()
+            .map(RemoteTool::read)
+            .collect();
         // A tool whose own name is valid keeps it, wherever in the list it is.
         let valid: HashSet<_> = listed.iter().map(|tool| tool.name.clone()).collect();
         let mut taken = HashSet::new();
@@ -65,25 +70,50 @@ impl Toolkit {
 }
 
 fn local_name(remote: &str) -> String {
-    let digit = if remote.starts_with(|c: char| c.is_ascii_digit() || c == '-') || remote.is_empty() {
+    let digit = if remote.starts_with(|c: char| c.is_ascii_digit() || c == '-') || remote.is_empty()
+    {
         "_"
     } else {
         ""
     };
-    let allowed = remote.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
+    let allowed = remote.chars().map(|c| {
+        if c.is_ascii_alphanumeric() || c == '-' {
+            c
+        } else {
+            '_'
+        }
+    });
     digit.chars().chain(allowed).take(64).collect()
 }
 
 fn imported(name: String, remote: RemoteTool, connection: &Arc<Connection>) -> Tool {
-    let RemoteTool { name: remote_name, description, read_only, scopes, input, output, whole } = remote;
-    let signature = Signature { name, description, read_only, scopes, ..Signature::default() };
+    let RemoteTool {
+        name: remote_name,
+        description,
+        read_only,
+        scopes,
+        input,
+        output,
+        whole,
+    } = remote;
+    let signature = Signature {
+        name,
+        description,
+        read_only,
+        scopes,
+        ..Signature::default()
+    };
     let target = Arc::new((connection.clone(), remote_name));
     Tool::dynamic(signature, input, output, move |arguments, cx| {
         let (target, limits) = (target.clone(), cx.registry().limits());
         Box::pin(async move {
             let (connection, name) = &*target;
             let timeout = connection.remote.timeout.unwrap_or(limits.sql_timeout);
-            within(Some(timeout), connection.call(name, arguments, whole, cx, &limits)).await
+            within(
+                Some(timeout),
+                connection.call(name, arguments, whole, cx, &limits),
+            )
+            .await
         })
     })
 }
@@ -98,24 +128,42 @@ impl Source for McpSource {
 
     fn obstacle(&self, resources: &Resources, _: &crate::Registry) -> Option<String> {
         match resources.plan.mcp_servers.get(&self.0.server)? {
-            McpServer::Http { url, headers } => {
-                unset_variable([url].into_iter().chain(headers.iter().map(|(_, value)| value)))
-            }
-            McpServer::Command { command, args, env, .. } => {
-                unset_variable([command].into_iter().chain(args).chain(env.iter().map(|(_, value)| value)))
-            }
+            McpServer::Http { url, headers } => unset_variable(
+                [url]
+                    .into_iter()
+                    .chain(headers.iter().map(|(_, value)| value)),
+            ),
+            McpServer::Command {
+                command, args, env, ..
+            } => unset_variable(
+                [command]
+                    .into_iter()
+                    .chain(args)
+                    .chain(env.iter().map(|(_, value)| value)),
+            ),
         }
     }
 }
 
 async fn run(mcp: &Mcp, call: Invocation<'_>) -> Result<Datum> {
     let Some(server) = call.resources.plan.mcp_servers.get(&mcp.server) else {
-        return Err(Error::unavailable(format_args!("no MCP server `{}` is declared", mcp.server)));
+        return Err(Error::unavailable(format_args!(
+            "no MCP server `{}` is declared",
+            mcp.server
+        )));
     };
-    let connection = (call.resources.opened)
-        .get_or_insert_with(&mcp.server, || Connection::new(Remote::declared(&mcp.server, server.clone())));
-    let arguments = object_of(call.params().iter().map(|param| &param.field).zip(call.arguments));
-    let mut reply = connection.call(&mcp.tool, arguments, mcp.whole, call.cx, call.limits).await?;
+    let connection = (call.resources.opened).get_or_insert_with(&mcp.server, || {
+        Connection::new(Remote::declared(&mcp.server, server.clone()))
+    });
+    let arguments = object_of(
+        call.params()
+            .iter()
+            .map(|param| &param.field)
+            .zip(call.arguments),
+    );
+    let mut reply = connection
+        .call(&mcp.tool, arguments, mcp.whole, call.cx, call.limits)
+        .await?;
     // Many servers send JSON as text. It is read only when the entry looks into it, so a file stays as it is.
     let looks_inside = match mcp.output.kind {
         Kind::Any => mcp.success.is_some(),

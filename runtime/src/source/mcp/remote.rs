@@ -23,23 +23,47 @@ impl Remote {
     /// A program that serves on standard input and output. No shell reads the arguments.
     ///
     /// It gets this process's standard error, and its environment except for `TOOLWRIGHT_TOKEN` and `TOOLWRIGHT_STATE_KEY`.
-    pub fn command(program: impl Into<String>, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let (command, args) = (Template::text(program), args.into_iter().map(Template::text).collect());
-        Self::new(McpServer::Command { command, args, env: Vec::new(), base: None })
+    pub fn command(
+        program: impl Into<String>,
+        args: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let (command, args) = (
+            Template::text(program),
+            args.into_iter().map(Template::text).collect(),
+        );
+        Self::new(McpServer::Command {
+            command,
+            args,
+            env: Vec::new(),
+            base: None,
+        })
     }
 
     /// A server that speaks streamable HTTP at this URL.
     pub fn url(url: impl Into<String>) -> Self {
-        Self::new(McpServer::Http { url: Template::text(url), headers: Vec::new() })
+        Self::new(McpServer::Http {
+            url: Template::text(url),
+            headers: Vec::new(),
+        })
     }
 
     pub(crate) fn declared(name: &str, server: McpServer) -> Self {
-        Self { name: Some(name.to_owned()), ..Self::new(server) }
+        Self {
+            name: Some(name.to_owned()),
+            ..Self::new(server)
+        }
     }
 
     fn new(server: McpServer) -> Self {
         let start_timeout = Duration::from_secs(60);
-        Self { name: None, server, timeout: None, start_timeout, max_bytes: 64 << 20, misplaced: None }
+        Self {
+            name: None,
+            server,
+            timeout: None,
+            start_timeout,
+            max_bytes: 64 << 20,
+            misplaced: None,
+        }
     }
 
     /// Adds a variable to a program's environment.
@@ -75,13 +99,19 @@ impl Remote {
     /// The time for each call, in place of the registry's [`sql_timeout`](crate::Limits::sql_timeout).
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: Some(timeout), ..self }
+        Self {
+            timeout: Some(timeout),
+            ..self
+        }
     }
 
     /// The time for starting the server and listing its tools: 60 seconds.
     #[must_use]
     pub fn start_timeout(self, start_timeout: Duration) -> Self {
-        Self { start_timeout, ..self }
+        Self {
+            start_timeout,
+            ..self
+        }
     }
 
     /// The size of one message from the server, and of its whole list of tools: 64 MiB. The

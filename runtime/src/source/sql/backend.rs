@@ -24,17 +24,32 @@ pub(crate) trait Backend: Any + Send + Sync {
 }
 
 pub(super) fn open(url: &str, declared: plan::Datasource) -> Result<Box<dyn Backend>> {
-    let connections = declared.max_connections.unwrap_or(DEFAULT_CONNECTIONS).max(1) as usize;
+    let connections = declared
+        .max_connections
+        .unwrap_or(DEFAULT_CONNECTIONS)
+        .max(1) as usize;
     match Driver::of_url(url) {
         #[cfg(feature = "sqlite-standalone")]
-        Some(Driver::Sqlite) => Ok(Box::new(super::sqlite::Database::new(url, declared, connections)?)),
+        Some(Driver::Sqlite) => Ok(Box::new(super::sqlite::Database::new(
+            url,
+            declared,
+            connections,
+        )?)),
         #[cfg(feature = "postgres")]
-        Some(Driver::Postgres) => Ok(Box::new(super::Server::<sqlx::Postgres>::at(url, connections)?)),
+        Some(Driver::Postgres) => Ok(Box::new(super::Server::<sqlx::Postgres>::at(
+            url,
+            connections,
+        )?)),
         #[cfg(feature = "mysql")]
-        Some(Driver::Mysql) => Ok(Box::new(super::Server::<sqlx::MySql>::at(url, connections)?)),
+        Some(Driver::Mysql) => Ok(Box::new(super::Server::<sqlx::MySql>::at(
+            url,
+            connections,
+        )?)),
         #[allow(unreachable_patterns, reason = "it is reached when a feature is off")]
         Some(driver) => Err(feature_is_off(driver.feature())),
-        None => Err(Error::unavailable("its URL must start with `sqlite:`, `postgresql://` or `mysql://`")),
+        None => Err(Error::unavailable(
+            "its URL must start with `sqlite:`, `postgresql://` or `mysql://`",
+        )),
     }
 }
 

@@ -16,7 +16,10 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub fn start(timeout: Duration) -> Self {
-        Self { timeout, started: Instant::now() }
+        Self {
+            timeout,
+            started: Instant::now(),
+        }
     }
 
     pub fn time_left(&self) -> Duration {
@@ -29,7 +32,10 @@ impl Clock {
     }
 
     /// Runs `work`, and drops it at the time-out.
-    pub fn within<T>(&self, work: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
+    pub fn within<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> impl Future<Output = Result<T>> {
         let timed = tokio::time::timeout(self.time_left(), work);
         timed.map(|result| result.unwrap_or_else(|_| Err(timed_out(self.timeout))))
     }

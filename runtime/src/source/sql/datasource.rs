@@ -31,23 +31,37 @@ pub(crate) enum Target {
 impl Datasource {
     /// The database at a URL. Nothing is opened until a tool needs it.
     pub fn url(url: impl AsRef<str>) -> Self {
-        Self::of(Target::Url { url: url.as_ref().trim().into(), base: None, opened: OnceLock::new() })
+        Self::of(Target::Url {
+            url: url.as_ref().trim().into(),
+            base: None,
+            opened: OnceLock::new(),
+        })
     }
 
     /// Refuses writes, even if resources.yaml allows them.
     #[must_use]
     pub fn read_only(self) -> Self {
-        Self { read_only: true, ..self }
+        Self {
+            read_only: true,
+            ..self
+        }
     }
 
     /// How many connections to a URL may be open at once, instead of what resources.yaml says. At least one is.
     #[must_use]
     pub fn max_connections(self, connections: u32) -> Self {
-        Self { max_connections: Some(connections), ..self }
+        Self {
+            max_connections: Some(connections),
+            ..self
+        }
     }
 
     pub(crate) fn of(target: Target) -> Self {
-        Self { target, read_only: false, max_connections: None }
+        Self {
+            target,
+            read_only: false,
+            max_connections: None,
+        }
     }
 
     pub(super) fn relative_to(mut self, folder: Option<PathBuf>) -> Self {
@@ -79,7 +93,10 @@ impl Datasource {
         if let Some(backend) = opened.get() {
             return Ok(&**backend);
         }
-        let mut declared = plan::Datasource { base: base.clone(), ..declared.cloned().unwrap_or_default() };
+        let mut declared = plan::Datasource {
+            base: base.clone(),
+            ..declared.cloned().unwrap_or_default()
+        };
         declared.max_connections = self.max_connections.or(declared.max_connections);
         let backend = backend::open(url, declared)?;
         Ok(&**opened.get_or_init(|| backend))
@@ -107,7 +124,9 @@ impl From<String> for Datasource {
 /// Leaves out the URL, which may hold a password.
 impl fmt::Debug for Datasource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Datasource").field("read_only", &self.read_only).finish_non_exhaustive()
+        f.debug_struct("Datasource")
+            .field("read_only", &self.read_only)
+            .finish_non_exhaustive()
     }
 }
 

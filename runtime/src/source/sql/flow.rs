@@ -52,14 +52,20 @@ fn is_over() -> Error {
 impl Open {
     fn begin(datasource: &Arc<Datasource>, first: &Request, habits: &'static FlowHabits) -> Self {
         let (orders, calls) = mpsc::channel(1);
-        let isolation = first.transaction.as_ref().and_then(|transaction| transaction.isolation);
+        let isolation = first
+            .transaction
+            .as_ref()
+            .and_then(|transaction| transaction.isolation);
         let transaction = Transaction {
             statements: Arc::new([]),
             isolation,
             writes_what_it_reads: false,
             settings: Vec::new(),
             policy_guard: None,
-            calls: Some(FlowCalls { orders: Mutex::new(calls), habits }),
+            calls: Some(FlowCalls {
+                orders: Mutex::new(calls),
+                habits,
+            }),
             questions: Vec::new(),
         };
         let request = Request {
@@ -69,12 +75,19 @@ impl Open {
         };
         let (mut task, own) = (JoinSet::new(), datasource.clone());
         task.spawn(async move { own.backend(None)?.run(&Arc::new(request)).await });
-        Self { datasource: datasource.clone(), isolation, orders, task }
+        Self {
+            datasource: datasource.clone(),
+            isolation,
+            orders,
+            task,
+        }
     }
 
     /// Hangs up, and waits for how the transaction has ended.
     async fn outcome(self) -> Result<()> {
-        let Self { orders, mut task, .. } = self;
+        let Self {
+            orders, mut task, ..
+        } = self;
         drop(orders);
         match task.join_next().await {
             Some(Ok(outcome)) => outcome.map(drop),
@@ -85,7 +98,11 @@ impl Open {
 
 impl Shared {
     /// Runs a call in the transaction. One that fails is undone by itself, and one that is cut off undoes all.
-    pub(super) async fn run(&self, datasource: &Arc<Datasource>, request: Request) -> Result<Datum> {
+    pub(super) async fn run(
+        &self,
+        datasource: &Arc<Datasource>,
+        request: Request,
+    ) -> Result<Datum> {
         let mut state = self.state.lock().await;
         if let State::Lost(error) = &*state {
             return Err(error.clone());
@@ -96,7 +113,11 @@ impl Shared {
                     "the flow's transaction is on another datasource, and cannot span two",
                 ));
             }
-            if request.transaction.as_ref().is_some_and(|own| own.isolation > open.isolation) {
+            if request
+                .transaction
+                .as_ref()
+                .is_some_and(|own| own.isolation > open.isolation)
+            {
                 return Err(Error::failed(
                     "its `isolation` is stricter than that of the flow's transaction, which the flow's first SQL call sets",
                 ));
@@ -139,11 +160,21 @@ impl FlowTransaction {
         let outer = cx.extension::<Arc<Shared>>().cloned();
         let is_inner = outer.is_some();
         let shared = outer.unwrap_or_else(|| {
-            Arc::new(Shared { state: Mutex::new(State::NotBegun), habits, has_written: false.into() })
+            Arc::new(Shared {
+                state: Mutex::new(State::NotBegun),
+                habits,
+                has_written: false.into(),
+            })
         });
-        let transaction =
-            Self { shared, is_inner, has_ended: false, step_writes: StepWrites::around(cx).cloned() };
-        let cx = cx.clone().with_extension(Arc::new(transaction.shared.clone()));
+        let transaction = Self {
+            shared,
+            is_inner,
+            has_ended: false,
+            step_writes: StepWrites::around(cx).cloned(),
+        };
+        let cx = cx
+            .clone()
+            .with_extension(Arc::new(transaction.shared.clone()));
         (transaction, cx)
     }
 
@@ -166,7 +197,8 @@ impl FlowTransaction {
                 open.outcome().await
             }
         };
-        let has_committed = result.is_ok() && ended.is_ok() && self.shared.has_written.load(Relaxed);
+        let has_committed =
+            result.is_ok() && ended.is_ok() && self.shared.has_written.load(Relaxed);
         if let Some(writes) = self.step_writes.as_ref().filter(|_| has_committed) {
             writes.add();
         }
@@ -184,7 +216,9 @@ impl Drop for FlowTransaction {
             *state = State::Over;
         } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             let shared = self.shared.clone();
-            runtime.spawn(erased(async move { *shared.state.lock().await = State::Over }));
+            runtime.spawn(erased(
+                async move { *shared.state.lock().await = State::Over },
+            ));
         }
     }
 }

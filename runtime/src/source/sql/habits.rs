@@ -100,7 +100,10 @@ impl FlowHabits {
             _ => Duration::ZERO,
         };
         let length = (2 * previous.max(lost)).clamp(SHORTEST_QUEUE, LONGEST_QUEUE);
-        *queue = Some(Queue { ends: now + length, length });
+        *queue = Some(Queue {
+            ends: now + length,
+            length,
+        });
     }
 
     /// Waits for this run's turn, but no longer than the runs take turns, or than half the time that `clock` has left.

@@ -30,7 +30,9 @@ macro_rules! lendable {
                     let read_only = registered.is_some_and(|datasource| datasource.is_read_only());
                     let request = source.request(call, declared, read_only, Driver::$driver)?;
                     let _report = ReportOnDrop(&request, effect);
-                    $run_on(self, &request).await.map_err(|error| older_server::explain(error, declared))
+                    $run_on(self, &request)
+                        .await
+                        .map_err(|error| older_server::explain(error, declared))
                 })
             }
         }
@@ -40,6 +42,14 @@ macro_rules! lendable {
 #[cfg(feature = "sqlite")]
 lendable!(sqlx::SqliteConnection, Sqlite, super::sqlite::run_on);
 #[cfg(feature = "postgres")]
-lendable!(sqlx::PgConnection, Postgres, super::server::run_on::<sqlx::Postgres>);
+lendable!(
+    sqlx::PgConnection,
+    Postgres,
+    super::server::run_on::<sqlx::Postgres>
+);
 #[cfg(feature = "mysql")]
-lendable!(sqlx::MySqlConnection, Mysql, super::server::run_on::<sqlx::MySql>);
+lendable!(
+    sqlx::MySqlConnection,
+    Mysql,
+    super::server::run_on::<sqlx::MySql>
+);

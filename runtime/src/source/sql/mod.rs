@@ -71,12 +71,25 @@ pub(crate) struct SqlSource {
 
 impl SqlSource {
     pub fn new(sql: Sql, signature: &Signature) -> Self {
-        let prepare = |statement| Arc::new(Statement::new(statement, &signature.params, signature.read_only));
+        let prepare = |statement| {
+            Arc::new(Statement::new(
+                statement,
+                &signature.params,
+                signature.read_only,
+            ))
+        };
         let statements = sql.statements.iter().map(prepare).collect();
         // Where the plan does not say what a statement names, it may name anything.
-        let anything = || Reach { is_unbounded: true, ..Reach::default() };
-        let reaches = sql.statements.into_iter().map(|statement| statement.reach.unwrap_or_else(anything));
-        let policy_guard = (!sql.bypass_policies).then(|| Arc::new(PolicyGuard::new(reaches.collect())));
+        let anything = || Reach {
+            is_unbounded: true,
+            ..Reach::default()
+        };
+        let reaches = sql
+            .statements
+            .into_iter()
+            .map(|statement| statement.reach.unwrap_or_else(anything));
+        let policy_guard =
+            (!sql.bypass_policies).then(|| Arc::new(PolicyGuard::new(reaches.collect())));
         Self {
             database: sql.database,
             statements,
@@ -89,11 +102,15 @@ impl SqlSource {
     }
 
     /// The datasource as resources.yaml has it, and as the application has registered it.
-    fn find<'a>(&'a self, call: &Invocation<'a>) -> (Option<&'a plan::Datasource>, Option<Arc<Datasource>>) {
+    fn find<'a>(
+        &'a self,
+        call: &Invocation<'a>,
+    ) -> (Option<&'a plan::Datasource>, Option<Arc<Datasource>>) {
         match &self.database {
-            Database::Named(name) => {
-                (call.resources.plan.datasources.get(name), call.cx.registry().registered().get(name))
-            }
+            Database::Named(name) => (
+                call.resources.plan.datasources.get(name),
+                call.cx.registry().registered().get(name),
+            ),
             Database::Inline(declared) => (Some(declared), None),
         }
     }
@@ -105,9 +122,13 @@ impl SqlSource {
         read_only: bool,
         driver: Driver,
     ) -> Result<Request> {
-        let questions = scales::questions(&self.unknown_scales, call.params(), &call.arguments, driver);
+        let questions =
+            scales::questions(&self.unknown_scales, call.params(), &call.arguments, driver);
         let statement = &self.statements[self.statements.len() - 1];
-        let (settings, has_steps) = (transaction::settings(declared, call.cx)?, statement.sql.step.is_some());
+        let (settings, has_steps) = (
+            transaction::settings(declared, call.cx)?,
+            statement.sql.step.is_some(),
+        );
         let has_tenants = declared.is_some_and(plan::Datasource::has_tenants);
         let has_several = has_steps || !questions.is_empty();
         let is_isolated = self.isolation.is_some() || self.writes_what_it_reads;
@@ -117,14 +138,22 @@ impl SqlSource {
                 isolation: self.isolation,
                 writes_what_it_reads: self.writes_what_it_reads,
                 settings,
-                policy_guard: if has_tenants { self.policy_guard.clone() } else { None },
+                policy_guard: if has_tenants {
+                    self.policy_guard.clone()
+                } else {
+                    None
+                },
                 calls: None,
                 questions,
             })
         });
         Ok(Request {
             statement: statement.clone(),
-            arguments: if has_steps { call.arguments } else { statement.bindable(call.arguments)? },
+            arguments: if has_steps {
+                call.arguments
+            } else {
+                statement.bindable(call.arguments)?
+            },
             read_only: read_only || declared.is_some_and(|declared| declared.read_only),
             max_rows: match statement.sql.row_limit {
                 RowLimit::Rows(rows) => rows,
@@ -158,12 +187,21 @@ impl Source for SqlSource {
     fn obstacle(&self, resources: &Resources, registry: &Registry) -> Option<String> {
         let name = match &self.database {
             Database::Inline(datasource) => return unset_variable(&datasource.url),
-            Database::Named(name) if registry.registered().get::<Datasource>(name).is_some() => return None,
+            Database::Named(name) if registry.registered().get::<Datasource>(name).is_some() => {
+                return None;
+            }
             Database::Named(name) => name,
         };
-        match resources.plan.datasources.get(name).and_then(|entry| entry.url.as_ref()) {
+        match resources
+            .plan
+            .datasources
+            .get(name)
+            .and_then(|entry| entry.url.as_ref())
+        {
             Some(url) => unset_variable([url]),
-            None => Some(format!("the datasource `{name}` has no `url`, and none was registered")),
+            None => Some(format!(
+                "the datasource `{name}` has no `url`, and none was registered"
+            )),
         }
     }
 }
@@ -178,10 +216,17 @@ async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
             sql.datasource.get_or_init(|| opened)
         }
     };
-    let backend = datasource.backend(declared).map_err(|error| at(&sql.database, error))?;
-    if let Some(checked) = declared.and_then(|declared| declared.driver).filter(|d| *d != backend.driver()) {
-        let fault =
-            format!("it is a {} database, but its tools were checked for {checked}", backend.driver());
+    let backend = datasource
+        .backend(declared)
+        .map_err(|error| at(&sql.database, error))?;
+    if let Some(checked) = declared
+        .and_then(|declared| declared.driver)
+        .filter(|d| *d != backend.driver())
+    {
+        let fault = format!(
+            "it is a {} database, but its tools were checked for {checked}",
+            backend.driver()
+        );
         return Err(at(&sql.database, Error::unavailable(fault)));
     }
     let request = sql.request(call, declared, datasource.is_read_only(), backend.driver())?;
@@ -190,7 +235,10 @@ async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
     if let Some(flow) = cx.extension::<Arc<flow::Shared>>() {
         effect.set_provisional();
         let clock = request.clock;
-        return span.run(Box::pin(clock.within(flow.run(datasource, request)))).await.map_err(explain);
+        return span
+            .run(Box::pin(clock.within(flow.run(datasource, request))))
+            .await
+            .map_err(explain);
     }
     let request = Arc::new(request);
     let _report = ReportOnDrop(&request, effect);
@@ -200,14 +248,26 @@ async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
 /// The span of a tool's statement, or of all its steps. The text has only markers where the arguments go.
 fn span_of(request: &Request, database: &Database, driver: Driver) -> Span {
     let has_steps = request.statement.sql.step.is_some();
-    let text =
-        || request.render(driver, usize::MAX).map(|rendered| rendered.text.clone()).unwrap_or_default();
+    let text = || {
+        request
+            .render(driver, usize::MAX)
+            .map(|rendered| rendered.text.clone())
+            .unwrap_or_default()
+    };
     let span = Span::start(|| {
-        let first = if has_steps { None } else { text().split_whitespace().next().map(str::to_uppercase) };
+        let first = if has_steps {
+            None
+        } else {
+            text().split_whitespace().next().map(str::to_uppercase)
+        };
         let verb = first
             .filter(|word| word.bytes().all(|byte| byte.is_ascii_alphabetic()))
             .unwrap_or("BATCH".into());
-        let name = if let Database::Named(name) = database { format!("{verb} {name}") } else { verb.clone() };
+        let name = if let Database::Named(name) = database {
+            format!("{verb} {name}")
+        } else {
+            verb.clone()
+        };
         let operation = Operation::new(Sort::Statement, name).with("db.operation.name", verb);
         operation.with("db.system.name", driver.to_string().to_lowercase())
     });
@@ -232,22 +292,40 @@ fn open(database: &Database, resources: &Resources) -> Result<Arc<Datasource>> {
         Database::Named(name) => (Some(name), resources.plan.datasources.get(name)),
         Database::Inline(declared) => (None, Some(declared)),
     };
-    let Some((url, declared)) = declared.and_then(|declared| Some((declared.url.as_ref()?, declared))) else {
+    let Some((url, declared)) =
+        declared.and_then(|declared| Some((declared.url.as_ref()?, declared)))
+    else {
         let name = name.map_or("", String::as_str);
-        let others = resources.plan.datasources.keys().map(String::as_str).filter(|other| *other != name);
+        let others = resources
+            .plan
+            .datasources
+            .keys()
+            .map(String::as_str)
+            .filter(|other| *other != name);
         return Err(Error::unavailable(format_args!(
             "the datasource `{name}` has no `url`{}; give it one in resources.yaml, or call \
              `Registry::register_datasource`",
-            suggestion(name, others).filter(|_| declared.is_none()).unwrap_or_default()
+            suggestion(name, others)
+                .filter(|_| declared.is_none())
+                .unwrap_or_default()
         )));
     };
-    let url = url.resolve().map_err(|missing| at(database, missing.into()))?;
+    let url = url
+        .resolve()
+        .map_err(|missing| at(database, missing.into()))?;
     Ok(opened(resources, name, &url, declared.base.clone()))
 }
 
-fn opened(resources: &Resources, name: Option<&String>, url: &str, base: Option<PathBuf>) -> Arc<Datasource> {
+fn opened(
+    resources: &Resources,
+    name: Option<&String>,
+    url: &str,
+    base: Option<PathBuf>,
+) -> Arc<Datasource> {
     let key = name.map_or_else(|| format!("url {url}"), |name| format!("name {name}"));
-    resources.opened.get_or_insert_with(&key, || Datasource::url(url).relative_to(base))
+    resources
+        .opened
+        .get_or_insert_with(&key, || Datasource::url(url).relative_to(base))
 }
 
 /// Says which datasource is unavailable.

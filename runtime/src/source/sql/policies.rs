@@ -1,5 +1,8 @@
 //! What one tool's statements reach, and for which roles that was lately found to stay within row-level security.
-#![cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only PostgreSQL has policies"))]
+#![cfg_attr(
+    not(feature = "postgres"),
+    allow(dead_code, reason = "only PostgreSQL has policies")
+)]
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -24,7 +27,10 @@ pub(crate) struct PolicyGuard {
 
 impl PolicyGuard {
     pub fn new(reaches: Vec<Reach>) -> Self {
-        Self { reaches, passed: Mutex::default() }
+        Self {
+            reaches,
+            passed: Mutex::default(),
+        }
     }
 
     fn passed(&self) -> MutexGuard<'_, HashMap<String, Instant>> {
@@ -32,7 +38,9 @@ impl PolicyGuard {
     }
 
     pub fn has_passed(&self, identity: &str) -> bool {
-        self.passed().get(identity).is_some_and(|asked| asked.elapsed() < REMEMBERED_FOR)
+        self.passed()
+            .get(identity)
+            .is_some_and(|asked| asked.elapsed() < REMEMBERED_FOR)
     }
 
     pub fn remember(&self, identity: String, asked: Instant) {

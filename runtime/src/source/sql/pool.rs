@@ -22,7 +22,11 @@ pub(super) type Permit = OwnedSemaphorePermit;
 impl<C> Pool<C> {
     pub fn new(size: usize) -> Self {
         let size = size.min(Semaphore::MAX_PERMITS);
-        Self { idle: Mutex::default(), permits: Arc::new(Semaphore::new(size)), size }
+        Self {
+            idle: Mutex::default(),
+            permits: Arc::new(Semaphore::new(size)),
+            size,
+        }
     }
 
     fn free_permit(&self) -> Option<Permit> {
@@ -38,7 +42,8 @@ impl<C> Pool<C> {
         if let Some(permit) = self.free_permit() {
             return Ok(permit);
         }
-        let waited = tokio::time::timeout(clock.longest_wait(), self.permits.clone().acquire_owned()).await;
+        let waited =
+            tokio::time::timeout(clock.longest_wait(), self.permits.clone().acquire_owned()).await;
         waited.ok().and_then(Result::ok).ok_or_else(|| {
             Error::unavailable(format_args!(
                 "all its connections stayed busy (`max_connections` is {})",

@@ -64,9 +64,13 @@ impl Statement {
             Piece::In { .. } | Piece::Choice { .. } => false,
         });
         let columns = sql.columns.as_deref().unwrap_or_default();
-        let json_keys: Vec<_> = columns.iter().map(|field| format!("{}:", json!(field.name))).collect();
-        let has_inner_keys =
-            columns.iter().any(|field| matches!(field.ty.kind, Kind::Object(_) | Kind::Array(_)));
+        let json_keys: Vec<_> = columns
+            .iter()
+            .map(|field| format!("{}:", json!(field.name)))
+            .collect();
+        let has_inner_keys = columns
+            .iter()
+            .any(|field| matches!(field.ty.kind, Kind::Object(_) | Kind::Array(_)));
         Self {
             sql: sql.clone(),
             params,
@@ -89,7 +93,8 @@ impl Statement {
     /// The arguments with an integer for each string of digits. MySQL would compare the text as a float.
     pub fn bindable(&self, mut arguments: Vec<Datum>) -> Result<Vec<Datum>> {
         for (datum, Field { name, ty, .. }) in arguments.iter_mut().zip(&self.params) {
-            let wrong = || Error::invalid_arguments(format_args!("`{name}` must be {}", Kind::Digits));
+            let wrong =
+                || Error::invalid_arguments(format_args!("`{name}` must be {}", Kind::Digits));
             parse_digits(datum, &ty.kind).ok_or_else(wrong)?;
         }
         Ok(arguments)
@@ -99,10 +104,16 @@ impl Statement {
 fn parse_digits(datum: &mut Datum, kind: &Kind) -> Option<()> {
     match (&mut *datum, kind) {
         (Datum::Text(digits), Kind::Digits) => {
-            *datum = digits.parse().map(Datum::Int).or(digits.parse().map(Datum::UInt)).ok()?
+            *datum = digits
+                .parse()
+                .map(Datum::Int)
+                .or(digits.parse().map(Datum::UInt))
+                .ok()?
         }
         (Datum::List(items), Kind::Array(item)) if item.kind == Kind::Digits => {
-            items.iter_mut().try_for_each(|each| parse_digits(each, &item.kind))?;
+            items
+                .iter_mut()
+                .try_for_each(|each| parse_digits(each, &item.kind))?;
         }
         _ => {}
     }
@@ -113,7 +124,8 @@ fn parse_digits(datum: &mut Datum, kind: &Kind) -> Option<()> {
 fn has_time(argument: &Datum) -> bool {
     match argument {
         Datum::Text(text) => {
-            text.contains(':') && (forms::date_time(text).is_some() || forms::timestamp(text).is_some())
+            text.contains(':')
+                && (forms::date_time(text).is_some() || forms::timestamp(text).is_some())
         }
         Datum::List(items) => items.iter().any(has_time),
         _ => false,
@@ -170,7 +182,10 @@ impl Argument<'_> {
 impl Request {
     /// Whether it is known to change nothing, or must not.
     pub fn only_reads(&self) -> bool {
-        let is_open_ended = self.transaction.as_ref().is_some_and(|transaction| transaction.calls.is_some());
+        let is_open_ended = self
+            .transaction
+            .as_ref()
+            .is_some_and(|transaction| transaction.calls.is_some());
         self.read_only || (self.statement.reads && !is_open_ended)
     }
 
@@ -190,10 +205,11 @@ impl Request {
     pub fn render(&self, driver: Driver, most: usize) -> Result<Cow<'_, Rendered>> {
         let Statement { sql, rendered, .. } = &*self.statement;
         let render = || self.render_pieces(&sql.pieces, driver);
-        let by_value = sql
-            .dates_by_value
-            .as_ref()
-            .filter(|form| form.params.iter().any(|param| has_time(&self.arguments[*param])));
+        let by_value = sql.dates_by_value.as_ref().filter(|form| {
+            form.params
+                .iter()
+                .any(|param| has_time(&self.arguments[*param]))
+        });
         let rendered = match rendered {
             _ if let Some(form) = by_value => Cow::Owned(self.render_pieces(&form.pieces, driver)),
             Some(rendered) => Cow::Borrowed(rendered[driver as usize].get_or_init(render)),
@@ -228,7 +244,9 @@ impl Request {
         let params = &self.statement.params;
         let shape = |param: usize| match (&self.arguments[param], &params[param].ty.kind) {
             (Datum::List(items), _) => items.len(),
-            (Datum::Text(chosen), Kind::Enum(all)) => all.iter().position(|one| one == chosen).unwrap_or(0),
+            (Datum::Text(chosen), Kind::Enum(all)) => {
+                all.iter().position(|one| one == chosen).unwrap_or(0)
+            }
             _ => 0,
         };
         Rendered::new(pieces, driver, &shape)
@@ -237,8 +255,12 @@ impl Request {
     pub(super) fn argument(&self, bind: Bind) -> Argument<'_> {
         let Field { name, ty, .. } = &self.statement.params[bind.param];
         let (datum, ty) = match (&self.arguments[bind.param], &ty.kind, bind.part) {
-            (datum, ..) if bind.role == Role::Presence && *datum != Datum::Null => (&Datum::Bool(true), ty),
-            (Datum::List(items), Kind::Array(item), BoundPart::Item(index)) => (&items[index], &**item),
+            (datum, ..) if bind.role == Role::Presence && *datum != Datum::Null => {
+                (&Datum::Bool(true), ty)
+            }
+            (Datum::List(items), Kind::Array(item), BoundPart::Item(index)) => {
+                (&items[index], &**item)
+            }
             (datum, ..) => (datum, ty),
         };
         Argument { name, datum, ty }

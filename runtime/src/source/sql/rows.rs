@@ -47,7 +47,8 @@ pub(super) struct Collector<'a> {
 impl<'a> Collector<'a> {
     pub fn new(request: &'a Request) -> Self {
         let sql = &request.statement.sql;
-        let is_plain_list = sql.returns == Returns::Many && sql.columns.is_some() && sql.success.is_none();
+        let is_plain_list =
+            sql.returns == Returns::Many && sql.columns.is_some() && sql.success.is_none();
         Self {
             request,
             keys: Vec::new(),
@@ -63,7 +64,10 @@ impl<'a> Collector<'a> {
     }
 
     /// Takes the names of the result's columns, before any row.
-    pub fn columns<'n, I: Iterator<Item = &'n str>>(&mut self, names: impl Fn() -> I) -> Result<()> {
+    pub fn columns<'n, I: Iterator<Item = &'n str>>(
+        &mut self,
+        names: impl Fn() -> I,
+    ) -> Result<()> {
         let sql = &self.request.statement.sql;
         if sql.returns == Returns::Affected {
             return Ok(());
@@ -81,8 +85,11 @@ impl<'a> Collector<'a> {
             return Ok(());
         };
         let mut found = names();
-        let in_order =
-            planned.iter().all(|field| found.next().is_some_and(|name| is_same_column(&field.name, name)));
+        let in_order = planned.iter().all(|field| {
+            found
+                .next()
+                .is_some_and(|name| is_same_column(&field.name, name))
+        });
         if !in_order || found.next().is_some() {
             self.positions = Some(positions(planned, &names().collect::<Vec<_>>())?);
         }
@@ -91,7 +98,10 @@ impl<'a> Collector<'a> {
 
     /// Takes a row, and returns whether more are wanted. `read` gives the value at an index, if it fits in so many bytes.
     #[inline]
-    pub fn row(&mut self, mut read: impl FnMut(usize, usize) -> Result<Datum, Unreadable>) -> Result<bool> {
+    pub fn row(
+        &mut self,
+        mut read: impl FnMut(usize, usize) -> Result<Datum, Unreadable>,
+    ) -> Result<bool> {
         let sql = &self.request.statement.sql;
         match sql.returns {
             Returns::Affected => return Ok(true),
@@ -100,7 +110,9 @@ impl<'a> Collector<'a> {
                 return Ok(false);
             }
             Returns::One | Returns::Optional if self.count > 0 => {
-                return Err(Error::failed("the statement gave several rows, and the tool returns one"));
+                return Err(Error::failed(
+                    "the statement gave several rows, and the tool returns one",
+                ));
             }
             _ => {}
         }
@@ -112,7 +124,10 @@ impl<'a> Collector<'a> {
                 values.clear();
                 values.reserve_exact(fields.len());
                 for (index, field) in fields.iter().enumerate() {
-                    let position = self.positions.as_ref().map_or(index, |positions| positions[index]);
+                    let position = self
+                        .positions
+                        .as_ref()
+                        .map_or(index, |positions| positions[index]);
                     let value = match read(position, limit.saturating_sub(bytes)) {
                         Ok(found) => fit(found, &field.ty).map_err(|what| misfit(field, &what))?,
                         Err(Unreadable::Holds(what)) => return Err(misfit(field, &what)),
@@ -124,19 +139,24 @@ impl<'a> Collector<'a> {
                 self.value_bytes = with_separator(bytes, limit)?;
                 if let Some(json) = &mut self.json {
                     json.push(&self.request.statement, values);
-                    return if json.bytes() > limit { Err(too_large(limit)) } else { Ok(true) };
+                    return if json.bytes() > limit {
+                        Err(too_large(limit))
+                    } else {
+                        Ok(true)
+                    };
                 }
                 Datum::Record(std::mem::take(values))
             }
             None => {
                 let mut values = Vec::with_capacity(self.keys.len());
                 for (index, key) in self.keys.iter().enumerate() {
-                    let value = read(index, limit.saturating_sub(bytes)).map_err(|fault| match fault {
-                        Unreadable::Holds(what) => {
-                            Error::failed(format_args!("the column `{key}` holds {what}"))
-                        }
-                        Unreadable::TooLarge => too_large(limit),
-                    })?;
+                    let value =
+                        read(index, limit.saturating_sub(bytes)).map_err(|fault| match fault {
+                            Unreadable::Holds(what) => {
+                                Error::failed(format_args!("the column `{key}` holds {what}"))
+                            }
+                            Unreadable::TooLarge => too_large(limit),
+                        })?;
                     bytes += key.len() + value.size() + 4;
                     if bytes > limit {
                         return Err(too_large(limit));
@@ -160,14 +180,22 @@ impl<'a> Collector<'a> {
     /// Measuring JSON costs as much as writing it, so that starts only once the limit is within reach.
     fn json_is_too_large(&mut self) -> bool {
         let limit = self.request.max_bytes;
-        let most =
-            |keys: usize| self.value_bytes.saturating_mul(Datum::MOST_ESCAPED) + keys * self.rows.len();
-        if self.request.statement.key_bytes.is_some_and(|keys| most(keys) <= limit) {
+        let most = |keys: usize| {
+            self.value_bytes.saturating_mul(Datum::MOST_ESCAPED) + keys * self.rows.len()
+        };
+        if self
+            .request
+            .statement
+            .key_bytes
+            .is_some_and(|keys| most(keys) <= limit)
+        {
             return false;
         }
         let (count, bytes) = self.measured;
-        let more: usize =
-            self.rows[count..].iter().map(|row| row.json_length(&self.request.statement.row) + 1).sum();
+        let more: usize = self.rows[count..]
+            .iter()
+            .map(|row| row.json_length(&self.request.statement.row) + 1)
+            .sum();
         self.measured = (self.rows.len(), bytes + more);
         bytes + more > limit
     }
@@ -177,8 +205,13 @@ impl<'a> Collector<'a> {
         let statement = &self.request.statement;
         let result = match statement.sql.returns {
             Returns::Many if let Some(json) = self.json => json.finish(self.truncated),
-            Returns::Many => Datum::Record(vec![Datum::List(self.rows), Datum::Bool(self.truncated)]),
-            Returns::One => self.rows.pop().ok_or_else(|| Error::not_found("no row matches"))?,
+            Returns::Many => {
+                Datum::Record(vec![Datum::List(self.rows), Datum::Bool(self.truncated)])
+            }
+            Returns::One => self
+                .rows
+                .pop()
+                .ok_or_else(|| Error::not_found("no row matches"))?,
             Returns::Optional => self.rows.pop().unwrap_or_default(),
             Returns::Affected => Datum::Record(vec![Datum::unsigned(rows_affected)]),
         };
@@ -188,7 +221,10 @@ impl<'a> Collector<'a> {
         // In a JSON row, a later step could not tell a JSON column's `null` from NULL, nor its strings or bytes from text.
         if statement.sql.columns.is_none() && !self.values.is_empty() {
             let keys = self.keys.into_iter().map(Datum::Text).collect();
-            return Ok(Datum::Record(vec![Datum::List(keys), Datum::List(self.values)]));
+            return Ok(Datum::Record(vec![
+                Datum::List(keys),
+                Datum::List(self.values),
+            ]));
         }
         Ok(result)
     }
@@ -196,22 +232,41 @@ impl<'a> Collector<'a> {
 
 /// The size so far with the comma after a row, if that is within the limit.
 fn with_separator(bytes: usize, limit: usize) -> Result<usize> {
-    if bytes < limit { Ok(bytes + 1) } else { Err(too_large(limit)) }
+    if bytes < limit {
+        Ok(bytes + 1)
+    } else {
+        Err(too_large(limit))
+    }
 }
 
 /// Finds each planned column by its name, in a result that has gained columns since the tool was checked.
 fn positions(planned: &[Field], found: &[&str]) -> Result<Vec<usize>> {
-    let is_planned = |name: &str| planned.iter().any(|field| field.name.eq_ignore_ascii_case(name));
-    let mut expressions = (0..found.len()).filter(|at| is_expression(found[*at]) && !is_planned(found[*at]));
+    let is_planned = |name: &str| {
+        planned
+            .iter()
+            .any(|field| field.name.eq_ignore_ascii_case(name))
+    };
+    let mut expressions =
+        (0..found.len()).filter(|at| is_expression(found[*at]) && !is_planned(found[*at]));
     let mut positions = Vec::new();
     for (index, Field { name, .. }) in planned.iter().enumerate() {
         let mut same = (0..found.len()).filter(|at| found[*at].eq_ignore_ascii_case(name));
-        let position = same.next().or_else(|| if is_expression(name) { expressions.next() } else { None });
+        let position = same.next().or_else(|| {
+            if is_expression(name) {
+                expressions.next()
+            } else {
+                None
+            }
+        });
         match (position, found.get(index)) {
-            _ if same.next().is_some() => return Err(drift(format_args!("has two columns named `{name}`"))),
+            _ if same.next().is_some() => {
+                return Err(drift(format_args!("has two columns named `{name}`")));
+            }
             (Some(position), _) => positions.push(position),
             (None, Some(other)) if !is_planned(other) => {
-                return Err(drift(format_args!("has the column `{other}` in place of `{name}`")));
+                return Err(drift(format_args!(
+                    "has the column `{other}` in place of `{name}`"
+                )));
             }
             (None, _) => return Err(drift(format_args!("lacks the column `{name}`"))),
         }
@@ -225,7 +280,10 @@ fn is_expression(name: &str) -> bool {
 }
 
 fn is_same_column(planned: &str, found: &str) -> bool {
-    planned == found || planned.eq_ignore_ascii_case(found) || is_expression(planned) || is_expression(found)
+    planned == found
+        || planned.eq_ignore_ascii_case(found)
+        || is_expression(planned)
+        || is_expression(found)
 }
 
 fn drift(fault: std::fmt::Arguments<'_>) -> Error {
@@ -236,8 +294,13 @@ fn drift(fault: std::fmt::Arguments<'_>) -> Error {
 fn misfit(field: &Field, what: &str) -> Error {
     let name = &field.name;
     // A remedy has the word `column` in the name's place.
-    let what = what.replace("(column", &format!("({name}")).replace("AS column", &format!("AS {name}"));
-    Error::failed(format_args!("the column `{name}` should hold {}, but holds {what}", field.ty.kind))
+    let what = what
+        .replace("(column", &format!("({name}"))
+        .replace("AS column", &format!("AS {name}"));
+    Error::failed(format_args!(
+        "the column `{name}` should hold {}, but holds {what}",
+        field.ty.kind
+    ))
 }
 
 #[cold]

@@ -46,7 +46,11 @@ impl RowsJson {
     pub fn finish(self, is_truncated: bool) -> Datum {
         let mut json = String::from_utf8(self.0).expect("JSON is UTF-8");
         json.truncate(json.trim_end_matches(',').len());
-        json.push_str(if is_truncated { r#"],"truncated":true}"# } else { r#"],"truncated":false}"# });
+        json.push_str(if is_truncated {
+            r#"],"truncated":true}"#
+        } else {
+            r#"],"truncated":false}"#
+        });
         // SAFETY: serde_json wrote each key and value, and the code above closes what it opens.
         Datum::JsonText(unsafe { JsonText::unchecked(json) })
     }
@@ -55,12 +59,20 @@ impl RowsJson {
 /// The row of a statement that was not checked. It is text if one of its values is, so that their numbers stay.
 pub(super) fn unchecked_row(keys: &[String], values: Vec<Datum>) -> Datum {
     if !values.iter().any(Datum::has_json_text) {
-        let members = keys.iter().zip(values).map(|(key, value)| (key.clone(), value.into_json(Type::any())));
+        let members = keys
+            .iter()
+            .zip(values)
+            .map(|(key, value)| (key.clone(), value.into_json(Type::any())));
         return Datum::json(members.collect());
     }
     let mut json = Vec::new();
-    let members = keys.iter().zip(&values).map(|(key, value)| (key, AsJson(value, Type::any())));
-    serde_json::Serializer::new(&mut json).collect_map(members).expect("a datum can be serialized");
+    let members = keys
+        .iter()
+        .zip(&values)
+        .map(|(key, value)| (key, AsJson(value, Type::any())));
+    serde_json::Serializer::new(&mut json)
+        .collect_map(members)
+        .expect("a datum can be serialized");
     // SAFETY: serde_json wrote it.
     Datum::JsonText(unsafe { JsonText::unchecked(String::from_utf8(json).expect("JSON is UTF-8")) })
 }

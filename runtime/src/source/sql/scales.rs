@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use toolwright_plan::judge::Digits;
 use toolwright_plan::{
-    self as plan, CheckedTypes, ColumnName, Driver, Field, Kind, MarkerType, Param, Returns, RowLimit,
-    TableName, Type, UnknownScale, Verb, is_number_type, scale_of_type,
+    self as plan, CheckedTypes, ColumnName, Driver, Field, Kind, MarkerType, Param, Returns,
+    RowLimit, TableName, Type, UnknownScale, Verb, is_number_type, scale_of_type,
 };
 
 use super::{Request, Statement, backend};
@@ -48,11 +48,17 @@ enum Doubt {
 impl Doubt {
     fn about(datum: &Datum, ty: &Type) -> Option<Self> {
         if let (Datum::Text(text), Kind::Scalar, false) = (datum, &ty.kind, ty.admits_non_finite)
-            && text.trim().parse().is_ok_and(|number: f64| !number.is_finite())
+            && text
+                .trim()
+                .parse()
+                .is_ok_and(|number: f64| !number.is_finite())
         {
             return Some(Self::NotFinite);
         }
-        datum.digits(&ty.kind).filter(|digits| !digits.fits(0)).map(Self::Fraction)
+        datum
+            .digits(&ty.kind)
+            .filter(|digits| !digits.fits(0))
+            .map(Self::Fraction)
     }
 
     /// The limit that the value breaks in a column of this type, in words that follow "must".
@@ -72,15 +78,27 @@ pub(super) fn questions(
     driver: Driver,
 ) -> Vec<Question> {
     let mut questions: Vec<Question> = Vec::new();
-    for UnknownScale { param, field, destination } in unknown {
+    for UnknownScale {
+        param,
+        field,
+        destination,
+    } in unknown
+    {
         let (Field { name, ty, .. }, mut found) = (&params[*param].field, Vec::new());
         find_suspects(&arguments[*param], ty, *field, name.clone(), &mut found);
         if found.is_empty() {
             continue;
         }
         let column = &destination.column;
-        let suspects = found.into_iter().map(|(path, doubt)| Suspect { path, doubt, column: column.clone() });
-        match questions.iter_mut().find(|question| question.table == destination.table) {
+        let suspects = found.into_iter().map(|(path, doubt)| Suspect {
+            path,
+            doubt,
+            column: column.clone(),
+        });
+        match questions
+            .iter_mut()
+            .find(|question| question.table == destination.table)
+        {
             Some(question) => question.suspects.extend(suspects),
             None => questions.push(Question {
                 query: query(driver),
@@ -115,7 +133,8 @@ fn find_suspects(
 }
 
 fn query(driver: Driver) -> Arc<Statement> {
-    static QUERIES: [OnceLock<Arc<Statement>>; Driver::COUNT] = [const { OnceLock::new() }; Driver::COUNT];
+    static QUERIES: [OnceLock<Arc<Statement>>; Driver::COUNT] =
+        [const { OnceLock::new() }; Driver::COUNT];
     let make = || {
         let text = |name| Field::new(name, Kind::String);
         let statement = plan::Statement {
@@ -129,7 +148,10 @@ fn query(driver: Driver) -> Arc<Statement> {
             success: None,
             step: None,
             reach: None,
-            types: Some(CheckedTypes { params: vec![Some(MarkerType::text()); 3], gives_rows: true }),
+            types: Some(CheckedTypes {
+                params: vec![Some(MarkerType::text()); 3],
+                gives_rows: true,
+            }),
         };
         let params = ["written", "schema", "name"].map(|name| Param::from(text(name)));
         Arc::new(Statement::new(&statement, &params, true))
@@ -140,9 +162,16 @@ fn query(driver: Driver) -> Arc<Statement> {
 impl Question {
     /// The statement that asks it, as a part of `call`.
     pub fn request(&self, call: &Request) -> Request {
-        let TableName { written, schema, name } = self.table.clone();
-        let arguments =
-            vec![Datum::Text(written), schema.map_or(Datum::Null, Datum::Text), Datum::Text(name)];
+        let TableName {
+            written,
+            schema,
+            name,
+        } = self.table.clone();
+        let arguments = vec![
+            Datum::Text(written),
+            schema.map_or(Datum::Null, Datum::Text),
+            Datum::Text(name),
+        ];
         Request {
             max_rows: u64::MAX,
             max_bytes: usize::MAX,
@@ -166,11 +195,20 @@ impl Question {
                 }
             }
         }
-        for Suspect { path, doubt, column } in &self.suspects {
+        for Suspect {
+            path,
+            doubt,
+            column,
+        } in &self.suspects
+        {
             // A column that does not exist is the statement's own fault, which the database will name.
-            let Some(index) = column.position(&names) else { continue };
+            let Some(index) = column.position(&names) else {
+                continue;
+            };
             if let Some(limit) = doubt.broken_limit(types[index]) {
-                return Err(Error::invalid_arguments(format_args!("`{path}` must {limit}")));
+                return Err(Error::invalid_arguments(format_args!(
+                    "`{path}` must {limit}"
+                )));
             }
         }
         Ok(())

@@ -25,13 +25,18 @@ pub(crate) struct StoreDatabase {
 impl StoreDatabase {
     /// That of a store with `datasource: name`. It connects to nothing.
     pub fn named(name: &str, resources: &Resources, cx: &ToolContext) -> Result<Self> {
-        let (database, declared) = (Database::Named(name.to_owned()), resources.plan.datasources.get(name));
+        let (database, declared) = (
+            Database::Named(name.to_owned()),
+            resources.plan.datasources.get(name),
+        );
         let datasource: Arc<Datasource> = match cx.registry().registered().get(name) {
             Some(registered) => registered,
             None => open(&database, resources)?,
         };
-        let mut found = Self::new(&datasource, declared, cx).map_err(|error| at(&database, error))?;
-        found.read_only = datasource.is_read_only() || declared.is_some_and(|declared| declared.read_only);
+        let mut found =
+            Self::new(&datasource, declared, cx).map_err(|error| at(&database, error))?;
+        found.read_only =
+            datasource.is_read_only() || declared.is_some_and(|declared| declared.read_only);
         Ok(found)
     }
 
@@ -39,7 +44,10 @@ impl StoreDatabase {
     /// URL its connections too.
     pub fn at_url(url: &str, resources: &Resources, cx: &ToolContext) -> Result<Self> {
         let declares_url = |declared: &plan::Datasource| {
-            declared.url.as_ref().is_some_and(|own| own.resolve().is_ok_and(|own| is_same(&own, url)))
+            declared
+                .url
+                .as_ref()
+                .is_some_and(|own| own.resolve().is_ok_and(|own| is_same(&own, url)))
         };
         let mut chosen: Option<(&String, &plan::Datasource)> = None;
         for (name, declared) in &resources.plan.datasources {
@@ -51,7 +59,8 @@ impl StoreDatabase {
             }
             match chosen {
                 None => chosen = Some((name, declared)),
-                Some((_, first)) if declared.settings.is_empty() || declared.settings == first.settings => {}
+                Some((_, first))
+                    if declared.settings.is_empty() || declared.settings == first.settings => {}
                 // One without settings, such as an administrator's, must not take the tenants' place.
                 Some((_, first)) if first.settings.is_empty() => chosen = Some((name, declared)),
                 Some((first, _)) => {
@@ -63,13 +72,26 @@ impl StoreDatabase {
             }
         }
         let has_this_url = |declared: &plan::Datasource| {
-            declared.url.as_ref().is_some_and(|own| own.resolve().is_ok_and(|own| own == url))
+            declared
+                .url
+                .as_ref()
+                .is_some_and(|own| own.resolve().is_ok_and(|own| own == url))
         };
-        let pool_of = chosen.filter(|(_, declared)| has_this_url(declared)).map(|(name, _)| name);
-        Self::new(&opened(resources, pool_of, url, None), chosen.map(|(_, declared)| declared), cx)
+        let pool_of = chosen
+            .filter(|(_, declared)| has_this_url(declared))
+            .map(|(name, _)| name);
+        Self::new(
+            &opened(resources, pool_of, url, None),
+            chosen.map(|(_, declared)| declared),
+            cx,
+        )
     }
 
-    fn new(datasource: &Datasource, declared: Option<&plan::Datasource>, cx: &ToolContext) -> Result<Self> {
+    fn new(
+        datasource: &Datasource,
+        declared: Option<&plan::Datasource>,
+        cx: &ToolContext,
+    ) -> Result<Self> {
         let backend = datasource.backend(declared)?;
         let Some(server) = (backend as &dyn Any).downcast_ref::<Server<Postgres>>() else {
             let driver = backend.driver();
@@ -86,7 +108,11 @@ impl StoreDatabase {
     }
 
     pub fn require_writable(&self) -> Result<()> {
-        if self.read_only { Err(Error::denied("its datasource is read-only")) } else { Ok(()) }
+        if self.read_only {
+            Err(Error::denied("its datasource is read-only"))
+        } else {
+            Ok(())
+        }
     }
 
     /// A transaction that has the settings. `guard` is `None` for a tool that says `bypass_policies`.
@@ -104,7 +130,9 @@ impl StoreDatabase {
             return Ok(lease);
         }
         let guard = if self.has_tenants { guard } else { None };
-        let Err(fault) = Postgres::set(lease.link(), &self.settings, guard).await else { return Ok(lease) };
+        let Err(fault) = Postgres::set(lease.link(), &self.settings, guard).await else {
+            return Ok(lease);
+        };
         lease.roll_back().await;
         Err(match fault {
             Fault::Result(error) => error,
@@ -135,8 +163,16 @@ fn login_of(url: &str) -> Option<Login> {
     let mut hosts = Vec::new();
     for (host, port) in url.take_hosts().ok()? {
         let is_loopback = ["127.0.0.1", "::1", "[::1]"].contains(&host.as_str());
-        let host = if is_loopback { "localhost".to_owned() } else { host.to_ascii_lowercase() };
+        let host = if is_loopback {
+            "localhost".to_owned()
+        } else {
+            host.to_ascii_lowercase()
+        };
         hosts.push((host, port.unwrap_or(5432)));
     }
-    Some(Login { user, database, hosts })
+    Some(Login {
+        user,
+        database,
+        hosts,
+    })
 }

@@ -37,12 +37,14 @@ pub(crate) struct Transaction {
 impl Transaction {
     /// The isolation of a transaction that is begun for this call alone.
     pub fn own_isolation(&self) -> Option<Isolation> {
-        self.isolation.or(self.writes_what_it_reads.then_some(Isolation::Serializable))
+        self.isolation
+            .or(self.writes_what_it_reads.then_some(Isolation::Serializable))
     }
 
     /// Whether the tool's `isolation` says that it may lose an update, or guards against that by other means.
     pub fn asks_for_less(&self) -> bool {
-        self.isolation.is_some_and(|stated| stated < Isolation::Serializable)
+        self.isolation
+            .is_some_and(|stated| stated < Isolation::Serializable)
     }
 }
 
@@ -105,11 +107,24 @@ pub(crate) struct Steps<'a> {
 
 impl<'a> Steps<'a> {
     pub fn of(call: &'a Request) -> Self {
-        let statements =
-            call.transaction.as_ref().map_or(std::slice::from_ref(&call.statement), |all| &all.statements);
-        let questions = call.transaction.as_ref().map_or(&[][..], |all| &all.questions);
+        let statements = call
+            .transaction
+            .as_ref()
+            .map_or(std::slice::from_ref(&call.statement), |all| &all.statements);
+        let questions = call
+            .transaction
+            .as_ref()
+            .map_or(&[][..], |all| &all.questions);
         let results = Vec::with_capacity(statements.len());
-        Self { call, statements, results, item: 0, affected: 0, questions, answer: None }
+        Self {
+            call,
+            statements,
+            results,
+            item: 0,
+            affected: 0,
+            questions,
+            answer: None,
+        }
     }
 
     #[cfg(feature = "_sql-server")]
@@ -137,7 +152,8 @@ impl<'a> Steps<'a> {
         while let Some(statement) = self.statements.get(self.results.len()) {
             let items = self.items(statement);
             if items.is_some_and(|items| self.item == items.len()) {
-                self.results.push((Datum::Record(vec![Datum::unsigned(self.affected)]), 0));
+                self.results
+                    .push((Datum::Record(vec![Datum::unsigned(self.affected)]), 0));
                 (self.item, self.affected) = (0, 0);
                 continue;
             }
@@ -159,7 +175,8 @@ impl<'a> Steps<'a> {
             let mut request = self.call.part(statement, arguments);
             // Only the last result goes to the caller.
             if self.results.len() + 1 < self.statements.len() {
-                (request.max_rows, request.via, request.is_passed_on) = (u64::MAX, Via::Program, true);
+                (request.max_rows, request.via, request.is_passed_on) =
+                    (u64::MAX, Via::Program, true);
             }
             return Ok(Some(request));
         }
@@ -178,7 +195,12 @@ impl<'a> Steps<'a> {
             Input::ItemField(index) => field(item, *index),
             Input::Column(step, index) => field(Some(&self.results[*step].0), *index),
             Input::InsertedId(step) => match self.results[*step].1 {
-                0 => return Err(Error::failed(format_args!("step {} has generated no id", step + 1))),
+                0 => {
+                    return Err(Error::failed(format_args!(
+                        "step {} has generated no id",
+                        step + 1
+                    )));
+                }
                 id => Datum::unsigned(id),
             },
             Input::Key(step, key) => member(&self.results[*step].0, key)
@@ -192,7 +214,9 @@ impl<'a> Steps<'a> {
             return;
         }
         if self.items(&request.statement).is_none() {
-            return self.results.push((result, request.inserted_id.load(Relaxed)));
+            return self
+                .results
+                .push((result, request.inserted_id.load(Relaxed)));
         }
         self.item += 1;
         if request.statement.sql.returns == plan::Returns::Affected
@@ -205,7 +229,10 @@ impl<'a> Steps<'a> {
 
     /// The tool's result, once there is no next statement.
     pub fn result(&mut self) -> Datum {
-        self.results.last_mut().map(|(result, _)| std::mem::take(result)).unwrap_or_default()
+        self.results
+            .last_mut()
+            .map(|(result, _)| std::mem::take(result))
+            .unwrap_or_default()
     }
 
     /// Says in `error` which step and item it is about.
@@ -214,11 +241,21 @@ impl<'a> Steps<'a> {
             return error;
         }
         let index = self.results.len();
-        let Some(step) = self.statements.get(index).and_then(|statement| statement.sql.step.as_ref()) else {
+        let Some(step) = self
+            .statements
+            .get(index)
+            .and_then(|statement| statement.sql.step.as_ref())
+        else {
             return error;
         };
-        let name = step.name.as_ref().map_or_else(|| (index + 1).to_string(), |name| format!("`{name}`"));
-        let item = step.for_each.map(|_| format!(", item {}", self.item + 1)).unwrap_or_default();
+        let name = step
+            .name
+            .as_ref()
+            .map_or_else(|| (index + 1).to_string(), |name| format!("`{name}`"));
+        let item = step
+            .for_each
+            .map(|_| format!(", item {}", self.item + 1))
+            .unwrap_or_default();
         error.reworded(format_args!("{} (step {name}{item})", error.message()))
     }
 }
@@ -226,9 +263,15 @@ impl<'a> Steps<'a> {
 /// The value under `key` in the row of a step that is not checked, unless the row lacks that key.
 fn member(row: &Datum, key: &str) -> Option<Datum> {
     // A step that returns `optional` and found no row has NULL in every column.
-    let Datum::Record(parts) = row else { return Some(Datum::Null) };
-    let [Datum::List(keys), Datum::List(values)] = &parts[..] else { return None };
-    let index = keys.iter().position(|own| matches!(own, Datum::Text(own) if own == key))?;
+    let Datum::Record(parts) = row else {
+        return Some(Datum::Null);
+    };
+    let [Datum::List(keys), Datum::List(values)] = &parts[..] else {
+        return None;
+    };
+    let index = keys
+        .iter()
+        .position(|own| matches!(own, Datum::Text(own) if own == key))?;
     match &values[index] {
         // With no type to say what its parts are, it can only go on as JSON.
         nested @ (Datum::List(_) | Datum::Record(_)) => {

@@ -9,7 +9,9 @@ use serde_json::{Map, Value, json};
 
 use super::declared::Settings;
 use super::endpoint::Endpoint;
-use super::index::{Candidate, Entry, Index, Probe, StoreCall, missing_collection, wrong_dimension};
+use super::index::{
+    Candidate, Entry, Index, Probe, StoreCall, missing_collection, wrong_dimension,
+};
 use super::ranking::cosine;
 use super::{Document, Filter, StoreFuture};
 use crate::core::call::within;
@@ -58,11 +60,22 @@ struct Records {
 
 impl Records {
     fn candidates(self, query: &[f32]) -> impl Iterator<Item = Candidate> {
-        let rows = self.ids.into_iter().zip(self.documents).zip(self.metadatas).zip(self.embeddings);
+        let rows = self
+            .ids
+            .into_iter()
+            .zip(self.documents)
+            .zip(self.metadatas)
+            .zip(self.embeddings);
         rows.map(|(((id, text), metadata), vector)| {
-            let document =
-                Document { id, text: text.unwrap_or_default(), metadata: metadata.unwrap_or_default() };
-            Candidate { found: document.into_match(cosine(query, &vector)), vector }
+            let document = Document {
+                id,
+                text: text.unwrap_or_default(),
+                metadata: metadata.unwrap_or_default(),
+            };
+            Candidate {
+                found: document.into_match(cosine(query, &vector)),
+                vector,
+            }
         })
     }
 }
@@ -83,38 +96,69 @@ impl Chroma {
         }
         Ok(Self {
             endpoint,
-            tenant: settings.option("tenant")?.unwrap_or_else(|| "default_tenant".to_owned()),
-            database: settings.option("database")?.unwrap_or_else(|| "default_database".to_owned()),
+            tenant: settings
+                .option("tenant")?
+                .unwrap_or_else(|| "default_tenant".to_owned()),
+            database: settings
+                .option("database")?
+                .unwrap_or_else(|| "default_database".to_owned()),
             collection: settings.collection.to_owned(),
         })
     }
 
     async fn exchange<T: DeserializeOwned>(&self, path: &[&str], body: Option<Value>) -> Result<T> {
-        let collections = ["api", "v2", "tenants", &self.tenant, "databases", &self.database, "collections"];
-        self.endpoint.exchange(&[&collections, path].concat(), body.as_ref()).await
+        let collections = [
+            "api",
+            "v2",
+            "tenants",
+            &self.tenant,
+            "databases",
+            &self.database,
+            "collections",
+        ];
+        self.endpoint
+            .exchange(&[&collections, path].concat(), body.as_ref())
+            .await
     }
 
     /// Looked up each time, since a collection that is made anew has another id.
     async fn existing(&self) -> Result<Collection> {
-        self.exchange(&[&self.collection], None).await.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => {
-                missing_collection(format_args!("there is no collection `{}` ({error})", self.collection))
-            }
-            _ => error,
-        })
+        self.exchange(&[&self.collection], None)
+            .await
+            .map_err(|error| match error.kind() {
+                ErrorKind::NotFound => missing_collection(format_args!(
+                    "there is no collection `{}` ({error})",
+                    self.collection
+                )),
+                _ => error,
+            })
     }
 
     async fn write(&self, id: &str, entries: &[Entry]) -> Result<()> {
         let ids: Vec<_> = entries.iter().map(|entry| &entry.document.id).collect();
-        let existing: Existing =
-            self.exchange(&[id, "get"], Some(json!({"ids": ids, "include": ["metadatas"]}))).await?;
-        let existing: HashMap<_, _> =
-            existing.ids.iter().zip(existing.metadatas.iter().map(Option::as_ref)).collect();
+        let existing: Existing = self
+            .exchange(
+                &[id, "get"],
+                Some(json!({"ids": ids, "include": ["metadatas"]})),
+            )
+            .await?;
+        let existing: HashMap<_, _> = existing
+            .ids
+            .iter()
+            .zip(existing.metadatas.iter().map(Option::as_ref))
+            .collect();
         let metadatas = entries.iter().map(|Entry { document, .. }| {
             // Chroma merges metadata, so an old key would live on unless it is set to null.
-            let old = existing.get(&document.id).copied().flatten().into_iter().flat_map(Map::keys);
-            let merged: Map<_, _> =
-                old.map(|key| (key.clone(), Value::Null)).chain(document.metadata.clone()).collect();
+            let old = existing
+                .get(&document.id)
+                .copied()
+                .flatten()
+                .into_iter()
+                .flat_map(Map::keys);
+            let merged: Map<_, _> = old
+                .map(|key| (key.clone(), Value::Null))
+                .chain(document.metadata.clone())
+                .collect();
             (!merged.is_empty()).then_some(merged)
         });
         let body = json!({
@@ -123,7 +167,9 @@ impl Chroma {
             "embeddings": entries.iter().map(|entry| &entry.vector).collect::<Vec<_>>(),
             "metadatas": metadatas.collect::<Vec<_>>(),
         });
-        self.exchange(&[id, "upsert"], Some(body)).await.map(|IgnoredAny| ())
+        self.exchange(&[id, "upsert"], Some(body))
+            .await
+            .map(|IgnoredAny| ())
     }
 }
 
@@ -135,15 +181,22 @@ impl Collection {
         mut vectors: impl Iterator<Item = &'v [f32]>,
     ) -> Result<()> {
         let index = &self.configuration_json;
-        let spaces = [&index["hnsw"]["space"], &index["spann"]["space"], &self.metadata["hnsw:space"]];
-        let is_unit =
-            |vector: &[f32]| (vector.iter().map(|part| part * part).sum::<f32>() - 1.0).abs() < 0.01;
+        let spaces = [
+            &index["hnsw"]["space"],
+            &index["spann"]["space"],
+            &self.metadata["hnsw:space"],
+        ];
+        let is_unit = |vector: &[f32]| {
+            (vector.iter().map(|part| part * part).sum::<f32>() - 1.0).abs() < 0.01
+        };
         match spaces.into_iter().find_map(Value::as_str) {
-            Some(space) if space != "cosine" && !vectors.all(is_unit) => Err(Error::failed(format_args!(
-                "the collection `{name}` has the space `{}`, which ranks by cosine only if all vectors have \
+            Some(space) if space != "cosine" && !vectors.all(is_unit) => {
+                Err(Error::failed(format_args!(
+                    "the collection `{name}` has the space `{}`, which ranks by cosine only if all vectors have \
                  length 1, and these do not; use a collection with the space `cosine`",
-                clipped(space)
-            ))),
+                    clipped(space)
+                )))
+            }
             _ => Ok(()),
         }
     }
@@ -169,20 +222,35 @@ impl Index for Chroma {
                 documents: [documents],
                 metadatas: [metadatas],
                 embeddings: [embeddings],
-            } = self.exchange(&[&collection.id, "query"], Some(body)).await?;
-            let nearest = Records { ids, documents, metadatas, embeddings };
+            } = self
+                .exchange(&[&collection.id, "query"], Some(body))
+                .await?;
+            let nearest = Records {
+                ids,
+                documents,
+                metadatas,
+                embeddings,
+            };
             let mut candidates: Vec<_> = nearest.candidates(probe.vector).collect();
             // Chroma's index is approximate, and can miss even the one document that passes a filter.
             if candidates.len() < count {
                 let body = json!({"limit": count, "where": condition, "include": include});
                 let passing: Records = self.exchange(&[&collection.id, "get"], Some(body)).await?;
-                let known: HashSet<_> =
-                    candidates.iter().map(|candidate| candidate.found.id.clone()).collect();
-                candidates
-                    .extend(passing.candidates(probe.vector).filter(|more| !known.contains(&more.found.id)));
+                let known: HashSet<_> = candidates
+                    .iter()
+                    .map(|candidate| candidate.found.id.clone())
+                    .collect();
+                candidates.extend(
+                    passing
+                        .candidates(probe.vector)
+                        .filter(|more| !known.contains(&more.found.id)),
+                );
                 candidates.truncate(count);
             }
-            let compared = candidates.iter().map(|candidate| &candidate.vector[..]).chain([probe.vector]);
+            let compared = candidates
+                .iter()
+                .map(|candidate| &candidate.vector[..])
+                .chain([probe.vector]);
             collection.require_cosine_order(&self.collection, compared)?;
             Ok(candidates)
         })
@@ -190,12 +258,17 @@ impl Index for Chroma {
 
     fn upsert<'a>(&'a self, entries: Vec<Entry>, call: &'a StoreCall) -> StoreFuture<'a, ()> {
         Box::pin(async move {
-            entries.iter().try_for_each(|entry| require_flat(&entry.document))?;
+            entries
+                .iter()
+                .try_for_each(|entry| require_flat(&entry.document))?;
             let wanted = json!({"name": self.collection, "get_or_create": true, "configuration": {"hnsw": {"space": "cosine"}}});
-            let collection: Collection = within(Some(call.timeout), self.exchange(&[], Some(wanted))).await?;
+            let collection: Collection =
+                within(Some(call.timeout), self.exchange(&[], Some(wanted))).await?;
             collection.require_dimension(entries[0].vector.len())?;
-            collection
-                .require_cosine_order(&self.collection, entries.iter().map(|entry| &entry.vector[..]))?;
+            collection.require_cosine_order(
+                &self.collection,
+                entries.iter().map(|entry| &entry.vector[..]),
+            )?;
             for batch in entries.chunks(WRITE_BATCH) {
                 within(Some(call.timeout), self.write(&collection.id, batch)).await?;
             }
@@ -208,8 +281,11 @@ impl Index for Chroma {
             let collection = within(Some(call.timeout), self.existing()).await?;
             for batch in ids.chunks(WRITE_BATCH) {
                 let body = Some(json!({"ids": batch}));
-                let IgnoredAny =
-                    within(Some(call.timeout), self.exchange(&[&collection.id, "delete"], body)).await?;
+                let IgnoredAny = within(
+                    Some(call.timeout),
+                    self.exchange(&[&collection.id, "delete"], body),
+                )
+                .await?;
             }
             Ok(())
         })
@@ -222,7 +298,8 @@ fn require_flat(document: &Document) -> Result<()> {
         Value::Object(_) => false,
         Value::Array(items) => {
             let all = |test: fn(&Value) -> bool| items.iter().all(test);
-            !items.is_empty() && (all(Value::is_string) || all(Value::is_number) || all(Value::is_boolean))
+            !items.is_empty()
+                && (all(Value::is_string) || all(Value::is_number) || all(Value::is_boolean))
         }
         _ => true,
     };
@@ -243,12 +320,21 @@ fn condition(filter: &Filter) -> Value {
     };
     let one_of = |(key, allowed): (&str, &[Value])| {
         let types: [fn(&Value) -> bool; 4] =
-            [Value::is_string, Value::is_boolean, Value::is_f64, |n| n.is_i64() || n.is_u64()];
-        let groups =
-            types.iter().map(|is_type| allowed.iter().filter(|one| is_type(one)).collect::<Vec<_>>());
+            [Value::is_string, Value::is_boolean, Value::is_f64, |n| {
+                n.is_i64() || n.is_u64()
+            }];
+        let groups = types.iter().map(|is_type| {
+            allowed
+                .iter()
+                .filter(|one| is_type(one))
+                .collect::<Vec<_>>()
+        });
         join(
             "$or",
-            groups.filter(|group| !group.is_empty()).map(|group| json!({key: {"$in": group}})).collect(),
+            groups
+                .filter(|group| !group.is_empty())
+                .map(|group| json!({key: {"$in": group}}))
+                .collect(),
         )
     };
     join("$and", filter.equalities().map(one_of).collect())

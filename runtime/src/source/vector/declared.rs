@@ -44,14 +44,26 @@ impl Settings<'_> {
     }
 
     pub(super) fn option(&self, key: &str) -> Result<Option<String>> {
-        let value = self.entry.options.get(key).map(Template::resolve).transpose()?;
+        let value = self
+            .entry
+            .options
+            .get(key)
+            .map(Template::resolve)
+            .transpose()?;
         Ok(value.filter(|value| !value.is_empty()))
     }
 
-    fn number<T: std::str::FromStr>(&self, key: &str, fits: fn(&T) -> bool, rule: &str) -> Result<Option<T>> {
+    fn number<T: std::str::FromStr>(
+        &self,
+        key: &str,
+        fits: fn(&T) -> bool,
+        rule: &str,
+    ) -> Result<Option<T>> {
         let parse = |text: String| text.trim().parse().ok().filter(fits);
         let wrong = || Error::failed(format_args!("the option `{key}` must be {rule}"));
-        self.option(key)?.map(|text| parse(text).ok_or_else(wrong)).transpose()
+        self.option(key)?
+            .map(|text| parse(text).ok_or_else(wrong))
+            .transpose()
     }
 }
 
@@ -66,7 +78,10 @@ impl Declared {
     pub(super) fn open(name: &str, bundle: &Resources) -> Result<Self> {
         let resources = &bundle.plan;
         let entry = &resources.vectorstores[name];
-        let settings = Settings { collection: entry.collection.as_deref().unwrap_or(name), entry };
+        let settings = Settings {
+            collection: entry.collection.as_deref().unwrap_or(name),
+            entry,
+        };
         let index: Box<dyn Index> = match entry.provider {
             StoreProvider::Memory => Box::new(Memory::default()),
             StoreProvider::Chroma => Box::new(Chroma::new(&settings)?),
@@ -80,19 +95,31 @@ impl Declared {
                 return Err(crate::core::call::feature_is_off("postgres"));
             }
         };
-        let model = entry.embedding.as_ref().and_then(|model| resources.models.get_key_value(model));
+        let model = entry
+            .embedding
+            .as_ref()
+            .and_then(|model| resources.models.get_key_value(model));
         let (model_name, model) = model.ok_or_else(|| waits("embedding"))?;
         let seed = entry.documents.iter().cloned();
         Ok(Self {
             embedder: Embedder::new(model_name, model)?,
             index,
             seed: Mutex::new(
-                seed.map(|plan::Document { id, text, metadata }| Document { id, text, metadata }).collect(),
+                seed.map(|plan::Document { id, text, metadata }| Document { id, text, metadata })
+                    .collect(),
             ),
             mmr_lambda: settings
-                .number("mmr_lambda", |n| (0.0..=1.0).contains(n), "a number from 0 to 1")?
+                .number(
+                    "mmr_lambda",
+                    |n| (0.0..=1.0).contains(n),
+                    "a number from 0 to 1",
+                )?
                 .unwrap_or(0.5),
-            mmr_candidates: settings.number("mmr_candidates", |n| *n > 0, "a whole number above 0")?,
+            mmr_candidates: settings.number(
+                "mmr_candidates",
+                |n| *n > 0,
+                "a whole number above 0",
+            )?,
         })
     }
 
@@ -105,20 +132,42 @@ impl Declared {
         self.embedder.ready().await?;
         within(Some(timeout), async {
             self.plant_seed(call).await?;
-            let vector = self.embedder.embed(vec![query.text().to_owned()], timeout).await?.concat();
+            let vector = self
+                .embedder
+                .embed(vec![query.text().to_owned()], timeout)
+                .await?
+                .concat();
             let (k, is_mmr) = (query.k(), query.search_type() == SearchType::Mmr);
-            let count =
-                if is_mmr { self.mmr_candidates.unwrap_or(k.saturating_mul(4).max(20)).max(k) } else { k };
-            let probe = Probe { vector: &vector, count, filter: &filter, with_vectors: is_mmr, call };
+            let count = if is_mmr {
+                self.mmr_candidates
+                    .unwrap_or(k.saturating_mul(4).max(20))
+                    .max(k)
+            } else {
+                k
+            };
+            let probe = Probe {
+                vector: &vector,
+                count,
+                filter: &filter,
+                with_vectors: is_mmr,
+                call,
+            };
             let mut candidates = self.index.nearest(probe).await?;
             candidates.sort_by(|a, b| {
-                b.found.score.total_cmp(&a.found.score).then_with(|| a.found.id.cmp(&b.found.id))
+                b.found
+                    .score
+                    .total_cmp(&a.found.score)
+                    .then_with(|| a.found.id.cmp(&b.found.id))
             });
             if is_mmr {
                 let lambda = self.mmr_lambda;
-                candidates = super::off_executor(move || ranking::diverse(candidates, k, lambda)).await?;
+                candidates =
+                    super::off_executor(move || ranking::diverse(candidates, k, lambda)).await?;
             }
-            Ok(candidates.into_iter().map(|candidate| candidate.found).collect())
+            Ok(candidates
+                .into_iter()
+                .map(|candidate| candidate.found)
+                .collect())
         })
         .await
     }
@@ -135,11 +184,18 @@ impl Declared {
         while !rest.is_empty() {
             let vectors = self.embed_first(&rest, call.timeout).await?;
             entries.extend(
-                rest.drain(..vectors.len()).zip(vectors).map(|(document, vector)| Entry { document, vector }),
+                rest.drain(..vectors.len())
+                    .zip(vectors)
+                    .map(|(document, vector)| Entry { document, vector }),
             );
         }
-        if entries.iter().any(|entry| entry.vector.len() != entries[0].vector.len()) {
-            return Err(Error::failed("the embedding model gave vectors of different dimensions"));
+        if entries
+            .iter()
+            .any(|entry| entry.vector.len() != entries[0].vector.len())
+        {
+            return Err(Error::failed(
+                "the embedding model gave vectors of different dimensions",
+            ));
         }
         self.index.upsert(entries, call).await
     }
@@ -161,8 +217,11 @@ impl Declared {
         while !seed.is_empty() {
             let vectors = self.embed_first(&seed, call.timeout).await?;
             let count = vectors.len();
-            let entries =
-                seed.iter().cloned().zip(vectors).map(|(document, vector)| Entry { document, vector });
+            let entries = seed
+                .iter()
+                .cloned()
+                .zip(vectors)
+                .map(|(document, vector)| Entry { document, vector });
             self.index.upsert(entries.collect(), call).await?;
             seed.drain(..count);
         }
@@ -170,7 +229,11 @@ impl Declared {
     }
 
     /// The vectors of the first batch of `documents`.
-    async fn embed_first(&self, documents: &VecDeque<Document>, timeout: Duration) -> Result<Vec<Vec<f32>>> {
+    async fn embed_first(
+        &self,
+        documents: &VecDeque<Document>,
+        timeout: Duration,
+    ) -> Result<Vec<Vec<f32>>> {
         let (mut texts, mut bytes) = (Vec::new(), 0);
         for document in documents.iter().take(BATCH.0) {
             bytes += document.text.len();

@@ -16,7 +16,8 @@ type Registered = Box<dyn VectorStore>;
 impl Registry {
     /// Makes `store` the one that tools with `store: name` search, whatever resources.yaml says of it.
     pub fn register_vectorstore(&self, name: &str, store: impl VectorStore) {
-        self.registered().insert::<Registered>(name, Box::new(store));
+        self.registered()
+            .insert::<Registered>(name, Box::new(store));
     }
 
     /// The store of this name, to add documents to or to search: a registered one, else that of the
@@ -31,7 +32,12 @@ impl Registry {
     /// writes under its datasource's `settings`, and so within that tenant's rows.
     pub fn vectorstore_for(&self, name: &str, cx: &ToolContext) -> Result<Arc<dyn VectorStore>> {
         let cx = cx.clone().with_registry(self);
-        Ok(Arc::new(Handle::find(&cx, &self.bundles(), name, self.limits().sql_timeout)?))
+        Ok(Arc::new(Handle::find(
+            &cx,
+            &self.bundles(),
+            name,
+            self.limits().sql_timeout,
+        )?))
     }
 }
 
@@ -55,31 +61,49 @@ impl Handle {
         timeout: Duration,
     ) -> Result<Self> {
         let registry = cx.registry();
-        let declared = || bundles.iter().find(|bundle| bundle.plan.vectorstores.contains_key(name));
+        let declared = || {
+            bundles
+                .iter()
+                .find(|bundle| bundle.plan.vectorstores.contains_key(name))
+        };
         let store = if let Some(store) = registry.registered().get(name) {
             Store::Registered(store)
         } else if let Some(bundle) = declared() {
             let store = match bundle.opened.get(name) {
                 Some(open) => open,
                 None => {
-                    let store = Declared::open(name, bundle).map_err(|error| named(name, &error))?;
+                    let store =
+                        Declared::open(name, bundle).map_err(|error| named(name, &error))?;
                     bundle.opened.get_or_insert_with(name, || store)
                 }
             };
             Store::Declared(
                 store,
-                StoreCall { resources: bundle.clone(), cx: cx.clone(), bypass_policies: false, timeout },
+                StoreCall {
+                    resources: bundle.clone(),
+                    cx: cx.clone(),
+                    bypass_policies: false,
+                    timeout,
+                },
             )
         } else {
             let registered = registry.registered().names::<Registered>();
-            let known = bundles.iter().flat_map(|bundle| bundle.plan.vectorstores.keys()).chain(&registered);
+            let known = bundles
+                .iter()
+                .flat_map(|bundle| bundle.plan.vectorstores.keys())
+                .chain(&registered);
             return Err(Error::unavailable(format_args!(
                 "there is no vector store `{name}`{}; register a toolkit whose resources.yaml declares it, or \
                  call `Registry::register_vectorstore`",
                 suggestion(name, known.map(String::as_str)).unwrap_or_default()
             )));
         };
-        Ok(Self { name: name.to_owned(), store, timeout, result_bytes: registry.limits().result_bytes })
+        Ok(Self {
+            name: name.to_owned(),
+            store,
+            timeout,
+            result_bytes: registry.limits().result_bytes,
+        })
     }
 
     /// For a tool that says `bypass_policies`.
@@ -111,7 +135,10 @@ impl Handle {
         found.sort_by(|left, right| right.score.total_cmp(&left.score));
         found.truncate(k);
         let size = |one: &Match| {
-            let metadata = one.metadata.iter().map(|(key, value)| key.len() + json_size(value));
+            let metadata = one
+                .metadata
+                .iter()
+                .map(|(key, value)| key.len() + json_size(value));
             one.id.len() + one.text.len() + metadata.sum::<usize>()
         };
         match self.result_bytes {
@@ -135,7 +162,10 @@ impl Handle {
                 () if !ids.insert(id) => "is given twice",
                 () => continue,
             };
-            return Err(Error::invalid_arguments(format_args!("the document `{}` {fault}", clipped(id))));
+            return Err(Error::invalid_arguments(format_args!(
+                "the document `{}` {fault}",
+                clipped(id)
+            )));
         }
         store.add(documents, call).await
     }
@@ -145,14 +175,22 @@ impl VectorStore for Handle {
     fn search(&self, query: Query) -> StoreFuture<'_, Vec<Match>> {
         Box::pin(async {
             if query.text().trim().is_empty() {
-                return Err(Error::invalid_arguments("`query` is empty; say what to search for"));
+                return Err(Error::invalid_arguments(
+                    "`query` is empty; say what to search for",
+                ));
             }
-            self.checked_search(query).await.map_err(|error| named(&self.name, &error))
+            self.checked_search(query)
+                .await
+                .map_err(|error| named(&self.name, &error))
         })
     }
 
     fn add(&self, documents: Vec<Document>) -> StoreFuture<'_, ()> {
-        Box::pin(async { self.checked_add(documents).await.map_err(|error| named(&self.name, &error)) })
+        Box::pin(async {
+            self.checked_add(documents)
+                .await
+                .map_err(|error| named(&self.name, &error))
+        })
     }
 
     fn remove(&self, ids: Vec<String>) -> StoreFuture<'_, ()> {

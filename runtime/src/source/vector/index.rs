@@ -24,7 +24,10 @@ pub(super) trait Index: Send + Sync {
 }
 
 /// For whom a store is searched or written.
-#[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only pgvector has a datasource"))]
+#[cfg_attr(
+    not(feature = "postgres"),
+    allow(dead_code, reason = "only pgvector has a datasource")
+)]
 pub(super) struct StoreCall {
     /// The bundle that declares the store, and its datasource.
     pub resources: Arc<Resources>,
@@ -70,5 +73,7 @@ pub(super) fn wrong_dimension(stored: impl std::fmt::Display, given: usize) -> E
 }
 
 pub(super) fn missing_collection(what: std::fmt::Arguments<'_>) -> Error {
-    Error::not_found(format_args!("{what}; check `collection`, or add documents, which creates it"))
+    Error::not_found(format_args!(
+        "{what}; check `collection`, or add documents, which creates it"
+    ))
 }

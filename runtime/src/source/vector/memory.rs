@@ -30,11 +30,17 @@ impl Entries {
     }
 
     fn nearest(&self, vector: &[f32], count: usize, filter: &Filter) -> Vec<Candidate> {
-        let passing = self.all.iter().filter(|entry| filter.matches(&entry.document.metadata));
-        let mut scored: Vec<_> = passing.map(|entry| (cosine(vector, &entry.vector), entry)).collect();
+        let passing = self
+            .all
+            .iter()
+            .filter(|entry| filter.matches(&entry.document.metadata));
+        let mut scored: Vec<_> = passing
+            .map(|entry| (cosine(vector, &entry.vector), entry))
+            .collect();
         if count < scored.len() {
             scored.select_nth_unstable_by(count, |a, b| {
-                b.0.total_cmp(&a.0).then_with(|| a.1.document.id.cmp(&b.1.document.id))
+                b.0.total_cmp(&a.0)
+                    .then_with(|| a.1.document.id.cmp(&b.1.document.id))
             });
             scored.truncate(count);
         }
@@ -54,7 +60,8 @@ impl Index for Memory {
             if entries.all.len() * probe.vector.len() <= INLINE_NUMBERS {
                 return Ok(entries.nearest(probe.vector, probe.count, probe.filter));
             }
-            let (vector, count, filter) = (probe.vector.to_vec(), probe.count, probe.filter.clone());
+            let (vector, count, filter) =
+                (probe.vector.to_vec(), probe.count, probe.filter.clone());
             super::off_executor(move || entries.nearest(&vector, count, &filter)).await
         })
     }

@@ -40,6 +40,10 @@ pub(crate) use tool::VectorSource;
 pub use crate::Match;
 
 /// Runs arithmetic that may take long on the blocking pool.
-async fn off_executor<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> crate::Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(crate::Error::failed)
+async fn off_executor<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> crate::Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(crate::Error::failed)
 }

@@ -12,7 +12,9 @@ use toolwright_plan::Driver;
 use toolwright_plan::policies::{Name, Reach};
 
 use super::declared::Settings;
-use super::index::{Candidate, Entry, Index, Probe, StoreCall, missing_collection, wrong_dimension};
+use super::index::{
+    Candidate, Entry, Index, Probe, StoreCall, missing_collection, wrong_dimension,
+};
 use super::{Document, StoreFuture};
 use crate::client::Peer;
 use crate::core::call::{unconfirmed, within};
@@ -25,7 +27,8 @@ use crate::{Error, ErrorKind, Result};
 const WRITE_BATCH: usize = 500;
 
 /// The extension's schema, which need not be on the search path.
-const SCHEMA: &str = "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'";
+const SCHEMA: &str =
+    "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'";
 
 /// An index gives a fixed number of candidates, before any filter. From pgvector 0.8 on it can go on to find more.
 const SCAN_ON: &str = "\
@@ -58,8 +61,11 @@ fn query(sql: String) -> Query<'static, Postgres, PgArguments> {
 
 /// The extension's schema, once `first` has run. Without the extension, the next statement says what is missing.
 async fn schema(connection: &mut PgConnection, first: &str) -> sqlx::Result<String> {
-    let rows = connection.fetch_all(AssertSqlSafe(format!("{first}; {SCHEMA}"))).await?;
-    rows.last().map_or_else(|| Ok("public".to_owned()), |row| row.try_get(0))
+    let rows = connection
+        .fetch_all(AssertSqlSafe(format!("{first}; {SCHEMA}")))
+        .await?;
+    rows.last()
+        .map_or_else(|| Ok("public".to_owned()), |row| row.try_get(0))
 }
 
 impl Pgvector {
@@ -81,16 +87,26 @@ impl Pgvector {
             None => Name::new(None, settings.collection),
         };
         let guard = |writes| {
-            PolicyGuard::new(vec![Reach { relations: [table.clone()].into(), writes, ..Reach::default() }])
+            PolicyGuard::new(vec![Reach {
+                relations: [table.clone()].into(),
+                writes,
+                ..Reach::default()
+            }])
         };
-        let column =
-            |key, usual: &str| Ok::<_, Error>(quoted(settings.option(key)?.as_deref().unwrap_or(usual)));
+        let column = |key, usual: &str| {
+            Ok::<_, Error>(quoted(settings.option(key)?.as_deref().unwrap_or(usual)))
+        };
         Ok(Self {
             place,
             read_guard: guard(false),
             write_guard: guard(true),
             peer,
-            table: settings.collection.splitn(2, '.').map(quoted).collect::<Vec<_>>().join("."),
+            table: settings
+                .collection
+                .splitn(2, '.')
+                .map(quoted)
+                .collect::<Vec<_>>()
+                .join("."),
             id: column("id_column", "id")?,
             text: column("text_column", "text")?,
             metadata: column("metadata_column", "metadata")?,
@@ -98,42 +114,77 @@ impl Pgvector {
         })
     }
 
-    async fn select(&self, connection: &mut PgConnection, probe: &Probe<'_>) -> sqlx::Result<Vec<Candidate>> {
-        let Self { table, id, text, metadata, embedding, .. } = self;
+    async fn select(
+        &self,
+        connection: &mut PgConnection,
+        probe: &Probe<'_>,
+    ) -> sqlx::Result<Vec<Candidate>> {
+        let Self {
+            table,
+            id,
+            text,
+            metadata,
+            embedding,
+            ..
+        } = self;
         let schema = schema(connection, SCAN_ON).await?;
-        let vectors = if probe.with_vectors { embedding } else { "'{}'" };
+        let vectors = if probe.with_vectors {
+            embedding
+        } else {
+            "'{}'"
+        };
         let mut sql = format!(
             "SELECT {id}::text, {text}::text, {metadata}::text, {vectors}::real[], \
              {embedding} OPERATOR({schema}.<=>) $1::real[]::{schema}.vector FROM {table} WHERE {embedding} IS NOT NULL"
         );
         for key in (3..).step_by(2).take(probe.filter.equalities().count()) {
-            let _ =
-                write!(sql, " AND {metadata}::jsonb -> ${key}::text = ANY(${}::text[]::jsonb[])", key + 1);
+            let _ = write!(
+                sql,
+                " AND {metadata}::jsonb -> ${key}::text = ANY(${}::text[]::jsonb[])",
+                key + 1
+            );
         }
         sql.push_str(" ORDER BY 5 LIMIT $2");
         let search = || {
-            let mut search =
-                query(sql.clone()).bind(probe.vector).bind(i64::try_from(probe.count).unwrap_or(i64::MAX));
+            let mut search = query(sql.clone())
+                .bind(probe.vector)
+                .bind(i64::try_from(probe.count).unwrap_or(i64::MAX));
             for (key, allowed) in probe.filter.equalities() {
-                search = search.bind(key).bind(allowed.iter().map(Value::to_string).collect::<Vec<_>>());
+                search = search
+                    .bind(key)
+                    .bind(allowed.iter().map(Value::to_string).collect::<Vec<_>>());
             }
             search
         };
         let mut rows = connection.fetch_all(search()).await?;
         // Even a scan that goes on gives up at `hnsw.max_scan_tuples`, so only an exact one shows that there are no more.
         if rows.len() < probe.count {
-            connection.execute("SET LOCAL enable_indexscan = off").await?;
+            connection
+                .execute("SET LOCAL enable_indexscan = off")
+                .await?;
             rows = connection.fetch_all(search()).await?;
         }
         rows.iter().map(candidate).collect()
     }
 
     /// Makes the table if it is missing, and gives the extension's schema.
-    async fn ensure_table(&self, connection: &mut PgConnection, dimension: usize) -> sqlx::Result<String> {
-        let Self { table, id, text, metadata, embedding, .. } = self;
+    async fn ensure_table(
+        &self,
+        connection: &mut PgConnection,
+        dimension: usize,
+    ) -> sqlx::Result<String> {
+        let Self {
+            table,
+            id,
+            text,
+            metadata,
+            embedding,
+            ..
+        } = self;
         // Asked first, since even `IF NOT EXISTS` needs the right to create.
-        let found =
-            connection.fetch_one(query("SELECT to_regclass($1) IS NOT NULL".into()).bind(table)).await?;
+        let found = connection
+            .fetch_one(query("SELECT to_regclass($1) IS NOT NULL".into()).bind(table))
+            .await?;
         if found.try_get(0)? {
             return schema(connection, "").await;
         }
@@ -154,7 +205,14 @@ impl Pgvector {
         schema: &str,
         entries: &[Entry],
     ) -> sqlx::Result<()> {
-        let Self { table, id, text, metadata, embedding, .. } = self;
+        let Self {
+            table,
+            id,
+            text,
+            metadata,
+            embedding,
+            ..
+        } = self;
         let sql = format!(
             "INSERT INTO {table} ({id}, {text}, {metadata}, {embedding}) \
              SELECT a, b, c::jsonb, d::{schema}.vector \
@@ -166,7 +224,9 @@ impl Pgvector {
         let insert = query(sql)
             .bind(column(|entry| entry.document.id.clone()))
             .bind(column(|entry| entry.document.text.clone()))
-            .bind(column(|entry| Value::from(entry.document.metadata.clone()).to_string()))
+            .bind(column(|entry| {
+                Value::from(entry.document.metadata.clone()).to_string()
+            }))
             .bind(column(|entry| format!("{:?}", entry.vector)));
         connection.execute(insert).await.map(drop)
     }
@@ -175,7 +235,9 @@ impl Pgvector {
     fn database(&self, call: &StoreCall) -> Result<StoreDatabase> {
         match &self.place {
             Place::Datasource(name) => StoreDatabase::named(name, &call.resources, &call.cx),
-            Place::Url(url) => StoreDatabase::at_url(url.expose_secret(), &call.resources, &call.cx),
+            Place::Url(url) => {
+                StoreDatabase::at_url(url.expose_secret(), &call.resources, &call.cx)
+            }
         }
     }
 
@@ -193,10 +255,12 @@ impl Pgvector {
 
     async fn commit_write(&self, mut lease: Lease<Postgres>, timeout: Duration) -> Result<()> {
         let committed = within(Some(timeout), async { Ok(lease.commit().await) }).await;
-        committed.map_err(|late| unconfirmed(&late))?.map_err(|error| {
-            let is_lost = Refusal::of::<Postgres>(&error) == Refusal::Closing;
-            lease.error(&error, is_lost)
-        })
+        committed
+            .map_err(|late| unconfirmed(&late))?
+            .map_err(|error| {
+                let is_lost = Refusal::of::<Postgres>(&error) == Refusal::Closing;
+                lease.error(&error, is_lost)
+            })
     }
 
     /// Gives what a statement gave, or else ends the transaction that it has failed.
@@ -220,13 +284,17 @@ impl Pgvector {
     /// `dimension` is that of the vectors that were sent.
     fn error(&self, error: &sqlx::Error, dimension: usize) -> Error {
         let Some(refusal) = error.as_database_error() else {
-            return self
-                .peer
-                .error(ErrorKind::Failed, format_args!("gave a reply that cannot be read: {error}"));
+            return self.peer.error(
+                ErrorKind::Failed,
+                format_args!("gave a reply that cannot be read: {error}"),
+            );
         };
         let (code, message) = (refusal.code().unwrap_or_default(), refusal.message());
         let other_dimension = || {
-            message.split([' ', ',']).filter_map(|word| word.parse::<usize>().ok()).find(|n| *n != dimension)
+            message
+                .split([' ', ','])
+                .filter_map(|word| word.parse::<usize>().ok())
+                .find(|n| *n != dimension)
         };
         match &*code {
             "22000"
@@ -236,7 +304,10 @@ impl Pgvector {
                 wrong_dimension(stored, dimension)
             }
             "42P01" => missing_collection(format_args!("there is no table {}", self.table)),
-            _ => self.peer.error(Refusal::of::<Postgres>(error).kind(), format_args!("answered: {message}")),
+            _ => self.peer.error(
+                Refusal::of::<Postgres>(error).kind(),
+                format_args!("answered: {message}"),
+            ),
         }
     }
 }
@@ -244,7 +315,11 @@ impl Pgvector {
 impl Index for Pgvector {
     fn admit(&self, call: &StoreCall, writes: bool) -> Result<()> {
         let database = self.database(call)?;
-        if writes { database.require_writable() } else { Ok(()) }
+        if writes {
+            database.require_writable()
+        } else {
+            Ok(())
+        }
     }
 
     fn nearest<'a>(&'a self, probe: Probe<'a>) -> StoreFuture<'a, Vec<Candidate>> {
@@ -285,7 +360,10 @@ impl Index for Pgvector {
         Box::pin(async move {
             let mut lease = self.begin(Mode::Write, call).await?;
             let delete = async {
-                let sql = format!("DELETE FROM {} WHERE {}::text = ANY($1)", self.table, self.id);
+                let sql = format!(
+                    "DELETE FROM {} WHERE {}::text = ANY($1)",
+                    self.table, self.id
+                );
                 let deleted = lease.link().connection.execute(query(sql).bind(ids)).await;
                 self.check(&mut lease, deleted, 0).await
             };
@@ -296,14 +374,24 @@ impl Index for Pgvector {
 }
 
 fn candidate(row: &PgRow) -> sqlx::Result<Candidate> {
-    let metadata = serde_json::from_str::<Option<_>>(row.try_get::<Option<&str>, _>(2)?.unwrap_or("null"));
     let metadata =
-        metadata.map_err(|_| sqlx::Error::Decode("a row's metadata is not a JSON object".into()))?;
+        serde_json::from_str::<Option<_>>(row.try_get::<Option<&str>, _>(2)?.unwrap_or("null"));
+    let metadata = metadata
+        .map_err(|_| sqlx::Error::Decode("a row's metadata is not a JSON object".into()))?;
     let text = row.try_get::<Option<String>, _>(1)?.unwrap_or_default();
-    let document = Document { id: row.try_get(0)?, text, metadata: metadata.unwrap_or_default() };
+    let document = Document {
+        id: row.try_get(0)?,
+        text,
+        metadata: metadata.unwrap_or_default(),
+    };
     // The distance to a vector of zeros is NaN.
-    let score = Some(1.0 - row.try_get::<f64, _>(4)?).filter(|score| score.is_finite()).unwrap_or(0.0);
-    Ok(Candidate { found: document.into_match(score), vector: row.try_get(3)? })
+    let score = Some(1.0 - row.try_get::<f64, _>(4)?)
+        .filter(|score| score.is_finite())
+        .unwrap_or(0.0);
+    Ok(Candidate {
+        found: document.into_match(score),
+        vector: row.try_get(3)?,
+    })
 }
 
 fn quoted(name: &str) -> String {

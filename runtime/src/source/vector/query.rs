@@ -27,7 +27,12 @@ pub enum SearchType {
 impl Query {
     /// A search for the 4 documents nearest to `text`.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), k: 4, search_type: SearchType::default(), filter: Filter::default() }
+        Self {
+            text: text.into(),
+            k: 4,
+            search_type: SearchType::default(),
+            filter: Filter::default(),
+        }
     }
 
     /// Sets how many results are wanted.
@@ -39,7 +44,10 @@ impl Query {
     /// Sets how results are chosen.
     #[must_use]
     pub fn with_search_type(self, search_type: SearchType) -> Self {
-        Self { search_type, ..self }
+        Self {
+            search_type,
+            ..self
+        }
     }
 
     /// Adds a condition: the metadata's `key` must equal `value` or, if that is a list, one of its items.
@@ -81,20 +89,28 @@ pub struct Filter(Vec<(String, Vec<Value>)>);
 impl Filter {
     /// Each key, with the values that it may have.
     pub fn equalities(&self) -> impl Iterator<Item = (&str, &[Value])> {
-        self.0.iter().map(|(key, allowed)| (key.as_str(), allowed.as_slice()))
+        self.0
+            .iter()
+            .map(|(key, allowed)| (key.as_str(), allowed.as_slice()))
     }
 
     /// Whether a document with this metadata passes.
     pub fn matches(&self, metadata: &Map<String, Value>) -> bool {
         self.equalities().all(|(key, allowed)| {
-            metadata.get(key).is_some_and(|value| allowed.iter().any(|one| is_equal(one, value)))
+            metadata
+                .get(key)
+                .is_some_and(|value| allowed.iter().any(|one| is_equal(one, value)))
         })
     }
 
     /// The conditions without the values that equal nothing; `None` if no document can pass.
     pub(super) fn satisfiable(&self) -> Option<Self> {
         let conditions = self.0.iter().map(|(key, allowed)| {
-            let allowed: Vec<_> = allowed.iter().filter(|one| is_equal(one, one)).cloned().collect();
+            let allowed: Vec<_> = allowed
+                .iter()
+                .filter(|one| is_equal(one, one))
+                .cloned()
+                .collect();
             (!allowed.is_empty()).then(|| (key.clone(), allowed))
         });
         conditions.collect::<Option<_>>().map(Self)
@@ -106,7 +122,9 @@ fn is_equal(left: &Value, right: &Value) -> bool {
         // 2 is 2.0, but two integers are compared exactly: as floats, large ids would collide.
         (Value::Number(left), Value::Number(right)) => {
             let whole = |number: &serde_json::Number| {
-                let float = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 1e30);
+                let float = number
+                    .as_f64()
+                    .filter(|float| float.fract() == 0.0 && float.abs() < 1e30);
                 number.as_i128().or(float.map(|float| float as i128))
             };
             left == right || whole(left).is_some_and(|left| Some(left) == whole(right))
@@ -119,6 +137,8 @@ fn is_equal(left: &Value, right: &Value) -> bool {
 /// Shows the keys only, since the values may come from the context.
 impl fmt::Debug for Filter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Filter").field(&self.0.iter().map(|(key, _)| key).collect::<Vec<_>>()).finish()
+        f.debug_tuple("Filter")
+            .field(&self.0.iter().map(|(key, _)| key).collect::<Vec<_>>())
+            .finish()
     }
 }

@@ -96,7 +96,11 @@ pub struct Document {
 impl Document {
     /// A document with no metadata.
     pub fn new(id: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { id: id.into(), text: text.into(), metadata: Map::new() }
+        Self {
+            id: id.into(),
+            text: text.into(),
+            metadata: Map::new(),
+        }
     }
 
     /// Adds an entry to its metadata.
@@ -107,6 +111,11 @@ impl Document {
     }
 
     pub(super) fn into_match(self, score: f64) -> Match {
-        Match { id: self.id, text: self.text, score, metadata: self.metadata }
+        Match {
+            id: self.id,
+            text: self.text,
+            score,
+            metadata: self.metadata,
+        }
     }
 }

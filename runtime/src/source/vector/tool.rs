@@ -24,7 +24,10 @@ pub(crate) struct VectorSource {
 
 impl VectorSource {
     pub fn new(vector: Vector) -> Self {
-        Self { vector, prepared: OnceLock::new() }
+        Self {
+            vector,
+            prepared: OnceLock::new(),
+        }
     }
 }
 
@@ -50,23 +53,37 @@ async fn search(source: &VectorSource, call: Invocation<'_>) -> Result<Datum> {
     let vector = &source.vector;
     let (filter, secrets) = prepare_once(&source.prepared, || {
         let mut secrets = Secrets::default();
-        let filter =
-            vector.filter.iter().map(|(key, value)| Ok((key.clone(), read_env(value, &mut secrets)?)));
+        let filter = vector
+            .filter
+            .iter()
+            .map(|(key, value)| Ok((key.clone(), read_env(value, &mut secrets)?)));
         Ok((filter.collect::<Result<_>>()?, secrets))
     })?;
     let arguments = Arguments::of(&call);
-    let k = arguments.json(1).as_u64().and_then(|k| usize::try_from(k).ok()).unwrap_or(usize::MAX);
-    let mut query = Query::new(arguments.text(0)).with_k(k).with_search_type(match vector.search_type {
-        plan::SearchType::Similarity => SearchType::Similarity,
-        plan::SearchType::Mmr => SearchType::Mmr,
-    });
+    let k = arguments
+        .json(1)
+        .as_u64()
+        .and_then(|k| usize::try_from(k).ok())
+        .unwrap_or(usize::MAX);
+    let mut query =
+        Query::new(arguments.text(0))
+            .with_k(k)
+            .with_search_type(match vector.search_type {
+                plan::SearchType::Similarity => SearchType::Similarity,
+                plan::SearchType::Mmr => SearchType::Mmr,
+            });
     for (key, value) in filter {
         if let Some(value) = arguments.tree(value) {
             query = query.with_filter(key, value.to_value());
         }
     }
 
-    let mut store = Handle::find(call.cx, std::slice::from_ref(call.resources), &vector.store, call.timeout)?;
+    let mut store = Handle::find(
+        call.cx,
+        std::slice::from_ref(call.resources),
+        &vector.store,
+        call.timeout,
+    )?;
     if vector.bypass_policies {
         store.bypass_policies();
     }
@@ -75,7 +92,12 @@ async fn search(source: &VectorSource, call: Invocation<'_>) -> Result<Datum> {
         arguments.hide(&mut secrets);
         secrets.blank_error(&error)
     })?;
-    let record = |Match { id, text, score, metadata }| {
+    let record = |Match {
+                      id,
+                      text,
+                      score,
+                      metadata,
+                  }| {
         Datum::Record(vec![
             Datum::Text(id),
             Datum::Text(text),

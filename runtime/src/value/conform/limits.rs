@@ -11,7 +11,16 @@ use crate::value::schema::{self, Author};
 
 #[inline]
 pub(super) fn has_limits(ty: &Type) -> bool {
-    let Type { minimum, maximum, allowed, scale, keywords, pattern, rust_schema, .. } = ty;
+    let Type {
+        minimum,
+        maximum,
+        allowed,
+        scale,
+        keywords,
+        pattern,
+        rust_schema,
+        ..
+    } = ty;
     minimum.is_some()
         || maximum.is_some()
         || !allowed.is_empty()
@@ -53,12 +62,16 @@ impl Conformer {
             return;
         }
         if (ty.scale.is_some() || ty.keywords.contains_key("multipleOf"))
-            && let Some(limit) = datum.digits(&ty.kind).and_then(|digits| digits.broken_limit(ty))
+            && let Some(limit) = datum
+                .digits(&ty.kind)
+                .and_then(|digits| digits.broken_limit(ty))
         {
             return self.fault_at(path, format_args!("must {limit}"));
         }
         let measure = match datum {
-            Datum::Text(text) if number.is_none() || ty.kind == Kind::Scalar => Some(Measure::Text(text)),
+            Datum::Text(text) if number.is_none() || ty.kind == Kind::Scalar => {
+                Some(Measure::Text(text))
+            }
             Datum::List(items) => Some(Measure::Items(items.len())),
             _ => number.map(Measure::Number),
         };
@@ -83,7 +96,11 @@ impl Conformer {
             self.check_schema(datum, ty, &ty.keywords, Author::Remote, path);
         }
         // An API's document can have a pattern that the judge cannot compile.
-        if let Some(pattern) = ty.pattern.as_ref().filter(|pattern| pattern.fault().is_some()) {
+        if let Some(pattern) = ty
+            .pattern
+            .as_ref()
+            .filter(|pattern| pattern.fault().is_some())
+        {
             let only = Map::from_iter([("pattern".to_owned(), pattern.as_str().into())]);
             self.check_schema(datum, ty, &only, Author::Remote, path);
         }

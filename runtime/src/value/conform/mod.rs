@@ -77,11 +77,18 @@ impl Conformer {
 
     /// The same, for a source that can take JSON as text if `keeps_numbers`.
     pub(crate) fn keeping_numbers(self, keeps_numbers: bool) -> Self {
-        Self { keeps_numbers, ..self }
+        Self {
+            keeps_numbers,
+            ..self
+        }
     }
 
     fn for_reply() -> Self {
-        Self { is_reply: true, is_finite: false, ..Self::for_arguments() }
+        Self {
+            is_reply: true,
+            is_finite: false,
+            ..Self::for_arguments()
+        }
     }
 
     /// A reply as its declared `output`.
@@ -117,7 +124,9 @@ impl Conformer {
             let _ = write!(faults, "; and {} more", self.unnamed);
         }
         Err(match self.is_reply {
-            true => Error::failed(format_args!("the reply does not match the declared output: {faults}")),
+            true => Error::failed(format_args!(
+                "the reply does not match the declared output: {faults}"
+            )),
             false => Error::new(ErrorKind::InvalidArguments, faults),
         })
     }
@@ -132,7 +141,11 @@ impl Conformer {
 
     fn fault_at(&mut self, path: ValuePath<'_>, what: fmt::Arguments<'_>) {
         self.fault(|| {
-            if let ValuePath::Root = path { format!("it {what}") } else { format!("`{path}` {what}") }
+            if let ValuePath::Root = path {
+                format!("it {what}")
+            } else {
+                format!("`{path}` {what}")
+            }
         });
     }
 
@@ -159,7 +172,8 @@ impl Conformer {
         let mut values = Vec::with_capacity(fields.len());
         for (value, Field { name, ty, .. }) in object.into_values().zip(fields.flatten()) {
             let path = ValuePath::Key(&ValuePath::Root, name);
-            values.push(scalar(value, &ty.kind).unwrap_or_else(|value| self.value(value, ty, path)));
+            values
+                .push(scalar(value, &ty.kind).unwrap_or_else(|value| self.value(value, ty, path)));
         }
         values
     }
@@ -192,7 +206,9 @@ impl Conformer {
 
     fn typed_value(&mut self, datum: &mut Datum, ty: &Type, path: ValuePath<'_>) {
         match (&mut *datum, &ty.kind) {
-            (Datum::Json(value), Kind::Scalar | Kind::Map(_)) => *datum = self.value(value.take(), ty, path),
+            (Datum::Json(value), Kind::Scalar | Kind::Map(_)) => {
+                *datum = self.value(value.take(), ty, path)
+            }
             (_, Kind::Named(named)) => self.typed_value(datum, named.definition().ty(), path),
             (Datum::List(items), Kind::Array(item)) => {
                 for (index, each) in items.iter_mut().enumerate() {
@@ -209,7 +225,9 @@ impl Conformer {
                     }
                 }
             }
-            (Datum::Record(parts), Kind::Union(union)) if let [Datum::Int(index), _] = parts[..] => {
+            (Datum::Record(parts), Kind::Union(union))
+                if let [Datum::Int(index), _] = parts[..] =>
+            {
                 match union.variants.get(index as usize) {
                     Some(variant) => self.typed_value(&mut parts[1], &variant.ty, path),
                     None => *datum = self.value(std::mem::take(datum).into_json(ty), ty, path),
@@ -227,7 +245,10 @@ impl Conformer {
             }
             (Datum::Record(values), Kind::Object(fields)) => {
                 one_way::drop_from_record(values, fields);
-                values.iter_mut().zip(fields).for_each(|(value, field)| self.typed_field(value, field, path));
+                values
+                    .iter_mut()
+                    .zip(fields)
+                    .for_each(|(value, field)| self.typed_field(value, field, path));
             }
             _ => self.limits(datum, ty, path),
         }
@@ -242,7 +263,11 @@ impl Conformer {
         let mut values: Vec<_> = fields.clone().map(|_| Datum::Null).collect();
         let mut given = Given::new(values.len());
         let mut in_order = fields.clone().enumerate();
-        let rest = fields.clone().last().flatten().filter(|field| field.ty.is_rest);
+        let rest = fields
+            .clone()
+            .last()
+            .flatten()
+            .filter(|field| field.ty.is_rest);
         let mut others = Map::new();
         for (key, value) in object {
             let here = ValuePath::Key(&path, &key);
@@ -250,8 +275,10 @@ impl Conformer {
                 Some((at, field.filter(|f| f.name == key && !f.ty.is_rest)?))
             };
             // Callers mostly keep the declared order, so the next field is tried first.
-            let found =
-                in_order.next().and_then(named).or_else(|| fields.clone().enumerate().find_map(named));
+            let found = in_order
+                .next()
+                .and_then(named)
+                .or_else(|| fields.clone().enumerate().find_map(named));
             match found {
                 Some((index, field)) if value.is_null() && self.sends_null(&field.ty) => {
                     given.set(index);
@@ -266,11 +293,12 @@ impl Conformer {
                 None if self.is_reply => {}
                 None => self.fault(|| {
                     let names = || fields.clone().flatten().map(|field| field.name.as_str());
-                    let help =
-                        suggestion(&key, names()).unwrap_or_else(|| match names().collect::<Vec<_>>() {
+                    let help = suggestion(&key, names()).unwrap_or_else(|| {
+                        match names().collect::<Vec<_>>() {
                             none if none.is_empty() => " (there are none)".to_owned(),
                             all => format!(" (there are `{}`)", all.join("`, `")),
-                        });
+                        }
+                    });
                     format!("unknown argument `{here}`{help}")
                 }),
             }
@@ -308,7 +336,9 @@ impl Conformer {
 
     /// Whether a `null` that is given for a field of `ty` is a value, and does not mean "left out".
     fn sends_null(&self, ty: &Type) -> bool {
-        ty.sends_null || self.nulls.keeps(ty) || !self.is_reply && ty.is_required_to_send && ty.nullable
+        ty.sends_null
+            || self.nulls.keeps(ty)
+            || !self.is_reply && ty.is_required_to_send && ty.nullable
     }
 
     fn requires(&self, field: &Field) -> bool {
@@ -320,7 +350,11 @@ impl Conformer {
     }
 
     fn missing(&mut self, field: &Field, path: ValuePath<'_>) {
-        let or_null = if field.ty.nullable && field.ty.kind != Kind::Any { ", or null" } else { "" };
+        let or_null = if field.ty.nullable && field.ty.kind != Kind::Any {
+            ", or null"
+        } else {
+            ""
+        };
         self.fault(|| format!("`{path}` is missing; it must be {}{or_null}", field.ty.kind));
     }
 
@@ -349,11 +383,16 @@ impl Conformer {
             (Value::Null, kind) if ty.nullable || *kind == Kind::Scalar => Ok(Datum::Null),
             (value, Kind::Any) => Ok(Datum::json(value)),
             (Value::Null, kind) if self.takes_null_for_empty(ty) => {
-                let empty =
-                    if let Kind::Map(_) = kind { Map::new().into() } else { Value::Array(Vec::new()) };
+                let empty = if let Kind::Map(_) = kind {
+                    Map::new().into()
+                } else {
+                    Value::Array(Vec::new())
+                };
                 return self.value(empty, ty, path);
             }
-            (Value::String(text), Kind::Enum(_)) if ty.is_open && self.is_reply => Ok(Datum::Text(text)),
+            (Value::String(text), Kind::Enum(_)) if ty.is_open && self.is_reply => {
+                Ok(Datum::Text(text))
+            }
             // A document's `number` is often read as an integer, for which `5.0` will not do.
             (Value::Number(number), Kind::Float)
                 if ty.is_open
@@ -382,11 +421,17 @@ impl Conformer {
                 if !self.is_reply {
                     one_way::drop_from_object(&mut object, fields);
                 }
-                Ok(Datum::Record(self.members(object, fields.iter().map(Some), path)))
+                Ok(Datum::Record(self.members(
+                    object,
+                    fields.iter().map(Some),
+                    path,
+                )))
             }
             (Value::Object(mut object), Kind::Map(item)) => {
                 for (key, value) in object.iter_mut().filter(|_| item.kind != Kind::Any) {
-                    *value = self.value(value.take(), item, ValuePath::Key(&path, key)).into_json(item);
+                    *value = self
+                        .value(value.take(), item, ValuePath::Key(&path, key))
+                        .into_json(item);
                 }
                 Ok(Datum::json(object.into()))
             }
@@ -409,14 +454,23 @@ impl Conformer {
 
     /// Holds a value that was read against its limits, or reports the one that could not be.
     #[inline]
-    fn within_limits(&mut self, read: Result<Datum, Value>, ty: &Type, path: ValuePath<'_>) -> Datum {
+    fn within_limits(
+        &mut self,
+        read: Result<Datum, Value>,
+        ty: &Type,
+        path: ValuePath<'_>,
+    ) -> Datum {
         match read {
             Ok(datum) => {
                 self.limits(&datum, ty, path);
                 datum
             }
             Err(value) => {
-                let shown = Shown { value: &value, kind: &ty.kind, quoted: !self.is_reply };
+                let shown = Shown {
+                    value: &value,
+                    kind: &ty.kind,
+                    quoted: !self.is_reply,
+                };
                 self.fault_at(path, format_args!("must be {shown}"));
                 Datum::Null
             }
@@ -457,6 +511,8 @@ impl Given {
     }
 
     fn has(&self, index: usize) -> bool {
-        index.checked_sub(128).map_or_else(|| self.0 >> index & 1 == 1, |beyond| self.1[beyond])
+        index
+            .checked_sub(128)
+            .map_or_else(|| self.0 >> index & 1 == 1, |beyond| self.1[beyond])
     }
 }

@@ -46,7 +46,10 @@ impl Conformer {
         path: ValuePath<'_>,
     ) -> Result<Datum, Value> {
         if self.unions.count == MAX_UNIONS {
-            self.fault_at(path, format_args!("is inside more than the limit of {MAX_UNIONS} unions"));
+            self.fault_at(
+                path,
+                format_args!("is inside more than the limit of {MAX_UNIONS} unions"),
+            );
             return Ok(Datum::Null);
         }
         self.unions.count += 1;
@@ -59,13 +62,26 @@ impl Conformer {
         datum
     }
 
-    fn strict_variant(&mut self, value: Value, union: &Union, path: ValuePath<'_>) -> Result<Datum, Value> {
+    fn strict_variant(
+        &mut self,
+        value: Value,
+        union: &Union,
+        path: ValuePath<'_>,
+    ) -> Result<Datum, Value> {
         let chosen = union.choose(&value, Side::Request);
         if let Some(joined) = chosen.and_then(|index| union.joined(&value, index)) {
-            return Ok(other(union, self.value(value, &joined, path).into_json(&joined)));
+            return Ok(other(
+                union,
+                self.value(value, &joined, path).into_json(&joined),
+            ));
         }
-        let Some(index) = chosen.or_else(|| union.choose(&value, Side::Reply)) else { return Err(value) };
-        Ok(Datum::variant(index, self.value(value, &union.variants[index].ty, path)))
+        let Some(index) = chosen.or_else(|| union.choose(&value, Side::Reply)) else {
+            return Err(value);
+        };
+        Ok(Datum::variant(
+            index,
+            self.value(value, &union.variants[index].ty, path),
+        ))
     }
 
     /// An API's reply may have a variant that its document lacks, so this finds no fault.
@@ -80,10 +96,15 @@ impl Conformer {
             _ => (Arc::new(value.clone()), ValuePath::Root),
         };
         let ty = joined.as_ref().unwrap_or(&union.variants[index].ty);
-        match (self.attempt(value, ty, Some(original.clone()), path), &joined) {
+        match (
+            self.attempt(value, ty, Some(original.clone()), path),
+            &joined,
+        ) {
             (Some(datum), Some(joined)) => other(union, datum.into_json(joined)),
             (Some(datum), None) => Datum::variant(index, datum),
-            (None, _) => self.unknown_variant(path.find_in(&original).cloned().unwrap_or_default(), union),
+            (None, _) => {
+                self.unknown_variant(path.find_in(&original).cloned().unwrap_or_default(), union)
+            }
         }
     }
 
@@ -95,8 +116,13 @@ impl Conformer {
         original: Option<Arc<Value>>,
         path: ValuePath<'_>,
     ) -> Option<Datum> {
-        let mut conformer =
-            Self { unions: Enclosing { count: self.unions.count, original }, ..Self::for_reply() };
+        let mut conformer = Self {
+            unions: Enclosing {
+                count: self.unions.count,
+                original,
+            },
+            ..Self::for_reply()
+        };
         let datum = conformer.value(value, ty, path);
         conformer.faults.is_empty().then_some(datum)
     }
@@ -107,7 +133,10 @@ impl Conformer {
             Value::Object(members) if union.is_projected => {
                 let wanted = members.iter().filter_map(|(key, member)| {
                     let read = |ty: Type| {
-                        Some(self.attempt(member.clone(), &ty, None, ValuePath::Root)?.into_json(&ty))
+                        Some(
+                            self.attempt(member.clone(), &ty, None, ValuePath::Root)?
+                                .into_json(&ty),
+                        )
                     };
                     Some((key.clone(), union.member_types(key).find_map(read)?))
                 });

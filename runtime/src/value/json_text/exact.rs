@@ -21,7 +21,10 @@ pub(crate) struct ExactJson {
 
 impl ExactJson {
     pub fn parse(json: &str) -> serde_json::Result<Self> {
-        Ok(Self { tree: serde_json::from_str(json)?, numerals: Numerals::of(json) })
+        Ok(Self {
+            tree: serde_json::from_str(json)?,
+            numerals: Numerals::of(json),
+        })
     }
 
     /// As a value of no known type.
@@ -37,7 +40,10 @@ impl ExactJson {
     #[allow(dead_code, reason = "only optional features pass arguments on")]
     pub fn take(&mut self, key: &str) -> Self {
         let tree = self.tree.get_mut(key).map(Value::take).unwrap_or_default();
-        Self { tree, numerals: self.numerals.member(key).clone() }
+        Self {
+            tree,
+            numerals: self.numerals.member(key).clone(),
+        }
     }
 
     /// Turns each long number that is a decimal in `ty` into the string that a decimal is in JSON.
@@ -70,12 +76,18 @@ fn spell_decimals(tree: &mut Value, numerals: &Numerals, ty: &Type) {
                 spell_decimals(member, numerals.member(key), item);
             }
         }
-        (Value::Object(_), Kind::Object(fields)) => spell_decimal_fields(tree, numerals, fields.iter()),
+        (Value::Object(_), Kind::Object(fields)) => {
+            spell_decimal_fields(tree, numerals, fields.iter())
+        }
         _ => {}
     }
 }
 
-fn spell_decimal_fields<'f>(tree: &mut Value, numerals: &Numerals, fields: impl Iterator<Item = &'f Field>) {
+fn spell_decimal_fields<'f>(
+    tree: &mut Value,
+    numerals: &Numerals,
+    fields: impl Iterator<Item = &'f Field>,
+) {
     if numerals.is_none() {
         return;
     }
@@ -95,7 +107,11 @@ impl Datum {
         match (&mut *self, &ty.kind) {
             (_, Kind::Named(named)) => self.restore_numbers(named.definition().ty(), numerals),
             (Self::Json(tree), kind) if kind.takes_any_json() => {
-                *self = ExactJson { tree: tree.take(), numerals: numerals.clone() }.into_datum();
+                *self = ExactJson {
+                    tree: tree.take(),
+                    numerals: numerals.clone(),
+                }
+                .into_datum();
             }
             (Self::List(items), Kind::Array(item)) => {
                 for (index, each) in items.iter_mut().enumerate() {
@@ -121,20 +137,28 @@ impl Datum {
 
     /// Those of its JSON.
     fn numerals(&self, ty: &Type) -> Numerals {
-        if self.has_json_text() { Numerals::of(&self.to_json_text(ty)) } else { Numerals::None }
+        if self.has_json_text() {
+            Numerals::of(&self.to_json_text(ty))
+        } else {
+            Numerals::None
+        }
     }
 
     /// What [`into_json`](Self::into_json) gives, with the numerals of its JSON values.
     pub(crate) fn into_exact_json(self, ty: &Type) -> ExactJson {
-        ExactJson { numerals: self.numerals(ty), tree: self.into_json(ty) }
+        ExactJson {
+            numerals: self.numerals(ty),
+            tree: self.into_json(ty),
+        }
     }
 }
 
 /// What [`object_of`] gives, with the numerals of its JSON values.
 pub(crate) fn exact_object_of<'a>(members: impl Iterator<Item = (&'a Field, Datum)>) -> ExactJson {
     let mut numerals = Numerals::None;
-    let tree =
-        object_of(members.inspect(|(field, datum)| numerals.set(&field.name, datum.numerals(&field.ty))));
+    let tree = object_of(
+        members.inspect(|(field, datum)| numerals.set(&field.name, datum.numerals(&field.ty))),
+    );
     ExactJson { tree, numerals }
 }
 
@@ -147,7 +171,10 @@ impl Numerals {
 
 impl From<Value> for ExactJson {
     fn from(tree: Value) -> Self {
-        Self { tree, numerals: Numerals::None }
+        Self {
+            tree,
+            numerals: Numerals::None,
+        }
     }
 }
 
@@ -160,7 +187,10 @@ impl FromIterator<Self> for ExactJson {
             numerals.set_item(list.len(), item.numerals);
             list.push(item.tree);
         }
-        Self { tree: list.into(), numerals }
+        Self {
+            tree: list.into(),
+            numerals,
+        }
     }
 }
 
@@ -172,7 +202,10 @@ impl FromIterator<(String, Self)> for ExactJson {
             numerals.set(&key, member.numerals);
             object.insert(key, member.tree);
         }
-        Self { tree: object.into(), numerals }
+        Self {
+            tree: object.into(),
+            numerals,
+        }
     }
 }
 
@@ -202,14 +235,20 @@ impl Serialize for AsWritten<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let Self(tree, numerals) = *self;
         match (tree, numerals) {
-            (Value::Number(_), Numerals::Number(text)) => {
-                serde_json::from_str::<&RawValue>(text).map_err(S::Error::custom)?.serialize(out)
-            }
-            (Value::Array(items), Numerals::Parts(_)) => out
-                .collect_seq(items.iter().enumerate().map(|(index, item)| Self(item, numerals.item(index)))),
-            (Value::Object(members), Numerals::Parts(_)) => {
-                out.collect_map(members.iter().map(|(key, member)| (key, Self(member, numerals.member(key)))))
-            }
+            (Value::Number(_), Numerals::Number(text)) => serde_json::from_str::<&RawValue>(text)
+                .map_err(S::Error::custom)?
+                .serialize(out),
+            (Value::Array(items), Numerals::Parts(_)) => out.collect_seq(
+                items
+                    .iter()
+                    .enumerate()
+                    .map(|(index, item)| Self(item, numerals.item(index))),
+            ),
+            (Value::Object(members), Numerals::Parts(_)) => out.collect_map(
+                members
+                    .iter()
+                    .map(|(key, member)| (key, Self(member, numerals.member(key)))),
+            ),
             _ => tree.serialize(out),
         }
     }

@@ -24,7 +24,8 @@ impl Numerals {
             return Self::None;
         }
         let mut rest = tokens(json).filter(|token| !matches!(*token, "," | ":"));
-        rest.next().map_or(Self::None, |first| Self::read(first, &mut rest))
+        rest.next()
+            .map_or(Self::None, |first| Self::read(first, &mut rest))
     }
 
     /// Those of the value that starts with the token `first`.
@@ -43,7 +44,10 @@ impl Numerals {
                     let Some(token) = rest.next() else { break };
                     let member = Self::read(token, rest);
                     if !member.is_none() || !parts.is_none() {
-                        parts.set(&serde_json::from_str::<String>(key).unwrap_or_default(), member);
+                        parts.set(
+                            &serde_json::from_str::<String>(key).unwrap_or_default(),
+                            member,
+                        );
                     }
                 }
             }
@@ -67,13 +71,19 @@ impl Numerals {
 
     /// Those of an object's member.
     pub fn member(&self, key: &str) -> &Self {
-        let Self::Parts(parts) = self else { return &Self::None };
+        let Self::Parts(parts) = self else {
+            return &Self::None;
+        };
         parts.get(key).unwrap_or(&Self::None)
     }
 
     /// Those of a list's item.
     pub fn item(&self, index: usize) -> &Self {
-        if self.is_none() { &Self::None } else { self.member(&index.to_string()) }
+        if self.is_none() {
+            &Self::None
+        } else {
+            self.member(&index.to_string())
+        }
     }
 
     /// Replaces those of an object's member.
@@ -82,7 +92,9 @@ impl Numerals {
             Self::Parts(parts) if member.is_none() => drop(Arc::make_mut(parts).remove(key)),
             Self::Parts(parts) => drop(Arc::make_mut(parts).insert(key.to_owned(), member)),
             Self::None | Self::Number(_) if member.is_none() => {}
-            Self::None | Self::Number(_) => *self = Self::Parts(Arc::new([(key.to_owned(), member)].into())),
+            Self::None | Self::Number(_) => {
+                *self = Self::Parts(Arc::new([(key.to_owned(), member)].into()))
+            }
         }
     }
 
@@ -98,9 +110,10 @@ impl Numerals {
         match self {
             Self::None => (0, 0),
             Self::Number(text) => (1, text.len()),
-            Self::Parts(parts) => {
-                parts.values().map(Self::size).fold((0, 0), |all, part| (all.0 + part.0, all.1 + part.1))
-            }
+            Self::Parts(parts) => parts
+                .values()
+                .map(Self::size)
+                .fold((0, 0), |all, part| (all.0 + part.0, all.1 + part.1)),
         }
     }
 }

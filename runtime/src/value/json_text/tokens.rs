@@ -17,7 +17,9 @@ pub(super) fn tokens(json: &str) -> impl Iterator<Item = &str> {
             b'"' => string_length(rest.as_bytes()),
             first if is_punctuation(first) => 1,
             _ => {
-                let end = rest.bytes().position(|byte| is_punctuation(byte) || byte.is_ascii_whitespace());
+                let end = rest
+                    .bytes()
+                    .position(|byte| is_punctuation(byte) || byte.is_ascii_whitespace());
                 end.unwrap_or(rest.len())
             }
         };
@@ -45,13 +47,18 @@ pub(super) fn is_number(token: &str) -> bool {
 
 /// Whether a tree would write each number of `json` as it is written there.
 pub(crate) fn tree_keeps_numbers(json: &str) -> bool {
-    tokens(json).filter(|token| is_number(token)).all(tree_keeps)
+    tokens(json)
+        .filter(|token| is_number(token))
+        .all(tree_keeps)
 }
 
 /// Whether a tree would write `number` as it is. It does not so for `1.10` or `1e2`.
 pub(super) fn tree_keeps(number: &str) -> bool {
     let is_small_integer = number.len() <= 18 && number.bytes().all(|byte| byte.is_ascii_digit());
-    is_small_integer || number.parse::<Number>().is_ok_and(|parsed| parsed.to_string() == number)
+    is_small_integer
+        || number
+            .parse::<Number>()
+            .is_ok_and(|parsed| parsed.to_string() == number)
 }
 
 /// Whether the number `token` has a value that no 64-bit integer and no `f64` has.
@@ -59,7 +66,9 @@ pub(super) fn is_long_number(token: &str) -> bool {
     if is_short(token) {
         return false;
     }
-    let Ok(parsed) = token.parse::<Number>() else { return true };
+    let Ok(parsed) = token.parse::<Number>() else {
+        return true;
+    };
     // `Digits` would write out the zeros of an exponent of any size.
     if parsed.as_f64() == Some(0.0) {
         return token

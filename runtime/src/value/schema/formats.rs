@@ -9,14 +9,19 @@ pub(super) fn broken(format: &str, text: &str) -> Option<&'static str> {
     let (fits, expected) = match format {
         "uuid" => (forms::uuid(text).is_some(), "a UUID"),
         "date" => (forms::date(text).is_some(), "a date (2024-01-31)"),
-        "date-time" => {
-            (forms::timestamp(text).is_some(), "a date and time with an offset (2024-01-31T13:30:00Z)")
-        }
+        "date-time" => (
+            forms::timestamp(text).is_some(),
+            "a date and time with an offset (2024-01-31T13:30:00Z)",
+        ),
         // The standard wants an offset, but Python's `time` is listed with this format and has none.
-        "time" => {
-            (forms::time(text).is_some() || forms::time_with_offset(text).is_some(), "a time (13:30:00)")
-        }
-        "duration" => (forms::interval(text).is_some(), "an ISO 8601 duration (P1DT2H)"),
+        "time" => (
+            forms::time(text).is_some() || forms::time_with_offset(text).is_some(),
+            "a time (13:30:00)",
+        ),
+        "duration" => (
+            forms::interval(text).is_some(),
+            "an ISO 8601 duration (P1DT2H)",
+        ),
         "ipv4" => (text.parse::<Ipv4Addr>().is_ok(), "an IPv4 address"),
         "ipv6" => (text.parse::<Ipv6Addr>().is_ok(), "an IPv6 address"),
         "hostname" => (is_host_name(text), "a host name"),
@@ -42,12 +47,17 @@ fn is_one_word(text: &str) -> bool {
 }
 
 fn is_email(text: &str) -> bool {
-    text.split_once('@').is_some_and(|(mailbox, host)| is_one_word(mailbox) && is_host_name(host))
+    text.split_once('@')
+        .is_some_and(|(mailbox, host)| is_one_word(mailbox) && is_host_name(host))
 }
 
 fn is_uri(text: &str) -> bool {
-    let Some((scheme, _)) = text.split_once(':') else { return false };
+    let Some((scheme, _)) = text.split_once(':') else {
+        return false;
+    };
     is_one_word(text)
         && scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+        && scheme
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
 }

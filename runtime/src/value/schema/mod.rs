@@ -22,7 +22,15 @@ const MOST_DEPTH: usize = 400;
 const MOST_STEPS: usize = 5_000_000;
 
 /// The keywords that the conformer leaves to this module.
-const FURTHER: [&str; 7] = ["anyOf", "enum", "type", "properties", "pattern", "format", "uniqueItems"];
+const FURTHER: [&str; 7] = [
+    "anyOf",
+    "enum",
+    "type",
+    "properties",
+    "pattern",
+    "format",
+    "uniqueItems",
+];
 
 /// The first thing that is wrong with a value.
 pub(super) struct Fault {
@@ -37,11 +45,19 @@ pub(super) struct Fault {
 
 impl Fault {
     fn of_shape(what: String) -> Self {
-        Self { path: String::new(), what, is_limit: false, depth: 0 }
+        Self {
+            path: String::new(),
+            what,
+            is_limit: false,
+            depth: 0,
+        }
     }
 
     fn of_limit(what: String) -> Self {
-        Self { is_limit: true, ..Self::of_shape(what) }
+        Self {
+            is_limit: true,
+            ..Self::of_shape(what)
+        }
     }
 
     /// The fault in words, where the value that was checked is at `start`.
@@ -53,7 +69,11 @@ impl Fault {
     }
 
     fn under(self, step: std::fmt::Arguments<'_>) -> Self {
-        Self { path: format!("{step}{}", self.path), depth: self.depth + 1, ..self }
+        Self {
+            path: format!("{step}{}", self.path),
+            depth: self.depth + 1,
+            ..self
+        }
     }
 }
 
@@ -62,11 +82,24 @@ pub(super) fn has_further_keywords(keywords: &Keywords) -> bool {
 }
 
 /// Checks `value` against a schema, within which its references are found. If `is_finite`, its decimals must be that.
-pub(super) fn check(value: &Value, schema: &Keywords, author: Author, is_finite: bool) -> Result<(), Fault> {
-    let mut validator = Validator { root: schema, author, is_finite, depth: 0, steps: 0 };
+pub(super) fn check(
+    value: &Value,
+    schema: &Keywords,
+    author: Author,
+    is_finite: bool,
+) -> Result<(), Fault> {
+    let mut validator = Validator {
+        root: schema,
+        author,
+        is_finite,
+        depth: 0,
+        steps: 0,
+    };
     let outcome = validator.keywords(value, schema);
     if validator.steps > MOST_STEPS {
-        return Err(Fault::of_limit("is too large, or nested too deeply, to be checked".into()));
+        return Err(Fault::of_limit(
+            "is too large, or nested too deeply, to be checked".into(),
+        ));
     }
     outcome
 }
@@ -89,13 +122,19 @@ impl<'a> Validator<'a> {
     }
 
     fn keywords(&mut self, value: &Value, schema: &'a Keywords) -> Result<(), Fault> {
-        self.steps += if self.depth >= MOST_DEPTH { MOST_STEPS } else { 1 };
+        self.steps += if self.depth >= MOST_DEPTH {
+            MOST_STEPS
+        } else {
+            1
+        };
         if self.steps > MOST_STEPS {
             // This only ends the walk: `check` words the fault.
             return Err(Fault::of_limit(String::new()));
         }
         self.depth += 1;
-        let outcome = self.own_keywords(value, schema).and_then(|()| self.subschemas(value, schema));
+        let outcome = self
+            .own_keywords(value, schema)
+            .and_then(|()| self.subschemas(value, schema));
         self.depth -= 1;
         outcome
     }
@@ -150,15 +189,24 @@ impl<'a> Validator<'a> {
             faults.pop();
         }
         let nearness = |fault: &Fault| (fault.is_limit, fault.depth);
-        let Some(nearest) = faults.iter().map(nearness).max() else { return Ok(()) };
+        let Some(nearest) = faults.iter().map(nearness).max() else {
+            return Ok(());
+        };
         faults.retain(|fault| nearness(fault) == nearest);
         if faults.len() == 1 || nearest.0 {
             return Err(faults.swap_remove(0));
         }
-        let reasons = faults.iter().take(8).map(|fault| fault.describe("")).collect::<Vec<_>>().join(", or ");
+        let reasons = faults
+            .iter()
+            .take(8)
+            .map(|fault| fault.describe(""))
+            .collect::<Vec<_>>()
+            .join(", or ");
         // The reasons of unions inside unions would double in length at each level.
         let reasons = &reasons[..reasons.floor_char_boundary(500)];
-        Err(Fault::of_shape(format!("fits none of its variants: {reasons}")))
+        Err(Fault::of_shape(format!(
+            "fits none of its variants: {reasons}"
+        )))
     }
 
     fn text(&self, text: &str, schema: &Keywords) -> Result<(), Fault> {
@@ -173,7 +221,11 @@ impl<'a> Validator<'a> {
         if let Some(pattern) = schema.get("pattern").and_then(Value::as_str) {
             patterns::require_match(pattern, text, self.author).map_err(Fault::of_limit)?;
         }
-        match schema.get("format").and_then(Value::as_str).and_then(|format| formats::broken(format, text)) {
+        match schema
+            .get("format")
+            .and_then(Value::as_str)
+            .and_then(|format| formats::broken(format, text))
+        {
             Some(expected) => Err(Fault::of_limit(format!("must be {expected}"))),
             None => Ok(()),
         }
@@ -182,16 +234,19 @@ impl<'a> Validator<'a> {
     fn items(&mut self, items: &[Value], schema: &'a Keywords) -> Result<(), Fault> {
         require_measure(Measure::Items(items.len()), schema)?;
         for (index, item) in items.iter().enumerate() {
-            if let Some(own) = list(schema, "prefixItems").get(index).or(schema.get("items")) {
-                self.schema(item, own).map_err(|fault| fault.under(format_args!("[{index}]")))?;
+            if let Some(own) = list(schema, "prefixItems")
+                .get(index)
+                .or(schema.get("items"))
+            {
+                self.schema(item, own)
+                    .map_err(|fault| fault.under(format_args!("[{index}]")))?;
             }
         }
         if schema.get("uniqueItems") == Some(&Value::Bool(true)) {
             let mut seen = HashSet::new();
             if let Some(index) = items.iter().position(|item| !seen.insert(item)) {
-                return Err(
-                    Fault::of_limit("repeats an earlier item".into()).under(format_args!("[{index}]"))
-                );
+                return Err(Fault::of_limit("repeats an earlier item".into())
+                    .under(format_args!("[{index}]")));
             }
         }
         Ok(())
@@ -199,17 +254,26 @@ impl<'a> Validator<'a> {
 
     fn members(&mut self, members: &Keywords, schema: &'a Keywords) -> Result<(), Fault> {
         let under = |key: &str, fault: Fault| fault.under(format_args!(".{}", clipped(key)));
-        let (properties, required) =
-            (schema.get("properties").unwrap_or(&Value::Null), list(schema, "required"));
+        let (properties, required) = (
+            schema.get("properties").unwrap_or(&Value::Null),
+            list(schema, "required"),
+        );
         // A variant's tag goes first, so that a value of another variant is not looked into.
         for (key, member) in members {
             if let Some(property) = properties[key].as_object().filter(|_| !member.is_null()) {
                 require_listed(member, property).map_err(|fault| under(key, fault))?;
             }
         }
-        if let Some(key) = required.iter().filter_map(Value::as_str).find(|key| !members.contains_key(*key)) {
+        if let Some(key) = required
+            .iter()
+            .filter_map(Value::as_str)
+            .find(|key| !members.contains_key(*key))
+        {
             // One level deeper than a wrong tag, since this may well be the variant that is meant.
-            return Err(Fault { depth: 2, ..under(key, Fault::of_shape("is missing".into())) });
+            return Err(Fault {
+                depth: 2,
+                ..under(key, Fault::of_shape("is missing".into()))
+            });
         }
         for (key, member) in members {
             let own = match properties.get(key) {
@@ -220,7 +284,8 @@ impl<'a> Validator<'a> {
                 None => self.other_property(key, schema),
             };
             if let Some(own) = own {
-                self.schema(member, own).map_err(|fault| under(key, fault))?;
+                self.schema(member, own)
+                    .map_err(|fault| under(key, fault))?;
             }
         }
         Ok(())
@@ -228,15 +293,24 @@ impl<'a> Validator<'a> {
 
     /// The schema of a member that `properties` does not name.
     fn other_property(&self, key: &str, schema: &'a Keywords) -> Option<&'a Value> {
-        let mut by_pattern = schema.get("patternProperties").and_then(Value::as_object).into_iter().flatten();
-        let matching =
-            by_pattern.find(|(pattern, _)| patterns::require_match(pattern, key, self.author).is_ok());
-        matching.map(|(_, own)| own).or(schema.get("additionalProperties"))
+        let mut by_pattern = schema
+            .get("patternProperties")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten();
+        let matching = by_pattern
+            .find(|(pattern, _)| patterns::require_match(pattern, key, self.author).is_ok());
+        matching
+            .map(|(_, own)| own)
+            .or(schema.get("additionalProperties"))
     }
 }
 
 fn list<'a>(schema: &'a Keywords, keyword: &str) -> &'a [Value] {
-    schema.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    schema
+        .get(keyword)
+        .and_then(Value::as_array)
+        .map_or(&[], Vec::as_slice)
 }
 
 fn require_type(value: &Value, schema: &Keywords) -> Result<(), Fault> {
@@ -259,11 +333,16 @@ fn require_type(value: &Value, schema: &Keywords) -> Result<(), Fault> {
         return Ok(());
     }
     let names: Vec<_> = names.iter().filter_map(Value::as_str).collect();
-    Err(Fault::of_shape(format!("must be of the type {}", names.join(" or "))))
+    Err(Fault::of_shape(format!(
+        "must be of the type {}",
+        names.join(" or ")
+    )))
 }
 
 fn require_listed(value: &Value, schema: &Keywords) -> Result<(), Fault> {
-    let allowed = schema.get("const").map_or_else(|| list(schema, "enum"), std::slice::from_ref);
+    let allowed = schema
+        .get("const")
+        .map_or_else(|| list(schema, "enum"), std::slice::from_ref);
     let is_same = |one: &Value| one == value || one.is_number() && one.as_f64() == value.as_f64();
     if allowed.is_empty() || allowed.iter().any(is_same) {
         return Ok(());
@@ -286,7 +365,9 @@ fn require_bounds(magnitude: Magnitude<'_>, schema: &Keywords) -> Result<(), Fau
     {
         return Err(Fault::of_limit(format!("must be at least {least}")));
     }
-    if let Some(most) = bound("maximum").filter(|most| magnitude.compare(most).is_some_and(|it| it.is_gt())) {
+    if let Some(most) =
+        bound("maximum").filter(|most| magnitude.compare(most).is_some_and(|it| it.is_gt()))
+    {
         return Err(Fault::of_limit(format!("must be at most {most}")));
     }
     require_measure(Measure::Number(magnitude), schema)
@@ -295,8 +376,16 @@ fn require_bounds(magnitude: Magnitude<'_>, schema: &Keywords) -> Result<(), Fau
 fn require_number_limits(number: &Number, schema: &Keywords) -> Result<(), Fault> {
     require_bounds(Magnitude::of_number(number), schema)?;
     // serde would make an infinity of it.
-    if has_format(schema, "float") && number.as_f64().is_some_and(|wide| (wide as f32).is_infinite()) {
-        return Err(Fault::of_limit(format!("must be from {:e} to {:e}", f32::MIN, f32::MAX)));
+    if has_format(schema, "float")
+        && number
+            .as_f64()
+            .is_some_and(|wide| (wide as f32).is_infinite())
+    {
+        return Err(Fault::of_limit(format!(
+            "must be from {:e} to {:e}",
+            f32::MIN,
+            f32::MAX
+        )));
     }
     if schema.contains_key("multipleOf") {
         require_multiple(&number.to_string(), schema)?;

@@ -41,7 +41,8 @@ impl Matcher {
     }
 
     fn of(text: &str) -> Arc<Self> {
-        static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Matcher>>>> = LazyLock::new(Mutex::default);
+        static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Matcher>>>> =
+            LazyLock::new(Mutex::default);
         let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(matcher) = compiled.get(text) {
             return matcher.clone();
@@ -49,7 +50,10 @@ impl Matcher {
         if compiled.len() >= MOST_KEPT {
             compiled.clear();
         }
-        compiled.entry(text.to_owned()).or_insert(Arc::new(Self::new(text))).clone()
+        compiled
+            .entry(text.to_owned())
+            .or_insert(Arc::new(Self::new(text)))
+            .clone()
     }
 }
 
@@ -61,8 +65,14 @@ pub(super) fn require_match(pattern: &str, text: &str, author: Author) -> Result
         Matcher::Backtracking(regex) => regex.is_match(text).unwrap_or(false),
         Matcher::Unusable(_) if author == Author::Remote => true,
         Matcher::Unusable(why) => {
-            return Err(format!("cannot be checked against the pattern `{pattern}`: {why}"));
+            return Err(format!(
+                "cannot be checked against the pattern `{pattern}`: {why}"
+            ));
         }
     };
-    if is_match { Ok(()) } else { Err(format!("must match the pattern `{pattern}`")) }
+    if is_match {
+        Ok(())
+    } else {
+        Err(format!("must match the pattern `{pattern}`"))
+    }
 }

@@ -78,6 +78,10 @@ impl IntoDatum for Bytes {
 
 impl FromDatum for Bytes {
     fn from_datum(datum: Datum) -> crate::Result<Self> {
-        if let Datum::Bytes(bytes) = datum { Ok(Self(bytes)) } else { Err(datum.mismatch::<Self>()) }
+        if let Datum::Bytes(bytes) = datum {
+            Ok(Self(bytes))
+        } else {
+            Err(datum.mismatch::<Self>())
+        }
     }
 }

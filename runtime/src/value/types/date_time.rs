@@ -26,8 +26,14 @@ impl DateTime {
 
     /// `date` at `time`, if that is a time within a day; for an infinite date, if it is midnight.
     pub fn new(date: Date, time: Time) -> Option<Self> {
-        let end = if date == Date::INFINITY || date == Date::NEG_INFINITY { 1 } else { DAY };
-        (0..end).contains(&time.as_nanoseconds()).then_some(Self(date, time))
+        let end = if date == Date::INFINITY || date == Date::NEG_INFINITY {
+            1
+        } else {
+            DAY
+        };
+        (0..end)
+            .contains(&time.as_nanoseconds())
+            .then_some(Self(date, time))
     }
 
     /// Its date.
@@ -42,7 +48,10 @@ impl DateTime {
 
     /// The instant at which clocks in UTC show it.
     pub fn and_utc(self) -> Timestamp {
-        Timestamp { local: self, offset: Offset(0) }
+        Timestamp {
+            local: self,
+            offset: Offset(0),
+        }
     }
 
     pub(crate) fn read(text: &str) -> Option<Self> {
@@ -89,15 +98,28 @@ text_datum!(Timestamp);
 
 impl Timestamp {
     /// Later than every other.
-    pub const INFINITY: Self = Self { local: DateTime::INFINITY, offset: Offset(0) };
+    pub const INFINITY: Self = Self {
+        local: DateTime::INFINITY,
+        offset: Offset(0),
+    };
     /// Earlier than every other.
-    pub const NEG_INFINITY: Self = Self { local: DateTime::NEG_INFINITY, offset: Offset(0) };
+    pub const NEG_INFINITY: Self = Self {
+        local: DateTime::NEG_INFINITY,
+        offset: Offset(0),
+    };
 
     /// The instant at which clocks this far east of UTC show `local`, if the offset is under a day.
     pub fn new(local: DateTime, offset_seconds: i32) -> Option<Self> {
-        let timestamp = Self { local, offset: Offset::new(offset_seconds)? };
-        (offset_seconds == 0 || timestamp.unix_nanoseconds().and_then(Self::from_unix_nanoseconds).is_some())
-            .then_some(timestamp)
+        let timestamp = Self {
+            local,
+            offset: Offset::new(offset_seconds)?,
+        };
+        (offset_seconds == 0
+            || timestamp
+                .unix_nanoseconds()
+                .and_then(Self::from_unix_nanoseconds)
+                .is_some())
+        .then_some(timestamp)
     }
 
     /// The system's time, in UTC.
@@ -108,7 +130,13 @@ impl Timestamp {
     /// The instant this long after 1970-01-01T00:00:00Z, in UTC.
     pub fn from_unix_nanoseconds(nanoseconds: i128) -> Option<Self> {
         let date = Date::from_unix_days(nanoseconds.div_euclid(DAY.into()).try_into().ok()?)?;
-        Some(DateTime(date, Time::from_nanoseconds(nanoseconds.rem_euclid(DAY.into()) as i64)?).and_utc())
+        Some(
+            DateTime(
+                date,
+                Time::from_nanoseconds(nanoseconds.rem_euclid(DAY.into()) as i64)?,
+            )
+            .and_utc(),
+        )
     }
 
     /// The nanoseconds since 1970-01-01T00:00:00Z, unless its date is infinite or zero.
@@ -129,7 +157,11 @@ impl Timestamp {
     pub fn to_system_time(self) -> Option<SystemTime> {
         let nanoseconds = self.unix_nanoseconds()?;
         let span = Duration::from_nanos_u128(nanoseconds.unsigned_abs());
-        if nanoseconds < 0 { UNIX_EPOCH.checked_sub(span) } else { UNIX_EPOCH.checked_add(span) }
+        if nanoseconds < 0 {
+            UNIX_EPOCH.checked_sub(span)
+        } else {
+            UNIX_EPOCH.checked_add(span)
+        }
     }
 
     /// What clocks at its offset show.
@@ -139,7 +171,10 @@ impl Timestamp {
 
     /// What clocks in UTC show.
     pub fn utc(self) -> DateTime {
-        self.unix_nanoseconds().and_then(Self::from_unix_nanoseconds).unwrap_or(self).local
+        self.unix_nanoseconds()
+            .and_then(Self::from_unix_nanoseconds)
+            .unwrap_or(self)
+            .local
     }
 
     /// How far east of UTC its zone is.
@@ -182,6 +217,10 @@ impl Hash for Timestamp {
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { local, offset } = self;
-        if local.is_infinite() { fmt::Display::fmt(local, f) } else { f.pad(&format!("{local}{offset}")) }
+        if local.is_infinite() {
+            fmt::Display::fmt(local, f)
+        } else {
+            f.pad(&format!("{local}{offset}"))
+        }
     }
 }

@@ -26,7 +26,9 @@ impl Decimal {
 
     /// How many digits follow the point.
     pub fn scale(&self) -> u32 {
-        self.0.split_once('.').map_or(0, |(_, fraction)| fraction.len() as u32)
+        self.0
+            .split_once('.')
+            .map_or(0, |(_, fraction)| fraction.len() as u32)
     }
 
     /// Whether it is neither `NaN` nor an infinity.
@@ -47,14 +49,21 @@ impl Decimal {
     #[cfg_attr(not(any(feature = "_sql", test)), expect(dead_code))]
     pub(crate) fn is_canonical(text: &str) -> bool {
         let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
-        let (whole, rest) =
-            unsigned.split_at(unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let (whole, rest) = unsigned.split_at(
+            unsigned
+                .iter()
+                .take_while(|byte| byte.is_ascii_digit())
+                .count(),
+        );
         let has_plain_end = match rest {
             [] => true,
-            [b'.', fraction @ ..] => !fraction.is_empty() && fraction.iter().all(u8::is_ascii_digit),
+            [b'.', fraction @ ..] => {
+                !fraction.is_empty() && fraction.iter().all(u8::is_ascii_digit)
+            }
             _ => false,
         };
-        let is_negative_zero = text.starts_with('-') && unsigned.iter().all(|byte| b"0.".contains(byte));
+        let is_negative_zero =
+            text.starts_with('-') && unsigned.iter().all(|byte| b"0.".contains(byte));
         has_plain_end && matches!(whole, [_] | [b'1'..=b'9', ..]) && !is_negative_zero
     }
 
@@ -67,7 +76,10 @@ impl Decimal {
             "Infinity" => 2,
             _ => 1,
         };
-        (if negative { -class } else { class }, (whole.len(), whole, fraction.trim_end_matches('0')))
+        (
+            if negative { -class } else { class },
+            (whole.len(), whole, fraction.trim_end_matches('0')),
+        )
     }
 }
 

@@ -29,7 +29,11 @@ impl Interval {
 
     /// The interval of these parts.
     pub const fn new(months: i32, days: i32, microseconds: i64) -> Self {
-        Self { months, days, microseconds }
+        Self {
+            months,
+            days,
+            microseconds,
+        }
     }
 
     /// Its months, twelve for each year.
@@ -48,7 +52,8 @@ impl Interval {
     }
 
     pub(crate) fn read(text: &str) -> Option<Self> {
-        forms::interval(text).map(|(months, days, microseconds)| Self::new(months, days, microseconds))
+        forms::interval(text)
+            .map(|(months, days, microseconds)| Self::new(months, days, microseconds))
     }
 }
 
@@ -57,19 +62,43 @@ impl fmt::Display for Interval {
         match *self {
             Self::INFINITY => return f.pad("infinity"),
             Self::NEG_INFINITY => return f.pad("-infinity"),
-            Self { months: 0, days: 0, microseconds: 0 } => return f.pad("PT0S"),
+            Self {
+                months: 0,
+                days: 0,
+                microseconds: 0,
+            } => return f.pad("PT0S"),
             _ => {}
         }
-        let part = |count: i64, unit| if count == 0 { String::new() } else { format!("{count}{unit}") };
+        let part = |count: i64, unit| {
+            if count == 0 {
+                String::new()
+            } else {
+                format!("{count}{unit}")
+            }
+        };
         let (months, minutes) = (i64::from(self.months), self.microseconds / (60 * SECOND));
-        let mut text =
-            format!("P{}{}{}", part(months / 12, 'Y'), part(months % 12, 'M'), part(self.days.into(), 'D'));
+        let mut text = format!(
+            "P{}{}{}",
+            part(months / 12, 'Y'),
+            part(months % 12, 'M'),
+            part(self.days.into(), 'D')
+        );
         if self.microseconds != 0 {
-            write!(text, "T{}{}", part(minutes / 60, 'H'), part(minutes % 60, 'M'))?;
+            write!(
+                text,
+                "T{}{}",
+                part(minutes / 60, 'H'),
+                part(minutes % 60, 'M')
+            )?;
         }
         let rest = self.microseconds % (60 * SECOND);
         if rest != 0 {
-            write!(text, "{}{}", if rest < 0 { "-" } else { "" }, rest.abs() / SECOND)?;
+            write!(
+                text,
+                "{}{}",
+                if rest < 0 { "-" } else { "" },
+                rest.abs() / SECOND
+            )?;
             write_fraction(&mut text, (rest.abs() % SECOND * 1000) as u32)?;
             text.push('S');
         }

@@ -54,7 +54,8 @@ macro_rules! textual {
             }
 
             fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-                let mut schema = toolwright_plan::Type::from(toolwright_plan::Kind::$name).to_schema();
+                let mut schema =
+                    toolwright_plan::Type::from(toolwright_plan::Kind::$name).to_schema();
                 // This tells a function's decimal from any other string. Models are not shown it.
                 if toolwright_plan::Kind::$name == toolwright_plan::Kind::Decimal {
                     schema["format"] = "decimal".into();
@@ -76,7 +77,11 @@ macro_rules! text_datum {
 
         impl crate::value::FromDatum for $name {
             fn from_datum(datum: crate::value::Datum) -> crate::Result<Self> {
-                let read = if let crate::value::Datum::Text(text) = &datum { Self::read(text) } else { None };
+                let read = if let crate::value::Datum::Text(text) = &datum {
+                    Self::read(text)
+                } else {
+                    None
+                };
                 read.ok_or_else(|| datum.mismatch::<Self>())
             }
         }

@@ -37,7 +37,11 @@ impl Time {
     /// The hour, minute and second, without the sign.
     pub fn hms(self) -> (u16, u8, u8) {
         let seconds = self.0.abs() / SECOND;
-        ((seconds / 3600) as u16, (seconds / 60 % 60) as u8, (seconds % 60) as u8)
+        (
+            (seconds / 3600) as u16,
+            (seconds / 60 % 60) as u8,
+            (seconds % 60) as u8,
+        )
     }
 
     /// The fraction of its second, without the sign.
@@ -58,7 +62,10 @@ impl Time {
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (hour, minute, second) = self.hms();
-        let mut text = format!("{}{hour:02}:{minute:02}:{second:02}", if self.0 < 0 { "-" } else { "" });
+        let mut text = format!(
+            "{}{hour:02}:{minute:02}:{second:02}",
+            if self.0 < 0 { "-" } else { "" }
+        );
         write_fraction(&mut text, self.nanosecond())?;
         f.pad(&text)
     }
@@ -74,7 +81,9 @@ text_datum!(TimeTz);
 impl TimeTz {
     /// `time` in a zone this far east of UTC, if it is from `00:00` to `24:00` and the offset is under a day.
     pub fn new(time: Time, offset_seconds: i32) -> Option<Self> {
-        (0..=DAY).contains(&time.0).then_some(Self(time, Offset::new(offset_seconds)?))
+        (0..=DAY)
+            .contains(&time.0)
+            .then_some(Self(time, Offset::new(offset_seconds)?))
     }
 
     /// The local time.

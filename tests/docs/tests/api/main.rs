@@ -10,9 +10,16 @@ fn cargo(arguments: &str) -> String {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.env("RUSTDOC", repository().join("tests/docs/tests/api/rustdoc"));
     cargo.env("RUSTDOCFLAGS", "-Z unstable-options --output-format json");
-    let output =
-        as_from_a_shell(&mut cargo).current_dir(repository()).args(arguments.split(' ')).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = as_from_a_shell(&mut cargo)
+        .current_dir(repository())
+        .args(arguments.split(' '))
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 
@@ -21,12 +28,23 @@ fn the_crates_depend_on_each_other_as_the_architecture_says() {
     let metadata: Value =
         serde_json::from_str(&cargo("metadata --offline --no-deps --format-version 1")).unwrap();
     let mut edges = BTreeSet::new();
-    for package in
-        metadata["packages"].as_array().unwrap().iter().filter(|package| package["publish"].is_null())
+    for package in metadata["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|package| package["publish"].is_null())
     {
-        for dependency in package["dependencies"].as_array().unwrap().iter().filter(|d| d["path"].is_string())
+        for dependency in package["dependencies"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|d| d["path"].is_string())
         {
-            let optional = if dependency["optional"] == true { "?" } else { "" };
+            let optional = if dependency["optional"] == true {
+                "?"
+            } else {
+                ""
+            };
             let edge = format!("{} > {}{optional}", package["name"], dependency["name"]);
             edges.insert(edge.replace('"', "").replace("toolwright-", ""));
         }
@@ -54,18 +72,31 @@ fn the_crates_depend_on_each_other_as_the_architecture_says() {
 #[test]
 fn each_package_stays_light() {
     let cases = [
-        ("toolwright --no-default-features", &["reqwest", "sqlx", "serde_yaml", "rusqlite", "axum"][..]),
-        ("toolwright-cli", &["icu_provider", "zerocopy", "aho-corasick", "p256"]),
+        (
+            "toolwright --no-default-features",
+            &["reqwest", "sqlx", "serde_yaml", "rusqlite", "axum"][..],
+        ),
+        (
+            "toolwright-cli",
+            &["icu_provider", "zerocopy", "aho-corasick", "p256"],
+        ),
         ("toolwright-macros", &["serde", "serde_json"]),
         ("toolwright-codegen", &["sqlx", "tokio", "reqwest"]),
-        ("toolwright-codegen --no-default-features", &["libsqlite3-sys"]),
+        (
+            "toolwright-codegen --no-default-features",
+            &["libsqlite3-sys"],
+        ),
     ];
     for (package, heavy) in cases {
-        let tree = cargo(&format!("tree --offline --edges normal,build --prefix none --package {package}"));
+        let tree = cargo(&format!(
+            "tree --offline --edges normal,build --prefix none --package {package}"
+        ));
         assert!(tree.contains("toolwright-names "), "{tree}");
         for name in heavy {
             assert!(
-                !tree.lines().any(|line| line.starts_with(&format!("{name} "))),
+                !tree
+                    .lines()
+                    .any(|line| line.starts_with(&format!("{name} "))),
                 "{package} depends on {name}"
             );
         }
@@ -74,12 +105,21 @@ fn each_package_stays_light() {
 
 /// rustdoc spells a few bounds and types by a private module, or by either of two public paths. These keep one spelling.
 const SPELLINGS: [(&str, &str); 9] = [
-    ("impl toolwright::ChatModel", "impl toolwright::model::ChatModel"),
+    (
+        "impl toolwright::ChatModel",
+        "impl toolwright::model::ChatModel",
+    ),
     ("-> impl toolwright::Node", "-> impl toolwright::node::Node"),
     (": toolwright::Node>", ": toolwright::node::Node>"),
-    ("toolwright::core::placeholder::Placeholder> core::convert", "Placeholder> core::convert"),
+    (
+        "toolwright::core::placeholder::Placeholder> core::convert",
+        "Placeholder> core::convert",
+    ),
     // The next test shows that these two are one type.
-    ("<F as toolwright::core::placeholder::IsPlaceholder<P>>::Unit", "()"),
+    (
+        "<F as toolwright::core::placeholder::IsPlaceholder<P>>::Unit",
+        "()",
+    ),
     ("toolwright::core::placeholder::", "crate::__private::"),
     ("toolwright::core::", "toolwright::"),
     ("toolwright::flow::", "toolwright::"),
@@ -104,16 +144,30 @@ fn registering_a_placeholder_gives_the_unit_type() {
 #[ignore = "needs the rustdoc of Rust 1.95, whose JSON format the listing is read from"]
 fn the_public_interface_is_what_was_released() {
     cargo("doc --workspace --all-features --no-deps --lib");
-    let target = repository().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
+    let target =
+        repository().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
     for name in ["toolwright", "toolwright_cli", "toolwright_codegen"] {
-        let builder = public_api::Builder::from_rustdoc_json(target.join(format!("doc/{name}.json")));
-        let mut listing = builder.omit_blanket_impls(true).build().unwrap().to_string();
+        let builder =
+            public_api::Builder::from_rustdoc_json(target.join(format!("doc/{name}.json")));
+        let mut listing = builder
+            .omit_blanket_impls(true)
+            .build()
+            .unwrap()
+            .to_string();
         for (here, released) in SPELLINGS {
             listing = listing.replace(here, released);
         }
         // Of the auto traits, programs rely on `Send` and `Sync`; and datums are for generated code alone.
-        let unpromised = ["Freeze for", "UnwindSafe for", "Unpin for", "StructuralPartialEq for", "Datum"];
-        let lines = listing.lines().filter(|line| !unpromised.iter().any(|part| line.contains(part)));
+        let unpromised = [
+            "Freeze for",
+            "UnwindSafe for",
+            "Unpin for",
+            "StructuralPartialEq for",
+            "Datum",
+        ];
+        let lines = listing
+            .lines()
+            .filter(|line| !unpromised.iter().any(|part| line.contains(part)));
         insta::assert_snapshot!(name, lines.collect::<Vec<_>>().join("\n"));
     }
 }

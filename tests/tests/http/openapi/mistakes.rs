@@ -28,37 +28,139 @@ pub(super) fn assert_only(folder: &Folder, level: &str, place: &str, words: &str
 fn a_tool_that_breaks_with_its_document_is_an_error() {
     let cases = [
         ("issues/lst", "issues/lst", "did you mean `issues/list`?"),
-        ("'GET /issue/{id}'", "'GET", "did you mean `GET /issues/{id}`?"),
+        (
+            "'GET /issue/{id}'",
+            "'GET",
+            "did you mean `GET /issues/{id}`?",
+        ),
         ("'PUT /issues/{id}'", "'PUT", "it has GET, PATCH, DELETE"),
-        ("issues/list, params: {ownr: string}", "ownr", "did you mean `owner`?"),
-        ("issues/list, params: {page: string}", "string", "it is an integer in the document"),
-        ("issues/list, params: {page: {maximum: 900}}", "page", "at most 500"),
-        ("issues/list, params: {page: {default: 0}}", "0", "at least 1"),
-        ("issues/list, params: {state: {default: opne}}", "opne", "did you mean `open`?"),
-        ("issues/list, params: {state: {enum: [shut]}}", "state", "cannot be `shut`"),
-        ("issues/list, params: {owner: {required: false}}", "owner", "is required"),
-        ("issues/list, params: {owner: {hidden: true}}", "owner", "give it a `default`"),
-        ("issues/list, params: {page: {send_null: true}}", "send_null", "only a member of the body"),
-        ("issues/list, fields: [id, user.login, parent.titel]", "titel", "did you mean `title`?"),
-        ("issues/list, fields: [labels.nmae]", "nmae", "did you mean `name`?"),
+        (
+            "issues/list, params: {ownr: string}",
+            "ownr",
+            "did you mean `owner`?",
+        ),
+        (
+            "issues/list, params: {page: string}",
+            "string",
+            "it is an integer in the document",
+        ),
+        (
+            "issues/list, params: {page: {maximum: 900}}",
+            "page",
+            "at most 500",
+        ),
+        (
+            "issues/list, params: {page: {default: 0}}",
+            "0",
+            "at least 1",
+        ),
+        (
+            "issues/list, params: {state: {default: opne}}",
+            "opne",
+            "did you mean `open`?",
+        ),
+        (
+            "issues/list, params: {state: {enum: [shut]}}",
+            "state",
+            "cannot be `shut`",
+        ),
+        (
+            "issues/list, params: {owner: {required: false}}",
+            "owner",
+            "is required",
+        ),
+        (
+            "issues/list, params: {owner: {hidden: true}}",
+            "owner",
+            "give it a `default`",
+        ),
+        (
+            "issues/list, params: {page: {send_null: true}}",
+            "send_null",
+            "only a member of the body",
+        ),
+        (
+            "issues/list, fields: [id, user.login, parent.titel]",
+            "titel",
+            "did you mean `title`?",
+        ),
+        (
+            "issues/list, fields: [labels.nmae]",
+            "nmae",
+            "did you mean `name`?",
+        ),
         ("issues/list, fields: [id.x]", "x", "an integer here"),
-        ("issues/list, response_path: '$[?@.titel == 1].id'", "'$", "did you mean `title`?"),
-        ("issues/list, response_path: '$[?match(@.parent.titel, \"a\")]'", "'$", "did you mean `title`?"),
-        ("issues/list, success_condition: '$[?$[0].titel != 1]'", "'$", "did you mean `title`?"),
-        ("issues/list, response_path: '[?@.id == 1].id x'", "'[", "starts with `$`"),
+        (
+            "issues/list, response_path: '$[?@.titel == 1].id'",
+            "'$",
+            "did you mean `title`?",
+        ),
+        (
+            "issues/list, response_path: '$[?match(@.parent.titel, \"a\")]'",
+            "'$",
+            "did you mean `title`?",
+        ),
+        (
+            "issues/list, success_condition: '$[?$[0].titel != 1]'",
+            "'$",
+            "did you mean `title`?",
+        ),
+        (
+            "issues/list, response_path: '[?@.id == 1].id x'",
+            "'[",
+            "starts with `$`",
+        ),
         ("issues/list, response_path: items", "items", "a list here"),
-        ("issues/get, response_path: reactions.up", "reactions.up", "no field `up`"),
-        ("issues/get, success_condition: okay", "okay", "no field `okay`"),
-        ("issues/get, paginate: {next: link}", "{next", "response_path: labels"),
-        ("issues/list, paginate: {next: page, param: pge}", "pge", "did you mean `page`?"),
-        ("issues/list, method: POST", "method", "comes from the operation"),
-        ("issues/create, content_type: form", "form", "it takes `application/json`"),
+        (
+            "issues/get, response_path: reactions.up",
+            "reactions.up",
+            "no field `up`",
+        ),
+        (
+            "issues/get, success_condition: okay",
+            "okay",
+            "no field `okay`",
+        ),
+        (
+            "issues/get, paginate: {next: link}",
+            "{next",
+            "response_path: labels",
+        ),
+        (
+            "issues/list, paginate: {next: page, param: pge}",
+            "pge",
+            "did you mean `page`?",
+        ),
+        (
+            "issues/list, method: POST",
+            "method",
+            "comes from the operation",
+        ),
+        (
+            "issues/create, content_type: form",
+            "form",
+            "it takes `application/json`",
+        ),
     ];
     for (keys, place, words) in cases {
-        assert_only(&project(DOCUMENT, "", &format!("operation: {keys}")), "error", place, words);
+        assert_only(
+            &project(DOCUMENT, "", &format!("operation: {keys}")),
+            "error",
+            place,
+            words,
+        );
     }
-    assert_only(&project(DOCUMENT, "", "operation: issues/delete"), "warning", "issues/delete", "deprecated");
-    let wrong = project(DOCUMENT, "overrides: {Issue.titel: string}", "operation: issues/get");
+    assert_only(
+        &project(DOCUMENT, "", "operation: issues/delete"),
+        "warning",
+        "issues/delete",
+        "deprecated",
+    );
+    let wrong = project(
+        DOCUMENT,
+        "overrides: {Issue.titel: string}",
+        "operation: issues/get",
+    );
     assert_only(&wrong, "error", "Issue.titel", "did you mean `title`?");
 }
 
@@ -73,10 +175,11 @@ fn a_fault_of_the_document_is_at_its_place_and_only_for_tools_that_meet_it() {
         ("'#/components/schemas/A'", "leads back to itself"),
     ];
     for (reference, words) in cases {
-        let reply =
-            answering(&format!("{{properties: {{good: {{type: string}}, bad: {{$ref: {reference}}}}}}}"));
-        let document =
-            one_operation("3.1.0", &reply, schemas).replace("paths:\n", "paths:\n  /y: {get: {}}\n");
+        let reply = answering(&format!(
+            "{{properties: {{good: {{type: string}}, bad: {{$ref: {reference}}}}}}}"
+        ));
+        let document = one_operation("3.1.0", &reply, schemas)
+            .replace("paths:\n", "paths:\n  /y: {get: {}}\n");
         let with = |tool| project(&document, "url: 'http://api.test'", tool);
         assert_only(
             &with("operation: x"),
@@ -89,11 +192,29 @@ fn a_fault_of_the_document_is_at_its_place_and_only_for_tools_that_meet_it() {
         }
     }
     let with = |document: &str| project(document, "", "operation: x");
-    assert_only(&with("name: a package"), "error", "openapi.yaml", "not an OpenAPI document");
+    assert_only(
+        &with("name: a package"),
+        "error",
+        "openapi.yaml",
+        "not an OpenAPI document",
+    );
     assert_only(&with("openapi: 4.0.0"), "error", "4.0.0", "3.0 to 3.2");
-    assert_only(&with("{\"openapi\": \"3.1.0\", \"paths\": {\"/x\": [1,]}}"), "error", "]", "JSON");
-    assert_only(&with(&one_operation("3.1.0", "", "")), "error", "api", "needs `url`");
+    assert_only(
+        &with("{\"openapi\": \"3.1.0\", \"paths\": {\"/x\": [1,]}}"),
+        "error",
+        "]",
+        "JSON",
+    );
+    assert_only(
+        &with(&one_operation("3.1.0", "", "")),
+        "error",
+        "api",
+        "needs `url`",
+    );
     let large = with("");
-    std::fs::File::create(large.path("openapi.yaml")).unwrap().set_len(65 << 20).unwrap();
+    std::fs::File::create(large.path("openapi.yaml"))
+        .unwrap()
+        .set_len(65 << 20)
+        .unwrap();
     assert_only(&large, "error", "openapi.yaml", "limit of 64 MiB");
 }

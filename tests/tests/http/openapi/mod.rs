@@ -20,14 +20,25 @@ const DOCUMENT: &str = include_str!("../../../fixtures/api/openapi.yaml");
 pub(crate) fn project(document: &str, api: &str, tool: &str) -> Folder {
     Folder::with(&[
         ("openapi.yaml", document),
-        ("resources.yaml", &format!("apis:\n  api: {{openapi: openapi.yaml, {api}}}\n")),
-        ("tools.yaml", &format!("tools:\n  - {{type: http, name: t, api: api, {tool}}}\n")),
+        (
+            "resources.yaml",
+            &format!("apis:\n  api: {{openapi: openapi.yaml, {api}}}\n"),
+        ),
+        (
+            "tools.yaml",
+            &format!("tools:\n  - {{type: http, name: t, api: api, {tool}}}\n"),
+        ),
     ])
 }
 
 pub(crate) fn loaded(folder: &Folder) -> Registry {
     let registry = Registry::new();
-    registry.register(Loader::new().tools(folder.path("tools.yaml")).load().unwrap());
+    registry.register(
+        Loader::new()
+            .tools(folder.path("tools.yaml"))
+            .load()
+            .unwrap(),
+    );
     registry
 }
 

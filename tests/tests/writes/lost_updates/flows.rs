@@ -15,11 +15,15 @@ use toolwright_tests::database::{Driver, SERVERS};
 
 use super::{CONNECTIONS, rich_bank};
 use crate::subject::{Reach, Subject, on};
-use crate::tools::{ADD_BY_UNION, BALANCE, BALANCE_BY_UNION, SET_BALANCE, TRANSFER, TRANSFER_BY_READING};
+use crate::tools::{
+    ADD_BY_UNION, BALANCE, BALANCE_BY_UNION, SET_BALANCE, TRANSFER, TRANSFER_BY_READING,
+};
 use crate::{SCHEMA, balances, bank};
 
 async fn balance(cx: &ToolContext, id: i64) -> Result<i64> {
-    Ok(BALANCE().id(id).call(cx).await?["balance"].as_i64().unwrap())
+    Ok(BALANCE().id(id).call(cx).await?["balance"]
+        .as_i64()
+        .unwrap())
 }
 
 /// Moves one, by reading both balances and writing them back.
@@ -62,8 +66,14 @@ pub async fn transfer_one_way(cx: &ToolContext) {
 /// Whether a run has succeeded. One that has not must say that it can be repeated.
 pub fn has_succeeded(result: &Result<()>) -> bool {
     let Err(error) = result else { return true };
-    assert!(error.kind() == ErrorKind::Unavailable && !error.may_have_been_applied(), "{error}");
-    assert!(error.message().contains("none of its SQL was applied"), "{error}");
+    assert!(
+        error.kind() == ErrorKind::Unavailable && !error.may_have_been_applied(),
+        "{error}"
+    );
+    assert!(
+        error.message().contains("none of its SQL was applied"),
+        "{error}"
+    );
     false
 }
 
@@ -76,10 +86,19 @@ async fn move_either_way(cx: &ToolContext, from: i64) -> Result<()> {
 async fn opposed_flows_lose_no_update(driver: Driver, reach: Reach) {
     let (_db, cx) = rich_bank(driver, reach).await;
     let results = join_all((0..100).map(|n| MOVE_EITHER_WAY().from(1 + n % 2).call(&cx))).await;
-    let count =
-        |skip| results.iter().skip(skip).step_by(2).filter(|result| has_succeeded(result)).count() as i64;
+    let count = |skip| {
+        results
+            .iter()
+            .skip(skip)
+            .step_by(2)
+            .filter(|result| has_succeeded(result))
+            .count() as i64
+    };
     let (there, back) = (count(0), count(1));
-    assert_eq!(balances(&cx).await[..2], [1000 - there + back, 1000 + there - back]);
+    assert_eq!(
+        balances(&cx).await[..2],
+        [1000 - there + back, 1000 + there - back]
+    );
     assert!(there + back > 50, "{there} and {back}");
 }
 
@@ -111,10 +130,19 @@ async fn a_read_that_cannot_be_locked_loses_no_update(driver: Driver, reach: Rea
     ADD_UNLOCKED_ALONE().call(&cx).await.unwrap();
     assert_eq!(balances(&cx).await, [101, 101, 99, 101]);
     let results = join_all((0..12).map(|_| ADD_UNLOCKED().call(&cx))).await;
-    let done = results.iter().filter(|result| has_succeeded(result)).count() as i64;
-    assert_eq!(balances(&cx).await, [101 + done, 101 + done, 99 - done, 101 + done]);
+    let done = results
+        .iter()
+        .filter(|result| has_succeeded(result))
+        .count() as i64;
+    assert_eq!(
+        balances(&cx).await,
+        [101 + done, 101 + done, 99 - done, 101 + done]
+    );
     let results = join_all((0..40).map(|_| RACE_UNLOCKED().call(&cx))).await;
-    let raced = results.iter().filter(|result| has_succeeded(result)).count() as i64;
+    let raced = results
+        .iter()
+        .filter(|result| has_succeeded(result))
+        .count() as i64;
     assert!(raced > 0);
     assert_eq!(balances(&cx).await[0], 101 + done + raced);
 }
@@ -139,7 +167,10 @@ async fn a_deadlock_that_changes_no_result_repeats_only_the_sql() {
     for driver in SERVERS {
         let (_db, cx) = bank(driver, Reach::Url, 2).await;
         tokio::try_join!(CROSS().own(1).call(&cx), CROSS().own(2).call(&cx)).unwrap();
-        assert_eq!((balances(&cx).await, ARRIVALS.swap(0, SeqCst)), (vec![98, 98, 102, 102], 2));
+        assert_eq!(
+            (balances(&cx).await, ARRIVALS.swap(0, SeqCst)),
+            (vec![98, 98, 102, 102], 2)
+        );
     }
 }
 
@@ -148,9 +179,15 @@ async fn a_deadlock_that_changes_no_result_repeats_only_the_sql() {
 async fn overtaken(cx: &ToolContext, url: String) -> Result<()> {
     let old = balance(cx, 1).await?;
     let other = Subject::at(&url, Reach::Url, 1);
-    other.database().run("UPDATE accounts SET balance = 500 WHERE id = 1").await;
+    other
+        .database()
+        .run("UPDATE accounts SET balance = 500 WHERE id = 1")
+        .await;
     let error = SET_BALANCE(id = 1, balance = old + 1).await.unwrap_err();
-    assert_eq!(BALANCE(id = 1).await.unwrap_err().message(), error.message());
+    assert_eq!(
+        BALANCE(id = 1).await.unwrap_err().message(),
+        error.message()
+    );
     Ok(())
 }
 
@@ -158,7 +195,9 @@ async fn overtaken(cx: &ToolContext, url: String) -> Result<()> {
 #[ignore = "needs PostgreSQL"]
 async fn a_flow_that_says_it_only_reads_takes_no_lock_and_still_loses_no_update() {
     let (db, cx) = bank(Driver::Postgres, Reach::Url, 1).await;
-    assert!(!has_succeeded(&OVERTAKEN().url(db.url.clone()).call(&cx).await));
+    assert!(!has_succeeded(
+        &OVERTAKEN().url(db.url.clone()).call(&cx).await
+    ));
     assert_eq!(balances(&cx).await[0], 500);
 }
 
@@ -174,7 +213,10 @@ async fn a_flow_that_has_only_ever_read_waits_for_no_writer() {
     let (db, cx) = bank(Driver::Postgres, Reach::Url, 1).await;
     assert_eq!(LOOK().call(&cx).await.unwrap(), 200);
     let mut writer = db.database().postgres().await;
-    writer.execute("BEGIN; UPDATE accounts SET balance = 0").await.unwrap();
+    writer
+        .execute("BEGIN; UPDATE accounts SET balance = 0")
+        .await
+        .unwrap();
     assert_eq!(LOOK().call(&cx).await.unwrap(), 200);
 }
 
@@ -195,7 +237,11 @@ async fn buy(cx: &ToolContext, only_looks: bool) -> Result<i64> {
 async fn a_flow_that_has_only_ever_read_can_still_write() {
     let (db, cx) = bank(Driver::Postgres, Reach::Url, 1).await;
     db.database().run("CREATE TABLE orders (id serial)").await;
-    db.tool("order", "INSERT INTO orders DEFAULT VALUES RETURNING id", "returns: one");
+    db.tool(
+        "order",
+        "INSERT INTO orders DEFAULT VALUES RETURNING id",
+        "returns: one",
+    );
     BUY().only_looks(true).call(&cx).await.unwrap();
     assert_eq!(BUY().only_looks(false).call(&cx).await.unwrap(), 1);
     assert_eq!(balances(&cx).await[0], 99);
@@ -205,7 +251,9 @@ async fn a_flow_that_has_only_ever_read_can_still_write() {
 async fn order_and_add(cx: &ToolContext) -> Result<()> {
     let call = async |name, arguments| cx.registry().call(name, arguments, cx).await;
     let id = call("order", json!({})).await?["id"].take();
-    let old = call("joined", json!({})).await?["balance"].as_i64().unwrap();
+    let old = call("joined", json!({})).await?["balance"]
+        .as_i64()
+        .unwrap();
     SET_BALANCE().id(1).balance(old + 1).call(cx).await?;
     call("settle", json!({"id": id})).await.map(drop)
 }
@@ -224,17 +272,30 @@ async fn order_in_a_crowd(cx: &ToolContext) -> Result<()> {
 #[ignore = "needs PostgreSQL"]
 async fn a_first_run_that_cannot_be_repeated_succeeds_and_loses_no_update() {
     let (db, cx) = bank(Driver::Postgres, Reach::Url, CONNECTIONS).await;
-    db.database().run("CREATE TABLE orders (id serial, settled bool)").await;
+    db.database()
+        .run("CREATE TABLE orders (id serial, settled bool)")
+        .await;
     let joined = "SELECT max(balance) AS balance, count(settled) AS settled FROM accounts a LEFT JOIN orders ON true WHERE a.id = 1";
-    db.tool("order", "INSERT INTO orders DEFAULT VALUES RETURNING id", "returns: one")
-        .tool("joined", joined, "returns: one")
-        .tool("settle", "UPDATE orders SET settled = true WHERE id = :id", "params: {id: integer}");
+    db.tool(
+        "order",
+        "INSERT INTO orders DEFAULT VALUES RETURNING id",
+        "returns: one",
+    )
+    .tool("joined", joined, "returns: one")
+    .tool(
+        "settle",
+        "UPDATE orders SET settled = true WHERE id = :id",
+        "params: {id: integer}",
+    );
     for expected in [101, 102] {
         ORDER_ALONE().call(&cx).await.unwrap();
         assert_eq!(balances(&cx).await[0], expected);
     }
     let results = join_all((0..20).map(|_| ORDER_IN_A_CROWD().call(&cx))).await;
-    let done = results.iter().filter(|result| has_succeeded(result)).count() as i64;
+    let done = results
+        .iter()
+        .filter(|result| has_succeeded(result))
+        .count() as i64;
     assert_eq!(balances(&cx).await[0], 102 + done);
     assert_eq!(db.value("SELECT count(*) FROM orders").await, 2 + done);
 }
@@ -244,7 +305,10 @@ async fn a_first_run_that_cannot_be_repeated_succeeds_and_loses_no_update() {
 async fn order_overtaken(cx: &ToolContext, url: String) -> Result<()> {
     cx.registry().call("order", json!({}), cx).await?;
     let old = BALANCE_BY_UNION(id = 1).await?["balance"].as_i64().unwrap();
-    Subject::at(&url, Reach::Url, 1).database().run("UPDATE accounts SET balance = 500 WHERE id = 1").await;
+    Subject::at(&url, Reach::Url, 1)
+        .database()
+        .run("UPDATE accounts SET balance = 500 WHERE id = 1")
+        .await;
     SET_BALANCE(id = 1, balance = old + 1).await.map(drop)
 }
 
@@ -253,8 +317,14 @@ async fn order_overtaken(cx: &ToolContext, url: String) -> Result<()> {
 async fn a_read_is_made_again_once_its_table_is_locked() {
     let (db, cx) = bank(Driver::Postgres, Reach::Url, 1).await;
     db.database().run("CREATE TABLE orders (id serial)").await;
-    db.tool("order", "INSERT INTO orders DEFAULT VALUES RETURNING id", "returns: one");
-    assert!(!has_succeeded(&ORDER_OVERTAKEN().url(db.url.clone()).call(&cx).await));
+    db.tool(
+        "order",
+        "INSERT INTO orders DEFAULT VALUES RETURNING id",
+        "returns: one",
+    );
+    assert!(!has_succeeded(
+        &ORDER_OVERTAKEN().url(db.url.clone()).call(&cx).await
+    ));
     assert_eq!(balances(&cx).await[0], 500);
 }
 
@@ -278,9 +348,19 @@ async fn a_lock_needs_no_more_rights_and_hides_no_row() {
         CREATE POLICY change ON accounts FOR UPDATE USING (id = 1);
         GRANT SELECT ON fees TO flow_clerk;
         GRANT SELECT, UPDATE ON accounts TO flow_clerk;";
-    let owner = Subject::new(Driver::Postgres, Reach::Url, 1, &format!("{SCHEMA}{rights}")).await;
+    let owner = Subject::new(
+        Driver::Postgres,
+        Reach::Url,
+        1,
+        &format!("{SCHEMA}{rights}"),
+    )
+    .await;
     let db = Subject::at(&format!("{}?role=flow_clerk", owner.url), Reach::Url, 1);
-    db.tool("fee", "SELECT fee FROM fees", "returns: one").tool("all", "SELECT id FROM accounts", "");
+    db.tool("fee", "SELECT fee FROM fees", "returns: one").tool(
+        "all",
+        "SELECT id FROM accounts",
+        "",
+    );
     let cx = ToolContext::new().with_registry(&db.registry);
     assert_eq!(SURVEY().call(&cx).await.unwrap(), json!([3, 4]));
     assert_eq!(balances(&cx).await, [99, 100, 100, 100]);
@@ -289,7 +369,10 @@ async fn a_lock_needs_no_more_rights_and_hides_no_row() {
 /// Adds one to the largest balance.
 #[flow(transaction)]
 async fn add_to_largest(cx: &ToolContext) -> Result<()> {
-    let row = cx.registry().call("largest", json!({"ids": [1], "sort": "most"}), cx).await?;
+    let row = cx
+        .registry()
+        .call("largest", json!({"ids": [1], "sort": "most"}), cx)
+        .await?;
     SET_BALANCE(id = 1, balance = row["balance"].as_i64().unwrap() + 1).await?;
     Ok(())
 }

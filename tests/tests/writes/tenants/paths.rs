@@ -21,12 +21,18 @@ const SCHEMA: &str = include_str!("../../../fixtures/tenants/schema.sql");
 const UNBOUND: [(&str, &str); 4] = [
     ("admin", "superuser"),
     ("guarded_exempt", "BYPASSRLS"),
-    ("guarded_owner", "ALTER TABLE notes FORCE ROW LEVEL SECURITY"),
+    (
+        "guarded_owner",
+        "ALTER TABLE notes FORCE ROW LEVEL SECURITY",
+    ),
     ("guarded_heir", "ALTER TABLE notes FORCE ROW LEVEL SECURITY"),
 ];
 
 fn tenant_a(db: &Subject, role: &str) -> ToolContext {
-    ToolContext::new().with_registry(&db.registry).with_baggage("tenant", "a").with_baggage("role", role)
+    ToolContext::new()
+        .with_registry(&db.registry)
+        .with_baggage("tenant", "a")
+        .with_baggage("role", role)
 }
 
 #[track_caller]
@@ -34,7 +40,10 @@ fn assert_denied(result: Result<impl std::fmt::Debug>, words: &str) {
     let error = result.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Denied, "{error}");
     for expected in ["`notes`", "bypass_policies: true", words] {
-        assert!(error.message().contains(expected), "expected `{expected}`: {error}");
+        assert!(
+            error.message().contains(expected),
+            "expected `{expected}`: {error}"
+        );
     }
 }
 
@@ -66,16 +75,32 @@ async fn a_role_that_policies_do_not_bind_is_denied() {
             // A table with no policies passes, and no step has written to it.
             assert!(PLAIN().call(&cx).await.unwrap().is_empty());
         }
-        assert_denied(VIEWED().call(&app).await, "ALTER VIEW all_notes SET (security_invoker = true)");
+        assert_denied(
+            VIEWED().call(&app).await,
+            "ALTER VIEW all_notes SET (security_invoker = true)",
+        );
         assert_eq!(EVERYONES().call(&app).await.unwrap().len(), 2);
 
-        db.database().run("ALTER TABLE notes FORCE ROW LEVEL SECURITY").await;
-        assert_eq!(LOG_AND_WIPE().call(&tenant_a(&db, "guarded_owner")).await.unwrap(), 1);
+        db.database()
+            .run("ALTER TABLE notes FORCE ROW LEVEL SECURITY")
+            .await;
+        assert_eq!(
+            LOG_AND_WIPE()
+                .call(&tenant_a(&db, "guarded_owner"))
+                .await
+                .unwrap(),
+            1
+        );
         assert_denied(MINE().call(&tenant_a(&db, "admin")).await, "superuser");
 
         // `bypass_policies` lifts the guard, and not the need for a tenant.
-        let nobody = ToolContext::new().with_registry(&db.registry).with_baggage("role", "guarded_app");
-        assert_eq!(EVERYONES().call(&nobody).await.unwrap_err().kind(), ErrorKind::Denied);
+        let nobody = ToolContext::new()
+            .with_registry(&db.registry)
+            .with_baggage("role", "guarded_app");
+        assert_eq!(
+            EVERYONES().call(&nobody).await.unwrap_err().kind(),
+            ErrorKind::Denied
+        );
     }
 }
 
@@ -84,9 +109,17 @@ async fn a_role_that_policies_do_not_bind_is_denied() {
 async fn a_lent_connection_is_judged_by_its_own_database() {
     let db = Subject::new(Driver::Postgres, Reach::Url, 1, SCHEMA).await;
     let forced = format!("{SCHEMA} ALTER TABLE notes FORCE ROW LEVEL SECURITY");
-    let mut safe = Database::create(Driver::Postgres, &forced).await.postgres().await;
-    let pooler =
-        Pooler::start(Kind::Old, &db.database(), 1, "ignore_startup_parameters = extra_float_digits").await;
+    let mut safe = Database::create(Driver::Postgres, &forced)
+        .await
+        .postgres()
+        .await;
+    let pooler = Pooler::start(
+        Kind::Old,
+        &db.database(),
+        1,
+        "ignore_startup_parameters = extra_float_digits",
+    )
+    .await;
     let (owner, app) = (tenant_a(&db, "guarded_owner"), tenant_a(&db, "guarded_app"));
     for url in [&db.url, &pooler.url] {
         let mut connection = PgConnection::connect(url).await.unwrap();
@@ -95,11 +128,15 @@ async fn a_lent_connection_is_judged_by_its_own_database() {
 
         let mut tx = connection.begin().await.unwrap();
         // What the application has used in its transaction is not held against a tool.
-        sqlx::raw_sql("SELECT FROM all_notes").execute(&mut *tx).await.unwrap();
+        sqlx::raw_sql("SELECT FROM all_notes")
+            .execute(&mut *tx)
+            .await
+            .unwrap();
         assert_denied(WIPE().call_in(&mut tx, &owner).await, "FORCE");
         assert_denied(VIEWED().call_in(&mut tx, &app).await, "security_invoker");
         assert_eq!(MINE().call_in(&mut tx, &app).await.unwrap().len(), 1);
-        let state = sqlx::query_as("SELECT current_user::text, count(*) FROM notes").persistent(false);
+        let state =
+            sqlx::query_as("SELECT current_user::text, count(*) FROM notes").persistent(false);
         let state: (String, i64) = state.fetch_one(&mut *tx).await.unwrap();
         assert_eq!(state, ("admin".to_owned(), 2));
         tx.commit().await.unwrap();
@@ -113,8 +150,13 @@ async fn a_migration_that_opens_a_way_past_the_policies_is_noticed() {
     let db = Subject::new(Driver::Postgres, Reach::Url, 1, &schema).await;
     let cx = tenant_a(&db, "guarded_app");
     assert_eq!(VIEWED().call(&cx).await.unwrap().len(), 1);
-    db.database().run("ALTER VIEW all_notes RESET (security_invoker)").await;
-    eventually("the call is denied", async || VIEWED().call(&cx).await.is_err()).await;
+    db.database()
+        .run("ALTER VIEW all_notes RESET (security_invoker)")
+        .await;
+    eventually("the call is denied", async || {
+        VIEWED().call(&cx).await.is_err()
+    })
+    .await;
     assert_denied(VIEWED().call(&cx).await, "security_invoker");
 }
 
@@ -128,16 +170,30 @@ async fn a_name_means_what_the_call_s_search_path_makes_of_it() {
     let db = Subject::new(Driver::Postgres, Reach::Url, 1, &schema).await;
     let settings = "{role: guarded_app, search_path: {from: baggage.path}}";
     let folder = Folder::with(&[
-        ("tools.yaml", "tools: [{type: sql, name: t, description: d, datasource: db, sql: TABLE log}]"),
+        (
+            "tools.yaml",
+            "tools: [{type: sql, name: t, description: d, datasource: db, sql: TABLE log}]",
+        ),
         (
             "resources.yaml",
-            &format!("datasources: {{db: {{url: '{}', lock: a.lock, settings: {settings}}}}}", db.url),
+            &format!(
+                "datasources: {{db: {{url: '{}', lock: a.lock, settings: {settings}}}}}",
+                db.url
+            ),
         ),
     ]);
     assert_eq!(run(toolwright!(folder, "tools", "lock")).code, 0);
-    db.registry.register(toolwright::Toolkit::load(folder.path("tools.yaml"), None).unwrap());
-    let call =
-        async |path| db.registry.call("t", Value::Null, &ToolContext::new().with_baggage("path", path)).await;
+    db.registry
+        .register(toolwright::Toolkit::load(folder.path("tools.yaml"), None).unwrap());
+    let call = async |path| {
+        db.registry
+            .call(
+                "t",
+                Value::Null,
+                &ToolContext::new().with_baggage("path", path),
+            )
+            .await
+    };
     call("public").await.unwrap();
     assert_denied(call("other, public").await, "security_invoker");
 }
@@ -151,23 +207,43 @@ async fn an_unchecked_statement_is_judged_by_all_that_its_role_may_use() {
                                    fixed: {settings: {app.tenant: a}}}";
     let folder = Folder::with(&[("resources.yaml", resources)]);
     db.registry.register_datasource("fixed", &db.url);
-    for (name, datasource, bypasses) in
-        [("guarded", "db", false), ("meant", "db", true), ("fixed", "fixed", false)]
-    {
-        let source = SqlToolSource::new(name, "TABLE log").datasource(datasource).bypass_policies(bypasses);
-        db.registry.register(source.resources(folder.path("resources.yaml"))).unwrap();
+    for (name, datasource, bypasses) in [
+        ("guarded", "db", false),
+        ("meant", "db", true),
+        ("fixed", "fixed", false),
+    ] {
+        let source = SqlToolSource::new(name, "TABLE log")
+            .datasource(datasource)
+            .bypass_policies(bypasses);
+        db.registry
+            .register(source.resources(folder.path("resources.yaml")))
+            .unwrap();
     }
-    let call = async |tool, role| db.registry.call(tool, Value::Null, &tenant_a(&db, role)).await;
-    assert_denied(call("guarded", "guarded_app").await, "all that its role may use");
+    let call = async |tool, role| {
+        db.registry
+            .call(tool, Value::Null, &tenant_a(&db, role))
+            .await
+    };
+    assert_denied(
+        call("guarded", "guarded_app").await,
+        "all that its role may use",
+    );
     call("meant", "admin").await.unwrap();
     // With no setting from the context, nothing says that callers are to be kept apart.
     call("fixed", "admin").await.unwrap();
 
-    db.database().run("REVOKE ALL ON all_notes FROM PUBLIC").await;
+    db.database()
+        .run("REVOKE ALL ON all_notes FROM PUBLIC")
+        .await;
     call("guarded", "guarded_app").await.unwrap();
     for (role, remedy) in UNBOUND {
         assert_denied(call("guarded", role).await, remedy);
     }
-    db.database().run("GRANT SELECT (tenant) ON all_notes TO guarded_app").await;
-    eventually("one column is enough", async || call("guarded", "guarded_app").await.is_err()).await;
+    db.database()
+        .run("GRANT SELECT (tenant) ON all_notes TO guarded_app")
+        .await;
+    eventually("one column is enough", async || {
+        call("guarded", "guarded_app").await.is_err()
+    })
+    .await;
 }

@@ -28,7 +28,10 @@ const CASES: &[(&str, Verdict)] = &[
     ("SELECT tenant, definer FROM plain", Passes),
     ("SELECT tenant FROM over_plain", Passes),
     ("SELECT tenant FROM invoker_over_invoker", Passes),
-    ("UPDATE invoker SET tenant = tenant RETURNING tenant", Passes),
+    (
+        "UPDATE invoker SET tenant = tenant RETURNING tenant",
+        Passes,
+    ),
     ("SELECT tenant FROM events", Passes),
     ("SELECT tenant FROM events_late", Passes),
     ("SELECT tenant FROM cats", Passes),
@@ -39,36 +42,78 @@ const CASES: &[(&str, Verdict)] = &[
     ("SELECT tenant FROM ruled", Passes),
     ("INSERT INTO stamped VALUES ('a') RETURNING tenant", Passes),
     ("INSERT INTO remarked VALUES ('a') RETURNING tenant", Passes),
-    ("SELECT after_remarks() AS tenant", Denied("reached from `after_remarks()`")),
+    (
+        "SELECT after_remarks() AS tenant",
+        Denied("reached from `after_remarks()`"),
+    ),
     ("SELECT after_quotes() AS tenant", Denied(VIEW)),
     ("SELECT trusted_notes() AS tenant", Warned("trusted_notes")),
     ("SELECT tenant FROM definer", Refused(VIEW)),
     ("SELECT tenant FROM PUBLIC.Over_Definer", Refused(VIEW)),
-    ("SELECT tenant FROM invoker_over_definer", Refused("reached from `invoker_over_definer`")),
-    ("WITH c AS (SELECT (SELECT max(tenant) FROM definer) AS tenant) TABLE c", Refused(VIEW)),
+    (
+        "SELECT tenant FROM invoker_over_definer",
+        Refused("reached from `invoker_over_definer`"),
+    ),
+    (
+        "WITH c AS (SELECT (SELECT max(tenant) FROM definer) AS tenant) TABLE c",
+        Refused(VIEW),
+    ),
     ("SELECT d.tenant FROM plain, definer d", Refused(VIEW)),
-    ("UPDATE definer SET tenant = tenant RETURNING tenant", Refused(VIEW)),
+    (
+        "UPDATE definer SET tenant = tenant RETURNING tenant",
+        Refused(VIEW),
+    ),
     (r#"TABLE "Odd ""view""""#, Refused("security_invoker")),
     ("SELECT parsed_notes() AS tenant", Refused(VIEW)),
-    ("SELECT tenant FROM stored", Refused("the materialized view `stored`")),
-    ("SELECT tenant FROM events_first", Refused("`events_first` is a partition or child of `events`")),
-    ("SELECT tenant FROM invoker_over_partition", Refused("`events_first` is a partition")),
+    (
+        "SELECT tenant FROM stored",
+        Refused("the materialized view `stored`"),
+    ),
+    (
+        "SELECT tenant FROM events_first",
+        Refused("`events_first` is a partition or child of `events`"),
+    ),
+    (
+        "SELECT tenant FROM invoker_over_partition",
+        Refused("`events_first` is a partition"),
+    ),
     ("SELECT tenant FROM animals", Refused("child `cats`")),
-    ("UPDATE ruled SET tenant = tenant RETURNING tenant", Refused("a rule on `ruled`")),
+    (
+        "UPDATE ruled SET tenant = tenant RETURNING tenant",
+        Refused("a rule on `ruled`"),
+    ),
     (r#"TABLE U&"\0064efiner""#, Denied("row-level security")),
     ("SELECT viewed_notes() AS tenant", Denied(VIEW)),
     ("SELECT nested_notes() AS tenant", Denied(VIEW)),
     ("SELECT quoted_notes() AS tenant", Denied("two words")),
     ("SELECT p.last_tenant AS tenant FROM plain p", Denied(VIEW)),
-    ("SELECT built_notes() AS tenant", Denied("all that its role may use")),
-    ("SELECT query_to_xml('TABLE definer', false, false, '')::text AS tenant", Denied("all that its role")),
-    ("SELECT tenant FROM stored_function", Denied("the materialized view `stored_function`")),
-    ("INSERT INTO triggered VALUES ('a') RETURNING tenant", Denied(VIEW)),
-    ("SELECT tenant FROM stored_secrets", Denied("`hidden.secrets`")),
+    (
+        "SELECT built_notes() AS tenant",
+        Denied("all that its role may use"),
+    ),
+    (
+        "SELECT query_to_xml('TABLE definer', false, false, '')::text AS tenant",
+        Denied("all that its role"),
+    ),
+    (
+        "SELECT tenant FROM stored_function",
+        Denied("the materialized view `stored_function`"),
+    ),
+    (
+        "INSERT INTO triggered VALUES ('a') RETURNING tenant",
+        Denied(VIEW),
+    ),
+    (
+        "SELECT tenant FROM stored_secrets",
+        Denied("`hidden.secrets`"),
+    ),
     ("CALL last_note(NULL)", Denied(VIEW)),
     // These give no rows, and come last because they do empty the tables.
     ("TRUNCATE notes", Refused("`TRUNCATE` empties `notes`")),
-    ("TRUNCATE owners CASCADE", Refused("`TRUNCATE` empties `pets`")),
+    (
+        "TRUNCATE owners CASCADE",
+        Refused("`TRUNCATE` empties `pets`"),
+    ),
 ];
 
 /// A folder whose tool `tN` has statement `N` on line `N + 2`, all of them locked.
@@ -104,10 +149,20 @@ fn registry(folder: &Folder) -> Registry {
 fn make_version_1(folder: &Folder) {
     let mut file =
         LockFile::parse(&std::fs::read_to_string(folder.path("toolwright.lock")).unwrap()).unwrap();
-    for entry in file.datasources.get_mut("db").unwrap().tools.values_mut().flatten() {
+    for entry in file
+        .datasources
+        .get_mut("db")
+        .unwrap()
+        .tools
+        .values_mut()
+        .flatten()
+    {
         entry.answer.access = Default::default();
     }
-    folder.write("toolwright.lock", file.text().replace("version: 2", "version: 1"));
+    folder.write(
+        "toolwright.lock",
+        file.text().replace("version: 2", "version: 1"),
+    );
 }
 
 fn statements() -> Vec<&'static str> {
@@ -140,8 +195,13 @@ async fn a_call_is_denied_where_it_would_get_another_tenant_s_rows() {
         // The server itself shows that the verdict is right.
         let result = unguarded.call(&tool, Value::Null, &cx).await.unwrap();
         if let Some(rows) = result["rows"].as_array() {
-            let is_other = |row: &Value| row["tenant"] == "b" || row["tenant"].to_string().contains(">b<");
-            assert_eq!(rows.iter().any(is_other), !matches!(verdict, Passes), "{sql}: {result}");
+            let is_other =
+                |row: &Value| row["tenant"] == "b" || row["tenant"].to_string().contains(">b<");
+            assert_eq!(
+                rows.iter().any(is_other),
+                !matches!(verdict, Passes),
+                "{sql}: {result}"
+            );
         }
     }
 }
@@ -154,13 +214,21 @@ async fn the_check_reports_what_the_schema_shows() {
     for (n, (sql, verdict)) in CASES.iter().enumerate() {
         let tool = json!({"type": "sql", "name": format!("t{n}"), "description": "d", "datasource": "db", "sql": sql});
         folder.write("tools.yaml", json!({"tools": [tool]}).to_string());
-        let input = toolwright_check::Input { tools: vec![folder.path("tools.yaml")], ..Default::default() };
+        let input = toolwright_check::Input {
+            tools: vec![folder.path("tools.yaml")],
+            ..Default::default()
+        };
         let report = toolwright_check::check(&input).report;
-        let mut told = report.diagnostics().iter().filter(|one| one.message().contains("row-level security"));
+        let mut told = report
+            .diagnostics()
+            .iter()
+            .filter(|one| one.message().contains("row-level security"));
         match (told.next(), verdict) {
             (None, Passes | Denied(_)) => {}
-            (Some(one), Warned(words)) if one.level() == Level::Warning && one.message().contains(words) => {}
-            (Some(one), Refused(words)) if one.level() == Level::Error && one.message().contains(words) => {}
+            (Some(one), Warned(words))
+                if one.level() == Level::Warning && one.message().contains(words) => {}
+            (Some(one), Refused(words))
+                if one.level() == Level::Error && one.message().contains(words) => {}
             _ => panic!("{sql}: {report}"),
         }
     }
@@ -174,15 +242,26 @@ async fn the_lock_knows_a_common_table_from_a_view_and_notices_a_view_that_chang
     let folder = locked(&database, &statements);
     write_tools(&folder, &statements, false);
     let cx = ToolContext::new().with_baggage("tenant", "a");
-    let found = registry(&folder).call("t0", Value::Null, &cx).await.unwrap();
+    let found = registry(&folder)
+        .call("t0", Value::Null, &cx)
+        .await
+        .unwrap();
     assert_eq!(found["rows"], json!([{"tenant": "a"}]));
 
-    database.run("ALTER VIEW invoker RESET (security_invoker)").await;
-    let error = registry(&folder).call("t0", Value::Null, &cx).await.unwrap_err();
+    database
+        .run("ALTER VIEW invoker RESET (security_invoker)")
+        .await;
+    let error = registry(&folder)
+        .call("t0", Value::Null, &cx)
+        .await
+        .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Denied);
     for options in [&["--check"][..], &[]] {
         let ran = run(toolwright!(folder, "tools", "lock").args(options));
-        assert!(ran.code == 1 && ran.stderr.contains("`invoker` is not `security_invoker`"), "{ran:?}");
+        assert!(
+            ran.code == 1 && ran.stderr.contains("`invoker` is not `security_invoker`"),
+            "{ran:?}"
+        );
     }
 }
 
@@ -190,13 +269,21 @@ async fn the_lock_knows_a_common_table_from_a_view_and_notices_a_view_that_chang
 #[ignore = "needs PostgreSQL"]
 async fn the_function_behind_an_operator_counts() {
     let database = Database::create(Driver::Postgres, include_str!("reach.sql")).await;
-    database.run("CREATE OPERATOR ### (LEFTARG = text, RIGHTARG = int, FUNCTION = or_last)").await;
+    database
+        .run("CREATE OPERATOR ### (LEFTARG = text, RIGHTARG = int, FUNCTION = or_last)")
+        .await;
     let statements = ["SELECT tenant ### 1 AS tenant FROM plain"];
     let folder = locked(&database, &statements);
     write_tools(&folder, &statements, false);
     let cx = ToolContext::new().with_baggage("tenant", "a");
-    let error = registry(&folder).call("t0", Value::Null, &cx).await.unwrap_err();
-    assert!(error.message().contains("reached from `or_last()`"), "{error}");
+    let error = registry(&folder)
+        .call("t0", Value::Null, &cx)
+        .await
+        .unwrap_err();
+    assert!(
+        error.message().contains("reached from `or_last()`"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
@@ -209,7 +296,8 @@ async fn each_choice_and_each_step_is_judged() {
         "steps: [{sql: TABLE definer}, {sql: TABLE notes}]",
     ] {
         let write = |more: &str| {
-            let tool = format!("{{type: sql, name: t, description: d, datasource: db, {keys}{more}}}");
+            let tool =
+                format!("{{type: sql, name: t, description: d, datasource: db, {keys}{more}}}");
             folder.write("tools.yaml", format!("tools: [{tool}]"));
         };
         write("");
@@ -220,9 +308,16 @@ async fn each_choice_and_each_step_is_judged() {
 
         write("");
         make_version_1(&folder);
-        let arguments = if keys.contains("choices") { json!({"source": "all"}) } else { Value::Null };
+        let arguments = if keys.contains("choices") {
+            json!({"source": "all"})
+        } else {
+            Value::Null
+        };
         let cx = ToolContext::new().with_baggage("tenant", "a");
-        let error = registry(&folder).call("t", arguments, &cx).await.unwrap_err();
+        let error = registry(&folder)
+            .call("t", arguments, &cx)
+            .await
+            .unwrap_err();
         assert!(error.message().contains(VIEW), "{error}");
     }
 }

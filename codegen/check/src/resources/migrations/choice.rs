@@ -25,19 +25,30 @@ impl Reading<'_> {
     /// The files that do not run.
     pub fn left_out<'f>(&self, folder: &'f Folder) -> impl Iterator<Item = &'f File> {
         let run: HashSet<_> = self.steps.iter().map(|step| &step.file.path).collect();
-        folder.files.iter().filter(move |file| !run.contains(&file.path))
+        folder
+            .files
+            .iter()
+            .filter(move |file| !run.contains(&file.path))
     }
 
     /// The lines that would each name one of its runners.
     pub fn choices(&self) -> String {
-        let lines: Vec<_> =
-            self.runners.iter().map(|runner| format!("`migrations: {}`", runner.name)).collect();
+        let lines: Vec<_> = self
+            .runners
+            .iter()
+            .map(|runner| format!("`migrations: {}`", runner.name))
+            .collect();
         lines.join(" or ")
     }
 
     /// How its runners start each file.
     pub fn start(&self) -> Start {
-        match self.runners.iter().filter(|runner| runner.resets_session).count() {
+        match self
+            .runners
+            .iter()
+            .filter(|runner| runner.resets_session)
+            .count()
+        {
             0 => Start::InSameSession,
             all if all == self.runners.len() => Start::Afresh,
             _ => Start::Disputed(self.choices()),
@@ -51,26 +62,41 @@ impl Reading<'_> {
             let run: HashSet<_> = another.steps.iter().map(|step| &step.file.path).collect();
             if let Some(step) = one.steps.iter().find(|step| !run.contains(&step.file.path)) {
                 let (one, another) = (one.runners[0].name, another.runners[0].name);
-                return Some(format!("`{one}` runs `{}`, and `{another}` does not", step.file.path));
+                return Some(format!(
+                    "`{one}` runs `{}`, and `{another}` does not",
+                    step.file.path
+                ));
             }
         }
         let differ = |(a, b): &(&Step, &Step)| a.file.path != b.file.path || a.sql != b.sql;
         let (a, b) = self.steps.iter().zip(&other.steps).find(differ)?;
         Some(match a.file.path == b.file.path {
-            true => format!("`{ours}` and `{theirs}` run different parts of `{}`", a.file.path),
+            true => format!(
+                "`{ours}` and `{theirs}` run different parts of `{}`",
+                a.file.path
+            ),
             false => {
-                format!("`{ours}` runs `{}` before `{}`, and `{theirs}` after", a.file.path, b.file.path)
+                format!(
+                    "`{ours}` runs `{}` before `{}`, and `{theirs}` after",
+                    a.file.path, b.file.path
+                )
             }
         })
     }
 }
 
 /// The reading of the runner that is `named`, or else the one on which all that the folder points to agree.
-pub fn reading<'a>(folder: &'a Folder, named: Option<&'static Runner>) -> Result<Reading<'a>, Diagnostic> {
+pub fn reading<'a>(
+    folder: &'a Folder,
+    named: Option<&'static Runner>,
+) -> Result<Reading<'a>, Diagnostic> {
     if folder.is_one_file {
         let file = &folder.files[0];
         let runner = named.unwrap_or_else(|| marked_by(file));
-        return Ok(Reading { runners: vec![runner], steps: vec![step(file, runner, folder.driver)] });
+        return Ok(Reading {
+            runners: vec![runner],
+            steps: vec![step(file, runner, folder.driver)],
+        });
     }
     if let Some(runner) = named {
         let files = (runner.order)(folder).map_err(|why| refusal(folder, runner, &why))?;
@@ -81,10 +107,20 @@ pub fn reading<'a>(folder: &'a Folder, named: Option<&'static Runner>) -> Result
     let mut agreed = readings.next().ok_or_else(|| empty(folder, PLAIN))?;
     let others: Vec<_> = readings.collect();
     let difference = others.iter().find_map(|other| agreed.difference(other));
-    agreed.runners.extend(others.iter().map(|other| other.runners[0]));
-    let Some(difference) = difference else { return Ok(agreed) };
-    let fault = format!("`{}` can be read in more than one way: {difference}", folder.name());
-    Err(Diagnostic::error(fault).help(format!("name its runner on the datasource: {}", agreed.choices())))
+    agreed
+        .runners
+        .extend(others.iter().map(|other| other.runners[0]));
+    let Some(difference) = difference else {
+        return Ok(agreed);
+    };
+    let fault = format!(
+        "`{}` can be read in more than one way: {difference}",
+        folder.name()
+    );
+    Err(Diagnostic::error(fault).help(format!(
+        "name its runner on the datasource: {}",
+        agreed.choices()
+    )))
 }
 
 /// The readings of the runners with the strongest sign, among those that find something to run.
@@ -93,14 +129,25 @@ fn recognised(folder: &Folder) -> Result<Vec<Reading<'_>>, Diagnostic> {
     let mut refused = None;
     for runner in RUNNERS {
         let ordered = (runner.order)(folder);
-        let is_marked = |file: &File| runner.sections.as_ref().is_some_and(|sections| sections.are_in(file));
+        let is_marked = |file: &File| {
+            runner
+                .sections
+                .as_ref()
+                .is_some_and(|sections| sections.are_in(file))
+        };
         let has_markers = match &ordered {
             Ok(files) => files.iter().any(|file| is_marked(file)),
             Err(_) => false,
         };
-        let sign = if has_markers { Sign::Own } else { (runner.sign)(folder) };
+        let sign = if has_markers {
+            Sign::Own
+        } else {
+            (runner.sign)(folder)
+        };
         match ordered {
-            Ok(files) if sign > Sign::None && !files.is_empty() => found.push((sign, runner, files)),
+            Ok(files) if sign > Sign::None && !files.is_empty() => {
+                found.push((sign, runner, files))
+            }
             Err(why) if sign == Sign::Own => refused = Some(refusal(folder, runner, &why)),
             _ => {}
         }
@@ -110,25 +157,45 @@ fn recognised(folder: &Folder) -> Result<Vec<Reading<'_>>, Diagnostic> {
         return Err(fault);
     }
     found.retain(|(sign, ..)| Some(*sign) == strongest);
-    Ok(found.iter().filter_map(|(_, runner, files)| read_as(runner, files, folder.driver)).collect())
+    Ok(found
+        .iter()
+        .filter_map(|(_, runner, files)| read_as(runner, files, folder.driver))
+        .collect())
 }
 
 fn read_as<'a>(runner: &'static Runner, files: &[&'a File], driver: Driver) -> Option<Reading<'a>> {
-    let steps = files.iter().map(|file| step(file, runner, driver)).collect();
-    (!files.is_empty()).then_some(Reading { runners: vec![runner], steps })
+    let steps = files
+        .iter()
+        .map(|file| step(file, runner, driver))
+        .collect();
+    (!files.is_empty()).then_some(Reading {
+        runners: vec![runner],
+        steps,
+    })
 }
 
 fn step<'a>(file: &'a File, runner: &'static Runner, driver: Driver) -> Step<'a> {
-    let runner = if runner == PLAIN { marked_by(file) } else { runner };
-    let mut sql =
-        runner.sections.as_ref().map_or_else(|| file.text().to_owned(), |own| own.sql(file, driver));
+    let runner = if runner == PLAIN {
+        marked_by(file)
+    } else {
+        runner
+    };
+    let mut sql = runner
+        .sections
+        .as_ref()
+        .map_or_else(|| file.text().to_owned(), |own| own.sql(file, driver));
     sql.truncate(sql.trim_end().len());
     Step { file, sql }
 }
 
 /// The runner whose markers a file has. What it would undo never runs, wherever the file lies.
 fn marked_by(file: &File) -> &'static Runner {
-    let marks = |runner: &&Runner| runner.sections.as_ref().is_some_and(|sections| sections.are_in(file));
+    let marks = |runner: &&Runner| {
+        runner
+            .sections
+            .as_ref()
+            .is_some_and(|sections| sections.are_in(file))
+    };
     RUNNERS.iter().find(marks).unwrap_or(PLAIN)
 }
 
@@ -141,8 +208,13 @@ fn refusal(folder: &Folder, runner: &Runner, why: &str) -> Diagnostic {
 fn empty(folder: &Folder, runner: &Runner) -> Diagnostic {
     let (name, example) = (folder.name(), &folder.files[0].path);
     if runner == PLAIN {
-        return Diagnostic::error(format!("the folder `{name}` holds only migrations that undo others"));
+        return Diagnostic::error(format!(
+            "the folder `{name}` holds only migrations that undo others"
+        ));
     }
-    Diagnostic::error(format!("`{}` finds no migration in `{name}`, not even `{example}`", runner.name))
-        .help("name the folder that the runner is given, or another runner under `migrations`")
+    Diagnostic::error(format!(
+        "`{}` finds no migration in `{name}`, not even `{example}`",
+        runner.name
+    ))
+    .help("name the folder that the runner is given, or another runner under `migrations`")
 }

@@ -26,7 +26,12 @@ pub fn order(folder: &Folder) -> Ordered<'_> {
     let each = ["beforeEachMigrate", "afterEachMigrate"].map(|event| described(folder, event));
     let with_callbacks = |file| [&each[0][..], &[file], &each[1][..]].concat();
     let mut files = AT_START.map(|event| described(folder, event)).concat();
-    files.extend(baseline.into_iter().chain(versioned).flat_map(with_callbacks));
+    files.extend(
+        baseline
+            .into_iter()
+            .chain(versioned)
+            .flat_map(with_callbacks),
+    );
     files.extend(described(folder, "afterVersioned"));
     if !repeatable.is_empty() {
         files.extend(described(folder, "beforeRepeatables"));
@@ -37,7 +42,10 @@ pub fn order(folder: &Folder) -> Ordered<'_> {
 }
 
 pub fn has_versions(folder: &Folder) -> bool {
-    folder.files.iter().any(|file| version(file, 'V').or(version(file, 'B')).is_some())
+    folder
+        .files
+        .iter()
+        .any(|file| version(file, 'V').or(version(file, 'B')).is_some())
 }
 
 /// Whether it is a folder with versions or repeatable migrations, and none that are only numbered.
@@ -48,17 +56,34 @@ pub fn is_location(folder: &Folder) -> bool {
 
 /// Whether it has something that refinery, whose names are like Flyway's, has no use for.
 pub fn is_unmistakable(folder: &Folder) -> bool {
-    let settings = ["flyway.conf", "flyway.toml", "../flyway.conf", "../flyway.toml"];
+    let settings = [
+        "flyway.conf",
+        "flyway.toml",
+        "../flyway.conf",
+        "../flyway.toml",
+    ];
     if settings.iter().any(|name| folder.has(name)) {
         return true;
     }
-    let (Ok(own), Ok(of_refinery)) = (order(folder), super::order::refinery(folder)) else { return true };
+    let (Ok(own), Ok(of_refinery)) = (order(folder), super::order::refinery(folder)) else {
+        return true;
+    };
     // A `U` with nothing to undo speaks for refinery, whatever the other names are.
-    let versions: BTreeSet<_> = folder.files.iter().filter_map(|file| version(file, 'V')).collect();
-    if of_refinery.iter().filter_map(|file| version(file, 'U')).any(|undone| !versions.contains(&undone)) {
+    let versions: BTreeSet<_> = folder
+        .files
+        .iter()
+        .filter_map(|file| version(file, 'V'))
+        .collect();
+    if of_refinery
+        .iter()
+        .filter_map(|file| version(file, 'U'))
+        .any(|undone| !versions.contains(&undone))
+    {
         return false;
     }
-    let shared = of_refinery.iter().filter(|file| file.name().starts_with('V'));
+    let shared = of_refinery
+        .iter()
+        .filter(|file| file.name().starts_with('V'));
     own.len() != shared.count() || own.iter().any(|file| file.name().starts_with('B'))
 }
 
@@ -71,15 +96,21 @@ pub fn is_misnamed(file: &File) -> bool {
 /// The parts of the version in a name such as `V1.2__a.sql` or `V1_2.sql`. Zeros at its end do not count.
 fn version(file: &File, prefix: char) -> Option<Vec<Number<'_>>> {
     let text = file.stem().strip_prefix(prefix)?.split("__").next()?;
-    let mut parts = text.split(['.', '_']).map(Number::parse).collect::<Option<Vec<_>>>()?;
+    let mut parts = text
+        .split(['.', '_'])
+        .map(Number::parse)
+        .collect::<Option<Vec<_>>>()?;
     while parts.pop_if(|part| part.is_zero()).is_some() {}
     Some(parts)
 }
 
 /// The files `start.sql` and `start__description.sql`, by their descriptions.
 fn described<'a>(folder: &'a Folder, start: &str) -> Vec<&'a File> {
-    let mut files: Vec<_> =
-        folder.files.iter().filter(|file| file.stem().split("__").next() == Some(start)).collect();
+    let mut files: Vec<_> = folder
+        .files
+        .iter()
+        .filter(|file| file.stem().split("__").next() == Some(start))
+        .collect();
     files.sort_by_cached_key(|file| file.stem().replace('_', " "));
     files
 }

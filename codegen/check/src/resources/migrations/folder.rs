@@ -41,26 +41,58 @@ pub struct File {
 }
 
 impl Folder {
-    pub fn read(named: &Text, driver: Driver, files: &mut Files, report: &mut Report) -> Option<Self> {
+    pub fn read(
+        named: &Text,
+        driver: Driver,
+        files: &mut Files,
+        report: &mut Report,
+    ) -> Option<Self> {
         let (root, faults) = (named.path(), report.faults());
         let mut found = Vec::new();
         for path in files.expand(&root, &["sql", "pgsql", "psql"], Some(named.span()), report) {
             // golang-migrate takes any extension after a direction. Other such files are scripts for a client.
-            let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+            let name = path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .to_lowercase();
             if path != root && !name.ends_with(".sql") && !name.contains(".up.") {
                 continue;
             }
-            let parts = path.strip_prefix(&root).into_iter().flatten().map(|part| part.to_string_lossy());
-            found.push(File::new(named, parts.collect::<Vec<_>>().join("/"), source(&path, named, files)));
+            let parts = path
+                .strip_prefix(&root)
+                .into_iter()
+                .flatten()
+                .map(|part| part.to_string_lossy());
+            found.push(File::new(
+                named,
+                parts.collect::<Vec<_>>().join("/"),
+                source(&path, named, files),
+            ));
         }
         found.sort_by(|a, b| a.path.cmp(&b.path));
         let mut lists = Vec::new();
-        for name in LISTS.into_iter().filter(|name| root.is_dir() && root.join(name).is_file()) {
-            lists.push((name, files.read(&root.join(name), DATA_BYTES, Some(named.span()), report)?));
+        for name in LISTS
+            .into_iter()
+            .filter(|name| root.is_dir() && root.join(name).is_file())
+        {
+            lists.push((
+                name,
+                files.read(&root.join(name), DATA_BYTES, Some(named.span()), report)?,
+            ));
         }
-        let folder = Self { named: named.clone(), driver, is_one_file: !root.is_dir(), files: found, lists };
+        let folder = Self {
+            named: named.clone(),
+            driver,
+            is_one_file: !root.is_dir(),
+            files: found,
+            lists,
+        };
         if folder.files.is_empty() && report.faults() == faults {
-            report.error(named.span(), format!("the folder `{}` holds no `.sql` file", root.display()));
+            report.error(
+                named.span(),
+                format!("the folder `{}` holds no `.sql` file", root.display()),
+            );
         }
         Some(folder).filter(|folder| !folder.files.is_empty())
     }
@@ -69,15 +101,16 @@ impl Folder {
     pub fn joined(folders: &[Self]) -> Self {
         let mut files = Vec::new();
         for (index, folder) in folders.iter().enumerate() {
-            files.extend(
-                folder
-                    .files
-                    .iter()
-                    .map(|file| File { path: format!("{index}/{}", file.path), ..file.clone() }),
-            );
+            files.extend(folder.files.iter().map(|file| File {
+                path: format!("{index}/{}", file.path),
+                ..file.clone()
+            }));
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
-        Self { files, ..folders[0].clone() }
+        Self {
+            files,
+            ..folders[0].clone()
+        }
     }
 
     /// Its path as `schema` has it.
@@ -88,13 +121,19 @@ impl Folder {
     /// Whether its real path ends with these parts.
     pub fn is_at(&self, end: &str) -> bool {
         let root = self.named.path();
-        [root.canonicalize().ok(), Some(root)].into_iter().flatten().any(|path| path.ends_with(end))
+        [root.canonicalize().ok(), Some(root)]
+            .into_iter()
+            .flatten()
+            .any(|path| path.ends_with(end))
     }
 
     /// The text of one of the [`LISTS`].
     pub fn list(&self, name: &str) -> Option<&str> {
         debug_assert!(LISTS.contains(&name));
-        self.lists.iter().find(|(own, _)| *own == name).map(|(_, source)| source.text())
+        self.lists
+            .iter()
+            .find(|(own, _)| *own == name)
+            .map(|(_, source)| source.text())
     }
 
     /// Whether there is such a file, from the folder.
@@ -109,7 +148,10 @@ impl Folder {
     }
 
     pub fn file(&self, path: &str) -> Option<&File> {
-        self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|index| &self.files[index])
+        self.files
+            .binary_search_by(|file| file.path.as_str().cmp(path))
+            .ok()
+            .map(|index| &self.files[index])
     }
 
     /// The files that are directly in it.
@@ -119,14 +161,19 @@ impl Folder {
 
     /// The files that are directly in one of its folders, whose path ends with a slash.
     pub fn inside<'a>(&'a self, folder: &'static str) -> impl Iterator<Item = &'a File> {
-        self.files.iter().filter(move |file| file.path.strip_suffix(file.name()) == Some(folder))
+        self.files
+            .iter()
+            .filter(move |file| file.path.strip_suffix(file.name()) == Some(folder))
     }
 }
 
 impl File {
     fn new(folder: &Text, path: String, source: Result<Arc<Source>, Diagnostic>) -> Self {
         let (mut comments, mut start) = (Vec::new(), 0);
-        for line in source.iter().flat_map(|source| source.text().split_inclusive('\n')) {
+        for line in source
+            .iter()
+            .flat_map(|source| source.text().split_inclusive('\n'))
+        {
             let text = line.trim_start();
             if text.starts_with("--") || text.starts_with('#') {
                 comments.push(start..start + line.len());
@@ -134,8 +181,17 @@ impl File {
             start += line.len();
         }
         let folder = folder.trim().trim_end_matches('/');
-        let shown = if path.is_empty() { folder.to_owned() } else { format!("{folder}/{path}") };
-        Self { shown, path, source, comments }
+        let shown = if path.is_empty() {
+            folder.to_owned()
+        } else {
+            format!("{folder}/{path}")
+        };
+        Self {
+            shown,
+            path,
+            source,
+            comments,
+        }
     }
 
     /// The last part of its path.
@@ -155,7 +211,9 @@ impl File {
 
     /// Each line that starts with `--` or `#`, trimmed, after the byte at which it starts.
     pub fn comments(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.comments.iter().map(|line| (line.start, self.text()[line.clone()].trim()))
+        self.comments
+            .iter()
+            .map(|line| (line.start, self.text()[line.clone()].trim()))
     }
 
     /// Whether one of those lines starts with this.
@@ -166,7 +224,10 @@ impl File {
 
 fn source(path: &Path, named: &Text, files: &mut Files) -> Result<Arc<Source>, Diagnostic> {
     if scripts::starts_with(path, b"PGDMP") {
-        let fault = Diagnostic::error(format!("`{}` is an archive of `pg_dump`, and no SQL", path.display()));
+        let fault = Diagnostic::error(format!(
+            "`{}` is an archive of `pg_dump`, and no SQL",
+            path.display()
+        ));
         return Err(fault
             .at(named.span())
             .help("convert it with `pg_restore --schema-only --file schema.sql`"));

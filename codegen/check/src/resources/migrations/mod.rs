@@ -50,7 +50,8 @@ impl Migrations {
             if driver == Driver::Sqlite && scripts::is_database(&named.path()) {
                 all.add_all(&std::mem::take(&mut folders), entry, report);
                 files.watch(&named.path());
-                all.scripts.extend(definitions(named).map_err(|why| report.error(named.span(), why)));
+                all.scripts
+                    .extend(definitions(named).map_err(|why| report.error(named.span(), why)));
             } else {
                 folders.extend(Folder::read(named, driver, files, report));
             }
@@ -77,15 +78,19 @@ impl Migrations {
 
     /// Adds one folder after the other, but for Flyway's locations, whose versions make one sequence.
     fn add_all(&mut self, folders: &[Folder], entry: &DatasourceEntry, report: &mut Report) {
-        let may_be_flyway = entry.migrations.is_none_or(|runner| runner.name == "flyway");
-        for group in
-            folders.chunk_by(|a, b| may_be_flyway && flyway::is_location(a) && flyway::is_location(b))
+        let may_be_flyway = entry
+            .migrations
+            .is_none_or(|runner| runner.name == "flyway");
+        for group in folders
+            .chunk_by(|a, b| may_be_flyway && flyway::is_location(a) && flyway::is_location(b))
         {
             // Folders that each count from 1 have a history of their own.
             let joined = (group.len() > 1).then(|| Folder::joined(group));
             match joined.filter(|joined| flyway::order(joined).is_ok()) {
                 Some(joined) => self.add(&joined, entry.migrations, entry, report),
-                None => group.iter().for_each(|folder| self.add(folder, entry.migrations, entry, report)),
+                None => group
+                    .iter()
+                    .for_each(|folder| self.add(folder, entry.migrations, entry, report)),
             }
         }
     }
@@ -104,14 +109,27 @@ impl Migrations {
         if runner.is_none() {
             unseen::warn(folder, &reading, report);
         }
-        self.left_out.extend(reading.left_out(folder).map(|file| file.shown.clone()));
-        let is_reordered = !reading.steps.is_sorted_by_key(|step| natural_key(&step.file.path));
+        self.left_out
+            .extend(reading.left_out(folder).map(|file| file.shown.clone()));
+        let is_reordered = !reading
+            .steps
+            .is_sorted_by_key(|step| natural_key(&step.file.path));
         let (start, mut previous) = (reading.start(), None);
         for Step { file, sql } in reading.steps {
-            let Ok(source) = file.source.clone().map_err(|fault| report.push(fault)) else { continue };
-            let mut placed = Placed::new(Script { name: file.shown.clone(), sql }, source);
+            let Ok(source) = file.source.clone().map_err(|fault| report.push(fault)) else {
+                continue;
+            };
+            let mut placed = Placed::new(
+                Script {
+                    name: file.shown.clone(),
+                    sql,
+                },
+                source,
+            );
             placed.start = start.clone();
-            placed.follows = previous.replace(file.shown.clone()).filter(|_| is_reordered);
+            placed.follows = previous
+                .replace(file.shown.clone())
+                .filter(|_| is_reordered);
             placeholders::fill(&mut placed, &reading.runners, folder, entry);
             self.scripts.push(placed);
         }

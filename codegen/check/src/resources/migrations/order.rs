@@ -25,7 +25,10 @@ impl<'a> Number<'a> {
     pub fn parse(text: &'a str) -> Option<Self> {
         let digits = text.trim_start_matches('0');
         let is_number = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        is_number.then_some(Self { length: digits.len(), digits })
+        is_number.then_some(Self {
+            length: digits.len(),
+            digits,
+        })
     }
 
     /// The number that `text` starts with.
@@ -43,10 +46,15 @@ pub fn by_version<'a, V: Ord>(
     files: impl Iterator<Item = &'a File>,
     version: impl Fn(&'a File) -> Option<V>,
 ) -> Ordered<'a> {
-    let mut found: Vec<_> = files.filter_map(|file| Some((version(file)?, file))).collect();
+    let mut found: Vec<_> = files
+        .filter_map(|file| Some((version(file)?, file)))
+        .collect();
     found.sort_by(|a, b| a.0.cmp(&b.0));
     if let Some(pair) = found.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        return Err(format!("`{}` and `{}` have the same version", pair[0].1.path, pair[1].1.path));
+        return Err(format!(
+            "`{}` and `{}` have the same version",
+            pair[0].1.path, pair[1].1.path
+        ));
     }
     Ok(found.into_iter().map(|(_, file)| file).collect())
 }
@@ -70,39 +78,65 @@ pub fn by_number(folder: &Folder) -> Ordered<'_> {
 }
 
 pub fn sqlx(folder: &Folder) -> Ordered<'_> {
-    match folder.top().find(|file| file.name().contains('_') && number(file).is_none()) {
+    match folder
+        .top()
+        .find(|file| file.name().contains('_') && number(file).is_none())
+    {
         Some(file) => Err(format!("`{}` does not start with a version", file.path)),
         None => by_version(folder.top().filter(|file| !is_down_file(file)), number),
     }
 }
 
 pub fn golang_migrate(folder: &Folder) -> Ordered<'_> {
-    by_version(folder.top().filter(|file| file.stem().ends_with(".up")), number)
+    by_version(
+        folder.top().filter(|file| file.stem().ends_with(".up")),
+        number,
+    )
 }
 
 /// The database in a name such as `1_a.postgres.up.sql`.
 pub fn pop_dialect(file: &File) -> Option<&str> {
-    const DIALECTS: [&str; 6] = ["cockroach", "mariadb", "mysql", "postgres", "sqlite", "sqlite3"];
-    file.stem().split('.').skip(1).find(|part| DIALECTS.contains(part))
+    const DIALECTS: [&str; 6] = [
+        "cockroach",
+        "mariadb",
+        "mysql",
+        "postgres",
+        "sqlite",
+        "sqlite3",
+    ];
+    file.stem()
+        .split('.')
+        .skip(1)
+        .find(|part| DIALECTS.contains(part))
 }
 
 /// Of each version, the file for this database, or else the one for all.
 pub fn pop(folder: &Folder) -> Ordered<'_> {
     let is_up = |file: &&File| file.stem().ends_with(".up");
     let is_ours = |file: &&File| {
-        let driver =
-            pop_dialect(file).and_then(|name| Driver::of_url(&format!("{}:", name.trim_end_matches('3'))));
+        let driver = pop_dialect(file)
+            .and_then(|name| Driver::of_url(&format!("{}:", name.trim_end_matches('3'))));
         driver == Some(folder.driver)
     };
-    let special: BTreeSet<_> = numbered(folder).filter(is_up).filter(is_ours).map(number).collect();
-    let applies =
-        |file: &&File| is_ours(file) || (pop_dialect(file).is_none() && !special.contains(&number(file)));
-    by_version(numbered(folder).filter(is_up).filter(applies), |file| file.name().split('_').next())
+    let special: BTreeSet<_> = numbered(folder)
+        .filter(is_up)
+        .filter(is_ours)
+        .map(number)
+        .collect();
+    let applies = |file: &&File| {
+        is_ours(file) || (pop_dialect(file).is_none() && !special.contains(&number(file)))
+    };
+    by_version(numbered(folder).filter(is_up).filter(applies), |file| {
+        file.name().split('_').next()
+    })
 }
 
 /// Versions are compared as text.
 pub fn dbmate(folder: &Folder) -> Ordered<'_> {
-    Ok(folder.top().filter(|file| Number::leading(file.name()).is_some()).collect())
+    Ok(folder
+        .top()
+        .filter(|file| Number::leading(file.name()).is_some())
+        .collect())
 }
 
 /// The numbered files, and then the others.
@@ -115,13 +149,21 @@ pub fn sql_migrate(folder: &Folder) -> Ordered<'_> {
 
 /// The folder of a file that is `FOLDER/name`.
 fn folder_of<'a>(file: &'a File, name: &str) -> Option<&'a str> {
-    file.path.split_once('/').filter(|(_, rest)| *rest == name).map(|(folder, _)| folder)
+    file.path
+        .split_once('/')
+        .filter(|(_, rest)| *rest == name)
+        .map(|(folder, _)| folder)
 }
 
 /// A version is compared as text, without its dashes.
 pub fn diesel(folder: &Folder) -> Ordered<'_> {
     by_version(folder.files.iter(), |file| {
-        Some(folder_of(file, "up.sql")?.split('_').next()?.replace('-', ""))
+        Some(
+            folder_of(file, "up.sql")?
+                .split('_')
+                .next()?
+                .replace('-', ""),
+        )
     })
 }
 
@@ -136,7 +178,9 @@ pub fn refinery(folder: &Folder) -> Ordered<'_> {
 /// By name, from the last checkpoint on.
 pub fn atlas(folder: &Folder) -> Ordered<'_> {
     let mut files: Vec<_> = folder.top().collect();
-    let start = files.iter().rposition(|file| file.has_comment(ATLAS_CHECKPOINT));
+    let start = files
+        .iter()
+        .rposition(|file| file.has_comment(ATLAS_CHECKPOINT));
     Ok(files.split_off(start.unwrap_or(0)))
 }
 
@@ -160,9 +204,11 @@ pub fn drizzle(folder: &Folder) -> Ordered<'_> {
         tag: String,
     }
 
-    let Some(journal) = folder.list(DRIZZLE_JOURNAL) else { return prisma(folder) };
-    let journal: Journal =
-        serde_json::from_str(journal).map_err(|error| format!("`{DRIZZLE_JOURNAL}` is damaged: {error}"))?;
+    let Some(journal) = folder.list(DRIZZLE_JOURNAL) else {
+        return prisma(folder);
+    };
+    let journal: Journal = serde_json::from_str(journal)
+        .map_err(|error| format!("`{DRIZZLE_JOURNAL}` is damaged: {error}"))?;
     journal
         .entries
         .iter()
@@ -171,16 +217,29 @@ pub fn drizzle(folder: &Folder) -> Ordered<'_> {
 }
 
 fn listed<'a>(folder: &'a Folder, path: &str, list: &str) -> Result<&'a File, String> {
-    folder.file(path).ok_or_else(|| format!("`{list}` calls for `{path}`, which is not there"))
+    folder
+        .file(path)
+        .ok_or_else(|| format!("`{list}` calls for `{path}`, which is not there"))
 }
 
 /// By name. The folder is `supabase/migrations`, or `supabase` itself.
 pub fn supabase(folder: &Folder) -> Ordered<'_> {
-    let inner = if folder.inside("migrations/").next().is_some() { "migrations/" } else { "" };
-    let mut files: Vec<_> = folder.inside(inner).filter(|file| number(file).is_some()).collect();
+    let inner = if folder.inside("migrations/").next().is_some() {
+        "migrations/"
+    } else {
+        ""
+    };
+    let mut files: Vec<_> = folder
+        .inside(inner)
+        .filter(|file| number(file).is_some())
+        .collect();
     // Until December 2021 a project began with a dump of Supabase's own schemas.
     let is_old_start = |version: &str| version.len() == 14 && version < "20211209000000";
-    if files.first().and_then(|file| file.name().strip_suffix("_init.sql")).is_some_and(is_old_start) {
+    if files
+        .first()
+        .and_then(|file| file.name().strip_suffix("_init.sql"))
+        .is_some_and(is_old_start)
+    {
         files.remove(0);
     }
     Ok(folder.file("roles.sql").into_iter().chain(files).collect())
@@ -188,37 +247,65 @@ pub fn supabase(folder: &Folder) -> Ordered<'_> {
 
 /// `1.sql`, `2.sql` and so on, until one is missing.
 pub fn play(folder: &Folder) -> Ordered<'_> {
-    let files =
-        by_version(folder.top(), |file| Number::parse(file.stem()).filter(|number| !number.is_zero()))?;
-    let in_sequence = files.into_iter().zip(1_usize..).take_while(|(file, n)| file.stem().parse() == Ok(*n));
+    let files = by_version(folder.top(), |file| {
+        Number::parse(file.stem()).filter(|number| !number.is_zero())
+    })?;
+    let in_sequence = files
+        .into_iter()
+        .zip(1_usize..)
+        .take_while(|(file, n)| file.stem().parse() == Ok(*n));
     Ok(in_sequence.map(|(file, _)| file).collect())
 }
 
 /// `bootstrap.sql` has the tables that were there before the first migration.
 pub fn mybatis(folder: &Folder) -> Ordered<'_> {
-    Ok(folder.file("bootstrap.sql").into_iter().chain(by_number(folder)?).collect())
+    Ok(folder
+        .file("bootstrap.sql")
+        .into_iter()
+        .chain(by_number(folder)?)
+        .collect())
 }
 
 /// The plan, and the path from the folder to the scripts: `schema` names the project, or its `deploy` folder.
 pub fn sqitch_plan(folder: &Folder) -> Option<(&str, &'static str)> {
-    let above = folder.list("../sqitch.plan").filter(|_| folder.is_at("deploy"));
-    folder.list("sqitch.plan").map(|plan| (plan, "deploy/")).or(above.map(|plan| (plan, "")))
+    let above = folder
+        .list("../sqitch.plan")
+        .filter(|_| folder.is_at("deploy"));
+    folder
+        .list("sqitch.plan")
+        .map(|plan| (plan, "deploy/"))
+        .or(above.map(|plan| (plan, "")))
 }
 
 /// As the plan lists them. Where a change is reworked, its earlier script is `name@tag.sql`.
 pub fn sqitch(folder: &Folder) -> Ordered<'_> {
     let (plan, deploy) = sqitch_plan(folder).ok_or("there is no `sqitch.plan`")?;
-    let lines = plan.lines().map(|line| line.trim_start().trim_start_matches(['+', ' ']));
+    let lines = plan
+        .lines()
+        .map(|line| line.trim_start().trim_start_matches(['+', ' ']));
     let words = lines.filter_map(|line| line.split([' ', '\t', '[']).next());
-    let words: Vec<_> = words.filter(|word| !word.is_empty() && !word.starts_with(['#', '%'])).collect();
+    let words: Vec<_> = words
+        .filter(|word| !word.is_empty() && !word.starts_with(['#', '%']))
+        .collect();
     let (mut files, mut later) = (Vec::new(), HashMap::new());
-    for (index, change) in words.iter().enumerate().rev().filter(|(_, word)| !word.starts_with('@')) {
+    for (index, change) in words
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|(_, word)| !word.starts_with('@'))
+    {
         let file = match later.insert(change, index) {
             None => listed(folder, &format!("{deploy}{change}.sql"), "sqitch.plan")?,
             Some(rework) => {
-                let tags = words[index..rework].iter().rev().filter(|word| word.starts_with('@'));
-                let mut scripts = tags.filter_map(|tag| folder.file(&format!("{deploy}{change}{tag}.sql")));
-                scripts.next().ok_or(format!("`{change}` is reworked, and has no `{change}@TAG.sql`"))?
+                let tags = words[index..rework]
+                    .iter()
+                    .rev()
+                    .filter(|word| word.starts_with('@'));
+                let mut scripts =
+                    tags.filter_map(|tag| folder.file(&format!("{deploy}{change}{tag}.sql")));
+                scripts.next().ok_or(format!(
+                    "`{change}` is reworked, and has no `{change}@TAG.sql`"
+                ))?
             }
         };
         files.push(file);
@@ -229,14 +316,26 @@ pub fn sqitch(folder: &Folder) -> Ordered<'_> {
 
 /// What is committed, after the usual hook for a new database. `current.sql` never reaches production.
 pub fn graphile_migrate(folder: &Folder) -> Ordered<'_> {
-    let inner = if folder.inside("committed/").next().is_some() { "committed/" } else { "" };
+    let inner = if folder.inside("committed/").next().is_some() {
+        "committed/"
+    } else {
+        ""
+    };
     let committed = by_version(folder.inside(inner), |file| Number::leading(file.name()))?;
-    Ok(folder.file("afterReset.sql").into_iter().chain(committed).collect())
+    Ok(folder
+        .file("afterReset.sql")
+        .into_iter()
+        .chain(committed)
+        .collect())
 }
 
 /// Every file at any depth that does not undo another.
 pub fn plain(folder: &Folder) -> Ordered<'_> {
-    let mut files: Vec<_> = folder.files.iter().filter(|file| !undoes(file, folder)).collect();
+    let mut files: Vec<_> = folder
+        .files
+        .iter()
+        .filter(|file| !undoes(file, folder))
+        .collect();
     files.sort_by_cached_key(|file| natural_key(&file.path));
     Ok(files)
 }
@@ -246,20 +345,31 @@ pub fn undoes(file: &File, folder: &Folder) -> bool {
     let stem = file.stem().to_lowercase();
     let parent = file.path.strip_suffix(file.name()).unwrap_or_default();
     let twins = [
-        file.path.strip_suffix("down.sql").map(|start| format!("{start}up.sql")),
+        file.path
+            .strip_suffix("down.sql")
+            .map(|start| format!("{start}up.sql")),
         file.name()
             .strip_prefix('U')
             .filter(|rest| rest.contains("__"))
             .map(|rest| format!("{parent}V{rest}")),
     ];
     stem == "down"
-        || stem.split('.').skip(1).any(|part| matches!(part, "down" | "undo" | "rollback"))
-        || twins.iter().flatten().any(|twin| folder.file(twin).is_some())
+        || stem
+            .split('.')
+            .skip(1)
+            .any(|part| matches!(part, "down" | "undo" | "rollback"))
+        || twins
+            .iter()
+            .flatten()
+            .any(|twin| folder.file(twin).is_some())
 }
 
 /// A key by which `2_a` comes before `10_b`, `V1__a` before `V1.1__b`, and `R__a` after all.
 pub fn natural_key(path: &str) -> (bool, Vec<(usize, Vec<u8>)>) {
-    let repeats = path.rsplit('/').next().is_some_and(|name| name.starts_with("R__"));
+    let repeats = path
+        .rsplit('/')
+        .next()
+        .is_some_and(|name| name.starts_with("R__"));
     let path = path.replace("__", " ");
     let run = |run: &[u8]| match run[0].is_ascii_digit() {
         true => {
@@ -268,5 +378,11 @@ pub fn natural_key(path: &str) -> (bool, Vec<(usize, Vec<u8>)>) {
         }
         false => (usize::MAX, run.to_vec()),
     };
-    (repeats, path.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(run).collect())
+    (
+        repeats,
+        path.as_bytes()
+            .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())
+            .map(run)
+            .collect(),
+    )
 }

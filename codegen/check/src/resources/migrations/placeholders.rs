@@ -37,10 +37,7 @@ pub enum Wanted<'a> {
     /// Another file of the folder.
     Include(String),
     /// One of the branches that follow.
-    If {
-        name: &'a str,
-        test: Test<'a>,
-    },
+    If { name: &'a str, test: Test<'a> },
     /// A template's comment.
     Nothing,
     /// An action that only Go can carry out.
@@ -49,11 +46,23 @@ pub enum Wanted<'a> {
 
 /// Fills `placed`, and notes in it the placeholders that have no value.
 pub fn fill(placed: &mut Placed, runners: &[&Runner], folder: &Folder, entry: &DatasourceEntry) {
-    let syntaxes: Vec<_> = runners.iter().flat_map(|runner| runner.placeholders).copied().collect();
+    let syntaxes: Vec<_> = runners
+        .iter()
+        .flat_map(|runner| runner.placeholders)
+        .copied()
+        .collect();
     if syntaxes.is_empty() {
         return;
     }
-    let mut filler = Filler { syntaxes, runners, folder, entry, expansions: 0, depth: 0, left: Vec::new() };
+    let mut filler = Filler {
+        syntaxes,
+        runners,
+        folder,
+        entry,
+        expansions: 0,
+        depth: 0,
+        left: Vec::new(),
+    };
     let written = std::mem::take(&mut placed.script.sql);
     placed.filled = filler.append(&written, &mut placed.script.sql);
     placed.unfilled = filler.left;
@@ -75,8 +84,13 @@ impl Filler<'_> {
     fn append(&mut self, text: &str, sql: &mut String) -> Vec<(Range<usize>, Range<usize>)> {
         let (mut filled, mut copied) = (Vec::new(), 0);
         for (start, _) in text.match_indices(['$', '{', ':']) {
-            let found = self.syntaxes.iter().find_map(|syntax| syntax.at(text, start));
-            let Some((length, wanted)) = found.filter(|_| start >= copied) else { continue };
+            let found = self
+                .syntaxes
+                .iter()
+                .find_map(|syntax| syntax.at(text, start));
+            let Some((length, wanted)) = found.filter(|_| start >= copied) else {
+                continue;
+            };
             sql.push_str(&text[copied..start]);
             copied = start + length;
             let before = sql.len();
@@ -96,7 +110,12 @@ impl Filler<'_> {
     }
 
     /// Adds what is `wanted` to `sql`, and gives how many bytes of the text `after` it belong to it.
-    fn supply(&mut self, wanted: Wanted, after: &str, sql: &mut String) -> Result<usize, Diagnostic> {
+    fn supply(
+        &mut self,
+        wanted: Wanted,
+        after: &str,
+        sql: &mut String,
+    ) -> Result<usize, Diagnostic> {
         match wanted {
             Wanted::Nothing => {}
             Wanted::Value { name, default } => {
@@ -104,8 +123,14 @@ impl Filler<'_> {
                 sql.push_str(&value.ok_or_else(|| self.no_value(name))?);
             }
             Wanted::Include(path) => {
-                let missing = || Diagnostic::error(format!("there is no template `{path}` in the folder"));
-                let source = self.folder.file(&path).ok_or_else(missing)?.source.clone()?;
+                let missing =
+                    || Diagnostic::error(format!("there is no template `{path}` in the folder"));
+                let source = self
+                    .folder
+                    .file(&path)
+                    .ok_or_else(missing)?
+                    .source
+                    .clone()?;
                 self.count_expansion(sql)?;
                 self.append_inner(source.text(), sql);
             }
@@ -113,7 +138,14 @@ impl Filler<'_> {
                 let value = self.value(name).ok_or_else(|| self.no_value(name))?;
                 self.count_expansion(sql)?;
                 let branches = template::branches(after).ok_or_else(unknown_action)?;
-                self.append_inner(if test.holds(&value) { branches.then } else { branches.otherwise }, sql);
+                self.append_inner(
+                    if test.holds(&value) {
+                        branches.then
+                    } else {
+                        branches.otherwise
+                    },
+                    sql,
+                );
                 return Ok(branches.length);
             }
             Wanted::Action => return Err(unknown_action()),
@@ -139,29 +171,44 @@ impl Filler<'_> {
         } else {
             return Ok(());
         };
-        Err(Diagnostic::error(format!("a migration's templates may {limit} at most"))
-            .help("see whether one includes itself"))
+        Err(
+            Diagnostic::error(format!("a migration's templates may {limit} at most"))
+                .help("see whether one includes itself"),
+        )
     }
 
     fn no_value(&self, name: &str) -> Diagnostic {
-        let known = self.entry.placeholders.iter().map(|(known, _)| known.as_str());
+        let known = self
+            .entry
+            .placeholders
+            .iter()
+            .map(|(known, _)| known.as_str());
         Diagnostic::error(format!("the placeholder `{name}` has no value"))
-            .help(format!("add `placeholders: {{{name}: VALUE}}` to the datasource"))
+            .help(format!(
+                "add `placeholders: {{{name}: VALUE}}` to the datasource"
+            ))
             .suggest(name, known)
     }
 
     /// What the datasource gives, or else what the runner itself does. Flyway's names have no case.
     fn value(&self, name: &str) -> Option<String> {
-        let given =
-            || self.entry.placeholders.iter().map(|(key, value)| (key.trim_start_matches(':'), value));
-        let given =
-            given().find(|(key, _)| *key == name).or(given().find(|(key, _)| key.eq_ignore_ascii_case(name)));
+        let given = || {
+            self.entry
+                .placeholders
+                .iter()
+                .map(|(key, value)| (key.trim_start_matches(':'), value))
+        };
+        let given = given()
+            .find(|(key, _)| *key == name)
+            .or(given().find(|(key, _)| key.eq_ignore_ascii_case(name)));
         if let Some((_, value)) = given {
             return Some(value.to_string());
         }
         let is_run_by = |runner: &str| self.runners.iter().any(|own| own.name == runner);
         let own = match name.to_ascii_lowercase().as_str() {
-            "flyway:defaultschema" => return Some(self.entry.first_schema().unwrap_or("public".to_owned())),
+            "flyway:defaultschema" => {
+                return Some(self.entry.first_schema().unwrap_or("public".to_owned()));
+            }
             "flyway:table" => "flyway_schema_history",
             "flyway:user" | "flyway:database" => "postgres",
             "database_owner" | "database_name" if is_run_by("graphile-migrate") => "postgres",
@@ -180,9 +227,11 @@ impl Syntax {
         match self {
             Self::Dollar => {
                 let (inner, _) = rest.strip_prefix("${")?.split_once('}')?;
-                let (name, default) = inner.split_once(":-").map_or((inner, None), |(a, b)| (a, Some(b)));
-                let is_name =
-                    name.starts_with(is_in_name) && name.chars().all(|c| is_in_name(c) || ".-:".contains(c));
+                let (name, default) = inner
+                    .split_once(":-")
+                    .map_or((inner, None), |(a, b)| (a, Some(b)));
+                let is_name = name.starts_with(is_in_name)
+                    && name.chars().all(|c| is_in_name(c) || ".-:".contains(c));
                 is_name.then_some((inner.len() + 3, Wanted::Value { name, default }))
             }
             Self::Template => template::action(rest),
@@ -191,9 +240,15 @@ impl Syntax {
                 // `a::TEXT` is a cast, `a[1:N]` a slice, and `$BODY$` a quote.
                 let stands_alone = !text[..start].ends_with(|c| c == sigil || is_in_name(c))
                     && !rest[name.len() + 1..].starts_with('$');
-                let is_upper =
-                    name.starts_with(|c: char| c.is_ascii_uppercase()) && name == name.to_uppercase();
-                (stands_alone && is_upper).then_some((name.len() + 1, Wanted::Value { name, default: None }))
+                let is_upper = name.starts_with(|c: char| c.is_ascii_uppercase())
+                    && name == name.to_uppercase();
+                (stands_alone && is_upper).then_some((
+                    name.len() + 1,
+                    Wanted::Value {
+                        name,
+                        default: None,
+                    },
+                ))
             }
         }
     }

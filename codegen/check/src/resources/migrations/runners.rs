@@ -57,7 +57,11 @@ const BASE: Runner = Runner {
 pub const RUNNERS: &[Runner] = &[
     Runner {
         name: "sqlx",
-        sign: |folder| Sign::Own.when(has_up_files(folder) && order::sqlx(folder).is_ok()).max(Sign::Suits),
+        sign: |folder| {
+            Sign::Own
+                .when(has_up_files(folder) && order::sqlx(folder).is_ok())
+                .max(Sign::Suits)
+        },
         order: order::sqlx,
         history: Some((
             "_sqlx_migrations",
@@ -124,18 +128,27 @@ pub const RUNNERS: &[Runner] = &[
     Runner {
         name: "golang-migrate",
         sign: |folder| {
-            let is_paired = |file: &File| file.stem().ends_with(".up") || file.stem().ends_with(".down");
-            Sign::Own.when(order::numbered(folder).all(is_paired) && order::golang_migrate(folder).is_ok())
+            let is_paired =
+                |file: &File| file.stem().ends_with(".up") || file.stem().ends_with(".down");
+            Sign::Own.when(
+                order::numbered(folder).all(is_paired) && order::golang_migrate(folder).is_ok(),
+            )
         },
         order: order::golang_migrate,
-        history: Some(("schema_migrations", "version bigint PRIMARY KEY, dirty boolean NOT NULL")),
+        history: Some((
+            "schema_migrations",
+            "version bigint PRIMARY KEY, dirty boolean NOT NULL",
+        )),
         ..BASE
     },
     Runner {
         name: "sql-migrate",
         order: order::sql_migrate,
         sections: Some(sections::SQL_MIGRATE),
-        history: Some(("gorp_migrations", "id text PRIMARY KEY, applied_at timestamptz")),
+        history: Some((
+            "gorp_migrations",
+            "id text PRIMARY KEY, applied_at timestamptz",
+        )),
         ..BASE
     },
     Runner {
@@ -154,7 +167,9 @@ pub const RUNNERS: &[Runner] = &[
         name: "atlas",
         sign: |folder| {
             let is_own = folder.top().any(|file| file.has_comment("-- atlas:"));
-            Sign::Own.when(is_own).max(Sign::Companion.when(folder.has("atlas.sum")))
+            Sign::Own
+                .when(is_own)
+                .max(Sign::Companion.when(folder.has("atlas.sum")))
         },
         order: order::atlas,
         sections: Some(sections::ATLAS),
@@ -171,7 +186,9 @@ pub const RUNNERS: &[Runner] = &[
         name: "prisma",
         sign: |folder| {
             let is_own = folder.has("migration_lock.toml");
-            Sign::Own.when(is_own).max(own_unless_numbered_files(folder).when(!has_breakpoints(folder)))
+            Sign::Own
+                .when(is_own)
+                .max(own_unless_numbered_files(folder).when(!has_breakpoints(folder)))
         },
         order: order::prisma,
         history: Some((
@@ -184,7 +201,9 @@ pub const RUNNERS: &[Runner] = &[
     },
     Runner {
         name: "drizzle",
-        sign: |folder| Sign::Own.when(folder.has(order::DRIZZLE_JOURNAL) || has_breakpoints(folder)),
+        sign: |folder| {
+            Sign::Own.when(folder.has(order::DRIZZLE_JOURNAL) || has_breakpoints(folder))
+        },
         order: order::drizzle,
         sections: Some(sections::DRIZZLE),
         history: Some((
@@ -199,7 +218,8 @@ pub const RUNNERS: &[Runner] = &[
             let is_in_place = folder.is_at("supabase/migrations") || folder.is_at("supabase");
             Sign::Companion.when(
                 is_in_place
-                    || (folder.is_at("migrations") && folder.has_saying("../config.toml", "project_id")),
+                    || (folder.is_at("migrations")
+                        && folder.has_saying("../config.toml", "project_id")),
             )
         },
         order: order::supabase,
@@ -239,7 +259,14 @@ pub const RUNNERS: &[Runner] = &[
     },
     Runner {
         name: "graphile-migrate",
-        sign: |folder| Sign::Own.when(folder.files.iter().any(|file| file.has_comment("--! Previous:"))),
+        sign: |folder| {
+            Sign::Own.when(
+                folder
+                    .files
+                    .iter()
+                    .any(|file| file.has_comment("--! Previous:")),
+            )
+        },
         order: order::graphile_migrate,
         placeholders: &[Syntax::Sigil(':')],
         history: Some((
@@ -252,7 +279,9 @@ pub const RUNNERS: &[Runner] = &[
     // Buffalo's and Ory's.
     Runner {
         name: "pop",
-        sign: |folder| Sign::Own.when(order::numbered(folder).any(|file| order::pop_dialect(file).is_some())),
+        sign: |folder| {
+            Sign::Own.when(order::numbered(folder).any(|file| order::pop_dialect(file).is_some()))
+        },
         order: order::pop,
         placeholders: &[Syntax::Template],
         history: Some(("schema_migration", "version varchar(48) PRIMARY KEY")),
@@ -263,7 +292,9 @@ pub const RUNNERS: &[Runner] = &[
         name: "plain",
         sign: |folder| {
             let undoes = |file: &File| order::undoes(file, folder) && !order::is_down_file(file);
-            Sign::Own.when(folder.top().any(undoes) && !flyway::has_versions(folder)).max(Sign::Suits)
+            Sign::Own
+                .when(folder.top().any(undoes) && !flyway::has_versions(folder))
+                .max(Sign::Suits)
         },
         order: order::plain,
         sections: Some(sections::UP_AND_DOWN),
@@ -310,7 +341,10 @@ impl std::fmt::Debug for Runner {
 }
 
 fn has_breakpoints(folder: &Folder) -> bool {
-    folder.files.iter().any(|file| file.text().contains(sections::BREAKPOINT))
+    folder
+        .files
+        .iter()
+        .any(|file| file.text().contains(sections::BREAKPOINT))
 }
 
 fn has_up_files(folder: &Folder) -> bool {
@@ -319,5 +353,9 @@ fn has_up_files(folder: &Folder) -> bool {
 
 /// For a runner that would pass over files such as `1_a.sql`, which another would run.
 fn own_unless_numbered_files(folder: &Folder) -> Sign {
-    if order::numbered(folder).next().is_none() { Sign::Own } else { Sign::Suits }
+    if order::numbered(folder).next().is_none() {
+        Sign::Own
+    } else {
+        Sign::Suits
+    }
 }

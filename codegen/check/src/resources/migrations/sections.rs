@@ -25,7 +25,11 @@ enum Marker {
     Down,
 }
 
-const BASE: Sections = Sections { marker: |_| None, needs_up: false, to_sql: |_, _| {} };
+const BASE: Sections = Sections {
+    marker: |_| None,
+    needs_up: false,
+    to_sql: |_, _| {},
+};
 
 pub const GOOSE: Sections = Sections {
     marker: |line| direction_after(line, "+goose"),
@@ -33,13 +37,22 @@ pub const GOOSE: Sections = Sections {
     ..BASE
 };
 
-pub const DBMATE: Sections = Sections { marker: |line| direction_after(line, "migrate:"), ..BASE };
+pub const DBMATE: Sections = Sections {
+    marker: |line| direction_after(line, "migrate:"),
+    ..BASE
+};
 
-pub const SQL_MIGRATE: Sections =
-    Sections { marker: |line| direction_after(line, "+migrate"), to_sql: sql_migrate_to_sql, ..BASE };
+pub const SQL_MIGRATE: Sections = Sections {
+    marker: |line| direction_after(line, "+migrate"),
+    to_sql: sql_migrate_to_sql,
+    ..BASE
+};
 
 pub const TERN: Sections = Sections {
-    marker: |line| line.contains("---- create above / drop below ----").then_some(Marker::Down),
+    marker: |line| {
+        line.contains("---- create above / drop below ----")
+            .then_some(Marker::Down)
+    },
     ..BASE
 };
 
@@ -82,7 +95,11 @@ pub const MYBATIS: Sections = Sections {
 
 /// `-- Up` and `-- Down`, perhaps with the word `Migration`.
 pub const UP_AND_DOWN: Sections = Sections {
-    marker: |line| match line.strip_prefix("--")?.split_whitespace().collect::<Vec<_>>()[..] {
+    marker: |line| match line
+        .strip_prefix("--")?
+        .split_whitespace()
+        .collect::<Vec<_>>()[..]
+    {
         [word] => direction(word),
         [word, last] if last.eq_ignore_ascii_case("migration") => direction(word),
         _ => None,
@@ -95,13 +112,16 @@ impl Sections {
     /// Each marker of `file`, after the byte at which its line starts.
     fn markers<'a>(&self, file: &'a File) -> impl Iterator<Item = (usize, Marker)> + 'a {
         let (marker, needs_up) = (self.marker, self.needs_up);
-        let all = file.comments().filter_map(move |(start, line)| Some((start, marker(line)?)));
+        let all = file
+            .comments()
+            .filter_map(move |(start, line)| Some((start, marker(line)?)));
         all.skip_while(move |(_, marker)| needs_up && *marker == Marker::Down)
     }
 
     /// Whether `file` is marked in this way.
     pub fn are_in(&self, file: &File) -> bool {
-        self.markers(file).any(|(_, marker)| !self.needs_up || marker == Marker::Down)
+        self.markers(file)
+            .any(|(_, marker)| !self.needs_up || marker == Marker::Down)
     }
 
     /// The SQL of `file` that runs.
@@ -124,12 +144,17 @@ impl Sections {
 
 fn direction(word: &str) -> Option<Marker> {
     let down = word.eq_ignore_ascii_case("down").then_some(Marker::Down);
-    word.eq_ignore_ascii_case("up").then_some(Marker::Up).or(down)
+    word.eq_ignore_ascii_case("up")
+        .then_some(Marker::Up)
+        .or(down)
 }
 
 /// The direction in a line such as `-- +goose Up`, where `lead` is `+goose`.
 fn direction_after(line: &str, lead: &str) -> Option<Marker> {
-    let (start, rest) = line.strip_prefix("--")?.trim_start().split_at_checked(lead.len())?;
+    let (start, rest) = line
+        .strip_prefix("--")?
+        .trim_start()
+        .split_at_checked(lead.len())?;
     direction(rest.split_whitespace().next()?).filter(|_| start.eq_ignore_ascii_case(lead))
 }
 
@@ -143,7 +168,10 @@ fn end_statements_at(mark: &str, sql: &mut String, every: bool) {
     let starts: Vec<_> = sql.match_indices(mark).map(|(start, _)| start).collect();
     for start in starts {
         let end = start + mark.len();
-        let is_open = sql[..start].lines().rfind(is_code).is_some_and(|line| !line.trim_end().ends_with(';'));
+        let is_open = sql[..start]
+            .lines()
+            .rfind(is_code)
+            .is_some_and(|line| !line.trim_end().ends_with(';'));
         if every || (is_open && sql[end..].lines().any(|line| is_code(&line))) {
             put_semicolon(sql, start..end);
         }
@@ -154,9 +182,15 @@ fn end_statements_at(mark: &str, sql: &mut String, every: bool) {
 fn replace_delimiters(word: &str, sql: &mut String) {
     let (mut start, mut delimiter, mut ends) = (0, ";", Vec::new());
     for line in sql.split_inclusive('\n') {
-        let is_comment = ["--", "//"].iter().any(|lead| line.trim_start().starts_with(lead));
+        let is_comment = ["--", "//"]
+            .iter()
+            .any(|lead| line.trim_start().starts_with(lead));
         match line.split_once(word).filter(|_| is_comment) {
-            Some((_, rest)) => delimiter = Some(rest.trim()).filter(|rest| !rest.is_empty()).unwrap_or(";"),
+            Some((_, rest)) => {
+                delimiter = Some(rest.trim())
+                    .filter(|rest| !rest.is_empty())
+                    .unwrap_or(";")
+            }
             None if delimiter != ";" && line.trim_end().ends_with(delimiter) => {
                 let end = start + line.trim_end().len();
                 ends.push(end - delimiter.len()..end);
@@ -191,14 +225,17 @@ fn sql_migrate_to_sql(sql: &mut String, _: Driver) {
 /// MyBatis takes a line that starts with `//` for a comment.
 fn mybatis_to_sql(sql: &mut String, _: Driver) {
     replace_delimiters("@DELIMITER", sql);
-    blank_lines(sql, |_, line| line.starts_with("//") || line.starts_with("--//"));
+    blank_lines(sql, |_, line| {
+        line.starts_with("//") || line.starts_with("--//")
+    });
 }
 
 /// Play drops all before its first marker, which may start with `#`, and has `;;` for a semicolon that ends nothing.
 fn play_to_sql(sql: &mut String, driver: Driver) {
     let head = sql.find("!Ups").unwrap_or(0);
     blank_lines(sql, |start, line| {
-        let is_comment = line.starts_with("--") || (driver == Driver::Mysql && line.starts_with('#'));
+        let is_comment =
+            line.starts_with("--") || (driver == Driver::Mysql && line.starts_with('#'));
         let is_marker = line.starts_with('#') && line.contains("!Ups");
         (start < head || is_marker) && !is_comment
     });

@@ -23,18 +23,25 @@ impl Test<'_> {
 /// The action that `text` starts with, and its length; `None` if it has none, as in the array `{{1,2},{3,4}}`.
 pub fn action(text: &str) -> Option<(usize, Wanted<'_>)> {
     let (length, inner) = braces(text)?;
-    let value = |name| Wanted::Value { name, default: None };
+    let value = |name| Wanted::Value {
+        name,
+        default: None,
+    };
     let wanted = match inner.split_whitespace().collect::<Vec<_>>()[..] {
         [word] if word.starts_with('.') => value(&word[1..]),
         ["env", name] | ["index", ".Options", name] => value(quoted(name)?),
         ["template", path] | ["template", path, "."] => Wanted::Include(quoted(path)?.to_owned()),
-        ["install_snapshot", name] => Wanted::Include(format!("snapshots/{}/install.sql", quoted(name)?)),
+        ["install_snapshot", name] => {
+            Wanted::Include(format!("snapshots/{}/install.sql", quoted(name)?))
+        }
         ["if", ref words @ ..] => match condition(words) {
             Some((name, test)) => Wanted::If { name, test },
             None => Wanted::Action,
         },
         _ if inner.starts_with("/*") => Wanted::Nothing,
-        _ if inner.starts_with(|c: char| c.is_ascii_lowercase() || c == '.' || c == '$') => Wanted::Action,
+        _ if inner.starts_with(|c: char| c.is_ascii_lowercase() || c == '.' || c == '$') => {
+            Wanted::Action
+        }
         _ => return None,
     };
     Some((length, wanted))
@@ -52,7 +59,9 @@ pub struct Branches<'a> {
 pub fn branches(text: &str) -> Option<Branches<'_>> {
     let (mut depth, mut middle) = (0, None);
     for (start, _) in text.match_indices("{{") {
-        let Some((length, inner)) = braces(&text[start..]) else { continue };
+        let Some((length, inner)) = braces(&text[start..]) else {
+            continue;
+        };
         match (inner.split_whitespace().next(), depth) {
             (Some("if" | "range" | "with" | "define" | "block"), _) => depth += 1,
             (Some("else"), 0) if inner == "else" => middle = Some(start..start + length),
@@ -60,7 +69,11 @@ pub fn branches(text: &str) -> Option<Branches<'_>> {
             (Some("end"), 0) => {
                 let middle = middle.unwrap_or(start..start);
                 let (then, otherwise) = (&text[..middle.start], &text[middle.end..start]);
-                return Some(Branches { then, otherwise, length: start + length });
+                return Some(Branches {
+                    then,
+                    otherwise,
+                    length: start + length,
+                });
             }
             (Some("end"), _) => depth -= 1,
             _ => {}
@@ -71,7 +84,9 @@ pub fn branches(text: &str) -> Option<Branches<'_>> {
 
 /// The length of the `{{ .. }}` that `text` starts with, and what is in it.
 fn braces(text: &str) -> Option<(usize, &str)> {
-    let (inner, _) = text[..text.floor_char_boundary(LONGEST)].strip_prefix("{{")?.split_once("}}")?;
+    let (inner, _) = text[..text.floor_char_boundary(LONGEST)]
+        .strip_prefix("{{")?
+        .split_once("}}")?;
     Some((inner.len() + 4, inner.trim_matches('-').trim()))
 }
 

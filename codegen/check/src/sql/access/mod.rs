@@ -16,7 +16,8 @@ use super::{engine, lexer};
 pub(super) fn of(statement: &Statement, findings: &Findings) -> (Access, Vec<(usize, Reading)>) {
     // The statement has been checked, so it can be cut into tokens.
     let scan = |text: &str| words::of(&lexer::tokens(text, findings.driver).unwrap_or_default());
-    let readings = |places: &[(usize, Reading)]| places.iter().map(|place| place.1).collect::<Vec<_>>();
+    let readings =
+        |places: &[(usize, Reading)]| places.iter().map(|place| place.1).collect::<Vec<_>>();
     let mut places = scan(statement.written()).lock_places;
     let (mut all, mut places_fit) = (Access::default(), true);
     for variant in statement.variants() {
@@ -64,14 +65,19 @@ pub(super) fn follow_reads(statements: &mut [plan::Statement]) -> bool {
     let (mut holds_lock, mut is_at_risk) = (false, false);
     for index in 0..statements.len() {
         let (own, later) = (&statements[index].access, &statements[index + 1..]);
-        let later_change = later.iter().filter_map(|statement| statement.access.change).max();
+        let later_change = later
+            .iter()
+            .filter_map(|statement| statement.access.change)
+            .max();
         let is_used = later.iter().any(|statement| uses_result(statement, index));
-        let outgrows_lock = later.iter().any(|statement| words::adds_to_locked(own, &statement.access));
+        let outgrows_lock = later
+            .iter()
+            .any(|statement| words::adds_to_locked(own, &statement.access));
         let access = &mut statements[index].access;
         // Most routines whose result goes unused are called for what they do, and not for what they read. And most
         // of those in a query that locks its rows are built in.
-        let reads =
-            !access.reads.is_empty() || (!access.routines.is_empty() && is_used && access.locked.is_empty());
+        let reads = !access.reads.is_empty()
+            || (!access.routines.is_empty() && is_used && access.locked.is_empty());
         access.feeds_write |= outgrows_lock || (reads && later_change.is_some());
         // To lock a parent, sum its children and add one more is right as it is. A serializable transaction would
         // break it: its snapshot is older than the wait for the lock, and misses what the last holder has added.

@@ -11,13 +11,13 @@ use crate::sql::{reach, verb};
 /// The words that end a list of tables.
 const AFTER_TABLES: &str = "WHERE GROUP HAVING WINDOW ORDER LIMIT OFFSET FETCH FOR SET VALUES WHEN";
 /// The words that may stand between a keyword and its table.
-const MODIFIERS: &str = "INTO ONLY LATERAL IGNORE LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK OR TABLE";
+const MODIFIERS: &str =
+    "INTO ONLY LATERAL IGNORE LOW_PRIORITY HIGH_PRIORITY DELAYED QUICK OR TABLE";
 /// The aggregates whose names do not end in `agg`. One that is missing here shows when the server refuses the lock.
 const AGGREGATES: &str =
     "COUNT SUM AVG MIN MAX EVERY BOOL_AND BOOL_OR BIT_AND BIT_OR STDDEV VARIANCE GROUP_CONCAT";
 /// The functions that take an exclusive lock of the application's own.
-const LOCKING_FUNCTIONS: &str =
-    "PG_ADVISORY_LOCK PG_ADVISORY_XACT_LOCK PG_TRY_ADVISORY_LOCK PG_TRY_ADVISORY_XACT_LOCK GET_LOCK";
+const LOCKING_FUNCTIONS: &str = "PG_ADVISORY_LOCK PG_ADVISORY_XACT_LOCK PG_TRY_ADVISORY_LOCK PG_TRY_ADVISORY_XACT_LOCK GET_LOCK";
 
 /// What one statement's words tell.
 #[derive(Default)]
@@ -83,7 +83,10 @@ struct Scan<'t, 'a> {
 
 /// What the statement with these tokens reads and writes.
 pub fn of(tokens: &[Token]) -> Found {
-    if tokens.first().is_none_or(|first| first.is_any("SHOW EXPLAIN REFRESH")) {
+    if tokens
+        .first()
+        .is_none_or(|first| first.is_any("SHOW EXPLAIN REFRESH"))
+    {
         return Found::default();
     }
     let mut scan = Scan {
@@ -113,7 +116,8 @@ impl Scan<'_, '_> {
     fn token(&mut self, at: usize) {
         let (token, expects) = (self.tokens[at], self.expects.take());
         // After a dot or `AS`, even a reserved word is a name.
-        let is_plain_name = self.follows(at, ".") || (self.follows(at, "AS") && !token.is_any("SELECT"));
+        let is_plain_name =
+            self.follows(at, ".") || (self.follows(at, "AS") && !token.is_any("SELECT"));
         let is_table = (token.is_name() || token.class == Class::Choice)
             && !token.is_any("SELECT WITH VALUES DUAL")
             && !(token.is("TABLE") && expects == Some(Slot::Read));
@@ -178,19 +182,31 @@ impl Scan<'_, '_> {
             // MySQL's `UPDATE t a JOIN t b` takes values from other rows of the table that it writes.
             if self.access.writes.contains(&name) && self.follows(at, "JOIN ,") {
                 self.begin_query(Reading::Unlockable);
-                self.read(Table { alias: name.name.clone(), name: name.clone() });
+                self.read(Table {
+                    alias: name.name.clone(),
+                    name: name.clone(),
+                });
             }
-            if matches!(self.level.verb.as_deref(), Some("INSERT" | "REPLACE" | "MERGE")) {
+            if matches!(
+                self.level.verb.as_deref(),
+                Some("INSERT" | "REPLACE" | "MERGE")
+            ) {
                 self.access.inserts.push(name.clone());
             }
             self.access.writes.push(name);
             return;
         }
         let declares = |level: &Level| level.common.contains(&name.name);
-        let is_common = name.schema.is_none() && (declares(&self.level) || self.outer.iter().any(declares));
+        let is_common =
+            name.schema.is_none() && (declares(&self.level) || self.outer.iter().any(declares));
         if !self.is_at(after, "(") && !is_common {
-            let alias = self.tokens.get(after + usize::from(self.is_at(after, "AS")));
-            self.read(Table { name, alias: alias.map(reach::spelling).unwrap_or_default() });
+            let alias = self
+                .tokens
+                .get(after + usize::from(self.is_at(after, "AS")));
+            self.read(Table {
+                name,
+                alias: alias.map(reach::spelling).unwrap_or_default(),
+            });
         }
     }
 
@@ -205,10 +221,20 @@ impl Scan<'_, '_> {
     }
 
     fn begin_query(&mut self, reading: Reading) {
-        let reading = if self.level.has_union { Reading::Unlockable } else { reading };
+        let reading = if self.level.has_union {
+            Reading::Unlockable
+        } else {
+            reading
+        };
         let is_filter = self.level.is_filter;
         self.level.query = Some(self.queries.len());
-        self.queries.push(Query { tables: Vec::new(), reading, locked: None, is_filter, end: None });
+        self.queries.push(Query {
+            tables: Vec::new(),
+            reading,
+            locked: None,
+            is_filter,
+            end: None,
+        });
     }
 
     /// Ends the query of this level, if it has one of its own, before the token at `at`.
@@ -232,7 +258,10 @@ impl Scan<'_, '_> {
         // `replace(..)` is a function, and `delete` can be a column's name.
         let starts_write = self.level.verb.is_none()
             && (at == 0 || self.follows(at, "( )"))
-            && self.tokens.get(at + 1).is_some_and(|next| next.is_name() || next.class == Class::Choice);
+            && self
+                .tokens
+                .get(at + 1)
+                .is_some_and(|next| next.is_name() || next.class == Class::Choice);
         match token.text.to_ascii_uppercase().as_str() {
             "SELECT" => {
                 self.begin_query(Reading::Rows);
@@ -244,7 +273,9 @@ impl Scan<'_, '_> {
             }
             "INSERT" if starts_write => self.begin_write(Change::Insert, None),
             "REPLACE" | "MERGE" if starts_write => self.begin_write(Change::Upsert, None),
-            "UPDATE" | "TRUNCATE" if starts_write => self.begin_write(Change::Update, Some(Slot::Written)),
+            "UPDATE" | "TRUNCATE" if starts_write => {
+                self.begin_write(Change::Update, Some(Slot::Written))
+            }
             "DELETE" if starts_write => {
                 self.begin_write(Change::Update, None);
                 // Its tables come after `FROM`.
@@ -276,7 +307,9 @@ impl Scan<'_, '_> {
             }
             self.end_query(at);
             self.level.has_union = true;
-        } else if token.is("RETURNING") || (token.is("ON") && self.is_at(at + 1, "CONFLICT DUPLICATE")) {
+        } else if token.is("RETURNING")
+            || (token.is("ON") && self.is_at(at + 1, "CONFLICT DUPLICATE"))
+        {
             // Within a function's parentheses, `RETURNING` names a type.
             if !verb.is_empty() {
                 self.end_query(at);
@@ -285,7 +318,11 @@ impl Scan<'_, '_> {
             if verb == "UPDATE" {
                 self.begin_query(Reading::Unlockable);
             }
-            self.begin_list(if verb == "DELETE" { Slot::Written } else { Slot::Read });
+            self.begin_list(if verb == "DELETE" {
+                Slot::Written
+            } else {
+                Slot::Read
+            });
         } else if token.is("USING")
             && matches!(verb.as_str(), "DELETE" | "MERGE")
             && !self.lists_columns(at + 1)
@@ -351,9 +388,15 @@ impl Scan<'_, '_> {
             next += 2;
         }
         if self.is_at(at + 1, "SHARE KEY IN") {
-            let is_simple =
-                names.is_empty() && self.query().is_some_and(|query| query.reading == Reading::Rows);
-            return self.demote(if is_simple { Reading::Shared } else { Reading::Unlockable });
+            let is_simple = names.is_empty()
+                && self
+                    .query()
+                    .is_some_and(|query| query.reading == Reading::Rows);
+            return self.demote(if is_simple {
+                Reading::Shared
+            } else {
+                Reading::Unlockable
+            });
         }
         self.access.locks = true;
         if let Some(query) = self.query() {
@@ -362,14 +405,29 @@ impl Scan<'_, '_> {
     }
 
     fn finish(self) -> Found {
-        let mut found = Found { access: self.access, ..Found::default() };
+        let mut found = Found {
+            access: self.access,
+            ..Found::default()
+        };
         found.access.minds_new_rows |= self.queries.len() > 1;
-        for Query { mut tables, mut reading, locked, is_filter, end } in self.queries {
+        for Query {
+            mut tables,
+            mut reading,
+            locked,
+            is_filter,
+            end,
+        } in self.queries
+        {
             if let Some(names) = locked {
                 let is_locked = |table: &mut Table| {
-                    names.is_empty() || names.contains(&table.alias) || names.contains(&table.name.name)
+                    names.is_empty()
+                        || names.contains(&table.alias)
+                        || names.contains(&table.name.name)
                 };
-                found.access.locked.extend(tables.extract_if(.., is_locked).map(|table| table.name));
+                found
+                    .access
+                    .locked
+                    .extend(tables.extract_if(.., is_locked).map(|table| table.name));
                 found.access.minds_new_rows |= reading != Reading::Rows;
                 // The statement's author has chosen what to lock here.
                 reading = Reading::Unlockable;
@@ -381,7 +439,11 @@ impl Scan<'_, '_> {
             }
             for Table { name, .. } in tables {
                 // Another name may be that of a view, so any value that overwrites one counts.
-                let is_written = found.access.writes.iter().any(|written| written.name == name.name);
+                let is_written = found
+                    .access
+                    .writes
+                    .iter()
+                    .any(|written| written.name == name.name);
                 let overwrites = found.access.change > Some(Change::Insert) && !is_filter;
                 found.feeds_itself |= is_written || overwrites;
                 found.access.reads.push((name, reading));
@@ -390,22 +452,32 @@ impl Scan<'_, '_> {
         found.lock_places.sort_by_key(|(end, _)| *end);
         found.feeds_itself |= adds_to_locked(&found.access, &found.access);
         // Within a write, the words cannot tell the application's functions from the many that are built in.
-        found.access.routines =
-            if found.access.writes.is_empty() { routines(self.tokens) } else { Vec::new() };
+        found.access.routines = if found.access.writes.is_empty() {
+            routines(self.tokens)
+        } else {
+            Vec::new()
+        };
         found
     }
 }
 
 /// Whether `writer` inserts into a table whose rows `reader` has locked. The lock holds no row that is yet to come.
 pub fn adds_to_locked(reader: &Access, writer: &Access) -> bool {
-    reader.locked.iter().any(|locked| writer.inserts.iter().any(|table| table.name == locked.name))
+    reader
+        .locked
+        .iter()
+        .any(|locked| writer.inserts.iter().any(|table| table.name == locked.name))
 }
 
 /// Everything that is called, but for the keywords and the common functions that use no table.
 fn routines(tokens: &[Token]) -> Vec<Name> {
     let mut names = Vec::new();
     for (at, token) in tokens.iter().enumerate() {
-        if !token.is_name() || tokens[..at].last().is_some_and(|before| before.is_any(". ::")) {
+        if !token.is_name()
+            || tokens[..at]
+                .last()
+                .is_some_and(|before| before.is_any(". ::"))
+        {
             continue;
         }
         let (name, length) = reach::path(&tokens[at..]);

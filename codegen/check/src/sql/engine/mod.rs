@@ -112,7 +112,11 @@ struct Unknown;
 impl Engine for Unknown {
     /// What the dialects agree on, and PostgreSQL's additions.
     fn syntax(&self) -> Syntax {
-        Syntax { postgres_forms: true, backticks: true, ..Syntax::default() }
+        Syntax {
+            postgres_forms: true,
+            backticks: true,
+            ..Syntax::default()
+        }
     }
 
     fn may_keep_dates_as_text(&self) -> bool {

@@ -45,7 +45,9 @@ impl Scales {
             scales.limits.push((param.to_owned(), limit));
         }
         let shown = writes::shown(tokens).into_iter();
-        scales.shown = shown.map(|(column, param)| (column.to_owned(), param.to_owned())).collect();
+        scales.shown = shown
+            .map(|(column, param)| (column.to_owned(), param.to_owned()))
+            .collect();
         scales
     }
 
@@ -68,15 +70,21 @@ pub fn apply(
 ) -> Vec<UnknownScale> {
     let mut unknown = Vec::new();
     for (param, field, limit) in limits_of_arguments(params, statements, scales) {
-        let declared = declared.iter().find(|declared| *declared.name == *params[param].field.name);
+        let declared = declared
+            .iter()
+            .find(|declared| *declared.name == *params[param].field.name);
         let mut stored = &mut params[param].field;
         if let Some(index) = field {
-            let Kind::Object(fields) = &mut item_type(&mut stored.ty).kind else { continue };
+            let Kind::Object(fields) = &mut item_type(&mut stored.ty).kind else {
+                continue;
+            };
             stored = &mut fields[index];
         }
         let ty = item_type(&mut stored.ty);
-        let can_have_fraction =
-            matches!(ty.kind, Kind::Decimal | Kind::Float | Kind::Float32 | Kind::Scalar | Kind::String);
+        let can_have_fraction = matches!(
+            ty.kind,
+            Kind::Decimal | Kind::Float | Kind::Float32 | Kind::Scalar | Kind::String
+        );
         match limit {
             _ if ty.keywords.contains_key("multipleOf") => {}
             Limit::Known(scale)
@@ -86,7 +94,11 @@ pub fn apply(
                 check_default(stored, scale, declared, report);
             }
             Limit::Unknown(destination) if can_have_fraction => {
-                let question = UnknownScale { param, field, destination };
+                let question = UnknownScale {
+                    param,
+                    field,
+                    destination,
+                };
                 if !unknown.contains(&question) {
                     unknown.push(question);
                 }
@@ -112,7 +124,9 @@ fn limits_of_arguments(
                 found.extend(param.map(|param| (param, None, limit)));
                 continue;
             };
-            let Some((_, input)) = step.inputs.iter().find(|(field, _)| field.name == name) else { continue };
+            let Some((_, input)) = step.inputs.iter().find(|(field, _)| field.name == name) else {
+                continue;
+            };
             match input {
                 Input::Param(param) => found.push((*param, None, limit)),
                 Input::Item => found.extend(step.for_each.map(|list| (list, None, limit))),
@@ -122,7 +136,10 @@ fn limits_of_arguments(
                 Input::Column(earlier, _) | Input::Key(earlier, _) => {
                     let wanted = name.split_once('.').map_or("", |(_, column)| column);
                     let Scales { limits, shown } = &mut scales[*earlier];
-                    for (_, param) in shown.iter().filter(|(column, _)| column.eq_ignore_ascii_case(wanted)) {
+                    for (_, param) in shown
+                        .iter()
+                        .filter(|(column, _)| column.eq_ignore_ascii_case(wanted))
+                    {
                         limits.push((param.clone(), limit.clone()));
                     }
                 }
@@ -138,19 +155,31 @@ fn item_type(ty: &mut Type) -> &mut Type {
     if !matches!(ty.kind, Kind::Array(_)) {
         return ty;
     }
-    let Kind::Array(item) = &mut ty.kind else { unreachable!("it was just found to be a list") };
+    let Kind::Array(item) = &mut ty.kind else {
+        unreachable!("it was just found to be a list")
+    };
     item_type(item)
 }
 
 /// Reports a default for which every call would be refused.
 fn check_default(field: &Field, scale: i32, declared: Option<&Declared>, report: &mut Report) {
-    let (Some(default), Some(declared)) = (&field.default, declared) else { return };
-    let values = default.as_array().map_or(std::slice::from_ref(default), Vec::as_slice);
+    let (Some(default), Some(declared)) = (&field.default, declared) else {
+        return;
+    };
+    let values = default
+        .as_array()
+        .map_or(std::slice::from_ref(default), Vec::as_slice);
     let broken = |value: &Value| Digits::of_json(value)?.broken_scale(scale);
     if let Some(limit) = values.iter().find_map(broken) {
-        let message =
-            format!("the default of `{}` must {limit}, as the column that it goes to does", field.name);
+        let message = format!(
+            "the default of `{}` must {limit}, as the column that it goes to does",
+            field.name
+        );
         let help = "round the default, or say with `multipleOf` what the parameter may be";
-        report.push(Diagnostic::error(message).at(declared.name.span()).help(help));
+        report.push(
+            Diagnostic::error(message)
+                .at(declared.name.span())
+                .help(help),
+        );
     }
 }

@@ -8,8 +8,7 @@ use crate::sql::lexer::{Class, Token};
 type Tokens<'t, 'a> = &'t [Token<'a>];
 
 /// The functions that give one of their arguments, perhaps with another sign. Some give a list's items, or a list of them.
-const PASSING: &str =
-    "COALESCE IFNULL GREATEST LEAST MIN MAX ABS UNNEST ARRAY_APPEND ARRAY_PREPEND ARRAY_CAT ARRAY_AGG";
+const PASSING: &str = "COALESCE IFNULL GREATEST LEAST MIN MAX ABS UNNEST ARRAY_APPEND ARRAY_PREPEND ARRAY_CAT ARRAY_AGG";
 
 /// What can stand between the parts of one term. Any other symbol makes it a product, a comparison or the like.
 const WITHIN_TERM: &str = "( ) [ ] . ::";
@@ -31,10 +30,20 @@ impl<'t, 'a> Values<'t, 'a> {
             }
             let inner = inside(&tokens[open..]);
             let after = tokens.get(open + inner.len() + 2..).unwrap_or_default();
-            let rows = if is_unnest { vec![items(inner)] } else { rows(inner) };
+            let rows = if is_unnest {
+                vec![items(inner)]
+            } else {
+                rows(inner)
+            };
             let names = names_before(&tokens[..open]).or_else(|| names_after(after, is_unnest));
             // The first row of a union names the columns of all.
-            let own_names = || rows.first().into_iter().flatten().map(|value| last_name(value)).collect();
+            let own_names = || {
+                rows.first()
+                    .into_iter()
+                    .flatten()
+                    .map(|value| last_name(value))
+                    .collect()
+            };
             let names: Vec<_> = names.unwrap_or_else(own_names);
             for row in rows {
                 derived.extend(names.iter().copied().zip(row));
@@ -53,7 +62,9 @@ impl<'t, 'a> Values<'t, 'a> {
             factors.retain(|factor| !is_sign(factor));
             let [term] = factors[..] else { continue };
             let term = skipping(term, "+ -");
-            let Some(first) = term.first().filter(|_| is_one_value(term)) else { continue };
+            let Some(first) = term.first().filter(|_| is_one_value(term)) else {
+                continue;
+            };
             let path = path_length(term);
             let mut parts = Vec::new();
             if first.class == Class::Param {
@@ -64,7 +75,11 @@ impl<'t, 'a> Values<'t, 'a> {
                 parts.push(inside(term));
             } else if first.is("CASE") {
                 parts = branches(&term[1..]);
-            } else if path > 0 && term.get(path).is_some_and(|next| next.is("(") || first.is("ARRAY")) {
+            } else if path > 0
+                && term
+                    .get(path)
+                    .is_some_and(|next| next.is("(") || first.is("ARRAY"))
+            {
                 parts = passed_arguments(&term[path - 1], items(inside(&term[path..])));
             } else if path > 0 {
                 for ((name, value), is_followed) in self.derived.iter().zip(&mut is_followed) {
@@ -99,7 +114,8 @@ pub(super) fn rows<'t, 'a>(query: Tokens<'t, 'a>) -> Vec<Vec<Tokens<'t, 'a>>> {
                         Some(from) => pending.push(from),
                         None => {
                             // Nothing tells the positions of what follows a `*`.
-                            let is_counted = |item: &Tokens| !item.last().is_some_and(|last| last.is("*"));
+                            let is_counted =
+                                |item: &Tokens| !item.last().is_some_and(|last| last.is("*"));
                             rows.push(items(list).into_iter().take_while(is_counted).collect());
                         }
                     }
@@ -139,22 +155,35 @@ pub(super) fn inside<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
 
 /// `tokens` without those of the `words` that they start with.
 pub(super) fn skipping<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Tokens<'t, 'a> {
-    &tokens[tokens.iter().take_while(|token| token.is_any(words)).count()..]
+    &tokens[tokens
+        .iter()
+        .take_while(|token| token.is_any(words))
+        .count()..]
 }
 
 pub(super) fn is_query(tokens: Tokens) -> bool {
-    tokens.first().is_some_and(|first| first.is_any("SELECT VALUES WITH"))
+    tokens
+        .first()
+        .is_some_and(|first| first.is_any("SELECT VALUES WITH"))
 }
 
 /// The name of the column that an item of a `SELECT` makes: its alias, or that of the column which it shows.
 pub(super) fn last_name<'a>(item: Tokens<'_, 'a>) -> &'a str {
-    item.last().filter(|last| last.is_name()).map_or("", Token::name)
+    item.last()
+        .filter(|last| last.is_name())
+        .map_or("", Token::name)
 }
 
 /// The parts between the top-level tokens at whose index `is_cut` holds.
-pub(super) fn split<'t, 'a>(tokens: Tokens<'t, 'a>, is_cut: impl Fn(usize) -> bool) -> Vec<Tokens<'t, 'a>> {
+pub(super) fn split<'t, 'a>(
+    tokens: Tokens<'t, 'a>,
+    is_cut: impl Fn(usize) -> bool,
+) -> Vec<Tokens<'t, 'a>> {
     let (mut parts, mut start) = (Vec::new(), 0);
-    for end in top_level(tokens).filter(|at| is_cut(*at)).chain([tokens.len()]) {
+    for end in top_level(tokens)
+        .filter(|at| is_cut(*at))
+        .chain([tokens.len()])
+    {
         parts.push(&tokens[start..end]);
         start = end + 1;
     }
@@ -166,8 +195,13 @@ fn terms<'t, 'a>(sum: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
     // The minus of `a * -b` is a sign.
     let follows_value =
         |at: usize| at > 0 && (sum[at - 1].class != Class::Symbol || sum[at - 1].is_any(") ]"));
-    let parts = split(sum, |at| sum[at].is("|") || sum[at].is_any("+ -") && follows_value(at));
-    parts.into_iter().map(|term| skipping(term, "+ -")).collect()
+    let parts = split(sum, |at| {
+        sum[at].is("|") || sum[at].is_any("+ -") && follows_value(at)
+    });
+    parts
+        .into_iter()
+        .map(|term| skipping(term, "+ -"))
+        .collect()
 }
 
 /// Whether a factor can only be 1, -1 or 0.
@@ -177,7 +211,11 @@ fn is_sign(factor: Tokens) -> bool {
         let factor = skipping(factor, "+ -");
         match factor {
             _ if !is_one_value(factor) => return false,
-            [number, ..] if number.text.parse().is_ok_and(|number: f64| number == 1.0 || number == 0.0) => {}
+            [number, ..]
+                if number
+                    .text
+                    .parse()
+                    .is_ok_and(|number: f64| number == 1.0 || number == 0.0) => {}
             [open, ..] if open.is("(") => pending.push(inside(factor)),
             [word, body @ ..] if word.is("CASE") => pending.extend(branches(body)),
             [function, open, ..] if function.is("SIGN") && open.is("(") => {}
@@ -200,13 +238,20 @@ fn is_one_value(term: Tokens) -> bool {
 
 /// What follows each `THEN` and the `ELSE`, given what follows the `CASE`.
 fn branches<'t, 'a>(body: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
-    let words: Vec<_> = top_level(body).filter(|at| body[*at].is_any("WHEN THEN ELSE END")).collect();
-    let results = words.windows(2).filter(|pair| body[pair[0]].is_any("THEN ELSE"));
+    let words: Vec<_> = top_level(body)
+        .filter(|at| body[*at].is_any("WHEN THEN ELSE END"))
+        .collect();
+    let results = words
+        .windows(2)
+        .filter(|pair| body[pair[0]].is_any("THEN ELSE"));
     results.map(|pair| &body[pair[0] + 1..pair[1]]).collect()
 }
 
 /// The arguments whose places a call of `function` keeps, or should.
-fn passed_arguments<'t, 'a>(function: &Token, mut arguments: Vec<Tokens<'t, 'a>>) -> Vec<Tokens<'t, 'a>> {
+fn passed_arguments<'t, 'a>(
+    function: &Token,
+    mut arguments: Vec<Tokens<'t, 'a>>,
+) -> Vec<Tokens<'t, 'a>> {
     if function.is_any("IF IIF") {
         arguments.remove(0);
     } else if function.is_any("CAST CONVERT NULLIF ARRAY_REMOVE ARRAY_FILL TRIM_ARRAY") {
@@ -225,9 +270,18 @@ fn passed_arguments<'t, 'a>(function: &Token, mut arguments: Vec<Tokens<'t, 'a>>
 
 /// The columns of `name (a, b) AS`, with which `before` ends for a common table.
 fn names_before<'a>(before: Tokens<'_, 'a>) -> Option<Vec<&'a str>> {
-    let word = before.iter().rposition(|token| !token.is_any("NOT MATERIALIZED"))?;
-    let close = word.checked_sub(1).filter(|close| before[word].is("AS") && before[*close].is(")"))?;
-    Some(items(&before[opening(before, close)? + 1..close]).into_iter().map(last_name).collect())
+    let word = before
+        .iter()
+        .rposition(|token| !token.is_any("NOT MATERIALIZED"))?;
+    let close = word
+        .checked_sub(1)
+        .filter(|close| before[word].is("AS") && before[*close].is(")"))?;
+    Some(
+        items(&before[opening(before, close)? + 1..close])
+            .into_iter()
+            .map(last_name)
+            .collect(),
+    )
 }
 
 /// The columns of `AS name (a, b)`. Without a list, the name is that of a function's one column.

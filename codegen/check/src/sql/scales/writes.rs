@@ -9,7 +9,8 @@ use crate::sql::lexer::{Class, Token};
 type Tokens<'t, 'a> = &'t [Token<'a>];
 
 /// What can stand between a write's first word and its table.
-const MODIFIERS: &str = "INTO ONLY OR ROLLBACK ABORT REPLACE FAIL IGNORE LOW_PRIORITY HIGH_PRIORITY DELAYED";
+const MODIFIERS: &str =
+    "INTO ONLY OR ROLLBACK ABORT REPLACE FAIL IGNORE LOW_PRIORITY HIGH_PRIORITY DELAYED";
 
 /// Each parameter with a column that it is stored in, added to or taken from.
 pub(crate) fn destinations<'a>(tokens: Tokens<'_, 'a>) -> Vec<(&'a str, Destination)> {
@@ -34,7 +35,12 @@ pub(super) fn shown<'a>(tokens: Tokens<'_, 'a>) -> Vec<(&'a str, &'a str)> {
     let columns = clause(tokens, "RETURNING").map_or_else(|| rows(tokens).concat(), items);
     let mut shown = Vec::new();
     for column in columns {
-        shown.extend(values.params_in(column).into_iter().map(|param| (last_name(column), param)));
+        shown.extend(
+            values
+                .params_in(column)
+                .into_iter()
+                .map(|param| (last_name(column), param)),
+        );
     }
     shown
 }
@@ -48,7 +54,9 @@ fn writes<'t, 'a>(tokens: Tokens<'t, 'a>) -> impl Iterator<Item = Tokens<'t, 'a>
             && tokens.get(at + 1).is_some_and(Token::is_name)
     };
     let end = |at| opening(tokens, at).map_or(tokens.len(), |open| closing(tokens, open));
-    (0..tokens.len()).filter(starts).map(move |at| &tokens[at..end(at)])
+    (0..tokens.len())
+        .filter(starts)
+        .map(move |at| &tokens[at..end(at)])
 }
 
 /// An `INSERT`, `REPLACE`, `UPDATE` or `MERGE`.
@@ -60,7 +68,10 @@ struct Write<'t, 'a> {
 
 impl<'t, 'a> Write<'t, 'a> {
     fn new(tokens: Tokens<'t, 'a>) -> Self {
-        Self { verb: &tokens[0], body: skipping(&tokens[1..], MODIFIERS) }
+        Self {
+            verb: &tokens[0],
+            body: skipping(&tokens[1..], MODIFIERS),
+        }
     }
 
     /// Each column that it gives a value, with that value.
@@ -85,7 +96,9 @@ impl<'t, 'a> Write<'t, 'a> {
 
     /// `rest` starts with an `INSERT`'s list of columns, or else with its rows.
     fn inserted(&self, mut rest: Tokens<'t, 'a>, stores: &mut Vec<(Destination, Tokens<'t, 'a>)>) {
-        let Some(table) = table_name(self.body) else { return };
+        let Some(table) = table_name(self.body) else {
+            return;
+        };
         let listed = inside(rest);
         let mut names = None;
         if !listed.is_empty() && !is_query(listed) {
@@ -96,16 +109,31 @@ impl<'t, 'a> Write<'t, 'a> {
             rest = rest.get(3..).unwrap_or_default();
         }
         let is_upsert = |at: usize| {
-            rest[at].is("ON") && rest.get(at + 1).is_some_and(|next| next.is_any("CONFLICT DUPLICATE"))
+            rest[at].is("ON")
+                && rest
+                    .get(at + 1)
+                    .is_some_and(|next| next.is_any("CONFLICT DUPLICATE"))
         };
-        let query = split(rest, |at| rest[at].is_any("SET RETURNING WHEN") || is_upsert(at))[0];
+        let query = split(rest, |at| {
+            rest[at].is_any("SET RETURNING WHEN") || is_upsert(at)
+        })[0];
         for row in rows(query) {
             for (index, value) in row.into_iter().enumerate() {
                 let column = match &names {
-                    Some(names) => names.get(index).map(|name| ColumnName::Named(last_name(name).to_owned())),
+                    Some(names) => names
+                        .get(index)
+                        .map(|name| ColumnName::Named(last_name(name).to_owned())),
                     None => Some(ColumnName::At(index)),
                 };
-                stores.extend(column.map(|column| (Destination { table: table.clone(), column }, value)));
+                stores.extend(column.map(|column| {
+                    (
+                        Destination {
+                            table: table.clone(),
+                            column,
+                        },
+                        value,
+                    )
+                }));
             }
         }
     }
@@ -117,17 +145,27 @@ impl<'t, 'a> Write<'t, 'a> {
                 && !(at > 0 && rest[at - 1].is_any(". DISTINCT"))
         };
         for assignment in items(split(rest, ends)[0]) {
-            let Some(equals) = top_level(assignment).find(|at| assignment[*at].is("=")) else { continue };
+            let Some(equals) = top_level(assignment).find(|at| assignment[*at].is("=")) else {
+                continue;
+            };
             let (target, value) = (&assignment[..equals], &assignment[equals + 1..]);
             let (mut columns, mut values) = (vec![target], vec![value]);
             // `(a, b) = (:a, :b)`
             if !inside(target).is_empty() {
                 let row = inside(skipping(value, "ROW"));
                 columns = items(inside(target));
-                values = if is_query(row) { rows(row).pop().unwrap_or_default() } else { items(row) };
+                values = if is_query(row) {
+                    rows(row).pop().unwrap_or_default()
+                } else {
+                    items(row)
+                };
             }
             for (column, value) in columns.into_iter().zip(values) {
-                stores.extend(self.columns_named(column).into_iter().map(|column| (column, value)));
+                stores.extend(
+                    self.columns_named(column)
+                        .into_iter()
+                        .map(|column| (column, value)),
+                );
             }
         }
     }
@@ -146,10 +184,19 @@ impl<'t, 'a> Write<'t, 'a> {
         }
         let mut columns = Vec::new();
         for tokens in tables {
-            let Some(table) = table_name(tokens) else { continue };
-            let alias = skipping(&tokens[path_length(tokens)..], "AS").first().map_or("", Token::name);
-            if qualifier.is_none_or(|qualifier| same(qualifier, &table.name) || same(qualifier, alias)) {
-                columns.push(Destination { table, column: ColumnName::Named(name.name().to_owned()) });
+            let Some(table) = table_name(tokens) else {
+                continue;
+            };
+            let alias = skipping(&tokens[path_length(tokens)..], "AS")
+                .first()
+                .map_or("", Token::name);
+            if qualifier
+                .is_none_or(|qualifier| same(qualifier, &table.name) || same(qualifier, alias))
+            {
+                columns.push(Destination {
+                    table,
+                    column: ColumnName::Named(name.name().to_owned()),
+                });
             }
         }
         columns
@@ -159,7 +206,10 @@ impl<'t, 'a> Write<'t, 'a> {
 /// The table with whose name `tokens` start.
 fn table_name(tokens: Tokens) -> Option<TableName> {
     let path = &tokens[..path_length(tokens)];
-    let mut names = path.iter().rev().filter(|token| token.class != Class::Symbol);
+    let mut names = path
+        .iter()
+        .rev()
+        .filter(|token| token.class != Class::Symbol);
     Some(TableName {
         written: path.iter().map(|token| token.text).collect(),
         name: names.next()?.name().to_owned(),

@@ -43,11 +43,16 @@ pub fn check_steps(
     let mut statements: Vec<_> = tool.planned.into_iter().collect::<Option<_>>()?;
     let params = tool.signature.finish(declared, report);
     // A step gets an argument with the type that all steps together have given it.
-    for step in statements.iter_mut().filter_map(|statement| statement.step.as_mut()) {
-        let item = step.for_each.and_then(|list| match &params[list].field.ty.kind {
-            Kind::Array(item) => Some(&**item),
-            _ => None,
-        });
+    for step in statements
+        .iter_mut()
+        .filter_map(|statement| statement.step.as_mut())
+    {
+        let item = step
+            .for_each
+            .and_then(|list| match &params[list].field.ty.kind {
+                Kind::Array(item) => Some(&**item),
+                _ => None,
+            });
         for (field, input) in &mut step.inputs {
             match (&*input, item) {
                 (Input::Param(index), _) => field.ty = params[*index].field.ty.clone(),
@@ -59,8 +64,12 @@ pub fn check_steps(
             }
         }
     }
-    let checked =
-        (report.faults() == faults).then_some(Checked::new(params, tool.read_only, database?, statements));
+    let checked = (report.faults() == faults).then_some(Checked::new(
+        params,
+        tool.read_only,
+        database?,
+        statements,
+    ));
     checked?.with_scales(tool.scales, declared, report)
 }
 
@@ -69,10 +78,16 @@ fn check_names(steps: &[StepEntry], report: &mut Report) {
     for (index, name) in names.iter().enumerate() {
         let is_word = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-        let fault = if let Some(first) = names[..index].iter().find(|first| first.as_str() == name.as_str()) {
-            Diagnostic::error(format!("two steps are named `{name}`")).also(first.span(), "the other one")
+        let fault = if let Some(first) = names[..index]
+            .iter()
+            .find(|first| first.as_str() == name.as_str())
+        {
+            Diagnostic::error(format!("two steps are named `{name}`"))
+                .also(first.span(), "the other one")
         } else if name.as_str() == ITEM {
-            Diagnostic::error("a step cannot be named `item`, which stands for the item of a `for_each`")
+            Diagnostic::error(
+                "a step cannot be named `item`, which stands for the item of a `for_each`",
+            )
         } else if !is_word {
             Diagnostic::error(format!("`{name}` cannot be a step's name"))
                 .help("use letters, digits and `_`, as in `:name.column`")
@@ -100,10 +115,11 @@ impl Checking<'_> {
     fn step(&mut self, step: &StepEntry, report: &mut Report) -> Option<plan::Statement> {
         let statement = Statement::read(&step.statement, self.driver, report)?;
         let uses = statement.uses();
-        let list = step
-            .for_each
-            .as_ref()
-            .and_then(|name| self.declared.iter().find(|declared| *declared.name == **name));
+        let list = step.for_each.as_ref().and_then(|name| {
+            self.declared
+                .iter()
+                .find(|declared| *declared.name == **name)
+        });
         let mut params = self.declared.to_vec();
         if step.for_each.is_some() {
             params.retain(|declared| *declared.name != *ITEM);
@@ -114,7 +130,11 @@ impl Checking<'_> {
             .iter()
             .filter_map(|found| Some((found.name.to_owned(), self.type_of(found.name)?)))
             .collect();
-        let entry = SqlEntry { params, given, ..step.statement.clone() };
+        let entry = SqlEntry {
+            params,
+            given,
+            ..step.statement.clone()
+        };
         // It is read again, now that the types of the earlier steps' values can go into it.
         let statement = Statement::read(&entry, self.driver, report)?;
         let checked = check_statement(&entry, &statement, self.database, report)?;
@@ -122,8 +142,10 @@ impl Checking<'_> {
         self.read_only &= checked.findings.read_only;
 
         let is_last = self.planned.len() + 1 == self.steps.len();
-        if let Some(name) =
-            step.for_each.as_ref().filter(|_| is_last && checked.planned.returns != Returns::Affected)
+        if let Some(name) = step
+            .for_each
+            .as_ref()
+            .filter(|_| is_last && checked.planned.returns != Returns::Affected)
         {
             let fault = Diagnostic::error(
                 "the last step gives the tool's result, so with `for_each` it cannot give rows",
@@ -143,23 +165,34 @@ impl Checking<'_> {
             let (name, field) = (param.field.name.as_str(), param.field.clone());
             let span = &uses.iter().find(|found| found.name == name)?.span;
             let input: Option<(Field, Input)> = match (name.split_once('.'), for_each) {
-                (None, Some(list)) if name == ITEM => {
-                    self.signature.item(list, &field, span, report).map(|()| (field, Input::Item))
-                }
+                (None, Some(list)) if name == ITEM => self
+                    .signature
+                    .item(list, &field, span, report)
+                    .map(|()| (field, Input::Item)),
                 (Some((ITEM, key)), Some(list)) => {
                     let index = self.signature.item_field(list, key, &field, span, report);
                     index.map(|index| (field, Input::ItemField(index)))
                 }
-                (Some(_), _) => self.reference(&field, checked.findings.params.get(name), span, report),
-                (None, _) => {
-                    self.signature.param(param, span, report).map(|index| (field, Input::Param(index)))
+                (Some(_), _) => {
+                    self.reference(&field, checked.findings.params.get(name), span, report)
                 }
+                (None, _) => self
+                    .signature
+                    .param(param, span, report)
+                    .map(|index| (field, Input::Param(index))),
             };
             inputs.push(input);
         }
         let inputs = inputs.into_iter().collect::<Option<_>>()?;
         self.scales.push(checked.findings.scales);
         let name = step.name.as_ref().map(Text::to_string);
-        Some(plan::Statement { step: Some(plan::Step { name, for_each, inputs }), ..checked.planned })
+        Some(plan::Statement {
+            step: Some(plan::Step {
+                name,
+                for_each,
+                inputs,
+            }),
+            ..checked.planned
+        })
     }
 }

@@ -19,7 +19,9 @@ impl Checking<'_> {
         let (step, column) = wanted.name.split_once('.')?;
         let found = self.step_named(step).and_then(|index| {
             // A step with a mistake has been reported.
-            let Some(planned) = &self.planned[index] else { return Ok(None) };
+            let Some(planned) = &self.planned[index] else {
+                return Ok(None);
+            };
             let (ty, input) = self.column_of(index, planned, step, column)?;
             self.require_fit(&ty, wanted, told)?;
             Ok(Some((Field::new(&wanted.name, ty), input)))
@@ -34,20 +36,36 @@ impl Checking<'_> {
     pub(super) fn type_of(&self, name: &str) -> Option<Type> {
         let (step, column) = name.split_once('.')?;
         let index = self.step_named(step).ok()?;
-        let (ty, _) = self.column_of(index, self.planned[index].as_ref()?, step, column).ok()?;
+        let (ty, _) = self
+            .column_of(index, self.planned[index].as_ref()?, step, column)
+            .ok()?;
         (ty.kind != Kind::Scalar).then_some(ty)
     }
 
     fn step_named(&self, name: &str) -> Result<usize, Diagnostic> {
-        match self.steps.iter().position(|step| step.name.as_deref() == Some(name)) {
+        match self
+            .steps
+            .iter()
+            .position(|step| step.name.as_deref() == Some(name))
+        {
             Some(index) if index < self.planned.len() => Ok(index),
-            Some(_) => Err(Diagnostic::error(format!("the step `{name}` has not run yet"))
-                .help("a step can use only the results of those before it")),
-            None if name == ITEM => Err(Diagnostic::error("this step has no `for_each`, so it has no item")
-                .help("add `for_each` with the name of a parameter that is a list")),
+            Some(_) => Err(
+                Diagnostic::error(format!("the step `{name}` has not run yet"))
+                    .help("a step can use only the results of those before it"),
+            ),
+            None if name == ITEM => Err(Diagnostic::error(
+                "this step has no `for_each`, so it has no item",
+            )
+            .help("add `for_each` with the name of a parameter that is a list")),
             None => Err(Diagnostic::error(format!("there is no step `{name}`"))
                 .help("give an earlier step that `name`")
-                .suggest(name, self.steps.iter().filter_map(|step| step.name.as_deref()).chain([ITEM]))),
+                .suggest(
+                    name,
+                    self.steps
+                        .iter()
+                        .filter_map(|step| step.name.as_deref())
+                        .chain([ITEM]),
+                )),
         }
     }
 
@@ -67,17 +85,18 @@ impl Checking<'_> {
             )));
         }
         match (planned.returns, &planned.columns) {
-            (Returns::Many, _) => {
-                Err(Diagnostic::error(format!("the step `{step}` gives any number of rows"))
-                    .help(format!("give `{step}` the key `returns: one`")))
-            }
+            (Returns::Many, _) => Err(Diagnostic::error(format!(
+                "the step `{step}` gives any number of rows"
+            ))
+            .help(format!("give `{step}` the key `returns: one`"))),
             (Returns::Affected, _) => match column {
                 "rows_affected" => Ok((count(), Input::Column(index, 0))),
                 "id" | "last_insert_id" if has_id && self.is_insert(index) => {
                     Ok((count(), Input::InsertedId(index)))
                 }
-                _ if has_id => Err(missing()
-                    .help("it gives `rows_affected`, and an INSERT also the `id` that it has generated")),
+                _ if has_id => Err(missing().help(
+                    "it gives `rows_affected`, and an INSERT also the `id` that it has generated",
+                )),
                 _ => Err(missing().help(format!(
                     "it gives only `rows_affected`; add `RETURNING {column}` and `returns: one`"
                 ))),
@@ -85,7 +104,10 @@ impl Checking<'_> {
             (Returns::One | Returns::Optional, None) => {
                 // It comes from the database, and so may be NaN.
                 Ok((
-                    Type { admits_non_finite: true, ..Kind::Scalar.into() },
+                    Type {
+                        admits_non_finite: true,
+                        ..Kind::Scalar.into()
+                    },
                     Input::Key(index, column.to_owned()),
                 ))
             }
@@ -93,7 +115,10 @@ impl Checking<'_> {
                 let names = || columns.iter().map(|field| field.name.as_str());
                 let Some(position) = names().position(|name| name == column) else {
                     return Err(missing()
-                        .help(format!("its columns are `{}`", names().collect::<Vec<_>>().join("`, `")))
+                        .help(format!(
+                            "its columns are `{}`",
+                            names().collect::<Vec<_>>().join("`, `")
+                        ))
                         .suggest(column, names()));
                 };
                 let mut ty = columns[position].ty.clone();
@@ -104,12 +129,19 @@ impl Checking<'_> {
     }
 
     fn is_insert(&self, index: usize) -> bool {
-        let tokens =
-            crate::sql::lexer::tokens(&self.steps[index].statement.sql, self.driver).unwrap_or_default();
-        tokens.first().is_some_and(|first| first.is_any("INSERT REPLACE"))
+        let tokens = crate::sql::lexer::tokens(&self.steps[index].statement.sql, self.driver)
+            .unwrap_or_default();
+        tokens
+            .first()
+            .is_some_and(|first| first.is_any("INSERT REPLACE"))
     }
 
-    fn require_fit(&self, have: &Type, wanted: &Field, told: Option<&ParamUse>) -> Result<(), Diagnostic> {
+    fn require_fit(
+        &self,
+        have: &Type,
+        wanted: &Field,
+        told: Option<&ParamUse>,
+    ) -> Result<(), Diagnostic> {
         let (name, want) = (&wanted.name, &wanted.ty);
         if have.kind.is_dynamic() || want.kind == Kind::Scalar {
             return Ok(());
@@ -130,7 +162,9 @@ impl Checking<'_> {
             && meets_column
             && [have, want].iter().all(|path| path.starts_with("crate::"))
         {
-            return Err(Diagnostic::error(format!("`:{name}` is a `{have}`, but {place} takes a `{want}`")));
+            return Err(Diagnostic::error(format!(
+                "`:{name}` is a `{have}`, but {place} takes a `{want}`"
+            )));
         }
         let kind = match have.rust.as_deref() {
             Some(RustType::Enum { values, .. }) => &Kind::Enum(values.clone()),
@@ -147,9 +181,10 @@ impl Checking<'_> {
             if wanted == kind.to_string() {
                 wanted = "one of another type".to_owned();
             }
-            return Err(
-                Diagnostic::error(format!("`:{name}` is {kind}, but {place} takes {wanted}")).help("cast it")
-            );
+            return Err(Diagnostic::error(format!(
+                "`:{name}` is {kind}, but {place} takes {wanted}"
+            ))
+            .help("cast it"));
         }
         Ok(())
     }

@@ -17,7 +17,9 @@ pub(super) struct Signature {
 
 /// What `params` says of the items of a list, as declarations of `:item` or of each `:item.field`.
 pub(super) fn declared_parts(list: &Declared) -> Vec<Declared> {
-    let Some(Kind::Array(item)) = list.ty.as_ref().map(|ty| &ty.kind) else { return Vec::new() };
+    let Some(Kind::Array(item)) = list.ty.as_ref().map(|ty| &ty.kind) else {
+        return Vec::new();
+    };
     let part = |field: &Field| {
         list.part(
             &format!("{ITEM}.{}", field.name),
@@ -34,7 +36,11 @@ pub(super) fn declared_parts(list: &Declared) -> Vec<Declared> {
 
 impl Signature {
     pub fn new(driver: Option<Driver>) -> Self {
-        Self { driver, params: Vec::new(), lists: Vec::new() }
+        Self {
+            driver,
+            params: Vec::new(),
+            lists: Vec::new(),
+        }
     }
 
     /// The index of the parameter `name`, or a fault if it would be the same Rust field as another.
@@ -46,8 +52,12 @@ impl Signature {
     pub fn param(&mut self, param: &Param, span: &Span, report: &mut Report) -> Option<usize> {
         let name = &param.field.name;
         let noted = self.find(name).and_then(|found| match found {
-            Some(index) if self.lists.iter().any(|(list, _)| *list == index) => Err(list_as_value(name)),
-            Some(index) => join(&mut self.params[index].field, &param.field, self.driver).map(|()| index),
+            Some(index) if self.lists.iter().any(|(list, _)| *list == index) => {
+                Err(list_as_value(name))
+            }
+            Some(index) => {
+                join(&mut self.params[index].field, &param.field, self.driver).map(|()| index)
+            }
             None => {
                 self.params.push(param.clone());
                 Ok(self.params.len() - 1)
@@ -57,9 +67,16 @@ impl Signature {
     }
 
     /// Notes a `for_each`, and gives the index of its list.
-    pub fn list(&mut self, name: &Text, declared: Option<&Declared>, report: &mut Report) -> Option<usize> {
+    pub fn list(
+        &mut self,
+        name: &Text,
+        declared: Option<&Declared>,
+        report: &mut Report,
+    ) -> Option<usize> {
         let fault = match self.find(name) {
-            Ok(Some(index)) if self.lists.iter().any(|(list, _)| *list == index) => return Some(index),
+            Ok(Some(index)) if self.lists.iter().any(|(list, _)| *list == index) => {
+                return Some(index);
+            }
             Ok(Some(_)) => list_as_value(name),
             Err(fault) => fault,
             Ok(None) if name.trim().is_empty() || name.contains(['.', ':', '{', ' ']) => {
@@ -100,13 +117,19 @@ impl Signature {
     }
 
     /// Notes a use of `:item`.
-    pub fn item(&mut self, list: usize, used: &Field, span: &Span, report: &mut Report) -> Option<()> {
+    pub fn item(
+        &mut self,
+        list: usize,
+        used: &Field,
+        span: &Span,
+        report: &mut Report,
+    ) -> Option<()> {
         let (driver, item) = (self.driver, self.item_type(list));
         let mut known = Field::new(ITEM, item.clone());
         let joined = match item.kind {
-            Kind::Object(_) => {
-                Err(Diagnostic::error("the items have fields, so `:item` needs one, as in `:item.id`"))
-            }
+            Kind::Object(_) => Err(Diagnostic::error(
+                "the items have fields, so `:item` needs one, as in `:item.id`",
+            )),
             Kind::Any => {
                 known = used.clone();
                 Ok(())
@@ -134,11 +157,16 @@ impl Signature {
             Kind::Object(fields) => position(fields.iter(), key).and_then(|found| match found {
                 Some(index) => join(&mut fields[index], used, driver).map(|()| index),
                 None => {
-                    fields.push(Field { name: key.to_owned(), ..used.clone() });
+                    fields.push(Field {
+                        name: key.to_owned(),
+                        ..used.clone()
+                    });
                     Ok(fields.len() - 1)
                 }
             }),
-            other => Err(Diagnostic::error(format!("each item is {other}, so it has no field `{key}`"))),
+            other => Err(Diagnostic::error(format!(
+                "each item is {other}, so it has no field `{key}`"
+            ))),
         };
         noted.map_err(|fault| report.push(fault.at(span))).ok()
     }
@@ -155,11 +183,9 @@ impl Signature {
                     "no step uses the items of `{}`",
                     self.params[list].field.name
                 ));
-                report.push(
-                    fault
-                        .at(&span)
-                        .help("write `:item.field` in the statement, or `:item` for a list of plain values"),
-                );
+                report.push(fault.at(&span).help(
+                    "write `:item.field` in the statement, or `:item` for a list of plain values",
+                ));
             }
         }
         for name in declared.iter().map(|declared| &declared.name) {
@@ -176,9 +202,15 @@ impl Signature {
     }
 }
 
-fn position<'a>(fields: impl Iterator<Item = &'a Field>, name: &str) -> Result<Option<usize>, Diagnostic> {
+fn position<'a>(
+    fields: impl Iterator<Item = &'a Field>,
+    name: &str,
+) -> Result<Option<usize>, Diagnostic> {
     let member = names::member(name);
-    match fields.enumerate().find(|(_, field)| names::member(&field.name) == member) {
+    match fields
+        .enumerate()
+        .find(|(_, field)| names::member(&field.name) == member)
+    {
         Some((_, other)) if other.name != name => Err(Diagnostic::error(format!(
             "`{}` and `{name}` would both be the Rust field `{member}`",
             other.name
@@ -189,14 +221,17 @@ fn position<'a>(fields: impl Iterator<Item = &'a Field>, name: &str) -> Result<O
 }
 
 fn list_as_value(name: &str) -> Diagnostic {
-    Diagnostic::error(format!("`{name}` is the list of a `for_each`, and cannot also be `:{name}`"))
+    Diagnostic::error(format!(
+        "`{name}` is the list of a `for_each`, and cannot also be `:{name}`"
+    ))
 }
 
 /// Narrows `known` to what one more use of it takes too.
 fn join(known: &mut Field, used: &Field, driver: Option<Driver>) -> Result<(), Diagnostic> {
     let (ours, theirs) = (&known.ty.kind, &used.ty.kind);
     // A string that is declared for an item is made more exact by its use, as any declared one is.
-    let is_refined = *ours == Kind::String && (*theirs == Kind::Digits || kinds::is_textual(theirs));
+    let is_refined =
+        *ours == Kind::String && (*theirs == Kind::Digits || kinds::is_textual(theirs));
     if !kinds::passes_as(ours, theirs, driver) {
         let are_integers = matches!((ours, theirs), (Kind::Integer(_), Kind::Integer(_)));
         if !(is_refined || are_integers || kinds::passes_as(theirs, ours, driver)) {

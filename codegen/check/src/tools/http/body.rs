@@ -11,21 +11,34 @@ use crate::{Diagnostic, Report};
 
 /// How the body is encoded, and the header that says so if it is not the usual one.
 pub(super) fn content_type(table: &Table<'_>, report: &mut Report) -> (BodyFormat, Option<String>) {
-    let Some(node) = table.get("content_type") else { return (BodyFormat::Json, None) };
+    let Some(node) = table.get("content_type") else {
+        return (BodyFormat::Json, None);
+    };
     let written = node.as_text().map_or("", |text| text.trim());
-    let essence = written.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
-    let is_sendable = written.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
+    let essence = written
+        .split(';')
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_ascii_lowercase();
+    let is_sendable = written
+        .bytes()
+        .all(|byte| byte == b' ' || byte.is_ascii_graphic());
     // A body is always UTF-8.
-    let charset =
-        written.to_ascii_lowercase().split_once("charset=").map(|(_, rest)| rest.replace(['"', '-'], ""));
+    let charset = written
+        .to_ascii_lowercase()
+        .split_once("charset=")
+        .map(|(_, rest)| rest.replace(['"', '-'], ""));
     let is_true = is_sendable && charset.is_none_or(|charset| charset.starts_with("utf8"));
     match essence.as_str() {
-        "application/x-www-form-urlencoded" if is_true => {
-            (BodyFormat::Form, written.contains(';').then(|| written.to_owned()))
-        }
-        "application/json" if is_true => {
-            (BodyFormat::Json, written.contains(';').then(|| written.to_owned()))
-        }
+        "application/x-www-form-urlencoded" if is_true => (
+            BodyFormat::Form,
+            written.contains(';').then(|| written.to_owned()),
+        ),
+        "application/json" if is_true => (
+            BodyFormat::Json,
+            written.contains(';').then(|| written.to_owned()),
+        ),
         other if is_true && other.contains('/') && other.ends_with("json") => {
             (BodyFormat::Json, Some(written.to_owned()))
         }
@@ -63,36 +76,52 @@ pub(super) fn assemble(
     arguments: &Arguments<'_>,
     report: &mut Report,
 ) -> Option<Body> {
-    let mut tree = tree.or_else(|| (!members.is_empty()).then(|| JsonTemplate::Object(Vec::new())))?;
+    let mut tree =
+        tree.or_else(|| (!members.is_empty()).then(|| JsonTemplate::Object(Vec::new())))?;
     let written = table.get("body");
     for index in members {
-        let (name, at) = (&arguments.all[index].param.field.name, &arguments.all[index].span);
+        let (name, at) = (
+            &arguments.all[index].param.field.name,
+            &arguments.all[index].span,
+        );
         let fault = match (&mut tree, written.and_then(|body| body.get(name))) {
             (JsonTemplate::Object(members), None) => {
                 members.push((name.clone(), JsonTemplate::Param(index)));
                 continue;
             }
-            (_, Some(taken)) => {
-                Diagnostic::error(format!("`{name}` would go to the body, which already has that key"))
-                    .also(&taken.span, "its value there")
-            }
-            _ => Diagnostic::error(format!("`{name}` would go to the body, which is not a mapping")),
+            (_, Some(taken)) => Diagnostic::error(format!(
+                "`{name}` would go to the body, which already has that key"
+            ))
+            .also(&taken.span, "its value there"),
+            _ => Diagnostic::error(format!(
+                "`{name}` would go to the body, which is not a mapping"
+            )),
         };
-        report.push(fault.at(at).help(format!("use `\"{{{name}}}\"` in `body`, or add `in: query`")));
+        report.push(fault.at(at).help(format!(
+            "use `\"{{{name}}}\"` in `body`, or add `in: query`"
+        )));
     }
     if format != BodyFormat::Json && !is_flat_object(&tree, arguments) {
-        let at = table.key_span("body").or(table.key_span("content_type")).unwrap_or(table.span);
-        let fault = Diagnostic::error("a form is a mapping of plain values, or lists of them").at(at);
+        let at = table
+            .key_span("body")
+            .or(table.key_span("content_type"))
+            .unwrap_or(table.span);
+        let fault =
+            Diagnostic::error("a form is a mapping of plain values, or lists of them").at(at);
         report.push(fault.help("spell out a nested key, as in `\"address[city]\"`, or send JSON"));
     }
     Some(Body::new(format, tree))
 }
 
 fn is_flat_object(tree: &JsonTemplate, arguments: &Arguments<'_>) -> bool {
-    let is_plain = |tree: &JsonTemplate| !matches!(tree, JsonTemplate::Array(_) | JsonTemplate::Object(_));
+    let is_plain =
+        |tree: &JsonTemplate| !matches!(tree, JsonTemplate::Array(_) | JsonTemplate::Object(_));
     match tree {
         JsonTemplate::Param(index) => {
-            matches!(arguments.all[*index].param.field.ty.kind, Kind::Object(_) | Kind::Map(_))
+            matches!(
+                arguments.all[*index].param.field.ty.kind,
+                Kind::Object(_) | Kind::Map(_)
+            )
         }
         JsonTemplate::Object(members) => members.iter().all(|(_, value)| match value {
             JsonTemplate::Array(items) => items.iter().all(is_plain),
@@ -104,44 +133,85 @@ fn is_flat_object(tree: &JsonTemplate, arguments: &Arguments<'_>) -> bool {
 
 /// Applies `hidden` and `multi_segment`, and gives each file a parameter for its name.
 pub(super) fn finish(draft: &mut Draft<'_>, report: &mut Report) {
-    let Draft { http, arguments, .. } = draft;
+    let Draft {
+        http, arguments, ..
+    } = draft;
     let format = http.body.as_ref().map(|body| body.format);
     for index in 0..arguments.all.len() {
         let argument = &mut arguments.all[index];
         let (field, span) = (&mut argument.param.field, argument.span.clone());
-        let key = http.body.as_ref().and_then(|body| key_of(&body.tree, index));
+        let key = http
+            .body
+            .as_ref()
+            .and_then(|body| key_of(&body.tree, index));
         if argument.param.from == Some(ContextField::Nothing) && !field.optional {
-            let fault =
-                Diagnostic::error(format!("`{}` is required, so to hide it takes a value", field.name));
-            report.push(fault.at(&span).help("give it a `default`, or fill it with `from`"));
+            let fault = Diagnostic::error(format!(
+                "`{}` is required, so to hide it takes a value",
+                field.name
+            ));
+            report.push(
+                fault
+                    .at(&span)
+                    .help("give it a `default`, or fill it with `from`"),
+            );
         }
-        if let Some(at) = argument.declared.and_then(|declared| declared.multi_segment.as_ref()) {
-            let is_before_query = |part: &&Part| !matches!(part, Part::Text(text) if text.contains('?'));
-            if !http.url.0.iter().take_while(is_before_query).any(|part| *part == Part::Param(index)) {
+        if let Some(at) = argument
+            .declared
+            .and_then(|declared| declared.multi_segment.as_ref())
+        {
+            let is_before_query =
+                |part: &&Part| !matches!(part, Part::Text(text) if text.contains('?'));
+            if !http
+                .url
+                .0
+                .iter()
+                .take_while(is_before_query)
+                .any(|part| *part == Part::Param(index))
+            {
                 report.error(
                     at,
-                    format!("`multi_segment` is for a parameter in the path, and `{}` is none", field.name),
+                    format!(
+                        "`multi_segment` is for a parameter in the path, and `{}` is none",
+                        field.name
+                    ),
                 );
             }
-            http.encodings.entry(index).or_insert_with(|| plain(&field.name)).style = Style::Segments;
+            http.encodings
+                .entry(index)
+                .or_insert_with(|| plain(&field.name))
+                .style = Style::Segments;
         }
         if let (Some(BodyFormat::Multipart), Some(key)) = (format, key)
             && field.ty.has(|ty| ty.kind == Kind::Bytes)
         {
             let name = format!("{}_filename", field.name);
-            let description = format!("The name of the file in `{}`, with its extension.", field.name);
+            let description = format!(
+                "The name of the file in `{}`, with its extension.",
+                field.name
+            );
             let is_it = |name_there: &str| names::member(name_there) == names::member(&name);
-            let known = arguments.all.iter().position(|argument| is_it(&argument.param.field.name));
-            let field = Field::new(&name, Type::from(Kind::String).described(description)).optional();
+            let known = arguments
+                .all
+                .iter()
+                .position(|argument| is_it(&argument.param.field.name));
+            let field =
+                Field::new(&name, Type::from(Kind::String).described(description)).optional();
             let file_name = known.unwrap_or_else(|| arguments.push(field.into(), None, &span));
-            http.encodings.entry(index).or_insert_with(|| plain(key)).file_name = Some(file_name);
+            http.encodings
+                .entry(index)
+                .or_insert_with(|| plain(key))
+                .file_name = Some(file_name);
         }
     }
 }
 
 /// The encoding of an argument that no document describes.
 pub(super) fn plain(name: &str) -> Encoding {
-    Encoding { name: name.to_owned(), style: Style::Plain, ..Encoding::default() }
+    Encoding {
+        name: name.to_owned(),
+        style: Style::Plain,
+        ..Encoding::default()
+    }
 }
 
 /// Whether the argument at `index` is `tree` or one of its leaves.
@@ -156,7 +226,9 @@ pub(super) fn holds(tree: &JsonTemplate, index: usize) -> bool {
 
 /// The key under which the body has the argument at `index`.
 pub(super) fn key_of(tree: &JsonTemplate, index: usize) -> Option<&str> {
-    let JsonTemplate::Object(members) = tree else { return None };
+    let JsonTemplate::Object(members) = tree else {
+        return None;
+    };
     members.iter().find_map(|(key, member)| match member {
         JsonTemplate::Param(own) => (*own == index).then_some(key.as_str()),
         nested => key_of(nested, index),

@@ -31,7 +31,11 @@ pub(super) struct Request<'a> {
 
 impl Request<'_> {
     /// What is to be sent of the credentials that are `given`.
-    pub fn settle(&mut self, given: Spanned<Vec<Credentials>>, report: &mut Report) -> Vec<Settled> {
+    pub fn settle(
+        &mut self,
+        given: Spanned<Vec<Credentials>>,
+        report: &mut Report,
+    ) -> Vec<Settled> {
         let (mut all, at, faults) = (given.value, &given.span, report.faults());
         // A key with no place gets the one that the others leave open.
         self.set.extend(all.iter().filter_map(Credentials::place));
@@ -44,15 +48,25 @@ impl Request<'_> {
         if report.faults() == faults && !all.iter().any(|one| matches!(one, Credentials::None)) {
             self.require_all(&all, at, report);
         }
-        all.into_iter().filter_map(|credentials| self.settle_one(credentials, at, report)).collect()
+        all.into_iter()
+            .filter_map(|credentials| self.settle_one(credentials, at, report))
+            .collect()
     }
 
     /// `None` if nothing is to be sent, or after a mistake.
-    fn settle_one(&self, credentials: Credentials, at: &Span, report: &mut Report) -> Option<Settled> {
+    fn settle_one(
+        &self,
+        credentials: Credentials,
+        at: &Span,
+        report: &mut Report,
+    ) -> Option<Settled> {
         Some(match credentials {
             Credentials::None => return None,
             Credentials::Bearer(token) => {
-                let value = [Part::Text("Bearer ".into())].into_iter().chain(token.0).collect();
+                let value = [Part::Text("Bearer ".into())]
+                    .into_iter()
+                    .chain(token.0)
+                    .collect();
                 Settled::Header("Authorization".into(), Template(value))
             }
             Credentials::Basic(user, password) => Settled::Other(Auth::Basic(user, password)),
@@ -71,9 +85,13 @@ impl Request<'_> {
 
     /// Reports credentials that are only a part of what the operation needs at once.
     fn require_all(&self, given: &[Credentials], at: &Span, report: &mut Report) {
-        let Some(operation) = self.operation else { return };
+        let Some(operation) = self.operation else {
+            return;
+        };
         let given: Vec<_> = given.iter().filter_map(Credentials::place).collect();
-        let mut lacking = self.security.lacking(&given, &[&self.set[..], &self.parameters].concat());
+        let mut lacking = self
+            .security
+            .lacking(&given, &[&self.set[..], &self.parameters].concat());
         // A variable in that header may hold any cookie.
         if self.set.contains(&KeyPlace::Header("Cookie".to_owned())) {
             lacking.retain(|scheme| !matches!(scheme, Scheme::Key(KeyPlace::Cookie(_))));
@@ -81,16 +99,29 @@ impl Request<'_> {
         if lacking.is_empty() {
             return;
         }
-        let entries = lacking.into_iter().map(entry_for).collect::<Vec<_>>().join(" and ");
-        let fault = Diagnostic::error("`auth` has only a part of the credentials that are needed at once");
-        let help = format!("make `auth` a list, and add {entries}; if the document is wrong, add `none`");
-        report.push(fault.at(at).also(operation, "this operation needs more").help(help));
+        let entries = lacking
+            .into_iter()
+            .map(entry_for)
+            .collect::<Vec<_>>()
+            .join(" and ");
+        let fault =
+            Diagnostic::error("`auth` has only a part of the credentials that are needed at once");
+        let help =
+            format!("make `auth` a list, and add {entries}; if the document is wrong, add `none`");
+        report.push(
+            fault
+                .at(at)
+                .also(operation, "this operation needs more")
+                .help(help),
+        );
     }
 
     fn place_of_key(&self, at: &Span, report: &mut Report) -> Option<KeyPlace> {
         let key_use = match self.security.key_use(&self.set) {
             // A tool's own key is meant to be sent. And the document knows nothing of an endpoint that it lacks.
-            KeyUse::Needless | KeyUse::NotTaken(_) if self.is_auth_own || self.operation.is_none() => {
+            KeyUse::Needless | KeyUse::NotTaken(_)
+                if self.is_auth_own || self.operation.is_none() =>
+            {
                 self.security.only_key(&self.set)
             }
             key_use => key_use,
@@ -101,19 +132,22 @@ impl Request<'_> {
             KeyUse::NotTaken(_) if self.set.contains(&KeyPlace::authorization()) => return None,
             KeyUse::NotTaken(names) => {
                 let names = names.join("`, `");
-                Diagnostic::warning(format!("`api_key` is not sent, since this operation asks for `{names}`"))
-                    .at(self.operation.unwrap_or(at))
-                    .help("give the tool an `auth` of its own, or `auth: none`")
+                Diagnostic::warning(format!(
+                    "`api_key` is not sent, since this operation asks for `{names}`"
+                ))
+                .at(self.operation.unwrap_or(at))
+                .help("give the tool an `auth` of its own, or `auth: none`")
             }
-            KeyUse::Unclear(keys) if keys.is_empty() => {
-                Diagnostic::error("nothing says where `api_key` goes")
-                    .at(at)
-                    .help("write `{header: NAME, value: ..}`, or `query` or `cookie` in place of `header`")
-            }
+            KeyUse::Unclear(keys) if keys.is_empty() => Diagnostic::error(
+                "nothing says where `api_key` goes",
+            )
+            .at(at)
+            .help("write `{header: NAME, value: ..}`, or `query` or `cookie` in place of `header`"),
             KeyUse::Unclear(keys) => {
                 let choices = keys.iter().map(KeyPlace::written);
-                let choices: Vec<_> =
-                    choices.map(|(key, name)| format!("`{{{key}: {name}, value: ..}}`")).collect();
+                let choices: Vec<_> = choices
+                    .map(|(key, name)| format!("`{{{key}: {name}, value: ..}}`"))
+                    .collect();
                 Diagnostic::error("the document has several keys, and does not say which one `api_key` is")
                     .at(at)
                     .help(format!(
@@ -128,18 +162,30 @@ impl Request<'_> {
 
     /// The document's token endpoint, unless that would take the secret away from the chosen server.
     fn token_url(&self, at: &Span, report: &mut Report) -> Option<Template> {
-        let Some(url) = self.security.token_url().filter(|url| origin::is_absolute(url)) else {
+        let Some(url) = self
+            .security
+            .token_url()
+            .filter(|url| origin::is_absolute(url))
+        else {
             report.error(at, "`oauth2` needs `token_url`");
             return None;
         };
-        if self.servers.is_empty() || self.servers.iter().any(|server| origin::stays_on(server, url)) {
+        if self.servers.is_empty()
+            || self
+                .servers
+                .iter()
+                .any(|server| origin::stays_on(server, url))
+        {
             return Some(Template::text(url));
         }
         let message = format!(
             "the client's secret would go to the document's `{url}`, which may be another origin than `url`"
         );
-        report
-            .push(Diagnostic::error(message).at(at).help("write `token_url:` to say where tokens come from"));
+        report.push(
+            Diagnostic::error(message)
+                .at(at)
+                .help("write `token_url:` to say where tokens come from"),
+        );
         None
     }
 }

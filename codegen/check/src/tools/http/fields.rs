@@ -21,11 +21,15 @@ struct Wanted<'a> {
 
 impl<'a> Wanted<'a> {
     fn name(self) -> &'a str {
-        self.entry[self.start..].split('.').next().unwrap_or_default()
+        self.entry[self.start..]
+            .split('.')
+            .next()
+            .unwrap_or_default()
     }
 
     fn span(self) -> Span {
-        self.entry.span_of(self.start..self.start + self.name().len())
+        self.entry
+            .span_of(self.start..self.start + self.name().len())
     }
 
     /// What follows that name, unless it is the last.
@@ -38,18 +42,27 @@ impl<'a> Wanted<'a> {
 impl Shaping<'_> {
     /// `ty` with only these `fields`. A list's are those of its items.
     pub(super) fn project(&mut self, ty: &Type, fields: &[Text]) -> Option<Type> {
-        let wanted: Vec<_> = fields.iter().map(|entry| Wanted { entry, start: 0 }).collect();
+        let wanted: Vec<_> = fields
+            .iter()
+            .map(|entry| Wanted { entry, start: 0 })
+            .collect();
         let mut faults = Vec::new();
         let projected = self.projected(ty, &wanted, 0, &mut faults);
         if self.projections > MOST_PROJECTIONS {
-            let message = format!("`fields` applies to more than the limit of {MOST_PROJECTIONS} types here");
-            let help =
-                "the reply has unions inside unions; name fewer levels, or give its type under `output`";
-            self.report.push(Diagnostic::error(message).at(&self.span_of("fields")).help(help));
+            let message =
+                format!("`fields` applies to more than the limit of {MOST_PROJECTIONS} types here");
+            let help = "the reply has unions inside unions; name fewer levels, or give its type under `output`";
+            self.report.push(
+                Diagnostic::error(message)
+                    .at(&self.span_of("fields"))
+                    .help(help),
+            );
             return None;
         }
         let is_whole = faults.is_empty();
-        faults.into_iter().for_each(|(_, fault)| self.report.push(fault));
+        faults
+            .into_iter()
+            .for_each(|(_, fault)| self.report.push(fault));
         is_whole.then_some(projected)
     }
 
@@ -71,12 +84,20 @@ impl Shaping<'_> {
             Kind::Map(value) if wanted.iter().all(|one| one.name() == "*") => {
                 let rest: Option<Vec<_>> = wanted.iter().map(|one| one.rest()).collect();
                 Kind::Map(
-                    rest.map_or(*value.clone(), |rest| self.projected(&value, &rest, depth + 1, faults))
-                        .into(),
+                    rest.map_or(*value.clone(), |rest| {
+                        self.projected(&value, &rest, depth + 1, faults)
+                    })
+                    .into(),
                 )
             }
             Kind::Map(value) => {
-                let any_key = Field::new("", Type { is_rest: true, ..Kind::Map(value).into() });
+                let any_key = Field::new(
+                    "",
+                    Type {
+                        is_rest: true,
+                        ..Kind::Map(value).into()
+                    },
+                );
                 self.chosen(&[any_key], wanted, depth, faults)
             }
             Kind::Object(fields) => self.chosen(&fields, wanted, depth, faults),
@@ -84,8 +105,11 @@ impl Shaping<'_> {
             other => {
                 for one in wanted {
                     let fault = match other {
-                        Kind::Any => Diagnostic::error(format!("nothing says what holds `{}`", one.name()))
-                            .help("give the reply's type under `output`, or return that part whole"),
+                        Kind::Any => Diagnostic::error(format!(
+                            "nothing says what holds `{}`",
+                            one.name()
+                        ))
+                        .help("give the reply's type under `output`, or return that part whole"),
                         _ => Diagnostic::error(format!(
                             "the reply has {other} here, which has no `{}`",
                             one.name()
@@ -113,12 +137,18 @@ impl Shaping<'_> {
                 continue;
             }
             let Some(mut field) = member(fields, name) else {
-                faults.push((one.entry.span().range().start, no_field(name, fields).at(&one.span())));
+                faults.push((
+                    one.entry.span().range().start,
+                    no_field(name, fields).at(&one.span()),
+                ));
                 continue;
             };
             // `user` beside `user.login` is all of `user`.
-            let rest: Option<Vec<_>> =
-                wanted.iter().filter(|other| other.name() == name).map(|other| other.rest()).collect();
+            let rest: Option<Vec<_>> = wanted
+                .iter()
+                .filter(|other| other.name() == name)
+                .map(|other| other.rest())
+                .collect();
             if let Some(rest) = rest {
                 field.ty = self.projected(&field.ty, &rest, depth + 1, faults);
             }
@@ -141,9 +171,16 @@ impl Shaping<'_> {
             let ty = self.projected(&variant.ty, wanted, depth + 1, &mut own);
             // An object's fault has a suggestion, and a string's has none.
             let earlier = everywhere.take().unwrap_or_else(|| own.clone());
-            let (kept, other) = if ty.kind.is_nested() { (own, earlier) } else { (earlier, own) };
-            everywhere =
-                Some(kept.into_iter().filter(|(at, _)| other.iter().any(|(there, _)| there == at)).collect());
+            let (kept, other) = if ty.kind.is_nested() {
+                (own, earlier)
+            } else {
+                (earlier, own)
+            };
+            everywhere = Some(
+                kept.into_iter()
+                    .filter(|(at, _)| other.iter().any(|(there, _)| there == at))
+                    .collect(),
+            );
             match variants.iter_mut().find(|other| other.ty.kind == ty.kind) {
                 Some(same) => same.tags.extend(variant.tags),
                 None => variants.push(Variant { ty, ..variant }),
@@ -152,7 +189,11 @@ impl Shaping<'_> {
         faults.extend(everywhere.unwrap_or_default());
         match &variants[..] {
             [only] => only.ty.kind.clone(),
-            _ => Kind::Union(Box::new(Union { variants, is_projected: true, ..union })),
+            _ => Kind::Union(Box::new(Union {
+                variants,
+                is_projected: true,
+                ..union
+            })),
         }
     }
 }

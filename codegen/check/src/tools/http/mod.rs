@@ -37,12 +37,28 @@ const URL: &str = "Where the request goes, with `{param}` placeholders and `${VA
 
 pub const KEYS: &[Key] = &[
     Key::optional("url", Shape::Text, URL),
-    Key::optional("api", Shape::Text, "An entry of `apis`, which has the server, headers and credentials."),
-    Key::optional("operation", Shape::Text, "With `api`: an operation's id, or `GET /pets/{id}`."),
-    Key::optional("server", Shape::Text, "With `api`: a URL in place of the API's or the operation's."),
+    Key::optional(
+        "api",
+        Shape::Text,
+        "An entry of `apis`, which has the server, headers and credentials.",
+    ),
+    Key::optional(
+        "operation",
+        Shape::Text,
+        "With `api`: an operation's id, or `GET /pets/{id}`.",
+    ),
+    Key::optional(
+        "server",
+        Shape::Text,
+        "With `api`: a URL in place of the API's or the operation's.",
+    ),
     auth::KEY,
     Key::optional("method", Shape::Keyword(METHODS), "GET unless it is given."),
-    Key::optional("params", Shape::Map(&Shape::Type(types::HTTP_PARAM)), "The parameters, by name."),
+    Key::optional(
+        "params",
+        Shape::Map(&Shape::Type(types::HTTP_PARAM)),
+        "The parameters, by name.",
+    ),
     Key::optional(
         "headers",
         Shape::Map(&Shape::Text),
@@ -53,19 +69,51 @@ pub const KEYS: &[Key] = &[
         Shape::Either(&[Shape::Keyword(CONTENT_TYPES), Shape::Text]),
         "How the body is encoded: `json`, `form`, `multipart`, or a media type; JSON unless it is given.",
     ),
-    Key::optional("body", Shape::Any, "A tree whose `\"{param}\"` leaves take the arguments."),
-    Key::optional("response_path", Shape::Text, "The part of the reply to return: a JSONPath, or `a.b.0`."),
-    Key::optional("fields", Shape::Texts, "The only fields that the result has, such as `user.login`."),
-    Key::optional("paginate", Shape::Table(&[pages::KEYS]), "Gathers one list from all pages."),
-    Key::optional("response_headers", Shape::Texts, "The reply's headers to return beside its body."),
+    Key::optional(
+        "body",
+        Shape::Any,
+        "A tree whose `\"{param}\"` leaves take the arguments.",
+    ),
+    Key::optional(
+        "response_path",
+        Shape::Text,
+        "The part of the reply to return: a JSONPath, or `a.b.0`.",
+    ),
+    Key::optional(
+        "fields",
+        Shape::Texts,
+        "The only fields that the result has, such as `user.login`.",
+    ),
+    Key::optional(
+        "paginate",
+        Shape::Table(&[pages::KEYS]),
+        "Gathers one list from all pages.",
+    ),
+    Key::optional(
+        "response_headers",
+        Shape::Texts,
+        "The reply's headers to return beside its body.",
+    ),
     Key::optional(
         "idempotency_key",
         Shape::Text,
         "Lets a POST be retried: `true`, the header's name, or a value with placeholders.",
     ),
-    Key::optional("addressing", Shape::Text, "The name of a resolver that maps the host to an address."),
-    Key::optional("retries", Shape::Count(0, 100), "How often an idempotent request is tried again."),
-    Key::optional("max_bytes", Shape::Count(1, i64::MAX as u64), "The largest reply."),
+    Key::optional(
+        "addressing",
+        Shape::Text,
+        "The name of a resolver that maps the host to an address.",
+    ),
+    Key::optional(
+        "retries",
+        Shape::Count(0, 100),
+        "How often an idempotent request is tried again.",
+    ),
+    Key::optional(
+        "max_bytes",
+        Shape::Count(1, i64::MAX as u64),
+        "The largest reply.",
+    ),
     Key::optional(
         "forward_auth",
         Shape::Flag,
@@ -82,7 +130,12 @@ struct Draft<'a> {
 }
 
 pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> Option<Action> {
-    let Scope { report, resources, apis, .. } = scope;
+    let Scope {
+        report,
+        resources,
+        apis,
+        ..
+    } = scope;
     let faults = report.faults();
     let declared = types::params(table.entries("params", report), types::HTTP_PARAM, report);
     let entry = match table.text("api", report) {
@@ -94,7 +147,12 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
         Some(entry) => Some(apis.get_mut(entry.name.as_str())?),
         None => None,
     };
-    let mut target = Target::read(table, entry, api.as_ref().map(|api| &api.schemas.document), report);
+    let mut target = Target::read(
+        table,
+        entry,
+        api.as_ref().map(|api| &api.schemas.document),
+        report,
+    );
 
     let http = Http {
         success: reply::success(table, report),
@@ -102,18 +160,32 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
             .text("response_path", report)
             .and_then(|p| json_path::parse(&p, "response_path", report)),
         output: reply::output(table, report),
-        addressing: table.text("addressing", report).map(|name| name.trim().to_owned()),
-        retries: table.count("retries", report).map_or(0, |retries| retries.value as u32),
+        addressing: table
+            .text("addressing", report)
+            .map(|name| name.trim().to_owned()),
+        retries: table
+            .count("retries", report)
+            .map_or(0, |retries| retries.value as u32),
         max_bytes: table.count("max_bytes", report).map(|bytes| bytes.value),
-        forward_auth: table.flag("forward_auth", report).is_some_and(|flag| flag.value),
+        forward_auth: table
+            .flag("forward_auth", report)
+            .is_some_and(|flag| flag.value),
         ..Http::default()
     };
-    let mut draft = Draft { http, ..Draft::default() };
+    let mut draft = Draft {
+        http,
+        ..Draft::default()
+    };
     let read_only = table.flag("read_only", report);
     let operation = table.text("operation", report).filter(|_| api.is_some());
     let documented = match (&operation, &mut api) {
         (Some(name), Some(api)) => {
-            let mut reading = operation::Reading { table, name, target: &mut target, declared: &declared };
+            let mut reading = operation::Reading {
+                table,
+                name,
+                target: &mut target,
+                declared: &declared,
+            };
             reading.read(api, &mut draft, signature, report)?
         }
         (_, api) => {

@@ -37,24 +37,34 @@ impl Shaping<'_> {
             }
             http.output = match &http.response_path {
                 Some(path) => {
-                    let Some(Picked { mut ty, may_be_absent }) =
-                        self.pick(path, self.span_of("response_path"))
+                    let Some(Picked {
+                        mut ty,
+                        may_be_absent,
+                    }) = self.pick(path, self.span_of("response_path"))
                     else {
                         return;
                     };
                     http.path_may_be_absent = may_be_absent;
                     // A list that is left out is an empty one.
                     ty.nullable |= may_be_absent && !matches!(ty.kind, Kind::Array(_) | Kind::Any);
-                    Type { is_read_only: false, ..ty }
+                    Type {
+                        is_read_only: false,
+                        ..ty
+                    }
                 }
                 None => reply,
             };
         }
         let fields = self.table.texts("fields", self.report);
-        if let Some(empty) =
-            self.table.get("fields").filter(|node| node.as_list().is_some_and(<[_]>::is_empty))
+        if let Some(empty) = self
+            .table
+            .get("fields")
+            .filter(|node| node.as_list().is_some_and(<[_]>::is_empty))
         {
-            self.report.error(&empty.span, "`fields` is empty; to return the whole reply, leave it out");
+            self.report.error(
+                &empty.span,
+                "`fields` is empty; to return the whole reply, leave it out",
+            );
         } else if !fields.is_empty() {
             http.output = self.project(&http.output, &fields).unwrap_or_default();
         }
@@ -69,7 +79,10 @@ impl Shaping<'_> {
         if self.report.faults() == faults {
             self.paginate(draft);
         }
-        let completed = self.schemas.as_mut().map(|schemas| schemas.complete([&draft.http.output]));
+        let completed = self
+            .schemas
+            .as_mut()
+            .map(|schemas| schemas.complete([&draft.http.output]));
         if let Some(Err(fault)) = completed {
             self.document_fault(
                 fault.help("if the tool does not need this part, leave it out with `fields`"),
@@ -78,7 +91,10 @@ impl Shaping<'_> {
     }
 
     pub(super) fn span_of(&self, key: &str) -> Span {
-        self.table.get(key).map_or(self.table.span, |node| &node.span).clone()
+        self.table
+            .get(key)
+            .map_or(self.table.span, |node| &node.span)
+            .clone()
     }
 
     fn document_fault(&mut self, fault: Diagnostic) {
@@ -88,7 +104,11 @@ impl Shaping<'_> {
 
     /// What `ty` is. A fault of the document is reported, and gives any value.
     pub(super) fn resolve(&mut self, ty: &Type) -> Kind {
-        match self.schemas.as_mut().map(|schemas| schemas.resolve(&ty.kind)) {
+        match self
+            .schemas
+            .as_mut()
+            .map(|schemas| schemas.resolve(&ty.kind))
+        {
             Some(Ok(kind)) => kind,
             Some(Err(fault)) => {
                 self.document_fault(fault);
@@ -107,13 +127,19 @@ impl Shaping<'_> {
     }
 
     fn follow(&mut self, path: &JsonPath, at: &Span) -> Option<Picked> {
-        let mut picked = Picked { ty: self.documented.clone().unwrap_or_default(), may_be_absent: false };
+        let mut picked = Picked {
+            ty: self.documented.clone().unwrap_or_default(),
+            may_be_absent: false,
+        };
         let steps = json_path::steps(path);
         for step in steps.iter().flatten() {
             picked.may_be_absent |= picked.ty.nullable;
             match self.step(&picked.ty, *step) {
                 Ok(next) => {
-                    picked = Picked { may_be_absent: picked.may_be_absent || next.may_be_absent, ty: next.ty }
+                    picked = Picked {
+                        may_be_absent: picked.may_be_absent || next.may_be_absent,
+                        ty: next.ty,
+                    }
                 }
                 Err(fault) => {
                     self.report.push(fault.at(at));
@@ -121,58 +147,88 @@ impl Shaping<'_> {
                 }
             }
         }
-        let ty = if steps.is_some() { picked.ty } else { Type::default() };
+        let ty = if steps.is_some() {
+            picked.ty
+        } else {
+            Type::default()
+        };
         Some(match path.singular {
-            true => Picked { ty, may_be_absent: picked.may_be_absent },
+            true => Picked {
+                ty,
+                may_be_absent: picked.may_be_absent,
+            },
             // A server's undeclared null would be one of the matches.
             false => {
                 let nullable = ty.nullable && ty.kind != Kind::Any;
-                Picked { ty: Type::open(Kind::array(ty.nullable(nullable))), may_be_absent: false }
+                Picked {
+                    ty: Type::open(Kind::array(ty.nullable(nullable))),
+                    may_be_absent: false,
+                }
             }
         })
     }
 
     fn step(&mut self, ty: &Type, step: Step<'_>) -> Result<Picked, Diagnostic> {
-        let unsure = |ty: Type| Ok(Picked { ty, may_be_absent: true });
+        let unsure = |ty: Type| {
+            Ok(Picked {
+                ty,
+                may_be_absent: true,
+            })
+        };
         match (self.resolve(ty), step) {
-            (Kind::Any, _) | (Kind::Object(_), Step::Each) => {
-                Ok(Picked { ty: Type::default(), may_be_absent: false })
-            }
+            (Kind::Any, _) | (Kind::Object(_), Step::Each) => Ok(Picked {
+                ty: Type::default(),
+                may_be_absent: false,
+            }),
             (Kind::Map(inner), Step::Key(_) | Step::Each)
             | (Kind::Array(inner), Step::Index | Step::Each) => unsure(*inner),
             (Kind::Object(fields), Step::Key(name)) => match member(&fields, name) {
-                Some(field) => Ok(Picked { ty: field.ty, may_be_absent: field.optional }),
+                Some(field) => Ok(Picked {
+                    ty: field.ty,
+                    may_be_absent: field.optional,
+                }),
                 None => Err(no_field(name, &fields)),
             },
             (union @ Kind::Union(_), step) => {
-                let tried = union.alternatives().into_iter().map(|kind| self.step(&kind.into(), step));
+                let tried = union
+                    .alternatives()
+                    .into_iter()
+                    .map(|kind| self.step(&kind.into(), step));
                 let (found, faults): (Vec<_>, Vec<_>) = tried.partition(Result::is_ok);
                 let mut types = found.into_iter().flatten().map(|picked| picked.ty);
                 match (types.next(), faults.into_iter().next_back()) {
-                    (Some(first), _) if types.all(|other| other.kind == first.kind) => unsure(first),
+                    (Some(first), _) if types.all(|other| other.kind == first.kind) => {
+                        unsure(first)
+                    }
                     (None, Some(fault)) => fault,
                     _ => unsure(Type::default()),
                 }
             }
-            (Kind::Array(_), Step::Key(name)) => {
-                Err(Diagnostic::error(format!("the reply has a list here, which has no `{name}`"))
-                    .help(format!("take `[0].{name}` of one item, or `[*].{name}` of all")))
-            }
-            (kind, Step::Key(name)) => {
-                Err(Diagnostic::error(format!("the reply has {kind} here, which has no `{name}`")))
-            }
-            (kind, Step::Index | Step::Each) => {
-                Err(Diagnostic::error(format!("the reply has {kind} here, which has no items")))
-            }
+            (Kind::Array(_), Step::Key(name)) => Err(Diagnostic::error(format!(
+                "the reply has a list here, which has no `{name}`"
+            ))
+            .help(format!(
+                "take `[0].{name}` of one item, or `[*].{name}` of all"
+            ))),
+            (kind, Step::Key(name)) => Err(Diagnostic::error(format!(
+                "the reply has {kind} here, which has no `{name}`"
+            ))),
+            (kind, Step::Index | Step::Each) => Err(Diagnostic::error(format!(
+                "the reply has {kind} here, which has no items"
+            ))),
         }
     }
 }
 
 /// The field `name`, or else one of the other members if the object has any.
 pub(super) fn member(fields: &[Field], name: &str) -> Option<Field> {
-    let field = fields.iter().find(|field| field.name == name || field.ty.is_rest)?;
+    let field = fields
+        .iter()
+        .find(|field| field.name == name || field.ty.is_rest)?;
     match &field.ty.kind {
-        Kind::Map(value) if field.ty.is_rest => Some(Field::new(name, (**value).clone()).optional()),
+        Kind::Map(value) if field.ty.is_rest => {
+            Some(Field::new(name, (**value).clone()).optional())
+        }
         _ => Some(field.clone()),
     }
 }
@@ -187,7 +243,12 @@ pub(super) fn no_field(name: &str, fields: &[Field]) -> Diagnostic {
 }
 
 /// Warns of each schema that is too large to show whole to a model.
-pub(super) fn warn_of_cuts(operation: &Text, signature: &Signature, http: &Http, report: &mut Report) {
+pub(super) fn warn_of_cuts(
+    operation: &Text,
+    signature: &Signature,
+    http: &Http,
+    report: &mut Report,
+) {
     let arguments = Kind::Object(signature.visible().cloned().collect()).into();
     let output = http.wrapper().unwrap_or_else(|| http.output.clone());
     let schemas = [

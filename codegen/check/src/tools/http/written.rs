@@ -18,20 +18,37 @@ pub(super) fn read<'a>(
     draft: &mut Draft<'a>,
     report: &mut Report,
 ) -> Option<()> {
-    declared.iter().for_each(|declared| draft.arguments.declare(declared, report));
+    declared
+        .iter()
+        .for_each(|declared| draft.arguments.declare(declared, report));
 
     let faults = report.faults();
-    draft.http.method = table.keyword("method", report).map_or(Method::Get, |word| Method::named(&word));
-    let Draft { http, arguments, .. } = draft;
+    draft.http.method = table
+        .keyword("method", report)
+        .map_or(Method::Get, |word| Method::named(&word));
+    let Draft {
+        http, arguments, ..
+    } = draft;
     let mut lookup = |name: &str, at: &Span, report: &mut Report| arguments.refer(name, at, report);
     let url = url(table, target, &mut http.method, &mut lookup, report);
     read_headers(table, draft, report);
-    let Draft { http, arguments, names } = draft;
-    if let Some(text) = table.get("url").filter(|_| url.is_some()).and_then(Node::as_text) {
+    let Draft {
+        http,
+        arguments,
+        names,
+    } = draft;
+    if let Some(text) = table
+        .get("url")
+        .filter(|_| url.is_some())
+        .and_then(Node::as_text)
+    {
         arguments.warn_of_lookalikes(text, report);
     }
-    let is_between_pairs = |part: &Part| matches!(part, Part::Text(text) if text.contains(['?', '&']));
-    url.iter().flat_map(|url| url.0.split(is_between_pairs)).for_each(|parts| arguments.note_text(parts));
+    let is_between_pairs =
+        |part: &Part| matches!(part, Part::Text(text) if text.contains(['?', '&']));
+    url.iter()
+        .flat_map(|url| url.0.split(is_between_pairs))
+        .for_each(|parts| arguments.note_text(parts));
     let tree = body::read_tree(table, arguments, report);
     // Which parameters are left over is known only if every placeholder could be read.
     let is_whole = report.faults() == faults;
@@ -50,21 +67,28 @@ pub(super) fn read<'a>(
     if let Some(media_type) =
         media_type.filter(|_| http.body.is_some() && names.place("content-type").is_none())
     {
-        http.headers.push(("Content-Type".to_owned(), Template::text(media_type)));
+        http.headers
+            .push(("Content-Type".to_owned(), Template::text(media_type)));
     }
     Some(())
 }
 
 /// Reads the tool's `headers`.
 pub(super) fn read_headers(table: &Table<'_>, draft: &mut Draft<'_>, report: &mut Report) {
-    let Draft { http, arguments, names } = draft;
+    let Draft {
+        http,
+        arguments,
+        names,
+    } = draft;
     let entries = table.entries("headers", report);
     let mut lookup = |name: &str, at: &Span, report: &mut Report| arguments.refer(name, at, report);
     let headers = names.read(entries, Braces::Mixed, &mut lookup, report);
     for text in entries.iter().filter_map(|header| header.value.as_text()) {
         arguments.warn_of_lookalikes(text, report);
     }
-    headers.iter().for_each(|(_, value)| arguments.note_text(&value.0));
+    headers
+        .iter()
+        .for_each(|(_, value)| arguments.note_text(&value.0));
     http.headers.extend(headers);
 }
 
@@ -85,7 +109,10 @@ fn url(
         (None, Some(operation)) if table.get("method").is_none() => {
             let (word, path) = route(&operation, report)?;
             *method = Method::named(word);
-            (operation.clone(), operation.trim_end().len() - path.len()..operation.trim_end().len())
+            (
+                operation.clone(),
+                operation.trim_end().len() - path.len()..operation.trim_end().len(),
+            )
         }
         (_, Some(operation)) => {
             report.error(
@@ -110,17 +137,25 @@ fn url(
         }
     };
     if !text[range.clone()].starts_with('/') {
-        let fault = Diagnostic::error("with `api`, `url` is a path that starts with `/`").at(text.span());
+        let fault =
+            Diagnostic::error("with `api`, `url` is a path that starts with `/`").at(text.span());
         report.push(fault.help("for another host, write `server`"));
         return None;
     }
     let path = template::parse(&text, range, Braces::Placeholders, lookup, report)?;
-    target.url(path.0, None, text.span(), report).map(|(url, _)| url)
+    target
+        .url(path.0, None, text.span(), report)
+        .map(|(url, _)| url)
 }
 
 fn route<'t>(operation: &'t Text, report: &mut Report) -> Option<(&'static str, &'t str)> {
     let route = operation.trim().split_once(' ').and_then(|(word, path)| {
-        Some((*super::METHODS.iter().find(|method| method.eq_ignore_ascii_case(word))?, path.trim_start()))
+        Some((
+            *super::METHODS
+                .iter()
+                .find(|method| method.eq_ignore_ascii_case(word))?,
+            path.trim_start(),
+        ))
     });
     if route.is_none() {
         let fault = Diagnostic::error("this API has no `openapi`, so its operations have no ids")
@@ -137,7 +172,10 @@ fn check_url_params(url: &Template, arguments: &Arguments<'_>, report: &mut Repo
         let argument = match part {
             Part::Param(index) => &arguments.all[*index],
             Part::Text(text) => {
-                (in_query, in_fragment) = (in_query || text.contains('?'), in_fragment || text.contains('#'));
+                (in_query, in_fragment) = (
+                    in_query || text.contains('?'),
+                    in_fragment || text.contains('#'),
+                );
                 continue;
             }
             Part::Env { .. } => continue,
@@ -151,16 +189,25 @@ fn check_url_params(url: &Template, arguments: &Arguments<'_>, report: &mut Repo
         } else if in_query || argument.declared.is_some_and(|declared| declared.broken) {
             continue;
         } else if field.ty.nullable || (field.optional && field.default.is_none()) {
-            let help =
-                "make it required, give it a `default`, or take it out of the URL to send it in the query";
-            ("is part of the URL's host or path, so it cannot be left out or null".to_owned(), help)
+            let help = "make it required, give it a `default`, or take it out of the URL to send it in the query";
+            (
+                "is part of the URL's host or path, so it cannot be left out or null".to_owned(),
+                help,
+            )
         } else if field.ty.kind.is_nested() {
-            let fault = format!("is part of the URL's host or path, so it cannot be {}", field.ty.kind);
+            let fault = format!(
+                "is part of the URL's host or path, so it cannot be {}",
+                field.ty.kind
+            );
             (fault, "make it a string or a number")
         } else {
             continue;
         };
-        report.push(Diagnostic::error(format!("`{}` {fault}", field.name)).at(&argument.span).help(help));
+        report.push(
+            Diagnostic::error(format!("`{}` {fault}", field.name))
+                .at(&argument.span)
+                .help(help),
+        );
     }
 }
 
@@ -177,26 +224,44 @@ fn place(
     };
     let mut members = Vec::new();
     for (index, argument) in arguments.all.iter().enumerate() {
-        let Some(declared) = argument.declared.filter(|declared| !declared.broken) else { continue };
+        let Some(declared) = argument.declared.filter(|declared| !declared.broken) else {
+            continue;
+        };
         let name = &declared.name;
         let place = match &declared.place {
-            Some(place) if place.value == Place::Path && !http.url.0.contains(&Part::Param(index)) => {
-                report.error(&place.span, format!("`{name}` is `in: path`, but the URL has no `{{{name}}}`"));
+            Some(place)
+                if place.value == Place::Path && !http.url.0.contains(&Part::Param(index)) =>
+            {
+                report.error(
+                    &place.span,
+                    format!("`{name}` is `in: path`, but the URL has no `{{{name}}}`"),
+                );
                 continue;
             }
             _ if argument.used => continue,
             Some(place) => place.value,
             None => usual,
         };
-        if let Some(other) = arguments.misspelling_of(index).filter(|_| declared.place.is_none()) {
+        if let Some(other) = arguments
+            .misspelling_of(index)
+            .filter(|_| declared.place.is_none())
+        {
             let other_name = &other.param.field.name;
             // Callers would get to choose what was meant to be hidden from them.
-            let fault = if declared.from.is_some() { Diagnostic::error } else { Diagnostic::warning };
+            let fault = if declared.from.is_some() {
+                Diagnostic::error
+            } else {
+                Diagnostic::warning
+            };
             report.push(
-                fault(format!("`{other_name}` is not declared, and `{name}` is in no placeholder"))
-                    .at(&other.span)
-                    .also(name.span(), "declared here")
-                    .help(format!("did you mean `{{{name}}}`? If they are two parameters, declare both")),
+                fault(format!(
+                    "`{other_name}` is not declared, and `{name}` is in no placeholder"
+                ))
+                .at(&other.span)
+                .also(name.span(), "declared here")
+                .help(format!(
+                    "did you mean `{{{name}}}`? If they are two parameters, declare both"
+                )),
             );
         }
         let is_its_segment = |segment: &str| segment.strip_prefix(':') == Some(name);
@@ -205,15 +270,21 @@ fn place(
             _ => false,
         };
         if declared.place.is_none() && http.url.0.iter().any(is_in_path) {
-            let fault = Diagnostic::warning(format!("`:{name}` in the URL is text, not the parameter"));
-            report.push(fault.at(name.span()).help(format!("for the parameter, write `{{{name}}}`")));
+            let fault =
+                Diagnostic::warning(format!("`:{name}` in the URL is text, not the parameter"));
+            report.push(
+                fault
+                    .at(name.span())
+                    .help(format!("for the parameter, write `{{{name}}}`")),
+            );
         }
         match place {
             Place::Query | Place::Path => http.query.push(index),
             Place::Body => members.push(index),
             Place::Header => {
                 names.add(name, report);
-                http.headers.push((name.to_string(), Template(vec![Part::Param(index)])));
+                http.headers
+                    .push((name.to_string(), Template(vec![Part::Param(index)])));
             }
         }
     }

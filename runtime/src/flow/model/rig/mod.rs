@@ -28,7 +28,10 @@ impl ChatModel for DynModel<Completion> {
         }
     }
 
-    fn stream<'a>(&'a self, request: &'a ChatRequest) -> impl Stream<Item = Result<ChatEvent>> + Send {
+    fn stream<'a>(
+        &'a self,
+        request: &'a ChatRequest,
+    ) -> impl Stream<Item = Result<ChatEvent>> + Send {
         events(converted(request).map(|request| (self.clone(), request)))
     }
 }
@@ -38,7 +41,10 @@ impl<W: rig_core::wire::Wire<Op = Completion>, T: Transport<W>> ChatModel for Mo
         self.clone().erase().chat(request).await
     }
 
-    fn stream<'a>(&'a self, request: &'a ChatRequest) -> impl Stream<Item = Result<ChatEvent>> + Send {
+    fn stream<'a>(
+        &'a self,
+        request: &'a ChatRequest,
+    ) -> impl Stream<Item = Result<ChatEvent>> + Send {
         events(converted(request).map(|request| (self.clone().erase(), request)))
     }
 }
@@ -47,9 +53,15 @@ pub(super) fn events(
     asked: Result<(DynModel<Completion>, CompletionRequest)>,
 ) -> impl Stream<Item = Result<ChatEvent>> + Send {
     let read = |(model, request)| {
-        let reading = Reading { model, turn: Turn::new(request), open: None };
+        let reading = Reading {
+            model,
+            turn: Turn::new(request),
+            open: None,
+        };
         stream::try_unfold(Some(reading), async |state: Option<Reading>| {
-            let Some(mut reading) = state else { return Ok(None) };
+            let Some(mut reading) = state else {
+                return Ok(None);
+            };
             let event = reading.next().await?;
             let goes_on = matches!(event, ChatEvent::Text(_));
             Ok(Some((event, goes_on.then_some(reading))))
@@ -90,8 +102,11 @@ impl Reading {
 fn error(fault: ProviderError) -> Error {
     // Anthropic can say in the middle of a stream that it is busy.
     let body = fault.provider_response_body();
-    let is_busy = body
-        .is_some_and(|body| ["overloaded_error", "rate_limit_error"].iter().any(|name| body.contains(name)));
+    let is_busy = body.is_some_and(|body| {
+        ["overloaded_error", "rate_limit_error"]
+            .iter()
+            .any(|name| body.contains(name))
+    });
     let kind = match fault.provider_response_status().map(u16::from) {
         Some(401 | 403) => ErrorKind::Denied,
         _ if is_busy || fault.is_retryable() => ErrorKind::Unavailable,
@@ -101,19 +116,29 @@ fn error(fault: ProviderError) -> Error {
         && let http_client::Error::Instance(cause) = &**transport
     {
         // A transport's own message has the URL, which may hold a key; the innermost has the cause.
-        let causes =
-            std::iter::successors(Some(&**cause as &dyn std::error::Error), |cause| (*cause).source());
+        let causes = std::iter::successors(Some(&**cause as &dyn std::error::Error), |cause| {
+            (*cause).source()
+        });
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
         let own = cause_of_ours(transport).cloned();
-        return own.unwrap_or_else(|| Error::new(kind, format_args!("the model cannot be reached: {cause}")));
+        return own.unwrap_or_else(|| {
+            Error::new(kind, format_args!("the model cannot be reached: {cause}"))
+        });
     }
     Error::new(
         kind,
-        format_args!("the model failed: {}", body.map_or_else(|| fault.to_string(), str::to_owned)),
+        format_args!(
+            "the model failed: {}",
+            body.map_or_else(|| fault.to_string(), str::to_owned)
+        ),
     )
 }
 
 /// The error that our own transport has passed through rig.
 fn cause_of_ours(error: &http_client::Error) -> Option<&Error> {
-    if let http_client::Error::Instance(cause) = error { cause.downcast_ref() } else { None }
+    if let http_client::Error::Instance(cause) = error {
+        cause.downcast_ref()
+    } else {
+        None
+    }
 }

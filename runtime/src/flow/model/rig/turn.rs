@@ -19,13 +19,19 @@ pub(super) struct Turn {
 
 impl Turn {
     pub(super) fn new(request: CompletionRequest) -> Self {
-        Self { request, paused: None, pauses: 0 }
+        Self {
+            request,
+            paused: None,
+            pauses: 0,
+        }
     }
 
     /// What to send next. A paused turn is resumed by sending it back as the last message.
     pub(super) fn request(&self) -> CompletionRequest {
         let mut request = self.request.clone();
-        request.chat_history.extend(self.paused.as_ref().and_then(CompletionResponse::message));
+        request
+            .chat_history
+            .extend(self.paused.as_ref().and_then(CompletionResponse::message));
         request
     }
 
@@ -36,7 +42,8 @@ impl Turn {
             response.usage += earlier.usage;
         }
         // Anthropic pauses a long run of its own tools, such as web search. rig takes that for an end.
-        let is_paused = response.raw["stop_reason"] == "pause_turn" && response.tool_calls().next().is_none();
+        let is_paused =
+            response.raw["stop_reason"] == "pause_turn" && response.tool_calls().next().is_none();
         if !is_paused {
             return self.reply(&response).map(Some);
         }
@@ -62,27 +69,38 @@ impl Turn {
         }
         let reply = ChatReply::new(message);
         let reply = match (response.finish_reason(), response.stop()) {
-            (Some(completion::FinishReason::Length), _) => reply.with_finish_reason(FinishReason::Length),
+            (Some(completion::FinishReason::Length), _) => {
+                reply.with_finish_reason(FinishReason::Length)
+            }
             (Some(completion::FinishReason::ContentFilter), _) => {
                 reply.with_finish_reason(FinishReason::ContentFilter)
             }
             (_, StopReason::Error(why) | StopReason::Aborted(why)) => {
-                return Err(Error::failed(format_args!("the model gave up on its reply: {why}")));
+                return Err(Error::failed(format_args!(
+                    "the model gave up on its reply: {why}"
+                )));
             }
             _ if self.is_cut_silently(response) => reply.with_finish_reason(FinishReason::Length),
             _ => reply,
         };
-        Ok(match (response.usage.input_tokens, response.usage.output_tokens) {
-            (Some(input), Some(output)) => reply.with_usage(Usage::new(input, output)),
-            _ => reply,
-        })
+        Ok(
+            match (response.usage.input_tokens, response.usage.output_tokens) {
+                (Some(input), Some(output)) => reply.with_usage(Usage::new(input, output)),
+                _ => reply,
+            },
+        )
     }
 
     /// llama.cpp's Responses API calls every reply `completed`, so only the count of tokens shows that one was
     /// cut off. A server that would say so has `incomplete_details` in each response, if only as `null`.
     fn is_cut_silently(&self, response: &CompletionResponse) -> bool {
-        let Some(options) = &self.request.additional_params else { return false };
-        let Some(limit) = options["max_output_tokens"].as_u64() else { return false };
-        response.usage.output_tokens == Some(limit) && response.raw.get("incomplete_details").is_none()
+        let Some(options) = &self.request.additional_params else {
+            return false;
+        };
+        let Some(limit) = options["max_output_tokens"].as_u64() else {
+            return false;
+        };
+        response.usage.output_tokens == Some(limit)
+            && response.raw.get("incomplete_details").is_none()
     }
 }

@@ -25,8 +25,19 @@ enum Part {
 
 impl Answer {
     pub fn new(graph: &Graph) -> Self {
-        let turns = graph.order.iter().copied().filter(|&step| graph.steps[step].is_output).collect();
-        Self { text: String::new(), turns, item: 0, taken: 0, parts: HashMap::new() }
+        let turns = graph
+            .order
+            .iter()
+            .copied()
+            .filter(|&step| graph.steps[step].is_output)
+            .collect();
+        Self {
+            text: String::new(),
+            turns,
+            item: 0,
+            taken: 0,
+            parts: HashMap::new(),
+        }
     }
 
     /// Lets a task's text out as it comes. That of a task which is not opened waits until it is closed.
@@ -56,11 +67,16 @@ impl Answer {
             };
             ctx.emit_stream(match output {
                 Some((name, value)) => as_text(value, result.numerals.member(name)),
-                None if has_outputs && result.tree.as_object().is_some_and(Values::is_empty) => String::new(),
+                None if has_outputs && result.tree.as_object().is_some_and(Values::is_empty) => {
+                    String::new()
+                }
                 None => as_text(&result.tree, &result.numerals),
             });
         }
-        self.parts.insert((step, item), Part::Whole(std::mem::take(&mut ctx.emitted().text)));
+        self.parts.insert(
+            (step, item),
+            Part::Whole(std::mem::take(&mut ctx.emitted().text)),
+        );
     }
 
     /// Takes all the text whose turn has come, and gives what is new.

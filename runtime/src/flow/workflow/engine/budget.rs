@@ -33,11 +33,20 @@ impl Nesting {
         let (address, limit) = (Arc::as_ptr(program).addr(), limits.workflow_fuel);
         let Some(outer) = cx.extension::<Self>() else {
             let is_served = matches!(cx.caller(), Caller::Mcp | Caller::Agent);
-            let memory = is_served.then(|| Arc::new(Memory::new(cx.registry(), limits.workflow_bytes)));
-            return Ok(Self { programs: vec![address], spent: Arc::default(), limit, memory });
+            let memory =
+                is_served.then(|| Arc::new(Memory::new(cx.registry(), limits.workflow_bytes)));
+            return Ok(Self {
+                programs: vec![address],
+                spent: Arc::default(),
+                limit,
+                memory,
+            });
         };
         if outer.programs.contains(&address) {
-            return Err(Error::failed(format_args!("the workflow `{}` calls itself", program.graph.name)));
+            return Err(Error::failed(format_args!(
+                "the workflow `{}` calls itself",
+                program.graph.name
+            )));
         }
         if outer.programs.len() >= WORKFLOW_DEPTH {
             return Err(Error::failed(format_args!(
@@ -76,12 +85,16 @@ impl Nesting {
 
     /// Counts the memory of `value`, or of a copy that is about to be made.
     pub(super) fn make_room(&self, value: &Value, numerals: &Numerals) -> Result<()> {
-        self.memory.as_ref().map_or(Ok(()), |memory| memory.take(value, numerals))
+        self.memory
+            .as_ref()
+            .map_or(Ok(()), |memory| memory.take(value, numerals))
     }
 }
 
 pub(super) fn too_deep() -> Error {
-    Error::failed(format_args!("a value is nested deeper than the limit of {VALUE_DEPTH} levels"))
+    Error::failed(format_args!(
+        "a value is nested deeper than the limit of {VALUE_DEPTH} levels"
+    ))
 }
 
 /// What it costs in fuel, times [`BYTES_PER_FUEL`].
@@ -89,10 +102,14 @@ fn weight(value: &Value, depth: usize) -> Option<usize> {
     let inside = match value {
         _ if depth > VALUE_DEPTH => return None,
         Value::String(text) => text.len(),
-        Value::Array(items) => items.iter().map(|item| weight(item, depth + 1)).sum::<Option<_>>()?,
-        Value::Object(members) => {
-            members.iter().map(|(key, item)| Some(key.len() + weight(item, depth + 1)?)).sum::<Option<_>>()?
-        }
+        Value::Array(items) => items
+            .iter()
+            .map(|item| weight(item, depth + 1))
+            .sum::<Option<_>>()?,
+        Value::Object(members) => members
+            .iter()
+            .map(|(key, item)| Some(key.len() + weight(item, depth + 1)?))
+            .sum::<Option<_>>()?,
         _ => 0,
     };
     Some(BYTES_PER_FUEL + inside)

@@ -94,12 +94,18 @@ pub(super) fn of_float(float: f64) -> Option<Decimal> {
 pub(super) fn typed(json: &Json, numerals: &Numerals, kind: &Kind) -> Value {
     match (json, kind) {
         (_, Kind::Named(named)) => typed(json, numerals, &named.definition().ty().kind),
-        (Json::String(text), Kind::Decimal) => Decimal::read(text).map_or_else(|| text.into(), to_value),
+        (Json::String(text), Kind::Decimal) => {
+            Decimal::read(text).map_or_else(|| text.into(), to_value)
+        }
         (Json::Number(number), _) if !numerals.is_none() => {
             numeral::to_value(number.as_f64().unwrap_or_default(), numerals)
         }
         (Json::Array(items), _) if matches!(kind, Kind::Array(_)) || !numerals.is_none() => {
-            let item_kind = if let Kind::Array(item) = kind { &item.kind } else { &Kind::Any };
+            let item_kind = if let Kind::Array(item) = kind {
+                &item.kind
+            } else {
+                &Kind::Any
+            };
             items
                 .iter()
                 .enumerate()
@@ -110,7 +116,10 @@ pub(super) fn typed(json: &Json, numerals: &Numerals, kind: &Kind) -> Value {
             if matches!(kind, Kind::Object(_) | Kind::Map(_)) || !numerals.is_none() =>
         {
             let member = |(key, json): (&String, _)| {
-                (Value::from(key), typed(json, numerals.member(key), member_kind(kind, key)))
+                (
+                    Value::from(key),
+                    typed(json, numerals.member(key), member_kind(kind, key)),
+                )
             };
             Value::from_pairs(members.iter().map(member))
         }
@@ -121,7 +130,10 @@ pub(super) fn typed(json: &Json, numerals: &Numerals, kind: &Kind) -> Value {
 fn member_kind<'a>(owner: &'a Kind, key: &str) -> &'a Kind {
     match owner {
         Kind::Map(value) => &value.kind,
-        Kind::Object(fields) => match fields.iter().find(|field| field.name == key || field.ty.is_rest) {
+        Kind::Object(fields) => match fields
+            .iter()
+            .find(|field| field.name == key || field.ty.is_rest)
+        {
             Some(rest) if rest.ty.is_rest => member_kind(&rest.ty.kind, key),
             Some(field) => &field.ty.kind,
             None => &Kind::Any,
@@ -179,20 +191,29 @@ pub(super) fn round(
         return Err(too_long());
     }
     state.consume_fuel(places.unsigned_abs() / DIGITS_PER_FUEL as u64)?;
-    result(&operand(state, decimal)?.with_scale_round(places, mode), places.max(0))
+    result(
+        &operand(state, decimal)?.with_scale_round(places, mode),
+        places.max(0),
+    )
 }
 
 /// `a / b`, with a half rounded away from zero. The library's own `/` has a precision that a build can change.
 fn quotient(a: &BigDecimal, b: &BigDecimal, places: i64) -> BigDecimal {
     let (divisor, divisor_places) = b.as_bigint_and_exponent();
     // One digit more than is kept tells whether the rest is a half or more.
-    let (dividend, _) = a.with_scale(divisor_places + places + 1).into_bigint_and_exponent();
+    let (dividend, _) = a
+        .with_scale(divisor_places + places + 1)
+        .into_bigint_and_exponent();
     BigDecimal::new(dividend / divisor, places + 1).with_scale_round(places, RoundingMode::HalfUp)
 }
 
 fn remainder(a: &BigDecimal, b: &BigDecimal) -> BigDecimal {
     let rest = a % b;
-    if !rest.is_zero() && rest.is_negative() != b.is_negative() { rest + b } else { rest }
+    if !rest.is_zero() && rest.is_negative() != b.is_negative() {
+        rest + b
+    } else {
+        rest
+    }
 }
 
 fn operand(state: &State<'_, '_>, decimal: &Decimal) -> Result<BigDecimal, Error> {
@@ -201,14 +222,19 @@ fn operand(state: &State<'_, '_>, decimal: &Decimal) -> Result<BigDecimal, Error
         return Err(too_long());
     }
     state.consume_fuel(1 + (text.len() / DIGITS_PER_FUEL) as u64)?;
-    text.parse().map_err(|_| invalid(format!("there is no arithmetic on the decimal {text}")))
+    text.parse()
+        .map_err(|_| invalid(format!("there is no arithmetic on the decimal {text}")))
 }
 
 fn result(number: &BigDecimal, places: i64) -> Result<Decimal, Error> {
     let text = number.with_scale(places).to_plain_string();
-    Decimal::read(&text).filter(|_| text.len() <= MOST_DIGITS).ok_or_else(too_long)
+    Decimal::read(&text)
+        .filter(|_| text.len() <= MOST_DIGITS)
+        .ok_or_else(too_long)
 }
 
 fn too_long() -> Error {
-    invalid(format!("a decimal is past the limit of {MOST_DIGITS} digits; `round` it"))
+    invalid(format!(
+        "a decimal is past the limit of {MOST_DIGITS} digits; `round` it"
+    ))
 }

@@ -13,9 +13,17 @@ const LONGEST_ASKED: Duration = Duration::from_secs(60);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// How long to wait before another attempt, if there is to be one after `retries` of them.
-pub(super) fn next_wait(retry: &Retry, retries: u32, error: &Error, is_idempotent: bool) -> Option<Duration> {
+pub(super) fn next_wait(
+    retry: &Retry,
+    retries: u32,
+    error: &Error,
+    is_idempotent: bool,
+) -> Option<Duration> {
     let is_safe = is_idempotent || !error.may_have_been_applied();
-    let wait = retry.delay.saturating_mul(1 << retries.min(20)).min(LONGEST_WAIT.max(retry.delay));
+    let wait = retry
+        .delay
+        .saturating_mul(1 << retries.min(20))
+        .min(LONGEST_WAIT.max(retry.delay));
     let asked = error.facts().retry_after.unwrap_or_default();
     let is_wanted = retries < retry.times && retry.on.contains(&error.kind().as_str());
     (is_safe && is_wanted && asked <= LONGEST_ASKED).then_some(wait.max(asked))

@@ -37,11 +37,16 @@ impl Memory {
     /// It refuses instead of waiting, since runs that each hold a part could wait for each other for ever.
     pub fn take(&self, value: &Value, numerals: &Numerals) -> Result<()> {
         let (count, digits) = numerals.size();
-        let (bytes, limit) = (footprint(value) + count * NUMERAL_OVERHEAD + digits, self.limit);
+        let (bytes, limit) = (
+            footprint(value) + count * NUMERAL_OVERHEAD + digits,
+            self.limit,
+        );
         if self
             .total
             .0
-            .fetch_update(Relaxed, Relaxed, |total| Some(total + bytes).filter(|sum| *sum <= limit))
+            .fetch_update(Relaxed, Relaxed, |total| {
+                Some(total + bytes).filter(|sum| *sum <= limit)
+            })
             .is_ok()
         {
             self.own.fetch_add(bytes, Relaxed);

@@ -39,7 +39,9 @@ type Prepare = fn(&State<'_, '_>, &mut [Value]) -> Result<(), Error>;
 
 pub(super) fn add_filters(environment: &mut Environment<'_>) {
     let filters: [(_, Prepare); 12] = [
-        (WEIGH_ALL, |state, operands| pay_for(state, operands).map(drop)),
+        (WEIGH_ALL, |state, operands| {
+            pay_for(state, operands).map(drop)
+        }),
         (WEIGH_REST, |state, operands| weigh_rest(state, operands)),
         (COMPARE, compare),
         (LESS, |state, operands| order(state, operands, [1, 0])),
@@ -49,7 +51,9 @@ pub(super) fn add_filters(environment: &mut Environment<'_>) {
         (LOOK_UP, look_up),
         (SLICE, slice),
         (RANGE, |state, operands| with_counts(state, operands, 0..3)),
-        (COUNTED, |state, operands| with_counts(state, operands, 1..2)),
+        (COUNTED, |state, operands| {
+            with_counts(state, operands, 1..2)
+        }),
         (ASSIGN, |_, operands| assign(&operands[0])),
     ];
     for (name, prepare) in filters {
@@ -116,14 +120,19 @@ pub(super) fn meter(instructions: &mut Instructions<'_>) {
     let end = instructions.add(Instruction::Jump(u32::MAX));
     let mut last = end;
     for at in 0..end {
-        let Some(place) = instructions.get_mut(at) else { continue };
+        let Some(place) = instructions.get_mut(at) else {
+            continue;
+        };
         if matches!(place, Instruction::ApplyFilter(OPAQUE, ..)) {
             *place = Instruction::Jump(at + 1);
         }
         let (before, exact) = (operands(place), operators::exact_form(place));
         let may_be_lazy = matches!(
             place,
-            Instruction::Add | Instruction::Mul | Instruction::Slice | Instruction::ApplyFilter("chain", ..)
+            Instruction::Add
+                | Instruction::Mul
+                | Instruction::Slice
+                | Instruction::ApplyFilter("chain", ..)
         );
         if before.is_none() && exact.is_none() && !may_be_lazy {
             continue;
@@ -159,17 +168,25 @@ pub(super) fn meter(instructions: &mut Instructions<'_>) {
 pub(super) fn pay_for(state: &State<'_, '_>, values: &[Value]) -> Result<u64, Error> {
     let burnt = || state.fuel_levels().map_or(0, |(burnt, _)| burnt);
     let (before, mut seen) = (burnt(), 0);
-    values.iter().try_for_each(|value| visit(state, value, 0, &mut seen))?;
+    values
+        .iter()
+        .try_for_each(|value| visit(state, value, 0, &mut seen))?;
     Ok(burnt() - before)
 }
 
 fn weigh_rest(state: &State<'_, '_>, operands: &[Value]) -> Result<(), Error> {
-    let skipped = operands.first().is_some_and(|first| first.as_str().is_none());
+    let skipped = operands
+        .first()
+        .is_some_and(|first| first.as_str().is_none());
     pay_for(state, &operands[skipped.into()..]).map(drop)
 }
 
 /// Weighs all operands. Those at `places` are counts, for which minijinja takes `2.0`, and so must take `2.00`.
-fn with_counts(state: &State<'_, '_>, operands: &mut [Value], places: Range<usize>) -> Result<(), Error> {
+fn with_counts(
+    state: &State<'_, '_>,
+    operands: &mut [Value],
+    places: Range<usize>,
+) -> Result<(), Error> {
     for count in operands.iter_mut().take(places.end).skip(places.start) {
         *count = numeral::nearest(count);
     }
@@ -178,7 +195,10 @@ fn with_counts(state: &State<'_, '_>, operands: &mut [Value], places: Range<usiz
 
 /// A missing field equals null.
 fn nulls_for_missing(operands: &mut [Value]) {
-    operands.iter_mut().filter(|operand| operand.is_undefined()).for_each(|operand| *operand = ().into());
+    operands
+        .iter_mut()
+        .filter(|operand| operand.is_undefined())
+        .for_each(|operand| *operand = ().into());
 }
 
 fn compare(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
@@ -199,7 +219,9 @@ fn order(state: &State<'_, '_>, operands: &mut [Value], failing: [i64; 2]) -> Re
 
 fn concat(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
     pay_for(state, operands)?;
-    operands.iter_mut().try_for_each(|operand| as_text(state, operand).map(|text| *operand = text))
+    operands
+        .iter_mut()
+        .try_for_each(|operand| as_text(state, operand).map(|text| *operand = text))
 }
 
 /// Nothing is in null, and null is in no text.
@@ -253,7 +275,9 @@ fn slice(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
     if i64::try_from(operands[3].clone()).is_ok_and(|step| step == i64::MIN) {
         operands[3] = (i64::MIN + 1).into();
     }
-    let items = operands[0].as_object().and_then(|list| list.enumerator_len());
+    let items = operands[0]
+        .as_object()
+        .and_then(|list| list.enumerator_len());
     match items {
         Some(items) => state.consume_fuel((items / (4 * VALUES_PER_FUEL)) as u64)?,
         None => drop(pay_for(state, &operands[..1])?),
@@ -264,9 +288,9 @@ fn slice(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
 /// Only a namespace outlives a turn of a loop, so only there could a value be nested without end.
 fn assign(value: &Value) -> Result<(), Error> {
     match value.as_object() {
-        Some(_) if decimal::of(value).is_none() && numeral::of(value).is_none() => {
-            Err(invalid("a namespace can only be given a number, a string or a boolean".into()))
-        }
+        Some(_) if decimal::of(value).is_none() && numeral::of(value).is_none() => Err(invalid(
+            "a namespace can only be given a number, a string or a boolean".into(),
+        )),
         _ => Ok(()),
     }
 }
@@ -280,22 +304,35 @@ fn whole(state: &State<'_, '_>, value: Value) -> Result<Value, Error> {
         None => drop(pay_for(state, std::slice::from_ref(&value))?),
     }
     let items: Vec<_> = value.try_iter()?.collect();
-    let is_nothing = items.first().is_some_and(|item| item.downcast_object_ref::<Nothing>().is_some());
+    let is_nothing = items
+        .first()
+        .is_some_and(|item| item.downcast_object_ref::<Nothing>().is_some());
     Ok(if is_nothing { ().into() } else { items.into() })
 }
 
-fn visit(state: &State<'_, '_>, value: &Value, depth: usize, seen: &mut usize) -> Result<(), Error> {
+fn visit(
+    state: &State<'_, '_>,
+    value: &Value,
+    depth: usize,
+    seen: &mut usize,
+) -> Result<(), Error> {
     *seen += 1 + text_of(value).map_or(0, str::len) * VALUES_PER_FUEL / BYTES_PER_FUEL;
     state.consume_fuel((*seen / VALUES_PER_FUEL) as u64)?;
     *seen %= VALUES_PER_FUEL;
     match value.kind() {
         _ if depth > VALUE_DEPTH => Err(invalid(too_deep().to_string())),
-        ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter()?.try_for_each(|item| visit(state, &item, depth + 1, seen))
-        }
+        ValueKind::Seq | ValueKind::Iterable => value
+            .try_iter()?
+            .try_for_each(|item| visit(state, &item, depth + 1, seen)),
         ValueKind::Map => {
-            let pairs = value.as_object().and_then(|map| map.try_iter_pairs()).into_iter().flatten();
-            pairs.flat_map(<[Value; 2]>::from).try_for_each(|part| visit(state, &part, depth + 1, seen))
+            let pairs = value
+                .as_object()
+                .and_then(|map| map.try_iter_pairs())
+                .into_iter()
+                .flatten();
+            pairs
+                .flat_map(<[Value; 2]>::from)
+                .try_for_each(|part| visit(state, &part, depth + 1, seen))
         }
         _ => Ok(()),
     }

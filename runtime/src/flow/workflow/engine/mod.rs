@@ -46,8 +46,14 @@ impl Events {
         reports: bool,
     ) -> Self {
         match Schedule::new(workflow.0.clone(), request, cx, reports) {
-            Ok(schedule) => Self { schedule: Some(Box::new(schedule)), last: VecDeque::new() },
-            Err(error) => Self { schedule: None, last: [Err(error)].into() },
+            Ok(schedule) => Self {
+                schedule: Some(Box::new(schedule)),
+                last: VecDeque::new(),
+            },
+            Err(error) => Self {
+                schedule: None,
+                last: [Err(error)].into(),
+            },
         }
     }
 
@@ -65,7 +71,9 @@ impl Stream for Events {
         if let Some(running) = schedule {
             match ready!(running.poll(cx)) {
                 end @ (Ok(Event::FlowResponses(_)) | Err(_)) => {
-                    running.span.end(end.as_ref().err().map(|error| error.kind().as_str()));
+                    running
+                        .span
+                        .end(end.as_ref().err().map(|error| error.kind().as_str()));
                     last.extend(running.events.drain(..).map(Ok).chain([end]));
                     // This cancels the nodes that still run.
                     *schedule = None;

@@ -24,7 +24,8 @@ pub(super) fn convert(
     }
     if name == "decimal" {
         let number = decimal::converted(&input).or_else(|| decimal::converted(&default?));
-        let number = number.ok_or_else(|| invalid(format!("this {} is no decimal", input.kind())))?;
+        let number =
+            number.ok_or_else(|| invalid(format!("this {} is no decimal", input.kind())))?;
         return Ok(decimal::to_value(number));
     }
     if name == "int"
@@ -50,9 +51,10 @@ pub(super) fn convert(
         (None, None) => input,
     };
     // minijinja would make NaN the integer 0.
-    let float = arguments[0]
-        .as_str()
-        .map_or_else(|| f64::try_from(arguments[0].clone()).ok(), |text| text.parse().ok());
+    let float = arguments[0].as_str().map_or_else(
+        || f64::try_from(arguments[0].clone()).ok(),
+        |text| text.parse().ok(),
+    );
     if name == "int" && float.is_some_and(|float| !float.is_finite()) {
         return Err(invalid("a number that is not finite is no integer".into()));
     }
@@ -82,17 +84,24 @@ pub(super) fn without_noise(value: &Value) -> Value {
 }
 
 pub(super) fn round(state: &mut State<'_, '_>, mut arguments: Vec<Value>) -> Result<Value, Error> {
-    let (places, method, keywords): (Option<i64>, Option<&str>, Kwargs) = from_args(&arguments[1..])?;
+    let (places, method, keywords): (Option<i64>, Option<&str>, Kwargs) =
+        from_args(&arguments[1..])?;
     let places = places.or(keywords.get("precision")?).unwrap_or(0);
     let mode = match method.or(keywords.get("method")?).unwrap_or("common") {
         "common" => RoundingMode::HalfUp,
         "ceil" => RoundingMode::Ceiling,
         "floor" => RoundingMode::Floor,
-        _ => return Err(invalid("`method` must be `common`, `ceil` or `floor`".into())),
+        _ => {
+            return Err(invalid(
+                "`method` must be `common`, `ceil` or `floor`".into(),
+            ));
+        }
     };
     keywords.assert_all_used()?;
     if let Some(number) = decimal::of(&arguments[0]) {
-        return Ok(decimal::to_value(decimal::round(state, number, places, mode)?));
+        return Ok(decimal::to_value(decimal::round(
+            state, number, places, mode,
+        )?));
     }
     arguments[0] = numeral::nearest(&arguments[0]);
     if mode != RoundingMode::HalfUp {
@@ -102,10 +111,14 @@ pub(super) fn round(state: &mut State<'_, '_>, mut arguments: Vec<Value>) -> Res
 }
 
 pub(super) fn abs(state: &mut State<'_, '_>, arguments: &[Value]) -> Result<Value, Error> {
-    match decimal::of(&arguments[0]).and_then(|number| Decimal::read(number.as_str().trim_start_matches('-')))
+    match decimal::of(&arguments[0])
+        .and_then(|number| Decimal::read(number.as_str().trim_start_matches('-')))
     {
         Some(magnitude) => Ok(decimal::to_value(magnitude)),
-        None => state.apply_filter("abs", &[&[numeral::nearest(&arguments[0])], &arguments[1..]].concat()),
+        None => state.apply_filter(
+            "abs",
+            &[&[numeral::nearest(&arguments[0])], &arguments[1..]].concat(),
+        ),
     }
 }
 
@@ -113,8 +126,16 @@ pub(super) fn sum(state: &mut State<'_, '_>, arguments: &[Value]) -> Result<Valu
     let attribute = super::filters::argument(&arguments[1..], 0, "attribute");
     let start = super::filters::argument(&arguments[1..], 1, "start").unwrap_or_else(|| 0.into());
     let terms = keys(state, &arguments[0], attribute)?;
-    if terms.iter().chain([&start]).all(|term| decimal::of(term).is_none()) {
-        if terms.iter().chain([&start]).all(|term| numeral::of(term).is_none()) {
+    if terms
+        .iter()
+        .chain([&start])
+        .all(|term| decimal::of(term).is_none())
+    {
+        if terms
+            .iter()
+            .chain([&start])
+            .all(|term| numeral::of(term).is_none())
+        {
             return state.apply_filter("sum", arguments);
         }
         let floats = terms.iter().map(numeral::nearest).collect();
@@ -122,7 +143,11 @@ pub(super) fn sum(state: &mut State<'_, '_>, arguments: &[Value]) -> Result<Valu
     }
     let mut total = decimal::to_value(Decimal::default());
     // minijinja, too, passes over an item that lacks the attribute.
-    for term in [&start].into_iter().chain(&terms).filter(|term| !term.is_undefined()) {
+    for term in [&start]
+        .into_iter()
+        .chain(&terms)
+        .filter(|term| !term.is_undefined())
+    {
         let sum = operators::binary(state, Operator::Add, &total, term)?;
         let sum = sum.filter(|sum| decimal::of(sum).is_some());
         total = sum.ok_or_else(|| invalid("`sum` cannot add a decimal and a string".into()))?;
@@ -141,7 +166,11 @@ pub(super) fn by_value(
     let mut items = keys(state, &arguments[0], None)?;
     // Null is neither least nor greatest, as in SQL. minijinja has it before all else.
     if matches!(name, "min" | "max") {
-        let compared = keys(state, &arguments[0], super::filters::keyword(&arguments[1..], "attribute"))?;
+        let compared = keys(
+            state,
+            &arguments[0],
+            super::filters::keyword(&arguments[1..], "attribute"),
+        )?;
         if compared.iter().any(is_null) {
             items = items
                 .into_iter()
@@ -184,44 +213,79 @@ pub(super) fn by_value(
 
     // The filter gets a row for each item: the item at 0, and then its keys.
     let row = |(at, item): (usize, Value)| {
-        Value::from_iter([item].into_iter().chain(columns.iter().map(|column| column[at].clone())))
+        Value::from_iter(
+            [item]
+                .into_iter()
+                .chain(columns.iter().map(|column| column[at].clone())),
+        )
     };
     let rows = items.into_iter().enumerate().map(row).collect();
     let places: Vec<_> = (1..=columns.len()).map(|place| place.to_string()).collect();
-    let ordered =
-        state.apply_filter(name, &[rows, with_attribute(&keywords, &places.join(","), "attribute")?])?;
+    let ordered = state.apply_filter(
+        name,
+        &[
+            rows,
+            with_attribute(&keywords, &places.join(","), "attribute")?,
+        ],
+    )?;
     if matches!(name, "sort" | "unique") {
-        return ordered.try_iter()?.map(|row| row.get_item_by_index(0)).collect();
+        return ordered
+            .try_iter()?
+            .map(|row| row.get_item_by_index(0))
+            .collect();
     }
     ordered.get_item_by_index(0)
 }
 
 /// `dictsort(by='value')`, which is a `sort` of the pairs.
-pub(super) fn pairs_by_value(state: &mut State<'_, '_>, arguments: &[Value]) -> Result<Value, Error> {
+pub(super) fn pairs_by_value(
+    state: &mut State<'_, '_>,
+    arguments: &[Value],
+) -> Result<Value, Error> {
     let pairs = state.apply_filter("items", &arguments[..1])?;
     let (keywords,): (Kwargs,) = from_args(&arguments[1..])?;
-    by_value(state, "sort", vec![pairs, with_attribute(&keywords, "1", "by")?])
+    by_value(
+        state,
+        "sort",
+        vec![pairs, with_attribute(&keywords, "1", "by")?],
+    )
 }
 
 /// `groupby`, with numerals compared by value.
 pub(super) fn group_by(state: &mut State<'_, '_>, arguments: &[Value]) -> Result<Value, Error> {
     let (attribute, keywords): (Option<Value>, Kwargs) = from_args(&arguments[1..])?;
     let items = keys(state, &arguments[0], None)?;
-    let written = keys(state, &arguments[0], attribute.or(keywords.peek("attribute")?))?;
+    let written = keys(
+        state,
+        &arguments[0],
+        attribute.or(keywords.peek("attribute")?),
+    )?;
     let mut aligned = written.clone();
     if !operators::align_numerals(&mut aligned) {
         return state.apply_filter("groupby", arguments);
     }
-    let row = |at: usize| Value::from_iter([&items[at], &aligned[at], &written[at]].map(Value::clone));
+    let row =
+        |at: usize| Value::from_iter([&items[at], &aligned[at], &written[at]].map(Value::clone));
     let rows = (0..items.len()).map(row).collect();
     let mut groups = Vec::new();
-    for group in
-        state.apply_filter("groupby", &[rows, with_attribute(&keywords, "1", "attribute")?])?.try_iter()?
+    for group in state
+        .apply_filter(
+            "groupby",
+            &[rows, with_attribute(&keywords, "1", "attribute")?],
+        )?
+        .try_iter()?
     {
         let rows = group.get_attr("list")?;
         let key = rows.get_item_by_index(0)?.get_item_by_index(2)?;
-        let grouper = if key.is_undefined() { group.get_attr("grouper")? } else { key };
-        let list = rows.try_iter()?.map(|row| row.get_item_by_index(0)).collect::<Result<_, _>>()?;
+        let grouper = if key.is_undefined() {
+            group.get_attr("grouper")?
+        } else {
+            key
+        };
+        let list = rows
+            .try_iter()?
+            .map(|row| row.get_item_by_index(0))
+            .collect::<Result<_, _>>()?;
         groups.push(Value::from_object(Group { grouper, list }));
     }
     Ok(groups.into())
@@ -262,7 +326,11 @@ fn with_attribute(keywords: &Kwargs, attribute: &str, replaced: &str) -> Result<
 }
 
 /// The items of `list`, or that `attribute` of each. What is no list has none.
-fn keys(state: &mut State<'_, '_>, list: &Value, attribute: Option<Value>) -> Result<Vec<Value>, Error> {
+fn keys(
+    state: &mut State<'_, '_>,
+    list: &Value,
+    attribute: Option<Value>,
+) -> Result<Vec<Value>, Error> {
     if !matches!(list.kind(), ValueKind::Seq | ValueKind::Iterable) {
         return Ok(Vec::new());
     }
@@ -279,17 +347,24 @@ fn keys(state: &mut State<'_, '_>, list: &Value, attribute: Option<Value>) -> Re
 /// A decimal or a numeral as the number that printf's `spec`, such as `.2f`, takes. For `s` it stays as it is.
 pub(super) fn for_printf(state: &State<'_, '_>, spec: &str, value: &Value) -> Result<Value, Error> {
     let Some(number) = decimal::of(value) else {
-        return Ok(if spec.ends_with('s') { value.clone() } else { numeral::nearest(value) });
+        return Ok(if spec.ends_with('s') {
+            value.clone()
+        } else {
+            numeral::nearest(value)
+        });
     };
     match spec.chars().next_back() {
         Some('f' | 'F') => {
-            let precision =
-                spec[..spec.len() - 1].split_once('.').map(|(_, digits)| digits.parse().unwrap_or(0));
-            let rounded = decimal::round(state, number, precision.unwrap_or(6), RoundingMode::HalfUp)?;
+            let precision = spec[..spec.len() - 1]
+                .split_once('.')
+                .map(|(_, digits)| digits.parse().unwrap_or(0));
+            let rounded =
+                decimal::round(state, number, precision.unwrap_or(6), RoundingMode::HalfUp)?;
             let float = rounded.to_f64();
             if format!("{float:.places$}", places = rounded.scale() as usize) != rounded.as_str() {
                 return Err(invalid(
-                    "`%f` would change the digits of this decimal; write `| round(2)` in its place".into(),
+                    "`%f` would change the digits of this decimal; write `| round(2)` in its place"
+                        .into(),
                 ));
             }
             Ok(float.into())

@@ -41,10 +41,19 @@ impl Object for Numeral {
 
 /// The number that a tree has as `nearest`, beside these `numerals`.
 pub(super) fn to_value(nearest: f64, numerals: &Numerals) -> Value {
-    let Numerals::Number(text) = numerals else { return nearest.into() };
+    let Numerals::Number(text) = numerals else {
+        return nearest.into();
+    };
     // Written out, the short text 1e-99999 would be very long.
-    let long = numerals.long_number().filter(|_| nearest != 0.0).and_then(Decimal::read);
-    Value::from_object(Numeral { text: text.clone(), nearest, long })
+    let long = numerals
+        .long_number()
+        .filter(|_| nearest != 0.0)
+        .and_then(Decimal::read);
+    Value::from_object(Numeral {
+        text: text.clone(),
+        nearest,
+        long,
+    })
 }
 
 pub(super) fn of(value: &Value) -> Option<&Numeral> {
@@ -64,12 +73,17 @@ pub(super) fn nearest(value: &Value) -> Value {
 /// Whether `value` is a numeral, or has one at any depth. The caller has paid for looking at all of it.
 pub(super) fn occurs_in(value: &Value) -> bool {
     match value.kind() {
-        ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter().into_iter().flatten().any(|item| occurs_in(&item))
-        }
+        ValueKind::Seq | ValueKind::Iterable => value
+            .try_iter()
+            .into_iter()
+            .flatten()
+            .any(|item| occurs_in(&item)),
         ValueKind::Map => {
             let pairs = value.as_object().and_then(|map| map.try_iter_pairs());
-            pairs.into_iter().flatten().any(|(_, member)| occurs_in(&member))
+            pairs
+                .into_iter()
+                .flatten()
+                .any(|(_, member)| occurs_in(&member))
         }
         _ => of(value).is_some(),
     }

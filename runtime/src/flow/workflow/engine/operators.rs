@@ -44,16 +44,27 @@ pub(super) fn exact_form(instruction: &Instruction<'_>) -> Option<(usize, &'stat
 
 pub(super) fn add(environment: &mut Environment<'static>) {
     for (name, operator) in BINARY {
-        environment.add_filter(name, move |state: &State<'_, '_>, left: Value, right: Value| {
-            // `price * 100 // 1` cuts off as `int` does.
-            let cuts = matches!(operator, Operator::DivideWhole | Operator::Remainder);
-            let left = if cuts { without_noise(&left) } else { left };
-            Ok::<_, Error>(on_stack(binary(state, operator, &left, &right)?, [left, right]))
-        });
+        environment.add_filter(
+            name,
+            move |state: &State<'_, '_>, left: Value, right: Value| {
+                // `price * 100 // 1` cuts off as `int` does.
+                let cuts = matches!(operator, Operator::DivideWhole | Operator::Remainder);
+                let left = if cuts { without_noise(&left) } else { left };
+                Ok::<_, Error>(on_stack(
+                    binary(state, operator, &left, &right)?,
+                    [left, right],
+                ))
+            },
+        );
     }
-    environment.add_filter(POWER, |base: Value, exponent: Value| on_stack(None, [base, exponent]));
+    environment.add_filter(POWER, |base: Value, exponent: Value| {
+        on_stack(None, [base, exponent])
+    });
     environment.add_filter(NEGATE, |state: &State<'_, '_>, operand: Value| {
-        Ok::<_, Error>(on_stack(binary(state, Operator::Subtract, &0.into(), &operand)?, [operand]))
+        Ok::<_, Error>(on_stack(
+            binary(state, Operator::Subtract, &0.into(), &operand)?,
+            [operand],
+        ))
     });
     for (names, holds) in [
         ("lt lessthan <", Ordering::is_lt as fn(_) -> _),
@@ -65,7 +76,9 @@ pub(super) fn add(environment: &mut Environment<'static>) {
             let mut both = [a, b];
             Ok::<_, Error>(have_order(&mut both)? && holds(both[0].cmp(&both[1])))
         };
-        names.split(' ').for_each(|name| environment.add_test(name, test));
+        names
+            .split(' ')
+            .for_each(|name| environment.add_test(name, test));
     }
     for (names, wanted) in [("eq equalto ==", true), ("ne !=", false)] {
         let test = move |a: Value, b: Value| {
@@ -73,18 +86,29 @@ pub(super) fn add(environment: &mut Environment<'static>) {
             align_for_equality(&mut both);
             (both[0] == both[1]) == wanted
         };
-        names.split(' ').for_each(|name| environment.add_test(name, test));
+        names
+            .split(' ')
+            .for_each(|name| environment.add_test(name, test));
     }
-    environment.add_test("in", |state: &State<'_, '_>, mut part: Value, mut all: Value| {
-        align_with_items(&mut part, &mut all);
-        tests::is_in(state, &part, &all)
-    });
+    environment.add_test(
+        "in",
+        |state: &State<'_, '_>, mut part: Value, mut all: Value| {
+            align_with_items(&mut part, &mut all);
+            tests::is_in(state, &part, &all)
+        },
+    );
     environment.add_test("number", |value: &Value| {
         decimal::of(value).is_some() || tests::is_number(&numeral::nearest(value))
     });
-    environment.add_test("float", |value: &Value| tests::is_float(&numeral::nearest(value)));
-    environment.add_test("odd", |value: &Value| tests::is_odd(numeral::nearest(value)));
-    environment.add_test("even", |value: &Value| tests::is_even(numeral::nearest(value)));
+    environment.add_test("float", |value: &Value| {
+        tests::is_float(&numeral::nearest(value))
+    });
+    environment.add_test("odd", |value: &Value| {
+        tests::is_odd(numeral::nearest(value))
+    });
+    environment.add_test("even", |value: &Value| {
+        tests::is_even(numeral::nearest(value))
+    });
     environment.add_test("divisibleby", |value: &Value, divisor: &Value| {
         tests::is_divisibleby(&numeral::nearest(value), &numeral::nearest(divisor))
     });
@@ -113,7 +137,9 @@ pub(super) fn binary(
         let is_mistaken = match operator {
             Operator::Add => {
                 (is_spelled(left) || is_spelled(right))
-                    && decimal::spelled(left).and(decimal::spelled(right)).is_some()
+                    && decimal::spelled(left)
+                        .and(decimal::spelled(right))
+                        .is_some()
             }
             Operator::Multiply => is_spelled(left) || is_spelled(right),
             _ => false,
@@ -121,29 +147,40 @@ pub(super) fn binary(
         // minijinja would make `"5" * 2` into `"55"`.
         if is_mistaken {
             return Err(invalid(
-                "this number is a string: convert it with `| decimal`, or join texts with `~`".into(),
+                "this number is a string: convert it with `| decimal`, or join texts with `~`"
+                    .into(),
             ));
         }
         return Ok(None);
     }
     if let Some((a, b)) = decimal::converted(left).zip(decimal::converted(right)) {
-        return Ok(Some(decimal::to_value(decimal::apply(state, operator, &a, &b)?)));
+        return Ok(Some(decimal::to_value(decimal::apply(
+            state, operator, &a, &b,
+        )?)));
     }
-    let other = if decimal::of(left).is_some() { right } else { left };
+    let other = if decimal::of(left).is_some() {
+        right
+    } else {
+        left
+    };
     if operator == Operator::Add && other.as_str().is_some() {
         let joined = format!("{}{}", as_text(state, left)?, as_text(state, right)?);
         state.consume_fuel((joined.len() / super::budget::BYTES_PER_FUEL) as u64)?;
         return Ok(Some(joined.into()));
     }
-    Err(invalid(format!("there is no arithmetic on a decimal and {}", noun(other))))
+    Err(invalid(format!(
+        "there is no arithmetic on a decimal and {}",
+        noun(other)
+    )))
 }
 
 /// Whether `value` is a string that is likely to stand for a number, as the amounts of many APIs do.
 ///
 /// Where its type is unknown, any number counts. A declared string of digits alone may well be a code.
 fn is_number_as_text(state: &State<'_, '_>, value: &Value) -> bool {
-    decimal::spelled(value)
-        .is_some_and(|number| number.scale() > 0 || state.lookup(UNTYPED).is_some_and(|flag| flag.is_true()))
+    decimal::spelled(value).is_some_and(|number| {
+        number.scale() > 0 || state.lookup(UNTYPED).is_some_and(|flag| flag.is_true())
+    })
 }
 
 /// If one of `values` is a decimal, makes decimals of all that are numbers or spell one, so that they compare by value.
@@ -161,7 +198,10 @@ pub(super) fn align_numerals(values: &mut [Value]) -> bool {
     if values.iter().all(|value| numeral::of(value).is_none()) {
         return false;
     }
-    if values.iter().all(|value| is_null(value) || value.is_integer() || numeral::long(value).is_some()) {
+    if values
+        .iter()
+        .all(|value| is_null(value) || value.is_integer() || numeral::long(value).is_some())
+    {
         return make_decimals(values);
     }
     for value in values {
@@ -173,7 +213,8 @@ pub(super) fn align_numerals(values: &mut [Value]) -> bool {
 /// As [`align`], for `==`. To minijinja a list with `1.10` differs from one with `1.1`, so two such become the same.
 pub(super) fn align_for_equality(both: &mut [Value]) {
     // Where its type is not known, the decimal `0.00` is a string. No one asks whether a string is the number 0.
-    let is_amount = |value: &Value| decimal::spelled(value).is_some_and(|number| number.scale() > 0);
+    let is_amount =
+        |value: &Value| decimal::spelled(value).is_some_and(|number| number.scale() > 0);
     if both.iter().any(Value::is_number) && both.iter().any(is_amount) {
         make_decimals(both);
     }
@@ -189,12 +230,14 @@ pub(super) fn align_for_equality(both: &mut [Value]) {
 /// `a == b`, with numerals compared by value at any depth.
 fn are_equal(a: &Value, b: &Value) -> bool {
     match (a.kind(), b.kind()) {
-        (ValueKind::Seq, ValueKind::Seq) | (ValueKind::Map, ValueKind::Map) if a.len() == b.len() => {
+        (ValueKind::Seq, ValueKind::Seq) | (ValueKind::Map, ValueKind::Map)
+            if a.len() == b.len() =>
+        {
             let pairs = a.as_object().and_then(|parts| parts.try_iter_pairs());
-            pairs
-                .into_iter()
-                .flatten()
-                .all(|(key, ours)| b.get_item(&key).is_ok_and(|theirs| are_equal(&ours, &theirs)))
+            pairs.into_iter().flatten().all(|(key, ours)| {
+                b.get_item(&key)
+                    .is_ok_and(|theirs| are_equal(&ours, &theirs))
+            })
         }
         _ => {
             let mut both = [a.clone(), b.clone()];
@@ -218,7 +261,10 @@ pub(super) fn align_for_order(values: &mut [Value]) -> bool {
 
 fn make_decimals(values: &mut [Value]) -> bool {
     let mut is_changed = false;
-    for value in values.iter_mut().filter(|value| decimal::of(value).is_none()) {
+    for value in values
+        .iter_mut()
+        .filter(|value| decimal::of(value).is_none())
+    {
         if let Some(number) = decimal::converted(value) {
             *value = decimal::to_value(number);
             is_changed = true;
@@ -262,7 +308,11 @@ pub(super) fn have_order(both: &mut [Value]) -> Result<bool, Error> {
         )));
     }
     // A decimal's own order has it above every number, so such a balance would cover any amount.
-    if [a, b].into_iter().filter_map(decimal::of).any(|number| number.as_str() == "NaN") {
+    if [a, b]
+        .into_iter()
+        .filter_map(decimal::of)
+        .any(|number| number.as_str() == "NaN")
+    {
         return Err(invalid("NaN has no order".into()));
     }
     Ok(true)

@@ -31,7 +31,9 @@ impl Outlook<'_> {
             // Nothing says what the application's node does. Where a client can be asked, the call is held
             // in this process for the answer, so the node is not run twice.
             Runner::Node(_) => self.asking != Asking::BeforeWrites,
-            Runner::Tool(_) | Runner::BuiltIn(_) => self.tools(step).iter().any(|tool| !tool.is_read_only()),
+            Runner::Tool(_) | Runner::BuiltIn(_) => {
+                self.tools(step).iter().any(|tool| !tool.is_read_only())
+            }
         }
     }
 
@@ -50,10 +52,10 @@ impl Outlook<'_> {
             }
             let refusal = |denial: &Error| {
                 let (name, why) = (&steps[step].name, denial.message());
-                let mut message = format!("the workflow wrote nothing, since `{name}` cannot run: {why}");
+                let mut message =
+                    format!("the workflow wrote nothing, since `{name}` cannot run: {why}");
                 if self.program.runners[step].calls_by_name() && self.actions(step).is_none() {
-                    message +=
-                        ". Its `action` is not known yet, so it counts as any tool; write a constant one";
+                    message += ". Its `action` is not known yet, so it counts as any tool; write a constant one";
                 }
                 denial.reworded(message)
             };
@@ -63,7 +65,9 @@ impl Outlook<'_> {
                 let asks_in_time =
                     writer_asks_first && asks_itself(&tool) && self.progress[step].waiting == 0;
                 match self.asking {
-                    Asking::Never if tool.may_ask() => return Err(refusal(&nobody_to_ask(self.cx))),
+                    Asking::Never if tool.may_ask() => {
+                        return Err(refusal(&nobody_to_ask(self.cx)));
+                    }
                     Asking::BeforeWrites if tool.may_ask() && !asks_in_time => {
                         return Err(refusal(&Error::denied(format_args!(
                             "it needs a person's approval, which this client cannot be asked for once `{}` has \
@@ -99,12 +103,18 @@ impl Outlook<'_> {
             let (step, progress) = (&graph.steps[index], &self.progress[index]);
             let is_reachable =
                 progress.is_reached || step.predecessors.iter().any(|&before| is_to_come[before]);
-            let is_false =
-                |when: &Expression| self.is_known(when) && matches!(self.state.holds(when), Ok(false));
+            let is_false = |when: &Expression| {
+                self.is_known(when) && matches!(self.state.holds(when), Ok(false))
+            };
             is_to_come[index] =
                 !progress.has_ended && is_reachable && !step.when.as_ref().is_some_and(is_false);
         }
-        graph.order.iter().copied().filter(|&index| is_to_come[index]).collect()
+        graph
+            .order
+            .iter()
+            .copied()
+            .filter(|&index| is_to_come[index])
+            .collect()
     }
 
     /// The tools that a step may call.
@@ -115,7 +125,10 @@ impl Outlook<'_> {
         }
         let registry = self.cx.registry();
         match self.actions(step) {
-            Some(names) => names.iter().filter_map(|name| registry.get(name.as_str()?)).collect(),
+            Some(names) => names
+                .iter()
+                .filter_map(|name| registry.get(name.as_str()?))
+                .collect(),
             None => registry.open_to(self.cx).list(),
         }
     }
@@ -127,15 +140,30 @@ impl Outlook<'_> {
             return Some(vec![name.as_str().into()]);
         }
         let (_, action) = step.inputs.iter().find(|(name, _)| name == "action")?;
-        if step.for_each.as_ref().is_some_and(|list| !self.is_known(list)) {
+        if step
+            .for_each
+            .as_ref()
+            .is_some_and(|list| !self.is_known(list))
+        {
             return None;
         }
-        let items = self.state.items(step).ok()?.unwrap_or_else(|| vec![Slot::default()]);
+        let items = self
+            .state
+            .items(step)
+            .ok()?
+            .unwrap_or_else(|| vec![Slot::default()]);
         if !self.is_known(action) {
             return None;
         }
-        let of_item =
-            |item| State { item: Some(item), ..self.state }.value(action).ok().map(|name| name.tree);
+        let of_item = |item| {
+            State {
+                item: Some(item),
+                ..self.state
+            }
+            .value(action)
+            .ok()
+            .map(|name| name.tree)
+        };
         items.iter().map(of_item).collect()
     }
 

@@ -76,19 +76,29 @@ pub(super) struct Progress {
 }
 
 impl Schedule {
-    pub fn new(program: Arc<Program>, request: Request, cx: &ToolContext, reports: bool) -> Result<Self> {
+    pub fn new(
+        program: Arc<Program>,
+        request: Request,
+        cx: &ToolContext,
+        reports: bool,
+    ) -> Result<Self> {
         let graph = &program.graph;
         let joined = cx.joined_to_running_call();
         let cx = joined.as_ref().unwrap_or(cx);
-        let registry = program.registry.as_ref().map(|own| own.guarded_as(cx.registry()));
+        let registry = program
+            .registry
+            .as_ref()
+            .map(|own| own.guarded_as(cx.registry()));
         let cx = registry.iter().fold(cx.clone(), ToolContext::with_registry);
         let limits = cx.registry().limits();
         let budget = Arc::new(Nesting::enter(&cx, &program, &limits)?);
         let input = request.input;
-        budget.hold(&input.tree, &input.numerals).map_err(|error| match error.kind() {
-            ErrorKind::Unavailable => error,
-            _ => Error::invalid_arguments(error),
-        })?;
+        budget
+            .hold(&input.tree, &input.numerals)
+            .map_err(|error| match error.kind() {
+                ErrorKind::Unavailable => error,
+                _ => Error::invalid_arguments(error),
+            })?;
         let limit = limits.argument_bytes;
         if json_size(&input.tree) + input.numerals.size().1 > limit {
             return Err(Error::invalid_arguments(format_args!(
@@ -98,8 +108,8 @@ impl Schedule {
         if !input.tree.is_object() && !input.tree.is_null() {
             return Err(Error::invalid_arguments("the input must be a JSON object"));
         }
-        let input =
-            conform_exactly(input, &graph.inputs).map_err(|error| about("the workflow's input", &error))?;
+        let input = conform_exactly(input, &graph.inputs)
+            .map_err(|error| about("the workflow's input", &error))?;
         let asking = Asking::of(&cx);
         let run = Run {
             cx: cx.for_flow().with_extension(budget.clone()),
@@ -111,7 +121,11 @@ impl Schedule {
         };
         let progress = graph.steps.iter().map(|step| {
             let waiting = step.predecessors.len();
-            Progress { waiting, is_reached: waiting == 0, ..Progress::default() }
+            Progress {
+                waiting,
+                is_reached: waiting == 0,
+                ..Progress::default()
+            }
         });
         Ok(Self {
             run: Arc::new(run),
@@ -120,7 +134,8 @@ impl Schedule {
             asking,
             must_look_ahead: true,
             span: Span::start(|| {
-                let operation = Operation::new(Sort::Workflow, format!("invoke_workflow {}", graph.name));
+                let operation =
+                    Operation::new(Sort::Workflow, format!("invoke_workflow {}", graph.name));
                 operation.with("gen_ai.operation.name", "invoke_workflow")
             }),
             budget,
@@ -128,7 +143,9 @@ impl Schedule {
             input: input.into(),
             results: graph.steps.iter().map(|_| Slot::default()).collect(),
             progress: progress.collect(),
-            ready: (0..graph.steps.len()).filter(|&step| graph.steps[step].predecessors.is_empty()).collect(),
+            ready: (0..graph.steps.len())
+                .filter(|&step| graph.steps[step].predecessors.is_empty())
+                .collect(),
             failures: BTreeMap::new(),
             running: FuturesUnordered::new(),
             deadline: graph.timeout.map(|limit| task::deadline(limit).boxed()),
@@ -151,7 +168,11 @@ impl Schedule {
         loop {
             if let Some(name) = self.run.outlet.overflowed_by.get() {
                 let (step, limit) = (
-                    self.program.graph.steps.iter().position(|step| step.name == *name),
+                    self.program
+                        .graph
+                        .steps
+                        .iter()
+                        .position(|step| step.name == *name),
                     self.limits.result_bytes,
                 );
                 let error = Error::failed(format_args!(
@@ -166,7 +187,11 @@ impl Schedule {
             if is_waiting {
                 return Poll::Pending;
             }
-            if let Some(Poll::Ready(late)) = self.deadline.as_mut().map(|deadline| deadline.poll_unpin(cx)) {
+            if let Some(Poll::Ready(late)) = self
+                .deadline
+                .as_mut()
+                .map(|deadline| deadline.poll_unpin(cx))
+            {
                 return Poll::Ready(Err(late));
             }
             if self.budget.spent() - self.turn_began > FUEL_PER_TURN {
@@ -204,7 +229,13 @@ impl Schedule {
 
     fn outlook(&self) -> Outlook<'_> {
         let (program, progress, cx) = (&*self.program, &self.progress, &self.run.cx);
-        Outlook { program, progress, state: self.state(None), cx, asking: self.asking }
+        Outlook {
+            program,
+            progress,
+            state: self.state(None),
+            cx,
+            asking: self.asking,
+        }
     }
 
     fn advance_answer(&mut self) {
@@ -217,26 +248,38 @@ impl Schedule {
     fn report(&mut self, step: usize, status: NodeStatus) {
         if self.reports {
             let name = self.program.graph.steps[step].name.to_string();
-            self.events.push_back(Event::FlowNodeStatus { name, status });
+            self.events
+                .push_back(Event::FlowNodeStatus { name, status });
         }
     }
 
     fn failed(&mut self, step: usize, item: Option<usize>, error: &Error) -> Error {
         self.report(step, NodeStatus::Failed);
         let step = &self.program.graph.steps[step];
-        let item = item.filter(|_| step.for_each.is_some()).map(|item| format!(", item {item}"));
+        let item = item
+            .filter(|_| step.for_each.is_some())
+            .map(|item| format!(", item {item}"));
         // That kind promises that nothing has run.
-        let kind = if error.kind() == ErrorKind::InvalidArguments { ErrorKind::Failed } else { error.kind() };
-        Error::new(kind, format_args!("node `{}`{}: {error}", step.name, item.unwrap_or_default()))
-            .with_facts(error.facts().clone())
-            .marked_as_maybe_applied(error.may_have_been_applied())
+        let kind = if error.kind() == ErrorKind::InvalidArguments {
+            ErrorKind::Failed
+        } else {
+            error.kind()
+        };
+        Error::new(
+            kind,
+            format_args!("node `{}`{}: {error}", step.name, item.unwrap_or_default()),
+        )
+        .with_facts(error.facts().clone())
+        .marked_as_maybe_applied(error.may_have_been_applied())
     }
 
     /// `error`, which ends the run, with what the run has written.
     fn with_writes(&self, error: Error) -> Error {
         let result_of = |step: usize, item: usize| match self.progress[step].items.get(item) {
             Some(result) => result.value(),
-            None if self.program.graph.steps[step].for_each.is_some() => &self.results[step].value()[item],
+            None if self.program.graph.steps[step].for_each.is_some() => {
+                &self.results[step].value()[item]
+            }
             None => self.results[step].value(),
         };
         let all = self.writes.list(&self.program.graph.steps, result_of);
@@ -245,11 +288,12 @@ impl Schedule {
     }
 
     fn without_secrets(&self, error: Error) -> Error {
-        let secrets = self
-            .run
-            .cx
-            .auth()
-            .map(|auth| [auth.expose(), auth.expose().rsplit(' ').next().unwrap_or_default()]);
+        let secrets = self.run.cx.auth().map(|auth| {
+            [
+                auth.expose(),
+                auth.expose().rsplit(' ').next().unwrap_or_default(),
+            ]
+        });
         secrets.into_iter().flatten().fold(error, Error::without)
     }
 
@@ -261,8 +305,13 @@ impl Schedule {
             self.end(index, None);
             return Ok(());
         }
-        let items = state.items(step).map_err(|error| about("`for_each`", &error))?;
-        let (count, at_once) = (items.as_ref().map_or(0, Vec::len), self.limits.concurrent_nodes);
+        let items = state
+            .items(step)
+            .map_err(|error| about("`for_each`", &error))?;
+        let (count, at_once) = (
+            items.as_ref().map_or(0, Vec::len),
+            self.limits.concurrent_nodes,
+        );
         let limit = self.limits.for_each_items;
         if count > limit {
             return Err(Error::failed(format_args!(
@@ -272,7 +321,9 @@ impl Schedule {
         self.outlook().check_items(index, count, at_once)?;
         self.report(index, NodeStatus::Running);
         match items {
-            Some(items) if items.is_empty() => self.end(index, Some(Value::Array(Vec::new()).into())),
+            Some(items) if items.is_empty() => {
+                self.end(index, Some(Value::Array(Vec::new()).into()))
+            }
             items => self.progress[index].items = items.unwrap_or_default(),
         }
         Ok(())
@@ -281,8 +332,12 @@ impl Schedule {
     /// Starts the step's next task.
     fn start(&mut self, index: usize) -> Result<()> {
         if self.progress[index].started == 0 {
-            self.begin(index).map_err(|error| self.failed(index, None, &error))?;
-            if self.must_look_ahead && !self.progress[index].has_ended && self.outlook().may_write(index) {
+            self.begin(index)
+                .map_err(|error| self.failed(index, None, &error))?;
+            if self.must_look_ahead
+                && !self.progress[index].has_ended
+                && self.outlook().may_write(index)
+            {
                 self.must_look_ahead = false;
                 self.outlook().check_first_write(index)?;
             }
@@ -299,27 +354,49 @@ impl Schedule {
             self.ready.push_back(index);
         }
         let step = &self.program.graph.steps[index];
-        let repeated =
-            self.program.runners[index].tool().filter(|_| step.policy.retry.times > 0).map(Repeated::of);
+        let repeated = self.program.runners[index]
+            .tool()
+            .filter(|_| step.policy.retry.times > 0)
+            .map(Repeated::of);
         let inputs = self.state(value.as_ref()).members(&step.inputs, "input");
         let inputs = match inputs {
             Ok(inputs) => inputs,
             Err(error) => return self.give_up(index, item, error),
         };
         let (retries, wait, is_in_doubt) = (0, Duration::ZERO, false);
-        self.launch(Task { step: index, item, inputs, ctx: None, retries, wait, is_in_doubt, repeated })
+        self.launch(Task {
+            step: index,
+            item,
+            inputs,
+            ctx: None,
+            retries,
+            wait,
+            is_in_doubt,
+            repeated,
+        })
     }
 
     /// Starts the task's next attempt.
     fn launch(&mut self, mut task: Task) -> Result<()> {
-        self.budget.burn(FUEL_PER_TASK).map_err(|error| self.failed(task.step, Some(task.item), &error))?;
+        self.budget
+            .burn(FUEL_PER_TASK)
+            .map_err(|error| self.failed(task.step, Some(task.item), &error))?;
         let (program, run) = (self.program.clone(), self.run.clone());
         let step = &program.graph.steps[task.step];
         task.ctx = (step.is_output || program.runners[task.step].node().is_some()).then(|| {
-            NodeContext::within(run.clone(), step.name.clone(), step.type_name.clone(), step.is_output)
+            NodeContext::within(
+                run.clone(),
+                step.name.clone(),
+                step.type_name.clone(),
+                step.is_output,
+            )
         });
         // Text that has gone out cannot be taken back, so that of an attempt which the run may outlive is held.
-        if let Some(ctx) = task.ctx.as_ref().filter(|_| step.is_output && !step.policy.survives_failure()) {
+        if let Some(ctx) = task
+            .ctx
+            .as_ref()
+            .filter(|_| step.is_output && !step.policy.survives_failure())
+        {
             self.answer.open(task.step, task.item, ctx.clone());
         }
         self.writes.begin(&program, &task, &run.cx);
@@ -335,17 +412,30 @@ impl Schedule {
         Ok(())
     }
 
-    fn succeed(&mut self, Task { step, item, ctx, .. }: Task, result: ExactJson) -> Result<()> {
+    fn succeed(
+        &mut self,
+        Task {
+            step, item, ctx, ..
+        }: Task,
+        result: ExactJson,
+    ) -> Result<()> {
         self.budget
             .hold(&result.tree, &result.numerals)
             .map_err(|error| self.failed(step, Some(item), &error))?;
         self.writes.complete(step, item);
         if let Some(ctx) = ctx {
             if self.program.graph.steps[step].is_output {
-                self.answer.close(step, item, &ctx, &result, self.program.runners[step].says_an_output());
+                self.answer.close(
+                    step,
+                    item,
+                    &ctx,
+                    &result,
+                    self.program.runners[step].says_an_output(),
+                );
             }
             let details = std::mem::take(&mut ctx.emitted().details);
-            self.details.extend((!details.is_empty()).then_some(((step, item), details)));
+            self.details
+                .extend((!details.is_empty()).then_some(((step, item), details)));
         }
         self.finish(step, item, result);
         Ok(())
@@ -362,9 +452,15 @@ impl Schedule {
             ctx.discard_text();
         }
         let is_idempotent = step.read_only || runner.tool().is_some_and(crate::Tool::is_idempotent);
-        if let Some(wait) = failure::next_wait(&step.policy.retry, task.retries, &error, is_idempotent) {
+        if let Some(wait) =
+            failure::next_wait(&step.policy.retry, task.retries, &error, is_idempotent)
+        {
             self.report(task.step, NodeStatus::Retrying);
-            return self.launch(Task { retries: task.retries + 1, wait, ..task });
+            return self.launch(Task {
+                retries: task.retries + 1,
+                wait,
+                ..task
+            });
         }
         self.give_up(task.step, task.item, error)
     }
@@ -393,12 +489,18 @@ impl Schedule {
         progress.finished += 1;
         if progress.finished >= progress.items.len() {
             let failure = failure::described(&progress.errors, progress.items.len());
-            self.failures.extend(failure.map(|failure| (step, ExactJson::from(failure).into())));
+            self.failures
+                .extend(failure.map(|failure| (step, ExactJson::from(failure).into())));
         }
-        let Some(place) = progress.items.get_mut(item) else { return self.end(step, Some(result)) };
+        let Some(place) = progress.items.get_mut(item) else {
+            return self.end(step, Some(result));
+        };
         *place = result.into();
         if progress.finished == progress.items.len() {
-            let results = std::mem::take(&mut progress.items).into_iter().map(Slot::into_value).collect();
+            let results = std::mem::take(&mut progress.items)
+                .into_iter()
+                .map(Slot::into_value)
+                .collect();
             self.end(step, Some(results));
         }
     }
@@ -409,7 +511,11 @@ impl Schedule {
         self.results[step] = result.unwrap_or_default().into();
         self.progress[step].has_ended = true;
         self.advance_answer();
-        let ran = if self.failures.contains_key(&step) { NodeStatus::Failed } else { NodeStatus::Completed };
+        let ran = if self.failures.contains_key(&step) {
+            NodeStatus::Failed
+        } else {
+            NodeStatus::Completed
+        };
         self.report(step, if has_run { ran } else { NodeStatus::Skipped });
         for &after in &self.program.graph.steps[step].successors {
             let progress = &mut self.progress[after];
@@ -426,20 +532,35 @@ impl Schedule {
         let (mut outputs, mut numerals, mut bytes) = (Values::new(), Numerals::None, 0);
         for (field, expression) in &graph.outputs {
             let value = self.state(None).value(expression);
-            let value = value.map_err(|error| about(format_args!("the output `{}`", field.name), &error))?;
+            let value = value
+                .map_err(|error| about(format_args!("the output `{}`", field.name), &error))?;
             // The sum of no decimals is the integer 0.
             let is_decimal = field.ty.kind == Kind::Decimal && value.tree.is_number();
-            let value = if is_decimal { Value::from(value.to_string()).into() } else { value };
+            let value = if is_decimal {
+                Value::from(value.to_string()).into()
+            } else {
+                value
+            };
             bytes += json_length(&value);
             if bytes > limit {
-                return Err(Error::failed(format_args!("the outputs are over the limit of {limit} bytes")));
+                return Err(Error::failed(format_args!(
+                    "the outputs are over the limit of {limit} bytes"
+                )));
             }
             numerals.set(&field.name, value.numerals);
             outputs.insert(field.name.clone(), value.tree);
         }
-        let of_step =
-            |&step: &usize| self.details.range((step, 0)..(step + 1, 0)).flat_map(|(_, details)| details);
+        let of_step = |&step: &usize| {
+            self.details
+                .range((step, 0)..(step + 1, 0))
+                .flat_map(|(_, details)| details)
+        };
         let details = graph.order.iter().flat_map(of_step).cloned().collect();
-        Ok(Outcome { answer: std::mem::take(&mut self.answer.text), outputs, details, numerals })
+        Ok(Outcome {
+            answer: std::mem::take(&mut self.answer.text),
+            outputs,
+            details,
+            numerals,
+        })
     }
 }

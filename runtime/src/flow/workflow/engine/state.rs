@@ -54,41 +54,60 @@ pub(super) struct State<'a> {
 
 impl<'a> State<'a> {
     fn root(self, root: Root) -> (Cow<'a, str>, &'a Slot) {
-        static NULL: Slot = Slot(ExactJson { tree: Value::Null, numerals: Numerals::None }, OnceLock::new());
+        static NULL: Slot = Slot(
+            ExactJson {
+                tree: Value::Null,
+                numerals: Numerals::None,
+            },
+            OnceLock::new(),
+        );
         match root {
             Root::Input => ("input".into(), self.input),
             Root::Item => ("item".into(), self.item.unwrap_or(&NULL)),
             Root::Step(step) => ((*self.steps[step].name).into(), &self.results[step]),
-            Root::Failure(step) => (failure_variable(step).into(), self.failures.get(&step).unwrap_or(&NULL)),
+            Root::Failure(step) => (
+                failure_variable(step).into(),
+                self.failures.get(&step).unwrap_or(&NULL),
+            ),
         }
     }
 
     /// The part of a root that `keys` lead to, and its numerals.
     fn find(self, root: Root, keys: &[String]) -> (&'a Value, &'a Numerals) {
-        self.try_find(root, keys).unwrap_or((&Value::Null, &Numerals::None))
+        self.try_find(root, keys)
+            .unwrap_or((&Value::Null, &Numerals::None))
     }
 
     fn try_find(self, root: Root, keys: &[String]) -> Option<(&'a Value, &'a Numerals)> {
         let ExactJson { tree, numerals } = &self.root(root).1.0;
-        keys.iter().try_fold((tree, numerals), |(value, numerals), key| match value {
-            Value::Array(items) => {
-                let index: isize = key.parse().ok()?;
-                let index =
-                    if index < 0 { items.len().checked_add_signed(index)? } else { index.unsigned_abs() };
-                Some((items.get(index)?, numerals.item(index)))
-            }
-            _ => Some((value.get(key)?, numerals.member(key))),
-        })
+        keys.iter()
+            .try_fold((tree, numerals), |(value, numerals), key| match value {
+                Value::Array(items) => {
+                    let index: isize = key.parse().ok()?;
+                    let index = if index < 0 {
+                        items.len().checked_add_signed(index)?
+                    } else {
+                        index.unsigned_abs()
+                    };
+                    Some((items.get(index)?, numerals.item(index)))
+                }
+                _ => Some((value.get(key)?, numerals.member(key))),
+            })
     }
 
     pub fn value(self, expression: &Expression) -> Result<ExactJson> {
         let copy = |(tree, numerals): (&Value, &Numerals)| {
             self.budget.hold(tree, numerals)?;
-            Ok(ExactJson { tree: tree.clone(), numerals: numerals.clone() })
+            Ok(ExactJson {
+                tree: tree.clone(),
+                numerals: numerals.clone(),
+            })
         };
         match expression {
             Expression::Constant(value) => copy((value, &Numerals::None)),
-            Expression::Path(root, keys) | Expression::IfPresent(root, keys) => copy(self.find(*root, keys)),
+            Expression::Path(root, keys) | Expression::IfPresent(root, keys) => {
+                copy(self.find(*root, keys))
+            }
             Expression::List(items) => items.iter().map(|item| self.value(item)).collect(),
             Expression::Object(members) => self.members(members, "property"),
             Expression::Template(template) => Ok(self.evaluate(template)?.0),
@@ -98,7 +117,10 @@ impl<'a> State<'a> {
     fn evaluate(self, template: &Template) -> Result<(ExactJson, minijinja::Value)> {
         let mut variables = Vec::with_capacity(template.roots.len() + 1);
         for &root in &template.roots {
-            variables.push((minijinja::Value::from(&*self.root(root).0), self.root_form(root)?));
+            variables.push((
+                minijinja::Value::from(&*self.root(root).0),
+                self.root_form(root)?,
+            ));
         }
         let (value, form) = template::evaluate(template, variables, self.budget)?;
         self.budget.make_room(&value.tree, &value.numerals)?;
@@ -112,7 +134,9 @@ impl<'a> State<'a> {
             self.budget.make_room(tree, numerals)?;
         }
         let convert = || match root {
-            Root::Input => decimal::typed(tree, numerals, &Kind::Object(self.input_fields.to_vec())),
+            Root::Input => {
+                decimal::typed(tree, numerals, &Kind::Object(self.input_fields.to_vec()))
+            }
             Root::Step(step) => decimal::typed(tree, numerals, &self.steps[step].result.kind),
             // An item comes with its form.
             Root::Item | Root::Failure(_) => decimal::typed(tree, numerals, &Kind::Any),
@@ -127,16 +151,24 @@ impl<'a> State<'a> {
             Expression::Path(root, keys) | Expression::IfPresent(root, keys) => {
                 let mut form = self.root_form(*root)?;
                 for key in keys {
-                    let index = key.parse::<i64>().ok().filter(|_| form.kind() == ValueKind::Seq);
-                    form = form.get_item(&index.map_or_else(|| key.into(), Into::into)).unwrap_or_default();
+                    let index = key
+                        .parse::<i64>()
+                        .ok()
+                        .filter(|_| form.kind() == ValueKind::Seq);
+                    form = form
+                        .get_item(&index.map_or_else(|| key.into(), Into::into))
+                        .unwrap_or_default();
                 }
                 Ok(form)
             }
             Expression::List(items) => items.iter().map(|item| self.form(item)).collect(),
             Expression::Object(members) => {
-                let member =
-                    |(key, member): &(String, _)| Ok((minijinja::Value::from(key), self.form(member)?));
-                Ok(minijinja::Value::from_pairs(members.iter().map(member).collect::<Result<Vec<_>>>()?))
+                let member = |(key, member): &(String, _)| {
+                    Ok((minijinja::Value::from(key), self.form(member)?))
+                };
+                Ok(minijinja::Value::from_pairs(
+                    members.iter().map(member).collect::<Result<Vec<_>>>()?,
+                ))
             }
             Expression::Template(template) => Ok(self.evaluate(template)?.1),
         }
@@ -144,8 +176,13 @@ impl<'a> State<'a> {
 
     /// The items of the step's `for_each`, if it has one. Null has none.
     pub fn items(self, step: &Step) -> Result<Option<Vec<Slot>>> {
-        let Some(list) = &step.for_each else { return Ok(None) };
-        let is_in_template = step.inputs.iter().any(|(_, input)| computes_with_item(input));
+        let Some(list) = &step.for_each else {
+            return Ok(None);
+        };
+        let is_in_template = step
+            .inputs
+            .iter()
+            .any(|(_, input)| computes_with_item(input));
         let (value, form) = match list {
             Expression::Template(template) => self.evaluate(template)?,
             _ if is_in_template => (self.value(list)?, self.form(list)?),
@@ -157,13 +194,21 @@ impl<'a> State<'a> {
             _ => return Err(Error::failed("it must be a list")),
         };
         let needs_forms = is_in_template && !items.is_empty();
-        let exact = |(index, tree)| ExactJson { tree, numerals: value.numerals.item(index).clone() };
+        let exact = |(index, tree)| ExactJson {
+            tree,
+            numerals: value.numerals.item(index).clone(),
+        };
         let items = items.into_iter().enumerate().map(exact);
         if !needs_forms {
             return Ok(Some(items.map(Slot::from).collect()));
         }
         let forms = form.try_iter().map_err(Error::failed)?;
-        Ok(Some(items.zip(forms).map(|(item, form)| Slot::converted(item, form)).collect()))
+        Ok(Some(
+            items
+                .zip(forms)
+                .map(|(item, form)| Slot::converted(item, form))
+                .collect(),
+        ))
     }
 
     /// An object of the members' values.
@@ -186,7 +231,11 @@ impl<'a> State<'a> {
             _ => Cow::Owned(self.value(condition)?.tree),
         };
         // `"0.00"` is true as a string, and false as a decimal.
-        if value.as_str().and_then(Decimal::read).is_some_and(|number| number == Decimal::default()) {
+        if value
+            .as_str()
+            .and_then(Decimal::read)
+            .is_some_and(|number| number == Decimal::default())
+        {
             return Ok(self.form(condition)?.is_true());
         }
         Ok(is_truthy(&value))

@@ -42,13 +42,22 @@ impl Task {
         if !self.wait.is_zero() {
             // The jitter keeps items that failed together from returning together.
             Box::pin(tokio::time::sleep(
-                self.wait.min(Duration::from_secs(u32::MAX.into())).mul_f64(1.0 + fastrand::f64() / 4.0),
+                self.wait
+                    .min(Duration::from_secs(u32::MAX.into()))
+                    .mul_f64(1.0 + fastrand::f64() / 4.0),
             ))
             .await;
         }
         let is_last = self.retries == step.policy.retry.times;
-        let inputs = if is_last { std::mem::take(&mut self.inputs) } else { self.inputs.clone() };
-        let own = self.repeated.clone().map(|repeated| cx.clone().with_extension(repeated));
+        let inputs = if is_last {
+            std::mem::take(&mut self.inputs)
+        } else {
+            self.inputs.clone()
+        };
+        let own = self
+            .repeated
+            .clone()
+            .map(|repeated| cx.clone().with_extension(repeated));
         let cx = own.as_ref().unwrap_or(cx);
         match (runner, runner.node().zip(self.ctx.as_ref())) {
             (Runner::Tool(tool), None) => match step.policy.timeout {
@@ -56,12 +65,20 @@ impl Task {
                 Some(limit) => Box::pin(call::exactly_within(limit, tool, inputs, cx)).await,
             },
             (Runner::Tool(tool), Some((node, ctx))) => {
-                Ok(Box::pin(as_tool(step, tool, node, values_for(node, inputs), ctx)).await?.into())
+                Ok(
+                    Box::pin(as_tool(step, tool, node, values_for(node, inputs), ctx))
+                        .await?
+                        .into(),
+                )
             }
-            (Runner::Node(_), Some((node, ctx))) if !builtin::has(node) => {
-                Ok(Box::pin(as_own_node(step, node, values_for(node, inputs), ctx)).await?.into())
+            (Runner::Node(_), Some((node, ctx))) if !builtin::has(node) => Ok(Box::pin(
+                as_own_node(step, node, values_for(node, inputs), ctx),
+            )
+            .await?
+            .into()),
+            (_, Some((node, ctx))) => {
+                Box::pin(as_node(step, builtin::run(node, inputs, ctx), ctx)).await
             }
-            (_, Some((node, ctx))) => Box::pin(as_node(step, builtin::run(node, inputs, ctx), ctx)).await,
             (_, None) => unreachable!("the engine gives each node a context"),
         }
     }
@@ -70,26 +87,47 @@ impl Task {
 /// The inputs as the application's code gets them: a decimal has every digit, and any other number is the nearest.
 fn values_for(node: &NodeType, mut inputs: ExactJson) -> Values {
     inputs.spell_decimal_fields(node.inputs().iter());
-    if let Value::Object(values) = inputs.tree { values } else { Values::new() }
+    if let Value::Object(values) = inputs.tree {
+        values
+    } else {
+        Values::new()
+    }
 }
 
 /// Runs the application's own node, of which nothing says what it does.
-async fn as_own_node(step: &Step, node: &NodeType, inputs: Values, ctx: &NodeContext) -> Result<Value> {
+async fn as_own_node(
+    step: &Step,
+    node: &NodeType,
+    inputs: Values,
+    ctx: &NodeContext,
+) -> Result<Value> {
     let cx = ctx.tool_context();
     crate::core::approval::note_write(cx);
     let writes = StepWrites::of_function(cx);
-    let ctx = ctx.clone().with_tool_context(cx.clone().with_step_writes(Some(writes.clone())));
+    let ctx = ctx
+        .clone()
+        .with_tool_context(cx.clone().with_step_writes(Some(writes.clone())));
     let run = async { node.run(node.check(inputs)?, &ctx).await };
-    let result = as_node(step, run, &ctx).await.map_err(|error| writes.explain(error));
+    let result = as_node(step, run, &ctx)
+        .await
+        .map_err(|error| writes.explain(error));
     // It counts only once it has ended, since a node that streams a long answer should stop when nobody reads it.
-    if result.as_ref().err().is_none_or(Error::may_have_been_applied) {
+    if result
+        .as_ref()
+        .err()
+        .is_none_or(Error::may_have_been_applied)
+    {
         writes.add();
     }
     result
 }
 
 /// A panic is an error.
-async fn as_node<T>(step: &Step, run: impl Future<Output = Result<T>>, ctx: &NodeContext) -> Result<T> {
+async fn as_node<T>(
+    step: &Step,
+    run: impl Future<Output = Result<T>>,
+    ctx: &NodeContext,
+) -> Result<T> {
     let running = provenance::run_for(Some(ctx.tool_context()), run);
     let running = pin!(AssertUnwindSafe(running).catch_unwind().map(Ok));
     match call::within(step.policy.timeout, running).await {
@@ -111,7 +149,10 @@ async fn as_tool(
     let (mut gate, limits) = Gate::by_name(tool, ctx.tool_context(), &frame);
     let as_json = |inputs: &Values| Value::Object(inputs.clone());
     let conform = |inputs: Values| {
-        let bytes = inputs.iter().map(|(name, value)| name.len() + json_size(value)).sum();
+        let bytes = inputs
+            .iter()
+            .map(|(name, value)| name.len() + json_size(value))
+            .sum();
         call::require_size(bytes, &limits)?;
         node.check(inputs)
     };
@@ -129,7 +170,12 @@ async fn as_tool(
 
 /// Ends with an error when a run's time is up.
 pub(super) fn deadline(limit: Duration) -> impl Future<Output = Error> {
-    let late = move |()| Error::new(ErrorKind::Timeout, format_args!("the run took longer than {limit:?}"));
+    let late = move |()| {
+        Error::new(
+            ErrorKind::Timeout,
+            format_args!("the run took longer than {limit:?}"),
+        )
+    };
     // The timer is made at the first poll, where there is sure to be a runtime.
     async move { tokio::time::sleep(limit).map(late).await }
 }

@@ -23,7 +23,12 @@ static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_fuel(Some(FUEL));
     environment.set_debug(false);
-    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default());
+    environment.set_syntax(
+        SyntaxConfig::builder()
+            .keep_trailing_newline(true)
+            .build()
+            .unwrap_or_default(),
+    );
     environment.remove_global("debug");
     // A join reads the fields of a branch that may have been skipped.
     environment.set_undefined_behavior(UndefinedBehavior::Chainable);
@@ -55,11 +60,13 @@ fn from_json(state: &State<'_, '_>, text: &Value) -> Result<Value, minijinja::Er
     if is_null(text) {
         return Ok(().into());
     }
-    let text =
-        text.as_str().ok_or_else(|| invalid(format!("`fromjson` takes a string, not a {}", text.kind())))?;
+    let text = text
+        .as_str()
+        .ok_or_else(|| invalid(format!("`fromjson` takes a string, not a {}", text.kind())))?;
     // Every two bytes can be one more value.
     state.consume_fuel(text.len() as u64 / 2)?;
-    let json = ExactJson::parse(text).map_err(|fault| invalid(format!("the text is no JSON: {fault}")))?;
+    let json =
+        ExactJson::parse(text).map_err(|fault| invalid(format!("the text is no JSON: {fault}")))?;
     Ok(decimal::typed(&json.tree, &json.numerals, &Kind::Any))
 }
 
@@ -74,14 +81,19 @@ pub(super) fn is_null(value: &Value) -> bool {
 
 /// The text of a string, a decimal or a numeral.
 pub(super) fn text_of(value: &Value) -> Option<&str> {
-    value.as_str().or_else(|| Some(decimal::of(value)?.as_str())).or_else(|| Some(&numeral::of(value)?.text))
+    value
+        .as_str()
+        .or_else(|| Some(decimal::of(value)?.as_str()))
+        .or_else(|| Some(&numeral::of(value)?.text))
 }
 
 /// A value as JSON would write it, not as Python would, and null as nothing. Strings, integers and floats stay as they are.
 pub(super) fn as_text(state: &State<'_, '_>, value: &Value) -> Result<Value, minijinja::Error> {
     match value.kind() {
         ValueKind::None | ValueKind::Undefined => Ok("".into()),
-        ValueKind::Bool | ValueKind::Seq | ValueKind::Map | ValueKind::Iterable if !value.is_kwargs() => {
+        ValueKind::Bool | ValueKind::Seq | ValueKind::Map | ValueKind::Iterable
+            if !value.is_kwargs() =>
+        {
             let burn = |fuel| state.consume_fuel(fuel).map_err(Error::failed);
             match to_json(value, 0, &burn) {
                 Ok(json) => Ok(json.to_string().into()),
@@ -93,7 +105,11 @@ pub(super) fn as_text(state: &State<'_, '_>, value: &Value) -> Result<Value, min
     }
 }
 
-fn write(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Result<(), minijinja::Error> {
+fn write(
+    out: &mut Output<'_>,
+    state: &mut State<'_, '_>,
+    value: &Value,
+) -> Result<(), minijinja::Error> {
     let text = as_text(state, value)?;
     minijinja::escape_formatter(out, state, &text)
 }
@@ -106,7 +122,10 @@ pub(super) fn evaluate(
     mut variables: Vec<(Value, Value)>,
     budget: &Nesting,
 ) -> Result<(ExactJson, Value)> {
-    variables.push((operators::UNTYPED.into(), template.has_untyped_operands.into()));
+    variables.push((
+        operators::UNTYPED.into(),
+        template.has_untyped_operands.into(),
+    ));
     let variables = Value::from_pairs(variables);
     let caught = catch_unwind(AssertUnwindSafe(|| run(template, variables, budget)));
     caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload)))
@@ -159,14 +178,19 @@ fn to_json(value: &Value, depth: usize, burn: &dyn Fn(u64) -> Result<()>) -> Res
     burn(1 + (text_of(value).map_or(0, str::len) / BYTES_PER_FUEL) as u64)?;
     match value.kind() {
         _ if depth > VALUE_DEPTH => Err(too_deep()),
-        ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter().map_err(explain)?.map(|item| to_json(&item, depth + 1, burn)).collect()
-        }
+        ValueKind::Seq | ValueKind::Iterable => value
+            .try_iter()
+            .map_err(explain)?
+            .map(|item| to_json(&item, depth + 1, burn))
+            .collect(),
         ValueKind::Map => {
             let member = |key: Value| {
                 let name = to_json(&key, depth + 1, burn)?;
                 let name = crate::flow::workflow::builtin::as_text(&name.tree, &name.numerals);
-                Ok((name, to_json(&value.get_item(&key).map_err(explain)?, depth + 1, burn)?))
+                Ok((
+                    name,
+                    to_json(&value.get_item(&key).map_err(explain)?, depth + 1, burn)?,
+                ))
             };
             value.try_iter().map_err(explain)?.map(member).collect()
         }
@@ -175,9 +199,12 @@ fn to_json(value: &Value, depth: usize, burn: &dyn Fn(u64) -> Result<()>) -> Res
             Ok(number @ Json::Number(_)) => Ok(number.into()),
             _ => Err(Error::failed(format_args!("JSON has no number {value}"))),
         },
-        ValueKind::Plain if let Some(number) = numeral::of(value) => {
-            Ok(ExactJson { tree: number.nearest.into(), numerals: Numerals::Number(number.text.clone()) })
-        }
-        _ => serde_json::to_value(value).map(ExactJson::from).map_err(Error::failed),
+        ValueKind::Plain if let Some(number) = numeral::of(value) => Ok(ExactJson {
+            tree: number.nearest.into(),
+            numerals: Numerals::Number(number.text.clone()),
+        }),
+        _ => serde_json::to_value(value)
+            .map(ExactJson::from)
+            .map_err(Error::failed),
     }
 }

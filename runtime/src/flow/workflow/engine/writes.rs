@@ -35,12 +35,22 @@ impl Writes {
         }
         let mut tool = &*step.type_name;
         if program.runners[task.step].calls_by_name() {
-            tool = task.inputs.tree.get("action").and_then(Value::as_str).unwrap_or(tool);
-            if cx.registry().get(tool).is_some_and(|called| called.is_read_only()) {
+            tool = task
+                .inputs
+                .tree
+                .get("action")
+                .and_then(Value::as_str)
+                .unwrap_or(tool);
+            if cx
+                .registry()
+                .get(tool)
+                .is_some_and(|called| called.is_read_only())
+            {
                 return;
             }
         }
-        self.0.insert((task.step, task.item), Entry::InDoubt(tool.to_owned()));
+        self.0
+            .insert((task.step, task.item), Entry::InDoubt(tool.to_owned()));
     }
 
     pub fn complete(&mut self, step: usize, item: usize) {
@@ -54,17 +64,25 @@ impl Writes {
     /// A call that failed says itself what it may have done.
     pub fn fail(&mut self, step: usize, item: usize, error: &Error) {
         if !error.writes().is_empty() {
-            self.0.insert((step, item), Entry::Inside(error.writes().to_vec()));
+            self.0
+                .insert((step, item), Entry::Inside(error.writes().to_vec()));
         } else if !error.may_have_been_applied() {
             self.0.remove(&(step, item));
         }
     }
 
     /// All of them, in the order of the document. A task that still runs is about to be cancelled, and so is in doubt.
-    pub fn list<'a>(&self, steps: &[Step], result_of: impl Fn(usize, usize) -> &'a Value) -> Vec<NodeWrite> {
+    pub fn list<'a>(
+        &self,
+        steps: &[Step],
+        result_of: impl Fn(usize, usize) -> &'a Value,
+    ) -> Vec<NodeWrite> {
         let mut all = Vec::new();
         for (&(step, item), entry) in &self.0 {
-            let (node, index) = (&*steps[step].name, steps[step].for_each.is_some().then_some(item));
+            let (node, index) = (
+                &*steps[step].name,
+                steps[step].for_each.is_some().then_some(item),
+            );
             let own = |tool: &String, result| NodeWrite {
                 node: node.into(),
                 item: index,
@@ -75,7 +93,8 @@ impl Writes {
                 Entry::InDoubt(tool) => all.push(own(tool, None)),
                 Entry::Completed(tool) => all.push(own(tool, Some(result_of(step, item).clone()))),
                 Entry::Inside(inner) => {
-                    let outer = index.map_or_else(|| node.to_owned(), |index| format!("{node}[{index}]"));
+                    let outer =
+                        index.map_or_else(|| node.to_owned(), |index| format!("{node}[{index}]"));
                     let within = |write: &NodeWrite| NodeWrite {
                         node: format!("{outer}.{}", write.node),
                         ..write.clone()
@@ -117,7 +136,11 @@ fn account(writes: &[NodeWrite]) -> String {
         if let Some(result) = &write.result {
             let result = result.to_string();
             let shown = &result[..result.floor_char_boundary(SHOWN_BYTES)];
-            let _ = write!(text, " with {shown}{}", if shown.len() < result.len() { ".." } else { "" });
+            let _ = write!(
+                text,
+                " with {shown}{}",
+                if shown.len() < result.len() { ".." } else { "" }
+            );
         }
     }
     let follows = |a: &NodeWrite, b: &NodeWrite| {

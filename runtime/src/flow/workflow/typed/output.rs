@@ -56,7 +56,11 @@ impl<T> Output<T> {
     }
 
     fn at_path(path: Path) -> Self {
-        Self { path, fields: OnceLock::new(), ty: PhantomData }
+        Self {
+            path,
+            fields: OnceLock::new(),
+            ty: PhantomData,
+        }
     }
 }
 
@@ -97,8 +101,12 @@ impl<T: HasFields> Deref for Output<T> {
     type Target = T::Fields;
 
     fn deref(&self) -> &T::Fields {
-        let fields = self.fields.get_or_init(|| Box::new(T::fields(self.path.clone())));
-        fields.downcast_ref().expect("only this method fills the cell")
+        let fields = self
+            .fields
+            .get_or_init(|| Box::new(T::fields(self.path.clone())));
+        fields
+            .downcast_ref()
+            .expect("only this method fills the cell")
     }
 }
 
@@ -110,7 +118,9 @@ impl<T> Clone for Output<T> {
 
 impl<T> fmt::Debug for Output<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Output").field(&self.path.0.join(".")).finish()
+        f.debug_tuple("Output")
+            .field(&self.path.0.join("."))
+            .finish()
     }
 }
 

@@ -25,16 +25,26 @@ impl Waiting {
 
     /// Takes a client's response. Returns whether a question of that caller's waited for it.
     pub fn answer(&self, response: &Message<'_>, cx: &ToolContext) -> bool {
-        let Some(id) = response.id.and_then(|id| serde_json::from_str::<String>(id.get()).ok()) else {
+        let Some(id) = response
+            .id
+            .and_then(|id| serde_json::from_str::<String>(id.get()).ok())
+        else {
             return false;
         };
         let mut questions = self.questions();
-        if questions.get(&id).is_none_or(|(asked, _)| *asked != caller(cx)) {
+        if questions
+            .get(&id)
+            .is_none_or(|(asked, _)| *asked != caller(cx))
+        {
             return false;
         }
-        let answer =
-            response.result.and_then(|result| serde_json::from_str(result.get()).ok()).unwrap_or_default();
-        questions.remove(&id).is_some_and(|(_, waiting)| waiting.send(is_yes(&answer)).is_ok())
+        let answer = response
+            .result
+            .and_then(|result| serde_json::from_str(result.get()).ok())
+            .unwrap_or_default();
+        questions
+            .remove(&id)
+            .is_some_and(|(_, waiting)| waiting.send(is_yes(&answer)).is_ok())
     }
 }
 
@@ -59,17 +69,21 @@ impl Approver for ByRequest {
         // Random, so that a replica takes no answer that was meant for another.
         let asked = Asked(&self.waiting, format!("confirm-{}", random_id()?));
         let (tell, told) = oneshot::channel();
-        self.waiting.questions().insert(asked.1.clone(), (caller(call.context()), tell));
+        self.waiting
+            .questions()
+            .insert(asked.1.clone(), (caller(call.context()), tell));
 
         let mut request = elicitation(call.question());
         (request["jsonrpc"], request["id"]) = ("2.0".into(), asked.1.as_str().into());
         let answered = async {
-            self.outbox.send(format!("{request}\n").into_bytes().into()).await.ok()?;
+            self.outbox
+                .send(format!("{request}\n").into_bytes().into())
+                .await
+                .ok()?;
             tokio::time::timeout(ANSWER_TIME, told).await.ok()?.ok()
         };
         // An answer that came just before the end still counts.
-        let answer =
-            tokio::select! { biased; answer = answered => answer, () = self.closing.cancelled() => None };
+        let answer = tokio::select! { biased; answer = answered => answer, () = self.closing.cancelled() => None };
         answer.ok_or_else(no_answer)
     }
 }

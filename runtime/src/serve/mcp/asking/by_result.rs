@@ -69,22 +69,40 @@ fn digest(mut value: Value) -> String {
 
 /// The key of the question at `index` under `inputRequests`.
 fn key(index: usize) -> String {
-    if index == 0 { "confirm".to_owned() } else { format!("confirm_{}", index + 1) }
+    if index == 0 {
+        "confirm".to_owned()
+    } else {
+        format!("confirm_{}", index + 1)
+    }
 }
 
 impl ByResult {
-    pub fn new(params: &Params<'_>, cx: &ToolContext, held: &Arc<HeldCalls>) -> Result<Self, ErrorData> {
+    pub fn new(
+        params: &Params<'_>,
+        cx: &ToolContext,
+        held: &Arc<HeldCalls>,
+    ) -> Result<Self, ErrorData> {
         let binding = digest(json!([caller(cx), params.name, params.arguments.tree]));
-        let mut request = Self { binding, state: None, answers: Vec::new(), held: held.clone() };
-        let Some(sealed) = &params.request_state else { return Ok(request) };
+        let mut request = Self {
+            binding,
+            state: None,
+            answers: Vec::new(),
+            held: held.clone(),
+        };
+        let Some(sealed) = &params.request_state else {
+            return Ok(request);
+        };
         let Some(mut state) = State::open(sealed, &request.binding) else {
             let why = "`requestState` has expired, is of another caller or other arguments, or is from a server with \
                 another TOOLWRIGHT_STATE_KEY; call again without it";
             return Err(ErrorData::invalid_params(why, None));
         };
         for (index, digest) in std::mem::take(&mut state.asked).into_iter().enumerate() {
-            let answer =
-                params.input_responses.as_ref().and_then(|answers| answers.get(key(index))).map(is_yes);
+            let answer = params
+                .input_responses
+                .as_ref()
+                .and_then(|answers| answers.get(key(index)))
+                .map(is_yes);
             state.answered.extend(answer.map(|answer| (digest, answer)));
             request.answers.push(answer);
         }
@@ -122,7 +140,11 @@ impl ByResult {
     /// The id of the approval, if the request has a yes.
     fn approval_id(&self) -> Option<&str> {
         let state = self.state.as_ref()?;
-        state.answered.iter().any(|(_, is_yes)| *is_yes).then_some(&state.approval_id)
+        state
+            .answered
+            .iter()
+            .any(|(_, is_yes)| *is_yes)
+            .then_some(&state.approval_id)
     }
 
     fn start(
@@ -135,22 +157,41 @@ impl ByResult {
             cx = cx.with_derived_ids(Arc::new(ApprovedIds::new(id)));
         }
         let (questions, raised) = mpsc::unbounded_channel();
-        let answered = self.state.as_ref().map(|state| state.answered.clone()).unwrap_or_default();
-        let approver = Arc::new(Asker { unused: Mutex::new(answered), questions });
-        let user = Arc::new(ClientUser { approver, has_written: false.into(), starts_over: true });
+        let answered = self
+            .state
+            .as_ref()
+            .map(|state| state.answered.clone())
+            .unwrap_or_default();
+        let approver = Arc::new(Asker {
+            unused: Mutex::new(answered),
+            questions,
+        });
+        let user = Arc::new(ClientUser {
+            approver,
+            has_written: false.into(),
+            starts_over: true,
+        });
         let reply = call(cx.with_extension(user.clone())).map(Ok).boxed();
-        Ok(Running { reply, user, raised, open: Vec::new() })
+        Ok(Running {
+            reply,
+            user,
+            raised,
+            open: Vec::new(),
+        })
     }
 
     /// Gives a held call the request's answers.
     fn resume(&self, ticket: &str) -> Result<Running> {
         let Some(mut running) = self.held.take(ticket) else {
-            let why = "no call waits here for this answer: it has been used, or another replica asked";
-            return Err(
-                Error::denied(why).with_unknown_outcome("a write that the call made may have been applied")
-            );
+            let why =
+                "no call waits here for this answer: it has been used, or another replica asked";
+            return Err(Error::denied(why)
+                .with_unknown_outcome("a write that the call made may have been applied"));
         };
-        for (question, answer) in std::mem::take(&mut running.open).into_iter().zip(&self.answers) {
+        for (question, answer) in std::mem::take(&mut running.open)
+            .into_iter()
+            .zip(&self.answers)
+        {
             match answer {
                 // Its call may have ended meanwhile.
                 Some(answer) => _ = question.answer.send(*answer),
@@ -163,9 +204,14 @@ impl ByResult {
     /// The result that puts the open questions to the client.
     fn ask(self, running: Running) -> Result<Value> {
         let open = running.open.iter();
-        let asked = open.clone().map(|question| question.digest.clone()).collect();
-        let requests: Map<_, _> =
-            open.enumerate().map(|(index, question)| (key(index), elicitation(&question.text))).collect();
+        let asked = open
+            .clone()
+            .map(|question| question.digest.clone())
+            .collect();
+        let requests: Map<_, _> = open
+            .enumerate()
+            .map(|(index, question)| (key(index), elicitation(&question.text)))
+            .collect();
         let mut held_as = None;
         if running.user.has_written.load(SeqCst) {
             held_as = Some(self.held.hold(running)?);
@@ -173,11 +219,22 @@ impl ByResult {
             give_back_approval(id);
         }
         let state = match self.state {
-            Some(earlier) => State { asked, held_as, ..earlier },
-            None => State { approval_id: random_id()?, answered: Vec::new(), asked, held_as },
+            Some(earlier) => State {
+                asked,
+                held_as,
+                ..earlier
+            },
+            None => State {
+                approval_id: random_id()?,
+                answered: Vec::new(),
+                asked,
+                held_as,
+            },
         };
         let sealed = state.seal(&self.binding)?;
-        Ok(json!({"resultType": "input_required", "inputRequests": requests, "requestState": sealed}))
+        Ok(
+            json!({"resultType": "input_required", "inputRequests": requests, "requestState": sealed}),
+        )
     }
 }
 
@@ -191,12 +248,20 @@ impl Asker {
 
 impl Approver for Asker {
     async fn approve(&self, call: &Approval<'_>) -> Result<bool> {
-        let digest = digest(json!([call.tool().name(), call.arguments(), call.question()]));
+        let digest = digest(json!([
+            call.tool().name(),
+            call.arguments(),
+            call.question()
+        ]));
         if let Some(answer) = self.take_answer(&digest) {
             return Ok(answer);
         }
         let (answer, answered) = oneshot::channel();
-        let _ = self.questions.send(Question { digest, text: call.question().to_owned(), answer });
+        let _ = self.questions.send(Question {
+            digest,
+            text: call.question().to_owned(),
+            answer,
+        });
         answered.await.map_err(|_| no_answer())
     }
 }

@@ -33,14 +33,17 @@ impl HeldCalls {
         let ticket = random_id()?;
         // What the call does beside its question goes on meanwhile, so it needs a task of its own.
         let task = AbortOnDropHandle::new(tokio::spawn(running.reply));
-        running.reply = task.map(|reply| reply.unwrap_or_else(|fault| Err(Error::failed(fault)))).boxed();
+        running.reply = task
+            .map(|reply| reply.unwrap_or_else(|fault| Err(Error::failed(fault))))
+            .boxed();
 
         let (calls, own) = (Arc::downgrade(self), ticket.clone());
         let expiry = tokio::spawn(erased(async move {
             tokio::time::sleep(ANSWER_TIME).await;
             drop(calls.upgrade().map(|calls| calls.take(&own)));
         }));
-        self.calls().insert(ticket.clone(), (running, AbortOnDropHandle::new(expiry)));
+        self.calls()
+            .insert(ticket.clone(), (running, AbortOnDropHandle::new(expiry)));
         Ok(ticket)
     }
 

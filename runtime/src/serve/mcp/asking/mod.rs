@@ -42,7 +42,19 @@ fn is_yes(answer: &Value) -> bool {
 fn caller(cx: &ToolContext) -> Value {
     let mut claims = cx.claims().cloned().unwrap_or_default();
     claims.retain(|name, _| {
-        !["exp", "iat", "nbf", "jti", "uti", "aio", "rh", "auth_time", "scope", "scp"].contains(&&**name)
+        ![
+            "exp",
+            "iat",
+            "nbf",
+            "jti",
+            "uti",
+            "aio",
+            "rh",
+            "auth_time",
+            "scope",
+            "scp",
+        ]
+        .contains(&&**name)
     });
     let mut caller = json!([claims, cx.baggage(), cx.auth().map(crate::Auth::expose)]);
     caller.sort_all_objects();

@@ -21,7 +21,8 @@ const MOST_REMEMBERED: usize = 500_000;
 
 /// Replicas share the key in the variable. Without one, only this process can have signed a state.
 static SEAL: LazyLock<Result<RequestStateCodec>> = LazyLock::new(|| {
-    let shared = std::env::var_os(STATE_KEY_VARIABLE).map(|key| key.to_string_lossy().trim().to_owned());
+    let shared =
+        std::env::var_os(STATE_KEY_VARIABLE).map(|key| key.to_string_lossy().trim().to_owned());
     let key = match shared {
         Some(key) if !key.is_empty() => key,
         _ => random_id()?,
@@ -46,12 +47,20 @@ pub(super) struct State {
 impl State {
     /// The `requestState`, which opens only with the same `binding`.
     pub fn seal(&self, binding: &str) -> Result<String> {
-        let options = SealOptions::new().associated_data(binding.as_bytes()).ttl(ANSWER_TIME);
-        Ok(SEAL.as_ref().map_err(Error::clone)?.seal_with(json!(self).to_string().as_bytes(), &options))
+        let options = SealOptions::new()
+            .associated_data(binding.as_bytes())
+            .ttl(ANSWER_TIME);
+        Ok(SEAL
+            .as_ref()
+            .map_err(Error::clone)?
+            .seal_with(json!(self).to_string().as_bytes(), &options))
     }
 
     pub fn open(sealed: &str, binding: &str) -> Option<Self> {
-        SEAL.as_ref().ok()?.open_json_with(sealed, binding.as_bytes()).ok()
+        SEAL.as_ref()
+            .ok()?
+            .open_json_with(sealed, binding.as_bytes())
+            .ok()
     }
 }
 
@@ -79,10 +88,13 @@ pub(super) fn take_approval(id: &str) -> Result<()> {
         return Err(already_used());
     }
     if used.oldest_first.len() >= MOST_REMEMBERED {
-        return Err(Error::unavailable("this server has taken too many approvals just now; try again later"));
+        return Err(Error::unavailable(
+            "this server has taken too many approvals just now; try again later",
+        ));
     }
     used.until.insert(id.to_owned(), now + REMEMBERED);
-    used.oldest_first.push_back((id.to_owned(), now + REMEMBERED));
+    used.oldest_first
+        .push_back((id.to_owned(), now + REMEMBERED));
     Ok(())
 }
 
@@ -107,7 +119,10 @@ pub(super) struct ApprovedIds {
 
 impl ApprovedIds {
     pub fn new(approval_id: &str) -> Self {
-        Self { approval_id: approval_id.to_owned(), made: Mutex::default() }
+        Self {
+            approval_id: approval_id.to_owned(),
+            made: Mutex::default(),
+        }
     }
 }
 

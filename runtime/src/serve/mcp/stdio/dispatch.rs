@@ -77,10 +77,16 @@ impl Dispatcher {
                 },
                 Line::TooLong { start, end, limit } => {
                     let message = format!("the message is over the limit of {limit} bytes");
-                    refusal(salvage_id(start, &end), &ErrorData::invalid_request(message, None))
+                    refusal(
+                        salvage_id(start, &end),
+                        &ErrorData::invalid_request(message, None),
+                    )
                 }
             };
-            self.outbox.send(refused.into()).await.map_err(|_| io::ErrorKind::BrokenPipe)?;
+            self.outbox
+                .send(refused.into())
+                .await
+                .map_err(|_| io::ErrorKind::BrokenPipe)?;
         }
         self.handler.served.closing.cancel();
         while self.calls.join_next().await.is_some() {}
@@ -100,7 +106,10 @@ impl Dispatcher {
         let mut message = parse(line)?;
         // One that nothing waits for gets no error, since errors could then answer each other for ever.
         if message.is_response() {
-            self.handler.served.waiting.answer(&message, &self.handler.cx);
+            self.handler
+                .served
+                .waiting
+                .answer(&message, &self.handler.cx);
             return Ok(());
         }
         if message.method.is_empty() {
@@ -109,34 +118,53 @@ impl Dispatcher {
         let Some(raw_id) = message.id else {
             if message.method == "notifications/cancelled" {
                 self.cancel(line);
-                if let Some(cancellation) = serde_json::from_slice(line).ok().filter(|_| self.has_subscribed)
+                if let Some(cancellation) = serde_json::from_slice(line)
+                    .ok()
+                    .filter(|_| self.has_subscribed)
                 {
-                    self.session.tell(cancellation).await.map_err(Stop::Broken)?;
+                    self.session
+                        .tell(cancellation)
+                        .await
+                        .map_err(Stop::Broken)?;
                 }
             }
             // No other notification changes anything for a server that has only tools.
             return Ok(());
         };
-        let id = RequestId::deserialize(raw_id).map_err(|_| invalid("its `id` is no string or integer"))?;
+        let id = RequestId::deserialize(raw_id)
+            .map_err(|_| invalid("its `id` is no string or integer"))?;
         let params = match message.take_params() {
-            Err(error) if message.method == "tools/call" => return Err(bad_params("tools/call", error)),
+            Err(error) if message.method == "tools/call" => {
+                return Err(bad_params("tools/call", error));
+            }
             params => params.unwrap_or_default(),
         };
         if message.method == "tools/call"
             && (params.is_self_contained() || self.is_initialized && !params.has_version())
         {
             let Handler { served, cx } = &self.handler;
-            let mut call = Call::new(served, raw_id, params, cx.clone(), None).map_err(Stop::Refused)?;
+            let mut call =
+                Call::new(served, raw_id, params, cx.clone(), None).map_err(Stop::Refused)?;
             if self.can_elicit && call.may_send_requests() {
-                let (outbox, waiting, closing) =
-                    (self.outbox.clone(), served.waiting.clone(), served.closing.clone());
-                call = call.asking(ByRequest { outbox, waiting, closing });
+                let (outbox, waiting, closing) = (
+                    self.outbox.clone(),
+                    served.waiting.clone(),
+                    served.closing.clone(),
+                );
+                call = call.asking(ByRequest {
+                    outbox,
+                    waiting,
+                    closing,
+                });
             }
-            self.start(Some(id), call.answer().map(Some), line.len()).await;
+            self.start(Some(id), call.answer().map(Some), line.len())
+                .await;
             return Ok(());
         }
         let request: ClientJsonRpcMessage = serde_json::from_slice(line).map_err(invalid)?;
-        let JsonRpcMessage::Request(known) = &request else { return Err(invalid("it is no request")) };
+        let JsonRpcMessage::Request(known) = &request else {
+            return Err(invalid("it is no request"));
+        };
         match (&known.request, &*message.method) {
             (ClientRequest::InitializeRequest(_), _) => {
                 (self.is_initialized, self.can_elicit) = (true, params.can_elicit());
@@ -165,9 +193,9 @@ impl Dispatcher {
         }
         let (mut changes, outbox) = (self.handler.served.changes(), self.outbox.clone());
         self.notifier.spawn(erased(async move {
-            while changes.changed().await.is_ok() && outbox.send(Vec::from(LIST_CHANGED).into()).await.is_ok()
-            {
-            }
+            while changes.changed().await.is_ok()
+                && outbox.send(Vec::from(LIST_CHANGED).into()).await.is_ok()
+            {}
         }));
     }
 
@@ -183,7 +211,11 @@ impl Dispatcher {
             MAX_CALLS.. => self.calls.join_next_with_id().await,
             _ => self.calls.try_join_next_with_id(),
         } {
-            self.requests.remove(&ended.as_ref().map_or_else(JoinError::id, |(task, ())| *task));
+            self.requests.remove(
+                &ended
+                    .as_ref()
+                    .map_or_else(JoinError::id, |(task, ())| *task),
+            );
         }
         let outbox = self.outbox.clone();
         let task = self.calls.spawn(async move {
@@ -198,7 +230,9 @@ impl Dispatcher {
     }
 
     fn cancel(&self, line: &[u8]) {
-        let Some(id) = message::cancelled(line) else { return };
+        let Some(id) = message::cancelled(line) else {
+            return;
+        };
         self.requests
             .values()
             .filter(|(request, _)| request.as_ref() == Some(&id))

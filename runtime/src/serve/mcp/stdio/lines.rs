@@ -25,7 +25,11 @@ pub(super) enum Line<'a> {
 
 impl Lines {
     pub(super) fn new(input: Input, limit: usize) -> Self {
-        Self { input: BufReader::with_capacity(BATCH_BYTES, input), line: Vec::new(), limit }
+        Self {
+            input: BufReader::with_capacity(BATCH_BYTES, input),
+            line: Vec::new(),
+            limit,
+        }
     }
 
     /// The next line, also a last one with no line break. Dropping the future loses input.
@@ -34,16 +38,31 @@ impl Lines {
         let Self { input, line, limit } = self;
         line.clear();
         line.shrink_to(BATCH_BYTES);
-        if input.take((*limit as u64).saturating_add(1)).read_until(b'\n', line).await? == 0 {
+        if input
+            .take((*limit as u64).saturating_add(1))
+            .read_until(b'\n', line)
+            .await?
+            == 0
+        {
             return Ok(None);
         }
         if line.len() <= *limit || line.ends_with(b"\n") {
             return Ok(Some(Line::Whole(line.trim_ascii())));
         }
         let mut end = line[line.len().saturating_sub(END_BYTES)..].to_vec();
-        while !end.ends_with(b"\n") && input.take(BATCH_BYTES as u64).read_until(b'\n', &mut end).await? > 0 {
+        while !end.ends_with(b"\n")
+            && input
+                .take(BATCH_BYTES as u64)
+                .read_until(b'\n', &mut end)
+                .await?
+                > 0
+        {
             end.drain(..end.len().saturating_sub(END_BYTES));
         }
-        Ok(Some(Line::TooLong { start: line, end, limit: *limit }))
+        Ok(Some(Line::TooLong {
+            start: line,
+            end,
+            limit: *limit,
+        }))
     }
 }

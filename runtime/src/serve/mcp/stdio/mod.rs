@@ -32,18 +32,32 @@ type Outbox = mpsc::Sender<Outgoing>;
 const BATCH_BYTES: usize = 64 << 10;
 
 /// Boxed, so that it is compiled in this crate, and not in each that awaits it.
-pub(super) fn serve(served: Arc<Served>, cx: ToolContext, grace: Duration) -> BoxFuture<'static, Result<()>> {
+pub(super) fn serve(
+    served: Arc<Served>,
+    cx: ToolContext,
+    grace: Duration,
+) -> BoxFuture<'static, Result<()>> {
     Box::pin(run(served, cx, grace))
 }
 
 async fn run(served: Arc<Served>, cx: ToolContext, grace: Duration) -> Result<()> {
-    let failed = |error| Error::failed(format_args!("cannot serve on standard input and output: {error}"));
+    let failed = |error| {
+        Error::failed(format_args!(
+            "cannot serve on standard input and output: {error}"
+        ))
+    };
     let (output, diversion) = streams::output().map_err(failed)?;
-    let lines = Lines::new(streams::input(), served.catalog().registry.limits().message_bytes());
+    let lines = Lines::new(
+        streams::input(),
+        served.catalog().registry.limits().message_bytes(),
+    );
     let (outbox, replies) = mpsc::channel(32);
     // Once the server stops, no question can be answered.
     let (runs, closing) = (served.runs().clone(), served.closing.clone().drop_guard());
-    let handler = Handler { cx: cx.with_caller(crate::Caller::Mcp), served };
+    let handler = Handler {
+        cx: cx.with_caller(crate::Caller::Mcp),
+        served,
+    };
 
     // As tasks they run on the workers; the caller may be `block_on`, a thread away from every call.
     let mut halves = JoinSet::new();
@@ -54,7 +68,10 @@ async fn run(served: Arc<Served>, cx: ToolContext, grace: Duration) -> Result<()
             match ended.unwrap_or_else(|panic| Err(io::Error::other(panic))) {
                 // The client has gone.
                 Err(error)
-                    if matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) =>
+                    if matches!(
+                        error.kind(),
+                        io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset
+                    ) =>
                 {
                     break;
                 }
@@ -75,7 +92,10 @@ async fn run(served: Arc<Served>, cx: ToolContext, grace: Duration) -> Result<()
     served
 }
 
-async fn write(mut replies: mpsc::Receiver<Outgoing>, mut output: impl AsyncWrite + Unpin) -> io::Result<()> {
+async fn write(
+    mut replies: mpsc::Receiver<Outgoing>,
+    mut output: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
     while let Some(mut batch) = replies.recv().await {
         if batch.bytes.len() < BATCH_BYTES {
             // Calls that are ready to finish get to share this write.

@@ -28,18 +28,28 @@ impl Session {
     pub(super) fn start(handler: Handler, outbox: Outbox) -> Self {
         let (sender, inbox) = mpsc::channel(1);
         let answered = Arc::new(Notify::new());
-        let channels = Channels { inbox, outbox, answered: answered.clone() };
+        let channels = Channels {
+            inbox,
+            outbox,
+            answered: answered.clone(),
+        };
         tokio::spawn(erased(async move {
             match handler.serve(channels).await {
                 Ok(running) => drop(running.waiting().await),
                 Err(error) => tracing::debug!("no session was opened: {error}"),
             }
         }));
-        Self { inbox: sender, answered }
+        Self {
+            inbox: sender,
+            answered,
+        }
     }
 
     pub(super) async fn tell(&self, message: ClientJsonRpcMessage) -> io::Result<()> {
-        self.inbox.send(message).await.map_err(|_| io::Error::other("the session has ended"))
+        self.inbox
+            .send(message)
+            .await
+            .map_err(|_| io::Error::other("the session has ended"))
     }
 
     /// Waits until the answer is on its way out, so that what follows `initialize` is answered after it.

@@ -38,7 +38,8 @@ pub(super) fn output() -> io::Result<(Output, Diversion)> {
     let original = io::stdout().as_fd().try_clone_to_owned()?;
     let output: Output = Box::new(tokio::fs::File::from_std(original.try_clone()?.into()));
     #[cfg(target_os = "linux")]
-    let output = match is_unnamed_pipe(1).then(|| OpenOptions::new().open_sender("/proc/self/fd/1")) {
+    let output = match is_unnamed_pipe(1).then(|| OpenOptions::new().open_sender("/proc/self/fd/1"))
+    {
         Some(Ok(pipe)) => Box::new(pipe),
         _ => output,
     };
@@ -72,7 +73,11 @@ impl Diversion {
 
     #[cfg(unix)]
     fn is_closed(&self) -> bool {
-        let mut output = libc::pollfd { fd: std::os::fd::AsRawFd::as_raw_fd(&self.0), events: 0, revents: 0 };
+        let mut output = libc::pollfd {
+            fd: std::os::fd::AsRawFd::as_raw_fd(&self.0),
+            events: 0,
+            revents: 0,
+        };
         // SAFETY: it is given one valid entry, and does not wait.
         unsafe { libc::poll(&raw mut output, 1, 0) };
         output.revents & (libc::POLLERR | libc::POLLHUP) != 0

@@ -75,12 +75,19 @@ impl KeySet {
 
 impl Keys {
     pub fn new(issuer: Url) -> Self {
-        Self { issuer, current: RwLock::default(), attempts: Arc::default() }
+        Self {
+            issuer,
+            current: RwLock::default(),
+            attempts: Arc::default(),
+        }
     }
 
     fn fresh(&self) -> Option<Arc<KeySet>> {
         let current = self.current.read().unwrap_or_else(PoisonError::into_inner);
-        current.as_ref().filter(|set| set.fetched.elapsed() < FRESH).cloned()
+        current
+            .as_ref()
+            .filter(|set| set.fetched.elapsed() < FRESH)
+            .cloned()
     }
 
     /// Whether a token that was verified with this key may go on without another check.
@@ -113,13 +120,17 @@ impl Keys {
         }
         // A client that hangs up drops this future. The fetch is everybody's, so it is a task of its own.
         let keys = self.clone();
-        tokio::spawn(erased(async move { keys.renew(&mut attempts).await })).await.ok()?
+        tokio::spawn(erased(async move { keys.renew(&mut attempts).await }))
+            .await
+            .ok()?
     }
 
     async fn renew(&self, attempts: &mut Attempts) -> Option<Arc<KeySet>> {
         let peer = Peer::new("the OAuth issuer");
         let fetched = tokio::time::timeout(FETCH_TIME, self.fetch(&peer)).await;
-        match fetched.unwrap_or_else(|_| Err(peer.error(ErrorKind::Timeout, "did not answer in time"))) {
+        match fetched
+            .unwrap_or_else(|_| Err(peer.error(ErrorKind::Timeout, "did not answer in time")))
+        {
             Ok(set) => {
                 attempts.failed = None;
                 let set = Arc::new(set);
@@ -140,22 +151,48 @@ impl Keys {
         if Url::parse(issuer.trim_end_matches('/')).ok()
             != Url::parse(self.issuer.as_str().trim_end_matches('/')).ok()
         {
-            return Err(
-                peer.error(ErrorKind::Failed, format_args!("calls itself {:?}", peer.excerpt(issuer)))
-            );
+            return Err(peer.error(
+                ErrorKind::Failed,
+                format_args!("calls itself {:?}", peer.excerpt(issuer)),
+            ));
         }
-        let url = metadata["jwks_uri"].as_str().and_then(|url| Url::parse(url).ok()).filter(is_safe);
-        let url =
-            url.ok_or_else(|| peer.error(ErrorKind::Failed, "names no `https://` URL as its `jwks_uri`"))?;
+        let url = metadata["jwks_uri"]
+            .as_str()
+            .and_then(|url| Url::parse(url).ok())
+            .filter(is_safe);
+        let url = url.ok_or_else(|| {
+            peer.error(
+                ErrorKind::Failed,
+                "names no `https://` URL as its `jwks_uri`",
+            )
+        })?;
         // A key of a kind that we do not know must not cost us the others.
         let key = |written: &Value| {
-            let jwk: Jwk =
-                serde_json::from_value(written.clone()).ok().filter(|_| written["use"] != "enc")?;
-            let (decoding, algorithm) = (DecodingKey::from_jwk(&jwk).ok()?, written.get("alg").cloned());
-            Some(Key { decoding, identity: written.to_string(), id: jwk.common.key_id, algorithm })
+            let jwk: Jwk = serde_json::from_value(written.clone())
+                .ok()
+                .filter(|_| written["use"] != "enc")?;
+            let (decoding, algorithm) = (
+                DecodingKey::from_jwk(&jwk).ok()?,
+                written.get("alg").cloned(),
+            );
+            Some(Key {
+                decoding,
+                identity: written.to_string(),
+                id: jwk.common.key_id,
+                algorithm,
+            })
         };
-        let keys = get(url, peer).await?["keys"].as_array().into_iter().flatten().filter_map(key).collect();
-        Ok(KeySet { issuer: issuer.to_owned(), keys, fetched: Instant::now() })
+        let keys = get(url, peer).await?["keys"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(key)
+            .collect();
+        Ok(KeySet {
+            issuer: issuer.to_owned(),
+            keys,
+            fetched: Instant::now(),
+        })
     }
 
     /// By OpenID Connect's discovery, or else by that of RFC 8414.
@@ -169,13 +206,24 @@ impl Keys {
         match get(at(format!("{path}/.well-known/openid-configuration")), peer).await {
             Ok(metadata) if metadata["jwks_uri"].is_string() => Ok(metadata),
             Err(error) if error.kind() == ErrorKind::Unavailable => Err(error),
-            _ => get(at(format!("/.well-known/oauth-authorization-server{path}")), peer).await,
+            _ => {
+                get(
+                    at(format!("/.well-known/oauth-authorization-server{path}")),
+                    peer,
+                )
+                .await
+            }
         }
     }
 }
 
 async fn get(url: Url, peer: &Peer) -> Result<Value> {
-    let response = client::shared()?.get(url).send().await.map_err(|fault| peer.transport_error(&fault))?;
+    let response = client::shared()?
+        .get(url)
+        .send()
+        .await
+        .map_err(|fault| peer.transport_error(&fault))?;
     let body = peer.body(response, REPLY_BYTES).await?;
-    serde_json::from_slice(&body).map_err(|fault| peer.not_json(&fault, &String::from_utf8_lossy(&body)))
+    serde_json::from_slice(&body)
+        .map_err(|fault| peer.not_json(&fault, &String::from_utf8_lossy(&body)))
 }

@@ -26,8 +26,11 @@ const METADATA: &str = "/.well-known/oauth-protected-resource";
 const MOST_VERIFIED: usize = 4096;
 /// By how many seconds the issuer's clock may be ahead of ours.
 const CLOCK_SKEW: u64 = 30;
-const ENTRA_HOSTS: [&str; 3] =
-    ["login.microsoftonline.com", "login.microsoftonline.us", "login.partner.microsoftonline.cn"];
+const ENTRA_HOSTS: [&str; 3] = [
+    "login.microsoftonline.com",
+    "login.microsoftonline.us",
+    "login.partner.microsoftonline.cn",
+];
 
 type Claims = Arc<Map<String, Value>>;
 
@@ -58,13 +61,19 @@ pub(super) enum Unverified {
 
 impl Issuer {
     fn new(settings: OAuth) -> Result<Self> {
-        let url = Url::parse(&settings.issuer).ok().filter(keys::is_safe).ok_or_else(|| {
-            Error::invalid_arguments(
-                "the OAuth issuer must be an `https://` URL, or an `http://` one on loopback",
-            )
-        })?;
+        let url = Url::parse(&settings.issuer)
+            .ok()
+            .filter(keys::is_safe)
+            .ok_or_else(|| {
+                Error::invalid_arguments(
+                    "the OAuth issuer must be an `https://` URL, or an `http://` one on loopback",
+                )
+            })?;
         let (resource, public) = settings.public_url()?;
-        let (origin, path) = (&public[..Position::BeforePath], public.path().trim_end_matches('/'));
+        let (origin, path) = (
+            &public[..Position::BeforePath],
+            public.path().trim_end_matches('/'),
+        );
         let host = url.host_str().unwrap_or_default();
         Ok(Self {
             resource,
@@ -81,7 +90,11 @@ impl Issuer {
     /// `cx` with the claims of a token that has been verified.
     pub(super) fn log_in(&self, cx: ToolContext, claims: Claims) -> ToolContext {
         let cx = cx.with_claims(claims);
-        if self.scope_claims.0.is_empty() { cx } else { cx.with_extension(self.scope_claims.clone()) }
+        if self.scope_claims.0.is_empty() {
+            cx
+        } else {
+            cx.with_extension(self.scope_claims.clone())
+        }
     }
 
     /// What a client must ask the issuer for, to get a token with `scopes`.
@@ -95,7 +108,10 @@ impl Issuer {
             // Roles cannot be asked for by name.
             return vec![format!("{resource}/.default")];
         }
-        scopes.iter().map(|scope| format!("{resource}/{scope}")).collect()
+        scopes
+            .iter()
+            .map(|scope| format!("{resource}/{scope}"))
+            .collect()
     }
 
     /// The routes of the protected-resource metadata, which anyone may read.
@@ -116,22 +132,31 @@ impl Issuer {
             }
             async { ([(ACCESS_CONTROL_ALLOW_ORIGIN, "*")], Json(metadata)) }
         });
-        Router::new().route(METADATA, metadata.clone()).route(&format!("{METADATA}/{{*path}}"), metadata)
+        Router::new()
+            .route(METADATA, metadata.clone())
+            .route(&format!("{METADATA}/{{*path}}"), metadata)
     }
 
     /// The value of `WWW-Authenticate`, with these further parameters.
     pub(super) fn challenge(&self, more: &[(&str, &str)]) -> String {
-        let all = more.iter().copied().chain([("resource_metadata", &*self.metadata_url)]);
+        let all = more
+            .iter()
+            .copied()
+            .chain([("resource_metadata", &*self.metadata_url)]);
         format!(
             "Bearer {}",
-            all.map(|(name, value)| format!("{name}=\"{value}\"")).collect::<Vec<_>>().join(", ")
+            all.map(|(name, value)| format!("{name}=\"{value}\""))
+                .collect::<Vec<_>>()
+                .join(", ")
         )
     }
 
     pub(super) async fn verify(&self, token: &str) -> Result<Claims, Unverified> {
         match self.remembered(token) {
             Some(claims) => Ok(claims),
-            None => Box::pin(self.verify_anew(token)).await.or_else(|why| self.remembered(token).ok_or(why)),
+            None => Box::pin(self.verify_anew(token))
+                .await
+                .or_else(|why| self.remembered(token).ok_or(why)),
         }
     }
 
@@ -147,9 +172,15 @@ impl Issuer {
             .map_err(|_| Unverified::Invalid("the token is no signed JWT"))?;
         // Else the issuer's public key would serve as a shared secret.
         if AlgorithmFamily::Hmac.algorithms().contains(&header.alg) {
-            return Err(Unverified::Invalid("the token is not signed with a key of the issuer"));
+            return Err(Unverified::Invalid(
+                "the token is not signed with a key of the issuer",
+            ));
         }
-        let keys = self.keys.having(header.kid.as_deref()).await.ok_or(Unverified::IssuerIsDown)?;
+        let keys = self
+            .keys
+            .having(header.kid.as_deref())
+            .await
+            .ok_or(Unverified::IssuerIsDown)?;
         let mut validation = Validation::new(header.alg);
         (validation.leeway, validation.validate_nbf) = (CLOCK_SKEW, true);
         validation.set_required_spec_claims(&["exp", "iss"]);
@@ -179,17 +210,36 @@ impl Issuer {
         Err(Unverified::Invalid(refusal))
     }
 
-    fn remember(&self, token: &str, claims: Map<String, Value>, key: &str) -> Result<Claims, Unverified> {
-        let expires = claims.get("exp").and_then(Value::as_f64).unwrap_or_default() as u64;
+    fn remember(
+        &self,
+        token: &str,
+        claims: Map<String, Value>,
+        key: &str,
+    ) -> Result<Claims, Unverified> {
+        let expires = claims
+            .get("exp")
+            .and_then(Value::as_f64)
+            .unwrap_or_default() as u64;
         if get_current_timestamp() >= expires {
             return Err(Unverified::Invalid("the token has expired"));
         }
-        let (claims, mut verified) =
-            (Arc::new(claims), self.verified.write().unwrap_or_else(PoisonError::into_inner));
+        let (claims, mut verified) = (
+            Arc::new(claims),
+            self.verified
+                .write()
+                .unwrap_or_else(PoisonError::into_inner),
+        );
         if verified.len() >= MOST_VERIFIED {
             verified.clear();
         }
-        verified.insert(token.to_owned(), Verified { claims: claims.clone(), expires, key: key.to_owned() });
+        verified.insert(
+            token.to_owned(),
+            Verified {
+                claims: claims.clone(),
+                expires,
+                key: key.to_owned(),
+            },
+        );
         Ok(claims)
     }
 }

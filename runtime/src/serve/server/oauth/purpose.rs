@@ -16,17 +16,31 @@ pub(super) fn check(
     }
     // Such a token is for whoever proves to hold a key. We check no proof, so a thief would get in with it.
     if claims::find(claims, "cnf").is_some() {
-        return Err("the token is bound to a key or a certificate, and this server takes only bearer tokens");
+        return Err(
+            "the token is bound to a key or a certificate, and this server takes only bearer tokens",
+        );
     }
-    let is_ours = |given: &&str| settings.audiences.iter().any(|ours| is_same_audience(given, ours));
+    let is_ours = |given: &&str| {
+        settings
+            .audiences
+            .iter()
+            .any(|ours| is_same_audience(given, ours))
+    };
     let audiences = claims::find(claims, &settings.audience_claim);
-    if !texts(audiences.ok_or("the token lacks the claim that names its audience")?).iter().any(is_ours) {
+    if !texts(audiences.ok_or("the token lacks the claim that names its audience")?)
+        .iter()
+        .any(is_ours)
+    {
         return Err("the token is for another audience");
     }
     // Where another claim has the audience, a client can still have had its token bound to one server.
     let named = claims.get("aud").map(texts).unwrap_or_default();
     let is_bound = named.iter().any(|given| http_url(given).is_some());
-    if is_bound && !named.iter().any(|given| is_ours(given) || is_same_audience(given, resource)) {
+    if is_bound
+        && !named
+            .iter()
+            .any(|given| is_ours(given) || is_same_audience(given, resource))
+    {
         return Err("the token is for another resource");
     }
     Ok(())
@@ -34,14 +48,17 @@ pub(super) fn check(
 
 /// A claim's one text, or those of its list.
 fn texts(claim: &Value) -> Vec<&str> {
-    let all = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
+    let all = claim
+        .as_array()
+        .map_or(std::slice::from_ref(claim), Vec::as_slice);
     all.iter().filter_map(Value::as_str).collect()
 }
 
 fn is_same_audience(given: &str, ours: &str) -> bool {
     // Clients differ in whether the URL that they ask a token for ends in a slash.
     given == ours
-        || given.strip_suffix('/').unwrap_or(given) == ours.trim_end_matches('/') && http_url(ours).is_some()
+        || given.strip_suffix('/').unwrap_or(given) == ours.trim_end_matches('/')
+            && http_url(ours).is_some()
 }
 
 /// Whether it is an ID token or the like. Where the audience is a client's id, that client's ID tokens have it too.
@@ -49,7 +66,8 @@ fn is_of_another_kind(claims: &Map<String, Value>) -> bool {
     let text = |name: &str| claims.get(name).and_then(Value::as_str);
     let has_any = |names: &[&str]| names.iter().any(|name| claims.contains_key(*name));
     // Cognito and Keycloak say what each token is.
-    if text("token_use") == Some("id") || matches!(text("typ"), Some("ID" | "Logout" | "Refresh" | "Offline"))
+    if text("token_use") == Some("id")
+        || matches!(text("typ"), Some("ID" | "Logout" | "Refresh" | "Offline"))
     {
         return true;
     }

@@ -49,12 +49,18 @@ impl OAuth {
 
     /// Sets the server's public URL, which clients discover. By default it is the first audience that is an HTTP URL.
     pub fn resource(self, url: impl AsRef<str>) -> Self {
-        Self { resource: Some(trimmed(url)), ..self }
+        Self {
+            resource: Some(trimmed(url)),
+            ..self
+        }
     }
 
     /// Reads a token's audience from this claim, in place of `aud`.
     pub fn audience_claim(self, name: impl AsRef<str>) -> Self {
-        Self { audience_claim: trimmed(name), ..self }
+        Self {
+            audience_claim: trimmed(name),
+            ..self
+        }
     }
 
     /// Reads a token's scopes from this claim, in place of `scope` and `scp`. Each further call adds a claim.
@@ -105,7 +111,9 @@ fn trimmed(text: impl AsRef<str>) -> String {
 }
 
 pub(super) fn http_url(text: &str) -> Option<Url> {
-    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+    Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 impl HttpOptions {

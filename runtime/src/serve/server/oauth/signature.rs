@@ -37,13 +37,26 @@ fn verifier(algorithm: &Algorithm, key: &DecodingKey) -> Result<Box<dyn JwtVerif
     let rsa = |parameters| match key.kind() {
         DecodingKeyKind::RsaModulusExponent { n, e } => {
             // Some issuers publish a modulus with the zero that marks it as positive, which ring refuses.
-            let unsigned = |bytes: &[u8]| bytes.iter().copied().skip_while(|byte| *byte == 0).collect();
-            Ok(Key::Rsa(RsaPublicKeyComponents { n: unsigned(n), e: unsigned(e) }, parameters))
+            let unsigned = |bytes: &[u8]| {
+                bytes
+                    .iter()
+                    .copied()
+                    .skip_while(|byte| *byte == 0)
+                    .collect()
+            };
+            Ok(Key::Rsa(
+                RsaPublicKeyComponents {
+                    n: unsigned(n),
+                    e: unsigned(e),
+                },
+                parameters,
+            ))
         }
         _ => Err(ErrorKind::InvalidKeyFormat.into()),
     };
     let curve = |scheme: &'static dyn VerificationAlgorithm| {
-        key.try_get_as_bytes().map(|bytes| Key::Curve(UnparsedPublicKey::new(scheme, bytes.to_vec())))
+        key.try_get_as_bytes()
+            .map(|bytes| Key::Curve(UnparsedPublicKey::new(scheme, bytes.to_vec())))
     };
     let key = match algorithm {
         _ if key.family() != algorithm.family() => Err(ErrorKind::InvalidKeyFormat.into()),
@@ -58,7 +71,10 @@ fn verifier(algorithm: &Algorithm, key: &DecodingKey) -> Result<Box<dyn JwtVerif
         Algorithm::EdDSA => curve(&signature::ED25519),
         _ => Err(only_checks().into()),
     };
-    Ok(Box::new(RingVerifier { algorithm: *algorithm, key: key? }))
+    Ok(Box::new(RingVerifier {
+        algorithm: *algorithm,
+        key: key?,
+    }))
 }
 
 struct RingVerifier {
@@ -67,7 +83,10 @@ struct RingVerifier {
 }
 
 enum Key {
-    Rsa(RsaPublicKeyComponents<Vec<u8>>, &'static signature::RsaParameters),
+    Rsa(
+        RsaPublicKeyComponents<Vec<u8>>,
+        &'static signature::RsaParameters,
+    ),
     Curve(UnparsedPublicKey<Vec<u8>>),
 }
 

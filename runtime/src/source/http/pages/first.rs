@@ -35,13 +35,16 @@ impl Pager<'_, '_> {
         self.set(index, 1.into())?;
         let one = self.fetch_after(&start).await?;
         let is_documented = self.plan.first_page == FirstPage::LeastIsZero;
-        if one.sent.contents == start.sent.contents || is_documented && one.sent.keys() == start.sent.keys() {
+        if one.sent.contents == start.sent.contents
+            || is_documented && one.sent.keys() == start.sent.keys()
+        {
             if self.plan.first_page != FirstPage::Unnumbered && one.sent.is_uniform() {
                 return Err(self.unknown_start(index));
             }
             return self.with_page_before(index, one).await;
         }
-        let may_be_everything = !one.sent.is_empty() && start.sent.keys().starts_with(one.sent.keys());
+        let may_be_everything =
+            !one.sent.is_empty() && start.sent.keys().starts_with(one.sent.keys());
         if is_documented && !may_be_everything || start.sent.differs_from(&one.sent) {
             return Ok((start, Some(one)));
         }
@@ -52,7 +55,9 @@ impl Pager<'_, '_> {
         match counts_from_zero(&start.sent, &one.sent, &zero.sent) {
             Some(true) => Ok((zero, Some(one))),
             Some(false) => Ok((one, None)),
-            None if self.plan.first_page == FirstPage::Unnumbered && one.sent.keys() == start.sent.keys() => {
+            None if self.plan.first_page == FirstPage::Unnumbered
+                && one.sent.keys() == start.sent.keys() =>
+            {
                 self.with_page_before(index, one).await
             }
             None => Err(self.unknown_start(index)),
@@ -71,7 +76,9 @@ impl Pager<'_, '_> {
             zero => zero?.unwrap_or_default(),
         };
         self.set(index, 1.into())?;
-        if zero.sent.contents == page.sent.contents && zero.has_more != Some(false) && page.sent.is_uniform()
+        if zero.sent.contents == page.sent.contents
+            && zero.has_more != Some(false)
+            && page.sent.is_uniform()
         {
             return Err(self.unknown_start(index));
         }
@@ -105,9 +112,10 @@ impl Pager<'_, '_> {
             Ok(page) => Ok(Some(page)),
             Err(error) if refuses_number(&error) => Ok(None),
             // That may be a refusal too, or a passing fault of a page that exists.
-            Err(error) if error.kind() == ErrorKind::Failed => {
-                Err(self.with_remedy(index, &error.reworded(format_args!("for page 0, {}", error.message()))))
-            }
+            Err(error) if error.kind() == ErrorKind::Failed => Err(self.with_remedy(
+                index,
+                &error.reworded(format_args!("for page 0, {}", error.message())),
+            )),
             Err(error) => Err(error),
         }
     }
@@ -124,8 +132,10 @@ impl Pager<'_, '_> {
     fn with_remedy(&self, index: usize, error: &Error) -> Error {
         let name = &self.call.params()[index].field.name;
         if self.plan.inside.is_some() {
-            return error
-                .reworded(format_args!("{}. Give the number to start at as `{name}`", error.message()));
+            return error.reworded(format_args!(
+                "{}. Give the number to start at as `{name}`",
+                error.message()
+            ));
         }
         error.reworded(format_args!(
             "{}. Give the tool the number to start at, as in `params: {{{name}: {{default: 1, hidden: true}}}}`",

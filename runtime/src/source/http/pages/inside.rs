@@ -24,14 +24,22 @@ fn nested(plan: &Paginate) -> Option<(usize, &Inside)> {
 impl Pager<'_, '_> {
     /// A caller who gives the member gets the list from there on.
     pub(super) fn start_from_inside(&mut self) -> Result<()> {
-        let Some((index, Inside { outer, keys })) = nested(self.plan) else { return Ok(()) };
+        let Some((index, Inside { outer, keys })) = nested(self.plan) else {
+            return Ok(());
+        };
         let argument = Arguments::of(self.call).json(*outer);
         let given = keys.iter().fold(&argument, |value, key| &value[key]);
-        if given.is_null() { Ok(()) } else { self.set(index, given.clone()) }
+        if given.is_null() {
+            Ok(())
+        } else {
+            self.set(index, given.clone())
+        }
     }
 
     pub(super) fn put_inside(&mut self) -> Result<()> {
-        let Some((index, Inside { outer, keys })) = nested(self.plan) else { return Ok(()) };
+        let Some((index, Inside { outer, keys })) = nested(self.plan) else {
+            return Ok(());
+        };
         let arguments = Arguments::of(self.call);
         if arguments.is_null(index) {
             return Ok(());
@@ -43,8 +51,10 @@ impl Pager<'_, '_> {
                 *place = Map::new().into();
             }
             let Value::Object(members) = place else {
-                let rule =
-                    format!("gets the member `{}` for each page, so it must be an object", keys.join("."));
+                let rule = format!(
+                    "gets the member `{}` for each page, so it must be an object",
+                    keys.join(".")
+                );
                 return Err(refusal(&arguments.params[*outer], &rule));
             };
             place = members.entry(key).or_insert(Value::Null);

@@ -16,7 +16,13 @@ pub(super) fn next(headers: &HeaderMap) -> Option<String> {
             if let [target, params @ ..] = &parts[..]
                 && params.iter().any(|param| says_next(param))
             {
-                return Some(target.trim().trim_start_matches('<').trim_end_matches('>').to_owned());
+                return Some(
+                    target
+                        .trim()
+                        .trim_start_matches('<')
+                        .trim_end_matches('>')
+                        .to_owned(),
+                );
             }
         }
     }
@@ -24,9 +30,12 @@ pub(super) fn next(headers: &HeaderMap) -> Option<String> {
 }
 
 fn says_next(param: &str) -> bool {
-    let Some((name, value)) = param.split_once('=') else { return false };
+    let Some((name, value)) = param.split_once('=') else {
+        return false;
+    };
     let mut relations = value.split([' ', '\t', '"', '\'', ',']);
-    name.trim().eq_ignore_ascii_case("rel") && relations.any(|word| word.eq_ignore_ascii_case("next"))
+    name.trim().eq_ignore_ascii_case("rel")
+        && relations.any(|word| word.eq_ignore_ascii_case("next"))
 }
 
 /// Splits at each `separator` that is in no `<target>` and no `"string"`.

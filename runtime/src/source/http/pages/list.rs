@@ -55,7 +55,11 @@ impl<'a> List<'a> {
         }
 
         let is_counted = self.plan.is_counted();
-        let leads_nowhere = if is_counted { page.sent.is_empty() } else { page.next.is_none() };
+        let leads_nowhere = if is_counted {
+            page.sent.is_empty()
+        } else {
+            page.next.is_none()
+        };
         if page.has_more == Some(false) || leads_nowhere {
             self.is_truncated = page.promises_more();
             return false;
@@ -75,7 +79,8 @@ impl<'a> List<'a> {
         if keys.is_empty() {
             return false;
         }
-        let is_the_tail = matches!(self.plan.next, NextPage::Offset(_)) && self.seen_keys.ends_with(keys);
+        let is_the_tail =
+            matches!(self.plan.next, NextPage::Offset(_)) && self.seen_keys.ends_with(keys);
         self.seen_keys.extend(keys);
         is_the_tail || !self.seen_pages.insert(keys.to_vec())
     }

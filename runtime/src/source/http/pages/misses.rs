@@ -23,14 +23,18 @@ pub(super) fn near_name<'a>(reply: &'a Value, keys: &[String]) -> Option<&'a str
     if let Some(inner) = reply.get(key) {
         return near_name(inner, rest);
     }
-    let (name, _) = reply.as_object()?.iter().find(|(name, value)| is_truthy(value) && is_near(name, key))?;
+    let (name, _) = reply
+        .as_object()?
+        .iter()
+        .find(|(name, value)| is_truthy(value) && is_near(name, key))?;
     Some(name)
 }
 
 /// A header that has a value and nearly the name `wanted`.
 pub(super) fn near_header<'a>(headers: &'a HeaderMap, wanted: &str) -> Option<&'a str> {
-    let (name, _) =
-        headers.iter().find(|(name, value)| !value.is_empty() && is_near(name.as_str(), wanted))?;
+    let (name, _) = headers
+        .iter()
+        .find(|(name, value)| !value.is_empty() && is_near(name.as_str(), wanted))?;
     Some(name.as_str())
 }
 

@@ -30,9 +30,24 @@ pub(super) async fn gather(
     call: &mut Invocation<'_>,
     held: &mut Option<HeldLease>,
 ) -> Result<Datum> {
-    let most_bytes = Exchange { http, prepared, call, extras: Extras::default() }.limit();
+    let most_bytes = Exchange {
+        http,
+        prepared,
+        call,
+        extras: Extras::default(),
+    }
+    .limit();
     let (paths, list) = (Paths::new(plan)?, List::new(plan, most_bytes));
-    let mut pager = Pager { http, plan, prepared, paths, call, held, link: None, list };
+    let mut pager = Pager {
+        http,
+        plan,
+        prepared,
+        paths,
+        call,
+        held,
+        link: None,
+        list,
+    };
     match pager.run().await {
         Ok(()) => Ok(pager.list.into_result()),
         Err(error) => Err(error.marked_as_maybe_applied(pager.call.effect.is_sent())),
@@ -80,9 +95,14 @@ impl Pager<'_, '_> {
     fn aim_after(&mut self, page: &Page) -> Result<bool> {
         match (&self.plan.next, &page.next) {
             (NextPage::Link(_), Some(Value::String(link))) => {
-                let Some(url) = &page.url else { return Ok(false) };
+                let Some(url) = &page.url else {
+                    return Ok(false);
+                };
                 // The credentials would go along to another origin.
-                self.link = url.join(link).ok().filter(|link| link.origin() == url.origin());
+                self.link = url
+                    .join(link)
+                    .ok()
+                    .filter(|link| link.origin() == url.origin());
                 return Ok(self.link.is_some());
             }
             (NextPage::Link(_), _) | (NextPage::Cursor(..), None) => return Ok(false),
@@ -113,8 +133,8 @@ impl Pager<'_, '_> {
     fn set(&mut self, index: usize, value: Value) -> Result<()> {
         let ty = &self.call.params()[index].field.ty;
         // A document may call a string what its replies send as a number.
-        let converted =
-            Conformer::reply(value.clone(), ty).or_else(|_| Conformer::reply(value.to_string().into(), ty));
+        let converted = Conformer::reply(value.clone(), ty)
+            .or_else(|_| Conformer::reply(value.to_string().into(), ty));
         self.call.arguments[index] = converted?;
         Ok(())
     }
@@ -123,13 +143,16 @@ impl Pager<'_, '_> {
     async fn fetch_after(&mut self, previous: &Page) -> Result<Page> {
         let is_promised = previous.promises_more();
         match self.fetch().await {
-            Ok(page) if is_promised && !page.has_body => Err(self
-                .prepared
-                .peer
-                .error(ErrorKind::Failed, "promised another page, and sent no body for it")),
+            Ok(page) if is_promised && !page.has_body => Err(self.prepared.peer.error(
+                ErrorKind::Failed,
+                "promised another page, and sent no body for it",
+            )),
             // Some APIs leave the list out of an empty page. An error names no next page, and passes no condition.
             Ok(page)
-                if is_promised && !page.has_list && page.next.is_none() && self.http.success.is_none() =>
+                if is_promised
+                    && !page.has_list
+                    && page.next.is_none()
+                    && self.http.success.is_none() =>
             {
                 let what = format_args!(
                     "promised another page, and sent no list at `{}` for it; if that is how it sends an empty page, \
@@ -138,9 +161,9 @@ impl Pager<'_, '_> {
                 );
                 Err(self.prepared.peer.error(ErrorKind::Failed, what))
             }
-            Err(error) if error.status() == Some(404) && is_promised => {
-                Err(error.reworded(format_args!("for a page that it had promised, {}", error.message())))
-            }
+            Err(error) if error.status() == Some(404) && is_promised => Err(error.reworded(
+                format_args!("for a page that it had promised, {}", error.message()),
+            )),
             Err(error) if error.status() == Some(404) => Ok(Page::default()),
             fetched => fetched,
         }
@@ -152,10 +175,20 @@ impl Pager<'_, '_> {
             earlier.end(None);
         }
         self.put_inside()?;
-        let key = generates_keys(self.http).then(|| idempotency_key(self.call)).transpose()?;
-        let extras =
-            Extras { idempotency_key: key.as_deref(), link: self.link.as_ref(), ..Extras::default() };
-        let exchange = Exchange { http: self.http, prepared: self.prepared, call: self.call, extras };
+        let key = generates_keys(self.http)
+            .then(|| idempotency_key(self.call))
+            .transpose()?;
+        let extras = Extras {
+            idempotency_key: key.as_deref(),
+            link: self.link.as_ref(),
+            ..Extras::default()
+        };
+        let exchange = Exchange {
+            http: self.http,
+            prepared: self.prepared,
+            call: self.call,
+            extras,
+        };
         let paths = &self.paths;
         let read = |exchange: &Exchange<'_>, response: &Response, body: &[u8]| {
             Page::read(self.plan, paths, exchange, response, body)

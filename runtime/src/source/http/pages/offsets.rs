@@ -17,13 +17,19 @@ impl Pager<'_, '_> {
         let mut page = self.fetch().await?;
         loop {
             // A path such as `$.groups[*].items[*]` picks more items than the offset goes on by.
-            let surplus = page.items.get(page.sent.len()..).unwrap_or_default().to_vec();
+            let surplus = page
+                .items
+                .get(page.sent.len()..)
+                .unwrap_or_default()
+                .to_vec();
             if !self.list.take(&mut page) {
                 return Ok(());
             }
             self.aim_after(&page)?;
             let mut next = self.fetch_after(&page).await?;
-            if !surplus.is_empty() && next.items.starts_with(&surplus) && !page.sent.differs_from(&next.sent)
+            if !surplus.is_empty()
+                && next.items.starts_with(&surplus)
+                && !page.sent.differs_from(&next.sent)
             {
                 let what = format_args!(
                     "sent items twice, so its offset does not count those of `{}`; \
@@ -32,7 +38,9 @@ impl Pager<'_, '_> {
                 );
                 return Err(self.prepared.peer.error(ErrorKind::Failed, what));
             }
-            if std::mem::take(&mut may_count_from_one) && self.counts_from_one(index, &page, &next).await? {
+            if std::mem::take(&mut may_count_from_one)
+                && self.counts_from_one(index, &page, &next).await?
+            {
                 self.advance(index, 1)?;
                 next = self.fetch_after(&page).await?;
             }
@@ -51,7 +59,11 @@ impl Pager<'_, '_> {
         }
         // Items with no id may just be equal, and if all are, no request can tell. A page that repeats cuts the list.
         if keys.len() == 1 || first.sent.is_uniform() {
-            return if second.sent.keys() == keys { Ok(false) } else { Err(self.unknown_start(index)) };
+            return if second.sent.keys() == keys {
+                Ok(false)
+            } else {
+                Err(self.unknown_start(index))
+            };
         }
         self.set(index, 1.into())?;
         let from_one = self.fetch().await?;

@@ -40,7 +40,12 @@ impl Paths {
             NextPage::Link(None) | NextPage::Page(_) | NextPage::Offset(_) => Next::LinkHeader,
         };
         let has_more = plan.has_more.as_ref().map(JsonPath::new).transpose()?;
-        Ok(Self { list: JsonPath::new(&plan.list)?, next, has_more, hasher: RandomState::new() })
+        Ok(Self {
+            list: JsonPath::new(&plan.list)?,
+            next,
+            has_more,
+            hasher: RandomState::new(),
+        })
     }
 }
 
@@ -77,12 +82,18 @@ pub(super) struct Sent {
 
 impl Sent {
     fn of(items: &[&Value], hasher: &RandomState) -> Self {
-        let id = |item: &&Value| item.get("id").filter(|id| !id.is_null()).map(|id| hasher.hash_one(id));
+        let id = |item: &&Value| {
+            item.get("id")
+                .filter(|id| !id.is_null())
+                .map(|id| hasher.hash_one(id))
+        };
         let ids: Option<Vec<u64>> = items.iter().map(id).collect();
         Self {
             contents: items.iter().map(|item| hasher.hash_one(item)).collect(),
             ids: ids.filter(|ids| ids.iter().collect::<HashSet<_>>().len() == ids.len()),
-            are_scalars: items.iter().all(|item| !item.is_object() && !item.is_array()),
+            are_scalars: items
+                .iter()
+                .all(|item| !item.is_object() && !item.is_array()),
         }
     }
 
@@ -138,7 +149,9 @@ impl Page {
         let list = paths.list.find_last(tree);
         let sent: Vec<&Value> = match list {
             Some(Value::Array(items)) => items.iter().collect(),
-            Some(Value::Object(members)) if plan.is_counted() && members.values().any(Value::is_array) => {
+            Some(Value::Object(members))
+                if plan.is_counted() && members.values().any(Value::is_array) =>
+            {
                 let what = format_args!(
                     "sent an object at `{}`, where the items of a page are counted; \
                      name its list in `response_path`, as in `$.items[*]`",
@@ -163,12 +176,17 @@ impl Page {
                 if found.is_none()
                     && let Some(near) = misses::near_header(response.headers(), name)
                 {
-                    let what = format_args!("sent no `{name}`, the `header` of `paginate`, but has `{near}`");
+                    let what = format_args!(
+                        "sent no `{name}`, the `header` of `paginate`, but has `{near}`"
+                    );
                     return Err(peer().error(ErrorKind::Failed, what));
                 }
                 found.map(Value::from)
             }
-            Next::Body(path) => reply.as_ref().and_then(|reply| path.find_all(reply).pop()).map(cursor),
+            Next::Body(path) => reply
+                .as_ref()
+                .and_then(|reply| path.find_all(reply).pop())
+                .map(cursor),
             // Beside numbered pages the header is not followed, but it still promises a page.
             Next::LinkHeader => link::next(response.headers()).map(Value::from),
         };
@@ -177,10 +195,15 @@ impl Page {
             && let Some(name) = misses::near_name(tree, &plan.next_keys)
         {
             let (path, name) = (plan.next_keys.join("."), clipped(name));
-            let what = format_args!("sent nothing at `{path}`, the `path` of `paginate`, but has `{name}`");
+            let what = format_args!(
+                "sent nothing at `{path}`, the `path` of `paginate`, but has `{name}`"
+            );
             return Err(peer().error(ErrorKind::Failed, what));
         }
-        let has_more = paths.has_more.as_ref().and_then(|path| path.find_last(tree));
+        let has_more = paths
+            .has_more
+            .as_ref()
+            .and_then(|path| path.find_last(tree));
         let has_more = has_more.filter(|flag| !flag.is_null()).map(is_truthy);
         // A cursor of 0 mostly marks the end, but a countdown has a page there.
         let leads_on = |next: &Value| is_truthy(next) || next.is_number() && has_more == Some(true);

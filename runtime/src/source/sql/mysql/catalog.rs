@@ -27,11 +27,21 @@ async fn ask(
     sql: &'static str,
     name: &Name,
 ) -> sqlx::Result<Option<MySqlRow>> {
-    Ok(sqlx::query(sql).bind(&name.schema).bind(&name.name).fetch_all(connection).await?.pop())
+    Ok(sqlx::query(sql)
+        .bind(&name.schema)
+        .bind(&name.name)
+        .fetch_all(connection)
+        .await?
+        .pop())
 }
 
-pub(super) async fn relation(connection: &mut MySqlConnection, name: &Name) -> sqlx::Result<Relation> {
-    let Some(row) = ask(connection, VIEW, name).await? else { return Ok(Relation::default()) };
+pub(super) async fn relation(
+    connection: &mut MySqlConnection,
+    name: &Name,
+) -> sqlx::Result<Relation> {
+    let Some(row) = ask(connection, VIEW, name).await? else {
+        return Ok(Relation::default());
+    };
     let definition = row.try_get::<Option<String>, _>(0)?.unwrap_or_default();
     let is_updatable = row.try_get::<Option<i64>, _>(1)? == Some(1);
     Ok(Relation {
@@ -57,14 +67,25 @@ fn tables_in(definition: &str) -> Vec<Name> {
     tables
 }
 
-pub(super) async fn routine(connection: &mut MySqlConnection, name: &Name) -> sqlx::Result<Option<Routine>> {
-    let Some(row) = ask(connection, ROUTINE, name).await? else { return Ok(None) };
-    Ok(Some(Routine::that_writes(row.try_get::<Option<i64>, _>(0)? == Some(1))))
+pub(super) async fn routine(
+    connection: &mut MySqlConnection,
+    name: &Name,
+) -> sqlx::Result<Option<Routine>> {
+    let Some(row) = ask(connection, ROUTINE, name).await? else {
+        return Ok(None);
+    };
+    Ok(Some(Routine::that_writes(
+        row.try_get::<Option<i64>, _>(0)? == Some(1),
+    )))
 }
 
 /// By the session's isolation. The server does not tell one that was set for a single transaction.
 pub(super) async fn protection(connection: &mut MySqlConnection) -> sqlx::Result<Protection> {
-    let row = connection.fetch_all(ISOLATION).await?.pop().ok_or(sqlx::Error::RowNotFound)?;
+    let row = connection
+        .fetch_all(ISOLATION)
+        .await?
+        .pop()
+        .ok_or(sqlx::Error::RowNotFound)?;
     Ok(match row.try_get_unchecked::<&str, _>(1)? {
         "SERIALIZABLE" => Protection::Full,
         "REPEATABLE-READ" => Protection::LockedRanges,

@@ -35,7 +35,10 @@ pub(crate) struct Target {
 
 impl Target {
     pub(super) fn of_pool(pool: MySqlPool) -> Self {
-        Self { pool: Some(pool), ..Self::default() }
+        Self {
+            pool: Some(pool),
+            ..Self::default()
+        }
     }
 
     pub(super) fn of_url(url: &str) -> Result<Self> {
@@ -44,11 +47,12 @@ impl Target {
         let offset = match url.take_zone() {
             None => 0,
             // A `TIMESTAMP` travels in the session's zone, and only the server knows a named one's rules.
-            Some(zone) => offset_of(&zone)
-                .ok_or_else(|| url.invalid("`timezone` takes an offset from UTC, such as `+09:00`"))?,
+            Some(zone) => offset_of(&zone).ok_or_else(|| {
+                url.invalid("`timezone` takes an offset from UTC, such as `+09:00`")
+            })?,
         };
-        let passed =
-            url.take_where(|key| matches!(key, "charset" | "collation" | "statement-cache-capacity"));
+        let passed = url
+            .take_where(|key| matches!(key, "charset" | "collation" | "statement-cache-capacity"));
         let mut shared: MySqlConnectOptions = url.driver_options(&passed)?;
         shared = shared.ssl_mode(match tls.level {
             Level::Off => MySqlSslMode::Disabled,
@@ -94,13 +98,18 @@ impl Target {
             tls,
             server_name,
             offset,
-            has_collation: passed.iter().any(|(key, _)| key == "charset" || key == "collation"),
+            has_collation: passed
+                .iter()
+                .any(|(key, _)| key == "charset" || key == "collation"),
             ..Self::default()
         })
     }
 
     fn hosts(&self) -> Vec<MySqlConnectOptions> {
-        self.pool.as_ref().map_or_else(|| self.hosts.clone(), |pool| vec![(*pool.connect_options()).clone()])
+        self.pool.as_ref().map_or_else(
+            || self.hosts.clone(),
+            |pool| vec![(*pool.connect_options()).clone()],
+        )
     }
 
     pub(super) fn address(&self) -> String {
@@ -111,19 +120,33 @@ impl Target {
         self.hosts().iter().map(name).collect::<Vec<_>>().join(", ")
     }
 
-    pub(super) async fn connect(&self, beside: Option<&Session>) -> sqlx::Result<(MySqlConnection, Session)> {
+    pub(super) async fn connect(
+        &self,
+        beside: Option<&Session>,
+    ) -> sqlx::Result<(MySqlConnection, Session)> {
         let hosts = self.hosts();
         let mut index = beside.map_or(0, |session| session.host);
         loop {
             // A silent host must leave time for the others.
-            let attempt = tokio::time::timeout(CONNECT / hosts.len() as u32, self.log_in(&hosts[index]));
-            let silent = |_| Err(io::Error::new(io::ErrorKind::TimedOut, "it did not answer in time").into());
+            let attempt =
+                tokio::time::timeout(CONNECT / hosts.len() as u32, self.log_in(&hosts[index]));
+            let silent = |_| {
+                Err(io::Error::new(io::ErrorKind::TimedOut, "it did not answer in time").into())
+            };
             match attempt.await.unwrap_or_else(silent) {
-                Err(sqlx::Error::Io(_)) if beside.is_none() && index + 1 < hosts.len() => index += 1,
+                Err(sqlx::Error::Io(_)) if beside.is_none() && index + 1 < hosts.len() => {
+                    index += 1
+                }
                 connected => {
                     let mut connection = connected?;
                     let session = session::set_up(&mut connection, self).await?;
-                    return Ok((connection, Session { host: index, ..session }));
+                    return Ok((
+                        connection,
+                        Session {
+                            host: index,
+                            ..session
+                        },
+                    ));
                 }
             }
         }
@@ -159,16 +182,26 @@ fn tls(url: &mut ServerUrl) -> Result<Tls> {
             return Err(url.wrong_value(key, modes));
         }
     };
-    let (certificate, key) =
-        (url.take_file(&["sslcert", "ssl-cert"])?, url.take_file(&["sslkey", "ssl-key"])?);
+    let (certificate, key) = (
+        url.take_file(&["sslcert", "ssl-cert"])?,
+        url.take_file(&["sslkey", "ssl-key"])?,
+    );
     if certificate.is_some() != key.is_some() && level != Level::Off {
         return Err(url.invalid("`sslcert` and `sslkey` must be given together"));
     }
-    Ok(Tls { level, authority, identity: certificate.zip(key) })
+    Ok(Tls {
+        level,
+        authority,
+        identity: certificate.zip(key),
+    })
 }
 
 fn offset_of(zone: &str) -> Option<i32> {
-    let zone = if zone.eq_ignore_ascii_case("UTC") { "Z" } else { zone };
+    let zone = if zone.eq_ignore_ascii_case("UTC") {
+        "Z"
+    } else {
+        zone
+    };
     let offset = Timestamp::read(&format!("2000-01-01T00:00:00{zone}"))?.offset_seconds();
     (offset % 60 == 0).then_some(offset)
 }

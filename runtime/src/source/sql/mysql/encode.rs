@@ -21,7 +21,10 @@ struct Decimal<'a>(&'a str);
 
 impl sqlx::Type<MySql> for Decimal<'_> {
     fn type_info() -> MySqlTypeInfo {
-        DECIMAL.get().cloned().unwrap_or_else(<str as sqlx::Type<MySql>>::type_info)
+        DECIMAL
+            .get()
+            .cloned()
+            .unwrap_or_else(<str as sqlx::Type<MySql>>::type_info)
     }
 }
 
@@ -42,13 +45,24 @@ pub(super) fn add(
     takes_number: bool,
     offset: i32,
 ) -> Result<()> {
-    let beyond = || argument.refused(format_args!("must be {} that MySQL can hold", argument.ty.kind));
-    let is_held =
-        |date: Date| date == Date::ZERO || date.ymd().is_some_and(|(year, ..)| (0..=9999).contains(&year));
+    let beyond = || {
+        argument.refused(format_args!(
+            "must be {} that MySQL can hold",
+            argument.ty.kind
+        ))
+    };
+    let is_held = |date: Date| {
+        date == Date::ZERO
+            || date
+                .ymd()
+                .is_some_and(|(year, ..)| (0..=9999).contains(&year))
+    };
     let added = match (argument.datum, &argument.ty.kind) {
         (Datum::Null, _) => arguments.add(None::<&str>),
         (Datum::Float(number), _) if !number.is_finite() => return Err(beyond()),
-        (Datum::Bool(flag), Kind::Scalar) if !takes_number => arguments.add(u8::from(*flag).to_string()),
+        (Datum::Bool(flag), Kind::Scalar) if !takes_number => {
+            arguments.add(u8::from(*flag).to_string())
+        }
         (Datum::Int(number), Kind::Scalar) if !takes_number => arguments.add(number.to_string()),
         (Datum::UInt(number), Kind::Scalar) if !takes_number => arguments.add(number.to_string()),
         (Datum::Float(number), Kind::Scalar) if !takes_number => arguments.add(number.to_string()),
@@ -57,15 +71,20 @@ pub(super) fn add(
         (Datum::UInt(number), _) => arguments.add(number),
         (Datum::Float(number), Kind::Float32) => arguments.add(*number as f32),
         (Datum::Float(number), _) => arguments.add(number),
-        (Datum::Text(text), Kind::Decimal) => match text.bytes().filter(u8::is_ascii_digit).count() {
+        (Datum::Text(text), Kind::Decimal) => match text.bytes().filter(u8::is_ascii_digit).count()
+        {
             1..=MAX_DIGITS => arguments.add(Decimal(text)),
             _ => return Err(beyond()),
         },
-        (Datum::Text(text), Kind::Date) if !Date::read(text).is_some_and(is_held) => return Err(beyond()),
+        (Datum::Text(text), Kind::Date) if !Date::read(text).is_some_and(is_held) => {
+            return Err(beyond());
+        }
         (Datum::Text(text), Kind::DateTime | Kind::Timestamp) => {
-            let value =
-                DateTime::read(text).or_else(|| Some(super::later(Timestamp::read(text)?.utc(), offset)));
-            let value = value.filter(|value| is_held(value.date())).ok_or_else(beyond)?;
+            let value = DateTime::read(text)
+                .or_else(|| Some(super::later(Timestamp::read(text)?.utc(), offset)));
+            let value = value
+                .filter(|value| is_held(value.date()))
+                .ok_or_else(beyond)?;
             arguments.add(format!("{} {}", value.date(), value.time()))
         }
         (Datum::Text(text), _) => arguments.add(text.as_str()),

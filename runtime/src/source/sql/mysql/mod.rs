@@ -14,7 +14,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures_util::future::BoxFuture;
 use secrecy::ExposeSecret;
 use sqlx::error::DatabaseError;
-use sqlx::mysql::{MySqlArguments, MySqlConnection, MySqlDatabaseError, MySqlQueryResult, MySqlRow};
+use sqlx::mysql::{
+    MySqlArguments, MySqlConnection, MySqlDatabaseError, MySqlQueryResult, MySqlRow,
+};
 use sqlx::{AssertSqlSafe, Executor, MySql, MySqlPool};
 use toolwright_plan::policies::Name;
 use toolwright_plan::{Driver, Isolation, Reading, Rendered, Role, ServerVersion, Verb};
@@ -22,7 +24,9 @@ use toolwright_plan::{Driver, Isolation, Reading, Rendered, Role, ServerVersion,
 use self::connect::Target;
 use self::session::Session;
 use super::Request;
-use super::server::{Dialect, Fault, Gathered, Link, Mode, Protection, Refusal, Relation, Routine, gather};
+use super::server::{
+    Dialect, Fault, Gathered, Link, Mode, Protection, Refusal, Relation, Routine, gather,
+};
 use crate::types::{DateTime, Timestamp};
 use crate::{ErrorKind, Result};
 
@@ -30,14 +34,18 @@ use crate::{ErrorKind, Result};
 ///
 /// The outer error is a fault of the URL. Unboxed, the whole login would be compiled again in the caller's crate.
 pub fn connect_to_mysql(url: &str) -> BoxFuture<'_, Result<sqlx::Result<MySqlConnection>>> {
-    Box::pin(async { Ok(Target::of_url(url)?.connect(None).await.map(|(connection, _)| connection)) })
+    Box::pin(async {
+        Ok(Target::of_url(url)?
+            .connect(None)
+            .await
+            .map(|(connection, _)| connection))
+    })
 }
 
 impl Dialect for MySql {
     const DRIVER: Driver = Driver::Mysql;
     const CALLS_OUTSIDE_TRANSACTIONS: bool = false;
-    const HOW_TO_SERIALIZE: &str =
-        "run `SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE` before you begin your transaction";
+    const HOW_TO_SERIALIZE: &str = "run `SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE` before you begin your transaction";
 
     type Target = Target;
     type Session = Session;
@@ -58,7 +66,10 @@ impl Dialect for MySql {
         target.password.expose_secret()
     }
 
-    async fn connect(target: &Target, beside: Option<&Session>) -> sqlx::Result<(MySqlConnection, Session)> {
+    async fn connect(
+        target: &Target,
+        beside: Option<&Session>,
+    ) -> sqlx::Result<(MySqlConnection, Session)> {
         target.connect(beside).await
     }
 
@@ -71,14 +82,25 @@ impl Dialect for MySql {
         !session.autocommit
     }
 
-    async fn begin(link: Link<'_, Self>, read_only: bool, isolation: Option<Isolation>) -> sqlx::Result<()> {
-        link.connection.execute(AssertSqlSafe(Self::begin_sql(read_only, isolation))).await.map(drop)
+    async fn begin(
+        link: Link<'_, Self>,
+        read_only: bool,
+        isolation: Option<Isolation>,
+    ) -> sqlx::Result<()> {
+        link.connection
+            .execute(AssertSqlSafe(Self::begin_sql(read_only, isolation)))
+            .await
+            .map(drop)
     }
 
     fn begin_sql(read_only: bool, isolation: Option<Isolation>) -> String {
-        let level =
-            isolation.map(|isolation| format!("SET TRANSACTION ISOLATION LEVEL {}; ", isolation.sql()));
-        format!("{}START TRANSACTION{}", level.unwrap_or_default(), if read_only { " READ ONLY" } else { "" })
+        let level = isolation
+            .map(|isolation| format!("SET TRANSACTION ISOLATION LEVEL {}; ", isolation.sql()));
+        format!(
+            "{}START TRANSACTION{}",
+            level.unwrap_or_default(),
+            if read_only { " READ ONLY" } else { "" }
+        )
     }
 
     fn lent_target() -> &'static Target {
@@ -122,16 +144,29 @@ impl Dialect for MySql {
         let mut arguments = MySqlArguments::default();
         for bind in &rendered.binds {
             let takes_number = bind.role == Role::Number;
-            encode::add(&mut arguments, &request.argument(*bind), takes_number, offset)?;
+            encode::add(
+                &mut arguments,
+                &request.argument(*bind),
+                takes_number,
+                offset,
+            )?;
         }
-        let rows = request.rows_to_fetch().filter(|_| sql.verb == Verb::Query && !mode.writes());
+        let rows = request
+            .rows_to_fetch()
+            .filter(|_| sql.verb == Verb::Query && !mode.writes());
         session::limit_rows(link.reborrow(), rows).await?;
         // A procedure can commit our transaction.
         request.set_may_be_applied(sql.verb == Verb::Call && mode.writes());
         let query = sqlx::query_with(AssertSqlSafe(rendered.text.as_str()), arguments);
         let planned = sql.columns.as_deref().unwrap_or_default();
         let read = |row: &MySqlRow, index: usize, room: usize| {
-            decode::decode(row, index, planned.get(index).map(|field| &field.ty.kind), offset, room)
+            decode::decode(
+                row,
+                index,
+                planned.get(index).map(|field| &field.ty.kind),
+                offset,
+                room,
+            )
         };
         let stream = link.connection.fetch_many(query);
         let affected = |done: &MySqlQueryResult| {
@@ -164,7 +199,11 @@ impl Dialect for MySql {
         // A duplicate value comes earlier in the message, and could hold the same words.
         let name = error.message().rsplit_once(before)?.1.split(quote).next()?;
         // MySQL puts the table before an index's name, and MariaDB does not.
-        Some(if number(error) == 1062 { name.rsplit('.').next()? } else { name })
+        Some(if number(error) == 1062 {
+            name.rsplit('.').next()?
+        } else {
+            name
+        })
     }
 
     fn classify(error: &dyn DatabaseError) -> Refusal {
@@ -178,7 +217,9 @@ impl Dialect for MySql {
             // A lock that was not to be had, a lack of resources, or an interruption by a shutdown.
             1021 | 1037 | 1041 | 1205 | 1317 | 3572 => Refusal::Other(ErrorKind::Unavailable),
             1969 | 3024 => Refusal::Other(ErrorKind::Timeout),
-            1044 | 1045 | 1142 | 1143 | 1227 | 1290 | 1370 | 1698 | 1836 => Refusal::Other(ErrorKind::Denied),
+            1044 | 1045 | 1142 | 1143 | 1227 | 1290 | 1370 | 1698 | 1836 => {
+                Refusal::Other(ErrorKind::Denied)
+            }
             _ => Refusal::Other(ErrorKind::Failed),
         }
     }
@@ -190,9 +231,13 @@ fn later(time: DateTime, seconds: i32) -> DateTime {
 }
 
 fn number(error: &dyn DatabaseError) -> u16 {
-    error.try_downcast_ref::<MySqlDatabaseError>().map_or(0, MySqlDatabaseError::number)
+    error
+        .try_downcast_ref::<MySqlDatabaseError>()
+        .map_or(0, MySqlDatabaseError::number)
 }
 
 fn has_number(error: &sqlx::Error, wanted: u16) -> bool {
-    error.as_database_error().is_some_and(|error| number(error) == wanted)
+    error
+        .as_database_error()
+        .is_some_and(|error| number(error) == wanted)
 }

@@ -55,14 +55,28 @@ fn session_of(row: &MySqlRow) -> sqlx::Result<Session> {
 }
 
 /// Prepares a new connection of ours.
-pub(super) async fn set_up(connection: &mut MySqlConnection, target: &Target) -> sqlx::Result<Session> {
-    let (sign, minutes) = (if target.offset < 0 { '-' } else { '+' }, target.offset.abs() / 60);
-    let mut set = format!("SET time_zone = '{sign}{:02}:{:02}', autocommit = 1", minutes / 60, minutes % 60);
+pub(super) async fn set_up(
+    connection: &mut MySqlConnection,
+    target: &Target,
+) -> sqlx::Result<Session> {
+    let (sign, minutes) = (
+        if target.offset < 0 { '-' } else { '+' },
+        target.offset.abs() / 60,
+    );
+    let mut set = format!(
+        "SET time_zone = '{sign}{:02}:{:02}', autocommit = 1",
+        minutes / 60,
+        minutes % 60
+    );
     // With another collation than the database's, `CAST(.. AS CHAR)` cannot be compared with a column.
     if !target.has_collation {
-        let collation = connection.fetch_one("SELECT CAST(@@collation_database AS CHAR)").await?;
+        let collation = connection
+            .fetch_one("SELECT CAST(@@collation_database AS CHAR)")
+            .await?;
         let collation: &str = collation.try_get(0)?;
-        let is_name = collation.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_name = collation
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         if is_name && collation.starts_with("utf8mb4_") {
             // Not `collation_connection`, which on MariaDB would leave the arguments with the old one.
             set += &format!(", NAMES utf8mb4 COLLATE {collation}");
@@ -74,7 +88,9 @@ pub(super) async fn set_up(connection: &mut MySqlConnection, target: &Target) ->
 
 /// Fills in the session of a connection of the application's, and says whether a transaction is open on it.
 pub(super) async fn inspect(link: Link<'_, MySql>) -> sqlx::Result<bool> {
-    let mut rows = link.connection.fetch(AssertSqlSafe(format!("{IDENTIFY}; {PROBE_TRANSACTION}")));
+    let mut rows = link
+        .connection
+        .fetch(AssertSqlSafe(format!("{IDENTIFY}; {PROBE_TRANSACTION}")));
     *link.session = session_of(&rows.try_next().await?.ok_or(sqlx::Error::RowNotFound)?)?;
     match rows.try_next().await {
         Err(error) if has_number(&error, NO_SUCH_SAVEPOINT) => Ok(false),
@@ -88,7 +104,9 @@ pub(super) async fn inspect(link: Link<'_, MySql>) -> sqlx::Result<bool> {
 pub(super) async fn limit_rows(link: Link<'_, MySql>, rows: Option<u64>) -> sqlx::Result<()> {
     let limit = rows.unwrap_or(link.session.own_limit);
     if link.session.limit != limit {
-        link.connection.execute(AssertSqlSafe(format!("SET sql_select_limit = {limit}"))).await?;
+        link.connection
+            .execute(AssertSqlSafe(format!("SET sql_select_limit = {limit}")))
+            .await?;
         link.session.limit = limit;
     }
     Ok(())
@@ -96,14 +114,20 @@ pub(super) async fn limit_rows(link: Link<'_, MySql>, rows: Option<u64>) -> sqlx
 
 pub(super) async fn cancel(link: Link<'_, MySql>, closed: &Session) -> sqlx::Result<()> {
     if link.session.server != closed.server {
-        return Err(sqlx::Error::Protocol("the URL now leads to another server".into()));
+        return Err(sqlx::Error::Protocol(
+            "the URL now leads to another server".into(),
+        ));
     }
     // The statement ended with the server that ran it, and its id may now be a stranger's.
     // The counter only rises while a server runs, which tells of a restart within the same second too.
     if link.session.serial >> 24 != closed.serial >> 24 || link.session.serial <= closed.serial {
         return Ok(());
     }
-    match link.connection.execute(AssertSqlSafe(format!("KILL CONNECTION {}", closed.id))).await {
+    match link
+        .connection
+        .execute(AssertSqlSafe(format!("KILL CONNECTION {}", closed.id)))
+        .await
+    {
         Err(error) if has_number(&error, NO_SUCH_THREAD) => Ok(()),
         killed => killed.map(drop),
     }

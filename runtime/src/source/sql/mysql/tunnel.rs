@@ -36,7 +36,10 @@ pub(super) async fn connect(
         _ => connect_tcp(host.get_host(), host.get_port()).await?,
     };
     let entrance = Entrance::open("").await?;
-    let options = host.clone().ssl_mode(MySqlSslMode::Disabled).username(&entrance.ticket);
+    let options = host
+        .clone()
+        .ssl_mode(MySqlSslMode::Disabled)
+        .username(&entrance.ticket);
     let options = match &entrance.address {
         #[cfg(unix)]
         Address::Socket(socket) => options.socket(socket),
@@ -73,8 +76,13 @@ async fn admit(entrance: Entrance, greeting: &[u8], user: &str) -> io::Result<(S
 
 fn offers_tls(greeting: &[u8]) -> bool {
     // The flags follow the version's text, a connection id, eight bytes of the nonce and a filler.
-    let version_end = greeting.iter().position(|byte| *byte == 0).unwrap_or_default();
-    greeting.get(version_end + 15).is_some_and(|flags| flags & SSL != 0)
+    let version_end = greeting
+        .iter()
+        .position(|byte| *byte == 0)
+        .unwrap_or_default();
+    greeting
+        .get(version_end + 15)
+        .is_some_and(|flags| flags & SSL != 0)
 }
 
 async fn log_in_with_tls(
@@ -94,7 +102,12 @@ async fn log_in_with_tls(
         let Packet { sequence, payload } = read(&mut server).await?;
         // Over TLS the server wants the password itself here, while sqlx, which sees no TLS, would ask for a key.
         if payload == [0x01, 0x04] || payload.starts_with(b"\xfesha256_password\0") {
-            send(&mut server, sequence.wrapping_add(1), format!("{password}\0").as_bytes()).await?;
+            send(
+                &mut server,
+                sequence.wrapping_add(1),
+                format!("{password}\0").as_bytes(),
+            )
+            .await?;
             continue;
         }
         send(driver, sequence, &payload).await?;
@@ -115,7 +128,9 @@ async fn read(stream: &mut Stream) -> io::Result<Packet> {
     let [low, middle, high, sequence] = stream.read_u32().await?.to_be_bytes();
     let length = u32::from_le_bytes([low, middle, high, 0]) as usize;
     if length > LONGEST_PACKET {
-        return Err(io::Error::other("the server does not speak MySQL's protocol"));
+        return Err(io::Error::other(
+            "the server does not speak MySQL's protocol",
+        ));
     }
     let mut payload = vec![0; length];
     stream.read_exact(&mut payload).await?;
@@ -124,7 +139,9 @@ async fn read(stream: &mut Stream) -> io::Result<Packet> {
 
 async fn send(stream: &mut Stream, sequence: u8, payload: &[u8]) -> io::Result<()> {
     let [low, middle, high, _] = (payload.len() as u32).to_le_bytes();
-    stream.write_all(&[&[low, middle, high, sequence], payload].concat()).await?;
+    stream
+        .write_all(&[&[low, middle, high, sequence], payload].concat())
+        .await?;
     stream.flush().await
 }
 
@@ -136,10 +153,18 @@ mod tests {
     #[tokio::test]
     async fn on_loopback_only_the_login_with_the_ticket_is_admitted() {
         let entrance = Entrance::on_loopback().await.unwrap();
-        let Address::LoopbackPort(port) = entrance.address else { unreachable!() };
+        let Address::LoopbackPort(port) = entrance.address else {
+            unreachable!()
+        };
         let strangers = strangers_at(&entrance, b"\x09\0\0\x01stranger\0").await;
         let mut ours = connect_tcp("127.0.0.1", port).await.unwrap();
-        send(&mut ours, LOGIN_SEQUENCE, format!("flags {}\0hash", entrance.ticket).as_bytes()).await.unwrap();
+        send(
+            &mut ours,
+            LOGIN_SEQUENCE,
+            format!("flags {}\0hash", entrance.ticket).as_bytes(),
+        )
+        .await
+        .unwrap();
 
         let (mut driver, login) = admit(entrance, b"hello", "ann").await.unwrap();
         assert_eq!(login, b"flags ann\0hash");

@@ -48,15 +48,24 @@ async fn ask(
     name: &Name,
 ) -> sqlx::Result<Option<sqlx::postgres::PgRow>> {
     // Behind a pooler, nothing may stay prepared.
-    let query = sqlx::query(sql).persistent(!link.session.is_pooled).bind(&name.schema).bind(&name.name);
+    let query = sqlx::query(sql)
+        .persistent(!link.session.is_pooled)
+        .bind(&name.schema)
+        .bind(&name.name);
     Ok(query.fetch_all(link.connection).await?.pop())
 }
 
 pub(super) async fn relation(link: Link<'_, Postgres>, name: &Name) -> sqlx::Result<Relation> {
-    let Some(row) = ask(link, RELATION, name).await? else { return Ok(Relation::default()) };
+    let Some(row) = ask(link, RELATION, name).await? else {
+        return Ok(Relation::default());
+    };
     let (schemas, names): (Vec<String>, Vec<String>) = (row.try_get(2)?, row.try_get(3)?);
     Ok(Relation {
-        behind: schemas.iter().zip(&names).map(|(schema, name)| Name::new(Some(schema), name)).collect(),
+        behind: schemas
+            .iter()
+            .zip(&names)
+            .map(|(schema, name)| Name::new(Some(schema), name))
+            .collect(),
         is_opaque: false,
         escapes_locks: row.try_get(0)?,
         hides_locked_rows: row.try_get(1)?,
@@ -64,12 +73,21 @@ pub(super) async fn relation(link: Link<'_, Postgres>, name: &Name) -> sqlx::Res
 }
 
 pub(super) async fn lock_table(mut link: Link<'_, Postgres>, name: &Name) -> sqlx::Result<bool> {
-    let Some(row) = ask(link.reborrow(), LOCK, name).await? else { return Ok(false) };
-    link.connection.execute(AssertSqlSafe(row.try_get::<String, _>(0)?)).await?;
+    let Some(row) = ask(link.reborrow(), LOCK, name).await? else {
+        return Ok(false);
+    };
+    link.connection
+        .execute(AssertSqlSafe(row.try_get::<String, _>(0)?))
+        .await?;
     Ok(true)
 }
 
-pub(super) async fn routine(link: Link<'_, Postgres>, name: &Name) -> sqlx::Result<Option<Routine>> {
-    let row = ask(link, ROUTINE, name).await?.ok_or(sqlx::Error::RowNotFound)?;
+pub(super) async fn routine(
+    link: Link<'_, Postgres>,
+    name: &Name,
+) -> sqlx::Result<Option<Routine>> {
+    let row = ask(link, ROUTINE, name)
+        .await?
+        .ok_or(sqlx::Error::RowNotFound)?;
     Ok(row.try_get::<Option<bool>, _>(0)?.map(Routine::that_writes))
 }

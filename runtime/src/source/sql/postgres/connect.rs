@@ -69,10 +69,18 @@ impl Host {
         address: Option<String>,
         tls: &Tls,
     ) -> Self {
-        let mut host = Self { options, for_pooler, address, tls: tls.clone() };
+        let mut host = Self {
+            options,
+            for_pooler,
+            address,
+            tls: tls.clone(),
+        };
         // As for psql, `sslmode` does not apply to a Unix socket.
         if host.socket().is_some() {
-            host.tls = Tls { level: Level::Off, ..Tls::default() };
+            host.tls = Tls {
+                level: Level::Off,
+                ..Tls::default()
+            };
         }
         let mode = match host.tls.level {
             Level::Off => PgSslMode::Disable,
@@ -83,9 +91,16 @@ impl Host {
         };
         // PgBouncer refuses `extra_float_digits`, so it is set later. sqlx would take `PGSSLROOTCERT=system` for a file.
         let adjust = |options: PgConnectOptions| {
-            options.ssl_mode(mode).ssl_root_cert_from_pem(Vec::new()).extra_float_digits(None)
+            options
+                .ssl_mode(mode)
+                .ssl_root_cert_from_pem(Vec::new())
+                .extra_float_digits(None)
         };
-        Self { options: adjust(host.options), for_pooler: adjust(host.for_pooler), ..host }
+        Self {
+            options: adjust(host.options),
+            for_pooler: adjust(host.for_pooler),
+            ..host
+        }
     }
 
     pub fn disable_statement_cache(&mut self) {
@@ -96,27 +111,50 @@ impl Host {
 
     /// The folder of its Unix socket.
     pub fn socket(&self) -> Option<String> {
-        let named = self.options.get_socket().map(|folder| folder.display().to_string());
-        named.or_else(|| self.options.get_host().starts_with('/').then(|| self.options.get_host().to_owned()))
+        let named = self
+            .options
+            .get_socket()
+            .map(|folder| folder.display().to_string());
+        named.or_else(|| {
+            self.options
+                .get_host()
+                .starts_with('/')
+                .then(|| self.options.get_host().to_owned())
+        })
     }
 
     fn name(&self) -> String {
-        self.socket().unwrap_or_else(|| format!("{}:{}", self.options.get_host(), self.options.get_port()))
+        self.socket()
+            .unwrap_or_else(|| format!("{}:{}", self.options.get_host(), self.options.get_port()))
     }
 }
 
 impl Target {
     fn hosts(&self) -> Vec<Host> {
-        let Some(pool) = &self.pool else { return self.hosts.clone() };
+        let Some(pool) = &self.pool else {
+            return self.hosts.clone();
+        };
         let options = (*pool.connect_options()).clone().extra_float_digits(None);
-        vec![Host { for_pooler: options.clone(), options, address: None, tls: Tls::default() }]
+        vec![Host {
+            for_pooler: options.clone(),
+            options,
+            address: None,
+            tls: Tls::default(),
+        }]
     }
 
     pub(super) fn address(&self) -> String {
-        self.hosts().iter().map(Host::name).collect::<Vec<_>>().join(", ")
+        self.hosts()
+            .iter()
+            .map(Host::name)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
-    pub(super) async fn connect(&self, beside: Option<&Session>) -> sqlx::Result<(PgConnection, Session)> {
+    pub(super) async fn connect(
+        &self,
+        beside: Option<&Session>,
+    ) -> sqlx::Result<(PgConnection, Session)> {
         let hosts = self.hosts();
         if let Some(&Session { host, .. }) = beside {
             return self.connect_to(&hosts, host).await;
@@ -127,12 +165,21 @@ impl Target {
         for index in 0..hosts.len() {
             let attempt = async {
                 let (mut connection, mut session) = self.connect_to(&hosts, index).await?;
-                let link = Link { connection: &mut connection, session: &mut session, target: self };
+                let link = Link {
+                    connection: &mut connection,
+                    session: &mut session,
+                    target: self,
+                };
                 let mismatch = self.role.mismatch(link).await?;
                 Ok((connection, session, mismatch))
             };
-            let silent = |_| Err(io::Error::new(io::ErrorKind::TimedOut, "it did not answer in time").into());
-            match tokio::time::timeout(limit, attempt).await.unwrap_or_else(silent) {
+            let silent = |_| {
+                Err(io::Error::new(io::ErrorKind::TimedOut, "it did not answer in time").into())
+            };
+            match tokio::time::timeout(limit, attempt)
+                .await
+                .unwrap_or_else(silent)
+            {
                 Ok((connection, session, None)) => return Ok((connection, session)),
                 Ok((connection, session, Some(_))) if self.role == Role::PreferStandby => {
                     second_best.get_or_insert((connection, session));
@@ -147,19 +194,37 @@ impl Target {
         }
         // A host that answered says more than one that is down.
         faults.sort_by_key(|fault| !matches!(fault, sqlx::Error::Io(_)));
-        second_best.ok_or_else(|| faults.pop().expect("there is at least one host, and each has failed"))
+        second_best.ok_or_else(|| {
+            faults
+                .pop()
+                .expect("there is at least one host, and each has failed")
+        })
     }
 
-    async fn connect_to(&self, hosts: &[Host], index: usize) -> sqlx::Result<(PgConnection, Session)> {
+    async fn connect_to(
+        &self,
+        hosts: &[Host],
+        index: usize,
+    ) -> sqlx::Result<(PgConnection, Session)> {
         let mut connection = self.log_in(&hosts[index]).await?;
         let session = session::set_up(&mut connection, self).await?;
-        Ok((connection, Session { host: index, ..session }))
+        Ok((
+            connection,
+            Session {
+                host: index,
+                ..session
+            },
+        ))
     }
 
     async fn log_in(&self, host: &Host) -> sqlx::Result<PgConnection> {
         loop {
             let omits_options = self.omits_options.load(Relaxed);
-            let options = if omits_options { &host.for_pooler } else { &host.options };
+            let options = if omits_options {
+                &host.for_pooler
+            } else {
+                &host.options
+            };
             let uses_tunnel = host.tls.has_own_authority()
                 || self.authentication.is_some()
                 || self.needs_tunnel.load(Relaxed);
@@ -169,11 +234,16 @@ impl Target {
             };
             match connected {
                 Err(error)
-                    if !omits_options && Refusal::of::<Postgres>(&error) == Refusal::StartupParameter =>
+                    if !omits_options
+                        && Refusal::of::<Postgres>(&error) == Refusal::StartupParameter =>
                 {
                     self.omits_options.store(true, Relaxed);
                 }
-                Err(error) if !uses_tunnel && self.pool.is_none() && host.tls.failed_needlessly(&error) => {
+                Err(error)
+                    if !uses_tunnel
+                        && self.pool.is_none()
+                        && host.tls.failed_needlessly(&error) =>
+                {
                     self.needs_tunnel.store(true, Relaxed);
                 }
                 connected => return connected,

@@ -14,7 +14,10 @@ use crate::value::{Datum, IntoDatum};
 pub(super) fn within(room: usize, bytes: &[u8], info: &PgTypeInfo) -> Result<Datum, Unreadable> {
     if bytes.len() > room {
         // Text takes as many bytes as it does here, but a list of small numbers as few as an eighth.
-        let is_text = matches!(Wire::of(info), Some(Wire::Text | Wire::Bytea | Wire::Json | Wire::Jsonb));
+        let is_text = matches!(
+            Wire::of(info),
+            Some(Wire::Text | Wire::Bytea | Wire::Json | Wire::Jsonb)
+        );
         if is_text || bytes.len() / 8 > room {
             return Err(Unreadable::TooLarge);
         }
@@ -26,10 +29,15 @@ pub(super) fn within(room: usize, bytes: &[u8], info: &PgTypeInfo) -> Result<Dat
 fn decode(bytes: &[u8], info: &PgTypeInfo) -> Result<Datum, String> {
     let name = || info.name().to_lowercase();
     match Wire::of(info) {
-        None => Err(format!("a value of the unsupported type `{}`; cast it, as in `column::text`", name())),
+        None => Err(format!(
+            "a value of the unsupported type `{}`; cast it, as in `column::text`",
+            name()
+        )),
         Some(Wire::Array(item)) => array(bytes, Some(item)),
         Some(Wire::Record) => record(bytes),
-        Some(wire) => scalar(bytes, wire).ok_or_else(|| format!("a `{}` that cannot be read", name())),
+        Some(wire) => {
+            scalar(bytes, wire).ok_or_else(|| format!("a `{}` that cannot be read", name()))
+        }
     }
 }
 
@@ -84,7 +92,9 @@ fn instant(bytes: &mut &[u8]) -> Option<Timestamp> {
     match int8(bytes)? {
         i64::MAX => Some(Timestamp::INFINITY),
         i64::MIN => Some(Timestamp::NEG_INFINITY),
-        microseconds => Timestamp::from_unix_nanoseconds(i128::from(microseconds) * 1000 + EPOCH_NANOSECONDS),
+        microseconds => {
+            Timestamp::from_unix_nanoseconds(i128::from(microseconds) * 1000 + EPOCH_NANOSECONDS)
+        }
     }
 }
 
@@ -95,8 +105,9 @@ const MAX_DIMENSIONS: i32 = 6;
 fn array(mut bytes: &[u8], item: Option<&PgTypeInfo>) -> Result<Datum, String> {
     let mut next = || int4(&mut bytes).ok_or(MALFORMED);
     let (dimensions, _, oid) = (next()?.min(MAX_DIMENSIONS), next()?, next()?);
-    let lengths: Result<Vec<_>, _> =
-        (0..dimensions).map(|_| next().and_then(|length| next().map(|_| length))).collect();
+    let lengths: Result<Vec<_>, _> = (0..dimensions)
+        .map(|_| next().and_then(|length| next().map(|_| length)))
+        .collect();
     let read = |bytes: &[u8]| match item {
         Some(item) => decode(bytes, item),
         None => tagged(bytes, oid),
@@ -111,9 +122,10 @@ type Reader<'a> = &'a dyn Fn(&[u8]) -> Result<Datum, String>;
 
 fn items(bytes: &mut &[u8], lengths: &[i32], read: Reader) -> Result<Datum, String> {
     match lengths.split_first() {
-        Some((length, inner)) => {
-            (0..*length).map(|_| items(bytes, inner, read)).collect::<Result<_, _>>().map(Datum::List)
-        }
+        Some((length, inner)) => (0..*length)
+            .map(|_| items(bytes, inner, read))
+            .collect::<Result<_, _>>()
+            .map(Datum::List),
         None => member(bytes, read),
     }
 }
@@ -142,6 +154,9 @@ fn tagged(bytes: &[u8], oid: i32) -> Result<Datum, String> {
         Some(Wire::Record) => record(bytes),
         Some(Wire::TaggedArray) => array(bytes, None),
         Some(wire) => scalar(bytes, wire).ok_or_else(|| MALFORMED.to_owned()),
-        None => Err("a record with a field of an unsupported type; cast it, as in `column::text`".to_owned()),
+        None => Err(
+            "a record with a field of an unsupported type; cast it, as in `column::text`"
+                .to_owned(),
+        ),
     }
 }

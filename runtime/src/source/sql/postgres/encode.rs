@@ -29,21 +29,33 @@ impl Encoded {
     pub fn new(argument: &Argument, info: &PgTypeInfo) -> Result<Self> {
         let mut bytes = Vec::new();
         let is_null = write(argument, info, info.name(), &mut bytes)?.is_null();
-        Ok(Self { info: info.clone(), bytes: (!is_null).then_some(bytes) })
+        Ok(Self {
+            info: info.clone(),
+            bytes: (!is_null).then_some(bytes),
+        })
     }
 
     /// In the form of `ty`, of which the server is not told. The statement must check that it infers the same.
     pub fn planned(argument: &Argument, ty: &MarkerType) -> Result<Self> {
         if *argument.datum == Datum::Null {
-            return Ok(Self { info: INFERRED, bytes: None });
+            return Ok(Self {
+                info: INFERRED,
+                bytes: None,
+            });
         }
-        let (info, mut bytes) = (PgTypeInfo::with_oid(Oid(ty.oid.unwrap_or(TEXT))), Vec::new());
+        let (info, mut bytes) = (
+            PgTypeInfo::with_oid(Oid(ty.oid.unwrap_or(TEXT))),
+            Vec::new(),
+        );
         if ty.is_array {
             array(argument, &info, &ty.name, &mut bytes)?;
         } else {
             let _ = write(argument, &info, &ty.name, &mut bytes)?;
         }
-        Ok(Self { info: INFERRED, bytes: Some(bytes) })
+        Ok(Self {
+            info: INFERRED,
+            bytes: Some(bytes),
+        })
     }
 }
 
@@ -67,7 +79,12 @@ impl Encode<'_, Postgres> for Encoded {
 }
 
 /// `type_name` is for messages.
-fn write(argument: &Argument, info: &PgTypeInfo, type_name: &str, out: &mut Vec<u8>) -> Result<IsNull> {
+fn write(
+    argument: &Argument,
+    info: &PgTypeInfo,
+    type_name: &str,
+    out: &mut Vec<u8>,
+) -> Result<IsNull> {
     if *argument.datum == Datum::Null {
         return Ok(IsNull::Yes);
     }
@@ -102,10 +119,19 @@ fn write(argument: &Argument, info: &PgTypeInfo, type_name: &str, out: &mut Vec<
             }
             // Only a decimal that was checked as one is in the form that its encoder trusts.
             let is_ready = wire != Wire::Numeric || argument.ty.kind == Kind::Decimal;
-            let direct = if is_ready { scalar(argument.datum, wire, out) } else { None };
-            direct.or_else(|| scalar(&coerce(argument, kind.clone())?, wire, out)).ok_or_else(|| {
-                argument.refused(format_args!("must be {kind} that PostgreSQL's `{}` can hold", name()))
-            })?;
+            let direct = if is_ready {
+                scalar(argument.datum, wire, out)
+            } else {
+                None
+            };
+            direct
+                .or_else(|| scalar(&coerce(argument, kind.clone())?, wire, out))
+                .ok_or_else(|| {
+                    argument.refused(format_args!(
+                        "must be {kind} that PostgreSQL's `{}` can hold",
+                        name()
+                    ))
+                })?;
         }
     }
     Ok(IsNull::No)
@@ -118,7 +144,8 @@ fn is_unannounced_non_finite(Argument { datum, ty, .. }: &Argument) -> bool {
 }
 
 fn is_nested_json(text: &str) -> bool {
-    text.trim_start().starts_with(['{', '[']) && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
+    text.trim_start().starts_with(['{', '['])
+        && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
 
 fn kind(wire: Wire) -> Kind {
@@ -153,7 +180,9 @@ fn scalar(datum: &Datum, wire: Wire, out: &mut Vec<u8>) -> Option<()> {
         (Wire::Int4, Datum::Int(number)) => out.extend(i32::try_from(*number).ok()?.to_be_bytes()),
         (Wire::Int8, Datum::Int(number)) => out.extend(number.to_be_bytes()),
         (Wire::Oid, Datum::Int(number)) => out.extend(u32::try_from(*number).ok()?.to_be_bytes()),
-        (Wire::Float4, Datum::Float(number)) if (*number as f32).is_finite() == number.is_finite() => {
+        (Wire::Float4, Datum::Float(number))
+            if (*number as f32).is_finite() == number.is_finite() =>
+        {
             out.extend((*number as f32).to_be_bytes());
         }
         (Wire::Float8, Datum::Float(number)) => out.extend(number.to_be_bytes()),
@@ -169,13 +198,18 @@ fn scalar(datum: &Datum, wire: Wire, out: &mut Vec<u8>) -> Option<()> {
         }
         // Where one side has no zone, it is taken as UTC.
         (Wire::Timestamp | Wire::TimestampTz, Datum::Text(text)) => {
-            let value = Timestamp::read(text).or_else(|| DateTime::read(text).map(DateTime::and_utc))?;
+            let value =
+                Timestamp::read(text).or_else(|| DateTime::read(text).map(DateTime::and_utc))?;
             out.extend(instant(value)?.to_be_bytes());
         }
         (Wire::Interval, Datum::Text(text)) => {
             let value = Interval::read(text)?;
             out.extend(value.microseconds().to_be_bytes());
-            out.extend([value.days(), value.months()].map(i32::to_be_bytes).as_flattened());
+            out.extend(
+                [value.days(), value.months()]
+                    .map(i32::to_be_bytes)
+                    .as_flattened(),
+            );
         }
         _ => return None,
     }
@@ -193,7 +227,9 @@ fn days(date: Date) -> Option<i32> {
 }
 
 fn time(time: Time) -> Option<i64> {
-    (Time::MIDNIGHT..=Time::from_hms(24, 0, 0)?).contains(&time).then(|| (time.as_nanoseconds() + 500) / 1000)
+    (Time::MIDNIGHT..=Time::from_hms(24, 0, 0)?)
+        .contains(&time)
+        .then(|| (time.as_nanoseconds() + 500) / 1000)
 }
 
 fn instant(value: Timestamp) -> Option<i64> {
@@ -207,21 +243,48 @@ fn instant(value: Timestamp) -> Option<i64> {
 }
 
 fn array(argument: &Argument, item: &PgTypeInfo, item_name: &str, out: &mut Vec<u8>) -> Result<()> {
-    let untyped = Type { admits_non_finite: argument.ty.admits_non_finite, ..Kind::Scalar.into() };
+    let untyped = Type {
+        admits_non_finite: argument.ty.admits_non_finite,
+        ..Kind::Scalar.into()
+    };
     let coerced = std::cell::OnceCell::new();
     let datum = match argument.datum {
         list @ Datum::List(_) => Some(list),
-        _ => coerced.get_or_init(|| coerce(argument, Kind::array(Kind::Scalar))).as_ref(),
+        _ => coerced
+            .get_or_init(|| coerce(argument, Kind::array(Kind::Scalar)))
+            .as_ref(),
     };
-    let Some(Datum::List(items)) = datum else { return Err(argument.refused("must be an array")) };
-    let ty = if let Kind::Array(item) = &argument.ty.kind { item } else { &untyped };
-    let header =
-        [1, items.contains(&Datum::Null).into(), item.oid().map_or(0, |oid| oid.0), items.len() as u32, 1];
+    let Some(Datum::List(items)) = datum else {
+        return Err(argument.refused("must be an array"));
+    };
+    let ty = if let Kind::Array(item) = &argument.ty.kind {
+        item
+    } else {
+        &untyped
+    };
+    let header = [
+        1,
+        items.contains(&Datum::Null).into(),
+        item.oid().map_or(0, |oid| oid.0),
+        items.len() as u32,
+        1,
+    ];
     out.extend(header.map(u32::to_be_bytes).as_flattened());
     for datum in items {
         let start = out.len();
         out.extend((-1i32).to_be_bytes());
-        if !write(&Argument { name: argument.name, datum, ty }, item, item_name, out)?.is_null() {
+        if !write(
+            &Argument {
+                name: argument.name,
+                datum,
+                ty,
+            },
+            item,
+            item_name,
+            out,
+        )?
+        .is_null()
+        {
             let length = (out.len() - start - 4) as u32;
             out[start..start + 4].copy_from_slice(&length.to_be_bytes());
         }

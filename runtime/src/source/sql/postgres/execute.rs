@@ -3,7 +3,8 @@
 use sqlx::postgres::{PgArguments, PgConnection, PgQueryResult, PgRow, PgStatement, PgTypeInfo};
 use sqlx::query::Query;
 use sqlx::{
-    Arguments, AssertSqlSafe, Column, Connection, Either, Executor, Postgres, Row, SqlSafeStr, Statement,
+    Arguments, AssertSqlSafe, Column, Connection, Either, Executor, Postgres, Row, SqlSafeStr,
+    Statement,
 };
 use toolwright_plan::{BoundPart, Kind, Rendered, Role, Verb};
 
@@ -28,14 +29,22 @@ pub(super) async fn execute(
     mode: Mode,
 ) -> Result<Gathered, Fault> {
     let limit = match request.rows_to_fetch() {
-        Some(rows) if mode == Mode::Guarded && link.session.is_guarded => Limit::RowsIfReadOnly(rows),
-        Some(rows) if request.statement.sql.verb == Verb::Query && !mode.writes() => Limit::Rows(rows),
+        Some(rows) if mode == Mode::Guarded && link.session.is_guarded => {
+            Limit::RowsIfReadOnly(rows)
+        }
+        Some(rows) if request.statement.sql.verb == Verb::Query && !mode.writes() => {
+            Limit::Rows(rows)
+        }
         _ => Limit::None,
     };
     if link.session.is_pooled {
         return Box::pin(pooler::execute(link, request, rendered, limit, mode)).await;
     }
-    let known = link.session.prepared.get(&rendered.text, limit).filter(|_| are_all_kept(&link));
+    let known = link
+        .session
+        .prepared
+        .get(&rendered.text, limit)
+        .filter(|_| are_all_kept(&link));
     let query = match known.and_then(|statement| bind(statement, request, rendered).ok()) {
         Some(query) => query,
         None => Box::pin(prepare(link.reborrow(), request, rendered, limit)).await?,
@@ -51,7 +60,10 @@ type Bound = Query<'static, Postgres, PgArguments>;
 
 /// By its text, since sqlx keeps the old columns of a statement that it is handed when the table has changed.
 fn bind(statement: &PgStatement, request: &Request, rendered: &Rendered) -> Result<Bound> {
-    Ok(sqlx::query_with(statement.sql().clone(), arguments(request, rendered, parameters_of(statement))?))
+    Ok(sqlx::query_with(
+        statement.sql().clone(),
+        arguments(request, rendered, parameters_of(statement))?,
+    ))
 }
 
 async fn prepare(
@@ -60,8 +72,10 @@ async fn prepare(
     rendered: &Rendered,
     limit: Limit,
 ) -> Result<Bound, Fault> {
-    let mut statement =
-        link.connection.prepare(AssertSqlSafe(limit.around(&rendered.text)).into_sql_str()).await?;
+    let mut statement = link
+        .connection
+        .prepare(AssertSqlSafe(limit.around(&rendered.text)).into_sql_str())
+        .await?;
     let query = if let Ok(query) = bind(&statement, request, rendered) {
         query
     } else {
@@ -72,13 +86,19 @@ async fn prepare(
         bind(&statement, request, rendered)?
     };
     if are_all_kept(&link) {
-        link.session.prepared.insert(&rendered.text, limit, statement);
+        link.session
+            .prepared
+            .insert(&rendered.text, limit, statement);
     }
     Ok(query)
 }
 
 /// Mends what `error` shows to be out of date, so that another try can work.
-async fn recover(link: Link<'_, Postgres>, error: sqlx::Error, limit: Limit) -> Result<Gathered, Fault> {
+async fn recover(
+    link: Link<'_, Postgres>,
+    error: sqlx::Error,
+    limit: Limit,
+) -> Result<Gathered, Fault> {
     // sqlx drops a statement on some errors.
     link.session.prepared.clear();
     if matches!(limit, Limit::RowsIfReadOnly(_)) && super::has_code(&error, &[NEGATIVE_LIMIT]) {
@@ -93,18 +113,31 @@ async fn recover(link: Link<'_, Postgres>, error: sqlx::Error, limit: Limit) -> 
 
 /// A prepared statement keeps its parameters' types, even one that has been dropped and made anew. There is no code for that.
 fn names_dropped_type(error: &sqlx::Error) -> bool {
-    error.as_database_error().is_some_and(|error| error.message().starts_with("cache lookup failed for type"))
+    error
+        .as_database_error()
+        .is_some_and(|error| error.message().starts_with("cache lookup failed for type"))
 }
 
 pub(super) fn parameters_of(statement: &PgStatement) -> &[PgTypeInfo] {
-    statement.parameters().and_then(Either::left).unwrap_or_default()
+    statement
+        .parameters()
+        .and_then(Either::left)
+        .unwrap_or_default()
 }
 
-pub(super) fn arguments(request: &Request, rendered: &Rendered, types: &[PgTypeInfo]) -> Result<PgArguments> {
+pub(super) fn arguments(
+    request: &Request,
+    rendered: &Rendered,
+    types: &[PgTypeInfo],
+) -> Result<PgArguments> {
     if types.len() != rendered.binds.len() {
-        return Err(Error::failed("the statement has `$n` markers of its own; write `:name`"));
+        return Err(Error::failed(
+            "the statement has `$n` markers of its own; write `:name`",
+        ));
     }
-    encode_each(request, rendered, |index, argument| Encoded::new(argument, &types[index]))
+    encode_each(request, rendered, |index, argument| {
+        Encoded::new(argument, &types[index])
+    })
 }
 
 /// `encode` gets the index of each marker, and the value for it.
@@ -127,7 +160,9 @@ pub(super) fn encode_each(
             argument.datum = &text;
         }
         let encoded = encode(index, &argument)?;
-        arguments.add(encoded).map_err(|error| argument.refused(error))?;
+        arguments
+            .add(encoded)
+            .map_err(|error| argument.refused(error))?;
     }
     Ok(arguments)
 }
@@ -141,8 +176,16 @@ pub(super) fn fetch<'a>(
     let read = |row: &PgRow, index: usize, room: usize| {
         let value = row.try_get_raw(index).map_err(|error| error.to_string())?;
         // Only NULL has no bytes.
-        let Ok(bytes) = value.as_bytes() else { return Ok(Datum::Null) };
+        let Ok(bytes) = value.as_bytes() else {
+            return Ok(Datum::Null);
+        };
         decode::within(room, bytes, row.columns()[index].type_info())
     };
-    gather(connection.fetch_many(query), request, mode.writes(), PgQueryResult::rows_affected, read)
+    gather(
+        connection.fetch_many(query),
+        request,
+        mode.writes(),
+        PgQueryResult::rows_affected,
+        read,
+    )
 }

@@ -13,13 +13,17 @@ pub(super) fn text_form(datum: &Datum, ty: &Type) -> Option<String> {
         (Datum::Null, _) => return None,
         (json, Kind::Any) => json.to_json_text(ty),
         (Datum::List(items), Kind::Array(item)) => {
-            let items: Vec<_> = items.iter().map(|each| member(text_form(each, item), "NULL")).collect();
+            let items: Vec<_> = items
+                .iter()
+                .map(|each| member(text_form(each, item), "NULL"))
+                .collect();
             format!("{{{}}}", items.join(","))
         }
         (Datum::Record(values), Kind::Object(fields)) => {
             let fields = values.iter().zip(fields);
-            let values: Vec<_> =
-                fields.map(|(value, field)| member(text_form(value, &field.ty), "")).collect();
+            let values: Vec<_> = fields
+                .map(|(value, field)| member(text_form(value, &field.ty), ""))
+                .collect();
             format!("({})", values.join(","))
         }
         (Datum::Bytes(bytes), _) => {

@@ -52,7 +52,10 @@ impl Dialect for Postgres {
     }
 
     fn target_of_pool(pool: PgPool) -> Target {
-        Target { pool: Some(pool), ..Target::default() }
+        Target {
+            pool: Some(pool),
+            ..Target::default()
+        }
     }
 
     fn address(target: &Target) -> String {
@@ -63,7 +66,10 @@ impl Dialect for Postgres {
         target.password.expose_secret()
     }
 
-    async fn connect(target: &Target, beside: Option<&Session>) -> sqlx::Result<(PgConnection, Session)> {
+    async fn connect(
+        target: &Target,
+        beside: Option<&Session>,
+    ) -> sqlx::Result<(PgConnection, Session)> {
         target.connect(beside).await
     }
 
@@ -85,17 +91,29 @@ impl Dialect for Postgres {
     }
 
     async fn guard(link: Link<'_, Self>, is_on: bool) -> sqlx::Result<()> {
-        if link.session.is_guarded == is_on { Ok(()) } else { Box::pin(session::guard(link, is_on)).await }
+        if link.session.is_guarded == is_on {
+            Ok(())
+        } else {
+            Box::pin(session::guard(link, is_on)).await
+        }
     }
 
-    async fn begin(link: Link<'_, Self>, read_only: bool, isolation: Option<Isolation>) -> sqlx::Result<()> {
+    async fn begin(
+        link: Link<'_, Self>,
+        read_only: bool,
+        isolation: Option<Isolation>,
+    ) -> sqlx::Result<()> {
         session::begin_isolated(link, read_only, isolation).await
     }
 
     fn begin_sql(read_only: bool, isolation: Option<Isolation>) -> String {
-        let level =
-            isolation.map(|isolation| format!(" ISOLATION LEVEL {}", isolation.sql())).unwrap_or_default();
-        format!("START TRANSACTION{level}{};", if read_only { " READ ONLY" } else { "" })
+        let level = isolation
+            .map(|isolation| format!(" ISOLATION LEVEL {}", isolation.sql()))
+            .unwrap_or_default();
+        format!(
+            "START TRANSACTION{level}{};",
+            if read_only { " READ ONLY" } else { "" }
+        )
     }
 
     fn lent_target() -> &'static Target {
@@ -108,8 +126,10 @@ impl Dialect for Postgres {
     }
 
     async fn isolation(connection: &mut PgConnection) -> sqlx::Result<Option<Isolation>> {
-        let level: String =
-            sqlx::Row::try_get(&connection.fetch_one("SHOW transaction_isolation").await?, 0)?;
+        let level: String = sqlx::Row::try_get(
+            &connection.fetch_one("SHOW transaction_isolation").await?,
+            0,
+        )?;
         let stricter = [Isolation::RepeatableRead, Isolation::Serializable];
         Ok(stricter
             .into_iter()
@@ -189,7 +209,9 @@ impl Dialect for Postgres {
             // `NOWAIT` has the same code.
             ("55P03", _) if error.routine() == Some("ProcessInterrupts") => Refusal::LockTimeout,
             ("25006", _) => Refusal::ReadOnly,
-            ("57014", _) if error.message().contains("timeout") => Refusal::Other(ErrorKind::Timeout),
+            ("57014", _) if error.message().contains("timeout") => {
+                Refusal::Other(ErrorKind::Timeout)
+            }
             ("57014" | "08P01", _) => Refusal::Other(ErrorKind::Failed),
             (_, "08" | "57") => Refusal::Closing,
             // A lock that was not to be had, or a lack of resources.
@@ -217,7 +239,10 @@ fn is_about_connection(error: &dyn DatabaseError) -> bool {
 }
 
 fn has_code(error: &sqlx::Error, codes: &[&str]) -> bool {
-    error.as_database_error().and_then(|error| error.code()).is_some_and(|code| codes.contains(&&*code))
+    error
+        .as_database_error()
+        .and_then(|error| error.code())
+        .is_some_and(|code| codes.contains(&&*code))
 }
 
 /// A connection as a tool would get it, for a program that asks the server about statements and runs none.
@@ -235,12 +260,18 @@ impl PostgresConnection {
     pub fn open(url: &str) -> BoxFuture<'_, Result<sqlx::Result<Self>>> {
         Box::pin(async {
             let mut target = url::target(url)?;
-            target.hosts.iter_mut().for_each(connect::Host::disable_statement_cache);
-            Ok(target.connect(None).await.map(|(connection, session)| Self {
-                connection,
-                begin: session::begin_sql(&target, &session, true, None),
-                is_pooled: session.is_pooled,
-            }))
+            target
+                .hosts
+                .iter_mut()
+                .for_each(connect::Host::disable_statement_cache);
+            Ok(target
+                .connect(None)
+                .await
+                .map(|(connection, session)| Self {
+                    connection,
+                    begin: session::begin_sql(&target, &session, true, None),
+                    is_pooled: session.is_pooled,
+                }))
         })
     }
 }

@@ -8,7 +8,12 @@ const MAX_SCALE: usize = 0x3FFF;
 
 pub(super) fn decode(mut bytes: &[u8]) -> Option<String> {
     let mut next = || take(&mut bytes).map(u16::from_be_bytes);
-    let (_count, weight, sign, scale) = (next()?, i32::from(next()? as i16), next()?, usize::from(next()?));
+    let (_count, weight, sign, scale) = (
+        next()?,
+        i32::from(next()? as i16),
+        next()?,
+        usize::from(next()?),
+    );
     if let Some((_, special)) = SPECIAL.iter().find(|(code, _)| *code == sign) {
         return Some((*special).to_owned());
     }
@@ -24,7 +29,9 @@ pub(super) fn decode(mut bytes: &[u8]) -> Option<String> {
         let unit = [1, 10, 100, 1000][power.rem_euclid(4) as usize];
         char::from(b'0' + (digit(power.div_euclid(4)) / unit % 10) as u8)
     };
-    let highest = (0..(weight + 1) * 4).rfind(|power| figure(*power) != '0').unwrap_or(0);
+    let highest = (0..(weight + 1) * 4)
+        .rfind(|power| figure(*power) != '0')
+        .unwrap_or(0);
     let mut text = String::with_capacity(highest as usize + scale + 3);
     if sign == NEGATIVE {
         text.push('-');
@@ -44,15 +51,30 @@ pub(super) fn encode(text: &str, out: &mut Vec<u8>) -> Option<()> {
         put(&[0, 0, *code, 0]);
         return Some(());
     }
-    let (sign, text) = text.strip_prefix('-').map_or((0, text), |rest| (NEGATIVE, rest));
+    let (sign, text) = text
+        .strip_prefix('-')
+        .map_or((0, text), |rest| (NEGATIVE, rest));
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let weight = i16::try_from(whole.len().div_ceil(4) - 1).ok().filter(|_| fraction.len() <= MAX_SCALE)?;
-    let number = |digits: &[u8]| digits.iter().fold(0, |number, digit| number * 10 + u16::from(digit - b'0'));
+    let weight = i16::try_from(whole.len().div_ceil(4) - 1)
+        .ok()
+        .filter(|_| fraction.len() <= MAX_SCALE)?;
+    let number = |digits: &[u8]| {
+        digits
+            .iter()
+            .fold(0, |number, digit| number * 10 + u16::from(digit - b'0'))
+    };
     let before = whole.as_bytes().rchunks(4).rev().map(number);
-    let after =
-        fraction.as_bytes().chunks(4).map(|digits| number(digits) * 10u16.pow(4 - digits.len() as u32));
+    let after = fraction
+        .as_bytes()
+        .chunks(4)
+        .map(|digits| number(digits) * 10u16.pow(4 - digits.len() as u32));
     let digits: Vec<_> = before.chain(after).collect();
-    put(&[digits.len() as u16, weight as u16, sign, fraction.len() as u16]);
+    put(&[
+        digits.len() as u16,
+        weight as u16,
+        sign,
+        fraction.len() as u16,
+    ]);
     put(&digits);
     Some(())
 }

@@ -28,8 +28,11 @@ use crate::source::sql::rows::Collector;
 use crate::source::sql::server::{Fault, Gathered, Mode};
 
 /// The type of a marker that only tells whether there is an argument.
-static PRESENCE: LazyLock<MarkerType> =
-    LazyLock::new(|| MarkerType { name: "bool".to_owned(), oid: Some(16), is_array: false });
+static PRESENCE: LazyLock<MarkerType> = LazyLock::new(|| MarkerType {
+    name: "bool".to_owned(),
+    oid: Some(16),
+    is_array: false,
+});
 
 const NOT_SUPPORTED: &str = "0A000";
 const SYNTAX_ERROR: &str = "42601";
@@ -61,15 +64,28 @@ impl<'a> Planned<'a> {
         }
         let mut types = Vec::with_capacity(rendered.binds.len());
         for bind in &rendered.binds {
-            let ty =
-                if bind.role == Role::Presence { &*PRESENCE } else { checked.params[bind.param].as_ref()? };
+            let ty = if bind.role == Role::Presence {
+                &*PRESENCE
+            } else {
+                checked.params[bind.param].as_ref()?
+            };
             types.push(ty);
         }
-        Some(Self { request, rendered, limit, types, gives_rows: checked.gives_rows })
+        Some(Self {
+            request,
+            rendered,
+            limit,
+            types,
+            gives_rows: checked.gives_rows,
+        })
     }
 
     /// After [`Fault::Stale`], the next try asks the server.
-    pub async fn execute(&self, connection: &mut PgConnection, mode: Mode) -> Result<Gathered, Fault> {
+    pub async fn execute(
+        &self,
+        connection: &mut PgConnection,
+        mode: Mode,
+    ) -> Result<Gathered, Fault> {
         let arguments = encode_each(self.request, self.rendered, |index, argument| {
             Encoded::planned(argument, self.types[index])
         })?;
@@ -80,9 +96,15 @@ impl<'a> Planned<'a> {
                 .await
                 .map_err(|error| self.fault(error, end));
         }
-        let row = connection.fetch_one(query).await.map_err(|error| self.fault(error, end))?;
+        let row = connection
+            .fetch_one(query)
+            .await
+            .map_err(|error| self.fault(error, end))?;
         let affected: i64 = row.try_get(0)?;
-        Ok(Gathered { result: Collector::new(self.request).finish(affected.cast_unsigned()), is_over: true })
+        Ok(Gathered {
+            result: Collector::new(self.request).finish(affected.cast_unsigned()),
+            is_over: true,
+        })
     }
 
     fn is_write(&self) -> bool {
@@ -96,9 +118,10 @@ impl<'a> Planned<'a> {
         let (before, after) = match (self.is_write(), self.gives_rows) {
             (false, _) => ("SELECT * FROM (", ") AS toolwright_rows"),
             (true, true) => ("toolwright_rows AS (", ") SELECT * FROM toolwright_rows"),
-            (true, false) => {
-                ("toolwright_rows AS (", " RETURNING 1) SELECT pg_catalog.count(*) FROM toolwright_rows")
-            }
+            (true, false) => (
+                "toolwright_rows AS (",
+                " RETURNING 1) SELECT pg_catalog.count(*) FROM toolwright_rows",
+            ),
         };
         match self.rendered.after_with {
             Some(at) => sql.extend([&statement[..at], ", ", before, &statement[at..]]),
@@ -109,14 +132,20 @@ impl<'a> Planned<'a> {
         sql.extend([after, " WHERE true"]);
         for (number, ty) in (1..).zip(&self.types) {
             let item = if ty.is_array { "[1]" } else { "" };
-            let _ = write!(sql, " OR ARRAY[${number}{item}, NULL] = NULL::{}[]", ty.name);
+            let _ = write!(
+                sql,
+                " OR ARRAY[${number}{item}, NULL] = NULL::{}[]",
+                ty.name
+            );
         }
         sql += &self.limit.clause();
         Text { sql, end }
     }
 
     fn fault(&self, error: sqlx::Error, end: usize) -> Fault {
-        let refusal = error.as_database_error().and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
+        let refusal = error
+            .as_database_error()
+            .and_then(|error| error.try_downcast_ref::<PgDatabaseError>());
         if !refusal.is_some_and(|refusal| self.is_due_to_outer_query(refusal, end)) {
             return Fault::Driver(error);
         }

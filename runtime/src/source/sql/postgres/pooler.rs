@@ -56,7 +56,9 @@ impl ParameterTypes {
                 None => {
                     // sqlx looks up the type of a column. The subquery has no row, for a domain that refuses NULL.
                     let sample = format!("{PREFIX}SELECT (SELECT NULL::{} WHERE false)", key.1);
-                    let row = connection.fetch_one(unnamed(sample, PgArguments::default())).await?;
+                    let row = connection
+                        .fetch_one(unnamed(sample, PgArguments::default()))
+                        .await?;
                     let info = row.try_column(0)?.type_info().clone();
                     self.known().insert(key, info.clone());
                     info
@@ -76,7 +78,10 @@ pub(super) fn unnamed(
 }
 
 /// The types of the parameters of a statement that `PREPARE` does not take, such as `CALL`.
-async fn types_by_protocol(connection: &mut PgConnection, sql: &str) -> sqlx::Result<Vec<PgTypeInfo>> {
+async fn types_by_protocol(
+    connection: &mut PgConnection,
+    sql: &str,
+) -> sqlx::Result<Vec<PgTypeInfo>> {
     connection.execute("SAVEPOINT toolwright_prepare").await?;
     let statement = loop {
         match connection.prepare(AssertSqlSafe(sql).into_sql_str()).await {
@@ -116,7 +121,12 @@ async fn ask_and_execute(
     let sql = format!("{PREFIX}{}", limit.around(&rendered.text));
     let types = match request.statement.sql.verb {
         _ if rendered.binds.is_empty() => Vec::new(),
-        Verb::Query | Verb::Write => link.target.parameter_types.of(link.connection, &sql).await?,
+        Verb::Query | Verb::Write => {
+            link.target
+                .parameter_types
+                .of(link.connection, &sql)
+                .await?
+        }
         Verb::Call | Verb::Other => types_by_protocol(link.connection, &sql).await?,
     };
     let values = arguments(request, rendered, &types)?;
@@ -148,12 +158,23 @@ async fn call_that_commits(
     session::begin(link.reborrow(), false).await?;
     let constant = |n| format!("format('(%L::%s)', ${n}, format_type(pg_typeof(${n}), -1))");
     let constants: Vec<_> = (1..=sqlx::Arguments::len(&values)).map(constant).collect();
-    let query = unnamed(format!("{PREFIX}SELECT ARRAY[{}]::text[]", constants.join(", ")), values);
+    let query = unnamed(
+        format!("{PREFIX}SELECT ARRAY[{}]::text[]", constants.join(", ")),
+        values,
+    );
     let constants: Vec<String> = link.connection.fetch_one(query).await?.try_get(0)?;
     link.connection.execute("ROLLBACK").await?;
 
-    let tag = link.session.tag.insert(format!("/* toolwright {:x} */", fastrand::u64(..)));
-    let call = format!("{tag} {}", request.render(Driver::Postgres, MOST_VALUES)?.with_constants(&constants));
+    let tag = link
+        .session
+        .tag
+        .insert(format!("/* toolwright {:x} */", fastrand::u64(..)));
+    let call = format!(
+        "{tag} {}",
+        request
+            .render(Driver::Postgres, MOST_VALUES)?
+            .with_constants(&constants)
+    );
     request.set_may_be_applied(true);
     let row = link.connection.fetch_all(AssertSqlSafe(call)).await?.pop();
 
@@ -162,7 +183,13 @@ async fn call_that_commits(
         Some(row) => select_of(link.connection, &row).await?,
         None => "SELECT WHERE false".to_owned(),
     };
-    Ok(fetch(link.connection, unnamed(select, PgArguments::default()), request, Mode::Procedure).await?)
+    Ok(fetch(
+        link.connection,
+        unnamed(select, PgArguments::default()),
+        request,
+        Mode::Procedure,
+    )
+    .await?)
 }
 
 /// A query that gives a row of text again, with its names and types.
@@ -175,10 +202,21 @@ async fn select_of(connection: &mut PgConnection, row: &PgRow) -> sqlx::Result<S
         } else {
             literal(value.as_str().map_err(sqlx::Error::Decode)?)
         };
-        let (ty, name) = (column.type_info().oid().unwrap_or_default().0, literal(column.name()));
-        columns.push(format!("format('%L::%s AS %I', {value}::text, format_type({ty}, -1), {name})"));
+        let (ty, name) = (
+            column.type_info().oid().unwrap_or_default().0,
+            literal(column.name()),
+        );
+        columns.push(format!(
+            "format('%L::%s AS %I', {value}::text, format_type({ty}, -1), {name})"
+        ));
     }
-    last_row(connection, format!("SELECT 'SELECT ' || concat_ws(', ', {})", columns.join(", ")))
-        .await?
-        .try_get(0)
+    last_row(
+        connection,
+        format!(
+            "SELECT 'SELECT ' || concat_ws(', ', {})",
+            columns.join(", ")
+        ),
+    )
+    .await?
+    .try_get(0)
 }

@@ -54,7 +54,10 @@ pub(super) struct Prepared(BTreeMap<String, (Limit, PgStatement)>);
 
 impl Prepared {
     pub fn get(&self, sql: &str, limit: Limit) -> Option<&PgStatement> {
-        self.0.get(sql).filter(|(own, _)| *own == limit).map(|(_, statement)| statement)
+        self.0
+            .get(sql)
+            .filter(|(own, _)| *own == limit)
+            .map(|(_, statement)| statement)
     }
 
     pub fn insert(&mut self, sql: &str, limit: Limit, statement: PgStatement) {

@@ -60,7 +60,10 @@ pub(super) struct DirectBackends(Mutex<HashSet<(i32, i64)>>);
 
 impl DirectBackends {
     fn contains(&self, backend: &Backend) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).contains(&(backend.pid, backend.server_started))
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .contains(&(backend.pid, backend.server_started))
     }
 
     fn insert(&self, backend: &Backend) {
@@ -75,11 +78,19 @@ impl DirectBackends {
 
 /// The last row of some statements. They go as one simple query, which leaves nothing prepared on the backend.
 pub(super) async fn last_row(connection: &mut PgConnection, sql: String) -> sqlx::Result<PgRow> {
-    connection.fetch_all(AssertSqlSafe(sql)).await?.pop().ok_or(sqlx::Error::RowNotFound)
+    connection
+        .fetch_all(AssertSqlSafe(sql))
+        .await?
+        .pop()
+        .ok_or(sqlx::Error::RowNotFound)
 }
 
 fn backend_of(row: &PgRow) -> sqlx::Result<Backend> {
-    Ok(Backend { pid: row.try_get(0)?, server_started: row.try_get(1)?, seen_at: row.try_get(2)? })
+    Ok(Backend {
+        pid: row.try_get(0)?,
+        server_started: row.try_get(1)?,
+        seen_at: row.try_get(2)?,
+    })
 }
 
 /// What the server refuses counts as `None`.
@@ -96,12 +107,20 @@ async fn is_direct(connection: &mut PgConnection) -> sqlx::Result<bool> {
 }
 
 /// Prepares a new connection of ours.
-pub(super) async fn set_up(connection: &mut PgConnection, target: &Target) -> sqlx::Result<Session> {
+pub(super) async fn set_up(
+    connection: &mut PgConnection,
+    target: &Target,
+) -> sqlx::Result<Session> {
     let is_pooled = target.is_pooled.load(Relaxed) || !is_direct(connection).await?;
-    let mut session = Session { is_pooled, ..Session::default() };
+    let mut session = Session {
+        is_pooled,
+        ..Session::default()
+    };
     if connection.server_version_num() >= Some(140_000) {
         // A server on Windows refuses it. Two statements in one message are a transaction, which ends the setting.
-        let tried = connection.execute(AssertSqlSafe(format!("{WATCH_CLIENT} SELECT"))).await;
+        let tried = connection
+            .execute(AssertSqlSafe(format!("{WATCH_CLIENT} SELECT")))
+            .await;
         session.can_watch_client = unless_refused(tried)?.is_some();
     }
     if !is_pooled {
@@ -114,14 +133,26 @@ pub(super) async fn set_up(connection: &mut PgConnection, target: &Target) -> sq
 
 fn own_settings(session: &Session) -> String {
     // A float that a statement casts to text keeps all its digits, whatever the server's default is.
-    let watch = if session.can_watch_client { WATCH_CLIENT } else { "" };
+    let watch = if session.can_watch_client {
+        WATCH_CLIENT
+    } else {
+        ""
+    };
     format!("SET LOCAL extra_float_digits = 2; {watch}")
 }
 
 /// Fills in the session of a connection of the application's, and says whether a transaction is open on it.
-pub(super) async fn inspect(Link { connection, session, target }: Link<'_, Postgres>) -> sqlx::Result<bool> {
+pub(super) async fn inspect(
+    Link {
+        connection,
+        session,
+        target,
+    }: Link<'_, Postgres>,
+) -> sqlx::Result<bool> {
     let row = match connection.fetch_one(IDENTIFY).await {
-        Err(sqlx::Error::Database(refused)) if refused.code().as_deref() == Some(IN_FAILED_TRANSACTION) => {
+        Err(sqlx::Error::Database(refused))
+            if refused.code().as_deref() == Some(IN_FAILED_TRANSACTION) =>
+        {
             return Ok(true);
         }
         row => row?,
@@ -143,11 +174,16 @@ pub(super) async fn inspect(Link { connection, session, target }: Link<'_, Postg
 
 /// The same for a connection that is lent for one call. It may be to any server, so nothing is noted of pooling.
 pub(super) async fn inspect_lent(
-    Link { connection, session, target }: Link<'_, Postgres>,
+    Link {
+        connection,
+        session,
+        target,
+    }: Link<'_, Postgres>,
 ) -> sqlx::Result<bool> {
     let row = connection.fetch_one(IDENTIFY).await?;
     session.backend = backend_of(&row)?;
-    session.is_pooled = !target.direct_backends.contains(&session.backend) && !is_direct(connection).await?;
+    session.is_pooled =
+        !target.direct_backends.contains(&session.backend) && !is_direct(connection).await?;
     if !session.is_pooled {
         target.direct_backends.insert(&session.backend);
     }
@@ -155,11 +191,16 @@ pub(super) async fn inspect_lent(
 }
 
 pub(super) async fn guard(
-    Link { connection, session, .. }: Link<'_, Postgres>,
+    Link {
+        connection,
+        session,
+        ..
+    }: Link<'_, Postgres>,
     is_on: bool,
 ) -> sqlx::Result<()> {
     let wanted = is_on || session.was_read_only == Some(true);
-    let sql = format!("SHOW default_transaction_read_only; SET default_transaction_read_only = {wanted}");
+    let sql =
+        format!("SHOW default_transaction_read_only; SET default_transaction_read_only = {wanted}");
     let before: String = last_row(connection, sql).await?.try_get(0)?;
     session.was_read_only.get_or_insert(before == "on");
     session.is_guarded = is_on;
@@ -177,7 +218,11 @@ pub(super) fn begin_sql(
         return Postgres::begin_sql(read_only, isolation);
     }
     // Last, so that no setting can undo it.
-    let mode = if read_only { "SET TRANSACTION READ ONLY;" } else { "" };
+    let mode = if read_only {
+        "SET TRANSACTION READ ONLY;"
+    } else {
+        ""
+    };
     format!(
         "{} {} {} {mode}",
         Postgres::begin_sql(false, isolation),
@@ -191,7 +236,11 @@ pub(super) async fn begin(link: Link<'_, Postgres>, read_only: bool) -> sqlx::Re
 }
 
 pub(super) async fn begin_isolated(
-    Link { connection, session, target }: Link<'_, Postgres>,
+    Link {
+        connection,
+        session,
+        target,
+    }: Link<'_, Postgres>,
     read_only: bool,
     isolation: Option<Isolation>,
 ) -> sqlx::Result<()> {
@@ -206,9 +255,17 @@ pub(super) async fn begin_isolated(
 }
 
 pub(super) async fn cancel(connection: &mut PgConnection, closed: &Session) -> sqlx::Result<()> {
-    let Backend { pid, server_started, seen_at } = closed.backend;
+    let Backend {
+        pid,
+        server_started,
+        seen_at,
+    } = closed.backend;
     // What began after we saw the backend is someone else's: a process with the same id, or a pooler's next client.
-    let began = if closed.is_pooled { "coalesce(xact_start, backend_start)" } else { "backend_start" };
+    let began = if closed.is_pooled {
+        "coalesce(xact_start, backend_start)"
+    } else {
+        "backend_start"
+    };
     let ours = match &closed.tag {
         Some(tag) => format!("left(query, {}) = '{tag}' AND state = 'active'", tag.len()),
         None => format!(
@@ -217,7 +274,8 @@ pub(super) async fn cancel(connection: &mut PgConnection, closed: &Session) -> s
         ),
     };
     // The backend belongs to the user who logged in, which a role from the URL may not signal.
-    let sql =
-        format!("SET LOCAL ROLE NONE; SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE {ours}");
+    let sql = format!(
+        "SET LOCAL ROLE NONE; SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE {ours}"
+    );
     connection.execute(AssertSqlSafe(sql)).await.map(drop)
 }

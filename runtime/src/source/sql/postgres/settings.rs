@@ -47,16 +47,22 @@ impl Settings {
         settings.startup = url.take_where(|key| key == "options" || key.starts_with("options["));
         match url.take(&["schema"]).as_deref() {
             // Prisma writes this by default. The rest of the path stays, since extensions are often elsewhere.
-            Some("public") => {
-                settings.add("search_path", "'public, ' || current_setting('search_path')".into())
+            Some("public") => settings.add(
+                "search_path",
+                "'public, ' || current_setting('search_path')".into(),
+            ),
+            Some(schema) => {
+                settings.add("search_path", format!("quote_ident({})", literal(schema)))
             }
-            Some(schema) => settings.add("search_path", format!("quote_ident({})", literal(schema))),
             None => {}
         }
         if let Some(path) = url.take(&["currentSchema"]) {
             settings.add("search_path", literal(&path));
         }
-        if url.take(&["readOnly"]).is_some_and(|value| value != "false") {
+        if url
+            .take(&["readOnly"])
+            .is_some_and(|value| value != "false")
+        {
             settings.add("default_transaction_read_only", literal("on"));
         }
         // A name with a dot is the application's own, such as the tenant that a policy reads.
@@ -67,7 +73,11 @@ impl Settings {
     }
 
     fn add(&mut self, name: &str, value: String) {
-        self.list.push(Setting { name: name.to_owned(), value, is_sent_at_startup: false });
+        self.list.push(Setting {
+            name: name.to_owned(),
+            value,
+            is_sent_at_startup: false,
+        });
     }
 
     fn add_zone(&mut self, zone: &str, url: &ServerUrl) -> Result<()> {
@@ -90,13 +100,19 @@ impl Settings {
                 // Such as `endpoint=..`, by which a hosted database finds the server.
                 None => continue,
             };
-            let Some((name, value)) = assignment.split_once('=') else { continue };
+            let Some((name, value)) = assignment.split_once('=') else {
+                continue;
+            };
             match name.replace('-', "_").to_ascii_lowercase() {
                 // sqlx's own `TimeZone=UTC` overrules this one.
                 name if name == "timezone" => self.add_zone(value, url)?,
                 // CockroachDB's way to name the server.
                 name if name == "cluster" => {}
-                name => self.list.push(Setting { name, value: literal(value), is_sent_at_startup: true }),
+                name => self.list.push(Setting {
+                    name,
+                    value: literal(value),
+                    is_sent_at_startup: true,
+                }),
             }
         }
         self.list.extend(own);
@@ -109,7 +125,10 @@ impl Settings {
 
     /// The statements for a new direct connection.
     pub fn for_session(&self) -> String {
-        let wanted = self.list.iter().filter(|setting| !setting.is_sent_at_startup);
+        let wanted = self
+            .list
+            .iter()
+            .filter(|setting| !setting.is_sent_at_startup);
         wanted
             .map(|Setting { name, value, .. }| {
                 format!("SELECT set_config({}, {value}, false);", literal(name))
@@ -124,11 +143,17 @@ impl Settings {
             // A default comes too late for the running transaction, whose modes must be set before any query.
             let _ = match name.strip_prefix("default_") {
                 Some(
-                    mode @ ("transaction_read_only" | "transaction_isolation" | "transaction_deferrable"),
+                    mode @ ("transaction_read_only"
+                    | "transaction_isolation"
+                    | "transaction_deferrable"),
                 ) => {
                     write!(modes, "SET LOCAL {mode} = {value};")
                 }
-                _ => write!(others, "SELECT set_config({}, {value}, true);", literal(name)),
+                _ => write!(
+                    others,
+                    "SELECT set_config({}, {value}, true);",
+                    literal(name)
+                ),
             };
         }
         modes + &others
@@ -140,7 +165,9 @@ fn words(options: &str) -> Vec<String> {
     let mut words = vec![String::new()];
     let mut characters = options.chars();
     while let Some(character) = characters.next() {
-        let word = words.last_mut().expect("it starts with one word, and none is removed");
+        let word = words
+            .last_mut()
+            .expect("it starts with one word, and none is removed");
         match character {
             '\\' => word.extend(characters.next()),
             space if space.is_ascii_whitespace() => words.push(String::new()),

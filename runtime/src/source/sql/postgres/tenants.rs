@@ -24,7 +24,11 @@ pub(super) async fn set(
     guard: Option<&PolicyGuard>,
 ) -> Result<Settings, Fault> {
     let change = |index: usize| {
-        format!("current_setting(${0}, true), set_config(${0}, ${1}, true)", 2 * index + 1, 2 * index + 2)
+        format!(
+            "current_setting(${0}, true), set_config(${0}, ${1}, true)",
+            2 * index + 1,
+            2 * index + 2
+        )
     };
     let mut columns: Vec<_> = (0..settings.len()).map(change).collect();
     if guard.is_some() {
@@ -36,7 +40,12 @@ pub(super) async fn set(
     for (name, value) in settings {
         query = query.bind(name).bind(value);
     }
-    let row = link.connection.fetch_all(query).await?.pop().ok_or(sqlx::Error::RowNotFound)?;
+    let row = link
+        .connection
+        .fetch_all(query)
+        .await?
+        .pop()
+        .ok_or(sqlx::Error::RowNotFound)?;
     if let Some(guard) = guard {
         let identity: &str = row.try_get(2 * settings.len())?;
         if !guard.has_passed(identity) {
@@ -62,16 +71,24 @@ async fn require_policies(connection: &mut PgConnection, guard: &PolicyGuard) ->
             query = query.bind(argument);
         }
         let rows: Vec<String> = query.fetch_all(&mut *connection).await?;
-        walk.take_rows(&rows)
-            .map_err(|error| Error::failed(format_args!("the server's catalog cannot be read: {error}")))?;
+        walk.take_rows(&rows).map_err(|error| {
+            Error::failed(format_args!("the server's catalog cannot be read: {error}"))
+        })?;
     }
     let findings = walk.finish();
-    let Some(leak) = findings.leaks.first() else { return Ok(()) };
+    let Some(leak) = findings.leaks.first() else {
+        return Ok(());
+    };
     let why = if findings.is_of_any_relation {
         "; what this call uses is not known, as when its SQL is not checked or a function builds a query, so all \
          that its role may use counts"
     } else {
         ""
     };
-    Err(Error::denied(format_args!("{}{why}; {}; {BYPASS_HINT}", leak.message(), leak.remedy())).into())
+    Err(Error::denied(format_args!(
+        "{}{why}; {}; {BYPASS_HINT}",
+        leak.message(),
+        leak.remedy()
+    ))
+    .into())
 }

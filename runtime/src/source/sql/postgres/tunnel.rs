@@ -12,8 +12,15 @@ use crate::source::sql::server::tls::Level;
 use crate::source::sql::server::tunnel::{Address, Entrance, Stream, connect_tcp, relay};
 
 /// The values of `require_auth`.
-pub(super) const AUTHENTICATION_METHODS: [&str; 7] =
-    ["password", "md5", "gss", "sspi", "scram-sha-256", "oauth", "none"];
+pub(super) const AUTHENTICATION_METHODS: [&str; 7] = [
+    "password",
+    "md5",
+    "gss",
+    "sspi",
+    "scram-sha-256",
+    "oauth",
+    "none",
+];
 
 /// The length and the code of the message that asks for TLS.
 const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
@@ -38,11 +45,17 @@ async fn connect_through(
 ) -> sqlx::Result<PgConnection> {
     // The ticket stands in for the application's name, since the user's goes into an MD5 login's hash.
     let application = options.get_application_name().unwrap_or_default();
-    let options = options.clone().ssl_mode(PgSslMode::Disable).application_name(&entrance.ticket);
+    let options = options
+        .clone()
+        .ssl_mode(PgSslMode::Disable)
+        .application_name(&entrance.ticket);
     let options = match &entrance.address {
         #[cfg(unix)]
         Address::Socket(folder) => options.socket(folder),
-        Address::LoopbackPort(port) => options.host("127.0.0.1").hostaddr([127, 0, 0, 1]).port(*port),
+        Address::LoopbackPort(port) => options
+            .host("127.0.0.1")
+            .hostaddr([127, 0, 0, 1])
+            .port(*port),
     };
     let hear = |mut stream: Stream| async move {
         let startup = read_message(&mut stream, 0).await?;
@@ -66,7 +79,9 @@ async fn connect_to_server(host: &Host) -> io::Result<Stream> {
     let (name, port) = (host.options.get_host(), host.options.get_port());
     #[cfg(unix)]
     if let Some(folder) = host.socket() {
-        return Ok(Box::new(tokio::net::UnixStream::connect(format!("{folder}/.s.PGSQL.{port}")).await?));
+        return Ok(Box::new(
+            tokio::net::UnixStream::connect(format!("{folder}/.s.PGSQL.{port}")).await?,
+        ));
     }
     let mut server = connect_tcp(host.address.as_deref().unwrap_or(name), port).await?;
     if host.tls.level == Level::Off {
@@ -78,7 +93,11 @@ async fn connect_to_server(host: &Host) -> io::Result<Stream> {
 }
 
 /// Passes the rest of the login on, but stops before sqlx would answer a request for a method that is not `allowed`.
-async fn watch_login(driver: &mut Stream, server: &mut Stream, allowed: &[&str]) -> sqlx::Result<()> {
+async fn watch_login(
+    driver: &mut Stream,
+    server: &mut Stream,
+    allowed: &[&str],
+) -> sqlx::Result<()> {
     let mut method = "none";
     loop {
         let message = read_message(server, 1).await?;
@@ -97,7 +116,9 @@ async fn watch_login(driver: &mut Stream, server: &mut Stream, allowed: &[&str])
             _ => "another",
         };
         if !allowed.contains(&method) {
-            let fault = format!("the server's authentication is `{method}`, which `require_auth` rules out");
+            let fault = format!(
+                "the server's authentication is `{method}`, which `require_auth` rules out"
+            );
             return Err(sqlx::Error::Configuration(fault.into()));
         }
         send(driver, &message).await?;
@@ -116,7 +137,9 @@ async fn read_message(stream: &mut Stream, tag_bytes: usize) -> io::Result<Vec<u
     stream.read_exact(&mut message).await?;
     let length = stream.read_u32().await?;
     if !(4..=LONGEST_MESSAGE).contains(&(length as usize)) {
-        return Err(io::Error::other("the server does not speak PostgreSQL's protocol"));
+        return Err(io::Error::other(
+            "the server does not speak PostgreSQL's protocol",
+        ));
     }
     message.extend(length.to_be_bytes());
     message.resize(tag_bytes + length as usize, 0);
@@ -144,18 +167,27 @@ mod tests {
         let serve = async {
             let startup = read_message(&mut server, 0).await.unwrap();
             // The login has succeeded, and the server is ready.
-            send(&mut server, b"R\0\0\0\x08\0\0\0\0Z\0\0\0\x05I").await.unwrap();
+            send(&mut server, b"R\0\0\0\x08\0\0\0\0Z\0\0\0\x05I")
+                .await
+                .unwrap();
             String::from_utf8_lossy(&startup).into_owned()
         };
-        let options = PgConnectOptions::new_without_pgpass().username("ann").application_name("shop");
-        let (connected, startup) =
-            tokio::join!(connect_through(entrance, Box::new(ours), &options, None), serve);
+        let options = PgConnectOptions::new_without_pgpass()
+            .username("ann")
+            .application_name("shop");
+        let (connected, startup) = tokio::join!(
+            connect_through(entrance, Box::new(ours), &options, None),
+            serve
+        );
         connected.unwrap();
         assert!(
             startup.contains("user\0ann\0") && startup.contains("application_name\0shop\0"),
             "{startup:?}"
         );
-        assert!(!startup.contains(&ticket) && startup.ends_with("\0\0"), "{startup:?}");
+        assert!(
+            !startup.contains(&ticket) && startup.ends_with("\0\0"),
+            "{startup:?}"
+        );
         for mut stranger in strangers {
             let mut heard = Vec::new();
             let _closed_or_reset = stranger.read_to_end(&mut heard).await;

@@ -33,14 +33,19 @@ const CACHE_CAPACITY: &str = "statement-cache-capacity";
 pub(super) fn target(url: &str) -> Result<Target> {
     let mut url = ServerUrl::parse(url, Driver::Postgres)?;
     for (key, harmless) in UNSUPPORTED {
-        if url.take(&[key]).is_some_and(|value| !harmless.contains(&value.as_str())) {
+        if url
+            .take(&[key])
+            .is_some_and(|value| !harmless.contains(&value.as_str()))
+        {
             return Err(url.invalid(format_args!("`{key}` is not supported")));
         }
     }
     let binds_channel = match option(&mut url, "channel_binding", "PGCHANNELBINDING").as_deref() {
         None | Some("disable" | "prefer") => false,
         Some("require") => true,
-        Some(_) => return Err(url.wrong_value("channel_binding", "`disable`, `prefer` or `require`")),
+        Some(_) => {
+            return Err(url.wrong_value("channel_binding", "`disable`, `prefer` or `require`"));
+        }
     };
     let tls = tls(&mut url, binds_channel)?;
     let password = url.take(&["password"]).unwrap_or_default();
@@ -49,9 +54,14 @@ pub(super) fn target(url: &str) -> Result<Target> {
     let has_default_cache = capacity.is_none();
     let mut hosts = hosts(&mut url, &tls, &password, &settings, capacity)?;
     if binds_channel && hosts.iter().any(|host| host.socket().is_some()) {
-        return Err(url.invalid("`channel_binding=require` needs TLS, which a Unix socket does not have"));
+        return Err(
+            url.invalid("`channel_binding=require` needs TLS, which a Unix socket does not have")
+        );
     }
-    if url.take(&["load_balance_hosts"]).is_some_and(|order| order == "random") {
+    if url
+        .take(&["load_balance_hosts"])
+        .is_some_and(|order| order == "random")
+    {
         fastrand::shuffle(&mut hosts);
     }
     settings.add_startup_options(hosts[0].options.get_options().unwrap_or_default(), &url)?;
@@ -63,7 +73,10 @@ pub(super) fn target(url: &str) -> Result<Target> {
         role: role(&mut url)?,
         authentication: authentication(&mut url)?,
         connect_timeout: connect_timeout(&mut url)?,
-        is_pooled: url.take(&["pgbouncer"]).is_some_and(|value| !matches!(&*value, "false" | "0")).into(),
+        is_pooled: url
+            .take(&["pgbouncer"])
+            .is_some_and(|value| !matches!(&*value, "false" | "0"))
+            .into(),
         ..Target::default()
     };
     url.finish(TLS_OPTIONS)?;
@@ -82,7 +95,9 @@ fn variable(name: &str) -> Option<String> {
 fn tls(url: &mut ServerUrl, binds_channel: bool) -> Result<Tls> {
     const ROOT: &[&str] = &["sslrootcert", "ssl-root-cert", "ssl-ca"];
     let key = url.spelling(&["sslmode", "ssl-mode"]);
-    let mode = url.take(&["sslmode", "ssl-mode"]).or_else(|| variable("PGSSLMODE"));
+    let mode = url
+        .take(&["sslmode", "ssl-mode"])
+        .or_else(|| variable("PGSSLMODE"));
     let stated = match mode.map(|mode| mode.parse()) {
         None => None,
         Some(Ok(PgSslMode::Disable | PgSslMode::Allow)) => Some(Level::Off),
@@ -103,7 +118,9 @@ fn tls(url: &mut ServerUrl, binds_channel: bool) -> Result<Tls> {
     let trusts_system = authority.take_if(|path| path == "system").is_some();
     let level = match stated.unwrap_or_default() {
         Level::Off if binds_channel => {
-            return Err(url.invalid("`channel_binding=require` needs TLS, which `sslmode` turns off"));
+            return Err(
+                url.invalid("`channel_binding=require` needs TLS, which `sslmode` turns off")
+            );
         }
         _ if trusts_system && stated.is_some_and(|level| level != Level::VerifyName) => {
             return Err(url.invalid("`sslrootcert=system` needs `sslmode=verify-full`"));
@@ -113,12 +130,20 @@ fn tls(url: &mut ServerUrl, binds_channel: bool) -> Result<Tls> {
         Level::Required if authority.is_some() => Level::VerifyAuthority,
         level => level,
     };
-    let certificate = url.take_file(&["sslcert", "ssl-cert"])?.or_else(|| variable("PGSSLCERT"));
-    let key = url.take_file(&["sslkey", "ssl-key"])?.or_else(|| variable("PGSSLKEY"));
+    let certificate = url
+        .take_file(&["sslcert", "ssl-cert"])?
+        .or_else(|| variable("PGSSLCERT"));
+    let key = url
+        .take_file(&["sslkey", "ssl-key"])?
+        .or_else(|| variable("PGSSLKEY"));
     if certificate.is_some() != key.is_some() && level != Level::Off {
         return Err(url.invalid("`sslcert` and `sslkey` must be given together"));
     }
-    Ok(Tls { level, authority, identity: certificate.zip(key) })
+    Ok(Tls {
+        level,
+        authority,
+        identity: certificate.zip(key),
+    })
 }
 
 fn hosts(
@@ -130,11 +155,17 @@ fn hosts(
 ) -> Result<Vec<Host>> {
     let mut shared = vec![
         ("user", url.take(&["user"])),
-        ("password", Some(password.to_owned()).filter(|password| !password.is_empty())),
+        (
+            "password",
+            Some(password.to_owned()).filter(|password| !password.is_empty()),
+        ),
         ("dbname", url.take(&["dbname", "database"])),
         (CACHE_CAPACITY, capacity),
         // One is always sent, since it is among the signs of a direct connection.
-        ("application_name", option(url, "application_name", "PGAPPNAME").or(Some("toolwright".into()))),
+        (
+            "application_name",
+            option(url, "application_name", "PGAPPNAME").or(Some("toolwright".into())),
+        ),
     ];
     let mut servers = url.take_hosts()?;
     let addresses = url.take(&["hostaddr"]).unwrap_or_default();
@@ -153,7 +184,11 @@ fn hosts(
 
     let mut hosts = Vec::new();
     for ((name, port), address) in servers.into_iter().zip(addresses.into_iter().cycle()) {
-        let name = if name.is_empty() { address.to_owned() } else { name };
+        let name = if name.is_empty() {
+            address.to_owned()
+        } else {
+            name
+        };
         let own = [
             ("host", Some(name)),
             ("port", port.map(|port| port.to_string())),
@@ -161,21 +196,30 @@ fn hosts(
         ];
         let given = shared.iter().cloned().chain(own);
         let mut pairs: Vec<_> = given
-            .filter_map(|(key, value)| Some((key.to_owned(), value.filter(|text| !text.is_empty())?)))
+            .filter_map(|(key, value)| {
+                Some((key.to_owned(), value.filter(|text| !text.is_empty())?))
+            })
             .collect();
         let for_pooler: PgConnectOptions = url.driver_options(&pairs)?;
         pairs.extend(settings.startup.iter().cloned());
-        let address =
-            Some(address.to_owned()).filter(|text| !text.is_empty()).or_else(|| variable("PGHOSTADDR"));
-        hosts.push(Host::new(url.driver_options(&pairs)?, for_pooler, address, tls));
+        let address = Some(address.to_owned())
+            .filter(|text| !text.is_empty())
+            .or_else(|| variable("PGHOSTADDR"));
+        hosts.push(Host::new(
+            url.driver_options(&pairs)?,
+            for_pooler,
+            address,
+            tls,
+        ));
     }
     Ok(hosts)
 }
 
 fn role(url: &mut ServerUrl) -> Result<Role> {
     // The second name, and the values in camel case, are JDBC's.
-    let wanted =
-        url.take(&["target_session_attrs", "targetServerType"]).or_else(|| variable("PGTARGETSESSIONATTRS"));
+    let wanted = url
+        .take(&["target_session_attrs", "targetServerType"])
+        .or_else(|| variable("PGTARGETSESSIONATTRS"));
     Ok(match wanted.as_deref() {
         None | Some("any") => Role::Any,
         Some("read-write") => Role::ReadWrite,
@@ -184,7 +228,8 @@ fn role(url: &mut ServerUrl) -> Result<Role> {
         Some("standby" | "secondary") => Role::Standby,
         Some("prefer-standby" | "preferSecondary") => Role::PreferStandby,
         Some(_) => {
-            let roles = "`any`, `read-write`, `read-only`, `primary`, `standby` or `prefer-standby`";
+            let roles =
+                "`any`, `read-write`, `read-only`, `primary`, `standby` or `prefer-standby`";
             return Err(url.wrong_value("target_session_attrs", roles));
         }
     })
@@ -192,26 +237,45 @@ fn role(url: &mut ServerUrl) -> Result<Role> {
 
 /// The methods that `require_auth` allows. It lists either those or, each after `!`, the others.
 fn authentication(url: &mut ServerUrl) -> Result<Option<Vec<&'static str>>> {
-    let Some(list) = option(url, "require_auth", "PGREQUIREAUTH") else { return Ok(None) };
+    let Some(list) = option(url, "require_auth", "PGREQUIREAUTH") else {
+        return Ok(None);
+    };
     let forbids = list.starts_with('!');
     let mut named = Vec::new();
     for item in list.split(',') {
-        let name = if forbids { item.strip_prefix('!') } else { Some(item) };
+        let name = if forbids {
+            item.strip_prefix('!')
+        } else {
+            Some(item)
+        };
         match name.filter(|name| AUTHENTICATION_METHODS.contains(name)) {
             Some(name) => named.push(name),
             None => {
-                let takes =
-                    format!("a list of `{}`, all or none after `!`", AUTHENTICATION_METHODS.join("`, `"));
+                let takes = format!(
+                    "a list of `{}`, all or none after `!`",
+                    AUTHENTICATION_METHODS.join("`, `")
+                );
                 return Err(url.wrong_value("require_auth", &takes));
             }
         }
     }
-    Ok(Some(AUTHENTICATION_METHODS.into_iter().filter(|method| named.contains(method) != forbids).collect()))
+    Ok(Some(
+        AUTHENTICATION_METHODS
+            .into_iter()
+            .filter(|method| named.contains(method) != forbids)
+            .collect(),
+    ))
 }
 
 fn connect_timeout(url: &mut ServerUrl) -> Result<Option<Duration>> {
-    let Some(text) = option(url, "connect_timeout", "PGCONNECT_TIMEOUT") else { return Ok(None) };
-    let seconds: f64 =
-        text.trim().parse().map_err(|_| url.wrong_value("connect_timeout", "a number of seconds"))?;
-    Ok(Duration::try_from_secs_f64(seconds).ok().filter(|limit| !limit.is_zero()))
+    let Some(text) = option(url, "connect_timeout", "PGCONNECT_TIMEOUT") else {
+        return Ok(None);
+    };
+    let seconds: f64 = text
+        .trim()
+        .parse()
+        .map_err(|_| url.wrong_value("connect_timeout", "a number of seconds"))?;
+    Ok(Duration::try_from_secs_f64(seconds)
+        .ok()
+        .filter(|limit| !limit.is_zero()))
 }

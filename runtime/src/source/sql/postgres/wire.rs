@@ -37,7 +37,8 @@ pub(super) enum Wire<'a> {
 
 impl<'a> Wire<'a> {
     pub fn of(info: &'a PgTypeInfo) -> Option<Self> {
-        if let Some(wire) = Self::built_in(info.oid()?.0).filter(|wire| *wire != Self::TaggedArray) {
+        if let Some(wire) = Self::built_in(info.oid()?.0).filter(|wire| *wire != Self::TaggedArray)
+        {
             return Some(wire);
         }
         match info.kind() {

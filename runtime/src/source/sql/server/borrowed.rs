@@ -112,8 +112,12 @@ impl<D: Dialect> Borrowed<D> {
         connection: PoolConnection<D>,
         connector: &Arc<Connector<D>>,
     ) -> Result<(Lease<D>, bool)> {
-        let mut lease =
-            Lease::new(connector.clone(), Held::Borrowed(Box::new(connection)), D::Session::default(), None);
+        let mut lease = Lease::new(
+            connector.clone(),
+            Held::Borrowed(Box::new(connection)),
+            D::Session::default(),
+            None,
+        );
         match D::inspect(lease.link()).await {
             Ok(has_transaction) => Ok((lease, has_transaction)),
             Err(error) => {
@@ -126,7 +130,11 @@ impl<D: Dialect> Borrowed<D> {
     fn spare(&self) -> &sqlx::Pool<D> {
         let options = D::spare_options((*self.pool.connect_options()).clone());
         let spare = (self.spare).get_or_init(|| {
-            self.pool.options().clone().min_connections(0).connect_lazy_with(options.clone())
+            self.pool
+                .options()
+                .clone()
+                .min_connections(0)
+                .connect_lazy_with(options.clone())
         });
         // The application may have changed its password since.
         spare.set_connect_options(options);
@@ -142,9 +150,9 @@ impl<D: Dialect> Borrowed<D> {
     ) -> Result<sqlx::Result<PoolConnection<D>>> {
         let acquired = timeout(clock.longest_wait(), pool.acquire());
         match select(pin!(acquired), pin!(self.server_is_gone(connector, clock))).await {
-            Either::Left((Ok(Err(sqlx::Error::PoolTimedOut)) | Err(_), _)) => {
-                Err(Error::unavailable("the application's pool had no connection free in time"))
-            }
+            Either::Left((Ok(Err(sqlx::Error::PoolTimedOut)) | Err(_), _)) => Err(
+                Error::unavailable("the application's pool had no connection free in time"),
+            ),
             Either::Left((Ok(acquired), _)) => Ok(acquired),
             Either::Right((error, _)) => Err(error),
         }

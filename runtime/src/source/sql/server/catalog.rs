@@ -46,7 +46,10 @@ pub(super) struct Resolved {
 impl Resolved {
     /// What a routine may use.
     pub fn any_table() -> Self {
-        Self { is_opaque: true, ..Self::default() }
+        Self {
+            is_opaque: true,
+            ..Self::default()
+        }
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
@@ -74,7 +77,8 @@ impl Catalog {
                 continue;
             }
             if !self.relations.contains_key(&name) {
-                self.relations.insert(name.clone(), D::relation(link.reborrow(), &name).await?);
+                self.relations
+                    .insert(name.clone(), D::relation(link.reborrow(), &name).await?);
             }
             let relation = &self.relations[&name];
             resolved.tables.insert(name.name.to_lowercase());
@@ -93,7 +97,8 @@ impl Catalog {
         name: &Name,
     ) -> sqlx::Result<Option<Routine>> {
         if !self.routines.contains_key(name) {
-            self.routines.insert(name.clone(), D::routine(link, name).await?);
+            self.routines
+                .insert(name.clone(), D::routine(link, name).await?);
         }
         Ok(self.routines[name])
     }

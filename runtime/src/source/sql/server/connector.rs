@@ -41,7 +41,10 @@ struct Idle<D: Dialect> {
 
 impl<D: Dialect> Connector<D> {
     pub fn own(target: D::Target, connections: usize) -> Self {
-        Self { target, source: Source::Own(Pool::new(connections)) }
+        Self {
+            target,
+            source: Source::Own(Pool::new(connections)),
+        }
     }
 
     pub fn borrowed(pool: sqlx::Pool<D>) -> Self {
@@ -57,17 +60,33 @@ impl<D: Dialect> Connector<D> {
             Source::Borrowed(lender) => return lender.lend(self, clock).await,
         };
         let permit = pool.permit(clock).await?;
-        let Idle { connection, session, since, runtime } = match self.take_idle() {
+        let Idle {
+            connection,
+            session,
+            since,
+            runtime,
+        } = match self.take_idle() {
             Some(idle) => idle,
             None => Box::pin(self.open(clock.longest_wait(), None)).await?,
         };
-        let held = Held::Own { connection, permit, runtime };
-        Ok(Lease::new(self.clone(), held, session, since.map(|since| since.elapsed())))
+        let held = Held::Own {
+            connection,
+            permit,
+            runtime,
+        };
+        Ok(Lease::new(
+            self.clone(),
+            held,
+            session,
+            since.map(|since| since.elapsed()),
+        ))
     }
 
     /// The connection that this runtime used last.
     fn take_idle(&self) -> Option<Idle<D>> {
-        let Source::Own(pool) = &self.source else { return None };
+        let Source::Own(pool) = &self.source else {
+            return None;
+        };
         let (mut idle, current) = (pool.idle(), Handle::current().id());
         if let Some(at) = idle.iter().rposition(|idle| idle.runtime == current) {
             return Some(idle.remove(at));
@@ -81,7 +100,12 @@ impl<D: Dialect> Connector<D> {
 
     pub fn keep(&self, connection: D::Connection, session: D::Session, runtime: runtime::Id) {
         if let Source::Own(pool) = &self.source {
-            pool.idle().push(Idle { connection, session, since: Some(Instant::now()), runtime });
+            pool.idle().push(Idle {
+                connection,
+                session,
+                since: Some(Instant::now()),
+                runtime,
+            });
         }
     }
 
@@ -94,10 +118,21 @@ impl<D: Dialect> Connector<D> {
 
     /// Stops the statement of a closed connection, from another one, which then takes its place in our pool.
     pub async fn cancel(&self, closed: &D::Session) -> Result<()> {
-        let Idle { mut connection, mut session, runtime, .. } = self.open(CONNECT, Some(closed)).await?;
-        let link = Link { connection: &mut connection, session: &mut session, target: &self.target };
+        let Idle {
+            mut connection,
+            mut session,
+            runtime,
+            ..
+        } = self.open(CONNECT, Some(closed)).await?;
+        let link = Link {
+            connection: &mut connection,
+            session: &mut session,
+            target: &self.target,
+        };
         let cancelled = timeout(CONNECT, D::cancel(link, closed)).await;
-        cancelled.map_err(|_| self.silent())?.map_err(|error| self.error(&error))?;
+        cancelled
+            .map_err(|_| self.silent())?
+            .map_err(|error| self.error(&error))?;
         match self.source {
             Source::Own(_) => self.keep(connection, session, runtime),
             Source::Borrowed(_) => drop(timeout(CONNECT, connection.close()).await),
@@ -114,7 +149,12 @@ impl<D: Dialect> Connector<D> {
             let opened = timeout(time_left, D::connect(&self.target, beside)).await;
             let error = match opened.map_err(|_| self.silent())? {
                 Ok((connection, session)) => {
-                    return Ok(Idle { connection, session, since: None, runtime: Handle::current().id() });
+                    return Ok(Idle {
+                        connection,
+                        session,
+                        since: None,
+                        runtime: Handle::current().id(),
+                    });
                 }
                 Err(error) => error,
             };
@@ -140,14 +180,25 @@ impl<D: Dialect> Connector<D> {
 
     pub fn unreachable(&self, error: &sqlx::Error) -> Error {
         let is_denied = Refusal::of::<D>(error) == Refusal::Other(ErrorKind::Denied);
-        let kind = if is_denied { ErrorKind::Denied } else { ErrorKind::Unavailable };
+        let kind = if is_denied {
+            ErrorKind::Denied
+        } else {
+            ErrorKind::Unavailable
+        };
         // Only what the server or the driver says could repeat the password, which may also be a word of ours.
         let cause = Error::new(kind, cause(error)).without(D::password(&self.target));
-        Error::new(kind, format_args!("cannot connect to {}: {}", self.server(), cause.message()))
+        Error::new(
+            kind,
+            format_args!("cannot connect to {}: {}", self.server(), cause.message()),
+        )
     }
 
     pub fn lost(&self, error: &sqlx::Error, may_be_applied: bool) -> Error {
-        let lost = format!("the connection to {} was lost: {}", self.server(), cause(error));
+        let lost = format!(
+            "the connection to {} was lost: {}",
+            self.server(),
+            cause(error)
+        );
         if may_be_applied {
             // Not `Unavailable`, which invites another try.
             Error::failed(lost).with_unknown_outcome("the write may or may not have been applied")

@@ -36,13 +36,21 @@ pub(super) struct Failure {
 
 impl Failure {
     pub fn of<D: Dialect>(error: &sqlx::Error) -> Self {
-        Self { error: refused::<D>(error), refusal: Some(Refusal::of::<D>(error)), is_stale: false }
+        Self {
+            error: refused::<D>(error),
+            refusal: Some(Refusal::of::<D>(error)),
+            is_stale: false,
+        }
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error, refusal: None, is_stale: false }
+        Self {
+            error,
+            refusal: None,
+            is_stale: false,
+        }
     }
 }
 
@@ -77,9 +85,11 @@ impl Refusal {
 
     pub fn kind(self) -> ErrorKind {
         match self {
-            Self::Closing | Self::Conflict | Self::LockTimeout | Self::Full | Self::StartupParameter => {
-                ErrorKind::Unavailable
-            }
+            Self::Closing
+            | Self::Conflict
+            | Self::LockTimeout
+            | Self::Full
+            | Self::StartupParameter => ErrorKind::Unavailable,
             Self::ReadOnly => ErrorKind::Denied,
             Self::Other(kind) => kind,
         }
@@ -89,7 +99,9 @@ impl Refusal {
 /// The error for what the driver has reported, with all that code can act on.
 pub(super) fn refused<D: Dialect>(error: &sqlx::Error) -> Error {
     let described = Error::new(Refusal::of::<D>(error).kind(), cause(error));
-    let Some(refusal) = error.as_database_error() else { return described };
+    let Some(refusal) = error.as_database_error() else {
+        return described;
+    };
     let violation = match refusal.kind() {
         sqlx::error::ErrorKind::UniqueViolation => Some(Violation::Unique),
         sqlx::error::ErrorKind::ForeignKeyViolation => Some(Violation::ForeignKey),
@@ -99,13 +111,24 @@ pub(super) fn refused<D: Dialect>(error: &sqlx::Error) -> Error {
         _ if refusal.code().as_deref() == Some("23001") => Some(Violation::ForeignKey),
         _ => None,
     };
-    let (sqlstate, constraint) = (refusal.code().map(String::from), D::constraint(refusal).map(String::from));
-    described.with_facts(Facts { sqlstate, constraint, violation, ..Facts::default() })
+    let (sqlstate, constraint) = (
+        refusal.code().map(String::from),
+        D::constraint(refusal).map(String::from),
+    );
+    described.with_facts(Facts {
+        sqlstate,
+        constraint,
+        violation,
+        ..Facts::default()
+    })
 }
 
 /// Notes on an error which server it came from.
 pub(super) fn from_server<D: Dialect>(error: Error, link: Link<'_, D>) -> Error {
-    let facts = Facts { server: D::version(link), ..error.facts().clone() };
+    let facts = Facts {
+        server: D::version(link),
+        ..error.facts().clone()
+    };
     error.with_facts(facts)
 }
 

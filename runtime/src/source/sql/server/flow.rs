@@ -63,7 +63,11 @@ impl<D: Dialect> Server<D> {
         FlowCalls { orders, habits }: &FlowCalls,
         held: &mut Option<Lease<D>>,
     ) -> Result<Datum> {
-        let mode = if request.only_reads() { Mode::ReadOnly } else { Mode::Write };
+        let mode = if request.only_reads() {
+            Mode::ReadOnly
+        } else {
+            Mode::Write
+        };
         let mut orders = orders.lock().await;
         let mut run = Run {
             orders: &mut orders,
@@ -75,15 +79,20 @@ impl<D: Dialect> Server<D> {
             table_locks: None,
         };
         run.pending = Some(run.next_order().await?);
-        let mut isolation =
-            if habits.needs_serializable() { Some(Isolation::Serializable) } else { transaction.isolation };
+        let mut isolation = if habits.needs_serializable() {
+            Some(Isolation::Serializable)
+        } else {
+            transaction.isolation
+        };
         let locked_from_start = mode.writes() && habits.may_write();
         let mut retries = Retries::new::<D>(transaction);
         // Why the last transaction ended.
         let mut cause = None;
         loop {
             if isolation == Some(Isolation::Serializable) {
-                run.clock.within(habits.outwait_table_locks().map(Ok)).await?;
+                run.clock
+                    .within(habits.outwait_table_locks().map(Ok))
+                    .await?;
             }
             let lease = held.insert(self.begin(mode, isolation, &run.clock).await?);
             // Only now, since many runs may have been waiting for a connection since before the first conflict.
@@ -93,7 +102,9 @@ impl<D: Dialect> Server<D> {
                 isolation == Some(Isolation::Serializable),
             );
             let clock = run.clock;
-            let mut ran = clock.within(async { Ok(run.repeat(lease.link(), &mut locks).await) }).await?;
+            let mut ran = clock
+                .within(async { Ok(run.repeat(lease.link(), &mut locks).await) })
+                .await?;
             if ran.is_ok() {
                 ran = run.serve(lease.link(), &mut locks).await;
             }
@@ -107,7 +118,11 @@ impl<D: Dialect> Server<D> {
             match setback {
                 Setback::Conflict(error) => {
                     // A first call holds nothing while it is tried again, so it hinders nobody.
-                    if run.history.as_ref().is_none_or(|history| !history.is_empty()) {
+                    if run
+                        .history
+                        .as_ref()
+                        .is_none_or(|history| !history.is_empty())
+                    {
                         habits.note_conflict(run.clock.timeout - run.clock.time_left());
                     }
                     if !retries.allow(Refusal::Conflict, &run.clock) {
@@ -149,7 +164,9 @@ async fn finish<D: Dialect>(
         Err(Fault::Driver(error)) if Refusal::of::<D>(&error) == Refusal::Conflict => {
             Ok(Some(Setback::Conflict(refused::<D>(&error))))
         }
-        Err(Fault::Driver(error) | Fault::Stale(error)) => Err(lease.error(&error, request.may_be_applied())),
+        Err(Fault::Driver(error) | Fault::Stale(error)) => {
+            Err(lease.error(&error, request.may_be_applied()))
+        }
     }
 }
 
@@ -196,7 +213,11 @@ impl Run<'_> {
     }
 
     /// Brings a new transaction to where the last one was.
-    async fn repeat<D: Dialect>(&mut self, mut link: Link<'_, D>, locks: &mut Locks) -> Result<(), Setback> {
+    async fn repeat<D: Dialect>(
+        &mut self,
+        mut link: Link<'_, D>,
+        locks: &mut Locks,
+    ) -> Result<(), Setback> {
         // The connection may still have the row limit of its last call.
         D::restore(link.reborrow()).await?;
         for index in 0..self.history.as_ref().ok_or(Setback::Unrepeatable)?.len() {
@@ -221,22 +242,35 @@ impl Run<'_> {
     }
 
     /// Makes the flow's calls until it asks for the commit.
-    async fn serve<D: Dialect>(&mut self, mut link: Link<'_, D>, locks: &mut Locks) -> Result<(), Setback> {
+    async fn serve<D: Dialect>(
+        &mut self,
+        mut link: Link<'_, D>,
+        locks: &mut Locks,
+    ) -> Result<(), Setback> {
         loop {
-            let order = self.next_order().await.map_err(|error| Setback::Fault(error.into()))?;
+            let order = self
+                .next_order()
+                .await
+                .map_err(|error| Setback::Fault(error.into()))?;
             let writes = matches!(&order, Order::Run(request, _) if !request.only_reads());
             self.pending = Some(order);
             if writes {
                 self.habits.note_write();
                 self.lock_what_was_read(link.reborrow(), locks).await?;
             }
-            let Some(Order::Run(request, _)) = &self.pending else { return Ok(()) };
+            let Some(Order::Run(request, _)) = &self.pending else {
+                return Ok(());
+            };
             locks.call = self.history.as_ref().map_or(0, Vec::len);
             let result = match call(link.reborrow(), request, locks).await {
                 Err(Setback::NotSerializable(error, stopped)) if self.may_lock_tables() => {
                     let clock = self.clock;
                     let locking = self.lock_tables(link.reborrow(), locks, (*stopped).clone());
-                    match clock.within(locking.map(Ok)).await.map_err(|late| Setback::Fault(late.into()))? {
+                    match clock
+                        .within(locking.map(Ok))
+                        .await
+                        .map_err(|late| Setback::Fault(late.into()))?
+                    {
                         Ok(()) => continue,
                         Err(_) => return Err(Setback::NotSerializable(error, stopped)),
                     }
@@ -253,8 +287,9 @@ impl Run<'_> {
     /// Whether this run is to lock whole tables, since a new transaction may not repeat its results.
     fn may_lock_tables(&mut self) -> bool {
         let mut calls = self.history.iter().flatten().map(|(request, _)| request);
-        let may_know_id =
-            calls.any(|request| request.statement.sql.returns != Returns::Affected && !request.only_reads());
+        let may_know_id = calls.any(|request| {
+            request.statement.sql.returns != Returns::Affected && !request.only_reads()
+        });
         if may_know_id && self.table_locks.is_none() {
             self.table_locks = self.habits.allow_table_locks();
         }
@@ -270,7 +305,10 @@ impl Run<'_> {
     ) -> Result<(), Setback> {
         D::control(link.connection, "ROLLBACK TO SAVEPOINT toolwright_call").await?;
         D::control(link.connection, "RELEASE SAVEPOINT toolwright_call").await?;
-        let calls = locks.lock_tables(link.reborrow(), stopped).await?.ok_or(Setback::Unrepeatable)?;
+        let calls = locks
+            .lock_tables(link.reborrow(), stopped)
+            .await?
+            .ok_or(Setback::Unrepeatable)?;
         for index in calls {
             let (request, _) = &self.history.as_ref().ok_or(Setback::Unrepeatable)?[index];
             if !locks.only_reads(link.reborrow(), request).await? {
@@ -287,7 +325,9 @@ impl Run<'_> {
         link: Link<'_, D>,
         locks: &mut Locks,
     ) -> Result<(), Setback> {
-        let Some(mut afresh) = locks.start_locking() else { return Ok(()) };
+        let Some(mut afresh) = locks.start_locking() else {
+            return Ok(());
+        };
         match self.repeat(link, &mut afresh).await {
             Ok(()) => *locks = afresh,
             // The reads still count as unlocked, which matters only if the flow writes those tables.
@@ -301,7 +341,9 @@ impl Run<'_> {
         let values = request.arguments.iter().chain(result.as_ref().ok());
         self.history_bytes += size_of::<Request>() + values.map(Datum::size).sum::<usize>();
         match &mut self.history {
-            Some(history) if self.history_bytes <= HISTORY_BYTES => history.push((request, result.clone())),
+            Some(history) if self.history_bytes <= HISTORY_BYTES => {
+                history.push((request, result.clone()))
+            }
             _ => self.history = None,
         }
     }
@@ -314,15 +356,26 @@ async fn call<D: Dialect>(
     locks: &mut Locks,
 ) -> Result<Result<Datum>, Setback> {
     D::control(link.connection, "SAVEPOINT toolwright_call").await?;
-    let settings = request.transaction.as_ref().map(|own| own.settings.clone()).unwrap_or_default();
-    locks.ignores_reads = request.transaction.as_ref().is_some_and(|own| own.asks_for_less());
+    let settings = request
+        .transaction
+        .as_ref()
+        .map(|own| own.settings.clone())
+        .unwrap_or_default();
+    locks.ignores_reads = request
+        .transaction
+        .as_ref()
+        .is_some_and(|own| own.asks_for_less());
     let mut stale_tries = stale_tries(request);
     let result = loop {
         let failure = match run_inside(link.reborrow(), request, &settings, Some(locks)).await {
             Ok(result) => break Ok(result),
             Err(failure) => failure,
         };
-        let Failure { error, refusal, is_stale } = failure;
+        let Failure {
+            error,
+            refusal,
+            is_stale,
+        } = failure;
         if refusal == Some(Refusal::Conflict) {
             return Err(Setback::Conflict(error));
         }
@@ -330,7 +383,10 @@ async fn call<D: Dialect>(
             return Err(Setback::NotSerializable(error, Box::new(stopped)));
         }
         // If the server has rolled all back, the savepoint is gone.
-        if D::control(link.connection, "ROLLBACK TO SAVEPOINT toolwright_call").await.is_err() {
+        if D::control(link.connection, "ROLLBACK TO SAVEPOINT toolwright_call")
+            .await
+            .is_err()
+        {
             return Err(Setback::Fault(error.into()));
         }
         if !is_stale || stale_tries == 0 {

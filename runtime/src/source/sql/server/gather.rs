@@ -33,7 +33,12 @@ pub(in crate::source::sql) async fn gather<Q: Send, R: Row>(
     let (mut changed, mut seen, mut wants_more) = (0, 0, true);
     let taken = loop {
         match stream.try_next().await? {
-            None => return Ok(Gathered { result: collector.finish(u64::max(changed, seen)), is_over: true }),
+            None => {
+                return Ok(Gathered {
+                    result: collector.finish(u64::max(changed, seen)),
+                    is_over: true,
+                });
+            }
             Some(Either::Left(done)) => {
                 changed += affected(&done);
                 // Of a procedure's results, only the first is the tool's.
@@ -63,7 +68,14 @@ pub(in crate::source::sql) async fn gather<Q: Send, R: Row>(
         }
         Ok::<_, sqlx::Error>(())
     };
-    let drained = Box::pin(tokio::time::timeout(DRAIN.min(request.clock.longest_wait()), drain)).await;
+    let drained = Box::pin(tokio::time::timeout(
+        DRAIN.min(request.clock.longest_wait()),
+        drain,
+    ))
+    .await;
     let is_over = matches!(drained, Ok(Ok(())));
-    Ok(Gathered { result: taken.and_then(|_| collector.finish(0)), is_over })
+    Ok(Gathered {
+        result: taken.and_then(|_| collector.finish(0)),
+        is_over,
+    })
 }

@@ -32,7 +32,11 @@ pub(crate) struct Lease<D: Dialect> {
 }
 
 pub(super) enum Held<D: Dialect> {
-    Own { connection: D::Connection, permit: Permit, runtime: runtime::Id },
+    Own {
+        connection: D::Connection,
+        permit: Permit,
+        runtime: runtime::Id,
+    },
     Borrowed(Box<dyn Loan<D>>),
 }
 
@@ -48,11 +52,18 @@ enum State {
 
 impl<D: Dialect> Server<D> {
     /// A connection that is ready for a statement, in a transaction if `mode` or the connection needs one.
-    pub async fn begin(&self, mode: Mode, isolation: Option<Isolation>, clock: &Clock) -> Result<Lease<D>> {
+    pub async fn begin(
+        &self,
+        mode: Mode,
+        isolation: Option<Isolation>,
+        clock: &Clock,
+    ) -> Result<Lease<D>> {
         let mut may_retry = true;
         loop {
             let mut lease = self.0.lease(clock).await?;
-            let Err(error) = lease.begin(mode, isolation, clock).await else { return Ok(lease) };
+            let Err(error) = lease.begin(mode, isolation, clock).await else {
+                return Ok(lease);
+            };
             if Refusal::of::<D>(&error) != Refusal::Closing {
                 return Err(self.0.error(&error));
             }
@@ -71,15 +82,30 @@ impl<D: Dialect> Lease<D> {
         session: D::Session,
         idle_for: Option<Duration>,
     ) -> Self {
-        Self { connector, held: Some(held), session, state: State::Ready, in_transaction: false, idle_for }
+        Self {
+            connector,
+            held: Some(held),
+            session,
+            state: State::Ready,
+            in_transaction: false,
+            idle_for,
+        }
     }
 
     pub fn link(&mut self) -> Link<'_, D> {
-        let connection = match self.held.as_mut().expect("a lease holds its connection until it ends") {
+        let connection = match self
+            .held
+            .as_mut()
+            .expect("a lease holds its connection until it ends")
+        {
             Held::Own { connection, .. } => connection,
             Held::Borrowed(loan) => loan.connection(),
         };
-        Link { connection, session: &mut self.session, target: &self.connector.target }
+        Link {
+            connection,
+            session: &mut self.session,
+            target: &self.connector.target,
+        }
     }
 
     /// Whether the connection waited in our pool, where it may have died unnoticed.
@@ -88,13 +114,24 @@ impl<D: Dialect> Lease<D> {
     }
 
     /// The first exchange, which also shows whether the connection is still alive while nothing is at stake.
-    async fn begin(&mut self, mode: Mode, isolation: Option<Isolation>, clock: &Clock) -> sqlx::Result<()> {
+    async fn begin(
+        &mut self,
+        mode: Mode,
+        isolation: Option<Isolation>,
+        clock: &Clock,
+    ) -> sqlx::Result<()> {
         self.state = State::Broken;
         let is_shared = D::needs_transaction(&self.session);
         let can_guard = matches!(self.held, Some(Held::Own { .. })) && D::can_guard(&self.session);
-        let mode = if mode == Mode::Guarded && !can_guard { Mode::ReadOnly } else { mode };
+        let mode = if mode == Mode::Guarded && !can_guard {
+            Mode::ReadOnly
+        } else {
+            mode
+        };
         self.in_transaction = is_shared || matches!(mode, Mode::ReadOnly | Mode::Write);
-        let is_doubtful = self.idle_for.is_some_and(|idle| idle > FRESH || mode == Mode::Procedure);
+        let is_doubtful = self
+            .idle_for
+            .is_some_and(|idle| idle > FRESH || mode == Mode::Procedure);
         // A pooler answers only once a server is free, so silence says nothing there.
         let has_limit = is_doubtful && !is_shared;
         let (in_transaction, mut link) = (self.in_transaction, self.link());
@@ -111,8 +148,11 @@ impl<D: Dialect> Lease<D> {
             }
         };
         if has_limit {
-            let answered =
-                Box::pin(tokio::time::timeout(FIRST_ANSWER.min(clock.longest_wait() / 2), exchange)).await;
+            let answered = Box::pin(tokio::time::timeout(
+                FIRST_ANSWER.min(clock.longest_wait() / 2),
+                exchange,
+            ))
+            .await;
             answered.map_err(|silent| sqlx::Error::Io(silent.into()))??;
         } else {
             exchange.await?;
@@ -169,7 +209,14 @@ impl<D: Dialect> Lease<D> {
     pub(super) fn end(&mut self) -> Option<JoinHandle<()>> {
         let session = std::mem::take(&mut self.session);
         let permit = match (self.held.take()?, self.state) {
-            (Held::Own { mut connection, permit: _permit, runtime }, State::Ready) => {
+            (
+                Held::Own {
+                    mut connection,
+                    permit: _permit,
+                    runtime,
+                },
+                State::Ready,
+            ) => {
                 // Else each connection would keep as much memory as its largest value took.
                 connection.shrink_buffers();
                 self.connector.keep(connection, session, runtime);
@@ -185,13 +232,17 @@ impl<D: Dialect> Lease<D> {
                 None
             }
         };
-        let runtime = Handle::try_current().ok().filter(|_| self.state == State::Running)?;
+        let runtime = Handle::try_current()
+            .ok()
+            .filter(|_| self.state == State::Running)?;
         let connector = self.connector.clone();
         Some(crate::core::call::cleanup::spawn(&runtime, async move {
             // Held until the statement has stopped, so that the pool's size bounds the server's work.
             let _permit = permit;
             if let Err(error) = connector.cancel(&session).await {
-                tracing::warn!("a statement could not be cancelled, and may still be running: {error}");
+                tracing::warn!(
+                    "a statement could not be cancelled, and may still be running: {error}"
+                );
             }
         }))
     }

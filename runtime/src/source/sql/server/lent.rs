@@ -23,7 +23,9 @@ pub(in crate::source::sql) async fn run_on<D: Dialect>(
     // A server that keeps the time itself leaves the connection ready for more, so it gets the first word. Its
     // limit is for each statement, and the last one may start just before the call's own time is up.
     let longest = if D::TIMEOUT_SETTING.is_some() {
-        timeout.saturating_mul(2).saturating_add(Duration::from_secs(1))
+        timeout
+            .saturating_mul(2)
+            .saturating_add(Duration::from_secs(1))
     } else {
         timeout
     };
@@ -35,14 +37,23 @@ pub(in crate::source::sql) async fn run_on<D: Dialect>(
 async fn run<D: Dialect>(connection: &mut D::Connection, request: &Request) -> Result<Datum> {
     let refused = |error| refused::<D>(&error);
     let (target, mut session) = (D::lent_target(), D::Session::default());
-    let mut settings = request.transaction.as_ref().map(|own| own.settings.clone()).unwrap_or_default();
+    let mut settings = request
+        .transaction
+        .as_ref()
+        .map(|own| own.settings.clone())
+        .unwrap_or_default();
     if let Some(name) = D::TIMEOUT_SETTING {
         let milliseconds = request.clock.timeout.as_millis().clamp(1, i32::MAX as u128);
         settings.insert(0, (name.to_owned(), Some(milliseconds.to_string())));
     }
 
-    let is_open =
-        D::inspect_lent(Link { connection, session: &mut session, target }).await.map_err(refused)?;
+    let is_open = D::inspect_lent(Link {
+        connection,
+        session: &mut session,
+        target,
+    })
+    .await
+    .map_err(refused)?;
     let is_nested = connection.is_in_transaction();
     if is_open != is_nested {
         // sqlx would take its savepoint for the whole transaction and commit that, or the other way round.
@@ -53,14 +64,22 @@ async fn run<D: Dialect>(connection: &mut D::Connection, request: &Request) -> R
             false => "the connection's transaction has already ended on the server",
         }));
     }
-    let link = Link::<D> { connection, session: &mut session, target };
+    let link = Link::<D> {
+        connection,
+        session: &mut session,
+        target,
+    };
     match &request.transaction {
         Some(transaction) if is_nested => join(link, request, transaction, &settings).await,
-        Some(transaction) => run_alone(link, request, Retries::new::<D>(transaction), &settings).await,
+        Some(transaction) => {
+            run_alone(link, request, Retries::new::<D>(transaction), &settings).await
+        }
         None if !is_nested && is_atomic(request) => {
             run_alone(link, request, Retries::of_statement(), &settings).await
         }
-        None => attempt(link, request, &settings, None).await.map_err(|failure| failure.error),
+        None => attempt(link, request, &settings, None)
+            .await
+            .map_err(|failure| failure.error),
     }
 }
 
@@ -73,7 +92,10 @@ async fn join<D: Dialect>(
 ) -> Result<Datum> {
     let refused = |error| refused::<D>(&error);
     if let Some(wanted) = transaction.isolation
-        && D::isolation(link.connection).await.map_err(refused)?.is_some_and(|own| own < wanted)
+        && D::isolation(link.connection)
+            .await
+            .map_err(refused)?
+            .is_some_and(|own| own < wanted)
     {
         return Err(Error::failed(format_args!(
             "it needs a transaction that is {}, and this one is not",
@@ -81,7 +103,10 @@ async fn join<D: Dialect>(
         )));
     }
     let mut locks = None;
-    let acts_on_reads = transaction.statements.iter().any(|statement| statement.sql.access.feeds_write);
+    let acts_on_reads = transaction
+        .statements
+        .iter()
+        .any(|statement| statement.sql.access.feeds_write);
     if acts_on_reads && !transaction.asks_for_less() {
         let protection = D::protection(link.connection).await.map_err(refused)?;
         locks = (protection != Protection::Full).then(|| Locks::of_call(protection));
@@ -90,7 +115,9 @@ async fn join<D: Dialect>(
         Ok(result) => return Ok(result),
         Err(failure) => failure.error,
     };
-    let Some(stopped) = locks.and_then(|mut locks| locks.take_stopped_write()) else { return Err(error) };
+    let Some(stopped) = locks.and_then(|mut locks| locks.take_stopped_write()) else {
+        return Err(error);
+    };
     let parent = match stopped.lacks_parent_lock {
         true => {
             ", or have an earlier step lock a row that all such calls share, such as a parent, with `FOR UPDATE`"
@@ -113,12 +140,22 @@ async fn run_alone<D: Dialect>(
 ) -> Result<Datum> {
     loop {
         let turn = retries.turn(&request.statement.queue, &request.clock).await;
-        let failure = match attempt(link.reborrow(), request, &retries.settings::<D>(settings), None).await {
+        let failure = match attempt(
+            link.reborrow(),
+            request,
+            &retries.settings::<D>(settings),
+            None,
+        )
+        .await
+        {
             Ok(result) => return Ok(result),
             Err(failure) => failure,
         };
         drop(turn);
-        if !failure.refusal.is_some_and(|refusal| retries.allow(refusal, &request.clock)) {
+        if !failure
+            .refusal
+            .is_some_and(|refusal| retries.allow(refusal, &request.clock))
+        {
             return Err(failure.error);
         }
         retries.pause().await;
@@ -143,27 +180,44 @@ async fn attempt<D: Dialect>(
 
 /// Runs a call under a savepoint, or in a transaction of its own if the connection has none.
 async fn run_once<D: Dialect>(
-    Link { connection, session, target }: Link<'_, D>,
+    Link {
+        connection,
+        session,
+        target,
+    }: Link<'_, D>,
     request: &Request,
     settings: &Settings,
     locks: Option<&mut Locks>,
 ) -> Result<Datum, Failure> {
     let failed = |error| Failure::of::<D>(&error);
-    let isolation = request.transaction.as_ref().and_then(|own| own.own_isolation());
+    let isolation = request
+        .transaction
+        .as_ref()
+        .and_then(|own| own.own_isolation());
     // If this is dropped, sqlx rolls back before the connection's next statement.
     let mut own = match connection.is_in_transaction() {
         true => connection.begin().await,
-        false => connection.begin_with(AssertSqlSafe(D::begin_sql(request.read_only, isolation))).await,
+        false => {
+            connection
+                .begin_with(AssertSqlSafe(D::begin_sql(request.read_only, isolation)))
+                .await
+        }
     }
     .map_err(failed)?;
-    let link = Link::<D> { connection: &mut *own, session, target };
+    let link = Link::<D> {
+        connection: &mut *own,
+        session,
+        target,
+    };
     let result = steps::run_inside(link, request, settings, locks).await;
     // A savepoint cannot be read-only, so on such a datasource whatever a function wrote is undone instead.
     if result.is_err() || request.read_only {
         let undone = own.rollback().await.map_err(failed);
         // What could not be undone is not tried again.
-        let result =
-            result.map_err(|failure| Failure { is_stale: failure.is_stale && undone.is_ok(), ..failure });
+        let result = result.map_err(|failure| Failure {
+            is_stale: failure.is_stale && undone.is_ok(),
+            ..failure
+        });
         return result.and_then(|result| undone.map(|()| result));
     }
     request.set_may_be_applied(!request.only_reads());
@@ -171,7 +225,9 @@ async fn run_once<D: Dialect>(
         request.set_may_be_applied(request.may_be_applied() && !is_answer::<D>(&error));
         let failure = failed(error);
         return Err(Failure {
-            error: failure.error.marked_as_maybe_applied(request.may_be_applied()),
+            error: failure
+                .error
+                .marked_as_maybe_applied(request.may_be_applied()),
             ..failure
         });
     }

@@ -93,13 +93,21 @@ impl Unlocked {
 impl Locks {
     /// For one call in the application's transaction.
     pub fn of_call(protection: Protection) -> Self {
-        Self { protection: Some(protection), ..Self::default() }
+        Self {
+            protection: Some(protection),
+            ..Self::default()
+        }
     }
 
     /// Even a serializable flow locks, so that it meets a conflict before its Rust code has seen the value.
     pub fn of_flow(may_write: bool, is_serializable: bool) -> Self {
         let protection = is_serializable.then_some(Protection::Full);
-        Self { follows_results: true, skips_locking: !may_write, protection, ..Self::default() }
+        Self {
+            follows_results: true,
+            skips_locking: !may_write,
+            protection,
+            ..Self::default()
+        }
     }
 
     /// Locks each read from now on. If that is new, it gives the state with which to make the earlier reads again.
@@ -124,10 +132,19 @@ impl Locks {
             return Ok(None);
         }
         let mut calls = BTreeSet::from([self.call]);
-        calls.extend(self.notes.iter().filter(|note| note.read == stopped.read).flat_map(|note| &note.calls));
+        calls.extend(
+            self.notes
+                .iter()
+                .filter(|note| note.read == stopped.read)
+                .flat_map(|note| &note.calls),
+        );
         // Those calls cannot be compared again after the write, so all that they read is locked now.
         let mut names = BTreeSet::from([stopped.written]);
-        for note in self.notes.iter_mut().filter(|note| !note.calls.is_disjoint(&calls)) {
+        for note in self
+            .notes
+            .iter_mut()
+            .filter(|note| !note.calls.is_disjoint(&calls))
+        {
             names.insert(note.read.what.name().clone());
             note.calls.retain(|call| !calls.contains(call));
         }
@@ -148,10 +165,17 @@ impl Locks {
         request: &Request,
     ) -> sqlx::Result<bool> {
         let alone = std::slice::from_ref(&request.statement);
-        for statement in request.transaction.as_ref().map_or(alone, |own| &own.statements) {
+        for statement in request
+            .transaction
+            .as_ref()
+            .map_or(alone, |own| &own.statements)
+        {
             let access = &statement.sql.access;
             if !access.writes.is_empty()
-                || self.writer_among(link.reborrow(), &access.routines).await?.is_some()
+                || self
+                    .writer_among(link.reborrow(), &access.routines)
+                    .await?
+                    .is_some()
             {
                 return Ok(false);
             }
@@ -190,10 +214,17 @@ impl Locks {
     }
 
     fn note(&mut self, what: Unlocked) {
-        let read = Read { what, is_covered: self.has_own_lock, tables: self.tables.len() };
+        let read = Read {
+            what,
+            is_covered: self.has_own_lock,
+            tables: self.tables.len(),
+        };
         match self.notes.iter_mut().find(|note| note.read == read) {
             Some(note) => note.calls.extend([self.call]),
-            None => self.notes.push(Note { read, calls: BTreeSet::from([self.call]) }),
+            None => self.notes.push(Note {
+                read,
+                calls: BTreeSet::from([self.call]),
+            }),
         }
     }
 
@@ -224,18 +255,26 @@ impl Locks {
 
         // Where the lock may change the result, a query runs both ways. A write cannot.
         let can_lock = !lockable.is_empty() && (!may_hide_rows || access.change.is_none());
-        let locked = if can_lock { run_locking(link.reborrow(), request).await? } else { None };
+        let locked = if can_lock {
+            run_locking(link.reborrow(), request).await?
+        } else {
+            None
+        };
         let (result, is_locked) = match locked {
             Some(locked) if !may_hide_rows => (locked, true),
             locked => {
                 let plain = steps::execute(link, request, Mode::Write).await?;
-                let is_same = locked.is_some_and(|locked| locked.as_ref().ok() == plain.as_ref().ok());
+                let is_same =
+                    locked.is_some_and(|locked| locked.as_ref().ok() == plain.as_ref().ok());
                 (plain, is_same)
             }
         };
 
         let has_its_row = matches!(statement.returns, Returns::One | Returns::Optional)
-            && access.reads.iter().all(|(_, reading)| *reading <= Reading::Shared)
+            && access
+                .reads
+                .iter()
+                .all(|(_, reading)| *reading <= Reading::Shared)
             && access.writes.is_empty()
             && !access.minds_new_rows
             && result.as_ref().is_ok_and(|row| *row != Datum::Null);
@@ -264,10 +303,14 @@ impl Locks {
         let only_inserts = access.change == Some(Change::Insert);
         for index in 0..self.notes.len() {
             let read = self.notes[index].read.clone();
-            let Some(written) = self.written_among(link.reborrow(), access, &read).await? else { continue };
+            let Some(written) = self.written_among(link.reborrow(), access, &read).await? else {
+                continue;
+            };
             let protection = match self.protection {
                 Some(known) => known,
-                None => *self.protection.insert(D::protection(link.connection).await?),
+                None => *self
+                    .protection
+                    .insert(D::protection(link.connection).await?),
             };
             // Only at this level does a read after the wait for a lock see what the last holder has added.
             let parent_lock_helps = only_inserts && protection == Protection::LockedRows;
@@ -306,14 +349,21 @@ impl Locks {
             return Ok(None);
         }
         let resolved = match read.what {
-            Unlocked::Table(_) | Unlocked::Gaps(_) => self.catalog.resolve(link.reborrow(), name).await?,
+            Unlocked::Table(_) | Unlocked::Gaps(_) => {
+                self.catalog.resolve(link.reborrow(), name).await?
+            }
             Unlocked::Routine(_) => match self.catalog.routine(link.reborrow(), name).await? {
                 Some(Routine::Reads) => Resolved::any_table(),
                 Some(Routine::Writes) | None => return Ok(None),
             },
         };
         for table in tables.iter().filter(|table| !locked.contains(table)) {
-            if self.catalog.resolve(link.reborrow(), table).await?.overlaps(&resolved) {
+            if self
+                .catalog
+                .resolve(link.reborrow(), table)
+                .await?
+                .overlaps(&resolved)
+            {
                 return Ok(Some(table));
             }
         }
@@ -361,7 +411,12 @@ async fn run_locking<D: Dialect>(
 
 /// If the cause is another, the statement fails again without the clause.
 fn may_be_due_to_lock<D: Dialect>(error: &sqlx::Error) -> bool {
-    let code = error.as_database_error().and_then(|refusal| refusal.code()).unwrap_or_default();
+    let code = error
+        .as_database_error()
+        .and_then(|refusal| refusal.code())
+        .unwrap_or_default();
     // The classes of what is not supported, and of wrong syntax or a lack of rights.
-    code.starts_with("0A") || code.starts_with("42") || Refusal::of::<D>(error).kind() == ErrorKind::Denied
+    code.starts_with("0A")
+        || code.starts_with("42")
+        || Refusal::of::<D>(error).kind() == ErrorKind::Denied
 }

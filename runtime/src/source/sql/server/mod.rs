@@ -89,7 +89,11 @@ pub(crate) struct Link<'a, D: Dialect> {
 
 impl<D: Dialect> Link<'_, D> {
     pub fn reborrow(&mut self) -> Link<'_, D> {
-        Link { connection: self.connection, session: self.session, target: self.target }
+        Link {
+            connection: self.connection,
+            session: self.session,
+            target: self.target,
+        }
     }
 }
 
@@ -167,13 +171,16 @@ pub(crate) trait Dialect: sqlx::Database {
     }
 
     /// The isolation of the open transaction, if the server tells it.
-    fn isolation(_: &mut Self::Connection) -> impl Future<Output = sqlx::Result<Option<Isolation>>> + Send {
+    fn isolation(
+        _: &mut Self::Connection,
+    ) -> impl Future<Output = sqlx::Result<Option<Isolation>>> + Send {
         async { Ok(None) }
     }
 
     /// What the open transaction's isolation does for its reads.
-    fn protection(connection: &mut Self::Connection)
-    -> impl Future<Output = sqlx::Result<Protection>> + Send;
+    fn protection(
+        connection: &mut Self::Connection,
+    ) -> impl Future<Output = sqlx::Result<Protection>> + Send;
 
     /// What makes a query of this sort lock its rows, if anything does.
     fn locking_clause(reading: Reading) -> Option<&'static str>;
@@ -184,7 +191,10 @@ pub(crate) trait Dialect: sqlx::Database {
     }
 
     /// What the table or view of this name is.
-    fn relation(link: Link<'_, Self>, name: &Name) -> impl Future<Output = sqlx::Result<Relation>> + Send;
+    fn relation(
+        link: Link<'_, Self>,
+        name: &Name,
+    ) -> impl Future<Output = sqlx::Result<Relation>> + Send;
 
     /// What the function or procedure of this name does, if it is the application's own and may use a table.
     fn routine(
@@ -222,7 +232,10 @@ pub(crate) trait Dialect: sqlx::Database {
     }
 
     /// Stops what `closed` was running when we closed its connection, and nothing else.
-    fn cancel(link: Link<'_, Self>, closed: &Self::Session) -> impl Future<Output = sqlx::Result<()>> + Send;
+    fn cancel(
+        link: Link<'_, Self>,
+        closed: &Self::Session,
+    ) -> impl Future<Output = sqlx::Result<()>> + Send;
 
     /// The server's major release, as it was told when the connection was set up or inspected.
     fn version(link: Link<'_, Self>) -> Option<ServerVersion>;

@@ -38,12 +38,19 @@ impl Retries {
         let is_impatient = D::LOCK_TIMEOUT_SETTING.is_some()
             && transaction.writes_what_it_reads
             && transaction.own_isolation() == Some(Isolation::Serializable);
-        Self { lock_wait: is_impatient.then_some(LOCK_WAITS[0]), ..Self::of_statement() }
+        Self {
+            lock_wait: is_impatient.then_some(LOCK_WAITS[0]),
+            ..Self::of_statement()
+        }
     }
 
     /// For a statement by itself, which can be a deadlock's victim too.
     pub fn of_statement() -> Self {
-        Self { conflicts: 0, pause: PAUSES[0], lock_wait: None }
+        Self {
+            conflicts: 0,
+            pause: PAUSES[0],
+            lock_wait: None,
+        }
     }
 
     /// `settings` with what the next try needs besides.
@@ -75,12 +82,18 @@ impl Retries {
     }
 
     /// What to hold during the next try. Of many calls that want the same rows at once, only one can succeed.
-    pub async fn turn<'a>(&self, queue: &'a Mutex<()>, clock: &Clock) -> Option<MutexGuard<'a, ()>> {
+    pub async fn turn<'a>(
+        &self,
+        queue: &'a Mutex<()>,
+        clock: &Clock,
+    ) -> Option<MutexGuard<'a, ()>> {
         if self.conflicts < CONFLICTS_BEFORE_QUEUE {
             return None;
         }
         let longest = QUEUE_WAIT.min(clock.longest_wait() / 2);
         // At random, so that those who give up do not all start together.
-        timeout(longest.mul_f64(0.5 + fastrand::f64() / 2.0), queue.lock()).await.ok()
+        timeout(longest.mul_f64(0.5 + fastrand::f64() / 2.0), queue.lock())
+            .await
+            .ok()
     }
 }

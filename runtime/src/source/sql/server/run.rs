@@ -32,7 +32,10 @@ impl<D: Dialect> Server<D> {
     async fn run_in_time(&self, request: &Request) -> Result<Datum> {
         // Kept outside the time limit, so that a time-out can wait for its statement to be cancelled.
         let mut lease = None;
-        let result = request.clock.within(self.attempts(request, &mut lease)).await;
+        let result = request
+            .clock
+            .within(self.attempts(request, &mut lease))
+            .await;
         let cancelling = lease.and_then(|mut lease| lease.end());
         if let (Some(cancelling), Err(_)) = (cancelling, &result) {
             let _ = tokio::time::timeout(GRACE, cancelling).await;
@@ -60,7 +63,9 @@ impl<D: Dialect> Server<D> {
                 Err(Fault::Result(error)) => {
                     return Err(error.marked_as_maybe_applied(request.may_be_applied()));
                 }
-                Err(Fault::Stale(_)) if !request.may_be_applied() && take(&mut may_be_stale) => continue,
+                Err(Fault::Stale(_)) if !request.may_be_applied() && take(&mut may_be_stale) => {
+                    continue;
+                }
                 Err(Fault::Driver(error) | Fault::Stale(error)) => error,
             };
             match Refusal::of::<D>(&error) {
@@ -90,7 +95,11 @@ fn mode_of<D: Dialect>(request: &Request) -> Mode {
     let statement = &request.statement;
     if request.read_only {
         let has_limit = statement.sql.verb == Verb::Query && request.rows_to_fetch().is_some();
-        return if statement.reads && has_limit { Mode::Guarded } else { Mode::ReadOnly };
+        return if statement.reads && has_limit {
+            Mode::Guarded
+        } else {
+            Mode::ReadOnly
+        };
     }
     if statement.reads {
         return Mode::Read;
@@ -99,7 +108,9 @@ fn mode_of<D: Dialect>(request: &Request) -> Mode {
         Verb::Call if D::CALLS_OUTSIDE_TRANSACTIONS => Mode::Procedure,
         // A write is read to its end, while a read is cut at its row limit. So a query that only may write,
         // through some function, counts as a read until the server says otherwise.
-        Verb::Query if request.rows_to_fetch().is_some() && !statement.is_known_to_write.load(Relaxed) => {
+        Verb::Query
+            if request.rows_to_fetch().is_some() && !statement.is_known_to_write.load(Relaxed) =>
+        {
             Mode::ReadOnly
         }
         Verb::Query | Verb::Write | Verb::Call | Verb::Other => Mode::Write,
@@ -114,8 +125,14 @@ async fn attempt<D: Dialect>(
 ) -> Result<Datum, Fault> {
     let executed = match D::execute(lease.link(), request, rendered, mode).await {
         // The server is still sending rows, so the end of the lease closes the connection and cancels.
-        Ok(Gathered { result, is_over: false }) => return Ok(result?),
-        Ok(Gathered { result, is_over: true }) => result.map_err(Fault::Result),
+        Ok(Gathered {
+            result,
+            is_over: false,
+        }) => return Ok(result?),
+        Ok(Gathered {
+            result,
+            is_over: true,
+        }) => result.map_err(Fault::Result),
         Err(Fault::Driver(error)) if !is_answer::<D>(&error) => return Err(error.into()),
         Err(fault) => Err(fault),
     };

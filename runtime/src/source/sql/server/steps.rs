@@ -19,13 +19,25 @@ impl<D: Dialect> Server<D> {
         transaction: &Transaction,
         held: &mut Option<Lease<D>>,
     ) -> Result<Datum> {
-        let mode = if request.only_reads() { Mode::ReadOnly } else { Mode::Write };
+        let mode = if request.only_reads() {
+            Mode::ReadOnly
+        } else {
+            Mode::Write
+        };
         let (mut stale_tries, mut retries) = (stale_tries(request), Retries::new::<D>(transaction));
         loop {
             let turn = retries.turn(&request.statement.queue, &request.clock).await;
-            let lease = held.insert(self.begin(mode, transaction.own_isolation(), &request.clock).await?);
-            let (mut steps, settings) = (Steps::of(request), retries.settings::<D>(&transaction.settings));
-            let ran = run(lease.link(), &mut steps, &settings, mode, None).await.map(|(result, _)| result);
+            let lease = held.insert(
+                self.begin(mode, transaction.own_isolation(), &request.clock)
+                    .await?,
+            );
+            let (mut steps, settings) = (
+                Steps::of(request),
+                retries.settings::<D>(&transaction.settings),
+            );
+            let ran = run(lease.link(), &mut steps, &settings, mode, None)
+                .await
+                .map(|(result, _)| result);
             let (error, is_stale) = match end(lease, request, mode, ran).await {
                 Ok(result) => return Ok(result),
                 Err(Fault::Result(error)) => return Err(steps.locate(error)),
@@ -48,7 +60,10 @@ impl<D: Dialect> Server<D> {
 
 /// How often a call is tried again after [`Fault::Stale`]: each of its statements may find that out once.
 pub(super) fn stale_tries(request: &Request) -> usize {
-    request.transaction.as_ref().map_or(1, |transaction| transaction.statements.len())
+    request
+        .transaction
+        .as_ref()
+        .map_or(1, |transaction| transaction.statements.len())
 }
 
 /// Commits what has succeeded, and rolls back what has not.
@@ -62,10 +77,9 @@ pub(super) async fn end<D: Dialect>(
         Ok(_) => {
             request.set_may_be_applied(mode.writes());
             // A commit that the server refuses has undone the write.
-            lease
-                .commit()
-                .await
-                .inspect_err(|error| request.set_may_be_applied(mode.writes() && !is_answer::<D>(error)))?;
+            lease.commit().await.inspect_err(|error| {
+                request.set_may_be_applied(mode.writes() && !is_answer::<D>(error))
+            })?;
         }
         // The end of the lease closes such a connection, which rolls back.
         Err(Fault::Driver(error)) if !is_answer::<D>(error) => {}
@@ -88,9 +102,13 @@ async fn run<D: Dialect>(
         D::set(link.reborrow(), settings, steps.policy_guard()).await?
     };
     while let Some(request) = steps.next()? {
-        if !D::CALLS_OUTSIDE_TRANSACTIONS && matches!(request.statement.sql.verb, Verb::Call | Verb::Other) {
-            let message =
-                format!("on {} this statement may commit, so it cannot run in a transaction", D::DRIVER);
+        if !D::CALLS_OUTSIDE_TRANSACTIONS
+            && matches!(request.statement.sql.verb, Verb::Call | Verb::Other)
+        {
+            let message = format!(
+                "on {} this statement may commit, so it cannot run in a transaction",
+                D::DRIVER
+            );
             return Err(Error::failed(message).into());
         }
         let result = match &mut locks {
@@ -122,7 +140,15 @@ pub(super) async fn run_inside<D: Dialect>(
     let mut steps = Steps::of(request);
     let had_own_lock = locks.as_ref().is_some_and(|locks| locks.has_own_lock);
     // This mode leaves no limit on rows in the session.
-    let ran = match run(link.reborrow(), &mut steps, settings, Mode::Write, locks.as_deref_mut()).await {
+    let ran = match run(
+        link.reborrow(),
+        &mut steps,
+        settings,
+        Mode::Write,
+        locks.as_deref_mut(),
+    )
+    .await
+    {
         Ok((result, before)) if !before.is_empty() => {
             D::set(link.reborrow(), &before, None).await.map(|_| result)
         }
@@ -137,8 +163,14 @@ pub(super) async fn run_inside<D: Dialect>(
             if let Some(locks) = locks {
                 locks.has_own_lock = had_own_lock;
             }
-            Failure { is_stale: true, ..Failure::of::<D>(&error) }
+            Failure {
+                is_stale: true,
+                ..Failure::of::<D>(&error)
+            }
         }
     };
-    Err(Failure { error: steps.locate(from_server(failure.error, link)), ..failure })
+    Err(Failure {
+        error: steps.locate(from_server(failure.error, link)),
+        ..failure
+    })
 }

@@ -12,7 +12,9 @@ use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+};
 use tokio_rustls::TlsConnector;
 
 use super::tunnel::Stream;
@@ -43,7 +45,11 @@ pub enum Level {
 
 /// The contents of a file, or the text itself if that is PEM, as it can be in a variable.
 pub fn read_pem(path: &str) -> io::Result<Vec<u8>> {
-    if path.trim_start().starts_with("-----BEGIN") { Ok(path.into()) } else { std::fs::read(path) }
+    if path.trim_start().starts_with("-----BEGIN") {
+        Ok(path.into())
+    } else {
+        std::fs::read(path)
+    }
 }
 
 impl Tls {
@@ -54,8 +60,12 @@ impl Tls {
 
     /// Whether sqlx gave up on a certificate that nobody asked it to check.
     pub fn failed_needlessly(&self, error: &sqlx::Error) -> bool {
-        let sqlx::Error::Io(error) = error else { return false };
-        let cause = error.get_ref().and_then(|cause| cause.downcast_ref::<Error>());
+        let sqlx::Error::Io(error) = error else {
+            return false;
+        };
+        let cause = error
+            .get_ref()
+            .and_then(|cause| cause.downcast_ref::<Error>());
         self.level < Level::VerifyAuthority && matches!(cause, Some(Error::InvalidCertificate(_)))
     }
 
@@ -69,10 +79,14 @@ impl Tls {
                 Err(io::Error::other("the server does not support TLS"))
             };
         }
-        let name =
-            ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).map_err(io::Error::other)?;
+        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
+            .map_err(io::Error::other)?;
         let config = self.config().map_err(io::Error::other)?;
-        Ok(Box::new(TlsConnector::from(Arc::new(config)).connect(name, stream).await?))
+        Ok(Box::new(
+            TlsConnector::from(Arc::new(config))
+                .connect(name, stream)
+                .await?,
+        ))
     }
 
     fn config(&self) -> Result<ClientConfig, sqlx::error::BoxDynError> {
@@ -86,7 +100,10 @@ impl Tls {
         };
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(trusted.iter().cloned());
-        #[allow(deprecated, reason = "the provider with post-quantum key exchange needs a long C build")]
+        #[allow(
+            deprecated,
+            reason = "the provider with post-quantum key exchange needs a long C build"
+        )]
         let provider = crypto::ring::default_provider();
         let algorithms = provider.signature_verification_algorithms;
         let config = ClientConfig::builder_with_provider(Arc::new(provider))
@@ -99,7 +116,9 @@ impl Tls {
                 roots,
                 algorithms,
             }));
-        let Some((certificate, key)) = &self.identity else { return Ok(config.with_no_client_auth()) };
+        let Some((certificate, key)) = &self.identity else {
+            return Ok(config.with_no_client_auth());
+        };
         let key = PrivateKeyDer::from_pem_slice(&read_pem(key)?)?;
         Ok(config.with_client_auth_cert(certificates(certificate)?, key)?)
     }
@@ -127,8 +146,13 @@ impl ServerCertVerifier for Verifier {
             return Ok(ServerCertVerified::assertion());
         }
         let parsed = ParsedCertificate::try_from(certificate)?;
-        match verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, chain, now, self.algorithms.all)
-        {
+        match verify_server_cert_signed_by_trust_anchor(
+            &parsed,
+            &self.roots,
+            chain,
+            now,
+            self.algorithms.all,
+        ) {
             // `openssl req -x509` makes a certificate that is its own authority, which webpki refuses for a server.
             // The dates are checked before that, and have errors of their own.
             Err(Error::InvalidCertificate(CertificateError::Other(_)))

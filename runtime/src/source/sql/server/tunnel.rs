@@ -35,8 +35,11 @@ pub fn relay(driver: Stream, server: Stream) {
     tokio::spawn(erased(async move {
         let ((mut from_driver, mut to_driver), (mut from_server, mut to_server)) =
             (split(driver), split(server));
-        select(pin!(copy(&mut from_driver, &mut to_server)), pin!(copy(&mut from_server, &mut to_driver)))
-            .await;
+        select(
+            pin!(copy(&mut from_driver, &mut to_server)),
+            pin!(copy(&mut from_server, &mut to_driver)),
+        )
+        .await;
     }));
 }
 
@@ -73,7 +76,10 @@ impl Entrance {
         Self::on_loopback().await
     }
 
-    #[cfg_attr(unix, allow(dead_code, reason = "it is built on Unix so that it is tested there"))]
+    #[cfg_attr(
+        unix,
+        allow(dead_code, reason = "it is built on Unix so that it is tested there")
+    )]
     pub async fn on_loopback() -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let port = listener.local_addr()?.port();
@@ -81,17 +87,30 @@ impl Entrance {
     }
 
     fn new(listener: Listener, address: Address) -> io::Result<Self> {
-        #[allow(deprecated, reason = "the provider with post-quantum key exchange needs a long C build")]
+        #[allow(
+            deprecated,
+            reason = "the provider with post-quantum key exchange needs a long C build"
+        )]
         let random = rustls::crypto::ring::default_provider().secure_random;
         let mut bytes = [0; 16];
-        random.fill(&mut bytes).map_err(|_| io::Error::other("the system gave no random bytes"))?;
-        Ok(Self { address, ticket: format!("{:032x}", u128::from_be_bytes(bytes)), listener })
+        random
+            .fill(&mut bytes)
+            .map_err(|_| io::Error::other("the system gave no random bytes"))?;
+        Ok(Self {
+            address,
+            ticket: format!("{:032x}", u128::from_be_bytes(bytes)),
+            listener,
+        })
     }
 
     /// sqlx's connection, and its first message with `setting` in place of the ticket. All others are closed.
     ///
     /// `hear` gets a connection to say its first message. They are heard side by side, so that a silent one holds nobody up.
-    pub async fn admit<F>(self, setting: &str, hear: impl Fn(Stream) -> F) -> io::Result<(Stream, Vec<u8>)>
+    pub async fn admit<F>(
+        self,
+        setting: &str,
+        hear: impl Fn(Stream) -> F,
+    ) -> io::Result<(Stream, Vec<u8>)>
     where
         F: Future<Output = io::Result<(Stream, Vec<u8>)>>,
     {
@@ -109,11 +128,18 @@ impl Entrance {
                 }
             };
             if let Some(Ok((stream, message))) = heard
-                && let Some(at) = message.windows(ticket.len()).position(|part| part == ticket)
+                && let Some(at) = message
+                    .windows(ticket.len())
+                    .position(|part| part == ticket)
             {
                 return Ok((
                     stream,
-                    [&message[..at], setting.as_bytes(), &message[at + ticket.len()..]].concat(),
+                    [
+                        &message[..at],
+                        setting.as_bytes(),
+                        &message[at + ticket.len()..],
+                    ]
+                    .concat(),
                 ));
             }
         }
@@ -145,11 +171,20 @@ impl Socket {
     fn bind(suffix: &str) -> io::Result<(Self, String)> {
         let name = format!("toolwright-{:032x}", fastrand::u128(..));
         // Linux's abstract sockets need no writable folder, which a container may lack.
-        let address = if cfg!(target_os = "linux") { format!("\0{name}") } else { format!("/tmp/{name}") };
+        let address = if cfg!(target_os = "linux") {
+            format!("\0{name}")
+        } else {
+            format!("/tmp/{name}")
+        };
         if !cfg!(target_os = "linux") && !suffix.is_empty() {
             std::fs::create_dir(&address)?;
         }
-        Ok((Self(tokio::net::UnixListener::bind(format!("{address}{suffix}"))?), address))
+        Ok((
+            Self(tokio::net::UnixListener::bind(format!(
+                "{address}{suffix}"
+            ))?),
+            address,
+        ))
     }
 }
 
@@ -157,9 +192,16 @@ impl Socket {
 impl Drop for Socket {
     fn drop(&mut self) {
         let address = self.0.local_addr();
-        if let Some(path) = address.as_ref().ok().and_then(|address| address.as_pathname()) {
+        if let Some(path) = address
+            .as_ref()
+            .ok()
+            .and_then(|address| address.as_pathname())
+        {
             let _ = std::fs::remove_file(path);
-            let _ = path.parent().filter(|folder| folder.as_os_str() != "/tmp").map(std::fs::remove_dir);
+            let _ = path
+                .parent()
+                .filter(|folder| folder.as_os_str() != "/tmp")
+                .map(std::fs::remove_dir);
         }
     }
 }
@@ -169,10 +211,14 @@ impl Drop for Socket {
 pub async fn strangers_at(entrance: &Entrance, login: &[u8]) -> [TcpStream; 2] {
     use tokio::io::AsyncWriteExt;
 
-    let Listener::Loopback(listener) = &entrance.listener else { panic!("it is not on loopback") };
+    let Listener::Loopback(listener) = &entrance.listener else {
+        panic!("it is not on loopback")
+    };
     let address = listener.local_addr().unwrap();
-    let (silent, mut eager) =
-        (TcpStream::connect(address).await.unwrap(), TcpStream::connect(address).await.unwrap());
+    let (silent, mut eager) = (
+        TcpStream::connect(address).await.unwrap(),
+        TcpStream::connect(address).await.unwrap(),
+    );
     eager.write_all(login).await.unwrap();
     [silent, eager]
 }

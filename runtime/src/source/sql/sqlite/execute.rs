@@ -39,7 +39,11 @@ pub(super) enum Fault {
     Result(Error),
 }
 
-pub(super) fn execute(connection: &mut Connection, request: &Request, mode: Mode) -> Result<Done, Fault> {
+pub(super) fn execute(
+    connection: &mut Connection,
+    request: &Request,
+    mode: Mode,
+) -> Result<Done, Fault> {
     if let (Some(transaction), Mode::Until(stop)) = (&request.transaction, mode) {
         return super::steps::run(connection, request, transaction, stop);
     }
@@ -58,8 +62,9 @@ pub(super) fn execute(connection: &mut Connection, request: &Request, mode: Mode
 /// A double-quoted word in a statement must be a name, but an old view or trigger may mean a string by one.
 fn is_about_old_string(error: &rusqlite::Error, sql: &str) -> bool {
     let message = message(error);
-    let quoted =
-        message.strip_prefix("no such column: ").and_then(|rest| rest.split_once(" - should this be"));
+    let quoted = message
+        .strip_prefix("no such column: ")
+        .and_then(|rest| rest.split_once(" - should this be"));
     quoted.is_some_and(|(quoted, _)| !sql.contains(quoted))
 }
 
@@ -74,13 +79,21 @@ fn attempt(
         statement.raw_bind_parameter(index + 1, bound(request.argument(*bind))?)?;
     }
     if statement.readonly() {
-        return Ok(Done { result: collect(&mut statement, request, false)?.finish(0)?, wrote: false });
+        return Ok(Done {
+            result: collect(&mut statement, request, false)?.finish(0)?,
+            wrote: false,
+        });
     }
     let mut write = || Ok(collect(&mut statement, request, true)?.finish(connection.changes())?);
     let result = match mode {
         _ if request.read_only => return Err(Fault::Writes),
         Mode::OnlyRead => return Err(Fault::Writes),
-        Mode::Inside => return Ok(Done { result: write()?, wrote: true }),
+        Mode::Inside => {
+            return Ok(Done {
+                result: write()?,
+                wrote: true,
+            });
+        }
         Mode::Until(stop) => {
             begin(connection, "BEGIN IMMEDIATE")?;
             write().and_then(|result| commit(connection, request, stop).map(|()| result))
@@ -88,7 +101,10 @@ fn attempt(
     };
     drop(statement);
     roll_back(connection)?;
-    Ok(Done { result: result?, wrote: true })
+    Ok(Done {
+        result: result?,
+        wrote: true,
+    })
 }
 
 pub(super) fn begin(connection: &Connection, sql: &str) -> Result<(), Fault> {
@@ -109,7 +125,9 @@ pub(super) fn commit(connection: &Connection, request: &Request, stop: &Stop) ->
     if stop.is_set() {
         return Err(Error::new(ErrorKind::Cancelled, "the caller dropped the call").into());
     }
-    let committed = connection.prepare_cached("COMMIT").and_then(|mut commit| commit.raw_execute());
+    let committed = connection
+        .prepare_cached("COMMIT")
+        .and_then(|mut commit| commit.raw_execute());
     committed.inspect_err(|_| request.set_may_be_applied(false))?;
     Ok(())
 }
@@ -137,7 +155,8 @@ fn collect<'r>(
         if std::mem::take(&mut is_first) {
             collector.columns(|| row.as_ref().column_names())?;
         }
-        let read = |index, room| stored(row.get_ref(index).map_err(|error| error.to_string())?, room);
+        let read =
+            |index, room| stored(row.get_ref(index).map_err(|error| error.to_string())?, room);
         if !collector.row(read)? && !to_the_end {
             break;
         }
@@ -185,9 +204,11 @@ pub(super) fn stored(value: ValueRef<'_>, room: usize) -> Result<Datum, Unreadab
         ValueRef::Null => Datum::Null,
         ValueRef::Integer(number) => Datum::Int(number),
         ValueRef::Real(number) => Datum::Float(number),
-        ValueRef::Text(text) => {
-            Datum::Text(str::from_utf8(text).map_err(|_| "text that is not UTF-8".to_owned())?.into())
-        }
+        ValueRef::Text(text) => Datum::Text(
+            str::from_utf8(text)
+                .map_err(|_| "text that is not UTF-8".to_owned())?
+                .into(),
+        ),
         ValueRef::Blob(bytes) => Datum::Bytes(bytes.into()),
     })
 }
@@ -217,13 +238,19 @@ impl From<Fault> for Error {
         use ErrorCode::*;
         let error = match fault {
             Fault::Result(error) => return error,
-            Fault::Writes => return Self::denied("the statement writes, and its datasource is read-only"),
+            Fault::Writes => {
+                return Self::denied("the statement writes, and its datasource is read-only");
+            }
             Fault::Sqlite(error) => error,
         };
         let kind = match error.sqlite_error_code() {
-            Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed) => ErrorKind::Unavailable,
+            Some(DatabaseBusy | DatabaseLocked | FileLockingProtocolFailed) => {
+                ErrorKind::Unavailable
+            }
             Some(CannotOpen | NotADatabase | SystemIoFailure | DiskFull) => ErrorKind::Unavailable,
-            Some(ReadOnly | PermissionDenied | AuthorizationForStatementDenied) => ErrorKind::Denied,
+            Some(ReadOnly | PermissionDenied | AuthorizationForStatementDenied) => {
+                ErrorKind::Denied
+            }
             _ => ErrorKind::Failed,
         };
         let message = message(&error);
@@ -239,8 +266,13 @@ impl From<Fault> for Error {
             Some(ffi::SQLITE_CONSTRAINT_NOTNULL) => Some(Violation::NotNull),
             _ => None,
         };
-        let constraint =
-            violation.and(message.split_once("constraint failed: ")).map(|(_, name)| name.to_owned());
-        Self::new(kind, message).with_facts(Facts { violation, constraint, ..Facts::default() })
+        let constraint = violation
+            .and(message.split_once("constraint failed: "))
+            .map(|(_, name)| name.to_owned());
+        Self::new(kind, message).with_facts(Facts {
+            violation,
+            constraint,
+            ..Facts::default()
+        })
     }
 }

@@ -49,14 +49,25 @@ impl Stamp {
     fn of_metadata(file: &Metadata) -> Self {
         use std::os::unix::fs::MetadataExt;
         let changed = i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec());
-        Self { identity: (file.dev(), file.ino()), changed, length: file.len() }
+        Self {
+            identity: (file.dev(), file.ino()),
+            changed,
+            length: file.len(),
+        }
     }
 
     /// Windows lets nobody rename or remove an open database.
     #[cfg(not(unix))]
     fn of_metadata(file: &Metadata) -> Self {
-        let age = file.modified().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
-        Self { identity: (0, 0), changed: age.unwrap_or_default().as_nanos() as i128, length: file.len() }
+        let age = file
+            .modified()
+            .ok()
+            .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+        Self {
+            identity: (0, 0),
+            changed: age.unwrap_or_default().as_nanos() as i128,
+            length: file.len(),
+        }
     }
 }
 
@@ -69,7 +80,11 @@ pub(super) struct Use<'a> {
 
 impl File {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, seen: Mutex::default(), in_use: RwLock::default() }
+        Self {
+            path,
+            seen: Mutex::default(),
+            in_use: RwLock::default(),
+        }
     }
 
     fn seen(&self) -> MutexGuard<'_, Seen> {
@@ -81,7 +96,11 @@ impl File {
         let (_in_use, now) = (self.in_use.try_read().ok()?, Stamp::of(&self.path)?);
         let seen = self.seen();
         let is_current = seen.stamp == Some(now) || (seen.writers > 0 && seen.is_same_file(now));
-        is_current.then(|| Use { file: self, may_write: false, _in_use })
+        is_current.then(|| Use {
+            file: self,
+            may_write: false,
+            _in_use,
+        })
     }
 
     /// Closes the connections that no longer show what is at the path. Blocks.
@@ -97,17 +116,29 @@ impl File {
             }
             // Another program may have copied a database over it, which SQLite's caches would not notice.
             let is_foreign_change = seen.writers == 0 && seen.stamp.replace(now) != Some(now);
-            let outdated = if is_foreign_change { std::mem::take(&mut *pool.idle()) } else { Vec::new() };
+            let outdated = if is_foreign_change {
+                std::mem::take(&mut *pool.idle())
+            } else {
+                Vec::new()
+            };
             seen.writers += usize::from(may_write);
             drop(seen);
             drop(outdated);
-            return Ok(Use { file: self, may_write, _in_use });
+            return Ok(Use {
+                file: self,
+                may_write,
+                _in_use,
+            });
         }
     }
 
     fn stamp(&self) -> Result<Stamp> {
-        let missing =
-            || Error::unavailable(format_args!("there is no SQLite database at `{}`", self.path.display()));
+        let missing = || {
+            Error::unavailable(format_args!(
+                "there is no SQLite database at `{}`",
+                self.path.display()
+            ))
+        };
         Stamp::of(&self.path).ok_or_else(missing)
     }
 
@@ -131,7 +162,11 @@ impl File {
                 log.display()
             )));
         }
-        *seen = Seen { stamp: Some(now), log: (log, None), writers: 0 };
+        *seen = Seen {
+            stamp: Some(now),
+            log: (log, None),
+            writers: 0,
+        };
         Ok(())
     }
 }
@@ -149,7 +184,9 @@ impl Use<'_> {
             empty_log(connection);
         }
         let mut seen = self.file.seen();
-        seen.log.1 = Stamp::of(&seen.log.0).map(|log| log.identity).or(seen.log.1);
+        seen.log.1 = Stamp::of(&seen.log.0)
+            .map(|log| log.identity)
+            .or(seen.log.1);
         if !wrote {
             return Ok(());
         }
@@ -176,14 +213,19 @@ pub(super) fn replaced_during_write() -> Error {
 }
 
 fn log_of(database: &Path) -> PathBuf {
-    let mut log = database.canonicalize().unwrap_or_else(|_| database.to_owned()).into_os_string();
+    let mut log = database
+        .canonicalize()
+        .unwrap_or_else(|_| database.to_owned())
+        .into_os_string();
     log.push("-wal");
     log.into()
 }
 
 /// Which file `log` is, if it holds pages, all written before `database` came to be where it is.
 fn stale_log(log: &Path, database: Stamp) -> Option<Identity> {
-    Stamp::of(log).filter(|log| log.length > 0 && log.changed <= database.changed).map(|log| log.identity)
+    Stamp::of(log)
+        .filter(|log| log.length > 0 && log.changed <= database.changed)
+        .map(|log| log.identity)
 }
 
 /// Moves the log's pages into the connection's own file. Where others are in the way, it does not wait for them.

@@ -39,7 +39,9 @@ pub(super) fn register(connection: &Connection) -> rusqlite::Result<()> {
 /// A time with no offset is in UTC, as it is to SQLite, and a day starts at midnight.
 fn read(text: &str) -> Option<Timestamp> {
     let text = text.trim();
-    DateTime::read(text).map(DateTime::and_utc).or_else(|| Timestamp::read(text))
+    DateTime::read(text)
+        .map(DateTime::and_utc)
+        .or_else(|| Timestamp::read(text))
 }
 
 /// Bytes that are in the order of the instants.

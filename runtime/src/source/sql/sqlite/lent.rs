@@ -19,7 +19,11 @@ pub(in crate::source::sql) async fn run_on(
     connection: &mut SqliteConnection,
     request: &Request,
 ) -> Result<Datum> {
-    if request.transaction.as_ref().is_some_and(|transaction| !transaction.settings.is_empty()) {
+    if request
+        .transaction
+        .as_ref()
+        .is_some_and(|transaction| !transaction.settings.is_empty())
+    {
         return Err(has_no_settings());
     }
     if request.read_only && !request.statement.reads {
@@ -42,23 +46,44 @@ async fn run(connection: &mut SqliteConnection, call: &Request) -> Result<Datum>
         return Err(steps.locate(error));
     }
     call.set_may_be_applied(!call.only_reads());
-    own.commit().await.inspect_err(|_| call.set_may_be_applied(false)).map_err(refused)?;
+    own.commit()
+        .await
+        .inspect_err(|_| call.set_may_be_applied(false))
+        .map_err(refused)?;
     Ok(steps.result())
 }
 
 /// Takes the database's write lock for a tool that reads first. SQLite waits for that lock only in a transaction that
 /// has read nothing yet, and in any other fails at once.
 async fn lock_before_reading(connection: &mut SqliteConnection, call: &Request) -> Result<()> {
-    let Some(transaction) = call.transaction.as_ref().filter(|own| own.writes_what_it_reads) else {
+    let Some(transaction) = call
+        .transaction
+        .as_ref()
+        .filter(|own| own.writes_what_it_reads)
+    else {
         return Ok(());
     };
-    let mut written = transaction.statements.iter().flat_map(|statement| &statement.sql.access.writes);
-    let Some(table) = written.next() else { return Ok(()) };
+    let mut written = transaction
+        .statements
+        .iter()
+        .flat_map(|statement| &statement.sql.access.writes);
+    let Some(table) = written.next() else {
+        return Ok(());
+    };
     let quoted = |name: &String| format!("\"{}\"", name.replace('"', "\"\""));
-    let path: Vec<_> = table.schema.iter().chain([&table.name]).map(quoted).collect();
+    let path: Vec<_> = table
+        .schema
+        .iter()
+        .chain([&table.name])
+        .map(quoted)
+        .collect();
     // No statement only locks, inside a transaction.
     let nothing = format!("DELETE FROM {} WHERE 0", path.join("."));
-    match connection.execute(AssertSqlSafe(nothing)).await.map_err(refused) {
+    match connection
+        .execute(AssertSqlSafe(nothing))
+        .await
+        .map_err(refused)
+    {
         Err(error) if error.kind() == ErrorKind::Unavailable => Err(error),
         // A view may take no `DELETE`. No update is lost without the lock either.
         _ => Ok(()),
@@ -85,7 +110,9 @@ async fn add_functions(connection: &mut SqliteConnection) -> Result<()> {
     // SAFETY: the handle is open, and sqlx's thread leaves it alone while `locked` lives, which is longer
     // than `raw` does. A connection made this way does not close its handle.
     let raw = unsafe { rusqlite::Connection::from_handle(locked.as_raw_handle().as_ptr()) };
-    Ok(raw.and_then(|mut raw| super::add_functions(&mut raw)).map_err(Fault::from)?)
+    Ok(raw
+        .and_then(|mut raw| super::add_functions(&mut raw))
+        .map_err(Fault::from)?)
 }
 
 async fn execute(connection: &mut SqliteConnection, request: &Request) -> Result<Datum> {
@@ -112,7 +139,8 @@ async fn execute(connection: &mut SqliteConnection, request: &Request) -> Result
                 if std::mem::take(&mut is_first) {
                     collector.columns(|| row.columns().iter().map(Column::name))?;
                 }
-                if !collector.row(|index, room| read(&row, index, room))? && request.statement.reads {
+                if !collector.row(|index, room| read(&row, index, room))? && request.statement.reads
+                {
                     break;
                 }
             }
@@ -138,8 +166,13 @@ fn read(row: &SqliteRow, index: usize, room: usize) -> Result<Datum, Unreadable>
 
 /// The error that a connection of our own would give.
 fn refused(error: sqlx::Error) -> Error {
-    let Some(refusal) = error.as_database_error() else { return Error::unavailable(error) };
-    let code = refusal.code().and_then(|code| code.parse().ok()).unwrap_or(rusqlite::ffi::SQLITE_ERROR);
+    let Some(refusal) = error.as_database_error() else {
+        return Error::unavailable(error);
+    };
+    let code = refusal
+        .code()
+        .and_then(|code| code.parse().ok())
+        .unwrap_or(rusqlite::ffi::SQLITE_ERROR);
     Fault::Sqlite(rusqlite::Error::SqliteFailure(
         rusqlite::ffi::Error::new(code),
         Some(refusal.message().to_owned()),

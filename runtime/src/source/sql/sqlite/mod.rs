@@ -70,7 +70,11 @@ impl Backend for Database {
 impl Database {
     pub fn new(url: &str, declared: Datasource, connections: usize) -> Result<Self> {
         let opener = Opener::new(url, declared)?;
-        Ok(Self(Arc::new(Shared { opener, pool: Pool::new(connections), writer: Arc::default() })))
+        Ok(Self(Arc::new(Shared {
+            opener,
+            pool: Pool::new(connections),
+            writer: Arc::default(),
+        })))
     }
 
     async fn run_where_it_suits(&self, request: &Arc<Request>) -> Result<Datum> {
@@ -79,18 +83,29 @@ impl Database {
         let (pace, reads) = (&request.statement.pace, request.only_reads());
         // A transaction always goes to a thread.
         let is_plain = request.transaction.is_none();
-        let _trial = if reads && is_plain { pace.trial().await } else { None };
+        let _trial = if reads && is_plain {
+            pace.trial().await
+        } else {
+            None
+        };
         let writer = match reads || (is_plain && pace.is_quick()) {
             true => None,
             false => {
-                let turn =
-                    tokio::time::timeout(request.clock.longest_wait(), self.0.writer.clone().lock_owned())
-                        .await;
-                Some(turn.map_err(|_| Error::unavailable("the database stayed locked by other writes"))?)
+                let turn = tokio::time::timeout(
+                    request.clock.longest_wait(),
+                    self.0.writer.clone().lock_owned(),
+                )
+                .await;
+                Some(turn.map_err(|_| {
+                    Error::unavailable("the database stayed locked by other writes")
+                })?)
             }
         };
         // The path is chosen after the wait. Else calls that queue behind threads would keep each other on threads.
-        let turn = Turn { _permit: self.0.pool.permit(&request.clock).await?, _writer: writer };
+        let turn = Turn {
+            _permit: self.0.pool.permit(&request.clock).await?,
+            _writer: writer,
+        };
         if is_plain
             && pace.is_quick()
             && request.arguments.iter().map(Datum::size).sum::<usize>() <= ARGUMENT_BYTES
@@ -110,7 +125,10 @@ impl Database {
                 return result;
             }
         }
-        request.clock.within(Box::pin(self.run_on_thread(request.clone(), turn))).await
+        request
+            .clock
+            .within(Box::pin(self.run_on_thread(request.clone(), turn)))
+            .await
     }
 
     /// `None` if it could not be done here and now.
@@ -138,8 +156,11 @@ impl Database {
         watch::on_thread(move |stop| {
             let _turn = turn;
             let may_write = !request.only_reads();
-            let in_use =
-                shared.opener.file().map(|file| file.start_use(&shared.pool, may_write)).transpose()?;
+            let in_use = shared
+                .opener
+                .file()
+                .map(|file| file.start_use(&shared.pool, may_write))
+                .transpose()?;
             let idle = shared.pool.idle().pop();
             let mut connection = idle.map_or_else(|| shared.opener.open(), Ok)?;
             let started = Instant::now();
@@ -150,13 +171,18 @@ impl Database {
                 .map_err(Fault::from)
                 .and_then(|raw| execute(raw, &request, Mode::Until(&stop)));
             // A lookup that finds nothing is as quick as one that does.
-            match result.as_ref().map_or(request.statement.reads, |done| !done.wrote) {
+            match result
+                .as_ref()
+                .map_or(request.statement.reads, |done| !done.wrote)
+            {
                 _ if request.transaction.is_some() => {}
                 true => request.statement.pace.note_read(started.elapsed()),
                 false => request.statement.pace.note_write(),
             }
             let wrote = result.as_ref().is_ok_and(|done| done.wrote);
-            let kept = in_use.as_ref().map_or(Ok(()), |in_use| in_use.finish(connection.raw(), wrote));
+            let kept = in_use
+                .as_ref()
+                .map_or(Ok(()), |in_use| in_use.finish(connection.raw(), wrote));
             // Before the file's use ends, so that whoever finds it replaced closes this connection too.
             if connection.is_reusable() {
                 shared.pool.idle().push(connection);

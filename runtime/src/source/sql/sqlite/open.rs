@@ -14,8 +14,14 @@ use crate::{Error, Result};
 const CACHED_STATEMENTS: usize = 256;
 
 pub(super) enum Opener {
-    File { file: File, options: SqliteOptions },
-    Memory { setup: Vec<Script>, kept: Mutex<Option<Kept>> },
+    File {
+        file: File,
+        options: SqliteOptions,
+    },
+    Memory {
+        setup: Vec<Script>,
+        kept: Mutex<Option<Kept>>,
+    },
 }
 
 /// A database in memory lives while a connection to it does, so this one is never used and never closed.
@@ -32,7 +38,10 @@ pub(super) struct Connection {
 impl Opener {
     pub fn new(url: &str, declared: Datasource) -> Result<Self> {
         match SqliteLocation::find(url, declared.base.as_deref()).map_err(Error::unavailable)? {
-            SqliteLocation::Memory => Ok(Self::Memory { setup: declared.setup, kept: Mutex::default() }),
+            SqliteLocation::Memory => Ok(Self::Memory {
+                setup: declared.setup,
+                kept: Mutex::default(),
+            }),
             SqliteLocation::File(path) => Ok(Self::File {
                 file: File::new(path),
                 options: SqliteOptions::of(url).map_err(Error::unavailable)?,
@@ -72,7 +81,10 @@ impl Opener {
             raw.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
             raw.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, true)?;
             raw.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-            Ok(Connection { raw, read_only: false })
+            Ok(Connection {
+                raw,
+                read_only: false,
+            })
         });
         configured.map_err(Error::unavailable)
     }
@@ -81,29 +93,55 @@ impl Opener {
 fn create(setup: &[Script]) -> Result<Kept> {
     static COUNT: AtomicU64 = AtomicU64::new(0);
     // With a leading slash, `memdb` shares the database among connections, with the locks that a file has.
-    let uri = format!("file:/toolwright-{}?vfs=memdb", COUNT.fetch_add(1, Ordering::Relaxed));
+    let uri = format!(
+        "file:/toolwright-{}?vfs=memdb",
+        COUNT.fetch_add(1, Ordering::Relaxed)
+    );
     let mut connection = rusqlite::Connection::open(&uri).map_err(Error::unavailable)?;
     super::add_functions(&mut connection).map_err(Error::unavailable)?;
     // A seed need not be in the order of its references.
-    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, false).map_err(Error::unavailable)?;
+    connection
+        .set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, false)
+        .map_err(Error::unavailable)?;
     for Script { name, sql } in setup {
-        let end = |()| if connection.is_autocommit() { Ok(()) } else { connection.execute_batch("COMMIT") };
-        connection.execute_batch(sql).and_then(end).map_err(|error| {
-            Error::failed(format_args!("`{name}` could not be applied: {}", super::execute::message(&error)))
-        })?;
+        let end = |()| {
+            if connection.is_autocommit() {
+                Ok(())
+            } else {
+                connection.execute_batch("COMMIT")
+            }
+        };
+        connection
+            .execute_batch(sql)
+            .and_then(end)
+            .map_err(|error| {
+                Error::failed(format_args!(
+                    "`{name}` could not be applied: {}",
+                    super::execute::message(&error)
+                ))
+            })?;
     }
     // A script may have asked to keep its locks.
     let release = "PRAGMA locking_mode = NORMAL; SELECT 1 FROM sqlite_schema LIMIT 0";
-    connection.execute_batch(release).map_err(Error::unavailable)?;
-    Ok(Kept { uri, _connection: connection })
+    connection
+        .execute_batch(release)
+        .map_err(Error::unavailable)?;
+    Ok(Kept {
+        uri,
+        _connection: connection,
+    })
 }
 
 impl Connection {
     /// A registered datasource can serve bundles that differ in `read_only`.
-    pub fn prepare_for(&mut self, request: &Request) -> rusqlite::Result<&mut rusqlite::Connection> {
+    pub fn prepare_for(
+        &mut self,
+        request: &Request,
+    ) -> rusqlite::Result<&mut rusqlite::Connection> {
         if self.read_only != request.read_only {
             self.raw.progress_handler(0, None::<fn() -> bool>)?;
-            self.raw.pragma_update(None, "query_only", request.read_only)?;
+            self.raw
+                .pragma_update(None, "query_only", request.read_only)?;
             self.read_only = request.read_only;
         }
         Ok(&mut self.raw)

@@ -34,15 +34,22 @@ impl Pace {
         if !is_unknown() {
             return None;
         }
-        Box::pin(tokio::time::timeout(TRIAL_WAIT, self.trial.lock())).await.ok().filter(|_| is_unknown())
+        Box::pin(tokio::time::timeout(TRIAL_WAIT, self.trial.lock()))
+            .await
+            .ok()
+            .filter(|_| is_unknown())
     }
 
     pub(super) fn note_read(&self, took: Duration) {
-        let _ = self.runs.fetch_update(Relaxed, Relaxed, |runs| (runs < TRIALS).then(|| runs + 1));
-        let _ = self.credit.fetch_update(Relaxed, Relaxed, |credit| match took <= QUICK {
-            true => (credit < SLOW_RUNS).then_some(SLOW_RUNS),
-            false => credit.checked_sub(1),
-        });
+        let _ = self
+            .runs
+            .fetch_update(Relaxed, Relaxed, |runs| (runs < TRIALS).then(|| runs + 1));
+        let _ = self
+            .credit
+            .fetch_update(Relaxed, Relaxed, |credit| match took <= QUICK {
+                true => (credit < SLOW_RUNS).then_some(SLOW_RUNS),
+                false => credit.checked_sub(1),
+            });
     }
 
     pub(super) fn note_write(&self) {

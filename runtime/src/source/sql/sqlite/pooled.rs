@@ -34,9 +34,13 @@ async fn borrow(pool: &SqlitePool, request: Arc<Request>) -> Result<Datum> {
     // Each round closes a connection to a file that has been replaced, until the pool opens one to the new file.
     loop {
         let acquired = tokio::time::timeout(request.clock.longest_wait(), pool.acquire()).await;
-        let pooled = acquired.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(Error::unavailable)?;
+        let pooled = acquired
+            .unwrap_or(Err(sqlx::Error::PoolTimedOut))
+            .map_err(Error::unavailable)?;
         let request = request.clone();
-        if let Some(result) = watch::on_thread(move |stop| run_unless_moved(pooled, &request, &stop)).await? {
+        if let Some(result) =
+            watch::on_thread(move |stop| run_unless_moved(pooled, &request, &stop)).await?
+        {
             return Ok(result);
         }
     }
@@ -49,7 +53,9 @@ fn run_unless_moved(
     stop: &Stop,
 ) -> Result<Option<Datum>> {
     let runtime = tokio::runtime::Handle::current();
-    let mut locked = runtime.block_on(pooled.lock_handle()).map_err(Error::unavailable)?;
+    let mut locked = runtime
+        .block_on(pooled.lock_handle())
+        .map_err(Error::unavailable)?;
     // SAFETY: the handle is open, and sqlx's thread leaves it alone while `locked` lives, which is longer
     // than `connection` does. A connection made this way does not close its handle.
     let mut connection =
@@ -69,23 +75,30 @@ fn run_unless_moved(
     if must_close {
         let _ = runtime.block_on(pooled.close());
     }
-    if write_is_lost { Err(file::replaced_during_write()) } else { Ok(result?) }
+    if write_is_lost {
+        Err(file::replaced_during_write())
+    } else {
+        Ok(result?)
+    }
 }
 
 fn run(connection: &mut Connection, request: &Request, stop: &Stop) -> Result<Datum, Fault> {
     let lock_wait: u32 = connection.pragma_query_value(None, "busy_timeout", |row| row.get(0))?;
     let quoted_strings = connection.db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
-    let result = stop.watch(connection, request).map_err(Fault::from).and_then(|()| {
-        match execute(connection, request, Mode::Until(stop)) {
-            // The application's connections get our functions only once a statement misses one.
-            Err(Fault::Sqlite(error)) if super::misses_functions(&message(&error)) => {
-                super::add_functions(connection)?;
-                execute(connection, request, Mode::Until(stop))
+    let result = stop
+        .watch(connection, request)
+        .map_err(Fault::from)
+        .and_then(|()| {
+            match execute(connection, request, Mode::Until(stop)) {
+                // The application's connections get our functions only once a statement misses one.
+                Err(Fault::Sqlite(error)) if super::misses_functions(&message(&error)) => {
+                    super::add_functions(connection)?;
+                    execute(connection, request, Mode::Until(stop))
+                }
+                result => result,
             }
-            result => result,
-        }
-    });
+        });
     connection.progress_handler(0, None::<fn() -> bool>)?;
     connection.busy_timeout(Duration::from_millis(lock_wait.into()))?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, quoted_strings)?;

@@ -24,11 +24,22 @@ pub(super) fn run(
     };
     let result = ran.and_then(|result| commit(connection, request, stop).map(|()| result));
     roll_back(connection)?;
-    Ok(Done { result: result?, wrote })
+    Ok(Done {
+        result: result?,
+        wrote,
+    })
 }
 
-fn each_step(connection: &mut Connection, call: &Request, is_stopped: impl Fn() -> bool) -> Result<Datum> {
-    if call.transaction.as_ref().is_some_and(|transaction| !transaction.settings.is_empty()) {
+fn each_step(
+    connection: &mut Connection,
+    call: &Request,
+    is_stopped: impl Fn() -> bool,
+) -> Result<Datum> {
+    if call
+        .transaction
+        .as_ref()
+        .is_some_and(|transaction| !transaction.settings.is_empty())
+    {
         return Err(has_no_settings());
     }
     let mut steps = Steps::of(call);
@@ -64,7 +75,9 @@ fn serve(connection: &mut Connection, orders: &mut Receiver<Order>) -> Result<Da
         let result = each_step(connection, &request, || reply.is_closed());
         if let Err(error) = &result {
             // `ON CONFLICT ROLLBACK` has ended the whole transaction, and the savepoint with it.
-            connection.execute_batch("ROLLBACK TO toolwright_call").map_err(|_| error.clone())?;
+            connection
+                .execute_batch("ROLLBACK TO toolwright_call")
+                .map_err(|_| error.clone())?;
         }
         connection.execute_batch("RELEASE toolwright_call")?;
         let _ = reply.send(result);

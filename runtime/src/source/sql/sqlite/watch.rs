@@ -18,8 +18,10 @@ const HURRIED_STEPS: i32 = 200;
 const LOCK_WAIT: Duration = Duration::from_secs(5);
 
 /// SQLite cannot be stopped inside a function, and the time of `LIKE` is the product of these two lengths.
-const HURRIED: [(Limit, i32); 2] =
-    [(Limit::SQLITE_LIMIT_LENGTH, 16 << 10), (Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, 64)];
+const HURRIED: [(Limit, i32); 2] = [
+    (Limit::SQLITE_LIMIT_LENGTH, 16 << 10),
+    (Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, 64),
+];
 
 /// Makes statements fail at `deadline`, and at once where they would wait for a lock or meet a large value.
 pub(super) fn hurry(connection: &mut Connection, deadline: Instant) -> rusqlite::Result<()> {
@@ -32,7 +34,9 @@ pub(super) fn hurry(connection: &mut Connection, deadline: Instant) -> rusqlite:
 
 /// Lifts the limits that [`hurry`] has set. SQLite lowers each to the most that it was built for.
 pub(super) fn lift_limits(connection: &mut Connection) -> rusqlite::Result<()> {
-    HURRIED.into_iter().try_for_each(|(limit, _)| connection.set_limit(limit, i32::MAX).map(drop))
+    HURRIED
+        .into_iter()
+        .try_for_each(|(limit, _)| connection.set_limit(limit, i32::MAX).map(drop))
 }
 
 /// Says whether the caller has left.
@@ -48,7 +52,11 @@ impl Stop {
     pub fn watch(&self, connection: &mut Connection, request: &Request) -> rusqlite::Result<()> {
         let mut longest_wait = request.clock.longest_wait();
         // On a server too, a tool that writes what it reads keeps trying until its time is up.
-        if !request.transaction.as_ref().is_some_and(|transaction| transaction.writes_what_it_reads) {
+        if !request
+            .transaction
+            .as_ref()
+            .is_some_and(|transaction| transaction.writes_what_it_reads)
+        {
             longest_wait = longest_wait.min(LOCK_WAIT);
         }
         let (stop, until) = (self.clone(), Instant::now() + longest_wait);
@@ -77,7 +85,11 @@ pub(super) async fn on_thread<T: Send + 'static>(
 ) -> Result<T> {
     let guard = SetOnDrop(Stop::default());
     let stop = guard.0.clone();
-    tokio::task::spawn_blocking(move || work(stop)).await.unwrap_or_else(|error| {
-        Err(error.try_into_panic().map_or_else(Error::unavailable, |payload| Error::panicked(&*payload)))
-    })
+    tokio::task::spawn_blocking(move || work(stop))
+        .await
+        .unwrap_or_else(|error| {
+            Err(error
+                .try_into_panic()
+                .map_or_else(Error::unavailable, |payload| Error::panicked(&*payload)))
+        })
 }

@@ -28,24 +28,40 @@ struct Item {
 
 impl Remote {
     pub(super) fn new(name: &str, model: &Model) -> Result<Self> {
-        let url = model.base_url.clone().unwrap_or_else(|| Template::text("https://api.openai.com/v1"));
+        let url = model
+            .base_url
+            .clone()
+            .unwrap_or_else(|| Template::text("https://api.openai.com/v1"));
         let mut endpoint = Endpoint::new(&format!("the model `{name}`"), &url)?;
         let key = model.api_key.as_ref().map(Template::resolve).transpose()?;
         if let Some(key) = key.filter(|key| !key.trim().is_empty()) {
             endpoint.authorize(AUTHORIZATION, &format!("Bearer {}", key.trim()))?;
         }
-        Ok(Self { endpoint, model: model.model.resolve()?, options: model.options.clone() })
+        Ok(Self {
+            endpoint,
+            model: model.model.resolve()?,
+            options: model.options.clone(),
+        })
     }
 
-    pub(super) async fn embed(&self, texts: Vec<String>, time: std::time::Duration) -> Result<Vec<Vec<f32>>> {
+    pub(super) async fn embed(
+        &self,
+        texts: Vec<String>,
+        time: std::time::Duration,
+    ) -> Result<Vec<Vec<f32>>> {
         let mut request = json!(self.options);
         (request["model"], request["input"]) = (json!(self.model), json!(texts));
         let retries = crate::client::Retries::of_models(2, time);
-        let Reply { mut data } =
-            self.endpoint.exchange_with(retries, &["embeddings"], Some(&request)).await?;
+        let Reply { mut data } = self
+            .endpoint
+            .exchange_with(retries, &["embeddings"], Some(&request))
+            .await?;
         data.sort_by_key(|item| item.index);
         if data.len() != texts.len()
-            || data.iter().enumerate().any(|(at, item)| item.index.is_some_and(|index| index != at))
+            || data
+                .iter()
+                .enumerate()
+                .any(|(at, item)| item.index.is_some_and(|index| index != at))
         {
             let what = format_args!("did not give one vector for each of {} texts", texts.len());
             return Err(self.endpoint.peer.error(ErrorKind::Failed, what));

@@ -25,10 +25,15 @@ fn main() -> Outcome {
 }
 
 fn with_sqlx(folder: &Path, url: &str) -> Outcome {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     runtime.block_on(async {
         let mut connection = sqlx::PgConnection::connect(url).await?;
-        sqlx::migrate::Migrator::new(folder).await?.run(&mut connection).await?;
+        sqlx::migrate::Migrator::new(folder)
+            .await?
+            .run(&mut connection)
+            .await?;
         Ok(())
     })
 }

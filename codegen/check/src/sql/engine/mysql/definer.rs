@@ -21,15 +21,24 @@ const AFTER_ACCOUNT: &str = "SQL VIEW TRIGGER FUNCTION PROCEDURE EVENT AGGREGATE
 pub fn runnable(statement: &ScriptStatement) -> Option<String> {
     let mut text = statement.text().to_owned();
     let head = head(statement.text());
-    let Some((verb, mut rest)) = head.split_first() else { return Some(text) };
+    let Some((verb, mut rest)) = head.split_first() else {
+        return Some(text);
+    };
     if !verb.is_any("CREATE ALTER DROP") {
         return Some(text);
     }
-    rest = &rest[rest.iter().take_while(|token| token.is_any(BEFORE_DEFINER)).count()..];
+    rest = &rest[rest
+        .iter()
+        .take_while(|token| token.is_any(BEFORE_DEFINER))
+        .count()..];
     if rest.first().is_some_and(|token| token.is("DEFINER")) {
         // A user or a host can itself be called `event`.
-        let is_after_account = |pair: &[Token]| pair[1].is_any(AFTER_ACCOUNT) && !pair[0].is_any("= @ .");
-        let length = rest.windows(2).position(is_after_account).map_or(0, |last| last + 1);
+        let is_after_account =
+            |pair: &[Token]| pair[1].is_any(AFTER_ACCOUNT) && !pair[0].is_any("= @ .");
+        let length = rest
+            .windows(2)
+            .position(is_after_account)
+            .map_or(0, |last| last + 1);
         for token in &rest[..length] {
             text.replace_range(token.range(), &" ".repeat(token.text.len()));
         }
@@ -43,12 +52,16 @@ pub fn runnable(statement: &ScriptStatement) -> Option<String> {
 fn head(text: &str) -> Vec<Token<'_>> {
     let syntax = engine::of(Some(Driver::Mysql)).syntax();
     let mut head = Vec::new();
-    for token in Lexer::new(text, 0, syntax).map_while(Result::ok).take(HEAD_TOKENS) {
+    for token in Lexer::new(text, 0, syntax)
+        .map_while(Result::ok)
+        .take(HEAD_TOKENS)
+    {
         if token.class != Class::Symbol || !token.text.starts_with("/*") {
             head.push(token);
             continue;
         }
-        let inside = token.text[2..].trim_start_matches(|c: char| matches!(c, 'M' | '!' | '0'..='9'));
+        let inside =
+            token.text[2..].trim_start_matches(|c: char| matches!(c, 'M' | '!' | '0'..='9'));
         let end = token.range().end;
         let lexer = Lexer::new(&text[..end - "*/".len()], end - inside.len(), syntax);
         head.extend(lexer.map_while(Result::ok).take(HEAD_TOKENS));

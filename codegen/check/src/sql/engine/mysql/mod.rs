@@ -22,7 +22,11 @@ pub(super) struct Mysql;
 
 impl Engine for Mysql {
     fn syntax(&self) -> Syntax {
-        Syntax { mysql_forms: true, backticks: true, ..Syntax::default() }
+        Syntax {
+            mysql_forms: true,
+            backticks: true,
+            ..Syntax::default()
+        }
     }
 
     /// It describes a procedure's result only when that runs.
@@ -73,7 +77,11 @@ impl ServerEngine for Mysql {
     }
 
     fn our_type(&self, ty: &ServerType, _: bool) -> Option<Type> {
-        let kind = if ty.values.is_empty() { types::kind(&ty.name)? } else { Kind::Enum(ty.values.clone()) };
+        let kind = if ty.values.is_empty() {
+            types::kind(&ty.name)?
+        } else {
+            Kind::Enum(ty.values.clone())
+        };
         Some(kind.into())
     }
 
@@ -107,16 +115,27 @@ impl ServerEngine for Mysql {
 }
 
 /// MySQL described `id + :n` with an integer `n`. If `params` lets it have a fraction, so may the column.
-fn follow_fractions(tool: &SqlEntry, statement: &Statement, params: &[Param], findings: &mut Findings) {
+fn follow_fractions(
+    tool: &SqlEntry,
+    statement: &Statement,
+    params: &[Param],
+    findings: &mut Findings,
+) {
     let uses = statement.uses();
     for Param { field, .. } in params {
-        let is_operand = findings.params.get(&field.name).is_some_and(|told| told.column.is_none());
+        let is_operand = findings
+            .params
+            .get(&field.name)
+            .is_some_and(|told| told.column.is_none());
         if !is_operand || !matches!(field.ty.kind, Kind::Float | Kind::Decimal) {
             continue;
         }
         for column in findings.columns.iter_mut().flatten() {
             let mut own = uses.iter().filter(|found| found.name == field.name);
-            let written = tool.columns.iter().find(|written| *written.name == *column.name);
+            let written = tool
+                .columns
+                .iter()
+                .find(|written| *written.name == *column.name);
             let stated = written.and_then(|written| written.ty.as_ref());
             let told = findings.params[&field.name].ty.as_ref();
             if matches!(column.ty.kind, Kind::Integer(_))
@@ -132,14 +151,27 @@ fn follow_fractions(tool: &SqlEntry, statement: &Statement, params: &[Param], fi
 
 /// MySQL describes what is computed from bare parameters as a float. With an earlier step's decimal, it is exact.
 fn keep_decimals(tool: &SqlEntry, statement: &Statement, findings: &mut Findings) {
-    let is_decimal = |name: &str| tool.given.iter().any(|(own, ty)| own == name && ty.kind == Kind::Decimal);
+    let is_decimal = |name: &str| {
+        tool.given
+            .iter()
+            .any(|(own, ty)| own == name && ty.kind == Kind::Decimal)
+    };
     let mut decimals = statement.uses();
     decimals.retain(|found| is_decimal(found.name));
-    for column in findings.columns.iter_mut().flatten().filter(|column| column.ty.kind == Kind::Float) {
-        let is_declared =
-            tool.columns.iter().any(|written| *written.name == *column.name && written.ty.is_some());
+    for column in findings
+        .columns
+        .iter_mut()
+        .flatten()
+        .filter(|column| column.ty.kind == Kind::Float)
+    {
+        let is_declared = tool
+            .columns
+            .iter()
+            .any(|written| *written.name == *column.name && written.ty.is_some());
         if !is_declared
-            && decimals.iter().any(|found| column.span.range().contains(&found.span.range().start))
+            && decimals
+                .iter()
+                .any(|found| column.span.range().contains(&found.span.range().start))
         {
             column.ty.kind = Kind::Decimal;
         }

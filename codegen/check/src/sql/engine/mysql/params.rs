@@ -7,7 +7,9 @@ use toolwright_plan::{Driver, Integer, Kind};
 use super::types;
 use crate::lock::{LockedParam, ServerType};
 use crate::sql::engine::server::outline::opening;
-use crate::sql::engine::server::{Asking, Hints, Prepared, Question, Refusal, Server, hinted, is_operand};
+use crate::sql::engine::server::{
+    Asking, Hints, Prepared, Question, Refusal, Server, hinted, is_operand,
+};
 use crate::sql::lexer::Class;
 use crate::sql::placeholders::{Role, role};
 
@@ -19,14 +21,22 @@ pub(super) fn from_neighbours(
     let mut params = hinted(server, hints, |at, is_stored, mut hinted| {
         // JSON is sent as its text, which a comparison would take for one JSON string.
         let function = opening(tokens, at).and_then(|open| tokens[..open].last());
-        let is_converted = is_stored || function.is_some_and(|name| name.is_any("CAST COALESCE IFNULL"));
+        let is_converted =
+            is_stored || function.is_some_and(|name| name.is_any("CAST COALESCE IFNULL"));
         if hinted.ty.name == "json" && !is_converted {
             return None;
         }
         // What is added to a column need not fit in it: `stock + :change`.
-        let is_whole = matches!(types::kind(&hinted.ty.name), Some(Kind::Integer(_) | Kind::Boolean));
+        let is_whole = matches!(
+            types::kind(&hinted.ty.name),
+            Some(Kind::Integer(_) | Kind::Boolean)
+        );
         if is_whole && is_operand(tokens, at) {
-            hinted = LockedParam { ty: ServerType::named("bigint"), column: None, ..hinted };
+            hinted = LockedParam {
+                ty: ServerType::named("bigint"),
+                column: None,
+                ..hinted
+            };
         }
         if hinted.ty.name == "text" && hinted.column.is_none() {
             meets_text.push(tokens[at].name());
@@ -48,10 +58,21 @@ pub(super) fn with_typed_numbers(
     asking: &Asking,
     params: &BTreeMap<String, LockedParam>,
 ) -> Result<Option<Prepared>, Refusal> {
-    let Hints { text: written, tokens } = asking.hints();
+    let Hints {
+        text: written,
+        tokens,
+    } = asking.hints();
     let mut text = written.to_owned();
-    for (at, token) in tokens.iter().enumerate().rev().filter(|(_, token)| token.class == Class::Param) {
-        let cast = match params.get(token.name()).and_then(|param| types::kind(&param.ty.name)) {
+    for (at, token) in tokens
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|(_, token)| token.class == Class::Param)
+    {
+        let cast = match params
+            .get(token.name())
+            .and_then(|param| types::kind(&param.ty.name))
+        {
             _ if role(&tokens[..at], &[]) == Role::Count => continue,
             Some(Kind::Integer(Integer::U64)) => "UNSIGNED",
             Some(Kind::Integer(_)) => "SIGNED",
@@ -63,7 +84,13 @@ pub(super) fn with_typed_numbers(
     if text == written {
         return Ok(None);
     }
-    let Ok(typed) = Asking::new(Question { text: &text, ..asking.question() }, Driver::Mysql) else {
+    let Ok(typed) = Asking::new(
+        Question {
+            text: &text,
+            ..asking.question()
+        },
+        Driver::Mysql,
+    ) else {
         return Ok(None);
     };
     match typed.describe(server) {

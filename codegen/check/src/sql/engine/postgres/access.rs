@@ -41,13 +41,18 @@ fn missing_privilege(
     markers: usize,
     settings: &[(String, Setting)],
 ) -> Result<Option<String>, LinkError> {
-    let role = match settings.iter().find(|(name, _)| name.eq_ignore_ascii_case("role")) {
+    let role = match settings
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case("role"))
+    {
         Some((_, Setting::Fixed(role))) if let Ok(role) = role.resolve() => Some(role),
         // Which role a call will have is not known here.
         Some(_) => return Ok(None),
         None => None,
     };
-    let who = role.as_ref().map_or("this user".to_owned(), |role| format!("the role `{role}`"));
+    let who = role
+        .as_ref()
+        .map_or("this user".to_owned(), |role| format!("the role `{role}`"));
     for stand_in in STAND_INS {
         link.execute("SAVEPOINT toolwright_access")?;
         // Versions before 12 lack the setting.
@@ -59,14 +64,24 @@ fn missing_privilege(
                 _ if name.contains('.') => stand_in.to_owned(),
                 _ => continue,
             };
-            if link.query("SELECT set_config($1::text, $2::text, true)", &[name, &value]).is_err() {
+            if link
+                .query(
+                    "SELECT set_config($1::text, $2::text, true)",
+                    &[name, &value],
+                )
+                .is_err()
+            {
                 // The server's own words would repeat the value, which may be a secret.
-                refused = Some(format!("the server refuses the setting `{name}`, so every call will fail"));
+                refused = Some(format!(
+                    "the server refuses the setting `{name}`, so every call will fail"
+                ));
                 break;
             }
         }
-        let explained =
-            link.execute(&format!("EXPLAIN EXECUTE toolwright_access{}", null_arguments(markers)));
+        let explained = link.execute(&format!(
+            "EXPLAIN EXECUTE toolwright_access{}",
+            null_arguments(markers)
+        ));
         link.execute("ROLLBACK TO toolwright_access")?;
         match explained {
             _ if refused.is_some() => return Ok(refused),

@@ -75,7 +75,10 @@ impl Table {
 
     /// The decimal places that a column declares. From version 15 on they can be negative. Those of `money` are the locale's.
     pub fn scale(&self, number: i64) -> Option<i32> {
-        let (_, modifier) = self.numeric_modifiers.iter().find(|(own, _)| *own == number)?;
+        let (_, modifier) = self
+            .numeric_modifiers
+            .iter()
+            .find(|(own, _)| *own == number)?;
         // After an offset of 4, the scale is in the lowest 11 bits, with a sign.
         Some((((modifier - 4) & 0x7ff) ^ 1024) - 1024)
     }
@@ -105,19 +108,26 @@ pub(super) struct Catalog {
 impl Catalog {
     /// The table or view of an entry of a query's range table.
     pub fn table(&self, entry: &Node) -> Option<&Table> {
-        self.tables.get(&entry.number("relid")).filter(|_| !entry.has("subquery"))
+        self.tables
+            .get(&entry.number("relid"))
+            .filter(|_| !entry.has("subquery"))
     }
 
     /// The function that a call, an operator or an aggregate runs.
     pub fn function(&self, node: &Node) -> Option<&Function> {
-        CALLS.iter().find_map(|field| self.functions.get(&node.number(field)))
+        CALLS
+            .iter()
+            .find_map(|field| self.functions.get(&node.number(field)))
     }
 }
 
 impl Session {
     pub(super) fn table(&mut self, oid: i64) -> Result<&Table, Refusal> {
         if !self.catalog.tables.contains_key(&oid) {
-            let mut table: Table = self.rows(TABLE, &[&oid.to_string()])?.pop().unwrap_or_default();
+            let mut table: Table = self
+                .rows(TABLE, &[&oid.to_string()])?
+                .pop()
+                .unwrap_or_default();
             table.query = table.definition.take().and_then(|text| Node::query(&text));
             self.catalog.tables.insert(oid, table);
         }
@@ -137,7 +147,10 @@ impl Session {
         }
         for oid in functions {
             if !self.catalog.functions.contains_key(&oid) {
-                let function = self.rows(FUNCTION, &[&oid.to_string()])?.pop().unwrap_or_default();
+                let function = self
+                    .rows(FUNCTION, &[&oid.to_string()])?
+                    .pop()
+                    .unwrap_or_default();
                 self.catalog.functions.insert(oid, function);
             }
         }
@@ -151,6 +164,11 @@ fn collect(query: &Node, tables: &mut Vec<i64>, functions: &mut Vec<i64>) {
         if table != 0 && !tables.contains(&table) {
             tables.push(table);
         }
-        functions.extend(CALLS.iter().map(|field| node.number(field)).filter(|oid| *oid != 0));
+        functions.extend(
+            CALLS
+                .iter()
+                .map(|field| node.number(field))
+                .filter(|oid| *oid != 0),
+        );
     });
 }

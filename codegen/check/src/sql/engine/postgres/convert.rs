@@ -45,7 +45,11 @@ pub(super) fn select_list(columns: &[LockedColumn]) -> Option<String> {
     }
     let item = |column: &LockedColumn| {
         let name = quoted(&column.name);
-        if is_native(column) { name } else { format!("{} AS {name}", readable(&name, &column.ty, 0)) }
+        if is_native(column) {
+            name
+        } else {
+            format!("{} AS {name}", readable(&name, &column.ty, 0))
+        }
     };
     Some(columns.iter().map(item).collect::<Vec<_>>().join(", "))
 }
@@ -56,7 +60,9 @@ fn readable(value: &str, ty: &ServerType, depth: usize) -> String {
     let brackets = if item.is_some() { "[]" } else { "" };
     let name = ty.name.trim_end_matches("[]");
     match Form::of(ty, depth > 0) {
-        Form::Native(_) if ty.values.is_empty() && name != "citext" => format!("{value}::{}", target(ty)),
+        Form::Native(_) if ty.values.is_empty() && name != "citext" => {
+            format!("{value}::{}", target(ty))
+        }
         Form::Vector => format!("{value}::real[]"),
         Form::Hstore => format!("{value}::jsonb{brackets}"),
         // Its cast to text adds `/32` to an address.
@@ -73,7 +79,11 @@ fn readable(value: &str, ty: &ServerType, depth: usize) -> String {
                 }
                 None => {
                     let fields = ty.fields.iter().map(|field| {
-                        readable(&format!("({value}).{}", quoted(&field.name)), &field.ty, depth + 1)
+                        readable(
+                            &format!("({value}).{}", quoted(&field.name)),
+                            &field.ty,
+                            depth + 1,
+                        )
                     });
                     format!("ROW({})", fields.collect::<Vec<_>>().join(", "))
                 }

@@ -14,7 +14,12 @@ use crate::sql::kinds;
 /// The types that can stand for a declared kind, the best first.
 fn candidates(kind: &Kind) -> Vec<String> {
     let names = match kind {
-        Kind::Array(item) => return candidates(&item.kind).into_iter().map(|cast| cast + "[]").collect(),
+        Kind::Array(item) => {
+            return candidates(&item.kind)
+                .into_iter()
+                .map(|cast| cast + "[]")
+                .collect();
+        }
         // Many functions, and a date's `+`, take no `bigint`.
         Kind::Integer(_) => vec!["::bigint", "::integer"],
         Kind::Float => vec!["::float8", "::numeric"],
@@ -62,28 +67,41 @@ fn attempt(
     let outcome = asking.describe(server);
     let progress = match &outcome {
         Err(Refusal::Lost(why)) => return Err(Refusal::Lost(why.clone())),
-        Err(Refusal::Invalid { message, offset: None, .. })
-            if let Some(marker) = message.rsplit_once('$').and_then(|(_, number)| number.parse().ok()) =>
+        Err(Refusal::Invalid {
+            message,
+            offset: None,
+            ..
+        }) if let Some(marker) = message
+            .rsplit_once('$')
+            .and_then(|(_, number)| number.parse().ok()) =>
         {
             Progress::Untyped(marker)
         }
-        Err(Refusal::Invalid { offset, .. }) => Progress::Refused(offset.map(|at| asking.written_offset(at))),
+        Err(Refusal::Invalid { offset, .. }) => {
+            Progress::Refused(offset.map(|at| asking.written_offset(at)))
+        }
         Ok(prepared) => {
             let has_its_type = |(index, name): &(usize, &str)| {
-                asking
-                    .declared(name)
-                    .is_some_and(|kind| agrees(kind, &prepared.params[*index], asking.is_list(name)))
+                asking.declared(name).is_some_and(|kind| {
+                    agrees(kind, &prepared.params[*index], asking.is_list(name))
+                })
             };
             Progress::Valid(asking.numbered().filter(has_its_type).count())
         }
     };
-    Ok(Attempt { casts, outcome, progress })
+    Ok(Attempt {
+        casts,
+        outcome,
+        progress,
+    })
 }
 
 /// Describes the statement, and leaves in `asking` the casts that it needs.
 pub(super) fn describe(server: &mut dyn Server, asking: &mut Asking) -> Result<Prepared, Refusal> {
-    let declared: Vec<_> =
-        asking.numbered().filter_map(|(_, name)| Some((name, asking.declared(name)?))).collect();
+    let declared: Vec<_> = asking
+        .numbered()
+        .filter_map(|(_, name)| Some((name, asking.declared(name)?)))
+        .collect();
     let perfect = Progress::Valid(declared.len());
     let mut best = attempt(server, asking, BTreeMap::new())?;
     // Each round adds the one cast that helps most.
@@ -91,14 +109,22 @@ pub(super) fn describe(server: &mut dyn Server, asking: &mut Asking) -> Result<P
         let (mut base, before) = (best.casts.clone(), best.casts.len());
         for (name, kind) in &declared {
             // Beside a column, a type that contradicts is the user's mistake, and a cast would hide that.
-            if base.contains_key(*name) || (best.outcome.is_ok() && asking.meets_column(server, name)?) {
+            if base.contains_key(*name)
+                || (best.outcome.is_ok() && asking.meets_column(server, name)?)
+            {
                 continue;
             }
             for mut sql in candidates(kind) {
                 if asking.is_list(name) && !sql.ends_with("[]") {
                     sql += "[]";
                 }
-                base.insert((*name).to_owned(), Cast { sql, role: Role::Value });
+                base.insert(
+                    (*name).to_owned(),
+                    Cast {
+                        sql,
+                        role: Role::Value,
+                    },
+                );
                 let next = attempt(server, asking, base.clone())?;
                 base.remove(*name);
                 if next.progress > best.progress {

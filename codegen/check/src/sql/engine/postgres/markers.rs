@@ -39,9 +39,11 @@ const BUILT_IN: [(&str, &str, u32); 22] = [
 pub(super) fn type_of(ty: &ServerType) -> Option<MarkerType> {
     let (name, is_array) = (ty.name.trim_end_matches("[]"), ty.item().is_some());
     match Form::of(ty, false) {
-        Form::Native(_) if !ty.values.is_empty() || name == "citext" => {
-            Some(MarkerType { name: name.to_owned(), oid: None, is_array })
-        }
+        Form::Native(_) if !ty.values.is_empty() || name == "citext" => Some(MarkerType {
+            name: name.to_owned(),
+            oid: None,
+            is_array,
+        }),
         Form::Native(_) => built_in(name, is_array),
         Form::Vector => built_in("real", true),
         Form::Hstore | Form::Composite | Form::Text => Some(MarkerType::text()),
@@ -50,7 +52,11 @@ pub(super) fn type_of(ty: &ServerType) -> Option<MarkerType> {
 
 fn built_in(name: &str, is_array: bool) -> Option<MarkerType> {
     let (_, in_catalog, oid) = BUILT_IN.iter().find(|(own, ..)| *own == name)?;
-    Some(MarkerType { name: (*in_catalog).to_owned(), oid: Some(*oid), is_array })
+    Some(MarkerType {
+        name: (*in_catalog).to_owned(),
+        oid: Some(*oid),
+        is_array,
+    })
 }
 
 pub(super) fn carry(planned: &mut Statement, params: &[Param], findings: &Findings) {
@@ -58,9 +64,18 @@ pub(super) fn carry(planned: &mut Statement, params: &[Param], findings: &Findin
     if params.is_empty() || !matches!(planned.verb, Verb::Query | Verb::Write) {
         return;
     }
-    let marker = |param: &Param| findings.conversions.markers.get(&param.field.name).cloned().flatten();
-    planned.types =
-        Some(CheckedTypes { params: params.iter().map(marker).collect(), gives_rows: findings.gives_rows });
+    let marker = |param: &Param| {
+        findings
+            .conversions
+            .markers
+            .get(&param.field.name)
+            .cloned()
+            .flatten()
+    };
+    planned.types = Some(CheckedTypes {
+        params: params.iter().map(marker).collect(),
+        gives_rows: findings.gives_rows,
+    });
 
     // A write can stand only in the outermost `WITH`, so the call must know where one that is there ends.
     if planned.verb == Verb::Write
@@ -68,6 +83,8 @@ pub(super) fn carry(planned: &mut Statement, params: &[Param], findings: &Findin
         && let Piece::Text(text) = &mut planned.pieces[index]
     {
         let main = Piece::Text(text.split_off(at));
-        planned.pieces.splice(index + 1..index + 1, [Piece::AfterWith, main]);
+        planned
+            .pieces
+            .splice(index + 1..index + 1, [Piece::AfterWith, main]);
     }
 }

@@ -35,7 +35,10 @@ pub struct Unapplied {
 
 impl From<Diagnostic> for Unapplied {
     fn from(fault: Diagnostic) -> Self {
-        Self { fault, may_work_elsewhere: false }
+        Self {
+            fault,
+            may_work_elsewhere: false,
+        }
     }
 }
 
@@ -54,26 +57,44 @@ impl Target<'_> {
     pub fn apply(mut self, datasource: &DatasourceEntry) -> Result<(), Unapplied> {
         // A refusal names the version, which cannot be asked for in a transaction that has failed.
         self.session.version();
-        let failed = |why| Diagnostic::error(format!("cannot set `search_path`: {why}")).at(&datasource.span);
+        let failed = |why| {
+            Diagnostic::error(format!("cannot set `search_path`: {why}")).at(&datasource.span)
+        };
         let mut path = SearchPath::new(datasource, &mut self.session).map_err(failed)?;
         let is_supabase = datasource.has_supabase_stand_ins();
         for placed in &datasource.scripts {
             let statements = statements(placed, Driver::Postgres)?;
-            let Some(last) = statements.last() else { continue };
-            let reset = self.session.link.execute("RESET SESSION AUTHORIZATION; RESET ALL");
+            let Some(last) = statements.last() else {
+                continue;
+            };
+            let reset = self
+                .session
+                .link
+                .execute("RESET SESSION AUTHORIZATION; RESET ALL");
             reset.map_err(|error| self.fault(&statements[0], error))?;
             path.begin(placed, &mut self.session).map_err(failed)?;
             path.refuse_guess(placed, &statements)?;
-            self.session.link.execute("BEGIN").map_err(|error| self.fault(&statements[0], error))?;
-            let has_savepoints = statements.iter().any(|statement| statement.starts_with("SAVEPOINT"));
+            self.session
+                .link
+                .execute("BEGIN")
+                .map_err(|error| self.fault(&statements[0], error))?;
+            let has_savepoints = statements
+                .iter()
+                .any(|statement| statement.starts_with("SAVEPOINT"));
             for statement in &statements {
                 self.run(statement, has_savepoints, is_supabase)
                     .map_err(|error| self.fault(statement, error))?;
             }
-            self.session.link.execute("COMMIT").map_err(|error| self.fault(last, error))?;
+            self.session
+                .link
+                .execute("COMMIT")
+                .map_err(|error| self.fault(last, error))?;
             path.end(placed, &mut self.session).map_err(failed)?;
         }
-        Ok(search_path::keep_for_calls(datasource, self.name, &mut self.session).map_err(failed)?)
+        Ok(
+            search_path::keep_for_calls(datasource, self.name, &mut self.session)
+                .map_err(failed)?,
+        )
     }
 
     fn run(
@@ -84,7 +105,8 @@ impl Target<'_> {
     ) -> Result<(), LinkError> {
         let link = &mut self.session.link;
         let gives_role = statement.starts_with("GRANT, REVOKE") && !statement.has("ON");
-        let is_shared = gives_role || statement.starts_with(ABOUT_ROLES) || statement.has("ON DATABASE");
+        let is_shared =
+            gives_role || statement.starts_with(ABOUT_ROLES) || statement.has("ON DATABASE");
         if statement.starts_with(NEVER_RUN) || (is_shared && !self.owns_server) {
             return Ok(());
         }
@@ -109,7 +131,9 @@ impl Target<'_> {
         };
         link.execute("SAVEPOINT toolwright")?;
         while let Err(error) = link.execute(&sql) {
-            let LinkError::Refused(refusal) = &error else { return Err(error) };
+            let LinkError::Refused(refusal) = &error else {
+                return Err(error);
+            };
             link.execute("ROLLBACK TO toolwright")?;
             match missing_role(refusal) {
                 _ if NEEDS_COMMIT.contains(&refusal.code.as_str()) => {
@@ -118,8 +142,11 @@ impl Target<'_> {
                 }
                 // A dump names roles that it does not make.
                 Some(role) if self.owns_server => {
-                    link.execute(&format!("CREATE ROLE {}; SAVEPOINT toolwright", quoted(role)))
-                        .map_err(|_| error)?;
+                    link.execute(&format!(
+                        "CREATE ROLE {}; SAVEPOINT toolwright",
+                        quoted(role)
+                    ))
+                    .map_err(|_| error)?;
                 }
                 Some(_) if is_about_access(statement) => break,
                 None if is_about_access(statement)
@@ -136,24 +163,38 @@ impl Target<'_> {
             }
         }
         // Releasing ours would release a later one of the script's.
-        if has_savepoints { Ok(()) } else { link.execute("RELEASE toolwright") }
+        if has_savepoints {
+            Ok(())
+        } else {
+            link.execute("RELEASE toolwright")
+        }
     }
 
     fn fault(&mut self, statement: &ScriptStatement, error: LinkError) -> Unapplied {
         let may_work_elsewhere = statement.starts_with("CREATE EXTENSION")
             || matches!(&error, LinkError::Refused(refusal) if supabase::blame(&mut *self.session.link, refusal).is_some());
         let fault = match self.session.refusal(statement.text(), error) {
-            Refusal::Invalid { message, offset, hint } => {
-                statement.fault(signed(message, &mut self.session), offset, hint)
+            Refusal::Invalid {
+                message,
+                offset,
+                hint,
+            } => statement.fault(signed(message, &mut self.session), offset, hint),
+            Refusal::Lost(why) => {
+                statement.fault(format!("the server failed here: {why}"), None, None)
             }
-            Refusal::Lost(why) => statement.fault(format!("the server failed here: {why}"), None, None),
         };
-        Unapplied { fault, may_work_elsewhere }
+        Unapplied {
+            fault,
+            may_work_elsewhere,
+        }
     }
 }
 
 fn missing_role(error: &ServerError) -> Option<&str> {
-    error.message.strip_prefix("role \"")?.strip_suffix("\" does not exist")
+    error
+        .message
+        .strip_prefix("role \"")?
+        .strip_suffix("\" does not exist")
 }
 
 /// Whether it only says who owns a thing or may use it.

@@ -35,7 +35,11 @@ pub(super) struct Postgres;
 
 impl Engine for Postgres {
     fn syntax(&self) -> Syntax {
-        Syntax { postgres_forms: true, nested_comments: true, ..Syntax::default() }
+        Syntax {
+            postgres_forms: true,
+            nested_comments: true,
+            ..Syntax::default()
+        }
     }
 
     fn is_strictly_typed(&self) -> bool {
@@ -109,12 +113,15 @@ impl ServerEngine for Postgres {
             let param = params.entry(name.to_owned()).or_default();
             param.catalog_type = prepared.catalog_types.get(index).cloned();
             // In a comparison the server takes any composite, so the column says which.
-            if prepared.params[index].name.trim_end_matches("[]") == "record" && !param.ty.fields.is_empty() {
-                let brackets = if prepared.params[index].item().is_some() && param.ty.item().is_none() {
-                    "[]"
-                } else {
-                    ""
-                };
+            if prepared.params[index].name.trim_end_matches("[]") == "record"
+                && !param.ty.fields.is_empty()
+            {
+                let brackets =
+                    if prepared.params[index].item().is_some() && param.ty.item().is_none() {
+                        "[]"
+                    } else {
+                        ""
+                    };
                 param.ty.name += brackets;
                 param.catalog_type = None;
                 continue;

@@ -18,10 +18,14 @@ pub(super) fn relations(tree: &Node, catalog: &Catalog) -> Option<Relations> {
     let mut relations = Relations::default();
     tree.walk(&mut |query| {
         for entry in query.list("rtable") {
-            relations.used.extend(catalog.table(entry).map(|table| table.full_name.clone()));
+            relations
+                .used
+                .extend(catalog.table(entry).map(|table| table.full_name.clone()));
         }
         let target = catalog.table(query.numbered("rtable", query.number("resultRelation")));
-        relations.written.extend(target.map(|table| table.full_name.clone()));
+        relations
+            .written
+            .extend(target.map(|table| table.full_name.clone()));
     });
     Some(relations)
 }

@@ -32,7 +32,12 @@ impl SearchPath {
     pub fn new(datasource: &DatasourceEntry, session: &mut Session) -> Result<Self, String> {
         // A call may see fewer schemas than the migrations, whose extensions are in `public`.
         let given = datasource.search_path().map(|path| joined(&path, "public"));
-        Ok(Self { given, stored: paths(session)?.0, left: None, began: String::new() })
+        Ok(Self {
+            given,
+            stored: paths(session)?.0,
+            left: None,
+            began: String::new(),
+        })
     }
 
     /// Sets the path with which `placed` starts.
@@ -52,17 +57,24 @@ impl SearchPath {
     }
 
     /// Refuses the first of the `statements` of `placed` that its possible runners would make in different schemas.
-    pub fn refuse_guess(&self, placed: &Placed, statements: &[ScriptStatement]) -> Result<(), Diagnostic> {
-        let Start::Disputed(choices) = &placed.start else { return Ok(()) };
+    pub fn refuse_guess(
+        &self,
+        placed: &Placed,
+        statements: &[ScriptStatement],
+    ) -> Result<(), Diagnostic> {
+        let Start::Disputed(choices) = &placed.start else {
+            return Ok(());
+        };
         if first_schema_of(&self.began) == first_schema_of(self.fresh()) {
             return Ok(());
         }
-        let mut inheriting = statements.iter().take_while(|statement| !statement.has("SEARCH_PATH"));
+        let mut inheriting = statements
+            .iter()
+            .take_while(|statement| !statement.has("SEARCH_PATH"));
         let Some(statement) = inheriting.find(|statement| makes_without_schema(statement)) else {
             return Ok(());
         };
-        let message =
-            "the schema of this depends on whether the runner keeps an earlier file's `search_path`";
+        let message = "the schema of this depends on whether the runner keeps an earlier file's `search_path`";
         Err(statement.fault(
             message.to_owned(),
             Some(0),
@@ -86,22 +98,40 @@ impl SearchPath {
 }
 
 /// A call finds its tables by the datasource's path, so later connections to the database `name` must too.
-pub fn keep_for_calls(datasource: &DatasourceEntry, name: &str, session: &mut Session) -> Result<(), String> {
-    let Some(path) = datasource.search_path() else { return Ok(()) };
+pub fn keep_for_calls(
+    datasource: &DatasourceEntry,
+    name: &str,
+    session: &mut Session,
+) -> Result<(), String> {
+    let Some(path) = datasource.search_path() else {
+        return Ok(());
+    };
     // The login's own setting in this database outranks any that a migration has stored.
-    let keep = format!("ALTER ROLE SESSION_USER IN DATABASE {} SET search_path FROM CURRENT", quoted(name));
-    session.execute(&format!("RESET SESSION AUTHORIZATION; {}; {keep}", set(&path)))
+    let keep = format!(
+        "ALTER ROLE SESSION_USER IN DATABASE {} SET search_path FROM CURRENT",
+        quoted(name)
+    );
+    session.execute(&format!(
+        "RESET SESSION AUTHORIZATION; {}; {keep}",
+        set(&path)
+    ))
 }
 
 fn makes_without_schema(statement: &ScriptStatement) -> bool {
     const MAKES: &str = "CREATE TABLE, CREATE UNLOGGED TABLE, CREATE VIEW, CREATE OR REPLACE VIEW, \
         CREATE MATERIALIZED VIEW, CREATE TYPE, CREATE DOMAIN, CREATE FUNCTION, CREATE OR REPLACE FUNCTION";
-    let mut head = statement.tokens().iter().take_while(|token| !token.is_any("( AS"));
+    let mut head = statement
+        .tokens()
+        .iter()
+        .take_while(|token| !token.is_any("( AS"));
     statement.starts_with(MAKES) && !head.any(|token| token.is("."))
 }
 
 fn paths(session: &mut Session) -> Result<(String, Option<String>), String> {
-    session.tuples(PATHS, &[])?.pop().ok_or_else(|| "the server does not tell it".to_owned())
+    session
+        .tuples(PATHS, &[])?
+        .pop()
+        .ok_or_else(|| "the server does not tell it".to_owned())
 }
 
 /// The statement that sets it. Behind a pooler, one that took the path as an argument would be rolled back.
@@ -115,5 +145,9 @@ fn is_empty(path: &str) -> bool {
 }
 
 fn joined(first: &str, then: &str) -> String {
-    if is_empty(first) { then.to_owned() } else { format!("{first}, {then}") }
+    if is_empty(first) {
+        then.to_owned()
+    } else {
+        format!("{first}, {then}")
+    }
 }

@@ -102,7 +102,11 @@ fn from_json<T: DeserializeOwned>(rows: &[String]) -> Result<Vec<T>, Refusal> {
 
 /// The arguments of an `EXECUTE` that has NULL for each marker.
 pub(super) fn null_arguments(markers: usize) -> String {
-    if markers == 0 { String::new() } else { format!("({})", vec!["NULL"; markers].join(", ")) }
+    if markers == 0 {
+        String::new()
+    } else {
+        format!("({})", vec!["NULL"; markers].join(", "))
+    }
 }
 
 impl Session {
@@ -134,7 +138,11 @@ impl Session {
         &mut self,
         question: impl FnOnce(&mut dyn Link) -> Result<T, LinkError>,
     ) -> Result<T, LinkError> {
-        if self.link.is_pooled() { self.in_transaction(question) } else { question(&mut *self.link) }
+        if self.link.is_pooled() {
+            self.in_transaction(question)
+        } else {
+            question(&mut *self.link)
+        }
     }
 
     /// Runs a statement outside any transaction. The error is the server's message.
@@ -152,15 +160,25 @@ impl Session {
         sql: &str,
         arguments: &[&str],
     ) -> Result<Vec<T>, Refusal> {
-        from_json(&self.texts(&format!("SELECT row_to_json(r)::text FROM ({sql}) AS r"), arguments)?)
+        from_json(&self.texts(
+            &format!("SELECT row_to_json(r)::text FROM ({sql}) AS r"),
+            arguments,
+        )?)
     }
 
     /// The same, each read from a JSON array of its columns.
-    pub fn tuples<T: DeserializeOwned>(&mut self, sql: &str, arguments: &[&str]) -> Result<Vec<T>, String> {
+    pub fn tuples<T: DeserializeOwned>(
+        &mut self,
+        sql: &str,
+        arguments: &[&str],
+    ) -> Result<Vec<T>, String> {
         let tuple = "SELECT json_agg(value)::text FROM json_each(row_to_json(r))";
-        let rows = self.ask(|link| link.query(&format!("SELECT ({tuple}) FROM ({sql}) AS r"), arguments));
+        let rows =
+            self.ask(|link| link.query(&format!("SELECT ({tuple}) FROM ({sql}) AS r"), arguments));
         let rows = rows.map_err(LinkError::into_message)?;
-        rows.iter().map(|row| serde_json::from_str(row).map_err(|error| error.to_string())).collect()
+        rows.iter()
+            .map(|row| serde_json::from_str(row).map_err(|error| error.to_string()))
+            .collect()
     }
 
     fn server_type(&mut self, oid: u32) -> Result<ServerType, Refusal> {
@@ -173,15 +191,25 @@ impl Session {
             self.server_type(row.base)?
         } else if row.item != 0 && row.bare.starts_with('_') {
             let item = self.server_type(row.item)?;
-            ServerType { name: item.name + "[]", ..item }
+            ServerType {
+                name: item.name + "[]",
+                ..item
+            }
         } else {
             let mut fields = Vec::new();
             for (name, oid) in row.fields {
-                fields.push(ServerField { name, ty: self.server_type(oid)? });
+                fields.push(ServerField {
+                    name,
+                    ty: self.server_type(oid)?,
+                });
             }
             // It is the same type in whichever schema its extension was installed.
             ServerType {
-                name: if row.bare == "citext" { row.bare } else { row.name },
+                name: if row.bare == "citext" {
+                    row.bare
+                } else {
+                    row.name
+                },
                 values: row.labels,
                 fields,
             }
@@ -193,7 +221,8 @@ impl Session {
     fn catalog_type(&mut self, oid: u32) -> Result<String, Refusal> {
         if !self.catalog_types.contains_key(&oid) {
             let name = self.texts(CATALOG_TYPE, &[&oid.to_string()])?.pop();
-            let name = name.ok_or_else(|| Refusal::Lost("a type was dropped meanwhile".to_owned()))?;
+            let name =
+                name.ok_or_else(|| Refusal::Lost("a type was dropped meanwhile".to_owned()))?;
             self.catalog_types.insert(oid, name);
         }
         Ok(self.catalog_types[&oid].clone())
@@ -221,18 +250,33 @@ impl Session {
         };
         let offset = error.offset(sql);
         let stand_in = supabase::blame(&mut *self.link, &error);
-        let ServerError { code, mut message, advice: mut hint, .. } = error;
+        let ServerError {
+            code,
+            mut message,
+            advice: mut hint,
+            ..
+        } = error;
         message.extend(stand_in.map(|clause| format!("; {clause}")));
-        if let (None, UNDEFINED_TABLE, Some(name)) = (&hint, code.as_str(), message.split('"').nth(1)) {
+        if let (None, UNDEFINED_TABLE, Some(name)) =
+            (&hint, code.as_str(), message.split('"').nth(1))
+        {
             let tables = self.texts(TABLES, &[]).unwrap_or_default();
-            let exact = tables.iter().find(|table| table.eq_ignore_ascii_case(name) && *table != name);
+            let exact = tables
+                .iter()
+                .find(|table| table.eq_ignore_ascii_case(name) && *table != name);
             hint = match exact {
-                Some(table) if *table == table.to_lowercase() => Some(format!("did you mean `{table}`?")),
+                Some(table) if *table == table.to_lowercase() => {
+                    Some(format!("did you mean `{table}`?"))
+                }
                 Some(table) => Some(format!("did you mean `\"{table}\"`?")),
                 None => did_you_mean(name, tables.iter().map(String::as_str)),
             };
         }
-        Refusal::Invalid { message, offset, hint }
+        Refusal::Invalid {
+            message,
+            offset,
+            hint,
+        }
     }
 
     fn parameter_types(&mut self, sql: &str) -> Result<Vec<u32>, LinkError> {
@@ -281,30 +325,43 @@ impl Session {
         wrapped.truncate(wrapped.rfind(" FROM ").unwrap_or(wrapped.len()));
         let Some(tree) = self.tree(&wrapped)? else {
             return Err(Refusal::Invalid {
-                message: "the statement has a multirange, which this connection cannot describe".to_owned(),
+                message: "the statement has a multirange, which this connection cannot describe"
+                    .to_owned(),
                 offset: None,
                 hint: Some("cast it to `text`, or give the datasource a `schema`".to_owned()),
             });
         };
         let table = tree.numbered("cteList", tree.list("cteList").len() as i64);
         let query = table.get("ctequery");
-        let entries = query.list(if query.has("returningList") { "returningList" } else { "targetList" });
+        let entries = query.list(if query.has("returningList") {
+            "returningList"
+        } else {
+            "targetList"
+        });
         // A list of numbers starts with a letter for their kind.
         let types = table.list("ctecoltypes").iter().skip(1);
         let column = |(entry, ty): (&Node, &Node)| DescribedColumn {
             name: entry.word("resname").to_owned(),
             ty: ty.text().parse().unwrap_or(0),
-            origin: (entry.number("resorigtbl") as u32, entry.number("resorigcol") as i16),
+            origin: (
+                entry.number("resorigtbl") as u32,
+                entry.number("resorigcol") as i16,
+            ),
         };
         let columns = entries.iter().zip(types).map(column).collect();
-        Ok(Described { params: self.parameter_types(sql).map_err(lost)?, columns })
+        Ok(Described {
+            params: self.parameter_types(sql).map_err(lost)?,
+            columns,
+        })
     }
 }
 
 impl Server for Session {
     fn version(&mut self) -> Option<ServerVersion> {
         if self.version.is_none() {
-            let said = self.texts("SELECT current_setting('server_version')", &[]).ok()?;
+            let said = self
+                .texts("SELECT current_setting('server_version')", &[])
+                .ok()?;
             self.version = ServerVersion::of_postgres(said.first()?);
         }
         self.version
@@ -316,7 +373,11 @@ impl Server for Session {
             Ok(None) => self.describe_by_tree(sql)?,
             Err(error) => return Err(self.refusal(sql, error)),
         };
-        let mut prepared = Prepared { params: Vec::new(), catalog_types: Vec::new(), columns: Vec::new() };
+        let mut prepared = Prepared {
+            params: Vec::new(),
+            catalog_types: Vec::new(),
+            columns: Vec::new(),
+        };
         for oid in described.params {
             prepared.params.push(self.server_type(oid)?);
             prepared.catalog_types.push(self.catalog_type(oid)?);
@@ -337,14 +398,21 @@ impl Server for Session {
             // A plan for these very NULLs could fail where one for any arguments does not.
             link.execute("SET LOCAL plan_cache_mode = force_generic_plan")?;
             link.execute(&format!("PREPARE toolwright_plan AS {sql}"))?;
-            let explain = format!("SAVEPOINT s; EXPLAIN EXECUTE toolwright_plan{}", null_arguments(markers));
+            let explain = format!(
+                "SAVEPOINT s; EXPLAIN EXECUTE toolwright_plan{}",
+                null_arguments(markers)
+            );
             let explained = link.execute(&explain);
             link.execute("ROLLBACK TO s; DEALLOCATE toolwright_plan")?;
             Ok(explained)
         });
         match planned {
             Ok(Err(LinkError::Refused(error))) if UNPLANNABLE.contains(&error.code.as_str()) => {
-                Err(Refusal::Invalid { message: error.message, offset: None, hint: None })
+                Err(Refusal::Invalid {
+                    message: error.message,
+                    offset: None,
+                    hint: None,
+                })
             }
             Ok(Err(LinkError::Lost(why))) | Err(LinkError::Lost(why)) => Err(Refusal::Lost(why)),
             _ => Ok(()),
@@ -352,7 +420,9 @@ impl Server for Session {
     }
 
     fn insight(&mut self, sql: &str) -> Result<Option<Insight>, Refusal> {
-        let Some(tree) = self.tree(sql)? else { return Ok(None) };
+        let Some(tree) = self.tree(sql)? else {
+            return Ok(None);
+        };
         self.look_up(&tree)?;
         let mut insight = Insight {
             never_null: nulls::never_null(&tree, &self.catalog),
@@ -394,6 +464,8 @@ impl Server for Session {
     }
 
     fn may_write(&mut self, functions: &[String]) -> Result<bool, Refusal> {
-        Ok(!self.texts(MAY_WRITE, &[&serde_json::json!(functions).to_string()])?.is_empty())
+        Ok(!self
+            .texts(MAY_WRITE, &[&serde_json::json!(functions).to_string()])?
+            .is_empty())
     }
 }

@@ -36,8 +36,16 @@ impl Socket {
         let stream = UnixStream::connect(path)?;
         stream.set_read_timeout(Some(ANSWER_TIMEOUT))?;
         stream.set_write_timeout(Some(ANSWER_TIMEOUT))?;
-        let mut socket = Self { stream, outgoing: BytesMut::new(), incoming: BytesMut::new() };
-        let options = [("user", user), ("database", database), ("client_encoding", "UTF8")];
+        let mut socket = Self {
+            stream,
+            outgoing: BytesMut::new(),
+            incoming: BytesMut::new(),
+        };
+        let options = [
+            ("user", user),
+            ("database", database),
+            ("client_encoding", "UTF8"),
+        ];
         frontend::startup_message(options, &mut socket.outgoing)?;
         socket.exchange("", |_| Ok(()))?;
         Ok(socket)
@@ -137,13 +145,21 @@ impl Link for Socket {
         let mut described = Described::default();
         self.exchange("", |message| {
             match message {
-                Message::ParameterDescription(body) => described.params = body.parameters().collect()?,
+                Message::ParameterDescription(body) => {
+                    described.params = body.parameters().collect()?
+                }
                 Message::RowDescription(body) => {
                     let mut fields = body.fields();
                     while let Some(field) = fields.next()? {
-                        let (name, origin) =
-                            (field.name().to_owned(), (field.table_oid(), field.column_id()));
-                        described.columns.push(DescribedColumn { name, ty: field.type_oid(), origin });
+                        let (name, origin) = (
+                            field.name().to_owned(),
+                            (field.table_oid(), field.column_id()),
+                        );
+                        described.columns.push(DescribedColumn {
+                            name,
+                            ty: field.type_oid(),
+                            origin,
+                        });
                     }
                 }
                 _ => {}

@@ -52,7 +52,10 @@ impl Throwaway {
                     // A later installation may have the real extensions.
                     makeshift = makeshift.or(Some(server));
                 }
-                Err(Unapplied { fault, may_work_elsewhere: false }) => return Some(makeshift.ok_or(fault)),
+                Err(Unapplied {
+                    fault,
+                    may_work_elsewhere: false,
+                }) => return Some(makeshift.ok_or(fault)),
                 Err(Unapplied { fault, .. }) => first_fault = first_fault.or(Some(fault)),
             }
         }
@@ -81,15 +84,28 @@ impl Throwaway {
             // `QUIT` is the immediate shutdown, but a shell's background job ignores it until it has a handler.
             signals: "TERM QUIT",
         };
-        let connect = |folder: &Path| Socket::connect(&folder.join(".s.PGSQL.5432"), "postgres", "postgres");
+        let connect =
+            |folder: &Path| Socket::connect(&folder.join(".s.PGSQL.5432"), "postgres", "postgres");
         let failed = |why: String| {
             let fault = Diagnostic::error(format!("cannot start `{}`: {why}", program.display()));
-            Unapplied { fault: fault.at(&datasource.span), may_work_elsewhere: true }
+            Unapplied {
+                fault: fault.at(&datasource.span),
+                may_work_elsewhere: true,
+            }
         };
-        let (process, socket) = Process::start(&recipe, |folder| connect(folder).ok()).map_err(failed)?;
-        Target { session: Session::new(socket), name: "postgres", owns_server: true }.apply(datasource)?;
+        let (process, socket) =
+            Process::start(&recipe, |folder| connect(folder).ok()).map_err(failed)?;
+        Target {
+            session: Session::new(socket),
+            name: "postgres",
+            owns_server: true,
+        }
+        .apply(datasource)?;
         let socket = connect(process.folder()).map_err(|error| failed(error.into_message()))?;
-        Ok(Self { session: Session::new(socket), process })
+        Ok(Self {
+            session: Session::new(socket),
+            process,
+        })
     }
 
     #[cfg(not(all(unix, feature = "postgres")))]
@@ -102,10 +118,16 @@ impl Throwaway {
 pub fn programs() -> Programs {
     let usual = || {
         let configured = Command::new("pg_config").arg("--bindir").output().ok();
-        let configured = configured.map(|said| PathBuf::from(String::from_utf8_lossy(&said.stdout).trim()));
-        configured.into_iter().chain(USUAL_FOLDERS.into_iter().flat_map(versions_in)).collect()
+        let configured =
+            configured.map(|said| PathBuf::from(String::from_utf8_lossy(&said.stdout).trim()));
+        configured
+            .into_iter()
+            .chain(USUAL_FOLDERS.into_iter().flat_map(versions_in))
+            .collect()
     };
     let mut programs = Programs::find(Driver::Postgres, &["postgres"], FOLDER_VARIABLE, usual);
-    programs.paths.retain(|program| program.with_file_name("initdb").is_file());
+    programs
+        .paths
+        .retain(|program| program.with_file_name("initdb").is_file());
     programs
 }

@@ -42,12 +42,21 @@ impl Node {
     }
 
     pub fn kind(&self) -> &str {
-        if let Self::Struct(kind, _) = self { kind } else { "" }
+        if let Self::Struct(kind, _) = self {
+            kind
+        } else {
+            ""
+        }
     }
 
     pub fn get(&self, name: &str) -> &Self {
-        let Self::Struct(_, fields) = self else { return &EMPTY };
-        fields.iter().find(|(own, _)| own == name).map_or(&EMPTY, |(_, value)| value)
+        let Self::Struct(_, fields) = self else {
+            return &EMPTY;
+        };
+        fields
+            .iter()
+            .find(|(own, _)| own == name)
+            .map_or(&EMPTY, |(_, value)| value)
     }
 
     /// Whether it has this field, and something in it.
@@ -72,17 +81,27 @@ impl Node {
     }
 
     pub fn items(&self) -> &[Self] {
-        if let Self::List(items) = self { items } else { &[] }
+        if let Self::List(items) = self {
+            items
+        } else {
+            &[]
+        }
     }
 
     pub fn text(&self) -> &str {
-        if let Self::Word(word) = self { word } else { "" }
+        if let Self::Word(word) = self {
+            word
+        } else {
+            ""
+        }
     }
 
     /// The item of the list `name` that has this number. Tables and columns count from 1.
     pub fn numbered(&self, name: &str, number: i64) -> &Self {
         let index = usize::try_from(number - 1).ok();
-        index.and_then(|index| self.list(name).get(index)).unwrap_or(&EMPTY)
+        index
+            .and_then(|index| self.list(name).get(index))
+            .unwrap_or(&EMPTY)
     }
 
     /// Calls `visit` for this node and each one within it.
@@ -141,11 +160,18 @@ fn read(words: &mut Peekable<Words>, depth: usize) -> Option<Node> {
                 let name = words.next()?.strip_prefix(':')?;
                 let mut values = vec![read(words, depth + 1)?];
                 // A constant's value is several words: its length, and its bytes in brackets.
-                while words.peek().is_some_and(|word| !word.starts_with([':', '}'])) {
+                while words
+                    .peek()
+                    .is_some_and(|word| !word.starts_with([':', '}']))
+                {
                     values.push(read(words, depth + 1)?);
                 }
                 if !IGNORED.contains(&name) {
-                    let value = if values.len() == 1 { values.remove(0) } else { Node::List(values) };
+                    let value = if values.len() == 1 {
+                        values.remove(0)
+                    } else {
+                        Node::List(values)
+                    };
                     fields.push((name.to_owned(), value));
                 }
             }
@@ -156,7 +182,10 @@ fn read(words: &mut Peekable<Words>, depth: usize) -> Option<Node> {
 }
 
 fn unescaped(word: &str) -> String {
-    let inner = word.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(word);
+    let inner = word
+        .strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+        .unwrap_or(word);
     let (mut chars, mut text) = (inner.chars(), String::new());
     while let Some(c) = chars.next() {
         text.extend(if c == '\\' { chars.next() } else { Some(c) });
@@ -170,10 +199,15 @@ mod tests {
 
     #[test]
     fn a_name_cannot_pass_for_structure() {
-        let query = Node::query(r#"(({QUERY :a :b :c \{\ \)\\ :d <> :e ("x\ y" 2) :location 7}))"#).unwrap();
+        let query = Node::query(r#"(({QUERY :a :b :c \{\ \)\\ :d <> :e ("x\ y" 2) :location 7}))"#)
+            .unwrap();
         assert_eq!([query.word("a"), query.word("c")], [":b", r"{ )\"]);
         assert_eq!(
-            (query.has("d"), query.has("location"), query.numbered("e", 1).text()),
+            (
+                query.has("d"),
+                query.has("location"),
+                query.numbered("e", 1).text()
+            ),
             (false, false, "x y")
         );
     }

@@ -19,7 +19,10 @@ impl LockedDatasource {
         let mut entries: Vec<_> = self.tools.get(tool)?.iter().collect();
         entries.sort_by_key(|entry| (entry.file() != Some(file), entry.is_behind));
         let find = |same: &dyn Fn(&String) -> bool| {
-            entries.iter().copied().find(|entry| entry.statements.iter().any(same))
+            entries
+                .iter()
+                .copied()
+                .find(|entry| entry.statements.iter().any(same))
         };
         find(&|locked| locked == statement)
             .or_else(|| find(&|locked| same_statement(locked, statement, self.driver)))
@@ -29,16 +32,21 @@ impl LockedDatasource {
 impl Answer {
     /// The casts that a call adds, by the parameter's name.
     pub(super) fn casts(&self, driver: Driver) -> BTreeMap<String, Cast> {
-        let cast = |(name, param): (&String, _)| Some((name.clone(), super::of(driver)?.cast_param(param)?));
+        let cast = |(name, param): (&String, _)| {
+            Some((name.clone(), super::of(driver)?.cast_param(param)?))
+        };
         self.params.iter().filter_map(cast).collect()
     }
 
     /// The parameters for which the server might now answer otherwise, since their declarations have changed.
     pub(crate) fn unsuited(&self, question: Question, driver: Driver) -> Vec<&LockedParam> {
-        let holes = statement(question.text, Some(driver)).map(|scanned| scanned.holes).unwrap_or_default();
+        let holes = statement(question.text, Some(driver))
+            .map(|scanned| scanned.holes)
+            .unwrap_or_default();
         let is_unsuited = |(name, param): &(&String, &LockedParam)| {
-            let is_list =
-                holes.iter().any(|hole| hole.name == *name && matches!(hole.role, Role::List { .. }));
+            let is_list = holes
+                .iter()
+                .any(|hole| hole.name == *name && matches!(hole.role, Role::List { .. }));
             match question.declared.iter().find(|(own, _)| own == *name) {
                 Some((_, kind)) => {
                     super::of(driver).is_some_and(|engine| !engine.agrees(kind, &param.ty, is_list))
@@ -46,7 +54,11 @@ impl Answer {
                 None => param.is_cast,
             }
         };
-        self.params.iter().filter(is_unsuited).map(|(_, param)| param).collect()
+        self.params
+            .iter()
+            .filter(is_unsuited)
+            .map(|(_, param)| param)
+            .collect()
     }
 
     /// The analysis of `text`, the statement that got this answer. A type that is not supported is a fault.
@@ -61,7 +73,11 @@ impl Answer {
         let conversions = Conversions {
             casts: self.casts(driver),
             select_list: engine.select_list(&self.columns),
-            markers: self.params.iter().map(|(name, param)| (name.clone(), engine.marker(param))).collect(),
+            markers: self
+                .params
+                .iter()
+                .map(|(name, param)| (name.clone(), engine.marker(param)))
+                .collect(),
         };
         let mut analysis = Analysis {
             read_only: self.read_only,
@@ -73,9 +89,12 @@ impl Answer {
         let holes = statement(text, Some(driver))?.holes;
         for (name, param) in &self.params {
             // MySQL converts whatever it is given.
-            let Some(mut ty) = engine.our_type(&param.ty, false) else { continue };
-            let is_list =
-                holes.iter().any(|hole| hole.name == name && matches!(hole.role, Role::List { .. }));
+            let Some(mut ty) = engine.our_type(&param.ty, false) else {
+                continue;
+            };
+            let is_list = holes
+                .iter()
+                .any(|hole| hole.name == name && matches!(hole.role, Role::List { .. }));
             if let (Kind::Array(item), true) = (&ty.kind, is_list) {
                 ty = (**item).clone();
             }
@@ -96,12 +115,23 @@ impl Answer {
             range: tokens.iter().find(|token| token.is_any("INSERT REPLACE")).map(Token::range),
             help: Some("add it to the columns, with a value".to_owned()),
         }));
-        analysis.warnings.extend(self.given_null.iter().map(|name| SqlFault {
-            message: format!("`{name}` is NOT NULL and is given NULL, so the row cannot be written"),
-            range: tokens.iter().find(|token| token.is("NULL")).map(Token::range),
-            help: Some("give it a value".to_owned()),
+        analysis.warnings.extend(self.given_null.iter().map(|name| {
+            SqlFault {
+                message: format!(
+                    "`{name}` is NOT NULL and is given NULL, so the row cannot be written"
+                ),
+                range: tokens
+                    .iter()
+                    .find(|token| token.is("NULL"))
+                    .map(Token::range),
+                help: Some("give it a value".to_owned()),
+            }
         }));
-        for (column, item) in self.columns.iter().zip(selected(&tokens, self.columns.len())) {
+        for (column, item) in self
+            .columns
+            .iter()
+            .zip(selected(&tokens, self.columns.len()))
+        {
             let (name, range) = (column.name.clone(), item.and_then(extent));
             let Some(ty) = engine.our_type(&column.ty, true) else {
                 let (ty, cast) = (&column.ty.name, engine.cast_column(&name, &column.ty));
@@ -114,7 +144,13 @@ impl Answer {
                 });
             };
             let ty = ty.nullable(!column.not_null);
-            analysis.columns.push(Column { name, ty, is_date: false, origin: column.origin.clone(), range });
+            analysis.columns.push(Column {
+                name,
+                ty,
+                is_date: false,
+                origin: column.origin.clone(),
+                range,
+            });
         }
         Ok(analysis)
     }

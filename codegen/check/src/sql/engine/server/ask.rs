@@ -36,9 +36,16 @@ pub fn ask(
     match answer(server, engine, &mut asking) {
         Ok(answer) => Ok(Ok(answer)),
         Err(Refusal::Lost(why)) => Err(why),
-        Err(Refusal::Invalid { message, offset, hint }) => {
+        Err(Refusal::Invalid {
+            message,
+            offset,
+            hint,
+        }) => {
             let fault = asking.fault(message, offset, hint);
-            Ok(Err(SqlFault { message: signed(fault.message, server), ..fault }))
+            Ok(Err(SqlFault {
+                message: signed(fault.message, server),
+                ..fault
+            }))
         }
     }
 }
@@ -51,7 +58,9 @@ pub fn access_warnings(
     answer: &Answer,
     settings: &[(String, plan::Setting)],
 ) -> Result<Vec<String>, String> {
-    let Ok(mut asking) = Asking::new(question, driver) else { return Ok(Vec::new()) };
+    let Ok(mut asking) = Asking::new(question, driver) else {
+        return Ok(Vec::new());
+    };
     asking.cast(&answer.casts(driver));
     match server.access_warnings(&asking.rendered.text, asking.rendered.binds.len(), settings) {
         Err(Refusal::Lost(why)) => Err(why),
@@ -74,14 +83,23 @@ pub fn describe_type(
         None => format!("SELECT CAST(NULL AS {})", engine.quoted(key)),
     };
     let described = server.prepare(&query).and_then(|mut prepared| {
-        let Some(found) = prepared.columns.pop() else { return Ok(None) };
+        let Some(found) = prepared.columns.pop() else {
+            return Ok(None);
+        };
         Ok(match found.origin {
             Some(origin) => {
                 let column = format!("{}.{}", origin.table, origin.column);
-                Some(LockedType::of_column(column, found.ty.values, &server.references()?))
+                Some(LockedType::of_column(
+                    column,
+                    found.ty.values,
+                    &server.references()?,
+                ))
             }
             None if found.ty.values.is_empty() => None,
-            None => Some(LockedType { values: found.ty.values, columns: Vec::new() }),
+            None => Some(LockedType {
+                values: found.ty.values,
+                columns: Vec::new(),
+            }),
         })
     });
     match described {
@@ -100,10 +118,16 @@ fn answer(
 
     server.plan(&asking.rendered.text, asking.rendered.binds.len())?;
     for table in hints.emptied() {
-        server.prepare(&format!("SELECT 1 FROM {table}")).map_err(|refusal| match refusal {
-            Refusal::Invalid { message, hint, .. } => Refusal::Invalid { message, offset: None, hint },
-            lost => lost,
-        })?;
+        server
+            .prepare(&format!("SELECT 1 FROM {table}"))
+            .map_err(|refusal| match refusal {
+                Refusal::Invalid { message, hint, .. } => Refusal::Invalid {
+                    message,
+                    offset: None,
+                    hint,
+                },
+                lost => lost,
+            })?;
     }
     let mut left_out = Vec::new();
     if let Some((table, given)) = hints.inserted_columns() {
@@ -116,7 +140,10 @@ fn answer(
 
     let insight = match server.insight(&asking.rendered.text)? {
         Some(insight) => insight,
-        None => Insight { never_null: derived::never_null(server, &hints, &prepared)?, ..Insight::default() },
+        None => Insight {
+            never_null: derived::never_null(server, &hints, &prepared)?,
+            ..Insight::default()
+        },
     };
     for (index, name) in asking.numbered() {
         // A statement that tests the parameter for NULL has presumably provided for it.
@@ -129,13 +156,19 @@ fn answer(
             param.needs_value = insight.need_values.contains(&index) && !is_tested;
         }
     }
-    let columns = prepared.columns.into_iter().enumerate().map(|(index, column)| LockedColumn {
-        not_null: insight.never_null.get(index) == Some(&true),
-        scale: column.origin.as_ref().and_then(|origin| origin.scale),
-        origin: column.origin.map(|origin| format!("{}.{}", origin.table, origin.column)),
-        name: column.name,
-        ty: column.ty,
-    });
+    let columns = prepared
+        .columns
+        .into_iter()
+        .enumerate()
+        .map(|(index, column)| LockedColumn {
+            not_null: insight.never_null.get(index) == Some(&true),
+            scale: column.origin.as_ref().and_then(|origin| origin.scale),
+            origin: column
+                .origin
+                .map(|origin| format!("{}.{}", origin.table, origin.column)),
+            name: column.name,
+            ty: column.ty,
+        });
     let read_only = verb::write(tokens).is_none()
         && !tokens[0].is("CALL")
         && !server.may_write(&verb::calls(tokens).collect::<Vec<_>>())?;
@@ -153,7 +186,11 @@ fn answer(
 }
 
 /// What a statement uses. `in_tree` is exact; without it, the server says which of the statement's names are relations.
-fn access(server: &mut dyn Server, tokens: &[Token], in_tree: Option<Relations>) -> Result<Access, Refusal> {
+fn access(
+    server: &mut dyn Server,
+    tokens: &[Token],
+    in_tree: Option<Relations>,
+) -> Result<Access, Refusal> {
     let mut access = Access::default();
     let mut reach = reach::of(tokens);
     if let Some(Relations { used, written }) = in_tree {
@@ -162,7 +199,9 @@ fn access(server: &mut dyn Server, tokens: &[Token], in_tree: Option<Relations>)
         (access.relations, access.writes) = (Some(used), Some(written.into_iter().collect()));
     }
     if let Some(found) = server.follow(&reach)? {
-        access.relations.get_or_insert_with(|| found.relations.into_iter().collect());
+        access
+            .relations
+            .get_or_insert_with(|| found.relations.into_iter().collect());
         access.leaks = found.leaks.into_iter().collect();
         access.definer_functions = found.definer_functions.into_iter().collect();
     }

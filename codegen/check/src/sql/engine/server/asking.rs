@@ -44,7 +44,11 @@ impl<'a> Asking<'a> {
 
     pub(super) fn pieces(&self, casts: &BTreeMap<String, Cast>) -> Vec<Piece> {
         self.scanned.cut(|index, hole| {
-            let param = self.names.iter().position(|name| *name == hole.name).unwrap_or(index);
+            let param = self
+                .names
+                .iter()
+                .position(|name| *name == hole.name)
+                .unwrap_or(index);
             vec![hole.piece(param, self.question.roles[index], false, casts)]
         })
     }
@@ -61,11 +65,18 @@ impl<'a> Asking<'a> {
     }
 
     pub fn declared(&self, name: &str) -> Option<&'a Kind> {
-        self.question.declared.iter().find(|(own, _)| own == name).map(|(_, kind)| kind)
+        self.question
+            .declared
+            .iter()
+            .find(|(own, _)| own == name)
+            .map(|(_, kind)| kind)
     }
 
     pub fn is_list(&self, name: &str) -> bool {
-        self.scanned.holes.iter().any(|hole| hole.name == name && matches!(hole.role, Role::List { .. }))
+        self.scanned
+            .holes
+            .iter()
+            .any(|hole| hole.name == name && matches!(hole.role, Role::List { .. }))
     }
 
     /// Whether the parameter is compared with a column or stored in one, and not computed with.
@@ -94,7 +105,10 @@ impl<'a> Asking<'a> {
     }
 
     pub fn hints(&self) -> Hints<'_, 'a> {
-        Hints { text: self.question.text, tokens: &self.tokens }
+        Hints {
+            text: self.question.text,
+            tokens: &self.tokens,
+        }
     }
 
     pub fn question(&self) -> Question<'a> {
@@ -105,24 +119,37 @@ impl<'a> Asking<'a> {
     pub fn numbered(&self) -> impl DoubleEndedIterator<Item = (usize, &'a str)> {
         let binds = self.rendered.binds.iter().enumerate();
         let has_numbered_markers = engine::of(Some(self.driver)).syntax().postgres_forms;
-        let values = binds.filter(move |(_, bind)| has_numbered_markers && bind.role != plan::Role::Presence);
+        let values = binds
+            .filter(move |(_, bind)| has_numbered_markers && bind.role != plan::Role::Presence);
         values.map(|(index, bind)| (index, self.names[bind.param]))
     }
 
     pub fn describe(&self, server: &mut dyn Server) -> Result<Prepared, Refusal> {
         let mut prepared = server.prepare(&self.rendered.text)?;
-        if let Some(query) = self.hints().returning().filter(|_| prepared.columns.is_empty()) {
+        if let Some(query) = self
+            .hints()
+            .returning()
+            .filter(|_| prepared.columns.is_empty())
+        {
             prepared.columns = server.prepare(&query)?.columns;
         }
         Ok(prepared)
     }
 
     /// The server's complaint, in the terms of the statement as it was written.
-    pub(super) fn fault(&self, mut message: String, offset: Option<usize>, hint: Option<String>) -> SqlFault {
+    pub(super) fn fault(
+        &self,
+        mut message: String,
+        offset: Option<usize>,
+        hint: Option<String>,
+    ) -> SqlFault {
         let tokens = &self.tokens[..];
         let mut range = offset.and_then(|offset| {
             let offset = self.written_offset(offset);
-            let at = tokens.iter().position(|token| token.range().end > offset).unwrap_or(tokens.len() - 1);
+            let at = tokens
+                .iter()
+                .position(|token| token.range().end > offset)
+                .unwrap_or(tokens.len() - 1);
             extent(&tokens[at..at + path_length(&tokens[at..]).max(1)])
         });
         let mut help = hint;
@@ -132,7 +159,9 @@ impl<'a> Asking<'a> {
                 message = message.replace(&marker, &format!("`:{name}`"));
                 let uses = |token: &&Token| token.class == Class::Param && token.name() == name;
                 range = range.or_else(|| tokens.iter().find(uses).map(Token::range));
-                let in_interval = tokens.windows(2).any(|pair| pair[0].is("INTERVAL") && uses(&&pair[1]));
+                let in_interval = tokens
+                    .windows(2)
+                    .any(|pair| pair[0].is("INTERVAL") && uses(&&pair[1]));
                 help = help.or(Some(match (message.starts_with("syntax error"), in_interval) {
                     (true, true) => format!(
                         "`interval` takes only a constant; write `:{name}::integer * interval '1 day'`"
@@ -147,18 +176,26 @@ impl<'a> Asking<'a> {
             && (message.starts_with("operator ") || message.contains(" is of type "))
         {
             let is_bare = |at: &usize| {
-                tokens[*at].class == Class::Param && !tokens.get(at + 1).is_some_and(|next| next.is("::"))
+                tokens[*at].class == Class::Param
+                    && !tokens.get(at + 1).is_some_and(|next| next.is("::"))
             };
-            let mut bare =
-                (0..tokens.len()).filter(is_bare).filter(|at| self.declared(tokens[*at].name()).is_none());
+            let mut bare = (0..tokens.len())
+                .filter(is_bare)
+                .filter(|at| self.declared(tokens[*at].name()).is_none());
             if let Some(at) = bare.find(|at| is_operand(tokens, *at)) {
                 let name = tokens[at].name();
-                help =
-                    Some(suggest_type(name, "integer") + &format!(", or cast it, as in `:{name}::interval`"));
+                help = Some(
+                    suggest_type(name, "integer")
+                        + &format!(", or cast it, as in `:{name}::interval`"),
+                );
             }
         }
         let range = range.or_else(|| quoted_name(tokens, &message));
-        SqlFault { message, range, help }
+        SqlFault {
+            message,
+            range,
+            help,
+        }
     }
 }
 
@@ -169,8 +206,10 @@ fn suggest_type(name: &str, ty: &str) -> String {
 /// Where the statement has the name that a message without a position quotes, as in "Unknown column 't.a'".
 fn quoted_name(tokens: &[Token], message: &str) -> Option<Range<usize>> {
     let quoted = message.split(['\'', '"', '`']).nth(1);
-    let path: Vec<_> =
-        quoted.or_else(|| message.split(' ').find(|word| word.contains('.')))?.split('.').collect();
+    let path: Vec<_> = quoted
+        .or_else(|| message.split(' ').find(|word| word.contains('.')))?
+        .split('.')
+        .collect();
     // The server puts the database's name before a table's or a function's.
     (0..path.len()).find_map(|skipped| {
         let path = &path[skipped..];
@@ -182,8 +221,13 @@ fn quoted_name(tokens: &[Token], message: &str) -> Option<Range<usize>> {
                 .all(|(token, name)| token.is_name() && token.name().eq_ignore_ascii_case(name))
         };
         let length = 2 * path.len() - 1;
-        let unqualified =
-            tokens.windows(length + 1).filter(|window| !window[0].is(".")).map(|window| &window[1..]);
-        unqualified.chain(tokens.windows(length)).find(spells).and_then(extent)
+        let unqualified = tokens
+            .windows(length + 1)
+            .filter(|window| !window[0].is("."))
+            .map(|window| &window[1..]);
+        unqualified
+            .chain(tokens.windows(length))
+            .find(spells)
+            .and_then(extent)
     })
 }

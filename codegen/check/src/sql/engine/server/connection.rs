@@ -42,7 +42,12 @@ pub trait Locker: std::fmt::Debug + Send + Sync {
     ) -> Result<Vec<String>, Diagnostic>;
 
     /// The definition of `tool` on an MCP server, which goes into the file that `lock` names.
-    fn remote_tool(&self, server: &McpServerEntry, lock: &Text, tool: &Text) -> Result<Value, Diagnostic>;
+    fn remote_tool(
+        &self,
+        server: &McpServerEntry,
+        lock: &Text,
+        tool: &Text,
+    ) -> Result<Value, Diagnostic>;
 }
 
 /// A connection that prepares statements and never runs them.

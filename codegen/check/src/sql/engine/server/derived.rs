@@ -19,10 +19,20 @@ pub(super) fn never_null(
     let views = server.transparent_views()?;
     let (tables, main) = common_tables(hints.tokens);
     let with = hints.sql(&hints.tokens[..hints.tokens.len() - main.len()]);
-    let mut walk = Walk { server, hints, views, with, questions: 0 };
+    let mut walk = Walk {
+        server,
+        hints,
+        views,
+        with,
+        questions: 0,
+    };
     let direct = walk.direct(hints.tokens, prepared);
     let followed = walk.followed(main, prepared, &tables)?;
-    Ok(direct.into_iter().zip(followed).map(|(direct, followed)| direct || followed).collect())
+    Ok(direct
+        .into_iter()
+        .zip(followed)
+        .map(|(direct, followed)| direct || followed)
+        .collect())
 }
 
 /// A subquery that is used as a table.
@@ -42,11 +52,18 @@ fn common_tables<'t, 'a>(tokens: &'t [Token<'a>]) -> (Vec<Table<'t, 'a>>, &'t [T
     {
         let (columns, after) = parenthesized(after).unwrap_or((&[], after));
         // This leaves `WITH RECURSIVE` alone, and so its columns are options.
-        let Some((query, after)) = after.get(1..).and_then(parenthesized).filter(|_| !name.is("RECURSIVE"))
+        let Some((query, after)) = after
+            .get(1..)
+            .and_then(parenthesized)
+            .filter(|_| !name.is("RECURSIVE"))
         else {
             return (Vec::new(), tokens);
         };
-        tables.push(Table { name: name.name(), columns, query });
+        tables.push(Table {
+            name: name.name(),
+            columns,
+            query,
+        });
         rest = after;
     }
     (tables, rest)
@@ -93,18 +110,31 @@ impl<'t, 'a> Walk<'_, 't, 'a> {
         }
         let is_cut = |(_, token): &(usize, &Token)| token.is_any("UNION INTERSECT EXCEPT");
         if let Some((cut, _)) = outermost(query).find(is_cut) {
-            let next =
-                cut + 1 + usize::from(query.get(cut + 1).is_some_and(|word| word.is_any("ALL DISTINCT")));
-            let (left, right) = (self.inner(&query[..cut], tables)?, self.inner(&query[next..], tables)?);
-            let has_value = |arm: &[(String, bool)], at: usize| arm.get(at).is_some_and(|column| column.1);
-            return Ok((0..count).map(|at| has_value(&left, at) && has_value(&right, at)).collect());
+            let next = cut
+                + 1
+                + usize::from(
+                    query
+                        .get(cut + 1)
+                        .is_some_and(|word| word.is_any("ALL DISTINCT")),
+                );
+            let (left, right) = (
+                self.inner(&query[..cut], tables)?,
+                self.inner(&query[next..], tables)?,
+            );
+            let has_value =
+                |arm: &[(String, bool)], at: usize| arm.get(at).is_some_and(|column| column.1);
+            return Ok((0..count)
+                .map(|at| has_value(&left, at) && has_value(&right, at))
+                .collect());
         }
         let mut found = vec![false; count];
         if !Nulls::new(query, &self.views).passes_columns() {
             return Ok(found);
         }
         for source in kept_sources(query) {
-            let Some((table, visible)) = inner_table(source, tables) else { continue };
+            let Some((table, visible)) = inner_table(source, tables) else {
+                continue;
+            };
             let mut columns = self.inner(table.query, visible)?;
             for (column, name) in columns.iter_mut().zip(table.columns.iter().step_by(2)) {
                 column.0 = name.name().to_owned();
@@ -118,9 +148,16 @@ impl<'t, 'a> Walk<'_, 't, 'a> {
                     Some([_, dot, name]) if dot.is(".") => name.name(),
                     _ => continue,
                 };
-                let is_alone =
-                    prepared.columns.iter().filter(|column| same(&column.name, shown)).count() == 1;
-                found[at] |= is_alone && columns.iter().any(|(own, has_value)| *has_value && same(own, name));
+                let is_alone = prepared
+                    .columns
+                    .iter()
+                    .filter(|column| same(&column.name, shown))
+                    .count()
+                    == 1;
+                found[at] |= is_alone
+                    && columns
+                        .iter()
+                        .any(|(own, has_value)| *has_value && same(own, name));
             }
         }
         Ok(found)
@@ -135,27 +172,41 @@ impl<'t, 'a> Walk<'_, 't, 'a> {
         self.questions += 1;
         // Put after the whole `WITH`, a name could mean a later common table in place of a real one.
         let all = common_tables(self.hints.tokens).0;
-        let is_hidden =
-            |token: &Token| all[tables.len()..].iter().any(|table| same(table.name, token.name()));
+        let is_hidden = |token: &Token| {
+            all[tables.len()..]
+                .iter()
+                .any(|table| same(table.name, token.name()))
+        };
         let with = if tables.is_empty() { "" } else { &self.with };
         let is_plain = query.first().is_some_and(|first| first.is("SELECT"));
-        if self.questions > MOST_QUESTIONS || !is_plain || (!tables.is_empty() && query.iter().any(is_hidden))
+        if self.questions > MOST_QUESTIONS
+            || !is_plain
+            || (!tables.is_empty() && query.iter().any(is_hidden))
         {
             return Ok(Vec::new());
         }
-        let prepared = match self.server.prepare(&format!("{with} {}", self.hints.sql(query))) {
+        let prepared = match self
+            .server
+            .prepare(&format!("{with} {}", self.hints.sql(query)))
+        {
             Err(Refusal::Invalid { .. }) => return Ok(Vec::new()),
             prepared => prepared?,
         };
         // A common table may hide an outer join as a view may.
         let mut opaque = self.views.clone();
-        opaque.extend(all.iter().take(tables.len()).map(|table| table.name.to_owned()));
+        opaque.extend(
+            all.iter()
+                .take(tables.len())
+                .map(|table| table.name.to_owned()),
+        );
         let views = std::mem::replace(&mut self.views, opaque);
         let direct = self.direct(query, &prepared);
         self.views = views;
         let followed = self.followed(query, &prepared, tables)?;
         let columns = prepared.columns.into_iter().enumerate();
-        Ok(columns.map(|(at, column)| (column.name, direct[at] || followed[at])).collect())
+        Ok(columns
+            .map(|(at, column)| (column.name, direct[at] || followed[at]))
+            .collect())
     }
 }
 
@@ -168,10 +219,24 @@ fn inner_table<'s, 't, 'a>(
         let name = alias(rest)?;
         let after = &rest[rest.iter().position(|token| token == name)? + 1..];
         let columns = parenthesized(after).map_or(&[][..], |(columns, _)| columns);
-        return Some((Table { name: name.name(), columns, query }, tables));
+        return Some((
+            Table {
+                name: name.name(),
+                columns,
+                query,
+            },
+            tables,
+        ));
     }
-    let (name, rest) =
-        source.split_first().filter(|(_, rest)| !rest.first().is_some_and(|next| next.is_any(". (")))?;
+    let (name, rest) = source
+        .split_first()
+        .filter(|(_, rest)| !rest.first().is_some_and(|next| next.is_any(". (")))?;
     let index = tables.iter().position(|table| table.name == name.name())?;
-    Some((Table { name: alias(rest).unwrap_or(name).name(), ..tables[index] }, &tables[..index]))
+    Some((
+        Table {
+            name: alias(rest).unwrap_or(name).name(),
+            ..tables[index]
+        },
+        &tables[..index],
+    ))
 }

@@ -44,7 +44,9 @@ impl<'t, 'a> Hints<'t, 'a> {
             return Some(Hint::Named("text"));
         }
         let selected = items(clause(self.tokens, "SELECT").unwrap_or_default());
-        let mut counted = selected.iter().take_while(|item| !item.last().is_some_and(|last| last.is("*")));
+        let mut counted = selected
+            .iter()
+            .take_while(|item| !item.last().is_some_and(|last| last.is("*")));
         if let Some(position) = counted.position(|item| **item == self.tokens[at..=at]) {
             return self.inserted(position);
         }
@@ -68,14 +70,19 @@ impl<'t, 'a> Hints<'t, 'a> {
             [.., word] if word.is_any("CONCAT CONCAT_WS LOWER UPPER TRIM AGAINST INSTR") => {
                 Some(Hint::Named("text"))
             }
-            [.., word] if word.is("NTILE") || (position == 1 && word.is_any("LEFT RIGHT ROUND LAG LEAD")) => {
+            [.., word]
+                if word.is("NTILE")
+                    || (position == 1 && word.is_any("LEFT RIGHT ROUND LAG LEAD")) =>
+            {
                 Some(Hint::Named("bigint"))
             }
             [.., word] if word.is_any("CAST CONVERT") => {
                 self.like(&tokens[open - 1..=open + inside.len() + 1], at)
             }
             [.., word] if word.is_any("COALESCE IFNULL NULLIF GREATEST LEAST") => self.like(
-                items(inside).into_iter().find(|item| item.iter().all(|t| t.class != Class::Param))?,
+                items(inside)
+                    .into_iter()
+                    .find(|item| item.iter().all(|t| t.class != Class::Param))?,
                 at,
             ),
             [.., word] if word.is_any("VALUES VALUE ,") => {
@@ -92,10 +99,17 @@ impl<'t, 'a> Hints<'t, 'a> {
     /// The value at this position of a row that an `INSERT` writes.
     fn inserted(&self, column: usize) -> Option<Hint> {
         let (table, rest) = self.insert_target()?;
-        let columns =
-            if rest.first()?.is("(") { self.sql(rest.get(1..closing(rest, 0))?) } else { "*".into() };
+        let columns = if rest.first()?.is("(") {
+            self.sql(rest.get(1..closing(rest, 0))?)
+        } else {
+            "*".into()
+        };
         let queries = vec![format!("SELECT {columns} FROM {}", self.sql(table))];
-        Some(Hint::Like { queries, column, stored: true })
+        Some(Hint::Like {
+            queries,
+            column,
+            stored: true,
+        })
     }
 
     /// The parameter at `at` stands beside an operator.
@@ -107,7 +121,9 @@ impl<'t, 'a> Hints<'t, 'a> {
             _ => None,
         };
         let upper_bound = || match before {
-            [lower @ .., and] if and.is("AND") => between(&lower[..lower.len() - last_operand(lower)?.len()]),
+            [lower @ .., and] if and.is("AND") => {
+                between(&lower[..lower.len() - last_operand(lower)?.len()])
+            }
             _ => None,
         };
         if let Some(earlier) = between(before).or_else(upper_bound) {
@@ -117,7 +133,12 @@ impl<'t, 'a> Hints<'t, 'a> {
             return Some(Hint::Named("boolean"));
         }
         // A factor need not have the other's type: `count * :rate`.
-        if before.last().into_iter().chain(after.first()).any(|token| token.is_any("* /")) {
+        if before
+            .last()
+            .into_iter()
+            .chain(after.first())
+            .any(|token| token.is_any("* /"))
+        {
             return Some(Hint::Named("decimal"));
         }
         let is_operator = |token: &&Token| token.is_any("= < > ! + - %");
@@ -126,19 +147,35 @@ impl<'t, 'a> Hints<'t, 'a> {
             after.iter().take_while(is_operator).count(),
         );
         if left == 0 {
-            let skipped = if after.first()?.is("BETWEEN") { 1 } else { right };
-            return self.like(first_operand(&after[skipped..]).filter(|_| skipped > 0)?, at);
+            let skipped = if after.first()?.is("BETWEEN") {
+                1
+            } else {
+                right
+            };
+            return self.like(
+                first_operand(&after[skipped..]).filter(|_| skipped > 0)?,
+                at,
+            );
         }
         let operand = last_operand(&before[..at - left])?;
         let earlier = &before[..at - left - operand.len()];
-        let ends = after.first().is_none_or(|next| next.is_any(", WHERE FROM RETURNING ORDER LIMIT ON"));
-        let keyword =
-            outermost(earlier).filter(|(_, token)| token.is_any("SET UPDATE WHERE SELECT RETURNING")).last();
+        let ends = after
+            .first()
+            .is_none_or(|next| next.is_any(", WHERE FROM RETURNING ORDER LIMIT ON"));
+        let keyword = outermost(earlier)
+            .filter(|(_, token)| token.is_any("SET UPDATE WHERE SELECT RETURNING"))
+            .last();
         let stored = ends
-            && earlier.last().is_some_and(|last| last.is_any("SET UPDATE ,"))
+            && earlier
+                .last()
+                .is_some_and(|last| last.is_any("SET UPDATE ,"))
             && opening(self.tokens, at).is_none()
             && keyword.is_some_and(|(_, keyword)| keyword.is_any("SET UPDATE"));
-        Some(Hint::Like { queries: self.queries(operand, at), column: 0, stored })
+        Some(Hint::Like {
+            queries: self.queries(operand, at),
+            column: 0,
+            stored,
+        })
     }
 
     fn like(&self, expression: &[Token], at: usize) -> Option<Hint> {
@@ -153,50 +190,84 @@ impl<'t, 'a> Hints<'t, 'a> {
     /// Queries that select `expression` from each of the scopes around `at`.
     fn queries(&self, expression: &[Token], at: usize) -> Vec<String> {
         let tokens = self.tokens;
-        let verb = outermost(tokens).find(|(_, token)| token.is_any("SELECT INSERT REPLACE UPDATE DELETE"));
+        let verb = outermost(tokens)
+            .find(|(_, token)| token.is_any("SELECT INSERT REPLACE UPDATE DELETE"));
         let with = self.sql(&tokens[..verb.map_or(0, |(at, _)| at)]);
-        let select =
-            |list: &[Token], tables| format!("{with} SELECT {} FROM {}", self.sql(list), self.sql(tables));
+        let select = |list: &[Token], tables| {
+            format!("{with} SELECT {} FROM {}", self.sql(list), self.sql(tables))
+        };
         let mut queries = Vec::new();
         let opens = std::iter::successors(opening(tokens, at), |open| opening(tokens, *open));
-        for scope in opens.map(|open| open + 1..closing(tokens, open)).chain(Some(0..tokens.len())) {
-            let cuts =
-                outermost(&tokens[scope.clone()]).filter(|(_, token)| token.is_any("UNION INTERSECT EXCEPT"));
+        for scope in opens
+            .map(|open| open + 1..closing(tokens, open))
+            .chain(Some(0..tokens.len()))
+        {
+            let cuts = outermost(&tokens[scope.clone()])
+                .filter(|(_, token)| token.is_any("UNION INTERSECT EXCEPT"));
             let cuts: Vec<_> = cuts.map(|(cut, _)| scope.start + cut).collect();
-            let start = cuts.iter().copied().rfind(|cut| *cut < at).unwrap_or(scope.start);
-            let arm = &tokens[start..cuts.iter().copied().find(|cut| *cut > at).unwrap_or(scope.end)];
-            for tables in ["UPDATE", "FROM"].into_iter().filter_map(|keyword| clause(arm, keyword)) {
+            let start = cuts
+                .iter()
+                .copied()
+                .rfind(|cut| *cut < at)
+                .unwrap_or(scope.start);
+            let arm = &tokens[start
+                ..cuts
+                    .iter()
+                    .copied()
+                    .find(|cut| *cut > at)
+                    .unwrap_or(scope.end)];
+            for tables in ["UPDATE", "FROM"]
+                .into_iter()
+                .filter_map(|keyword| clause(arm, keyword))
+            {
                 queries.push(select(expression, tables));
                 // `HAVING` can name a result column.
                 let names_it = |item: &&[Token]| matches!((item, expression), ([_, .., alias], [name]) if alias.text.eq_ignore_ascii_case(name.text));
-                let aliased = clause(arm, "SELECT").and_then(|list| items(list).into_iter().find(names_it));
+                let aliased =
+                    clause(arm, "SELECT").and_then(|list| items(list).into_iter().find(names_it));
                 queries.extend(aliased.map(|item| select(item, tables)));
             }
         }
-        queries.extend(self.insert_target().map(|(table, _)| select(expression, table)));
+        queries.extend(
+            self.insert_target()
+                .map(|(table, _)| select(expression, table)),
+        );
         queries.push(format!("{with} SELECT {}", self.sql(expression)));
         queries
     }
 
     /// The query that gives the columns of a write's `RETURNING`, which MariaDB does not describe.
     pub fn returning(&self) -> Option<String> {
-        let table = self.insert_target().map(|(table, _)| table).or_else(|| clause(self.tokens, "FROM"))?;
-        Some(format!("SELECT {} FROM {}", self.sql(clause(self.tokens, "RETURNING")?), self.sql(table)))
+        let table = self
+            .insert_target()
+            .map(|(table, _)| table)
+            .or_else(|| clause(self.tokens, "FROM"))?;
+        Some(format!(
+            "SELECT {} FROM {}",
+            self.sql(clause(self.tokens, "RETURNING")?),
+            self.sql(table)
+        ))
     }
 
     /// The table of an `INSERT` that lists its columns, and those. With `IGNORE`, MySQL fills in the others.
     pub fn inserted_columns(&self) -> Option<(String, Vec<String>)> {
         let (table, rest) = self.insert_target()?;
         let ignores = self.tokens.iter().take(3).any(|token| token.is("IGNORE"));
-        let list = rest.get(1..closing(rest, 0)).filter(|_| rest[0].is("(") && !ignores)?;
+        let list = rest
+            .get(1..closing(rest, 0))
+            .filter(|_| rest[0].is("(") && !ignores)?;
         let name = |item: &[Token]| match item {
-            [name] if name.class == Class::Quoted => {
-                Some(name.name().replace(&name.text[..1].repeat(2), &name.text[..1]))
-            }
+            [name] if name.class == Class::Quoted => Some(
+                name.name()
+                    .replace(&name.text[..1].repeat(2), &name.text[..1]),
+            ),
             [name] => Some(name.text.to_owned()),
             _ => None,
         };
-        Some((self.sql(table), items(list).into_iter().map(name).collect::<Option<_>>()?))
+        Some((
+            self.sql(table),
+            items(list).into_iter().map(name).collect::<Option<_>>()?,
+        ))
     }
 
     /// The tables of a `TRUNCATE` or a `REFRESH`, which a server looks for only when it runs one.
@@ -207,7 +278,9 @@ impl<'t, 'a> Hints<'t, 'a> {
             _ => return Vec::new(),
         };
         let table = |item: &[Token]| {
-            let item = &item[item.iter().position(|token| !token.is_any("TABLE ONLY CONCURRENTLY"))?..];
+            let item = &item[item
+                .iter()
+                .position(|token| !token.is_any("TABLE ONLY CONCURRENTLY"))?..];
             Some(self.sql(&item[..path_length(item)])).filter(|name| !name.is_empty())
         };
         items(rest).into_iter().filter_map(table).collect()
@@ -217,9 +290,14 @@ impl<'t, 'a> Hints<'t, 'a> {
     fn insert_target(&self) -> Option<(&'t [Token<'a>], &'t [Token<'a>])> {
         let mut verbs = outermost(self.tokens)
             .filter(|(_, token)| token.is_any("INSERT REPLACE SELECT UPDATE DELETE MERGE"));
-        let rest = &self.tokens[verbs.next().filter(|(_, verb)| verb.is_any("INSERT REPLACE"))?.0 + 1..];
-        let rest =
-            &rest[rest.iter().position(|token| !token.is_any("INTO IGNORE LOW_PRIORITY HIGH_PRIORITY"))?..];
+        let rest = &self.tokens[verbs
+            .next()
+            .filter(|(_, verb)| verb.is_any("INSERT REPLACE"))?
+            .0
+            + 1..];
+        let rest = &rest[rest
+            .iter()
+            .position(|token| !token.is_any("INTO IGNORE LOW_PRIORITY HIGH_PRIORITY"))?..];
         Some(match rest.split_at(path_length(rest)) {
             (table, [word, _, rest @ ..]) if word.is("AS") => (table, rest),
             both => both,
@@ -244,10 +322,17 @@ impl<'t, 'a> Hints<'t, 'a> {
 
 /// Whether what stands between these tokens is a whole condition, as in `WHERE :all OR ..`.
 fn is_condition(before: &[Token], after: &[Token]) -> bool {
-    let [earlier @ .., last] = before else { return false };
+    let [earlier @ .., last] = before else {
+        return false;
+    };
     let is_bound = last.is("AND")
-        && earlier.iter().rfind(|token| token.is_any("AND BETWEEN")).is_some_and(|token| token.is("BETWEEN"));
-    let ends = after.first().is_none_or(|next| next.is_any("AND OR ) ; THEN GROUP ORDER LIMIT"));
+        && earlier
+            .iter()
+            .rfind(|token| token.is_any("AND BETWEEN"))
+            .is_some_and(|token| token.is("BETWEEN"));
+    let ends = after
+        .first()
+        .is_none_or(|next| next.is_any("AND OR ) ; THEN GROUP ORDER LIMIT"));
     (last.is_any("WHERE HAVING AND OR NOT") && ends && !is_bound)
         || (last.is_any("( WHEN") && after.first().is_some_and(|next| next.is_any("AND OR")))
 }
@@ -259,10 +344,16 @@ fn last_operand<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
     let mut start = tokens.len().checked_sub(1)?;
     if tokens[start].is(")") {
         start = opening(tokens, start)?;
-        start -= usize::from(start > 0 && tokens[start - 1].is_name() && !tokens[start - 1].is_any(KEYWORDS));
+        start -= usize::from(
+            start > 0 && tokens[start - 1].is_name() && !tokens[start - 1].is_any(KEYWORDS),
+        );
     }
     // `doc -> 'key'` and `doc ->> 'key'` are one operand.
-    let arrow = tokens[..start].iter().rev().take_while(|token| token.is(">")).count();
+    let arrow = tokens[..start]
+        .iter()
+        .rev()
+        .take_while(|token| token.is(">"))
+        .count();
     if arrow > 0 && start >= arrow + 2 && tokens[start - arrow - 1].is("-") {
         start -= arrow + 2;
     }
@@ -275,7 +366,10 @@ fn last_operand<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
 /// The name, call or parenthesis with which `tokens` start.
 fn first_operand<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
     let path = path_length(tokens);
-    let end =
-        if tokens.get(path).is_some_and(|next| next.is("(")) { closing(tokens, path) + 1 } else { path };
+    let end = if tokens.get(path).is_some_and(|next| next.is("(")) {
+        closing(tokens, path) + 1
+    } else {
+        path
+    };
     tokens.get(..end.max(1))
 }

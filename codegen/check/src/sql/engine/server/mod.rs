@@ -18,7 +18,9 @@ use std::collections::BTreeMap;
 
 pub use ask::{Question, access_warnings, ask, describe_type};
 pub(crate) use asking::Asking;
-pub use connection::{Insight, Locker, Origin, Prepared, PreparedColumn, Refusal, Relations, Server, signed};
+pub use connection::{
+    Insight, Locker, Origin, Prepared, PreparedColumn, Refusal, Relations, Server, signed,
+};
 pub(super) use hints::Hints;
 pub(super) use params::{hinted, is_operand};
 use toolwright_plan::{Cast, Driver, Kind, MarkerType, Type};

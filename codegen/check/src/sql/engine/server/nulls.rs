@@ -26,18 +26,27 @@ pub struct Nulls<'t, 'a> {
 impl<'t, 'a> Nulls<'t, 'a> {
     /// `views` are those that the server sees through, and which may therefore hide an outer join.
     pub fn new(tokens: &'t [Token<'a>], views: &[String]) -> Self {
-        let is_view = |token: &Token| token.is_name() && views.iter().any(|view| same(view, token.name()));
+        let is_view =
+            |token: &Token| token.is_name() && views.iter().any(|view| same(view, token.name()));
         let has_views = tokens.iter().any(is_view);
         let single = !blanks(tokens, outermost(tokens).map(|(at, _)| at))
             && !outermost(tokens).any(|(_, token)| token.is_any("UNION INTERSECT EXCEPT"));
         let plain = !has_views
             && !blanks(tokens, 0..tokens.len())
-            && !tokens.iter().any(|token| token.is_any("UNION INTERSECT EXCEPT"))
+            && !tokens
+                .iter()
+                .any(|token| token.is_any("UNION INTERSECT EXCEPT"))
             && !(0..tokens.len()).any(|at| joins(tokens, at, "LEFT RIGHT FULL"))
             && !(0..tokens.len()).any(|at| is_lone_aggregate_table(tokens, at));
         let mut kept = kept_tables(tokens);
         kept.retain(|(name, _)| !is_view(name) && !is_cte(tokens, name));
-        Self { tokens, single, plain, kept, has_views }
+        Self {
+            tokens,
+            single,
+            plain,
+            kept,
+            has_views,
+        }
     }
 
     /// Whether a column of a kept table reaches the result as it is.
@@ -50,7 +59,9 @@ impl<'t, 'a> Nulls<'t, 'a> {
         if !self.single {
             return false;
         }
-        let Some(origin) = origin else { return item.is_some_and(|item| has_value(without_alias(item))) };
+        let Some(origin) = origin else {
+            return item.is_some_and(|item| has_value(without_alias(item)));
+        };
         if !origin.not_null || is_lone_aggregate(self.tokens) {
             return false;
         }
@@ -68,15 +79,22 @@ impl<'t, 'a> Nulls<'t, 'a> {
 
 /// Whether one of the tokens `at` these indexes starts a grouping set, or returns a row that may not exist.
 fn blanks(tokens: &[Token], mut at: impl Iterator<Item = usize>) -> bool {
-    let returning = tokens.iter().position(|token| token.is("RETURNING")).unwrap_or(tokens.len());
+    let returning = tokens
+        .iter()
+        .position(|token| token.is("RETURNING"))
+        .unwrap_or(tokens.len());
     at.any(|at| {
-        tokens[at].is_any("ROLLUP CUBE SETS MERGE") || (at > returning && tokens[at].is_any("OLD NEW"))
+        tokens[at].is_any("ROLLUP CUBE SETS MERGE")
+            || (at > returning && tokens[at].is_any("OLD NEW"))
     })
 }
 
 /// Whether a join of one of these `kinds` starts at `at`. `LEFT(` is a function.
 fn joins(tokens: &[Token], at: usize, kinds: &str) -> bool {
-    tokens[at].is_any(kinds) && tokens.get(at + 1).is_some_and(|next| next.is_any("JOIN OUTER"))
+    tokens[at].is_any(kinds)
+        && tokens
+            .get(at + 1)
+            .is_some_and(|next| next.is_any("JOIN OUTER"))
 }
 
 fn is_cte(tokens: &[Token], name: &Token) -> bool {
@@ -85,7 +103,11 @@ fn is_cte(tokens: &[Token], name: &Token) -> bool {
 
 fn is_cte_named(tokens: &[Token], name: &str) -> bool {
     tokens.windows(3).enumerate().any(|(at, three)| {
-        let next = if three[2].is("(") { closing(tokens, at + 2) + 1 } else { at + 2 };
+        let next = if three[2].is("(") {
+            closing(tokens, at + 2) + 1
+        } else {
+            at + 2
+        };
         three[0].is_any("WITH RECURSIVE ,")
             && same(three[1].name(), name)
             && matches!(tokens.get(next..), Some([word, body, ..])
@@ -111,7 +133,9 @@ fn is_lone_aggregate(select: &[Token]) -> bool {
         false
     };
     clause(select, "GROUP").is_none()
-        && ["SELECT", "HAVING", "ORDER"].iter().any(|keyword| clause(select, keyword).is_some_and(aggregates))
+        && ["SELECT", "HAVING", "ORDER"]
+            .iter()
+            .any(|keyword| clause(select, keyword).is_some_and(aggregates))
 }
 
 /// Whether a subquery that is used as a table starts at `at`, and is such an aggregate.
@@ -123,7 +147,9 @@ fn is_lone_aggregate_table(tokens: &[Token], at: usize) -> bool {
 fn kept_tables<'a>(tokens: &[Token<'a>]) -> Vec<(Token<'a>, Token<'a>)> {
     let named = |source: &[Token<'a>]| {
         let (path, rest) = source.split_at(path_length(source));
-        let name = path.last().filter(|_| !rest.first().is_some_and(|open| open.is("(")))?;
+        let name = path
+            .last()
+            .filter(|_| !rest.first().is_some_and(|open| open.is("(")))?;
         Some((*name, *alias(rest).unwrap_or(name)))
     };
     kept_sources(tokens).into_iter().filter_map(named).collect()
@@ -140,7 +166,9 @@ pub(super) fn alias<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t Token<'a>> {
 
 /// The outermost `FROM`, from the start of each table or subquery that has a row in every result row.
 pub(super) fn kept_sources<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
-    let from = clause(tokens, "FROM").filter(|_| clause(tokens, "RETURNING").is_none()).unwrap_or_default();
+    let from = clause(tokens, "FROM")
+        .filter(|_| clause(tokens, "RETURNING").is_none())
+        .unwrap_or_default();
     let mut kept = Vec::new();
     for list in items(from) {
         let words: Vec<_> = outermost(list).collect();
@@ -172,10 +200,14 @@ pub(super) fn kept_sources<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a
 pub(super) fn without_alias<'t, 'a>(item: &'t [Token<'a>]) -> &'t [Token<'a>] {
     match item {
         [expression @ .., word, _] if word.is("AS") => expression,
-        [constant, alias] if alias.is_name() && matches!(constant.class, Class::Number | Class::String) => {
+        [constant, alias]
+            if alias.is_name() && matches!(constant.class, Class::Number | Class::String) =>
+        {
             &item[..1]
         }
-        [.., last, alias] if alias.is_name() && (last.is(")") || last.is_name()) && !last.is("OVER") => {
+        [.., last, alias]
+            if alias.is_name() && (last.is(")") || last.is_name()) && !last.is("OVER") =>
+        {
             &item[..item.len() - 1]
         }
         _ => item,
@@ -189,24 +221,27 @@ fn has_value(expression: &[Token]) -> bool {
             matches!(only.class, Class::Number | Class::String)
                 || only.is_any("TRUE FALSE CURRENT_DATE CURRENT_TIMESTAMP")
         }
-        [whole, dot, fraction] if dot.is(".") => {
-            [whole, fraction].iter().all(|part| part.class == Class::Number)
-        }
-        [value @ .., cast, _] if cast.is("::") && !value.iter().any(|token| token.is_any("JSON JSONB")) => {
+        [whole, dot, fraction] if dot.is(".") => [whole, fraction]
+            .iter()
+            .all(|part| part.class == Class::Number),
+        [value @ .., cast, _]
+            if cast.is("::") && !value.iter().any(|token| token.is_any("JSON JSONB")) =>
+        {
             // Only a JSON `null` turns into NULL by a cast, and the other forms here cannot be that.
             has_value(value) && !value.first().is_some_and(|first| first.is("COALESCE"))
         }
         [function, open, ..] if open.is("(") => {
             let close = closing(expression, 1);
-            let Some(rest) = expression.get(close + 1..) else { return false };
+            let Some(rest) = expression.get(close + 1..) else {
+                return false;
+            };
             if function.is_any("COALESCE IFNULL") {
                 return rest.is_empty() && items(&expression[2..close]).into_iter().any(has_value);
             }
             let rest: Vec<_> = outermost(rest).map(|(_, token)| token).collect();
-            let only_a_window = rest
-                .iter()
-                .enumerate()
-                .all(|(at, token)| token.is_any("FILTER OVER ( )") || (at > 0 && rest[at - 1].is("OVER")));
+            let only_a_window = rest.iter().enumerate().all(|(at, token)| {
+                token.is_any("FILTER OVER ( )") || (at > 0 && rest[at - 1].is("OVER"))
+            });
             only_a_window && function.is_any("COUNT ROW_NUMBER RANK DENSE_RANK EXISTS NOW")
         }
         _ => false,

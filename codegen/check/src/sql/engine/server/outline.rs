@@ -26,22 +26,37 @@ pub fn clause<'t, 'a>(tokens: &'t [Token<'a>], keyword: &str) -> Option<&'t [Tok
 
 /// The parts between the outermost commas.
 pub fn items<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
-    let commas = outermost(tokens).filter(|(_, token)| token.is(",")).map(|(at, _)| at);
+    let commas = outermost(tokens)
+        .filter(|(_, token)| token.is(","))
+        .map(|(at, _)| at);
     let mut start = 0;
-    commas.chain([tokens.len()]).map(|end| &tokens[std::mem::replace(&mut start, end + 1)..end]).collect()
+    commas
+        .chain([tokens.len()])
+        .map(|end| &tokens[std::mem::replace(&mut start, end + 1)..end])
+        .collect()
 }
 
 /// The expression that selects each of `count` columns, alias and all. Those that a `*` selects share it.
 pub fn selected<'t, 'a>(tokens: &'t [Token<'a>], count: usize) -> Vec<Option<&'t [Token<'a>]>> {
-    let mut list = clause(tokens, "RETURNING").or_else(|| clause(tokens, "SELECT")).unwrap_or_default();
-    if list.first().is_some_and(|first| first.is_any("DISTINCT ALL")) {
+    let mut list = clause(tokens, "RETURNING")
+        .or_else(|| clause(tokens, "SELECT"))
+        .unwrap_or_default();
+    if list
+        .first()
+        .is_some_and(|first| first.is_any("DISTINCT ALL"))
+    {
         let on = list.get(1).is_some_and(|second| second.is("ON"));
         list = &list[if on { closing(list, 2) + 1 } else { 1 }.min(list.len())..];
     }
     let items = items(list);
     let is_star = |item: &&[Token]| item.last().is_some_and(|last| last.is("*"));
-    let (Some(first), Some(last)) = (items.iter().position(is_star), items.iter().rposition(is_star)) else {
-        return (0..count).map(|at| items.get(at).copied().filter(|_| items.len() == count)).collect();
+    let (Some(first), Some(last)) = (
+        items.iter().position(is_star),
+        items.iter().rposition(is_star),
+    ) else {
+        return (0..count)
+            .map(|at| items.get(at).copied().filter(|_| items.len() == count))
+            .collect();
     };
     let item = |at: usize| match (at + items.len()).checked_sub(count) {
         _ if at < first => Some(items[at]),
@@ -53,7 +68,9 @@ pub fn selected<'t, 'a>(tokens: &'t [Token<'a>], count: usize) -> Vec<Option<&'t
 
 /// The index of the parenthesis that closes the one at `open`.
 pub fn closing(tokens: &[Token], open: usize) -> usize {
-    outermost(tokens.get(open..).unwrap_or_default()).nth(1).map_or(tokens.len(), |(at, _)| open + at)
+    outermost(tokens.get(open..).unwrap_or_default())
+        .nth(1)
+        .map_or(tokens.len(), |(at, _)| open + at)
 }
 
 /// The index of the innermost parenthesis that is open at `at`.
@@ -70,7 +87,10 @@ pub fn path_length(tokens: &[Token]) -> usize {
     if !tokens.first().is_some_and(Token::is_name) {
         return 0;
     }
-    1 + 2 * tokens[1..].chunks_exact(2).take_while(|pair| pair[0].is(".") && pair[1].is_name()).count()
+    1 + 2 * tokens[1..]
+        .chunks_exact(2)
+        .take_while(|pair| pair[0].is(".") && pair[1].is_name())
+        .count()
 }
 
 /// The bytes that `tokens` cover.

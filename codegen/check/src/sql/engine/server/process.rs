@@ -69,14 +69,40 @@ impl Process {
         mut connect: impl FnMut(&Path) -> Option<T>,
     ) -> Result<(Self, T), String> {
         let mut shell = shell_for(recipe.program)?;
-        shell.args(["-c", SUPERVISOR, "toolwright-db", recipe.set_up, recipe.serve, recipe.signals]);
-        shell.env("server", recipe.program).env("bin", recipe.program.parent().unwrap_or(Path::new("/")));
-        let supervisor = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        shell.args([
+            "-c",
+            SUPERVISOR,
+            "toolwright-db",
+            recipe.set_up,
+            recipe.serve,
+            recipe.signals,
+        ]);
+        shell
+            .env("server", recipe.program)
+            .env("bin", recipe.program.parent().unwrap_or(Path::new("/")));
+        let supervisor = shell
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn();
         let supervisor = supervisor.map_err(|error| format!("cannot run `sh`: {error}"))?;
-        let mut process = Self { supervisor, folder: PathBuf::new() };
-        let mut output =
-            BufReader::new(process.supervisor.stdout.take().ok_or("`sh` has no output")?).lines();
-        process.folder = output.next().and_then(Result::ok).ok_or("cannot make a temporary folder")?.into();
+        let mut process = Self {
+            supervisor,
+            folder: PathBuf::new(),
+        };
+        let mut output = BufReader::new(
+            process
+                .supervisor
+                .stdout
+                .take()
+                .ok_or("`sh` has no output")?,
+        )
+        .lines();
+        process.folder = output
+            .next()
+            .and_then(Result::ok)
+            .ok_or("cannot make a temporary folder")?
+            .into();
 
         let (started, server_end) = (Instant::now(), thread::spawn(move || output.next()));
         while started.elapsed() < START_TIMEOUT && !server_end.is_finished() {
@@ -97,7 +123,11 @@ impl Process {
         let log = fs::read(self.folder.join("log")).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
         let mut lines = log.lines().filter(|line| !line.trim().is_empty());
-        let is_fault = |line: &&str| ["error", "fatal"].iter().any(|word| line.to_lowercase().contains(word));
+        let is_fault = |line: &&str| {
+            ["error", "fatal"]
+                .iter()
+                .any(|word| line.to_lowercase().contains(word))
+        };
         let said = lines.clone().find(is_fault).or_else(|| lines.next_back());
         said.unwrap_or("it did not answer in time").to_owned()
     }
@@ -120,15 +150,24 @@ fn shell_for(program: &Path) -> Result<Command, String> {
         // The user's settings are for their own servers. Only what a program needs in order to load is passed on.
         let is_needed = |name: &OsString| {
             let name = name.to_string_lossy();
-            matches!(&*name, "PATH" | "TMPDIR") || name.starts_with("LD_") || name.starts_with("DYLD_")
+            matches!(&*name, "PATH" | "TMPDIR")
+                || name.starts_with("LD_")
+                || name.starts_with("DYLD_")
         };
-        command.env_clear().envs(env::vars_os().filter(|(name, _)| is_needed(name))).env("LC_ALL", "C");
+        command
+            .env_clear()
+            .envs(env::vars_os().filter(|(name, _)| is_needed(name)))
+            .env("LC_ALL", "C");
         let mut path = env::var_os("PATH").unwrap_or_default();
         path.push(":/usr/bin:/bin");
         command.env("PATH", path).current_dir("/").process_group(0);
         command
     };
-    if !command("id").arg("-u").output().is_ok_and(|id| id.stdout.trim_ascii() == b"0") {
+    if !command("id")
+        .arg("-u")
+        .output()
+        .is_ok_and(|id| id.stdout.trim_ascii() == b"0")
+    {
         return Ok(command("/bin/sh"));
     }
     let as_nobody = || {
@@ -139,11 +178,19 @@ fn shell_for(program: &Path) -> Result<Command, String> {
     // `nobody` cannot enter root's home. In a user namespace the server has that name, and still root's own files.
     let in_namespace = || {
         let mut shell = command("unshare");
-        shell.args(["--user", &format!("--map-user={NOBODY}"), &format!("--map-group={NOBODY}"), "/bin/sh"]);
+        shell.args([
+            "--user",
+            &format!("--map-user={NOBODY}"),
+            &format!("--map-group={NOBODY}"),
+            "/bin/sh",
+        ]);
         shell
     };
     for shell in [&as_nobody as &dyn Fn() -> Command, &in_namespace] {
-        let tried = shell().args(["-c", r#""$0" --version"#]).arg(program).output();
+        let tried = shell()
+            .args(["-c", r#""$0" --version"#])
+            .arg(program)
+            .output();
         if tried.is_ok_and(|tried| tried.status.success()) {
             return Ok(shell());
         }

@@ -30,17 +30,26 @@ impl Programs {
     ) -> Self {
         let folders: Vec<_> = match env::var_os(variable).filter(|folders| !folders.is_empty()) {
             Some(folders) => env::split_paths(&folders).collect(),
-            None => env::split_paths(&env::var_os("PATH").unwrap_or_default()).chain(usual()).collect(),
+            None => env::split_paths(&env::var_os("PATH").unwrap_or_default())
+                .chain(usual())
+                .collect(),
         };
         let mut paths = Vec::new();
         for folder in folders {
-            for path in names.iter().filter_map(|name| folder.join(name).canonicalize().ok()) {
+            for path in names
+                .iter()
+                .filter_map(|name| folder.join(name).canonicalize().ok())
+            {
                 if path.is_file() && !paths.contains(&path) {
                     paths.push(path);
                 }
             }
         }
-        Self { driver, variable, paths }
+        Self {
+            driver,
+            variable,
+            paths,
+        }
     }
 
     /// Those that suit the datasource's `server_version`.
@@ -59,7 +68,11 @@ impl Programs {
         installed.sort();
         installed.dedup();
         let installed: Vec<_> = installed.iter().map(ToString::to_string).collect();
-        let found = if installed.is_empty() { "none".to_owned() } else { installed.join(", ") };
+        let found = if installed.is_empty() {
+            "none".to_owned()
+        } else {
+            installed.join(", ")
+        };
         Some(format!(
             "install the {} server programs of version {wanted} (found: {found}), or set {} to their folder",
             self.driver, self.variable
@@ -80,11 +93,18 @@ fn version(program: &Path) -> Option<ServerVersion> {
 /// The folder of each version, the newest first.
 pub fn versions_in((parent, prefix, rest): VersionedFolder) -> Vec<PathBuf> {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let mut names: Vec<_> = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect();
     names.retain(|name| name.starts_with(prefix));
     names.sort_by_key(|name| {
-        let major = name.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse::<u32>().ok());
+        let major = name
+            .split(|c: char| !c.is_ascii_digit())
+            .find_map(|digits| digits.parse::<u32>().ok());
         std::cmp::Reverse(major)
     });
-    names.into_iter().map(|name| Path::new(parent).join(name).join(rest)).collect()
+    names
+        .into_iter()
+        .map(|name| Path::new(parent).join(name).join(rest))
+        .collect()
 }

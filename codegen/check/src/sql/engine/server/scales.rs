@@ -17,7 +17,9 @@ pub(super) fn find(
     params: &mut BTreeMap<String, LockedParam>,
 ) -> Result<(), Refusal> {
     for (name, destination) in destinations(tokens) {
-        let Some(param) = params.get_mut(name) else { continue };
+        let Some(param) = params.get_mut(name) else {
+            continue;
+        };
         let scale = scale_of(server, engine, &destination)?;
         // That an integer has no places is not worth a line of the file.
         let scale = scale.filter(|scale| *scale != 0 || !is_whole(engine, &param.ty));
@@ -43,7 +45,9 @@ fn scale_of(
             Err(lost) => return Err(lost),
         };
         let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-        let Some(found) = column.position(&names).map(|index| &columns[index]) else { continue };
+        let Some(found) = column.position(&names).map(|index| &columns[index]) else {
+            continue;
+        };
         let stated = found.origin.as_ref().and_then(|origin| origin.scale);
         return Ok(stated.or(is_whole(engine, &found.ty).then_some(0)));
     }
@@ -52,7 +56,10 @@ fn scale_of(
 
 /// Whether it is an integer, or an array of them.
 fn is_whole(engine: &dyn ServerEngine, ty: &ServerType) -> bool {
-    matches!(engine.built_in(ty.name.trim_end_matches("[]")), Some(Kind::Integer(_)))
+    matches!(
+        engine.built_in(ty.name.trim_end_matches("[]")),
+        Some(Kind::Integer(_))
+    )
 }
 
 impl Answer {
@@ -62,8 +69,11 @@ impl Answer {
             return BTreeMap::new();
         }
         // On MySQL an integer can be declared as a `number`, and the file does not say that its column has no places.
-        let is_answered = |param: &LockedParam| param.scale.is_some() || !is_whole(engine, &param.ty);
+        let is_answered =
+            |param: &LockedParam| param.scale.is_some() || !is_whole(engine, &param.ty);
         let answered = self.params.iter().filter(|(_, param)| is_answered(param));
-        answered.map(|(name, param)| (name.clone(), param.scale)).collect()
+        answered
+            .map(|(name, param)| (name.clone(), param.scale))
+            .collect()
     }
 }

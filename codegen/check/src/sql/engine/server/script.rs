@@ -44,7 +44,9 @@ impl<'a> ScriptStatement<'a> {
             };
             let parts = text.split(|c: char| !c.is_ascii_alphabetic() && c != '_');
             words.extend(
-                parts.filter(|part| !matches!(*part, "" | "M")).map(|part| part.to_uppercase() + " "),
+                parts
+                    .filter(|part| !matches!(*part, "" | "M"))
+                    .map(|part| part.to_uppercase() + " "),
             );
         }
         words
@@ -53,7 +55,11 @@ impl<'a> ScriptStatement<'a> {
     /// Whether it starts with one of these phrases, which commas separate.
     pub fn starts_with(&self, phrases: &str) -> bool {
         let words = self.words();
-        phrases.split(", ").any(|phrase| words.strip_prefix(phrase).is_some_and(|rest| rest.starts_with(' ')))
+        phrases.split(", ").any(|phrase| {
+            words
+                .strip_prefix(phrase)
+                .is_some_and(|rest| rest.starts_with(' '))
+        })
     }
 
     /// Whether it has these words, one after the other, near its start.
@@ -64,24 +70,46 @@ impl<'a> ScriptStatement<'a> {
     /// Its text with `name` in place of its token number `index`, from 0.
     pub fn renamed(&self, index: usize, name: &str) -> String {
         let (sql, whole) = (&self.placed.script.sql, self.range());
-        let old = self.tokens.get(index).map_or(whole.end..whole.end, Token::range);
-        format!("{}{name}{}", &sql[whole.start..old.start], &sql[old.end..whole.end])
+        let old = self
+            .tokens
+            .get(index)
+            .map_or(whole.end..whole.end, Token::range);
+        format!(
+            "{}{name}{}",
+            &sql[whole.start..old.start],
+            &sql[old.end..whole.end]
+        )
     }
 
     /// The names that stand before a dot, each with its byte in the text.
     pub fn qualifiers(&self) -> impl Iterator<Item = (usize, &'a str)> {
-        let pairs = self.tokens.windows(2).filter(|pair| pair[0].is_name() && pair[1].is("."));
+        let pairs = self
+            .tokens
+            .windows(2)
+            .filter(|pair| pair[0].is_name() && pair[1].is("."));
         pairs.map(|pair| (pair[0].start - self.tokens[0].start, pair[0].name()))
     }
 
     /// An error at the token that has the byte `offset` of its text, or else at a name that the message quotes.
-    pub fn fault(&self, message: String, offset: Option<usize>, help: Option<String>) -> Diagnostic {
+    pub fn fault(
+        &self,
+        message: String,
+        offset: Option<usize>,
+        help: Option<String>,
+    ) -> Diagnostic {
         let whole = self.range();
         // A placeholder in the body of a function or a `DO` block is found only now.
-        let unfilled = self.placed.unfilled_in(whole.clone()).map(|(_, fault)| fault);
-        let help =
-            unfilled.and_then(|fault| Some(format!("{}: {}", fault.message(), fault.help_text()?))).or(help);
-        let quoted = message.split(['"', '\'', '`']).nth(1).and_then(|path| path.rsplit('.').next());
+        let unfilled = self
+            .placed
+            .unfilled_in(whole.clone())
+            .map(|(_, fault)| fault);
+        let help = unfilled
+            .and_then(|fault| Some(format!("{}: {}", fault.message(), fault.help_text()?)))
+            .or(help);
+        let quoted = message
+            .split(['"', '\'', '`'])
+            .nth(1)
+            .and_then(|path| path.rsplit('.').next());
         let token = match offset {
             Some(offset) => self
                 .tokens
@@ -101,41 +129,70 @@ impl<'a> ScriptStatement<'a> {
 
 /// The statements of a script, without the commands that are for `psql` or `mysql` themselves.
 pub fn statements(placed: &Placed, driver: Driver) -> Result<Vec<ScriptStatement<'_>>, Diagnostic> {
-    let (sql, syntax) = (placed.script.sql.as_str(), engine::of(Some(driver)).syntax());
+    let (sql, syntax) = (
+        placed.script.sql.as_str(),
+        engine::of(Some(driver)).syntax(),
+    );
     let placed_fault = |fault: SqlFault| {
         let span = placed.span(fault.range.unwrap_or_default());
-        Diagnostic::error(fault.message).at(&span).maybe_help(fault.help)
+        Diagnostic::error(fault.message)
+            .at(&span)
+            .maybe_help(fault.help)
     };
     let line_end = |at: usize| sql[at..].find('\n').map_or(sql.len(), |length| at + length);
     let (mut statements, mut at, mut delimiter) = (Vec::new(), 0, ";");
-    while let Some(first) = Lexer::new(sql, at, syntax).next().transpose().map_err(placed_fault)? {
+    while let Some(first) = Lexer::new(sql, at, syntax)
+        .next()
+        .transpose()
+        .map_err(placed_fault)?
+    {
         let mut line = sql[first.start..line_end(first.start)].split_whitespace();
         let command = line.next().unwrap_or_default().to_lowercase();
-        if matches!(command.as_str(), "\\i" | "\\ir" | "\\include" | "\\include_relative" | "\\." | "source")
-        {
-            let fault = Diagnostic::error(format!("a script cannot read another file with `{command}`"));
+        if matches!(
+            command.as_str(),
+            "\\i" | "\\ir" | "\\include" | "\\include_relative" | "\\." | "source"
+        ) {
+            let fault = Diagnostic::error(format!(
+                "a script cannot read another file with `{command}`"
+            ));
             let span = placed.span(first.start..first.start + command.len());
             return Err(fault.at(&span).help("list each SQL file under `schema`"));
         }
         if first.is("\\") || (syntax.mysql_forms && command == "delimiter") {
-            delimiter = line.next().filter(|_| command == "delimiter").unwrap_or(delimiter);
+            delimiter = line
+                .next()
+                .filter(|_| command == "delimiter")
+                .unwrap_or(delimiter);
             at = line_end(first.start);
             continue;
         }
-        let (tokens, end) =
-            one_statement(Lexer::new(sql, first.start, syntax), sql, delimiter).map_err(placed_fault)?;
+        let (tokens, end) = one_statement(Lexer::new(sql, first.start, syntax), sql, delimiter)
+            .map_err(placed_fault)?;
         at = end;
         if tokens.is_empty() {
             continue;
         }
         let mut data = None;
-        if first.is("COPY") && tokens.windows(2).any(|pair| pair[0].is("FROM") && pair[1].is("STDIN")) {
+        if first.is("COPY")
+            && tokens
+                .windows(2)
+                .any(|pair| pair[0].is("FROM") && pair[1].is("STDIN"))
+        {
             let start = line_end(at);
-            let stop = sql[start..].match_indices("\n\\.").map(|(length, _)| start + length + 1);
-            let stop = stop.into_iter().find(|stop| line_end(*stop) == stop + 2).unwrap_or(sql.len());
+            let stop = sql[start..]
+                .match_indices("\n\\.")
+                .map(|(length, _)| start + length + 1);
+            let stop = stop
+                .into_iter()
+                .find(|stop| line_end(*stop) == stop + 2)
+                .unwrap_or(sql.len());
             (data, at) = (sql.get(start + 1..stop).or(Some("")), line_end(stop));
         }
-        statements.push(ScriptStatement { placed, tokens, data });
+        statements.push(ScriptStatement {
+            placed,
+            tokens,
+            data,
+        });
     }
     Ok(statements)
 }
@@ -146,24 +203,34 @@ fn one_statement<'a>(
     sql: &'a str,
     delimiter: &str,
 ) -> Result<(Vec<Token<'a>>, usize), SqlFault> {
-    let (mut tokens, mut parentheses, mut blocks, mut is_routine) = (Vec::<Token>::new(), 0_usize, 0, false);
+    let (mut tokens, mut parentheses, mut blocks, mut is_routine) =
+        (Vec::<Token>::new(), 0_usize, 0, false);
     for token in lexer {
         let mut token = token?;
         let is_nested = delimiter == ";" && (parentheses > 0 || blocks > 0);
         // The `$$` of `END$$` is read as a part of the word.
-        let within = if token.class == Class::Word { token.text.find(delimiter) } else { None };
-        if let Some(length) =
-            within.or(sql[token.start..].starts_with(delimiter).then_some(0)).filter(|_| !is_nested)
+        let within = if token.class == Class::Word {
+            token.text.find(delimiter)
+        } else {
+            None
+        };
+        if let Some(length) = within
+            .or(sql[token.start..].starts_with(delimiter).then_some(0))
+            .filter(|_| !is_nested)
         {
             token.text = &token.text[..length];
             tokens.extend((length > 0).then_some(token));
             return Ok((tokens, token.start + length + delimiter.len()));
         }
-        parentheses = (parentheses + usize::from(token.is("("))).saturating_sub(usize::from(token.is(")")));
+        parentheses =
+            (parentheses + usize::from(token.is("("))).saturating_sub(usize::from(token.is(")")));
         let follows = |words: &str| tokens.last().is_some_and(|last| last.is_any(words));
-        if tokens.first().is_some_and(|first| first.is("CREATE")) && tokens.len() < 12 && parentheses == 0 {
-            is_routine |=
-                token.is_any("FUNCTION PROCEDURE TRIGGER EVENT") && !follows("TABLE VIEW EXISTS ON AS .");
+        if tokens.first().is_some_and(|first| first.is("CREATE"))
+            && tokens.len() < 12
+            && parentheses == 0
+        {
+            is_routine |= token.is_any("FUNCTION PROCEDURE TRIGGER EVENT")
+                && !follows("TABLE VIEW EXISTS ON AS .");
         }
         if is_routine && parentheses == 0 && !follows(".") {
             // Only `BEGIN` and `CASE` are counted as openers, so the `END` of any other block is taken back.
@@ -187,27 +254,43 @@ mod tests {
     use crate::Source;
 
     fn cut(sql: &str, driver: Driver) -> Vec<String> {
-        let placed = Placed::new(Script { name: String::new(), sql: sql.to_owned() }, Source::new("a", sql));
+        let placed = Placed::new(
+            Script {
+                name: String::new(),
+                sql: sql.to_owned(),
+            },
+            Source::new("a", sql),
+        );
         let shown = |statement: &ScriptStatement| {
             format!("{}{}", statement.text(), statement.data.unwrap_or_default())
         };
-        statements(&placed, driver).unwrap().iter().map(shown).collect()
+        statements(&placed, driver)
+            .unwrap()
+            .iter()
+            .map(shown)
+            .collect()
     }
 
     #[test]
     fn a_dump_keeps_its_bodies_and_rows_and_loses_the_commands_of_psql() {
-        let function = "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN 1 END; END";
-        let sql = format!("\\restrict it's\n{function};;\nCOPY t FROM stdin;\nit's;\n\\.\nDO $$ ; $$ -- end");
-        assert_eq!(cut(&sql, Driver::Postgres), [function, "COPY t FROM stdinit's;\n", "DO $$ ; $$"]);
+        let function =
+            "CREATE FUNCTION f() RETURNS int BEGIN ATOMIC SELECT CASE WHEN true THEN 1 END; END";
+        let sql = format!(
+            "\\restrict it's\n{function};;\nCOPY t FROM stdin;\nit's;\n\\.\nDO $$ ; $$ -- end"
+        );
+        assert_eq!(
+            cut(&sql, Driver::Postgres),
+            [function, "COPY t FROM stdinit's;\n", "DO $$ ; $$"]
+        );
     }
 
     #[test]
     fn a_mysql_routine_is_whole_with_or_without_a_delimiter() {
-        let trigger =
-            "CREATE TRIGGER t BEFORE INSERT ON a FOR EACH ROW BEGIN IF 1 THEN SET @a = 1; END IF; END";
-        for sql in
-            [format!("{trigger}; SELECT 1;"), format!("DELIMITER $$\n{trigger}$$\nDELIMITER ;\nSELECT 1;")]
-        {
+        let trigger = "CREATE TRIGGER t BEFORE INSERT ON a FOR EACH ROW BEGIN IF 1 THEN SET @a = 1; END IF; END";
+        for sql in [
+            format!("{trigger}; SELECT 1;"),
+            format!("DELIMITER $$\n{trigger}$$\nDELIMITER ;\nSELECT 1;"),
+        ] {
             assert_eq!(cut(&sql, Driver::Mysql), [trigger, "SELECT 1"]);
         }
     }

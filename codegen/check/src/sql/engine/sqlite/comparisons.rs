@@ -11,9 +11,11 @@ use crate::sql::lexer::{Class, Token};
 use crate::sql::roles::starts_operand;
 
 /// The words that can stand where an operand starts, and are no name.
-const KEYWORDS: &str = "ALL BETWEEN CASE DISTINCT EXISTS FROM GLOB IN LIKE NOT NULL SELECT VALUES WHEN WITH";
+const KEYWORDS: &str =
+    "ALL BETWEEN CASE DISTINCT EXISTS FROM GLOB IN LIKE NOT NULL SELECT VALUES WHEN WITH";
 /// The words that make an operand a part of a larger one.
-const CONTINUATIONS: &str = "BETWEEN COLLATE FILTER GLOB IN IS ISNULL LIKE MATCH NOT NOTNULL OVER REGEXP";
+const CONTINUATIONS: &str =
+    "BETWEEN COLLATE FILTER GLOB IN IS ISNULL LIKE MATCH NOT NOTNULL OVER REGEXP";
 const DATE_FUNCTIONS: &str = "date datetime julianday strftime time unixepoch";
 
 /// Some tokens, by their indexes.
@@ -36,7 +38,9 @@ pub struct Found {
 pub fn find(tokens: &[Token], dates: &[&str]) -> Found {
     let (reader, mut found) = (Reader { tokens, dates }, Found::default());
     for start in 0..tokens.len() {
-        let Some(operands) = reader.comparison(start) else { continue };
+        let Some(operands) = reader.comparison(start) else {
+            continue;
+        };
         for group in reader.by_position(operands) {
             reader.settle(group, &mut found);
         }
@@ -56,7 +60,11 @@ impl Reader<'_> {
 
     /// The index after `words`, if they follow each other from `at` on.
     fn after(&self, at: usize, words: &[&str]) -> Option<usize> {
-        words.iter().enumerate().all(|(n, word)| self.is(at + n, word)).then_some(at + words.len())
+        words
+            .iter()
+            .enumerate()
+            .all(|(n, word)| self.is(at + n, word))
+            .then_some(at + words.len())
     }
 
     /// The operands of the comparison that starts at `start`, if one does.
@@ -77,8 +85,9 @@ impl Reader<'_> {
             let right = self.operand(self.after_operator(left.end)?)?;
             (vec![right.clone()], right.end)
         };
-        let goes_on =
-            |next: &Token| next.is_any(CONTINUATIONS) || next.class == Class::Symbol && !next.is_any(") , ;");
+        let goes_on = |next: &Token| {
+            next.is_any(CONTINUATIONS) || next.class == Class::Symbol && !next.is_any(") , ;")
+        };
         if self.tokens.get(end).is_some_and(goes_on) || self.is_assignment(start) {
             return None;
         }
@@ -97,7 +106,9 @@ impl Reader<'_> {
             &["< >"],
             &["="],
         ];
-        OPERATORS.iter().find_map(|operator| self.after(at, operator))
+        OPERATORS
+            .iter()
+            .find_map(|operator| self.after(at, operator))
     }
 
     /// Whether `start` follows a comma of `SET a = 1, b = 2`.
@@ -133,7 +144,11 @@ impl Reader<'_> {
                 while self.is(end, ".") && self.tokens.get(end + 1).is_some_and(Token::is_name) {
                     end += 2;
                 }
-                if self.is(end, "(") { self.after_parentheses(end) } else { Some(end) }
+                if self.is(end, "(") {
+                    self.after_parentheses(end)
+                } else {
+                    Some(end)
+                }
             }
             _ => self.after_parentheses(start),
         }
@@ -153,7 +168,8 @@ impl Reader<'_> {
 
     /// The items of `(a, b)`, if `list` is just that, and no subquery.
     fn items(&self, list: &Operand) -> Option<Vec<Operand>> {
-        if self.after_parentheses(list.start)? != list.end || self.is(list.start + 1, "SELECT WITH VALUES )")
+        if self.after_parentheses(list.start)? != list.end
+            || self.is(list.start + 1, "SELECT WITH VALUES )")
         {
             return None;
         }
@@ -172,11 +188,15 @@ impl Reader<'_> {
     fn by_position(&self, operands: Vec<Operand>) -> Vec<Vec<Operand>> {
         let row = |operand| self.items(operand).filter(|items| items.len() > 1);
         let rows: Vec<_> = operands.iter().filter_map(row).collect();
-        let Some(width) = rows.first().map(Vec::len) else { return vec![operands] };
+        let Some(width) = rows.first().map(Vec::len) else {
+            return vec![operands];
+        };
         if rows.len() < operands.len() || rows.iter().any(|row| row.len() != width) {
             return Vec::new();
         }
-        (0..width).map(|position| rows.iter().map(|row| row[position].clone()).collect()).collect()
+        (0..width)
+            .map(|position| rows.iter().map(|row| row[position].clone()).collect())
+            .collect()
     }
 
     /// The arguments, if `operand` is a call of one of these `functions`.
@@ -192,7 +212,9 @@ impl Reader<'_> {
                 // Of `datetime('now')`, what is passed on is a date, and not that word.
                 let first = arguments.into_iter().next();
                 open.extend(first.filter(|first| !self.is_no_date(first.start)));
-            } else if let Some(alternatives) = self.call(&operand, "coalesce ifnull").or(self.items(&operand))
+            } else if let Some(alternatives) = self
+                .call(&operand, "coalesce ifnull")
+                .or(self.items(&operand))
             {
                 open.extend(alternatives);
             } else {
@@ -206,11 +228,23 @@ impl Reader<'_> {
         let is_date = |at: &usize| {
             self.tokens[*at].class == Class::Param && self.dates.contains(&self.tokens[*at].name())
         };
-        let sources: Vec<_> = group.iter().flat_map(|operand| self.sources(operand)).collect();
-        let single_tokens = || sources.iter().filter(|source| source.len() == 1).map(|source| source.start);
+        let sources: Vec<_> = group
+            .iter()
+            .flat_map(|operand| self.sources(operand))
+            .collect();
+        let single_tokens = || {
+            sources
+                .iter()
+                .filter(|source| source.len() == 1)
+                .map(|source| source.start)
+        };
         let dates: Vec<_> = single_tokens().filter(is_date).collect();
         // With a date function on each side, the author has put them in one form.
-        if dates.is_empty() || group.iter().all(|operand| self.call(operand, DATE_FUNCTIONS).is_some()) {
+        if dates.is_empty()
+            || group
+                .iter()
+                .all(|operand| self.call(operand, DATE_FUNCTIONS).is_some())
+        {
             return;
         }
         // `:since = ''` tests for a mark, and is right as it is. `coalesce(:since, '')` is left to be refused.
@@ -224,7 +258,8 @@ impl Reader<'_> {
         found.compared.extend(sources.iter().chain(&group).cloned());
         for operand in group {
             let at = operand.start;
-            let is_list = at >= 2 && self.after(at - 2, &["IN", "("]).is_some() && self.is(at + 1, ")");
+            let is_list =
+                at >= 2 && self.after(at - 2, &["IN", "("]).is_some() && self.is(at + 1, ")");
             if is_list && self.tokens[at].class == Class::Param {
                 found.lists.push(at);
             } else {

@@ -15,7 +15,10 @@ const AFTER_TERM: &str = "ASC DESC NULLS ROWS RANGE GROUPS";
 
 /// The last token of each term that is one of the `compared` operands, or its alias or position.
 pub fn find<'t, 'a>(tokens: Tokens<'t, 'a>, compared: &[Range<usize>]) -> Vec<&'t Token<'a>> {
-    let mut dates: Vec<_> = compared.iter().map(|operand| &tokens[operand.clone()]).collect();
+    let mut dates: Vec<_> = compared
+        .iter()
+        .map(|operand| &tokens[operand.clone()])
+        .collect();
     // A literal or a parameter is the same in every row.
     dates.retain(|date| date.iter().any(Token::is_name));
     let is_among = |dates: &[Tokens], term: Tokens| dates.iter().any(|date| are_alike(date, term));
@@ -53,7 +56,10 @@ fn scope_from<'t, 'a>(tokens: Tokens<'t, 'a>, start: usize) -> Tokens<'t, 'a> {
 
 /// The expression of an item of a `SELECT`, and its alias, which may be empty.
 fn split_alias<'t, 'a>(item: Tokens<'t, 'a>) -> (Tokens<'t, 'a>, Tokens<'t, 'a>) {
-    let item = &item[usize::from(item.first().is_some_and(|first| first.is_any("DISTINCT ALL")))..];
+    let item = &item[usize::from(
+        item.first()
+            .is_some_and(|first| first.is_any("DISTINCT ALL")),
+    )..];
     let alias = &item[item.len().saturating_sub(1)..];
     match item {
         [expression @ .., word, _] if word.is("AS") => (expression, alias),

@@ -14,19 +14,32 @@ use crate::tree::Text;
 use crate::{Diagnostic, Files, Report};
 
 /// From `schema` and `seed`. The scripts are given only if the URL can turn out to be `sqlite::memory:`.
-pub fn from_files(entry: &DatasourceEntry, files: &mut Files, report: &mut Report) -> (Checker, Vec<Script>) {
+pub fn from_files(
+    entry: &DatasourceEntry,
+    files: &mut Files,
+    report: &mut Report,
+) -> (Checker, Vec<Script>) {
     let faults = report.faults();
     let in_memory = entry.url.as_ref().is_some_and(|url| may_be_memory(url));
     let mut placed = read_schema(entry, Driver::Sqlite, files, report).scripts;
     for named in &entry.seed {
         if !in_memory {
-            let fault =
-                Diagnostic::warning("`seed` has no effect, since it fills only an in-memory database");
-            report.push(fault.at(named.span()).help("use `url: \"sqlite::memory:\"`, or remove `seed`"));
+            let fault = Diagnostic::warning(
+                "`seed` has no effect, since it fills only an in-memory database",
+            );
+            report.push(
+                fault
+                    .at(named.span())
+                    .help("use `url: \"sqlite::memory:\"`, or remove `seed`"),
+            );
             break;
         } else if scripts::is_database(&named.path()) {
             let fault = Diagnostic::error(format!("`seed` takes SQL, and `{named}` is a database"));
-            report.push(fault.at(named.span()).help("make it the `url`, or write it out with `.dump`"));
+            report.push(
+                fault
+                    .at(named.span())
+                    .help("make it the `url`, or write it out with `.dump`"),
+            );
         } else {
             placed.extend(read_seed(named, entry, files, report));
         }
@@ -39,8 +52,13 @@ pub fn from_files(entry: &DatasourceEntry, files: &mut Files, report: &mut Repor
 }
 
 fn may_be_memory(url: &Template) -> bool {
-    let known =
-        url.0.iter().map_while(|part| if let Part::Text(text) = part { Some(text.as_str()) } else { None });
+    let known = url.0.iter().map_while(|part| {
+        if let Part::Text(text) = part {
+            Some(text.as_str())
+        } else {
+            None
+        }
+    });
     let is_whole = known.clone().count() == url.0.len();
     let known: String = known.collect();
     SqliteLocation::is_memory(&known) || (!is_whole && known.contains('?'))
@@ -48,13 +66,21 @@ fn may_be_memory(url: &Template) -> bool {
 
 /// From the database that the URL names, which a build must not depend on.
 pub fn from_own_file(entry: &DatasourceEntry, mode: &Mode) -> Option<Checker> {
-    let url = entry.url.as_ref().filter(|_| !matches!(mode, Mode::Build))?;
-    let text = url.resolve().ok().filter(|url| Driver::of_url(url) == Some(Driver::Sqlite))?;
+    let url = entry
+        .url
+        .as_ref()
+        .filter(|_| !matches!(mode, Mode::Build))?;
+    let text = url
+        .resolve()
+        .ok()
+        .filter(|url| Driver::of_url(url) == Some(Driver::Sqlite))?;
     let opened = match SqliteLocation::find(&text, Some(&entry.base())) {
         _ if entry.driver.is_some_and(|driver| driver != Driver::Sqlite) => return None,
         Ok(SqliteLocation::Memory) => return None,
         #[cfg(feature = "sqlite")]
-        Ok(SqliteLocation::File(path)) => Schema::open(path).map(|schema| Checker::Sqlite(Box::new(schema))),
+        Ok(SqliteLocation::File(path)) => {
+            Schema::open(path).map(|schema| Checker::Sqlite(Box::new(schema)))
+        }
         #[cfg(not(feature = "sqlite"))]
         Ok(SqliteLocation::File(_)) => Ok(turned_off(entry)),
         Err(why) => Err(why),
@@ -73,12 +99,22 @@ fn apply(_: &DatasourceEntry, placed: Vec<Placed>, report: &mut Report) -> (Chec
 /// The schema that scripts make, and those scripts as they can be replayed.
 #[cfg(feature = "sqlite")]
 pub fn from_scripts(mut placed: Vec<Placed>, report: &mut Report) -> Option<(Schema, Vec<Script>)> {
-    let take =
-        |one: &mut Placed| Script { name: one.script.name.clone(), sql: std::mem::take(&mut one.script.sql) };
+    let take = |one: &mut Placed| Script {
+        name: one.script.name.clone(),
+        sql: std::mem::take(&mut one.script.sql),
+    };
     let mut setup: Vec<_> = placed.iter_mut().map(take).collect();
     match Schema::from_scripts(&mut setup) {
         Ok(schema) => {
-            for (index, SqlFault { message, range, help }) in schema.left_out.iter().cloned() {
+            for (
+                index,
+                SqlFault {
+                    message,
+                    range,
+                    help,
+                },
+            ) in schema.left_out.iter().cloned()
+            {
                 let span = placed[index].span(range.unwrap_or_default());
                 report.push(Diagnostic::warning(message).at(&span).maybe_help(help));
             }
@@ -98,7 +134,10 @@ pub fn from_scripts(mut placed: Vec<Placed>, report: &mut Report) -> Option<(Sch
 
 #[cfg(not(feature = "sqlite"))]
 fn apply(entry: &DatasourceEntry, placed: Vec<Placed>, _: &mut Report) -> (Checker, Vec<Script>) {
-    (turned_off(entry), placed.into_iter().map(|one| one.script).collect())
+    (
+        turned_off(entry),
+        placed.into_iter().map(|one| one.script).collect(),
+    )
 }
 
 #[cfg(not(feature = "sqlite"))]
@@ -116,10 +155,18 @@ fn turned_off(entry: &DatasourceEntry) -> Checker {
 pub fn definitions(named: &Text) -> Result<Placed, String> {
     let script = Schema::open(named.path())?.script();
     let source = crate::Source::new(named.path(), &script.sql);
-    Ok(Placed::new(Script { name: named.trim().to_owned(), ..script }, source))
+    Ok(Placed::new(
+        Script {
+            name: named.trim().to_owned(),
+            ..script
+        },
+        source,
+    ))
 }
 
 #[cfg(not(feature = "sqlite"))]
 pub fn definitions(named: &Text) -> Result<Placed, String> {
-    Err(format!("`{named}` is a database, which toolwright-codegen reads only with its `sqlite` feature"))
+    Err(format!(
+        "`{named}` is a database, which toolwright-codegen reads only with its `sqlite` feature"
+    ))
 }

@@ -25,9 +25,14 @@ pub(super) const POOLING: &str = "1_Pooling/config.json";
 pub(super) async fn cached(name: &str) -> Result<PathBuf> {
     let is_word = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+            && word
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
     };
-    if !name.split_once('/').is_some_and(|(owner, model)| is_word(owner) && is_word(model)) {
+    if !name
+        .split_once('/')
+        .is_some_and(|(owner, model)| is_word(owner) && is_word(model))
+    {
         return Err(Error::unavailable(
             "it is neither a folder nor a name on the hub, such as `sentence-transformers/all-MiniLM-L6-v2`",
         ));
@@ -37,7 +42,9 @@ pub(super) async fn cached(name: &str) -> Result<PathBuf> {
     if folder.join(WEIGHTS).exists() {
         return Ok(folder);
     }
-    if variable("HF_HUB_OFFLINE").is_some_and(|value| !["0", "false"].contains(&&*value.to_lowercase())) {
+    if variable("HF_HUB_OFFLINE")
+        .is_some_and(|value| !["0", "false"].contains(&&*value.to_lowercase()))
+    {
         return Err(Error::unavailable(format_args!(
             "it is not in {}, and HF_HUB_OFFLINE is set",
             folder.display()
@@ -45,7 +52,9 @@ pub(super) async fn cached(name: &str) -> Result<PathBuf> {
     }
     tracing::info!("downloading the model `{name}` to {}", folder.display());
     let hub = Hub::new(name);
-    for file in [CONFIG, VOCABULARY, PIPELINE, TOKENIZER, SENTENCE, MODULES, POOLING, WEIGHTS] {
+    for file in [
+        CONFIG, VOCABULARY, PIPELINE, TOKENIZER, SENTENCE, MODULES, POOLING, WEIGHTS,
+    ] {
         if file == PIPELINE && folder.join(VOCABULARY).exists() {
             continue;
         }
@@ -68,10 +77,16 @@ fn variable(name: &str) -> Option<String> {
 
 fn cache() -> Result<PathBuf> {
     let shared = || {
-        variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")))
+        variable("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
     };
-    let own = variable("TOOLWRIGHT_CACHE").map(PathBuf::from).or_else(|| Some(shared()?.join("toolwright")));
-    own.ok_or_else(|| Error::unavailable("there is no home folder to keep it in; set TOOLWRIGHT_CACHE"))
+    let own = variable("TOOLWRIGHT_CACHE")
+        .map(PathBuf::from)
+        .or_else(|| Some(shared()?.join("toolwright")));
+    own.ok_or_else(|| {
+        Error::unavailable("there is no home folder to keep it in; set TOOLWRIGHT_CACHE")
+    })
 }
 
 struct Hub<'a> {
@@ -87,22 +102,33 @@ impl<'a> Hub<'a> {
         let (token, mut peer) = (variable("HF_TOKEN"), Peer::new("the model hub"));
         token.iter().for_each(|token| peer.secrets.add(token));
         let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse().ok());
-        Self { model, token, idle_timeout: Duration::from_secs(seconds.unwrap_or(30)), peer }
+        Self {
+            model,
+            token,
+            idle_timeout: Duration::from_secs(seconds.unwrap_or(30)),
+            peer,
+        }
     }
 
     async fn patiently<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
         match tokio::time::timeout(self.idle_timeout, step).await {
             Ok(result) => result.map_err(|error| self.peer.transport_error(&error)),
-            Err(_) => Err(self
-                .peer
-                .error(ErrorKind::Timeout, format_args!("sent nothing for {:?}", self.idle_timeout))),
+            Err(_) => Err(self.peer.error(
+                ErrorKind::Timeout,
+                format_args!("sent nothing for {:?}", self.idle_timeout),
+            )),
         }
     }
 
     /// Follows redirects to any origin, since the hub keeps large files elsewhere; the token goes to the hub alone.
     async fn get(&self, file: &str) -> Result<Response> {
-        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
-        let url = format!("{}/{}/resolve/main/{file}", endpoint.trim_end_matches('/'), self.model);
+        let endpoint =
+            variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
+        let url = format!(
+            "{}/{}/resolve/main/{file}",
+            endpoint.trim_end_matches('/'),
+            self.model
+        );
         let mut url = Url::parse(&url).map_err(|_| Error::failed("HF_ENDPOINT is not a URL"))?;
         let hub = url.clone();
         for _ in 0..=MAX_REDIRECTS {
@@ -111,22 +137,30 @@ impl<'a> Hub<'a> {
                 request = request.bearer_auth(token.trim());
             }
             let response = self.patiently(request.send()).await?;
-            let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+            let location = response
+                .headers()
+                .get(LOCATION)
+                .filter(|_| response.status().is_redirection());
             let next = location.and_then(|location| url.join(location.to_str().ok()?).ok());
             match next.filter(|next| next.scheme() == "https" || hub.scheme() == "http") {
                 Some(next) => url = next,
                 None => return Ok(response),
             }
         }
-        Err(self.peer.error(ErrorKind::Failed, "redirected the request too many times"))
+        Err(self
+            .peer
+            .error(ErrorKind::Failed, "redirected the request too many times"))
     }
 
     async fn save(&self, mut response: Response, file: &str, path: &Path) -> Result<()> {
-        let unwritable = |fault| Error::failed(format_args!("cannot write {}: {fault}", path.display()));
+        let unwritable =
+            |fault| Error::failed(format_args!("cannot write {}: {fault}", path.display()));
         std::fs::create_dir_all(path.parent().unwrap_or(path)).map_err(unwritable)?;
         // A name of its own, since another process may be downloading the same file.
         let partial = Partial(path.with_extension(format!("{:016x}.part", fastrand::u64(..))));
-        let mut output = tokio::fs::File::create(&partial.0).await.map_err(unwritable)?;
+        let mut output = tokio::fs::File::create(&partial.0)
+            .await
+            .map_err(unwritable)?;
         let mut progress = (file == WEIGHTS && std::io::stderr().is_terminal()).then(|| Progress {
             model: self.model,
             total: response.content_length(),
@@ -135,10 +169,16 @@ impl<'a> Hub<'a> {
         });
         while let Some(chunk) = self.patiently(response.chunk()).await? {
             output.write_all(&chunk).await.map_err(unwritable)?;
-            progress.iter_mut().for_each(|progress| progress.advance(chunk.len()));
+            progress
+                .iter_mut()
+                .for_each(|progress| progress.advance(chunk.len()));
         }
         // Only the flush reports a failure of the last write.
-        output.flush().await.and(output.sync_all().await).map_err(unwritable)?;
+        output
+            .flush()
+            .await
+            .and(output.sync_all().await)
+            .map_err(unwritable)?;
         drop(output);
         std::fs::rename(&partial.0, path).map_err(unwritable)
     }
@@ -164,9 +204,14 @@ struct Progress<'a> {
 impl Progress<'_> {
     fn advance(&mut self, bytes: usize) {
         self.done += bytes;
-        if self.drawn.is_none_or(|at| at.elapsed() > Duration::from_millis(100)) {
+        if self
+            .drawn
+            .is_none_or(|at| at.elapsed() > Duration::from_millis(100))
+        {
             self.drawn = Some(Instant::now());
-            let total = self.total.map_or_else(String::new, |total| format!(" of {}", total / 1_000_000));
+            let total = self
+                .total
+                .map_or_else(String::new, |total| format!(" of {}", total / 1_000_000));
             let _ = write!(
                 std::io::stderr(),
                 "\rDownloading {}: {}{total} MB",

@@ -31,7 +31,8 @@ impl WordPiece {
         if model["continuing_subword_prefix"] != "##" || normalizer["type"] != "BertNormalizer" {
             return Err("it is not BERT's WordPiece tokenizer");
         }
-        let ids = serde::Deserialize::deserialize(&model["vocab"]).map_err(|_| "it has no vocabulary")?;
+        let ids =
+            serde::Deserialize::deserialize(&model["vocab"]).map_err(|_| "it has no vocabulary")?;
         Self::new(ids, &normalizer["lowercase"], &normalizer["strip_accents"])
     }
 
@@ -42,9 +43,20 @@ impl WordPiece {
     ) -> Result<Self, &'static str> {
         let lowercase = lowercase.as_bool().unwrap_or(true);
         let strip_accents = strip_accents.as_bool().unwrap_or(lowercase);
-        let id = |marker| ids.get(marker).copied().ok_or("it lacks [CLS], [SEP] or [UNK]");
+        let id = |marker| {
+            ids.get(marker)
+                .copied()
+                .ok_or("it lacks [CLS], [SEP] or [UNK]")
+        };
         let (start, end, unknown) = (id("[CLS]")?, id("[SEP]")?, id("[UNK]")?);
-        Ok(Self { ids, lowercase, strip_accents, start, end, unknown })
+        Ok(Self {
+            ids,
+            lowercase,
+            strip_accents,
+            start,
+            end,
+            unknown,
+        })
     }
 
     /// The ids of `text` between the two markers, at most `limit` in all.
@@ -66,11 +78,15 @@ impl WordPiece {
         let is_noise = |c: char| {
             use GeneralCategory::{Control, Format, PrivateUse};
             c == '\u{fffd}'
-                || !"\t\n\r".contains(c) && matches!(c.general_category(), Control | Format | PrivateUse)
+                || !"\t\n\r".contains(c)
+                    && matches!(c.general_category(), Control | Format | PrivateUse)
         };
         let mut text: String = text.chars().filter(|c| !is_noise(*c)).collect();
         if self.strip_accents {
-            text = text.nfd().filter(|c| c.general_category() != GeneralCategory::NonspacingMark).collect();
+            text = text
+                .nfd()
+                .filter(|c| c.general_category() != GeneralCategory::NonspacingMark)
+                .collect();
         }
         let mut spaced = String::with_capacity(text.len());
         for c in text.chars() {
@@ -95,9 +111,12 @@ impl WordPiece {
         let (mut pieces, mut rest) = (Vec::new(), word);
         while !rest.is_empty() {
             let prefix = if pieces.is_empty() { "" } else { "##" };
-            let mut ends = (1..=rest.len()).rev().filter(|end| rest.is_char_boundary(*end));
-            let (end, id) =
-                ends.find_map(|end| Some((end, *self.ids.get(&format!("{prefix}{}", &rest[..end]))?)))?;
+            let mut ends = (1..=rest.len())
+                .rev()
+                .filter(|end| rest.is_char_boundary(*end));
+            let (end, id) = ends.find_map(|end| {
+                Some((end, *self.ids.get(&format!("{prefix}{}", &rest[..end]))?))
+            })?;
             pieces.push(id);
             rest = &rest[end..];
         }

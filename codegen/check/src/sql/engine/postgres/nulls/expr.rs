@@ -33,8 +33,8 @@ impl<'a> Scope<'a> {
         match expr.kind() {
             "VAR" => self.column(expr),
             "CONST" => expr.word("constisnull") == "false",
-            "NULLTEST" | "BOOLEANTEST" | "DISTINCTEXPR" | "ARRAY" | "ARRAYEXPR" | "ROW" | "ROWEXPR"
-            | "GROUPINGFUNC" => true,
+            "NULLTEST" | "BOOLEANTEST" | "DISTINCTEXPR" | "ARRAY" | "ARRAYEXPR" | "ROW"
+            | "ROWEXPR" | "GROUPINGFUNC" => true,
             "SQLVALUEFUNCTION" => expr.number("type") != NAME_TYPE,
             "BOOLEXPR" => self.all_have_values(arguments),
             "COALESCE" | "COALESCEEXPR" | "MINMAX" | "MINMAXEXPR" => {
@@ -68,11 +68,17 @@ impl<'a> Scope<'a> {
     }
 
     fn knows(&self, is: impl Fn(Fact<'a>) -> bool) -> bool {
-        self.facts.iter().chain(&self.row_facts).any(|fact| is(*fact))
+        self.facts
+            .iter()
+            .chain(&self.row_facts)
+            .any(|fact| is(*fact))
     }
 
     fn needs(&self, call: &Node) -> Needs {
-        self.context.catalog.function(call).map_or(Needs::More, |function| functions::needs(function, call))
+        self.context
+            .catalog
+            .function(call)
+            .map_or(Needs::More, |function| functions::needs(function, call))
     }
 
     /// A grouping set puts NULL in place of a whole grouped expression. Columns are dealt with in [`Self::column`].
@@ -86,11 +92,17 @@ impl<'a> Scope<'a> {
             let mut groups = self.query.list("groupClause").iter();
             groups.any(|group| group.number("tleSortGroupRef") == entry.number("ressortgroupref"))
         };
-        self.query.list("targetList").iter().filter(is_grouped).any(|entry| entry.get("expr").kind() != "VAR")
+        self.query
+            .list("targetList")
+            .iter()
+            .filter(is_grouped)
+            .any(|entry| entry.get("expr").kind() != "VAR")
     }
 
     fn column(&self, column: &Node) -> bool {
-        let Some(scope) = self.up(column.number("varlevelsup")) else { return false };
+        let Some(scope) = self.up(column.number("varlevelsup")) else {
+            return false;
+        };
         // `old.x` and `new.x` of a `RETURNING` have no row in an insert and in a delete.
         if scope.query.has("groupingSets") || column.number("varreturningtype") != 0 {
             return false;
@@ -116,7 +128,9 @@ impl<'a> Scope<'a> {
             // In `CASE x WHEN ..` the conditions have a placeholder for `x`, which is another value in each `CASE`.
             if !case.has("arg") {
                 taken.row_facts.extend(self.proven_by(branch.get("expr")));
-                later.row_facts.extend(self.proven_unless(branch.get("expr")));
+                later
+                    .row_facts
+                    .extend(self.proven_unless(branch.get("expr")));
             }
             if !taken.has_value(branch.get("result")) {
                 return false;
@@ -137,19 +151,30 @@ impl<'a> Scope<'a> {
     fn over_rows(&self, call: &Node, has_rows: bool, argument: &'a Node) -> bool {
         match self.built_in(call) {
             "count" => true,
-            "array_agg" | "json_agg" | "jsonb_agg" | "json_object_agg" | "jsonb_object_agg" => has_rows,
-            "sum" | "avg" | "min" | "max" | "string_agg" | "bool_and" | "bool_or" | "every" | "bit_and"
-            | "bit_or" | "first_value" | "last_value" => has_rows && self.in_any_row().has_value(argument),
+            "array_agg" | "json_agg" | "jsonb_agg" | "json_object_agg" | "jsonb_object_agg" => {
+                has_rows
+            }
+            "sum" | "avg" | "min" | "max" | "string_agg" | "bool_and" | "bool_or" | "every"
+            | "bit_and" | "bit_or" | "first_value" | "last_value" => {
+                has_rows && self.in_any_row().has_value(argument)
+            }
             _ => false,
         }
     }
 
     fn in_any_row(&self) -> Self {
-        Self { row_facts: Vec::new(), ..self.clone() }
+        Self {
+            row_facts: Vec::new(),
+            ..self.clone()
+        }
     }
 
     fn built_in(&self, call: &Node) -> &'a str {
-        let function = self.context.catalog.function(call).filter(|function| function.is_built_in);
+        let function = self
+            .context
+            .catalog
+            .function(call)
+            .filter(|function| function.is_built_in);
         function.map_or("", |function| &function.name)
     }
 
@@ -161,15 +186,20 @@ impl<'a> Scope<'a> {
             "lag" | "lead" => arguments.len() == 3 && self.in_any_row().all_have_values(arguments),
             _ => {
                 let mut windows = self.query.list("windowClause").iter();
-                let Some(window) = windows.find(|window| window.number("winref") == call.number("winref"))
+                let Some(window) =
+                    windows.find(|window| window.number("winref") == call.number("winref"))
                 else {
                     return false;
                 };
                 // Before version 11, which added `inRangeAsc`, the bits meant other things.
                 let options = window.number("frameOptions");
-                let has_own_row =
-                    options & HAS_FRAME == 0 || (window.has("inRangeAsc") && options & MAY_SKIP_ROW == 0);
-                self.over_rows(call, has_own_row && !call.has("aggfilter"), call.numbered("args", 1))
+                let has_own_row = options & HAS_FRAME == 0
+                    || (window.has("inRangeAsc") && options & MAY_SKIP_ROW == 0);
+                self.over_rows(
+                    call,
+                    has_own_row && !call.has("aggfilter"),
+                    call.numbered("args", 1),
+                )
             }
         }
     }
@@ -195,7 +225,14 @@ impl<'a> Scope<'a> {
 
 /// Whether `query` gives a row whatever the data.
 fn has_one_row(query: &Node) -> bool {
-    let clauses = ["groupClause", "groupingSets", "havingQual", "limitCount", "limitOffset", "setOperations"];
+    let clauses = [
+        "groupClause",
+        "groupingSets",
+        "havingQual",
+        "limitCount",
+        "limitOffset",
+        "setOperations",
+    ];
     let from = query.get("jointree");
     let gives_set = |node: &Node| node.is("funcretset") || node.is("opretset");
     !clauses.iter().any(|clause| query.has(clause))

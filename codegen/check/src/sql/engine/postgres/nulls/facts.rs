@@ -37,7 +37,9 @@ impl<'a> Scope<'a> {
     /// What a column of a join, or of the groups, stands for.
     pub(super) fn aliased(&self, column: &Node) -> Option<&'a Node> {
         let entry = self.query.numbered("rtable", column.number("varno"));
-        let list = ["joinaliasvars", "groupexprs"].into_iter().find(|list| entry.has(list))?;
+        let list = ["joinaliasvars", "groupexprs"]
+            .into_iter()
+            .find(|list| entry.has(list))?;
         Some(entry.numbered(list, column.number("varattno")))
     }
 
@@ -45,20 +47,29 @@ impl<'a> Scope<'a> {
     pub(super) fn proven_by(&self, condition: &'a Node) -> Facts<'a> {
         let arguments = condition.list("args");
         match (condition.kind(), condition.word("boolop")) {
-            ("BOOLEXPR", "and") => arguments.iter().flat_map(|each| self.proven_by(each)).collect(),
+            ("BOOLEXPR", "and") => arguments
+                .iter()
+                .flat_map(|each| self.proven_by(each))
+                .collect(),
             ("BOOLEXPR", "or") => {
                 let each = arguments.iter().map(|each| self.proven_by(each));
-                each.reduce(|all, next| all.into_iter().filter(|fact| next.contains(fact)).collect())
-                    .unwrap_or_default()
+                each.reduce(|all, next| {
+                    all.into_iter().filter(|fact| next.contains(fact)).collect()
+                })
+                .unwrap_or_default()
             }
             ("BOOLEXPR", _) => {
                 let negated = condition.numbered("args", 1);
                 [self.proven_unless(negated), self.implied_by_value(negated)].concat()
             }
-            ("NULLTEST", _) if condition.number("nulltesttype") != IS_NULL && !condition.is("argisrow") => {
+            ("NULLTEST", _)
+                if condition.number("nulltesttype") != IS_NULL && !condition.is("argisrow") =>
+            {
                 self.implied_by_value(condition.get("arg"))
             }
-            ("BOOLEANTEST", _) if matches!(condition.number("booltesttype"), IS_TRUE | IS_FALSE) => {
+            ("BOOLEANTEST", _)
+                if matches!(condition.number("booltesttype"), IS_TRUE | IS_FALSE) =>
+            {
                 self.implied_by_value(condition.get("arg"))
             }
             // `x <> ALL(..)` is true of NULL if the array is empty.
@@ -75,10 +86,14 @@ impl<'a> Scope<'a> {
     /// What has a value wherever `condition` is not true.
     pub(super) fn proven_unless(&self, condition: &'a Node) -> Facts<'a> {
         match (condition.kind(), condition.word("boolop")) {
-            ("BOOLEXPR", "or") => {
-                condition.list("args").iter().flat_map(|each| self.proven_unless(each)).collect()
-            }
-            ("NULLTEST", _) if condition.number("nulltesttype") == IS_NULL && !condition.is("argisrow") => {
+            ("BOOLEXPR", "or") => condition
+                .list("args")
+                .iter()
+                .flat_map(|each| self.proven_unless(each))
+                .collect(),
+            ("NULLTEST", _)
+                if condition.number("nulltesttype") == IS_NULL && !condition.is("argisrow") =>
+            {
                 self.implied_by_value(condition.get("arg"))
             }
             _ => Facts::new(),
@@ -99,12 +114,20 @@ impl<'a> Scope<'a> {
             "OPEXPR" | "FUNCEXPR" | "AGGREF" => {
                 let mut facts = Facts::new();
                 if expr.kind() != "AGGREF" && self.is_strict(expr) {
-                    facts.extend(expr.list("args").iter().flat_map(|each| self.implied_by_value(each)));
+                    facts.extend(
+                        expr.list("args")
+                            .iter()
+                            .flat_map(|each| self.implied_by_value(each)),
+                    );
                 }
                 // A volatile function, or a subquery with no order, may give another value the next time.
                 let varies = |node: &Node| {
                     node.kind() == "SUBLINK"
-                        || self.context.catalog.function(node).is_some_and(|f| f.is_volatile)
+                        || self
+                            .context
+                            .catalog
+                            .function(node)
+                            .is_some_and(|f| f.is_volatile)
                 };
                 if !expr.contains(varies) {
                     facts.push(Fact::Expression(expr));
@@ -116,6 +139,9 @@ impl<'a> Scope<'a> {
     }
 
     fn is_strict(&self, call: &Node) -> bool {
-        self.context.catalog.function(call).is_some_and(|function| function.is_strict)
+        self.context
+            .catalog
+            .function(call)
+            .is_some_and(|function| function.is_strict)
     }
 }

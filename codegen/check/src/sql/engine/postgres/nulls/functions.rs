@@ -52,21 +52,45 @@ fn is_among(name: &str, names: &str) -> bool {
 }
 
 pub(super) fn needs(function: &Function, call: &Node) -> Needs {
-    let (name, categories) = (function.name.as_str(), function.argument_categories.as_str());
-    let all_if = |is_total: bool| if is_total { Needs::AllArguments } else { Needs::More };
+    let (name, categories) = (
+        function.name.as_str(),
+        function.argument_categories.as_str(),
+    );
+    let all_if = |is_total: bool| {
+        if is_total {
+            Needs::AllArguments
+        } else {
+            Needs::More
+        }
+    };
     // Geometry has no answer for many pairs of shapes, and the sets of a select list are padded with NULL.
-    if categories.contains('G') || call.is("funcretset") || call.is("opretset") || call.is("funcvariadic") {
+    if categories.contains('G')
+        || call.is("funcretset")
+        || call.is("opretset")
+        || call.is("funcvariadic")
+    {
         return Needs::More;
     }
-    let is_known =
-        function.is_built_in || function.extension.as_ref().is_some_and(|own| is_among(own, EXTENSIONS));
+    let is_known = function.is_built_in
+        || function
+            .extension
+            .as_ref()
+            .is_some_and(|own| is_among(own, EXTENSIONS));
     if call.has("opno") {
-        return all_if(is_known && function.operators.iter().any(|operator| is_among(operator, OPERATORS)));
+        return all_if(
+            is_known
+                && function
+                    .operators
+                    .iter()
+                    .any(|operator| is_among(operator, OPERATORS)),
+        );
     }
     if matches!(call.number("funcformat"), EXPLICIT_CAST | IMPLICIT_CAST) {
         // A JSON `null` is cast to NULL, and an infinite timestamp has no time of day.
         let from_json = function.is_built_in && categories.starts_with('U');
-        return all_if(is_known && !from_json && !TIME_TYPES.contains(&call.number("funcresulttype")));
+        return all_if(
+            is_known && !from_json && !TIME_TYPES.contains(&call.number("funcresulttype")),
+        );
     }
     match name {
         _ if !function.is_built_in => Needs::More,
@@ -83,8 +107,14 @@ pub(super) fn needs(function: &Function, call: &Node) -> Needs {
 /// Whether the constant names a field that is infinite, and not NULL, for an infinite date.
 fn is_monotonic_field(constant: &Node) -> bool {
     // After the length and a bracket come four bytes of header.
-    let bytes = constant.list("constvalue").iter().skip(6).filter_map(|byte| byte.text().parse::<u8>().ok());
-    let field: String = bytes.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
+    let bytes = constant
+        .list("constvalue")
+        .iter()
+        .skip(6)
+        .filter_map(|byte| byte.text().parse::<u8>().ok());
+    let field: String = bytes
+        .map(|byte| char::from(byte.to_ascii_lowercase()))
+        .collect();
     is_among(&field, "epoch year isoyear decade century millennium")
 }
 

@@ -26,7 +26,15 @@ const EXCEPT: i64 = 3;
 /// For each column of the result of `query`, whether it always has a value.
 pub(super) fn never_null(query: &Node, catalog: &Catalog) -> Vec<bool> {
     let views = RefCell::default();
-    columns(query, Context { catalog, views: &views, trusts_constraints: true }, None)
+    columns(
+        query,
+        Context {
+            catalog,
+            views: &views,
+            trusts_constraints: true,
+        },
+        None,
+    )
 }
 
 #[derive(Clone, Copy)]
@@ -84,13 +92,25 @@ fn columns<'a>(query: &'a Node, context: Context<'a>, outer: Option<&'a Scope<'a
 
 /// The expressions of the columns of the result of `query`.
 fn results(query: &Node) -> impl Iterator<Item = &Node> {
-    let list = if query.number("commandType") == SELECT { "targetList" } else { "returningList" };
-    query.list(list).iter().filter(|entry| !entry.is("resjunk")).map(|entry| entry.get("expr"))
+    let list = if query.number("commandType") == SELECT {
+        "targetList"
+    } else {
+        "returningList"
+    };
+    query
+        .list(list)
+        .iter()
+        .filter(|entry| !entry.is("resjunk"))
+        .map(|entry| entry.get("expr"))
 }
 
 impl<'a> Scope<'a> {
     fn up(&self, levels: i64) -> Option<&Self> {
-        if levels == 0 { Some(self) } else { self.outer?.up(levels - 1) }
+        if levels == 0 {
+            Some(self)
+        } else {
+            self.outer?.up(levels - 1)
+        }
     }
 
     fn subquery(&self, query: &'a Node) -> Vec<bool> {
@@ -100,11 +120,17 @@ impl<'a> Scope<'a> {
     /// A recursive one starts from the hope that no column is NULL, and loses it until nothing changes.
     fn add_common_table(&mut self, table: &'a Node) {
         let index = self.common_tables.len();
-        self.common_tables.push((table.word("ctename"), vec![true; table.list("ctecolnames").len()]));
+        self.common_tables.push((
+            table.word("ctename"),
+            vec![true; table.list("ctecolnames").len()],
+        ));
         loop {
             let mut found = self.subquery(table.get("ctequery"));
             let assumed = &mut self.common_tables[index].1;
-            found.iter_mut().zip(&*assumed).for_each(|(found, assumed)| *found &= assumed);
+            found
+                .iter_mut()
+                .zip(&*assumed)
+                .for_each(|(found, assumed)| *found &= assumed);
             if std::mem::replace(assumed, found) == *assumed || !table.is("cterecursive") {
                 return;
             }
@@ -115,12 +141,17 @@ impl<'a> Scope<'a> {
         match node.kind() {
             "RANGETBLREF" if is_outer_joined => self.outer_joined.push(node.number("rtindex")),
             "FROMEXPR" => {
-                node.list("fromlist").iter().for_each(|item| self.read_joins(item, is_outer_joined));
+                node.list("fromlist")
+                    .iter()
+                    .for_each(|item| self.read_joins(item, is_outer_joined));
                 self.learn(node.get("quals"));
             }
             "JOINEXPR" => {
                 let kind = node.number("jointype");
-                self.read_joins(node.get("larg"), is_outer_joined || !matches!(kind, INNER_JOIN | LEFT_JOIN));
+                self.read_joins(
+                    node.get("larg"),
+                    is_outer_joined || !matches!(kind, INNER_JOIN | LEFT_JOIN),
+                );
                 self.read_joins(
                     node.get("rarg"),
                     is_outer_joined || !matches!(kind, INNER_JOIN | RIGHT_JOIN),
@@ -150,31 +181,47 @@ impl<'a> Scope<'a> {
         } else if entry.has("subquery") {
             self.subquery(entry.get("subquery"))
         } else if entry.has("ctename") {
-            let tables = self.up(entry.number("ctelevelsup")).map_or(&[][..], |scope| &scope.common_tables);
-            let found = tables.iter().find(|(name, _)| *name == entry.word("ctename"));
-            found.map(|(_, columns)| columns.clone()).unwrap_or_default()
+            let tables = self
+                .up(entry.number("ctelevelsup"))
+                .map_or(&[][..], |scope| &scope.common_tables);
+            let found = tables
+                .iter()
+                .find(|(name, _)| *name == entry.word("ctename"));
+            found
+                .map(|(_, columns)| columns.clone())
+                .unwrap_or_default()
         } else if let rows @ [first, ..] = entry.list("values_lists") {
             let has_values = |at: usize| rows.iter().all(|row| self.has_value(&row.items()[at]));
             (0..first.items().len()).map(has_values).collect()
         } else if let calls @ [first, others @ ..] = entry.list("functions") {
             // Several functions side by side are padded with NULL to the longest.
             let function = self.context.catalog.function(first.get("funcexpr"));
-            let gives_values = others.is_empty() && function.is_some_and(functions::gives_rows_of_values);
-            let count = calls.iter().map(|call| call.number("funccolcount")).sum::<i64>();
-            (0..count).map(|_| gives_values).chain(entry.is("funcordinality").then_some(true)).collect()
+            let gives_values =
+                others.is_empty() && function.is_some_and(functions::gives_rows_of_values);
+            let count = calls
+                .iter()
+                .map(|call| call.number("funccolcount"))
+                .sum::<i64>();
+            (0..count)
+                .map(|_| gives_values)
+                .chain(entry.is("funcordinality").then_some(true))
+                .collect()
         } else {
             self.table(entry, is_written)
         }
     }
 
     fn table(&self, entry: &Node, is_written: bool) -> Vec<bool> {
-        let Some(table) = self.context.catalog.table(entry) else { return Vec::new() };
+        let Some(table) = self.context.catalog.table(entry) else {
+            return Vec::new();
+        };
         // A rule, or a view's trigger, can return anything for a write.
         if is_written && table.has_rules {
             return Vec::new();
         }
         let Some(query) = &table.query else {
-            let never_null = |number| self.context.trusts_constraints && table.not_null.contains(&number);
+            let never_null =
+                |number| self.context.trusts_constraints && table.not_null.contains(&number);
             return (1..=table.columns.len() as i64).map(never_null).collect();
         };
         let trusts_constraints = self.context.trusts_constraints && table.kind == "v";
@@ -183,7 +230,14 @@ impl<'a> Scope<'a> {
         if !views.borrow().contains_key(&key) {
             // Before version 16 a view's query lists the view itself, which then finds this.
             views.borrow_mut().insert(key, Vec::new());
-            let judged = columns(query, Context { trusts_constraints, ..self.context }, None);
+            let judged = columns(
+                query,
+                Context {
+                    trusts_constraints,
+                    ..self.context
+                },
+                None,
+            );
             views.borrow_mut().insert(key, judged);
         }
         views.borrow()[&key].clone()
@@ -193,8 +247,10 @@ impl<'a> Scope<'a> {
         if node.kind() == "RANGETBLREF" {
             return self.columns_of(node.number("rtindex")).to_vec();
         }
-        let sides =
-            self.set_operation(node.get("larg")).into_iter().zip(self.set_operation(node.get("rarg")));
+        let sides = self
+            .set_operation(node.get("larg"))
+            .into_iter()
+            .zip(self.set_operation(node.get("rarg")));
         let combine = |(left, right)| match node.number("op") {
             INTERSECT => left || right,
             EXCEPT => left,
@@ -205,6 +261,8 @@ impl<'a> Scope<'a> {
 
     fn columns_of(&self, relation: i64) -> &[bool] {
         let index = usize::try_from(relation - 1).ok();
-        index.and_then(|index| self.relations.get(index)).map_or(&[], Vec::as_slice)
+        index
+            .and_then(|index| self.relations.get(index))
+            .map_or(&[], Vec::as_slice)
     }
 }

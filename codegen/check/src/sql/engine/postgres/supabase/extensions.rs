@@ -41,7 +41,8 @@ fn is_offered(extension: &str) -> bool {
 
 /// The extensions of the database that are only partial stand-ins.
 pub fn partial_stand_ins(link: &mut dyn Link) -> Vec<String> {
-    let query = "SELECT extname::text FROM pg_catalog.pg_extension WHERE extversion = $1::text ORDER BY 1";
+    let query =
+        "SELECT extname::text FROM pg_catalog.pg_extension WHERE extversion = $1::text ORDER BY 1";
     link.query(query, &[PARTIAL_VERSION]).unwrap_or_default()
 }
 
@@ -52,8 +53,17 @@ fn may_be_due_to_stand_in(refusal: &ServerError) -> bool {
 
 /// A clause on the partial stand-ins that may be the cause of a refusal, if there are any.
 pub fn blame(link: &mut dyn Link, refusal: &ServerError) -> Option<String> {
-    let partial = if may_be_due_to_stand_in(refusal) { partial_stand_ins(link) } else { Vec::new() };
-    (!partial.is_empty()).then(|| format!("the server has only a stand-in for `{}`", partial.join("` and `")))
+    let partial = if may_be_due_to_stand_in(refusal) {
+        partial_stand_ins(link)
+    } else {
+        Vec::new()
+    };
+    (!partial.is_empty()).then(|| {
+        format!(
+            "the server has only a stand-in for `{}`",
+            partial.join("` and `")
+        )
+    })
 }
 
 pub(super) fn remedy(
@@ -66,7 +76,11 @@ pub(super) fn remedy(
         // The server refuses some that it has, such as pg_cron, since they are not preloaded.
         let is_the_cause = is_creation || refusal.message.contains(&extension);
         if is_the_cause && is_offered(&extension) && stand_in(link, &extension, &schema)? {
-            return Ok(if is_creation { Remedy::GoOn } else { Remedy::TryAgain });
+            return Ok(if is_creation {
+                Remedy::GoOn
+            } else {
+                Remedy::TryAgain
+            });
         }
     }
     // A dump has grants on an extension's tables too, such as PostGIS's `spatial_ref_sys`.
@@ -82,11 +96,18 @@ pub(super) fn remedy(
     // Supabase has turned some on without a migration.
     if statement.starts_with("DROP EXTENSION, ALTER EXTENSION, COMMENT ON EXTENSION") {
         let is_supabases = refusal.message.split('"').nth(1).is_some_and(is_offered);
-        return Ok(if is_supabases { Remedy::GoOn } else { Remedy::None });
+        return Ok(if is_supabases {
+            Remedy::GoOn
+        } else {
+            Remedy::None
+        });
     }
     let partial = partial_stand_ins(link);
     // It lacks an access method or an operator class. Only a unique index matters to a statement.
-    if statement.starts_with("CREATE INDEX") && refusal.code == UNDEFINED_OBJECT && !partial.is_empty() {
+    if statement.starts_with("CREATE INDEX")
+        && refusal.code == UNDEFINED_OBJECT
+        && !partial.is_empty()
+    {
         return Ok(Remedy::GoOn);
     }
     // A wrapper with no handler still takes servers and tables.
@@ -102,7 +123,11 @@ pub(super) fn remedy(
 
 /// Says whether it could be made. It cannot if the database has it already, or the login is no superuser.
 fn stand_in(link: &mut dyn Link, extension: &str, schema: &str) -> Result<bool, LinkError> {
-    let version = if is_in(PARTIAL, extension) { PARTIAL_VERSION } else { "stand-in" };
+    let version = if is_in(PARTIAL, extension) {
+        PARTIAL_VERSION
+    } else {
+        "stand-in"
+    };
     link.execute("SAVEPOINT toolwright_stand_in")?;
     let make = "SELECT pg_temp.stand_in($1::text, $2::text, $3::text, $4::text)::text";
     let made = link
@@ -110,7 +135,9 @@ fn stand_in(link: &mut dyn Link, extension: &str, schema: &str) -> Result<bool, 
         .and_then(|()| link.query(make, &[extension, version, schema, script(extension)]));
     match made {
         Ok(_) => link.execute("RELEASE toolwright_stand_in").map(|()| true),
-        Err(LinkError::Refused(_)) => link.execute("ROLLBACK TO toolwright_stand_in").map(|()| false),
+        Err(LinkError::Refused(_)) => link
+            .execute("ROLLBACK TO toolwright_stand_in")
+            .map(|()| false),
         Err(lost) => Err(lost),
     }
 }
@@ -122,18 +149,27 @@ fn created_extensions(statement: &ScriptStatement) -> Vec<(String, String)> {
         let body = tokens.iter().find(|token| token.class == Class::String);
         // The body is between `$tag$` and `$tag$`.
         let body = body.and_then(|body| body.text.splitn(3, '$').nth(2)?.rsplitn(3, '$').nth(2));
-        tokens = lexer::tokens(body.unwrap_or_default(), Some(Driver::Postgres)).unwrap_or_default();
+        tokens =
+            lexer::tokens(body.unwrap_or_default(), Some(Driver::Postgres)).unwrap_or_default();
     }
     let spelled = |token: &Token| {
-        if token.class == Class::Quoted { token.name().to_owned() } else { token.text.to_lowercase() }
+        if token.class == Class::Quoted {
+            token.name().to_owned()
+        } else {
+            token.text.to_lowercase()
+        }
     };
     let mut created = Vec::new();
     for part in tokens.split(|token| token.is(";")) {
-        let Some(start) = part.windows(2).position(|pair| pair[0].is("CREATE") && pair[1].is("EXTENSION"))
+        let Some(start) = part
+            .windows(2)
+            .position(|pair| pair[0].is("CREATE") && pair[1].is("EXTENSION"))
         else {
             continue;
         };
-        let mut rest = part[start + 2..].iter().skip_while(|token| token.is_any("IF NOT EXISTS"));
+        let mut rest = part[start + 2..]
+            .iter()
+            .skip_while(|token| token.is_any("IF NOT EXISTS"));
         if let Some(name) = rest.next() {
             let schema = rest.skip_while(|token| !token.is("SCHEMA")).nth(1);
             created.push((spelled(name), schema.map(spelled).unwrap_or_default()));

@@ -17,7 +17,9 @@ const UNDEFINED_OBJECT: &str = "42704";
 
 /// Whether `table`, which has its schema before it, is in one of Supabase's own schemas.
 pub fn owns(table: &str) -> bool {
-    table.split_once('.').is_some_and(|(schema, _)| platform::SCHEMAS.contains(&schema))
+    table
+        .split_once('.')
+        .is_some_and(|(schema, _)| platform::SCHEMAS.contains(&schema))
 }
 
 /// What becomes of a statement that the server has refused.

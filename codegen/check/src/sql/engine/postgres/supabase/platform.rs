@@ -56,10 +56,15 @@ pub(super) fn is_harmless(statement: &ScriptStatement, refusal: &ServerError) ->
     if statement.starts_with("SECURITY LABEL") {
         return code != SYNTAX_ERROR;
     }
-    let is_managed = |name: &str| SCHEMAS.iter().any(|schema| name.eq_ignore_ascii_case(schema));
+    let is_managed = |name: &str| {
+        SCHEMAS
+            .iter()
+            .any(|schema| name.eq_ignore_ascii_case(schema))
+    };
     let Some(schema) = schema_of_subject(statement).filter(|schema| is_managed(schema)) else {
         // A project may bring stand-ins of its own.
-        let is_shared = statement.starts_with("CREATE ROLE") || message.contains("\"supabase_realtime\"");
+        let is_shared =
+            statement.starts_with("CREATE ROLE") || message.contains("\"supabase_realtime\"");
         return DUPLICATE.contains(&code) && is_shared;
     };
     if DUPLICATE.contains(&code) || (statement.starts_with(ADJUSTS) && code != SYNTAX_ERROR) {
@@ -81,8 +86,15 @@ fn schema_of_subject<'a>(statement: &ScriptStatement<'a>) -> Option<&'a str> {
     if statement.starts_with(SUBJECT_AFTER_ON) {
         tokens = &tokens[tokens.iter().position(|token| token.is("ON"))?..];
     }
-    let (before, subject) = tokens.split_at(tokens.iter().position(|token| !token.is_any(BEFORE_SUBJECT))?);
+    let (before, subject) = tokens.split_at(
+        tokens
+            .iter()
+            .position(|token| !token.is_any(BEFORE_SUBJECT))?,
+    );
     let is_schema = before.iter().any(|token| token.is("SCHEMA"));
     let is_qualified = subject.get(1).is_some_and(|next| next.is("."));
-    subject.first().filter(|_| is_schema || is_qualified).map(Token::name)
+    subject
+        .first()
+        .filter(|_| is_schema || is_qualified)
+        .map(Token::name)
 }

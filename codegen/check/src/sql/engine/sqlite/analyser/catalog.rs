@@ -59,19 +59,29 @@ pub(super) struct TableColumn {
 
 impl Catalog {
     pub fn read(connection: &Connection) -> rusqlite::Result<Self> {
-        let mut catalog = Self { entries: BTreeMap::new(), tables: RefCell::default(), expansion: 0 };
-        let mut statement =
-            connection.prepare("SELECT type, name, sql FROM sqlite_schema WHERE type <> 'index'")?;
+        let mut catalog = Self {
+            entries: BTreeMap::new(),
+            tables: RefCell::default(),
+            expansion: 0,
+        };
+        let mut statement = connection
+            .prepare("SELECT type, name, sql FROM sqlite_schema WHERE type <> 'index'")?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
-            let (kind, name, sql): (String, String, String) = (row.get(0)?, row.get(1)?, row.get(2)?);
+            let (kind, name, sql): (String, String, String) =
+                (row.get(0)?, row.get(1)?, row.get(2)?);
             if kind != "table" {
                 catalog.expansion += tokens::from(&sql, 0).count();
             }
             if kind != "trigger" {
-                catalog
-                    .entries
-                    .insert(name.to_ascii_lowercase(), Entry { name, is_view: kind == "view", sql });
+                catalog.entries.insert(
+                    name.to_ascii_lowercase(),
+                    Entry {
+                        name,
+                        is_view: kind == "view",
+                        sql,
+                    },
+                );
             }
         }
         Ok(catalog)
@@ -79,11 +89,16 @@ impl Catalog {
 
     /// The names of the tables and views, without those that SQLite or a virtual table keeps for itself.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let is_virtual =
-            |key| self.entries.get(key).is_some_and(|entry: &Entry| entry.sql.starts_with("CREATE VIRTUAL"));
+        let is_virtual = |key| {
+            self.entries
+                .get(key)
+                .is_some_and(|entry: &Entry| entry.sql.starts_with("CREATE VIRTUAL"))
+        };
         let is_internal = move |key| {
             str::starts_with(key, "sqlite_")
-                || key.rsplit_once('_').is_some_and(|(owner, _)| is_virtual(owner))
+                || key
+                    .rsplit_once('_')
+                    .is_some_and(|(owner, _)| is_virtual(owner))
         };
         self.entries
             .iter()
@@ -95,7 +110,9 @@ impl Catalog {
     pub fn table(&self, connection: &Connection, name: &str) -> Option<Arc<Table>> {
         let mut tables = self.tables.borrow_mut();
         let entry = tables.entry(name.to_ascii_lowercase());
-        entry.or_insert_with_key(|key| self.describe(connection, key).ok().flatten().map(Arc::new)).clone()
+        entry
+            .or_insert_with_key(|key| self.describe(connection, key).ok().flatten().map(Arc::new))
+            .clone()
     }
 
     fn describe(&self, connection: &Connection, key: &str) -> rusqlite::Result<Option<Table>> {
@@ -125,7 +142,12 @@ impl Catalog {
         }
         let Some(Entry { name, is_view, sql }) = self.entries.get(key).cloned() else {
             let form = Form::Virtual(key.to_owned());
-            return Ok(Some(Table { name: key.to_owned(), form, sql: String::new(), columns }));
+            return Ok(Some(Table {
+                name: key.to_owned(),
+                form,
+                sql: String::new(),
+                columns,
+            }));
         };
         let words = tokens::all(&sql);
         let form = if is_view {
@@ -139,13 +161,22 @@ impl Catalog {
             }
             let module = words.iter().skip_while(|word| !word.is("USING")).nth(1);
             Form::Virtual(
-                module.map(|word| tokens::unquote(word.text).to_ascii_lowercase()).unwrap_or_default(),
+                module
+                    .map(|word| tokens::unquote(word.text).to_ascii_lowercase())
+                    .unwrap_or_default(),
             )
         } else {
             let mut options = words.iter().rev().take_while(|word| !word.is(")"));
-            Form::Stored { has_rowid: !options.any(|word| word.is("WITHOUT")) }
+            Form::Stored {
+                has_rowid: !options.any(|word| word.is("WITHOUT")),
+            }
         };
-        Ok(Some(Table { name, form, sql, columns }))
+        Ok(Some(Table {
+            name,
+            form,
+            sql,
+            columns,
+        }))
     }
 }
 
@@ -169,16 +200,24 @@ pub(super) fn definitions(connection: &Connection) -> rusqlite::Result<String> {
 /// Whether a virtual table keeps its data in `table`.
 pub(super) fn is_shadow(connection: &Connection, table: &str) -> bool {
     connection
-        .query_row("SELECT 1 FROM pragma_table_list(?1) WHERE type = 'shadow'", [table], |_| Ok(()))
+        .query_row(
+            "SELECT 1 FROM pragma_table_list(?1) WHERE type = 'shadow'",
+            [table],
+            |_| Ok(()),
+        )
         .is_ok()
 }
 
 /// Whether a trigger runs before a write to `table`, and so may take the row elsewhere.
 pub(super) fn is_intercepted(connection: &Connection, table: &str) -> bool {
-    let is_after =
-        |sql: &str| tokens::from(sql, 0).take_while(|token| !token.is("ON")).any(|token| token.is("AFTER"));
-    let triggers = connection
-        .prepare("SELECT sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE");
+    let is_after = |sql: &str| {
+        tokens::from(sql, 0)
+            .take_while(|token| !token.is("ON"))
+            .any(|token| token.is("AFTER"))
+    };
+    let triggers = connection.prepare(
+        "SELECT sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE",
+    );
     let triggers: rusqlite::Result<Vec<String>> =
         triggers.and_then(|mut triggers| triggers.query_map([table], |row| row.get(0))?.collect());
     !triggers.is_ok_and(|triggers| triggers.iter().all(|sql| is_after(sql)))

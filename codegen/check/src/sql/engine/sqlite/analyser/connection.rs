@@ -23,7 +23,9 @@ impl Database {
     /// An empty database of at most 1 GiB, for scripts to fill.
     pub fn in_memory() -> rusqlite::Result<Self> {
         let database = Self::new(Connection::open_in_memory()?)?;
-        database.connection.execute_batch("PRAGMA foreign_keys = OFF; PRAGMA max_page_count = 262144")?;
+        database
+            .connection
+            .execute_batch("PRAGMA foreign_keys = OFF; PRAGMA max_page_count = 262144")?;
         Ok(database)
     }
 
@@ -42,7 +44,10 @@ impl Database {
             side.push(suffix);
             Path::new(&side).exists()
         });
-        let uri = format!("file:{file}?{}", if in_use { "mode=ro" } else { "immutable=1" });
+        let uri = format!(
+            "file:{file}?{}",
+            if in_use { "mode=ro" } else { "immutable=1" }
+        );
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
         Connection::open_with_flags(uri.as_str(), flags)
             .and_then(Self::new)
@@ -58,7 +63,10 @@ impl Database {
         let left = Arc::clone(&steps_left);
         let exhausted = move || left.fetch_sub(STEPS_BETWEEN_CHECKS.into(), Ordering::Relaxed) <= 0;
         connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(exhausted))?;
-        Ok(Self { connection, steps_left })
+        Ok(Self {
+            connection,
+            steps_left,
+        })
     }
 
     /// Runs one statement of a script.
@@ -70,26 +78,36 @@ impl Database {
     /// Makes the connection like one that a tool gets: no temporary tables, and foreign keys on.
     pub fn seal(&self) -> rusqlite::Result<()> {
         // Moving the temporary store empties it.
-        self.run("PRAGMA temp_store = DEFAULT; PRAGMA temp_store = MEMORY; PRAGMA foreign_keys = ON")?;
+        self.run(
+            "PRAGMA temp_store = DEFAULT; PRAGMA temp_store = MEMORY; PRAGMA foreign_keys = ON",
+        )?;
         self.allow_quoted_strings(false)
     }
 
     fn allow_quoted_strings(&self, allow: bool) -> rusqlite::Result<()> {
-        self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, allow).map(drop)
+        self.connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, allow)
+            .map(drop)
     }
 
     /// Prepares a tool's statement, in which a double-quoted word must be a name.
     pub fn prepare(&self, sql: &str, tokens: &[Token]) -> rusqlite::Result<Statement<'_>> {
         self.steps_left.store(MAX_STEPS, Ordering::Relaxed);
-        self.connection.prepare(sql).or_else(|error| match super::fault::quoted_string(&error) {
-            // An old view or trigger may hold such a string, which is no fault of the statement.
-            Some(word) if !tokens.iter().any(|token| token.text.starts_with('"') && token.names(word)) => {
-                self.allow_quoted_strings(true)?;
-                let statement = self.connection.prepare(sql);
-                self.allow_quoted_strings(false)?;
-                statement
-            }
-            _ => Err(error),
-        })
+        self.connection
+            .prepare(sql)
+            .or_else(|error| match super::fault::quoted_string(&error) {
+                // An old view or trigger may hold such a string, which is no fault of the statement.
+                Some(word)
+                    if !tokens
+                        .iter()
+                        .any(|token| token.text.starts_with('"') && token.names(word)) =>
+                {
+                    self.allow_quoted_strings(true)?;
+                    let statement = self.connection.prepare(sql);
+                    self.allow_quoted_strings(false)?;
+                    statement
+                }
+                _ => Err(error),
+            })
     }
 }

@@ -29,12 +29,20 @@ impl LeftOut {
         let missing = ["no such table: ", "no such index: ", "no such trigger: "]
             .iter()
             .find_map(|start| message.strip_prefix(start));
-        if missing.is_some_and(|name| self.names.contains(&name.trim_start_matches("main.").to_lowercase())) {
-            self.names.extend(defined.map(|(_, name)| tokens::unquote(name.text).to_lowercase()));
+        if missing.is_some_and(|name| {
+            self.names
+                .contains(&name.trim_start_matches("main.").to_lowercase())
+        }) {
+            self.names
+                .extend(defined.map(|(_, name)| tokens::unquote(name.text).to_lowercase()));
             return true;
         }
-        let lacked = LACKS.iter().find_map(|(start, what)| Some((what, message.split_once(start)?.1)));
-        let (Some((sort, name)), Some((what, lacked))) = (defined, lacked) else { return false };
+        let lacked = LACKS
+            .iter()
+            .find_map(|(start, what)| Some((what, message.split_once(start)?.1)));
+        let (Some((sort, name)), Some((what, lacked))) = (defined, lacked) else {
+            return false;
+        };
         let (shown, sort) = (tokens::unquote(name.text), sort.text.to_lowercase());
         let consequence = if sort == "index" {
             "a tool can read its table, but not write to it"
@@ -56,5 +64,8 @@ fn defined<'t, 'a>(statement: &'t [Token<'a>]) -> Option<(&'t Token<'a>, &'t Tok
     let mut words = statement.iter();
     words.next().filter(|first| first.is("CREATE"))?;
     let sort = words.find(|word| word.is_one_of(&["TABLE", "INDEX", "TRIGGER", "VIEW"]))?;
-    Some((sort, words.find(|word| !word.is_one_of(&["IF", "NOT", "EXISTS", "MAIN", "."]))?))
+    Some((
+        sort,
+        words.find(|word| !word.is_one_of(&["IF", "NOT", "EXISTS", "MAIN", "."]))?,
+    ))
 }

@@ -27,7 +27,11 @@ const RELOAD: &str = "\n;PRAGMA writable_schema = RESET;\n";
 const COMMIT: &str = "\n;COMMIT;\n";
 
 /// Runs `sql`, and gives it back with blanks for what must not be replayed.
-pub(super) fn apply(database: &Database, sql: &str, left_out: &mut LeftOut) -> Result<String, SqlFault> {
+pub(super) fn apply(
+    database: &Database,
+    sql: &str,
+    left_out: &mut LeftOut,
+) -> Result<String, SqlFault> {
     fault::refuse_nul(sql)?;
     let mut blanks = Vec::new();
     let mut open_transaction = None;
@@ -37,7 +41,9 @@ pub(super) fn apply(database: &Database, sql: &str, left_out: &mut LeftOut) -> R
     let mut position = 0;
     while let Some(first) = tokens::from(sql, position).next() {
         if first.is(".") {
-            position = sql[first.start..].find('\n').map_or(sql.len(), |at| first.start + at);
+            position = sql[first.start..]
+                .find('\n')
+                .map_or(sql.len(), |at| first.start + at);
             check_dot_command(sql, first.start..position)?;
             blanks.push(first.start..position);
             continue;
@@ -52,14 +58,19 @@ pub(super) fn apply(database: &Database, sql: &str, left_out: &mut LeftOut) -> R
         {
             blanks.push(first.start..position);
         }
-        reload |= first.is("PRAGMA") && statement.iter().any(|token| token.names("writable_schema"));
-        open_transaction = open_transaction.or(Some(first)).filter(|_| !database.connection.is_autocommit());
+        reload |=
+            first.is("PRAGMA") && statement.iter().any(|token| token.names("writable_schema"));
+        open_transaction = open_transaction
+            .or(Some(first))
+            .filter(|_| !database.connection.is_autocommit());
     }
     if let Some(begin) = open_transaction.filter(|_| !ends_outer_transaction) {
         return Err(SqlFault {
             message: "this transaction is never committed".into(),
             range: Some(begin.range()),
-            help: Some("end the script with `COMMIT;`, or see whether the file was cut short".into()),
+            help: Some(
+                "end the script with `COMMIT;`, or see whether the file was cut short".into(),
+            ),
         });
     }
 
@@ -91,7 +102,9 @@ fn statement_at(sql: &str, start: usize) -> Vec<Token<'_>> {
                 .iter()
                 .find(|word| !word.is_one_of(&["TEMP", "TEMPORARY"]))
                 .is_some_and(|word| word.is("TRIGGER"));
-        if !is_trigger || matches!(&statement[..], [.., before, end, _] if before.is(";") && end.is("END")) {
+        if !is_trigger
+            || matches!(&statement[..], [.., before, end, _] if before.is(";") && end.is("END"))
+        {
             break;
         }
     }
@@ -128,7 +141,9 @@ fn is_replayed(statement: &[Token]) -> Result<bool, SqlFault> {
         [_, _, dot, name, ..] if first.is("PRAGMA") && dot.is(".") => is_kept_pragma(name),
         [_, name, ..] if first.is("PRAGMA") => is_kept_pragma(name),
         [_, table, rest @ ..] if first.is("CREATE") && table.is("TABLE") => {
-            let name = rest.iter().find(|token| !token.is_one_of(&["IF", "NOT", "EXISTS"]));
+            let name = rest
+                .iter()
+                .find(|token| !token.is_one_of(&["IF", "NOT", "EXISTS"]));
             !name.is_some_and(|name| is_internal(&tokens::unquote(name.text)))
         }
         _ => !first.is_one_of(&["VACUUM", "EXPLAIN"]),
@@ -152,21 +167,37 @@ fn run(
     statement: &[Token],
     left_out: &mut LeftOut,
 ) -> Result<bool, SqlFault> {
-    let Err(error) = database.run(sql) else { return Ok(true) };
+    let Err(error) = database.run(sql) else {
+        return Ok(true);
+    };
     let message = fault::message(&error);
-    let existing = message.strip_prefix("table ").and_then(|rest| rest.strip_suffix(" already exists"));
-    if message.strip_prefix("no such table: ").is_some_and(is_internal)
-        || existing.is_some_and(|table| catalog::is_shadow(&database.connection, &tokens::unquote(table)))
+    let existing = message
+        .strip_prefix("table ")
+        .and_then(|rest| rest.strip_suffix(" already exists"));
+    if message
+        .strip_prefix("no such table: ")
+        .is_some_and(is_internal)
+        || existing
+            .is_some_and(|table| catalog::is_shadow(&database.connection, &tokens::unquote(table)))
         || left_out.takes(statement, message)
     {
         return Ok(false);
     }
     let connection = &database.connection;
     let catalog = Catalog::read(connection).map_err(|_| unplaced(&error))?;
-    Err(fault::Refused { tokens: statement, start: statement[0].start, connection, catalog: &catalog }
-        .explain(&error))
+    Err(fault::Refused {
+        tokens: statement,
+        start: statement[0].start,
+        connection,
+        catalog: &catalog,
+    }
+    .explain(&error))
 }
 
 fn unplaced(error: &rusqlite::Error) -> SqlFault {
-    SqlFault { message: fault::message(error).to_owned(), range: None, help: None }
+    SqlFault {
+        message: fault::message(error).to_owned(),
+        range: None,
+        help: None,
+    }
 }

@@ -36,7 +36,11 @@ pub(super) fn unquote(text: &str) -> Cow<'_, str> {
         [b'[', .., b']'] => text[1..text.len() - 1].into(),
         [open @ (b'"' | b'\'' | b'`'), .., close] if open == close => {
             let (quote, inner) = (&text[..1], &text[1..text.len() - 1]);
-            if inner.contains(quote) { inner.replace(&quote.repeat(2), quote).into() } else { inner.into() }
+            if inner.contains(quote) {
+                inner.replace(&quote.repeat(2), quote).into()
+            } else {
+                inner.into()
+            }
         }
         _ => text.into(),
     }
@@ -60,7 +64,9 @@ pub(super) fn from(sql: &str, position: usize) -> impl Iterator<Item = Token<'_>
 }
 
 /// Each token with the number of parentheses around it. A parenthesis counts as outside itself.
-pub(super) fn with_depth<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = (usize, &'t Token<'a>)> {
+pub(super) fn with_depth<'t, 'a>(
+    tokens: &'t [Token<'a>],
+) -> impl Iterator<Item = (usize, &'t Token<'a>)> {
     tokens.iter().scan(0usize, |open, token| {
         *open = open.saturating_sub(token.is(")").into());
         let depth = *open;
@@ -71,15 +77,34 @@ pub(super) fn with_depth<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item 
 
 /// The bytes that select each of a valid statement's `count` result columns.
 pub(super) fn result_columns(tokens: &[Token], count: usize) -> Vec<Option<Range<usize>>> {
-    const ENDS: [&str; 10] =
-        ["FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION", "EXCEPT", "INTERSECT", ";"];
-    let outer: Vec<_> = with_depth(tokens).filter(|(depth, _)| *depth == 0).map(|(_, token)| token).collect();
+    const ENDS: [&str; 10] = [
+        "FROM",
+        "WHERE",
+        "GROUP",
+        "HAVING",
+        "ORDER",
+        "LIMIT",
+        "UNION",
+        "EXCEPT",
+        "INTERSECT",
+        ";",
+    ];
+    let outer: Vec<_> = with_depth(tokens)
+        .filter(|(depth, _)| *depth == 0)
+        .map(|(_, token)| token)
+        .collect();
     let find = |word| outer.iter().position(|token| token.is(word));
-    let Some(start) = find("RETURNING").or_else(|| find("SELECT")) else { return vec![None; count] };
+    let Some(start) = find("RETURNING").or_else(|| find("SELECT")) else {
+        return vec![None; count];
+    };
     let list = &outer[start + 1..];
-    let list = &list[list.iter().take_while(|token| token.is_one_of(&["DISTINCT", "ALL"])).count()..];
+    let list = &list[list
+        .iter()
+        .take_while(|token| token.is_one_of(&["DISTINCT", "ALL"]))
+        .count()..];
     // The FROM of `IS DISTINCT FROM` ends nothing.
-    let ends = |at: &usize| list[*at].is_one_of(&ENDS) && !list[at.saturating_sub(1)].is("DISTINCT");
+    let ends =
+        |at: &usize| list[*at].is_one_of(&ENDS) && !list[at.saturating_sub(1)].is("DISTINCT");
     let list = &list[..(0..list.len()).find(ends).unwrap_or(list.len())];
     let items: Vec<_> = list.split(|token| token.is(",")).collect();
 

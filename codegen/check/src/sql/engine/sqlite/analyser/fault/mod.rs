@@ -21,9 +21,15 @@ const KEYWORDS: &str = "SELECT FROM WHERE GROUP ORDER HAVING LIMIT OFFSET JOIN L
 /// What other databases call things, and SQLite's way to say it.
 const DIALECTS: [(&str, &str); 12] = [
     ("ilike", "SQLite's `LIKE` ignores the case of ASCII letters"),
-    ("interval", "SQLite shifts a date with a modifier: `date('now', '-7 days')`"),
+    (
+        "interval",
+        "SQLite shifts a date with a modifier: `date('now', '-7 days')`",
+    ),
     ("top", "SQLite writes `LIMIT n` at the end"),
-    ("auto_increment", "SQLite numbers an `INTEGER PRIMARY KEY` by itself"),
+    (
+        "auto_increment",
+        "SQLite numbers an `INTEGER PRIMARY KEY` by itself",
+    ),
     ("now", "SQLite writes `datetime('now')`"),
     ("getdate", "SQLite writes `datetime('now')`"),
     ("year", "SQLite writes `strftime('%Y', ..)`"),
@@ -31,7 +37,10 @@ const DIALECTS: [(&str, &str); 12] = [
     ("date_trunc", "SQLite writes `date(.., 'start of month')`"),
     ("greatest", "SQLite's `max` takes several arguments"),
     ("least", "SQLite's `min` takes several arguments"),
-    ("regexp", "SQLite has no regular expressions built in; use `LIKE` or `GLOB`"),
+    (
+        "regexp",
+        "SQLite has no regular expressions built in; use `LIKE` or `GLOB`",
+    ),
 ];
 
 /// SQLite's own words, without what rusqlite adds.
@@ -44,13 +53,22 @@ pub(super) fn message(error: &Error) -> &str {
 
 /// The double-quoted word that names no column, if that is the error.
 pub(super) fn quoted_string(error: &Error) -> Option<&str> {
-    between(message(error), "no such column: \"", "\" - should this be a string literal in single-quotes?")
+    between(
+        message(error),
+        "no such column: \"",
+        "\" - should this be a string literal in single-quotes?",
+    )
 }
 
 /// SQLite would take a NUL for the end of the text.
 pub(super) fn refuse_nul(sql: &str) -> Result<(), SqlFault> {
-    sql.find('\0')
-        .map_or(Ok(()), |at| Err(fault("SQL cannot hold a NUL character".into(), Some(at..at + 1), None)))
+    sql.find('\0').map_or(Ok(()), |at| {
+        Err(fault(
+            "SQL cannot hold a NUL character".into(),
+            Some(at..at + 1),
+            None,
+        ))
+    })
 }
 
 fn between<'a>(text: &'a str, prefix: &str, suffix: &str) -> Option<&'a str> {
@@ -58,7 +76,11 @@ fn between<'a>(text: &'a str, prefix: &str, suffix: &str) -> Option<&'a str> {
 }
 
 fn fault(message: String, range: Option<Range<usize>>, help: Option<String>) -> SqlFault {
-    SqlFault { message, range, help }
+    SqlFault {
+        message,
+        range,
+        help,
+    }
 }
 
 fn dialect_help(word: &str) -> Option<String> {
@@ -93,15 +115,23 @@ pub(super) struct Refused<'a> {
 impl Refused<'_> {
     pub fn explain(&self, error: &Error) -> SqlFault {
         let at = match error {
-            Error::SqlInputError { offset, .. } => usize::try_from(*offset).ok().and_then(|offset| {
-                self.tokens.iter().position(|token| token.range().contains(&(self.start + offset)))
-            }),
+            Error::SqlInputError { offset, .. } => {
+                usize::try_from(*offset).ok().and_then(|offset| {
+                    self.tokens
+                        .iter()
+                        .position(|token| token.range().contains(&(self.start + offset)))
+                })
+            }
             _ => None,
         };
         let said = message(error);
         let mut fault = if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) {
             let help = "give a recursive query a condition that ends it";
-            fault(format!("the statement is still running after {MAX_STEPS} steps"), None, Some(help.into()))
+            fault(
+                format!("the statement is still running after {MAX_STEPS} steps"),
+                None,
+                Some(help.into()),
+            )
         } else if let Some(name) = quoted_string(error) {
             self.unknown_column(name, at, true)
         } else if let Some(name) = said.strip_prefix("no such column: ") {
@@ -113,18 +143,29 @@ impl Refused<'_> {
             self.unknown_function(name, at)
         } else if let Some(name) = said.strip_prefix("ambiguous column name: ") {
             self.ambiguous_column(name, at)
-        } else if let Some((table, name)) =
-            said.strip_prefix("table ").and_then(|rest| rest.split_once(" has no column named "))
+        } else if let Some((table, name)) = said
+            .strip_prefix("table ")
+            .and_then(|rest| rest.split_once(" has no column named "))
         {
             let range = self.find(name, None, |index| {
-                self.tokens[..index].last().is_some_and(|token| token.is_one_of(&["(", ","]))
+                self.tokens[..index]
+                    .last()
+                    .is_some_and(|token| token.is_one_of(&["(", ","]))
             });
-            no_column(name, range, self.table(table.trim_start_matches("main.")).as_slice(), &[])
-        } else if let Some(name) =
-            between(said, "cannot join using column ", " - column not present in both tables")
-        {
-            let range =
-                self.find(name, None, |index| self.tokens[..index].iter().any(|token| token.is("USING")));
+            no_column(
+                name,
+                range,
+                self.table(table.trim_start_matches("main.")).as_slice(),
+                &[],
+            )
+        } else if let Some(name) = between(
+            said,
+            "cannot join using column ",
+            " - column not present in both tables",
+        ) {
+            let range = self.find(name, None, |index| {
+                self.tokens[..index].iter().any(|token| token.is("USING"))
+            });
             fault(
                 format!("the column `{name}` is not in both tables of the join"),
                 range,
@@ -135,9 +176,16 @@ impl Refused<'_> {
         } else if said == "incomplete input" {
             self.incomplete()
         } else {
-            fault(said.to_owned(), at.map(|at| self.tokens[at].range()).or_else(|| self.subject(said)), None)
+            fault(
+                said.to_owned(),
+                at.map(|at| self.tokens[at].range())
+                    .or_else(|| self.subject(said)),
+                None,
+            )
         };
-        fault.range = fault.range.or_else(|| self.tokens.first().map(Token::range));
+        fault.range = fault
+            .range
+            .or_else(|| self.tokens.first().map(Token::range));
         fault
     }
 
@@ -147,7 +195,12 @@ impl Refused<'_> {
 
     /// Where the dotted `name` is written: at SQLite's offset, unless that is one in a view's text, or else the
     /// first place that is `likely`, or else the first.
-    fn find(&self, name: &str, at: Option<usize>, likely: impl Fn(usize) -> bool) -> Option<Range<usize>> {
+    fn find(
+        &self,
+        name: &str,
+        at: Option<usize>,
+        likely: impl Fn(usize) -> bool,
+    ) -> Option<Range<usize>> {
         let spelt_at = |index: usize| {
             let mut spelt = String::new();
             for (step, token) in self.tokens[index..].iter().take(5).enumerate() {
@@ -158,9 +211,14 @@ impl Refused<'_> {
             }
             None
         };
-        let mut places = (0..self.tokens.len()).filter(|index| self.tokens[*index].class != Class::String);
+        let mut places =
+            (0..self.tokens.len()).filter(|index| self.tokens[*index].class != Class::String);
         at.and_then(spelt_at)
-            .or_else(|| places.clone().find_map(|index| spelt_at(index).filter(|_| likely(index))))
+            .or_else(|| {
+                places
+                    .clone()
+                    .find_map(|index| spelt_at(index).filter(|_| likely(index)))
+            })
             .or_else(|| places.find_map(spelt_at))
     }
 
@@ -171,8 +229,9 @@ impl Refused<'_> {
             word.class != Class::Symbol
                 && !word.is_one_of(&["a", "in", "on", "to", "not", "and", "or", "is", "BY", "of"])
         });
-        let mut places =
-            telling.filter(|word| !word.text.starts_with(|c: char| c.is_ascii_digit())).filter_map(|word| {
+        let mut places = telling
+            .filter(|word| !word.text.starts_with(|c: char| c.is_ascii_digit()))
+            .filter_map(|word| {
                 self.tokens
                     .iter()
                     .find(|token| token.class != Class::String && token.names(&unquote(word.text)))

@@ -1,6 +1,8 @@
 //! Calls, and among them those that read many rows: aggregates and window functions.
 
-use sqlite3_parser::ast::{Expr, FrameBound, FrameExclude, FunctionCallOrder, Over, SortedColumn, Window};
+use sqlite3_parser::ast::{
+    Expr, FrameBound, FrameExclude, FunctionCallOrder, Over, SortedColumn, Window,
+};
 use toolwright_plan::Kind;
 
 use super::Walk;
@@ -10,8 +12,12 @@ use super::value::{INTEGERS, MAX_ROWS, Value};
 use crate::sqlite::tokens::unquote;
 
 fn is_aggregate(name: &str, arguments: usize) -> bool {
-    matches!(name, "avg" | "count" | "group_concat" | "string_agg" | "sum" | "total" | "median")
-        || ["json_group_", "jsonb_group_", "percentile"].iter().any(|family| name.starts_with(family))
+    matches!(
+        name,
+        "avg" | "count" | "group_concat" | "string_agg" | "sum" | "total" | "median"
+    ) || ["json_group_", "jsonb_group_", "percentile"]
+        .iter()
+        .any(|family| name.starts_with(family))
         || matches!((name, arguments), ("min" | "max", 1))
 }
 
@@ -25,15 +31,19 @@ impl<'a> Walk<'a> {
                 filter_over,
                 ..
             } => (name, args.unwrap_or_default(), order, filter_over),
-            Expr::FunctionCall { name, args, filter_over, .. } => {
-                (name, args.unwrap_or_default(), &[], filter_over)
-            }
+            Expr::FunctionCall {
+                name,
+                args,
+                filter_over,
+                ..
+            } => (name, args.unwrap_or_default(), &[], filter_over),
             Expr::FunctionCallStar { name, filter_over } => (name, &[], &[], filter_over),
             _ => return Value::UNKNOWN.into(),
         };
         let name = unquote(name.0).to_ascii_lowercase();
-        let (filter, over) =
-            tail.as_ref().map_or((None, None), |tail| (tail.filter_clause, tail.over_clause));
+        let (filter, over) = tail
+            .as_ref()
+            .map_or((None, None), |tail| (tail.filter_clause, tail.over_clause));
         if over.is_none() && !is_aggregate(&name, arguments.len()) {
             return self.scalar(&name, arguments, scope);
         }
@@ -43,9 +53,16 @@ impl<'a> Walk<'a> {
         let uses: Vec<_> = scope.chain().map(|scope| scope.uses.get()).collect();
         let (bare_uses, may_be_empty) = (scope.bare_uses.get(), scope.group_may_be_empty.get());
         scope.group_may_be_empty.set(may_be_empty && over.is_some());
-        let terms: Vec<_> = arguments.iter().map(|argument| self.expr(argument, scope)).collect();
-        filter.into_iter().for_each(|filter| _ = self.condition(filter, scope));
-        order.iter().for_each(|sorted| _ = self.expr(&sorted.expr, scope));
+        let terms: Vec<_> = arguments
+            .iter()
+            .map(|argument| self.expr(argument, scope))
+            .collect();
+        filter
+            .into_iter()
+            .for_each(|filter| _ = self.condition(filter, scope));
+        order
+            .iter()
+            .for_each(|sorted| _ = self.expr(&sorted.expr, scope));
         scope.group_may_be_empty.set(may_be_empty);
 
         let has_row = match over {
@@ -64,7 +81,11 @@ impl<'a> Walk<'a> {
                     .zip(uses)
                     .position(|(scope, before)| scope.uses.get() > before)
                     .unwrap_or(0);
-                let certainty = if owner == 0 { Aggregated::Yes } else { Aggregated::Perhaps };
+                let certainty = if owner == 0 {
+                    Aggregated::Yes
+                } else {
+                    Aggregated::Perhaps
+                };
                 for scope in scope.chain().take(owner + 1) {
                     scope.aggregated.set(scope.aggregated.get().max(certainty));
                 }
@@ -72,18 +93,27 @@ impl<'a> Walk<'a> {
                 owner == 0 && scope.grouped
             }
         };
-        scope.chain().zip(assumed).for_each(|(scope, assumed)| *scope.assumed.borrow_mut() = assumed);
+        scope
+            .chain()
+            .zip(assumed)
+            .for_each(|(scope, assumed)| *scope.assumed.borrow_mut() = assumed);
         self.over_rows(&name, terms, has_row && filter.is_none())
     }
 
     /// Follows a window's expressions, and tells whether its frame always has a row.
     pub fn window(&mut self, window: &'a Window<'a>, scope: &Scope<'_, 'a>) -> bool {
-        let order = window.order_by.unwrap_or_default().iter().map(|sorted| &sorted.expr);
+        let order = window
+            .order_by
+            .unwrap_or_default()
+            .iter()
+            .map(|sorted| &sorted.expr);
         for key in window.partition_by.unwrap_or_default().iter().chain(order) {
             self.expr(key, scope);
         }
-        for bound in
-            window.frame_clause.iter().flat_map(|frame| std::iter::once(&frame.start).chain(&frame.end))
+        for bound in window
+            .frame_clause
+            .iter()
+            .flat_map(|frame| std::iter::once(&frame.start).chain(&frame.end))
         {
             if let FrameBound::Preceding(offset) | FrameBound::Following(offset) = bound {
                 self.operand(offset, Kind::I64, Weight::Context, scope);
@@ -105,7 +135,11 @@ impl<'a> Walk<'a> {
             _ => None,
         };
         if let Some((term, kind)) = expected {
-            let weight = if kind == Kind::Float { Weight::Guess } else { Weight::Firm };
+            let weight = if kind == Kind::Float {
+                Weight::Guess
+            } else {
+                Weight::Firm
+            };
             self.params.expect(term, kind, weight);
         }
         let value = match name {
@@ -122,10 +156,15 @@ impl<'a> Walk<'a> {
                 return first.routed(Route::Alternative).or_null(!has_row);
             }
             "nth_value" => return first.routed(Route::Alternative).or_null(true),
-            "lag" | "lead" => return self.any_of(vec![first, terms.next().unwrap_or(Value::NULL.into())]),
+            "lag" | "lead" => {
+                return self.any_of(vec![first, terms.next().unwrap_or(Value::NULL.into())]);
+            }
             _ => Value::UNKNOWN,
         };
-        Term { rounded: matches!(name, "sum" | "total") && first.is_whole(), ..value.into() }
+        Term {
+            rounded: matches!(name, "sum" | "total") && first.is_whole(),
+            ..value.into()
+        }
     }
 }
 
@@ -133,7 +172,10 @@ fn holds_current_row(window: &Window) -> bool {
     window.frame_clause.as_ref().is_none_or(|frame| {
         !matches!(frame.start, FrameBound::Following(_))
             && !matches!(frame.end, Some(FrameBound::Preceding(_)))
-            && !matches!(frame.exclude, Some(FrameExclude::CurrentRow | FrameExclude::Group))
+            && !matches!(
+                frame.exclude,
+                Some(FrameExclude::CurrentRow | FrameExclude::Group)
+            )
     })
 }
 
@@ -141,9 +183,15 @@ fn holds_current_row(window: &Window) -> bool {
 fn sum(value: Value) -> Value {
     let number = value.numeric();
     let integer = number.integer.map(|(least, greatest)| {
-        ((least * MAX_ROWS).clamp(INTEGERS.0, least), (greatest * MAX_ROWS).clamp(greatest, INTEGERS.1))
+        (
+            (least * MAX_ROWS).clamp(INTEGERS.0, least),
+            (greatest * MAX_ROWS).clamp(greatest, INTEGERS.1),
+        )
     });
-    let integers = Value { integer, ..Value::NONE };
+    let integers = Value {
+        integer,
+        ..Value::NONE
+    };
     if number.real.is_some() {
         integers.union(real_sum(value).real_by_overflow(number.real_is_overflow))
     } else {

@@ -25,7 +25,10 @@ pub(super) fn column(declared: &str) -> Value {
     let declared = declared.to_ascii_uppercase();
     let has = |words: &[&str]| has_word(&declared, words);
     let any = Value::UNKNOWN.not_null();
-    let decimal = |limit: f64| Value { real: Some((-limit, limit)), ..Value::INTEGER };
+    let decimal = |limit: f64| Value {
+        real: Some((-limit, limit)),
+        ..Value::INTEGER
+    };
     match affinity(&declared) {
         Affinity::Integer | Affinity::Numeric if has(&INTEGERS) => Value::INTEGER,
         Affinity::Text => Value::TEXT,
@@ -34,34 +37,53 @@ pub(super) fn column(declared: &str) -> Value {
         Affinity::Numeric if has(&["BOOLEAN", "BOOL"]) => Value::BOOLEAN,
         Affinity::Numeric if has(&["NUMERIC", "DECIMAL", "DEC", "NUMBER", "MONEY"]) => {
             // SQLite does not enforce a precision, so it is taken only to rule out the astronomical.
-            let precision =
-                declared.split(['(', ',', ')']).nth(1).and_then(|digits| digits.trim().parse().ok());
-            decimal(precision.map_or(f64::MAX, |digits: i32| 10f64.powi(digits.max(38)).min(f64::MAX)))
+            let precision = declared
+                .split(['(', ',', ')'])
+                .nth(1)
+                .and_then(|digits| digits.trim().parse().ok());
+            decimal(precision.map_or(f64::MAX, |digits: i32| {
+                10f64.powi(digits.max(38)).min(f64::MAX)
+            }))
         }
         Affinity::Numeric if is_date(&declared) => Value::TEXT,
         Affinity::Numeric if has(&["BYTEA", "BINARY", "VARBINARY"]) => Value::BLOB,
-        Affinity::Numeric if has(&["JSON", "JSONB"]) => Value { meaning: Meaning::Json, ..any },
+        Affinity::Numeric if has(&["JSON", "JSONB"]) => Value {
+            meaning: Meaning::Json,
+            ..any
+        },
         Affinity::Integer | Affinity::Numeric => any,
     }
 }
 
 /// Whether it names a date or a time, for which SQLite has no type of its own.
 pub(super) fn is_date(declared: &str) -> bool {
-    has_word(&declared.to_ascii_uppercase(), &["DATE", "DATETIME", "TIME", "TIMESTAMP", "TIMESTAMPTZ"])
+    has_word(
+        &declared.to_ascii_uppercase(),
+        &["DATE", "DATETIME", "TIME", "TIMESTAMP", "TIMESTAMPTZ"],
+    )
 }
 
 fn has_word(upper_case: &str, words: &[&str]) -> bool {
-    upper_case.split([' ', '(', '_', '\t', '\n']).any(|word| words.contains(&word))
+    upper_case
+        .split([' ', '(', '_', '\t', '\n'])
+        .any(|word| words.contains(&word))
 }
 
 pub(super) fn cast(value: Value, name: &str) -> Value {
     // Even a cast of NULL names its class, for it has an affinity that a compound select can pass on.
-    let known = if value.is_only_null() { Value::integers(0, 0) } else { value };
+    let known = if value.is_only_null() {
+        Value::integers(0, 0)
+    } else {
+        value
+    };
     let converted = match affinity(&name.to_ascii_uppercase()) {
         Affinity::Integer => known.truncated(),
         Affinity::Text => Value::TEXT,
         Affinity::Blob => Value::BLOB,
-        Affinity::Real => Value { real: known.as_real(), ..Value::NONE },
+        Affinity::Real => Value {
+            real: known.as_real(),
+            ..Value::NONE
+        },
         Affinity::Numeric => known.numeric().union(known.truncated()),
     };
     converted.or_null(value.null)

@@ -22,11 +22,20 @@ impl Doubt {
     /// Points at the name where the write has it, or else at the write's verb.
     pub fn placed(self, tokens: &[Token]) -> SqlFault {
         let mut write = tokens::with_depth(tokens)
-            .skip_while(|(depth, token)| *depth > 0 || !token.is_one_of(&["INSERT", "REPLACE", "UPDATE"]))
+            .skip_while(|(depth, token)| {
+                *depth > 0 || !token.is_one_of(&["INSERT", "REPLACE", "UPDATE"])
+            })
             .map(|(_, token)| token);
         let verb = write.next();
-        let range = write.find(|token| token.names(&self.name)).or(verb).map(Token::range);
-        SqlFault { message: self.message, range, help: Some(self.help.to_owned()) }
+        let range = write
+            .find(|token| token.names(&self.name))
+            .or(verb)
+            .map(Token::range);
+        SqlFault {
+            message: self.message,
+            range,
+            help: Some(self.help.to_owned()),
+        }
     }
 }
 
@@ -38,7 +47,10 @@ pub(super) struct Target {
 
 impl Target {
     fn column(&self, name: &str) -> Option<&TableColumn> {
-        self.table.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name))
+        self.table
+            .columns
+            .iter()
+            .find(|column| column.name.eq_ignore_ascii_case(name))
     }
 
     fn outcome(&self) -> &'static str {
@@ -67,7 +79,11 @@ impl<'a> Walk<'a> {
 
     /// An INSERT gives values to the columns in `names` alone.
     pub fn doubt_omissions(&mut self, target: &Target, names: &[Name]) {
-        let is_given = |name: &str| names.iter().any(|given| unquote(given.0).eq_ignore_ascii_case(name));
+        let is_given = |name: &str| {
+            names
+                .iter()
+                .any(|given| unquote(given.0).eq_ignore_ascii_case(name))
+        };
         let table = &target.table.name;
         for column in &target.table.columns {
             let is_filled = column.has_default || column.is_rowid || column.generated;
@@ -87,16 +103,27 @@ impl<'a> Walk<'a> {
 
     /// `term` goes to the column `name`, of a row that `is_new` or not.
     pub fn doubt_value(&mut self, target: &Target, name: &str, term: &Term<'a>, is_new: bool) {
-        let Some(column) = target.column(name) else { return };
+        let Some(column) = target.column(name) else {
+            return;
+        };
         let (full, value) = (format!("{}.{}", target.table.name, column.name), term.value);
-        let refuses_null =
-            if column.is_rowid { !is_new } else { column.not_null && !target.falls_back(column) };
+        let refuses_null = if column.is_rowid {
+            !is_new
+        } else {
+            column.not_null && !target.falls_back(column)
+        };
         if refuses_null {
             self.params.require(term);
         }
         let is_real = value.is_numeric() && value.integer.is_none() && !term.is_whole();
         let (message, help) = if value.null && value.is_only_null() && refuses_null {
-            (format!("`{full}` is NOT NULL and is given NULL, so {}", target.outcome()), "give it a value")
+            (
+                format!(
+                    "`{full}` is NOT NULL and is given NULL, so {}",
+                    target.outcome()
+                ),
+                "give it a value",
+            )
         } else if is_real && declared::column(&column.declared) == Value::INTEGER {
             (
                 format!("`{full}` is an integer, but this stores a real in it"),
@@ -105,6 +132,10 @@ impl<'a> Walk<'a> {
         } else {
             return;
         };
-        self.doubts.push(Doubt { name: column.name.clone(), message, help });
+        self.doubts.push(Doubt {
+            name: column.name.clone(),
+            message,
+            help,
+        });
     }
 }

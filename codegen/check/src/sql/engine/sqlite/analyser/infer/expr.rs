@@ -52,7 +52,11 @@ impl<'a> Walk<'a> {
             Expr::Parenthesized(parts) => parts.iter().map(|part| self.expr(part, scope)).collect(),
             Expr::Subquery(select) => {
                 let result = self.select(select, scope.env());
-                result.fields.into_iter().map(|field| field.term.or_null(!result.has_row)).collect()
+                result
+                    .fields
+                    .into_iter()
+                    .map(|field| field.term.or_null(!result.has_row))
+                    .collect()
             }
             _ => vec![self.expr(expr, scope)],
         }
@@ -62,7 +66,10 @@ impl<'a> Walk<'a> {
         match expr {
             Expr::Literal(literal) => {
                 let rounded = matches!(literal, Literal::Numeric(text) if text.parse().is_ok_and(|real: f64| real.fract() == 0.0));
-                Term { rounded, ..Term::weighted(constant(literal), Weight::Guess) }
+                Term {
+                    rounded,
+                    ..Term::weighted(constant(literal), Weight::Guess)
+                }
             }
             Expr::Variable(name) => Term::parameter(name.trim_start_matches(':')),
             Expr::Id(_) | Expr::Name(_) | Expr::Qualified(..) | Expr::DoublyQualified(..) => {
@@ -71,14 +78,18 @@ impl<'a> Walk<'a> {
             Expr::Parenthesized(_) | Expr::Subquery(_) => {
                 self.row(expr, scope).pop().unwrap_or(Value::UNKNOWN.into())
             }
-            Expr::Collate(inner, _) | Expr::Unary(UnaryOperator::Positive, inner) => self.expr(inner, scope),
-            Expr::Unary(UnaryOperator::Not, inner) => truth(self.condition(inner, scope).null),
-            Expr::Unary(UnaryOperator::BitwiseNot, inner) => {
-                Value::INTEGER.or_null(self.operand(inner, Kind::I64, Weight::Firm, scope).null).into()
+            Expr::Collate(inner, _) | Expr::Unary(UnaryOperator::Positive, inner) => {
+                self.expr(inner, scope)
             }
+            Expr::Unary(UnaryOperator::Not, inner) => truth(self.condition(inner, scope).null),
+            Expr::Unary(UnaryOperator::BitwiseNot, inner) => Value::INTEGER
+                .or_null(self.operand(inner, Kind::I64, Weight::Firm, scope).null)
+                .into(),
             Expr::Unary(UnaryOperator::Negative, inner) => {
-                let (zero, term) =
-                    (Term::weighted(Value::integers(0, 0), Weight::Guess), self.expr(inner, scope));
+                let (zero, term) = (
+                    Term::weighted(Value::integers(0, 0), Weight::Guess),
+                    self.expr(inner, scope),
+                );
                 self.calculate(zero, Operator::Subtract, arithmetic::subtract, term)
             }
             Expr::Binary(a, operator, b) => self.binary(a, *operator, b, scope),
@@ -87,14 +98,22 @@ impl<'a> Walk<'a> {
                 self.params.provide_for(&term);
                 truth(false)
             }
-            Expr::Between { lhs, start, end, .. } => {
+            Expr::Between {
+                lhs, start, end, ..
+            } => {
                 let [tested, start, end] = [lhs, start, end].map(|part| self.row(part, scope));
                 truth(self.compare(&tested, &start) | self.compare(&tested, &end))
             }
             Expr::InList { .. } | Expr::InSelect { .. } | Expr::InTable { .. } => {
                 self.membership(expr, scope)
             }
-            Expr::Like { lhs, op, rhs, escape, .. } => {
+            Expr::Like {
+                lhs,
+                op,
+                rhs,
+                escape,
+                ..
+            } => {
                 let mut null = matches!(op, LikeOperator::Match | LikeOperator::Regexp);
                 for part in [lhs, rhs].into_iter().chain(escape) {
                     null |= self.operand(part, Kind::String, Weight::Firm, scope).null;
@@ -105,16 +124,31 @@ impl<'a> Walk<'a> {
                 self.select(select, scope.env());
                 truth(false)
             }
-            Expr::Case { base, when_then_pairs, else_expr } => {
-                self.case(*base, when_then_pairs.iter().map(|(when, then)| (when, then)), *else_expr, scope)
-            }
+            Expr::Case {
+                base,
+                when_then_pairs,
+                else_expr,
+            } => self.case(
+                *base,
+                when_then_pairs.iter().map(|(when, then)| (when, then)),
+                *else_expr,
+                scope,
+            ),
             Expr::Cast { expr, type_name } => {
                 let term = self.expr(expr, scope);
-                let Some(name) = type_name else { return Value::UNKNOWN.into() };
-                let cast = Term { rounded: term.is_whole(), ..declared::cast(term.value, name.name).into() };
+                let Some(name) = type_name else {
+                    return Value::UNKNOWN.into();
+                };
+                let cast = Term {
+                    rounded: term.is_whole(),
+                    ..declared::cast(term.value, name.name).into()
+                };
                 self.params.suggest(
                     &term,
-                    cast.hint.as_ref().map(|hint| Hint::new(hint.kind.clone(), Weight::Guess)).as_ref(),
+                    cast.hint
+                        .as_ref()
+                        .map(|hint| Hint::new(hint.kind.clone(), Weight::Guess))
+                        .as_ref(),
                 );
                 cast.converted_from(&[term])
             }
@@ -124,12 +158,18 @@ impl<'a> Walk<'a> {
     }
 
     fn column(&mut self, expr: &'a Expr<'a>, scope: &Scope<'_, 'a>) -> Term<'a> {
-        Reference::of(expr).and_then(|reference| scope.resolve(&reference)).unwrap_or_else(|| match expr {
-            Expr::Id(id) if ["true", "false"].iter().any(|word| id.0.eq_ignore_ascii_case(word)) => {
-                truth(false)
-            }
-            _ => Value::UNKNOWN.into(),
-        })
+        Reference::of(expr)
+            .and_then(|reference| scope.resolve(&reference))
+            .unwrap_or_else(|| match expr {
+                Expr::Id(id)
+                    if ["true", "false"]
+                        .iter()
+                        .any(|word| id.0.eq_ignore_ascii_case(word)) =>
+                {
+                    truth(false)
+                }
+                _ => Value::UNKNOWN.into(),
+            })
     }
 
     fn binary(
@@ -141,7 +181,8 @@ impl<'a> Walk<'a> {
     ) -> Term<'a> {
         use Operator::*;
         let mut either_null = |kind: Kind, weight| {
-            self.operand(a, kind.clone(), weight, scope).null | self.operand(b, kind, weight, scope).null
+            self.operand(a, kind.clone(), weight, scope).null
+                | self.operand(b, kind, weight, scope).null
         };
         let operation = match operator {
             Add => arithmetic::add,
@@ -160,12 +201,18 @@ impl<'a> Walk<'a> {
                 return Term::from(Value::TEXT.or_null(null)).converted_from(&parts);
             }
             BitwiseAnd | BitwiseOr | LeftShift | RightShift => {
-                return Value::INTEGER.or_null(either_null(Kind::I64, Weight::Firm)).into();
+                return Value::INTEGER
+                    .or_null(either_null(Kind::I64, Weight::Firm))
+                    .into();
             }
             ArrowRight | ArrowRightShift => {
                 either_null(Kind::String, Weight::Guess);
-                return if operator == ArrowRight { Value::TEXT.or_null(true) } else { Value::UNKNOWN }
-                    .into();
+                return if operator == ArrowRight {
+                    Value::TEXT.or_null(true)
+                } else {
+                    Value::UNKNOWN
+                }
+                .into();
             }
             Is | IsNot => {
                 for (a, b) in self.row(a, scope).iter().zip(&self.row(b, scope)) {
@@ -180,7 +227,9 @@ impl<'a> Walk<'a> {
         };
         let (a, b) = (self.expr(a, scope), self.expr(b, scope));
         if operator == Modulus {
-            [&a, &b].into_iter().for_each(|term| self.params.expect(term, Kind::I64, Weight::Context));
+            [&a, &b]
+                .into_iter()
+                .for_each(|term| self.params.expect(term, Kind::I64, Weight::Context));
         }
         self.calculate(a, operator, operation, b)
     }
@@ -199,19 +248,36 @@ impl<'a> Walk<'a> {
             // An integer literal is no reason to refuse a fraction, but an integer column that it is added to is.
             let is_whole = !scales
                 && is(other, Kind::I64)
-                && other.hint.as_ref().is_some_and(|hint| hint.weight == Weight::Firm);
-            self.params.expect(term, if is_whole { Kind::I64 } else { Kind::Float }, Weight::Guess);
+                && other
+                    .hint
+                    .as_ref()
+                    .is_some_and(|hint| hint.weight == Weight::Firm);
+            self.params.expect(
+                term,
+                if is_whole { Kind::I64 } else { Kind::Float },
+                Weight::Guess,
+            );
         }
         // A factor's own fraction is still open: the place that the result goes to may rule it out.
-        let has_fraction = [&a, &b].into_iter().any(|term| is(term, Kind::Float) && !term.is_scaled());
+        let has_fraction = [&a, &b]
+            .into_iter()
+            .any(|term| is(term, Kind::Float) && !term.is_scaled());
         let has_integer = is(&a, Kind::I64) || is(&b, Kind::I64);
-        let mut both = a.union(b).routed(if scales { Route::Scaled } else { Route::Calculated });
+        let mut both = a.union(b).routed(if scales {
+            Route::Scaled
+        } else {
+            Route::Calculated
+        });
         let is_whole = has_integer && !has_fraction && !both.is_scaled();
-        both.carried.retain(|(_, route)| !has_fraction || *route == Route::Converted);
+        both.carried
+            .retain(|(_, route)| !has_fraction || *route == Route::Converted);
         let weight = both.hint.map_or(Weight::Guess, |hint| hint.weight);
         Term {
             value,
-            hint: Some(Hint::new(if is_whole { Kind::I64 } else { Kind::Float }, weight)),
+            hint: Some(Hint::new(
+                if is_whole { Kind::I64 } else { Kind::Float },
+                weight,
+            )),
             carried: both.carried,
             lacks_affinity: true,
             rounded: both.rounded && operator != Operator::Divide,
@@ -226,20 +292,35 @@ impl<'a> Walk<'a> {
 
     fn membership(&mut self, expr: &'a Expr<'a>, scope: &Scope<'_, 'a>) -> Term<'a> {
         let terms = |fields: Vec<Field<'a>>| {
-            fields.into_iter().filter(Field::is_visible).map(|field| field.term).collect()
+            fields
+                .into_iter()
+                .filter(Field::is_visible)
+                .map(|field| field.term)
+                .collect()
         };
         let (tested, candidates): (_, Vec<Vec<Term>>) = match expr {
-            Expr::InList { lhs, rhs, .. } => {
-                (lhs, rhs.unwrap_or_default().iter().map(|item| self.row(item, scope)).collect())
+            Expr::InList { lhs, rhs, .. } => (
+                lhs,
+                rhs.unwrap_or_default()
+                    .iter()
+                    .map(|item| self.row(item, scope))
+                    .collect(),
+            ),
+            Expr::InSelect { lhs, rhs, .. } => {
+                (lhs, vec![terms(self.select(rhs, scope.env()).fields)])
             }
-            Expr::InSelect { lhs, rhs, .. } => (lhs, vec![terms(self.select(rhs, scope.env()).fields)]),
-            Expr::InTable { lhs, rhs, args, .. } => {
-                (lhs, vec![terms(self.table_call(rhs, args.unwrap_or_default(), scope).fields)])
-            }
+            Expr::InTable { lhs, rhs, args, .. } => (
+                lhs,
+                vec![terms(
+                    self.table_call(rhs, args.unwrap_or_default(), scope).fields,
+                )],
+            ),
             _ => return Value::UNKNOWN.into(),
         };
         let tested = self.row(tested, scope);
-        truth(candidates.iter().fold(false, |null, candidate| self.compare(&tested, candidate) | null))
+        truth(candidates.iter().fold(false, |null, candidate| {
+            self.compare(&tested, candidate) | null
+        }))
     }
 
     /// CASE and `iif`. Each branch is taken with what the conditions before it have established.
@@ -252,7 +333,11 @@ impl<'a> Walk<'a> {
     ) -> Term<'a> {
         let base = base.map(|base| self.row(base, scope));
         let assume = |walk: &Self, when, outcome| {
-            let facts = if base.is_none() { walk.facts(when, outcome, scope) } else { Vec::new() };
+            let facts = if base.is_none() {
+                walk.facts(when, outcome, scope)
+            } else {
+                Vec::new()
+            };
             let mut assumed = scope.assumed.borrow_mut();
             let before = assumed.len();
             assumed.extend(facts);
@@ -279,7 +364,10 @@ impl<'a> Walk<'a> {
 
     /// One of several terms. A parameter among them is like the others.
     pub fn any_of(&mut self, terms: Vec<Term<'a>>) -> Term<'a> {
-        let any = terms.into_iter().fold(Term::from(Value::NONE), Term::union).routed(Route::Alternative);
+        let any = terms
+            .into_iter()
+            .fold(Term::from(Value::NONE), Term::union)
+            .routed(Route::Alternative);
         self.params.suggest(&any, any.hint.as_ref());
         any
     }
@@ -292,9 +380,10 @@ fn truth<'a>(null: bool) -> Term<'a> {
 fn constant(literal: &Literal) -> Value {
     match literal {
         Literal::Numeric(text) => arithmetic::literal(text),
-        Literal::String(_) | Literal::CurrentDate | Literal::CurrentTime | Literal::CurrentTimestamp => {
-            Value::TEXT
-        }
+        Literal::String(_)
+        | Literal::CurrentDate
+        | Literal::CurrentTime
+        | Literal::CurrentTimestamp => Value::TEXT,
         Literal::Blob(_) => Value::BLOB,
         Literal::Null => Value::NULL,
         Literal::Keyword(_) => Value::UNKNOWN,

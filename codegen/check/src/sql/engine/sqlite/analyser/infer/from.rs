@@ -38,7 +38,9 @@ impl<'a> Joins<'a> {
 }
 
 pub(super) fn alias<'a>(alias: &Option<As<'a>>) -> Option<Cow<'a, str>> {
-    alias.as_ref().map(|(As::As(name) | As::Elided(name))| unquote(name.0))
+    alias
+        .as_ref()
+        .map(|(As::As(name) | As::Elided(name))| unquote(name.0))
 }
 
 impl<'a> Walk<'a> {
@@ -54,9 +56,16 @@ impl<'a> Walk<'a> {
         joins
     }
 
-    fn gather(&mut self, from: &'a FromClause<'a>, scope: &mut Scope<'_, 'a>, joins: &mut Joins<'a>) -> bool {
+    fn gather(
+        &mut self,
+        from: &'a FromClause<'a>,
+        scope: &mut Scope<'_, 'a>,
+        joins: &mut Joins<'a>,
+    ) -> bool {
         let start = scope.sources.len();
-        let mut has_row = from.select.is_some_and(|first| self.source(first, scope, joins));
+        let mut has_row = from
+            .select
+            .is_some_and(|first| self.source(first, scope, joins));
         for joined in from.joins.iter().flatten() {
             let middle = scope.sources.len();
             let right_has_row = self.source(&joined.table, scope, joins);
@@ -64,8 +73,13 @@ impl<'a> Walk<'a> {
                 JoinOperator::TypedJoin(Some(flags)) => flags,
                 _ => JoinType::INNER,
             };
-            let keeps = (flags.contains(JoinType::LEFT), flags.contains(JoinType::RIGHT));
-            let (left, [right, ..]) = scope.sources[start..].split_at_mut(middle - start) else { continue };
+            let keeps = (
+                flags.contains(JoinType::LEFT),
+                flags.contains(JoinType::RIGHT),
+            );
+            let (left, [right, ..]) = scope.sources[start..].split_at_mut(middle - start) else {
+                continue;
+            };
             right.keeps = keeps;
             let mut on = None;
             match &joined.constraint {
@@ -76,10 +90,14 @@ impl<'a> Walk<'a> {
                 None if flags.contains(JoinType::NATURAL) => {
                     let on_the_left = |name: &str| {
                         let mut fields = left.iter().flat_map(|source| &source.fields);
-                        fields.any(|field| field.is_visible() && field.name.eq_ignore_ascii_case(name))
+                        fields.any(|field| {
+                            field.is_visible() && field.name.eq_ignore_ascii_case(name)
+                        })
                     };
-                    let shared =
-                        right.fields.iter().filter(|field| field.is_visible() && on_the_left(&field.name));
+                    let shared = right
+                        .fields
+                        .iter()
+                        .filter(|field| field.is_visible() && on_the_left(&field.name));
                     right.using = shared.map(|field| field.name.clone()).collect();
                     self.lost |= right.shares("") || joins.is_nested;
                 }
@@ -87,7 +105,12 @@ impl<'a> Walk<'a> {
             }
             let is_product = on.is_none() && right.using.is_empty();
             has_row = has_row && (keeps.0 || is_product && right_has_row);
-            joins.joins.push(Join { left: start..middle, right: middle..scope.sources.len(), keeps, on });
+            joins.joins.push(Join {
+                left: start..middle,
+                right: middle..scope.sources.len(),
+                keeps,
+                on,
+            });
         }
         has_row
     }
@@ -99,16 +122,18 @@ impl<'a> Walk<'a> {
         joins: &mut Joins<'a>,
     ) -> bool {
         let (name, relation) = match table {
-            SelectTable::Table(name, given, _) => {
-                (alias(given).unwrap_or(unquote(name.name.0)), self.named(name, scope.outer))
-            }
+            SelectTable::Table(name, given, _) => (
+                alias(given).unwrap_or(unquote(name.name.0)),
+                self.named(name, scope.outer),
+            ),
             SelectTable::TableCall(name, arguments, given) => {
                 let relation = self.table_call(name, arguments.unwrap_or_default(), scope);
                 (alias(given).unwrap_or(unquote(name.name.0)), relation)
             }
-            SelectTable::Select(select, given) => {
-                (alias(given).unwrap_or_default(), self.select(select, scope.outer))
-            }
+            SelectTable::Select(select, given) => (
+                alias(given).unwrap_or_default(),
+                self.select(select, scope.outer),
+            ),
             SelectTable::Sub(inner, given) => {
                 joins.is_nested = true;
                 self.lost |= given.is_some();
@@ -119,18 +144,29 @@ impl<'a> Walk<'a> {
         // SQLite renames the later of two columns with one name.
         if !matches!(table, SelectTable::TableCall(..)) {
             let mut seen = std::collections::HashSet::new();
-            for field in fields.iter_mut().filter(|field| !seen.insert(field.name.to_ascii_lowercase())) {
+            for field in fields
+                .iter_mut()
+                .filter(|field| !seen.insert(field.name.to_ascii_lowercase()))
+            {
                 field.name = "".into();
             }
         }
-        scope.sources.push(Source { name, fields, ..Source::default() });
+        scope.sources.push(Source {
+            name,
+            fields,
+            ..Source::default()
+        });
         relation.has_row
     }
 
     /// A common table expression, or else a table of the schema.
     pub fn named(&mut self, name: &QualifiedName<'a>, env: Env<'_, 'a>) -> Relation<'a> {
         let table = unquote(name.name.0);
-        let common = if name.db_name.is_none() { self.cte(&table, env) } else { None };
+        let common = if name.db_name.is_none() {
+            self.cte(&table, env)
+        } else {
+            None
+        };
         common.unwrap_or_else(|| self.table(&table))
     }
 
@@ -142,34 +178,55 @@ impl<'a> Walk<'a> {
         scope: &Scope<'_, 'a>,
     ) -> Relation<'a> {
         let relation = self.named(name, scope.outer);
-        let mut hidden = relation.fields.iter().filter(|field| field.role == Role::Hidden);
+        let mut hidden = relation
+            .fields
+            .iter()
+            .filter(|field| field.role == Role::Hidden);
         for argument in arguments {
             let term = self.expr(argument, scope);
-            self.params.suggest(&term, hidden.next().and_then(|field| field.term.hint.as_ref()));
+            self.params.suggest(
+                &term,
+                hidden.next().and_then(|field| field.term.hint.as_ref()),
+            );
             self.params.expect(&term, Kind::String, Weight::Guess);
         }
         relation
     }
 
     fn join(&mut self, join: &Join<'a>, scope: &mut Scope<'_, 'a>) {
-        let mut facts = join.on.map(|on| self.facts(on, Outcome::True, scope)).unwrap_or_default();
+        let mut facts = join
+            .on
+            .map(|on| self.facts(on, Outcome::True, scope))
+            .unwrap_or_default();
         let right = &scope.sources[join.right.start];
         for name in right.using.iter().filter(|_| !self.met_random) {
-            facts.extend(right.position(name).map(|field| Fact::present((join.right.start, field))));
-            let mut left =
-                join.left.clone().filter_map(|index| Some((index, scope.sources[index].position(name)?)));
+            facts.extend(
+                right
+                    .position(name)
+                    .map(|field| Fact::present((join.right.start, field))),
+            );
+            let mut left = join
+                .left
+                .clone()
+                .filter_map(|index| Some((index, scope.sources[index].position(name)?)));
             if let (Some(only), None) = (left.next(), left.next()) {
                 facts.push(Fact::present(only));
             }
         }
         // The condition holds in each row that has a side whose unmatched rows are dropped.
-        for (side, is_kept, is_padded) in
-            [(&join.left, join.keeps.0, join.keeps.1), (&join.right, join.keeps.1, join.keeps.0)]
-        {
-            for fact in facts.iter().filter(|fact| !is_kept && side.contains(&fact.place.0)) {
+        for (side, is_kept, is_padded) in [
+            (&join.left, join.keeps.0, join.keeps.1),
+            (&join.right, join.keeps.1, join.keeps.0),
+        ] {
+            for fact in facts
+                .iter()
+                .filter(|fact| !is_kept && side.contains(&fact.place.0))
+            {
                 scope.establish(*fact);
             }
-            scope.sources[side.clone()].iter_mut().for_each(|source| source.may_be_absent |= is_padded);
+            scope.sources[side.clone()]
+                .iter_mut()
+                .for_each(|source| source.may_be_absent |= is_padded);
         }
     }
 }

@@ -52,26 +52,40 @@ fn signature(name: &str) -> (&'static [Takes], Value, Null) {
         "typeof" | "quote" | "unistr_quote" | "sqlite_version" | "sqlite_source_id" => {
             (&[Anything], Value::TEXT, Never)
         }
-        "random" | "last_insert_rowid" | "changes" | "total_changes" => (&[], Value::INTEGER, Never),
+        "random" | "last_insert_rowid" | "changes" | "total_changes" => {
+            (&[], Value::INTEGER, Never)
+        }
         "randomblob" | "zeroblob" => (&[Integer], Value::BLOB, Never),
 
         "abs" | "ceil" | "ceiling" | "floor" | "trunc" => (&[Number], Value::NUMBER, Passed),
         "round" => (&[Number, Integer], Value::REAL, Passed),
         "sign" => (&[Number], Value::integers(-1, 1), Passed),
         "pi" => (&[], Value::reals(3.0, 4.0), Never),
-        "exp" | "degrees" | "radians" | "sinh" | "cosh" | "tanh" | "asinh" | "atan" | "atan2" | "sqrt"
-        | "ln" | "log" | "log2" | "log10" | "sin" | "cos" | "tan" => (&[Number], Value::REAL, Passed),
-        "pow" | "power" | "mod" | "acos" | "asin" | "acosh" | "atanh" => (&[Number], Value::REAL, Maybe),
+        "exp" | "degrees" | "radians" | "sinh" | "cosh" | "tanh" | "asinh" | "atan" | "atan2"
+        | "sqrt" | "ln" | "log" | "log2" | "log10" | "sin" | "cos" | "tan" => {
+            (&[Number], Value::REAL, Passed)
+        }
+        "pow" | "power" | "mod" | "acos" | "asin" | "acosh" | "atanh" => {
+            (&[Number], Value::REAL, Maybe)
+        }
 
-        "date" | "time" | "datetime" | "strftime" | "timediff" => (&[Printable], Value::TEXT, Maybe),
+        "date" | "time" | "datetime" | "strftime" | "timediff" => {
+            (&[Printable], Value::TEXT, Maybe)
+        }
         "julianday" => (&[Printable], Value::reals(0.0, 1e7), Maybe),
         "unixepoch" => (&[Printable], Value::integers(-(1 << 40), 1 << 40), Maybe),
 
         "json_array" | "json_object" | "json_quote" => (&[Anything], Value::TEXT, Never),
         "jsonb_array" | "jsonb_object" => (&[Anything], Value::BLOB, Never),
-        "json" | "json_patch" | "json_remove" | "json_type" | "json_pretty" => {
-            (&[Text], Value::TEXT, if matches!(name, "json" | "json_patch") { Passed } else { Maybe })
-        }
+        "json" | "json_patch" | "json_remove" | "json_type" | "json_pretty" => (
+            &[Text],
+            Value::TEXT,
+            if matches!(name, "json" | "json_patch") {
+                Passed
+            } else {
+                Maybe
+            },
+        ),
         "json_set" | "json_insert" | "json_replace" | "json_array_insert" => {
             (&[Text, Text, Anything], Value::TEXT, First)
         }
@@ -85,7 +99,11 @@ fn signature(name: &str) -> (&'static [Takes], Value, Null) {
 
         "bm25" => (&[Anything, Number], Value::REAL, Maybe),
         "highlight" => (&[Anything, Integer, Text], Value::TEXT, Maybe),
-        "snippet" => (&[Anything, Integer, Text, Text, Text, Integer], Value::TEXT, Maybe),
+        "snippet" => (
+            &[Anything, Integer, Text, Text, Text, Integer],
+            Value::TEXT,
+            Maybe,
+        ),
         "offsets" => (&[], Value::TEXT, Maybe),
         "matchinfo" => (&[Anything, Text], Value::BLOB, Maybe),
         _ => (&[], Value::UNKNOWN, Maybe),
@@ -93,19 +111,37 @@ fn signature(name: &str) -> (&'static [Takes], Value, Null) {
 }
 
 impl<'a> Walk<'a> {
-    pub fn scalar(&mut self, name: &str, arguments: &'a [Expr<'a>], scope: &Scope<'_, 'a>) -> Term<'a> {
+    pub fn scalar(
+        &mut self,
+        name: &str,
+        arguments: &'a [Expr<'a>],
+        scope: &Scope<'_, 'a>,
+    ) -> Term<'a> {
         self.met_random |= name.starts_with("random");
         if matches!(name, "iif" | "if") {
             let (pairs, otherwise) = arguments.as_chunks();
-            return self.case(None, pairs.iter().map(|[when, then]| (when, then)), otherwise.first(), scope);
+            return self.case(
+                None,
+                pairs.iter().map(|[when, then]| (when, then)),
+                otherwise.first(),
+                scope,
+            );
         }
-        let terms: Vec<_> = arguments.iter().map(|argument| self.expr(argument, scope)).collect();
+        let terms: Vec<_> = arguments
+            .iter()
+            .map(|argument| self.expr(argument, scope))
+            .collect();
         match (name, &terms[..]) {
             ("coalesce" | "ifnull", [guarded @ .., _]) => {
-                guarded.iter().for_each(|term| self.params.provide_for(term));
+                guarded
+                    .iter()
+                    .for_each(|term| self.params.provide_for(term));
                 let null = terms.iter().all(|term| term.value.null);
                 let any = self.any_of(terms);
-                Term { value: any.value.not_null().or_null(null), ..any }
+                Term {
+                    value: any.value.not_null().or_null(null),
+                    ..any
+                }
             }
             ("nullif", [first, second]) => {
                 self.params.suggest(first, second.hint.as_ref());
@@ -124,12 +160,17 @@ impl<'a> Walk<'a> {
 
     fn by_signature(&mut self, name: &str, arguments: &[Expr], terms: &[Term<'a>]) -> Term<'a> {
         let (takes, result, null) = signature(name);
-        for (term, takes) in terms.iter().zip(takes.iter().chain(takes.last().into_iter().cycle())) {
+        for (term, takes) in terms
+            .iter()
+            .zip(takes.iter().chain(takes.last().into_iter().cycle()))
+        {
             match takes {
                 Takes::Text => self.params.expect(term, Kind::String, Weight::Context),
                 Takes::Integer => self.params.expect(term, Kind::I64, Weight::Firm),
                 Takes::Number => self.params.expect(term, Kind::Float, Weight::Guess),
-                Takes::Printable if is_epoch(arguments) => self.params.expect(term, Kind::I64, Weight::Guess),
+                Takes::Printable if is_epoch(arguments) => {
+                    self.params.expect(term, Kind::I64, Weight::Guess)
+                }
                 Takes::Printable => self.params.expect(term, Kind::String, Weight::Guess),
                 Takes::Anything => {}
             }
@@ -153,7 +194,10 @@ impl<'a> Walk<'a> {
             }
             _ => refine(name, &values, result).or_null(null),
         };
-        let mut term = Term { rounded, ..value.into() };
+        let mut term = Term {
+            rounded,
+            ..value.into()
+        };
         if let Some(hint) = &mut term.hint {
             hint.is_day = name == "date";
             hint.is_datetime = name == "datetime";
@@ -168,42 +212,70 @@ impl<'a> Walk<'a> {
 
     /// A date function gives NULL for what it cannot read, so only a call on literals is certain, and is tried.
     fn date(&self, name: &str, arguments: &[Expr], result: Value) -> Value {
-        const WHOLE_NUMBERS: [&str; 13] =
-            ["%Y", "%m", "%d", "%H", "%M", "%S", "%j", "%w", "%u", "%W", "%s", "%Y%m", "%Y%m%d"];
+        const WHOLE_NUMBERS: [&str; 13] = [
+            "%Y", "%m", "%d", "%H", "%M", "%S", "%j", "%w", "%u", "%W", "%s", "%Y%m", "%Y%m%d",
+        ];
         let literals: Vec<_> = arguments.iter().map(string).collect();
         let time = usize::from(name == "strftime");
-        let has_fraction = literals.iter().enumerate().skip(time).any(|(index, literal)| match literal {
-            Some(literal) => literal.to_ascii_lowercase().contains("subsec"),
-            None => index > time,
-        });
+        let has_fraction = literals
+            .iter()
+            .enumerate()
+            .skip(time)
+            .any(|(index, literal)| match literal {
+                Some(literal) => literal.to_ascii_lowercase().contains("subsec"),
+                None => index > time,
+            });
         let result = match (name, literals.first()) {
-            ("unixepoch", _) if has_fraction => result.union(Value { real: result.as_real(), ..Value::NONE }),
-            ("strftime", Some(Some(format))) if !has_fraction && WHOLE_NUMBERS.contains(&&**format) => {
-                Value { text: Some(Text::Digits), ..Value::NONE }
+            ("unixepoch", _) if has_fraction => result.union(Value {
+                real: result.as_real(),
+                ..Value::NONE
+            }),
+            ("strftime", Some(Some(format)))
+                if !has_fraction && WHOLE_NUMBERS.contains(&&**format) =>
+            {
+                Value {
+                    text: Some(Text::Digits),
+                    ..Value::NONE
+                }
             }
             _ => result,
         };
-        let is_valid = literals.into_iter().collect::<Option<Vec<_>>>().is_some_and(|literals| {
-            let sql = format!("SELECT {name}({}) NOT NULL", vec!["?"; literals.len()].join(", "));
-            self.connection
-                .query_row(&sql, rusqlite::params_from_iter(literals), |row| row.get(0))
-                .unwrap_or(false)
-        });
+        let is_valid = literals
+            .into_iter()
+            .collect::<Option<Vec<_>>>()
+            .is_some_and(|literals| {
+                let sql = format!(
+                    "SELECT {name}({}) NOT NULL",
+                    vec!["?"; literals.len()].join(", ")
+                );
+                self.connection
+                    .query_row(&sql, rusqlite::params_from_iter(literals), |row| row.get(0))
+                    .unwrap_or(false)
+            });
         result.or_null(!is_valid)
     }
 }
 
 fn string<'a>(expr: &Expr<'a>) -> Option<std::borrow::Cow<'a, str>> {
-    if let Expr::Literal(Literal::String(text)) = expr { Some(unquote(text)) } else { None }
+    if let Expr::Literal(Literal::String(text)) = expr {
+        Some(unquote(text))
+    } else {
+        None
+    }
 }
 
 fn is_epoch(arguments: &[Expr]) -> bool {
-    arguments.iter().filter_map(string).any(|modifier| modifier.eq_ignore_ascii_case("unixepoch"))
+    arguments
+        .iter()
+        .filter_map(string)
+        .any(|modifier| modifier.eq_ignore_ascii_case("unixepoch"))
 }
 
 /// The result of a function whose class, bounds or domain depend on its arguments.
 fn refine(name: &str, values: &[Value], result: Value) -> Value {
-    let Some(&first) = values.first() else { return result };
+    let Some(&first) = values.first() else {
+        return result;
+    };
     let (least, greatest) = first.as_real().unwrap_or((0.0, 0.0));
     // The math functions give NULL for a string that is no number.
     let no_number = values.iter().any(|value| !value.is_numeric());
@@ -211,8 +283,17 @@ fn refine(name: &str, values: &[Value], result: Value) -> Value {
     match name {
         // An empty blob has no part.
         "substr" | "substring" if first.blob => {
-            let is_only_blob = Value { blob: false, ..first }.is_only_null();
-            if is_only_blob { Value::BLOB } else { Value::BLOB.union(Value::TEXT) }.or_null(true)
+            let is_only_blob = Value {
+                blob: false,
+                ..first
+            }
+            .is_only_null();
+            if is_only_blob {
+                Value::BLOB
+            } else {
+                Value::BLOB.union(Value::TEXT)
+            }
+            .or_null(true)
         }
         // The least integer has no absolute value, but that fails the statement.
         "abs" => Value {
@@ -225,18 +306,26 @@ fn refine(name: &str, values: &[Value], result: Value) -> Value {
         },
         "round" => rounded,
         "ceil" | "ceiling" | "floor" | "trunc" if no_number => result.or_null(true),
-        "ceil" | "ceiling" | "floor" | "trunc" => {
-            Value { integer: first.integer, real: first.real.and(rounded.real), ..Value::NONE }
-                .real_by_overflow(first.real_is_overflow)
+        "ceil" | "ceiling" | "floor" | "trunc" => Value {
+            integer: first.integer,
+            real: first.real.and(rounded.real),
+            ..Value::NONE
         }
+        .real_by_overflow(first.real_is_overflow),
         "sqrt" => Value::reals(0.0, greatest.max(1.0)).or_null(no_number || least < 0.0),
-        "ln" | "log" | "log2" | "log10" => result.or_null(no_number || least <= 0.0 || values.len() > 1),
-        "sin" | "cos" => Value::reals(-1.0, 1.0).or_null(no_number || first.magnitude().is_infinite()),
+        "ln" | "log" | "log2" | "log10" => {
+            result.or_null(no_number || least <= 0.0 || values.len() > 1)
+        }
+        "sin" | "cos" => {
+            Value::reals(-1.0, 1.0).or_null(no_number || first.magnitude().is_infinite())
+        }
         "tan" => result.or_null(no_number || first.magnitude().is_infinite()),
         "degrees" | "radians" => {
             Value::reals(-60.0 * first.magnitude(), 60.0 * first.magnitude()).or_null(no_number)
         }
-        "sign" | "exp" | "sinh" | "cosh" | "tanh" | "asinh" | "atan" | "atan2" => result.or_null(no_number),
+        "sign" | "exp" | "sinh" | "cosh" | "tanh" | "asinh" | "atan" | "atan2" => {
+            result.or_null(no_number)
+        }
         "json_array_length" => result.or_null(values.len() > 1),
         "json_extract" if values.len() > 2 => Value::TEXT,
         _ => result,

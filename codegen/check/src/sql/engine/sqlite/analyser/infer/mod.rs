@@ -56,18 +56,34 @@ pub(super) fn statement(
     sql: &str,
     width: usize,
 ) -> Inferred<Type> {
-    let Inferred { params, columns, doubts } = follow(connection, catalog, sql, width);
+    let Inferred {
+        params,
+        columns,
+        doubts,
+    } = follow(connection, catalog, sql, width);
     Inferred {
         params,
-        columns: columns.into_iter().map(|(value, is_date)| (value.ty(), is_date)).collect(),
+        columns: columns
+            .into_iter()
+            .map(|(value, is_date)| (value.ty(), is_date))
+            .collect(),
         doubts,
     }
 }
 
 /// For each column, whether an overflow can make it a real though nothing else can.
 #[cfg(test)]
-pub(super) fn overflows(connection: &Connection, catalog: &Catalog, sql: &str, width: usize) -> Vec<bool> {
-    follow(connection, catalog, sql, width).columns.iter().map(|(value, _)| value.real_is_overflow).collect()
+pub(super) fn overflows(
+    connection: &Connection,
+    catalog: &Catalog,
+    sql: &str,
+    width: usize,
+) -> Vec<bool> {
+    follow(connection, catalog, sql, width)
+        .columns
+        .iter()
+        .map(|(value, _)| value.real_is_overflow)
+        .collect()
 }
 
 fn follow(connection: &Connection, catalog: &Catalog, sql: &str, width: usize) -> Inferred<Value> {
@@ -92,18 +108,29 @@ fn follow(connection: &Connection, catalog: &Catalog, sql: &str, width: usize) -
     let columns = match fields {
         Some(fields) if !walk.lost && fields.len() == width => {
             let terms = fields.iter().map(|field| &field.term);
-            terms.map(|term| (term.value, term.hint.as_ref().is_some_and(|hint| hint.is_date))).collect()
+            terms
+                .map(|term| {
+                    (
+                        term.value,
+                        term.hint.as_ref().is_some_and(|hint| hint.is_date),
+                    )
+                })
+                .collect()
         }
         _ => vec![(Value::UNKNOWN, false); width],
     };
     let mut params = walk.params.finish();
     if walk.lost {
         walk.doubts.clear();
-        params
-            .values_mut()
-            .for_each(|told| (told.meets_text, told.meets_number, told.needs_value) = (false, false, false));
+        params.values_mut().for_each(|told| {
+            (told.meets_text, told.meets_number, told.needs_value) = (false, false, false)
+        });
     }
-    Inferred { params, columns, doubts: walk.doubts }
+    Inferred {
+        params,
+        columns,
+        doubts: walk.doubts,
+    }
 }
 
 /// One pass over a statement.

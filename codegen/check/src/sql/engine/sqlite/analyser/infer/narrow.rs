@@ -15,7 +15,10 @@ pub(super) struct Fact {
 
 impl Fact {
     pub fn present(place: Place) -> Self {
-        Self { place, bounds: REALS }
+        Self {
+            place,
+            bounds: REALS,
+        }
     }
 
     pub fn apply(&self, value: Value) -> Value {
@@ -32,9 +35,18 @@ pub(super) enum Outcome {
 
 impl<'a> Walk<'a> {
     /// What follows from `condition` having this outcome.
-    pub fn facts(&self, condition: &Expr<'a>, outcome: Outcome, scope: &Scope<'_, 'a>) -> Vec<Fact> {
+    pub fn facts(
+        &self,
+        condition: &Expr<'a>,
+        outcome: Outcome,
+        scope: &Scope<'_, 'a>,
+    ) -> Vec<Fact> {
         // SQLite may compute a subquery's column anew at each use, so a random one differs from the one tested.
-        if self.met_random { Vec::new() } else { scope.facts(condition, outcome) }
+        if self.met_random {
+            Vec::new()
+        } else {
+            scope.facts(condition, outcome)
+        }
     }
 }
 
@@ -55,17 +67,21 @@ impl<'a> Scope<'_, 'a> {
             | (Expr::Binary(a, Operator::Or, b), False | FalseOrNull) => both(a, b),
             (Expr::Binary(a, Operator::And | Operator::Or, b), _) => {
                 let (a, b) = (self.facts(a, outcome), self.facts(b, outcome));
-                let shared = a.iter().filter(|fact| b.iter().any(|other| other.place == fact.place));
+                let shared = a
+                    .iter()
+                    .filter(|fact| b.iter().any(|other| other.place == fact.place));
                 shared.map(|fact| Fact::present(fact.place)).collect()
             }
             (Expr::Unary(UnaryOperator::Not, inner), True) => self.facts(inner, False),
             (Expr::Unary(UnaryOperator::Not, inner), False) => self.facts(inner, True),
             (
-                Expr::NotNull(tested) | Expr::Binary(tested, Operator::IsNot, Expr::Literal(Literal::Null)),
+                Expr::NotNull(tested)
+                | Expr::Binary(tested, Operator::IsNot, Expr::Literal(Literal::Null)),
                 True,
             )
             | (
-                Expr::IsNull(tested) | Expr::Binary(tested, Operator::Is, Expr::Literal(Literal::Null)),
+                Expr::IsNull(tested)
+                | Expr::Binary(tested, Operator::Is, Expr::Literal(Literal::Null)),
                 False | FalseOrNull,
             ) => self.operands(tested),
             (_, FalseOrNull) => Vec::new(),
@@ -82,12 +98,22 @@ impl<'a> Scope<'_, 'a> {
                     Vec::new()
                 }
             }
-            (Expr::Between { lhs, not: false, start, end }, True) => [
+            (
+                Expr::Between {
+                    lhs,
+                    not: false,
+                    start,
+                    end,
+                },
+                True,
+            ) => [
                 self.compared(lhs, Operator::GreaterEquals, start),
                 self.compared(lhs, Operator::LessEquals, end),
             ]
             .concat(),
-            (Expr::Binary(a, operator, b), True) if passes_null(*operator) => self.compared(a, *operator, b),
+            (Expr::Binary(a, operator, b), True) if passes_null(*operator) => {
+                self.compared(a, *operator, b)
+            }
             _ => self.operands(condition),
         }
     }
@@ -141,16 +167,28 @@ impl<'a> Scope<'_, 'a> {
             Expr::Binary(a, operator, b) if passes_null(*operator) => {
                 [self.operands(a), self.operands(b)].concat()
             }
-            Expr::Like { lhs, op: LikeOperator::Like | LikeOperator::Glob, rhs, .. } => {
-                [self.operands(lhs), self.operands(rhs)].concat()
-            }
+            Expr::Like {
+                lhs,
+                op: LikeOperator::Like | LikeOperator::Glob,
+                rhs,
+                ..
+            } => [self.operands(lhs), self.operands(rhs)].concat(),
             Expr::Unary(_, inner)
             | Expr::Collate(inner, _)
             | Expr::Cast { expr: inner, .. }
             | Expr::Between { lhs: inner, .. } => self.operands(inner),
-            Expr::FunctionCall { name, args: Some([first, rest @ ..]), .. } => match rest.first() {
+            Expr::FunctionCall {
+                name,
+                args: Some([first, rest @ ..]),
+                ..
+            } => match rest.first() {
                 Some(time) if name.0.eq_ignore_ascii_case("strftime") => self.operands(time),
-                _ if PASS_NULL.iter().any(|known| name.0.eq_ignore_ascii_case(known)) => self.operands(first),
+                _ if PASS_NULL
+                    .iter()
+                    .any(|known| name.0.eq_ignore_ascii_case(known)) =>
+                {
+                    self.operands(first)
+                }
                 _ => Vec::new(),
             },
             _ => self.place(expr).map(Fact::present).into_iter().collect(),
@@ -159,5 +197,8 @@ impl<'a> Scope<'_, 'a> {
 }
 
 fn passes_null(operator: Operator) -> bool {
-    !matches!(operator, Operator::And | Operator::Or | Operator::Is | Operator::IsNot)
+    !matches!(
+        operator,
+        Operator::And | Operator::Or | Operator::Is | Operator::IsNot
+    )
 }

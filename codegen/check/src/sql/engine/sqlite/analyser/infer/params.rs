@@ -59,14 +59,27 @@ pub(super) enum Route {
 
 impl Hint {
     pub fn new(kind: Kind, weight: Weight) -> Self {
-        Self { kind, weight, column: None, is_date: false, is_day: false, is_datetime: false }
+        Self {
+            kind,
+            weight,
+            column: None,
+            is_date: false,
+            is_day: false,
+            is_datetime: false,
+        }
     }
 }
 
 impl<'a> Term<'a> {
     pub fn weighted(value: Value, weight: Weight) -> Self {
         let hint = Some(Hint::new(value.kind(), weight)).filter(|hint| hint.kind != Kind::Scalar);
-        Self { value, hint, carried: Vec::new(), lacks_affinity: false, rounded: false }
+        Self {
+            value,
+            hint,
+            carried: Vec::new(),
+            lacks_affinity: false,
+            rounded: false,
+        }
     }
 
     /// Whether nothing speaks for a fraction. A bare parameter does not.
@@ -75,12 +88,17 @@ impl<'a> Term<'a> {
     }
 
     pub fn is_scaled(&self) -> bool {
-        self.carried.iter().any(|(_, route)| *route == Route::Scaled)
+        self.carried
+            .iter()
+            .any(|(_, route)| *route == Route::Scaled)
     }
 
     /// A parameter may be declared with any type, so nothing is known of its value.
     pub fn parameter(name: &'a str) -> Self {
-        Self { carried: vec![(name, Route::Direct)], ..Value::UNKNOWN.into() }
+        Self {
+            carried: vec![(name, Route::Direct)],
+            ..Value::UNKNOWN.into()
+        }
     }
 
     /// The same, with another value.
@@ -94,7 +112,9 @@ impl<'a> Term<'a> {
     }
 
     pub fn routed(mut self, route: Route) -> Self {
-        self.carried.iter_mut().for_each(|(_, old)| *old = route.max(*old));
+        self.carried
+            .iter_mut()
+            .for_each(|(_, old)| *old = route.max(*old));
         self
     }
 
@@ -113,7 +133,10 @@ impl<'a> Term<'a> {
         self.rounded = self.is_whole() && other.is_whole();
         self.lacks_affinity &= other.lacks_affinity;
         self.value = self.value.union(other.value);
-        let rank = |hint: &Option<Hint>| hint.as_ref().map(|hint| (hint.weight, hint.kind == Kind::Float));
+        let rank = |hint: &Option<Hint>| {
+            hint.as_ref()
+                .map(|hint| (hint.weight, hint.kind == Kind::Float))
+        };
         let is_day = self.hint.iter().chain(&other.hint).all(|hint| hint.is_day);
         if rank(&other.hint) > rank(&self.hint) {
             self.hint = other.hint;
@@ -224,8 +247,10 @@ impl<'a> Params<'a> {
         let is = |term: &Term, test: fn(&Hint) -> bool| term.hint.as_ref().is_some_and(test);
         let has_time = !is(other, |hint| hint.is_day);
         // What `datetime` gives on both sides is in one form.
-        let has_other_form = is(other, |hint| hint.column.is_some() && hint.kind == Kind::String)
-            || is(other, |hint| hint.is_datetime) && !is(term, |hint| hint.is_datetime);
+        let has_other_form = is(other, |hint| {
+            hint.column.is_some() && hint.kind == Kind::String
+        }) || is(other, |hint| hint.is_datetime)
+            && !is(term, |hint| hint.is_datetime);
         for (name, route) in &term.carried {
             let is_converted = *route == Route::Converted && has_other_form && has_time;
             if *route <= Route::Alternative || is_converted {
@@ -240,12 +265,19 @@ impl<'a> Params<'a> {
 
     /// Notes a comparison in which text never equals a number. One with a literal may only test for a sentinel.
     fn meet(&mut self, term: &Term<'a>, other: &Term<'a>) {
-        let is_firm = other.hint.as_ref().is_some_and(|hint| hint.weight == Weight::Firm);
+        let is_firm = other
+            .hint
+            .as_ref()
+            .is_some_and(|hint| hint.weight == Weight::Firm);
         if !(is_firm && term.lacks_affinity && other.lacks_affinity) {
             return;
         }
         let kind = other.value.kind();
-        for (name, _) in term.carried.iter().filter(|(_, route)| *route <= Route::Alternative) {
+        for (name, _) in term
+            .carried
+            .iter()
+            .filter(|(_, route)| *route <= Route::Alternative)
+        {
             let evidence = self.0.entry(name).or_default();
             evidence.meets_text |= kind == Kind::String;
             evidence.meets_number |= matches!(kind, Kind::Integer(_) | Kind::Float | Kind::Boolean);
@@ -271,7 +303,11 @@ impl<'a> Params<'a> {
     }
 
     fn mark(&mut self, term: &Term<'a>, change: impl Fn(&mut Evidence)) {
-        for (name, _) in term.carried.iter().filter(|(_, route)| *route == Route::Direct) {
+        for (name, _) in term
+            .carried
+            .iter()
+            .filter(|(_, route)| *route == Route::Direct)
+        {
             change(self.0.entry(name).or_default());
         }
     }
@@ -279,11 +315,17 @@ impl<'a> Params<'a> {
     pub fn finish(self) -> BTreeMap<String, ParamUse> {
         let conclude = |(name, evidence): (&str, Evidence)| {
             let hint = evidence.hint.filter(|hint| hint.kind != Kind::Scalar);
-            let nullable = evidence.null_is_meant && !evidence.null_is_useless && !evidence.null_is_refused;
+            let nullable =
+                evidence.null_is_meant && !evidence.null_is_useless && !evidence.null_is_refused;
             let found = ParamUse {
-                column: hint.as_ref().and_then(|hint| hint.column.as_deref()).map(str::to_owned),
+                column: hint
+                    .as_ref()
+                    .and_then(|hint| hint.column.as_deref())
+                    .map(str::to_owned),
                 is_date: hint.as_ref().is_some_and(|hint| hint.is_date),
-                needs_value: evidence.needs_value && !evidence.provided_for && !evidence.null_is_useless,
+                needs_value: evidence.needs_value
+                    && !evidence.provided_for
+                    && !evidence.null_is_useless,
                 ty: hint.map(|hint| Type::from(hint.kind).nullable(nullable)),
                 optional: evidence.provided_for && !evidence.null_is_refused,
                 is_compared: evidence.is_compared,
@@ -301,14 +343,19 @@ impl<'a> Params<'a> {
 
 /// The hint that serves both places.
 fn reconcile(old: Hint, new: Hint) -> Hint {
-    let narrowness =
-        |kind: &Kind| [Kind::Float, Kind::I64, Kind::Boolean].iter().position(|known| known == kind);
+    let narrowness = |kind: &Kind| {
+        [Kind::Float, Kind::I64, Kind::Boolean]
+            .iter()
+            .position(|known| known == kind)
+    };
     match (narrowness(&old.kind), narrowness(&new.kind)) {
         _ if old.weight > new.weight => old,
         _ if old.weight < new.weight => new,
-        _ if old.kind == new.kind => {
-            Hint { column: old.column.or(new.column), is_date: old.is_date || new.is_date, ..new }
-        }
+        _ if old.kind == new.kind => Hint {
+            column: old.column.or(new.column),
+            is_date: old.is_date || new.is_date,
+            ..new
+        },
         (Some(a), Some(b)) if a > b => old,
         (Some(_), Some(_)) => new,
         _ => Hint::new(Kind::Scalar, old.weight),

@@ -43,7 +43,11 @@ pub(super) enum Role {
 
 impl<'a> Field<'a> {
     pub fn new(name: impl Into<Cow<'a, str>>, term: impl Into<Term<'a>>) -> Self {
-        Self { name: name.into(), term: term.into(), role: Role::Plain }
+        Self {
+            name: name.into(),
+            term: term.into(),
+            role: Role::Plain,
+        }
     }
 
     pub fn is_visible(&self) -> bool {
@@ -69,7 +73,9 @@ pub(super) struct Source<'a> {
 
 impl Source<'_> {
     pub fn shares(&self, name: &str) -> bool {
-        self.using.iter().any(|shared| shared.eq_ignore_ascii_case(name))
+        self.using
+            .iter()
+            .any(|shared| shared.eq_ignore_ascii_case(name))
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
@@ -143,12 +149,18 @@ pub(super) struct Scope<'s, 'a> {
 
 impl<'s, 'a> Scope<'s, 'a> {
     pub fn inside(outer: Env<'s, 'a>) -> Self {
-        Self { outer, ..Self::default() }
+        Self {
+            outer,
+            ..Self::default()
+        }
     }
 
     /// The surroundings of a subquery in this scope.
     pub fn env(&self) -> Env<'_, 'a> {
-        Env { scope: Some(self), ctes: self.outer.ctes }
+        Env {
+            scope: Some(self),
+            ctes: self.outer.ctes,
+        }
     }
 
     /// This scope and those around it, from the inside out.
@@ -159,13 +171,19 @@ impl<'s, 'a> Scope<'s, 'a> {
     /// The columns of this scope that a name stands for: several after a FULL JOIN with USING.
     pub fn find(&self, reference: &Reference) -> Vec<Place> {
         let name = &*reference.column;
-        let in_reach = self.sources.iter().enumerate().filter(|(_, source)| match &reference.table {
-            Some(table) => source.name.eq_ignore_ascii_case(table),
-            None => !source.qualified_only,
-        });
+        let in_reach =
+            self.sources
+                .iter()
+                .enumerate()
+                .filter(|(_, source)| match &reference.table {
+                    Some(table) => source.name.eq_ignore_ascii_case(table),
+                    None => !source.qualified_only,
+                });
         let mut places = Vec::new();
         for (index, source) in in_reach.clone() {
-            let Some(field) = source.position(name) else { continue };
+            let Some(field) = source.position(name) else {
+                continue;
+            };
             match source.keeps {
                 _ if places.is_empty() => {}
                 (_, false) if source.shares(name) => continue,
@@ -176,9 +194,9 @@ impl<'s, 'a> Scope<'s, 'a> {
         }
         if places.is_empty() {
             let is_it = |field: &Field| field.name.eq_ignore_ascii_case(name);
-            places.extend(
-                in_reach.filter_map(|(index, source)| Some((index, source.fields.iter().position(is_it)?))),
-            );
+            places.extend(in_reach.filter_map(|(index, source)| {
+                Some((index, source.fields.iter().position(is_it)?))
+            }));
         }
         places
     }
@@ -189,8 +207,9 @@ impl<'s, 'a> Scope<'s, 'a> {
         let assumed = self.assumed.borrow();
         let terms = places.iter().map(|place| {
             let term = field(place).term.clone();
-            let value =
-                term.value.or_null(self.sources[place.0].may_be_absent || self.group_may_be_empty.get());
+            let value = term
+                .value
+                .or_null(self.sources[place.0].may_be_absent || self.group_may_be_empty.get());
             let facts = assumed.iter().filter(|fact| fact.place == *place);
             term.valued(facts.fold(value, |value, fact| fact.apply(value)))
         });
@@ -217,7 +236,10 @@ impl<'s, 'a> Scope<'s, 'a> {
                 (reference.is_quoted && fields.any(|field| field.name.is_empty()))
                     .then(|| Value::UNKNOWN.into())
             };
-            scope.read(&scope.find(reference)).or_else(unnamed).or_else(|| Some(alias()?.term.clone()))
+            scope
+                .read(&scope.find(reference))
+                .or_else(unnamed)
+                .or_else(|| Some(alias()?.term.clone()))
         })
     }
 
@@ -225,7 +247,9 @@ impl<'s, 'a> Scope<'s, 'a> {
     pub fn star(&self, table: Option<&str>) -> Vec<Field<'a>> {
         let mut fields = Vec::new();
         for (index, source) in self.sources.iter().enumerate() {
-            if table.map_or(source.qualified_only, |table| !source.name.eq_ignore_ascii_case(table)) {
+            if table.map_or(source.qualified_only, |table| {
+                !source.name.eq_ignore_ascii_case(table)
+            }) {
                 continue;
             }
             let later = &self.sources[index + 1..];
@@ -237,12 +261,23 @@ impl<'s, 'a> Scope<'s, 'a> {
                 let is_merged = later.iter().any(|other| other.keeps.1)
                     && later.iter().any(|other| other.shares(&field.name));
                 let own = self.read(&[(index, position)]);
-                let unqualified = Reference { table: None, column: field.name.clone(), is_quoted: false };
-                let merged = if is_merged { self.read(&self.find(&unqualified)) } else { None };
+                let unqualified = Reference {
+                    table: None,
+                    column: field.name.clone(),
+                    is_quoted: false,
+                };
+                let merged = if is_merged {
+                    self.read(&self.find(&unqualified))
+                } else {
+                    None
+                };
                 // Whether that goes for `table.*` too depends on SQLite's version.
                 let own = own.filter(|_| table.is_some() || !is_merged);
                 let term = own.into_iter().chain(merged).reduce(Term::union);
-                fields.push(Field::new(field.name.clone(), term.unwrap_or(Value::UNKNOWN.into())));
+                fields.push(Field::new(
+                    field.name.clone(),
+                    term.unwrap_or(Value::UNKNOWN.into()),
+                ));
             }
         }
         fields

@@ -18,7 +18,10 @@ impl<'a> Walk<'a> {
     pub fn select(&mut self, select: &'a Select<'a>, env: Env<'_, 'a>) -> Relation<'a> {
         self.nested(Relation::default(), |walk| {
             let ctes = Ctes::new(&select.with, env);
-            let env = Env { ctes: Some(&ctes), ..env };
+            let env = Env {
+                ctes: Some(&ctes),
+                ..env
+            };
             let mut result = walk.first_arm(select, env);
             for arm in select.body.compounds.iter().flatten() {
                 let given = walk.arm(&arm.select, &[], env);
@@ -55,8 +58,10 @@ impl<'a> Walk<'a> {
             ours.term = ours.term.clone().union(theirs.term);
             ours.term.value = ours.term.value.blended().not_null().or_null(null);
         }
-        left.has_row = matches!(operator, CompoundOperator::Union | CompoundOperator::UnionAll)
-            && (left.has_row || right.has_row);
+        left.has_row = matches!(
+            operator,
+            CompoundOperator::Union | CompoundOperator::UnionAll
+        ) && (left.has_row || right.has_row);
         left
     }
 
@@ -69,12 +74,20 @@ impl<'a> Walk<'a> {
     ) -> Relation<'a> {
         if let Some(limit) = select.limit {
             self.limit(limit, env);
-            result.has_row &=
-                matches!(limit, Limit { expr: Expr::Literal(Literal::Numeric("1")), offset: None });
+            result.has_row &= matches!(
+                limit,
+                Limit {
+                    expr: Expr::Literal(Literal::Numeric("1")),
+                    offset: None
+                }
+            );
         }
         for (index, field) in result.fields.iter_mut().enumerate() {
             field.role = Role::Plain;
-            if ["true", "false"].iter().any(|word| field.name.eq_ignore_ascii_case(word)) {
+            if ["true", "false"]
+                .iter()
+                .any(|word| field.name.eq_ignore_ascii_case(word))
+            {
                 field.name = format!("column{}", index + 1).into();
             }
         }
@@ -97,14 +110,31 @@ impl<'a> Walk<'a> {
         let mut scope = Scope::inside(env);
         let (columns, from, filter, group_by, having) = match arm {
             OneSelect::Values(rows) => return self.values(rows.iter().map(|row| &row[..]), &scope),
-            OneSelect::Select { columns, from, where_clause, group_by, having, window_clause, .. } => {
+            OneSelect::Select {
+                columns,
+                from,
+                where_clause,
+                group_by,
+                having,
+                window_clause,
+                ..
+            } => {
                 scope.windows = window_clause.unwrap_or_default();
                 scope.grouped = group_by.is_some();
-                (*columns, from, *where_clause, group_by.unwrap_or_default(), *having)
+                (
+                    *columns,
+                    from,
+                    *where_clause,
+                    group_by.unwrap_or_default(),
+                    *having,
+                )
             }
         };
         let joins = from.as_ref().map(|from| self.from(from, &mut scope));
-        for fact in filter.map(|filter| self.facts(filter, Outcome::True, &scope)).unwrap_or_default() {
+        for fact in filter
+            .map(|filter| self.facts(filter, Outcome::True, &scope))
+            .unwrap_or_default()
+        {
             scope.establish(fact);
         }
         let input_has_row = filter.is_none() && joins.as_ref().is_none_or(|joins| joins.has_row);
@@ -115,10 +145,18 @@ impl<'a> Walk<'a> {
         let is_one_row = scope.aggregated.get() == Aggregated::Yes && !scope.grouped;
 
         scope.aliases = fields.clone();
-        for condition in joins.iter().flat_map(|joins| joins.conditions()).chain(filter).chain(having) {
+        for condition in joins
+            .iter()
+            .flat_map(|joins| joins.conditions())
+            .chain(filter)
+            .chain(having)
+        {
             self.condition(condition, &scope);
         }
-        for key in group_by.iter().chain(order.iter().map(|sorted| &sorted.expr)) {
+        for key in group_by
+            .iter()
+            .chain(order.iter().map(|sorted| &sorted.expr))
+        {
             self.expr(key, &scope);
         }
         for named in scope.windows {
@@ -132,14 +170,25 @@ impl<'a> Walk<'a> {
             scope.group_may_be_empty.set(true);
             fields = self.result(columns, &scope);
         }
-        Relation { fields, has_row: having.is_none() && (is_one_row || input_has_row) }
+        Relation {
+            fields,
+            has_row: having.is_none() && (is_one_row || input_has_row),
+        }
     }
 
-    fn values(&mut self, rows: impl Iterator<Item = &'a [Expr<'a>]>, scope: &Scope<'_, 'a>) -> Relation<'a> {
+    fn values(
+        &mut self,
+        rows: impl Iterator<Item = &'a [Expr<'a>]>,
+        scope: &Scope<'_, 'a>,
+    ) -> Relation<'a> {
         let mut all: Option<Relation> = None;
         for row in rows {
-            let field = |(index, expr)| Field::new(format!("column{}", index + 1), self.expr(expr, scope));
-            let row = Relation { fields: row.iter().enumerate().map(field).collect(), has_row: true };
+            let field =
+                |(index, expr)| Field::new(format!("column{}", index + 1), self.expr(expr, scope));
+            let row = Relation {
+                fields: row.iter().enumerate().map(field).collect(),
+                has_row: true,
+            };
             all = Some(match all {
                 Some(all) => self.compound(all, CompoundOperator::UnionAll, row),
                 None => row,
@@ -149,18 +198,25 @@ impl<'a> Walk<'a> {
     }
 
     /// The columns after SELECT or RETURNING.
-    pub fn result(&mut self, columns: &'a [ResultColumn<'a>], scope: &Scope<'_, 'a>) -> Vec<Field<'a>> {
+    pub fn result(
+        &mut self,
+        columns: &'a [ResultColumn<'a>],
+        scope: &Scope<'_, 'a>,
+    ) -> Vec<Field<'a>> {
         let mut fields = Vec::new();
         for column in columns {
             match column {
                 ResultColumn::Star => fields.extend(scope.star(None)),
-                ResultColumn::TableStar(table) => fields.extend(scope.star(Some(&unquote(table.0)))),
+                ResultColumn::TableStar(table) => {
+                    fields.extend(scope.star(Some(&unquote(table.0))))
+                }
                 ResultColumn::Expr(expr, alias) => {
                     let name = from::alias(alias).unwrap_or_else(|| own_name(expr));
                     fields.push(match counted(expr, fields.len(), scope) {
-                        Some(previous) => {
-                            Field { role: Role::Counted, ..Field::new(name, self.expr(previous, scope)) }
-                        }
+                        Some(previous) => Field {
+                            role: Role::Counted,
+                            ..Field::new(name, self.expr(previous, scope))
+                        },
                         None => Field::new(name, self.expr(expr, scope)),
                     });
                 }
@@ -174,14 +230,19 @@ fn own_name<'a>(expr: &Expr<'a>) -> Cow<'a, str> {
     match expr {
         Expr::Collate(inner, _) => own_name(inner),
         Expr::Parenthesized(inner) if inner.len() == 1 => own_name(&inner[0]),
-        _ => Reference::of(expr).map(|reference| reference.column).unwrap_or_default(),
+        _ => Reference::of(expr)
+            .map(|reference| reference.column)
+            .unwrap_or_default(),
     }
 }
 
 /// For `depth + 1` as the new `depth` of a recursive query, the column. It cannot overflow in any real run.
 fn counted<'a>(expr: &'a Expr<'a>, position: usize, scope: &Scope<'_, 'a>) -> Option<&'a Expr<'a>> {
-    let Expr::Binary(column, Operator::Add | Operator::Subtract, Expr::Literal(Literal::Numeric(step))) =
-        expr
+    let Expr::Binary(
+        column,
+        Operator::Add | Operator::Subtract,
+        Expr::Literal(Literal::Numeric(step)),
+    ) = expr
     else {
         return None;
     };

@@ -17,7 +17,11 @@ impl<'a> Walk<'a> {
         if let Some(known) = self.tables.get(&table.name) {
             return known.clone();
         }
-        let relation = if table.form == Form::View { self.view(&table) } else { self.stored(&table) };
+        let relation = if table.form == Form::View {
+            self.view(&table)
+        } else {
+            self.stored(&table)
+        };
         self.tables.insert(table.name.clone(), relation.clone());
         relation
     }
@@ -29,9 +33,13 @@ impl<'a> Walk<'a> {
             Some(Stmt::CreateView { select, .. }) => self.select(select, Env::default()),
             _ => Relation::default(),
         };
-        if std::mem::replace(&mut self.lost, lost_before) || relation.fields.len() != view.columns.len() {
-            relation =
-                Relation { fields: vec![Field::new("", Value::UNKNOWN); view.columns.len()], has_row: false };
+        if std::mem::replace(&mut self.lost, lost_before)
+            || relation.fields.len() != view.columns.len()
+        {
+            relation = Relation {
+                fields: vec![Field::new("", Value::UNKNOWN); view.columns.len()],
+                has_row: false,
+            };
         }
         for (field, column) in relation.fields.iter_mut().zip(&view.columns) {
             field.name = column.name.clone().into();
@@ -43,7 +51,9 @@ impl<'a> Walk<'a> {
         let field = |(index, column): (usize, &TableColumn)| {
             let mut term = Term::from(match &table.form {
                 Form::Virtual(module) => virtual_column(module, index, column),
-                _ => declared::column(&column.declared).or_null(!column.not_null && !column.is_rowid),
+                _ => {
+                    declared::column(&column.declared).or_null(!column.not_null && !column.is_rowid)
+                }
             });
             if let Some(hint) = &mut term.hint {
                 hint.column = Some(format!("{}.{}", table.name, column.name).into());
@@ -52,35 +62,54 @@ impl<'a> Walk<'a> {
             }
             let role = match column {
                 TableColumn { hidden: true, .. } => Role::Hidden,
-                TableColumn { generated: true, .. } => Role::Generated,
+                TableColumn {
+                    generated: true, ..
+                } => Role::Generated,
                 _ => Role::Plain,
             };
-            Field { name: column.name.clone().into(), term, role }
+            Field {
+                name: column.name.clone().into(),
+                term,
+                role,
+            }
         };
         let mut fields: Vec<_> = table.columns.iter().enumerate().map(field).collect();
         if table.columns.iter().any(|column| column.generated) {
             fields = self.generated(table, fields);
         }
         if table.form != (Form::Stored { has_rowid: false }) {
-            fields.extend(
-                ["rowid", "oid", "_rowid_"]
-                    .map(|name| Field { role: Role::Rowid, ..Field::new(name, Value::INTEGER) }),
-            );
+            fields.extend(["rowid", "oid", "_rowid_"].map(|name| Field {
+                role: Role::Rowid,
+                ..Field::new(name, Value::INTEGER)
+            }));
         }
-        Relation { fields, has_row: false }
+        Relation {
+            fields,
+            has_row: false,
+        }
     }
 
     /// A generated column is NULL only if its expression can be, and has that type if it declares none.
     fn generated(&mut self, table: &Table, fields: Vec<Field<'a>>) -> Vec<Field<'a>> {
-        let Some(Stmt::CreateTable { body: CreateTableBody::ColumnsAndConstraints { columns, .. }, .. }) =
-            self.parse(&table.sql)
+        let Some(Stmt::CreateTable {
+            body: CreateTableBody::ColumnsAndConstraints { columns, .. },
+            ..
+        }) = self.parse(&table.sql)
         else {
             return fields;
         };
-        let mut scope = Scope { sources: vec![Source { fields, ..Source::default() }], ..Scope::default() };
+        let mut scope = Scope {
+            sources: vec![Source {
+                fields,
+                ..Source::default()
+            }],
+            ..Scope::default()
+        };
         for (index, (definition, column)) in columns.iter().zip(&table.columns).enumerate() {
             for constraint in definition.constraints {
-                let ColumnConstraint::Generated { expr, .. } = &constraint.constraint else { continue };
+                let ColumnConstraint::Generated { expr, .. } = &constraint.constraint else {
+                    continue;
+                };
                 let computed = self.expr(expr, &scope).value;
                 let term = &mut scope.sources[0].fields[index].term;
                 if column.declared.is_empty() {

@@ -43,7 +43,10 @@ pub(super) enum Meaning {
 /// The smallest bounds that hold both.
 pub(super) fn hull<T: PartialOrd + Copy>(a: Option<(T, T)>, b: Option<(T, T)>) -> Option<(T, T)> {
     match (a, b) {
-        (Some(a), Some(b)) => Some((if a.0 < b.0 { a.0 } else { b.0 }, if a.1 > b.1 { a.1 } else { b.1 })),
+        (Some(a), Some(b)) => Some((
+            if a.0 < b.0 { a.0 } else { b.0 },
+            if a.1 > b.1 { a.1 } else { b.1 },
+        )),
         _ => a.or(b),
     }
 }
@@ -61,26 +64,55 @@ impl Value {
     pub const NULL: Self = Self::NONE.or_null(true);
     pub const INTEGER: Self = Self::integers(INTEGERS.0, INTEGERS.1);
     pub const REAL: Self = Self::reals(REALS.0, REALS.1);
-    pub const NUMBER: Self = Self { real: Some(REALS), ..Self::INTEGER };
-    pub const BOOLEAN: Self = Self { meaning: Meaning::Truth, ..Self::integers(0, 1) };
-    pub const TEXT: Self = Self { text: Some(Text::Any), ..Self::NONE };
-    pub const BLOB: Self = Self { blob: true, ..Self::NONE };
-    pub const UNKNOWN: Self = Self { null: true, text: Some(Text::Any), blob: true, ..Self::NUMBER };
+    pub const NUMBER: Self = Self {
+        real: Some(REALS),
+        ..Self::INTEGER
+    };
+    pub const BOOLEAN: Self = Self {
+        meaning: Meaning::Truth,
+        ..Self::integers(0, 1)
+    };
+    pub const TEXT: Self = Self {
+        text: Some(Text::Any),
+        ..Self::NONE
+    };
+    pub const BLOB: Self = Self {
+        blob: true,
+        ..Self::NONE
+    };
+    pub const UNKNOWN: Self = Self {
+        null: true,
+        text: Some(Text::Any),
+        blob: true,
+        ..Self::NUMBER
+    };
 
     pub const fn integers(least: i128, greatest: i128) -> Self {
-        Self { integer: Some((least, greatest)), ..Self::NONE }
+        Self {
+            integer: Some((least, greatest)),
+            ..Self::NONE
+        }
     }
 
     pub const fn reals(least: f64, greatest: f64) -> Self {
-        Self { real: Some((least, greatest)), ..Self::NONE }
+        Self {
+            real: Some((least, greatest)),
+            ..Self::NONE
+        }
     }
 
     pub const fn or_null(self, null: bool) -> Self {
-        Self { null: self.null || null, ..self }
+        Self {
+            null: self.null || null,
+            ..self
+        }
     }
 
     pub const fn not_null(self) -> Self {
-        Self { null: false, ..self }
+        Self {
+            null: false,
+            ..self
+        }
     }
 
     pub fn is_only_null(self) -> bool {
@@ -99,7 +131,10 @@ impl Value {
 
     /// The same, saying whether its reals come from overflow alone.
     pub fn real_by_overflow(self, only: bool) -> Self {
-        Self { real_is_overflow: only && self.real.is_some(), ..self }
+        Self {
+            real_is_overflow: only && self.real.is_some(),
+            ..self
+        }
     }
 
     pub fn union(self, other: Self) -> Self {
@@ -130,7 +165,11 @@ impl Value {
         }
         match (self.integer, self.real) {
             // The mark of overflow stands, since whatever has REAL affinity has a true real.
-            (Some(_), Some(_)) => Self { integer: self.truncated().integer, real: self.as_real(), ..self },
+            (Some(_), Some(_)) => Self {
+                integer: self.truncated().integer,
+                real: self.as_real(),
+                ..self
+            },
             _ => self,
         }
     }
@@ -138,7 +177,12 @@ impl Value {
     /// What arithmetic takes it for.
     pub fn numeric(self) -> Self {
         const DIGITS: i128 = 999_999_999_999;
-        let numbers = Self { text: None, blob: false, meaning: Meaning::Plain, ..self };
+        let numbers = Self {
+            text: None,
+            blob: false,
+            meaning: Meaning::Plain,
+            ..self
+        };
         match self.text {
             _ if self.blob => numbers.union(Self::NUMBER),
             Some(Text::Any) => numbers.union(Self::NUMBER),
@@ -150,19 +194,31 @@ impl Value {
     /// Its bounds once it is converted to a real.
     pub fn as_real(self) -> Option<(f64, f64)> {
         let number = self.numeric();
-        hull(number.real, number.integer.map(|(least, greatest)| (least as f64, greatest as f64)))
+        hull(
+            number.real,
+            number
+                .integer
+                .map(|(least, greatest)| (least as f64, greatest as f64)),
+        )
     }
 
     /// The greatest absolute value.
     pub fn magnitude(self) -> f64 {
-        self.as_real().map_or(0.0, |(least, greatest)| least.abs().max(greatest.abs()))
+        self.as_real()
+            .map_or(0.0, |(least, greatest)| least.abs().max(greatest.abs()))
     }
 
     /// `CAST(.. AS INTEGER)`, which saturates.
     pub fn truncated(self) -> Self {
         let number = self.numeric();
-        let reals = number.real.map(|(least, greatest)| ((least as i64).into(), (greatest as i64).into()));
-        Self { integer: hull(number.integer, reals), ..Self::NONE }.or_null(self.null)
+        let reals = number
+            .real
+            .map(|(least, greatest)| ((least as i64).into(), (greatest as i64).into()));
+        Self {
+            integer: hull(number.integer, reals),
+            ..Self::NONE
+        }
+        .or_null(self.null)
     }
 
     /// The same, given that it is a number between these. No class is dropped, since it stands for an affinity too.
@@ -171,14 +227,21 @@ impl Value {
             return self;
         }
         let integer = self.integer.map(|old| {
-            let new = (old.0.max(least.ceil() as i128), old.1.min(greatest.floor() as i128));
+            let new = (
+                old.0.max(least.ceil() as i128),
+                old.1.min(greatest.floor() as i128),
+            );
             if new.0 <= new.1 { new } else { old }
         });
         let real = self.real.map(|old| {
             let new = (old.0.max(least), old.1.min(greatest));
             if new.0 <= new.1 { new } else { old }
         });
-        Self { integer, real, ..self }
+        Self {
+            integer,
+            real,
+            ..self
+        }
     }
 
     /// The same, with each bound that has moved since `earlier` at its limit, so that a recursion settles.
@@ -188,7 +251,9 @@ impl Value {
             before: Option<(T, T)>,
             limit: (T, T),
         ) -> Option<(T, T)> {
-            let Some((now, before)) = now.zip(before) else { return now };
+            let Some((now, before)) = now.zip(before) else {
+                return now;
+            };
             Some((
                 if now.0 == before.0 { now.0 } else { limit.0 },
                 if now.1 == before.1 { now.1 } else { limit.1 },
@@ -204,7 +269,9 @@ impl Value {
     pub fn kind(self) -> Kind {
         match (self.integer, self.real, self.text, self.blob) {
             _ if self.meaning == Meaning::Json => Kind::Any,
-            (Some((0.., ..=1)), None, None, false) if self.meaning == Meaning::Truth => Kind::Boolean,
+            (Some((0.., ..=1)), None, None, false) if self.meaning == Meaning::Truth => {
+                Kind::Boolean
+            }
             (Some(_), _, None, false) if !self.has_true_real() => Kind::I64,
             (_, Some(_), None, false) => Kind::Float,
             (None, None, Some(_), false) => Kind::String,

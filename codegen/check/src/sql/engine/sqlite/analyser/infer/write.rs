@@ -1,7 +1,8 @@
 //! INSERT, UPDATE and DELETE: what they store, and what they return.
 
 use sqlite3_parser::ast::{
-    Expr, InsertBody, Literal, OneSelect, QualifiedName, ResultColumn, Select, Set, Stmt, Upsert, UpsertDo,
+    Expr, InsertBody, Literal, OneSelect, QualifiedName, ResultColumn, Select, Set, Stmt, Upsert,
+    UpsertDo,
 };
 
 use super::Walk;
@@ -16,14 +17,32 @@ use crate::sqlite::tokens::unquote;
 impl<'a> Walk<'a> {
     /// The returned columns, if it is a write.
     pub fn write(&mut self, statement: &'a Stmt<'a>) -> Option<Vec<Field<'a>>> {
-        let (Stmt::Insert { with, tbl_name, returning, .. }
-        | Stmt::Update { with, tbl_name, returning, .. }
-        | Stmt::Delete { with, tbl_name, returning, .. }) = statement
+        let (Stmt::Insert {
+            with,
+            tbl_name,
+            returning,
+            ..
+        }
+        | Stmt::Update {
+            with,
+            tbl_name,
+            returning,
+            ..
+        }
+        | Stmt::Delete {
+            with,
+            tbl_name,
+            returning,
+            ..
+        }) = statement
         else {
             return None;
         };
         let ctes = Ctes::new(with, Env::default());
-        let env = Env { scope: None, ctes: Some(&ctes) };
+        let env = Env {
+            scope: None,
+            ctes: Some(&ctes),
+        };
         let table = unquote(tbl_name.name.0);
         let fields = self.table(&table).fields;
         let target = match statement {
@@ -34,13 +53,28 @@ impl<'a> Walk<'a> {
         };
         let target = target.as_ref();
         let mut scope = Scope::inside(env);
-        let name = tbl_name.alias.as_ref().map_or(table, |alias| unquote(alias.0));
-        scope.sources.push(Source { name, fields: fields.clone(), ..Source::default() });
+        let name = tbl_name
+            .alias
+            .as_ref()
+            .map_or(table, |alias| unquote(alias.0));
+        scope.sources.push(Source {
+            name,
+            fields: fields.clone(),
+            ..Source::default()
+        });
 
         match statement {
-            Stmt::Insert { columns, body: InsertBody::Select(select, upsert), .. } => {
-                let given: Vec<_> =
-                    self.select(select, env).fields.into_iter().map(|field| field.term).collect();
+            Stmt::Insert {
+                columns,
+                body: InsertBody::Select(select, upsert),
+                ..
+            } => {
+                let given: Vec<_> = self
+                    .select(select, env)
+                    .fields
+                    .into_iter()
+                    .map(|field| field.term)
+                    .collect();
                 let names: Vec<_> = match columns {
                     Some(names) => names.iter().map(|name| unquote(name.0)).collect(),
                     None => {
@@ -55,7 +89,11 @@ impl<'a> Walk<'a> {
                         self.doubt_value(
                             target,
                             name,
-                            if lists_null(select, index) { &null } else { term },
+                            if lists_null(select, index) {
+                                &null
+                            } else {
+                                term
+                            },
                             true,
                         );
                     }
@@ -74,16 +112,27 @@ impl<'a> Walk<'a> {
                     self.upsert(upsert, &fields, target, &scope);
                 }
             }
-            Stmt::Insert { body: InsertBody::DefaultValues, .. } => {
+            Stmt::Insert {
+                body: InsertBody::DefaultValues,
+                ..
+            } => {
                 if let Some(target) = target {
                     self.doubt_omissions(target, &[]);
                 }
             }
-            Stmt::Update { sets, from, where_clause, .. } => {
+            Stmt::Update {
+                sets,
+                from,
+                where_clause,
+                ..
+            } => {
                 let joins = from.as_ref().map(|from| self.from(from, &mut scope));
                 self.assign(sets, &fields, target, &scope);
                 self.conditions(
-                    joins.iter().flat_map(|joins| joins.conditions()).chain(where_clause),
+                    joins
+                        .iter()
+                        .flat_map(|joins| joins.conditions())
+                        .chain(where_clause),
                     &scope,
                 );
             }
@@ -93,7 +142,11 @@ impl<'a> Walk<'a> {
         Some(self.returning(returning.unwrap_or_default(), tbl_name, fields, env))
     }
 
-    fn conditions(&mut self, conditions: impl IntoIterator<Item = &'a Expr<'a>>, scope: &Scope<'_, 'a>) {
+    fn conditions(
+        &mut self,
+        conditions: impl IntoIterator<Item = &'a Expr<'a>>,
+        scope: &Scope<'_, 'a>,
+    ) {
         for condition in conditions {
             self.condition(condition, scope);
         }
@@ -132,7 +185,10 @@ impl<'a> Walk<'a> {
     }
 
     fn store(&mut self, term: &Term<'a>, name: &str, fields: &[Field<'a>]) {
-        if let Some(field) = fields.iter().find(|field| field.name.eq_ignore_ascii_case(name)) {
+        if let Some(field) = fields
+            .iter()
+            .find(|field| field.name.eq_ignore_ascii_case(name))
+        {
             self.params.store(term, &field.term);
         }
     }
@@ -151,17 +207,29 @@ impl<'a> Walk<'a> {
             .table(self.connection, &name)
             .is_some_and(|table| matches!(table.form, Form::Stored { .. }))
         {
-            fields.iter_mut().for_each(|field| field.term.value = Value::UNKNOWN);
+            fields
+                .iter_mut()
+                .for_each(|field| field.term.value = Value::UNKNOWN);
         }
-        let scope =
-            Scope { sources: vec![Source { name, fields, ..Source::default() }], ..Scope::inside(env) };
+        let scope = Scope {
+            sources: vec![Source {
+                name,
+                fields,
+                ..Source::default()
+            }],
+            ..Scope::inside(env)
+        };
         self.result(columns, &scope)
     }
 }
 
 /// Whether a row of VALUES has a plain NULL at `index`.
 fn lists_null(select: &Select, index: usize) -> bool {
-    let OneSelect::Values(rows) = &select.body.select else { return false };
+    let OneSelect::Values(rows) = &select.body.select else {
+        return false;
+    };
     select.body.compounds.is_none()
-        && rows.iter().any(|row| matches!(row.get(index), Some(Expr::Literal(Literal::Null))))
+        && rows
+            .iter()
+            .any(|row| matches!(row.get(index), Some(Expr::Literal(Literal::Null))))
 }

@@ -51,12 +51,20 @@ fn a_mistake_is_named_and_placed() {
     let schema = schema(SHOP);
     let mut wrong = Vec::new();
     for expected in MISTAKES.trim().lines() {
-        let mut sql = expected.split(" | ").next().unwrap().replace(['«', '»'], "");
+        let mut sql = expected
+            .split(" | ")
+            .next()
+            .unwrap()
+            .replace(['«', '»'], "");
         let fault = schema.analyze(&sql).expect_err(&sql);
         let range = fault.range.expect(expected);
         sql.insert(range.end, '»');
         sql.insert(range.start, '«');
-        let found = format!("{sql} | {} | {}", fault.message, fault.help.unwrap_or_default());
+        let found = format!(
+            "{sql} | {} | {}",
+            fault.message,
+            fault.help.unwrap_or_default()
+        );
         if found.trim_end() != expected {
             wrong.push(format!("expected {expected}\n   found {found}"));
         }
@@ -72,7 +80,10 @@ fn any_piece_of_a_statement_gets_an_answer() {
         for (cut, _) in sql.char_indices() {
             for piece in [&sql[..cut], &sql[cut..]] {
                 let range = schema.analyze(piece).err().and_then(|fault| fault.range);
-                assert!(range.is_none_or(|range| piece.get(range).is_some()), "{piece}");
+                assert!(
+                    range.is_none_or(|range| piece.get(range).is_some()),
+                    "{piece}"
+                );
             }
         }
     }

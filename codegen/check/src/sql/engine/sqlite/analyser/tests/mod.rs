@@ -26,7 +26,10 @@ CREATE VIRTUAL TABLE notes USING fts5(title, body, user_id UNINDEXED);
 "#;
 
 fn script(sql: &str) -> Script {
-    Script { name: "schema.sql".into(), sql: sql.into() }
+    Script {
+        name: "schema.sql".into(),
+        sql: sql.into(),
+    }
 }
 
 fn schema(sql: &str) -> Schema {

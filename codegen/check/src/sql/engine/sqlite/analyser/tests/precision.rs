@@ -24,8 +24,10 @@ fn check(table: &str, describe: impl Fn(crate::analysis::Analysis) -> Vec<String
     let mut wrong = Vec::new();
     for line in table.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let (sql, expected) = line.split_once(" => ").unwrap();
-        let found =
-            schema.analyze(sql).map_or_else(|fault| fault.message, |analysis| describe(analysis).join(" "));
+        let found = schema.analyze(sql).map_or_else(
+            |fault| fault.message,
+            |analysis| describe(analysis).join(" "),
+        );
         if found != expected {
             wrong.push(format!("{sql}\n  expected {expected}\n     found {found}"));
         }
@@ -34,15 +36,28 @@ fn check(table: &str, describe: impl Fn(crate::analysis::Analysis) -> Vec<String
 }
 
 fn columns(table: &str) {
-    check(table, |analysis| analysis.columns.iter().map(|column| short(&column.ty)).collect());
+    check(table, |analysis| {
+        analysis
+            .columns
+            .iter()
+            .map(|column| short(&column.ty))
+            .collect()
+    });
 }
 
 /// An optional parameter is in brackets.
 fn params(table: &str) {
     check(table, |analysis| {
         let described = analysis.params.iter().map(|(name, found)| {
-            let text = format!("{name}:{}", found.ty.as_ref().map_or("unknown".into(), short));
-            if found.optional { format!("[{text}]") } else { text }
+            let text = format!(
+                "{name}:{}",
+                found.ty.as_ref().map_or("unknown".into(), short)
+            );
+            if found.optional {
+                format!("[{text}]")
+            } else {
+                text
+            }
         });
         described.collect()
     });
@@ -203,16 +218,22 @@ fn a_parameter_takes_its_type_from_its_place() {
 
 #[test]
 fn a_parameter_names_the_column_that_typed_it() {
-    let analysis = schema(SHOP).analyze("SELECT 1 FROM spending WHERE who = :who AND total > :sum").unwrap();
+    let analysis = schema(SHOP)
+        .analyze("SELECT 1 FROM spending WHERE who = :who AND total > :sum")
+        .unwrap();
     assert_eq!(analysis.params["who"].column.as_deref(), Some("users.name"));
     assert_eq!(analysis.params["sum"].column, None);
 }
 
 #[test]
 fn each_column_knows_the_text_that_selects_it() {
-    let sql = "WITH a AS (SELECT 1, 2) SELECT DISTINCT max(1, 2) x, a.*, 1 IS DISTINCT FROM 2 FROM a";
+    let sql =
+        "WITH a AS (SELECT 1, 2) SELECT DISTINCT max(1, 2) x, a.*, 1 IS DISTINCT FROM 2 FROM a";
     let columns = schema("").analyze(sql).unwrap().columns;
-    let texts: Vec<_> = columns.iter().map(|column| &sql[column.range.clone().unwrap()]).collect();
+    let texts: Vec<_> = columns
+        .iter()
+        .map(|column| &sql[column.range.clone().unwrap()])
+        .collect();
     assert_eq!(texts, ["max(1, 2) x", "a.*", "a.*", "1 IS DISTINCT FROM 2"]);
 }
 
@@ -227,11 +248,17 @@ fn only_a_query_is_read_only() {
 #[test]
 fn deep_statements_overflow_no_stack() {
     let chain = |count: usize| {
-        let links: String = (1..count).map(|n| format!(", t{n} AS (SELECT a FROM t{})", n - 1)).collect();
-        format!("WITH t0 AS (SELECT 1 AS a){links} SELECT a FROM t{}", count - 1)
+        let links: String = (1..count)
+            .map(|n| format!(", t{n} AS (SELECT a FROM t{})", n - 1))
+            .collect();
+        format!(
+            "WITH t0 AS (SELECT 1 AS a){links} SELECT a FROM t{}",
+            count - 1
+        )
     };
-    let nest =
-        |open: &str, close: &str, depth| format!("SELECT {}1{}", open.repeat(depth), close.repeat(depth));
+    let nest = |open: &str, close: &str, depth| {
+        format!("SELECT {}1{}", open.repeat(depth), close.repeat(depth))
+    };
     let schema = schema("");
     let check = || {
         for sql in [
@@ -241,17 +268,33 @@ fn deep_statements_overflow_no_stack() {
             nest("abs(", ")", 300),
             chain(200),
         ] {
-            assert_eq!(schema.analyze(&sql).unwrap().columns[0].ty, Kind::I64.into());
+            assert_eq!(
+                schema.analyze(&sql).unwrap().columns[0].ty,
+                Kind::I64.into()
+            );
         }
-        for sql in [nest("(", ")", 100_000), nest("1 + ", "", 100_000), nest("(SELECT ", ")", 100_000)] {
+        for sql in [
+            nest("(", ")", 100_000),
+            nest("1 + ", "", 100_000),
+            nest("(SELECT ", ")", 100_000),
+        ] {
             assert!(schema.analyze(&sql).unwrap_err().range.is_some());
         }
         // SQLite may or may not take these; either answer will do, so long as there is one.
         for sql in [chain(3_000), nest("", " COLLATE nocase", 20_000)] {
-            assert!(schema.analyze(&sql).map_or(true, |analysis| analysis.columns.len() == 1));
+            assert!(
+                schema
+                    .analyze(&sql)
+                    .map_or(true, |analysis| analysis.columns.len() == 1)
+            );
         }
     };
     std::thread::scope(|scope| {
-        std::thread::Builder::new().stack_size(1 << 20).spawn_scoped(scope, check).unwrap().join().unwrap()
+        std::thread::Builder::new()
+            .stack_size(1 << 20)
+            .spawn_scoped(scope, check)
+            .unwrap()
+            .join()
+            .unwrap()
     });
 }

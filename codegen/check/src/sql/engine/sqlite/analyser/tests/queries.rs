@@ -49,7 +49,13 @@ const FRAMES: &str = "|||ROWS 1 PRECEDING|ROWS BETWEEN CURRENT ROW AND 1 FOLLOWI
     ROWS 1 PRECEDING EXCLUDE CURRENT ROW|RANGE CURRENT ROW EXCLUDE TIES|GROUPS 1 PRECEDING EXCLUDE GROUP";
 
 /// The templates that can make a huge integer out of small ones, or out of a real or a string.
-const MAGNIFIERS: [&str; 5] = ["~#", "# & #", "# << #", "CAST(# AS INTEGER)", "unixepoch(#)"];
+const MAGNIFIERS: [&str; 5] = [
+    "~#",
+    "# & #",
+    "# << #",
+    "CAST(# AS INTEGER)",
+    "unixepoch(#)",
+];
 
 /// How large the integers in statements and rows get. Reals and strings are extreme either way.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -86,11 +92,17 @@ impl Generator {
     }
 
     fn pick(&mut self, choices: &'static str) -> &'static str {
-        self.rng.choice(choices.split('|').collect::<Vec<_>>()).unwrap()
+        self.rng
+            .choice(choices.split('|').collect::<Vec<_>>())
+            .unwrap()
     }
 
     fn integer(&mut self) -> &'static str {
-        self.pick(if self.integers == Integers::Tame { TAME_INTEGERS } else { INTEGERS })
+        self.pick(if self.integers == Integers::Tame {
+            TAME_INTEGERS
+        } else {
+            INTEGERS
+        })
     }
 
     fn one_in(&mut self, chances: u32) -> bool {
@@ -100,7 +112,11 @@ impl Generator {
     /// Statements that replace the tables' rows with a few new ones, each true to its column's declaration.
     pub fn rows(&mut self) -> String {
         let mut sql = String::from("DELETE FROM a; DELETE FROM b; DELETE FROM c;");
-        for (table, columns) in [("a", "i i i? r s s? f"), ("b", "s? i? i n d? r? x"), ("c", "i s f?")] {
+        for (table, columns) in [
+            ("a", "i i i? r s s? f"),
+            ("b", "s? i? i n d? r? x"),
+            ("c", "i s f?"),
+        ] {
             for _ in 0..self.rng.usize(..5) {
                 let values = columns.split(' ').map(|column| match &column[..1] {
                     _ if column.ends_with('?') && self.one_in(3) => "NULL",
@@ -159,8 +175,16 @@ impl Generator {
             4 => self.pick(STRINGS).into(),
             5 => self.pick("NULL|:p|TRUE|9e999|x''|0x10|CURRENT_DATE").into(),
             // The innermost tables' columns are the likeliest.
-            6..18 => self.rng.choice(self.columns.iter().rev().take(8)).cloned().unwrap_or("1".into()),
-            _ => self.rng.choice(&self.columns).cloned().unwrap_or("2".into()),
+            6..18 => self
+                .rng
+                .choice(self.columns.iter().rev().take(8))
+                .cloned()
+                .unwrap_or("1".into()),
+            _ => self
+                .rng
+                .choice(&self.columns)
+                .cloned()
+                .unwrap_or("2".into()),
         }
     }
 
@@ -174,12 +198,17 @@ impl Generator {
     }
 
     fn expr(&mut self, depth: u32) -> String {
-        let Some(depth) = depth.checked_sub(1) else { return self.leaf() };
+        let Some(depth) = depth.checked_sub(1) else {
+            return self.leaf();
+        };
         match self.rng.u32(..24) {
             0..4 => format!("({})", self.fill_one(OPERATORS, depth)),
             4..8 => format!("({})", self.fill_one(FUNCTIONS, depth)),
             8 => self.condition(depth),
-            9 => self.fill_one("coalesce(#, #)|ifnull(#, 0)|(# || #)|CASE # WHEN # THEN # END", depth),
+            9 => self.fill_one(
+                "coalesce(#, #)|ifnull(#, 0)|(# || #)|CASE # WHEN # THEN # END",
+                depth,
+            ),
             10 => {
                 // The same column is tested and then used, as people do.
                 let outside = std::mem::take(&mut self.columns);
@@ -191,18 +220,28 @@ impl Generator {
             }
             11 => format!("({})", self.select(1, depth, false)),
             12 => {
-                format!("({} ({}))", self.fill_one("EXISTS|# IN|# NOT IN", 0), self.select(1, depth, false))
+                format!(
+                    "({} ({}))",
+                    self.fill_one("EXISTS|# IN|# NOT IN", 0),
+                    self.select(1, depth, false)
+                )
             }
             13..18 if self.aggregates => {
-                let allowed = (std::mem::take(&mut self.aggregates), std::mem::take(&mut self.windows));
+                let allowed = (
+                    std::mem::take(&mut self.aggregates),
+                    std::mem::take(&mut self.windows),
+                );
                 let call = self.aggregate(depth);
                 (self.aggregates, self.windows) = allowed;
                 call
             }
             18..20 if self.windows => {
                 self.windows = false;
-                let call =
-                    if self.rng.bool() { self.aggregate(depth) } else { self.fill_one(WINDOWED, depth) };
+                let call = if self.rng.bool() {
+                    self.aggregate(depth)
+                } else {
+                    self.fill_one(WINDOWED, depth)
+                };
                 let window = self.fill_one("ORDER BY +#|PARTITION BY # ORDER BY +#", 0);
                 self.windows = true;
                 format!("{call} OVER ({window} {})", self.pick(FRAMES))
@@ -215,15 +254,26 @@ impl Generator {
     /// What may overflow, which operands of any type would seldom give.
     fn integer_arithmetic(&mut self) -> String {
         let [a, b] = [(); 2].map(|()| {
-            let integers: Vec<_> = self.columns.iter().filter(|name| name.ends_with(['i', 'j'])).collect();
-            self.rng.choice(integers).cloned().unwrap_or_else(|| self.integer().into())
+            let integers: Vec<_> = self
+                .columns
+                .iter()
+                .filter(|name| name.ends_with(['i', 'j']))
+                .collect();
+            self.rng
+                .choice(integers)
+                .cloned()
+                .unwrap_or_else(|| self.integer().into())
         });
         format!("({a} {} {b})", self.pick("+|-|*|/"))
     }
 
     fn aggregate(&mut self, depth: u32) -> String {
         let call = self.fill_one(AGGREGATES, depth);
-        if self.one_in(6) { format!("{call} FILTER (WHERE {})", self.condition(0)) } else { call }
+        if self.one_in(6) {
+            format!("{call} FILTER (WHERE {})", self.condition(0))
+        } else {
+            call
+        }
     }
 
     fn name(&mut self) -> String {
@@ -234,9 +284,17 @@ impl Generator {
     /// A table for FROM, and its columns.
     fn source(&mut self, depth: u32) -> (String, Vec<String>) {
         if depth > 0 && self.one_in(4) {
-            return (format!("({})", self.select(2, depth - 1, false)), vec!["id".into(), "i".into()]);
+            return (
+                format!("({})", self.select(2, depth - 1, false)),
+                vec!["id".into(), "i".into()],
+            );
         }
-        if let Some(common) = self.rng.choice(&self.common).cloned().filter(|_| self.rng.bool()) {
+        if let Some(common) = self
+            .rng
+            .choice(&self.common)
+            .cloned()
+            .filter(|_| self.rng.bool())
+        {
             return common;
         }
         let (table, columns) = TABLES[self.rng.choice([0, 0, 0, 1, 1, 1, 2, 2, 3, 4]).unwrap()];
@@ -244,23 +302,32 @@ impl Generator {
     }
 
     fn from(&mut self, depth: u32) -> String {
-        let sources: Vec<_> =
-            (0..self.rng.choice([1, 1, 2, 2, 3]).unwrap()).map(|_| self.source(depth)).collect();
+        let sources: Vec<_> = (0..self.rng.choice([1, 1, 2, 2, 3]).unwrap())
+            .map(|_| self.source(depth))
+            .collect();
         let is_nested = sources.len() == 3 && self.one_in(4);
         let mut sql = String::new();
         let mut seen: Vec<String> = Vec::new();
         for (index, (table, columns)) in sources.into_iter().enumerate() {
             let alias = self.name();
-            self.columns.extend(columns.iter().map(|column| format!("{alias}.{column}")));
+            self.columns
+                .extend(columns.iter().map(|column| format!("{alias}.{column}")));
             let join = self.pick("JOIN|JOIN|LEFT JOIN|LEFT JOIN|RIGHT JOIN|FULL JOIN");
-            let shared =
-                self.rng.choice(columns.iter().filter(|column| seen.contains(column)).collect::<Vec<_>>());
+            let shared = self.rng.choice(
+                columns
+                    .iter()
+                    .filter(|column| seen.contains(column))
+                    .collect::<Vec<_>>(),
+            );
             sql += &match (index, shared) {
                 (0, _) => format!("{table} {alias}"),
                 (1, _) if is_nested => format!(" {join} ({table} {alias}"),
                 (2, _) if is_nested => {
                     let inner = self.fill_one("# IS NULL|# > 0", 0);
-                    format!(" {join} {table} {alias} ON {inner}) ON {}", self.condition(0))
+                    format!(
+                        " {join} {table} {alias} ON {inner}) ON {}",
+                        self.condition(0)
+                    )
                 }
                 (_, Some(shared)) if self.one_in(3) => {
                     self.columns.extend([shared.clone(), shared.clone()]);
@@ -277,24 +344,45 @@ impl Generator {
     }
 
     fn arm(&mut self, width: usize, depth: u32, star: bool) -> String {
-        let outside =
-            (self.columns.len(), std::mem::take(&mut self.aggregates), std::mem::take(&mut self.windows));
-        let mut rest = if self.one_in(10) { String::new() } else { format!(" FROM {}", self.from(depth)) };
-        let star = if star && !rest.is_empty() && self.one_in(4) { ", *" } else { "" };
+        let outside = (
+            self.columns.len(),
+            std::mem::take(&mut self.aggregates),
+            std::mem::take(&mut self.windows),
+        );
+        let mut rest = if self.one_in(10) {
+            String::new()
+        } else {
+            format!(" FROM {}", self.from(depth))
+        };
+        let star = if star && !rest.is_empty() && self.one_in(4) {
+            ", *"
+        } else {
+            ""
+        };
         if self.one_in(3) {
             rest += &format!(" WHERE {}", self.condition(depth.min(1)));
         }
         self.aggregates = self.one_in(3);
         if self.aggregates && self.rng.bool() {
-            let key = self.rng.choice(&self.columns[outside.0..]).cloned().unwrap_or("''".into());
+            let key = self
+                .rng
+                .choice(&self.columns[outside.0..])
+                .cloned()
+                .unwrap_or("''".into());
             rest += &format!(" GROUP BY {key}{}", self.pick("|||| HAVING count(*) > 1"));
         }
         self.windows = self.one_in(3);
         let names = ["id", "i", "s", "j"].iter().take(width);
-        let columns: Vec<_> = names.map(|name| format!("{} AS {name}", self.expr(depth))).collect();
+        let columns: Vec<_> = names
+            .map(|name| format!("{} AS {name}", self.expr(depth)))
+            .collect();
         self.columns.truncate(outside.0);
         (self.aggregates, self.windows) = (outside.1, outside.2);
-        format!("SELECT {}{}{star}{rest}", self.pick("|||||DISTINCT "), columns.join(", "))
+        format!(
+            "SELECT {}{}{star}{rest}",
+            self.pick("|||||DISTINCT "),
+            columns.join(", ")
+        )
     }
 
     fn select(&mut self, width: usize, depth: u32, star: bool) -> String {
@@ -304,11 +392,18 @@ impl Generator {
             let name = self.name();
             let mut body = self.arm(2, depth - 1, false);
             if self.rng.bool() {
-                let flags = (std::mem::take(&mut self.aggregates), std::mem::take(&mut self.windows));
+                let flags = (
+                    std::mem::take(&mut self.aggregates),
+                    std::mem::take(&mut self.windows),
+                );
                 let columns = std::mem::replace(&mut self.columns, vec!["id".into(), "i".into()]);
                 let step = self.fill_one("id + 1, #|#, i - 2|#, #|i, #|id * i, id + 1", 1);
                 // A step may square its column.
-                let limit = if self.integers == Integers::Tame { 4 } else { 9 };
+                let limit = if self.integers == Integers::Tame {
+                    4
+                } else {
+                    9
+                };
                 body += &format!(
                     " UNION ALL SELECT {step} FROM {name} WHERE {} LIMIT {limit}",
                     self.condition(0)

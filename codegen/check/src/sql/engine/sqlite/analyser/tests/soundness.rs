@@ -55,7 +55,12 @@ struct Trial {
 
 impl Trial {
     fn new(integers: Integers) -> Self {
-        let arguments = [Value::Null, Value::Integer(0), Value::Real(1.5), Value::Text("a".into())];
+        let arguments = [
+            Value::Null,
+            Value::Integer(0),
+            Value::Real(1.5),
+            Value::Text("a".into()),
+        ];
         let databases = arguments.map(|argument| {
             let database = Database::in_memory().unwrap();
             database.run(SCHEMA).unwrap();
@@ -87,7 +92,9 @@ impl Trial {
 
     /// Runs `sql` on rows made from `seed`, if it is valid.
     fn run(&mut self, sql: &str, seed: u64) {
-        let Ok(analysis) = self.schema.analyze(sql) else { return };
+        let Ok(analysis) = self.schema.analyze(sql) else {
+            return;
+        };
         self.tally.statements += 1;
         for column in &analysis.columns {
             self.tally.columns += 1;
@@ -111,7 +118,10 @@ impl Trial {
                     let value = row.get_ref_unwrap(at);
                     self.tally.values += 1;
                     self.tally.marked_values += u64::from(marks[at]);
-                    if self.integers == Integers::Extreme && marks[at] && matches!(value, ValueRef::Real(_)) {
+                    if self.integers == Integers::Extreme
+                        && marks[at]
+                        && matches!(value, ValueRef::Real(_))
+                    {
                         self.tally.overflows += 1;
                     } else if !fits(value, ty) {
                         let claim = format!("{:?}, nullable: {}", ty.kind, ty.nullable);
@@ -127,7 +137,12 @@ impl Trial {
     fn finish(mut self) -> Tally {
         self.wrong.sort_by_key(String::len);
         let shortest = &self.wrong[..self.wrong.len().min(8)];
-        assert!(shortest.is_empty(), "{} wrong claims, such as\n{}", self.wrong.len(), shortest.join("\n\n"));
+        assert!(
+            shortest.is_empty(),
+            "{} wrong claims, such as\n{}",
+            self.wrong.len(),
+            shortest.join("\n\n")
+        );
         self.tally
     }
 }
@@ -143,20 +158,32 @@ fn extreme_integers_only_add_reals_where_overflow_is_foreseen() {
 }
 
 fn random_trial(integers: Integers) {
-    let (cases, first) = (setting("PROPTEST_CASES", 2_000), setting("PROPTEST_RNG_SEED", 0));
+    let (cases, first) = (
+        setting("PROPTEST_CASES", 2_000),
+        setting("PROPTEST_RNG_SEED", 0),
+    );
     let mut trial = Trial::new(integers);
     for seed in first..first + cases {
         trial.run(&Generator::new(seed, integers).statement(), seed);
     }
     let tally = trial.finish();
     println!("{integers:?}: {tally:?}");
-    assert!(tally.marked_values * 5 > cases, "too few values could have overflowed: {tally:?}");
+    assert!(
+        tally.marked_values * 5 > cases,
+        "too few values could have overflowed: {tally:?}"
+    );
     assert!(
         tally.statements * 3 > cases * 2 && tally.values > cases * 10,
         "too few statements run: {tally:?}"
     );
-    assert!(tally.typed * 10 > tally.columns * 9, "too many columns are unknown: {tally:?}");
-    assert!(tally.never_null * 3 > tally.columns, "too many columns are nullable: {tally:?}");
+    assert!(
+        tally.typed * 10 > tally.columns * 9,
+        "too many columns are unknown: {tally:?}"
+    );
+    assert!(
+        tally.never_null * 3 > tally.columns,
+        "too many columns are nullable: {tally:?}"
+    );
 }
 
 /// Corners of SQLite that chance seldom reaches.
