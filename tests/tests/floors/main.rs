@@ -139,3 +139,22 @@ fn the_core_has_no_switch_for_a_source_a_workflow_or_a_server() {
         );
     }
 }
+
+#[test]
+fn the_mcp_dispatcher_knows_no_transport() {
+    let files = files_under(&repository().join("runtime/src/serve/mcp/dispatch"));
+    assert!(!files.is_empty());
+    for file in files {
+        let text = std::fs::read_to_string(&file).unwrap();
+        for path in [
+            "transport::",
+            "serve::server",
+            "axum",
+            "hyper",
+            "http::",
+            "io::",
+        ] {
+            assert!(!text.contains(path), "{} uses `{path}`", file.display());
+        }
+    }
+}

@@ -6,7 +6,7 @@ use toolwright::server::HttpOptions;
 use toolwright::{Error, Registry, ToolContext, tool};
 
 use crate::peer::{
-    Gate, Listening, Piped, answer, app, call, eventually, http_client, initialize, post,
+    Gate, Listening, Piped, answer, app, call, eventually, http_client, initialize, post, request,
     self_contained,
 };
 
@@ -218,53 +218,78 @@ async fn plain_accept_headers_a_trailing_slash_and_batches_are_served() {
     }
 }
 
-/// Only rmcp reads a name that is sent in Base64, so that leads a call past our own path.
 #[tokio::test]
-async fn our_call_path_answers_as_rmcp_does() {
-    use base64::Engine;
-    let (server, mut random) = (Listening::start(&mut app()), fastrand::Rng::with_seed(1));
-    let values = [
-        json!(null),
-        json!(1),
-        json!(-0.5),
-        json!("2"),
-        json!("\"\n城"),
-        json!([1]),
-        json!({"result": {}}),
+async fn headers_that_disagree_with_the_body_are_refused() {
+    const VERSION: (&str, &str) = ("mcp-protocol-version", "2026-07-28");
+    const METHOD: (&str, &str) = ("mcp-method", "tools/call");
+    const NAME: (&str, &str) = ("mcp-name", "score");
+    let server = Listening::start(&mut app());
+    let old = call(1, "score", json!({}));
+    let new = self_contained(old.clone());
+    let unknown = self_contained(request(1, "no/such", json!({})));
+    let (batch, hello) = (json!([old]), initialize("2025-06-18"));
+    let cases: [(_, &[_], u16, _); 14] = [
+        (&new, &[VERSION, METHOD, NAME], 200, None),
+        (&new, &[METHOD, NAME], 400, Some(-32020)),
+        (&new, &[VERSION, VERSION, METHOD, NAME], 400, Some(-32020)),
+        (
+            &new,
+            &[(VERSION.0, "2025-11-25"), METHOD, NAME],
+            400,
+            Some(-32020),
+        ),
+        (&new, &[VERSION, NAME], 400, Some(-32020)),
+        (
+            &new,
+            &[VERSION, (METHOD.0, "tools/list"), NAME],
+            400,
+            Some(-32020),
+        ),
+        (&new, &[VERSION, METHOD, (NAME.0, "add")], 400, Some(-32020)),
+        (
+            &new,
+            &[VERSION, METHOD, (NAME.0, "=?base64?YWRk?=")],
+            400,
+            Some(-32020),
+        ),
+        (
+            &new,
+            &[VERSION, METHOD, NAME, (NAME.0, "add")],
+            400,
+            Some(-32020),
+        ),
+        (&old, &[VERSION, METHOD, NAME], 400, Some(-32602)),
+        (&old, &[(VERSION.0, "1999-01-01")], 400, Some(-32022)),
+        (&batch, &[VERSION, METHOD, NAME], 400, Some(-32600)),
+        (&hello, &[(VERSION.0, "2025-11-25")], 400, Some(-32020)),
+        (
+            &unknown,
+            &[VERSION, (METHOD.0, "no/such")],
+            404,
+            Some(-32601),
+        ),
     ];
-    for id in 0..200 {
-        let tool = *random
-            .choice(&["add", "echo", "score", "test_error_handling", "missing"])
-            .unwrap();
-        let mut arguments = json!({});
-        for key in if tool == "echo" {
-            &["value"][..]
-        } else {
-            &["a", "b"]
-        } {
-            if random.u8(..5) > 0 {
-                arguments[key] = random.choice(&values).unwrap().clone();
-            }
+    for (message, headers, status, code) in cases {
+        let mut request = post(&server.url, message);
+        for (name, value) in headers {
+            request = request.header(*name, *value);
         }
-        let message = self_contained(call(
-            if id % 2 == 0 { json!(id) } else { json!("id") },
-            tool,
-            arguments,
-        ));
-        let reply = async |name: String| {
-            let request = post(&server.url, &message).header("mcp-protocol-version", "2026-07-28");
-            let reply = request
-                .header("mcp-method", "tools/call")
-                .header("mcp-name", name)
-                .send()
-                .await
-                .unwrap();
-            (reply.status(), reply.json::<Value>().await.unwrap())
-        };
-        let encoded = format!(
-            "=?base64?{}?=",
-            base64::engine::general_purpose::STANDARD.encode(tool)
-        );
-        assert_eq!(reply(tool.into()).await, reply(encoded).await, "{message}");
+        let response = request.send().await.unwrap();
+        assert_eq!(response.status(), status, "{headers:?}");
+        let answer: Value = response.json().await.unwrap();
+        assert_eq!(answer["error"]["code"], json!(code), "{headers:?}");
+    }
+
+    let client = http_client();
+    let plain = || client.post(&server.url).body(old.to_string());
+    let json = || plain().header("content-type", "application/json");
+    for (request, status) in [
+        (client.get(&server.url), 405),
+        (client.delete(&server.url), 405),
+        (plain().header("content-type", "text/plain"), 415),
+        (json().header("accept", "text/html"), 406),
+        (json().body("{"), 400),
+    ] {
+        assert_eq!(request.send().await.unwrap().status(), status);
     }
 }

@@ -11,6 +11,7 @@ mod import;
 mod many_tools;
 mod oauth;
 mod official;
+mod one_way;
 mod peer;
 mod plugins;
 mod replicas;

@@ -4,8 +4,14 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use serde_json::json;
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use tokio::sync::Barrier;
+use toolwright::server::HttpOptions;
+use toolwright::{Registry, mcp, tool};
 use toolwright_tests::folder::Folder;
 
 use crate::peer::{Listening, STOCK, TIMEOUT, answer, app, call, post};
@@ -78,4 +84,46 @@ fn replies_that_nobody_reads_yet_wait_their_turn() {
     for reader in readers {
         assert!(reader.join().unwrap() > 8_000_000);
     }
+}
+
+const CROWD: usize = 12;
+static RUNS: AtomicUsize = AtomicUsize::new(0);
+static ALL_RUNNING: LazyLock<Barrier> = LazyLock::new(|| Barrier::new(CROWD));
+
+/// Gives a text of that length, once the whole crowd is running.
+#[tool(read_only)]
+async fn long_text(bytes: usize) -> String {
+    if RUNS.fetch_add(1, Ordering::SeqCst) < CROWD {
+        ALL_RUNNING.wait().await;
+    }
+    "x".repeat(bytes)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn under_memory_pressure_a_read_runs_once_and_its_result_is_dropped() {
+    let registry = Registry::new();
+    registry.register(LONG_TEXT);
+    let stop = std::future::pending();
+    let listener = HttpOptions::new().bind_until("0", stop).await.unwrap();
+    let url = format!("http://{}/mcp", listener.address());
+    tokio::spawn(mcp::Server::new(&registry).serve_http(listener));
+    let ask = |bytes: usize| post(&url, &call(1, "long_text", json!({"bytes": bytes})));
+
+    // Each reply counts as 18 MB, and no client reads more than its head. Eight are over 128 MiB.
+    let responses = join_all((0..CROWD).map(|_| ask(8_000_000).send())).await;
+    assert_eq!(RUNS.load(Ordering::SeqCst), CROWD);
+    let (kept, dropped): (Vec<_>, Vec<_>) = responses
+        .into_iter()
+        .map(Result::unwrap)
+        .partition(|response| response.content_length() > Some(8_000_000));
+    assert!((1..=8).contains(&kept.len()), "{}", kept.len());
+    for response in dropped {
+        let answer: Value = response.json().await.unwrap();
+        let kind = &answer["result"]["_meta"]["toolwright/errorKind"];
+        assert_eq!(kind, "unavailable");
+    }
+
+    // The clients leave, which frees the room.
+    drop(kept);
+    assert_eq!(answer(ask(100_000)).await["result"]["isError"], false);
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::error::Lack;
 use crate::flow::workflow::{Event, Events, Outcome};
-use crate::serve::server::runs::Run;
+use crate::serve::runs::TrackedRun;
 use crate::value::{ExactJson, Numerals};
 use crate::{Error, ErrorKind, Result};
 
@@ -53,7 +53,7 @@ impl Completion {
     }
 
     /// The body reads the run's events only as fast as the client takes them.
-    pub async fn streamed(self, mut events: Run<Events>) -> Result<Response> {
+    pub async fn streamed(self, mut events: TrackedRun<Events>) -> Result<Response> {
         // Wrong inputs are the first item, and can still get a status of their own.
         let first = events.next().await.transpose()?;
         let opening = self.frame(
@@ -74,13 +74,11 @@ impl Completion {
     }
 
     fn frame(&self, name: &str, data: &impl ToString) -> sse::Event {
-        let frame = sse::Event::default();
+        let mut frame = sse::Event::default();
         if self.detail {
-            frame.event(name)
-        } else {
-            frame
+            frame = frame.event(name);
         }
-        .data(data.to_string())
+        frame.data(data.to_string())
     }
 
     fn frames(&self, event: Result<Event>) -> Vec<sse::Event> {
@@ -90,19 +88,13 @@ impl Completion {
             }
             Ok(Event::FlowResponses(outcome)) => {
                 let last = self.chunk(json!({}), Some("stop"));
-                let details = self
-                    .detail
-                    .then(|| self.frame("flowResponses", &json!(outcome.details)));
-                let last = if self.detail {
-                    with_outputs(last, outcome)
-                } else {
-                    last.into()
-                };
-                [self.frame("answer", &last)]
-                    .into_iter()
-                    .chain(details)
-                    .chain([self.frame("answer", &"[DONE]")])
-                    .collect()
+                let done = self.frame("answer", &"[DONE]");
+                if !self.detail {
+                    return vec![self.frame("answer", &last), done];
+                }
+                let details = self.frame("flowResponses", &json!(outcome.details));
+                let last = self.frame("answer", &with_outputs(last, outcome));
+                vec![last, details, done]
             }
             Ok(status) if self.detail => vec![self.frame(status.name(), &status.data())],
             Ok(_) => Vec::new(),

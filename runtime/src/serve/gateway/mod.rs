@@ -29,11 +29,11 @@ use futures_util::{FutureExt, StreamExt};
 use serde_json::json;
 
 use self::completion::{Completion, refusal};
-use self::request::ChatRequest;
+use self::request::CompletionRequest;
 use crate::error::Lack;
 use crate::flow::workflow::{CompiledWorkflow, Events};
-use crate::serve::server::runs::Runs;
-use crate::serve::server::{Admitted, Guard, HttpOptions, Listener, Site};
+use crate::serve::runs::Runs;
+use crate::serve::server::{Admitted, Guard, HttpOptions, Listener};
 use crate::trace::{Operation, Sort, Span};
 use crate::{Result, ToolContext};
 
@@ -56,19 +56,13 @@ impl Gateway {
     pub async fn serve(self, listener: Listener) -> Result<()> {
         let runs = Runs::default();
         listener
-            .serve(|options, _| Site {
-                router: self.routes(options, runs.clone()),
-                shortcut: None,
-                runs,
-            })
+            .serve(runs.clone(), |options, _| self.routes(options, runs))
             .await
     }
 
     fn routes(&self, options: &HttpOptions, runs: Runs) -> Router {
-        let (registry, guard) = (
-            self.workflow.registry(),
-            Guard::new(options, &self.workflow.registry()),
-        );
+        let registry = self.workflow.registry();
+        let guard = Guard::new(options, &registry);
         let open = guard.open_routes(move || crate::core::claims::all_scopes(&registry));
         let model = json!({"id": self.workflow.name(), "object": "model", "created": 0, "owned_by": "toolwright"});
         let models = Json(json!({"object": "list", "data": [model]}));
@@ -120,10 +114,10 @@ async fn complete(
     Extension(cx): Extension<ToolContext>,
     body: Bytes,
 ) -> Response {
-    // So the run shares the memory of served workflows. Its nodes see `Caller::Flow` as ever.
+    // With this caller, the run counts against the memory that served workflows share. Its nodes still see `Caller::Flow`.
     let cx = cx.with_caller(crate::Caller::Agent);
     let answered = async {
-        let chat = ChatRequest::parse(&body)?;
+        let chat = CompletionRequest::parse(&body)?;
         let completion = Completion::new(
             chat.model.as_deref().unwrap_or(workflow.name()),
             chat.detail == Some(true),

@@ -9,7 +9,7 @@ use crate::{Error, Message, Result, Role};
 /// Other keys, such as `temperature`, are for a model, and are ignored.
 #[derive(Deserialize)]
 #[serde(expecting = "an object with `messages`")]
-pub(super) struct ChatRequest {
+pub(super) struct CompletionRequest {
     messages: Vec<Message>,
     variables: Option<Values>,
     n: Option<u64>,
@@ -18,7 +18,7 @@ pub(super) struct ChatRequest {
     pub detail: Option<bool>,
 }
 
-impl ChatRequest {
+impl CompletionRequest {
     pub fn parse(body: &[u8]) -> Result<Self> {
         let request: Self = serde_json::from_slice(body).map_err(|fault| {
             Error::invalid_arguments(format_args!("the body is no chat request: {fault}"))

@@ -17,20 +17,11 @@
 //! }
 //! ```
 
-mod asking;
-mod batch;
-mod budget;
-mod call;
-mod catalog;
-mod handler;
-mod http;
-mod message;
-mod reply;
-mod served;
+mod dispatch;
 mod server;
-mod stdio;
+mod transport;
 
 #[cfg(feature = "mcp")]
 pub use crate::source::mcp::Remote;
-pub use http::axum_0_8;
 pub use server::Server;
+pub use transport::http::axum_0_8;

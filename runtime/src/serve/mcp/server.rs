@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 
-use super::served::Served;
+use super::transport::{http, stdio};
+use crate::serve::runs::{GRACE, Runs};
 use crate::serve::server::Listener;
-use crate::serve::server::runs::{GRACE, Runs};
 use crate::{Registry, Result, ToolContext};
 
 /// Serves the tools that a registry has when serving starts, under its hooks and limits.
@@ -118,22 +118,22 @@ impl Server {
         arrange: impl Fn() -> Result<Registry> + Clone + Send + Sync + 'static,
     ) -> Self {
         use futures_util::{StreamExt, stream};
-        // Handed over, so that the first tools are not kept here once they are replaced.
+
+        // The stream takes the files out of here, so that these settings do not keep the first tools alive.
         let files = std::sync::Mutex::new(Some(files));
         let start = move || {
-            let (files, arrange) = (
-                files.lock().ok().and_then(|mut files| files.take()),
-                arrange.clone(),
-            );
-            let edits = stream::unfold(files, async |files| {
-                files?.changed().await.map(|files| ((), Some(files)))
+            let files = files.lock().ok().and_then(|mut files| files.take());
+            let registries = stream::unfold((files, arrange.clone()), async |(files, arrange)| {
+                let mut files = files?;
+                loop {
+                    files = files.changed().await?;
+                    match arrange() {
+                        Ok(registry) => return Some((registry, (Some(files), arrange))),
+                        Err(error) => tracing::error!("the tools stay as they were: {error}"),
+                    }
+                }
             });
-            let arranged = move |()| {
-                arrange()
-                    .inspect_err(|error| tracing::error!("the tools stay as they were: {error}"))
-                    .ok()
-            };
-            edits.map(arranged).filter_map(std::future::ready).boxed()
+            registries.boxed()
         };
         Self {
             updates: Some(Updates(Arc::new(start))),
@@ -150,14 +150,16 @@ impl Server {
 
     /// As [`serve_stdio`](Self::serve_stdio), with this context for every call.
     pub async fn serve_stdio_with(self, cx: ToolContext) -> Result<()> {
-        let grace = self.stdio_grace;
-        super::stdio::serve(Served::new(self, Default::default()), cx, grace).await
+        stdio::serve(self, cx).await
     }
 
     /// Serves stateless streamable HTTP at `/mcp`, until the listener is told to stop and the last call is answered.
     pub async fn serve_http(self, listener: Listener) -> Result<()> {
+        let runs = self.runs.clone();
         listener
-            .serve(|options, closing| super::http::site(self, options, closing))
+            .serve(runs, |options, closing| {
+                http::routes(self, options, closing)
+            })
             .await
     }
 }

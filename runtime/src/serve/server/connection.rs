@@ -11,12 +11,10 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderValue, header};
 use axum::response::Response;
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
@@ -34,25 +32,28 @@ const HEAD_TIME: Duration = Duration::from_secs(10);
 const STALL_TIME: Duration = Duration::from_secs(30);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
-pub(crate) type Handler = Box<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>;
-
 /// What all connections of a listener serve.
 pub(super) struct App {
-    pub router: TowerToHyperService<Router>,
-    pub shortcut: Option<(&'static str, Handler)>,
-    pub is_closing: AtomicBool,
+    router: TowerToHyperService<Router>,
+    is_closing: AtomicBool,
 }
 
 impl App {
+    pub fn new(router: Router) -> Self {
+        Self {
+            // This turns each handler into a service now, which axum would otherwise do for every request.
+            router: TowerToHyperService::new(router.with_state(())),
+            is_closing: AtomicBool::new(false),
+        }
+    }
+
+    /// From now on, each response tells its client to send no further request on that connection.
+    pub fn close(&self) {
+        self.is_closing.store(true, Ordering::Relaxed);
+    }
+
     async fn answer(&self, request: Request<Incoming>) -> Response {
-        let mut response = match &self.shortcut {
-            Some((path, handler)) if request.uri().path() == *path => {
-                handler(request.map(Body::new)).await
-            }
-            _ => Box::pin(self.router.call(request))
-                .await
-                .unwrap_or_else(|never| match never {}),
-        };
+        let Ok(mut response) = self.router.call(request).await;
         if self.is_closing.load(Ordering::Relaxed) {
             response
                 .headers_mut()
@@ -78,9 +79,9 @@ struct Activity {
 }
 
 #[derive(Clone)]
-struct Shared(Arc<Mutex<Activity>>);
+struct SharedActivity(Arc<Mutex<Activity>>);
 
-impl Shared {
+impl SharedActivity {
     fn get(&self) -> MutexGuard<'_, Activity> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -114,7 +115,7 @@ async fn serve(stream: TcpStream, app: Arc<App>, end: CancellationToken) {
     let phase = Phase::AwaitingHead {
         since: Instant::now(),
     };
-    let activity = Shared(Arc::new(Mutex::new(Activity {
+    let activity = SharedActivity(Arc::new(Mutex::new(Activity {
         phase,
         write_stalled_since: None,
     })));
@@ -125,7 +126,7 @@ async fn serve(stream: TcpStream, app: Arc<App>, end: CancellationToken) {
             Ok::<_, Infallible>(response)
         })
     });
-    let stream = TokioIo::new(Watched {
+    let stream = TokioIo::new(WatchedSocket {
         stream,
         activity: activity.clone(),
     });
@@ -146,12 +147,12 @@ async fn serve(stream: TcpStream, app: Arc<App>, end: CancellationToken) {
 }
 
 /// A socket that notes when a request begins, and when a write cannot go on.
-struct Watched {
+struct WatchedSocket {
     stream: TcpStream,
-    activity: Shared,
+    activity: SharedActivity,
 }
 
-impl Watched {
+impl WatchedSocket {
     fn note_write(&self, written: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         let since = &mut self.activity.get().write_stalled_since;
         *since = written
@@ -161,7 +162,7 @@ impl Watched {
     }
 }
 
-impl AsyncRead for Watched {
+impl AsyncRead for WatchedSocket {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -179,7 +180,7 @@ impl AsyncRead for Watched {
     }
 }
 
-impl AsyncWrite for Watched {
+impl AsyncWrite for WatchedSocket {
     fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,

@@ -2,25 +2,20 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::body::{Body, BodyDataStream, HttpBody};
+use axum::Router;
 use axum::extract::Request;
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::{Json, Router};
-use futures_util::{FutureExt, StreamExt};
-use serde_json::{Map, Value, json};
+use futures_util::FutureExt;
 use subtle::ConstantTimeEq;
-use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::timeout;
 
-use super::{HttpOptions, Intake, RequestHead};
+use super::body::BodyReader;
+use super::refusal::HttpRefusal;
+use super::{HttpOptions, RequestHead};
 use crate::core::provenance::Starter;
-use crate::{Error, ErrorKind, Limits, Registry, ToolContext};
-
-/// The time that a client has to send its body.
-const BODY_TIME: Duration = Duration::from_secs(30);
+use crate::serve::intake::Intake;
+use crate::{Error, Limits, Registry, Result, ToolContext};
 
 pub(crate) struct Guard {
     options: HttpOptions,
@@ -28,25 +23,11 @@ pub(crate) struct Guard {
     intake: Intake,
 }
 
-/// A body that has been read whole.
-#[derive(Default)]
-struct Whole {
-    bytes: Vec<u8>,
-    room: Option<OwnedSemaphorePermit>,
-}
-
 /// A request that has passed.
 pub(crate) struct Admitted {
     pub head: RequestHead,
     pub body: Vec<u8>,
     pub cx: ToolContext,
-}
-
-struct Refusal(StatusCode, String, Option<String>);
-
-/// A refusal with no `WWW-Authenticate`.
-fn refusal(status: StatusCode, message: impl Into<String>) -> Refusal {
-    Refusal(status, message.into(), None)
 }
 
 impl Limits {
@@ -87,7 +68,7 @@ impl Guard {
             scopes.join(" ")
         );
         self.asking_for_scopes(
-            refusal(StatusCode::FORBIDDEN, message).into_response(),
+            HttpRefusal::new(StatusCode::FORBIDDEN, message).into_response(),
             scopes,
         )
     }
@@ -99,11 +80,7 @@ impl Guard {
         if let Some(issuer) = &self.options.issuer {
             let scope = issuer.scopes_to_request(scopes).join(" ");
             let challenge = issuer.challenge(&[("error", "insufficient_scope"), ("scope", &scope)]);
-            if let Ok(challenge) = HeaderValue::try_from(challenge) {
-                response
-                    .headers_mut()
-                    .insert(header::WWW_AUTHENTICATE, challenge);
-            }
+            super::refusal::add_challenge(&mut response, challenge);
         }
         response
     }
@@ -119,56 +96,144 @@ impl Guard {
     {
         let (parts, body) = request.into_parts();
         let head = RequestHead(Arc::new(parts));
-        let listed = head
-            .only_value(header::ORIGIN)
-            .filter(|origin| self.options.lists_origin(origin));
-        let cors = listed.and_then(|origin| HeaderValue::from_str(origin).ok());
-        let (announced, mut body) = (body.size_hint().lower(), body.into_data_stream());
+        let mut body = BodyReader::new(body);
+        let cors_origin = self.cors_origin(&head);
 
-        let admitted = match self.check_site(&head) {
-            Ok(()) if cors.is_some() && head.0.method == Method::OPTIONS => Err(preflight(&head)),
-            Ok(()) => self
-                .admit(&head, announced, &mut body)
-                .await
-                .map_err(Refusal::into_response),
-            Err(refused) => Err(refused.into_response()),
+        let admitted = match self.check_host_and_origin(&head) {
+            Ok(()) if cors_origin.is_some() && head.0.method == Method::OPTIONS => {
+                Err(preflight(&head))
+            }
+            Ok(()) => {
+                let admitted = self.admit(&head, &mut body).await;
+                admitted.map_err(HttpRefusal::into_response)
+            }
+            Err(refusal) => Err(refusal.into_response()),
         };
         let mut response = match admitted {
-            Ok((
-                cx,
-                Whole {
-                    bytes: body,
-                    room: _room,
-                },
-            )) => serve(Admitted { head, body, cx }).await,
+            Ok((cx, body)) => serve(Admitted { head, body, cx }).await,
             Err(response) => {
-                // A client that is still writing would see a reset in place of the reason.
+                // A client that sends `Expect` has not begun its body, and reading would invite it to.
                 if head.header("expect").is_none() {
-                    let rest = async { while let Some(Ok(_)) = body.next().await {} };
-                    let _ = timeout(Duration::from_secs(2), rest).await;
+                    body.discard().await;
                 }
                 response
             }
         };
-        if let Some(origin) = cors {
-            let headers = response.headers_mut();
-            headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-            let exposed = HeaderValue::from_static("www-authenticate, mcp-session-id");
-            headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
-            headers.append(header::VARY, HeaderValue::from_static("origin"));
+        if let Some(origin) = cors_origin {
+            add_cors_headers(&mut response, origin);
         }
         response
+    }
+
+    /// The request's `Origin`, if the application has named it.
+    fn cors_origin(&self, head: &RequestHead) -> Option<HeaderValue> {
+        let origin = head.only_value(header::ORIGIN)?;
+        if !self.options.lists_origin(origin) {
+            return None;
+        }
+        HeaderValue::from_str(origin).ok()
+    }
+
+    fn check_host_and_origin(&self, head: &RequestHead) -> Result<(), HttpRefusal> {
+        // HTTP/2, in an application's own server, has the host in the URI.
+        let in_uri = head.0.uri.authority().map(|host| host.as_str());
+        let host = head.only_value(header::HOST).or(in_uri);
+        if !host.is_some_and(|host| self.options.allows_host(host)) {
+            return Err(not_allowed("Host"));
+        }
+        if head.0.headers.contains_key(header::ORIGIN) {
+            let origin = head.only_value(header::ORIGIN);
+            if !origin.is_some_and(|origin| self.options.allows_origin(origin)) {
+                return Err(not_allowed("Origin"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Authenticates the request, makes its context, and only then reads its body.
+    async fn admit(
+        &self,
+        head: &RequestHead,
+        body: &mut BodyReader,
+    ) -> Result<(ToolContext, Vec<u8>), HttpRefusal> {
+        self.check_shared_token(head)?;
+        // A caller without claims has no scopes, since the shared token proves none.
+        let cx = self.log_in(head).await?.with_only_scopes(Vec::new());
+        let cx = cx.started_by(Starter::Client).with_registry(&self.registry);
+        let limit = match self.options.max_body_bytes {
+            Some(limit) => limit,
+            None => self.registry.limits().message_bytes(),
+        };
+        Ok((cx, body.read(limit, &self.intake).await?))
+    }
+
+    fn check_shared_token(&self, head: &RequestHead) -> Result<(), HttpRefusal> {
+        let Some(token) = &self.options.token else {
+            return Ok(());
+        };
+        let given = head.bearer_token().unwrap_or_default().as_bytes();
+        if given.is_empty() || !bool::from(given.ct_eq(token.expose().as_bytes())) {
+            let message = "the request needs `Authorization: Bearer` with the server's token";
+            return Err(HttpRefusal::unauthorized(message, "Bearer".into()));
+        }
+        Ok(())
+    }
+
+    /// The application's context for the request, with the claims of its token if the server has an issuer.
+    async fn log_in(&self, head: &RequestHead) -> Result<ToolContext, HttpRefusal> {
+        #[cfg(feature = "oauth")]
+        if let Some(issuer) = &self.options.issuer {
+            use super::oauth::Unverified;
+
+            let Some(token) = head.bearer_token() else {
+                let message = "the request needs a bearer token";
+                return Err(HttpRefusal::unauthorized(message, issuer.challenge(&[])));
+            };
+            return match issuer.verify(token).await {
+                Ok(claims) => Ok(issuer.log_in(self.application_context(head).await?, claims)),
+                Err(Unverified::Invalid(why)) => {
+                    let details = [("error", "invalid_token"), ("error_description", why)];
+                    Err(HttpRefusal::unauthorized(why, issuer.challenge(&details)))
+                }
+                Err(Unverified::IssuerIsDown) => Err(HttpRefusal::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "the issuer's keys cannot be fetched",
+                )),
+            };
+        }
+        Ok(self.application_context(head).await?)
+    }
+
+    async fn application_context(&self, head: &RequestHead) -> Result<ToolContext> {
+        let Some(make) = &self.options.context else {
+            return Ok(ToolContext::new());
+        };
+        let making = AssertUnwindSafe(async { make(head.clone()).await });
+        match making.catch_unwind().await {
+            Ok(made) => made,
+            Err(_panic) => Err(Error::failed(
+                "the server failed to make the request's context",
+            )),
+        }
     }
 }
 
 impl Admitted {
     /// The request again, with its context as an extension.
+    #[cfg(feature = "gateway")]
     pub(crate) fn into_request(self) -> Request {
-        let mut request =
-            Request::from_parts(Arc::unwrap_or_clone(self.head.0), Body::from(self.body));
+        let body = axum::body::Body::from(self.body);
+        let mut request = Request::from_parts(Arc::unwrap_or_clone(self.head.0), body);
         request.extensions_mut().insert(self.cx);
         request
     }
+}
+
+fn not_allowed(header: &str) -> HttpRefusal {
+    let flag = header.to_ascii_lowercase();
+    let message =
+        format!("this `{header}` is not allowed; the server's `--allow-{flag}` lets others in");
+    HttpRefusal::new(StatusCode::FORBIDDEN, message)
 }
 
 fn preflight(head: &RequestHead) -> Response {
@@ -182,172 +247,10 @@ fn preflight(head: &RequestHead) -> Response {
     (StatusCode::NO_CONTENT, allowed).into_response()
 }
 
-impl Guard {
-    fn check_site(&self, head: &RequestHead) -> Result<(), Refusal> {
-        let refuse = |what: &str| {
-            let flag = what.to_ascii_lowercase();
-            let message = format!(
-                "this `{what}` is not allowed; the server's `--allow-{flag}` lets others in"
-            );
-            Err(refusal(StatusCode::FORBIDDEN, message))
-        };
-        // HTTP/2, in an application's own server, has the host in the URI.
-        let host =
-            head.only_value(header::HOST)
-                .or(head.0.uri.authority().map(|host| host.as_str()));
-        if !host.is_some_and(|host| self.options.allows_host(host)) {
-            return refuse("Host");
-        }
-        let is_allowed = || {
-            head.only_value(header::ORIGIN)
-                .is_some_and(|origin| self.options.allows_origin(origin))
-        };
-        if head.0.headers.contains_key(header::ORIGIN) && !is_allowed() {
-            refuse("Origin")
-        } else {
-            Ok(())
-        }
-    }
-
-    /// The claims of the request's token, if the server has an issuer.
-    #[allow(unused_variables, reason = "OAuth is optional")]
-    async fn claims(&self, head: &RequestHead) -> Result<Option<Arc<Map<String, Value>>>, Refusal> {
-        #[cfg(feature = "oauth")]
-        if let Some(issuer) = &self.options.issuer {
-            use super::oauth::Unverified;
-            let unauthorized = |why: &str, more: &[_]| {
-                Refusal(
-                    StatusCode::UNAUTHORIZED,
-                    why.into(),
-                    Some(issuer.challenge(more)),
-                )
-            };
-            let token = head
-                .bearer_token()
-                .ok_or_else(|| unauthorized("the request needs a bearer token", &[]))?;
-            return issuer
-                .verify(token)
-                .await
-                .map(Some)
-                .map_err(|why| match why {
-                    Unverified::Invalid(why) => unauthorized(
-                        why,
-                        &[("error", "invalid_token"), ("error_description", why)],
-                    ),
-                    Unverified::IssuerIsDown => refusal(
-                        StatusCode::SERVICE_UNAVAILABLE,
-                        "the issuer's keys cannot be fetched",
-                    ),
-                });
-        }
-        Ok(None)
-    }
-
-    #[allow(unused_variables, unused_mut, reason = "OAuth is optional")]
-    async fn admit(
-        &self,
-        head: &RequestHead,
-        announced: u64,
-        body: &mut BodyDataStream,
-    ) -> Result<(ToolContext, Whole), Refusal> {
-        if let Some(token) = &self.options.token {
-            let given = head.bearer_token().unwrap_or_default().as_bytes();
-            if given.is_empty() || !bool::from(given.ct_eq(token.expose().as_bytes())) {
-                let message = "the request needs `Authorization: Bearer` with the server's token";
-                return Err(Refusal(
-                    StatusCode::UNAUTHORIZED,
-                    message.into(),
-                    Some("Bearer".into()),
-                ));
-            }
-        }
-        let claims = self.claims(head).await?;
-        let mut cx = match &self.options.context {
-            Some(make) => {
-                let made = AssertUnwindSafe(async { make(head.clone()).await })
-                    .catch_unwind()
-                    .await;
-                made.unwrap_or_else(|_| {
-                    Err(Error::failed(
-                        "the server failed to make the request's context",
-                    ))
-                })?
-            }
-            None => ToolContext::new(),
-        };
-        #[cfg(feature = "oauth")]
-        if let Some((issuer, claims)) = self.options.issuer.as_ref().zip(claims) {
-            cx = issuer.log_in(cx, claims);
-        }
-        // The shared token proves no scope.
-        let cx = cx.with_only_scopes(Vec::new()).started_by(Starter::Client);
-        let limit = self
-            .options
-            .max_body_bytes
-            .unwrap_or_else(|| self.registry.limits().message_bytes());
-        let too_large = || {
-            refusal(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("the request is over the limit of {limit} bytes"),
-            )
-        };
-        let announced = usize::try_from(announced)
-            .ok()
-            .filter(|bytes| *bytes <= limit)
-            .ok_or_else(too_large)?;
-        let mut whole = Whole {
-            bytes: Vec::new(),
-            room: self.intake.admit(announced).await,
-        };
-        let read = async {
-            while let Some(chunk) = body.next().await {
-                let chunk =
-                    chunk.map_err(|_| refusal(StatusCode::BAD_REQUEST, "the body broke off"))?;
-                if whole.bytes.len() + chunk.len() > limit {
-                    return Err(too_large());
-                }
-                whole.bytes.extend_from_slice(&chunk);
-                // A body that announced no length may go on to the limit.
-                if whole.room.is_none() && whole.bytes.len() > Intake::SMALL {
-                    whole.room = self.intake.admit(limit).await;
-                }
-            }
-            Ok(())
-        };
-        let slow = |_| {
-            refusal(
-                StatusCode::REQUEST_TIMEOUT,
-                format!("the body took longer than {BODY_TIME:?}"),
-            )
-        };
-        timeout(BODY_TIME, read).await.map_err(slow)??;
-        Ok((cx.with_registry(&self.registry), whole))
-    }
-}
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        let status = match error.kind() {
-            ErrorKind::Denied => StatusCode::FORBIDDEN,
-            ErrorKind::InvalidArguments => StatusCode::BAD_REQUEST,
-            ErrorKind::Unavailable | ErrorKind::Timeout => StatusCode::SERVICE_UNAVAILABLE,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        refusal(status, error.to_string())
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let Self(status, message, challenge) = self;
-        tracing::debug!("refused a request: {message}");
-        // OpenAI's clients find the message in this shape, and MCP's show the whole body.
-        let mut response = (status, Json(json!({"error": {"message": message}}))).into_response();
-        if let Some(challenge) = challenge.and_then(|text| HeaderValue::try_from(text).ok()) {
-            response
-                .headers_mut()
-                .insert(header::WWW_AUTHENTICATE, challenge);
-        }
-        response
-    }
+fn add_cors_headers(response: &mut Response, origin: HeaderValue) {
+    let headers = response.headers_mut();
+    headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    let exposed = HeaderValue::from_static("www-authenticate, mcp-session-id");
+    headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
+    headers.append(header::VARY, HeaderValue::from_static("origin"));
 }

@@ -5,37 +5,27 @@ use std::future::pending;
 use std::io::ErrorKind::{ConnectionAborted, ConnectionReset};
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
 use axum::routing::get;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::connection::App;
-use super::runs::Runs;
 use super::signal::stop_signal;
 use super::{HttpOptions, connection};
 use crate::core::claims::TOKEN_VARIABLE;
+use crate::serve::runs::Runs;
 use crate::{Error, ErrorKind, Result};
 
 /// How long an open connection may still bring a request after the port has closed. A proxy
 /// sends a refused connection's request elsewhere, but cannot know that one it wrote was never read.
 const LINGER: Duration = Duration::from_millis(250);
-
-/// A server's routes, with their guard.
-pub(crate) struct Site {
-    pub router: Router,
-    /// The path of one of them that is asked so often that it is served without the router, and its handler.
-    pub shortcut: Option<(&'static str, connection::Handler)>,
-    pub runs: Runs,
-}
 
 /// A bound address with its [`HttpOptions`], ready to be served.
 pub struct Listener {
@@ -105,11 +95,12 @@ impl Listener {
         self.address
     }
 
-    /// Serves what `site` makes, and `/healthz` to anyone, until the last call has finished.
-    /// `site` gets the token that is cancelled once the server is told to stop.
+    /// Serves what `routes` makes, and `/healthz` to anyone, until the last call and the last of `runs` have finished.
+    /// `routes` gets a token that is cancelled once the server is told to stop.
     pub(crate) async fn serve(
         self,
-        site: impl FnOnce(&HttpOptions, &CancellationToken) -> Site,
+        runs: Runs,
+        routes: impl FnOnce(&HttpOptions, CancellationToken) -> Router,
     ) -> Result<()> {
         let Self {
             socket,
@@ -119,26 +110,20 @@ impl Listener {
         } = self;
         let closing = CancellationToken::new();
         let _closed = closing.clone().drop_guard();
-        let Site {
-            router,
-            shortcut,
-            runs,
-        } = site(&options, &closing);
-        let router = router.route("/healthz", get(async || "ok\n"));
-        let app = Arc::new(App {
-            router: TowerToHyperService::new(router),
-            shortcut,
-            is_closing: AtomicBool::new(false),
-        });
+        let router = routes(&options, closing.clone()).route("/healthz", get(async || "ok\n"));
+        let app = Arc::new(App::new(router));
 
         let (connections, end) = (TaskTracker::new(), CancellationToken::new());
         // Dropping this future lets the open connections end too.
         let _end = end.clone().drop_guard();
-        // Cancelled by itself when descriptors run out, which ends the connections so far once they are idle.
+        // When file descriptors run out, this token alone is cancelled. That closes the open connections once they are idle.
         let mut end_these = end.child_token();
         loop {
-            match tokio::select! { accepted = socket.accept() => accepted, () = &mut stop => break }
-            {
+            let accepted = tokio::select! {
+                accepted = socket.accept() => accepted,
+                () = &mut stop => break,
+            };
+            match accepted {
                 Ok((stream, _)) => connection::spawn(&connections, stream, &app, &end_these),
                 // The client gave up before it was accepted.
                 Err(error) if matches!(error.kind(), ConnectionAborted | ConnectionReset) => {}
@@ -152,7 +137,7 @@ impl Listener {
             }
         }
 
-        app.is_closing.store(true, Ordering::Relaxed);
+        app.close();
         closing.cancel();
         for stream in close(socket) {
             connection::spawn(&connections, stream, &app, &end);
@@ -186,14 +171,17 @@ fn close(socket: TcpListener) -> Vec<TcpStream> {
     let Ok(socket) = socket.into_std() else {
         return Vec::new();
     };
-    // Bounded, so that a flood cannot keep the port open.
-    let accepted = std::iter::from_fn(|| socket.accept().ok()).take(4096);
-    accepted
-        .filter_map(|(stream, _)| {
-            stream
-                .set_nonblocking(true)
-                .and_then(|()| TcpStream::from_std(stream))
-                .ok()
-        })
-        .collect()
+    let mut streams = Vec::new();
+    // The loop is bounded, so that a flood of connections cannot keep the port open.
+    for _ in 0..4096 {
+        let Ok((stream, _)) = socket.accept() else {
+            break;
+        };
+        if stream.set_nonblocking(true).is_ok()
+            && let Ok(stream) = TcpStream::from_std(stream)
+        {
+            streams.push(stream);
+        }
+    }
+    streams
 }

@@ -4,23 +4,20 @@
 //! [`ToolContext`](crate::ToolContext). Binding them gives a [`Listener`], which the MCP server or
 //! the gateway then serves.
 
+mod body;
 mod connection;
 mod guard;
-mod intake;
 mod listener;
 #[cfg(feature = "oauth")]
 mod oauth;
 mod options;
 mod origin;
+mod refusal;
 mod request;
-pub(crate) mod runs;
 pub(crate) mod signal;
 
-#[allow(unused_imports, reason = "the two servers use different parts")]
 pub(crate) use guard::{Admitted, Guard};
-pub(crate) use intake::Intake;
 pub use listener::Listener;
-pub(crate) use listener::Site;
 #[cfg(feature = "oauth")]
 pub use oauth::OAuth;
 pub use options::HttpOptions;

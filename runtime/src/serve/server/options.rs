@@ -55,7 +55,7 @@ impl HttpOptions {
             any_address: false,
             origins: Vec::new(),
             max_body_bytes: None,
-            grace: super::runs::GRACE,
+            grace: crate::serve::runs::GRACE,
             context: None,
         }
     }

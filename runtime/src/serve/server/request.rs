@@ -18,14 +18,15 @@ impl RequestHead {
         self.only_value(name)
     }
 
-    /// The same. A `HeaderName` is found several times as fast as a text.
+    /// Like [`header`](Self::header), but also takes a `HeaderName`, which is found faster than a string.
     pub(crate) fn only_value(&self, name: impl AsHeaderName) -> Option<&str> {
         let mut values = self.0.headers.get_all(name).iter();
-        // A proxy that appends its own value must not leave the client's in first place.
-        values
-            .next()
-            .filter(|_| values.next().is_none())
-            .and_then(|value| str::from_utf8(value.as_bytes()).ok())
+        let first = values.next()?;
+        // If a proxy has appended its own value, the first is the client's, and must not be trusted.
+        if values.next().is_some() {
+            return None;
+        }
+        str::from_utf8(first.as_bytes()).ok()
     }
 
     /// The token of `Authorization: Bearer ..`.
@@ -43,12 +44,12 @@ impl RequestHead {
 
     /// The trace that the request belongs to.
     pub(crate) fn parent(&self) -> Parent<'_> {
-        match Span::is_recorded() {
-            true => Parent {
-                traceparent: self.header("traceparent"),
-                tracestate: self.header("tracestate"),
-            },
-            false => Parent::default(),
+        if !Span::is_recorded() {
+            return Parent::default();
+        }
+        Parent {
+            traceparent: self.header("traceparent"),
+            tracestate: self.header("tracestate"),
         }
     }
 

@@ -6,7 +6,7 @@ mod tokens;
 
 use serde::Serialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use toolwright_plan::Type;
 
 pub(crate) use self::exact::{ExactJson, exact_object_of};
@@ -73,11 +73,16 @@ impl Datum {
         serde_json::to_string(&AsJson(self, ty)).expect("a datum can be serialized")
     }
 
-    /// The same, with no copy of what is text already.
-    pub(crate) fn into_json_text(self, ty: &Type) -> String {
+    /// Its JSON, with no copy of what is text already.
+    pub(crate) fn into_raw_json(self, ty: &Type) -> Box<RawValue> {
         match self {
-            Self::JsonText(json) => Box::<str>::from(json.0).into(),
-            other => other.to_json_text(ty),
+            Self::JsonText(json) => json.0,
+            other => to_raw_value(&AsJson(&other, ty)).expect("a datum can be serialized"),
         }
+    }
+
+    /// What [`into_raw_json`](Self::into_raw_json) gives, as a string.
+    pub(crate) fn into_json_text(self, ty: &Type) -> String {
+        Box::<str>::from(self.into_raw_json(ty)).into()
     }
 }

@@ -6,10 +6,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 #[cfg(target_os = "linux")]
 use tokio::net::unix::pipe::OpenOptions;
 
-pub(super) type Input = Box<dyn AsyncRead + Send + Unpin>;
-pub(super) type Output = Box<dyn AsyncWrite + Send + Unpin>;
+pub(super) type ProtocolInput = Box<dyn AsyncRead + Send + Unpin>;
+pub(super) type ProtocolOutput = Box<dyn AsyncWrite + Send + Unpin>;
 
-pub(super) fn input() -> Input {
+pub(super) fn input() -> ProtocolInput {
     // The executor polls a pipe itself, with no thread in between. Opening it anew keeps the
     // non-blocking flag from the other processes that hold it.
     #[cfg(target_os = "linux")]
@@ -32,11 +32,11 @@ fn is_unnamed_pipe(descriptor: u8) -> bool {
 pub(super) struct Diversion(#[cfg(unix)] std::os::fd::OwnedFd);
 
 #[cfg(unix)]
-pub(super) fn output() -> io::Result<(Output, Diversion)> {
+pub(super) fn output() -> io::Result<(ProtocolOutput, Diversion)> {
     use std::os::fd::AsFd;
 
     let original = io::stdout().as_fd().try_clone_to_owned()?;
-    let output: Output = Box::new(tokio::fs::File::from_std(original.try_clone()?.into()));
+    let output: ProtocolOutput = Box::new(tokio::fs::File::from_std(original.try_clone()?.into()));
     #[cfg(target_os = "linux")]
     let output = match is_unnamed_pipe(1).then(|| OpenOptions::new().open_sender("/proc/self/fd/1"))
     {
@@ -48,7 +48,7 @@ pub(super) fn output() -> io::Result<(Output, Diversion)> {
 }
 
 #[cfg(not(unix))]
-pub(super) fn output() -> io::Result<(Output, Diversion)> {
+pub(super) fn output() -> io::Result<(ProtocolOutput, Diversion)> {
     Ok((Box::new(tokio::io::stdout()), Diversion()))
 }
 

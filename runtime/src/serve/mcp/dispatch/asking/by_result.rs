@@ -16,50 +16,52 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use tokio::sync::{mpsc, oneshot};
 
-use super::state::{ApprovedIds, State, give_back_approval, take_approval};
-use super::{HeldCalls, caller, elicitation, is_yes, no_answer, random_id};
+use super::request_state::{ApprovedIds, RequestState, give_back_approval, take_approval};
+use super::{HeldCalls, caller_identity, elicitation, is_yes, no_answer, random_id};
 use crate::core::approval::ClientUser;
-use crate::serve::mcp::message::Params;
-use crate::serve::mcp::reply::Reply;
+use crate::serve::mcp::dispatch::message::RequestParams;
+use crate::serve::mcp::dispatch::reply::ToolReply;
+use crate::value::ExactJson;
 use crate::{Approval, Approver, Error, Result, ToolContext};
 
-/// One request of a client that can be asked.
-pub(in crate::serve::mcp) struct ByResult {
+/// One round of a call: a request of a client that can be asked, with the answers that it brings.
+pub(in crate::serve::mcp::dispatch) struct ByResult {
     /// The digest of the caller and the call.
     binding: String,
     /// What the request brought back, with its answers added to `answered`.
-    state: Option<State>,
+    state: Option<RequestState>,
     /// Those answers, in the order of the questions.
     answers: Vec<Option<bool>>,
     held: Arc<HeldCalls>,
 }
 
-/// How a request ends.
-pub(in crate::serve::mcp) enum Ending {
-    Reply(Reply),
+/// How a round ends.
+pub(in crate::serve::mcp::dispatch) enum RoundEnd {
+    Reply(ToolReply),
     /// The result that asks the client.
     Questions(Value),
 }
 
 /// A call that has started.
-pub(super) struct Running {
-    pub reply: BoxFuture<'static, Result<Reply>>,
+pub(super) struct StartedCall {
+    pub reply: BoxFuture<'static, Result<ToolReply>>,
     user: Arc<ClientUser>,
-    raised: mpsc::UnboundedReceiver<Question>,
+    raised: mpsc::UnboundedReceiver<RaisedQuestion>,
     /// The questions that have no answer yet.
-    open: Vec<Question>,
+    open: Vec<RaisedQuestion>,
 }
 
-struct Question {
+struct RaisedQuestion {
     digest: String,
     text: String,
     answer: oneshot::Sender<bool>,
 }
 
-struct Asker {
-    /// An answer serves one call, so it is taken out.
+/// The approver of a started call. It uses the answers of earlier rounds, and raises the other questions.
+struct QuestionCollector {
+    /// The answers by their questions' digests. Each serves one inner call, and is then taken out.
     unused: Mutex<Vec<(String, bool)>>,
-    questions: mpsc::UnboundedSender<Question>,
+    questions: mpsc::UnboundedSender<RaisedQuestion>,
 }
 
 fn digest(mut value: Value) -> String {
@@ -78,11 +80,12 @@ fn key(index: usize) -> String {
 
 impl ByResult {
     pub fn new(
-        params: &Params<'_>,
+        params: &RequestParams<'_>,
+        arguments: &ExactJson,
         cx: &ToolContext,
         held: &Arc<HeldCalls>,
     ) -> Result<Self, ErrorData> {
-        let binding = digest(json!([caller(cx), params.name, params.arguments.tree]));
+        let binding = digest(json!([caller_identity(cx), params.name, arguments.tree]));
         let mut request = Self {
             binding,
             state: None,
@@ -92,18 +95,17 @@ impl ByResult {
         let Some(sealed) = &params.request_state else {
             return Ok(request);
         };
-        let Some(mut state) = State::open(sealed, &request.binding) else {
+        let Some(mut state) = RequestState::open(sealed, &request.binding) else {
             let why = "`requestState` has expired, is of another caller or other arguments, or is from a server with \
                 another TOOLWRIGHT_STATE_KEY; call again without it";
             return Err(ErrorData::invalid_params(why, None));
         };
+        let responses = params.input_responses.as_ref().unwrap_or(&Value::Null);
         for (index, digest) in std::mem::take(&mut state.asked).into_iter().enumerate() {
-            let answer = params
-                .input_responses
-                .as_ref()
-                .and_then(|answers| answers.get(key(index)))
-                .map(is_yes);
-            state.answered.extend(answer.map(|answer| (digest, answer)));
+            let answer = responses.get(key(index)).map(is_yes);
+            if let Some(is_yes) = answer {
+                state.answered.push((digest, is_yes));
+            }
             request.answers.push(answer);
         }
         request.state = Some(state);
@@ -114,8 +116,8 @@ impl ByResult {
     pub async fn run(
         self,
         cx: ToolContext,
-        call: impl FnOnce(ToolContext) -> BoxFuture<'static, Reply>,
-    ) -> Result<Ending> {
+        call: impl FnOnce(ToolContext) -> BoxFuture<'static, ToolReply>,
+    ) -> Result<RoundEnd> {
         let mut running = match self.state.as_ref().and_then(|state| state.held_as.as_ref()) {
             Some(ticket) => self.resume(ticket)?,
             None => self.start(cx, call)?,
@@ -124,16 +126,16 @@ impl ByResult {
             if running.open.is_empty() {
                 tokio::select! {
                     biased;
-                    reply = &mut running.reply => return reply.map(Ending::Reply),
+                    reply = &mut running.reply => return reply.map(RoundEnd::Reply),
                     _ = running.raised.recv_many(&mut running.open, usize::MAX) => {}
                 }
             }
             if running.user.has_written.load(SeqCst) && self.held.is_full() {
-                // Each of their calls is denied.
+                // The call cannot be held. Dropping its questions denies the inner calls that raised them.
                 running.open.clear();
                 continue;
             }
-            return self.ask(running).map(Ending::Questions);
+            return self.ask(running).map(RoundEnd::Questions);
         }
     }
 
@@ -150,19 +152,18 @@ impl ByResult {
     fn start(
         &self,
         mut cx: ToolContext,
-        call: impl FnOnce(ToolContext) -> BoxFuture<'static, Reply>,
-    ) -> Result<Running> {
+        call: impl FnOnce(ToolContext) -> BoxFuture<'static, ToolReply>,
+    ) -> Result<StartedCall> {
         if let Some(id) = self.approval_id() {
             take_approval(id)?;
             cx = cx.with_derived_ids(Arc::new(ApprovedIds::new(id)));
         }
         let (questions, raised) = mpsc::unbounded_channel();
-        let answered = self
-            .state
-            .as_ref()
-            .map(|state| state.answered.clone())
-            .unwrap_or_default();
-        let approver = Arc::new(Asker {
+        let answered = match &self.state {
+            Some(state) => state.answered.clone(),
+            None => Vec::new(),
+        };
+        let approver = Arc::new(QuestionCollector {
             unused: Mutex::new(answered),
             questions,
         });
@@ -172,7 +173,7 @@ impl ByResult {
             starts_over: true,
         });
         let reply = call(cx.with_extension(user.clone())).map(Ok).boxed();
-        Ok(Running {
+        Ok(StartedCall {
             reply,
             user,
             raised,
@@ -181,7 +182,7 @@ impl ByResult {
     }
 
     /// Gives a held call the request's answers.
-    fn resume(&self, ticket: &str) -> Result<Running> {
+    fn resume(&self, ticket: &str) -> Result<StartedCall> {
         let Some(mut running) = self.held.take(ticket) else {
             let why =
                 "no call waits here for this answer: it has been used, or another replica asked";
@@ -193,7 +194,7 @@ impl ByResult {
             .zip(&self.answers)
         {
             match answer {
-                // Its call may have ended meanwhile.
+                // The inner call that asked may have ended meanwhile.
                 Some(answer) => _ = question.answer.send(*answer),
                 None => running.open.push(question),
             }
@@ -202,16 +203,13 @@ impl ByResult {
     }
 
     /// The result that puts the open questions to the client.
-    fn ask(self, running: Running) -> Result<Value> {
-        let open = running.open.iter();
-        let asked = open
-            .clone()
-            .map(|question| question.digest.clone())
-            .collect();
-        let requests: Map<_, _> = open
-            .enumerate()
-            .map(|(index, question)| (key(index), elicitation(&question.text)))
-            .collect();
+    fn ask(self, running: StartedCall) -> Result<Value> {
+        let mut asked = Vec::new();
+        let mut requests = Map::new();
+        for (index, question) in running.open.iter().enumerate() {
+            asked.push(question.digest.clone());
+            requests.insert(key(index), elicitation(&question.text));
+        }
         let mut held_as = None;
         if running.user.has_written.load(SeqCst) {
             held_as = Some(self.held.hold(running)?);
@@ -219,12 +217,12 @@ impl ByResult {
             give_back_approval(id);
         }
         let state = match self.state {
-            Some(earlier) => State {
+            Some(earlier) => RequestState {
                 asked,
                 held_as,
                 ..earlier
             },
-            None => State {
+            None => RequestState {
                 approval_id: random_id()?,
                 answered: Vec::new(),
                 asked,
@@ -238,7 +236,7 @@ impl ByResult {
     }
 }
 
-impl Asker {
+impl QuestionCollector {
     fn take_answer(&self, digest: &str) -> Option<bool> {
         let mut unused = self.unused.lock().unwrap_or_else(PoisonError::into_inner);
         let at = unused.iter().position(|(own, _)| own == digest)?;
@@ -246,7 +244,7 @@ impl Asker {
     }
 }
 
-impl Approver for Asker {
+impl Approver for QuestionCollector {
     async fn approve(&self, call: &Approval<'_>) -> Result<bool> {
         let digest = digest(json!([
             call.tool().name(),
@@ -257,7 +255,7 @@ impl Approver for Asker {
             return Ok(answer);
         }
         let (answer, answered) = oneshot::channel();
-        let _ = self.questions.send(Question {
+        let _ = self.questions.send(RaisedQuestion {
             digest,
             text: call.question().to_owned(),
             answer,

@@ -1,4 +1,6 @@
-//! What a call's questions and answers are between two requests: signed, and good for one call in each process.
+//! The `requestState` that carries a call's questions and answers from one round to the next.
+//!
+//! It is signed, and each process takes the approval in it only once.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -16,7 +18,7 @@ use crate::{Error, Result};
 
 /// How long a used approval is remembered. Its state has expired by then, even by a replica's clock that runs ahead.
 const REMEMBERED: Duration = ANSWER_TIME.saturating_mul(2);
-/// This many take about 100 MB.
+/// This many used approvals take about 100 MB.
 const MOST_REMEMBERED: usize = 500_000;
 
 /// Replicas share the key in the variable. Without one, only this process can have signed a state.
@@ -31,11 +33,11 @@ static SEAL: LazyLock<Result<RequestStateCodec>> = LazyLock::new(|| {
         .map_err(Error::failed)
 });
 
-static USED: LazyLock<Mutex<Used>> = LazyLock::new(Mutex::default);
+static USED: LazyLock<Mutex<UsedApprovals>> = LazyLock::new(Mutex::default);
 
 /// Each question is known by the digest of its tool, its arguments and its text.
 #[derive(Serialize, Deserialize)]
-pub(super) struct State {
+pub(super) struct RequestState {
     /// The same through all rounds of questions of one call.
     pub approval_id: String,
     pub answered: Vec<(String, bool)>,
@@ -44,7 +46,7 @@ pub(super) struct State {
     pub held_as: Option<String>,
 }
 
-impl State {
+impl RequestState {
     /// The `requestState`, which opens only with the same `binding`.
     pub fn seal(&self, binding: &str) -> Result<String> {
         let options = SealOptions::new()
@@ -66,18 +68,19 @@ impl State {
 
 /// The approvals that this process has taken.
 #[derive(Default)]
-struct Used {
+struct UsedApprovals {
     until: HashMap<String, Instant>,
     oldest_first: VecDeque<(String, Instant)>,
 }
 
-fn used() -> MutexGuard<'static, Used> {
+fn used() -> MutexGuard<'static, UsedApprovals> {
     USED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Takes an approval, unless this process has taken it before.
 pub(super) fn take_approval(id: &str) -> Result<()> {
-    let (mut used, now) = (used(), Instant::now());
+    let mut used = used();
+    let now = Instant::now();
     while let Some((old, until)) = used.oldest_first.pop_front_if(|(_, until)| *until < now) {
         // It may have been given back and taken again since.
         if used.until.get(&old) == Some(&until) {
@@ -98,7 +101,7 @@ pub(super) fn take_approval(id: &str) -> Result<()> {
     Ok(())
 }
 
-/// For a call that has written nothing, and ends with further questions.
+/// Makes an approval usable again, after a round that wrote nothing and ended with further questions.
 pub(super) fn give_back_approval(id: &str) {
     used().until.remove(id);
 }

@@ -15,7 +15,7 @@ impl Default for Intake {
 }
 
 impl Intake {
-    /// A request of this size takes no more than its connection does, and never waits.
+    /// A request of this size takes no more memory than its connection does, and never waits.
     pub(crate) const SMALL: usize = 64 << 10;
 
     /// Waits for room, which lasts until the permit is dropped.
@@ -23,10 +23,8 @@ impl Intake {
         if bytes <= Self::SMALL {
             return None;
         }
-        self.0
-            .clone()
-            .acquire_many_owned(bytes.min(LIMIT) as u32)
-            .await
-            .ok()
+        // A request that is larger than the limit takes all of it.
+        let permits = bytes.min(LIMIT) as u32;
+        self.0.clone().acquire_many_owned(permits).await.ok()
     }
 }

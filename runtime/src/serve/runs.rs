@@ -20,7 +20,7 @@ use crate::core::task::erased;
 /// How long a server that stops waits for its calls, unless it is told otherwise.
 pub const GRACE: Duration = Duration::from_secs(60);
 
-/// How long it waits before it says why.
+/// How long a server that stops waits for its runs before it logs that it does.
 const QUIET: Duration = Duration::from_millis(500);
 
 /// The runs of one server: its calls that have steps.
@@ -36,10 +36,10 @@ impl Runs {
         cx: ToolContext,
         start: impl FnOnce(ToolContext) -> T,
         rest: fn(T) -> BoxFuture<'static, bool>,
-    ) -> Run<T> {
+    ) -> TrackedRun<T> {
         let writes = StepWrites::of_request();
         let work = start(cx.with_step_writes(Some(writes.clone())));
-        Run {
+        TrackedRun {
             name: name.to_owned(),
             work: Some(work),
             rest,
@@ -69,7 +69,8 @@ impl Runs {
     }
 }
 
-pub(crate) struct Run<T> {
+/// A future or a stream that goes on in a task of its own if it is dropped after a write.
+pub(crate) struct TrackedRun<T> {
     name: String,
     /// `None` once it has ended.
     work: Option<T>,
@@ -78,7 +79,7 @@ pub(crate) struct Run<T> {
     tracked: TaskTrackerToken,
 }
 
-impl<T: Future + Unpin> Future for Run<T> {
+impl<T: Future + Unpin> Future for TrackedRun<T> {
     type Output = T::Output;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T::Output> {
@@ -93,7 +94,7 @@ impl<T: Future + Unpin> Future for Run<T> {
     }
 }
 
-impl<T: Stream + Unpin> Stream for Run<T> {
+impl<T: Stream + Unpin> Stream for TrackedRun<T> {
     type Item = T::Item;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<T::Item>> {
@@ -108,22 +109,23 @@ impl<T: Stream + Unpin> Stream for Run<T> {
     }
 }
 
-impl<T> Drop for Run<T> {
+impl<T> Drop for TrackedRun<T> {
     fn drop(&mut self) {
-        let Some(work) = self.work.take().filter(|_| self.writes.any()) else {
+        let Some(work) = self.work.take() else {
             return;
         };
+        if !self.writes.any() {
+            return;
+        }
         let Ok(runtime) = Handle::try_current() else {
             return;
         };
-        let (rest, name, tracked) = (
-            (self.rest)(work),
-            std::mem::take(&mut self.name),
-            self.tracked.clone(),
-        );
+        let rest = (self.rest)(work);
+        let name = std::mem::take(&mut self.name);
+        let tracked = self.tracked.clone();
         tracing::info!("the client of `{name}` has left after a write, so the run goes on");
         runtime.spawn(erased(async move {
-            // Nobody else will hear of it. The error itself may hold users' data, so only hooks get that.
+            // No client will see this failure, so it is logged. The error may hold users' data, so only hooks get that.
             if !rest.await {
                 tracing::warn!("`{name}` failed after a write, and its client had left");
             }

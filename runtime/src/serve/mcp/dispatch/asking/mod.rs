@@ -3,14 +3,14 @@
 mod by_request;
 mod by_result;
 mod held;
-mod state;
+mod request_state;
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-pub(super) use self::by_request::{ByRequest, Waiting};
-pub(super) use self::by_result::{ByResult, Ending};
+pub(super) use self::by_request::{ByRequest, OpenQuestions};
+pub(super) use self::by_result::{ByResult, RoundEnd};
 pub(super) use self::held::HeldCalls;
 use crate::{Error, Result, ToolContext};
 
@@ -38,25 +38,25 @@ fn is_yes(answer: &Value) -> bool {
     answer["action"] == "accept"
 }
 
-/// What tells one caller from another. Claims that change when a token is renewed are left out.
-fn caller(cx: &ToolContext) -> Value {
+/// The claims that may change when a token is renewed.
+const RENEWED_CLAIMS: [&str; 10] = [
+    "exp",
+    "iat",
+    "nbf",
+    "jti",
+    "uti",
+    "aio",
+    "rh",
+    "auth_time",
+    "scope",
+    "scp",
+];
+
+/// What tells one caller from another. It stays the same when the caller renews a token between question and answer.
+fn caller_identity(cx: &ToolContext) -> Value {
     let mut claims = cx.claims().cloned().unwrap_or_default();
-    claims.retain(|name, _| {
-        ![
-            "exp",
-            "iat",
-            "nbf",
-            "jti",
-            "uti",
-            "aio",
-            "rh",
-            "auth_time",
-            "scope",
-            "scp",
-        ]
-        .contains(&&**name)
-    });
-    let mut caller = json!([claims, cx.baggage(), cx.auth().map(crate::Auth::expose)]);
-    caller.sort_all_objects();
-    caller
+    claims.retain(|name, _| !RENEWED_CLAIMS.contains(&name.as_str()));
+    let mut identity = json!([claims, cx.baggage(), cx.auth().map(crate::Auth::expose)]);
+    identity.sort_all_objects();
+    identity
 }

@@ -1,0 +1,171 @@
+//! A call's outcome as MCP carries it.
+
+use std::collections::HashMap;
+
+use rmcp::ErrorData;
+use rmcp::model::{ErrorCode, RequestId};
+use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value, json};
+use toolwright_plan::Type;
+use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
+
+use super::budget::Reservation;
+use super::lifecycle::Lifecycle;
+use super::{Disposition, Outgoing, Rejection};
+use crate::error::{APPLIED_KEY, KIND_KEY, Lack, WRITES_KEY};
+use crate::interop::dialect::mcp_wraps;
+use crate::value::Datum;
+use crate::{Error, Result, Tool};
+
+pub(super) struct ToolReply {
+    content: ReplyContent,
+    meta: Map<String, Value>,
+    pub reservation: Option<Reservation>,
+}
+
+enum ReplyContent {
+    /// A JSON object. It stays text, since a tree of it would take many times the memory.
+    Structured(Box<RawValue>),
+    Failure {
+        message: String,
+        /// Whether the call failed, before any write, because nobody could be asked for an approval.
+        lacks_approver: bool,
+    },
+}
+
+/// MCP's `CallToolResult`. rmcp's own type would need the structured content as a tree.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CallToolResult<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result_type: Option<&'static str>,
+    content: [TextContent<'a>; 1],
+    is_error: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    structured_content: Option<&'a RawValue>,
+    #[serde(rename = "_meta", skip_serializing_if = "Map::is_empty")]
+    meta: &'a Map<String, Value>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "text")]
+struct TextContent<'a> {
+    text: &'a str,
+}
+
+impl ToolReply {
+    pub fn new(tool: &Tool, result: Result<Datum>) -> Self {
+        let (content, meta) = match result {
+            Ok(datum) => success(tool, datum),
+            Err(error) => failure(tool, &error),
+        };
+        Self {
+            content,
+            meta,
+            reservation: None,
+        }
+    }
+
+    pub fn is_error(&self) -> bool {
+        matches!(self.content, ReplyContent::Failure { .. })
+    }
+
+    fn text(&self) -> &str {
+        match &self.content {
+            ReplyContent::Structured(json) => json.get(),
+            ReplyContent::Failure { message, .. } => message,
+        }
+    }
+
+    /// About the size of its message, which has the result twice: as structured content, and escaped as text.
+    pub fn size(&self) -> usize {
+        self.text().len() * 9 / 4 + 192
+    }
+
+    /// If the call failed for want of someone to ask: the error by which protocol 2026-07-28 names the capability.
+    pub fn missing_elicitation(&self) -> Option<Rejection> {
+        let ReplyContent::Failure {
+            message,
+            lacks_approver: true,
+        } = &self.content
+        else {
+            return None;
+        };
+        Some(Rejection::bad_request(ErrorData::new(
+            ErrorCode::MISSING_REQUIRED_CLIENT_CAPABILITY,
+            format!("{message}: the client has not declared the capability `elicitation`"),
+            Some(json!({"requiredCapabilities": {"elicitation": {"form": {}}}})),
+        )))
+    }
+
+    pub fn into_answer(self, id: &RequestId, lifecycle: Lifecycle) -> Outgoing {
+        let (structured_content, disposition) = match &self.content {
+            ReplyContent::Structured(json) => (Some(&**json), Disposition::Served),
+            ReplyContent::Failure { .. } => (None, Disposition::ToolFailed),
+        };
+        let result = CallToolResult {
+            result_type: (lifecycle == Lifecycle::SelfContained).then_some("complete"),
+            content: [TextContent { text: self.text() }],
+            is_error: self.is_error(),
+            structured_content,
+            meta: &self.meta,
+        };
+        let mut answer = Outgoing::result_of_size(id, &result, self.size());
+        answer.disposition = disposition;
+        answer.reservation = self.reservation;
+        answer
+    }
+}
+
+/// Structured content must be an object, so any other result is wrapped in one.
+fn success(tool: &Tool, datum: Datum) -> (ReplyContent, Map<String, Value>) {
+    let mut json = datum.into_raw_json(tool.0.output.as_ref().unwrap_or(Type::any()));
+    let mut meta = Map::new();
+    if !json.get().starts_with('{') || mcp_wraps(tool) {
+        json = to_raw_value(&Wrapped { result: &json }).expect("JSON can be serialized");
+    } else if looks_wrapped(json.get()) {
+        // This tells our own client not to unwrap it.
+        meta.insert(WHOLE_KEY.to_owned(), true.into());
+    }
+    (ReplyContent::Structured(json), meta)
+}
+
+/// An object whose only key is [`WRAPPER`].
+#[derive(Serialize)]
+struct Wrapped<'a> {
+    result: &'a RawValue,
+}
+
+/// Whether this JSON object could be taken for a [`Wrapped`] result.
+fn looks_wrapped(json: &str) -> bool {
+    let first_key = json.strip_prefix("{\"").unwrap_or_default();
+    if !first_key.starts_with(WRAPPER) {
+        return false;
+    }
+    let members: HashMap<String, IgnoredAny> = serde_json::from_str(json).unwrap_or_default();
+    members.len() == 1 && members.contains_key(WRAPPER)
+}
+
+fn failure(tool: &Tool, error: &Error) -> (ReplyContent, Map<String, Value>) {
+    // The client knows which tool it called, so only an inner tool is named.
+    let message = if error.tool() == Some(tool.name()) {
+        error.message().to_owned()
+    } else {
+        error.to_string()
+    };
+    let mut meta = Map::new();
+    meta.insert(KIND_KEY.to_owned(), error.kind().as_str().into());
+    if error.may_have_been_applied() {
+        meta.insert(APPLIED_KEY.to_owned(), true.into());
+    }
+    if let Some(writes) = error.writes_json() {
+        meta.insert(WRITES_KEY.to_owned(), writes);
+    }
+    let content = ReplyContent::Failure {
+        message,
+        lacks_approver: matches!(error.lack(), Some(Lack::Approver)),
+    };
+    (content, meta)
+}
