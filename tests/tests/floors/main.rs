@@ -152,7 +152,7 @@ fn the_mcp_dispatcher_knows_no_transport() {
             "axum",
             "hyper",
             "http::",
-            "io::",
+            "::io",
         ] {
             assert!(!text.contains(path), "{} uses `{path}`", file.display());
         }

@@ -61,7 +61,10 @@ impl Client {
             ),
         ]);
         let mut command = app();
-        command.current_dir(folder.path("")).args(flags);
+        command.current_dir(folder.path(""));
+        command
+            .args(["--tools", "tools.yaml", "--resources", "resources.yaml"])
+            .args(flags);
         let mut hello = initialize("2025-03-26");
         hello["params"]["capabilities"] = json!({"elicitation": {}});
         let connection = if matches!(way, Way::Stdio | Way::BatchOnStdio) {
