@@ -15,14 +15,14 @@
 pub use sqlx;
 
 use crate::Datasource;
-use crate::source::sql::Target;
+use crate::source::sql::DatasourceKind;
 
 // With `inline`, all that serves a pool is compiled where it is used, and so in most programs not at all.
 #[cfg(feature = "sqlite")]
 impl From<sqlx::SqlitePool> for Datasource {
     #[inline]
     fn from(pool: sqlx::SqlitePool) -> Self {
-        Self::of(Target::Pool(Box::new(pool)))
+        Self::of(DatasourceKind::Pool(Box::new(pool)))
     }
 }
 
@@ -30,9 +30,9 @@ impl From<sqlx::SqlitePool> for Datasource {
 impl From<sqlx::Pool<sqlx::Postgres>> for Datasource {
     #[inline]
     fn from(pool: sqlx::Pool<sqlx::Postgres>) -> Self {
-        Self::of(Target::Pool(Box::new(crate::source::sql::Server::of_pool(
-            pool,
-        ))))
+        Self::of(DatasourceKind::Pool(Box::new(
+            crate::source::sql::Server::of_pool(pool),
+        )))
     }
 }
 
@@ -40,8 +40,8 @@ impl From<sqlx::Pool<sqlx::Postgres>> for Datasource {
 impl From<sqlx::Pool<sqlx::MySql>> for Datasource {
     #[inline]
     fn from(pool: sqlx::Pool<sqlx::MySql>) -> Self {
-        Self::of(Target::Pool(Box::new(crate::source::sql::Server::of_pool(
-            pool,
-        ))))
+        Self::of(DatasourceKind::Pool(Box::new(
+            crate::source::sql::Server::of_pool(pool),
+        )))
     }
 }

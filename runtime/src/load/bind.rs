@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use toolwright_plan::{self as plan, Action};
 
-use crate::core::call::{Invocation, Source, feature_is_off};
+use crate::core::call::{Invocation, PlannedSource, feature_is_off};
 use crate::core::declared;
 use crate::core::resources::Resources;
 use crate::core::tool::Handler;
@@ -30,7 +30,7 @@ pub(crate) fn tool(
         unreachable_patterns,
         reason = "the later arms are reached when a feature is off"
     )]
-    let source: Box<dyn Source> = match plan.action {
+    let source: Box<dyn PlannedSource> = match plan.action {
         Action::Native(native) => Box::new(NativeSource { native, function }),
         #[cfg(feature = "http")]
         Action::Http(http) => Box::new(crate::source::http::HttpSource::new(*http)),
@@ -57,7 +57,7 @@ pub(crate) fn tool(
 /// Stands for a source that this program was built without.
 struct NeedsFeature(&'static str);
 
-impl Source for NeedsFeature {
+impl PlannedSource for NeedsFeature {
     fn run<'a>(&'a self, _: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(async { Err(feature_is_off(self.0)) })
     }

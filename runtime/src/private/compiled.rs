@@ -210,7 +210,7 @@ impl Arguments {
             self.compiled.tool(),
             self.values,
             cx,
-            Some(connection.lend().0),
+            Some(connection.as_app_connection()),
         )
     }
 }

@@ -1,9 +1,6 @@
 //! What `call_in` takes, so that a connection to another kind of database does not compile.
 
-use crate::core::call::Lendable;
-
-/// sqlx's connection itself.
-pub struct Lent<'a>(pub(super) &'a mut (dyn Lendable + 'static));
+use crate::core::call::AppConnectionRef;
 
 /// The kinds of database that a tool can have been checked for.
 #[allow(missing_docs)]
@@ -21,8 +18,8 @@ pub mod database {
     label = "expected `&mut` of a sqlx 0.9 transaction or connection for `{D}`"
 )]
 pub trait Connection<D> {
-    /// Lends it for one call.
-    fn lend(&mut self) -> Lent<'_>;
+    /// The sqlx connection inside it, for one call.
+    fn as_app_connection(&mut self) -> AppConnectionRef<'_>;
 }
 
 #[cfg(feature = "_sqlx")]
@@ -31,24 +28,24 @@ macro_rules! connections {
         #[diagnostic::do_not_recommend]
         impl Connection<$kind> for $connection {
             #[inline]
-            fn lend(&mut self) -> Lent<'_> {
-                Lent(self)
+            fn as_app_connection(&mut self) -> AppConnectionRef<'_> {
+                AppConnectionRef(self)
             }
         }
 
         #[diagnostic::do_not_recommend]
         impl Connection<$kind> for sqlx::Transaction<'_, $database> {
             #[inline]
-            fn lend(&mut self) -> Lent<'_> {
-                Lent(&mut **self)
+            fn as_app_connection(&mut self) -> AppConnectionRef<'_> {
+                AppConnectionRef(&mut **self)
             }
         }
 
         #[diagnostic::do_not_recommend]
         impl Connection<$kind> for sqlx::pool::PoolConnection<$database> {
             #[inline]
-            fn lend(&mut self) -> Lent<'_> {
-                Lent(&mut **self)
+            fn as_app_connection(&mut self) -> AppConnectionRef<'_> {
+                AppConnectionRef(&mut **self)
             }
         }
     )+};

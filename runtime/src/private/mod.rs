@@ -39,7 +39,7 @@ pub use flow::*;
 pub use function::*;
 #[cfg(feature = "mcp")]
 pub use mcp::{remote_tools, with_plugins, with_stdio_grace};
-pub use native::{Lend, NativeArguments, lend, native};
+pub use native::{FromArgument, NativeArguments, native, pass};
 pub use node::*;
 pub use node_function::*;
 pub use probe::*;

@@ -18,7 +18,7 @@ pub(super) type NativeFunction = fn(NativeArguments) -> BoxFuture<'static, Resul
 pub struct NativeArguments(Fields);
 
 impl NativeArguments {
-    /// The next argument, ready for [`lend`].
+    /// The next argument, ready for [`pass`].
     pub fn take<T: FromDatum>(&mut self) -> Result<Option<T>> {
         self.0.take().map(Some)
     }
@@ -55,34 +55,34 @@ pub(super) fn handler(function: NativeFunction) -> Handler {
     message = "tools.yaml declares this parameter as `{T}`, but the function takes `{Self}`",
     label = "`params` are passed in the order in which they are written"
 )]
-pub trait Lend<'a, T>: Sized {
+pub trait FromArgument<'a, T>: Sized {
     /// Takes or borrows the value in `slot`; `None` if it does not fit.
-    fn lend(slot: &'a mut Option<T>) -> Option<Self>;
+    fn from_argument(slot: &'a mut Option<T>) -> Option<Self>;
 }
 
 /// The argument `name`, in the form that the function takes.
-pub fn lend<'a, T, P: Lend<'a, T>>(slot: &'a mut Option<T>, name: &str) -> Result<P> {
+pub fn pass<'a, T, P: FromArgument<'a, T>>(slot: &'a mut Option<T>, name: &str) -> Result<P> {
     let misfit = || {
         format!(
             "`{name}` is out of the range of `{}`",
             std::any::type_name::<P>()
         )
     };
-    P::lend(slot).ok_or_else(|| Error::invalid_arguments(misfit()))
+    P::from_argument(slot).ok_or_else(|| Error::invalid_arguments(misfit()))
 }
 
-macro_rules! lend {
-    ($([$($generics:tt)*] $declared:ty => $taken:ty: |$slot:ident| $lend:expr;)+) => {$(
+macro_rules! from_argument {
+    ($([$($generics:tt)*] $declared:ty => $taken:ty: |$slot:ident| $convert:expr;)+) => {$(
         #[diagnostic::do_not_recommend]
-        impl<'a, $($generics)*> Lend<'a, $declared> for $taken {
-            fn lend($slot: &'a mut Option<$declared>) -> Option<Self> {
-                $lend
+        impl<'a, $($generics)*> FromArgument<'a, $declared> for $taken {
+            fn from_argument($slot: &'a mut Option<$declared>) -> Option<Self> {
+                $convert
             }
         }
     )+};
 }
 
-lend! {
+from_argument! {
     [T] T => T: |slot| slot.take();
     [T] T => &'a T: |slot| slot.as_ref();
     [] String => &'a str: |slot| slot.as_deref();
@@ -92,7 +92,7 @@ lend! {
 }
 
 macro_rules! narrow {
-    ($($ty:ty),+) => {lend! {$(
+    ($($ty:ty),+) => {from_argument! {$(
         [] i64 => $ty: |slot| slot.take()?.try_into().ok();
         [] Option<i64> => Option<$ty>: |slot| slot.take()?.map(TryInto::try_into).transpose().ok();
     )+}};

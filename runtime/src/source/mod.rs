@@ -1,4 +1,4 @@
-//! What carries out each type of tool. Each implements the core's `Source`.
+//! What carries out each type of tool. Each implements the core's `PlannedSource`.
 
 #[cfg(any(feature = "http", feature = "vector"))]
 mod arguments;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use toolwright_plan::Native;
 
-use crate::core::call::{Invocation, Planned, Source, require_success, within};
+use crate::core::call::{Invocation, Planned, PlannedSource, require_success, within};
 use crate::core::resources::Resources;
 use crate::core::tool::{Body, Handler};
 use crate::value::{Conformer, Datum};
@@ -17,7 +17,7 @@ pub(crate) struct NativeSource {
     pub function: Option<Handler>,
 }
 
-impl Source for NativeSource {
+impl PlannedSource for NativeSource {
     fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(async move {
             let native = &self.native;

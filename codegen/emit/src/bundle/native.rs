@@ -77,7 +77,7 @@ pub(crate) fn caller(tool: &Tool, function: &TokenStream, types: &Types<'_>) -> 
         |mut arguments| __tw::native(async move {
             use __tw::OtherValue as _;
             #(let mut #slots = arguments.take::<#slot_types>()?;)*
-            let returned = __tw::Probed(#function(#(__tw::lend(&mut #slots, #keys)?),*)).awaitable();
+            let returned = __tw::Probed(#function(#(__tw::pass(&mut #slots, #keys)?),*)).awaitable();
             __tw::Output::to_json(&__tw::Probed(returned.await).unboxed().sourced().into_result()?)
         })
     }

@@ -35,7 +35,7 @@ pub(crate) struct Gate<'a> {
     frame: &'a Frame,
     /// Who this call counts as started by.
     starter: Starter,
-    /// Nothing is made for hooks unless there are some.
+    /// The hooks and what they are told, if the registry has any.
     watch: Option<Box<Watch<'a>>>,
 }
 
@@ -62,7 +62,7 @@ struct Watch<'a> {
 }
 
 impl<'a> Gate<'a> {
-    /// For a call by name. That counts as a model's, unless it is inside a client's.
+    /// The gate of a call by name. That counts as a model's, unless it is inside a client's.
     #[inline]
     pub(crate) fn by_name(tool: &'a Tool, cx: &'a ToolContext, frame: &'a Frame) -> (Self, Limits) {
         let (mut gate, limits) = Self::typed(tool, cx, frame);
@@ -72,7 +72,7 @@ impl<'a> Gate<'a> {
         (gate, limits)
     }
 
-    /// For a typed call. That is the application's own, unless it is inside a model's or a client's.
+    /// The gate of a typed call. That is the application's own, unless it is inside a model's or a client's.
     #[inline]
     pub(crate) fn typed(tool: &'a Tool, cx: &'a ToolContext, frame: &'a Frame) -> (Self, Limits) {
         let cx = match cx.joined_to_running_call() {
@@ -94,16 +94,14 @@ impl<'a> Gate<'a> {
                 ended: false,
             })
         });
-        (
-            Self {
-                tool,
-                cx,
-                frame,
-                starter: cx.provenance().starter,
-                watch,
-            },
-            settings.limits,
-        )
+        let gate = Self {
+            tool,
+            cx,
+            frame,
+            starter: cx.provenance().starter,
+            watch,
+        };
+        (gate, settings.limits)
     }
 
     pub(super) fn has_hooks(&self) -> bool {
@@ -139,7 +137,7 @@ impl<'a> Gate<'a> {
             }
             conform(given)
         };
-        // The check runs the application's `TryFrom`.
+        // The check runs the application's `TryFrom`, which may panic.
         let arguments = catch_unwind(AssertUnwindSafe(conformed))
             .unwrap_or_else(|payload| Err(Error::panicked(&*payload)));
         let mut unconfirmed = None;

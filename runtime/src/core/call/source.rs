@@ -1,4 +1,4 @@
-//! What the core knows of a source: the thing that carries out a plan's action.
+//! What the core knows of the built-in sources, which carry out a plan's actions.
 
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
@@ -15,8 +15,8 @@ use crate::core::tool::Body;
 use crate::value::Datum;
 use crate::{Error, Limits, Registry, Result, Tool, ToolContext};
 
-/// One tool's action, with what it has worked out for its calls. A compiled tool and a loaded one have the same.
-pub(crate) trait Source: Any + Send + Sync {
+/// Carries out the action of one tool of a plan, whether that was compiled in or loaded.
+pub(crate) trait PlannedSource: Any + Send + Sync {
     /// Gives a datum of the tool's output type. It keeps to `call.timeout` itself, and stops its work when dropped.
     fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>>;
 
@@ -30,7 +30,7 @@ pub(crate) trait Source: Any + Send + Sync {
         limits.sql_timeout
     }
 
-    /// Whether it holds what a `serde_json::Value` cannot: NaN, the infinities, and JSON with numbers of any length.
+    /// Whether it is a database, which holds what a `serde_json::Value` cannot: NaN, the infinities, and JSON with numbers of any length.
     fn is_database(&self) -> bool {
         false
     }
@@ -63,21 +63,22 @@ pub(crate) trait Source: Any + Send + Sync {
     fn on_register(&self) {}
 }
 
-/// Something of the caller's own that a typed call can run on, such as a database connection.
-pub(crate) trait Lendable: Send {
-    /// As [`Source::run`].
+/// A database connection or transaction of the application's, on which a typed call can run.
+pub(crate) trait AppConnection: Send {
+    /// Runs the call on this connection, in place of one from the source's datasource.
     fn run<'a>(
         &'a mut self,
-        source: &'a dyn Source,
+        source: &'a dyn PlannedSource,
         call: Invocation<'a>,
     ) -> BoxFuture<'a, Result<Datum>>;
 }
 
-pub(crate) type Lent<'a> = Option<&'a mut (dyn Lendable + 'static)>;
+/// The connection that the application has passed to `call_in`, whichever database it leads to.
+pub struct AppConnectionRef<'a>(pub(crate) &'a mut (dyn AppConnection + 'static));
 
 /// A tool of a plan.
 pub(crate) struct Planned {
-    pub source: Box<dyn Source>,
+    pub source: Box<dyn PlannedSource>,
     pub resources: Arc<Resources>,
 }
 
@@ -104,16 +105,14 @@ impl<'a> Invocation<'a> {
     /// Runs `tool` for the entry that wraps it, which has passed the gate with that tool's guards.
     pub(crate) async fn forward(tool: &Tool, arguments: Value, cx: &ToolContext) -> Result<Value> {
         let limits = cx.registry().limits();
-        let (arguments, effect) = (
-            arguments::from_json(tool, arguments.into(), cx, &limits)?,
-            Effect::default(),
-        );
+        let arguments = arguments::from_json(tool, arguments.into(), cx, &limits)?;
+        let effect = Effect::default();
         let terms = Terms {
             limits: &limits,
             via: Via::Program,
             effect: &effect,
         };
-        super::run(tool, arguments, cx, terms)
+        super::body::run_to_json(tool, arguments, cx, terms)
             .await
             .map_err(|error| effect.explain(tool, error))
     }
@@ -126,7 +125,7 @@ impl Planned {
         arguments: Vec<Datum>,
         cx: &'a ToolContext,
         terms: Terms<'a>,
-        lent: Lent<'a>,
+        connection: Option<AppConnectionRef<'a>>,
     ) -> BoxFuture<'a, Result<Datum>> {
         if let Some(mock) = PlannedMock::find(tool, cx) {
             return Box::pin(async move { mock.answer(tool, arguments) });
@@ -149,10 +148,10 @@ impl Planned {
             timeout,
             effect,
         };
-        match lent {
-            Some(lent) => {
+        match connection {
+            Some(connection) => {
                 effect.set_provisional();
-                lent.run(&*self.source, call)
+                connection.0.run(&*self.source, call)
             }
             None => self.source.run(call),
         }
@@ -175,13 +174,13 @@ impl Tool {
             .is_none_or(|planned| planned.source.runs_code())
     }
 
-    /// See [`Source::is_database`].
+    /// See [`PlannedSource::is_database`].
     pub(crate) fn is_database(&self) -> bool {
         self.planned()
             .is_some_and(|planned| planned.source.is_database())
     }
 
-    /// See [`Source::keeps_numbers`].
+    /// See [`PlannedSource::keeps_numbers`].
     pub(crate) fn keeps_numbers(&self) -> bool {
         match &self.0.body {
             Body::Planned(planned) => planned.source.keeps_numbers(),
@@ -191,7 +190,7 @@ impl Tool {
     }
 
     /// Its source, if that is an `S`.
-    pub(crate) fn source<S: Source>(&self) -> Option<&S> {
+    pub(crate) fn source<S: PlannedSource>(&self) -> Option<&S> {
         let source: &dyn Any = &*self.planned()?.source;
         source.downcast_ref()
     }

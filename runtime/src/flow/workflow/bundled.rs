@@ -7,7 +7,7 @@ use toolwright_plan::workflow::Workflow as Document;
 
 use super::catalog::Catalog;
 use super::{CompiledWorkflow, Diagnostics, Request, Workflow};
-use crate::core::call::{Invocation, Source};
+use crate::core::call::{Invocation, PlannedSource};
 use crate::core::resources::Resources;
 use crate::source::native::NativeSource;
 use crate::value::{Conformer, Datum};
@@ -21,7 +21,7 @@ pub(crate) struct WorkflowSource {
     checked: OnceLock<Result<CompiledWorkflow, Diagnostics>>,
 }
 
-impl Source for WorkflowSource {
+impl PlannedSource for WorkflowSource {
     fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(self.run_document(call))
     }

@@ -30,7 +30,7 @@ use self::oauth::Tokens;
 use self::reply::Reader;
 use self::request::{Blueprint, Extras};
 use crate::client::Peer;
-use crate::core::call::{Invocation, Source, prepare_once, unset_variable, within};
+use crate::core::call::{Invocation, PlannedSource, prepare_once, unset_variable, within};
 use crate::core::resources::Resources;
 use crate::value::Datum;
 use crate::{Error, Result};
@@ -61,7 +61,7 @@ impl HttpSource {
     }
 }
 
-impl Source for HttpSource {
+impl PlannedSource for HttpSource {
     fn run<'a>(&'a self, mut call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(async move { run(self, &mut call).await })
     }

@@ -16,7 +16,7 @@ use toolwright_plan::{Kind, Mcp, McpServer, Signature, names};
 
 pub(crate) use self::connection::Connection;
 pub use self::remote::Remote;
-use crate::core::call::{Invocation, Source, require_success, unset_variable, within};
+use crate::core::call::{Invocation, PlannedSource, require_success, unset_variable, within};
 use crate::core::resources::Resources;
 use crate::value::{Conformer, Datum, object_of};
 use crate::{Error, Result, Tool, Toolkit};
@@ -121,7 +121,7 @@ fn imported(name: String, remote: RemoteTool, connection: &Arc<Connection>) -> T
 /// A `type: mcp` entry.
 pub(crate) struct McpSource(pub Mcp);
 
-impl Source for McpSource {
+impl PlannedSource for McpSource {
     fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(within(Some(call.timeout), Box::pin(run(&self.0, call))))
     }

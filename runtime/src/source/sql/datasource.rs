@@ -13,12 +13,12 @@ use crate::{Registry, Result};
 /// What [`Registry::register_datasource`] takes. It is made from a URL, or from a pool: see
 /// [`sqlx_0_9`](crate::sqlx_0_9).
 pub struct Datasource {
-    target: Target,
+    kind: DatasourceKind,
     read_only: bool,
     max_connections: Option<u32>,
 }
 
-pub(crate) enum Target {
+pub(crate) enum DatasourceKind {
     Url {
         url: SecretString,
         base: Option<PathBuf>,
@@ -31,7 +31,7 @@ pub(crate) enum Target {
 impl Datasource {
     /// The database at a URL. Nothing is opened until a tool needs it.
     pub fn url(url: impl AsRef<str>) -> Self {
-        Self::of(Target::Url {
+        Self::of(DatasourceKind::Url {
             url: url.as_ref().trim().into(),
             base: None,
             opened: OnceLock::new(),
@@ -56,16 +56,16 @@ impl Datasource {
         }
     }
 
-    pub(crate) fn of(target: Target) -> Self {
+    pub(crate) fn of(kind: DatasourceKind) -> Self {
         Self {
-            target,
+            kind,
             read_only: false,
             max_connections: None,
         }
     }
 
     pub(super) fn relative_to(mut self, folder: Option<PathBuf>) -> Self {
-        if let Target::Url { base, .. } = &mut self.target {
+        if let DatasourceKind::Url { base, .. } = &mut self.kind {
             *base = folder;
         }
         self
@@ -78,17 +78,17 @@ impl Datasource {
     /// Whether it was made from a URL that passes `test`.
     #[cfg(all(feature = "postgres", feature = "vector"))]
     pub(super) fn has_url(&self, test: impl FnOnce(&str) -> bool) -> bool {
-        match &self.target {
-            Target::Url { url, .. } => test(url.expose_secret()),
-            Target::Pool(_) => false,
+        match &self.kind {
+            DatasourceKind::Url { url, .. } => test(url.expose_secret()),
+            DatasourceKind::Pool(_) => false,
         }
     }
 
     /// The first declaration that uses a URL gives it its scripts and its size. A failure is not kept.
     pub(super) fn backend(&self, declared: Option<&plan::Datasource>) -> Result<&dyn Backend> {
-        let (url, base, opened) = match &self.target {
-            Target::Pool(backend) => return Ok(&**backend),
-            Target::Url { url, base, opened } => (url.expose_secret(), base, opened),
+        let (url, base, opened) = match &self.kind {
+            DatasourceKind::Pool(backend) => return Ok(&**backend),
+            DatasourceKind::Url { url, base, opened } => (url.expose_secret(), base, opened),
         };
         if let Some(backend) = opened.get() {
             return Ok(&**backend);

@@ -20,14 +20,14 @@ use crate::{Error, ErrorKind, Result, ToolContext};
 /// Each call has its own time limit, and so may the flow. The transaction needs none.
 const NO_LIMIT: Duration = Duration::from_secs(365 * 86_400);
 
-/// What the calls inside a flow find in their context.
-pub(super) struct Shared {
-    state: Mutex<State>,
+/// The flow's transaction, as the calls inside the flow find it in their context.
+pub(super) struct SharedTransaction {
+    state: Mutex<TransactionState>,
     habits: &'static FlowHabits,
     has_written: AtomicBool,
 }
 
-enum State {
+enum TransactionState {
     NotBegun,
     Open(Open),
     /// It has been committed or rolled back.
@@ -83,7 +83,7 @@ impl Open {
         }
     }
 
-    /// Hangs up, and waits for how the transaction has ended.
+    /// Closes the channel of orders, and waits for the transaction to end.
     async fn outcome(self) -> Result<()> {
         let Self {
             orders, mut task, ..
@@ -96,7 +96,7 @@ impl Open {
     }
 }
 
-impl Shared {
+impl SharedTransaction {
     /// Runs a call in the transaction. One that fails is undone by itself, and one that is cut off undoes all.
     pub(super) async fn run(
         &self,
@@ -104,10 +104,10 @@ impl Shared {
         request: Request,
     ) -> Result<Datum> {
         let mut state = self.state.lock().await;
-        if let State::Lost(error) = &*state {
+        if let TransactionState::Lost(error) = &*state {
             return Err(error.clone());
         }
-        if let State::Open(open) = &*state {
+        if let TransactionState::Open(open) = &*state {
             if !Arc::ptr_eq(&open.datasource, datasource) {
                 return Err(Error::failed(
                     "the flow's transaction is on another datasource, and cannot span two",
@@ -123,22 +123,23 @@ impl Shared {
                 ));
             }
         }
-        // It is taken out meanwhile, so that dropping this call drops it.
-        let open = match std::mem::replace(&mut *state, State::Over) {
-            State::NotBegun => Open::begin(datasource, &request, self.habits),
-            State::Open(open) => open,
-            State::Over | State::Lost(_) => return Err(is_over()),
+        // The transaction is taken out while the call runs, so that dropping the call rolls it back.
+        let open = match std::mem::replace(&mut *state, TransactionState::Over) {
+            TransactionState::NotBegun => Open::begin(datasource, &request, self.habits),
+            TransactionState::Open(open) => open,
+            TransactionState::Over | TransactionState::Lost(_) => return Err(is_over()),
         };
-        let ((reply, replied), writes) = (oneshot::channel(), !request.only_reads());
+        let (reply, replied) = oneshot::channel();
+        let writes = !request.only_reads();
         let _ = open.orders.send(Order::Run(request, reply)).await;
         let Ok(result) = replied.await else {
             let error = open.outcome().await.err().unwrap_or_else(is_over);
             if error.kind() == ErrorKind::Unavailable {
-                *state = State::Lost(error.clone());
+                *state = TransactionState::Lost(error.clone());
             }
             return Err(error);
         };
-        *state = State::Open(open);
+        *state = TransactionState::Open(open);
         self.has_written.fetch_or(writes && result.is_ok(), Relaxed);
         result
     }
@@ -146,22 +147,22 @@ impl Shared {
 
 /// Held by the body of a `#[flow(transaction)]`.
 pub struct FlowTransaction {
-    shared: Arc<Shared>,
+    shared: Arc<SharedTransaction>,
     /// Whether the transaction is that of a flow around this one.
     is_inner: bool,
     has_ended: bool,
-    /// Told of the commit, since the calls before it write nothing for good.
+    /// The count of writes. Only the commit adds to it, since the calls before that can still be rolled back.
     step_writes: Option<Arc<StepWrites>>,
 }
 
 impl FlowTransaction {
     /// The transaction, and the context whose SQL calls run in it.
     pub fn begin(cx: &ToolContext, habits: &'static FlowHabits) -> (Self, ToolContext) {
-        let outer = cx.extension::<Arc<Shared>>().cloned();
+        let outer = cx.extension::<Arc<SharedTransaction>>().cloned();
         let is_inner = outer.is_some();
         let shared = outer.unwrap_or_else(|| {
-            Arc::new(Shared {
-                state: Mutex::new(State::NotBegun),
+            Arc::new(SharedTransaction {
+                state: Mutex::new(TransactionState::NotBegun),
                 habits,
                 has_written: false.into(),
             })
@@ -184,13 +185,13 @@ impl FlowTransaction {
             self.has_ended = true;
             return result;
         }
-        let state = std::mem::replace(&mut *self.shared.state.lock().await, State::Over);
+        let state = std::mem::replace(&mut *self.shared.state.lock().await, TransactionState::Over);
         self.has_ended = true;
         let ended = match state {
-            State::NotBegun => Ok(()),
-            State::Over => Err(is_over()),
-            State::Lost(error) => Err(error),
-            State::Open(open) => {
+            TransactionState::NotBegun => Ok(()),
+            TransactionState::Over => Err(is_over()),
+            TransactionState::Lost(error) => Err(error),
+            TransactionState::Open(open) => {
                 if result.is_ok() {
                     let _ = open.orders.send(Order::Commit).await;
                 }
@@ -213,12 +214,12 @@ impl Drop for FlowTransaction {
             return;
         }
         if let Ok(mut state) = self.shared.state.try_lock() {
-            *state = State::Over;
+            *state = TransactionState::Over;
         } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
             let shared = self.shared.clone();
-            runtime.spawn(erased(
-                async move { *shared.state.lock().await = State::Over },
-            ));
+            runtime.spawn(erased(async move {
+                *shared.state.lock().await = TransactionState::Over
+            }));
         }
     }
 }

@@ -1,13 +1,13 @@
 //! SQL tools: finds the datasource, and runs the statement there within the limits.
 
+#[cfg(feature = "_sqlx")]
+mod app_connection;
 mod backend;
 mod clock;
 mod column;
 mod datasource;
 mod flow;
 mod habits;
-#[cfg(feature = "_sqlx")]
-mod lent;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod older_server;
@@ -34,7 +34,7 @@ use backend::Backend;
 pub(crate) use clock::Clock;
 pub use datasource::Datasource;
 #[cfg(feature = "_sqlx")]
-pub(crate) use datasource::Target;
+pub(crate) use datasource::DatasourceKind;
 pub use flow::FlowTransaction;
 use futures_util::future::BoxFuture;
 pub use habits::FlowHabits;
@@ -50,7 +50,7 @@ use toolwright_plan::policies::Reach;
 use toolwright_plan::{self as plan, Database, Driver, Isolation, RowLimit, Signature, Sql};
 use transaction::Transaction;
 
-use crate::core::call::{Effect, Invocation, Source, Via, unset_variable};
+use crate::core::call::{Effect, Invocation, PlannedSource, Via, unset_variable};
 use crate::core::resources::Resources;
 use crate::trace::{Operation, Sort, Span};
 use crate::value::{Datum, suggestion};
@@ -171,7 +171,7 @@ impl SqlSource {
     }
 }
 
-impl Source for SqlSource {
+impl PlannedSource for SqlSource {
     fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(run(self, call))
     }
@@ -232,7 +232,7 @@ async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
     let request = sql.request(call, declared, datasource.is_read_only(), backend.driver())?;
     let span = span_of(&request, &sql.database, backend.driver());
     let explain = |error| at(&sql.database, older_server::explain(error, declared));
-    if let Some(flow) = cx.extension::<Arc<flow::Shared>>() {
+    if let Some(flow) = cx.extension::<Arc<flow::SharedTransaction>>() {
         effect.set_provisional();
         let clock = request.clock;
         return span

@@ -8,7 +8,7 @@ use toolwright_plan::{self as plan, Database, Driver};
 
 use super::policies::PolicyGuard;
 use super::server::url::ServerUrl;
-use super::server::{Dialect, Fault, Lease, Mode, Server};
+use super::server::{Fault, Mode, PooledConnection, Server, SqlDialect};
 use super::transaction::{self, Settings};
 use super::{Clock, Datasource, at, open, opened};
 use crate::core::resources::Resources;
@@ -121,22 +121,22 @@ impl StoreDatabase {
         mode: Mode,
         guard: Option<&PolicyGuard>,
         clock: &Clock,
-    ) -> Result<Lease<Postgres>> {
+    ) -> Result<PooledConnection<Postgres>> {
         if mode.writes() {
             self.require_writable()?;
         }
-        let mut lease = self.server.begin(mode, None, clock).await?;
+        let mut pooled = self.server.begin(mode, None, clock).await?;
         if self.settings.is_empty() {
-            return Ok(lease);
+            return Ok(pooled);
         }
         let guard = if self.has_tenants { guard } else { None };
-        let Err(fault) = Postgres::set(lease.link(), &self.settings, guard).await else {
-            return Ok(lease);
+        let Err(fault) = Postgres::set(pooled.link(), &self.settings, guard).await else {
+            return Ok(pooled);
         };
-        lease.roll_back().await;
+        pooled.roll_back().await;
         Err(match fault {
             Fault::Result(error) => error,
-            Fault::Driver(error) | Fault::Stale(error) => lease.error(&error, false),
+            Fault::Driver(error) | Fault::Stale(error) => pooled.error(&error, false),
         })
     }
 }

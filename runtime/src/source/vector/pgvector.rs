@@ -20,7 +20,7 @@ use crate::client::Peer;
 use crate::core::call::{unconfirmed, within};
 use crate::source::sql::Clock;
 use crate::source::sql::policies::PolicyGuard;
-use crate::source::sql::server::{Lease, Mode, Refusal};
+use crate::source::sql::server::{Mode, PooledConnection, Refusal};
 use crate::source::sql::store::StoreDatabase;
 use crate::{Error, ErrorKind, Result};
 
@@ -241,7 +241,7 @@ impl Pgvector {
         }
     }
 
-    async fn begin(&self, mode: Mode, call: &StoreCall) -> Result<Lease<Postgres>> {
+    async fn begin(&self, mode: Mode, call: &StoreCall) -> Result<PooledConnection<Postgres>> {
         let guard = if call.bypass_policies {
             None
         } else if mode.writes() {
@@ -253,20 +253,24 @@ impl Pgvector {
         clock.within(database.begin(mode, guard, &clock)).await
     }
 
-    async fn commit_write(&self, mut lease: Lease<Postgres>, timeout: Duration) -> Result<()> {
-        let committed = within(Some(timeout), async { Ok(lease.commit().await) }).await;
+    async fn commit_write(
+        &self,
+        mut pooled: PooledConnection<Postgres>,
+        timeout: Duration,
+    ) -> Result<()> {
+        let committed = within(Some(timeout), async { Ok(pooled.commit().await) }).await;
         committed
             .map_err(|late| unconfirmed(&late))?
             .map_err(|error| {
                 let is_lost = Refusal::of::<Postgres>(&error) == Refusal::Closing;
-                lease.error(&error, is_lost)
+                pooled.error(&error, is_lost)
             })
     }
 
     /// Gives what a statement gave, or else ends the transaction that it has failed.
     async fn check<T>(
         &self,
-        lease: &mut Lease<Postgres>,
+        pooled: &mut PooledConnection<Postgres>,
         done: sqlx::Result<T>,
         dimension: usize,
     ) -> Result<T> {
@@ -275,9 +279,9 @@ impl Pgvector {
             Err(error) => error,
         };
         if Refusal::of::<Postgres>(&error) == Refusal::Closing {
-            return Err(lease.error(&error, false));
+            return Err(pooled.error(&error, false));
         }
-        lease.roll_back().await;
+        pooled.roll_back().await;
         Err(self.error(&error, dimension))
     }
 
@@ -324,10 +328,10 @@ impl Index for Pgvector {
 
     fn nearest<'a>(&'a self, probe: Probe<'a>) -> StoreFuture<'a, Vec<Candidate>> {
         Box::pin(async move {
-            let mut lease = self.begin(Mode::ReadOnly, probe.call).await?;
-            let found = self.select(lease.link().connection, &probe).await;
-            let found = self.check(&mut lease, found, probe.vector.len()).await?;
-            lease.roll_back().await;
+            let mut pooled = self.begin(Mode::ReadOnly, probe.call).await?;
+            let found = self.select(pooled.link().connection, &probe).await;
+            let found = self.check(&mut pooled, found, probe.vector.len()).await?;
+            pooled.roll_back().await;
             Ok(found)
         })
     }
@@ -338,37 +342,37 @@ impl Index for Pgvector {
             // Writers that lock rows in one order cannot deadlock.
             entries.sort_by(|a, b| a.document.id.cmp(&b.document.id));
             let dimension = entries[0].vector.len();
-            let mut lease = self.begin(Mode::Write, call).await?;
+            let mut pooled = self.begin(Mode::Write, call).await?;
             let prepare = async {
-                let schema = self.ensure_table(lease.link().connection, dimension).await;
-                self.check(&mut lease, schema, dimension).await
+                let schema = self.ensure_table(pooled.link().connection, dimension).await;
+                self.check(&mut pooled, schema, dimension).await
             };
             let schema = within(Some(timeout), prepare).await?;
             for batch in entries.chunks(WRITE_BATCH) {
                 let insert = async {
-                    let inserted = self.insert(lease.link().connection, &schema, batch).await;
-                    self.check(&mut lease, inserted, dimension).await
+                    let inserted = self.insert(pooled.link().connection, &schema, batch).await;
+                    self.check(&mut pooled, inserted, dimension).await
                 };
                 within(Some(timeout), insert).await?;
             }
-            self.commit_write(lease, timeout).await
+            self.commit_write(pooled, timeout).await
         })
     }
 
     fn remove<'a>(&'a self, ids: &'a [String], call: &'a StoreCall) -> StoreFuture<'a, ()> {
         let timeout = call.timeout;
         Box::pin(async move {
-            let mut lease = self.begin(Mode::Write, call).await?;
+            let mut pooled = self.begin(Mode::Write, call).await?;
             let delete = async {
                 let sql = format!(
                     "DELETE FROM {} WHERE {}::text = ANY($1)",
                     self.table, self.id
                 );
-                let deleted = lease.link().connection.execute(query(sql).bind(ids)).await;
-                self.check(&mut lease, deleted, 0).await
+                let deleted = pooled.link().connection.execute(query(sql).bind(ids)).await;
+                self.check(&mut pooled, deleted, 0).await
             };
             within(Some(timeout), delete).await?;
-            self.commit_write(lease, timeout).await
+            self.commit_write(pooled, timeout).await
         })
     }
 }

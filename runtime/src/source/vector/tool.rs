@@ -8,7 +8,7 @@ use toolwright_plan::{self as plan, JsonTemplate, Vector};
 use super::handle::Handle;
 use super::{Query, SearchType, VectorStore};
 use crate::client::Secrets;
-use crate::core::call::{Invocation, Source, prepare_once, require_success};
+use crate::core::call::{Invocation, PlannedSource, prepare_once, require_success};
 use crate::source::arguments::{Arguments, read_env};
 use crate::value::Datum;
 use crate::{Match, Result};
@@ -31,7 +31,7 @@ impl VectorSource {
     }
 }
 
-impl Source for VectorSource {
+impl PlannedSource for VectorSource {
     fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(async move {
             let output = call.tool.0.output.as_ref();

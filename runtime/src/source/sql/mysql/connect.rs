@@ -18,7 +18,7 @@ use crate::types::Timestamp;
 
 /// Where connections go, and how they are set up.
 #[derive(Default)]
-pub(crate) struct Target {
+pub(crate) struct MysqlConfig {
     hosts: Vec<MySqlConnectOptions>,
     /// In place of `hosts`, the application's pool, whose options it may change.
     pool: Option<MySqlPool>,
@@ -33,7 +33,7 @@ pub(crate) struct Target {
     pub(super) has_collation: bool,
 }
 
-impl Target {
+impl MysqlConfig {
     pub(super) fn of_pool(pool: MySqlPool) -> Self {
         Self {
             pool: Some(pool),

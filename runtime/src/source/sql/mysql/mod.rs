@@ -21,11 +21,11 @@ use sqlx::{AssertSqlSafe, Executor, MySql, MySqlPool};
 use toolwright_plan::policies::Name;
 use toolwright_plan::{Driver, Isolation, Reading, Rendered, Role, ServerVersion, Verb};
 
-use self::connect::Target;
+use self::connect::MysqlConfig;
 use self::session::Session;
 use super::Request;
 use super::server::{
-    Dialect, Fault, Gathered, Link, Mode, Protection, Refusal, Relation, Routine, gather,
+    Fault, Gathered, Link, Mode, Protection, Refusal, Relation, Routine, SqlDialect, gather,
 };
 use crate::types::{DateTime, Timestamp};
 use crate::{ErrorKind, Result};
@@ -35,42 +35,42 @@ use crate::{ErrorKind, Result};
 /// The outer error is a fault of the URL. Unboxed, the whole login would be compiled again in the caller's crate.
 pub fn connect_to_mysql(url: &str) -> BoxFuture<'_, Result<sqlx::Result<MySqlConnection>>> {
     Box::pin(async {
-        Ok(Target::of_url(url)?
+        Ok(MysqlConfig::of_url(url)?
             .connect(None)
             .await
             .map(|(connection, _)| connection))
     })
 }
 
-impl Dialect for MySql {
+impl SqlDialect for MySql {
     const DRIVER: Driver = Driver::Mysql;
     const CALLS_OUTSIDE_TRANSACTIONS: bool = false;
     const HOW_TO_SERIALIZE: &str = "run `SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE` before you begin your transaction";
 
-    type Target = Target;
+    type Config = MysqlConfig;
     type Session = Session;
 
-    fn target(url: &str) -> Result<Target> {
-        Target::of_url(url)
+    fn config_of_url(url: &str) -> Result<MysqlConfig> {
+        MysqlConfig::of_url(url)
     }
 
-    fn target_of_pool(pool: MySqlPool) -> Target {
-        Target::of_pool(pool)
+    fn config_of_pool(pool: MySqlPool) -> MysqlConfig {
+        MysqlConfig::of_pool(pool)
     }
 
-    fn address(target: &Target) -> String {
-        target.address()
+    fn address(config: &MysqlConfig) -> String {
+        config.address()
     }
 
-    fn password(target: &Target) -> &str {
-        target.password.expose_secret()
+    fn password(config: &MysqlConfig) -> &str {
+        config.password.expose_secret()
     }
 
     async fn connect(
-        target: &Target,
+        config: &MysqlConfig,
         beside: Option<&Session>,
     ) -> sqlx::Result<(MySqlConnection, Session)> {
-        target.connect(beside).await
+        config.connect(beside).await
     }
 
     async fn inspect(link: Link<'_, Self>) -> sqlx::Result<bool> {
@@ -103,9 +103,9 @@ impl Dialect for MySql {
         )
     }
 
-    fn lent_target() -> &'static Target {
-        static TARGET: LazyLock<Target> = LazyLock::new(Target::default);
-        &TARGET
+    fn app_connection_config() -> &'static MysqlConfig {
+        static CONFIG: LazyLock<MysqlConfig> = LazyLock::new(MysqlConfig::default);
+        &CONFIG
     }
 
     async fn protection(connection: &mut MySqlConnection) -> sqlx::Result<Protection> {
@@ -140,7 +140,7 @@ impl Dialect for MySql {
         rendered: &Rendered,
         mode: Mode,
     ) -> Result<Gathered, Fault> {
-        let (sql, offset) = (&request.statement.sql, link.target.offset);
+        let (sql, offset) = (&request.statement.sql, link.config.offset);
         let mut arguments = MySqlArguments::default();
         for bind in &rendered.binds {
             let takes_number = bind.role == Role::Number;

@@ -5,7 +5,7 @@ use sqlx::mysql::{MySqlConnection, MySqlRow};
 use sqlx::{AssertSqlSafe, Column, Executor, MySql, Row};
 use toolwright_plan::ServerVersion;
 
-use super::connect::Target;
+use super::connect::MysqlConfig;
 use super::{encode, has_number};
 use crate::source::sql::server::Link;
 
@@ -57,11 +57,11 @@ fn session_of(row: &MySqlRow) -> sqlx::Result<Session> {
 /// Prepares a new connection of ours.
 pub(super) async fn set_up(
     connection: &mut MySqlConnection,
-    target: &Target,
+    config: &MysqlConfig,
 ) -> sqlx::Result<Session> {
     let (sign, minutes) = (
-        if target.offset < 0 { '-' } else { '+' },
-        target.offset.abs() / 60,
+        if config.offset < 0 { '-' } else { '+' },
+        config.offset.abs() / 60,
     );
     let mut set = format!(
         "SET time_zone = '{sign}{:02}:{:02}', autocommit = 1",
@@ -69,7 +69,7 @@ pub(super) async fn set_up(
         minutes % 60
     );
     // With another collation than the database's, `CAST(.. AS CHAR)` cannot be compared with a column.
-    if !target.has_collation {
+    if !config.has_collation {
         let collation = connection
             .fetch_one("SELECT CAST(@@collation_database AS CHAR)")
             .await?;

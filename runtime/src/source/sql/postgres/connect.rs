@@ -16,9 +16,9 @@ use crate::source::sql::server::connector::CONNECT;
 use crate::source::sql::server::tls::{Level, Tls};
 use crate::source::sql::server::{Link, Refusal};
 
-/// Where connections go, and what has been learned on the way there.
+/// Where connections go and how they are set up, with what earlier connections have shown about the server.
 #[derive(Default)]
-pub(crate) struct Target {
+pub(crate) struct PostgresConfig {
     pub(super) hosts: Vec<Host>,
     /// In place of `hosts`, the application's pool, whose options it may change.
     pub(super) pool: Option<PgPool>,
@@ -26,7 +26,7 @@ pub(crate) struct Target {
     pub(super) settings: Settings,
     /// Whether its connections are known to keep as many prepared statements as sqlx does by default.
     pub(super) has_default_cache: bool,
-    pub(super) role: Role,
+    pub(super) session_attrs: SessionAttrs,
     /// The methods that the server may ask for, if the URL limits them.
     pub(super) authentication: Option<Vec<&'static str>>,
     pub(super) connect_timeout: Option<Duration>,
@@ -50,9 +50,9 @@ pub(super) struct Host {
     pub tls: Tls,
 }
 
-/// `target_session_attrs`.
+/// The sort of server that the URL's `target_session_attrs` asks for.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Role {
+pub(super) enum SessionAttrs {
     #[default]
     Any,
     ReadWrite,
@@ -129,7 +129,7 @@ impl Host {
     }
 }
 
-impl Target {
+impl PostgresConfig {
     fn hosts(&self) -> Vec<Host> {
         let Some(pool) = &self.pool else {
             return self.hosts.clone();
@@ -168,9 +168,9 @@ impl Target {
                 let link = Link {
                     connection: &mut connection,
                     session: &mut session,
-                    target: self,
+                    config: self,
                 };
-                let mismatch = self.role.mismatch(link).await?;
+                let mismatch = self.session_attrs.mismatch(link).await?;
                 Ok((connection, session, mismatch))
             };
             let silent = |_| {
@@ -181,7 +181,9 @@ impl Target {
                 .unwrap_or_else(silent)
             {
                 Ok((connection, session, None)) => return Ok((connection, session)),
-                Ok((connection, session, Some(_))) if self.role == Role::PreferStandby => {
+                Ok((connection, session, Some(_)))
+                    if self.session_attrs == SessionAttrs::PreferStandby =>
+                {
                     second_best.get_or_insert((connection, session));
                 }
                 Ok((connection, _, Some(mismatch))) => {
@@ -252,13 +254,13 @@ impl Target {
     }
 }
 
-impl Role {
+impl SessionAttrs {
     /// What the server is, if that is not what is wanted.
     async fn mismatch(self, link: Link<'_, Postgres>) -> sqlx::Result<Option<&'static str>> {
         if self == Self::Any {
             return Ok(None);
         }
-        let begin = session::begin_sql(link.target, link.session, false, None);
+        let begin = session::begin_sql(link.config, link.session, false, None);
         let ask = "SELECT pg_is_in_recovery(), current_setting('transaction_read_only')::boolean";
         let row = session::last_row(link.connection, format!("{begin} {ask}; ROLLBACK")).await?;
         let (is_standby, is_read_only): (bool, bool) = (row.try_get(0)?, row.try_get(1)?);

@@ -28,15 +28,17 @@ use sqlx::{Executor, PgPool, Postgres};
 use toolwright_plan::policies::Name;
 use toolwright_plan::{Driver, Isolation, Reading, Rendered, ServerVersion};
 
-use self::connect::Target;
+use self::connect::PostgresConfig;
 use self::session::Session;
 use super::Request;
 use super::policies::PolicyGuard;
-use super::server::{Dialect, Fault, Gathered, Link, Mode, Protection, Refusal, Relation, Routine};
+use super::server::{
+    Fault, Gathered, Link, Mode, Protection, Refusal, Relation, Routine, SqlDialect,
+};
 use super::transaction::Settings;
 use crate::{ErrorKind, Result};
 
-impl Dialect for Postgres {
+impl SqlDialect for Postgres {
     const DRIVER: Driver = Driver::Postgres;
     const CALLS_OUTSIDE_TRANSACTIONS: bool = true;
     const TIMEOUT_SETTING: Option<&str> = Some("statement_timeout");
@@ -44,33 +46,33 @@ impl Dialect for Postgres {
     const HOW_TO_SERIALIZE: &str =
         r#"begin your transaction with `begin_with("BEGIN ISOLATION LEVEL SERIALIZABLE")`"#;
 
-    type Target = Target;
+    type Config = PostgresConfig;
     type Session = Session;
 
-    fn target(url: &str) -> Result<Target> {
-        url::target(url)
+    fn config_of_url(url: &str) -> Result<PostgresConfig> {
+        url::config_of_url(url)
     }
 
-    fn target_of_pool(pool: PgPool) -> Target {
-        Target {
+    fn config_of_pool(pool: PgPool) -> PostgresConfig {
+        PostgresConfig {
             pool: Some(pool),
-            ..Target::default()
+            ..PostgresConfig::default()
         }
     }
 
-    fn address(target: &Target) -> String {
-        target.address()
+    fn address(config: &PostgresConfig) -> String {
+        config.address()
     }
 
-    fn password(target: &Target) -> &str {
-        target.password.expose_secret()
+    fn password(config: &PostgresConfig) -> &str {
+        config.password.expose_secret()
     }
 
     async fn connect(
-        target: &Target,
+        config: &PostgresConfig,
         beside: Option<&Session>,
     ) -> sqlx::Result<(PgConnection, Session)> {
-        target.connect(beside).await
+        config.connect(beside).await
     }
 
     async fn inspect(link: Link<'_, Self>) -> sqlx::Result<bool> {
@@ -116,13 +118,13 @@ impl Dialect for Postgres {
         )
     }
 
-    fn lent_target() -> &'static Target {
-        static TARGET: LazyLock<Target> = LazyLock::new(Target::default);
-        &TARGET
+    fn app_connection_config() -> &'static PostgresConfig {
+        static CONFIG: LazyLock<PostgresConfig> = LazyLock::new(PostgresConfig::default);
+        &CONFIG
     }
 
-    async fn inspect_lent(link: Link<'_, Self>) -> sqlx::Result<bool> {
-        session::inspect_lent(link).await
+    async fn inspect_app_connection(link: Link<'_, Self>) -> sqlx::Result<bool> {
+        session::inspect_app_connection(link).await
     }
 
     async fn isolation(connection: &mut PgConnection) -> sqlx::Result<Option<Isolation>> {
@@ -259,17 +261,17 @@ impl PostgresConnection {
     /// The outer error is a fault of the URL. Unboxed, the whole login would be compiled again in the caller's crate.
     pub fn open(url: &str) -> BoxFuture<'_, Result<sqlx::Result<Self>>> {
         Box::pin(async {
-            let mut target = url::target(url)?;
-            target
+            let mut config = url::config_of_url(url)?;
+            config
                 .hosts
                 .iter_mut()
                 .for_each(connect::Host::disable_statement_cache);
-            Ok(target
+            Ok(config
                 .connect(None)
                 .await
                 .map(|(connection, session)| Self {
                     connection,
-                    begin: session::begin_sql(&target, &session, true, None),
+                    begin: session::begin_sql(&config, &session, true, None),
                     is_pooled: session.is_pooled,
                 }))
         })

@@ -122,7 +122,7 @@ async fn ask_and_execute(
     let types = match request.statement.sql.verb {
         _ if rendered.binds.is_empty() => Vec::new(),
         Verb::Query | Verb::Write => {
-            link.target
+            link.config
                 .parameter_types
                 .of(link.connection, &sql)
                 .await?
@@ -147,7 +147,7 @@ async fn call_that_commits(
     request: &Request,
     values: PgArguments,
 ) -> Result<Gathered, Fault> {
-    if !link.target.settings.is_empty() {
+    if !link.config.settings.is_empty() {
         return Err(Error::failed(
             "the procedure commits, and behind a pooler the URL's settings hold only until a commit; \
              give them to the role with `ALTER ROLE .. SET`, or connect directly",

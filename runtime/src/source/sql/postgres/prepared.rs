@@ -15,7 +15,7 @@ const CAPACITY: usize = 100;
 /// Whether sqlx is sure to have dropped no statement. It would prepare that one again with the types that we remember,
 /// which a column may have outgrown.
 pub(super) fn are_all_kept(link: &Link<'_, Postgres>) -> bool {
-    link.target.has_default_cache && link.connection.cached_statements_size() < CAPACITY
+    link.config.has_default_cache && link.connection.cached_statements_size() < CAPACITY
 }
 
 /// What keeps a server from sending more rows than a call takes. The protocol cannot stop a result short.

@@ -7,9 +7,9 @@ use std::sync::{Mutex, PoisonError};
 use sqlx::postgres::{PgConnection, PgRow};
 use sqlx::{AssertSqlSafe, Executor, Postgres, Row};
 
-use super::connect::Target;
+use super::connect::PostgresConfig;
 use super::prepared::Prepared;
-use crate::source::sql::server::{Dialect, Link};
+use crate::source::sql::server::{Link, SqlDialect};
 use toolwright_plan::Isolation;
 
 /// The backend's process, when its server started, the time, and whether a transaction was open before this message.
@@ -109,9 +109,9 @@ async fn is_direct(connection: &mut PgConnection) -> sqlx::Result<bool> {
 /// Prepares a new connection of ours.
 pub(super) async fn set_up(
     connection: &mut PgConnection,
-    target: &Target,
+    config: &PostgresConfig,
 ) -> sqlx::Result<Session> {
-    let is_pooled = target.is_pooled.load(Relaxed) || !is_direct(connection).await?;
+    let is_pooled = config.is_pooled.load(Relaxed) || !is_direct(connection).await?;
     let mut session = Session {
         is_pooled,
         ..Session::default()
@@ -125,7 +125,7 @@ pub(super) async fn set_up(
     }
     if !is_pooled {
         let ours = own_settings(&session).replace("SET LOCAL", "SET");
-        let sql = format!("{ours} {} {IDENTIFY}", target.settings.for_session());
+        let sql = format!("{ours} {} {IDENTIFY}", config.settings.for_session());
         session.backend = backend_of(&last_row(connection, sql).await?)?;
     }
     Ok(session)
@@ -146,7 +146,7 @@ pub(super) async fn inspect(
     Link {
         connection,
         session,
-        target,
+        config,
     }: Link<'_, Postgres>,
 ) -> sqlx::Result<bool> {
     let row = match connection.fetch_one(IDENTIFY).await {
@@ -161,31 +161,32 @@ pub(super) async fn inspect(
         return Ok(true);
     }
     session.backend = backend_of(&row)?;
-    if !target.is_pooled.load(Relaxed) && !target.direct_backends.contains(&session.backend) {
+    if !config.is_pooled.load(Relaxed) && !config.direct_backends.contains(&session.backend) {
         if is_direct(connection).await? {
-            target.direct_backends.insert(&session.backend);
+            config.direct_backends.insert(&session.backend);
         } else {
-            target.is_pooled.store(true, Relaxed);
+            config.is_pooled.store(true, Relaxed);
         }
     }
-    session.is_pooled = target.is_pooled.load(Relaxed);
+    session.is_pooled = config.is_pooled.load(Relaxed);
     Ok(false)
 }
 
-/// The same for a connection that is lent for one call. It may be to any server, so nothing is noted of pooling.
-pub(super) async fn inspect_lent(
+/// Inspects a connection that the application has passed to `call_in`. It may lead to any server, so whether it
+/// goes through a pooler is not remembered for other connections.
+pub(super) async fn inspect_app_connection(
     Link {
         connection,
         session,
-        target,
+        config,
     }: Link<'_, Postgres>,
 ) -> sqlx::Result<bool> {
     let row = connection.fetch_one(IDENTIFY).await?;
     session.backend = backend_of(&row)?;
     session.is_pooled =
-        !target.direct_backends.contains(&session.backend) && !is_direct(connection).await?;
+        !config.direct_backends.contains(&session.backend) && !is_direct(connection).await?;
     if !session.is_pooled {
-        target.direct_backends.insert(&session.backend);
+        config.direct_backends.insert(&session.backend);
     }
     row.try_get(3)
 }
@@ -209,7 +210,7 @@ pub(super) async fn guard(
 
 /// The statements that open a transaction with the URL's settings, each with its semicolon.
 pub(super) fn begin_sql(
-    target: &Target,
+    config: &PostgresConfig,
     session: &Session,
     read_only: bool,
     isolation: Option<Isolation>,
@@ -227,7 +228,7 @@ pub(super) fn begin_sql(
         "{} {} {} {mode}",
         Postgres::begin_sql(false, isolation),
         own_settings(session),
-        target.settings.for_transaction()
+        config.settings.for_transaction()
     )
 }
 
@@ -239,12 +240,12 @@ pub(super) async fn begin_isolated(
     Link {
         connection,
         session,
-        target,
+        config,
     }: Link<'_, Postgres>,
     read_only: bool,
     isolation: Option<Isolation>,
 ) -> sqlx::Result<()> {
-    let begin = begin_sql(target, session, read_only, isolation);
+    let begin = begin_sql(config, session, read_only, isolation);
     if !session.is_pooled {
         return connection.execute(AssertSqlSafe(begin)).await.map(drop);
     }

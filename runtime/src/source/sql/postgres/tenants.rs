@@ -12,7 +12,7 @@ use crate::source::sql::policies::PolicyGuard;
 use crate::source::sql::server::{Fault, Link};
 use crate::source::sql::transaction::Settings;
 
-/// All that a verdict depends on, besides the catalog. The application may lend a connection to any server.
+/// All that a verdict depends on, besides the catalog. A connection that the application passes in may lead to any server.
 const IDENTITY: &str = "\
     json_build_array(extract(epoch FROM pg_postmaster_start_time()), current_database(), current_user,
                      current_setting('search_path'))::text";

@@ -6,7 +6,7 @@ use std::time::Duration;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use toolwright_plan::Driver;
 
-use super::connect::{Host, Role, Target};
+use super::connect::{Host, PostgresConfig, SessionAttrs};
 use super::settings::Settings;
 use super::tunnel::AUTHENTICATION_METHODS;
 use crate::Result;
@@ -30,7 +30,7 @@ const UNSUPPORTED: &[(&str, &[&str])] = &[
 
 const CACHE_CAPACITY: &str = "statement-cache-capacity";
 
-pub(super) fn target(url: &str) -> Result<Target> {
+pub(super) fn config_of_url(url: &str) -> Result<PostgresConfig> {
     let mut url = ServerUrl::parse(url, Driver::Postgres)?;
     for (key, harmless) in UNSUPPORTED {
         if url
@@ -65,22 +65,22 @@ pub(super) fn target(url: &str) -> Result<Target> {
         fastrand::shuffle(&mut hosts);
     }
     settings.add_startup_options(hosts[0].options.get_options().unwrap_or_default(), &url)?;
-    let target = Target {
+    let config = PostgresConfig {
         hosts,
         password: password.into(),
         settings,
         has_default_cache,
-        role: role(&mut url)?,
+        session_attrs: session_attrs(&mut url)?,
         authentication: authentication(&mut url)?,
         connect_timeout: connect_timeout(&mut url)?,
         is_pooled: url
             .take(&["pgbouncer"])
             .is_some_and(|value| !matches!(&*value, "false" | "0"))
             .into(),
-        ..Target::default()
+        ..PostgresConfig::default()
     };
     url.finish(TLS_OPTIONS)?;
-    Ok(target)
+    Ok(config)
 }
 
 /// An option, or else the variable that libpq reads in its place.
@@ -215,18 +215,18 @@ fn hosts(
     Ok(hosts)
 }
 
-fn role(url: &mut ServerUrl) -> Result<Role> {
+fn session_attrs(url: &mut ServerUrl) -> Result<SessionAttrs> {
     // The second name, and the values in camel case, are JDBC's.
     let wanted = url
         .take(&["target_session_attrs", "targetServerType"])
         .or_else(|| variable("PGTARGETSESSIONATTRS"));
     Ok(match wanted.as_deref() {
-        None | Some("any") => Role::Any,
-        Some("read-write") => Role::ReadWrite,
-        Some("read-only") => Role::ReadOnly,
-        Some("primary") => Role::Primary,
-        Some("standby" | "secondary") => Role::Standby,
-        Some("prefer-standby" | "preferSecondary") => Role::PreferStandby,
+        None | Some("any") => SessionAttrs::Any,
+        Some("read-write") => SessionAttrs::ReadWrite,
+        Some("read-only") => SessionAttrs::ReadOnly,
+        Some("primary") => SessionAttrs::Primary,
+        Some("standby" | "secondary") => SessionAttrs::Standby,
+        Some("prefer-standby" | "preferSecondary") => SessionAttrs::PreferStandby,
         Some(_) => {
             let roles =
                 "`any`, `read-write`, `read-only`, `primary`, `standby` or `prefer-standby`";

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use toolwright_plan::policies::Name;
 
-use super::{Dialect, Link};
+use super::{Link, SqlDialect};
 
 /// What a server says of one table or view. The default is a plain table.
 #[derive(Clone, Default)]
@@ -65,7 +65,7 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
-    pub async fn resolve<D: Dialect>(
+    pub async fn resolve<D: SqlDialect>(
         &mut self,
         mut link: Link<'_, D>,
         name: &Name,
@@ -91,7 +91,7 @@ impl Catalog {
     }
 
     /// `None` for what is built in, or uses no table.
-    pub async fn routine<D: Dialect>(
+    pub async fn routine<D: SqlDialect>(
         &mut self,
         link: Link<'_, D>,
         name: &Name,

@@ -7,10 +7,10 @@ use sqlx::Connection;
 use tokio::runtime::{self, Handle};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::borrowed::{Borrowed, Lender};
+use super::app_pool::{AnyAppPool, AppPool};
 use super::fault::cause;
-use super::lease::{Held, Lease};
-use super::{Dialect, Link, Refusal};
+use super::pooled::{Checkout, PooledConnection};
+use super::{Link, Refusal, SqlDialect};
 use crate::source::sql::Clock;
 use crate::source::sql::pool::Pool;
 use crate::{Error, ErrorKind, Result};
@@ -20,17 +20,18 @@ pub(in crate::source::sql) const CONNECT: Duration = Duration::from_secs(10);
 /// The longest wait for a server that has no room for another connection.
 const FULL: Duration = Duration::from_secs(3);
 
-pub(super) struct Connector<D: Dialect> {
-    pub target: D::Target,
-    source: Source<D>,
+pub(super) struct Connector<D: SqlDialect> {
+    pub config: D::Config,
+    pool: PoolKind<D>,
 }
 
-enum Source<D: Dialect> {
+/// Whose pool the connections come from.
+enum PoolKind<D: SqlDialect> {
     Own(Pool<Idle<D>>),
-    Borrowed(Box<dyn Lender<D>>),
+    App(Box<dyn AnyAppPool<D>>),
 }
 
-struct Idle<D: Dialect> {
+struct Idle<D: SqlDialect> {
     connection: D::Connection,
     session: D::Session,
     /// `None` for a connection that is new.
@@ -39,25 +40,25 @@ struct Idle<D: Dialect> {
     runtime: runtime::Id,
 }
 
-impl<D: Dialect> Connector<D> {
-    pub fn own(target: D::Target, connections: usize) -> Self {
+impl<D: SqlDialect> Connector<D> {
+    pub fn own(config: D::Config, connections: usize) -> Self {
         Self {
-            target,
-            source: Source::Own(Pool::new(connections)),
+            config,
+            pool: PoolKind::Own(Pool::new(connections)),
         }
     }
 
-    pub fn borrowed(pool: sqlx::Pool<D>) -> Self {
+    pub fn of_app_pool(pool: sqlx::Pool<D>) -> Self {
         Self {
-            target: D::target_of_pool(pool.clone()),
-            source: Source::Borrowed(Box::new(Borrowed::new(pool))),
+            config: D::config_of_pool(pool.clone()),
+            pool: PoolKind::App(Box::new(AppPool::new(pool))),
         }
     }
 
-    pub async fn lease(self: &Arc<Self>, clock: &Clock) -> Result<Lease<D>> {
-        let pool = match &self.source {
-            Source::Own(pool) => pool,
-            Source::Borrowed(lender) => return lender.lend(self, clock).await,
+    pub async fn acquire(self: &Arc<Self>, clock: &Clock) -> Result<PooledConnection<D>> {
+        let pool = match &self.pool {
+            PoolKind::Own(pool) => pool,
+            PoolKind::App(pool) => return pool.acquire(self, clock).await,
         };
         let permit = pool.permit(clock).await?;
         let Idle {
@@ -69,29 +70,29 @@ impl<D: Dialect> Connector<D> {
             Some(idle) => idle,
             None => Box::pin(self.open(clock.longest_wait(), None)).await?,
         };
-        let held = Held::Own {
+        let checkout = Checkout::OwnPool {
             connection,
             permit,
             runtime,
         };
-        Ok(Lease::new(
+        Ok(PooledConnection::new(
             self.clone(),
-            held,
+            checkout,
             session,
             since.map(|since| since.elapsed()),
         ))
     }
 
-    /// The connection that this runtime used last.
+    /// Takes the idle connection that this tokio runtime used last.
     fn take_idle(&self) -> Option<Idle<D>> {
-        let Source::Own(pool) = &self.source else {
+        let PoolKind::Own(pool) = &self.pool else {
             return None;
         };
         let (mut idle, current) = (pool.idle(), Handle::current().id());
         if let Some(at) = idle.iter().rposition(|idle| idle.runtime == current) {
             return Some(idle.remove(at));
         }
-        // The caller opens one now, for which another runtime's may have to make room.
+        // The caller will open a new connection. If the pool is full, an idle one of another runtime makes room.
         if idle.len() > pool.free_permits() {
             idle.remove(0);
         }
@@ -99,7 +100,7 @@ impl<D: Dialect> Connector<D> {
     }
 
     pub fn keep(&self, connection: D::Connection, session: D::Session, runtime: runtime::Id) {
-        if let Source::Own(pool) = &self.source {
+        if let PoolKind::Own(pool) = &self.pool {
             pool.idle().push(Idle {
                 connection,
                 session,
@@ -109,14 +110,14 @@ impl<D: Dialect> Connector<D> {
         }
     }
 
-    /// When one connection is dead, the others most likely are.
+    /// Closes the idle connections: when one connection is dead, the others most likely are too.
     pub fn forget_idle(&self) {
-        if let Source::Own(pool) = &self.source {
+        if let PoolKind::Own(pool) = &self.pool {
             pool.idle().clear();
         }
     }
 
-    /// Stops the statement of a closed connection, from another one, which then takes its place in our pool.
+    /// Opens a connection to cancel the statement of one that was closed. The new one then joins our pool.
     pub async fn cancel(&self, closed: &D::Session) -> Result<()> {
         let Idle {
             mut connection,
@@ -127,26 +128,26 @@ impl<D: Dialect> Connector<D> {
         let link = Link {
             connection: &mut connection,
             session: &mut session,
-            target: &self.target,
+            config: &self.config,
         };
         let cancelled = timeout(CONNECT, D::cancel(link, closed)).await;
         cancelled
             .map_err(|_| self.silent())?
             .map_err(|error| self.error(&error))?;
-        match self.source {
-            Source::Own(_) => self.keep(connection, session, runtime),
-            Source::Borrowed(_) => drop(timeout(CONNECT, connection.close()).await),
+        match self.pool {
+            PoolKind::Own(_) => self.keep(connection, session, runtime),
+            PoolKind::App(_) => drop(timeout(CONNECT, connection.close()).await),
         }
         Ok(())
     }
 
-    /// A new connection; or while the server is full, one that has come back to our pool.
+    /// Opens a connection. While the server has no room for one, it also takes one that comes back to our pool.
     async fn open(&self, longest_wait: Duration, beside: Option<&D::Session>) -> Result<Idle<D>> {
         let started = Instant::now();
         let mut pause = Duration::from_millis(20);
         loop {
             let time_left = longest_wait.min(CONNECT).saturating_sub(started.elapsed());
-            let opened = timeout(time_left, D::connect(&self.target, beside)).await;
+            let opened = timeout(time_left, D::connect(&self.config, beside)).await;
             let error = match opened.map_err(|_| self.silent())? {
                 Ok((connection, session)) => {
                     return Ok(Idle {
@@ -171,7 +172,7 @@ impl<D: Dialect> Connector<D> {
     }
 
     fn server(&self) -> String {
-        format!("{} at {}", D::DRIVER, D::address(&self.target))
+        format!("{} at {}", D::DRIVER, D::address(&self.config))
     }
 
     fn silent(&self) -> Error {
@@ -185,8 +186,8 @@ impl<D: Dialect> Connector<D> {
         } else {
             ErrorKind::Unavailable
         };
-        // Only what the server or the driver says could repeat the password, which may also be a word of ours.
-        let cause = Error::new(kind, cause(error)).without(D::password(&self.target));
+        // Only the cause is searched for the password. A password such as `connect` must not garble our own words.
+        let cause = Error::new(kind, cause(error)).without(D::password(&self.config));
         Error::new(
             kind,
             format_args!("cannot connect to {}: {}", self.server(), cause.message()),
@@ -200,7 +201,7 @@ impl<D: Dialect> Connector<D> {
             cause(error)
         );
         if may_be_applied {
-            // Not `Unavailable`, which invites another try.
+            // The kind is not `Unavailable`, since that would invite another try.
             Error::failed(lost).with_unknown_outcome("the write may or may not have been applied")
         } else {
             Error::unavailable(lost)

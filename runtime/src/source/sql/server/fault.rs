@@ -1,6 +1,6 @@
 //! Why a try failed.
 
-use super::{Dialect, Link};
+use super::{Link, SqlDialect};
 use crate::error::Facts;
 use crate::{Error, ErrorKind, Violation};
 
@@ -35,7 +35,7 @@ pub(super) struct Failure {
 }
 
 impl Failure {
-    pub fn of<D: Dialect>(error: &sqlx::Error) -> Self {
+    pub fn of<D: SqlDialect>(error: &sqlx::Error) -> Self {
         Self {
             error: refused::<D>(error),
             refusal: Some(Refusal::of::<D>(error)),
@@ -68,14 +68,14 @@ pub(crate) enum Refusal {
     ReadOnly,
     /// A deadlock or a serialization failure, after which the whole transaction may run again.
     Conflict,
-    /// A statement has waited for a lock as long as [`Dialect::LOCK_TIMEOUT_SETTING`] allows.
+    /// A statement has waited for a lock as long as [`SqlDialect::LOCK_TIMEOUT_SETTING`] allows.
     #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     LockTimeout,
     Other(ErrorKind),
 }
 
 impl Refusal {
-    pub fn of<D: Dialect>(error: &sqlx::Error) -> Self {
+    pub fn of<D: SqlDialect>(error: &sqlx::Error) -> Self {
         match error {
             sqlx::Error::Database(refused) => D::classify(&**refused),
             sqlx::Error::Io(_) | sqlx::Error::Tls(_) => Self::Closing,
@@ -97,7 +97,7 @@ impl Refusal {
 }
 
 /// The error for what the driver has reported, with all that code can act on.
-pub(super) fn refused<D: Dialect>(error: &sqlx::Error) -> Error {
+pub(super) fn refused<D: SqlDialect>(error: &sqlx::Error) -> Error {
     let described = Error::new(Refusal::of::<D>(error).kind(), cause(error));
     let Some(refusal) = error.as_database_error() else {
         return described;
@@ -124,7 +124,7 @@ pub(super) fn refused<D: Dialect>(error: &sqlx::Error) -> Error {
 }
 
 /// Notes on an error which server it came from.
-pub(super) fn from_server<D: Dialect>(error: Error, link: Link<'_, D>) -> Error {
+pub(super) fn from_server<D: SqlDialect>(error: Error, link: Link<'_, D>) -> Error {
     let facts = Facts {
         server: D::version(link),
         ..error.facts().clone()

@@ -6,7 +6,7 @@ use tokio::sync::{Mutex, MutexGuard};
 use tokio::time::{sleep, timeout};
 use toolwright_plan::{Isolation, Verb};
 
-use super::{Dialect, Refusal};
+use super::{Refusal, SqlDialect};
 use crate::source::sql::transaction::{Settings, Transaction};
 use crate::source::sql::{Clock, Request};
 
@@ -32,7 +32,7 @@ pub(super) struct Retries {
 }
 
 impl Retries {
-    pub fn new<D: Dialect>(transaction: &Transaction) -> Self {
+    pub fn new<D: SqlDialect>(transaction: &Transaction) -> Self {
         // PostgreSQL looks for a deadlock only after a second, which a few busy rows would cost again and again. And
         // a serializable write has little to wait for: it fails anyway, if the lock's holder commits.
         let is_impatient = D::LOCK_TIMEOUT_SETTING.is_some()
@@ -54,7 +54,7 @@ impl Retries {
     }
 
     /// `settings` with what the next try needs besides.
-    pub fn settings<D: Dialect>(&self, settings: &Settings) -> Settings {
+    pub fn settings<D: SqlDialect>(&self, settings: &Settings) -> Settings {
         let mut all = Vec::new();
         if let (Some(name), Some(wait)) = (D::LOCK_TIMEOUT_SETTING, self.lock_wait) {
             all.push((name.to_owned(), Some(wait.as_millis().to_string())));

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use toolwright_plan::{Driver, Rendered, Verb};
 
 use super::retries::{Retries, is_atomic};
-use super::{Dialect, Fault, Gathered, Lease, Mode, Refusal, Server};
+use super::{Fault, Gathered, Mode, PooledConnection, Refusal, Server, SqlDialect};
 use crate::Result;
 use crate::source::sql::{Backend, Request};
 use crate::value::Datum;
@@ -17,7 +17,7 @@ use crate::value::Datum;
 /// How long a call that has timed out waits for the server to be told, so that a program may exit right after.
 const GRACE: Duration = Duration::from_millis(250);
 
-impl<D: Dialect> Backend for Server<D> {
+impl<D: SqlDialect> Backend for Server<D> {
     fn driver(&self) -> Driver {
         D::DRIVER
     }
@@ -27,28 +27,36 @@ impl<D: Dialect> Backend for Server<D> {
     }
 }
 
-impl<D: Dialect> Server<D> {
-    /// What is rare is boxed, here and below, to keep this future under 1 KiB: glibc takes a lock for larger blocks.
+impl<D: SqlDialect> Server<D> {
+    /// Runs the call within its time limit.
+    ///
+    /// The rare paths are boxed, to keep this future under 1 KiB: glibc takes a lock for larger blocks.
     async fn run_in_time(&self, request: &Request) -> Result<Datum> {
-        // Kept outside the time limit, so that a time-out can wait for its statement to be cancelled.
-        let mut lease = None;
+        // The connection is kept outside the time limit, so that a time-out can wait for its statement to be cancelled.
+        let mut slot = None;
         let result = request
             .clock
-            .within(self.attempts(request, &mut lease))
+            .within(self.attempts(request, &mut slot))
             .await;
-        let cancelling = lease.and_then(|mut lease| lease.end());
+        let cancelling = slot.and_then(|mut pooled| pooled.end());
         if let (Some(cancelling), Err(_)) = (cancelling, &result) {
             let _ = tokio::time::timeout(GRACE, cancelling).await;
         }
         result
     }
 
-    /// Tries again only where the last try is known to have changed nothing.
-    async fn attempts(&self, request: &Request, held: &mut Option<Lease<D>>) -> Result<Datum> {
+    /// Runs the call, and again only if the last attempt is known to have changed nothing.
+    ///
+    /// The connection in use is left in `slot`, so that the caller can end it after a time-out.
+    async fn attempts(
+        &self,
+        request: &Request,
+        slot: &mut Option<PooledConnection<D>>,
+    ) -> Result<Datum> {
         if let Some(transaction) = &request.transaction {
             return match &transaction.calls {
-                Some(calls) => Box::pin(self.flow(request, transaction, calls, held)).await,
-                None => Box::pin(self.transaction(request, transaction, held)).await,
+                Some(calls) => Box::pin(self.flow(request, transaction, calls, slot)).await,
+                None => Box::pin(self.transaction(request, transaction, slot)).await,
             };
         }
         let rendered = request.render(D::DRIVER, super::MOST_VALUES)?;
@@ -56,9 +64,9 @@ impl<D: Dialect> Server<D> {
         let mut retries = Retries::of_statement();
         loop {
             let mode = mode_of::<D>(request);
-            *held = None;
-            let lease = held.insert(self.begin(mode, None, &request.clock).await?);
-            let error = match attempt(lease, request, &rendered, mode).await {
+            *slot = None;
+            let pooled = slot.insert(self.begin(mode, None, &request.clock).await?);
+            let error = match attempt(pooled, request, &rendered, mode).await {
                 Ok(result) => return Ok(result),
                 Err(Fault::Result(error)) => {
                     return Err(error.marked_as_maybe_applied(request.may_be_applied()));
@@ -71,10 +79,10 @@ impl<D: Dialect> Server<D> {
             match Refusal::of::<D>(&error) {
                 Refusal::Closing
                     if matches!(mode, Mode::Read | Mode::Guarded)
-                        && lease.was_idle()
+                        && pooled.was_idle()
                         && take(&mut may_be_dead) =>
                 {
-                    lease.discard();
+                    pooled.discard();
                 }
                 Refusal::ReadOnly if mode == Mode::ReadOnly && !request.read_only => {
                     request.statement.is_known_to_write.store(true, Relaxed);
@@ -82,16 +90,16 @@ impl<D: Dialect> Server<D> {
                 Refusal::Conflict
                     if is_atomic(request) && retries.allow(Refusal::Conflict, &request.clock) =>
                 {
-                    *held = None;
+                    *slot = None;
                     Box::pin(retries.pause()).await;
                 }
-                _ => return Err(lease.error(&error, request.may_be_applied())),
+                _ => return Err(pooled.error(&error, request.may_be_applied())),
             }
         }
     }
 }
 
-fn mode_of<D: Dialect>(request: &Request) -> Mode {
+fn mode_of<D: SqlDialect>(request: &Request) -> Mode {
     let statement = &request.statement;
     if request.read_only {
         let has_limit = statement.sql.verb == Verb::Query && request.rows_to_fetch().is_some();
@@ -117,14 +125,15 @@ fn mode_of<D: Dialect>(request: &Request) -> Mode {
     }
 }
 
-async fn attempt<D: Dialect>(
-    lease: &mut Lease<D>,
+async fn attempt<D: SqlDialect>(
+    pooled: &mut PooledConnection<D>,
     request: &Request,
     rendered: &Rendered,
     mode: Mode,
 ) -> Result<Datum, Fault> {
-    let executed = match D::execute(lease.link(), request, rendered, mode).await {
-        // The server is still sending rows, so the end of the lease closes the connection and cancels.
+    let executed = match D::execute(pooled.link(), request, rendered, mode).await {
+        // The server is still sending rows, so the connection is closed when it is dropped, and the
+        // statement is cancelled.
         Ok(Gathered {
             result,
             is_over: false,
@@ -137,11 +146,11 @@ async fn attempt<D: Dialect>(
         Err(fault) => Err(fault),
     };
     if executed.is_err() {
-        lease.roll_back().await;
+        pooled.roll_back().await;
         return executed;
     }
     request.set_may_be_applied(mode.writes());
-    if let Err(error) = lease.commit().await {
+    if let Err(error) = pooled.commit().await {
         // A commit that the server refuses, as for a deferred constraint, has undone the write.
         if is_answer::<D>(&error) && request.statement.sql.verb != Verb::Call {
             request.set_may_be_applied(false);
@@ -152,6 +161,6 @@ async fn attempt<D: Dialect>(
 }
 
 /// Whether the server refused the statement, and the connection is as it was.
-pub(super) fn is_answer<D: Dialect>(error: &sqlx::Error) -> bool {
+pub(super) fn is_answer<D: SqlDialect>(error: &sqlx::Error) -> bool {
     error.as_database_error().is_some() && Refusal::of::<D>(error) != Refusal::Closing
 }

@@ -6,18 +6,18 @@ use super::fault::{Failure, from_server};
 use super::locks::Locks;
 use super::retries::Retries;
 use super::run::is_answer;
-use super::{Dialect, Fault, Lease, Link, MOST_VALUES, Mode, Refusal, Server};
+use super::{Fault, Link, MOST_VALUES, Mode, PooledConnection, Refusal, Server, SqlDialect};
 use crate::source::sql::Request;
 use crate::source::sql::transaction::{Settings, Steps, Transaction};
 use crate::value::Datum;
 use crate::{Error, Result};
 
-impl<D: Dialect> Server<D> {
+impl<D: SqlDialect> Server<D> {
     pub(super) async fn transaction(
         &self,
         request: &Request,
         transaction: &Transaction,
-        held: &mut Option<Lease<D>>,
+        slot: &mut Option<PooledConnection<D>>,
     ) -> Result<Datum> {
         let mode = if request.only_reads() {
             Mode::ReadOnly
@@ -27,7 +27,7 @@ impl<D: Dialect> Server<D> {
         let (mut stale_tries, mut retries) = (stale_tries(request), Retries::new::<D>(transaction));
         loop {
             let turn = retries.turn(&request.statement.queue, &request.clock).await;
-            let lease = held.insert(
+            let pooled = slot.insert(
                 self.begin(mode, transaction.own_isolation(), &request.clock)
                     .await?,
             );
@@ -35,10 +35,10 @@ impl<D: Dialect> Server<D> {
                 Steps::of(request),
                 retries.settings::<D>(&transaction.settings),
             );
-            let ran = run(lease.link(), &mut steps, &settings, mode, None)
+            let ran = run(pooled.link(), &mut steps, &settings, mode, None)
                 .await
                 .map(|(result, _)| result);
-            let (error, is_stale) = match end(lease, request, mode, ran).await {
+            let (error, is_stale) = match end(pooled, request, mode, ran).await {
                 Ok(result) => return Ok(result),
                 Err(Fault::Result(error)) => return Err(steps.locate(error)),
                 Err(Fault::Stale(error)) => (error, true),
@@ -47,12 +47,12 @@ impl<D: Dialect> Server<D> {
             drop(turn);
             if is_stale && stale_tries > 0 {
                 stale_tries -= 1;
-                *held = None;
+                *slot = None;
             } else if retries.allow(Refusal::of::<D>(&error), &request.clock) {
-                *held = None;
+                *slot = None;
                 retries.pause().await;
             } else {
-                return Err(steps.locate(lease.error(&error, request.may_be_applied())));
+                return Err(steps.locate(pooled.error(&error, request.may_be_applied())));
             }
         }
     }
@@ -67,8 +67,8 @@ pub(super) fn stale_tries(request: &Request) -> usize {
 }
 
 /// Commits what has succeeded, and rolls back what has not.
-pub(super) async fn end<D: Dialect>(
-    lease: &mut Lease<D>,
+pub(super) async fn end<D: SqlDialect>(
+    pooled: &mut PooledConnection<D>,
     request: &Request,
     mode: Mode,
     ran: Result<Datum, Fault>,
@@ -77,19 +77,19 @@ pub(super) async fn end<D: Dialect>(
         Ok(_) => {
             request.set_may_be_applied(mode.writes());
             // A commit that the server refuses has undone the write.
-            lease.commit().await.inspect_err(|error| {
+            pooled.commit().await.inspect_err(|error| {
                 request.set_may_be_applied(mode.writes() && !is_answer::<D>(error))
             })?;
         }
-        // The end of the lease closes such a connection, which rolls back.
+        // Such a connection is closed when it is dropped, which rolls back.
         Err(Fault::Driver(error)) if !is_answer::<D>(error) => {}
-        Err(_) => lease.roll_back().await,
+        Err(_) => pooled.roll_back().await,
     }
     ran
 }
 
 /// Runs every step in the open transaction. Gives the result, and the settings that would undo `settings`.
-async fn run<D: Dialect>(
+async fn run<D: SqlDialect>(
     mut link: Link<'_, D>,
     steps: &mut Steps<'_>,
     settings: &Settings,
@@ -121,7 +121,7 @@ async fn run<D: Dialect>(
 }
 
 /// Runs one statement as it was written. The inner error is a fault in the rows, such as that there is none.
-pub(super) async fn execute<D: Dialect>(
+pub(super) async fn execute<D: SqlDialect>(
     link: Link<'_, D>,
     request: &Request,
     mode: Mode,
@@ -130,8 +130,8 @@ pub(super) async fn execute<D: Dialect>(
     Ok(D::execute(link, request, &rendered, mode).await?.result)
 }
 
-/// Runs a call inside a transaction that goes on afterwards, and so takes its settings back.
-pub(super) async fn run_inside<D: Dialect>(
+/// Runs a call inside a transaction that goes on afterwards, and then restores that transaction's settings.
+pub(super) async fn run_inside<D: SqlDialect>(
     mut link: Link<'_, D>,
     request: &Request,
     settings: &Settings,

@@ -4,27 +4,27 @@
 //! has been quick runs in place, under a budget and without waiting for locks. All else, and a
 //! read that spends its budget, goes to the blocking pool.
 
+#[cfg(feature = "sqlite")]
+mod app_connection;
+#[cfg(feature = "sqlite")]
+mod app_pool;
 pub(super) mod columns;
 mod execute;
 mod file;
 mod instant;
-#[cfg(feature = "sqlite")]
-mod lent;
 mod math;
 mod open;
 mod pace;
-#[cfg(feature = "sqlite")]
-mod pooled;
 mod steps;
 mod watch;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+#[cfg(feature = "sqlite")]
+pub(super) use app_connection::run_on;
 use execute::{Fault, Mode, execute};
 use futures_util::future::BoxFuture;
-#[cfg(feature = "sqlite")]
-pub(super) use lent::run_on;
 use open::{Connection, Opener};
 pub(super) use pace::Pace;
 use tokio::sync::{Mutex, OwnedMutexGuard};

@@ -1,19 +1,16 @@
 //! Tools by name, with the hooks, limits and resources that their calls use.
 
+mod calls;
+mod table;
+
 use std::fmt;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use foldhash::HashMap;
-use serde_json::Value;
-
-use crate::core::call::{self, Via};
-use crate::core::entries::Wrapped;
+use self::table::ToolTable;
 use crate::core::hook::AnyHook;
 use crate::core::placeholder::IsPlaceholder;
 use crate::core::resources::{Named, Resources};
-use crate::core::toolkit::unknown_tool;
-use crate::value::ExactJson;
-use crate::{Error, Hook, Limits, Result, Tool, ToolContext, Toolkit};
+use crate::{Hook, Limits, Tool, Toolkit};
 
 /// The tools that can be called by name. A clone is another handle to the same registry.
 #[derive(Clone, Default)]
@@ -21,66 +18,25 @@ pub struct Registry(Arc<Inner>);
 
 #[derive(Default)]
 struct Inner {
-    tools: RwLock<Tools>,
-    shared: Arc<Shared>,
+    tools: RwLock<ToolTable>,
+    shared: Arc<SharedWithViews>,
     /// Hooks that only this view and its own views have, such as an agent's.
     more_hooks: Vec<Arc<dyn AnyHook>>,
 }
 
-#[derive(Default)]
-struct Tools {
-    in_order: Vec<Tool>,
-    by_name: HashMap<String, usize>,
-}
-
-impl Tools {
-    fn of(in_order: Vec<Tool>) -> Self {
-        let by_name = in_order
-            .iter()
-            .enumerate()
-            .map(|(index, tool)| (tool.name().to_owned(), index))
-            .collect();
-        Self { in_order, by_name }
-    }
-
-    /// A tool that an entry wraps is left out, whichever of the two came first.
-    fn add(&mut self, more: Vec<Tool>) {
-        let wrapped = Wrapped::by(self.in_order.iter().chain(&more));
-        for tool in more.into_iter().filter(|tool| !wrapped.contains(tool)) {
-            let Some(&index) = self.by_name.get(tool.name()) else {
-                self.by_name
-                    .insert(tool.name().to_owned(), self.in_order.len());
-                self.in_order.push(tool);
-                continue;
-            };
-            let earlier = &mut self.in_order[index];
-            if !Arc::ptr_eq(&earlier.0, &tool.0) && !wrapped.contains(earlier) {
-                tracing::warn!(
-                    "the tool `{}` was already registered, and is replaced",
-                    tool.name()
-                );
-            }
-            *earlier = tool;
-        }
-        if self.in_order.iter().any(|tool| wrapped.contains(tool)) {
-            self.in_order.retain(|tool| !wrapped.contains(tool));
-            *self = Self::of(std::mem::take(&mut self.in_order));
-        }
-    }
-}
-
 /// What a registry shares with its views.
 #[derive(Default)]
-struct Shared {
-    settings: RwLock<Settings>,
+struct SharedWithViews {
+    settings: RwLock<CallSettings>,
     registered: Named,
     bundles: RwLock<Vec<Arc<Resources>>>,
 }
 
+/// The limits and the hooks that a call starts under.
 #[derive(Clone, Default)]
-pub(crate) struct Settings {
+pub(crate) struct CallSettings {
     pub limits: Limits,
-    /// `None` spares a call with no hooks the reference count.
+    /// It is `None` and not empty if there are no hooks, so that a call then touches no reference count.
     pub hooks: Option<Arc<[Arc<dyn AnyHook>]>>,
 }
 
@@ -138,7 +94,7 @@ impl Registry {
         Self::default()
     }
 
-    /// The process's registry, which a [`ToolContext`] uses unless told otherwise.
+    /// The process's registry, which a [`ToolContext`](crate::ToolContext) uses unless told otherwise.
     pub fn global() -> Self {
         Self::process().clone()
     }
@@ -165,17 +121,16 @@ impl Registry {
     /// A view with some of its own `tools`.
     pub(crate) fn narrowed(&self, tools: Vec<Tool>) -> Self {
         let view = self.with_more_hooks([]);
-        *write(&view.0.tools) = Tools::of(tools);
+        *write(&view.0.tools) = ToolTable::of(tools);
         view
     }
 
     /// Takes out what registering `toolkit` put in, so that its connections close once its last call has ended.
     #[allow(dead_code, reason = "only an optional feature reloads tools")]
     pub(crate) fn unregister(&self, toolkit: &Toolkit) {
-        toolkit
-            .tools
-            .iter()
-            .for_each(|tool| drop(self.remove(tool.name())));
+        for tool in &toolkit.tools {
+            self.remove(tool.name());
+        }
         write(&self.0.shared.bundles)
             .retain(|known| !toolkit.resources.iter().any(|own| Arc::ptr_eq(known, own)));
     }
@@ -196,19 +151,12 @@ impl Registry {
     /// This registry's tools, also under the hooks that only `caller` has.
     #[allow(dead_code, reason = "only an optional feature calls across registries")]
     pub(crate) fn guarded_as(&self, caller: &Self) -> Self {
-        let is_new =
-            |hook: &&Arc<dyn AnyHook>| !self.0.more_hooks.iter().any(|own| Arc::ptr_eq(own, hook));
-        match caller
-            .0
-            .more_hooks
-            .iter()
-            .filter(is_new)
-            .cloned()
-            .collect::<Vec<_>>()
-        {
-            none if none.is_empty() => self.clone(),
-            hooks => self.with_more_hooks(hooks).view(self.toolkit()),
+        let mut lacking = caller.0.more_hooks.clone();
+        lacking.retain(|hook| !self.0.more_hooks.iter().any(|own| Arc::ptr_eq(own, hook)));
+        if lacking.is_empty() {
+            return self.clone();
         }
+        self.with_more_hooks(lacking).view(self.toolkit())
     }
 
     /// Adds a hook. Hooks run in the order in which they were added.
@@ -234,35 +182,25 @@ impl Registry {
 
     /// Makes it as new: no tools, nodes, resources or hooks, and the default limits.
     pub fn clear(&self) {
-        *write(&self.0.tools) = Tools::default();
-        *write(&self.0.shared.settings) = Settings::default();
+        *write(&self.0.tools) = ToolTable::default();
+        *write(&self.0.shared.settings) = CallSettings::default();
         write(&self.0.shared.bundles).clear();
         self.0.shared.registered.clear();
     }
 
     /// Takes the tool of this name out. Running calls, views and compiled workflows keep it.
     pub fn remove(&self, name: &str) -> Option<Tool> {
-        let Tools { in_order, by_name } = &mut *write(&self.0.tools);
-        let index = by_name.remove(name)?;
-        by_name
-            .values_mut()
-            .filter(|later| **later > index)
-            .for_each(|later| *later -= 1);
-        Some(in_order.remove(index))
+        write(&self.0.tools).remove(name)
     }
 
     /// The tool of this name.
     pub fn get(&self, name: &str) -> Option<Tool> {
-        let tools = read(&self.0.tools);
-        tools
-            .by_name
-            .get(name)
-            .map(|&index| tools.in_order[index].clone())
+        read(&self.0.tools).get(name).cloned()
     }
 
     /// The tools, in the order in which they were first registered.
     pub fn list(&self) -> Vec<Tool> {
-        read(&self.0.tools).in_order.clone()
+        read(&self.0.tools).in_order().to_vec()
     }
 
     /// The tools as code, one a line: `GET_USER(user_id: String)  // Looks a user up.`
@@ -282,57 +220,8 @@ impl Registry {
         }
     }
 
-    /// Calls a tool as a model does. The arguments are a JSON object, or `null` for none; they are
-    /// checked before anything runs. Dropping the future cancels the call.
-    ///
-    /// A `Value` holds only 64-bit numbers, so a longer one in a JSON column or an API's reply is rounded.
-    /// [`call_text`](Self::call_text) keeps it.
-    pub async fn call(&self, name: &str, arguments: Value, cx: &ToolContext) -> Result<Value> {
-        let tool = self.find(name, cx)?;
-        let own = self.own_context(cx);
-        call::by_name(&tool, arguments, own.as_ref().unwrap_or(cx), Via::Name).await
-    }
-
-    /// As [`call`](Self::call), with JSON as text both ways, as a model writes and reads it. Empty text is no arguments.
-    ///
-    /// The numbers of a JSON column stay as they are written, however long they are.
-    pub async fn call_text(&self, name: &str, arguments: &str, cx: &ToolContext) -> Result<String> {
-        let tool = self.find(name, cx)?;
-        let arguments = ExactJson::parse(if arguments.trim().is_empty() {
-            "null"
-        } else {
-            arguments
-        })
-        .map_err(|fault| {
-            Error::invalid_arguments(format_args!("the arguments are not valid JSON: {fault}"))
-        })?;
-        let own = self.own_context(cx);
-        let result = call::by_name_to_datum(&tool, arguments, own.as_ref().unwrap_or(cx)).await?;
-        Ok(call::output_text(&tool, result))
-    }
-
-    /// `cx` with this registry, unless it has that, so that what a tool calls in turn meets this registry's hooks too.
-    fn own_context(&self, cx: &ToolContext) -> Option<ToolContext> {
-        (!Arc::ptr_eq(&cx.registry().0, &self.0)).then(|| cx.clone().with_registry(self))
-    }
-
-    /// The help for a wrong name names only tools that the caller may see.
-    pub(crate) fn find(&self, name: &str, cx: &ToolContext) -> Result<Tool> {
-        self.get(name).ok_or_else(|| {
-            let tools = read(&self.0.tools);
-            unknown_tool(
-                name,
-                tools
-                    .in_order
-                    .iter()
-                    .filter(|tool| tool.is_open_to(cx))
-                    .map(Tool::name),
-            )
-        })
-    }
-
     #[inline]
-    pub(crate) fn settings(&self) -> Settings {
+    pub(crate) fn settings(&self) -> CallSettings {
         let mut settings = read(&self.0.shared.settings).clone();
         if !self.0.more_hooks.is_empty() {
             let shared = settings.hooks.iter().flat_map(|hooks| hooks.iter());

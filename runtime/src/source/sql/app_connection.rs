@@ -1,6 +1,6 @@
-//! Runs a call on a sqlx connection of the application's.
+//! Runs a call on a sqlx connection that the application has passed to `call_in`.
 //!
-//! With `inline`, all of that is compiled where `call_in` is used, and so in most programs not at all.
+//! The methods are `inline`, so that they are compiled only into a program that uses `call_in`.
 
 use std::any::Any;
 
@@ -9,23 +9,24 @@ use toolwright_plan::Driver;
 
 use super::{ReportOnDrop, SqlSource, older_server};
 use crate::Result;
-use crate::core::call::{Invocation, Lendable, Source};
+use crate::core::call::{AppConnection, Invocation, PlannedSource};
 use crate::value::Datum;
 
-macro_rules! lendable {
+macro_rules! app_connection {
     ($connection:ty, $driver:ident, $run_on:path) => {
-        impl Lendable for $connection {
+        impl AppConnection for $connection {
             #[inline]
             fn run<'a>(
                 &'a mut self,
-                source: &'a dyn Source,
+                source: &'a dyn PlannedSource,
                 call: Invocation<'a>,
             ) -> BoxFuture<'a, Result<Datum>> {
                 let Some(source) = (source as &dyn Any).downcast_ref::<SqlSource>() else {
                     return source.run(call);
                 };
                 Box::pin(async move {
-                    let (effect, (declared, registered)) = (call.effect, source.find(&call));
+                    let effect = call.effect;
+                    let (declared, registered) = source.find(&call);
                     effect.set_sent(false);
                     let read_only = registered.is_some_and(|datasource| datasource.is_read_only());
                     let request = source.request(call, declared, read_only, Driver::$driver)?;
@@ -40,15 +41,15 @@ macro_rules! lendable {
 }
 
 #[cfg(feature = "sqlite")]
-lendable!(sqlx::SqliteConnection, Sqlite, super::sqlite::run_on);
+app_connection!(sqlx::SqliteConnection, Sqlite, super::sqlite::run_on);
 #[cfg(feature = "postgres")]
-lendable!(
+app_connection!(
     sqlx::PgConnection,
     Postgres,
     super::server::run_on::<sqlx::Postgres>
 );
 #[cfg(feature = "mysql")]
-lendable!(
+app_connection!(
     sqlx::MySqlConnection,
     Mysql,
     super::server::run_on::<sqlx::MySql>

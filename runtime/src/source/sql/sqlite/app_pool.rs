@@ -1,4 +1,4 @@
-//! SQLite, on a connection that is borrowed from the application's sqlx pool and given back as it was.
+//! Runs a call on a connection of the application's SQLite pool, and gives that back as it was.
 //!
 //! What touches the pool is `inline`, so that it is compiled only into a program that has one.
 
@@ -26,11 +26,11 @@ impl Backend for SqlitePool {
 
     #[inline]
     fn run<'a>(&'a self, request: &'a Arc<Request>) -> BoxFuture<'a, Result<Datum>> {
-        Box::pin(request.clock.within(borrow(self, request.clone())))
+        Box::pin(request.clock.within(run_in_pool(self, request.clone())))
     }
 }
 
-async fn borrow(pool: &SqlitePool, request: Arc<Request>) -> Result<Datum> {
+async fn run_in_pool(pool: &SqlitePool, request: Arc<Request>) -> Result<Datum> {
     // Each round closes a connection to a file that has been replaced, until the pool opens one to the new file.
     loop {
         let acquired = tokio::time::timeout(request.clock.longest_wait(), pool.acquire()).await;

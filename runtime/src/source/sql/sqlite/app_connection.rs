@@ -33,12 +33,13 @@ pub(in crate::source::sql) async fn run_on(
 }
 
 async fn run(connection: &mut SqliteConnection, call: &Request) -> Result<Datum> {
-    // If this is dropped, sqlx rolls back before the connection's next statement.
-    let mut own = match connection.is_in_transaction() || call.only_reads() {
-        true => connection.begin().await,
-        false => connection.begin_with("BEGIN IMMEDIATE").await,
-    }
-    .map_err(refused)?;
+    // If the call is dropped, sqlx rolls back before the connection's next statement.
+    let begun = if connection.is_in_transaction() || call.only_reads() {
+        connection.begin().await
+    } else {
+        connection.begin_with("BEGIN IMMEDIATE").await
+    };
+    let mut own = begun.map_err(refused)?;
     lock_before_reading(&mut own, call).await?;
     let mut steps = Steps::of(call);
     if let Err(error) = each_step(&mut own, &mut steps).await {
@@ -77,7 +78,7 @@ async fn lock_before_reading(connection: &mut SqliteConnection, call: &Request) 
         .chain([&table.name])
         .map(quoted)
         .collect();
-    // No statement only locks, inside a transaction.
+    // SQLite has no statement that only takes the lock inside a transaction, so this one deletes nothing.
     let nothing = format!("DELETE FROM {} WHERE 0", path.join("."));
     match connection
         .execute(AssertSqlSafe(nothing))

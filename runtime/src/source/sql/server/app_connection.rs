@@ -1,4 +1,6 @@
-//! Runs a call on a connection of the application's: under a savepoint if that has a transaction, and else in one of its own.
+//! Runs a call on a connection that the application has passed to `call_in`.
+//!
+//! If the application has a transaction open, the call runs under a savepoint. Otherwise it begins its own.
 
 use std::time::Duration;
 
@@ -8,20 +10,20 @@ use super::fault::{Failure, refused};
 use super::locks::{Locks, Protection};
 use super::retries::{Retries, is_atomic};
 use super::run::is_answer;
-use super::{Dialect, Link, steps};
+use super::{Link, SqlDialect, steps};
 use crate::core::call::timed_out;
 use crate::source::sql::Request;
 use crate::source::sql::transaction::{Settings, Transaction};
 use crate::value::Datum;
 use crate::{Error, Result};
 
-pub(in crate::source::sql) async fn run_on<D: Dialect>(
+pub(in crate::source::sql) async fn run_on<D: SqlDialect>(
     connection: &mut D::Connection,
     request: &Request,
 ) -> Result<Datum> {
     let timeout = request.clock.timeout;
-    // A server that keeps the time itself leaves the connection ready for more, so it gets the first word. Its
-    // limit is for each statement, and the last one may start just before the call's own time is up.
+    // When the server stops a statement itself, the connection stays usable, so our own limit must come later.
+    // The server's limit is for each statement, and the last one may start just before the call's time is up.
     let longest = if D::TIMEOUT_SETTING.is_some() {
         timeout
             .saturating_mul(2)
@@ -34,9 +36,9 @@ pub(in crate::source::sql) async fn run_on<D: Dialect>(
         .unwrap_or_else(|_| Err(timed_out(timeout)))
 }
 
-async fn run<D: Dialect>(connection: &mut D::Connection, request: &Request) -> Result<Datum> {
+async fn run<D: SqlDialect>(connection: &mut D::Connection, request: &Request) -> Result<Datum> {
     let refused = |error| refused::<D>(&error);
-    let (target, mut session) = (D::lent_target(), D::Session::default());
+    let (config, mut session) = (D::app_connection_config(), D::Session::default());
     let mut settings = request
         .transaction
         .as_ref()
@@ -47,27 +49,26 @@ async fn run<D: Dialect>(connection: &mut D::Connection, request: &Request) -> R
         settings.insert(0, (name.to_owned(), Some(milliseconds.to_string())));
     }
 
-    let is_open = D::inspect_lent(Link {
+    let is_open = D::inspect_app_connection(Link {
         connection,
         session: &mut session,
-        target,
+        config,
     })
     .await
     .map_err(refused)?;
     let is_nested = connection.is_in_transaction();
     if is_open != is_nested {
         // sqlx would take its savepoint for the whole transaction and commit that, or the other way round.
-        return Err(Error::failed(match is_open {
-            true => {
-                "the connection's transaction was begun behind sqlx's back; begin it with `Connection::begin`"
-            }
-            false => "the connection's transaction has already ended on the server",
+        return Err(Error::failed(if is_open {
+            "the connection's transaction was begun behind sqlx's back; begin it with `Connection::begin`"
+        } else {
+            "the connection's transaction has already ended on the server"
         }));
     }
     let link = Link::<D> {
         connection,
         session: &mut session,
-        target,
+        config,
     };
     match &request.transaction {
         Some(transaction) if is_nested => join(link, request, transaction, &settings).await,
@@ -83,8 +84,9 @@ async fn run<D: Dialect>(connection: &mut D::Connection, request: &Request) -> R
     }
 }
 
-/// Runs a call in the application's transaction. Its isolation holds, so only locks can keep an update from being lost.
-async fn join<D: Dialect>(
+/// Runs a call in the application's transaction. The application chose the isolation, so only locks can
+/// keep an update from being lost.
+async fn join<D: SqlDialect>(
     link: Link<'_, D>,
     request: &Request,
     transaction: &Transaction,
@@ -109,7 +111,9 @@ async fn join<D: Dialect>(
         .any(|statement| statement.sql.access.feeds_write);
     if acts_on_reads && !transaction.asks_for_less() {
         let protection = D::protection(link.connection).await.map_err(refused)?;
-        locks = (protection != Protection::Full).then(|| Locks::of_call(protection));
+        if protection != Protection::Full {
+            locks = Some(Locks::of_call(protection));
+        }
     }
     let error = match attempt(link, request, settings, locks.as_mut()).await {
         Ok(result) => return Ok(result),
@@ -118,11 +122,10 @@ async fn join<D: Dialect>(
     let Some(stopped) = locks.and_then(|mut locks| locks.take_stopped_write()) else {
         return Err(error);
     };
-    let parent = match stopped.lacks_parent_lock {
-        true => {
-            ", or have an earlier step lock a row that all such calls share, such as a parent, with `FOR UPDATE`"
-        }
-        false => "",
+    let parent = if stopped.lacks_parent_lock {
+        ", or have an earlier step lock a row that all such calls share, such as a parent, with `FOR UPDATE`"
+    } else {
+        ""
     };
     Err(error.reworded(format_args!(
         "{}; {}{parent}. If the write is right whatever others do meanwhile, give the tool `isolation: read_committed`",
@@ -132,7 +135,7 @@ async fn join<D: Dialect>(
 }
 
 /// Runs a call in transactions of its own until one is free of conflicts, as on a connection of ours.
-async fn run_alone<D: Dialect>(
+async fn run_alone<D: SqlDialect>(
     mut link: Link<'_, D>,
     request: &Request,
     mut retries: Retries,
@@ -163,7 +166,7 @@ async fn run_alone<D: Dialect>(
 }
 
 /// Runs a call, and again if it was undone because the types of a statement were out of date.
-async fn attempt<D: Dialect>(
+async fn attempt<D: SqlDialect>(
     mut link: Link<'_, D>,
     request: &Request,
     settings: &Settings,
@@ -179,11 +182,11 @@ async fn attempt<D: Dialect>(
 }
 
 /// Runs a call under a savepoint, or in a transaction of its own if the connection has none.
-async fn run_once<D: Dialect>(
+async fn run_once<D: SqlDialect>(
     Link {
         connection,
         session,
-        target,
+        config,
     }: Link<'_, D>,
     request: &Request,
     settings: &Settings,
@@ -194,20 +197,18 @@ async fn run_once<D: Dialect>(
         .transaction
         .as_ref()
         .and_then(|own| own.own_isolation());
-    // If this is dropped, sqlx rolls back before the connection's next statement.
-    let mut own = match connection.is_in_transaction() {
-        true => connection.begin().await,
-        false => {
-            connection
-                .begin_with(AssertSqlSafe(D::begin_sql(request.read_only, isolation)))
-                .await
-        }
-    }
-    .map_err(failed)?;
+    // If the call is dropped, sqlx rolls back before the connection's next statement.
+    let begun = if connection.is_in_transaction() {
+        connection.begin().await
+    } else {
+        let begin = D::begin_sql(request.read_only, isolation);
+        connection.begin_with(AssertSqlSafe(begin)).await
+    };
+    let mut own = begun.map_err(failed)?;
     let link = Link::<D> {
         connection: &mut *own,
         session,
-        target,
+        config,
     };
     let result = steps::run_inside(link, request, settings, locks).await;
     // A savepoint cannot be read-only, so on such a datasource whatever a function wrote is undone instead.

@@ -1,13 +1,15 @@
 //! A tool as the registry holds it, wherever it came from.
 
-use std::fmt;
+mod display;
+mod schemas;
+
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 use toolwright_plan::{Field, Kind, Param, Signature, Success, Type, names};
 
-use crate::core::call::{Planned, Source};
+use crate::core::call::{Planned, PlannedSource};
 use crate::core::resources::Resources;
 use crate::value::{Datum, ExactJson, exact_object_of, object_of};
 use crate::{Error, Result, ToolContext};
@@ -25,7 +27,7 @@ pub(crate) struct Definition {
     /// parameters. The handler then gets them as its one datum.
     pub open_input: Option<Type>,
     pub output: Option<Type>,
-    /// For a handler's result; a plan has its own.
+    /// The `success_condition` on a handler's result. A planned source applies its own.
     pub success: Option<Success>,
     pub body: Body,
     /// Whether all that it does is to call other tools, which then answer for their own effects.
@@ -60,7 +62,7 @@ pub(crate) type Handler = Arc<
         + Sync,
 >;
 
-/// It takes the checked arguments as an object.
+/// Code that takes the checked arguments as one JSON object, with its numbers as they were written.
 pub(crate) type Relay = Arc<
     dyn for<'a> Fn(ExactJson, &'a ToolContext) -> BoxFuture<'a, Result<ExactJson>> + Send + Sync,
 >;
@@ -91,31 +93,11 @@ impl Tool {
         self.0.signature.read_only
     }
 
-    /// The JSON Schema of its arguments: always an object, with no references.
-    pub fn input_schema(&self) -> Value {
-        self.0.open_input.as_ref().map_or_else(
-            || Field::object_schema(self.0.signature.visible()),
-            Type::to_schema,
-        )
-    }
-
-    /// The JSON Schema of its result, if anything is known of it.
-    pub fn output_schema(&self) -> Option<Value> {
-        let mut schema = self
-            .0
-            .output
-            .as_ref()
-            .filter(|output| **output != Type::default())?
-            .to_schema();
-        admit_all_results(&mut schema, self.is_database(), self.planned().is_none());
-        Some(schema)
-    }
-
     /// A tool of a plan.
     pub(crate) fn of_source(
         signature: Signature,
         output: Type,
-        source: Box<dyn Source>,
+        source: Box<dyn PlannedSource>,
         resources: Arc<Resources>,
     ) -> Self {
         Self::new(
@@ -229,146 +211,5 @@ impl Tool {
             ))),
             None => Ok(self.edited(|tool| tool.signature.name = name)),
         }
-    }
-}
-
-/// Widens a result's schema to the values that JSON Schema has no word for, since clients throw away a result that fails it.
-fn admit_all_results(schema: &mut Value, is_database: bool, is_rust: bool) {
-    let Value::Object(schema) = schema else {
-        return;
-    };
-    for (keyword, inner) in schema.iter_mut() {
-        let inner: Vec<_> = match (keyword.as_str(), inner) {
-            ("properties", Value::Object(properties)) => properties.values_mut().collect(),
-            ("anyOf", Value::Array(options)) => options.iter_mut().collect(),
-            ("items" | "additionalProperties", one) => vec![one],
-            _ => continue,
-        };
-        inner
-            .into_iter()
-            .for_each(|inner| admit_all_results(inner, is_database, is_rust));
-    }
-    let mut names = match schema.get("type") {
-        Some(Value::Array(names)) => names.clone(),
-        name => name.cloned().into_iter().collect(),
-    };
-    // A database's NaN and infinities come as strings, and serde writes Rust's as null.
-    let other = if is_database {
-        Some("string")
-    } else {
-        is_rust.then_some("null")
-    };
-    if let Some(other) =
-        other.filter(|other| names.contains(&"number".into()) && !names.contains(&(*other).into()))
-    {
-        names.push(other.into());
-        schema.insert("type".into(), names.into());
-        schema.extend(is_database.then(|| ("pattern".to_owned(), "^(NaN|-?Infinity)$".into())));
-    }
-    // A date can be `infinity`, before the year 1, or after 9999.
-    if schema
-        .get("format")
-        .is_some_and(|format| format == "date" || format == "date-time")
-    {
-        let format = schema.shift_remove("format").unwrap_or_default();
-        schema.entry("description").or_insert(
-            if format == "date" {
-                "A date."
-            } else {
-                "A date and time."
-            }
-            .into(),
-        );
-    }
-}
-
-/// As JSON it is `{name, placeholder, description, tags, read_only, input_schema, output_schema}`.
-impl serde::Serialize for Tool {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let described = serde_json::json!({
-            "name": self.name(),
-            "placeholder": self.placeholder(),
-            "description": self.description(),
-            "tags": self.tags(),
-            "read_only": self.is_read_only(),
-            "input_schema": self.input_schema(),
-            "output_schema": self.output_schema(),
-        });
-        described.serialize(serializer)
-    }
-}
-
-/// The tool as a line of code: `GET_USER(user_id: String)  // Looks a user up.`
-impl fmt::Display for Tool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let params = self.0.signature.visible().map(|field| {
-            let ty = rust_type(&field.ty);
-            match &field.default {
-                Some(default) => format!("{}: {ty} = {default}", field.name),
-                None if field.optional && !field.ty.nullable => {
-                    format!("{}: Option<{ty}>", field.name)
-                }
-                None => format!("{}: {ty}", field.name),
-            }
-        });
-        write!(
-            f,
-            "{}({})",
-            self.placeholder(),
-            params.collect::<Vec<_>>().join(", ")
-        )?;
-        match self
-            .description()
-            .lines()
-            .map(str::trim)
-            .take_while(|line| !line.is_empty())
-            .collect::<Vec<_>>()
-        {
-            summary if summary.is_empty() => Ok(()),
-            summary => write!(f, "  // {}", summary.join(" ")),
-        }
-    }
-}
-
-fn rust_type(ty: &Type) -> String {
-    let name = match &ty.kind {
-        Kind::Enum(values) => values
-            .iter()
-            .map(|value| format!("{value:?}"))
-            .collect::<Vec<_>>()
-            .join(" | "),
-        Kind::Array(item) => format!("Vec<{}>", rust_type(item)),
-        Kind::Object(fields) => {
-            let fields: Vec<_> = fields
-                .iter()
-                .map(|field| format!("{}: {}", field.name, rust_type(&field.ty)))
-                .collect();
-            format!("{{ {} }}", fields.join(", "))
-        }
-        Kind::Union(union) => union
-            .variants
-            .iter()
-            .map(|variant| rust_type(&variant.ty))
-            .collect::<Vec<_>>()
-            .join(" | "),
-        Kind::Named(named) => match named.definition().ty() {
-            values @ Type {
-                kind: Kind::Enum(_),
-                ..
-            } => rust_type(values),
-            _ => named.name().to_owned(),
-        },
-        kind => kind.rust_name().to_owned(),
-    };
-    if ty.nullable {
-        format!("Option<{name}>")
-    } else {
-        name
-    }
-}
-
-impl fmt::Debug for Tool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Tool").field(&self.name()).finish()
     }
 }

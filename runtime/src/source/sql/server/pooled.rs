@@ -1,4 +1,6 @@
-//! One call's hold on a connection. However the call ends, no statement is left running and no transaction open.
+//! A connection that one call has checked out of a pool.
+//!
+//! However the call ends, it leaves no statement running and no transaction open.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,40 +10,43 @@ use tokio::runtime::{self, Handle};
 use tokio::task::JoinHandle;
 use toolwright_plan::Isolation;
 
-use super::borrowed::Loan;
+use super::app_pool::AppPoolConnection;
 use super::connector::Connector;
 use super::fault::from_server;
-use super::{Dialect, Link, Mode, Refusal, Server};
+use super::{Link, Mode, Refusal, Server, SqlDialect};
 use crate::source::sql::Clock;
 use crate::source::sql::pool::Permit;
 use crate::{Error, Result};
 
 /// A connection that was idle for longer may have been forgotten by a firewall.
 const FRESH: Duration = Duration::from_secs(1);
-/// How long such a connection has to answer, before another is tried.
+/// How long a connection that is not [`FRESH`] has to answer, before another is tried.
 const FIRST_ANSWER: Duration = Duration::from_secs(3);
 
-pub(crate) struct Lease<D: Dialect> {
+/// When it is dropped, it goes back to its pool if it is ready for another call, and is closed otherwise.
+pub(crate) struct PooledConnection<D: SqlDialect> {
     connector: Arc<Connector<D>>,
-    held: Option<Held<D>>,
+    checkout: Option<Checkout<D>>,
     session: D::Session,
-    state: State,
+    readiness: Readiness,
     in_transaction: bool,
     /// How long the connection had been in our pool, if it came from there.
     idle_for: Option<Duration>,
 }
 
-pub(super) enum Held<D: Dialect> {
-    Own {
+/// The connection itself, with what its pool needs to take it back.
+pub(super) enum Checkout<D: SqlDialect> {
+    OwnPool {
         connection: D::Connection,
         permit: Permit,
         runtime: runtime::Id,
     },
-    Borrowed(Box<dyn Loan<D>>),
+    AppPool(Box<dyn AppPoolConnection<D>>),
 }
 
+/// Whether a connection can be used again.
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum Readiness {
     /// Another call can have the connection.
     Ready,
     /// It is dead, or may be in a transaction or in the middle of a message.
@@ -50,61 +55,61 @@ enum State {
     Running,
 }
 
-impl<D: Dialect> Server<D> {
+impl<D: SqlDialect> Server<D> {
     /// A connection that is ready for a statement, in a transaction if `mode` or the connection needs one.
     pub async fn begin(
         &self,
         mode: Mode,
         isolation: Option<Isolation>,
         clock: &Clock,
-    ) -> Result<Lease<D>> {
+    ) -> Result<PooledConnection<D>> {
         let mut may_retry = true;
         loop {
-            let mut lease = self.0.lease(clock).await?;
-            let Err(error) = lease.begin(mode, isolation, clock).await else {
-                return Ok(lease);
+            let mut pooled = self.0.acquire(clock).await?;
+            let Err(error) = pooled.begin(mode, isolation, clock).await else {
+                return Ok(pooled);
             };
             if Refusal::of::<D>(&error) != Refusal::Closing {
                 return Err(self.0.error(&error));
             }
             self.0.forget_idle();
-            if !(lease.was_idle() && std::mem::take(&mut may_retry)) {
+            if !(pooled.was_idle() && std::mem::take(&mut may_retry)) {
                 return Err(self.0.lost(&error, false));
             }
         }
     }
 }
 
-impl<D: Dialect> Lease<D> {
+impl<D: SqlDialect> PooledConnection<D> {
     pub(super) fn new(
         connector: Arc<Connector<D>>,
-        held: Held<D>,
+        checkout: Checkout<D>,
         session: D::Session,
         idle_for: Option<Duration>,
     ) -> Self {
         Self {
             connector,
-            held: Some(held),
+            checkout: Some(checkout),
             session,
-            state: State::Ready,
+            readiness: Readiness::Ready,
             in_transaction: false,
             idle_for,
         }
     }
 
     pub fn link(&mut self) -> Link<'_, D> {
-        let connection = match self
-            .held
+        let checkout = self
+            .checkout
             .as_mut()
-            .expect("a lease holds its connection until it ends")
-        {
-            Held::Own { connection, .. } => connection,
-            Held::Borrowed(loan) => loan.connection(),
+            .expect("the connection is checked out until `end`");
+        let connection = match checkout {
+            Checkout::OwnPool { connection, .. } => connection,
+            Checkout::AppPool(connection) => connection.connection(),
         };
         Link {
             connection,
             session: &mut self.session,
-            target: &self.connector.target,
+            config: &self.connector.config,
         }
     }
 
@@ -113,16 +118,17 @@ impl<D: Dialect> Lease<D> {
         self.idle_for.is_some()
     }
 
-    /// The first exchange, which also shows whether the connection is still alive while nothing is at stake.
+    /// Makes the first round trip. That finds a dead connection before any statement of the call has been sent.
     async fn begin(
         &mut self,
         mode: Mode,
         isolation: Option<Isolation>,
         clock: &Clock,
     ) -> sqlx::Result<()> {
-        self.state = State::Broken;
+        self.readiness = Readiness::Broken;
         let is_shared = D::needs_transaction(&self.session);
-        let can_guard = matches!(self.held, Some(Held::Own { .. })) && D::can_guard(&self.session);
+        let can_guard =
+            matches!(self.checkout, Some(Checkout::OwnPool { .. })) && D::can_guard(&self.session);
         let mode = if mode == Mode::Guarded && !can_guard {
             Mode::ReadOnly
         } else {
@@ -132,9 +138,10 @@ impl<D: Dialect> Lease<D> {
         let is_doubtful = self
             .idle_for
             .is_some_and(|idle| idle > FRESH || mode == Mode::Procedure);
-        // A pooler answers only once a server is free, so silence says nothing there.
+        // A pooler answers only once a server is free, so its silence does not mean a dead connection.
         let has_limit = is_doubtful && !is_shared;
-        let (in_transaction, mut link) = (self.in_transaction, self.link());
+        let in_transaction = self.in_transaction;
+        let mut link = self.link();
         let exchange = async {
             if can_guard && mode != Mode::ReadOnly {
                 D::guard(link.reborrow(), mode == Mode::Guarded).await?;
@@ -157,16 +164,17 @@ impl<D: Dialect> Lease<D> {
         } else {
             exchange.await?;
         }
-        self.state = State::Running;
+        self.readiness = Readiness::Running;
         Ok(())
     }
 
     /// Ends a statement that has succeeded.
     pub async fn commit(&mut self) -> sqlx::Result<()> {
         if self.in_transaction {
-            // Still running meanwhile: a commit can wait for a standby for ever, and must then be cancelled.
+            // The connection still counts as running, since a commit can wait for a standby for ever,
+            // and must then be cancelled.
             let committed = D::control(self.link().connection, "COMMIT").await;
-            committed.inspect_err(|_| self.state = State::Broken)?;
+            committed.inspect_err(|_| self.readiness = Readiness::Broken)?;
         }
         self.release().await;
         Ok(())
@@ -174,23 +182,23 @@ impl<D: Dialect> Lease<D> {
 
     /// Ends a statement that has failed, but that the server has finished with.
     pub async fn roll_back(&mut self) {
-        self.state = State::Broken;
+        self.readiness = Readiness::Broken;
         if !self.in_transaction || D::control(self.link().connection, "ROLLBACK").await.is_ok() {
             self.release().await;
         }
     }
 
     async fn release(&mut self) {
-        self.state = State::Broken;
-        let is_borrowed = matches!(self.held, Some(Held::Borrowed(_)));
-        if !is_borrowed || D::restore(self.link()).await.is_ok() {
-            self.state = State::Ready;
+        self.readiness = Readiness::Broken;
+        let is_from_app_pool = matches!(self.checkout, Some(Checkout::AppPool(_)));
+        if !is_from_app_pool || D::restore(self.link()).await.is_ok() {
+            self.readiness = Readiness::Ready;
         }
     }
 
-    /// Says that the connection is dead.
+    /// Marks the connection as dead, and drops the pool's idle ones, which most likely are too.
     pub(super) fn discard(&mut self) {
-        self.state = State::Broken;
+        self.readiness = Readiness::Broken;
         self.connector.forget_idle();
     }
 
@@ -201,43 +209,44 @@ impl<D: Dialect> Lease<D> {
             return self.connector.lost(error, may_be_applied);
         }
         let error = from_server(self.connector.error(error), self.link());
-        // A procedure that fails has its own words for that, but may have committed before.
+        // A procedure may have committed before it failed. Its message is kept as the server gave it.
         error.marked_as_maybe_applied(may_be_applied)
     }
 
     /// Gives the connection back, or closes it, which rolls back. Returns the task that stops its statement.
     pub(super) fn end(&mut self) -> Option<JoinHandle<()>> {
         let session = std::mem::take(&mut self.session);
-        let permit = match (self.held.take()?, self.state) {
+        let permit = match (self.checkout.take()?, self.readiness) {
             (
-                Held::Own {
+                Checkout::OwnPool {
                     mut connection,
                     permit: _permit,
                     runtime,
                 },
-                State::Ready,
+                Readiness::Ready,
             ) => {
-                // Else each connection would keep as much memory as its largest value took.
+                // Otherwise each connection would keep as much memory as its largest value took.
                 connection.shrink_buffers();
                 self.connector.keep(connection, session, runtime);
                 return None;
             }
-            (Held::Borrowed(mut loan), State::Ready) => {
-                loan.connection().shrink_buffers();
+            (Checkout::AppPool(mut connection), Readiness::Ready) => {
+                connection.connection().shrink_buffers();
                 return None;
             }
-            (Held::Own { permit, .. }, _) => Some(permit),
-            (Held::Borrowed(loan), _) => {
-                loan.discard();
+            (Checkout::OwnPool { permit, .. }, _) => Some(permit),
+            (Checkout::AppPool(connection), _) => {
+                connection.discard();
                 None
             }
         };
-        let runtime = Handle::try_current()
-            .ok()
-            .filter(|_| self.state == State::Running)?;
+        if self.readiness != Readiness::Running {
+            return None;
+        }
+        let runtime = Handle::try_current().ok()?;
         let connector = self.connector.clone();
         Some(crate::core::call::cleanup::spawn(&runtime, async move {
-            // Held until the statement has stopped, so that the pool's size bounds the server's work.
+            // The permit is kept until the statement has stopped, so that the pool's size bounds the server's work.
             let _permit = permit;
             if let Err(error) = connector.cancel(&session).await {
                 tracing::warn!(
@@ -248,7 +257,7 @@ impl<D: Dialect> Lease<D> {
     }
 }
 
-impl<D: Dialect> Drop for Lease<D> {
+impl<D: SqlDialect> Drop for PooledConnection<D> {
     fn drop(&mut self) {
         self.end();
     }

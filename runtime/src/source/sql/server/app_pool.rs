@@ -1,6 +1,7 @@
 //! Takes connections from the application's own pool.
 //!
-//! Others see it through two traits, so that sqlx's pool is compiled only into a program that has one.
+//! The rest of the runtime sees that pool only as a trait object, so that sqlx's pool is compiled only into a
+//! program that has one.
 
 use std::pin::pin;
 use std::sync::atomic::AtomicBool;
@@ -15,33 +16,33 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::connector::Connector;
-use super::lease::{Held, Lease};
-use super::{Dialect, Refusal};
+use super::pooled::{Checkout, PooledConnection};
+use super::{Refusal, SqlDialect};
 use crate::source::sql::Clock;
 use crate::{Error, Result};
 
 /// After this wait for the pool, we look whether its server is there at all.
 const PROBE_AFTER: Duration = Duration::from_millis(500);
 
-/// The application's pool.
-pub(super) trait Lender<D: Dialect>: Send + Sync {
-    /// A connection with no transaction open, so that our `COMMIT` commits only our own work.
-    fn lend<'a>(
+/// [`AppPool`] as a trait object.
+pub(super) trait AnyAppPool<D: SqlDialect>: Send + Sync {
+    /// Takes a connection that has no transaction open, so that our `COMMIT` commits only our own work.
+    fn acquire<'a>(
         &'a self,
         connector: &'a Arc<Connector<D>>,
         clock: &'a Clock,
-    ) -> BoxFuture<'a, Result<Lease<D>>>;
+    ) -> BoxFuture<'a, Result<PooledConnection<D>>>;
 }
 
-/// A connection of that pool, which goes back when it is dropped.
-pub(super) trait Loan<D: Dialect>: Send {
+/// A connection of the application's pool, to which it goes back when it is dropped.
+pub(super) trait AppPoolConnection<D: SqlDialect>: Send {
     fn connection(&mut self) -> &mut D::Connection;
 
-    /// Closes it instead.
+    /// Closes the connection, so that it does not go back to the pool.
     fn discard(self: Box<Self>);
 }
 
-impl<D: Dialect> Loan<D> for PoolConnection<D> {
+impl<D: SqlDialect> AppPoolConnection<D> for PoolConnection<D> {
     fn connection(&mut self) -> &mut D::Connection {
         self
     }
@@ -51,17 +52,18 @@ impl<D: Dialect> Loan<D> for PoolConnection<D> {
     }
 }
 
-impl<D: Dialect> Lender<D> for Borrowed<D> {
-    fn lend<'a>(
+impl<D: SqlDialect> AnyAppPool<D> for AppPool<D> {
+    fn acquire<'a>(
         &'a self,
         connector: &'a Arc<Connector<D>>,
         clock: &'a Clock,
-    ) -> BoxFuture<'a, Result<Lease<D>>> {
-        Box::pin(self.lease(connector, clock))
+    ) -> BoxFuture<'a, Result<PooledConnection<D>>> {
+        Box::pin(self.take_clean(connector, clock))
     }
 }
 
-pub(super) struct Borrowed<D: Dialect> {
+/// A sqlx pool that the application has registered as a datasource.
+pub(super) struct AppPool<D: SqlDialect> {
     pool: sqlx::Pool<D>,
     /// A second pool with the same hooks, for when the application's cannot serve a call.
     spare: OnceLock<sqlx::Pool<D>>,
@@ -71,7 +73,7 @@ pub(super) struct Borrowed<D: Dialect> {
     warning: Once,
 }
 
-impl<D: Dialect> Borrowed<D> {
+impl<D: SqlDialect> AppPool<D> {
     pub fn new(pool: sqlx::Pool<D>) -> Self {
         Self {
             pool,
@@ -82,13 +84,18 @@ impl<D: Dialect> Borrowed<D> {
         }
     }
 
-    async fn lease(&self, connector: &Arc<Connector<D>>, clock: &Clock) -> Result<Lease<D>> {
+    /// Falls back on the spare pool if the application's gives a connection with a transaction open, or is refused.
+    async fn take_clean(
+        &self,
+        connector: &Arc<Connector<D>>,
+        clock: &Clock,
+    ) -> Result<PooledConnection<D>> {
         if !self.is_refused.load(Relaxed) || self.pool.is_closed() {
-            match self.acquire(&self.pool, connector, clock).await? {
+            match self.wait_for(&self.pool, connector, clock).await? {
                 Ok(connection) => {
-                    let (lease, has_transaction) = Self::inspect(connection, connector).await?;
+                    let (pooled, has_transaction) = Self::inspect(connection, connector).await?;
                     if !has_transaction {
-                        return Ok(lease);
+                        return Ok(pooled);
                     }
                     self.warning.call_once(|| {
                         tracing::warn!(
@@ -102,26 +109,27 @@ impl<D: Dialect> Borrowed<D> {
                 Err(error) => return Err(connector.unreachable(&error)),
             }
         }
-        let connection = self.acquire(self.spare(), connector, clock).await?;
+        let connection = self.wait_for(self.spare(), connector, clock).await?;
         let connection = connection.map_err(|error| connector.unreachable(&error))?;
         // Only tools use the spare pool, so nobody else's work can be open there.
         Ok(Self::inspect(connection, connector).await?.0)
     }
 
+    /// Checks the connection out, and says whether a transaction is open on it.
     async fn inspect(
         connection: PoolConnection<D>,
         connector: &Arc<Connector<D>>,
-    ) -> Result<(Lease<D>, bool)> {
-        let mut lease = Lease::new(
+    ) -> Result<(PooledConnection<D>, bool)> {
+        let mut pooled = PooledConnection::new(
             connector.clone(),
-            Held::Borrowed(Box::new(connection)),
+            Checkout::AppPool(Box::new(connection)),
             D::Session::default(),
             None,
         );
-        match D::inspect(lease.link()).await {
-            Ok(has_transaction) => Ok((lease, has_transaction)),
+        match D::inspect(pooled.link()).await {
+            Ok(has_transaction) => Ok((pooled, has_transaction)),
             Err(error) => {
-                lease.discard();
+                pooled.discard();
                 Err(connector.unreachable(&error))
             }
         }
@@ -129,7 +137,7 @@ impl<D: Dialect> Borrowed<D> {
 
     fn spare(&self) -> &sqlx::Pool<D> {
         let options = D::spare_options((*self.pool.connect_options()).clone());
-        let spare = (self.spare).get_or_init(|| {
+        let spare = self.spare.get_or_init(|| {
             self.pool
                 .options()
                 .clone()
@@ -141,8 +149,9 @@ impl<D: Dialect> Borrowed<D> {
         spare
     }
 
-    /// The outer error is a wait that led to nothing, and the inner one a refusal.
-    async fn acquire(
+    /// Waits for a connection of `pool`. The outer error says that none came in time, or that the server is down.
+    /// The inner one is sqlx's own.
+    async fn wait_for(
         &self,
         pool: &sqlx::Pool<D>,
         connector: &Connector<D>,
@@ -158,14 +167,16 @@ impl<D: Dialect> Borrowed<D> {
         }
     }
 
-    /// Ends only if the server cannot be reached. A sqlx pool retries until its own time-out, and does not say why.
+    /// Probes the server, and returns only if it cannot be reached.
+    ///
+    /// A sqlx pool retries until its own time-out, and then does not say what went wrong.
     async fn server_is_gone(&self, connector: &Connector<D>, clock: &Clock) -> Error {
         let started = Instant::now();
         sleep(PROBE_AFTER.min(clock.longest_wait() / 2)).await;
         let mut last_probe = self.last_probe.lock().await;
         // One probe serves all the calls that were waiting at the time.
         if last_probe.as_ref().is_none_or(|(at, _)| *at < started) {
-            let outcome = match D::connect(&connector.target, None).await {
+            let outcome = match D::connect(&connector.config, None).await {
                 Ok((connection, _)) => connection.close().await.or(Ok(())),
                 Err(error) if Refusal::of::<D>(&error) == Refusal::Closing => {
                     Err(connector.unreachable(&error))
