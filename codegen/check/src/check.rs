@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use toolwright_plan::{Bundle, Definitions, Resources, Tool};
 
-use crate::files::CONFIG_BYTES;
+use crate::engine::server::Locker;
+use crate::engine::{Database, Mode};
+use crate::input::files::CONFIG_BYTES;
+use crate::input::tree::{self, EXTENSIONS, Node};
 use crate::openapi::Api;
 use crate::resources::{DatasourceEntry, Section};
-use crate::sql::engine::server::Locker;
-use crate::sql::{Database, Mode};
+use crate::tools::import::{Imported, Selection};
 use crate::tools::{self, Found, Scope};
-use crate::tree::{self, EXTENSIONS, Node};
 use crate::{Report, Source};
 
 /// What to check.
@@ -102,6 +103,13 @@ pub fn datasources(input: &Input) -> (Vec<DatasourceEntry>, Report) {
     )
 }
 
+/// Writes tool entries for the selected operations of the API `name` in `input`'s resources.
+pub fn import(input: &Input, name: &str, selection: &Selection) -> Result<Imported, Report> {
+    let mut scope = Scope::default();
+    read_apis(input, &mut scope);
+    tools::import::from_api(scope, name, selection)
+}
+
 fn read_resources(input: &Input, scope: &mut Scope) {
     let source = match (&input.resources_text, input.resources_path()) {
         (Some(source), _) => Some(Arc::clone(source)),
@@ -120,7 +128,7 @@ fn read_resources(input: &Input, scope: &mut Scope) {
 }
 
 /// Reads the resources, and opens the documents of its APIs.
-pub(crate) fn read_apis(input: &Input, scope: &mut Scope) {
+fn read_apis(input: &Input, scope: &mut Scope) {
     read_resources(input, scope);
     for (name, entry) in &scope.resources.apis {
         let api = entry.as_ref().and_then(|entry| {

@@ -14,6 +14,12 @@ pub const RESERVED: [&str; 5] = [
     "flow_list_nodes",
 ];
 
+/// The names by which a file declares a type.
+pub const TYPES: &[&str] = &[
+    "string", "integer", "number", "boolean", "array", "object", "any", "str", "int", "float",
+    "bool", "list", "dict",
+];
+
 const KEYWORDS: [&str; 48] = [
     "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "do", "dyn",
     "else", "enum", "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let",

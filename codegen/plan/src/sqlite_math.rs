@@ -79,14 +79,14 @@ impl Number {
 }
 
 /// Gives a function's argument by index.
-pub type Arguments<'a> = &'a dyn Fn(usize) -> Option<Number>;
+pub type MathArguments<'a> = &'a dyn Fn(usize) -> Option<Number>;
 
 /// Computes a function.
-pub type Function = Box<dyn Fn(Arguments) -> Option<Number> + Send>;
+pub type MathFunction = Box<dyn Fn(MathArguments) -> Option<Number> + Send>;
 
 /// Each function's name, its number of arguments, and what computes it.
-pub fn functions() -> Vec<(&'static str, i32, Function)> {
-    let mut all: Vec<(_, _, Function)> = vec![(
+pub fn functions() -> Vec<(&'static str, i32, MathFunction)> {
+    let mut all: Vec<(_, _, MathFunction)> = vec![(
         "pi",
         0,
         Box::new(|_| Some(Number::Real(std::f64::consts::PI))),

@@ -8,7 +8,7 @@ use std::env::VarError;
 use std::path::Path;
 
 use adotenv::{Entry, Quote};
-use toolwright_check::files::CONFIG_BYTES;
+use toolwright_check::input::files::CONFIG_BYTES;
 use toolwright_check::{Files, Report};
 use toolwright_plan::{Part, Template};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 use toolwright::{Caller, Registry, ToolContext};
-use toolwright_check::files::decode;
+use toolwright_check::input::files::decode;
 
 use crate::failure::{Failure, Outcome};
 

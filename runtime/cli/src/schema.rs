@@ -1,6 +1,7 @@
 //! `toolwright schema`.
 
-use toolwright_check::{json_schema, resources, tools, workflow};
+use toolwright_check::types::json_schema;
+use toolwright_check::{resources, tools, workflow};
 
 use crate::failure::Outcome;
 use crate::output;

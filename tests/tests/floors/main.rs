@@ -9,7 +9,7 @@ use toolwright_tests::scratch::repository;
 
 /// From the top down.
 const RUNTIME: &str = "private serve load flow interop source client core trace value error";
-const CHECKER: &str = "import check json_schema workflow tools openapi sql lock resources";
+const CHECKER: &str = "check workflow tools openapi engine sql resources types input report";
 
 fn files_under(path: &Path) -> Vec<PathBuf> {
     match std::fs::read_dir(path) {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use toolwright_check::lock::LockFile;
+use toolwright_check::engine::lock::LockFile;
 use toolwright_tests::folder::{Folder, Ran, run};
 
 use crate::{migrated, tools, tools_of, tools_without_programs};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use toolwright_check::lock::{Answer, LockFile};
+use toolwright_check::engine::lock::{Answer, LockFile};
 use toolwright_tests::database::{Database, Driver, SERVERS};
 use toolwright_tests::folder::{Folder, run};
 

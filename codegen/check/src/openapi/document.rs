@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 
 use super::Result;
 use super::parts::{Id, place};
-use crate::tree::{Lazy, Node, Text};
+use crate::input::tree::{Lazy, Node, Text};
 use crate::{Diagnostic, Files, Report, Span};
 
 /// The largest file, in bytes.

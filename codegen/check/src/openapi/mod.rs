@@ -24,8 +24,8 @@ pub(crate) use request::{Input, Location, Request, bare};
 pub(crate) use schema::Schemas;
 pub(crate) use security::{KeyUse, Scheme, Security};
 
+use crate::input::tree::Node;
 use crate::resources::ApiEntry;
-use crate::tree::Node;
 use crate::{Diagnostic, Report};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
@@ -69,6 +69,6 @@ fn list<'a>(node: &'a Node, key: &str) -> &'a [Node] {
 }
 
 /// The mapping under `key`, or else nothing.
-fn entries<'a>(node: &'a Node, key: &str) -> &'a [crate::tree::Entry] {
+fn entries<'a>(node: &'a Node, key: &str) -> &'a [crate::input::tree::Entry] {
     node.get(key).and_then(Node::as_map).unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use toolwright_plan::Field;
 
 use super::parts::Parts;
 use super::{entries, list};
-use crate::tree::Node;
+use crate::input::tree::Node;
 
 /// Marks those of the `fields` of `parts` that are sent though they are `readOnly`.
 pub(super) fn mark_references(fields: &mut [Field], parts: &Parts) {

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use toolwright_plan::{Method, shortened};
 
 use super::{Document, Result, entries, flag, list, text};
-use crate::tree::{Lazy, Node, Text};
+use crate::input::tree::{Lazy, Node, Text};
 use crate::{Diagnostic, Span};
 
 const METHODS: [&str; 9] = [
@@ -270,7 +270,7 @@ impl Listed {
 /// The URL of the first of `servers`, with the defaults of its variables.
 fn first_server(servers: &Node) -> Option<String> {
     let server = servers.as_list()?.first()?;
-    let fill = |url: String, variable: &crate::tree::Entry| {
+    let fill = |url: String, variable: &crate::input::tree::Entry| {
         url.replace(
             &format!("{{{}}}", variable.key),
             text(&variable.value, "default").unwrap_or_default(),

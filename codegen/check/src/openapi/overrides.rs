@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::parts::id;
 use super::{Result, Schemas};
-use crate::tree::{Content, Entry, Node, Text};
+use crate::input::tree::{Content, Entry, Node, Text};
 use crate::{Diagnostic, Report, resources};
 
 impl Schemas {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::document::cycle;
 use super::{Result, Schemas, entries, list, text};
-use crate::tree::{Content, Node};
+use crate::input::tree::{Content, Node};
 use crate::{Diagnostic, Span};
 
 const MOST_PARTS: usize = 1000;
@@ -305,7 +305,7 @@ pub(super) fn name_of(reference: &str) -> String {
 pub(super) fn all_entries<'a>(
     parts: &'a Parts,
     key: &'a str,
-) -> impl Iterator<Item = &'a crate::tree::Entry> {
+) -> impl Iterator<Item = &'a crate::input::tree::Entry> {
     parts
         .0
         .iter()

@@ -4,7 +4,7 @@ use toolwright_plan::{Kind, Method, Type};
 
 use super::schema::Hint;
 use super::{Operation, Result, Schemas, scalars};
-use crate::tree::{Entry, Node};
+use crate::input::tree::{Entry, Node};
 
 #[derive(Default)]
 pub(crate) struct Reply {

@@ -8,7 +8,7 @@ use super::reply::{essence, is_json, is_text};
 use super::schema::Hint;
 use super::{Operation, Result, Schemas, flag, scalars, text};
 use crate::Diagnostic;
-use crate::tree::{Node, Text};
+use crate::input::tree::{Node, Text};
 
 /// Where in a request a value goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

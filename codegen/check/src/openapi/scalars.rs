@@ -5,7 +5,7 @@ use toolwright_plan::judge::Pattern;
 use toolwright_plan::{Integer, Kind, Type};
 
 use super::parts::Parts;
-use crate::tree::{Content, Node};
+use crate::input::tree::{Content, Node};
 
 /// The formats that clients know, and the one that marks a file.
 const FORMATS: [&str; 8] = [

@@ -14,7 +14,7 @@ use super::growth::{Copies, DEEPEST, UnionLevels, levels_of_lists};
 use super::parts::{Id, Parts, all_entries, id};
 use super::{Document, Result, scalars};
 use crate::Diagnostic;
-use crate::tree::Node;
+use crate::input::tree::Node;
 
 const DESCRIPTION_BYTES: usize = 600;
 const MOST_DEFINITIONS: usize = 200_000;

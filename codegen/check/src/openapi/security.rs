@@ -1,8 +1,8 @@
 //! The ways to log in that a document names, and which of them a request takes.
 
 use super::{Document, Operation, entries, text};
+use crate::input::tree::Node;
 use crate::resources::auth::KeyPlace;
-use crate::tree::Node;
 
 /// A security scheme that `auth` has a counterpart for.
 #[derive(Clone, PartialEq)]

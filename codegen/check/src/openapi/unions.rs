@@ -7,7 +7,7 @@ use toolwright_plan::{Kind, Named, Type, Union, Variant, names};
 use super::parts::{Parts, name_of};
 use super::schema::Hint;
 use super::{Result, Schemas, entries, scalars, text};
-use crate::tree::Node;
+use crate::input::tree::Node;
 
 impl Schemas {
     /// The first open union of `parts`. What they say beside it holds for each member.

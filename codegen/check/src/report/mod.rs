@@ -2,12 +2,15 @@
 
 mod redact;
 mod render;
+pub(crate) mod secrets;
+pub(crate) mod source;
+pub mod suggest;
 
 use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
-use crate::{Span, suggest};
+use self::source::Span;
 
 /// How grave a diagnostic is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,10 +24,10 @@ pub enum Level {
 /// One mistake: what is wrong, where, and what to do.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Diagnostic(Box<Parts>);
+pub struct Diagnostic(Box<DiagnosticData>);
 
 #[derive(Clone, Debug)]
-struct Parts {
+struct DiagnosticData {
     level: Level,
     message: String,
     span: Option<Span>,
@@ -38,7 +41,7 @@ impl Diagnostic {
     /// An error that has no place yet.
     pub fn error(message: impl Into<String>) -> Self {
         let message = clipped(message.into());
-        Self(Box::new(Parts {
+        Self(Box::new(DiagnosticData {
             level: Level::Error,
             message,
             span: None,

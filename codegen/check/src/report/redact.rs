@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::secrets;
+use toolwright_plan::names;
+
+use super::secrets;
 
 /// `text` with each byte of a password or key replaced by `*`, so that offsets into it still hold.
 /// `above` is the line before it.
@@ -84,6 +86,7 @@ fn keyed_values(line: &str) -> impl Iterator<Item = Range<usize>> {
         };
         let start = line.len() - value.len();
         let value = value[..length.unwrap_or(value.len())].trim_end();
-        (!crate::types::is_type_name(value)).then_some(start..start + value.len())
+        // `password: string` declares a parameter, and holds no secret.
+        (!names::TYPES.contains(&value)).then_some(start..start + value.len())
     })
 }

@@ -7,8 +7,8 @@ use annotate_snippets::{AnnotationKind, Element, Group, Origin, Renderer, Snippe
 use serde_json::json;
 
 use super::redact::redact;
+use super::source::Span;
 use super::{Diagnostic, Level};
-use crate::Span;
 
 /// A minified file is one line, and quoting it for each of its mistakes would take quadratic time.
 const LONGEST_LINE: usize = 2000;

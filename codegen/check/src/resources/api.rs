@@ -3,9 +3,9 @@
 use toolwright_plan::{Part, Template};
 
 use super::auth::{self, Credentials};
-use crate::template::Braces;
-use crate::tree::{Entry, Key, Shape, Text};
-use crate::web::{self, HeaderNames};
+use crate::input::template::Braces;
+use crate::input::tree::{Entry, Key, Shape, Text};
+use crate::input::web::{self, HeaderNames};
 use crate::{Diagnostic, Report, Spanned};
 
 pub const KEYS: &[Key] = &[

@@ -2,9 +2,10 @@
 
 use toolwright_plan::{OAuth2, Template};
 
-use crate::tree::{Key, Node, Shape, Table};
-use crate::web::{self, HeaderNames};
-use crate::{Diagnostic, Report, Span, Spanned, template};
+use crate::input::template;
+use crate::input::tree::{Key, Node, Shape, Table};
+use crate::input::web::{self, HeaderNames};
+use crate::{Diagnostic, Report, Span, Spanned};
 
 const BASIC: &[Key] = &[
     Key::required("user", Shape::Text, "The user's name."),

@@ -6,9 +6,9 @@ use toolwright_plan::{Datasource, Driver, Major, Script, Setting, Template};
 
 use super::is_path;
 use super::migrations::{self, Runner};
-use crate::scripts::Placed;
-use crate::template;
-use crate::tree::{Entry, Key, Node, Shape, Text};
+use super::scripts::Placed;
+use crate::input::template;
+use crate::input::tree::{Entry, Key, Node, Shape, Text};
 use crate::{Diagnostic, Report, Span, Spanned};
 
 const DRIVERS: &[&str] = &["sqlite", "postgresql", "mysql", "postgres", "mariadb"];
@@ -325,9 +325,10 @@ pub(super) fn database_url(text: &Text, report: &mut Report) -> Option<(Template
     let scheme = sample.split(':').next().unwrap_or_default();
     let is_from_variable = scheme.contains('\0') || (sample.is_empty() && !url.0.is_empty());
     if driver.is_none() && !is_from_variable {
-        let help = match sample.starts_with('$') {
-            true => "a variable is written `${NAME}`",
-            false => "start it with `sqlite:`, `postgresql://` or `mysql://`",
+        let help = if sample.starts_with('$') {
+            "a variable is written `${NAME}`"
+        } else {
+            "start it with `sqlite:`, `postgresql://` or `mysql://`"
         };
         report.push(
             Diagnostic::error("this is not the URL of a supported database")

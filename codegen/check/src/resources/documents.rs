@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::Value;
 use toolwright_plan::Document;
 
-use crate::files::DATA_BYTES;
-use crate::tree::{self, Key, Node, Shape, Text};
+use crate::input::files::DATA_BYTES;
+use crate::input::tree::{self, Key, Node, Shape, Text};
 use crate::{Diagnostic, Files, Report, Span};
 
 /// A file in another format has a mistake on every line.
@@ -65,7 +65,8 @@ fn document(
     report: &mut Report,
 ) -> Option<Document> {
     let elsewhere = |key: &str| {
-        let is_near = crate::suggest::nearest(key, KEYS.iter().map(|key| key.name)).is_some();
+        let is_near =
+            crate::report::suggest::nearest(key, KEYS.iter().map(|key| key.name)).is_some();
         (!is_near && node.get("text").is_some()).then(|| "put it under `metadata`".to_owned())
     };
     let table = node.table_with("a document", &[KEYS], &elsewhere, report)?;

@@ -2,9 +2,9 @@
 
 use toolwright_plan::McpServer;
 
-use crate::template::{self, Braces};
-use crate::tree::{Entry, Key, Shape, Table, Text};
-use crate::web::{self, HeaderNames};
+use crate::input::template::{self, Braces};
+use crate::input::tree::{Entry, Key, Shape, Table, Text};
+use crate::input::web::{self, HeaderNames};
 use crate::{Diagnostic, Report};
 
 const TRANSPORTS: &[&str] = &[

@@ -7,6 +7,7 @@ mod documents;
 mod mcp_server;
 pub mod migrations;
 mod model;
+pub mod scripts;
 mod search_path;
 mod server_version;
 mod vectorstore;
@@ -21,8 +22,9 @@ pub use datasource::DatasourceEntry;
 pub use mcp_server::McpServerEntry;
 pub(crate) use search_path::first_schema_of;
 
-use crate::tree::{Entry, Key, Node, Shape, Text};
-use crate::{Diagnostic, Files, Report, template, version};
+use crate::input::tree::{Entry, Key, Node, Shape, Text};
+use crate::input::{template, version};
+use crate::{Diagnostic, Files, Report};
 
 /// The keys of resources.yaml.
 pub const FILE: &[Key] = &[
@@ -85,9 +87,10 @@ impl ResourceEntries {
         let elsewhere = |key: &str| {
             matches!(key, "tools" | "flows").then(|| "it belongs in tools.yaml".to_owned())
         };
-        let table = match version::is_supported(root, report) {
-            true => root.table_with("a resources file", &[FILE], &elsewhere, report),
-            false => None,
+        let table = if version::is_supported(root, report) {
+            root.table_with("a resources file", &[FILE], &elsewhere, report)
+        } else {
+            None
         };
         let [datasources, apis, vectorstores, models, mcp_servers] = [
             "datasources",

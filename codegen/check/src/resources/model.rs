@@ -2,8 +2,9 @@
 
 use toolwright_plan::{Model, ModelProvider};
 
-use crate::tree::{Entry, Key, Shape};
-use crate::{Diagnostic, Report, template, web};
+use crate::input::tree::{Entry, Key, Shape};
+use crate::input::{template, web};
+use crate::{Diagnostic, Report};
 
 pub const KEYS: &[Key] = &[
     Key::optional(

@@ -3,7 +3,7 @@
 use toolwright_plan::Setting;
 
 use super::DatasourceEntry;
-use crate::template;
+use crate::input::template;
 
 impl DatasourceEntry {
     /// The `search_path` of its calls: that under `settings`, or else that of the URL.

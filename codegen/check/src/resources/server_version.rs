@@ -3,7 +3,7 @@
 use toolwright_plan::{Major, ServerVersion};
 
 use super::DatasourceEntry;
-use crate::tree::Text;
+use crate::input::tree::Text;
 use crate::{Diagnostic, Report, Spanned};
 
 pub(super) fn read(text: &Text, report: &mut Report) -> Option<Spanned<Major>> {

@@ -6,8 +6,9 @@ use toolwright_plan::{Driver, ModelProvider, StoreProvider, Template, VectorStor
 
 use super::datasource::database_url;
 use super::{ResourceEntries, documents};
-use crate::tree::{Entry, Key, Node, Shape, Table};
-use crate::{Diagnostic, Files, Report, web};
+use crate::input::tree::{Entry, Key, Node, Shape, Table};
+use crate::input::web;
+use crate::{Diagnostic, Files, Report};
 
 pub const KEYS: &[Key] = &[
     Key::optional(

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use toolwright_plan::Driver;
 
-use super::engine::server::script::statements;
 use super::lexer::Token;
-use crate::scripts::Placed;
+use super::script::statements;
+use crate::resources::scripts::Placed;
 
 /// How the lines start that runners and their templates write, which describe no table.
 const BOILERPLATE: [&str; 16] = [
@@ -36,7 +36,7 @@ const CONSTRAINTS: &str = "CONSTRAINT PRIMARY FOREIGN UNIQUE CHECK";
 pub struct Comments(HashMap<String, HashMap<String, String>>);
 
 impl Comments {
-    /// Those at the end of the line that defines a table or a column, or else on the lines right above it.
+    /// Reads the comments at the end of the line that defines a table or a column, or else on the lines right above it.
     pub fn read(scripts: &[Placed], driver: Driver) -> Self {
         let mut comments = Self::default();
         for placed in scripts.iter().filter(|placed| !placed.is_ours) {

@@ -3,7 +3,7 @@
 use toolwright_plan::{Returns, RowLimit, Type};
 
 use crate::Spanned;
-use crate::tree::Text;
+use crate::input::tree::Text;
 use crate::types::{Declared, Written};
 
 /// One of a tool's `steps`.

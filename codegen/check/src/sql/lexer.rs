@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use toolwright_plan::Driver;
 
-use crate::analysis::SqlFault;
+use super::SqlFault;
+use super::syntax::Syntax;
 
 /// What sort of text a [`Token`] is. Spaces and comments give no token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +39,9 @@ pub struct Token<'a> {
     pub start: usize,
 }
 
+/// Tokens that follow each other in one text.
+pub type Tokens<'t, 'a> = &'t [Token<'a>];
+
 impl<'a> Token<'a> {
     /// Its bytes.
     pub fn range(&self) -> Range<usize> {
@@ -69,24 +73,9 @@ impl<'a> Token<'a> {
     }
 }
 
-/// The forms of SQL that only some databases have.
-#[derive(Clone, Copy, Default)]
-pub struct Syntax {
-    /// `E'..'`, `$tag$..$tag$`, `$1`, `::` casts, `list[a:b]`, and `?` as an operator.
-    pub postgres_forms: bool,
-    /// Backslashes in strings, strings in `".."`, and comments that start with `#` or are run.
-    pub mysql_forms: bool,
-    /// `[name]`, `@name` parameters, byte order marks, and a last comment that is never closed.
-    pub sqlite_forms: bool,
-    /// Names in backticks.
-    pub backticks: bool,
-    /// A comment within a comment.
-    pub nested_comments: bool,
-}
-
 /// The tokens of `text`.
 pub fn tokens(text: &str, driver: Option<Driver>) -> Result<Vec<Token<'_>>, SqlFault> {
-    Lexer::new(text, 0, super::engine::of(driver).syntax()).collect()
+    Lexer::new(text, 0, Syntax::of(driver)).collect()
 }
 
 /// Whether two statements differ only in their layout and comments.

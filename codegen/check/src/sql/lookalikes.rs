@@ -2,14 +2,17 @@
 
 use toolwright_plan::Driver;
 
-use super::engine::server::script;
 use super::lexer::{Class, Token};
-use crate::analysis::SqlFault;
-use crate::scripts::Placed;
+use super::{SqlFault, script};
+use crate::resources::scripts::Placed;
 use crate::{Diagnostic, Report};
 
 /// Each `:name` that stands between the wildcards of a pattern, and the warning for it.
-pub fn in_patterns<'a>(tokens: &[Token<'a>], driver: Option<Driver>) -> Vec<(&'a str, SqlFault)> {
+/// `containing` spells the database's pattern for text that contains a parameter.
+pub fn in_patterns<'a>(
+    tokens: &[Token<'a>],
+    containing: impl Fn(&str) -> String,
+) -> Vec<(&'a str, SqlFault)> {
     let find = |pair: &[Token<'a>]| {
         let pattern = pair[1];
         if !pair[0].is_any("LIKE ILIKE GLOB") || pattern.class != Class::String {
@@ -23,7 +26,7 @@ pub fn in_patterns<'a>(tokens: &[Token<'a>], driver: Option<Driver>) -> Vec<(&'a
                 && name.chars().all(|c| c.is_alphanumeric() || c == '_');
             is_name.then_some(name)
         })?;
-        let joined = super::engine::of(driver).containing(name);
+        let joined = containing(name);
         let fault = SqlFault {
             message: format!("`:{name}` inside a pattern is only text, not a parameter"),
             range: Some(pattern.range()),

@@ -1,145 +1,42 @@
 //! Finds the placeholders of one statement, or of one fragment of a choice.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
-use toolwright_plan::{self as plan, Cast, Driver, Piece, Reading};
+use toolwright_plan::Driver;
 
-use super::engine;
+use super::SqlFault;
 use super::lexer::{Class, Token, tokens};
-use crate::analysis::SqlFault;
+use super::syntax::Syntax;
+use super::usage::{Usage, usage};
 
-/// SQL and the holes in it.
+/// A statement or a fragment, with the placeholders that were found in it.
 #[derive(Clone, Debug)]
 pub struct Scanned<'a> {
-    /// All that was written.
+    /// The text as it was written.
     pub text: &'a str,
-    /// From the first token to the last, without a closing semicolon.
+    /// The bytes from the first token to the last, without a closing semicolon.
     pub body: Range<usize>,
     /// The placeholders, in order.
     pub holes: Vec<Hole<'a>>,
 }
 
-/// A placeholder.
+/// One `:name` or `{name}` in the text.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hole<'a> {
-    /// The parameter.
+    /// The parameter's name.
     pub name: &'a str,
     /// The bytes of `:name` or `{name}`.
     pub range: Range<usize>,
-    /// What the words around it say.
-    pub role: Role,
-}
-
-/// How a statement uses a placeholder.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Role {
-    /// As any value.
-    Value,
-    /// After `LIMIT`, `OFFSET` or `FETCH FIRST`.
-    Count,
-    /// Before `IS NULL` or `IS NOT NULL`.
-    NullTest,
-    /// First in `COALESCE(..)`, or in a `CAST(..)` that stands there or before `IS NULL`.
-    Fallback,
-    /// In `IN (:name)`.
-    List {
-        /// The bytes from `NOT` or `IN` to the closing parenthesis.
-        whole: Range<usize>,
-        /// Whether it is `NOT IN`.
-        negated: bool,
-    },
-    /// As `{name}`.
-    Choice,
-}
-
-/// What the plan's pieces get at a place of the statement.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Mark {
-    /// An operand that is compared as an instant starts here.
-    Start,
-    /// It ends here.
-    End,
-    /// The parameter of an `IN (:list)` of instants starts here.
-    List,
-    /// A term of `ORDER BY` that sorts by instant ends here.
-    Order,
-    /// A query ends here, and can take a locking clause.
-    Lock(Reading),
-}
-
-impl Scanned<'_> {
-    /// The plan's pieces: the text, with what `piece` gives for each hole and its index.
-    pub fn cut(&self, piece: impl FnMut(usize, &Hole) -> Vec<Piece>) -> Vec<Piece> {
-        self.cut_at_marks(&[], piece)
-    }
-
-    /// The same, with a piece for each of the `marks`. Each mark has its byte, and they are in that order.
-    pub(super) fn cut_at_marks(
-        &self,
-        marks: &[(usize, Mark)],
-        mut piece: impl FnMut(usize, &Hole) -> Vec<Piece>,
-    ) -> Vec<Piece> {
-        let text = |Range { mut start, end }, pieces: &mut Vec<Piece>| {
-            for &(at, mark) in marks {
-                let edge = match mark {
-                    Mark::Start => Piece::InstantStart,
-                    Mark::End => Piece::InstantEnd,
-                    Mark::Order => Piece::InstantOrder,
-                    Mark::Lock(reading) => Piece::Lock(reading),
-                    Mark::List => continue,
-                };
-                if (start..=end).contains(&at) {
-                    pieces.extend([Piece::Text(self.text[start..at].to_owned()), edge]);
-                    start = at;
-                }
-            }
-            pieces.push(Piece::Text(self.text[start..end].to_owned()));
-        };
-        let (mut pieces, mut at) = (Vec::new(), self.body.start);
-        for (index, hole) in self.holes.iter().enumerate() {
-            text(at..hole.extent().start, &mut pieces);
-            pieces.extend(piece(index, hole));
-            if let Some(Piece::In { by_instant, .. }) = pieces.last_mut() {
-                *by_instant = marks.contains(&(hole.range.start, Mark::List));
-            }
-            at = hole.extent().end;
-        }
-        text(at..self.body.end, &mut pieces);
-        pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
-        pieces
-    }
+    /// How the statement uses it.
+    pub usage: Usage,
 }
 
 impl Hole<'_> {
-    /// The bytes that its piece stands for.
+    /// The bytes that a piece of the plan replaces: the placeholder, or for a list the whole `IN (:name)`.
     pub fn extent(&self) -> Range<usize> {
-        match &self.role {
-            Role::List { whole, .. } => whole.clone(),
+        match &self.usage {
+            Usage::List { whole, .. } => whole.clone(),
             _ => self.range.clone(),
-        }
-    }
-
-    /// The piece of a `:name`. In `IN (:name)`, a `single` value makes a list of one.
-    pub fn piece(
-        &self,
-        param: usize,
-        role: plan::Role,
-        single: bool,
-        casts: &BTreeMap<String, Cast>,
-    ) -> Piece {
-        let piece = match self.role {
-            Role::List { negated, .. } => Piece::In {
-                param,
-                negated,
-                single,
-                by_instant: false,
-            },
-            _ => Piece::Param(param, role),
-        };
-        match casts.get(self.name) {
-            Some(cast) => Piece::Cast(Box::new(piece), cast.clone()),
-            None => piece,
         }
     }
 }
@@ -189,9 +86,9 @@ fn scan<'a>(
 ) -> Result<Scanned<'a>, SqlFault> {
     let mut holes = Vec::new();
     for (index, token) in tokens.iter().enumerate() {
-        let role = match (token.class, driver) {
-            (Class::Param, _) => role(&tokens[..index], &tokens[index + 1..]),
-            (Class::Choice, _) => Role::Choice,
+        let usage = match (token.class, driver) {
+            (Class::Param, _) => usage(&tokens[..index], &tokens[index + 1..]),
+            (Class::Choice, _) => Usage::Choice,
             (Class::Positional, _) => {
                 let name =
                     Some(&token.text[1..]).filter(|name| name.starts_with(char::is_alphabetic));
@@ -205,9 +102,7 @@ fn scan<'a>(
                 );
                 return Err(fault(token, message, help));
             }
-            (_, Some(driver))
-                if token.is("::") && !engine::of(Some(driver)).syntax().postgres_forms =>
-            {
+            (_, Some(driver)) if token.is("::") && !Syntax::of(Some(driver)).postgres_forms => {
                 let help = "write `CAST(value AS type)`".to_owned();
                 return Err(fault(
                     token,
@@ -220,7 +115,7 @@ fn scan<'a>(
         holes.push(Hole {
             name: token.name(),
             range: token.range(),
-            role,
+            usage,
         });
     }
     let body = tokens
@@ -228,82 +123,6 @@ fn scan<'a>(
         .zip(tokens.last())
         .map_or(0..0, |(first, last)| first.start..last.range().end);
     Ok(Scanned { text, body, holes })
-}
-
-/// The role of a parameter that stands between these tokens.
-pub fn role(before: &[Token], after: &[Token]) -> Role {
-    match (before, after) {
-        ([earlier @ .., word, open], [close, ..])
-            if word.is("IN") && open.is("(") && close.is(")") =>
-        {
-            let not = earlier.last().filter(|token| token.is("NOT"));
-            Role::List {
-                whole: not.unwrap_or(word).start..close.range().end,
-                negated: not.is_some(),
-            }
-        }
-        ([.., word, open], _)
-            if word.is_any("COALESCE IFNULL")
-                && open.is("(")
-                && past_casts(after).first().is_some_and(|next| next.is(",")) =>
-        {
-            Role::Fallback
-        }
-        ([earlier @ .., word, open], [next, ..])
-            if word.is("CAST") && open.is("(") && next.is("AS") =>
-        {
-            match role(earlier, past_parenthesis(after)) {
-                Role::NullTest | Role::Fallback => Role::Fallback,
-                _ => Role::Value,
-            }
-        }
-        ([.., last], _) if last.is_any("LIMIT OFFSET") => Role::Count,
-        ([.., fetch, _], _) if fetch.is("FETCH") => Role::Count,
-        ([.., limit, _, comma], _) if limit.is("LIMIT") && comma.is(",") => Role::Count,
-        // In `a + :b IS NULL` it is the sum that is tested.
-        ([.., last], _) if last.class == Class::Symbol && !last.is_any("( ,") => Role::Value,
-        _ if tests_null(after) => Role::NullTest,
-        _ => Role::Value,
-    }
-}
-
-/// Whether these tokens, which follow a value, test it for NULL.
-pub fn tests_null(after: &[Token]) -> bool {
-    match past_casts(after) {
-        [is, null, ..] if is.is("IS") && null.is("NULL") => true,
-        [is, not, null, ..] if is.is("IS") && not.is("NOT") && null.is("NULL") => true,
-        [word, ..] => word.is_any("ISNULL NOTNULL"),
-        [] => false,
-    }
-}
-
-/// What follows the `::type` casts with which `tokens` start.
-pub fn past_casts<'t, 'a>(mut tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
-    let mut is_in_type = false;
-    loop {
-        tokens = match tokens {
-            [before, _, rest @ ..] if before.is("::") || is_in_type && before.is(".") => rest,
-            [word, rest @ ..]
-                if is_in_type && word.is_any("PRECISION VARYING WITH WITHOUT TIME ZONE") =>
-            {
-                rest
-            }
-            [open, rest @ ..] if is_in_type && open.is("(") => past_parenthesis(rest),
-            [open, close, rest @ ..] if is_in_type && open.is("[") && close.is("]") => rest,
-            _ => return tokens,
-        };
-        is_in_type = true;
-    }
-}
-
-/// What follows the end of the parenthesis that `tokens` start in.
-fn past_parenthesis<'t, 'a>(tokens: &'t [Token<'a>]) -> &'t [Token<'a>] {
-    let mut depth = 1;
-    let end = tokens.iter().position(|token| {
-        depth += i32::from(token.is("(")) - i32::from(token.is(")"));
-        depth == 0
-    });
-    end.map_or(&[], |end| &tokens[end + 1..])
 }
 
 fn fault(token: &Token, message: String, help: String) -> SqlFault {
@@ -364,34 +183,6 @@ mod tests {
         for (driver, text, expected) in cases {
             assert_eq!(names(text, driver).join(" "), expected, "{text}");
         }
-    }
-
-    #[test]
-    fn the_words_around_a_parameter_give_its_role() {
-        let text = "SELECT 1 WHERE (:a IS NULL OR x not /**/ in ( :a )) AND y IN (:b, :c) ORDER BY {d} LIMIT :e, :f";
-        let roles: Vec<_> = statement(text, None)
-            .unwrap()
-            .holes
-            .into_iter()
-            .map(|hole| hole.role)
-            .collect();
-        let list = Role::List {
-            whole: 32..50,
-            negated: true,
-        };
-        assert_eq!(&text[32..50], "not /**/ in ( :a )");
-        assert_eq!(
-            roles,
-            [
-                Role::NullTest,
-                list,
-                Role::Value,
-                Role::Value,
-                Role::Choice,
-                Role::Count,
-                Role::Count
-            ]
-        );
     }
 
     #[test]

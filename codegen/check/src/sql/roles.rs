@@ -3,7 +3,7 @@
 use toolwright_plan::Role;
 
 use super::lexer::{Class, Token};
-use super::placeholders::{self, tests_null};
+use super::usage::{Usage, tests_null, usage};
 
 /// The role of each `:name` among the tokens of a whole statement.
 pub fn of(tokens: &[Token]) -> Vec<Role> {
@@ -12,7 +12,7 @@ pub fn of(tokens: &[Token]) -> Vec<Role> {
         let is_cast = after.first().is_some_and(|next| next.is("::"));
         if tests_null(after) && !is_cast && starts_operand(before) {
             Role::Presence
-        } else if placeholders::role(before, after) == placeholders::Role::Count
+        } else if usage(before, after) == Usage::Count
             || is_computed(before, after)
             || is_stored(before)
         {
@@ -28,7 +28,7 @@ pub fn of(tokens: &[Token]) -> Vec<Role> {
 }
 
 /// Whether a test that follows is of the parameter alone. In `a + :b IS NULL` it is of the sum.
-pub(super) fn starts_operand(before: &[Token]) -> bool {
+pub(crate) fn starts_operand(before: &[Token]) -> bool {
     let Some((last, earlier)) = before.split_last() else {
         return true;
     };

@@ -2,9 +2,10 @@
 
 use toolwright_plan::Verb;
 
-use super::lexer::{Class, Token};
-use crate::analysis::SqlFault;
-use crate::suggest::did_you_mean;
+use super::SqlFault;
+use super::lexer::Token;
+use super::outline::outermost;
+use crate::report::suggest::did_you_mean;
 
 const ALLOWED: &str = "SELECT WITH VALUES TABLE INSERT UPDATE DELETE REPLACE MERGE CALL SHOW EXPLAIN TRUNCATE REFRESH";
 
@@ -91,22 +92,6 @@ pub fn is_harmless(name: &str) -> bool {
         when then else union values limit count sum avg min max coalesce nullif cast lower upper length round abs \
         concat substr substring trim replace extract date now row_number rank";
     HARMLESS.split(' ').any(|harmless| harmless == name)
-}
-
-/// The tokens that no parenthesis or bracket encloses, with their indexes. The outermost pairs are among them.
-pub fn outermost<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = (usize, &'t Token<'a>)> {
-    let mut depth = 0_usize;
-    tokens.iter().enumerate().filter(move |(_, token)| {
-        let symbol = if token.class == Class::Symbol {
-            token.text
-        } else {
-            ""
-        };
-        depth = depth.saturating_sub(usize::from(matches!(symbol, ")" | "]")));
-        let outside = depth == 0;
-        depth += usize::from(matches!(symbol, "(" | "["));
-        outside
-    })
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use toolwright_plan::{Action, ContextField, Signature, confirm, names};
 
-use crate::tree::Table;
+use crate::input::tree::Table;
 use crate::{Diagnostic, Report};
 
 pub(super) fn read(

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use toolwright_plan::{Field, JsonTemplate, Kind, Param, Part, names};
 
-use crate::template::{self, Braces};
-use crate::tree::{Content, Entry, Node, Text};
+use crate::input::template::{self, Braces};
+use crate::input::tree::{Content, Entry, Node, Text};
+use crate::report::suggest;
 use crate::types::Declared;
-use crate::{Diagnostic, Report, Span, suggest};
+use crate::{Diagnostic, Report, Span};
 
 /// A parameter, and what the tool has done with it so far.
 pub struct Argument<'a> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use toolwright_plan::{Kind, RustType, Tool, Type, names};
 
-use crate::tree::Text;
+use crate::input::tree::Text;
 use crate::{Diagnostic, Report};
 
 /// The names that the tools so far have taken.
@@ -22,11 +22,10 @@ impl TakenNames {
     pub fn take(&mut self, name: &Text, tool: Option<&Tool>, report: &mut Report) {
         let placeholder = names::placeholder(name);
         if let Some(first) = self.placeholders.get(&placeholder) {
-            let message = match first.as_str() == name.as_str() {
-                true => format!("there are two tools named `{name}`"),
-                false => format!(
-                    "`{first}` and `{name}` would both have the placeholder `{placeholder}`"
-                ),
+            let message = if first.as_str() == name.as_str() {
+                format!("there are two tools named `{name}`")
+            } else {
+                format!("`{first}` and `{name}` would both have the placeholder `{placeholder}`")
             };
             return report.push(clash(message, name, first));
         }

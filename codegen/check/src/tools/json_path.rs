@@ -3,7 +3,7 @@
 use toolwright_plan::{JsonPath, Kind};
 
 use super::path_filters;
-use crate::tree::Text;
+use crate::input::tree::Text;
 use crate::{Diagnostic, Report};
 
 /// The query parser backtracks, so its time grows exponentially with nesting.
@@ -83,8 +83,8 @@ fn dead_end(
                     Some(field) => &field.ty.kind,
                     None => {
                         let names = || fields.iter().map(|field| field.name.as_str());
-                        let help =
-                            crate::suggest::did_you_mean(name, names()).unwrap_or_else(|| {
+                        let help = crate::report::suggest::did_you_mean(name, names())
+                            .unwrap_or_else(|| {
                                 format!("it has `{}`", names().collect::<Vec<_>>().join("`, `"))
                             });
                         return Some(fault(format!("the result has no `{name}`")).help(help));
@@ -184,7 +184,7 @@ fn unquoted(query: &str) -> impl Iterator<Item = char> {
     unquoted_at(query).map(|(_, c)| c)
 }
 
-/// The same with their places. A literal's opening quote is among them.
+/// The characters outside string literals, each with its byte. A literal's opening quote is among them.
 pub(super) fn unquoted_at(query: &str) -> impl Iterator<Item = (usize, char)> {
     let (mut quote, mut escaped) = (None, false);
     query.char_indices().filter(move |(_, c)| {

@@ -3,10 +3,9 @@
 use toolwright_plan::remote::RemoteTool;
 use toolwright_plan::{Action, Kind, Mcp, Param, Signature, Type};
 
-use super::Scope;
-use super::{reply, undescribed};
-use crate::lock::COMMAND;
-use crate::tree::{Key, Shape, Table, Text};
+use super::{Scope, reply, undescribed};
+use crate::engine::lock::COMMAND;
+use crate::input::tree::{Key, Shape, Table, Text};
 use crate::{Diagnostic, Report, types};
 
 pub const KEYS: &[Key] = &[

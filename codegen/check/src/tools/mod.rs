@@ -4,6 +4,7 @@ mod access;
 mod arguments;
 mod collisions;
 pub(crate) mod http;
+pub mod import;
 mod json_path;
 mod mcp;
 mod native;
@@ -18,8 +19,9 @@ use toolwright_plan::{Signature, Tool, names};
 
 pub(crate) use scope::{Found, Scope};
 
-use crate::tree::{Key, Node, Shape, Table, Text};
-use crate::{Diagnostic, Report, resources, version};
+use crate::input::tree::{Key, Node, Shape, Table, Text};
+use crate::input::version;
+use crate::{Diagnostic, Report, resources};
 
 /// The longest `timeout`, in seconds: a year.
 const LONGEST_TIMEOUT: f64 = 31_536_000.0;
@@ -164,7 +166,7 @@ fn open<'a>(node: &'a Node, report: &mut Report) -> Option<(&'static str, Table<
         );
         return None;
     };
-    let is_type = |key: &str| crate::suggest::nearest(key, ["type"]).is_some();
+    let is_type = |key: &str| crate::report::suggest::nearest(key, ["type"]).is_some();
     let written = node
         .get("type")
         .or_else(|| entries.iter().find(|e| is_type(&e.key)).map(|e| &e.value));
@@ -251,7 +253,7 @@ fn undescribed(name: &Text) -> Diagnostic {
 
 /// The value of a key that is a time.
 pub(crate) fn seconds(
-    table: &crate::tree::Table<'_>,
+    table: &crate::input::tree::Table<'_>,
     key: &str,
     report: &mut crate::Report,
 ) -> Option<f64> {

@@ -3,7 +3,7 @@
 use toolwright_plan::{Action, Native, Signature};
 
 use super::reply;
-use crate::tree::{Key, Shape, Table, Text};
+use crate::input::tree::{Key, Shape, Table, Text};
 use crate::{Diagnostic, Report, types};
 
 pub const KEYS: &[Key] = &[

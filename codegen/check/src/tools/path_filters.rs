@@ -7,7 +7,7 @@ use super::json_path::unquoted_at;
 
 /// The paths that the filters of `path` look at, each from the root: `$.a[?@.b > 1]` has `$.a[*].b`.
 ///
-/// Those of a filter inside a filter are left out.
+/// The paths of a filter inside a filter are left out.
 pub fn operands(path: &JsonPath) -> Vec<JsonPath> {
     let (query, mut found) = (&path.query, Vec::new());
     let (mut depth, mut opened) = (0_usize, 0);

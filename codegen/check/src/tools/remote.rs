@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::files::DATA_BYTES;
-use crate::lock::{COMMAND, LockFile};
+use crate::engine::Mode;
+use crate::engine::lock::{COMMAND, LockFile};
+use crate::input::files::DATA_BYTES;
+use crate::input::tree::Text;
 use crate::resources::McpServerEntry;
-use crate::sql::Mode;
-use crate::tree::Text;
 use crate::{Diagnostic, Files, Report};
 
 /// The servers' sections of the lock files, each read when a tool first needs it.

@@ -3,7 +3,7 @@
 use toolwright_plan::{Success, Type};
 
 use super::json_path;
-use crate::tree::{Key, Shape, Table};
+use crate::input::tree::{Key, Shape, Table};
 use crate::{Diagnostic, Report, types};
 
 /// The keys that every tool has.

@@ -6,10 +6,10 @@ use toolwright_plan::Tool;
 
 use super::collisions::TakenNames;
 use super::remote::RemoteTools;
+use crate::engine::{Database, Mode};
+use crate::input::tree::Text;
 use crate::openapi::Api;
 use crate::resources::ResourceEntries;
-use crate::sql::{Database, Mode};
-use crate::tree::Text;
 use crate::{Files, Report};
 
 /// What reading one entry needs.
@@ -22,7 +22,7 @@ pub(crate) struct Scope {
     pub files: Files,
     pub resources: ResourceEntries,
     pub databases: BTreeMap<String, Database>,
-    /// Those whose document could be opened.
+    /// The APIs whose document could be opened.
     pub apis: BTreeMap<String, Api>,
     pub remote_tools: RemoteTools,
 }

@@ -5,10 +5,11 @@ use toolwright_plan::{
 };
 
 use super::arguments::Arguments;
+use crate::input::tree::{Key, Shape, Table};
+use crate::report::suggest;
 use crate::resources::ResourceEntries;
-use crate::tree::{Key, Shape, Table};
 use crate::types::{self, Declared};
-use crate::{Diagnostic, Report, suggest};
+use crate::{Diagnostic, Report};
 
 const MOST_RESULTS: u64 = 10_000;
 

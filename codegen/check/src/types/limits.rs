@@ -4,7 +4,7 @@ use toolwright_plan::Kind;
 use toolwright_plan::judge::Pattern;
 
 use super::Written;
-use crate::tree::{Shape, Table};
+use crate::input::tree::{Shape, Table};
 use crate::{Diagnostic, Report};
 
 pub const LENGTH: Shape = Shape::Count(0, u32::MAX as u64);
@@ -74,12 +74,13 @@ impl Written {
     /// Reports each limit that a `kind` cannot have.
     pub(super) fn check_limits(&self, kind: &Kind, report: &mut Report) {
         for (key, at) in &self.limits_at {
-            let (fits, sort) = match key.ends_with("Items") {
-                true => (matches!(kind, Kind::Array(_)), "an array"),
-                false => (
+            let (fits, sort) = if key.ends_with("Items") {
+                (matches!(kind, Kind::Array(_)), "an array")
+            } else {
+                (
                     matches!(kind, Kind::String | Kind::Scalar),
                     "a plain string",
-                ),
+                )
             };
             if !fits {
                 report.error(

@@ -5,8 +5,9 @@ use std::ops::Deref;
 use toolwright_plan::{ContextField, Kind, Param, Type};
 
 use super::{Written, distinct_members};
-use crate::tree::{Entry, Key, Shape, Table, Text};
-use crate::{Diagnostic, Report, Span, Spanned, suggest};
+use crate::input::tree::{Entry, Key, Shape, Table, Text};
+use crate::report::suggest;
+use crate::{Diagnostic, Report, Span, Spanned};
 
 const FROM: Key = Key::optional(
     "from",
@@ -16,7 +17,7 @@ const FROM: Key = Key::optional(
 
 /// The keys of any parameter, beside those of its type.
 pub const PARAM: &[Key] = &[FROM];
-/// The same for an http tool.
+/// The keys of an http tool's parameter, beside those of its type.
 pub const HTTP_PARAM: &[Key] = &[
     FROM,
     Key::optional(
@@ -40,7 +41,7 @@ pub const HTTP_PARAM: &[Key] = &[
         "In the path, keeps the `/` of its value.",
     ),
 ];
-/// The same for a sql tool.
+/// The keys of a sql tool's parameter, beside those of its type.
 pub const SQL_PARAM: &[Key] = &[
     FROM,
     Key::optional(

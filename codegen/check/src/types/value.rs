@@ -6,7 +6,7 @@ use serde_json::{Map, Number, Value};
 use toolwright_plan::judge::{self, Digits, Magnitude, Measure};
 use toolwright_plan::{Field, Kind, Side, Type};
 
-use crate::tree::{Content, Entry, Node};
+use crate::input::tree::{Content, Entry, Node};
 use crate::{Diagnostic, Report};
 
 /// The JSON form of `node` as a value of `ty`. `what` starts the message: "the default of `page`".

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use toolwright_plan::Type;
 
 use super::{Draft, DraftNode, Given, Word, failures};
-use crate::tree::{self, Content, Entry, Key, Node, Shape};
-use crate::{Diagnostic, Report, Source, types, version};
+use crate::input::tree::{self, Content, Entry, Key, Node, Shape};
+use crate::input::version;
+use crate::{Diagnostic, Report, Source, types};
 
 const NODE: &[Key] = &[
     Key::required(

@@ -8,7 +8,7 @@ use toolwright_plan::Field;
 use toolwright_plan::workflow::Policy;
 
 use crate::Span;
-use crate::tree::{Node, Text};
+use crate::input::tree::{Node, Text};
 
 /// A string, with its place if it comes from a document.
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use toolwright_plan::{Field, Kind, Type};
 
 use super::inference::{Walk, range_of};
 use super::known::Known;
-use crate::tree::{Key, Node, Shape, Table};
+use crate::input::tree::{Key, Node, Shape, Table};
 use crate::{Diagnostic, Report};
 
 const KINDS: &[&str] = &["unavailable", "timeout", "failed", "not_found", "denied"];

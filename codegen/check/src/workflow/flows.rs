@@ -8,10 +8,10 @@ use toolwright_plan::workflow::{NODES, Workflow};
 use toolwright_plan::{Action, Tool, names};
 
 use super::{Catalog, Draft, Interface, Word, built_in, check, read};
-use crate::files::CONFIG_BYTES;
+use crate::input::files::CONFIG_BYTES;
+use crate::input::tree::{EXTENSIONS, Text};
 use crate::resources::ResourceEntries;
 use crate::tools::{Found, Scope};
-use crate::tree::{EXTENSIONS, Text};
 use crate::{Diagnostic, Source};
 
 struct Flow {

@@ -13,7 +13,9 @@ use super::inference::{Walk, path_of};
 use super::known::{Known, listed, misfit};
 use super::nulls::Needed;
 use super::{Given, Word, complexity};
-use crate::{Diagnostic, Level, Report, Source, Span, suggest, tree, types};
+use crate::input::tree;
+use crate::report::suggest;
+use crate::{Diagnostic, Level, Report, Source, Span, types};
 
 /// A suggestion is linear in the names, so a flood of mistakes gets none.
 const FAULTS_WITH_SUGGESTIONS: usize = 100;

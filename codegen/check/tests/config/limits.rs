@@ -1,6 +1,7 @@
 //! A file just within each limit is read, and one far past it is refused.
 
-use toolwright_check::{Report, Source, tree};
+use toolwright_check::input::tree;
+use toolwright_check::{Report, Source};
 
 use crate::{accepted, check, only_message};
 

@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
-use toolwright_check::{Checked, Report, Source, files, tree};
+use toolwright_check::input::{files, tree};
+use toolwright_check::{Checked, Report, Source};
 use toolwright_plan::{Action, Part};
 
 use crate::{accepted, check};

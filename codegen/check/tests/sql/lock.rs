@@ -1,7 +1,7 @@
 //! Statements that are typed from a lock file.
 
 use toolwright_check::Level::{Error, Warning};
-use toolwright_check::lock::LockFile;
+use toolwright_check::engine::lock::LockFile;
 use toolwright_plan::{Integer, Kind, Type};
 
 use crate::Project;

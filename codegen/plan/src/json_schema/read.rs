@@ -44,16 +44,16 @@ impl Type {
     ///
     /// A string stays [`Kind::String`] whatever its format, since its owner parses it.
     pub fn from_schema(schema: &Value) -> Self {
-        Reader::new(schema, false).read(schema)
+        SchemaReader::new(schema, false).read(schema)
     }
 
     /// The same for a Rust function's result. A decimal there is [`Kind::Decimal`], so that workflows compute with it.
     pub fn from_result_schema(schema: &Value) -> Self {
-        Reader::new(schema, true).read(schema)
+        SchemaReader::new(schema, true).read(schema)
     }
 }
 
-struct Reader<'a> {
+struct SchemaReader<'a> {
     root: &'a Value,
     /// The references being unfolded.
     open: Vec<&'a str>,
@@ -65,7 +65,7 @@ struct Reader<'a> {
     finds_decimals: bool,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SchemaReader<'a> {
     fn new(root: &'a Value, finds_decimals: bool) -> Self {
         let unfolded = HashSet::new();
         Self {

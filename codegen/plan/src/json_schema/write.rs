@@ -63,7 +63,7 @@ impl Detail {
     };
 }
 
-type Schema = Map<String, Value>;
+type SchemaMap = Map<String, Value>;
 
 pub(super) struct Writer {
     side: Side,
@@ -117,7 +117,7 @@ impl Writer {
             self.open.pop();
             return schema;
         }
-        let mut schema = Schema::new();
+        let mut schema = SchemaMap::new();
         let mut names = ty.kind.json_types().to_vec();
         if nullable && !ty.kind.is_dynamic() && !names.is_empty() {
             names.push("null");
@@ -193,7 +193,7 @@ impl Writer {
         Some(schema.into())
     }
 
-    fn limits(&mut self, ty: &Type, nullable: bool, schema: &mut Schema) -> Option<()> {
+    fn limits(&mut self, ty: &Type, nullable: bool, schema: &mut SchemaMap) -> Option<()> {
         if let Kind::Enum(values) = &ty.kind {
             if ty.is_open && values.len() > MOST_VALUES {
                 schema.insert("examples".into(), json!(values[..3]));
@@ -219,8 +219,8 @@ impl Writer {
         Some(())
     }
 
-    fn properties(&mut self, fields: &[Field], level: usize, schema: &mut Schema) -> Option<()> {
-        let (mut properties, mut required, mut rest) = (Schema::new(), Vec::new(), None);
+    fn properties(&mut self, fields: &[Field], level: usize, schema: &mut SchemaMap) -> Option<()> {
+        let (mut properties, mut required, mut rest) = (SchemaMap::new(), Vec::new(), None);
         let is_request = self.side == Side::Request;
         for field in fields
             .iter()
@@ -263,7 +263,7 @@ impl Writer {
         is_open: bool,
         nullable: bool,
         level: usize,
-        schema: &mut Schema,
+        schema: &mut SchemaMap,
     ) -> Option<()> {
         let deepest = self
             .detail

@@ -97,7 +97,7 @@ pub(super) enum Rights {
 }
 
 /// Which relations or functions to ask for.
-pub(super) enum Selection {
+pub(super) enum CatalogFilter {
     Numbered(Sort, BTreeSet<u32>),
     /// Those that these names mean in a statement.
     Named(Sort, BTreeSet<Name>),
@@ -107,7 +107,7 @@ pub(super) enum Selection {
     UnnamedFunctions,
 }
 
-impl Selection {
+impl CatalogFilter {
     pub fn sort(&self) -> Sort {
         match self {
             Self::Numbered(sort, _) | Self::Named(sort, _) | Self::Mentioned(sort, ..) => *sort,
@@ -192,12 +192,12 @@ pub(super) struct Relation {
     /// Whether that role is bound by no table's.
     pub role_is_exempt: Option<bool>,
     pub is_invoker: bool,
-    pub links: Vec<(Link, u32)>,
+    pub links: Vec<(CatalogLink, u32)>,
 }
 
 /// A function, a procedure or an aggregate.
 #[derive(Clone, Deserialize)]
-pub(super) struct Function {
+pub(super) struct Routine {
     pub id: u32,
     pub name: String,
     pub is_volatile: bool,
@@ -207,13 +207,13 @@ pub(super) struct Function {
     pub is_compiled: bool,
     /// Its text, if that is SQL or PL/pgSQL.
     pub body: Option<String>,
-    pub links: Vec<(Link, u32)>,
+    pub links: Vec<(CatalogLink, u32)>,
 }
 
 /// What a relation or a function has to do with another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Link {
+pub(super) enum CatalogLink {
     /// A relation of a view's query, or of a function's parsed body.
     Reads,
     /// A function of that query or body.
@@ -243,7 +243,7 @@ const RUN_QUERIES: [&str; 11] = [
     "dblink",
 ];
 
-impl Function {
+impl Routine {
     /// Every name that its body may hold. The server keeps most bodies as text, and knows nothing of what they use.
     /// `None` if it may use what it does not name.
     pub fn words(&self) -> Option<BTreeSet<String>> {

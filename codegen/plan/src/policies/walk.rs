@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::catalog::{Function, Link, Query, Relation, Rights, Selection, Sort};
+use super::catalog::{CatalogFilter, CatalogLink, Query, Relation, Rights, Routine, Sort};
 use super::{Cause, Leak, Reach};
 
 /// What a walk is for.
@@ -37,7 +37,7 @@ struct Trail {
     /// What has put the policies out of force on the way, and the relation that did.
     past: Option<(Cause, String)>,
     /// Set while it only looks at a used table's family, whose own policies do not apply.
-    family: Option<Link>,
+    family: Option<CatalogLink>,
     writes: bool,
     truncates: bool,
     /// Whether it is one of those that start at each relation of the role's.
@@ -66,14 +66,14 @@ impl Trail {
 pub struct Walk {
     judging: Judging,
     relations: HashMap<u32, Relation>,
-    functions: HashMap<u32, Function>,
+    functions: HashMap<u32, Routine>,
     /// What is still to be looked up by name, with the trail that leads to each thing that is found.
-    lookups: Vec<(Selection, Trail)>,
+    lookups: Vec<(CatalogFilter, Trail)>,
     /// What is still to be visited, once its row has been fetched.
     waiting: Vec<(Sort, u32, Trail)>,
     seen: HashSet<(Sort, u32, Trail)>,
     /// What the last query was for.
-    asked: Option<(Selection, Trail)>,
+    asked: Option<(CatalogFilter, Trail)>,
     has_swept: bool,
     findings: Findings,
 }
@@ -94,7 +94,7 @@ impl Walk {
         };
         if judging == Judging::Call {
             walk.lookups
-                .push((Selection::UnnamedFunctions, Trail::default()));
+                .push((CatalogFilter::UnnamedFunctions, Trail::default()));
         }
         for reach in reaches {
             if reach.is_unbounded {
@@ -102,7 +102,7 @@ impl Walk {
             }
             if !reach.functions.is_empty() {
                 walk.lookups.push((
-                    Selection::Named(Sort::Function, reach.functions.clone()),
+                    CatalogFilter::Named(Sort::Function, reach.functions.clone()),
                     Trail::default(),
                 ));
             }
@@ -113,7 +113,7 @@ impl Walk {
                     ..Trail::default()
                 };
                 walk.lookups.push((
-                    Selection::Named(Sort::Relation, reach.relations.clone()),
+                    CatalogFilter::Named(Sort::Relation, reach.relations.clone()),
                     trail,
                 ));
             }
@@ -135,7 +135,10 @@ impl Walk {
                     .iter()
                     .filter(|(own, ..)| *own == sort)
                     .map(|(_, id, _)| *id);
-                (Selection::Numbered(sort, ids.collect()), Trail::default())
+                (
+                    CatalogFilter::Numbered(sort, ids.collect()),
+                    Trail::default(),
+                )
             }
             None => self.lookups.pop()?,
         };
@@ -153,20 +156,20 @@ impl Walk {
             match sort {
                 Sort::Relation => {
                     let relation: Relation = serde_json::from_str(row)?;
-                    if matches!(selection, Selection::Named(..)) {
+                    if matches!(selection, CatalogFilter::Named(..)) {
                         self.findings.relations.insert(relation.full_name.clone());
                     }
                     found.insert(relation.id);
                     self.relations.insert(relation.id, relation);
                 }
                 Sort::Function => {
-                    let function: Function = serde_json::from_str(row)?;
+                    let function: Routine = serde_json::from_str(row)?;
                     found.insert(function.id);
                     self.functions.insert(function.id, function);
                 }
             }
         }
-        if matches!(selection, Selection::Numbered(..)) {
+        if matches!(selection, CatalogFilter::Numbered(..)) {
             // A number with no row is that of a sequence, say, or of what has been dropped meanwhile.
             self.waiting
                 .retain(|(own, id, _)| *own != sort || found.contains(id));
@@ -213,7 +216,7 @@ impl Walk {
         }
         if from.is_materialized() {
             self.lookups
-                .push((Selection::AllRelations(Rights::Unknown), from.clone()));
+                .push((CatalogFilter::AllRelations(Rights::Unknown), from.clone()));
         } else if !std::mem::replace(&mut self.has_swept, true) {
             let trail = Trail {
                 start: from.start.clone(),
@@ -223,7 +226,7 @@ impl Walk {
             };
             // It goes last, so that a leak of what the statement names is the one that is told.
             self.lookups
-                .insert(0, (Selection::AllRelations(Rights::Own), trail));
+                .insert(0, (CatalogFilter::AllRelations(Rights::Own), trail));
         }
     }
 
@@ -250,28 +253,33 @@ impl Walk {
         for &(link, id) in &relation.links {
             match link {
                 // Only the rules of the relation that is named apply, but a child's triggers do fire.
-                Link::Reads | Link::Calls | Link::RuleUses if trail.family.is_some() => {}
-                Link::Reads if relation.is_materialized => {
+                CatalogLink::Reads | CatalogLink::Calls | CatalogLink::RuleUses
+                    if trail.family.is_some() => {}
+                CatalogLink::Reads if relation.is_materialized => {
                     self.follow(Sort::Relation, id, Self::stored_in(relation, &onward));
                 }
-                Link::Calls if relation.is_materialized => {
+                CatalogLink::Calls if relation.is_materialized => {
                     self.call(id, Self::stored_in(relation, &onward))
                 }
-                Link::Reads if relation.is_invoker => {
+                CatalogLink::Reads if relation.is_invoker => {
                     self.follow(Sort::Relation, id, onward.clone())
                 }
-                Link::Reads => {
+                CatalogLink::Reads => {
                     self.follow(Sort::Relation, id, onward.through(Cause::View, relation))
                 }
-                Link::Calls => self.call(id, onward.clone()),
-                Link::RuleUses if trail.writes => {
+                CatalogLink::Calls => self.call(id, onward.clone()),
+                CatalogLink::RuleUses if trail.writes => {
                     self.follow(Sort::Relation, id, onward.through(Cause::Rule, relation));
                 }
-                Link::WriteCalls if trail.writes && trail.family != Some(Link::Parent) => {
+                CatalogLink::WriteCalls
+                    if trail.writes && trail.family != Some(CatalogLink::Parent) =>
+                {
                     self.call(id, onward.clone());
                 }
                 // Without `CASCADE`, the statement has to name them anyway.
-                Link::Referrer if trail.truncates && trail.family != Some(Link::Parent) => {
+                CatalogLink::Referrer
+                    if trail.truncates && trail.family != Some(CatalogLink::Parent) =>
+                {
                     self.follow(
                         Sort::Relation,
                         id,
@@ -281,8 +289,10 @@ impl Walk {
                         },
                     );
                 }
-                Link::Parent | Link::Child => self.follow_family(relation, link, id, &trail),
-                Link::RuleUses | Link::WriteCalls | Link::Referrer => {}
+                CatalogLink::Parent | CatalogLink::Child => {
+                    self.follow_family(relation, link, id, &trail)
+                }
+                CatalogLink::RuleUses | CatalogLink::WriteCalls | CatalogLink::Referrer => {}
             }
         }
     }
@@ -319,7 +329,7 @@ impl Walk {
     }
 
     /// Goes on up or down the inheritance of a table, and never turns round.
-    fn follow_family(&mut self, relation: &Relation, link: Link, id: u32, trail: &Trail) {
+    fn follow_family(&mut self, relation: &Relation, link: CatalogLink, id: u32, trail: &Trail) {
         if trail.family.is_some_and(|direction| direction != link) {
             return;
         }
@@ -329,14 +339,14 @@ impl Walk {
         };
         // A used table's own policies hold for all the rows that it gives. With none, its family's are passed over.
         if trail.family.is_none() && !relation.has_policies && trail.past.is_none() {
-            let cause = if link == Link::Parent {
+            let cause = if link == CatalogLink::Parent {
                 Cause::Child
             } else {
                 Cause::Parent
             };
             next = next.through(cause, relation);
         }
-        if next.past.is_some() || (link == Link::Child && trail.writes) {
+        if next.past.is_some() || (link == CatalogLink::Child && trail.writes) {
             self.follow(Sort::Relation, id, next);
         }
     }
@@ -358,7 +368,7 @@ impl Walk {
         }
     }
 
-    fn visit_function(&mut self, function: &Function, mut trail: Trail) {
+    fn visit_function(&mut self, function: &Routine, mut trail: Trail) {
         trail.start.get_or_insert_with(|| function.name.clone());
         if function.is_definer && !trail.is_materialized() {
             self.findings
@@ -368,7 +378,7 @@ impl Walk {
         }
         trail.writes = function.is_volatile;
         for &(link, id) in &function.links {
-            if link == Link::Reads {
+            if link == CatalogLink::Reads {
                 self.follow(Sort::Relation, id, trail.clone());
             } else {
                 self.call(id, trail.clone());
@@ -394,11 +404,11 @@ impl Walk {
                     ..trail.clone()
                 };
                 self.lookups.push((
-                    Selection::Mentioned(Sort::Function, words.clone(), rights),
+                    CatalogFilter::Mentioned(Sort::Function, words.clone(), rights),
                     called,
                 ));
                 self.lookups.push((
-                    Selection::Mentioned(Sort::Relation, words, rights),
+                    CatalogFilter::Mentioned(Sort::Relation, words, rights),
                     Trail { truncates, ..trail },
                 ));
             }

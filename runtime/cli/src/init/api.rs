@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use toolwright_check::import::{Selection, quoted};
+use toolwright_check::tools::import::{Selection, quoted};
 use toolwright_check::{Input, Source};
 
 use super::{Project, RESOURCES_HEAD, TOOLS_HEAD};
@@ -12,7 +12,7 @@ use crate::tools::import::import;
 /// Whether `--from` names a document, and no database.
 pub fn is_document(from: &str) -> bool {
     let extension = Path::new(from).extension().unwrap_or_default();
-    toolwright_check::tree::EXTENSIONS
+    toolwright_check::input::tree::EXTENSIONS
         .iter()
         .any(|known| extension.eq_ignore_ascii_case(known))
 }
@@ -40,7 +40,7 @@ pub fn project(document: &str) -> Outcome<Project> {
         )));
     }
     // For the files that only other operations need, which a later `tools import` will.
-    let everything = toolwright_check::import::import(
+    let everything = toolwright_check::import(
         &input,
         "api",
         &Selection {

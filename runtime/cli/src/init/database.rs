@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use toolwright_check::sqlite::Schema;
+use toolwright_check::engine::sqlite::analyser::Schema;
 use toolwright_check::{Input, Source};
 use toolwright_plan::{Driver, SqliteLocation, names};
 

@@ -4,11 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toolwright_check::engine::postgres::supabase;
+use toolwright_check::engine::read_schema;
 use toolwright_check::resources::DatasourceEntry;
 use toolwright_check::resources::migrations::RUNNERS;
 use toolwright_check::sql::comments::Comments;
-use toolwright_check::sql::engine::postgres::supabase;
-use toolwright_check::sql::read_schema;
 use toolwright_check::{Diagnostic, Files, Input, Report, Source};
 use toolwright_plan::Driver;
 
@@ -131,7 +131,10 @@ pub fn project(
 
     let mut tables = if driver == Driver::Sqlite {
         let mut report = Report::default();
-        let applied = toolwright_check::sqlite_schema(entry.scripts.clone(), &mut report);
+        let applied = toolwright_check::engine::sqlite::schema::from_scripts(
+            entry.scripts.clone(),
+            &mut report,
+        );
         let (schema, _) = applied.ok_or_else(|| failure(&report))?;
         tables::of_sqlite_schema(&schema).map_err(Failure::fault)?
     } else {

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use rusqlite::OpenFlags;
 use sqlx::{AssertSqlSafe, Executor};
-use toolwright_check::analysis;
-use toolwright_check::lock::ServerType;
+use toolwright_check::engine::analysis;
+use toolwright_check::engine::lock::ServerType;
+use toolwright_check::engine::server::Refusal;
+use toolwright_check::engine::sqlite::analyser::Schema;
 use toolwright_check::resources::migrations::{RUNNERS, Runner};
-use toolwright_check::sql::engine::server::Refusal;
-use toolwright_check::sqlite::Schema;
 use toolwright_plan::{Driver, Integer, Kind};
 
 use super::stored::{LARGEST_SAFE, SAMPLE, Sample, Stored};

@@ -4,8 +4,8 @@ use std::io;
 use std::time::Duration;
 
 use toolwright::__private::{PostgresConnection, connect_to_mysql};
-use toolwright_check::sql::engine::postgres::Session;
-use toolwright_check::sql::engine::server::{Refusal, Server};
+use toolwright_check::engine::postgres::Session;
+use toolwright_check::engine::server::{Refusal, Server};
 use toolwright_plan::Driver;
 
 use super::mysql::Mysql;

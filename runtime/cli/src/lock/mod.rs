@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use toolwright_check::Input;
-use toolwright_check::lock::{COMMAND, LockFile};
+use toolwright_check::engine::lock::{COMMAND, LockFile};
 
 use self::others::Unasked;
 use self::recorder::{Purpose, Recorder, ToolColumn, Versions};

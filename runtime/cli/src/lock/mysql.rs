@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use sqlx::mysql::{MySqlColumn, MySqlConnection, MySqlDatabaseError, MySqlTypeInfo};
 use sqlx::{AssertSqlSafe, Column, Executor, SqlSafeStr, Statement, Type, TypeInfo};
-use toolwright_check::lock::ServerType;
-use toolwright_check::sql::engine::server::{Origin, Prepared, PreparedColumn, Refusal, Server};
-use toolwright_check::suggest::did_you_mean;
+use toolwright_check::engine::lock::ServerType;
+use toolwright_check::engine::server::{Origin, Prepared, PreparedColumn, Refusal, Server};
+use toolwright_check::report::suggest::did_you_mean;
 use toolwright_plan::ServerVersion;
 
 use super::connection::{lost, wait};

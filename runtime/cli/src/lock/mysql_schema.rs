@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use sqlx::{AssertSqlSafe, Executor};
 use toolwright_check::Diagnostic;
+use toolwright_check::engine::mysql::definer;
+use toolwright_check::engine::server::process::{Process, Recipe};
+use toolwright_check::engine::server::programs::{Programs, VersionedFolder, versions_in};
+use toolwright_check::engine::server::{Refusal, signed};
 use toolwright_check::resources::DatasourceEntry;
-use toolwright_check::sql::engine::mysql::definer;
-use toolwright_check::sql::engine::server::process::{Process, Recipe};
-use toolwright_check::sql::engine::server::programs::{Programs, VersionedFolder, versions_in};
-use toolwright_check::sql::engine::server::script::statements;
-use toolwright_check::sql::engine::server::{Refusal, signed};
+use toolwright_check::sql::script::statements;
 use toolwright_plan::Driver;
 
 use super::connection::{Connection, cause, wait};

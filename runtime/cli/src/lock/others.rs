@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use toolwright_check::lock::{Entry, LockFile, LockedDatasource, ToolsFile};
+use toolwright_check::engine::lock::{Entry, LockFile, LockedDatasource, ToolsFile};
 
 use super::recorder::Versions;
 

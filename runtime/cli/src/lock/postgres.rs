@@ -3,7 +3,7 @@
 use sqlx::postgres::{PgConnection, PgDatabaseError, PgErrorPosition, PgTypeInfo};
 use sqlx::{AssertSqlSafe, Column, Either, Executor, SqlSafeStr, Statement};
 use toolwright::__private::PostgresConnection;
-use toolwright_check::sql::engine::postgres::{
+use toolwright_check::engine::postgres::{
     Described, DescribedColumn, Link, LinkError, ServerError,
 };
 

@@ -8,17 +8,15 @@ use std::time::Duration;
 use indicatif::ProgressBar;
 use serde_json::Value;
 use toolwright_check::Diagnostic;
-use toolwright_check::analysis::SqlFault;
-use toolwright_check::lock::{
+use toolwright_check::engine::lock::{
     Answer, COMMAND, Entry, LockFile, LockedDatasource, LockedType, file_name, server_drift,
 };
+use toolwright_check::engine::server::process::Process;
+use toolwright_check::engine::server::{Locker, Question, access_warnings, ask, describe_type};
+use toolwright_check::input::tree::Text;
+use toolwright_check::resources::scripts::fingerprints;
 use toolwright_check::resources::{DatasourceEntry, McpServerEntry};
-use toolwright_check::scripts::fingerprints;
-use toolwright_check::sql::engine::server::process::Process;
-use toolwright_check::sql::engine::server::{
-    Locker, Question, access_warnings, ask, describe_type,
-};
-use toolwright_check::tree::Text;
+use toolwright_check::sql::SqlFault;
 use toolwright_plan::{Driver, ServerVersion};
 
 use super::connection::Connection;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use toolwright_check::Diagnostic;
+use toolwright_check::input::tree::Text;
 use toolwright_check::resources::McpServerEntry;
-use toolwright_check::tree::Text;
 
 /// The list of each server that was asked so far.
 #[derive(Default)]

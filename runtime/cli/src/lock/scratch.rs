@@ -4,11 +4,11 @@ use std::sync::{Mutex, PoisonError};
 
 use sqlx::{AssertSqlSafe, Executor};
 use toolwright_check::Diagnostic;
+use toolwright_check::engine::postgres::migrate::Target;
+use toolwright_check::engine::postgres::throwaway::{self, Throwaway};
+use toolwright_check::engine::server::Server;
+use toolwright_check::engine::server::process::Process;
 use toolwright_check::resources::DatasourceEntry;
-use toolwright_check::sql::engine::postgres::migrate::Target;
-use toolwright_check::sql::engine::postgres::throwaway::{self, Throwaway};
-use toolwright_check::sql::engine::server::Server;
-use toolwright_check::sql::engine::server::process::Process;
 use toolwright_plan::Driver;
 
 use super::connection::{Connection, cause, wait};

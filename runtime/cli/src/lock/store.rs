@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use toolwright_check::files;
+use toolwright_check::input::files;
 
 /// The file's text, which is empty if there is no file.
 pub fn read(path: &Path) -> io::Result<String> {

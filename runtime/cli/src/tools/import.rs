@@ -1,7 +1,7 @@
 //! `toolwright tools import`.
 
 use toolwright_check::Input;
-use toolwright_check::import::{Imported, Selection};
+use toolwright_check::tools::import::{Imported, Selection};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, ReportFormat};
@@ -54,7 +54,7 @@ pub fn run(args: &Args) -> Outcome {
 
 /// Imports, and says which operations are left out and why.
 pub fn import(input: &Input, api: &str, selection: &Selection) -> Outcome<Imported> {
-    let imported = toolwright_check::import::import(input, api, selection).map_err(|report| {
+    let imported = toolwright_check::import(input, api, selection).map_err(|report| {
         output::report(&report, ReportFormat::Human)
             .err()
             .unwrap_or(Failure::Reported)

@@ -4,10 +4,10 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use toolwright_check::engine::postgres::supabase;
+use toolwright_check::engine::read_schema;
 use toolwright_check::resources::DatasourceEntry;
 use toolwright_check::resources::migrations::Migrations;
-use toolwright_check::sql::engine::postgres::supabase;
-use toolwright_check::sql::read_schema;
 use toolwright_check::{Diagnostic, Files, Report};
 use toolwright_plan::Driver;
 
@@ -119,7 +119,7 @@ fn chosen(args: &Args) -> Outcome<(Vec<DatasourceEntry>, Report)> {
             .filter_map(|entry| entry.name.as_deref())
             .collect();
         if !names.contains(&name.as_str()) {
-            let help = toolwright_check::suggest::did_you_mean(name, names)
+            let help = toolwright_check::report::suggest::did_you_mean(name, names)
                 .map(|help| format!("; {help}"));
             return Err(Failure::fault(format_args!(
                 "there is no datasource `{name}`{}",
@@ -148,8 +148,10 @@ fn understand(mut entry: DatasourceEntry, scratch: &Scratch, report: &mut Report
     entry.scripts = migrations.scripts.clone();
     let columns = match driver {
         _ if report.faults() > faults => None,
-        Some(Driver::Sqlite) => toolwright_check::sqlite_schema(entry.scripts.clone(), report)
-            .map(|(schema, _)| schema.columns()),
+        Some(Driver::Sqlite) => {
+            toolwright_check::engine::sqlite::schema::from_scripts(entry.scripts.clone(), report)
+                .map(|(schema, _)| schema.columns())
+        }
         _ => on_server(&entry, scratch)
             .map_err(|fault| report.push(fault))
             .ok(),

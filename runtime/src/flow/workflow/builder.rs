@@ -55,7 +55,7 @@ impl Workflow {
         let mut report = Report::default();
         match Files::default().read(
             path.as_ref(),
-            toolwright_check::files::CONFIG_BYTES,
+            toolwright_check::input::files::CONFIG_BYTES,
             None,
             &mut report,
         ) {

@@ -44,7 +44,7 @@ fn is_same_database(old: &Datasource, new: &Datasource) -> bool {
             && SqliteLocation::is_memory(url.trim())
     };
     if is_in_memory(old) && is_in_memory(new) {
-        toolwright_check::scripts::mean_the_same(&old.setup, &new.setup)
+        toolwright_check::sql::script::mean_the_same(&old.setup, &new.setup)
     } else {
         old == new
     }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use notify::RecursiveMode;
-use toolwright_check::scripts::is_database;
-use toolwright_check::tree::EXTENSIONS;
+use toolwright_check::input::tree::EXTENSIONS;
+use toolwright_check::resources::scripts::is_database;
 use toolwright_check::{Files, Report};
 
 use super::events::{Events, Writer};

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use toolwright::{ErrorKind, Registry, ToolContext, Toolkit};
 use toolwright_check::Level;
-use toolwright_check::lock::LockFile;
+use toolwright_check::engine::lock::LockFile;
 use toolwright_tests::database::{Database, Driver};
 use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::toolwright;

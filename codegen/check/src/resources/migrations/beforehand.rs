@@ -5,7 +5,7 @@ use toolwright_plan::{Driver, Script};
 use super::Migrations;
 use crate::Source;
 use crate::resources::DatasourceEntry;
-use crate::scripts::Placed;
+use crate::resources::scripts::Placed;
 
 /// Names that only Supabase supplies, each with the thing that a project of another kind would make for it.
 const SUPABASE_NAMES: [(&str, (&str, &str)); 10] = [
@@ -42,7 +42,7 @@ pub fn scripts(migrations: &Migrations, entry: &DatasourceEntry, driver: Driver)
     {
         return Vec::new();
     }
-    let text = Words::of(&migrations.scripts);
+    let text = ScriptWords::of(&migrations.scripts);
     let mut made = Vec::new();
     if driver == Driver::Postgres {
         // A project's own `auth.users` can be in a schema that its runner has made.
@@ -145,9 +145,9 @@ fn ours(what: &str, sql: &str) -> Placed {
 /// All the scripts' code in lower case, without quotes, and with one space between words.
 ///
 /// Strings stay in it, since the body of a `DO` block is one.
-struct Words(String);
+struct ScriptWords(String);
 
-impl Words {
+impl ScriptWords {
     fn of(scripts: &[Placed]) -> Self {
         let mut words = String::new();
         for line in scripts.iter().flat_map(|placed| placed.script.sql.lines()) {

@@ -7,21 +7,21 @@ use toolwright_plan::Driver;
 use super::folder::{File, Folder};
 use super::runners::{PLAIN, RUNNERS, Runner, Sign};
 use crate::Diagnostic;
-use crate::scripts::Start;
+use crate::resources::scripts::Start;
 
 /// What a folder means to one runner, or to several that agree.
-pub struct Reading<'a> {
+pub struct Interpretation<'a> {
     pub runners: Vec<&'static Runner>,
-    pub steps: Vec<Step<'a>>,
+    pub steps: Vec<Migration<'a>>,
 }
 
 /// A file, and the SQL of it that runs.
-pub struct Step<'a> {
+pub struct Migration<'a> {
     pub file: &'a File,
     pub sql: String,
 }
 
-impl Reading<'_> {
+impl Interpretation<'_> {
     /// The files that do not run.
     pub fn left_out<'f>(&self, folder: &'f Folder) -> impl Iterator<Item = &'f File> {
         let run: HashSet<_> = self.steps.iter().map(|step| &step.file.path).collect();
@@ -68,19 +68,19 @@ impl Reading<'_> {
                 ));
             }
         }
-        let differ = |(a, b): &(&Step, &Step)| a.file.path != b.file.path || a.sql != b.sql;
+        let differ =
+            |(a, b): &(&Migration, &Migration)| a.file.path != b.file.path || a.sql != b.sql;
         let (a, b) = self.steps.iter().zip(&other.steps).find(differ)?;
-        Some(match a.file.path == b.file.path {
-            true => format!(
+        Some(if a.file.path == b.file.path {
+            format!(
                 "`{ours}` and `{theirs}` run different parts of `{}`",
                 a.file.path
-            ),
-            false => {
-                format!(
-                    "`{ours}` runs `{}` before `{}`, and `{theirs}` after",
-                    a.file.path, b.file.path
-                )
-            }
+            )
+        } else {
+            format!(
+                "`{ours}` runs `{}` before `{}`, and `{theirs}` after",
+                a.file.path, b.file.path
+            )
         })
     }
 }
@@ -89,11 +89,11 @@ impl Reading<'_> {
 pub fn reading<'a>(
     folder: &'a Folder,
     named: Option<&'static Runner>,
-) -> Result<Reading<'a>, Diagnostic> {
+) -> Result<Interpretation<'a>, Diagnostic> {
     if folder.is_one_file {
         let file = &folder.files[0];
         let runner = named.unwrap_or_else(|| marked_by(file));
-        return Ok(Reading {
+        return Ok(Interpretation {
             runners: vec![runner],
             steps: vec![step(file, runner, folder.driver)],
         });
@@ -124,7 +124,7 @@ pub fn reading<'a>(
 }
 
 /// The readings of the runners with the strongest sign, among those that find something to run.
-fn recognised(folder: &Folder) -> Result<Vec<Reading<'_>>, Diagnostic> {
+fn recognised(folder: &Folder) -> Result<Vec<Interpretation<'_>>, Diagnostic> {
     let mut found = Vec::new();
     let mut refused = None;
     for runner in RUNNERS {
@@ -163,18 +163,22 @@ fn recognised(folder: &Folder) -> Result<Vec<Reading<'_>>, Diagnostic> {
         .collect())
 }
 
-fn read_as<'a>(runner: &'static Runner, files: &[&'a File], driver: Driver) -> Option<Reading<'a>> {
+fn read_as<'a>(
+    runner: &'static Runner,
+    files: &[&'a File],
+    driver: Driver,
+) -> Option<Interpretation<'a>> {
     let steps = files
         .iter()
         .map(|file| step(file, runner, driver))
         .collect();
-    (!files.is_empty()).then_some(Reading {
+    (!files.is_empty()).then_some(Interpretation {
         runners: vec![runner],
         steps,
     })
 }
 
-fn step<'a>(file: &'a File, runner: &'static Runner, driver: Driver) -> Step<'a> {
+fn step<'a>(file: &'a File, runner: &'static Runner, driver: Driver) -> Migration<'a> {
     let runner = if runner == PLAIN {
         marked_by(file)
     } else {
@@ -185,7 +189,7 @@ fn step<'a>(file: &'a File, runner: &'static Runner, driver: Driver) -> Step<'a>
         .as_ref()
         .map_or_else(|| file.text().to_owned(), |own| own.sql(file, driver));
     sql.truncate(sql.trim_end().len());
-    Step { file, sql }
+    Migration { file, sql }
 }
 
 /// The runner whose markers a file has. What it would undo never runs, wherever the file lies.

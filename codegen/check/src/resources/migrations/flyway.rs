@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::folder::{File, Folder};
-use super::order::{Number, Ordered, by_version};
+use super::versions::{Ordered, VersionNumber, by_version, numbered};
 
 /// The callbacks of a `migrate` that come before its first migration, in their order.
 const AT_START: [&str; 6] = [
@@ -51,7 +51,7 @@ pub fn has_versions(folder: &Folder) -> bool {
 /// Whether it is a folder with versions or repeatable migrations, and none that are only numbered.
 pub fn is_location(folder: &Folder) -> bool {
     let has_own = has_versions(folder) || !described(folder, "R").is_empty();
-    !folder.is_one_file && has_own && super::order::numbered(folder).next().is_none()
+    !folder.is_one_file && has_own && numbered(folder).next().is_none()
 }
 
 /// Whether it has something that refinery, whose names are like Flyway's, has no use for.
@@ -94,11 +94,11 @@ pub fn is_misnamed(file: &File) -> bool {
 }
 
 /// The parts of the version in a name such as `V1.2__a.sql` or `V1_2.sql`. Zeros at its end do not count.
-fn version(file: &File, prefix: char) -> Option<Vec<Number<'_>>> {
+fn version(file: &File, prefix: char) -> Option<Vec<VersionNumber<'_>>> {
     let text = file.stem().strip_prefix(prefix)?.split("__").next()?;
     let mut parts = text
         .split(['.', '_'])
-        .map(Number::parse)
+        .map(VersionNumber::parse)
         .collect::<Option<Vec<_>>>()?;
     while parts.pop_if(|part| part.is_zero()).is_some() {}
     Some(parts)

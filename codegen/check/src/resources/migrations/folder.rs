@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use toolwright_plan::Driver;
 
-use crate::files::{CONFIG_BYTES, DATA_BYTES};
-use crate::scripts;
-use crate::tree::Text;
+use crate::input::files::{CONFIG_BYTES, DATA_BYTES};
+use crate::input::tree::Text;
+use crate::resources::scripts;
 use crate::{Diagnostic, Files, Report, Source};
 
 /// The files that list what a runner applies. One lies beside the folder.

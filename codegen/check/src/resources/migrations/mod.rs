@@ -10,18 +10,19 @@ mod runners;
 mod sections;
 mod template;
 mod unseen;
+mod versions;
 
 use toolwright_plan::{Driver, Script};
 
 pub(super) use self::runners::NAMES;
 pub use self::runners::{RUNNERS, Runner};
 
-use self::choice::Step;
+use self::choice::Migration;
 use self::folder::Folder;
-use self::order::natural_key;
+use self::versions::natural_key;
 use super::DatasourceEntry;
-use crate::scripts::{self, Placed};
-use crate::tree::Text;
+use super::scripts::{self, Placed};
+use crate::input::tree::Text;
 use crate::{Files, Report};
 
 /// What has been read of a datasource's `schema`.
@@ -115,7 +116,7 @@ impl Migrations {
             .steps
             .is_sorted_by_key(|step| natural_key(&step.file.path));
         let (start, mut previous) = (reading.start(), None);
-        for Step { file, sql } in reading.steps {
+        for Migration { file, sql } in reading.steps {
             let Ok(source) = file.source.clone().map_err(|fault| report.push(fault)) else {
                 continue;
             };

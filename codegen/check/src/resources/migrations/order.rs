@@ -6,68 +6,10 @@ use serde::Deserialize;
 use toolwright_plan::Driver;
 
 use super::folder::{File, Folder};
-
-/// The files that run, or why the runner would refuse the folder.
-pub type Ordered<'a> = Result<Vec<&'a File>, String>;
+use super::versions::{Ordered, VersionNumber, by_version, natural_key, number, numbered};
 
 pub const ATLAS_CHECKPOINT: &str = "-- atlas:checkpoint";
 pub const DRIZZLE_JOURNAL: &str = "meta/_journal.json";
-
-/// A whole number of any length, which sorts by its value.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Number<'a> {
-    length: usize,
-    digits: &'a str,
-}
-
-impl<'a> Number<'a> {
-    /// `None` unless `text` is all digits.
-    pub fn parse(text: &'a str) -> Option<Self> {
-        let digits = text.trim_start_matches('0');
-        let is_number = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        is_number.then_some(Self {
-            length: digits.len(),
-            digits,
-        })
-    }
-
-    /// The number that `text` starts with.
-    fn leading(text: &'a str) -> Option<Self> {
-        Self::parse(text.split(|c: char| !c.is_ascii_digit()).next()?)
-    }
-
-    pub fn is_zero(self) -> bool {
-        self.length == 0
-    }
-}
-
-/// The files that have a version, by that version. Two with the same are a fault.
-pub fn by_version<'a, V: Ord>(
-    files: impl Iterator<Item = &'a File>,
-    version: impl Fn(&'a File) -> Option<V>,
-) -> Ordered<'a> {
-    let mut found: Vec<_> = files
-        .filter_map(|file| Some((version(file)?, file)))
-        .collect();
-    found.sort_by(|a, b| a.0.cmp(&b.0));
-    if let Some(pair) = found.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        return Err(format!(
-            "`{}` and `{}` have the same version",
-            pair[0].1.path, pair[1].1.path
-        ));
-    }
-    Ok(found.into_iter().map(|(_, file)| file).collect())
-}
-
-/// The `12` of `12_name.sql`.
-fn number(file: &File) -> Option<Number<'_>> {
-    Number::parse(file.name().split_once('_')?.0)
-}
-
-/// The files such as `12_name.sql` that are directly in the folder.
-pub fn numbered(folder: &Folder) -> impl Iterator<Item = &File> {
-    folder.top().filter(|file| number(file).is_some())
-}
 
 pub fn is_down_file(file: &File) -> bool {
     file.stem().ends_with(".down")
@@ -110,7 +52,7 @@ pub fn pop_dialect(file: &File) -> Option<&str> {
         .find(|part| DIALECTS.contains(part))
 }
 
-/// Of each version, the file for this database, or else the one for all.
+/// Of each version, pop runs the file for this database, or else the one that names no database.
 pub fn pop(folder: &Folder) -> Ordered<'_> {
     let is_up = |file: &&File| file.stem().ends_with(".up");
     let is_ours = |file: &&File| {
@@ -131,18 +73,18 @@ pub fn pop(folder: &Folder) -> Ordered<'_> {
     })
 }
 
-/// Versions are compared as text.
+/// dbmate runs the files that start with a digit, and compares their versions as text.
 pub fn dbmate(folder: &Folder) -> Ordered<'_> {
     Ok(folder
         .top()
-        .filter(|file| Number::leading(file.name()).is_some())
+        .filter(|file| VersionNumber::leading(file.name()).is_some())
         .collect())
 }
 
-/// The numbered files, and then the others.
+/// sql-migrate runs the numbered files, and then the others.
 pub fn sql_migrate(folder: &Folder) -> Ordered<'_> {
     by_version(folder.top(), |file| {
-        let number = Number::leading(file.name());
+        let number = VersionNumber::leading(file.name());
         Some((number.is_none(), number, file.name()))
     })
 }
@@ -155,7 +97,7 @@ fn folder_of<'a>(file: &'a File, name: &str) -> Option<&'a str> {
         .map(|(folder, _)| folder)
 }
 
-/// A version is compared as text, without its dashes.
+/// Diesel compares versions as text, without their dashes.
 pub fn diesel(folder: &Folder) -> Ordered<'_> {
     by_version(folder.files.iter(), |file| {
         Some(
@@ -171,11 +113,11 @@ pub fn refinery(folder: &Folder) -> Ordered<'_> {
     by_version(folder.files.iter(), |file| {
         let (version, name) = file.stem().strip_prefix(['U', 'V'])?.split_once("__")?;
         let is_word = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-        Number::parse(version).filter(|_| is_word)
+        VersionNumber::parse(version).filter(|_| is_word)
     })
 }
 
-/// By name, from the last checkpoint on.
+/// Atlas runs the files by name, from the last checkpoint on.
 pub fn atlas(folder: &Folder) -> Ordered<'_> {
     let mut files: Vec<_> = folder.top().collect();
     let start = files
@@ -184,7 +126,7 @@ pub fn atlas(folder: &Folder) -> Ordered<'_> {
     Ok(files.split_off(start.unwrap_or(0)))
 }
 
-/// By the folders' names as JavaScript's `localeCompare` has them: `_`, `-` and `.` come first, and case counts last.
+/// Prisma sorts the folders' names as JavaScript's `localeCompare` does: `_`, `-` and `.` come first, and case counts last.
 pub fn prisma(folder: &Folder) -> Ordered<'_> {
     by_version(folder.files.iter(), |file| {
         let name = folder_of(file, "migration.sql")?;
@@ -193,14 +135,14 @@ pub fn prisma(folder: &Folder) -> Ordered<'_> {
     })
 }
 
-/// As the journal lists them. Since 1.0 it has no journal, and Prisma's layout.
+/// Drizzle runs what its journal lists. Since 1.0 it has no journal, and Prisma's layout.
 pub fn drizzle(folder: &Folder) -> Ordered<'_> {
     #[derive(Deserialize)]
     struct Journal {
-        entries: Vec<Entry>,
+        entries: Vec<JournalEntry>,
     }
     #[derive(Deserialize)]
-    struct Entry {
+    struct JournalEntry {
         tag: String,
     }
 
@@ -222,7 +164,7 @@ fn listed<'a>(folder: &'a Folder, path: &str, list: &str) -> Result<&'a File, St
         .ok_or_else(|| format!("`{list}` calls for `{path}`, which is not there"))
 }
 
-/// By name. The folder is `supabase/migrations`, or `supabase` itself.
+/// Supabase runs `roles.sql`, and then the numbered files by name. The folder is `supabase/migrations`, or `supabase` itself.
 pub fn supabase(folder: &Folder) -> Ordered<'_> {
     let inner = if folder.inside("migrations/").next().is_some() {
         "migrations/"
@@ -245,10 +187,10 @@ pub fn supabase(folder: &Folder) -> Ordered<'_> {
     Ok(folder.file("roles.sql").into_iter().chain(files).collect())
 }
 
-/// `1.sql`, `2.sql` and so on, until one is missing.
+/// Play runs `1.sql`, `2.sql` and so on, until one is missing.
 pub fn play(folder: &Folder) -> Ordered<'_> {
     let files = by_version(folder.top(), |file| {
-        Number::parse(file.stem()).filter(|number| !number.is_zero())
+        VersionNumber::parse(file.stem()).filter(|number| !number.is_zero())
     })?;
     let in_sequence = files
         .into_iter()
@@ -257,7 +199,7 @@ pub fn play(folder: &Folder) -> Ordered<'_> {
     Ok(in_sequence.map(|(file, _)| file).collect())
 }
 
-/// `bootstrap.sql` has the tables that were there before the first migration.
+/// MyBatis starts with `bootstrap.sql`, which has the tables that were there before the first migration.
 pub fn mybatis(folder: &Folder) -> Ordered<'_> {
     Ok(folder
         .file("bootstrap.sql")
@@ -266,7 +208,7 @@ pub fn mybatis(folder: &Folder) -> Ordered<'_> {
         .collect())
 }
 
-/// The plan, and the path from the folder to the scripts: `schema` names the project, or its `deploy` folder.
+/// Sqitch's plan, and the path from the folder to the scripts: `schema` names the project, or its `deploy` folder.
 pub fn sqitch_plan(folder: &Folder) -> Option<(&str, &'static str)> {
     let above = folder
         .list("../sqitch.plan")
@@ -277,7 +219,7 @@ pub fn sqitch_plan(folder: &Folder) -> Option<(&str, &'static str)> {
         .or(above.map(|plan| (plan, "")))
 }
 
-/// As the plan lists them. Where a change is reworked, its earlier script is `name@tag.sql`.
+/// Sqitch runs the changes that its plan lists. Where a change is reworked, its earlier script is `name@tag.sql`.
 pub fn sqitch(folder: &Folder) -> Ordered<'_> {
     let (plan, deploy) = sqitch_plan(folder).ok_or("there is no `sqitch.plan`")?;
     let lines = plan
@@ -314,14 +256,17 @@ pub fn sqitch(folder: &Folder) -> Ordered<'_> {
     Ok(files)
 }
 
-/// What is committed, after the usual hook for a new database. `current.sql` never reaches production.
+/// Graphile Migrate runs its usual hook for a new database, and then what is committed.
+/// `current.sql` never reaches production.
 pub fn graphile_migrate(folder: &Folder) -> Ordered<'_> {
     let inner = if folder.inside("committed/").next().is_some() {
         "committed/"
     } else {
         ""
     };
-    let committed = by_version(folder.inside(inner), |file| Number::leading(file.name()))?;
+    let committed = by_version(folder.inside(inner), |file| {
+        VersionNumber::leading(file.name())
+    })?;
     Ok(folder
         .file("afterReset.sql")
         .into_iter()
@@ -329,7 +274,7 @@ pub fn graphile_migrate(folder: &Folder) -> Ordered<'_> {
         .collect())
 }
 
-/// Every file at any depth that does not undo another.
+/// Without a runner, every file at any depth runs unless it undoes another.
 pub fn plain(folder: &Folder) -> Ordered<'_> {
     let mut files: Vec<_> = folder
         .files
@@ -340,6 +285,7 @@ pub fn plain(folder: &Folder) -> Ordered<'_> {
     Ok(files)
 }
 
+/// Whether `file` undoes a migration, as these do:
 /// `down.sql`, `1.down.sql`, `1.undo.a.sql`, `1.rollback.sql`, and `1-down.sql` or `U1__a.sql` beside its twin.
 pub fn undoes(file: &File, folder: &Folder) -> bool {
     let stem = file.stem().to_lowercase();
@@ -362,27 +308,4 @@ pub fn undoes(file: &File, folder: &Folder) -> bool {
             .iter()
             .flatten()
             .any(|twin| folder.file(twin).is_some())
-}
-
-/// A key by which `2_a` comes before `10_b`, `V1__a` before `V1.1__b`, and `R__a` after all.
-pub fn natural_key(path: &str) -> (bool, Vec<(usize, Vec<u8>)>) {
-    let repeats = path
-        .rsplit('/')
-        .next()
-        .is_some_and(|name| name.starts_with("R__"));
-    let path = path.replace("__", " ");
-    let run = |run: &[u8]| match run[0].is_ascii_digit() {
-        true => {
-            let digits = &run[run.iter().take_while(|digit| **digit == b'0').count()..];
-            (digits.len(), digits.to_vec())
-        }
-        false => (usize::MAX, run.to_vec()),
-    };
-    (
-        repeats,
-        path.as_bytes()
-            .chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit())
-            .map(run)
-            .collect(),
-    )
 }

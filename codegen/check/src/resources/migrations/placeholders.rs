@@ -6,9 +6,9 @@ use super::folder::Folder;
 use super::runners::Runner;
 use super::template::{self, Test};
 use crate::Diagnostic;
-use crate::files::DATA_BYTES;
+use crate::input::files::DATA_BYTES;
 use crate::resources::DatasourceEntry;
-use crate::scripts::Placed;
+use crate::resources::scripts::Placed;
 
 /// The most includes and conditions of one migration's templates, counting each time.
 const MOST_EXPANSIONS: usize = 1000;
@@ -19,7 +19,7 @@ pub const LONGEST: usize = 256;
 
 /// How a placeholder is written.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Syntax {
+pub enum PlaceholderSyntax {
     /// `${name}`, or `${name:-default}`.
     Dollar,
     /// Go's `{{ .name }}`, and its other actions.
@@ -29,7 +29,7 @@ pub enum Syntax {
 }
 
 /// What a placeholder asks for.
-pub enum Wanted<'a> {
+pub enum PlaceholderRef<'a> {
     Value {
         name: &'a str,
         default: Option<&'a str>,
@@ -69,7 +69,7 @@ pub fn fill(placed: &mut Placed, runners: &[&Runner], folder: &Folder, entry: &D
 }
 
 struct Filler<'a> {
-    syntaxes: Vec<Syntax>,
+    syntaxes: Vec<PlaceholderSyntax>,
     runners: &'a [&'a Runner],
     folder: &'a Folder,
     entry: &'a DatasourceEntry,
@@ -112,17 +112,17 @@ impl Filler<'_> {
     /// Adds what is `wanted` to `sql`, and gives how many bytes of the text `after` it belong to it.
     fn supply(
         &mut self,
-        wanted: Wanted,
+        wanted: PlaceholderRef,
         after: &str,
         sql: &mut String,
     ) -> Result<usize, Diagnostic> {
         match wanted {
-            Wanted::Nothing => {}
-            Wanted::Value { name, default } => {
+            PlaceholderRef::Nothing => {}
+            PlaceholderRef::Value { name, default } => {
                 let value = self.value(name).or(default.map(str::to_owned));
                 sql.push_str(&value.ok_or_else(|| self.no_value(name))?);
             }
-            Wanted::Include(path) => {
+            PlaceholderRef::Include(path) => {
                 let missing =
                     || Diagnostic::error(format!("there is no template `{path}` in the folder"));
                 let source = self
@@ -134,7 +134,7 @@ impl Filler<'_> {
                 self.count_expansion(sql)?;
                 self.append_inner(source.text(), sql);
             }
-            Wanted::If { name, test } => {
+            PlaceholderRef::If { name, test } => {
                 let value = self.value(name).ok_or_else(|| self.no_value(name))?;
                 self.count_expansion(sql)?;
                 let branches = template::branches(after).ok_or_else(unknown_action)?;
@@ -148,7 +148,7 @@ impl Filler<'_> {
                 );
                 return Ok(branches.length);
             }
-            Wanted::Action => return Err(unknown_action()),
+            PlaceholderRef::Action => return Err(unknown_action()),
         }
         Ok(0)
     }
@@ -219,9 +219,9 @@ impl Filler<'_> {
     }
 }
 
-impl Syntax {
+impl PlaceholderSyntax {
     /// The placeholder at the byte `start` of `text`, with its length.
-    fn at(self, text: &str, start: usize) -> Option<(usize, Wanted<'_>)> {
+    fn at(self, text: &str, start: usize) -> Option<(usize, PlaceholderRef<'_>)> {
         let rest = &text[start..text.floor_char_boundary(start + LONGEST)];
         let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
         match self {
@@ -232,7 +232,7 @@ impl Syntax {
                     .map_or((inner, None), |(a, b)| (a, Some(b)));
                 let is_name = name.starts_with(is_in_name)
                     && name.chars().all(|c| is_in_name(c) || ".-:".contains(c));
-                is_name.then_some((inner.len() + 3, Wanted::Value { name, default }))
+                is_name.then_some((inner.len() + 3, PlaceholderRef::Value { name, default }))
             }
             Self::Template => template::action(rest),
             Self::Sigil(sigil) => {
@@ -244,7 +244,7 @@ impl Syntax {
                     && name == name.to_uppercase();
                 (stands_alone && is_upper).then_some((
                     name.len() + 1,
-                    Wanted::Value {
+                    PlaceholderRef::Value {
                         name,
                         default: None,
                     },

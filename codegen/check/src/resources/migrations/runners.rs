@@ -1,10 +1,10 @@
 //! The table of migration runners.
 
-use super::flyway;
 use super::folder::{File, Folder};
-use super::order::{self, Ordered};
-use super::placeholders::Syntax;
+use super::placeholders::PlaceholderSyntax;
 use super::sections::{self, Sections};
+use super::versions::{Ordered, numbered};
+use super::{flyway, order};
 
 /// A program that applies migrations.
 pub struct Runner {
@@ -17,7 +17,7 @@ pub struct Runner {
     /// Which parts of a file run, if not all do.
     pub(super) sections: Option<Sections>,
     /// How its placeholders are written.
-    pub(super) placeholders: &'static [Syntax],
+    pub(super) placeholders: &'static [PlaceholderSyntax],
     /// The table that it makes before the first migration, and that table's columns on PostgreSQL.
     pub(super) history: Option<(&'static str, &'static str)>,
     /// Whether each file starts with the session's first settings.
@@ -96,7 +96,7 @@ pub const RUNNERS: &[Runner] = &[
         name: "flyway",
         sign: |folder| own_unless_numbered_files(folder).when(flyway::has_versions(folder)),
         order: flyway::order,
-        placeholders: &[Syntax::Dollar],
+        placeholders: &[PlaceholderSyntax::Dollar],
         history: Some((
             "flyway_schema_history",
             "installed_rank int PRIMARY KEY, version varchar(50), description varchar(200) NOT NULL, \
@@ -110,7 +110,7 @@ pub const RUNNERS: &[Runner] = &[
     Runner {
         name: "goose",
         sections: Some(sections::GOOSE),
-        placeholders: &[Syntax::Dollar, Syntax::Sigil('$')],
+        placeholders: &[PlaceholderSyntax::Dollar, PlaceholderSyntax::Sigil('$')],
         history: Some((
             "goose_db_version",
             "id serial PRIMARY KEY, version_id bigint NOT NULL, is_applied boolean NOT NULL, \
@@ -130,9 +130,7 @@ pub const RUNNERS: &[Runner] = &[
         sign: |folder| {
             let is_paired =
                 |file: &File| file.stem().ends_with(".up") || file.stem().ends_with(".down");
-            Sign::Own.when(
-                order::numbered(folder).all(is_paired) && order::golang_migrate(folder).is_ok(),
-            )
+            Sign::Own.when(numbered(folder).all(is_paired) && order::golang_migrate(folder).is_ok())
         },
         order: order::golang_migrate,
         history: Some((
@@ -158,7 +156,7 @@ pub const RUNNERS: &[Runner] = &[
             Sign::Own.when(folder.has("tern.conf") || folder.top().any(includes))
         },
         sections: Some(sections::TERN),
-        placeholders: &[Syntax::Template],
+        placeholders: &[PlaceholderSyntax::Template],
         history: Some(("schema_version", "version int NOT NULL")),
         resets_session: true,
         ..BASE
@@ -246,7 +244,7 @@ pub const RUNNERS: &[Runner] = &[
         name: "mybatis",
         order: order::mybatis,
         sections: Some(sections::MYBATIS),
-        placeholders: &[Syntax::Dollar],
+        placeholders: &[PlaceholderSyntax::Dollar],
         ..BASE
     },
     // Its tables are in a schema of their own, which migrations leave alone.
@@ -268,7 +266,7 @@ pub const RUNNERS: &[Runner] = &[
             )
         },
         order: order::graphile_migrate,
-        placeholders: &[Syntax::Sigil(':')],
+        placeholders: &[PlaceholderSyntax::Sigil(':')],
         history: Some((
             "graphile_migrate.migrations",
             "hash text PRIMARY KEY, previous_hash text, filename text NOT NULL, \
@@ -280,10 +278,10 @@ pub const RUNNERS: &[Runner] = &[
     Runner {
         name: "pop",
         sign: |folder| {
-            Sign::Own.when(order::numbered(folder).any(|file| order::pop_dialect(file).is_some()))
+            Sign::Own.when(numbered(folder).any(|file| order::pop_dialect(file).is_some()))
         },
         order: order::pop,
-        placeholders: &[Syntax::Template],
+        placeholders: &[PlaceholderSyntax::Template],
         history: Some(("schema_migration", "version varchar(48) PRIMARY KEY")),
         ..BASE
     },
@@ -298,7 +296,7 @@ pub const RUNNERS: &[Runner] = &[
         },
         order: order::plain,
         sections: Some(sections::UP_AND_DOWN),
-        placeholders: &[Syntax::Dollar, Syntax::Template],
+        placeholders: &[PlaceholderSyntax::Dollar, PlaceholderSyntax::Template],
         ..BASE
     },
 ];
@@ -348,12 +346,12 @@ fn has_breakpoints(folder: &Folder) -> bool {
 }
 
 fn has_up_files(folder: &Folder) -> bool {
-    order::numbered(folder).any(|file| file.stem().ends_with(".up"))
+    numbered(folder).any(|file| file.stem().ends_with(".up"))
 }
 
 /// For a runner that would pass over files such as `1_a.sql`, which another would run.
 fn own_unless_numbered_files(folder: &Folder) -> Sign {
-    if order::numbered(folder).next().is_none() {
+    if numbered(folder).next().is_none() {
         Sign::Own
     } else {
         Sign::Suits

@@ -1,7 +1,7 @@
 -- Stand-ins for what Supabase puts in a database before a project's first migration.
 -- Tables have the real columns, types and keys. Functions have the real signatures and volatility, and do next to nothing.
 -- Extensions with a schema of their own are always here, since the dashboard turns them on without a migration.
--- The others are made when a migration creates them; see sql/engine/postgres/supabase/.
+-- The others are made when a migration creates them; see engine/postgres/supabase/.
 
 CREATE ROLE anon;
 CREATE ROLE authenticated;

@@ -1,6 +1,6 @@
 //! The actions of Go's templates that tern's and pop's migrations commonly have.
 
-use super::placeholders::{LONGEST, Wanted};
+use super::placeholders::{LONGEST, PlaceholderRef};
 
 /// What an `if` asks of a placeholder.
 pub enum Test<'a> {
@@ -21,26 +21,28 @@ impl Test<'_> {
 }
 
 /// The action that `text` starts with, and its length; `None` if it has none, as in the array `{{1,2},{3,4}}`.
-pub fn action(text: &str) -> Option<(usize, Wanted<'_>)> {
+pub fn action(text: &str) -> Option<(usize, PlaceholderRef<'_>)> {
     let (length, inner) = braces(text)?;
-    let value = |name| Wanted::Value {
+    let value = |name| PlaceholderRef::Value {
         name,
         default: None,
     };
     let wanted = match inner.split_whitespace().collect::<Vec<_>>()[..] {
         [word] if word.starts_with('.') => value(&word[1..]),
         ["env", name] | ["index", ".Options", name] => value(quoted(name)?),
-        ["template", path] | ["template", path, "."] => Wanted::Include(quoted(path)?.to_owned()),
+        ["template", path] | ["template", path, "."] => {
+            PlaceholderRef::Include(quoted(path)?.to_owned())
+        }
         ["install_snapshot", name] => {
-            Wanted::Include(format!("snapshots/{}/install.sql", quoted(name)?))
+            PlaceholderRef::Include(format!("snapshots/{}/install.sql", quoted(name)?))
         }
         ["if", ref words @ ..] => match condition(words) {
-            Some((name, test)) => Wanted::If { name, test },
-            None => Wanted::Action,
+            Some((name, test)) => PlaceholderRef::If { name, test },
+            None => PlaceholderRef::Action,
         },
-        _ if inner.starts_with("/*") => Wanted::Nothing,
+        _ if inner.starts_with("/*") => PlaceholderRef::Nothing,
         _ if inner.starts_with(|c: char| c.is_ascii_lowercase() || c == '.' || c == '$') => {
-            Wanted::Action
+            PlaceholderRef::Action
         }
         _ => return None,
     };

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::choice::Reading;
+use super::choice::Interpretation;
 use super::flyway;
 use super::folder::Folder;
 use crate::{Diagnostic, Report};
 
 /// It is for a folder whose runner was only recognised: to name the runner says that the reading is meant.
-pub fn warn(folder: &Folder, reading: &Reading, report: &mut Report) {
+pub fn warn(folder: &Folder, reading: &Interpretation, report: &mut Report) {
     let mut warn = |message: String, remedy: &str| {
         let help = format!(
             "{remedy}; if all is as it should be, add {}",

@@ -1,95 +1,114 @@
-//! Finds out whether a tool writes what it has read without a lock, and so could lose another's update.
+//! The tables that a statement reads, locks and writes, as far as its words tell.
+//!
+//! No database is asked, so the answer is the same for a statement that is not checked.
 
+mod scan;
 #[cfg(test)]
 mod tests;
-mod words;
 
-use toolwright_plan::{self as plan, Access, Change, Input, Reading, Verb};
+use toolwright_plan::policies::Name;
+use toolwright_plan::{Access, Change, Reading};
 
-use super::combinations::Findings;
-use super::statement::Statement;
-use super::{engine, lexer};
+use self::scan::Select;
+use super::lexer::Token;
+use super::{reach, verb};
 
-/// What `statement` reads and writes with any of its choices, and the bytes at which it can take a locking clause.
-///
-/// `feeds_write` is set only for what the statement writes itself; [`follow_reads`] adds the later steps.
-pub(super) fn of(statement: &Statement, findings: &Findings) -> (Access, Vec<(usize, Reading)>) {
-    // The statement has been checked, so it can be cut into tokens.
-    let scan = |text: &str| words::of(&lexer::tokens(text, findings.driver).unwrap_or_default());
-    let readings =
-        |places: &[(usize, Reading)]| places.iter().map(|place| place.1).collect::<Vec<_>>();
-    let mut places = scan(statement.written()).lock_places;
-    let (mut all, mut places_fit) = (Access::default(), true);
-    for variant in statement.variants() {
-        let found = scan(&variant.text);
-        places_fit &= readings(&found.lock_places) == readings(&places);
-        add_new(&mut all.reads, found.access.reads);
-        add_new(&mut all.locked, found.access.locked);
-        add_new(&mut all.inserts, found.access.inserts);
-        add_new(&mut all.routines, found.access.routines);
-        add_new(&mut all.writes, found.access.writes);
-        all.change = all.change.max(found.access.change);
-        all.minds_new_rows |= found.access.minds_new_rows;
-        all.locks |= found.access.locks;
-        all.feeds_write |= found.feeds_itself;
+/// How one statement uses tables.
+#[derive(Default)]
+pub struct TableUse {
+    /// What it reads, locks and writes. `feeds_write` is not set, because that depends on the whole tool.
+    pub access: Access,
+    /// The byte at which each query without a lock could take a locking clause, in order.
+    pub lock_places: Vec<(usize, Reading)>,
+    /// Whether what it writes depends on what it reads itself, as in `SET n = (SELECT n ..) + 1`.
+    pub feeds_itself: bool,
+}
+
+/// What the statement with these tokens reads and writes.
+pub fn of(tokens: &[Token]) -> TableUse {
+    let uses_no_rows = |first: &Token| first.is_any("SHOW EXPLAIN REFRESH");
+    if tokens.first().is_none_or(uses_no_rows) {
+        return TableUse::default();
     }
-    // A fragment holds a query of its own, or changes what sort of query is around it.
-    if !places_fit {
-        places.clear();
-        for (_, reading) in &mut all.reads {
-            *reading = Reading::Unlockable;
+    let (queries, access) = scan::run(tokens);
+    let mut found = TableUse {
+        access,
+        ..TableUse::default()
+    };
+    found.access.minds_new_rows |= queries.len() > 1;
+    for query in queries {
+        found.add(query);
+    }
+    found.lock_places.sort_by_key(|(end, _)| *end);
+    found.feeds_itself |= adds_to_locked(&found.access, &found.access);
+    // Within a write, the words cannot tell the application's functions from the many that are built in.
+    if found.access.writes.is_empty() {
+        found.access.routines = routines(tokens);
+    }
+    found
+}
+
+impl TableUse {
+    /// Sorts the tables of `query` into those that it locks and those that it only reads.
+    fn add(&mut self, query: Select) {
+        let mut reading = query.reading;
+        let mut unlocked = Vec::new();
+        for table in query.tables {
+            let is_locked = query.locked.as_ref().is_some_and(|names| {
+                names.is_empty() || names.contains(&table.alias) || names.contains(&table.name.name)
+            });
+            if is_locked {
+                self.access.locked.push(table.name);
+            } else {
+                unlocked.push(table.name);
+            }
+        }
+        if query.locked.is_some() {
+            self.access.minds_new_rows |= reading != Reading::Rows;
+            // The statement's author has chosen what to lock here.
+            reading = Reading::Unlockable;
+        }
+        if !unlocked.is_empty() && reading != Reading::Unlockable {
+            match query.end {
+                Some(end) => self.lock_places.push((end, reading)),
+                None => reading = Reading::Unlockable,
+            }
+        }
+        // A table of another name may be a view of the written one, so any read counts where a value is overwritten.
+        let overwrites = self.access.change > Some(Change::Insert) && !query.is_filter;
+        for name in unlocked {
+            let is_written = self
+                .access
+                .writes
+                .iter()
+                .any(|table| table.name == name.name);
+            self.feeds_itself |= is_written || overwrites;
+            self.access.reads.push((name, reading));
         }
     }
-    let may_call_writer = findings.verb == Verb::Query || !all.routines.is_empty();
-    if may_call_writer && !findings.changes_nothing {
-        all.change = all.change.max(Some(Change::Update));
-    }
-    if !engine::of(findings.driver).locks_rows() {
-        places.clear();
-    }
-    (all, places)
 }
 
-fn add_new<T: PartialEq>(all: &mut Vec<T>, more: Vec<T>) {
-    for item in more {
-        if !all.contains(&item) {
-            all.push(item);
+/// Whether `writer` inserts into a table whose rows `reader` has locked. The lock holds no row that is yet to come.
+pub fn adds_to_locked(reader: &Access, writer: &Access) -> bool {
+    reader
+        .locked
+        .iter()
+        .any(|locked| writer.inserts.iter().any(|table| table.name == locked.name))
+}
+
+/// The functions and procedures that are called, but for keywords and the common functions that use no table.
+fn routines(tokens: &[Token]) -> Vec<Name> {
+    let mut names = Vec::new();
+    for (at, token) in tokens.iter().enumerate() {
+        let follows = |words| at > 0 && tokens[at - 1].is_any(words);
+        if !token.is_name() || follows(". ::") {
+            continue;
+        }
+        let (name, length) = reach::path(&tokens[at..]);
+        let has_arguments = tokens.get(at + length).is_some_and(|next| next.is("("));
+        if (has_arguments || follows("CALL")) && !verb::is_harmless(&name.name) {
+            names.push(name);
         }
     }
-}
-
-/// Marks each of a tool's statements whose reads a later one may act on. Returns whether it must be serializable.
-///
-/// A write can depend on a read without using its values, as when a condition checks a balance. So order is enough.
-pub(super) fn follow_reads(statements: &mut [plan::Statement]) -> bool {
-    let (mut holds_lock, mut is_at_risk) = (false, false);
-    for index in 0..statements.len() {
-        let (own, later) = (&statements[index].access, &statements[index + 1..]);
-        let later_change = later
-            .iter()
-            .filter_map(|statement| statement.access.change)
-            .max();
-        let is_used = later.iter().any(|statement| uses_result(statement, index));
-        let outgrows_lock = later
-            .iter()
-            .any(|statement| words::adds_to_locked(own, &statement.access));
-        let access = &mut statements[index].access;
-        // Most routines whose result goes unused are called for what they do, and not for what they read. And most
-        // of those in a query that locks its rows are built in.
-        let reads = !access.reads.is_empty()
-            || (!access.routines.is_empty() && is_used && access.locked.is_empty());
-        access.feeds_write |= outgrows_lock || (reads && later_change.is_some());
-        // To lock a parent, sum its children and add one more is right as it is. A serializable transaction would
-        // break it: its snapshot is older than the wait for the lock, and misses what the last holder has added.
-        let is_covered = holds_lock && access.change.max(later_change) == Some(Change::Insert);
-        is_at_risk |= access.feeds_write && !is_covered;
-        holds_lock |= access.locks;
-    }
-    is_at_risk
-}
-
-/// Whether `statement` takes a value from the step at `index`.
-fn uses_result(statement: &plan::Statement, index: usize) -> bool {
-    let mut inputs = statement.step.iter().flat_map(|step| &step.inputs);
-    inputs.any(|(_, input)| matches!(input, Input::Column(step, _) | Input::Key(step, _) if *step == index))
+    names
 }

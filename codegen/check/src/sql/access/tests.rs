@@ -1,10 +1,10 @@
 use toolwright_plan::{Change, Reading};
 
-use super::words::{self, Found};
+use super::TableUse;
 use crate::sql::lexer::tokens;
 
-fn found(sql: &str) -> Found {
-    words::of(&tokens(sql, None).unwrap())
+fn found(sql: &str) -> TableUse {
+    super::of(&tokens(sql, None).unwrap())
 }
 
 /// The tables that are read without a lock: `t` if a row lock can be added, `t~` if shared, `t+` if combined, and `t!` if none can.

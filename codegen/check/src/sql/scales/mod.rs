@@ -25,15 +25,16 @@ pub struct Scales {
     shown: Vec<(String, String)>,
 }
 
+/// The decimal places that a parameter may have.
 #[derive(Clone, PartialEq)]
 enum Limit {
     Known(i32),
-    /// That of this column, which a call must ask for.
+    /// As many as this column has, which a call must ask the database for.
     Unknown(Destination),
 }
 
 impl Scales {
-    /// `answered` is [`Analysis::scales`](crate::analysis::Analysis::scales), if a database was asked.
+    /// `answered` has each parameter's decimal places as the database gave them, if one was asked.
     pub fn of(tokens: &[Token], answered: Option<&BTreeMap<String, Option<i32>>>) -> Self {
         let mut scales = Self::default();
         for (param, destination) in destinations(tokens) {

@@ -2,10 +2,8 @@
 //!
 //! A sum keeps the places of its terms, and so does a choice among values. A product does not, unless it only changes the sign.
 
-use crate::sql::engine::server::outline::{clause, closing, items, opening, path_length, same};
-use crate::sql::lexer::{Class, Token};
-
-type Tokens<'t, 'a> = &'t [Token<'a>];
+use crate::sql::lexer::{Class, Token, Tokens};
+use crate::sql::outline::{clause, closing, items, opening, path_length, same};
 
 /// The functions that give one of their arguments, perhaps with another sign. Some give a list's items, or a list of them.
 const PASSING: &str = "COALESCE IFNULL GREATEST LEAST MIN MAX ABS UNNEST ARRAY_APPEND ARRAY_PREPEND ARRAY_CAT ARRAY_AGG";

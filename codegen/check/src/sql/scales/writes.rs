@@ -3,10 +3,8 @@
 use toolwright_plan::{ColumnName, Destination, TableName};
 
 use super::values::{Values, inside, is_query, last_name, rows, skipping, split, top_level};
-use crate::sql::engine::server::outline::{clause, closing, items, opening, path_length, same};
-use crate::sql::lexer::{Class, Token};
-
-type Tokens<'t, 'a> = &'t [Token<'a>];
+use crate::sql::lexer::{Class, Token, Tokens};
+use crate::sql::outline::{clause, closing, items, opening, path_length, same};
 
 /// What can stand between a write's first word and its table.
 const MODIFIERS: &str =

@@ -5,8 +5,8 @@ use toolwright_plan::{
 };
 
 use super::{CONTENT_TYPES, Draft};
+use crate::input::tree::Table;
 use crate::tools::arguments::Arguments;
-use crate::tree::Table;
 use crate::{Diagnostic, Report};
 
 /// How the body is encoded, and the header that says so if it is not the usual one.

@@ -3,7 +3,7 @@
 use toolwright_plan::{Field, Kind, Type, Union, Variant};
 
 use super::result::{Shaping, member, no_field};
-use crate::tree::Text;
+use crate::input::tree::Text;
 use crate::{Diagnostic, Span};
 
 /// A union can hold itself in a list, and then there is no end to the items of items.

@@ -19,10 +19,10 @@ use toolwright_plan::{Action, Http, Signature};
 use self::target::Target;
 use super::arguments::Arguments;
 use super::{Scope, json_path, reply};
+use crate::input::tree::{Key, Shape, Table};
+use crate::input::web::HeaderNames;
 use crate::resources::auth;
-use crate::tree::{Key, Shape, Table};
 use crate::types;
-use crate::web::HeaderNames;
 
 const METHODS: &[&str] = &["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 const CONTENT_TYPES: &[&str] = &[

@@ -7,8 +7,8 @@ use toolwright_plan::{
 
 use super::target::Target;
 use super::{Draft, written};
+use crate::input::tree::{Table, Text};
 use crate::openapi::{Api, Input, Location, Operation, Request, bare, is_sendable};
-use crate::tree::{Table, Text};
 use crate::types::{Declared, Place};
 use crate::{Diagnostic, Report};
 

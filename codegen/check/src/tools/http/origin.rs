@@ -9,7 +9,7 @@ use toolwright_plan::{Part, Template};
 pub(crate) fn is_absolute(url: &str) -> bool {
     !url.contains(['{', '?', '#'])
         && origin(url).is_some()
-        && crate::web::why_invalid(url).is_none()
+        && crate::input::web::why_invalid(url).is_none()
 }
 
 /// Whether `url` is certain to have the origin of `chosen`, whatever the variables in that turn out to be.

@@ -8,9 +8,9 @@ use toolwright_plan::{
 
 use super::result::{Shaping, member};
 use super::{Draft, body};
+use crate::input::tree::{Key, Shape, Table};
+use crate::input::web::HeaderNames;
 use crate::tools::json_path::{self, Step};
-use crate::tree::{Key, Shape, Table};
-use crate::web::HeaderNames;
 use crate::{Diagnostic, Report, Span};
 
 pub const KEYS: &[Key] = &[

@@ -4,11 +4,11 @@ use toolwright_plan::{Field, Http, JsonPath, Kind, Listing, Side, Signature, Typ
 
 use super::Draft;
 use super::operation::met_at;
+use crate::input::tree::{Table, Text};
+use crate::input::web::HeaderNames;
 use crate::openapi::Schemas;
 use crate::tools::json_path::{self, Step};
 use crate::tools::path_filters;
-use crate::tree::{Table, Text};
-use crate::web::HeaderNames;
 use crate::{Diagnostic, Report, Span, types};
 
 pub(super) struct Shaping<'a> {

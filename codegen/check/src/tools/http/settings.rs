@@ -2,8 +2,8 @@
 
 use toolwright_plan::{BodyFormat, Http, JsonTemplate, Kind, Method, Part};
 
-use crate::tree::Table;
-use crate::web::HeaderNames;
+use crate::input::tree::Table;
+use crate::input::web::HeaderNames;
 use crate::{Diagnostic, Report};
 
 /// A `Content-Type` header names the body's encoding, and does not choose it.

@@ -4,11 +4,11 @@ use toolwright_plan::{Auth, IdempotencyKey, Part, RelativeServer, Template, is_s
 
 use super::credentials::{Request, Settled, places_of_header};
 use super::{Draft, origin};
+use crate::input::template::{self, Braces};
+use crate::input::tree::{Entry, Node, Table, Text};
 use crate::openapi::{Document, Operation};
 use crate::resources::auth::{self, Credentials, KeyPlace};
 use crate::resources::{self, ApiEntry, ResourceEntries};
-use crate::template::{self, Braces};
-use crate::tree::{Entry, Node, Table, Text};
 use crate::{Diagnostic, Report, Span, Spanned};
 
 const IDEMPOTENCY_KEY: &str = "Idempotency-Key";

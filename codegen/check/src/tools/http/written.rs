@@ -4,11 +4,11 @@ use toolwright_plan::{Http, Method, Part, Template};
 
 use super::target::Target;
 use super::{Draft, URL, body};
-use crate::template::{self, Braces, Lookup};
+use crate::input::template::{self, Braces, Lookup};
+use crate::input::tree::{Node, Table, Text};
+use crate::input::web::{self, HeaderNames};
 use crate::tools::arguments::Arguments;
-use crate::tree::{Node, Table, Text};
 use crate::types::{Declared, Place};
-use crate::web::{self, HeaderNames};
 use crate::{Diagnostic, Report, Span};
 
 pub(super) fn read<'a>(

@@ -1,0 +1,174 @@
+//! What the server's catalog says of the tables and functions that a tree names by number.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+
+use super::session::Session;
+use super::tree::Node;
+use crate::engine::server::Refusal;
+
+/// A column cannot be trusted to be `NOT NULL` if its constraint is `NOT VALID`, or if the rows come from a foreign
+/// table, or from one that inherits and may have dropped the constraint.
+/// A trigger before each row (types 1 and 2) can change what a write stores, and a rule can replace the write.
+const TABLE: &str = "\
+    WITH RECURSIVE family (member) AS (
+        SELECT $1::text::oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = member)
+    SELECT relname AS name, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace) || '.' || relname AS full_name,
+           relkind AS kind, relhasrules AS has_rules,
+           EXISTS (SELECT FROM pg_trigger, family WHERE tgrelid = member AND tgtype & 3 = 3) AS has_triggers,
+           (SELECT ev_action::text FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1') AS definition,
+           ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum) AS columns,
+           ARRAY(WITH RECURSIVE base (number, ty, modifier) AS (
+                     SELECT attnum, atttypid, atttypmod FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
+                     UNION ALL SELECT number, typbasetype, typtypmod FROM base JOIN pg_type t ON t.oid = ty WHERE typtype = 'd')
+                 SELECT json_build_array(number, modifier) FROM base
+                 WHERE ty IN ('numeric'::regtype, 'numeric[]'::regtype) AND modifier >= 4
+                 UNION ALL SELECT json_build_array(number, 4 + length(split_part(0::money::numeric::text, '.', 2))) FROM base
+                 WHERE ty IN ('money'::regtype, 'money[]'::regtype)) AS numeric_modifiers,
+           ARRAY(SELECT attnum FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT EXISTS (
+               SELECT FROM family JOIN pg_class m ON m.oid = member
+               JOIN pg_attribute own ON own.attrelid = member AND own.attname = a.attname
+               WHERE NOT own.attnotnull OR m.relkind NOT IN ('r', 'p') OR EXISTS (
+                   SELECT FROM pg_constraint
+                   WHERE conrelid = member AND contype = 'n' AND NOT convalidated AND own.attnum = ANY(conkey))
+           )) AS not_null
+    FROM pg_class c WHERE oid = $1::text::oid";
+
+const FUNCTION: &str = "\
+    SELECT proname AS name, proisstrict AS is_strict, provolatile = 'v' AS is_volatile,
+           pronamespace = (SELECT oid FROM pg_namespace WHERE nspname = 'pg_catalog') AS is_built_in,
+           (SELECT extname FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+            WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e') AS extension,
+           ARRAY(SELECT oprname FROM pg_operator WHERE oprcode = p.oid) AS operators,
+           array_to_string(ARRAY(SELECT typcategory FROM generate_subscripts(proargtypes, 1) AS n, pg_type t
+                                 WHERE t.oid = proargtypes[n] ORDER BY n), '') AS argument_categories
+    FROM pg_proc p WHERE oid = $1::text::oid";
+
+/// The fields of a tree that hold a function's number.
+const CALLS: [&str; 4] = ["funcid", "opfuncid", "aggfnoid", "winfnoid"];
+
+#[derive(Default, Deserialize)]
+pub(super) struct Table {
+    pub name: String,
+    /// `schema.name`.
+    pub full_name: String,
+    /// `r` for a table, `v` for a view, `m` for a materialized one, and so on.
+    pub kind: String,
+    pub has_rules: bool,
+    pub has_triggers: bool,
+    definition: Option<String>,
+    pub columns: Vec<String>,
+    /// The number of each column that is a `numeric(p, s)`, also through domains, with `p` and `s` in one number.
+    numeric_modifiers: Vec<(i64, i32)>,
+    /// The numbers of the columns that hold no NULL.
+    pub not_null: Vec<i64>,
+    /// A view's query.
+    #[serde(skip)]
+    pub query: Option<Node>,
+}
+
+impl Table {
+    pub fn column(&self, number: i64) -> Option<&String> {
+        self.columns.get(usize::try_from(number - 1).ok()?)
+    }
+
+    /// The decimal places that a column declares. From version 15 on they can be negative. Those of `money` are the locale's.
+    pub fn scale(&self, number: i64) -> Option<i32> {
+        let (_, modifier) = self
+            .numeric_modifiers
+            .iter()
+            .find(|(own, _)| *own == number)?;
+        // After an offset of 4, the scale is in the lowest 11 bits, with a sign.
+        Some((((modifier - 4) & 0x7ff) ^ 1024) - 1024)
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub(super) struct Function {
+    pub name: String,
+    /// Whether a NULL argument always gives NULL.
+    pub is_strict: bool,
+    pub is_volatile: bool,
+    pub is_built_in: bool,
+    pub extension: Option<String>,
+    /// The operators that call it.
+    pub operators: Vec<String>,
+    /// A letter for each argument, such as `S` for a string and `N` for a number.
+    pub argument_categories: String,
+}
+
+/// What has been looked up on one connection.
+#[derive(Default)]
+pub(super) struct Catalog {
+    tables: HashMap<i64, Table>,
+    functions: HashMap<i64, Function>,
+}
+
+impl Catalog {
+    /// The table or view of an entry of a query's range table.
+    pub fn table(&self, entry: &Node) -> Option<&Table> {
+        self.tables
+            .get(&entry.number("relid"))
+            .filter(|_| !entry.has("subquery"))
+    }
+
+    /// The function that a call, an operator or an aggregate runs.
+    pub fn function(&self, node: &Node) -> Option<&Function> {
+        CALLS
+            .iter()
+            .find_map(|field| self.functions.get(&node.number(field)))
+    }
+}
+
+impl Session {
+    pub(super) fn table(&mut self, oid: i64) -> Result<&Table, Refusal> {
+        if !self.catalog.tables.contains_key(&oid) {
+            let mut table: Table = self
+                .rows(TABLE, &[&oid.to_string()])?
+                .pop()
+                .unwrap_or_default();
+            table.query = table.definition.take().and_then(|text| Node::query(&text));
+            self.catalog.tables.insert(oid, table);
+        }
+        Ok(&self.catalog.tables[&oid])
+    }
+
+    /// Looks up all that `query` names, and all that its views do.
+    pub(super) fn look_up(&mut self, query: &Node) -> Result<(), Refusal> {
+        let (mut tables, mut functions) = (Vec::new(), Vec::new());
+        collect(query, &mut tables, &mut functions);
+        let mut next = 0;
+        while let Some(&oid) = tables.get(next) {
+            if let Some(view) = &self.table(oid)?.query {
+                collect(view, &mut tables, &mut functions);
+            }
+            next += 1;
+        }
+        for oid in functions {
+            if !self.catalog.functions.contains_key(&oid) {
+                let function = self
+                    .rows(FUNCTION, &[&oid.to_string()])?
+                    .pop()
+                    .unwrap_or_default();
+                self.catalog.functions.insert(oid, function);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn collect(query: &Node, tables: &mut Vec<i64>, functions: &mut Vec<i64>) {
+    query.walk(&mut |node| {
+        let table = node.number("relid");
+        if table != 0 && !tables.contains(&table) {
+            tables.push(table);
+        }
+        functions.extend(
+            CALLS
+                .iter()
+                .map(|field| node.number(field))
+                .filter(|oid| *oid != 0),
+        );
+    });
+}

@@ -1,0 +1,159 @@
+//! Turns a server's answer into our types.
+
+use std::collections::BTreeMap;
+
+use toolwright_plan::{Cast, Driver, Kind};
+
+use super::Question;
+use crate::engine::analysis::{Analysis, Column, Conversions, ParamUse};
+use crate::engine::lock::{Answer, Entry, LockedDatasource, LockedParam};
+use crate::sql::SqlFault;
+use crate::sql::lexer::{Token, same_statement, tokens};
+use crate::sql::outline::{extent, selected};
+use crate::sql::placeholders::statement;
+use crate::sql::usage::Usage;
+
+impl LockedDatasource {
+    /// The entry for one of `tool`'s statements, whatever its layout and comments now are.
+    ///
+    /// Several tools files may have one. That of `file` goes first, and then one that is not behind.
+    pub fn entry(&self, file: &str, tool: &str, statement: &str) -> Option<&Entry> {
+        let mut entries: Vec<_> = self.tools.get(tool)?.iter().collect();
+        entries.sort_by_key(|entry| (entry.file() != Some(file), entry.is_behind));
+        let find = |same: &dyn Fn(&String) -> bool| {
+            entries
+                .iter()
+                .copied()
+                .find(|entry| entry.statements.iter().any(same))
+        };
+        find(&|locked| locked == statement)
+            .or_else(|| find(&|locked| same_statement(locked, statement, self.driver)))
+    }
+}
+
+impl Answer {
+    /// The casts that a call adds, by the parameter's name.
+    pub(super) fn casts(&self, driver: Driver) -> BTreeMap<String, Cast> {
+        let cast = |(name, param): (&String, _)| {
+            Some((name.clone(), super::of(driver)?.cast_param(param)?))
+        };
+        self.params.iter().filter_map(cast).collect()
+    }
+
+    /// The parameters for which the server might now answer otherwise, since their declarations have changed.
+    pub(crate) fn unsuited(&self, question: Question, driver: Driver) -> Vec<&LockedParam> {
+        let holes = statement(question.text, Some(driver))
+            .map(|scanned| scanned.holes)
+            .unwrap_or_default();
+        let is_unsuited = |(name, param): &(&String, &LockedParam)| {
+            let is_list = holes
+                .iter()
+                .any(|hole| hole.name == *name && matches!(hole.usage, Usage::List { .. }));
+            match question.declared.iter().find(|(own, _)| own == *name) {
+                Some((_, kind)) => {
+                    super::of(driver).is_some_and(|engine| !engine.agrees(kind, &param.ty, is_list))
+                }
+                None => param.is_cast,
+            }
+        };
+        self.params
+            .iter()
+            .filter(is_unsuited)
+            .map(|(_, param)| param)
+            .collect()
+    }
+
+    /// The analysis of `text`, the statement that got this answer. A type that is not supported is a fault.
+    pub fn analysis(&self, text: &str, driver: Driver) -> Result<Analysis, SqlFault> {
+        let Some(engine) = super::of(driver) else {
+            return Err(SqlFault {
+                message: format!("a lock file cannot be for {driver}"),
+                range: None,
+                help: None,
+            });
+        };
+        let conversions = Conversions {
+            casts: self.casts(driver),
+            select_list: engine.select_list(&self.columns),
+            markers: self
+                .params
+                .iter()
+                .map(|(name, param)| (name.clone(), engine.marker(param)))
+                .collect(),
+        };
+        let mut analysis = Analysis {
+            read_only: self.read_only,
+            conversions,
+            scales: self.scales(engine),
+            access: self.access.clone(),
+            ..Analysis::default()
+        };
+        let holes = statement(text, Some(driver))?.holes;
+        for (name, param) in &self.params {
+            // MySQL converts whatever it is given.
+            let Some(mut ty) = engine.our_type(&param.ty, false) else {
+                continue;
+            };
+            let is_list = holes
+                .iter()
+                .any(|hole| hole.name == name && matches!(hole.usage, Usage::List { .. }));
+            if let (Kind::Array(item), true) = (&ty.kind, is_list) {
+                ty = (**item).clone();
+            }
+            let told = ParamUse {
+                ty: Some(ty.nullable(param.nullable)),
+                column: param.column.clone(),
+                needs_value: param.needs_value,
+                ..ParamUse::default()
+            };
+            analysis.params.insert(name.clone(), told);
+        }
+
+        let tokens = tokens(text, Some(driver))?;
+        analysis.warnings.extend(self.left_out.iter().map(|name| SqlFault {
+            message: format!(
+                "`{name}` is NOT NULL, has no default and is left out, so the row cannot be written"
+            ),
+            range: tokens.iter().find(|token| token.is_any("INSERT REPLACE")).map(Token::range),
+            help: Some("add it to the columns, with a value".to_owned()),
+        }));
+        analysis.warnings.extend(self.given_null.iter().map(|name| {
+            SqlFault {
+                message: format!(
+                    "`{name}` is NOT NULL and is given NULL, so the row cannot be written"
+                ),
+                range: tokens
+                    .iter()
+                    .find(|token| token.is("NULL"))
+                    .map(Token::range),
+                help: Some("give it a value".to_owned()),
+            }
+        }));
+        for (column, item) in self
+            .columns
+            .iter()
+            .zip(selected(&tokens, self.columns.len()))
+        {
+            let (name, range) = (column.name.clone(), item.and_then(extent));
+            let Some(ty) = engine.our_type(&column.ty, true) else {
+                let (ty, cast) = (&column.ty.name, engine.cast_column(&name, &column.ty));
+                return Err(SqlFault {
+                    message: format!(
+                        "the column `{name}` has the type `{ty}`, which toolwright does not support"
+                    ),
+                    range,
+                    help: Some(format!("cast it to one that is, as in `{cast}`")),
+                });
+            };
+            let ty = ty.nullable(!column.not_null);
+            analysis.columns.push(Column {
+                name,
+                ty,
+                is_date: false,
+                origin: column.origin.clone(),
+                range,
+            });
+        }
+        Ok(analysis)
+    }
+}

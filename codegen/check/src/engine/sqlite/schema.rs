@@ -1,0 +1,172 @@
+//! Gets the schema of a SQLite datasource, and the scripts that set it up in memory.
+
+use toolwright_plan::{Driver, Part, Script, SqliteLocation, Template};
+
+#[cfg(feature = "sqlite")]
+use super::analyser::Schema;
+use crate::engine::database::{Checker, Mode};
+use crate::engine::schema_files::{read_schema, read_seed};
+use crate::input::tree::Text;
+use crate::resources::DatasourceEntry;
+use crate::resources::scripts::{self, Placed};
+#[cfg(feature = "sqlite")]
+use crate::sql::SqlFault;
+use crate::{Diagnostic, Files, Report};
+
+/// From `schema` and `seed`. The scripts are given only if the URL can turn out to be `sqlite::memory:`.
+pub(crate) fn from_files(
+    entry: &DatasourceEntry,
+    files: &mut Files,
+    report: &mut Report,
+) -> (Checker, Vec<Script>) {
+    let faults = report.faults();
+    let in_memory = entry.url.as_ref().is_some_and(|url| may_be_memory(url));
+    let mut placed = read_schema(entry, Driver::Sqlite, files, report).scripts;
+    for named in &entry.seed {
+        if !in_memory {
+            let fault = Diagnostic::warning(
+                "`seed` has no effect, since it fills only an in-memory database",
+            );
+            report.push(
+                fault
+                    .at(named.span())
+                    .help("use `url: \"sqlite::memory:\"`, or remove `seed`"),
+            );
+            break;
+        } else if scripts::is_database(&named.path()) {
+            let fault = Diagnostic::error(format!("`seed` takes SQL, and `{named}` is a database"));
+            report.push(
+                fault
+                    .at(named.span())
+                    .help("make it the `url`, or write it out with `.dump`"),
+            );
+        } else {
+            placed.extend(read_seed(named, entry, files, report));
+        }
+    }
+    if report.faults() > faults {
+        return (Checker::Broken, Vec::new());
+    }
+    let (checker, setup) = apply(entry, placed, report);
+    (checker, if in_memory { setup } else { Vec::new() })
+}
+
+fn may_be_memory(url: &Template) -> bool {
+    let known = url.0.iter().map_while(|part| {
+        if let Part::Text(text) = part {
+            Some(text.as_str())
+        } else {
+            None
+        }
+    });
+    let is_whole = known.clone().count() == url.0.len();
+    let known: String = known.collect();
+    SqliteLocation::is_memory(&known) || (!is_whole && known.contains('?'))
+}
+
+/// From the database that the URL names, which a build must not depend on.
+pub(crate) fn from_own_file(entry: &DatasourceEntry, mode: &Mode) -> Option<Checker> {
+    let url = entry
+        .url
+        .as_ref()
+        .filter(|_| !matches!(mode, Mode::Build))?;
+    let text = url
+        .resolve()
+        .ok()
+        .filter(|url| Driver::of_url(url) == Some(Driver::Sqlite))?;
+    let opened = match SqliteLocation::find(&text, Some(&entry.base())) {
+        _ if entry.driver.is_some_and(|driver| driver != Driver::Sqlite) => return None,
+        Ok(SqliteLocation::Memory) => return None,
+        #[cfg(feature = "sqlite")]
+        Ok(SqliteLocation::File(path)) => {
+            Schema::open(path).map(|schema| Checker::Sqlite(Box::new(schema)))
+        }
+        #[cfg(not(feature = "sqlite"))]
+        Ok(SqliteLocation::File(_)) => Ok(turned_off(entry)),
+        Err(why) => Err(why),
+    };
+    Some(opened.unwrap_or_else(|why| Checker::Unusable(Diagnostic::error(why).at(&url.span))))
+}
+
+#[cfg(feature = "sqlite")]
+fn apply(_: &DatasourceEntry, placed: Vec<Placed>, report: &mut Report) -> (Checker, Vec<Script>) {
+    match from_scripts(placed, report) {
+        Some((schema, setup)) => (Checker::Sqlite(Box::new(schema)), setup),
+        None => (Checker::Broken, Vec::new()),
+    }
+}
+
+/// The schema that scripts make, and those scripts as they can be replayed.
+#[cfg(feature = "sqlite")]
+pub fn from_scripts(mut placed: Vec<Placed>, report: &mut Report) -> Option<(Schema, Vec<Script>)> {
+    let take = |one: &mut Placed| Script {
+        name: one.script.name.clone(),
+        sql: std::mem::take(&mut one.script.sql),
+    };
+    let mut setup: Vec<_> = placed.iter_mut().map(take).collect();
+    match Schema::from_scripts(&mut setup) {
+        Ok(schema) => {
+            for (
+                index,
+                SqlFault {
+                    message,
+                    range,
+                    help,
+                },
+            ) in schema.left_out.iter().cloned()
+            {
+                let span = placed[index].span(range.unwrap_or_default());
+                report.push(Diagnostic::warning(message).at(&span).maybe_help(help));
+            }
+            Some((schema, setup))
+        }
+        Err((index, fault)) => {
+            let error = Diagnostic::error(fault.message).maybe_help(fault.help);
+            let first_line = || 0..setup[index].sql.lines().next().map_or(0, str::len);
+            report.push(match placed.get(index) {
+                Some(placed) => error.at(&placed.span(fault.range.unwrap_or_else(first_line))),
+                None => error,
+            });
+            None
+        }
+    }
+}
+
+#[cfg(not(feature = "sqlite"))]
+fn apply(entry: &DatasourceEntry, placed: Vec<Placed>, _: &mut Report) -> (Checker, Vec<Script>) {
+    (
+        turned_off(entry),
+        placed.into_iter().map(|one| one.script).collect(),
+    )
+}
+
+#[cfg(not(feature = "sqlite"))]
+fn turned_off(entry: &DatasourceEntry) -> Checker {
+    Checker::Unchecked(
+        Diagnostic::warning(
+            "SQLite is turned off in the generator, so this SQL is not checked and its rows are JSON objects",
+        )
+        .at(&entry.span)
+        .help("turn on the `sqlite` feature of toolwright-codegen"),
+    )
+}
+
+#[cfg(feature = "sqlite")]
+pub(crate) fn definitions(named: &Text) -> Result<Placed, String> {
+    let script = Schema::open(named.path())?.script();
+    let source = crate::Source::new(named.path(), &script.sql);
+    Ok(Placed::new(
+        Script {
+            name: named.trim().to_owned(),
+            ..script
+        },
+        source,
+    ))
+}
+
+#[cfg(not(feature = "sqlite"))]
+pub(crate) fn definitions(named: &Text) -> Result<Placed, String> {
+    Err(format!(
+        "`{named}` is a database, which toolwright-codegen reads only with its `sqlite` feature"
+    ))
+}
