@@ -118,12 +118,34 @@ fn a_mistake_in_an_env_file_is_named_with_its_line_and_no_value() {
             "V=${secret",
             "line 1 of `a.env`: this variable has no closing",
         ),
-        ("V=secret\0", "line 1 of `a.env`"),
+        ("V=secret\0", "`a.env`: line 1 has a NUL character"),
     ] {
         let ran = value_of_v(file);
         assert!(
             ran.code == 1 && ran.stderr.contains(words) && !ran.stderr.contains("secret"),
             "{file}: {ran:?}"
+        );
+    }
+}
+
+#[test]
+fn the_file_of_an_option_in_another_encoding_is_refused() {
+    let unmarked_utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let files: [(&str, &str, Vec<u8>); 4] = [
+        ("--env-file", "given", unmarked_utf16("V=secret")),
+        ("--env-file", "given", b"V=secr\xe8te".to_vec()),
+        ("--args", "@given", unmarked_utf16("{\"v\": \"secret\"}")),
+        ("--args", "@given", b"{\"v\": \"secr\xe8te\"}".to_vec()),
+    ];
+    let folder = Folder::with(&[("tools.yaml", TOOLS)]);
+    for (option, value, bytes) in files {
+        folder.write("given", bytes);
+        let ran = run(toolwright!(folder, "tools", "call", "get", option, value));
+        let says_what_to_do =
+            ran.stderr.contains("`given`") && ran.stderr.contains("save it as UTF-8");
+        assert!(
+            ran.code == 1 && says_what_to_do && !ran.stderr.contains("secr"),
+            "{ran:?}"
         );
     }
 }

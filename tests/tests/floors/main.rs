@@ -1,108 +1,66 @@
 //! The floors of the two large crates: a folder uses only those below it.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+mod paths;
 
-use syn::visit_mut::VisitMut;
-use syn::{Item, UseTree};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use syn::Item;
+use toolwright_tests::folder::Folder;
 use toolwright_tests::scratch::repository;
 
-/// From the top down.
+use self::paths::{files_of, imports, own_paths, parse};
+
+/// The runtime's floors, from the top down.
 const RUNTIME: &str = "private serve load flow interop source client core trace value error";
+/// The checker's floors, from the top down.
 const CHECKER: &str = "check workflow tools openapi engine sql resources types input report";
 
-fn files_under(path: &Path) -> Vec<PathBuf> {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries
-            .flat_map(|entry| files_under(&entry.unwrap().path()))
-            .collect(),
-        Err(_) => [path.with_extension("rs")]
-            .into_iter()
-            .filter(|file| file.exists())
-            .collect(),
-    }
-}
-
-fn parse(file: &Path) -> syn::File {
-    syn::parse_file(&std::fs::read_to_string(file).unwrap()).unwrap()
-}
-
-/// Each path that a `use` brings in, with the name that it gives it last.
-fn paths_of(tree: &UseTree, prefix: Vec<String>) -> Vec<Vec<String>> {
-    let with = |name: &syn::Ident| [prefix.clone(), vec![name.to_string()]].concat();
-    match tree {
-        UseTree::Path(path) => paths_of(&path.tree, with(&path.ident)),
-        UseTree::Name(name) if name.ident != "self" => vec![with(&name.ident)],
-        UseTree::Rename(rename) => {
-            vec![[with(&rename.ident), vec![rename.rename.to_string()]].concat()]
-        }
-        UseTree::Group(group) => group
-            .items
-            .iter()
-            .flat_map(|item| paths_of(item, prefix.clone()))
-            .collect(),
-        UseTree::Name(_) | UseTree::Glob(_) => vec![prefix],
-    }
-}
-
-/// The names that follow `crate::` in a file.
-#[derive(Default)]
-struct Used(Vec<String>);
-
-impl VisitMut for Used {
-    fn visit_item_use_mut(&mut self, item: &mut syn::ItemUse) {
-        let own = paths_of(&item.tree, Vec::new())
-            .into_iter()
-            .filter(|path| path[0] == "crate");
-        self.0.extend(own.map(|path| path[1].clone()));
-    }
-
-    fn visit_path_mut(&mut self, path: &mut syn::Path) {
-        if path.segments.len() > 1 && path.segments[0].ident == "crate" {
-            self.0.push(path.segments[1].ident.to_string());
-        }
-        syn::visit_mut::visit_path_mut(self, path);
-    }
-}
-
-/// Each use of a higher floor, as `file -> floor`.
-fn reaches_up(source: &str, floors: &str) -> Vec<String> {
-    let (source, floors) = (
-        repository().join(source),
-        floors.split(' ').collect::<Vec<_>>(),
-    );
-    // lib.rs gives items a second path, which must not hide where they live.
+/// The floor of each item that lib.rs gives a second path, so that the path does not hide where it lives.
+fn homes(source: &Path, floors: &[&str]) -> BTreeMap<String, String> {
     let mut homes = BTreeMap::from([("__private".to_owned(), "private".to_owned())]);
     for item in parse(&source.join("lib.rs")).items {
         let Item::Use(item) = item else { continue };
-        for path in paths_of(&item.tree, Vec::new()) {
+        for (path, name) in imports(&item.tree, &[]) {
             let home = path.iter().find(|segment| *segment != "crate").unwrap();
-            if !floors.contains(&path.last().unwrap().as_str()) {
-                homes.insert(path.last().unwrap().clone(), home.replace("__", ""));
+            if !floors.contains(&name.as_str()) {
+                homes.insert(name, home.replace("__", ""));
             }
         }
     }
-    let mut faults = Vec::new();
+    homes
+}
+
+/// What breaks the `floors` of the crate in `source`: each entry that is no floor, and each use of a higher one.
+fn faults(source: &Path, floors: &str) -> Vec<String> {
+    let floors: Vec<_> = floors.split(' ').collect();
+    let homes = homes(source, &floors);
+    let mut faults = BTreeSet::new();
+    for entry in std::fs::read_dir(source).unwrap() {
+        let path = entry.unwrap().path();
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        if name != "lib" && !floors.contains(&name) {
+            faults.insert(format!("{name} is no floor"));
+        }
+    }
     for (height, floor) in floors.iter().enumerate() {
-        let files = files_under(&source.join(floor));
+        let files = files_of(&source.join(floor));
         assert!(!files.is_empty(), "there is no floor `{floor}`");
         for file in files {
-            let mut used = Used::default();
-            used.visit_file_mut(&mut parse(&file));
-            for name in &used.0 {
-                let home = homes.get(name).unwrap_or(name);
+            let shown = file.strip_prefix(source).unwrap().display();
+            for path in own_paths(source, &file) {
+                let Some(first) = path.first() else {
+                    faults.insert(format!("{shown} -> the whole crate"));
+                    continue;
+                };
+                let home = homes.get(first).unwrap_or(first);
                 if floors[..height].contains(&home.as_str()) {
-                    faults.push(format!(
-                        "{} -> {home}",
-                        file.strip_prefix(&source).unwrap().display()
-                    ));
+                    faults.insert(format!("{shown} -> {home}"));
                 }
             }
         }
     }
-    faults.sort();
-    faults.dedup();
-    faults
+    faults.into_iter().collect()
 }
 
 #[test]
@@ -112,23 +70,60 @@ fn the_runtime_s_floors_hold() {
         "flow/workflow/typed/output.rs -> private",
         "flow/workflow/typed/placeholders.rs -> private",
     ];
-    assert_eq!(reaches_up("runtime/src", RUNTIME), as_generated);
     assert_eq!(
-        std::fs::read_dir(repository().join("runtime/src"))
-            .unwrap()
-            .count(),
-        RUNTIME.split(' ').count() + 1
+        faults(&repository().join("runtime/src"), RUNTIME),
+        as_generated
     );
 }
 
 #[test]
 fn the_checker_s_floors_hold() {
-    assert_eq!(reaches_up("codegen/check/src", CHECKER), [""; 0]);
+    assert_eq!(
+        faults(&repository().join("codegen/check/src"), CHECKER),
+        [""; 0]
+    );
+}
+
+#[test]
+fn every_way_to_reach_a_higher_floor_is_found() {
+    let folder = Folder::with(&[
+        ("src/lib.rs", "pub use high::{Item, Other as Renamed};"),
+        ("src/high.rs", "use crate::low::Allowed;"),
+        ("src/loose.rs", ""),
+        ("src/low/mod.rs", "use super::high;"),
+        (
+            "src/low/allowed.rs",
+            "pub(crate) use super::high; mod tests { use super::super::*; }",
+        ),
+        ("src/low/exported.rs", "use crate::{low, Item};"),
+        ("src/low/glob.rs", "use crate::*;"),
+        (
+            "src/low/in_macro.rs",
+            "fn f() { vec![(a, crate::high::f())]; }",
+        ),
+        ("src/low/in_type.rs", "fn f(_: Vec<crate::high::Item>) {}"),
+        (
+            "src/low/relative.rs",
+            "mod tests { use super::super::super::high; }",
+        ),
+        ("src/low/renamed.rs", "use crate::Renamed;"),
+    ]);
+    let expected = [
+        "loose is no floor",
+        "low/exported.rs -> high",
+        "low/glob.rs -> the whole crate",
+        "low/in_macro.rs -> high",
+        "low/in_type.rs -> high",
+        "low/mod.rs -> high",
+        "low/relative.rs -> high",
+        "low/renamed.rs -> high",
+    ];
+    assert_eq!(faults(&folder.path("src"), "high low"), expected);
 }
 
 #[test]
 fn the_core_has_no_switch_for_a_source_a_workflow_or_a_server() {
-    for file in files_under(&repository().join("runtime/src/core")) {
+    for file in files_of(&repository().join("runtime/src/core")) {
         let text = std::fs::read_to_string(&file)
             .unwrap()
             .replace("feature = \"conditions\"", "");

@@ -46,7 +46,7 @@ impl Files {
             .ok()
     }
 
-    /// As [`read`](Self::read), for a caller that decides later whether a fault matters.
+    /// Reads and watches a text file, and returns a fault for the caller to decide whether it matters.
     pub(crate) fn source(
         &mut self,
         path: &Path,
@@ -165,44 +165,28 @@ fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
         .suggest(&name, names.iter().map(String::as_str))
 }
 
-/// Decodes UTF-8, or UTF-16 or UTF-32 in either byte order, with or without a byte order mark.
+/// The text of a file: UTF-8, or the UTF-16 that a byte order mark announces.
+///
+/// An error's message itself says what to do, because the command shows no help for the file of an option.
 pub fn decode(path: &Path, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
-    let (width, big_endian) = match bytes {
-        [0, 0, 0xfe, 0xff, ..] | [0, 0, 0, 1..=0x7f, ..] => (4, true),
-        [0xff, 0xfe, 0, 0, ..] | [1..=0x7f, 0, 0, 0, ..] => (4, false),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => (2, true),
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => (2, false),
-        _ => (1, false),
-    };
-    let number = |unit: &[u8]| {
-        let push = |number: u32, byte: &u8| number << 8 | u32::from(*byte);
-        if big_endian {
-            unit.iter().fold(0, push)
-        } else {
-            unit.iter().rev().fold(0, push)
-        }
-    };
-    let units = bytes.chunks_exact(width).map(number);
-    let mut text = String::new();
-    let mut keep = |c: Option<char>| c.map(|c| text.push(c)).is_some();
-    let whole = match width {
-        4 => units.map(char::from_u32).all(&mut keep),
-        2 => char::decode_utf16(units.map(|unit| unit as u16))
-            .map(Result::ok)
-            .all(&mut keep),
-        _ => bytes.utf8_chunks().next().is_none_or(|chunk| {
-            text.push_str(chunk.valid());
-            chunk.invalid().is_empty()
-        }),
-    };
-    if whole && bytes.len().is_multiple_of(width) {
-        return Ok(Source::new(path, &text));
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let source = Source::new(path, &text);
+    // UTF-32 and unmarked UTF-16 can decode without a fault, but then have a NUL beside each ASCII character.
+    // The line is not quoted, since those NULs would keep a secret in it from being recognised.
+    if let Some(at) = source.text().find('\0') {
+        let message = format!(
+            "line {} has a NUL character, so the text may be UTF-32, or UTF-16 without a byte order mark; save it as UTF-8",
+            source.line_of(at)
+        );
+        return Err(Diagnostic::error(message).in_file(path));
     }
-    let source = Source::new(path, &(text + "\u{fffd}"));
-    let end = source.text().len();
-    Err(Diagnostic::error(format!("the file's encoding is not valid UTF-{}", width * 8))
-        .at(&source.span(end - 1..end))
-        .help(
-            "save it as UTF-8; a legacy encoding, such as Windows-1252 or GBK, cannot be told from another",
-        ))
+    if !is_malformed {
+        return Ok(source);
+    }
+    let at = source.text().find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+    let message = format!(
+        "the text is not valid {}; save it as UTF-8",
+        encoding.name()
+    );
+    Err(Diagnostic::error(message).at(&source.span(at..at + 1)))
 }

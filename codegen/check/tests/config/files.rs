@@ -39,8 +39,34 @@ fn saved(save: impl Fn(&str) -> Vec<u8>) -> Checked {
     )
 }
 
+const MARK: &str = "\u{feff}";
+
+type Encode = fn(&str) -> Vec<u8>;
+
+fn utf16_le(text: &str) -> Vec<u8> {
+    text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+}
+
+fn utf16_be(text: &str) -> Vec<u8> {
+    text.encode_utf16().flat_map(u16::to_be_bytes).collect()
+}
+
+fn utf32_le(text: &str) -> Vec<u8> {
+    text.chars()
+        .map(u32::from)
+        .flat_map(u32::to_le_bytes)
+        .collect()
+}
+
+fn utf32_be(text: &str) -> Vec<u8> {
+    text.chars()
+        .map(u32::from)
+        .flat_map(u32::to_be_bytes)
+        .collect()
+}
+
 #[test]
-fn every_encoding_and_line_end_gives_the_clean_file_s_result() {
+fn every_known_encoding_and_line_end_gives_the_clean_file_s_result() {
     let clean = accepted(saved(|text| text.into()));
     assert_eq!(clean.tools[0].signature.description, "Café 🔍\ntwo lines");
     let documents =
@@ -49,30 +75,58 @@ fn every_encoding_and_line_end_gives_the_clean_file_s_result() {
         json!(clean.resources.vectorstores["kb"].documents),
         documents
     );
-    let encodings: [fn(&str) -> Vec<u8>; 5] = [
-        |text| text.into(),
-        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        |text| {
-            text.chars()
-                .flat_map(|c| u32::from(c).to_le_bytes())
-                .collect()
-        },
-        |text| {
-            text.chars()
-                .flat_map(|c| u32::from(c).to_be_bytes())
-                .collect()
-        },
+    let encodings: [(Encode, &str); 4] = [
+        (|text| text.into(), ""),
+        (|text| text.into(), MARK),
+        (utf16_le, MARK),
+        (utf16_be, MARK),
     ];
-    for encode in encodings {
-        for mark in ["", "\u{feff}"] {
-            for end in ["\n", "\r\n", "\r"] {
-                let save =
-                    |text: &str| encode(&format!("{mark}{}", text.trim_end().replace('\n', end)));
-                assert_eq!(accepted(saved(save)), clean);
-            }
+    for (encode, mark) in encodings {
+        for end in ["\n", "\r\n", "\r"] {
+            let save =
+                |text: &str| encode(&format!("{mark}{}", text.trim_end().replace('\n', end)));
+            assert_eq!(accepted(saved(save)), clean);
         }
     }
+}
+
+#[test]
+fn utf_32_and_unmarked_utf_16_are_refused_without_a_quote() {
+    let encodings: [(Encode, &str); 6] = [
+        (utf16_le, ""),
+        (utf16_be, ""),
+        (utf32_le, ""),
+        (utf32_be, ""),
+        // This mark starts as that of UTF-16 does.
+        (utf32_le, MARK),
+        (utf32_be, MARK),
+    ];
+    for (encode, mark) in encodings {
+        // ASCII alone is valid UTF-8 in each of these encodings.
+        for text in [TOOLS, "password: hunter2\n"] {
+            let checked = check(
+                "tools.yaml",
+                &[("tools.yaml", &encode(&format!("{mark}{text}")))],
+            );
+            assert!(only_message(&checked).ends_with("save it as UTF-8"));
+            let shown = checked.report.to_string().replace('\0', "");
+            assert!(
+                shown.contains("tools.yaml") && !shown.contains("hunter2"),
+                "{shown}"
+            );
+        }
+    }
+}
+
+#[test]
+fn utf_16_that_is_cut_short_is_refused() {
+    let mut bytes = utf16_le(&format!("{MARK}{TOOLS}"));
+    bytes.pop();
+    let checked = check("tools.yaml", &[("tools.yaml", &bytes)]);
+    assert_eq!(
+        only_message(&checked),
+        "the text is not valid UTF-16LE; save it as UTF-8"
+    );
 }
 
 #[test]
@@ -80,7 +134,7 @@ fn a_legacy_encoding_is_refused_at_its_first_foreign_byte() {
     let checked = check("tools.yaml", &[("tools.yaml", b"tools:\n# caf\xe9\n")]);
     assert_eq!(
         only_message(&checked),
-        "the file's encoding is not valid UTF-8"
+        "the text is not valid UTF-8; save it as UTF-8"
     );
     assert!(
         checked.report.diagnostics()[0]
