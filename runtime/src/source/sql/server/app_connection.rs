@@ -1,0 +1,236 @@
+//! Runs a call on a connection that the application has passed to `call_in`.
+//!
+//! If the application has a transaction open, the call runs under a savepoint. Otherwise it begins its own.
+
+use std::time::Duration;
+
+use sqlx::{AssertSqlSafe, Connection};
+
+use super::fault::{Failure, refused};
+use super::locks::{Locks, Protection};
+use super::retries::{Retries, is_atomic};
+use super::run::is_answer;
+use super::{Link, SqlDialect, steps};
+use crate::core::call::timed_out;
+use crate::source::sql::Request;
+use crate::source::sql::transaction::{Settings, Transaction};
+use crate::value::Datum;
+use crate::{Error, Result};
+
+pub(in crate::source::sql) async fn run_on<D: SqlDialect>(
+    connection: &mut D::Connection,
+    request: &Request,
+) -> Result<Datum> {
+    let timeout = request.clock.timeout;
+    // When the server stops a statement itself, the connection stays usable, so our own limit must come later.
+    // The server's limit is for each statement, and the last one may start just before the call's time is up.
+    let longest = if D::TIMEOUT_SETTING.is_some() {
+        timeout
+            .saturating_mul(2)
+            .saturating_add(Duration::from_secs(1))
+    } else {
+        timeout
+    };
+    tokio::time::timeout(longest, run::<D>(connection, request))
+        .await
+        .unwrap_or_else(|_| Err(timed_out(timeout)))
+}
+
+async fn run<D: SqlDialect>(connection: &mut D::Connection, request: &Request) -> Result<Datum> {
+    let refused = |error| refused::<D>(&error);
+    let (config, mut session) = (D::app_connection_config(), D::Session::default());
+    let mut settings = request
+        .transaction
+        .as_ref()
+        .map(|own| own.settings.clone())
+        .unwrap_or_default();
+    if let Some(name) = D::TIMEOUT_SETTING {
+        let milliseconds = request.clock.timeout.as_millis().clamp(1, i32::MAX as u128);
+        settings.insert(0, (name.to_owned(), Some(milliseconds.to_string())));
+    }
+
+    let is_open = D::inspect_app_connection(Link {
+        connection,
+        session: &mut session,
+        config,
+    })
+    .await
+    .map_err(refused)?;
+    let is_nested = connection.is_in_transaction();
+    if is_open != is_nested {
+        // sqlx would take its savepoint for the whole transaction and commit that, or the other way round.
+        return Err(Error::failed(if is_open {
+            "the connection's transaction was begun behind sqlx's back; begin it with `Connection::begin`"
+        } else {
+            "the connection's transaction has already ended on the server"
+        }));
+    }
+    let link = Link::<D> {
+        connection,
+        session: &mut session,
+        config,
+    };
+    match &request.transaction {
+        Some(transaction) if is_nested => join(link, request, transaction, &settings).await,
+        Some(transaction) => {
+            run_alone(link, request, Retries::new::<D>(transaction), &settings).await
+        }
+        None if !is_nested && is_atomic(request) => {
+            run_alone(link, request, Retries::of_statement(), &settings).await
+        }
+        None => attempt(link, request, &settings, None)
+            .await
+            .map_err(|failure| failure.error),
+    }
+}
+
+/// Runs a call in the application's transaction. The application chose the isolation, so only locks can
+/// keep an update from being lost.
+async fn join<D: SqlDialect>(
+    link: Link<'_, D>,
+    request: &Request,
+    transaction: &Transaction,
+    settings: &Settings,
+) -> Result<Datum> {
+    let refused = |error| refused::<D>(&error);
+    if let Some(wanted) = transaction.isolation
+        && D::isolation(link.connection)
+            .await
+            .map_err(refused)?
+            .is_some_and(|own| own < wanted)
+    {
+        return Err(Error::failed(format_args!(
+            "it needs a transaction that is {}, and this one is not",
+            wanted.sql()
+        )));
+    }
+    let mut locks = None;
+    let acts_on_reads = transaction
+        .statements
+        .iter()
+        .any(|statement| statement.sql.access.feeds_write);
+    if acts_on_reads && !transaction.asks_for_less() {
+        let protection = D::protection(link.connection).await.map_err(refused)?;
+        if protection != Protection::Full {
+            locks = Some(Locks::of_call(protection));
+        }
+    }
+    let error = match attempt(link, request, settings, locks.as_mut()).await {
+        Ok(result) => return Ok(result),
+        Err(failure) => failure.error,
+    };
+    let Some(stopped) = locks.and_then(|mut locks| locks.take_stopped_write()) else {
+        return Err(error);
+    };
+    let parent = if stopped.lacks_parent_lock {
+        ", or have an earlier step lock a row that all such calls share, such as a parent, with `FOR UPDATE`"
+    } else {
+        ""
+    };
+    Err(error.reworded(format_args!(
+        "{}; {}{parent}. If the write is right whatever others do meanwhile, give the tool `isolation: read_committed`",
+        error.message(),
+        D::HOW_TO_SERIALIZE
+    )))
+}
+
+/// Runs a call in transactions of its own until one is free of conflicts, as on a connection of ours.
+async fn run_alone<D: SqlDialect>(
+    mut link: Link<'_, D>,
+    request: &Request,
+    mut retries: Retries,
+    settings: &Settings,
+) -> Result<Datum> {
+    loop {
+        let turn = retries.turn(&request.statement.queue, &request.clock).await;
+        let failure = match attempt(
+            link.reborrow(),
+            request,
+            &retries.settings::<D>(settings),
+            None,
+        )
+        .await
+        {
+            Ok(result) => return Ok(result),
+            Err(failure) => failure,
+        };
+        drop(turn);
+        if !failure
+            .refusal
+            .is_some_and(|refusal| retries.allow(refusal, &request.clock))
+        {
+            return Err(failure.error);
+        }
+        retries.pause().await;
+    }
+}
+
+/// Runs a call, and again if it was undone because the types of a statement were out of date.
+async fn attempt<D: SqlDialect>(
+    mut link: Link<'_, D>,
+    request: &Request,
+    settings: &Settings,
+    mut locks: Option<&mut Locks>,
+) -> Result<Datum, Failure> {
+    let mut stale_tries = steps::stale_tries(request);
+    loop {
+        match run_once(link.reborrow(), request, settings, locks.as_deref_mut()).await {
+            Err(failure) if failure.is_stale && stale_tries > 0 => stale_tries -= 1,
+            result => return result,
+        }
+    }
+}
+
+/// Runs a call under a savepoint, or in a transaction of its own if the connection has none.
+async fn run_once<D: SqlDialect>(
+    Link {
+        connection,
+        session,
+        config,
+    }: Link<'_, D>,
+    request: &Request,
+    settings: &Settings,
+    locks: Option<&mut Locks>,
+) -> Result<Datum, Failure> {
+    let failed = |error| Failure::of::<D>(&error);
+    let isolation = request
+        .transaction
+        .as_ref()
+        .and_then(|own| own.own_isolation());
+    // If the call is dropped, sqlx rolls back before the connection's next statement.
+    let begun = if connection.is_in_transaction() {
+        connection.begin().await
+    } else {
+        let begin = D::begin_sql(request.read_only, isolation);
+        connection.begin_with(AssertSqlSafe(begin)).await
+    };
+    let mut own = begun.map_err(failed)?;
+    let link = Link::<D> {
+        connection: &mut *own,
+        session,
+        config,
+    };
+    let result = steps::run_inside(link, request, settings, locks).await;
+    // A savepoint cannot be read-only, so on such a datasource whatever a function wrote is undone instead.
+    if result.is_err() || request.read_only {
+        let undone = own.rollback().await.map_err(failed);
+        // What could not be undone is not tried again.
+        let result = result.map_err(|failure| Failure {
+            is_stale: failure.is_stale && undone.is_ok(),
+            ..failure
+        });
+        return result.and_then(|result| undone.map(|()| result));
+    }
+    request.set_may_be_applied(!request.only_reads());
+    if let Err(error) = own.commit().await {
+        request.set_may_be_applied(request.may_be_applied() && !is_answer::<D>(&error));
+        let failure = failed(error);
+        return Err(Failure {
+            error: failure
+                .error
+                .marked_as_maybe_applied(request.may_be_applied()),
+            ..failure
+        });
+    }
+    result
+}
