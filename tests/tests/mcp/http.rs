@@ -227,8 +227,9 @@ async fn headers_that_disagree_with_the_body_are_refused() {
     let old = call(1, "score", json!({}));
     let new = self_contained(old.clone());
     let unknown = self_contained(request(1, "no/such", json!({})));
+    let removed = self_contained(request(1, "initialize", json!({})));
     let (batch, hello) = (json!([old]), initialize("2025-06-18"));
-    let cases: [(_, &[_], u16, _); 14] = [
+    let cases: [(_, &[_], u16, _); 15] = [
         (&new, &[VERSION, METHOD, NAME], 200, None),
         (&new, &[METHOD, NAME], 400, Some(-32020)),
         (&new, &[VERSION, VERSION, METHOD, NAME], 400, Some(-32020)),
@@ -265,6 +266,12 @@ async fn headers_that_disagree_with_the_body_are_refused() {
         (
             &unknown,
             &[VERSION, (METHOD.0, "no/such")],
+            404,
+            Some(-32601),
+        ),
+        (
+            &removed,
+            &[VERSION, (METHOD.0, "initialize")],
             404,
             Some(-32601),
         ),

@@ -29,7 +29,10 @@ pub(super) enum Lifecycle {
 impl Lifecycle {
     /// Fails if the request follows neither.
     pub fn of(request: &ClientRequest<'_>, peer: &ClientPeer<'_>) -> Result<Self, Rejection> {
-        if request.method == RpcMethod::Initialize {
+        // An `initialize` that names its version only in `_meta` is no handshake, but a self-contained request.
+        if request.method == RpcMethod::Initialize
+            && (request.params.protocol_version.is_some() || request.own_version().is_none())
+        {
             return Ok(Self::Session);
         }
         let is_self_contained = match request.own_version() {

@@ -158,7 +158,7 @@ impl Dispatcher {
         let lifecycle = Lifecycle::of(&request, peer)?;
         let id = &request.id;
         let dispatched = match (request.method, lifecycle) {
-            (RpcMethod::Initialize, _) => {
+            (RpcMethod::Initialize, Lifecycle::Session) => {
                 let (result, handshake) = lifecycle::initialize(&request, &tools.info)?;
                 Dispatched::Initialized(Outgoing::result(id, &result), handshake)
             }
@@ -179,7 +179,7 @@ impl Dispatcher {
             (RpcMethod::Listen, Lifecycle::SelfContained) if self.tools.can_change() => {
                 Dispatched::Deferred(self.listen(&request, peer, &tools.info)?)
             }
-            (RpcMethod::Ping | RpcMethod::Listen | RpcMethod::Other, _) => {
+            (RpcMethod::Initialize | RpcMethod::Ping | RpcMethod::Listen | RpcMethod::Other, _) => {
                 return Err(unknown_method(&request.method_name, lifecycle));
             }
         };
