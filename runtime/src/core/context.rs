@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 use toolwright_plan::ContextField;
 
-use crate::core::call::StepWrites;
+use crate::core::call::{DeriveIds, StepWrites};
 use crate::core::provenance::Provenance;
 use crate::value::suggestion;
 use crate::{Error, Registry, Result};
@@ -27,6 +27,8 @@ pub struct ToolContext {
     registry: Option<Registry>,
     provenance: Provenance,
     step_writes: Option<Arc<StepWrites>>,
+    /// `None` where ids are random. It is not among the `fields`, which would be copied for each node of a workflow.
+    id_source: Option<Arc<dyn DeriveIds>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -274,6 +276,14 @@ impl ToolContext {
             step_writes,
             ..self
         }
+    }
+
+    pub(crate) fn id_source(&self) -> Option<&Arc<dyn DeriveIds>> {
+        self.id_source.as_ref()
+    }
+
+    pub(crate) fn with_id_source(self, id_source: Option<Arc<dyn DeriveIds>>) -> Self {
+        Self { id_source, ..self }
     }
 
     pub(crate) fn scopes_without_claims(&self) -> Option<&[String]> {

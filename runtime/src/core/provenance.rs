@@ -65,7 +65,8 @@ impl ToolContext {
         let joined = self
             .clone()
             .with_provenance(running.provenance())
-            .with_step_writes(running.step_writes().cloned());
+            .with_step_writes(running.step_writes().cloned())
+            .with_id_source(self.id_source().or(running.id_source()).cloned());
         Some(joined.with_extension(Arc::new(MadeWithin(running.of_caller().clone()))))
     }
 

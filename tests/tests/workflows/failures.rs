@@ -13,7 +13,7 @@ use toolwright_tests::server::{Reply, Server};
 use crate::{SLOWLY, compile, registry, run};
 
 /// The usual tools, and `pay`, which posts to `server` and has these further keys.
-fn paying(server: &Server, keys: &str) -> Registry {
+pub fn paying(server: &Server, keys: &str) -> Registry {
     let tools = format!(
         "tools: [{{type: http, name: pay, description: d, method: POST, url: '{}', params: {{n: {{default: 0}}}}, {keys}}}]",
         server.url()

@@ -259,3 +259,82 @@ async fn a_node_that_streams_without_end_is_stopped() {
         Some("node `b`: the answer and the details are over the limit of 8388608 bytes")
     );
 }
+
+#[tokio::test]
+async fn a_node_sees_the_variables_of_those_that_ended_before_it_started() {
+    let registry = Registry::new();
+    registry.register_node(Custom("Mark", async |_, ctx: NodeContext| {
+        ctx.set_variable(ctx.name(), true);
+        tokio::task::yield_now().await;
+        Ok(ctx.variables().into())
+    }));
+    let document = "nodes: [{name: a, type: Mark}, {name: b, type: Mark}, {name: c, type: Mark}]
+edges: [[a, c], [b, c]]
+outputs: {b: '{{ b.result }}', c: '{{ c.result }}'}";
+    let outcome = compile(document, &registry)
+        .run(json!({}), &ToolContext::new())
+        .await
+        .unwrap();
+    assert_eq!(
+        json!(outcome.outputs),
+        json!({"b": {"b": true}, "c": {"a": true, "b": true, "c": true}})
+    );
+}
+
+#[tokio::test]
+async fn text_that_another_task_streams_wakes_the_run() {
+    let registry = Registry::new();
+    registry.register_node(Custom("Delegate", async |_, ctx: NodeContext| {
+        tokio::spawn(async move { ctx.emit_stream("from afar") });
+        std::future::pending().await
+    }));
+    let mut events = compile(
+        "nodes: [{name: a, type: Delegate, output: true}]",
+        &registry,
+    )
+    .stream(json!({}), &ToolContext::new());
+    let second = events.by_ref().skip(1).next().await.unwrap();
+    assert_eq!(second.unwrap(), Event::Answer("from afar".into()));
+}
+
+#[test]
+fn a_node_that_streams_at_each_poll_does_not_keep_the_thread() {
+    let registry = Registry::new();
+    registry.register_node(Custom("Chatter", async |_, ctx: NodeContext| {
+        loop {
+            ctx.emit_stream("x".repeat(1000));
+            tokio::task::yield_now().await;
+        }
+    }));
+    let workflow = compile("nodes: [{name: a, type: Chatter, output: true}]", &registry);
+    let first_poll = workflow.run(json!({}), &ToolContext::new()).now_or_never();
+    assert!(first_poll.is_none());
+}
+
+#[tokio::test]
+async fn the_limit_on_text_and_details_is_for_all_nodes_together() {
+    let registry = Registry::new();
+    let mut limits = registry.limits();
+    limits.result_bytes = 1000;
+    registry.set_limits(limits);
+    registry.register_node(Custom("Wordy", async |fails: Value, ctx: NodeContext| {
+        ctx.emit_stream("x".repeat(300));
+        ctx.add_detail("x".repeat(200));
+        tokio::task::yield_now().await;
+        if fails == true {
+            return Err(Error::failed("no"));
+        }
+        Ok(Value::Null)
+    }));
+    let run = async |items: &str| {
+        let document = format!(
+            "nodes: [{{name: a, type: Wordy, output: true, on_error: continue, for_each: {items}, inputs: {{value: '{{{{ item }}}}'}}}}]"
+        );
+        let workflow = compile(&document, &registry);
+        workflow.run(json!({}), &ToolContext::new()).await
+    };
+    let error = run("[false, false]").await.unwrap_err();
+    assert!(error.message().contains("limit of 1000 bytes"), "{error}");
+    // What a failed attempt has emitted no longer counts.
+    assert_eq!(run("[true, false]").await.unwrap().answer.len(), 300);
+}

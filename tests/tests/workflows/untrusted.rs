@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 use toolwright::workflow::CompiledWorkflow;
-use toolwright::{ErrorKind, NodeContext, Registry, ToolContext, Workflow};
+use toolwright::{Caller, ErrorKind, NodeContext, Registry, ToolContext, Workflow};
 
-use crate::nodes::Custom;
+use crate::nodes::{Custom, forever};
 use crate::{ECHO, compile, registry, run};
 
 async fn evaluate(template: &str) -> toolwright::Result<Value> {
@@ -248,4 +248,28 @@ async fn a_workflow_reaches_only_the_tools_of_its_view() {
             .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::UnknownTool, "{error}");
     }
+}
+
+#[tokio::test]
+async fn served_runs_share_one_limit_on_memory() {
+    let registry = registry();
+    let mut limits = registry.limits();
+    limits.workflow_bytes = 100_000;
+    registry.set_limits(limits);
+    forever(&registry);
+    let cx = ToolContext::new().with_caller(Caller::Agent);
+    let input = |bytes| json!({"text": "x".repeat(bytes)});
+    let waits = "inputs: {text: string}\nnodes: [{name: a, type: Forever}]";
+    let ends = compile("inputs: {text: string}\nnodes: []", &registry);
+
+    let mut waiting = compile(waits, &registry).stream(input(70_000), &cx);
+    waiting.next_event().await.unwrap().unwrap();
+    let error = ends.run(input(40_000), &cx).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unavailable, "{error}");
+    drop(waiting);
+    ends.run(input(40_000), &cx).await.unwrap();
+
+    let error = ends.run(input(110_000), &cx).await.unwrap_err();
+    assert!(error.message().contains("holds too much data"), "{error}");
+    ends.run(input(110_000), &ToolContext::new()).await.unwrap();
 }

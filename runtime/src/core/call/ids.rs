@@ -1,34 +1,63 @@
-//! The ids and idempotency keys of a call. They are random, unless the call may be made again on another replica.
+//! The ids and idempotency keys of a call.
+//!
+//! They are random, unless the call may be made again and must then have the same ones. That is so for an approved
+//! call, which a second replica may take, and for a workflow's node, which may be retried.
 
 use std::sync::Arc;
 
-use crate::ToolContext;
+use crate::{Caller, Result, Tool, ToolContext};
 
-/// Makes the ids of an approved call of its approval, so that each replica that takes the approval makes the same.
+/// Derives the ids of the calls that are made with one context.
 pub(crate) trait DeriveIds: Send + Sync {
-    /// Another id at each call: the next of the series for `purpose`.
+    /// The next id of the series for `purpose`. No two are the same.
     fn next(&self, purpose: &str) -> u128;
 }
 
 impl ToolContext {
-    #[allow(dead_code, reason = "only a server, which is optional, has replicas")]
+    #[allow(
+        dead_code,
+        reason = "only servers and workflows, which are optional, derive ids"
+    )]
     pub(crate) fn with_derived_ids(self, ids: Arc<dyn DeriveIds>) -> Self {
-        self.with_extension(Arc::new(ids))
+        self.with_id_source(Some(ids))
     }
 
-    /// The next id for `purpose`, unless ids are random here.
-    pub(crate) fn derived_id(&self, purpose: &str) -> Option<u128> {
-        self.of_caller()
-            .extension::<Arc<dyn DeriveIds>>()
-            .map(|ids| ids.next(purpose))
+    /// The next id for `purpose` if this context derives its ids, and otherwise a `random` one.
+    #[allow(dead_code, reason = "only optional features have idempotency keys")]
+    pub(crate) fn derived_or_else(
+        &self,
+        purpose: &str,
+        random: impl FnOnce() -> Result<u128>,
+    ) -> Result<u128> {
+        match self.id_source() {
+            Some(ids) => Ok(ids.next(purpose)),
+            None => random(),
+        }
     }
 
-    /// The context that a flow or a workflow passes on, with a `flow_id` of its own.
+    /// The context that a `#[flow]` passes on, with a `flow_id` of its own.
     pub(crate) fn for_flow(self) -> Self {
-        let id = self
-            .derived_id("flow")
-            .unwrap_or_else(|| fastrand::u128(..));
-        self.with_caller(crate::Caller::Flow)
+        let id = match self.id_source() {
+            Some(ids) => ids.next("flow"),
+            None => fastrand::u128(..),
+        };
+        self.for_flow_with_id(id)
+    }
+
+    /// The context that the flow or the workflow's run with this `id` passes on.
+    pub(crate) fn for_flow_with_id(self, id: u128) -> Self {
+        self.with_caller(Caller::Flow)
             .with_flow_id(format!("{id:032x}"))
+    }
+}
+
+impl Tool {
+    /// Whether two attempts with the same arguments and ids do no more than one.
+    #[allow(dead_code, reason = "only workflows, which are optional, retry a tool")]
+    pub(crate) fn is_idempotent(&self) -> bool {
+        self.is_read_only()
+            || self
+                .planned()
+                .is_some_and(|planned| planned.source.is_idempotent())
     }
 }

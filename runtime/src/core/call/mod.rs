@@ -9,7 +9,6 @@ pub(crate) mod cleanup;
 mod effect;
 mod gate;
 mod ids;
-mod repeated;
 mod source;
 mod step_writes;
 mod time_limit;
@@ -26,13 +25,7 @@ pub(crate) use by_name::{by_name, by_name_to_datum};
 pub(crate) use by_name::{exactly, exactly_within};
 pub(crate) use effect::Effect;
 pub(crate) use gate::{Frame, Gate, Hidden};
-#[allow(
-    unused_imports,
-    reason = "only a server, which is optional, derives ids"
-)]
 pub(crate) use ids::DeriveIds;
-#[allow(unused_imports, reason = "only optional features repeat calls")]
-pub(crate) use repeated::Repeated;
 #[allow(
     unused_imports,
     reason = "only sqlx, which is optional, has such connections"

@@ -1,6 +1,7 @@
 //! Whether a call has written in one of its steps: a workflow's nodes, or the calls that Rust code makes.
 //!
-//! From then on a server does not stop it half-way, and a failure does not mean that nothing has happened.
+//! Once it has, a server does not stop the call half-way, and a failure does not mean that nothing has happened.
+//! This only counts. Which nodes of a workflow have written, and with what result, is in its scheduler's write log.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -8,13 +9,13 @@ use std::sync::atomic::{AtomicBool, AtomicIsize};
 
 use crate::{Caller, Error, ToolContext};
 
-/// How many steps of a call are writing, have written, or may have. A context has that of the innermost call.
+/// How many steps of a call are writing, have written, or may have. A context has the count of the innermost call.
 #[derive(Default)]
 pub(crate) struct StepWrites {
     count: AtomicIsize,
-    /// Whether any has begun, even if it came to nothing.
+    /// Whether any step has begun to write, even if the write then failed or was rolled back.
     has_begun: AtomicBool,
-    /// That of the call around this one.
+    /// The count of the call around this one, which every change goes into as well.
     outer: Option<Arc<Self>>,
     /// Whether it is a server's count for a whole request, and not that of one Rust function.
     is_of_request: bool,
@@ -49,7 +50,7 @@ impl StepWrites {
         self.change(1);
     }
 
-    /// Takes back a write that has come to nothing, or that its own steps stand for.
+    /// Stops counting a step whose write did not happen, or whose own steps are counted in its place.
     pub(super) fn take_back(&self) {
         self.change(-1);
     }
@@ -60,7 +61,8 @@ impl StepWrites {
         }
     }
 
-    /// Whether the function writes through other tools. Their count then says what it has done: after a rollback, nothing.
+    /// Whether the function writes through other tools. If so, this count says what it has written, which after a
+    /// rollback is nothing.
     pub(super) fn stand_for_their_function(&self) -> bool {
         self.has_begun.load(SeqCst)
     }
@@ -69,7 +71,7 @@ impl StepWrites {
         self.count.load(SeqCst) > 0
     }
 
-    /// A function's `error`, with a word on what its steps have done.
+    /// A function's `error`, marked as possibly applied if one of its steps has written.
     pub(crate) fn explain(&self, error: Error) -> Error {
         if !self.any() {
             return error;

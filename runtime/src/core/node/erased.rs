@@ -6,7 +6,6 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use toolwright_plan::{Field, Kind, Signature, Type, names};
 
-use super::context::Run;
 use super::{Node, NodeContext, NodeDeclaration, Values};
 use crate::value::{Conformer, ExactJson, exact_object_of, object_of};
 use crate::{Error, Result, Tool};
@@ -103,18 +102,13 @@ impl NodeType {
         let tool = Tool::dynamic(signature, input, Some(self.output()), move |inputs, cx| {
             let node = node.clone();
             Box::pin(async move {
-                let name: Arc<str> = node.declaration().name().into();
-                let run = Arc::new(Run {
-                    cx: cx.clone(),
-                    ..Run::default()
-                });
+                let ctx = NodeContext::for_tool(node.declaration().name(), cx.clone());
                 let inputs = if let Value::Object(inputs) = inputs {
                     inputs
                 } else {
                     Values::new()
                 };
-                node.run(inputs, &NodeContext::within(run, name.clone(), name, false))
-                    .await
+                node.run(inputs, &ctx).await
             })
         });
         tool.edited(|tool| tool.node = Some(self))

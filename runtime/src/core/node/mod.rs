@@ -34,6 +34,7 @@
 pub(crate) mod context;
 mod declaration;
 pub(crate) mod erased;
+pub(crate) mod variables;
 
 pub use context::{Detail, NodeContext};
 pub use declaration::{FieldSchema, FieldType, NodeDeclaration};

@@ -146,7 +146,7 @@ impl Workflow {
         };
         match workflow::check(&self.draft, &resolved, &mut report) {
             Some(graph) if !report.has_errors() => Ok(CompiledWorkflow(Arc::new(Program {
-                graph,
+                graph: Arc::new(graph),
                 runners: runners.into_iter().flatten().collect(),
                 registry,
                 only_models: self.only_models.clone(),

@@ -22,7 +22,7 @@ use crate::{Error, Message, Register, Registry, Result, Tool, ToolContext};
 pub struct CompiledWorkflow(pub(super) Arc<Program>);
 
 pub(super) struct Program {
-    pub graph: Graph,
+    pub graph: Arc<Graph>,
     /// One for each step of the graph.
     pub runners: Vec<Runner>,
     /// A workflow of a tools.yaml has none, and runs under its caller's.

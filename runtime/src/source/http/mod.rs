@@ -29,11 +29,11 @@ use self::exchange::Exchange;
 use self::oauth::Tokens;
 use self::reply::Reader;
 use self::request::{Blueprint, Extras};
+use crate::Result;
 use crate::client::Peer;
 use crate::core::call::{Invocation, PlannedSource, prepare_once, unset_variable, within};
 use crate::core::resources::Resources;
 use crate::value::Datum;
-use crate::{Error, Result};
 
 /// What is worked out once for a tool.
 struct Prepared {
@@ -156,9 +156,9 @@ async fn elaborate(
     if let Some(paginate) = &http.paginate {
         return pages::gather(http, paginate, prepared, call, held).await;
     }
-    let repeated =
-        || crate::core::call::Repeated::key(call.tool, call.cx, || idempotency_key(call));
-    let key = generates_keys(http).then(repeated).transpose()?;
+    let key = generates_keys(http)
+        .then(|| idempotency_key(call))
+        .transpose()?;
     let extras = Extras {
         idempotency_key: key.as_deref(),
         ..Extras::default()
@@ -179,20 +179,13 @@ fn generates_keys(http: &Http) -> bool {
         .is_some_and(|key| key.is_generated)
 }
 
-/// A new UUID, which is random unless it derives from the call's approval. All attempts of one request have the same.
+/// A new UUID, which all attempts of one request share. It is random, unless the context derives its ids.
 fn idempotency_key(call: &Invocation<'_>) -> Result<String> {
-    let mut bytes = [0; 16];
-    if let Some(derived) = call
+    let purpose = format!("idempotency key of {}", call.tool.name());
+    let id = call
         .cx
-        .derived_id(&format!("idempotency key of {}", call.tool.name()))
-    {
-        bytes = derived.to_be_bytes();
-    } else {
-        let random = crate::client::PROVIDER.secure_random;
-        random
-            .fill(&mut bytes)
-            .map_err(|_| Error::failed("the system gave no random bytes"))?;
-    }
+        .derived_or_else(&purpose, crate::client::random_id)?;
+    let mut bytes = id.to_be_bytes();
     // The bits that mark version 4.
     (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
     let hex = format!("{:032x}", u128::from_be_bytes(bytes));

@@ -1,93 +1,108 @@
-//! The fuel that bounds a run's time and memory, and the chain of workflows that it is inside.
+//! The fuel and the memory that bound a run.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::cell::Cell;
 
 use serde_json::Value;
 
-use super::memory::Memory;
-use crate::flow::workflow::compiled::Program;
 use crate::value::Numerals;
-use crate::{Caller, Error, Limits, Result, ToolContext};
+use crate::{Error, Result};
 
-/// How many workflows can be inside each other.
-const WORKFLOW_DEPTH: usize = 8;
-/// How deep a value can be. Copying, writing and dropping one all recurse.
+/// How deep a value can be. Copying, writing and dropping a value all recurse.
 pub(super) const VALUE_DEPTH: usize = 128;
 pub(super) const BYTES_PER_FUEL: usize = 64;
+/// What the allocator keeps beside each block.
+const BLOCK_OVERHEAD: usize = 24;
+/// What an object keeps for a member beside its key and its value: the key's hash, and an entry in its table.
+const MEMBER_OVERHEAD: usize = 24;
+/// About what a numeral takes beside its digits: its key, and its place in a map.
+const NUMERAL_OVERHEAD: usize = 128;
 
-/// A running workflow, as the `ToolContext` carries it to those that it calls.
-#[derive(Debug)]
-pub(crate) struct Nesting {
-    /// The address of each program, the outermost first.
-    programs: Vec<usize>,
-    /// Shared by all of them, so that nesting multiplies nothing.
-    spent: Arc<AtomicU64>,
-    limit: u64,
-    /// `None` for a run that the application started itself.
-    memory: Option<Arc<Memory>>,
+/// What has been used so far. Workflows that run inside each other count as one run, so nesting multiplies no limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct RunUsage {
+    pub fuel: u64,
+    /// The memory of the run's values.
+    pub bytes: usize,
+    /// The memory of the other runs that count against the same limit.
+    pub bytes_of_other_runs: usize,
 }
 
-impl Nesting {
-    pub(super) fn enter(cx: &ToolContext, program: &Arc<Program>, limits: &Limits) -> Result<Self> {
-        let (address, limit) = (Arc::as_ptr(program).addr(), limits.workflow_fuel);
-        let Some(outer) = cx.extension::<Self>() else {
-            let is_served = matches!(cx.caller(), Caller::Mcp | Caller::Agent);
-            let memory =
-                is_served.then(|| Arc::new(Memory::new(cx.registry(), limits.workflow_bytes)));
-            return Ok(Self {
-                programs: vec![address],
-                spent: Arc::default(),
-                limit,
-                memory,
-            });
-        };
-        if outer.programs.contains(&address) {
+/// Counts what a scheduler uses, and refuses what would pass a limit.
+pub(super) struct RunBudget {
+    usage: Cell<RunUsage>,
+    fuel_limit: u64,
+    /// `None` if the run's memory is not counted.
+    memory_limit: Option<usize>,
+}
+
+impl RunBudget {
+    pub fn new(fuel_limit: u64, memory_limit: Option<usize>) -> Self {
+        Self {
+            usage: Cell::default(),
+            fuel_limit,
+            memory_limit,
+        }
+    }
+
+    pub fn usage(&self) -> RunUsage {
+        self.usage.get()
+    }
+
+    pub fn set_usage(&mut self, usage: RunUsage) {
+        self.usage.set(usage);
+    }
+
+    /// Spends fuel. It is spent even if that passes the limit, so that every later charge fails too.
+    pub fn burn(&self, fuel: u64) -> Result<()> {
+        let mut usage = self.usage.get();
+        usage.fuel = usage.fuel.saturating_add(fuel);
+        self.usage.set(usage);
+        if usage.fuel > self.fuel_limit {
             return Err(Error::failed(format_args!(
-                "the workflow `{}` calls itself",
-                program.graph.name
+                "the run has used up its limit of {} fuel: it does too much work or holds too much data",
+                self.fuel_limit
             )));
         }
-        if outer.programs.len() >= WORKFLOW_DEPTH {
-            return Err(Error::failed(format_args!(
-                "workflows are nested deeper than the limit of {WORKFLOW_DEPTH}"
-            )));
-        }
-        let programs = [&outer.programs[..], &[address]].concat();
-        Ok(Self {
-            programs,
-            spent: outer.spent.clone(),
-            limit: limit.min(outer.limit),
-            memory: outer.memory.clone(),
-        })
+        Ok(())
     }
 
-    pub(super) fn spent(&self) -> u64 {
-        self.spent.load(Relaxed)
-    }
-
-    pub(super) fn burn(&self, fuel: u64) -> Result<()> {
-        if self.spent.fetch_add(fuel, Relaxed).saturating_add(fuel) <= self.limit {
-            return Ok(());
-        }
-        Err(Error::failed(format_args!(
-            "the run has used up its limit of {} fuel: it does too much work or holds too much data",
-            self.limit
-        )))
-    }
-
-    /// Pays for holding or copying `value` with its numerals.
-    pub(super) fn hold(&self, value: &Value, numerals: &Numerals) -> Result<()> {
+    /// Pays the fuel and the memory for holding or copying `value` with its numerals.
+    pub fn hold(&self, value: &Value, numerals: &Numerals) -> Result<()> {
         let (_, digits) = numerals.size();
-        self.burn(((weight(value, 0).ok_or_else(too_deep)? + digits) / BYTES_PER_FUEL) as u64)?;
+        let weight = weight(value, 0).ok_or_else(too_deep)?;
+        self.burn(((weight + digits) / BYTES_PER_FUEL) as u64)?;
         self.make_room(value, numerals)
     }
 
     /// Counts the memory of `value`, or of a copy that is about to be made.
-    pub(super) fn make_room(&self, value: &Value, numerals: &Numerals) -> Result<()> {
-        self.memory
-            .as_ref()
-            .map_or(Ok(()), |memory| memory.take(value, numerals))
+    ///
+    /// It refuses instead of waiting, since runs that each hold a part could wait for each other for ever.
+    pub fn make_room(&self, value: &Value, numerals: &Numerals) -> Result<()> {
+        let Some(limit) = self.memory_limit else {
+            return Ok(());
+        };
+        let (count, digits) = numerals.size();
+        let mut usage = self.usage.get();
+        usage.bytes += footprint(value) + count * NUMERAL_OVERHEAD + digits;
+        if usage.bytes + usage.bytes_of_other_runs > limit {
+            return Err(out_of_memory(usage.bytes, limit));
+        }
+        self.usage.set(usage);
+        Ok(())
+    }
+}
+
+/// The error for a run that needs `bytes` in all, when the runs together are at their `limit`.
+pub(super) fn out_of_memory(bytes: usize, limit: usize) -> Error {
+    // Trying again can only help a run that is not itself most of the reason.
+    if bytes > limit / 2 {
+        Error::failed(format_args!(
+            "the run holds too much data for the limit of {limit} bytes; fetch fewer rows"
+        ))
+    } else {
+        Error::unavailable(format_args!(
+            "the running workflows are at their limit of {limit} bytes; try again later"
+        ))
     }
 }
 
@@ -97,20 +112,43 @@ pub(super) fn too_deep() -> Error {
     ))
 }
 
-/// What it costs in fuel, times [`BYTES_PER_FUEL`].
+/// The fuel that `value` costs, times [`BYTES_PER_FUEL`]. It is `None` if the value is nested too deeply.
 fn weight(value: &Value, depth: usize) -> Option<usize> {
-    let inside = match value {
-        _ if depth > VALUE_DEPTH => return None,
-        Value::String(text) => text.len(),
-        Value::Array(items) => items
-            .iter()
-            .map(|item| weight(item, depth + 1))
-            .sum::<Option<_>>()?,
-        Value::Object(members) => members
-            .iter()
-            .map(|(key, item)| Some(key.len() + weight(item, depth + 1)?))
-            .sum::<Option<_>>()?,
-        _ => 0,
+    if depth > VALUE_DEPTH {
+        return None;
+    }
+    let mut total = BYTES_PER_FUEL;
+    match value {
+        Value::String(text) => total += text.len(),
+        Value::Array(items) => {
+            for item in items {
+                total += weight(item, depth + 1)?;
+            }
+        }
+        Value::Object(members) => {
+            for (key, member) in members {
+                total += key.len() + weight(member, depth + 1)?;
+            }
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => {}
+    }
+    Some(total)
+}
+
+/// About how many bytes of memory `value` takes.
+fn footprint(value: &Value) -> usize {
+    let on_heap = match value {
+        Value::String(text) => text.len() + BLOCK_OVERHEAD,
+        Value::Array(items) => items.iter().map(footprint).sum::<usize>() + BLOCK_OVERHEAD,
+        Value::Object(members) => {
+            let mut total = 2 * BLOCK_OVERHEAD;
+            for (key, member) in members {
+                total += size_of::<String>() + key.len() + BLOCK_OVERHEAD;
+                total += MEMBER_OVERHEAD + footprint(member);
+            }
+            total
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) => 0,
     };
-    Some(BYTES_PER_FUEL + inside)
+    size_of::<Value>() + on_heap
 }

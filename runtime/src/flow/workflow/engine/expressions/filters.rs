@@ -1,15 +1,15 @@
-//! Stands before those of minijinja's filters that would write null as `None`, know no decimal, or do more work than they pay for.
+//! Wraps those of minijinja's filters that would write null as `None`, know no decimal, or do more work than they pay for.
 
 use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs, from_args};
 use minijinja::{Environment, Error, State, Value};
 
-use super::budget::BYTES_PER_FUEL;
 use super::metering::pay_for;
 use super::template::{as_text, is_null};
 use super::{number_filters, numeral};
+use crate::flow::workflow::engine::budget::BYTES_PER_FUEL;
 use crate::value::unquote_numbers;
 
-/// Each is a filter's name behind a `#`, which no template can write.
+/// The wrappers' names. Each is a filter's name after a `#`, which no template can write.
 const GUARDS: &str = "#upper #lower #title #capitalize #trim #replace #indent #string #safe #escape #e #format \
     #split #lines #join #default #d #first #last #reverse #items #tojson #pprint #batch #sum #map #select #reject \
     #selectattr #rejectattr #sort #dictsort #groupby #unique #min #max #int #float #decimal #round #abs";

@@ -47,7 +47,7 @@ pub(super) fn to_value(decimal: Decimal) -> Value {
     Value::from_object(Exact(decimal))
 }
 
-/// The decimal that `value` is.
+/// `value` as a decimal, if it is one.
 pub(super) fn of(value: &Value) -> Option<&Decimal> {
     value.downcast_object_ref::<Exact>().map(|exact| &exact.0)
 }

@@ -10,10 +10,10 @@ use minijinja::machinery::{Instruction, Instructions, Token, tokenize};
 use minijinja::value::{Object, ValueKind};
 use minijinja::{Environment, Error, State, Value};
 
-use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
 use super::filters::guard_of;
 use super::template::{as_text, invalid, is_null, text_of};
 use super::{decimal, numeral, operators};
+use crate::flow::workflow::engine::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
 
 // No template can name these, since they are no identifiers.
 const WEIGH_ALL: &str = "#all";
@@ -271,7 +271,7 @@ fn slice(state: &State<'_, '_>, operands: &mut [Value]) -> Result<(), Error> {
     for bound in &mut operands[1..] {
         *bound = numeral::nearest(bound);
     }
-    // minijinja negates the step. The next one up takes the same items.
+    // minijinja negates the step, which overflows for the lowest integer. The next one up takes the same items.
     if i64::try_from(operands[3].clone()).is_ok_and(|step| step == i64::MIN) {
         operands[3] = (i64::MIN + 1).into();
     }

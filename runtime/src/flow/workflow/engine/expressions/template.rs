@@ -11,8 +11,8 @@ use serde_json::Value as Json;
 use toolwright_plan::Kind;
 use toolwright_plan::workflow::{RESULT, Template};
 
-use super::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
-use super::{Nesting, decimal, filters, metering, numeral, operators};
+use super::{decimal, filters, metering, numeral, operators};
+use crate::flow::workflow::engine::budget::{BYTES_PER_FUEL, RunBudget, VALUE_DEPTH, too_deep};
 use crate::value::{ExactJson, Numerals};
 use crate::{Error, Result};
 
@@ -120,7 +120,7 @@ fn write(
 pub(super) fn evaluate(
     template: &Template,
     mut variables: Vec<(Value, Value)>,
-    budget: &Nesting,
+    budget: &RunBudget,
 ) -> Result<(ExactJson, Value)> {
     variables.push((
         operators::UNTYPED.into(),
@@ -131,7 +131,7 @@ pub(super) fn evaluate(
     caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload)))
 }
 
-fn run(template: &Template, variables: Value, budget: &Nesting) -> Result<(ExactJson, Value)> {
+fn run(template: &Template, variables: Value, budget: &RunBudget) -> Result<(ExactJson, Value)> {
     // It is compiled for each use, since a compiled template takes kilobytes however short it is.
     budget.burn(template.source.len() as u64 / 8)?;
     let source = metering::without_folding(&template.source);

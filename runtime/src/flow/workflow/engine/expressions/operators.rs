@@ -10,6 +10,7 @@ use super::decimal::{self, Operator};
 use super::number_filters::without_noise;
 use super::numeral;
 use super::template::{as_text, invalid, is_null};
+use crate::flow::workflow::engine::budget::BYTES_PER_FUEL;
 
 /// A variable that is true in a template with `has_untyped_operands`. No template can name it.
 pub(super) const UNTYPED: &str = "#untyped";
@@ -165,7 +166,7 @@ pub(super) fn binary(
     };
     if operator == Operator::Add && other.as_str().is_some() {
         let joined = format!("{}{}", as_text(state, left)?, as_text(state, right)?);
-        state.consume_fuel((joined.len() / super::budget::BYTES_PER_FUEL) as u64)?;
+        state.consume_fuel((joined.len() / BYTES_PER_FUEL) as u64)?;
         return Ok(Some(joined.into()));
     }
     Err(invalid(format!(
@@ -210,7 +211,8 @@ pub(super) fn align_numerals(values: &mut [Value]) -> bool {
     true
 }
 
-/// As [`align`], for `==`. To minijinja a list with `1.10` differs from one with `1.1`, so two such become the same.
+/// Prepares two values for `==`. minijinja would tell a list with `1.10` from one with `1.1`, so lists that are equal
+/// by value are made identical.
 pub(super) fn align_for_equality(both: &mut [Value]) {
     // Where its type is not known, the decimal `0.00` is a string. No one asks whether a string is the number 0.
     let is_amount =
@@ -247,8 +249,8 @@ fn are_equal(a: &Value, b: &Value) -> bool {
     }
 }
 
-/// As [`align`], for an order, which also takes strings by value if all spell numbers and one has a point. It says
-/// whether it has changed any.
+/// Prepares values to be ordered by their numeric value, and says whether it has changed any. Strings count as numbers
+/// if all of them spell one, and one has a decimal point.
 pub(super) fn align_for_order(values: &mut [Value]) -> bool {
     let known = || values.iter().filter(|value| !is_null(value));
     let are_amounts = known().all(|value| decimal::spelled(value).is_some())
@@ -273,7 +275,7 @@ fn make_decimals(values: &mut [Value]) -> bool {
     is_changed
 }
 
-/// As [`align`], for `part in all`.
+/// Prepares the operands of `part in all`, so that numbers are found by their value.
 pub(super) fn align_with_items(part: &mut Value, all: &mut Value) {
     if !matches!(all.kind(), ValueKind::Seq | ValueKind::Iterable) {
         return;
@@ -327,7 +329,7 @@ fn form(value: &Value) -> ValueKind {
     }
 }
 
-/// What a message calls a value.
+/// The name of a value's type, for an error message.
 fn noun(value: &Value) -> String {
     match value.kind() {
         _ if is_null(value) => "null".to_owned(),

@@ -1,0 +1,239 @@
+//! The life of a task: its attempts, what they emit, and the waits between them.
+
+use super::answer::text_of_result;
+use super::{Command, NodeAttempt, Scheduler, StepCallee, TaskId, TaskKey, failure};
+use crate::core::node::Detail;
+use crate::core::node::context::Emissions;
+use crate::flow::workflow::NodeStatus;
+use crate::flow::workflow::engine::expressions::RunValue;
+use crate::value::{ExactJson, Numerals};
+use crate::{Error, Result};
+
+/// What each attempt costs, beside its values.
+const FUEL_PER_ATTEMPT: u64 = 10;
+
+pub(super) struct TaskProgress {
+    /// The node's inputs. They are kept only while another attempt can follow.
+    inputs: ExactJson,
+    /// How many attempts have failed.
+    failed_attempts: u32,
+    /// Whether one of the failed attempts may have written.
+    is_in_doubt: bool,
+    /// Whether it waits for its retry timer. If not, an attempt is running.
+    is_waiting: bool,
+}
+
+impl Scheduler {
+    /// Computes the task's inputs, and starts its first attempt.
+    pub(super) fn start_task(&mut self, task: TaskId, item: Option<&RunValue>) -> Result<()> {
+        let inputs = &self.graph.steps[task.step].inputs;
+        match self.evaluator(item).object(inputs, "input") {
+            Ok(inputs) => {
+                let progress = TaskProgress {
+                    inputs,
+                    failed_attempts: 0,
+                    is_in_doubt: false,
+                    is_waiting: false,
+                };
+                self.start_attempt(task, progress)
+            }
+            Err(error) => self.give_up(task, error),
+        }
+    }
+
+    /// Starts the next attempt of a task whose wait is over.
+    pub(super) fn retry(&mut self, task: TaskId) -> Result<()> {
+        if !self.has_running_attempt(task)
+            && let Some(progress) = self.tasks.remove(&task)
+        {
+            self.start_attempt(task, progress)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn has_running_attempt(&self, task: TaskId) -> bool {
+        self.tasks
+            .get(&task)
+            .is_some_and(|progress| !progress.is_waiting)
+    }
+
+    fn start_attempt(&mut self, task: TaskId, mut progress: TaskProgress) -> Result<()> {
+        if let Err(error) = self.budget.burn(FUEL_PER_ATTEMPT) {
+            return Err(self.fail_task(task, &error));
+        }
+        let is_last = progress.failed_attempts == self.graph.steps[task.step].policy.retry.times;
+        let inputs = if is_last {
+            std::mem::take(&mut progress.inputs)
+        } else {
+            progress.inputs.clone()
+        };
+        progress.is_waiting = false;
+        self.tasks.insert(task, progress);
+        self.log_possible_write(task, &inputs);
+        self.commands.push_back(Command::StartAttempt(NodeAttempt {
+            key: TaskKey {
+                run_id: self.setup.run_id,
+                task,
+            },
+            inputs,
+            variables: self.variables.clone(),
+        }));
+        Ok(())
+    }
+
+    /// Logs an attempt that starts, unless it is known only to read.
+    fn log_possible_write(&mut self, task: TaskId, inputs: &ExactJson) {
+        if self.graph.steps[task.step].read_only {
+            return;
+        }
+        let mut action = None;
+        if let StepCallee::ToolByName = self.setup.steps[task.step].callee
+            && let Some(name) = inputs.tree["action"].as_str()
+        {
+            let tool = self.setup.tools_by_name.get(name);
+            if tool.is_some_and(|tool| tool.is_read_only) {
+                return;
+            }
+            action = Some(name.to_owned());
+        }
+        self.writes.begin(task, action);
+    }
+
+    pub(super) fn end_attempt(
+        &mut self,
+        task: TaskId,
+        result: Result<ExactJson>,
+        emissions: Emissions,
+    ) -> Result<()> {
+        if !self.has_running_attempt(task) {
+            return Ok(());
+        }
+        let Some(progress) = self.tasks.remove(&task) else {
+            return Ok(());
+        };
+        // A failed attempt's variables count too, so that a node can tell its next attempt or a later node something.
+        self.variables.set_all(emissions.variables);
+        match result {
+            Ok(result) => self.succeed(task, result, emissions.text, emissions.details)?,
+            Err(error) if emissions.has_overflowed => {
+                let error = error.marked_as_maybe_applied(progress.is_in_doubt);
+                self.writes.fail(task, &error);
+            }
+            Err(error) => self.recover(task, progress, error)?,
+        }
+        // The limit is checked last, so that the run's error tells what became of the attempt's write.
+        if emissions.has_overflowed {
+            return Err(self.overflowed(task));
+        }
+        self.require_emissions_within_limit(task)
+    }
+
+    fn succeed(
+        &mut self,
+        task: TaskId,
+        result: ExactJson,
+        text: Option<String>,
+        details: Vec<Detail>,
+    ) -> Result<()> {
+        if let Err(error) = self.budget.hold(&result.tree, &result.numerals) {
+            return Err(self.fail_task(task, &error));
+        }
+        self.writes.complete(task);
+        if !details.is_empty() {
+            self.emitted_bytes += details.iter().map(Detail::size).sum::<usize>();
+            self.details.insert(task, details);
+        }
+        if self.graph.steps[task.step].is_output {
+            let says_an_output = self.setup.steps[task.step].says_an_output;
+            let text = text.unwrap_or_else(|| text_of_result(&result, says_an_output));
+            self.add_text(task, text);
+            self.answer.complete(task);
+        }
+        self.end_task(task, result);
+        Ok(())
+    }
+
+    /// Follows a failed attempt with another, if that is wanted and safe.
+    fn recover(&mut self, task: TaskId, mut progress: TaskProgress, error: Error) -> Result<()> {
+        progress.is_in_doubt |= error.may_have_been_applied();
+        let error = error.marked_as_maybe_applied(progress.is_in_doubt);
+        self.writes.fail(task, &error);
+        self.emitted_bytes -= self.answer.discard(task);
+
+        let step = &self.graph.steps[task.step];
+        let callee = &self.setup.steps[task.step].callee;
+        let is_idempotent =
+            step.read_only || matches!(callee, StepCallee::Tool(tool) if tool.is_idempotent);
+        if error.may_have_been_applied() && !is_idempotent {
+            return self.give_up(task, error);
+        }
+        let Some(delay) =
+            failure::retry_delay(&step.policy.retry, progress.failed_attempts, &error)
+        else {
+            return self.give_up(task, error);
+        };
+
+        self.report_status(task.step, NodeStatus::Retrying);
+        progress.failed_attempts += 1;
+        if delay.is_zero() {
+            return self.start_attempt(task, progress);
+        }
+        progress.is_waiting = true;
+        self.tasks.insert(task, progress);
+        self.commands
+            .push_back(Command::StartRetryTimer { task, delay });
+        Ok(())
+    }
+
+    /// Goes on without the task's result if its step allows that, and otherwise ends the run.
+    fn give_up(&mut self, task: TaskId, error: Error) -> Result<()> {
+        let step = &self.graph.steps[task.step];
+        if !step.policy.continues {
+            return Err(self.fail_task(task, &error));
+        }
+        // If the task failed because the fuel ran out, this charge fails too, and ends the run.
+        if let Err(error) = self.budget.hold(&error.message().into(), &Numerals::None) {
+            return Err(self.fail_task(task, &error));
+        }
+        if step.is_output {
+            self.answer.complete(task);
+        }
+        self.steps[task.step].errors.insert(task.item, error);
+        self.end_task(task, ExactJson::default());
+        Ok(())
+    }
+
+    /// Adds to a task's part of the answer. Text past the limit is counted, but is not kept.
+    pub(super) fn add_text(&mut self, task: TaskId, text: String) {
+        let step = &self.graph.steps[task.step];
+        if !step.is_output {
+            return;
+        }
+        self.emitted_bytes += text.len();
+        if self.emitted_bytes <= self.setup.result_bytes {
+            // Text that has gone out cannot be taken back, so it waits if the run could outlive the attempt's failure.
+            let must_wait = step.policy.survives_failure();
+            self.answer.push(task, text, must_wait);
+        }
+    }
+
+    pub(super) fn require_emissions_within_limit(&mut self, task: TaskId) -> Result<()> {
+        if self.emitted_bytes > self.setup.result_bytes {
+            return Err(self.overflowed(task));
+        }
+        Ok(())
+    }
+
+    /// The error that ends a run whose `task` has emitted too much.
+    pub(super) fn overflowed(&mut self, task: TaskId) -> Error {
+        let error = Error::failed(format_args!(
+            "the answer and the details are over the limit of {} bytes",
+            self.setup.result_bytes
+        ));
+        self.fail_step(task.step, None, &error)
+    }
+
+    fn fail_task(&mut self, task: TaskId, error: &Error) -> Error {
+        self.fail_step(task.step, Some(task.item), error)
+    }
+}
