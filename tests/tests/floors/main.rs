@@ -137,7 +137,7 @@ fn the_core_has_no_switch_for_a_source_a_workflow_or_a_server() {
 
 #[test]
 fn the_mcp_dispatcher_knows_no_transport() {
-    let files = files_under(&repository().join("runtime/src/serve/mcp/dispatch"));
+    let files = files_of(&repository().join("runtime/src/serve/mcp/dispatch"));
     assert!(!files.is_empty());
     for file in files {
         let text = std::fs::read_to_string(&file).unwrap();

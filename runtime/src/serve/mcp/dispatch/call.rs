@@ -22,7 +22,7 @@ use crate::{Error, ToolContext};
 pub(super) struct ClientCall {
     id: RequestId,
     lifecycle: Lifecycle,
-    invocation: Invocation,
+    prepared: PreparedCall,
     cx: ToolContext,
     confirmation: Confirmation,
 }
@@ -40,7 +40,7 @@ enum Confirmation {
 }
 
 /// All that it takes to run the tool, apart from a context.
-struct Invocation {
+struct PreparedCall {
     served: Arc<ServedTool>,
     arguments: ExactJson,
     budget: Arc<ReplyBudget>,
@@ -86,7 +86,7 @@ impl ClientCall {
         Ok(Self {
             id: request.id,
             lifecycle,
-            invocation: Invocation {
+            prepared: PreparedCall {
                 served,
                 arguments,
                 budget: dispatcher.budget.clone(),
@@ -102,29 +102,29 @@ impl ClientCall {
         let Self {
             id,
             lifecycle,
-            invocation,
+            prepared,
             cx,
             confirmation,
         } = self;
         let reply = match confirmation {
-            Confirmation::Impossible => invocation.run(cx).await,
+            Confirmation::Impossible => prepared.run(cx).await,
             Confirmation::Undeclared => {
-                let reply = invocation.run(cx).await;
+                let reply = prepared.run(cx).await;
                 if let Some(rejection) = reply.missing_elicitation() {
                     return Outgoing::error(&id, rejection);
                 }
                 reply
             }
             Confirmation::LacksScopes => {
-                let scopes = invocation.served.tool.scopes().to_vec();
-                let mut answer = invocation.run(cx).await.into_answer(&id, lifecycle);
+                let scopes = prepared.served.tool.scopes().to_vec();
+                let mut answer = prepared.run(cx).await.into_answer(&id, lifecycle);
                 answer.disposition = Disposition::LacksScopes(scopes);
                 return answer;
             }
-            Confirmation::ByRequest(by_request) => invocation.run(by_request.attach(cx)).await,
+            Confirmation::ByRequest(by_request) => prepared.run(by_request.attach(cx)).await,
             Confirmation::ByResult(by_result) => {
-                let tool = invocation.served.tool.clone();
-                match by_result.run(cx, |cx| invocation.run(cx).boxed()).await {
+                let tool = prepared.served.tool.clone();
+                match by_result.run(cx, |cx| prepared.run(cx).boxed()).await {
                     Ok(RoundEnd::Reply(reply)) => reply,
                     Ok(RoundEnd::Questions(result)) => return Outgoing::result(&id, &result),
                     Err(error) => ToolReply::new(&tool, Err(error)),
@@ -152,7 +152,7 @@ fn narrowed(mut cx: ToolContext, meta: Option<&RequestMeta<'_>>) -> ToolContext 
     cx
 }
 
-impl Invocation {
+impl PreparedCall {
     /// Dropping this future stops the call, unless one of its steps has written.
     async fn run(self, cx: ToolContext) -> ToolReply {
         if !self.served.has_steps() || self.served.tool.is_read_only() {

@@ -41,7 +41,7 @@ enum ReplyContent {
 struct CallToolResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     result_type: Option<&'static str>,
-    content: [TextContent<'a>; 1],
+    content: [TextBlock<'a>; 1],
     is_error: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     structured_content: Option<&'a RawValue>,
@@ -51,7 +51,7 @@ struct CallToolResult<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "text")]
-struct TextContent<'a> {
+struct TextBlock<'a> {
     text: &'a str,
 }
 
@@ -107,7 +107,7 @@ impl ToolReply {
         };
         let result = CallToolResult {
             result_type: (lifecycle == Lifecycle::SelfContained).then_some("complete"),
-            content: [TextContent { text: self.text() }],
+            content: [TextBlock { text: self.text() }],
             is_error: self.is_error(),
             structured_content,
             meta: &self.meta,
@@ -124,7 +124,7 @@ fn success(tool: &Tool, datum: Datum) -> (ReplyContent, Map<String, Value>) {
     let mut json = datum.into_raw_json(tool.0.output.as_ref().unwrap_or(Type::any()));
     let mut meta = Map::new();
     if !json.get().starts_with('{') || mcp_wraps(tool) {
-        json = to_raw_value(&Wrapped { result: &json }).expect("JSON can be serialized");
+        json = to_raw_value(&ResultWrapper { result: &json }).expect("JSON can be serialized");
     } else if looks_wrapped(json.get()) {
         // This tells our own client not to unwrap it.
         meta.insert(WHOLE_KEY.to_owned(), true.into());
@@ -134,11 +134,11 @@ fn success(tool: &Tool, datum: Datum) -> (ReplyContent, Map<String, Value>) {
 
 /// An object whose only key is [`WRAPPER`].
 #[derive(Serialize)]
-struct Wrapped<'a> {
+struct ResultWrapper<'a> {
     result: &'a RawValue,
 }
 
-/// Whether this JSON object could be taken for a [`Wrapped`] result.
+/// Whether this JSON object could be taken for a [`ResultWrapper`].
 fn looks_wrapped(json: &str) -> bool {
     let first_key = json.strip_prefix("{\"").unwrap_or_default();
     if !first_key.starts_with(WRAPPER) {
