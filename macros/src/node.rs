@@ -66,6 +66,7 @@ fn items(function: &Function, visibility: &Visibility) -> TokenStream {
         });
     let shape = quote_spanned!(returns.span()=> <__Shape as __tw::NodeResult<__Output>>);
     let entry = placeholder::entry(function, true);
+    let ports = placeholder::ports(function, true);
     quote! {
         #placeholder_docs
         #allow
@@ -106,6 +107,7 @@ fn items(function: &Function, visibility: &Visibility) -> TokenStream {
             }
 
             impl __tw::Function for #hidden {
+                #ports
                 fn declared() -> &'static __tw::Tool {
                     static __TOOL: ::std::sync::LazyLock<__tw::Tool> = ::std::sync::LazyLock::new(|| __tw::node_tool(__node()));
                     &__TOOL

@@ -51,6 +51,8 @@ pub fn expand(item: TokenStream) -> syn::Result<TokenStream> {
             use #private::{self as __tw, OtherType as _};
 
             impl __tw::Outputs for #name {
+                const PORTS: &'static [__tw::Port] = &[#(__tw::Port::new(#keys, __tw::Probe::<#types>::CATEGORY)),*];
+
                 fn fields() -> ::std::vec::Vec<__tw::plan::Field> {
                     ::std::vec![#(__tw::output_field(#keys, #descriptions, __tw::Probe::<#types>(__tw::PhantomData).output())),*]
                 }

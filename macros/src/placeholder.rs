@@ -70,6 +70,30 @@ pub fn success_type(function: &Function) -> TokenStream {
     }
 }
 
+/// The constant by which rustc holds a saved workflow to the function's signature, where `__tw` and
+/// `__Output` are in scope.
+pub fn ports(function: &Function, is_node: bool) -> TokenStream {
+    let inputs = function.parameters().map(|parameter| {
+        let (key, owned) = (&parameter.key, &parameter.owned);
+        let has_default = parameter.default.is_some();
+        quote! {
+            __tw::Port::new(#key, __tw::Probe::<#owned>::CATEGORY)
+                .required(!#has_default && __tw::Probe::<#owned>::NEEDS_VALUE)
+        }
+    });
+    quote! {
+        const PORTS: __tw::Ports = {
+            use __tw::OtherType as _;
+            __tw::Ports {
+                is_node: #is_node,
+                inputs: &[#(#inputs),*],
+                result: __tw::Probe::<__Output>::CATEGORY,
+                outputs: __tw::Probe::<__Output>::OUTPUTS,
+            }
+        };
+    }
+}
+
 /// Puts the function in the program's list, where `tools_in!` and `Toolkit::load` find it.
 pub fn entry(function: &Function, is_node: bool) -> TokenStream {
     let (private, hidden) = (crate::private(), &function.ident);
@@ -163,7 +187,7 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
         &function.description,
         &format!("The tool `{}`.", function.name),
     );
-    let entry = entry(function, false);
+    let (entry, ports) = (entry(function, false), ports(function, false));
     quote! {
         #placeholder_docs
         #allow
@@ -200,6 +224,7 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
             static __TOOL: ::std::sync::LazyLock<__tw::Tool> = ::std::sync::LazyLock::new(|| #tool);
 
             impl __tw::Function for #hidden {
+                #ports
                 fn declared() -> &'static __tw::Tool { &__TOOL }
                 fn calling(tool: &'static __tw::Tool) -> Self { #empty }
             }

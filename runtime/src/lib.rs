@@ -61,7 +61,7 @@ mod error;
 pub use crate::core::node;
 #[cfg(feature = "agent")]
 pub use crate::flow::agent;
-#[cfg(feature = "workflow")]
+#[cfg(feature = "flows")]
 pub use crate::flow::{model, workflow};
 
 // Items come after the modules, so that rustdoc names each by its module.
@@ -84,9 +84,9 @@ pub use crate::core::toolkit::Toolkit;
 pub use crate::error::{Error, ErrorKind, NodeWrite, Result, Violation};
 #[cfg(feature = "agent")]
 pub use crate::flow::agent::{FotAgent, ReActAgent};
-#[cfg(any(feature = "load", feature = "workflow"))]
+#[cfg(any(feature = "load", feature = "flows"))]
 pub use crate::flow::diagnostic::Diagnostic;
-#[cfg(feature = "workflow")]
+#[cfg(feature = "flows")]
 pub use crate::flow::model::ChatModel;
 #[cfg(feature = "workflow")]
 pub use crate::flow::workflow::Workflow;

@@ -69,8 +69,23 @@ pub fn check(input: &Input) -> Checked {
     for root in tools_documents(input, &mut scope) {
         tools::read_file(&root, &mut scope, &mut found);
     }
+    #[cfg(feature = "flows")]
     crate::workflow::flows::add(&mut scope, &mut found);
+    #[cfg(not(feature = "flows"))]
+    refuse_flows(&found, &mut scope.report);
     finish(input, scope, found.tools)
+}
+
+/// Only a build script can lack the feature, since the runtime and the command always turn it on.
+#[cfg(not(feature = "flows"))]
+fn refuse_flows(found: &Found, report: &mut Report) {
+    if let Some(path) = found.flows.first() {
+        let fault =
+            crate::Diagnostic::error("`flows` needs the feature `flows` of toolwright-codegen");
+        report.push(fault.at(path.span()).help(
+            "in Cargo.toml, under `[build-dependencies]`, write `toolwright-codegen = { .., features = [\"flows\"] }`",
+        ));
+    }
 }
 
 impl Input {

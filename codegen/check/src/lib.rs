@@ -22,6 +22,7 @@ pub mod tree;
 pub mod types;
 pub mod version;
 mod web;
+#[cfg(feature = "flows")]
 pub mod workflow;
 
 pub use check::{Checked, Input, check, datasources};

@@ -133,8 +133,8 @@ pub enum Action {
     Native(Native),
     /// Calls a tool of an MCP server.
     Mcp(Mcp),
-    /// Runs a workflow document.
-    Workflow(Box<crate::workflow::Workflow>),
+    /// Runs a saved workflow.
+    Workflow(Box<crate::workflow::SavedWorkflow>),
 }
 
 /// A Rust function.
@@ -182,7 +182,7 @@ impl Tool {
             .for_each(|param| definitions.link(&mut param.field.ty));
         match &mut self.action {
             Action::Http(http) => definitions.link(&mut http.output),
-            Action::Workflow(workflow) => definitions.link(&mut workflow.output),
+            Action::Workflow(workflow) => workflow.link(definitions),
             Action::Sql(_) | Action::Vector(_) | Action::Native(_) | Action::Mcp(_) => {}
         }
     }

@@ -83,7 +83,7 @@ impl Document {
         let Some(bundle) = checked.bundle else {
             return output::report(&checked.report, format).and(Err(Failure::Reported));
         };
-        registry.register(toolwright::__private::toolkit_of(bundle));
+        registry.try_register(toolwright::__private::toolkit_of(bundle))?;
         let compiled = Workflow::load(&self.file).and_then(|workflow| workflow.compile(registry));
         let diagnostics = compiled
             .as_ref()

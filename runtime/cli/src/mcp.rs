@@ -80,7 +80,7 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     }
     let (own, tags) = (registry.clone(), args.tag.clone());
     let arrange = move || {
-        let all = with_plugins(&own, plugins.clone());
+        let all = with_plugins(&own, plugins.clone())?;
         Ok(all.view(tagged(all.toolkit(), &tags)?))
     };
     let mut server = Server::new(&arrange()?)

@@ -85,7 +85,7 @@ pub fn load(input: &Input, registry: &Registry) -> Outcome {
     let Some(bundle) = checked.bundle else {
         return output::report(&checked.report, ReportFormat::Human).and(Err(Failure::Reported));
     };
-    registry.register(toolwright::__private::toolkit_of(bundle));
+    registry.try_register(toolwright::__private::toolkit_of(bundle))?;
     Ok(())
 }
 

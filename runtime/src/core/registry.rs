@@ -100,18 +100,11 @@ pub trait Register {
 impl Register for Toolkit {
     type Output = ();
 
+    #[track_caller]
     fn register_in(self, registry: &Registry) {
-        let planned = || self.tools.iter().filter_map(Tool::planned);
-        planned().for_each(|planned| planned.source.on_register());
-        registry.add_bundles(
-            self.resources
-                .iter()
-                .chain(planned().map(|planned| &planned.resources)),
-        );
-        self.tools
-            .iter()
-            .for_each(|tool| registry.keep_guards_of(tool));
-        write(&registry.0.tools).add(self.tools);
+        if let Err(error) = registry.try_register(self) {
+            panic!("the tools cannot be registered\n\n{error}");
+        }
     }
 }
 
@@ -151,11 +144,36 @@ impl Registry {
     /// Adds tools. One whose name is taken replaces the other, with a `tracing` warning.
     ///
     /// A function that a registered `native` entry wraps is there only as that entry.
+    ///
+    /// # Panics
+    ///
+    /// If a workflow that was compiled in does not fit a Rust function that it uses, in a way that
+    /// rustc could not see. [`try_register`](Self::try_register) returns that as an error.
+    #[track_caller]
     pub fn register<R: Register>(&self, tools: R) -> R::Output {
         tools.register_in(self)
     }
 
+    /// Adds a toolkit as [`register`](Self::register) does, or fails and adds none of its tools.
+    ///
+    /// It fails if one of its `flows` does not fit the signature of a `#[node]` or a `#[tool]`.
+    pub fn try_register(&self, toolkit: Toolkit) -> Result<()> {
+        let planned = || toolkit.tools.iter().filter_map(Tool::planned);
+        for planned in planned() {
+            planned.source.verify()?;
+        }
+        let used = planned().map(|planned| &planned.resources);
+        self.add_bundles(toolkit.resources.iter().chain(used));
+        for tool in &toolkit.tools {
+            self.keep_guards_of(tool);
+        }
+        write(&self.0.tools).add(toolkit.tools);
+        Ok(())
+    }
+
     /// A registry that has only `tools`, but shares this one's hooks, limits, nodes and registered resources.
+    ///
+    /// It panics where [`register`](Self::register) would.
     pub fn view(&self, tools: impl Into<Toolkit>) -> Self {
         let view = self.with_more_hooks([]);
         view.register(tools.into());

@@ -34,7 +34,7 @@ pub(crate) struct Facts {
     /// The database server that refused a statement.
     #[cfg_attr(not(feature = "_sql"), allow(dead_code))]
     pub server: Option<toolwright_plan::ServerVersion>,
-    #[cfg_attr(not(feature = "workflow"), allow(dead_code))]
+    #[cfg_attr(not(feature = "flows"), allow(dead_code))]
     pub retry_after: Option<std::time::Duration>,
     pub writes: Option<Arc<[NodeWrite]>>,
     pub lack: Option<Lack>,

@@ -35,14 +35,14 @@ impl Error {
         self.0.facts.writes.as_deref().unwrap_or_default()
     }
 
-    #[cfg(feature = "workflow")]
+    #[cfg(feature = "flows")]
     pub(crate) fn with_writes(mut self, writes: Vec<NodeWrite>) -> Self {
         self.0.facts.writes = Some(writes.into());
         self.marked_as_maybe_applied(true)
     }
 
     /// The writes as a client gets them, if there are any. Results are left out once they have taken a mebibyte.
-    #[cfg(any(feature = "workflow", feature = "mcp-server"))]
+    #[cfg(any(feature = "flows", feature = "mcp-server"))]
     pub(crate) fn writes_json(&self) -> Option<Value> {
         let mut bytes = 0;
         let as_json = |write: &NodeWrite| {

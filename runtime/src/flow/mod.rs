@@ -2,11 +2,11 @@
 
 #[cfg(feature = "agent")]
 pub mod agent;
-#[cfg(any(feature = "load", feature = "workflow"))]
+#[cfg(any(feature = "load", feature = "flows"))]
 pub(crate) mod diagnostic;
-#[cfg(feature = "workflow")]
+#[cfg(feature = "flows")]
 pub mod model;
 #[cfg(any(feature = "agent", feature = "mcp-server"))]
 pub(crate) mod search;
-#[cfg(feature = "workflow")]
+#[cfg(feature = "flows")]
 pub mod workflow;

@@ -40,15 +40,15 @@ pub(crate) fn tool(
         Action::Vector(vector) => Box::new(crate::source::vector::VectorSource::new(vector)),
         #[cfg(feature = "mcp")]
         Action::Mcp(mcp) => Box::new(crate::source::mcp::McpSource(mcp)),
-        #[cfg(feature = "workflow")]
-        Action::Workflow(document) => Box::new(
-            crate::flow::workflow::bundled::WorkflowSource::new(*document, siblings),
-        ),
+        #[cfg(feature = "flows")]
+        Action::Workflow(saved) => Box::new(crate::flow::workflow::saved::WorkflowSource::new(
+            *saved, siblings,
+        )),
         Action::Http(_) => Box::new(NeedsFeature("http")),
         Action::Sql(_) => Box::new(NeedsFeature("sqlite`, `postgres` or `mysql")),
         Action::Vector(_) => Box::new(NeedsFeature("vector")),
         Action::Mcp(_) => Box::new(NeedsFeature("mcp")),
-        Action::Workflow(_) => Box::new(NeedsFeature("workflow")),
+        Action::Workflow(_) => Box::new(NeedsFeature("flows")),
     };
     Tool::of_source(plan.signature, output, source, resources.clone())
         .edited(|tool| (tool.only_calls_others, tool.asks_inside) = (is_workflow, asks_inside))

@@ -112,7 +112,7 @@ impl Loader {
     /// Checks the tools and makes them. Warnings go to `tracing`.
     pub fn load(&self) -> Result<Toolkit, LoadError> {
         let toolkit = super::bind::toolkit_of(checked(&self.0)?);
-        #[cfg(feature = "workflow")]
+        #[cfg(feature = "flows")]
         toolkit.check_flows().map_err(|faults| LoadError {
             diagnostics: faults.to_vec(),
         })?;

@@ -107,7 +107,7 @@ impl Compiled {
         Self::of(bundle, json, Code::Tool(tool))
     }
 
-    /// A document under `flows`, with the tools that it uses.
+    /// A saved workflow, with the tools that it uses.
     pub const fn workflow(
         bundle: &'static Bundle,
         json: &'static str,

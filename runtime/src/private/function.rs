@@ -23,6 +23,8 @@ use crate::{Auth, Call, Error, Result, Tool, ToolContext};
     note = "mark the function `#[tool]`, or give the entry `params`"
 )]
 pub trait Function {
+    /// What rustc can see of its signature.
+    const PORTS: super::Ports;
     /// The function's own tool.
     fn declared() -> &'static Tool;
     /// A builder whose call goes by the name and the settings of `tool`.

@@ -12,7 +12,9 @@ use crate::source::mcp::Connection;
 use crate::{Registry, Result, Toolkit};
 
 /// A view of `registry` with the plugins' tools before its own. One that a `native` entry names is there only as that entry.
-pub fn with_plugins(registry: &Registry, plugins: Vec<Toolkit>) -> Registry {
+///
+/// It fails if a saved workflow does not fit the signature of such a tool.
+pub fn with_plugins(registry: &Registry, plugins: Vec<Toolkit>) -> Result<Registry> {
     let functions = registry.view(plugins.into_iter().fold(Toolkit::new(), Toolkit::with));
     let mut own = registry.toolkit();
     for tool in &mut own.tools {
@@ -23,7 +25,9 @@ pub fn with_plugins(registry: &Registry, plugins: Vec<Toolkit>) -> Registry {
             *tool = tool.backed_by(&function);
         }
     }
-    registry.view(functions.toolkit().with(own))
+    let all = registry.view(functions.toolkit().with(own));
+    crate::flow::workflow::saved::check_stand_ins(&all)?;
+    Ok(all)
 }
 
 /// `server` with another `grace` on stdio, and what waits that long for its runs after a signal has dropped it.

@@ -12,6 +12,7 @@ mod native;
 mod node;
 mod node_function;
 mod nulls;
+mod ports;
 mod probe;
 mod records;
 mod states;
@@ -42,6 +43,7 @@ pub use mcp::{remote_tools, with_plugins, with_stdio_grace};
 pub use native::{Lend, NativeArguments, lend, native};
 pub use node::*;
 pub use node_function::*;
+pub use ports::*;
 pub use probe::*;
 pub use records::*;
 pub use states::{L, Leaf, R, Set, Unset};
@@ -78,16 +80,16 @@ pub mod features {
     pub const VECTOR: bool = cfg!(feature = "vector");
     pub const LOCAL_EMBEDDINGS: bool = cfg!(feature = "local-embeddings");
     pub const MCP: bool = cfg!(feature = "mcp");
-    pub const WORKFLOW: bool = cfg!(feature = "workflow");
+    pub const FLOWS: bool = cfg!(feature = "flows");
 }
 
 /// The diagnostics as the checker made them, so that the command prints them as it does all others.
 #[cfg(feature = "workflow")]
 pub fn report_of(diagnostics: &[crate::Diagnostic]) -> toolwright_check::Report {
     let mut report = toolwright_check::Report::default();
-    diagnostics
-        .iter()
-        .for_each(|diagnostic| report.push(diagnostic.0.clone()));
+    for diagnostic in diagnostics.iter().filter_map(crate::Diagnostic::of_checker) {
+        report.push(diagnostic.clone());
+    }
     report
 }
 

@@ -79,6 +79,8 @@ impl Node for NodeFunction {
 
 /// What `#[derive(Outputs)]` implements.
 pub trait Outputs {
+    /// What rustc can see of each field.
+    const PORTS: &'static [super::Port];
     /// One for each field.
     fn fields() -> Vec<Field>;
     /// Each field's value.

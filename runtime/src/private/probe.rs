@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 use toolwright_plan::Type;
 
+use super::{Categorized, Category, Port};
 use crate::{Error, ErrorKind, Result};
 
 /// A type to ask about.
@@ -40,6 +41,17 @@ impl<T: JsonSchema> Probe<T> {
 impl<T: super::Outputs> Probe<T> {
     /// Yes.
     pub const HAS_OUTPUTS: bool = true;
+
+    /// The type's fields.
+    pub const OUTPUTS: Option<&'static [Port]> = Some(T::PORTS);
+}
+
+impl<T: Categorized> Probe<T> {
+    /// The type's category.
+    pub const CATEGORY: Category = T::CATEGORY;
+
+    /// Whether an input of the type must have a value.
+    pub const NEEDS_VALUE: bool = T::NEEDS_VALUE;
 }
 
 /// A value to ask about.
@@ -137,6 +149,15 @@ pub trait OtherType: Sized {
 
     /// No.
     const HAS_OUTPUTS: bool = false;
+
+    /// The type names no outputs.
+    const OUTPUTS: Option<&'static [Port]> = None;
+
+    /// Only the type's schema can tell.
+    const CATEGORY: Category = Category::Unknown;
+
+    /// The type may be one that takes null.
+    const NEEDS_VALUE: bool = false;
 
     /// The type itself.
     fn success(self) -> Self {

@@ -23,11 +23,11 @@ pub(crate) use datum::{AsJson, object_of};
     reason = "only optional features read JSON that others wrote"
 )]
 pub(crate) use json_text::tree_keeps_numbers;
-#[cfg(feature = "workflow")]
+#[cfg(feature = "flows")]
 pub(crate) use json_text::unquote_numbers;
 pub(crate) use json_text::{ExactJson, Numerals, exact_object_of};
 pub use json_text::{JsonText, indented};
-#[cfg(any(feature = "conditions", feature = "workflow"))]
+#[cfg(any(feature = "conditions", feature = "flows"))]
 pub(crate) use scalar::is_truthy;
 #[allow(
     unused_imports,

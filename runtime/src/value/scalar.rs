@@ -52,7 +52,7 @@ impl Datum {
 }
 
 /// Whether `value` is anything but `false`, `null`, zero or empty.
-#[cfg(any(feature = "conditions", feature = "workflow"))]
+#[cfg(any(feature = "conditions", feature = "flows"))]
 pub(crate) fn is_truthy(value: &Value) -> bool {
     match value {
         Value::Null => false,

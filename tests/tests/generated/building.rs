@@ -15,6 +15,16 @@ fn errors(log: &str) -> Vec<&str> {
         .collect()
 }
 
+/// Turns on the feature `flows` of one of the crate's dependencies.
+fn with_flows<'a>(app: &'a Scratch, package: &str) -> &'a Scratch {
+    let start = format!("{package} = {{ ");
+    let manifest = app.read("Cargo.toml");
+    app.write(
+        "Cargo.toml",
+        manifest.replace(&start, &format!("{start}features = [\"flows\"], ")),
+    )
+}
+
 #[test]
 fn each_mistake_is_one_compiler_error_and_mending_it_builds() {
     let app = Scratch::new("mistaken");
@@ -31,6 +41,14 @@ fn each_mistake_is_one_compiler_error_and_mending_it_builds() {
         .build()
         .unwrap_err();
     assert!(
+        errors(&log).len() == 1
+            && log.contains("tools.yaml:1:8")
+            && log.contains(r#"features = ["flows"]"#),
+        "{log}"
+    );
+
+    let log = with_flows(&app, "toolwright-codegen").build().unwrap_err();
+    assert!(
         errors(&log).len() == 1 && log.contains("flow.yaml:3:26") && log.contains("`ping`?"),
         "{log}"
     );
@@ -39,7 +57,7 @@ fn each_mistake_is_one_compiler_error_and_mending_it_builds() {
         .write("flow.yaml", flow.replace("pnig", "ping"))
         .build()
         .unwrap_err();
-    let guard = "the tool `probe` needs toolwright's feature `workflow`";
+    let guard = "the tool `probe` needs toolwright's feature `flows`";
     assert!(
         matches!(errors(&log)[..], [only] if only.contains(guard)),
         "{log}"
@@ -47,6 +65,72 @@ fn each_mistake_is_one_compiler_error_and_mending_it_builds() {
 
     let log = app.write("tools.yaml", PING).build().unwrap();
     assert!(!log.contains("warning"), "{log}");
+}
+
+const RUST_NODES: &str = r#"
+mod tools { toolwright::include_tools!(); }
+
+#[derive(toolwright::Outputs)]
+pub struct Counted { words: usize, text: String }
+
+#[toolwright::node]
+pub fn count(text: &str, least: Option<i64>) -> Counted {
+    Counted { words: text.split(' ').count().max(least.unwrap_or(0) as usize), text: text.into() }
+}
+
+#[toolwright::tool]
+pub fn double(n: i64) -> i64 { n * 2 }
+
+#[tokio::main]
+async fn main() {
+    toolwright::Registry::new().register(tools::toolkit());
+    let cx = toolwright::ToolContext::new();
+    print!("{}", tools::PROBE().text("a b c").call(&cx).await.unwrap().answer);
+}
+"#;
+
+#[test]
+fn a_workflow_that_does_not_fit_a_rust_function_fails_the_build() {
+    let app = Scratch::new("rust-nodes");
+    with_flows(with_flows(&app, "toolwright"), "toolwright-codegen");
+    let tools = "flows: flow.yaml
+tools:
+- {type: native, name: count, description: Counts, module: crate, function: count}
+- {type: native, name: double, description: Doubles, module: crate, function: double}";
+    app.write("tools.yaml", tools)
+        .write("src/main.rs", RUST_NODES);
+    let start = "name: probe\ninputs: {text: string}\nnodes:\n- {name: a, type: count}\n";
+
+    let wrong = "\
+- {name: b, type: count, inputs: {most: 1}}
+- {name: c, type: double}
+- {name: d, type: double, inputs: {n: many}}
+- {name: e, type: double, inputs: {n: '{{ a.text }}'}}
+- {name: f, type: Answer, inputs: {text: '{{ a.word }}'}}
+- {name: g, type: TOOL, inputs: {action: '{{ a.words }}'}}
+";
+    let log = app
+        .write("flow.yaml", format!("{start}{wrong}"))
+        .build()
+        .unwrap_err();
+    let expected = [
+        "flow.yaml:5:35: the node `b` has no input `most`; its inputs are `text`, `least`",
+        "flow.yaml:6:10: the node `c` needs the input `n`",
+        "flow.yaml:7:36: the node `d` takes an integer for the input `n`, but this is a string",
+        "flow.yaml:8:36: the node `e` takes an integer for the input `n`, but this is a string",
+        "flow.yaml:9:48: the node `a` has no output `word`; its outputs are `words`, `text`",
+        "the node `a` gives an integer here, but the input `action` must be a string",
+    ];
+    assert_eq!(errors(&log).len(), expected.len(), "{log}");
+    for message in expected {
+        assert!(log.contains(message), "{message}\n{log}");
+    }
+
+    let right = "- {name: b, type: double, inputs: {n: '{{ a.words }}'}, output: true}\n";
+    assert_eq!(
+        app.write("flow.yaml", format!("{start}{right}")).run(&[]),
+        "6"
+    );
 }
 
 #[test]

@@ -127,6 +127,28 @@ done"#,
 }
 
 #[test]
+fn a_saved_workflow_is_held_to_the_signature_of_a_plugin_s_function() {
+    let flow = "name: sum\ninputs: {a: integer}\nnodes: [{name: x, type: plus, inputs: {b: 2}}]\noutputs: {sum: '{{ x.result }}'}";
+    let folder = Folder::with(&[
+        ("tools.yaml", &format!("flows: sum.yaml\n{TOOLS}")),
+        ("sum.yaml", flow),
+    ]);
+    let arguments = ["mcp", "--plugin", &format!("'{APP}' mcp")];
+    let mut server = Piped::initialized(folder.command(STOCK).args(arguments));
+    let reply = server.call("sum", json!({"a": 1}));
+    assert_eq!(reply["structuredContent"]["outputs"]["sum"], 3, "{reply}");
+
+    folder.write("sum.yaml", flow.replace("b: 2", "c: 2"));
+    let ran = run(folder.command(STOCK).args(arguments));
+    assert_ne!(ran.code, 0);
+    assert!(
+        ran.stderr.contains("`plus` has no input `c`") && ran.stderr.contains("sum.yaml:3:"),
+        "{}",
+        ran.stderr
+    );
+}
+
+#[test]
 fn plugins_need_no_tools_file() {
     let folder = Folder::with(&[]);
     let plugin = format!("'{APP}' mcp --tag math");

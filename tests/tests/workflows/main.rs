@@ -15,6 +15,7 @@ mod official;
 mod random_documents;
 mod random_graphs;
 mod running;
+mod rust_nodes;
 mod untrusted;
 mod warnings;
 mod writes;

@@ -60,16 +60,16 @@ pub(super) fn scan(source: &str) -> Result<Range<usize>, (String, Range<usize>)>
             _ => operators += 1,
         }
         is_first_word = starts_block;
-        let (limit, of) = match () {
-            () if brackets > BRACKET_DEPTH => (BRACKET_DEPTH, "brackets inside each other"),
-            () if blocks.iter().sum::<usize>() > BLOCK_DEPTH => {
-                (BLOCK_DEPTH, "blocks inside each other")
-            }
-            () if operators > OPERATORS_IN_A_TAG => {
-                (OPERATORS_IN_A_TAG, "operators in one expression")
-            }
-            () if wrappers > WRAPPERS => (WRAPPERS, "brackets and filters"),
-            () => continue,
+        let (limit, of) = if brackets > BRACKET_DEPTH {
+            (BRACKET_DEPTH, "brackets inside each other")
+        } else if blocks.iter().sum::<usize>() > BLOCK_DEPTH {
+            (BLOCK_DEPTH, "blocks inside each other")
+        } else if operators > OPERATORS_IN_A_TAG {
+            (OPERATORS_IN_A_TAG, "operators in one expression")
+        } else if wrappers > WRAPPERS {
+            (WRAPPERS, "brackets and filters")
+        } else {
+            continue;
         };
         return Err((
             format!("this template has more than the limit of {limit} {of}"),

@@ -28,6 +28,11 @@ impl Word {
         }
     }
 
+    /// Whether a document has it as a `|` or `>` block.
+    pub(super) fn is_block(&self) -> bool {
+        matches!(self, Self::Written(text) if text.is_block())
+    }
+
     pub(super) fn span_of(&self, range: Range<usize>) -> Option<Span> {
         if let Self::Written(text) = self {
             Some(text.span_of(range))

@@ -6,7 +6,7 @@ use minijinja::machinery::ast::Expr;
 use toolwright_plan::workflow::{Policy, Retry, Root, failure_variable};
 use toolwright_plan::{Field, Kind, Type};
 
-use super::inference::{Walk, range_of};
+use super::inference::{TemplateCheck, range_of};
 use super::known::Known;
 use crate::tree::{Key, Node, Shape, Table};
 use crate::{Diagnostic, Report};
@@ -78,7 +78,7 @@ fn read_retry(node: &Node, report: &mut Report) -> Option<Retry> {
     let mut on = Vec::new();
     for kind in table.texts("on", report) {
         match KINDS.iter().find(|known| kind.eq_ignore_ascii_case(known)) {
-            Some(known) => on.push(*known),
+            Some(known) => on.push((*known).to_owned()),
             None => report.push(
                 Diagnostic::error(format!("`{kind}` is no kind of error that can be retried"))
                     .at(kind.span())
@@ -111,7 +111,7 @@ fn error_type() -> Kind {
     Kind::Object(fields)
 }
 
-impl<'s, 'a> Walk<'s, 'a, '_> {
+impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
     /// The operand of `is failed` or `| error`. A failed node is null, so the name is made to stand for its error.
     pub fn failure_of(&mut self, operand: &Expr<'s>, what: &str) -> Known<'a> {
         let not_a_node = || Diagnostic::error(format!("`{what}` takes the name of a node"));

@@ -2,10 +2,12 @@
 
 use minijinja::machinery::ast::{self, CallArg, Expr};
 use toolwright_plan::Kind;
+use toolwright_plan::workflow::deferred::{Requirement, Segment};
+use toolwright_plan::workflow::operators::filter_fault;
 
-use super::inference::{Walk, exists, key_of, range_of};
+use super::inference::{TemplateCheck, exists, key_of, range_of};
 use super::known::Known;
-use super::numbers::{self, Number};
+use super::numbers::{self, NumberSort};
 use super::operands;
 use crate::Diagnostic;
 
@@ -16,7 +18,7 @@ const COMMON_FILTERS: &str = "abs batch bool capitalize count decimal default di
 const LIST_FILTERS: &str = "batch chain count first groupby join last length list map max min reject rejectattr \
     reverse select selectattr slice sort sum unique zip";
 
-impl<'s, 'a> Walk<'s, 'a, '_> {
+impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
     pub fn filter(&mut self, filter: &ast::Filter<'s>) -> Known<'a> {
         self.scope.has_fallback |= matches!(filter.name, "default" | "d");
         let input = match &filter.expr {
@@ -24,7 +26,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 return self.failure_of(expr, "| error");
             }
             Some(expr) if LIST_FILTERS.split(' ').any(|name| name == filter.name) => {
-                self.not_whole(expr, &format!("what `{}` is given", filter.name))
+                self.infer_unwrapped(expr, &format!("what `{}` is given", filter.name))
             }
             Some(expr) => self.infer(expr),
             None => Known::any(),
@@ -52,7 +54,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 });
         let attribute = attribute.map(|expr| self.attribute(&input, expr));
         let item = attribute.clone().unwrap_or_else(|| input.item());
-        if let Some(fault) = misuse(filter, &input, &item, &arguments) {
+        if let Some(fault) = self.misuse(filter, &input, &item, &arguments) {
             return self.fault(fault, self.place_of(filter.name));
         }
         let is_list = matches!(*input.kind, Kind::Array(_));
@@ -60,7 +62,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         match filter.name {
             "length" | "count" => Kind::I64.into(),
             "int" | "float" | "decimal" => self.conversion(filter, &input),
-            "round" if input.number() == Some(Number::Product) => {
+            "round" if input.number() == Some(NumberSort::Product) => {
                 numbers::like(&Kind::Float.into())
             }
             "round" | "abs" => numbers::like(&input).or_null(input.nullable),
@@ -92,10 +94,12 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             }
             "first" | "last" | "min" | "max" => input.item().or_null(true),
             "sort" | "reverse" | "unique" | "list" | "select" | "reject" | "selectattr"
-            | "rejectattr"
-                if is_list =>
-            {
-                input
+            | "rejectattr" => {
+                if is_list {
+                    input
+                } else {
+                    Known::any().reached_from(&input, Segment::Filtered)
+                }
             }
             "map" if let Some(number) = mapped_number(filter) => {
                 Known::list_of(Known::any().with_number(Some(number)))
@@ -115,13 +119,42 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 input
             }
             "default" | "d" if let Some(default) = arguments.first() => {
-                let number = Number::either(input.number(), default.number());
+                let number = NumberSort::either(input.number(), default.number());
                 Known::any()
                     .with_number(number)
                     .certain(!default.may_be_null())
             }
             _ => Known::any(),
         }
+    }
+
+    /// The fault of `filter` on `input`, of whose items it reads `item`.
+    fn misuse(
+        &mut self,
+        filter: &ast::Filter<'s>,
+        input: &Known<'a>,
+        item: &Known<'a>,
+        arguments: &[Known<'a>],
+    ) -> Option<Diagnostic> {
+        let test_index = match filter.name {
+            "select" | "reject" => 0,
+            "selectattr" | "rejectattr" => 1,
+            "format" => {
+                let text = key_of(filter.expr.as_ref()?)?;
+                if text.contains('%') || arguments.is_empty() {
+                    return None;
+                }
+                let fault = Diagnostic::error("this text has no `%` for `format` to fill");
+                return Some(fault.help("it is like printf: `'%.2f' | format(value)`"));
+            }
+            name => return filter_fault(name, &input.kind, &item.kind).map(operands::diagnostic),
+        };
+        let CallArg::Pos(test) = filter.args.get(test_index)? else {
+            return None;
+        };
+        let operator = operands::class_of_test(&key_of(test)?)?;
+        let other = arguments.get(test_index + 1)?;
+        self.operation(operator, [item, other], None, self.place_of(filter.name))
     }
 
     /// Checks the filter or test that `filter` is given by name.
@@ -161,6 +194,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 known = known
                     .member(key, "item", "field")
                     .unwrap_or_else(|fault| self.fault(fault, range_of(expr)));
+                self.expect(&known, range_of(expr), || Requirement::Exists);
             }
         }
         known
@@ -168,48 +202,14 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
 }
 
 /// The sort of number that a `map` converts each item to, if it does.
-fn mapped_number(filter: &ast::Filter<'_>) -> Option<Number> {
+fn mapped_number(filter: &ast::Filter<'_>) -> Option<NumberSort> {
     let CallArg::Pos(name) = filter.args.first()? else {
         return None;
     };
     match key_of(name)?.as_str() {
-        "int" => Some(Number::Plain),
-        "float" => Some(Number::Float),
-        "decimal" => Some(Number::Decimal),
+        "int" => Some(NumberSort::Plain),
+        "float" => Some(NumberSort::Float),
+        "decimal" => Some(NumberSort::Decimal),
         _ => None,
-    }
-}
-
-/// The fault of `filter` on `input`, of whose items it reads `item`.
-fn misuse(
-    filter: &ast::Filter<'_>,
-    input: &Known<'_>,
-    item: &Known<'_>,
-    arguments: &[Known<'_>],
-) -> Option<Diagnostic> {
-    let constant = |index: usize| {
-        if let CallArg::Pos(expr) = filter.args.get(index)? {
-            key_of(expr)
-        } else {
-            None
-        }
-    };
-    let compared = |index: usize| {
-        let op = operands::operator_of(&constant(index)?)?;
-        operands::of_operator(op, &item.kind, &arguments.get(index + 1)?.kind, None)
-    };
-    match filter.name {
-        "select" | "reject" => compared(0),
-        "selectattr" | "rejectattr" => compared(1),
-        "format" => filter
-            .expr
-            .as_ref()
-            .and_then(key_of)
-            .filter(|text| !text.contains('%') && !arguments.is_empty())
-            .map(|_| {
-                Diagnostic::error("this text has no `%` for `format` to fill")
-                    .help("it is like printf: `'%.2f' | format(value)`")
-            }),
-        name => operands::of_filter(name, &input.kind, &item.kind),
     }
 }

@@ -4,24 +4,29 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use toolwright_plan::workflow::{NODES, Workflow};
+use toolwright_plan::workflow::deferred::Deferred;
+use toolwright_plan::workflow::{Interface, NODES, SavedWorkflow};
 use toolwright_plan::{Action, Tool, names};
 
-use super::{Catalog, Draft, Interface, Word, built_in, check, read};
+use super::graph::check_deferring;
+use super::{Draft, NodeCatalog, Word, read};
 use crate::files::CONFIG_BYTES;
 use crate::resources::ResourceEntries;
+use crate::sql::Mode;
 use crate::tools::{Found, Scope};
 use crate::tree::{EXTENSIONS, Text};
 use crate::{Diagnostic, Source};
 
-struct Flow {
+/// A document under `flows` that has been read.
+struct FlowDocument {
     source: Arc<Source>,
     draft: Draft,
     name: Text,
+    /// Whether reading it found no mistake.
     is_readable: bool,
 }
 
-impl Flow {
+impl FlowDocument {
     /// Each name under which it may use a tool, and where.
     fn uses(&self) -> impl Iterator<Item = (&str, &Word)> {
         self.draft.nodes.iter().map(|node| {
@@ -34,24 +39,25 @@ impl Flow {
     }
 }
 
-/// The bundle so far. A name with no tool was refused, and nothing more is said of it.
+/// The tools of the bundle so far. A name that has no index belongs to a tool with mistakes, which
+/// were reported already.
 struct Siblings<'a> {
     tools: &'a [Tool],
     by_name: &'a HashMap<String, Option<usize>>,
     resources: &'a ResourceEntries,
 }
 
-impl Catalog for Siblings<'_> {
+impl NodeCatalog for Siblings<'_> {
     fn node(&self, _: usize, type_name: &str) -> Option<Interface> {
-        self.tool(type_name).or_else(|| built_in(type_name))
+        self.tool(type_name)
+            .or_else(|| Interface::built_in(type_name))
     }
 
     fn tool(&self, name: &str) -> Option<Interface> {
-        Some(
-            self.by_name
-                .get(name)?
-                .map_or_else(Interface::opaque, |index| Interface::of(&self.tools[index])),
-        )
+        match *self.by_name.get(name)? {
+            Some(index) => Some(Interface::of(&self.tools[index])),
+            None => Some(Interface::opaque()),
+        }
     }
 
     fn tool_names(&self) -> Vec<String> {
@@ -99,7 +105,7 @@ pub(crate) fn add(scope: &mut Scope, found: &mut Found) {
     let mut pending: HashSet<_> = flows.iter().map(|flow| flow.name.to_string()).collect();
     pending.retain(|name| !by_name.contains_key(name));
     while !flows.is_empty() {
-        let is_ready = |flow: &Flow| flow.uses().all(|(name, _)| !pending.contains(name));
+        let is_ready = |flow: &FlowDocument| flow.uses().all(|(name, _)| !pending.contains(name));
         let (ready, waiting): (Vec<_>, Vec<_>) = flows.into_iter().partition(is_ready);
         flows = waiting;
         if ready.is_empty() {
@@ -118,7 +124,7 @@ pub(crate) fn add(scope: &mut Scope, found: &mut Found) {
     }
 }
 
-fn read_all(scope: &mut Scope, found: &mut Found) -> Vec<Flow> {
+fn read_all(scope: &mut Scope, found: &mut Found) -> Vec<FlowDocument> {
     let (mut flows, mut seen) = (Vec::new(), HashSet::new());
     for named in std::mem::take(&mut found.flows) {
         for path in scope.files.expand(
@@ -150,7 +156,7 @@ fn read_all(scope: &mut Scope, found: &mut Found) -> Vec<Flow> {
                 )));
                 continue;
             };
-            flows.push(Flow {
+            flows.push(FlowDocument {
                 source,
                 draft,
                 name,
@@ -161,8 +167,8 @@ fn read_all(scope: &mut Scope, found: &mut Found) -> Vec<Flow> {
     flows
 }
 
-/// Where every flow waits for another, some flow waits for itself. Reports one, and gives its name.
-fn report_loop(flows: &[Flow], pending: &HashSet<String>, scope: &mut Scope) -> String {
+/// Reports a workflow that calls itself, and gives its name. There is one, since each of `flows` waits for another.
+fn report_loop(flows: &[FlowDocument], pending: &HashSet<String>, scope: &mut Scope) -> String {
     let named = |name: &str| flows.iter().position(|flow| flow.name.as_str() == name);
     let next = |from: usize| {
         flows[from]
@@ -189,12 +195,13 @@ fn report_loop(flows: &[Flow], pending: &HashSet<String>, scope: &mut Scope) -> 
 }
 
 fn tool_of(
-    flow: &Flow,
+    flow: &FlowDocument,
     by_name: &HashMap<String, Option<usize>>,
     scope: &mut Scope,
     found: &mut Found,
 ) -> Option<Tool> {
-    let graph = check(
+    let mut deferred = Deferred::default();
+    let graph = check_deferring(
         &flow.draft,
         &Siblings {
             tools: &found.tools,
@@ -202,6 +209,7 @@ fn tool_of(
             resources: &scope.resources,
         },
         &mut scope.report,
+        &mut deferred,
     );
     let tool = graph.filter(|_| flow.is_readable).map(|graph| {
         let uses: BTreeSet<_> = flow
@@ -209,22 +217,34 @@ fn tool_of(
             .map(|(name, _)| name)
             .filter(|name| by_name.contains_key(*name))
             .collect();
-        let workflow = Workflow {
+        let signature = graph.signature();
+        let workflow = SavedWorkflow {
             // The folder would put a path of the build's machine into the program.
             file: Path::new(flow.source.name())
                 .file_name()
                 .unwrap_or_default()
                 .to_string_lossy()
                 .into(),
-            text: flow.source.text().to_owned(),
             uses: uses.into_iter().map(str::to_owned).collect(),
             output: graph.output(),
+            graph,
+            deferred,
         };
         Tool {
-            signature: graph.signature(),
+            signature,
             action: Action::Workflow(Box::new(workflow)),
         }
     });
+    if matches!(scope.mode, Mode::Build) && tool.as_ref().is_some_and(is_too_deep) {
+        let fault = format!(
+            "the workflow `{}` has a value that is nested too deeply to be compiled in",
+            flow.name
+        );
+        let help = "write the value as JSON text, and read it with `| fromjson`";
+        scope
+            .report
+            .push(Diagnostic::error(fault).at(flow.name.span()).help(help));
+    }
     match names::fault(&flow.name) {
         Some(fault) => scope.report.error(flow.name.span(), fault),
         None => found
@@ -232,4 +252,10 @@ fn tool_of(
             .take(&flow.name, tool.as_ref(), &mut scope.report),
     }
     tool
+}
+
+/// Whether the tool's JSON has more levels than the program's reader of the plan takes.
+fn is_too_deep(tool: &Tool) -> bool {
+    let json = serde_json::to_string(tool).unwrap_or_default();
+    serde_json::from_str::<serde_json::Value>(&json).is_err()
 }

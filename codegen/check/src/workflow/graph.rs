@@ -1,16 +1,15 @@
 //! Checks a whole draft: its nodes' names and types, their inputs, the edges and the outputs.
 
-use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use serde_json::Value;
-use toolwright_plan::workflow::{Expression, Graph, Step};
+use toolwright_plan::workflow::deferred::{Deferred, Requirement};
+use toolwright_plan::workflow::typing::{has_result_alias, listed};
+use toolwright_plan::workflow::{BUILT_IN, Expression, Graph, Interface, Step};
 use toolwright_plan::{Field, Kind, Type};
 
-use super::known::{Known, listed};
-use super::nulls::{self, Needed};
-use super::values::{Names, Scope};
-use super::{BUILT_IN, Catalog, Draft, DraftNode, Given, Interface, order};
+use super::nulls::{self, NonNullInput};
+use super::values::{Namespace, ValueScope};
+use super::{Draft, DraftNode, Given, NodeCatalog, order};
 use crate::{Diagnostic, Report};
 
 /// What a name in an expression already means.
@@ -19,20 +18,29 @@ const RESERVED: [&str; 12] = [
     "None",
 ];
 
-/// The graph, if `draft` has no mistake. All that it has are reported.
-pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Option<Graph> {
+/// The graph of a workflow that is compiled in the program. It is `None` if `draft` has mistakes,
+/// which are all reported.
+pub fn check(draft: &Draft, catalog: &dyn NodeCatalog, report: &mut Report) -> Option<Graph> {
+    check_deferring(draft, catalog, report, &mut Deferred::default())
+}
+
+/// Checks as [`check`] does, and notes in `deferred` what depends on functions whose signatures `catalog` lacks.
+pub(super) fn check_deferring(
+    draft: &Draft,
+    catalog: &dyn NodeCatalog,
+    report: &mut Report,
+    deferred: &mut Deferred,
+) -> Option<Graph> {
     let faults = report.faults();
     if let Some(node) = draft.nodes.get(catalog.node_limit()) {
         let (count, limit) = (draft.nodes.len(), catalog.node_limit());
         let fault = Diagnostic::error(format!(
             "the workflow has {count} nodes, more than the limit of {limit}"
         ));
-        report.push(
-            node.name
-                .span()
-                .into_iter()
-                .fold(fault, |fault, span| fault.at(&span)),
-        );
+        report.push(match node.name.span() {
+            Some(span) => fault.at(&span),
+            None => fault,
+        });
         return None;
     }
     let found: Vec<_> = (0..)
@@ -45,12 +53,13 @@ pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Optio
         .map(|found| found.as_ref().unwrap_or(&opaque))
         .collect();
     let names = names(draft, &interfaces);
-    let mut check = Check {
+    let mut check = GraphCheck {
         draft,
         catalog,
         names: &names,
         interfaces: &interfaces,
         report,
+        deferred,
         unset: BTreeMap::new(),
         needed: Vec::new(),
     };
@@ -63,9 +72,9 @@ pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Optio
     }
     check.edges(&mut steps, &mut is_doubtful);
     let order = order::sort(&mut steps);
-    order::cycles(&steps, &order)
-        .iter()
-        .for_each(|cycle| check.cycle(cycle));
+    for cycle in order::cycles(&steps, &order) {
+        check.cycle(&cycle);
+    }
     check.fill_left_out(&mut steps, &order, &is_doubtful);
     check.models(&steps, &is_doubtful);
     let skippable = nulls::skippable(&steps, &order);
@@ -95,84 +104,60 @@ pub fn check(draft: &Draft, catalog: &dyn Catalog, report: &mut Report) -> Optio
 }
 
 /// The node's type. A `TOOL` that names its tool with a constant has that tool's arguments and result.
-fn interface(index: usize, node: &DraftNode, catalog: &dyn Catalog) -> Option<Interface> {
-    let mut interface = catalog.node(index, &node.type_name)?;
-    if let Some(tool) = called(node, &interface).and_then(|name| catalog.tool(name)) {
-        interface.output = Kind::Object(vec![Field::new("result", tool.output)]).into();
-        (interface.read_only, interface.scopes) = (tool.read_only, tool.scopes);
-        if let (Some(fields), Some([_, params])) = (tool.inputs, interface.inputs.as_deref_mut()) {
-            params.optional = fields.iter().all(|field| field.optional);
-            params.ty = Kind::Object(fields).into();
-        }
+fn interface(index: usize, node: &DraftNode, catalog: &dyn NodeCatalog) -> Option<Interface> {
+    let interface = catalog.node(index, &node.type_name)?;
+    match called(node, &interface).and_then(|name| catalog.tool(name)) {
+        Some(tool) => Some(interface.calling(tool)),
+        None => Some(interface),
     }
-    Some(interface)
 }
 
+/// The tool that a `TOOL` node names with a constant.
 fn called<'a>(node: &'a DraftNode, interface: &Interface) -> Option<&'a str> {
     node.input("action")
         .filter(|_| interface.calls_by_name)
         .and_then(Given::as_str)
 }
 
-fn names<'a>(draft: &'a Draft, interfaces: &[&Interface]) -> Names<'a> {
-    let input = Kind::Object(draft.inputs.clone()).into();
-    let continues = draft
-        .nodes
-        .iter()
-        .map(|node| node.policy.continues)
-        .collect();
-    let mut names = Names {
-        input,
+fn names<'a>(draft: &'a Draft, interfaces: &[&Interface]) -> Namespace<'a> {
+    let mut names = Namespace {
+        input: Kind::Object(draft.inputs.clone()).into(),
         steps: HashMap::new(),
         results: Vec::new(),
         has_alias: Vec::new(),
-        continues,
+        continues: Vec::new(),
+        awaits_signature: Vec::new(),
     };
     for (index, (node, interface)) in draft.nodes.iter().zip(interfaces).enumerate() {
+        let (has_for_each, continues) = (node.for_each.is_some(), node.policy.continues);
         names.steps.entry(&node.name).or_insert(index);
+        let result = interface.step_result(has_for_each, continues);
         names
             .has_alias
-            .push(node.for_each.is_none() && Known::from(&interface.output).is_plain());
-        let mut result = interface.output.clone();
-        show_decimals(&mut result);
-        result.nullable |= node.policy.continues && !result.kind.is_dynamic();
-        names.results.push((
-            &node.name,
-            if node.for_each.is_some() {
-                Kind::array(result).into()
-            } else {
-                result
-            },
-        ));
+            .push(has_result_alias(&result, has_for_each));
+        names.results.push((&node.name, result));
+        names.continues.push(continues);
+        names.awaits_signature.push(interface.awaits_signature());
     }
     names
 }
 
-/// Gives the outputs of a workflow, which are fields of a node's result, their types for expressions.
-fn show_decimals(ty: &mut Type) {
-    if let Some(exact) = ty.in_expressions.take() {
-        ty.kind = exact.kind;
-    } else if let Kind::Object(fields) = &mut ty.kind {
-        fields
-            .iter_mut()
-            .for_each(|field| show_decimals(&mut field.ty));
-    }
-}
-
-pub(super) struct Check<'a, 'r> {
+/// The check of one workflow.
+pub(super) struct GraphCheck<'a, 'r> {
     pub draft: &'a Draft,
-    catalog: &'a dyn Catalog,
-    pub names: &'a Names<'a>,
+    pub catalog: &'a dyn NodeCatalog,
+    pub names: &'a Namespace<'a>,
     pub interfaces: &'a [&'a Interface],
     report: &'r mut Report,
+    pub deferred: &'r mut Deferred,
     /// By name, the inputs that steps leave out.
     pub unset: BTreeMap<&'a str, Vec<(usize, &'a Field)>>,
-    pub needed: Vec<Needed>,
+    pub needed: Vec<NonNullInput>,
 }
 
-impl<'a> Check<'a, '_> {
-    pub fn scope(&mut self, step: Option<usize>) -> Scope<'a, '_> {
-        Scope::new(self.names, step, self.report)
+impl<'a> GraphCheck<'a, '_> {
+    pub fn scope(&mut self, step: Option<usize>) -> ValueScope<'a, '_> {
+        ValueScope::new(self.names, step, self.report, self.deferred)
     }
 
     fn step(&mut self, index: usize, has_type: bool) -> Step {
@@ -183,6 +168,7 @@ impl<'a> Check<'a, '_> {
         );
         self.name(index);
         let mut scope = self.scope(Some(index));
+        let faults = scope.report.faults();
         let is_reported = node.broken && node.type_name.is_empty();
         if !has_type && !is_reported {
             let mut fault = Diagnostic::error(format!("unknown node type `{}`", node.type_name));
@@ -239,7 +225,11 @@ impl<'a> Check<'a, '_> {
                 (each.collect(), Vec::new())
             }
         };
-        let Scope {
+        let is_written = node.name.span().is_some();
+        if interface.awaits_signature() && is_written && scope.report.faults() == faults {
+            scope.defer_step(index, node);
+        }
+        let ValueScope {
             reads: predecessors,
             needed,
             ..
@@ -285,11 +275,10 @@ impl<'a> Check<'a, '_> {
         } else if first != index {
             let fault = Diagnostic::error(format!("two nodes are named `{name}`"))
                 .help("rename one of them");
-            nodes[first]
-                .name
-                .span()
-                .into_iter()
-                .fold(fault, |fault, span| fault.also(&span, "the first one"))
+            match nodes[first].name.span() {
+                Some(span) => fault.also(&span, "the first one"),
+                None => fault,
+            }
         } else {
             return;
         };
@@ -344,57 +333,8 @@ impl<'a> Check<'a, '_> {
         self.scope(None).push(fault, first.span());
     }
 
-    /// Finds the model of each `ChatLLM` that names it with a constant, or not at all.
-    fn models(&mut self, steps: &[Step], is_doubtful: &[bool]) {
-        let (interfaces, catalog, draft) = (self.interfaces, self.catalog, self.draft);
-        let models = LazyCell::new(|| catalog.chat_models());
-        for index in
-            (0..steps.len()).filter(|&index| interfaces[index].asks_model && !is_doubtful[index])
-        {
-            let (node, all) = (&draft.nodes[index], || models.iter().map(String::as_str));
-            let given = steps[index]
-                .inputs
-                .iter()
-                .find(|(name, _)| name == "model")
-                .map(|(_, model)| model);
-            let (message, name) = match given {
-                Some(Expression::Constant(Value::String(name))) if !models.contains(name) => {
-                    (format!("there is no chat model `{name}`"), name.as_str())
-                }
-                None if models.is_empty() => (
-                    "`ChatLLM` needs a chat model, and there is none".to_owned(),
-                    "",
-                ),
-                None if models.len() > 1 => (
-                    "`ChatLLM` needs the input `model`, since there are several".to_owned(),
-                    "",
-                ),
-                _ => continue,
-            };
-            let fault = match catalog.is_complete() {
-                true => Diagnostic::error(message),
-                // The application may register one.
-                false if models.is_empty() => continue,
-                false => Diagnostic::warning(message),
-            };
-            let fault = match catalog.why_no_other_model() {
-                Some(why) if models.is_empty() => fault.help(why),
-                Some(why) => fault.help(format!("{}; {why}", listed("model", all()))).suggest(name, all()),
-                None if models.is_empty() => fault
-                    .help("declare one under `models` in resources.yaml, or call `Registry::register_model`"),
-                None => fault.help(listed("model", all())).suggest(name, all()),
-            };
-            self.scope(Some(index)).push(
-                fault,
-                node.input("model")
-                    .and_then(Given::span)
-                    .or(node.name.span()),
-            );
-        }
-    }
-
     fn outputs(&mut self, skippable: &[bool]) -> Vec<(Field, Expression)> {
-        let mut scope = Scope::new(self.names, None, self.report);
+        let mut scope = ValueScope::new(self.names, None, self.report, self.deferred);
         scope.skippable = skippable;
         let outputs = self.draft.outputs.iter().map(|(name, given)| {
             let (expression, known) =
@@ -406,7 +346,7 @@ impl<'a> Check<'a, '_> {
 }
 
 /// Text is true whatever it says, so a condition that is text is a mistake.
-fn condition(given: &Given, scope: &mut Scope<'_, '_>) -> Expression {
+fn condition(given: &Given, scope: &mut ValueScope<'_, '_>) -> Expression {
     let faults = scope.report.faults();
     let (expression, known) = match given {
         Given::Template(text) => scope.template(text, &Kind::Boolean),
@@ -415,6 +355,9 @@ fn condition(given: &Given, scope: &mut Scope<'_, '_>) -> Expression {
     if let Some(fault) = known.wraps("`when`") {
         scope.push(fault, given.span());
     }
+    scope.expect(&known, given.span(), || Requirement::Unwrapped {
+        what: "`when`".to_owned(),
+    });
     let is_condition = match &expression {
         Expression::Constant(value) => value.is_boolean(),
         Expression::Template(template) => template.keeps_type,

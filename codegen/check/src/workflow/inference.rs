@@ -7,19 +7,20 @@ use minijinja::machinery::ast::{self, BinOpKind, CallArg, Expr, UnaryOpKind};
 use minijinja::{Environment, Value};
 use toolwright_plan::Kind;
 use toolwright_plan::workflow::Root;
+use toolwright_plan::workflow::deferred::{Requirement, Segment, TemplateGaps};
 
 use super::Word;
 use super::known::Known;
-use super::numbers::{self, Number};
+use super::numbers::{self, NumberSort};
 use super::operands;
-use super::values::Scope;
+use super::values::ValueScope;
 use crate::Diagnostic;
 
 const FUNCTIONS: [&str; 3] = ["range", "dict", "namespace"];
 
 /// One template under check.
-pub(super) struct Walk<'s, 'a, 'r> {
-    pub scope: &'s mut Scope<'a, 'r>,
+pub(super) struct TemplateCheck<'s, 'a, 'r> {
+    pub scope: &'s mut ValueScope<'a, 'r>,
     pub text: &'s Word,
     /// The template's own variables, the innermost block's last.
     pub locals: Vec<Vec<(&'s str, Known<'a>)>>,
@@ -33,6 +34,7 @@ pub(super) struct Walk<'s, 'a, 'r> {
     /// Each `| float` so far that is applied to a decimal.
     pub decimals_made_floats: Vec<Range<usize>>,
     pub has_untyped_operands: bool,
+    pub gaps: TemplateGaps,
 }
 
 pub(super) fn range_of(expr: &Expr<'_>) -> Range<usize> {
@@ -73,8 +75,8 @@ pub(super) fn exists(sort: &str, name: &str) -> bool {
         .unwrap_or(false)
 }
 
-impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
-    pub fn new(scope: &'s mut Scope<'a, 'r>, text: &'s Word) -> Self {
+impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
+    pub fn new(scope: &'s mut ValueScope<'a, 'r>, text: &'s Word) -> Self {
         Self {
             scope,
             text,
@@ -85,12 +87,26 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
             renames: Vec::new(),
             decimals_made_floats: Vec::new(),
             has_untyped_operands: false,
+            gaps: TemplateGaps::default(),
         }
     }
 
     pub fn fault(&mut self, fault: Diagnostic, range: Range<usize>) -> Known<'a> {
         self.scope.push(fault, self.text.span_of(range));
         Known::any()
+    }
+
+    /// Notes a `requirement` of the value at `range`, if that is a part of a function's result.
+    pub fn expect(
+        &mut self,
+        value: &Known<'a>,
+        range: Range<usize>,
+        requirement: impl FnOnce() -> Requirement,
+    ) {
+        if value.origin.is_some() {
+            self.scope
+                .expect(value, self.text.span_of(range), requirement);
+        }
     }
 
     /// Where a name that the parser borrowed from the template is in it.
@@ -128,12 +144,16 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
         }
     }
 
-    /// Infers `expr`, which stands as `what` where a `.rows` or a `.result` is easily forgotten.
-    pub fn not_whole(&mut self, expr: &Expr<'s>, what: &str) -> Known<'a> {
+    /// Infers `expr` in a place where a `.rows` or a `.result` is easily forgotten. A message calls it `what`.
+    pub fn infer_unwrapped(&mut self, expr: &Expr<'s>, what: &str) -> Known<'a> {
         let known = self.infer(expr);
+        if let Some(fault) = known.wraps(what) {
+            return self.fault(fault, range_of(expr));
+        }
+        self.expect(&known, range_of(expr), || Requirement::Unwrapped {
+            what: what.to_owned(),
+        });
         known
-            .wraps(what)
-            .map_or(known, |fault| self.fault(fault, range_of(expr)))
     }
 
     pub fn infer(&mut self, expr: &Expr<'s>) -> Known<'a> {
@@ -150,9 +170,9 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
             {
                 Kind::Float.into()
             }
-            Expr::Const(constant) if constant.value.is_number() => {
-                Known::any().with_number(Some(Number::Float)).certain(true)
-            }
+            Expr::Const(constant) if constant.value.is_number() => Known::any()
+                .with_number(Some(NumberSort::Float))
+                .certain(true),
             Expr::Const(_) => Known::any(),
             Expr::GetAttr(attr) => {
                 self.member(expr, &attr.expr, attr.name, self.place_of(attr.name))
@@ -170,7 +190,7 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
                         .into_iter()
                         .flatten(),
                 );
-                let whole = self.not_whole(&slice.expr, "what is sliced");
+                let whole = self.infer_unwrapped(&slice.expr, "what is sliced");
                 if matches!(*whole.kind, Kind::Array(_) | Kind::String) {
                     whole
                 } else {
@@ -178,7 +198,7 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
                 }
             }
             Expr::UnaryOp(unary) => {
-                match (&unary.op, self.not_whole(&unary.expr, "this operand")) {
+                match (&unary.op, self.infer_unwrapped(&unary.expr, "this operand")) {
                     (UnaryOpKind::Not, _) => Kind::Boolean.into(),
                     (_, operand) if matches!(*operand.kind, Kind::Integer(_)) => Kind::I64.into(),
                     (_, operand) => numbers::like(&operand),
@@ -190,7 +210,7 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
                 Kind::Boolean.into()
             }
             Expr::IfExpr(choice) => {
-                self.not_whole(&choice.test_expr, "this condition");
+                self.infer_unwrapped(&choice.test_expr, "this condition");
                 let known = self.infer(&choice.true_expr);
                 match &choice.false_expr {
                     Some(other) => {
@@ -231,12 +251,14 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
     where
         's: 'e,
     {
-        exprs.into_iter().for_each(|expr| drop(self.infer(expr)));
+        for expr in exprs {
+            self.infer(expr);
+        }
     }
 
     fn list(&mut self, items: &[Expr<'s>]) -> Known<'a> {
         let numbers: Vec<_> = items.iter().map(|item| self.infer(item).number()).collect();
-        match numbers.into_iter().reduce(Number::either).flatten() {
+        match numbers.into_iter().reduce(NumberSort::either).flatten() {
             Some(number) => Known::list_of(Known::any().with_number(Some(number))),
             None => Kind::array(Kind::Any).into(),
         }
@@ -265,21 +287,29 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
             Expr::Var(var) if self.local(var.id).is_none() => self.scope.find(var.id),
             _ => None,
         };
+        let text = self.text;
+        let access = || text[..at.start].rfind(['.', '[']).unwrap_or(at.start)..range_of(whole).end;
         if self.scope.is_alias(root, key) {
-            let start = self.text[..at.start].rfind(['.', '[']).unwrap_or(at.start);
-            self.aliases.push(start..range_of(whole).end);
+            self.aliases.push(access());
             return known;
         }
         let name = path_of(owner).map_or_else(|| "this value".to_owned(), |path| path.join("."));
-        self.scope
-            .member(&known, root, &name, key)
-            .unwrap_or_else(|fault| self.fault(fault, at))
+        let mut part = match self.scope.member(&known, root, &name, key) {
+            Ok(part) => part,
+            Err(fault) => return self.fault(fault, at),
+        };
+        if let (Some(Root::Step(step)), "result", Some(_)) = (root, key, &known.origin) {
+            self.gaps.results.push((step, access()));
+            part = part.reached_from(&known, Segment::Result);
+        }
+        self.expect(&part, at, || Requirement::Exists);
+        part
     }
 
     fn binary(&mut self, binary: &ast::BinOp<'s>) -> Known<'a> {
         use BinOpKind::*;
         let [left, right] = [&binary.left, &binary.right].map(|operand| match binary.op {
-            ScAnd | In | Add => self.not_whole(operand, "this operand"),
+            ScAnd | In | Add => self.infer_unwrapped(operand, "this operand"),
             _ => self.infer(operand),
         });
         self.scope.has_fallback |= matches!(binary.op, ScOr);
@@ -288,23 +318,27 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
             && *left.kind != Kind::String
             && *right.kind != Kind::String
         {
-            self.has_untyped_operands |= left.is_untyped() || right.is_untyped();
+            self.note_untyped_operands([&left, &right]);
         }
-        let key = key_of(&binary.left);
-        let mut fault = operands::of_operator(binary.op, &left.kind, &right.kind, key.as_deref());
+        let range = range_of(&binary.left).start..range_of(&binary.right).end;
+        let mut fault = operands::class_of(binary.op).and_then(|operator| {
+            self.operation(
+                operator,
+                [&left, &right],
+                key_of(&binary.left),
+                range.clone(),
+            )
+        });
         for (expr, known, other) in [
             (&binary.left, &left, &right),
             (&binary.right, &right, &left),
         ] {
-            if other.number() == Some(Number::Decimal) {
+            if other.number() == Some(NumberSort::Decimal) {
                 fault = fault.or_else(|| numbers::beside_decimal(binary.op, expr, known));
             }
         }
         if let Some(fault) = fault {
-            return self.fault(
-                fault,
-                range_of(&binary.left).start..range_of(&binary.right).end,
-            );
+            return self.fault(fault, range);
         }
         match (binary.op, &*left.kind, &*right.kind) {
             (Eq | Ne | Lt | Lte | Gt | Gte | In, ..) => Kind::Boolean.into(),
@@ -323,6 +357,20 @@ impl<'s, 'a, 'r> Walk<'s, 'a, 'r> {
             }
             (op, ..) => numbers::arithmetic(op, &left, &right),
         }
+    }
+
+    /// Notes whether a `+` or a `*` may meet a decimal in the form of a string.
+    fn note_untyped_operands(&mut self, operands: [&Known<'a>; 2]) {
+        if operands.iter().all(|operand| operand.origin.is_none()) {
+            self.has_untyped_operands |= operands.iter().any(|operand| operand.is_untyped());
+            return;
+        }
+        let open = operands
+            .iter()
+            .filter(|operand| operand.origin.is_some() || operand.is_untyped());
+        self.gaps
+            .operands
+            .push(open.map(|operand| operand.origin.clone()).collect());
     }
 
     pub fn call(&mut self, call: &ast::Call<'s>) -> Known<'a> {

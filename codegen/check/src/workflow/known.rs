@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
+use toolwright_plan::workflow::deferred::{OpenType, ResultPath, Segment};
+use toolwright_plan::workflow::typing::{self, listed, seen};
 use toolwright_plan::{Kind, Type};
 
-use super::numbers::Number;
+use super::numbers::NumberSort;
 use crate::Diagnostic;
 
 /// A type without its constraints. It borrows where it can, since a result's type may be large.
@@ -15,12 +17,16 @@ pub(super) struct Known<'a> {
     pub nullable: bool,
     /// Whether it is sure not to be null, which `Kind::Any` cannot say.
     is_certain: bool,
-    inside: Option<Rc<Inside<'a>>>,
+    inside: Option<Rc<Contents<'a>>>,
+    /// The part of a Rust function's result that it is. Its type is known only in the program.
+    pub origin: Option<ResultPath>,
+    /// The parts of such results that it is a product of.
+    pub factors: Vec<ResultPath>,
 }
 
 /// What a computed value holds, where a `Kind` cannot say it.
-enum Inside<'a> {
-    Number(Number),
+enum Contents<'a> {
+    Number(NumberSort),
     /// A list or a mapping that is written in the document.
     Written(Kind),
     Items(Known<'a>),
@@ -35,6 +41,8 @@ impl<'a> From<&'a Type> for Known<'a> {
             nullable: ty.nullable,
             is_certain: false,
             inside: None,
+            origin: None,
+            factors: Vec::new(),
         }
     }
 }
@@ -51,15 +59,9 @@ impl From<Kind> for Known<'_> {
             nullable: false,
             is_certain: false,
             inside: None,
+            origin: None,
+            factors: Vec::new(),
         }
-    }
-}
-
-/// What a template can rely on: a named type is what it names, and which variant a union has is left to the run.
-pub(super) fn seen(kind: &Kind) -> Cow<'_, Kind> {
-    match kind.resolved() {
-        kind if matches!(*kind, Kind::Union(_)) => Cow::Owned(Kind::Any),
-        kind => kind,
     }
 }
 
@@ -70,37 +72,21 @@ impl<'a> Known<'a> {
 
     pub fn list_of(item: Self) -> Self {
         Self {
-            inside: Some(Rc::new(Inside::Items(item))),
+            inside: Some(Rc::new(Contents::Items(item))),
             ..Kind::array(Kind::Any).into()
         }
     }
 
     pub fn tuple(parts: Vec<(Option<&'static str>, Self)>) -> Self {
         Self {
-            inside: Some(Rc::new(Inside::Tuple(parts))),
+            inside: Some(Rc::new(Contents::Tuple(parts))),
             ..Self::any()
         }
     }
 
-    /// The fault of using as `what` an object that only wraps what is meant: a query's rows, or a node's one output.
-    /// It is always true, and a loop over it gives its keys.
+    /// The fault of using it as `what`, if it only wraps the value that is meant.
     pub fn wraps(&self, what: &str) -> Option<Diagnostic> {
-        let Kind::Object(fields) = &*self.kind else {
-            return None;
-        };
-        let has = |name: &str| fields.iter().any(|field| field.name == name);
-        let (message, help) = match fields.len() {
-            1 if has("result") => (
-                "a node's outputs, not its value",
-                "add `.result`, or in Rust `.result()`",
-            ),
-            _ if has("rows") && has("truncated") => (
-                "a query's whole result, not its rows",
-                "name one of its fields, such as `.rows`",
-            ),
-            _ => return None,
-        };
-        Some(Diagnostic::error(format!("{what} is {message}")).help(help))
+        typing::wrapper_fault(&self.kind, what).map(super::operands::diagnostic)
     }
 
     pub fn or_null(self, nullable: bool) -> Self {
@@ -111,7 +97,7 @@ impl<'a> Known<'a> {
         }
     }
 
-    /// The same, and sure not to be null if `is_certain`.
+    /// Sets whether the value is sure not to be null.
     pub fn certain(self, is_certain: bool) -> Self {
         Self { is_certain, ..self }
     }
@@ -121,18 +107,18 @@ impl<'a> Known<'a> {
     }
 
     /// What sort of number it is, if it is known to be one.
-    pub fn number(&self) -> Option<Number> {
+    pub fn number(&self) -> Option<NumberSort> {
         match self.inside.as_deref() {
-            Some(Inside::Number(number)) => Some(*number),
-            _ => Number::of(&self.kind),
+            Some(Contents::Number(number)) => Some(*number),
+            _ => NumberSort::of(&self.kind),
         }
     }
 
-    /// The same, known to be that sort of `number`.
-    pub fn with_number(self, number: Option<Number>) -> Self {
+    /// Sets what sort of number the value is, unless `number` is `None`.
+    pub fn with_number(self, number: Option<NumberSort>) -> Self {
         match number {
             Some(number) => Self {
-                inside: Some(Rc::new(Inside::Number(number))),
+                inside: Some(Rc::new(Contents::Number(number))),
                 ..self
             },
             None => self,
@@ -144,15 +130,23 @@ impl<'a> Known<'a> {
         self.kind.is_dynamic() && self.inside.is_none()
     }
 
+    /// Its type, or the way for the program to find that.
+    pub fn open_type(&self) -> OpenType {
+        match &self.origin {
+            Some(path) => OpenType::Of(path.clone()),
+            None => OpenType::Known(Box::new(self.clone().into_type())),
+        }
+    }
+
     pub fn into_type(self) -> Type {
         let nullable = self.nullable && !self.kind.is_dynamic();
         Type::from(self.kind.into_owned()).nullable(nullable)
     }
 
-    /// The same, of which more is known than its kind says: that it is `written` so.
+    /// Keeps the kind of a list or a mapping as the document has it, which says where its decimals are.
     pub fn written_as(self, written: Kind) -> Self {
         Self {
-            inside: Some(Rc::new(Inside::Written(written))),
+            inside: Some(Rc::new(Contents::Written(written))),
             ..self
         }
     }
@@ -160,10 +154,10 @@ impl<'a> Known<'a> {
     /// Its kind, with each decimal that is known to be inside it.
     pub fn exact_kind(&self) -> Kind {
         match self.inside.as_deref() {
-            Some(Inside::Number(Number::Decimal)) => Kind::Decimal,
-            Some(Inside::Items(item)) => Kind::array(item.exact_kind()),
-            Some(Inside::Written(kind)) => kind.clone(),
-            Some(Inside::Number(_) | Inside::Tuple(_)) | None => self.kind.clone().into_owned(),
+            Some(Contents::Number(NumberSort::Decimal)) => Kind::Decimal,
+            Some(Contents::Items(item)) => Kind::array(item.exact_kind()),
+            Some(Contents::Written(kind)) => kind.clone(),
+            Some(Contents::Number(_) | Contents::Tuple(_)) | None => self.kind.clone().into_owned(),
         }
     }
 
@@ -179,11 +173,13 @@ impl<'a> Known<'a> {
 
     /// A value that is this one or the other.
     pub fn either(self, other: Self) -> Self {
-        let number = Number::either(self.number(), other.number());
+        let number = NumberSort::either(self.number(), other.number());
         let is_certain = !self.may_be_null() && !other.may_be_null();
         let either = if self.kind == other.kind {
             Self {
                 inside: None,
+                origin: None,
+                factors: Vec::new(),
                 ..self.or_null(other.nullable)
             }
         } else {
@@ -202,36 +198,38 @@ impl<'a> Known<'a> {
         part.map(|part| part.or_null(self.nullable))
     }
 
+    /// Notes that this value is reached from `whole` by `segment`, if that is a part of a function's result.
+    pub fn reached_from(mut self, whole: &Self, segment: Segment) -> Self {
+        self.origin = whole.origin.clone();
+        if let Some(origin) = &mut self.origin {
+            origin.segments.push(segment);
+        }
+        self
+    }
+
     /// The items of a list.
     pub fn item(&self) -> Self {
-        if let Some(Inside::Items(item)) = self.inside.as_deref() {
+        if let Some(Contents::Items(item)) = self.inside.as_deref() {
             return item.clone();
         }
         let list = Self {
             nullable: false,
             ..self.clone()
         };
-        list.part(|kind| {
-            if let Kind::Array(item) = kind {
-                Some((&**item, false))
-            } else {
-                None
-            }
-        })
-        .unwrap_or_else(Self::any)
-    }
-
-    /// Whether it is known to have no fields, so that a node with such a result has the one output `result`.
-    pub fn is_plain(&self) -> bool {
-        !matches!(*self.kind, Kind::Any | Kind::Object(_) | Kind::Map(_))
+        let item = list.part(|kind| match kind {
+            Kind::Array(item) => Some((&**item, false)),
+            _ => None,
+        });
+        item.unwrap_or_else(Self::any)
+            .reached_from(self, Segment::Item)
     }
 
     /// A field or, for a number, an item. `owner` names the value, and `noun` its parts, in the fault.
     pub fn member(&self, key: &str, owner: &str, noun: &str) -> Result<Self, Diagnostic> {
         let is_index = key.parse::<i64>().is_ok();
         match self.inside.as_deref() {
-            Some(Inside::Items(item)) if is_index => return Ok(item.clone().or_null(true)),
-            Some(Inside::Tuple(parts)) => {
+            Some(Contents::Items(item)) if is_index => return Ok(item.clone().or_null(true)),
+            Some(Contents::Tuple(parts)) => {
                 let named = || parts.iter().find(|(name, _)| *name == Some(key));
                 let part = key
                     .parse()
@@ -249,26 +247,15 @@ impl<'a> Known<'a> {
             }
             _ => {}
         }
-        let found = self.part(|kind| match kind {
-            Kind::Object(fields) => {
-                let field = fields
-                    .iter()
-                    .find(|field| field.name == key || field.ty.is_rest)?;
-                if let (true, Kind::Map(value)) = (field.ty.is_rest, &field.ty.kind) {
-                    return Some((&**value, true));
-                }
-                Some((&field.ty, field.optional && field.default.is_none()))
-            }
-            Kind::Map(value) => Some((&**value, true)),
-            Kind::Array(item) if is_index => Some((&**item, true)),
-            _ => None,
-        });
+        let found = self.part(|kind| typing::member(kind, key));
         let lacks = |what: &str| {
             Diagnostic::error(format!("`{owner}` is {what}, so it has no {noun} `{key}`"))
         };
         match (found, &*self.kind) {
-            (Some(found), _) => Ok(found),
-            (None, Kind::Any) => Ok(Self::any()),
+            (Some(found), _) => Ok(found.reached_from(self, Segment::Member(key.to_owned()))),
+            (None, Kind::Any) => {
+                Ok(Self::any().reached_from(self, Segment::Member(key.to_owned())))
+            }
             (None, Kind::Object(fields)) => {
                 let names = || fields.iter().map(|field| field.name.as_str());
                 let fault = Diagnostic::error(format!("`{owner}` has no {noun} `{key}`"));
@@ -288,69 +275,4 @@ impl<'a> Known<'a> {
             (None, kind) => Err(lacks(&kind.to_string())),
         }
     }
-}
-
-/// "the fields are `a`, `b`", cut short where there are many.
-pub(super) fn listed<'n>(noun: &str, names: impl Iterator<Item = &'n str>) -> String {
-    match names.take(41).collect::<Vec<_>>().as_slice() {
-        [] => format!("there are no {noun}s"),
-        [one] => format!("the only {noun} is `{one}`"),
-        many if many.len() > 40 => format!("the {noun}s include `{}`", many[..40].join("`, `")),
-        all => format!("the {noun}s are `{}`", all.join("`, `")),
-    }
-}
-
-/// How a value of `have` can never be one of `want`, as the rest of "`x` ..".
-///
-/// Nulls and bounds are left to the run, since some values of the type may pass.
-pub(super) fn misfit(have: &Kind, want: &Kind) -> Option<String> {
-    let is_number = |kind: &Kind| matches!(kind, Kind::Integer(_) | Kind::Float | Kind::Float32);
-    let is_container =
-        |kind: &Kind| matches!(kind, Kind::Array(_) | Kind::Object(_) | Kind::Map(_));
-    let is_text = |kind: &Kind| !is_number(kind) && !is_container(kind) && *kind != Kind::Boolean;
-    // Two named types may each hold themselves, so they are left to the run.
-    if let (Kind::Named(_), Kind::Named(_)) = (have, want) {
-        return None;
-    }
-    let (have, want) = (&*seen(have), &*seen(want));
-    let fits = match (have, want) {
-        (Kind::Any, _) | (_, Kind::Any) => true,
-        (Kind::Scalar, other) | (other, Kind::Scalar) => !is_container(other),
-        (Kind::Array(have), Kind::Array(want)) => {
-            return misfit(&have.kind, &want.kind)
-                .map(|fault| format!("has items of which each {fault}"));
-        }
-        (Kind::Object(have), Kind::Object(want)) => {
-            let lacking = want
-                .iter()
-                .find(|field| !field.optional && have.iter().all(|own| own.name != field.name));
-            if let Some(field) = lacking {
-                return Some(format!(
-                    "needs the property `{}`, which this lacks",
-                    field.name
-                ));
-            }
-            return have.iter().find_map(|own| {
-                match want.iter().find(|field| field.name == own.name) {
-                    Some(field) => {
-                        let fault = misfit(&own.ty.kind, &field.ty.kind)?;
-                        Some(format!("has a property `{}` that {fault}", own.name))
-                    }
-                    None if own.optional || want.last().is_some_and(|last| last.ty.is_rest) => None,
-                    None => Some(format!("takes no property `{}`, which this has", own.name)),
-                }
-            });
-        }
-        (Kind::Object(_) | Kind::Map(_), Kind::Object(_) | Kind::Map(_)) => true,
-        (Kind::Integer(_), Kind::Integer(_)) => true,
-        (have, Kind::Float | Kind::Float32 | Kind::Decimal)
-            if is_number(have) || *have == Kind::Decimal =>
-        {
-            true
-        }
-        (have, Kind::String) | (Kind::String, have) => is_text(have),
-        (Kind::Enum(have), Kind::Enum(want)) => have.iter().any(|value| want.contains(value)),
-        (have, want) => have == want,
-    };
-    (!fits).then(|| format!("must be {want}, but this is {have}"))
 }

@@ -6,12 +6,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use toolwright_plan::workflow::{Expression, Root, Step};
+use toolwright_plan::workflow::deferred::ChannelInput;
+use toolwright_plan::workflow::typing::{misfit, output_names};
+use toolwright_plan::workflow::{Channel, Expression, Nearest, Root, Step};
 use toolwright_plan::{Field, Kind, Type};
 
-use super::channels::{Channel, Nearest};
-use super::graph::Check;
-use super::known::{Known, misfit};
+use super::deferring::position;
+use super::graph::GraphCheck;
+use super::known::Known;
 use crate::Diagnostic;
 
 /// An input that is left out, and what could fill it.
@@ -25,7 +27,7 @@ struct LeftOut<'a> {
     may_be_cut_off: bool,
 }
 
-impl<'a> Check<'a, '_> {
+impl<'a> GraphCheck<'a, '_> {
     pub fn fill_left_out(&mut self, steps: &mut [Step], order: &[usize], is_doubtful: &[bool]) {
         // A step in a cycle, or after one, has no rank.
         let (mut ranks, mut is_blind) = (vec![usize::MAX; steps.len()], vec![true; steps.len()]);
@@ -53,6 +55,13 @@ impl<'a> Check<'a, '_> {
                     is_blind: takes_channels && is_blind[step],
                     may_be_cut_off: takes_channels && is_doubtful[step] && !offers.is_empty(),
                 };
+                if left_out.is_blind && !self.names.awaits_signature[step] {
+                    self.deferred.channel_inputs.push(ChannelInput {
+                        step,
+                        position: position(self.draft.nodes[step].name.span()),
+                        field: field.clone(),
+                    });
+                }
                 if let Some(source) = self.fill(&left_out) {
                     filled.push((step, name.to_owned(), source));
                 }
@@ -67,15 +76,8 @@ impl<'a> Check<'a, '_> {
     fn offers(&self) -> HashMap<&'a str, HashSet<usize>> {
         let mut offers: HashMap<_, HashSet<_>> = HashMap::new();
         for (step, (_, result)) in self.names.results.iter().enumerate() {
-            let kind = result.kind.resolved();
-            let fields = if let Kind::Object(fields) = &*kind {
-                fields.as_slice()
-            } else {
-                &[]
-            };
-            let alias = self.names.has_alias[step].then_some("result");
-            for offered in fields.iter().map(|field| field.name.as_str()).chain(alias) {
-                if let Some((&name, _)) = self.unset.get_key_value(offered) {
+            for offered in output_names(result, self.draft.nodes[step].for_each.is_some()) {
+                if let Some((&name, _)) = self.unset.get_key_value(offered.as_str()) {
                     offers.entry(name).or_default().insert(step);
                 }
             }

@@ -1,8 +1,8 @@
 //! Checks workflows, whether a document or the Rust builder describes them.
 
 mod catalog;
-mod channels;
 mod complexity;
+mod deferring;
 mod document;
 mod draft;
 mod failures;
@@ -12,14 +12,16 @@ mod graph;
 mod inference;
 mod known;
 mod left_out;
+mod models;
 mod nulls;
 mod numbers;
 mod operands;
 mod order;
 mod statements;
+mod templates;
 mod values;
 
-pub use catalog::{BUILT_IN, Catalog, Interface, built_in};
+pub use catalog::NodeCatalog;
 pub use document::{FILE, read};
 pub use draft::{Draft, DraftNode, Given, Word};
 pub use graph::check;

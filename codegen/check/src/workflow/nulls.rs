@@ -5,7 +5,7 @@ use toolwright_plan::workflow::{Expression, Root, Step};
 use crate::{Diagnostic, Span};
 
 /// A value that goes into an input which takes no null.
-pub(super) struct Needed {
+pub(super) struct NonNullInput {
     pub step: usize,
     pub input: String,
     /// Whether it can be null even if every node that it reads has run.
@@ -29,7 +29,7 @@ pub(super) fn skippable(steps: &[Step], order: &[usize]) -> Vec<bool> {
     skippable
 }
 
-impl Needed {
+impl NonNullInput {
     pub fn warning(&self, steps: &[Step], skippable: &[bool]) -> Option<Diagnostic> {
         let step = &steps[self.step];
         // A condition that reads the same node is taken to be the guard.

@@ -3,8 +3,9 @@
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, Expr};
 use toolwright_plan::Kind;
 use toolwright_plan::judge::{forms, may_be_rounded};
+use toolwright_plan::workflow::deferred::Requirement;
 
-use super::inference::{Walk, range_of};
+use super::inference::{TemplateCheck, range_of};
 use super::known::Known;
 use crate::Diagnostic;
 
@@ -13,7 +14,7 @@ const REPEATED_BYTES: usize = 200;
 
 /// The sorts of number. Where a value may be either of two, it counts as the later one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Number {
+pub(super) enum NumberSort {
     /// An integer, or what comes of arithmetic on values of unknown type.
     Plain,
     Float,
@@ -22,7 +23,7 @@ pub(super) enum Number {
     Product,
 }
 
-impl Number {
+impl NumberSort {
     pub fn of(kind: &Kind) -> Option<Self> {
         match kind {
             Kind::Integer(_) => Some(Self::Plain),
@@ -32,7 +33,7 @@ impl Number {
         }
     }
 
-    /// That of a value which is one or the other. A product is remembered even if the other is no number.
+    /// The sort of a value that is `one` or `other`. A product is remembered even if the other is no number.
     pub fn either(one: Option<Self>, other: Option<Self>) -> Option<Self> {
         let later = one.max(other);
         later.filter(|later| *later == Self::Product || one.is_some() && other.is_some())
@@ -43,18 +44,27 @@ impl Number {
 pub(super) fn arithmetic<'a>(op: BinOpKind, left: &Known<'a>, right: &Known<'a>) -> Known<'a> {
     let has = |number| left.number() == Some(number) || right.number() == Some(number);
     let joins_text = *left.kind == Kind::String || *right.kind == Kind::String;
-    let result = match op {
+    let mut result = match op {
         _ if joins_text => Known::any(),
-        _ if has(Number::Decimal) => Kind::Decimal.into(),
-        _ if has(Number::Product) => Known::any().with_number(Some(Number::Product)),
-        BinOpKind::Mul if has(Number::Float) => Known::any().with_number(Some(Number::Product)),
-        _ if has(Number::Float) => Known::any().with_number(Some(Number::Float)),
-        BinOpKind::Div => Known::any().with_number(Some(Number::Float)),
+        _ if has(NumberSort::Decimal) => Kind::Decimal.into(),
+        _ if has(NumberSort::Product) => Known::any().with_number(Some(NumberSort::Product)),
+        BinOpKind::Mul if has(NumberSort::Float) => {
+            Known::any().with_number(Some(NumberSort::Product))
+        }
+        _ if has(NumberSort::Float) => Known::any().with_number(Some(NumberSort::Float)),
+        BinOpKind::Div => Known::any().with_number(Some(NumberSort::Float)),
         // These two also join and repeat texts and lists.
         BinOpKind::Add if left.number().or(right.number()).is_none() => Known::any(),
         BinOpKind::Mul if left.number().and(right.number()).is_none() => Known::any(),
-        _ => Known::any().with_number(Some(Number::Plain)),
+        _ => Known::any().with_number(Some(NumberSort::Plain)),
     };
+    if matches!(op, BinOpKind::Mul) && !joins_text && !has(NumberSort::Decimal) {
+        for operand in [left, right] {
+            result
+                .factors
+                .extend(operand.origin.iter().chain(&operand.factors).cloned());
+        }
+    }
     // Arithmetic on null fails the run.
     result.certain(true)
 }
@@ -62,7 +72,7 @@ pub(super) fn arithmetic<'a>(op: BinOpKind, left: &Known<'a>, right: &Known<'a>)
 /// A number of the same sort as `operand`, such as its negation.
 pub(super) fn like<'a>(operand: &Known<'a>) -> Known<'a> {
     match operand.number() {
-        Some(Number::Decimal) => Kind::Decimal.into(),
+        Some(NumberSort::Decimal) => Kind::Decimal.into(),
         number => Known::any().with_number(number).certain(true),
     }
 }
@@ -103,11 +113,11 @@ fn has_words(expr: &Expr<'_>) -> bool {
     }
 }
 
-impl<'s, 'a> Walk<'s, 'a, '_> {
+impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
     /// The result of `int`, `float` or `decimal`.
     pub fn conversion(&mut self, filter: &ast::Filter<'s>, input: &Known<'a>) -> Known<'a> {
         let place = self.place_of(filter.name);
-        let is_product = input.number() == Some(Number::Product);
+        let is_product = input.number() == Some(NumberSort::Product);
         let result: Known<'_> = match filter.name {
             "int" if is_product => {
                 let fault = Diagnostic::error(
@@ -115,17 +125,26 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 );
                 return self.fault(fault.help(self.exact_way()), place);
             }
-            "int" => Kind::I64.into(),
+            "int" => {
+                if let Some((first, others)) = input.factors.split_first() {
+                    let mut factor = Known::any();
+                    factor.origin = Some(first.clone());
+                    self.expect(&factor, place, || {
+                        Requirement::ExactProduct(others.to_vec())
+                    });
+                }
+                Kind::I64.into()
+            }
             "decimal" => Kind::Decimal.into(),
             _ => {
-                if input.number() == Some(Number::Decimal) && filter.args.is_empty() {
+                if input.number() == Some(NumberSort::Decimal) && filter.args.is_empty() {
                     let before = self.text[..place.start]
                         .trim_end()
                         .trim_end_matches('|')
                         .trim_end();
                     self.decimals_made_floats.push(before.len()..place.end);
                 }
-                Known::from(Kind::Float).with_number(is_product.then_some(Number::Product))
+                Known::from(Kind::Float).with_number(is_product.then_some(NumberSort::Product))
             }
         };
         let has_default = matches!(filter.args.first(), Some(CallArg::Pos(_)))
@@ -159,7 +178,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
 
     /// Refuses a test that only an integer can pass, since it would be false of every decimal.
     pub fn integer_test(&mut self, test: &ast::Test<'s>, operand: &Known<'a>) {
-        if operand.number() == Some(Number::Decimal)
+        if operand.number() == Some(NumberSort::Decimal)
             && matches!(test.name, "odd" | "even" | "divisibleby")
         {
             let fault = Diagnostic::error(format!(

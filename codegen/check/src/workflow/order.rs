@@ -1,4 +1,4 @@
-//! Orders the steps and finds the cycles, in time that is linear but for a heap, and with no recursion.
+//! Orders the steps and finds the cycles. Nothing here recurses, since a workflow may have thousands of steps.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -3,18 +3,18 @@
 use minijinja::machinery::ast::{self, Expr, Stmt};
 use toolwright_plan::Kind;
 
-use super::inference::{Walk, range_of};
+use super::inference::{TemplateCheck, range_of};
 use super::known::Known;
 use crate::Diagnostic;
 
-/// Looking a name up is linear in them.
+/// The most variables of one template. Looking a name up takes time for each.
 const LOCALS: usize = 200;
 
-impl<'s, 'a> Walk<'s, 'a, '_> {
+impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
     pub fn statements(&mut self, statements: &[Stmt<'s>]) {
-        statements
-            .iter()
-            .for_each(|statement| self.statement(statement));
+        for statement in statements {
+            self.statement(statement);
+        }
     }
 
     fn block(&mut self, walk: impl FnOnce(&mut Self)) {
@@ -30,16 +30,16 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             Stmt::EmitExpr(emit) => drop(self.infer(&emit.expr)),
             Stmt::ForLoop(each) => self.for_loop(each),
             Stmt::IfCond(choice) => {
-                self.not_whole(&choice.expr, "this condition");
+                self.infer_unwrapped(&choice.expr, "this condition");
                 self.branches += 1;
                 self.statements(&choice.true_body);
                 self.statements(&choice.false_body);
                 self.branches -= 1;
             }
             Stmt::WithBlock(with) => self.block(|walk| {
-                with.assignments
-                    .iter()
-                    .for_each(|(target, value)| walk.assign(target, value));
+                for (target, value) in &with.assignments {
+                    walk.assign(target, value);
+                }
                 walk.statements(&with.body);
             }),
             Stmt::Set(set) => self.assign(&set.target, &set.expr),
@@ -74,7 +74,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
     }
 
     fn for_loop(&mut self, each: &ast::ForLoop<'s>) {
-        let list = self.not_whole(&each.iter, "the list of this loop");
+        let list = self.infer_unwrapped(&each.iter, "the list of this loop");
         if each.recursive {
             self.fault(
                 Diagnostic::error("a loop cannot be recursive"),
@@ -83,14 +83,13 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         }
         self.block(|walk| {
             let branches = std::mem::take(&mut walk.branches);
-            walk.locals
-                .last_mut()
-                .into_iter()
-                .for_each(|locals| locals.push(("loop", Known::any())));
+            if let Some(locals) = walk.locals.last_mut() {
+                locals.push(("loop", Known::any()));
+            }
             walk.bind(&each.target, list.item());
-            each.filter_expr
-                .iter()
-                .for_each(|filter| drop(walk.not_whole(filter, "this condition")));
+            if let Some(filter) = &each.filter_expr {
+                walk.infer_unwrapped(filter, "this condition");
+            }
             walk.statements(&each.body);
             walk.branches = branches;
         });
@@ -110,9 +109,10 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 // Where the branch is not taken, the name keeps what it meant before.
                 if self.branches > 0 {
                     let is_taken = self.local(var.id).is_some() || self.scope.is_other(var.id);
-                    known = match is_taken {
-                        true => known.either(self.variable(var.id, range_of(target))),
-                        false => known.or_null(true),
+                    known = if is_taken {
+                        known.either(self.variable(var.id, range_of(target)))
+                    } else {
+                        known.or_null(true)
                     };
                 }
                 let count = self.locals.iter().map(Vec::len).sum::<usize>();

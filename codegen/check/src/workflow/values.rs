@@ -2,24 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 
-use minijinja::machinery::ast::Stmt;
-use minijinja::machinery::parse;
-use minijinja::syntax::SyntaxConfig;
 use serde_json::Value;
-use toolwright_plan::workflow::{Expression, RESULT, Root, Template};
+use toolwright_plan::workflow::deferred::{Deferred, Requirement, ResultPath};
+use toolwright_plan::workflow::typing::{listed, misfit, seen};
+use toolwright_plan::workflow::{Expression, Root};
 use toolwright_plan::{Field, Kind, Type};
 
-use super::inference::{Walk, path_of};
-use super::known::{Known, listed, misfit};
-use super::nulls::Needed;
-use super::{Given, Word, complexity};
+use super::known::Known;
+use super::nulls::NonNullInput;
+use super::{Given, Word};
 use crate::{Diagnostic, Level, Report, Source, Span, suggest, tree, types};
 
-/// A suggestion is linear in the names, so a flood of mistakes gets none.
+/// Finding a suggestion takes time for each name, so mistakes past this many get none.
 const FAULTS_WITH_SUGGESTIONS: usize = 100;
 
 /// What expressions can name.
-pub(super) struct Names<'a> {
+pub(super) struct Namespace<'a> {
     pub input: Type,
     pub steps: HashMap<&'a str, usize>,
     /// Each step's name and the type of its value.
@@ -28,12 +26,15 @@ pub(super) struct Names<'a> {
     pub has_alias: Vec<bool>,
     /// Whether the run goes on when the step fails.
     pub continues: Vec<bool>,
+    /// Whether the step's value comes from a Rust function whose signature cannot be seen.
+    pub awaits_signature: Vec<bool>,
 }
 
 /// The place of a value: one node, or the workflow's outputs.
-pub(super) struct Scope<'a, 'r> {
-    pub names: &'a Names<'a>,
+pub(super) struct ValueScope<'a, 'r> {
+    pub names: &'a Namespace<'a>,
     pub report: &'r mut Report,
+    pub deferred: &'r mut Deferred,
     pub step: Option<usize>,
     pub item: Option<Known<'a>>,
     /// Which steps may be skipped; empty where that does not matter.
@@ -41,22 +42,29 @@ pub(super) struct Scope<'a, 'r> {
     /// The steps that were referred to.
     pub reads: Vec<usize>,
     /// The values for inputs that take no null.
-    pub needed: Vec<Needed>,
+    pub needed: Vec<NonNullInput>,
     /// Whether the value that is being checked has an `or`, an `else` or a `default`.
     pub has_fallback: bool,
 }
 
-pub(super) type Checked<'a> = (Expression, Known<'a>);
+pub(super) type TypedExpression<'a> = (Expression, Known<'a>);
 
-fn refused<'a>() -> Checked<'a> {
+/// What stands for a value whose mistake has been reported.
+pub(super) fn refused<'a>() -> TypedExpression<'a> {
     (Expression::Constant(Value::Null), Known::any())
 }
 
-impl<'a, 'r> Scope<'a, 'r> {
-    pub fn new(names: &'a Names<'a>, step: Option<usize>, report: &'r mut Report) -> Self {
+impl<'a, 'r> ValueScope<'a, 'r> {
+    pub fn new(
+        names: &'a Namespace<'a>,
+        step: Option<usize>,
+        report: &'r mut Report,
+        deferred: &'r mut Deferred,
+    ) -> Self {
         Self {
             names,
             report,
+            deferred,
             step,
             item: None,
             skippable: &[],
@@ -126,8 +134,14 @@ impl<'a, 'r> Scope<'a, 'r> {
             Root::Failure(_) => Known::any(),
             Root::Step(step) => {
                 self.reads.push(step);
-                Known::from(&self.names.results[step].1)
-                    .or_null(self.skippable.get(step) == Some(&true))
+                let mut known = Known::from(&self.names.results[step].1);
+                if self.names.awaits_signature[step] {
+                    known.origin = Some(ResultPath {
+                        step,
+                        segments: Vec::new(),
+                    });
+                }
+                known.or_null(self.skippable.get(step) == Some(&true))
             }
         };
         Some((root, known))
@@ -159,7 +173,8 @@ impl<'a, 'r> Scope<'a, 'r> {
         }
     }
 
-    /// A part of `known`, which is called `owner`, and is all of `root` if there is one.
+    /// The part `key` of `known`. A message calls `known` by the name `owner`. `root` is given where
+    /// `known` is all of the workflow's input or of a step's value.
     pub fn member(
         &self,
         known: &Known<'a>,
@@ -183,8 +198,8 @@ impl<'a, 'r> Scope<'a, 'r> {
     }
 
     /// `what` names the value in a message: "the input `limit`".
-    pub fn value(&mut self, given: &Given, want: &Type, what: &str) -> Checked<'a> {
-        let (expression, known) = match (given, &*super::known::seen(&want.kind)) {
+    pub fn value(&mut self, given: &Given, want: &Type, what: &str) -> TypedExpression<'a> {
+        let (expression, known) = match (given, &*seen(&want.kind)) {
             (Given::Literal(node), _) => {
                 let conformed = types::conform(node, want, what, self.report);
                 return conformed.map_or_else(refused, |value| {
@@ -249,6 +264,12 @@ impl<'a, 'r> Scope<'a, 'r> {
             }
         };
         let Some(fault) = misfit(&known.kind, &want.kind) else {
+            if want.kind != Kind::Any {
+                self.expect(&known, given.span(), || Requirement::Fits {
+                    what: what.to_owned(),
+                    ty: Box::new(want.kind.clone().into()),
+                });
+            }
             return (expression, known);
         };
         let help = match (&*known.kind, &want.kind) {
@@ -288,9 +309,7 @@ impl<'a, 'r> Scope<'a, 'r> {
             let Some(field) = fields.iter().find(|field| *field.name == **key) else {
                 let fault = Diagnostic::error(format!("{owner} has no {noun} `{key}`"));
                 self.push(
-                    fault
-                        .help(listed(noun, names()).replace("propertys", "properties"))
-                        .suggest(key, names()),
+                    fault.help(listed(noun, names())).suggest(key, names()),
                     key.span(),
                 );
                 // It stands for the one that was meant, so that it causes no second error.
@@ -343,7 +362,7 @@ impl<'a, 'r> Scope<'a, 'r> {
             None
         };
         let (input, roots) = (field.name.clone(), expression.roots().to_vec());
-        self.needed.push(Needed {
+        self.needed.push(NonNullInput {
             step,
             input,
             is_nullable,
@@ -354,7 +373,7 @@ impl<'a, 'r> Scope<'a, 'r> {
     }
 
     /// A constant from Rust is held to the rules of one in a document.
-    fn constant(&mut self, value: &Value, want: &Type, what: &str) -> Checked<'a> {
+    fn constant(&mut self, value: &Value, want: &Type, what: &str) -> TypedExpression<'a> {
         if want.kind == Kind::Any {
             return constant(value.clone());
         }
@@ -373,7 +392,7 @@ impl<'a, 'r> Scope<'a, 'r> {
         conformed.map_or_else(refused, |conformed| constant(with_nulls(conformed, value)))
     }
 
-    fn reference(&mut self, path: &[String]) -> Checked<'a> {
+    fn reference(&mut self, path: &[String]) -> TypedExpression<'a> {
         let Some((root, mut known)) = self.root(path.first().map_or("", String::as_str), || None)
         else {
             return refused();
@@ -394,95 +413,6 @@ impl<'a, 'r> Scope<'a, 'r> {
             keys.push(key.clone());
         }
         (Expression::Path(root, keys), known)
-    }
-
-    /// Blanks around one `{{ }}` make it text only where text is welcome. A block's line end is never a part of that text.
-    pub fn template(&mut self, text: &Word, want: &Kind) -> Checked<'a> {
-        let is_block = matches!(text, Word::Written(text) if text.is_block());
-        let takes_text = *want == Kind::String || *want == Kind::Any && !is_block;
-        let parsed = complexity::scan(text).and_then(|inside| {
-            let syntax = SyntaxConfig::builder()
-                .keep_trailing_newline(true)
-                .build()
-                .unwrap_or_default();
-            let parsed = parse(text, "", syntax).map_err(|error| {
-                let detail = error
-                    .detail()
-                    .map_or_else(|| error.kind().to_string(), str::to_owned);
-                (
-                    format!("this template cannot be read: {detail}"),
-                    error.range().unwrap_or(0..text.len()),
-                )
-            });
-            Ok((parsed?, inside))
-        });
-        let (parsed, mut inside) = match parsed {
-            Ok(parsed) => parsed,
-            Err((message, range)) => {
-                self.push(Diagnostic::error(message), text.span_of(range));
-                return refused();
-            }
-        };
-        let Stmt::Template(template) = &parsed else {
-            return refused();
-        };
-        let is_blank =
-            |part: &&Stmt<'_>| matches!(part, Stmt::EmitRaw(raw) if raw.raw.trim().is_empty());
-        let mut parts = template.children.iter().filter(|part| !is_blank(part));
-        let single = match (parts.next(), parts.next()) {
-            (Some(Stmt::EmitExpr(emit)), None) => Some(&emit.expr),
-            _ => None,
-        };
-        let has_blanks = template
-            .children
-            .iter()
-            .any(|part| matches!(part, Stmt::EmitRaw(raw) if !raw.raw.is_empty()));
-        let alone = single.filter(|_| !(takes_text && has_blanks));
-        let mut walk = Walk::new(self, text);
-        let known = alone.map(|expr| walk.infer(expr)).unwrap_or_else(|| {
-            walk.statements(&template.children);
-            Kind::String.into()
-        });
-        let Walk {
-            mut roots,
-            aliases,
-            mut renames,
-            has_untyped_operands,
-            ..
-        } = walk;
-        if let (Some(path), [root]) = (alone.and_then(path_of), roots.as_slice()) {
-            return (
-                Expression::Path(*root, path[1 + aliases.len()..].to_vec()),
-                known,
-            );
-        }
-        let mut source = text.to_string();
-        for alias in aliases {
-            source.replace_range(alias.clone(), &" ".repeat(alias.len()));
-        }
-        // From the end, since each one moves what follows it.
-        renames.sort_by_key(|(place, _)| std::cmp::Reverse(place.start));
-        for (place, name) in renames {
-            inside.end = (inside.end + name.len()).saturating_sub(place.len());
-            source.replace_range(place, &name);
-        }
-        if alone.is_some() {
-            source = format!(
-                "{{% set {RESULT} = ({}) %}}",
-                source.get(inside).unwrap_or_default()
-            );
-        } else if single.is_some() && is_block {
-            source.truncate(source.trim_end().len());
-        }
-        roots.sort_unstable();
-        roots.dedup();
-        let template = Template {
-            source,
-            keeps_type: alone.is_some(),
-            roots,
-            has_untyped_operands,
-        };
-        (Expression::Template(template), known)
     }
 }
 
@@ -506,7 +436,7 @@ fn with_nulls(mut conformed: Value, written: &Value) -> Value {
     conformed
 }
 
-fn constant<'a>(value: Value) -> Checked<'a> {
+fn constant<'a>(value: Value) -> TypedExpression<'a> {
     let kind = match &value {
         Value::Bool(_) => Kind::Boolean,
         Value::String(_) => Kind::String,

@@ -52,7 +52,7 @@ fn has_condition(action: &Action) -> bool {
 fn features(tool: &Tool, resources: &Resources) -> Vec<&'static str> {
     match &tool.action {
         Action::Http(_) => vec!["http"],
-        Action::Workflow(_) => vec!["workflow"],
+        Action::Workflow(_) => vec!["flows"],
         Action::Sql(sql) => {
             let datasource = match &sql.database {
                 Database::Named(name) => resources.datasources.get(name),

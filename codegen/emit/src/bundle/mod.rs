@@ -6,6 +6,7 @@ mod native;
 mod synopsis;
 mod tool;
 mod types;
+mod workflow;
 
 use std::collections::BTreeSet;
 
@@ -153,7 +154,14 @@ impl Module<'_> {
                 checks => quote!(with_own_types(&bundle, #json, &[#(#checks),*])),
             },
         };
-        quote!(pub static #placeholder: __tw::Compiled = __tw::Compiled::#compiled;)
+        let assertions = match &tool.action {
+            Action::Workflow(saved) => workflow::assertions(saved, self.bundle),
+            _ => TokenStream::new(),
+        };
+        quote! {
+            pub static #placeholder: __tw::Compiled = __tw::Compiled::#compiled;
+            #assertions
+        }
     }
 }
 

@@ -111,7 +111,7 @@ name = "{}"
 version = "0.1.0"
 edition = "2024"
 
-# Only what these tools need is built. For another kind, add "http", "postgres" or "sqlite" to both lists of features.
+# Only what these tools need is built. For another kind, add "flows", "http", "postgres" or "sqlite" to both lists of features.
 [dependencies]
 toolwright = {{ {}, default-features = false, features = ["{runtime}"] }}
 tokio = {{ version = "1", features = ["macros", "rt-multi-thread"] }}

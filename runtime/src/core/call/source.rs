@@ -59,8 +59,10 @@ pub(crate) trait Source: Any + Send + Sync {
         None
     }
 
-    /// Makes, and logs, the checks that had to wait for the program to run.
-    fn on_register(&self) {}
+    /// Fails if the tool contradicts the Rust code of this program, and so must not be registered.
+    fn verify(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Something of the caller's own that a typed call can run on, such as a database connection.

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use toolwright_check::workflow::{self, Draft};
 use toolwright_check::{Files, Report, Source};
 
-use super::catalog::{Catalog, Resolved, Runner};
+use super::catalog::{RegistryCatalog, find_runner};
 use super::compiled::Program;
+use super::runner::Runner;
 use super::{CompiledWorkflow, Diagnostics, Input, IntoNode, NodeSpec};
 use crate::Registry;
 use crate::core::node::FieldSchema;
@@ -64,7 +65,7 @@ impl Workflow {
         }
     }
 
-    pub(super) fn read(source: &Arc<Source>) -> Result<Self, Diagnostics> {
+    fn read(source: &Arc<Source>) -> Result<Self, Diagnostics> {
         let mut report = Report::default();
         match workflow::read(source, &mut report) {
             Some(draft) => Ok(Self {
@@ -127,28 +128,24 @@ impl Workflow {
     pub fn compile(&self, registry: &Registry) -> Result<CompiledWorkflow, Diagnostics> {
         // A copy, so that registering the result there makes no cycle of references.
         let registry = registry.view(registry.toolkit());
-        self.check(Catalog::Registry(&registry), Some(registry.clone()))
-    }
-
-    pub(super) fn check(
-        &self,
-        catalog: Catalog<'_>,
-        registry: Option<Registry>,
-    ) -> Result<CompiledWorkflow, Diagnostics> {
         let mut report = self.report.clone();
         let runners: Vec<_> = (self.draft.nodes.iter().zip(&self.runners))
-            .map(|(node, runner)| runner.clone().or_else(|| catalog.find(&node.type_name)))
+            .map(|(node, runner)| {
+                runner
+                    .clone()
+                    .or_else(|| find_runner(&registry, &node.type_name))
+            })
             .collect();
-        let resolved = Resolved {
-            catalog,
+        let catalog = RegistryCatalog {
+            registry: &registry,
             runners: &runners,
             only_models: self.only_models.as_deref(),
         };
-        match workflow::check(&self.draft, &resolved, &mut report) {
+        match workflow::check(&self.draft, &catalog, &mut report) {
             Some(graph) if !report.has_errors() => Ok(CompiledWorkflow(Arc::new(Program {
                 graph,
                 runners: runners.into_iter().flatten().collect(),
-                registry,
+                registry: Some(registry),
                 only_models: self.only_models.clone(),
                 warnings: Diagnostics::of(report),
             }))),

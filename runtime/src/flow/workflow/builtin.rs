@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use futures_util::StreamExt;
 use serde_json::{Value, json};
+use toolwright_plan::workflow::Interface;
 use toolwright_plan::{Field, Kind};
 
 use crate::core::call::{self, Via};
@@ -30,13 +31,13 @@ pub(super) fn find(name: &str) -> Option<NodeType> {
         .cloned()
 }
 
-/// Whether `node` is one of them.
+/// Whether `node` is a built-in node.
 pub(super) fn has(node: &NodeType) -> bool {
     ALL.iter()
         .any(|own| std::ptr::eq(own.declaration(), node.declaration()))
 }
 
-/// Checks the inputs of one of them, and runs it. Unlike the application's nodes, these keep numerals.
+/// Checks the inputs of a built-in node, and runs it. Unlike the application's nodes, it keeps every digit of a number.
 pub(super) async fn run(
     node: &NodeType,
     inputs: ExactJson,
@@ -64,9 +65,9 @@ pub(super) async fn run(
     Ok(node.run(inputs, ctx).await?.into())
 }
 
-/// The checker holds the inputs and outputs, since a build script needs them too.
+/// The plan has the inputs and outputs of the built-in nodes, since a build script needs them too.
 fn declared(name: &str, description: &str) -> NodeDeclaration {
-    let interface = toolwright_check::workflow::built_in(name).unwrap_or_default();
+    let interface = Interface::built_in(name).unwrap_or_default();
     let schema = |field: Field| match field.name.as_str() {
         "history" => FieldSchema::new(FieldType::ChatHistory)
             .with_description(field.ty.description)
@@ -77,12 +78,10 @@ fn declared(name: &str, description: &str) -> NodeDeclaration {
     for field in interface.inputs.unwrap_or_default() {
         declaration = declaration.with_input(field.name.clone(), schema(field));
     }
-    for field in if let Kind::Object(fields) = interface.output.kind {
-        fields
-    } else {
-        Vec::new()
-    } {
-        declaration = declaration.with_output(field.name.clone(), schema(field));
+    if let Kind::Object(outputs) = interface.output.kind {
+        for field in outputs {
+            declaration = declaration.with_output(field.name.clone(), schema(field));
+        }
     }
     declaration
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use toolwright_plan::Field;
 use toolwright_plan::workflow::Graph;
 
-use super::catalog::Runner;
+use super::runner::Runner;
 use super::{Diagnostics, Event, Events, Outcome};
 use crate::core::node::{FieldSchema, Values};
 use crate::core::resources::Resources;

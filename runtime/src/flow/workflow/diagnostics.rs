@@ -3,7 +3,6 @@
 use std::fmt;
 
 use serde::Serialize;
-use toolwright_check::Report;
 
 use crate::{Diagnostic, Error};
 
@@ -12,10 +11,11 @@ use crate::{Diagnostic, Error};
 /// Those of a workflow that was built in Rust have no positions, and name their node instead.
 #[derive(Clone, Serialize)]
 #[serde(transparent)]
-pub struct Diagnostics(Vec<Diagnostic>);
+pub struct Diagnostics(pub(super) Vec<Diagnostic>);
 
 impl Diagnostics {
-    pub(super) fn of(mut report: Report) -> Self {
+    #[cfg(feature = "workflow")]
+    pub(super) fn of(mut report: toolwright_check::Report) -> Self {
         report.finish(false);
         Self(Diagnostic::all_of(&report))
     }
@@ -24,25 +24,19 @@ impl Diagnostics {
     pub(crate) fn first_few(&self) -> (Self, usize) {
         const SHOWN: usize = 10;
         let mut errors_first: Vec<_> = self.iter().collect();
-        errors_first
-            .sort_by_key(|diagnostic| diagnostic.0.level() == toolwright_check::Level::Warning);
+        errors_first.sort_by_key(|diagnostic| !diagnostic.is_error());
         (
             Self(errors_first.into_iter().take(SHOWN).cloned().collect()),
             self.len().saturating_sub(SHOWN),
         )
     }
 
-    /// The same as text.
+    /// The first few as text, and how many more there are.
     pub(crate) fn for_model(&self) -> String {
         match self.first_few() {
             (all, 0) => all.to_string(),
             (first, more) => format!("{first}\n\nand {more} more"),
         }
-    }
-
-    pub(super) fn and(mut self, more: Self) -> Self {
-        self.0.extend(more.0);
-        self
     }
 }
 

@@ -20,10 +20,13 @@ impl Retry {
         })
     }
 
-    /// For these kinds instead.
+    /// Retries only errors of these kinds.
     pub fn on(self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
         Self(workflow::Retry {
-            on: kinds.into_iter().map(ErrorKind::as_str).collect(),
+            on: kinds
+                .into_iter()
+                .map(|kind| kind.as_str().to_owned())
+                .collect(),
             ..self.0
         })
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use toolwright_check::workflow::DraftNode;
 
-use super::catalog::Runner;
+use super::runner::Runner;
 use super::{Input, OnError, Retry};
 use crate::Tool;
 use crate::core::node::{IntoNodeType, NodeType};

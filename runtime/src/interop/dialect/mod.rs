@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 pub(crate) use anthropic::input as portable_input;
 #[cfg(feature = "mcp-server")]
 pub(crate) use mcp::wraps as mcp_wraps;
-#[cfg(feature = "workflow")]
+#[cfg(feature = "flows")]
 pub(crate) use openai::chat as openai_chat;
 
 use crate::{Registry, Tool};

@@ -170,7 +170,7 @@ impl Watched {
             }
             None => super::bind::toolkit_of(bundle),
         };
-        #[cfg(feature = "workflow")]
+        #[cfg(feature = "flows")]
         toolkit.check_flows().map_err(|faults| LoadError {
             diagnostics: faults.to_vec(),
         })?;

@@ -13,7 +13,7 @@ pub(crate) use self::exact::{ExactJson, exact_object_of};
 pub(crate) use self::numerals::Numerals;
 pub use self::tokens::indented;
 pub(crate) use self::tokens::tree_keeps_numbers;
-#[cfg(feature = "workflow")]
+#[cfg(feature = "flows")]
 pub(crate) use self::tokens::unquote_numbers;
 use super::{AsJson, Datum};
 

@@ -136,7 +136,7 @@ pub fn indented(json: &str) -> String {
 }
 
 /// `quoted` without the quotes around what is a number in `exact`. The two differ only in that, in spacing and in escapes.
-#[cfg(feature = "workflow")]
+#[cfg(feature = "flows")]
 pub(crate) fn unquote_numbers(quoted: &str, exact: &str) -> String {
     let (mut text, mut rest) = (String::with_capacity(quoted.len()), quoted);
     for (token, counterpart) in tokens(quoted).zip(tokens(exact)) {

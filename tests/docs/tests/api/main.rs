@@ -81,7 +81,14 @@ fn each_package_stays_light() {
             &["icu_provider", "zerocopy", "aho-corasick", "p256"],
         ),
         ("toolwright-macros", &["serde", "serde_json"]),
-        ("toolwright-codegen", &["sqlx", "tokio", "reqwest"]),
+        (
+            "toolwright-codegen",
+            &["sqlx", "tokio", "reqwest", "minijinja"],
+        ),
+        (
+            "toolwright --features flows,mcp-server",
+            &["toolwright-check", "serde_yaml"],
+        ),
         (
             "toolwright-codegen --no-default-features",
             &["libsqlite3-sys"],

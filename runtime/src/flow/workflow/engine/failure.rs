@@ -25,7 +25,8 @@ pub(super) fn next_wait(
         .saturating_mul(1 << retries.min(20))
         .min(LONGEST_WAIT.max(retry.delay));
     let asked = error.facts().retry_after.unwrap_or_default();
-    let is_wanted = retries < retry.times && retry.on.contains(&error.kind().as_str());
+    let is_wanted =
+        retries < retry.times && retry.on.iter().any(|kind| kind == error.kind().as_str());
     (is_safe && is_wanted && asked <= LONGEST_ASKED).then_some(wait.max(asked))
 }
 

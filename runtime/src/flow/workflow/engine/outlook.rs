@@ -8,8 +8,8 @@ use toolwright_plan::workflow::{Expression, Root};
 use super::schedule::Progress;
 use super::state::{Slot, State};
 use crate::core::approval::{Asking, nobody_to_ask};
-use crate::flow::workflow::catalog::Runner;
 use crate::flow::workflow::compiled::Program;
+use crate::flow::workflow::runner::Runner;
 use crate::{Error, Result, Tool, ToolContext};
 
 /// What can be told of the rest of a run from the values that it has so far.

@@ -14,8 +14,8 @@ use crate::core::call::{self, Frame, Gate, Repeated, StepWrites, Via};
 use crate::core::node::{NodeContext, NodeType, Values};
 use crate::core::provenance;
 use crate::flow::workflow::builtin;
-use crate::flow::workflow::catalog::Runner;
 use crate::flow::workflow::compiled::Program;
+use crate::flow::workflow::runner::Runner;
 use crate::value::{ExactJson, json_size};
 use crate::{Error, ErrorKind, Result, Tool, ToolContext};
 

@@ -2,27 +2,30 @@
 
 use std::collections::{HashMap, HashSet};
 
-use toolwright_plan::workflow::Step;
+use super::Step;
 
-/// The nearest steps that offer a name: one, and another as near if there is one.
+/// The nearest upstream step that has an output of some name.
 #[derive(Clone, Copy)]
-pub(super) struct Nearest {
+pub struct Nearest {
     distance: usize,
+    /// The nearest step.
     pub step: usize,
+    /// Another step that is as near.
     pub rival: Option<usize>,
 }
 
 /// The search for one name. No step is looked at twice, however many ask.
-pub(super) struct Channel<'a> {
+pub struct Channel<'a> {
     steps: &'a [Step],
     offers: &'a HashSet<usize>,
-    /// Each step's place in the order, and the first place of one that offers the name.
     ranks: &'a [usize],
+    /// The lowest rank among `offers`. The search need not go further up.
     first: usize,
     upstream: HashMap<usize, Option<Nearest>>,
 }
 
 impl<'a> Channel<'a> {
+    /// `ranks` has each step's place in the graph's order, and `offers` the steps that have the output.
     pub fn new(steps: &'a [Step], ranks: &'a [usize], offers: &'a HashSet<usize>) -> Self {
         let first = offers
             .iter()

@@ -1,12 +1,23 @@
 //! A checked workflow: its steps, their order, and where each value comes from.
 
+mod category;
+mod channels;
+pub mod deferred;
+mod interface;
+pub mod operators;
+pub mod typing;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Field, Kind, Param, Signature, Type};
+pub use self::category::Category;
+pub use self::channels::{Channel, Nearest};
+use self::deferred::{Deferred, TemplateGaps};
+pub use self::interface::{BUILT_IN, Interface};
+use crate::{Definitions, Field, Kind, Param, Signature, Type, is_default};
 
 /// The most nodes that a workflow has, unless a registry's limits say otherwise.
 pub const NODES: usize = 10_000;
@@ -14,35 +25,58 @@ pub const NODES: usize = 10_000;
 /// The variable in which a [`Template`] that keeps its type leaves its value.
 pub const RESULT: &str = "__result";
 
-/// A document that tools.yaml names under `flows`.
-///
-/// It is kept as text and checked again in the program, which knows the signatures of Rust nodes.
+/// A workflow that tools.yaml names under `flows`, checked and without its document.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Workflow {
-    /// The file's name, for diagnostics.
+pub struct SavedWorkflow {
+    /// The name of the document's file, for messages.
     pub file: String,
-    /// The document.
-    pub text: String,
     /// The names of the bundle's tools that it uses, each once. They come before it in the bundle.
     pub uses: Vec<String>,
     /// The type of a run's result.
     pub output: Type,
+    /// The graph. It can run once the program has settled what is `deferred`.
+    pub graph: Graph,
+    /// What depends on the signatures of Rust functions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deferred: Deferred,
+}
+
+impl SavedWorkflow {
+    /// Makes its named types lead to their `definitions`, after it was read from JSON.
+    pub(crate) fn link(&mut self, definitions: &Definitions) {
+        definitions.link(&mut self.output);
+        for field in &mut self.graph.inputs {
+            definitions.link(&mut field.ty);
+        }
+        for step in &mut self.graph.steps {
+            definitions.link(&mut step.result);
+        }
+        for (field, _) in &mut self.graph.outputs {
+            definitions.link(&mut field.ty);
+        }
+        self.deferred.link(definitions);
+    }
 }
 
 /// A workflow that can run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Graph {
     /// Its name.
     pub name: String,
     /// For a model that sees it as a tool.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub description: String,
     /// Its tags as a tool.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub tags: Vec<String>,
     /// Whether every step is known to change nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub read_only: bool,
     /// The scopes of the tools that it names.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub scopes: Vec<String>,
     /// The time limit of a run.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<Duration>,
     /// What a run is given.
     pub inputs: Vec<Field>,
@@ -85,7 +119,7 @@ impl Graph {
 }
 
 /// A node of a [`Graph`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Step {
     /// Its name.
     pub name: Arc<str>,
@@ -96,16 +130,22 @@ pub struct Step {
     /// The type of its value, which tells a decimal from a string.
     pub result: Type,
     /// It is skipped unless this is true.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub when: Option<Expression>,
     /// The list whose items it runs for.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub for_each: Option<Expression>,
     /// Whether its text reaches the answer.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_output: bool,
     /// Whether it is known to change nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub read_only: bool,
     /// What happens when it is slow or fails.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub policy: Policy,
     /// The tool that a `TOOL` node names with a constant.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub calls: Option<String>,
     /// The steps that it waits for, each once.
     pub predecessors: Vec<usize>,
@@ -113,10 +153,18 @@ pub struct Step {
     pub successors: Vec<usize>,
 }
 
+impl Step {
+    /// The name of the tool or node that it runs, also where a `TOOL` node stands between.
+    pub fn callee(&self) -> &str {
+        self.calls.as_deref().unwrap_or(&self.type_name)
+    }
+}
+
 /// What happens when a step, or one item of it, is slow or fails.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Policy {
     /// The time limit of each attempt.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<Duration>,
     /// When it is tried again.
     pub retry: Retry,
@@ -132,12 +180,12 @@ impl Policy {
 }
 
 /// When a failed attempt is followed by another.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Retry {
     /// How many attempts may follow the first.
     pub times: u32,
     /// The kinds of error that are worth one.
-    pub on: Vec<&'static str>,
+    pub on: Vec<String>,
     /// The first wait. Each further one is twice as long.
     pub delay: Duration,
 }
@@ -151,7 +199,7 @@ impl Default for Retry {
     fn default() -> Self {
         Self {
             times: 0,
-            on: vec!["unavailable", "timeout"],
+            on: vec!["unavailable".to_owned(), "timeout".to_owned()],
             delay: Duration::from_millis(200),
         }
     }
@@ -163,13 +211,15 @@ pub fn failure_variable(step: usize) -> String {
 }
 
 /// How a value is computed.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Expression {
     /// It is given.
     Constant(Value),
     /// It is found by keys and indexes, and is null where those lead nowhere.
     Path(Root, Vec<String>),
-    /// The same for an optional input or property, which is left out where they lead nowhere. Null might clear a field.
+    /// A path that fills an optional input or property. Where it leads nowhere the member is left
+    /// out, since null might clear a field.
     IfPresent(Root, Vec<String>),
     /// minijinja computes it.
     Template(Template),
@@ -199,7 +249,8 @@ impl Expression {
 }
 
 /// What a name in an expression stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Root {
     /// The workflow's inputs.
     Input,
@@ -212,7 +263,7 @@ pub enum Root {
 }
 
 /// Text for minijinja.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Template {
     /// The template.
     pub source: String,
@@ -221,5 +272,9 @@ pub struct Template {
     /// What it reads, each once.
     pub roots: Vec<Root>,
     /// Whether it adds or multiplies a value of unknown type, which may be a decimal in the form of a string.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub has_untyped_operands: bool,
+    /// What in it depends on the signatures of Rust functions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gaps: TemplateGaps,
 }
