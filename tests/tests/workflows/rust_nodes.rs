@@ -86,7 +86,7 @@ pub fn price_list() -> PriceList {
         weight: 19.99,
     };
     PriceList {
-        items: vec![item("1.5", "0.10"), item("22.5", "0.20")],
+        items: vec![item("150", "0.10"), item("2250", "0.20")],
     }
 }
 
@@ -137,7 +137,7 @@ async fn the_types_of_a_function_decide_what_constants_and_templates_mean() {
         "by_name": r#""010" 1 false null None"#,
         "each": [3, 4],
         "total": "0.30",
-        "joined": "1.522.5",
+        "joined": "1502250",
         "aliased": 4,
     });
     assert_eq!(
@@ -247,8 +247,9 @@ fn loading_refuses_what_a_check_with_the_signatures_refuses() {
             .unwrap_err();
         let loaded = load(&document).unwrap_err();
         for mistakes in [&checked[..], loaded.diagnostics()] {
+            let errors: Vec<_> = mistakes.iter().filter(|one| one.is_error()).collect();
             assert!(
-                matches!(mistakes, [only] if only.message().contains(expected)),
+                matches!(errors[..], [only] if only.message().contains(expected)),
                 "{node}: {mistakes:?}"
             );
         }

@@ -9,7 +9,7 @@ use super::known::Known;
 use super::values::ValueScope;
 use super::{DraftNode, Given, Word};
 use crate::Span;
-use crate::tree::{Content, Node};
+use crate::input::tree::{Content, Node};
 
 /// Only a workflow that is built in Rust has no spans, and nothing of it is kept for later.
 pub(super) fn position(span: Option<Span>) -> Position {

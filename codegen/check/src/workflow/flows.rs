@@ -10,11 +10,11 @@ use toolwright_plan::{Action, Tool, names};
 
 use super::graph::check_deferring;
 use super::{Draft, NodeCatalog, Word, read};
-use crate::files::CONFIG_BYTES;
+use crate::engine::Mode;
+use crate::input::files::CONFIG_BYTES;
+use crate::input::tree::{EXTENSIONS, Text};
 use crate::resources::ResourceEntries;
-use crate::sql::Mode;
 use crate::tools::{Found, Scope};
-use crate::tree::{EXTENSIONS, Text};
 use crate::{Diagnostic, Source};
 
 /// A document under `flows` that has been read.

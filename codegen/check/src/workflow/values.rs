@@ -11,7 +11,9 @@ use toolwright_plan::{Field, Kind, Type};
 use super::known::Known;
 use super::nulls::NonNullInput;
 use super::{Given, Word};
-use crate::{Diagnostic, Level, Report, Source, Span, suggest, tree, types};
+use crate::input::tree;
+use crate::report::suggest;
+use crate::{Diagnostic, Level, Report, Source, Span, types};
 
 /// Finding a suggestion takes time for each name, so mistakes past this many get none.
 const FAULTS_WITH_SUGGESTIONS: usize = 100;

@@ -14,7 +14,7 @@ use toolwright_plan::workflow::SavedWorkflow;
 use super::compiled::Program;
 use super::runner::Runner;
 use super::{CompiledWorkflow, Diagnostics, Request, builtin};
-use crate::core::call::{Invocation, Source};
+use crate::core::call::{Invocation, PlannedSource};
 use crate::core::resources::Resources;
 use crate::source::native::NativeSource;
 use crate::value::{Conformer, Datum};
@@ -29,7 +29,7 @@ pub(crate) struct WorkflowSource {
     settled: OnceLock<Result<CompiledWorkflow, Diagnostics>>,
 }
 
-impl Source for WorkflowSource {
+impl PlannedSource for WorkflowSource {
     fn run<'a>(&'a self, call: Invocation<'a>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(self.run_saved(call))
     }
