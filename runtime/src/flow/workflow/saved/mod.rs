@@ -85,7 +85,7 @@ impl WorkflowSource {
         });
         Ok(CompiledWorkflow(Arc::new(Program {
             runners: runners.collect(),
-            graph,
+            graph: Arc::new(graph),
             registry: None,
             only_models: None,
             warnings: Diagnostics(Vec::new()),
