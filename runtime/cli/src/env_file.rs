@@ -22,8 +22,13 @@ pub fn load(path: &Path) -> Outcome {
     let shown = path.display();
     let mut report = Report::default();
     let Some(source) = Files::default().read(path, CONFIG_BYTES, None, &mut report) else {
-        let why = report.diagnostics()[0].message();
-        return Err(Failure::fault(format_args!("cannot read `{shown}`: {why}")));
+        let fault = &report.diagnostics()[0];
+        let place = match fault.span() {
+            Some(span) => format!("line {} of `{shown}`", span.line()),
+            None => format!("`{shown}`"),
+        };
+        let why = fault.message();
+        return Err(Failure::fault(format_args!("cannot read {place}: {why}")));
     };
     let variables = read(source.text())
         .map_err(|(line, why)| Failure::fault(format_args!("line {line} of `{shown}`: {why}")))?;

@@ -118,7 +118,7 @@ fn a_mistake_in_an_env_file_is_named_with_its_line_and_no_value() {
             "V=${secret",
             "line 1 of `a.env`: this variable has no closing",
         ),
-        ("V=secret\0", "`a.env`: line 1 has a NUL character"),
+        ("V=secret\0", "line 1 of `a.env`"),
     ] {
         let ran = value_of_v(file);
         assert!(

@@ -172,13 +172,12 @@ pub fn decode(path: &Path, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
     let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     let source = Source::new(path, &text);
     // UTF-32 and unmarked UTF-16 can decode without a fault, but then have a NUL beside each ASCII character.
-    // The line is not quoted, since those NULs would keep a secret in it from being recognised.
     if let Some(at) = source.text().find('\0') {
-        let message = format!(
-            "line {} has a NUL character, so the text may be UTF-32, or UTF-16 without a byte order mark; save it as UTF-8",
-            source.line_of(at)
-        );
-        return Err(Diagnostic::error(message).in_file(path));
+        // The line is quoted without its NULs, which would keep a secret in it from being recognised.
+        let legible = Source::new(path, &source.text().replace('\0', ""));
+        let message = "the text has a NUL character, so it may be UTF-32, or UTF-16 without a byte order mark; \
+                       save it as UTF-8";
+        return Err(Diagnostic::error(message).at(&legible.span(at..at)));
     }
     if !is_malformed {
         return Ok(source);

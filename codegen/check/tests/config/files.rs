@@ -91,7 +91,7 @@ fn every_known_encoding_and_line_end_gives_the_clean_file_s_result() {
 }
 
 #[test]
-fn utf_32_and_unmarked_utf_16_are_refused_without_a_quote() {
+fn utf_32_and_unmarked_utf_16_are_refused_without_showing_a_secret() {
     let encodings: [(Encode, &str); 6] = [
         (utf16_le, ""),
         (utf16_be, ""),
