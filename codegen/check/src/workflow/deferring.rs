@@ -5,9 +5,9 @@ use toolwright_plan::workflow::deferred::{
     Computed, Expectation, FunctionStep, OpenMember, OpenValue, Position, Requirement,
 };
 
-use super::known::Known;
+use super::inferred::Inferred;
 use super::values::ValueScope;
-use super::{DraftNode, Given, Word};
+use super::{NodeDraft, Word, WrittenValue};
 use crate::Span;
 use crate::input::tree::{Content, Node};
 
@@ -26,7 +26,7 @@ impl ValueScope<'_, '_> {
     /// Notes a `requirement` of the value, if that is a part of a function's result.
     pub fn expect(
         &mut self,
-        value: &Known<'_>,
+        value: &Inferred<'_>,
         at: Option<Span>,
         requirement: impl FnOnce() -> Requirement,
     ) {
@@ -40,7 +40,7 @@ impl ValueScope<'_, '_> {
     }
 
     /// Keeps the inputs of a node that runs a function. They must have passed the check as values of any type.
-    pub fn defer_step(&mut self, step: usize, node: &DraftNode) {
+    pub fn defer_step(&mut self, step: usize, node: &NodeDraft) {
         // Reading the templates again would repeat what they expect.
         let expected = self.deferred.expectations.len();
         let inputs = self.open_members(&node.inputs);
@@ -53,8 +53,8 @@ impl ValueScope<'_, '_> {
         });
     }
 
-    fn open_members(&mut self, members: &[(Word, Given)]) -> Vec<OpenMember> {
-        let open = |(name, value): &(Word, Given)| OpenMember {
+    fn open_members(&mut self, members: &[(Word, WrittenValue)]) -> Vec<OpenMember> {
+        let open = |(name, value): &(Word, WrittenValue)| OpenMember {
             name: name.to_string(),
             position: position(name.span()),
             value: self.open_value(value),
@@ -62,15 +62,15 @@ impl ValueScope<'_, '_> {
         members.iter().map(open).collect()
     }
 
-    fn open_value(&mut self, given: &Given) -> OpenValue {
+    fn open_value(&mut self, given: &WrittenValue) -> OpenValue {
         match given {
-            Given::Literal(node) => open_literal(node),
-            Given::Template(text) => OpenValue::Computed(Box::new(self.open_template(text))),
-            Given::List(items, _) => {
+            WrittenValue::Literal(node) => open_literal(node),
+            WrittenValue::Template(text) => OpenValue::Computed(Box::new(self.open_template(text))),
+            WrittenValue::List(items, _) => {
                 OpenValue::List(items.iter().map(|item| self.open_value(item)).collect())
             }
-            Given::Object(members, _) => OpenValue::Object(self.open_members(members)),
-            Given::Constant(_) | Given::Reference(_) => {
+            WrittenValue::Object(members, _) => OpenValue::Object(self.open_members(members)),
+            WrittenValue::Constant(_) | WrittenValue::Reference(_) => {
                 unreachable!("only a document's steps are deferred, and only Rust code makes these")
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toolwright_plan::Type;
 
-use super::{Draft, DraftNode, Given, Word, failures};
+use super::{NodeDraft, Word, WorkflowDraft, WrittenValue, failures};
 use crate::input::tree::{self, Content, Entry, Key, Node, Shape};
 use crate::input::version;
 use crate::{Diagnostic, Report, Source, types};
@@ -80,7 +80,7 @@ pub const FILE: &[Key] = &[
 ];
 
 /// The draft, with as much in it as could be read.
-pub fn read(source: &Arc<Source>, report: &mut Report) -> Option<Draft> {
+pub fn read(source: &Arc<Source>, report: &mut Report) -> Option<WorkflowDraft> {
     let root = tree::parse(source, report)?;
     if !version::is_supported(&root, report) {
         return None;
@@ -90,7 +90,7 @@ pub fn read(source: &Arc<Source>, report: &mut Report) -> Option<Draft> {
         .file_stem()
         .unwrap_or_default()
         .to_string_lossy();
-    let mut draft = Draft::new(
+    let mut draft = WorkflowDraft::new(
         table
             .text("name", report)
             .map_or_else(|| Word::from(&*stem), Word::from),
@@ -145,7 +145,7 @@ pub fn read(source: &Arc<Source>, report: &mut Report) -> Option<Draft> {
     Some(draft)
 }
 
-fn read_node(node: &Node, report: &mut Report) -> Option<DraftNode> {
+fn read_node(node: &Node, report: &mut Report) -> Option<NodeDraft> {
     let faults = report.faults();
     let elsewhere = |key: &str| {
         let help = match key {
@@ -165,7 +165,7 @@ fn read_node(node: &Node, report: &mut Report) -> Option<DraftNode> {
             .text(key, report)
             .map_or_else(|| "".into(), Word::from)
     };
-    Some(DraftNode {
+    Some(NodeDraft {
         name: word("name", report),
         type_name: word("type", report),
         inputs: members(table.entries("inputs", report)),
@@ -177,21 +177,21 @@ fn read_node(node: &Node, report: &mut Report) -> Option<DraftNode> {
     })
 }
 
-fn members(entries: &[Entry]) -> Vec<(Word, Given)> {
+fn members(entries: &[Entry]) -> Vec<(Word, WrittenValue)> {
     entries
         .iter()
         .map(|entry| (entry.key.clone().into(), given(&entry.value)))
         .collect()
 }
 
-fn given(node: &Node) -> Given {
+fn given(node: &Node) -> WrittenValue {
     let span = Some(node.span.clone());
     match &node.content {
-        _ if !has_template(node) => Given::Literal(node.clone()),
-        Content::List(items) => Given::List(items.iter().map(given).collect(), span),
-        Content::Map(entries) => Given::Object(members(entries), span),
-        Content::String(text) => Given::Template(text.clone().into()),
-        _ => Given::Literal(node.clone()),
+        _ if !has_template(node) => WrittenValue::Literal(node.clone()),
+        Content::List(items) => WrittenValue::List(items.iter().map(given).collect(), span),
+        Content::Map(entries) => WrittenValue::Object(members(entries), span),
+        Content::String(text) => WrittenValue::Template(text.clone().into()),
+        _ => WrittenValue::Literal(node.clone()),
     }
 }
 

@@ -73,7 +73,7 @@ impl From<Text> for Word {
 
 /// A value as it was written.
 #[derive(Clone, Debug)]
-pub enum Given {
+pub enum WrittenValue {
     /// A constant from Rust code.
     Constant(Value),
     /// A constant in a document.
@@ -83,12 +83,12 @@ pub enum Given {
     /// Text that may hold `{{ }}` and `{% %}`.
     Template(Word),
     /// A list, and its place.
-    List(Vec<Given>, Option<Span>),
+    List(Vec<WrittenValue>, Option<Span>),
     /// An object, and its place.
-    Object(Vec<(Word, Given)>, Option<Span>),
+    Object(Vec<(Word, WrittenValue)>, Option<Span>),
 }
 
-impl Given {
+impl WrittenValue {
     pub(super) fn span(&self) -> Option<Span> {
         match self {
             Self::Constant(_) | Self::Reference(_) => None,
@@ -111,18 +111,18 @@ impl Given {
 /// A workflow that has not been checked.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
-pub struct Draft {
+pub struct WorkflowDraft {
     pub name: Word,
     pub description: String,
     pub tags: Vec<String>,
     pub timeout: Option<std::time::Duration>,
     pub inputs: Vec<Field>,
-    pub nodes: Vec<DraftNode>,
+    pub nodes: Vec<NodeDraft>,
     pub edges: Vec<(Word, Word)>,
-    pub outputs: Vec<(Word, Given)>,
+    pub outputs: Vec<(Word, WrittenValue)>,
 }
 
-impl Draft {
+impl WorkflowDraft {
     /// A workflow with nothing in it.
     pub fn new(name: Word) -> Self {
         Self {
@@ -138,22 +138,22 @@ impl Draft {
     }
 }
 
-/// A node of a [`Draft`].
+/// A node of a [`WorkflowDraft`].
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
-pub struct DraftNode {
+pub struct NodeDraft {
     pub name: Word,
     pub type_name: Word,
-    pub inputs: Vec<(Word, Given)>,
-    pub when: Option<Given>,
-    pub for_each: Option<Given>,
+    pub inputs: Vec<(Word, WrittenValue)>,
+    pub when: Option<WrittenValue>,
+    pub for_each: Option<WrittenValue>,
     pub output: Option<bool>,
     pub policy: Policy,
     /// Whether a mistake in its own keys was reported, which may explain what it lacks.
     pub(super) broken: bool,
 }
 
-impl DraftNode {
+impl NodeDraft {
     /// A node of this type, with no name yet.
     pub fn new(type_name: Word) -> Self {
         let (name, inputs) = ("".into(), Vec::new());
@@ -169,7 +169,7 @@ impl DraftNode {
         }
     }
 
-    pub(super) fn input(&self, name: &str) -> Option<&Given> {
+    pub(super) fn input(&self, name: &str) -> Option<&WrittenValue> {
         self.inputs
             .iter()
             .find(|(key, _)| **key == *name)

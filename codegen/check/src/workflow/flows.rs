@@ -9,7 +9,7 @@ use toolwright_plan::workflow::{Interface, NODES, SavedWorkflow};
 use toolwright_plan::{Action, Tool, names};
 
 use super::graph::check_deferring;
-use super::{Draft, NodeCatalog, Word, read};
+use super::{NodeCatalog, Word, WorkflowDraft, read};
 use crate::engine::Mode;
 use crate::input::files::CONFIG_BYTES;
 use crate::input::tree::{EXTENSIONS, Text};
@@ -20,7 +20,7 @@ use crate::{Diagnostic, Source};
 /// A document under `flows` that has been read.
 struct FlowDocument {
     source: Arc<Source>,
-    draft: Draft,
+    draft: WorkflowDraft,
     name: Text,
     /// Whether reading it found no mistake.
     is_readable: bool,

@@ -9,7 +9,7 @@ use toolwright_plan::{Field, Kind, Type};
 
 use super::nulls::{self, NonNullInput};
 use super::values::{Namespace, ValueScope};
-use super::{Draft, DraftNode, Given, NodeCatalog, order};
+use super::{NodeCatalog, NodeDraft, WorkflowDraft, WrittenValue, order};
 use crate::{Diagnostic, Report};
 
 /// What a name in an expression already means.
@@ -20,13 +20,17 @@ const RESERVED: [&str; 12] = [
 
 /// The graph of a workflow that is compiled in the program. It is `None` if `draft` has mistakes,
 /// which are all reported.
-pub fn check(draft: &Draft, catalog: &dyn NodeCatalog, report: &mut Report) -> Option<Graph> {
+pub fn check(
+    draft: &WorkflowDraft,
+    catalog: &dyn NodeCatalog,
+    report: &mut Report,
+) -> Option<Graph> {
     check_deferring(draft, catalog, report, &mut Deferred::default())
 }
 
 /// Checks as [`check`] does, and notes in `deferred` what depends on functions whose signatures `catalog` lacks.
 pub(super) fn check_deferring(
-    draft: &Draft,
+    draft: &WorkflowDraft,
     catalog: &dyn NodeCatalog,
     report: &mut Report,
     deferred: &mut Deferred,
@@ -104,7 +108,7 @@ pub(super) fn check_deferring(
 }
 
 /// The node's type. A `TOOL` that names its tool with a constant has that tool's arguments and result.
-fn interface(index: usize, node: &DraftNode, catalog: &dyn NodeCatalog) -> Option<Interface> {
+fn interface(index: usize, node: &NodeDraft, catalog: &dyn NodeCatalog) -> Option<Interface> {
     let interface = catalog.node(index, &node.type_name)?;
     match called(node, &interface).and_then(|name| catalog.tool(name)) {
         Some(tool) => Some(interface.calling(tool)),
@@ -113,13 +117,13 @@ fn interface(index: usize, node: &DraftNode, catalog: &dyn NodeCatalog) -> Optio
 }
 
 /// The tool that a `TOOL` node names with a constant.
-fn called<'a>(node: &'a DraftNode, interface: &Interface) -> Option<&'a str> {
+fn called<'a>(node: &'a NodeDraft, interface: &Interface) -> Option<&'a str> {
     node.input("action")
         .filter(|_| interface.calls_by_name)
-        .and_then(Given::as_str)
+        .and_then(WrittenValue::as_str)
 }
 
-fn names<'a>(draft: &'a Draft, interfaces: &[&Interface]) -> Namespace<'a> {
+fn names<'a>(draft: &'a WorkflowDraft, interfaces: &[&Interface]) -> Namespace<'a> {
     let mut names = Namespace {
         input: Kind::Object(draft.inputs.clone()).into(),
         steps: HashMap::new(),
@@ -144,7 +148,7 @@ fn names<'a>(draft: &'a Draft, interfaces: &[&Interface]) -> Namespace<'a> {
 
 /// The check of one workflow.
 pub(super) struct GraphCheck<'a, 'r> {
-    pub draft: &'a Draft,
+    pub draft: &'a WorkflowDraft,
     pub catalog: &'a dyn NodeCatalog,
     pub names: &'a Namespace<'a>,
     pub interfaces: &'a [&'a Interface],
@@ -202,7 +206,7 @@ impl<'a> GraphCheck<'a, '_> {
             let fault = Diagnostic::error(format!("there is no tool `{name}`"));
             scope.push(
                 fault.suggest(name, tools.iter().map(String::as_str)),
-                node.input("action").and_then(Given::span),
+                node.input("action").and_then(WrittenValue::span),
             );
         }
         let when = node.when.as_ref().map(|when| condition(when, &mut scope));
@@ -346,10 +350,10 @@ impl<'a> GraphCheck<'a, '_> {
 }
 
 /// Text is true whatever it says, so a condition that is text is a mistake.
-fn condition(given: &Given, scope: &mut ValueScope<'_, '_>) -> Expression {
+fn condition(given: &WrittenValue, scope: &mut ValueScope<'_, '_>) -> Expression {
     let faults = scope.report.faults();
     let (expression, known) = match given {
-        Given::Template(text) => scope.template(text, &Kind::Boolean),
+        WrittenValue::Template(text) => scope.template(text, &Kind::Boolean),
         _ => scope.value(given, &Type::default(), "`when`"),
     };
     if let Some(fault) = known.wraps("`when`") {

@@ -10,7 +10,7 @@ mod filters;
 pub(crate) mod flows;
 mod graph;
 mod inference;
-mod known;
+mod inferred;
 mod left_out;
 mod models;
 mod nulls;
@@ -23,5 +23,5 @@ mod values;
 
 pub use catalog::NodeCatalog;
 pub use document::{FILE, read};
-pub use draft::{Draft, DraftNode, Given, Word};
+pub use draft::{NodeDraft, Word, WorkflowDraft, WrittenValue};
 pub use graph::check;

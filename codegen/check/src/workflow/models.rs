@@ -6,7 +6,7 @@ use serde_json::Value;
 use toolwright_plan::workflow::typing::listed;
 use toolwright_plan::workflow::{Expression, Step};
 
-use super::Given;
+use super::WrittenValue;
 use super::graph::GraphCheck;
 use crate::Diagnostic;
 
@@ -56,7 +56,7 @@ impl GraphCheck<'_, '_> {
             self.scope(Some(index)).push(
                 fault,
                 node.input("model")
-                    .and_then(Given::span)
+                    .and_then(WrittenValue::span)
                     .or(node.name.span()),
             );
         }

@@ -8,9 +8,9 @@ use toolwright_plan::workflow::typing::{listed, misfit, seen};
 use toolwright_plan::workflow::{Expression, Root};
 use toolwright_plan::{Field, Kind, Type};
 
-use super::known::Known;
+use super::inferred::Inferred;
 use super::nulls::NonNullInput;
-use super::{Given, Word};
+use super::{Word, WrittenValue};
 use crate::input::tree;
 use crate::report::suggest;
 use crate::{Diagnostic, Level, Report, Source, Span, types};
@@ -38,7 +38,7 @@ pub(super) struct ValueScope<'a, 'r> {
     pub report: &'r mut Report,
     pub deferred: &'r mut Deferred,
     pub step: Option<usize>,
-    pub item: Option<Known<'a>>,
+    pub item: Option<Inferred<'a>>,
     /// Which steps may be skipped; empty where that does not matter.
     pub skippable: &'a [bool],
     /// The steps that were referred to.
@@ -49,11 +49,11 @@ pub(super) struct ValueScope<'a, 'r> {
     pub has_fallback: bool,
 }
 
-pub(super) type TypedExpression<'a> = (Expression, Known<'a>);
+pub(super) type TypedExpression<'a> = (Expression, Inferred<'a>);
 
 /// What stands for a value whose mistake has been reported.
 pub(super) fn refused<'a>() -> TypedExpression<'a> {
-    (Expression::Constant(Value::Null), Known::any())
+    (Expression::Constant(Value::Null), Inferred::any())
 }
 
 impl<'a, 'r> ValueScope<'a, 'r> {
@@ -124,19 +124,19 @@ impl<'a, 'r> ValueScope<'a, 'r> {
         &mut self,
         name: &str,
         at: impl FnOnce() -> Option<Span>,
-    ) -> Option<(Root, Known<'a>)> {
+    ) -> Option<(Root, Inferred<'a>)> {
         let Some(root) = self.find(name) else {
             let fault = self.unknown(name);
             self.push(fault, at());
             return None;
         };
         let known = match root {
-            Root::Input => Known::from(&self.names.input),
+            Root::Input => Inferred::from(&self.names.input),
             Root::Item => self.item.clone()?,
-            Root::Failure(_) => Known::any(),
+            Root::Failure(_) => Inferred::any(),
             Root::Step(step) => {
                 self.reads.push(step);
-                let mut known = Known::from(&self.names.results[step].1);
+                let mut known = Inferred::from(&self.names.results[step].1);
                 if self.names.awaits_signature[step] {
                     known.origin = Some(ResultPath {
                         step,
@@ -162,7 +162,10 @@ impl<'a, 'r> ValueScope<'a, 'r> {
                 .help("only the `inputs` of a node with `for_each` have one")
         } else if !self.suggests() {
             fault
-        } else if Known::from(&self.names.input).member(name, "", "").is_ok() {
+        } else if Inferred::from(&self.names.input)
+            .member(name, "", "")
+            .is_ok()
+        {
             fault.help(format!("did you mean `input.{name}`?"))
         } else if let Some(other) = steps().find(is_cut) {
             fault.help(format!(
@@ -179,11 +182,11 @@ impl<'a, 'r> ValueScope<'a, 'r> {
     /// `known` is all of the workflow's input or of a step's value.
     pub fn member(
         &self,
-        known: &Known<'a>,
+        known: &Inferred<'a>,
         root: Option<Root>,
         owner: &str,
         key: &str,
-    ) -> Result<Known<'a>, Diagnostic> {
+    ) -> Result<Inferred<'a>, Diagnostic> {
         match root {
             Some(Root::Input) => known.member(key, owner, "input").map_err(|fault| {
                 let help = fault
@@ -200,18 +203,18 @@ impl<'a, 'r> ValueScope<'a, 'r> {
     }
 
     /// `what` names the value in a message: "the input `limit`".
-    pub fn value(&mut self, given: &Given, want: &Type, what: &str) -> TypedExpression<'a> {
+    pub fn value(&mut self, given: &WrittenValue, want: &Type, what: &str) -> TypedExpression<'a> {
         let (expression, known) = match (given, &*seen(&want.kind)) {
-            (Given::Literal(node), _) => {
+            (WrittenValue::Literal(node), _) => {
                 let conformed = types::conform(node, want, what, self.report);
                 return conformed.map_or_else(refused, |value| {
                     constant(with_nulls(value, &node.to_json()))
                 });
             }
-            (Given::Constant(value), _) => return self.constant(value, want, what),
-            (Given::Reference(path), _) => self.reference(path),
-            (Given::Template(text), kind) => self.template(text, kind),
-            (Given::List(items, _), kind) => {
+            (WrittenValue::Constant(value), _) => return self.constant(value, want, what),
+            (WrittenValue::Reference(path), _) => self.reference(path),
+            (WrittenValue::Template(text), kind) => self.template(text, kind),
+            (WrittenValue::List(items, _), kind) => {
                 let (any, what) = (Type::default(), format!("an item of {what}"));
                 let want = if let Kind::Array(item) = kind {
                     item
@@ -225,15 +228,15 @@ impl<'a, 'r> ValueScope<'a, 'r> {
                 let alike = |a: Kind, b: Kind| if a == b { a } else { Kind::Any };
                 let item = known
                     .iter()
-                    .map(Known::exact_kind)
+                    .map(Inferred::exact_kind)
                     .reduce(alike)
                     .unwrap_or_default();
                 (
                     Expression::List(items),
-                    Known::from(Kind::array(Kind::Any)).written_as(Kind::array(item)),
+                    Inferred::from(Kind::array(Kind::Any)).written_as(Kind::array(item)),
                 )
             }
-            (Given::Object(members, span), Kind::Object(fields))
+            (WrittenValue::Object(members, span), Kind::Object(fields))
                 if fields.iter().all(|field| !field.ty.is_rest) =>
             {
                 let (members, missing) = self.members(members, fields, what, "property");
@@ -245,7 +248,7 @@ impl<'a, 'r> ValueScope<'a, 'r> {
                 }
                 return (Expression::Object(members), Kind::any_object().into());
             }
-            (Given::Object(members, _), kind) => {
+            (WrittenValue::Object(members, _), kind) => {
                 let any = Type::default();
                 let want = if let Kind::Map(value) = kind {
                     value
@@ -261,7 +264,7 @@ impl<'a, 'r> ValueScope<'a, 'r> {
                 }
                 (
                     Expression::Object(expressions),
-                    Known::from(Kind::any_object()).written_as(Kind::Object(fields)),
+                    Inferred::from(Kind::any_object()).written_as(Kind::Object(fields)),
                 )
             }
         };
@@ -300,7 +303,7 @@ impl<'a, 'r> ValueScope<'a, 'r> {
     /// Checks named values against `fields`, and gives the fields that were left out.
     pub fn members<'f>(
         &mut self,
-        members: &[(Word, Given)],
+        members: &[(Word, WrittenValue)],
         fields: &'f [Field],
         owner: &str,
         noun: &str,

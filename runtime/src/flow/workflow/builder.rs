@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use toolwright_check::workflow::{self, Draft};
+use toolwright_check::workflow::{self, WorkflowDraft};
 use toolwright_check::{Files, Report, Source};
 
 use super::catalog::{RegistryCatalog, find_runner};
@@ -17,7 +17,7 @@ use crate::core::node::FieldSchema;
 /// A graph of nodes. Nothing about it is checked until [`compile`](Self::compile), which reports every mistake.
 #[derive(Clone)]
 pub struct Workflow {
-    draft: Draft,
+    draft: WorkflowDraft,
     /// For each node, what runs it, if that came with it.
     runners: Vec<Option<Runner>>,
     /// What reading a document found, kept to be reported with the rest.
@@ -30,7 +30,7 @@ impl Workflow {
     /// A workflow with no nodes.
     pub fn new(name: &str) -> Self {
         Self {
-            draft: Draft::new(name.into()),
+            draft: WorkflowDraft::new(name.into()),
             runners: Vec::new(),
             report: Report::default(),
             only_models: None,

@@ -33,7 +33,17 @@ pub(super) struct RegistryCatalog<'a> {
 
 impl NodeCatalog for RegistryCatalog<'_> {
     fn node(&self, index: usize, _: &str) -> Option<Interface> {
-        self.runners[index].as_ref()?.interface()
+        match self.runners[index].as_ref()? {
+            Runner::Tool(tool) => Some(interface_of(tool)),
+            Runner::BuiltIn(node) => Interface::built_in(node.declaration().name()),
+            Runner::Node(node) => Some(Interface {
+                inputs: Some(node.inputs().to_vec()),
+                output: node.output(),
+                is_output: node.declaration().is_output(),
+                takes_channels: true,
+                ..Interface::default()
+            }),
+        }
     }
 
     fn tool(&self, name: &str) -> Option<Interface> {

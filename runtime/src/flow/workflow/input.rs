@@ -1,18 +1,18 @@
 //! Where a value in a workflow comes from.
 
 use serde_json::Value;
-use toolwright_check::workflow::{Given, Word};
+use toolwright_check::workflow::{Word, WrittenValue};
 
 /// A node's input, a condition, a list to go through, or an output of the workflow.
 ///
 /// Strings, numbers, booleans and JSON convert to constants.
 #[derive(Clone, Debug)]
-pub struct Input(pub(crate) Given);
+pub struct Input(pub(crate) WrittenValue);
 
 impl Input {
     /// This very value. A string in it is never rendered, whatever it holds.
     pub fn constant(value: impl Into<Value>) -> Self {
-        Self(Given::Constant(value.into()))
+        Self(WrittenValue::Constant(value.into()))
     }
 
     /// A node's result or a part of it (`mine.result`, `orders.rows[0].id`), an input of the workflow
@@ -23,19 +23,19 @@ impl Input {
 
     /// A [`reference`](Self::reference) in pieces, for keys that hold a dot or a bracket.
     pub fn path(segments: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self(Given::Reference(
+        Self(WrittenValue::Reference(
             segments.into_iter().map(Into::into).collect(),
         ))
     }
 
     /// Text with `{{ }}` and `{% %}`, as in a document. One `{{ }}` alone keeps its value's type.
     pub fn template(text: &str) -> Self {
-        Self(Given::Template(text.into()))
+        Self(WrittenValue::Template(text.into()))
     }
 
     /// A list of other inputs.
     pub fn list(items: impl IntoIterator<Item = impl Into<Input>>) -> Self {
-        Self(Given::List(
+        Self(WrittenValue::List(
             items.into_iter().map(|item| item.into().0).collect(),
             None,
         ))
@@ -46,7 +46,7 @@ impl Input {
         let members = members
             .into_iter()
             .map(|(key, value)| (Word::from(key.as_ref()), value.into().0));
-        Self(Given::Object(members.collect(), None))
+        Self(WrittenValue::Object(members.collect(), None))
     }
 }
 

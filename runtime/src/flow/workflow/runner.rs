@@ -54,21 +54,6 @@ impl Runner {
         self.node().is_some()
             || matches!(kind.as_deref(), Some(Kind::Object(fields)) if names_one(fields))
     }
-
-    /// What it takes and gives.
-    pub fn interface(&self) -> Option<Interface> {
-        match self {
-            Self::Tool(tool) => Some(interface_of(tool)),
-            Self::BuiltIn(node) => Interface::built_in(node.declaration().name()),
-            Self::Node(node) => Some(Interface {
-                inputs: Some(node.inputs().to_vec()),
-                output: node.output(),
-                is_output: node.declaration().is_output(),
-                takes_channels: true,
-                ..Interface::default()
-            }),
-        }
-    }
 }
 
 /// What a tool takes and gives as a node.

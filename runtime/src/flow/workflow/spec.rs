@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use toolwright_check::workflow::DraftNode;
+use toolwright_check::workflow::NodeDraft;
 
 use super::runner::Runner;
 use super::{Input, OnError, Retry};
@@ -27,7 +27,7 @@ pub trait IntoNode {
 #[derive(Clone)]
 #[must_use]
 pub struct NodeSpec {
-    pub(super) draft: DraftNode,
+    pub(super) draft: NodeDraft,
     /// `None` leaves the type to be found in the registry.
     pub(super) runner: Option<Runner>,
 }
@@ -36,7 +36,7 @@ impl NodeSpec {
     /// A node of the type with this name: a tool or a node of the registry, or a built-in one.
     pub fn new(type_name: &str) -> Self {
         Self {
-            draft: DraftNode::new(type_name.into()),
+            draft: NodeDraft::new(type_name.into()),
             runner: None,
         }
     }
