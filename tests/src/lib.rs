@@ -1,6 +1,7 @@
 //! What the end-to-end tests share: servers, databases, folders and crates that they set up.
 
 pub mod client;
+pub mod data;
 pub mod database;
 pub mod embeddings;
 pub mod folder;

@@ -1,6 +1,7 @@
 //! `toolwright agent`.
 
 use serde_json::json;
+use toolwright_tests::data::shared;
 use toolwright_tests::folder::{Folder, Ran, run};
 use toolwright_tests::scripted_model::{ScriptedModel, Turn, last_text};
 
@@ -116,12 +117,9 @@ fn mended(diagnostics: &str) -> String {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs ../shared/data/chinook"]
 fn both_agents_answer_over_chinook_after_a_wrong_first_plan() {
-    let script = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/../../shared/data/chinook/Chinook_Sqlite.sql"
-    );
+    let script = shared("data/chinook/Chinook_Sqlite.sql");
     let folder = Folder::with(&[("tools.yaml", CHINOOK_TOOLS)]);
     let database = rusqlite::Connection::open(folder.path("chinook.db")).unwrap();
     database

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use toolwright_tests::data::shared;
 use toolwright_tests::scratch::Scratch;
 
 use crate::oracle::{Oracle, agrees};
@@ -18,15 +19,12 @@ fn project(package: &str) -> Scratch {
             include_str!("../../chinook/resources.yaml"),
         )
         .write("src/main.rs", include_str!("../../chinook/main.rs"))
-        .copy(
-            "chinook.sql",
-            crate::shared("data/chinook/Chinook_Sqlite.sql"),
-        );
+        .copy("chinook.sql", shared("data/chinook/Chinook_Sqlite.sql"));
     project
 }
 
 #[test]
-#[ignore = "needs ../shared and the sqlite3 program"]
+#[ignore = "needs ../shared/data/chinook and the sqlite3 program"]
 fn each_result_equals_that_of_the_sqlite3_program() {
     let file: Value = serde_yaml::from_str(TOOLS).unwrap();
     let tools = file["tools"].as_array().unwrap();
@@ -74,7 +72,7 @@ fn each_result_equals_that_of_the_sqlite3_program() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs ../shared/data/chinook"]
 fn the_build_follows_the_tools_and_the_schema() {
     let project = project("analyst-edits");
     project.build().unwrap_or_else(|log| panic!("{log}"));

@@ -3,11 +3,3 @@
 mod analyst;
 mod oracle;
 mod origin;
-
-use std::path::PathBuf;
-
-fn shared(path: &str) -> PathBuf {
-    toolwright_tests::scratch::repository()
-        .join("../shared")
-        .join(path)
-}

@@ -1,5 +1,6 @@
 //! A configuration that was written for plaita-ai works unchanged, with no database at hand.
 
+use toolwright_tests::data::shared;
 use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::scratch::Scratch;
 
@@ -29,11 +30,11 @@ async fn main() {
 const PLACEHOLDERS: [&str; 4] = ["GET_WEATHER", "QUERY_ORDERS", "SEARCH_KB", "FORMAT_REPORT"];
 
 fn original(name: &str) -> String {
-    std::fs::read_to_string(crate::shared("cases/origin").join(name)).unwrap()
+    std::fs::read_to_string(shared("cases/origin").join(name)).unwrap()
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs ../shared/cases/origin"]
 fn it_builds_and_runs() {
     let project = Scratch::new("myapp");
     project.write("src/main.rs", MAIN);
@@ -48,7 +49,7 @@ fn it_builds_and_runs() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs ../shared/cases/origin"]
 fn it_validates_and_lists() {
     let folder = Folder::with(&[
         ("tools.yaml", &original("tools.yaml")),

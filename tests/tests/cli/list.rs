@@ -1,8 +1,8 @@
 //! `tools list`.
 
 use serde_json::json;
+use toolwright_tests::data::shared;
 use toolwright_tests::folder::run;
-use toolwright_tests::scratch::repository;
 use toolwright_tests::toolwright;
 
 use crate::project;
@@ -66,9 +66,9 @@ fn json_gives_the_schemas_without_hidden_parameters() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
+#[ignore = "needs ../shared/cases/origin"]
 fn plaita_s_own_files_are_listed_unchanged() {
-    let file = repository().join("../shared/cases/origin/tools.yaml");
+    let file = shared("cases/origin/tools.yaml");
     let listed = run(toolwright!(
         project(),
         "tools",

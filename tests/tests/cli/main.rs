@@ -5,6 +5,7 @@ mod environment;
 mod files;
 mod limits;
 mod list;
+mod mistakes;
 mod schema;
 mod schema_sizes;
 mod signals;

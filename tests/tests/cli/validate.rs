@@ -1,10 +1,7 @@
 //! `tools validate` and `tools expand`, and what all commands share: exit codes, colour and pipes.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 use toolwright_tests::folder::{Folder, run};
-use toolwright_tests::scratch::repository;
 use toolwright_tests::toolwright;
 
 use crate::project;
@@ -189,16 +186,6 @@ fn each_shell_s_completions_know_the_commands() {
             "{shell}"
         );
     }
-}
-
-#[test]
-#[ignore = "needs ../shared and Python"]
-fn every_shared_mistake_is_found() {
-    let script = repository().join("../shared/tools/check_mistakes.py");
-    let ran = run(Command::new("python3")
-        .arg(script)
-        .arg(env!("CARGO_BIN_EXE_toolwright-under-test")));
-    assert_eq!(ran.code, 0, "{}{}", ran.stdout, ran.stderr);
 }
 
 #[test]

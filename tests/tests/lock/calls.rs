@@ -1,6 +1,7 @@
 //! Locked and unchecked tools, called on real servers.
 
 use serde_json::json;
+use toolwright_tests::data::shared;
 use toolwright_tests::database::{Database, Driver};
 use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::scratch::repository;
@@ -85,12 +86,10 @@ async fn choices_work_on_both_servers_locked_or_not() {
 }
 
 #[tokio::test]
-#[ignore = "needs PostgreSQL and ../shared"]
+#[ignore = "needs PostgreSQL and ../shared/cases/origin"]
 async fn the_unchecked_query_of_the_original_design_runs() {
     let database = Database::create(Driver::Postgres, ORDERS).await;
-    let read = |name| {
-        std::fs::read_to_string(repository().join("../shared/cases/origin").join(name)).unwrap()
-    };
+    let read = |name| std::fs::read_to_string(shared("cases/origin").join(name)).unwrap();
     let resources =
         read("resources.yaml").replace("postgresql://user:pass@localhost/app", &database.url);
     assert!(resources.contains(&database.url));

@@ -3,10 +3,11 @@
 use std::fs;
 
 use serde_json::Value;
+use toolwright_tests::data::shared;
 use toolwright_tests::database::{Database, Driver};
 use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::private_server::PrivateServer;
-use toolwright_tests::scratch::{Scratch, repository};
+use toolwright_tests::scratch::Scratch;
 
 use crate::{RESOURCES, built_in, claimed, lock, majors, migrated, tools};
 
@@ -105,8 +106,7 @@ async fn main() {
 }"#;
 
 fn dump(name: &str) -> String {
-    fs::read_to_string(repository().join(format!("../shared/data/chinook/Chinook_{name}.sql")))
-        .unwrap()
+    fs::read_to_string(shared(&format!("data/chinook/Chinook_{name}.sql"))).unwrap()
 }
 
 /// The call as a server takes it: its dates are typed, and MariaDB's `OFFSET` takes no arithmetic.
@@ -166,7 +166,7 @@ fn agrees(server: &Value, sqlite: &Value) -> bool {
 }
 
 #[tokio::test]
-#[ignore = "needs PostgreSQL, MariaDB and ../shared"]
+#[ignore = "needs PostgreSQL, MariaDB and ../shared/data/chinook"]
 async fn servers_built_from_their_lock_files_answer_as_sqlite_does() {
     let project = Scratch::new("analyst-servers");
     let manifest = project
@@ -277,7 +277,7 @@ fn edited(edits: &[(&str, &str)]) -> String {
 }
 
 #[test]
-#[ignore = "needs PostgreSQL and ../shared"]
+#[ignore = "needs PostgreSQL and ../shared/data/chinook"]
 fn postgres_has_hardly_an_option_that_sqlite_does_without() {
     let resources = include_str!("../../chinook/resources.yaml");
     let sqlite = Folder::with(&[

@@ -8,6 +8,7 @@ mod files;
 mod generated;
 mod nulls;
 mod pooler;
+mod released;
 mod runners;
 mod same_text;
 mod schema;

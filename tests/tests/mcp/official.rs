@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
+use toolwright_tests::data::shared;
 use toolwright_tests::folder::{Folder, run};
 
 use crate::peer::{Listening, STOCK, app};
@@ -50,11 +51,9 @@ pub fn client((interpreter, script): (&str, &str), folder: &Folder) -> Command {
 }
 
 fn lists_calls_and_runs_a_workflow(interpreter: &str, script: &str) {
-    let here = Path::new(env!("CARGO_MANIFEST_DIR"));
     let resources = "datasources: {chinook: {url: 'sqlite:chinook.db', read_only: true}}";
     let folder = Folder::with(&[("tools.yaml", TOOLS), ("resources.yaml", resources)]);
-    let chinook =
-        std::fs::read_to_string(here.join("../../shared/data/chinook/Chinook_Sqlite.sql")).unwrap();
+    let chinook = std::fs::read_to_string(shared("data/chinook/Chinook_Sqlite.sql")).unwrap();
     rusqlite::Connection::open(folder.path("chinook.db"))
         .unwrap()
         .execute_batch(&chinook)
@@ -109,13 +108,13 @@ fn lists_calls_and_runs_a_workflow(interpreter: &str, script: &str) {
 }
 
 #[test]
-#[ignore = "needs Python with the mcp package, and Chinook"]
+#[ignore = "needs Python with the mcp package, and ../shared/data/chinook"]
 fn the_python_client_works_on_both_transports() {
     lists_calls_and_runs_a_workflow("TOOLWRIGHT_TEST_PYTHON", "client.py");
 }
 
 #[test]
-#[ignore = "needs Node with the MCP client, and Chinook"]
+#[ignore = "needs Node with the MCP client, and ../shared/data/chinook"]
 fn the_typescript_client_works_on_both_transports() {
     lists_calls_and_runs_a_workflow("TOOLWRIGHT_TEST_NODE", "client.cjs");
 }

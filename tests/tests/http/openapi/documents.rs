@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use toolwright_tests::data::shared;
 use toolwright_tests::folder::{Folder, run};
-use toolwright_tests::scratch::repository;
 use toolwright_tests::toolwright;
 
 use super::mistakes::validate;
@@ -163,10 +163,10 @@ fn init_makes_a_crate_of_what_only_reads() {
 }
 
 #[test]
-#[ignore = "needs ../shared, and documents from npm"]
+#[ignore = "needs ../shared/data/openapi, and documents from npm"]
 fn every_operation_of_well_known_documents_imports() {
     let modules = PathBuf::from(std::env::var("NODE_PATH").unwrap());
-    let mut folders = vec![repository().join("../shared/data/openapi")];
+    let mut folders = vec![shared("data/openapi")];
     for version in ["2.0", "3.0", "3.1"] {
         folders.extend(["json", "yaml"].map(|format| {
             modules
