@@ -37,10 +37,11 @@ fn data_types(code: &str) -> String {
 fn its_lock_file_opens_whole() {
     let released = fs::read_to_string(project_file("toolwright.lock")).unwrap();
     let rewritten = LockFile::parse(&released).unwrap().text();
-    assert_eq!(
-        rewritten.replace("        from_version_1: true\n", ""),
-        released.replace("\nversion: 1\n", "\nversion: 2\n")
-    );
+    // Version 2 only adds these marks, which say what version 1 did not record.
+    let unmarked = rewritten
+        .replace("        from_version_1: true\n", "")
+        .replace("mcp_files:\n  files:\n    read_file: []\n", "");
+    assert_eq!(unmarked, released.replace("version: 1", "version: 2"));
 }
 
 #[test]
