@@ -109,7 +109,7 @@ struct Executor {
     /// The events that the stream's reader has not taken yet.
     reports: VecDeque<Event>,
     span: Span,
-    #[cfg(test)]
+    #[cfg(all(test, feature = "workflow"))]
     recording: replay_tests::Recording,
 }
 
@@ -135,7 +135,7 @@ impl Executor {
             Operation::new(Sort::Workflow, name).with("gen_ai.operation.name", "invoke_workflow")
         });
         Ok(Self {
-            #[cfg(test)]
+            #[cfg(all(test, feature = "workflow"))]
             recording: replay_tests::Recording::new(&program.graph, &setup),
             scheduler: Scheduler::new(program.graph.clone(), setup),
             cx: cx.for_flow_with_id(run_id).with_extension(nesting.clone()),
@@ -214,7 +214,7 @@ impl Executor {
     }
 
     fn handle(&mut self, event: SchedulerEvent) {
-        #[cfg(test)]
+        #[cfg(all(test, feature = "workflow"))]
         self.recording.add_event(&event);
         self.scheduler.handle(event);
     }
@@ -222,7 +222,7 @@ impl Executor {
     /// Carries out all the commands that the scheduler has, and gives the run's end if that is among them.
     fn carry_out_commands(&mut self) -> Option<Result<Outcome>> {
         while let Some(command) = self.scheduler.next_command() {
-            #[cfg(test)]
+            #[cfg(all(test, feature = "workflow"))]
             self.recording.add_command(&command);
             match command {
                 Command::StartAttempt(attempt) => {
