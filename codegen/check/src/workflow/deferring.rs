@@ -5,7 +5,7 @@ use toolwright_plan::workflow::deferred::{
     Computed, Expectation, FunctionStep, OpenMember, OpenValue, Position, Requirement,
 };
 
-use super::inferred::Inferred;
+use super::known::KnownType;
 use super::values::ValueScope;
 use super::{NodeDraft, Word, WrittenValue};
 use crate::Span;
@@ -26,7 +26,7 @@ impl ValueScope<'_, '_> {
     /// Notes a `requirement` of the value, if that is a part of a function's result.
     pub fn expect(
         &mut self,
-        value: &Inferred<'_>,
+        value: &KnownType<'_>,
         at: Option<Span>,
         requirement: impl FnOnce() -> Requirement,
     ) {

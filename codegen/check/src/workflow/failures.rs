@@ -7,7 +7,7 @@ use toolwright_plan::workflow::{Policy, Retry, Root, failure_variable};
 use toolwright_plan::{Field, Kind, Type};
 
 use super::inference::{TemplateCheck, range_of};
-use super::inferred::Inferred;
+use super::known::KnownType;
 use crate::input::tree::{Key, Node, Shape, Table};
 use crate::{Diagnostic, Report};
 
@@ -113,7 +113,7 @@ fn error_type() -> Kind {
 
 impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
     /// The operand of `is failed` or `| error`. A failed node is null, so the name is made to stand for its error.
-    pub fn failure_of(&mut self, operand: &Expr<'s>, what: &str) -> Inferred<'a> {
+    pub fn failure_of(&mut self, operand: &Expr<'s>, what: &str) -> KnownType<'a> {
         let not_a_node = || Diagnostic::error(format!("`{what}` takes the name of a node"));
         let Expr::Var(var) = operand else {
             return self.fault(not_a_node(), range_of(operand));
@@ -126,7 +126,7 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
             Some((Root::Step(step), _)) if self.scope.names.continues[step] => {
                 self.roots.push(Root::Failure(step));
                 self.renames.push((place, failure_variable(step)));
-                Inferred::from(error_type()).or_null(true)
+                KnownType::from(error_type()).or_null(true)
             }
             Some((Root::Step(_), _)) => {
                 let fault = Diagnostic::error(format!(
@@ -139,7 +139,7 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
                 )
             }
             Some(_) => self.fault(not_a_node(), place),
-            None => Inferred::any(),
+            None => KnownType::any(),
         }
     }
 }

@@ -6,7 +6,7 @@ use toolwright_plan::workflow::deferred::{Requirement, Segment};
 use toolwright_plan::workflow::operators::filter_fault;
 
 use super::inference::{TemplateCheck, exists, key_of, range_of};
-use super::inferred::Inferred;
+use super::known::KnownType;
 use super::numbers::{self, NumberSort};
 use super::operands;
 use crate::Diagnostic;
@@ -19,7 +19,7 @@ const LIST_FILTERS: &str = "batch chain count first groupby join last length lis
     reverse select selectattr slice sort sum unique zip";
 
 impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
-    pub fn filter(&mut self, filter: &ast::Filter<'s>) -> Inferred<'a> {
+    pub fn filter(&mut self, filter: &ast::Filter<'s>) -> KnownType<'a> {
         self.scope.has_fallback |= matches!(filter.name, "default" | "d");
         let input = match &filter.expr {
             Some(expr) if filter.name == "error" && filter.args.is_empty() => {
@@ -29,7 +29,7 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
                 self.infer_unwrapped(expr, &format!("what `{}` is given", filter.name))
             }
             Some(expr) => self.infer(expr),
-            None => Inferred::any(),
+            None => KnownType::any(),
         };
         let arguments = self.arguments(&filter.args);
         self.named_by(filter);
@@ -70,24 +70,24 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
             "bool" => Kind::Boolean.into(),
             "join" | "tojson" => Kind::String.into(),
             "upper" | "lower" | "title" | "capitalize" | "trim" | "string" | "replace"
-            | "format" | "indent" => Inferred::from(Kind::String).or_null(may_be_null),
-            "split" | "lines" => Inferred::from(Kind::array(Kind::String)).or_null(may_be_null),
+            | "format" | "indent" => KnownType::from(Kind::String).or_null(may_be_null),
+            "split" | "lines" => KnownType::from(Kind::array(Kind::String)).or_null(may_be_null),
             "batch" | "slice" if arguments.len() == 1 => {
-                Inferred::list_of(Inferred::list_of(input.item()))
+                KnownType::list_of(KnownType::list_of(input.item()))
             }
             "zip" => {
                 let parts = [&input]
                     .into_iter()
                     .chain(&arguments)
                     .map(|list| (None, list.item()));
-                Inferred::list_of(Inferred::tuple(parts.collect()))
+                KnownType::list_of(KnownType::tuple(parts.collect()))
             }
             "groupby" => {
                 let grouper = attribute
                     .filter(|_| arguments.len() == 1)
-                    .unwrap_or_else(Inferred::any);
-                let list = Inferred::list_of(input.item());
-                Inferred::list_of(Inferred::tuple(vec![
+                    .unwrap_or_else(KnownType::any);
+                let list = KnownType::list_of(input.item());
+                KnownType::list_of(KnownType::tuple(vec![
                     (Some("grouper"), grouper),
                     (Some("list"), list),
                 ]))
@@ -98,16 +98,16 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
                 if is_list {
                     input
                 } else {
-                    Inferred::any().reached_from(&input, Segment::Filtered)
+                    KnownType::any().reached_from(&input, Segment::Filtered)
                 }
             }
             "map" if let Some(number) = mapped_number(filter) => {
-                Inferred::list_of(Inferred::any().with_number(Some(number)))
+                KnownType::list_of(KnownType::any().with_number(Some(number)))
             }
             "map" => Kind::array(
                 attribute
                     .filter(|_| filter.args.len() == 1)
-                    .unwrap_or_else(Inferred::any)
+                    .unwrap_or_else(KnownType::any)
                     .into_type(),
             )
             .into(),
@@ -120,11 +120,11 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
             }
             "default" | "d" if let Some(default) = arguments.first() => {
                 let number = NumberSort::either(input.number(), default.number());
-                Inferred::any()
+                KnownType::any()
                     .with_number(number)
                     .certain(!default.may_be_null())
             }
-            _ => Inferred::any(),
+            _ => KnownType::any(),
         }
     }
 
@@ -132,9 +132,9 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
     fn misuse(
         &mut self,
         filter: &ast::Filter<'s>,
-        input: &Inferred<'a>,
-        item: &Inferred<'a>,
-        arguments: &[Inferred<'a>],
+        input: &KnownType<'a>,
+        item: &KnownType<'a>,
+        arguments: &[KnownType<'a>],
     ) -> Option<Diagnostic> {
         let test_index = match filter.name {
             "select" | "reject" => 0,
@@ -186,8 +186,8 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
     }
 
     /// The part of each item of `list` that a filter's `attribute` names. `sort` takes several, between commas.
-    fn attribute(&mut self, list: &Inferred<'a>, expr: &Expr<'s>) -> Inferred<'a> {
-        let mut known = Inferred::any();
+    fn attribute(&mut self, list: &KnownType<'a>, expr: &Expr<'s>) -> KnownType<'a> {
+        let mut known = KnownType::any();
         for path in key_of(expr).iter().flat_map(|paths| paths.split(',')) {
             known = list.item();
             for key in path.trim().split('.') {

@@ -10,7 +10,7 @@ use toolwright_plan::workflow::Root;
 use toolwright_plan::workflow::deferred::{Requirement, Segment, TemplateGaps};
 
 use super::Word;
-use super::inferred::Inferred;
+use super::known::KnownType;
 use super::numbers::{self, NumberSort};
 use super::operands;
 use super::values::ValueScope;
@@ -23,7 +23,7 @@ pub(super) struct TemplateCheck<'s, 'a, 'r> {
     pub scope: &'s mut ValueScope<'a, 'r>,
     pub text: &'s Word,
     /// The template's own variables, the innermost block's last.
-    pub locals: Vec<Vec<(&'s str, Inferred<'a>)>>,
+    pub locals: Vec<Vec<(&'s str, KnownType<'a>)>>,
     /// How many `if` blocks are open.
     pub branches: usize,
     pub roots: Vec<Root>,
@@ -91,15 +91,15 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
         }
     }
 
-    pub fn fault(&mut self, fault: Diagnostic, range: Range<usize>) -> Inferred<'a> {
+    pub fn fault(&mut self, fault: Diagnostic, range: Range<usize>) -> KnownType<'a> {
         self.scope.push(fault, self.text.span_of(range));
-        Inferred::any()
+        KnownType::any()
     }
 
     /// Notes a `requirement` of the value at `range`, if that is a part of a function's result.
     pub fn expect(
         &mut self,
-        value: &Inferred<'a>,
+        value: &KnownType<'a>,
         range: Range<usize>,
         requirement: impl FnOnce() -> Requirement,
     ) {
@@ -118,7 +118,7 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
         start..start + name.len()
     }
 
-    pub fn local(&self, name: &str) -> Option<&Inferred<'a>> {
+    pub fn local(&self, name: &str) -> Option<&KnownType<'a>> {
         self.locals
             .iter()
             .flatten()
@@ -127,12 +127,12 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
             .map(|(_, known)| known)
     }
 
-    pub fn variable(&mut self, name: &str, range: Range<usize>) -> Inferred<'a> {
+    pub fn variable(&mut self, name: &str, range: Range<usize>) -> KnownType<'a> {
         if let Some(known) = self.local(name) {
             return known.clone();
         }
         if name == "null" {
-            return Inferred::any();
+            return KnownType::any();
         }
         let text = self.text;
         match self.scope.root(name, || text.span_of(range.clone())) {
@@ -140,12 +140,12 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
                 self.roots.push(root);
                 known
             }
-            None => Inferred::any(),
+            None => KnownType::any(),
         }
     }
 
     /// Infers `expr` in a place where a `.rows` or a `.result` is easily forgotten. A message calls it `what`.
-    pub fn infer_unwrapped(&mut self, expr: &Expr<'s>, what: &str) -> Inferred<'a> {
+    pub fn infer_unwrapped(&mut self, expr: &Expr<'s>, what: &str) -> KnownType<'a> {
         let known = self.infer(expr);
         if let Some(fault) = known.wraps(what) {
             return self.fault(fault, range_of(expr));
@@ -156,7 +156,7 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
         known
     }
 
-    pub fn infer(&mut self, expr: &Expr<'s>) -> Inferred<'a> {
+    pub fn infer(&mut self, expr: &Expr<'s>) -> KnownType<'a> {
         match expr {
             Expr::Var(var) => self.variable(var.id, self.place_of(var.id)),
             Expr::Const(constant) if constant.value.as_str().is_some() => Kind::String.into(),
@@ -170,10 +170,10 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
             {
                 Kind::Float.into()
             }
-            Expr::Const(constant) if constant.value.is_number() => Inferred::any()
+            Expr::Const(constant) if constant.value.is_number() => KnownType::any()
                 .with_number(Some(NumberSort::Float))
                 .certain(true),
-            Expr::Const(_) => Inferred::any(),
+            Expr::Const(_) => KnownType::any(),
             Expr::GetAttr(attr) => {
                 self.member(expr, &attr.expr, attr.name, self.place_of(attr.name))
             }
@@ -194,7 +194,7 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
                 if matches!(*whole.kind, Kind::Array(_) | Kind::String) {
                     whole
                 } else {
-                    Inferred::any()
+                    KnownType::any()
                 }
             }
             Expr::UnaryOp(unary) => {
@@ -256,15 +256,15 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
         }
     }
 
-    fn list(&mut self, items: &[Expr<'s>]) -> Inferred<'a> {
+    fn list(&mut self, items: &[Expr<'s>]) -> KnownType<'a> {
         let numbers: Vec<_> = items.iter().map(|item| self.infer(item).number()).collect();
         match numbers.into_iter().reduce(NumberSort::either).flatten() {
-            Some(number) => Inferred::list_of(Inferred::any().with_number(Some(number))),
+            Some(number) => KnownType::list_of(KnownType::any().with_number(Some(number))),
             None => Kind::array(Kind::Any).into(),
         }
     }
 
-    pub fn arguments(&mut self, arguments: &[CallArg<'s>]) -> Vec<Inferred<'a>> {
+    pub fn arguments(&mut self, arguments: &[CallArg<'s>]) -> Vec<KnownType<'a>> {
         let each = arguments.iter().map(|argument| match argument {
             CallArg::Pos(expr) | CallArg::Kwarg(_, expr) => self.infer(expr),
             CallArg::PosSplat(expr) | CallArg::KwargSplat(expr) => self.fault(
@@ -281,7 +281,7 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
         owner: &Expr<'s>,
         key: &str,
         at: Range<usize>,
-    ) -> Inferred<'a> {
+    ) -> KnownType<'a> {
         let known = self.infer(owner);
         let root = match owner {
             Expr::Var(var) if self.local(var.id).is_none() => self.scope.find(var.id),
@@ -306,7 +306,7 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
         part
     }
 
-    fn binary(&mut self, binary: &ast::BinOp<'s>) -> Inferred<'a> {
+    fn binary(&mut self, binary: &ast::BinOp<'s>) -> KnownType<'a> {
         use BinOpKind::*;
         let [left, right] = [&binary.left, &binary.right].map(|operand| match binary.op {
             ScAnd | In | Add => self.infer_unwrapped(operand, "this operand"),
@@ -360,7 +360,7 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
     }
 
     /// Notes whether a `+` or a `*` may meet a decimal in the form of a string.
-    fn note_untyped_operands(&mut self, operands: [&Inferred<'a>; 2]) {
+    fn note_untyped_operands(&mut self, operands: [&KnownType<'a>; 2]) {
         if operands.iter().all(|operand| operand.origin.is_none()) {
             self.has_untyped_operands |= operands.iter().any(|operand| operand.is_untyped());
             return;
@@ -373,11 +373,11 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
             .push(open.map(|operand| operand.origin.clone()).collect());
     }
 
-    pub fn call(&mut self, call: &ast::Call<'s>) -> Inferred<'a> {
+    pub fn call(&mut self, call: &ast::Call<'s>) -> KnownType<'a> {
         self.arguments(&call.args);
         let (fault, name) = match &call.expr {
             Expr::Var(function) if function.id == "range" => return Kind::array(Kind::I64).into(),
-            Expr::Var(function) if FUNCTIONS.contains(&function.id) => return Inferred::any(),
+            Expr::Var(function) if FUNCTIONS.contains(&function.id) => return KnownType::any(),
             Expr::Var(function) if exists("filter", function.id) => {
                 let fault =
                     Diagnostic::error(format!("`{}` is a filter, not a function", function.id));
@@ -398,7 +398,7 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
             Expr::GetAttr(method) => {
                 self.infer(&method.expr);
                 if matches!(&method.expr, Expr::Var(owner) if owner.id == "loop") {
-                    return Inferred::any();
+                    return KnownType::any();
                 }
                 let fault =
                     Diagnostic::error(format!("values have no methods, such as `{}`", method.name));

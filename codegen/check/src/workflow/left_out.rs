@@ -13,7 +13,7 @@ use toolwright_plan::{Field, Kind, Type};
 
 use super::deferring::position;
 use super::graph::GraphCheck;
-use super::inferred::Inferred;
+use super::known::KnownType;
 use crate::Diagnostic;
 
 /// An input that is left out, and what could fill it.
@@ -128,7 +128,7 @@ impl<'a> GraphCheck<'a, '_> {
         Some(source.for_field(field))
     }
 
-    fn source(&mut self, left_out: &LeftOut<'a>) -> Option<(Root, Inferred<'a>)> {
+    fn source(&mut self, left_out: &LeftOut<'a>) -> Option<(Root, KnownType<'a>)> {
         let LeftOut {
             step,
             field,
@@ -140,7 +140,7 @@ impl<'a> GraphCheck<'a, '_> {
             &self.draft.nodes[step],
             self.interfaces[step].takes_channels,
         );
-        let input = Inferred::from(&names.input).member(name, "", "").ok();
+        let input = KnownType::from(&names.input).member(name, "", "").ok();
         let mut scope = self.scope(Some(step));
 
         if let Some(nearest) = upstream.filter(|_| takes_channels) {
@@ -157,7 +157,7 @@ impl<'a> GraphCheck<'a, '_> {
             if let Some(warning) = capture(name, from, field, input.is_some()) {
                 scope.push(warning, node.name.span());
             }
-            let known = Inferred::from(result)
+            let known = KnownType::from(result)
                 .member(name, "", "")
                 .unwrap_or_else(|_| result.into());
             return Some((Root::Step(nearest.step), known));

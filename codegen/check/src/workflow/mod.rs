@@ -10,7 +10,7 @@ mod filters;
 pub(crate) mod flows;
 mod graph;
 mod inference;
-mod inferred;
+mod known;
 mod left_out;
 mod models;
 mod nulls;

@@ -6,7 +6,7 @@ use toolwright_plan::judge::{forms, may_be_rounded};
 use toolwright_plan::workflow::deferred::Requirement;
 
 use super::inference::{TemplateCheck, range_of};
-use super::inferred::Inferred;
+use super::known::KnownType;
 use crate::Diagnostic;
 
 /// The longest template that a hint repeats.
@@ -43,24 +43,24 @@ impl NumberSort {
 /// The result of arithmetic that passed the check, and is not known to be on integers, texts or lists.
 pub(super) fn arithmetic<'a>(
     op: BinOpKind,
-    left: &Inferred<'a>,
-    right: &Inferred<'a>,
-) -> Inferred<'a> {
+    left: &KnownType<'a>,
+    right: &KnownType<'a>,
+) -> KnownType<'a> {
     let has = |number| left.number() == Some(number) || right.number() == Some(number);
     let joins_text = *left.kind == Kind::String || *right.kind == Kind::String;
     let mut result = match op {
-        _ if joins_text => Inferred::any(),
+        _ if joins_text => KnownType::any(),
         _ if has(NumberSort::Decimal) => Kind::Decimal.into(),
-        _ if has(NumberSort::Product) => Inferred::any().with_number(Some(NumberSort::Product)),
+        _ if has(NumberSort::Product) => KnownType::any().with_number(Some(NumberSort::Product)),
         BinOpKind::Mul if has(NumberSort::Float) => {
-            Inferred::any().with_number(Some(NumberSort::Product))
+            KnownType::any().with_number(Some(NumberSort::Product))
         }
-        _ if has(NumberSort::Float) => Inferred::any().with_number(Some(NumberSort::Float)),
-        BinOpKind::Div => Inferred::any().with_number(Some(NumberSort::Float)),
+        _ if has(NumberSort::Float) => KnownType::any().with_number(Some(NumberSort::Float)),
+        BinOpKind::Div => KnownType::any().with_number(Some(NumberSort::Float)),
         // These two also join and repeat texts and lists.
-        BinOpKind::Add if left.number().or(right.number()).is_none() => Inferred::any(),
-        BinOpKind::Mul if left.number().and(right.number()).is_none() => Inferred::any(),
-        _ => Inferred::any().with_number(Some(NumberSort::Plain)),
+        BinOpKind::Add if left.number().or(right.number()).is_none() => KnownType::any(),
+        BinOpKind::Mul if left.number().and(right.number()).is_none() => KnownType::any(),
+        _ => KnownType::any().with_number(Some(NumberSort::Plain)),
     };
     if matches!(op, BinOpKind::Mul) && !joins_text && !has(NumberSort::Decimal) {
         for operand in [left, right] {
@@ -74,10 +74,10 @@ pub(super) fn arithmetic<'a>(
 }
 
 /// A number of the same sort as `operand`, such as its negation.
-pub(super) fn like<'a>(operand: &Inferred<'a>) -> Inferred<'a> {
+pub(super) fn like<'a>(operand: &KnownType<'a>) -> KnownType<'a> {
     match operand.number() {
         Some(NumberSort::Decimal) => Kind::Decimal.into(),
-        number => Inferred::any().with_number(number).certain(true),
+        number => KnownType::any().with_number(number).certain(true),
     }
 }
 
@@ -85,7 +85,7 @@ pub(super) fn like<'a>(operand: &Inferred<'a>) -> Inferred<'a> {
 pub(super) fn beside_decimal(
     op: BinOpKind,
     operand: &Expr<'_>,
-    known: &Inferred<'_>,
+    known: &KnownType<'_>,
 ) -> Option<Diagnostic> {
     if let Expr::Const(constant) = operand
         && let Ok(serde_json::Value::Number(number)) = serde_json::to_value(&constant.value)
@@ -119,10 +119,10 @@ fn has_words(expr: &Expr<'_>) -> bool {
 
 impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
     /// The result of `int`, `float` or `decimal`.
-    pub fn conversion(&mut self, filter: &ast::Filter<'s>, input: &Inferred<'a>) -> Inferred<'a> {
+    pub fn conversion(&mut self, filter: &ast::Filter<'s>, input: &KnownType<'a>) -> KnownType<'a> {
         let place = self.place_of(filter.name);
         let is_product = input.number() == Some(NumberSort::Product);
-        let result: Inferred<'_> = match filter.name {
+        let result: KnownType<'_> = match filter.name {
             "int" if is_product => {
                 let fault = Diagnostic::error(
                     "`int` cuts off a product of floats, so 19.99 * 100 can become 1998",
@@ -131,7 +131,7 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
             }
             "int" => {
                 if let Some((first, others)) = input.factors.split_first() {
-                    let mut factor = Inferred::any();
+                    let mut factor = KnownType::any();
                     factor.origin = Some(first.clone());
                     self.expect(&factor, place, || {
                         Requirement::ExactProduct(others.to_vec())
@@ -148,7 +148,7 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
                         .trim_end();
                     self.decimals_made_floats.push(before.len()..place.end);
                 }
-                Inferred::from(Kind::Float).with_number(is_product.then_some(NumberSort::Product))
+                KnownType::from(Kind::Float).with_number(is_product.then_some(NumberSort::Product))
             }
         };
         let has_default = matches!(filter.args.first(), Some(CallArg::Pos(_)))
@@ -181,7 +181,7 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
     }
 
     /// Refuses a test that only an integer can pass, since it would be false of every decimal.
-    pub fn integer_test(&mut self, test: &ast::Test<'s>, operand: &Inferred<'a>) {
+    pub fn integer_test(&mut self, test: &ast::Test<'s>, operand: &KnownType<'a>) {
         if operand.number() == Some(NumberSort::Decimal)
             && matches!(test.name, "odd" | "even" | "divisibleby")
         {

@@ -8,7 +8,7 @@ use toolwright_plan::workflow::operators::{OperatorClass, operator_fault};
 use toolwright_plan::workflow::typing::Complaint;
 
 use super::inference::TemplateCheck;
-use super::inferred::Inferred;
+use super::known::KnownType;
 use crate::Diagnostic;
 
 pub(super) fn diagnostic(complaint: Complaint) -> Diagnostic {
@@ -49,7 +49,7 @@ impl<'a> TemplateCheck<'_, 'a, '_> {
     pub fn operation(
         &mut self,
         operator: OperatorClass,
-        [left, right]: [&Inferred<'a>; 2],
+        [left, right]: [&KnownType<'a>; 2],
         key: Option<String>,
         range: Range<usize>,
     ) -> Option<Diagnostic> {

@@ -4,7 +4,7 @@ use minijinja::machinery::ast::{self, Expr, Stmt};
 use toolwright_plan::Kind;
 
 use super::inference::{TemplateCheck, range_of};
-use super::inferred::Inferred;
+use super::known::KnownType;
 use crate::Diagnostic;
 
 /// The most variables of one template. Looking a name up takes time for each.
@@ -84,7 +84,7 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
         self.block(|walk| {
             let branches = std::mem::take(&mut walk.branches);
             if let Some(locals) = walk.locals.last_mut() {
-                locals.push(("loop", Inferred::any()));
+                locals.push(("loop", KnownType::any()));
             }
             walk.bind(&each.target, list.item());
             if let Some(filter) = &each.filter_expr {
@@ -103,7 +103,7 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
         self.bind(target, known);
     }
 
-    fn bind(&mut self, target: &Expr<'s>, mut known: Inferred<'a>) {
+    fn bind(&mut self, target: &Expr<'s>, mut known: KnownType<'a>) {
         match target {
             Expr::Var(var) => {
                 // Where the branch is not taken, the name keeps what it meant before.
@@ -149,13 +149,13 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
         }
     }
 
-    fn unpack(&mut self, targets: &[Expr<'s>], whole: &Inferred<'a>) {
+    fn unpack(&mut self, targets: &[Expr<'s>], whole: &KnownType<'a>) {
         for (index, target) in targets.iter().enumerate() {
             self.bind(
                 target,
                 whole
                     .member(&index.to_string(), "", "")
-                    .unwrap_or_else(|_| Inferred::any()),
+                    .unwrap_or_else(|_| KnownType::any()),
             );
         }
     }

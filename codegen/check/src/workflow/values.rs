@@ -8,7 +8,7 @@ use toolwright_plan::workflow::typing::{listed, misfit, seen};
 use toolwright_plan::workflow::{Expression, Root};
 use toolwright_plan::{Field, Kind, Type};
 
-use super::inferred::Inferred;
+use super::known::KnownType;
 use super::nulls::NonNullInput;
 use super::{Word, WrittenValue};
 use crate::input::tree;
@@ -38,7 +38,7 @@ pub(super) struct ValueScope<'a, 'r> {
     pub report: &'r mut Report,
     pub deferred: &'r mut Deferred,
     pub step: Option<usize>,
-    pub item: Option<Inferred<'a>>,
+    pub item: Option<KnownType<'a>>,
     /// Which steps may be skipped; empty where that does not matter.
     pub skippable: &'a [bool],
     /// The steps that were referred to.
@@ -49,11 +49,11 @@ pub(super) struct ValueScope<'a, 'r> {
     pub has_fallback: bool,
 }
 
-pub(super) type TypedExpression<'a> = (Expression, Inferred<'a>);
+pub(super) type TypedExpression<'a> = (Expression, KnownType<'a>);
 
 /// What stands for a value whose mistake has been reported.
 pub(super) fn refused<'a>() -> TypedExpression<'a> {
-    (Expression::Constant(Value::Null), Inferred::any())
+    (Expression::Constant(Value::Null), KnownType::any())
 }
 
 impl<'a, 'r> ValueScope<'a, 'r> {
@@ -124,19 +124,19 @@ impl<'a, 'r> ValueScope<'a, 'r> {
         &mut self,
         name: &str,
         at: impl FnOnce() -> Option<Span>,
-    ) -> Option<(Root, Inferred<'a>)> {
+    ) -> Option<(Root, KnownType<'a>)> {
         let Some(root) = self.find(name) else {
             let fault = self.unknown(name);
             self.push(fault, at());
             return None;
         };
         let known = match root {
-            Root::Input => Inferred::from(&self.names.input),
+            Root::Input => KnownType::from(&self.names.input),
             Root::Item => self.item.clone()?,
-            Root::Failure(_) => Inferred::any(),
+            Root::Failure(_) => KnownType::any(),
             Root::Step(step) => {
                 self.reads.push(step);
-                let mut known = Inferred::from(&self.names.results[step].1);
+                let mut known = KnownType::from(&self.names.results[step].1);
                 if self.names.awaits_signature[step] {
                     known.origin = Some(ResultPath {
                         step,
@@ -162,7 +162,7 @@ impl<'a, 'r> ValueScope<'a, 'r> {
                 .help("only the `inputs` of a node with `for_each` have one")
         } else if !self.suggests() {
             fault
-        } else if Inferred::from(&self.names.input)
+        } else if KnownType::from(&self.names.input)
             .member(name, "", "")
             .is_ok()
         {
@@ -182,11 +182,11 @@ impl<'a, 'r> ValueScope<'a, 'r> {
     /// `known` is all of the workflow's input or of a step's value.
     pub fn member(
         &self,
-        known: &Inferred<'a>,
+        known: &KnownType<'a>,
         root: Option<Root>,
         owner: &str,
         key: &str,
-    ) -> Result<Inferred<'a>, Diagnostic> {
+    ) -> Result<KnownType<'a>, Diagnostic> {
         match root {
             Some(Root::Input) => known.member(key, owner, "input").map_err(|fault| {
                 let help = fault
@@ -228,12 +228,12 @@ impl<'a, 'r> ValueScope<'a, 'r> {
                 let alike = |a: Kind, b: Kind| if a == b { a } else { Kind::Any };
                 let item = known
                     .iter()
-                    .map(Inferred::exact_kind)
+                    .map(KnownType::exact_kind)
                     .reduce(alike)
                     .unwrap_or_default();
                 (
                     Expression::List(items),
-                    Inferred::from(Kind::array(Kind::Any)).written_as(Kind::array(item)),
+                    KnownType::from(Kind::array(Kind::Any)).written_as(Kind::array(item)),
                 )
             }
             (WrittenValue::Object(members, span), Kind::Object(fields))
@@ -264,7 +264,7 @@ impl<'a, 'r> ValueScope<'a, 'r> {
                 }
                 (
                     Expression::Object(expressions),
-                    Inferred::from(Kind::any_object()).written_as(Kind::Object(fields)),
+                    KnownType::from(Kind::any_object()).written_as(Kind::Object(fields)),
                 )
             }
         };

@@ -12,7 +12,7 @@ use crate::Diagnostic;
 
 /// A type without its constraints. It borrows where it can, since a result's type may be large.
 #[derive(Clone)]
-pub(super) struct Inferred<'a> {
+pub(super) struct KnownType<'a> {
     pub kind: Cow<'a, Kind>,
     pub nullable: bool,
     /// Whether it is sure not to be null, which `Kind::Any` cannot say.
@@ -29,12 +29,12 @@ enum Contents<'a> {
     Number(NumberSort),
     /// A list or a mapping that is written in the document.
     Written(Kind),
-    Items(Inferred<'a>),
+    Items(KnownType<'a>),
     /// Each part has its position, and perhaps a name.
-    Tuple(Vec<(Option<&'static str>, Inferred<'a>)>),
+    Tuple(Vec<(Option<&'static str>, KnownType<'a>)>),
 }
 
-impl<'a> From<&'a Type> for Inferred<'a> {
+impl<'a> From<&'a Type> for KnownType<'a> {
     fn from(ty: &'a Type) -> Self {
         Self {
             kind: seen(&ty.kind),
@@ -47,7 +47,7 @@ impl<'a> From<&'a Type> for Inferred<'a> {
     }
 }
 
-impl From<Kind> for Inferred<'_> {
+impl From<Kind> for KnownType<'_> {
     fn from(kind: Kind) -> Self {
         let kind = if matches!(kind, Kind::Named(_) | Kind::Union(_)) {
             seen(&kind).into_owned()
@@ -65,7 +65,7 @@ impl From<Kind> for Inferred<'_> {
     }
 }
 
-impl<'a> Inferred<'a> {
+impl<'a> KnownType<'a> {
     pub fn any() -> Self {
         Kind::Any.into()
     }
