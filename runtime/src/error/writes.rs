@@ -35,7 +35,7 @@ impl Error {
         self.0.facts.writes.as_deref().unwrap_or_default()
     }
 
-    #[cfg(feature = "workflow")]
+    #[cfg(feature = "flows")]
     pub(crate) fn with_writes(mut self, writes: Vec<NodeWrite>) -> Self {
         self.0.facts.writes = Some(writes.into());
         self.marked_as_maybe_applied(true)

@@ -6,8 +6,8 @@ use minijinja::machinery::ast::Expr;
 use toolwright_plan::workflow::{Policy, Retry, Root, failure_variable};
 use toolwright_plan::{Field, Kind, Type};
 
-use super::inference::{Walk, range_of};
-use super::known::Known;
+use super::inference::{TemplateCheck, range_of};
+use super::known::KnownType;
 use crate::input::tree::{Key, Node, Shape, Table};
 use crate::{Diagnostic, Report};
 
@@ -78,7 +78,7 @@ fn read_retry(node: &Node, report: &mut Report) -> Option<Retry> {
     let mut on = Vec::new();
     for kind in table.texts("on", report) {
         match KINDS.iter().find(|known| kind.eq_ignore_ascii_case(known)) {
-            Some(known) => on.push(*known),
+            Some(known) => on.push((*known).to_owned()),
             None => report.push(
                 Diagnostic::error(format!("`{kind}` is no kind of error that can be retried"))
                     .at(kind.span())
@@ -111,9 +111,9 @@ fn error_type() -> Kind {
     Kind::Object(fields)
 }
 
-impl<'s, 'a> Walk<'s, 'a, '_> {
+impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
     /// The operand of `is failed` or `| error`. A failed node is null, so the name is made to stand for its error.
-    pub fn failure_of(&mut self, operand: &Expr<'s>, what: &str) -> Known<'a> {
+    pub fn failure_of(&mut self, operand: &Expr<'s>, what: &str) -> KnownType<'a> {
         let not_a_node = || Diagnostic::error(format!("`{what}` takes the name of a node"));
         let Expr::Var(var) = operand else {
             return self.fault(not_a_node(), range_of(operand));
@@ -126,7 +126,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             Some((Root::Step(step), _)) if self.scope.names.continues[step] => {
                 self.roots.push(Root::Failure(step));
                 self.renames.push((place, failure_variable(step)));
-                Known::from(error_type()).or_null(true)
+                KnownType::from(error_type()).or_null(true)
             }
             Some((Root::Step(_), _)) => {
                 let fault = Diagnostic::error(format!(
@@ -139,7 +139,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 )
             }
             Some(_) => self.fault(not_a_node(), place),
-            None => Known::any(),
+            None => KnownType::any(),
         }
     }
 }

@@ -2,10 +2,12 @@
 
 use minijinja::machinery::ast::{self, CallArg, Expr};
 use toolwright_plan::Kind;
+use toolwright_plan::workflow::deferred::{Requirement, Segment};
+use toolwright_plan::workflow::operators::filter_fault;
 
-use super::inference::{Walk, exists, key_of, range_of};
-use super::known::Known;
-use super::numbers::{self, Number};
+use super::inference::{TemplateCheck, exists, key_of, range_of};
+use super::known::KnownType;
+use super::numbers::{self, NumberSort};
 use super::operands;
 use crate::Diagnostic;
 
@@ -16,18 +18,18 @@ const COMMON_FILTERS: &str = "abs batch bool capitalize count decimal default di
 const LIST_FILTERS: &str = "batch chain count first groupby join last length list map max min reject rejectattr \
     reverse select selectattr slice sort sum unique zip";
 
-impl<'s, 'a> Walk<'s, 'a, '_> {
-    pub fn filter(&mut self, filter: &ast::Filter<'s>) -> Known<'a> {
+impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
+    pub fn filter(&mut self, filter: &ast::Filter<'s>) -> KnownType<'a> {
         self.scope.has_fallback |= matches!(filter.name, "default" | "d");
         let input = match &filter.expr {
             Some(expr) if filter.name == "error" && filter.args.is_empty() => {
                 return self.failure_of(expr, "| error");
             }
             Some(expr) if LIST_FILTERS.split(' ').any(|name| name == filter.name) => {
-                self.not_whole(expr, &format!("what `{}` is given", filter.name))
+                self.infer_unwrapped(expr, &format!("what `{}` is given", filter.name))
             }
             Some(expr) => self.infer(expr),
-            None => Known::any(),
+            None => KnownType::any(),
         };
         let arguments = self.arguments(&filter.args);
         self.named_by(filter);
@@ -52,7 +54,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 });
         let attribute = attribute.map(|expr| self.attribute(&input, expr));
         let item = attribute.clone().unwrap_or_else(|| input.item());
-        if let Some(fault) = misuse(filter, &input, &item, &arguments) {
+        if let Some(fault) = self.misuse(filter, &input, &item, &arguments) {
             return self.fault(fault, self.place_of(filter.name));
         }
         let is_list = matches!(*input.kind, Kind::Array(_));
@@ -60,7 +62,7 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
         match filter.name {
             "length" | "count" => Kind::I64.into(),
             "int" | "float" | "decimal" => self.conversion(filter, &input),
-            "round" if input.number() == Some(Number::Product) => {
+            "round" if input.number() == Some(NumberSort::Product) => {
                 numbers::like(&Kind::Float.into())
             }
             "round" | "abs" => numbers::like(&input).or_null(input.nullable),
@@ -68,42 +70,44 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
             "bool" => Kind::Boolean.into(),
             "join" | "tojson" => Kind::String.into(),
             "upper" | "lower" | "title" | "capitalize" | "trim" | "string" | "replace"
-            | "format" | "indent" => Known::from(Kind::String).or_null(may_be_null),
-            "split" | "lines" => Known::from(Kind::array(Kind::String)).or_null(may_be_null),
+            | "format" | "indent" => KnownType::from(Kind::String).or_null(may_be_null),
+            "split" | "lines" => KnownType::from(Kind::array(Kind::String)).or_null(may_be_null),
             "batch" | "slice" if arguments.len() == 1 => {
-                Known::list_of(Known::list_of(input.item()))
+                KnownType::list_of(KnownType::list_of(input.item()))
             }
             "zip" => {
                 let parts = [&input]
                     .into_iter()
                     .chain(&arguments)
                     .map(|list| (None, list.item()));
-                Known::list_of(Known::tuple(parts.collect()))
+                KnownType::list_of(KnownType::tuple(parts.collect()))
             }
             "groupby" => {
                 let grouper = attribute
                     .filter(|_| arguments.len() == 1)
-                    .unwrap_or_else(Known::any);
-                let list = Known::list_of(input.item());
-                Known::list_of(Known::tuple(vec![
+                    .unwrap_or_else(KnownType::any);
+                let list = KnownType::list_of(input.item());
+                KnownType::list_of(KnownType::tuple(vec![
                     (Some("grouper"), grouper),
                     (Some("list"), list),
                 ]))
             }
             "first" | "last" | "min" | "max" => input.item().or_null(true),
             "sort" | "reverse" | "unique" | "list" | "select" | "reject" | "selectattr"
-            | "rejectattr"
-                if is_list =>
-            {
-                input
+            | "rejectattr" => {
+                if is_list {
+                    input
+                } else {
+                    KnownType::any().reached_from(&input, Segment::Filtered)
+                }
             }
             "map" if let Some(number) = mapped_number(filter) => {
-                Known::list_of(Known::any().with_number(Some(number)))
+                KnownType::list_of(KnownType::any().with_number(Some(number)))
             }
             "map" => Kind::array(
                 attribute
                     .filter(|_| filter.args.len() == 1)
-                    .unwrap_or_else(Known::any)
+                    .unwrap_or_else(KnownType::any)
                     .into_type(),
             )
             .into(),
@@ -115,13 +119,42 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
                 input
             }
             "default" | "d" if let Some(default) = arguments.first() => {
-                let number = Number::either(input.number(), default.number());
-                Known::any()
+                let number = NumberSort::either(input.number(), default.number());
+                KnownType::any()
                     .with_number(number)
                     .certain(!default.may_be_null())
             }
-            _ => Known::any(),
+            _ => KnownType::any(),
         }
+    }
+
+    /// The fault of `filter` on `input`, of whose items it reads `item`.
+    fn misuse(
+        &mut self,
+        filter: &ast::Filter<'s>,
+        input: &KnownType<'a>,
+        item: &KnownType<'a>,
+        arguments: &[KnownType<'a>],
+    ) -> Option<Diagnostic> {
+        let test_index = match filter.name {
+            "select" | "reject" => 0,
+            "selectattr" | "rejectattr" => 1,
+            "format" => {
+                let text = key_of(filter.expr.as_ref()?)?;
+                if text.contains('%') || arguments.is_empty() {
+                    return None;
+                }
+                let fault = Diagnostic::error("this text has no `%` for `format` to fill");
+                return Some(fault.help("it is like printf: `'%.2f' | format(value)`"));
+            }
+            name => return filter_fault(name, &input.kind, &item.kind).map(operands::diagnostic),
+        };
+        let CallArg::Pos(test) = filter.args.get(test_index)? else {
+            return None;
+        };
+        let operator = operands::class_of_test(&key_of(test)?)?;
+        let other = arguments.get(test_index + 1)?;
+        self.operation(operator, [item, other], None, self.place_of(filter.name))
     }
 
     /// Checks the filter or test that `filter` is given by name.
@@ -153,14 +186,15 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
     }
 
     /// The part of each item of `list` that a filter's `attribute` names. `sort` takes several, between commas.
-    fn attribute(&mut self, list: &Known<'a>, expr: &Expr<'s>) -> Known<'a> {
-        let mut known = Known::any();
+    fn attribute(&mut self, list: &KnownType<'a>, expr: &Expr<'s>) -> KnownType<'a> {
+        let mut known = KnownType::any();
         for path in key_of(expr).iter().flat_map(|paths| paths.split(',')) {
             known = list.item();
             for key in path.trim().split('.') {
                 known = known
                     .member(key, "item", "field")
                     .unwrap_or_else(|fault| self.fault(fault, range_of(expr)));
+                self.expect(&known, range_of(expr), || Requirement::Exists);
             }
         }
         known
@@ -168,48 +202,14 @@ impl<'s, 'a> Walk<'s, 'a, '_> {
 }
 
 /// The sort of number that a `map` converts each item to, if it does.
-fn mapped_number(filter: &ast::Filter<'_>) -> Option<Number> {
+fn mapped_number(filter: &ast::Filter<'_>) -> Option<NumberSort> {
     let CallArg::Pos(name) = filter.args.first()? else {
         return None;
     };
     match key_of(name)?.as_str() {
-        "int" => Some(Number::Plain),
-        "float" => Some(Number::Float),
-        "decimal" => Some(Number::Decimal),
+        "int" => Some(NumberSort::Plain),
+        "float" => Some(NumberSort::Float),
+        "decimal" => Some(NumberSort::Decimal),
         _ => None,
-    }
-}
-
-/// The fault of `filter` on `input`, of whose items it reads `item`.
-fn misuse(
-    filter: &ast::Filter<'_>,
-    input: &Known<'_>,
-    item: &Known<'_>,
-    arguments: &[Known<'_>],
-) -> Option<Diagnostic> {
-    let constant = |index: usize| {
-        if let CallArg::Pos(expr) = filter.args.get(index)? {
-            key_of(expr)
-        } else {
-            None
-        }
-    };
-    let compared = |index: usize| {
-        let op = operands::operator_of(&constant(index)?)?;
-        operands::of_operator(op, &item.kind, &arguments.get(index + 1)?.kind, None)
-    };
-    match filter.name {
-        "select" | "reject" => compared(0),
-        "selectattr" | "rejectattr" => compared(1),
-        "format" => filter
-            .expr
-            .as_ref()
-            .and_then(key_of)
-            .filter(|text| !text.contains('%') && !arguments.is_empty())
-            .map(|_| {
-                Diagnostic::error("this text has no `%` for `format` to fill")
-                    .help("it is like printf: `'%.2f' | format(value)`")
-            }),
-        name => operands::of_filter(name, &input.kind, &item.kind),
     }
 }

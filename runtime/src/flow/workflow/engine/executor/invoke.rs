@@ -11,7 +11,7 @@ use crate::core::call::{self, Frame, Gate, StepWrites, Via};
 use crate::core::node::{NodeContext, NodeType, Values};
 use crate::core::{approval, provenance};
 use crate::flow::workflow::builtin;
-use crate::flow::workflow::catalog::Runner;
+use crate::flow::workflow::runner::Runner;
 use crate::value::{ExactJson, json_size};
 use crate::{Error, Result, Tool, ToolContext};
 
