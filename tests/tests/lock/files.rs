@@ -64,7 +64,7 @@ fn validate(folder: &Folder, file: &str) -> Ran {
 fn an_entry_is_dropped_only_if_its_own_file_no_longer_has_the_tool() {
     let folder = two_files();
     let whole = text(&folder);
-    for arguments in [&[][..], &[MORE], &["--check"], &["--upgrade"]] {
+    for arguments in [&[][..], &[MORE], &["--check"]] {
         assert!(lock(&folder, arguments).contains("up to date"));
     }
     let mut elsewhere = tools(&folder, &["lock", "../tools.yaml"]);

@@ -1,6 +1,7 @@
 //! `toolwright tools lock` against real servers, and the tools that are built from what it writes.
 
 mod calls;
+mod changes;
 mod chinook;
 mod command;
 mod converted;
@@ -16,7 +17,6 @@ mod scratch;
 mod server_version;
 mod supabase;
 mod types;
-mod upgrade;
 mod version_2;
 
 use std::process::Command;

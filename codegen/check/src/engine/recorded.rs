@@ -163,10 +163,7 @@ impl Recorded {
         let asked = self.ask(&behind, report, |server| {
             ask(server, Driver::Postgres, question)
         });
-        let mut answer = asked.ok_or(Failure::Reported)??;
-        if let Some(recorded) = recorded {
-            answer.keep_options(recorded);
-        }
+        let answer = asked.ok_or(Failure::Reported)??;
         self.warn(&behind, report);
         Ok(answer)
     }

@@ -1,5 +1,6 @@
 //! `toolwright tools lock`.
 
+mod changes;
 pub mod connection;
 mod mysql;
 mod mysql_schema;
@@ -17,7 +18,7 @@ use toolwright_check::Input;
 use toolwright_check::engine::lock::{COMMAND, LockFile};
 
 use self::others::Unasked;
-use self::recorder::{Purpose, Recorder, ToolColumn, Versions};
+use self::recorder::{Purpose, Recorder, Versions};
 use self::scratch::ScratchOption;
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, ReportFormat, counted};
@@ -31,10 +32,6 @@ pub struct Args {
     /// Write nothing, and fail if a lock file differs from what the servers now say
     #[arg(long)]
     check: bool,
-
-    /// Stop keeping the options of columns that are never NULL, and list each field that changes
-    #[arg(long, conflicts_with = "check")]
-    upgrade: bool,
 
     /// Keep only the entries of the tools files that are given
     #[arg(long)]
@@ -62,10 +59,10 @@ pub async fn run(args: &Args) -> Outcome {
 }
 
 async fn lock(args: &Args) -> Outcome {
-    let purpose = match (args.check, args.upgrade) {
-        (true, _) => Purpose::Check,
-        (_, true) => Purpose::Upgrade,
-        _ => Purpose::Write,
+    let purpose = if args.check {
+        Purpose::Check
+    } else {
+        Purpose::Write
     };
     let running = Running(Arc::new(Recorder::new(purpose, args.scratch.servers()?)));
     let (input, recorder) = (args.sources.merged().input(), running.0.clone());
@@ -106,21 +103,7 @@ async fn lock(args: &Args) -> Outcome {
     {
         let _ = file.set_modified(std::time::SystemTime::now());
     }
-    tell_of_options(&running.0.needless_options(), purpose);
     Ok(())
-}
-
-fn tell_of_options(needless: &[ToolColumn], purpose: Purpose) {
-    if purpose == Purpose::Upgrade {
-        for (tool, column) in needless {
-            output::note(format_args!("`{tool}`: `{column}` is no longer an option"));
-        }
-    } else if !needless.is_empty() {
-        let kept = counted(needless.len(), "option");
-        output::note(format_args!(
-            "kept {kept} that can never be NULL; `{COMMAND} --upgrade` changes their fields' types"
-        ));
-    }
 }
 
 /// Runs work that waits for servers.
@@ -200,20 +183,23 @@ fn compare(Versions { path, old, new, .. }: &Versions) -> Outcome {
     )))
 }
 
-fn write(Versions { path, new, .. }: &Versions) -> Outcome {
+fn write(Versions { path, old, new, .. }: &Versions) -> Outcome {
     let shown = path.display();
-    let old = store::read(path)
+    let old_text = store::read(path)
         .map_err(|why| Failure::fault(format_args!("cannot read `{shown}`: {why}")))?;
     let text = new.text();
-    if old == text {
+    if old_text == text {
         output::note(format_args!("`{shown}` is up to date"));
-    } else if LockFile::may_replace(&old) {
+    } else if LockFile::may_replace(&old_text) {
         store::replace(path, &text)
             .map_err(|why| Failure::fault(format_args!("cannot write `{shown}`: {why}")))?;
         output::note(format_args!(
             "wrote `{shown}`: {}",
             counted(tools(new).len(), "tool")
         ));
+        for change in changes::list(old, new) {
+            output::note(change);
+        }
     } else {
         return Err(Failure::fault(format_args!(
             "`{shown}` is no lock file of this version of toolwright, so it was left alone; \

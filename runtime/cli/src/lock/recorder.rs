@@ -1,6 +1,6 @@
 //! Puts the checker's questions to the servers, and keeps the answers for the lock files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -56,25 +56,16 @@ impl Versions {
 /// What a run does with the answers.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// Records them. An unchanged statement keeps its options.
+    /// Records them.
     Write,
-    /// Records them as they are.
-    Upgrade,
     /// Makes a fault of each that differs from the recorded one.
     Check,
 }
-
-/// A tool and one of its columns.
-pub type ToolColumn = (String, String);
 
 /// The [`Locker`] of one run.
 pub struct Recorder {
     purpose: Purpose,
     pub scratch: Scratch,
-    /// The columns that the lock file has as options, though they are never NULL.
-    needless_options: Mutex<BTreeSet<ToolColumn>>,
-    /// Those that another combination of the tool's choices leaves options.
-    true_options: Mutex<BTreeSet<ToolColumn>>,
     connections: Mutex<BTreeMap<String, Result<Answering, Diagnostic>>>,
     files: Mutex<BTreeMap<PathBuf, Versions>>,
     remote: Mutex<Lists>,
@@ -97,8 +88,6 @@ impl Recorder {
         Self {
             purpose,
             scratch,
-            needless_options: Mutex::default(),
-            true_options: Mutex::default(),
             connections: Mutex::default(),
             files: Mutex::default(),
             remote: Mutex::default(),
@@ -120,14 +109,6 @@ impl Recorder {
         held(&self.connections).clear();
         std::mem::take(&mut *held(&self.files))
             .into_values()
-            .collect()
-    }
-
-    /// The fields that `--upgrade` changes.
-    pub fn needless_options(&self) -> Vec<ToolColumn> {
-        held(&self.needless_options)
-            .difference(&held(&self.true_options))
-            .cloned()
             .collect()
     }
 
@@ -230,15 +211,12 @@ impl Locker for Recorder {
         let (name, driver) = (name(datasource), self.connect(datasource)?);
         self.progress
             .set_message(format!("asking `{name}` about `{tool}`"));
-        let mut asked = self.with(datasource, |connection| {
+        let asked = self.with(datasource, |connection| {
             ask(connection.server(), driver, question)
         })?;
-        let (Ok(answer), Some(lock)) = (&mut asked, &datasource.lock) else {
+        let (Ok(answer), Some(lock)) = (&asked, &datasource.lock) else {
             return Ok(asked);
         };
-        let of_tool = |column: String| (tool.to_string(), column);
-        let options = answer.columns.iter().filter(|column| !column.not_null);
-        held(&self.true_options).extend(options.map(|column| of_tool(column.name.clone())));
         let tools_file = file_name(lock, tool);
         let server = self.version(datasource)?;
         let drift = self.record(lock, |file| {
@@ -256,23 +234,9 @@ impl Locker for Recorder {
                     answer: old,
                     is_behind,
                     ..
-                }) => {
-                    let mut kept = answer.clone();
-                    held(&self.needless_options)
-                        .extend(kept.keep_options(old).into_iter().map(of_tool));
-                    // Unless `types` names a column, origins serve only rustdoc, and are no reason to rewrite a file.
-                    let has_origins = old.columns.iter().any(|column| column.origin.is_some());
-                    if !has_origins && !datasource.types.iter().any(|(key, _)| key.contains('.')) {
-                        kept.columns
-                            .iter_mut()
-                            .for_each(|column| column.origin = None);
-                    }
-                    if self.purpose != Purpose::Upgrade {
-                        *answer = kept;
-                    }
-                    old.drift(answer)
-                        .or(is_behind.then(|| "it was locked with an earlier schema".to_owned()))
-                }
+                }) => old
+                    .drift(answer)
+                    .or(is_behind.then(|| "it was locked with an earlier schema".to_owned())),
                 None => Some("this statement is not in it".to_owned()),
             };
             file.section(datasource, driver, server).record(

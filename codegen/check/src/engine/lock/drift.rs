@@ -46,27 +46,10 @@ pub fn server_drift(
 }
 
 impl Answer {
-    /// Makes an option of each column that `recorded` has as one, so that a program keeps its field types.
-    /// Gives the names of those that need not be.
-    pub fn keep_options(&mut self, recorded: &Self) -> Vec<String> {
-        let mut kept = Vec::new();
-        for column in self.columns.iter_mut().filter(|column| column.not_null) {
-            if recorded
-                .columns
-                .iter()
-                .any(|old| old.name == column.name && !old.not_null)
-            {
-                column.not_null = false;
-                kept.push(column.name.clone());
-            }
-        }
-        kept
-    }
-
     /// The first way in which `now` is different, as a clause.
     pub fn drift(&self, now: &Self) -> Option<String> {
         let now = if self.from_version_1 {
-            now.as_version_1()
+            now.as_version_1(self)
         } else {
             now.clone()
         };
@@ -74,8 +57,9 @@ impl Answer {
             .first_difference(&now.without_advice())
     }
 
-    /// Without what version 1 did not record. Such a file is still true, and a call asks the server for the rest.
-    fn as_version_1(&self) -> Self {
+    /// This answer without the parts that `recorded`, an answer of version 1, could not have.
+    /// No field's type depends on those, and a call asks the server for what it needs of them.
+    fn as_version_1(&self, recorded: &Self) -> Self {
         let mut answer = Self {
             access: Access::default(),
             from_version_1: true,
@@ -84,8 +68,13 @@ impl Answer {
         for param in answer.params.values_mut() {
             (param.catalog_type, param.scale) = (None, None);
         }
+        // The first release recorded no origins.
+        let has_origins = recorded.columns.iter().any(|old| old.origin.is_some());
         for column in &mut answer.columns {
             column.scale = None;
+            if !has_origins {
+                column.origin = None;
+            }
         }
         answer
     }
