@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use toolwright_plan::{Bundle, Definitions, Resources, Tool};
 
-use crate::engine::server::Locker;
+use crate::engine::Locker;
 use crate::engine::{Database, Mode};
 use crate::input::files::CONFIG_BYTES;
 use crate::input::tree::{self, EXTENSIONS, Node};

@@ -122,6 +122,37 @@ fn every_way_to_reach_a_higher_floor_is_found() {
 }
 
 #[test]
+fn the_command_leaves_all_asking_of_a_server_to_the_checker() {
+    let source = repository().join("runtime/cli/src");
+    let has_none_of = |paths: &[&str], words: &[&str]| {
+        for path in paths {
+            let files = files_of(&source.join(path));
+            assert!(!files.is_empty(), "there is no `{path}`");
+            for file in files {
+                let text = std::fs::read_to_string(&file).unwrap();
+                for word in words {
+                    assert!(!text.contains(word), "{} has `{word}`", file.display());
+                }
+            }
+        }
+    };
+    // Only the links hold a driver's connection, or know which kind of server they have.
+    let askers = ["lock", "scratch", "tools/schema", "init/tables"];
+    let of_one_server = [
+        "sqlx::",
+        "engine::postgres",
+        "engine::mysql",
+        "Driver::Postgres",
+        "Driver::Mysql",
+    ];
+    has_none_of(&askers, &of_one_server);
+    // `init` writes statements into tools.yaml and samples SQLite files, but the rest has no SQL.
+    let sql = ["SELECT ", "CREATE ", "DROP ", "EXPLAIN ", "ROLLBACK"];
+    has_none_of(&["links", "lock", "scratch", "tools/schema"], &sql);
+    has_none_of(&["init"], &["sqlx::", "information_schema", "pg_class"]);
+}
+
+#[test]
 fn the_core_has_no_switch_for_a_source_a_workflow_or_a_server() {
     for file in files_of(&repository().join("runtime/src/core")) {
         let text = std::fs::read_to_string(&file)

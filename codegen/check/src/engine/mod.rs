@@ -2,10 +2,12 @@
 //! The floors above ask an `Engine`, and never which database they have.
 
 pub mod analysis;
+mod answerer;
 mod database;
 pub(crate) mod findings;
 pub(crate) mod kinds;
 pub mod lock;
+mod locking;
 pub mod mysql;
 mod own_types;
 pub mod postgres;
@@ -16,9 +18,10 @@ pub mod sqlite;
 
 use toolwright_plan::{Driver, Kind, Param, Piece, Verb};
 
-pub(crate) use self::database::Failure;
+pub(crate) use self::answerer::{Failure, Question};
 pub use self::database::{Database, Mode};
 use self::findings::Findings;
+pub use self::locking::Locker;
 pub use self::schema_files::read_schema;
 use self::server::ServerEngine;
 use crate::sql::SqlFault;

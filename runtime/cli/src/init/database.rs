@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use toolwright_check::engine::server::{LiveServer, Servers};
 use toolwright_check::engine::sqlite::analyser::Schema;
 use toolwright_check::{Input, Source};
 use toolwright_plan::{Driver, SqliteLocation, names};
@@ -11,9 +12,8 @@ use super::tables::{self, Table};
 use super::tools::{DATASOURCE, Writer, scalar};
 use super::{Project, RESOURCES_HEAD, TOOLS_HEAD};
 use crate::failure::{Failure, Outcome};
-use crate::lock::connection::Connection;
-use crate::lock::recorder::{Purpose, Recorder};
-use crate::lock::scratch::Scratch;
+use crate::links::SqlxDialer;
+use crate::lock::recorder::{LockRecorder, Purpose};
 use crate::output::{self, ReportFormat};
 
 /// Looks at the database at `url`. It waits for a server, so call it off the executor.
@@ -78,29 +78,34 @@ fn sqlite(path: &Path) -> Outcome<Project> {
 }
 
 fn server(url: &str, folder: &Path) -> Outcome<Project> {
-    let mut connection = Connection::open(url)
+    let servers = Arc::new(Servers::new(SqlxDialer, Vec::new()));
+    let mut server = servers
+        .connect(url)
         .map_err(|why| Failure::fault(format_args!("cannot connect: {why}")))?;
-    let tables = tables::of_server(&mut connection);
+    let tables = tables::of_server(&mut server);
     let tables =
         tables.map_err(|why| Failure::fault(format_args!("cannot list the tables: {why}")))?;
     let public = Some(url).filter(|url| !has_secret(url));
     let project = project_of(
-        connection.driver(),
+        server.driver(),
         &tables,
         public,
         &["lock: toolwright.lock".to_owned()],
     )?;
-    let recorder = Arc::new(Recorder::new(Purpose::Write, Scratch::default()));
-    recorder.connected(DATASOURCE, connection, None);
-    check_and_lock(project, folder, &recorder)
+    check_and_lock(project, folder, servers, Some(server))
 }
 
-/// Checks the tools as if the project were in `folder`, and adds its lock file if it has a server.
+/// Checks the tools as if the project were in `folder`, and adds its lock file if it has a `server`.
 pub fn check_and_lock(
     mut project: Project,
     folder: &Path,
-    recorder: &Arc<Recorder>,
+    servers: Arc<Servers>,
+    server: Option<LiveServer>,
 ) -> Outcome<Project> {
+    let recorder = Arc::new(LockRecorder::new(Purpose::Write, servers));
+    if let Some(server) = server {
+        recorder.reuse(server);
+    }
     let source = |name: &str| {
         project
             .files

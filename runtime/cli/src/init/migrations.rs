@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolwright_check::engine::postgres::supabase;
 use toolwright_check::engine::read_schema;
+use toolwright_check::engine::server::Servers;
 use toolwright_check::resources::DatasourceEntry;
 use toolwright_check::resources::migrations::RUNNERS;
 use toolwright_check::sql::comments::Comments;
@@ -15,9 +15,8 @@ use toolwright_plan::Driver;
 use super::Project;
 use super::database::{check_and_lock, project_of, resources};
 use super::tables::{self, Table};
-use super::tools::{DATASOURCE, scalar};
+use super::tools::scalar;
 use crate::failure::{Failure, Outcome};
-use crate::lock::recorder::Recorder;
 use crate::output::{self, ReportFormat};
 
 /// Each of these becomes the datasource's key of the same name.
@@ -121,7 +120,7 @@ pub fn project(
     driver: Driver,
     options: &Options,
     folder: &Path,
-    recorder: &Arc<Recorder>,
+    servers: Arc<Servers>,
 ) -> Outcome<Project> {
     // The path from the crate to the migrations leads nowhere until the crate's folder exists.
     let _made = MadeFolders::up_to(folder)?;
@@ -129,30 +128,32 @@ pub fn project(
     let url = (driver == Driver::Sqlite).then_some("sqlite::memory:");
     let entry = read(&resources(driver, url, &keys), driver, folder)?;
 
-    let mut tables = if driver == Driver::Sqlite {
+    let (mut tables, server) = if driver == Driver::Sqlite {
         let mut report = Report::default();
         let applied = toolwright_check::engine::sqlite::schema::from_scripts(
             entry.scripts.clone(),
             &mut report,
         );
         let (schema, _) = applied.ok_or_else(|| failure(&report))?;
-        tables::of_sqlite_schema(&schema).map_err(Failure::fault)?
+        (
+            tables::of_sqlite_schema(&schema).map_err(Failure::fault)?,
+            None,
+        )
     } else {
-        let (mut connection, process) = recorder
-            .scratch
-            .open(&entry)
-            .map_err(failure_of)?
-            .into_connection();
-        let tables = tables::of_server(&mut connection);
-        recorder.connected(DATASOURCE, connection, process);
-        tables.map_err(|why| Failure::fault(format_args!("cannot list the tables: {why}")))?
+        let mut server = servers.with_schema(&entry).map_err(failure_of)?;
+        let mut tables = tables::of_server(&mut server)
+            .map_err(|why| Failure::fault(format_args!("cannot list the tables: {why}")))?;
+        // A platform's own tables hold passwords and secrets, and are not the project's.
+        tables.retain(|table| !server.is_stand_in(&entry, &table.name));
+        (tables, Some(server))
     };
-    if entry.has_supabase_stand_ins() {
-        // These hold passwords and secrets, and are not the project's.
-        tables.retain(|table| !supabase::owns(&table.name));
-    }
     add_comments(&mut tables, &Comments::read(&entry.scripts, driver));
-    check_and_lock(project_of(driver, &tables, url, &keys)?, folder, recorder)
+    check_and_lock(
+        project_of(driver, &tables, url, &keys)?,
+        folder,
+        servers,
+        server,
+    )
 }
 
 /// The datasource of `resources`, with its scripts.

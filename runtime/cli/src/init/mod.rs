@@ -11,17 +11,15 @@ mod tools;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use toolwright_plan::Driver;
 
 use self::manifest::Origin;
 use crate::failure::{Failure, Outcome};
-use crate::lock::Running;
-use crate::lock::recorder::{Purpose, Recorder};
-use crate::lock::scratch::ScratchOption;
+use crate::links::off_the_executor;
+use crate::output;
 use crate::schema::Format;
-use crate::{lock, output};
+use crate::scratch::ScratchOption;
 
 const TOOLS_HEAD: &str =
     "# yaml-language-server: $schema=.toolwright/tools.schema.json\nversion: \"1\"\ntools:\n";
@@ -86,7 +84,7 @@ fn texts<'a>(files: impl IntoIterator<Item = (&'a str, String)>) -> Files {
 }
 
 pub async fn run(args: &Args) -> Outcome {
-    args.scratch.guard(init(args)).await
+    args.scratch.until_signal(init(args)).await
 }
 
 async fn init(args: &Args) -> Outcome {
@@ -97,24 +95,13 @@ async fn init(args: &Args) -> Outcome {
         variables,
     } = match (args.from.clone(), args.dir.clone()) {
         (Some(from), folder) if let Some(driver) = args.migrations.driver_for(&from)? => {
-            let running = Running(Arc::new(Recorder::new(
-                Purpose::Write,
-                args.scratch.servers()?,
-            )));
-            let (from, options, recorder) = (
-                PathBuf::from(&from),
-                args.migrations.clone(),
-                running.0.clone(),
-            );
-            lock::off_the_executor(move || {
-                migrations::project(&from, driver, &options, &folder, &recorder)
-            })
-            .await?
+            let (servers, _guard) = args.scratch.servers()?;
+            let (from, options) = (PathBuf::from(&from), args.migrations.clone());
+            off_the_executor(move || migrations::project(&from, driver, &options, &folder, servers))
+                .await?
         }
         (Some(document), _) if api::is_document(&document) => api::project(&document)?,
-        (Some(url), folder) => {
-            lock::off_the_executor(move || database::project(&url, &folder)).await?
-        }
+        (Some(url), folder) => off_the_executor(move || database::project(&url, &folder)).await?,
         (None, _) => starter(),
     };
     files.extend(texts([

@@ -282,13 +282,13 @@ impl Writer {
         }
     }
 
+    /// `name` as an identifier in a statement.
     fn quoted(&self, name: &str) -> String {
-        quoted(name, self.driver)
+        let quote = if self.driver == Driver::Mysql {
+            "`"
+        } else {
+            "\""
+        };
+        format!("{quote}{}{quote}", name.replace(quote, &quote.repeat(2)))
     }
-}
-
-/// `name` as an identifier in a statement.
-pub fn quoted(name: &str, driver: Driver) -> String {
-    let quote = if driver == Driver::Mysql { "`" } else { "\"" };
-    format!("{quote}{}{quote}", name.replace(quote, &quote.repeat(2)))
 }

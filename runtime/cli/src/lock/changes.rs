@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use toolwright_check::lock::{Entry, LockFile};
+use toolwright_check::engine::lock::{LockFile, LockedEntry};
 use toolwright_plan::{Driver, Kind, Type};
 
 /// One line for each field that changes, in the tools that both files have.
@@ -34,7 +34,7 @@ pub fn list(old: &LockFile, new: &LockFile) -> Vec<String> {
 }
 
 /// The entries of the tools file `file`, or else those of version 1, which name no file.
-fn of_file<'a>(entries: &'a [Entry], file: Option<&str>) -> Vec<&'a Entry> {
+fn of_file<'a>(entries: &'a [LockedEntry], file: Option<&str>) -> Vec<&'a LockedEntry> {
     if entries.iter().any(|entry| entry.file() == file) {
         entries
             .iter()
@@ -56,7 +56,7 @@ struct FieldTypes {
 }
 
 impl FieldTypes {
-    fn of<'a>(entries: impl IntoIterator<Item = &'a Entry>, driver: Driver) -> Self {
+    fn of<'a>(entries: impl IntoIterator<Item = &'a LockedEntry>, driver: Driver) -> Self {
         let mut types = Self::default();
         for entry in entries {
             let Some(statement) = entry.statements.first() else {

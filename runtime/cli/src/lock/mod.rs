@@ -1,27 +1,26 @@
 //! `toolwright tools lock`.
 
 mod changes;
-pub mod connection;
-mod mysql;
-mod mysql_schema;
-mod others;
-mod postgres;
 pub mod recorder;
 mod remote;
-pub mod scratch;
+mod revision;
 mod store;
+mod unasked;
 
-use std::collections::BTreeSet;
+use std::fs::File;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use toolwright_check::Input;
-use toolwright_check::engine::lock::{COMMAND, LockFile};
+use toolwright_check::engine::lock::LockFile;
 
-use self::others::Unasked;
-use self::recorder::{Purpose, Recorder, Versions};
-use self::scratch::ScratchOption;
+use self::recorder::{LockRecorder, Purpose};
+use self::revision::Revision;
+use self::unasked::Unasked;
 use crate::failure::{Failure, Outcome};
+use crate::links::off_the_executor;
 use crate::output::{self, ReportFormat, counted};
+use crate::scratch::ScratchOption;
 use crate::sources::FileSources;
 
 #[derive(clap::Args)]
@@ -45,17 +44,8 @@ pub struct Args {
     format: ReportFormat,
 }
 
-/// Drops the scratch databases, also when a signal drops the command.
-pub struct Running(pub Arc<Recorder>);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.scratch.drop_databases();
-    }
-}
-
 pub async fn run(args: &Args) -> Outcome {
-    args.scratch.guard(lock(args)).await
+    args.scratch.until_signal(lock(args)).await
 }
 
 async fn lock(args: &Args) -> Outcome {
@@ -64,126 +54,61 @@ async fn lock(args: &Args) -> Outcome {
     } else {
         Purpose::Write
     };
-    let running = Running(Arc::new(Recorder::new(purpose, args.scratch.servers()?)));
-    let (input, recorder) = (args.sources.merged().input(), running.0.clone());
+    let (servers, _guard) = args.scratch.servers()?;
+    let recorder = Arc::new(LockRecorder::new(purpose, servers));
+    let input = Input {
+        locker: Some(recorder.clone()),
+        ..args.sources.merged().input()
+    };
     let resources_file = input.resources_path();
-    let (checked, mut files) = off_the_executor(move || {
-        (
-            toolwright_check::check(&Input {
-                locker: Some(recorder.clone()),
-                ..input
-            }),
-            recorder.finish(),
-        )
-    })
-    .await;
+    let checked = off_the_executor(move || toolwright_check::check(&input)).await;
+    let mut revisions = recorder.finish();
     output::report(&checked.report, args.format)?;
-    if files.is_empty() {
+    if revisions.is_empty() {
         return Err(Failure::fault(
             "there is nothing to lock: no tool uses a resource that has `lock: toolwright.lock`",
         ));
     }
     checked.bundle.ok_or(Failure::Reported)?;
-    let unasked: Vec<_> = files
-        .iter_mut()
-        .filter(|_| !args.prune)
-        .map(others::keep)
-        .collect();
-    let is_first = files.iter().any(|file| !file.path.exists());
-    files
-        .iter()
-        .try_for_each(if args.check { compare } else { write })?;
-    if !args.check {
-        unasked.iter().for_each(tell_of_unasked);
+
+    let is_first = revisions.iter().any(|revision| !revision.path.exists());
+    for revision in &mut revisions {
+        let unasked = if args.prune {
+            Unasked::default()
+        } else {
+            unasked::keep(revision)
+        };
+        if args.check {
+            compare(revision)?;
+        } else {
+            write(revision)?;
+            unasked.tell();
+        }
     }
-    // Cargo cannot watch a file that does not exist, and would go on repeating its warning of that.
-    if let Some(file) = resources_file
-        .filter(|_| is_first)
-        .and_then(|path| std::fs::File::open(path).ok())
+    // Cargo cannot watch a file that does not exist, and would go on repeating the warning that there is none.
+    // It does watch the resources file, so touching that has the build script run again.
+    if is_first
+        && let Some(path) = resources_file
+        && let Ok(file) = File::open(path)
     {
-        let _ = file.set_modified(std::time::SystemTime::now());
+        let _ = file.set_modified(SystemTime::now());
     }
     Ok(())
 }
 
-/// Runs work that waits for servers.
-pub async fn off_the_executor<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()))
-}
-
-fn tell_of_unasked(
-    Unasked {
-        dropped,
-        of_no_file,
-    }: &Unasked,
-) {
-    for tool in dropped {
-        output::note(format_args!("dropped {tool}"));
+fn compare(revision: &Revision) -> Outcome {
+    let shown = revision.path.display();
+    if let Some(drift) = revision.file_drift() {
+        return Err(Failure::fault(format_args!(
+            "`{shown}` is out of date: {drift}"
+        )));
     }
-    for tool in of_no_file {
-        output::note(format_args!(
-            "kept {tool}, whose tools file is not recorded: lock that file too or, if none has it, \
-             give all your tools files and `--prune`"
-        ));
-    }
+    output::note(format_args!("`{shown}` is up to date"));
+    Ok(())
 }
 
-/// Each tool that `file` records, after its resource.
-fn tools(file: &LockFile) -> BTreeSet<(&String, &String)> {
-    let sql = file
-        .datasources
-        .iter()
-        .flat_map(|(name, locked)| locked.tools.keys().map(move |tool| (name, tool)));
-    let mcp = file
-        .mcp_servers
-        .iter()
-        .flat_map(|(name, tools)| tools.keys().map(move |tool| (name, tool)));
-    sql.chain(mcp).collect()
-}
-
-/// Finds what is left once each statement was compared in its place.
-fn compare(Versions { path, old, new, .. }: &Versions) -> Outcome {
-    let mut entries = new
-        .datasources
-        .values()
-        .flat_map(|section| section.tools.values().flatten());
-    let behind = entries.find(|entry| entry.is_behind);
-    let schema_drift = new
-        .datasources
-        .iter()
-        .filter(|(_, now)| !now.schema.is_empty());
-    let mut schema_drift =
-        schema_drift.filter_map(|(name, now)| old.datasources.get(name)?.schema_drift(&now.schema));
-    let drift = match tools(old).difference(&tools(new)).next() {
-        Some((resource, tool)) => format!("it has `{tool}` of `{resource}`, which no tool uses"),
-        None if let Some(drift) = schema_drift.next() => drift,
-        None if let Some(entry) = behind => {
-            let file = entry
-                .file()
-                .map_or("another tools file".to_owned(), |file| format!("`{file}`"));
-            let fault = format_args!(
-                "`{}` is out of date: {file} was locked with an earlier schema; give that file to `{COMMAND}`, or add `--prune`",
-                path.display()
-            );
-            return Err(Failure::fault(fault));
-        }
-        None if old.mcp_servers != new.mcp_servers => {
-            "an MCP server's tools have changed".to_owned()
-        }
-        None => {
-            output::note(format_args!("`{}` is up to date", path.display()));
-            return Ok(());
-        }
-    };
-    Err(Failure::fault(format_args!(
-        "`{}` is out of date: {drift}; run `{COMMAND}`",
-        path.display()
-    )))
-}
-
-fn write(Versions { path, old, new, .. }: &Versions) -> Outcome {
+fn write(revision: &Revision) -> Outcome {
+    let Revision { path, old, new, .. } = revision;
     let shown = path.display();
     let old_text = store::read(path)
         .map_err(|why| Failure::fault(format_args!("cannot read `{shown}`: {why}")))?;
@@ -195,7 +120,7 @@ fn write(Versions { path, old, new, .. }: &Versions) -> Outcome {
             .map_err(|why| Failure::fault(format_args!("cannot write `{shown}`: {why}")))?;
         output::note(format_args!(
             "wrote `{shown}`: {}",
-            counted(tools(new).len(), "tool")
+            counted(revision.tool_count(), "tool")
         ));
         for change in changes::list(old, new) {
             output::note(change);

@@ -1,57 +1,22 @@
-//! Puts the checker's questions to the servers, and keeps the answers for the lock files.
+//! Keeps the answers of one run, each in the lock file that its resource names.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use indicatif::ProgressBar;
 use serde_json::Value;
 use toolwright_check::Diagnostic;
-use toolwright_check::engine::lock::{
-    Answer, COMMAND, Entry, LockFile, LockedDatasource, LockedType, file_name, server_drift,
-};
-use toolwright_check::engine::server::process::Process;
-use toolwright_check::engine::server::{Locker, Question, access_warnings, ask, describe_type};
+use toolwright_check::engine::Locker;
+use toolwright_check::engine::lock::{Answer, COMMAND, LockedType, file_name};
+use toolwright_check::engine::server::{LiveServer, Servers};
 use toolwright_check::input::tree::Text;
-use toolwright_check::resources::scripts::fingerprints;
 use toolwright_check::resources::{DatasourceEntry, McpServerEntry};
 use toolwright_check::sql::SqlFault;
-use toolwright_plan::{Driver, ServerVersion};
 
-use super::connection::Connection;
-use super::remote::Lists;
-use super::scratch::{Answering, Scratch};
-use super::{others, store};
-
-/// A lock file as it is, and as this run would write it.
-pub struct Versions {
-    /// The path as the YAML gives it.
-    pub path: PathBuf,
-    /// Empty if there is no file, or a damaged one.
-    pub old: LockFile,
-    /// If a merge has damaged it, what each side had.
-    pub conflict_sides: Vec<LockFile>,
-    pub new: LockFile,
-}
-
-impl Versions {
-    fn section(
-        &mut self,
-        datasource: &DatasourceEntry,
-        driver: Driver,
-        server: Option<ServerVersion>,
-    ) -> &mut LockedDatasource {
-        let empty = || LockedDatasource {
-            server,
-            ..LockedDatasource::new(driver, fingerprints(&datasource.scripts))
-        };
-        self.new
-            .datasources
-            .entry(name(datasource).to_owned())
-            .or_insert_with(empty)
-    }
-}
+use super::remote::RemoteLists;
+use super::revision::Revision;
 
 /// What a run does with the answers.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,248 +28,143 @@ pub enum Purpose {
 }
 
 /// The [`Locker`] of one run.
-pub struct Recorder {
+pub struct LockRecorder {
     purpose: Purpose,
-    pub scratch: Scratch,
-    connections: Mutex<BTreeMap<String, Result<Answering, Diagnostic>>>,
-    files: Mutex<BTreeMap<PathBuf, Versions>>,
-    remote: Mutex<Lists>,
+    servers: Arc<Servers>,
+    /// A server that is open already, for the first datasource that needs one.
+    opened: Mutex<Option<LiveServer>>,
+    /// By the lock file's real path.
+    revisions: Mutex<BTreeMap<PathBuf, Revision>>,
+    remote: Mutex<RemoteLists>,
     progress: ProgressBar,
 }
 
-fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn name(datasource: &DatasourceEntry) -> &str {
-    datasource.name.as_deref().unwrap_or_default()
-}
-
-impl Recorder {
+impl LockRecorder {
     /// Shows its progress if stderr is a terminal.
-    pub fn new(purpose: Purpose, scratch: Scratch) -> Self {
+    pub fn new(purpose: Purpose, servers: Arc<Servers>) -> Self {
         let progress = ProgressBar::new_spinner();
         progress.enable_steady_tick(Duration::from_millis(100));
         Self {
             purpose,
-            scratch,
-            connections: Mutex::default(),
-            files: Mutex::default(),
+            servers,
+            opened: Mutex::default(),
+            revisions: Mutex::default(),
             remote: Mutex::default(),
             progress,
         }
     }
 
-    /// Uses `connection` for the datasource `name`, in place of its URL. `process` is its throw-away server.
-    pub fn connected(&self, name: &str, connection: Connection, process: Option<Process>) {
-        held(&self.connections).insert(
-            name.to_owned(),
-            Ok(Answering::Connected(connection, process)),
-        );
+    /// Has `server` answer for a project's only datasource, in place of a new connection.
+    pub fn reuse(&self, server: LiveServer) {
+        *locked(&self.opened) = Some(server);
     }
 
-    /// Ends the run, and gives each file for which there was a question.
-    pub fn finish(&self) -> Vec<Versions> {
+    /// Ends the run, and gives each file for which there was an answer.
+    pub fn finish(&self) -> Vec<Revision> {
         self.progress.finish_and_clear();
-        held(&self.connections).clear();
-        std::mem::take(&mut *held(&self.files))
-            .into_values()
-            .collect()
+        let revisions = std::mem::take(&mut *locked(&self.revisions));
+        revisions.into_values().collect()
     }
 
-    /// Lets `edit` add to the file that a `lock` key names. Every section is filled through this.
-    pub fn record<T>(&self, lock: &Text, edit: impl FnOnce(&mut Versions) -> T) -> T {
-        let path = lock.path();
-        // Two entries may spell one file's path differently.
-        let folder = path
-            .parent()
-            .unwrap_or(Path::new(""))
-            .join(".")
-            .canonicalize();
-        let key = folder.map_or_else(
-            |_| path.clone(),
-            |folder| folder.join(path.file_name().unwrap_or_default()),
-        );
-        let mut files = held(&self.files);
-        let read = || {
-            let text = store::read(&path).unwrap_or_default();
-            let (old, conflict_sides) = match LockFile::parse(&text) {
-                Ok(old) => (old, Vec::new()),
-                Err(_) => (LockFile::default(), others::conflict_sides(&text)),
-            };
-            Versions {
-                path,
-                old,
-                conflict_sides,
-                new: LockFile::default(),
-            }
-        };
-        edit(files.entry(key).or_insert_with(read))
-    }
-
-    fn open(&self, datasource: &DatasourceEntry) -> Result<Answering, Diagnostic> {
-        let name = name(datasource);
-        if !datasource.scripts.is_empty() {
-            self.progress
-                .set_message(format!("applying the schema of `{name}`"));
-            return self.scratch.open(datasource);
-        }
-        self.progress.set_message(format!("connecting to `{name}`"));
-        let Some(url) = &datasource.url else {
-            return Err(Diagnostic::error(format!("`{name}` has no `url`, so there is no server to ask"))
-                .at(&datasource.span)
-                .help("add `schema: FOLDER` or `url: ${DATABASE_URL}`; a datasource that the application registers still goes first"));
-        };
-        let refuse = |why: String| {
-            Diagnostic::error(format!("cannot connect to `{name}`: {why}")).at(&url.span)
-        };
-        let url = url
-            .resolve()
-            .map_err(|missing| refuse(missing.to_string()))?;
-        match (datasource.driver, Driver::of_url(&url)) {
-            (Some(declared), Some(found)) if declared != found => Err(refuse(format!(
-                "it is declared as {declared}, but its URL is for {found}"
-            ))),
-            _ => {
-                let mut connection = Connection::open(&url).map_err(refuse)?;
-                datasource.demand_version("the server at `url`", connection.server().version())?;
-                Ok(Answering::Connected(connection, None))
-            }
-        }
-    }
-
-    fn version(&self, datasource: &DatasourceEntry) -> Result<Option<ServerVersion>, Diagnostic> {
-        self.with(datasource, |connection| Ok(connection.server().version()))
-    }
-
-    fn with<T>(
+    /// Lets `edit` add to the file that a `lock` key names, and say how the old file differs.
+    /// Such a difference is passed on only if the purpose is to check.
+    fn record(
         &self,
-        datasource: &DatasourceEntry,
-        work: impl FnOnce(&mut Answering) -> Result<T, String>,
-    ) -> Result<T, Diagnostic> {
-        let name = name(datasource);
-        let mut connections = held(&self.connections);
-        let slot = connections
-            .entry(name.to_owned())
-            .or_insert_with(|| self.open(datasource));
-        work(slot.as_mut().map_err(|fault| fault.clone())?).map_err(|why| {
-            let fault = Diagnostic::error(format!("the server of `{name}` failed: {why}"))
-                .at(&datasource.span);
-            *slot = Err(fault.clone());
-            fault
-        })
+        lock: &Text,
+        edit: impl FnOnce(&mut Revision) -> Option<String>,
+    ) -> Option<String> {
+        let path = lock.path();
+        let mut revisions = locked(&self.revisions);
+        let revision = revisions
+            .entry(real_path(&path))
+            .or_insert_with(|| Revision::read(path));
+        edit(revision).filter(|_| self.purpose == Purpose::Check)
     }
 }
 
-impl Locker for Recorder {
-    fn connect(&self, datasource: &DatasourceEntry) -> Result<Driver, Diagnostic> {
-        self.with(datasource, |connection| Ok(connection.driver()))
+/// One path for a file that two entries may spell differently, and that need not exist yet.
+fn real_path(file: &Path) -> PathBuf {
+    let folder = file.parent().unwrap_or(Path::new("")).join(".");
+    match folder.canonicalize() {
+        Ok(folder) => folder.join(file.file_name().unwrap_or_default()),
+        Err(_) => file.to_owned(),
+    }
+}
+
+fn relock() -> String {
+    format!("run `{COMMAND}`")
+}
+
+impl Locker for LockRecorder {
+    fn open(&self, datasource: &DatasourceEntry) -> Result<LiveServer, Diagnostic> {
+        if let Some(server) = locked(&self.opened).take() {
+            return Ok(server);
+        }
+        let name = datasource.name.as_deref().unwrap_or_default();
+        self.progress.set_message(if datasource.scripts.is_empty() {
+            format!("connecting to `{name}`")
+        } else {
+            format!("applying the schema of `{name}`")
+        });
+        self.servers.open(datasource)
     }
 
-    fn answer(
+    fn show_progress(&self, resource: &str, tool: &str) {
+        self.progress
+            .set_message(format!("asking `{resource}` about `{tool}`"));
+    }
+
+    fn record_answer(
         &self,
         datasource: &DatasourceEntry,
+        server: &LiveServer,
         tool: &Text,
-        question: Question,
-    ) -> Result<Result<Answer, SqlFault>, Diagnostic> {
-        let statement = question.text;
-        let (name, driver) = (name(datasource), self.connect(datasource)?);
-        self.progress
-            .set_message(format!("asking `{name}` about `{tool}`"));
-        let asked = self.with(datasource, |connection| {
-            ask(connection.server(), driver, question)
-        })?;
-        let (Ok(answer), Some(lock)) = (&asked, &datasource.lock) else {
-            return Ok(asked);
+        statement: &str,
+        answer: &Answer,
+    ) -> Result<(), SqlFault> {
+        let Some(lock) = &datasource.lock else {
+            return Ok(());
         };
-        let tools_file = file_name(lock, tool);
-        let server = self.version(datasource)?;
-        let drift = self.record(lock, |file| {
-            let old = file
-                .old
-                .datasources
-                .get(name)
-                .filter(|old| old.driver == driver);
-            let entry = old.and_then(|old| old.entry(&tools_file, tool, statement));
-            let other_server = old
-                .zip(entry)
-                .and_then(|(old, entry)| server_drift(old.server_of(entry), datasource));
-            let drift = match entry {
-                Some(Entry {
-                    answer: old,
-                    is_behind,
-                    ..
-                }) => old
-                    .drift(answer)
-                    .or(is_behind.then(|| "it was locked with an earlier schema".to_owned())),
-                None => Some("this statement is not in it".to_owned()),
-            };
-            file.section(datasource, driver, server).record(
-                &tools_file,
-                tool,
-                statement,
-                answer.clone(),
-            );
-            other_server.map(|why| format!("it {why}")).or(drift)
+        let file = file_name(lock, tool);
+        let drift = self.record(lock, |revision| {
+            let section = revision.section(datasource, server);
+            section.record(&file, tool, statement, answer.clone());
+            revision.answer_drift(datasource, server.driver(), &file, tool, statement, answer)
         });
-        Ok(match drift.filter(|_| self.purpose == Purpose::Check) {
+        match drift {
             Some(drift) => Err(SqlFault {
                 message: format!("the lock file is out of date for `{tool}`: {drift}"),
                 range: None,
-                help: Some(format!("run `{COMMAND}`")),
+                help: Some(relock()),
             }),
-            None => asked,
-        })
+            None => Ok(()),
+        }
     }
 
-    fn describe_type(
+    fn record_type(
         &self,
         datasource: &DatasourceEntry,
+        server: &LiveServer,
         key: &Text,
-    ) -> Result<Option<LockedType>, Diagnostic> {
-        let (name, driver) = (name(datasource), self.connect(datasource)?);
-        let described = self.with(datasource, |connection| {
-            describe_type(connection.server(), driver, key)
-        })?;
-        let (Some(found), Some(lock)) = (&described, &datasource.lock) else {
-            return Ok(described);
+        ty: &LockedType,
+    ) -> Result<(), Diagnostic> {
+        let Some(lock) = &datasource.lock else {
+            return Ok(());
         };
-        let server = self.version(datasource)?;
-        let is_recorded = self.record(lock, |file| {
-            file.section(datasource, driver, server)
-                .types
-                .insert(key.to_string(), found.clone());
-            file.old
-                .datasources
-                .get(name)
-                .and_then(|old| old.types.get(key.as_str()))
-                == Some(found)
+        let drift = self.record(lock, |revision| {
+            let section = revision.section(datasource, server);
+            section.types.insert(key.to_string(), ty.clone());
+            let is_new = revision.old_type(datasource, key) != Some(ty);
+            is_new.then(|| format!("the lock file is out of date for `{key}`"))
         });
-        if self.purpose == Purpose::Check && !is_recorded {
-            let fault = Diagnostic::error(format!("the lock file is out of date for `{key}`"))
-                .at(key.span());
-            return Err(fault.help(format!("run `{COMMAND}`")));
+        match drift {
+            Some(message) => Err(Diagnostic::error(message).at(key.span()).help(relock())),
+            None => Ok(()),
         }
-        Ok(described)
-    }
-
-    fn access_warnings(
-        &self,
-        datasource: &DatasourceEntry,
-        question: Question,
-        answer: &Answer,
-    ) -> Result<Vec<String>, Diagnostic> {
-        let (driver, settings) = (
-            self.connect(datasource)?,
-            datasource.plan(Vec::new()).settings,
-        );
-        // Roles and their privileges are often set up outside the migrations.
-        if !datasource.scripts.is_empty() && !settings.is_empty() {
-            return Ok(Vec::new());
-        }
-        self.with(datasource, |connection| {
-            access_warnings(connection.server(), driver, question, answer, &settings)
-        })
     }
 
     fn remote_tool(
@@ -314,35 +174,26 @@ impl Locker for Recorder {
         tool: &Text,
     ) -> Result<Value, Diagnostic> {
         let name = server.name.as_str();
-        self.progress
-            .set_message(format!("asking `{name}` about `{tool}`"));
-        let definition = held(&self.remote).definition(server, tool)?;
-        let drift = self.record(lock, |file| {
-            file.new
-                .record_remote(name, tool, &definition, Some(&file_name(lock, tool)));
-            match file
-                .old
-                .mcp_servers
-                .get(name)
-                .and_then(|tools| tools.get(tool.as_str()))
-            {
-                Some(old) => (*old != definition).then_some("the server's definition has changed"),
-                None => Some("it is not in it"),
-            }
+        self.show_progress(name, tool);
+        let definition = locked(&self.remote).definition(server, tool)?;
+        let file = file_name(lock, tool);
+        let drift = self.record(lock, |revision| {
+            let new = &mut revision.new;
+            new.record_remote(name, tool, &definition, Some(&file));
+            revision.remote_drift(name, tool, &definition)
         });
-        match drift.filter(|_| self.purpose == Purpose::Check) {
-            Some(drift) => Err(Diagnostic::error(format!(
-                "the lock file is out of date for `{tool}`: {drift}"
-            ))
-            .at(tool.span())
-            .help(format!("run `{COMMAND}`"))),
+        match drift {
+            Some(drift) => {
+                let message = format!("the lock file is out of date for `{tool}`: {drift}");
+                Err(Diagnostic::error(message).at(tool.span()).help(relock()))
+            }
             None => Ok(definition),
         }
     }
 }
 
-impl std::fmt::Debug for Recorder {
+impl std::fmt::Debug for LockRecorder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Recorder").finish_non_exhaustive()
+        f.debug_struct("LockRecorder").finish_non_exhaustive()
     }
 }

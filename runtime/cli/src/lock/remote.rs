@@ -9,9 +9,9 @@ use toolwright_check::resources::McpServerEntry;
 
 /// The list of each server that was asked so far.
 #[derive(Default)]
-pub struct Lists(BTreeMap<String, Result<Vec<Value>, Diagnostic>>);
+pub struct RemoteLists(BTreeMap<String, Result<Vec<Value>, Diagnostic>>);
 
-impl Lists {
+impl RemoteLists {
     /// What the lock file keeps of `tool`. It blocks, so it is for a thread off the executor.
     pub fn definition(
         &mut self,

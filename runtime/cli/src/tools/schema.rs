@@ -1,38 +1,21 @@
 //! `toolwright tools schema`.
 
 use std::fmt::Write;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
-use toolwright_check::engine::postgres::supabase;
 use toolwright_check::engine::read_schema;
+use toolwright_check::engine::server::{SchemaColumn, Servers};
 use toolwright_check::resources::DatasourceEntry;
 use toolwright_check::resources::migrations::Migrations;
 use toolwright_check::{Diagnostic, Files, Report};
 use toolwright_plan::Driver;
 
 use crate::failure::{Failure, Outcome};
-use crate::lock::connection::{Connection, cause, wait};
-use crate::lock::recorder::{Purpose, Recorder};
-use crate::lock::scratch::{Scratch, ScratchOption};
-use crate::lock::{Running, off_the_executor};
+use crate::links::off_the_executor;
 use crate::output::{self, ReportFormat};
+use crate::scratch::ScratchOption;
 use crate::sources::Sources;
 use crate::table;
-
-/// Extensions' own tables are left out.
-const POSTGRES: &str = "\
-    SELECT nspname || '.' || relname AS name, attname::text, format_type(atttypid, atttypmod), NOT attnotnull AS nullable
-    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid
-    WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND attnum > 0 AND NOT attisdropped
-      AND nspname !~ '^pg_' AND nspname <> 'information_schema'
-      AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
-    ORDER BY nspname, relname, attnum";
-
-const MYSQL: &str = "\
-    SELECT CAST(TABLE_NAME AS CHAR), CAST(COLUMN_NAME AS CHAR), CAST(COLUMN_TYPE AS CHAR), IS_NULLABLE = 'YES'
-    FROM information_schema.COLUMNS WHERE TABLE_SCHEMA = DATABASE()
-    ORDER BY CAST(TABLE_NAME AS BINARY), ORDINAL_POSITION";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,32 +42,25 @@ enum Format {
     Json,
 }
 
-/// Its table, its name, its type, and whether it takes NULL.
-type Column = (String, String, String, bool);
-
 /// What a datasource's `schema` was understood to be.
 struct Understood {
     name: String,
     migrations: Migrations,
     /// Empty if a script has failed.
-    columns: Vec<Column>,
+    columns: Vec<SchemaColumn>,
 }
 
 pub async fn run(args: Args) -> Outcome {
-    args.scratch.guard(show(&args)).await
+    args.scratch.until_signal(show(&args)).await
 }
 
 async fn show(args: &Args) -> Outcome {
     let (entries, mut report) = chosen(args)?;
-    let running = Running(Arc::new(Recorder::new(
-        Purpose::Check,
-        args.scratch.servers()?,
-    )));
-    let recorder = running.0.clone();
+    let (servers, _guard) = args.scratch.servers()?;
     let (all, report) = off_the_executor(move || {
         let all: Vec<_> = entries
             .into_iter()
-            .map(|entry| understand(entry, &recorder.scratch, &mut report))
+            .map(|entry| understand(entry, &servers, &mut report))
             .collect();
         (all, report)
     })
@@ -136,7 +112,7 @@ fn chosen(args: &Args) -> Outcome<(Vec<DatasourceEntry>, Report)> {
     }
 }
 
-fn understand(mut entry: DatasourceEntry, scratch: &Scratch, report: &mut Report) -> Understood {
+fn understand(mut entry: DatasourceEntry, servers: &Servers, report: &mut Report) -> Understood {
     let faults = report.faults();
     let driver = entry
         .schema_driver()
@@ -152,28 +128,19 @@ fn understand(mut entry: DatasourceEntry, scratch: &Scratch, report: &mut Report
             toolwright_check::engine::sqlite::schema::from_scripts(entry.scripts.clone(), report)
                 .map(|(schema, _)| schema.columns())
         }
-        _ => on_server(&entry, scratch)
+        _ => on_server(&entry, servers)
             .map_err(|fault| report.push(fault))
             .ok(),
     };
-    let mut columns = columns.unwrap_or_default();
-    if entry.has_supabase_stand_ins() {
-        columns.retain(|(table, ..)| !supabase::owns(table));
-    }
     Understood {
         name: entry.name.unwrap_or_default(),
         migrations,
-        columns,
+        columns: columns.unwrap_or_default(),
     }
 }
 
-fn on_server(entry: &DatasourceEntry, scratch: &Scratch) -> Result<Vec<Column>, Diagnostic> {
-    let (mut connection, _process) = scratch.open(entry)?.into_connection();
-    let columns = match &mut connection {
-        Connection::Postgres(session) => session.tuples(POSTGRES, &[]),
-        Connection::Mysql(server) => wait(sqlx::query_as(MYSQL).fetch_all(&mut server.connection))
-            .map_err(|error| cause(&error)),
-    };
+fn on_server(entry: &DatasourceEntry, servers: &Servers) -> Result<Vec<SchemaColumn>, Diagnostic> {
+    let columns = servers.with_schema(entry)?.schema_columns(entry);
     columns
         .map_err(|why| Diagnostic::error(format!("cannot list the tables: {why}")).at(&entry.span))
 }
@@ -197,7 +164,7 @@ impl Understood {
             .collect()
     }
 
-    fn tables(&self) -> impl Iterator<Item = (&str, &[Column])> {
+    fn tables(&self) -> impl Iterator<Item = (&str, &[SchemaColumn])> {
         self.columns
             .chunk_by(|a, b| a.0 == b.0)
             .map(|columns| (columns[0].0.as_str(), columns))
@@ -226,7 +193,7 @@ impl Understood {
             );
         }
         for (name, columns) in self.tables() {
-            let row = |(_, name, ty, nullable): &Column| {
+            let row = |(_, name, ty, nullable): &SchemaColumn| {
                 [
                     name.clone(),
                     ty.clone(),
@@ -239,8 +206,8 @@ impl Understood {
     }
 
     fn json(&self) -> Value {
-        let column = |(_, name, ty, nullable): &Column| json!({"name": name, "type": ty, "nullable": nullable});
-        let table = |(name, columns): (&str, &[Column])| json!({"name": name, "columns": columns.iter().map(column).collect::<Value>()});
+        let column = |(_, name, ty, nullable): &SchemaColumn| json!({"name": name, "type": ty, "nullable": nullable});
+        let table = |(name, columns): (&str, &[SchemaColumn])| json!({"name": name, "columns": columns.iter().map(column).collect::<Value>()});
         json!({
             "datasource": self.name,
             "runners": self.runners(),

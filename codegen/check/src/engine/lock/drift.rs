@@ -29,16 +29,16 @@ impl LockedDatasource {
     }
 }
 
-/// How a lock file that `answered` made falls short of the datasource's `server_version`. It completes "the lock file ..".
+/// How the server that `answered` for a lock file differs from the datasource's `server_version`, if it does.
+/// The text completes "the lock file ..".
 pub fn server_drift(
     answered: Option<ServerVersion>,
     datasource: &DatasourceEntry,
 ) -> Option<String> {
-    let wanted = datasource
-        .server_version
-        .as_ref()
-        .filter(|_| !datasource.accepts(answered))?
-        .value;
+    let wanted = datasource.server_version.as_ref()?.value;
+    if datasource.accepts(answered) {
+        return None;
+    }
     Some(match answered {
         Some(answered) => format!("was made by {answered}, and `server_version` is {wanted}"),
         None => format!("does not say which server made it, and `server_version` is {wanted}"),
@@ -79,29 +79,43 @@ impl Answer {
         answer
     }
 
-    /// These parts only make warnings, and a lock file of the first release lacks them.
+    /// This answer without the parts whose change is no reason to lock again.
     fn without_advice(&self) -> Self {
-        let mut answer = Self {
-            given_null: Vec::new(),
-            ..self.clone()
-        };
-        answer
-            .params
-            .values_mut()
-            .for_each(|param| param.needs_value = false);
+        let mut answer = self.clone();
+        // These two only make warnings, and a lock file of the first release lacks them.
+        answer.given_null.clear();
+        for param in answer.params.values_mut() {
+            param.needs_value = false;
+        }
         // Whether a server tells this depends on its version and on the login's privileges.
         answer.access.writes = None;
         answer
     }
 
     fn first_difference(&self, now: &Self) -> Option<String> {
+        if self == now {
+            return None;
+        }
+        let difference = self
+            .column_difference(now)
+            .or_else(|| self.param_difference(now))
+            .or_else(|| self.left_out_difference(now))
+            .or_else(|| self.access.first_difference(&now.access));
+        Some(match difference {
+            Some(difference) => difference,
+            None if now.read_only => "the statement no longer changes data".to_owned(),
+            None => "the statement may now change data".to_owned(),
+        })
+    }
+
+    fn column_difference(&self, now: &Self) -> Option<String> {
         let names = |answer: &Self| {
-            answer
+            let names: Vec<_> = answer
                 .columns
                 .iter()
-                .map(|c| c.name.as_str())
-                .collect::<Vec<_>>()
-                .join("`, `")
+                .map(|column| column.name.as_str())
+                .collect();
+            names.join("`, `")
         };
         if names(self) != names(now) {
             return Some(format!(
@@ -110,56 +124,39 @@ impl Answer {
                 names(now)
             ));
         }
-        if let Some((old, new)) = self
-            .columns
-            .iter()
-            .zip(&now.columns)
-            .find(|(old, new)| old != new)
-        {
-            let describe = if column(old) == column(new) {
-                origin
-            } else {
-                column
-            };
-            let (name, old, new) = (&old.name, describe(old), describe(new));
-            return Some(format!("the column `{name}` was {old}, and is now {new}"));
-        }
-        let mut params = self.params.keys().chain(now.params.keys());
-        if let Some(name) = params.find(|name| self.params.get(*name) != now.params.get(*name)) {
-            let [old, new] = [self, now]
-                .map(|answer| answer.params.get(name).map_or("unknown".to_owned(), param));
-            if old == new {
-                return Some(format!(
-                    "`:{name}` is still {new}, but that type's domain or schema has changed"
-                ));
-            }
-            return Some(format!("`:{name}` was {old}, and is now {new}"));
-        }
-        if let Some(name) = now
-            .left_out
-            .iter()
-            .find(|name| !self.left_out.contains(name))
-        {
+        let mut pairs = self.columns.iter().zip(&now.columns);
+        let (old, new) = pairs.find(|(old, new)| old != new)?;
+        let (was, is) = if column(old) == column(new) {
+            (origin(old), origin(new))
+        } else {
+            (column(old), column(new))
+        };
+        Some(format!(
+            "the column `{}` was {was}, and is now {is}",
+            old.name
+        ))
+    }
+
+    fn param_difference(&self, now: &Self) -> Option<String> {
+        let mut names = self.params.keys().chain(now.params.keys());
+        let name = names.find(|name| self.params.get(*name) != now.params.get(*name))?;
+        let (was, is) = (param(self.params.get(name)), param(now.params.get(name)));
+        Some(if was == is {
+            format!("`:{name}` is still {is}, but that type's domain or schema has changed")
+        } else {
+            format!("`:{name}` was {was}, and is now {is}")
+        })
+    }
+
+    fn left_out_difference(&self, now: &Self) -> Option<String> {
+        let (old, new) = (&self.left_out, &now.left_out);
+        if let Some(name) = new.iter().find(|name| !old.contains(name)) {
             return Some(format!(
                 "the column `{name}`, which it leaves out, now needs a value"
             ));
         }
-        if let Some(name) = self
-            .left_out
-            .iter()
-            .find(|name| !now.left_out.contains(name))
-        {
-            return Some(format!("the column `{name}` no longer needs a value"));
-        }
-        if let Some(difference) = self.access.first_difference(&now.access) {
-            return Some(difference);
-        }
-        let writes = if now.read_only {
-            "no longer changes data"
-        } else {
-            "may now change data"
-        };
-        (self != now).then(|| format!("the statement {writes}"))
+        let name = old.iter().find(|name| !new.contains(name))?;
+        Some(format!("the column `{name}` no longer needs a value"))
     }
 }
 
@@ -196,36 +193,40 @@ fn named(ty: &ServerType) -> String {
         .iter()
         .map(|field| format!("{} {}", field.name, named(&field.ty)));
     let parts: Vec<_> = ty.values.iter().cloned().chain(fields).collect();
-    match parts.is_empty() {
-        true => format!("`{}`", ty.name),
-        false => format!("`{}` ({})", ty.name, parts.join(", ")),
+    if parts.is_empty() {
+        format!("`{}`", ty.name)
+    } else {
+        format!("`{}` ({})", ty.name, parts.join(", "))
     }
 }
 
+/// A column's type, and whether it can be NULL.
 fn column(column: &LockedColumn) -> String {
-    named(&column.ty)
-        + &places(column.scale)
-        + if column.not_null {
-            " and never NULL"
-        } else {
-            " or NULL"
-        }
+    let null = if column.not_null {
+        "and never NULL"
+    } else {
+        "or NULL"
+    };
+    format!("{}{} {null}", named(&column.ty), places(column.scale))
 }
 
 fn origin(column: &LockedColumn) -> String {
-    column
-        .origin
-        .as_ref()
-        .map_or("of no known table".to_owned(), |origin| {
-            format!("from `{origin}`")
-        })
+    match &column.origin {
+        Some(origin) => format!("from `{origin}`"),
+        None => "of no known table".to_owned(),
+    }
 }
 
-fn param(param: &LockedParam) -> String {
-    let column = param
-        .column
-        .as_ref()
-        .map(|column| format!(" for `{column}`"))
-        .unwrap_or_default();
-    named(&param.ty) + &places(param.scale) + if param.nullable { " or NULL" } else { "" } + &column
+fn param(param: Option<&LockedParam>) -> String {
+    let Some(param) = param else {
+        return "unknown".to_owned();
+    };
+    let mut text = named(&param.ty) + &places(param.scale);
+    if param.nullable {
+        text += " or NULL";
+    }
+    if let Some(column) = &param.column {
+        text += &format!(" for `{column}`");
+    }
+    text
 }

@@ -9,6 +9,7 @@ use toolwright_plan::{Driver, ServerVersion};
 use super::ServerType;
 use super::owners::USUAL_FILE;
 use crate::engine::analysis::Access;
+use crate::sql::lexer::same_statement;
 
 const VERSION: u64 = 2;
 const HEADER: &str = "# Written by `toolwright tools lock`. Commit this file, and do not edit it.";
@@ -23,7 +24,8 @@ pub struct LockFile {
     /// By the server's name and then the tool's: its definition there.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub mcp_servers: BTreeMap<String, BTreeMap<String, Value>>,
-    /// By the same names: the tools files that use it, unless that is only tools.yaml. The set is empty if it is from version 1.
+    /// By the server's name and then the tool's: the tools files that use the tool, unless that is only tools.yaml.
+    /// The set is empty for a tool that was recorded in version 1.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     mcp_files: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
 }
@@ -40,7 +42,7 @@ pub struct LockedDatasource {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub schema: BTreeMap<String, String>,
     /// By the tool's name. It has several entries for its `choices` or `steps`, or if several files have that name.
-    pub tools: BTreeMap<String, Vec<Entry>>,
+    pub tools: BTreeMap<String, Vec<LockedEntry>>,
     /// The enums and columns that the datasource's `types` name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub types: BTreeMap<String, LockedType>,
@@ -58,7 +60,7 @@ pub struct LockedType {
 }
 
 impl LockedType {
-    /// That of `column`. Each of `references` is a column and the one that it refers to.
+    /// The entry for `column`. Each of `references` is a column and the one that it refers to.
     pub(crate) fn of_column(
         column: String,
         values: Vec<String>,
@@ -83,14 +85,14 @@ impl LockedType {
 
 /// Statements that got the same answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
-    /// The tools file that it is for, unless that is tools.yaml beside the lock file; see [`Entry::file`].
+pub struct LockedEntry {
+    /// The tools file that it is for, unless that is tools.yaml beside the lock file; see [`LockedEntry::file`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
-    /// Whether the schema has changed since, in a run that was not given that file. It then answers no build.
+    /// Whether a later run recorded another schema without being given this entry's tools file. Such an entry answers no build.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_behind: bool,
-    /// The server that answered, if a run that was not given that file has asked another one since.
+    /// The server that answered, if that is not the datasource's: a later run asked another one, without this entry's tools file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<ServerVersion>,
     /// Each with its `:name` parameters, and with the fragments of one combination of choices.
@@ -100,7 +102,7 @@ pub struct Entry {
     pub answer: Answer,
 }
 
-impl Entry {
+impl LockedEntry {
     /// The tools file that it is for, from the lock file's folder. Version 1 did not say.
     pub fn file(&self) -> Option<&str> {
         self.file
@@ -252,7 +254,7 @@ impl LockFile {
         self.mcp_files.retain(|_, users| !users.is_empty());
     }
 
-    /// Whether a new lock may take the place of `text`: it is one of ours, if perhaps after a failed merge.
+    /// Whether a file with this `text` may be overwritten: it is empty, or a lock file of a known version, even a damaged one.
     pub fn may_replace(text: &str) -> bool {
         let ours = text.lines().any(|line| line == HEADER);
         text.trim().is_empty()
@@ -281,7 +283,7 @@ impl LockFile {
 }
 
 impl LockedDatasource {
-    /// With no answers yet.
+    /// A section with no answers yet.
     pub fn new(driver: Driver, schema: BTreeMap<String, String>) -> Self {
         Self {
             driver,
@@ -292,8 +294,24 @@ impl LockedDatasource {
         }
     }
 
+    /// The entry for one of `tool`'s statements, whatever its layout and comments now are.
+    ///
+    /// Several tools files may have one. That of `file` goes first, and then one that is not behind.
+    pub fn entry(&self, file: &str, tool: &str, statement: &str) -> Option<&LockedEntry> {
+        let mut entries: Vec<_> = self.tools.get(tool)?.iter().collect();
+        entries.sort_by_key(|entry| (entry.file() != Some(file), entry.is_behind));
+        let find = |same: &dyn Fn(&String) -> bool| {
+            entries
+                .iter()
+                .copied()
+                .find(|entry| entry.statements.iter().any(same))
+        };
+        find(&|locked| locked == statement)
+            .or_else(|| find(&|locked| same_statement(locked, statement, self.driver)))
+    }
+
     /// The server that gave one of its entries' answer, if that was recorded.
-    pub fn server_of(&self, entry: &Entry) -> Option<ServerVersion> {
+    pub fn server_of(&self, entry: &LockedEntry) -> Option<ServerVersion> {
         if entry.answer.from_version_1 {
             None
         } else {
@@ -309,7 +327,7 @@ impl LockedDatasource {
             Some(entry) => entry.statements.push(statement.to_owned()),
             None => {
                 let file = (file != USUAL_FILE).then(|| file.to_owned());
-                entries.push(Entry {
+                entries.push(LockedEntry {
                     file,
                     is_behind: false,
                     server: None,

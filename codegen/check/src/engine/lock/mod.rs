@@ -6,7 +6,9 @@ mod owners;
 mod types;
 
 pub use drift::server_drift;
-pub use file::{Answer, Entry, LockFile, LockedColumn, LockedDatasource, LockedParam, LockedType};
+pub use file::{
+    Answer, LockFile, LockedColumn, LockedDatasource, LockedEntry, LockedParam, LockedType,
+};
 pub use owners::{ToolsFile, file_name};
 pub use types::{ServerField, ServerType};
 

@@ -1,17 +1,33 @@
 //! MySQL and MariaDB, which tell nothing of parameters and convert whatever they are given.
 
-pub mod definer;
+mod catalog;
+mod definer;
+mod describe;
+mod link;
+mod migrate;
 mod params;
+mod plan;
+mod refusal;
+mod session;
+mod tables;
+mod throwaway;
 mod types;
 
 use std::collections::BTreeMap;
 
 use toolwright_plan::{Kind, Param, Type, Verb};
 
+pub use self::link::{MysqlColumn, MysqlLink};
+use self::session::MysqlSession;
 use super::Engine;
 use super::findings::Findings;
 use super::lock::{LockedParam, ServerType};
-use super::server::{Asking, Prepared, Refusal, Server, ServerEngine};
+use super::server::programs::Programs;
+use super::server::{
+    Dialer, LiveServer, PreparedStatement, Refusal, SentStatement, Server, ServerEngine,
+};
+use crate::Diagnostic;
+use crate::resources::DatasourceEntry;
 use crate::sql::entry::SqlEntry;
 use crate::sql::lexer::Token;
 use crate::sql::statement::ToolStatement;
@@ -63,6 +79,23 @@ impl Engine for Mysql {
 }
 
 impl ServerEngine for Mysql {
+    fn connect(&self, url: &str, dialer: &dyn Dialer) -> Result<LiveServer, String> {
+        let session = MysqlSession::new(dialer.mysql(url)?);
+        Ok(LiveServer::new(session, None))
+    }
+
+    fn programs(&self) -> Programs {
+        throwaway::programs()
+    }
+
+    fn start_throwaway(
+        &self,
+        datasource: &DatasourceEntry,
+        dialer: Option<&dyn Dialer>,
+    ) -> Option<Result<LiveServer, Diagnostic>> {
+        throwaway::start(datasource, dialer?)
+    }
+
     fn built_in(&self, name: &str) -> Option<Kind> {
         types::kind(name)
     }
@@ -90,12 +123,12 @@ impl ServerEngine for Mysql {
     fn params(
         &self,
         server: &mut dyn Server,
-        asking: &Asking,
-        prepared: &mut Prepared,
+        sent: &SentStatement,
+        prepared: &mut PreparedStatement,
     ) -> Result<BTreeMap<String, LockedParam>, Refusal> {
-        let params = params::from_neighbours(server, &asking.hints())?;
+        let params = params::from_neighbours(server, &sent.hints())?;
         if !prepared.columns.is_empty()
-            && let Some(typed) = params::with_typed_numbers(server, asking, &params)?
+            && let Some(typed) = params::with_typed_numbers(server, sent, &params)?
         {
             for (column, typed) in prepared.columns.iter_mut().zip(typed.columns) {
                 column.ty = typed.ty;

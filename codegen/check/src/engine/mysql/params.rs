@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use toolwright_plan::{Driver, Integer, Kind};
 
 use super::types;
+use crate::engine::Question;
 use crate::engine::lock::{LockedParam, ServerType};
 use crate::engine::server::{
-    Asking, Hints, Prepared, Question, Refusal, Server, hinted, is_operand,
+    Hints, PreparedStatement, Refusal, SentStatement, Server, hinted, is_operand,
 };
 use crate::sql::lexer::Class;
 use crate::sql::outline::opening;
@@ -55,13 +56,13 @@ pub(super) fn from_neighbours(
 /// MySQL takes a bare marker for a float, so it is asked again with each number cast to the type that a call sends.
 pub(super) fn with_typed_numbers(
     server: &mut dyn Server,
-    asking: &Asking,
+    sent: &SentStatement,
     params: &BTreeMap<String, LockedParam>,
-) -> Result<Option<Prepared>, Refusal> {
+) -> Result<Option<PreparedStatement>, Refusal> {
     let Hints {
         text: written,
         tokens,
-    } = asking.hints();
+    } = sent.hints();
     let mut text = written.to_owned();
     for (at, token) in tokens
         .iter()
@@ -84,10 +85,10 @@ pub(super) fn with_typed_numbers(
     if text == written {
         return Ok(None);
     }
-    let Ok(typed) = Asking::new(
+    let Ok(typed) = SentStatement::new(
         Question {
             text: &text,
-            ..asking.question()
+            ..sent.question()
         },
         Driver::Mysql,
     ) else {

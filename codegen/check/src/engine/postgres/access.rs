@@ -2,8 +2,9 @@
 
 use toolwright_plan::Setting;
 
-use super::link::{Link, LinkError};
-use super::session::null_arguments;
+use super::link::PostgresLink;
+use super::plan::null_arguments;
+use crate::engine::server::LinkError;
 
 /// Preparing a statement locks every table that it uses, also through a view.
 const WITH_POLICIES: &str = "\
@@ -17,7 +18,7 @@ const STAND_INS: [&str; 2] = ["0", "00000000-0000-0000-0000-000000000000"];
 
 /// Call it inside a transaction.
 pub(super) fn warnings(
-    link: &mut dyn Link,
+    link: &mut dyn PostgresLink,
     sql: &str,
     markers: usize,
     settings: &[(String, Setting)],
@@ -37,7 +38,7 @@ pub(super) fn warnings(
 }
 
 fn missing_privilege(
-    link: &mut dyn Link,
+    link: &mut dyn PostgresLink,
     markers: usize,
     settings: &[(String, Setting)],
 ) -> Result<Option<String>, LinkError> {

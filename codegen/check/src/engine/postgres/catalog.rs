@@ -1,11 +1,11 @@
-//! What the server's catalog says of the tables and functions that a tree names by number.
+//! What the server's catalog says of the tables and functions that a statement names.
 
 use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::session::Session;
-use super::tree::Node;
+use super::session::PostgresSession;
+use super::tree::ParseNode;
 use crate::engine::server::Refusal;
 
 /// A column cannot be trusted to be `NOT NULL` if its constraint is `NOT VALID`, or if the rows come from a foreign
@@ -45,11 +45,36 @@ const FUNCTION: &str = "\
                                  WHERE t.oid = proargtypes[n] ORDER BY n), '') AS argument_categories
     FROM pg_proc p WHERE oid = $1::text::oid";
 
+/// Only a volatile function can write. A few of the built-in ones are volatile for another reason.
+const MAY_WRITE: &str = "\
+    SELECT proname::text FROM pg_proc
+    WHERE lower(proname) IN (SELECT json_array_elements_text($1::text::json)) AND provolatile = 'v'
+      AND proname NOT IN ('random', 'clock_timestamp', 'gen_random_uuid', 'pg_sleep', 'system', 'bernoulli')";
+
+/// A rule, a domain, or a trigger before each row's insert (type 7) may give a column its value.
+/// `attidentity` is read through JSON, since versions before 10 lack it.
+const REQUIRED: &str = "\
+    WITH RECURSIVE family (member) AS (
+        SELECT $1::text::regclass::oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = member)
+    SELECT attname::text FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid JOIN pg_type t ON t.oid = atttypid
+    WHERE attrelid = $1::text::regclass AND relkind IN ('r', 'p') AND NOT relhasrules AND attnum > 0
+      AND NOT attisdropped AND attnotnull AND NOT atthasdef AND typdefault IS NULL
+      AND coalesce(row_to_json(a) ->> 'attidentity', '') = ''
+      AND NOT EXISTS (SELECT FROM pg_trigger, family WHERE tgrelid = member AND tgtype & 7 = 7)
+    ORDER BY attnum";
+
+const REFERENCES: &str = "\
+    SELECT t.relname || '.' || a.attname AS referring, ft.relname || '.' || fa.attname AS referred
+    FROM pg_constraint CROSS JOIN unnest(conkey, confkey) AS k (own, other)
+    JOIN pg_class t ON t.oid = conrelid JOIN pg_attribute a ON (a.attrelid, a.attnum) = (conrelid, own)
+    JOIN pg_class ft ON ft.oid = confrelid JOIN pg_attribute fa ON (fa.attrelid, fa.attnum) = (confrelid, other)
+    WHERE contype = 'f'";
+
 /// The fields of a tree that hold a function's number.
 const CALLS: [&str; 4] = ["funcid", "opfuncid", "aggfnoid", "winfnoid"];
 
 #[derive(Default, Deserialize)]
-pub(super) struct Table {
+pub(super) struct CatalogTable {
     pub name: String,
     /// `schema.name`.
     pub full_name: String,
@@ -65,10 +90,10 @@ pub(super) struct Table {
     pub not_null: Vec<i64>,
     /// A view's query.
     #[serde(skip)]
-    pub query: Option<Node>,
+    pub query: Option<ParseNode>,
 }
 
-impl Table {
+impl CatalogTable {
     pub fn column(&self, number: i64) -> Option<&String> {
         self.columns.get(usize::try_from(number - 1).ok()?)
     }
@@ -85,7 +110,7 @@ impl Table {
 }
 
 #[derive(Default, Deserialize)]
-pub(super) struct Function {
+pub(super) struct CatalogFunction {
     pub name: String,
     /// Whether a NULL argument always gives NULL.
     pub is_strict: bool,
@@ -100,42 +125,45 @@ pub(super) struct Function {
 
 /// What has been looked up on one connection.
 #[derive(Default)]
-pub(super) struct Catalog {
-    tables: HashMap<i64, Table>,
-    functions: HashMap<i64, Function>,
+pub(super) struct CatalogCache {
+    tables: HashMap<i64, CatalogTable>,
+    functions: HashMap<i64, CatalogFunction>,
 }
 
-impl Catalog {
+impl CatalogCache {
     /// The table or view of an entry of a query's range table.
-    pub fn table(&self, entry: &Node) -> Option<&Table> {
+    pub fn table(&self, entry: &ParseNode) -> Option<&CatalogTable> {
         self.tables
             .get(&entry.number("relid"))
             .filter(|_| !entry.has("subquery"))
     }
 
     /// The function that a call, an operator or an aggregate runs.
-    pub fn function(&self, node: &Node) -> Option<&Function> {
+    pub fn function(&self, node: &ParseNode) -> Option<&CatalogFunction> {
         CALLS
             .iter()
             .find_map(|field| self.functions.get(&node.number(field)))
     }
 }
 
-impl Session {
-    pub(super) fn table(&mut self, oid: i64) -> Result<&Table, Refusal> {
+impl PostgresSession {
+    pub(super) fn table(&mut self, oid: i64) -> Result<&CatalogTable, Refusal> {
         if !self.catalog.tables.contains_key(&oid) {
-            let mut table: Table = self
+            let mut table: CatalogTable = self
                 .rows(TABLE, &[&oid.to_string()])?
                 .pop()
                 .unwrap_or_default();
-            table.query = table.definition.take().and_then(|text| Node::query(&text));
+            table.query = table
+                .definition
+                .take()
+                .and_then(|text| ParseNode::query(&text));
             self.catalog.tables.insert(oid, table);
         }
         Ok(&self.catalog.tables[&oid])
     }
 
     /// Looks up all that `query` names, and all that its views do.
-    pub(super) fn look_up(&mut self, query: &Node) -> Result<(), Refusal> {
+    pub(super) fn look_up(&mut self, query: &ParseNode) -> Result<(), Refusal> {
         let (mut tables, mut functions) = (Vec::new(), Vec::new());
         collect(query, &mut tables, &mut functions);
         let mut next = 0;
@@ -158,7 +186,29 @@ impl Session {
     }
 }
 
-fn collect(query: &Node, tables: &mut Vec<i64>, functions: &mut Vec<i64>) {
+/// The columns that an `INSERT` must give a value. `table` is as a statement writes it.
+pub(super) fn required_columns(
+    session: &mut PostgresSession,
+    table: &str,
+) -> Result<Vec<String>, Refusal> {
+    session.texts(REQUIRED, &[table])
+}
+
+/// Each column of a foreign key with the one that it refers to.
+pub(super) fn references(session: &mut PostgresSession) -> Result<Vec<(String, String)>, Refusal> {
+    session.tuples(REFERENCES, &[]).map_err(Refusal::Lost)
+}
+
+/// Whether a function with one of these lower-case names may change data.
+pub(super) fn may_write(
+    session: &mut PostgresSession,
+    functions: &[String],
+) -> Result<bool, Refusal> {
+    let names = serde_json::json!(functions).to_string();
+    Ok(!session.texts(MAY_WRITE, &[&names])?.is_empty())
+}
+
+fn collect(query: &ParseNode, tables: &mut Vec<i64>, functions: &mut Vec<i64>) {
     query.walk(&mut |node| {
         let table = node.number("relid");
         if table != 0 && !tables.contains(&table) {

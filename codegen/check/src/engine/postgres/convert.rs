@@ -5,7 +5,7 @@
 
 use toolwright_plan::{Cast, Driver, Piece, Role, Verb};
 
-use super::types::Form;
+use super::types::WireForm;
 use crate::engine::lock::{LockedColumn, LockedParam, ServerType};
 use crate::sql::lexer::tokens;
 
@@ -28,18 +28,21 @@ fn target(ty: &ServerType) -> String {
 /// The cast of a parameter's marker, if it needs one.
 pub(super) fn param(param: &LockedParam) -> Option<Cast> {
     let target = target(&param.ty);
-    let (sql, role) = match Form::of(&param.ty, false) {
-        Form::Native(_) if !param.is_cast => return None,
-        Form::Native(_) => (format!("::{target}"), Role::Value),
-        Form::Vector => (format!("::real[]::{target}"), Role::Value),
-        Form::Hstore | Form::Composite | Form::Text => (format!("::text::{target}"), Role::Literal),
+    let (sql, role) = match WireForm::of(&param.ty, false) {
+        WireForm::Native(_) if !param.is_cast => return None,
+        WireForm::Native(_) => (format!("::{target}"), Role::Value),
+        WireForm::Vector => (format!("::real[]::{target}"), Role::Value),
+        WireForm::Hstore | WireForm::Composite | WireForm::Text => {
+            (format!("::text::{target}"), Role::Literal)
+        }
     };
     Some(Cast { sql, role })
 }
 
 /// The outer query's list of columns, if one of them needs converting.
 pub(super) fn select_list(columns: &[LockedColumn]) -> Option<String> {
-    let is_native = |column: &LockedColumn| matches!(Form::of(&column.ty, false), Form::Native(_));
+    let is_native =
+        |column: &LockedColumn| matches!(WireForm::of(&column.ty, false), WireForm::Native(_));
     if columns.iter().all(is_native) {
         return None;
     }
@@ -59,17 +62,17 @@ fn readable(value: &str, ty: &ServerType, depth: usize) -> String {
     let item = ty.item();
     let brackets = if item.is_some() { "[]" } else { "" };
     let name = ty.name.trim_end_matches("[]");
-    match Form::of(ty, depth > 0) {
-        Form::Native(_) if ty.values.is_empty() && name != "citext" => {
+    match WireForm::of(ty, depth > 0) {
+        WireForm::Native(_) if ty.values.is_empty() && name != "citext" => {
             format!("{value}::{}", target(ty))
         }
-        Form::Vector => format!("{value}::real[]"),
-        Form::Hstore => format!("{value}::jsonb{brackets}"),
+        WireForm::Vector => format!("{value}::real[]"),
+        WireForm::Hstore => format!("{value}::jsonb{brackets}"),
         // Its cast to text adds `/32` to an address.
-        Form::Text if ty.name == "inet" => format!("abbrev({value})"),
-        Form::Text if ty.name == "inet[]" => format!("{value}::text::text[]"),
-        Form::Native(_) | Form::Text => format!("{value}::text{brackets}"),
-        Form::Composite => {
+        WireForm::Text if ty.name == "inet" => format!("abbrev({value})"),
+        WireForm::Text if ty.name == "inet[]" => format!("{value}::text::text[]"),
+        WireForm::Native(_) | WireForm::Text => format!("{value}::text{brackets}"),
+        WireForm::Composite => {
             let converted = match item {
                 Some(item) => {
                     let each = readable(&format!("toolwright_{depth}.item"), &item, depth + 1);

@@ -9,7 +9,7 @@ use toolwright_plan::{Cast, Driver, Kind, Role};
 use super::types;
 use crate::engine::kinds;
 use crate::engine::lock::ServerType;
-use crate::engine::server::{Asking, Prepared, Refusal, Server};
+use crate::engine::server::{PreparedStatement, Refusal, SentStatement, Server};
 
 /// The types that can stand for a declared kind, the best first.
 fn candidates(kind: &Kind) -> Vec<String> {
@@ -43,7 +43,7 @@ pub(super) fn agrees(declared: &Kind, ty: &ServerType, is_list: bool) -> bool {
 
 /// How far the server has come with a statement. The greater is the better.
 #[derive(PartialEq, PartialOrd)]
-enum Progress {
+enum CastProgress {
     /// It stopped at this byte of what was written.
     Refused(Option<usize>),
     /// It read all of it, and has no type for this marker.
@@ -54,17 +54,17 @@ enum Progress {
 
 struct Attempt {
     casts: BTreeMap<String, Cast>,
-    outcome: Result<Prepared, Refusal>,
-    progress: Progress,
+    outcome: Result<PreparedStatement, Refusal>,
+    progress: CastProgress,
 }
 
 fn attempt(
     server: &mut dyn Server,
-    asking: &mut Asking,
+    sent: &mut SentStatement,
     casts: BTreeMap<String, Cast>,
 ) -> Result<Attempt, Refusal> {
-    asking.cast(&casts);
-    let outcome = asking.describe(server);
+    sent.cast(&casts);
+    let outcome = sent.describe(server);
     let progress = match &outcome {
         Err(Refusal::Lost(why)) => return Err(Refusal::Lost(why.clone())),
         Err(Refusal::Invalid {
@@ -75,18 +75,17 @@ fn attempt(
             .rsplit_once('$')
             .and_then(|(_, number)| number.parse().ok()) =>
         {
-            Progress::Untyped(marker)
+            CastProgress::Untyped(marker)
         }
         Err(Refusal::Invalid { offset, .. }) => {
-            Progress::Refused(offset.map(|at| asking.written_offset(at)))
+            CastProgress::Refused(offset.map(|at| sent.written_offset(at)))
         }
         Ok(prepared) => {
             let has_its_type = |(index, name): &(usize, &str)| {
-                asking.declared(name).is_some_and(|kind| {
-                    agrees(kind, &prepared.params[*index], asking.is_list(name))
-                })
+                sent.declared(name)
+                    .is_some_and(|kind| agrees(kind, &prepared.params[*index], sent.is_list(name)))
             };
-            Progress::Valid(asking.numbered().filter(has_its_type).count())
+            CastProgress::Valid(sent.numbered().filter(has_its_type).count())
         }
     };
     Ok(Attempt {
@@ -96,26 +95,29 @@ fn attempt(
     })
 }
 
-/// Describes the statement, and leaves in `asking` the casts that it needs.
-pub(super) fn describe(server: &mut dyn Server, asking: &mut Asking) -> Result<Prepared, Refusal> {
-    let declared: Vec<_> = asking
+/// Describes the statement, and leaves in `sent` the casts that it needs.
+pub(super) fn describe(
+    server: &mut dyn Server,
+    sent: &mut SentStatement,
+) -> Result<PreparedStatement, Refusal> {
+    let declared: Vec<_> = sent
         .numbered()
-        .filter_map(|(_, name)| Some((name, asking.declared(name)?)))
+        .filter_map(|(_, name)| Some((name, sent.declared(name)?)))
         .collect();
-    let perfect = Progress::Valid(declared.len());
-    let mut best = attempt(server, asking, BTreeMap::new())?;
+    let perfect = CastProgress::Valid(declared.len());
+    let mut best = attempt(server, sent, BTreeMap::new())?;
     // Each round adds the one cast that helps most.
     while best.progress != perfect {
         let (mut base, before) = (best.casts.clone(), best.casts.len());
         for (name, kind) in &declared {
             // Beside a column, a type that contradicts is the user's mistake, and a cast would hide that.
             if base.contains_key(*name)
-                || (best.outcome.is_ok() && asking.meets_column(server, name)?)
+                || (best.outcome.is_ok() && sent.meets_column(server, name)?)
             {
                 continue;
             }
             for mut sql in candidates(kind) {
-                if asking.is_list(name) && !sql.ends_with("[]") {
+                if sent.is_list(name) && !sql.ends_with("[]") {
                     sql += "[]";
                 }
                 base.insert(
@@ -125,7 +127,7 @@ pub(super) fn describe(server: &mut dyn Server, asking: &mut Asking) -> Result<P
                         role: Role::Value,
                     },
                 );
-                let next = attempt(server, asking, base.clone())?;
+                let next = attempt(server, sent, base.clone())?;
                 base.remove(*name);
                 if next.progress > best.progress {
                     best = next;
@@ -136,6 +138,6 @@ pub(super) fn describe(server: &mut dyn Server, asking: &mut Asking) -> Result<P
             break;
         }
     }
-    asking.cast(&best.casts);
+    sent.cast(&best.casts);
     best.outcome
 }

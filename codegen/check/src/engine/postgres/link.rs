@@ -2,8 +2,10 @@
 //!
 //! A build speaks to its own server over a socket. The command also reaches any URL, through the runtime's driver.
 
+use crate::engine::server::LinkError;
+
 /// One connection.
-pub trait Link: Send {
+pub trait PostgresLink: Send {
     /// Runs statements, and drops their rows.
     fn execute(&mut self, sql: &str) -> Result<(), LinkError>;
 
@@ -50,49 +52,4 @@ pub struct DescribedColumn {
     pub ty: u32,
     /// The table and the column that it shows, or zeros.
     pub origin: (u32, i16),
-}
-
-/// Why there is no answer.
-#[derive(Debug)]
-pub enum LinkError {
-    /// The server said no.
-    Refused(ServerError),
-    /// The connection failed.
-    Lost(String),
-}
-
-/// An error that the server sent.
-#[derive(Debug, Default)]
-pub struct ServerError {
-    /// Its SQLSTATE.
-    pub code: String,
-    /// What is wrong.
-    pub message: String,
-    /// The server's hint, or else its detail.
-    pub advice: Option<String>,
-    /// The character at fault, from 1.
-    pub position: Option<usize>,
-}
-
-impl ServerError {
-    /// The byte of `sql` that is at fault.
-    pub(super) fn offset(&self, sql: &str) -> Option<usize> {
-        let found = sql.char_indices().nth(self.position?.saturating_sub(1));
-        Some(found.map_or(sql.len(), |(at, _)| at))
-    }
-
-    /// Whether it is about the connection or the server's own state, and not about a statement.
-    pub(super) fn is_about_server(&self) -> bool {
-        matches!(self.code.get(..2), Some("08" | "53" | "57"))
-    }
-}
-
-impl LinkError {
-    /// What went wrong.
-    pub fn into_message(self) -> String {
-        match self {
-            Self::Refused(error) => error.message,
-            Self::Lost(why) => why,
-        }
-    }
 }

@@ -5,7 +5,7 @@
 use toolwright_plan::{CheckedTypes, MarkerType, Param, Piece, Statement, Verb};
 
 use super::convert::after_common_tables;
-use super::types::Form;
+use super::types::WireForm;
 use crate::engine::findings::Findings;
 use crate::engine::lock::ServerType;
 
@@ -38,15 +38,15 @@ const BUILT_IN: [(&str, &str, u32); 22] = [
 /// The type of the marker for a parameter of type `ty`, inside the cast that [`super::convert::param`] gives it.
 pub(super) fn type_of(ty: &ServerType) -> Option<MarkerType> {
     let (name, is_array) = (ty.name.trim_end_matches("[]"), ty.item().is_some());
-    match Form::of(ty, false) {
-        Form::Native(_) if !ty.values.is_empty() || name == "citext" => Some(MarkerType {
+    match WireForm::of(ty, false) {
+        WireForm::Native(_) if !ty.values.is_empty() || name == "citext" => Some(MarkerType {
             name: name.to_owned(),
             oid: None,
             is_array,
         }),
-        Form::Native(_) => built_in(name, is_array),
-        Form::Vector => built_in("real", true),
-        Form::Hstore | Form::Composite | Form::Text => Some(MarkerType::text()),
+        WireForm::Native(_) => built_in(name, is_array),
+        WireForm::Vector => built_in("real", true),
+        WireForm::Hstore | WireForm::Composite | WireForm::Text => Some(MarkerType::text()),
     }
 }
 

@@ -3,12 +3,12 @@
 use toolwright_plan::Driver;
 
 use super::convert::quoted;
-use super::link::{LinkError, ServerError};
+use super::refusal::refusal;
 use super::search_path::{self, SearchPath};
-use super::session::Session;
+use super::session::PostgresSession;
 use super::supabase::{self, Remedy};
 use crate::Diagnostic;
-use crate::engine::server::{Refusal, Server, signed};
+use crate::engine::server::{LinkError, ServerError};
 use crate::resources::DatasourceEntry;
 use crate::sql::script::{ScriptStatement, statements};
 
@@ -26,7 +26,7 @@ const UNDEFINED_DATABASE: &str = "3D000";
 const NO_PRIVILEGE: &str = "42501";
 
 /// Why the scripts could not be applied.
-pub struct Unapplied {
+pub(super) struct Unapplied {
     /// The error, at its place in a script.
     pub fault: Diagnostic,
     /// Whether another installation of PostgreSQL might have what this one lacks, such as an extension.
@@ -42,21 +42,19 @@ impl From<Diagnostic> for Unapplied {
     }
 }
 
-/// The database that is being filled.
-pub struct Target<'a> {
-    /// A connection to it. Take a new one afterwards, since a script may have changed the database's settings.
-    pub session: Session,
-    /// Its name.
-    pub name: &'a str,
+/// Fills one database.
+pub(super) struct Migrator<'a> {
+    /// A connection to the database. Take a new one afterwards, since a script may have changed the database's settings.
+    pub session: PostgresSession,
+    /// The database's name.
+    pub database: &'a str,
     /// Whether the whole server is ours, to be thrown away.
     pub owns_server: bool,
 }
 
-impl Target<'_> {
+impl Migrator<'_> {
     /// Runs each of the datasource's scripts in a transaction, as migration tools do.
     pub fn apply(mut self, datasource: &DatasourceEntry) -> Result<(), Unapplied> {
-        // A refusal names the version, which cannot be asked for in a transaction that has failed.
-        self.session.version();
         let failed = |why| {
             Diagnostic::error(format!("cannot set `search_path`: {why}")).at(&datasource.span)
         };
@@ -92,7 +90,7 @@ impl Target<'_> {
             path.end(placed, &mut self.session).map_err(failed)?;
         }
         Ok(
-            search_path::keep_for_calls(datasource, self.name, &mut self.session)
+            search_path::keep_for_calls(datasource, self.database, &mut self.session)
                 .map_err(failed)?,
         )
     }
@@ -125,9 +123,10 @@ impl Target<'_> {
         if let Some(data) = statement.data {
             return link.copy_in(statement.text(), data);
         }
-        let sql = match statement.starts_with("ALTER DATABASE") {
-            true => statement.renamed(2, &quoted(self.name)),
-            false => statement.text().to_owned(),
+        let sql = if statement.starts_with("ALTER DATABASE") {
+            statement.renamed(2, &quoted(self.database))
+        } else {
+            statement.text().to_owned()
         };
         link.execute("SAVEPOINT toolwright")?;
         while let Err(error) = link.execute(&sql) {
@@ -162,7 +161,7 @@ impl Target<'_> {
                 _ => return Err(error),
             }
         }
-        // Releasing ours would release a later one of the script's.
+        // Releasing our savepoint would also release any later one that the script has made.
         if has_savepoints {
             Ok(())
         } else {
@@ -173,16 +172,8 @@ impl Target<'_> {
     fn fault(&mut self, statement: &ScriptStatement, error: LinkError) -> Unapplied {
         let may_work_elsewhere = statement.starts_with("CREATE EXTENSION")
             || matches!(&error, LinkError::Refused(refusal) if supabase::blame(&mut *self.session.link, refusal).is_some());
-        let fault = match self.session.refusal(statement.text(), error) {
-            Refusal::Invalid {
-                message,
-                offset,
-                hint,
-            } => statement.fault(signed(message, &mut self.session), offset, hint),
-            Refusal::Lost(why) => {
-                statement.fault(format!("the server failed here: {why}"), None, None)
-            }
-        };
+        let fault =
+            refusal(&mut self.session, statement.text(), error).in_script(statement, &self.session);
         Unapplied {
             fault,
             may_work_elsewhere,

@@ -4,31 +4,42 @@ mod access;
 mod catalog;
 mod convert;
 mod declared;
+mod describe;
+mod fetch_tree;
 mod link;
 mod markers;
-pub mod migrate;
+mod migrate;
 mod nulls;
+mod plan;
 mod policies;
+mod refusal;
+mod scratch;
 mod search_path;
 mod session;
 #[cfg(all(unix, feature = "postgres"))]
 mod socket;
 mod stores;
-pub mod supabase;
-pub mod throwaway;
+mod supabase;
+mod tables;
+mod throwaway;
 mod tree;
 mod types;
 
 use std::collections::BTreeMap;
 
-pub use link::{Described, DescribedColumn, Link, LinkError, ServerError};
-pub use session::Session;
 use toolwright_plan::{Cast, Kind, MarkerType, Param, Piece, Statement, Type, Verb};
 
+pub use self::link::{Described, DescribedColumn, PostgresLink};
+use self::session::PostgresSession;
 use super::Engine;
 use super::findings::Findings;
 use super::lock::{LockedColumn, LockedParam, ServerType};
-use super::server::{Asking, Prepared, Refusal, Server, ServerEngine, hinted};
+use super::server::programs::Programs;
+use super::server::{
+    Dialer, LiveServer, PreparedStatement, Refusal, SentStatement, Server, ServerEngine, hinted,
+};
+use crate::Diagnostic;
+use crate::resources::DatasourceEntry;
 
 pub(super) struct Postgres;
 
@@ -55,6 +66,32 @@ impl Engine for Postgres {
 }
 
 impl ServerEngine for Postgres {
+    fn connect(&self, url: &str, dialer: &dyn Dialer) -> Result<LiveServer, String> {
+        let session = PostgresSession::new(dialer.postgres(url)?);
+        Ok(LiveServer::new(session, None))
+    }
+
+    fn programs(&self) -> Programs {
+        throwaway::programs()
+    }
+
+    /// It is reached over a plain socket, so a build can start one too.
+    fn start_throwaway(
+        &self,
+        datasource: &DatasourceEntry,
+        _: Option<&dyn Dialer>,
+    ) -> Option<Result<LiveServer, Diagnostic>> {
+        throwaway::start(datasource)
+    }
+
+    fn advice_for_a_build(&self, datasource: &DatasourceEntry) -> Option<String> {
+        throwaway::advice(datasource)
+    }
+
+    fn is_stand_in(&self, datasource: &DatasourceEntry, table: &str) -> bool {
+        supabase::owns(table) && datasource.has_supabase_stand_ins()
+    }
+
     fn built_in(&self, name: &str) -> Option<Kind> {
         types::native(name)
     }
@@ -87,37 +124,37 @@ impl ServerEngine for Postgres {
         declared::agrees(declared, ty, is_list)
     }
 
-    fn describe(&self, server: &mut dyn Server, asking: &mut Asking) -> Result<Prepared, Refusal> {
-        declared::describe(server, asking)
+    fn describe(
+        &self,
+        server: &mut dyn Server,
+        sent: &mut SentStatement,
+    ) -> Result<PreparedStatement, Refusal> {
+        declared::describe(server, sent)
     }
 
     /// The server gives the types. A parameter's neighbours add only its column, and whether that takes NULL.
     fn params(
         &self,
         server: &mut dyn Server,
-        asking: &Asking,
-        prepared: &mut Prepared,
+        sent: &SentStatement,
+        prepared: &mut PreparedStatement,
     ) -> Result<BTreeMap<String, LockedParam>, Refusal> {
-        let mut params = hinted(server, &asking.hints(), |_, _, hinted| Some(hinted))?;
-        params.retain(|name, _| asking.numbered().any(|(_, marked)| marked == name));
-        for (index, name) in asking.numbered() {
+        let mut params = hinted(server, &sent.hints(), |_, _, hinted| Some(hinted))?;
+        params.retain(|name, _| sent.numbered().any(|(_, marked)| marked == name));
+        for (index, name) in sent.numbered() {
             let param = params.entry(name.to_owned()).or_default();
             param.catalog_type = prepared.catalog_types.get(index).cloned();
-            // In a comparison the server takes any composite, so the column says which.
-            if prepared.params[index].name.trim_end_matches("[]") == "record"
-                && !param.ty.fields.is_empty()
-            {
-                let brackets =
-                    if prepared.params[index].item().is_some() && param.ty.item().is_none() {
-                        "[]"
-                    } else {
-                        ""
-                    };
-                param.ty.name += brackets;
+            let told = &prepared.params[index];
+            // In a comparison the server takes any composite, as a `record`. So the column's type says which.
+            if told.name.trim_end_matches("[]") == "record" && !param.ty.fields.is_empty() {
+                if told.item().is_some() && param.ty.item().is_none() {
+                    param.ty.name += "[]";
+                }
                 param.catalog_type = None;
                 continue;
             }
-            (param.ty, param.is_cast) = (prepared.params[index].clone(), asking.is_cast(name));
+            param.ty = told.clone();
+            param.is_cast = sent.is_cast(name);
             if param.is_cast {
                 param.column = None;
             }

@@ -2,15 +2,15 @@
 
 use toolwright_plan::policies::{Findings, Judging, Reach, Walk};
 
-use super::catalog::Catalog;
-use super::session::Session;
-use super::tree::Node;
+use super::catalog::CatalogCache;
+use super::session::PostgresSession;
+use super::tree::ParseNode;
 use crate::engine::server::{Refusal, Relations};
 
 const HAS_POLICIES: &str = "SELECT relname::text FROM pg_class WHERE relrowsecurity LIMIT 1";
 
 /// The relations that a query names. All of them have been looked up.
-pub(super) fn relations(tree: &Node, catalog: &Catalog) -> Option<Relations> {
+pub(super) fn relations(tree: &ParseNode, catalog: &CatalogCache) -> Option<Relations> {
     // The tree of a `TRUNCATE` or an `EXPLAIN` need not have looked its names up.
     if tree.has("utilityStmt") {
         return None;
@@ -30,7 +30,7 @@ pub(super) fn relations(tree: &Node, catalog: &Catalog) -> Option<Relations> {
     Some(relations)
 }
 
-impl Session {
+impl PostgresSession {
     /// What the schema shows of the things that a statement names.
     pub(super) fn walk(&mut self, reach: &Reach) -> Result<Findings, Refusal> {
         // The combinations of a tool's choices mostly name the same things.

@@ -1,7 +1,7 @@
 //! Carries the `search_path` from one migration to the next. All other settings are reset between them.
 
 use super::convert::quoted;
-use super::session::Session;
+use super::session::PostgresSession;
 use crate::Diagnostic;
 use crate::resources::scripts::{Placed, Start};
 use crate::resources::{DatasourceEntry, first_schema_of};
@@ -17,7 +17,7 @@ const PATHS: &str = "\
         ORDER BY setrole DESC, setdatabase DESC LIMIT 1
     ) AS stored";
 
-pub struct SearchPath {
+pub(super) struct SearchPath {
     /// The datasource's, which outranks a stored one, as it does in a call.
     given: Option<String>,
     /// What a new session has without that.
@@ -29,7 +29,10 @@ pub struct SearchPath {
 }
 
 impl SearchPath {
-    pub fn new(datasource: &DatasourceEntry, session: &mut Session) -> Result<Self, String> {
+    pub fn new(
+        datasource: &DatasourceEntry,
+        session: &mut PostgresSession,
+    ) -> Result<Self, String> {
         // A call may see fewer schemas than the migrations, whose extensions are in `public`.
         let given = datasource.search_path().map(|path| joined(&path, "public"));
         Ok(Self {
@@ -41,7 +44,7 @@ impl SearchPath {
     }
 
     /// Sets the path with which `placed` starts.
-    pub fn begin(&mut self, placed: &Placed, session: &mut Session) -> Result<(), String> {
+    pub fn begin(&mut self, placed: &Placed, session: &mut PostgresSession) -> Result<(), String> {
         let fresh = self.fresh();
         self.began = match &self.left {
             // Such a runner makes new tables on its own path, which may be set to find the earlier ones.
@@ -83,7 +86,7 @@ impl SearchPath {
     }
 
     /// Notes what `placed` has done to the path.
-    pub fn end(&mut self, placed: &Placed, session: &mut Session) -> Result<(), String> {
+    pub fn end(&mut self, placed: &Placed, session: &mut PostgresSession) -> Result<(), String> {
         let (own, stored) = paths(session)?;
         if let Some(stored) = stored.filter(|stored| *stored != self.stored) {
             (self.stored, self.left) = (stored, None);
@@ -98,10 +101,10 @@ impl SearchPath {
 }
 
 /// A call finds its tables by the datasource's path, so later connections to the database `name` must too.
-pub fn keep_for_calls(
+pub(super) fn keep_for_calls(
     datasource: &DatasourceEntry,
     name: &str,
-    session: &mut Session,
+    session: &mut PostgresSession,
 ) -> Result<(), String> {
     let Some(path) = datasource.search_path() else {
         return Ok(());
@@ -127,7 +130,7 @@ fn makes_without_schema(statement: &ScriptStatement) -> bool {
     statement.starts_with(MAKES) && !head.any(|token| token.is("."))
 }
 
-fn paths(session: &mut Session) -> Result<(String, Option<String>), String> {
+fn paths(session: &mut PostgresSession) -> Result<(String, Option<String>), String> {
     session
         .tuples(PATHS, &[])?
         .pop()

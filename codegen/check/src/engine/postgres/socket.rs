@@ -11,7 +11,8 @@ use postgres_protocol::IsNull;
 use postgres_protocol::message::backend::{ErrorFields, Message};
 use postgres_protocol::message::frontend;
 
-use super::link::{Described, DescribedColumn, Link, LinkError, ServerError};
+use super::link::{Described, DescribedColumn, PostgresLink};
+use crate::engine::server::{LinkError, ServerError};
 
 /// How long one statement may take, a migration's among them.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -106,7 +107,7 @@ fn server_error(mut fields: ErrorFields) -> io::Result<ServerError> {
     Ok(error)
 }
 
-impl Link for Socket {
+impl PostgresLink for Socket {
     fn execute(&mut self, sql: &str) -> Result<(), LinkError> {
         self.copy_in(sql, "")
     }

@@ -1,11 +1,11 @@
 //! Finds where a write would store NULL in a column that refuses it.
 
-use super::catalog::Catalog;
-use super::tree::Node;
+use super::catalog::CatalogCache;
+use super::tree::ParseNode;
 use crate::engine::server::Insight;
 
 /// Adds to `insight` what each write in `tree` shows.
-pub(super) fn find(tree: &Node, catalog: &Catalog, insight: &mut Insight) {
+pub(super) fn find(tree: &ParseNode, catalog: &CatalogCache, insight: &mut Insight) {
     tree.walk(&mut |query| {
         let Some(table) = catalog.table(query.numbered("rtable", query.number("resultRelation")))
         else {
@@ -38,7 +38,11 @@ pub(super) fn find(tree: &Node, catalog: &Catalog, insight: &mut Insight) {
 }
 
 /// The parameters and the NULL constants that make `expr`, an expression of `query`, NULL.
-fn sources<'a>(expr: &'a Node, query: &'a Node, catalog: &Catalog) -> Vec<&'a Node> {
+fn sources<'a>(
+    expr: &'a ParseNode,
+    query: &'a ParseNode,
+    catalog: &CatalogCache,
+) -> Vec<&'a ParseNode> {
     const MARKER: i64 = 0;
     match expr.kind() {
         // Where a condition looks at it, a NULL may select no row to store.
@@ -72,13 +76,13 @@ fn sources<'a>(expr: &'a Node, query: &'a Node, catalog: &Catalog) -> Vec<&'a No
     }
 }
 
-/// The same for a column of an `entry` of the range table of `query`.
+/// The parameters and the NULL constants that make a column NULL. It is of an `entry` of the range table of `query`.
 fn column_sources<'a>(
-    entry: &'a Node,
+    entry: &'a ParseNode,
     number: i64,
-    query: &'a Node,
-    catalog: &Catalog,
-) -> Vec<&'a Node> {
+    query: &'a ParseNode,
+    catalog: &CatalogCache,
+) -> Vec<&'a ParseNode> {
     let inner = entry.get("subquery");
     if inner.has("setOperations") {
         let arms = inner.list("rtable").iter();

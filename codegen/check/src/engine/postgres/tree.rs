@@ -20,21 +20,21 @@ const IGNORED: [&str; 8] = [
 ];
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) enum Node {
+pub(super) enum ParseNode {
     #[default]
     Empty,
     Word(String),
-    List(Vec<Node>),
+    List(Vec<ParseNode>),
     /// A kind, such as `VAR`, and its fields.
-    Struct(String, Vec<(String, Node)>),
+    Struct(String, Vec<(String, ParseNode)>),
 }
 
-static EMPTY: Node = Node::Empty;
+static EMPTY: ParseNode = ParseNode::Empty;
 
-impl Node {
+impl ParseNode {
     /// The first query in `text`. A function's body and a view's rule have theirs inside lists.
     pub fn query(text: &str) -> Option<Self> {
-        let mut node = read(&mut Words(text).peekable(), 0)?;
+        let mut node = read(&mut TreeWords(text).peekable(), 0)?;
         while let Self::List(items) = node {
             node = items.into_iter().next()?;
         }
@@ -122,9 +122,9 @@ impl Node {
 }
 
 /// Each bracket is a word, and a backslash keeps the next character in its word.
-struct Words<'a>(&'a str);
+struct TreeWords<'a>(&'a str);
 
-impl<'a> Iterator for Words<'a> {
+impl<'a> Iterator for TreeWords<'a> {
     type Item = &'a str;
 
     fn next(&mut self) -> Option<&'a str> {
@@ -141,18 +141,18 @@ impl<'a> Iterator for Words<'a> {
     }
 }
 
-fn read(words: &mut Peekable<Words>, depth: usize) -> Option<Node> {
+fn read(words: &mut Peekable<TreeWords>, depth: usize) -> Option<ParseNode> {
     if depth > MAX_DEPTH {
         return None;
     }
     Some(match words.next()? {
-        "<>" => Node::Empty,
+        "<>" => ParseNode::Empty,
         "(" => {
             let mut items = Vec::new();
             while words.next_if_eq(&")").is_none() {
                 items.push(read(words, depth + 1)?);
             }
-            Node::List(items)
+            ParseNode::List(items)
         }
         "{" => {
             let (kind, mut fields) = (words.next()?.to_owned(), Vec::new());
@@ -170,14 +170,14 @@ fn read(words: &mut Peekable<Words>, depth: usize) -> Option<Node> {
                     let value = if values.len() == 1 {
                         values.remove(0)
                     } else {
-                        Node::List(values)
+                        ParseNode::List(values)
                     };
                     fields.push((name.to_owned(), value));
                 }
             }
-            Node::Struct(kind, fields)
+            ParseNode::Struct(kind, fields)
         }
-        word => Node::Word(unescaped(word)),
+        word => ParseNode::Word(unescaped(word)),
     })
 }
 
@@ -199,8 +199,9 @@ mod tests {
 
     #[test]
     fn a_name_cannot_pass_for_structure() {
-        let query = Node::query(r#"(({QUERY :a :b :c \{\ \)\\ :d <> :e ("x\ y" 2) :location 7}))"#)
-            .unwrap();
+        let query =
+            ParseNode::query(r#"(({QUERY :a :b :c \{\ \)\\ :d <> :e ("x\ y" 2) :location 7}))"#)
+                .unwrap();
         assert_eq!([query.word("a"), query.word("c")], [":b", r"{ )\"]);
         assert_eq!(
             (
@@ -214,7 +215,7 @@ mod tests {
 
     #[test]
     fn a_tree_that_is_cut_or_too_deep_is_not_read() {
-        assert_eq!(Node::query("{QUERY :a (1"), None);
-        assert_eq!(Node::query(&"(".repeat(100_000)), None);
+        assert_eq!(ParseNode::query("{QUERY :a (1"), None);
+        assert_eq!(ParseNode::query(&"(".repeat(100_000)), None);
     }
 }

@@ -6,7 +6,7 @@ use crate::engine::lock::ServerType;
 
 /// How the values of a type travel.
 #[derive(PartialEq)]
-pub(super) enum Form {
+pub(super) enum WireForm {
     /// In the type's own binary form, which the runtime knows.
     Native(Kind),
     /// pgvector's, as `real[]`.
@@ -17,7 +17,7 @@ pub(super) enum Form {
     Text,
 }
 
-impl Form {
+impl WireForm {
     /// That of `ty` or, if it is an array, of its items. Within an array or a composite a vector is text.
     pub fn of(ty: &ServerType, is_nested: bool) -> Self {
         let name = ty.name.trim_end_matches("[]");
@@ -44,22 +44,23 @@ pub(super) fn ours(ty: &ServerType, is_result: bool, is_nested: bool) -> Type {
     if let Some(item) = ty.item() {
         return Kind::array(ours(&item, is_result, true).nullable(is_result || is_nested)).into();
     }
-    match Form::of(ty, is_nested) {
-        Form::Native(kind) => kind.into(),
-        Form::Vector => Kind::array(Kind::Float32).into(),
-        Form::Hstore => Kind::Map(Box::new(Type::from(Kind::String).nullable(true))).into(),
-        Form::Composite => {
+    match WireForm::of(ty, is_nested) {
+        WireForm::Native(kind) => kind.into(),
+        WireForm::Vector => Kind::array(Kind::Float32).into(),
+        WireForm::Hstore => Kind::Map(Box::new(Type::from(Kind::String).nullable(true))).into(),
+        WireForm::Composite => {
             let fields = ty.fields.iter().map(|field| {
                 let ty = ours(&field.ty, is_result, true);
-                match is_result {
-                    true => Field::new(&field.name, ty.nullable(true)),
-                    false => Field::new(&field.name, ty).optional(),
+                if is_result {
+                    Field::new(&field.name, ty.nullable(true))
+                } else {
+                    Field::new(&field.name, ty).optional()
                 }
             });
             Kind::Object(fields.collect()).into()
         }
-        Form::Text if is_result => Kind::String.into(),
-        Form::Text => Type::from(Kind::String).described(text_form(&ty.name)),
+        WireForm::Text if is_result => Kind::String.into(),
+        WireForm::Text => Type::from(Kind::String).described(text_form(&ty.name)),
     }
 }
 

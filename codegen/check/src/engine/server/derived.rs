@@ -2,7 +2,7 @@
 
 use super::hints::Hints;
 use super::nulls::{Nulls, alias, kept_sources, without_alias};
-use super::{Prepared, Refusal, Server};
+use super::{PreparedStatement, Refusal, Server};
 use crate::sql::lexer::Token;
 use crate::sql::outline::{closing, outermost, same, selected};
 
@@ -13,12 +13,12 @@ const MOST_QUESTIONS: usize = 64;
 pub(super) fn never_null(
     server: &mut dyn Server,
     hints: &Hints,
-    prepared: &Prepared,
+    prepared: &PreparedStatement,
 ) -> Result<Vec<bool>, Refusal> {
     let views = server.transparent_views()?;
     let (tables, main) = common_tables(hints.tokens);
     let with = hints.sql(&hints.tokens[..hints.tokens.len() - main.len()]);
-    let mut walk = Walk {
+    let mut walk = DerivedWalk {
         server,
         hints,
         views,
@@ -36,7 +36,7 @@ pub(super) fn never_null(
 
 /// A subquery that is used as a table.
 #[derive(Clone, Copy)]
-struct Table<'t, 'a> {
+struct DerivedTable<'t, 'a> {
     name: &'a str,
     /// The names that it gives its columns, with their commas. It may be empty.
     columns: &'t [Token<'a>],
@@ -44,7 +44,7 @@ struct Table<'t, 'a> {
 }
 
 /// The tables of the `WITH` that starts `tokens`, and the query after them.
-fn common_tables<'t, 'a>(tokens: &'t [Token<'a>]) -> (Vec<Table<'t, 'a>>, &'t [Token<'a>]) {
+fn common_tables<'t, 'a>(tokens: &'t [Token<'a>]) -> (Vec<DerivedTable<'t, 'a>>, &'t [Token<'a>]) {
     let (mut tables, mut rest) = (Vec::new(), tokens);
     while let [before, name, after @ ..] = rest
         && (before.is("WITH") || before.is(",") && !tables.is_empty())
@@ -58,7 +58,7 @@ fn common_tables<'t, 'a>(tokens: &'t [Token<'a>]) -> (Vec<Table<'t, 'a>>, &'t [T
         else {
             return (Vec::new(), tokens);
         };
-        tables.push(Table {
+        tables.push(DerivedTable {
             name: name.name(),
             columns,
             query,
@@ -75,7 +75,7 @@ fn parenthesized<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<(&'t [Token<'a>], &'
     Some((tokens.get(1..close)?, tokens.get(close + 1..)?))
 }
 
-struct Walk<'w, 't, 'a> {
+struct DerivedWalk<'w, 't, 'a> {
     server: &'w mut dyn Server,
     hints: &'w Hints<'t, 'a>,
     views: Vec<String>,
@@ -84,8 +84,8 @@ struct Walk<'w, 't, 'a> {
     questions: usize,
 }
 
-impl<'t, 'a> Walk<'_, 't, 'a> {
-    fn direct(&self, tokens: &[Token], prepared: &Prepared) -> Vec<bool> {
+impl<'t, 'a> DerivedWalk<'_, 't, 'a> {
+    fn direct(&self, tokens: &[Token], prepared: &PreparedStatement) -> Vec<bool> {
         let nulls = Nulls::new(tokens, &self.views);
         let items = selected(tokens, prepared.columns.len());
         prepared
@@ -100,8 +100,8 @@ impl<'t, 'a> Walk<'_, 't, 'a> {
     fn followed(
         &mut self,
         query: &'t [Token<'a>],
-        prepared: &Prepared,
-        tables: &[Table<'t, 'a>],
+        prepared: &PreparedStatement,
+        tables: &[DerivedTable<'t, 'a>],
     ) -> Result<Vec<bool>, Refusal> {
         let count = prepared.columns.len();
         if !query.first().is_some_and(|first| first.is("SELECT")) {
@@ -166,7 +166,7 @@ impl<'t, 'a> Walk<'_, 't, 'a> {
     fn inner(
         &mut self,
         query: &'t [Token<'a>],
-        tables: &[Table<'t, 'a>],
+        tables: &[DerivedTable<'t, 'a>],
     ) -> Result<Vec<(String, bool)>, Refusal> {
         self.questions += 1;
         // Put after the whole `WITH`, a name could mean a later common table in place of a real one.
@@ -212,14 +212,14 @@ impl<'t, 'a> Walk<'_, 't, 'a> {
 /// The subquery or the common table with which `source` starts, under its alias, and the common tables that it sees.
 fn inner_table<'s, 't, 'a>(
     source: &'t [Token<'a>],
-    tables: &'s [Table<'t, 'a>],
-) -> Option<(Table<'t, 'a>, &'s [Table<'t, 'a>])> {
+    tables: &'s [DerivedTable<'t, 'a>],
+) -> Option<(DerivedTable<'t, 'a>, &'s [DerivedTable<'t, 'a>])> {
     if let Some((query, rest)) = parenthesized(source) {
         let name = alias(rest)?;
         let after = &rest[rest.iter().position(|token| token == name)? + 1..];
         let columns = parenthesized(after).map_or(&[][..], |(columns, _)| columns);
         return Some((
-            Table {
+            DerivedTable {
                 name: name.name(),
                 columns,
                 query,
@@ -232,7 +232,7 @@ fn inner_table<'s, 't, 'a>(
         .filter(|(_, rest)| !rest.first().is_some_and(|next| next.is_any(". (")))?;
     let index = tables.iter().position(|table| table.name == name.name())?;
     Some((
-        Table {
+        DerivedTable {
             name: alias(rest).unwrap_or(name).name(),
             ..tables[index]
         },

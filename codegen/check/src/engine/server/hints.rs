@@ -9,7 +9,7 @@ use crate::sql::usage::{Usage, past_casts, usage};
 
 /// What one use of a parameter tells.
 #[derive(Debug, PartialEq)]
-pub enum Hint {
+pub enum UseHint {
     /// It has the MySQL type of this name.
     Named(&'static str),
     /// It is like a column of the first of these queries that is valid.
@@ -33,14 +33,14 @@ pub struct Hints<'t, 'a> {
 
 impl<'t, 'a> Hints<'t, 'a> {
     /// What the use of the parameter at index `at` tells.
-    pub fn of(&self, at: usize) -> Option<Hint> {
+    pub fn of(&self, at: usize) -> Option<UseHint> {
         let (before, after) = (&self.tokens[..at], past_casts(&self.tokens[at + 1..]));
         let last = before.last()?;
         if usage(before, after) == Usage::Count || last.is("INTERVAL") {
-            return Some(Hint::Named("bigint"));
+            return Some(UseHint::Named("bigint"));
         }
         if last.is_any("LIKE REGEXP RLIKE ESCAPE") {
-            return Some(Hint::Named("text"));
+            return Some(UseHint::Named("text"));
         }
         let selected = items(clause(self.tokens, "SELECT").unwrap_or_default());
         let mut counted = selected
@@ -57,7 +57,7 @@ impl<'t, 'a> Hints<'t, 'a> {
     }
 
     /// The parameter at `at` is one item of the list that opens at `open`.
-    fn argument(&self, open: usize, at: usize) -> Option<Hint> {
+    fn argument(&self, open: usize, at: usize) -> Option<UseHint> {
         let tokens = self.tokens;
         let inside = &tokens[open + 1..closing(tokens, open)];
         let position = items(&tokens[open + 1..at]).len() - 1;
@@ -67,13 +67,13 @@ impl<'t, 'a> Hints<'t, 'a> {
             }
             [earlier @ .., word] if word.is("IN") => self.like(last_operand(earlier)?, at),
             [.., word] if word.is_any("CONCAT CONCAT_WS LOWER UPPER TRIM AGAINST INSTR") => {
-                Some(Hint::Named("text"))
+                Some(UseHint::Named("text"))
             }
             [.., word]
                 if word.is("NTILE")
                     || (position == 1 && word.is_any("LEFT RIGHT ROUND LAG LEAD")) =>
             {
-                Some(Hint::Named("bigint"))
+                Some(UseHint::Named("bigint"))
             }
             [.., word] if word.is_any("CAST CONVERT") => {
                 self.like(&tokens[open - 1..=open + inside.len() + 1], at)
@@ -96,7 +96,7 @@ impl<'t, 'a> Hints<'t, 'a> {
     }
 
     /// The value at this position of a row that an `INSERT` writes.
-    fn inserted(&self, column: usize) -> Option<Hint> {
+    fn inserted(&self, column: usize) -> Option<UseHint> {
         let (table, rest) = self.insert_target()?;
         let columns = if rest.first()?.is("(") {
             self.sql(rest.get(1..closing(rest, 0))?)
@@ -104,7 +104,7 @@ impl<'t, 'a> Hints<'t, 'a> {
             "*".into()
         };
         let queries = vec![format!("SELECT {columns} FROM {}", self.sql(table))];
-        Some(Hint::Like {
+        Some(UseHint::Like {
             queries,
             column,
             stored: true,
@@ -112,7 +112,7 @@ impl<'t, 'a> Hints<'t, 'a> {
     }
 
     /// The parameter at `at` stands beside an operator.
-    fn operand(&self, at: usize) -> Option<Hint> {
+    fn operand(&self, at: usize) -> Option<UseHint> {
         let (before, after) = (&self.tokens[..at], past_casts(&self.tokens[at + 1..]));
         let between = |tokens: &'t [Token<'a>]| match tokens {
             [earlier @ .., not, word] if not.is("NOT") && word.is("BETWEEN") => Some(earlier),
@@ -129,7 +129,7 @@ impl<'t, 'a> Hints<'t, 'a> {
             return self.like(last_operand(earlier)?, at);
         }
         if is_condition(before, after) {
-            return Some(Hint::Named("boolean"));
+            return Some(UseHint::Named("boolean"));
         }
         // A factor need not have the other's type: `count * :rate`.
         if before
@@ -138,7 +138,7 @@ impl<'t, 'a> Hints<'t, 'a> {
             .chain(after.first())
             .any(|token| token.is_any("* /"))
         {
-            return Some(Hint::Named("decimal"));
+            return Some(UseHint::Named("decimal"));
         }
         let is_operator = |token: &&Token| token.is_any("= < > ! + - %");
         let (left, right) = (
@@ -170,16 +170,16 @@ impl<'t, 'a> Hints<'t, 'a> {
                 .is_some_and(|last| last.is_any("SET UPDATE ,"))
             && opening(self.tokens, at).is_none()
             && keyword.is_some_and(|(_, keyword)| keyword.is_any("SET UPDATE"));
-        Some(Hint::Like {
+        Some(UseHint::Like {
             queries: self.queries(operand, at),
             column: 0,
             stored,
         })
     }
 
-    fn like(&self, expression: &[Token], at: usize) -> Option<Hint> {
+    fn like(&self, expression: &[Token], at: usize) -> Option<UseHint> {
         let is_parameter = matches!(expression, [only] if only.class == Class::Param);
-        (!is_parameter).then(|| Hint::Like {
+        (!is_parameter).then(|| UseHint::Like {
             queries: self.queries(expression, at),
             column: 0,
             stored: false,
@@ -248,7 +248,7 @@ impl<'t, 'a> Hints<'t, 'a> {
         ))
     }
 
-    /// The table of an `INSERT` that lists its columns, and those. With `IGNORE`, MySQL fills in the others.
+    /// The table and the columns of an `INSERT` that lists its columns. `None` with `IGNORE`, since MySQL then fills in the others.
     pub fn inserted_columns(&self) -> Option<(String, Vec<String>)> {
         let (table, rest) = self.insert_target()?;
         let ignores = self.tokens.iter().take(3).any(|token| token.is("IGNORE"));

@@ -3,7 +3,7 @@
 //! A server names the table column behind a result column even where an outer join or a grouping set puts NULL
 //! in its place, so that column's `NOT NULL` counts only where the statement's words rule those out.
 
-use super::Origin;
+use super::ColumnOrigin;
 use crate::sql::lexer::{Class, Token};
 use crate::sql::outline::{clause, closing, items, outermost, path_length, same};
 
@@ -54,7 +54,7 @@ impl<'t, 'a> Nulls<'t, 'a> {
     }
 
     /// Whether the column that `item` selects, which the server traces to `origin`, is never NULL.
-    pub fn never(&self, item: Option<&[Token]>, origin: Option<&Origin>) -> bool {
+    pub fn never(&self, item: Option<&[Token]>, origin: Option<&ColumnOrigin>) -> bool {
         if !self.single {
             return false;
         }

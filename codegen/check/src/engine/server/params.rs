@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::hints::{Hint, Hints};
+use super::hints::{Hints, UseHint};
 use super::{Refusal, Server};
 use crate::engine::lock::{LockedParam, ServerType};
 use crate::sql::lexer::{Class, Token};
@@ -23,7 +23,7 @@ pub fn hinted(
         .filter(|(_, token)| token.class == Class::Param)
     {
         let Some(hint) = hints.of(at) else { continue };
-        let is_stored = matches!(hint, Hint::Like { stored: true, .. });
+        let is_stored = matches!(hint, UseHint::Like { stored: true, .. });
         let Some(hinted) = follow(server, hint)?.and_then(|hinted| revise(at, is_stored, hinted))
         else {
             continue;
@@ -49,15 +49,18 @@ pub fn is_operand(tokens: &[Token], at: usize) -> bool {
         .any(|token| token.is_any("+ - * / %"))
 }
 
-pub(super) fn follow(server: &mut dyn Server, hint: Hint) -> Result<Option<LockedParam>, Refusal> {
+pub(super) fn follow(
+    server: &mut dyn Server,
+    hint: UseHint,
+) -> Result<Option<LockedParam>, Refusal> {
     let (queries, column, stored) = match hint {
-        Hint::Named(name) => {
+        UseHint::Named(name) => {
             return Ok(Some(LockedParam {
                 ty: ServerType::named(name),
                 ..Default::default()
             }));
         }
-        Hint::Like {
+        UseHint::Like {
             queries,
             column,
             stored,
@@ -74,9 +77,7 @@ pub(super) fn follow(server: &mut dyn Server, hint: Hint) -> Result<Option<Locke
             .map(|found| LockedParam {
                 ty: found.ty,
                 nullable: stored && found.origin.as_ref().is_some_and(|origin| !origin.not_null),
-                column: found
-                    .origin
-                    .map(|origin| format!("{}.{}", origin.table, origin.column)),
+                column: found.origin.map(|origin| origin.path()),
                 ..LockedParam::default()
             }));
     }

@@ -16,8 +16,8 @@ const START_TIMEOUT: Duration = Duration::from_secs(120);
 const NOBODY: u32 = 65534;
 
 /// `$1` sets the data up and `$2` becomes the server, which `$3` stops. A socket's path has at most 103 bytes.
-/// The server is left the only holder of the shell's output, so that ends if the server does.
-/// The signals are sent until it has gone: one that comes between its fork and its own handlers is lost.
+/// Only the server keeps the shell's standard output open, so the end of that output tells us that the server has died.
+/// The signals are repeated until the server has gone, since one that comes before it has set up its handlers is lost.
 const SUPERVISOR: &str = r#"
 trap '' HUP INT PIPE
 [ "${#TMPDIR}" -lt 60 ] && [ -w "$TMPDIR" ] || TMPDIR=/tmp
@@ -111,7 +111,7 @@ impl Process {
             }
             thread::sleep(Duration::from_millis(10));
         }
-        Err(process.last_words())
+        Err(process.failure_in_log())
     }
 
     /// The folder that has its socket.
@@ -119,7 +119,8 @@ impl Process {
         &self.folder
     }
 
-    fn last_words(&self) -> String {
+    /// The line of the log that says why the server did not start.
+    fn failure_in_log(&self) -> String {
         let log = fs::read(self.folder.join("log")).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
         let mut lines = log.lines().filter(|line| !line.trim().is_empty());
@@ -134,7 +135,7 @@ impl Process {
 }
 
 impl Drop for Process {
-    /// Waiting closes the pipe first.
+    /// `wait` first closes the shell's standard input, which makes the shell clean up.
     fn drop(&mut self) {
         let _ = self.supervisor.wait();
     }

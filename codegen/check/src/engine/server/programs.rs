@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use toolwright_plan::{Driver, ServerVersion};
 
+use crate::Diagnostic;
 use crate::resources::DatasourceEntry;
 
 /// Where packages put programs: a folder, how the name of each version's folder in it starts, and the rest of the path.
@@ -59,6 +60,22 @@ impl Programs {
             .iter()
             .map(PathBuf::as_path)
             .filter(move |path| takes_any || datasource.accepts(version(path)))
+    }
+
+    /// The command's error when none suits the datasource.
+    pub fn not_found(&self, datasource: &DatasourceEntry) -> Diagnostic {
+        let driver = self.driver;
+        let (server, span) = match &datasource.server_version {
+            Some(wanted) => (format!("{driver} {}", wanted.value), &wanted.span),
+            None => (driver.to_string(), &datasource.span),
+        };
+        let install = self.how_to_install(datasource);
+        let install = install.as_deref().unwrap_or("install them");
+        Diagnostic::error(format!("the server programs of {server} were not found"))
+            .at(span)
+            .help(format!(
+                "{install}, or give `--scratch-url` a {server} server on which it may make a database"
+            ))
     }
 
     /// The advice when none suits the datasource's `server_version`, if it has one.

@@ -21,7 +21,7 @@ pub(super) fn find(
             continue;
         };
         let scale = scale_of(server, engine, &destination)?;
-        // That an integer has no places is not worth a line of the file.
+        // An integer parameter has no decimal places anyway, so a scale of zero is not recorded for it.
         let scale = scale.filter(|scale| *scale != 0 || !is_whole(engine, &param.ty));
         param.scale = param.scale.into_iter().chain(scale).min();
     }
@@ -33,7 +33,8 @@ fn scale_of(
     engine: &dyn ServerEngine,
     Destination { table, column }: &Destination,
 ) -> Result<Option<i32>, Refusal> {
-    // The name comes first, since a login may not see every column. But it may be written in another case.
+    // The column is selected by its name first, since the login may not read all of the table.
+    // If the statement spells that name in another case, only `*` finds it.
     let mut lists = vec!["*".to_owned()];
     if let ColumnName::Named(name) = column {
         lists.insert(0, engine.quoted(name));

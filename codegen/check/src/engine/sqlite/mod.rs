@@ -2,6 +2,8 @@
 
 #[cfg(feature = "sqlite")]
 pub mod analyser;
+#[cfg(feature = "sqlite")]
+mod answerer;
 pub(crate) mod comparisons;
 pub(crate) mod orderings;
 pub mod schema;

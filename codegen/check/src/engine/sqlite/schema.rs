@@ -4,7 +4,10 @@ use toolwright_plan::{Driver, Part, Script, SqliteLocation, Template};
 
 #[cfg(feature = "sqlite")]
 use super::analyser::Schema;
-use crate::engine::database::{Checker, Mode};
+use crate::engine::Mode;
+#[cfg(not(feature = "sqlite"))]
+use crate::engine::answerer::Unchecked;
+use crate::engine::answerer::{Answerer, Unusable};
 use crate::engine::schema_files::{read_schema, read_seed};
 use crate::input::tree::Text;
 use crate::resources::DatasourceEntry;
@@ -18,7 +21,7 @@ pub(crate) fn from_files(
     entry: &DatasourceEntry,
     files: &mut Files,
     report: &mut Report,
-) -> (Checker, Vec<Script>) {
+) -> (Box<dyn Answerer>, Vec<Script>) {
     let faults = report.faults();
     let in_memory = entry.url.as_ref().is_some_and(|url| may_be_memory(url));
     let mut placed = read_schema(entry, Driver::Sqlite, files, report).scripts;
@@ -45,10 +48,10 @@ pub(crate) fn from_files(
         }
     }
     if report.faults() > faults {
-        return (Checker::Broken, Vec::new());
+        return (Box::new(Unusable(None)), Vec::new());
     }
-    let (checker, setup) = apply(entry, placed, report);
-    (checker, if in_memory { setup } else { Vec::new() })
+    let (answerer, setup) = apply(entry, placed, report);
+    (answerer, if in_memory { setup } else { Vec::new() })
 }
 
 fn may_be_memory(url: &Template) -> bool {
@@ -65,7 +68,7 @@ fn may_be_memory(url: &Template) -> bool {
 }
 
 /// From the database that the URL names, which a build must not depend on.
-pub(crate) fn from_own_file(entry: &DatasourceEntry, mode: &Mode) -> Option<Checker> {
+pub(crate) fn from_own_file(entry: &DatasourceEntry, mode: &Mode) -> Option<Box<dyn Answerer>> {
     let url = entry
         .url
         .as_ref()
@@ -74,25 +77,31 @@ pub(crate) fn from_own_file(entry: &DatasourceEntry, mode: &Mode) -> Option<Chec
         .resolve()
         .ok()
         .filter(|url| Driver::of_url(url) == Some(Driver::Sqlite))?;
-    let opened = match SqliteLocation::find(&text, Some(&entry.base())) {
+    let why = match SqliteLocation::find(&text, Some(&entry.base())) {
         _ if entry.driver.is_some_and(|driver| driver != Driver::Sqlite) => return None,
         Ok(SqliteLocation::Memory) => return None,
         #[cfg(feature = "sqlite")]
-        Ok(SqliteLocation::File(path)) => {
-            Schema::open(path).map(|schema| Checker::Sqlite(Box::new(schema)))
-        }
+        Ok(SqliteLocation::File(path)) => match Schema::open(path) {
+            Ok(schema) => return Some(Box::new(schema)),
+            Err(why) => why,
+        },
         #[cfg(not(feature = "sqlite"))]
-        Ok(SqliteLocation::File(_)) => Ok(turned_off(entry)),
-        Err(why) => Err(why),
+        Ok(SqliteLocation::File(_)) => return Some(turned_off(entry)),
+        Err(why) => why,
     };
-    Some(opened.unwrap_or_else(|why| Checker::Unusable(Diagnostic::error(why).at(&url.span))))
+    let fault = Diagnostic::error(why).at(&url.span);
+    Some(Box::new(Unusable(Some(fault))))
 }
 
 #[cfg(feature = "sqlite")]
-fn apply(_: &DatasourceEntry, placed: Vec<Placed>, report: &mut Report) -> (Checker, Vec<Script>) {
+fn apply(
+    _: &DatasourceEntry,
+    placed: Vec<Placed>,
+    report: &mut Report,
+) -> (Box<dyn Answerer>, Vec<Script>) {
     match from_scripts(placed, report) {
-        Some((schema, setup)) => (Checker::Sqlite(Box::new(schema)), setup),
-        None => (Checker::Broken, Vec::new()),
+        Some((schema, setup)) => (Box::new(schema), setup),
+        None => (Box::new(Unusable(None)), Vec::new()),
     }
 }
 
@@ -133,7 +142,11 @@ pub fn from_scripts(mut placed: Vec<Placed>, report: &mut Report) -> Option<(Sch
 }
 
 #[cfg(not(feature = "sqlite"))]
-fn apply(entry: &DatasourceEntry, placed: Vec<Placed>, _: &mut Report) -> (Checker, Vec<Script>) {
+fn apply(
+    entry: &DatasourceEntry,
+    placed: Vec<Placed>,
+    _: &mut Report,
+) -> (Box<dyn Answerer>, Vec<Script>) {
     (
         turned_off(entry),
         placed.into_iter().map(|one| one.script).collect(),
@@ -141,14 +154,14 @@ fn apply(entry: &DatasourceEntry, placed: Vec<Placed>, _: &mut Report) -> (Check
 }
 
 #[cfg(not(feature = "sqlite"))]
-fn turned_off(entry: &DatasourceEntry) -> Checker {
-    Checker::Unchecked(
+fn turned_off(entry: &DatasourceEntry) -> Box<dyn Answerer> {
+    Box::new(Unchecked(
         Diagnostic::warning(
             "SQLite is turned off in the generator, so this SQL is not checked and its rows are JSON objects",
         )
         .at(&entry.span)
         .help("turn on the `sqlite` feature of toolwright-codegen"),
-    )
+    ))
 }
 
 #[cfg(feature = "sqlite")]

@@ -5,9 +5,9 @@ use std::ops::Range;
 use toolwright_plan::{Driver, Type};
 
 use super::tenants;
+use crate::engine::Question;
 use crate::engine::analysis::Analysis;
 use crate::engine::findings::{Findings, FoundColumn};
-use crate::engine::server::Question;
 use crate::engine::{self, Database, Engine, Failure};
 use crate::sql::entry::SqlEntry;
 use crate::sql::lexer::{self, Class, Token};

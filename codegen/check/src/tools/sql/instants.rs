@@ -5,9 +5,9 @@
 use toolwright_plan::{Kind, Param};
 
 use crate::engine::Database;
+use crate::engine::Question;
 use crate::engine::analysis::ParamUse;
 use crate::engine::findings::Findings;
-use crate::engine::server::Question;
 use crate::engine::sqlite::comparisons::{self, Comparisons};
 use crate::engine::sqlite::orderings;
 use crate::sql::entry::SqlEntry;

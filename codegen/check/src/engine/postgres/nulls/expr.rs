@@ -1,9 +1,9 @@
 //! Whether an expression always has a value.
 
-use super::facts::{ANY_SUBLINK, Fact, unwrapped};
+use super::facts::{ANY_SUBLINK, RowFact, unwrapped};
 use super::functions::{self, Needs};
-use super::{Scope, results};
-use crate::engine::postgres::tree::Node;
+use super::{QueryScope, results};
+use crate::engine::postgres::tree::ParseNode;
 
 const EXISTS_SUBLINK: i64 = 0;
 const ALL_SUBLINK: i64 = 1;
@@ -18,12 +18,12 @@ const HAS_FRAME: i64 = 0x1;
 /// The bits that can leave the current row out: a frame that ends before it, starts after it, or has `EXCLUDE`.
 const MAY_SKIP_ROW: i64 = 0x1000 | 0x2000 | 0x38000;
 
-impl<'a> Scope<'a> {
-    pub(super) fn has_value(&self, expr: &'a Node) -> bool {
+impl<'a> QueryScope<'a> {
+    pub(super) fn has_value(&self, expr: &'a ParseNode) -> bool {
         if self.may_be_rolled_up(expr) {
             return false;
         }
-        if self.knows(|fact| fact == Fact::Expression(expr)) && !self.query.has("groupingSets") {
+        if self.knows(|fact| fact == RowFact::Expression(expr)) && !self.query.has("groupingSets") {
             return true;
         }
         if let Some(inner) = unwrapped(expr) {
@@ -63,18 +63,18 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn all_have_values(&self, exprs: &'a [Node]) -> bool {
+    fn all_have_values(&self, exprs: &'a [ParseNode]) -> bool {
         exprs.iter().all(|expr| self.has_value(expr))
     }
 
-    fn knows(&self, is: impl Fn(Fact<'a>) -> bool) -> bool {
+    fn knows(&self, is: impl Fn(RowFact<'a>) -> bool) -> bool {
         self.facts
             .iter()
             .chain(&self.row_facts)
             .any(|fact| is(*fact))
     }
 
-    fn needs(&self, call: &Node) -> Needs {
+    fn needs(&self, call: &ParseNode) -> Needs {
         self.context
             .catalog
             .function(call)
@@ -82,13 +82,13 @@ impl<'a> Scope<'a> {
     }
 
     /// A grouping set puts NULL in place of a whole grouped expression. Columns are dealt with in [`Self::column`].
-    fn may_be_rolled_up(&self, expr: &Node) -> bool {
+    fn may_be_rolled_up(&self, expr: &ParseNode) -> bool {
         if !self.query.has("groupingSets")
             || expr.contains(|node| matches!(node.kind(), "AGGREF" | "GROUPINGFUNC"))
         {
             return false;
         }
-        let is_grouped = |entry: &&Node| {
+        let is_grouped = |entry: &&ParseNode| {
             let mut groups = self.query.list("groupClause").iter();
             groups.any(|group| group.number("tleSortGroupRef") == entry.number("ressortgroupref"))
         };
@@ -99,7 +99,7 @@ impl<'a> Scope<'a> {
             .any(|entry| entry.get("expr").kind() != "VAR")
     }
 
-    fn column(&self, column: &Node) -> bool {
+    fn column(&self, column: &ParseNode) -> bool {
         let Some(scope) = self.up(column.number("varlevelsup")) else {
             return false;
         };
@@ -111,17 +111,17 @@ impl<'a> Scope<'a> {
             return scope.has_value(aliased);
         }
         let (relation, number) = (column.number("varno"), column.number("varattno"));
-        if scope.knows(|fact| fact == Fact::Column(relation, number)) {
+        if scope.knows(|fact| fact == RowFact::Column(relation, number)) {
             return true;
         }
         // An outer join fills all of a relation's columns with NULL, so one with a value shows that it has not.
         let has_row = !scope.outer_joined.contains(&relation)
-            || scope.knows(|fact| matches!(fact, Fact::Column(own, _) if own == relation));
+            || scope.knows(|fact| matches!(fact, RowFact::Column(own, _) if own == relation));
         let index = usize::try_from(number - 1).ok();
         has_row && index.is_some_and(|index| scope.columns_of(relation).get(index) == Some(&true))
     }
 
-    fn case(&self, case: &'a Node) -> bool {
+    fn case(&self, case: &'a ParseNode) -> bool {
         let mut later = self.clone();
         for branch in case.list("args") {
             let mut taken = later.clone();
@@ -139,7 +139,7 @@ impl<'a> Scope<'a> {
         later.has_value(case.get("defresult"))
     }
 
-    fn aggregate(&self, call: &'a Node) -> bool {
+    fn aggregate(&self, call: &'a ParseNode) -> bool {
         let has_rows = self.query.has("groupClause")
             && !self.query.has("groupingSets")
             && call.number("agglevelsup") == 0
@@ -148,7 +148,7 @@ impl<'a> Scope<'a> {
     }
 
     /// An aggregate of `argument` over a set of rows, which may be empty unless it `has_rows`.
-    fn over_rows(&self, call: &Node, has_rows: bool, argument: &'a Node) -> bool {
+    fn over_rows(&self, call: &ParseNode, has_rows: bool, argument: &'a ParseNode) -> bool {
         match self.built_in(call) {
             "count" => true,
             "array_agg" | "json_agg" | "jsonb_agg" | "json_object_agg" | "jsonb_object_agg" => {
@@ -169,7 +169,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn built_in(&self, call: &Node) -> &'a str {
+    fn built_in(&self, call: &ParseNode) -> &'a str {
         let function = self
             .context
             .catalog
@@ -178,7 +178,7 @@ impl<'a> Scope<'a> {
         function.map_or("", |function| &function.name)
     }
 
-    fn window_function(&self, call: &'a Node) -> bool {
+    fn window_function(&self, call: &'a ParseNode) -> bool {
         let arguments = call.list("args");
         match self.built_in(call) {
             "row_number" | "rank" | "dense_rank" | "percent_rank" | "cume_dist" => true,
@@ -204,7 +204,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn sublink(&self, link: &'a Node) -> bool {
+    fn sublink(&self, link: &'a ParseNode) -> bool {
         let query = link.get("subselect");
         match link.number("subLinkType") {
             EXISTS_SUBLINK | ARRAY_SUBLINK => true,
@@ -224,7 +224,7 @@ impl<'a> Scope<'a> {
 }
 
 /// Whether `query` gives a row whatever the data.
-fn has_one_row(query: &Node) -> bool {
+fn has_one_row(query: &ParseNode) -> bool {
     let clauses = [
         "groupClause",
         "groupingSets",
@@ -234,7 +234,7 @@ fn has_one_row(query: &Node) -> bool {
         "setOperations",
     ];
     let from = query.get("jointree");
-    let gives_set = |node: &Node| node.is("funcretset") || node.is("opretset");
+    let gives_set = |node: &ParseNode| node.is("funcretset") || node.is("opretset");
     !clauses.iter().any(|clause| query.has(clause))
         && !query.is("hasTargetSRFs")
         && !results(query).any(|expr| expr.contains(gives_set))

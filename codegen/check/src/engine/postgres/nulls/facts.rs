@@ -1,7 +1,7 @@
 //! What a condition proves: `WHERE note = :x` passes no row in which `note` is NULL.
 
-use super::Scope;
-use crate::engine::postgres::tree::Node;
+use super::QueryScope;
+use crate::engine::postgres::tree::ParseNode;
 
 const IS_NULL: i64 = 0;
 const IS_TRUE: i64 = 0;
@@ -10,16 +10,16 @@ pub(super) const ANY_SUBLINK: i64 = 2;
 
 /// Something that is known to have a value.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Fact<'a> {
+pub(super) enum RowFact<'a> {
     /// An entry of the range table and one of its columns, by their numbers.
     Column(i64, i64),
-    Expression(&'a Node),
+    Expression(&'a ParseNode),
 }
 
-pub(super) type Facts<'a> = Vec<Fact<'a>>;
+pub(super) type RowFacts<'a> = Vec<RowFact<'a>>;
 
 /// The expression that `node` only relabels, if that is what it does.
-pub(super) fn unwrapped(node: &Node) -> Option<&Node> {
+pub(super) fn unwrapped(node: &ParseNode) -> Option<&ParseNode> {
     let only_passes = matches!(
         node.kind(),
         "RELABELTYPE"
@@ -33,9 +33,9 @@ pub(super) fn unwrapped(node: &Node) -> Option<&Node> {
     only_passes.then(|| node.get("arg"))
 }
 
-impl<'a> Scope<'a> {
+impl<'a> QueryScope<'a> {
     /// What a column of a join, or of the groups, stands for.
-    pub(super) fn aliased(&self, column: &Node) -> Option<&'a Node> {
+    pub(super) fn aliased(&self, column: &ParseNode) -> Option<&'a ParseNode> {
         let entry = self.query.numbered("rtable", column.number("varno"));
         let list = ["joinaliasvars", "groupexprs"]
             .into_iter()
@@ -44,7 +44,7 @@ impl<'a> Scope<'a> {
     }
 
     /// What has a value wherever `condition` is true.
-    pub(super) fn proven_by(&self, condition: &'a Node) -> Facts<'a> {
+    pub(super) fn proven_by(&self, condition: &'a ParseNode) -> RowFacts<'a> {
         let arguments = condition.list("args");
         match (condition.kind(), condition.word("boolop")) {
             ("BOOLEXPR", "and") => arguments
@@ -84,7 +84,7 @@ impl<'a> Scope<'a> {
     }
 
     /// What has a value wherever `condition` is not true.
-    pub(super) fn proven_unless(&self, condition: &'a Node) -> Facts<'a> {
+    pub(super) fn proven_unless(&self, condition: &'a ParseNode) -> RowFacts<'a> {
         match (condition.kind(), condition.word("boolop")) {
             ("BOOLEXPR", "or") => condition
                 .list("args")
@@ -96,23 +96,26 @@ impl<'a> Scope<'a> {
             {
                 self.implied_by_value(condition.get("arg"))
             }
-            _ => Facts::new(),
+            _ => RowFacts::new(),
         }
     }
 
     /// What has a value wherever `expr` has one.
-    fn implied_by_value(&self, expr: &'a Node) -> Facts<'a> {
+    fn implied_by_value(&self, expr: &'a ParseNode) -> RowFacts<'a> {
         if let Some(inner) = unwrapped(expr) {
             return self.implied_by_value(inner);
         }
         match expr.kind() {
-            "VAR" if expr.number("varlevelsup") > 0 => Facts::new(),
+            "VAR" if expr.number("varlevelsup") > 0 => RowFacts::new(),
             "VAR" => match self.aliased(expr) {
                 Some(aliased) => self.implied_by_value(aliased),
-                None => vec![Fact::Column(expr.number("varno"), expr.number("varattno"))],
+                None => vec![RowFact::Column(
+                    expr.number("varno"),
+                    expr.number("varattno"),
+                )],
             },
             "OPEXPR" | "FUNCEXPR" | "AGGREF" => {
-                let mut facts = Facts::new();
+                let mut facts = RowFacts::new();
                 if expr.kind() != "AGGREF" && self.is_strict(expr) {
                     facts.extend(
                         expr.list("args")
@@ -121,7 +124,7 @@ impl<'a> Scope<'a> {
                     );
                 }
                 // A volatile function, or a subquery with no order, may give another value the next time.
-                let varies = |node: &Node| {
+                let varies = |node: &ParseNode| {
                     node.kind() == "SUBLINK"
                         || self
                             .context
@@ -130,15 +133,15 @@ impl<'a> Scope<'a> {
                             .is_some_and(|f| f.is_volatile)
                 };
                 if !expr.contains(varies) {
-                    facts.push(Fact::Expression(expr));
+                    facts.push(RowFact::Expression(expr));
                 }
                 facts
             }
-            _ => Facts::new(),
+            _ => RowFacts::new(),
         }
     }
 
-    fn is_strict(&self, call: &Node) -> bool {
+    fn is_strict(&self, call: &ParseNode) -> bool {
         self.context
             .catalog
             .function(call)

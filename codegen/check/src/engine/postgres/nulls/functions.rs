@@ -3,8 +3,8 @@
 //! The catalog says only that a strict one gives NULL for NULL. Many give it for values too: `->>` for a missing key,
 //! `substring` for a pattern that does not match, `to_char` and `extract(month ..)` for an infinite date.
 
-use crate::engine::postgres::catalog::Function;
-use crate::engine::postgres::tree::Node;
+use crate::engine::postgres::catalog::CatalogFunction;
+use crate::engine::postgres::tree::ParseNode;
 
 /// What must have a value, for a call to have one.
 #[derive(PartialEq)]
@@ -51,7 +51,7 @@ fn is_among(name: &str, names: &str) -> bool {
     names.split(' ').any(|each| each == name)
 }
 
-pub(super) fn needs(function: &Function, call: &Node) -> Needs {
+pub(super) fn needs(function: &CatalogFunction, call: &ParseNode) -> Needs {
     let (name, categories) = (
         function.name.as_str(),
         function.argument_categories.as_str(),
@@ -105,7 +105,7 @@ pub(super) fn needs(function: &Function, call: &Node) -> Needs {
 }
 
 /// Whether the constant names a field that is infinite, and not NULL, for an infinite date.
-fn is_monotonic_field(constant: &Node) -> bool {
+fn is_monotonic_field(constant: &ParseNode) -> bool {
     // After the length and a bracket come four bytes of header.
     let bytes = constant
         .list("constvalue")
@@ -119,6 +119,6 @@ fn is_monotonic_field(constant: &Node) -> bool {
 }
 
 /// Whether no column of its rows is NULL, when it stands in `FROM`.
-pub(super) fn gives_rows_of_values(function: &Function) -> bool {
+pub(super) fn gives_rows_of_values(function: &CatalogFunction) -> bool {
     function.is_built_in && is_among(&function.name, SETS_OF_VALUES)
 }

@@ -9,9 +9,9 @@ mod functions;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use self::facts::Facts;
-use super::catalog::Catalog;
-use super::tree::Node;
+use self::facts::RowFacts;
+use super::catalog::CatalogCache;
+use super::tree::ParseNode;
 
 const SELECT: i64 = 1;
 const MERGE: i64 = 5;
@@ -24,7 +24,7 @@ const INTERSECT: i64 = 2;
 const EXCEPT: i64 = 3;
 
 /// For each column of the result of `query`, whether it always has a value.
-pub(super) fn never_null(query: &Node, catalog: &Catalog) -> Vec<bool> {
+pub(super) fn never_null(query: &ParseNode, catalog: &CatalogCache) -> Vec<bool> {
     let views = RefCell::default();
     columns(
         query,
@@ -39,7 +39,7 @@ pub(super) fn never_null(query: &Node, catalog: &Catalog) -> Vec<bool> {
 
 #[derive(Clone, Copy)]
 struct Context<'a> {
-    catalog: &'a Catalog,
+    catalog: &'a CatalogCache,
     /// The views that were judged already, by their number and `trusts_constraints`.
     views: &'a RefCell<HashMap<(i64, bool), Vec<bool>>>,
     /// A materialized view may hold rows from before a column became `NOT NULL`.
@@ -48,31 +48,35 @@ struct Context<'a> {
 
 /// One level of a query.
 #[derive(Clone)]
-struct Scope<'a> {
+struct QueryScope<'a> {
     context: Context<'a>,
-    query: &'a Node,
-    outer: Option<&'a Scope<'a>>,
+    query: &'a ParseNode,
+    outer: Option<&'a QueryScope<'a>>,
     common_tables: Vec<(&'a str, Vec<bool>)>,
     /// The columns of each entry of the range table, before joins.
     relations: Vec<Vec<bool>>,
     /// The numbers of the entries that an outer join may fill with NULL.
     outer_joined: Vec<i64>,
     /// What the conditions of the whole query prove.
-    facts: Facts<'a>,
+    facts: RowFacts<'a>,
     /// What the branches of a `CASE` prove, which holds only for the current row.
-    row_facts: Facts<'a>,
+    row_facts: RowFacts<'a>,
 }
 
-fn columns<'a>(query: &'a Node, context: Context<'a>, outer: Option<&'a Scope<'a>>) -> Vec<bool> {
-    let mut scope = Scope {
+fn columns<'a>(
+    query: &'a ParseNode,
+    context: Context<'a>,
+    outer: Option<&'a QueryScope<'a>>,
+) -> Vec<bool> {
+    let mut scope = QueryScope {
         context,
         query,
         outer,
         common_tables: Vec::new(),
         relations: Vec::new(),
         outer_joined: Vec::new(),
-        facts: Facts::default(),
-        row_facts: Facts::default(),
+        facts: RowFacts::default(),
+        row_facts: RowFacts::default(),
     };
     for table in query.list("cteList") {
         scope.add_common_table(table);
@@ -91,7 +95,7 @@ fn columns<'a>(query: &'a Node, context: Context<'a>, outer: Option<&'a Scope<'a
 }
 
 /// The expressions of the columns of the result of `query`.
-fn results(query: &Node) -> impl Iterator<Item = &Node> {
+fn results(query: &ParseNode) -> impl Iterator<Item = &ParseNode> {
     let list = if query.number("commandType") == SELECT {
         "targetList"
     } else {
@@ -104,7 +108,7 @@ fn results(query: &Node) -> impl Iterator<Item = &Node> {
         .map(|entry| entry.get("expr"))
 }
 
-impl<'a> Scope<'a> {
+impl<'a> QueryScope<'a> {
     fn up(&self, levels: i64) -> Option<&Self> {
         if levels == 0 {
             Some(self)
@@ -113,12 +117,12 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn subquery(&self, query: &'a Node) -> Vec<bool> {
+    fn subquery(&self, query: &'a ParseNode) -> Vec<bool> {
         columns(query, self.context, Some(self))
     }
 
     /// A recursive one starts from the hope that no column is NULL, and loses it until nothing changes.
-    fn add_common_table(&mut self, table: &'a Node) {
+    fn add_common_table(&mut self, table: &'a ParseNode) {
         let index = self.common_tables.len();
         self.common_tables.push((
             table.word("ctename"),
@@ -137,7 +141,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn read_joins(&mut self, node: &'a Node, is_outer_joined: bool) {
+    fn read_joins(&mut self, node: &'a ParseNode, is_outer_joined: bool) {
         match node.kind() {
             "RANGETBLREF" if is_outer_joined => self.outer_joined.push(node.number("rtindex")),
             "FROMEXPR" => {
@@ -165,7 +169,7 @@ impl<'a> Scope<'a> {
     }
 
     /// A write's conditions are about the rows before it, and it returns those after it.
-    fn learn(&mut self, condition: &'a Node) {
+    fn learn(&mut self, condition: &'a ParseNode) {
         if self.query.number("commandType") == SELECT {
             let proven = self.proven_by(condition);
             self.facts.extend(proven);
@@ -173,7 +177,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The kinds of entry have other numbers in other versions, so each is known by its fields.
-    fn relation(&self, number: i64, entry: &'a Node) -> Vec<bool> {
+    fn relation(&self, number: i64, entry: &'a ParseNode) -> Vec<bool> {
         let is_written = number == self.query.number("resultRelation");
         if self.query.number("commandType") == MERGE && !is_written {
             // Its source has no row where none matched.
@@ -211,7 +215,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn table(&self, entry: &Node, is_written: bool) -> Vec<bool> {
+    fn table(&self, entry: &ParseNode, is_written: bool) -> Vec<bool> {
         let Some(table) = self.context.catalog.table(entry) else {
             return Vec::new();
         };
@@ -243,7 +247,7 @@ impl<'a> Scope<'a> {
         views.borrow()[&key].clone()
     }
 
-    fn set_operation(&self, node: &Node) -> Vec<bool> {
+    fn set_operation(&self, node: &ParseNode) -> Vec<bool> {
         if node.kind() == "RANGETBLREF" {
             return self.columns_of(node.number("rtindex")).to_vec();
         }

@@ -3,7 +3,8 @@
 use toolwright_plan::Driver;
 
 use super::{Remedy, UNDEFINED_FUNCTION, UNDEFINED_OBJECT, UNDEFINED_TABLE};
-use crate::engine::postgres::{Link, LinkError, ServerError};
+use crate::engine::postgres::PostgresLink;
+use crate::engine::server::{LinkError, ServerError};
 use crate::sql::lexer::{self, Class, Token};
 use crate::sql::script::ScriptStatement;
 
@@ -40,7 +41,7 @@ fn is_offered(extension: &str) -> bool {
 }
 
 /// The extensions of the database that are only partial stand-ins.
-pub fn partial_stand_ins(link: &mut dyn Link) -> Vec<String> {
+pub fn partial_stand_ins(link: &mut dyn PostgresLink) -> Vec<String> {
     let query =
         "SELECT extname::text FROM pg_catalog.pg_extension WHERE extversion = $1::text ORDER BY 1";
     link.query(query, &[PARTIAL_VERSION]).unwrap_or_default()
@@ -52,7 +53,7 @@ fn may_be_due_to_stand_in(refusal: &ServerError) -> bool {
 }
 
 /// A clause on the partial stand-ins that may be the cause of a refusal, if there are any.
-pub fn blame(link: &mut dyn Link, refusal: &ServerError) -> Option<String> {
+pub fn blame(link: &mut dyn PostgresLink, refusal: &ServerError) -> Option<String> {
     let partial = if may_be_due_to_stand_in(refusal) {
         partial_stand_ins(link)
     } else {
@@ -67,7 +68,7 @@ pub fn blame(link: &mut dyn Link, refusal: &ServerError) -> Option<String> {
 }
 
 pub(super) fn remedy(
-    link: &mut dyn Link,
+    link: &mut dyn PostgresLink,
     statement: &ScriptStatement,
     refusal: &ServerError,
 ) -> Result<Remedy, LinkError> {
@@ -122,7 +123,7 @@ pub(super) fn remedy(
 }
 
 /// Says whether it could be made. It cannot if the database has it already, or the login is no superuser.
-fn stand_in(link: &mut dyn Link, extension: &str, schema: &str) -> Result<bool, LinkError> {
+fn stand_in(link: &mut dyn PostgresLink, extension: &str, schema: &str) -> Result<bool, LinkError> {
     let version = if is_in(PARTIAL, extension) {
         PARTIAL_VERSION
     } else {

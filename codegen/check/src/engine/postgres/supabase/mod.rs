@@ -7,7 +7,8 @@ mod platform;
 
 pub(super) use extensions::{blame, partial_stand_ins};
 
-use super::link::{Link, LinkError, ServerError};
+use super::link::PostgresLink;
+use crate::engine::server::{LinkError, ServerError};
 use crate::sql::script::ScriptStatement;
 
 const SYNTAX_ERROR: &str = "42601";
@@ -16,7 +17,7 @@ const UNDEFINED_TABLE: &str = "42P01";
 const UNDEFINED_OBJECT: &str = "42704";
 
 /// Whether `table`, which has its schema before it, is in one of Supabase's own schemas.
-pub fn owns(table: &str) -> bool {
+pub(super) fn owns(table: &str) -> bool {
     table
         .split_once('.')
         .is_some_and(|(schema, _)| platform::SCHEMAS.contains(&schema))
@@ -34,7 +35,7 @@ pub(super) enum Remedy {
 
 /// Call it in a transaction, once the statement has been rolled back.
 pub(super) fn remedy(
-    link: &mut dyn Link,
+    link: &mut dyn PostgresLink,
     statement: &ScriptStatement,
     refusal: &ServerError,
 ) -> Result<Remedy, LinkError> {

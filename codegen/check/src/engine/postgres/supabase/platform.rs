@@ -4,7 +4,7 @@
 //! internal triggers, and whole tables. On Supabase such statements find what they name.
 
 use super::{SYNTAX_ERROR, UNDEFINED_FUNCTION, UNDEFINED_OBJECT, UNDEFINED_TABLE};
-use crate::engine::postgres::ServerError;
+use crate::engine::server::ServerError;
 use crate::sql::lexer::Token;
 use crate::sql::script::ScriptStatement;
 

@@ -1,35 +1,17 @@
-//! Turns a server's answer into our types.
+//! Turns an answer, from a server or from the lock file, into our types.
 
 use std::collections::BTreeMap;
 
 use toolwright_plan::{Cast, Driver, Kind};
 
-use super::Question;
+use crate::engine::Question;
 use crate::engine::analysis::{Analysis, Column, Conversions, ParamUse};
-use crate::engine::lock::{Answer, Entry, LockedDatasource, LockedParam};
+use crate::engine::lock::{Answer, LockedParam};
 use crate::sql::SqlFault;
-use crate::sql::lexer::{Token, same_statement, tokens};
+use crate::sql::lexer::{Token, tokens};
 use crate::sql::outline::{extent, selected};
 use crate::sql::placeholders::statement;
 use crate::sql::usage::Usage;
-
-impl LockedDatasource {
-    /// The entry for one of `tool`'s statements, whatever its layout and comments now are.
-    ///
-    /// Several tools files may have one. That of `file` goes first, and then one that is not behind.
-    pub fn entry(&self, file: &str, tool: &str, statement: &str) -> Option<&Entry> {
-        let mut entries: Vec<_> = self.tools.get(tool)?.iter().collect();
-        entries.sort_by_key(|entry| (entry.file() != Some(file), entry.is_behind));
-        let find = |same: &dyn Fn(&String) -> bool| {
-            entries
-                .iter()
-                .copied()
-                .find(|entry| entry.statements.iter().any(same))
-        };
-        find(&|locked| locked == statement)
-            .or_else(|| find(&|locked| same_statement(locked, statement, self.driver)))
-    }
-}
 
 impl Answer {
     /// The casts that a call adds, by the parameter's name.
@@ -90,7 +72,7 @@ impl Answer {
         };
         let holes = statement(text, Some(driver))?.holes;
         for (name, param) in &self.params {
-            // MySQL converts whatever it is given.
+            // Only MySQL has types that we lack, and it converts whatever it is given. So such a parameter stays untyped.
             let Some(mut ty) = engine.our_type(&param.ty, false) else {
                 continue;
             };

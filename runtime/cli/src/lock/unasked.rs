@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use toolwright_check::engine::lock::{Entry, LockFile, LockedDatasource, ToolsFile};
+use toolwright_check::engine::lock::{LockFile, LockedDatasource, LockedEntry, ToolsFile};
 
-use super::recorder::Versions;
+use super::revision::Revision;
+use crate::output;
 
 /// What became of the entries that were not asked about, where a person should know. Each is a tool in words.
 #[derive(Default)]
@@ -16,15 +17,29 @@ pub struct Unasked {
     pub of_no_file: BTreeSet<String>,
 }
 
+impl Unasked {
+    /// Prints a note for each.
+    pub fn tell(&self) {
+        for tool in &self.dropped {
+            output::note(format_args!("dropped {tool}"));
+        }
+        for tool in &self.of_no_file {
+            output::note(format_args!(
+                "kept {tool}, whose tools file is not recorded: lock that file too or, if none has it, \
+                 give all your tools files and `--prune`"
+            ));
+        }
+    }
+}
+
 /// Adds to the new file what it must keep of the old one.
-pub fn keep(
-    Versions {
+pub fn keep(revision: &mut Revision) -> Unasked {
+    let Revision {
         path,
         old,
         conflict_sides,
         new,
-    }: &mut Versions,
-) -> Unasked {
+    } = revision;
     let mut keeper = Keeper {
         lock: path,
         files: BTreeMap::new(),
@@ -74,7 +89,7 @@ impl Keeper<'_> {
             .datasources
             .entry(name.to_owned())
             .or_insert_with(emptied);
-        // The section now vouches for today's schema, and an answer that is carried over must not pass for one about that.
+        // The section now names today's schema. An entry that is carried over from another schema is marked as behind.
         let has_new_column_type = section
             .types
             .keys()
@@ -90,11 +105,11 @@ impl Keeper<'_> {
                 .iter()
                 .filter(|entry| self.keeps(name, tool, entry, &fresh))
             {
-                // Nor must it pass for an answer of today's server.
+                // The section also names today's server, so an entry that another server gave names its own.
                 let server = old
                     .server_of(entry)
                     .filter(|server| Some(*server) != section.server);
-                all.push(Entry {
+                all.push(LockedEntry {
                     is_behind: entry.is_behind || is_outdated,
                     server,
                     ..entry.clone()
@@ -112,7 +127,13 @@ impl Keeper<'_> {
     }
 
     /// Whether an old `entry` of `tool` stays beside the `fresh` ones of that name.
-    fn keeps(&mut self, datasource: &str, tool: &str, entry: &Entry, fresh: &[Entry]) -> bool {
+    fn keeps(
+        &mut self,
+        datasource: &str,
+        tool: &str,
+        entry: &LockedEntry,
+        fresh: &[LockedEntry],
+    ) -> bool {
         let Some(file) = entry.file() else {
             if fresh.is_empty() {
                 self.unasked
@@ -155,24 +176,4 @@ impl Keeper<'_> {
             }
         }
     }
-}
-
-/// What each side of a failed merge had, if that is why `text` cannot be read.
-pub fn conflict_sides(text: &str) -> Vec<LockFile> {
-    let side = |wanted: char| {
-        // The character of the last marker: `<` starts our lines, `|` the ancestor's, `=` theirs, and `>` ends them.
-        let (mut marker, mut lines) = ('>', String::new());
-        for line in text.lines() {
-            match ['<', '|', '=', '>']
-                .into_iter()
-                .find(|c| line.starts_with(&c.to_string().repeat(7)))
-            {
-                Some(found) => marker = found,
-                None if marker == '>' || marker == wanted => lines.extend([line, "\n"]),
-                None => {}
-            }
-        }
-        LockFile::parse(&lines).ok()
-    };
-    ['<', '='].into_iter().filter_map(side).collect()
 }

@@ -1,19 +1,14 @@
-//! A connection to PostgreSQL as a tool would get it, through which the checker asks its questions.
+//! A link to PostgreSQL over sqlx.
 
 use sqlx::postgres::{PgConnection, PgDatabaseError, PgErrorPosition, PgTypeInfo};
 use sqlx::{AssertSqlSafe, Column, Either, Executor, SqlSafeStr, Statement};
 use toolwright::__private::PostgresConnection;
-use toolwright_check::engine::postgres::{
-    Described, DescribedColumn, Link, LinkError, ServerError,
-};
+use toolwright_check::engine::postgres::{Described, DescribedColumn, PostgresLink};
+use toolwright_check::engine::server::{LinkError, ServerError};
 
-use super::connection::{cause, wait};
+use super::{cause, wait};
 
-/// sqlx has prepared the statement by the time it fails to describe it, and behind a pooler that would outlast us.
-const PREPARED_AS: &str = "SELECT 'DEALLOCATE ' || quote_ident(name) FROM pg_prepared_statements WHERE statement = $1::text AND NOT from_sql";
-
-/// A connection to PostgreSQL.
-pub struct Postgres(pub PostgresConnection);
+pub struct SqlxPostgres(pub PostgresConnection);
 
 fn link_error(error: sqlx::Error) -> LinkError {
     let refused = error
@@ -30,16 +25,17 @@ fn link_error(error: sqlx::Error) -> LinkError {
             Some(PgErrorPosition::Original(position)) => Some(position),
             _ => None,
         },
+        ..ServerError::default()
     })
 }
 
-impl Postgres {
+impl SqlxPostgres {
     fn connection(&mut self) -> &mut PgConnection {
         &mut self.0.connection
     }
 }
 
-impl Link for Postgres {
+impl PostgresLink for SqlxPostgres {
     fn execute(&mut self, sql: &str) -> Result<(), LinkError> {
         wait(self.connection().execute(AssertSqlSafe(sql)))
             .map(drop)
@@ -65,13 +61,8 @@ impl Link for Postgres {
 
     fn describe(&mut self, sql: &str) -> Result<Option<Described>, LinkError> {
         let statement = match wait(self.connection().prepare(AssertSqlSafe(sql).into_sql_str())) {
-            // It cannot read the catalog's row for a multirange.
-            Err(sqlx::Error::ColumnDecode { .. }) => {
-                for deallocate in self.query(PREPARED_AS, &[sql])? {
-                    self.execute(&deallocate)?;
-                }
-                return Ok(None);
-            }
+            // sqlx cannot read the catalog's row for a multirange type.
+            Err(sqlx::Error::ColumnDecode { .. }) => return Ok(None),
             prepared => prepared.map_err(link_error)?,
         };
         let number = |info: &PgTypeInfo| info.oid().unwrap_or_default().0;

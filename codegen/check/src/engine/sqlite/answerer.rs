@@ -1,0 +1,32 @@
+//! SQLite, in process, as the answerer of a datasource.
+
+use super::analyser::Schema;
+use crate::engine::analysis::Analysis;
+use crate::engine::answerer::{Answerer, Failure, Question, unknown_key};
+use crate::engine::lock::LockedType;
+use crate::input::tree::Text;
+use crate::{Report, Span};
+
+impl Answerer for Schema {
+    fn answer(
+        &self,
+        _: &Text,
+        question: Question,
+        _: &Span,
+        _: &mut Report,
+    ) -> Result<Option<Analysis>, Failure> {
+        Ok(Some(self.analyze(question.text)?))
+    }
+
+    fn describe_type(&self, key: &Text, report: &mut Report) -> Option<LockedType> {
+        let described = self.describe_column(key);
+        if described.is_none() {
+            report.push(unknown_key(key));
+        }
+        described
+    }
+
+    fn judges_verbs(&self) -> bool {
+        true
+    }
+}
