@@ -4,12 +4,10 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use futures_util::future::join_all;
-use serde_json::{Value, json};
-use tokio::sync::Barrier;
+use serde_json::json;
+use tokio::sync::Notify;
 use toolwright::server::HttpOptions;
 use toolwright::{Registry, mcp, tool};
 use toolwright_tests::folder::Folder;
@@ -86,15 +84,16 @@ fn replies_that_nobody_reads_yet_wait_their_turn() {
     }
 }
 
-const CROWD: usize = 12;
 static RUNS: AtomicUsize = AtomicUsize::new(0);
-static ALL_RUNNING: LazyLock<Barrier> = LazyLock::new(|| Barrier::new(CROWD));
+static STARTED: Notify = Notify::const_new();
+static GO_ON: Notify = Notify::const_new();
 
-/// Gives a text of that length, once the whole crowd is running.
+/// Gives a text of that length. Its first run waits until the test lets it go on.
 #[tool(read_only)]
 async fn long_text(bytes: usize) -> String {
-    if RUNS.fetch_add(1, Ordering::SeqCst) < CROWD {
-        ALL_RUNNING.wait().await;
+    if RUNS.fetch_add(1, Ordering::SeqCst) == 0 {
+        STARTED.notify_one();
+        GO_ON.notified().await;
     }
     "x".repeat(bytes)
 }
@@ -109,21 +108,18 @@ async fn under_memory_pressure_a_read_runs_once_and_its_result_is_dropped() {
     tokio::spawn(mcp::Server::new(&registry).serve_http(listener));
     let ask = |bytes: usize| post(&url, &call(1, "long_text", json!({"bytes": bytes})));
 
-    // Each reply counts as 18 MB, and no client reads more than its head. Eight are over 128 MiB.
-    let responses = join_all((0..CROWD).map(|_| ask(8_000_000).send())).await;
-    assert_eq!(RUNS.load(Ordering::SeqCst), CROWD);
-    let (kept, dropped): (Vec<_>, Vec<_>) = responses
-        .into_iter()
-        .map(Result::unwrap)
-        .partition(|response| response.content_length() > Some(8_000_000));
-    assert!((1..=8).contains(&kept.len()), "{}", kept.len());
-    for response in dropped {
-        let answer: Value = response.json().await.unwrap();
-        let kind = &answer["result"]["_meta"]["toolwright/errorKind"];
-        assert_eq!(kind, "unavailable");
-    }
+    let running = tokio::spawn(answer(ask(100_000)));
+    STARTED.notified().await;
+    // This reply alone counts as over 128 MiB, and its client reads only the head.
+    let unread = ask(60_000_000).send().await.unwrap();
+    assert!(unread.content_length() > Some(60_000_000));
+    GO_ON.notify_one();
+    let dropped = running.await.unwrap();
+    let kind = &dropped["result"]["_meta"]["toolwright/errorKind"];
+    assert_eq!(kind, "unavailable");
+    assert_eq!(RUNS.load(Ordering::SeqCst), 2);
 
-    // The clients leave, which frees the room.
-    drop(kept);
+    // The slow client leaves, which frees the room.
+    drop(unread);
     assert_eq!(answer(ask(100_000)).await["result"]["isError"], false);
 }
