@@ -3,7 +3,8 @@
 //! A tool is a SQL statement, an HTTP request or a vector search in `tools.yaml`, which
 //! `toolwright-codegen` checks in `build.rs` and [`include_tools!`] brings in, or a Rust function
 //! marked [`#[tool]`](macro@tool). Rust calls it through a typed placeholder; a model calls it by
-//! name, through a [`Registry`].
+//! name, through a [`Registry`]. Tools of other kinds are made while the program runs, from a
+//! [`ToolSource`] or a closure.
 //!
 //! ```
 //! use toolwright::{Registry, ToolContext, serde_json::json, tool};
@@ -80,6 +81,7 @@ pub use crate::core::node::{Node, NodeContext};
 pub use crate::core::registry::{Register, Registry};
 pub use crate::core::results::{Affected, Match, Rows};
 pub use crate::core::tool::Tool;
+pub use crate::core::tool_source::{ToolSource, ToolSpec};
 pub use crate::core::toolkit::Toolkit;
 pub use crate::error::{Error, ErrorKind, NodeWrite, Result, Violation};
 #[cfg(feature = "agent")]

@@ -216,7 +216,12 @@ fn question(tool: &Tool, arguments: &Value) -> Result<String> {
             .params
             .iter()
             .find(|param| param.field.name == name);
-        if param.is_none_or(|param| param.from == Some(ContextField::Auth)) {
+        let can_be_shown = match param {
+            Some(param) => param.from != Some(ContextField::Auth),
+            // A tool source that takes any keys has no list of parameters. Its question was checked when it was made.
+            None => tool.0.enforced_input.is_some(),
+        };
+        if !can_be_shown {
             return Err(Error::denied(format_args!(
                 "its `confirm` names `{name}`, which is none of its parameters"
             )));

@@ -16,13 +16,13 @@ use std::time::Duration;
 pub struct Limits {
     /// The size of a call's arguments: 4 MiB.
     pub argument_bytes: usize,
-    /// The size of an HTTP body once decompressed, or of a statement's rows, which for a call by name is their JSON: 8 MiB.
+    /// The size of an HTTP body once decompressed, of a tool source's result, or of a statement's rows, which for a call by name is their JSON: 8 MiB.
     pub result_bytes: usize,
     /// The rows that a call by name gets: 100.
     pub rows_by_name: u64,
     /// The time for an HTTP call with its retries: 10 seconds.
     pub http_timeout: Duration,
-    /// The time for a SQL statement, a vector search or a remote MCP tool: 30 seconds.
+    /// The time for a SQL statement, a vector search, a remote MCP tool or a tool source: 30 seconds.
     pub sql_timeout: Duration,
     /// The nodes in a workflow: 10,000.
     pub workflow_nodes: usize,

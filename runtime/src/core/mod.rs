@@ -21,6 +21,7 @@ pub(crate) mod resources;
 pub(crate) mod results;
 pub(crate) mod task;
 pub(crate) mod tool;
+pub(crate) mod tool_source;
 pub(crate) mod toolkit;
 
 pub use placeholder::{NodePlaceholder, Placeholder};

@@ -164,6 +164,14 @@ impl Error {
         Self::new(ErrorKind::Failed, message)
     }
 
+    /// Says that the call's write may have taken effect, as when a connection is lost after a request has been sent.
+    ///
+    /// It sets [`may_have_been_applied`](Self::may_have_been_applied), and the message tells a model to check first.
+    #[must_use]
+    pub fn maybe_applied(self) -> Self {
+        self.with_unknown_outcome(Self::CHECK_BEFORE_REPEATING)
+    }
+
     /// What sort of failure it is.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

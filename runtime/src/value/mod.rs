@@ -29,9 +29,6 @@ pub(crate) use json_text::{ExactJson, Numerals, exact_object_of};
 pub use json_text::{JsonText, indented};
 #[cfg(any(feature = "conditions", feature = "workflow"))]
 pub(crate) use scalar::is_truthy;
-#[allow(
-    unused_imports,
-    reason = "only optional features have results to measure"
-)]
+pub(crate) use schema::EnforcedSchema;
 pub(crate) use size::{json_length, json_size};
 pub(crate) use wording::{clipped, suggestion};

@@ -1,10 +1,11 @@
 //! Makes datums of the scalars that the plan's judge passes.
 
 use serde_json::Value;
-use toolwright_plan::Kind;
 use toolwright_plan::judge::{self, Digits, Magnitude, Scalar};
+use toolwright_plan::{Integer, Kind};
 
 use super::Datum;
+use super::json_text::is_long_number;
 
 /// `value` as a `kind`, or else `value` back.
 #[inline]
@@ -18,6 +19,23 @@ pub(super) fn scalar(value: Value, kind: &Kind) -> Result<Datum, Value> {
         Scalar::Formed(text) => Datum::Text(crate::types::canonical(kind, &text).ok_or(text)?),
         Scalar::Bytes(bytes) => Datum::Bytes(bytes),
     })
+}
+
+/// Reads a number of `kind` as [`scalar`] does, but gives `value` back where that would round it.
+///
+/// An integer stays one even if `kind` is a float, which holds only 53 bits.
+pub(super) fn unrounded_number(value: Value, kind: &Kind) -> Result<Datum, Value> {
+    let whole = match &value {
+        Value::String(text) if is_long_number(text.trim()) => return Err(value),
+        Value::String(text) => text.trim().parse().ok(),
+        Value::Number(number) => number.as_i128(),
+        _ => None,
+    };
+    match (whole, kind) {
+        (Some(..0), Kind::Float) => scalar(value, &Kind::Integer(Integer::I64)),
+        (Some(0..), Kind::Float) => scalar(value, &Kind::Integer(Integer::U64)),
+        _ => scalar(value, kind),
+    }
 }
 
 /// What bounds apply to, if `datum` is a number.

@@ -65,7 +65,6 @@ pub(crate) fn json_size(value: &Value) -> usize {
 }
 
 /// The length of the JSON of `value`.
-#[allow(dead_code, reason = "only optional features have results to measure")]
 pub(crate) fn json_length(value: &impl serde::Serialize) -> usize {
     struct Counter(usize);
 

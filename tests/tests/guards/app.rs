@@ -6,6 +6,10 @@ use toolwright::{
     ToolContext, Workflow, flow, node, tool,
 };
 
+// The path holds both here and in the program `guarded-app`.
+#[path = "app_sources.rs"]
+mod sources;
+
 mod tools {
     toolwright::include_tools!("guards");
 }
@@ -36,7 +40,11 @@ struct RefusesOneText;
 
 impl Hook for RefusesOneText {
     async fn before(&self, call: &CallInfo<'_>) -> Result<()> {
-        let is_refused = call.tool().name() == "plain" && call.arguments()["text"] == "unwanted";
+        let is_plain = matches!(
+            call.tool().name(),
+            "plain" | "plain_source" | "plain_closure"
+        );
+        let is_refused = is_plain && call.arguments()["text"] == "unwanted";
         if is_refused {
             Err(Error::denied("the hook refuses it"))
         } else {
@@ -132,8 +140,10 @@ pub fn registry(sqlite: &str, postgres: Option<&str>) -> Registry {
     registry.add_hook(RefusesOneText);
     registry.set_approver(RefusesOneText);
 
-    registry.register(tools::toolkit());
-    for tool in tools::toolkit().exclude(["any_tool"]).unwrap().tools() {
+    let toolkit = tools::toolkit().with(sources::toolkit(sqlite));
+    registry.register(toolkit.clone());
+    let only_calling = ["any_tool", "in_source", "in_closure"];
+    for tool in toolkit.exclude(only_calling).unwrap().tools() {
         registry
             .register(workflow_of(tool.name(), &registry))
             .unwrap();

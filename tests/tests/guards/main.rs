@@ -20,3 +20,4 @@ mod paths;
 #[allow(dead_code, reason = "the suite `mcp` uses the rest")]
 mod peer;
 mod table;
+mod tool_sources;

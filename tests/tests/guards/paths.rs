@@ -34,11 +34,29 @@ listed! {
         TypedInFlow,
         TypedInFunction,
         TypedInNode,
+        TypedInSource,
+        TypedInClosure,
         ReActAgent,
         FotAgent,
         Plugin,
         TypedInPlugin,
         Gateway,
+    }
+}
+
+impl Path {
+    /// Whether it ends in a typed call, which only a tool with a placeholder can have.
+    pub fn is_typed(self) -> bool {
+        matches!(
+            self,
+            Self::Typed
+                | Self::TypedInFlow
+                | Self::TypedInFunction
+                | Self::TypedInNode
+                | Self::TypedInSource
+                | Self::TypedInClosure
+                | Self::TypedInPlugin
+        )
     }
 }
 
@@ -161,6 +179,8 @@ impl Served {
             Path::TypedInFlow => over_http("in_flow", typed).await,
             Path::TypedInFunction => over_http("in_function", typed).await,
             Path::TypedInNode => flow_run(document("InNode", typed)).await,
+            Path::TypedInSource => over_http("in_source", typed).await,
+            Path::TypedInClosure => over_http("in_closure", typed).await,
             Path::ReActAgent => {
                 let model =
                     ScriptedModel::start([Turn::call(tool, arguments.clone()), Turn::say("done")]);

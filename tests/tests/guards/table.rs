@@ -1,4 +1,4 @@
-//! Crosses each guard with each path: one call that must get through, and one that must not.
+//! Crosses each guard with each way to define a tool and each path: one call that must get through, and one that must not.
 
 use serde_json::{Value, json};
 use toolwright_tests::database::{Database, Driver};
@@ -16,6 +16,36 @@ listed! {
         ReadOnly,
         Hooks,
         Limits,
+        TimeLimit,
+        Panics,
+        OutputSchema,
+    }
+}
+
+listed! {
+    /// How the guarded tool was defined.
+    enum Definition {
+        Yaml,
+        Source,
+        Closure,
+    }
+}
+
+impl Definition {
+    /// The name of the tool `name` as it is defined in this way.
+    fn tool(self, name: &str) -> String {
+        match self {
+            Self::Yaml => name.to_owned(),
+            Self::Source => format!("{name}_source"),
+            Self::Closure => format!("{name}_closure"),
+        }
+    }
+
+    fn paths(self) -> impl Iterator<Item = Path> {
+        Path::ALL
+            .iter()
+            .copied()
+            .filter(move |path| self == Self::Yaml || !path.is_typed())
     }
 }
 
@@ -43,8 +73,8 @@ impl Guard {
                 ("for_admins", unwanted),
                 &[
                     "the scope `admin`",
-                    "no tool `for_admins`",
-                    "node type `for_admins`",
+                    "no tool `for_admins",
+                    "node type `for_admins",
                 ],
             ),
             Self::Confirm => ("confirmed", ("confirmed", unwanted), &["did not approve"]),
@@ -53,7 +83,11 @@ impl Guard {
                 ("as_region", json!({"text": "unwanted", "region": "eu"})),
                 &["`region`", "`baggage.region`"],
             ),
-            Self::Types => ("to_email", ("to_email", unwanted), &["it has no @"]),
+            Self::Types => (
+                "to_email",
+                ("to_email", unwanted),
+                &["it has no @", "the pattern `@`"],
+            ),
             Self::ReadOnly => (
                 "plain",
                 ("into_reports", unwanted),
@@ -61,12 +95,49 @@ impl Guard {
             ),
             Self::Hooks => ("plain", ("plain", unwanted), &["the hook refuses"]),
             Self::Limits => ("plain", ("too_long", unwanted), &["10000 bytes"]),
+            Self::TimeLimit => (
+                "plain",
+                ("too_slow", unwanted),
+                &["longer than 1ms and was stopped; a write that it made may have been applied"],
+            ),
+            Self::Panics => (
+                "plain",
+                ("panics", unwanted),
+                &["it has a bug; the write may have been applied"],
+            ),
+            Self::OutputSchema => (
+                "plain",
+                ("off_schema", unwanted),
+                &["must be of the type integer; the write may have been applied"],
+            ),
         };
         Trial {
             allowed,
             refused,
             words,
         }
+    }
+
+    /// The definitions that the application has a tool of for this guard.
+    fn definitions(self) -> &'static [Definition] {
+        match self {
+            Self::Scopes | Self::Confirm | Self::Types | Self::Hooks | Self::Limits => {
+                Definition::ALL
+            }
+            Self::RowSecurity | Self::HiddenParameters | Self::ReadOnly => &[Definition::Yaml],
+            Self::TimeLimit | Self::Panics | Self::OutputSchema => {
+                &[Definition::Source, Definition::Closure]
+            }
+        }
+    }
+
+    /// Each definition with each path that can reach a tool of it.
+    fn cases(self) -> Vec<(Definition, Path)> {
+        let mut cases = Vec::new();
+        for &definition in self.definitions() {
+            cases.extend(definition.paths().map(|path| (definition, path)));
+        }
+        cases
     }
 
     /// The application answers for the typed calls that it starts itself.
@@ -130,7 +201,8 @@ async fn cross(guards: &[Guard], postgres: Option<Database>) {
             refused: (refused, arguments),
             words,
         } = guard.trial();
-        for &path in Path::ALL {
+        for (definition, path) in guard.cases() {
+            let (allowed, refused) = (&definition.tool(allowed), &definition.tool(refused));
             // `Email` makes it lower case.
             let text = if guard == Guard::Types { "A@B" } else { "a@b" };
             let (outcome, written) = (
@@ -139,7 +211,7 @@ async fn cross(guards: &[Guard], postgres: Option<Database>) {
             );
             if outcome.is_err() || written != ["a: a@b"] {
                 faults.push(format!(
-                    "{guard:?} on {path:?} is in the way: {outcome:?}, {written:?}"
+                    "{guard:?} of {definition:?} on {path:?} is in the way: {outcome:?}, {written:?}"
                 ));
             }
 
@@ -157,7 +229,7 @@ async fn cross(guards: &[Guard], postgres: Option<Database>) {
             };
             if !is_right {
                 faults.push(format!(
-                    "{guard:?} on {path:?} does not hold as it should: {outcome:?}, {written:?}"
+                    "{guard:?} of {definition:?} on {path:?} does not hold as it should: {outcome:?}, {written:?}"
                 ));
             }
         }

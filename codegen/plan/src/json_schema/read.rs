@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
+use super::{Listing, Side};
 use crate::{Field, Integer, Kind, Type};
 
 /// Bounds on a schema whose references unfold without end, or exponentially.
@@ -44,12 +45,18 @@ impl Type {
     ///
     /// A string stays [`Kind::String`] whatever its format, since its owner parses it.
     pub fn from_schema(schema: &Value) -> Self {
-        Reader::new(schema, false).read(schema)
+        Reader::new(schema, Side::Request, false).read(schema)
     }
 
-    /// The same for a Rust function's result. A decimal there is [`Kind::Decimal`], so that workflows compute with it.
+    /// The arguments of a tool that is made at run time. A decimal there is [`Kind::Decimal`], so that a number
+    /// which is given for it keeps its digits.
+    pub fn from_input_schema(schema: &Value) -> Self {
+        Reader::new(schema, Side::Request, true).read(schema)
+    }
+
+    /// The type of a Rust function's result. A decimal there is [`Kind::Decimal`], so that workflows compute with it.
     pub fn from_result_schema(schema: &Value) -> Self {
-        Reader::new(schema, true).read(schema)
+        Reader::new(schema, Side::Reply, true).read(schema)
     }
 }
 
@@ -62,11 +69,12 @@ struct Reader<'a> {
     repeated_bytes: usize,
     depth: usize,
     types: usize,
+    side: Side,
     finds_decimals: bool,
 }
 
 impl<'a> Reader<'a> {
-    fn new(root: &'a Value, finds_decimals: bool) -> Self {
+    fn new(root: &'a Value, side: Side, finds_decimals: bool) -> Self {
         let unfolded = HashSet::new();
         Self {
             root,
@@ -75,6 +83,7 @@ impl<'a> Reader<'a> {
             repeated_bytes: 0,
             depth: 0,
             types: 0,
+            side,
             finds_decimals,
         }
     }
@@ -149,7 +158,10 @@ impl<'a> Reader<'a> {
         }
         let kind = match names.as_slice() {
             ["boolean"] => Kind::Boolean,
-            ["integer"] => Kind::Integer(width(schema.get("format").and_then(Value::as_str))),
+            ["integer"] => {
+                let format = schema.get("format").and_then(Value::as_str);
+                Kind::Integer(format.and_then(Integer::of_format).unwrap_or(Integer::I64))
+            }
             ["number"] => Kind::Float,
             ["string"] if self.finds_decimals && is_decimal(schema) => Kind::Decimal,
             ["string"] => Kind::String,
@@ -223,7 +235,8 @@ impl<'a> Reader<'a> {
         }
         // It takes other keys too, which a struct would drop: a map, shown with the keys it knows.
         let mut ty = Type::from(Kind::any_object());
-        if let Value::Object(keywords) = Field::object_schema(&fields) {
+        let known = Listing::of(&Kind::Object(fields).into(), self.side);
+        if let Value::Object(keywords) = known.schema {
             ty.keywords
                 .extend(keywords.into_iter().filter(|(key, _)| key != "type"));
         }
@@ -315,16 +328,20 @@ fn listed(values: &[Value]) -> Type {
     }
 }
 
-fn width(format: Option<&str>) -> Integer {
-    match format {
-        Some("int8") => Integer::I8,
-        Some("int16") => Integer::I16,
-        Some("int32") => Integer::I32,
-        Some("uint8") => Integer::U8,
-        Some("uint16") => Integer::U16,
-        Some("uint32") => Integer::U32,
-        Some("uint" | "uint64" | "uint128") => Integer::U64,
-        _ => Integer::I64,
+impl Integer {
+    /// The width that a schema's `format`, such as `int32`, stands for. A JSON value holds at most 64 bits.
+    pub fn of_format(format: &str) -> Option<Self> {
+        Some(match format {
+            "int8" => Self::I8,
+            "int16" => Self::I16,
+            "int32" => Self::I32,
+            "int" | "int64" | "int128" => Self::I64,
+            "uint8" => Self::U8,
+            "uint16" => Self::U16,
+            "uint32" => Self::U32,
+            "uint" | "uint64" | "uint128" => Self::U64,
+            _ => return None,
+        })
     }
 }
 

@@ -21,6 +21,11 @@ pub(super) fn from_json(
     )?;
     crate::core::alias::restore_names(tool, &mut arguments);
     arguments.spell_decimal_fields(tool.0.signature.visible());
+    // A tool source gets its arguments as a tree, and must not get another number than the caller wrote.
+    let mut conformer = Conformer::for_arguments()
+        .keeping_numbers(tool.keeps_numbers())
+        .refusing_rounding(tool.0.enforced_input.is_some());
+    conformer.refuse_rounded_arguments(&arguments);
     let object = match arguments.tree {
         Value::Object(object) => object,
         Value::Null => Map::new(),
@@ -30,7 +35,6 @@ pub(super) fn from_json(
             ));
         }
     };
-    let mut conformer = Conformer::for_arguments().keeping_numbers(tool.keeps_numbers());
     let visible = tool
         .0
         .signature
@@ -42,6 +46,10 @@ pub(super) fn from_json(
         None => conformer.arguments(object, visible),
     };
     conformer.finish()?;
+    if let Some(schema) = &tool.0.enforced_input {
+        let conformed = tool.arguments_json(values.clone(), true);
+        schema.check(&conformed).map_err(Error::invalid_arguments)?;
+    }
     if !arguments.numerals.is_none() && tool.keeps_numbers() {
         for (value, Param { field, .. }) in values.iter_mut().zip(&tool.0.signature.params) {
             value.restore_numbers(&field.ty, arguments.numerals.member(&field.name));

@@ -11,7 +11,7 @@ use toolwright_plan::{Field, Kind, Param, Signature, Success, Type, names};
 
 use crate::core::call::{Planned, PlannedSource};
 use crate::core::resources::Resources;
-use crate::value::{Datum, ExactJson, exact_object_of, object_of};
+use crate::value::{Datum, EnforcedSchema, ExactJson, exact_object_of, object_of};
 use crate::{Error, Result, ToolContext};
 
 /// A tool: its name, its schemas and the means to run it. Clones are cheap.
@@ -26,6 +26,8 @@ pub(crate) struct Definition {
     /// The type of the arguments as a whole, for a foreign schema that is no plain list of
     /// parameters. The handler then gets them as its one datum.
     pub open_input: Option<Type>,
+    /// A tool source's input schema, which may say more than the parameters' types do.
+    pub enforced_input: Option<Arc<EnforcedSchema>>,
     pub output: Option<Type>,
     /// The `success_condition` on a handler's result. A planned source applies its own.
     pub success: Option<Success>,
@@ -113,6 +115,7 @@ impl Tool {
             signature,
             own_name,
             open_input: None,
+            enforced_input: None,
             output,
             success: None,
             body,
@@ -125,7 +128,6 @@ impl Tool {
     }
 
     /// A tool that takes JSON. `input`, the type of the arguments as a whole, replaces the signature's parameters.
-    #[allow(dead_code, reason = "only optional features make such tools")]
     pub(crate) fn dynamic<F>(
         mut signature: Signature,
         input: Type,

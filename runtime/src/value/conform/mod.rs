@@ -12,7 +12,7 @@ use toolwright_plan::{Field, InnerNull, Kind, Type};
 
 use self::limits::has_limits;
 use self::unions::Enclosing;
-use super::scalar::scalar;
+use super::scalar::{scalar, unrounded_number};
 use super::wording::{Shown, clipped, suggestion};
 use super::{Datum, ExactJson, Numerals};
 use crate::{Error, ErrorKind, Result};
@@ -28,6 +28,8 @@ pub(crate) struct Conformer {
     is_finite: bool,
     /// Whether JSON that came inside a string keeps its numbers as they are written.
     keeps_numbers: bool,
+    /// Whether a number is refused where reading it as its type would change its value.
+    refuses_rounding: bool,
     /// What `null` means for an optional field in the part of an argument where the walk is.
     nulls: InnerNull,
     /// Whether the walk is inside a default, which need not have a pattern or a format that a caller's value must.
@@ -62,6 +64,7 @@ impl Conformer {
             is_reply: false,
             is_finite: true,
             keeps_numbers: false,
+            refuses_rounding: false,
             nulls: InnerNull::Absent,
             is_default: false,
             unions: Enclosing::default(),
@@ -79,6 +82,14 @@ impl Conformer {
     pub(crate) fn keeping_numbers(self, keeps_numbers: bool) -> Self {
         Self {
             keeps_numbers,
+            ..self
+        }
+    }
+
+    /// Makes it refuse the numbers that it would otherwise round, if `refuses_rounding`.
+    pub(crate) fn refusing_rounding(self, refuses_rounding: bool) -> Self {
+        Self {
+            refuses_rounding,
             ..self
         }
     }
@@ -147,6 +158,26 @@ impl Conformer {
                 format!("`{path}` {what}")
             }
         });
+    }
+
+    /// Reports a number among the `arguments` that their tree has rounded, if this conformer refuses those.
+    #[inline]
+    pub(crate) fn refuse_rounded_arguments(&mut self, arguments: &ExactJson) {
+        if self.refuses_rounding {
+            self.refuse_rounded(arguments, ValuePath::Root);
+        }
+    }
+
+    fn refuse_rounded(&mut self, json: &ExactJson, path: ValuePath<'_>) {
+        if let Some(inside) = json.first_rounded() {
+            let place = format!("{path}{inside}");
+            self.fault(|| {
+                format!(
+                    "`{}` has more digits than a 64-bit number holds, and would be rounded",
+                    place.trim_start_matches('.')
+                )
+            });
+        }
     }
 
     /// A value of `ty` as a whole.
@@ -438,6 +469,11 @@ impl Conformer {
             (Value::String(text), Kind::Array(_) | Kind::Object(_) | Kind::Map(_)) => {
                 match serde_json::from_str(&text) {
                     Ok(parsed @ (Value::Array(_) | Value::Object(_))) => {
+                        if self.refuses_rounding
+                            && let Ok(json) = ExactJson::parse(&text)
+                        {
+                            self.refuse_rounded(&json, path);
+                        }
                         let mut datum = self.value(parsed, ty, path);
                         if self.keeps_numbers {
                             datum.restore_numbers(ty, &Numerals::of(&text));
@@ -446,6 +482,9 @@ impl Conformer {
                     }
                     _ => Err(text.into()),
                 }
+            }
+            (value, kind @ (Kind::Integer(_) | Kind::Float)) if self.refuses_rounding => {
+                unrounded_number(value, kind)
             }
             (value, kind) => scalar(value, kind),
         };

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use toolwright_plan::{Field, Kind, Type};
 
 use super::{JsonText, Numerals};
-use crate::value::{Datum, object_of};
+use crate::value::{Datum, clipped, object_of};
 
 /// The tree has the nearest numbers, and is all that the application's code gets. Since the digits are beside it
 /// and not in it, no data can be mistaken for them.
@@ -46,6 +46,11 @@ impl ExactJson {
         }
     }
 
+    /// The path, such as `.lines[2].price`, of the first number that has another value in the tree than was written.
+    pub fn first_rounded(&self) -> Option<String> {
+        first_rounded(&self.tree, &self.numerals)
+    }
+
     /// Turns each long number that is a decimal in `ty` into the string that a decimal is in JSON.
     pub fn spell_decimals(&mut self, ty: &Type) {
         spell_decimals(&mut self.tree, &self.numerals, ty);
@@ -54,6 +59,24 @@ impl ExactJson {
     /// The same for an object of these `fields`.
     pub fn spell_decimal_fields<'f>(&mut self, fields: impl Iterator<Item = &'f Field>) {
         spell_decimal_fields(&mut self.tree, &self.numerals, fields);
+    }
+}
+
+fn first_rounded(tree: &Value, numerals: &Numerals) -> Option<String> {
+    if numerals.is_none() {
+        return None;
+    }
+    match tree {
+        Value::Number(_) => numerals.long_number().map(|_| String::new()),
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
+            let rest = first_rounded(item, numerals.item(index))?;
+            Some(format!("[{index}]{rest}"))
+        }),
+        Value::Object(members) => members.iter().find_map(|(key, member)| {
+            let rest = first_rounded(member, numerals.member(key))?;
+            Some(format!(".{}{rest}", clipped(key)))
+        }),
+        Value::Null | Value::Bool(_) | Value::String(_) => None,
     }
 }
 

@@ -12,6 +12,7 @@ use toolwright_plan::Type;
 pub(crate) use self::exact::{ExactJson, exact_object_of};
 pub(crate) use self::numerals::Numerals;
 pub use self::tokens::indented;
+pub(super) use self::tokens::is_long_number;
 pub(crate) use self::tokens::tree_keeps_numbers;
 #[cfg(feature = "workflow")]
 pub(crate) use self::tokens::unquote_numbers;

@@ -62,7 +62,7 @@ pub(super) fn tree_keeps(number: &str) -> bool {
 }
 
 /// Whether the number `token` has a value that no 64-bit integer and no `f64` has.
-pub(super) fn is_long_number(token: &str) -> bool {
+pub(crate) fn is_long_number(token: &str) -> bool {
     if is_short(token) {
         return false;
     }

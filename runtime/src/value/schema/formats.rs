@@ -2,7 +2,30 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
+use toolwright_plan::Integer;
 use toolwright_plan::judge::forms;
+
+/// The formats of strings that are checked.
+pub(super) const OF_STRINGS: [&str; 11] = [
+    "date",
+    "date-time",
+    "decimal",
+    "duration",
+    "email",
+    "hostname",
+    "ipv4",
+    "ipv6",
+    "time",
+    "uri",
+    "uuid",
+];
+
+/// Whether values are checked against `format`.
+pub(super) fn is_enforced(format: &str) -> bool {
+    OF_STRINGS.contains(&format)
+        || matches!(format, "float" | "double")
+        || Integer::of_format(format).is_some()
+}
 
 /// What `text` should be, if it does not have the `format`.
 pub(super) fn broken(format: &str, text: &str) -> Option<&'static str> {

@@ -1,16 +1,22 @@
 //! Holds an argument to what its JSON Schema says and no `Kind` does: unions, tuples, formats, unique items.
 //!
-//! The conformer has checked the rest by then, and coerced what it could. A null in an optional property
-//! always passes here, which is why a general validator would not do.
+//! The conformer has checked the rest by then, and coerced what it could. For a Rust type, a null in an
+//! optional property passes here, which is why a general validator would not do. A tool source's schema is taken to
+//! the letter: see [`EnforcedSchema`].
 
+mod enforced;
 mod formats;
 mod patterns;
+mod vocabulary;
 
+use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use serde_json::{Map, Number, Value};
+use toolwright_plan::Integer;
 use toolwright_plan::judge::{Digits, Magnitude, Measure, is_non_finite};
 
+pub(crate) use self::enforced::EnforcedSchema;
 pub(super) use self::patterns::Author;
 use super::wording::clipped;
 
@@ -88,8 +94,19 @@ pub(super) fn check(
     author: Author,
     is_finite: bool,
 ) -> Result<(), Fault> {
+    check_part(value, schema, schema, author, is_finite)
+}
+
+/// Checks `value` against `schema`, which is a part of `root` and may refer to other parts.
+fn check_part(
+    value: &Value,
+    schema: &Keywords,
+    root: &Keywords,
+    author: Author,
+    is_finite: bool,
+) -> Result<(), Fault> {
     let mut validator = Validator {
-        root: schema,
+        root,
         author,
         is_finite,
         depth: 0,
@@ -113,6 +130,10 @@ struct Validator<'a> {
 }
 
 impl<'a> Validator<'a> {
+    fn is_strict(&self) -> bool {
+        self.author == Author::ToolSource
+    }
+
     fn schema(&mut self, value: &Value, schema: &'a Value) -> Result<(), Fault> {
         match schema {
             Value::Object(keywords) => self.keywords(value, keywords),
@@ -144,7 +165,13 @@ impl<'a> Validator<'a> {
         require_listed(value, schema)?;
         match value {
             Value::Null | Value::Bool(_) => Ok(()),
-            Value::Number(number) => require_number_limits(number, schema),
+            Value::Number(number) => {
+                require_number_limits(number, schema)?;
+                if self.is_strict() {
+                    require_width(number, schema)?;
+                }
+                Ok(())
+            }
             Value::String(text) => self.text(text, schema),
             Value::Array(items) => self.items(items, schema),
             Value::Object(members) => self.members(members, schema),
@@ -154,23 +181,38 @@ impl<'a> Validator<'a> {
     fn subschemas(&mut self, value: &Value, schema: &'a Keywords) -> Result<(), Fault> {
         match schema.get("$ref").and_then(Value::as_str) {
             Some("#") => self.keywords(value, self.root)?,
-            Some(reference) => self.schema(value, self.definition(reference))?,
+            Some(reference) => {
+                let definition = definition(self.root, reference).unwrap_or(&Value::Null);
+                self.schema(value, definition)?;
+            }
             None => {}
         }
         for part in list(schema, "allOf") {
             self.schema(value, part)?;
         }
-        // Models are shown a `oneOf` as an `anyOf`, so a value may fit several.
         self.any_of(value, list(schema, "anyOf"))?;
+        if self.is_strict() {
+            return self.one_of(value, list(schema, "oneOf"));
+        }
+        // Models are shown a `oneOf` as an `anyOf`, so a value may fit several.
         self.any_of(value, list(schema, "oneOf"))
     }
 
-    fn definition(&self, reference: &str) -> &'a Value {
-        let found = || {
-            let (section, pointer) = reference.strip_prefix("#/")?.split_once('/')?;
-            self.root.get(section)?.pointer(&format!("/{pointer}"))
-        };
-        found().unwrap_or(&Value::Null)
+    fn one_of(&mut self, value: &Value, variants: &'a [Value]) -> Result<(), Fault> {
+        let mut fitting = 0;
+        for variant in variants {
+            if self.schema(value, variant).is_ok() {
+                fitting += 1;
+            }
+        }
+        match fitting {
+            // `any_of` words the fault.
+            0 => self.any_of(value, variants),
+            1 => Ok(()),
+            _ => Err(Fault::of_limit(format!(
+                "fits {fitting} of its variants, and must fit exactly one"
+            ))),
+        }
     }
 
     /// Where no variant fits, the fault is that of the one which is most likely meant.
@@ -214,6 +256,11 @@ impl<'a> Validator<'a> {
         if has_format(schema, "decimal") {
             if self.is_finite && is_non_finite(text) {
                 return Err(Fault::of_limit("must be a finite number".into()));
+            }
+            if self.is_strict() && Digits::of(text).is_none() {
+                return Err(Fault::of_limit(
+                    "must be a decimal number, such as \"19.99\"".into(),
+                ));
             }
             require_bounds(Magnitude::Decimal(text), schema)?;
             require_multiple(text, schema)?;
@@ -277,6 +324,7 @@ impl<'a> Validator<'a> {
         }
         for (key, member) in members {
             let own = match properties.get(key) {
+                Some(property) if self.is_strict() => Some(property),
                 Some(_) if member.is_null() && !required.iter().any(|name| name == key) => continue,
                 // The tool's author chose it, and the conformer may have filled it in.
                 Some(property) if property.get("default") == Some(member) => continue,
@@ -304,6 +352,12 @@ impl<'a> Validator<'a> {
             .map(|(_, own)| own)
             .or(schema.get("additionalProperties"))
     }
+}
+
+/// The part of `root` that a reference such as `#/$defs/Line` points to.
+fn definition<'a>(root: &'a Keywords, reference: &str) -> Option<&'a Value> {
+    let (section, pointer) = reference.strip_prefix("#/")?.split_once('/')?;
+    root.get(section)?.pointer(&format!("/{pointer}"))
 }
 
 fn list<'a>(schema: &'a Keywords, keyword: &str) -> &'a [Value] {
@@ -340,10 +394,21 @@ fn require_type(value: &Value, schema: &Keywords) -> Result<(), Fault> {
 }
 
 fn require_listed(value: &Value, schema: &Keywords) -> Result<(), Fault> {
-    let allowed = schema
-        .get("const")
-        .map_or_else(|| list(schema, "enum"), std::slice::from_ref);
-    let is_same = |one: &Value| one == value || one.is_number() && one.as_f64() == value.as_f64();
+    if let Some(only) = schema.get("const") {
+        require_among(value, std::slice::from_ref(only))?;
+    }
+    require_among(value, list(schema, "enum"))
+}
+
+/// An empty list allows every value.
+fn require_among(value: &Value, allowed: &[Value]) -> Result<(), Fault> {
+    let is_same = |one: &Value| match (one, value) {
+        // `1` and `1.0` are the same number.
+        (Value::Number(one), Value::Number(number)) => {
+            Magnitude::of_number(number).compare(one) == Some(Ordering::Equal)
+        }
+        _ => one == value,
+    };
     if allowed.is_empty() || allowed.iter().any(is_same) {
         return Ok(());
     }
@@ -391,6 +456,27 @@ fn require_number_limits(number: &Number, schema: &Keywords) -> Result<(), Fault
         require_multiple(&number.to_string(), schema)?;
     }
     Ok(())
+}
+
+/// Holds a number to the range of a format such as `int32`.
+fn require_width(number: &Number, schema: &Keywords) -> Result<(), Fault> {
+    let format = schema.get("format").and_then(Value::as_str);
+    let Some(width) = format.and_then(Integer::of_format) else {
+        return Ok(());
+    };
+    let range = width.range();
+    // The cast saturates, so a huge float is out of every range.
+    let whole = number
+        .as_i128()
+        .unwrap_or_else(|| number.as_f64().unwrap_or_default() as i128);
+    if range.contains(&whole) {
+        return Ok(());
+    }
+    Err(Fault::of_limit(format!(
+        "must be from {} to {}",
+        range.start(),
+        range.end()
+    )))
 }
 
 fn require_multiple(number: &str, schema: &Keywords) -> Result<(), Fault> {

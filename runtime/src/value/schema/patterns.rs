@@ -8,13 +8,15 @@ use toolwright_plan::judge::Pattern;
 /// The patterns come from the tools' schemas, so only a server that keeps importing new ones gets here.
 const MOST_KEPT: usize = 4096;
 
-/// Whose schema it is, which decides what becomes of a pattern that cannot be compiled.
+/// Whose schema it is, which decides how strictly it is read, and what becomes of a pattern that cannot be compiled.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Author {
     /// A Rust type's. Nothing else would enforce the pattern, so the value is refused.
     Application,
     /// Another server's, which then judges the value itself.
     Remote,
+    /// A tool source's. No Rust type and no server judges the value afterwards, so the schema is taken to the letter.
+    ToolSource,
 }
 
 enum Matcher {
@@ -54,6 +56,16 @@ impl Matcher {
             .entry(text.to_owned())
             .or_insert(Arc::new(Self::new(text)))
             .clone()
+    }
+}
+
+/// Why `pattern` cannot be compiled, if it cannot.
+pub(super) fn fault(pattern: &str) -> Option<String> {
+    match Matcher::new(pattern) {
+        Matcher::Linear(_) => None,
+        #[cfg(feature = "patterns")]
+        Matcher::Backtracking(_) => None,
+        Matcher::Unusable(why) => Some(why),
     }
 }
 
