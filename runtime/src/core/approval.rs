@@ -190,19 +190,18 @@ pub(crate) async fn require(tool: &Tool, mut arguments: Value, cx: &ToolContext)
             .as_object_mut()
             .map(|all| all.shift_remove(&hidden.field.name));
     }
-    match approver
-        .ask(&Approval {
-            tool,
-            cx,
-            arguments,
-            question,
-        })
-        .await?
-    {
-        true => Ok(()),
-        false => Err(Error::denied(
+    let call = Approval {
+        tool,
+        cx,
+        arguments,
+        question,
+    };
+    if approver.ask(&call).await? {
+        Ok(())
+    } else {
+        Err(Error::denied(
             "the user did not approve it, so it was not run",
-        )),
+        ))
     }
 }
 

@@ -153,13 +153,13 @@ impl<T> OtherType for Probe<T> {}
 
 /// The answers for every other value.
 pub trait OtherValue<T>: Sized {
-    /// The same.
+    /// Leaves the value as it is.
     #[inline]
     fn unboxed(self) -> Self {
         self
     }
 
-    /// The same.
+    /// Leaves the value as it is.
     #[inline]
     fn sourced(self) -> Self {
         self

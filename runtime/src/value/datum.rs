@@ -31,7 +31,7 @@ pub enum Datum {
     Record(Vec<Datum>),
     /// A `Kind::Any` or a `Kind::Map`.
     Json(Box<Value>),
-    /// The same as compact text, where a tree would change a number or take much memory: fifty times as much, for small objects.
+    /// A JSON value as compact text, where a tree would change a number or take much memory: fifty times as much, for small objects.
     JsonText(JsonText),
 }
 

@@ -70,7 +70,7 @@ fn check_members(body: &Body, arguments: Arguments<'_>) -> Result<()> {
         return Ok(());
     };
     let others = arguments.json(index);
-    // Else a caller could set what a hidden parameter is there to set.
+    // A key that the body writes itself is refused, so that no caller can override a hidden parameter.
     match written.iter().find(|(key, _)| others.get(key).is_some()) {
         Some((key, _)) => Err(refusal(
             &arguments.params[index],

@@ -301,9 +301,10 @@ impl Exchange<'_> {
 
     /// `error`, which says so if this attempt or an earlier one may have been carried out.
     fn with_doubt(&self, error: Error) -> Error {
-        match self.call.effect.is_sent() {
-            true => error.with_unknown_outcome(Error::CHECK_BEFORE_REPEATING),
-            false => error,
+        if self.call.effect.is_sent() {
+            error.with_unknown_outcome(Error::CHECK_BEFORE_REPEATING)
+        } else {
+            error
         }
     }
 

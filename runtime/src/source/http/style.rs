@@ -18,7 +18,7 @@ const IN_SEGMENT: &AsciiSet = &RESERVED
     .remove(b')')
     .remove(b'*')
     .remove(b',');
-/// The same in the value of a pair. `&`, `;` and `=` could make another pair, and `+` would be read as a space.
+/// What is escaped in the value of a query's pair. `&`, `;` and `=` could make another pair, and `+` would be read as a space.
 const IN_VALUE: &AsciiSet = &IN_SEGMENT.remove(b'/').remove(b'?');
 
 pub(super) type Escape = fn(&str) -> String;
@@ -44,7 +44,7 @@ fn reserved_value(text: &str) -> String {
     escaped
 }
 
-/// The same for one of several values that commas separate.
+/// Escapes one of several values that commas separate, as [`reserved_value`] does and its commas too.
 fn reserved_item(text: &str) -> String {
     reserved_value(text).replace(',', "%2C")
 }

@@ -271,7 +271,7 @@ impl UrlPattern {
                 {
                     let (items, param) =
                         (texts_of(arguments.json(*index)), &arguments.params[*index]);
-                    // Else the server would see no filter at all.
+                    // An empty list would leave the key out, and the server would see no filter at all.
                     if items.is_empty() && !param.field.optional && !arguments.is_null(*index) {
                         return Err(refusal(
                             param,

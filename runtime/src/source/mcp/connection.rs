@@ -124,9 +124,10 @@ impl Connection {
         };
         let mut value = outcome::of(result, whole, &self.peer)?;
         self.credentials.blank_json(&mut value);
-        match json_size(&value) > limits.result_bytes {
-            true => Err(self.peer.size_error(limits.result_bytes)),
-            false => Ok(value),
+        if json_size(&value) > limits.result_bytes {
+            Err(self.peer.size_error(limits.result_bytes))
+        } else {
+            Ok(value)
         }
     }
 

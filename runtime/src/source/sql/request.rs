@@ -219,7 +219,7 @@ impl Request {
         Ok(rendered)
     }
 
-    /// As [`Self::render`], with the locking `clause` of each query that can take one.
+    /// Renders the statement with the locking `clause` of each query that can take one.
     #[cfg(feature = "_sql-server")]
     pub fn render_locking(
         &self,

@@ -73,12 +73,12 @@ impl Conformer {
         }
     }
 
-    /// The same, refusing NaN and the infinities if `is_finite`.
+    /// Makes it refuse NaN and the infinities if `is_finite`.
     pub(crate) fn finite(self, is_finite: bool) -> Self {
         Self { is_finite, ..self }
     }
 
-    /// The same, for a source that can take JSON as text if `keeps_numbers`.
+    /// Makes it keep JSON as text, with its numbers as they are written, if `keeps_numbers`.
     pub(crate) fn keeping_numbers(self, keeps_numbers: bool) -> Self {
         Self {
             keeps_numbers,
@@ -115,7 +115,7 @@ impl Conformer {
         }
     }
 
-    /// The same, with every digit of its decimals, and the numbers of its JSON values as they were written.
+    /// A reply as its declared `output`, with every digit of its decimals, and the numbers of its JSON values as they were written.
     #[allow(dead_code, reason = "only optional sources have such replies")]
     pub(crate) fn exact_reply(mut json: ExactJson, ty: &Type) -> Result<Datum> {
         json.spell_decimals(ty);
@@ -134,12 +134,12 @@ impl Conformer {
         if self.unnamed > 0 {
             let _ = write!(faults, "; and {} more", self.unnamed);
         }
-        Err(match self.is_reply {
-            true => Error::failed(format_args!(
+        if self.is_reply {
+            return Err(Error::failed(format_args!(
                 "the reply does not match the declared output: {faults}"
-            )),
-            false => Error::new(ErrorKind::InvalidArguments, faults),
-        })
+            )));
+        }
+        Err(Error::new(ErrorKind::InvalidArguments, faults))
     }
 
     pub(crate) fn fault(&mut self, describe: impl FnOnce() -> String) {

@@ -20,7 +20,7 @@ pub(super) fn drop_from_object(object: &mut Map<String, Value>, fields: &[Field]
     }
 }
 
-/// The same for a typed call.
+/// Drops the fields that only replies have from the record of a typed call.
 pub(super) fn drop_from_record(values: &mut [Datum], fields: &[Field]) {
     let is_sent = |(value, field): (&Datum, &Field)| match value {
         Datum::Null => false,

@@ -56,7 +56,7 @@ impl ExactJson {
         spell_decimals(&mut self.tree, &self.numerals, ty);
     }
 
-    /// The same for an object of these `fields`.
+    /// Turns each long number that is a decimal in one of the object's `fields` into a string.
     pub fn spell_decimal_fields<'f>(&mut self, fields: impl Iterator<Item = &'f Field>) {
         spell_decimal_fields(&mut self.tree, &self.numerals, fields);
     }

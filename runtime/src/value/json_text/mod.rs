@@ -74,7 +74,7 @@ impl Datum {
         serde_json::to_string(&AsJson(self, ty)).expect("a datum can be serialized")
     }
 
-    /// The same, with no copy of what is text already.
+    /// Turns it into its JSON, with no copy of what is text already.
     pub(crate) fn into_json_text(self, ty: &Type) -> String {
         match self {
             Self::JsonText(json) => Box::<str>::from(json.0).into(),

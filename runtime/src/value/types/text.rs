@@ -36,9 +36,10 @@ macro_rules! textual {
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 let visitor = super::text::Text(toolwright_plan::Kind::$name);
-                let text = match deserializer.is_human_readable() {
-                    true => deserializer.$deserialize(visitor)?,
-                    false => deserializer.deserialize_str(visitor)?,
+                let text = if deserializer.is_human_readable() {
+                    deserializer.$deserialize(visitor)?
+                } else {
+                    deserializer.deserialize_str(visitor)?
                 };
                 text.parse().map_err(serde::de::Error::custom)
             }

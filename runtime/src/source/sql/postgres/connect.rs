@@ -43,7 +43,7 @@ pub(crate) struct PostgresConfig {
 #[derive(Clone)]
 pub(super) struct Host {
     pub options: PgConnectOptions,
-    /// The same without `options`.
+    /// The options without the startup parameter `options`, which a pooler may refuse.
     for_pooler: PgConnectOptions,
     /// `hostaddr`, which is connected to in place of the name.
     pub address: Option<String>,
@@ -230,9 +230,10 @@ impl PostgresConfig {
             let uses_tunnel = host.tls.has_own_authority()
                 || self.authentication.is_some()
                 || self.needs_tunnel.load(Relaxed);
-            let connected = match uses_tunnel {
-                true => super::tunnel::connect(host, options, self.authentication.as_deref()).await,
-                false => options.connect().await,
+            let connected = if uses_tunnel {
+                super::tunnel::connect(host, options, self.authentication.as_deref()).await
+            } else {
+                options.connect().await
             };
             match connected {
                 Err(error)

@@ -23,7 +23,7 @@ pub(super) fn are_all_kept(link: &Link<'_, Postgres>) -> bool {
 pub(super) enum Limit {
     None,
     Rows(u64),
-    /// The same in a session that we have made read-only. If a function has undone that, the limit is negative,
+    /// A row limit in a session that we have made read-only. If a function has undone that, the limit is negative,
     /// which the server refuses before it works out any row.
     RowsIfReadOnly(u64),
 }

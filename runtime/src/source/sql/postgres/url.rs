@@ -110,9 +110,10 @@ fn tls(url: &mut ServerUrl, binds_channel: bool) -> Result<Tls> {
             return Err(url.wrong_value(key, modes));
         }
     };
-    let mut authority = match url.take_value(ROOT, "system") {
-        true => Some("system".to_owned()),
-        false => url.take_file(ROOT)?.or_else(|| variable("PGSSLROOTCERT")),
+    let mut authority = if url.take_value(ROOT, "system") {
+        Some("system".to_owned())
+    } else {
+        url.take_file(ROOT)?.or_else(|| variable("PGSSLROOTCERT"))
     };
     // The system's authorities sign for anyone, so they prove something only together with the name.
     let trusts_system = authority.take_if(|path| path == "system").is_some();

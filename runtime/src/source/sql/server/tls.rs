@@ -39,7 +39,7 @@ pub enum Level {
     Required,
     /// Encrypted, with a certificate from a trusted authority.
     VerifyAuthority,
-    /// The same, and the certificate is for the host's name.
+    /// Encrypted, with a certificate for the host's name from a trusted authority.
     VerifyName,
 }
 

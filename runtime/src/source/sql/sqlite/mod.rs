@@ -88,18 +88,17 @@ impl Database {
         } else {
             None
         };
-        let writer = match reads || (is_plain && pace.is_quick()) {
-            true => None,
-            false => {
-                let turn = tokio::time::timeout(
-                    request.clock.longest_wait(),
-                    self.0.writer.clone().lock_owned(),
-                )
-                .await;
-                Some(turn.map_err(|_| {
-                    Error::unavailable("the database stayed locked by other writes")
-                })?)
-            }
+        let writer = if reads || (is_plain && pace.is_quick()) {
+            None
+        } else {
+            let turn = tokio::time::timeout(
+                request.clock.longest_wait(),
+                self.0.writer.clone().lock_owned(),
+            )
+            .await;
+            Some(
+                turn.map_err(|_| Error::unavailable("the database stayed locked by other writes"))?,
+            )
         };
         // The path is chosen after the wait. Else calls that queue behind threads would keep each other on threads.
         let turn = Turn {

@@ -60,9 +60,10 @@ impl Opener {
     pub fn open(&self) -> Result<Connection> {
         let opened = match self {
             Self::File { file, options } => {
-                let mode = match options.read_only {
-                    true => OpenFlags::SQLITE_OPEN_READ_ONLY,
-                    false => OpenFlags::SQLITE_OPEN_READ_WRITE,
+                let mode = if options.read_only {
+                    OpenFlags::SQLITE_OPEN_READ_ONLY
+                } else {
+                    OpenFlags::SQLITE_OPEN_READ_WRITE
                 };
                 let flags = mode | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
                 rusqlite::Connection::open_with_flags(options.uri(&file.path), flags)

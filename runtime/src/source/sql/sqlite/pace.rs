@@ -44,12 +44,13 @@ impl Pace {
         let _ = self
             .runs
             .fetch_update(Relaxed, Relaxed, |runs| (runs < TRIALS).then(|| runs + 1));
-        let _ = self
-            .credit
-            .fetch_update(Relaxed, Relaxed, |credit| match took <= QUICK {
-                true => (credit < SLOW_RUNS).then_some(SLOW_RUNS),
-                false => credit.checked_sub(1),
-            });
+        let _ = self.credit.fetch_update(Relaxed, Relaxed, |credit| {
+            if took <= QUICK {
+                (credit < SLOW_RUNS).then_some(SLOW_RUNS)
+            } else {
+                credit.checked_sub(1)
+            }
+        });
     }
 
     pub(super) fn note_write(&self) {

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 /// How many of SQLite's instructions run between two looks: some microseconds' worth.
 const STEPS: i32 = 500;
-/// The same on the executor, where a few slow rows must not add up.
+/// How many instructions run between two looks on the async executor's thread, where a few slow rows must not add up.
 const HURRIED_STEPS: i32 = 200;
 /// The longest wait for a lock that another connection holds.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
