@@ -50,7 +50,8 @@ impl ToolSource for NoteSource {
         match self.name {
             "too_long" => return Ok(json!("0".repeat(20_000))),
             "too_slow" => std::future::pending().await,
-            "panics" => panic!("it has a bug"),
+            // This is a panic that prints nothing.
+            "panics" => std::panic::resume_unwind(Box::new("it has a bug")),
             "off_schema" => {}
             "in" => super::typed(cx, arguments["tool"].as_str().unwrap(), text).await?,
             _ => {

@@ -400,6 +400,8 @@ async fn a_source_can_say_that_its_write_may_have_been_applied() {
 
 #[tokio::test]
 async fn a_call_runs_in_its_span() {
+    // With only one subscriber, tracing lets another test's thread, which has none, turn the span off for all.
+    let _second = tracing::Dispatch::new(tracing_subscriber::registry());
     let _subscribed = tracing::subscriber::set_default(tracing_subscriber::registry());
     let registry = registry_of(Tool::from_fn(spec(), |_, _| async {
         Ok(json!(
