@@ -45,22 +45,22 @@ impl Type {
     ///
     /// A string stays [`Kind::String`] whatever its format, since its owner parses it.
     pub fn from_schema(schema: &Value) -> Self {
-        Reader::new(schema, Side::Request, false).read(schema)
+        SchemaReader::new(schema, Side::Request, false).read(schema)
     }
 
     /// The arguments of a tool that is made at run time. A decimal there is [`Kind::Decimal`], so that a number
     /// which is given for it keeps its digits.
     pub fn from_input_schema(schema: &Value) -> Self {
-        Reader::new(schema, Side::Request, true).read(schema)
+        SchemaReader::new(schema, Side::Request, true).read(schema)
     }
 
     /// The type of a Rust function's result. A decimal there is [`Kind::Decimal`], so that workflows compute with it.
     pub fn from_result_schema(schema: &Value) -> Self {
-        Reader::new(schema, Side::Reply, true).read(schema)
+        SchemaReader::new(schema, Side::Reply, true).read(schema)
     }
 }
 
-struct Reader<'a> {
+struct SchemaReader<'a> {
     root: &'a Value,
     /// The references being unfolded.
     open: Vec<&'a str>,
@@ -73,7 +73,7 @@ struct Reader<'a> {
     finds_decimals: bool,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SchemaReader<'a> {
     fn new(root: &'a Value, side: Side, finds_decimals: bool) -> Self {
         let unfolded = HashSet::new();
         Self {
