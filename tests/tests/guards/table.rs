@@ -131,11 +131,13 @@ impl Guard {
         }
     }
 
-    /// Each definition with each path that can reach a tool of it.
-    fn cases(self) -> Vec<(Definition, Path)> {
+    /// Each of the `wanted` definitions with each path that can reach a tool of it.
+    fn cases(self, wanted: &[Definition]) -> Vec<(Definition, Path)> {
         let mut cases = Vec::new();
         for &definition in self.definitions() {
-            cases.extend(definition.paths().map(|path| (definition, path)));
+            if wanted.contains(&definition) {
+                cases.extend(definition.paths().map(|path| (definition, path)));
+            }
         }
         cases
     }
@@ -180,7 +182,7 @@ impl Notes {
     }
 }
 
-async fn cross(guards: &[Guard], postgres: Option<Database>) {
+async fn cross(guards: &[Guard], definitions: &[Definition], postgres: Option<Database>) {
     let folder = Folder::with(&[]);
     let sqlite = rusqlite::Connection::open(folder.path("notes.db")).unwrap();
     sqlite
@@ -201,7 +203,7 @@ async fn cross(guards: &[Guard], postgres: Option<Database>) {
             refused: (refused, arguments),
             words,
         } = guard.trial();
-        for (definition, path) in guard.cases() {
+        for (definition, path) in guard.cases(definitions) {
             let (allowed, refused) = (&definition.tool(allowed), &definition.tool(refused));
             // `Email` makes it lower case.
             let text = if guard == Guard::Types { "A@B" } else { "a@b" };
@@ -244,7 +246,7 @@ async fn every_guard_that_needs_no_server_holds_on_every_path() {
         .copied()
         .filter(|guard| *guard != Guard::RowSecurity)
         .collect();
-    cross(&guards, None).await;
+    cross(&guards, Definition::ALL, None).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -257,8 +259,10 @@ async fn every_guard_holds_on_every_path() {
         ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
         CREATE POLICY own ON notes USING (tenant = current_setting('app.tenant'));
         GRANT SELECT, UPDATE ON notes TO note_taker;";
+    // The sources never reach PostgreSQL, so the test above covers them.
     cross(
         Guard::ALL,
+        &[Definition::Yaml],
         Some(Database::create(Driver::Postgres, schema).await),
     )
     .await;
