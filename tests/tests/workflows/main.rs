@@ -17,6 +17,7 @@ mod purity;
 mod random_documents;
 mod random_graphs;
 mod running;
+mod rust_nodes;
 mod untrusted;
 mod warnings;
 mod writes;

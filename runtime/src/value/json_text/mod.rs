@@ -14,7 +14,7 @@ pub(crate) use self::numerals::Numerals;
 pub use self::tokens::indented;
 pub(super) use self::tokens::is_long_number;
 pub(crate) use self::tokens::tree_keeps_numbers;
-#[cfg(feature = "workflow")]
+#[cfg(feature = "flows")]
 pub(crate) use self::tokens::unquote_numbers;
 use super::{AsJson, Datum};
 

@@ -6,7 +6,7 @@ mod attempt;
 mod invoke;
 mod nesting;
 mod profiles;
-#[cfg(test)]
+#[cfg(all(test, feature = "workflow"))]
 mod replay_tests;
 
 use std::collections::VecDeque;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::nesting::Nesting;
 use crate::core::approval::{Asking, nobody_to_ask};
-use crate::flow::workflow::catalog::Runner;
 use crate::flow::workflow::compiled::Program;
 use crate::flow::workflow::engine::scheduler::{RunSetup, StepCallee, StepProfile, ToolProfile};
+use crate::flow::workflow::runner::Runner;
 use crate::{Limits, Tool, ToolContext};
 
 pub(super) fn run_setup(

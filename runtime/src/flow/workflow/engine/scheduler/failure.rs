@@ -15,7 +15,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 /// How long to wait after `error`, if the policy wants another attempt. The task has had `retries` retries so far.
 pub(super) fn retry_delay(retry: &Retry, retries: u32, error: &Error) -> Option<Duration> {
-    if retries >= retry.times || !retry.on.contains(&error.kind().as_str()) {
+    if retries >= retry.times || !retry.on.iter().any(|kind| kind == error.kind().as_str()) {
         return None;
     }
     let retry_after = error.facts().retry_after.unwrap_or_default();
