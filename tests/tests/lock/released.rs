@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use toolwright_check::lock::LockFile;
+use toolwright_check::engine::lock::LockFile;
 use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::scratch::repository;
 use toolwright_tests::toolwright;
