@@ -190,19 +190,18 @@ pub(crate) async fn require(tool: &Tool, mut arguments: Value, cx: &ToolContext)
             .as_object_mut()
             .map(|all| all.shift_remove(&hidden.field.name));
     }
-    match approver
-        .ask(&Approval {
-            tool,
-            cx,
-            arguments,
-            question,
-        })
-        .await?
-    {
-        true => Ok(()),
-        false => Err(Error::denied(
+    let call = Approval {
+        tool,
+        cx,
+        arguments,
+        question,
+    };
+    if approver.ask(&call).await? {
+        Ok(())
+    } else {
+        Err(Error::denied(
             "the user did not approve it, so it was not run",
-        )),
+        ))
     }
 }
 
@@ -216,7 +215,12 @@ fn question(tool: &Tool, arguments: &Value) -> Result<String> {
             .params
             .iter()
             .find(|param| param.field.name == name);
-        if param.is_none_or(|param| param.from == Some(ContextField::Auth)) {
+        let can_be_shown = match param {
+            Some(param) => param.from != Some(ContextField::Auth),
+            // A tool source that takes any keys has no list of parameters. Its question was checked when it was made.
+            None => tool.0.enforced_input.is_some(),
+        };
+        if !can_be_shown {
             return Err(Error::denied(format_args!(
                 "its `confirm` names `{name}`, which is none of its parameters"
             )));
