@@ -14,7 +14,7 @@ use toolwright_tests::server::{Reply, Server};
 use crate::official::{CLIENTS, client};
 use crate::peer::{Listening, STOCK, answer, call, http_client, post, request};
 
-const AUDIENCE: &str = "https://tools.test/mcp";
+pub const AUDIENCE: &str = "https://tools.test/mcp";
 
 fn now() -> u64 {
     std::time::UNIX_EPOCH.elapsed().unwrap().as_secs()
@@ -59,11 +59,23 @@ impl OwnIssuer {
         }
     }
 
-    /// Publishes a new key in place of the last. Gives what signs a good token with some claims changed.
-    pub fn rotate(&self, id: &'static str) -> impl Fn(Value) -> String + use<> {
+    /// Publishes a new key in place of the last. Gives what signs the text of any header and claims.
+    fn publish_key(&self, id: &str) -> impl Fn(&str, &str) -> String + use<> {
         let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap();
         let public = json!({"kty": "OKP", "crv": "Ed25519", "kid": id, "x": URL_SAFE_NO_PAD.encode(pair.public_key_raw())});
         *self.published.lock().unwrap() = vec![public];
+        move |header, claims| {
+            let signed = [header, claims]
+                .map(|part| URL_SAFE_NO_PAD.encode(part))
+                .join(".");
+            let signature = rcgen::SigningKey::sign(&pair, signed.as_bytes()).unwrap();
+            format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature))
+        }
+    }
+
+    /// Publishes a new key in place of the last. Gives what signs a good token with some claims changed.
+    pub fn rotate(&self, id: &'static str) -> impl Fn(Value) -> String + use<> {
+        let sign = self.publish_key(id);
         let issuer = self.server.url();
         move |changes| {
             let mut claims =
@@ -76,12 +88,8 @@ impl OwnIssuer {
                 .as_object_mut()
                 .unwrap()
                 .retain(|_, value| !value.is_null());
-            let parts = [json!({"alg": "EdDSA", "kid": id}), claims];
-            let signed = parts
-                .map(|part| URL_SAFE_NO_PAD.encode(part.to_string()))
-                .join(".");
-            let signature = rcgen::SigningKey::sign(&pair, signed.as_bytes()).unwrap();
-            format!("{signed}.{}", URL_SAFE_NO_PAD.encode(signature))
+            let header = json!({"alg": "EdDSA", "kid": id});
+            sign(&header.to_string(), &claims.to_string())
         }
     }
 
@@ -163,6 +171,63 @@ async fn only_a_current_token_of_the_issuer_for_this_audience_gets_in() {
     let described =
         answer(http_client().get(format!("http://{}{metadata}", server.address()))).await;
     assert_eq!(described["resource"], AUDIENCE);
+}
+
+#[tokio::test]
+async fn the_issuer_and_the_times_are_read_strictly() {
+    let issuer = OwnIssuer::start();
+    let (sign, server) = (issuer.rotate("a"), issuer.guarding("tools: []", &[]));
+    let (own, now) = (issuer.server.url(), now());
+    for (changes, expected) in [
+        (json!({"exp": now as f64 + 600.5}), 200),
+        (json!({"exp": now - 5}), 401),
+        (json!({"exp": -1}), 401),
+        (json!({"exp": 1e30}), 401),
+        (json!({"exp": (now + 600).to_string()}), 401),
+        // The issuer's clock may be a little ahead.
+        (json!({"nbf": now + 20}), 200),
+        (json!({"nbf": -1}), 401),
+        (json!({"nbf": "now"}), 401),
+        (json!({"iss": ["https://other.test", own]}), 200),
+        (json!({"iss": ["https://other.test"]}), 401),
+        (json!({"iss": format!("{own}/other")}), 401),
+        (json!({"iss": 1}), 401),
+        (json!({"iss": null}), 401),
+    ] {
+        let token = sign(changes.clone());
+        assert_eq!(status(&server, &token).await, expected, "{changes}");
+    }
+}
+
+#[tokio::test]
+async fn a_signed_token_that_could_be_misread_is_refused() {
+    let issuer = OwnIssuer::start();
+    let (sign, server) = (issuer.publish_key("a"), issuer.guarding("tools: []", &[]));
+    let claims = json!({"iss": issuer.server.url(), "aud": AUDIENCE, "exp": now() + 600, "nbf": 0, "sub": "a"});
+    let text = claims.to_string();
+    for (header, expected) in [
+        (r#"{"alg": "EdDSA"}"#, 200),
+        (r#"{"alg": "EdDSA", "b64": true, "crit": ["b64"]}"#, 200),
+        (r#"{"alg": "EdDSA", "b64": false, "crit": ["b64"]}"#, 401),
+        (r#"{"alg": "EdDSA", "b64": "true"}"#, 401),
+        (
+            r#"{"alg": "EdDSA", "b64": true, "crit": ["b64", "x"]}"#,
+            401,
+        ),
+        (r#"{"alg": "EdDSA", "crit": ["b64"]}"#, 401),
+        (r#"{"alg": "EdDSA", "x": 1, "crit": ["x"]}"#, 401),
+        (r#"{"alg": "EdDSA", "crit": []}"#, 401),
+        (r#"{"alg": "ES256"}"#, 401),
+        (r#"{"alg": "RS256"}"#, 401),
+    ] {
+        let token = sign(header, &text);
+        assert_eq!(status(&server, &token).await, expected, "{header}");
+    }
+    for (name, value) in claims.as_object().unwrap() {
+        let repeating = text.replacen('{', &format!("{{\"{name}\":{value},"), 1);
+        let token = sign(r#"{"alg": "EdDSA"}"#, &repeating);
+        assert_eq!(status(&server, &token).await, 401, "{repeating}");
+    }
 }
 
 #[tokio::test]

@@ -4,6 +4,7 @@ mod keys;
 mod purpose;
 mod settings;
 mod signature;
+mod token;
 
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
@@ -11,21 +12,19 @@ use std::sync::{Arc, PoisonError, RwLock};
 use axum::http::header::ACCESS_CONTROL_ALLOW_ORIGIN;
 use axum::routing::get;
 use axum::{Json, Router};
-use jsonwebtoken::errors::ErrorKind as Fault;
-use jsonwebtoken::{AlgorithmFamily, Validation, get_current_timestamp};
+use jsonwebtoken::get_current_timestamp;
 use serde_json::{Map, Value, json};
 use url::{Position, Url};
 
 use self::keys::Keys;
 pub use self::settings::OAuth;
+use self::token::SignedToken;
 use crate::core::claims::ScopeClaims;
 use crate::{Error, Result, ToolContext};
 
 const METADATA: &str = "/.well-known/oauth-protected-resource";
 /// Checking a signature costs more than a quick tool does, so this many tokens are remembered.
 const MOST_VERIFIED: usize = 4096;
-/// By how many seconds the issuer's clock may be ahead of ours.
-const CLOCK_SKEW: u64 = 30;
 const ENTRA_HOSTS: [&str; 3] = [
     "login.microsoftonline.com",
     "login.microsoftonline.us",
@@ -167,79 +166,42 @@ impl Issuer {
             .then(|| known.claims.clone())
     }
 
-    async fn verify_anew(&self, token: &str) -> Result<Claims, Unverified> {
-        let header = jsonwebtoken::decode_header(token)
-            .map_err(|_| Unverified::Invalid("the token is no signed JWT"))?;
-        // Else the issuer's public key would serve as a shared secret.
-        if AlgorithmFamily::Hmac.algorithms().contains(&header.alg) {
-            return Err(Unverified::Invalid(
-                "the token is not signed with a key of the issuer",
-            ));
-        }
+    async fn verify_anew(&self, text: &str) -> Result<Claims, Unverified> {
+        let token = SignedToken::parse(text).map_err(Unverified::Invalid)?;
         let keys = self
             .keys
-            .having(header.kid.as_deref())
+            .having(token.header().kid.as_deref())
             .await
             .ok_or(Unverified::IssuerIsDown)?;
-        let mut validation = Validation::new(header.alg);
-        (validation.leeway, validation.validate_nbf) = (CLOCK_SKEW, true);
-        validation.set_required_spec_claims(&["exp", "iss"]);
-        validation.set_issuer(&[&keys.issuer]);
-        // `purpose::check` does that, since the audience may be in another claim.
-        validation.validate_aud = false;
+        let key = keys
+            .fitting(token.header())
+            .find(|key| token.is_signed_with(&key.decoding))
+            .ok_or(Unverified::Invalid(token::FOREIGN_SIGNATURE))?;
 
-        let mut refusal = "the token is not signed with a key of the issuer";
-        for key in keys.fitting(&header) {
-            match jsonwebtoken::decode::<Map<String, Value>>(token, &key.decoding, &validation) {
-                Ok(decoded) => {
-                    purpose::check(&decoded.claims, &self.settings, &self.resource)
-                        .map_err(Unverified::Invalid)?;
-                    return self.remember(token, decoded.claims, &key.identity);
-                }
-                Err(fault) => {
-                    refusal = match fault.kind() {
-                        Fault::ExpiredSignature => "the token has expired",
-                        Fault::ImmatureSignature => "the token is not valid yet",
-                        Fault::InvalidIssuer => "the token is from another issuer",
-                        Fault::MissingRequiredClaim(_) => "the token lacks exp or iss",
-                        _ => refusal,
-                    }
-                }
-            }
-        }
-        Err(Unverified::Invalid(refusal))
+        let expires = token
+            .check_issuer_and_lifetime(&keys.issuer, get_current_timestamp())
+            .map_err(Unverified::Invalid)?;
+        let claims = token.claims().map_err(Unverified::Invalid)?;
+        purpose::check(&claims, &self.settings, &self.resource).map_err(Unverified::Invalid)?;
+
+        let claims = Arc::new(claims);
+        let verified = Verified {
+            claims: claims.clone(),
+            expires,
+            key: key.identity.clone(),
+        };
+        self.remember(text, verified);
+        Ok(claims)
     }
 
-    fn remember(
-        &self,
-        token: &str,
-        claims: Map<String, Value>,
-        key: &str,
-    ) -> Result<Claims, Unverified> {
-        let expires = claims
-            .get("exp")
-            .and_then(Value::as_f64)
-            .unwrap_or_default() as u64;
-        if get_current_timestamp() >= expires {
-            return Err(Unverified::Invalid("the token has expired"));
+    fn remember(&self, token: &str, verified: Verified) {
+        let mut remembered = self
+            .verified
+            .write()
+            .unwrap_or_else(PoisonError::into_inner);
+        if remembered.len() >= MOST_VERIFIED {
+            remembered.clear();
         }
-        let (claims, mut verified) = (
-            Arc::new(claims),
-            self.verified
-                .write()
-                .unwrap_or_else(PoisonError::into_inner),
-        );
-        if verified.len() >= MOST_VERIFIED {
-            verified.clear();
-        }
-        verified.insert(
-            token.to_owned(),
-            Verified {
-                claims: claims.clone(),
-                expires,
-                key: key.to_owned(),
-            },
-        );
-        Ok(claims)
+        remembered.insert(token.to_owned(), verified);
     }
 }

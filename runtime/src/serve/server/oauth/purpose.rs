@@ -47,7 +47,7 @@ pub(super) fn check(
 }
 
 /// A claim's one text, or those of its list.
-fn texts(claim: &Value) -> Vec<&str> {
+pub(super) fn texts(claim: &Value) -> Vec<&str> {
     let all = claim
         .as_array()
         .map_or(std::slice::from_ref(claim), Vec::as_slice);

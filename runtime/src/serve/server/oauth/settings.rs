@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::{Issuer, signature};
+use super::Issuer;
 use crate::serve::server::HttpOptions;
 use crate::{Error, Result};
 
@@ -128,7 +128,6 @@ impl HttpOptions {
     pub fn oauth_with(mut self, settings: OAuth) -> Result<Self> {
         settings.check_texts()?;
         let issuer = Issuer::new(settings)?;
-        signature::ensure_provider();
         let host = issuer.public_host.clone();
         self.token = None;
         self.issuer = Some(Arc::new(issuer));

@@ -1,107 +1,62 @@
-//! Has jsonwebtoken check signatures with ring, which TLS brings anyway. Either of its own providers is a second
-//! library of cryptography to build.
+//! Checks a token's signature with ring.
+//!
+//! jsonwebtoken can check one only through a provider that the whole process shares, which is the application's to choose.
 
-use jsonwebtoken::crypto::{CryptoProvider, JwtVerifier, KeyUtils};
-use jsonwebtoken::errors::{ErrorKind, Result};
-use jsonwebtoken::signature::{Error, Verifier};
 use jsonwebtoken::{Algorithm, DecodingKey, DecodingKeyKind};
-use ring::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm};
-
-static ON_RING: CryptoProvider = CryptoProvider {
-    signer_factory: |_, _| Err(only_checks().into()),
-    verifier_factory: verifier,
-    key_utils: KeyUtils {
-        rsa_pub_components_from_private_key: |_| Err(only_checks().into()),
-        rsa_pub_components_from_public_key: |_| Err(only_checks().into()),
-        ec_pub_components_from_private_key: |_, _| Err(only_checks().into()),
-        ed_pub_components_from_private_key: |_, _| Err(only_checks().into()),
-        compute_digest: |_, _| Err(only_checks().into()),
-    },
+use ring::signature::{
+    ECDSA_P256_SHA256_FIXED, ECDSA_P384_SHA384_FIXED, ED25519, RSA_PKCS1_2048_8192_SHA256,
+    RSA_PKCS1_2048_8192_SHA384, RSA_PKCS1_2048_8192_SHA512, RSA_PSS_2048_8192_SHA256,
+    RSA_PSS_2048_8192_SHA384, RSA_PSS_2048_8192_SHA512, RsaParameters, RsaPublicKeyComponents,
+    UnparsedPublicKey, VerificationAlgorithm,
 };
 
-/// A process has one provider. One that the application has installed, or chosen by a feature, stays.
-pub(super) fn ensure_provider() {
-    if CryptoProvider::try_get_default().is_none() {
-        let _ = ON_RING.install_default();
+/// How ring checks the signatures of one public-key algorithm.
+#[derive(Clone, Copy)]
+pub(super) enum SignatureScheme {
+    Rsa(&'static RsaParameters),
+    Curve(&'static dyn VerificationAlgorithm),
+}
+
+impl SignatureScheme {
+    /// `None` for HMAC, under which anyone could sign with the issuer's public key as the secret.
+    pub fn of(algorithm: Algorithm) -> Option<Self> {
+        Some(match algorithm {
+            Algorithm::RS256 => Self::Rsa(&RSA_PKCS1_2048_8192_SHA256),
+            Algorithm::RS384 => Self::Rsa(&RSA_PKCS1_2048_8192_SHA384),
+            Algorithm::RS512 => Self::Rsa(&RSA_PKCS1_2048_8192_SHA512),
+            Algorithm::PS256 => Self::Rsa(&RSA_PSS_2048_8192_SHA256),
+            Algorithm::PS384 => Self::Rsa(&RSA_PSS_2048_8192_SHA384),
+            Algorithm::PS512 => Self::Rsa(&RSA_PSS_2048_8192_SHA512),
+            Algorithm::ES256 => Self::Curve(&ECDSA_P256_SHA256_FIXED),
+            Algorithm::ES384 => Self::Curve(&ECDSA_P384_SHA384_FIXED),
+            Algorithm::EdDSA => Self::Curve(&ED25519),
+            _ => return None,
+        })
     }
-}
 
-fn only_checks() -> ErrorKind {
-    ErrorKind::Provider(
-        "toolwright's provider only checks signatures of public keys; install another before `HttpOptions::oauth`"
-            .into(),
-    )
-}
-
-fn verifier(algorithm: &Algorithm, key: &DecodingKey) -> Result<Box<dyn JwtVerifier>> {
-    let rsa = |parameters| match key.kind() {
-        DecodingKeyKind::RsaModulusExponent { n, e } => {
-            // Some issuers publish a modulus with the zero that marks it as positive, which ring refuses.
-            let unsigned = |bytes: &[u8]| {
-                bytes
-                    .iter()
-                    .copied()
-                    .skip_while(|byte| *byte == 0)
-                    .collect()
-            };
-            Ok(Key::Rsa(
-                RsaPublicKeyComponents {
-                    n: unsigned(n),
-                    e: unsigned(e),
-                },
-                parameters,
-            ))
+    /// Whether the private half of `key` has made `signature` for `message`.
+    pub fn verifies(self, key: &DecodingKey, message: &[u8], signature: &[u8]) -> bool {
+        match (self, key.kind()) {
+            (Self::Rsa(parameters), DecodingKeyKind::RsaModulusExponent { n, e }) => {
+                let key = RsaPublicKeyComponents {
+                    n: without_leading_zeros(n),
+                    e: without_leading_zeros(e),
+                };
+                key.verify(parameters, message, signature).is_ok()
+            }
+            (Self::Curve(algorithm), DecodingKeyKind::SecretOrDer(point)) => {
+                let key = UnparsedPublicKey::new(algorithm, point);
+                key.verify(message, signature).is_ok()
+            }
+            (Self::Rsa(_) | Self::Curve(_), _) => false,
         }
-        _ => Err(ErrorKind::InvalidKeyFormat.into()),
-    };
-    let curve = |scheme: &'static dyn VerificationAlgorithm| {
-        key.try_get_as_bytes()
-            .map(|bytes| Key::Curve(UnparsedPublicKey::new(scheme, bytes.to_vec())))
-    };
-    let key = match algorithm {
-        _ if key.family() != algorithm.family() => Err(ErrorKind::InvalidKeyFormat.into()),
-        Algorithm::RS256 => rsa(&signature::RSA_PKCS1_2048_8192_SHA256),
-        Algorithm::RS384 => rsa(&signature::RSA_PKCS1_2048_8192_SHA384),
-        Algorithm::RS512 => rsa(&signature::RSA_PKCS1_2048_8192_SHA512),
-        Algorithm::PS256 => rsa(&signature::RSA_PSS_2048_8192_SHA256),
-        Algorithm::PS384 => rsa(&signature::RSA_PSS_2048_8192_SHA384),
-        Algorithm::PS512 => rsa(&signature::RSA_PSS_2048_8192_SHA512),
-        Algorithm::ES256 => curve(&signature::ECDSA_P256_SHA256_FIXED),
-        Algorithm::ES384 => curve(&signature::ECDSA_P384_SHA384_FIXED),
-        Algorithm::EdDSA => curve(&signature::ED25519),
-        _ => Err(only_checks().into()),
-    };
-    Ok(Box::new(RingVerifier {
-        algorithm: *algorithm,
-        key: key?,
-    }))
-}
-
-struct RingVerifier {
-    algorithm: Algorithm,
-    key: Key,
-}
-
-enum Key {
-    Rsa(
-        RsaPublicKeyComponents<Vec<u8>>,
-        &'static signature::RsaParameters,
-    ),
-    Curve(UnparsedPublicKey<Vec<u8>>),
-}
-
-impl Verifier<Vec<u8>> for RingVerifier {
-    fn verify(&self, message: &[u8], signature: &Vec<u8>) -> std::result::Result<(), Error> {
-        let verdict = match &self.key {
-            Key::Rsa(key, parameters) => key.verify(parameters, message, signature),
-            Key::Curve(key) => key.verify(message, signature),
-        };
-        verdict.map_err(|_| Error::new())
     }
 }
 
-impl JwtVerifier for RingVerifier {
-    fn algorithm(&self) -> Algorithm {
-        self.algorithm
+/// Some issuers publish a modulus with the zero that marks it as positive, which ring refuses.
+fn without_leading_zeros(mut number: &[u8]) -> &[u8] {
+    while let [0, rest @ ..] = number {
+        number = rest;
     }
+    number
 }
