@@ -100,6 +100,9 @@ impl Command {
 ///
 /// If the registry has tools, no tools file is loaded unless an option or a variable names one.
 /// The exit code is 0, 1 for a fault in the input or the call, or 2 for wrong usage.
+///
+/// It is meant as the last thing that `main` does, and acts on the process as a command does: it catches Ctrl-C and SIGTERM,
+/// sets the variables of `--env-file`, and installs a `tracing` subscriber if there is none.
 pub async fn run(registry: impl Borrow<Registry>) -> ExitCode {
     run_with_args(registry, std::env::args_os()).await
 }

@@ -9,7 +9,6 @@
 
 use std::time::Duration;
 
-use opentelemetry::global;
 use opentelemetry_otlp::{
     MetricExporter, Protocol, SpanExporter, WithExportConfig, WithHttpConfig,
 };
@@ -31,6 +30,8 @@ pub struct Telemetry {
 }
 
 /// Exports over OTLP/HTTP as the standard `OTEL_*` variables say, if they name a collector.
+///
+/// It exports toolwright's spans and metrics alone, and leaves the global providers of `opentelemetry` as they are.
 ///
 /// Exporting has threads of its own, and drops what a collector does not take, so no call ever waits for it.
 /// If only one of traces and metrics can be exported as the variables say, it is, with a warning about the other.
@@ -56,13 +57,17 @@ pub fn from_env() -> Result<Telemetry> {
         }
         (Err(error), _) | (_, Err(error)) => return Err(error),
     };
-    use_global_providers();
+    crate::trace::enable(
+        telemetry.traces.as_ref(),
+        telemetry.metrics.as_ref(),
+        propagates(),
+    );
     Ok(telemetry)
 }
 
 /// Reports to the global providers of `opentelemetry` 0.33, for an application that has set those up itself.
 pub fn use_global_providers() {
-    crate::trace::enable(propagates());
+    crate::trace::enable(None, None, propagates());
 }
 
 /// Whether `OTEL_PROPAGATORS` lets `traceparent` be read and sent.
@@ -152,7 +157,6 @@ fn start_traces(protocol: Protocol) -> Started<SdkTracerProvider> {
         .with_batch_exporter(exporter)
         .with_resource(resource())
         .build();
-    global::set_tracer_provider(provider.clone());
     Ok(provider)
 }
 
@@ -165,7 +169,6 @@ fn start_metrics(protocol: Protocol) -> Started<SdkMeterProvider> {
         .with_periodic_exporter(exporter)
         .with_resource(resource())
         .build();
-    global::set_meter_provider(provider.clone());
     Ok(provider)
 }
 

@@ -1,15 +1,17 @@
-//! Spans by OpenTelemetry's global providers.
+//! Spans and their histograms by OpenTelemetry.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
 use std::time::Instant;
 
 use opentelemetry::global::{self, BoxedTracer};
-use opentelemetry::metrics::Histogram;
+use opentelemetry::metrics::{Histogram, MeterProvider};
 use opentelemetry::propagation::TextMapPropagator;
-use opentelemetry::trace::{SpanKind, Status, TraceContextExt, Tracer};
+use opentelemetry::trace::{SpanKind, Status, TraceContextExt, Tracer, TracerProvider};
 use opentelemetry::{Context, ContextGuard, KeyValue};
+use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
+use opentelemetry_sdk::trace::SdkTracerProvider;
 
 use super::{Operation, Parent, Sort};
 
@@ -38,10 +40,22 @@ struct Instruments {
     propagator: Option<TraceContextPropagator>,
 }
 
-/// From now on, spans go to the providers that are global now. If it `propagates`, `traceparent` is read and sent.
-pub(crate) fn enable(propagates: bool) {
+/// From now on, spans and metrics go to these providers, or where one is `None` to the one that is global now.
+/// If it `propagates`, `traceparent` is read and sent.
+pub(crate) fn enable(
+    traces: Option<&SdkTracerProvider>,
+    metrics: Option<&SdkMeterProvider>,
+    propagates: bool,
+) {
     INSTRUMENTS.get_or_init(|| {
-        let meter = global::meter("toolwright");
+        let tracer = match traces {
+            Some(provider) => BoxedTracer::new(Box::new(provider.tracer("toolwright"))),
+            None => global::tracer("toolwright"),
+        };
+        let meter = match metrics {
+            Some(provider) => provider.meter("toolwright"),
+            None => global::meter("toolwright"),
+        };
         let duration = |name| {
             meter
                 .f64_histogram(name)
@@ -57,7 +71,7 @@ pub(crate) fn enable(propagates: bool) {
             .build();
         let propagator = propagates.then(TraceContextPropagator::new);
         Instruments {
-            tracer: global::tracer("toolwright"),
+            tracer,
             durations: DURATIONS.map(duration),
             tokens,
             propagator,
