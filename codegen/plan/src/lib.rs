@@ -10,8 +10,6 @@ mod http;
 mod json_schema;
 pub mod judge;
 pub mod names;
-#[cfg(feature = "json-path")]
-mod path_functions;
 pub mod policies;
 pub mod remote;
 mod render;

@@ -1,5 +1,6 @@
 //! `toolwright init`: the crates that it makes run as they are.
 
+mod dependencies;
 mod lean;
 mod migrations;
 mod stored;

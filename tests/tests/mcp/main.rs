@@ -5,6 +5,7 @@ mod confirm;
 mod declared;
 mod flow_models;
 mod guards;
+mod guest;
 mod http;
 mod identity_providers;
 mod import;
