@@ -51,16 +51,6 @@ pub fn on_function(
             receiver,
             format_args!("this {attribute} is a method; {help}"),
         );
-    } else if is_in_impl_block(&parsed.sig.ident) {
-        let help = if attribute == "tool" {
-            ", or put `#[tools]` on the block and give it `&self`"
-        } else {
-            ""
-        };
-        errors.at(
-            &parsed.sig.ident,
-            format_args!("this {attribute} is in an `impl` block; make it a free function{help}"),
-        );
     }
     let options = Options::parse(options, allowed, &mut errors);
     let function = Function::take(
@@ -79,27 +69,4 @@ pub fn on_function(
     let added = add(&function, &mut parsed, &mut errors);
     let added = errors.finish().unwrap_or(added);
     quote!(#parsed #added)
-}
-
-/// A macro is not told what surrounds its item, so this looks at the source: at the nearest line above that is
-/// indented less. Without it rustc would refuse each generated item, and name no cause.
-fn is_in_impl_block(name: &syn::Ident) -> bool {
-    let span = name.span().unwrap();
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let opener = || {
-        let text = std::fs::read_to_string(span.local_file()?).ok()?;
-        let mut above: Vec<_> = text.lines().take(span.line()).collect();
-        let own = above
-            .pop()
-            .filter(|line| line.contains(&format!("fn {name}")))?;
-        let opener = above
-            .into_iter()
-            .rfind(|line| !line.trim().is_empty() && indent(line) < indent(own))?;
-        Some(opener.trim().to_owned())
-    };
-    opener().is_some_and(|line| {
-        (line.starts_with("impl ") || line.starts_with("impl<"))
-            && line.ends_with('{')
-            && line.matches('{').count() == 1
-    })
 }

@@ -386,3 +386,18 @@ async fn the_lengths_and_bounds_of_a_schema_are_enforced() {
         );
     }
 }
+
+#[tokio::test]
+async fn the_text_above_a_function_does_not_decide_whether_it_is_free() {
+    #[rustfmt::skip]
+    mod laid_out_by_hand {
+    /*
+    impl Calculator {
+        */
+        #[toolwright::tool]
+        pub fn double(n: i64) -> i64 { n * 2 }
+    }
+
+    let doubled = call(laid_out_by_hand::DOUBLE, json!({"n": 2})).await;
+    assert_eq!(doubled.unwrap(), 4);
+}
