@@ -11,6 +11,7 @@ pub mod resources;
 pub mod sql;
 pub mod tools;
 pub mod types;
+#[cfg(feature = "flows")]
 pub mod workflow;
 
 pub use check::{Checked, Input, check, datasources, import};

@@ -59,8 +59,10 @@ pub(crate) trait PlannedSource: Any + Send + Sync {
         None
     }
 
-    /// Makes, and logs, the checks that had to wait for the program to run.
-    fn on_register(&self) {}
+    /// Fails if the tool contradicts the Rust code of this program, and so must not be registered.
+    fn verify(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A database connection or transaction of the application's, on which a typed call can run.
