@@ -23,5 +23,5 @@ mod values;
 
 pub use catalog::NodeCatalog;
 pub use document::{FILE, read};
-pub use draft::{Draft, DraftNode, Given, Word};
+pub use draft::{NodeDraft, Word, WorkflowDraft, WrittenValue};
 pub use graph::check;
