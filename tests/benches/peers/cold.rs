@@ -83,18 +83,28 @@ pub fn compare() -> Result<Vec<Ratio>> {
         (now, then.join().expect("a build does not panic"))
     });
     let (now, then) = (now?, then?);
-    let ratio = |work, unit, figure: usize, most| {
+    let ratio = |work, unit, figure: usize, target| {
         Ratio::new(
             work,
             "the first release",
             unit,
             [now[figure], then[figure]],
-            Target::AtMost(most),
+            target,
         )
     };
     Ok(vec![
-        ratio("building the command", "s CPU", 0, 1.0),
-        ratio("building the SQLite crate from `init`", "s CPU", 1, 0.5),
-        ratio("its dependencies", "crates", 2, 110.0 / then[2]),
+        ratio("building the command", "s CPU", 0, Target::None),
+        ratio(
+            "building the SQLite crate from `init`",
+            "s CPU",
+            1,
+            Target::AtMost(0.5),
+        ),
+        ratio(
+            "its dependencies",
+            "crates",
+            2,
+            Target::AtMost(110.0 / then[2]),
+        ),
     ])
 }

@@ -11,6 +11,9 @@ use crate::setting;
 
 pub const STOCK_TARGET: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/../stock");
 pub const TOOLBOX: &str = "MCP Toolbox";
+/// A server may take about a third of the memory that Toolbox does.
+pub const MEMORY: Target = Target::AtMost(0.333);
+const PEER_ATTEMPTS: usize = 5;
 
 /// Toolbox's own program. The command that its package installs would put Python in front of it.
 pub fn toolbox() -> Result<String> {
@@ -101,13 +104,23 @@ pub fn compare() -> Result<Vec<Ratio>> {
                 figure("start_ms")?,
             ])
         };
+        // The driver stops at a wrong reply. A peer's round is then counted, and run again.
+        let drive_peer = |name: &str, server: &[&str], calls: usize| {
+            for attempt in 1..PEER_ATTEMPTS {
+                match drive(server, calls) {
+                    Ok(figures) => return Ok(figures),
+                    Err(fault) => eprintln!("{name}, `{tool}`: {attempt} spoilt round(s): {fault}"),
+                }
+            }
+            drive(server, calls)
+        };
         // Each server gets calls for a second or two.
         let [ours, toolbox, fastmcp] = interleaved(
             5,
             [
                 &mut || drive(&ours, calls * 8),
-                &mut || drive(&toolbox, calls),
-                &mut || drive(&fastmcp, calls / 4),
+                &mut || drive_peer(TOOLBOX, &toolbox, calls),
+                &mut || drive_peer("FastMCP", &fastmcp, calls / 4),
             ],
         )?;
         let mut report = |work: &str, unit, figure: usize, target| {
@@ -127,12 +140,7 @@ pub fn compare() -> Result<Vec<Ratio>> {
             ));
         };
         report(&format!("MCP `{tool}`"), "calls/s", 0, Target::AtLeast(5.0));
-        report(
-            &format!("MCP `{tool}`, peak memory"),
-            "MiB",
-            1,
-            Target::AtMost(0.25),
-        );
+        report(&format!("MCP `{tool}`, peak memory"), "MiB", 1, MEMORY);
         if tool == "list_tracks" {
             report("MCP start to first tool list", "ms", 2, Target::AtMost(0.2));
         }

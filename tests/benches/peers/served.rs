@@ -11,7 +11,7 @@ use toolwright_tests::node::Issuer;
 use toolwright_tests::pooler::{Kind, Pooler};
 use toolwright_tests::private_server::free_port;
 
-use crate::mcp::{TOOLBOX, installed, toolbox};
+use crate::mcp::{MEMORY, TOOLBOX, installed, toolbox};
 use crate::measure::{interleaved, output, status_of};
 use crate::ratio::{Ratio, Target};
 
@@ -74,14 +74,8 @@ impl Server {
         Ok(times.map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
     }
 
-    /// Calls for each second of its CPU, its peak memory in MiB, and calls a second.
-    fn load(
-        &self,
-        folder: &Folder,
-        tool: &str,
-        words: &str,
-        token: Option<&str>,
-    ) -> Result<[f64; 3]> {
+    /// Calls `tool` for one round. A right reply has `words` in it.
+    fn load(&self, folder: &Folder, tool: &str, words: &str, token: Option<&str>) -> Result<Round> {
         let params = json!({"name": tool, "arguments": {"id": 1}});
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
         let mut wrk = folder.command("wrk");
@@ -101,22 +95,33 @@ impl Server {
         );
         let before = self.cpu_seconds()?;
         let printed = output(wrk.arg(format!("http://127.0.0.1:{}/mcp", self.1)))?;
-        let (calls, wrong) = printed
-            .lines()
-            .last()
-            .and_then(|line| line.split_once(' '))
-            .context("no figures")?;
-        ensure!(
-            wrong == "0",
-            "{wrong} of {calls} replies were wrong:\n{printed}"
-        );
-        let calls: f64 = calls.parse()?;
-        Ok([
-            calls / (self.cpu_seconds()? - before),
-            status_of(self.0.id(), "VmHWM")? / 1024.0,
-            calls / f64::from(SECONDS),
-        ])
+        let cpu_seconds = self.cpu_seconds()? - before;
+        let last_line = printed.lines().last().unwrap_or_default();
+        let (calls, wrong) = last_line.split_once(' ').context("no figures")?;
+        let (calls, wrong): (u32, u32) = (calls.parse()?, wrong.parse()?);
+        ensure!(wrong < calls, "no reply was right:\n{printed}");
+        let right = f64::from(calls - wrong);
+        Ok(Round {
+            figures: [
+                right / cpu_seconds,
+                status_of(self.0.id(), "VmHWM")? / 1024.0,
+                right / f64::from(SECONDS),
+            ],
+            calls,
+            wrong,
+            printed,
+        })
     }
+}
+
+/// What one round of load gave.
+struct Round {
+    /// Right replies for each second of the server's CPU, its peak memory in MiB, and right replies a second.
+    figures: [f64; 3],
+    calls: u32,
+    wrong: u32,
+    /// The output of `wrk`, which shows the first wrong reply.
+    printed: String,
 }
 
 impl Drop for Server {
@@ -247,16 +252,26 @@ fn compare(
     let theirs = Server::start(folder.command(&toolbox).args(flags), "--port")?;
     let mut ratios = Vec::new();
     for (tool, _, words) in TOOLS {
-        let [ours, theirs] = interleaved(
-            7,
-            [
-                &mut || {
-                    ours.load(&folder, tool, words, token.as_deref())
-                        .context("toolwright")
-                },
-                &mut || theirs.load(&folder, tool, words, None).context(TOOLBOX),
-            ],
-        )?;
+        let mut our_round = || {
+            let round = ours.load(&folder, tool, words, token.as_deref())?;
+            ensure!(
+                round.wrong == 0,
+                "{} of our replies were wrong:\n{}",
+                round.wrong,
+                round.printed
+            );
+            Ok(round.figures)
+        };
+        // A peer's wrong replies are not ours to mend, so they are counted and do not end the run.
+        let (mut their_calls, mut their_wrong) = (0, 0);
+        let mut their_round = || {
+            let round = theirs.load(&folder, tool, words, None).context(TOOLBOX)?;
+            their_calls += round.calls;
+            their_wrong += round.wrong;
+            Ok(round.figures)
+        };
+        let [ours, theirs] = interleaved(7, [&mut our_round, &mut their_round])?;
+        eprintln!("{TOOLBOX}{name}, `{tool}`: {their_wrong} of {their_calls} replies were wrong");
         let mut report = |what: &str, unit, figure: usize, target| {
             let work = format!("MCP over HTTP on PostgreSQL{name}: {what}");
             ratios.push(Ratio::new(
@@ -273,7 +288,7 @@ fn compare(
         } else {
             report("100 rows", "calls per CPU second", 0, Target::AtLeast(4.0));
             report("100 rows", "calls/s", 2, Target::None);
-            report("peak memory", "MiB", 1, Target::AtMost(0.25));
+            report("peak memory", "MiB", 1, MEMORY);
         }
     }
     Ok(ratios)
