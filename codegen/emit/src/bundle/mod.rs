@@ -1,6 +1,7 @@
 //! The whole generated file: every tool's items, `toolkit()`, and the plan as data.
 
 mod api;
+mod codecs;
 mod features;
 mod native;
 mod synopsis;

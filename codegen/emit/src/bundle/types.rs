@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::TokenStream;
 use quote::quote;
 use toolwright_plan::names::{self, Generated, Shape};
-use toolwright_plan::{Field, Kind, Param, RustType, Tool, Type, shortened};
+use toolwright_plan::{Field, Kind, RustType, Type, shortened};
 
 use super::name;
 use crate::docs;
@@ -53,7 +53,7 @@ impl Types<'_> {
         }
     }
 
-    fn of_kind(&self, ty: &Type, optional: bool, generated: &str) -> TokenStream {
+    pub(super) fn of_kind(&self, ty: &Type, optional: bool, generated: &str) -> TokenStream {
         let ty = own_types(ty).pop().unwrap_or_else(|| match &ty.kind {
             Kind::Map(value) if ty.is_typed_map() => {
                 let value = Self {
@@ -68,112 +68,7 @@ impl Types<'_> {
         if optional { self.option(&ty) } else { ty }
     }
 
-    /// The `Codec` of a field, if it or its items have a type of the application's.
-    pub(crate) fn codec(&self, field: &Field) -> Option<TokenStream> {
-        self.codec_of(&field.ty, field.optional)
-    }
-
-    /// The same for a member of `owner`, which may be one that sends null.
-    fn member_codec(&self, field: &Field, owner: &str) -> Option<TokenStream> {
-        if !field.ty.sends_null {
-            return self.codec(field);
-        }
-        let ty = self.of_kind(&field.ty, false, &names::nested(owner, &field.name));
-        Some(quote!(__tw::codec::SendsNull<#ty>))
-    }
-
-    /// The type that a builder's method takes, and `value.into_arg()` as the runtime takes it.
-    pub(crate) fn setter(&self, field: &Field, owner: &str) -> (TokenStream, TokenStream) {
-        if !field.ty.sends_null {
-            return (
-                self.of_field(field, owner),
-                self.plain_value(field, owner, quote!(value.into_arg())),
-            );
-        }
-        // To call the method is to send something, so `None` is null.
-        let given = quote!(::core::option::Option::Some(value.into_arg()));
-        (
-            self.of_kind(&field.ty, true, &names::nested(owner, &field.name)),
-            self.plain_value(field, owner, given),
-        )
-    }
-
-    fn codec_of(&self, ty: &Type, optional: bool) -> Option<TokenStream> {
-        let codec = if let Kind::Array(item) = &ty.kind {
-            let item = self.codec_of(item, false)?;
-            quote!(__tw::codec::List<#item>)
-        } else {
-            ty.rust.as_ref()?;
-            // The application's enum converts to and from the label.
-            let plain = self.plain(
-                if let Kind::Enum(_) = ty.kind {
-                    &Kind::String
-                } else {
-                    &ty.kind
-                },
-                "",
-            );
-            own_types(ty).iter().fold(
-                quote!(__tw::codec::Plain<#plain>),
-                |inner, own| quote!(__tw::codec::Via<#own, #inner>),
-            )
-        };
-        let optional = optional || (ty.nullable && ty.kind != Kind::Scalar);
-        Some(if optional {
-            quote!(__tw::codec::Optional<#codec>)
-        } else {
-            codec
-        })
-    }
-
-    /// An `OwnType` for each parameter that has, or holds, a type of the application's which can refuse a value.
-    pub(crate) fn own_type_checks(&self, tool: &Tool) -> Vec<TokenStream> {
-        let can_refuse = |ty: &Type| matches!(ty.rust.as_deref(), Some(RustType::Paths(_)));
-        let mut checks = Vec::new();
-        for (index, Param { field, from }) in tool.signature.params.iter().enumerate() {
-            // An integer that the context holds as a string has no conversion to the application's integer.
-            if !field.ty.has(can_refuse) || from.is_some() && field.ty.kind == Kind::Digits {
-                continue;
-            }
-            let codec = match self.codec(field) {
-                Some(codec) => codec,
-                // A hidden parameter has no generated struct.
-                None if from.is_some() => continue,
-                // The struct of a list's items converts its own fields.
-                None => {
-                    let ty = self.of_field(field, &tool.struct_name());
-                    quote!(__tw::codec::Plain<#ty>)
-                }
-            };
-            let (index, key) = (Literal::usize_unsuffixed(index), &field.name);
-            checks.push(quote!((#index, |value| __tw::codec::through::<#codec>(value, #key))));
-        }
-        checks
-    }
-
-    /// The type of a member as the runtime's macros take it.
-    pub(crate) fn with_codec(&self, field: &Field, owner: &str) -> TokenStream {
-        let (ty, codec) = (
-            self.of_field(field, owner),
-            self.member_codec(field, owner).into_iter(),
-        );
-        quote!(#ty #(where #codec)*)
-    }
-
-    /// `value`, which is of the type of `field`, as the runtime takes it.
-    pub(crate) fn plain_value(
-        &self,
-        field: &Field,
-        owner: &str,
-        value: TokenStream,
-    ) -> TokenStream {
-        match self.member_codec(field, owner) {
-            Some(codec) => quote!(<#codec as __tw::codec::Codec>::plain(#value)),
-            None => value,
-        }
-    }
-
-    fn plain(&self, kind: &Kind, generated: &str) -> TokenStream {
+    pub(super) fn plain(&self, kind: &Kind, generated: &str) -> TokenStream {
         let plain = name(kind.rust_name());
         match kind {
             Kind::Boolean | Kind::Integer(_) | Kind::Float32 | Kind::Float => quote!(#plain),
@@ -339,7 +234,7 @@ impl Types<'_> {
 }
 
 /// The application's types for `ty`, each of which wraps the one before.
-fn own_types(ty: &Type) -> Vec<TokenStream> {
+pub(super) fn own_types(ty: &Type) -> Vec<TokenStream> {
     let parse = |path: &String| {
         syn::parse_str::<syn::Type>(path)
             .map_or_else(|error| error.to_compile_error(), |ty| quote!(#ty))

@@ -1,19 +1,19 @@
 //! Checks JSON against a type, and coerces what models commonly get wrong.
 
 mod limits;
+mod members;
 mod one_way;
+mod typed;
 mod unions;
 
 use std::fmt::{self, Write};
 
 use serde_json::{Map, Value};
-use toolwright_plan::judge::whole_number;
-use toolwright_plan::{Field, InnerNull, Kind, Type};
+use toolwright_plan::{InnerNull, Kind, Type};
 
-use self::limits::has_limits;
 use self::unions::Enclosing;
 use super::scalar::{scalar, unrounded_number};
-use super::wording::{Shown, clipped, suggestion};
+use super::wording::{Shown, clipped};
 use super::{Datum, ExactJson, Numerals};
 use crate::{Error, ErrorKind, Result};
 
@@ -185,217 +185,6 @@ impl Conformer {
         self.with_own_nulls(value, ty, ValuePath::Root)
     }
 
-    /// The members of `object` in the order of `fields`. A `None` among those is a hidden parameter, left NULL.
-    pub(crate) fn arguments<'f>(
-        &mut self,
-        object: Map<String, Value>,
-        fields: impl ExactSizeIterator<Item = Option<&'f Field>> + Clone,
-    ) -> Vec<Datum> {
-        // Most calls give every argument, in the declared order, and leave nothing to search for or to fill in.
-        let is_in_place = |((key, value), field): ((&String, &Value), Option<&Field>)| {
-            field.is_some_and(|field| {
-                field.name == *key && is_plain(value, &field.ty) && !field.ty.is_read_only
-            })
-        };
-        if object.len() != fields.len() || !object.iter().zip(fields.clone()).all(is_in_place) {
-            return self.members(object, fields, ValuePath::Root);
-        }
-        let mut values = Vec::with_capacity(fields.len());
-        for (value, Field { name, ty, .. }) in object.into_values().zip(fields.flatten()) {
-            let path = ValuePath::Key(&ValuePath::Root, name);
-            values
-                .push(scalar(value, &ty.kind).unwrap_or_else(|value| self.value(value, ty, path)));
-        }
-        values
-    }
-
-    /// Checks what Rust's types cannot say about a typed argument, and fills in defaults.
-    pub(crate) fn typed(&mut self, datum: &mut Datum, field: &Field) {
-        self.typed_field(datum, field, ValuePath::Root);
-    }
-
-    fn typed_field(&mut self, datum: &mut Datum, field: &Field, parent: ValuePath<'_>) {
-        let path = ValuePath::Key(&parent, &field.name);
-        match (&*datum, &field.default) {
-            (Datum::Null, _) if field.ty.is_required_to_send && field.ty.nullable => {
-                *datum = Datum::sent_null()
-            }
-            (Datum::Null, _) if field.ty.is_required_to_send => self.missing(field, path),
-            // An option of a union has no other way to say null than the variant for any JSON.
-            (Datum::Record(parts), _)
-                if field.ty.nullable
-                    && parts.last() == Some(&Datum::sent_null())
-                    && matches!(*field.ty.kind.resolved(), Kind::Union(_)) =>
-            {
-                *datum = Datum::sent_null();
-            }
-            (given, _) if field.ty.sends_null && *given == Datum::sent_null() => {}
-            (Datum::Null, Some(default)) => *datum = self.default_value(default, &field.ty, path),
-            _ => self.typed_value(datum, &field.ty, path),
-        }
-    }
-
-    fn typed_value(&mut self, datum: &mut Datum, ty: &Type, path: ValuePath<'_>) {
-        match (&mut *datum, &ty.kind) {
-            (Datum::Json(value), Kind::Scalar | Kind::Map(_)) => {
-                *datum = self.value(value.take(), ty, path)
-            }
-            (_, Kind::Named(named)) => self.typed_value(datum, named.definition().ty(), path),
-            (Datum::List(items), Kind::Array(item)) => {
-                for (index, each) in items.iter_mut().enumerate() {
-                    self.typed_value(each, item, ValuePath::Index(&path, index));
-                }
-                self.limits(datum, ty, path);
-            }
-            (Datum::List(entries), Kind::Map(item)) => {
-                for entry in entries {
-                    if let Datum::Record(parts) = entry
-                        && let [Datum::Text(key), value] = &mut parts[..]
-                    {
-                        self.typed_value(value, item, ValuePath::Key(&path, key));
-                    }
-                }
-            }
-            (Datum::Record(parts), Kind::Union(union))
-                if let [Datum::Int(index), _] = parts[..] =>
-            {
-                match union.variants.get(index as usize) {
-                    Some(variant) => self.typed_value(&mut parts[1], &variant.ty, path),
-                    None => *datum = self.value(std::mem::take(datum).into_json(ty), ty, path),
-                }
-            }
-            (Datum::Float(number), Kind::Float)
-                if ty.is_open
-                    && let Some(whole) = whole_number(&(*number).into()) =>
-            {
-                *datum = self.value((whole as i64).into(), ty, path);
-            }
-            // The variant for what only replies may have.
-            (Datum::Text(text), Kind::Enum(_)) if ty.is_open => {
-                *datum = self.value(std::mem::take(text).into(), ty, path);
-            }
-            (Datum::Record(values), Kind::Object(fields)) => {
-                one_way::drop_from_record(values, fields);
-                values
-                    .iter_mut()
-                    .zip(fields)
-                    .for_each(|(value, field)| self.typed_field(value, field, path));
-            }
-            _ => self.limits(datum, ty, path),
-        }
-    }
-
-    fn members<'f>(
-        &mut self,
-        object: Map<String, Value>,
-        fields: impl Iterator<Item = Option<&'f Field>> + Clone,
-        path: ValuePath<'_>,
-    ) -> Vec<Datum> {
-        let mut values: Vec<_> = fields.clone().map(|_| Datum::Null).collect();
-        let mut given = Given::new(values.len());
-        let mut in_order = fields.clone().enumerate();
-        let rest = fields
-            .clone()
-            .last()
-            .flatten()
-            .filter(|field| field.ty.is_rest);
-        let mut others = Map::new();
-        for (key, value) in object {
-            let here = ValuePath::Key(&path, &key);
-            let named = |(at, field): (usize, Option<&'f Field>)| {
-                Some((at, field.filter(|f| f.name == key && !f.ty.is_rest)?))
-            };
-            // Callers mostly keep the declared order, so the next field is tried first.
-            let found = in_order
-                .next()
-                .and_then(named)
-                .or_else(|| fields.clone().enumerate().find_map(named));
-            match found {
-                Some((index, field)) if value.is_null() && self.sends_null(&field.ty) => {
-                    given.set(index);
-                    values[index] = Datum::sent_null();
-                }
-                Some((_, field)) if field.optional && value.is_null() => {}
-                Some((index, field)) => {
-                    given.set(index);
-                    values[index] = self.with_own_nulls(value, &field.ty, here);
-                }
-                None if rest.is_some() => drop(others.insert(key, value)),
-                None if self.is_reply => {}
-                None => self.fault(|| {
-                    let names = || fields.clone().flatten().map(|field| field.name.as_str());
-                    let help = suggestion(&key, names()).unwrap_or_else(|| {
-                        match names().collect::<Vec<_>>() {
-                            none if none.is_empty() => " (there are none)".to_owned(),
-                            all => format!(" (there are `{}`)", all.join("`, `")),
-                        }
-                    });
-                    format!("unknown argument `{here}`{help}")
-                }),
-            }
-        }
-        if let Some((rest, index)) = rest.zip(values.len().checked_sub(1)) {
-            given.set(index);
-            values[index] = self.value(others.into(), &rest.ty, path);
-        }
-        for (index, field) in fields.enumerate().filter(|(index, _)| !given.has(*index)) {
-            let Some(field) = field else { continue };
-            let here = ValuePath::Key(&path, &field.name);
-            if let Some(default) = &field.default {
-                values[index] = self.default_value(default, &field.ty, here);
-            } else if !field.optional && self.takes_null_for_empty(&field.ty) {
-                values[index] = self.value(Value::Null, &field.ty, here);
-            } else if self.requires(field) {
-                self.missing(field, here);
-            }
-        }
-        values
-    }
-
-    /// The value of a parameter or a field, whose type may say what `null` means inside it.
-    fn with_own_nulls(&mut self, value: Value, ty: &Type, path: ValuePath<'_>) -> Datum {
-        let outside = self.nulls;
-        if ty.sends_null {
-            self.nulls = InnerNull::Meaningful;
-        } else if ty.inner_null != InnerNull::Absent {
-            self.nulls = ty.inner_null;
-        }
-        let datum = self.value(value, ty, path);
-        self.nulls = outside;
-        datum
-    }
-
-    /// Whether a `null` that is given for a field of `ty` is a value, and does not mean "left out".
-    fn sends_null(&self, ty: &Type) -> bool {
-        ty.sends_null
-            || self.nulls.keeps(ty)
-            || !self.is_reply && ty.is_required_to_send && ty.nullable
-    }
-
-    fn requires(&self, field: &Field) -> bool {
-        if self.is_reply {
-            !field.optional && !field.ty.nullable
-        } else {
-            !field.optional || field.ty.is_required_to_send
-        }
-    }
-
-    fn missing(&mut self, field: &Field, path: ValuePath<'_>) {
-        let or_null = if field.ty.nullable && field.ty.kind != Kind::Any {
-            ", or null"
-        } else {
-            ""
-        };
-        self.fault(|| format!("`{path}` is missing; it must be {}{or_null}", field.ty.kind));
-    }
-
-    fn default_value(&mut self, default: &Value, ty: &Type, path: ValuePath<'_>) -> Datum {
-        let outer = std::mem::replace(&mut self.is_default, true);
-        let datum = self.with_own_nulls(default.clone(), ty, path);
-        self.is_default = outer;
-        datum
-    }
-
     fn value(&mut self, value: Value, ty: &Type, path: ValuePath<'_>) -> Datum {
         // One value can pass many names and unions, so they stay out of `direct_value` and its large stack frame.
         match &ty.kind {
@@ -519,39 +308,5 @@ impl Conformer {
     /// Servers written in Go send null for a list or a map that is empty, or leave it out.
     fn takes_null_for_empty(&self, ty: &Type) -> bool {
         self.is_reply && ty.is_open && matches!(ty.kind, Kind::Array(_) | Kind::Map(_))
-    }
-}
-
-/// Whether `value` is a scalar of the kind that `ty` asks for, and has no limits to keep.
-#[inline]
-fn is_plain(value: &Value, ty: &Type) -> bool {
-    let is_of_kind = matches!(
-        (value, &ty.kind),
-        (Value::String(_), Kind::String)
-            | (Value::Bool(_), Kind::Boolean)
-            | (Value::Number(_), Kind::Integer(_))
-    );
-    is_of_kind && !has_limits(ty)
-}
-
-/// Which fields were given, with no allocation for the usual few.
-struct Given(u128, Vec<bool>);
-
-impl Given {
-    fn new(count: usize) -> Self {
-        Self(0, vec![false; count.saturating_sub(128)])
-    }
-
-    fn set(&mut self, index: usize) {
-        match index.checked_sub(128) {
-            None => self.0 |= 1 << index,
-            Some(beyond) => self.1[beyond] = true,
-        }
-    }
-
-    fn has(&self, index: usize) -> bool {
-        index
-            .checked_sub(128)
-            .map_or_else(|| self.0 >> index & 1 == 1, |beyond| self.1[beyond])
     }
 }
