@@ -42,7 +42,7 @@ impl PrivateServer {
         .await
     }
 
-    /// The same for MySQL itself, where [`Self::new`] gives MariaDB.
+    /// A server of MySQL itself, where [`Self::new`] gives MariaDB.
     pub async fn mysql(options: &[&str]) -> Self {
         Self::of_script("mysql", Driver::Mysql, options).await
     }

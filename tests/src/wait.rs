@@ -17,7 +17,7 @@ pub async fn eventually(what: &str, check: impl AsyncFn() -> bool) {
     }
 }
 
-/// The same, for a test that is not async.
+/// Blocks until `check` holds, in a test that is not async.
 pub fn until(what: &str, mut check: impl FnMut() -> bool) {
     let started = Instant::now();
     while !check() {

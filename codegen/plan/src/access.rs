@@ -44,7 +44,7 @@ pub struct Access {
 pub enum Reading {
     /// Each row of the result comes from one row of each table.
     Rows,
-    /// The same with a share lock. Two calls can hold that at once, and then neither can write.
+    /// Whole rows, under a share lock. Two calls can hold that at once, and then neither can write.
     Shared,
     /// With an aggregate, a window, `DISTINCT` or an outer join.
     Combined,

@@ -36,7 +36,7 @@ impl Retries {
         }
     }
 
-    /// The same for a model's server, whose rate limits take longer to pass.
+    /// The retries for a model's server, whose rate limits take longer to pass.
     #[allow(dead_code, reason = "only optional features ask models")]
     pub(crate) fn of_models(allowed: u32, time: Duration) -> Self {
         Self {

@@ -240,7 +240,7 @@ impl Error {
         self.0.facts.lack.as_ref()
     }
 
-    /// The same, with `cause` as its `source()`. It takes over the facts of `inner`, an error of ours among the causes.
+    /// Sets `cause` as its `source()`. It takes over the facts of `inner`, an error of ours among the causes.
     pub(crate) fn caused_by(self, cause: impl Cause + 'static, inner: Option<&Self>) -> Self {
         let source = Some(Arc::new(
             AssertUnwindSafe(Box::new(cause) as Box<dyn Cause>),

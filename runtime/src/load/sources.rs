@@ -25,7 +25,7 @@ macro_rules! keys {
     )+};
 }
 
-/// The same for numbers and flags, whose literals need a concrete type.
+/// Setters for numbers and flags, whose literals need a concrete type.
 macro_rules! plain_keys {
     ($($(#[$doc:meta])+ $key:ident: $ty:ty;)+) => {$(
         $(#[$doc])+

@@ -69,7 +69,7 @@ impl Span {
         })
     }
 
-    /// The same, and the span ends as `work` does.
+    /// Runs `work` inside the span, and ends the span with its result.
     pub async fn run<T>(mut self, work: impl Future<Output = Result<T>> + Unpin) -> Result<T> {
         let result = self.around(work).await;
         self.end(result.as_ref().err().map(|error| error.kind().as_str()));

@@ -25,7 +25,7 @@ pub fn status(key: &str) -> Result<f64> {
     status_of(std::process::id(), key)
 }
 
-/// The same of another process.
+/// A figure of another process's status.
 pub fn status_of(process: u32, key: &str) -> Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
     let line = status

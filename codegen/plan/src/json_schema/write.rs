@@ -51,7 +51,7 @@ pub(super) struct Detail {
     pub levels: usize,
     /// The bytes of a description on the first level.
     pub words: usize,
-    /// And below that.
+    /// The bytes of a description on each deeper level.
     pub inner_words: usize,
 }
 

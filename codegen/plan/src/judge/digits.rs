@@ -97,13 +97,13 @@ impl Digits {
             .or_else(|| self.broken_scale(ty.scale?))
     }
 
-    /// The same for the `multipleOf` among a schema's `keywords`.
+    /// The `multipleOf` among a schema's `keywords` that the number breaks, in words that follow "must".
     pub fn broken_step(&self, keywords: &Map<String, Value>) -> Option<String> {
         let step = keywords.get("multipleOf")?.as_number()?.to_string();
         (!self.is_multiple_of(&Self::of(&step)?)).then(|| format!("be a multiple of {step}"))
     }
 
-    /// The same for a column's `scale`.
+    /// The rule of a column's `scale` that the number breaks, in words that follow "must".
     pub fn broken_scale(&self, scale: i32) -> Option<String> {
         (!self.fits(scale)).then(|| scale_rule(scale))
     }

@@ -23,7 +23,7 @@ pub enum Stored {
     EmptyForNull,
     /// Values that only text can stand for, such as `'t'` in a boolean column.
     Text,
-    /// The same, with bytes among them.
+    /// Values that only text can stand for, with bytes among them.
     Mixed,
 }
 
