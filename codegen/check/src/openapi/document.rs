@@ -203,7 +203,7 @@ impl Document {
         Ok(value)
     }
 
-    /// The same for a tree.
+    /// What `node` stands for, once its `$ref`s are followed.
     pub fn resolved(&self, node: &Node) -> Result<Node> {
         self.follow(Lazy::Read(node.clone()))?.node()
     }
@@ -231,7 +231,7 @@ impl Document {
         Ok(Some(value))
     }
 
-    /// The same as a tree, if it can be read.
+    /// The tree that `keys` lead to, if it can be read.
     pub fn node_at(&self, keys: &[&str]) -> Option<Node> {
         self.at(keys).ok()??.node().ok()
     }

@@ -3,6 +3,7 @@
 //! Only what a tool uses is read, so a fault elsewhere in the document is no error. A fault is
 //! therefore returned, and not reported: it belongs to the tool that meets it.
 
+mod body;
 mod document;
 mod growth;
 mod heirs;

@@ -5,6 +5,8 @@
 mod body;
 mod credentials;
 mod fields;
+mod first_page;
+mod inputs;
 mod nulls;
 mod operation;
 pub(crate) mod origin;

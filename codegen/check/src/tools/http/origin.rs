@@ -56,7 +56,7 @@ pub(crate) fn own_server(of_operation: Option<&str>, of_document: Option<&str>) 
     (is_absolute(&own) && !is_usual).then_some(own)
 }
 
-/// The same for one that is only a path: the way to it from the document's server, for which `url` stands.
+/// For an operation whose own server is only a path: the way to it from the document's server, for which `url` stands.
 pub(crate) fn relative_server(
     of_operation: Option<&str>,
     of_document: Option<&str>,

@@ -226,7 +226,7 @@ impl<'a> Target<'a> {
         of_api.chain(own).any(|own| own.eq_ignore_ascii_case(name))
     }
 
-    /// The same for a name in the query.
+    /// Whether `auth` sets this name in the query.
     pub fn sets_in_query(&self, name: &str) -> bool {
         self.auth
             .iter()

@@ -4,21 +4,24 @@
 //! are read only when something looks into it, so recursion needs no stack, and what `fields` leaves
 //! out is never read.
 
+mod definitions;
+mod objects;
+
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use toolwright_plan::{Definition, Definitions, Field, Kind, Named, Type, names, shortened};
+use toolwright_plan::{Definition, Kind, Named, Type, names, shortened};
 
+use self::definitions::Progress;
 use super::growth::{Copies, DEEPEST, UnionLevels, levels_of_lists};
-use super::parts::{Id, Parts, all_entries, id};
+use super::parts::{Id, Parts, id};
 use super::{Document, Result, scalars};
 use crate::Diagnostic;
 use crate::input::tree::Node;
 
 const DESCRIPTION_BYTES: usize = 600;
 const MOST_DEFINITIONS: usize = 200_000;
-const LONGEST_NAME: usize = 120;
 
 /// What to call a type that the document does not name.
 #[derive(Clone)]
@@ -60,14 +63,6 @@ pub(super) struct Open {
     pub named: Option<Named>,
 }
 
-enum State {
-    Unread(Parts, Hint),
-    Read,
-    /// It and all that it holds are read, and a tool uses them.
-    Used,
-    Broken(Diagnostic),
-}
-
 fn too_large(parts: &Parts) -> Diagnostic {
     let limits = format!("{DEEPEST} levels of lists and unions, or {MOST_DEFINITIONS} types");
     Diagnostic::error(format!("the schema has more than {limits}")).at(&parts.0[0].node.span)
@@ -81,7 +76,7 @@ pub(crate) struct Schemas {
     pub(super) extended: Option<HashSet<String>>,
     module: String,
     known: HashMap<Key, Result<Type>>,
-    definitions: HashMap<String, (Arc<Definition>, State)>,
+    definitions: HashMap<String, (Arc<Definition>, Progress)>,
     /// The names of the document's schemas, which no other type takes.
     reserved: HashSet<String>,
     /// The last number that has been put after each name.
@@ -103,21 +98,18 @@ impl Schemas {
             .flatten()
             .map(|(name, _)| names::pascal(&name))
             .collect();
-        let (overrides, known, definitions, open) = Default::default();
-        let (module, (numbers, copies, union_levels)) =
-            (names::api_module(api), Default::default());
         Self {
             document,
-            overrides,
+            overrides: HashMap::new(),
             extended: None,
-            module,
-            known,
-            definitions,
+            module: names::api_module(api),
+            known: HashMap::new(),
+            definitions: HashMap::new(),
             reserved,
-            numbers,
-            open,
-            copies,
-            union_levels,
+            numbers: HashMap::new(),
+            open: Vec::new(),
+            copies: Copies::default(),
+            union_levels: UnionLevels::default(),
         }
     }
 
@@ -242,7 +234,7 @@ impl Schemas {
                     name: named.name().to_owned(),
                     ..hint.clone()
                 };
-                self.set(&named, State::Unread(parts.clone(), hint));
+                self.set_progress(&named, Progress::Unread(parts.clone(), hint));
                 Type::open(Kind::Named(named))
             }
             "enum" => {
@@ -309,7 +301,7 @@ impl Schemas {
             unreachable!("it was pushed above")
         };
         if let (Err(fault), Some(named)) = (&read, &named) {
-            self.set(named, State::Broken(fault.clone()));
+            self.set_progress(named, Progress::Broken(fault.clone()));
         }
         if read.is_err() && self.copies.broken_limit().is_some() {
             // A second attempt would start from the types that this one has left, and so get further.
@@ -359,234 +351,5 @@ impl Schemas {
             ["minItems", "maxItems"],
             parts,
         ))
-    }
-
-    /// The type of the members that no property names, if the schema says that it has any.
-    fn rest(&mut self, parts: &Parts, hint: &Hint) -> Result<Option<Type>> {
-        let patterns: Vec<_> = all_entries(parts, "patternProperties")
-            .map(|entry| entry.value.clone())
-            .collect();
-        let schemas = match (
-            parts
-                .get("additionalProperties")
-                .filter(|rest| rest.as_flag() != Some(false)),
-            &patterns[..],
-        ) {
-            (None, []) => return Ok(None),
-            (Some(only), []) | (None, [only]) => vec![only.clone()],
-            _ => Vec::new(),
-        };
-        Ok(Some(Type {
-            is_read_only: false,
-            ..self.read(&schemas, hint)?
-        }))
-    }
-
-    fn fields(&mut self, parts: &Parts, hint: &Hint) -> Result<Vec<Field>> {
-        let required = parts
-            .0
-            .iter()
-            .flat_map(|part| super::list(&part.node, "required"));
-        let required: HashSet<_> = required
-            .filter_map(Node::as_text)
-            .map(|name| name.as_str())
-            .collect();
-        let mut fields = Vec::new();
-        for property in self.properties(parts)? {
-            // An inherited property has one type, named after the schema that declares it.
-            let owner = property
-                .owner
-                .filter(|owner| Some(&**owner) != parts.name());
-            let owner = owner.map_or_else(
-                || hint.clone(),
-                |owner| Hint {
-                    name: names::pascal(&owner),
-                    tool: None,
-                },
-            );
-            let hint = owner.nested(&property.name);
-            let mut is_required = required.contains(&*property.name);
-            let read = self.gather(&property.schemas).and_then(|own| {
-                // One Rust type serves both ways, and one of the two lacks such a field.
-                let is_required_to_send =
-                    is_required && own.flag("writeOnly") && !own.flag("readOnly");
-                is_required &= !own.flag("readOnly") && !own.flag("writeOnly");
-                let corrections = own.0.iter().filter(|part| part.is_override);
-                let corrected = corrections
-                    .into_iter()
-                    .find_map(|part| super::flag(&part.node, "required"));
-                is_required = corrected.unwrap_or(is_required);
-                let is_required_to_send = is_required_to_send && corrected.is_none();
-                Ok(Type {
-                    is_required_to_send,
-                    ..self.read_parts(own, &hint)?
-                })
-            });
-            // The fault is that of the tools that use this field.
-            let ty = read.unwrap_or_else(|fault| {
-                let named = self.declare(&hint, false);
-                self.set(&named, State::Broken(fault));
-                Type::open(Kind::Named(named))
-            });
-            fields.push(Field {
-                name: property.name,
-                ty,
-                optional: !is_required,
-                default: None,
-            });
-        }
-        super::one_way::mark_references(&mut fields, parts);
-        // Without a field, a key that is only named under `required` could not be sent. Many such
-        // names are left over from a property that is gone, so it is not demanded.
-        let listed: HashSet<_> = fields.iter().map(|field| field.name.as_str()).collect();
-        let mut unlisted: Vec<_> = required
-            .into_iter()
-            .filter(|name| !listed.contains(name))
-            .collect();
-        unlisted.sort_unstable();
-        if parts.get("additionalProperties").is_none() {
-            fields.extend(
-                unlisted
-                    .into_iter()
-                    .map(|name| Field::new(name, Type::default()).optional()),
-            );
-        }
-        let is_parent = self.stands_for_heirs(parts);
-        if let Some(values) = self
-            .rest(parts, &hint.nested("value"))?
-            .or(is_parent.then(Type::default))
-        {
-            let ty = Type {
-                is_rest: true,
-                ..Type::open(Kind::Map(values.into()))
-            };
-            fields.push(Field::new(
-                "additional_properties",
-                ty.described("The members that no other field names."),
-            ));
-        }
-        Ok(fields)
-    }
-
-    fn declare(&mut self, hint: &Hint, is_named: bool) -> Named {
-        let base = &hint.name[..hint.name.floor_char_boundary(LONGEST_NAME)];
-        let number = self.numbers.entry(base.to_owned()).or_insert(1);
-        let numbered = std::iter::repeat_with(|| {
-            *number += 1;
-            format!("{base}{number}")
-        });
-        let is_free = |name: &String| {
-            (is_named && name == base || !self.reserved.contains(name))
-                && !self
-                    .definitions
-                    .contains_key(&format!("{}::{name}", self.module))
-        };
-        let name = std::iter::once(base.to_owned())
-            .chain(numbered)
-            .find(is_free)
-            .unwrap_or_default();
-        let (path, definition) = (
-            format!("{}::{name}", self.module),
-            Definition::new(hint.tool.is_some()),
-        );
-        let named = Named::new(path.clone(), &definition);
-        self.definitions.insert(path, (definition, State::Read));
-        named
-    }
-
-    fn set(&mut self, named: &Named, state: State) -> Option<State> {
-        self.definitions
-            .get_mut(&named.path)
-            .map(|(_, own)| std::mem::replace(own, state))
-    }
-
-    /// Makes a definition of an enum or a union.
-    pub(super) fn define(
-        &mut self,
-        kind: Kind,
-        parts: &Parts,
-        hint: &Hint,
-        declared: Option<Named>,
-    ) -> Type {
-        let is_named = parts.name().is_some();
-        let named = declared.unwrap_or_else(|| self.declare(hint, is_named));
-        named
-            .definition()
-            .fill(Type::open(kind).described(self.description(parts, is_named.into())));
-        Type::open(Kind::Named(named))
-    }
-
-    /// `kind`, or what it names, with an object's fields read.
-    pub fn resolve(&mut self, kind: &Kind) -> Result<Kind> {
-        if let Kind::Named(named) = kind {
-            self.finish(named)?;
-        }
-        Ok(kind.resolved().into_owned())
-    }
-
-    /// Whether it is a named object, without reading that.
-    pub(super) fn is_unread(&self, named: &Named) -> bool {
-        matches!(
-            self.definitions.get(&named.path),
-            Some((_, State::Unread(..)))
-        )
-    }
-
-    fn finish(&mut self, named: &Named) -> Result<()> {
-        if self.is_unread(named)
-            && let Some(State::Unread(parts, hint)) = self.set(named, State::Read)
-        {
-            match self.fields(&parts, &hint) {
-                Ok(fields) => {
-                    let description = self.description(&parts, parts.name().is_some().into());
-                    named
-                        .definition()
-                        .fill(Type::open(Kind::Object(fields)).described(description));
-                }
-                Err(fault) => drop(self.set(named, State::Broken(fault))),
-            }
-        }
-        match self.definitions.get(&named.path) {
-            Some((_, State::Broken(fault))) => Err(fault.clone()),
-            _ => Ok(()),
-        }
-    }
-
-    /// Reads all that a tool's `types` hold, and keeps it for the plan.
-    pub fn complete<'a>(&mut self, types: impl IntoIterator<Item = &'a Type>) -> Result<()> {
-        fn add_named(ty: &Type, waiting: &mut Vec<Named>) {
-            if let Kind::Named(named) = &ty.kind {
-                waiting.push(named.clone());
-            }
-            ty.kind
-                .children()
-                .into_iter()
-                .for_each(|child| add_named(child, waiting));
-        }
-        let (mut waiting, mut reached) = (Vec::new(), HashMap::new());
-        types.into_iter().for_each(|ty| add_named(ty, &mut waiting));
-        while let Some(named) = waiting.pop() {
-            let is_used = matches!(self.definitions.get(&named.path), Some((_, State::Used)));
-            if !is_used && !reached.contains_key(&named.path) {
-                self.finish(&named)?;
-                self.union_levels.check(&named)?;
-                add_named(named.definition().ty(), &mut waiting);
-                reached.insert(named.path.clone(), named);
-            }
-        }
-        reached
-            .values()
-            .for_each(|named| drop(self.set(named, State::Used)));
-        Ok(())
-    }
-
-    /// Adds the definitions that tools use.
-    pub fn add_used(&self, all: &mut Definitions) {
-        let used = self
-            .definitions
-            .iter()
-            .filter(|(_, (_, state))| matches!(state, State::Used));
-        all.0
-            .extend(used.map(|(path, (definition, _))| (path.clone(), Arc::clone(definition))));
     }
 }
