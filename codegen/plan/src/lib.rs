@@ -38,8 +38,8 @@ pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
 pub use json_schema::{Listing, Side, shortened};
 pub use render::{Bind, BoundPart, Rendered, SQLITE_INSTANT};
 pub use resources::{
-    Datasource, Document, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting,
-    StoreProvider, VectorStore,
+    Datasource, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting, StoreProvider,
+    StoredDocument, VectorStore,
 };
 pub use scale::{
     ColumnName, Destination, TableName, UnknownScale, is_number_type, scale_of_type, stated_scale,
@@ -47,8 +47,8 @@ pub use scale::{
 pub use secret_names::is_secret_name;
 pub use server_version::{Major, ServerVersion};
 pub use sql::{
-    Cast, CheckedTypes, Database, DatesByValue, Input, Isolation, MarkerType, Piece, Returns, Role,
-    RowLimit, Sql, Statement, Step, Verb,
+    BindRole, Cast, CheckedTypes, DatabaseRef, DatesByValue, Isolation, MarkerType, Piece, Returns,
+    RowLimit, Sql, SqlStep, Statement, StepInput, Verb,
 };
 pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};

@@ -94,7 +94,7 @@ pub struct Generated {
     /// Its description; empty for a row.
     pub description: String,
     /// What it holds.
-    pub shape: Shape,
+    pub shape: TypeShape,
     /// Whether callers can pass it in. A part of an API's reply can be both passed and given.
     pub is_argument: bool,
     /// Whether it is a part of what the tool gives.
@@ -105,7 +105,7 @@ pub struct Generated {
 
 /// What a [`Generated`] type holds.
 #[derive(Clone, Debug)]
-pub enum Shape {
+pub enum TypeShape {
     /// A struct's fields.
     Struct(Vec<Field>),
     /// An enum's values.
@@ -120,7 +120,7 @@ pub enum Shape {
     Union(Union, bool),
 }
 
-impl Shape {
+impl TypeShape {
     /// That of `ty`, if it is generated.
     pub fn of(ty: &Type) -> Option<Self> {
         Some(match (&ty.kind, ty.is_open) {
@@ -201,7 +201,7 @@ impl Tool {
 fn collect(name: String, ty: &Type, is_argument: bool, types: &mut Vec<Generated>) {
     match ty.rust.as_deref() {
         Some(RustType::Enum { name, values }) => {
-            let (name, shape) = (name.clone(), Shape::OpenEnum(values.clone()));
+            let (name, shape) = (name.clone(), TypeShape::OpenEnum(values.clone()));
             return types.push(Generated {
                 name,
                 description: String::new(),
@@ -214,7 +214,7 @@ fn collect(name: String, ty: &Type, is_argument: bool, types: &mut Vec<Generated
         Some(RustType::Paths(_)) => return,
         None => {}
     }
-    if let Some(shape) = Shape::of(ty) {
+    if let Some(shape) = TypeShape::of(ty) {
         let (name, description) = (name.clone(), ty.description.clone());
         types.push(Generated {
             name,

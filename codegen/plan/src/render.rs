@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Cast, Driver, Piece, Role};
+use crate::{BindRole, Cast, Driver, Piece};
 
 /// The function of ours that gives SQLite a date as a value that is in the order of time, and our collation
 /// that sorts dates so.
@@ -29,7 +29,7 @@ pub struct Bind {
     /// The argument's index.
     pub param: usize,
     /// What the statement does with it.
-    pub role: Role,
+    pub role: BindRole,
     /// Which part of it.
     pub part: BoundPart,
 }
@@ -84,16 +84,16 @@ impl Rendered {
                     self.write(std::slice::from_ref(inner), Some(cast), driver, shape)
                 }
                 // PostgreSQL refuses `$1 IS NULL OR a = $1`, because the first use gives the marker no type.
-                (&Piece::Param(param, Role::Presence), Driver::Postgres) => {
+                (&Piece::Param(param, BindRole::Presence), Driver::Postgres) => {
                     self.number(Bind {
                         param,
-                        role: Role::Presence,
+                        role: BindRole::Presence,
                         part: BoundPart::Whole,
                     });
                     self.text.push_str("::boolean");
                 }
                 (
-                    &Piece::Param(param, Role::Value | Role::Number | Role::Literal),
+                    &Piece::Param(param, BindRole::Value | BindRole::Number | BindRole::Literal),
                     Driver::Postgres,
                 ) => {
                     self.value(param, BoundPart::Whole, cast);
@@ -139,7 +139,7 @@ impl Rendered {
                         }
                         self.mark(
                             param,
-                            Role::Value,
+                            BindRole::Value,
                             if single {
                                 BoundPart::Whole
                             } else {
@@ -162,7 +162,7 @@ impl Rendered {
         }
     }
 
-    fn mark(&mut self, param: usize, role: Role, part: BoundPart) {
+    fn mark(&mut self, param: usize, role: BindRole, part: BoundPart) {
         self.binds.push(Bind { param, role, part });
         self.text.push('?');
     }
@@ -171,7 +171,7 @@ impl Rendered {
         let Some(cast) = cast else {
             return self.number(Bind {
                 param,
-                role: Role::Value,
+                role: BindRole::Value,
                 part,
             });
         };

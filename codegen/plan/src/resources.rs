@@ -174,7 +174,7 @@ pub struct VectorStore {
     pub embedding: Option<String>,
     /// What a memory store starts with.
     #[serde(skip_serializing_if = "is_default")]
-    pub documents: Vec<Document>,
+    pub documents: Vec<StoredDocument>,
     /// Settings of the provider's own.
     #[serde(skip_serializing_if = "is_default")]
     pub options: BTreeMap<String, Template>,
@@ -195,7 +195,7 @@ pub enum StoreProvider {
 
 /// A line of a `documents` file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Document {
+pub struct StoredDocument {
     /// Unique in its file.
     pub id: String,
     /// What is embedded.

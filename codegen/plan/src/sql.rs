@@ -9,7 +9,7 @@ use crate::{Access, Datasource, Field, Kind, Reading, Success, Type, is_default}
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sql {
     /// Where it runs.
-    pub database: Database,
+    pub database: DatabaseRef,
     /// At least one. The last gives the tool's result.
     pub statements: Vec<Statement>,
     /// What its `isolation` key says.
@@ -48,7 +48,7 @@ impl Isolation {
 
 /// What makes a statement one of a tool's `steps`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Step {
+pub struct SqlStep {
     /// Its name, for messages.
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: Option<String>,
@@ -56,13 +56,13 @@ pub struct Step {
     #[serde(default, skip_serializing_if = "is_default")]
     pub for_each: Option<usize>,
     /// Its own parameters, each with where its value comes from.
-    pub inputs: Vec<(Field, Input)>,
+    pub inputs: Vec<(Field, StepInput)>,
 }
 
 /// Where a step gets a value. Each number is an index.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Input {
+pub enum StepInput {
     /// A parameter of the tool.
     Param(usize),
     /// The current item of `for_each`.
@@ -103,7 +103,7 @@ pub struct Statement {
     pub success: Option<Success>,
     /// Set if it is a step. Its pieces then count its own inputs, and not the tool's parameters.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub step: Option<Step>,
+    pub step: Option<SqlStep>,
     /// What it names, where a call must stay within row-level security.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reach: Option<Reach>,
@@ -171,7 +171,7 @@ pub enum Verb {
 /// Where a statement runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Database {
+pub enum DatabaseRef {
     /// A key of [`Resources::datasources`](crate::Resources::datasources), or a registered datasource's name.
     Named(String),
     /// The tool's own `url`.
@@ -185,7 +185,7 @@ pub enum Piece {
     /// SQL as written.
     Text(String),
     /// `:name`.
-    Param(usize, Role),
+    Param(usize, BindRole),
     /// The whole of `IN (:name)` or `NOT IN (:name)`.
     In {
         /// The list.
@@ -225,14 +225,14 @@ pub enum Piece {
 pub struct Cast {
     /// What follows the marker, such as `::text::inet`.
     pub sql: String,
-    /// [`Role::Literal`] or [`Role::Value`].
-    pub role: Role,
+    /// [`BindRole::Literal`] or [`BindRole::Value`].
+    pub role: BindRole,
 }
 
 /// What a statement does with an argument in one place, which decides how it is bound there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Role {
+pub enum BindRole {
     /// It uses the value.
     Value,
     /// It only tests whether there is one, as in `:x IS NULL`. So any argument can be bound as `true`.

@@ -26,13 +26,13 @@ pub struct Analysis {
     /// What must be added to it.
     pub conversions: Conversions,
     /// What it uses, on PostgreSQL.
-    pub access: Access,
+    pub access: RelationAccess,
 }
 
 /// The relations that a statement uses, and its ways past their row-level security. A lock file records it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Access {
+pub struct RelationAccess {
     /// The tables and views that it names, as `schema.name`. `None` if that is not known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub relations: Option<Vec<String>>,

@@ -14,7 +14,7 @@ pub(crate) struct Question<'a> {
     /// The SQL, with `:name` parameters and no choices.
     pub text: &'a str,
     /// The role that the plan gives each of those parameters, in order.
-    pub roles: &'a [plan::Role],
+    pub roles: &'a [plan::BindRole],
     /// The parameters that have a type under `params`.
     pub declared: &'a [(String, Kind)],
 }

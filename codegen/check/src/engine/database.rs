@@ -132,10 +132,10 @@ impl Database {
         }
     }
 
-    pub(crate) fn reference(&self) -> toolwright_plan::Database {
+    pub(crate) fn reference(&self) -> toolwright_plan::DatabaseRef {
         match &self.entry.name {
-            Some(name) => toolwright_plan::Database::Named(name.clone()),
-            None => toolwright_plan::Database::Inline(self.plan()),
+            Some(name) => toolwright_plan::DatabaseRef::Named(name.clone()),
+            None => toolwright_plan::DatabaseRef::Inline(self.plan()),
         }
     }
 

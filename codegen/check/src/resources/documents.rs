@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use toolwright_plan::Document;
+use toolwright_plan::StoredDocument;
 
 use crate::input::files::DATA_BYTES;
 use crate::input::tree::{self, Key, Node, Shape, Text};
@@ -22,7 +22,7 @@ const KEYS: &[Key] = &[
     Key::optional("metadata", Shape::Map(&Shape::Any), "What filters see."),
 ];
 
-pub fn read(paths: &[Text], files: &mut Files, report: &mut Report) -> Vec<Document> {
+pub fn read(paths: &[Text], files: &mut Files, report: &mut Report) -> Vec<StoredDocument> {
     let mut documents = Vec::new();
     let mut ids = HashMap::new();
     for path in paths {
@@ -63,7 +63,7 @@ fn document(
     number: usize,
     ids: &mut HashMap<String, Span>,
     report: &mut Report,
-) -> Option<Document> {
+) -> Option<StoredDocument> {
     let elsewhere = |key: &str| {
         let is_near =
             crate::report::suggest::nearest(key, KEYS.iter().map(|key| key.name)).is_some();
@@ -86,7 +86,7 @@ fn document(
         let fault = Diagnostic::error(format!("two documents have the id `{id}`")).at(&at);
         report.push(fault.also(&first, "the other one"));
     }
-    Some(Document {
+    Some(StoredDocument {
         id,
         text: text.to_string(),
         metadata,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use toolwright_plan::{Cast, Piece, Reading, Role};
+use toolwright_plan::{BindRole, Cast, Piece, Reading};
 
 use super::placeholders::{Hole, Scanned};
 use super::usage::Usage;
@@ -77,7 +77,7 @@ impl Hole<'_> {
     pub fn piece(
         &self,
         param: usize,
-        role: Role,
+        role: BindRole,
         single: bool,
         casts: &BTreeMap<String, Cast>,
     ) -> Piece {

@@ -1,24 +1,24 @@
 //! Decides what a statement does with each argument, which the plan then carries to the runtime.
 
-use toolwright_plan::Role;
+use toolwright_plan::BindRole;
 
 use super::lexer::{Class, Token};
 use super::usage::{Usage, tests_null, usage};
 
 /// The role of each `:name` among the tokens of a whole statement.
-pub fn of(tokens: &[Token]) -> Vec<Role> {
+pub fn of(tokens: &[Token]) -> Vec<BindRole> {
     let role = |at: usize| {
         let (before, after) = (&tokens[..at], &tokens[at + 1..]);
         let is_cast = after.first().is_some_and(|next| next.is("::"));
         if tests_null(after) && !is_cast && starts_operand(before) {
-            Role::Presence
+            BindRole::Presence
         } else if usage(before, after) == Usage::Count
             || is_computed(before, after)
             || is_stored(before)
         {
-            Role::Number
+            BindRole::Number
         } else {
-            Role::Value
+            BindRole::Value
         }
     };
     (0..tokens.len())
@@ -86,7 +86,7 @@ fn is_stored(before: &[Token]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use toolwright_plan::Role::{Number, Presence, Value};
+    use toolwright_plan::BindRole::{Number, Presence, Value};
 
     use crate::sql::lexer::tokens;
 

@@ -90,16 +90,16 @@ fn clash(message: String, name: &Text, first: &Text) -> Diagnostic {
         .help("rename one of them")
 }
 
-fn members(shape: &names::Shape) -> Vec<String> {
+fn members(shape: &names::TypeShape) -> Vec<String> {
     match shape {
-        names::Shape::Union(union, _) => names::union_variants(union),
-        names::Shape::Struct(fields) | names::Shape::ApiStruct(fields) => fields
+        names::TypeShape::Union(union, _) => names::union_variants(union),
+        names::TypeShape::Struct(fields) | names::TypeShape::ApiStruct(fields) => fields
             .iter()
             .map(|field| format!("`{}: {}`", field.name, spelt(&field.ty)))
             .collect(),
-        names::Shape::Enum(values)
-        | names::Shape::OpenEnum(values)
-        | names::Shape::ApiEnum(values) => {
+        names::TypeShape::Enum(values)
+        | names::TypeShape::OpenEnum(values)
+        | names::TypeShape::ApiEnum(values) => {
             values.iter().map(|value| format!("`{value}`")).collect()
         }
     }

@@ -74,11 +74,13 @@ fn dead_end(
     for step in steps(path)? {
         kind = match (kind, step) {
             (Kind::Any | Kind::Map(_) | Kind::Union(_) | Kind::Named(_), _) => return None,
-            (Kind::Object(fields), step) if fields.is_empty() || matches!(step, Step::Each) => {
+            (Kind::Object(fields), step)
+                if fields.is_empty() || matches!(step, PathSegment::Each) =>
+            {
                 return None;
             }
-            (Kind::Array(item), Step::Index | Step::Each) => &item.kind,
-            (Kind::Object(fields), Step::Key(name)) => {
+            (Kind::Array(item), PathSegment::Index | PathSegment::Each) => &item.kind,
+            (Kind::Object(fields), PathSegment::Key(name)) => {
                 match fields.iter().find(|field| field.name == name) {
                     Some(field) => &field.ty.kind,
                     None => {
@@ -91,14 +93,16 @@ fn dead_end(
                     }
                 }
             }
-            (Kind::Array(_), Step::Key(name)) => {
+            (Kind::Array(_), PathSegment::Key(name)) => {
                 return Some(
                     fault(format!("a list has no `{name}`"))
                         .help("pick an item first, as in `rows.0.id`"),
                 );
             }
-            (_, Step::Key(name)) => return Some(fault(format!("{kind} has no `{name}`"))),
-            (_, Step::Index | Step::Each) => return Some(fault(format!("{kind} has no items"))),
+            (_, PathSegment::Key(name)) => return Some(fault(format!("{kind} has no `{name}`"))),
+            (_, PathSegment::Index | PathSegment::Each) => {
+                return Some(fault(format!("{kind} has no items")));
+            }
         };
     }
     None
@@ -129,7 +133,7 @@ pub fn split_at_plural(path: &JsonPath) -> (JsonPath, &str) {
 
 /// One segment of a path.
 #[derive(Clone, Copy)]
-pub enum Step<'a> {
+pub enum PathSegment<'a> {
     /// A member.
     Key(&'a str),
     /// One item.
@@ -139,7 +143,7 @@ pub enum Step<'a> {
 }
 
 /// The segments of `path`, unless it has one that says nothing of a type, such as `..`.
-pub fn steps(path: &JsonPath) -> Option<Vec<Step<'_>>> {
+pub fn steps(path: &JsonPath) -> Option<Vec<PathSegment<'_>>> {
     let mut rest = path
         .query
         .strip_prefix('$')
@@ -153,9 +157,9 @@ pub fn steps(path: &JsonPath) -> Option<Vec<Step<'_>>> {
             _ if written.matches('[').count() > 1 || name.is_some() && written.contains(',') => {
                 return None;
             }
-            _ if written.contains(['*', '?', ':', ',']) => Step::Each,
-            Some(name) => Step::Key(name),
-            None => Step::Index,
+            _ if written.contains(['*', '?', ':', ',']) => PathSegment::Each,
+            Some(name) => PathSegment::Key(name),
+            None => PathSegment::Index,
         });
         rest = after;
     }

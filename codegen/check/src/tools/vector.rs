@@ -1,7 +1,8 @@
 //! Checks a `vector` tool.
 
 use toolwright_plan::{
-    Action, Document, Field, JsonTemplate, Kind, Param, SearchType, Signature, Type, Vector, names,
+    Action, Field, JsonTemplate, Kind, Param, SearchType, Signature, StoredDocument, Type, Vector,
+    names,
 };
 
 use super::arguments::Arguments;
@@ -219,7 +220,7 @@ fn never_matches(
     key: &str,
     value: &JsonTemplate,
     arguments: &Arguments<'_>,
-    documents: &[Document],
+    documents: &[StoredDocument],
 ) -> Option<Diagnostic> {
     let mut stored = documents
         .iter()

@@ -6,7 +6,7 @@ use minijinja::machinery::ast::{Expr, Stmt};
 use minijinja::machinery::parse;
 use minijinja::syntax::SyntaxConfig;
 use toolwright_plan::Kind;
-use toolwright_plan::workflow::{Expression, RESULT, Template};
+use toolwright_plan::workflow::{Expression, JinjaTemplate, RESULT};
 
 use super::inference::{TemplateCheck, path_of};
 use super::values::{TypedExpression, ValueScope, refused};
@@ -93,7 +93,7 @@ fn only_expression<'t, 's>(parts: &'t [Stmt<'s>]) -> Option<&'t Expr<'s>> {
 
 impl TemplateCheck<'_, '_, '_> {
     /// The template that runs. If it keeps the type of its one expression, `value` has the bytes of that.
-    fn into_template(mut self, mut value: Option<Range<usize>>) -> Template {
+    fn into_template(mut self, mut value: Option<Range<usize>>) -> JinjaTemplate {
         let mut source = self.text.to_string();
         for alias in self.aliases {
             source.replace_range(alias.clone(), &" ".repeat(alias.len()));
@@ -123,7 +123,7 @@ impl TemplateCheck<'_, '_, '_> {
         }
         self.roots.sort_unstable();
         self.roots.dedup();
-        Template {
+        JinjaTemplate {
             source,
             keeps_type: value.is_some(),
             roots: self.roots,

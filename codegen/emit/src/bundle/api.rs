@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
-use toolwright_plan::names::{self, Shape};
+use toolwright_plan::names::{self, TypeShape};
 use toolwright_plan::{Definition, Definitions, Field, Kind, Union};
 
 use super::name;
@@ -71,7 +71,7 @@ impl ApiModule<'_> {
         };
         let items = self.types.iter().filter_map(move |(own_name, definition)| {
             let item_docs = docs(&definition.ty().description, "A type of the API.");
-            let item = types.shaped(own_name, &Shape::of(definition.ty())?, true);
+            let item = types.shaped(own_name, &TypeShape::of(definition.ty())?, true);
             Some(quote!(#item_docs #item))
         });
         std::iter::once(quote!(use super::{#module, __tw, toolwright};)).chain(items)

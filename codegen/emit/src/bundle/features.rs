@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use toolwright_plan::{Action, Bundle, Database, ModelProvider, Resources, StoreProvider, Tool};
+use toolwright_plan::{Action, Bundle, DatabaseRef, ModelProvider, Resources, StoreProvider, Tool};
 
 /// One assertion for each feature, naming the first tool that needs it.
 pub(crate) fn guards(bundle: &Bundle) -> TokenStream {
@@ -55,8 +55,8 @@ fn features(tool: &Tool, resources: &Resources) -> Vec<&'static str> {
         Action::Workflow(_) => vec!["flows"],
         Action::Sql(sql) => {
             let datasource = match &sql.database {
-                Database::Named(name) => resources.datasources.get(name),
-                Database::Inline(datasource) => Some(datasource),
+                DatabaseRef::Named(name) => resources.datasources.get(name),
+                DatabaseRef::Inline(datasource) => Some(datasource),
             };
             vec![
                 datasource

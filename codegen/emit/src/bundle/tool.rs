@@ -130,8 +130,8 @@ fn database(tool: &Tool, resources: &Resources) -> Option<TokenStream> {
         return None;
     };
     let datasource = match &sql.database {
-        toolwright_plan::Database::Named(name) => resources.datasources.get(name),
-        toolwright_plan::Database::Inline(datasource) => Some(datasource),
+        toolwright_plan::DatabaseRef::Named(name) => resources.datasources.get(name),
+        toolwright_plan::DatabaseRef::Inline(datasource) => Some(datasource),
     };
     let kind = name(match datasource.and_then(|datasource| datasource.driver) {
         Some(Driver::Sqlite) => "Sqlite",

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
-use toolwright_plan::names::{self, Generated, Shape};
+use toolwright_plan::names::{self, Generated, TypeShape};
 use toolwright_plan::{Field, Kind, Param, RustType, Tool, Type, shortened};
 
 use super::name;
@@ -267,12 +267,17 @@ impl Types<'_> {
     }
 
     /// A struct or an enum with its impls, and without its docs.
-    pub(crate) fn shaped(&self, own_name: &str, shape: &Shape, is_argument: bool) -> TokenStream {
+    pub(crate) fn shaped(
+        &self,
+        own_name: &str,
+        shape: &TypeShape,
+        is_argument: bool,
+    ) -> TokenStream {
         let ty = name(own_name);
         match shape {
-            Shape::ApiStruct(fields) => self.api_struct(own_name, fields),
-            Shape::Union(union, is_open) => self.union(own_name, union, *is_open),
-            Shape::Struct(fields) => {
+            TypeShape::ApiStruct(fields) => self.api_struct(own_name, fields),
+            TypeShape::Union(union, is_open) => self.union(own_name, union, *is_open),
+            TypeShape::Struct(fields) => {
                 let structure = self.structure(own_name, fields.iter());
                 let direction = is_argument.then(|| quote!(argument));
                 let keys = fields.iter().map(|field| {
@@ -288,7 +293,7 @@ impl Types<'_> {
                     __tw::record!(#direction #ty { #(#keys),* });
                 }
             }
-            Shape::OpenEnum(values) | Shape::ApiEnum(values) => {
+            TypeShape::OpenEnum(values) | TypeShape::ApiEnum(values) => {
                 let mut variants: Vec<_> =
                     names::variants(&[&values[..], &["other".into()]].concat())
                         .iter()
@@ -300,7 +305,7 @@ impl Types<'_> {
                 let untagged = self.rename("").map(|_| quote!(#[serde(untagged)]));
                 let derives = self.derives_but(&["Eq", "Hash", "Default", "Copy"]);
                 let (impls, other_docs) = match shape {
-                    Shape::ApiEnum(_) => (
+                    TypeShape::ApiEnum(_) => (
                         quote!(api_enumeration),
                         " A value that the API's document does not list.",
                     ),
@@ -320,7 +325,7 @@ impl Types<'_> {
                     __tw::#impls!(#ty, #other { #(#values => #variants),* });
                 }
             }
-            Shape::Enum(values) => {
+            TypeShape::Enum(values) => {
                 let variants: Vec<_> = names::variants(values)
                     .iter()
                     .map(|variant| name(variant))

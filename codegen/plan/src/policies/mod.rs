@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 pub use catalog::Query;
 pub use leak::{BYPASS_HINT, Cause, Leak};
 use serde::{Deserialize, Serialize};
-pub use walk::{Findings, Judging, Walk};
+pub use walk::{Judging, PolicyFindings, Walk};
 
 use crate::is_default;
 

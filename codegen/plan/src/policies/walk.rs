@@ -18,7 +18,7 @@ pub enum Judging {
 
 /// What a walk has found.
 #[derive(Clone, Debug, Default)]
-pub struct Findings {
+pub struct PolicyFindings {
     /// The relations that the statement's names mean, as `schema.name`.
     pub relations: BTreeSet<String>,
     /// The ways past policies.
@@ -75,7 +75,7 @@ pub struct Walk {
     /// What the last query was for.
     asked: Option<(CatalogFilter, Trail)>,
     has_swept: bool,
-    findings: Findings,
+    findings: PolicyFindings,
 }
 
 impl Walk {
@@ -90,7 +90,7 @@ impl Walk {
             seen: HashSet::new(),
             asked: None,
             has_swept: false,
-            findings: Findings::default(),
+            findings: PolicyFindings::default(),
         };
         if judging == Judging::Call {
             walk.lookups
@@ -182,7 +182,7 @@ impl Walk {
     }
 
     /// What it has found.
-    pub fn finish(self) -> Findings {
+    pub fn finish(self) -> PolicyFindings {
         self.findings
     }
 

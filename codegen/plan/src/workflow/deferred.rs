@@ -248,7 +248,7 @@ pub enum Requirement {
     ExactProduct(Vec<ResultPath>),
 }
 
-/// What in a [`Template`](super::Template) depends on the type of a function's result.
+/// What in a [`JinjaTemplate`](super::JinjaTemplate) depends on the type of a function's result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TemplateGaps {
     /// Each [`Segment::Result`]: its step, and its bytes in the source. They are blanked out if it

@@ -22,7 +22,7 @@ use crate::{Definitions, Field, Kind, Param, Signature, Type, is_default};
 /// The most nodes that a workflow has, unless a registry's limits say otherwise.
 pub const NODES: usize = 10_000;
 
-/// The variable in which a [`Template`] that keeps its type leaves its value.
+/// The variable in which a [`JinjaTemplate`] that keeps its type leaves its value.
 pub const RESULT: &str = "__result";
 
 /// A workflow that tools.yaml names under `flows`, checked and without its document.
@@ -205,7 +205,7 @@ impl Default for Retry {
     }
 }
 
-/// The variable by which a [`Template`] reads [`Root::Failure`].
+/// The variable by which a [`JinjaTemplate`] reads [`Root::Failure`].
 pub fn failure_variable(step: usize) -> String {
     format!("__failure_{step}")
 }
@@ -222,7 +222,7 @@ pub enum Expression {
     /// out, since null might clear a field.
     IfPresent(Root, Vec<String>),
     /// minijinja computes it.
-    Template(Template),
+    Template(JinjaTemplate),
     /// It is a list of others.
     List(Vec<Expression>),
     /// It is an object of others.
@@ -264,7 +264,7 @@ pub enum Root {
 
 /// Text for minijinja.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Template {
+pub struct JinjaTemplate {
     /// The template.
     pub source: String,
     /// Whether its value is the variable [`RESULT`], and not the text that it renders.

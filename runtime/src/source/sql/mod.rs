@@ -47,7 +47,7 @@ use request::{Request, Statement};
 #[cfg(feature = "_sql-server")]
 pub(crate) use server::Server;
 use toolwright_plan::policies::Reach;
-use toolwright_plan::{self as plan, Database, Driver, Isolation, RowLimit, Signature, Sql};
+use toolwright_plan::{self as plan, DatabaseRef, Driver, Isolation, RowLimit, Signature, Sql};
 use transaction::Transaction;
 
 use crate::core::call::{Effect, Invocation, PlannedSource, Via, unset_variable};
@@ -58,7 +58,7 @@ use crate::{Error, Registry, Result};
 
 /// A `sql` tool.
 pub(crate) struct SqlSource {
-    database: Database,
+    database: DatabaseRef,
     statements: Arc<[Arc<Statement>]>,
     isolation: Option<Isolation>,
     writes_what_it_reads: bool,
@@ -107,11 +107,11 @@ impl SqlSource {
         call: &Invocation<'a>,
     ) -> (Option<&'a plan::Datasource>, Option<Arc<Datasource>>) {
         match &self.database {
-            Database::Named(name) => (
+            DatabaseRef::Named(name) => (
                 call.resources.plan.datasources.get(name),
                 call.cx.registry().registered().get(name),
             ),
-            Database::Inline(declared) => (Some(declared), None),
+            DatabaseRef::Inline(declared) => (Some(declared), None),
         }
     }
 
@@ -186,11 +186,11 @@ impl PlannedSource for SqlSource {
 
     fn obstacle(&self, resources: &Resources, registry: &Registry) -> Option<String> {
         let name = match &self.database {
-            Database::Inline(datasource) => return unset_variable(&datasource.url),
-            Database::Named(name) if registry.registered().get::<Datasource>(name).is_some() => {
+            DatabaseRef::Inline(datasource) => return unset_variable(&datasource.url),
+            DatabaseRef::Named(name) if registry.registered().get::<Datasource>(name).is_some() => {
                 return None;
             }
-            Database::Named(name) => name,
+            DatabaseRef::Named(name) => name,
         };
         match resources
             .plan
@@ -246,7 +246,7 @@ async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
 }
 
 /// The span of a tool's statement, or of all its steps. The text has only markers where the arguments go.
-fn span_of(request: &Request, database: &Database, driver: Driver) -> Span {
+fn span_of(request: &Request, database: &DatabaseRef, driver: Driver) -> Span {
     let has_steps = request.statement.sql.step.is_some();
     let text = || {
         request
@@ -263,7 +263,7 @@ fn span_of(request: &Request, database: &Database, driver: Driver) -> Span {
         let verb = first
             .filter(|word| word.bytes().all(|byte| byte.is_ascii_alphabetic()))
             .unwrap_or("BATCH".into());
-        let name = if let Database::Named(name) = database {
+        let name = if let DatabaseRef::Named(name) = database {
             format!("{verb} {name}")
         } else {
             verb.clone()
@@ -287,10 +287,10 @@ impl Drop for ReportOnDrop<'_> {
 }
 
 /// The bundle's own datasource. Tools that give the same `url` share one.
-fn open(database: &Database, resources: &Resources) -> Result<Arc<Datasource>> {
+fn open(database: &DatabaseRef, resources: &Resources) -> Result<Arc<Datasource>> {
     let (name, declared) = match database {
-        Database::Named(name) => (Some(name), resources.plan.datasources.get(name)),
-        Database::Inline(declared) => (None, Some(declared)),
+        DatabaseRef::Named(name) => (Some(name), resources.plan.datasources.get(name)),
+        DatabaseRef::Inline(declared) => (None, Some(declared)),
     };
     let Some((url, declared)) =
         declared.and_then(|declared| Some((declared.url.as_ref()?, declared)))
@@ -329,9 +329,9 @@ fn opened(
 }
 
 /// Says which datasource is unavailable.
-fn at(database: &Database, error: Error) -> Error {
+fn at(database: &DatabaseRef, error: Error) -> Error {
     match (database, error.kind()) {
-        (Database::Named(name), crate::ErrorKind::Unavailable) => {
+        (DatabaseRef::Named(name), crate::ErrorKind::Unavailable) => {
             error.reworded(format_args!("the datasource `{name}`: {}", error.message()))
         }
         _ => error,

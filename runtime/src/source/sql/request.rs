@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::json;
 use toolwright_plan::judge::forms;
 use toolwright_plan::{
-    self as plan, Bind, BoundPart, Driver, Field, Kind, Param, Piece, Rendered, Role, Type,
+    self as plan, Bind, BindRole, BoundPart, Driver, Field, Kind, Param, Piece, Rendered, Type,
 };
 
 use super::Clock;
@@ -255,7 +255,7 @@ impl Request {
     pub(super) fn argument(&self, bind: Bind) -> Argument<'_> {
         let Field { name, ty, .. } = &self.statement.params[bind.param];
         let (datum, ty) = match (&self.arguments[bind.param], &ty.kind, bind.part) {
-            (datum, ..) if bind.role == Role::Presence && *datum != Datum::Null => {
+            (datum, ..) if bind.role == BindRole::Presence && *datum != Datum::Null => {
                 (&Datum::Bool(true), ty)
             }
             (Datum::List(items), Kind::Array(item), BoundPart::Item(index)) => {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use sqlx::Postgres;
-use toolwright_plan::{self as plan, Database, Driver};
+use toolwright_plan::{self as plan, DatabaseRef, Driver};
 
 use super::policies::PolicyGuard;
 use super::server::url::ServerUrl;
@@ -26,7 +26,7 @@ impl StoreDatabase {
     /// That of a store with `datasource: name`. It connects to nothing.
     pub fn named(name: &str, resources: &Resources, cx: &ToolContext) -> Result<Self> {
         let (database, declared) = (
-            Database::Named(name.to_owned()),
+            DatabaseRef::Named(name.to_owned()),
             resources.plan.datasources.get(name),
         );
         let datasource: Arc<Datasource> = match cx.registry().registered().get(name) {

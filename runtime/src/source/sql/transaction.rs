@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc, oneshot};
-use toolwright_plan::{self as plan, Input, Isolation, Setting, Type};
+use toolwright_plan::{self as plan, Isolation, Setting, StepInput, Type};
 
 use super::policies::PolicyGuard;
 use super::scales::Question;
@@ -183,18 +183,18 @@ impl<'a> Steps<'a> {
         Ok(None)
     }
 
-    fn value(&self, input: &Input, item: Option<&Datum>) -> Result<Datum> {
+    fn value(&self, input: &StepInput, item: Option<&Datum>) -> Result<Datum> {
         // A step that returns `optional` and found no row has NULL in every column.
         let field = |record: Option<&Datum>, index: usize| match record {
             Some(Datum::Record(values)) => values[index].clone(),
             _ => Datum::Null,
         };
         Ok(match input {
-            Input::Param(index) => self.call.arguments[*index].clone(),
-            Input::Item => item.cloned().unwrap_or_default(),
-            Input::ItemField(index) => field(item, *index),
-            Input::Column(step, index) => field(Some(&self.results[*step].0), *index),
-            Input::InsertedId(step) => match self.results[*step].1 {
+            StepInput::Param(index) => self.call.arguments[*index].clone(),
+            StepInput::Item => item.cloned().unwrap_or_default(),
+            StepInput::ItemField(index) => field(item, *index),
+            StepInput::Column(step, index) => field(Some(&self.results[*step].0), *index),
+            StepInput::InsertedId(step) => match self.results[*step].1 {
                 0 => {
                     return Err(Error::failed(format_args!(
                         "step {} has generated no id",
@@ -203,7 +203,7 @@ impl<'a> Steps<'a> {
                 }
                 id => Datum::unsigned(id),
             },
-            Input::Key(step, key) => member(&self.results[*step].0, key)
+            StepInput::Key(step, key) => member(&self.results[*step].0, key)
                 .ok_or_else(|| Error::failed(format_args!("step {} gives no `{key}`", step + 1)))?,
         })
     }

@@ -105,8 +105,12 @@ impl Declared {
             embedder: Embedder::new(model_name, model)?,
             index,
             seed: Mutex::new(
-                seed.map(|plan::Document { id, text, metadata }| Document { id, text, metadata })
-                    .collect(),
+                seed.map(|plan::StoredDocument { id, text, metadata }| Document {
+                    id,
+                    text,
+                    metadata,
+                })
+                .collect(),
             ),
             mmr_lambda: settings
                 .number(

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use toolwright_plan::ServerVersion;
 
 use super::{Answer, LockedColumn, LockedDatasource, LockedParam, ServerType};
-use crate::engine::analysis::Access;
+use crate::engine::analysis::RelationAccess;
 use crate::resources::DatasourceEntry;
 
 impl LockedDatasource {
@@ -61,7 +61,7 @@ impl Answer {
     /// No field's type depends on those, and a call asks the server for what it needs of them.
     fn as_version_1(&self, recorded: &Self) -> Self {
         let mut answer = Self {
-            access: Access::default(),
+            access: RelationAccess::default(),
             from_version_1: true,
             ..self.clone()
         };
@@ -160,7 +160,7 @@ impl Answer {
     }
 }
 
-impl Access {
+impl RelationAccess {
     fn first_difference(&self, now: &Self) -> Option<String> {
         if self.relations != now.relations {
             let [old, new] =

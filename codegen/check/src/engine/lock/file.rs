@@ -8,7 +8,7 @@ use toolwright_plan::{Driver, ServerVersion};
 
 use super::ServerType;
 use super::owners::USUAL_FILE;
-use crate::engine::analysis::Access;
+use crate::engine::analysis::RelationAccess;
 use crate::sql::lexer::same_statement;
 
 const VERSION: u64 = 2;
@@ -130,7 +130,7 @@ pub struct Answer {
     pub given_null: Vec<String>,
     /// What it uses.
     #[serde(flatten)]
-    pub access: Access,
+    pub access: RelationAccess,
     /// Whether it was first written in version 1, which had no `access`, `scale` or `catalog_type`.
     /// It stays so in a later file until its tool is locked again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

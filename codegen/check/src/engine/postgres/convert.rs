@@ -3,7 +3,7 @@
 //! The driver asks for every column in binary, and cannot even describe a multirange. So the server converts:
 //! a parameter comes from text, and the result passes through an outer query.
 
-use toolwright_plan::{Cast, Driver, Piece, Role, Verb};
+use toolwright_plan::{BindRole, Cast, Driver, Piece, Verb};
 
 use super::types::WireForm;
 use crate::engine::lock::{LockedColumn, LockedParam, ServerType};
@@ -30,10 +30,10 @@ pub(super) fn param(param: &LockedParam) -> Option<Cast> {
     let target = target(&param.ty);
     let (sql, role) = match WireForm::of(&param.ty, false) {
         WireForm::Native(_) if !param.is_cast => return None,
-        WireForm::Native(_) => (format!("::{target}"), Role::Value),
-        WireForm::Vector => (format!("::real[]::{target}"), Role::Value),
+        WireForm::Native(_) => (format!("::{target}"), BindRole::Value),
+        WireForm::Vector => (format!("::real[]::{target}"), BindRole::Value),
         WireForm::Hstore | WireForm::Composite | WireForm::Text => {
-            (format!("::text::{target}"), Role::Literal)
+            (format!("::text::{target}"), BindRole::Literal)
         }
     };
     Some(Cast { sql, role })

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use toolwright_plan::{Cast, Driver, Kind, Role};
+use toolwright_plan::{BindRole, Cast, Driver, Kind};
 
 use super::types;
 use crate::engine::kinds;
@@ -124,7 +124,7 @@ pub(super) fn describe(
                     (*name).to_owned(),
                     Cast {
                         sql,
-                        role: Role::Value,
+                        role: BindRole::Value,
                     },
                 );
                 let next = attempt(server, sent, base.clone())?;

@@ -1,6 +1,6 @@
 //! Asks the catalog which relations a statement uses, and how it gets past their row-level security.
 
-use toolwright_plan::policies::{Findings, Judging, Reach, Walk};
+use toolwright_plan::policies::{Judging, PolicyFindings, Reach, Walk};
 
 use super::catalog::CatalogCache;
 use super::session::PostgresSession;
@@ -32,7 +32,7 @@ pub(super) fn relations(tree: &ParseNode, catalog: &CatalogCache) -> Option<Rela
 
 impl PostgresSession {
     /// What the schema shows of the things that a statement names.
-    pub(super) fn walk(&mut self, reach: &Reach) -> Result<Findings, Refusal> {
+    pub(super) fn walk(&mut self, reach: &Reach) -> Result<PolicyFindings, Refusal> {
         // The combinations of a tool's choices mostly name the same things.
         if let Some(known) = self.walks.get(reach) {
             return Ok(known.clone());

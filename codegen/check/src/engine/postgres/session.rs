@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::de::DeserializeOwned;
-use toolwright_plan::policies::{Findings, Reach};
+use toolwright_plan::policies::{PolicyFindings, Reach};
 use toolwright_plan::{Driver, ServerVersion, Setting};
 
 use super::catalog::{self, CatalogCache};
@@ -27,7 +27,7 @@ pub(super) struct PostgresSession {
     pub types: HashMap<u32, ServerType>,
     /// By a type's number, its name as `schema.name`.
     pub catalog_types: HashMap<u32, String>,
-    pub walks: HashMap<Reach, Findings>,
+    pub walks: HashMap<Reach, PolicyFindings>,
     version: Option<ServerVersion>,
 }
 
@@ -182,7 +182,7 @@ impl Server for PostgresSession {
         catalog::references(self)
     }
 
-    fn follow(&mut self, reach: &Reach) -> Result<Option<Findings>, Refusal> {
+    fn follow(&mut self, reach: &Reach) -> Result<Option<PolicyFindings>, Refusal> {
         self.walk(reach).map(Some)
     }
 

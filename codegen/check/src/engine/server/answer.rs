@@ -8,7 +8,7 @@ use super::{
     Hints, Insight, PreparedStatement, Refusal, Relations, SentStatement, Server, derived, scales,
 };
 use crate::engine;
-use crate::engine::analysis::Access;
+use crate::engine::analysis::RelationAccess;
 use crate::engine::lock::{Answer, LockedColumn, LockedParam, LockedType};
 use crate::sql::lexer::Token;
 use crate::sql::outline::same;
@@ -115,8 +115,8 @@ fn mark_needed_values(
     for (index, name) in sent.numbered() {
         // A statement that tests the parameter for NULL has presumably provided for it.
         let mut binds = sent.rendered.binds.iter();
-        let is_tested =
-            binds.any(|bind| bind.role == plan::Role::Presence && sent.names[bind.param] == name);
+        let is_tested = binds
+            .any(|bind| bind.role == plan::BindRole::Presence && sent.names[bind.param] == name);
         if let Some(param) = params.get_mut(name) {
             param.needs_value = insight.need_values.contains(&index) && !is_tested;
         }
@@ -143,8 +143,8 @@ fn access(
     server: &mut dyn Server,
     tokens: &[Token],
     in_tree: Option<Relations>,
-) -> Result<Access, Refusal> {
-    let mut access = Access::default();
+) -> Result<RelationAccess, Refusal> {
+    let mut access = RelationAccess::default();
     let mut reach = reach::of(tokens);
     if let Some(Relations { used, written }) = in_tree {
         let used: Vec<_> = used.into_iter().collect();

@@ -23,7 +23,7 @@ mod tables;
 
 use std::collections::BTreeMap;
 
-use toolwright_plan::policies::{Findings, Reach};
+use toolwright_plan::policies::{PolicyFindings, Reach};
 use toolwright_plan::{Cast, Driver, Kind, MarkerType, ServerVersion, Setting, Type};
 
 pub(super) use self::hints::Hints;
@@ -89,7 +89,7 @@ pub(crate) trait Server: Send {
     fn references(&mut self) -> Result<Vec<(String, String)>, Refusal>;
 
     /// What the schema shows of the things that a statement names, if the server has row-level security.
-    fn follow(&mut self, _: &Reach) -> Result<Option<Findings>, Refusal> {
+    fn follow(&mut self, _: &Reach) -> Result<Option<PolicyFindings>, Refusal> {
         Ok(None)
     }
 

@@ -124,7 +124,7 @@ impl<'a> SentStatement<'a> {
         let binds = self.rendered.binds.iter().enumerate();
         let has_numbered_markers = Syntax::of(Some(self.driver)).postgres_forms;
         let values = binds
-            .filter(move |(_, bind)| has_numbered_markers && bind.role != plan::Role::Presence);
+            .filter(move |(_, bind)| has_numbered_markers && bind.role != plan::BindRole::Presence);
         values.map(|(index, bind)| (index, self.names[bind.param]))
     }
 

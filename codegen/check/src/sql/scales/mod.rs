@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use toolwright_plan::judge::Digits;
-use toolwright_plan::{Destination, Field, Input, Kind, Param, Statement, Type, UnknownScale};
+use toolwright_plan::{Destination, Field, Kind, Param, Statement, StepInput, Type, UnknownScale};
 
 pub(crate) use self::writes::destinations;
 use super::lexer::Token;
@@ -129,12 +129,12 @@ fn limits_of_arguments(
                 continue;
             };
             match input {
-                Input::Param(param) => found.push((*param, None, limit)),
-                Input::Item => found.extend(step.for_each.map(|list| (list, None, limit))),
-                Input::ItemField(field) => {
+                StepInput::Param(param) => found.push((*param, None, limit)),
+                StepInput::Item => found.extend(step.for_each.map(|list| (list, None, limit))),
+                StepInput::ItemField(field) => {
                     found.extend(step.for_each.map(|list| (list, Some(*field), limit)))
                 }
-                Input::Column(earlier, _) | Input::Key(earlier, _) => {
+                StepInput::Column(earlier, _) | StepInput::Key(earlier, _) => {
                     let wanted = name.split_once('.').map_or("", |(_, column)| column);
                     let Scales { limits, shown } = &mut scales[*earlier];
                     for (_, param) in shown
@@ -144,7 +144,7 @@ fn limits_of_arguments(
                         limits.push((param.clone(), limit.clone()));
                     }
                 }
-                Input::InsertedId(_) => {}
+                StepInput::InsertedId(_) => {}
             }
         }
     }

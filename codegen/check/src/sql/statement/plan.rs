@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use toolwright_plan::{Cast, Driver, Kind, Param, Piece, Role};
+use toolwright_plan::{BindRole, Cast, Driver, Kind, Param, Piece};
 
 use super::{HoleId, PartId, SqlPart, ToolStatement};
 use crate::sql::pieces::Mark;
@@ -17,7 +17,7 @@ pub type Marks = BTreeSet<(PartId, usize, Mark)>;
 pub(super) struct RoleIn {
     /// The index of the fragment that each choice has in the combination.
     fragments: Vec<usize>,
-    role: Role,
+    role: BindRole,
 }
 
 impl ToolStatement<'_> {
@@ -106,7 +106,7 @@ impl Planner<'_> {
     /// Where they differ, the piece branches on the choice with the index `choice`, and then on each later one,
     /// until a branch has only one role left.
     fn by_role(&self, hole: &Hole, roles: &[RoleIn], choice: usize) -> Piece {
-        let role = roles.first().map_or(Role::Value, |first| first.role);
+        let role = roles.first().map_or(BindRole::Value, |first| first.role);
         if roles.iter().all(|other| other.role == role) {
             let index = self.index_of(hole.name);
             let param = self.params.get(index);

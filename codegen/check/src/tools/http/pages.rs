@@ -10,7 +10,7 @@ use super::result::{Shaping, member};
 use super::{Draft, body};
 use crate::input::tree::{Key, Shape, Table};
 use crate::input::web::HeaderNames;
-use crate::tools::json_path::{self, Step};
+use crate::tools::json_path::{self, PathSegment};
 use crate::{Diagnostic, Report, Span};
 
 pub const KEYS: &[Key] = &[
@@ -370,7 +370,7 @@ fn is_header_or_pair(http: &Http, index: usize) -> bool {
 fn keys(path: &JsonPath) -> Vec<String> {
     let mut keys = Vec::new();
     for step in json_path::steps(path).unwrap_or_default() {
-        let Step::Key(key) = step else { break };
+        let PathSegment::Key(key) = step else { break };
         keys.push(key.to_owned());
     }
     keys

@@ -7,7 +7,7 @@ use super::operation::met_at;
 use crate::input::tree::{Table, Text};
 use crate::input::web::HeaderNames;
 use crate::openapi::Schemas;
-use crate::tools::json_path::{self, Step};
+use crate::tools::json_path::{self, PathSegment};
 use crate::tools::path_filters;
 use crate::{Diagnostic, Report, Span, types};
 
@@ -168,7 +168,7 @@ impl Shaping<'_> {
         })
     }
 
-    fn step(&mut self, ty: &Type, step: Step<'_>) -> Result<Picked, Diagnostic> {
+    fn step(&mut self, ty: &Type, step: PathSegment<'_>) -> Result<Picked, Diagnostic> {
         let unsure = |ty: Type| {
             Ok(Picked {
                 ty,
@@ -176,13 +176,13 @@ impl Shaping<'_> {
             })
         };
         match (self.resolve(ty), step) {
-            (Kind::Any, _) | (Kind::Object(_), Step::Each) => Ok(Picked {
+            (Kind::Any, _) | (Kind::Object(_), PathSegment::Each) => Ok(Picked {
                 ty: Type::default(),
                 may_be_absent: false,
             }),
-            (Kind::Map(inner), Step::Key(_) | Step::Each)
-            | (Kind::Array(inner), Step::Index | Step::Each) => unsure(*inner),
-            (Kind::Object(fields), Step::Key(name)) => match member(&fields, name) {
+            (Kind::Map(inner), PathSegment::Key(_) | PathSegment::Each)
+            | (Kind::Array(inner), PathSegment::Index | PathSegment::Each) => unsure(*inner),
+            (Kind::Object(fields), PathSegment::Key(name)) => match member(&fields, name) {
                 Some(field) => Ok(Picked {
                     ty: field.ty,
                     may_be_absent: field.optional,
@@ -204,16 +204,16 @@ impl Shaping<'_> {
                     _ => unsure(Type::default()),
                 }
             }
-            (Kind::Array(_), Step::Key(name)) => Err(Diagnostic::error(format!(
+            (Kind::Array(_), PathSegment::Key(name)) => Err(Diagnostic::error(format!(
                 "the reply has a list here, which has no `{name}`"
             ))
             .help(format!(
                 "take `[0].{name}` of one item, or `[*].{name}` of all"
             ))),
-            (kind, Step::Key(name)) => Err(Diagnostic::error(format!(
+            (kind, PathSegment::Key(name)) => Err(Diagnostic::error(format!(
                 "the reply has {kind} here, which has no `{name}`"
             ))),
-            (kind, Step::Index | Step::Each) => Err(Diagnostic::error(format!(
+            (kind, PathSegment::Index | PathSegment::Each) => Err(Diagnostic::error(format!(
                 "the reply has {kind} here, which has no items"
             ))),
         }

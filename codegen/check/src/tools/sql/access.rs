@@ -1,6 +1,6 @@
 //! Finds out whether a tool writes what it has read without a lock, and so could lose another's update.
 
-use toolwright_plan::{self as plan, Access, Change, Input, Reading, Verb};
+use toolwright_plan::{self as plan, Access, Change, Reading, StepInput, Verb};
 
 use crate::engine;
 use crate::engine::findings::Findings;
@@ -91,5 +91,5 @@ pub(super) fn follow_reads(statements: &mut [plan::Statement]) -> bool {
 /// Whether `statement` takes a value from the step at `index`.
 fn uses_result(statement: &plan::Statement, index: usize) -> bool {
     let mut inputs = statement.step.iter().flat_map(|step| &step.inputs);
-    inputs.any(|(_, input)| matches!(input, Input::Column(step, _) | Input::Key(step, _) if *step == index))
+    inputs.any(|(_, input)| matches!(input, StepInput::Column(step, _) | StepInput::Key(step, _) if *step == index))
 }

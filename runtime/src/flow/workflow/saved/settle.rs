@@ -9,7 +9,7 @@ use toolwright_plan::Kind;
 use toolwright_plan::workflow::deferred::{Position, ResultPath, TemplateGaps};
 use toolwright_plan::workflow::typing::{Complaint, has_result_alias};
 use toolwright_plan::workflow::{
-    Expression, Graph, Interface, Root, SavedWorkflow, Step, Template,
+    Expression, Graph, Interface, JinjaTemplate, Root, SavedWorkflow, Step,
 };
 
 use super::left_out::UnfilledInput;
@@ -158,7 +158,7 @@ impl Settlement<'_> {
         }
     }
 
-    fn close_template_gaps(&self, template: &mut Template) {
+    fn close_template_gaps(&self, template: &mut JinjaTemplate) {
         let TemplateGaps { results, operands } = std::mem::take(&mut template.gaps);
         for (step, bytes) in results {
             if self.has_result_alias(step) {

@@ -19,7 +19,7 @@ use sqlx::mysql::{
 };
 use sqlx::{AssertSqlSafe, Executor, MySql, MySqlPool};
 use toolwright_plan::policies::Name;
-use toolwright_plan::{Driver, Isolation, Reading, Rendered, Role, ServerVersion, Verb};
+use toolwright_plan::{BindRole, Driver, Isolation, Reading, Rendered, ServerVersion, Verb};
 
 use self::connect::MysqlConfig;
 use self::session::Session;
@@ -143,7 +143,7 @@ impl SqlDialect for MySql {
         let (sql, offset) = (&request.statement.sql, link.config.offset);
         let mut arguments = MySqlArguments::default();
         for bind in &rendered.binds {
-            let takes_number = bind.role == Role::Number;
+            let takes_number = bind.role == BindRole::Number;
             encode::add(
                 &mut arguments,
                 &request.argument(*bind),

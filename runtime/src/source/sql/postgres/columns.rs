@@ -1,6 +1,6 @@
 //! Asks for a table's columns.
 
-use toolwright_plan::{Piece, Role};
+use toolwright_plan::{BindRole, Piece};
 
 use crate::source::sql::scales::param;
 
@@ -20,5 +20,5 @@ const AROUND_TABLE: [&str; 2] = [
 
 pub(in crate::source::sql) fn query() -> Vec<Piece> {
     let [before, after] = AROUND_TABLE.map(|text| Piece::Text(text.to_owned()));
-    vec![before, Piece::Param(param::WRITTEN, Role::Value), after]
+    vec![before, Piece::Param(param::WRITTEN, BindRole::Value), after]
 }

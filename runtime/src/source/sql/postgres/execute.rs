@@ -6,7 +6,7 @@ use sqlx::{
     Arguments, AssertSqlSafe, Column, Connection, Either, Executor, Postgres, Row, SqlSafeStr,
     Statement,
 };
-use toolwright_plan::{BoundPart, Kind, Rendered, Role, Verb};
+use toolwright_plan::{BindRole, BoundPart, Kind, Rendered, Verb};
 
 use super::encode::Encoded;
 use super::prepared::{Limit, are_all_kept};
@@ -155,7 +155,7 @@ pub(super) fn encode_each(
             list_type = Kind::array(argument.ty.clone()).into();
             (argument.datum, argument.ty) = (&list, &list_type);
         }
-        if bind.role == Role::Literal {
+        if bind.role == BindRole::Literal {
             text = literal::text_form(argument.datum, argument.ty).map_or(Datum::Null, Datum::Text);
             argument.datum = &text;
         }

@@ -17,7 +17,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use sqlx::postgres::{PgConnection, PgDatabaseError, PgErrorPosition};
 use sqlx::{Executor, Row};
-use toolwright_plan::{MarkerType, Rendered, Role, Verb};
+use toolwright_plan::{BindRole, MarkerType, Rendered, Verb};
 
 use super::encode::Encoded;
 use super::execute::{encode_each, fetch};
@@ -64,7 +64,7 @@ impl<'a> Planned<'a> {
         }
         let mut types = Vec::with_capacity(rendered.binds.len());
         for bind in &rendered.binds {
-            let ty = if bind.role == Role::Presence {
+            let ty = if bind.role == BindRole::Presence {
                 &*PRESENCE
             } else {
                 checked.params[bind.param].as_ref()?

@@ -3,7 +3,7 @@
 mod references;
 mod signature;
 
-use toolwright_plan::{self as plan, Driver, Field, Input, Kind, Returns};
+use toolwright_plan::{self as plan, Driver, Field, Kind, Returns, StepInput};
 
 use self::signature::StepParams;
 use super::check::{CheckedSql, check_statement, read_statement, require_no_commit};
@@ -56,9 +56,11 @@ pub fn check_steps(
             });
         for (field, input) in &mut step.inputs {
             match (&*input, item) {
-                (Input::Param(index), _) => field.ty = params[*index].field.ty.clone(),
-                (Input::Item, Some(item)) => field.ty = item.clone(),
-                (Input::ItemField(index), Some(item)) if let Kind::Object(fields) = &item.kind => {
+                (StepInput::Param(index), _) => field.ty = params[*index].field.ty.clone(),
+                (StepInput::Item, Some(item)) => field.ty = item.clone(),
+                (StepInput::ItemField(index), Some(item))
+                    if let Kind::Object(fields) = &item.kind =>
+                {
                     field.ty = fields[*index].ty.clone()
                 }
                 _ => {}
@@ -165,14 +167,14 @@ impl Checking<'_> {
         for param in &checked.params {
             let (name, field) = (param.field.name.as_str(), param.field.clone());
             let span = &uses.iter().find(|found| found.name == name)?.span;
-            let input: Option<(Field, Input)> = match (name.split_once('.'), for_each) {
+            let input: Option<(Field, StepInput)> = match (name.split_once('.'), for_each) {
                 (None, Some(list)) if name == ITEM => self
                     .signature
                     .item(list, &field, span, report)
-                    .map(|()| (field, Input::Item)),
+                    .map(|()| (field, StepInput::Item)),
                 (Some((ITEM, key)), Some(list)) => {
                     let index = self.signature.item_field(list, key, &field, span, report);
-                    index.map(|index| (field, Input::ItemField(index)))
+                    index.map(|index| (field, StepInput::ItemField(index)))
                 }
                 (Some(_), _) => {
                     self.reference(&field, checked.findings.params.get(name), span, report)
@@ -180,7 +182,7 @@ impl Checking<'_> {
                 (None, _) => self
                     .signature
                     .param(param, span, report)
-                    .map(|index| (field, Input::Param(index))),
+                    .map(|index| (field, StepInput::Param(index))),
             };
             inputs.push(input);
         }
@@ -188,7 +190,7 @@ impl Checking<'_> {
         self.scales.push(checked.findings.scales);
         let name = step.name.as_ref().map(Text::to_string);
         Some(plan::Statement {
-            step: Some(plan::Step {
+            step: Some(plan::SqlStep {
                 name,
                 for_each,
                 inputs,

@@ -1,6 +1,6 @@
 //! `:step.column`: a value from the result of an earlier step.
 
-use toolwright_plan::{Field, Input, Integer, Kind, Returns, RustType, Statement, Type};
+use toolwright_plan::{Field, Integer, Kind, Returns, RustType, Statement, StepInput, Type};
 
 use super::{Checking, ITEM};
 use crate::engine::analysis::ParamUse;
@@ -15,7 +15,7 @@ impl Checking<'_> {
         told: Option<&ParamUse>,
         span: &Span,
         report: &mut Report,
-    ) -> Option<(Field, Input)> {
+    ) -> Option<(Field, StepInput)> {
         let (step, column) = wanted.name.split_once('.')?;
         let found = self.step_named(step).and_then(|index| {
             // A step with a mistake has been reported.
@@ -75,7 +75,7 @@ impl Checking<'_> {
         planned: &Statement,
         step: &str,
         column: &str,
-    ) -> Result<(Type, Input), Diagnostic> {
+    ) -> Result<(Type, StepInput), Diagnostic> {
         let count = || Type::from(Kind::Integer(Integer::U64));
         let has_id = engine::of(self.driver).tells_inserted_id();
         let missing = || Diagnostic::error(format!("the step `{step}` gives no `{column}`"));
@@ -90,9 +90,9 @@ impl Checking<'_> {
             ))
             .help(format!("give `{step}` the key `returns: one`"))),
             (Returns::Affected, _) => match column {
-                "rows_affected" => Ok((count(), Input::Column(index, 0))),
+                "rows_affected" => Ok((count(), StepInput::Column(index, 0))),
                 "id" | "last_insert_id" if has_id && self.is_insert(index) => {
-                    Ok((count(), Input::InsertedId(index)))
+                    Ok((count(), StepInput::InsertedId(index)))
                 }
                 _ if has_id => Err(missing().help(
                     "it gives `rows_affected`, and an INSERT also the `id` that it has generated",
@@ -108,7 +108,7 @@ impl Checking<'_> {
                         admits_non_finite: true,
                         ..Kind::Scalar.into()
                     },
-                    Input::Key(index, column.to_owned()),
+                    StepInput::Key(index, column.to_owned()),
                 ))
             }
             (Returns::One | Returns::Optional, Some(columns)) => {
@@ -123,7 +123,7 @@ impl Checking<'_> {
                 };
                 let mut ty = columns[position].ty.clone();
                 ty.nullable |= planned.returns == Returns::Optional;
-                Ok((ty, Input::Column(index, position)))
+                Ok((ty, StepInput::Column(index, position)))
             }
         }
     }

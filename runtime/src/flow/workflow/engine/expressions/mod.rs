@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use minijinja::value::ValueKind;
 use serde_json::Value;
 use toolwright_plan::Kind;
-use toolwright_plan::workflow::{Expression, Graph, Root, Step, Template, failure_variable};
+use toolwright_plan::workflow::{Expression, Graph, JinjaTemplate, Root, Step, failure_variable};
 
 use super::budget::RunBudget;
 use crate::types::Decimal;
@@ -200,7 +200,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The template's value as JSON, and as another template would read it.
-    fn evaluate(self, template: &Template) -> Result<(ExactJson, minijinja::Value)> {
+    fn evaluate(self, template: &JinjaTemplate) -> Result<(ExactJson, minijinja::Value)> {
         let mut variables = Vec::with_capacity(template.roots.len() + 1);
         for &root in &template.roots {
             variables.push((self.root_name(root), self.root_for_templates(root)?));

@@ -9,7 +9,7 @@ use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, ErrorKind, Output, State, UndefinedBehavior, Value};
 use serde_json::Value as Json;
 use toolwright_plan::Kind;
-use toolwright_plan::workflow::{RESULT, Template};
+use toolwright_plan::workflow::{JinjaTemplate, RESULT};
 
 use super::{decimal, filters, metering, numeral, operators};
 use crate::flow::workflow::engine::budget::{BYTES_PER_FUEL, RunBudget, VALUE_DEPTH, too_deep};
@@ -118,7 +118,7 @@ fn write(
 ///
 /// A template may be hostile, so even a panic in minijinja fails only its run.
 pub(super) fn evaluate(
-    template: &Template,
+    template: &JinjaTemplate,
     mut variables: Vec<(Value, Value)>,
     budget: &RunBudget,
 ) -> Result<(ExactJson, Value)> {
@@ -131,7 +131,11 @@ pub(super) fn evaluate(
     caught.unwrap_or_else(|payload| Err(Error::panicked(&*payload)))
 }
 
-fn run(template: &Template, variables: Value, budget: &RunBudget) -> Result<(ExactJson, Value)> {
+fn run(
+    template: &JinjaTemplate,
+    variables: Value,
+    budget: &RunBudget,
+) -> Result<(ExactJson, Value)> {
     // It is compiled for each use, since a compiled template takes kilobytes however short it is.
     budget.burn(template.source.len() as u64 / 8)?;
     let source = metering::without_folding(&template.source);
