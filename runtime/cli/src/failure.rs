@@ -13,7 +13,7 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 pub enum Failure {
     /// A fault in the input or the call.
     Fault(String),
-    /// The same, already printed.
+    /// A fault that has been printed already.
     Reported,
     /// Wrong usage.
     Usage(String),

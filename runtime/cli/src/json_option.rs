@@ -16,7 +16,7 @@ pub fn object(flag: &str, value: Option<&str>, registry: &Registry) -> Outcome<M
     object_with_text(flag, value, registry).map(|(object, _)| object)
 }
 
-/// The same, and the text that it was read from.
+/// The object that the option `flag` gives, and the text that it was read from.
 pub fn object_with_text(
     flag: &str,
     value: Option<&str>,

@@ -21,7 +21,7 @@ pub async fn until_signal(work: impl Future<Output = Outcome>) -> Outcome {
     until_signal_and(work, async {}.boxed()).await
 }
 
-/// The same, but after a signal the process lives until `rest` is done.
+/// Does `work` until a signal comes, and then keeps the process alive until `rest` is done.
 pub async fn until_signal_and(
     work: impl Future<Output = Outcome>,
     rest: BoxFuture<'static, ()>,

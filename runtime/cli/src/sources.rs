@@ -20,7 +20,7 @@ pub struct Sources {
     resources: Option<PathBuf>,
 }
 
-/// The same, for a command whose argument is the tools file.
+/// The files of a command whose argument is the tools file.
 #[derive(clap::Args)]
 pub struct FileSources {
     /// A tools file or a folder of them, as --tools takes

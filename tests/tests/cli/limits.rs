@@ -243,9 +243,12 @@ fn a_model_gets_the_first_few_mistakes_of_a_workflow_and_a_count() {
 fn an_agent_s_steps() {
     let folder = project();
     let ask = |steps: usize| {
-        let model = ScriptedModel::answering(move |at, _| match at + 1 == steps {
-            true => Turn::say("Done."),
-            false => Turn::call("measure", json!({"text": "a"})),
+        let model = ScriptedModel::answering(move |at, _| {
+            if at + 1 == steps {
+                Turn::say("Done.")
+            } else {
+                Turn::call("measure", json!({"text": "a"}))
+            }
         });
         let ran = run(&mut capped(
             &folder,

@@ -353,13 +353,14 @@ fn joined(random: &mut fastrand::Rng, depth: u32, names: &mut Vec<String>) -> St
 fn query(random: &mut fastrand::Rng, depth: u32, inner: bool) -> String {
     let mut names = Vec::new();
     let from = joined(random, depth - u32::from(inner), &mut names);
-    let list = match inner {
-        true => format!("{}.id", random.choice(&names).unwrap()),
-        false => names
+    let list = if inner {
+        format!("{}.id", random.choice(&names).unwrap())
+    } else {
+        names
             .iter()
             .map(|name| format!("{name}.id AS {name}_id"))
             .collect::<Vec<_>>()
-            .join(", "),
+            .join(", ")
     };
     format!("SELECT {list} FROM {from}")
 }

@@ -67,9 +67,10 @@ pub(super) fn number(name: &str, parts: &Parts) -> Type {
     for (key, exclusive_key, bound) in bounds {
         *bound = parts.get(key).and_then(Node::as_number);
         // Up to OpenAPI 3.0 it is a flag, and later a bound of its own.
-        let exclusive = match parts.flag(exclusive_key) {
-            true => bound.take(),
-            false => parts.get(exclusive_key).and_then(Node::as_number),
+        let exclusive = if parts.flag(exclusive_key) {
+            bound.take()
+        } else {
+            parts.get(exclusive_key).and_then(Node::as_number)
         };
         ty.keywords
             .extend(exclusive.map(|bound| (exclusive_key.to_owned(), bound.into())));

@@ -154,9 +154,12 @@ impl Types<'_> {
         let all = || fields.iter().zip(&members).zip(&types);
         let needed = all().filter(|((field, _), _)| is_needed(field));
         let needed = needed.map(|((_, member), ty)| quote!(#member: impl __tw::IntoArg<#ty>));
-        let values = all().map(|((field, member), _)| match is_needed(field) {
-            true => quote!(#member: __tw::IntoArg::into_arg(#member)),
-            false => quote!(#member: ::core::default::Default::default()),
+        let values = all().map(|((field, member), _)| {
+            if is_needed(field) {
+                quote!(#member: __tw::IntoArg::into_arg(#member))
+            } else {
+                quote!(#member: ::core::default::Default::default())
+            }
         });
         let default = (!fields.iter().any(is_needed)).then(|| quote!(, Default));
         let (owner, derives) = (name(owner), self.derives_but(&["Default"]));

@@ -91,9 +91,10 @@ fn package_name(folder: &Path) -> String {
             "tokio",
         ]
         .contains(&name);
-    match name.starts_with(|c: char| c.is_ascii_alphabetic()) && !is_taken {
-        true => name.to_owned(),
-        false => format!("app-{name}").trim_end_matches('-').to_owned(),
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) && !is_taken {
+        name.to_owned()
+    } else {
+        format!("app-{name}").trim_end_matches('-').to_owned()
     }
 }
 

@@ -262,9 +262,10 @@ impl Writer {
     }
 
     fn tool(&mut self, name: &str, description: &str, lines: &[String]) {
-        let sql = match lines.iter().any(|line| line.contains(is_invisible)) {
-            true => scalar(&lines.join(" ")),
-            false => format!("|\n      {}", lines.join("\n      ")),
+        let sql = if lines.iter().any(|line| line.contains(is_invisible)) {
+            scalar(&lines.join(" "))
+        } else {
+            format!("|\n      {}", lines.join("\n      "))
         };
         let gap = if self.yaml.is_empty() { "" } else { "\n" };
         let _ = writeln!(

@@ -129,7 +129,7 @@ fn conform(values: Values, fields: &[Field]) -> Result<Values> {
     )
 }
 
-/// The same for an object with numerals, which its JSON values keep. Null is an empty object.
+/// Checks an object against `fields`, and keeps the digits of its numbers. Null is an empty object.
 #[allow(dead_code, reason = "only workflows, which are optional, use this")]
 pub(crate) fn conform_exactly(mut given: ExactJson, fields: &[Field]) -> Result<ExactJson> {
     given.spell_decimal_fields(fields.iter());

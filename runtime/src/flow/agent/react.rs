@@ -235,15 +235,16 @@ impl ReActAgent {
             Some(error) => Err(error),
             None => arguments_of(call),
         };
-        let found = match self.flows && self.is_flow_only(call.name()) {
-            true => Err(Error::new(
+        let found = if self.flows && self.is_flow_only(call.name()) {
+            Err(Error::new(
                 ErrorKind::UnknownTool,
                 format_args!(
                     "`{}` can only be a node of a workflow; use `flow_run`",
                     call.name()
                 ),
-            )),
-            false => offered.find(call.name(), &running.cx),
+            ))
+        } else {
+            offered.find(call.name(), &running.cx)
         };
         match (found, arguments) {
             (Ok(_), Ok(_)) => {

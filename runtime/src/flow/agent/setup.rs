@@ -131,9 +131,10 @@ impl Running<'_> {
         is_for_user: bool,
     ) -> Result<ChatReply> {
         self.run.steps += 1;
-        let reply = match is_for_user && self.recorder.events.is_some() {
-            true => self.ask_aloud(request).await?,
-            false => self.setup.model.chat(request).await?,
+        let reply = if is_for_user && self.recorder.events.is_some() {
+            self.ask_aloud(request).await?
+        } else {
+            self.setup.model.chat(request).await?
         };
         self.run.usage += reply.usage().unwrap_or_default();
         self.run.finish_reason = Some(reply.finish_reason());

@@ -10,11 +10,10 @@ use crate::Tool;
 pub(super) fn members(tool: &Tool) -> Object {
     let mut members = Object::from_iter([("inputSchema".into(), super::anthropic::input(tool))]);
     if let Some(output) = tool.output_schema() {
-        let output = match wraps(tool) {
-            true => {
-                json!({"type": "object", "properties": {WRAPPER: output}, "required": [WRAPPER]})
-            }
-            false => output,
+        let output = if wraps(tool) {
+            json!({"type": "object", "properties": {WRAPPER: output}, "required": [WRAPPER]})
+        } else {
+            output
         };
         members.insert("outputSchema".into(), output);
     }

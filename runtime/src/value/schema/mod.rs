@@ -12,7 +12,7 @@ mod vocabulary;
 
 use std::collections::HashSet;
 
-use serde_json::{Map, Number, Value};
+use serde_json::{Map, Value};
 use toolwright_plan::judge::{Digits, Magnitude, Measure, is_non_finite};
 
 use self::assertions::{

@@ -13,7 +13,7 @@ use crate::openapi::parts::Parts;
 const LONGEST_NAME: usize = 120;
 
 /// How far a definition has been read.
-pub(super) enum Progress {
+pub(super) enum ReadState {
     Unread(Parts, Hint),
     Read,
     /// It and all that it holds are read, and a tool uses them.
@@ -44,11 +44,11 @@ impl Schemas {
             Definition::new(hint.tool.is_some()),
         );
         let named = Named::new(path.clone(), &definition);
-        self.definitions.insert(path, (definition, Progress::Read));
+        self.definitions.insert(path, (definition, ReadState::Read));
         named
     }
 
-    pub(super) fn set_progress(&mut self, named: &Named, state: Progress) -> Option<Progress> {
+    pub(super) fn set_state(&mut self, named: &Named, state: ReadState) -> Option<ReadState> {
         self.definitions
             .get_mut(&named.path)
             .map(|(_, own)| std::mem::replace(own, state))
@@ -82,13 +82,13 @@ impl Schemas {
     pub(in crate::openapi) fn is_unread(&self, named: &Named) -> bool {
         matches!(
             self.definitions.get(&named.path),
-            Some((_, Progress::Unread(..)))
+            Some((_, ReadState::Unread(..)))
         )
     }
 
     fn finish(&mut self, named: &Named) -> Result<()> {
         if self.is_unread(named)
-            && let Some(Progress::Unread(parts, hint)) = self.set_progress(named, Progress::Read)
+            && let Some(ReadState::Unread(parts, hint)) = self.set_state(named, ReadState::Read)
         {
             match self.fields(&parts, &hint) {
                 Ok(fields) => {
@@ -97,11 +97,11 @@ impl Schemas {
                         .definition()
                         .fill(Type::open(Kind::Object(fields)).described(description));
                 }
-                Err(fault) => drop(self.set_progress(named, Progress::Broken(fault))),
+                Err(fault) => drop(self.set_state(named, ReadState::Broken(fault))),
             }
         }
         match self.definitions.get(&named.path) {
-            Some((_, Progress::Broken(fault))) => Err(fault.clone()),
+            Some((_, ReadState::Broken(fault))) => Err(fault.clone()),
             _ => Ok(()),
         }
     }
@@ -120,7 +120,10 @@ impl Schemas {
         let (mut waiting, mut reached) = (Vec::new(), HashMap::new());
         types.into_iter().for_each(|ty| add_named(ty, &mut waiting));
         while let Some(named) = waiting.pop() {
-            let is_used = matches!(self.definitions.get(&named.path), Some((_, Progress::Used)));
+            let is_used = matches!(
+                self.definitions.get(&named.path),
+                Some((_, ReadState::Used))
+            );
             if !is_used && !reached.contains_key(&named.path) {
                 self.finish(&named)?;
                 self.union_levels.check(&named)?;
@@ -130,7 +133,7 @@ impl Schemas {
         }
         reached
             .values()
-            .for_each(|named| drop(self.set_progress(named, Progress::Used)));
+            .for_each(|named| drop(self.set_state(named, ReadState::Used)));
         Ok(())
     }
 
@@ -139,7 +142,7 @@ impl Schemas {
         let used = self
             .definitions
             .iter()
-            .filter(|(_, (_, state))| matches!(state, Progress::Used));
+            .filter(|(_, (_, state))| matches!(state, ReadState::Used));
         all.0
             .extend(used.map(|(path, (definition, _))| (path.clone(), Arc::clone(definition))));
     }

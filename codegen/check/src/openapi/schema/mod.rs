@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use toolwright_plan::{Definition, Kind, Named, Type, names, shortened};
 
-use self::definitions::Progress;
+use self::definitions::ReadState;
 use super::growth::{Copies, DEEPEST, UnionLevels, levels_of_lists};
 use super::parts::{Id, Parts, id};
 use super::{Document, Result, scalars};
@@ -49,7 +49,7 @@ impl Hint {
 
 /// What makes two schemas the same type.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Key {
+pub(super) struct TypeKey {
     tool: Option<Rc<str>>,
     parts: Vec<(Id, [bool; 2])>,
     type_name: String,
@@ -57,7 +57,7 @@ pub(super) struct Key {
 
 /// A list, map or union that is being read.
 pub(super) struct Open {
-    key: Key,
+    key: TypeKey,
     is_union: bool,
     /// Its definition, once it has turned out to hold itself.
     pub named: Option<Named>,
@@ -75,8 +75,8 @@ pub(crate) struct Schemas {
     /// The names of the schemas that another extends, once a discriminator has asked for them.
     pub(super) extended: Option<HashSet<String>>,
     module: String,
-    known: HashMap<Key, Result<Type>>,
-    definitions: HashMap<String, (Arc<Definition>, Progress)>,
+    known: HashMap<TypeKey, Result<Type>>,
+    definitions: HashMap<String, (Arc<Definition>, ReadState)>,
     /// The names of the document's schemas, which no other type takes.
     reserved: HashSet<String>,
     /// The last number that has been put after each name.
@@ -205,7 +205,7 @@ impl Schemas {
             },
         );
         let counts = |part: &&super::parts::Part| part.is_structural() || name == "several";
-        let key = Key {
+        let key = TypeKey {
             tool: hint.tool.clone(),
             parts: parts
                 .0
@@ -234,7 +234,7 @@ impl Schemas {
                     name: named.name().to_owned(),
                     ..hint.clone()
                 };
-                self.set_progress(&named, Progress::Unread(parts.clone(), hint));
+                self.set_state(&named, ReadState::Unread(parts.clone(), hint));
                 Type::open(Kind::Named(named))
             }
             "enum" => {
@@ -245,9 +245,10 @@ impl Schemas {
                     .filter_map(|value| value.as_text())
                     .map(|text| text.to_string());
                 let texts: Vec<_> = texts.filter(|text| seen.insert(text.clone())).collect();
-                match texts.is_empty() {
-                    true => Type::open(Kind::String),
-                    false => self.define(Kind::Enum(texts), parts, hint, None),
+                if texts.is_empty() {
+                    Type::open(Kind::String)
+                } else {
+                    self.define(Kind::Enum(texts), parts, hint, None)
                 }
             }
             _ => return self.container(key, name, stated, parts, hint),
@@ -259,7 +260,7 @@ impl Schemas {
     /// A list, a map or a union: one of the types that are read at once, and so may meet themselves.
     fn container(
         &mut self,
-        key: Key,
+        key: TypeKey,
         name: &str,
         stated: &str,
         parts: &Parts,
@@ -301,7 +302,7 @@ impl Schemas {
             unreachable!("it was pushed above")
         };
         if let (Err(fault), Some(named)) = (&read, &named) {
-            self.set_progress(named, Progress::Broken(fault.clone()));
+            self.set_state(named, ReadState::Broken(fault.clone()));
         }
         if read.is_err() && self.copies.broken_limit().is_some() {
             // A second attempt would start from the types that this one has left, and so get further.

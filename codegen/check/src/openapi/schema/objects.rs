@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use toolwright_plan::{Field, Kind, Type, names};
 
-use super::{Hint, Progress, Schemas};
+use super::{Hint, ReadState, Schemas};
 use crate::input::tree::Node;
 use crate::openapi::parts::{Parts, all_entries};
 use crate::openapi::{Result, flag, list, one_way};
@@ -71,7 +71,7 @@ impl Schemas {
             // The fault is that of the tools that use this field.
             let ty = read.unwrap_or_else(|fault| {
                 let named = self.declare(&hint, false);
-                self.set_progress(&named, Progress::Broken(fault));
+                self.set_state(&named, ReadState::Broken(fault));
                 Type::open(Kind::Named(named))
             });
             fields.push(Field {

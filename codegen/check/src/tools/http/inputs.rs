@@ -5,13 +5,13 @@ use toolwright_plan::{
 };
 
 use super::Draft;
-use super::operation::Reading;
+use super::operation::OperationReader;
 use crate::input::tree::Text;
 use crate::openapi::{Input, Location, Operation, Request, bare, is_sendable};
 use crate::types::{Declared, Place};
 use crate::{Diagnostic, Report};
 
-impl<'a> Reading<'_, '_, 'a> {
+impl<'a> OperationReader<'_, '_, 'a> {
     /// Makes a parameter of each input, and gives the parts of the path.
     pub(super) fn place_inputs(
         &self,

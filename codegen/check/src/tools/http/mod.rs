@@ -2,6 +2,7 @@
 //!
 //! A request is either `written` out or an `operation` of a document. The rest is the same for both.
 
+mod api_access;
 mod body;
 mod credentials;
 mod fields;
@@ -13,12 +14,11 @@ pub(crate) mod origin;
 mod pages;
 mod result;
 mod settings;
-mod target;
 mod written;
 
 use toolwright_plan::{Action, Http, Signature};
 
-use self::target::Target;
+use self::api_access::ApiAccess;
 use super::arguments::Arguments;
 use super::{Scope, json_path, reply};
 use crate::input::tree::{Key, Shape, Table};
@@ -141,7 +141,7 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
     let faults = report.faults();
     let declared = types::params(table.entries("params", report), types::HTTP_PARAM, report);
     let entry = match table.text("api", report) {
-        Some(name) => Some(target::entry(&name, resources, report)?),
+        Some(name) => Some(api_access::entry(&name, resources, report)?),
         None => None,
     };
     let mut api = match entry.filter(|entry| entry.openapi.is_some()) {
@@ -149,7 +149,7 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
         Some(entry) => Some(apis.get_mut(entry.name.as_str())?),
         None => None,
     };
-    let mut target = Target::read(
+    let mut access = ApiAccess::read(
         table,
         entry,
         api.as_ref().map(|api| &api.schemas.document),
@@ -182,22 +182,22 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
     let operation = table.text("operation", report).filter(|_| api.is_some());
     let documented = match (&operation, &mut api) {
         (Some(name), Some(api)) => {
-            let mut reading = operation::Reading {
+            let mut reading = operation::OperationReader {
                 table,
                 name,
-                target: &mut target,
+                access: &mut access,
                 declared: &declared,
             };
             reading.read(api, &mut draft, signature, report)?
         }
         (_, api) => {
-            target.log_in(api.as_ref().map(|api| &api.schemas.document), None, report);
-            written::read(table, &target, &declared, &mut draft, report).map(|()| None)?
+            access.log_in(api.as_ref().map(|api| &api.schemas.document), None, report);
+            written::read(table, &access, &declared, &mut draft, report).map(|()| None)?
         }
     };
     signature.read_only = read_only.map_or(draft.http.method.is_safe(), |flag| flag.value);
     draft.http.writes_despite_method = draft.http.method.is_safe() && !signature.read_only;
-    target.add_to(&mut draft, report);
+    access.add_to(&mut draft, report);
     body::finish(&mut draft, report);
     nulls::settle(&mut draft, report);
     let mut shaping = result::Shaping {

@@ -2,18 +2,18 @@
 
 use toolwright_plan::{Signature, Template, Type};
 
-use super::target::Target;
+use super::api_access::ApiAccess;
 use super::{Draft, written};
 use crate::input::tree::{Table, Text};
 use crate::openapi::{Api, Input, Location, Operation};
 use crate::types::Declared;
 use crate::{Diagnostic, Report};
 
-pub(super) struct Reading<'t, 'r, 'a> {
+pub(super) struct OperationReader<'t, 'r, 'a> {
     pub table: &'t Table<'t>,
     /// The value of `operation`.
     pub name: &'t Text,
-    pub target: &'t mut Target<'r>,
+    pub access: &'t mut ApiAccess<'r>,
     pub declared: &'a [Declared],
 }
 
@@ -29,7 +29,7 @@ pub(super) fn met_at(fault: Diagnostic, name: &Text) -> Diagnostic {
     }
 }
 
-impl<'a> Reading<'_, '_, 'a> {
+impl<'a> OperationReader<'_, '_, 'a> {
     /// Fills `draft`, and gives the type of the whole reply unless `output` replaces it.
     pub fn read(
         &mut self,
@@ -56,7 +56,7 @@ impl<'a> Reading<'_, '_, 'a> {
             .find(self.name, &schemas.document)
             .and_then(|listed| {
                 let operation = listed.read(&schemas.document)?;
-                self.target.log_in(
+                self.access.log_in(
                     Some(&schemas.document),
                     Some((&operation, self.name.span())),
                     report,
@@ -81,11 +81,11 @@ impl<'a> Reading<'_, '_, 'a> {
         let path = self.place_inputs(&operation, request, draft, report);
         written::read_headers(self.table, draft, report);
         (draft.http.url, draft.http.relative_server) =
-            self.target
+            self.access
                 .url(path, operation.server.as_deref(), self.name.span(), report)?;
         if let Some(accept) = schemas
             .json_accept(&operation)
-            .filter(|_| !self.target.sets_header("accept"))
+            .filter(|_| !self.access.sets_header("accept"))
         {
             // It comes first, so that a header or an argument of the tool replaces it.
             draft
@@ -141,13 +141,13 @@ impl<'a> Reading<'_, '_, 'a> {
             .unwrap_or_default();
         match input.location {
             Location::Header => {
-                !self.target.sets_header(name)
+                !self.access.sets_header(name)
                     && !headers
                         .iter()
                         .any(|header| header.key.eq_ignore_ascii_case(name))
             }
-            Location::Query => !self.target.sets_in_query(name),
-            Location::Cookie => !self.target.sets_cookie(name),
+            Location::Query => !self.access.sets_in_query(name),
+            Location::Cookie => !self.access.sets_cookie(name),
             Location::Path | Location::Member | Location::Rest | Location::Body => true,
         }
     }

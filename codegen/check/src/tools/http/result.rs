@@ -152,19 +152,17 @@ impl Shaping<'_> {
         } else {
             Type::default()
         };
-        Some(match path.singular {
-            true => Picked {
+        if path.singular {
+            return Some(Picked {
                 ty,
                 may_be_absent: picked.may_be_absent,
-            },
-            // A server's undeclared null would be one of the matches.
-            false => {
-                let nullable = ty.nullable && ty.kind != Kind::Any;
-                Picked {
-                    ty: Type::open(Kind::array(ty.nullable(nullable))),
-                    may_be_absent: false,
-                }
-            }
+            });
+        }
+        // A server's undeclared null would be one of the matches.
+        let nullable = ty.nullable && ty.kind != Kind::Any;
+        Some(Picked {
+            ty: Type::open(Kind::array(ty.nullable(nullable))),
+            may_be_absent: false,
         })
     }
 

@@ -2,7 +2,7 @@
 
 use toolwright_plan::{Http, Method, Part, Template};
 
-use super::target::Target;
+use super::api_access::ApiAccess;
 use super::{Draft, URL, body};
 use crate::input::template::{self, Braces, Lookup};
 use crate::input::tree::{Node, Table, Text};
@@ -13,7 +13,7 @@ use crate::{Diagnostic, Report, Span};
 
 pub(super) fn read<'a>(
     table: &Table<'_>,
-    target: &Target<'_>,
+    access: &ApiAccess<'_>,
     declared: &'a [Declared],
     draft: &mut Draft<'a>,
     report: &mut Report,
@@ -30,7 +30,7 @@ pub(super) fn read<'a>(
         http, arguments, ..
     } = draft;
     let mut lookup = |name: &str, at: &Span, report: &mut Report| arguments.refer(name, at, report);
-    let url = url(table, target, &mut http.method, &mut lookup, report);
+    let url = url(table, access, &mut http.method, &mut lookup, report);
     read_headers(table, draft, report);
     let Draft {
         http,
@@ -95,16 +95,16 @@ pub(super) fn read_headers(table: &Table<'_>, draft: &mut Draft<'_>, report: &mu
 /// The tool's `url`; with an API that is a path, which `operation: GET /path` also gives, with the `method`.
 fn url(
     table: &Table<'_>,
-    target: &Target<'_>,
+    access: &ApiAccess<'_>,
     method: &mut Method,
     lookup: &mut Lookup<'_>,
     report: &mut Report,
 ) -> Option<Template> {
     let (text, range) = match (table.text("url", report), table.text("operation", report)) {
-        (Some(url), None) if target.api.is_none() => {
+        (Some(url), None) if access.api.is_none() => {
             return web::url(&url, Braces::Placeholders, lookup, report);
         }
-        (_, Some(_)) if target.api.is_none() => return None,
+        (_, Some(_)) if access.api.is_none() => return None,
         (Some(url), None) => (url.clone(), template::trimmed(&url)),
         (None, Some(operation)) if table.get("method").is_none() => {
             let (word, path) = route(&operation, report)?;
@@ -127,7 +127,7 @@ fn url(
                 Some(entry) => Diagnostic::error("`url` has no value").at(entry.key.span()),
                 // The unknown key is most likely this one under another name.
                 None if table.has_unknown_keys() => return None,
-                None if target.api.is_some() => {
+                None if access.api.is_some() => {
                     Diagnostic::error("an http tool needs `operation` or `url`").at(table.span)
                 }
                 None => Diagnostic::error("an http tool needs `url`").at(table.span),
@@ -143,7 +143,7 @@ fn url(
         return None;
     }
     let path = template::parse(&text, range, Braces::Placeholders, lookup, report)?;
-    target
+    access
         .url(path.0, None, text.span(), report)
         .map(|(url, _)| url)
 }

@@ -331,9 +331,10 @@ impl Generator {
                 }
                 (_, Some(shared)) if self.one_in(3) => {
                     self.columns.extend([shared.clone(), shared.clone()]);
-                    match self.one_in(3) {
-                        true => format!(" NATURAL {join} {table} {alias}"),
-                        false => format!(" {join} {table} {alias} USING ({shared})"),
+                    if self.one_in(3) {
+                        format!(" NATURAL {join} {table} {alias}")
+                    } else {
+                        format!(" {join} {table} {alias} USING ({shared})")
                     }
                 }
                 _ => format!(" {join} {table} {alias} ON {}", self.condition(0)),

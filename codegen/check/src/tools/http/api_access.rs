@@ -13,7 +13,7 @@ use crate::{Diagnostic, Report, Span, Spanned};
 
 const IDEMPOTENCY_KEY: &str = "Idempotency-Key";
 
-pub(super) struct Target<'a> {
+pub(super) struct ApiAccess<'a> {
     pub api: Option<&'a ApiEntry>,
     /// The tool's `server`.
     server: Option<Template>,
@@ -46,7 +46,7 @@ pub(super) fn entry<'a>(
     found
 }
 
-impl<'a> Target<'a> {
+impl<'a> ApiAccess<'a> {
     pub fn read(
         table: &Table<'_>,
         api: Option<&'a ApiEntry>,
