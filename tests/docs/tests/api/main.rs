@@ -76,10 +76,7 @@ fn each_package_stays_light() {
             "toolwright --no-default-features",
             &["reqwest", "sqlx", "serde_yaml", "rusqlite", "axum"][..],
         ),
-        (
-            "toolwright-cli",
-            &["icu_provider", "zerocopy", "aho-corasick", "p256"],
-        ),
+        ("toolwright-cli", &["aws-lc-sys", "p256"]),
         ("toolwright-macros", &["serde", "serde_json"]),
         (
             "toolwright-codegen",
