@@ -312,6 +312,31 @@ async fn a_confirm_is_put_to_the_user_in_both_lifecycles() {
     }
 }
 
+#[tokio::test]
+async fn a_server_that_is_full_of_questions_still_reads_their_answers() {
+    for way in [Way::Stdio, Way::BatchOnStdio] {
+        let mut client = Client::start(way, &[]).await;
+        for id in 0..1026 {
+            client.send(&call(id, "pay", json!({}))).await;
+        }
+        let (mut questions, mut refused) = (Vec::new(), Vec::new());
+        for _ in 0..1026 {
+            let mut message = client.receive().await;
+            if message["method"] == "elicitation/create" {
+                questions.push(message["id"].take());
+            } else {
+                let why = message["error"]["message"].as_str().unwrap();
+                assert!(why.contains("was not run"), "{way:?}: {why}");
+                refused.push(message["id"].take());
+            }
+        }
+        assert_eq!(refused, [1024, 1025], "{way:?}");
+        let yes = json!({"jsonrpc": "2.0", "id": questions[0], "result": {"action": "accept"}});
+        let answer = client.ask(&yes).await;
+        assert_eq!(answer["result"]["structuredContent"], json!({"paid": 1}));
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cancelled_call_stops_and_gets_no_answer() {
     for way in WAYS {

@@ -115,6 +115,7 @@ impl Process {
     }
 
     /// The folder that has its socket.
+    #[cfg(all(unix, feature = "postgres"))]
     pub fn folder(&self) -> &Path {
         &self.folder
     }

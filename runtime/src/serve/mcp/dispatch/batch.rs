@@ -63,6 +63,25 @@ pub(super) fn dispatch(
     }))
 }
 
+/// The list of what `answer` gives for each member, with nothing run.
+pub(super) fn answer_each(
+    dispatcher: &Dispatcher,
+    members: &[&RawValue],
+    answer: impl Fn(ClientMessage<'_>) -> Option<Outgoing>,
+) -> Option<Outgoing> {
+    let mut answers = AnswerList::default();
+    for member in members {
+        let answered = match ClientMessage::read(member.get().as_bytes()) {
+            Ok(message) => answer(message),
+            Err(error) => Some(error),
+        };
+        if let Some(answered) = answered {
+            answers.push(answered);
+        }
+    }
+    answers.finish(&dispatcher.budget)
+}
+
 async fn run_calls(calls: Vec<(RequestId, DeferredAnswer)>, answers: &mut AnswerList) {
     let mut waiting = calls.into_iter();
     let mut running = FuturesUnordered::new();

@@ -91,6 +91,27 @@ impl Dispatcher {
         self.tools.get().may_ask || self.tools.can_change()
     }
 
+    /// Whether a call waits for a client's response to a question.
+    pub fn has_open_question(&self) -> bool {
+        !self.open_questions.is_empty()
+    }
+
+    /// The errors for the requests in `text`, which a transport has no room to run. `None` if it has no request.
+    pub fn refuse_as_busy(&self, text: &[u8]) -> Option<Outgoing> {
+        let refusal = |message: ClientMessage<'_>| {
+            let ClientMessage::Request(request) = message else {
+                return None;
+            };
+            let why = "the server is full, so the request was not run; answer its open questions, and send it again";
+            let error = ErrorData::internal_error(why, None);
+            Some(Outgoing::error(&request.id, error.into()))
+        };
+        match Incoming::read(text).ok()? {
+            Incoming::Single(message) => refusal(message),
+            Incoming::Batch(members) => batch::answer_each(self, &members, refusal),
+        }
+    }
+
     /// Never waits, so messages take effect in the order in which a transport passes them.
     pub fn dispatch(&self, incoming: Incoming<'_>, peer: &ClientPeer<'_>) -> Dispatched {
         match incoming {

@@ -30,6 +30,10 @@ impl OpenQuestions {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.questions().is_empty()
+    }
+
     /// Takes a client's response, and returns whether a question of that caller's waited for it.
     /// A response without a `result` is a no.
     pub fn answer(

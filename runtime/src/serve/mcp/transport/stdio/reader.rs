@@ -2,8 +2,10 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::StreamExt;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -19,6 +21,8 @@ use crate::{Caller, ToolContext};
 
 /// With this many requests running, reading waits for one of them to end.
 const MOST_RUNNING: usize = 1024;
+/// How long reading waits for room while a question is open.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct RequestReader {
     dispatcher: Dispatcher,
@@ -28,7 +32,12 @@ pub(super) struct RequestReader {
     running: JoinSet<()>,
     /// The task that sends the session's notifications.
     notifier: JoinSet<()>,
+    /// Whether the last request was refused for lack of room. The next is then refused without waiting again.
+    is_refusing: bool,
 }
+
+/// A request's share of the [`Intake`], which lasts until it is dropped.
+type Room = Option<OwnedSemaphorePermit>;
 
 impl RequestReader {
     pub fn new(dispatcher: Dispatcher, cx: ToolContext, outbox: Outbox) -> Self {
@@ -47,6 +56,7 @@ impl RequestReader {
             intake: Intake::default(),
             running: JoinSet::new(),
             notifier: JoinSet::new(),
+            is_refusing: false,
         }
     }
 
@@ -86,7 +96,14 @@ impl RequestReader {
                     self.start_notifier();
                 }
             }
-            Dispatched::Deferred(answer) => self.start(answer, line.len()).await,
+            Dispatched::Deferred(answer) => match self.room_or_refusal(line.len()).await {
+                Some(room) => self.start(answer, room),
+                None => {
+                    if let Some(refusal) = self.dispatcher.refuse_as_busy(line) {
+                        self.send(refusal).await?;
+                    }
+                }
+            },
         }
         Ok(())
     }
@@ -108,13 +125,38 @@ impl RequestReader {
         }));
     }
 
-    /// Waits until there is room for a request of `request_bytes`, and has a task send its answer.
-    async fn start(&mut self, answer: DeferredAnswer, request_bytes: usize) {
+    /// Waits for room, but not for long while a question is open: the running calls may all need
+    /// answers that lie further on in the input. `None` if the request has to be refused.
+    async fn room_or_refusal(&mut self, request_bytes: usize) -> Option<Room> {
+        let mut patience = if self.is_refusing {
+            Duration::ZERO
+        } else {
+            PATIENCE
+        };
+        loop {
+            let room = tokio::time::timeout(patience, self.room(request_bytes))
+                .await
+                .ok();
+            self.is_refusing = room.is_none() && self.dispatcher.has_open_question();
+            if room.is_some() || self.is_refusing {
+                return room;
+            }
+            patience = PATIENCE;
+        }
+    }
+
+    /// Waits until a request of `request_bytes` can run beside the others.
+    async fn room(&mut self, request_bytes: usize) -> Room {
         let room = self.intake.admit(request_bytes).await;
         while self.running.try_join_next().is_some() {}
         if self.running.len() >= MOST_RUNNING {
             self.running.join_next().await;
         }
+        room
+    }
+
+    /// Has a task work out the answer and send it.
+    fn start(&mut self, answer: DeferredAnswer, room: Room) {
         let outbox = self.outbox.clone();
         self.running.spawn(async move {
             let _room = room;
