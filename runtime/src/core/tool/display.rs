@@ -4,7 +4,7 @@ use std::fmt;
 
 use toolwright_plan::{Kind, Type};
 
-use crate::Tool;
+use crate::{Result, Tool};
 
 /// As JSON it is `{name, placeholder, description, tags, read_only, input_schema, output_schema}`.
 impl serde::Serialize for Tool {
