@@ -166,6 +166,8 @@ async fn the_total_never_changes_whatever_befalls_the_calls() {
             Subject::at(&url, Reach::Url, 8),
             Subject::at(&url, Reach::Url, 8),
         );
+        // On a busy machine, a login takes longer than the limit, and no hasty call would get far enough to time out.
+        join_all((0..8).map(|_| hasty.value("SELECT '1' AS one"))).await;
         let mut limits = hasty.registry.limits();
         limits.sql_timeout = Duration::from_millis(15);
         hasty.registry.set_limits(limits);
