@@ -6,7 +6,7 @@ use toolwright_plan::workflow::deferred::{
 };
 
 use super::known::KnownType;
-use super::values::ValueScope;
+use super::scope::ValueScope;
 use super::{NodeDraft, Word, WrittenValue};
 use crate::Span;
 use crate::input::tree::{Content, Node};

@@ -8,7 +8,7 @@ use toolwright_plan::workflow::{BUILT_IN, Expression, Graph, Interface, Step};
 use toolwright_plan::{Field, Kind, Type};
 
 use super::nulls::{self, NonNullInput};
-use super::values::{Namespace, ValueScope};
+use super::scope::{Namespace, ValueScope};
 use super::{NodeCatalog, NodeDraft, WorkflowDraft, WrittenValue, order};
 use crate::{Diagnostic, Report};
 

@@ -13,7 +13,7 @@ use super::Word;
 use super::known::KnownType;
 use super::numbers::{self, NumberSort};
 use super::operands;
-use super::values::ValueScope;
+use super::scope::ValueScope;
 use crate::Diagnostic;
 
 const FUNCTIONS: [&str; 3] = ["range", "dict", "namespace"];

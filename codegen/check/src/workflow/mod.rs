@@ -17,6 +17,7 @@ mod nulls;
 mod numbers;
 mod operands;
 mod order;
+mod scope;
 mod statements;
 mod templates;
 mod values;

@@ -9,7 +9,8 @@ use toolwright_plan::Kind;
 use toolwright_plan::workflow::{Expression, JinjaTemplate, RESULT};
 
 use super::inference::{TemplateCheck, path_of};
-use super::values::{TypedExpression, ValueScope, refused};
+use super::scope::ValueScope;
+use super::values::{TypedExpression, refused};
 use super::{Word, complexity};
 use crate::Diagnostic;
 
