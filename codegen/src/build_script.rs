@@ -70,7 +70,7 @@ fn generate(builder: &Builder) -> Result<(), String> {
         ));
     }
     let code = match &checked.bundle {
-        Some(bundle) => source::render(bundle, &builder.derives)?,
+        Some(bundle) => source::render(bundle, builder)?,
         None => {
             // The mistake may be a missing file, which cannot be watched. Watching a path that
             // never exists makes cargo check again at each build, until the files are right.

@@ -34,6 +34,7 @@ pub struct Builder {
     strict: bool,
     name: Option<String>,
     derives: Vec<String>,
+    shared_enums: Vec<String>,
 }
 
 impl Builder {
@@ -73,6 +74,13 @@ impl Builder {
         self
     }
 
+    /// Uses an enum that another tool set generates, such as `crate::shop::OrderStatus`, in place of generating
+    /// the one that `types` calls by that name. The build fails if their labels differ.
+    pub fn shared_enum(mut self, path: impl Into<String>) -> Self {
+        self.shared_enums.push(path.into());
+        self
+    }
+
     /// Checks the files and writes the code where `include_tools!` finds it. Call it from `build.rs`.
     pub fn build(self) {
         build_script::run(&self);
@@ -82,7 +90,7 @@ impl Builder {
     pub fn generate(&self) -> Result<String, Error> {
         let checked = self.check();
         match &checked.bundle {
-            Some(bundle) => source::render(bundle, &self.derives).map_err(Error),
+            Some(bundle) => source::render(bundle, self).map_err(Error),
             None => Err(Error(checked.report.render(false))),
         }
     }

@@ -48,6 +48,7 @@ pub fn setters(function: &Function) -> Vec<Setter> {
                 &format!("Sets `{}`.", parameter.key),
             ),
             ty,
+            other_ty: None,
             required,
             store: quote!({
                 let mut arguments = self.arguments;

@@ -32,6 +32,8 @@ pub struct Setter {
     pub docs: TokenStream,
     /// The type that it takes.
     pub ty: TokenStream,
+    /// Another type that it takes. `value.into_arg()` is then an `Either`.
+    pub other_ty: Option<TokenStream>,
     /// Whether `call` needs it.
     pub required: bool,
     /// The new `self.arguments`, given the `impl IntoArg` called `value`.
@@ -140,6 +142,7 @@ impl Builder {
                     name,
                     docs,
                     ty,
+                    other_ty,
                     store,
                     ..
                 },
@@ -147,9 +150,13 @@ impl Builder {
                 let (after, is_lacking) =
                     (self.states_after(index), self.bound(index, &lacks(name)));
                 let built = self.construct(store);
+                let (marker, bound) = match other_ty {
+                    Some(other) => (quote!(<_Which>), quote!(IntoEither<#ty, #other, _Which>)),
+                    None => (quote!(), quote!(IntoArg<#ty>)),
+                };
                 quote! {
                     #docs
-                    pub fn #name(self, value: impl __tw::IntoArg<#ty>) -> #builder<#after>
+                    pub fn #name #marker(self, value: impl __tw::#bound) -> #builder<#after>
                     where
                         #is_lacking,
                     {

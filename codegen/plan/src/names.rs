@@ -153,7 +153,11 @@ impl Tool {
         let owner = self.struct_name();
         let mut types = Vec::new();
         for field in self.signature.visible() {
-            collect(nested(&owner, &field.name), &field.ty, true, &mut types);
+            let name = nested(&owner, &field.name);
+            if let Some(kind) = &field.ty.also_takes {
+                collect(name.clone(), &(**kind).clone().into(), true, &mut types);
+            }
+            collect(name, &field.ty, true, &mut types);
         }
         types.extend(self.result_types().into_iter().map(|ty| Generated {
             is_result: true,
@@ -211,7 +215,7 @@ fn collect(name: String, ty: &Type, is_argument: bool, types: &mut Vec<Generated
                 is_shared: true,
             });
         }
-        Some(RustType::Paths(_)) => return,
+        Some(RustType::Paths { .. }) => return,
         None => {}
     }
     if let Some(shape) = TypeShape::of(ty) {

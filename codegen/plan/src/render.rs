@@ -177,6 +177,7 @@ impl Rendered {
         };
         // In parentheses it can stand wherever a bare marker can, as in `FETCH FIRST $1 ROWS` and `$1[2]`.
         self.text.push('(');
+        self.text.push_str(&cast.prefix);
         self.number(Bind {
             param,
             role: cast.role,

@@ -223,6 +223,9 @@ pub enum Piece {
 /// How PostgreSQL gets from what is sent to the type that a statement takes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cast {
+    /// What goes before the marker.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prefix: String,
     /// What follows the marker, such as `::text::inet`.
     pub sql: String,
     /// [`BindRole::Literal`] or [`BindRole::Value`].

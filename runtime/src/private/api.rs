@@ -73,7 +73,7 @@ macro_rules! __api_record {
 #[macro_export]
 macro_rules! __api_enumeration {
     ($name:ident, $other:ident { $($text:literal => $variant:ident),* }) => {
-        $crate::__open_enumeration!($name, $other { $($text => $variant),* });
+        $crate::__open_enumeration!(@text $name, $other { $($text => $variant),* });
 
         impl $crate::__private::IntoDatum for $name {
             #[inline]

@@ -136,7 +136,9 @@ pub fn own_value<C: Codec>(plain: C::Plain, name: &str) -> Result<C::Own> {
 
 /// The argument `name` once it has been through the application's type, or that type's refusal.
 pub fn through<C: Codec<Plain: FromDatum + IntoDatum>>(datum: Datum, name: &str) -> Result<Datum> {
-    let own = own_value::<C>(C::Plain::from_datum(datum)?, name)?;
+    let plain = C::Plain::from_datum(datum)
+        .map_err(|fault| Error::failed(format_args!("in `{name}`, {}", fault.message())))?;
+    let own = own_value::<C>(plain, name)?;
     Ok(C::plain(own).into_datum())
 }
 
@@ -145,6 +147,14 @@ pub fn through<C: Codec<Plain: FromDatum + IntoDatum>>(datum: Datum, name: &str)
 #[macro_export]
 macro_rules! __open_enumeration {
     ($name:ident, $other:ident { $($text:literal => $variant:ident),* }) => {
+        $crate::__open_enumeration!(@text $name, $other { $($text => $variant),* });
+
+        impl $crate::__private::Labelled for $name {
+            const LABELS: &'static [&'static str] = &[$($text),*];
+        }
+    };
+    // What an API's enum has too.
+    (@text $name:ident, $other:ident { $($text:literal => $variant:ident),* }) => {
         impl $name {
             /// The value as JSON and the database write it.
             #[inline]

@@ -74,19 +74,11 @@ impl Compiled {
         Self::of(bundle, json, Code::None)
     }
 
-    /// A tool with parameters of the application's own types.
-    pub const fn with_own_types(
-        bundle: &'static Bundle,
-        json: &'static str,
-        own_types: &'static [OwnType],
-    ) -> Self {
-        Self {
-            bundle,
-            json,
-            code: Code::None,
-            own_types,
-            tool: OnceLock::new(),
-        }
+    /// Adds the parameters that have the application's own types.
+    #[must_use]
+    pub const fn with_own_types(mut self, own_types: &'static [OwnType]) -> Self {
+        self.own_types = own_types;
+        self
     }
 
     /// A `native` entry with `params`.
@@ -126,11 +118,10 @@ impl Compiled {
                 );
                 plan.link(&resources.plan.definitions);
                 crate::load::bind::tool(plan, &resources, function, siblings)
+                    .edited(|tool| tool.own_types = self.own_types)
             };
             match self.code {
-                Code::None => {
-                    planned(None, Vec::new()).edited(|tool| tool.own_types = self.own_types)
-                }
+                Code::None => planned(None, Vec::new()),
                 Code::Function(function) => {
                     let entry = planned(Some(super::native::handler(function)), Vec::new());
                     // The generated code calls the function itself, which may be a `#[tool]` with guards.

@@ -4,8 +4,10 @@ pub mod api;
 pub mod codec;
 mod compiled;
 mod connection;
+mod either;
 mod flow;
 mod function;
+mod labels;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod native;
@@ -25,6 +27,7 @@ pub use std::sync::Arc;
 pub use crate::__open_enumeration as open_enumeration;
 pub use crate::core::declared::{Entry, tools_in};
 pub use crate::core::mock::{Answer, Mockable, function_mock, mock_function, mock_planned};
+pub use crate::core::tool::OwnType;
 pub use crate::core::{NodePlaceholder, Placeholder};
 #[cfg(feature = "workflow")]
 pub use crate::flow::workflow::{
@@ -36,8 +39,10 @@ pub use crate::load::bind::{missing_function, toolkit_of};
 pub use crate::source::sql::{FlowHabits, FlowTransaction};
 pub use compiled::{Arguments, Bundle, Compiled};
 pub use connection::{Connection, database};
+pub use either::{Either, First, IntoEither, Second};
 pub use flow::*;
 pub use function::*;
+pub use labels::{Labelled, assert_labels};
 #[cfg(feature = "mcp")]
 pub use mcp::{remote_tools, with_plugins, with_stdio_grace};
 pub use native::{FromArgument, NativeArguments, native, pass};

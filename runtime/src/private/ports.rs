@@ -240,7 +240,7 @@ const fn contains(mut names: &[&str], name: &str) -> bool {
 }
 
 /// `==` on strings cannot be used in a constant yet.
-const fn is_same(one: &str, other: &str) -> bool {
+pub(super) const fn is_same(one: &str, other: &str) -> bool {
     let (mut one, mut other) = (one.as_bytes(), other.as_bytes());
     while let ([a, rest_of_one @ ..], [b, rest_of_other @ ..]) = (one, other) {
         if *a != *b {

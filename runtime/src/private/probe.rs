@@ -153,6 +153,9 @@ pub trait OtherType: Sized {
     /// The type names no outputs.
     const OUTPUTS: Option<&'static [Port]> = None;
 
+    /// The type is no generated enum.
+    const LABELS: Option<&'static [&'static str]> = None;
+
     /// Only the type's schema can tell.
     const CATEGORY: Category = Category::Unknown;
 

@@ -24,7 +24,7 @@ impl Datum {
     /// The error for a value that does not have the type that was generated for it.
     pub fn mismatch<T>(&self) -> Error {
         Error::failed(format_args!(
-            "a value of the result is no `{}`",
+            "a value is no `{}`",
             std::any::type_name::<T>()
         ))
     }

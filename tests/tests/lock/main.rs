@@ -8,6 +8,7 @@ mod converted;
 mod files;
 mod generated;
 mod nulls;
+mod own_types;
 mod pooler;
 mod released;
 mod runners;

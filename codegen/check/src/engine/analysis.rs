@@ -65,6 +65,8 @@ pub struct ParamUse {
     pub ty: Option<Type>,
     /// The column that gave the type, such as `Track.TrackId`. A declared type must not contradict it.
     pub column: Option<String>,
+    /// The column that each item of an array goes with, as in `= ANY(:ids)`.
+    pub item_column: Option<String>,
     /// Whether the statement provides for NULL, as `:x IS NULL OR ..` does.
     pub optional: bool,
     /// Whether it is stored in a column that refuses NULL.

@@ -72,7 +72,7 @@ pub(super) fn sort_of_key(key: &str) -> &'static str {
 pub(super) fn unknown_key(key: &Text) -> Diagnostic {
     Diagnostic::error(format!("the database has no {} `{key}`", sort_of_key(key)))
         .at(key.span())
-        .help("name a `table.column`, an enum, or a built-in type such as `uuid`, `numeric` or `timestamptz`")
+        .help("name a `table.column`, a `composite.field`, an enum, a domain, or a built-in type such as `uuid`, `numeric` or `timestamptz`")
 }
 
 /// A datasource with nothing to check against. A tool that uses it gets this warning.

@@ -97,6 +97,9 @@ fn join_param(ours: &mut ParamUse, theirs: ParamUse) {
     ours.meets_time |= theirs.meets_time;
     ours.meets_text |= theirs.meets_text;
     ours.meets_number |= theirs.meets_number;
+    if ours.item_column != theirs.item_column {
+        ours.item_column = None;
+    }
     match (&mut ours.ty, theirs.ty) {
         (Some(ty), Some(other)) if ty.kind == other.kind => ty.nullable &= other.nullable,
         (Some(ty), Some(other)) => {

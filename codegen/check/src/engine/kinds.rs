@@ -1,6 +1,8 @@
 //! Whether a declared type can stand for the one that the database has.
 
-use toolwright_plan::{Driver, Field, Kind, Type};
+use std::borrow::Cow;
+
+use toolwright_plan::{Driver, Field, Kind, RustType, Type};
 
 use crate::engine;
 
@@ -43,7 +45,7 @@ fn is_json(kind: &Kind) -> bool {
 }
 
 /// The database's kind, where it is the declared one said more exactly. YAML has no word for a width or a time.
-fn refined(declared: &Kind, found: &Kind) -> Option<Kind> {
+pub fn refined(declared: &Kind, found: &Kind) -> Option<Kind> {
     let agrees = match (declared, found) {
         (Kind::Integer(_), Kind::Integer(_))
         | (Kind::Float, Kind::Float32)
@@ -148,15 +150,23 @@ pub fn shared_param(a: &Kind, b: &Kind) -> Kind {
     }
 }
 
+/// The kind that `ty` has in the database. In a result, a generated enum is a string, so that it can hold a later label.
+pub fn labelled(ty: &Type) -> Cow<'_, Kind> {
+    match ty.rust.as_deref() {
+        Some(RustType::Enum { values, .. }) => Cow::Owned(Kind::Enum(values.clone())),
+        _ => Cow::Borrowed(&ty.kind),
+    }
+}
+
 /// Whether every value of the kind `have` can be passed where a statement takes `want`.
 pub fn passes_as(have: &Kind, want: &Kind, driver: Option<Driver>) -> bool {
     let converts = !engine::of(driver).is_strictly_typed();
     match (have, want) {
         (_, Kind::Scalar | Kind::Any) => true,
-        (Kind::Array(have), Kind::Array(want)) => passes_as(&have.kind, &want.kind, driver),
+        (Kind::Array(have), Kind::Array(want)) => passes_as(&labelled(have), &want.kind, driver),
         (Kind::Object(have), Kind::Object(want)) => {
             let passes = |(have, want): (&Field, &Field)| {
-                have.name == want.name && passes_as(&have.ty.kind, &want.ty.kind, driver)
+                have.name == want.name && passes_as(&labelled(&have.ty), &want.ty.kind, driver)
             };
             have.len() == want.len() && have.iter().zip(want).all(passes)
         }

@@ -108,7 +108,7 @@ fn members(shape: &names::TypeShape) -> Vec<String> {
 /// About as Rust has it. A generated type is compared by itself.
 fn spelt(ty: &Type) -> String {
     let name = match (ty.rust.as_deref(), &ty.kind) {
-        (Some(RustType::Paths(paths)), kind) => {
+        (Some(RustType::Paths { paths, .. }), kind) => {
             format!("{} from {}", paths.join(" as "), kind.rust_name())
         }
         (Some(RustType::Enum { name, .. }), _) => name.clone(),

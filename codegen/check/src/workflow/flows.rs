@@ -9,7 +9,7 @@ use toolwright_plan::workflow::{Interface, NODES, SavedWorkflow};
 use toolwright_plan::{Action, Tool, names};
 
 use super::graph::check_deferring;
-use super::{NodeCatalog, Word, WorkflowDraft, read};
+use super::{NodeCatalog, Word, WorkflowDraft, own_types, read};
 use crate::engine::Mode;
 use crate::input::files::CONFIG_BYTES;
 use crate::input::tree::{EXTENSIONS, Text};
@@ -201,23 +201,20 @@ fn tool_of(
     found: &mut Found,
 ) -> Option<Tool> {
     let mut deferred = Deferred::default();
-    let graph = check_deferring(
-        &flow.draft,
-        &Siblings {
-            tools: &found.tools,
-            by_name,
-            resources: &scope.resources,
-        },
-        &mut scope.report,
-        &mut deferred,
-    );
+    let siblings = Siblings {
+        tools: &found.tools,
+        by_name,
+        resources: &scope.resources,
+    };
+    let graph = check_deferring(&flow.draft, &siblings, &mut scope.report, &mut deferred);
     let tool = graph.filter(|_| flow.is_readable).map(|graph| {
         let uses: BTreeSet<_> = flow
             .uses()
             .map(|(name, _)| name)
             .filter(|name| by_name.contains_key(*name))
             .collect();
-        let signature = graph.signature();
+        let mut signature = graph.signature();
+        own_types::apply(&mut signature, &graph, &siblings);
         let workflow = SavedWorkflow {
             // The folder would put a path of the build's machine into the program.
             file: Path::new(flow.source.name())

@@ -17,6 +17,7 @@ mod nulls;
 mod numbers;
 mod operands;
 mod order;
+mod own_types;
 mod scope;
 mod statements;
 mod templates;

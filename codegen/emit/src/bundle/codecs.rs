@@ -21,16 +21,39 @@ impl Types<'_> {
         Some(quote!(__tw::codec::SendsNull<#ty>))
     }
 
-    /// The type that a builder's method takes, and `value.into_arg()` as the runtime takes it.
-    pub(crate) fn setter(&self, field: &Field, owner: &str) -> (TokenStream, TokenStream) {
+    /// The type that a builder's method takes, any other that it takes, and `value.into_arg()` as the runtime takes it.
+    pub(crate) fn setter(
+        &self,
+        field: &Field,
+        owner: &str,
+    ) -> (TokenStream, Option<TokenStream>, TokenStream) {
+        let Some(kind) = &field.ty.also_takes else {
+            let (ty, value) = self.given(field, owner, quote!(value.into_arg()));
+            return (ty, None, value);
+        };
+        let mut other = field.clone();
+        (other.ty.kind, other.ty.rust) = ((**kind).clone(), None);
+        let [(ty, first), (other_ty, second)] =
+            [field, &other].map(|field| self.given(field, owner, quote!(value)));
+        let value = quote! {
+            match value.into_arg() {
+                __tw::Either::First(value) => __tw::Either::First(#first),
+                __tw::Either::Second(value) => __tw::Either::Second(#second),
+            }
+        };
+        (ty, Some(other_ty), value)
+    }
+
+    /// The type in which a builder's method gets `field`, and such a `value` as the runtime takes it.
+    fn given(&self, field: &Field, owner: &str, value: TokenStream) -> (TokenStream, TokenStream) {
         if !field.ty.sends_null {
             return (
                 self.of_field(field, owner),
-                self.plain_value(field, owner, quote!(value.into_arg())),
+                self.plain_value(field, owner, value),
             );
         }
         // To call the method is to send something, so `None` is null.
-        let given = quote!(::core::option::Option::Some(value.into_arg()));
+        let given = quote!(::core::option::Option::Some(#value));
         (
             self.of_kind(&field.ty, true, &names::nested(owner, &field.name)),
             self.plain_value(field, owner, given),
@@ -67,7 +90,7 @@ impl Types<'_> {
 
     /// An `OwnType` for each parameter that has, or holds, a type of the application's which can refuse a value.
     pub(crate) fn own_type_checks(&self, tool: &Tool) -> Vec<TokenStream> {
-        let can_refuse = |ty: &Type| matches!(ty.rust.as_deref(), Some(RustType::Paths(_)));
+        let can_refuse = |ty: &Type| matches!(ty.rust.as_deref(), Some(RustType::Paths { .. }));
         let mut checks = Vec::new();
         for (index, Param { field, from }) in tool.signature.params.iter().enumerate() {
             // An integer that the context holds as a string has no conversion to the application's integer.
@@ -85,7 +108,12 @@ impl Types<'_> {
                 }
             };
             let (index, key) = (Literal::usize_unsuffixed(index), &field.name);
-            checks.push(quote!((#index, |value| __tw::codec::through::<#codec>(value, #key))));
+            let takes_other = field.ty.also_takes.is_some();
+            checks.push(quote!(__tw::OwnType {
+                index: #index,
+                takes_other: #takes_other,
+                convert: |value| __tw::codec::through::<#codec>(value, #key),
+            }));
         }
         checks
     }

@@ -4,6 +4,7 @@ mod api;
 mod codecs;
 mod features;
 mod native;
+mod shared_enums;
 mod synopsis;
 mod tool;
 mod types;
@@ -34,6 +35,8 @@ pub struct Options {
     pub dependencies: Vec<String>,
     /// Further derives for every struct and enum.
     pub derives: Vec<syn::Path>,
+    /// The enums of other tool sets, each of which takes the place of the one of its name.
+    pub shared_enums: Vec<syn::Path>,
 }
 
 /// The generated module in parts, so that a large one is formatted a tool at a time.
@@ -80,7 +83,7 @@ impl Module<'_> {
                 __plan::bundle.toolkit(&[#(&__plan::#placeholders),*])
             }
         };
-        let mut defined = std::collections::HashSet::new();
+        let (shared, mut defined) = shared_enums::items(self.bundle, &self.options.shared_enums);
         let tools = self
             .bundle
             .tools
@@ -99,7 +102,10 @@ impl Module<'_> {
         let members: BTreeSet<_> = arguments.map(|field| names::member(&field.name)).collect();
         let members: Vec<_> = members.iter().map(|member| name(member)).collect();
         let states = state_traits(&quote!(super::__tw), &members);
-        [imports, toolkit].into_iter().chain(tools).chain([states])
+        [imports, shared, toolkit]
+            .into_iter()
+            .chain(tools)
+            .chain([states])
     }
 
     /// The modules of the APIs' types.
@@ -150,17 +156,16 @@ impl Module<'_> {
                     .map(|tool| name(&names::placeholder(tool)));
                 quote!(workflow(&bundle, #json, || [#(&#siblings),*].into()))
             }
-            _ => match self.types.own_type_checks(tool).as_slice() {
-                [] => quote!(new(&bundle, #json)),
-                checks => quote!(with_own_types(&bundle, #json, &[#(#checks),*])),
-            },
+            _ => quote!(new(&bundle, #json)),
         };
+        let checks = self.types.own_type_checks(tool);
+        let checks = (!checks.is_empty()).then(|| quote!(.with_own_types(&[#(#checks),*])));
         let assertions = match &tool.action {
             Action::Workflow(saved) => workflow::assertions(saved, self.bundle),
             _ => TokenStream::new(),
         };
         quote! {
-            pub static #placeholder: __tw::Compiled = __tw::Compiled::#compiled;
+            pub static #placeholder: __tw::Compiled = __tw::Compiled::#compiled #checks;
             #assertions
         }
     }

@@ -39,11 +39,12 @@ pub(crate) fn items(
     };
     let setters = visible().map(|(index, param)| {
         let index = Literal::usize_unsuffixed(index);
-        let (ty, value) = types.setter(&param.field, &owner);
+        let (ty, other_ty, value) = types.setter(&param.field, &owner);
         Setter {
             name: name(&names::member(&param.field.name)),
             docs: field_docs(&param.field),
             ty,
+            other_ty,
             required: !param.field.optional,
             store: quote!(self.arguments.with(#index, #value)),
         }

@@ -245,7 +245,7 @@ pub(super) fn own_types(ty: &Type) -> Vec<TokenStream> {
             .map_or_else(|error| error.to_compile_error(), |ty| quote!(#ty))
     };
     match ty.rust.as_deref() {
-        Some(RustType::Paths(paths)) => paths.iter().map(parse).collect(),
+        Some(RustType::Paths { paths, .. }) => paths.iter().map(parse).collect(),
         Some(RustType::Enum { name, .. }) => vec![parse(name)],
         None => Vec::new(),
     }

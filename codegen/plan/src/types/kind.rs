@@ -237,7 +237,8 @@ impl Kind {
         }
     }
 
-    pub(crate) fn children_mut(&mut self) -> Vec<&mut Type> {
+    /// The types that are written directly inside it, to change.
+    pub fn children_mut(&mut self) -> Vec<&mut Type> {
         match self {
             Self::Array(item) | Self::Map(item) => vec![item],
             Self::Object(fields) => fields.iter_mut().map(|field| &mut field.ty).collect(),

@@ -45,7 +45,8 @@ pub struct Type {
     #[serde(skip_serializing_if = "is_default")]
     pub pattern: Option<Pattern>,
     /// Whether it is from an API's document, which servers outgrow: its limits bind only requests,
-    /// and a reply may have values of an enum or a union that it does not list.
+    /// and a reply may have values of an enum or a union that it does not list. The same holds for a
+    /// database's enum in a result, if the application's type is to judge its labels.
     #[serde(skip_serializing_if = "is_default")]
     pub is_open: bool,
     /// Whether only replies have the field of this type, so that it is no parameter.
@@ -75,7 +76,11 @@ pub struct Type {
     /// The application's own type for it in generated code. Only the generator reads this.
     #[serde(skip)]
     pub rust: Option<Box<RustType>>,
-    /// For rustdoc: the table column that it shows.
+    /// Of a parameter that has the application's type only by where its values go: the kind that its builder's
+    /// method takes as well. Only the generator reads this.
+    #[serde(skip)]
+    pub also_takes: Option<Box<Kind>>,
+    /// The table column that it shows, or the field of a composite that it is.
     #[serde(skip)]
     pub origin: Origin,
 }
@@ -137,8 +142,13 @@ impl PartialEq for Origin {
 /// A type under a datasource's `types`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RustType {
-    /// Types that exist. The first converts to and from ours, and each further one to and from the one before.
-    Paths(Vec<String>),
+    /// Types that exist.
+    Paths {
+        /// The first converts to and from ours, and each further one to and from the one before.
+        paths: Vec<String>,
+        /// If they stand for an enum, the values that the database had when it was asked.
+        values: Vec<String>,
+    },
     /// An enum that is generated once for all tools.
     Enum {
         /// Its name.

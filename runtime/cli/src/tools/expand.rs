@@ -19,5 +19,8 @@ pub fn run(args: &Args) -> Outcome {
     });
     output::report(&checked.report, ReportFormat::Human)?;
     let bundle = checked.bundle.ok_or(Failure::Reported)?;
-    output::print(toolwright_codegen::__private::render(&bundle, &[]).map_err(Failure::fault)?)
+    output::print(
+        toolwright_codegen::__private::render(&bundle, &toolwright_codegen::Builder::new())
+            .map_err(Failure::fault)?,
+    )
 }

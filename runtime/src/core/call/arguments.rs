@@ -69,9 +69,10 @@ pub(super) fn from_rust(
     let params = &tool.0.signature.params;
     values.resize(params.len(), Datum::Null);
     require_size(values.iter().map(Datum::size).sum(), limits)?;
-    // What the caller gave is of the application's type already. A default or a hidden value is not.
-    let mut filled_in = tool.0.own_types.to_vec();
-    filled_in.retain(|(index, _)| values[*index] == Datum::Null);
+    // What the caller gave is of the application's type already, unless the parameter takes another too.
+    // A default or a hidden value is not.
+    let mut unchecked = tool.0.own_types.to_vec();
+    unchecked.retain(|own| own.takes_other || values[own.index] == Datum::Null);
     // The application may give a database NaN on purpose. Any other source would have to write it as JSON.
     let mut conformer = Conformer::for_arguments().finite(!tool.is_database());
     for (value, param) in values.iter_mut().zip(params) {
@@ -79,7 +80,7 @@ pub(super) fn from_rust(
     }
     conformer.finish()?;
     fill_hidden(tool, &mut values, cx)?;
-    apply_own_types(tool, &mut values, &filled_in)?;
+    apply_own_types(tool, &mut values, &unchecked)?;
     Ok(values)
 }
 
@@ -87,7 +88,7 @@ pub(super) fn from_rust(
 #[inline]
 fn apply_own_types(tool: &Tool, values: &mut [Datum], own_types: &[OwnType]) -> Result<()> {
     let mut faults = Vec::new();
-    for &(index, convert) in own_types {
+    for &OwnType { index, convert, .. } in own_types {
         if values[index] == Datum::Null {
             continue;
         }

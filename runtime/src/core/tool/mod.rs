@@ -54,8 +54,16 @@ pub(crate) enum Body {
     Relay(Relay),
 }
 
-/// A parameter's index, and what puts its value through the application's `TryFrom` and back.
-pub type OwnType = (usize, fn(Datum) -> Result<Datum>);
+/// A parameter that has a type of the application's.
+#[derive(Clone, Copy)]
+pub struct OwnType {
+    /// Its index in the signature.
+    pub index: usize,
+    /// Whether a typed call can also give it a value of another type.
+    pub takes_other: bool,
+    /// Puts its value through the application's `TryFrom` and back.
+    pub convert: fn(Datum) -> Result<Datum>,
+}
 
 /// Rust code that takes checked arguments, one for each parameter.
 pub(crate) type Handler = Arc<

@@ -83,7 +83,7 @@ fn convert(found: Datum, ty: &Type) -> Result<Datum, String> {
             .ok()
             .map(|bytes| Datum::Text(Uuid::from_bytes(bytes).to_string())),
         (Datum::Text(label), Kind::Enum(labels)) => {
-            labels.contains(label).then(|| converted.clone())
+            (ty.is_open || labels.contains(label)).then(|| converted.clone())
         }
         // SQLite writes an instant in UTC, with no offset.
         (Datum::Text(stored), Kind::Timestamp) => text(stored)

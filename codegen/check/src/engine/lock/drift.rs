@@ -58,7 +58,7 @@ impl Answer {
     }
 
     /// This answer without the parts that `recorded`, an answer of version 1, could not have.
-    /// No field's type depends on those, and a call asks the server for what it needs of them.
+    /// Its tool keeps its types without those, and a call asks the server for what it needs of them.
     fn as_version_1(&self, recorded: &Self) -> Self {
         let mut answer = Self {
             access: RelationAccess::default(),
@@ -66,7 +66,7 @@ impl Answer {
             ..self.clone()
         };
         for param in answer.params.values_mut() {
-            (param.catalog_type, param.scale) = (None, None);
+            (param.catalog_type, param.scale, param.item_column) = (None, None, None);
         }
         // The first release recorded no origins.
         let has_origins = recorded.columns.iter().any(|old| old.origin.is_some());
@@ -225,7 +225,7 @@ fn param(param: Option<&LockedParam>) -> String {
     if param.nullable {
         text += " or NULL";
     }
-    if let Some(column) = &param.column {
+    if let Some(column) = param.column.as_ref().or(param.item_column.as_ref()) {
         text += &format!(" for `{column}`");
     }
     text

@@ -43,7 +43,7 @@ pub struct LockedDatasource {
     pub schema: BTreeMap<String, String>,
     /// By the tool's name. It has several entries for its `choices` or `steps`, or if several files have that name.
     pub tools: BTreeMap<String, Vec<LockedEntry>>,
-    /// The enums and columns that the datasource's `types` name.
+    /// The enums, domains and columns that the datasource's `types` name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub types: BTreeMap<String, LockedType>,
 }
@@ -55,6 +55,7 @@ pub struct LockedType {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<String>,
     /// If it is a column: itself, and the columns that refer to it by foreign keys, however indirectly.
+    /// If it is a domain: the columns that have it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub columns: Vec<String>,
 }
@@ -152,6 +153,9 @@ pub struct LockedParam {
     /// The column that it is compared with or stored in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub column: Option<String>,
+    /// The column that each of its items is compared with or stored in, as in `= ANY(:ids)`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item_column: Option<String>,
     /// Whether it is stored in a column that takes NULL.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub nullable: bool,

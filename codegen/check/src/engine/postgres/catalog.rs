@@ -1,6 +1,6 @@
 //! What the server's catalog says of the tables and functions that a statement names.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Deserialize;
 
@@ -69,6 +69,11 @@ const REFERENCES: &str = "\
     JOIN pg_class t ON t.oid = conrelid JOIN pg_attribute a ON (a.attrelid, a.attnum) = (conrelid, own)
     JOIN pg_class ft ON ft.oid = confrelid JOIN pg_attribute fa ON (fa.attrelid, fa.attnum) = (confrelid, other)
     WHERE contype = 'f'";
+
+const DOMAIN_COLUMNS: &str = "\
+    SELECT ARRAY(SELECT relname || '.' || attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid
+                 WHERE atttypid IN (t.oid, t.typarray) AND relkind IN ('r', 'p', 'v', 'm', 'f', 'c')) AS columns
+    FROM pg_type t WHERE t.oid = $1::text::regtype AND typtype = 'd'";
 
 /// The fields of a tree that hold a function's number.
 const CALLS: [&str; 4] = ["funcid", "opfuncid", "aggfnoid", "winfnoid"];
@@ -197,6 +202,17 @@ pub(super) fn required_columns(
 /// Each column of a foreign key with the one that it refers to.
 pub(super) fn references(session: &mut PostgresSession) -> Result<Vec<(String, String)>, Refusal> {
     session.tuples(REFERENCES, &[]).map_err(Refusal::Lost)
+}
+
+/// The columns and the fields of composites that have the domain `name`, which is as a statement writes it.
+pub(super) fn domain_columns(
+    session: &mut PostgresSession,
+    name: &str,
+) -> Result<Option<Vec<String>>, Refusal> {
+    let mut rows: Vec<(BTreeSet<String>,)> = session
+        .tuples(DOMAIN_COLUMNS, &[name])
+        .map_err(Refusal::Lost)?;
+    Ok(rows.pop().map(|(columns,)| Vec::from_iter(columns)))
 }
 
 /// Whether a function with one of these lower-case names may change data.

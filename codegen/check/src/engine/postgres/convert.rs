@@ -3,16 +3,23 @@
 //! The driver asks for every column in binary, and cannot even describe a multirange. So the server converts:
 //! a parameter comes from text, and the result passes through an outer query.
 
+use std::collections::BTreeSet;
+
 use toolwright_plan::{BindRole, Cast, Driver, Piece, Verb};
 
 use super::types::WireForm;
-use crate::engine::lock::{LockedColumn, LockedParam, ServerType};
+use crate::engine::lock::{COMMAND, LockedColumn, LockedParam, ServerType};
 use crate::sql::lexer::tokens;
 
 const RESULT: &str = "toolwright_result";
 
 pub(super) fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+/// A string constant, which means the same whatever `standard_conforming_strings` is.
+pub(super) fn literal(text: &str) -> String {
+    format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
 }
 
 /// The type as a cast names it. A bare `bit` or `character` would cut a value to one place.
@@ -32,11 +39,51 @@ pub(super) fn param(param: &LockedParam) -> Option<Cast> {
         WireForm::Native(_) if !param.is_cast => return None,
         WireForm::Native(_) => (format!("::{target}"), BindRole::Value),
         WireForm::Vector => (format!("::real[]::{target}"), BindRole::Value),
-        WireForm::Hstore | WireForm::Composite | WireForm::Text => {
-            (format!("::text::{target}"), BindRole::Literal)
-        }
+        WireForm::Hstore | WireForm::Text => (format!("::text::{target}"), BindRole::Literal),
+        WireForm::Composite => return Some(composite_param(&param.ty, &target)),
     };
-    Some(Cast { sql, role })
+    Some(Cast {
+        prefix: String::new(),
+        sql,
+        role,
+    })
+}
+
+/// The text of a composite has its fields by position, so it is cast only while they are in the order that was checked.
+/// Otherwise a message is cast in its place, which the server refuses and repeats.
+fn composite_param(ty: &ServerType, target: &str) -> Cast {
+    let mut tests = BTreeSet::new();
+    test_fields(ty, &mut tests);
+    let tests = Vec::from_iter(tests).join(" AND ");
+    let message = literal(&format!(
+        "the fields of {} have changed since this tool was checked: run `{COMMAND}` and build again",
+        ty.name.trim_end_matches("[]")
+    ));
+    Cast {
+        prefix: format!("CASE WHEN {tests} THEN "),
+        sql: format!("::text ELSE {message} END::{target}"),
+        role: BindRole::Literal,
+    }
+}
+
+/// Adds a condition for `ty` and for each composite inside it, which holds while that has the same fields in the same order.
+///
+/// The catalog would take a subquery, which `CALL` does not allow. So the names are read from the JSON of a value whose
+/// fields are all NULL. Taken from a NULL of the type, those need not pass a domain's `NOT NULL`.
+fn test_fields(ty: &ServerType, tests: &mut BTreeSet<String>) {
+    if ty.fields.is_empty() {
+        return;
+    }
+    let mut members = Vec::new();
+    for field in &ty.fields {
+        members.push(format!("{}:null", serde_json::json!(field.name)));
+        test_fields(&field.ty, tests);
+    }
+    let name = ty.name.trim_end_matches("[]");
+    let expected = literal(&format!("{{{}}}", members.join(",")));
+    tests.insert(format!(
+        "pg_catalog.row_to_json(ROW((NULL::{name}).*)::{name})::text = {expected}"
+    ));
 }
 
 /// The outer query's list of columns, if one of them needs converting.

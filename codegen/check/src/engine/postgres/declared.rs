@@ -123,6 +123,7 @@ pub(super) fn describe(
                 base.insert(
                     (*name).to_owned(),
                     Cast {
+                        prefix: String::new(),
                         sql,
                         role: BindRole::Value,
                     },

@@ -37,6 +37,7 @@ use super::lock::{LockedColumn, LockedParam, ServerType};
 use super::server::programs::Programs;
 use super::server::{
     Dialer, LiveServer, PreparedStatement, Refusal, SentStatement, Server, ServerEngine, hinted,
+    item_columns,
 };
 use crate::Diagnostic;
 use crate::resources::DatasourceEntry;
@@ -157,6 +158,20 @@ impl ServerEngine for Postgres {
             param.is_cast = sent.is_cast(name);
             if param.is_cast {
                 param.column = None;
+            }
+        }
+        let kind = |ty: &ServerType| types::ours(ty, false, false).kind;
+        for (name, told) in item_columns(server, &sent.hints())? {
+            // After a cast to another type, the column's Rust type would not fit the items.
+            if let Some(param) = params.get_mut(name)
+                && param.column.is_none()
+                && param.item_column.is_none()
+                && param
+                    .ty
+                    .item()
+                    .is_some_and(|item| kind(&item) == kind(&told.ty))
+            {
+                param.item_column = told.column;
             }
         }
         Ok(params)

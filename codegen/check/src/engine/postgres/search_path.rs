@@ -139,8 +139,8 @@ fn paths(session: &mut PostgresSession) -> Result<(String, Option<String>), Stri
 
 /// The statement that sets it. Behind a pooler, one that took the path as an argument would be rolled back.
 fn set(path: &str) -> String {
-    let escaped = path.replace('\\', "\\\\").replace('\'', "''");
-    format!("SELECT pg_catalog.set_config('search_path', E'{escaped}', false)")
+    let path = super::convert::literal(path);
+    format!("SELECT pg_catalog.set_config('search_path', {path}, false)")
 }
 
 fn is_empty(path: &str) -> bool {

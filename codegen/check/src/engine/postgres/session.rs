@@ -182,6 +182,10 @@ impl Server for PostgresSession {
         catalog::references(self)
     }
 
+    fn domain_columns(&mut self, name: &str) -> Result<Option<Vec<String>>, Refusal> {
+        catalog::domain_columns(self, name)
+    }
+
     fn follow(&mut self, reach: &Reach) -> Result<Option<PolicyFindings>, Refusal> {
         self.walk(reach).map(Some)
     }

@@ -1,8 +1,9 @@
 //! PostgreSQL's types, and ours for them.
 
-use toolwright_plan::{Field, Integer, Kind, Type};
+use toolwright_plan::{Driver, Field, Integer, Kind, Type};
 
 use crate::engine::lock::ServerType;
+use crate::sql::lexer::{Token, tokens};
 
 /// How the values of a type travel.
 #[derive(PartialEq)]
@@ -49,8 +50,10 @@ pub(super) fn ours(ty: &ServerType, is_result: bool, is_nested: bool) -> Type {
         WireForm::Vector => Kind::array(Kind::Float32).into(),
         WireForm::Hstore => Kind::Map(Box::new(Type::from(Kind::String).nullable(true))).into(),
         WireForm::Composite => {
+            let owner = bare_name(&ty.name);
             let fields = ty.fields.iter().map(|field| {
-                let ty = ours(&field.ty, is_result, true);
+                let mut ty = ours(&field.ty, is_result, true);
+                ty.origin.0 = Some(format!("{owner}.{}", field.name).into());
                 if is_result {
                     Field::new(&field.name, ty.nullable(true))
                 } else {
@@ -62,6 +65,13 @@ pub(super) fn ours(ty: &ServerType, is_result: bool, is_nested: bool) -> Type {
         WireForm::Text if is_result => Kind::String.into(),
         WireForm::Text => Type::from(Kind::String).described(text_form(&ty.name)),
     }
+}
+
+/// A type's name without its schema and quotes, as the origin of a column has a table's.
+fn bare_name(name: &str) -> String {
+    let tokens = tokens(name, Some(Driver::Postgres)).unwrap_or_default();
+    let last = tokens.last().map_or(name, Token::name);
+    last.replace("\"\"", "\"")
 }
 
 /// Tells a model how to write a value of this type.

@@ -1,4 +1,4 @@
-//! Asks a server all that the lock file records: about one statement, or about a key under `types`.
+//! Asks a server all that the lock file records about one statement.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -9,7 +9,7 @@ use super::{
 };
 use crate::engine;
 use crate::engine::analysis::RelationAccess;
-use crate::engine::lock::{Answer, LockedColumn, LockedParam, LockedType};
+use crate::engine::lock::{Answer, LockedColumn, LockedParam};
 use crate::sql::lexer::Token;
 use crate::sql::outline::same;
 use crate::sql::{reach, verb};
@@ -52,34 +52,6 @@ pub(super) fn of_statement(
     };
     check_conversions(server, sent, &answer)?;
     Ok(answer)
-}
-
-/// What `server` says of a key under `types`. `None` for a type that is no enum.
-pub(super) fn of_type(server: &mut dyn Server, key: &str) -> Result<Option<LockedType>, Refusal> {
-    let engine = server.engine();
-    let query = match key.rsplit_once('.') {
-        Some((table, column)) => {
-            let table: Vec<_> = table.split('.').map(|name| engine.quoted(name)).collect();
-            format!("SELECT {} FROM {}", engine.quoted(column), table.join("."))
-        }
-        None => format!("SELECT CAST(NULL AS {})", engine.quoted(key)),
-    };
-    let Some(found) = server.prepare(&query)?.columns.pop() else {
-        return Ok(None);
-    };
-    let values = found.ty.values;
-    Ok(match found.origin {
-        Some(origin) => Some(LockedType::of_column(
-            origin.path(),
-            values,
-            &server.references()?,
-        )),
-        None if values.is_empty() => None,
-        None => Some(LockedType {
-            values,
-            columns: Vec::new(),
-        }),
-    })
 }
 
 /// A server looks for the tables of a `TRUNCATE` or a `REFRESH` only when it runs one, so each is selected from here.

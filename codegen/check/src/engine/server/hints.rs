@@ -96,7 +96,7 @@ impl<'t, 'a> Hints<'t, 'a> {
     }
 
     /// The value at this position of a row that an `INSERT` writes.
-    fn inserted(&self, column: usize) -> Option<UseHint> {
+    pub(super) fn inserted(&self, column: usize) -> Option<UseHint> {
         let (table, rest) = self.insert_target()?;
         let columns = if rest.first()?.is("(") {
             self.sql(rest.get(1..closing(rest, 0))?)
@@ -177,7 +177,7 @@ impl<'t, 'a> Hints<'t, 'a> {
         })
     }
 
-    fn like(&self, expression: &[Token], at: usize) -> Option<UseHint> {
+    pub(super) fn like(&self, expression: &[Token], at: usize) -> Option<UseHint> {
         let is_parameter = matches!(expression, [only] if only.class == Class::Param);
         (!is_parameter).then(|| UseHint::Like {
             queries: self.queries(expression, at),
@@ -339,7 +339,7 @@ fn is_condition(before: &[Token], after: &[Token]) -> bool {
 const KEYWORDS: &str = "SELECT WHERE AND OR NOT ON HAVING WHEN THEN ELSE BY SET BETWEEN";
 
 /// The name, call, parenthesis or constant with which `tokens` end.
-fn last_operand<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
+pub(super) fn last_operand<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t [Token<'a>]> {
     let mut start = tokens.len().checked_sub(1)?;
     if tokens[start].is(")") {
         start = opening(tokens, start)?;

@@ -56,7 +56,7 @@ impl LiveServer {
 
     /// What the server says of a key under `types`: an enum or a `table.column`. `None` if it has neither.
     pub(crate) fn describe_type(&mut self, key: &str) -> Result<Option<LockedType>, String> {
-        match answer::of_type(&mut *self.server, key) {
+        match super::type_keys::describe(&mut *self.server, key) {
             Ok(described) => Ok(described),
             Err(Refusal::Invalid { .. }) => Ok(None),
             Err(Refusal::Lost(why)) => Err(why),

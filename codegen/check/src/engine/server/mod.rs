@@ -7,6 +7,7 @@ mod answer;
 mod complaint;
 mod derived;
 mod hints;
+mod items;
 mod link;
 mod live;
 mod nulls;
@@ -20,6 +21,7 @@ mod scales;
 mod sent;
 mod servers;
 mod tables;
+mod type_keys;
 
 use std::collections::BTreeMap;
 
@@ -27,6 +29,7 @@ use toolwright_plan::policies::{PolicyFindings, Reach};
 use toolwright_plan::{Cast, Driver, Kind, MarkerType, ServerVersion, Setting, Type};
 
 pub(super) use self::hints::Hints;
+pub(super) use self::items::item_columns;
 pub use self::link::{Dialer, LinkError, ServerError};
 pub use self::live::LiveServer;
 pub(super) use self::params::{hinted, is_operand};
@@ -87,6 +90,11 @@ pub(crate) trait Server: Send {
 
     /// Each column of a foreign key with the one that it refers to, both as `table.column`.
     fn references(&mut self) -> Result<Vec<(String, String)>, Refusal>;
+
+    /// The columns and the fields of composites that have the domain `name`, or an array of it. `None` if it is no domain.
+    fn domain_columns(&mut self, _name: &str) -> Result<Option<Vec<String>>, Refusal> {
+        Ok(None)
+    }
 
     /// What the schema shows of the things that a statement names, if the server has row-level security.
     fn follow(&mut self, _: &Reach) -> Result<Option<PolicyFindings>, Refusal> {

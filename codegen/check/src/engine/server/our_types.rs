@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use toolwright_plan::{Cast, Driver, Kind};
+use toolwright_plan::{Cast, Driver, Kind, Type};
 
+use super::ServerEngine;
 use crate::engine::Question;
 use crate::engine::analysis::{Analysis, Column, Conversions, ParamUse};
-use crate::engine::lock::{Answer, LockedParam};
+use crate::engine::lock::{Answer, LockedParam, ServerType};
 use crate::sql::SqlFault;
 use crate::sql::lexer::{Token, tokens};
 use crate::sql::outline::{extent, selected};
@@ -45,6 +46,20 @@ impl Answer {
             .collect()
     }
 
+    /// A fresh file keeps its fields' types, and in version 1 no key under `types` reached into a composite.
+    fn our_type(
+        &self,
+        engine: &dyn ServerEngine,
+        ty: &ServerType,
+        is_result: bool,
+    ) -> Option<Type> {
+        let mut ours = engine.our_type(ty, is_result)?;
+        if self.from_version_1 {
+            forget_origins(&mut ours);
+        }
+        Some(ours)
+    }
+
     /// The analysis of `text`, the statement that got this answer. A type that is not supported is a fault.
     pub fn analysis(&self, text: &str, driver: Driver) -> Result<Analysis, SqlFault> {
         let Some(engine) = super::of(driver) else {
@@ -73,7 +88,7 @@ impl Answer {
         let holes = statement(text, Some(driver))?.holes;
         for (name, param) in &self.params {
             // Only MySQL has types that we lack, and it converts whatever it is given. So such a parameter stays untyped.
-            let Some(mut ty) = engine.our_type(&param.ty, false) else {
+            let Some(mut ty) = self.our_type(engine, &param.ty, false) else {
                 continue;
             };
             let is_list = holes
@@ -85,6 +100,7 @@ impl Answer {
             let told = ParamUse {
                 ty: Some(ty.nullable(param.nullable)),
                 column: param.column.clone(),
+                item_column: param.item_column.clone(),
                 needs_value: param.needs_value,
                 ..ParamUse::default()
             };
@@ -117,7 +133,7 @@ impl Answer {
             .zip(selected(&tokens, self.columns.len()))
         {
             let (name, range) = (column.name.clone(), item.and_then(extent));
-            let Some(ty) = engine.our_type(&column.ty, true) else {
+            let Some(ty) = self.our_type(engine, &column.ty, true) else {
                 let (ty, cast) = (&column.ty.name, engine.cast_column(&name, &column.ty));
                 return Err(SqlFault {
                     message: format!(
@@ -138,4 +154,9 @@ impl Answer {
         }
         Ok(analysis)
     }
+}
+
+fn forget_origins(ty: &mut Type) {
+    ty.origin.0 = None;
+    ty.kind.children_mut().into_iter().for_each(forget_origins);
 }

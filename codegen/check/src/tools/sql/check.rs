@@ -152,11 +152,8 @@ pub(super) fn check_statement(
         _ => columns::merge(tool, &findings, report),
     };
     for Param { field, .. } in &mut params {
-        let column = findings
-            .params
-            .get(&field.name)
-            .and_then(|told| told.column.as_deref());
-        database.types.apply(&mut field.ty, column, false);
+        let told = findings.params.get(&field.name);
+        database.types.apply_to_param(&mut field.ty, told);
     }
     for (field, found) in columns
         .iter_mut()

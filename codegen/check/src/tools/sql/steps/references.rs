@@ -155,8 +155,10 @@ impl Checking<'_> {
             return Err(Diagnostic::error(format!("`:{name}` may be NULL, and its use with {place} does not provide for that"))
                 .help("use `coalesce` or test it with `IS NULL`; if it always has a value, say `nullable: false` under its step's `columns`"));
         }
-        if let (Some(RustType::Paths(have)), Some(RustType::Paths(want))) =
-            (have.rust.as_deref(), want.rust.as_deref())
+        if let (
+            Some(RustType::Paths { paths: have, .. }),
+            Some(RustType::Paths { paths: want, .. }),
+        ) = (have.rust.as_deref(), want.rust.as_deref())
             && let (Some(have), Some(want)) = (have.last(), want.last())
             && have != want
             && meets_column
@@ -166,10 +168,7 @@ impl Checking<'_> {
                 "`:{name}` is a `{have}`, but {place} takes a `{want}`"
             )));
         }
-        let kind = match have.rust.as_deref() {
-            Some(RustType::Enum { values, .. }) => &Kind::Enum(values.clone()),
-            _ => &have.kind,
-        };
+        let kind = &*kinds::labelled(have);
         // An integer that is too large for its place is refused by the call.
         let fits = matches!((kind, &want.kind), (Kind::Integer(_), Kind::Integer(_)))
             || kinds::passes_as(kind, &want.kind, self.driver);

@@ -319,6 +319,7 @@ impl<'a> Params<'a> {
             let nullable =
                 evidence.null_is_meant && !evidence.null_is_useless && !evidence.null_is_refused;
             let found = ParamUse {
+                item_column: None,
                 column: hint
                     .as_ref()
                     .and_then(|hint| hint.column.as_deref())
