@@ -11,5 +11,10 @@ fn main() -> std::io::Result<()> {
                 .build();
         }
     }
+    toolwright_codegen::Builder::new()
+        .tools("fixtures/own_types/admin.yaml")
+        .name("own_types_admin")
+        .shared_enum("crate::own_types::shop::OrderStatus")
+        .build();
     Ok(())
 }

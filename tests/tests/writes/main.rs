@@ -5,6 +5,7 @@ mod flows;
 mod lent;
 mod lost_updates;
 mod mocks;
+mod own_types;
 mod places;
 mod steps;
 #[path = "../datasources/subject.rs"]
