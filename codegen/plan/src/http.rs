@@ -248,7 +248,7 @@ pub struct JsonPath {
     pub singular: bool,
 }
 
-/// A `success_condition` with its `error_message`.
+/// A `success_condition` with its `error_message` and `error_code`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Success {
     /// Where the value is that must be truthy.
@@ -256,4 +256,7 @@ pub struct Success {
     /// What to say when it is not.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: Option<String>,
+    /// The code of that error.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub code: Option<String>,
 }

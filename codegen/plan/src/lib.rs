@@ -5,6 +5,7 @@
 
 mod access;
 mod api;
+mod codes;
 mod definitions;
 mod http;
 mod json_schema;
@@ -31,6 +32,7 @@ pub use api::{
     Auth, Encoding, FirstPage, IdempotencyKey, Inside, NextAt, NextPage, OAuth2, Paginate,
     RelativeServer, Style,
 };
+pub use codes::{ConstraintName, ConstraintSort, ViolationCode, is_error_code};
 pub use definitions::{Definition, Definitions, Named};
 pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
 pub use json_schema::{Listing, Side, shortened};

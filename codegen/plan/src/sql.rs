@@ -18,6 +18,9 @@ pub struct Sql {
     /// The arguments whose decimal places only the database can judge.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unknown_scales: Vec<crate::UnknownScale>,
+    /// The codes of the errors that name a constraint.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub violations: Vec<crate::ViolationCode>,
     /// Whether it writes what it has read without a lock. Unless it has an `isolation`, it then runs serializable.
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes_what_it_reads: bool,

@@ -153,6 +153,9 @@ async fn print_run(
     while let Some(event) = events.next_event().await {
         if let Err(error) = &event {
             let mut data = json!({"message": error.to_string(), "kind": error.kind().as_str()});
+            if let Some(code) = error.code() {
+                data["code"] = code.into();
+            }
             if let Some(writes) = toolwright::__private::writes_json(error) {
                 data["writes"] = writes;
             }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use serde_json_path::PathElement;
+use toolwright_plan::Success;
 
 use crate::value::ExactJson;
 use crate::{Error, Result};
@@ -78,23 +79,31 @@ impl JsonPath {
         self.parsed.query(reply).last()
     }
 
-    /// Fails with `message` unless the path leads to a value other than `false`, `null`, zero or an empty one.
-    pub(crate) fn require(&self, reply: &Value, message: Option<&str>) -> Result<()> {
+    /// Fails as `success` says, unless the path leads to a value other than `false`, `null`, zero or an empty one.
+    pub(crate) fn require(&self, reply: &Value, success: &Success) -> Result<()> {
         let found = self.parsed.query(reply);
         if found.iter().copied().any(crate::value::is_truthy) {
             return Ok(());
         }
-        Err(message.map(Error::failed).unwrap_or_else(|| {
-            // What is not truthy is empty, so it holds no secret.
-            let found = match found.first() {
-                Some(found) => format!("it is {found}"),
-                None if self.plan.singular => "it is missing".to_owned(),
-                None => "nothing matches".to_owned(),
-            };
-            let query = &self.plan.query;
-            Error::failed(format_args!(
-                "the reply's `{query}` does not say it succeeded: {found}"
-            ))
-        }))
+        let error = success
+            .message
+            .as_ref()
+            .map(Error::failed)
+            .unwrap_or_else(|| {
+                // What is not truthy is empty, so it holds no secret.
+                let found = match found.first() {
+                    Some(found) => format!("it is {found}"),
+                    None if self.plan.singular => "it is missing".to_owned(),
+                    None => "nothing matches".to_owned(),
+                };
+                let query = &self.plan.query;
+                Error::failed(format_args!(
+                    "the reply's `{query}` does not say it succeeded: {found}"
+                ))
+            });
+        Err(match &success.code {
+            Some(code) => error.with_code(code),
+            None => error,
+        })
     }
 }

@@ -1,5 +1,6 @@
 //! The one error type, and the kinds that code can match on.
 
+mod code;
 mod writes;
 
 use std::fmt;
@@ -30,6 +31,13 @@ pub(crate) struct Facts {
     pub sqlstate: Option<String>,
     pub constraint: Option<String>,
     pub violation: Option<Violation>,
+    /// All that the database has told of the broken constraint, by which a tool's `violations` know it.
+    #[cfg_attr(not(feature = "_sql"), allow(dead_code))]
+    pub broken: Option<toolwright_plan::ConstraintName>,
+    /// The index of the step of a SQL tool that failed.
+    #[cfg_attr(not(feature = "_sql"), allow(dead_code))]
+    pub step: Option<usize>,
+    pub code: Option<code::Code>,
     pub status: Option<u16>,
     /// The database server that refused a statement.
     #[cfg_attr(not(feature = "_sql"), allow(dead_code))]
@@ -291,6 +299,9 @@ impl Error {
         }
         self.0.message = self.0.message.replace(secret, "[redacted]");
         self.blank_in_writes(secret);
+        if self.code().is_some_and(|code| code.contains(secret)) {
+            self.0.facts.code = None;
+        }
         // A function's own error cannot be blanked, so it goes.
         let mut causes =
             std::iter::successors(std::error::Error::source(&self), |cause| cause.source());
@@ -312,8 +323,8 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.tool() {
-            Some(tool) => write!(f, "tool `{tool}`: {}", self.message()),
-            None => f.write_str(self.message()),
+            Some(tool) => write!(f, "tool `{tool}`: {}", self.message_with_code()),
+            None => f.write_str(&self.message_with_code()),
         }
     }
 }
@@ -342,6 +353,10 @@ impl From<toolwright_plan::MissingVariable> for Error {
 /// The entry of MCP's `_meta` that holds a failed call's [`ErrorKind`].
 #[cfg(feature = "mcp-server")]
 pub(crate) const KIND_KEY: &str = "toolwright/errorKind";
+
+/// The entry of MCP's `_meta` that holds a failed call's [code](Error::code).
+#[cfg(feature = "mcp-server")]
+pub(crate) const CODE_KEY: &str = "toolwright/errorCode";
 
 /// The entry of MCP's `_meta` that is true if a failed call's write may have been applied.
 #[cfg(feature = "mcp-server")]

@@ -62,6 +62,8 @@ macro_rules! source {
                 success_condition: String;
                 /// What to say when the `success_condition` does not hold.
                 error_message: String;
+                /// The code of that error.
+                error_code: String;
             }
 
             /// Tags, for choosing groups of tools.
@@ -213,6 +215,13 @@ impl SqlToolSource {
     plain_keys! {
         /// Lets it reach tables whose row-level security does not bind it, and so all tenants' rows.
         bypass_policies: bool;
+    }
+
+    /// Gives `code` to the error of a call that breaks the constraint with this name.
+    pub fn violation(mut self, constraint: impl Into<String>, code: impl Into<String>) -> Self {
+        self.entry
+            .set_in("violations", constraint.into(), code.into().into());
+        self
     }
 
     /// How many rows a call gives at most; `None` for all of them.

@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod codec;
+mod codes;
 mod compiled;
 mod connection;
 mod either;
@@ -24,6 +25,7 @@ pub use std::borrow::Cow;
 pub use std::marker::PhantomData;
 pub use std::sync::Arc;
 
+pub use crate::__error_codes as error_codes;
 pub use crate::__open_enumeration as open_enumeration;
 pub use crate::core::declared::{Entry, tools_in};
 pub use crate::core::mock::{Answer, Mockable, function_mock, mock_function, mock_planned};
@@ -37,6 +39,7 @@ pub use crate::flow::workflow::{
 pub use crate::load::bind::{missing_function, toolkit_of};
 #[cfg(feature = "_sql")]
 pub use crate::source::sql::{FlowHabits, FlowTransaction};
+pub use codes::code_of;
 pub use compiled::{Arguments, Bundle, Compiled};
 pub use connection::{Connection, database};
 pub use either::{Either, First, IntoEither, Second};

@@ -3,6 +3,7 @@
 use toolwright_plan::{self as plan, Driver, Kind, ServerVersion};
 
 use super::analysis::Analysis;
+use super::constraints::Constraints;
 use super::lock::LockedType;
 use crate::input::tree::Text;
 use crate::sql::SqlFault;
@@ -46,6 +47,10 @@ pub(crate) trait Answerer {
 
     /// What the database says of a key under `types`. Without an answer, a fault has been reported.
     fn describe_type(&self, key: &Text, report: &mut Report) -> Option<LockedType>;
+
+    /// The schema's constraints, for the entry of `violations` at `span`. `None` if the datasource is not checked.
+    fn constraints(&self, span: &Span, report: &mut Report)
+    -> Result<Option<Constraints>, Failure>;
 
     /// The driver, if it has to connect to find that out.
     fn connected_driver(&self, _: &mut Report) -> Option<Driver> {
@@ -101,6 +106,10 @@ impl Answerer for Unchecked {
         );
         None
     }
+
+    fn constraints(&self, _: &Span, _: &mut Report) -> Result<Option<Constraints>, Failure> {
+        Ok(None)
+    }
 }
 
 /// A datasource that cannot be used. It holds the error for a tool that tries, unless that is reported already.
@@ -129,6 +138,11 @@ impl Answerer for Unusable {
     fn describe_type(&self, _: &Text, report: &mut Report) -> Option<LockedType> {
         self.report(report);
         None
+    }
+
+    fn constraints(&self, _: &Span, report: &mut Report) -> Result<Option<Constraints>, Failure> {
+        self.report(report);
+        Err(Failure::Reported)
     }
 
     /// A second error about the statement would only distract from the datasource's.

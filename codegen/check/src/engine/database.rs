@@ -1,11 +1,13 @@
 //! A datasource that is ready for checking, and the choice of what answers for it.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use toolwright_plan::{Datasource, Driver, Script};
 
 use super::analysis::Analysis;
 use super::answerer::{Answerer, Failure, Question, Unchecked, Unusable};
+use super::constraints::Constraints;
 use super::lock::COMMAND;
 use super::locking::{Locker, Locking};
 use super::own_types::OwnTypes;
@@ -35,6 +37,8 @@ pub struct Database {
     driver: Option<Driver>,
     setup: Vec<Script>,
     answerer: Box<dyn Answerer>,
+    /// They are read when the first tool has `violations`.
+    constraints: OnceCell<Option<Constraints>>,
     pub(crate) types: OwnTypes,
 }
 
@@ -51,6 +55,7 @@ impl Database {
             driver: entry.driver,
             setup: Vec::new(),
             answerer: Box::new(Unusable(None)),
+            constraints: OnceCell::new(),
             types: OwnTypes::default(),
         };
         if entry.broken {
@@ -150,6 +155,25 @@ impl Database {
     /// Whether row-level security is to keep its callers apart.
     pub(crate) fn has_tenants(&self) -> bool {
         self.entry.plan(Vec::new()).has_tenants()
+    }
+
+    /// Whether its `settings` choose the schemas in which a call finds its tables.
+    pub(crate) fn sets_search_path(&self) -> bool {
+        let mut names = self.entry.settings.iter().map(|(name, _)| name);
+        names.any(|name| name.eq_ignore_ascii_case("search_path"))
+    }
+
+    /// The schema's constraints, for the entry of `violations` at `span`; `None` if it is not checked.
+    pub(crate) fn constraints(
+        &self,
+        span: &Span,
+        report: &mut Report,
+    ) -> Result<Option<&Constraints>, Failure> {
+        if let Some(known) = self.constraints.get() {
+            return Ok(known.as_ref());
+        }
+        let read = self.answerer.constraints(span, report)?;
+        Ok(self.constraints.get_or_init(|| read).as_ref())
     }
 
     /// Whether [`Self::analyze`] refuses the kinds of statement that a tool cannot run.

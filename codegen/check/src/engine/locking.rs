@@ -8,6 +8,7 @@ use toolwright_plan::Driver;
 
 use super::analysis::Analysis;
 use super::answerer::{Answerer, Failure, Question, unknown_key};
+use super::constraints::Constraints;
 use super::lock::{Answer, LockedType};
 use super::server::LiveServer;
 use crate::input::tree::Text;
@@ -40,6 +41,14 @@ pub trait Locker: std::fmt::Debug + Send + Sync {
         server: &LiveServer,
         key: &Text,
         ty: &LockedType,
+    ) -> Result<(), Diagnostic>;
+
+    /// Keeps the constraints that `server` has listed. The error says that the old file differs.
+    fn record_constraints(
+        &self,
+        datasource: &DatasourceEntry,
+        server: &LiveServer,
+        constraints: &Constraints,
     ) -> Result<(), Diagnostic>;
 
     /// The definition of `tool` on an MCP server, which goes into the file that `lock` names.
@@ -162,6 +171,24 @@ impl Answerer for Locking {
                 None
             }
         }
+    }
+
+    fn constraints(
+        &self,
+        span: &Span,
+        report: &mut Report,
+    ) -> Result<Option<Constraints>, Failure> {
+        let asked = self.with_server(|server| {
+            let all = server.constraints()?;
+            let recorded = self
+                .locker
+                .record_constraints(&self.datasource, server, &all);
+            Ok(recorded.map(|()| all).map_err(|fault| fault.at(span)))
+        });
+        asked.flatten().map(Some).map_err(|fault| {
+            report.push(fault);
+            Failure::Reported
+        })
     }
 
     fn connected_driver(&self, report: &mut Report) -> Option<Driver> {

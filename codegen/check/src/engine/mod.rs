@@ -3,6 +3,7 @@
 
 pub mod analysis;
 mod answerer;
+pub mod constraints;
 mod database;
 pub(crate) mod findings;
 pub(crate) mod kinds;

@@ -35,6 +35,7 @@ impl TakenNames {
         let mut wanted = ["", "Call", "Node"]
             .map(|suffix| (format!("{base}{suffix}"), None))
             .to_vec();
+        wanted.extend(tool.and_then(Tool::error_code_name).map(|own| (own, None)));
         for generated in tool.map(Tool::generated_types).unwrap_or_default() {
             wanted.push((
                 generated.name,

@@ -2,6 +2,7 @@
 
 mod access;
 mod arguments;
+mod codes;
 mod collisions;
 pub(crate) mod http;
 pub mod import;
@@ -138,6 +139,7 @@ fn read_tool(node: &Node, scope: &mut Scope, found: &mut Found) {
     let Some(name) = name else { return };
     let tool = action
         .map(|action| Tool { signature, action })
+        .inspect(|tool| codes::require_distinct(tool, name.span(), &mut scope.report))
         .filter(|_| scope.report.faults() == faults);
     match names::fault(&name) {
         Some(fault) => {

@@ -2,7 +2,7 @@
 
 use toolwright_plan::{Success, Type};
 
-use super::json_path;
+use super::{codes, json_path};
 use crate::input::tree::{Key, Shape, Table};
 use crate::{Diagnostic, Report, types};
 
@@ -17,6 +17,11 @@ pub const SUCCESS: &[Key] = &[
         "error_message",
         Shape::Text,
         "What to say when `success_condition` does not hold.",
+    ),
+    Key::optional(
+        "error_code",
+        Shape::Text,
+        "The code of that error, for programs and models to match.",
     ),
 ];
 
@@ -46,12 +51,17 @@ pub fn success(table: &Table<'_>, report: &mut Report) -> Option<Success> {
             Diagnostic::warning("`error_message` is never shown without a `success_condition`");
         report.push(fault.at(at).help("add one, or remove the message"));
     }
+    let code = codes::of_condition(table, report);
     let path = json_path::parse(
         &table.text("success_condition", report)?,
         "success_condition",
         report,
     )?;
-    Some(Success { path, message })
+    Some(Success {
+        path,
+        message,
+        code,
+    })
 }
 
 pub fn output(table: &Table<'_>, report: &mut Report) -> Type {

@@ -102,6 +102,7 @@ fn read_retry(node: &Node, report: &mut Report) -> Option<Retry> {
 fn error_type() -> Kind {
     let mut fields = vec![
         Field::new("kind", Kind::String),
+        Field::new("code", Type::from(Kind::String).nullable(true)),
         Field::new("message", Kind::String),
         Field::new("status", Type::from(Kind::I64).nullable(true)),
         Field::new("may_have_been_applied", Kind::Boolean),

@@ -2,6 +2,7 @@
 
 mod api;
 mod codecs;
+mod codes;
 mod features;
 mod native;
 mod shared_enums;
@@ -102,6 +103,10 @@ impl Module<'_> {
         let members: BTreeSet<_> = arguments.map(|field| names::member(&field.name)).collect();
         let members: Vec<_> = members.iter().map(|member| name(member)).collect();
         let states = state_traits(&quote!(super::__tw), &members);
+        let tools = tools.zip(&self.bundle.tools).map(|(mut items, tool)| {
+            items.extend(codes::items(tool));
+            items
+        });
         [imports, shared, toolkit]
             .into_iter()
             .chain(tools)
@@ -116,7 +121,7 @@ impl Module<'_> {
         }
         let taken = self.bundle.tools.iter().flat_map(|tool| {
             let own = ["", "Call", "Node"].map(|suffix| tool.struct_name() + suffix);
-            own.into_iter().chain(
+            own.into_iter().chain(tool.error_code_name()).chain(
                 tool.generated_types()
                     .into_iter()
                     .map(|generated| generated.name),

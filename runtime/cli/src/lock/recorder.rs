@@ -9,6 +9,7 @@ use indicatif::ProgressBar;
 use serde_json::Value;
 use toolwright_check::Diagnostic;
 use toolwright_check::engine::Locker;
+use toolwright_check::engine::constraints::Constraints;
 use toolwright_check::engine::lock::{Answer, COMMAND, LockedType, file_name};
 use toolwright_check::engine::server::{LiveServer, Servers};
 use toolwright_check::input::tree::Text;
@@ -163,6 +164,26 @@ impl Locker for LockRecorder {
         });
         match drift {
             Some(message) => Err(Diagnostic::error(message).at(key.span()).help(relock())),
+            None => Ok(()),
+        }
+    }
+
+    fn record_constraints(
+        &self,
+        datasource: &DatasourceEntry,
+        server: &LiveServer,
+        constraints: &Constraints,
+    ) -> Result<(), Diagnostic> {
+        let Some(lock) = &datasource.lock else {
+            return Ok(());
+        };
+        let drift = self.record(lock, |revision| {
+            revision.section(datasource, server).constraints = Some(constraints.clone());
+            let is_new = revision.old_constraints(datasource) != Some(constraints);
+            is_new.then(|| "the lock file is out of date for the schema's constraints".to_owned())
+        });
+        match drift {
+            Some(message) => Err(Diagnostic::error(message).help(relock())),
             None => Ok(()),
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::Value;
+use toolwright_check::engine::constraints::Constraints;
 use toolwright_check::engine::lock::{
     Answer, COMMAND, LockFile, LockedDatasource, LockedType, server_drift,
 };
@@ -91,6 +92,12 @@ impl Revision {
     /// What the old file has for a key under the datasource's `types`.
     pub fn old_type(&self, datasource: &DatasourceEntry, key: &str) -> Option<&LockedType> {
         self.old.datasources.get(name(datasource))?.types.get(key)
+    }
+
+    /// The datasource's constraints in the old file.
+    pub fn old_constraints(&self, datasource: &DatasourceEntry) -> Option<&Constraints> {
+        let old = self.old.datasources.get(name(datasource))?;
+        old.constraints.as_ref()
     }
 
     /// How the old file differs from the `definition` of `tool` on the MCP server `server`.

@@ -115,6 +115,10 @@ impl Keeper<'_> {
                     ..entry.clone()
                 });
             }
+            // An entry that is carried over may be of a tool with `violations`.
+            if all.len() > fresh.len() && !is_outdated && section.constraints.is_none() {
+                section.constraints.clone_from(&old.constraints);
+            }
             // The text must not depend on which file was locked last.
             all.sort_by(|a, b| a.file().cmp(&b.file()));
             if !all.is_empty() {

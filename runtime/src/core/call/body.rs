@@ -99,8 +99,7 @@ pub(crate) fn require_success(success: Option<&Success>, reply: &Value) -> Resul
         return Ok(());
     };
     #[cfg(feature = "conditions")]
-    return crate::core::json_path::JsonPath::new(&success.path)?
-        .require(reply, success.message.as_deref());
+    return crate::core::json_path::JsonPath::new(&success.path)?.require(reply, success);
     #[cfg(not(feature = "conditions"))]
     {
         let _ = (success, reply);

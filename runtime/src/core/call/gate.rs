@@ -300,7 +300,7 @@ impl<'a> Gate<'a> {
         }
         span.record("error", error.kind().as_str());
         tracing::debug!(parent: span, "failed: {}", error.message());
-        error.in_tool(self.tool.name())
+        self.tool.coded(error).in_tool(self.tool.name())
     }
 }
 

@@ -59,6 +59,11 @@ pub(crate) trait PlannedSource: Any + Send + Sync {
         None
     }
 
+    /// The code that the plan has for `error`, which a call of this source has met.
+    fn code_for(&self, _error: &Error) -> Option<&str> {
+        None
+    }
+
     /// Fails if the tool contradicts the Rust code of this program, and so must not be registered.
     fn verify(&self) -> Result<()> {
         Ok(())
@@ -189,6 +194,17 @@ impl Tool {
             Body::Handler(_) => false,
             Body::Relay(_) => true,
         }
+    }
+
+    /// `error` as it leaves this tool: with the code that the plan has for it, and with a new code marked as this tool's.
+    pub(super) fn coded(&self, mut error: Error) -> Error {
+        // A hook or a mock may pass on the error of another tool.
+        if error.tool().is_none()
+            && let Some(code) = self.planned().and_then(|own| own.source.code_for(&error))
+        {
+            error = error.with_code(code);
+        }
+        error.with_code_owners(&[&self.0.own_name])
     }
 
     /// Its source, if that is an `S`.

@@ -34,7 +34,10 @@ impl Serialize for TracedCall {
         match &self.result {
             Ok(value) => call["result"] = value.clone(),
             Err(error) => {
-                call["error"] = json!({"kind": error.kind().as_str(), "message": error.message()})
+                call["error"] = json!({"kind": error.kind().as_str(), "message": error.message()});
+                if let Some(code) = error.code() {
+                    call["error"]["code"] = code.into();
+                }
             }
         }
         call["seconds"] = self.elapsed.as_secs_f64().into();

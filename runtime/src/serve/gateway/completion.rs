@@ -121,6 +121,9 @@ fn error_body(error: &Error) -> Value {
         _ => "server_error",
     };
     let mut body = json!({"error": {"message": error.to_string(), "type": sort, "code": error.kind().as_str()}});
+    if let Some(code) = error.code() {
+        body["error"]["error_code"] = code.into();
+    }
     if let Some(writes) = error.writes_json() {
         body["error"]["writes"] = writes;
     }

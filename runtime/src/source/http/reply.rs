@@ -117,7 +117,7 @@ impl Reader {
         let has_body = reply.is_some();
         let mut value = reply.unwrap_or_default();
         if let Some((path, success)) = self.success.as_ref().zip(http.success.as_ref()) {
-            path.require(&value.tree, success.message.as_deref())?;
+            path.require(&value.tree, success)?;
         }
         // These messages quote the reply's keys and numbers.
         let blanked = |error| peer().secrets.blank_error(&error);

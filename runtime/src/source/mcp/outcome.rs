@@ -2,10 +2,11 @@
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
+use toolwright_plan::is_error_code;
 use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
 
 use crate::client::Peer;
-use crate::error::{APPLIED_KEY, KIND_KEY};
+use crate::error::{APPLIED_KEY, CODE_KEY, KIND_KEY};
 use crate::{Error, ErrorKind, Result};
 
 /// Enough for a stack trace; a server could send megabytes.
@@ -36,10 +37,16 @@ pub(super) fn of(result: CallToolResult, whole: bool, peer: &Peer) -> Result<Val
             (_, Some(details)) => details.to_string(),
             (_, None) => "it failed, and its server did not say why".to_owned(),
         };
-        let error = Error::new(
+        let mut error = Error::new(
             kind.unwrap_or(Failed),
             peer.secrets.blank_start(&message, MESSAGE_BYTES),
         );
+        if let Some(code) = meta(CODE_KEY).and_then(Value::as_str)
+            && is_error_code(code)
+            && peer.secrets.blank(code) == code
+        {
+            error = error.with_code(code);
+        }
         return Err(error.marked_as_maybe_applied(meta(APPLIED_KEY) == Some(&Value::Bool(true))));
     }
     let whole = whole || meta(WHOLE_KEY) == Some(&Value::Bool(true));

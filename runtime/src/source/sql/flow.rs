@@ -11,6 +11,7 @@ use tokio::task::JoinSet;
 use toolwright_plan::Isolation;
 
 use super::transaction::{FlowCalls, Order, Transaction};
+use super::violations::CommitCodes;
 use super::{Clock, Datasource, FlowHabits, Request};
 use crate::core::call::StepWrites;
 use crate::core::task::erased;
@@ -25,6 +26,7 @@ pub(super) struct SharedTransaction {
     state: Mutex<TransactionState>,
     habits: &'static FlowHabits,
     has_written: AtomicBool,
+    pub commit_codes: CommitCodes,
 }
 
 enum TransactionState {
@@ -165,6 +167,7 @@ impl FlowTransaction {
                 state: Mutex::new(TransactionState::NotBegun),
                 habits,
                 has_written: false.into(),
+                commit_codes: CommitCodes::default(),
             })
         });
         let transaction = Self {
@@ -198,6 +201,7 @@ impl FlowTransaction {
                 open.outcome().await
             }
         };
+        let ended = ended.map_err(|error| self.shared.commit_codes.apply(error));
         let has_committed =
             result.is_ok() && ended.is_ok() && self.shared.has_written.load(Relaxed);
         if let Some(writes) = self.step_writes.as_ref().filter(|_| has_committed) {

@@ -26,6 +26,7 @@ mod sqlite;
 #[cfg(all(feature = "postgres", feature = "vector"))]
 pub(crate) mod store;
 mod transaction;
+mod violations;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -65,6 +66,7 @@ pub(crate) struct SqlSource {
     /// `None` if the tool says `bypass_policies`.
     policy_guard: Option<Arc<PolicyGuard>>,
     unknown_scales: Vec<plan::UnknownScale>,
+    violations: Arc<[plan::ViolationCode]>,
     /// The bundle's own datasource, once a call has needed it.
     datasource: OnceLock<Arc<Datasource>>,
 }
@@ -97,6 +99,7 @@ impl SqlSource {
             writes_what_it_reads: sql.writes_what_it_reads,
             policy_guard,
             unknown_scales: sql.unknown_scales,
+            violations: sql.violations.into(),
             datasource: OnceLock::new(),
         }
     }
@@ -184,6 +187,10 @@ impl PlannedSource for SqlSource {
         true
     }
 
+    fn code_for(&self, error: &Error) -> Option<&str> {
+        violations::code_for(&self.violations, error)
+    }
+
     fn obstacle(&self, resources: &Resources, registry: &Registry) -> Option<String> {
         let name = match &self.database {
             DatabaseRef::Inline(datasource) => return unset_variable(&datasource.url),
@@ -229,11 +236,13 @@ async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
         );
         return Err(at(&sql.database, Error::unavailable(fault)));
     }
+    let tool = call.tool;
     let request = sql.request(call, declared, datasource.is_read_only(), backend.driver())?;
     let span = span_of(&request, &sql.database, backend.driver());
     let explain = |error| at(&sql.database, older_server::explain(error, declared));
     if let Some(flow) = cx.extension::<Arc<flow::SharedTransaction>>() {
         effect.set_provisional();
+        flow.commit_codes.add(tool, &sql.violations);
         let clock = request.clock;
         return span
             .run(Box::pin(clock.within(flow.run(datasource, request))))

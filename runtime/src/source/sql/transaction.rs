@@ -11,6 +11,7 @@ use super::policies::PolicyGuard;
 use super::scales::Question;
 use super::{FlowHabits, Request, Statement};
 use crate::core::call::{Via, timed_out};
+use crate::error::Facts;
 use crate::value::Datum;
 use crate::{Error, Result, ToolContext};
 
@@ -256,7 +257,13 @@ impl<'a> Steps<'a> {
             .for_each
             .map(|_| format!(", item {}", self.item + 1))
             .unwrap_or_default();
-        error.reworded(format_args!("{} (step {name}{item})", error.message()))
+        let facts = Facts {
+            step: Some(index),
+            ..error.facts().clone()
+        };
+        error
+            .reworded(format_args!("{} (step {name}{item})", error.message()))
+            .with_facts(facts)
     }
 }
 

@@ -9,6 +9,7 @@ use toolwright_plan::{Driver, ServerVersion};
 use super::ServerType;
 use super::owners::USUAL_FILE;
 use crate::engine::analysis::RelationAccess;
+use crate::engine::constraints::Constraints;
 use crate::sql::lexer::same_statement;
 
 const VERSION: u64 = 2;
@@ -46,6 +47,9 @@ pub struct LockedDatasource {
     /// The enums, domains and columns that the datasource's `types` name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub types: BTreeMap<String, LockedType>,
+    /// The schema's constraints, if a tool has `violations`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub constraints: Option<Constraints>,
 }
 
 /// What a server said of a key under `types`.
@@ -295,6 +299,7 @@ impl LockedDatasource {
             schema,
             tools: BTreeMap::new(),
             types: BTreeMap::new(),
+            constraints: None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! MySQL and MariaDB, which tell nothing of parameters and convert whatever they are given.
 
 mod catalog;
+mod constraints;
 mod definer;
 mod describe;
 mod link;

@@ -7,6 +7,7 @@ use toolwright_plan::{Driver, ServerVersion};
 use super::link::MysqlLink;
 use super::{Mysql, catalog, describe, migrate, plan, tables};
 use crate::Diagnostic;
+use crate::engine::constraints::Constraints;
 use crate::engine::server::{
     CommentRow, Dialer, LinkError, LiveServer, PreparedStatement, ReadableColumn, Refusal,
     SchemaColumn, ScratchDatabase, Server, ServerEngine, TableRow, lost,
@@ -112,6 +113,10 @@ impl Server for MysqlSession {
 
     fn tables(&mut self) -> Result<Vec<TableRow>, String> {
         tables::with_keys(self).map_err(LinkError::into_message)
+    }
+
+    fn constraints(&mut self) -> Result<Constraints, String> {
+        super::constraints::read(self).map_err(LinkError::into_message)
     }
 
     fn comments(&mut self) -> Result<Vec<CommentRow>, String> {

@@ -2,6 +2,7 @@
 
 mod access;
 mod catalog;
+mod constraints;
 mod convert;
 mod declared;
 mod describe;

@@ -12,6 +12,7 @@ use super::{
     Postgres, access, describe, fetch_tree, nulls, plan, policies, scratch, stores, tables,
 };
 use crate::Diagnostic;
+use crate::engine::constraints::Constraints;
 use crate::engine::lock::ServerType;
 use crate::engine::server::{
     CommentRow, Dialer, Insight, LinkError, LiveServer, PreparedStatement, ReadableColumn, Refusal,
@@ -200,6 +201,10 @@ impl Server for PostgresSession {
 
     fn tables(&mut self) -> Result<Vec<TableRow>, String> {
         tables::with_keys(self)
+    }
+
+    fn constraints(&mut self) -> Result<Constraints, String> {
+        super::constraints::read(self)
     }
 
     fn comments(&mut self) -> Result<Vec<CommentRow>, String> {

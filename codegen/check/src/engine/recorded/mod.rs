@@ -9,6 +9,7 @@ use toolwright_plan::{Driver, ServerVersion};
 use self::behind::Behind;
 use super::analysis::Analysis;
 use super::answerer::{Answerer, Failure, Question, sort_of_key, unknown_key};
+use super::constraints::Constraints;
 use super::lock::{
     Answer, COMMAND, LockFile, LockedDatasource, LockedType, file_name, server_drift,
 };
@@ -252,6 +253,25 @@ impl Answerer for Recorded {
             report.push(unknown_key(key));
         }
         described
+    }
+
+    fn constraints(
+        &self,
+        span: &Span,
+        report: &mut Report,
+    ) -> Result<Option<Constraints>, Failure> {
+        let behind = match self.current() {
+            Ok(locked) if locked.constraints.is_some() => return Ok(locked.constraints.clone()),
+            Ok(_) => {
+                let why = "the lock file lacks the constraints, which `violations` needs";
+                Behind::Entry(why.to_owned(), span)
+            }
+            Err(behind) => behind,
+        };
+        let asked = self.ask(&behind, report, LiveServer::constraints);
+        let constraints = asked.ok_or(Failure::Reported)?;
+        self.warn(&behind, report);
+        Ok(Some(constraints))
     }
 
     fn checked_on(&self) -> Option<ServerVersion> {

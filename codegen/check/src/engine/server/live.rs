@@ -5,6 +5,7 @@ use toolwright_plan::{Driver, ServerVersion, Setting};
 use super::process::Process;
 use super::{Refusal, SentStatement, Server, answer, signed};
 use crate::engine::Question;
+use crate::engine::constraints::Constraints;
 use crate::engine::lock::{Answer, LockedType};
 use crate::sql::SqlFault;
 
@@ -61,6 +62,11 @@ impl LiveServer {
             Err(Refusal::Invalid { .. }) => Ok(None),
             Err(Refusal::Lost(why)) => Err(why),
         }
+    }
+
+    /// The keys, unique indexes and checks of its database.
+    pub(crate) fn constraints(&mut self) -> Result<Constraints, String> {
+        self.server.constraints()
     }
 
     /// What may keep a valid statement from doing its work under a datasource's `settings`.

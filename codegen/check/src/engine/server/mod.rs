@@ -42,6 +42,7 @@ pub(crate) use self::sent::SentStatement;
 pub(crate) use self::servers::ScratchDatabase;
 pub use self::servers::{Servers, is_server_url};
 pub use self::tables::{CommentRow, ReadableColumn, SchemaColumn, TableRow};
+use super::constraints::Constraints;
 use super::lock::{LockedColumn, LockedParam, ServerType};
 use crate::Diagnostic;
 use crate::resources::DatasourceEntry;
@@ -111,6 +112,9 @@ pub(crate) trait Server: Send {
 
     /// The tables and views that the login may read, with their keys.
     fn tables(&mut self) -> Result<Vec<TableRow>, String>;
+
+    /// The keys, unique indexes and checks.
+    fn constraints(&mut self) -> Result<Constraints, String>;
 
     /// The comments on tables and columns.
     fn comments(&mut self) -> Result<Vec<CommentRow>, String>;

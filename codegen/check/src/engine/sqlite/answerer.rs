@@ -3,9 +3,10 @@
 use super::analyser::Schema;
 use crate::engine::analysis::Analysis;
 use crate::engine::answerer::{Answerer, Failure, Question, unknown_key};
+use crate::engine::constraints::Constraints;
 use crate::engine::lock::LockedType;
 use crate::input::tree::Text;
-use crate::{Report, Span};
+use crate::{Diagnostic, Report, Span};
 
 impl Answerer for Schema {
     fn answer(
@@ -24,6 +25,18 @@ impl Answerer for Schema {
             report.push(unknown_key(key));
         }
         described
+    }
+
+    fn constraints(
+        &self,
+        span: &Span,
+        report: &mut Report,
+    ) -> Result<Option<Constraints>, Failure> {
+        self.list_constraints().map(Some).map_err(|error| {
+            let message = format!("the schema's constraints cannot be read: {error}");
+            report.push(Diagnostic::error(message).at(span));
+            Failure::Reported
+        })
     }
 
     fn judges_verbs(&self) -> bool {

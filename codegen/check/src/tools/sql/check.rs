@@ -41,6 +41,7 @@ impl CheckedSql {
                 statements,
                 isolation: None,
                 unknown_scales: Vec::new(),
+                violations: Vec::new(),
                 writes_what_it_reads,
                 row: None,
                 bypass_policies: false,

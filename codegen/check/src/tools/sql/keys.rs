@@ -38,7 +38,15 @@ pub const KEYS: &[Key] = &[
         "The name of its row's struct, which other tools can share.",
     ),
     BYPASS_POLICIES,
+    VIOLATIONS,
 ];
+
+/// A tool has this key, and so has each step.
+const VIOLATIONS: Key = Key::optional(
+    "violations",
+    Shape::Map(&Shape::Text),
+    "For a constraint's name, the code of the error when a call breaks it.",
+);
 
 /// A `vector` tool has this key too.
 pub const BYPASS_POLICIES: Key = Key::optional(
@@ -88,6 +96,7 @@ pub(super) const STEP: &[&[Key]] = &[
             Shape::Text,
             "A parameter that is a list. The step runs for each `:item`.",
         ),
+        VIOLATIONS,
     ],
     STATEMENT,
     reply::SUCCESS,

@@ -12,6 +12,7 @@ mod keys;
 mod params;
 mod steps;
 mod tenants;
+mod violations;
 
 use toolwright_plan::{Action, Field, Isolation, Kind, Returns, Signature, Sql, Statement};
 
@@ -38,6 +39,7 @@ pub(super) fn read(
         .is_some_and(|flag| flag.value);
     let isolation = table.keyword("isolation", &mut scope.report);
     let row = table.text("row", &mut scope.report);
+    let violations = violations::read(table, &mut scope.report);
     let tool_database = datasource::read(table, bypass_policies, scope)?;
 
     // Only now may a faulty body end the check, since the mistakes in the other keys are reported.
@@ -77,6 +79,7 @@ pub(super) fn read(
         }
         statement.success = Some(success);
     }
+    sql.violations = violations::plan(&violations, &sql.statements, database?, report);
     sql.bypass_policies = bypass_policies;
     sql.row = row.and_then(|row| row_name(&row, &sql, report));
     Some(Action::Sql(Box::new(sql)))

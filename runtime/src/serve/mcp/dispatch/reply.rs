@@ -14,7 +14,7 @@ use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
 use super::budget::Reservation;
 use super::lifecycle::Lifecycle;
 use super::{Disposition, Outgoing, Rejection};
-use crate::error::{APPLIED_KEY, KIND_KEY, Lack, WRITES_KEY};
+use crate::error::{APPLIED_KEY, CODE_KEY, KIND_KEY, Lack, WRITES_KEY};
 use crate::interop::dialect::mcp_wraps;
 use crate::value::Datum;
 use crate::{Error, Result, Tool};
@@ -151,12 +151,15 @@ fn looks_wrapped(json: &str) -> bool {
 fn failure(tool: &Tool, error: &Error) -> (ReplyContent, Map<String, Value>) {
     // The client knows which tool it called, so only an inner tool is named.
     let message = if error.tool() == Some(tool.name()) {
-        error.message().to_owned()
+        error.message_with_code()
     } else {
         error.to_string()
     };
     let mut meta = Map::new();
     meta.insert(KIND_KEY.to_owned(), error.kind().as_str().into());
+    if let Some(code) = error.code() {
+        meta.insert(CODE_KEY.to_owned(), code.into());
+    }
     if error.may_have_been_applied() {
         meta.insert(APPLIED_KEY.to_owned(), true.into());
     }

@@ -3,6 +3,7 @@
 mod catalog;
 pub(super) mod columns;
 mod connect;
+mod constraint;
 mod decode;
 mod encode;
 mod session;
@@ -19,7 +20,9 @@ use sqlx::mysql::{
 };
 use sqlx::{AssertSqlSafe, Executor, MySql, MySqlPool};
 use toolwright_plan::policies::Name;
-use toolwright_plan::{BindRole, Driver, Isolation, Reading, Rendered, ServerVersion, Verb};
+use toolwright_plan::{
+    BindRole, ConstraintName, Driver, Isolation, Reading, Rendered, ServerVersion, Verb,
+};
 
 use self::connect::MysqlConfig;
 use self::session::Session;
@@ -188,22 +191,8 @@ impl SqlDialect for MySql {
         link.session.version
     }
 
-    /// Only the message names it.
-    fn constraint(error: &dyn DatabaseError) -> Option<&str> {
-        let (before, quote) = match number(error) {
-            1062 | 1586 => (" for key '", '\''),
-            1451 | 1452 | 4025 => ("CONSTRAINT `", '`'),
-            3819 => ("constraint '", '\''),
-            _ => return None,
-        };
-        // A duplicate value comes earlier in the message, and could hold the same words.
-        let name = error.message().rsplit_once(before)?.1.split(quote).next()?;
-        // MySQL puts the table before an index's name, and MariaDB does not.
-        Some(if number(error) == 1062 {
-            name.rsplit('.').next()?
-        } else {
-            name
-        })
+    fn broken_constraint(error: &dyn DatabaseError) -> Option<ConstraintName> {
+        constraint::in_message(number(error), error.message())
     }
 
     fn classify(error: &dyn DatabaseError) -> Refusal {

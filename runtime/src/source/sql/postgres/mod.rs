@@ -26,7 +26,9 @@ use sqlx::error::DatabaseError;
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgDatabaseError};
 use sqlx::{Executor, PgPool, Postgres};
 use toolwright_plan::policies::Name;
-use toolwright_plan::{Driver, Isolation, Reading, Rendered, ServerVersion};
+use toolwright_plan::{
+    ConstraintName, ConstraintSort, Driver, Isolation, Reading, Rendered, ServerVersion,
+};
 
 use self::connect::PostgresConfig;
 use self::session::Session;
@@ -197,6 +199,22 @@ impl SqlDialect for Postgres {
         // 9.6.1 is 90601, and 16.4 is 160004.
         let number = link.connection.server_version_num()?;
         ServerVersion::of_postgres(&format!("{}.{}", number / 10_000, number / 100 % 100))
+    }
+
+    fn broken_constraint(error: &dyn DatabaseError) -> Option<ConstraintName> {
+        let error = error.try_downcast_ref::<sqlx::postgres::PgDatabaseError>()?;
+        // Other errors name a constraint too, such as that for a value too long for an index.
+        let sort = match error.code() {
+            "23505" | "23P01" => ConstraintSort::Key,
+            "23503" | "23001" => ConstraintSort::ForeignKey,
+            "23514" => ConstraintSort::Check,
+            _ => return None,
+        };
+        Some(ConstraintName {
+            schema: error.schema().map(String::from),
+            table: error.table().or(error.data_type()).map(String::from),
+            ..ConstraintName::new(sort, error.constraint()?)
+        })
     }
 
     fn classify(error: &dyn DatabaseError) -> Refusal {

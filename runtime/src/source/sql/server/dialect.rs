@@ -2,7 +2,7 @@
 
 use sqlx::error::DatabaseError;
 use toolwright_plan::policies::Name;
-use toolwright_plan::{Driver, Isolation, Reading, Rendered, ServerVersion};
+use toolwright_plan::{ConstraintName, Driver, Isolation, Reading, Rendered, ServerVersion};
 
 use super::{Fault, Gathered, Link, Mode, Options, Protection, Refusal, Relation, Routine};
 use crate::Result;
@@ -155,10 +155,8 @@ pub(crate) trait SqlDialect: sqlx::Database {
     /// The server's major release, as it was told when the connection was set up or inspected.
     fn version(link: Link<'_, Self>) -> Option<ServerVersion>;
 
-    /// The name of the constraint that a refusal is about.
-    fn constraint(error: &dyn DatabaseError) -> Option<&str> {
-        error.constraint()
-    }
+    /// The constraint that a refused write has broken, as far as the error names it.
+    fn broken_constraint(error: &dyn DatabaseError) -> Option<ConstraintName>;
 
     /// What a refusal means.
     fn classify(error: &dyn DatabaseError) -> Refusal;

@@ -111,13 +111,14 @@ pub(super) fn refused<D: SqlDialect>(error: &sqlx::Error) -> Error {
         _ if refusal.code().as_deref() == Some("23001") => Some(Violation::ForeignKey),
         _ => None,
     };
-    let (sqlstate, constraint) = (
-        refusal.code().map(String::from),
-        D::constraint(refusal).map(String::from),
-    );
+    let broken = D::broken_constraint(refusal);
+    let constraint = refusal
+        .constraint()
+        .or(broken.as_ref().map(|own| &*own.name));
     described.with_facts(Facts {
-        sqlstate,
-        constraint,
+        sqlstate: refusal.code().map(String::from),
+        constraint: constraint.map(String::from),
+        broken,
         violation,
         ..Facts::default()
     })

@@ -3,7 +3,7 @@
 use rusqlite::config::DbConfig;
 use rusqlite::types::{ToSqlOutput, Value, ValueRef};
 use rusqlite::{Connection, ErrorCode, Statement, ffi};
-use toolwright_plan::{Driver, Kind, Rendered};
+use toolwright_plan::{ConstraintName, ConstraintSort, Driver, Kind, Rendered};
 
 use super::watch::Stop;
 use crate::error::Facts;
@@ -269,7 +269,17 @@ impl From<Fault> for Error {
         let constraint = violation
             .and(message.split_once("constraint failed: "))
             .map(|(_, name)| name.to_owned());
+        let broken = match (violation, &constraint) {
+            (Some(Violation::Unique), Some(text)) => {
+                Some(ConstraintName::new(ConstraintSort::Key, text))
+            }
+            (Some(Violation::Check), Some(text)) => {
+                Some(ConstraintName::new(ConstraintSort::Check, text))
+            }
+            _ => None,
+        };
         Self::new(kind, message).with_facts(Facts {
+            broken,
             violation,
             constraint,
             ..Facts::default()

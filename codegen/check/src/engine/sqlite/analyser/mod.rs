@@ -2,6 +2,7 @@
 
 mod catalog;
 mod connection;
+mod constraints;
 mod fault;
 mod infer;
 mod left_out;

@@ -32,6 +32,7 @@ pub(super) fn as_value(errors: &BTreeMap<usize, Error>, item_count: usize) -> Op
     let describe = |error: &Error| {
         json!({
             "kind": error.kind(),
+            "code": error.code(),
             "message": error.message(),
             "status": error.status(),
             "may_have_been_applied": error.may_have_been_applied(),
