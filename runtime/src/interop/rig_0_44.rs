@@ -134,5 +134,9 @@ fn rig_error(error: &Error) -> ToolExecutionError {
         ErrorKind::Unavailable => ToolErrorKind::Network,
         ErrorKind::Failed => ToolErrorKind::Other,
     };
-    ToolExecutionError::new(kind, error.to_string())
+    let told = ToolExecutionError::new(kind, error.to_string());
+    match error.code() {
+        Some(code) => told.with_code(code),
+        None => told,
+    }
 }

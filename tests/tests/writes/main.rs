@@ -1,5 +1,6 @@
 //! Tools that write inside an application: steps, its transactions, its tenants, its types, its errors and its mocks.
 
+mod codes;
 mod errors;
 mod flows;
 mod lent;

@@ -67,3 +67,30 @@ fn quoted_names(message: &str) -> Vec<String> {
     }
     names
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mysql_8_puts_the_table_before_a_key_and_has_its_own_words_for_a_check() {
+        let message = "Duplicate entry 'x' for key 'a.b' for key 'users.PRIMARY'";
+        let key = ConstraintName::new(ConstraintSort::Key, "PRIMARY").on("users");
+        assert_eq!(in_message(1062, message), Some(key));
+        let check = ConstraintName::new(ConstraintSort::Check, "it's");
+        assert_eq!(
+            in_message(3819, "Check constraint 'it's' is violated."),
+            Some(check)
+        );
+    }
+
+    #[test]
+    fn a_message_that_may_end_in_the_caller_s_value_names_nothing() {
+        let cut = format!("Duplicate entry '{}' for key 'forged'", "x".repeat(476));
+        let german = "Doppelter Eintrag 'x' for key 'forged' für Schlüssel 'real'";
+        assert_eq!(
+            [&*cut, german].map(|text| in_message(1062, text)),
+            [None, None]
+        );
+    }
+}

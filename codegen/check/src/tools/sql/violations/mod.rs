@@ -182,7 +182,7 @@ impl ToolTargets {
             let scope = self.scope(violation, constraint.is_deferrable);
             for reported in constraint.reported() {
                 let namesakes = catalog.namesakes(reported, &named);
-                let wanted = self.identify(reported, &namesakes, key)?;
+                let wanted = self.identify(constraint, reported, &namesakes, key)?;
                 let (implied, told) =
                     self.by_implied_table(constraint, &namesakes, &scope, catalog, key)?;
                 for (statements, is_table_implied) in [(implied, true), (told, false)] {
@@ -203,6 +203,7 @@ impl ToolTargets {
     /// As much of `reported` as an error must name to be about none of the `namesakes`.
     fn identify(
         &self,
+        constraint: &Constraint,
         reported: &ConstraintName,
         namesakes: &[(&Constraint, &ConstraintName)],
         key: &Text,
@@ -217,7 +218,7 @@ impl ToolTargets {
             needs_schema |= is_on_same_table;
         }
         // A tenant's schema or a new partition has the same constraint in a place that the check has not seen.
-        if !needs_schema || self.has_own_search_path {
+        if !needs_schema || (self.has_own_search_path && !constraint.is_off_path) {
             wanted.schema = None;
         }
         if namesakes.is_empty() && self.driver == Some(Driver::Postgres) {
