@@ -243,7 +243,9 @@ impl ToolTargets {
         }
         for &index in scope {
             let reach = self.statements[index].reach(catalog);
-            let Some((namesake, _)) = namesakes.iter().find(|(other, _)| reach.has(other)) else {
+            // The errors of a key with a dot in its name always seem to name a table.
+            let is_rival = |other: &Constraint| other.reported_as.is_empty() && reach.has(other);
+            let Some((namesake, _)) = namesakes.iter().find(|(other, _)| is_rival(other)) else {
                 implied.push(index);
                 continue;
             };
