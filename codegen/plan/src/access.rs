@@ -33,6 +33,9 @@ pub struct Access {
     /// Whether it asks for a lock that only one transaction can hold, of rows or by a function.
     #[serde(skip_serializing_if = "is_default")]
     pub locks: bool,
+    /// The tables that it locks as a whole against every other writer, with `LOCK TABLE`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub locked_tables: Vec<Name>,
     /// Whether its tool, in this statement or a later one, may write on the strength of what it reads.
     #[serde(skip_serializing_if = "is_default")]
     pub feeds_write: bool,

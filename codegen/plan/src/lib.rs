@@ -11,6 +11,7 @@ mod http;
 mod json_schema;
 pub mod judge;
 pub mod names;
+mod null_test;
 pub mod policies;
 pub mod remote;
 mod render;
@@ -36,6 +37,7 @@ pub use codes::{ConstraintName, ConstraintSort, ViolationCode, is_error_code};
 pub use definitions::{Definition, Definitions, Named};
 pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
 pub use json_schema::{Listing, Side, shortened};
+pub use null_test::NullTest;
 pub use render::{Bind, BoundPart, Rendered, SQLITE_INSTANT};
 pub use resources::{
     Datasource, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting, StoreProvider,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{BindRole, Cast, Driver, Piece};
+use crate::{BindRole, Cast, Driver, NullTest, Piece};
 
 /// The function of ours that gives SQLite a date as a value that is in the order of time, and our collation
 /// that sorts dates so.
@@ -45,21 +45,39 @@ pub enum BoundPart {
     ArrayOfOne,
 }
 
+/// What of a call's arguments decides its text, by parameter.
+#[derive(Clone, Copy)]
+struct Shape<'a> {
+    /// A choice's variant, or a list's length.
+    size: &'a dyn Fn(usize) -> usize,
+    is_null: &'a dyn Fn(usize) -> bool,
+}
+
+impl Shape<'_> {
+    fn passes(self, test: &NullTest) -> bool {
+        (self.is_null)(test.param) != test.negated
+    }
+}
+
 impl Rendered {
-    /// Writes `pieces` for `driver`. `shape` gives a choice's variant, or a list's length, by parameter.
-    pub fn new(pieces: &[Piece], driver: Driver, shape: &dyn Fn(usize) -> usize) -> Self {
+    /// Writes `pieces` for `driver`, with no argument NULL. `size` gives a choice's variant, or a list's length, by parameter.
+    pub fn new(pieces: &[Piece], driver: Driver, size: &dyn Fn(usize) -> usize) -> Self {
+        Self::with_nulls(pieces, driver, size, &|_| false)
+    }
+
+    /// Writes `pieces` as [`Self::new`] does, for a call in which the parameters that pass `is_null` are NULL.
+    pub fn with_nulls(
+        pieces: &[Piece],
+        driver: Driver,
+        size: &dyn Fn(usize) -> usize,
+        is_null: &dyn Fn(usize) -> bool,
+    ) -> Self {
         let mut rendered = Self::default();
-        rendered.write(pieces, None, driver, shape);
+        rendered.write(pieces, None, driver, Shape { size, is_null });
         rendered
     }
 
-    fn write(
-        &mut self,
-        pieces: &[Piece],
-        cast: Option<&Cast>,
-        driver: Driver,
-        shape: &dyn Fn(usize) -> usize,
-    ) {
+    fn write(&mut self, pieces: &[Piece], cast: Option<&Cast>, driver: Driver, shape: Shape) {
         for piece in pieces {
             let start = self.text.len();
             match (piece, driver) {
@@ -77,17 +95,27 @@ impl Rendered {
                 ) => {}
                 (Piece::Lock(_), _) => {}
                 (Piece::AfterWith, _) => self.after_with = Some(start),
+                (Piece::NullTest(test, written), _) => self.answer(test, written, driver, shape),
+                (Piece::Or(test), _) if shape.passes(test) => self.text.push_str("OR"),
+                (Piece::Or(_), _) => self.text.push_str("AND"),
+                (Piece::Filter(test, _), _) if shape.passes(test) => {
+                    self.text.push_str(constant(true, driver))
+                }
+                (Piece::Filter(_, condition), _) => self.write(condition, None, driver, shape),
                 (Piece::Choice { param, fragments }, _) => {
-                    self.write(&fragments[shape(*param)], None, driver, shape)
+                    self.write(&fragments[(shape.size)(*param)], None, driver, shape)
                 }
                 (Piece::Cast(inner, cast), _) => {
                     self.write(std::slice::from_ref(inner), Some(cast), driver, shape)
                 }
                 // PostgreSQL refuses `$1 IS NULL OR a = $1`, because the first use gives the marker no type.
-                (&Piece::Param(param, BindRole::Presence), Driver::Postgres) => {
+                (
+                    &Piece::Param(param, role @ (BindRole::Presence | BindRole::Given)),
+                    Driver::Postgres,
+                ) => {
                     self.number(Bind {
                         param,
-                        role: BindRole::Presence,
+                        role,
                         part: BoundPart::Whole,
                     });
                     self.text.push_str("::boolean");
@@ -131,7 +159,7 @@ impl Rendered {
                 ) => {
                     self.text
                         .push_str(if negated { "NOT IN (" } else { "IN (" });
-                    let length = if single { 1 } else { shape(param) };
+                    let length = if single { 1 } else { (shape.size)(param) };
                     for item in 0..length {
                         self.text.push_str(if item == 0 { "" } else { ", " });
                         if by_instant {
@@ -159,6 +187,21 @@ impl Rendered {
             if matches!(piece, Piece::Param(..) | Piece::In { .. }) {
                 self.placeholders.push(start..self.text.len());
             }
+        }
+    }
+
+    /// Writes a test for NULL as a constant.
+    fn answer(&mut self, test: &NullTest, written: &[Piece], driver: Driver, shape: Shape) {
+        // `FALSE OR x` becomes `TRUE AND x`.
+        let value = test.has_or || shape.passes(test);
+        if test.gives_type {
+            // The server reads the cast, and its planner then drops it.
+            self.text
+                .push_str(if value { " (TRUE OR " } else { " (FALSE AND " });
+            self.write(written, None, driver, shape);
+            self.text.push_str(") ");
+        } else {
+            self.text.extend([" ", constant(value, driver), " "]);
         }
     }
 
@@ -216,5 +259,17 @@ impl Rendered {
             text.replace_range(range.clone(), &constants[*index]);
         }
         text
+    }
+}
+
+/// A condition that is always `value`.
+fn constant(value: bool, driver: Driver) -> &'static str {
+    match (value, driver) {
+        // To SQLite, `TRUE` can be a column's name.
+        (true, Driver::Sqlite) => "1",
+        // It would cut `(0 AND a = ?) OR b = ?` to `0 OR b = ?`, for which older versions find no index.
+        (false, Driver::Sqlite) => "1 = 0",
+        (true, Driver::Postgres | Driver::Mysql) => "TRUE",
+        (false, Driver::Postgres | Driver::Mysql) => "FALSE",
     }
 }

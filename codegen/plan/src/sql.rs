@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::policies::Reach;
-use crate::{Access, Datasource, Field, Kind, Reading, Success, Type, is_default};
+use crate::{Access, Datasource, Field, Kind, NullTest, Reading, Success, Type, is_default};
 
 /// What a `sql` tool runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -214,6 +214,12 @@ pub enum Piece {
     Lock(Reading),
     /// The end of the `WITH` that a write starts with, where a call can add a common table of its own.
     AfterWith,
+    /// A test for NULL that a call writes as a constant, and its pieces as they were written.
+    NullTest(NullTest, Vec<Piece>),
+    /// The `OR` that goes with such a test. A call writes `AND` if the test fails.
+    Or(NullTest),
+    /// A condition that is true if this test in it is. A call then leaves the rest of it out.
+    Filter(NullTest, Vec<Piece>),
     /// `{name}`.
     Choice {
         /// The enum that picks.
@@ -243,6 +249,8 @@ pub enum BindRole {
     Value,
     /// It only tests whether there is one, as in `:x IS NULL`. So any argument can be bound as `true`.
     Presence,
+    /// It asks whether the caller gave it, even as null: `:x.given`. A boolean is bound.
+    Given,
     /// It computes with the value, counts rows by it or stores it, so a number must not be sent as text.
     Number,
     /// It reads the value from PostgreSQL's text form: `{a,b}` for a list, `(a,b)` for a record, `a=>b` for a map.

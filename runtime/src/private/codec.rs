@@ -88,23 +88,23 @@ impl<C: Codec> Codec for List<C> {
 }
 
 /// A parameter with `send_null`: `None` leaves it out, and `Some(None)` sends null.
-pub struct SendsNull<T>(PhantomData<T>);
+pub struct SendsNull<C>(PhantomData<C>);
 
 /// The value of such a parameter.
 #[derive(serde::Serialize)]
 #[serde(transparent)]
 pub struct Clearable<T>(Option<Option<T>>);
 
-impl<T> Codec for SendsNull<T> {
-    type Own = Option<Option<T>>;
-    type Plain = Clearable<T>;
+impl<C: Codec> Codec for SendsNull<C> {
+    type Own = Option<Option<C::Own>>;
+    type Plain = Clearable<C::Plain>;
 
     fn plain(own: Self::Own) -> Self::Plain {
-        Clearable(own)
+        Clearable(own.map(Optional::<C>::plain))
     }
 
     fn own(plain: Self::Plain) -> Result<Self::Own, String> {
-        Ok(plain.0)
+        plain.0.map(Optional::<C>::own).transpose()
     }
 
     fn is_left_out(own: &Self::Own) -> bool {

@@ -54,6 +54,16 @@ impl Datum {
         Self::json(Value::Null)
     }
 
+    /// Whether an argument of the type `ty` has no value: it is left out, or is a null that is sent.
+    #[inline]
+    pub(crate) fn is_null_for(&self, ty: &Type) -> bool {
+        match self {
+            Self::Null => true,
+            Self::Json(value) => ty.sends_null && value.is_null(),
+            _ => false,
+        }
+    }
+
     pub(crate) fn unsigned(value: u64) -> Self {
         i64::try_from(value).map_or(Self::UInt(value), Self::Int)
     }

@@ -3,6 +3,7 @@
 mod builds;
 mod calls;
 mod cold;
+mod filters;
 mod mcp;
 mod measure;
 mod openapi;
@@ -18,9 +19,9 @@ mod tools {
     toolwright::include_tools!("peers");
 }
 
-const PARTS: [&str; 14] = [
-    "mcp", "served", "pooler", "sqlite", "postgres", "steps", "http", "function", "workflow",
-    "build", "rebuild", "generate", "openapi", "cold",
+const PARTS: [&str; 15] = [
+    "mcp", "served", "pooler", "sqlite", "postgres", "steps", "filters", "http", "function",
+    "workflow", "build", "rebuild", "generate", "openapi", "cold",
 ];
 
 fn main() -> Result<()> {
@@ -53,6 +54,7 @@ fn compare(parts: &[&str]) -> Result<()> {
             "sqlite" => calls::sqlite(&runtime),
             "postgres" => calls::postgres(&runtime),
             "steps" => calls::steps(&runtime),
+            "filters" => filters::compare(&runtime),
             "http" => calls::http(&runtime),
             "function" => calls::function(&runtime),
             "workflow" => workflow::compare(&runtime),

@@ -3,6 +3,7 @@
 mod behaviour;
 mod bounds;
 mod faults;
+mod filters;
 mod instants;
 mod json_numbers;
 mod places;

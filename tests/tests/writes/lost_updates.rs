@@ -3,6 +3,7 @@
 mod flows;
 mod lent;
 mod new_rows;
+mod table_locks;
 
 use futures_util::future::{join_all, try_join_all};
 use serde_json::{Value, json};

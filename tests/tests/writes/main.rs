@@ -7,6 +7,7 @@ mod lent;
 mod lost_updates;
 mod mocks;
 mod own_types;
+mod patches;
 mod places;
 mod steps;
 #[path = "../datasources/subject.rs"]

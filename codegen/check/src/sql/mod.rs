@@ -2,10 +2,12 @@
 
 pub(crate) mod access;
 pub mod comments;
+pub(crate) mod control;
 pub(crate) mod entry;
 mod fault;
 pub(crate) mod lexer;
 pub(crate) mod lookalikes;
+pub(crate) mod null_tests;
 pub(crate) mod outline;
 pub(crate) mod pieces;
 pub(crate) mod placeholders;

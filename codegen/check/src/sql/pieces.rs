@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use toolwright_plan::{BindRole, Cast, Piece, Reading};
+use toolwright_plan::{BindRole, Cast, NullTest, Piece, Reading};
 
 use super::placeholders::{Hole, Scanned};
 use super::usage::Usage;
 
-/// A place in a statement at which a call may add SQL of its own.
+/// A place in a statement at which a call may add SQL of its own. Those at one byte come in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mark {
+    /// A condition starts here that is true if this test is.
+    FilterStart(NullTest),
+    /// A test for NULL that a call answers itself ends here.
+    TestEnd,
     /// An operand that is compared as an instant starts here.
     Start,
     /// Such an operand ends here.
@@ -21,6 +25,12 @@ pub enum Mark {
     Order,
     /// A query ends here, and can take a locking clause.
     Lock(Reading),
+    /// The `OR` that goes with a test for NULL starts here.
+    Or(NullTest),
+    /// Such a test starts here.
+    TestStart(NullTest),
+    /// The condition of a [`Mark::FilterStart`] ends here.
+    FilterEnd(NullTest),
 }
 
 impl Scanned<'_> {
@@ -46,7 +56,7 @@ impl Scanned<'_> {
             at = hole.extent().end;
         }
         self.push_text(at..self.body.end, marks, &mut pieces);
-        pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
+        drop_empty(&mut pieces);
         pieces
     }
 
@@ -54,22 +64,53 @@ impl Scanned<'_> {
     fn push_text(&self, range: Range<usize>, marks: &[(usize, Mark)], pieces: &mut Vec<Piece>) {
         let mut start = range.start;
         for &(at, mark) in marks {
+            if !(start..=range.end).contains(&at) {
+                continue;
+            }
             let piece = match mark {
-                Mark::Start => Piece::InstantStart,
-                Mark::End => Piece::InstantEnd,
-                Mark::Order => Piece::InstantOrder,
-                Mark::Lock(reading) => Piece::Lock(reading),
+                Mark::FilterStart(test) => Some(Piece::Filter(test, Vec::new())),
+                Mark::TestStart(test) => Some(Piece::NullTest(test, Vec::new())),
+                Mark::TestEnd | Mark::FilterEnd(_) => None,
+                Mark::Or(test) => Some(Piece::Or(test)),
+                Mark::Start => Some(Piece::InstantStart),
+                Mark::End => Some(Piece::InstantEnd),
+                Mark::Order => Some(Piece::InstantOrder),
+                Mark::Lock(reading) => Some(Piece::Lock(reading)),
                 // This mark becomes a flag of the list's own piece.
                 Mark::List => continue,
             };
-            if (start..=range.end).contains(&at) {
-                pieces.push(Piece::Text(self.text[start..at].to_owned()));
-                pieces.push(piece);
-                start = at;
+            pieces.push(Piece::Text(self.text[start..at].to_owned()));
+            match piece {
+                Some(piece) => pieces.push(piece),
+                None => close(pieces),
+            }
+            start = at;
+            if matches!(mark, Mark::Or(_)) {
+                start += "OR".len();
             }
         }
         pieces.push(Piece::Text(self.text[start..range.end].to_owned()));
     }
+}
+
+/// Moves the pieces that follow the last test or filter which is still empty into that.
+fn close(pieces: &mut Vec<Piece>) {
+    let mut inside = Vec::new();
+    while let Some(last) = pieces.last_mut() {
+        if let Piece::NullTest(_, own) | Piece::Filter(_, own) = last
+            && own.is_empty()
+        {
+            inside.reverse();
+            drop_empty(&mut inside);
+            *own = inside;
+            return;
+        }
+        inside.extend(pieces.pop());
+    }
+}
+
+fn drop_empty(pieces: &mut Vec<Piece>) {
+    pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
 }
 
 impl Hole<'_> {

@@ -5,6 +5,7 @@
 use toolwright_plan::Verb;
 use toolwright_plan::policies::{Name, Reach};
 
+use super::control::{Control, locked_tables};
 use super::lexer::{Class, Token};
 use super::verb;
 
@@ -16,6 +17,13 @@ const EXPRESSION_LIST: &str = "SELECT WHERE GROUP HAVING ORDER RETURNING";
 
 /// What the statement with these tokens names.
 pub fn of(tokens: &[Token]) -> Reach {
+    if Control::of(tokens) == Some(Control::LockTable) {
+        let tables = locked_tables(tokens).into_iter();
+        return Reach {
+            relations: tables.map(|table| path(table.name).0).collect(),
+            ..Reach::default()
+        };
+    }
     let mut reach = Reach {
         writes: verb::of(tokens) != Verb::Query,
         truncates: tokens.first().is_some_and(|first| first.is("TRUNCATE")),

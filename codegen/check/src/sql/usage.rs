@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use super::lexer::{Class, Token};
 
+/// What follows the name of a parameter with `send_null`, to ask whether the caller gave it.
+pub const GIVEN: &str = ".given";
+
 /// How a statement uses a placeholder.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Usage {
@@ -15,6 +18,10 @@ pub enum Usage {
     NullTest,
     /// First in `COALESCE(..)`, or in a `CAST(..)` that stands there or before `IS NULL`.
     Fallback,
+    /// On one side of `IS [NOT] DISTINCT FROM`.
+    NullSafe,
+    /// As `:name.given`, for a parameter with `send_null`.
+    Given,
     /// In `IN (:name)`.
     List {
         /// The bytes from `NOT` or `IN` to the closing parenthesis.
@@ -50,16 +57,38 @@ pub fn usage(before: &[Token], after: &[Token]) -> Usage {
         {
             match usage(earlier, past_parenthesis(after)) {
                 Usage::NullTest | Usage::Fallback => Usage::Fallback,
+                Usage::NullSafe => Usage::NullSafe,
                 _ => Usage::Value,
             }
         }
         ([.., last], _) if last.is_any("LIMIT OFFSET") => Usage::Count,
         ([.., fetch, _], _) if fetch.is("FETCH") => Usage::Count,
         ([.., limit, _, comma], _) if limit.is("LIMIT") && comma.is(",") => Usage::Count,
+        ([.., is, distinct, from], _)
+            if is.is_any("IS NOT") && distinct.is("DISTINCT") && from.is("FROM") =>
+        {
+            // In `a IS DISTINCT FROM :b + 1` it is the sum that is compared.
+            let goes_on = |next: &Token| next.class == Class::Symbol && !next.is_any(") , ;");
+            if past_casts(after).first().is_some_and(goes_on) {
+                Usage::Value
+            } else {
+                Usage::NullSafe
+            }
+        }
         // In `a + :b IS NULL` it is the sum that is tested.
         ([.., last], _) if last.class == Class::Symbol && !last.is_any("( ,") => Usage::Value,
         _ if tests_null(after) => Usage::NullTest,
+        _ if tests_distinctness(after) => Usage::NullSafe,
         _ => Usage::Value,
+    }
+}
+
+/// Whether these tokens, which follow a value, start with `IS [NOT] DISTINCT`.
+fn tests_distinctness(after: &[Token]) -> bool {
+    match past_casts(after) {
+        [is, not, distinct, ..] if not.is("NOT") => is.is("IS") && distinct.is("DISTINCT"),
+        [is, distinct, ..] => is.is("IS") && distinct.is("DISTINCT"),
+        _ => false,
     }
 }
 

@@ -3,6 +3,7 @@
 use toolwright_plan::Verb;
 
 use super::SqlFault;
+use super::control::Control;
 use super::lexer::Token;
 use super::outline::outermost;
 use crate::report::suggest::did_you_mean;
@@ -50,7 +51,7 @@ pub fn write<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t Token<'a>> {
         // `replace(..)` is a function, and `delete` can be a column's name.
         let has_target = after.is_some_and(|after| after.is_name() && !after.is("AS"));
         (token.is_any("INSERT UPDATE DELETE REPLACE MERGE") && starts && has_target)
-            || (token.is_any("TRUNCATE REFRESH") && at == 0)
+            || (token.is_any("TRUNCATE REFRESH LOCK") && at == 0)
             || (token.is("INTO") && !before.is_some_and(|before| before.is_any(". AS")))
             || (token.is_any("UPDATE SHARE")
                 && before.is_some_and(|before| before.is_any("FOR KEY")))
@@ -64,6 +65,9 @@ pub fn write<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t Token<'a>> {
 
 /// Whether the statement gives rows. A procedure may or may not.
 pub fn gives_rows(tokens: &[Token]) -> bool {
+    if Control::of(tokens).is_some() {
+        return false;
+    }
     let verbs =
         "SELECT VALUES TABLE SHOW EXPLAIN CALL INSERT UPDATE DELETE REPLACE MERGE TRUNCATE REFRESH";
     let verb = outermost(tokens).find(|(_, token)| token.is_any(verbs));

@@ -49,6 +49,11 @@ pub const SQL_PARAM: &[Key] = &[
         Shape::Map(&Shape::Text),
         "The SQL fragments that `{name}` may stand for, by name.",
     ),
+    Key::optional(
+        "send_null",
+        Shape::Flag,
+        "Tells `null` from left out: `:name.given` says whether the caller gave it.",
+    ),
 ];
 
 pub(super) fn elsewhere(key: &str) -> Option<String> {
@@ -58,9 +63,8 @@ pub(super) fn elsewhere(key: &str) -> Option<String> {
         "choices" => {
             "only a parameter of a sql tool can have `choices`; for fixed values use `enum`"
         }
-        "hidden" | "send_null" | "multi_segment" => {
-            "only a parameter of an http tool can have this key"
-        }
+        "send_null" => "only a parameter of an http or a sql tool can have `send_null`",
+        "hidden" | "multi_segment" => "only a parameter of an http tool can have this key",
         "min_length" => "did you mean `minLength`?",
         "max_length" => "did you mean `maxLength`?",
         "multiple_of" => "did you mean `multipleOf`?",

@@ -2,6 +2,7 @@
 #![cfg(feature = "sqlite")]
 
 mod choices;
+mod given;
 mod lock;
 mod migrations;
 mod pitfalls;

@@ -8,7 +8,7 @@ use crate::{Outcome, Project, SCHEMA};
 const FIRST: &str = "{name: a, sql: 'SELECT id, note, status FROM orders', returns: one}";
 
 /// Checks tools that have these keys beside the usual ones.
-fn tools(project: &Project, keys: &[&str]) -> Outcome {
+pub(crate) fn tools(project: &Project, keys: &[&str]) -> Outcome {
     let tool = |(n, keys)| {
         format!("- {{type: sql, name: t{n}, description: d, datasource: db, {keys}}}\n")
     };

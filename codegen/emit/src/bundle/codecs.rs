@@ -18,7 +18,9 @@ impl Types<'_> {
             return self.codec(field);
         }
         let ty = self.of_kind(&field.ty, false, &names::nested(owner, &field.name));
-        Some(quote!(__tw::codec::SendsNull<#ty>))
+        let value = self.codec_of(&field.ty, false);
+        let value = value.unwrap_or_else(|| quote!(__tw::codec::Plain<#ty>));
+        Some(quote!(__tw::codec::SendsNull<#value>))
     }
 
     /// The type that a builder's method takes, any other that it takes, and `value.into_arg()` as the runtime takes it.

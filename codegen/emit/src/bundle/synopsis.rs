@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use toolwright_plan::{Action, Http, Param, Part, Piece, Statement, Tool, names};
+use toolwright_plan::{Action, BindRole, Http, Param, Part, Piece, Statement, Tool, names};
 
 use super::types::in_words;
 use crate::docs::{code_block, docs};
@@ -54,6 +54,7 @@ fn statement(whole: &Statement, pieces: &[Piece], params: &[Param]) -> String {
     };
     let text = |piece: &Piece| match piece {
         Piece::Text(text) => text.clone(),
+        Piece::Param(index, BindRole::Given) => format!(":{}.given", name(index)),
         Piece::Param(index, _) => format!(":{}", name(index)),
         Piece::In { param, negated, .. } => {
             format!(
@@ -66,6 +67,8 @@ fn statement(whole: &Statement, pieces: &[Piece], params: &[Param]) -> String {
             String::new()
         }
         Piece::AfterWith => String::new(),
+        Piece::Or(_) => "OR".to_owned(),
+        Piece::NullTest(_, inner) | Piece::Filter(_, inner) => statement(whole, inner, params),
         Piece::Cast(inner, _) => statement(whole, std::slice::from_ref(inner), params),
         Piece::Choice { param, .. } => format!("{{{}}}", name(param)),
     };

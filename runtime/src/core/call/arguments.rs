@@ -89,10 +89,10 @@ pub(super) fn from_rust(
 fn apply_own_types(tool: &Tool, values: &mut [Datum], own_types: &[OwnType]) -> Result<()> {
     let mut faults = Vec::new();
     for &OwnType { index, convert, .. } in own_types {
-        if values[index] == Datum::Null {
+        let param = &tool.0.signature.params[index];
+        if values[index].is_null_for(&param.field.ty) {
             continue;
         }
-        let param = &tool.0.signature.params[index];
         match (convert(std::mem::take(&mut values[index])), &param.from) {
             (Ok(value), _) => values[index] = value,
             (Err(refusal), None) => faults.push(refusal.message().to_owned()),

@@ -15,6 +15,7 @@ pub(crate) mod policies;
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod renderings;
 mod request;
 mod rows;
 mod rows_json;

@@ -1,9 +1,9 @@
 //! One call of a statement, in a form that can move to another thread.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, OnceLock};
 
 use serde_json::json;
 use toolwright_plan::judge::forms;
@@ -12,6 +12,7 @@ use toolwright_plan::{
 };
 
 use super::Clock;
+use super::renderings::Renderings;
 use super::transaction::Transaction;
 use crate::core::call::Via;
 use crate::value::Datum;
@@ -31,8 +32,7 @@ pub(crate) struct Statement {
     pub key_bytes: Option<usize>,
     /// Whether it is known to change nothing.
     pub reads: bool,
-    /// By driver, where the text does not depend on the arguments.
-    rendered: Option<[OnceLock<Rendered>; Driver::COUNT]>,
+    rendered: Renderings,
     #[cfg(feature = "sqlite-standalone")]
     pub pace: super::sqlite::Pace,
     /// Whether a server has refused it in a read-only transaction.
@@ -52,17 +52,6 @@ impl Statement {
             Some(step) => step.inputs.iter().map(|(field, _)| field.clone()).collect(),
             None => params.iter().map(|param| param.field.clone()).collect(),
         };
-        let is_fixed = sql.pieces.iter().all(|piece| match piece {
-            Piece::Text(_)
-            | Piece::Param(..)
-            | Piece::InstantStart
-            | Piece::InstantEnd
-            | Piece::InstantOrder
-            | Piece::AfterWith
-            | Piece::Lock(_) => true,
-            Piece::Cast(inner, _) => matches!(**inner, Piece::Param(..)),
-            Piece::In { .. } | Piece::Choice { .. } => false,
-        });
         let columns = sql.columns.as_deref().unwrap_or_default();
         let json_keys: Vec<_> = columns
             .iter()
@@ -79,7 +68,7 @@ impl Statement {
             key_bytes: (!has_inner_keys).then(|| json_keys.iter().map(|key| key.len() + 1).sum()),
             json_keys,
             reads,
-            rendered: is_fixed.then(Default::default),
+            rendered: Renderings::of(&sql.pieces),
             #[cfg(feature = "sqlite-standalone")]
             pace: Default::default(),
             is_known_to_write: AtomicBool::new(false),
@@ -210,10 +199,9 @@ impl Request {
                 .iter()
                 .any(|param| has_time(&self.arguments[*param]))
         });
-        let rendered = match rendered {
-            _ if let Some(form) = by_value => Cow::Owned(self.render_pieces(&form.pieces, driver)),
-            Some(rendered) => Cow::Borrowed(rendered[driver as usize].get_or_init(render)),
-            None => Cow::Owned(render()),
+        let rendered = match by_value {
+            Some(form) => Cow::Owned(self.render_pieces(&form.pieces, driver)),
+            None => rendered.get(driver, |param| self.is_null(param), render),
         };
         require_room(&rendered, driver, most)?;
         Ok(rendered)
@@ -249,13 +237,23 @@ impl Request {
             }
             _ => 0,
         };
-        Rendered::new(pieces, driver, &shape)
+        Rendered::with_nulls(pieces, driver, &shape, &|param| self.is_null(param))
+    }
+
+    /// Whether the argument for `param` is NULL to the database.
+    #[inline]
+    fn is_null(&self, param: usize) -> bool {
+        self.arguments[param].is_null_for(&self.statement.params[param].ty)
     }
 
     pub(super) fn argument(&self, bind: Bind) -> Argument<'_> {
         let Field { name, ty, .. } = &self.statement.params[bind.param];
         let (datum, ty) = match (&self.arguments[bind.param], &ty.kind, bind.part) {
-            (datum, ..) if bind.role == BindRole::Presence && *datum != Datum::Null => {
+            (Datum::Null, ..) if bind.role == BindRole::Given => (&Datum::Bool(false), ty),
+            (datum, ..) if bind.role != BindRole::Given && datum.is_null_for(ty) => {
+                (&Datum::Null, ty)
+            }
+            _ if matches!(bind.role, BindRole::Presence | BindRole::Given) => {
                 (&Datum::Bool(true), ty)
             }
             (Datum::List(items), Kind::Array(item), BoundPart::Item(index)) => {

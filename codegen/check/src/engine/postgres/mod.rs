@@ -3,6 +3,7 @@
 mod access;
 mod catalog;
 mod constraints;
+mod control;
 mod convert;
 mod declared;
 mod describe;

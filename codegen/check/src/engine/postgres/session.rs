@@ -9,7 +9,7 @@ use toolwright_plan::{Driver, ServerVersion, Setting};
 use super::catalog::{self, CatalogCache};
 use super::link::PostgresLink;
 use super::{
-    Postgres, access, describe, fetch_tree, nulls, plan, policies, scratch, stores, tables,
+    Postgres, access, control, describe, fetch_tree, nulls, plan, policies, scratch, stores, tables,
 };
 use crate::Diagnostic;
 use crate::engine::constraints::Constraints;
@@ -140,6 +140,7 @@ impl Server for PostgresSession {
     }
 
     fn plan(&mut self, sql: &str, markers: usize) -> Result<(), Refusal> {
+        control::check_names(self, sql)?;
         plan::explain(self, sql, markers)
     }
 

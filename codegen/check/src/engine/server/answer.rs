@@ -90,7 +90,8 @@ fn mark_needed_values(
         let is_tested = binds
             .any(|bind| bind.role == plan::BindRole::Presence && sent.names[bind.param] == name);
         if let Some(param) = params.get_mut(name) {
-            param.needs_value = insight.need_values.contains(&index) && !is_tested;
+            param.needs_value =
+                (param.needs_value || insight.need_values.contains(&index)) && !is_tested;
         }
     }
 }

@@ -13,6 +13,7 @@ mod live;
 mod nulls;
 mod our_types;
 mod params;
+mod patches;
 mod prepared;
 pub(super) mod process;
 pub(super) mod programs;

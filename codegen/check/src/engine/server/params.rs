@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::hints::{Hints, UseHint};
-use super::{Refusal, Server};
+use super::{Refusal, Server, patches};
 use crate::engine::lock::{LockedParam, ServerType};
 use crate::sql::lexer::{Class, Token};
 
@@ -22,12 +22,23 @@ pub fn hinted(
         .enumerate()
         .filter(|(_, token)| token.class == Class::Param)
     {
-        let Some(hint) = hints.of(at) else { continue };
+        let patch = patches::without_test(hints.tokens, at);
+        let hint = match &patch {
+            Some((tokens, at)) => Hints {
+                text: hints.text,
+                tokens,
+            }
+            .of(*at),
+            None => hints.of(at),
+        };
+        let Some(hint) = hint else { continue };
         let is_stored = matches!(hint, UseHint::Like { stored: true, .. });
         let Some(hinted) = follow(server, hint)?.and_then(|hinted| revise(at, is_stored, hinted))
         else {
             continue;
         };
+        let needs_value =
+            patch.is_some() && is_stored && hinted.column.is_some() && !hinted.nullable;
         let known: &mut LockedParam = params
             .entry(token.name().to_owned())
             .or_insert_with(|| hinted.clone());
@@ -36,6 +47,7 @@ pub fn hinted(
         } else {
             known.nullable &= hinted.nullable;
         }
+        known.needs_value |= needs_value;
     }
     Ok(params)
 }

@@ -10,6 +10,7 @@ use toolwright_plan::policies::Name;
 use toolwright_plan::{Access, Change, Reading};
 
 use self::scan::Select;
+use super::control::{self, Control};
 use super::lexer::Token;
 use super::{reach, verb};
 
@@ -26,9 +27,15 @@ pub struct TableUse {
 
 /// What the statement with these tokens reads and writes.
 pub fn of(tokens: &[Token]) -> TableUse {
-    let uses_no_rows = |first: &Token| first.is_any("SHOW EXPLAIN REFRESH");
+    let uses_no_rows = |first: &Token| first.is_any("SHOW EXPLAIN REFRESH SET");
     if tokens.first().is_none_or(uses_no_rows) {
         return TableUse::default();
+    }
+    if Control::of(tokens) == Some(Control::LockTable) {
+        return TableUse {
+            access: table_lock(tokens),
+            ..TableUse::default()
+        };
     }
     let (queries, access) = scan::run(tokens);
     let mut found = TableUse {
@@ -46,6 +53,20 @@ pub fn of(tokens: &[Token]) -> TableUse {
         found.access.routines = routines(tokens);
     }
     found
+}
+
+/// What a `LOCK TABLE` holds. A mode that lets another writer in counts for nothing.
+fn table_lock(tokens: &[Token]) -> Access {
+    let mut access = Access::default();
+    if control::is_exclusive(tokens) {
+        access.locks = true;
+        for table in control::locked_tables(tokens) {
+            if !table.is_only {
+                access.locked_tables.push(reach::path(table.name).0);
+            }
+        }
+    }
+    access
 }
 
 impl TableUse {

@@ -13,7 +13,7 @@ use self::plan::RoleIn;
 use super::SqlFault;
 use super::entry::SqlEntry;
 use super::placeholders::{self, Hole, Scanned};
-use super::usage::Usage;
+use super::usage::{GIVEN, Usage};
 use crate::input::tree::Text;
 use crate::types::Declared;
 use crate::{Diagnostic, Report, Span};
@@ -26,7 +26,9 @@ pub struct ToolStatement<'a> {
     main: SqlPart<'a>,
     choices: Vec<UsedChoice<'a>>,
     /// By name, what follows each use of an earlier step's value, to tell the database its type.
-    casts: Vec<(&'a str, &'static str)>,
+    casts: Vec<(String, &'static str)>,
+    /// The parameters with `send_null`, each of which has a `:name.given`.
+    clearable: Vec<&'a str>,
     /// The role of each `:name` in each combination that has it. A fragment can change a role.
     roles: HashMap<HoleId, Vec<RoleIn>>,
 }
@@ -89,13 +91,21 @@ impl<'a> ToolStatement<'a> {
         let mut casts = Vec::new();
         for (name, ty) in &tool.given {
             if let Some(cast) = cast(&ty.kind) {
-                casts.push((name.as_str(), cast));
+                casts.push((name.clone(), cast));
+            }
+        }
+        let mut clearable = Vec::new();
+        for param in tool.params.iter().filter(|param| param.send_null.is_some()) {
+            clearable.push(param.name.as_str());
+            if let Some(cast) = cast(&Kind::Boolean) {
+                casts.push((format!("{}{GIVEN}", param.name), cast));
             }
         }
         let mut statement = Self {
             main,
             choices,
             casts,
+            clearable,
             roles: HashMap::new(),
         };
         if statement.combination_count() > COMBINATIONS
@@ -121,17 +131,34 @@ impl<'a> ToolStatement<'a> {
     pub fn uses(&self) -> Vec<Use<'_>> {
         let mut uses = Vec::new();
         for hole in &self.main.scanned.holes {
-            uses.push(self.main.use_at(hole));
+            uses.push(self.use_at(&self.main, hole));
             let Some(choice) = self.choice_at(hole) else {
                 continue;
             };
             for fragment in &self.choices[choice].fragments {
                 for inner in &fragment.scanned.holes {
-                    uses.push(fragment.use_at(inner));
+                    uses.push(self.use_at(fragment, inner));
                 }
             }
         }
         uses
+    }
+
+    /// The use at a hole of `part`. A `:name.given` is a use of `name`.
+    fn use_at<'h>(&self, part: &SqlPart, hole: &'h Hole) -> Use<'h> {
+        let (name, usage) = match self.asked_about(hole) {
+            Some(name) => (name, &Usage::Given),
+            None => (hole.name, &hole.usage),
+        };
+        let span = part.text.span_of(hole.range.clone());
+        Use { name, usage, span }
+    }
+
+    /// The parameter that `hole` is the `:name.given` of.
+    fn asked_about<'h>(&self, hole: &'h Hole) -> Option<&'h str> {
+        let name = hole.name.strip_suffix(GIVEN)?;
+        let is_list = matches!(hole.usage, Usage::List { .. });
+        (self.clearable.contains(&name) && !is_list).then_some(name)
     }
 
     /// The statement as it was written, with its `{name}`s and without a closing semicolon.
@@ -225,13 +252,5 @@ impl<'a> SqlPart<'a> {
                 .maybe_help(fault.help),
         );
         None
-    }
-
-    fn use_at<'h>(&self, hole: &'h Hole) -> Use<'h> {
-        Use {
-            name: hole.name,
-            usage: &hole.usage,
-            span: self.text.span_of(hole.range.clone()),
-        }
     }
 }

@@ -93,6 +93,9 @@ impl Planner<'_> {
 
     /// The piece of a `:name`, and of the cast after it if it has one.
     fn value(&self, hole: &Hole, id: HoleId) -> Vec<Piece> {
+        if let Some(name) = self.statement.asked_about(hole) {
+            return vec![Piece::Param(self.index_of(name), BindRole::Given)];
+        }
         let roles = self.statement.roles.get(&id).map_or(&[][..], Vec::as_slice);
         let mut pieces = vec![self.by_role(hole, roles, 0)];
         if let Some(cast) = self.statement.cast_after(hole) {

@@ -25,6 +25,7 @@ pub(super) fn of(
         places_fit &= readings(&found.lock_places) == readings(&places);
         add_new(&mut all.reads, found.access.reads);
         add_new(&mut all.locked, found.access.locked);
+        add_new(&mut all.locked_tables, found.access.locked_tables);
         add_new(&mut all.inserts, found.access.inserts);
         add_new(&mut all.routines, found.access.routines);
         add_new(&mut all.writes, found.access.writes);
@@ -63,6 +64,7 @@ fn add_new<T: PartialEq>(all: &mut Vec<T>, more: Vec<T>) {
 /// A write can depend on a read without using its values, as when a condition checks a balance. So order is enough.
 pub(super) fn follow_reads(statements: &mut [plan::Statement]) -> bool {
     let (mut holds_lock, mut is_at_risk) = (false, false);
+    let mut locked_tables = Vec::new();
     for index in 0..statements.len() {
         let (own, later) = (&statements[index].access, &statements[index + 1..]);
         let later_change = later
@@ -82,7 +84,14 @@ pub(super) fn follow_reads(statements: &mut [plan::Statement]) -> bool {
         // To lock a parent, sum its children and add one more is right as it is. A serializable transaction would
         // break it: its snapshot is older than the wait for the lock, and misses what the last holder has added.
         let is_covered = holds_lock && access.change.max(later_change) == Some(Change::Insert);
-        is_at_risk |= access.feeds_write && !is_covered;
+        // Nobody else can change a table that is locked as a whole.
+        let tables = access.reads.iter().map(|(table, _)| table);
+        let mut tables = tables.chain(&access.locked).peekable();
+        let reads_only_locked = tables.peek().is_some()
+            && tables.all(|table| locked_tables.contains(table))
+            && access.routines.is_empty();
+        is_at_risk |= access.feeds_write && !is_covered && !reads_only_locked;
+        locked_tables.extend(access.locked_tables.iter().cloned());
         holds_lock |= access.locks;
     }
     is_at_risk

@@ -9,6 +9,7 @@ use crate::engine::Question;
 use crate::engine::analysis::Analysis;
 use crate::engine::findings::{Findings, FoundColumn};
 use crate::engine::{self, Database, Engine, Failure};
+use crate::sql::control::Control;
 use crate::sql::entry::SqlEntry;
 use crate::sql::lexer::{self, Class, Token};
 use crate::sql::scales::Scales;
@@ -122,7 +123,9 @@ fn require_allowed_verb(
     database: &Database,
     report: &mut Report,
 ) -> Result<(), Failure> {
-    if !database.judges_verbs() {
+    // Whether a `LOCK TABLE` or a `SET CONSTRAINTS` may stand here was judged before the choices were filled in.
+    let is_control = Control::of(tokens).is_some() && combination.picks.is_empty();
+    if !database.judges_verbs() && !is_control {
         verb::allow(tokens)?;
     }
     let (Some(word), Some(declared)) = (verb::write(tokens), database.read_only()) else {

@@ -4,10 +4,12 @@ use toolwright_plan::{
     Access, DatesByValue, Driver, Isolation, Param, Piece, Reading, Returns, Sql,
 };
 
-use super::{access, columns, combinations, instants, params};
+use super::{access, columns, combinations, filters, given, instants, params};
 use crate::engine::findings::Findings;
 use crate::engine::{self, Database};
+use crate::sql::control::Control;
 use crate::sql::entry::SqlEntry;
+use crate::sql::lexer;
 use crate::sql::pieces::Mark;
 use crate::sql::scales::{self, Scales};
 use crate::sql::statement::{Marks, PartId, ToolStatement};
@@ -87,23 +89,26 @@ pub fn check(
     report: &mut Report,
 ) -> Option<CheckedSql> {
     let driver = database.and_then(|database| database.driver(report));
+    require_allowed_control(tool, driver, false, report)?;
     let statement = read_statement(tool, driver, report)?;
     if let Some(dotted) = statement
         .uses()
         .iter()
         .find(|found| found.name.contains('.'))
     {
-        let fault = Diagnostic::error(format!(
-            "`:{}` has a field, which only a step's parameter can",
-            dotted.name
-        ));
-        report.push(
-            fault
-                .at(&dotted.span)
-                .help("use `steps`, or give the parameter a plain name"),
-        );
+        let fault = given::lacks_send_null(dotted.name).unwrap_or_else(|| {
+            Diagnostic::error(format!(
+                "`:{}` has a field, which only a step's parameter can",
+                dotted.name
+            ))
+            .help("use `steps`, or give the parameter a plain name")
+        });
+        report.push(fault.at(&dotted.span));
         return None;
     }
+    let mut uses = given::GivenUses::default();
+    uses.note(&statement.uses());
+    uses.check(&tool.params, report);
     let mut one = check_statement(tool, &statement, database, report)?;
     // With one writer at a time, a statement by itself can lose no update.
     if !engine::of(driver).locks_rows() {
@@ -116,6 +121,29 @@ pub fn check(
         vec![one.planned],
     );
     checked.with_scales(vec![one.findings.scales], &tool.params, report)
+}
+
+/// Reports a `LOCK TABLE` or a `SET CONSTRAINTS` that cannot stand here.
+pub(super) fn require_allowed_control(
+    tool: &SqlEntry,
+    driver: Option<Driver>,
+    is_step: bool,
+    report: &mut Report,
+) -> Option<()> {
+    // Text that cannot be read is reported when its placeholders are looked for.
+    let tokens = lexer::tokens(&tool.sql, driver).unwrap_or_default();
+    if let Some(control) = Control::of(&tokens)
+        && let Err(fault) = control.allow(&tokens, driver, is_step)
+    {
+        let span = tool.sql.span_of(fault.range.unwrap_or_default());
+        report.push(
+            Diagnostic::error(fault.message)
+                .at(&span)
+                .maybe_help(fault.help),
+        );
+        return None;
+    }
+    Some(())
 }
 
 /// Finds the placeholders of `tool`'s statement, and the casts that the database needs beside them.
@@ -206,7 +234,9 @@ fn cut(
     database: &Database,
     report: &mut Report,
 ) -> (Vec<Piece>, Option<DatesByValue>) {
+    let filters = filters::mark(statement, params, findings.driver);
     let pieces_with = |mut marks: Marks| {
+        marks.extend(&filters);
         for &(at, reading) in &locks {
             marks.insert((PartId::Main, at, Mark::Lock(reading)));
         }

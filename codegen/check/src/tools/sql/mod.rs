@@ -7,6 +7,8 @@ mod check;
 mod columns;
 mod combinations;
 mod datasource;
+mod filters;
+mod given;
 mod instants;
 mod keys;
 mod params;

@@ -108,7 +108,8 @@ pub fn merge(
             findings,
         };
         let faults = report.faults();
-        let field = one.field(declared, report);
+        let mut field = one.field(declared, report);
+        one.settle_null(&mut field, declared);
         if let Some(declared) =
             declared.filter(|declared| !declared.broken && report.faults() == faults)
         {
@@ -217,6 +218,19 @@ impl One<'_> {
         field
     }
 
+    /// Applies `send_null`, or else lets a parameter take null that is only compared in a way that provides for it.
+    fn settle_null(&self, field: &mut Field, declared: Option<&Declared>) {
+        if declared.is_some_and(|declared| declared.send_null.is_some()) {
+            (field.optional, field.ty.sends_null, field.ty.nullable) = (true, true, false);
+            return;
+        }
+        let is_inferred = declared.is_none_or(|declared| {
+            declared.ty.is_none() && declared.nullable.is_none() && declared.from.is_none()
+        });
+        let is_null_safe = self.first(|usage| *usage != Usage::NullSafe).is_none();
+        field.ty.nullable |= is_null_safe && is_inferred && !field.optional;
+    }
+
     fn contradict(&self, declared: &Declared, stated: &Kind, found: &Kind, report: &mut Report) {
         let column = self.told().and_then(|told| told.column.as_deref());
         let is_count = self.first(|usage| *usage == Usage::Count).is_some();
@@ -293,7 +307,8 @@ impl One<'_> {
             Kind::Array(item) if self.list().is_some() => Some(&item.kind),
             _ => None,
         };
-        let single = self.first(|usage| !matches!(usage, Usage::List { .. } | Usage::NullTest));
+        let single = self
+            .first(|usage| !matches!(usage, Usage::List { .. } | Usage::NullTest | Usage::Given));
         let count = self.first(|usage| *usage == Usage::Count);
         let fault = if let (Some(_), Some(single), Some(list), false) =
             (item, single, self.list(), is_strict)
@@ -314,6 +329,17 @@ impl One<'_> {
             ))
             .at(declared.map_or(&count.span, |declared| declared.name.span()))
             .help("give it a `default`")
+        } else if let Some(key) = declared.and_then(|declared| declared.send_null.as_ref())
+            && self.told().is_some_and(|told| told.needs_value)
+        {
+            Diagnostic::warning(format!(
+                "`{name}` takes null, but is stored in a column that is NOT NULL"
+            ))
+            .at(key)
+            .also(&self.uses[0].span, "used here")
+            .help(format!(
+                "remove `send_null`, and write `coalesce(:{name}, ..)` to leave the column as it is"
+            ))
         } else if let Some(declared) = declared
             && self.told().is_some_and(|told| told.needs_value)
             && if field.optional {
@@ -328,6 +354,7 @@ impl One<'_> {
                 .help(format!("give it a `default`, or write `coalesce(:{name}, ..)`; the column's own default does not apply"))
         } else if *item.unwrap_or(&field.ty.kind) == Kind::Scalar
             && self.findings.columns.is_some()
+            && self.first(|usage| *usage != Usage::Given).is_some()
             && (!name.contains('.') || name.starts_with("item."))
             && !self.findings.keys.iter().any(|key| key == name)
             && declared.is_none_or(|declared| declared.ty.is_none())

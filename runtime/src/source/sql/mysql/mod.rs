@@ -146,7 +146,7 @@ impl SqlDialect for MySql {
         let (sql, offset) = (&request.statement.sql, link.config.offset);
         let mut arguments = MySqlArguments::default();
         for bind in &rendered.binds {
-            let takes_number = bind.role == BindRole::Number;
+            let takes_number = matches!(bind.role, BindRole::Number | BindRole::Given);
             encode::add(
                 &mut arguments,
                 &request.argument(*bind),

@@ -12,6 +12,8 @@ pub(super) fn text_form(datum: &Datum, ty: &Type) -> Option<String> {
     Some(match (datum, &ty.kind) {
         (Datum::Null, _) => return None,
         (json, Kind::Any) => json.to_json_text(ty),
+        // Inside a parameter with `send_null`, a field's null comes in this form.
+        (Datum::Json(value), _) if value.is_null() => return None,
         (Datum::List(items), Kind::Array(item)) => {
             let items: Vec<_> = items
                 .iter()

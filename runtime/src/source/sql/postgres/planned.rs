@@ -64,7 +64,7 @@ impl<'a> Planned<'a> {
         }
         let mut types = Vec::with_capacity(rendered.binds.len());
         for bind in &rendered.binds {
-            let ty = if bind.role == BindRole::Presence {
+            let ty = if matches!(bind.role, BindRole::Presence | BindRole::Given) {
                 &*PRESENCE
             } else {
                 checked.params[bind.param].as_ref()?

@@ -138,7 +138,7 @@ pub(super) async fn run_inside<D: SqlDialect>(
     mut locks: Option<&mut Locks>,
 ) -> Result<Datum, Failure> {
     let mut steps = Steps::of(request);
-    let had_own_lock = locks.as_ref().is_some_and(|locks| locks.has_own_lock);
+    let held = locks.as_deref().map(Locks::held);
     // This mode leaves no limit on rows in the session.
     let ran = match run(
         link.reborrow(),
@@ -158,17 +158,15 @@ pub(super) async fn run_inside<D: SqlDialect>(
         Ok(result) => return Ok(result),
         Err(Fault::Result(error)) => Failure::from(error),
         Err(Fault::Driver(error)) => Failure::of::<D>(&error),
-        Err(Fault::Stale(error)) => {
-            // The caller undoes this try before the next, which frees the locks that it has taken.
-            if let Some(locks) = locks {
-                locks.has_own_lock = had_own_lock;
-            }
-            Failure {
-                is_stale: true,
-                ..Failure::of::<D>(&error)
-            }
-        }
+        Err(Fault::Stale(error)) => Failure {
+            is_stale: true,
+            ..Failure::of::<D>(&error)
+        },
     };
+    // The caller undoes a call that has failed, which frees the locks that it has taken.
+    if let Some((locks, held)) = locks.zip(held) {
+        locks.release_to(held);
+    }
     Err(Failure {
         error: steps.locate(from_server(failure.error, link)),
         ..failure

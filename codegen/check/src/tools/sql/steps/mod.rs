@@ -6,7 +6,10 @@ mod signature;
 use toolwright_plan::{self as plan, Driver, Field, Kind, Returns, StepInput};
 
 use self::signature::StepParams;
-use super::check::{CheckedSql, check_statement, read_statement, require_no_commit};
+use super::check::{
+    CheckedSql, check_statement, read_statement, require_allowed_control, require_no_commit,
+};
+use super::given::{self, GivenUses};
 use crate::engine::Database;
 use crate::input::tree::Text;
 use crate::sql::entry::{SqlEntry, StepEntry};
@@ -15,7 +18,7 @@ use crate::types::Declared;
 use crate::{Diagnostic, Report};
 
 /// What a step with `for_each` calls the current item.
-const ITEM: &str = "item";
+pub(super) const ITEM: &str = "item";
 
 /// Checks `steps`, of which there is at least one. `declared` is the tool's `params`.
 pub fn check_steps(
@@ -36,12 +39,14 @@ pub fn check_steps(
         planned: Vec::new(),
         scales: Vec::new(),
         read_only: true,
+        given: GivenUses::default(),
     };
     for step in steps {
         let planned = tool.step(step, report);
         tool.planned.push(planned);
     }
     let mut statements: Vec<_> = tool.planned.into_iter().collect::<Option<_>>()?;
+    tool.given.check(declared, report);
     let params = tool.signature.finish(declared, report);
     // A step gets an argument with the type that all steps together have given it.
     for step in statements
@@ -112,12 +117,16 @@ struct Checking<'a> {
     /// One for each step without a mistake.
     scales: Vec<Scales>,
     read_only: bool,
+    given: GivenUses,
 }
 
 impl Checking<'_> {
     fn step(&mut self, step: &StepEntry, report: &mut Report) -> Option<plan::Statement> {
+        require_allowed_control(&step.statement, self.driver, true, report)?;
         let statement = read_statement(&step.statement, self.driver, report)?;
         let uses = statement.uses();
+        given::check_step(step, self.steps, &uses, self.driver, report)?;
+        self.given.note(&uses);
         let list = step.for_each.as_ref().and_then(|name| {
             self.declared
                 .iter()

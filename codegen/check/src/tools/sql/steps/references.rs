@@ -5,6 +5,7 @@ use toolwright_plan::{Field, Integer, Kind, Returns, RustType, Statement, StepIn
 use super::{Checking, ITEM};
 use crate::engine::analysis::ParamUse;
 use crate::engine::{self, kinds};
+use crate::tools::sql::given;
 use crate::{Diagnostic, Report, Span};
 
 impl Checking<'_> {
@@ -17,6 +18,16 @@ impl Checking<'_> {
         report: &mut Report,
     ) -> Option<(Field, StepInput)> {
         let (step, column) = wanted.name.split_once('.')?;
+        let is_step = self
+            .steps
+            .iter()
+            .any(|own| own.name.as_deref() == Some(step));
+        if !is_step
+            && let Some(fault) = given::lacks_send_null(&wanted.name).filter(|_| step != ITEM)
+        {
+            report.push(fault.at(span));
+            return None;
+        }
         let found = self.step_named(step).and_then(|index| {
             // A step with a mistake has been reported.
             let Some(planned) = &self.planned[index] else {

@@ -47,11 +47,18 @@ pub(super) struct Locks {
     /// The number of the flow's current call.
     pub call: usize,
     /// Whether a statement has asked for an exclusive lock, such as that of a parent row.
-    pub has_own_lock: bool,
+    has_own_lock: bool,
     /// The tables that are locked as a whole.
     tables: Vec<Name>,
     /// Set if the last error was that of a write which could have lost an update.
     stopped: Option<StoppedWrite>,
+}
+
+/// What [`Locks::held`] gives.
+#[derive(Clone, Copy)]
+pub(super) struct HeldLocks {
+    has_own_lock: bool,
+    tables: usize,
 }
 
 /// A read that a later write may make wrong, and the calls that have made it.
@@ -208,7 +215,7 @@ impl Locks {
         } else {
             steps::execute(link.reborrow(), request, Mode::Write).await?
         }?;
-        self.stopped = self.find_lost_update(link, access).await?;
+        self.stopped = self.find_lost_update(link.reborrow(), access).await?;
         if let Some(StoppedWrite { read, written, .. }) = &self.stopped {
             let (name, written) = (&read.what.name().name, &written.name);
             let why = match read.what {
@@ -221,6 +228,39 @@ impl Locks {
             .into());
         }
         self.has_own_lock |= access.locks;
+        // At a stricter level, a read may see a snapshot from before the wait for the lock.
+        if !access.locked_tables.is_empty()
+            && self.protection(link).await? == Protection::LockedRows
+        {
+            self.tables.extend(access.locked_tables.iter().cloned());
+        }
         Ok(result)
+    }
+
+    /// What the transaction's isolation protects. The server is asked once.
+    async fn protection<D: SqlDialect>(&mut self, link: Link<'_, D>) -> sqlx::Result<Protection> {
+        match self.protection {
+            Some(known) => Ok(known),
+            None => Ok(*self
+                .protection
+                .insert(D::protection(link.connection).await?)),
+        }
+    }
+
+    /// The locks that are held now, before a call that may be undone.
+    pub fn held(&self) -> HeldLocks {
+        HeldLocks {
+            has_own_lock: self.has_own_lock,
+            tables: self.tables.len(),
+        }
+    }
+
+    /// Forgets the locks that were taken since `held`. To undo a call frees them.
+    pub fn release_to(&mut self, held: HeldLocks) {
+        self.has_own_lock = held.has_own_lock;
+        self.tables.truncate(held.tables);
+        for note in &mut self.notes {
+            note.read.tables = note.read.tables.min(held.tables);
+        }
     }
 }

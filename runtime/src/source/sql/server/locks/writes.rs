@@ -23,12 +23,7 @@ impl Locks {
             let Some(written) = self.written_among(link.reborrow(), access, &read).await? else {
                 continue;
             };
-            let protection = match self.protection {
-                Some(known) => known,
-                None => *self
-                    .protection
-                    .insert(D::protection(link.connection).await?),
-            };
+            let protection = self.protection(link.reborrow()).await?;
             // A parent row's lock helps only if a read, after waiting for it, sees the rows that its last holder
             // has added. Under a snapshot it does not.
             let parent_lock_helps = only_inserts && protection == Protection::LockedRows;

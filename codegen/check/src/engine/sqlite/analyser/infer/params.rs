@@ -178,6 +178,8 @@ struct Evidence {
     null_is_refused: bool,
     /// It does so for certain, whatever triggers and conflict clauses there are.
     needs_value: bool,
+    /// It does so when it is the alternative that is chosen.
+    needs_value_if_chosen: bool,
     is_compared: bool,
     is_compared_converted: bool,
     meets_date: bool,
@@ -296,6 +298,11 @@ impl<'a> Params<'a> {
     /// A NULL for `term` fails the statement.
     pub fn require(&mut self, term: &Term<'a>) {
         self.mark(term, |evidence| evidence.needs_value = true);
+        for (name, route) in &term.carried {
+            if *route == Route::Alternative {
+                self.0.entry(name).or_default().needs_value_if_chosen = true;
+            }
+        }
     }
 
     /// The statement says what happens when `term` is NULL.
@@ -314,10 +321,16 @@ impl<'a> Params<'a> {
     }
 
     pub fn finish(self) -> BTreeMap<String, ParamUse> {
+        // `:name.given`, whose dot SQLite has got as a `$`, chooses the parameter also when that is NULL.
+        let names = self.0.keys().copied();
+        let asked_about: Vec<_> = names
+            .filter_map(|name| name.strip_suffix("$given"))
+            .collect();
         let conclude = |(name, evidence): (&str, Evidence)| {
             let hint = evidence.hint.filter(|hint| hint.kind != Kind::Scalar);
             let nullable =
                 evidence.null_is_meant && !evidence.null_is_useless && !evidence.null_is_refused;
+            let is_chosen = evidence.needs_value_if_chosen && asked_about.contains(&name);
             let found = ParamUse {
                 item_column: None,
                 column: hint
@@ -325,7 +338,7 @@ impl<'a> Params<'a> {
                     .and_then(|hint| hint.column.as_deref())
                     .map(str::to_owned),
                 is_date: hint.as_ref().is_some_and(|hint| hint.is_date),
-                needs_value: evidence.needs_value
+                needs_value: (evidence.needs_value || is_chosen)
                     && !evidence.provided_for
                     && !evidence.null_is_useless,
                 ty: hint.map(|hint| Type::from(hint.kind).nullable(nullable)),
