@@ -151,7 +151,7 @@ impl Builder {
                     (self.states_after(index), self.bound(index, &lacks(name)));
                 let built = self.construct(store);
                 let (marker, bound) = match other_ty {
-                    Some(other) => (quote!(<_Which>), quote!(IntoEither<#ty, #other, _Which>)),
+                    Some(other) => (quote!(<_Which>), either(ty, other)),
                     None => (quote!(), quote!(IntoArg<#ty>)),
                 };
                 quote! {
@@ -191,6 +191,15 @@ impl Builder {
             }
         }
     }
+}
+
+/// The trait of an argument that may have either type.
+fn either(ty: &TokenStream, other: &TokenStream) -> TokenStream {
+    let is_alias = quote!({
+        use __tw::OtherType as _;
+        <__tw::Probe<__tw::Either<#ty, #other>>>::IS_ALIAS
+    });
+    quote!(IntoEither<#ty, #other, _Which, #is_alias>)
 }
 
 fn has(argument: &Ident) -> Ident {

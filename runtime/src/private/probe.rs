@@ -153,6 +153,9 @@ pub trait OtherType: Sized {
     /// The type names no outputs.
     const OUTPUTS: Option<&'static [Port]> = None;
 
+    /// The type is no `Either` of one type.
+    const IS_ALIAS: bool = false;
+
     /// The type is no generated enum.
     const LABELS: Option<&'static [&'static str]> = None;
 

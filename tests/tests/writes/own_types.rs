@@ -8,7 +8,8 @@ use toolwright_tests::pooler::Kind;
 
 use self::shop::{
     ADD_ORDER, AddOrderWhole, AddOrderWholeParcels, BOOK, BOOK_ONE, Book, BookLines, BookOne,
-    COPY_PARCELS, ENTRIES, MARK, Mark, MarkStatus, ORDERS, OrderStatus, Orders, OrdersRowWhole,
+    COPY_PARCELS, ENTRIES, MARK, Mark, MarkStatus, NOTED, ORDERS, OrderStatus, Orders,
+    OrdersRowWhole,
 };
 use crate::subject::{Reach, Subject};
 use crate::types::AccountId;
@@ -48,6 +49,8 @@ newtype!(OrderId(i32), |id| *id > 0);
 newtype!(Carrier(i16), |number| *number < 10);
 newtype!(Email(String), |text| text.contains('@'));
 newtype!(Amount(i64), |amount| *amount != 0);
+
+pub type Note = String;
 
 const TOKEN: uuid::Uuid = uuid::Uuid::from_u128(7);
 
@@ -181,6 +184,12 @@ async fn a_workflow_s_inputs_have_the_types_of_the_parameters_that_they_go_to() 
     assert_refused(registry.call("book", by_name, &cx).await, "Amount");
     let entries = ENTRIES().accounts([AccountId(1)]).call(&cx).await;
     assert_eq!(entries.unwrap().n, 3);
+}
+
+#[tokio::test]
+async fn an_input_s_type_can_be_an_alias_of_the_one_that_it_declares() {
+    let noted = NOTED().note("late").call(&ToolContext::new()).await;
+    assert_eq!(noted.unwrap().outputs.note, "late");
 }
 
 #[tokio::test]

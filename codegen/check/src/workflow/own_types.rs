@@ -166,6 +166,8 @@ fn offer<'a>(declared: &Kind, ty: &'a Type) -> Option<(Kind, &'a RustType)> {
         }
         (Kind::Enum(_), Kind::Enum(_) | Kind::String, _) => declared.clone(),
         (Kind::String, Kind::Digits, _) => Kind::Digits,
+        // A typed call could still give a string, and bytes are not held as text.
+        (Kind::String, Kind::Bytes, _) => return None,
         (_, found, _) => kinds::refined(declared, found)?,
     };
     Some((kind, rust))
