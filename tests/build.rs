@@ -16,5 +16,9 @@ fn main() -> std::io::Result<()> {
         .name("own_types_admin")
         .shared_enum("crate::own_types::shop::OrderStatus")
         .build();
+    toolwright_codegen::Builder::new()
+        .tools("fixtures/flow_sets/more.yaml")
+        .name("flow_sets_more")
+        .build();
     Ok(())
 }

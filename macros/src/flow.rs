@@ -10,6 +10,7 @@ use toolwright_emit::ident;
 use toolwright_names as names;
 
 use crate::arguments::is_context;
+use crate::outline::Outline;
 use crate::{Errors, placeholder, tool};
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -30,16 +31,37 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
             "read_only",
             "timeout",
             "transaction",
+            "isolation",
             "scopes",
             "confirm",
         ],
         tokens.into_iter().collect(),
     );
     tool::on_function("flow", allowed, options, item, |function, item, errors| {
-        let has = |flag| function.options.flag(flag).is_some();
-        let body = flow_body(item, body, has("transaction"), has("read_only"), errors);
+        let transaction = function.options.flag("transaction").is_some();
+        if let (Some((word, _)), false) = (&function.options.isolation, transaction) {
+            errors.at(
+                word,
+                "`isolation` is the level of the flow's transaction; add `transaction`",
+            );
+        }
+        let outline = context_of(item)
+            .filter(|_| transaction)
+            .map(|cx| Outline::of(&body, cx));
+        let body = flow_body(item, body, transaction, errors);
         item.block.stmts = vec![Stmt::Expr(Expr::Verbatim(body), None)];
-        placeholder::items(function, &item.vis)
+        placeholder::items(function, &item.vis, outline.as_ref())
+    })
+}
+
+/// The name of the function's `&ToolContext`.
+fn context_of(item: &ItemFn) -> Option<&Ident> {
+    item.sig.inputs.iter().find_map(|input| match input {
+        FnArg::Typed(typed) if is_context(&typed.ty) => match &*typed.pat {
+            Pat::Ident(pattern) => Some(&pattern.ident),
+            _ => None,
+        },
+        _ => None,
     })
 }
 
@@ -47,17 +69,9 @@ fn flow_body(
     item: &ItemFn,
     body: TokenStream,
     transaction: bool,
-    read_only: bool,
     errors: &mut Errors,
 ) -> TokenStream {
-    let cx = item.sig.inputs.iter().find_map(|input| match input {
-        FnArg::Typed(typed) if is_context(&typed.ty) => match &*typed.pat {
-            Pat::Ident(pattern) => Some(&pattern.ident),
-            _ => None,
-        },
-        _ => None,
-    });
-    match (item.sig.asyncness, cx) {
+    match (item.sig.asyncness, context_of(item)) {
         (None, _) => errors.at(
             item.sig.fn_token,
             "a flow awaits its tools, so it must be an `async fn`",
@@ -81,9 +95,10 @@ fn flow_body(
                     "a flow with `transaction` returns a `Result`, since its commit can fail",
                 ),
                 syn::ReturnType::Type(_, returns) => {
+                    let hidden = &item.sig.ident;
                     body = quote! {
-                        static __HABITS: #private::FlowHabits = #private::FlowHabits::new(#read_only);
-                        let (__transaction, #cx) = #private::FlowTransaction::begin(#cx, &__HABITS);
+                        let __outline = <#hidden as #private::TransactionFlow>::outline();
+                        let (__transaction, #cx) = #private::FlowTransaction::begin(#cx, __outline);
                         let #cx = &#cx;
                         let __result: #returns = async { #body }.await;
                         __transaction.end(__result).await
@@ -180,16 +195,20 @@ impl Rewriter<'_> {
     }
 }
 
-fn is_call(before: &[TokenTree], name: &Ident, arguments: &Group, after: &[TokenTree]) -> bool {
+/// Whether `name` is in capitals, and no method.
+pub fn is_placeholder_name(before: &[TokenTree], name: &Ident) -> bool {
     let name = name.to_string();
     let is_capitals = name.chars().any(char::is_uppercase) && !name.chars().any(char::is_lowercase);
     let is_method = matches!(before, [.., dot] if is_punct(dot, '.'))
         && !matches!(before, [.., dot, _] if is_punct(dot, '.'));
+    is_capitals && !is_method
+}
+
+pub fn is_call(before: &[TokenTree], name: &Ident, arguments: &Group, after: &[TokenTree]) -> bool {
     let inside: Vec<_> = arguments.stream().into_iter().collect();
     let is_awaited =
         matches!(after, [dot, TokenTree::Ident(word), ..] if is_punct(dot, '.') && word == "await");
-    is_capitals
-        && !is_method
+    is_placeholder_name(before, name)
         && arguments.delimiter() == Delimiter::Parenthesis
         && (named(&inside).is_some() || inside.is_empty() && is_awaited)
 }
@@ -205,7 +224,7 @@ fn named(tokens: &[TokenTree]) -> Option<&Ident> {
     (equals.as_char() == '=' && !(equals.spacing() == Spacing::Joint && goes_on)).then_some(name)
 }
 
-fn is_punct(token: &TokenTree, character: char) -> bool {
+pub fn is_punct(token: &TokenTree, character: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == character)
 }
 

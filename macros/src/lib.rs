@@ -8,6 +8,7 @@ mod function;
 mod methods;
 mod node;
 mod options;
+mod outline;
 mod outputs;
 mod placeholder;
 mod tool;
@@ -49,7 +50,12 @@ pub fn tools(options: TokenStream, item: TokenStream) -> TokenStream {
 /// The body is ordinary Rust, in which `GET_USER(user_id = id)` and `LIST_USERS().await` call a
 /// placeholder, and `TOOL(action = name, params = json)` calls a registered tool by name. Each gets
 /// the function's `&ToolContext`, with `caller` set to flow and a fresh `flow_id`.
-/// The options are those of `#[tool]`, without `inline`.
+/// The options are those of `#[tool]`, without `inline`, and these:
+///
+/// | option | meaning |
+/// |---|---|
+/// | `transaction` | its SQL calls are one transaction, and its placeholder has `call_in` |
+/// | `isolation = "serializable"` | that transaction's level at least; also `read_committed` or `repeatable_read` |
 #[proc_macro_attribute]
 pub fn flow(options: TokenStream, item: TokenStream) -> TokenStream {
     flow::expand(options.into(), item.into()).into()

@@ -15,6 +15,8 @@ pub struct Options {
     pub scopes: Vec<LitStr>,
     pub confirm: Option<LitStr>,
     pub timeout: Option<f64>,
+    /// `isolation`, with the name of its variant in the plan.
+    pub isolation: Option<(LitStr, &'static str)>,
     /// The options that are mere words, such as `read_only`.
     flags: Vec<Ident>,
 }
@@ -51,6 +53,18 @@ impl Options {
         match key.to_string().as_str() {
             "name" => self.name = Some(meta.value()?.parse()?),
             "confirm" => self.confirm = Some(meta.value()?.parse()?),
+            "isolation" => {
+                let wrong = "`isolation` is `\"read_committed\"`, `\"repeatable_read\"` or `\"serializable\"`";
+                let word: LitStr = (meta.value().and_then(|value| value.parse()))
+                    .map_err(|error| syn::Error::new(error.span(), wrong))?;
+                let variant = match word.value().as_str() {
+                    "read_committed" => "ReadCommitted",
+                    "repeatable_read" => "RepeatableRead",
+                    "serializable" => "Serializable",
+                    _ => return Err(syn::Error::new(word.span(), wrong)),
+                };
+                self.isolation = Some((word, variant));
+            }
             "tags" | "scopes" => {
                 let (value, list) = (
                     meta.value()?,

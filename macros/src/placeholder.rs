@@ -8,6 +8,7 @@ use toolwright_names as names;
 
 use crate::by_name;
 use crate::function::Function;
+use crate::outline::Outline;
 
 /// The lints that generated code cannot help drawing, whatever the user has turned on.
 pub fn allow() -> TokenStream {
@@ -112,8 +113,12 @@ pub fn entry(function: &Function, is_node: bool) -> TokenStream {
     }
 }
 
-/// Everything that a `#[tool]` or a `#[flow]` adds beside its function.
-pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
+/// Everything that a `#[tool]` or a `#[flow]` adds beside its function. A flow with `transaction` has an `outline`.
+pub fn items(
+    function: &Function,
+    visibility: &Visibility,
+    outline: Option<&Outline>,
+) -> TokenStream {
     let (private, allow) = (crate::private(), allow());
     let (hidden, placeholder, held) = (&function.ident, name(function), function.held());
     let keys: Vec<_> = function
@@ -142,20 +147,45 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
         }
     });
     let defaults = by_name::defaults(function);
+    let (unpack, passed) = (
+        quote! {
+            use __tw::OtherValue as _;
+            let __show = |(#(#held,)*): &(#(#owned,)*)| ::std::vec![#((#keys, __tw::Probed(#held).shown())),*];
+        },
+        quote!(__tool, cx, (#(#values,)*), __show, __to_json, __run),
+    );
     let builder = Builder {
-        database: None,
+        // Which database a flow's tools use shows only when it runs.
+        database: outline.map(|_| quote!(__tw::database::Unknown)),
         name: hidden.clone(),
         setters: setters(function),
         output: quote!(__Output),
         call: quote! {
-            use __tw::OtherValue as _;
+            #unpack
             let (__tool, __slots) = self.arguments;
-            let __show = |(#(#held,)*): &(#(#owned,)*)| ::std::vec![#((#keys, __tw::Probed(#held).shown())),*];
-            __tw::call_function(__tool, cx, (#(#values,)*), __show, __to_json, __run)
+            __tw::call_function(#passed)
         },
     };
-    let declaration =
-        builder.declaration(&private, &quote!((&'static #private::Tool, (#(#slots,)*))));
+    let arguments = quote!((&'static #private::Tool, (#(#slots,)*)));
+    let transaction = outline.map(|outline| {
+        let items = outline.items(function);
+        let call_in = quote! {
+            fn call_in<'a>(self, connection: &'a mut impl __tw::Connection<__tw::database::Unknown>, cx: &'a __tw::ToolContext) -> __tw::Call<'a, __Output>
+        };
+        // The builder's `call_in` calls that of its arguments.
+        quote! {
+            #items
+            trait __CallIn { #call_in; }
+            impl __CallIn for #arguments {
+                #call_in {
+                    #unpack
+                    let (__tool, __slots) = self;
+                    __tw::call_flow_in((<#hidden as __tw::TransactionFlow>::outline(), connection), #passed)
+                }
+            }
+        }
+    });
+    let declaration = builder.declaration(&private, &arguments);
     let nothing = held.iter().map(|_| quote!(::core::option::Option::None));
     let (empty, methods) = (
         builder.construct(&quote!((tool, (#(#nothing,)*)))),
@@ -211,6 +241,7 @@ pub fn items(function: &Function, visibility: &Visibility) -> TokenStream {
             #traits
             #defaults
             #methods
+            #transaction
 
             fn __run((#(#held,)*): (#(#owned,)*), __cx: __tw::Cow<'_, __tw::ToolContext>, __pooled: bool) -> #future {
                 use __tw::OtherValue as _;

@@ -20,7 +20,7 @@ pub const OPTIONS: &[&str] = &[
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     on_function("tool", OPTIONS, options, item, |function, item, _| {
-        placeholder::items(function, &item.vis)
+        placeholder::items(function, &item.vis, None)
     })
 }
 

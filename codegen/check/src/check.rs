@@ -221,6 +221,7 @@ fn finish(input: &Input, mut scope: Scope, tools: Vec<Tool>) -> Checked {
     }
     let resources = Resources {
         definitions,
+        strictest_isolation: strictest_isolation(&tools),
         datasources: scope
             .databases
             .iter()
@@ -238,6 +239,16 @@ fn finish(input: &Input, mut scope: Scope, tools: Vec<Tool>) -> Checked {
         report: scope.report,
         watched: scope.files.watched(),
     }
+}
+
+fn strictest_isolation(tools: &[toolwright_plan::Tool]) -> Option<toolwright_plan::Isolation> {
+    let stated = tools.iter().filter_map(|tool| match &tool.action {
+        toolwright_plan::Action::Sql(sql) => sql.isolation,
+        _ => None,
+    });
+    stated
+        .max()
+        .filter(|level| *level > toolwright_plan::Isolation::ReadCommitted)
 }
 
 fn valid<T>(section: Section<T>) -> impl Iterator<Item = (String, T)> {

@@ -20,7 +20,7 @@ pub struct Builder {
     pub output: TokenStream,
     /// The body of `call`, which sees `self.arguments` and `cx`.
     pub call: TokenStream,
-    /// For a SQL tool, the kind of database whose connections `call_in` takes.
+    /// For a SQL tool or a flow with a transaction, the kind of database whose connections `call_in` takes.
     pub database: Option<TokenStream>,
 }
 

@@ -27,6 +27,9 @@ pub struct Resources {
     /// The named types of the APIs, as far as tools use them.
     #[serde(skip_serializing_if = "is_default")]
     pub definitions: crate::Definitions,
+    /// The strictest `isolation` that one of the tools states, if that is more than `read_committed`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub strictest_isolation: Option<crate::Isolation>,
 }
 
 impl Resources {
@@ -73,6 +76,9 @@ pub struct Datasource {
     /// The server's settings that hold during each call, by name.
     #[serde(skip_serializing_if = "is_default")]
     pub settings: Vec<(String, Setting)>,
+    /// A fingerprint of the file that declares it, if it may be in memory. The tool sets of that file share the database.
+    #[serde(skip_serializing_if = "is_default")]
+    pub declared_in: Option<String>,
     /// What a relative SQLite path starts from; in a compiled program, the working directory.
     #[serde(skip)]
     pub base: Option<PathBuf>,

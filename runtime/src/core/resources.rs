@@ -4,7 +4,7 @@ use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock};
 
-/// One resources.yaml and what has been opened from it. Two bundles never share a connection.
+/// One resources.yaml and what has been opened from it. Two bundles share only a database in memory.
 #[derive(Default)]
 #[allow(dead_code, reason = "only sources, which are optional, open anything")]
 pub struct Resources {
@@ -20,6 +20,11 @@ impl Resources {
         })
     }
 }
+
+/// The resources of a generated module that may have a database in memory, for other tool sets of the same file to find.
+pub struct CompiledResources(pub fn() -> Arc<Resources>);
+
+inventory::collect!(CompiledResources);
 
 type Entries = HashMap<String, Arc<dyn Any + Send + Sync>>;
 

@@ -27,7 +27,8 @@ impl Bundle {
         }
     }
 
-    fn resources(&self) -> Arc<Resources> {
+    /// What resources.yaml declares, and what has been opened from it.
+    pub fn resources(&self) -> Arc<Resources> {
         self.resources
             .get_or_init(|| Resources::new(parse(self.json)))
             .clone()

@@ -1,6 +1,8 @@
 //! What `call_in` takes, so that a connection to another kind of database does not compile.
 
 use crate::core::call::AppConnectionRef;
+#[cfg(feature = "_sql")]
+use crate::source::sql::FlowConnectionRef;
 
 /// The kinds of database that a tool can have been checked for.
 #[allow(missing_docs)]
@@ -20,6 +22,10 @@ pub mod database {
 pub trait Connection<D> {
     /// The sqlx connection inside it, for one call.
     fn as_app_connection(&mut self) -> AppConnectionRef<'_>;
+
+    /// The same, for the calls of a flow.
+    #[cfg(feature = "_sql")]
+    fn as_flow_connection(&mut self) -> FlowConnectionRef<'_>;
 }
 
 #[cfg(feature = "_sqlx")]
@@ -31,6 +37,11 @@ macro_rules! connections {
             fn as_app_connection(&mut self) -> AppConnectionRef<'_> {
                 AppConnectionRef(self)
             }
+
+            #[inline]
+            fn as_flow_connection(&mut self) -> FlowConnectionRef<'_> {
+                FlowConnectionRef::from(self)
+            }
         }
 
         #[diagnostic::do_not_recommend]
@@ -39,6 +50,11 @@ macro_rules! connections {
             fn as_app_connection(&mut self) -> AppConnectionRef<'_> {
                 AppConnectionRef(&mut **self)
             }
+
+            #[inline]
+            fn as_flow_connection(&mut self) -> FlowConnectionRef<'_> {
+                FlowConnectionRef::from(&mut **self)
+            }
         }
 
         #[diagnostic::do_not_recommend]
@@ -46,6 +62,11 @@ macro_rules! connections {
             #[inline]
             fn as_app_connection(&mut self) -> AppConnectionRef<'_> {
                 AppConnectionRef(&mut **self)
+            }
+
+            #[inline]
+            fn as_flow_connection(&mut self) -> FlowConnectionRef<'_> {
+                FlowConnectionRef::from(&mut **self)
             }
         }
     )+};

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
@@ -242,6 +243,27 @@ where
     T: Send + 'static,
     F: Future<Output = Result<T>> + Send + 'a,
 {
+    // A sync function can only be timed out on another thread.
+    let start = move |arguments, cx, timeout: Option<Duration>| {
+        within(timeout, run(arguments, cx, timeout.is_some()))
+    };
+    call_function_with(tool, cx, arguments, show, to_json, start)
+}
+
+/// Takes a typed call of a function through the gate. `run` keeps to the time limit that it is given.
+pub(super) fn call_function_with<'a, A, T, F>(
+    tool: &'static Tool,
+    cx: &'a ToolContext,
+    arguments: A,
+    show: fn(&A) -> Shown,
+    to_json: fn(&T) -> Result<Value>,
+    run: impl FnOnce(A, Cow<'a, ToolContext>, Option<Duration>) -> F + Send + 'a,
+) -> Call<'a, T>
+where
+    A: Send + 'static,
+    T: Send + 'static,
+    F: Future<Output = Result<T>> + Send + 'a,
+{
     Call::new(async move {
         let joined = cx.joined_to_running_call();
         let own = joined.as_ref().unwrap_or(cx);
@@ -271,9 +293,7 @@ where
                 Cow::Owned(inner.clone())
             };
             async move {
-                // A sync function can only be timed out on another thread.
-                let output =
-                    within(tool.timeout(), run(arguments, cx, tool.timeout().is_some())).await?;
+                let output = run(arguments, cx, tool.timeout()).await?;
                 if let Some(success) = &tool.0.success {
                     require_success(Some(success), &to_json(&output)?)?;
                 }

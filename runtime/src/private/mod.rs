@@ -19,6 +19,8 @@ mod ports;
 mod probe;
 mod records;
 mod states;
+#[cfg(feature = "_sql")]
+mod transaction_flow;
 mod wiring;
 
 pub use std::borrow::Cow;
@@ -29,6 +31,7 @@ pub use crate::__error_codes as error_codes;
 pub use crate::__open_enumeration as open_enumeration;
 pub use crate::core::declared::{Entry, tools_in};
 pub use crate::core::mock::{Answer, Mockable, function_mock, mock_function, mock_planned};
+pub use crate::core::resources::CompiledResources;
 pub use crate::core::tool::OwnType;
 pub use crate::core::{NodePlaceholder, Placeholder};
 #[cfg(feature = "workflow")]
@@ -38,7 +41,7 @@ pub use crate::flow::workflow::{
 };
 pub use crate::load::bind::{missing_function, toolkit_of};
 #[cfg(feature = "_sql")]
-pub use crate::source::sql::{FlowHabits, FlowTransaction};
+pub use crate::source::sql::{Callee, FlowOutline, FlowTransaction};
 pub use codes::code_of;
 pub use compiled::{Arguments, Bundle, Compiled};
 pub use connection::{Connection, database};
@@ -55,6 +58,8 @@ pub use ports::*;
 pub use probe::*;
 pub use records::*;
 pub use states::{L, Leaf, R, Set, Unset};
+#[cfg(feature = "_sql")]
+pub use transaction_flow::*;
 #[cfg(all(feature = "load", feature = "mcp"))]
 pub use {crate::load::watch::Watched, mcp::reloading};
 pub use {inventory, serde, serde_json, toolwright_plan as plan};

@@ -1,7 +1,7 @@
 //! pgvector as it is deployed: behind a pooler, with an index, and beside SQL tools.
 
 use serde_json::{Value, json};
-use toolwright::{Loader, Registry};
+use toolwright::{Loader, Registry, ToolContext};
 use toolwright_tests::embeddings::word_counter;
 use toolwright_tests::pooler::{Kind, Pooler};
 
@@ -78,4 +78,38 @@ async fn a_store_shares_the_connections_of_a_datasource_with_its_url() {
         search(&registry, "count", Value::Null).await.unwrap(),
         json!({"n": 1})
     );
+}
+
+#[toolwright::flow(transaction)]
+async fn query_and_search(cx: &ToolContext) -> toolwright::Result<Value> {
+    TOOL(action = "one").await?;
+    TOOL(action = "search", params = json!({"query": "red"})).await
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL with pgvector"]
+async fn a_flow_that_holds_the_only_connection_can_search() {
+    let embedder = word_counter(4);
+    for has_own_pool in [false, true] {
+        let (_, database) = pgvector().await;
+        let store = json!({"provider": "pgvector", "datasource": "db"});
+        let mut declared: Value = resources(store, served_by(&embedder)).parse().unwrap();
+        declared["datasources"] = json!({"db": {"url": database.url, "max_connections": 1}});
+        let tools = json!({"tools": [{"type": "sql", "name": "one", "datasource": "db", "sql": "SELECT 1 AS n"}]});
+        let loader = Loader::new()
+            .tools(TOOLS)
+            .tools_text(&tools.to_string())
+            .resources_text(&declared.to_string());
+        let registry = Registry::new();
+        registry.register(loader.load().unwrap());
+        if has_own_pool {
+            let pool = sqlx::postgres::PgPoolOptions::new().max_connections(1);
+            registry.register_datasource("db", pool.connect_lazy(&database.url).unwrap());
+        }
+        let red = toolwright::vector::Document::new("a", "red");
+        let store = registry.vectorstore("kb").unwrap();
+        store.add(vec![red]).await.unwrap();
+        let cx = ToolContext::new().with_registry(&registry);
+        assert_eq!(ids(QUERY_AND_SEARCH().call(&cx).await), ["a"]);
+    }
 }

@@ -1,11 +1,39 @@
 //! A flow whose SQL calls are one transaction.
 
+mod concurrent;
+mod isolation;
+mod lent;
+mod tool_sets;
+
+mod first {
+    toolwright::include_tools!("flow_sets");
+}
+
+mod second {
+    toolwright::include_tools!("flow_sets_more");
+}
+
 use toolwright::{Error, Result, ToolContext, flow};
 use toolwright_tests::database::Driver;
 
-use crate::subject::{Reach, on};
+use crate::subject::{Reach, Subject, on};
 use crate::tools::{BALANCE, GET_ACCOUNT, TRANSFER};
-use crate::{balances, bank};
+use crate::{SCHEMA, balances, bank};
+
+/// The bank with a table of orders, whose ids are generated.
+async fn shop(driver: Driver, reach: Reach, connections: u32) -> (Subject, ToolContext) {
+    let id = ["INTEGER", "serial", "INTEGER AUTO_INCREMENT"][driver as usize];
+    let schema = format!("{SCHEMA} CREATE TABLE orders (id {id} PRIMARY KEY, note TEXT);");
+    let reach = if reach == Reach::Memory {
+        Reach::Url
+    } else {
+        reach
+    };
+    let db = Subject::new(driver, reach, connections, &schema).await;
+    db.registry.register(first::toolkit());
+    let cx = ToolContext::new().with_registry(&db.registry);
+    (db, cx)
+}
 
 /// Moves money twice, and then ends as it is told.
 #[flow(transaction)]

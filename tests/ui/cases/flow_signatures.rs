@@ -15,4 +15,14 @@ async fn positional(cx: &ToolContext) -> Result<i64> {
     Ok(GET_USER(user_id = 1, None).await?.id)
 }
 
+#[flow(transaction, isolation = "snapshot")]
+async fn unknown_level(_cx: &ToolContext) -> Result<()> {
+    Ok(())
+}
+
+#[flow(isolation = "serializable")]
+async fn no_transaction(_cx: &ToolContext) -> Result<()> {
+    Ok(())
+}
+
 fn main() {}

@@ -272,8 +272,17 @@ impl DatasourceEntry {
                 .iter()
                 .map(|(name, value)| (name.to_string(), value.clone()))
                 .collect(),
+            declared_in: self.declared_in(),
             base: Some(self.base()),
         }
+    }
+
+    fn declared_in(&self) -> Option<String> {
+        let is_server = self.driver.is_some_and(|driver| driver != Driver::Sqlite);
+        if is_server || self.name.is_none() || self.url.is_none() {
+            return None;
+        }
+        super::origin::fingerprint(self.span.source())
     }
 }
 

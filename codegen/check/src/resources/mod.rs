@@ -7,6 +7,7 @@ mod documents;
 mod mcp_server;
 pub mod migrations;
 mod model;
+mod origin;
 pub mod scripts;
 mod search_path;
 mod server_version;

@@ -133,9 +133,14 @@ impl Module<'_> {
     /// The items of the module `__plan`.
     pub fn plan(&self) -> impl Iterator<Item = TokenStream> {
         let resources = data(serde_json::to_string(&self.bundle.resources));
+        let mut datasources = self.bundle.resources.datasources.values();
+        let listed = datasources
+            .any(|datasource| datasource.declared_in.is_some())
+            .then(|| quote!(__tw::inventory::submit!(__tw::CompiledResources(|| bundle.resources()));));
         let bundle = quote! {
             use super::*;
             pub static bundle: __tw::Bundle = __tw::Bundle::new(#resources);
+            #listed
         };
         std::iter::once(bundle).chain(self.bundle.tools.iter().map(|tool| self.compiled(tool)))
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use secrecy::{ExposeSecret, SecretString};
-use toolwright_plan as plan;
+use toolwright_plan::{self as plan, Driver, SqliteLocation};
 
 use super::backend::{self, Backend};
 use crate::{Registry, Result};
@@ -16,6 +16,8 @@ pub struct Datasource {
     kind: DatasourceKind,
     read_only: bool,
     max_connections: Option<u32>,
+    #[cfg(all(feature = "postgres", feature = "vector"))]
+    spare: OnceLock<Option<Box<Self>>>,
 }
 
 pub(crate) enum DatasourceKind {
@@ -61,6 +63,8 @@ impl Datasource {
             kind,
             read_only: false,
             max_connections: None,
+            #[cfg(all(feature = "postgres", feature = "vector"))]
+            spare: OnceLock::new(),
         }
     }
 
@@ -82,6 +86,54 @@ impl Datasource {
             DatasourceKind::Url { url, .. } => test(url.expose_secret()),
             DatasourceKind::Pool(_) => false,
         }
+    }
+
+    /// A second pool of the same database, for a caller that already holds a connection of this one.
+    #[cfg(all(feature = "postgres", feature = "vector"))]
+    pub(super) fn spare(&self) -> &Self {
+        let make = || {
+            let spare = match &self.kind {
+                DatasourceKind::Url { url, .. } => Self::url(url.expose_secret()),
+                DatasourceKind::Pool(backend) => {
+                    let server = (&**backend as &dyn std::any::Any)
+                        .downcast_ref::<super::Server<sqlx::Postgres>>()?;
+                    Self::of(DatasourceKind::Pool(Box::new(server.spare_of_app_pool()?)))
+                }
+            };
+            Some(Box::new(Self {
+                max_connections: self.max_connections,
+                ..spare
+            }))
+        };
+        self.spare.get_or_init(make).as_deref().unwrap_or(self)
+    }
+
+    /// Whether both were made from one URL, which leads both to the same server or file.
+    pub(super) fn has_address_of(&self, other: &Self) -> bool {
+        let (
+            DatasourceKind::Url { url, base, .. },
+            DatasourceKind::Url {
+                url: other_url,
+                base: other_base,
+                ..
+            },
+        ) = (&self.kind, &other.kind)
+        else {
+            return false;
+        };
+        let url = url.expose_secret();
+        if url != other_url.expose_secret() {
+            return false;
+        }
+        if Driver::of_url(url) != Some(Driver::Sqlite) {
+            return true;
+        }
+        // A relative path starts from a folder of each one's own, and a database in memory has no address.
+        let file = |base: &Option<PathBuf>| match SqliteLocation::find(url, base.as_deref()) {
+            Ok(SqliteLocation::File(path)) => path.canonicalize().ok(),
+            Ok(SqliteLocation::Memory) | Err(_) => None,
+        };
+        file(base).is_some_and(|own| Some(own) == file(other_base))
     }
 
     /// The first declaration that uses a URL gives it its scripts and its size. A failure is not kept.

@@ -10,6 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
+use toolwright_plan::Isolation;
 
 use super::Clock;
 
@@ -19,12 +20,14 @@ const LONGEST_QUEUE: Duration = Duration::from_secs(10);
 /// A conflict that comes within this time after a queue has ended makes the next one twice as long.
 const RELAPSE: Duration = Duration::from_secs(1);
 
-/// A `static` in the body of each `#[flow(transaction)]`.
-pub struct FlowHabits {
+/// Each `#[flow(transaction)]` has one, in its outline.
+pub(crate) struct FlowHabits {
     says_read_only: bool,
-    has_only_read: AtomicBool,
+    has_succeeded: AtomicBool,
     has_written: AtomicBool,
     needs_serializable: AtomicBool,
+    /// The strictest `isolation` that a call has asked for.
+    isolation: Mutex<Option<Isolation>>,
     /// Held by the one run that locks whole tables, since it is too far on to become serializable.
     table_locks: tokio::sync::Mutex<()>,
     queue: Mutex<Option<Queue>>,
@@ -43,9 +46,10 @@ impl FlowHabits {
     pub const fn new(says_read_only: bool) -> Self {
         Self {
             says_read_only,
-            has_only_read: AtomicBool::new(false),
+            has_succeeded: AtomicBool::new(false),
             has_written: AtomicBool::new(false),
             needs_serializable: AtomicBool::new(false),
+            isolation: Mutex::new(None),
             table_locks: tokio::sync::Mutex::const_new(()),
             queue: Mutex::new(None),
             turn: tokio::sync::Mutex::const_new(()),
@@ -54,7 +58,7 @@ impl FlowHabits {
 
     /// Whether a run should lock what it reads. A flow that only reads would hold up others for nothing.
     pub(super) fn may_write(&self) -> bool {
-        self.has_written.load(Relaxed) || !(self.says_read_only || self.has_only_read.load(Relaxed))
+        self.has_written.load(Relaxed) || !(self.says_read_only || self.has_succeeded())
     }
 
     pub(super) fn note_write(&self) {
@@ -63,7 +67,31 @@ impl FlowHabits {
 
     /// Notes that a run has come to its end. Until one writes, that shows that the flow only reads.
     pub(super) fn note_success(&self) {
-        self.has_only_read.store(true, Relaxed);
+        self.has_succeeded.store(true, Relaxed);
+    }
+
+    pub(super) fn has_succeeded(&self) -> bool {
+        self.has_succeeded.load(Relaxed)
+    }
+
+    pub(super) fn says_read_only(&self) -> bool {
+        self.says_read_only
+    }
+
+    pub(super) fn isolation(&self) -> Option<Isolation> {
+        *self
+            .isolation
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes what a call has asked for, so that later runs have it from their start.
+    pub(super) fn note_isolation(&self, asked: Option<Isolation>) {
+        let mut strictest = self
+            .isolation
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        *strictest = asked.max(*strictest);
     }
 
     /// Whether a run should be serializable from its start, since one has failed to become so halfway.

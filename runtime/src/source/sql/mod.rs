@@ -8,6 +8,7 @@ mod column;
 mod datasource;
 mod flow;
 mod habits;
+mod memory;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod older_server;
@@ -37,9 +38,11 @@ pub(crate) use clock::Clock;
 pub use datasource::Datasource;
 #[cfg(feature = "_sqlx")]
 pub(crate) use datasource::DatasourceKind;
-pub use flow::FlowTransaction;
+pub(crate) use flow::run_flow_in;
+pub use flow::{Callee, FlowConnectionRef, FlowOutline, FlowTransaction};
+use flow::{SharedTransaction, Site};
 use futures_util::future::BoxFuture;
-pub use habits::FlowHabits;
+use habits::FlowHabits;
 #[cfg(feature = "mysql")]
 pub use mysql::connect_to_mysql;
 use policies::PolicyGuard;
@@ -49,7 +52,9 @@ use request::{Request, Statement};
 #[cfg(feature = "_sql-server")]
 pub(crate) use server::Server;
 use toolwright_plan::policies::Reach;
-use toolwright_plan::{self as plan, DatabaseRef, Driver, Isolation, RowLimit, Signature, Sql};
+use toolwright_plan::{
+    self as plan, DatabaseRef, Driver, Isolation, RowLimit, Signature, Sql, SqliteLocation,
+};
 use transaction::Transaction;
 
 use crate::core::call::{Effect, Invocation, PlannedSource, Via, unset_variable};
@@ -117,6 +122,19 @@ impl SqlSource {
             ),
             DatabaseRef::Inline(declared) => (Some(declared), None),
         }
+    }
+
+    /// The datasource that the application has `registered`, or else the bundle's own.
+    fn datasource<'a>(
+        &'a self,
+        registered: Option<&'a Arc<Datasource>>,
+        call: &Invocation<'_>,
+    ) -> Result<&'a Arc<Datasource>> {
+        if let Some(datasource) = registered.or(self.datasource.get()) {
+            return Ok(datasource);
+        }
+        let opened = open(&self.database, call.resources, call.cx.registry())?;
+        Ok(self.datasource.get_or_init(|| opened))
     }
 
     fn request(
@@ -216,43 +234,64 @@ impl PlannedSource for SqlSource {
 
 async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
     call.effect.set_sent(false);
-    let (effect, cx, (declared, registered)) = (call.effect, call.cx, sql.find(&call));
-    let datasource = match (&registered, sql.datasource.get()) {
-        (Some(datasource), _) | (None, Some(datasource)) => datasource,
-        (None, None) => {
-            let opened = open(&sql.database, call.resources)?;
-            sql.datasource.get_or_init(|| opened)
-        }
-    };
+    if let Some(flow) = SharedTransaction::of(call.cx) {
+        return Box::pin(run_in_flow(sql, call, flow)).await;
+    }
+    let (effect, (declared, registered)) = (call.effect, sql.find(&call));
+    let datasource = sql.datasource(registered.as_ref(), &call)?;
     let backend = datasource
         .backend(declared)
         .map_err(|error| at(&sql.database, error))?;
-    if let Some(checked) = declared
-        .and_then(|declared| declared.driver)
-        .filter(|d| *d != backend.driver())
-    {
-        let fault = format!(
-            "it is a {} database, but its tools were checked for {checked}",
-            backend.driver()
-        );
-        return Err(at(&sql.database, Error::unavailable(fault)));
-    }
-    let tool = call.tool;
+    require_driver(&sql.database, declared, backend.driver())?;
     let request = sql.request(call, declared, datasource.is_read_only(), backend.driver())?;
     let span = span_of(&request, &sql.database, backend.driver());
     let explain = |error| at(&sql.database, older_server::explain(error, declared));
-    if let Some(flow) = cx.extension::<Arc<flow::SharedTransaction>>() {
-        effect.set_provisional();
-        flow.commit_codes.add(tool, &sql.violations);
-        let clock = request.clock;
-        return span
-            .run(Box::pin(clock.within(flow.run(datasource, request))))
-            .await
-            .map_err(explain);
-    }
     let request = Arc::new(request);
     let _report = ReportOnDrop(&request, effect);
     span.run(backend.run(&request)).await.map_err(explain)
+}
+
+/// Runs a call in the transaction of the `#[flow]` around it.
+async fn run_in_flow(
+    sql: &SqlSource,
+    call: Invocation<'_>,
+    flow: &Arc<SharedTransaction>,
+) -> Result<Datum> {
+    call.effect.set_provisional();
+    let (declared, registered) = sql.find(&call);
+    let (driver, opened) = match flow.lent_driver() {
+        Some(driver) => (driver, None),
+        None => {
+            let datasource = sql.datasource(registered.as_ref(), &call)?;
+            let backend = datasource
+                .backend(declared)
+                .map_err(|error| at(&sql.database, error))?;
+            (backend.driver(), Some(datasource.clone()))
+        }
+    };
+    require_driver(&sql.database, declared, driver)?;
+    flow.commit_codes.add(call.tool, &sql.violations);
+    let site = Site::new(&sql.database, declared, registered, opened, &call);
+    let request = sql.request(call, declared, site.is_read_only(), driver)?;
+    span_of(&request, &sql.database, driver)
+        .run(std::pin::pin!(flow.run(site, request)))
+        .await
+        .map_err(|error| at(&sql.database, older_server::explain(error, declared)))
+}
+
+fn require_driver(
+    database: &DatabaseRef,
+    declared: Option<&plan::Datasource>,
+    driver: Driver,
+) -> Result<()> {
+    match declared.and_then(|declared| declared.driver) {
+        Some(checked) if checked != driver => {
+            let fault =
+                format!("it is a {driver} database, but its tools were checked for {checked}");
+            Err(at(database, Error::unavailable(fault)))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The span of a tool's statement, or of all its steps. The text has only markers where the arguments go.
@@ -297,7 +336,11 @@ impl Drop for ReportOnDrop<'_> {
 }
 
 /// The bundle's own datasource. Tools that give the same `url` share one.
-fn open(database: &DatabaseRef, resources: &Resources) -> Result<Arc<Datasource>> {
+fn open(
+    database: &DatabaseRef,
+    resources: &Resources,
+    registry: &Registry,
+) -> Result<Arc<Datasource>> {
     let (name, declared) = match database {
         DatabaseRef::Named(name) => (Some(name), resources.plan.datasources.get(name)),
         DatabaseRef::Inline(declared) => (None, Some(declared)),
@@ -323,7 +366,25 @@ fn open(database: &DatabaseRef, resources: &Resources) -> Result<Arc<Datasource>
     let url = url
         .resolve()
         .map_err(|missing| at(database, missing.into()))?;
+    let is_in_memory =
+        Driver::of_url(&url) == Some(Driver::Sqlite) && SqliteLocation::is_memory(url.trim());
+    // One that this bundle has open already holds rows, and so stays.
+    let keeper = name
+        .filter(|name| is_in_memory && resources.opened.get::<Datasource>(&key_of(name)).is_none())
+        .and_then(|name| Some((memory::keeper(name, declared, registry)?, name)));
+    if let Some((keeper, name)) = keeper {
+        opened(&keeper, Some(name), &url, None);
+        let is_wanted = |key: &str| key == key_of(name);
+        resources
+            .opened
+            .adopt::<Datasource>(&keeper.opened, is_wanted);
+    }
     Ok(opened(resources, name, &url, declared.base.clone()))
+}
+
+/// Under which key a bundle keeps the datasource of this name.
+fn key_of(name: &str) -> String {
+    format!("name {name}")
 }
 
 fn opened(
@@ -332,7 +393,7 @@ fn opened(
     url: &str,
     base: Option<PathBuf>,
 ) -> Arc<Datasource> {
-    let key = name.map_or_else(|| format!("url {url}"), |name| format!("name {name}"));
+    let key = name.map_or_else(|| format!("url {url}"), |name| key_of(name));
     resources
         .opened
         .get_or_insert_with(&key, || Datasource::url(url).relative_to(base))

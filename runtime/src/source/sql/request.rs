@@ -13,7 +13,7 @@ use toolwright_plan::{
 
 use super::Clock;
 use super::renderings::Renderings;
-use super::transaction::Transaction;
+use super::transaction::{FlowCalls, Transaction};
 use crate::core::call::Via;
 use crate::value::Datum;
 use crate::{Error, Result};
@@ -171,11 +171,12 @@ impl Argument<'_> {
 impl Request {
     /// Whether it is known to change nothing, or must not.
     pub fn only_reads(&self) -> bool {
-        let is_open_ended = self
-            .transaction
-            .as_ref()
-            .is_some_and(|transaction| transaction.calls.is_some());
-        self.read_only || (self.statement.reads && !is_open_ended)
+        self.read_only || (self.statement.reads && self.flow_calls().is_none())
+    }
+
+    /// The calls to make, if it stands for the transaction of a flow.
+    pub fn flow_calls(&self) -> Option<&FlowCalls> {
+        self.transaction.as_ref()?.calls.as_ref()
     }
 
     /// A request for one statement under the same limits.

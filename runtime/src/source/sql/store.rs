@@ -6,6 +6,7 @@ use std::sync::Arc;
 use sqlx::Postgres;
 use toolwright_plan::{self as plan, DatabaseRef, Driver};
 
+use super::flow::SharedTransaction;
 use super::policies::PolicyGuard;
 use super::server::url::ServerUrl;
 use super::server::{Fault, Mode, PooledConnection, Server, SqlDialect};
@@ -31,7 +32,7 @@ impl StoreDatabase {
         );
         let datasource: Arc<Datasource> = match cx.registry().registered().get(name) {
             Some(registered) => registered,
-            None => open(&database, resources)?,
+            None => open(&database, resources, cx.registry())?,
         };
         let mut found =
             Self::new(&datasource, declared, cx).map_err(|error| at(&database, error))?;
@@ -92,6 +93,11 @@ impl StoreDatabase {
         declared: Option<&plan::Datasource>,
         cx: &ToolContext,
     ) -> Result<Self> {
+        // A flow holds a connection while it waits for the store. With enough flows, the pool would have none left.
+        let datasource = match SharedTransaction::of(cx) {
+            Some(_) => datasource.spare(),
+            None => datasource,
+        };
         let backend = datasource.backend(declared)?;
         let Some(server) = (backend as &dyn Any).downcast_ref::<Server<Postgres>>() else {
             let driver = backend.driver();

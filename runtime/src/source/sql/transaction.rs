@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::Value;
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc};
 use toolwright_plan::{self as plan, Isolation, Setting, StepInput, Type};
 
+use super::flow::{Foresight, Reply};
 use super::policies::PolicyGuard;
 use super::scales::Question;
-use super::{FlowHabits, Request, Statement};
+use super::{Request, Statement};
 use crate::core::call::{Via, timed_out};
 use crate::error::Facts;
 use crate::value::Datum;
@@ -50,15 +51,19 @@ impl Transaction {
 }
 
 pub(crate) struct FlowCalls {
-    pub orders: Mutex<mpsc::Receiver<Order>>,
+    pub orders: Mutex<mpsc::UnboundedReceiver<Order>>,
     #[cfg_attr(not(feature = "_sql-server"), allow(dead_code))]
-    pub habits: &'static FlowHabits,
+    pub foresight: Foresight,
 }
 
 /// What a flow wants of its transaction. If it hangs up, that is rolled back.
 pub(crate) enum Order {
-    /// Runs a call under a savepoint.
-    Run(Request, oneshot::Sender<Result<Datum>>),
+    /// Runs a call under a savepoint, with at least this isolation.
+    Run(
+        Request,
+        #[cfg_attr(not(feature = "_sql-server"), allow(dead_code))] Option<Isolation>,
+        Reply,
+    ),
     Commit,
 }
 

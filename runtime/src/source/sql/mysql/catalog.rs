@@ -2,9 +2,10 @@
 
 use sqlx::mysql::{MySqlConnection, MySqlRow};
 use sqlx::{Executor, Row};
+use toolwright_plan::Isolation;
 use toolwright_plan::policies::Name;
 
-use crate::source::sql::server::{Protection, Relation, Routine};
+use crate::source::sql::server::{Relation, Routine};
 
 /// The plan has a name without quotes in lower case. The definition is empty for a user who lacks `SHOW VIEW`.
 const VIEW: &str = "\
@@ -79,16 +80,17 @@ pub(super) async fn routine(
     )))
 }
 
-/// By the session's isolation. The server does not tell one that was set for a single transaction.
-pub(super) async fn protection(connection: &mut MySqlConnection) -> sqlx::Result<Protection> {
+/// The session's isolation. The server does not tell one that was set for a single transaction.
+pub(super) async fn isolation(connection: &mut MySqlConnection) -> sqlx::Result<Option<Isolation>> {
     let row = connection
         .fetch_all(ISOLATION)
         .await?
         .pop()
         .ok_or(sqlx::Error::RowNotFound)?;
     Ok(match row.try_get_unchecked::<&str, _>(1)? {
-        "SERIALIZABLE" => Protection::Full,
-        "REPEATABLE-READ" => Protection::LockedRanges,
-        _ => Protection::LockedRows,
+        "SERIALIZABLE" => Some(Isolation::Serializable),
+        "REPEATABLE-READ" => Some(Isolation::RepeatableRead),
+        "READ-COMMITTED" => Some(Isolation::ReadCommitted),
+        _ => None,
     })
 }

@@ -49,6 +49,7 @@ impl SqlDialect for MySql {
     const DRIVER: Driver = Driver::Mysql;
     const CALLS_OUTSIDE_TRANSACTIONS: bool = false;
     const HOW_TO_SERIALIZE: &str = "run `SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE` before you begin your transaction";
+    const REPEATABLE_READ: Protection = Protection::LockedRanges;
 
     type Config = MysqlConfig;
     type Session = Session;
@@ -111,8 +112,8 @@ impl SqlDialect for MySql {
         &CONFIG
     }
 
-    async fn protection(connection: &mut MySqlConnection) -> sqlx::Result<Protection> {
-        catalog::protection(connection).await
+    async fn isolation(connection: &mut MySqlConnection) -> sqlx::Result<Option<Isolation>> {
+        catalog::isolation(connection).await
     }
 
     /// A query with this clause also reads the newest rows, and not those of the transaction's snapshot.

@@ -47,6 +47,7 @@ impl SqlDialect for Postgres {
     const LOCK_TIMEOUT_SETTING: Option<&str> = Some("lock_timeout");
     const HOW_TO_SERIALIZE: &str =
         r#"begin your transaction with `begin_with("BEGIN ISOLATION LEVEL SERIALIZABLE")`"#;
+    const REPEATABLE_READ: Protection = Protection::Snapshot;
 
     type Config = PostgresConfig;
     type Session = Session;
@@ -139,14 +140,6 @@ impl SqlDialect for Postgres {
             .into_iter()
             .find(|known| level.eq_ignore_ascii_case(known.sql()))
             .or(Some(Isolation::ReadCommitted)))
-    }
-
-    async fn protection(connection: &mut PgConnection) -> sqlx::Result<Protection> {
-        Ok(match Self::isolation(connection).await? {
-            Some(Isolation::Serializable) => Protection::Full,
-            Some(Isolation::RepeatableRead) => Protection::Snapshot,
-            _ => Protection::LockedRows,
-        })
     }
 
     fn locking_clause(reading: Reading) -> Option<&'static str> {

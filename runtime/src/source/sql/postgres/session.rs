@@ -228,7 +228,7 @@ pub(super) fn begin_sql(
         "{} {} {} {mode}",
         Postgres::begin_sql(false, isolation),
         own_settings(session),
-        config.settings.for_transaction()
+        config.settings.for_transaction(isolation.is_some())
     )
 }
 

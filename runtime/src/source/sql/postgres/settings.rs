@@ -136,12 +136,13 @@ impl Settings {
             .collect()
     }
 
-    /// The statements for the start of a transaction.
-    pub fn for_transaction(&self) -> String {
+    /// The statements for the start of a transaction. If that `has_isolation`, the URL's default must not replace it.
+    pub fn for_transaction(&self, has_isolation: bool) -> String {
         let (mut modes, mut others) = (String::new(), String::new());
         for Setting { name, value, .. } in &self.list {
             // A default comes too late for the running transaction, whose modes must be set before any query.
             let _ = match name.strip_prefix("default_") {
+                Some("transaction_isolation") if has_isolation => continue,
                 Some(
                     mode @ ("transaction_read_only"
                     | "transaction_isolation"

@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, Connection};
+use toolwright_plan::Isolation;
 
 use super::fault::{Failure, refused};
 use super::locks::{Locks, Protection};
@@ -22,42 +23,40 @@ pub(in crate::source::sql) async fn run_on<D: SqlDialect>(
     request: &Request,
 ) -> Result<Datum> {
     let timeout = request.clock.timeout;
-    // When the server stops a statement itself, the connection stays usable, so our own limit must come later.
-    // The server's limit is for each statement, and the last one may start just before the call's time is up.
-    let longest = if D::TIMEOUT_SETTING.is_some() {
+    tokio::time::timeout(patience::<D>(timeout), run::<D>(connection, request))
+        .await
+        .unwrap_or_else(|_| Err(timed_out(timeout)))
+}
+
+/// How long to wait for a call whose time limit is `timeout`.
+///
+/// When the server stops a statement itself, the connection stays usable, so our own limit must come later.
+/// The server's limit is for each statement, and the last one may start just before the call's time is up.
+pub(super) fn patience<D: SqlDialect>(timeout: Duration) -> Duration {
+    if D::TIMEOUT_SETTING.is_some() {
         timeout
             .saturating_mul(2)
             .saturating_add(Duration::from_secs(1))
     } else {
         timeout
-    };
-    tokio::time::timeout(longest, run::<D>(connection, request))
-        .await
-        .unwrap_or_else(|_| Err(timed_out(timeout)))
+    }
 }
 
-async fn run<D: SqlDialect>(connection: &mut D::Connection, request: &Request) -> Result<Datum> {
-    let refused = |error| refused::<D>(&error);
-    let (config, mut session) = (D::app_connection_config(), D::Session::default());
-    let mut settings = request
-        .transaction
-        .as_ref()
-        .map(|own| own.settings.clone())
-        .unwrap_or_default();
+/// `settings` with the one by which the server itself stops a statement, if it has one.
+pub(super) fn with_time_limit<D: SqlDialect>(mut settings: Settings, limit: Duration) -> Settings {
     if let Some(name) = D::TIMEOUT_SETTING {
-        let milliseconds = request.clock.timeout.as_millis().clamp(1, i32::MAX as u128);
+        let milliseconds = limit.as_micros().div_ceil(1000).clamp(1, i32::MAX as u128);
         settings.insert(0, (name.to_owned(), Some(milliseconds.to_string())));
     }
+    settings
+}
 
-    let is_open = D::inspect_app_connection(Link {
-        connection,
-        session: &mut session,
-        config,
-    })
-    .await
-    .map_err(refused)?;
-    let is_nested = connection.is_in_transaction();
-    if is_open != is_nested {
+/// Fills in the session, and says whether the application has a transaction open.
+pub(super) async fn has_transaction<D: SqlDialect>(mut link: Link<'_, D>) -> Result<bool> {
+    let is_open = D::inspect_app_connection(link.reborrow())
+        .await
+        .map_err(|error| refused::<D>(&error))?;
+    if is_open != link.connection.is_in_transaction() {
         // sqlx would take its savepoint for the whole transaction and commit that, or the other way round.
         return Err(Error::failed(if is_open {
             "the connection's transaction was begun behind sqlx's back; begin it with `Connection::begin`"
@@ -65,11 +64,32 @@ async fn run<D: SqlDialect>(connection: &mut D::Connection, request: &Request) -
             "the connection's transaction has already ended on the server"
         }));
     }
-    let link = Link::<D> {
+    Ok(is_open)
+}
+
+/// The error for a call that asks for a stricter isolation than the application's transaction has.
+pub(super) fn too_weak<D: SqlDialect>(wanted: Isolation) -> Error {
+    Error::failed(format_args!(
+        "it needs a transaction that is {}, and this one is not; {}",
+        wanted.sql(),
+        D::HOW_TO_SERIALIZE.replace(Isolation::Serializable.sql(), wanted.sql())
+    ))
+}
+
+async fn run<D: SqlDialect>(connection: &mut D::Connection, request: &Request) -> Result<Datum> {
+    let (config, mut session) = (D::app_connection_config(), D::Session::default());
+    let settings = request
+        .transaction
+        .as_ref()
+        .map(|own| own.settings.clone())
+        .unwrap_or_default();
+    let settings = with_time_limit::<D>(settings, request.clock.timeout);
+    let mut link = Link::<D> {
         connection,
         session: &mut session,
         config,
     };
+    let is_nested = has_transaction(link.reborrow()).await?;
     match &request.transaction {
         Some(transaction) if is_nested => join(link, request, transaction, &settings).await,
         Some(transaction) => {
@@ -94,15 +114,9 @@ async fn join<D: SqlDialect>(
 ) -> Result<Datum> {
     let refused = |error| refused::<D>(&error);
     if let Some(wanted) = transaction.isolation
-        && D::isolation(link.connection)
-            .await
-            .map_err(refused)?
-            .is_some_and(|own| own < wanted)
+        && D::isolation(link.connection).await.map_err(refused)? < Some(wanted)
     {
-        return Err(Error::failed(format_args!(
-            "it needs a transaction that is {}, and this one is not",
-            wanted.sql()
-        )));
+        return Err(too_weak::<D>(wanted));
     }
     let mut locks = None;
     let acts_on_reads = transaction

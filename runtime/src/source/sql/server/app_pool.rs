@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::connector::Connector;
 use super::pooled::{Checkout, PooledConnection};
-use super::{Refusal, SqlDialect};
+use super::{Options, Refusal, SqlDialect};
 use crate::source::sql::Clock;
 use crate::{Error, Result};
 
@@ -32,6 +32,10 @@ pub(super) trait AnyAppPool<D: SqlDialect>: Send + Sync {
         connector: &'a Arc<Connector<D>>,
         clock: &'a Clock,
     ) -> BoxFuture<'a, Result<PooledConnection<D>>>;
+
+    /// A connector for the second pool, which has the same hooks as the application's.
+    #[cfg(all(feature = "postgres", feature = "vector"))]
+    fn spare_connector(&self) -> Connector<D>;
 }
 
 /// A connection of the application's pool, to which it goes back when it is dropped.
@@ -59,6 +63,11 @@ impl<D: SqlDialect> AnyAppPool<D> for AppPool<D> {
         clock: &'a Clock,
     ) -> BoxFuture<'a, Result<PooledConnection<D>>> {
         Box::pin(self.take_clean(connector, clock))
+    }
+
+    #[cfg(all(feature = "postgres", feature = "vector"))]
+    fn spare_connector(&self) -> Connector<D> {
+        Connector::of_app_pool(self.new_spare())
     }
 }
 
@@ -135,17 +144,19 @@ impl<D: SqlDialect> AppPool<D> {
         }
     }
 
+    fn spare_options(&self) -> Options<D> {
+        D::spare_options((*self.pool.connect_options()).clone())
+    }
+
+    fn new_spare(&self) -> sqlx::Pool<D> {
+        let options = self.pool.options().clone().min_connections(0);
+        options.connect_lazy_with(self.spare_options())
+    }
+
     fn spare(&self) -> &sqlx::Pool<D> {
-        let options = D::spare_options((*self.pool.connect_options()).clone());
-        let spare = self.spare.get_or_init(|| {
-            self.pool
-                .options()
-                .clone()
-                .min_connections(0)
-                .connect_lazy_with(options.clone())
-        });
+        let spare = self.spare.get_or_init(|| self.new_spare());
         // The application may have changed its password since.
-        spare.set_connect_options(options);
+        spare.set_connect_options(self.spare_options());
         spare
     }
 

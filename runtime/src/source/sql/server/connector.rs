@@ -55,6 +55,14 @@ impl<D: SqlDialect> Connector<D> {
         }
     }
 
+    #[cfg(all(feature = "postgres", feature = "vector"))]
+    pub fn spare_of_app_pool(&self) -> Option<Self> {
+        match &self.pool {
+            PoolKind::Own(_) => None,
+            PoolKind::App(pool) => Some(pool.spare_connector()),
+        }
+    }
+
     pub async fn acquire(self: &Arc<Self>, clock: &Clock) -> Result<PooledConnection<D>> {
         let pool = match &self.pool {
             PoolKind::Own(pool) => pool,

@@ -23,6 +23,8 @@ pub(crate) trait SqlDialect: sqlx::Database {
     const LOCK_TIMEOUT_SETTING: Option<&str> = None;
     /// How an application gets a transaction with [`Protection::Full`], for messages.
     const HOW_TO_SERIALIZE: &str;
+    /// What `REPEATABLE READ` does for a transaction's reads.
+    const REPEATABLE_READ: Protection;
 
     /// Where connections go, and how they are set up.
     type Config: Send + Sync;
@@ -85,17 +87,17 @@ pub(crate) trait SqlDialect: sqlx::Database {
         Self::inspect(link)
     }
 
-    /// The isolation of the open transaction, if the server tells it.
+    /// The isolation of a transaction that we did not give one. `None` is less than `READ COMMITTED`.
     fn isolation(
-        _: &mut Self::Connection,
-    ) -> impl Future<Output = sqlx::Result<Option<Isolation>>> + Send {
-        async { Ok(None) }
-    }
+        connection: &mut Self::Connection,
+    ) -> impl Future<Output = sqlx::Result<Option<Isolation>>> + Send;
 
-    /// What the open transaction's isolation does for its reads.
+    /// What that isolation does for the transaction's reads.
     fn protection(
         connection: &mut Self::Connection,
-    ) -> impl Future<Output = sqlx::Result<Protection>> + Send;
+    ) -> impl Future<Output = sqlx::Result<Protection>> + Send {
+        async { Ok(Protection::at::<Self>(Self::isolation(connection).await?)) }
+    }
 
     /// What makes a query of this sort lock its rows, if anything does.
     fn locking_clause(reading: Reading) -> Option<&'static str>;

@@ -24,6 +24,7 @@ pub(crate) use catalog::{Relation, Routine};
 use connector::Connector;
 pub(crate) use dialect::SqlDialect;
 pub(crate) use fault::{Fault, Refusal};
+pub(super) use flow::serve_on;
 pub(super) use gather::{Gathered, gather};
 pub(crate) use locks::Protection;
 pub(crate) use pooled::PooledConnection;
@@ -55,6 +56,12 @@ impl<D: SqlDialect> Server<D> {
 
     pub fn of_pool(pool: sqlx::Pool<D>) -> Self {
         Self(Arc::new(Connector::of_app_pool(pool)))
+    }
+
+    /// The same server through a second pool, if this one is the application's.
+    #[cfg(all(feature = "postgres", feature = "vector"))]
+    pub fn spare_of_app_pool(&self) -> Option<Self> {
+        Some(Self(Arc::new(self.0.spare_of_app_pool()?)))
     }
 }
 

@@ -55,7 +55,7 @@ impl<D: SqlDialect> Server<D> {
     ) -> Result<Datum> {
         if let Some(transaction) = &request.transaction {
             return match &transaction.calls {
-                Some(calls) => Box::pin(self.flow(request, transaction, calls, slot)).await,
+                Some(calls) => Box::pin(self.flow(request, calls, slot)).await,
                 None => Box::pin(self.transaction(request, transaction, slot)).await,
             };
         }

@@ -1,4 +1,4 @@
-//! Runs a call on a SQLite connection of the application's, under a savepoint if that has a transaction.
+//! Runs a call or a flow on a SQLite connection of the application's, under a savepoint if that has a transaction.
 //!
 //! Nothing is interrupted here, since SQLite would then roll back the application's whole transaction.
 
@@ -7,11 +7,12 @@ use rusqlite::types::{ToSqlOutput, Value, ValueRef};
 use sqlx::sqlite::{SqliteConnection, SqliteRow};
 use sqlx::{AssertSqlSafe, Column, Connection, Either, Executor, Row, TypeInfo, ValueRef as _};
 use toolwright_plan::Driver;
+use toolwright_plan::policies::Name;
 
 use super::execute::{Fault, MOST_VALUES, bound, stored};
 use crate::source::sql::Request;
 use crate::source::sql::rows::{Collector, Unreadable};
-use crate::source::sql::transaction::{Steps, has_no_settings};
+use crate::source::sql::transaction::{FlowCalls, Order, Steps, has_no_settings};
 use crate::value::Datum;
 use crate::{Error, ErrorKind, Result};
 
@@ -19,6 +20,12 @@ pub(in crate::source::sql) async fn run_on(
     connection: &mut SqliteConnection,
     request: &Request,
 ) -> Result<Datum> {
+    require_fit(request)?;
+    request.clock.within(run(connection, request)).await
+}
+
+/// Refuses what a connection of our own would.
+fn require_fit(request: &Request) -> Result<()> {
     if request
         .transaction
         .as_ref()
@@ -29,17 +36,83 @@ pub(in crate::source::sql) async fn run_on(
     if request.read_only && !request.statement.reads {
         return Err(Fault::Writes.into());
     }
-    request.clock.within(run(connection, request)).await
+    Ok(())
 }
 
-async fn run(connection: &mut SqliteConnection, call: &Request) -> Result<Datum> {
-    // If the call is dropped, sqlx rolls back before the connection's next statement.
-    let begun = if connection.is_in_transaction() || call.only_reads() {
+/// A savepoint, or a transaction if none is open. If it is dropped, sqlx rolls back before the next statement.
+async fn begin<'c>(
+    connection: &'c mut SqliteConnection,
+    request: &Request,
+) -> Result<sqlx::Transaction<'c, sqlx::Sqlite>> {
+    let begun = if connection.is_in_transaction() || request.only_reads() {
         connection.begin().await
     } else {
         connection.begin_with("BEGIN IMMEDIATE").await
     };
-    let mut own = begun.map_err(refused)?;
+    begun.map_err(refused)
+}
+
+/// Makes a flow's calls, each under a savepoint, until it asks for the commit.
+pub(in crate::source::sql) async fn serve_on(
+    connection: &mut SqliteConnection,
+    flow: &Request,
+    calls: &FlowCalls,
+) -> Result<()> {
+    let mut must_lock = connection.is_in_transaction()
+        && !flow.read_only
+        && !calls.foresight.habits.says_read_only();
+    let (mut orders, mut own) = (calls.orders.lock().await, begin(connection, flow).await?);
+    loop {
+        let (request, reply) = match orders.recv().await {
+            Some(Order::Run(request, _, reply)) => (request, reply),
+            Some(Order::Commit) => return own.commit().await.map_err(refused),
+            None => {
+                let _ = own.rollback().await;
+                return Err(Error::new(ErrorKind::Cancelled, "the flow has failed"));
+            }
+        };
+        let call = async {
+            let access = &request.statement.sql.access;
+            let read = access.reads.iter().map(|(table, _)| table);
+            if must_lock && let Some(table) = access.writes.iter().chain(read).next() {
+                take_write_lock(&mut own, table).await?;
+                must_lock = false;
+            }
+            call_in_flow(&mut own, &request).await
+        };
+        reply.send(request.clock.within(call).await?);
+    }
+}
+
+/// The inner error is one after which the flow can go on.
+async fn call_in_flow(
+    connection: &mut SqliteConnection,
+    request: &Request,
+) -> Result<Result<Datum>> {
+    if let Err(error) = require_fit(request) {
+        return Ok(Err(error));
+    }
+    control(connection, "SAVEPOINT toolwright_call").await?;
+    let mut steps = Steps::of(request);
+    let result = match each_step(connection, &mut steps).await {
+        Ok(()) => Ok(steps.result()),
+        Err(error) => Err(steps.locate(error)),
+    };
+    if let Err(error) = &result {
+        // `ON CONFLICT ROLLBACK` has ended the whole transaction, and the savepoint with it.
+        let undone = control(connection, "ROLLBACK TO toolwright_call").await;
+        undone.map_err(|_| error.clone())?;
+    }
+    control(connection, "RELEASE toolwright_call").await?;
+    Ok(result)
+}
+
+async fn control(connection: &mut SqliteConnection, sql: &'static str) -> Result<()> {
+    connection.execute(sql).await.map(drop).map_err(refused)
+}
+
+async fn run(connection: &mut SqliteConnection, call: &Request) -> Result<Datum> {
+    let mut own = begin(connection, call).await?;
     lock_before_reading(&mut own, call).await?;
     let mut steps = Steps::of(call);
     if let Err(error) = each_step(&mut own, &mut steps).await {
@@ -68,9 +141,14 @@ async fn lock_before_reading(connection: &mut SqliteConnection, call: &Request) 
         .statements
         .iter()
         .flat_map(|statement| &statement.sql.access.writes);
-    let Some(table) = written.next() else {
-        return Ok(());
-    };
+    match written.next() {
+        Some(table) => take_write_lock(connection, table).await,
+        None => Ok(()),
+    }
+}
+
+/// Takes the database's write lock by way of any `table`.
+async fn take_write_lock(connection: &mut SqliteConnection, table: &Name) -> Result<()> {
     let quoted = |name: &String| format!("\"{}\"", name.replace('"', "\"\""));
     let path: Vec<_> = table
         .schema

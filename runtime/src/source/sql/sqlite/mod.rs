@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 #[cfg(feature = "sqlite")]
-pub(super) use app_connection::run_on;
+pub(super) use app_connection::{run_on, serve_on};
 use execute::{Fault, Mode, execute};
 use futures_util::future::BoxFuture;
 use open::{Connection, Opener};
@@ -193,7 +193,6 @@ impl Database {
 }
 
 /// Whether an error with this `message` may be for want of what [`add_functions`] adds.
-#[cfg(feature = "sqlite")]
 fn misses_functions(message: &str) -> bool {
     message.contains("no such function") || message.contains("no such collation")
 }

@@ -1,7 +1,7 @@
 //! Runs a call that is a transaction on SQLite. It has one writer at a time, so each is serializable.
 
 use rusqlite::Connection;
-use tokio::sync::mpsc::Receiver;
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::execute::{Done, Fault, Mode, begin, commit, execute, message, roll_back};
 use super::watch::Stop;
@@ -48,9 +48,9 @@ fn each_step(
         && !is_stopped()
     {
         let done = match execute(connection, &request, Mode::Inside) {
-            // The application's connections get the math functions only once a statement misses one.
-            Err(Fault::Sqlite(error)) if message(&error).contains("no such function") => {
-                super::math::register(connection)
+            // The application's connections get our functions only once a statement misses one.
+            Err(Fault::Sqlite(error)) if super::misses_functions(&message(&error)) => {
+                super::add_functions(connection)
                     .map_err(Fault::from)
                     .and_then(|()| execute(connection, &request, Mode::Inside))
             }
@@ -64,10 +64,13 @@ fn each_step(
 }
 
 /// Makes a flow's calls, each under a savepoint, until it asks for the commit.
-fn serve(connection: &mut Connection, orders: &mut Receiver<Order>) -> Result<Datum, Fault> {
+fn serve(
+    connection: &mut Connection,
+    orders: &mut UnboundedReceiver<Order>,
+) -> Result<Datum, Fault> {
     loop {
         let (request, reply) = match orders.blocking_recv() {
-            Some(Order::Run(request, reply)) => (request, reply),
+            Some(Order::Run(request, _, reply)) => (request, reply),
             Some(Order::Commit) => return Ok(Datum::Null),
             None => return Err(Error::new(ErrorKind::Cancelled, "the flow has failed").into()),
         };
@@ -80,6 +83,6 @@ fn serve(connection: &mut Connection, orders: &mut Receiver<Order>) -> Result<Da
                 .map_err(|_| error.clone())?;
         }
         connection.execute_batch("RELEASE toolwright_call")?;
-        let _ = reply.send(result);
+        reply.send(result);
     }
 }

@@ -2,10 +2,11 @@
 
 use futures_util::FutureExt;
 use tokio::sync::MutexGuard;
-use tokio::sync::mpsc::Receiver;
-use toolwright_plan::Returns;
+use tokio::sync::mpsc::UnboundedReceiver;
+use toolwright_plan::{Isolation, Returns};
 
 use super::Interruption;
+use crate::source::sql::server::app_connection::{patience, with_time_limit};
 use crate::source::sql::server::fault::Failure;
 use crate::source::sql::server::locks::{Locks, StoppedWrite};
 use crate::source::sql::server::steps::{run_inside, stale_tries};
@@ -20,8 +21,8 @@ const HISTORY_BYTES: usize = 16 << 20;
 
 /// One run of a flow, which outlasts its transactions.
 pub(super) struct FlowRun<'a> {
-    orders: &'a mut Receiver<Order>,
-    habits: &'a FlowHabits,
+    orders: &'a mut UnboundedReceiver<Order>,
+    pub habits: &'a FlowHabits,
     /// The order whose answer the flow is waiting for.
     pending: Option<Order>,
     /// The time limit of that order.
@@ -31,12 +32,21 @@ pub(super) struct FlowRun<'a> {
     history_bytes: usize,
     /// Set while its transaction may lock whole tables.
     pub table_locks: Option<MutexGuard<'a, ()>>,
+    /// The isolation of its transaction. It is `None` while that is the database's default, and nobody has asked which.
+    pub isolation: Option<Isolation>,
+    /// The strictest that a call has asked for, and what later calls are expected to.
+    pub asked: Option<Isolation>,
+    pub expected: Option<Isolation>,
+    /// Whether the connection is the application's, which cannot be closed to stop a statement.
+    pub is_lent: bool,
+    /// Whether the transaction is the application's too.
+    pub cannot_start_over: bool,
 }
 
 impl<'a> FlowRun<'a> {
     /// Waits for the flow's first call.
     pub(super) async fn start(
-        orders: &'a mut Receiver<Order>,
+        orders: &'a mut UnboundedReceiver<Order>,
         habits: &'a FlowHabits,
         clock: Clock,
     ) -> Result<Self> {
@@ -48,6 +58,11 @@ impl<'a> FlowRun<'a> {
             history: Some(Vec::new()),
             history_bytes: 0,
             table_locks: None,
+            isolation: None,
+            asked: None,
+            expected: None,
+            is_lent: false,
+            cannot_start_over: false,
         };
         run.pending = Some(run.next_order().await?);
         Ok(run)
@@ -56,6 +71,15 @@ impl<'a> FlowRun<'a> {
     /// Whether no call of the flow has been answered yet.
     pub(super) fn is_in_first_call(&self) -> bool {
         self.history.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// How long to wait for the server's answer to the current call.
+    pub(super) fn patience<D: SqlDialect>(&self) -> Clock {
+        if self.is_lent && D::TIMEOUT_SETTING.is_some() {
+            Clock::start(patience::<D>(self.clock.time_left()))
+        } else {
+            self.clock
+        }
     }
 
     async fn next_order(&mut self) -> Result<Order> {
@@ -68,7 +92,7 @@ impl<'a> FlowRun<'a> {
             .await
             .ok_or_else(|| Error::new(ErrorKind::Cancelled, "the flow has failed"))?;
         self.clock = match &order {
-            Order::Run(request, _) => request.clock,
+            Order::Run(request, ..) => request.clock,
             // A commit and its retries get the time limit of the last call.
             Order::Commit => Clock::start(self.clock.timeout),
         };
@@ -104,7 +128,7 @@ impl<'a> FlowRun<'a> {
             &mut self.history.as_mut().ok_or(Interruption::Unrepeatable)?[index];
         request.clock = self.clock;
         locks.call = index;
-        let now = call(link, request, locks).await?;
+        let now = call(link, request, locks, self.is_lent).await?;
         if now.as_ref().map_err(Error::message) != before.as_ref().map_err(Error::message) {
             return Err(Interruption::Unrepeatable);
         }
@@ -122,41 +146,91 @@ impl<'a> FlowRun<'a> {
                 .next_order()
                 .await
                 .map_err(|error| Interruption::Fault(error.into()))?;
-            let writes = matches!(&order, Order::Run(request, _) if !request.only_reads());
-            self.pending = Some(order);
-            if writes {
-                self.habits.note_write();
-                self.lock_what_was_read(link.reborrow(), locks).await?;
-            }
-            let Some(Order::Run(request, _)) = &self.pending else {
+            let Order::Run(request, asked, _) = &order else {
+                self.pending = Some(order);
                 return Ok(());
             };
-            locks.call = self.history.as_ref().map_or(0, Vec::len);
-            let result = match call(link.reborrow(), request, locks).await {
-                Err(Interruption::NotSerializable(error, stopped)) if self.may_lock_tables() => {
-                    let clock = self.clock;
-                    let locking = self.lock_tables(link.reborrow(), locks, (*stopped).clone());
-                    match clock
-                        .within(locking.map(Ok))
-                        .await
-                        .map_err(|late| Interruption::Fault(late.into()))?
-                    {
-                        Ok(()) => continue,
-                        Err(_) => return Err(Interruption::NotSerializable(error, stopped)),
-                    }
-                }
-                result => result?,
-            };
-            if let Some(Order::Run(request, reply)) = self.pending.take() {
-                self.remember(request, &result);
-                let _ = reply.send(result);
+            let (writes, asked) = (!request.only_reads(), *asked);
+            self.pending = Some(order);
+            if !self.is_lent {
+                // A call that is late drops this whole task, and its statement is cancelled.
+                self.answer(link.reborrow(), locks, writes, asked).await?;
+                continue;
             }
+            let clock = self.patience::<D>();
+            let answered = self.answer(link.reborrow(), locks, writes, asked);
+            clock
+                .within(answered.map(Ok))
+                .await
+                .map_err(|late| Interruption::Fault(late.into()))??;
         }
+    }
+
+    /// Makes the pending call. That stays pending if it is to be made again.
+    async fn answer<D: SqlDialect>(
+        &mut self,
+        mut link: Link<'_, D>,
+        locks: &mut Locks,
+        writes: bool,
+        asked: Option<Isolation>,
+    ) -> Result<(), Interruption> {
+        self.require_isolation(link.reborrow(), asked).await?;
+        if writes {
+            self.habits.note_write();
+            self.lock_what_was_read(link.reborrow(), locks).await?;
+        }
+        let Some(Order::Run(request, ..)) = &self.pending else {
+            return Ok(());
+        };
+        locks.call = self.history.as_ref().map_or(0, Vec::len);
+        let result = match call(link.reborrow(), request, locks, self.is_lent).await {
+            Err(Interruption::NotSerializable(error, stopped)) if self.may_lock_tables() => {
+                let clock = self.clock;
+                let locking = self.lock_tables(link.reborrow(), locks, (*stopped).clone());
+                return clock
+                    .within(locking.map(Ok))
+                    .await
+                    .map_err(|late| Interruption::Fault(late.into()))?
+                    .map_err(|_| Interruption::NotSerializable(error, stopped));
+            }
+            result => result?,
+        };
+        if let Some(Order::Run(request, _, reply)) = self.pending.take() {
+            self.remember(request, &result);
+            reply.send(result);
+        }
+        Ok(())
+    }
+
+    /// Interrupts a transaction that is weaker than a call has `asked`, or than later ones are expected to.
+    async fn require_isolation<D: SqlDialect>(
+        &mut self,
+        link: Link<'_, D>,
+        asked: Option<Isolation>,
+    ) -> Result<(), Interruption> {
+        if asked > self.asked {
+            self.asked = asked;
+            self.habits.note_isolation(asked);
+        }
+        let Some(wanted) = asked.max(self.expected) else {
+            return Ok(());
+        };
+        if self.isolation.is_none() {
+            self.isolation = D::isolation(link.connection).await?;
+        }
+        if self.isolation < Some(wanted) {
+            return Err(Interruption::TooWeak(wanted));
+        }
+        Ok(())
     }
 
     /// Whether this run should lock whole tables. It should if it may have seen a generated id, which a new
     /// transaction would not repeat.
     fn may_lock_tables(&mut self) -> bool {
+        // The application would hold those locks for as long as it likes.
+        if self.cannot_start_over {
+            return false;
+        }
         let mut calls = self.history.iter().flatten().map(|(request, _)| request);
         let may_know_id = calls.any(|request| {
             request.statement.sql.returns != Returns::Affected && !request.only_reads()
@@ -225,13 +299,17 @@ async fn call<D: SqlDialect>(
     mut link: Link<'_, D>,
     request: &Request,
     locks: &mut Locks,
+    is_lent: bool,
 ) -> Result<Result<Datum>, Interruption> {
     D::control(link.connection, "SAVEPOINT toolwright_call").await?;
-    let settings = request
+    let mut settings = request
         .transaction
         .as_ref()
         .map(|own| own.settings.clone())
         .unwrap_or_default();
+    if is_lent {
+        settings = with_time_limit::<D>(settings, request.clock.time_left());
+    }
     locks.ignores_reads = request
         .transaction
         .as_ref()

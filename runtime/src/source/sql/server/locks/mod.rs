@@ -8,8 +8,8 @@ mod writes;
 
 use std::collections::BTreeSet;
 
-use toolwright_plan::Returns;
 use toolwright_plan::policies::Name;
+use toolwright_plan::{Isolation, Returns};
 
 use super::catalog::Catalog;
 use super::{Fault, Link, Mode, SqlDialect, steps};
@@ -30,6 +30,16 @@ pub(crate) enum Protection {
     Snapshot,
     /// No update can be lost.
     Full,
+}
+
+impl Protection {
+    pub(super) fn at<D: SqlDialect>(isolation: Option<Isolation>) -> Self {
+        match isolation {
+            Some(Isolation::Serializable) => Self::Full,
+            Some(Isolation::RepeatableRead) => D::REPEATABLE_READ,
+            Some(Isolation::ReadCommitted) | None => Self::LockedRows,
+        }
+    }
 }
 
 /// Locks one transaction's reads, and remembers those that could not be locked.
@@ -113,8 +123,7 @@ impl Locks {
     /// The locks of a flow's transaction.
     ///
     /// Even a serializable flow locks, so that it meets a conflict before its Rust code has seen the value.
-    pub fn of_flow(may_write: bool, is_serializable: bool) -> Self {
-        let protection = is_serializable.then_some(Protection::Full);
+    pub fn of_flow(may_write: bool, protection: Option<Protection>) -> Self {
         Self {
             follows_results: true,
             skips_locking: !may_write,
@@ -131,10 +140,7 @@ impl Locks {
             return None;
         }
         self.skips_locking = false;
-        Some(Self::of_flow(
-            true,
-            self.protection == Some(Protection::Full),
-        ))
+        Some(Self::of_flow(true, self.protection))
     }
 
     pub fn take_stopped_write(&mut self) -> Option<StoppedWrite> {
