@@ -9,16 +9,7 @@ use crate::flow::{is_call, is_placeholder_name, is_punct};
 use crate::function::Function;
 
 /// After one of these words, a name may mean something else than it does outside the function, or nothing.
-const REBINDING: [&str; 8] = [
-    "use",
-    "mod",
-    "fn",
-    "const",
-    "static",
-    "struct",
-    "cfg",
-    "macro_rules",
-];
+const REBINDING: [&str; 4] = ["use", "mod", "cfg", "macro_rules"];
 
 /// The placeholders that a body names.
 #[derive(Default)]
@@ -26,7 +17,7 @@ pub struct Outline {
     /// The `use` statements of the body itself, which the paths may need.
     imports: TokenStream,
     paths: Vec<Vec<TokenTree>>,
-    /// The names that stand without parentheses, and so may be variables.
+    /// The names that the body may declare itself, as variables or items.
     values: Vec<Ident>,
     /// Whether the context goes anywhere but to these placeholders.
     passes_context: bool,
@@ -62,6 +53,9 @@ impl Outline {
             let before = &tokens[..at];
             match &tokens[at + 1..] {
                 _ if !is_placeholder_name(before, name) => {}
+                _ if matches!(before, [.., TokenTree::Ident(word)] if word == "fn" || word == "struct") => {
+                    self.values.push(name.clone())
+                }
                 [TokenTree::Group(arguments), after @ ..]
                     if arguments.delimiter() == Delimiter::Parenthesis =>
                 {
@@ -85,7 +79,7 @@ impl Outline {
         {
             // A path that starts with `::` or with a type is left to the runs to find out.
             match before.last() {
-                Some(TokenTree::Ident(segment)) if !is_keyword_before_path(segment) => start -= 3,
+                Some(TokenTree::Ident(segment)) if is_module(segment) => start -= 3,
                 _ => return self.passes_context = true,
             }
         }
@@ -147,8 +141,9 @@ impl Outline {
     }
 }
 
-/// Whether `word` is no part of the path that follows it, as in `return ::shop::GET(..)`.
-fn is_keyword_before_path(word: &Ident) -> bool {
+/// Whether `word`, before `::`, names a module. It may also be a type, or the keyword of `return ::shop::GET(..)`.
+fn is_module(word: &Ident) -> bool {
     let starts_path = ["crate", "self", "super"].iter().any(|own| word == own);
-    !starts_path && syn::parse2::<Ident>(quote!(#word)).is_err()
+    let is_type = word.to_string().starts_with(char::is_uppercase);
+    starts_path || (!is_type && syn::parse2::<Ident>(quote!(#word)).is_ok())
 }

@@ -138,3 +138,24 @@ async fn it_commits_all_or_nothing(driver: Driver, reach: Reach) {
     }
     assert_eq!(balances(&cx).await, [90, 100, 110, 100]);
 }
+
+#[flow(transaction)]
+async fn count_earlier(cx: &ToolContext) -> Result<serde_json::Value> {
+    let at = serde_json::json!({"at": "2030-01-01T10:00:00Z"});
+    TOOL(action = "earlier", params = at).await
+}
+
+#[tokio::test]
+async fn a_flow_on_the_applications_sqlite_pool_can_compare_dates() {
+    let schema =
+        "CREATE TABLE events (at DATETIME); INSERT INTO events VALUES ('2030-01-01 09:00:00');";
+    let db = Subject::new(Driver::Sqlite, Reach::Pool, 1, schema).await;
+    let keys = "returns: one, params: {at: {format: date-time}}";
+    db.tool(
+        "earlier",
+        "SELECT count(*) AS n FROM events WHERE at < :at",
+        keys,
+    );
+    let cx = ToolContext::new().with_registry(&db.registry);
+    assert_eq!(COUNT_EARLIER().call(&cx).await.unwrap()["n"], 1);
+}

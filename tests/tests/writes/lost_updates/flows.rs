@@ -1,6 +1,7 @@
 //! The same in a flow, where one tool reads, Rust computes, and another tool writes.
 //!
 //! A flow's runs learn from each other, so a test that counts on a first run has a flow of its own.
+//! It also states its `isolation`, since that run would else begin at the level of the strictest tool here.
 
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicUsize;
@@ -175,7 +176,7 @@ async fn a_deadlock_that_changes_no_result_repeats_only_the_sql() {
 }
 
 /// Reads the first account, has another change it, and goes on whatever becomes of its own write.
-#[flow(transaction, read_only)]
+#[flow(transaction, read_only, isolation = "read_committed")]
 async fn overtaken(cx: &ToolContext, url: String) -> Result<()> {
     let old = balance(cx, 1).await?;
     let other = Subject::at(&url, Reach::Url, 1);
@@ -202,7 +203,7 @@ async fn a_flow_that_says_it_only_reads_takes_no_lock_and_still_loses_no_update(
 }
 
 /// Only reads, and does not say so.
-#[flow(transaction)]
+#[flow(transaction, isolation = "read_committed")]
 async fn look(cx: &ToolContext) -> Result<i64> {
     Ok(balance(cx, 1).await? + balance(cx, 2).await?)
 }
@@ -221,7 +222,7 @@ async fn a_flow_that_has_only_ever_read_waits_for_no_writer() {
 }
 
 /// Takes one from the first account, and gives the order's generated id, unless it is only to look.
-#[flow(transaction)]
+#[flow(transaction, isolation = "read_committed")]
 async fn buy(cx: &ToolContext, only_looks: bool) -> Result<i64> {
     let old = balance(cx, 1).await?;
     if only_looks {
@@ -258,12 +259,12 @@ async fn order_and_add(cx: &ToolContext) -> Result<()> {
     call("settle", json!({"id": id})).await.map(drop)
 }
 
-#[flow(transaction)]
+#[flow(transaction, isolation = "read_committed")]
 async fn order_alone(cx: &ToolContext) -> Result<()> {
     order_and_add(cx).await
 }
 
-#[flow(transaction)]
+#[flow(transaction, isolation = "read_committed")]
 async fn order_in_a_crowd(cx: &ToolContext) -> Result<()> {
     order_and_add(cx).await
 }
@@ -301,7 +302,7 @@ async fn a_first_run_that_cannot_be_repeated_succeeds_and_loses_no_update() {
 }
 
 /// Sees a generated id, and has another change the balance that it has read without a lock.
-#[flow(transaction)]
+#[flow(transaction, isolation = "read_committed")]
 async fn order_overtaken(cx: &ToolContext, url: String) -> Result<()> {
     cx.registry().call("order", json!({}), cx).await?;
     let old = BALANCE_BY_UNION(id = 1).await?["balance"].as_i64().unwrap();
@@ -329,7 +330,7 @@ async fn a_read_is_made_again_once_its_table_is_locked() {
 }
 
 /// Reads a table that it may not lock, and one of which it may lock only a part, and then writes.
-#[flow(transaction)]
+#[flow(transaction, isolation = "read_committed")]
 async fn survey(cx: &ToolContext) -> Result<serde_json::Value> {
     let fee = cx.registry().call("fee", json!({}), cx).await?;
     let all = cx.registry().call("all", json!({}), cx).await?;
