@@ -1,5 +1,6 @@
 //! Speaks to cargo: where the output goes, what to watch, and how the build fails.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -52,35 +53,17 @@ fn generate(builder: &Builder) -> Result<(), String> {
             .lines()
             .for_each(|line| println!("cargo::warning={line}"));
     }
-    // Failing here keeps rustc from adding an error for each use of a tool, none of which is at fault.
-    if let Some(lack) = checked
-        .report
-        .diagnostics()
-        .iter()
-        .find(|found| found.is_about_machine())
-    {
-        let place = lack
-            .span()
-            .map(|span| format!("{span}: "))
-            .unwrap_or_default();
-        return Err(format!(
-            "{place}{}; {}",
-            lack.message(),
-            lack.help_text().unwrap_or_default()
-        ));
+    let mut code = source::render(&checked.sound, builder)?;
+    if checked.report.has_errors() {
+        // The mistake may be a missing file, which cannot be watched. Watching a path that
+        // never exists makes cargo check again at each build, until the files are right.
+        println!(
+            "cargo::rerun-if-changed={}",
+            folder.join("has-errors").display()
+        );
+        let errors = failure(&checked.report, &folder, name).map_err(unwritable)?;
+        code = errors + &stand_ins(&checked.lost_names) + &code;
     }
-    let code = match &checked.bundle {
-        Some(bundle) => source::render(bundle, builder)?,
-        None => {
-            // The mistake may be a missing file, which cannot be watched. Watching a path that
-            // never exists makes cargo check again at each build, until the files are right.
-            println!(
-                "cargo::rerun-if-changed={}",
-                folder.join("has-errors").display()
-            );
-            failure(&checked.report, &folder, name).map_err(unwritable)?
-        }
-    };
     write_if_changed(&folder.join(format!("{name}.rs")), &code).map_err(unwritable)
 }
 
@@ -102,6 +85,25 @@ fn failure(report: &Report, folder: &Path, name: &str) -> io::Result<String> {
         ))
     });
     lines.collect()
+}
+
+/// An import of the broken tools' `names` from a module that does not exist. rustc does not report that beside a
+/// `compile_error!`, and it says nothing of any use of a name whose import has failed.
+fn stand_ins(names: &BTreeSet<String>) -> String {
+    let is_identifier =
+        |name: &&str| syn::parse_str::<syn::Ident>(name).is_ok_and(|ident| ident == name);
+    let names: Vec<_> = names
+        .iter()
+        .map(String::as_str)
+        .filter(is_identifier)
+        .collect();
+    if names.is_empty() {
+        return String::new();
+    }
+    format!(
+        "#[allow(unused_imports, unreachable_pub)]\npub use self::__tools_with_mistakes::{{{}}};\n",
+        names.join(", ")
+    )
 }
 
 /// An untouched file gives editors and other watchers nothing to do.

@@ -6,7 +6,7 @@
 //! ```
 //!
 //! `toolwright::include_tools!()` brings the result into a module. A mistake in the files becomes
-//! a compiler error there, with its file, line and column.
+//! a compiler error there, with its file, line and column. The tools that it does not touch are still generated.
 
 mod build_script;
 mod source;
@@ -89,7 +89,7 @@ impl Builder {
     /// Checks the files as a build does, and gives the code in place of writing it.
     pub fn generate(&self) -> Result<String, Error> {
         let checked = self.check();
-        match &checked.bundle {
+        match checked.bundle() {
             Some(bundle) => source::render(bundle, self).map_err(Error),
             None => Err(Error(checked.report.render(false))),
         }

@@ -48,7 +48,12 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         let outline = context_of(item)
             .filter(|_| transaction)
             .map(|cx| Outline::of(&body, cx));
-        let body = flow_body(item, body, transaction, errors);
+        // A mistake elsewhere, as in an option, leaves the body in place, so that what it uses is not reported as unused.
+        let mut in_body = Errors::default();
+        let body = flow_body(item, body, transaction, &mut in_body);
+        if let Some(error) = in_body.0 {
+            errors.push(error);
+        }
         item.block.stmts = vec![Stmt::Expr(Expr::Verbatim(body), None)];
         placeholder::items(function, &item.vis, outline.as_ref())
     })

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod by_name;
+mod conditions;
 mod doc_comment;
 mod flow;
 mod function;
@@ -34,7 +35,7 @@ use quote::quote;
 /// | `inline` | a quick sync function stays off the blocking pool |
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
-    tool::expand(options.into(), item.into()).into()
+    expand("tool", options, item, tool::expand)
 }
 
 /// Turns the `#[tool]` methods of an `impl` block into a toolkit that shares `self`.
@@ -42,7 +43,7 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// The type gains `toolkit(self)` and `shared_toolkit(self: &Arc<Self>)`.
 #[proc_macro_attribute]
 pub fn tools(options: TokenStream, item: TokenStream) -> TokenStream {
-    methods::expand(options.into(), item.into()).into()
+    expand("tools", options, item, methods::expand)
 }
 
 /// Makes an async function that calls tools a tool itself, and lets it call them with named arguments.
@@ -58,7 +59,7 @@ pub fn tools(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `isolation = "serializable"` | that transaction's level at least; also `read_committed` or `repeatable_read` |
 #[proc_macro_attribute]
 pub fn flow(options: TokenStream, item: TokenStream) -> TokenStream {
-    flow::expand(options.into(), item.into()).into()
+    expand("flow", options, item, flow::expand)
 }
 
 /// Makes a sync or async function a type of workflow node, named in Pascal case, with a placeholder in capitals.
@@ -73,7 +74,7 @@ pub fn flow(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `inline` | a quick sync function stays off the blocking pool |
 #[proc_macro_attribute]
 pub fn node(options: TokenStream, item: TokenStream) -> TokenStream {
-    node::expand(options.into(), item.into()).into()
+    expand("node", options, item, node::expand)
 }
 
 /// Makes each field of a struct an output of the `#[node]` that returns it. The fields need `Serialize`.
@@ -84,14 +85,33 @@ pub fn outputs(item: TokenStream) -> TokenStream {
         .into()
 }
 
-/// The path of the runtime's private module, under whatever name the user's crate knows the runtime.
+/// Runs `expander` for `#[attribute]`, once rustc has decided each `#[cfg]` inside the item.
+fn expand(
+    attribute: &str,
+    options: TokenStream,
+    item: TokenStream,
+    expander: fn(proc_macro2::TokenStream, proc_macro2::TokenStream) -> proc_macro2::TokenStream,
+) -> TokenStream {
+    let (options, item) = (options.into(), item.into());
+    conditions::split(attribute, &options, &item)
+        .unwrap_or_else(|| expander(options, item))
+        .into()
+}
+
+/// The path of the runtime's private module.
 fn private() -> proc_macro2::TokenStream {
+    let runtime = runtime();
+    quote!(#runtime::__private)
+}
+
+/// The path of the runtime, under whatever name the user's crate knows it.
+fn runtime() -> proc_macro2::TokenStream {
     let name = match proc_macro_crate::crate_name("toolwright") {
         Ok(FoundCrate::Name(name)) => name,
         Ok(FoundCrate::Itself) | Err(_) => "toolwright".to_owned(),
     };
     let name = toolwright_emit::ident(&name, proc_macro2::Span::call_site());
-    quote!(::#name::__private)
+    quote!(::#name)
 }
 
 /// Gathers errors, so that one run shows them all.

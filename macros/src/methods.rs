@@ -50,32 +50,35 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     }
     let (private, allow) = (crate::private(), placeholder::allow());
     let (ty, (generics, _, bounds)) = (&block.self_ty, block.generics.split_for_impl());
-    let added = errors.finish().unwrap_or_else(|| {
-        quote! {
-            #allow
-            impl #generics #ty #bounds {
-                /// The `#[tool]` methods as a toolkit that owns `self`.
-                pub fn toolkit(self) -> #private::Toolkit
-                where
-                    Self: ::core::marker::Send + ::core::marker::Sync + 'static,
-                {
-                    #private::Arc::new(self).shared_toolkit()
-                }
+    // After an error the toolkit is empty, so that the code which registers it still compiles.
+    let errors = errors.finish();
+    if errors.is_some() {
+        tools.clear();
+    }
+    let added = quote! {
+        #allow
+        impl #generics #ty #bounds {
+            /// The `#[tool]` methods as a toolkit that owns `self`.
+            pub fn toolkit(self) -> #private::Toolkit
+            where
+                Self: ::core::marker::Send + ::core::marker::Sync + 'static,
+            {
+                #private::Arc::new(self).shared_toolkit()
+            }
 
-                /// The `#[tool]` methods as a toolkit that shares `self` with the caller.
-                pub fn shared_toolkit(self: &#private::Arc<Self>) -> #private::Toolkit
-                where
-                    Self: ::core::marker::Send + ::core::marker::Sync + 'static,
-                {
-                    use #private as __tw;
-                    let mut __tools = ::std::vec::Vec::<__tw::Tool>::new();
-                    #(#tools)*
-                    ::core::iter::FromIterator::from_iter(__tools)
-                }
+            /// The `#[tool]` methods as a toolkit that shares `self` with the caller.
+            pub fn shared_toolkit(self: &#private::Arc<Self>) -> #private::Toolkit
+            where
+                Self: ::core::marker::Send + ::core::marker::Sync + 'static,
+            {
+                use #private as __tw;
+                let mut __tools = ::std::vec::Vec::<__tw::Tool>::new();
+                #(#tools)*
+                ::core::iter::FromIterator::from_iter(__tools)
             }
         }
-    });
-    quote!(#block #added)
+    };
+    quote!(#block #errors #added)
 }
 
 /// Reads the method if it is marked `#[tool]`, and removes the mark.

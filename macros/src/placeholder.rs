@@ -1,7 +1,7 @@
 //! The placeholder of a function, and its builder: the hidden item that has the function's name.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 use syn::{Index, Visibility};
 use toolwright_emit::{Builder, Setter, docs, ident, state_traits};
 use toolwright_names as names;
@@ -24,6 +24,25 @@ pub fn allow() -> TokenStream {
 
 pub fn name(function: &Function) -> Ident {
     ident(&names::placeholder(&function.name), function.ident.span())
+}
+
+/// The `errors`, and the names that the macro would have added. They are taken from a module that lacks them.
+/// rustc does not report that of a module with a `compile_error!`, and says nothing of any use of such a name.
+pub fn stand_ins(
+    function: &Function,
+    visibility: &Visibility,
+    errors: &TokenStream,
+) -> TokenStream {
+    let (hidden, placeholder, allow) = (&function.ident, name(function), allow());
+    let module = format_ident!("__mistakes_of_{}", hidden);
+    quote! {
+        #allow
+        mod #module { #errors }
+        #allow
+        #visibility use #module::#placeholder;
+        #allow
+        #visibility type #hidden = #module::#hidden;
+    }
 }
 
 /// One setter for each parameter.

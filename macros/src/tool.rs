@@ -25,7 +25,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 /// Reads a free function, and emits it with what `add` makes. After an error it emits the function
-/// alone, so that one mistake is one message and its callers still compile.
+/// with stand-ins, so that one mistake is one message and its callers still compile.
 pub fn on_function(
     attribute: &str,
     allowed: &[&str],
@@ -67,6 +67,11 @@ pub fn on_function(
         );
     }
     let added = add(&function, &mut parsed, &mut errors);
-    let added = errors.finish().unwrap_or(added);
+    let added = match errors.finish() {
+        None => added,
+        // An `impl` block can hold no stand-ins.
+        Some(errors) if parsed.sig.receiver().is_some() => errors,
+        Some(errors) => placeholder::stand_ins(&function, &parsed.vis, &errors),
+    };
     quote!(#parsed #added)
 }

@@ -1,10 +1,10 @@
-//! One check, from the paths of the files to a bundle or a report.
+//! One check, from the paths of the files to the sound tools and a report.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolwright_plan::{Bundle, Definitions, Resources, Tool};
+use toolwright_plan::{Bundle, Definitions, Resources, names};
 
 use crate::engine::Locker;
 use crate::engine::{Database, Mode};
@@ -42,12 +42,30 @@ pub struct Input {
 /// The outcome of a check.
 #[derive(Debug)]
 pub struct Checked {
-    /// The tools and their resources; `None` if there is an error.
-    pub bundle: Option<Bundle>,
+    /// The tools that passed, with their resources. To run tools, take [`Self::bundle`] instead.
+    pub sound: Bundle,
+    /// The Rust names that the other tools would have had, as far as their text shows. Some may be no identifiers.
+    pub lost_names: BTreeSet<String>,
     /// Every error and warning, in the order of the files.
     pub report: Report,
     /// Every existing file or folder whose change matters.
     pub watched: Vec<PathBuf>,
+}
+
+impl Checked {
+    /// All the tools and their resources; `None` if there is an error.
+    pub fn bundle(&self) -> Option<&Bundle> {
+        (!self.report.has_errors()).then_some(&self.sound)
+    }
+
+    /// As [`Self::bundle`], but it gives the report in place of `None`.
+    pub fn into_bundle(self) -> Result<Bundle, Report> {
+        if self.report.has_errors() {
+            Err(self.report)
+        } else {
+            Ok(self.sound)
+        }
+    }
 }
 
 /// Checks the files, and reports every mistake in them.
@@ -67,14 +85,17 @@ pub fn check(input: &Input) -> Checked {
     read_apis(input, &mut scope);
     open_databases(&mut scope);
     let mut found = Found::default();
-    for root in tools_documents(input, &mut scope) {
-        tools::read_file(&root, &mut scope, &mut found);
+    for document in tools_documents(input, &mut scope) {
+        match document {
+            Ok(root) => tools::read_file(&root, &mut scope, &mut found),
+            Err(unparsed) => tools::salvage(&unparsed, &mut scope, &mut found),
+        }
     }
     #[cfg(feature = "flows")]
     crate::workflow::flows::add(&mut scope, &mut found);
     #[cfg(not(feature = "flows"))]
     refuse_flows(&found, &mut scope.report);
-    finish(input, scope, found.tools)
+    finish(input, scope, found)
 }
 
 /// Only a build script can lack the feature, since the runtime and the command always turn it on.
@@ -145,7 +166,9 @@ fn read_resources(input: &Input, scope: &mut Scope) {
 /// Reads the resources, and opens the documents of its APIs.
 fn read_apis(input: &Input, scope: &mut Scope) {
     read_resources(input, scope);
+    let mut members = HashSet::new();
     for (name, entry) in &scope.resources.apis {
+        let faults = scope.report.faults();
         let api = entry.as_ref().and_then(|entry| {
             entry
                 .openapi
@@ -154,21 +177,33 @@ fn read_apis(input: &Input, scope: &mut Scope) {
             Api::open(entry, &mut scope.report)
         });
         scope.apis.extend(api.map(|api| (name.clone(), api)));
+        // Such a name was reported with the resources. It cannot be that of the API's module.
+        let is_misnamed = name.trim().is_empty() || !members.insert(names::api_module(name));
+        if is_misnamed || scope.report.faults() > faults {
+            scope.faulty_apis.insert(name.clone());
+        }
     }
 }
 
 fn open_databases(scope: &mut Scope) {
     for (name, entry) in &scope.resources.datasources {
         let Some(entry) = entry else { continue };
+        let faults = scope.report.faults();
         scope.databases.insert(
             name.clone(),
             Database::open(entry, &scope.mode, &mut scope.files, &mut scope.report),
         );
+        if scope.report.faults() > faults {
+            scope.faulty_datasources.insert(name.clone());
+        }
     }
 }
 
 /// Each tools file once, without the resources and the workflows that a folder holds beside them.
-fn tools_documents(input: &Input, scope: &mut Scope) -> Vec<Node> {
+/// A file that does not parse is given as its text.
+fn tools_documents(input: &Input, scope: &mut Scope) -> Vec<Result<Node, Arc<Source>>> {
+    let parse =
+        |source: Arc<Source>, report: &mut Report| tree::parse(&source, report).ok_or(source);
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let resources = input.resources_path().map(|path| real(&path));
     let mut seen = HashSet::new();
@@ -185,22 +220,24 @@ fn tools_documents(input: &Input, scope: &mut Scope) -> Vec<Node> {
                 let source = scope
                     .files
                     .read(&path, CONFIG_BYTES, None, &mut scope.report);
-                let root = source.and_then(|source| tree::parse(&source, &mut scope.report));
+                let root = source.map(|source| parse(source, &mut scope.report));
                 found.extend(root.map(|root| (root, (!is_named).then(|| real(&path)))));
             }
         }
     }
-    let flows = found.iter().filter_map(|(root, _)| root.get("flows"));
+    let flows = found
+        .iter()
+        .filter_map(|(root, _)| root.as_ref().ok()?.get("flows"));
     let flows = flows.flat_map(|flows| flows.texts("flows", &mut Report::default()));
     let flows: Vec<_> = flows.map(|path| real(&path.path())).collect();
     let is_flow = |root: &Node, path: &Path| {
         root.get("nodes").is_some() && flows.iter().any(|f| path.starts_with(f))
     };
-    found.retain(|(root, path)| !path.as_ref().is_some_and(|path| is_flow(root, path)));
+    found.retain(|found| !matches!(found, (Ok(root), Some(path)) if is_flow(root, path)));
     let texts = input
         .tools_text
         .iter()
-        .filter_map(|source| tree::parse(source, &mut scope.report));
+        .map(|source| parse(Arc::clone(source), &mut scope.report));
     found
         .into_iter()
         .map(|(root, _)| root)
@@ -208,11 +245,13 @@ fn tools_documents(input: &Input, scope: &mut Scope) -> Vec<Node> {
         .collect()
 }
 
-fn finish(input: &Input, mut scope: Scope, tools: Vec<Tool>) -> Checked {
+fn finish(input: &Input, mut scope: Scope, found: Found) -> Checked {
     scope.report.finish(input.strict);
     let mut definitions = Definitions::default();
-    for Api { schemas, .. } in scope.apis.values() {
-        schemas.add_used(&mut definitions);
+    for (name, Api { schemas, .. }) in &scope.apis {
+        if !scope.faulty_apis.contains(name) {
+            schemas.add_used(&mut definitions);
+        }
         schemas
             .document
             .files()
@@ -233,9 +272,13 @@ fn finish(input: &Input, mut scope: Scope, tools: Vec<Tool>) -> Checked {
             .map(|(name, entry)| (name, entry.server))
             .collect(),
     };
-    let bundle = (!scope.report.has_errors()).then_some(Bundle { tools, resources });
+    let sound = Bundle {
+        tools: found.tools,
+        resources,
+    };
     Checked {
-        bundle,
+        lost_names: found.refused.lost_names(&sound),
+        sound,
         report: scope.report,
         watched: scope.files.watched(),
     }

@@ -1,4 +1,4 @@
-//! Turns tools.yaml, resources.yaml and workflow documents into a plan, or into diagnostics.
+//! Turns tools.yaml, resources.yaml and workflow documents into a plan and diagnostics.
 //!
 //! The crate is a part of toolwright with no stable interface: depend on `toolwright-codegen` instead.
 

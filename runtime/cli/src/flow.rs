@@ -80,8 +80,9 @@ pub struct Document {
 impl Document {
     fn compile(&self, registry: &Registry, format: ReportFormat) -> Outcome<CompiledWorkflow> {
         let checked = toolwright_check::check(&self.sources.input_beside(registry, false));
-        let Some(bundle) = checked.bundle else {
-            return output::report(&checked.report, format).and(Err(Failure::Reported));
+        let bundle = match checked.into_bundle() {
+            Ok(bundle) => bundle,
+            Err(report) => return output::report(&report, format).and(Err(Failure::Reported)),
         };
         registry.try_register(toolwright::__private::toolkit_of(bundle))?;
         let compiled = Workflow::load(&self.file).and_then(|workflow| workflow.compile(registry));

@@ -81,9 +81,11 @@ impl Sources {
 
 /// Checks `input` and registers its tools and resources.
 pub fn load(input: &Input, registry: &Registry) -> Outcome {
-    let checked = toolwright_check::check(input);
-    let Some(bundle) = checked.bundle else {
-        return output::report(&checked.report, ReportFormat::Human).and(Err(Failure::Reported));
+    let bundle = match toolwright_check::check(input).into_bundle() {
+        Ok(bundle) => bundle,
+        Err(report) => {
+            return output::report(&report, ReportFormat::Human).and(Err(Failure::Reported));
+        }
     };
     registry.try_register(toolwright::__private::toolkit_of(bundle))?;
     Ok(())

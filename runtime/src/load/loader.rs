@@ -123,7 +123,7 @@ impl Loader {
 pub(super) fn checked(input: &Input) -> Result<Bundle, LoadError> {
     let checked = toolwright_check::check(input);
     let diagnostics = Diagnostic::all_of(&checked.report);
-    let Some(bundle) = checked.bundle else {
+    let Ok(bundle) = checked.into_bundle() else {
         return Err(LoadError { diagnostics });
     };
     for warning in diagnostics {

@@ -172,7 +172,7 @@ fn a_server_gets_the_statement_as_it_is_written_and_a_date_column_keeps_its_inde
             ..Default::default()
         };
         let tool = toolwright_check::check(&input)
-            .bundle
+            .into_bundle()
             .unwrap()
             .tools
             .remove(0);

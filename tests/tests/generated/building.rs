@@ -9,14 +9,14 @@ const MAIN: &str =
     "mod tools { toolwright::include_tools!(); }\nfn main() { let _ = tools::PING(); }\n";
 
 /// The lines that start a compiler error, without cargo's summary.
-fn errors(log: &str) -> Vec<&str> {
+pub fn errors(log: &str) -> Vec<&str> {
     log.lines()
         .filter(|line| line.starts_with("error") && !line.contains("could not compile"))
         .collect()
 }
 
 /// Turns on the feature `flows` of one of the crate's dependencies.
-fn with_flows<'a>(app: &'a Scratch, package: &str) -> &'a Scratch {
+pub fn with_flows<'a>(app: &'a Scratch, package: &str) -> &'a Scratch {
     let start = format!("{package} = {{ ");
     let manifest = app.read("Cargo.toml");
     app.write(

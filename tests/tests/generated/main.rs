@@ -5,6 +5,7 @@
 mod building;
 mod functions;
 mod golden;
+mod mistakes;
 mod wiring;
 
 use serde_json::json;

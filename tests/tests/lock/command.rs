@@ -188,7 +188,7 @@ async fn what_postgres_refuses_only_when_it_plans_is_found_and_nothing_runs() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL and MariaDB"]
-async fn an_insert_that_leaves_out_a_column_that_needs_a_value_is_warned_of() {
+async fn an_insert_that_leaves_out_a_column_that_needs_a_value_is_refused() {
     for driver in SERVERS {
         let schema =
             "CREATE TABLE a (id serial, Name text NOT NULL, n int NOT NULL DEFAULT 0, note text)";
@@ -205,10 +205,10 @@ async fn an_insert_that_leaves_out_a_column_that_needs_a_value_is_warned_of() {
         );
         assert_ran(
             lock(&folder, &database, &[]),
-            0,
+            1,
             "`owner` is NOT NULL, has no default and is left out",
         );
-        assert_ran(validate(), 1, "`owner` is NOT NULL");
+        assert!(!text(&folder).contains("owner"));
     }
 }
 

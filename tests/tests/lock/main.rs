@@ -3,10 +3,12 @@
 mod calls;
 mod changes;
 mod chinook;
+mod collisions;
 mod command;
 mod converted;
 mod files;
 mod generated;
+mod inserts;
 mod nulls;
 mod own_types;
 mod pooler;
@@ -70,8 +72,8 @@ fn built_in(folder: &Folder) -> Vec<Tool> {
     };
     let checked = toolwright_check::check(&input);
     checked
-        .bundle
-        .unwrap_or_else(|| panic!("{}", checked.report))
+        .into_bundle()
+        .unwrap_or_else(|report| panic!("{report}"))
         .tools
 }
 

@@ -101,7 +101,7 @@ fn every_major_records_the_same_names() {
 async fn a_true_file_of_version_1_passes_the_check_and_is_rewritten_as_version_2() {
     let schema = "
         CREATE TYPE mood AS ENUM ('glad', 'sad');
-        CREATE TABLE people (id serial PRIMARY KEY, mood mood, tags text[] NOT NULL, born date)";
+        CREATE TABLE people (id serial PRIMARY KEY, mood mood, tags text[] NOT NULL DEFAULT '{}', born date)";
     let database = Database::create(Driver::Postgres, schema).await;
     let folder = project(&[
         "SELECT id, mood, tags FROM people WHERE id IN (:ids) AND born > :since",
@@ -110,6 +110,7 @@ async fn a_true_file_of_version_1_passes_the_check_and_is_rewritten_as_version_2
     let released = include_str!("../../formats/toolwright-1.lock")
         .replace("find:", "t0:")
         .replace("remember:", "t1:")
+        .replace("        left_out:\n        - tags\n", "")
         .replace(
             "type: date\n",
             "type: date\n            column: people.born\n",

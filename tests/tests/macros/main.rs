@@ -2,6 +2,7 @@
 #![warn(clippy::pedantic)]
 
 mod arguments;
+mod conditions;
 mod finite;
 mod flows;
 mod functions;

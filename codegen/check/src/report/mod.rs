@@ -34,7 +34,6 @@ struct DiagnosticData {
     file: Option<String>,
     second: Option<(Span, String)>,
     help: Option<String>,
-    is_about_machine: bool,
 }
 
 impl Diagnostic {
@@ -48,7 +47,6 @@ impl Diagnostic {
             file: None,
             second: None,
             help: None,
-            is_about_machine: false,
         }))
     }
 
@@ -91,17 +89,6 @@ impl Diagnostic {
     /// Replaces the help with "did you mean ..?", if a candidate is near `name`.
     pub fn suggest<'a>(self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
         self.maybe_help(suggest::did_you_mean(name, candidates))
-    }
-
-    /// Marks it as about what this machine lacks, and not about a mistake in the files.
-    pub(crate) fn about_the_machine(mut self) -> Self {
-        self.0.is_about_machine = true;
-        self
-    }
-
-    /// Whether it is about what this machine lacks, and not about a mistake in the files.
-    pub fn is_about_machine(&self) -> bool {
-        self.0.is_about_machine
     }
 
     /// How grave it is.

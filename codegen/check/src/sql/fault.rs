@@ -12,3 +12,25 @@ pub struct SqlFault {
     /// What to do, such as "did you mean `status`?".
     pub help: Option<String>,
 }
+
+impl SqlFault {
+    /// The fault of an `INSERT` that gives these `columns` no value, with its `outcome`.
+    pub(crate) fn left_out(columns: &[String], outcome: &str, range: Option<Range<usize>>) -> Self {
+        let (cause, help) = if columns.len() == 1 {
+            (
+                "is NOT NULL, has no default and is left out",
+                "add it to the columns, with a value, or give it a default",
+            )
+        } else {
+            (
+                "are NOT NULL, have no default and are left out",
+                "add them to the columns, with values, or give them defaults",
+            )
+        };
+        Self {
+            message: format!("`{}` {cause}, so {outcome}", columns.join("`, `")),
+            range,
+            help: Some(help.to_owned()),
+        }
+    }
+}

@@ -10,16 +10,20 @@ mod json_path;
 mod mcp;
 mod native;
 mod path_filters;
+pub(crate) mod refused;
 mod remote;
 mod reply;
+mod salvage;
 mod scope;
 mod sql;
 mod vector;
 
 use toolwright_plan::{Signature, Tool, names};
 
+pub(crate) use salvage::salvage;
 pub(crate) use scope::{Found, Scope};
 
+use self::collisions::TakenNames;
 use crate::input::tree::{Key, Node, Shape, Table, Text};
 use crate::input::version;
 use crate::{Diagnostic, Report, resources};
@@ -81,38 +85,46 @@ pub const FILE: &[Key] = &[
 
 /// Checks the tools of one file, and notes its `flows`.
 pub(crate) fn read_file(root: &Node, scope: &mut Scope, found: &mut Found) {
-    if !version::is_supported(root, &mut scope.report) {
-        return;
+    let faults = scope.report.faults();
+    let mut entries: &[Node] = &[];
+    if let Some(table) = open_file(root, &mut scope.report) {
+        found.flows.extend(table.texts("flows", &mut scope.report));
+        entries = table.items("tools", &mut scope.report);
+    }
+    // Its tools may be under a misspelt key.
+    if scope.report.faults() > faults {
+        found.refused.add_text(root.span.source().text());
+    }
+    for entry in entries {
+        match read_tool(entry, scope, &mut found.names) {
+            Some(tool) => found.tools.push(tool),
+            None => found.refused.add_entry(entry, scope),
+        }
+    }
+}
+
+/// Checks the file's version and its keys.
+fn open_file<'a>(root: &'a Node, report: &mut Report) -> Option<Table<'a>> {
+    if !version::is_supported(root, report) {
+        return None;
     }
     if root.as_list().is_some() {
         let fault =
             Diagnostic::error("a tools file must be a mapping, but this is a list").at(&root.span);
-        return scope.report.push(fault.help("put the list under `tools:`"));
+        report.push(fault.help("put the list under `tools:`"));
+        return None;
     }
     let elsewhere = |key: &str| {
         let is_resource = resources::FILE.iter().any(|section| section.name == key);
         is_resource.then(|| "it belongs in resources.yaml".to_owned())
     };
-    let Some(table) = root.table_with("a tools file", &[FILE], &elsewhere, &mut scope.report)
-    else {
-        return;
-    };
-    let flows = table.texts("flows", &mut scope.report);
-    found.flows.extend(flows);
-    for node in table.items("tools", &mut scope.report) {
-        read_tool(node, scope, found);
-    }
+    root.table_with("a tools file", &[FILE], &elsewhere, report)
 }
 
-fn read_tool(node: &Node, scope: &mut Scope, found: &mut Found) {
+/// The tool of one entry, if it is sound.
+fn read_tool(node: &Node, scope: &mut Scope, taken: &mut TakenNames) -> Option<Tool> {
     let faults = scope.report.faults();
-    let Some((kind, table)) = open(node, &mut scope.report) else {
-        return found.refused.extend(
-            node.get("name")
-                .and_then(Node::as_text)
-                .map(Text::to_string),
-        );
-    };
+    let (kind, table) = open(node, &mut scope.report)?;
     let name = table.text("name", &mut scope.report);
     let has_document = table.get("api").and_then(Node::as_text).is_some_and(|api| {
         let entry = scope
@@ -136,7 +148,7 @@ fn read_tool(node: &Node, scope: &mut Scope, found: &mut Found) {
         _ => mcp::read(&table, name.as_ref(), &mut signature, scope),
     };
     access::read(&table, &mut signature, action.as_ref(), &mut scope.report);
-    let Some(name) = name else { return };
+    let name = name?;
     let tool = action
         .map(|action| Tool { signature, action })
         .inspect(|tool| codes::require_distinct(tool, name.span(), &mut scope.report))
@@ -151,28 +163,31 @@ fn read_tool(node: &Node, scope: &mut Scope, found: &mut Found) {
                 .report
                 .push(Diagnostic::error(fault).at(name.span()).maybe_help(help));
         }
-        None => found.names.take(&name, tool.as_ref(), &mut scope.report),
+        None => taken.take(&name, tool.as_ref(), &mut scope.report),
     }
-    match tool {
-        Some(tool) => found.tools.push(tool),
-        None => found.refused.push(name.to_string()),
+    tool.filter(|_| scope.report.faults() == faults && !scope.uses_faulty_resource(node))
+}
+
+/// The value of `key` in a tool's entry, or of a key that is a misspelling of it.
+fn written<'a>(entry: &'a Node, key: &str) -> Option<&'a Node> {
+    if let Some(value) = entry.get(key) {
+        return Some(value);
     }
+    let is_near = |other: &str| crate::report::suggest::nearest(other, [key]).is_some();
+    let misspelt = entry.as_map()?.iter().find(|other| is_near(&other.key))?;
+    Some(&misspelt.value)
 }
 
 /// Finds the tool's type, and checks its keys against that type's.
 fn open<'a>(node: &'a Node, report: &mut Report) -> Option<(&'static str, Table<'a>)> {
-    let Some(entries) = node.as_map() else {
+    if node.as_map().is_none() {
         report.error(
             &node.span,
             format!("a tool must be a mapping, but this is {}", node.sort()),
         );
         return None;
-    };
-    let is_type = |key: &str| crate::report::suggest::nearest(key, ["type"]).is_some();
-    let written = node
-        .get("type")
-        .or_else(|| entries.iter().find(|e| is_type(&e.key)).map(|e| &e.value));
-    let Some(written) = written.filter(|written| !written.is_null()) else {
+    }
+    let Some(written) = written(node, "type").filter(|written| !written.is_null()) else {
         let help = format!("use one of `{}`", TYPE_NAMES.join("`, `"));
         report.push(
             Diagnostic::error("a tool needs `type`")

@@ -1,13 +1,14 @@
 //! What a tool's entry can refer to, and the tools that have been read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use toolwright_plan::Tool;
 
 use super::collisions::TakenNames;
+use super::refused::Refused;
 use super::remote::RemoteTools;
 use crate::engine::{Database, Mode};
-use crate::input::tree::Text;
+use crate::input::tree::{Node, Text};
 use crate::openapi::Api;
 use crate::resources::ResourceEntries;
 use crate::{Files, Report};
@@ -25,6 +26,22 @@ pub(crate) struct Scope {
     /// The APIs whose document could be opened.
     pub apis: BTreeMap<String, Api>,
     pub remote_tools: RemoteTools,
+    /// The datasources that were opened with a mistake, such as one under `types`.
+    pub faulty_datasources: BTreeSet<String>,
+    /// The APIs that were opened with a mistake, such as one under `overrides`.
+    pub faulty_apis: BTreeSet<String>,
+}
+
+impl Scope {
+    /// Whether a tool's `entry` names a faulty resource. The tool is still checked, but its types may not be the ones that are meant.
+    pub fn uses_faulty_resource(&self, entry: &Node) -> bool {
+        let names_one_of = |key: &str, faulty: &BTreeSet<String>| {
+            let name = entry.get(key).and_then(Node::as_text);
+            name.is_some_and(|name| faulty.contains(name.as_str()))
+        };
+        names_one_of("datasource", &self.faulty_datasources)
+            || names_one_of("api", &self.faulty_apis)
+    }
 }
 
 /// What the files have given so far.
@@ -33,8 +50,8 @@ pub(crate) struct Found {
     pub names: TakenNames,
     /// The tools that passed.
     pub tools: Vec<Tool>,
-    /// The names of those that did not, about which nothing more is to be said.
-    pub refused: Vec<String>,
+    /// Those that did not, about which nothing more is to be said.
+    pub refused: Refused,
     /// The paths under `flows`.
     pub flows: Vec<Text>,
 }

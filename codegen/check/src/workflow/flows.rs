@@ -14,6 +14,7 @@ use crate::engine::Mode;
 use crate::input::files::CONFIG_BYTES;
 use crate::input::tree::{EXTENSIONS, Text};
 use crate::resources::ResourceEntries;
+use crate::tools::refused::values_in;
 use crate::tools::{Found, Scope};
 use crate::{Diagnostic, Source};
 
@@ -97,7 +98,7 @@ pub(crate) fn add(scope: &mut Scope, found: &mut Found) {
     if flows.is_empty() {
         return;
     }
-    let refused = found.refused.iter().map(|name| (name.clone(), None));
+    let refused = found.refused.tools.iter().map(|name| (name.clone(), None));
     let passed = (0..)
         .zip(&found.tools)
         .map(|(index, tool)| (tool.signature.name.clone(), Some(index)));
@@ -119,7 +120,10 @@ pub(crate) fn add(scope: &mut Scope, found: &mut Found) {
             by_name
                 .entry(flow.name.to_string())
                 .or_insert(tool.is_some().then_some(found.tools.len()));
-            found.tools.extend(tool);
+            match tool {
+                Some(tool) => found.tools.push(tool),
+                None => found.refused.tools.push(flow.name.to_string()),
+            }
         }
     }
 }
@@ -145,6 +149,9 @@ fn read_all(scope: &mut Scope, found: &mut Found) -> Vec<FlowDocument> {
                 continue;
             };
             let Some(draft) = read(&source, &mut scope.report) else {
+                // Later ones are the names of its nodes.
+                let name = values_in(source.text(), "name").next();
+                found.refused.tools.extend(name);
                 continue;
             };
             let Word::Written(name) = draft.name.clone() else {
@@ -154,6 +161,7 @@ fn read_all(scope: &mut Scope, found: &mut Found) -> Vec<FlowDocument> {
                     "add `name: {}`; it names the tool",
                     names::snake(&draft.name)
                 )));
+                found.refused.tools.push(names::snake(&draft.name));
                 continue;
             };
             flows.push(FlowDocument {
@@ -194,12 +202,14 @@ fn report_loop(flows: &[FlowDocument], pending: &HashSet<String>, scope: &mut Sc
     name.to_string()
 }
 
+/// The workflow as a tool, if it is sound, and so is each tool that it uses.
 fn tool_of(
     flow: &FlowDocument,
     by_name: &HashMap<String, Option<usize>>,
     scope: &mut Scope,
     found: &mut Found,
 ) -> Option<Tool> {
+    let faults = scope.report.faults();
     let mut deferred = Deferred::default();
     let siblings = Siblings {
         tools: &found.tools,
@@ -248,7 +258,10 @@ fn tool_of(
             .names
             .take(&flow.name, tool.as_ref(), &mut scope.report),
     }
-    tool
+    let uses_refused = flow
+        .uses()
+        .any(|(name, _)| by_name.get(name) == Some(&None));
+    tool.filter(|_| scope.report.faults() == faults && !uses_refused)
 }
 
 /// Whether the tool's JSON has more levels than the program's reader of the plan takes.

@@ -6,6 +6,7 @@ mod mistakes;
 mod plans;
 mod properties;
 mod rendering;
+mod sound;
 
 use toolwright_check::{Checked, Input, Source};
 use toolwright_plan::Bundle;
@@ -23,8 +24,8 @@ fn check(tools: &str, resources: &str) -> Checked {
 #[track_caller]
 fn accepted(checked: Checked) -> Bundle {
     checked
-        .bundle
-        .unwrap_or_else(|| panic!("{}", checked.report))
+        .into_bundle()
+        .unwrap_or_else(|report| panic!("{report}"))
 }
 
 /// The message of the one diagnostic.

@@ -345,7 +345,7 @@ fn a_header_that_cannot_be_sent_or_misnames_the_body() {
         let start = "name: t, description: d, type: http, method: POST, url: 'https://a.test'";
         let checked = check(&format!("tools: [{{{start}, {keys}}}]"), RESOURCES);
         assert!(
-            checked.bundle.is_none() && crate::only_message(&checked).contains(words),
+            checked.bundle().is_none() && crate::only_message(&checked).contains(words),
             "{keys}"
         );
     }

@@ -98,7 +98,7 @@ fn damaged(text: &'static str) -> impl Strategy<Value = String> {
 }
 
 fn assert_is_an_answer(checked: &Checked) {
-    assert_eq!(checked.bundle.is_none(), checked.report.has_errors());
+    assert_eq!(checked.bundle().is_none(), checked.report.has_errors());
     for diagnostic in checked.report.diagnostics() {
         assert!(
             diagnostic.render(false).contains("-->") && diagnostic.to_json().contains("\"line\":")

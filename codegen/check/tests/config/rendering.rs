@@ -100,7 +100,7 @@ fn strict_makes_a_warning_an_error() {
             ..Input::default()
         });
         assert_eq!(
-            (checked.report.count(level), checked.bundle.is_none()),
+            (checked.report.count(level), checked.bundle().is_none()),
             (1, strict)
         );
     }

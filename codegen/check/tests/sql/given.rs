@@ -107,7 +107,7 @@ fn a_table_lock_is_a_step_on_postgres() {
         let outcome = tools(&project, &[keys]).0;
         let report = outcome.report.to_string();
         assert!(
-            outcome.bundle.is_none() && report.contains(words),
+            outcome.bundle().is_none() && report.contains(words),
             "{report}"
         );
     }

@@ -60,6 +60,15 @@ fn the_lock_tells_what_an_insert_leaves_out() {
     let outcome = project.check("INSERT INTO people (mood) VALUES (:mood)", "");
     outcome.assert_only(Warning, "INSERT", "`tags` is NOT NULL");
     assert!(outcome.tool().0.params[0].field.ty.nullable);
+
+    // Only an answer of version 1 may be wrong about that.
+    let lock = LOCK
+        .replace("find:", "other:")
+        .replace("remember:", "find:");
+    project.write("toolwright.lock", &lock.replace("version: 1", "version: 2"));
+    project
+        .check("INSERT INTO people (mood) VALUES (:mood)", "")
+        .assert_only(Error, "INSERT", "`tags` is NOT NULL");
 }
 
 #[test]

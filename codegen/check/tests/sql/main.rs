@@ -74,8 +74,7 @@ impl Outcome {
     fn tool(&self) -> (&Signature, &Sql) {
         let tool = &self
             .0
-            .bundle
-            .as_ref()
+            .bundle()
             .unwrap_or_else(|| panic!("{}", self.0.report))
             .tools[0];
         let Action::Sql(sql) = &tool.action else {

@@ -47,7 +47,7 @@ fn text_against_a_number_is_an_error_where_nothing_converts() {
         let outcome = project.check(sql, &format!("params: {{p: {declared}}}"));
         let said = outcome.0.report.to_string();
         assert!(
-            outcome.0.bundle.is_none() && said.contains(words),
+            outcome.0.bundle().is_none() && said.contains(words),
             "{sql}: {said}"
         );
         assert_eq!(outcome.0.report.diagnostics().len(), 1, "{said}");
@@ -55,14 +55,20 @@ fn text_against_a_number_is_an_error_where_nothing_converts() {
 }
 
 #[test]
+fn an_insert_that_can_never_succeed_is_an_error() {
+    for sql in [
+        "INSERT INTO t (day) VALUES (:d)",
+        "INSERT INTO t DEFAULT VALUES",
+    ] {
+        project()
+            .check(sql, "")
+            .assert_only(Error, "t", "`t.n` is NOT NULL, has no default");
+    }
+}
+
+#[test]
 fn a_statement_that_cannot_work_draws_a_warning() {
     let cases = [
-        (
-            "INSERT INTO t (day) VALUES (:d)",
-            "t",
-            "`t.n` is NOT NULL, has no default",
-        ),
-        ("INSERT INTO t DEFAULT VALUES", "t", "`t.n` is NOT NULL"),
         (
             "INSERT OR IGNORE INTO t (day) VALUES (:d)",
             "t",

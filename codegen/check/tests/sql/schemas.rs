@@ -10,7 +10,7 @@ const DROP: &str = "DROP TABLE t;";
 
 fn setup(outcome: &Outcome) -> Vec<&str> {
     outcome.tool();
-    let setup = &outcome.0.bundle.as_ref().unwrap().resources.datasources["db"].setup;
+    let setup = &outcome.0.bundle().unwrap().resources.datasources["db"].setup;
     setup.iter().map(|script| script.name.as_str()).collect()
 }
 

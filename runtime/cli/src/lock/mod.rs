@@ -69,7 +69,7 @@ async fn lock(args: &Args) -> Outcome {
             "there is nothing to lock: no tool uses a resource that has `lock: toolwright.lock`",
         ));
     }
-    checked.bundle.ok_or(Failure::Reported)?;
+    checked.bundle().ok_or(Failure::Reported)?;
 
     let is_first = revisions.iter().any(|revision| !revision.path.exists());
     for revision in &mut revisions {

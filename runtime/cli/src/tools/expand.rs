@@ -18,9 +18,9 @@ pub fn run(args: &Args) -> Outcome {
         ..args.sources.merged().input()
     });
     output::report(&checked.report, ReportFormat::Human)?;
-    let bundle = checked.bundle.ok_or(Failure::Reported)?;
+    let bundle = checked.bundle().ok_or(Failure::Reported)?;
     output::print(
-        toolwright_codegen::__private::render(&bundle, &toolwright_codegen::Builder::new())
+        toolwright_codegen::__private::render(bundle, &toolwright_codegen::Builder::new())
             .map_err(Failure::fault)?,
     )
 }

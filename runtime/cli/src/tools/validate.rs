@@ -26,7 +26,7 @@ pub fn run(args: &Args) -> Outcome {
         ..args.sources.merged().input()
     });
     output::report(&checked.report, args.format)?;
-    if let (Some(bundle), ReportFormat::Human) = (checked.bundle, args.format) {
+    if let (Some(bundle), ReportFormat::Human) = (checked.bundle(), args.format) {
         let tools = counted(bundle.tools.len(), "tool");
         output::note(match checked.report.count(Level::Warning) {
             0 => format!("ok: {tools}"),

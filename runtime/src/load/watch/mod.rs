@@ -156,11 +156,9 @@ impl Watched {
 
     /// Puts the checked tools in place of the last ones. After a mistake the registry is as it was.
     fn serve(&mut self, checked: Checked) -> Result<(), LoadError> {
-        let Some(bundle) = checked.bundle else {
-            return Err(LoadError {
-                diagnostics: Diagnostic::all_of(&checked.report),
-            });
-        };
+        let bundle = checked.into_bundle().map_err(|report| LoadError {
+            diagnostics: Diagnostic::all_of(&report),
+        })?;
         if bundle.tools.is_empty() && !self.loaded.tools().is_empty() {
             return Err(mistake("the files have no tool left".to_owned()));
         }

@@ -87,8 +87,9 @@ impl Answer {
         for param in answer.params.values_mut() {
             param.needs_value = false;
         }
-        // Whether a server tells this depends on its version and on the login's privileges.
+        // What a server tells of these depends on its version and on the login's privileges.
         answer.access.writes = None;
+        answer.may_be_filled = false;
         answer
     }
 

@@ -130,6 +130,9 @@ pub struct Answer {
     /// The columns that an `INSERT` leaves out, though they are `NOT NULL` and have no default.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
+    /// Whether MySQL may fill those: its mode is not strict, or the login cannot see the table's triggers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_filled: bool,
     /// The `NOT NULL` columns in which it stores a plain NULL.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub given_null: Vec<String>,

@@ -10,7 +10,7 @@ use crate::Diagnostic;
 use crate::engine::constraints::Constraints;
 use crate::engine::server::{
     CommentRow, Dialer, LinkError, LiveServer, PreparedStatement, ReadableColumn, Refusal,
-    SchemaColumn, ScratchDatabase, Server, ServerEngine, TableRow, lost,
+    RequiredColumns, SchemaColumn, ScratchDatabase, Server, ServerEngine, TableRow, lost,
 };
 use crate::resources::DatasourceEntry;
 
@@ -91,7 +91,7 @@ impl Server for MysqlSession {
         plan::explain(self, sql, markers)
     }
 
-    fn required_columns(&mut self, table: &str) -> Result<Vec<String>, Refusal> {
+    fn required_columns(&mut self, table: &str) -> Result<RequiredColumns, Refusal> {
         catalog::required_columns(self, table)
     }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::session::PostgresSession;
 use super::tree::ParseNode;
-use crate::engine::server::Refusal;
+use crate::engine::server::{Refusal, RequiredColumns};
 
 /// A column cannot be trusted to be `NOT NULL` if its constraint is `NOT VALID`, or if the rows come from a foreign
 /// table, or from one that inherits and may have dropped the constraint.
@@ -51,16 +51,19 @@ const MAY_WRITE: &str = "\
     WHERE lower(proname) IN (SELECT json_array_elements_text($1::text::json)) AND provolatile = 'v'
       AND proname NOT IN ('random', 'clock_timestamp', 'gen_random_uuid', 'pg_sleep', 'system', 'bernoulli')";
 
-/// A rule, a domain, or a trigger before each row's insert (type 7) may give a column its value.
+/// A rule on `INSERT` (type 3), a domain, or a trigger before each row's insert (type 7) may give a column its value.
+/// A partition that is a foreign table enforces no constraint.
 /// `attidentity` is read through JSON, since versions before 10 lack it.
 const REQUIRED: &str = "\
     WITH RECURSIVE family (member) AS (
         SELECT $1::text::regclass::oid UNION SELECT inhrelid FROM pg_inherits, family WHERE inhparent = member)
     SELECT attname::text FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid JOIN pg_type t ON t.oid = atttypid
-    WHERE attrelid = $1::text::regclass AND relkind IN ('r', 'p') AND NOT relhasrules AND attnum > 0
-      AND NOT attisdropped AND attnotnull AND NOT atthasdef AND typdefault IS NULL
+    WHERE attrelid = $1::text::regclass AND relkind IN ('r', 'p') AND attnum > 0
+      AND NOT attisdropped AND (attnotnull OR typnotnull) AND NOT atthasdef AND typdefault IS NULL
       AND coalesce(row_to_json(a) ->> 'attidentity', '') = ''
       AND NOT EXISTS (SELECT FROM pg_trigger, family WHERE tgrelid = member AND tgtype & 7 = 7)
+      AND NOT EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '3')
+      AND NOT EXISTS (SELECT FROM pg_class m, family WHERE m.oid = member AND m.relkind = 'f')
     ORDER BY attnum";
 
 const REFERENCES: &str = "\
@@ -195,8 +198,11 @@ impl PostgresSession {
 pub(super) fn required_columns(
     session: &mut PostgresSession,
     table: &str,
-) -> Result<Vec<String>, Refusal> {
-    session.texts(REQUIRED, &[table])
+) -> Result<RequiredColumns, Refusal> {
+    Ok(RequiredColumns {
+        names: session.texts(REQUIRED, &[table])?,
+        may_be_filled: false,
+    })
 }
 
 /// Each column of a foreign key with the one that it refers to.

@@ -16,7 +16,7 @@ use crate::engine::constraints::Constraints;
 use crate::engine::lock::ServerType;
 use crate::engine::server::{
     CommentRow, Dialer, Insight, LinkError, LiveServer, PreparedStatement, ReadableColumn, Refusal,
-    SchemaColumn, ScratchDatabase, Server, ServerEngine, TableRow, lost,
+    RequiredColumns, SchemaColumn, ScratchDatabase, Server, ServerEngine, TableRow, lost,
 };
 use crate::resources::DatasourceEntry;
 
@@ -171,7 +171,7 @@ impl Server for PostgresSession {
         }
     }
 
-    fn required_columns(&mut self, table: &str) -> Result<Vec<String>, Refusal> {
+    fn required_columns(&mut self, table: &str) -> Result<RequiredColumns, Refusal> {
         catalog::required_columns(self, table)
     }
 

@@ -42,7 +42,7 @@ impl Behind<'_> {
         if datasource.lock.is_none() {
             help = format!("add `lock: toolwright.lock`; then {help}");
         }
-        error.help(help).about_the_machine()
+        error.help(help)
     }
 
     /// The message at its place, without advice.

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashSet};
 use toolwright_plan::{self as plan, Rendered};
 
 use super::{
-    Hints, Insight, PreparedStatement, Refusal, Relations, SentStatement, Server, derived, scales,
+    Hints, Insight, PreparedStatement, Refusal, Relations, SentStatement, Server, derived,
+    left_out, scales,
 };
 use crate::engine;
 use crate::engine::analysis::RelationAccess;
 use crate::engine::lock::{Answer, LockedColumn, LockedParam};
 use crate::sql::lexer::Token;
-use crate::sql::outline::same;
 use crate::sql::{reach, verb};
 
 /// What `server` says of a statement. Any casts that its parameters need are left in `sent`.
@@ -25,7 +25,7 @@ pub(super) fn of_statement(
 
     server.plan(&sent.rendered.text, sent.rendered.binds.len())?;
     check_emptied_tables(server, &hints)?;
-    let left_out = left_out(server, &hints)?;
+    let left_out = left_out::find(server, &hints)?;
 
     let mut params = engine.params(server, sent, &mut prepared)?;
     scales::find(server, engine, tokens, &mut params)?;
@@ -45,7 +45,8 @@ pub(super) fn of_statement(
         read_only,
         params,
         columns: columns(prepared, &insight),
-        left_out,
+        left_out: left_out.names,
+        may_be_filled: left_out.may_be_filled,
         given_null: insight.given_null,
         access: access(server, tokens, insight.relations)?,
         from_version_1: false,
@@ -66,16 +67,6 @@ fn check_emptied_tables(server: &mut dyn Server, hints: &Hints) -> Result<(), Re
         }
     }
     Ok(())
-}
-
-/// The columns that an `INSERT` leaves out, though they need a value.
-fn left_out(server: &mut dyn Server, hints: &Hints) -> Result<Vec<String>, Refusal> {
-    let Some((table, given)) = hints.inserted_columns() else {
-        return Ok(Vec::new());
-    };
-    let mut required = server.required_columns(&table)?;
-    required.retain(|name| !given.iter().any(|given| same(given, name)));
-    Ok(required)
 }
 
 /// Marks the parameters whose NULL would be stored in a column that refuses one.

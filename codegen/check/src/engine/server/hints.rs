@@ -248,27 +248,6 @@ impl<'t, 'a> Hints<'t, 'a> {
         ))
     }
 
-    /// The table and the columns of an `INSERT` that lists its columns. `None` with `IGNORE`, since MySQL then fills in the others.
-    pub fn inserted_columns(&self) -> Option<(String, Vec<String>)> {
-        let (table, rest) = self.insert_target()?;
-        let ignores = self.tokens.iter().take(3).any(|token| token.is("IGNORE"));
-        let list = rest
-            .get(1..closing(rest, 0))
-            .filter(|_| rest[0].is("(") && !ignores)?;
-        let name = |item: &[Token]| match item {
-            [name] if name.class == Class::Quoted => Some(
-                name.name()
-                    .replace(&name.text[..1].repeat(2), &name.text[..1]),
-            ),
-            [name] => Some(name.text.to_owned()),
-            _ => None,
-        };
-        Some((
-            self.sql(table),
-            items(list).into_iter().map(name).collect::<Option<_>>()?,
-        ))
-    }
-
     /// The tables of a `TRUNCATE` or a `REFRESH`, which a server looks for only when it runs one.
     pub fn emptied(&self) -> Vec<String> {
         let rest = match self.tokens {

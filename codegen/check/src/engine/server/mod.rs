@@ -8,6 +8,7 @@ mod complaint;
 mod derived;
 mod hints;
 mod items;
+mod left_out;
 mod link;
 mod live;
 mod nulls;
@@ -31,6 +32,7 @@ use toolwright_plan::{Cast, Driver, Kind, MarkerType, ServerVersion, Setting, Ty
 
 pub(super) use self::hints::Hints;
 pub(super) use self::items::item_columns;
+pub(crate) use self::left_out::RequiredColumns;
 pub use self::link::{Dialer, LinkError, ServerError};
 pub use self::live::LiveServer;
 pub(super) use self::params::{hinted, is_operand};
@@ -85,7 +87,7 @@ pub(crate) trait Server: Send {
     // About the things that a statement names.
 
     /// The columns that an `INSERT` must give a value. `table` is as a statement writes it.
-    fn required_columns(&mut self, table: &str) -> Result<Vec<String>, Refusal>;
+    fn required_columns(&mut self, table: &str) -> Result<RequiredColumns, Refusal>;
 
     /// The views whose columns the server traces to the tables behind them.
     fn transparent_views(&mut self) -> Result<Vec<String>, Refusal>;

@@ -108,13 +108,7 @@ impl Answer {
         }
 
         let tokens = tokens(text, Some(driver))?;
-        analysis.warnings.extend(self.left_out.iter().map(|name| SqlFault {
-            message: format!(
-                "`{name}` is NOT NULL, has no default and is left out, so the row cannot be written"
-            ),
-            range: tokens.iter().find(|token| token.is_any("INSERT REPLACE")).map(Token::range),
-            help: Some("add it to the columns, with a value".to_owned()),
-        }));
+        analysis.warnings.extend(self.judge_left_out(&tokens)?);
         analysis.warnings.extend(self.given_null.iter().map(|name| {
             SqlFault {
                 message: format!(

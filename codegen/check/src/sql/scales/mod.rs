@@ -2,8 +2,8 @@
 //!
 //! A database would round the rest away, and a transfer of half a cent would then make a whole one.
 
-mod values;
-mod writes;
+pub(super) mod values;
+pub(super) mod writes;
 
 use std::collections::BTreeMap;
 

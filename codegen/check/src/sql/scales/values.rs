@@ -129,7 +129,7 @@ pub(super) fn rows<'t, 'a>(query: Tokens<'t, 'a>) -> Vec<Vec<Tokens<'t, 'a>>> {
 }
 
 /// The indexes of the tokens that no parenthesis, bracket or `CASE` encloses. The outermost pairs are among them.
-pub(super) fn top_level(tokens: Tokens) -> impl Iterator<Item = usize> {
+pub(crate) fn top_level(tokens: Tokens) -> impl Iterator<Item = usize> {
     let mut depth = 0_usize;
     (0..tokens.len()).filter(move |&at| {
         // `t.end` is a column.
@@ -144,7 +144,7 @@ pub(super) fn top_level(tokens: Tokens) -> impl Iterator<Item = usize> {
 }
 
 /// What the parenthesis or bracket with which `tokens` start encloses. Nothing, if they start otherwise.
-pub(super) fn inside<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
+pub(crate) fn inside<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
     match tokens.first() {
         Some(first) if first.is_any("( [") => &tokens[1..closing(tokens, 0)],
         _ => &[],
@@ -152,14 +152,14 @@ pub(super) fn inside<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
 }
 
 /// `tokens` without those of the `words` that they start with.
-pub(super) fn skipping<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Tokens<'t, 'a> {
+pub(crate) fn skipping<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Tokens<'t, 'a> {
     &tokens[tokens
         .iter()
         .take_while(|token| token.is_any(words))
         .count()..]
 }
 
-pub(super) fn is_query(tokens: Tokens) -> bool {
+pub(crate) fn is_query(tokens: Tokens) -> bool {
     tokens
         .first()
         .is_some_and(|first| first.is_any("SELECT VALUES WITH"))
@@ -173,7 +173,7 @@ pub(super) fn last_name<'a>(item: Tokens<'_, 'a>) -> &'a str {
 }
 
 /// The parts between the top-level tokens at whose index `is_cut` holds.
-pub(super) fn split<'t, 'a>(
+pub(crate) fn split<'t, 'a>(
     tokens: Tokens<'t, 'a>,
     is_cut: impl Fn(usize) -> bool,
 ) -> Vec<Tokens<'t, 'a>> {

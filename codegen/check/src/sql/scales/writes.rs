@@ -44,7 +44,7 @@ pub(super) fn shown<'a>(tokens: Tokens<'_, 'a>) -> Vec<(&'a str, &'a str)> {
 }
 
 /// The statement itself if it writes, and each of its common tables that does.
-fn writes<'t, 'a>(tokens: Tokens<'t, 'a>) -> impl Iterator<Item = Tokens<'t, 'a>> {
+pub(crate) fn writes<'t, 'a>(tokens: Tokens<'t, 'a>) -> impl Iterator<Item = Tokens<'t, 'a>> {
     let starts = |&at: &usize| {
         // `replace(..)` is a function, and `DO UPDATE` a part of an `INSERT`.
         tokens[at].is_any("INSERT REPLACE UPDATE MERGE")

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use toolwright_plan::{Field, Kind, names};
 
 use crate::engine::findings::{Findings, FoundColumn};
-use crate::engine::kinds;
+use crate::engine::{self, kinds};
 use crate::sql::entry::SqlEntry;
+use crate::sql::{lexer, star};
 use crate::types::Written;
 use crate::{Diagnostic, Report};
 
@@ -37,9 +38,12 @@ pub fn merge(tool: &SqlEntry, findings: &Findings, report: &mut Report) -> Optio
                 member(first)
             )
         };
-        let fault = Diagnostic::error(message)
-            .at(&second.span)
-            .help("give one an alias with `AS`");
+        let fault = Diagnostic::error(message).at(&second.span).help(alias_hint(
+            tool,
+            findings,
+            found,
+            [first, second],
+        ));
         let apart = first.span.range() != second.span.range();
         report.push(if apart {
             fault.also(&first.span, "the other one")
@@ -82,6 +86,35 @@ pub fn merge(tool: &SqlEntry, findings: &Findings, report: &mut Report) -> Optio
         field
     };
     Some(found.iter().map(field).collect())
+}
+
+/// How to keep apart the `colliding` columns, which are among `found`.
+fn alias_hint(
+    tool: &SqlEntry,
+    findings: &Findings,
+    found: &[FoundColumn],
+    colliding: [&FoundColumn; 2],
+) -> String {
+    let tokens = lexer::tokens(&tool.sql, findings.driver).unwrap_or_default();
+    for (column, is_starred) in found.iter().zip(star::starred(&tokens, found.len())) {
+        if !is_starred && colliding.iter().any(|one| std::ptr::eq(*one, column)) {
+            return "give one an alias with `AS`".to_owned();
+        }
+    }
+    let columns: Vec<_> = found
+        .iter()
+        .map(|column| (column.name.as_str(), column.origin.as_deref()))
+        .collect();
+    let quoted = |name: &str| match engine::of(findings.driver).server() {
+        Some(server) => server.quoted(name),
+        None => format!("\"{}\"", name.replace('"', "\"\"")),
+    };
+    match star::spelt_out(&tokens, &columns, quoted) {
+        Some(list) => format!("a `*` takes no alias, so list its columns in its place: {list}"),
+        None => "a `*` takes no alias, so list its columns in its place, each as `table.column`, \
+                 and give one of these two an alias with `AS`"
+            .to_owned(),
+    }
 }
 
 fn uninferred(column: &FoundColumn) -> Diagnostic {

@@ -26,7 +26,7 @@ fn checked(keys: &str, files: Files, sql: &str) -> Outcome {
 #[track_caller]
 fn applied(outcome: &Outcome) -> Vec<&str> {
     outcome.tool();
-    let setup = &outcome.0.bundle.as_ref().unwrap().resources.datasources["db"].setup;
+    let setup = &outcome.0.bundle().unwrap().resources.datasources["db"].setup;
     setup
         .iter()
         .filter_map(|script| script.name.strip_prefix("m/"))

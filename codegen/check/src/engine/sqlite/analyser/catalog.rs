@@ -214,15 +214,32 @@ pub(super) fn is_shadow(connection: &Connection, table: &str) -> bool {
 
 /// Whether a trigger runs before a write to `table`, and so may take the row elsewhere.
 pub(super) fn is_intercepted(connection: &Connection, table: &str) -> bool {
-    let is_after = |sql: &str| {
-        tokens::from(sql, 0)
-            .take_while(|token| !token.is("ON"))
-            .any(|token| token.is("AFTER"))
-    };
+    has_trigger(connection, table, |sql| !heading_has(sql, "AFTER"))
+}
+
+/// Whether a trigger may end an `INSERT` into `table` before its constraints are checked. It cannot change the row.
+pub(super) fn may_skip_insert(connection: &Connection, table: &str) -> bool {
+    has_trigger(connection, table, |sql| {
+        let ignores = tokens::all(sql)
+            .windows(3)
+            .any(|run| run[0].is("RAISE") && run[2].is("IGNORE"));
+        ignores && heading_has(sql, "INSERT") && !heading_has(sql, "AFTER")
+    })
+}
+
+/// Whether a trigger's definition has `word` before the name of its table.
+fn heading_has(sql: &str, word: &str) -> bool {
+    tokens::from(sql, 0)
+        .take_while(|token| !token.is("ON"))
+        .any(|token| token.is(word))
+}
+
+/// Whether `test` holds for the definition of a trigger on `table`, or the triggers cannot be read.
+fn has_trigger(connection: &Connection, table: &str, test: impl Fn(&str) -> bool) -> bool {
     let triggers = connection.prepare(
         "SELECT sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ?1 COLLATE NOCASE",
     );
     let triggers: rusqlite::Result<Vec<String>> =
         triggers.and_then(|mut triggers| triggers.query_map([table], |row| row.get(0))?.collect());
-    !triggers.is_ok_and(|triggers| triggers.iter().all(|sql| is_after(sql)))
+    !triggers.is_ok_and(|triggers| !triggers.iter().any(|sql| test(sql)))
 }

@@ -334,10 +334,13 @@ fn analyze(
             range,
         });
     }
-    let warnings = doubts
-        .into_iter()
-        .map(|doubt| doubt.placed(tokens))
-        .collect();
+    let mut warnings = Vec::new();
+    for doubt in doubts {
+        if doubt.is_error {
+            return Err(doubt.placed(tokens));
+        }
+        warnings.push(doubt.placed(tokens));
+    }
     Ok(Analysis {
         access: Default::default(),
         conversions: Default::default(),

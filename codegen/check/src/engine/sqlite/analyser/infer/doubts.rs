@@ -11,11 +11,12 @@ use crate::engine::sqlite::analyser::catalog::{self, SchemaTable, TableColumn, T
 use crate::engine::sqlite::analyser::tokens::{self, Token, unquote};
 use crate::sql::SqlFault;
 
-/// A warning about the column or the table called `name`.
+/// A fault of the column or the table called `name`.
 pub(in crate::engine::sqlite) struct Doubt {
     name: String,
-    message: String,
-    help: &'static str,
+    fault: SqlFault,
+    /// Whether the statement can never succeed. Otherwise it is a warning.
+    pub is_error: bool,
 }
 
 impl Doubt {
@@ -32,9 +33,8 @@ impl Doubt {
             .or(verb)
             .map(Token::range);
         SqlFault {
-            message: self.message,
             range,
-            help: Some(self.help.to_owned()),
+            ..self.fault
         }
     }
 }
@@ -51,13 +51,6 @@ impl WrittenTable {
             .columns
             .iter()
             .find(|column| column.name.eq_ignore_ascii_case(name))
-    }
-
-    fn outcome(&self) -> &'static str {
-        match self.on_conflict {
-            Some(ResolveType::Ignore) => "`OR IGNORE` skips the row",
-            _ => "the row cannot be written",
-        }
     }
 
     /// Whether REPLACE, in the statement or in the table's definition, may put the default in place of a NULL.
@@ -77,28 +70,49 @@ impl<'a> Inference<'a> {
         is_plain.then_some(WrittenTable { table, on_conflict })
     }
 
-    /// An INSERT gives values to the columns in `names` alone.
-    pub fn doubt_omissions(&mut self, target: &WrittenTable, names: &[Name]) {
+    /// An INSERT into the table `name` gives values to the columns in `given` alone.
+    pub fn doubt_omissions(
+        &mut self,
+        name: &str,
+        on_conflict: Option<ResolveType>,
+        given: &[Name],
+    ) {
+        let Some(table) = self.catalog.table(self.connection, name) else {
+            return;
+        };
         let is_given = |name: &str| {
-            names
+            given
                 .iter()
                 .any(|given| unquote(given.0).eq_ignore_ascii_case(name))
         };
-        let table = &target.table.name;
-        for column in &target.table.columns {
+        let mut left_out = Vec::new();
+        for column in &table.columns {
             let is_filled = column.has_default || column.is_rowid || column.generated;
             if column.not_null && !is_filled && !is_given(&column.name) {
-                self.doubts.push(Doubt {
-                    name: table.clone(),
-                    message: format!(
-                        "`{table}.{}` is NOT NULL, has no default and is left out, so {}",
-                        column.name,
-                        target.outcome()
-                    ),
-                    help: "add it to the columns, with a value",
-                });
+                left_out.push(format!("{}.{}", table.name, column.name));
             }
         }
+        if left_out.is_empty()
+            || !matches!(table.form, TableForm::Stored { .. })
+            || catalog::may_skip_insert(self.connection, &table.name)
+        {
+            return;
+        }
+        // The statement's `OR ..` goes before a column's `ON CONFLICT ..`.
+        let column_may_skip = on_conflict.is_none()
+            && tokens::all(&table.sql)
+                .windows(4)
+                .any(|run| run[0].is("NULL") && run[2].is("CONFLICT") && run[3].is("IGNORE"));
+        let outcome = if column_may_skip {
+            "no row is written"
+        } else {
+            outcome(on_conflict)
+        };
+        self.doubts.push(Doubt {
+            name: table.name.clone(),
+            fault: SqlFault::left_out(&left_out, outcome, None),
+            is_error: !column_may_skip && on_conflict != Some(ResolveType::Ignore),
+        });
     }
 
     /// `term` goes to the column `name`, of a row that `is_new` or not.
@@ -126,7 +140,7 @@ impl<'a> Inference<'a> {
             (
                 format!(
                     "`{full}` is NOT NULL and is given NULL, so {}",
-                    target.outcome()
+                    outcome(target.on_conflict)
                 ),
                 "give it a value",
             )
@@ -140,8 +154,20 @@ impl<'a> Inference<'a> {
         };
         self.doubts.push(Doubt {
             name: column.name.clone(),
-            message,
-            help,
+            fault: SqlFault {
+                message,
+                range: None,
+                help: Some(help.to_owned()),
+            },
+            is_error: false,
         });
+    }
+}
+
+/// What becomes of a row that has no value for a `NOT NULL` column.
+fn outcome(on_conflict: Option<ResolveType>) -> &'static str {
+    match on_conflict {
+        Some(ResolveType::Ignore) => "`OR IGNORE` skips the row",
+        _ => "the row cannot be written",
     }
 }

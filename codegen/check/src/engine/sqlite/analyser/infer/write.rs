@@ -56,7 +56,7 @@ impl<'a> Inference<'a> {
         let name = tbl_name
             .alias
             .as_ref()
-            .map_or(table, |alias| unquote(alias.0));
+            .map_or(table.clone(), |alias| unquote(alias.0));
         scope.sources.push(FromItem {
             name,
             fields: fields.clone(),
@@ -65,6 +65,7 @@ impl<'a> Inference<'a> {
 
         match statement {
             Stmt::Insert {
+                or_conflict,
                 columns,
                 body: InsertBody::Select(select, upsert),
                 ..
@@ -100,8 +101,8 @@ impl<'a> Inference<'a> {
                         );
                     }
                 }
-                if let (Some(target), Some(names)) = (target, columns) {
-                    self.doubt_omissions(target, names);
+                if let Some(names) = columns {
+                    self.doubt_omissions(&table, *or_conflict, names);
                 }
                 let excluded = FromItem {
                     name: "excluded".into(),
@@ -115,13 +116,10 @@ impl<'a> Inference<'a> {
                 }
             }
             Stmt::Insert {
+                or_conflict,
                 body: InsertBody::DefaultValues,
                 ..
-            } => {
-                if let Some(target) = target {
-                    self.doubt_omissions(target, &[]);
-                }
-            }
+            } => self.doubt_omissions(&table, *or_conflict, &[]),
             Stmt::Update {
                 sets,
                 from,
