@@ -180,7 +180,6 @@ async fn on_mysql() {
         "INSERT INTO t SET note = 'a'",
         "REPLACE INTO t (note) VALUE ('a')",
         "INSERT INTO t (note) SELECT 'a'",
-        "INSERT INTO t (id) VALUES (1) ON DUPLICATE KEY UPDATE n = 2",
         "INSERT INTO parted PARTITION (p0) (k) VALUES (1)",
         "INSERT INTO stamped (note) VALUES ('a')",
     ];
@@ -194,6 +193,19 @@ async fn on_mysql() {
         "INSERT INTO v (k) VALUES (1)",
     ];
     assert_server_agrees(Driver::Mysql, MYSQL, &failing, &passing).await;
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB"]
+async fn an_upsert_which_mariadb_lets_pass_gets_only_a_warning() {
+    let database = Database::create(Driver::Mysql, MYSQL).await;
+    let upsert = "INSERT INTO t (id) VALUES (1) ON DUPLICATE KEY UPDATE n = 2";
+    database.run(upsert).await;
+    let locked = lock(&project(&[upsert]), &database, &[]);
+    assert!(
+        locked.code == 0 && blames(&locked, "warning", 0),
+        "{locked:?}"
+    );
 }
 
 #[tokio::test]

@@ -43,7 +43,12 @@ fn a_syntax_error_costs_its_own_entry_and_those_that_use_its_anchors() {
 
 #[test]
 fn a_file_that_cannot_be_read_still_tells_its_names() {
-    for start in ["tool:\n", "version: 9\ntools:\n", "", "x-open: [\ntools:\n"] {
+    for start in [
+        "things:\n",
+        "version: 9\ntools:\n",
+        "",
+        "x-open: [\ntools:\n",
+    ] {
         let tools = format!("{start}{}", ping("get_it"));
         assert_eq!(kept(&tools, ""), [""; 0]);
         assert!(check(&tools, "").lost_names.contains("GET_IT"), "{start}");

@@ -75,8 +75,11 @@ impl Answer {
         let range = culprit
             .or(insertions.first())
             .map(|culprit| culprit.verb.range());
-        // Version 1 did not ask all that it takes to be certain.
-        if self.may_be_filled || self.from_version_1 {
+        // MariaDB lets such an upsert pass. Version 1 did not ask all that it takes to be certain.
+        let is_upsert = tokens
+            .windows(2)
+            .any(|pair| pair[0].is("DUPLICATE") && pair[1].is("KEY"));
+        if self.may_be_filled || is_upsert || self.from_version_1 {
             let outcome = "the server may refuse the row, or make up a value";
             return Ok(Some(SqlFault::left_out(&self.left_out, outcome, range)));
         }
