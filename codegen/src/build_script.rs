@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use toolwright_check::{Level, Report};
+use toolwright_plan::{Bundle, Tool};
 
 use crate::{Builder, source};
 
@@ -53,8 +54,9 @@ fn generate(builder: &Builder) -> Result<(), String> {
             .lines()
             .for_each(|line| println!("cargo::warning={line}"));
     }
-    let mut code = source::render(&checked.sound, builder)?;
-    if checked.report.has_errors() {
+    let code = if let Some(bundle) = checked.bundle() {
+        source::render(bundle, builder)?
+    } else {
         // The mistake may be a missing file, which cannot be watched. Watching a path that
         // never exists makes cargo check again at each build, until the files are right.
         println!(
@@ -62,8 +64,8 @@ fn generate(builder: &Builder) -> Result<(), String> {
             folder.join("has-errors").display()
         );
         let errors = failure(&checked.report, &folder, name).map_err(unwritable)?;
-        code = errors + &stand_ins(&checked.lost_names) + &code;
-    }
+        errors + &stand_ins(&checked.lost_names) + &sound_code(&checked.sound, builder)?
+    };
     write_if_changed(&folder.join(format!("{name}.rs")), &code).map_err(unwritable)
 }
 
@@ -85,6 +87,17 @@ fn failure(report: &Report, folder: &Path, name: &str) -> io::Result<String> {
         ))
     });
     lines.collect()
+}
+
+/// The code of the tools that are `sound`. A shared enum that none of them uses is no further mistake: a broken tool may use it.
+fn sound_code(sound: &Bundle, builder: &Builder) -> Result<String, String> {
+    let types = sound.tools.iter().flat_map(Tool::generated_types);
+    let used: BTreeSet<_> = types.map(|generated| generated.name).collect();
+    let mut builder = builder.clone();
+    builder
+        .shared_enums
+        .retain(|path| used.contains(path.rsplit("::").next().unwrap_or_default()));
+    source::render(sound, &builder)
 }
 
 /// An import of the broken tools' `names` from a module that does not exist. rustc does not report that beside a

@@ -9,6 +9,17 @@ use toolwright_plan::{Bundle, names};
 use super::{Scope, written};
 use crate::input::tree::Node;
 
+/// What follows a tool's name in the names of its types.
+const ENDINGS: [&str; 7] = [
+    "",
+    "Call",
+    "Node",
+    "Row",
+    "Output",
+    "ErrorCode",
+    "ErrorBody",
+];
+
 /// What can be told of the tools that have mistakes. It may hold too much, but never hides a sound tool.
 #[derive(Default)]
 pub(crate) struct Refused {
@@ -67,11 +78,11 @@ impl Refused {
         for tool in &self.tools {
             lost.insert(names::placeholder(tool));
             let owner = names::pascal(tool);
-            lost.extend(["", "Call", "Node", "Row", "Output"].map(|end| format!("{owner}{end}")));
+            lost.extend(ENDINGS.map(|end| format!("{owner}{end}")));
         }
         for tool in &sound.tools {
             lost.remove(&names::placeholder(&tool.signature.name));
-            for end in ["", "Call", "Node"] {
+            for end in ENDINGS {
                 lost.remove(&(tool.struct_name() + end));
             }
             for generated in tool.generated_types() {
