@@ -260,7 +260,7 @@ fn finish(input: &Input, mut scope: Scope, found: Found) -> Checked {
     }
     let resources = Resources {
         definitions,
-        strictest_isolation: strictest_isolation(&tools),
+        strictest_isolation: strictest_isolation(&found.tools),
         datasources: scope
             .databases
             .iter()
