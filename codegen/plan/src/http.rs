@@ -85,6 +85,35 @@ pub struct Http {
     /// Whether a reply with nothing at `response_path` gives null, and no error.
     #[serde(skip_serializing_if = "is_default")]
     pub path_may_be_absent: bool,
+    /// The type of an error's body, with `errors: true`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub errors: Option<ErrorReplies>,
+}
+
+/// What an API's document says that an operation answers when it fails.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ErrorReplies {
+    /// The tool's name in tools.yaml. It tells this tool's errors from others', whatever name it is registered under.
+    pub tool: String,
+    /// An object or a union, written in place.
+    #[serde(rename = "type")]
+    pub ty: Type,
+    /// If the status chooses among the union's variants: the index of the one for `404`, `4XX` or `DEFAULT`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub variants: BTreeMap<String, usize>,
+}
+
+impl ErrorReplies {
+    /// The index of the variant for a reply with `status`. One that failed a `success_condition` has no status.
+    pub fn variant_for(&self, status: Option<u16>) -> Option<usize> {
+        let of_status = status.and_then(|status| {
+            let range = format!("{}XX", status / 100);
+            self.variants
+                .get(&status.to_string())
+                .or(self.variants.get(&range))
+        });
+        of_status.or(self.variants.get("DEFAULT")).copied()
+    }
 }
 
 impl Http {

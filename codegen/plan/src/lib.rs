@@ -35,7 +35,7 @@ pub use api::{
 };
 pub use codes::{ConstraintName, ConstraintSort, ViolationCode, is_error_code};
 pub use definitions::{Definition, Definitions, Named};
-pub use http::{Body, BodyFormat, Http, JsonPath, JsonTemplate, Method, Success};
+pub use http::{Body, BodyFormat, ErrorReplies, Http, JsonPath, JsonTemplate, Method, Success};
 pub use json_schema::{Listing, Side, shortened};
 pub use null_test::NullTest;
 pub use render::{Bind, BoundPart, Rendered, SQLITE_INSTANT};

@@ -166,8 +166,20 @@ impl Tool {
         types
     }
 
+    /// The name and the type of the body of the tool's errors, if it has `errors: true`.
+    pub fn error_body(&self) -> Option<(String, &Type)> {
+        let Action::Http(http) = &self.action else {
+            return None;
+        };
+        let errors = http.errors.as_ref()?;
+        Some((format!("{}ErrorBody", self.struct_name()), &errors.ty))
+    }
+
     fn result_types(&self) -> Vec<Generated> {
         let mut types = Vec::new();
+        if let Some((name, ty)) = self.error_body() {
+            collect(name, ty, false, &mut types);
+        }
         let output = match &self.action {
             Action::Http(_) => &self.output(),
             Action::Native(native) => &native.output,

@@ -181,7 +181,12 @@ impl Tool {
             .iter_mut()
             .for_each(|param| definitions.link(&mut param.field.ty));
         match &mut self.action {
-            Action::Http(http) => definitions.link(&mut http.output),
+            Action::Http(http) => {
+                definitions.link(&mut http.output);
+                if let Some(errors) = &mut http.errors {
+                    definitions.link(&mut errors.ty);
+                }
+            }
             Action::Workflow(workflow) => workflow.link(definitions),
             Action::Sql(_) | Action::Vector(_) | Action::Native(_) | Action::Mcp(_) => {}
         }

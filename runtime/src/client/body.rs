@@ -49,16 +49,21 @@ pub(crate) async fn read_body(response: &mut Response, limit: usize) -> Result<B
 }
 
 /// The body, decompressed, or its first `bytes`. `None` if it breaks off before that.
-pub(super) async fn read_start(response: &mut Response, bytes: usize) -> Option<Vec<u8>> {
+///
+/// `sent` keeps what has come, so that a second call can ask for more.
+pub(super) async fn read_start(
+    response: &mut Response,
+    sent: &mut Vec<u8>,
+    bytes: usize,
+) -> Option<Vec<u8>> {
     let coding = Coding::of(response.headers()).ok()?;
-    let mut sent = Vec::new();
     while sent.len() < Coding::worst_size(bytes)
         && let Some(chunk) = response.chunk().await.ok()?
     {
         sent.extend_from_slice(&chunk);
     }
     match coding {
-        Some(coding) => coding.unpack(&sent, bytes).ok(),
+        Some(coding) => coding.unpack(sent, bytes).ok(),
         None => Some(sent[..sent.len().min(bytes)].to_vec()),
     }
 }

@@ -103,21 +103,30 @@ impl Peer {
     }
 
     /// The error for a status other than 2xx, with the start of the body, and the wait that the server asks for.
-    pub(crate) async fn status_error(&self, mut response: Response) -> Error {
+    pub(crate) async fn status_error(&self, response: Response) -> Error {
+        self.status_error_and_text(response, 0).await.0
+    }
+
+    /// That error, and the whole body if it is text of at most `limit` bytes. The text is not blanked.
+    pub(crate) async fn status_error_and_text(
+        &self,
+        mut response: Response,
+        limit: usize,
+    ) -> (Error, Option<String>) {
         let status = response.status();
         let mut message = format!("{} answered {}", self.name, status.as_u16());
         message.extend(status.canonical_reason().map(|reason| format!(" {reason}")));
         if status.is_redirection() && response.headers().contains_key(LOCATION) {
-            return Error::failed(format_args!(
+            let error = Error::failed(format_args!(
                 "{message}, a redirect that is not followed since it leaves the origin"
             ));
+            return (error, None);
         }
         // A body that broke off may end in half a secret, which would not be recognised.
-        let body =
-            match tokio::time::timeout(READ_TIME, read_start(&mut response, READ_BYTES)).await {
-                Ok(Some(body)) => body,
-                Ok(None) | Err(_) => Vec::new(),
-            };
+        let mut sent = Vec::new();
+        let body = read_in_time(&mut response, &mut sent, READ_BYTES)
+            .await
+            .unwrap_or_default();
         let retry_after = retry_after(response.headers()).max(retry_delay(&body));
         if let Some(wait) = retry_after {
             message += &format!(" (retry after {} s)", wait.as_secs_f64().ceil());
@@ -126,11 +135,23 @@ impl Peer {
         if !start.is_empty() {
             message = format!("{message}: {start}");
         }
-        Error::new(kind_of(status), message).with_facts(crate::error::Facts {
+        let error = Error::new(kind_of(status), message).with_facts(crate::error::Facts {
             status: Some(status.as_u16()),
             retry_after,
             ..Default::default()
-        })
+        });
+
+        // The rest is read apart, so that the message has the start even of a body that never ends.
+        let whole = if body.len() >= READ_BYTES && limit >= READ_BYTES {
+            read_in_time(&mut response, &mut sent, limit + 1).await
+        } else {
+            Some(body)
+        };
+        let Some(whole) = whole.filter(|whole| whole.len() <= limit) else {
+            return (error, None);
+        };
+        let (text, is_malformed) = text_of(&response, &whole);
+        (error, (!is_malformed).then(|| text.into_owned()))
     }
 
     /// The start of a server's text, on one line and without secrets.
@@ -182,6 +203,16 @@ impl Peer {
             .await
             .map_err(|fault| self.body_error(fault))
     }
+}
+
+async fn read_in_time(
+    response: &mut Response,
+    sent: &mut Vec<u8>,
+    bytes: usize,
+) -> Option<Vec<u8>> {
+    tokio::time::timeout(READ_TIME, read_start(response, sent, bytes))
+        .await
+        .ok()?
 }
 
 fn kind_of(status: StatusCode) -> ErrorKind {

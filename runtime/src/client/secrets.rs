@@ -11,6 +11,7 @@ use url::Url;
 use super::settings::{is_named_setting, is_public};
 use super::spelling::{self, Case};
 use crate::Error;
+use crate::value::rewrite_scalars;
 
 pub(super) const REDACTED: &str = "[redacted]";
 
@@ -92,9 +93,23 @@ impl Secrets {
         self.blank_start(text, text.len())
     }
 
-    /// `error` with its message blanked.
+    /// `error` with its message and its body blanked.
     pub(crate) fn blank_error(&self, error: &Error) -> Error {
-        error.reworded(self.blank(error.message()))
+        let mut blanked = error.reworded(self.blank(error.message()));
+        blanked.replace_body_text(error.body_text().and_then(|json| self.blank_json(json)));
+        blanked
+    }
+
+    /// `json` with its keys and values blanked. It is `None` if that is no JSON, or cannot be blanked and stay so.
+    pub(crate) fn blank_json(&self, json: &str) -> Option<String> {
+        let blanked = rewrite_scalars(json, |text| self.blank(text))?;
+        // A secret that is itself JSON, such as a service account's key, may come back as a part of the tree.
+        let spans_values = |secret: &String| {
+            secret.len() >= 4
+                && secret.contains(['"', ',', '['])
+                && !spelling::places(&blanked, secret, Case::Any).is_empty()
+        };
+        (!self.0.iter().any(spans_values)).then_some(blanked)
     }
 
     /// The first `bytes` of `text`, blanked. A secret that reaches past the cut is blanked too.

@@ -1,5 +1,6 @@
 //! The one error type, and the kinds that code can match on.
 
+mod body;
 mod code;
 mod writes;
 
@@ -7,6 +8,7 @@ use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+pub(crate) use self::body::Body;
 pub use self::writes::NodeWrite;
 
 /// A result whose error is toolwright's [`Error`].
@@ -39,6 +41,7 @@ pub(crate) struct Facts {
     pub step: Option<usize>,
     pub code: Option<code::Code>,
     pub status: Option<u16>,
+    pub body: Option<Arc<Body>>,
     /// The database server that refused a statement.
     #[cfg_attr(not(feature = "_sql"), allow(dead_code))]
     pub server: Option<toolwright_plan::ServerVersion>,
@@ -302,10 +305,11 @@ impl Error {
         if self.code().is_some_and(|code| code.contains(secret)) {
             self.0.facts.code = None;
         }
+        let was_in_body = self.blank_in_body(secret);
         // A function's own error cannot be blanked, so it goes.
         let mut causes =
             std::iter::successors(std::error::Error::source(&self), |cause| cause.source());
-        if causes.any(|cause| format!("{cause} {cause:?}").contains(secret)) {
+        if was_in_body || causes.any(|cause| format!("{cause} {cause:?}").contains(secret)) {
             self.0.facts.source = None;
         }
         self

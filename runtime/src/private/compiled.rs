@@ -109,6 +109,19 @@ impl Compiled {
         Self::of(bundle, json, Code::Workflow(uses))
     }
 
+    /// The generated `{Tool}ErrorBody::of`.
+    #[cfg(feature = "http")]
+    pub fn error_body<T: FromDatum>(&self, error: &crate::Error) -> Option<T> {
+        let source = self.tool().source::<crate::source::http::HttpSource>()?;
+        T::from_datum(source.error_body(error)?).ok()
+    }
+
+    /// Without the feature, generated code has one error, which names it.
+    #[cfg(not(feature = "http"))]
+    pub fn error_body<T>(&self, _: &crate::Error) -> Option<T> {
+        None
+    }
+
     /// The tool.
     pub fn tool(&self) -> &Tool {
         self.tool.get_or_init(|| {

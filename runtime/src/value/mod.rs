@@ -18,15 +18,15 @@ pub use datum::Datum;
 #[cfg(feature = "_sql")]
 pub(crate) use datum::is_absent;
 pub(crate) use datum::{AsJson, object_of};
-#[allow(
-    unused_imports,
-    reason = "only optional features read JSON that others wrote"
-)]
-pub(crate) use json_text::tree_keeps_numbers;
 #[cfg(feature = "flows")]
 pub(crate) use json_text::unquote_numbers;
 pub(crate) use json_text::{ExactJson, Numerals, exact_object_of};
 pub use json_text::{JsonText, indented};
+#[allow(
+    unused_imports,
+    reason = "only optional features read JSON that others wrote"
+)]
+pub(crate) use json_text::{rewrite_scalars, tree_keeps_numbers};
 #[cfg(any(feature = "conditions", feature = "flows"))]
 pub(crate) use scalar::is_truthy;
 pub(crate) use schema::EnforcedSchema;

@@ -4,6 +4,7 @@ mod addressing;
 mod auth;
 mod compiled;
 mod cursors;
+mod error_bodies;
 mod faults;
 mod numbers;
 mod openapi;

@@ -5,6 +5,7 @@
 
 mod body;
 mod document;
+mod errors;
 mod growth;
 mod heirs;
 mod one_way;

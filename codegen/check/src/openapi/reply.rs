@@ -61,6 +61,14 @@ fn json_among(content: &[(String, Option<Node>)]) -> Option<&(String, Option<Nod
     plain.or_else(|| content.iter().find(|(media_type, _)| is_json(media_type)))
 }
 
+/// What to call one of several replies: after its schema if the document names that, or else after its status.
+pub(super) fn variant_name(status: &str, ty: &Type) -> String {
+    match &ty.kind {
+        Kind::Named(named) if !named.definition().is_of_tool => named.name().to_owned(),
+        _ => format!("status {status}"),
+    }
+}
+
 impl Schemas {
     /// The reply of `operation`, as the tool `tool` has it.
     pub fn reply(&mut self, operation: &Operation, tool: &str) -> Result<Reply> {
@@ -100,12 +108,8 @@ impl Schemas {
             return Ok(Reply::default());
         }
         let is_any_media_type = replies.iter().any(|(_, reply)| reply.is_any_media_type);
-        let variant = |(status, reply): (String, Reply)| match &reply.ty.kind {
-            Kind::Named(named) if !named.definition().is_of_tool => {
-                (named.name().to_owned(), reply.ty)
-            }
-            _ => (format!("status {status}"), reply.ty),
-        };
+        let variant =
+            |(status, reply): (String, Reply)| (variant_name(&status, &reply.ty), reply.ty);
         let mut ty = self.one_of(
             replies.into_iter().map(variant).collect(),
             &hint.nested("reply"),
@@ -168,7 +172,7 @@ impl Schemas {
     }
 
     /// The entries of `responses` that are for a success.
-    fn successes(&self, operation: &Operation) -> Result<Vec<Entry>> {
+    pub(super) fn successes(&self, operation: &Operation) -> Result<Vec<Entry>> {
         let responses = self.document.child(&operation.node, "responses")?;
         let responses = responses
             .as_ref()
@@ -193,7 +197,7 @@ impl Schemas {
     }
 
     /// The media types of a response, each with its schema.
-    fn content_of(
+    pub(super) fn content_of(
         &self,
         response: &Node,
         operation: &Operation,
@@ -250,7 +254,7 @@ impl Schemas {
     }
 
     /// The reply in JSON if there is one, else in the first media type.
-    fn chosen_reply(
+    pub(super) fn chosen_reply(
         &mut self,
         content: &[(String, Option<Node>)],
         hint: &Hint,

@@ -153,7 +153,9 @@ impl Schemas {
             .map_or(node, |(_, media)| media)
             .get("schema")
             .unwrap_or(node);
-        let mut ty = self.read(std::slice::from_ref(schema), &hint.nested(name))?;
+        let hint = hint.nested(name);
+        let read = self.read(std::slice::from_ref(schema), &hint);
+        let mut ty = read.unwrap_or_else(|fault| self.broken(fault, &hint));
         ty.description = self
             .document
             .text(node, "description")
@@ -221,7 +223,7 @@ impl Schemas {
             None => None,
         };
         (input.encoding.style, input.encoding.explode) = (Style::Form, true);
-        let (Some(media), Kind::Object(fields)) = (media, self.resolve(&input.field.ty.kind)?)
+        let (Some(media), Ok(Kind::Object(fields))) = (media, self.resolve(&input.field.ty.kind))
         else {
             return Ok(());
         };

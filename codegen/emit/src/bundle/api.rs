@@ -6,7 +6,7 @@ use std::rc::Rc;
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 use toolwright_plan::names::{self, TypeShape};
-use toolwright_plan::{Definition, Definitions, Field, Kind, Union};
+use toolwright_plan::{Definition, Definitions, Field, Kind, Tool, Union};
 
 use super::name;
 use super::types::{Types, field_docs};
@@ -85,6 +85,21 @@ impl ApiModule<'_> {
         );
         quote!(pub use self::#module::{#(#exported),*};)
     }
+}
+
+/// The function that reads an error's body, for a tool with `errors: true`.
+pub(crate) fn error_body_reader(tool: &Tool, types: &Types<'_>) -> Option<TokenStream> {
+    let body = name(&tool.error_body()?.0);
+    let placeholder = name(&names::placeholder(&tool.signature.name));
+    let result = types.option(&quote!(Self));
+    Some(quote! {
+        impl #body {
+            /// The body of an error of this tool. It is `None` if the error has no JSON, or none that this type can hold.
+            pub fn of(error: &toolwright::Error) -> #result {
+                __plan::#placeholder.error_body(error)
+            }
+        }
+    })
 }
 
 /// The types that hold themselves with no list or map in between, or hold one that does. Those need a `Box`.

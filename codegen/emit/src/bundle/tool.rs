@@ -79,6 +79,7 @@ pub(crate) fn items(
             .visible()
             .map(|field| types.with_codec(field, &owner)),
     );
+    let error_body_reader = super::api::error_body_reader(tool, types);
     let wired = format_ident!("{owner}Node");
     let mut generated = tool.generated_types();
     generated.retain(|generated| !generated.is_shared || defined.insert(generated.name.clone()));
@@ -104,6 +105,7 @@ pub(crate) fn items(
         }
 
         #(#definitions)*
+        #error_body_reader
 
         #builder_docs
         #[must_use]

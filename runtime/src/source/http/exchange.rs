@@ -6,11 +6,11 @@ use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName, LOCATION};
 use reqwest::{Method, Request, Response, StatusCode};
 use toolwright_plan::Http;
 
-use super::Prepared;
 use super::addressing::{self, HeldLease};
 use super::oauth::Token;
 use super::request::Extras;
 use super::routing::Address;
+use super::{Prepared, error_body};
 use crate::client::{self, MAX_REDIRECTS, Peer, Retries, Route};
 use crate::core::call::Invocation;
 use crate::source::arguments::Arguments;
@@ -311,7 +311,11 @@ impl Exchange<'_> {
     /// `was_sent` tells whether an earlier attempt may have been carried out.
     async fn refused(&self, response: Response, was_sent: bool) -> Setback {
         let is_transient = client::is_transient(response.status());
-        let error = self.peer().status_error(response).await;
+        let (peer, limit) = (self.peer(), self.limit().min(error_body::MOST_BYTES));
+        let error = match peer.status_error_and_text(response, limit).await {
+            (error, Some(reply)) => error_body::attach(error, &reply, self.http, &peer),
+            (error, None) => error,
+        };
         let retry_after = error.facts().retry_after;
         if self.is_still_running(&error, was_sent, retry_after.is_some()) {
             self.call.effect.set_sent(!self.call.tool.is_read_only());

@@ -5,6 +5,7 @@ mod body;
 mod cookies;
 mod credentials;
 mod direct;
+mod error_body;
 mod exchange;
 mod header;
 mod oauth;

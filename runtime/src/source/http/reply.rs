@@ -8,6 +8,7 @@ use serde_json::Value;
 use toolwright_plan::{Http, Kind, Type};
 
 use super::direct::Direct;
+use super::error_body;
 use crate::client::{Peer, text_of};
 use crate::core::json_path::JsonPath;
 use crate::value::{Conformer, Datum, ExactJson};
@@ -116,8 +117,13 @@ impl Reader {
     ) -> Result<Datum> {
         let has_body = reply.is_some();
         let mut value = reply.unwrap_or_default();
-        if let Some((path, success)) = self.success.as_ref().zip(http.success.as_ref()) {
-            path.require(&value.tree, success)?;
+        if let Some((path, success)) = self.success.as_ref().zip(http.success.as_ref())
+            && let Err(error) = path.require(&value.tree, success)
+        {
+            if !has_body {
+                return Err(error);
+            }
+            return Err(error_body::attach(error, &value.to_string(), http, &peer()));
         }
         // These messages quote the reply's keys and numbers.
         let blanked = |error| peer().secrets.blank_error(&error);

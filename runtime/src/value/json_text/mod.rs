@@ -13,9 +13,9 @@ pub(crate) use self::exact::{ExactJson, exact_object_of};
 pub(crate) use self::numerals::Numerals;
 pub use self::tokens::indented;
 pub(super) use self::tokens::is_long_number;
-pub(crate) use self::tokens::tree_keeps_numbers;
 #[cfg(feature = "flows")]
 pub(crate) use self::tokens::unquote_numbers;
+pub(crate) use self::tokens::{rewrite_scalars, tree_keeps_numbers};
 use super::{AsJson, Datum};
 
 /// Valid JSON on one line, with each number as it was written.

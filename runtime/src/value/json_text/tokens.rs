@@ -91,7 +91,6 @@ fn is_short(number: &str) -> bool {
 }
 
 /// `json` as serde_json would write it, but for its numbers. This checks all that making a tree would.
-#[cfg_attr(not(any(feature = "http", feature = "_sql")), allow(dead_code))]
 pub(super) fn compact(json: &str) -> serde_json::Result<String> {
     serde_json::from_str::<IgnoredAny>(json)?;
     let (mut compact, mut depth) = (String::with_capacity(json.len()), 0);
@@ -114,6 +113,36 @@ pub(super) fn compact(json: &str) -> serde_json::Result<String> {
         }
     }
     Ok(compact)
+}
+
+/// `json` with `rewrite` applied to each key, string, number and word. One that it changes becomes a string.
+///
+/// The spacing stays, and escapes become those of serde_json. It is `None` if no tree could be made of `json`.
+#[allow(
+    dead_code,
+    reason = "only the HTTP client, which is optional, blanks JSON"
+)]
+pub(crate) fn rewrite_scalars(json: &str, rewrite: impl Fn(&str) -> String) -> Option<String> {
+    compact(json).ok()?;
+    let (mut text, mut rest) = (String::with_capacity(json.len()), json.trim_ascii());
+    for token in tokens(json) {
+        let spacing;
+        (spacing, rest) = rest.split_at(rest.len() - rest.trim_ascii_start().len());
+        rest = &rest[token.len()..];
+        text += spacing;
+        let string = match token {
+            "{" | "}" | "[" | "]" | "," | ":" => None,
+            _ if token.starts_with('"') => {
+                Some(rewrite(&serde_json::from_str::<String>(token).ok()?))
+            }
+            _ => Some(rewrite(token)).filter(|rewritten| rewritten != token),
+        };
+        match string {
+            Some(string) => text += &serde_json::to_string(&string).ok()?,
+            None => text += token,
+        }
+    }
+    Some(text)
 }
 
 /// Valid `json` with each member on a line of its own, as serde_json indents a tree.

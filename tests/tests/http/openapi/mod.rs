@@ -3,12 +3,15 @@
 mod both_ways;
 mod documents;
 mod encodings;
+mod errors;
 mod mistakes;
+mod only;
 mod real;
 mod replies;
 mod requests;
 mod security;
 mod servers;
+mod sizes;
 mod typed;
 
 use toolwright::{Loader, Registry};

@@ -1,6 +1,6 @@
 //! The table of an API's named types: their names, how far each has been read, and which of them tools use.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use toolwright_plan::{Definition, Definitions, Kind, Named, Type};
@@ -52,6 +52,13 @@ impl Schemas {
         self.definitions
             .get_mut(&named.path)
             .map(|(_, own)| std::mem::replace(own, state))
+    }
+
+    /// A type that could not be read. The fault is that of the tools that use it.
+    pub(in crate::openapi) fn broken(&mut self, fault: Diagnostic, hint: &Hint) -> Type {
+        let named = self.declare(hint, false);
+        self.set_state(&named, ReadState::Broken(fault));
+        Type::open(Kind::Named(named))
     }
 
     /// Makes a definition of an enum or a union.
@@ -135,6 +142,26 @@ impl Schemas {
             .values()
             .for_each(|named| drop(self.set_state(named, ReadState::Used)));
         Ok(())
+    }
+
+    /// How many fields, variants and items `ty` holds at any depth, with each named type counted once.
+    ///
+    /// It reads what it counts, and stops once it is past `most`.
+    pub fn size(&mut self, ty: &Type, most: usize) -> usize {
+        let (mut waiting, mut seen, mut size) = (vec![ty.kind.clone()], HashSet::new(), 0);
+        while let Some(kind) = waiting.pop().filter(|_| size <= most) {
+            if let Kind::Named(named) = &kind
+                && !seen.insert(named.path.clone())
+            {
+                continue;
+            }
+            // A fault is reported when a tool turns out to use the type.
+            let kind = self.resolve(&kind).unwrap_or_default();
+            let children = kind.children();
+            size += children.len();
+            waiting.extend(children.into_iter().map(|child| child.kind.clone()));
+        }
+        size
     }
 
     /// Adds the definitions that tools use.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use toolwright_plan::{Field, Kind, Type, names};
 
-use super::{Hint, ReadState, Schemas};
+use super::{Hint, Schemas};
 use crate::input::tree::Node;
 use crate::openapi::parts::{Parts, all_entries};
 use crate::openapi::{Result, flag, list, one_way};
@@ -68,12 +68,7 @@ impl Schemas {
                     ..self.read_parts(own, &hint)?
                 })
             });
-            // The fault is that of the tools that use this field.
-            let ty = read.unwrap_or_else(|fault| {
-                let named = self.declare(&hint, false);
-                self.set_state(&named, ReadState::Broken(fault));
-                Type::open(Kind::Named(named))
-            });
+            let ty = read.unwrap_or_else(|fault| self.broken(fault, &hint));
             fields.push(Field {
                 name: property.name,
                 ty,

@@ -279,6 +279,18 @@ impl<'a> ApiAccess<'a> {
                 Some(_) => Some(Diagnostic::error(format!(
                     "`{name}` is part of the key, so it cannot be left out"
                 ))),
+                None if draft
+                    .only
+                    .iter()
+                    .any(|only| only.left_out().any(|own| own == name)) =>
+                {
+                    Some(
+                        Diagnostic::error(format!(
+                            "`{name}` is part of the key, but `only` leaves it out"
+                        ))
+                        .help("add it to `only`"),
+                    )
+                }
                 None => Some(
                     Diagnostic::error(format!("there is no parameter `{name}`")).suggest(
                         name,

@@ -20,6 +20,13 @@ struct Wanted<'a> {
 }
 
 impl<'a> Wanted<'a> {
+    fn all(fields: &'a [Text]) -> Vec<Self> {
+        fields
+            .iter()
+            .map(|entry| Self { entry, start: 0 })
+            .collect()
+    }
+
     fn name(self) -> &'a str {
         self.entry[self.start..]
             .split('.')
@@ -42,12 +49,8 @@ impl<'a> Wanted<'a> {
 impl Shaping<'_> {
     /// `ty` with only these `fields`. A list's are those of its items.
     pub(super) fn project(&mut self, ty: &Type, fields: &[Text]) -> Option<Type> {
-        let wanted: Vec<_> = fields
-            .iter()
-            .map(|entry| Wanted { entry, start: 0 })
-            .collect();
         let mut faults = Vec::new();
-        let projected = self.projected(ty, &wanted, 0, &mut faults);
+        let projected = self.projected(ty, &Wanted::all(fields), 0, &mut faults);
         if self.projections > MOST_PROJECTIONS {
             let message =
                 format!("`fields` applies to more than the limit of {MOST_PROJECTIONS} types here");
@@ -64,6 +67,14 @@ impl Shaping<'_> {
             .into_iter()
             .for_each(|(_, fault)| self.report.push(fault));
         is_whole.then_some(projected)
+    }
+
+    /// What the result would be with these `fields` in place of the tool's, if they have no fault.
+    pub(super) fn try_project(&mut self, fields: &[Text]) -> Option<Type> {
+        let (whole, mut faults) = (self.unprojected.clone(), Vec::new());
+        self.projections = 0;
+        let projected = self.projected(&whole, &Wanted::all(fields), 0, &mut faults);
+        (faults.is_empty() && self.projections <= MOST_PROJECTIONS).then_some(projected)
     }
 
     /// Each of `faults` is for the entry that starts at that byte of the file.

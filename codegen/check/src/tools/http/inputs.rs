@@ -5,6 +5,7 @@ use toolwright_plan::{
 };
 
 use super::Draft;
+use super::only::Only;
 use super::operation::OperationReader;
 use crate::input::tree::Text;
 use crate::openapi::{Input, Location, Operation, Request, bare, is_sendable};
@@ -24,6 +25,7 @@ impl<'a> OperationReader<'_, '_, 'a> {
             http,
             arguments,
             names,
+            only,
         } = draft;
         let format = request
             .body
@@ -110,7 +112,8 @@ impl<'a> OperationReader<'_, '_, 'a> {
                 _ => {
                     let names = arguments.all[..known]
                         .iter()
-                        .map(|argument| argument.param.field.name.as_str());
+                        .map(|argument| argument.param.field.name.as_str())
+                        .chain(only.iter().flat_map(Only::left_out));
                     let listed = names.clone().take(40).collect::<Vec<_>>().join("`, `");
                     let fault = Diagnostic::error(format!(
                         "the operation has no parameter `{}`",
@@ -130,7 +133,7 @@ impl<'a> OperationReader<'_, '_, 'a> {
             // Many servers refuse a write with no body where they take `{}`.
             let is_optional = !request.is_body_required
                 && (format != BodyFormat::Json
-                    || !needs.is_empty()
+                    || !request.needed_members.is_empty()
                     || !matches!(operation.method, Method::Post | Method::Put | Method::Patch));
             http.body = Some(Body {
                 format,

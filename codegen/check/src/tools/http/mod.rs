@@ -9,16 +9,19 @@ mod fields;
 mod first_page;
 mod inputs;
 mod nulls;
+mod only;
 mod operation;
 pub(crate) mod origin;
 mod pages;
 mod result;
 mod settings;
+mod size;
 mod written;
 
-use toolwright_plan::{Action, Http, Signature};
+use toolwright_plan::{Action, Http, Signature, Type};
 
 use self::api_access::ApiAccess;
+use self::only::Only;
 use super::arguments::Arguments;
 use super::{Scope, json_path, reply};
 use crate::input::tree::{Key, Shape, Table};
@@ -62,6 +65,11 @@ pub const KEYS: &[Key] = &[
         "The parameters, by name.",
     ),
     Key::optional(
+        "only",
+        Shape::Texts,
+        "With `operation`: the only ones of its parameters that the tool offers.",
+    ),
+    Key::optional(
         "headers",
         Shape::Map(&Shape::Text),
         "Headers, whose values may hold placeholders and variables.",
@@ -85,6 +93,11 @@ pub const KEYS: &[Key] = &[
         "fields",
         Shape::Texts,
         "The only fields that the result has, such as `user.login`.",
+    ),
+    Key::optional(
+        "errors",
+        Shape::Flag,
+        "With `operation`: whether its error replies get a Rust type, `{Tool}ErrorBody`.",
     ),
     Key::optional(
         "paginate",
@@ -129,6 +142,7 @@ struct Draft<'a> {
     http: Http,
     arguments: Arguments<'a>,
     names: HeaderNames,
+    only: Option<Only>,
 }
 
 pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> Option<Action> {
@@ -191,6 +205,7 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
             reading.read(api, &mut draft, signature, report)?
         }
         (_, api) => {
+            settings::refuse_keys_of_operations(table, report);
             access.log_in(api.as_ref().map(|api| &api.schemas.document), None, report);
             written::read(table, &access, &declared, &mut draft, report).map(|()| None)?
         }
@@ -205,13 +220,17 @@ pub fn read(table: &Table<'_>, signature: &mut Signature, scope: &mut Scope) -> 
         schemas: api.map(|api| &mut api.schemas),
         documented,
         projections: 0,
+        unprojected: Type::default(),
         report,
     };
     shaping.apply(&mut draft);
-    settings::check(table, &draft.http, &draft.names, report);
-    signature.params = draft.arguments.into_params();
-    if let Some(operation) = operation.filter(|_| report.faults() == faults) {
-        result::warn_of_cuts(&operation, signature, &draft.http, report);
+    if let Some(only) = &draft.only {
+        only.settle(&mut draft.arguments, shaping.report);
     }
+    settings::check(table, &draft.http, &draft.names, shaping.report);
+    if let Some(operation) = operation.filter(|_| shaping.report.faults() == faults) {
+        shaping.warn_of_size(&signature.name, &operation, &draft);
+    }
+    signature.params = draft.arguments.into_params();
     Some(Action::Http(Box::new(draft.http)))
 }

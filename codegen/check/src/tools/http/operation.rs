@@ -1,11 +1,12 @@
 //! A request that an operation of a document describes, and that `params` narrows.
 
-use toolwright_plan::{Signature, Template, Type};
+use toolwright_plan::{ErrorReplies, Signature, Template, Type};
 
 use super::api_access::ApiAccess;
+use super::only::Only;
 use super::{Draft, written};
 use crate::input::tree::{Table, Text};
-use crate::openapi::{Api, Input, Location, Operation};
+use crate::openapi::{Api, Input, Location, Operation, Schemas};
 use crate::types::Declared;
 use crate::{Diagnostic, Report};
 
@@ -52,6 +53,7 @@ impl<'a> OperationReader<'_, '_, 'a> {
         } = api;
         schemas.start_tool();
         let wanted = self.table.text("content_type", report);
+        draft.only = Only::read(self.table, report);
         let read = operations
             .find(self.name, &schemas.document)
             .and_then(|listed| {
@@ -62,7 +64,14 @@ impl<'a> OperationReader<'_, '_, 'a> {
                     report,
                 );
                 let mut request = schemas.request(&operation, &signature.name, wanted.as_ref())?;
-                request.inputs.retain(|input| self.is_parameter(input));
+                let (inputs, filled) = request
+                    .inputs
+                    .into_iter()
+                    .partition(|input| self.is_parameter(input));
+                request.inputs = inputs;
+                if let Some(only) = &mut draft.only {
+                    only.select(&mut request, &filled, self.declared, self.table);
+                }
                 schemas.complete(request.inputs.iter().map(|input| &input.field.ty))?;
                 let is_replaced = self.table.get("output").is_some();
                 let reply = if is_replaced {
@@ -77,6 +86,8 @@ impl<'a> OperationReader<'_, '_, 'a> {
             .ok()?;
         self.describe(&operation, signature, report);
         super::pages::check_header(self.table, &schemas.reply_headers(&operation), report);
+
+        draft.http.errors = self.errors(&operation, schemas, &signature.name, report);
 
         let path = self.place_inputs(&operation, request, draft, report);
         written::read_headers(self.table, draft, report);
@@ -109,6 +120,40 @@ impl<'a> OperationReader<'_, '_, 'a> {
                 .push(("Accept".to_owned(), Template::text(accept)));
         }
         Some(Some(reply.ty))
+    }
+
+    /// The error replies, if the tool has `errors: true`.
+    fn errors(
+        &self,
+        operation: &Operation,
+        schemas: &mut Schemas,
+        tool: &str,
+        report: &mut Report,
+    ) -> Option<ErrorReplies> {
+        let key = self
+            .table
+            .flag("errors", report)
+            .filter(|flag| flag.value)?;
+        let fault = match schemas.errors(operation, tool) {
+            Ok(Some(errors)) => return Some(errors),
+            Ok(None) => {
+                let name = self.name.trim();
+                Diagnostic::error(format!(
+                    "the document gives `{name}` no error reply with a schema for JSON"
+                ))
+                .at(&key.span)
+                .also(
+                    &operation.span,
+                    "it needs one under a 4xx or 5xx status, or under `default` beside a success",
+                )
+                .help("remove `errors`; `error.body()` still has the JSON that the server sends")
+            }
+            Err(fault) => {
+                met_at(fault, self.name).also(&key.span, "this asks for the error replies")
+            }
+        };
+        report.push(fault);
+        None
     }
 
     fn describe(&self, operation: &Operation, signature: &mut Signature, report: &mut Report) {

@@ -6,6 +6,7 @@ use toolwright_plan::{
 };
 
 use super::first_page::{start_offset, start_pages};
+use super::only::Only;
 use super::result::{Shaping, member};
 use super::{Draft, body};
 use crate::input::tree::{Key, Shape, Table};
@@ -195,7 +196,7 @@ impl Shaping<'_> {
         Some(name.to_string())
     }
 
-    /// The index of the parameter that changes from page to page. Callers see it only if `params` has it.
+    /// The index of the parameter that changes from page to page. Callers see it only if `params` or `only` has it.
     /// For a member of another parameter it is a new one, and `inside` says where that goes.
     fn changing(
         &mut self,
@@ -209,7 +210,10 @@ impl Shaping<'_> {
             .as_ref()
             .map_or((how, table.span), |name| (name.trim(), name.span()));
         let Draft {
-            http, arguments, ..
+            http,
+            arguments,
+            only,
+            ..
         } = draft;
         let position = |name: &str| {
             arguments
@@ -232,7 +236,8 @@ impl Shaping<'_> {
                 let names = arguments
                     .all
                     .iter()
-                    .map(|argument| argument.param.field.name.as_str());
+                    .map(|argument| argument.param.field.name.as_str())
+                    .chain(only.iter().flat_map(Only::left_out));
                 let fault =
                     Diagnostic::error(format!("the operation has no parameter `{name}`")).at(at);
                 let help =
@@ -287,7 +292,8 @@ impl Shaping<'_> {
                 field.ty = Type::default();
             }
         }
-        if argument.declared.is_none() && (field.optional || how != "cursor") {
+        let is_listed = inside.is_none() && only.as_ref().is_some_and(|only| only.lists(name));
+        if argument.declared.is_none() && !is_listed && (field.optional || how != "cursor") {
             argument.param.from = Some(ContextField::Nothing);
         }
         Some(index)
@@ -326,6 +332,19 @@ impl Shaping<'_> {
             ..ty
         })
     }
+}
+
+/// Whether the `paginate` of `tool` changes the parameter `name`, or a member of it.
+pub(super) fn changes(tool: &Table<'_>, name: &str) -> bool {
+    let text = |key| Some(tool.get("paginate")?.get(key)?.as_text()?.trim());
+    let Some(next) = text("next").filter(|next| !next.eq_ignore_ascii_case("link")) else {
+        return false;
+    };
+    let param = text("param").map_or_else(|| next.to_ascii_lowercase(), str::to_owned);
+    param == name
+        || param
+            .split_once('.')
+            .is_some_and(|(outer, _)| outer == name)
 }
 
 /// A wrong `header` under `paginate` looks like a last page, so it is held against those that a reply is `documented` to have.

@@ -1,6 +1,6 @@
 //! The type of an http tool's result: that of the reply, through `response_path`, `fields` and `paginate`.
 
-use toolwright_plan::{Field, Http, JsonPath, Kind, Listing, Side, Signature, Type};
+use toolwright_plan::{Field, JsonPath, Kind, Type};
 
 use super::Draft;
 use super::operation::met_at;
@@ -18,6 +18,8 @@ pub(super) struct Shaping<'a> {
     pub documented: Option<Type>,
     /// How many types `fields` has been applied to.
     pub projections: usize,
+    /// The type that `fields` chooses from.
+    pub unprojected: Type,
     pub report: &'a mut Report,
 }
 
@@ -66,6 +68,7 @@ impl Shaping<'_> {
                 "`fields` is empty; to return the whole reply, leave it out",
             );
         } else if !fields.is_empty() {
+            self.unprojected = http.output.clone();
             http.output = self.project(&http.output, &fields).unwrap_or_default();
         }
         let headers = self.table.texts("response_headers", self.report);
@@ -238,38 +241,4 @@ pub(super) fn no_field(name: &str, fields: &[Field]) -> Diagnostic {
     Diagnostic::error(format!("the reply has no field `{name}` here"))
         .help(format!("it has `{listed}`{more}"))
         .suggest(name, names)
-}
-
-/// Warns of each schema that is too large to show whole to a model.
-pub(super) fn warn_of_cuts(
-    operation: &Text,
-    signature: &Signature,
-    http: &Http,
-    report: &mut Report,
-) {
-    let arguments = Kind::Object(signature.visible().cloned().collect()).into();
-    let output = http.wrapper().unwrap_or_else(|| http.output.clone());
-    let schemas = [
-        (
-            &arguments,
-            Side::Request,
-            "parameters",
-            "hide those that it does not need with `hidden: true` under `params`",
-        ),
-        (
-            &output,
-            Side::Reply,
-            "result",
-            "name what it needs under `fields`; then only that is returned, too",
-        ),
-    ];
-    for (ty, side, what, help) in schemas {
-        if Listing::of(ty, side).is_cut {
-            let (name, cap) = (&signature.name, side.cap());
-            let message = format!(
-                "models see only a part of the schema of `{name}`'s {what}, which is over {cap} bytes"
-            );
-            report.push(Diagnostic::warning(message).at(operation.span()).help(help));
-        }
-    }
 }

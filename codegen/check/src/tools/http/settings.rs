@@ -51,6 +51,31 @@ fn mislabelled_body(http: &Http) -> Option<Diagnostic> {
     )
 }
 
+/// Reports the keys of a written request that need a document's operation.
+pub(super) fn refuse_keys_of_operations(table: &Table<'_>, report: &mut Report) {
+    if let Some(errors) = table.flag("errors", report).filter(|flag| flag.value) {
+        let fault = Diagnostic::error(
+            "`errors` needs an `operation` of an OpenAPI document, whose error replies give the type",
+        );
+        let at = table.key_span("errors").unwrap_or(&errors.span);
+        report.push(
+            fault
+                .at(at)
+                .help("remove it; `error.body()` has the JSON of any http tool's error"),
+        );
+    }
+    if let Some(at) = table.key_span("only") {
+        let fault = Diagnostic::error(
+            "`only` needs an `operation` of an OpenAPI document, whose parameters it chooses from",
+        );
+        report.push(
+            fault
+                .at(at)
+                .help("remove it; this tool has just the parameters that it writes"),
+        );
+    }
+}
+
 /// Reports the keys that contradict each other.
 pub(super) fn check(table: &Table<'_>, http: &Http, names: &HeaderNames, report: &mut Report) {
     let at = |key| table.key_span(key).unwrap_or(table.span);

@@ -36,6 +36,7 @@ pub(super) fn read<'a>(
         http,
         arguments,
         names,
+        ..
     } = draft;
     if let Some(text) = table
         .get("url")
@@ -79,6 +80,7 @@ pub(super) fn read_headers(table: &Table<'_>, draft: &mut Draft<'_>, report: &mu
         http,
         arguments,
         names,
+        ..
     } = draft;
     let entries = table.entries("headers", report);
     let mut lookup = |name: &str, at: &Span, report: &mut Report| arguments.refer(name, at, report);
