@@ -176,6 +176,7 @@ pub fn items(
     let builder = Builder {
         // Which database a flow's tools use shows only when it runs.
         database: outline.map(|_| quote!(__tw::database::Unknown)),
+        row: None,
         name: hidden.clone(),
         setters: setters(function),
         output: quote!(__Output),

@@ -72,7 +72,7 @@ pub use {schemars, serde_json};
 #[doc(inline)]
 pub use crate::__private::TOOL;
 pub use crate::core::approval::{Approval, Approver};
-pub use crate::core::call::Call;
+pub use crate::core::call::{Call, RowStream};
 pub use crate::core::context::{Auth, Caller, ToolContext};
 pub use crate::core::hook::{CallInfo, Hook};
 pub use crate::core::limits::Limits;

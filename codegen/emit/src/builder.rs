@@ -22,6 +22,8 @@ pub struct Builder {
     pub call: TokenStream,
     /// For a SQL tool or a flow with a transaction, the kind of database whose connections `call_in` takes.
     pub database: Option<TokenStream>,
+    /// For a SQL tool that returns many rows, the type of those that `stream` gives.
+    pub row: Option<TokenStream>,
 }
 
 /// One named argument.
@@ -124,6 +126,37 @@ impl Builder {
         })
     }
 
+    /// The methods `stream` and `stream_in` of a SQL tool that returns many rows, each with its name.
+    /// The parameters are as for [`Self::call_in`].
+    pub fn streams(
+        &self,
+        arguments: &TokenStream,
+        clause: &TokenStream,
+    ) -> Vec<(&'static str, TokenStream)> {
+        let (Some(database), Some(row)) = (&self.database, &self.row) else {
+            return Vec::new();
+        };
+        let stream = quote! {
+            /// Gives the tool's rows as they come.
+            #[inline]
+            pub fn stream(self, cx: &__tw::ToolContext) -> toolwright::RowStream<'static, #row>
+            #clause
+            {
+                #arguments.stream(cx)
+            }
+        };
+        let stream_in = quote! {
+            /// Gives the tool's rows as they come, in the application's sqlx transaction or on its connection.
+            #[inline]
+            pub fn stream_in<'a>(self, connection: &'a mut impl __tw::Connection<#database>, cx: &__tw::ToolContext) -> toolwright::RowStream<'a, #row>
+            #clause
+            {
+                #arguments.stream_in(connection, cx)
+            }
+        };
+        vec![("stream", stream), ("stream_in", stream_in)]
+    }
+
     /// The `impl` block.
     pub fn methods(&self) -> TokenStream {
         let (
@@ -173,9 +206,14 @@ impl Builder {
         let given = required.map(|(index, setter)| self.bound(index, &has(&setter.name)));
         let given = quote!(where #(#given,)*);
         // An argument of that name keeps its method.
+        let is_free = |name: &str| self.setters.iter().all(|setter| setter.name != name);
         let call_in = self
             .call_in(&quote!(self.arguments), &given)
-            .filter(|_| self.setters.iter().all(|setter| setter.name != "call_in"));
+            .filter(|_| is_free("call_in"));
+        let streams = self
+            .streams(&quote!(self.arguments), &given)
+            .into_iter()
+            .filter_map(|(name, method)| is_free(name).then_some(method));
         quote! {
             impl<#(#states),*> #builder<#(#states),*> {
                 #(#setters)*
@@ -188,6 +226,7 @@ impl Builder {
                     #call
                 }
                 #call_in
+                #(#streams)*
             }
         }
     }

@@ -22,15 +22,21 @@ pub enum ReportFormat {
 
 /// Writes to stdout at once. A reader that has gone, such as `head`, is no fault.
 pub fn print(text: impl Display) -> Outcome {
+    print_if_read(text).map(drop)
+}
+
+/// Writes to stdout at once, and says whether its reader is still there.
+pub fn print_if_read(text: impl Display) -> Outcome<bool> {
     let mut stdout = io::stdout().lock();
     match stdout
         .write_all(text.to_string().as_bytes())
         .and_then(|()| stdout.flush())
     {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::fault(format_args!(
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Failure::fault(format_args!(
             "cannot write the output: {error}"
         ))),
-        _ => Ok(()),
     }
 }
 

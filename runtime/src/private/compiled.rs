@@ -10,7 +10,7 @@ use crate::core::resources::Resources;
 use crate::core::tool::OwnType;
 use crate::source::native::NativeSource;
 use crate::value::{Datum, FromDatum, IntoDatum};
-use crate::{Call, Tool, ToolContext, Toolkit};
+use crate::{Call, RowStream, Tool, ToolContext, Toolkit};
 
 /// The resources of one generated module, read when first needed.
 pub struct Bundle {
@@ -203,6 +203,21 @@ impl Arguments {
     /// Makes the call.
     pub fn call<T: FromDatum>(self, cx: &ToolContext) -> Call<'_, T> {
         Call::planned(self.compiled.tool(), self.values, cx, None)
+    }
+
+    /// Streams the call's rows.
+    pub fn stream<T: FromDatum>(self, cx: &ToolContext) -> RowStream<'static, T> {
+        RowStream::typed(self.compiled.tool(), self.values, cx, None)
+    }
+
+    /// Streams the call's rows on the application's connection.
+    pub fn stream_in<'a, T: FromDatum, D>(
+        self,
+        connection: &'a mut impl super::Connection<D>,
+        cx: &ToolContext,
+    ) -> RowStream<'a, T> {
+        let connection = connection.as_app_connection();
+        RowStream::typed(self.compiled.tool(), self.values, cx, Some(connection))
     }
 
     /// Makes the call on the application's connection.

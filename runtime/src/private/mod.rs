@@ -8,6 +8,7 @@ mod connection;
 mod either;
 mod flow;
 mod function;
+mod json_lines;
 mod labels;
 #[cfg(feature = "mcp")]
 mod mcp;
@@ -48,6 +49,7 @@ pub use connection::{Connection, database};
 pub use either::{Either, First, IntoEither, Second};
 pub use flow::*;
 pub use function::*;
+pub use json_lines::{statements_stopped, stream_text};
 pub use labels::{Labelled, assert_labels};
 #[cfg(feature = "mcp")]
 pub use mcp::{remote_tools, with_plugins, with_stdio_grace};

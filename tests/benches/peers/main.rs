@@ -10,6 +10,7 @@ mod openapi;
 mod ratio;
 mod served;
 mod soak;
+mod stream;
 mod web;
 mod workflow;
 
@@ -19,9 +20,9 @@ mod tools {
     toolwright::include_tools!("peers");
 }
 
-const PARTS: [&str; 15] = [
-    "mcp", "served", "pooler", "sqlite", "postgres", "steps", "filters", "http", "function",
-    "workflow", "build", "rebuild", "generate", "openapi", "cold",
+const PARTS: [&str; 16] = [
+    "mcp", "served", "pooler", "sqlite", "postgres", "steps", "filters", "stream", "http",
+    "function", "workflow", "build", "rebuild", "generate", "openapi", "cold",
 ];
 
 fn main() -> Result<()> {
@@ -35,6 +36,7 @@ fn main() -> Result<()> {
         // Parts that run in a process of their own, to keep their CPU time and memory apart.
         ["--serve-http"] => web::serve(),
         ["--generate", tools] => builds::generate_here(tools),
+        ["--stream", database, side] => stream::read_here(database, side),
         ["--with-http", ref parts @ ..] => compare(parts),
         _ => web::run_beside_server(&arguments),
     }
@@ -55,6 +57,7 @@ fn compare(parts: &[&str]) -> Result<()> {
             "postgres" => calls::postgres(&runtime),
             "steps" => calls::steps(&runtime),
             "filters" => filters::compare(&runtime),
+            "stream" => stream::compare(),
             "http" => calls::http(&runtime),
             "function" => calls::function(&runtime),
             "workflow" => workflow::compare(&runtime),

@@ -10,6 +10,7 @@ mod own_types;
 mod patches;
 mod places;
 mod steps;
+mod streams;
 #[path = "../datasources/subject.rs"]
 #[allow(dead_code, reason = "the suite `datasources` uses the rest")]
 mod subject;

@@ -55,6 +55,7 @@ pub(crate) fn items(
         output: output(tool, types),
         call: quote!(self.arguments.call(cx)),
         database: database(tool, resources),
+        row: streamed_row(tool, types),
     };
     let (call, output, methods) = (&builder.name, &builder.output, builder.methods());
     let declaration = builder.declaration(&quote!(__tw), &quote!(__tw::Arguments));
@@ -72,6 +73,8 @@ pub(crate) fn items(
     });
     let given = chained(&arguments, &given.collect::<Vec<_>>());
     let call_in = builder.call_in(&given, &TokenStream::new());
+    let streams = builder.streams(&given, &TokenStream::new());
+    let streams = streams.iter().map(|(_, method)| method);
     let members: Vec<_> = builder.setters.iter().map(|setter| &setter.name).collect();
     let (keys, member_types) = (
         signature.visible().map(|field| &field.name),
@@ -102,6 +105,7 @@ pub(crate) fn items(
                 #given.call(cx)
             }
             #call_in
+            #(#streams)*
         }
 
         #(#definitions)*
@@ -143,6 +147,15 @@ fn database(tool: &Tool, resources: &Resources) -> Option<TokenStream> {
         None => "Unknown",
     });
     Some(quote!(__tw::database::#kind))
+}
+
+/// The type of a row, if the tool returns many.
+fn streamed_row(tool: &Tool, types: &Types<'_>) -> Option<TokenStream> {
+    let Action::Sql(sql) = &tool.action else {
+        return None;
+    };
+    let sql = sql.last();
+    (sql.returns == Returns::Many).then(|| types.of(&sql.row(), &tool.row_name()))
 }
 
 fn output(tool: &Tool, types: &Types<'_>) -> TokenStream {

@@ -26,11 +26,24 @@ pub struct Args {
     #[arg(long, value_name = "JSON")]
     globals: Option<String>,
 
+    /// How the result is printed
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
     #[command(flatten)]
     confirming: crate::terminal::Confirming,
 
     #[command(flatten)]
     sources: Sources,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    /// The whole result, as a model gets it
+    #[default]
+    Json,
+    /// One line of JSON for each row, as the rows come
+    Jsonl,
 }
 
 pub async fn run(args: &Args, registry: &Registry) -> Outcome {
@@ -50,9 +63,12 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     }
     let arguments = format!("{{{}}}", members.join(","));
     until_signal(async {
-        output::line(indented(
-            &registry.call_text(&args.name, &arguments, &cx).await?,
-        ))
+        match args.format {
+            Format::Json => output::line(indented(
+                &registry.call_text(&args.name, &arguments, &cx).await?,
+            )),
+            Format::Jsonl => super::json_lines::call(registry, &args.name, &arguments, &cx).await,
+        }
     })
     .await
 }

@@ -3,6 +3,7 @@
 mod call;
 mod expand;
 pub mod import;
+mod json_lines;
 mod list;
 mod schema;
 mod validate;

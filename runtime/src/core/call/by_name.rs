@@ -80,7 +80,7 @@ pub(crate) async fn by_name_to_datum(
 
 /// Enters the gate, and has it check the caller's scopes and the arguments.
 #[inline]
-fn check<'a>(
+pub(super) fn check<'a>(
     tool: &'a Tool,
     arguments: ExactJson,
     cx: &'a ToolContext,

@@ -2,7 +2,7 @@
 
 #![allow(
     dead_code,
-    reason = "only servers, which are optional, end with calls running"
+    reason = "only sources and servers, which are optional, have such work"
 )]
 
 use std::sync::atomic::AtomicUsize;

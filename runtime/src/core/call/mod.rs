@@ -1,6 +1,6 @@
 //! The one path of every call.
 //!
-//! A call starts in `by_name.rs` or `typed.rs`, passes `gate.rs`, and reaches its source or function in `body.rs`.
+//! A call starts in `by_name.rs`, `typed.rs` or `stream.rs`, passes `gate.rs`, and reaches its source or function in `body.rs`.
 
 mod arguments;
 mod body;
@@ -9,8 +9,10 @@ pub(crate) mod cleanup;
 mod effect;
 mod gate;
 mod ids;
+mod outlet;
 mod source;
 mod step_writes;
+mod stream;
 mod time_limit;
 mod typed;
 
@@ -26,6 +28,7 @@ pub(crate) use by_name::{exactly, exactly_within};
 pub(crate) use effect::Effect;
 pub(crate) use gate::{Frame, Gate, Hidden};
 pub(crate) use ids::DeriveIds;
+pub(crate) use outlet::Outlet;
 #[allow(
     unused_imports,
     reason = "only sqlx, which is optional, has such connections"
@@ -34,6 +37,7 @@ pub(crate) use source::AppConnection;
 pub use source::AppConnectionRef;
 pub(crate) use source::{Invocation, Planned, PlannedSource};
 pub(crate) use step_writes::StepWrites;
+pub use stream::RowStream;
 pub(crate) use time_limit::within;
 pub use typed::Call;
 #[allow(unused_imports, reason = "only sources, which are optional, use these")]
@@ -42,6 +46,8 @@ pub(crate) use {
     source::{feature_is_off, prepare_once, unset_variable},
     time_limit::timed_out,
 };
+
+use std::sync::Arc;
 
 use crate::Limits;
 
@@ -62,6 +68,7 @@ struct Terms<'a> {
     limits: &'a Limits,
     via: Via,
     effect: &'a Effect,
+    outlet: Option<&'a Arc<Outlet>>,
 }
 
 impl Frame {
@@ -71,6 +78,7 @@ impl Frame {
             limits,
             via,
             effect: &self.effect,
+            outlet: None,
         }
     }
 }

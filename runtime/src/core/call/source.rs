@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use toolwright_plan::Template;
+use toolwright_plan::{Template, Type};
 
-use super::{Effect, Terms, Via, arguments};
+use super::{Effect, Outlet, Terms, Via, arguments};
 use crate::core::mock::PlannedMock;
 use crate::core::resources::Resources;
 use crate::core::tool::Body;
@@ -38,6 +38,11 @@ pub(crate) trait PlannedSource: Any + Send + Sync {
     /// Whether it takes a JSON argument as [`Datum::JsonText`], with its numbers as the caller wrote them.
     fn keeps_numbers(&self) -> bool {
         self.is_database()
+    }
+
+    /// The type of one row, if its result is a list of rows that a caller can stream.
+    fn row_type(&self) -> Option<&Type> {
+        None
     }
 
     /// Whether a call runs the application's code, which may call any tool.
@@ -101,6 +106,8 @@ pub(crate) struct Invocation<'a> {
     pub via: Via,
     pub timeout: Duration,
     pub effect: &'a Effect,
+    /// Set if the caller wants the rows as they come. Those that the source puts there are left out of its result.
+    pub outlet: Option<&'a Arc<Outlet>>,
 }
 
 impl<'a> Invocation<'a> {
@@ -118,6 +125,7 @@ impl<'a> Invocation<'a> {
             limits: &limits,
             via: Via::Program,
             effect: &effect,
+            outlet: None,
         };
         super::body::run_to_json(tool, arguments, cx, terms)
             .await
@@ -141,6 +149,7 @@ impl Planned {
             limits,
             via,
             effect,
+            outlet,
         } = terms;
         let timeout = tool
             .timeout()
@@ -154,6 +163,7 @@ impl Planned {
             via,
             timeout,
             effect,
+            outlet,
         };
         match connection {
             Some(connection) => {
@@ -185,6 +195,11 @@ impl Tool {
     pub(crate) fn is_database(&self) -> bool {
         self.planned()
             .is_some_and(|planned| planned.source.is_database())
+    }
+
+    /// See [`PlannedSource::row_type`].
+    pub(crate) fn row_type(&self) -> Option<&Type> {
+        self.planned()?.source.row_type()
     }
 
     /// See [`PlannedSource::keeps_numbers`].

@@ -6,9 +6,10 @@ use std::task::{Context, Poll};
 use futures_util::future::BoxFuture;
 
 use super::body::{output_json, run_to_datum};
+use super::gate::Checked;
 use super::{AppConnectionRef, Frame, Gate, Hidden, Via, arguments};
 use crate::value::{Datum, FromDatum};
-use crate::{Error, Result, Tool, ToolContext};
+use crate::{Error, Limits, Result, Tool, ToolContext};
 
 /// A typed call. It runs when awaited; dropping it cancels it.
 #[must_use = "a call does nothing until it is awaited"]
@@ -64,7 +65,7 @@ impl<T> Future for Call<'_, T> {
 
 /// The error for a result that the application's own type refuses. By then the tool has made its write.
 #[cold]
-fn unconverted(tool: &Tool, error: Error) -> Error {
+pub(super) fn unconverted(tool: &Tool, error: Error) -> Error {
     let error = if tool.is_read_only() {
         error
     } else {
@@ -88,16 +89,28 @@ fn typed<'a>(
 ) -> BoxFuture<'a, Result<Datum>> {
     Box::pin(async move {
         let frame = Frame::default();
-        let (mut gate, limits) = Gate::typed(tool, cx, &frame);
-        let checked = gate.check(
-            values,
-            |values| tool.arguments_json(values.clone(), false),
-            |values| arguments::from_rust(tool, values, cx, &limits),
-            |values, hidden| tool.arguments_json(values.clone(), hidden == Hidden::Included),
-        );
+        let (gate, checked, limits) = check(tool, values, cx, &frame);
         let terms = frame.terms(&limits, Via::Program);
         let start = |values, cx| run_to_datum(tool, values, cx, terms, connection);
         gate.run(checked, start, |datum| output_json(tool, datum.clone()))
             .await
     })
+}
+
+/// Enters the gate, and has it check the caller's scopes and the arguments.
+#[inline]
+pub(super) fn check<'a>(
+    tool: &'a Tool,
+    values: Vec<Datum>,
+    cx: &'a ToolContext,
+    frame: &'a Frame,
+) -> (Gate<'a>, Checked<Vec<Datum>>, Limits) {
+    let (mut gate, limits) = Gate::typed(tool, cx, frame);
+    let checked = gate.check(
+        values,
+        |values| tool.arguments_json(values.clone(), false),
+        |values| arguments::from_rust(tool, values, cx, &limits),
+        |values, hidden| tool.arguments_json(values.clone(), hidden == Hidden::Included),
+    );
+    (gate, checked, limits)
 }

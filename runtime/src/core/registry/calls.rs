@@ -8,7 +8,7 @@ use super::read;
 use crate::core::call::{self, Via};
 use crate::core::toolkit::unknown_tool;
 use crate::value::ExactJson;
-use crate::{Error, Registry, Result, Tool, ToolContext};
+use crate::{Error, Registry, Result, RowStream, Tool, ToolContext};
 
 impl Registry {
     /// Calls a tool as a model does. The arguments are a JSON object, or `null` for none; they are
@@ -27,17 +27,27 @@ impl Registry {
     /// The numbers of a JSON column stay as they are written, however long they are.
     pub async fn call_text(&self, name: &str, arguments: &str, cx: &ToolContext) -> Result<String> {
         let tool = self.find(name, cx)?;
-        let text = if arguments.trim().is_empty() {
-            "null"
-        } else {
-            arguments
-        };
-        let arguments = ExactJson::parse(text).map_err(|fault| {
-            Error::invalid_arguments(format_args!("the arguments are not valid JSON: {fault}"))
-        })?;
+        let arguments = parse_arguments(arguments)?;
         let own = self.own_context(cx);
         let result = call::by_name_to_datum(&tool, arguments, own.as_ref().unwrap_or(cx)).await?;
         Ok(call::output_text(&tool, result))
+    }
+
+    /// As [`call_text`](Self::call_text), with each row as it comes. `None` if the tool gives no list of rows.
+    pub(crate) fn stream_text(
+        &self,
+        name: &str,
+        arguments: &str,
+        cx: &ToolContext,
+    ) -> Result<Option<RowStream<'static, String>>> {
+        let tool = self.find(name, cx)?;
+        if tool.row_type().is_none() {
+            return Ok(None);
+        }
+        let arguments = parse_arguments(arguments)?;
+        let own = self.own_context(cx);
+        let cx = own.as_ref().unwrap_or(cx);
+        Ok(Some(RowStream::by_name(&tool, arguments, cx)))
     }
 
     /// A copy of `cx` with this registry, if `cx` has another. The calls that a tool makes then meet our hooks too.
@@ -56,4 +66,12 @@ impl Registry {
             unknown_tool(name, visible.map(Tool::name))
         })
     }
+}
+
+/// Empty text is no arguments.
+fn parse_arguments(text: &str) -> Result<ExactJson> {
+    let text = if text.trim().is_empty() { "null" } else { text };
+    ExactJson::parse(text).map_err(|fault| {
+        Error::invalid_arguments(format_args!("the arguments are not valid JSON: {fault}"))
+    })
 }

@@ -12,6 +12,8 @@ use crate::core::call::timed_out;
 pub(crate) struct Clock {
     pub timeout: Duration,
     started: Instant,
+    /// Whether the limit is for each wait of a stream, which its outlet sees to. The time left is then the first wait's.
+    pub is_per_wait: bool,
 }
 
 impl Clock {
@@ -19,6 +21,7 @@ impl Clock {
         Self {
             timeout,
             started: Instant::now(),
+            is_per_wait: false,
         }
     }
 
@@ -36,7 +39,12 @@ impl Clock {
         &self,
         work: impl Future<Output = Result<T>>,
     ) -> impl Future<Output = Result<T>> {
-        let timed = tokio::time::timeout(self.time_left(), work);
+        let limit = if self.is_per_wait {
+            Duration::MAX
+        } else {
+            self.time_left()
+        };
+        let timed = tokio::time::timeout(limit, work);
         timed.map(|result| result.unwrap_or_else(|_| Err(timed_out(self.timeout))))
     }
 }

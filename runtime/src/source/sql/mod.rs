@@ -27,6 +27,7 @@ pub(crate) mod server;
 mod sqlite;
 #[cfg(all(feature = "postgres", feature = "vector"))]
 pub(crate) mod store;
+mod stream;
 mod transaction;
 mod violations;
 
@@ -154,7 +155,12 @@ impl SqlSource {
         let has_tenants = declared.is_some_and(plan::Datasource::has_tenants);
         let has_several = has_steps || !questions.is_empty();
         let is_isolated = self.isolation.is_some() || self.writes_what_it_reads;
-        let transaction = (has_several || is_isolated || !settings.is_empty()).then(|| {
+        let outlet = call.outlet.filter(|_| stream::suits(&self.statements));
+        let needs_transaction =
+            has_several || is_isolated || !settings.is_empty() || outlet.is_some();
+        let mut clock = Clock::start(call.timeout);
+        clock.is_per_wait = outlet.is_some();
+        let transaction = needs_transaction.then(|| {
             Box::new(Transaction {
                 statements: self.statements.clone(),
                 isolation: self.isolation,
@@ -185,10 +191,11 @@ impl SqlSource {
             max_bytes: call.limits.result_bytes,
             via: call.via,
             is_passed_on: false,
-            clock: Clock::start(call.timeout),
+            clock,
             may_be_applied: Default::default(),
             inserted_id: Default::default(),
             transaction,
+            outlet: outlet.cloned(),
         })
     }
 }
@@ -200,6 +207,11 @@ impl PlannedSource for SqlSource {
 
     fn is_database(&self) -> bool {
         true
+    }
+
+    fn row_type(&self) -> Option<&plan::Type> {
+        let last = self.statements.last()?;
+        (last.sql.returns == plan::Returns::Many).then_some(&last.row)
     }
 
     fn is_closed_world(&self) -> bool {
@@ -232,9 +244,11 @@ impl PlannedSource for SqlSource {
     }
 }
 
-async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
+async fn run(sql: &SqlSource, mut call: Invocation<'_>) -> Result<Datum> {
     call.effect.set_sent(false);
     if let Some(flow) = SharedTransaction::of(call.cx) {
+        // A flow's calls take turns on one connection, so a call in the loop over a stream would wait for that stream.
+        call.outlet = None;
         return Box::pin(run_in_flow(sql, call, flow)).await;
     }
     let (effect, (declared, registered)) = (call.effect, sql.find(&call));
@@ -248,7 +262,8 @@ async fn run(sql: &SqlSource, call: Invocation<'_>) -> Result<Datum> {
     let explain = |error| at(&sql.database, older_server::explain(error, declared));
     let request = Arc::new(request);
     let _report = ReportOnDrop(&request, effect);
-    span.run(backend.run(&request)).await.map_err(explain)
+    let work = request.limit_each_wait(request.clock.timeout, backend.run(&request));
+    span.run(work).await.map_err(explain)
 }
 
 /// Runs a call in the transaction of the `#[flow]` around it.

@@ -14,7 +14,7 @@ use toolwright_plan::{
 use super::Clock;
 use super::renderings::Renderings;
 use super::transaction::{FlowCalls, Transaction};
-use crate::core::call::Via;
+use crate::core::call::{Outlet, Via};
 use crate::value::Datum;
 use crate::{Error, Result};
 
@@ -147,6 +147,8 @@ pub(crate) struct Request {
     pub inserted_id: AtomicU64,
     /// Set if the call is more than one statement by itself. `statement` is then its last, and `arguments` are the tool's.
     pub transaction: Option<Box<Transaction>>,
+    /// Set if the rows go there as they come. `max_bytes` is then for each row, and the call has a `transaction`.
+    pub outlet: Option<Arc<Outlet>>,
 }
 
 /// The value for one marker.
@@ -171,7 +173,7 @@ impl Argument<'_> {
 impl Request {
     /// Whether it is known to change nothing, or must not.
     pub fn only_reads(&self) -> bool {
-        self.read_only || (self.statement.reads && self.flow_calls().is_none())
+        self.read_only || self.is_stream() || (self.statement.reads && self.flow_calls().is_none())
     }
 
     /// The calls to make, if it stands for the transaction of a flow.
@@ -187,6 +189,7 @@ impl Request {
             may_be_applied: AtomicBool::new(false),
             inserted_id: AtomicU64::new(0),
             transaction: None,
+            outlet: None,
             ..*self
         }
     }

@@ -42,6 +42,8 @@ pub(super) struct Collector<'a> {
     /// The size of the JSON of the first so many rows.
     measured: (usize, usize),
     truncated: bool,
+    /// In a stream, the size of the values of `rows`. `value_bytes` then starts anew with each row.
+    held_bytes: usize,
 }
 
 impl<'a> Collector<'a> {
@@ -60,6 +62,7 @@ impl<'a> Collector<'a> {
             value_bytes: 0,
             measured: (0, 0),
             truncated: false,
+            held_bytes: 0,
         }
     }
 
@@ -68,6 +71,9 @@ impl<'a> Collector<'a> {
         &mut self,
         names: impl Fn() -> I,
     ) -> Result<()> {
+        if self.request.has_given_rows() {
+            return Err(Error::failed("the statement failed after its first rows"));
+        }
         let sql = &self.request.statement.sql;
         if sql.returns == Returns::Affected {
             return Ok(());
@@ -118,6 +124,7 @@ impl<'a> Collector<'a> {
         }
         self.count += 1;
         let (limit, mut bytes) = (self.request.max_bytes, self.value_bytes);
+        let too_large = || too_large(self.request);
         let row = match &sql.columns {
             Some(fields) => {
                 let values = &mut self.values;
@@ -131,16 +138,16 @@ impl<'a> Collector<'a> {
                     let value = match read(position, limit.saturating_sub(bytes)) {
                         Ok(found) => fit(found, &field.ty).map_err(|what| misfit(field, &what))?,
                         Err(Unreadable::Holds(what)) => return Err(misfit(field, &what)),
-                        Err(Unreadable::TooLarge) => return Err(too_large(limit)),
+                        Err(Unreadable::TooLarge) => return Err(too_large()),
                     };
                     bytes += value.size() + 1;
                     values.push(value);
                 }
-                self.value_bytes = with_separator(bytes, limit)?;
+                self.value_bytes = with_separator(bytes, limit).ok_or_else(too_large)?;
                 if let Some(json) = &mut self.json {
                     json.push(&self.request.statement, values);
                     return if json.bytes() > limit {
-                        Err(too_large(limit))
+                        Err(too_large())
                     } else {
                         Ok(true)
                     };
@@ -155,15 +162,15 @@ impl<'a> Collector<'a> {
                             Unreadable::Holds(what) => {
                                 Error::failed(format_args!("the column `{key}` holds {what}"))
                             }
-                            Unreadable::TooLarge => too_large(limit),
+                            Unreadable::TooLarge => too_large(),
                         })?;
                     bytes += key.len() + value.size() + 4;
                     if bytes > limit {
-                        return Err(too_large(limit));
+                        return Err(too_large());
                     }
                     values.push(value);
                 }
-                self.value_bytes = with_separator(bytes, limit)?;
+                self.value_bytes = with_separator(bytes, limit).ok_or_else(too_large)?;
                 if self.request.is_passed_on {
                     self.values.clone_from(&values);
                 }
@@ -171,8 +178,11 @@ impl<'a> Collector<'a> {
             }
         };
         self.rows.push(row);
+        if self.request.is_stream() {
+            self.held_bytes += std::mem::take(&mut self.value_bytes);
+        }
         if self.request.via != Via::Program && self.json_is_too_large() {
-            return Err(too_large(limit));
+            return Err(too_large());
         }
         Ok(true)
     }
@@ -230,13 +240,44 @@ impl<'a> Collector<'a> {
     }
 }
 
-/// The size so far with the comma after a row, if that is within the limit.
-fn with_separator(bytes: usize, limit: usize) -> Result<usize> {
-    if bytes < limit {
-        Ok(bytes + 1)
-    } else {
-        Err(too_large(limit))
+/// For a request that is a stream. For any other, these leave the rows where they are.
+impl Collector<'_> {
+    /// Whether it has had no row yet.
+    #[cfg(feature = "postgres")]
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
     }
+
+    /// The size of the rows that the stream has not been given yet.
+    #[cfg(feature = "postgres")]
+    pub fn held_bytes(&self) -> usize {
+        self.held_bytes
+    }
+
+    /// Gives the stream the rows so far, and waits until its reader has had them all and wants more.
+    #[cfg(feature = "_sqlx")]
+    pub async fn hand_over(&mut self) {
+        if let Some(outlet) = &self.request.outlet {
+            outlet.put(&mut self.rows, std::mem::take(&mut self.held_bytes));
+            outlet.drained().await;
+        }
+    }
+
+    /// Gives the stream the rows so far, and blocks this thread while it is too far ahead of the reader.
+    #[cfg(feature = "sqlite-standalone")]
+    #[inline]
+    pub fn blocking_hand_over(&mut self) {
+        if let Some(outlet) = &self.request.outlet
+            && outlet.put(&mut self.rows, std::mem::take(&mut self.held_bytes))
+        {
+            outlet.block_while_full();
+        }
+    }
+}
+
+/// The size so far with the comma after a row, if that is within the limit.
+fn with_separator(bytes: usize, limit: usize) -> Option<usize> {
+    (bytes < limit).then_some(bytes + 1)
 }
 
 /// Finds each planned column by its name, in a result that has gained columns since the tool was checked.
@@ -304,7 +345,13 @@ fn misfit(field: &Field, what: &str) -> Error {
 }
 
 #[cold]
-fn too_large(limit: usize) -> Error {
+fn too_large(request: &Request) -> Error {
+    let limit = request.max_bytes;
+    if request.is_stream() {
+        return Error::failed(format_args!(
+            "a row is larger than the limit of {limit} bytes; ask for fewer columns"
+        ));
+    }
     Error::failed(format_args!(
         "the result is larger than the limit of {limit} bytes; ask for fewer rows or columns"
     ))

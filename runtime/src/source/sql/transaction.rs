@@ -183,6 +183,8 @@ impl<'a> Steps<'a> {
             if self.results.len() + 1 < self.statements.len() {
                 (request.max_rows, request.via, request.is_passed_on) =
                     (u64::MAX, Via::Program, true);
+            } else {
+                request.outlet.clone_from(&self.call.outlet);
             }
             return Ok(Some(request));
         }

@@ -159,6 +159,9 @@ impl SqlDialect for MySql {
             .rows_to_fetch()
             .filter(|_| sql.verb == Verb::Query && !mode.writes());
         session::limit_rows(link.reborrow(), rows).await?;
+        if request.is_stream() {
+            Box::pin(session::wait_for_reader(link.reborrow())).await?;
+        }
         // A procedure can commit our transaction.
         request.set_may_be_applied(sql.verb == Verb::Call && mode.writes());
         let query = sqlx::query_with(AssertSqlSafe(rendered.text.as_str()), arguments);
@@ -180,7 +183,8 @@ impl SqlDialect for MySql {
         Ok(gather(stream, request, mode.writes(), affected, read).await?)
     }
 
-    async fn restore(link: Link<'_, Self>) -> sqlx::Result<()> {
+    async fn restore(mut link: Link<'_, Self>) -> sqlx::Result<()> {
+        session::restore_write_timeout(link.reborrow()).await?;
         session::limit_rows(link, None).await
     }
 

@@ -36,6 +36,8 @@ pub(crate) struct Session {
     /// `sql_select_limit` as it was at first, and as it is.
     pub(super) own_limit: u64,
     pub(super) limit: u64,
+    /// `net_write_timeout` as it was, if a stream has raised it.
+    pub(super) own_write_timeout: Option<u64>,
 }
 
 fn session_of(row: &MySqlRow) -> sqlx::Result<Session> {
@@ -51,6 +53,7 @@ fn session_of(row: &MySqlRow) -> sqlx::Result<Session> {
         autocommit: row.try_get::<i64, _>(4)? == 1,
         own_limit: limit,
         limit,
+        own_write_timeout: None,
     })
 }
 
@@ -108,6 +111,28 @@ pub(super) async fn limit_rows(link: Link<'_, MySql>, rows: Option<u64>) -> sqlx
             .execute(AssertSqlSafe(format!("SET sql_select_limit = {limit}")))
             .await?;
         link.session.limit = limit;
+    }
+    Ok(())
+}
+
+/// Has the server wait as long as it can for a stream's reader. By default it hangs up after a minute.
+pub(super) async fn wait_for_reader(link: Link<'_, MySql>) -> sqlx::Result<()> {
+    if link.session.own_write_timeout.is_some() {
+        return Ok(());
+    }
+    let raise =
+        "SELECT CAST(@@net_write_timeout AS UNSIGNED) LIMIT 1; SET net_write_timeout = 31536000";
+    let before = link.connection.fetch_all(raise).await?.pop();
+    link.session.own_write_timeout = Some(before.ok_or(sqlx::Error::RowNotFound)?.try_get(0)?);
+    Ok(())
+}
+
+/// Undoes [`wait_for_reader`].
+pub(super) async fn restore_write_timeout(link: Link<'_, MySql>) -> sqlx::Result<()> {
+    if let Some(seconds) = link.session.own_write_timeout.take() {
+        link.connection
+            .execute(AssertSqlSafe(format!("SET net_write_timeout = {seconds}")))
+            .await?;
     }
     Ok(())
 }

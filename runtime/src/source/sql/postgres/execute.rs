@@ -1,5 +1,6 @@
 //! Binds a statement's arguments as the server wants them, and runs it.
 
+use futures_util::FutureExt;
 use sqlx::postgres::{PgArguments, PgConnection, PgQueryResult, PgRow, PgStatement, PgTypeInfo};
 use sqlx::query::Query;
 use sqlx::{
@@ -10,8 +11,9 @@ use toolwright_plan::{BindRole, BoundPart, Kind, Rendered, Verb};
 
 use super::encode::Encoded;
 use super::prepared::{Limit, are_all_kept};
-use super::{decode, literal, pooler, session};
+use super::{cursor, decode, literal, pooler, session};
 use crate::source::sql::request::{Argument, Request};
+use crate::source::sql::rows::Unreadable;
 use crate::source::sql::server::{Fault, Gathered, Link, Mode, gather};
 use crate::value::Datum;
 use crate::{Error, Result};
@@ -173,14 +175,9 @@ pub(super) fn fetch<'a>(
     request: &'a Request,
     mode: Mode,
 ) -> impl Future<Output = sqlx::Result<Gathered>> {
-    let read = |row: &PgRow, index: usize, room: usize| {
-        let value = row.try_get_raw(index).map_err(|error| error.to_string())?;
-        // Only NULL has no bytes.
-        let Ok(bytes) = value.as_bytes() else {
-            return Ok(Datum::Null);
-        };
-        decode::within(room, bytes, row.columns()[index].type_info())
-    };
+    if request.is_stream() {
+        return Box::pin(cursor::stream(connection, query, request)).left_future();
+    }
     gather(
         connection.fetch_many(query),
         request,
@@ -188,4 +185,16 @@ pub(super) fn fetch<'a>(
         PgQueryResult::rows_affected,
         read,
     )
+    .right_future()
+}
+
+/// The value at `index`, if it fits in `room` bytes.
+#[inline]
+pub(super) fn read(row: &PgRow, index: usize, room: usize) -> Result<Datum, Unreadable> {
+    let value = row.try_get_raw(index).map_err(|error| error.to_string())?;
+    // Only NULL has no bytes.
+    let Ok(bytes) = value.as_bytes() else {
+        return Ok(Datum::Null);
+    };
+    decode::within(room, bytes, row.columns()[index].type_info())
 }

@@ -3,6 +3,7 @@
 mod catalog;
 pub(super) mod columns;
 mod connect;
+mod cursor;
 mod decode;
 mod encode;
 mod execute;

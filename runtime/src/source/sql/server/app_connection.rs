@@ -23,6 +23,10 @@ pub(in crate::source::sql) async fn run_on<D: SqlDialect>(
     request: &Request,
 ) -> Result<Datum> {
     let timeout = request.clock.timeout;
+    if request.is_stream() {
+        let work = Box::pin(run::<D>(connection, request));
+        return request.limit_each_wait(patience::<D>(timeout), work).await;
+    }
     tokio::time::timeout(patience::<D>(timeout), run::<D>(connection, request))
         .await
         .unwrap_or_else(|_| Err(timed_out(timeout)))
@@ -169,9 +173,10 @@ async fn run_alone<D: SqlDialect>(
             Err(failure) => failure,
         };
         drop(turn);
-        if !failure
-            .refusal
-            .is_some_and(|refusal| retries.allow(refusal, &request.clock))
+        if request.has_given_rows()
+            || !failure
+                .refusal
+                .is_some_and(|refusal| retries.allow(refusal, &request.clock))
         {
             return Err(failure.error);
         }
@@ -189,7 +194,9 @@ async fn attempt<D: SqlDialect>(
     let mut stale_tries = steps::stale_tries(request);
     loop {
         match run_once(link.reborrow(), request, settings, locks.as_deref_mut()).await {
-            Err(failure) if failure.is_stale && stale_tries > 0 => stale_tries -= 1,
+            Err(failure) if failure.is_stale && stale_tries > 0 && !request.has_given_rows() => {
+                stale_tries -= 1;
+            }
             result => return result,
         }
     }
@@ -215,18 +222,23 @@ async fn run_once<D: SqlDialect>(
     let begun = if connection.is_in_transaction() {
         connection.begin().await
     } else {
-        let begin = D::begin_sql(request.read_only, isolation);
+        let begin = D::begin_sql(request.read_only || request.is_stream(), isolation);
         connection.begin_with(AssertSqlSafe(begin)).await
     };
     let mut own = begun.map_err(failed)?;
-    let link = Link::<D> {
+    let mut link = Link::<D> {
         connection: &mut *own,
         session,
         config,
     };
-    let result = steps::run_inside(link, request, settings, locks).await;
+    let result = steps::run_inside(link.reborrow(), request, settings, locks).await;
+    if request.is_stream() && result.is_ok() {
+        D::restore(link).await.map_err(failed)?;
+    }
+    // A stream that is dropped while its savepoint is being released would roll back to one that is gone.
+    let has_nothing_to_keep = request.is_stream() && request.statement.reads;
     // A savepoint cannot be read-only, so on such a datasource whatever a function wrote is undone instead.
-    if result.is_err() || request.read_only {
+    if result.is_err() || request.read_only || has_nothing_to_keep {
         let undone = own.rollback().await.map_err(failed);
         // What could not be undone is not tried again.
         let result = result.map_err(|failure| Failure {

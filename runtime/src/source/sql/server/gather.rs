@@ -56,11 +56,23 @@ pub(in crate::source::sql) async fn gather<Q: Send, R: Row>(
                     Ok(more) if more || to_the_end => wants_more = more,
                     taken => break taken,
                 }
+                // A stream gets each row by itself. It may be dropped whenever it has given one, and sqlx loses its
+                // place on a MySQL connection if it has by then begun to read the next.
+                if request.is_stream() {
+                    Box::pin(collector.hand_over()).await;
+                }
             }
         }
         // sqlx does not yield while the socket has data, and a time-out needs it to.
         consume_budget().await;
     };
+    if request.is_stream() {
+        // For the same reason, what is left is not read under a time limit.
+        return Ok(Gathered {
+            result: taken.and_then(|_| collector.finish(0)),
+            is_over: false,
+        });
+    }
     let drain = async {
         while let Some(item) = stream.next().await {
             item?;

@@ -45,10 +45,11 @@ impl<D: SqlDialect> Server<D> {
                 Err(Fault::Driver(error)) => (error, false),
             };
             drop(turn);
-            if is_stale && stale_tries > 0 {
+            let may_retry = !request.has_given_rows();
+            if may_retry && is_stale && stale_tries > 0 {
                 stale_tries -= 1;
                 *slot = None;
-            } else if retries.allow(Refusal::of::<D>(&error), &request.clock) {
+            } else if may_retry && retries.allow(Refusal::of::<D>(&error), &request.clock) {
                 *slot = None;
                 retries.pause().await;
             } else {
@@ -83,6 +84,8 @@ pub(super) async fn end<D: SqlDialect>(
         }
         // Such a connection is closed when it is dropped, which rolls back.
         Err(Fault::Driver(error)) if !is_answer::<D>(error) => {}
+        // So is that of a stream, since a `ROLLBACK` may have to wait for all the rows that are left.
+        Err(Fault::Result(_)) if request.is_stream() => {}
         Err(_) => pooled.roll_back().await,
     }
     ran

@@ -21,7 +21,8 @@ pub(in crate::source::sql) async fn run_on(
     request: &Request,
 ) -> Result<Datum> {
     require_fit(request)?;
-    request.clock.within(run(connection, request)).await
+    let work = Box::pin(request.clock.within(run(connection, request)));
+    request.limit_each_wait(request.clock.timeout, work).await
 }
 
 /// Refuses what a connection of our own would.
@@ -222,6 +223,7 @@ async fn execute(connection: &mut SqliteConnection, request: &Request) -> Result
                 {
                     break;
                 }
+                collector.hand_over().await;
             }
         }
     }

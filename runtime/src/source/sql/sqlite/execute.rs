@@ -160,6 +160,7 @@ fn collect<'r>(
         if !collector.row(read)? && !to_the_end {
             break;
         }
+        collector.blocking_hand_over();
     }
     drop(rows);
     if is_first {

@@ -1,0 +1,174 @@
+//! Streams in the application's own transaction.
+
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use sqlx::{Connection, Executor};
+use toolwright::{ErrorKind, Registry, RowStream, ToolContext};
+use toolwright_tests::database::{Database, Driver};
+use toolwright_tests::pooler::{Kind, Pooler};
+
+use super::tools::{ENDLESS, EXPORT, MANY, NOTES, RENAME};
+use super::{numbers, set_timeout, until_error};
+use crate::subject::Reach;
+
+/// `$long` is a tool whose stream is dropped before its end.
+macro_rules! leaves_the_transaction_usable {
+    ($connection:ty, $url:expr, $db:expr, $cx:expr, $long:ident) => {{
+        let (mut connection, cx) = (<$connection>::connect($url).await.unwrap(), $cx);
+        let mut tx = connection.begin().await.unwrap();
+        tx.execute("DELETE FROM numbers WHERE n < 10")
+            .await
+            .unwrap();
+        let rows = EXPORT().below(2000).stream_in(&mut tx, cx);
+        let rows: Vec<_> = rows.try_collect().await.unwrap();
+        assert_eq!((rows.len(), rows[0]["n"].as_i64()), (1990, Some(10)));
+
+        for count in [0, 1, 5, 3000] {
+            let mut rows = $long().stream_in(&mut tx, cx);
+            for _ in 0..count {
+                rows.next().await.unwrap().unwrap();
+            }
+            drop(rows);
+            RENAME().n(10).call_in(&mut tx, cx).await.unwrap();
+        }
+        // The last row has been given, and the stream has not ended yet.
+        let last = EXPORT().below(11).stream_in(&mut tx, cx).next().await;
+        last.unwrap().unwrap();
+
+        $db.set_result_bytes(2);
+        let (_, error) = until_error($long().stream_in(&mut tx, cx)).await;
+        assert!(error.message().contains("a row is larger"), "{error}");
+        $db.set_result_bytes(1 << 20);
+        tx.commit().await.unwrap();
+
+        // With no transaction open, a stream has one of its own.
+        let rows = EXPORT().below(20).stream_in(&mut connection, cx);
+        assert_eq!(rows.try_collect::<Vec<_>>().await.unwrap().len(), 10);
+        EXPORT()
+            .below(20)
+            .stream_in(&mut connection, cx)
+            .next()
+            .await
+            .unwrap()
+            .unwrap();
+        connection
+            .execute("DELETE FROM numbers WHERE n < 15")
+            .await
+            .unwrap();
+        assert_eq!(EXPORT().below(20).call(cx).await.unwrap().len(), 5);
+    }};
+}
+
+#[tokio::test]
+async fn a_stream_leaves_the_transaction_usable_on_sqlite() {
+    let (db, cx) = numbers(Driver::Sqlite, Reach::Url).await;
+    leaves_the_transaction_usable!(sqlx::SqliteConnection, &db.url, db, &cx, ENDLESS);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+async fn a_stream_leaves_the_transaction_usable_on_postgres() {
+    let (db, cx) = numbers(Driver::Postgres, Reach::Url).await;
+    leaves_the_transaction_usable!(sqlx::PgConnection, &db.url, db, &cx, ENDLESS);
+
+    let (db, cx) = numbers(Driver::Postgres, Reach::Url).await;
+    let settings = "ignore_startup_parameters = extra_float_digits";
+    let pooler = Pooler::start(Kind::Old, &db.database(), 1, settings).await;
+    leaves_the_transaction_usable!(sqlx::PgConnection, &pooler.url, db, &cx, ENDLESS);
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB"]
+async fn a_stream_leaves_the_transaction_usable_on_mysql() {
+    let (db, cx) = numbers(Driver::Mysql, Reach::Url).await;
+    // The connection's next statement reads the rows that are left.
+    leaves_the_transaction_usable!(sqlx::MySqlConnection, &db.url, db, &cx, MANY);
+}
+
+/// Takes a row, is busy for longer than a second, and then takes `more`.
+async fn read_slowly<T>(mut rows: RowStream<'_, T>, more: usize) {
+    rows.next().await.unwrap().unwrap();
+    tokio::time::sleep(Duration::from_millis(2200)).await;
+    for _ in 0..more {
+        rows.next().await.unwrap().unwrap();
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn postgres_limits_each_wait_and_keeps_the_transaction() {
+    let (db, cx) = numbers(Driver::Postgres, Reach::Url).await;
+    set_timeout(&db, Duration::from_secs(2));
+    let mut connection = db.database().postgres().await;
+    let mut tx = connection.begin().await.unwrap();
+    read_slowly(ENDLESS().stream_in(&mut tx, &cx), 5000).await;
+    tx.commit().await.unwrap();
+
+    let mut other = db.database().postgres().await;
+    other.execute("BEGIN; LOCK TABLE numbers").await.unwrap();
+    let mut tx = connection.begin().await.unwrap();
+    let (_, error) = until_error(ENDLESS().stream_in(&mut tx, &cx)).await;
+    assert_eq!(error.kind(), ErrorKind::Timeout, "{error}");
+    tx.execute("DELETE FROM digits").await.unwrap();
+    tx.commit().await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB"]
+async fn mysql_waits_for_a_slow_reader() {
+    let (db, cx) = numbers(Driver::Mysql, Reach::Url).await;
+    let mut connection = db.database().mysql().await;
+    connection
+        .execute("SET net_write_timeout = 1")
+        .await
+        .unwrap();
+    let rows = EXPORT().below(2).stream_in(&mut connection, &cx);
+    assert_eq!(rows.try_collect::<Vec<_>>().await.unwrap().len(), 2);
+    let own = sqlx::query_scalar::<_, u64>("SELECT @@net_write_timeout");
+    assert_eq!(own.fetch_one(&mut connection).await.unwrap(), 1);
+    // These are more than the sockets' buffers hold.
+    read_slowly(ENDLESS().stream_in(&mut connection, &cx), 1_000_000).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_stream_has_the_datasource_s_settings_and_guard() {
+    let schema = "
+        DO $$ BEGIN CREATE ROLE streaming_app; EXCEPTION WHEN duplicate_object OR unique_violation THEN END $$;
+        CREATE TABLE notes AS SELECT 't' || n % 3 AS tenant FROM generate_series(1, 300) n;
+        ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY own ON notes USING (tenant = current_setting('app.tenant'));
+        GRANT SELECT ON notes TO streaming_app";
+    let db = Database::create(Driver::Postgres, schema).await;
+    let registry = Registry::new();
+    registry.register_datasource("tenanted", &db.url);
+    let cx = ToolContext::new()
+        .with_registry(&registry)
+        .with_baggage("tenant", "t1");
+    let bound = cx.clone().with_baggage("role", "streaming_app");
+    let unbound = cx.with_baggage("role", "admin");
+
+    let mut connection = db.postgres().await;
+    let mut tx = connection.begin().await.unwrap();
+    for rows in [NOTES().stream(&bound), NOTES().stream_in(&mut tx, &bound)] {
+        let rows: Vec<_> = rows.try_collect().await.unwrap();
+        assert!(rows.len() == 100 && rows.iter().all(|row| row["tenant"] == "t1"));
+    }
+    for rows in [
+        NOTES().stream(&unbound),
+        NOTES().stream_in(&mut tx, &unbound),
+    ] {
+        let (count, error) = until_error(rows).await;
+        assert_eq!((count, error.kind()), (0, ErrorKind::Denied), "{error}");
+    }
+    // A dropped stream leaves no role behind.
+    NOTES()
+        .stream_in(&mut tx, &bound)
+        .next()
+        .await
+        .unwrap()
+        .unwrap();
+    let all = sqlx::query_scalar::<_, i64>("SELECT count(*) FROM notes");
+    assert_eq!(all.fetch_one(&mut *tx).await.unwrap(), 300);
+}
