@@ -194,11 +194,13 @@ async fn the_time_limit_is_for_each_wait(driver: Driver, reach: Reach) {
         rows.next().await.unwrap().unwrap();
     }
     drop(rows);
+    // The next time-out must not be that of the wait for a new connection.
+    set_timeout(&db, Duration::from_secs(30));
+    RENAME().n(1).call(&cx).await.unwrap();
 
     db.tool("fruitless", FRUITLESS, "timeout: 0.5");
     let (count, error) = until_error(by_name(&db, "fruitless", json!({}))).await;
     assert_eq!((count, error.kind()), (0, ErrorKind::Timeout), "{error}");
-    set_timeout(&db, Duration::from_secs(30));
     RENAME().n(1).call(&cx).await.unwrap();
 }
 

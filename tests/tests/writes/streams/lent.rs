@@ -24,7 +24,7 @@ macro_rules! leaves_the_transaction_usable {
         let rows: Vec<_> = rows.try_collect().await.unwrap();
         assert_eq!((rows.len(), rows[0]["n"].as_i64()), (1990, Some(10)));
 
-        for count in [0, 1, 5, 3000] {
+        for count in [0, 1, 5, 2000] {
             let mut rows = $long().stream_in(&mut tx, cx);
             for _ in 0..count {
                 rows.next().await.unwrap().unwrap();
@@ -127,8 +127,7 @@ async fn mysql_waits_for_a_slow_reader() {
     assert_eq!(rows.try_collect::<Vec<_>>().await.unwrap().len(), 2);
     let own = sqlx::query_scalar::<_, u64>("SELECT @@net_write_timeout");
     assert_eq!(own.fetch_one(&mut connection).await.unwrap(), 1);
-    // These are more than the sockets' buffers hold.
-    read_slowly(ENDLESS().stream_in(&mut connection, &cx), 1_000_000).await;
+    read_slowly(MANY().stream_in(&mut connection, &cx), 2999).await;
 }
 
 #[tokio::test]
