@@ -36,6 +36,7 @@ pub struct Database {
     entry: DatasourceEntry,
     driver: Option<Driver>,
     setup: Vec<Script>,
+    declared_in: Option<String>,
     answerer: Box<dyn Answerer>,
     /// They are read when the first tool has `violations`.
     constraints: OnceCell<Option<Constraints>>,
@@ -54,6 +55,7 @@ impl Database {
             entry: entry.clone(),
             driver: entry.driver,
             setup: Vec::new(),
+            declared_in: entry.declared_in(matches!(mode, Mode::Load)),
             answerer: Box::new(Unusable(None)),
             constraints: OnceCell::new(),
             types: OwnTypes::default(),
@@ -133,6 +135,7 @@ impl Database {
         Datasource {
             driver: self.driver,
             checked_on: self.answerer.checked_on(),
+            declared_in: self.declared_in.clone(),
             ..self.entry.plan(self.setup.clone())
         }
     }

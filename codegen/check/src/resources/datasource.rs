@@ -272,17 +272,18 @@ impl DatasourceEntry {
                 .iter()
                 .map(|(name, value)| (name.to_string(), value.clone()))
                 .collect(),
-            declared_in: self.declared_in(),
+            declared_in: None,
             base: Some(self.base()),
         }
     }
 
-    fn declared_in(&self) -> Option<String> {
+    /// What tells its file from others, if the database may be in memory.
+    pub(crate) fn declared_in(&self, is_running: bool) -> Option<String> {
         let is_server = self.driver.is_some_and(|driver| driver != Driver::Sqlite);
         if is_server || self.name.is_none() || self.url.is_none() {
             return None;
         }
-        super::origin::fingerprint(self.span.source())
+        super::origin::fingerprint(self.span.source(), is_running)
     }
 }
 
