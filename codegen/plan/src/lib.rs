@@ -49,8 +49,8 @@ pub use scale::{
 pub use secret_names::is_secret_name;
 pub use server_version::{Major, ServerVersion};
 pub use sql::{
-    BindRole, Cast, CheckedTypes, DatabaseRef, DatesByValue, Isolation, MarkerType, Piece, Returns,
-    RowLimit, Sql, SqlStep, Statement, StepInput, Verb,
+    BindRole, Cast, CheckedTypes, DatabaseRef, DatesByValue, Isolation, MarkerType, NestedColumns,
+    Piece, Returns, RowLimit, Sql, SqlStep, Statement, StepInput, Verb,
 };
 pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};

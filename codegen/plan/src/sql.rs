@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::policies::Reach;
-use crate::{Access, Datasource, Field, Kind, NullTest, Reading, Success, Type, is_default};
+use crate::{
+    Access, Datasource, Driver, Field, Kind, NullTest, Reading, Success, Type, is_default,
+};
 
 /// What a `sql` tool runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,6 +103,9 @@ pub struct Statement {
     /// The result's columns in order, or `None` when the statement could not be checked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub columns: Option<Vec<Field>>,
+    /// Set if it builds JSON that needs the care of a call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub nested: Option<NestedColumns>,
     /// What the result's JSON must satisfy.
     #[serde(default, skip_serializing_if = "is_default")]
     pub success: Option<Success>,
@@ -113,6 +118,15 @@ pub struct Statement {
     /// The types that PostgreSQL gave it, or `None` when it was not checked there.
     #[serde(default, skip_serializing_if = "is_default")]
     pub types: Option<CheckedTypes>,
+}
+
+/// The JSON that a statement builds. A call refuses any that the server may have cut short.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NestedColumns {
+    /// The database that writes it. Each has its own forms of dates, numbers and bytes.
+    pub driver: Driver,
+    /// The indexes of the columns under `nested`, whose values are read from those forms.
+    pub columns: Vec<usize>,
 }
 
 /// What a call behind a pooler needs to send a statement without first asking about it.

@@ -231,6 +231,13 @@ impl SqlToolSource {
         self
     }
 
+    /// Types these result columns from the JSON lists and objects that the statement builds.
+    pub fn nested(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let columns: Vec<String> = columns.into_iter().map(Into::into).collect();
+        self.entry.set("nested", columns);
+        self
+    }
+
     /// Declares the type of a result column that cannot be inferred.
     pub fn column(mut self, name: impl Into<String>, ty: impl Into<Value>) -> Self {
         self.entry.set_in("columns", name.into(), ty.into());

@@ -6,6 +6,7 @@ mod faults;
 mod filters;
 mod instants;
 mod json_numbers;
+mod nested;
 mod places;
 mod pooler;
 mod pooler_types;

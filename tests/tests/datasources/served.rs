@@ -16,7 +16,7 @@ const SCHEMA: &str = r#"
 const ROWS: &str = "SELECT id, words, price, share, doc FROM t WHERE id >= :least ORDER BY id";
 
 /// The `result` with which a server of the subject's tools answers a call.
-async fn served(db: &Subject, name: &str, arguments: &Value) -> Value {
+pub async fn served(db: &Subject, name: &str, arguments: &Value) -> Value {
     let listener = HttpOptions::new()
         .bind_until("0", std::future::pending())
         .await

@@ -1,12 +1,13 @@
 //! No generated query gives NULL in a column that PostgreSQL's tree was taken to rule it out of.
 
 use fastrand::Rng;
+use serde_json::Value;
 use sqlx::AssertSqlSafe;
 use toolwright_tests::database::{Database, Driver};
 use toolwright_tests::folder::run;
 
 use crate::nulls::marks;
-use crate::{built, built_in, claimed, majors, migrated, tools};
+use crate::{built, built_in, claimed, majors, migrated, nested, tools};
 
 /// Every relation has the integers `k` and `v`. Small values make conditions both hold and fail.
 const SCHEMA: &str = "
@@ -191,6 +192,46 @@ impl Generator {
         }
     }
 
+    /// A query whose one column, `n`, is JSON that it builds.
+    fn nested(&mut self, outer: &[String], depth: u32) -> String {
+        let (from, own) = self.tables(outer, 1);
+        let visible = [&own[..], outer].concat();
+        let key = self.random.choice(&own).unwrap().clone();
+        let inner = match depth.checked_sub(1) {
+            Some(depth) => format!("({} LIMIT 1)", self.nested(&visible, depth)),
+            None => key.clone(),
+        };
+        // The whole row of a join, of `VALUES` or under other names is not followed.
+        let table = key.split('.').next().unwrap();
+        let has_row = !from.contains("USING") && !from.contains("VALUES");
+        let row = if has_row { table } else { &key };
+        let object = self.fill("json_build_object('a', @, 'b', #", &visible, 1)
+            + &format!(", 'row', {row}, 'key', {key}, 'inner', {inner})");
+        let condition = self.condition(&own, 0);
+        let (json, rest) = match self.random.u8(..7) {
+            0 => (object, format!(" WHERE {condition}")),
+            1 => (
+                format!("CASE WHEN {condition} THEN {object} END"),
+                String::new(),
+            ),
+            2 => (format!("json_agg({object})"), String::new()),
+            3 if outer.is_empty() => (format!("json_agg({object}) OVER ()"), String::new()),
+            4 => (
+                format!("json_build_object('key', {key}, 'all', json_agg({object}))"),
+                format!(" GROUP BY ROLLUP ({key})"),
+            ),
+            _ => (
+                format!("json_agg({object}) FILTER (WHERE {condition})"),
+                format!(" GROUP BY {key}"),
+            ),
+        };
+        let select = format!("SELECT {json} AS n FROM {from}{rest}");
+        if self.random.u8(..4) == 0 {
+            return format!("SELECT s.n FROM whole w LEFT JOIN ({select}) s ON w.k = 1");
+        }
+        select
+    }
+
     fn select(&mut self, outer: &[String], depth: u32) -> String {
         let (from, own) = self.tables(outer, depth);
         let visible = [&own[..], &own[..], outer].concat();
@@ -237,18 +278,22 @@ impl Generator {
     }
 }
 
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+fn generator() -> Generator {
+    Generator {
+        random: Rng::with_seed(setting("PROPTEST_RNG_SEED", 1)),
+        aliases: 0,
+        common_tables: Vec::new(),
+    }
+}
+
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn no_claim_is_wrong_on_any_major() {
-    let setting = |name: &str, default: u64| {
-        std::env::var(name).map_or(default, |value| value.parse().unwrap())
-    };
-    let random = Rng::with_seed(setting("PROPTEST_RNG_SEED", 1));
-    let mut generator = Generator {
-        random,
-        aliases: 0,
-        common_tables: Vec::new(),
-    };
+    let mut generator = generator();
     let database = Database::create(Driver::Postgres, SCHEMA).await;
     let mut connection = database.postgres().await;
     sqlx::raw_sql("SET jit = off")
@@ -306,6 +351,52 @@ async fn no_claim_is_wrong_on_any_major() {
         assert!(
             borne_out > statements.len() / 2,
             "{source}: only {borne_out} claims met a row"
+        );
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn no_claim_about_nested_rows_is_wrong_on_any_major() {
+    let mut generator = generator();
+    let database = Database::create(Driver::Postgres, SCHEMA).await;
+    let mut connection = database.postgres().await;
+    sqlx::raw_sql("SET jit = off")
+        .execute(&mut connection)
+        .await
+        .unwrap();
+    let (mut statements, mut results) = (Vec::new(), Vec::new());
+    for case in 0..setting("PROPTEST_CASES", 100) {
+        let sql = generator.nested(&[], case as u32 % 2);
+        // Version 9.5 takes no window in a subquery of an aggregate.
+        if sql.contains("OVER (ORDER") {
+            continue;
+        }
+        let as_text = format!("SELECT coalesce(n::text, 'null') FROM ({sql}) q");
+        let query = sqlx::query_scalar::<_, String>(AssertSqlSafe(as_text));
+        if let Ok(rows) = query.fetch_all(&mut connection).await {
+            let rows = rows.iter().map(|row| serde_json::from_str(row).unwrap());
+            results.push(rows.collect::<Vec<Value>>());
+            statements.push(sql);
+        }
+    }
+    assert!(statements.len() > 50, "only {} are valid", statements.len());
+
+    let mut judged = vec![nested::built(&database, &statements)];
+    for major in majors() {
+        let folder = nested::with_nested(migrated("postgresql", SCHEMA, &statements), &statements);
+        let locked = run(tools(&folder, &["lock"]).env("TOOLWRIGHT_POSTGRES_BIN", &major));
+        assert_eq!(locked.code, 0, "{major}: {}", locked.stderr);
+        judged.push(built_in(&folder));
+    }
+    for tools in judged {
+        let mut borne_out = 0;
+        for ((tool, sql), rows) in tools.iter().zip(&statements).zip(&results) {
+            borne_out += nested::bear_out(tool, sql, rows);
+        }
+        assert!(
+            borne_out > statements.len(),
+            "only {borne_out} claims met a row"
         );
     }
 }

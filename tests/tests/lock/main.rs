@@ -9,6 +9,7 @@ mod converted;
 mod files;
 mod generated;
 mod inserts;
+mod nested;
 mod nulls;
 mod own_types;
 mod pooler;

@@ -5,7 +5,7 @@ use toolwright_tests::database::{Database, Driver, SERVERS};
 
 use crate::{built, claimed};
 
-const SCHEMA: &str = "
+pub const SCHEMA: &str = "
     CREATE TABLE a (id int PRIMARY KEY, name text NOT NULL, note text, boss int);
     CREATE TABLE b (id int PRIMARY KEY, a_id int NOT NULL);
     CREATE TABLE nothing_yet (id int PRIMARY KEY);
@@ -299,7 +299,7 @@ async fn a_column_is_an_option_wherever_null_can_come() {
 }
 
 /// Joined tables that each have a column `id`, with the names that they get.
-fn joined(random: &mut fastrand::Rng, depth: u32, names: &mut Vec<String>) -> String {
+pub fn joined(random: &mut fastrand::Rng, depth: u32, names: &mut Vec<String>) -> String {
     if depth == 0 || random.u8(..4) == 0 {
         let table = random
             .choice(["a", "b", "b", "nothing_yet", "ab", "c"])

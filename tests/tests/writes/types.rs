@@ -9,7 +9,9 @@ use toolwright_tests::database::{Database, Driver, SERVERS};
 use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::toolwright;
 
-use crate::tools::{Account, EXACTLY, GET_ACCOUNT, PAY_OUT, PayOutPayments};
+use crate::tools::{
+    Account, Book, BookEntries, EXACTLY, GET_ACCOUNT, LEDGER, ONE_LEDGER, PAY_OUT, PayOutPayments,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct AccountId(pub u8);
@@ -53,6 +55,27 @@ async fn a_newtype_reaches_referring_columns_parameters_and_shared_rows() {
             .into_vec(),
         [paid]
     );
+}
+
+#[tokio::test]
+async fn the_application_s_types_reach_nested_rows_which_tools_can_share() {
+    let cx = ToolContext::new().with_registry(&Registry::new());
+    let (id, note) = (AccountId(2), Some("rent".to_owned()));
+    let payment = PayOutPayments {
+        to: id,
+        amount: 5,
+        note: note.clone(),
+    };
+    PAY_OUT().payments([payment]).call(&cx).await.unwrap();
+    let entries = vec![BookEntries {
+        account: id,
+        amount: rust_decimal::Decimal::from(5),
+        note,
+    }];
+    let books = LEDGER().ids([id]).call(&cx).await.unwrap();
+    assert_eq!(books.into_vec(), [Book { id, entries }]);
+    let empty: Book = ONE_LEDGER().ids([AccountId(4)]).call(&cx).await.unwrap();
+    assert_eq!(empty.entries, []);
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use toolwright_plan::policies::Leak;
 use toolwright_plan::{Cast, Type};
 
+use super::shape::{Leaf, Shape};
 use crate::sql::SqlFault;
 
 /// A valid statement's parameters and result.
@@ -100,4 +101,6 @@ pub struct Column {
     pub origin: Option<String>,
     /// The bytes of the statement that select it.
     pub range: Option<Range<usize>>,
+    /// What the statement builds there, if that was asked for.
+    pub shape: Option<Shape<Leaf>>,
 }

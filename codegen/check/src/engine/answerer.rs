@@ -5,6 +5,7 @@ use toolwright_plan::{self as plan, Driver, Kind, ServerVersion};
 use super::analysis::Analysis;
 use super::constraints::Constraints;
 use super::lock::LockedType;
+use super::shape::WantedShape;
 use crate::input::tree::Text;
 use crate::sql::SqlFault;
 use crate::{Diagnostic, Report, Span};
@@ -18,6 +19,8 @@ pub(crate) struct Question<'a> {
     pub roles: &'a [plan::BindRole],
     /// The parameters that have a type under `params`.
     pub declared: &'a [(String, Kind)],
+    /// The columns whose shapes are wanted.
+    pub shapes: &'a [WantedShape],
 }
 
 /// Why a statement has no analysis.

@@ -7,6 +7,7 @@ use toolwright_plan::{Driver, Kind, Type, Verb};
 
 use super::analysis::{Conversions, ParamUse};
 use super::kinds;
+use super::shape::{Leaf, Shape};
 use crate::sql::reach;
 use crate::sql::scales::Scales;
 use crate::{Diagnostic, Span};
@@ -25,6 +26,8 @@ pub struct Findings {
     pub columns: Option<Vec<FoundColumn>>,
     /// What must be added to the statement.
     pub conversions: Conversions,
+    /// What to send before it; see [`Engine::before_aggregates`](super::Engine::before_aggregates).
+    pub prefix: Option<&'static str>,
     /// What sort of statement it is.
     pub verb: Verb,
     /// Whether there is a result.
@@ -49,6 +52,10 @@ pub struct FoundColumn {
     pub origin: Option<String>,
     /// The place of the expression that selects it.
     pub span: Span,
+    /// What the statement builds there, if that was asked for.
+    pub shape: Option<Shape<Leaf>>,
+    /// With a `shape`, the statement's strings and their places, the column's own first. Its keys are among them.
+    pub strings: Vec<(String, Span)>,
 }
 impl Findings {
     /// Keeps what also holds for the `other` combination. It is an error if the two give different rows.
@@ -56,6 +63,7 @@ impl Findings {
         if self.verb != other.verb {
             self.verb = Verb::Other;
         }
+        self.prefix = self.prefix.or(other.prefix);
         self.changes_nothing &= other.changes_nothing;
         self.read_only &= other.read_only;
         self.keys.extend(other.keys);
@@ -127,6 +135,8 @@ fn join_columns(
     }
     for (ours, theirs) in ours.iter_mut().zip(theirs) {
         ours.ty.nullable |= theirs.ty.nullable;
+        let shapes = ours.shape.take().zip(theirs.shape);
+        ours.shape = shapes.map(|(ours, theirs)| ours.either(theirs));
         if ours.origin != theirs.origin {
             ours.origin = None;
         }

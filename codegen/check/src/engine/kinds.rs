@@ -25,7 +25,8 @@ pub fn is_textual(kind: &Kind) -> bool {
     )
 }
 
-fn is_number(kind: &Kind) -> bool {
+/// Whether it is a number of any sort.
+pub fn is_number(kind: &Kind) -> bool {
     matches!(
         kind,
         Kind::Integer(_) | Kind::Float | Kind::Float32 | Kind::Decimal

@@ -10,11 +10,12 @@ pub(crate) mod kinds;
 pub mod lock;
 mod locking;
 pub mod mysql;
-mod own_types;
+pub(crate) mod own_types;
 pub mod postgres;
 mod recorded;
 mod schema_files;
 pub mod server;
+pub mod shape;
 pub mod sqlite;
 
 use toolwright_plan::{Driver, Kind, Param, Piece, Verb};
@@ -75,6 +76,12 @@ pub(crate) trait Engine: Sync {
     /// The statement inside a query that selects `list` from its result; see [`ServerEngine::select_list`].
     fn convert_result(&self, pieces: Vec<Piece>, _: Verb, _list: &str) -> Vec<Piece> {
         pieces
+    }
+
+    /// What to send before a statement, so that the server cuts none of its aggregates short.
+    /// `has_shapes` says that it is known to build JSON, which it may do in a view.
+    fn before_aggregates(&self, _: &[Token], _has_shapes: bool) -> Option<&'static str> {
+        None
     }
 
     /// Whether an `INSERT` tells the id that it has generated.

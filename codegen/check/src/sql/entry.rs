@@ -32,6 +32,8 @@ pub struct SqlEntry {
     pub row_limit: Option<Spanned<RowLimit>>,
     /// `columns`.
     pub columns: Vec<Written>,
+    /// `nested`.
+    pub nested: Vec<Text>,
     /// The type of each `:step.column` in it, by that name.
     pub given: Vec<(String, Type)>,
     /// The tool's `bypass_policies`.

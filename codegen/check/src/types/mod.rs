@@ -34,6 +34,10 @@ pub struct Written {
     pub nullable: Option<bool>,
     /// Whether a mistake in it was reported, in which case nothing more is said about its type.
     pub broken: bool,
+    /// Its `items`, as they were written.
+    pub items: Option<Box<Written>>,
+    /// Its `properties`, as they were written.
+    pub properties: Vec<Written>,
     /// The description and the bounds, which also apply to an inferred type.
     partial: Type,
     /// The place of `minimum` or `maximum`, if it has one.

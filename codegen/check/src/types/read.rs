@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use toolwright_plan::judge::Magnitude;
 use toolwright_plan::{Kind, Type, Union, Variant, names};
 
-use super::{Written, fields, limits, params, single, value};
+use super::{Written, fields, limits, params, value};
 use crate::input::tree::{Content, Entry, Key, Node, Shape, Table, Text};
 use crate::{Diagnostic, Report};
 
@@ -93,6 +93,8 @@ impl Written {
             required: None,
             nullable: None,
             broken: false,
+            items: None,
+            properties: Vec::new(),
             partial: Type::default(),
             bounds_at: None,
             limits_at: Vec::new(),
@@ -203,13 +205,19 @@ impl Written {
                 );
                 kind
             }
-            ("items", None | Some(Kind::Array(_))) => Some(Kind::array(single(entry, report))),
+            ("items", None | Some(Kind::Array(_))) => {
+                let items = Self::read(&entry.key, &entry.value, &[], report).0;
+                let item = items.settle(Some(Type::default()), report).ty;
+                self.items = Some(Box::new(items));
+                Some(Kind::array(item))
+            }
             ("properties", None | Some(Kind::Map(_))) => {
                 let written = fields(entry.value.entries(key, report), report);
                 let fields: Vec<_> = written
                     .iter()
                     .map(|field| field.settle(None, report))
                     .collect();
+                self.properties = written;
                 Some(if fields.is_empty() {
                     Kind::any_object()
                 } else {

@@ -158,7 +158,6 @@ fn describe(found: &Datum, wanted: &Kind) -> &'static str {
 }
 
 /// The `f64` that is written as `number` is, so that 0.1 does not show as 0.10000000149011612.
-#[cfg(any(feature = "postgres", feature = "mysql"))]
 pub(super) fn widen(number: f32) -> f64 {
     number
         .to_string()

@@ -11,6 +11,7 @@ mod habits;
 mod memory;
 #[cfg(feature = "mysql")]
 mod mysql;
+mod nested;
 mod older_server;
 pub(crate) mod policies;
 mod pool;

@@ -4,6 +4,7 @@ use toolwright_plan::{Field, Returns};
 
 use super::Request;
 use super::column::fit;
+use super::nested::NestedReader;
 use super::rows_json::{RowsJson, unchecked_row};
 use crate::core::call::{Via, require_success};
 use crate::value::{Datum, clipped};
@@ -135,8 +136,14 @@ impl<'a> Collector<'a> {
                         .positions
                         .as_ref()
                         .map_or(index, |positions| positions[index]);
+                    let fit = |found| match &sql.nested {
+                        Some(nested) if nested.columns.contains(&index) => {
+                            NestedReader::of(nested.driver).column(found, &field.ty)
+                        }
+                        _ => fit(found, &field.ty),
+                    };
                     let value = match read(position, limit.saturating_sub(bytes)) {
-                        Ok(found) => fit(found, &field.ty).map_err(|what| misfit(field, &what))?,
+                        Ok(found) => fit(found).map_err(|what| misfit(field, &what))?,
                         Err(Unreadable::Holds(what)) => return Err(misfit(field, &what)),
                         Err(Unreadable::TooLarge) => return Err(too_large()),
                     };

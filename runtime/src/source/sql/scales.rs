@@ -145,6 +145,7 @@ fn query(driver: Driver) -> Arc<Statement> {
             returns: Returns::Many,
             row_limit: RowLimit::None,
             columns: Some(vec![text("name"), text("declared")]),
+            nested: None,
             success: None,
             step: None,
             reach: None,

@@ -71,7 +71,7 @@ impl Answer {
         // The first release recorded no origins.
         let has_origins = recorded.columns.iter().any(|old| old.origin.is_some());
         for column in &mut answer.columns {
-            column.scale = None;
+            (column.scale, column.shape) = (None, None);
             if !has_origins {
                 column.origin = None;
             }
@@ -127,6 +127,9 @@ impl Answer {
         }
         let mut pairs = self.columns.iter().zip(&now.columns);
         let (old, new) = pairs.find(|(old, new)| old != new)?;
+        if old.shape != new.shape && column(old) == column(new) {
+            return Some(format!("the nested rows of `{}` have changed", old.name));
+        }
         let (was, is) = if column(old) == column(new) {
             (origin(old), origin(new))
         } else {

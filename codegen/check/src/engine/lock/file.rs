@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolwright_plan::{Driver, ServerVersion};
 
-use super::ServerType;
 use super::owners::USUAL_FILE;
+use super::{LockedValue, ServerType};
 use crate::engine::analysis::RelationAccess;
 use crate::engine::constraints::Constraints;
+use crate::engine::shape::Shape;
 use crate::sql::lexer::same_statement;
 
 const VERSION: u64 = 2;
@@ -191,6 +192,9 @@ pub struct LockedColumn {
     /// The decimal places of that column, if it declares them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scale: Option<i32>,
+    /// What the statement builds there, if the column is under `nested` or has a declared shape.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shape: Option<Shape<LockedValue>>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -10,7 +10,7 @@ pub use file::{
     Answer, LockFile, LockedColumn, LockedDatasource, LockedEntry, LockedParam, LockedType,
 };
 pub use owners::{ToolsFile, file_name};
-pub use types::{ServerField, ServerType};
+pub use types::{LockedValue, ServerField, ServerType};
 
 /// The command that writes the file, for messages.
 pub const COMMAND: &str = "toolwright tools lock";

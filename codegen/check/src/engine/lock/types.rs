@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::server::ColumnOrigin;
+use crate::engine::shape::PlainValue;
+
 /// A type as a server names it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ServerType {
@@ -41,5 +44,38 @@ impl ServerType {
             name: self.name.strip_suffix("[]")?.to_owned(),
             ..self.clone()
         })
+    }
+}
+
+/// A plain value inside the JSON that a statement builds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LockedValue {
+    /// Its type.
+    #[serde(flatten)]
+    pub ty: ServerType,
+    /// The table column that it shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    /// The decimal places of that column, if it declares them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scale: Option<i32>,
+}
+
+impl LockedValue {
+    pub(crate) fn new(ty: ServerType, origin: Option<&ColumnOrigin>) -> Self {
+        Self {
+            ty,
+            origin: origin.map(ColumnOrigin::path),
+            scale: origin.and_then(|origin| origin.scale),
+        }
+    }
+}
+
+impl PlainValue for LockedValue {
+    fn either(self, other: Self) -> Option<Self> {
+        if self == other {
+            return Some(self);
+        }
+        (self.ty == other.ty).then(|| Self::new(self.ty, None))
     }
 }

@@ -5,13 +5,16 @@ use std::collections::HashMap;
 use toolwright_plan::{Driver, ServerVersion};
 
 use super::link::MysqlLink;
-use super::{Mysql, catalog, describe, migrate, plan, tables};
+use super::{Mysql, catalog, describe, migrate, plan, shapes, tables};
 use crate::Diagnostic;
 use crate::engine::constraints::Constraints;
+use crate::engine::lock::LockedValue;
 use crate::engine::server::{
     CommentRow, Dialer, LinkError, LiveServer, PreparedStatement, ReadableColumn, Refusal,
-    RequiredColumns, SchemaColumn, ScratchDatabase, Server, ServerEngine, TableRow, lost,
+    RequiredColumns, SchemaColumn, ScratchDatabase, SentStatement, Server, ServerEngine, TableRow,
+    lost,
 };
+use crate::engine::shape::Shape;
 use crate::resources::DatasourceEntry;
 
 /// A link, and what the server has told through it.
@@ -89,6 +92,15 @@ impl Server for MysqlSession {
 
     fn plan(&mut self, sql: &str, markers: usize) -> Result<(), Refusal> {
         plan::explain(self, sql, markers)
+    }
+
+    fn shape(
+        &mut self,
+        sent: &SentStatement,
+        prepared: &PreparedStatement,
+        index: usize,
+    ) -> Result<Shape<LockedValue>, Refusal> {
+        shapes::of_column(self, sent, prepared, index)
     }
 
     fn required_columns(&mut self, table: &str) -> Result<RequiredColumns, Refusal> {

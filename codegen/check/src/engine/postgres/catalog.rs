@@ -19,6 +19,7 @@ const TABLE: &str = "\
            EXISTS (SELECT FROM pg_trigger, family WHERE tgrelid = member AND tgtype & 3 = 3) AS has_triggers,
            (SELECT ev_action::text FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1') AS definition,
            ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum) AS columns,
+           ARRAY(SELECT atttypid::int8 FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum) AS types,
            ARRAY(WITH RECURSIVE base (number, ty, modifier) AS (
                      SELECT attnum, atttypid, atttypmod FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
                      UNION ALL SELECT number, typbasetype, typtypmod FROM base JOIN pg_type t ON t.oid = ty WHERE typtype = 'd')
@@ -92,6 +93,8 @@ pub(super) struct CatalogTable {
     pub has_triggers: bool,
     definition: Option<String>,
     pub columns: Vec<String>,
+    /// The number of each column's type, which is zero for one that was dropped.
+    pub types: Vec<i64>,
     /// The number of each column that is a `numeric(p, s)`, also through domains, with `p` and `s` in one number.
     numeric_modifiers: Vec<(i64, i32)>,
     /// The numbers of the columns that hold no NULL.

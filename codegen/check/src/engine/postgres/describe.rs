@@ -110,7 +110,7 @@ fn describe_by_tree(session: &mut PostgresSession, sql: &str) -> Result<Describe
     Ok(Described { params, columns })
 }
 
-fn server_type(session: &mut PostgresSession, oid: u32) -> Result<ServerType, Refusal> {
+pub(super) fn server_type(session: &mut PostgresSession, oid: u32) -> Result<ServerType, Refusal> {
     if let Some(known) = session.types.get(&oid) {
         return Ok(known.clone());
     }
@@ -156,7 +156,7 @@ fn catalog_type(session: &mut PostgresSession, oid: u32) -> Result<String, Refus
     Ok(session.catalog_types[&oid].clone())
 }
 
-fn origin(
+pub(super) fn origin(
     session: &mut PostgresSession,
     (table, number): (u32, i16),
 ) -> Result<Option<ColumnOrigin>, Refusal> {

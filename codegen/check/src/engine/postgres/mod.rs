@@ -2,6 +2,7 @@
 
 mod access;
 mod catalog;
+mod constants;
 mod constraints;
 mod control;
 mod convert;
@@ -18,6 +19,7 @@ mod refusal;
 mod scratch;
 mod search_path;
 mod session;
+mod shapes;
 #[cfg(all(unix, feature = "postgres"))]
 mod socket;
 mod stores;
@@ -25,6 +27,7 @@ mod supabase;
 mod tables;
 mod throwaway;
 mod tree;
+mod type_of;
 mod types;
 
 use std::collections::BTreeMap;

@@ -9,15 +9,18 @@ use toolwright_plan::{Driver, ServerVersion, Setting};
 use super::catalog::{self, CatalogCache};
 use super::link::PostgresLink;
 use super::{
-    Postgres, access, control, describe, fetch_tree, nulls, plan, policies, scratch, stores, tables,
+    Postgres, access, control, describe, fetch_tree, nulls, plan, policies, scratch, shapes,
+    stores, tables,
 };
 use crate::Diagnostic;
 use crate::engine::constraints::Constraints;
-use crate::engine::lock::ServerType;
+use crate::engine::lock::{LockedValue, ServerType};
 use crate::engine::server::{
     CommentRow, Dialer, Insight, LinkError, LiveServer, PreparedStatement, ReadableColumn, Refusal,
-    RequiredColumns, SchemaColumn, ScratchDatabase, Server, ServerEngine, TableRow, lost,
+    RequiredColumns, SchemaColumn, ScratchDatabase, SentStatement, Server, ServerEngine, TableRow,
+    lost,
 };
+use crate::engine::shape::Shape;
 use crate::resources::DatasourceEntry;
 
 /// A link, and what the server has told through it.
@@ -169,6 +172,15 @@ impl Server for PostgresSession {
             // `PREPARE` takes no `CALL`, for one.
             warnings => Ok(warnings.unwrap_or_default()),
         }
+    }
+
+    fn shape(
+        &mut self,
+        sent: &SentStatement,
+        prepared: &PreparedStatement,
+        index: usize,
+    ) -> Result<Shape<LockedValue>, Refusal> {
+        shapes::of_column(self, sent.text(), prepared, index)
     }
 
     fn required_columns(&mut self, table: &str) -> Result<RequiredColumns, Refusal> {

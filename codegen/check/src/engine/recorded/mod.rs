@@ -130,6 +130,11 @@ impl Recorded {
         if let Some(why) = self.other_server(answered_by, report) {
             return Err(Behind::File(why));
         }
+        if let Some(column) = entry.answer.lacks_shape(question) {
+            let why =
+                format!("`{column}` of `{tool}` was not `nested` when the lock file was written");
+            return Err(Behind::Entry(why, span));
+        }
         // A cast may mend a declared type that contradicts the recorded one, so a server is asked if there is one.
         // Without one the answer stands, and the contradiction is reported as such.
         let unsuited = entry.answer.unsuited(question, locked.driver);

@@ -10,7 +10,8 @@ use super::{
 };
 use crate::engine;
 use crate::engine::analysis::RelationAccess;
-use crate::engine::lock::{Answer, LockedColumn, LockedParam};
+use crate::engine::lock::{Answer, LockedColumn, LockedParam, LockedValue};
+use crate::engine::shape::Shape;
 use crate::sql::lexer::Token;
 use crate::sql::{reach, verb};
 
@@ -41,10 +42,11 @@ pub(super) fn of_statement(
     let read_only = verb::write(tokens).is_none()
         && !tokens[0].is("CALL")
         && !server.may_write(&verb::calls(tokens).collect::<Vec<_>>())?;
+    let shapes = shapes(server, sent, &prepared)?;
     let answer = Answer {
         read_only,
         params,
-        columns: columns(prepared, &insight),
+        columns: columns(prepared, &insight, shapes),
         left_out: left_out.names,
         may_be_filled: left_out.may_be_filled,
         given_null: insight.given_null,
@@ -87,9 +89,31 @@ fn mark_needed_values(
     }
 }
 
-fn columns(prepared: PreparedStatement, insight: &Insight) -> Vec<LockedColumn> {
+/// For each column, its shape if that is wanted. A declared shape has nothing to be checked against in stored JSON.
+fn shapes(
+    server: &mut dyn Server,
+    sent: &SentStatement,
+    prepared: &PreparedStatement,
+) -> Result<Vec<Option<Shape<LockedValue>>>, Refusal> {
+    let mut shapes = Vec::new();
+    for (index, column) in prepared.columns.iter().enumerate() {
+        let mut wanted = sent.question().shapes.iter();
+        shapes.push(match wanted.find(|wanted| wanted.column == column.name) {
+            Some(wanted) => Some(server.shape(sent, prepared, index)?)
+                .filter(|shape| wanted.is_required || shape.form.is_built()),
+            None => None,
+        });
+    }
+    Ok(shapes)
+}
+
+fn columns(
+    prepared: PreparedStatement,
+    insight: &Insight,
+    shapes: Vec<Option<Shape<LockedValue>>>,
+) -> Vec<LockedColumn> {
     let mut columns = Vec::new();
-    for (index, column) in prepared.columns.into_iter().enumerate() {
+    for (index, (column, shape)) in prepared.columns.into_iter().zip(shapes).enumerate() {
         let origin = column.origin.as_ref();
         columns.push(LockedColumn {
             not_null: insight.never_null.get(index) == Some(&true),
@@ -97,6 +121,7 @@ fn columns(prepared: PreparedStatement, insight: &Insight) -> Vec<LockedColumn> 
             origin: origin.map(|origin| origin.path()),
             name: column.name,
             ty: column.ty,
+            shape,
         });
     }
     columns

@@ -10,7 +10,7 @@ use crate::sql::outline::{closing, outermost, same, selected};
 const MOST_QUESTIONS: usize = 64;
 
 /// For each column of a statement that the server has `prepared`, whether it always has a value.
-pub(super) fn never_null(
+pub fn never_null(
     server: &mut dyn Server,
     hints: &Hints,
     prepared: &PreparedStatement,
@@ -36,15 +36,17 @@ pub(super) fn never_null(
 
 /// A subquery that is used as a table.
 #[derive(Clone, Copy)]
-struct DerivedTable<'t, 'a> {
-    name: &'a str,
+pub struct DerivedTable<'t, 'a> {
+    pub name: &'a str,
     /// The names that it gives its columns, with their commas. It may be empty.
-    columns: &'t [Token<'a>],
-    query: &'t [Token<'a>],
+    pub columns: &'t [Token<'a>],
+    pub query: &'t [Token<'a>],
 }
 
 /// The tables of the `WITH` that starts `tokens`, and the query after them.
-fn common_tables<'t, 'a>(tokens: &'t [Token<'a>]) -> (Vec<DerivedTable<'t, 'a>>, &'t [Token<'a>]) {
+pub fn common_tables<'t, 'a>(
+    tokens: &'t [Token<'a>],
+) -> (Vec<DerivedTable<'t, 'a>>, &'t [Token<'a>]) {
     let (mut tables, mut rest) = (Vec::new(), tokens);
     while let [before, name, after @ ..] = rest
         && (before.is("WITH") || before.is(",") && !tables.is_empty())

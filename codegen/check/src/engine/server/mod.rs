@@ -30,11 +30,13 @@ use std::collections::BTreeMap;
 use toolwright_plan::policies::{PolicyFindings, Reach};
 use toolwright_plan::{Cast, Driver, Kind, MarkerType, ServerVersion, Setting, Type};
 
+pub(super) use self::derived::{DerivedTable, common_tables, never_null};
 pub(super) use self::hints::Hints;
 pub(super) use self::items::item_columns;
 pub(crate) use self::left_out::RequiredColumns;
 pub use self::link::{Dialer, LinkError, ServerError};
 pub use self::live::LiveServer;
+pub(super) use self::nulls::{Nulls, alias, without_alias};
 pub(super) use self::params::{hinted, is_operand};
 pub(crate) use self::prepared::{
     ColumnOrigin, Insight, PreparedColumn, PreparedStatement, Relations,
@@ -46,7 +48,8 @@ pub(crate) use self::servers::ScratchDatabase;
 pub use self::servers::{Servers, is_server_url};
 pub use self::tables::{CommentRow, ReadableColumn, SchemaColumn, TableRow};
 use super::constraints::Constraints;
-use super::lock::{LockedColumn, LockedParam, ServerType};
+use super::lock::{LockedColumn, LockedParam, LockedValue, ServerType};
+use super::shape::Shape;
 use crate::Diagnostic;
 use crate::resources::DatasourceEntry;
 
@@ -73,6 +76,14 @@ pub(crate) trait Server: Send {
     fn insight(&mut self, _sql: &str) -> Result<Option<Insight>, Refusal> {
         Ok(None)
     }
+
+    /// What a statement that it has `prepared` builds in the column at `index`.
+    fn shape(
+        &mut self,
+        sent: &SentStatement,
+        prepared: &PreparedStatement,
+        index: usize,
+    ) -> Result<Shape<LockedValue>, Refusal>;
 
     /// The policies and missing privileges that a prepared statement would meet under `settings`.
     fn access_warnings(

@@ -155,7 +155,7 @@ fn kept_tables<'a>(tokens: &[Token<'a>]) -> Vec<(Token<'a>, Token<'a>)> {
 }
 
 /// The alias with which `tokens`, those after a table, start.
-pub(super) fn alias<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t Token<'a>> {
+pub fn alias<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<&'t Token<'a>> {
     match tokens {
         [word, alias, ..] if word.is("AS") => Some(alias),
         [word, ..] if word.is_any("JOIN LEFT INNER CROSS NATURAL ON USING") => None,
@@ -196,7 +196,7 @@ pub(super) fn kept_sources<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a
     kept
 }
 
-pub(super) fn without_alias<'t, 'a>(item: &'t [Token<'a>]) -> &'t [Token<'a>] {
+pub fn without_alias<'t, 'a>(item: &'t [Token<'a>]) -> &'t [Token<'a>] {
     match item {
         [expression @ .., word, _] if word.is("AS") => expression,
         [constant, alias]

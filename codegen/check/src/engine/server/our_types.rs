@@ -7,7 +7,8 @@ use toolwright_plan::{Cast, Driver, Kind, Type};
 use super::ServerEngine;
 use crate::engine::Question;
 use crate::engine::analysis::{Analysis, Column, Conversions, ParamUse};
-use crate::engine::lock::{Answer, LockedParam, ServerType};
+use crate::engine::lock::{Answer, LockedParam, LockedValue, ServerType};
+use crate::engine::shape::{Form, Gap, Leaf};
 use crate::sql::SqlFault;
 use crate::sql::lexer::{Token, tokens};
 use crate::sql::outline::{extent, selected};
@@ -58,6 +59,17 @@ impl Answer {
             forget_origins(&mut ours);
         }
         Some(ours)
+    }
+
+    /// A column under `nested` whose shape this answer does not have.
+    pub(crate) fn lacks_shape(&self, question: Question) -> Option<&str> {
+        let is_required = |name: &str| {
+            let mut wanted = question.shapes.iter();
+            wanted.any(|wanted| wanted.is_required && wanted.column == name)
+        };
+        let mut columns = self.columns.iter();
+        let column = columns.find(|column| column.shape.is_none() && is_required(&column.name))?;
+        Some(&column.name)
     }
 
     /// The analysis of `text`, the statement that got this answer. A type that is not supported is a fault.
@@ -138,12 +150,14 @@ impl Answer {
                 });
             };
             let ty = ty.nullable(!column.not_null);
+            let shape = column.shape.as_ref();
             analysis.columns.push(Column {
                 name,
                 ty,
                 is_date: false,
                 origin: column.origin.clone(),
                 range,
+                shape: shape.map(|shape| shape.map(|value| leaf(engine, value))),
             });
         }
         Ok(analysis)
@@ -153,4 +167,16 @@ impl Answer {
 fn forget_origins(ty: &mut Type) {
     ty.origin.0 = None;
     ty.kind.children_mut().into_iter().for_each(forget_origins);
+}
+
+fn leaf(engine: &dyn ServerEngine, value: &LockedValue) -> Form<Leaf> {
+    match engine.our_type(&value.ty, true) {
+        Some(ty) => Form::Value(Leaf {
+            ty,
+            origin: value.origin.clone(),
+            scale: value.scale,
+            is_date: false,
+        }),
+        None => Gap::Expression.into(),
+    }
 }

@@ -108,6 +108,11 @@ impl<'a> SentStatement<'a> {
         }
     }
 
+    /// The text that a call sends.
+    pub fn text(&self) -> &str {
+        &self.rendered.text
+    }
+
     pub fn hints(&self) -> Hints<'_, 'a> {
         Hints {
             text: self.question.text,

@@ -16,7 +16,9 @@ impl Answerer for Schema {
         _: &Span,
         _: &mut Report,
     ) -> Result<Option<Analysis>, Failure> {
-        Ok(Some(self.analyze(question.text)?))
+        Ok(Some(
+            self.analyze_with_shapes(question.text, question.shapes)?,
+        ))
     }
 
     fn describe_type(&self, key: &Text, report: &mut Report) -> Option<LockedType> {

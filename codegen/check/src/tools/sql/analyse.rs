@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use toolwright_plan::{Driver, Type};
 
-use super::tenants;
+use super::{nested, tenants};
 use crate::engine::Question;
 use crate::engine::analysis::Analysis;
 use crate::engine::findings::{Findings, FoundColumn};
@@ -40,6 +40,7 @@ pub(super) fn combination(
         text: &combination.text,
         roles: &roles::of(&tokens),
         declared: &declared,
+        shapes: &nested::wanted(tool),
     };
     let analysis = database.analyze(&tool.name, question, &combination.span(None), report)?;
 
@@ -80,7 +81,13 @@ pub(super) fn combination(
             Some(range) => type_passed_on(tool, &tokens, range, engine),
             None => None,
         };
+        let strings = match column.shape {
+            Some(_) => nested::strings(combination, &tokens, column.range.as_ref()),
+            None => Vec::new(),
+        };
         found_columns.push(FoundColumn {
+            shape: column.shape,
+            strings,
             name: column.name,
             ty: passed_on.unwrap_or(column.ty),
             is_date: column.is_date,
@@ -88,7 +95,9 @@ pub(super) fn combination(
             span: combination.span(column.range),
         });
     }
+    let has_shapes = found_columns.iter().any(|column| column.shape.is_some());
     Ok(Findings {
+        prefix: engine.before_aggregates(&tokens, has_shapes),
         driver,
         params,
         scales,

@@ -122,6 +122,7 @@ fn statement(
 ) -> Option<SqlEntry> {
     let Scope { report, files, .. } = scope;
     let columns = types::fields(table.entries("columns", report), report);
+    let nested = table.texts("nested", report);
     let row_limit = table
         .get("row_limit")
         .and_then(|node| row_limit(node, report));
@@ -165,6 +166,7 @@ fn statement(
         returns,
         row_limit,
         columns,
+        nested,
         given: Vec::new(),
         bypass_policies: false,
     })

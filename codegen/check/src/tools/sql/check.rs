@@ -4,7 +4,7 @@ use toolwright_plan::{
     Access, DatesByValue, Driver, Isolation, Param, Piece, Reading, Returns, Sql,
 };
 
-use super::{access, columns, combinations, filters, given, instants, params};
+use super::{access, columns, combinations, filters, given, instants, nested, params};
 use crate::engine::findings::Findings;
 use crate::engine::{self, Database};
 use crate::sql::control::Control;
@@ -180,6 +180,8 @@ pub(super) fn check_statement(
         Returns::Affected => findings.columns.as_ref().map(|_| Vec::new()),
         _ => columns::merge(tool, &findings, report),
     };
+    let fields = columns.as_deref_mut().unwrap_or_default();
+    let nested = nested::type_columns(tool, &findings, fields, database, report);
     for Param { field, .. } in &mut params {
         let told = findings.params.get(&field.name);
         database.types.apply_to_param(&mut field.ty, told);
@@ -208,6 +210,7 @@ pub(super) fn check_statement(
             .map(|limit| limit.value)
             .unwrap_or_default(),
         columns,
+        nested,
         success: None,
         step: None,
         reach: findings.reach.take(),
@@ -254,6 +257,9 @@ fn cut(
     let mut pieces = pieces_with(marks);
     if let Some(list) = &findings.conversions.select_list {
         pieces = engine::of(findings.driver).convert_result(pieces, findings.verb, list);
+    }
+    if let Some(prefix) = findings.prefix {
+        pieces.insert(0, Piece::Text(prefix.to_owned()));
     }
     (pieces, dates_by_value)
 }

@@ -72,6 +72,10 @@ pub fn merge(tool: &SqlEntry, findings: &Findings, report: &mut Report) -> Optio
             .columns
             .iter()
             .find(|written| *written.name == *column.name);
+        // What is declared of a nested column is merged with its shape.
+        if tool.nested.iter().any(|name| name.as_str() == column.name) {
+            return Field::new(&column.name, column.ty.clone());
+        }
         if column.ty.kind == Kind::Scalar
             && written.is_none_or(|w| w.ty.is_none() && !w.broken)
             && !quiet

@@ -207,6 +207,7 @@ fn refuse_the_rest(
         text: &text,
         roles: &[],
         declared: &[],
+        shapes: &[],
     };
     let Ok(Some(analysis)) =
         database.analyze(&tool.name, question, &combination.span(None), report)

@@ -82,6 +82,11 @@ pub const STATEMENT: &[Key] = &[
         Shape::Map(&Shape::Type(&[])),
         "The types of result columns that cannot be inferred.",
     ),
+    Key::optional(
+        "nested",
+        Shape::List(&Shape::Text),
+        "The columns to type from the JSON lists and objects that the statement builds.",
+    ),
 ];
 
 pub(super) const STEP: &[&[Key]] = &[

@@ -11,6 +11,7 @@ mod filters;
 mod given;
 mod instants;
 mod keys;
+mod nested;
 mod params;
 mod steps;
 mod tenants;

@@ -6,6 +6,7 @@ mod connect;
 mod constraint;
 mod decode;
 mod encode;
+mod nested;
 mod session;
 mod tunnel;
 
@@ -166,7 +167,13 @@ impl SqlDialect for MySql {
         request.set_may_be_applied(sql.verb == Verb::Call && mode.writes());
         let query = sqlx::query_with(AssertSqlSafe(rendered.text.as_str()), arguments);
         let planned = sql.columns.as_deref().unwrap_or_default();
+        let packet_bytes = link.session.packet_bytes;
         let read = |row: &MySqlRow, index: usize, room: usize| {
+            if sql.nested.is_some()
+                && let Some(value) = nested::decode(row, index, sql, offset, packet_bytes, room)?
+            {
+                return Ok(value);
+            }
             decode::decode(
                 row,
                 index,
@@ -180,7 +187,18 @@ impl SqlDialect for MySql {
             request.inserted_id.store(done.last_insert_id(), Relaxed);
             done.rows_affected()
         };
-        Ok(gather(stream, request, mode.writes(), affected, read).await?)
+        let mut gathered = gather(stream, request, mode.writes(), affected, read).await?;
+        if gathered.is_over
+            && gathered.result.is_ok()
+            && nested::has_optional_object(sql)
+            && Box::pin(nested::has_dropped_json(link.connection)).await?
+        {
+            gathered.result = Err(crate::Error::failed(format_args!(
+                "the result holds {}",
+                nested::CUT_SHORT
+            )));
+        }
+        Ok(gathered)
     }
 
     async fn restore(mut link: Link<'_, Self>) -> sqlx::Result<()> {

@@ -14,7 +14,7 @@ use crate::source::sql::server::Link;
 const IDENTIFY: &str = "\
     SELECT CAST(CONNECTION_ID() AS SIGNED), CAST(CONCAT(@@hostname, ':', @@port) AS CHAR),
            CAST(UUID_SHORT() AS UNSIGNED), CAST(@@sql_select_limit AS UNSIGNED), CAST(@@autocommit AS SIGNED),
-           CAST(0 AS DECIMAL), CAST(VERSION() AS CHAR) LIMIT 1";
+           CAST(0 AS DECIMAL), CAST(VERSION() AS CHAR), CAST(@@max_allowed_packet AS UNSIGNED) LIMIT 1";
 
 /// A savepoint outlives its statement only inside a transaction. MySQL has no variable that would tell.
 const PROBE_TRANSACTION: &str = "SAVEPOINT toolwright_probe; RELEASE SAVEPOINT toolwright_probe";
@@ -33,6 +33,8 @@ pub(crate) struct Session {
     pub(super) serial: u64,
     pub(super) version: Option<ServerVersion>,
     pub(super) autocommit: bool,
+    /// `max_allowed_packet`.
+    pub(super) packet_bytes: u64,
     /// `sql_select_limit` as it was at first, and as it is.
     pub(super) own_limit: u64,
     pub(super) limit: u64,
@@ -51,6 +53,7 @@ fn session_of(row: &MySqlRow) -> sqlx::Result<Session> {
         serial: row.try_get(2)?,
         version: ServerVersion::of_mysql(row.try_get(6)?),
         autocommit: row.try_get::<i64, _>(4)? == 1,
+        packet_bytes: row.try_get(7)?,
         own_limit: limit,
         limit,
         own_write_timeout: None,

@@ -4,11 +4,10 @@ use super::facts::{ANY_SUBLINK, RowFact, unwrapped};
 use super::functions::{self, Needs};
 use super::{QueryScope, results};
 use crate::engine::postgres::tree::ParseNode;
+use crate::engine::postgres::type_of::{ARRAY_SUBLINK, SCALAR_SUBLINK};
 
 const EXISTS_SUBLINK: i64 = 0;
 const ALL_SUBLINK: i64 = 1;
-const SCALAR_SUBLINK: i64 = 4;
-const ARRAY_SUBLINK: i64 = 6;
 
 /// The type of `current_schema`, which is NULL if no schema of the search path exists.
 const NAME_TYPE: i64 = 19;
@@ -40,7 +39,12 @@ impl<'a> QueryScope<'a> {
             "COALESCE" | "COALESCEEXPR" | "MINMAX" | "MINMAXEXPR" => {
                 arguments.iter().any(|each| self.has_value(each))
             }
-            "CASE" | "CASEEXPR" => self.case(expr),
+            "CASE" | "CASEEXPR" => {
+                let branches = self.branches(expr);
+                branches
+                    .iter()
+                    .all(|(scope, result)| scope.has_value(result))
+            }
             "OPEXPR" | "FUNCEXPR" => match self.needs(expr) {
                 Needs::Nothing => true,
                 Needs::FirstArgument => self.has_value(expr.numbered("args", 1)),
@@ -67,7 +71,7 @@ impl<'a> QueryScope<'a> {
         exprs.iter().all(|expr| self.has_value(expr))
     }
 
-    fn knows(&self, is: impl Fn(RowFact<'a>) -> bool) -> bool {
+    pub(super) fn knows(&self, is: impl Fn(RowFact<'a>) -> bool) -> bool {
         self.facts
             .iter()
             .chain(&self.row_facts)
@@ -82,7 +86,7 @@ impl<'a> QueryScope<'a> {
     }
 
     /// A grouping set puts NULL in place of a whole grouped expression. Columns are dealt with in [`Self::column`].
-    fn may_be_rolled_up(&self, expr: &ParseNode) -> bool {
+    pub(super) fn may_be_rolled_up(&self, expr: &ParseNode) -> bool {
         if !self.query.has("groupingSets")
             || expr.contains(|node| matches!(node.kind(), "AGGREF" | "GROUPINGFUNC"))
         {
@@ -103,8 +107,7 @@ impl<'a> QueryScope<'a> {
         let Some(scope) = self.up(column.number("varlevelsup")) else {
             return false;
         };
-        // `old.x` and `new.x` of a `RETURNING` have no row in an insert and in a delete.
-        if scope.query.has("groupingSets") || column.number("varreturningtype") != 0 {
+        if scope.may_blank(column) {
             return false;
         }
         if let Some(aliased) = scope.aliased(column) {
@@ -114,15 +117,26 @@ impl<'a> QueryScope<'a> {
         if scope.knows(|fact| fact == RowFact::Column(relation, number)) {
             return true;
         }
-        // An outer join fills all of a relation's columns with NULL, so one with a value shows that it has not.
-        let has_row = !scope.outer_joined.contains(&relation)
-            || scope.knows(|fact| matches!(fact, RowFact::Column(own, _) if own == relation));
         let index = usize::try_from(number - 1).ok();
-        has_row && index.is_some_and(|index| scope.columns_of(relation).get(index) == Some(&true))
+        scope.has_row(relation)
+            && index.is_some_and(|index| scope.columns_of(relation).get(index) == Some(&true))
     }
 
-    fn case(&self, case: &'a ParseNode) -> bool {
-        let mut later = self.clone();
+    /// Whether the query may put NULL in a column's place, whatever its relation holds.
+    pub(super) fn may_blank(&self, column: &ParseNode) -> bool {
+        // `old.x` and `new.x` of a `RETURNING` have no row in an insert and in a delete.
+        self.query.has("groupingSets") || column.number("varreturningtype") != 0
+    }
+
+    /// An outer join fills all of a relation's columns with NULL, so one with a value shows that it has not.
+    pub(super) fn has_row(&self, relation: i64) -> bool {
+        !self.outer_joined.contains(&relation)
+            || self.knows(|fact| matches!(fact, RowFact::Column(own, _) if own == relation))
+    }
+
+    /// Each result of a `CASE`, with what is known where it is taken.
+    pub(super) fn branches(&self, case: &'a ParseNode) -> Vec<(Self, &'a ParseNode)> {
+        let (mut branches, mut later) = (Vec::new(), self.clone());
         for branch in case.list("args") {
             let mut taken = later.clone();
             // In `CASE x WHEN ..` the conditions have a placeholder for `x`, which is another value in each `CASE`.
@@ -132,11 +146,10 @@ impl<'a> QueryScope<'a> {
                     .row_facts
                     .extend(self.proven_unless(branch.get("expr")));
             }
-            if !taken.has_value(branch.get("result")) {
-                return false;
-            }
+            branches.push((taken, branch.get("result")));
         }
-        later.has_value(case.get("defresult"))
+        branches.push((later, case.get("defresult")));
+        branches
     }
 
     fn aggregate(&self, call: &'a ParseNode) -> bool {
@@ -162,14 +175,14 @@ impl<'a> QueryScope<'a> {
         }
     }
 
-    fn in_any_row(&self) -> Self {
+    pub(super) fn in_any_row(&self) -> Self {
         Self {
             row_facts: Vec::new(),
             ..self.clone()
         }
     }
 
-    fn built_in(&self, call: &ParseNode) -> &'a str {
+    pub(super) fn built_in(&self, call: &ParseNode) -> &'a str {
         let function = self
             .context
             .catalog
@@ -224,7 +237,7 @@ impl<'a> QueryScope<'a> {
 }
 
 /// Whether `query` gives a row whatever the data.
-fn has_one_row(query: &ParseNode) -> bool {
+pub(super) fn has_one_row(query: &ParseNode) -> bool {
     let clauses = [
         "groupClause",
         "groupingSets",

@@ -4,6 +4,7 @@
 //! `substring` for a pattern that does not match, `to_char` and `extract(month ..)` for an infinite date.
 
 use crate::engine::postgres::catalog::CatalogFunction;
+use crate::engine::postgres::constants;
 use crate::engine::postgres::tree::ParseNode;
 
 /// What must have a value, for a call to have one.
@@ -106,15 +107,9 @@ pub(super) fn needs(function: &CatalogFunction, call: &ParseNode) -> Needs {
 
 /// Whether the constant names a field that is infinite, and not NULL, for an infinite date.
 fn is_monotonic_field(constant: &ParseNode) -> bool {
-    // After the length and a bracket come four bytes of header.
-    let bytes = constant
-        .list("constvalue")
-        .iter()
-        .skip(6)
-        .filter_map(|byte| byte.text().parse::<u8>().ok());
-    let field: String = bytes
-        .map(|byte| char::from(byte.to_ascii_lowercase()))
-        .collect();
+    let field = constants::text(constant)
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     is_among(&field, "epoch year isoyear decade century millennium")
 }
 

@@ -1,17 +1,22 @@
-//! Which columns of a result are never NULL, judged from the server's own parse tree.
+//! Which columns of a result, and which parts of the JSON that it builds, are never NULL, judged from the server's own parse tree.
 //!
 //! Every answer is "certainly has a value" or "cannot tell", and whatever is not known here is the second.
 
+mod column_shapes;
 mod expr;
 mod facts;
 mod functions;
+mod shapes;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use self::facts::RowFacts;
+use self::shapes::TreeValue;
 use super::catalog::CatalogCache;
 use super::tree::ParseNode;
+use super::type_of::type_of;
+use crate::engine::shape::{Form, Gap, Shape};
 
 const SELECT: i64 = 1;
 const MERGE: i64 = 5;
@@ -25,16 +30,25 @@ const EXCEPT: i64 = 3;
 
 /// For each column of the result of `query`, whether it always has a value.
 pub(super) fn never_null(query: &ParseNode, catalog: &CatalogCache) -> Vec<bool> {
-    let views = RefCell::default();
-    columns(
-        query,
-        Context {
-            catalog,
-            views: &views,
-            trusts_constraints: true,
-        },
-        None,
-    )
+    with_context(catalog, |context| columns(query, context, None))
+}
+
+/// What `query` builds in the column at `index`.
+pub(super) fn shape(query: &ParseNode, index: usize, catalog: &CatalogCache) -> Shape<TreeValue> {
+    let ty = results(query).nth(index).and_then(type_of);
+    let found = with_context(catalog, |context| {
+        QueryScope::of(query, context, None).result_shape(index as i64 + 1, ty)
+    });
+    found.unwrap_or(Form::from(Gap::Expression).certain(false))
+}
+
+fn with_context<T>(catalog: &CatalogCache, judge: impl FnOnce(Context) -> T) -> T {
+    judge(Context {
+        catalog,
+        views: &RefCell::default(),
+        steps: &Cell::default(),
+        trusts_constraints: true,
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -42,6 +56,8 @@ struct Context<'a> {
     catalog: &'a CatalogCache,
     /// The views that were judged already, by their number and `trusts_constraints`.
     views: &'a RefCell<HashMap<(i64, bool), Vec<bool>>>,
+    /// How many expressions have been followed for their shape.
+    steps: &'a Cell<usize>,
     /// A materialized view may hold rows from before a column became `NOT NULL`.
     trusts_constraints: bool,
 }
@@ -68,26 +84,7 @@ fn columns<'a>(
     context: Context<'a>,
     outer: Option<&'a QueryScope<'a>>,
 ) -> Vec<bool> {
-    let mut scope = QueryScope {
-        context,
-        query,
-        outer,
-        common_tables: Vec::new(),
-        relations: Vec::new(),
-        outer_joined: Vec::new(),
-        facts: RowFacts::default(),
-        row_facts: RowFacts::default(),
-    };
-    for table in query.list("cteList") {
-        scope.add_common_table(table);
-    }
-    scope.read_joins(query.get("jointree"), false);
-    scope.learn(query.get("havingQual"));
-    // In order, since a lateral subquery can use the entries before it.
-    for (number, entry) in (1..).zip(query.list("rtable")) {
-        let relation = scope.relation(number, entry);
-        scope.relations.push(relation);
-    }
+    let scope = QueryScope::of(query, context, outer);
     if query.has("setOperations") {
         return scope.set_operation(query.get("setOperations"));
     }
@@ -109,6 +106,30 @@ fn results(query: &ParseNode) -> impl Iterator<Item = &ParseNode> {
 }
 
 impl<'a> QueryScope<'a> {
+    fn of(query: &'a ParseNode, context: Context<'a>, outer: Option<&'a Self>) -> Self {
+        let mut scope = QueryScope {
+            context,
+            query,
+            outer,
+            common_tables: Vec::new(),
+            relations: Vec::new(),
+            outer_joined: Vec::new(),
+            facts: RowFacts::default(),
+            row_facts: RowFacts::default(),
+        };
+        for table in query.list("cteList") {
+            scope.add_common_table(table);
+        }
+        scope.read_joins(query.get("jointree"), false);
+        scope.learn(query.get("havingQual"));
+        // In order, since a lateral subquery can use the entries before it.
+        for (number, entry) in (1..).zip(query.list("rtable")) {
+            let relation = scope.relation(number, entry);
+            scope.relations.push(relation);
+        }
+        scope
+    }
+
     fn up(&self, levels: i64) -> Option<&Self> {
         if levels == 0 {
             Some(self)

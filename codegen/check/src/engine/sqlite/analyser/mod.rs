@@ -22,6 +22,7 @@ use self::connection::GuardedConnection;
 use self::tokens::{Class, Token};
 use crate::engine::analysis::{Analysis, Column};
 use crate::engine::lock::LockedType;
+use crate::engine::shape::WantedShape;
 use crate::sql::scales::destinations;
 use crate::sql::{SqlFault, lexer};
 
@@ -134,6 +135,15 @@ impl Schema {
 
     /// Checks one statement with `:name` parameters, and infers what it takes and gives.
     pub fn analyze(&self, sql: &str) -> Result<Analysis, SqlFault> {
+        self.analyze_with_shapes(sql, &[])
+    }
+
+    /// Does what [`Self::analyze`] does, and gives the `wanted` columns their shapes.
+    pub fn analyze_with_shapes(
+        &self,
+        sql: &str,
+        wanted: &[WantedShape],
+    ) -> Result<Analysis, SqlFault> {
         // SQLite takes no dot in a parameter's name, as `:item.sku` has. A `$` keeps every position as it is.
         let mut spelt = sql.to_owned();
         let mut dotted = tokens::all(sql);
@@ -141,7 +151,7 @@ impl Schema {
         for token in &dotted {
             spelt.replace_range(token.range(), &token.text.replace('.', "$"));
         }
-        let mut analysis = self.analyze_spelt(&spelt)?;
+        let mut analysis = self.analyze_spelt(&spelt, wanted)?;
         for token in dotted {
             if let Some(told) = analysis.params.remove(&token.name().replace('.', "$")) {
                 analysis.params.insert(token.name().to_owned(), told);
@@ -198,12 +208,21 @@ impl Schema {
         ))
     }
 
-    fn analyze_spelt(&self, sql: &str) -> Result<Analysis, SqlFault> {
+    fn analyze_spelt(&self, sql: &str, wanted: &[WantedShape]) -> Result<Analysis, SqlFault> {
         let tokens = tokens::all(sql);
         admit(sql, &tokens)?;
         let check = || {
             let (database, catalog) = &*self.state.lock().unwrap_or_else(PoisonError::into_inner);
-            analyze(database, catalog, sql, &tokens)
+            let mut analysis = analyze(database, catalog, sql, &tokens)?;
+            if !wanted.is_empty() {
+                let columns = &mut analysis.columns;
+                let shapes = infer::shapes(&database.connection, catalog, sql, columns.len());
+                for (column, shape) in columns.iter_mut().zip(shapes) {
+                    let is_wanted = wanted.iter().any(|wanted| wanted.column == column.name);
+                    column.shape = is_wanted.then_some(shape);
+                }
+            }
+            Ok(analysis)
         };
         with_stack_for(tokens.len() + self.expansion, check).map_err(|message| SqlFault {
             message,
@@ -332,6 +351,7 @@ fn analyze(
             is_date,
             origin,
             range,
+            shape: None,
         });
     }
     let mut warnings = Vec::new();

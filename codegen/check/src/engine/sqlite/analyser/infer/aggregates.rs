@@ -5,10 +5,11 @@ use sqlite3_parser::ast::{
 };
 use toolwright_plan::Kind;
 
-use super::Inference;
+use super::narrow::Outcome;
 use super::params::{Route, Term, Weight};
 use super::scope::{Aggregated, NameScope};
 use super::value::{INTEGERS, MAX_ROWS, Value};
+use super::{Inference, json};
 use crate::engine::sqlite::analyser::tokens::unquote;
 
 fn is_aggregate(name: &str, arguments: usize) -> bool {
@@ -53,6 +54,10 @@ impl<'a> Inference<'a> {
         let uses: Vec<_> = scope.chain().map(|scope| scope.uses.get()).collect();
         let (bare_uses, may_be_empty) = (scope.bare_uses.get(), scope.group_may_be_empty.get());
         scope.group_may_be_empty.set(may_be_empty && over.is_some());
+        if let Some(filter) = filter.filter(|_| self.follows_json) {
+            let facts = self.facts(filter, Outcome::True, scope);
+            scope.assumed.borrow_mut().extend(facts);
+        }
         let terms: Vec<_> = arguments
             .iter()
             .map(|argument| self.expr(argument, scope))
@@ -97,7 +102,11 @@ impl<'a> Inference<'a> {
             .chain()
             .zip(assumed)
             .for_each(|(scope, assumed)| *scope.assumed.borrow_mut() = assumed);
-        self.over_rows(&name, terms, has_row && filter.is_none())
+        let json = self.json(|| json::of_call(&name, arguments, &terms));
+        let mut term = self.over_rows(&name, terms, has_row && filter.is_none());
+        term.json = json.or(term.json);
+        term.origin = None;
+        term
     }
 
     /// Follows a window's expressions, and tells whether its frame always has a row.

@@ -126,7 +126,7 @@ impl<'a> Inference<'a> {
                         .union(arithmetic::add(value, Value::integers(-distance, distance)))
                         .blended();
                 }
-                is_settled &= value == row.term.value;
+                is_settled &= value == row.term.value && seed.term.json == row.term.json;
                 row.term = seed.term.clone().valued(value);
             }
             self.lost |= round > 64;

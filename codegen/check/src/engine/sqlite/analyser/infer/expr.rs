@@ -7,7 +7,7 @@ use super::narrow::Outcome;
 use super::params::{ParamHint, Route, Term, Weight};
 use super::scope::{NameScope, Reference, RelationColumn};
 use super::value::Value;
-use super::{Inference, arithmetic, declared};
+use super::{Inference, arithmetic, declared, json};
 
 impl<'a> Inference<'a> {
     pub fn expr(&mut self, expr: &'a Expr<'a>, scope: &NameScope<'_, 'a>) -> Term<'a> {
@@ -68,6 +68,7 @@ impl<'a> Inference<'a> {
                 let rounded = matches!(literal, Literal::Numeric(text) if text.parse().is_ok_and(|real: f64| real.fract() == 0.0));
                 Term {
                     rounded,
+                    json: self.json(|| json::of_literal(literal)),
                     ..Term::weighted(constant(literal), Weight::Guess)
                 }
             }
@@ -207,12 +208,13 @@ impl<'a> Inference<'a> {
             }
             ArrowRight | ArrowRightShift => {
                 either_null(Kind::String, Weight::Guess);
-                return if operator == ArrowRight {
-                    Value::TEXT.or_null(true)
-                } else {
-                    Value::UNKNOWN
+                if operator == ArrowRightShift {
+                    return Value::UNKNOWN.into();
                 }
-                .into();
+                return Term {
+                    json: self.json(|| Some(json::any_json())),
+                    ..Value::TEXT.or_null(true).into()
+                };
             }
             Is | IsNot => {
                 for (a, b) in self.row(a, scope).iter().zip(&self.row(b, scope)) {
@@ -281,6 +283,8 @@ impl<'a> Inference<'a> {
             carried: both.carried,
             lacks_affinity: true,
             rounded: both.rounded && operator != Operator::Divide,
+            origin: None,
+            json: None,
         }
     }
 

@@ -3,10 +3,10 @@
 use sqlite3_parser::ast::{Expr, Literal};
 use toolwright_plan::Kind;
 
-use super::Inference;
 use super::params::{Term, Weight};
 use super::scope::NameScope;
 use super::value::{INTEGERS, TextContent, Value};
+use super::{Inference, json};
 use crate::engine::sqlite::analyser::tokens::unquote;
 
 /// No string or blob is longer.
@@ -196,6 +196,7 @@ impl<'a> Inference<'a> {
         };
         let mut term = Term {
             rounded,
+            json: self.json(|| json::of_call(name, arguments, terms)),
             ..value.into()
         };
         if let Some(hint) = &mut term.hint {
@@ -256,7 +257,7 @@ impl<'a> Inference<'a> {
     }
 }
 
-fn string<'a>(expr: &Expr<'a>) -> Option<std::borrow::Cow<'a, str>> {
+pub(super) fn string<'a>(expr: &Expr<'a>) -> Option<std::borrow::Cow<'a, str>> {
     if let Expr::Literal(Literal::String(text)) = expr {
         Some(unquote(text))
     } else {

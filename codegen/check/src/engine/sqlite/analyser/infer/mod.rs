@@ -11,6 +11,7 @@ mod doubts;
 mod expr;
 mod from;
 mod functions;
+mod json;
 mod narrow;
 mod params;
 mod scope;
@@ -20,6 +21,7 @@ mod value;
 mod write;
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use bumpalo::Bump;
 use fallible_iterator::FallibleIterator;
@@ -30,11 +32,13 @@ use toolwright_plan::Type;
 
 use self::cte::Recursion;
 use self::doubts::Doubt;
+use self::json::JsonForm;
 use self::params::Params;
-use self::scope::{Env, RowSet};
+use self::scope::{Env, RelationColumn, RowSet};
 use self::value::Value;
 use super::catalog::SchemaObjects;
 use crate::engine::analysis::ParamUse;
+use crate::engine::shape::{Form, Gap, Leaf, Shape};
 
 /// Nested aggregates and recursions are followed more than once, which must not add up without bound.
 const MAX_VISITS: usize = 2_000_000;
@@ -71,6 +75,25 @@ pub(super) fn statement(
     }
 }
 
+/// What `sql` builds in each of its `width` columns.
+pub(super) fn shapes(
+    connection: &Connection,
+    catalog: &SchemaObjects,
+    sql: &str,
+    width: usize,
+) -> Vec<Shape<Leaf>> {
+    let arena = Bump::new();
+    let mut walk = Inference::new(&arena, connection, catalog);
+    walk.follows_json = true;
+    match walk.result_of(sql) {
+        Some(fields) if !walk.lost && fields.len() == width => {
+            let terms = fields.iter().map(|field| &field.term);
+            terms.map(json::of_column).collect()
+        }
+        _ => vec![Form::from(Gap::Expression).certain(false); width],
+    }
+}
+
 /// For each column, whether an overflow can make it a real though nothing else can.
 #[cfg(test)]
 pub(super) fn overflows(
@@ -93,23 +116,8 @@ fn follow(
     width: usize,
 ) -> Inferred<Value> {
     let arena = Bump::new();
-    let mut walk = Inference {
-        arena: &arena,
-        connection,
-        catalog,
-        params: Params::default(),
-        tables: HashMap::new(),
-        recursions: Vec::new(),
-        doubts: Vec::new(),
-        lost: false,
-        met_random: false,
-        visits: 0,
-        depth: 0,
-    };
-    let fields = match walk.parse(sql) {
-        Some(Stmt::Select(select)) => Some(walk.select(select, Env::default()).fields),
-        other => other.and_then(|other| walk.write(other)),
-    };
+    let mut walk = Inference::new(&arena, connection, catalog);
+    let fields = walk.result_of(sql);
     let columns = match fields {
         Some(fields) if !walk.lost && fields.len() == width => {
             let terms = fields.iter().map(|field| &field.term);
@@ -151,11 +159,43 @@ struct Inference<'a> {
     /// Whether a name may have been taken for the wrong column, so that no claim about the result stands.
     lost: bool,
     met_random: bool,
+    /// Whether this pass is for the shapes of JSON, and not for the columns' own types.
+    follows_json: bool,
     visits: usize,
     depth: usize,
 }
 
 impl<'a> Inference<'a> {
+    fn new(arena: &'a Bump, connection: &'a Connection, catalog: &'a SchemaObjects) -> Self {
+        Self {
+            arena,
+            connection,
+            catalog,
+            params: Params::default(),
+            tables: HashMap::new(),
+            recursions: Vec::new(),
+            doubts: Vec::new(),
+            lost: false,
+            met_random: false,
+            follows_json: false,
+            visits: 0,
+            depth: 0,
+        }
+    }
+
+    /// The columns of the statement `sql`.
+    fn result_of(&mut self, sql: &str) -> Option<Vec<RelationColumn<'a>>> {
+        match self.parse(sql)? {
+            Stmt::Select(select) => Some(self.select(select, Env::default()).fields),
+            other => self.write(other),
+        }
+    }
+
+    /// A term's JSON, which is worked out only in a pass that follows it.
+    fn json(&self, form: impl FnOnce() -> Option<JsonForm>) -> Option<Rc<JsonForm>> {
+        self.follows_json.then(form).flatten().map(Rc::new)
+    }
+
     /// The parser is not SQLite's own, and refuses a few statements that SQLite takes.
     fn parse(&self, sql: &str) -> Option<&'a Stmt<'a>> {
         let sql = self.arena.alloc_str(sql);

@@ -11,6 +11,8 @@ use super::value::{REALS, Value};
 pub(super) struct ColumnFact {
     pub place: ColumnIndex,
     bounds: (f64, f64),
+    /// Whether it is also taken to show that the column's table has a row.
+    pub shows_row: bool,
 }
 
 impl ColumnFact {
@@ -18,6 +20,7 @@ impl ColumnFact {
         Self {
             place,
             bounds: REALS,
+            shows_row: false,
         }
     }
 
@@ -43,10 +46,14 @@ impl<'a> Inference<'a> {
     ) -> Vec<ColumnFact> {
         // SQLite may compute a subquery's column anew at each use, so a random one differs from the one tested.
         if self.met_random {
-            Vec::new()
-        } else {
-            scope.facts(condition, outcome)
+            return Vec::new();
         }
+        let mut facts = scope.facts(condition, outcome);
+        // This would hold for plain columns too, but programs rely on their being options.
+        for fact in &mut facts {
+            fact.shows_row = self.follows_json;
+        }
+        facts
     }
 }
 
@@ -131,7 +138,10 @@ impl<'a> NameScope<'_, 'a> {
                 Operator::LessEquals => (REALS.0, number),
                 _ => REALS,
             };
-            facts.push(ColumnFact { place, bounds });
+            facts.push(ColumnFact {
+                bounds,
+                ..ColumnFact::present(place)
+            });
         }
         facts
     }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use toolwright_plan::{Kind, Type};
 
+use super::json::{self, JsonForm};
 use super::value::Value;
 use crate::engine::analysis::ParamUse;
 
@@ -20,6 +21,10 @@ pub(super) struct Term<'a> {
     pub lacks_affinity: bool,
     /// Its reals have no fraction.
     pub rounded: bool,
+    /// The table column that it shows.
+    pub origin: Option<Rc<str>>,
+    /// The JSON that it is, if a function has made it and the walk follows JSON.
+    pub json: Option<Rc<JsonForm>>,
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +85,8 @@ impl<'a> Term<'a> {
             carried: Vec::new(),
             lacks_affinity: false,
             rounded: false,
+            origin: None,
+            json: None,
         }
     }
 
@@ -131,6 +138,9 @@ impl<'a> Term<'a> {
 
     /// Either of the two.
     pub fn union(mut self, other: Self) -> Self {
+        self.json = json::either(&self, &other);
+        self.origin
+            .take_if(|own| Some(&*own) != other.origin.as_ref());
         self.rounded = self.is_whole() && other.is_whole();
         self.lacks_affinity &= other.lacks_affinity;
         self.value = self.value.union(other.value);

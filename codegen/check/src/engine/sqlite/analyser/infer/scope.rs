@@ -207,9 +207,12 @@ impl<'s, 'a> NameScope<'s, 'a> {
         let assumed = self.assumed.borrow();
         let terms = places.iter().map(|place| {
             let term = field(place).term.clone();
+            let shows_row = |fact: &ColumnFact| fact.shows_row && fact.place.0 == place.0;
+            let may_be_absent =
+                self.sources[place.0].may_be_absent && !assumed.iter().any(shows_row);
             let value = term
                 .value
-                .or_null(self.sources[place.0].may_be_absent || self.group_may_be_empty.get());
+                .or_null(may_be_absent || self.group_may_be_empty.get());
             let facts = assumed.iter().filter(|fact| fact.place == *place);
             term.valued(facts.fold(value, |value, fact| fact.apply(value)))
         });

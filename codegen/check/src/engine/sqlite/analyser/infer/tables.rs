@@ -55,8 +55,9 @@ impl<'a> Inference<'a> {
                     declared::column(&column.declared).or_null(!column.not_null && !column.is_rowid)
                 }
             });
+            term.origin = Some(format!("{}.{}", table.name, column.name).into());
             if let Some(hint) = &mut term.hint {
-                hint.column = Some(format!("{}.{}", table.name, column.name).into());
+                hint.column = term.origin.clone();
                 hint.is_date = declared::is_date(&column.declared);
                 hint.is_day = column.declared.eq_ignore_ascii_case("DATE");
             }

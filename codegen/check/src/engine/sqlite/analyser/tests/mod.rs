@@ -1,6 +1,7 @@
 //! What the checker says of schemas and statements, and whether SQLite agrees.
 
 mod faults;
+mod nested;
 mod precision;
 mod queries;
 mod scripts;

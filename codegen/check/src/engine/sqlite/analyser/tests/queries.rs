@@ -152,6 +152,55 @@ impl Generator {
         self.fill(&format!("{write} RETURNING *, #, #"), 2)
     }
 
+    /// A query whose one column, `n`, is JSON that it builds.
+    pub fn nested_statement(&mut self) -> String {
+        let depth = self.rng.u32(..3);
+        self.nested_select(depth)
+    }
+
+    fn nested_select(&mut self, depth: u32) -> String {
+        let outside = self.columns.len();
+        let from = self.from(depth.min(1));
+        let (column, mut json) = (self.leaf(), self.json(depth));
+        let mut rest = String::new();
+        if !self.one_in(4) {
+            json = format!("json_group_array({json})");
+            if self.rng.bool() {
+                json += &format!(" FILTER (WHERE {})", self.condition(0));
+            }
+            match self.rng.u32(..6) {
+                0 => json += " OVER (ROWS 1 PRECEDING)",
+                1 => json = format!("json_object('beside', {column}, 'all', {json})"),
+                2 | 3 => rest = format!(" GROUP BY {}", self.columns[outside]),
+                _ => {}
+            }
+        }
+        self.columns.truncate(outside);
+        let select = format!("SELECT {json} AS n FROM {from}{rest}");
+        if self.one_in(5) {
+            return format!("SELECT x.n FROM a LEFT JOIN ({select}) x ON a.f");
+        }
+        select
+    }
+
+    /// An object, or NULL in its place.
+    fn json(&mut self, depth: u32) -> String {
+        let inner = match depth.checked_sub(1) {
+            Some(depth) if self.rng.bool() => format!("({})", self.nested_select(depth)),
+            Some(depth) => self.json(depth),
+            None => self.leaf(),
+        };
+        let object = format!(
+            "json_object('a', {}, 'b', {}, 'c', {inner})",
+            self.leaf(),
+            self.expr(1)
+        );
+        if self.one_in(4) {
+            return format!("CASE WHEN {} THEN {object} END", self.condition(0));
+        }
+        object
+    }
+
     fn fill(&mut self, template: &str, depth: u32) -> String {
         let mut parts = template.split('#');
         let first = parts.next().unwrap().to_owned();

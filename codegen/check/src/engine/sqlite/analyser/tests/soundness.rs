@@ -27,7 +27,7 @@ fn fits(value: ValueRef, ty: &Type) -> bool {
     }
 }
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().expect("a number"))
 }
 
