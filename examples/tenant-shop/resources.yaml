@@ -1,6 +1,7 @@
 datasources:
   shop:
     url: ${DATABASE_URL:-postgres://localhost/shop}
+    schema: migrations
     lock: toolwright.lock
     settings:
       app.tenant: { from: baggage.tenant }

@@ -1,4 +1,4 @@
-//! A shop for many tenants. `DATABASE_URL` names a database that has db/schema.sql, and `PORT` the port on 127.0.0.1.
+//! A shop for many tenants. `DATABASE_URL` names a database that has the migrations, and `PORT` the port on 127.0.0.1.
 
 mod domain;
 mod routes;
