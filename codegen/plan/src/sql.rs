@@ -103,7 +103,7 @@ pub struct Statement {
     /// The result's columns in order, or `None` when the statement could not be checked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub columns: Option<Vec<Field>>,
-    /// Set if it builds JSON that needs the care of a call.
+    /// Set if the tool or the step has `nested`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub nested: Option<NestedColumns>,
     /// What the result's JSON must satisfy.
@@ -120,7 +120,7 @@ pub struct Statement {
     pub types: Option<CheckedTypes>,
 }
 
-/// The JSON that a statement builds. A call refuses any that the server may have cut short.
+/// The columns that are typed from the JSON which a statement builds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NestedColumns {
     /// The database that writes it. Each has its own forms of dates, numbers and bytes.

@@ -168,6 +168,25 @@ async fn mariadb_gives_a_long_list_whole_or_not_at_all() {
 }
 
 #[tokio::test]
+#[ignore = "needs MariaDB"]
+async fn group_concat_is_whole_or_fails_also_in_a_view() {
+    let view = "CREATE VIEW joined AS
+        SELECT MD5(GROUP_CONCAT(REPEAT('x', 1000) SEPARATOR '')) = MD5(REPEAT('x', 2000000)) AS whole FROM seq_1_to_2000";
+    for reach in [Reach::Url, Reach::Pool] {
+        let db = Subject::new(Driver::Mysql, reach, 1, view).await;
+        db.set_result_bytes(1 << 30);
+        assert_eq!(db.value("SELECT whole + 0 FROM joined").await, 1);
+
+        let sql = "SELECT GROUP_CONCAT(REPEAT('x', 1000) SEPARATOR '') AS n FROM seq_1_to_20000 WHERE seq <= :rows";
+        db.locked_tool("long", sql, "returns: one");
+        let whole = db.call("long", json!({"rows": 2000})).await;
+        assert_eq!(whole["n"].as_str().unwrap().len(), 2_000_000);
+        let cut = db.fails("long", json!({"rows": 20000}), ErrorKind::Failed);
+        assert!(cut.await.contains("may have cut short"));
+    }
+}
+
+#[tokio::test]
 async fn columns_refines_the_parts_that_it_names_in_a_step_too() {
     let db = Subject::new(Driver::Sqlite, Reach::Url, 1, SHOP).await;
     let sql = "SELECT json_object('id', id, 'price', price, 'raw', hex(x'00ff'), 'doc', json(note)) AS n FROM items WHERE id = :a.id";

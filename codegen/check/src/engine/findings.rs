@@ -26,8 +26,6 @@ pub struct Findings {
     pub columns: Option<Vec<FoundColumn>>,
     /// What must be added to the statement.
     pub conversions: Conversions,
-    /// What to send before it; see [`Engine::before_aggregates`](super::Engine::before_aggregates).
-    pub prefix: Option<&'static str>,
     /// What sort of statement it is.
     pub verb: Verb,
     /// Whether there is a result.

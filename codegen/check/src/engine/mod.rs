@@ -78,12 +78,6 @@ pub(crate) trait Engine: Sync {
         pieces
     }
 
-    /// What to send before a statement, so that the server cuts none of its aggregates short.
-    /// `has_shapes` says that it is known to build JSON, which it may do in a view.
-    fn before_aggregates(&self, _: &[Token], _has_shapes: bool) -> Option<&'static str> {
-        None
-    }
-
     /// Whether an `INSERT` tells the id that it has generated.
     fn tells_inserted_id(&self) -> bool {
         false

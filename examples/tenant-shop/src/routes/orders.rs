@@ -92,7 +92,9 @@ pub async fn search(
 /// Sends each order as a line of JSON, while the database reads them. If the client leaves, the query stops.
 pub async fn export(State(shop): State<Shop>, Path(tenant): Path<String>) -> Body {
     let orders = EXPORT_ORDERS().stream(&shop.context(tenant));
-    Body::from_stream(orders.map(|order| -> Result<String, BoxError> {
-        Ok(serde_json::to_string(&order?)? + "\n")
-    }))
+    Body::from_stream(
+        orders.map(|order| -> Result<String, BoxError> {
+            Ok(serde_json::to_string(&order?)? + "\n")
+        }),
+    )
 }

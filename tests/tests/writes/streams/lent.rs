@@ -120,13 +120,15 @@ async fn mysql_waits_for_a_slow_reader() {
     let (db, cx) = numbers(Driver::Mysql, Reach::Url).await;
     let mut connection = db.database().mysql().await;
     connection
-        .execute("SET net_write_timeout = 1")
+        .execute("SET net_write_timeout = 1, group_concat_max_len = 7")
         .await
         .unwrap();
     let rows = EXPORT().below(2).stream_in(&mut connection, &cx);
     assert_eq!(rows.try_collect::<Vec<_>>().await.unwrap().len(), 2);
-    let own = sqlx::query_scalar::<_, u64>("SELECT @@net_write_timeout");
-    assert_eq!(own.fetch_one(&mut connection).await.unwrap(), 1);
+    let rows = EXPORT().below(2).call_in(&mut connection, &cx).await;
+    assert_eq!(rows.unwrap().len(), 2);
+    let own = sqlx::query_as::<_, (u64, u64)>("SELECT @@net_write_timeout, @@group_concat_max_len");
+    assert_eq!(own.fetch_one(&mut connection).await.unwrap(), (1, 7));
     read_slowly(MANY().stream_in(&mut connection, &cx), 2999).await;
 }
 

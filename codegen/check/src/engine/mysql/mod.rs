@@ -48,14 +48,6 @@ impl Engine for Mysql {
         matches!(verb, Verb::Call | Verb::Other)
     }
 
-    /// MariaDB cuts a `JSON_ARRAYAGG` at `group_concat_max_len`, and what is left may be valid JSON.
-    /// MySQL cuts none, and takes this for a comment.
-    fn before_aggregates(&self, tokens: &[Token], has_shapes: bool) -> Option<&'static str> {
-        let aggregates = tokens.iter().any(|token| token.is("JSON_ARRAYAGG"));
-        (aggregates || has_shapes)
-            .then_some("/*M! SET STATEMENT group_concat_max_len = 1073741824 FOR */ ")
-    }
-
     fn tells_inserted_id(&self) -> bool {
         true
     }

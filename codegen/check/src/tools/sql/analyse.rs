@@ -95,9 +95,7 @@ pub(super) fn combination(
             span: combination.span(column.range),
         });
     }
-    let has_shapes = found_columns.iter().any(|column| column.shape.is_some());
     Ok(Findings {
-        prefix: engine.before_aggregates(&tokens, has_shapes),
         driver,
         params,
         scales,

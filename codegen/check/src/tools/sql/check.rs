@@ -258,9 +258,6 @@ fn cut(
     if let Some(list) = &findings.conversions.select_list {
         pieces = engine::of(findings.driver).convert_result(pieces, findings.verb, list);
     }
-    if let Some(prefix) = findings.prefix {
-        pieces.insert(0, Piece::Text(prefix.to_owned()));
-    }
     (pieces, dates_by_value)
 }
 

@@ -9,6 +9,28 @@ use crate::source::sql::rows::Unreadable;
 use crate::types::{Date, DateTime, Decimal, Time};
 use crate::value::{Datum, IntoDatum};
 
+pub(super) const CUT_SHORT: &str =
+    "a value that the server may have cut short; gather fewer rows, or raise `max_allowed_packet`";
+
+/// Refuses a value that is as long as `max_allowed_packet`, where the server cuts an aggregate with only a warning.
+pub(super) fn require_whole(
+    row: &MySqlRow,
+    index: usize,
+    packet_bytes: u64,
+) -> Result<(), Unreadable> {
+    // It cuts between characters, and MariaDB then closes a JSON array.
+    const SLACK: u64 = 4;
+    let bytes: &[u8] = row
+        .try_get_unchecked::<Option<&[u8]>, _>(index)
+        .ok()
+        .flatten()
+        .unwrap_or_default();
+    if (bytes.len() as u64).abs_diff(packet_bytes) <= SLACK {
+        return Err(CUT_SHORT.to_owned().into());
+    }
+    Ok(())
+}
+
 /// The value, or else what it is. The session's zone is `offset` seconds east of UTC.
 pub(super) fn decode(
     row: &MySqlRow,

@@ -160,6 +160,7 @@ impl SqlDialect for MySql {
             .rows_to_fetch()
             .filter(|_| sql.verb == Verb::Query && !mode.writes());
         session::limit_rows(link.reborrow(), rows).await?;
+        session::keep_aggregates_whole(link.reborrow()).await?;
         if request.is_stream() {
             Box::pin(session::wait_for_reader(link.reborrow())).await?;
         }
@@ -169,8 +170,9 @@ impl SqlDialect for MySql {
         let planned = sql.columns.as_deref().unwrap_or_default();
         let packet_bytes = link.session.packet_bytes;
         let read = |row: &MySqlRow, index: usize, room: usize| {
+            decode::require_whole(row, index, packet_bytes)?;
             if sql.nested.is_some()
-                && let Some(value) = nested::decode(row, index, sql, offset, packet_bytes, room)?
+                && let Some(value) = nested::decode(row, index, sql, offset, room)?
             {
                 return Ok(value);
             }
@@ -195,15 +197,14 @@ impl SqlDialect for MySql {
         {
             gathered.result = Err(crate::Error::failed(format_args!(
                 "the result holds {}",
-                nested::CUT_SHORT
+                decode::CUT_SHORT
             )));
         }
         Ok(gathered)
     }
 
-    async fn restore(mut link: Link<'_, Self>) -> sqlx::Result<()> {
-        session::restore_write_timeout(link.reborrow()).await?;
-        session::limit_rows(link, None).await
+    async fn restore(link: Link<'_, Self>) -> sqlx::Result<()> {
+        session::restore(link).await
     }
 
     async fn cancel(link: Link<'_, Self>, closed: &Session) -> sqlx::Result<()> {

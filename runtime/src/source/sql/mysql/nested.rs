@@ -8,14 +8,8 @@ use crate::source::sql::nested::NestedReader;
 use crate::source::sql::rows::Unreadable;
 use crate::value::Datum;
 
-/// MariaDB cuts between characters, and so up to this many bytes before its limit.
-const LONGEST_CHARACTER: u64 = 4;
-
 /// The warning that a function has given NULL in place of a result beyond `max_allowed_packet`.
 const RESULT_TOO_LARGE: u32 = 1301;
-
-pub(super) const CUT_SHORT: &str =
-    "JSON that the server may have cut short; gather fewer rows, or raise `max_allowed_packet`";
 
 /// Whether the NULL that the server gives for too large an object could pass for a value.
 pub(super) fn has_optional_object(sql: &Statement) -> bool {
@@ -35,16 +29,13 @@ pub(super) async fn has_dropped_json(connection: &mut MySqlConnection) -> sqlx::
     Ok(false)
 }
 
-/// The value at `index`, if that column is nested and not NULL. Any JSON that may have been cut short is refused.
-///
-/// The statement has raised `group_concat_max_len`, which leaves `packet_bytes` as the limit of an aggregate.
+/// The value at `index`, if that column is nested and not NULL.
 /// The session's zone is `offset` seconds east of UTC.
 pub(super) fn decode(
     row: &MySqlRow,
     index: usize,
     sql: &Statement,
     offset: i32,
-    packet_bytes: u64,
     room: usize,
 ) -> Result<Option<Datum>, Unreadable> {
     let Ok(bytes @ [b'[' | b'{', ..]) = row.try_get_unchecked::<&[u8], _>(index) else {
@@ -52,9 +43,6 @@ pub(super) fn decode(
     };
     if bytes.len() > room {
         return Err(Unreadable::TooLarge);
-    }
-    if bytes.len() as u64 + LONGEST_CHARACTER > packet_bytes {
-        return Err(CUT_SHORT.to_owned().into());
     }
     // By its name, since `*` may have brought in further columns.
     let (planned, name) = (

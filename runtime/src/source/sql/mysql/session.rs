@@ -14,7 +14,12 @@ use crate::source::sql::server::Link;
 const IDENTIFY: &str = "\
     SELECT CAST(CONNECTION_ID() AS SIGNED), CAST(CONCAT(@@hostname, ':', @@port) AS CHAR),
            CAST(UUID_SHORT() AS UNSIGNED), CAST(@@sql_select_limit AS UNSIGNED), CAST(@@autocommit AS SIGNED),
-           CAST(0 AS DECIMAL), CAST(VERSION() AS CHAR), CAST(@@max_allowed_packet AS UNSIGNED) LIMIT 1";
+           CAST(0 AS DECIMAL), CAST(VERSION() AS CHAR), CAST(@@max_allowed_packet AS UNSIGNED),
+           CAST(@@group_concat_max_len AS UNSIGNED) LIMIT 1";
+
+/// By default a server cuts `GROUP_CONCAT`, and MariaDB also `JSON_ARRAYAGG`, with only a warning: MySQL at 1,024 bytes.
+/// This is the most that MariaDB takes, and the most that `max_allowed_packet` can be.
+const WHOLE_AGGREGATES: &str = "group_concat_max_len = 1073741824";
 
 /// A savepoint outlives its statement only inside a transaction. MySQL has no variable that would tell.
 const PROBE_TRANSACTION: &str = "SAVEPOINT toolwright_probe; RELEASE SAVEPOINT toolwright_probe";
@@ -40,6 +45,9 @@ pub(crate) struct Session {
     pub(super) limit: u64,
     /// `net_write_timeout` as it was, if a stream has raised it.
     pub(super) own_write_timeout: Option<u64>,
+    /// `group_concat_max_len` as it was at first, and whether it is now [`WHOLE_AGGREGATES`].
+    pub(super) own_aggregate_bytes: u64,
+    pub(super) has_whole_aggregates: bool,
 }
 
 fn session_of(row: &MySqlRow) -> sqlx::Result<Session> {
@@ -57,6 +65,9 @@ fn session_of(row: &MySqlRow) -> sqlx::Result<Session> {
         own_limit: limit,
         limit,
         own_write_timeout: None,
+        own_aggregate_bytes: row.try_get(8)?,
+        // Both `set_up` and `inspect` see to that.
+        has_whole_aggregates: true,
     })
 }
 
@@ -70,7 +81,7 @@ pub(super) async fn set_up(
         config.offset.abs() / 60,
     );
     let mut set = format!(
-        "SET time_zone = '{sign}{:02}:{:02}', autocommit = 1",
+        "SET time_zone = '{sign}{:02}:{:02}', autocommit = 1, {WHOLE_AGGREGATES}",
         minutes / 60,
         minutes % 60
     );
@@ -93,10 +104,10 @@ pub(super) async fn set_up(
 }
 
 /// Fills in the session of a connection of the application's, and says whether a transaction is open on it.
+/// Until [`restore`], the server cuts no aggregate short on it.
 pub(super) async fn inspect(link: Link<'_, MySql>) -> sqlx::Result<bool> {
-    let mut rows = link
-        .connection
-        .fetch(AssertSqlSafe(format!("{IDENTIFY}; {PROBE_TRANSACTION}")));
+    let statements = format!("{IDENTIFY}; SET {WHOLE_AGGREGATES}; {PROBE_TRANSACTION}");
+    let mut rows = link.connection.fetch(AssertSqlSafe(statements));
     *link.session = session_of(&rows.try_next().await?.ok_or(sqlx::Error::RowNotFound)?)?;
     match rows.try_next().await {
         Err(error) if has_number(&error, NO_SUCH_SAVEPOINT) => Ok(false),
@@ -118,6 +129,16 @@ pub(super) async fn limit_rows(link: Link<'_, MySql>, rows: Option<u64>) -> sqlx
     Ok(())
 }
 
+/// Lifts the limit on aggregates again, for a call that runs once more after [`restore`].
+pub(super) async fn keep_aggregates_whole(link: Link<'_, MySql>) -> sqlx::Result<()> {
+    if !link.session.has_whole_aggregates {
+        let set = AssertSqlSafe(format!("SET {WHOLE_AGGREGATES}"));
+        link.connection.execute(set).await?;
+        link.session.has_whole_aggregates = true;
+    }
+    Ok(())
+}
+
 /// Has the server wait as long as it can for a stream's reader. By default it hangs up after a minute.
 pub(super) async fn wait_for_reader(link: Link<'_, MySql>) -> sqlx::Result<()> {
     if link.session.own_write_timeout.is_some() {
@@ -130,13 +151,19 @@ pub(super) async fn wait_for_reader(link: Link<'_, MySql>) -> sqlx::Result<()> {
     Ok(())
 }
 
-/// Undoes [`wait_for_reader`].
-pub(super) async fn restore_write_timeout(link: Link<'_, MySql>) -> sqlx::Result<()> {
-    if let Some(seconds) = link.session.own_write_timeout.take() {
-        link.connection
-            .execute(AssertSqlSafe(format!("SET net_write_timeout = {seconds}")))
-            .await?;
+/// Puts back each variable that a call has changed on a connection of the application's.
+pub(super) async fn restore(link: Link<'_, MySql>) -> sqlx::Result<()> {
+    let session = link.session;
+    let mut set = format!(
+        "SET sql_select_limit = {}, group_concat_max_len = {}",
+        session.own_limit, session.own_aggregate_bytes
+    );
+    if let Some(seconds) = session.own_write_timeout.take() {
+        set += &format!(", net_write_timeout = {seconds}");
     }
+    link.connection.execute(AssertSqlSafe(set)).await?;
+    session.limit = session.own_limit;
+    session.has_whole_aggregates = false;
     Ok(())
 }
 

@@ -232,9 +232,8 @@ async fn run_once<D: SqlDialect>(
         config,
     };
     let result = steps::run_inside(link.reborrow(), request, settings, locks).await;
-    if request.is_stream() && result.is_ok() {
-        D::restore(link).await.map_err(failed)?;
-    }
+    let restored = D::restore(link).await.map_err(failed);
+    let result = result.and_then(|result| restored.map(|()| result));
     // A stream that is dropped while its savepoint is being released would roll back to one that is gone.
     let has_nothing_to_keep = request.is_stream() && request.statement.reads;
     // A savepoint cannot be read-only, so on such a datasource whatever a function wrote is undone instead.

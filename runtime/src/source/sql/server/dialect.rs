@@ -143,7 +143,7 @@ pub(crate) trait SqlDialect: sqlx::Database {
         mode: Mode,
     ) -> impl Future<Output = Result<Gathered, Fault>> + Send;
 
-    /// Undoes what [`Self::execute`] changed in the session, before the application gets its connection back.
+    /// Undoes what [`Self::inspect`] and [`Self::execute`] changed in the session, before the application gets its connection back.
     fn restore(_: Link<'_, Self>) -> impl Future<Output = sqlx::Result<()>> + Send {
         async { Ok(()) }
     }

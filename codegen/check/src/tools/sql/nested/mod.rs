@@ -92,7 +92,7 @@ pub(super) fn type_columns(
             comparison.form(&field.ty, written, &shape.form, &place);
         }
     }
-    (!nested.columns.is_empty() || findings.prefix.is_some()).then_some(nested)
+    (!nested.columns.is_empty()).then_some(nested)
 }
 
 /// Reports each name under `nested` that is no column of the tool's rows.

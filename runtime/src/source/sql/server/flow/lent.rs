@@ -41,12 +41,13 @@ pub(in crate::source::sql) async fn serve_on<D: SqlDialect>(
         // If the flow is dropped, sqlx rolls back before the connection's next statement.
         let begun = connection.begin_with(AssertSqlSafe(begin)).await;
         let mut own = begun.map_err(|error| refused::<D>(&error))?;
-        let link = Link::<D> {
+        let mut link = Link::<D> {
             connection: &mut *own,
             session,
             config,
         };
-        let ran = tries.attempt(link).await?;
+        let ran = tries.attempt(link.reborrow()).await?;
+        let ran = restore_after(ran, link).await;
         let interruption = match ran {
             Ok(()) => match own.commit().await {
                 Err(error) if is_conflict::<D>(&error) => {
@@ -84,12 +85,14 @@ async fn join<D: SqlDialect>(
     run.cannot_start_over = true;
     let may_write = !request.read_only && !run.habits.says_read_only();
     let mut savepoint = connection.begin().await.map_err(refused)?;
-    let link = Link::<D> {
+    let mut link = Link::<D> {
         connection: &mut *savepoint,
         session,
         config,
     };
-    let error = match run.serve(link, &mut Locks::of_flow(may_write, None)).await {
+    let mut locks = Locks::of_flow(may_write, None);
+    let ran = run.serve(link.reborrow(), &mut locks).await;
+    let error = match restore_after(ran, link).await {
         // A savepoint cannot be read-only, so on such a datasource whatever a function wrote is undone instead.
         Ok(()) if request.read_only => return savepoint.rollback().await.map_err(refused),
         Ok(()) => return savepoint.commit().await.map_err(refused),
@@ -102,6 +105,21 @@ async fn join<D: SqlDialect>(
         Err(Interruption::Unrepeatable) => Error::unavailable("what the flow had read has changed"),
     };
     Err(undo(savepoint, error.into()).await)
+}
+
+/// Puts the session back as the application had it, unless a statement that was cut off may still run.
+async fn restore_after<D: SqlDialect>(
+    ran: Result<(), Interruption>,
+    link: Link<'_, D>,
+) -> Result<(), Interruption> {
+    if let Err(Interruption::Fault(Fault::Result(error))) = &ran
+        && error.kind() == crate::ErrorKind::Timeout
+    {
+        return ran;
+    }
+    let restored = D::restore(link).await;
+    ran?;
+    restored.map_err(|error| Interruption::Fault(Fault::Driver(error)))
 }
 
 /// Rolls back after `fault`, and gives its error.
