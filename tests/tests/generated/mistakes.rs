@@ -197,12 +197,24 @@ const MISTAKES: &[(&str, &str, &str, &str, &[&str])] = &[
         "src/own.rs",
         "tool(read_only)",
         "tool(readonly)",
-        "`readonly`",
+        "unknown option",
         ALL,
     ),
-    ("src/own.rs", "node(inline)", "node(inlin)", "`inlin`", ALL),
-    ("src/own.rs", "timeout = 5", "timout = 5", "`timout`", ALL),
-    ("src/own.rs", "tags = []", "tag = []", "`tag`", ALL),
+    (
+        "src/own.rs",
+        "node(inline)",
+        "node(inlin)",
+        "unknown option",
+        ALL,
+    ),
+    (
+        "src/own.rs",
+        "timeout = 5",
+        "timout = 5",
+        "unknown option",
+        ALL,
+    ),
+    ("src/own.rs", "tags = []", "tag = []", "unknown option", ALL),
 ];
 
 #[test]

@@ -63,10 +63,21 @@ impl Refused {
 
     /// Adds all that looks like a tool in the `text` of a tools file that cannot be read as one.
     pub fn add_text(&mut self, text: &str) {
-        self.tools.extend(values_in(text, "name"));
-        self.items.extend(values_in(text, "row"));
-        self.items
-            .extend(values_in(text, "api").map(|api| names::api_module(&api)));
+        let mut owner = String::new();
+        for (key, value) in pairs_in(text) {
+            match key {
+                // `name: string` is a parameter, and must not hide the type `String`.
+                "name" if !["", "string"].contains(&value) => {
+                    owner = names::pascal(value);
+                    self.tools.push(value.to_owned());
+                }
+                "row" => self.items.push(value.to_owned()),
+                "api" => self.items.push(names::api_module(value)),
+                // It may be a parameter that has an enum or a struct.
+                _ if !owner.is_empty() => self.items.push(names::nested(&owner, key)),
+                _ => {}
+            }
+        }
     }
 
     /// Their Rust names, without those that the `sound` tools have.
@@ -96,24 +107,19 @@ impl Refused {
                 lost.remove(name);
             }
         }
-        // A parameter `name: string` looks like a tool, and must not hide the standard type.
-        lost.remove("String");
         lost
     }
 }
 
-/// The word after each `key:` in YAML or JSON that may not parse.
-pub(crate) fn values_in(text: &str, key: &str) -> impl Iterator<Item = String> {
-    let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    text.match_indices(key).filter_map(move |(at, key)| {
-        if text[..at].ends_with(is_in_word) {
-            return None;
-        }
-        let after_key = text[at + key.len()..].trim_start_matches(['"', '\'', ' ']);
-        let value = after_key
-            .strip_prefix(':')?
-            .trim_start_matches(['"', '\'', ' ']);
-        let word = value.split(|c| !is_in_word(c)).next()?;
-        (!word.is_empty()).then(|| word.to_owned())
+/// The words on both sides of each colon in YAML or JSON that may not parse. The second is empty if there is none.
+pub(crate) fn pairs_in(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    const PADDING: [char; 3] = ['"', '\'', ' '];
+    let ends_word = |c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-';
+    text.match_indices(':').filter_map(move |(at, _)| {
+        let before = text[..at].trim_end_matches(PADDING);
+        let after = text[at + 1..].trim_start_matches(PADDING);
+        let key = before.rsplit(ends_word).next()?;
+        let value = after.split(ends_word).next()?;
+        (!key.is_empty()).then_some((key, value))
     })
 }

@@ -14,7 +14,7 @@ use crate::engine::Mode;
 use crate::input::files::CONFIG_BYTES;
 use crate::input::tree::{EXTENSIONS, Text};
 use crate::resources::ResourceEntries;
-use crate::tools::refused::values_in;
+use crate::tools::refused::pairs_in;
 use crate::tools::{Found, Scope};
 use crate::{Diagnostic, Source};
 
@@ -150,8 +150,11 @@ fn read_all(scope: &mut Scope, found: &mut Found) -> Vec<FlowDocument> {
             };
             let Some(draft) = read(&source, &mut scope.report) else {
                 // Later ones are the names of its nodes.
-                let name = values_in(source.text(), "name").next();
-                found.refused.tools.extend(name);
+                let name = pairs_in(source.text()).find(|(key, _)| *key == "name");
+                found
+                    .refused
+                    .tools
+                    .extend(name.map(|(_, name)| name.to_owned()));
                 continue;
             };
             let Word::Written(name) = draft.name.clone() else {
