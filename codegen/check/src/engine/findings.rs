@@ -61,7 +61,6 @@ impl Findings {
         if self.verb != other.verb {
             self.verb = Verb::Other;
         }
-        self.prefix = self.prefix.or(other.prefix);
         self.changes_nothing &= other.changes_nothing;
         self.read_only &= other.read_only;
         self.keys.extend(other.keys);
