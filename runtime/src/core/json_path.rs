@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 use serde_json_path::PathElement;
-use toolwright_plan::Success;
+use toolwright_plan::{Kind, Success, Type};
 
+use crate::types::Decimal;
 use crate::value::ExactJson;
 use crate::{Error, Result};
 
@@ -80,8 +81,10 @@ impl JsonPath {
     }
 
     /// Fails as `success` says, unless the path leads to a value other than `false`, `null`, zero or an empty one.
-    pub(crate) fn require(&self, reply: &Value, success: &Success) -> Result<()> {
-        let found = self.parsed.query(reply);
+    pub(crate) fn require(&self, reply: &Value, ty: &Type, success: &Success) -> Result<()> {
+        let mut reply = reply.clone();
+        self.read_decimals(&mut reply, &ty.kind);
+        let found = self.parsed.query(&reply);
         if found.iter().copied().any(crate::value::is_truthy) {
             return Ok(());
         }
@@ -105,5 +108,44 @@ impl JsonPath {
             Some(code) => error.with_code(code),
             None => error,
         })
+    }
+
+    /// Makes a number of each decimal in `json`. As the string that it is in JSON, "0.00" would be truthy, and
+    /// "10.50" not greater than 0.
+    fn read_decimals(&self, json: &mut Value, kind: &Kind) {
+        match (json, kind) {
+            (json, Kind::Named(named)) => self.read_decimals(json, &named.definition().ty().kind),
+            (Value::Array(items), _) => {
+                for item in items {
+                    self.read_decimals(item, kind.of_item());
+                }
+            }
+            (Value::Object(members), _) => {
+                for (key, member) in members {
+                    self.read_decimals(member, kind.of_member(key));
+                }
+            }
+            (json, _) => {
+                let decimal = json.as_str().filter(|text| self.is_decimal(text, kind));
+                if let Some(Ok(number)) = decimal.map(str::parse) {
+                    *json = Value::Number(number);
+                }
+            }
+        }
+    }
+
+    /// Whether `text` is a decimal, and the query does not take it as text.
+    fn is_decimal(&self, text: &str, kind: &Kind) -> bool {
+        let is_decimal = match kind {
+            Kind::Decimal => true,
+            // Longer digits are likelier an id, which a float could mistake for another.
+            Kind::Any | Kind::Scalar => {
+                text.len() <= f64::DIGITS as usize && Decimal::is_canonical(text)
+            }
+            _ => false,
+        };
+        let has = |part: &str| self.plan.query.contains(part);
+        let is_quoted = || has(&format!("'{text}'")) || has(&format!("\"{text}\""));
+        is_decimal && !is_quoted() && !has("match(") && !has("search(")
     }
 }

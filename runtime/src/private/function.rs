@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolwright_plan::{Field, Kind, Param, Signature, Type, confirm};
 
-use crate::core::call::{Frame, Gate, require_success, within};
+use crate::core::call::{Frame, Gate, require_own_success, within};
 use crate::core::provenance;
 use crate::core::tool::Body;
 use crate::value::Datum;
@@ -294,8 +294,8 @@ where
             };
             async move {
                 let output = run(arguments, cx, tool.timeout()).await?;
-                if let Some(success) = &tool.0.success {
-                    require_success(Some(success), &to_json(&output)?)?;
+                if tool.0.success.is_some() {
+                    require_own_success(tool, &to_json(&output)?)?;
                 }
                 Ok(output)
             }

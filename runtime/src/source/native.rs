@@ -35,7 +35,7 @@ impl PlannedSource for NativeSource {
                 function(call.arguments, call.tool, call.cx),
             )
             .await?;
-            require_success(native.success.as_ref(), &reply)?;
+            require_success(native.success.as_ref(), &reply, &native.output)?;
             Conformer::reply(reply, &native.output)
         })
     }

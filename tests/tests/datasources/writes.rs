@@ -15,6 +15,7 @@ use crate::subject::{Reach, Subject, eventually, on};
 
 on!(direct: a_commit_that_gets_no_answer_may_have_been_applied);
 on!(all: a_failed_condition_undoes_the_write);
+on!(all: a_condition_reads_a_decimal_as_a_number);
 
 const NONE: Value = Value::Null;
 const LOG: &str = "CREATE TABLE entries (n INTEGER NOT NULL)";
@@ -122,6 +123,28 @@ async fn a_failed_condition_undoes_the_write(driver: Driver, reach: Reach) {
     db.fails("add", json!({"n": 0}), Failed).await;
     db.call("add", json!({"n": 1})).await;
     assert_eq!(db.value(COUNT).await, 1);
+}
+
+async fn a_condition_reads_a_decimal_as_a_number(driver: Driver, reach: Reach) {
+    let schema = "CREATE TABLE accounts (id INTEGER NOT NULL, credit DECIMAL(8, 2) NOT NULL);
+        INSERT INTO accounts VALUES (1, 0), (2, 9.5), (3, 10.5)";
+    let db = Subject::new(driver, reach, 1, schema).await;
+    let sql = "SELECT credit FROM accounts WHERE id = :id";
+    for (condition, holds) in [
+        ("credit", [false, true, true]),
+        ("$[?$.credit > 9.75]", [false, false, true]),
+        ("$[?$.credit == 9.5]", [false, true, false]),
+    ] {
+        let keys = format!("returns: one, success_condition: '{condition}'");
+        db.tool("unchecked", sql, &keys);
+        db.locked_tool("checked", sql, &keys);
+        for tool in ["unchecked", "checked"] {
+            for (id, holds) in (1..).zip(holds) {
+                let result = db.try_call(tool, json!({"id": id})).await;
+                assert_eq!(result.is_ok(), holds, "{tool} {condition}: {result:?}");
+            }
+        }
+    }
 }
 
 /// Leaves a transaction with a row open on the pool's one connection, calls tools, and then ends it with `end`.

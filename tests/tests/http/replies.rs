@@ -161,6 +161,24 @@ async fn paths_pick_from_the_reply() {
 }
 
 #[tokio::test]
+async fn a_condition_reads_a_decimal_as_a_number_unless_it_asks_for_text() {
+    let reply = || Reply::json(json!({"left": "0.00", "paid": "10.50"}));
+    for (condition, output, holds) in [
+        ("left", "any", false),
+        ("left", "{properties: {left: {format: decimal}}}", false),
+        ("left", "{properties: {left: string}}", true),
+        ("$[?$.paid > 9]", "any", true),
+        (r#"$[?$.paid == "10.50"]"#, "any", true),
+        (r#"$[?$.left != "0.00"]"#, "any", false),
+        (r#"$[?match($.paid, "10.*")]"#, "any", true),
+    ] {
+        let keys = format!("success_condition: '{condition}', output: {output}");
+        let result = answer(reply(), &keys).await;
+        assert_eq!(result.is_ok(), holds, "{keys}: {result:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_filter_takes_regular_expressions() {
     let reply = || Reply::json(json!(["ab", "abc", "Éa", "a\rb", 1]));
     for (filter, found) in [

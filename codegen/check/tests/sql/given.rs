@@ -94,6 +94,11 @@ fn a_table_lock_is_a_step_on_postgres() {
         ("postgresql", "sql: LOCK TABLE orders", "must be a step"),
         (
             "postgresql",
+            "steps: [{sql: LOCK TABLE orders}, {sql: SELECT id FROM users}, {sql: DELETE FROM orders}]",
+            "does not cover",
+        ),
+        (
+            "postgresql",
             "steps: [{sql: 'LOCK TABLE :name'}]",
             "takes no parameter",
         ),

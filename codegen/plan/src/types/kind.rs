@@ -187,6 +187,30 @@ impl Kind {
         }
     }
 
+    /// The kind of its items if it is a list, and else any.
+    pub fn of_item(&self) -> &Self {
+        match self {
+            Self::Array(item) => &item.kind,
+            _ => &Self::Any,
+        }
+    }
+
+    /// The kind of its member `key` if it has one, and else any.
+    pub fn of_member(&self, key: &str) -> &Self {
+        match self {
+            Self::Map(value) => &value.kind,
+            Self::Object(fields) => {
+                let mut fields = fields.iter();
+                match fields.find(|field| field.name == key || field.ty.is_rest) {
+                    Some(rest) if rest.ty.is_rest => rest.ty.kind.of_member(key),
+                    Some(field) => &field.ty.kind,
+                    None => &Self::Any,
+                }
+            }
+            _ => &Self::Any,
+        }
+    }
+
     /// What a value of it can be: the variants of a union and of the unions among those, in order, or else itself.
     ///
     /// Each named type is visited once, however many ways lead to it.

@@ -63,7 +63,7 @@ pub(super) async fn run_to_json(
                 // This is boxed, since a timer is larger than all the rest of this future.
                 limit => Box::pin(within(limit, call)).await?,
             };
-            require_success(tool.0.success.as_ref(), &reply)?;
+            require_own_success(tool, &reply)?;
             Ok(reply)
         }
         Body::Relay(relay) => Ok(run_relay(relay, tool, arguments, cx).await?.tree),
@@ -79,7 +79,7 @@ fn run_relay<'a>(
 ) -> BoxFuture<'a, Result<ExactJson>> {
     Box::pin(async move {
         let reply = within(tool.timeout(), relay(tool.exact_arguments(arguments), cx)).await?;
-        require_success(tool.0.success.as_ref(), &reply.tree)?;
+        require_own_success(tool, &reply.tree)?;
         Ok(reply)
     })
 }
@@ -93,18 +93,23 @@ pub(super) fn output_json(tool: &Tool, datum: Datum) -> Value {
     datum.into_json(output_type(tool))
 }
 
-/// Applies the `success_condition` of a tool that is not an HTTP request.
-pub(crate) fn require_success(success: Option<&Success>, reply: &Value) -> Result<()> {
+/// Applies the `success_condition` of a tool that is not an HTTP request, to a `reply` of the type `ty`.
+pub(crate) fn require_success(success: Option<&Success>, reply: &Value, ty: &Type) -> Result<()> {
     let Some(success) = success else {
         return Ok(());
     };
     #[cfg(feature = "conditions")]
-    return crate::core::json_path::JsonPath::new(&success.path)?.require(reply, success);
+    return crate::core::json_path::JsonPath::new(&success.path)?.require(reply, ty, success);
     #[cfg(not(feature = "conditions"))]
     {
-        let _ = (success, reply);
+        let _ = (success, reply, ty);
         Err(super::feature_is_off("http"))
     }
+}
+
+/// Applies the `success_condition` that a `native` entry has put on a function or a relay.
+pub(crate) fn require_own_success(tool: &Tool, reply: &Value) -> Result<()> {
+    require_success(tool.0.success.as_ref(), reply, output_type(tool))
 }
 
 fn output_type(tool: &Tool) -> &Type {

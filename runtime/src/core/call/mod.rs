@@ -21,7 +21,7 @@ mod typed;
     reason = "only workflows, which are optional, check a node's inputs"
 )]
 pub(crate) use arguments::require_size;
-pub(crate) use body::{output_text, require_success};
+pub(crate) use body::{output_text, require_own_success, require_success};
 pub(crate) use by_name::{by_name, by_name_to_datum};
 #[allow(unused_imports, reason = "only optional features pass JSON on")]
 pub(crate) use by_name::{exactly, exactly_within};

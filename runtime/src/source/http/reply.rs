@@ -117,8 +117,13 @@ impl Reader {
     ) -> Result<Datum> {
         let has_body = reply.is_some();
         let mut value = reply.unwrap_or_default();
+        // With a `response_path`, `output` is the type of only a part.
+        let whole = match self.response_path {
+            Some(_) => Type::any(),
+            None => &http.output,
+        };
         if let Some((path, success)) = self.success.as_ref().zip(http.success.as_ref())
-            && let Err(error) = path.require(&value.tree, success)
+            && let Err(error) = path.require(&value.tree, whole, success)
         {
             if !has_body {
                 return Err(error);

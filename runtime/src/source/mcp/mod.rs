@@ -173,6 +173,6 @@ async fn run(mcp: &Mcp, call: Invocation<'_>) -> Result<Datum> {
     if looks_inside && let Some(Ok(json)) = reply.as_str().map(serde_json::from_str::<Value>) {
         reply = json;
     }
-    require_success(mcp.success.as_ref(), &reply)?;
+    require_success(mcp.success.as_ref(), &reply, &mcp.output)?;
     Conformer::reply(reply, &mcp.output)
 }

@@ -233,7 +233,8 @@ impl<'a> Collector<'a> {
             Returns::Affected => Datum::Record(vec![Datum::unsigned(rows_affected)]),
         };
         if let Some(success) = &statement.sql.success {
-            require_success(Some(success), &result.clone().into_json(&statement.output))?;
+            let json = result.clone().into_json(&statement.output);
+            require_success(Some(success), &json, &statement.output)?;
         }
         // In a JSON row, a later step could not tell a JSON column's `null` from NULL, nor its strings or bytes from text.
         if statement.sql.columns.is_none() && !self.values.is_empty() {

@@ -37,7 +37,7 @@ impl PlannedSource for VectorSource {
             let output = call.tool.0.output.as_ref();
             let matches = search(self, call).await?;
             if let (Some(success), Some(output)) = (&self.vector.success, output) {
-                require_success(Some(success), &matches.clone().into_json(output))?;
+                require_success(Some(success), &matches.clone().into_json(output), output)?;
             }
             Ok(matches)
         })

@@ -62,7 +62,6 @@ async fn only_a_lock_that_keeps_writers_out_of_what_is_read_replaces_serializabl
         ("LOCK TABLE accounts IN SHARE MODE", "serializable"),
         ("LOCK TABLE accounts IN ROW EXCLUSIVE MODE", "serializable"),
         ("LOCK TABLE ONLY accounts", "serializable"),
-        ("LOCK TABLE entries", "serializable"),
     ] {
         let steps = [
             lock,

@@ -33,13 +33,14 @@ struct Unlisted {
 
 impl Only {
     pub fn read(table: &Table<'_>, report: &mut Report) -> Option<Self> {
-        table.get("only")?;
+        // With no value, as when its last item is commented out, it lists nothing and not everything.
+        let span = table.key_span("only")?.clone();
         let faults = report.faults();
         let names = table.texts("only", report);
         // Half a list would bring errors about the other half.
         (report.faults() == faults).then_some(Self {
             names,
-            span: table.key_span("only")?.clone(),
+            span,
             unlisted: Vec::new(),
             filled: Vec::new(),
         })

@@ -6,6 +6,7 @@ use crate::engine;
 use crate::engine::findings::Findings;
 use crate::sql::statement::ToolStatement;
 use crate::sql::{access, lexer};
+use crate::{Diagnostic, Report, Span};
 
 /// What `statement` reads and writes with any of its choices, and the bytes at which it can take a locking clause.
 ///
@@ -95,6 +96,22 @@ pub(super) fn follow_reads(statements: &mut [plan::Statement]) -> bool {
         holds_lock |= access.locks;
     }
     is_at_risk
+}
+
+/// Reports a tool that has a table to itself, and would still run serializable for what else it reads.
+///
+/// Its snapshot could be older than its wait for the lock, since a datasource's settings are made by a query. It would
+/// then miss what the last holder has written.
+pub(super) fn require_whole_lock(sql: &plan::Sql, span: &Span, report: &mut Report) {
+    let mut statements = sql.statements.iter();
+    let locks_a_table = statements.any(|statement| !statement.access.locked_tables.is_empty());
+    if locks_a_table && sql.writes_what_it_reads && sql.isolation.is_none() {
+        let fault =
+            Diagnostic::error("the tool writes after a read that its `LOCK TABLE` does not cover");
+        report.push(fault.at(span).help(
+            "lock each table before it is read; or write `isolation: read_committed`, if the write is right whatever others do to the rest",
+        ));
+    }
 }
 
 /// Whether `statement` takes a value from the step at `index`.

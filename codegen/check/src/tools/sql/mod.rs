@@ -68,6 +68,7 @@ pub(super) fn read(
         };
         checked.isolate(isolation, &word.span, database?, report);
     }
+    access::require_whole_lock(&checked.sql, table.span, report);
     refuse_unions(&checked, table.span, report);
 
     signature.params = checked.params;

@@ -124,7 +124,7 @@ async fn run_guarded_node(
         let ctx = ctx.clone().with_tool_context(inner.clone());
         async move {
             let result = call::within(shorter_limit, node.run(inputs, &ctx)).await?;
-            call::require_success(tool.0.success.as_ref(), &result)?;
+            call::require_own_success(tool, &result)?;
             Ok(result)
         }
     };

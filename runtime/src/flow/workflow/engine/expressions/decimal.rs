@@ -100,45 +100,23 @@ pub(super) fn typed(json: &Json, numerals: &Numerals, kind: &Kind) -> Value {
         (Json::Number(number), _) if !numerals.is_none() => {
             numeral::to_value(number.as_f64().unwrap_or_default(), numerals)
         }
-        (Json::Array(items), _) if matches!(kind, Kind::Array(_)) || !numerals.is_none() => {
-            let item_kind = if let Kind::Array(item) = kind {
-                &item.kind
-            } else {
-                &Kind::Any
-            };
-            items
-                .iter()
-                .enumerate()
-                .map(|(index, json)| typed(json, numerals.item(index), item_kind))
-                .collect()
-        }
+        (Json::Array(items), _) if matches!(kind, Kind::Array(_)) || !numerals.is_none() => items
+            .iter()
+            .enumerate()
+            .map(|(index, json)| typed(json, numerals.item(index), kind.of_item()))
+            .collect(),
         (Json::Object(members), _)
             if matches!(kind, Kind::Object(_) | Kind::Map(_)) || !numerals.is_none() =>
         {
             let member = |(key, json): (&String, _)| {
                 (
                     Value::from(key),
-                    typed(json, numerals.member(key), member_kind(kind, key)),
+                    typed(json, numerals.member(key), kind.of_member(key)),
                 )
             };
             Value::from_pairs(members.iter().map(member))
         }
         _ => Serde(json).into(),
-    }
-}
-
-fn member_kind<'a>(owner: &'a Kind, key: &str) -> &'a Kind {
-    match owner {
-        Kind::Map(value) => &value.kind,
-        Kind::Object(fields) => match fields
-            .iter()
-            .find(|field| field.name == key || field.ty.is_rest)
-        {
-            Some(rest) if rest.ty.is_rest => member_kind(&rest.ty.kind, key),
-            Some(field) => &field.ty.kind,
-            None => &Kind::Any,
-        },
-        _ => &Kind::Any,
     }
 }
 

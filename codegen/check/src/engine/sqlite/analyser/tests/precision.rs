@@ -207,7 +207,7 @@ fn a_parameter_takes_its_type_from_its_place() {
         SELECT coalesce(amount * :rate, 0), ntile(:n) OVER (ROWS :back PRECEDING) FROM orders => back:int n:int rate:float
         WITH given AS (SELECT :id AS id) SELECT 1 FROM users JOIN given ON users.id = given.id => id:int
         SELECT 1 FROM notes WHERE notes MATCH :q UNION SELECT 1 FROM notes(:r), json_each(:j) => j:text q:text r:text
-        INSERT INTO users (id, name, email, photo) VALUES (:i, :n, :e, :p) => e:text? i:int n:text p:bytes?
+        INSERT INTO users (id, name, email, photo, active) VALUES (:i, :n, :e, :p, 1) => e:text? i:int n:text p:bytes?
         INSERT INTO boxes SELECT :w, :h => h:float? w:float
         INSERT INTO tags (name, uses) VALUES ('a', :n) ON CONFLICT DO UPDATE SET uses = uses + :more WHERE excluded.uses < :max => max:int more:int n:int
         UPDATE users SET email = :e, name = coalesce(:n, name), (boss, active) = (:b, :a) WHERE email <> :e => a:bool b:int? e:text [n:text]
