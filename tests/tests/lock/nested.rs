@@ -298,3 +298,22 @@ fn mysql_itself_gives_the_same_shapes_as_mariadb() {
     let expected: Vec<_> = BOTH.iter().map(|(_, sketch)| sketch).collect();
     assert_eq!(json!(sketches), json!(expected));
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn steps_with_one_statement_can_differ_in_what_is_nested() {
+    let database = Database::create(Driver::Postgres, nulls::SCHEMA).await;
+    let sql = "SELECT json_agg(b) AS n FROM b";
+    let (plain, nested) = (json!({"sql": sql}), json!({"sql": sql, "nested": ["n"]}));
+    for steps in [[&plain, &nested], [&nested, &plain]] {
+        let tool = json!({"type": "sql", "name": "t", "description": "d", "datasource": "db", "steps": steps});
+        let folder = project(&[sql]);
+        folder.write("tools.yaml", json!({"tools": [tool]}).to_string());
+        for flags in [&[][..], &["--check"]] {
+            let locked = lock(&folder, &database, flags);
+            assert_eq!(locked.code, 0, "{locked:?}");
+        }
+        let validated = tools_without_programs(&folder, &["validate"]);
+        assert_eq!(validated.code, 0, "{validated:?}");
+    }
+}

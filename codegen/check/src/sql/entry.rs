@@ -34,6 +34,8 @@ pub struct SqlEntry {
     pub columns: Vec<Written>,
     /// `nested`.
     pub nested: Vec<Text>,
+    /// For a step, all the tool's steps with this statement, itself included. A lock file has one answer for them.
+    pub alike: Vec<SqlEntry>,
     /// The type of each `:step.column` in it, by that name.
     pub given: Vec<(String, Type)>,
     /// The tool's `bypass_policies`.

@@ -167,6 +167,7 @@ fn statement(
         row_limit,
         columns,
         nested,
+        alike: Vec::new(),
         given: Vec::new(),
         bypass_policies: false,
     })

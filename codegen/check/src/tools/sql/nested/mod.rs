@@ -18,12 +18,15 @@ use crate::sql::statement::Combination;
 use crate::types::Written;
 use crate::{Diagnostic, Report, Span};
 
-/// The columns whose shapes the database is asked for.
+/// The columns whose shapes the database is asked for, those under `nested` first.
+/// Steps that share an answer all ask for the same ones.
 pub(super) fn wanted(tool: &SqlEntry) -> Vec<WantedShape> {
-    let required = tool.nested.iter().map(|name| (name, true));
-    let declared = tool
-        .columns
-        .iter()
+    let entries = || std::iter::once(tool).chain(&tool.alike);
+    let required = entries()
+        .flat_map(|entry| &entry.nested)
+        .map(|name| (name, true));
+    let declared = entries()
+        .flat_map(|entry| &entry.columns)
         .filter(|written| declares_shape(written));
     let wanted = required.chain(declared.map(|written| (&written.name, false)));
     wanted

@@ -13,6 +13,7 @@ use super::given::{self, GivenUses};
 use crate::engine::Database;
 use crate::input::tree::Text;
 use crate::sql::entry::{SqlEntry, StepEntry};
+use crate::sql::lexer::same_statement;
 use crate::sql::scales::Scales;
 use crate::types::Declared;
 use crate::{Diagnostic, Report};
@@ -142,8 +143,14 @@ impl Checking<'_> {
             .iter()
             .filter_map(|found| Some((found.name.to_owned(), self.type_of(found.name)?)))
             .collect();
+        let is_alike = |other: &&SqlEntry| {
+            self.driver
+                .is_some_and(|driver| same_statement(&other.sql, &step.statement.sql, driver))
+        };
+        let all = self.steps.iter().map(|step| &step.statement);
         let entry = SqlEntry {
             params,
+            alike: all.filter(is_alike).cloned().collect(),
             given,
             ..step.statement.clone()
         };
