@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use crate::Diagnostic;
+use crate::input::tree::Text;
+
 /// The first mistake in a statement or a script.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SqlFault {
@@ -14,6 +17,17 @@ pub struct SqlFault {
 }
 
 impl SqlFault {
+    /// It as an error at its place in `text`, the SQL that it was found in.
+    pub(crate) fn error_in(self, text: &Text) -> Diagnostic {
+        let span = match self.range {
+            Some(range) => text.span_of(range),
+            None => text.span().clone(),
+        };
+        Diagnostic::error(self.message)
+            .at(&span)
+            .maybe_help(self.help)
+    }
+
     /// The fault of an `INSERT` that gives these `columns` no value, with its `outcome`.
     pub(crate) fn left_out(columns: &[String], outcome: &str, range: Option<Range<usize>>) -> Self {
         let (cause, help) = if columns.len() == 1 {

@@ -1,8 +1,9 @@
 //! Finds the columns to which a server's `INSERT` gives a value.
 
 use super::lexer::{Token, Tokens};
-use super::outline::{clause, closing, items, path_length};
-use super::scales::values::{inside, is_query, skipping, split, top_level};
+use super::outline::{
+    clause, closing, inside, is_query, items, path_length, skipping, split, top_level,
+};
 use super::scales::writes::writes;
 
 /// An `INSERT` or a `REPLACE`.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lexer::{Class, Token};
+use super::lexer::{Class, Token, Tokens};
 
 /// The words that end a list of result columns or of tables.
 const CLAUSES: &str = "FROM WHERE GROUP HAVING WINDOW ORDER LIMIT OFFSET FETCH FOR INTO UNION INTERSECT EXCEPT \
@@ -64,10 +64,9 @@ pub fn selected<'t, 'a>(tokens: &'t [Token<'a>], count: usize) -> Vec<Option<&'t
         list = &list[if on { closing(list, 2) + 1 } else { 1 }.min(list.len())..];
     }
     let items = items(list);
-    let is_star = |item: &&[Token]| item.last().is_some_and(|last| last.is("*"));
     let (Some(first), Some(last)) = (
-        items.iter().position(is_star),
-        items.iter().rposition(is_star),
+        items.iter().position(|item| is_star(item)),
+        items.iter().rposition(|item| is_star(item)),
     ) else {
         return (0..count)
             .map(|at| items.get(at).copied().filter(|_| items.len() == count))
@@ -106,6 +105,71 @@ pub fn path_length(tokens: &[Token]) -> usize {
         .chunks_exact(2)
         .take_while(|pair| pair[0].is(".") && pair[1].is_name())
         .count()
+}
+
+/// The indexes of the tokens that no parenthesis, bracket or `CASE` encloses. The outermost pairs are among them.
+pub fn top_level(tokens: Tokens) -> impl Iterator<Item = usize> {
+    let mut depth = 0_usize;
+    (0..tokens.len()).filter(move |&at| {
+        // `t.end` is a column.
+        if at > 0 && tokens[at - 1].is(".") {
+            return depth == 0;
+        }
+        depth = depth.saturating_sub(usize::from(tokens[at].is_any(") ] END")));
+        let is_outside = depth == 0;
+        depth += usize::from(tokens[at].is_any("( [ CASE"));
+        is_outside
+    })
+}
+
+/// The parts between the top-level tokens at whose index `is_cut` holds.
+pub fn split<'t, 'a>(
+    tokens: Tokens<'t, 'a>,
+    is_cut: impl Fn(usize) -> bool,
+) -> Vec<Tokens<'t, 'a>> {
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for end in top_level(tokens)
+        .filter(|at| is_cut(*at))
+        .chain([tokens.len()])
+    {
+        parts.push(&tokens[start..end]);
+        start = end + 1;
+    }
+    parts
+}
+
+/// What the parenthesis or bracket with which `tokens` start encloses. Nothing, if they start otherwise.
+pub fn inside<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
+    match tokens.first() {
+        Some(first) if first.is_any("( [") => &tokens[1..closing(tokens, 0)],
+        _ => &[],
+    }
+}
+
+/// `tokens` without those of the `words` that they start with.
+pub fn skipping<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Tokens<'t, 'a> {
+    &tokens[tokens
+        .iter()
+        .take_while(|token| token.is_any(words))
+        .count()..]
+}
+
+/// Whether `tokens` start as a query does.
+pub fn is_query(tokens: Tokens) -> bool {
+    tokens
+        .first()
+        .is_some_and(|first| first.is_any("SELECT VALUES WITH"))
+}
+
+/// Whether an item of a `SELECT` is `*` or `table.*`.
+pub fn is_star(item: Tokens) -> bool {
+    item.last().is_some_and(|last| last.is("*"))
+}
+
+/// The tokens of a `FROM` list, from the start of each of its outermost tables and subqueries.
+pub fn table_starts<'t, 'a>(from: Tokens<'t, 'a>) -> impl Iterator<Item = Tokens<'t, 'a>> {
+    let joins = outermost(from).filter(|(_, token)| token.is_any(", JOIN STRAIGHT_JOIN"));
+    std::iter::once(from).chain(joins.map(move |(at, _)| &from[at + 1..]))
 }
 
 /// The bytes that `tokens` cover.

@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use toolwright_plan::names;
 
 use super::lexer::{Class, Tokens};
-use super::outline::{clause, items, outermost, path_length, same, selected};
-use super::scales::values::skipping;
+use super::outline::{clause, is_star, items, path_length, same, selected, skipping, table_starts};
 
 /// What can follow a table's name in `FROM`, and is no alias.
 const AFTER_TABLE: &str =
@@ -76,17 +75,11 @@ fn result_list<'t, 'a>(tokens: Tokens<'t, 'a>) -> Vec<Tokens<'t, 'a>> {
     items(list.unwrap_or_default())
 }
 
-fn is_star(item: Tokens) -> bool {
-    item.last().is_some_and(|last| last.is("*"))
-}
-
 /// The name by which the outermost `FROM` knows `table`, if it has that table once.
 fn qualifier<'a>(tokens: Tokens<'_, 'a>, table: &str) -> Option<&'a str> {
-    let from = clause(tokens, "FROM")?;
-    let joins = outermost(from).filter(|(_, token)| token.is_any(", JOIN STRAIGHT_JOIN"));
     let mut found = Vec::new();
-    for start in std::iter::once(0).chain(joins.map(|(at, _)| at + 1)) {
-        let (path, rest) = from[start..].split_at(path_length(&from[start..]));
+    for source in table_starts(clause(tokens, "FROM")?) {
+        let (path, rest) = source.split_at(path_length(source));
         let Some(name) = path.last().filter(|name| same(name.name(), table)) else {
             continue;
         };

@@ -5,7 +5,7 @@ use super::params::follow;
 use super::{Refusal, Server};
 use crate::engine::lock::LockedParam;
 use crate::sql::lexer::{Class, Token};
-use crate::sql::outline::{clause, closing, items, opening};
+use crate::sql::outline::{clause, closing, is_star, items, opening};
 use crate::sql::usage::past_casts;
 
 /// For each use of a parameter whose items are compared with a column or stored in one: its name, and what that column tells.
@@ -89,6 +89,6 @@ fn unnested_column(tokens: &[Token], open: usize, position: usize) -> Option<usi
     // What follows a `*` has no known position.
     selected
         .into_iter()
-        .take_while(|item| !item.last().is_some_and(|last| last.is("*")))
+        .take_while(|item| !is_star(item))
         .position(|item| is_call(&item))
 }

@@ -2,7 +2,7 @@
 //!
 //! A database would round the rest away, and a transfer of half a cent would then make a whole one.
 
-pub(super) mod values;
+mod values;
 pub(super) mod writes;
 
 use std::collections::BTreeMap;

@@ -3,7 +3,9 @@
 //! A sum keeps the places of its terms, and so does a choice among values. A product does not, unless it only changes the sign.
 
 use crate::sql::lexer::{Class, Token, Tokens};
-use crate::sql::outline::{clause, closing, items, opening, path_length, same};
+use crate::sql::outline::{
+    clause, inside, is_query, items, opening, path_length, same, skipping, split, top_level,
+};
 
 /// The functions that give one of their arguments, perhaps with another sign. Some give a list's items, or a list of them.
 const PASSING: &str = "COALESCE IFNULL GREATEST LEAST MIN MAX ABS UNNEST ARRAY_APPEND ARRAY_PREPEND ARRAY_CAT ARRAY_AGG";
@@ -128,64 +130,11 @@ pub(super) fn rows<'t, 'a>(query: Tokens<'t, 'a>) -> Vec<Vec<Tokens<'t, 'a>>> {
     rows
 }
 
-/// The indexes of the tokens that no parenthesis, bracket or `CASE` encloses. The outermost pairs are among them.
-pub(crate) fn top_level(tokens: Tokens) -> impl Iterator<Item = usize> {
-    let mut depth = 0_usize;
-    (0..tokens.len()).filter(move |&at| {
-        // `t.end` is a column.
-        if at > 0 && tokens[at - 1].is(".") {
-            return depth == 0;
-        }
-        depth = depth.saturating_sub(usize::from(tokens[at].is_any(") ] END")));
-        let is_outside = depth == 0;
-        depth += usize::from(tokens[at].is_any("( [ CASE"));
-        is_outside
-    })
-}
-
-/// What the parenthesis or bracket with which `tokens` start encloses. Nothing, if they start otherwise.
-pub(crate) fn inside<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
-    match tokens.first() {
-        Some(first) if first.is_any("( [") => &tokens[1..closing(tokens, 0)],
-        _ => &[],
-    }
-}
-
-/// `tokens` without those of the `words` that they start with.
-pub(crate) fn skipping<'t, 'a>(tokens: Tokens<'t, 'a>, words: &str) -> Tokens<'t, 'a> {
-    &tokens[tokens
-        .iter()
-        .take_while(|token| token.is_any(words))
-        .count()..]
-}
-
-pub(crate) fn is_query(tokens: Tokens) -> bool {
-    tokens
-        .first()
-        .is_some_and(|first| first.is_any("SELECT VALUES WITH"))
-}
-
 /// The name of the column that an item of a `SELECT` makes: its alias, or that of the column which it shows.
 pub(super) fn last_name<'a>(item: Tokens<'_, 'a>) -> &'a str {
     item.last()
         .filter(|last| last.is_name())
         .map_or("", Token::name)
-}
-
-/// The parts between the top-level tokens at whose index `is_cut` holds.
-pub(crate) fn split<'t, 'a>(
-    tokens: Tokens<'t, 'a>,
-    is_cut: impl Fn(usize) -> bool,
-) -> Vec<Tokens<'t, 'a>> {
-    let (mut parts, mut start) = (Vec::new(), 0);
-    for end in top_level(tokens)
-        .filter(|at| is_cut(*at))
-        .chain([tokens.len()])
-    {
-        parts.push(&tokens[start..end]);
-        start = end + 1;
-    }
-    parts
 }
 
 /// The terms of a sum, without their signs, or the lists that `||` joins.

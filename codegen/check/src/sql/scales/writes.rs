@@ -2,9 +2,12 @@
 
 use toolwright_plan::{ColumnName, Destination, TableName};
 
-use super::values::{Values, inside, is_query, last_name, rows, skipping, split, top_level};
+use super::values::{Values, last_name, rows};
 use crate::sql::lexer::{Class, Token, Tokens};
-use crate::sql::outline::{clause, closing, items, opening, path_length, same};
+use crate::sql::outline::{
+    clause, closing, inside, is_query, items, opening, path_length, same, skipping, split,
+    top_level,
+};
 
 /// What can stand between a write's first word and its table.
 const MODIFIERS: &str =

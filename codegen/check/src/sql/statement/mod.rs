@@ -238,19 +238,12 @@ impl<'a> SqlPart<'a> {
         scanned: Result<Scanned<'a>, SqlFault>,
         report: &mut Report,
     ) -> Option<Self> {
-        let fault = match scanned {
-            Ok(scanned) => return Some(Self { text, scanned }),
-            Err(fault) => fault,
-        };
-        let span = match fault.range {
-            Some(range) => text.span_of(range),
-            None => text.span().clone(),
-        };
-        report.push(
-            Diagnostic::error(fault.message)
-                .at(&span)
-                .maybe_help(fault.help),
-        );
-        None
+        match scanned {
+            Ok(scanned) => Some(Self { text, scanned }),
+            Err(fault) => {
+                report.push(fault.error_in(text));
+                None
+            }
+        }
     }
 }

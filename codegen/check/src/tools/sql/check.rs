@@ -135,12 +135,7 @@ pub(super) fn require_allowed_control(
     if let Some(control) = Control::of(&tokens)
         && let Err(fault) = control.allow(&tokens, driver, is_step)
     {
-        let span = tool.sql.span_of(fault.range.unwrap_or_default());
-        report.push(
-            Diagnostic::error(fault.message)
-                .at(&span)
-                .maybe_help(fault.help),
-        );
+        report.push(fault.error_in(&tool.sql));
         return None;
     }
     Some(())

@@ -3,7 +3,9 @@
 use super::{Built, ShapeWalk, either, is_path};
 use crate::engine::server::{DerivedTable, alias, common_tables, lost, without_alias};
 use crate::sql::lexer::{Token, Tokens};
-use crate::sql::outline::{clause, closing, items, outermost, path_length, same};
+use crate::sql::outline::{
+    clause, closing, is_star, items, outermost, path_length, same, table_starts,
+};
 
 /// It is empty for a login that may not see it.
 const VIEW: &str = "\
@@ -80,10 +82,6 @@ fn without_quantifier<'t, 'a>(tokens: Tokens<'t, 'a>) -> Tokens<'t, 'a> {
     }
 }
 
-fn is_star(item: Tokens) -> bool {
-    item.last().is_some_and(|last| last.is("*"))
-}
-
 /// An item's expression, and the name that its column has.
 fn named_item<'t, 'a>(item: Tokens<'t, 'a>) -> (Tokens<'t, 'a>, Option<&'a str>) {
     // Without an alias, the last word of a `CASE` would be taken for one.
@@ -98,9 +96,8 @@ fn named_item<'t, 'a>(item: Tokens<'t, 'a>) -> (Tokens<'t, 'a>, Option<&'a str>)
 
 /// Adds the tokens of `from` from the start of each of its tables and subqueries.
 fn add_sources<'t, 'a>(from: Tokens<'t, 'a>, sources: &mut Vec<Tokens<'t, 'a>>) {
-    let joins = outermost(from).filter(|(_, word)| word.is_any(", JOIN STRAIGHT_JOIN"));
-    for start in [0].into_iter().chain(joins.map(|(at, _)| at + 1)) {
-        match &from[start..] {
+    for start in table_starts(from) {
+        match start {
             [word, source @ ..] if word.is("LATERAL") => sources.push(source),
             source @ [open, first, ..] if open.is("(") && !first.is_any("SELECT WITH") => {
                 add_sources(&source[1..closing(source, 0)], sources);
