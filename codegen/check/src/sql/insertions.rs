@@ -24,7 +24,7 @@ pub(crate) enum Given<'t, 'a> {
     At(Vec<usize>),
 }
 
-/// Those of the statement and of its common tables, as far as their words tell what they give.
+/// The insertions of the statement and of its common tables, if their text shows which columns get a value.
 /// One with `IGNORE` is not among them, since MySQL then makes up the missing values.
 pub(crate) fn insertions<'t, 'a>(tokens: Tokens<'t, 'a>) -> Vec<Insertion<'t, 'a>> {
     if tokens.first().is_some_and(|first| first.is("EXPLAIN")) {

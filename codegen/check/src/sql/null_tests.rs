@@ -1,7 +1,7 @@
 //! Finds the tests for NULL that a call can answer itself, as in `WHERE :who IS NULL OR who = :who`.
 //!
-//! A constant has the value of the test, but not its text. So only those in a `WHERE` or an `ON` are taken, where no
-//! column is named by that text and no `GROUP BY` must repeat it.
+//! Replacing a test with a constant changes the statement's text. That could rename a result column, or make an
+//! expression differ from its copy under `GROUP BY`. So only the tests in a `WHERE` or an `ON` are taken.
 
 use std::ops::Range;
 

@@ -16,7 +16,7 @@ pub(crate) struct RequiredColumns {
     pub may_be_filled: bool,
 }
 
-/// Those of the statement's first `INSERT` that leaves some out.
+/// The required columns that an `INSERT` of the statement leaves out. Only the first such `INSERT` is reported.
 pub(super) fn find(server: &mut dyn Server, hints: &Hints) -> Result<RequiredColumns, Refusal> {
     for insertion in insertions(hints.tokens) {
         let Some(given) = given_columns(server, hints, &insertion)? else {
@@ -75,7 +75,7 @@ impl Answer {
         let range = culprit
             .or(insertions.first())
             .map(|culprit| culprit.verb.range());
-        // MariaDB lets such an upsert pass. Version 1 did not ask all that it takes to be certain.
+        // MariaDB lets such an upsert pass. Version 1 did not ask about `sql_mode` or hidden triggers.
         let is_upsert = tokens
             .windows(2)
             .any(|pair| pair[0].is("DUPLICATE") && pair[1].is("KEY"));

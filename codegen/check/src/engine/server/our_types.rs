@@ -47,7 +47,8 @@ impl Answer {
             .collect()
     }
 
-    /// A fresh file keeps its fields' types, and in version 1 no key under `types` reached into a composite.
+    /// Our type for `ty`. In an answer of version 1 a composite's fields have no origin, so that keys under `types`
+    /// do not change the structs of a program that has not been locked again.
     fn our_type(
         &self,
         engine: &dyn ServerEngine,

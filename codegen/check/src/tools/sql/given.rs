@@ -31,7 +31,7 @@ impl GivenUses {
         }
     }
 
-    /// Reports each parameter with `send_null` whose three states the tool could not have, or would not tell apart.
+    /// Reports each parameter with `send_null` that cannot be both left out and null, or whose tool treats the two alike.
     pub fn check(&self, declared: &[Declared], report: &mut Report) {
         for param in declared.iter().filter(|param| !param.broken) {
             let name = param.name.as_str();
@@ -49,24 +49,28 @@ impl GivenUses {
                 None
             };
             let fault = match (obstacle, asks) {
-            (Some(obstacle), _) => Diagnostic::error(format!("`{name}` has {obstacle}"))
-                .at(key)
-                .help("remove one of the two keys"),
-            (None, Some(asks)) if param.has_default() => Diagnostic::error(format!(
-                "`{name}` has a `default`, so `:{name}{GIVEN}` would always be true"
-            ))
-            .at(asks)
-            .also(param.name.span(), "declared here")
-            .help("remove the default, and write its value in the statement"),
-            (None, None) if !param.has_default() => Diagnostic::error(format!(
-                "`:{name}` is NULL also when it is left out, and the tool does not ask which it was"
-            ))
-            .at(key)
-            .help(format!(
-                "write `CASE WHEN :{name}{GIVEN} THEN :{name} ELSE .. END`, or `required: false` in place of `send_null`"
-            )),
-            _ => continue,
-        };
+                (Some(obstacle), _) => Diagnostic::error(format!("`{name}` has {obstacle}"))
+                    .at(key)
+                    .help("remove one of the two keys"),
+                (None, Some(asks)) if param.has_default() => {
+                    let message = format!(
+                        "`{name}` has a `default`, so `:{name}{GIVEN}` would always be true"
+                    );
+                    Diagnostic::error(message)
+                        .at(asks)
+                        .also(param.name.span(), "declared here")
+                        .help("remove the default, and write its value in the statement")
+                }
+                (None, None) if !param.has_default() => {
+                    let message = format!(
+                        "`:{name}` is NULL also when it is left out, and the tool does not ask which it was"
+                    );
+                    Diagnostic::error(message).at(key).help(format!(
+                        "write `CASE WHEN :{name}{GIVEN} THEN :{name} ELSE .. END`, or `required: false` in place of `send_null`"
+                    ))
+                }
+                _ => continue,
+            };
             report.push(fault);
         }
     }

@@ -218,7 +218,7 @@ impl One<'_> {
         field
     }
 
-    /// Applies `send_null`, or else lets a parameter take null that is only compared in a way that provides for it.
+    /// Applies `send_null`, or else lets an untyped parameter take null if it is used only beside `IS [NOT] DISTINCT FROM`.
     fn settle_null(&self, field: &mut Field, declared: Option<&Declared>) {
         if declared.is_some_and(|declared| declared.send_null.is_some()) {
             (field.optional, field.ty.sends_null, field.ty.nullable) = (true, true, false);

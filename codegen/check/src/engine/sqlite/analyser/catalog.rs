@@ -241,5 +241,7 @@ fn has_trigger(connection: &Connection, table: &str, test: impl Fn(&str) -> bool
     );
     let triggers: rusqlite::Result<Vec<String>> =
         triggers.and_then(|mut triggers| triggers.query_map([table], |row| row.get(0))?.collect());
-    !triggers.is_ok_and(|triggers| !triggers.iter().any(|sql| test(sql)))
+    triggers
+        .ok()
+        .is_none_or(|triggers| triggers.iter().any(|sql| test(sql)))
 }

@@ -227,7 +227,7 @@ impl ToolTargets {
         Ok(wanted)
     }
 
-    /// Parts the statements of `scope` into those that can break none of the `namesakes`, and the others.
+    /// Splits the statements of `scope` into those that can break none of the `namesakes`, and the others.
     /// That matters on MySQL, whose errors do not all name a table.
     fn by_implied_table(
         &self,

@@ -49,7 +49,7 @@ impl<'a> Inference<'a> {
             return Vec::new();
         }
         let mut facts = scope.facts(condition, outcome);
-        // This would hold for plain columns too, but programs rely on their being options.
+        // This is true outside nested rows too, but there it would change a released program's `Option<T>` to `T`.
         for fact in &mut facts {
             fact.shows_row = self.follows_json;
         }
