@@ -22,6 +22,8 @@ mod request;
 mod rows;
 mod rows_json;
 mod scales;
+#[cfg(feature = "_sqlx")]
+mod scope;
 #[cfg(feature = "_sql-server")]
 pub(crate) mod server;
 #[cfg(feature = "sqlite-standalone")]

@@ -1,8 +1,10 @@
 //! Streams in the application's own transaction.
 
+use std::future::poll_fn;
+use std::task::Poll;
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use sqlx::{Connection, Executor};
 use toolwright::{ErrorKind, Registry, RowStream, ToolContext};
 use toolwright_tests::database::{Database, Driver};
@@ -84,6 +86,47 @@ async fn a_stream_leaves_the_transaction_usable_on_mysql() {
     let (db, cx) = numbers(Driver::Mysql, Reach::Url).await;
     // The connection's next statement reads the rows that are left.
     leaves_the_transaction_usable!(sqlx::MySqlConnection, &db.url, db, &cx, MANY);
+}
+
+/// Drops the stream at its wait number `waits`, unless it has a row before that. Says whether it had.
+async fn drop_at_wait<T>(mut rows: RowStream<'_, T>, mut waits: usize) -> bool {
+    poll_fn(|cx| match rows.poll_next_unpin(cx) {
+        Poll::Ready(row) => Poll::Ready(row.unwrap().map(|_| true).unwrap()),
+        Poll::Pending if waits == 0 => Poll::Ready(false),
+        Poll::Pending => {
+            waits -= 1;
+            Poll::Pending
+        }
+    })
+    .await
+}
+
+macro_rules! keeps_the_transaction_at_each_wait {
+    ($connection:ty, $driver:expr) => {{
+        let (db, cx) = numbers($driver, Reach::Url).await;
+        let mut connection = <$connection>::connect(&db.url).await.unwrap();
+        let mut tx = connection.begin().await.unwrap();
+        tx.execute("DELETE FROM digits").await.unwrap();
+        let mut waits = 0;
+        while !drop_at_wait(EXPORT().below(9).stream_in(&mut tx, &cx), waits).await {
+            let digits = tx.fetch_all("SELECT d FROM digits").await.unwrap();
+            assert!(digits.is_empty(), "rolled back by a drop at wait {waits}");
+            waits += 1;
+        }
+        tx.commit().await.unwrap();
+        assert_eq!(db.value("SELECT count(*) FROM digits").await, 0);
+    }};
+}
+
+#[tokio::test]
+async fn a_drop_before_the_first_row_keeps_the_transaction_on_sqlite() {
+    keeps_the_transaction_at_each_wait!(sqlx::SqliteConnection, Driver::Sqlite);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_drop_before_the_first_row_keeps_the_transaction_on_postgres() {
+    keeps_the_transaction_at_each_wait!(sqlx::PgConnection, Driver::Postgres);
 }
 
 /// Takes a row, is busy for longer than a second, and then takes `more`.

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use sqlx::{AssertSqlSafe, Connection};
+use sqlx::{AssertSqlSafe, Connection, SqlSafeStr};
 use toolwright_plan::Isolation;
 
 use super::fault::{Failure, refused};
@@ -14,6 +14,7 @@ use super::run::is_answer;
 use super::{Link, SqlDialect, steps};
 use crate::core::call::timed_out;
 use crate::source::sql::Request;
+use crate::source::sql::scope::Scope;
 use crate::source::sql::transaction::{Settings, Transaction};
 use crate::value::Datum;
 use crate::{Error, Result};
@@ -218,14 +219,11 @@ async fn run_once<D: SqlDialect>(
         .transaction
         .as_ref()
         .and_then(|own| own.own_isolation());
-    // If the call is dropped, sqlx rolls back before the connection's next statement.
-    let begun = if connection.is_in_transaction() {
-        connection.begin().await
-    } else {
+    let begin = (!connection.is_in_transaction()).then(|| {
         let begin = D::begin_sql(request.read_only || request.is_stream(), isolation);
-        connection.begin_with(AssertSqlSafe(begin)).await
-    };
-    let mut own = begun.map_err(failed)?;
+        AssertSqlSafe(begin).into_sql_str()
+    });
+    let mut own = Scope::<D>::begin(connection, begin).await.map_err(failed)?;
     let mut link = Link::<D> {
         connection: &mut *own,
         session,

@@ -5,13 +5,16 @@
 use futures_util::TryStreamExt;
 use rusqlite::types::{ToSqlOutput, Value, ValueRef};
 use sqlx::sqlite::{SqliteConnection, SqliteRow};
-use sqlx::{AssertSqlSafe, Column, Connection, Either, Executor, Row, TypeInfo, ValueRef as _};
+use sqlx::{
+    AssertSqlSafe, Column, Connection, Either, Executor, Row, SqlStr, TypeInfo, ValueRef as _,
+};
 use toolwright_plan::Driver;
 use toolwright_plan::policies::Name;
 
 use super::execute::{Fault, MOST_VALUES, bound, stored};
 use crate::source::sql::Request;
 use crate::source::sql::rows::{Collector, Unreadable};
+use crate::source::sql::scope::Scope;
 use crate::source::sql::transaction::{FlowCalls, Order, Steps, has_no_settings};
 use crate::value::Datum;
 use crate::{Error, ErrorKind, Result};
@@ -40,17 +43,14 @@ fn require_fit(request: &Request) -> Result<()> {
     Ok(())
 }
 
-/// A savepoint, or a transaction if none is open. If it is dropped, sqlx rolls back before the next statement.
+/// A savepoint, or a transaction if none is open.
 async fn begin<'c>(
     connection: &'c mut SqliteConnection,
     request: &Request,
-) -> Result<sqlx::Transaction<'c, sqlx::Sqlite>> {
-    let begun = if connection.is_in_transaction() || request.only_reads() {
-        connection.begin().await
-    } else {
-        connection.begin_with("BEGIN IMMEDIATE").await
-    };
-    begun.map_err(refused)
+) -> Result<Scope<'c, sqlx::Sqlite>> {
+    let must_lock = !connection.is_in_transaction() && !request.only_reads();
+    let statement = must_lock.then(|| SqlStr::from_static("BEGIN IMMEDIATE"));
+    Scope::begin(connection, statement).await.map_err(refused)
 }
 
 /// Makes a flow's calls, each under a savepoint, until it asks for the commit.

@@ -1,11 +1,12 @@
 //! Makes a flow's calls on a connection that the application has passed to `call_in`.
 
-use sqlx::{AssertSqlSafe, Connection};
+use sqlx::{AssertSqlSafe, SqlSafeStr};
 
 use super::run::FlowRun;
 use super::tries::Tries;
 use super::{Interruption, is_conflict};
 use crate::source::sql::Request;
+use crate::source::sql::scope::Scope;
 use crate::source::sql::server::app_connection::{has_transaction, too_weak};
 use crate::source::sql::server::fault::refused;
 use crate::source::sql::server::locks::Locks;
@@ -38,8 +39,7 @@ pub(in crate::source::sql) async fn serve_on<D: SqlDialect>(
     let mut tries = Tries::new::<D>(request, calls, run);
     loop {
         let begin = D::begin_sql(request.read_only, tries.prepare().await?);
-        // If the flow is dropped, sqlx rolls back before the connection's next statement.
-        let begun = connection.begin_with(AssertSqlSafe(begin)).await;
+        let begun = Scope::<D>::begin(connection, Some(AssertSqlSafe(begin).into_sql_str())).await;
         let mut own = begun.map_err(|error| refused::<D>(&error))?;
         let mut link = Link::<D> {
             connection: &mut *own,
@@ -84,7 +84,7 @@ async fn join<D: SqlDialect>(
     let refused = |error| refused::<D>(&error);
     run.cannot_start_over = true;
     let may_write = !request.read_only && !run.habits.says_read_only();
-    let mut savepoint = connection.begin().await.map_err(refused)?;
+    let mut savepoint = Scope::<D>::begin(connection, None).await.map_err(refused)?;
     let mut link = Link::<D> {
         connection: &mut *savepoint,
         session,
@@ -123,7 +123,7 @@ async fn restore_after<D: SqlDialect>(
 }
 
 /// Rolls back after `fault`, and gives its error.
-async fn undo<D: SqlDialect>(transaction: sqlx::Transaction<'_, D>, fault: Fault) -> Error {
+async fn undo<D: SqlDialect>(transaction: Scope<'_, D>, fault: Fault) -> Error {
     let error = match fault {
         Fault::Result(error) => error,
         Fault::Driver(error) | Fault::Stale(error) => refused::<D>(&error),
