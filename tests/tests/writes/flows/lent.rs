@@ -1,7 +1,9 @@
 //! A flow in the application's own transaction.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use sqlx::{Connection, Executor};
 use toolwright::{CallInfo, Error, ErrorKind, Hook, Result, ToolContext, flow};
@@ -158,6 +160,17 @@ async fn a_flow_follows_the_transaction_on_mysql() {
     let (db, cx) = bank(Driver::Mysql, Reach::Url, 1).await;
     follows_the_transaction!(sqlx::MySqlConnection, db, &db.url, &cx);
     loses_no_update!(sqlx::MySqlConnection, Driver::Mysql);
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB"]
+async fn a_flow_times_out_on_a_connection_that_is_still_busy() {
+    let (db, cx) = bank(Driver::Mysql, Reach::Url, 1).await;
+    let mut connection = db.database().mysql().await;
+    assert!(connection.execute("DO SLEEP(600)").now_or_never().is_none());
+    let call = PAY_AND_STOP().panics(false).call_in(&mut connection, &cx);
+    let ended = tokio::time::timeout(Duration::from_secs(60), call).await;
+    assert_eq!(ended.unwrap().unwrap_err().kind(), ErrorKind::Timeout);
 }
 
 #[flow(transaction)]

@@ -28,7 +28,9 @@ pub(in crate::source::sql) async fn serve_on<D: SqlDialect>(
         session: &mut D::Session::default(),
         config: D::app_connection_config(),
     };
-    if has_transaction(link.reborrow()).await? {
+    // The flow's `call_in` waits for this future, and the connection may be silent or busy with an older statement.
+    let clock = run.patience::<D>();
+    if clock.within(has_transaction(link.reborrow())).await? {
         return join(link, request, run).await;
     }
     let Link {
