@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
+use sqlx::mysql::MySqlPoolOptions;
 use sqlx::{Connection, Executor};
 use toolwright::{CallInfo, Error, ErrorKind, Hook, Result, ToolContext, flow};
 use toolwright_tests::database::Driver;
@@ -226,6 +227,31 @@ async fn a_transaction_that_is_too_weak_is_refused_and_stays_usable() {
         Driver::Mysql,
         "SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE; BEGIN"
     );
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB"]
+async fn a_refused_call_leaves_mysql_s_variables_as_they_were() {
+    let (db, cx) = shop(Driver::Mysql, Reach::Url, 1).await;
+    let pool = MySqlPoolOptions::new().max_connections(1);
+    let pool = pool.connect(&db.url).await.unwrap();
+    pool.execute("SET group_concat_max_len = 7").await.unwrap();
+
+    let mut tx = pool.begin().await.unwrap();
+    COUNT_ACCOUNTS().call_in(&mut tx, &cx).await.unwrap_err();
+    tx.rollback().await.unwrap();
+
+    // A transaction behind sqlx's back is refused by `call_in`, and passed over in a pool.
+    let mut connection = pool.acquire().await.unwrap();
+    connection.execute("BEGIN").await.unwrap();
+    let refused = ADD_ONE().call_in(&mut *connection, &cx).await;
+    refused.unwrap_err();
+    drop(connection);
+    db.registry.register_datasource("db", pool.clone());
+    BALANCE().id(1).call(&cx).await.unwrap();
+
+    let own = sqlx::query_scalar::<_, u64>("SELECT @@group_concat_max_len");
+    assert_eq!(own.fetch_one(&pool).await.unwrap(), 7);
 }
 
 #[flow(transaction, timeout = 1)]

@@ -203,6 +203,10 @@ impl SqlDialect for MySql {
         Ok(gathered)
     }
 
+    async fn lift_row_limit(link: Link<'_, Self>) -> sqlx::Result<()> {
+        session::limit_rows(link, None).await
+    }
+
     async fn restore(link: Link<'_, Self>) -> sqlx::Result<()> {
         session::restore(link).await
     }

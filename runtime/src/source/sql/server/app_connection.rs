@@ -62,6 +62,7 @@ pub(super) async fn has_transaction<D: SqlDialect>(mut link: Link<'_, D>) -> Res
         .await
         .map_err(|error| refused::<D>(&error))?;
     if is_open != link.connection.is_in_transaction() {
+        let _ = D::restore(link).await;
         // sqlx would take its savepoint for the whole transaction and commit that, or the other way round.
         return Err(Error::failed(if is_open {
             "the connection's transaction was begun behind sqlx's back; begin it with `Connection::begin`"
@@ -121,6 +122,7 @@ async fn join<D: SqlDialect>(
     if let Some(wanted) = transaction.isolation
         && D::isolation(link.connection).await.map_err(refused)? < Some(wanted)
     {
+        let _ = D::restore(link).await;
         return Err(too_weak::<D>(wanted));
     }
     let mut locks = None;

@@ -102,10 +102,13 @@ impl<D: SqlDialect> AppPool<D> {
         if !self.is_refused.load(Relaxed) || self.pool.is_closed() {
             match self.wait_for(&self.pool, connector, clock).await? {
                 Ok(connection) => {
-                    let (pooled, has_transaction) = Self::inspect(connection, connector).await?;
+                    let (mut pooled, has_transaction) =
+                        Self::inspect(connection, connector).await?;
                     if !has_transaction {
                         return Ok(pooled);
                     }
+                    // It goes back to the application as it came.
+                    let _ = D::restore(pooled.link()).await;
                     self.warning.call_once(|| {
                         tracing::warn!(
                             "a connection of the application's pool has a transaction open; tools leave it alone"

@@ -143,6 +143,11 @@ pub(crate) trait SqlDialect: sqlx::Database {
         mode: Mode,
     ) -> impl Future<Output = Result<Gathered, Fault>> + Send;
 
+    /// Lifts the limit on rows that [`Self::execute`] may have left in the session.
+    fn lift_row_limit(_: Link<'_, Self>) -> impl Future<Output = sqlx::Result<()>> + Send {
+        async { Ok(()) }
+    }
+
     /// Undoes what [`Self::inspect`] and [`Self::execute`] changed in the session, before the application gets its connection back.
     fn restore(_: Link<'_, Self>) -> impl Future<Output = sqlx::Result<()>> + Send {
         async { Ok(()) }

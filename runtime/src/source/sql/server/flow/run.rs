@@ -106,7 +106,7 @@ impl<'a> FlowRun<'a> {
         locks: &mut Locks,
     ) -> Result<(), Interruption> {
         // The connection may still have the row limit of its last call.
-        D::restore(link.reborrow()).await?;
+        D::lift_row_limit(link.reborrow()).await?;
         for index in 0..self
             .history
             .as_ref()
