@@ -97,6 +97,12 @@ impl Registry {
         &GLOBAL
     }
 
+    /// Whether it is the process's registry, or a view of that.
+    #[cfg(feature = "_sql")]
+    pub(crate) fn is_global(&self) -> bool {
+        Arc::ptr_eq(&self.0.shared, &Self::process().0.shared)
+    }
+
     /// Adds tools. One whose name is taken replaces the other, with a `tracing` warning.
     ///
     /// A function that a registered `native` entry wraps is there only as that entry.

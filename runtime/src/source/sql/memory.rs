@@ -7,22 +7,35 @@ use toolwright_plan as plan;
 use crate::Registry;
 use crate::core::resources::{CompiledResources, Resources};
 
-/// The tool set that keeps the database of the datasource `name`, unless no other declares it as `own` does.
+/// The tool set that keeps the database of `own`'s datasource `name`, if that is shared.
 ///
-/// That is the first such set that is compiled into the program, or else the first in the registry. So two loads of
-/// one file into two registries stay apart.
-pub(super) fn keeper(
-    name: &str,
-    own: &plan::Datasource,
-    registry: &Registry,
-) -> Option<Arc<Resources>> {
-    own.declared_in.as_ref()?;
+/// Compiled sets share with each other. A loaded set shares only with the sets in its registry, so that tests and
+/// sessions with a registry each stay apart. The global registry counts as holding the compiled ones.
+pub(super) fn keeper(name: &str, own: &Resources, registry: &Registry) -> Option<Arc<Resources>> {
+    let entry = own.plan.datasources.get(name)?;
+    entry.declared_in.as_ref()?;
+    let declares_it = |set: &Arc<Resources>| {
+        let other = set.plan.datasources.get(name);
+        other.is_some_and(|other| is_same_entry(entry, other))
+    };
     let compiled = inventory::iter::<CompiledResources>().map(|compiled| (compiled.0)());
+    let compiled: Vec<_> = compiled.filter(declares_it).collect();
+    if is_among(&compiled, own) {
+        return compiled.first().cloned();
+    }
     let registered = registry.bundles().into_iter().rev();
-    compiled.chain(registered).find(|resources| {
-        let other = resources.plan.datasources.get(name);
-        other.is_some_and(|other| is_same_entry(own, other))
-    })
+    let registered: Vec<_> = registered.filter(declares_it).collect();
+    if !is_among(&registered, own) {
+        return None;
+    }
+    let holds_compiled =
+        registry.is_global() || registered.iter().any(|set| is_among(&compiled, set));
+    let first_compiled = compiled.first().filter(|_| holds_compiled);
+    first_compiled.or(registered.first()).cloned()
+}
+
+fn is_among(sets: &[Arc<Resources>], set: &Resources) -> bool {
+    sets.iter().any(|known| std::ptr::eq(&**known, set))
 }
 
 /// A loaded file may have changed since the build, and two projects may have a file at the same place.

@@ -389,7 +389,7 @@ fn open(
     // One that this bundle has open already holds rows, and so stays.
     let keeper = name
         .filter(|name| is_in_memory && resources.opened.get::<Datasource>(&key_of(name)).is_none())
-        .and_then(|name| Some((memory::keeper(name, declared, registry)?, name)));
+        .and_then(|name| Some((memory::keeper(name, resources, registry)?, name)));
     if let Some((keeper, name)) = keeper {
         opened(&keeper, Some(name), &url, None);
         let is_wanted = |key: &str| key == key_of(name);

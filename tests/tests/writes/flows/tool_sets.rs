@@ -32,18 +32,25 @@ async fn note_twice(cx: &ToolContext, fails: bool) -> Result<i64> {
 
 #[tokio::test]
 async fn compiled_and_loaded_sets_have_one_database_in_memory() {
+    let file = "fixtures/flow_sets/resources.yaml".as_ref();
+    // A registry that holds no compiled set has a database of its own, so the counts below lack this note.
+    let (alone, cx) = (Registry::new(), ToolContext::new());
+    load(&alone, "loaded", "memory", file);
+    alone.call("loaded", json!({}), &cx).await.unwrap();
+
     let registry = Registry::new();
-    load(
-        &registry,
-        "loaded",
-        "memory",
-        "fixtures/flow_sets/resources.yaml".as_ref(),
-    );
+    registry.register(COUNT_NOTES);
+    load(&registry, "loaded", "memory", file);
     let cx = ToolContext::new().with_registry(&registry);
     let failed = NOTE_TWICE().fails(true).call(&cx).await.unwrap_err();
     assert_eq!(failed.message(), "no");
     assert_eq!(NOTE_TWICE().fails(false).call(&cx).await.unwrap(), 2);
     assert_eq!(COUNT_NOTES().call(&ToolContext::new()).await.unwrap().n, 2);
+
+    load(&Registry::global(), "global_note", "memory", file);
+    let (global, plain) = (Registry::global(), ToolContext::new());
+    global.call("global_note", json!({}), &plain).await.unwrap();
+    assert_eq!(COUNT_NOTES().call(&plain).await.unwrap().n, 3);
 
     // The same text in another file is another database.
     let copy = Folder::with(&[
