@@ -8,6 +8,7 @@ mod decimals;
 mod expressions;
 mod failures;
 mod gateway;
+mod input_types;
 mod keys;
 mod leaving;
 mod left_out;

@@ -14,9 +14,9 @@ const EACH: &str = "0";
 struct Destination<'a> {
     /// The keys that lead to that part.
     path: Vec<&'a str>,
-    /// The type that the place takes.
-    ty: &'a Type,
-    /// Whether its node has a `when`.
+    /// The type that the place takes. A condition, a template or an input of unknown type has none.
+    ty: Option<&'a Type>,
+    /// Whether a run can succeed with a value that the place would refuse.
     is_conditional: bool,
 }
 
@@ -29,16 +29,25 @@ pub(super) fn apply(signature: &mut Signature, graph: &Graph, catalog: &dyn Node
     };
     let params: Vec<_> = graph.steps.iter().map(params_of).collect();
     let mut destinations = Vec::new();
-    for (step, params) in graph.steps.iter().zip(&params) {
-        let Some(params) = params else { continue };
+    for ((step, params), may_be_skipped) in graph.steps.iter().zip(&params).zip(skippable(graph)) {
+        let mut reader = Reader {
+            for_each: step.for_each.as_ref(),
+            is_conditional: may_be_skipped || step.policy.continues,
+            destinations: &mut destinations,
+        };
         for (name, expression) in &step.inputs {
-            let ty = match step.calls {
+            let ty = params.as_ref().and_then(|params| match step.calls {
                 Some(_) => (name == "params").then_some(params),
                 None => member(params, name),
-            };
-            if let Some(ty) = ty {
-                note(step, expression, ty, &mut destinations);
-            }
+            });
+            reader.note(expression, ty);
+        }
+        if let Some(condition) = &step.when {
+            reader.note(condition, None);
+        }
+        // A plain path is followed through the items, wherever they go.
+        if let Some(list @ (Expression::Template(_) | Expression::List(_))) = &step.for_each {
+            reader.note(list, None);
         }
     }
     for Param { field, .. } in &mut signature.params {
@@ -51,33 +60,74 @@ pub(super) fn apply(signature: &mut Signature, graph: &Graph, catalog: &dyn Node
     }
 }
 
-/// Adds each part of the inputs that `expression`, a value of `ty`, passes on.
-fn note<'a>(
-    step: &'a Step,
-    expression: &'a Expression,
-    ty: &'a Type,
-    destinations: &mut Vec<Destination<'a>>,
-) {
-    match (expression, &ty.kind) {
-        (Expression::List(items), Kind::Array(item)) => {
-            for each in items {
-                note(step, each, item, destinations);
+/// For each step, whether it has a `when`, or waits only for steps that may be skipped.
+fn skippable(graph: &Graph) -> Vec<bool> {
+    let steps = &graph.steps;
+    let mut found: Vec<_> = steps.iter().map(|step| step.when.is_some()).collect();
+    let mut certain: Vec<_> = steps.iter().map(|step| step.predecessors.len()).collect();
+    let mut waiting: Vec<_> = (0..steps.len()).filter(|index| found[*index]).collect();
+    while let Some(index) = waiting.pop() {
+        for &next in &steps[index].successors {
+            certain[next] -= 1;
+            if certain[next] == 0 && !found[next] {
+                found[next] = true;
+                waiting.push(next);
             }
         }
-        (Expression::Object(members), _) => {
-            for (name, value) in members {
-                if let Some(ty) = member(ty, name) {
-                    note(step, value, ty, destinations);
+    }
+    found
+}
+
+/// Finds the destinations in the expressions of one step.
+struct Reader<'a, 'b> {
+    for_each: Option<&'a Expression>,
+    is_conditional: bool,
+    destinations: &'b mut Vec<Destination<'a>>,
+}
+
+impl<'a> Reader<'a, '_> {
+    /// Adds each part of the inputs that `expression`, a value of `ty`, reads.
+    fn note(&mut self, expression: &'a Expression, ty: Option<&'a Type>) {
+        match expression {
+            Expression::List(items) => {
+                for item in items {
+                    self.note(item, ty.and_then(item_of));
                 }
             }
+            Expression::Object(members) => {
+                for (name, value) in members {
+                    self.note(value, ty.and_then(|ty| member(ty, name)));
+                }
+            }
+            Expression::Template(template) => {
+                // The plan does not say which inputs a template reads, so any of its words may name one.
+                if template.roots.contains(&Root::Input) {
+                    let ends_word = |c: char| !c.is_alphanumeric() && c != '_';
+                    for word in template
+                        .source
+                        .split(ends_word)
+                        .filter(|word| !word.is_empty())
+                    {
+                        self.add(Some(vec![word]), None);
+                    }
+                }
+                if let Some(list) = self
+                    .for_each
+                    .filter(|_| template.roots.contains(&Root::Item))
+                {
+                    self.add(path_in_inputs(list, None), None);
+                }
+            }
+            _ => self.add(path_in_inputs(expression, self.for_each), ty),
         }
-        _ => destinations.extend(
-            path_in_inputs(expression, step.for_each.as_ref()).map(|path| Destination {
-                path,
-                ty,
-                is_conditional: step.when.is_some(),
-            }),
-        ),
+    }
+
+    fn add(&mut self, path: Option<Vec<&'a str>>, ty: Option<&'a Type>) {
+        self.destinations.extend(path.map(|path| Destination {
+            path,
+            ty,
+            is_conditional: self.is_conditional,
+        }));
     }
 }
 
@@ -106,18 +156,24 @@ fn member<'a>(ty: &'a Type, name: &str) -> Option<&'a Type> {
     Some(&field.ty)
 }
 
+fn item_of(ty: &Type) -> Option<&Type> {
+    match &ty.kind {
+        Kind::Array(item) => Some(item),
+        _ => None,
+    }
+}
+
 /// The destinations of the field `name` of a value that has `destinations`, or without a name those of its items.
 fn of_part<'a>(destinations: &[Destination<'a>], name: Option<&str>) -> Vec<Destination<'a>> {
     let mut found = Vec::new();
     for whole in destinations {
-        let (path, ty) = match (whole.path.split_first(), name, &whole.ty.kind) {
-            (Some((key, _)), Some(name), _) if *key != name => continue,
-            (Some((_, rest)), ..) => (rest.to_vec(), Some(whole.ty)),
-            (None, Some(name), _) => (Vec::new(), member(whole.ty, name)),
-            (None, None, Kind::Array(item)) => (Vec::new(), Some(&**item)),
-            (None, None, _) => continue,
+        let (path, ty) = match (whole.path.split_first(), name) {
+            (Some((key, _)), Some(name)) if *key != name => continue,
+            (Some((_, rest)), _) => (rest.to_vec(), whole.ty),
+            (None, Some(name)) => (Vec::new(), whole.ty.and_then(|ty| member(ty, name))),
+            (None, None) => (Vec::new(), whole.ty.and_then(item_of)),
         };
-        found.extend(ty.map(|ty| Destination { path, ty, ..*whole }));
+        found.push(Destination { path, ty, ..*whole });
     }
     found
 }
@@ -140,18 +196,28 @@ fn adopt(ty: &mut Type, destinations: &[Destination]) {
             }
         }
         declared => {
-            let whole = destinations.iter().filter(|place| place.path.is_empty());
-            let offers: Vec<_> = whole
-                .filter_map(|place| offer(declared, place.ty))
-                .collect();
-            let agreed = offers
-                .iter()
-                .find(|(_, rust)| offers.iter().all(|(_, other)| is_or_wraps(rust, other)));
-            if let Some((kind, rust)) = agreed {
-                (ty.kind, ty.rust) = (kind.clone(), Some(Box::new((*rust).clone())));
+            if let Some((kind, rust)) = agreed(declared, destinations) {
+                (ty.kind, ty.rust) = (kind, Some(Box::new(rust.clone())));
             }
         }
     }
+}
+
+/// The kind and the application's type of a single value that is `declared`, if its `destinations` give it one.
+fn agreed<'a>(declared: &Kind, destinations: &[Destination<'a>]) -> Option<(Kind, &'a RustType)> {
+    let mut places = destinations.iter().filter(|place| place.path.is_empty());
+    let offer_of = |place: &Destination<'a>| offer(declared, place.ty?);
+    let offers: Vec<_> = places.clone().filter_map(offer_of).collect();
+    let (kind, rust) = offers
+        .iter()
+        .find(|(_, rust)| offers.iter().all(|(_, other)| is_or_wraps(rust, other)))?;
+
+    // If no run needs the type, a value that it refuses may be meant for a place that lacks it.
+    let has_it = |place: &Destination<'a>| offer_of(place).is_some_and(|(_, own)| own == *rust);
+    let is_needed = places
+        .clone()
+        .any(|place| !place.is_conditional && has_it(place));
+    (is_needed || places.all(has_it)).then(|| (kind.clone(), *rust))
 }
 
 /// The kind and the application's type that a parameter of `ty` has for an input that is `declared`.
