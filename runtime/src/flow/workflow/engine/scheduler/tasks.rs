@@ -186,7 +186,7 @@ impl Scheduler {
     }
 
     /// Goes on without the task's result if its step allows that, and otherwise ends the run.
-    fn give_up(&mut self, task: TaskId, error: Error) -> Result<()> {
+    fn give_up(&mut self, task: TaskId, mut error: Error) -> Result<()> {
         let step = &self.graph.steps[task.step];
         if !step.policy.continues {
             return Err(self.fail_task(task, &error));
@@ -198,6 +198,8 @@ impl Scheduler {
         if step.is_output {
             self.answer.complete(task);
         }
+        // `node | error` does not show a reply's body, and the budget has not counted it.
+        error.replace_body_text(None);
         self.steps[task.step].errors.insert(task.item, error);
         self.end_task(task, ExactJson::default());
         Ok(())
