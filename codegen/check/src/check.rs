@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolwright_plan::{Bundle, Definitions, Resources, names};
+use toolwright_plan::{Action, Bundle, Definitions, Isolation, Resources, Tool, names};
 
 use crate::engine::Locker;
 use crate::engine::{Database, Mode};
@@ -284,14 +284,15 @@ fn finish(input: &Input, mut scope: Scope, found: Found) -> Checked {
     }
 }
 
-fn strictest_isolation(tools: &[toolwright_plan::Tool]) -> Option<toolwright_plan::Isolation> {
+/// The strictest `isolation` of `tools`, if any asks for more than `read_committed`.
+fn strictest_isolation(tools: &[Tool]) -> Option<Isolation> {
     let stated = tools.iter().filter_map(|tool| match &tool.action {
-        toolwright_plan::Action::Sql(sql) => sql.isolation,
+        Action::Sql(sql) => sql.isolation,
         _ => None,
     });
     stated
         .max()
-        .filter(|level| *level > toolwright_plan::Isolation::ReadCommitted)
+        .filter(|level| *level > Isolation::ReadCommitted)
 }
 
 fn valid<T>(section: Section<T>) -> impl Iterator<Item = (String, T)> {

@@ -17,7 +17,7 @@ pub(crate) struct Body {
 }
 
 impl Body {
-    /// `text` is as the field of that name says.
+    /// `text` is valid JSON, blanked, and escaped as serde_json does it.
     pub(crate) fn new(text: String, typed_by: Option<String>) -> Arc<Self> {
         Arc::new(Self {
             text,
@@ -63,7 +63,7 @@ impl Error {
             .map(|(old, text)| Body::new(text, old.typed_by.clone()));
     }
 
-    /// Returns whether the body had `secret`.
+    /// Blanks `secret` in its body, and tells whether it was there.
     pub(super) fn blank_in_body(&mut self, secret: &str) -> bool {
         let Some(text) = self.body_text() else {
             return false;

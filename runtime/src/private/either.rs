@@ -25,7 +25,7 @@ pub trait IntoEither<A, B, Which, const IS_ALIAS: bool> {
 }
 
 impl<T> Probe<Either<T, T>> {
-    /// Yes.
+    /// Whether the two types are one, as here. [`OtherType`](super::OtherType) answers for the rest.
     pub const IS_ALIAS: bool = true;
 }
 

@@ -71,7 +71,8 @@ fn find_enums(ty: &Type, enums: &mut BTreeSet<(String, Vec<String>)>) {
     }
 }
 
-/// It holds for a type that the application has written itself, whose labels are not known.
+/// A constant that fails the build unless the enum at `path` has `labels`.
+/// A type that the application has written itself passes, since its labels are not known.
 fn assertion(path: &str, labels: &[String]) -> Option<TokenStream> {
     // A path that does not parse is reported where the type is used.
     let ty: syn::Type = syn::parse_str(path).ok()?;
