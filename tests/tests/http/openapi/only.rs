@@ -79,6 +79,7 @@ async fn a_new_version_adds_no_parameter_no_type_and_no_fault() {
     let listed = version(NOWHERE, second, "only: [odd]");
     assert_only(&listed, "error", "'#/gone", "gone");
     assert!(offered(&loaded(&version(NOWHERE, second, "only: []"))).is_empty());
+    assert!(offered(&loaded(&version(NOWHERE, second, "only: null"))).is_empty());
 }
 
 #[tokio::test]
