@@ -11,11 +11,11 @@ const KEPT: usize = 32;
 /// What a statement's text depends on, and the texts so far.
 pub(super) enum Renderings {
     /// Only on the driver.
-    Fixed([OnceLock<Rendered>; Driver::COUNT]),
+    Fixed(Box<[OnceLock<Rendered>; Driver::COUNT]>),
     /// Also on which of the parameters `tested` are NULL. The first texts to be used are kept.
     ByNulls {
         tested: Vec<usize>,
-        kept: Box<[OnceLock<(Key, Box<Rendered>)>]>,
+        kept: Box<[Slot]>,
     },
     /// On the lengths of lists or on choices, so each call writes its own.
     PerCall,
@@ -23,6 +23,7 @@ pub(super) enum Renderings {
 
 /// A driver, and a bit for each tested parameter that is NULL.
 type Key = (Driver, u64);
+type Slot = OnceLock<(Key, Box<Rendered>)>;
 
 impl Renderings {
     pub fn of(pieces: &[Piece]) -> Self {
