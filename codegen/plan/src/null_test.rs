@@ -12,7 +12,10 @@ use crate::is_default;
 pub struct NullTest {
     /// The parameter.
     pub param: usize,
-    /// Whether it is `IS NOT NULL`.
+    /// Whether it is `NOT :name.given`, which a null that is sent does not pass.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub asks_given: bool,
+    /// Whether it is `IS NOT NULL`, or `:name.given` with no `NOT`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub negated: bool,
     /// Whether it is a whole operand of an `OR`, which is then a [`Piece::Or`](crate::Piece::Or).

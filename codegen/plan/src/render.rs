@@ -50,12 +50,12 @@ pub enum BoundPart {
 struct Shape<'a> {
     /// A choice's variant, or a list's length.
     size: &'a dyn Fn(usize) -> usize,
-    is_null: &'a dyn Fn(usize) -> bool,
+    is_null: &'a dyn Fn(&NullTest) -> bool,
 }
 
 impl Shape<'_> {
     fn passes(self, test: &NullTest) -> bool {
-        (self.is_null)(test.param) != test.negated
+        (self.is_null)(test) != test.negated
     }
 }
 
@@ -65,12 +65,12 @@ impl Rendered {
         Self::with_nulls(pieces, driver, size, &|_| false)
     }
 
-    /// Writes `pieces` as [`Self::new`] does, for a call in which the parameters that pass `is_null` are NULL.
+    /// Writes `pieces` as [`Self::new`] does, for a call in which `is_null` says whether what a test asks about is NULL.
     pub fn with_nulls(
         pieces: &[Piece],
         driver: Driver,
         size: &dyn Fn(usize) -> usize,
-        is_null: &dyn Fn(usize) -> bool,
+        is_null: &dyn Fn(&NullTest) -> bool,
     ) -> Self {
         let mut rendered = Self::default();
         rendered.write(pieces, None, driver, Shape { size, is_null });

@@ -7,6 +7,7 @@ use crate::subject::{Check, Reach, Subject, on};
 
 on!(all: a_filter_gives_what_it_says, a_list_a_range_and_a_date_can_be_left_out, a_filter_holds_in_writes_steps_and_choices);
 on!(all: a_test_that_is_shown_or_grouped_by_stays_as_it_is, a_null_safe_comparison_takes_null);
+on!(all: a_filter_tells_null_from_left_out);
 on!(direct: a_thousand_texts_leave_few_statements_prepared);
 
 const SCHEMA: &str = "
@@ -178,6 +179,31 @@ async fn a_test_that_is_shown_or_grouped_by_stays_as_it_is(driver: Driver, reach
     assert_eq!(names[0], names[1]);
 }
 
+async fn a_filter_tells_null_from_left_out(driver: Driver, reach: Reach) {
+    let db = Subject::new(driver, reach, 1, SCHEMA).await;
+    let same = "(who = :who OR who IS NULL AND :who IS NULL)";
+    for condition in [
+        format!("(NOT :who.given OR {same})"),
+        format!("{same} OR (NOT :who.given)"),
+        format!("NOT (:who.given AND {same} IS NOT TRUE)"),
+        format!("CASE WHEN :who.given THEN {same} ELSE id > 0 END"),
+    ] {
+        let sql = format!("SELECT id FROM t WHERE {condition} ORDER BY id");
+        db.tool(
+            "find",
+            &sql,
+            "params: {who: {type: string, send_null: true}}",
+        );
+        for (arguments, expected) in [
+            (json!({}), json!([1, 2, 3, 4, 5])),
+            (json!({"who": null}), json!([4])),
+            (json!({"who": "ann"}), json!([1, 3])),
+        ] {
+            assert_eq!(ids(&db, "find", arguments).await, expected, "{sql}");
+        }
+    }
+}
+
 async fn a_null_safe_comparison_takes_null(driver: Driver, reach: Reach) {
     let db = Subject::new(driver, reach, 1, SCHEMA).await;
     if driver == Driver::Mysql {
@@ -261,6 +287,18 @@ async fn explain_shows_an_index(driver: Driver, explain: &str, scan: &str) {
                 "{sql}: {plan}"
             );
         }
+    }
+    let same = match driver {
+        Driver::Sqlite => "a IS :a",
+        Driver::Mysql => "a <=> :a",
+        Driver::Postgres => "(a = :a OR a IS NULL AND :a IS NULL)",
+    };
+    let sql = format!("{explain} SELECT note FROM t WHERE (NOT :a.given OR {same})");
+    let keys = format!("sql: '{sql}', params: {{a: {{type: integer, send_null: true}}}}");
+    db.checked_by(Check::None, "plan", &keys);
+    for a in [json!(7), json!(null)] {
+        let plan = db.call("plan", json!({"a": a})).await.to_string();
+        assert!(plan.contains("by_a") && !plan.contains(scan), "{a}: {plan}");
     }
 }
 

@@ -245,6 +245,12 @@ const MISTAKES: &[[&str; 4]] = &[
         "error: `n` is not a list or an object",
     ],
     [
+        "MAP(who, id) AS n FROM orders",
+        "nested: [n]",
+        "n]",
+        "its keys are computed",
+    ],
+    [
         "LIST(id) AS n FROM orders",
         "nested: [m]",
         "m]",
@@ -282,8 +288,13 @@ async fn assert_mistakes(driver: Driver, cases: &[[&str; 4]]) {
         _ => ("lock: toolwright.lock", "lock"),
     };
     let resources = format!("datasources: {{db: {{url: '{}', {checked_by}}}}}", db.url);
+    let map = match driver {
+        Driver::Sqlite => "json_group_object",
+        Driver::Postgres => "json_object_agg",
+        Driver::Mysql => "JSON_OBJECTAGG",
+    };
     for [sql, keys, at, words] in cases {
-        let sql = json!(spelt(&db, &format!("SELECT {sql}")));
+        let sql = json!(spelt(&db, &format!("SELECT {sql}")).replace("MAP", map));
         let tools = format!(
             "tools: [{{type: sql, name: t, description: x, datasource: db, sql: {sql}, {keys}}}]"
         );
@@ -345,14 +356,56 @@ async fn on_a_server_a_mistake_has_a_place_and_a_remedy() {
         "array_agg",
         "write `json_agg`",
     ];
-    assert_mistakes(Driver::Postgres, &[MISTAKES, &[records]].concat()).await;
+    let decimal = [
+        "OBJECT('p', price) AS n FROM items",
+        "nested: [n], columns: {n: {properties: {p: number}}}",
+        "number",
+        "but it is a decimal number, which is declared with `format: decimal`",
+    ];
+    assert_mistakes(Driver::Postgres, &[MISTAKES, &[records, decimal]].concat()).await;
+    let parameter = [
+        "OBJECT('tax', price * :rate) AS n FROM items",
+        "nested: [n], params: {rate: {format: decimal}}",
+        "'tax'",
+        "`CAST(:rate AS DECIMAL(65, 30))`",
+    ];
     let float = [
         "OBJECT('f', small) AS n FROM odd",
         "nested: [n]",
         "'f'",
         "loses digits",
     ];
-    assert_mistakes(Driver::Mysql, &[MISTAKES, &[BYTES, float]].concat()).await;
+    assert_mistakes(
+        Driver::Mysql,
+        &[MISTAKES, &[BYTES, float, decimal, parameter]].concat(),
+    )
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB"]
+async fn a_lock_file_keeps_a_value_whose_type_depends_on_a_parameter() {
+    let db = Subject::new(Driver::Mysql, Reach::Url, 1, SHOP).await;
+    let keys = "returns: one, nested: [n], params: {a: integer}, columns: {n: {properties: {next: integer}}}";
+    db.locked_tool("next", "SELECT JSON_OBJECT('next', :a + 1) AS n", keys);
+    assert_eq!(db.call("next", json!({"a": 1})).await["n"]["next"], 2);
+}
+
+#[tokio::test]
+#[ignore = "needs MariaDB"]
+async fn the_cast_that_is_advised_for_a_decimal_parameter_keeps_its_value() {
+    let db = Subject::new(Driver::Mysql, Reach::Url, 1, SHOP).await;
+    let sql = "SELECT JSON_OBJECT('tax', 10.50 * CAST(:rate AS DECIMAL(65, 30))) AS n";
+    db.locked_tool(
+        "tax",
+        sql,
+        "returns: one, nested: [n], params: {rate: {format: decimal}}",
+    );
+    let row = db.call("tax", json!({"rate": "0.2"})).await;
+    assert_eq!(
+        row["n"]["tax"].as_str().unwrap().trim_end_matches('0'),
+        "2.1"
+    );
 }
 
 on!(direct: a_declared_shape_that_is_right_keeps_its_types);

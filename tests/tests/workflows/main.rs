@@ -19,6 +19,7 @@ mod random_documents;
 mod random_graphs;
 mod running;
 mod rust_nodes;
+mod send_null;
 mod untrusted;
 mod warnings;
 mod writes;

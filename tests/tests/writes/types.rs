@@ -59,7 +59,10 @@ async fn a_newtype_reaches_referring_columns_parameters_and_shared_rows() {
 
 #[tokio::test]
 async fn the_application_s_types_reach_nested_rows_which_tools_can_share() {
-    let cx = ToolContext::new().with_registry(&Registry::new());
+    // Another test pays out in the tools' own database.
+    let registry = Registry::new();
+    registry.register_datasource("typed", "sqlite::memory:");
+    let cx = ToolContext::new().with_registry(&registry);
     let (id, note) = (AccountId(2), Some("rent".to_owned()));
     let payment = PayOutPayments {
         to: id,

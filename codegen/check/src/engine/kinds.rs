@@ -98,6 +98,14 @@ pub fn param(declared: &Kind, found: &Kind, driver: Option<Driver>) -> Option<Ki
     }
 }
 
+/// What an error calls `found` beside another declared kind. "A number" and "a decimal number" would read as the same.
+pub fn in_contrast(found: &Kind) -> String {
+    match found {
+        Kind::Decimal => format!("{found}, which is declared with `format: decimal`"),
+        _ => found.to_string(),
+    }
+}
+
 /// The kind of a parameter that is declared as a string, or a list of them, where the statement has integers.
 pub fn digits(declared: &Kind, found: &Kind) -> Option<Kind> {
     match (declared, found) {

@@ -66,7 +66,7 @@ pub struct Member<T> {
 }
 
 /// Why a part of a shape has no type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Gap {
     /// A key is not a constant.
@@ -83,8 +83,6 @@ pub enum Gap {
     NoTree,
     /// An array of PostgreSQL's anonymous records, outside JSON.
     Records,
-    /// Its type depends on an argument's.
-    Parameter,
     /// Bytes, which only PostgreSQL can write in JSON.
     Bytes,
     /// MySQL's `FLOAT`, of which MariaDB writes six digits.
@@ -95,6 +93,13 @@ pub enum Gap {
     JsonText,
     /// SQLite's binary JSON, as a whole column.
     BinaryJson,
+    /// Its type depends on an argument's.
+    // YAML would write a tag for it, which cannot be read back inside a `Form`.
+    #[serde(untagged)]
+    Parameter {
+        /// The name of that argument.
+        parameter: String,
+    },
 }
 
 /// A plain value, in our types.
@@ -242,7 +247,7 @@ impl<T> Shape<T> {
             }
             Form::EmptyList => Form::EmptyList,
             Form::Null => Form::Null,
-            Form::Unknown { why } => (*why).into(),
+            Form::Unknown { why } => (why.clone()).into(),
         };
         Ok(form.certain(self.not_null))
     }

@@ -10,7 +10,7 @@ use toolwright_plan::Driver;
 use super::lexer::{Class, Token};
 use super::outline::{closing, opening, outermost};
 use super::roles::starts_operand;
-use super::usage::past_casts;
+use super::usage::{GIVEN, past_casts};
 
 /// The words after which a test can be a whole operand of `OR`, and those before which it can.
 const STARTS: &str = "( OR WHERE ON WHEN";
@@ -26,7 +26,9 @@ pub struct FoundTest {
     pub param: usize,
     /// The whole test, with any parentheses around it alone.
     pub tokens: Range<usize>,
-    /// Whether it is `IS NOT NULL`.
+    /// Whether it is `:name.given`, with or without `NOT`.
+    pub asks_given: bool,
+    /// Whether it is `IS NOT NULL`, or `:name.given` with no `NOT`.
     pub negated: bool,
     /// Whether the parameter is cast.
     pub is_cast: bool,
@@ -87,8 +89,13 @@ fn test_of(tokens: &[Token], at: usize, driver: Option<Driver>) -> Option<FoundT
         [word, ..] if word.is_any("ISNULL NOTNULL") => (word.is("NOTNULL"), 1),
         [word, null, ..] if word.is("IS") && null.is("NULL") => (false, 2),
         [word, not, null, ..] if word.is("IS") && not.is("NOT") && null.is("NULL") => (true, 3),
+        _ if !is_cast && tokens[at].name().ends_with(GIVEN) => (at == 0 || !is(at - 1, "NOT"), 0),
         _ => return None,
     };
+    let asks_given = length == 0;
+    if asks_given && !negated {
+        start -= 1;
+    }
     end += length;
     while start >= 2
         && is(start - 1, "(")
@@ -102,6 +109,7 @@ fn test_of(tokens: &[Token], at: usize, driver: Option<Driver>) -> Option<FoundT
     (start > 0).then_some(FoundTest {
         param: at,
         tokens: start..end,
+        asks_given,
         negated,
         is_cast,
         or: None,

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use toolwright_plan::{Field, Kind, Type, names};
 
 pub(crate) use params::context_field;
-pub use params::{Choice, Declared, HTTP_PARAM, PARAM, Place, SQL_PARAM, params};
+pub use params::{Choice, Declared, HTTP_PARAM, INPUT, PARAM, Place, SQL_PARAM, inputs, params};
 pub use read::KEYS;
 pub use value::conform;
 
@@ -47,7 +47,7 @@ pub struct Written {
     default: Option<Node>,
 }
 
-/// Reads a mapping of names to types: `columns`, `properties`, or a workflow's `inputs`.
+/// Reads a mapping of names to types: `columns` or `properties`.
 pub fn fields(entries: &[Entry], report: &mut Report) -> Vec<Written> {
     distinct_members(entries.iter().map(|entry| &entry.key), report);
     entries

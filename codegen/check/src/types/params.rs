@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use toolwright_plan::{ContextField, Kind, Param, Type};
+use toolwright_plan::{ContextField, Field, Kind, Param, Type};
 
 use super::{Written, distinct_members};
 use crate::input::tree::{Entry, Key, Shape, Table, Text};
@@ -55,6 +55,12 @@ pub const SQL_PARAM: &[Key] = &[
         "Tells `null` from left out: `:name.given` says whether the caller gave it.",
     ),
 ];
+/// The keys of a workflow's input, beside those of its type.
+pub const INPUT: &[Key] = &[Key::optional(
+    "send_null",
+    Shape::Flag,
+    "Tells `null` from left out, and passes each on as it is.",
+)];
 
 pub(super) fn elsewhere(key: &str) -> Option<String> {
     let help = match key {
@@ -63,7 +69,9 @@ pub(super) fn elsewhere(key: &str) -> Option<String> {
         "choices" => {
             "only a parameter of a sql tool can have `choices`; for fixed values use `enum`"
         }
-        "send_null" => "only a parameter of an http or a sql tool can have `send_null`",
+        "send_null" => {
+            "only a parameter of an http or a sql tool, or a workflow's input, can have `send_null`"
+        }
         "hidden" | "multi_segment" => "only a parameter of an http tool can have this key",
         "min_length" => "did you mean `minLength`?",
         "max_length" => "did you mean `maxLength`?",
@@ -120,6 +128,39 @@ pub fn params(entries: &[Entry], extra: &'static [Key], report: &mut Report) -> 
         .collect()
 }
 
+/// Reads a workflow's `inputs`.
+pub fn inputs(entries: &[Entry], report: &mut Report) -> Vec<Field> {
+    distinct_members(entries.iter().map(|entry| &entry.key), report);
+    entries.iter().map(|entry| input(entry, report)).collect()
+}
+
+fn input(entry: &Entry, report: &mut Report) -> Field {
+    let (written, table) = Written::read(&entry.key, &entry.value, INPUT, report);
+    let mut field = written.settle(None, report);
+    if written.broken {
+        field.ty = Type::default();
+    }
+    let Some(key) = table.and_then(|table| switched_on(&table, "send_null", report)) else {
+        return field;
+    };
+    if written.required == Some(true) {
+        let name = &written.name;
+        let message = format!("`{name}` has `required: true`, so it cannot be left out");
+        let fault = Diagnostic::error(message).at(&key);
+        report.push(
+            fault.help("remove `required`, or write `nullable: true` in place of `send_null`"),
+        );
+    }
+    (field.optional, field.ty.sends_null, field.ty.nullable) = (true, true, false);
+    field
+}
+
+/// Where the flag `key` is, if it is true.
+fn switched_on(table: &Table<'_>, key: &'static str, report: &mut Report) -> Option<Span> {
+    let flag = table.flag(key, report).filter(|flag| flag.value);
+    flag.and(table.key_span(key)).cloned()
+}
+
 impl Declared {
     /// A part of this parameter, such as a field of its items, as if it had been declared under `name`.
     pub(crate) fn part(&self, name: &str, ty: Type, is_required: bool) -> Self {
@@ -168,13 +209,7 @@ impl Declared {
             Spanned::new(place, &word.span)
         });
         let [hidden, send_null, multi_segment] =
-            ["hidden", "send_null", "multi_segment"].map(|key| {
-                table
-                    .flag(key, report)
-                    .filter(|flag| flag.value)
-                    .and(table.key_span(key))
-                    .cloned()
-            });
+            ["hidden", "send_null", "multi_segment"].map(|key| switched_on(&table, key, report));
         declared.from = declared.from.or(hidden.map(|_| ContextField::Nothing));
         (declared.send_null, declared.multi_segment) = (send_null, multi_segment);
         declared.read_choices(&table, report);

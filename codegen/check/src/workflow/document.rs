@@ -3,8 +3,6 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use toolwright_plan::Type;
-
 use super::{NodeDraft, Word, WorkflowDraft, WrittenValue, failures};
 use crate::input::tree::{self, Content, Entry, Key, Node, Shape};
 use crate::input::version;
@@ -56,7 +54,7 @@ pub const FILE: &[Key] = &[
     Key::optional("tags", Shape::Texts, "Its tags as a tool."),
     Key::optional(
         "inputs",
-        Shape::Map(&Shape::Type(&[])),
+        Shape::Map(&Shape::Type(types::INPUT)),
         "What a run is given: names and types.",
     ),
     Key::optional("timeout", Shape::Number, "The seconds that a run may take."),
@@ -104,13 +102,7 @@ pub fn read(source: &Arc<Source>, report: &mut Report) -> Option<WorkflowDraft> 
         .map(|tag| tag.to_string())
         .collect();
     draft.timeout = failures::duration(&table, "timeout", report);
-    for written in types::fields(table.entries("inputs", report), report) {
-        let mut field = written.settle(None, report);
-        if written.broken {
-            field.ty = Type::default();
-        }
-        draft.inputs.push(field);
-    }
+    draft.inputs = types::inputs(table.entries("inputs", report), report);
     draft.nodes = table
         .items("nodes", report)
         .iter()

@@ -38,7 +38,7 @@ impl<'a> From<&'a Type> for KnownType<'a> {
     fn from(ty: &'a Type) -> Self {
         Self {
             kind: seen(&ty.kind),
-            nullable: ty.nullable,
+            nullable: ty.nullable || ty.sends_null,
             is_certain: false,
             inside: None,
             origin: None,
@@ -192,8 +192,9 @@ impl<'a> KnownType<'a> {
     fn part(&self, pick: impl for<'k> Fn(&'k Kind) -> Option<(&'k Type, bool)>) -> Option<Self> {
         let part = match &self.kind {
             Cow::Borrowed(kind) => pick(kind).map(|(ty, absent)| Self::from(ty).or_null(absent)),
-            Cow::Owned(kind) => pick(kind)
-                .map(|(ty, absent)| Self::from(ty.kind.clone()).or_null(absent || ty.nullable)),
+            Cow::Owned(kind) => pick(kind).map(|(ty, absent)| {
+                Self::from(ty.kind.clone()).or_null(absent || ty.nullable || ty.sends_null)
+            }),
         };
         part.map(|part| part.or_null(self.nullable))
     }

@@ -122,6 +122,7 @@ impl<'a> GraphCheck<'a, '_> {
             );
             scope.push(Diagnostic::warning(warning).help(help), at.clone());
         }
+        scope.warn_of_lost_null(field, &source, at.clone());
         scope.need(field, &source, known.nullable, at);
         let needed = scope.needed;
         self.needed.extend(needed);

@@ -151,6 +151,7 @@ impl<'a> ValueScope<'a, '_> {
                 .nullable(field.ty.nullable || field.optional);
             self.has_fallback = false;
             let (expression, known) = self.value(value, &want, &format!("the {noun} `{key}`"));
+            self.warn_of_lost_null(field, &expression, value.span());
             self.need(
                 field,
                 &expression,
@@ -166,6 +167,25 @@ impl<'a> ValueScope<'a, '_> {
                 .filter(|field| !given.contains(field.name.as_str()))
                 .collect(),
         )
+    }
+
+    /// Warns if `field` has `send_null`, and `expression` is an input that takes a null only to drop it.
+    pub fn warn_of_lost_null(&mut self, field: &Field, expression: &Expression, at: Option<Span>) {
+        let (Expression::Path(Root::Input, keys), Kind::Object(inputs)) =
+            (expression, &self.names.input.kind)
+        else {
+            return;
+        };
+        let [name] = &keys[..] else { return };
+        let drops_null = |input: &Field| input.name == *name && input.optional && input.ty.nullable;
+        if field.ty.sends_null && inputs.iter().any(drops_null) {
+            let fault = Diagnostic::warning(format!(
+                "null for the optional input `{name}` means that it is left out, so it never reaches `{}`, which has `send_null`",
+                field.name
+            ));
+            let help = "in that input, write `send_null: true` in place of `nullable: true`";
+            self.push(fault.help(help), at);
+        }
     }
 
     /// Notes that `expression` fills `field`, if that takes no null.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use toolwright_plan::{Driver, Piece, Rendered};
+use toolwright_plan::{Driver, NullTest, Piece, Rendered};
 
 /// How many texts of a statement with optional filters are kept. Ten filters make 1,024, of which a program uses few.
 const KEPT: usize = 32;
@@ -14,7 +14,7 @@ pub(super) enum Renderings {
     Fixed(Box<[OnceLock<Rendered>; Driver::COUNT]>),
     /// Also on which of the parameters `tested` are NULL. The first texts to be used are kept.
     ByNulls {
-        tested: Vec<usize>,
+        tested: Vec<NullTest>,
         kept: Box<[Slot]>,
     },
     /// On the lengths of lists or on choices, so each call writes its own.
@@ -43,15 +43,15 @@ impl Renderings {
     pub fn get(
         &self,
         driver: Driver,
-        is_null: impl Fn(usize) -> bool,
+        is_null: impl Fn(&NullTest) -> bool,
         render: impl Fn() -> Rendered,
     ) -> Cow<'_, Rendered> {
         match self {
             Self::Fixed(by_driver) => Cow::Borrowed(by_driver[driver as usize].get_or_init(render)),
             Self::ByNulls { tested, kept } => {
                 let mut nulls = 0;
-                for param in tested {
-                    nulls = nulls << 1 | u64::from(is_null(*param));
+                for test in tested {
+                    nulls = nulls << 1 | u64::from(is_null(test));
                 }
                 for slot in kept {
                     let (key, rendered) = slot.get_or_init(|| ((driver, nulls), render().into()));
@@ -66,8 +66,8 @@ impl Renderings {
     }
 }
 
-/// Whether no list or choice shapes the text. It adds the parameters whose being NULL does to `tested`.
-fn depends_only_on_nulls(pieces: &[Piece], tested: &mut Vec<usize>) -> bool {
+/// Whether no list or choice shapes the text. It adds the tests for NULL that do to `tested`.
+fn depends_only_on_nulls(pieces: &[Piece], tested: &mut Vec<NullTest>) -> bool {
     pieces.iter().all(|piece| match piece {
         Piece::Text(_)
         | Piece::Param(..)
@@ -78,8 +78,10 @@ fn depends_only_on_nulls(pieces: &[Piece], tested: &mut Vec<usize>) -> bool {
         | Piece::Or(_)
         | Piece::Lock(_) => true,
         Piece::NullTest(test, inner) | Piece::Filter(test, inner) => {
-            if !tested.contains(&test.param) {
-                tested.push(test.param);
+            let asks_the_same =
+                |other: &NullTest| (other.param, other.asks_given) == (test.param, test.asks_given);
+            if !tested.iter().any(asks_the_same) {
+                tested.push(*test);
             }
             depends_only_on_nulls(inner, tested)
         }

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use serde_json::json;
 use toolwright_plan::judge::forms;
 use toolwright_plan::{
-    self as plan, Bind, BindRole, BoundPart, Driver, Field, Kind, Param, Piece, Rendered, Type,
+    self as plan, Bind, BindRole, BoundPart, Driver, Field, Kind, NullTest, Param, Piece, Rendered,
+    Type,
 };
 
 use super::Clock;
@@ -205,7 +206,7 @@ impl Request {
         });
         let rendered = match by_value {
             Some(form) => Cow::Owned(self.render_pieces(&form.pieces, driver)),
-            None => rendered.get(driver, |param| self.is_null(param), render),
+            None => rendered.get(driver, |test| self.is_null(test), render),
         };
         require_room(&rendered, driver, most)?;
         Ok(rendered)
@@ -241,13 +242,18 @@ impl Request {
             }
             _ => 0,
         };
-        Rendered::with_nulls(pieces, driver, &shape, &|param| self.is_null(param))
+        Rendered::with_nulls(pieces, driver, &shape, &|test| self.is_null(test))
     }
 
-    /// Whether the argument for `param` is NULL to the database.
+    /// Whether the argument that `test` asks about is NULL to the database or, for `:name.given`, is left out.
     #[inline]
-    fn is_null(&self, param: usize) -> bool {
-        self.arguments[param].is_null_for(&self.statement.params[param].ty)
+    fn is_null(&self, test: &NullTest) -> bool {
+        let argument = &self.arguments[test.param];
+        if test.asks_given {
+            matches!(argument, Datum::Null)
+        } else {
+            argument.is_null_for(&self.statement.params[test.param].ty)
+        }
     }
 
     pub(super) fn argument(&self, bind: Bind) -> Argument<'_> {

@@ -156,7 +156,9 @@ fn declared(
         None => report.push(
             Diagnostic::error(format!(
                 "`{}` is declared as {}, but it is {}",
-                column.name, ty.kind, column.ty.kind
+                column.name,
+                ty.kind,
+                kinds::in_contrast(&column.ty.kind)
             ))
             .at(&written.span)
             .also(&column.span, "selected here")

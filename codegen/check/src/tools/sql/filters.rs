@@ -6,6 +6,7 @@ use crate::sql::lexer::{self, Token};
 use crate::sql::null_tests::{self, FoundTest};
 use crate::sql::pieces::Mark;
 use crate::sql::statement::{Combination, Marks, PartId, ToolStatement};
+use crate::sql::usage::GIVEN;
 
 /// The marks of one test, which all lie in one part of the statement.
 #[derive(Clone, PartialEq)]
@@ -52,8 +53,15 @@ fn marks_of(
     params: &[Param],
     driver: Option<Driver>,
 ) -> Option<MarkedTest> {
-    let name = tokens[found.param].name();
+    let mut name = tokens[found.param].name();
+    if found.asks_given {
+        name = name.strip_suffix(GIVEN)?;
+    }
     let param = params.iter().position(|param| param.field.name == name)?;
+    // Without `send_null`, it is the column `given` of a step.
+    if found.asks_given && !params[param].field.ty.sends_null {
+        return None;
+    }
     // A cast can make NULL of JSON's `null`, and a record of NULLs counts as NULL.
     let kind = &params[param].field.ty.kind;
     if found.is_cast && matches!(kind, Kind::Any | Kind::Map(_) | Kind::Object(_)) {
@@ -61,6 +69,7 @@ fn marks_of(
     }
     let test = NullTest {
         param,
+        asks_given: found.asks_given,
         negated: found.negated,
         has_or: found.or.is_some(),
         gives_type: found.is_cast && driver != Some(Driver::Sqlite),

@@ -49,8 +49,8 @@ impl ShapeWalk<'_> {
         expr: Tokens,
         level: &Level,
     ) -> Result<Shape<LockedValue>, Refusal> {
-        if depends_on_argument(expr) {
-            return Ok(Form::from(Gap::Parameter).certain(false));
+        if let Some(parameter) = uncast_parameter(expr) {
+            return Ok(Form::from(Gap::Parameter { parameter }).certain(false));
         }
         let Some((column, not_null)) = self.describe(expr, level)? else {
             return Ok(Form::from(Gap::Expression).certain(false));
@@ -114,13 +114,13 @@ impl ShapeWalk<'_> {
     }
 }
 
-/// Whether `expr` has a parameter outside any cast or subquery. The server is asked with NULL in its place.
-fn depends_on_argument(expr: Tokens) -> bool {
+/// The first parameter of `expr` outside any cast or subquery. The server is asked with NULL in its place.
+fn uncast_parameter(expr: Tokens) -> Option<String> {
     let mut at = 0;
     while let Some(token) = expr.get(at) {
         let next_is = |words| expr.get(at + 1).is_some_and(|next| next.is_any(words));
         if token.class == Class::Param {
-            return true;
+            return Some(token.name().to_owned());
         } else if token.is("CAST") && next_is("(") {
             at = closing(expr, at + 1);
         } else if token.is("(") && next_is("SELECT WITH") {
@@ -128,5 +128,5 @@ fn depends_on_argument(expr: Tokens) -> bool {
         }
         at += 1;
     }
-    false
+    None
 }

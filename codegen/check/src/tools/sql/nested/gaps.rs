@@ -5,14 +5,14 @@ use crate::Diagnostic;
 use crate::engine::shape::Gap;
 
 /// Whether a type under `columns` can stand in for what is not known. Other gaps spoil the value itself.
-pub(super) fn can_be_declared(gap: Gap) -> bool {
+pub(super) fn can_be_declared(gap: &Gap) -> bool {
     match gap {
         Gap::ComputedKey
         | Gap::Alternatives
         | Gap::TooLarge
         | Gap::Expression
         | Gap::NoTree
-        | Gap::Parameter => true,
+        | Gap::Parameter { .. } => true,
         Gap::RepeatedKey
         | Gap::Records
         | Gap::Bytes
@@ -23,7 +23,7 @@ pub(super) fn can_be_declared(gap: Gap) -> bool {
     }
 }
 
-pub(super) fn error(gap: Gap, place: &Place) -> Diagnostic {
+pub(super) fn error(gap: &Gap, place: &Place) -> Diagnostic {
     let (cause, remedy) = match gap {
         Gap::ComputedKey => (
             "one of its keys is not a plain string",
@@ -50,9 +50,12 @@ pub(super) fn error(gap: Gap, place: &Place) -> Diagnostic {
             "it holds records whose type has no name",
             "write `json_agg` in place of `array_agg`, or put `to_json(..)` around it",
         ),
-        Gap::Parameter => (
-            "its type depends on a parameter",
-            "cast the parameter, as in `CAST(:n AS SIGNED)`",
+        Gap::Parameter { parameter: name } => (
+            &*format!("its type depends on that of `:{name}`"),
+            &*format!(
+                "cast it to a type that holds all its values: `CAST(:{name} AS DECIMAL(65, 30))` for a decimal, \
+                 `DOUBLE` for a `number`, `SIGNED` for an `integer`, or `CHAR` for a `string`"
+            ),
         ),
         Gap::Bytes => (
             "this database cannot write bytes in JSON",

@@ -35,18 +35,24 @@ impl Inference<'_> {
         if is_nested {
             return self.part(shape, written, place);
         }
-        let example = match self.driver {
-            Driver::Sqlite => "json_group_array(json_object('id', id))",
-            Driver::Postgres => "json_agg(json_build_object('id', id))",
-            Driver::Mysql => "JSON_ARRAYAGG(JSON_OBJECT('id', id))",
+        let (example, with_computed_keys) = match self.driver {
+            Driver::Sqlite => (
+                "json_group_array(json_object('id', id))",
+                "json_group_object",
+            ),
+            Driver::Postgres => ("json_agg(json_build_object('id', id))", "json_object_agg"),
+            Driver::Mysql => ("JSON_ARRAYAGG(JSON_OBJECT('id', id))", "JSON_OBJECTAGG"),
         };
-        let message = format!("`{name}` is not a list or an object that the statement builds");
+        let message = format!(
+            "`{name}` is not a list or an object that the statement builds with constant keys"
+        );
         self.report.push(
             Diagnostic::error(message)
                 .at(name.span())
                 .also(place.span(), "selected here")
                 .help(format!(
-                    "build it as in `{example}`; or remove it from `nested`, and declare its shape under `columns`"
+                    "build it as in `{example}`; or, if it is stored JSON or its keys are computed, as by `{with_computed_keys}`, \
+                     remove it from `nested` and declare its shape under `columns`"
                 )),
         );
         place.column.ty.clone()
@@ -97,11 +103,11 @@ impl Inference<'_> {
             (Form::EmptyList, None) => Kind::array(Kind::Any),
             (Form::EmptyList, Some((written, kind @ (Kind::Array(_) | Kind::Any))))
             | (Form::Null, Some((written, kind))) => self.trusted(written, kind),
-            (Form::Unknown { why }, Some((written, kind))) if gaps::can_be_declared(*why) => {
+            (Form::Unknown { why }, Some((written, kind))) if gaps::can_be_declared(why) => {
                 self.trusted(written, kind)
             }
             (Form::Unknown { why }, _) => {
-                self.report.push(gaps::error(*why, place));
+                self.report.push(gaps::error(why, place));
                 Kind::Any
             }
             (Form::Value(leaf), None) => {

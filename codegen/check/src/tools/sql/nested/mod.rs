@@ -11,6 +11,7 @@ use toolwright_plan::{Field, Kind, NestedColumns};
 
 use crate::engine::Database;
 use crate::engine::findings::{Findings, FoundColumn};
+use crate::engine::kinds;
 use crate::engine::shape::{Form, Leaf, WantedShape};
 use crate::sql::entry::SqlEntry;
 use crate::sql::lexer::{Class, Token};
@@ -175,7 +176,7 @@ impl Place<'_> {
     /// The error for a part that is `found`, and is declared as something else.
     fn contradicts(&self, written: &Written, declared: &Kind, found: &Form<Leaf>) -> Diagnostic {
         let found = match found {
-            Form::Value(leaf) => leaf.ty.kind.to_string(),
+            Form::Value(leaf) => kinds::in_contrast(&leaf.ty.kind),
             Form::List { .. } | Form::EmptyList => "an array".to_owned(),
             Form::Object { .. } => "an object".to_owned(),
             Form::Null | Form::Unknown { .. } => "null".to_owned(),
