@@ -57,7 +57,8 @@ fn people() -> (Folder, Registry) {
 #[tokio::test]
 async fn one_input_sets_leaves_or_clears() {
     let ((_folder, registry), cx) = (people(), ToolContext::new());
-    for node in NODES {
+    let computed = "type: TOOL, inputs: {action: '{{ \"pat\" ~ \"ch\" }}', params: {phone: '{{ input.phone }}'}}";
+    for node in NODES.into_iter().chain([computed]) {
         let workflow = compile(&document("outer", "send_null: true", node), &registry);
         assert!(workflow.warnings().is_empty(), "{}", workflow.warnings());
         registry.register(workflow).unwrap();

@@ -123,6 +123,19 @@ fn called<'a>(node: &'a NodeDraft, interface: &Interface) -> Option<&'a str> {
         .and_then(WrittenValue::as_str)
 }
 
+/// For a `TOOL` node whose tool is not known yet. A null in place of what is absent could clear a field.
+fn leave_out_absent_params(inputs: &mut [(String, Expression)]) {
+    let params = inputs.iter_mut().find(|(name, _)| name == "params");
+    let Some((_, Expression::Object(members))) = params else {
+        return;
+    };
+    for (_, member) in members {
+        if let Expression::Path(root, keys) = member {
+            *member = Expression::IfPresent(*root, std::mem::take(keys));
+        }
+    }
+}
+
 fn names<'a>(draft: &'a WorkflowDraft, interfaces: &[&Interface]) -> Namespace<'a> {
     let mut names = Namespace {
         input: Kind::Object(draft.inputs.clone()).into(),
@@ -215,7 +228,7 @@ impl<'a> GraphCheck<'a, '_> {
             scope.item = Some(known.item());
             list
         });
-        let (inputs, unset) = match &interface.inputs {
+        let (mut inputs, unset) = match &interface.inputs {
             Some(fields) => scope.members(
                 &node.inputs,
                 fields,
@@ -229,6 +242,9 @@ impl<'a> GraphCheck<'a, '_> {
                 (each.collect(), Vec::new())
             }
         };
+        if interface.calls_by_name && called(node, interface).is_none() {
+            leave_out_absent_params(&mut inputs);
+        }
         let is_written = node.name.span().is_some();
         if interface.awaits_signature() && is_written && scope.report.faults() == faults {
             scope.defer_step(index, node);
