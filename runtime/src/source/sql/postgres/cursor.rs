@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use sqlx::postgres::{PgArguments, PgConnection};
 use sqlx::query::Query;
-use sqlx::{Column, Execute, Executor, Postgres, Row};
+use sqlx::{Column, Either, Execute, Executor, Postgres, Row};
 use tokio::time::Instant;
 
 use super::execute::read;
@@ -77,13 +77,14 @@ async fn fetch(
 ) -> sqlx::Result<Batch> {
     // It is not kept prepared, since its columns are those of whichever cursor has the name.
     let sql = format!("FETCH {size} FROM toolwright_cursor");
-    let mut rows = connection.fetch(unnamed(sql, PgArguments::default()));
+    let mut rows = connection.fetch_many(unnamed(sql, PgArguments::default()));
     let mut batch = Batch {
         rows: 0,
         bytes: 0,
         wants_more: Ok(true),
     };
-    while let Some(row) = rows.try_next().await? {
+    while let Some(item) = rows.try_next().await? {
+        let Either::Right(row) = item else { continue };
         batch.rows += 1;
         if !matches!(batch.wants_more, Ok(true)) {
             continue;
