@@ -1,4 +1,4 @@
-//! The statement that is locked is the one that runs.
+//! The statement that is locked is the one that runs, but for a condition's tests for NULL, which a call answers itself.
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
@@ -80,14 +80,14 @@ async fn results(registry: &Registry, index: usize) -> Vec<Value> {
 async fn a_call_sends_the_text_that_was_locked() {
     for driver in SERVERS {
         let proxy = Proxy::recording(&Database::create(driver, SCHEMA).await.url).await;
-        let sql = "SELECT 'from here' AS a FROM t WHERE (:n /**/ IS NULL OR name = :n) AND id not in( :ids ) \
+        let sql = "SELECT 'from here' AS a, :n /**/ IS NULL AS b FROM t WHERE name = :n AND id not in( :ids ) \
                    AND id in (:one) AND {test} AND name = 'to here'";
         let params =
-            json!({"one": "integer", "test": {"choices": {"any": ":m IS NULL OR name = :m"}}});
+            json!({"one": "integer", "test": {"choices": {"any": "name = coalesce(:m, name)"}}});
         let (folder, ran) = locked(&proxy.url, [json!({"sql": sql, "params": params})]);
         assert_eq!(ran.code, 0, "{}", ran.stderr);
         let asked = proxy.take_sent();
-        let arguments = json!({"ids": [1], "one": 2, "test": "any"});
+        let arguments = json!({"n": "a", "ids": [1], "one": 2, "test": "any"});
         registry(&folder, &proxy.url)
             .call("t0", arguments, &ToolContext::new())
             .await
