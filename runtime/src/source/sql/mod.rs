@@ -13,6 +13,7 @@ mod memory;
 mod mysql;
 mod nested;
 mod older_server;
+mod opening;
 pub(crate) mod policies;
 mod pool;
 #[cfg(feature = "postgres")]
@@ -34,7 +35,6 @@ mod stream;
 mod transaction;
 mod violations;
 
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use backend::Backend;
@@ -49,6 +49,7 @@ use futures_util::future::BoxFuture;
 use habits::FlowHabits;
 #[cfg(feature = "mysql")]
 pub use mysql::connect_to_mysql;
+use opening::open;
 use policies::PolicyGuard;
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresConnection;
@@ -56,15 +57,13 @@ use request::{Request, Statement};
 #[cfg(feature = "_sql-server")]
 pub(crate) use server::Server;
 use toolwright_plan::policies::Reach;
-use toolwright_plan::{
-    self as plan, DatabaseRef, Driver, Isolation, RowLimit, Signature, Sql, SqliteLocation,
-};
+use toolwright_plan::{self as plan, DatabaseRef, Driver, Isolation, RowLimit, Signature, Sql};
 use transaction::Transaction;
 
 use crate::core::call::{Effect, Invocation, PlannedSource, Via, unset_variable};
 use crate::core::resources::Resources;
 use crate::trace::{Operation, Sort, Span};
-use crate::value::{Datum, suggestion};
+use crate::value::Datum;
 use crate::{Error, Registry, Result};
 
 /// A `sql` tool.
@@ -351,70 +350,6 @@ impl Drop for ReportOnDrop<'_> {
     fn drop(&mut self) {
         self.1.set_sent(self.0.may_be_applied());
     }
-}
-
-/// The bundle's own datasource. Tools that give the same `url` share one.
-fn open(
-    database: &DatabaseRef,
-    resources: &Resources,
-    registry: &Registry,
-) -> Result<Arc<Datasource>> {
-    let (name, declared) = match database {
-        DatabaseRef::Named(name) => (Some(name), resources.plan.datasources.get(name)),
-        DatabaseRef::Inline(declared) => (None, Some(declared)),
-    };
-    let Some((url, declared)) =
-        declared.and_then(|declared| Some((declared.url.as_ref()?, declared)))
-    else {
-        let name = name.map_or("", String::as_str);
-        let others = resources
-            .plan
-            .datasources
-            .keys()
-            .map(String::as_str)
-            .filter(|other| *other != name);
-        return Err(Error::unavailable(format_args!(
-            "the datasource `{name}` has no `url`{}; give it one in resources.yaml, or call \
-             `Registry::register_datasource`",
-            suggestion(name, others)
-                .filter(|_| declared.is_none())
-                .unwrap_or_default()
-        )));
-    };
-    let url = url
-        .resolve()
-        .map_err(|missing| at(database, missing.into()))?;
-    let is_in_memory =
-        Driver::of_url(&url) == Some(Driver::Sqlite) && SqliteLocation::is_memory(url.trim());
-    // One that this bundle has open already holds rows, and so stays.
-    let keeper = name
-        .filter(|name| is_in_memory && resources.opened.get::<Datasource>(&key_of(name)).is_none())
-        .and_then(|name| Some((memory::keeper(name, resources, registry)?, name)));
-    if let Some((keeper, name)) = keeper {
-        opened(&keeper, Some(name), &url, None);
-        let is_wanted = |key: &str| key == key_of(name);
-        resources
-            .opened
-            .adopt::<Datasource>(&keeper.opened, is_wanted);
-    }
-    Ok(opened(resources, name, &url, declared.base.clone()))
-}
-
-/// Under which key a bundle keeps the datasource of this name.
-fn key_of(name: &str) -> String {
-    format!("name {name}")
-}
-
-fn opened(
-    resources: &Resources,
-    name: Option<&String>,
-    url: &str,
-    base: Option<PathBuf>,
-) -> Arc<Datasource> {
-    let key = name.map_or_else(|| format!("url {url}"), |name| key_of(name));
-    resources
-        .opened
-        .get_or_insert_with(&key, || Datasource::url(url).relative_to(base))
 }
 
 /// Says which datasource is unavailable.

@@ -7,11 +7,12 @@ use sqlx::Postgres;
 use toolwright_plan::{self as plan, DatabaseRef, Driver};
 
 use super::flow::SharedTransaction;
+use super::opening::{open, opened};
 use super::policies::PolicyGuard;
 use super::server::url::ServerUrl;
 use super::server::{Fault, Mode, PooledConnection, Server, SqlDialect};
 use super::transaction::{self, Settings};
-use super::{Clock, Datasource, at, open, opened};
+use super::{Clock, Datasource, at};
 use crate::core::resources::Resources;
 use crate::{Error, Result, ToolContext};
 
