@@ -282,6 +282,9 @@ async fn mysql_itself_logs_in_and_runs_tools() {
                 .len(),
             3
         );
+        // By default the server would cut this at 1,024 bytes.
+        let joined = db.value("SELECT group_concat(repeat(n, 1000) ORDER BY n) FROM t");
+        assert_eq!(joined.await.as_str().map(str::len), Some(3002));
         db.tool("slow", "SELECT SLEEP(600)", "timeout: 1")
             .fails("slow", Value::Null, Timeout)
             .await;
