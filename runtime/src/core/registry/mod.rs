@@ -98,7 +98,7 @@ impl Registry {
     }
 
     /// Whether it is the process's registry, or a view of that.
-    #[cfg(feature = "_sql")]
+    #[allow(dead_code, reason = "only SQL sources, which are optional, ask")]
     pub(crate) fn is_global(&self) -> bool {
         Arc::ptr_eq(&self.0.shared, &Self::process().0.shared)
     }
