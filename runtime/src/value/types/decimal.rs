@@ -46,7 +46,10 @@ impl Decimal {
     }
 
     /// Whether `text` is a finite decimal that [`Self::read`] would give back unchanged, as a server's are.
-    #[cfg_attr(not(any(feature = "_sql", test)), expect(dead_code))]
+    #[cfg_attr(
+        not(any(feature = "_sql", feature = "conditions", test)),
+        expect(dead_code)
+    )]
     pub(crate) fn is_canonical(text: &str) -> bool {
         let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
         let (whole, rest) = unsigned.split_at(

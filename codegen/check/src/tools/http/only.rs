@@ -34,7 +34,7 @@ struct Unlisted {
 impl Only {
     pub fn read(table: &Table<'_>, report: &mut Report) -> Option<Self> {
         // With no value, as when its last item is commented out, it lists nothing and not everything.
-        let span = table.key_span("only")?.clone();
+        let span = table.entry("only")?.key.span().clone();
         let faults = report.faults();
         let names = table.texts("only", report);
         // Half a list would bring errors about the other half.
