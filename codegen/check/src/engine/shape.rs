@@ -75,7 +75,7 @@ pub enum Gap {
     RepeatedKey,
     /// The branches of a `CASE`, a `coalesce` or a `UNION`, or a tool's choices, have different shapes.
     Alternatives,
-    /// It is beyond [`MOST_PARTS`] or [`MOST_DEPTH`].
+    /// It is beyond `MOST_PARTS` or `MOST_DEPTH`.
     TooLarge,
     /// The expression is of a sort that is not followed.
     Expression,
