@@ -290,16 +290,22 @@ fn generator() -> Generator {
     }
 }
 
-#[tokio::test]
-#[ignore = "needs PostgreSQL"]
-async fn no_claim_is_wrong_on_any_major() {
-    let mut generator = generator();
+/// A new database, and a connection on which to run the generated statements.
+async fn database() -> (Database, sqlx::PgConnection) {
     let database = Database::create(Driver::Postgres, SCHEMA).await;
     let mut connection = database.postgres().await;
     sqlx::raw_sql("SET jit = off")
         .execute(&mut connection)
         .await
         .unwrap();
+    (database, connection)
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn no_claim_is_wrong_on_any_major() {
+    let mut generator = generator();
+    let (database, mut connection) = database().await;
     let (mut statements, mut results) = (Vec::new(), Vec::new());
     for case in 0..setting("PROPTEST_CASES", 400) {
         let sql = generator.query(&[], 1 + case as u32 % 2);
@@ -359,12 +365,7 @@ async fn no_claim_is_wrong_on_any_major() {
 #[ignore = "needs PostgreSQL"]
 async fn no_claim_about_nested_rows_is_wrong_on_any_major() {
     let mut generator = generator();
-    let database = Database::create(Driver::Postgres, SCHEMA).await;
-    let mut connection = database.postgres().await;
-    sqlx::raw_sql("SET jit = off")
-        .execute(&mut connection)
-        .await
-        .unwrap();
+    let (database, mut connection) = database().await;
     let (mut statements, mut results) = (Vec::new(), Vec::new());
     for case in 0..setting("PROPTEST_CASES", 100) {
         let sql = generator.nested(&[], case as u32 % 2);
