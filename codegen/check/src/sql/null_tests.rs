@@ -8,7 +8,7 @@ use std::ops::Range;
 use toolwright_plan::Driver;
 
 use super::lexer::{Class, Token};
-use super::outline::{closing, opening, outermost};
+use super::outline::{closing, opening, outermost, starts_one_of};
 use super::roles::starts_operand;
 use super::usage::{GIVEN, past_casts};
 
@@ -143,10 +143,9 @@ fn is_in_condition(tokens: &[Token], mut at: usize) -> bool {
     }
 }
 
-/// Whether the token at `at` starts a clause, unlike the same word in `t.on`, `DISTINCT ON` or `IS DISTINCT FROM`.
+/// Whether the token at `at` starts a clause. `SELECT` always does, as in `UNION DISTINCT SELECT`.
 fn starts_clause(tokens: &[Token], at: usize) -> bool {
-    let follows = |words| at > 0 && tokens[at - 1].is_any(words);
-    tokens[at].is("SELECT") || (tokens[at].is_any(CLAUSES) && !follows(". AS DISTINCT WITHIN"))
+    tokens[at].is("SELECT") || starts_one_of(CLAUSES, tokens, at)
 }
 
 /// Whether the result column of `query` that has the token at `at` is named with `AS`, and no other clause must repeat it.

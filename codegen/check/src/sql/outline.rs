@@ -24,18 +24,18 @@ pub fn outermost<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = (usize
     })
 }
 
-/// Whether the token at `at` starts a clause, unlike the same word in `t.from` or `IS DISTINCT FROM`.
-fn starts_clause(tokens: &[Token], at: usize) -> bool {
-    tokens[at].is_any(CLAUSES) && !(at > 0 && tokens[at - 1].is_any(". AS DISTINCT WITHIN"))
+/// Whether the token at `at` is one of `words` and starts a clause, unlike the same word in `t.from` or `IS DISTINCT FROM`.
+pub fn starts_one_of(words: &str, tokens: &[Token], at: usize) -> bool {
+    tokens[at].is_any(words) && !(at > 0 && tokens[at - 1].is_any(". AS DISTINCT WITHIN"))
 }
 
 /// What follows the outermost `keyword`, up to the next clause.
 pub fn clause<'t, 'a>(tokens: &'t [Token<'a>], keyword: &str) -> Option<&'t [Token<'a>]> {
     let opens = |&(at, token): &(usize, &Token)| {
-        token.is(keyword) && (!token.is_any(CLAUSES) || starts_clause(tokens, at))
+        token.is(keyword) && (!token.is_any(CLAUSES) || starts_one_of(CLAUSES, tokens, at))
     };
     let rest = &tokens[outermost(tokens).find(opens)?.0 + 1..];
-    let end = outermost(rest).find(|(at, _)| starts_clause(rest, *at));
+    let end = outermost(rest).find(|(at, _)| starts_one_of(CLAUSES, rest, *at));
     Some(&rest[..end.map_or(rest.len(), |(at, _)| at)])
 }
 
