@@ -282,10 +282,23 @@ pub struct JsonPath {
 pub struct Success {
     /// Where the value is that must be truthy.
     pub path: JsonPath,
-    /// What to say when it is not.
+    /// What its filters take as text. Any other decimal in the reply is a number to them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub texts: Vec<TextOperand>,
+    /// What to say when it is not truthy.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: Option<String>,
     /// The code of that error.
     #[serde(default, skip_serializing_if = "is_default")]
     pub code: Option<String>,
+}
+
+/// A value that a filter compares with a string, or passes to a function of strings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TextOperand {
+    /// Where it is, from the root.
+    pub path: JsonPath,
+    /// The string beside `==` or `!=`. Any other value is unequal as a number too, so it need not stay text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only_if: Option<String>,
 }

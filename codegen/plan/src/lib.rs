@@ -35,7 +35,9 @@ pub use api::{
 };
 pub use codes::{ConstraintName, ConstraintSort, ViolationCode, is_error_code};
 pub use definitions::{Definition, Definitions, Named};
-pub use http::{Body, BodyFormat, ErrorReplies, Http, JsonPath, JsonTemplate, Method, Success};
+pub use http::{
+    Body, BodyFormat, ErrorReplies, Http, JsonPath, JsonTemplate, Method, Success, TextOperand,
+};
 pub use json_schema::{Listing, Side, shortened};
 pub use null_test::NullTest;
 pub use render::{Bind, BoundPart, Rendered, SQLITE_INSTANT};

@@ -4,6 +4,8 @@ pub(crate) mod alias;
 pub(crate) mod approval;
 pub(crate) mod call;
 pub(crate) mod claims;
+#[cfg(feature = "conditions")]
+pub(crate) mod condition;
 pub(crate) mod context;
 pub(crate) mod declared;
 pub(crate) mod entries;

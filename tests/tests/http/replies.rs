@@ -171,6 +171,13 @@ async fn a_condition_reads_a_decimal_as_a_number_unless_it_asks_for_text() {
         (r#"$[?$.paid == "10.50"]"#, "any", true),
         (r#"$[?$.left != "0.00"]"#, "any", false),
         (r#"$[?match($.paid, "10.*")]"#, "any", true),
+        ("$[?length($.paid) == 5]", "any", true),
+        (r#"$[?$.paid < "9"]"#, "any", true),
+        // That one value is taken as text changes nothing for another, or for another use of it.
+        (r#"$[?match($.left, "0.*") && $.paid > 9]"#, "any", true),
+        (r#"$[?search($.left, "0") && !($.paid > 9)]"#, "any", false),
+        (r#"$[?$.left != "10.50" && $.paid > 9]"#, "any", true),
+        (r#"$[?$.paid != "0.00" && $.paid > 9]"#, "any", true),
     ] {
         let keys = format!("success_condition: '{condition}', output: {output}");
         let result = answer(reply(), &keys).await;

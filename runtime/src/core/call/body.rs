@@ -99,7 +99,7 @@ pub(crate) fn require_success(success: Option<&Success>, reply: &Value, ty: &Typ
         return Ok(());
     };
     #[cfg(feature = "conditions")]
-    return crate::core::json_path::JsonPath::new(&success.path)?.require(reply, ty, success);
+    return crate::core::condition::Condition::new(success)?.require(reply, ty);
     #[cfg(not(feature = "conditions"))]
     {
         let _ = (success, reply, ty);

@@ -10,13 +10,14 @@ use toolwright_plan::{Http, Kind, Type};
 use super::direct::Direct;
 use super::error_body;
 use crate::client::{Peer, text_of};
+use crate::core::condition::Condition;
 use crate::core::json_path::JsonPath;
 use crate::value::{Conformer, Datum, ExactJson};
 use crate::{ErrorKind, Result};
 
 /// A tool's paths, parsed.
 pub(super) struct Reader {
-    success: Option<JsonPath>,
+    success: Option<Condition>,
     response_path: Option<JsonPath>,
     direct: Option<Direct>,
     /// Whether the tool makes no sense of text, so that a reply is JSON whatever its server calls it.
@@ -33,11 +34,7 @@ enum Content {
 
 impl Reader {
     pub(super) fn new(http: &Http) -> Result<Self> {
-        let success = http
-            .success
-            .as_ref()
-            .map(|success| JsonPath::new(&success.path))
-            .transpose()?;
+        let success = http.success.as_ref().map(Condition::new).transpose()?;
         let response_path = http.response_path.as_ref().map(JsonPath::new).transpose()?;
         let is_tree = http.output.kind.is_nested();
         Ok(Self {
@@ -122,8 +119,8 @@ impl Reader {
             Some(_) => Type::any(),
             None => &http.output,
         };
-        if let Some((path, success)) = self.success.as_ref().zip(http.success.as_ref())
-            && let Err(error) = path.require(&value.tree, whole, success)
+        if let Some(success) = &self.success
+            && let Err(error) = success.require(&value.tree, whole)
         {
             if !has_body {
                 return Err(error);
