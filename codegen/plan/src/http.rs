@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Auth, Encoding, Field, IdempotencyKey, Kind, Paginate, RelativeServer, Template, Type,
-    is_default,
+    Auth, Encoding, Field, IdempotencyKey, JsonPath, Kind, Paginate, RelativeServer, Template,
+    Type, is_default,
 };
 
 /// An HTTP request and how to read its reply.
@@ -268,37 +268,15 @@ pub enum JsonTemplate {
     Object(Vec<(String, JsonTemplate)>),
 }
 
-/// A valid RFC 9535 query.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct JsonPath {
-    /// The query, starting with `$`.
-    pub query: String,
-    /// Whether it names at most one value, so that the result is that value and not a list.
-    pub singular: bool,
-}
-
 /// A `success_condition` with its `error_message` and `error_code`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Success {
     /// Where the value is that must be truthy.
     pub path: JsonPath,
-    /// What its filters take as text. Any other decimal in the reply is a number to them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub texts: Vec<TextOperand>,
-    /// What to say when it is not truthy.
+    /// What to say when it is not.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: Option<String>,
     /// The code of that error.
     #[serde(default, skip_serializing_if = "is_default")]
     pub code: Option<String>,
-}
-
-/// A value that a filter compares with a string, or passes to a function of strings.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TextOperand {
-    /// Where it is, from the root.
-    pub path: JsonPath,
-    /// The string beside `==` or `!=`. Any other value is unequal as a number too, so it need not stay text.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub only_if: Option<String>,
 }

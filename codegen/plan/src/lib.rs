@@ -8,6 +8,7 @@ mod api;
 mod codes;
 mod definitions;
 mod http;
+pub mod json_path;
 mod json_schema;
 pub mod judge;
 pub mod names;
@@ -35,9 +36,8 @@ pub use api::{
 };
 pub use codes::{ConstraintName, ConstraintSort, ViolationCode, is_error_code};
 pub use definitions::{Definition, Definitions, Named};
-pub use http::{
-    Body, BodyFormat, ErrorReplies, Http, JsonPath, JsonTemplate, Method, Success, TextOperand,
-};
+pub use http::{Body, BodyFormat, ErrorReplies, Http, JsonTemplate, Method, Success};
+pub use json_path::JsonPath;
 pub use json_schema::{Listing, Side, shortened};
 pub use null_test::NullTest;
 pub use render::{Bind, BoundPart, Rendered, SQLITE_INSTANT};

@@ -1,62 +1,44 @@
 //! Judges a reply by its tool's `success_condition`.
 
 use serde_json::Value;
+use serde_json_path::{LocatedNode, PathElement};
 use toolwright_plan::{Kind, Success, Type};
 
 use super::json_path::JsonPath;
 use crate::types::Decimal;
-use crate::value::is_truthy;
 use crate::{Error, Result};
 
-/// A condition with its paths parsed.
+/// A condition with its path parsed.
 pub(crate) struct Condition {
     plan: Success,
     path: JsonPath,
-    /// The paths of the plan's `texts`.
-    texts: Vec<JsonPath>,
+    /// Whether any match is a success. `$[?$.code == 0]` matches the reply's members, which may all be zero or empty.
+    is_test: bool,
 }
 
 impl Condition {
     pub(crate) fn new(plan: &Success) -> Result<Self> {
-        let texts = plan.texts.iter().map(|text| JsonPath::new(&text.path));
         Ok(Self {
             plan: plan.clone(),
             path: JsonPath::new(&plan.path)?,
-            texts: texts.collect::<Result<_>>()?,
+            is_test: plan.path.ends_in_test(),
         })
     }
 
-    /// Fails unless the path leads to a value other than `false`, `null`, zero or an empty one.
+    /// Fails unless something passes the path's test, or it leads to a value other than `false`, `null`, zero or an empty one.
     pub(crate) fn require(&self, reply: &Value, ty: &Type) -> Result<()> {
-        let mut judged = reply.clone();
-        read_decimals(&mut judged, &ty.kind);
-        self.put_texts_back(&mut judged, reply);
-        let found = self.path.parsed.query(&judged);
-        if found.iter().copied().any(is_truthy) {
+        let found = self.path.parsed.query_located(reply);
+        if found.iter().any(|one| self.is_test || is_truthy(one, ty)) {
             return Ok(());
         }
         let error = match &self.plan.message {
             Some(message) => Error::failed(message),
-            None => self.explain(found.first()),
+            None => self.explain(found.nodes().next()),
         };
         Err(match &self.plan.code {
             Some(code) => error.with_code(code),
             None => error,
         })
-    }
-
-    /// Undoes [`read_decimals`] for the values that a filter takes as text.
-    fn put_texts_back(&self, judged: &mut Value, reply: &Value) {
-        for (path, operand) in self.texts.iter().zip(&self.plan.texts) {
-            for found in path.parsed.query_located(reply) {
-                if let Some(text) = found.node().as_str()
-                    && operand.only_if.as_ref().is_none_or(|only| only == text)
-                    && let Some(value) = judged.pointer_mut(&found.location().to_json_pointer())
-                {
-                    *value = text.into();
-                }
-            }
-        }
     }
 
     /// What is not truthy is empty, so this shows no secret.
@@ -74,37 +56,22 @@ impl Condition {
     }
 }
 
-/// Makes a number of each decimal in `json`. As the string that it is in JSON, "0.00" would be truthy, and
-/// "10.50" not greater than 0.
-fn read_decimals(json: &mut Value, kind: &Kind) {
-    match (json, kind) {
-        (json, Kind::Named(named)) => read_decimals(json, &named.definition().ty().kind),
-        (Value::Array(items), _) => {
-            for item in items {
-                read_decimals(item, kind.of_item());
-            }
-        }
-        (Value::Object(members), _) => {
-            for (key, member) in members {
-                read_decimals(member, kind.of_member(key));
-            }
-        }
-        (json, _) => {
-            let decimal = json.as_str().filter(|text| is_decimal(text, kind));
-            if let Some(Ok(number)) = decimal.map(str::parse) {
-                *json = Value::Number(number);
-            }
-        }
+/// `"0.00"` is zero too, unless the type of the `whole` reply says that it is text.
+fn is_truthy(found: &LocatedNode<'_>, whole: &Type) -> bool {
+    let is_zero = |text| Decimal::is_canonical(text) && Decimal::read(text) == Some(0.into());
+    if !found.node().as_str().is_some_and(is_zero) {
+        return crate::value::is_truthy(found.node());
     }
+    let steps: Vec<_> = found.location().iter().collect();
+    !may_be_decimal(&whole.kind, &steps)
 }
 
-fn is_decimal(text: &str, kind: &Kind) -> bool {
-    match kind {
-        Kind::Decimal => true,
-        // Longer digits are likelier an id, which a float could mistake for another.
-        Kind::Any | Kind::Scalar => {
-            text.len() <= f64::DIGITS as usize && Decimal::is_canonical(text)
-        }
-        _ => false,
+/// Whether the part of `kind` that the `steps` lead to is a decimal, or of no known type.
+fn may_be_decimal(kind: &Kind, steps: &[&PathElement<'_>]) -> bool {
+    match (kind, steps) {
+        (Kind::Named(named), _) => may_be_decimal(&named.definition().ty().kind, steps),
+        (_, [PathElement::Name(key), rest @ ..]) => may_be_decimal(kind.of_member(key), rest),
+        (_, [PathElement::Index(_), rest @ ..]) => may_be_decimal(kind.of_item(), rest),
+        (_, []) => matches!(kind, Kind::Decimal | Kind::Any | Kind::Scalar),
     }
 }

@@ -14,7 +14,8 @@ pub(crate) struct JsonPath {
 
 impl JsonPath {
     pub(crate) fn new(plan: &toolwright_plan::JsonPath) -> Result<Self> {
-        let parsed = serde_json_path::JsonPath::parse(&plan.query).map_err(|fault| {
+        let query = super::comparisons::by_value(&plan.query);
+        let parsed = serde_json_path::JsonPath::parse(&query).map_err(|fault| {
             Error::failed(format_args!("`{}` is no JSONPath: {fault}", plan.query))
         })?;
         Ok(Self {

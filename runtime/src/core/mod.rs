@@ -5,6 +5,8 @@ pub(crate) mod approval;
 pub(crate) mod call;
 pub(crate) mod claims;
 #[cfg(feature = "conditions")]
+mod comparisons;
+#[cfg(feature = "conditions")]
 pub(crate) mod condition;
 pub(crate) mod context;
 pub(crate) mod declared;

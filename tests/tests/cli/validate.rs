@@ -192,20 +192,12 @@ fn each_shell_s_completions_know_the_commands() {
 fn a_condition_is_checked_against_the_statements_columns() {
     for (condition, level, words) in [
         ("rows.0.stauts", "error", "did you mean `status`?"),
-        ("rows[*].stauts", "warning", "did you mean `status`?"),
-        (
-            "$.rows[?@.stauts != 1]",
-            "warning",
-            "did you mean `status`?",
-        ),
-        (
-            "$[?$.rws[0].status != 1]",
-            "warning",
-            "did you mean `rows`?",
-        ),
+        ("rows[*].stauts", "error", "did you mean `status`?"),
+        ("$.rows[?@.stauts != 1]", "error", "did you mean `status`?"),
+        ("$[?$.rws[0].status != 1]", "error", "did you mean `rows`?"),
         (
             r#"$.rows[?match(@.status, "[a")]"#,
-            "warning",
+            "error",
             "is no regular expression",
         ),
         (
@@ -214,6 +206,19 @@ fn a_condition_is_checked_against_the_statements_columns() {
             "",
         ),
         ("$[?@.any]", "", ""),
+        (
+            "$[?!$.rows[?@.stauts < 0]]",
+            "error",
+            "did you mean `status`?",
+        ),
+        ("$.rows[?(@.status)]", "error", "`@.status == true`"),
+        (
+            "$[?$.rows[0] && !$.truncated]",
+            "error",
+            "which it always is",
+        ),
+        ("$[?$.rows[0].status]", "", ""),
+        ("$.rows[?length(@.status) > 1 || 1 == @.status]", "", ""),
     ] {
         let tool = "type: sql, name: a, description: d, datasource: db, sql: SELECT status FROM t";
         let tools = format!("tools: [{{{tool}, success_condition: '{condition}'}}]");

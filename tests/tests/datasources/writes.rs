@@ -16,6 +16,7 @@ use crate::subject::{Reach, Subject, eventually, on};
 on!(direct: a_commit_that_gets_no_answer_may_have_been_applied);
 on!(all: a_failed_condition_undoes_the_write);
 on!(all: a_condition_reads_a_decimal_as_a_number);
+on!(all: a_condition_judges_the_rows_beyond_the_limit);
 
 const NONE: Value = Value::Null;
 const LOG: &str = "CREATE TABLE entries (n INTEGER NOT NULL)";
@@ -134,6 +135,8 @@ async fn a_condition_reads_a_decimal_as_a_number(driver: Driver, reach: Reach) {
         ("credit", [false, true, true]),
         ("$[?$.credit > 9.75]", [false, false, true]),
         ("$[?$.credit == 9.5]", [false, true, false]),
+        ("$[?$.credit >= 0]", [true, true, true]),
+        (r#"$[?$.credit <= "9.75"]"#, [true, true, false]),
     ] {
         let keys = format!("returns: one, success_condition: '{condition}'");
         db.tool("unchecked", sql, &keys);
@@ -144,6 +147,36 @@ async fn a_condition_reads_a_decimal_as_a_number(driver: Driver, reach: Reach) {
                 assert_eq!(result.is_ok(), holds, "{tool} {condition}: {result:?}");
             }
         }
+    }
+}
+
+async fn a_condition_judges_the_rows_beyond_the_limit(driver: Driver, reach: Reach) {
+    let db = Subject::new(driver, reach, 1, LOG).await;
+    let rows: Vec<_> = (1..150).map(|n| format!("({n})")).collect();
+    let sql = format!(
+        "INSERT INTO entries VALUES {}, (:last) RETURNING n",
+        rows.join(", ")
+    );
+    let none_negative = "success_condition: '$[?!$.rows[?@.n < 0]]'";
+    db.tool("add", &sql, none_negative);
+    db.fails("add", json!({"last": -1}), Failed).await;
+    assert_eq!(db.value(COUNT).await, 0);
+    let added = db.call("add", json!({"last": 150})).await;
+    assert_eq!(added["rows"].as_array().unwrap().len(), 100);
+    assert_eq!(added["truncated"], true);
+
+    for (condition, holds) in [
+        ("$.rows[?@.n == 150]", true),
+        ("$.rows[?@.n == 151]", false),
+        ("rows.149", true),
+        ("rows.0", true),
+        ("$[?$.truncated == false]", false),
+    ] {
+        let keys = format!("row_limit: 1, success_condition: '{condition}'");
+        db.locked_tool("list", "SELECT n FROM entries ORDER BY n", &keys);
+        let first = json!({"rows": [{"n": 1}], "truncated": true});
+        let listed = db.try_call("list", NONE).await.ok();
+        assert_eq!(listed, holds.then_some(first), "{condition}");
     }
 }
 

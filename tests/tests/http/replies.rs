@@ -172,7 +172,9 @@ async fn a_condition_reads_a_decimal_as_a_number_unless_it_asks_for_text() {
         (r#"$[?$.left != "0.00"]"#, "any", false),
         (r#"$[?match($.paid, "10.*")]"#, "any", true),
         ("$[?length($.paid) == 5]", "any", true),
-        (r#"$[?$.paid < "9"]"#, "any", true),
+        (r#"$[?$.paid < "9"]"#, "any", false),
+        ("$[?$.paid > 9 && length($.paid) == 5]", "any", true),
+        ("$[?$.paid > 9]", "{properties: {paid: string}}", true),
         // That one value is taken as text changes nothing for another, or for another use of it.
         (r#"$[?match($.left, "0.*") && $.paid > 9]"#, "any", true),
         (r#"$[?search($.left, "0") && !($.paid > 9)]"#, "any", false),
@@ -183,6 +185,31 @@ async fn a_condition_reads_a_decimal_as_a_number_unless_it_asks_for_text() {
         let result = answer(reply(), &keys).await;
         assert_eq!(result.is_ok(), holds, "{keys}: {result:?}");
     }
+}
+
+#[tokio::test]
+async fn a_condition_that_tests_holds_whatever_else_the_reply_has() {
+    for (reply, condition, holds) in [
+        (json!({"code": 0}), "$[?$.code == 0]", true),
+        (json!({"code": 0, "data": []}), "$[?!$.error]", true),
+        (json!({"code": 1}), "$[?$.code == 0]", false),
+        (json!({"left": [0, -1]}), "$.left[?@ >= 0]", true),
+        (json!([{"id": 1, "ok": false}]), "$[?@.id == 1].ok", false),
+        (json!({"ok": false}), "$[?$.ok]", false),
+        (json!({"left": "0.000000000000000000"}), "left", false),
+        (json!({"error": "none"}), "$[?$.spent <= $.cap]", false),
+    ] {
+        let keys = format!("success_condition: '{condition}'");
+        let result = answer(Reply::json(reply), &keys).await;
+        assert_eq!(result.is_ok(), holds, "{keys}: {result:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_response_path_compares_decimals_by_value() {
+    let reply = Reply::json(json!(["9.50", "10.50", 11, "free"]));
+    let found = answer(reply, "response_path: '$[?@ > 10]'").await;
+    assert_eq!(found.unwrap(), json!(["10.50", 11]));
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! Paths into a reply: RFC 9535 queries, and the short form `a.b.0`.
 
-use toolwright_plan::{JsonPath, Kind};
+use toolwright_plan::json_path::unquoted_at;
+use toolwright_plan::{Field, JsonPath, Kind};
 
 use super::path_filters;
 use crate::input::tree::Text;
@@ -23,7 +24,7 @@ pub fn parse(text: &Text, name: &str, report: &mut Report) -> Option<JsonPath> {
         .or_else(|| expand(written).filter(is_valid))
     {
         if let Some(pattern) = path_filters::invalid_pattern(&query) {
-            let fault = Diagnostic::warning(format!(
+            let fault = Diagnostic::error(format!(
                 "{pattern} is no regular expression, so it matches nothing"
             ));
             report.push(fault.at(text.span()));
@@ -49,63 +50,76 @@ pub fn parse(text: &Text, name: &str, report: &mut Report) -> Option<JsonPath> {
     None
 }
 
-/// What is wrong with a `success_condition` that leads, or whose filter leads, nowhere in any value of `kind`.
+/// What is wrong with a `success_condition` for a result of `kind`: it looks at what is never there, or asks if
+/// something is there that always is. Under a `!`, either would let every call pass.
 pub fn miss(path: &JsonPath, kind: &Kind) -> Option<Diagnostic> {
     if path.singular {
-        return dead_end(path, kind, |what| {
-            Diagnostic::error(format!("`success_condition` can never hold: {what}"))
-        });
+        let fault = |what| Diagnostic::error(format!("`success_condition` can never hold: {what}"));
+        return field_at(path, kind, fault).err();
     }
-    let mut paths = path_filters::operands(path);
-    paths.push(path.clone());
     let fault = |what| {
-        Diagnostic::warning(format!(
+        Diagnostic::error(format!(
             "`success_condition` looks at what is never there: {what}"
         ))
     };
-    paths.iter().find_map(|path| dead_end(path, kind, fault))
+    for operand in path_filters::operands(path) {
+        match (field_at(&operand.path, kind, fault), operand.lone_name) {
+            (Err(fault), _) => return Some(fault),
+            (Ok(Some(field)), Some(written)) if !field.optional => {
+                let fault = Diagnostic::error(format!(
+                    "`{written}` by itself asks only if `{}` is there, which it always is",
+                    field.name
+                ));
+                return Some(fault.help(format!(
+                    "compare it, as in `{written} == true` or `{written} != null`"
+                )));
+            }
+            _ => {}
+        }
+    }
+    field_at(path, kind, fault).err()
 }
 
-fn dead_end(
+/// The field that `path` ends at, if `kind` shows that. It is an error if the path leads nowhere.
+fn field_at<'a>(
     path: &JsonPath,
-    mut kind: &Kind,
+    mut kind: &'a Kind,
     fault: fn(String) -> Diagnostic,
-) -> Option<Diagnostic> {
-    for step in steps(path)? {
-        kind = match (kind, step) {
-            (Kind::Any | Kind::Map(_) | Kind::Union(_) | Kind::Named(_), _) => return None,
+) -> Result<Option<&'a Field>, Diagnostic> {
+    let mut last = None;
+    for step in steps(path).into_iter().flatten() {
+        (kind, last) = match (kind, step) {
+            (Kind::Any | Kind::Map(_) | Kind::Union(_) | Kind::Named(_), _) => return Ok(None),
             (Kind::Object(fields), step)
                 if fields.is_empty() || matches!(step, PathSegment::Each) =>
             {
-                return None;
+                return Ok(None);
             }
-            (Kind::Array(item), PathSegment::Index | PathSegment::Each) => &item.kind,
+            (Kind::Array(item), PathSegment::Index | PathSegment::Each) => (&item.kind, None),
             (Kind::Object(fields), PathSegment::Key(name)) => {
                 match fields.iter().find(|field| field.name == name) {
-                    Some(field) => &field.ty.kind,
+                    Some(field) => (&field.ty.kind, Some(field)),
                     None => {
                         let names = || fields.iter().map(|field| field.name.as_str());
                         let help = crate::report::suggest::did_you_mean(name, names())
                             .unwrap_or_else(|| {
                                 format!("it has `{}`", names().collect::<Vec<_>>().join("`, `"))
                             });
-                        return Some(fault(format!("the result has no `{name}`")).help(help));
+                        return Err(fault(format!("the result has no `{name}`")).help(help));
                     }
                 }
             }
             (Kind::Array(_), PathSegment::Key(name)) => {
-                return Some(
-                    fault(format!("a list has no `{name}`"))
-                        .help("pick an item first, as in `rows.0.id`"),
-                );
+                return Err(fault(format!("a list has no `{name}`"))
+                    .help("pick an item first, as in `rows.0.id`"));
             }
-            (_, PathSegment::Key(name)) => return Some(fault(format!("{kind} has no `{name}`"))),
+            (_, PathSegment::Key(name)) => return Err(fault(format!("{kind} has no `{name}`"))),
             (_, PathSegment::Index | PathSegment::Each) => {
-                return Some(fault(format!("{kind} has no items")));
+                return Err(fault(format!("{kind} has no items")));
             }
         };
     }
-    None
+    Ok(last)
 }
 
 /// The start of `path` that names one value, and the rest, whose first segment picks among that value's parts.
@@ -186,21 +200,6 @@ fn step(query: &str) -> Option<(Option<&str>, &str)> {
 /// The characters outside string literals.
 fn unquoted(query: &str) -> impl Iterator<Item = char> {
     unquoted_at(query).map(|(_, c)| c)
-}
-
-/// The characters outside string literals, each with its byte. A literal's opening quote is among them.
-pub(super) fn unquoted_at(query: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut quote, mut escaped) = (None, false);
-    query.char_indices().filter(move |(_, c)| {
-        let outside = quote.is_none();
-        match (quote, *c) {
-            (None, '\'' | '"') => quote = Some(*c),
-            (Some(open), c) if open == c && !escaped => quote = None,
-            _ => {}
-        }
-        escaped = !escaped && *c == '\\';
-        outside
-    })
 }
 
 fn depth(query: &str) -> usize {

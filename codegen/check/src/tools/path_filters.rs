@@ -1,34 +1,20 @@
 //! What the filters of a JSONPath hold. A mistake there gives no error at a call, only a filter that is never true.
 
-use std::ops::Range;
-
 use serde_json::json;
-use toolwright_plan::{JsonPath, TextOperand};
-
-use super::json_path::unquoted_at;
-
-const QUOTES: [char; 2] = ['\'', '"'];
-const OPERATORS: [char; 4] = ['=', '!', '<', '>'];
+use toolwright_plan::JsonPath;
+use toolwright_plan::json_path::{brackets, unquoted_at};
 
 /// A path in a filter.
-struct Operand<'a> {
+pub struct Operand<'a> {
     /// It starts at the root, and has `[*]` in place of each filter.
-    path: JsonPath,
-    /// The query's text on each side of it.
-    before: &'a str,
-    after: &'a str,
+    pub path: JsonPath,
+    /// How it is written, if it is one name that is neither compared nor passed to a function, as in `[?@.paid]`.
+    pub lone_name: Option<&'a str>,
 }
 
 /// The paths that the filters of `path` look at, each from the root: `$.a[?@.b > 1]` has `$.a[*].b`.
-pub fn operands(path: &JsonPath) -> Vec<JsonPath> {
-    let found = operands_in("", &path.query).into_iter();
-    found.map(|operand| operand.path).collect()
-}
-
-/// Those of the [`operands`] that are taken as text.
-pub fn text_operands(path: &JsonPath) -> Vec<TextOperand> {
-    let found = operands_in("", &path.query).into_iter();
-    found.filter_map(Operand::into_text).collect()
+pub fn operands(path: &JsonPath) -> Vec<Operand<'_>> {
+    operands_in("", &path.query)
 }
 
 /// The operands of the filters in `query`, which goes on from the path `start`.
@@ -51,12 +37,10 @@ fn operands_in<'a>(start: &str, query: &'a str) -> Vec<Operand<'a>> {
                     query: format!("{start}{}", without_filters(own)),
                     singular: false,
                 },
-                // The function `value` only passes its argument on.
-                before: filter[..at]
-                    .trim_end()
-                    .trim_end_matches("value(")
-                    .trim_end(),
-                after: filter[read..].trim_start(),
+                lone_name: Some(&filter[at..read]).filter(|_| {
+                    own.matches(['.', '[']).count() == 1
+                        && stands_alone(&filter[..at], &filter[read..])
+                }),
             });
             found.extend(operands_in(start, own));
         }
@@ -64,55 +48,13 @@ fn operands_in<'a>(start: &str, query: &'a str) -> Vec<Operand<'a>> {
     found
 }
 
-impl Operand<'_> {
-    fn into_text(self) -> Option<TextOperand> {
-        let is_argument_of = |function: &str| self.before.ends_with(function);
-        let only_if = if ["match(", "search(", "length("]
-            .into_iter()
-            .any(is_argument_of)
-        {
-            None
-        } else {
-            let (operator, string) = self.string_after().or_else(|| self.string_before())?;
-            matches!(operator, "==" | "!=").then(|| string.to_owned())
-        };
-        let path = self.path;
-        Some(TextOperand { path, only_if })
-    }
-
-    /// The operator and the string, in `@.a == 'x'` or `value(@..a) == 'x'`.
-    fn string_after(&self) -> Option<(&str, &str)> {
-        let (operator, rest) = self.after.trim_start_matches(')').split_once(QUOTES)?;
-        Some((comparison(operator)?, rest.split_once(QUOTES)?.0))
-    }
-
-    /// The operator and the string, in `'x' == @.a` or `'x' == value(@..a)`.
-    fn string_before(&self) -> Option<(&str, &str)> {
-        let (rest, operator) = self.before.rsplit_once(QUOTES)?;
-        Some((comparison(operator)?, rest.rsplit_once(QUOTES)?.1))
-    }
-}
-
-/// The operator, if `text` has nothing else.
-fn comparison(text: &str) -> Option<&str> {
-    Some(text.trim()).filter(|text| text.trim_matches(OPERATORS).is_empty())
-}
-
-/// The outermost pairs of brackets.
-fn brackets(query: &str) -> Vec<Range<usize>> {
-    let (mut found, mut open) = (Vec::new(), Vec::new());
-    for (at, c) in unquoted_at(query) {
-        match c {
-            '[' => open.push(at),
-            ']' => found.extend(
-                open.pop()
-                    .filter(|_| open.is_empty())
-                    .map(|start| start..at + 1),
-            ),
-            _ => {}
-        }
-    }
-    found
+/// Whether the path between these two texts is a whole test.
+fn stands_alone(before: &str, after: &str) -> bool {
+    let is_opening = |c: char| c == '(' || c.is_whitespace();
+    before
+        .trim_end_matches(is_opening)
+        .ends_with(['?', '&', '|', '!'])
+        && after.trim_start().starts_with([']', ')', '&', '|', ','])
 }
 
 /// `query` with `[*]` in place of each filter.
@@ -177,37 +119,16 @@ mod tests {
             ("$.a[?@.b[?@.c]]", &["$.a[*].b[*]", "$.a[*].b[*].c"]),
             ("$.a[?@.b].c[?@.d]", &["$.a[*].b", "$.a[*].c[*].d"]),
         ] {
-            let found = operands(&JsonPath {
+            let path = JsonPath {
                 query: query.into(),
                 singular: false,
-            });
+            };
+            let found = operands(&path);
             assert_eq!(
-                found.iter().map(|path| &*path.query).collect::<Vec<_>>(),
+                found.iter().map(|one| &*one.path.query).collect::<Vec<_>>(),
                 expected,
                 "{query}"
             );
-        }
-    }
-
-    #[test]
-    fn only_what_meets_a_string_is_text() {
-        for (query, expected) in [
-            ("$[?$.a > 1 && $['b'] == 2 && !$.c]", &[][..]),
-            ("$[?$.a == '1.0' && $.b > 1]", &[("$.a", Some("1.0"))]),
-            (r#"$[?"1.0"!=$.a || $.b]"#, &[("$.a", Some("1.0"))]),
-            ("$[?$.a >= '1.0']", &[("$.a", None)]),
-            ("$[?value($..a) == '1']", &[("$..a", Some("1"))]),
-            ("$[?match($.a, '1') && $.b > 1]", &[("$.a", None)]),
-            ("$.a[?@.b[?length(@) > 3]]", &[("$.a[*].b[*]", None)]),
-        ] {
-            let found = text_operands(&JsonPath {
-                query: query.into(),
-                singular: false,
-            });
-            let found = found
-                .iter()
-                .map(|text| (&*text.path.query, text.only_if.as_deref()));
-            assert_eq!(found.collect::<Vec<_>>(), expected, "{query}");
         }
     }
 

@@ -2,7 +2,7 @@
 
 use toolwright_plan::{Success, Type};
 
-use super::{codes, json_path, path_filters};
+use super::{codes, json_path};
 use crate::input::tree::{Key, Shape, Table};
 use crate::{Diagnostic, Report, types};
 
@@ -58,7 +58,6 @@ pub fn success(table: &Table<'_>, report: &mut Report) -> Option<Success> {
         report,
     )?;
     Some(Success {
-        texts: path_filters::text_operands(&path),
         path,
         message,
         code,

@@ -282,10 +282,19 @@ impl Request {
         self.may_be_applied.store(may_be_applied, SeqCst);
     }
 
-    /// How many rows a server need send at most: the row limit, and one that shows that there are more.
+    /// The row limit, unless a condition must judge the rows beyond it too.
+    pub fn rows_to_read(&self) -> u64 {
+        match &self.statement.sql.success {
+            Some(success) if success.path.may_pass_first_item() => u64::MAX,
+            _ => self.max_rows,
+        }
+    }
+
+    /// How many rows a server need send at most: those to read, and one that shows that there are more.
     #[cfg(feature = "_sql-server")]
     pub fn rows_to_fetch(&self) -> Option<u64> {
         let is_list = self.statement.sql.returns == toolwright_plan::Returns::Many;
-        (is_list && self.max_rows < i64::MAX as u64).then(|| self.max_rows + 1)
+        let rows = self.rows_to_read();
+        (is_list && rows < i64::MAX as u64).then(|| rows + 1)
     }
 }

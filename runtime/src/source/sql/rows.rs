@@ -34,6 +34,7 @@ pub(super) struct Collector<'a> {
     positions: Option<Vec<usize>>,
     /// How many rows have been taken. They are in `json` if there is one, and else in `rows`.
     count: u64,
+    rows_to_read: u64,
     rows: Vec<Datum>,
     json: Option<RowsJson>,
     /// The values of the row that is being read, or of the last one if that goes on to later steps unchecked.
@@ -57,6 +58,7 @@ impl<'a> Collector<'a> {
             keys: Vec::new(),
             positions: None,
             count: 0,
+            rows_to_read: request.rows_to_read(),
             rows: Vec::new(),
             json: (request.via == Via::Server && is_plain_list).then(RowsJson::new),
             values: Vec::new(),
@@ -112,7 +114,7 @@ impl<'a> Collector<'a> {
         let sql = &self.request.statement.sql;
         match sql.returns {
             Returns::Affected => return Ok(true),
-            Returns::Many if self.count >= self.request.max_rows => {
+            Returns::Many if self.count >= self.rows_to_read => {
                 self.truncated = true;
                 return Ok(false);
             }
@@ -220,7 +222,10 @@ impl<'a> Collector<'a> {
     /// The result, if it is what the tool promises.
     pub fn finish(mut self, rows_affected: u64) -> Result<Datum> {
         let statement = &self.request.statement;
-        let result = match statement.sql.returns {
+        let max_rows = self.request.max_rows;
+        let has_read_past_limit = statement.sql.returns == Returns::Many && self.count > max_rows;
+        self.truncated |= has_read_past_limit;
+        let mut result = match statement.sql.returns {
             Returns::Many if let Some(json) = self.json => json.finish(self.truncated),
             Returns::Many => {
                 Datum::Record(vec![Datum::List(self.rows), Datum::Bool(self.truncated)])
@@ -235,6 +240,12 @@ impl<'a> Collector<'a> {
         if let Some(success) = &statement.sql.success {
             let json = result.clone().into_json(&statement.output);
             require_success(Some(success), &json, &statement.output)?;
+        }
+        if has_read_past_limit
+            && let Datum::Record(parts) = &mut result
+            && let [Datum::List(rows), _] = &mut parts[..]
+        {
+            rows.truncate(max_rows as usize);
         }
         // In a JSON row, a later step could not tell a JSON column's `null` from NULL, nor its strings or bytes from text.
         if statement.sql.columns.is_none() && !self.values.is_empty() {

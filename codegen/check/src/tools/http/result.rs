@@ -124,7 +124,7 @@ impl Shaping<'_> {
     /// What `path` leads to in the documented reply, or `None` if it was reported to lead nowhere.
     pub(super) fn pick(&mut self, path: &JsonPath, at: Span) -> Option<Picked> {
         for operand in path_filters::operands(path) {
-            self.follow(&operand, &at)?;
+            self.follow(&operand.path, &at)?;
         }
         self.follow(path, &at)
     }

@@ -17,7 +17,7 @@ mod steps;
 mod tenants;
 mod violations;
 
-use toolwright_plan::{Action, Field, Isolation, Kind, Returns, Signature, Sql, Statement};
+use toolwright_plan::{Action, Field, Isolation, Kind, Returns, Signature, Sql};
 
 use self::body::SqlBody;
 use self::check::CheckedSql;
@@ -78,7 +78,7 @@ pub(super) fn read(
         let Some((success, span)) = condition else {
             continue;
         };
-        if let Some(fault) = json_path::miss(&success.path, &output(statement)) {
+        if let Some(fault) = json_path::miss(&success.path, &statement.output().kind) {
             report.push(fault.at(&span));
         }
         statement.success = Some(success);
@@ -123,16 +123,4 @@ fn row_name(row: &Text, sql: &Sql, report: &mut Report) -> Option<String> {
     };
     report.push(fault.at(row.span()));
     None
-}
-
-/// The shape of the JSON that a `success_condition` sees.
-fn output(sql: &Statement) -> Kind {
-    match sql.returns {
-        Returns::Many => Kind::Object(vec![
-            Field::new("rows", Kind::array(sql.row())),
-            Field::new("truncated", Kind::Boolean),
-        ]),
-        Returns::One | Returns::Optional => sql.row().kind,
-        Returns::Affected => Kind::Object(vec![Field::new("rows_affected", Kind::I64)]),
-    }
 }
