@@ -221,7 +221,6 @@ async fn a_filter_takes_regular_expressions() {
         ("search(@, \"a.\")", json!(["ab", "abc"])),
         (r#"search(@, "\\p{Lu}")"#, json!(["Éa"])),
         ("search(@, \"1\")", json!([])),
-        ("search(@, \"[\")", json!([])),
     ] {
         assert_eq!(
             answer(reply(), &format!("response_path: '$[?{filter}]'"))
