@@ -211,11 +211,11 @@ fn a_condition_is_checked_against_the_statements_columns() {
             "error",
             "did you mean `status`?",
         ),
-        ("$.rows[?(@.status)]", "error", "`@.status == true`"),
+        ("$.rows[?(@.status)]", "error", "`@.status != null`"),
         (
             "$[?$.rows[0] && !$.truncated]",
             "error",
-            "which it always is",
+            "`$.truncated == true`",
         ),
         ("$[?$.rows[0].status]", "", ""),
         ("$.rows[?length(@.status) > 1 || 1 == @.status]", "", ""),

@@ -70,9 +70,12 @@ pub fn miss(path: &JsonPath, kind: &Kind) -> Option<Diagnostic> {
                     "`{written}` by itself asks only if `{}` is there, which it always is",
                     field.name
                 ));
-                return Some(fault.help(format!(
-                    "compare it, as in `{written} == true` or `{written} != null`"
-                )));
+                let test = match field.ty.kind {
+                    Kind::Boolean => "== true",
+                    Kind::Integer(_) => "> 0",
+                    _ => "!= null",
+                };
+                return Some(fault.help(format!("compare it, as in `{written} {test}`")));
             }
             _ => {}
         }
