@@ -66,7 +66,7 @@ fn side_end<'a>(
 }
 
 /// Below, at or above zero; or nothing if a value is missing, or the two have no order.
-#[serde_json_path::function]
+#[serde_json_path_macros::function]
 fn toolwright_order<'a>(left: ValueType<'a>, right: ValueType<'a>) -> ValueType<'a> {
     let both = left.as_value().zip(right.as_value());
     match both.and_then(|(left, right)| order(left, right)) {
@@ -76,7 +76,7 @@ fn toolwright_order<'a>(left: ValueType<'a>, right: ValueType<'a>) -> ValueType<
 }
 
 /// Zero if the values are equal or both missing, and else one.
-#[serde_json_path::function]
+#[serde_json_path_macros::function]
 fn toolwright_differs<'a>(left: ValueType<'a>, right: ValueType<'a>) -> ValueType<'a> {
     let differs = match (left.as_value(), right.as_value()) {
         (Some(left), Some(right)) => order(left, right) != Some(Ordering::Equal),
