@@ -28,6 +28,7 @@ pub struct Parameter {
     pub default: Option<Expr>,
     /// False if it may be NaN or an infinity.
     pub is_finite: bool,
+    pub is_sensitive: bool,
     borrow: Borrow,
 }
 
@@ -42,18 +43,25 @@ impl Argument {
     /// Reads `argument`, and takes from it the attributes that rustc would refuse there.
     pub fn take(argument: &mut PatType, attribute: &str, errors: &mut Errors) -> Option<Self> {
         let description = doc_comment::text(&argument.attrs);
-        let (mut default, mut is_finite) = (None, true);
+        let (mut default, mut is_finite, mut is_sensitive) = (None, true, false);
         for own in argument.attrs.iter().filter(|own| is_ours(own, attribute)) {
-            let parsed = own.parse_nested_meta(|meta| match meta.path.is_ident("default") {
-                true if default.is_some() => Err(meta.error("the option `default` is given twice")),
-                true => meta.value()?.parse().map(|value| default = Some(value)),
-                false if meta.path.is_ident("finite") => meta
-                    .value()?
-                    .parse()
-                    .map(|flag: syn::LitBool| is_finite = flag.value),
-                false => Err(meta.error(
-                    "unknown option; an argument has only `default = ..` and `finite = false`",
-                )),
+            let parsed = own.parse_nested_meta(|meta| {
+                if meta.path.is_ident("default") {
+                    if default.is_some() {
+                        return Err(meta.error("the option `default` is given twice"));
+                    }
+                    default = Some(meta.value()?.parse()?);
+                } else if meta.path.is_ident("finite") {
+                    is_finite = meta.value()?.parse::<syn::LitBool>()?.value;
+                } else if meta.path.is_ident("sensitive") {
+                    is_sensitive = !meta.input.peek(syn::Token![=])
+                        || meta.value()?.parse::<syn::LitBool>()?.value;
+                } else {
+                    return Err(meta.error(
+                        "unknown option; an argument has only `default = ..`, `finite = false` and `sensitive`",
+                    ));
+                }
+                Ok(())
             });
             parsed.unwrap_or_else(|error| errors.push(error));
         }
@@ -115,6 +123,7 @@ impl Argument {
             is_option,
             default,
             is_finite,
+            is_sensitive,
             borrow,
         })))
     }

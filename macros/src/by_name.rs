@@ -59,6 +59,9 @@ pub fn parameters(function: &Function) -> Parameters {
         if let Some(declared) = declare.last_mut().filter(|_| !parameter.is_finite) {
             *declared = quote!(__tw::admitting_non_finite(#declared));
         }
+        if let Some(declared) = declare.last_mut().filter(|_| parameter.is_sensitive) {
+            *declared = quote!(__tw::sensitive(#declared));
+        }
     }
     let held = function.held();
     Parameters {
@@ -93,6 +96,16 @@ pub fn tool(function: &Function, share: &TokenStream, result: &TokenStream) -> T
         &options.scopes,
         options.confirm.iter(),
     );
+    let rate_limit = match options.rate_limit {
+        Some((calls, seconds)) => quote!({
+            const _: () = ::core::assert!(
+                __tw::features::RATE_LIMITS,
+                "`rate_limit` needs toolwright's feature `rate-limits`: turn it on in Cargo.toml"
+            );
+            ::core::option::Option::Some(__tw::plan::RateLimit { calls: #calls, seconds: #seconds })
+        }),
+        None => quote!(::core::option::Option::None),
+    };
     quote! {{
         use __tw::{OtherType as _, OtherValue as _};
         #bind
@@ -104,6 +117,7 @@ pub fn tool(function: &Function, share: &TokenStream, result: &TokenStream) -> T
             timeout: ::core::option::Option::None #(.or(::core::option::Option::Some(#timeout)))*,
             scopes: ::std::vec![#(#scopes.into()),*],
             confirm: ::core::option::Option::None #(.or(::core::option::Option::Some(#confirm.into())))*,
+            rate_limit: #rate_limit,
             params: #declare,
         };
         let __output = __tw::Probe::<#returns>(__tw::PhantomData).success().output();

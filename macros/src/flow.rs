@@ -34,6 +34,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
             "isolation",
             "scopes",
             "confirm",
+            "rate_limit",
         ],
         tokens.into_iter().collect(),
     );

@@ -32,6 +32,7 @@ use quote::quote;
 /// | `timeout = 5` | seconds |
 /// | `scopes = ["orders:write"]` | what a caller's OAuth token needs |
 /// | `confirm = "Refund {amount}?"` | what a person must say yes to before a call by name |
+/// | `rate_limit = "10/minute"` | how often each caller may call it |
 /// | `inline` | a quick sync function stays off the blocking pool |
 #[proc_macro_attribute]
 pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {

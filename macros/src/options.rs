@@ -5,6 +5,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::{Ident, Lit, LitStr, Token};
+use toolwright_names::rate_limit;
 
 use crate::Errors;
 
@@ -15,6 +16,8 @@ pub struct Options {
     pub scopes: Vec<LitStr>,
     pub confirm: Option<LitStr>,
     pub timeout: Option<f64>,
+    /// `rate_limit`: the calls, and the seconds of the period.
+    pub rate_limit: Option<(u32, u32)>,
     /// `isolation`, with the name of its variant in the plan.
     pub isolation: Option<(LitStr, &'static str)>,
     /// The options that are mere words, such as `read_only`.
@@ -53,6 +56,12 @@ impl Options {
         match key.to_string().as_str() {
             "name" => self.name = Some(meta.value()?.parse()?),
             "confirm" => self.confirm = Some(meta.value()?.parse()?),
+            "rate_limit" => {
+                let text: LitStr = (meta.value().and_then(|value| value.parse()))
+                    .map_err(|error| syn::Error::new(error.span(), rate_limit::FORM))?;
+                let wrong = || syn::Error::new(text.span(), rate_limit::FORM);
+                self.rate_limit = Some(rate_limit::parse(&text.value()).ok_or_else(wrong)?);
+            }
             "isolation" => {
                 let wrong = "`isolation` is `\"read_committed\"`, `\"repeatable_read\"` or `\"serializable\"`";
                 let word: LitStr = (meta.value().and_then(|value| value.parse()))

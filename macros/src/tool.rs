@@ -16,6 +16,7 @@ pub const OPTIONS: &[&str] = &[
     "inline",
     "scopes",
     "confirm",
+    "rate_limit",
 ];
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {

@@ -72,8 +72,10 @@ pub use {schemars, serde_json};
 #[doc(inline)]
 pub use crate::__private::TOOL;
 pub use crate::core::approval::{Approval, Approver};
+pub use crate::core::audit::Audit;
 pub use crate::core::call::{Call, RowStream};
 pub use crate::core::context::{Auth, Caller, ToolContext};
+pub use crate::core::fitting::RowFormat;
 pub use crate::core::hook::{CallInfo, Hook};
 pub use crate::core::limits::Limits;
 pub use crate::core::message::{Message, Role, ToolCall};

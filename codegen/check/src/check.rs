@@ -1,6 +1,6 @@
 //! One check, from the paths of the files to the sound tools and a report.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::openapi::Api;
 use crate::resources::{DatasourceEntry, Section};
 use crate::tools::import::{Imported, Selection};
 use crate::tools::{self, Found, Scope};
-use crate::{Report, Source};
+use crate::{Report, Source, Span};
 
 /// What to check.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +50,8 @@ pub struct Checked {
     pub report: Report,
     /// Every existing file or folder whose change matters.
     pub watched: Vec<PathBuf>,
+    /// Where each tool's name is written.
+    pub places: HashMap<String, Span>,
 }
 
 impl Checked {
@@ -260,6 +262,7 @@ fn finish(input: &Input, mut scope: Scope, found: Found) -> Checked {
     }
     let resources = Resources {
         definitions,
+        instructions: found.instructions,
         strictest_isolation: strictest_isolation(&found.tools),
         datasources: scope
             .databases
@@ -281,6 +284,7 @@ fn finish(input: &Input, mut scope: Scope, found: Found) -> Checked {
         sound,
         report: scope.report,
         watched: scope.files.watched(),
+        places: found.names.places(),
     }
 }
 

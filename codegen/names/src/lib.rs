@@ -4,6 +4,7 @@
 //! The crate is a part of toolwright with no stable interface: depend on `toolwright` instead.
 
 pub mod confirm;
+pub mod rate_limit;
 
 /// Names that the built-in tools have.
 pub const RESERVED: [&str; 5] = [

@@ -166,6 +166,9 @@ pub struct Paginate {
     pub has_more: Option<JsonPath>,
     /// The most items.
     pub max_items: usize,
+    /// Whether the tool states `max_items` itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub states_max_items: bool,
     /// The most pages.
     pub max_pages: usize,
 }

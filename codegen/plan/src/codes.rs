@@ -113,7 +113,7 @@ impl Tool {
             Action::Vector(vector) => vec![&vector.success],
             Action::Native(native) => vec![&native.success],
             Action::Mcp(mcp) => vec![&mcp.success],
-            Action::Workflow(_) => Vec::new(),
+            Action::Query(_) | Action::Workflow(_) => Vec::new(),
             Action::Sql(sql) => {
                 violations = &sql.violations;
                 sql.statements.iter().map(|own| &own.success).collect()

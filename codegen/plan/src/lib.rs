@@ -14,6 +14,7 @@ pub mod judge;
 pub mod names;
 mod null_test;
 pub mod policies;
+mod query;
 pub mod remote;
 mod render;
 mod resources;
@@ -40,6 +41,7 @@ pub use http::{Body, BodyFormat, ErrorReplies, Http, JsonTemplate, Method, Succe
 pub use json_path::JsonPath;
 pub use json_schema::{Listing, Side, shortened};
 pub use null_test::NullTest;
+pub use query::{Query, QueryJob, SCHEMA_SUFFIX, SchemaComment};
 pub use render::{Bind, BoundPart, Rendered, SQLITE_INSTANT};
 pub use resources::{
     Datasource, Driver, McpServer, Model, ModelProvider, Resources, Script, Setting, StoreProvider,
@@ -56,8 +58,8 @@ pub use sql::{
 };
 pub use sqlite_url::{SqliteLocation, SqliteOptions};
 pub use template::{MissingVariable, Part, Template};
-pub use tool::{Action, Bundle, ContextField, Mcp, Native, Param, Signature, Tool};
-pub use toolwright_names::confirm;
+pub use tool::{Action, Bundle, ContextField, Mcp, Native, Param, RateLimit, Signature, Tool};
+pub use toolwright_names::{confirm, rate_limit};
 pub use types::{Field, InnerNull, Integer, Kind, RustType, Type, Union, Variant};
 pub use vector::{SearchType, Vector};
 

@@ -181,7 +181,7 @@ impl Tool {
             collect(name, ty, false, &mut types);
         }
         let output = match &self.action {
-            Action::Http(_) => &self.output(),
+            Action::Http(_) | Action::Query(_) => &self.output(),
             Action::Native(native) => &native.output,
             Action::Mcp(mcp) => &mcp.output,
             Action::Workflow(workflow) => &workflow.output,

@@ -18,6 +18,12 @@ pub const SCOPES_KEY: &str = "toolwright/scopes";
 /// The entry of a call's `_meta` that names the plugin's tools whose entries this caller has not passed.
 pub const CLOSED_KEY: &str = "toolwright/closedTools";
 
+/// The entry of a definition's `_meta` that names the parameters with `sensitive: true`.
+pub const SENSITIVE_KEY: &str = "toolwright/sensitive";
+
+/// The entry of a call's `_meta` by which a program asks for a result that is not cut to fit a model's context.
+pub const UNCUT_KEY: &str = "toolwright/uncut";
+
 /// What a definition says.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RemoteTool {
@@ -51,12 +57,20 @@ impl RemoteTool {
             Some(output) => (Some(output), true),
             None => (None, false),
         };
+        let mut input = Type::from_schema(&definition["inputSchema"]);
+        let sensitive: Vec<String> =
+            Vec::deserialize(&definition["_meta"][SENSITIVE_KEY]).unwrap_or_default();
+        if let Kind::Object(fields) = &mut input.kind {
+            for field in fields {
+                field.ty.is_sensitive = sensitive.contains(&field.name);
+            }
+        }
         Self {
             name: text("name"),
             description: text("description"),
             read_only: definition["annotations"]["readOnlyHint"] == true,
             scopes: Vec::deserialize(&definition["_meta"][SCOPES_KEY]).unwrap_or_default(),
-            input: Type::from_schema(&definition["inputSchema"]),
+            input,
             output,
             whole,
         }
@@ -91,6 +105,9 @@ pub fn essentials(definition: &Value) -> Value {
         if definition[section][key] == true {
             essentials[section] = json!({key: true});
         }
+    }
+    if let Some(sensitive) = definition["_meta"].get(SENSITIVE_KEY) {
+        essentials["_meta"][SENSITIVE_KEY] = sensitive.clone();
     }
     essentials
 }

@@ -27,6 +27,9 @@ pub struct Resources {
     /// The named types of the APIs, as far as tools use them.
     #[serde(skip_serializing_if = "is_default")]
     pub definitions: crate::Definitions,
+    /// The `instructions` of the tools files, for models.
+    #[serde(skip_serializing_if = "is_default")]
+    pub instructions: Vec<String>,
     /// The strictest `isolation` that one of the tools states, if that is more than `read_committed`.
     #[serde(skip_serializing_if = "is_default")]
     pub strictest_isolation: Option<crate::Isolation>,

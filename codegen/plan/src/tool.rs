@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Definitions, Field, Http, Kind, Resources, Sql, Success, Type, Vector, is_default};
+use crate::{
+    Definitions, Field, Http, Kind, Query, Resources, Sql, Success, Type, Vector, is_default,
+};
 
 /// Everything that one check accepted.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,6 +48,9 @@ pub struct Signature {
     /// What a person must say yes to before a model's or a client's call; see [`confirm`](crate::confirm).
     #[serde(skip_serializing_if = "is_default")]
     pub confirm: Option<String>,
+    /// How often each caller may call it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rate_limit: Option<RateLimit>,
     /// The parameters, hidden ones too. An action refers to one by its index here.
     #[serde(skip_serializing_if = "is_default")]
     pub params: Vec<Param>,
@@ -60,12 +65,53 @@ impl Signature {
             .map(|param| &param.field)
     }
 
+    /// Whether the value of some parameter must stay out of records.
+    pub fn has_sensitive(&self) -> bool {
+        self.params.iter().any(|param| param.field.ty.is_sensitive)
+    }
+
+    /// Makes each parameter sensitive whose namesake in `other` is.
+    pub fn inherit_sensitive(&mut self, other: &Self) {
+        for Param { field, .. } in &mut self.params {
+            let mut others = other.params.iter().map(|param| &param.field);
+            field.ty.is_sensitive |=
+                others.any(|own| own.ty.is_sensitive && own.name == field.name);
+        }
+    }
+
     /// Adds those of `scopes` that it does not need yet.
     pub fn add_scopes(&mut self, scopes: &[String]) {
         for scope in scopes {
             if !self.scopes.contains(scope) {
                 self.scopes.push(scope.clone());
             }
+        }
+    }
+}
+
+/// So many calls in so many seconds. Both are above zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct RateLimit {
+    pub calls: u32,
+    pub seconds: u32,
+}
+
+impl RateLimit {
+    /// Reads text such as `10/minute`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (calls, seconds) = crate::rate_limit::parse(text)?;
+        Some(Self { calls, seconds })
+    }
+}
+
+/// As `rate_limit:` writes it.
+impl std::fmt::Display for RateLimit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut periods = crate::rate_limit::PERIODS.into_iter();
+        match periods.find(|(_, seconds)| *seconds == self.seconds) {
+            Some((period, _)) => write!(f, "{}/{period}", self.calls),
+            None => write!(f, "{}/{} seconds", self.calls, self.seconds),
         }
     }
 }
@@ -127,6 +173,8 @@ pub enum Action {
     Http(Box<Http>),
     /// Runs a statement.
     Sql(Box<Sql>),
+    /// Runs a model's own query, or shows it the schema.
+    Query(Query),
     /// Searches a vector store.
     Vector(Vector),
     /// Calls a Rust function.
@@ -188,7 +236,11 @@ impl Tool {
                 }
             }
             Action::Workflow(workflow) => workflow.link(definitions),
-            Action::Sql(_) | Action::Vector(_) | Action::Native(_) | Action::Mcp(_) => {}
+            Action::Sql(_)
+            | Action::Query(_)
+            | Action::Vector(_)
+            | Action::Native(_)
+            | Action::Mcp(_) => {}
         }
     }
 
@@ -197,6 +249,7 @@ impl Tool {
         match &self.action {
             Action::Http(http) => http.wrapper().unwrap_or_else(|| http.output.clone()),
             Action::Sql(sql) => sql.last().output(),
+            Action::Query(query) => query.output(),
             Action::Vector(_) => Kind::array(Kind::Object(vec![
                 Field::new("id", Kind::String),
                 Field::new("text", Kind::String),

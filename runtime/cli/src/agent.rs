@@ -73,6 +73,12 @@ pub struct Args {
     format: Format,
 
     #[command(flatten)]
+    results: crate::result_options::ResultOptions,
+
+    #[command(flatten)]
+    auditing: crate::audit::Auditing,
+
+    #[command(flatten)]
     confirming: crate::terminal::Confirming,
 
     #[command(flatten)]
@@ -112,6 +118,8 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     args.sources.load(registry)?;
     args.confirming.install(registry);
     let (model, tools) = (model(args, registry)?, chosen(args, registry)?);
+    crate::sources::vet(&registry.view(tools.clone())).await?;
+    args.auditing.install(registry)?;
     let flow_only = tools.clone().include(&args.flow_only)?;
     until_signal(ask(args, model, registry, tools, flow_only, &cx)).await
 }
@@ -225,11 +233,16 @@ async fn ask(
             let agent = agent
                 .flows(!args.no_flows)
                 .search(args.search)
+                .rows(args.results.rows())
                 .instructions(instructions);
             let agent = args
                 .max_steps
                 .into_iter()
                 .fold(agent, ReActAgent::max_steps);
+            let agent = match args.results.max_result_bytes {
+                Some(bytes) => agent.max_result_bytes(bytes),
+                None => agent,
+            };
             if streams {
                 show_events(args, agent.stream(question, cx)).await
             } else {

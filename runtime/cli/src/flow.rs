@@ -1,5 +1,6 @@
 //! `toolwright flow`.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -8,12 +9,14 @@ use toolwright::gateway::Gateway;
 use toolwright::workflow::{CompiledWorkflow, Event, Request, Workflow};
 use toolwright::{Message, Registry, ToolContext};
 
+use crate::audit::Auditing;
 use crate::failure::{Failure, Outcome};
 use crate::http_options::HttpFlags;
 use crate::json_option;
 use crate::output::{self, ReportFormat};
 use crate::signals::until_signal;
-use crate::sources::Sources;
+use crate::sources::{self, Sources};
+use crate::trace_tree;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -44,6 +47,17 @@ pub enum Command {
         #[arg(long)]
         stream: bool,
 
+        /// Also give each node's inputs, result, attempts and time: under `trace`, or as a tree on a terminal
+        #[arg(long)]
+        trace: bool,
+
+        /// Run only the reads, and give the writes that it would make under `would_write`
+        #[arg(long)]
+        dry_run: bool,
+
+        #[command(flatten)]
+        auditing: Auditing,
+
         #[command(flatten)]
         confirming: crate::terminal::Confirming,
     },
@@ -62,6 +76,9 @@ pub enum Command {
         /// The address: HOST:PORT, or a port on 127.0.0.1
         #[arg(long, value_name = "ADDR")]
         http: String,
+
+        #[command(flatten)]
+        auditing: Auditing,
 
         #[command(flatten)]
         flags: HttpFlags,
@@ -109,6 +126,9 @@ impl Command {
                 input,
                 globals,
                 stream,
+                trace,
+                dry_run,
+                auditing,
                 confirming,
             } => {
                 confirming.install(registry);
@@ -121,7 +141,15 @@ impl Command {
                     .get("query")
                     .and_then(Value::as_str)
                     .map(Message::user);
-                let request = request_of(&text)?.with_messages(query);
+                let mut request = request_of(&text)?.with_messages(query);
+                if trace {
+                    request = request.traced();
+                }
+                if dry_run {
+                    request = request.dry_run();
+                }
+                sources::limit_sqlite_heap(registry);
+                auditing.install(registry)?;
                 until_signal(print_run(&workflow, request, &cx, stream)).await
             }
             Self::Graph { document } => output::print(
@@ -132,13 +160,32 @@ impl Command {
             Self::Serve {
                 document,
                 http,
+                auditing,
                 flags,
             } => {
                 let gateway = Gateway::new(document.compile(registry, ReportFormat::Human)?);
+                sources::vet(registry).await?;
+                auditing.install(registry)?;
                 Ok(gateway.serve(flags.bind(&http, "/v1").await?).await?)
             }
         }
     }
+}
+
+/// Prints a run's outcome. Its trace is a tree for a person, and otherwise JSON, even if the run has failed.
+fn print_end(mut end: toolwright::Result<toolwright::workflow::Outcome>) -> Outcome {
+    if std::io::stdout().is_terminal() {
+        let trace = match &mut end {
+            Ok(outcome) => outcome.trace.take(),
+            Err(error) => error.trace().map(<[_]>::to_vec),
+        };
+        if let Some(trace) = trace {
+            output::line(trace_tree::render(&trace))?;
+        }
+    } else if let Some(trace) = end.as_ref().err().and_then(toolwright::Error::trace) {
+        output::json(&json!({"trace": trace}))?;
+    }
+    output::line(indented(&outcome_text(end?)))
 }
 
 async fn print_run(
@@ -148,7 +195,7 @@ async fn print_run(
     stream: bool,
 ) -> Outcome {
     if !stream {
-        return output::line(indented(&outcome_text(workflow.run(request, cx).await?)));
+        return print_end(workflow.run(request, cx).await);
     }
     let mut events = workflow.stream(request, cx);
     while let Some(event) = events.next_event().await {
@@ -159,6 +206,9 @@ async fn print_run(
             }
             if let Some(writes) = toolwright::__private::writes_json(error) {
                 data["writes"] = writes;
+            }
+            if let Some(trace) = error.trace() {
+                data["trace"] = trace.into();
             }
             output::line(json!({"event": "error", "data": data}))?;
         }

@@ -18,6 +18,7 @@
 //! ```
 
 mod agent;
+mod audit;
 mod completions;
 mod env_file;
 mod failure;
@@ -29,6 +30,7 @@ mod links;
 mod lock;
 mod mcp;
 mod output;
+mod result_options;
 mod schema;
 mod scratch;
 mod signals;
@@ -36,6 +38,8 @@ mod sources;
 mod table;
 mod terminal;
 mod tools;
+mod trace_tree;
+mod vectors;
 
 use std::borrow::Borrow;
 use std::ffi::OsString;
@@ -74,6 +78,10 @@ enum Command {
     /// Serve the tools to MCP clients, over stdio or HTTP
     Mcp(mcp::Args),
 
+    /// Add files to a vector store, or remove them
+    #[command(subcommand)]
+    Vectors(vectors::Command),
+
     /// Make a crate that calls a tool, or that has tools for a database or an API
     Init(init::Args),
 
@@ -91,6 +99,7 @@ impl Command {
             Self::Agent(args) => agent::run(&args, registry).await,
             Self::Flow(command) => command.run(registry).await,
             Self::Mcp(args) => mcp::run(&args, registry).await,
+            Self::Vectors(command) => command.run(registry).await,
             Self::Init(args) => init::run(&args).await,
             Self::Schema(args) => schema::run(&args),
             Self::Completions(args) => completions::run(&args),
@@ -104,7 +113,8 @@ impl Command {
 /// The exit code is 0, 1 for a fault in the input or the call, or 2 for wrong usage.
 ///
 /// It is meant as the last thing that `main` does, and acts on the process as a command does: it catches Ctrl-C and SIGTERM,
-/// sets the variables of `--env-file`, and installs a `tracing` subscriber if there is none.
+/// sets the variables of `--env-file`, and installs a `tracing` subscriber if there is none. With `--audit` it catches SIGHUP, and
+/// with a `query` tool it limits SQLite's heap.
 pub async fn run(registry: impl Borrow<Registry>) -> ExitCode {
     run_with_args(registry, std::env::args_os()).await
 }

@@ -5,8 +5,10 @@ use toolwright::__private::{Watched, reloading, with_plugins, with_stdio_grace};
 use toolwright::mcp::{Remote, Server};
 use toolwright::{Registry, Toolkit};
 
+use crate::audit::Auditing;
 use crate::failure::{Failure, Outcome};
 use crate::http_options::HttpFlags;
+use crate::result_options::ResultOptions;
 use crate::signals::until_signal_and;
 use crate::sources::{self, Sources};
 
@@ -42,6 +44,12 @@ pub struct Args {
     /// Load the files again when one changes, and tell the clients
     #[arg(long)]
     watch: bool,
+
+    #[command(flatten)]
+    results: ResultOptions,
+
+    #[command(flatten)]
+    auditing: Auditing,
 
     #[command(flatten)]
     flags: HttpFlags,
@@ -81,11 +89,22 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     let (own, tags) = (registry.clone(), args.tag.clone());
     let arrange = move || {
         let all = with_plugins(&own, plugins.clone())?;
+        sources::limit_sqlite_heap(&all);
         Ok(all.view(tagged(all.toolkit(), &tags)?))
     };
-    let mut server = Server::new(&arrange()?)
+    let served = arrange()?;
+    // Before the address is bound and announced.
+    sources::vet(&served).await?;
+    args.auditing.install(registry)?;
+    let mut server = Server::new(&served)
         .flows(!args.no_flows)
-        .search(args.search);
+        .search(args.search)
+        .rows(args.results.rows());
+    // Nothing but the server may keep the first tools, or their connections would stay open after a reload.
+    drop(served);
+    if let Some(bytes) = args.results.max_result_bytes {
+        server = server.max_result_bytes(bytes);
+    }
     for name in &args.flow_model {
         // A misspelt name is the operator's to hear of, and now.
         registry.model(name)?;

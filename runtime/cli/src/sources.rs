@@ -8,6 +8,8 @@ use toolwright_check::Input;
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, ReportFormat};
 
+const SQLITE_HEAP_BYTES: i64 = 512 << 20;
+
 /// The options that name the two files.
 #[derive(Clone, Default, clap::Args)]
 pub struct Sources {
@@ -89,6 +91,29 @@ pub fn load(input: &Input, registry: &Registry) -> Outcome {
     };
     registry.try_register(toolwright::__private::toolkit_of(bundle))?;
     Ok(())
+}
+
+/// Readies the process for the registry's tools to be offered, and fails if one of them is known to be unsafe.
+pub async fn vet(registry: &Registry) -> Outcome {
+    limit_sqlite_heap(registry);
+    Ok(toolwright::__private::vet(registry).await?)
+}
+
+/// Keeps a model's statement from taking all memory. The limit is the whole process's, so the library never sets it.
+pub fn limit_sqlite_heap(registry: &Registry) {
+    if !registry
+        .list()
+        .iter()
+        .any(toolwright::__private::runs_models_sql)
+    {
+        return;
+    }
+    // SAFETY: it takes a number and SQLite's own lock. A negative one only asks for the limit.
+    unsafe {
+        if rusqlite::ffi::sqlite3_hard_heap_limit64(-1) == 0 {
+            rusqlite::ffi::sqlite3_hard_heap_limit64(SQLITE_HEAP_BYTES);
+        }
+    }
 }
 
 fn default_tools() -> PathBuf {

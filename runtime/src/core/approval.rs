@@ -168,8 +168,8 @@ pub(crate) fn nobody_to_ask(cx: &ToolContext) -> Error {
         .for_lack_of(Lack::Approver)
 }
 
-/// Asks, and fails unless the answer is yes. `arguments` has the hidden ones too.
-pub(crate) async fn require(tool: &Tool, mut arguments: Value, cx: &ToolContext) -> Result<()> {
+/// Asks, and gives whether the answer is yes. `arguments` has the hidden ones too.
+pub(crate) async fn ask(tool: &Tool, mut arguments: Value, cx: &ToolContext) -> Result<bool> {
     let question = question(tool, &arguments)?;
     let cx = cx.of_caller();
     let of_client = || {
@@ -196,13 +196,7 @@ pub(crate) async fn require(tool: &Tool, mut arguments: Value, cx: &ToolContext)
         arguments,
         question,
     };
-    if approver.ask(&call).await? {
-        Ok(())
-    } else {
-        Err(Error::denied(
-            "the user did not approve it, so it was not run",
-        ))
-    }
+    approver.ask(&call).await
 }
 
 fn question(tool: &Tool, arguments: &Value) -> Result<String> {

@@ -1,5 +1,7 @@
 //! What a caller's token says of it, and which tools that opens.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value};
 
 use crate::error::Lack;
@@ -52,6 +54,16 @@ pub(crate) fn lacking_scopes(scopes: &[String]) -> Error {
 }
 
 impl ToolContext {
+    /// Who the caller's token is for.
+    pub(crate) fn subject(&self) -> Option<Cow<'_, str>> {
+        match self.of_caller().claims()?.get("sub")? {
+            Value::Null => None,
+            Value::String(subject) => Some(subject.into()),
+            // The standard wants a string, but some issuers write a number.
+            other => Some(other.to_string().into()),
+        }
+    }
+
     /// The caller's scopes, or `None` for a local caller with no claims, whom no scope binds.
     pub(crate) fn granted_scopes(&self) -> Option<Vec<&str>> {
         let caller = self.of_caller();

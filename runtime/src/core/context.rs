@@ -307,7 +307,6 @@ impl ToolContext {
             .find_map(|extension| extension.downcast_ref())
     }
 
-    #[allow(dead_code, reason = "only optional features extend a context")]
     pub(crate) fn with_extension<T: Any + Send + Sync>(mut self, extension: Arc<T>) -> Self {
         let extensions = &mut self.edit().extensions;
         extensions.retain(|other| !other.is::<T>());

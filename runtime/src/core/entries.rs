@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::core::tool::Body;
 use crate::{Error, Registry, Result, Tool, ToolContext};
 
-/// A wrapped function or node, with the scopes and the `confirm` of its entry.
+/// A wrapped function or node, with the guards of its entry.
 struct Guarded(Tool);
 
 /// In a plugin's context: the tools that the server in front of it guards, and that this caller may not reach.
@@ -66,6 +66,12 @@ impl Tool {
                 .confirm
                 .take()
                 .or_else(|| own.confirm.clone());
+            for limit in &function.0.rate_limits {
+                if !entry.rate_limits.contains(limit) {
+                    entry.rate_limits.push(limit.clone());
+                }
+            }
+            entry.signature.inherit_sensitive(own);
             entry.wraps = Some(function.clone());
         })
     }
@@ -86,7 +92,12 @@ impl Registry {
         let (Some(function), guards) = (&entry.0.wraps, &entry.0.signature) else {
             return;
         };
-        if guards.scopes.is_empty() && guards.confirm.is_none() {
+        let has_limit = !entry.0.rate_limits.is_empty();
+        if guards.scopes.is_empty()
+            && guards.confirm.is_none()
+            && !has_limit
+            && !guards.has_sensitive()
+        {
             return;
         }
         let key = match &function.0.node {
@@ -96,6 +107,8 @@ impl Registry {
         let guarded = function.clone().edited(|function| {
             function.signature.scopes.clone_from(&guards.scopes);
             function.signature.confirm.clone_from(&guards.confirm);
+            function.rate_limits.clone_from(&entry.0.rate_limits);
+            function.signature.inherit_sensitive(guards);
         });
         self.registered().insert(&key, Guarded(guarded));
     }

@@ -2,6 +2,7 @@
 
 pub(crate) mod alias;
 pub(crate) mod approval;
+pub(crate) mod audit;
 pub(crate) mod call;
 pub(crate) mod claims;
 #[cfg(feature = "conditions")]
@@ -11,6 +12,7 @@ pub(crate) mod condition;
 pub(crate) mod context;
 pub(crate) mod declared;
 pub(crate) mod entries;
+pub(crate) mod fitting;
 pub(crate) mod hook;
 #[cfg(feature = "conditions")]
 pub(crate) mod json_path;
@@ -20,9 +22,11 @@ pub(crate) mod mock;
 pub mod node;
 pub(crate) mod placeholder;
 pub(crate) mod provenance;
+pub(crate) mod rate_limit;
 pub(crate) mod registry;
 pub(crate) mod resources;
 pub(crate) mod results;
+pub(crate) mod sensitive;
 pub(crate) mod task;
 pub(crate) mod tool;
 pub(crate) mod tool_source;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::ToolContext;
+use crate::{Error, Result, ToolContext};
 
 tokio::task_local! {
     /// The context of the model's or the client's call whose code is running. That code may make a context of its
@@ -12,6 +12,9 @@ tokio::task_local! {
 
 /// In a context that such code made: the context of the call that it runs in.
 struct MadeWithin(ToolContext);
+
+/// In a context: no call may write.
+struct DryRun;
 
 /// Runs the application's `code` for a call with the context `cx`.
 #[inline]
@@ -84,6 +87,22 @@ impl ToolContext {
             .unwrap_or_else(|| self.clone());
         cx.with_caller(crate::Caller::Agent)
             .started_by(Starter::Model)
+            .in_some_run(fastrand::u64(..))
+    }
+
+    /// The context for the calls of a dry run.
+    #[allow(dead_code, reason = "workflows are optional")]
+    pub(crate) fn for_dry_run(self) -> Self {
+        self.with_extension(Arc::new(DryRun))
+    }
+
+    /// A dry run starts only tools that say that they read. This stops a write that such a tool makes all the same.
+    #[inline]
+    pub(crate) fn require_no_dry_run(&self) -> Result<()> {
+        match self.extension().or(self.of_caller().extension()) {
+            Some(DryRun) => Err(Error::denied("it may write, and this is a dry run")),
+            None => Ok(()),
+        }
     }
 
     /// Whether scopes and `confirm` hold for typed calls too.

@@ -68,6 +68,22 @@ impl Toolkit {
         &self.tools
     }
 
+    /// The `instructions` of the files that its tools come from, each once.
+    pub(crate) fn instructions(&self) -> Vec<String> {
+        let planned = self.tools.iter().filter_map(Tool::planned);
+        let bundles = self
+            .resources
+            .iter()
+            .chain(planned.map(|planned| &planned.resources));
+        let mut all = Vec::new();
+        for text in bundles.flat_map(|bundle| &bundle.plan.instructions) {
+            if !text.is_empty() && !all.contains(text) {
+                all.push(text.clone());
+            }
+        }
+        all
+    }
+
     fn select(
         mut self,
         names: impl IntoIterator<Item = impl AsRef<str>>,

@@ -45,9 +45,10 @@ pub(crate) struct Facts {
     /// The database server that refused a statement.
     #[cfg_attr(not(feature = "_sql"), allow(dead_code))]
     pub server: Option<toolwright_plan::ServerVersion>,
-    #[cfg_attr(not(feature = "flows"), allow(dead_code))]
     pub retry_after: Option<std::time::Duration>,
     pub writes: Option<Arc<[NodeWrite]>>,
+    /// The nodes of a run that was traced.
+    pub trace: Option<Arc<[serde_json::Value]>>,
     pub lack: Option<Lack>,
     /// It is only ever read, so a panic cannot leave it half changed.
     pub source: Option<Arc<AssertUnwindSafe<Box<dyn Cause>>>>,
@@ -227,6 +228,28 @@ impl Error {
         self.0.facts.status
     }
 
+    /// How long to wait before another try, if a `rate_limit` or a server's `Retry-After` says.
+    pub fn retry_after(&self) -> Option<std::time::Duration> {
+        self.0.facts.retry_after
+    }
+
+    /// Of a workflow's run that was traced: what its nodes did until it failed.
+    pub fn trace(&self) -> Option<&[serde_json::Value]> {
+        self.0.facts.trace.as_deref()
+    }
+
+    #[cfg(feature = "rate-limits")]
+    pub(crate) fn with_retry_after(mut self, wait: std::time::Duration) -> Self {
+        self.0.facts.retry_after = Some(wait);
+        self
+    }
+
+    #[cfg(feature = "flows")]
+    pub(crate) fn with_trace(mut self, trace: Option<Vec<serde_json::Value>>) -> Self {
+        self.0.facts.trace = trace.map(Arc::from);
+        self
+    }
+
     #[allow(dead_code, reason = "only workflows, which are optional, read them")]
     pub(crate) fn facts(&self) -> &Facts {
         &self.0.facts
@@ -282,6 +305,12 @@ impl Error {
         self
     }
 
+    #[cfg(feature = "query")]
+    pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
     /// The same failure in other words, and of no tool yet.
     pub(crate) fn reworded(&self, message: impl fmt::Display) -> Self {
         Self::new(self.kind(), message)
@@ -313,6 +342,12 @@ impl Error {
             self.0.facts.source = None;
         }
         self
+    }
+
+    pub(crate) fn without_all(self, secrets: &[String]) -> Self {
+        secrets
+            .iter()
+            .fold(self, |error, secret| error.without(secret))
     }
 
     pub(crate) fn panicked(payload: &(dyn std::any::Any + Send)) -> Self {
@@ -369,3 +404,7 @@ pub(crate) const APPLIED_KEY: &str = "toolwright/mayHaveBeenApplied";
 /// The entry of MCP's `_meta` that lists the writes of a workflow's run that has failed.
 #[cfg(feature = "mcp-server")]
 pub(crate) const WRITES_KEY: &str = "toolwright/writes";
+
+/// The entry of MCP's `_meta` that has the seconds to wait before another try.
+#[cfg(feature = "mcp-server")]
+pub(crate) const RETRY_AFTER_KEY: &str = "toolwright/retryAfter";

@@ -1,112 +1,50 @@
 //! Two tools that stand for any number of others: one finds them by words, and one calls them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use toolwright_plan::{Field, Kind, Signature, Type, names};
+use toolwright_plan::{Field, Kind, Signature, Type};
 
 use crate::core::call::{self, Via};
+use crate::source::word_index::WordIndex;
 use crate::{Registry, Tool, ToolContext, Toolkit};
 
-/// BM25's usual constants: how soon repeats of a word stop counting, and how much a long text is held against it.
-const SATURATION: f64 = 1.2;
-const LENGTH_WEIGHT: f64 = 0.75;
-/// How many times a word of a tool's name counts.
-const NAME_WEIGHT: usize = 3;
+/// The name of the tool that calls the others.
+const CALL: &str = "tool_call";
 
 /// The tools of a registry by their words.
-pub(crate) struct Index {
+struct Index {
     tools: Vec<Tool>,
-    lengths: Vec<f64>,
-    /// For each word, the tools that have it and how often.
-    postings: HashMap<String, HashMap<usize, f64>>,
-}
-
-/// The words of `text` in lower case, without the commonest English endings.
-fn stems(text: &str) -> impl Iterator<Item = String> {
-    names::words(text).into_iter().flat_map(|word| {
-        // Chinese and Japanese have no spaces, so each character stands for a word.
-        if word.chars().any(|c| c >= '\u{2e80}') {
-            return word.chars().map(String::from).collect();
-        }
-        let mut word = word.to_lowercase();
-        for (ending, rest) in [
-            ("ies", "y"),
-            ("ss", "ß"),
-            ("s", ""),
-            ("ing", ""),
-            ("ed", ""),
-            ("e", ""),
-        ] {
-            if let Some(stem) = word.strip_suffix(ending).filter(|stem| stem.len() >= 3) {
-                word = format!("{stem}{rest}");
-            }
-        }
-        vec![word]
-    })
+    words: WordIndex,
 }
 
 impl Index {
-    pub(crate) fn new(tools: Vec<Tool>) -> Self {
-        let (mut lengths, mut postings) = (Vec::new(), HashMap::<_, HashMap<_, _>>::new());
-        for (index, tool) in tools.iter().enumerate() {
-            let texts = [tool.name(); NAME_WEIGHT]
-                .into_iter()
-                .chain([tool.description()]);
-            let words: Vec<_> = texts
-                .chain(tool.tags().iter().map(String::as_str))
-                .flat_map(stems)
-                .collect();
-            lengths.push(words.len() as f64);
-            for word in words {
-                *postings.entry(word).or_default().entry(index).or_default() += 1.0;
-            }
+    fn new(tools: Vec<Tool>) -> Self {
+        let mut words = WordIndex::default();
+        for tool in &tools {
+            let tags = tool.tags().iter().map(String::as_str);
+            let params = tool.0.signature.visible().map(|field| field.name.as_str());
+            words.add(tool.name(), tags.chain(params).chain([tool.description()]));
         }
-        Self {
-            tools,
-            lengths,
-            postings,
-        }
+        Self { tools, words }
     }
 
     /// The tools that the caller may see and that have a word of `query`, the best first.
-    pub(crate) fn search(&self, query: &str, cx: &ToolContext) -> Vec<&Tool> {
-        let count = self.tools.len() as f64;
-        let usual_length = self.lengths.iter().sum::<f64>() / count;
-        let mut scores = vec![0.0; self.tools.len()];
-        for having in stems(query)
-            .take(100)
-            .filter_map(|word| self.postings.get(&word))
-        {
-            let rarity =
-                (1.0 + (count - having.len() as f64 + 0.5) / (having.len() as f64 + 0.5)).ln();
-            for (&index, times) in having {
-                let length =
-                    1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * self.lengths[index] / usual_length;
-                scores[index] += rarity * times / (times + SATURATION * length);
-            }
-        }
-        let scored = self
-            .tools
-            .iter()
-            .zip(scores)
-            .filter(|(tool, score)| *score > 0.0 && tool.is_open_to(cx));
-        let mut found: Vec<_> = scored
-            .map(|(tool, score)| {
-                (
-                    tool,
-                    if tool.name() == query {
-                        f64::MAX
-                    } else {
-                        score
-                    },
-                )
-            })
-            .collect();
-        found.sort_by(|(_, a), (_, b)| b.total_cmp(a));
-        found.into_iter().map(|(tool, _)| tool).collect()
+    fn search(&self, query: &str, cx: &ToolContext) -> Vec<&Tool> {
+        let ranked = self.words.rank(query).into_iter();
+        let mut found: Vec<_> = ranked.map(|index| &self.tools[index]).collect();
+        found.retain(|tool| tool.is_open_to(cx));
+        found.sort_by_key(|tool| tool.name() != query);
+        found
     }
+}
+
+/// The tool whose result a call of `tool` gives: for `tool_call`, the one of `registry` that `arguments` names.
+pub(crate) fn answering_tool(tool: &Tool, arguments: &Value, registry: &Registry) -> Option<Tool> {
+    if tool.name() != CALL || !tool.0.only_calls_others {
+        return None;
+    }
+    registry.get(arguments["name"].as_str()?)
 }
 
 fn described(name: &str, kind: Kind, description: &str) -> Field {
@@ -121,7 +59,7 @@ pub(crate) fn search_tools(registry: &Registry) -> Toolkit {
 
 fn search(index: Arc<Index>) -> Tool {
     let description =
-        "Finds tools by the words of their names and descriptions. Call one with `tool_call`."
+        "Finds tools by the words of their names, parameters and descriptions. Call one with `tool_call`."
             .into();
     let signature = Signature {
         name: "tool_search".into(),
@@ -160,19 +98,18 @@ fn call(reach: Registry) -> Tool {
     let description = "Calls a tool that `tool_search` has found.".into();
     let read_only = reach.list().iter().all(Tool::is_read_only);
     let signature = Signature {
-        name: "tool_call".into(),
+        name: CALL.into(),
         description,
         read_only,
         ..Signature::default()
     };
+    let about = "As its `input_schema` has them.";
+    let mut arguments = described("arguments", Kind::any_object(), about).optional();
+    // The name may be misspelt, so it cannot tell which of them are secret. The inner call's own record has the others.
+    arguments.ty.is_sensitive = reach.list().iter().any(Tool::takes_secrets);
     let inputs = vec![
         described("name", Kind::String, "The tool's name."),
-        described(
-            "arguments",
-            Kind::any_object(),
-            "As its `input_schema` has them.",
-        )
-        .optional(),
+        arguments,
     ];
     Tool::relay(signature, inputs, None, move |mut given, cx| {
         let found = reach.find(given.tree["name"].as_str().unwrap_or_default(), cx);

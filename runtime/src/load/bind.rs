@@ -31,21 +31,28 @@ pub(crate) fn tool(
         reason = "the later arms are reached when a feature is off"
     )]
     let source: Box<dyn PlannedSource> = match plan.action {
+        #[cfg(not(feature = "rate-limits"))]
+        _ if plan.signature.rate_limit.is_some() => Box::new(NeedsFeature("rate-limits")),
         Action::Native(native) => Box::new(NativeSource { native, function }),
         #[cfg(feature = "http")]
         Action::Http(http) => Box::new(crate::source::http::HttpSource::new(*http)),
         #[cfg(feature = "_sql")]
         Action::Sql(sql) => Box::new(crate::source::sql::SqlSource::new(*sql, &plan.signature)),
+        #[cfg(feature = "query")]
+        Action::Query(query) => Box::new(crate::source::sql::query::QuerySource::new(query)),
         #[cfg(feature = "vector")]
         Action::Vector(vector) => Box::new(crate::source::vector::VectorSource::new(vector)),
         #[cfg(feature = "mcp")]
         Action::Mcp(mcp) => Box::new(crate::source::mcp::McpSource(mcp)),
         #[cfg(feature = "flows")]
-        Action::Workflow(saved) => Box::new(crate::flow::workflow::saved::WorkflowSource::new(
-            *saved, siblings,
-        )),
+        Action::Workflow(saved) => {
+            let source = crate::flow::workflow::saved::WorkflowSource::new(*saved, siblings);
+            source.mark_sensitive(&mut plan.signature);
+            Box::new(source)
+        }
         Action::Http(_) => Box::new(NeedsFeature("http")),
         Action::Sql(_) => Box::new(NeedsFeature("sqlite`, `postgres` or `mysql")),
+        Action::Query(_) => Box::new(NeedsFeature("query")),
         Action::Vector(_) => Box::new(NeedsFeature("vector")),
         Action::Mcp(_) => Box::new(NeedsFeature("mcp")),
         Action::Workflow(_) => Box::new(NeedsFeature("flows")),
@@ -62,8 +69,8 @@ impl PlannedSource for NeedsFeature {
         Box::pin(async { Err(feature_is_off(self.0)) })
     }
 
-    fn obstacle(&self, _: &Resources, _: &Registry) -> Option<String> {
-        Some(feature_is_off(self.0).to_string())
+    fn missing_feature(&self, _: &Resources, _: &Registry) -> Option<&'static str> {
+        Some(self.0)
     }
 }
 

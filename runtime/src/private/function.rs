@@ -90,6 +90,12 @@ pub fn admitting_non_finite(mut param: Param) -> Param {
     param
 }
 
+/// A parameter with `sensitive`.
+pub fn sensitive(mut param: Param) -> Param {
+    param.field.ty.is_sensitive = true;
+    param
+}
+
 pub(super) fn schema_of<T: JsonSchema>(contract: Contract) -> schemars::Schema {
     let generator = SchemaSettings::draft2020_12()
         .with(|settings| settings.contract = contract)

@@ -43,6 +43,8 @@ pub use crate::flow::workflow::{
 pub use crate::load::bind::{missing_function, toolkit_of};
 #[cfg(feature = "_sql")]
 pub use crate::source::sql::{Callee, FlowOutline, FlowTransaction};
+#[cfg(feature = "vector")]
+pub use crate::source::vector::handle::stored_labels;
 pub use codes::code_of;
 pub use compiled::{Arguments, Bundle, Compiled};
 pub use connection::{Connection, database};
@@ -92,6 +94,8 @@ pub mod features {
     pub const POSTGRES: bool = cfg!(feature = "postgres");
     pub const MYSQL: bool = cfg!(feature = "mysql");
     pub const SQL: bool = cfg!(feature = "_sql");
+    pub const QUERY: bool = cfg!(feature = "query");
+    pub const RATE_LIMITS: bool = cfg!(feature = "rate-limits");
     pub const VECTOR: bool = cfg!(feature = "vector");
     pub const LOCAL_EMBEDDINGS: bool = cfg!(feature = "local-embeddings");
     pub const MCP: bool = cfg!(feature = "mcp");
@@ -140,4 +144,37 @@ pub fn explain_lack_of_approver(registry: &Registry, why: &'static str) {
 /// Whether the application has an approver of its own, which the command must not replace.
 pub fn has_approver(registry: &Registry) -> bool {
     registry.approver().is_some()
+}
+
+/// The feature that calls of `tool` need, if this program was built without it.
+pub fn missing_feature(tool: &Tool, registry: &Registry) -> Option<&'static str> {
+    tool.missing_feature(registry)
+}
+
+/// Fails if one of the registry's tools is known to be unsafe to offer.
+pub async fn vet(registry: &Registry) -> Result<()> {
+    registry.vet().await
+}
+
+/// The result `json` of `tool` with its rows in this format, and with its lists cut to `max_bytes` if that is given.
+pub fn fitted(
+    tool: &Tool,
+    json: String,
+    rows: crate::RowFormat,
+    max_bytes: Option<usize>,
+) -> String {
+    let fit = crate::core::fitting::Fit {
+        rows,
+        max_bytes,
+        spares_own_limits: true,
+        has_flows: false,
+    };
+    fit.apply(tool, &json).map_or(json, |fitted| fitted.json)
+}
+
+/// Whether it is one of the tools of a `query` entry.
+#[cfg(feature = "query")]
+pub fn runs_models_sql(tool: &Tool) -> bool {
+    tool.source::<crate::source::sql::query::QuerySource>()
+        .is_some()
 }

@@ -11,3 +11,5 @@ pub(crate) mod native;
 pub(crate) mod sql;
 #[cfg(feature = "vector")]
 pub mod vector;
+#[cfg(feature = "_words")]
+pub(crate) mod word_index;

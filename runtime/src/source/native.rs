@@ -82,8 +82,9 @@ impl Tool {
             };
             return entry.edited(|tool| tool.body = Body::Planned(Arc::new(planned)));
         }
-        let entry = entry.0.signature.clone();
+        let (rate_limits, entry) = (entry.0.rate_limits.clone(), entry.0.signature.clone());
         function.clone().edited(|tool| {
+            tool.rate_limits = rate_limits;
             tool.own_name.clone_from(&self.0.own_name);
             tool.success.clone_from(&native.success);
             tool.wraps = Some(function.clone());

@@ -53,10 +53,18 @@ pub(crate) fn suggestion<'a>(
     name: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<String> {
+    nearest(name, candidates).map(|best| format!(" (did you mean `{best}`?)"))
+}
+
+/// The one of `candidates` that `name` is most likely a misspelling of.
+pub(crate) fn nearest<'a>(
+    name: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     let name = clipped(name).to_lowercase();
     let scored = candidates
         .into_iter()
         .map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other));
     let (distance, best) = scored.min_by_key(|(distance, _)| *distance)?;
-    (distance <= (name.chars().count() / 3).max(1)).then(|| format!(" (did you mean `{best}`?)"))
+    (distance <= (name.chars().count() / 3).max(1)).then_some(best)
 }

@@ -157,7 +157,8 @@ fn the_core_has_no_switch_for_a_source_a_workflow_or_a_server() {
     for file in files_of(&repository().join("runtime/src/core")) {
         let text = std::fs::read_to_string(&file)
             .unwrap()
-            .replace("feature = \"conditions\"", "");
+            .replace("feature = \"conditions\"", "")
+            .replace("feature = \"rate-limits\"", "");
         assert!(
             !text.contains("feature = ") && !text.contains("Action::"),
             "{}",

@@ -23,6 +23,14 @@ pub(crate) struct Question<'a> {
     pub shapes: &'a [WantedShape],
 }
 
+/// What a schema has.
+pub(crate) struct SchemaOutline {
+    /// Each table or view, with each of its columns.
+    pub columns: Vec<(String, String)>,
+    /// The statements that create them, with their comments.
+    pub scripts: Vec<crate::resources::scripts::Placed>,
+}
+
 /// Why a statement has no analysis.
 pub(crate) enum Failure {
     /// The statement is wrong, and the caller reports that at its place.
@@ -47,6 +55,11 @@ pub(crate) trait Answerer {
         span: &Span,
         report: &mut Report,
     ) -> Result<Option<Analysis>, Failure>;
+
+    /// The tables of a database that is at hand, as SQLite's is.
+    fn outline(&self) -> Option<SchemaOutline> {
+        None
+    }
 
     /// What the database says of a key under `types`. Without an answer, a fault has been reported.
     fn describe_type(&self, key: &Text, report: &mut Report) -> Option<LockedType>;

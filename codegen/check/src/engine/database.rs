@@ -151,6 +151,22 @@ impl Database {
         self.answerer.connected_driver(report).or(self.driver)
     }
 
+    /// Its tables, if the database is at hand.
+    pub(crate) fn outline(&self, files: &mut Files) -> Option<super::answerer::SchemaOutline> {
+        let mut outline = self.answerer.outline()?;
+        // The database itself has lost the comments between its statements. Any mistake in the files has been reported.
+        if let Some(driver) = self.driver.filter(|_| !self.entry.schema.is_empty()) {
+            outline.scripts =
+                super::read_schema(&self.entry, driver, files, &mut Report::default()).scripts;
+        }
+        Some(outline)
+    }
+
+    /// The driver, if that is known without asking a server.
+    pub(crate) fn known_driver(&self) -> Option<Driver> {
+        self.driver
+    }
+
     pub(crate) fn read_only(&self) -> Option<&Span> {
         self.entry.read_only.as_ref()
     }

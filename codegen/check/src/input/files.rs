@@ -11,7 +11,7 @@ use crate::{Diagnostic, Report, Source, Span};
 /// The largest configuration file, in bytes.
 pub const CONFIG_BYTES: u64 = 16 << 20;
 /// The largest file of data (a schema, a seed, documents), in bytes.
-pub(crate) const DATA_BYTES: u64 = 256 << 20;
+pub const DATA_BYTES: u64 = 256 << 20;
 
 /// The files that a check has read.
 #[derive(Debug, Default)]

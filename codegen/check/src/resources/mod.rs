@@ -3,7 +3,7 @@
 mod api;
 pub(crate) mod auth;
 mod datasource;
-mod documents;
+pub mod documents;
 mod mcp_server;
 pub mod migrations;
 mod model;

@@ -1,8 +1,8 @@
-//! The keys that say who may call a tool: `scopes` and `confirm`.
+//! The keys that guard a tool of any type: `scopes`, `rate_limit`, `confirm` and a parameter's `sensitive`.
 
-use toolwright_plan::{Action, ContextField, Signature, confirm, names};
+use toolwright_plan::{Action, ContextField, RateLimit, Signature, confirm, names, rate_limit};
 
-use crate::input::tree::Table;
+use crate::input::tree::{Node, Table};
 use crate::{Diagnostic, Report};
 
 pub(super) fn read(
@@ -17,6 +17,44 @@ pub(super) fn read(
             None => signature.scopes.push(scope.to_string()),
         }
     }
+    if let Some(node) = table.get("rate_limit") {
+        signature.rate_limit = node.as_text().and_then(|text| RateLimit::parse(&text));
+        if signature.rate_limit.is_none() {
+            report.error(&node.span, rate_limit::FORM);
+        }
+    }
+    if action.is_some() {
+        mark_sensitive(table, signature, report);
+    }
+    read_confirm(table, signature, action, report);
+}
+
+/// Each type of tool makes its parameters in a way of its own, so they are marked once they are made.
+fn mark_sensitive(table: &Table<'_>, signature: &mut Signature, report: &mut Report) {
+    let declared = table.get("params").and_then(Node::as_map);
+    for entry in declared.unwrap_or_default() {
+        let Some(flag) = entry.value.get("sensitive").filter(|flag| !flag.is_null()) else {
+            continue;
+        };
+        if flag.flag("sensitive", report) != Some(true) {
+            continue;
+        }
+        let mut params = signature.params.iter_mut();
+        match params.find(|param| param.field.name == *entry.key) {
+            Some(param) => param.field.ty.is_sensitive = true,
+            // A mistake in the parameter itself has been reported.
+            None if report.has_errors() => {}
+            None => report.error(&flag.span, "only a whole parameter can have `sensitive`"),
+        }
+    }
+}
+
+fn read_confirm(
+    table: &Table<'_>,
+    signature: &mut Signature,
+    action: Option<&Action>,
+    report: &mut Report,
+) {
     let Some(question) = table.text("confirm", report) else {
         return;
     };

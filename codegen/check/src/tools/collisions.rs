@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use toolwright_plan::{Kind, RustType, Tool, Type, names};
 
 use crate::input::tree::Text;
-use crate::{Diagnostic, Report};
+use crate::{Diagnostic, Report, Span};
 
 /// The names that the tools so far have taken.
 #[derive(Default)]
@@ -17,6 +17,14 @@ pub struct TakenNames {
 }
 
 impl TakenNames {
+    /// Where each name is written.
+    pub fn places(&self) -> HashMap<String, Span> {
+        let names = self.placeholders.values();
+        names
+            .map(|name| (name.to_string(), name.span().clone()))
+            .collect()
+    }
+
     /// Takes the names that follow from `name`, and those of the tool's own types if it could be read.
     /// Reports the first that is taken.
     pub fn take(&mut self, name: &Text, tool: Option<&Tool>, report: &mut Report) {

@@ -10,6 +10,7 @@ mod json_path;
 mod mcp;
 mod native;
 mod path_filters;
+mod query;
 pub(crate) mod refused;
 mod remote;
 mod reply;
@@ -31,7 +32,7 @@ use crate::{Diagnostic, Report, resources};
 /// The longest `timeout`, in seconds: a year.
 const LONGEST_TIMEOUT: f64 = 31_536_000.0;
 
-const TYPE_NAMES: &[&str] = &["http", "sql", "vector", "native", "mcp"];
+const TYPE_NAMES: &[&str] = &["http", "sql", "query", "vector", "native", "mcp"];
 
 const COMMON: &[Key] = &[
     Key::required("type", Shape::Keyword(TYPE_NAMES), "What the tool does."),
@@ -57,11 +58,17 @@ const COMMON: &[Key] = &[
         Shape::Text,
         "A question, with `{param}` placeholders, that a person must say yes to.",
     ),
+    Key::optional(
+        "rate_limit",
+        Shape::Text,
+        "How often each caller may call it, such as `10/minute`.",
+    ),
 ];
 
 const TYPES: &[(&str, &[&[Key]])] = &[
     ("http", &[COMMON, http::KEYS, reply::KEYS, reply::SUCCESS]),
     ("sql", &[COMMON, sql::KEYS, sql::STATEMENT, reply::SUCCESS]),
+    ("query", &[COMMON, query::KEYS]),
     ("vector", &[COMMON, vector::KEYS, reply::SUCCESS]),
     (
         "native",
@@ -79,6 +86,11 @@ pub const FILE: &[Key] = &[
         Shape::Texts,
         "Workflow documents, or folders of them, to check and to call as tools.",
     ),
+    Key::optional(
+        "instructions",
+        Shape::Text,
+        "Rules and a glossary for the model, which MCP clients and agents get first.",
+    ),
     Key::SCHEMA,
     Key::ANCHORS,
 ];
@@ -89,6 +101,10 @@ pub(crate) fn read_file(root: &Node, scope: &mut Scope, found: &mut Found) {
     let mut entries: &[Node] = &[];
     if let Some(table) = open_file(root, &mut scope.report) {
         found.flows.extend(table.texts("flows", &mut scope.report));
+        let instructions = table.text("instructions", &mut scope.report);
+        found
+            .instructions
+            .extend(instructions.map(|text| text.trim().to_owned()));
         entries = table.items("tools", &mut scope.report);
     }
     // Its tools may be under a misspelt key.
@@ -97,7 +113,11 @@ pub(crate) fn read_file(root: &Node, scope: &mut Scope, found: &mut Found) {
     }
     for entry in entries {
         match read_tool(entry, scope, &mut found.names) {
-            Some(tool) => found.tools.push(tool),
+            Some(tool) => {
+                let companion = query::schema_tool(&tool, entry, scope, &mut found.names);
+                found.tools.push(tool);
+                found.tools.extend(companion);
+            }
             None => found.refused.add_entry(entry, scope),
         }
     }
@@ -143,6 +163,7 @@ fn read_tool(node: &Node, scope: &mut Scope, taken: &mut TakenNames) -> Option<T
     let action = match kind {
         "http" => http::read(&table, &mut signature, scope),
         "sql" => sql::read(&table, name.as_ref(), &mut signature, scope),
+        "query" => query::read(&table, &mut signature, scope),
         "vector" => vector::read(&table, &mut signature, &scope.resources, &mut scope.report),
         "native" => native::read(&table, &mut signature, &mut scope.report),
         _ => mcp::read(&table, name.as_ref(), &mut signature, scope),

@@ -58,6 +58,10 @@ impl Refused {
                 self.items.push(rust_type.trim().to_owned());
             }
         }
+        if text("type").is_some_and(|kind| kind.eq_ignore_ascii_case("query")) {
+            self.tools
+                .push(format!("{name}{}", toolwright_plan::SCHEMA_SUFFIX));
+        }
         self.tools.push(name);
     }
 

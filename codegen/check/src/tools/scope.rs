@@ -54,4 +54,6 @@ pub(crate) struct Found {
     pub refused: Refused,
     /// The paths under `flows`.
     pub flows: Vec<Text>,
+    /// Each file's `instructions`.
+    pub instructions: Vec<String>,
 }

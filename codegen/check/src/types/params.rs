@@ -15,11 +15,18 @@ const FROM: Key = Key::optional(
     "Fills it from the context and hides it from callers: `baggage.KEY`, `claims.NAME`, `auth`, `trace_id` or `request_id`.",
 );
 
+const SENSITIVE: Key = Key::optional(
+    "sensitive",
+    Shape::Flag,
+    "Keeps its value out of the audit file, of traces and of errors.",
+);
+
 /// The keys of any parameter, beside those of its type.
-pub const PARAM: &[Key] = &[FROM];
+pub const PARAM: &[Key] = &[FROM, SENSITIVE];
 /// The keys of an http tool's parameter, beside those of its type.
 pub const HTTP_PARAM: &[Key] = &[
     FROM,
+    SENSITIVE,
     Key::optional(
         "in",
         Shape::Keyword(&["query", "header", "body", "path"]),
@@ -44,6 +51,7 @@ pub const HTTP_PARAM: &[Key] = &[
 /// The keys of a sql tool's parameter, beside those of its type.
 pub const SQL_PARAM: &[Key] = &[
     FROM,
+    SENSITIVE,
     Key::optional(
         "choices",
         Shape::Map(&Shape::Text),
@@ -56,15 +64,19 @@ pub const SQL_PARAM: &[Key] = &[
     ),
 ];
 /// The keys of a workflow's input, beside those of its type.
-pub const INPUT: &[Key] = &[Key::optional(
-    "send_null",
-    Shape::Flag,
-    "Tells `null` from left out, and passes each on as it is.",
-)];
+pub const INPUT: &[Key] = &[
+    SENSITIVE,
+    Key::optional(
+        "send_null",
+        Shape::Flag,
+        "Tells `null` from left out, and passes each on as it is.",
+    ),
+];
 
 pub(super) fn elsewhere(key: &str) -> Option<String> {
     let help = match key {
         "from" => "only a tool's parameter can have `from`",
+        "sensitive" => "only a whole parameter, or a workflow's input, can have `sensitive`",
         "in" => "only a parameter of an http tool can have `in`",
         "choices" => {
             "only a parameter of a sql tool can have `choices`; for fixed values use `enum`"
@@ -140,7 +152,9 @@ fn input(entry: &Entry, report: &mut Report) -> Field {
     if written.broken {
         field.ty = Type::default();
     }
-    let Some(key) = table.and_then(|table| switched_on(&table, "send_null", report)) else {
+    let Some(table) = table else { return field };
+    field.ty.is_sensitive = switched_on(&table, "sensitive", report).is_some();
+    let Some(key) = switched_on(&table, "send_null", report) else {
         return field;
     };
     if written.required == Some(true) {

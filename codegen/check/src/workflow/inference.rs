@@ -397,7 +397,9 @@ impl<'s, 'a, 'r> TemplateCheck<'s, 'a, 'r> {
             }
             Expr::GetAttr(method) => {
                 self.infer(&method.expr);
-                if matches!(&method.expr, Expr::Var(owner) if owner.id == "loop") {
+                if matches!(&method.expr, Expr::Var(owner) if owner.id == "loop")
+                    && self.local("loop").is_some()
+                {
                     return KnownType::any();
                 }
                 let fault =

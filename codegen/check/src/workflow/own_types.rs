@@ -142,7 +142,7 @@ fn path_in_inputs<'a>(
     let mut path = match root {
         Root::Input => Vec::new(),
         Root::Item => [path_in_inputs(for_each?, None)?, vec![EACH]].concat(),
-        Root::Step(_) | Root::Failure(_) => return None,
+        Root::Loop | Root::Step(_) | Root::Failure(_) => return None,
     };
     path.extend(keys.iter().map(String::as_str));
     Some(path)

@@ -1,11 +1,12 @@
 //! The names that a value can use where it stands, and the errors for those that it cannot.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
-use toolwright_plan::Type;
 use toolwright_plan::workflow::Root;
 use toolwright_plan::workflow::deferred::{Deferred, ResultPath};
 use toolwright_plan::workflow::typing::listed;
+use toolwright_plan::{Field, Kind, Type};
 
 use super::known::KnownType;
 use super::nulls::NonNullInput;
@@ -13,6 +14,18 @@ use crate::{Diagnostic, Level, Report, Span};
 
 /// Finding a suggestion takes time for each name, so mistakes past this many get none.
 const FAULTS_WITH_SUGGESTIONS: usize = 100;
+
+/// The type of `loop`, which has the names that it has in a Jinja loop.
+static LOOP: LazyLock<Type> = LazyLock::new(|| {
+    Kind::Object(vec![
+        Field::new("index0", Kind::I64),
+        Field::new("index", Kind::I64),
+        Field::new("length", Kind::I64),
+        Field::new("first", Kind::Boolean),
+        Field::new("last", Kind::Boolean),
+    ])
+    .into()
+});
 
 /// What expressions can name.
 pub(super) struct Namespace<'a> {
@@ -94,6 +107,7 @@ impl<'a, 'r> ValueScope<'a, 'r> {
         match name {
             "input" => Some(Root::Input),
             "item" => self.item.as_ref().map(|_| Root::Item),
+            "loop" => self.item.as_ref().map(|_| Root::Loop),
             _ => self.names.steps.get(name).map(|&step| Root::Step(step)),
         }
     }
@@ -122,6 +136,7 @@ impl<'a, 'r> ValueScope<'a, 'r> {
         let known = match root {
             Root::Input => KnownType::from(&self.names.input),
             Root::Item => self.item.clone()?,
+            Root::Loop => KnownType::from(&*LOOP),
             Root::Failure(_) => KnownType::any(),
             Root::Step(step) => {
                 self.reads.push(step);
@@ -146,8 +161,8 @@ impl<'a, 'r> ValueScope<'a, 'r> {
                 .strip_prefix(name)
                 .is_some_and(|rest| rest.starts_with(['-', ' ']))
         };
-        if name == "item" {
-            Diagnostic::error("there is no `item` here")
+        if name == "item" || name == "loop" {
+            Diagnostic::error(format!("there is no `{name}` here"))
                 .help("only the `inputs` of a node with `for_each` have one")
         } else if !self.suggests() {
             fault

@@ -11,9 +11,11 @@ pub(crate) fn guards(bundle: &Bundle) -> TokenStream {
     let mut needed = BTreeMap::new();
     for tool in &bundle.tools {
         let json_path = has_condition(&tool.action).then_some("conditions");
+        let rate_limit = tool.signature.rate_limit.map(|_| "rate-limits");
         for feature in features(tool, &bundle.resources)
             .into_iter()
             .chain(json_path)
+            .chain(rate_limit)
         {
             needed.entry(feature).or_insert(&tool.signature.name);
         }
@@ -45,7 +47,7 @@ fn has_condition(action: &Action) -> bool {
         Action::Vector(vector) => vector.success.is_some(),
         Action::Native(native) => native.success.is_some(),
         Action::Mcp(mcp) => mcp.success.is_some(),
-        Action::Workflow(_) => false,
+        Action::Query(_) | Action::Workflow(_) => false,
     }
 }
 
@@ -63,6 +65,11 @@ fn features(tool: &Tool, resources: &Resources) -> Vec<&'static str> {
                     .and_then(|datasource| datasource.driver)
                     .map_or("sql", |driver| driver.feature()),
             ]
+        }
+        Action::Query(query) => {
+            let datasource = resources.datasources.get(&query.datasource);
+            let driver = datasource.and_then(|datasource| datasource.driver);
+            vec!["query", driver.map_or("sql", |driver| driver.feature())]
         }
         Action::Vector(vector) => {
             let store = resources.vectorstores.get(&vector.store);

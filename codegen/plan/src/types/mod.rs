@@ -64,6 +64,9 @@ pub struct Type {
     /// Whether an optional parameter of this type sends `null` as a value, and does not take it for "left out".
     #[serde(skip_serializing_if = "is_default")]
     pub sends_null: bool,
+    /// Whether the value of a parameter of this type stays out of the audit, of traces and of errors.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_sensitive: bool,
     /// What `null` means for an optional field anywhere inside a parameter of this type.
     #[serde(skip_serializing_if = "is_default")]
     pub inner_null: InnerNull,

@@ -238,6 +238,22 @@ impl Expression {
         }
     }
 
+    /// Itself, or the paths, templates and constants inside it if it is a list or an object.
+    pub fn leaves(&self) -> Vec<&Self> {
+        match self {
+            Self::List(items) => items.iter().flat_map(Self::leaves).collect(),
+            Self::Object(members) => members.iter().flat_map(|(_, one)| one.leaves()).collect(),
+            Self::Constant(_) | Self::Path(..) | Self::IfPresent(..) | Self::Template(_) => {
+                vec![self]
+            }
+        }
+    }
+
+    /// What it reads, at any depth.
+    pub fn all_roots(&self) -> impl Iterator<Item = Root> {
+        self.leaves().into_iter().flat_map(Self::roots).copied()
+    }
+
     /// What it reads, unless it is a list or an object.
     pub fn roots(&self) -> &[Root] {
         match self {
@@ -256,6 +272,8 @@ pub enum Root {
     Input,
     /// The item of a `for_each`.
     Item,
+    /// The place of that item in its list.
+    Loop,
     /// The result of this step.
     Step(usize),
     /// The error of this step, or null.

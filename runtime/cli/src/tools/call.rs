@@ -1,7 +1,7 @@
 //! `toolwright tools call`.
 
 use serde_json::Value;
-use toolwright::__private::indented;
+use toolwright::__private::{fitted, indented};
 use toolwright::Registry;
 
 use crate::failure::{Failure, Outcome};
@@ -31,6 +31,12 @@ pub struct Args {
     format: Format,
 
     #[command(flatten)]
+    results: crate::result_options::ResultOptions,
+
+    #[command(flatten)]
+    auditing: crate::audit::Auditing,
+
+    #[command(flatten)]
     confirming: crate::terminal::Confirming,
 
     #[command(flatten)]
@@ -39,7 +45,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Format {
-    /// The whole result, as a model gets it
+    /// The result of a call by name
     #[default]
     Json,
     /// One line of JSON for each row, as the rows come
@@ -57,6 +63,8 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     }
     let cx = json_option::context(args.globals.as_deref(), registry)?;
     args.sources.load(registry)?;
+    crate::sources::limit_sqlite_heap(registry);
+    args.auditing.install(registry)?;
     args.confirming.install(registry);
     if let Some(tool) = registry.get(&args.name) {
         add_pairs(&mut members, pairs, &tool.input_schema())?;
@@ -64,9 +72,18 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     let arguments = format!("{{{}}}", members.join(","));
     until_signal(async {
         match args.format {
-            Format::Json => output::line(indented(
-                &registry.call_text(&args.name, &arguments, &cx).await?,
-            )),
+            Format::Json => {
+                let mut json = registry.call_text(&args.name, &arguments, &cx).await?;
+                if let Some(tool) = registry.get(&args.name) {
+                    json = fitted(
+                        &tool,
+                        json,
+                        args.results.rows(),
+                        args.results.max_result_bytes,
+                    );
+                }
+                output::line(indented(&json))
+            }
             Format::Jsonl => super::json_lines::call(registry, &args.name, &arguments, &cx).await,
         }
     })

@@ -1,7 +1,7 @@
 //! `toolwright tools list`.
 
 use serde_json::json;
-use toolwright::__private::missing_function;
+use toolwright::__private::{missing_feature, missing_function};
 use toolwright::{Dialect, Registry, Tool, Toolkit};
 
 use crate::failure::Outcome;
@@ -52,6 +52,7 @@ pub fn run(args: &Args, registry: &Registry) -> Outcome {
             .list()
             .into_iter()
             .filter(has_tag)
+            .filter(|tool| can_run(tool, registry))
             .collect::<Toolkit>(),
     );
     let tools = chosen.list();
@@ -82,6 +83,18 @@ pub fn run(args: &Args, registry: &Registry) -> Outcome {
         Format::Gemini => definitions(Dialect::Gemini),
         Format::Mcp => definitions(Dialect::Mcp),
     }
+}
+
+/// Whether this build of the command has the features that `tool` needs. If not, it says so.
+fn can_run(tool: &Tool, registry: &Registry) -> bool {
+    let Some(feature) = missing_feature(tool, registry) else {
+        return true;
+    };
+    tracing::warn!(
+        "the tool `{}` is not listed: this program was built without the feature `{feature}`",
+        tool.name()
+    );
+    false
 }
 
 fn row(tool: &Tool) -> [String; 3] {

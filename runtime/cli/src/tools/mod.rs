@@ -39,7 +39,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self, registry: &Registry) -> Outcome {
         match self {
-            Self::Validate(args) => validate::run(&args),
+            Self::Validate(args) => validate::run(&args, registry),
             Self::List(args) => list::run(&args, registry),
             Self::Call(args) => call::run(&args, registry).await,
             Self::Lock(args) => crate::lock::run(&args).await,

@@ -78,6 +78,21 @@ pub(crate) async fn by_name_to_datum(
         .await
 }
 
+/// Checks the caller's scopes and the arguments as a call would, and runs nothing. Gives the arguments with their defaults.
+#[allow(
+    dead_code,
+    reason = "only workflows, which are optional, have dry runs"
+)]
+pub(crate) fn rehearse(tool: &Tool, arguments: ExactJson, cx: &ToolContext) -> Result<Value> {
+    tool.require_scopes(cx)?;
+    let limits = cx.registry().limits();
+    let given = tool.sensitive_texts(&arguments.tree);
+    match arguments::from_json(tool, arguments, cx, &limits) {
+        Ok(values) => Ok(tool.arguments_json(values, false)),
+        Err(error) => Err(error.without_all(&given).in_tool(tool.name())),
+    }
+}
+
 /// Enters the gate, and has it check the caller's scopes and the arguments.
 #[inline]
 pub(super) fn check<'a>(

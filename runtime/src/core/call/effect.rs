@@ -37,7 +37,7 @@ impl Effect {
         self.is_provisional.store(true, Relaxed);
     }
 
-    pub(super) fn is_provisional(&self) -> bool {
+    pub(crate) fn is_provisional(&self) -> bool {
         self.is_provisional.load(Relaxed)
     }
 

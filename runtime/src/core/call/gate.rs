@@ -1,23 +1,24 @@
 //! The gate that every call passes, however it was started.
 //!
-//! In this order it applies the scopes, the checks of the arguments, the hooks and `confirm`. It then runs the
-//! tool in its span, catches a panic, and tells the hooks the outcome.
+//! In this order it applies the scopes, the checks of the arguments, the hooks, `confirm` and `rate_limit`. It then runs
+//! the tool in its span, catches a panic, and tells the log and the hooks the outcome.
 
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::task::Poll;
-use std::time::Instant;
 
 use serde_json::Value;
 
+use super::log::CallLog;
+use super::watch::Watch;
 use super::{Effect, StepWrites};
 use crate::core::approval;
-use crate::core::hook::AnyHook;
+use crate::core::hook::Consent;
 use crate::core::provenance::{self, Provenance, Starter};
 use crate::trace::{Operation, Sort, Span};
-use crate::{CallInfo, Error, ErrorKind, Limits, Result, Tool, ToolContext};
+use crate::{Error, Limits, Result, Tool, ToolContext};
 
 /// What a running tool borrows, and so must outlive its [`Gate`].
 #[derive(Default)]
@@ -37,6 +38,8 @@ pub(crate) struct Gate<'a> {
     starter: Starter,
     /// The hooks and what they are told, if the registry has any.
     watch: Option<Box<Watch<'a>>>,
+    /// The values of its sensitive arguments, which an error must not repeat.
+    sensitive: Box<[String]>,
 }
 
 /// The outcome of [`Gate::check`]. Nothing else can make one, so no tool runs without that check.
@@ -51,14 +54,6 @@ pub(crate) struct Checked<A> {
 pub(crate) enum Hidden {
     Included,
     LeftOut,
-}
-
-/// Tells the hooks how the call ended; when dropped before that, that it was cancelled.
-struct Watch<'a> {
-    hooks: Arc<[Arc<dyn AnyHook>]>,
-    info: CallInfo<'a>,
-    effect: &'a Effect,
-    ended: bool,
 }
 
 impl<'a> Gate<'a> {
@@ -80,26 +75,16 @@ impl<'a> Gate<'a> {
             None => cx,
         };
         let settings = cx.registry().settings();
-        let watch = settings.hooks.map(|hooks| {
-            let info = CallInfo {
-                tool,
-                cx,
-                arguments: Value::Null,
-                started: Instant::now(),
-            };
-            Box::new(Watch {
-                hooks,
-                info,
-                effect: &frame.effect,
-                ended: false,
-            })
-        });
+        let watch = settings
+            .hooks
+            .map(|hooks| Watch::new(hooks, tool, cx, &frame.effect));
         let gate = Self {
             tool,
             cx,
             frame,
             starter: cx.provenance().starter,
             watch,
+            sensitive: Box::default(),
         };
         (gate, settings.limits)
     }
@@ -127,13 +112,21 @@ impl<'a> Gate<'a> {
         conform: impl FnOnce(G) -> Result<A>,
         checked_json: impl Fn(&A, Hidden) -> Value,
     ) -> Checked<A> {
-        if let Some(watch) = &mut self.watch {
-            watch.info.arguments = given_json(&given);
+        let has_sensitive = self.tool.0.signature.has_sensitive();
+        if self.has_hooks() || has_sensitive {
+            let json = given_json(&given);
+            self.sensitive = self.tool.sensitive_texts(&json).into();
+            if let Some(watch) = &mut self.watch {
+                watch.info.arguments = json;
+            }
         }
         let conformed = || {
             if self.starter != Starter::Application {
                 self.tool.require_scopes(self.cx)?;
                 self.tool.require_not_closed(self.cx)?;
+                if self.may_write() {
+                    self.cx.require_no_dry_run()?;
+                }
             }
             conform(given)
         };
@@ -173,7 +166,7 @@ impl<'a> Gate<'a> {
         Some(inner.step_writes()?)
     }
 
-    /// The context that the tool passes on, which remembers who started the call and whether it was approved.
+    /// The context that the tool passes on, which remembers who started the call, its run, and whether it was approved.
     #[inline]
     fn inner_context(&self, was_asked: bool) -> &'a ToolContext {
         let outer = self.cx.provenance();
@@ -181,11 +174,16 @@ impl<'a> Gate<'a> {
             starter: self.starter,
             is_approved: outer.is_approved || was_asked,
         };
-        if inner == outer && !self.counts_steps() {
+        let run = self.watch.as_ref().and_then(|watch| watch.info.run);
+        let new_run = run.filter(|_| self.cx.run_id().is_none());
+        if inner == outer && !self.counts_steps() && new_run.is_none() {
             return self.cx;
         }
         self.frame.inner.get_or_init(|| {
-            let cx = self.cx.clone().with_provenance(inner);
+            let mut cx = self.cx.clone().with_provenance(inner);
+            if let Some(run) = new_run {
+                cx = cx.in_some_run(run);
+            }
             if self.counts_steps() {
                 cx.with_step_writes(Some(StepWrites::of_function(self.cx)))
             } else {
@@ -209,6 +207,7 @@ impl<'a> Gate<'a> {
                 .with("gen_ai.operation.name", "execute_tool")
                 .with("gen_ai.tool.name", self.tool.name())
         });
+        let log = CallLog::start(self.tool, self.cx);
         let mut counted = None;
         let result = {
             // Pinned once and polled by hand: each adapter around it would copy the whole future again.
@@ -218,8 +217,8 @@ impl<'a> Gate<'a> {
                     unconfirmed,
                 } = checked;
                 let (arguments, asks) = (arguments?, unconfirmed.is_some());
-                if self.has_hooks() || asks {
-                    Box::pin(self.approve(unconfirmed)).await?;
+                if self.has_hooks() || asks || !self.tool.0.rate_limits.is_empty() {
+                    Box::pin(self.admit(unconfirmed)).await?;
                 }
                 if self.may_write() {
                     approval::note_write(self.cx);
@@ -251,26 +250,46 @@ impl<'a> Gate<'a> {
                 writes.take_back();
             }
         }
-        traced.end(result.as_ref().err().map(|error| error.kind().as_str()));
+        let failure = result.as_ref().err().map(Error::kind);
+        traced.end(failure.map(|kind| kind.as_str()));
+        if let Some(mut log) = log {
+            log.failure = failure;
+        }
         if let Some(watch) = &mut self.watch {
             watch.end(result.as_ref().map(show).as_ref().map_err(|error| *error));
         }
         result
     }
 
-    /// Asks the hooks, and then a person about the `unconfirmed` arguments. Nothing is written meanwhile.
-    async fn approve(&self, unconfirmed: Option<Box<Value>>) -> Result<()> {
+    /// Asks the hooks, a person about the `unconfirmed` arguments, and the rate limit. Nothing is written meanwhile.
+    async fn admit(&self, unconfirmed: Option<Box<Value>>) -> Result<()> {
         self.frame.effect.set_sent(false);
         if let Some(watch) = &self.watch {
-            for hook in watch.hooks.iter() {
-                hook.before(&watch.info).await?;
-            }
+            watch.before().await?;
         }
         if let Some(arguments) = unconfirmed {
-            approval::require(self.tool, *arguments, self.cx).await?;
+            self.note_consent(Consent::Unanswered);
+            if !approval::ask(self.tool, *arguments, self.cx).await? {
+                self.note_consent(Consent::Declined);
+                return Err(Error::denied(
+                    "the user did not approve it, so it was not run",
+                ));
+            }
+            self.note_consent(Consent::Approved);
+        }
+        // After the question, since a client may make a call twice to answer one.
+        self.tool.count_against_rate_limits(self.cx)?;
+        if let Some(watch) = &self.watch {
+            watch.starting().await?;
         }
         self.frame.effect.forget();
         Ok(())
+    }
+
+    fn note_consent(&self, consent: Consent) {
+        if let Some(watch) = &self.watch {
+            watch.info.stage().consent = Some(consent);
+        }
     }
 
     #[inline]
@@ -299,32 +318,11 @@ impl<'a> Gate<'a> {
                 .without(auth.expose().rsplit(' ').next().unwrap_or_default());
         }
         span.record("error", error.kind().as_str());
-        tracing::debug!(parent: span, "failed: {}", error.message());
+        error = error.without_all(&self.sensitive);
+        // A message may have a part of a value, or one too short to blank.
+        if !self.tool.takes_secrets() {
+            tracing::debug!(parent: span, "failed: {}", error.message());
+        }
         self.tool.coded(error).in_tool(self.tool.name())
-    }
-}
-
-impl Watch<'_> {
-    fn end(&mut self, result: Result<&Value, &Error>) {
-        self.ended = true;
-        for hook in self.hooks.iter() {
-            // The call has happened, so a faulty audit must not make it look failed.
-            if catch_unwind(AssertUnwindSafe(|| hook.after(&self.info, result))).is_err() {
-                tracing::error!(
-                    "a hook panicked after a call of `{}`",
-                    self.info.tool.name()
-                );
-            }
-        }
-    }
-}
-
-impl Drop for Watch<'_> {
-    fn drop(&mut self) {
-        if !self.ended {
-            let error = Error::new(ErrorKind::Cancelled, "the caller dropped the call");
-            let error = self.effect.explain(self.info.tool, error);
-            self.end(Err(&error.in_tool(self.info.tool.name())));
-        }
     }
 }

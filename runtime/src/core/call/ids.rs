@@ -13,7 +13,24 @@ pub(crate) trait DeriveIds: Send + Sync {
     fn next(&self, purpose: &str) -> u128;
 }
 
+/// In a context: the outermost workflow's run, agent's run or function's call that its calls are a part of.
+struct RunId(u64);
+
 impl ToolContext {
+    /// The id by which the audit groups calls.
+    pub(crate) fn run_id(&self) -> Option<u64> {
+        let RunId(id) = self.of_caller().extension().or(self.extension())?;
+        Some(*id)
+    }
+
+    /// This context in the run `id`, unless it is in a run already.
+    pub(crate) fn in_some_run(self, id: u64) -> Self {
+        match self.run_id() {
+            Some(_) => self,
+            None => self.with_extension(Arc::new(RunId(id))),
+        }
+    }
+
     #[allow(
         dead_code,
         reason = "only servers and workflows, which are optional, derive ids"
@@ -48,6 +65,7 @@ impl ToolContext {
     pub(crate) fn for_flow_with_id(self, id: u128) -> Self {
         self.with_caller(Caller::Flow)
             .with_flow_id(format!("{id:032x}"))
+            .in_some_run(id as u64)
     }
 }
 

@@ -9,12 +9,14 @@ pub(crate) mod cleanup;
 mod effect;
 mod gate;
 mod ids;
+mod log;
 mod outlet;
 mod source;
 mod step_writes;
 mod stream;
 mod time_limit;
 mod typed;
+mod watch;
 
 #[allow(
     unused_imports,
@@ -24,10 +26,11 @@ pub(crate) use arguments::require_size;
 pub(crate) use body::{output_text, require_own_success, require_success};
 pub(crate) use by_name::{by_name, by_name_to_datum};
 #[allow(unused_imports, reason = "only optional features pass JSON on")]
-pub(crate) use by_name::{exactly, exactly_within};
+pub(crate) use by_name::{exactly, exactly_within, rehearse};
 pub(crate) use effect::Effect;
 pub(crate) use gate::{Frame, Gate, Hidden};
 pub(crate) use ids::DeriveIds;
+pub(crate) use log::milliseconds;
 pub(crate) use outlet::Outlet;
 #[allow(
     unused_imports,

@@ -4,7 +4,8 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use futures_util::TryFutureExt;
+use futures_util::future::{BoxFuture, join_all};
 use serde_json::Value;
 use toolwright_plan::{Template, Type};
 
@@ -61,6 +62,26 @@ pub(crate) trait PlannedSource: Any + Send + Sync {
         reason = "only a server, which is optional, leaves such tools out"
     )]
     fn obstacle(&self, _: &Resources, _: &Registry) -> Option<String> {
+        None
+    }
+
+    /// The feature that its calls need and this program was built without.
+    fn missing_feature(&self, _: &Resources, _: &Registry) -> Option<&'static str> {
+        None
+    }
+
+    /// Asks its server whether the tool is safe to offer. It fails only if that is known not to be so.
+    fn vet<'a>(&'a self, _: &'a Resources, _: &'a Registry) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Whether its entry says how long its list may be, so that the list is not cut for a model.
+    fn has_own_limit(&self) -> bool {
+        false
+    }
+
+    /// How a model gets the rest of a list that was cut, if more can be said than for any tool.
+    fn way_to_the_rest(&self) -> Option<&'static str> {
         None
     }
 
@@ -191,6 +212,17 @@ impl Tool {
             .is_none_or(|planned| planned.source.runs_code())
     }
 
+    /// Whether a call may call other tools.
+    pub(crate) fn has_steps(&self) -> bool {
+        self.0.only_calls_others || self.runs_code()
+    }
+
+    /// See [`PlannedSource::missing_feature`].
+    pub(crate) fn missing_feature(&self, registry: &Registry) -> Option<&'static str> {
+        let planned = self.planned()?;
+        planned.source.missing_feature(&planned.resources, registry)
+    }
+
     /// See [`PlannedSource::is_database`].
     pub(crate) fn is_database(&self) -> bool {
         self.planned()
@@ -226,6 +258,21 @@ impl Tool {
     pub(crate) fn source<S: PlannedSource>(&self) -> Option<&S> {
         let source: &dyn Any = &*self.planned()?.source;
         source.downcast_ref()
+    }
+}
+
+impl Registry {
+    /// Fails if one of its tools is known to be unsafe to offer; see [`PlannedSource::vet`].
+    pub(crate) async fn vet(&self) -> Result<()> {
+        let tools = self.list();
+        let mut checks = Vec::new();
+        for tool in &tools {
+            if let Some(planned) = tool.planned() {
+                let check = planned.source.vet(&planned.resources, self);
+                checks.push(check.map_err(|error| error.in_tool(tool.name())));
+            }
+        }
+        join_all(checks).await.into_iter().collect()
     }
 }
 

@@ -265,6 +265,15 @@ impl Registry {
         read(&self.0.shared.bundles).iter().rev().cloned().collect()
     }
 
+    /// The `instructions` of the registered tools files, each once, in the order of registering.
+    #[allow(
+        dead_code,
+        reason = "only servers and agents, which are optional, have a model to tell"
+    )]
+    pub(crate) fn instructions(&self) -> Vec<String> {
+        self.toolkit().instructions()
+    }
+
     fn add_bundles<'a>(&self, more: impl Iterator<Item = &'a Arc<Resources>>) {
         let mut bundles = write(&self.0.shared.bundles);
         for resources in more {

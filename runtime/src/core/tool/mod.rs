@@ -10,6 +10,7 @@ use serde_json::Value;
 use toolwright_plan::{Field, Kind, Param, Signature, Success, Type, names};
 
 use crate::core::call::{Planned, PlannedSource};
+use crate::core::rate_limit::NamedRateLimit;
 use crate::core::resources::Resources;
 use crate::value::{Datum, EnforcedSchema, ExactJson, exact_object_of, object_of};
 use crate::{Error, Result, ToolContext};
@@ -40,6 +41,8 @@ pub(crate) struct Definition {
     pub wraps: Option<Tool>,
     /// The parameters that have a type of the application's.
     pub own_types: &'static [OwnType],
+    /// The `rate_limit` of its signature, and that of the function that it wraps.
+    pub rate_limits: Vec<NamedRateLimit>,
     /// The node that the tool stands for, if a workflow should run that instead.
     pub node: Option<crate::core::node::NodeType>,
 }
@@ -120,6 +123,7 @@ impl Tool {
     pub(crate) fn new(signature: Signature, output: Option<Type>, body: Body) -> Self {
         let own_name = signature.name.clone();
         Self(Arc::new(Definition {
+            rate_limits: NamedRateLimit::of(&signature).into_iter().collect(),
             signature,
             own_name,
             open_input: None,

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolwright_plan::{Field, InnerNull, Kind, Side, Signature, Type, confirm, names};
+use toolwright_plan::{
+    Field, InnerNull, Kind, RateLimit, Side, Signature, Type, confirm, names, rate_limit,
+};
 
 use crate::value::{EnforcedSchema, clipped, suggestion};
 use crate::{Error, Result};
@@ -17,6 +19,8 @@ pub struct ToolSpec {
     signature: Signature,
     input_schema: Value,
     output_schema: Option<Value>,
+    rate_limit: Option<String>,
+    sensitive: Vec<String>,
 }
 
 /// A [`ToolSpec`] that has no mistake, with its schemas read.
@@ -41,6 +45,8 @@ impl ToolSpec {
             },
             input_schema: json!({"type": "object", "properties": {}}),
             output_schema: None,
+            rate_limit: None,
+            sensitive: Vec::new(),
         }
     }
 
@@ -83,6 +89,18 @@ impl ToolSpec {
         self
     }
 
+    /// How often each caller may call it, such as `10/minute`.
+    pub fn rate_limit(mut self, limit: impl Into<String>) -> Self {
+        self.rate_limit = Some(limit.into());
+        self
+    }
+
+    /// Names arguments whose values stay out of the audit, of traces and of errors.
+    pub fn sensitive(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.sensitive.extend(names.into_iter().map(Into::into));
+        self
+    }
+
     /// Adds tags, for choosing groups of tools.
     pub fn tags(mut self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.signature.tags.extend(tags.into_iter().map(Into::into));
@@ -90,8 +108,14 @@ impl ToolSpec {
     }
 
     /// The error names every mistake.
-    pub(super) fn check(self) -> Result<CheckedSpec> {
+    pub(super) fn check(mut self) -> Result<CheckedSpec> {
         let mut mistakes = self.mistakes_outside_schemas();
+        if let Some(text) = &self.rate_limit {
+            self.signature.rate_limit = RateLimit::parse(text);
+            if self.signature.rate_limit.is_none() {
+                mistakes.push(rate_limit::FORM.to_owned());
+            }
+        }
         let mut enforce =
             |which: &str, schema: &Value, side: Side| match EnforcedSchema::new(schema, side) {
                 Ok(schema) => Some(schema),
@@ -105,9 +129,14 @@ impl ToolSpec {
             Some(schema) => enforce("output", schema, Side::Reply),
             None => None,
         };
-        match enforced_input {
-            Some(enforced_input) if mistakes.is_empty() => Ok(CheckedSpec {
-                input: input_type(&self.input_schema),
+        let input = enforced_input.map(|enforced| {
+            let mut input = input_type(&self.input_schema);
+            mistakes.extend(mark_sensitive(&mut input, &self.sensitive));
+            (input, enforced)
+        });
+        match input {
+            Some((input, enforced_input)) if mistakes.is_empty() => Ok(CheckedSpec {
+                input,
                 output: self.output_schema.as_ref().map(Type::from_result_schema),
                 signature: self.signature,
                 enforced_input,
@@ -170,6 +199,24 @@ fn input_type(schema: &Value) -> Type {
         }
     }
     input
+}
+
+/// Marks the parameters with these `names`, and gives a mistake for each name that none has.
+fn mark_sensitive(input: &mut Type, names: &[String]) -> Vec<String> {
+    let mut mistakes = Vec::new();
+    for name in names {
+        let found = match &mut input.kind {
+            Kind::Object(parameters) => parameters.iter_mut().find(|own| own.name == *name),
+            _ => None,
+        };
+        match found {
+            Some(parameter) => parameter.ty.is_sensitive = true,
+            None => mistakes.push(format!(
+                "`sensitive` names `{name}`, which is not among the `properties` of an input that takes no other keys"
+            )),
+        }
+    }
+    mistakes
 }
 
 fn has_field_that_takes_null(ty: &Type) -> bool {

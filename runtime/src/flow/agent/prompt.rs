@@ -4,7 +4,7 @@ use crate::flow::workflow::{format_guide, node_types_as_text};
 use crate::{Registry, Tool};
 
 pub(super) const SEARCH: &str = "There are more tools than are listed. Find them with `tool_search`, and call one with \
-    `tool_call`. Each is also a node type of its name, whose outputs `flow_list_nodes` gives if you have that tool.";
+    `tool_call`. Each is also a node type of its name, whose outputs `flow_list_nodes` gives under `names`, if you have that tool.";
 
 /// `reach` is what workflows can call. It is listed again because tool definitions do not describe results.
 pub(super) fn react(reach: &Registry, flow_only: &[Tool]) -> String {

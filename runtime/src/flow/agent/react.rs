@@ -9,11 +9,14 @@ use serde_json::{Map, Value};
 use super::events::{AgentEvents, Sender};
 use super::setup::{Running, Setup, runnable};
 use super::{AgentError, AgentRun, prompt};
+use crate::core::fitting::{Fit, MODEL_RESULT_BYTES};
 use crate::flow::model::{FinishReason, repeatable_arguments};
+use crate::flow::search::answering_tool;
 use crate::flow::workflow::flow_tools;
 use crate::value::clipped;
 use crate::{
-    ChatModel, Error, ErrorKind, Hook, Message, Registry, Result, ToolCall, ToolContext, Toolkit,
+    ChatModel, Error, ErrorKind, Hook, Message, Registry, Result, RowFormat, ToolCall, ToolContext,
+    Toolkit,
 };
 
 const CALLS_AT_ONCE: usize = 16;
@@ -42,6 +45,7 @@ pub struct ReActAgent {
     search: bool,
     max_steps: u32,
     max_result_bytes: usize,
+    rows: RowFormat,
 }
 
 impl ReActAgent {
@@ -59,7 +63,8 @@ impl ReActAgent {
             flows: true,
             search: false,
             max_steps: 20,
-            max_result_bytes: 64 << 10,
+            max_result_bytes: MODEL_RESULT_BYTES,
+            rows: RowFormat::default(),
         }
     }
 
@@ -104,12 +109,17 @@ impl ReActAgent {
         Self { max_steps, ..self }
     }
 
-    /// How much of one result the model reads: 64 KiB. It is told when there was more.
+    /// How much of one result the model reads: 64 KiB. A list is cut at a whole item, and the model is told so.
     pub fn max_result_bytes(self, max_result_bytes: usize) -> Self {
         Self {
             max_result_bytes,
             ..self
         }
+    }
+
+    /// How the model reads the rows of SQL tools: as objects, or as a table, which takes fewer tokens.
+    pub fn rows(self, rows: RowFormat) -> Self {
+        Self { rows, ..self }
     }
 
     /// Answers a question. Tools get `cx`, with `caller` set to agent. Dropping the future cancels the run.
@@ -196,7 +206,7 @@ impl ReActAgent {
         let given = cx.registry();
         let mut direct = given.toolkit();
         direct.tools.retain(|tool| !self.is_flow_only(tool.name()));
-        let flow_only = runnable(self.flow_only.clone());
+        let flow_only = runnable(self.flow_only.clone(), given);
         let reachable = given.view(direct.clone().with(flow_only.clone()));
         let mut briefing = Vec::new();
         if self.search {
@@ -247,10 +257,19 @@ impl ReActAgent {
             offered.find(call.name(), &running.cx)
         };
         match (found, arguments) {
-            (Ok(_), Ok(_)) => {
-                offered
-                    .call_text(call.name(), call.arguments(), &running.cx)
-                    .await
+            (Ok(tool), Ok(arguments)) => {
+                let cx = &running.cx;
+                let json = offered.call_text(call.name(), call.arguments(), cx).await?;
+                let answering = answering_tool(&tool, &arguments.into(), cx.registry());
+                let fit = Fit {
+                    rows: self.rows,
+                    max_bytes: Some(self.max_result_bytes),
+                    // What is left too long would be cut in the middle of an item.
+                    spares_own_limits: false,
+                    has_flows: self.flows,
+                };
+                let fitted = fit.apply(&answering.unwrap_or(tool), &json);
+                Ok(fitted.map_or(json, |fitted| fitted.json))
             }
             (Err(error), _) | (_, Err(error)) => {
                 let shown =

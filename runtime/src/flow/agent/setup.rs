@@ -65,10 +65,13 @@ impl Setup {
             .tools
             .clone()
             .unwrap_or_else(|| self.registry.toolkit());
-        let registry = self.registry.with_more_hooks(hooks).view(runnable(tools));
+        let rules = tools.instructions().join("\n\n");
+        let tools = runnable(tools, &self.registry);
+        let registry = self.registry.with_more_hooks(hooks).view(tools);
         let cx = cx.for_agent().with_registry(&registry);
         Running {
             setup: self,
+            rules,
             cx,
             recorder,
             run: AgentRun::new(messages),
@@ -76,15 +79,19 @@ impl Setup {
     }
 }
 
-/// Leaves out native tools whose function this program lacks, so that no model wastes a step on one.
-pub(super) fn runnable(mut toolkit: Toolkit) -> Toolkit {
-    toolkit.tools.retain(|tool| tool.unbound_native().is_none());
+/// Leaves out the tools whose function or feature this program lacks, so that no model wastes a step on one.
+pub(super) fn runnable(mut toolkit: Toolkit, registry: &Registry) -> Toolkit {
+    toolkit
+        .tools
+        .retain(|tool| tool.unbound_native().is_none() && tool.missing_feature(registry).is_none());
     toolkit
 }
 
 /// A run in progress.
 pub(super) struct Running<'a> {
     setup: &'a Setup,
+    /// The `instructions` of the files that the agent's tools come from.
+    rules: String,
     /// Its registry has only the agent's tools.
     pub cx: ToolContext,
     pub recorder: Recorder,
@@ -92,13 +99,13 @@ pub(super) struct Running<'a> {
 }
 
 impl Running<'_> {
-    /// The conversation so far, under the agent's own `briefing` and the application's instructions.
+    /// The conversation so far, under the instructions of tools.yaml, the agent's own `briefing`, and the application's.
     pub(super) fn request(&self, briefing: &str) -> ChatRequest {
         // Many chat templates take one system message, and only as the first.
         let is_system = |message: &&Message| message.role() == crate::Role::System;
         let messages = &self.run.messages;
         let (leading, rest) = messages.split_at(messages.iter().take_while(is_system).count());
-        let texts = [briefing, &self.setup.instructions]
+        let texts = [&self.rules, briefing, &self.setup.instructions]
             .into_iter()
             .chain(leading.iter().map(Message::text));
         let system = texts

@@ -96,6 +96,19 @@ pub struct Request {
     pub(super) messages: Vec<Message>,
     pub(super) variables: Values,
     pub(super) resources: Option<Arc<Resources>>,
+    pub(super) tracing: Tracing,
+    pub(super) is_dry_run: bool,
+}
+
+/// How much of a run its trace shows.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Tracing {
+    #[default]
+    Off,
+    /// The start of each value, and nothing inside the workflows that it calls, which may read what their caller must not.
+    #[cfg_attr(not(feature = "workflow"), expect(dead_code))]
+    ForModel,
+    Whole,
 }
 
 impl Request {
@@ -116,6 +129,24 @@ impl Request {
     pub fn with_messages(self, messages: impl IntoIterator<Item = Message>) -> Self {
         Self {
             messages: messages.into_iter().collect(),
+            ..self
+        }
+    }
+
+    /// Keeps each node's inputs, result, attempts and time, for [`Outcome::trace`] or [`Error::trace`].
+    #[must_use]
+    pub fn traced(self) -> Self {
+        Self {
+            tracing: Tracing::Whole,
+            ..self
+        }
+    }
+
+    /// Runs only the nodes that are known to read. [`Outcome::would_write`] then has the others.
+    #[must_use]
+    pub fn dry_run(self) -> Self {
+        Self {
+            is_dry_run: true,
             ..self
         }
     }
@@ -212,9 +243,12 @@ impl CompiledWorkflow {
     /// The workflow as a tool. It is an error if its name is not one that a tool can have.
     pub fn to_tool(&self) -> Result<Tool> {
         let (graph, workflow) = (&self.0.graph, self.clone());
+        let mut inputs = graph.inputs.clone();
+        let find = |name: &str| self.0.registry.as_ref()?.get(name);
+        super::sensitive::mark_inputs(graph, inputs.iter_mut(), &find);
         let tool = Tool::relay(
             graph.signature(),
-            graph.inputs.clone(),
+            inputs,
             Some(graph.output()),
             move |input, cx| {
                 let workflow = workflow.clone();

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::core::node::{Detail, Values};
 use crate::value::{ExactJson, Numerals};
 
-/// The result of a run. As JSON it is `{answer, outputs, details}`.
+/// The result of a run. As JSON it is `{answer, outputs, details}`, with `trace` and `would_write` if it has them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Outcome {
@@ -16,6 +16,12 @@ pub struct Outcome {
     pub outputs: Values,
     /// What nodes recorded with `add_detail`, in an order that does not depend on timing.
     pub details: Vec<Detail>,
+    /// If the request was [`traced`](super::Request::traced): an object for each node, or for each item of a `for_each`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Vec<Value>>,
+    /// In a [`dry_run`](super::Request::dry_run): an object for each write that was not made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub would_write: Option<Vec<Value>>,
     /// Those of `outputs`, for clients and for the workflow around this one.
     #[serde(skip)]
     pub(crate) numerals: Numerals,
@@ -39,9 +45,12 @@ impl PartialEq for Outcome {
             answer,
             outputs,
             details,
+            trace,
+            would_write,
             numerals: _,
         } = self;
         (answer, outputs, details) == (&other.answer, &other.outputs, &other.details)
+            && (trace, would_write) == (&other.trace, &other.would_write)
     }
 }
 
@@ -50,6 +59,12 @@ impl From<Outcome> for Value {
         let mut value = json!({"answer": null, "outputs": null, "details": outcome.details});
         value["answer"] = outcome.answer.into();
         value["outputs"] = outcome.outputs.into();
+        if let Some(writes) = outcome.would_write {
+            value["would_write"] = writes.into();
+        }
+        if let Some(trace) = outcome.trace {
+            value["trace"] = trace.into();
+        }
         value
     }
 }

@@ -39,6 +39,7 @@ mod models;
 mod policy;
 mod runner;
 pub(crate) mod saved;
+mod sensitive;
 #[cfg(feature = "workflow")]
 mod spec;
 #[cfg(feature = "workflow")]
@@ -46,6 +47,7 @@ pub(crate) mod typed;
 
 #[cfg(feature = "workflow")]
 pub use builder::Workflow;
+use compiled::Tracing;
 pub use compiled::{CompiledWorkflow, Request};
 pub use diagnostics::Diagnostics;
 pub use engine::Events;

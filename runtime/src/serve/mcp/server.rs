@@ -7,13 +7,15 @@ use std::time::Duration;
 use futures_util::stream::BoxStream;
 
 use super::transport::{http, stdio};
+use crate::core::fitting::{Fit, MODEL_RESULT_BYTES};
 use crate::serve::runs::{GRACE, Runs};
 use crate::serve::server::Listener;
-use crate::{Registry, Result, ToolContext};
+use crate::{Registry, Result, RowFormat, ToolContext};
 
 /// Serves the tools that a registry has when serving starts, under its hooks and limits.
 ///
 /// To serve only some, pass a [`Registry::view`]; workflows then reach only those too.
+/// Serving fails at once if the login of a `query` tool can do more than read.
 #[derive(Clone, Debug)]
 pub struct Server {
     pub(super) registry: Registry,
@@ -23,6 +25,8 @@ pub struct Server {
     pub(super) flows: bool,
     pub(super) flow_models: Vec<String>,
     pub(super) search: bool,
+    rows: RowFormat,
+    max_result_bytes: usize,
     pub(super) updates: Option<Updates>,
     pub(crate) runs: Runs,
     /// How long a run may go on once a server on stdio has lost its client.
@@ -50,6 +54,8 @@ impl Server {
             flows: cfg!(feature = "mcp"),
             flow_models: Vec::new(),
             search: false,
+            rows: RowFormat::default(),
+            max_result_bytes: MODEL_RESULT_BYTES,
             updates: None,
             runs: Runs::default(),
             stdio_grace: GRACE,
@@ -66,7 +72,7 @@ impl Server {
         }
     }
 
-    /// Text for the model, put before the instructions that the server writes itself.
+    /// Text for the model, put after the `instructions` of tools.yaml and before the server's own.
     #[must_use]
     pub fn instructions(self, text: impl Into<String>) -> Self {
         Self {
@@ -98,6 +104,30 @@ impl Server {
     #[must_use]
     pub fn search(self, search: bool) -> Self {
         Self { search, ..self }
+    }
+
+    /// How the rows of SQL tools are sent: as objects, or as a table, which takes fewer tokens.
+    #[must_use]
+    pub fn rows(self, rows: RowFormat) -> Self {
+        Self { rows, ..self }
+    }
+
+    /// The size to which a list is cut, at a whole item, unless its tool has a limit of its own: 64 KiB.
+    #[must_use]
+    pub fn max_result_bytes(self, max_result_bytes: usize) -> Self {
+        Self {
+            max_result_bytes,
+            ..self
+        }
+    }
+
+    pub(super) fn fit(&self) -> Fit {
+        Fit {
+            rows: self.rows,
+            max_bytes: Some(self.max_result_bytes),
+            spares_own_limits: true,
+            has_flows: self.flows,
+        }
     }
 
     /// Registers the tools of `loader`'s files, loads them again whenever one changes, and tells the clients.
@@ -150,11 +180,13 @@ impl Server {
 
     /// As [`serve_stdio`](Self::serve_stdio), with this context for every call.
     pub async fn serve_stdio_with(self, cx: ToolContext) -> Result<()> {
+        self.registry.vet().await?;
         stdio::serve(self, cx).await
     }
 
     /// Serves stateless streamable HTTP at `/mcp`, until the listener is told to stop and the last call is answered.
     pub async fn serve_http(self, listener: Listener) -> Result<()> {
+        self.registry.vet().await?;
         let runs = self.runs.clone();
         listener
             .serve(runs, |options, closing| {

@@ -72,6 +72,11 @@ impl PlannedSource for HttpSource {
         self.http.is_idempotent() && self.http.paginate.is_none()
     }
 
+    fn has_own_limit(&self) -> bool {
+        let pages = self.http.paginate.as_ref();
+        self.http.max_bytes.is_some() || pages.is_some_and(|pages| pages.states_max_items)
+    }
+
     fn default_timeout(&self, limits: &crate::Limits) -> Duration {
         limits.http_timeout
     }

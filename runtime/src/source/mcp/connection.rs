@@ -15,7 +15,7 @@ use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::sync::Mutex;
-use toolwright_plan::remote::{CLOSED_KEY, SCOPES_KEY};
+use toolwright_plan::remote::{CLOSED_KEY, SCOPES_KEY, UNCUT_KEY};
 use toolwright_plan::{McpServer, Template};
 
 use super::transport::ToServer;
@@ -105,6 +105,9 @@ impl Connection {
             unreachable!("checked arguments are an object")
         };
         let mut request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        // The result may go to a program, so another toolwright must not cut it for a model.
+        let meta = request.meta.get_or_insert_default();
+        meta.insert(UNCUT_KEY.to_owned(), true.into());
         if matches!(self.remote.server, McpServer::Command { .. }) && cx.guards_typed_calls() {
             describe_caller(&mut request, cx);
         }

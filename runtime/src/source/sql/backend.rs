@@ -21,13 +21,26 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     /// It keeps to the time-out itself, since stopping a statement on a server is more than a drop.
     fn run<'a>(&'a self, request: &'a Arc<Request>) -> BoxFuture<'a, Result<Datum>>;
+
+    /// Its login, if it is a server's.
+    #[cfg(feature = "query")]
+    fn login(&self) -> Option<super::query::Login> {
+        None
+    }
+
+    /// The same database for `query` tools, with this many connections of their own. `None` for the application's pool.
+    #[cfg(feature = "query")]
+    fn reader(&self, _connections: usize) -> Option<Box<dyn super::query::Reader>> {
+        None
+    }
+}
+
+pub(super) fn pool_size(max_connections: Option<u32>) -> usize {
+    max_connections.unwrap_or(DEFAULT_CONNECTIONS).max(1) as usize
 }
 
 pub(super) fn open(url: &str, declared: plan::Datasource) -> Result<Box<dyn Backend>> {
-    let connections = declared
-        .max_connections
-        .unwrap_or(DEFAULT_CONNECTIONS)
-        .max(1) as usize;
+    let connections = pool_size(declared.max_connections);
     match Driver::of_url(url) {
         #[cfg(feature = "sqlite-standalone")]
         Some(Driver::Sqlite) => Ok(Box::new(super::sqlite::Database::new(

@@ -2,12 +2,16 @@
 
 use std::fmt;
 use std::path::PathBuf;
+#[cfg(feature = "query")]
+use std::sync::Arc;
 use std::sync::OnceLock;
 
 use secrecy::{ExposeSecret, SecretString};
 use toolwright_plan::{self as plan, Driver, SqliteLocation};
 
 use super::backend::{self, Backend};
+#[cfg(feature = "query")]
+use super::query::{Login, VettedReader};
 use crate::{Registry, Result};
 
 /// What [`Registry::register_datasource`] takes. It is made from a URL, or from a pool: see
@@ -18,6 +22,8 @@ pub struct Datasource {
     max_connections: Option<u32>,
     #[cfg(all(feature = "postgres", feature = "vector"))]
     spare: OnceLock<Option<Box<Self>>>,
+    #[cfg(feature = "query")]
+    reader: OnceLock<Arc<VettedReader>>,
 }
 
 pub(crate) enum DatasourceKind {
@@ -65,6 +71,8 @@ impl Datasource {
             max_connections: None,
             #[cfg(all(feature = "postgres", feature = "vector"))]
             spare: OnceLock::new(),
+            #[cfg(feature = "query")]
+            reader: OnceLock::new(),
         }
     }
 
@@ -152,6 +160,38 @@ impl Datasource {
         declared.max_connections = self.max_connections.or(declared.max_connections);
         let backend = backend::open(url, declared)?;
         Ok(&**opened.get_or_init(|| backend))
+    }
+}
+
+#[cfg(feature = "query")]
+impl Datasource {
+    /// What runs the statements of its `query` tools.
+    pub(super) fn reader(&self, declared: Option<&plan::Datasource>) -> Result<Arc<VettedReader>> {
+        if let Some(reader) = self.reader.get() {
+            return Ok(reader.clone());
+        }
+        let of_file = declared.and_then(|declared| declared.max_connections);
+        let connections = backend::pool_size(self.max_connections.or(of_file));
+        let Some(reader) = self.backend(declared)?.reader(connections) else {
+            return Err(crate::Error::denied(
+                "a model's SQL needs connections of its own, so register its datasource by a URL, and not as a pool",
+            ));
+        };
+        let reader = self
+            .reader
+            .get_or_init(|| Arc::new(VettedReader::new(reader)));
+        Ok(reader.clone())
+    }
+
+    /// Its login, if it is a server's. It opens nothing.
+    pub(super) fn login(&self) -> Option<Login> {
+        match &self.kind {
+            DatasourceKind::Pool(backend) => backend.login(),
+            DatasourceKind::Url { url, .. } => {
+                let backend = backend::open(url.expose_secret(), plan::Datasource::default());
+                backend.ok()?.login()
+            }
+        }
     }
 }
 

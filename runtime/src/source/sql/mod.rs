@@ -18,6 +18,8 @@ pub(crate) mod policies;
 mod pool;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "query")]
+pub(crate) mod query;
 mod renderings;
 mod request;
 mod rows;
@@ -220,29 +222,43 @@ impl PlannedSource for SqlSource {
         true
     }
 
+    fn has_own_limit(&self) -> bool {
+        let last = self.statements.last();
+        last.is_some_and(|last| last.sql.row_limit != RowLimit::Default)
+    }
+
     fn code_for(&self, error: &Error) -> Option<&str> {
         violations::code_for(&self.violations, error)
     }
 
     fn obstacle(&self, resources: &Resources, registry: &Registry) -> Option<String> {
-        let name = match &self.database {
-            DatabaseRef::Inline(datasource) => return unset_variable(&datasource.url),
-            DatabaseRef::Named(name) if registry.registered().get::<Datasource>(name).is_some() => {
-                return None;
-            }
-            DatabaseRef::Named(name) => name,
-        };
-        match resources
-            .plan
-            .datasources
-            .get(name)
-            .and_then(|entry| entry.url.as_ref())
-        {
-            Some(url) => unset_variable([url]),
-            None => Some(format!(
-                "the datasource `{name}` has no `url`, and none was registered"
-            )),
+        obstacle_of(&self.database, resources, registry)
+    }
+}
+
+/// Why no call can reach `database` from this process.
+fn obstacle_of(
+    database: &DatabaseRef,
+    resources: &Resources,
+    registry: &Registry,
+) -> Option<String> {
+    let name = match database {
+        DatabaseRef::Inline(datasource) => return unset_variable(&datasource.url),
+        DatabaseRef::Named(name) if registry.registered().get::<Datasource>(name).is_some() => {
+            return None;
         }
+        DatabaseRef::Named(name) => name,
+    };
+    match resources
+        .plan
+        .datasources
+        .get(name)
+        .and_then(|entry| entry.url.as_ref())
+    {
+        Some(url) => unset_variable([url]),
+        None => Some(format!(
+            "the datasource `{name}` has no `url`, and none was registered"
+        )),
     }
 }
 

@@ -276,6 +276,40 @@ impl Index for Chroma {
         })
     }
 
+    fn labels<'a>(
+        &'a self,
+        key: &'a str,
+        call: &'a StoreCall,
+    ) -> StoreFuture<'a, Vec<(String, String)>> {
+        Box::pin(async move {
+            let found = within(Some(call.timeout), self.exchange(&[&self.collection], None)).await;
+            let collection: Collection = match found {
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+                found => found?,
+            };
+            let (mut labels, mut offset) = (Vec::new(), 0);
+            loop {
+                let body =
+                    json!({"limit": WRITE_BATCH, "offset": offset, "include": ["metadatas"]});
+                let page: Existing = within(
+                    Some(call.timeout),
+                    self.exchange(&[&collection.id, "get"], Some(body)),
+                )
+                .await?;
+                if page.ids.is_empty() {
+                    return Ok(labels);
+                }
+                offset += page.ids.len();
+                for (id, metadata) in page.ids.into_iter().zip(page.metadatas) {
+                    if let Some(Value::String(label)) = metadata.and_then(|mut all| all.remove(key))
+                    {
+                        labels.push((id, label));
+                    }
+                }
+            }
+        })
+    }
+
     fn remove<'a>(&'a self, ids: &'a [String], call: &'a StoreCall) -> StoreFuture<'a, ()> {
         Box::pin(async move {
             let collection = within(Some(call.timeout), self.existing()).await?;

@@ -204,6 +204,14 @@ impl Declared {
         self.index.upsert(entries, call).await
     }
 
+    pub(super) async fn labels(
+        &self,
+        key: &str,
+        call: &StoreCall,
+    ) -> Result<Vec<(String, String)>> {
+        self.index.labels(key, call).await
+    }
+
     pub(super) async fn remove(&self, ids: Vec<String>, call: &StoreCall) -> Result<()> {
         if ids.is_empty() {
             return Ok(());

@@ -11,7 +11,7 @@ use crate::core::resources::Resources;
 use crate::value::{clipped, json_size, suggestion};
 use crate::{Error, Match, Registry, Result, ToolContext};
 
-type Registered = Box<dyn VectorStore>;
+pub(super) type Registered = Box<dyn VectorStore>;
 
 impl Registry {
     /// Makes `store` the one that tools with `store: name` search, whatever resources.yaml says of it.
@@ -39,6 +39,23 @@ impl Registry {
             self.limits().sql_timeout,
         )?))
     }
+}
+
+/// The id of each document in the store `name` whose metadata has a string under `key`, with that string.
+pub async fn stored_labels(
+    name: &str,
+    key: &str,
+    cx: &ToolContext,
+) -> Result<Vec<(String, String)>> {
+    let registry = cx.registry();
+    let handle = Handle::find(cx, &registry.bundles(), name, registry.limits().sql_timeout)?;
+    let labels = match &handle.store {
+        Store::Declared(store, call) => store.labels(key, call).await,
+        Store::Registered(_) => Err(Error::invalid_arguments(
+            "the application has registered it, and such a store cannot list its documents",
+        )),
+    };
+    labels.map_err(|error| named(name, &error))
 }
 
 pub(super) struct Handle {

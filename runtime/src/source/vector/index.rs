@@ -19,6 +19,13 @@ pub(super) trait Index: Send + Sync {
     /// Adds or replaces `entries`, of which there is at least one, and creates the collection if there is none.
     fn upsert<'a>(&'a self, entries: Vec<Entry>, call: &'a StoreCall) -> StoreFuture<'a, ()>;
 
+    /// The id of each document whose metadata has a string under `key`, with that string. A missing collection has none.
+    fn labels<'a>(
+        &'a self,
+        key: &'a str,
+        call: &'a StoreCall,
+    ) -> StoreFuture<'a, Vec<(String, String)>>;
+
     /// Removes those of `ids` that it has. There is at least one.
     fn remove<'a>(&'a self, ids: &'a [String], call: &'a StoreCall) -> StoreFuture<'a, ()>;
 }

@@ -81,6 +81,16 @@ impl Index for Memory {
         })
     }
 
+    /// Labels are asked for in order to keep a store up to date across processes.
+    fn labels<'a>(
+        &'a self,
+        _: &'a str,
+        _: &'a StoreCall,
+    ) -> StoreFuture<'a, Vec<(String, String)>> {
+        let why = "it is in memory, and keeps nothing once the process ends; use `pgvector` or `chroma`, or give it `documents`";
+        Box::pin(async move { Err(crate::Error::invalid_arguments(why)) })
+    }
+
     fn remove<'a>(&'a self, ids: &'a [String], _: &'a StoreCall) -> StoreFuture<'a, ()> {
         Box::pin(async move {
             let Entries { all, by_id } = &mut *self.0.write().await;

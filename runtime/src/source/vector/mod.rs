@@ -22,7 +22,7 @@ mod chroma;
 mod declared;
 mod embedding;
 mod endpoint;
-mod handle;
+pub(crate) mod handle;
 mod index;
 mod memory;
 #[cfg(feature = "postgres")]

@@ -26,6 +26,8 @@ use crate::{Error, ErrorKind, Result};
 
 const WRITE_BATCH: usize = 500;
 
+const NO_SUCH_TABLE: &str = "42P01";
+
 /// The extension's schema, which need not be on the search path.
 const SCHEMA: &str =
     "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'";
@@ -307,7 +309,7 @@ impl Pgvector {
             {
                 wrong_dimension(stored, dimension)
             }
-            "42P01" => missing_collection(format_args!("there is no table {}", self.table)),
+            NO_SUCH_TABLE => missing_collection(format_args!("there is no table {}", self.table)),
             _ => self.peer.error(
                 Refusal::of::<Postgres>(error).kind(),
                 format_args!("answered: {message}"),
@@ -357,6 +359,41 @@ impl Index for Pgvector {
             }
             self.commit_write(pooled, timeout).await
         })
+    }
+
+    fn labels<'a>(
+        &'a self,
+        key: &'a str,
+        call: &'a StoreCall,
+    ) -> StoreFuture<'a, Vec<(String, String)>> {
+        Box::pin(within(Some(call.timeout), async move {
+            let Self {
+                table,
+                id,
+                metadata,
+                ..
+            } = self;
+            let mut pooled = self.begin(Mode::ReadOnly, call).await?;
+            let label = format!("{metadata}::jsonb ->> $1::text");
+            let sql = format!("SELECT {id}::text, {label} FROM {table} WHERE {label} IS NOT NULL");
+            let rows = pooled
+                .link()
+                .connection
+                .fetch_all(query(sql).bind(key))
+                .await;
+            let pair = |row: &PgRow| Ok((row.try_get(0)?, row.try_get(1)?));
+            let labels = match rows {
+                Err(sqlx::Error::Database(refusal))
+                    if refusal.code().as_deref() == Some(NO_SUCH_TABLE) =>
+                {
+                    Ok(Vec::new())
+                }
+                rows => rows.and_then(|rows| rows.iter().map(pair).collect()),
+            };
+            let labels = self.check(&mut pooled, labels, 0).await?;
+            pooled.roll_back().await;
+            Ok(labels)
+        }))
     }
 
     fn remove<'a>(&'a self, ids: &'a [String], call: &'a StoreCall) -> StoreFuture<'a, ()> {

@@ -5,13 +5,14 @@ use std::sync::OnceLock;
 use futures_util::future::BoxFuture;
 use toolwright_plan::{self as plan, JsonTemplate, Vector};
 
-use super::handle::Handle;
+use super::handle::{Handle, Registered};
 use super::{Query, SearchType, VectorStore};
 use crate::client::Secrets;
 use crate::core::call::{Invocation, PlannedSource, prepare_once, require_success};
+use crate::core::resources::Resources;
 use crate::source::arguments::{Arguments, read_env};
 use crate::value::Datum;
-use crate::{Match, Result};
+use crate::{Match, Registry, Result};
 
 /// The filter with its variables read, and their values.
 type Prepared = (Vec<(String, JsonTemplate)>, Secrets);
@@ -45,6 +46,20 @@ impl PlannedSource for VectorSource {
 
     fn is_closed_world(&self) -> bool {
         true
+    }
+
+    fn missing_feature(&self, resources: &Resources, registry: &Registry) -> Option<&'static str> {
+        let name = &self.vector.store;
+        if registry.registered().get::<Registered>(name).is_some() {
+            return None;
+        }
+        let store = resources.plan.vectorstores.get(name)?;
+        let model = resources.plan.models.get(store.embedding.as_ref()?)?;
+        if model.provider == plan::ModelProvider::Local && !cfg!(feature = "local-embeddings") {
+            return Some("local-embeddings");
+        }
+        let is_on_postgres = store.provider == plan::StoreProvider::Pgvector;
+        (is_on_postgres && !cfg!(feature = "postgres")).then_some("postgres")
     }
 }
 

@@ -1,11 +1,14 @@
 //! SQLite, in process, as the answerer of a datasource.
 
 use super::analyser::Schema;
+use crate::Source;
 use crate::engine::analysis::Analysis;
+use crate::engine::answerer::SchemaOutline;
 use crate::engine::answerer::{Answerer, Failure, Question, unknown_key};
 use crate::engine::constraints::Constraints;
 use crate::engine::lock::LockedType;
 use crate::input::tree::Text;
+use crate::resources::scripts::Placed;
 use crate::{Diagnostic, Report, Span};
 
 impl Answerer for Schema {
@@ -38,6 +41,16 @@ impl Answerer for Schema {
             let message = format!("the schema's constraints cannot be read: {error}");
             report.push(Diagnostic::error(message).at(span));
             Failure::Reported
+        })
+    }
+
+    fn outline(&self) -> Option<SchemaOutline> {
+        let script = self.script();
+        let source = Source::new(&script.name, &script.sql);
+        let columns = self.columns().into_iter();
+        Some(SchemaOutline {
+            columns: columns.map(|(table, name, ..)| (table, name)).collect(),
+            scripts: vec![Placed::new(script, source)],
         })
     }
 

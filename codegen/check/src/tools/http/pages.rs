@@ -130,6 +130,7 @@ impl Shaping<'_> {
             first_page,
             has_more,
             max_items,
+            states_max_items: table.get("max_items").is_some(),
             max_pages,
         });
         Some(())

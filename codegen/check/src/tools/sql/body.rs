@@ -173,7 +173,7 @@ fn statement(
     })
 }
 
-fn row_limit(node: &Node, report: &mut Report) -> Option<Spanned<RowLimit>> {
+pub(in crate::tools) fn row_limit(node: &Node, report: &mut Report) -> Option<Spanned<RowLimit>> {
     if node
         .as_text()
         .is_some_and(|text| text.trim().eq_ignore_ascii_case("none"))

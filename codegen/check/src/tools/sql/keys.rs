@@ -6,6 +6,12 @@ use crate::types;
 
 pub(super) const MOST_ROWS: u64 = i64::MAX as u64;
 
+pub(in crate::tools) const ROW_LIMIT: Key = Key::optional(
+    "row_limit",
+    Shape::Either(&[Shape::Count(1, MOST_ROWS), Shape::Keyword(&["none"])]),
+    "How many rows a call gives at most.",
+);
+
 pub const KEYS: &[Key] = &[
     Key::optional(
         "datasource",
@@ -72,11 +78,7 @@ pub const STATEMENT: &[Key] = &[
         Shape::Keyword(&["many", "one", "optional", "affected"]),
         "What a call gives.",
     ),
-    Key::optional(
-        "row_limit",
-        Shape::Either(&[Shape::Count(1, MOST_ROWS), Shape::Keyword(&["none"])]),
-        "How many rows a call gives at most.",
-    ),
+    ROW_LIMIT,
     Key::optional(
         "columns",
         Shape::Map(&Shape::Type(&[])),

@@ -20,9 +20,10 @@ mod violations;
 use toolwright_plan::{Action, Field, Isolation, Kind, Returns, Signature, Sql};
 
 use self::body::SqlBody;
+pub(super) use self::body::row_limit;
 use self::check::CheckedSql;
 use self::datasource::ToolDatabase;
-pub(super) use self::keys::{BYPASS_POLICIES, KEYS, STATEMENT};
+pub(super) use self::keys::{BYPASS_POLICIES, KEYS, ROW_LIMIT, STATEMENT};
 use super::{Scope, json_path};
 use crate::input::tree::{Table, Text};
 use crate::{Diagnostic, Report, Span, types};

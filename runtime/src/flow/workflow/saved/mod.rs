@@ -9,6 +9,7 @@ mod settle;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
+use toolwright_plan::Signature;
 use toolwright_plan::workflow::SavedWorkflow;
 
 use super::compiled::Program;
@@ -51,6 +52,15 @@ impl PlannedSource for WorkflowSource {
         Some(mismatches.to_string())
     }
 
+    fn missing_feature(&self, _: &Resources, registry: &Registry) -> Option<&'static str> {
+        let mut siblings = self.siblings.iter();
+        siblings.find_map(|sibling| sibling.missing_feature(registry))
+    }
+
+    fn vet<'a>(&'a self, _: &'a Resources, registry: &'a Registry) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { registry.narrowed(self.siblings.clone()).vet().await })
+    }
+
     fn verify(&self) -> Result<()> {
         self.settled().clone()?;
         Ok(())
@@ -64,6 +74,23 @@ impl WorkflowSource {
             siblings,
             settled: OnceLock::new(),
         }
+    }
+
+    /// Marks the parameters of the workflow's own `signature` whose values reach a sensitive one.
+    pub(crate) fn mark_sensitive(&self, signature: &mut Signature) {
+        // Only the settled graph has the inputs that a Rust function takes by their names alone.
+        let graph = match self.settled() {
+            Ok(workflow) => &workflow.0.graph,
+            Err(_) => &self.saved.graph,
+        };
+        let find = |name: &str| {
+            self.siblings
+                .iter()
+                .find(|tool| tool.name() == name)
+                .cloned()
+        };
+        let inputs = signature.params.iter_mut().map(|param| &mut param.field);
+        super::sensitive::mark_inputs(graph, inputs, &find);
     }
 
     fn settled(&self) -> &Result<CompiledWorkflow, Diagnostics> {

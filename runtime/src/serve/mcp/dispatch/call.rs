@@ -14,9 +14,11 @@ use super::served_tools::{ServedTool, ServedTools};
 use super::{ClientPeer, ClientRequest, Dispatcher, Disposition, Outgoing, Rejection};
 use crate::core::call::by_name_to_datum;
 use crate::core::entries::ClosedTools;
+use crate::core::fitting::Fit;
+use crate::flow::search::answering_tool;
 use crate::serve::runs::Runs;
 use crate::value::ExactJson;
-use crate::{Error, ToolContext};
+use crate::{Error, Tool, ToolContext};
 
 /// A call whose tool has been found.
 pub(super) struct ClientCall {
@@ -43,6 +45,9 @@ enum Confirmation {
 struct PreparedCall {
     served: Arc<ServedTool>,
     arguments: ExactJson,
+    /// For `tool_call`: the tool whose result it gives.
+    answering: Option<Tool>,
+    fit: Fit,
     budget: Arc<ReplyBudget>,
     runs: Runs,
 }
@@ -83,10 +88,16 @@ impl ClientCall {
         } else {
             Confirmation::Undeclared
         };
+        let mut fit = tools.fit;
+        if params.meta.as_ref().and_then(|meta| meta.is_uncut) == Some(true) {
+            fit.max_bytes = None;
+        }
         Ok(Self {
             id: request.id,
             lifecycle,
             prepared: PreparedCall {
+                answering: answering_tool(&served.tool, &arguments.tree, &tools.registry),
+                fit,
                 served,
                 arguments,
                 budget: dispatcher.budget.clone(),
@@ -127,7 +138,7 @@ impl ClientCall {
                 match by_result.run(cx, |cx| prepared.run(cx).boxed()).await {
                     Ok(RoundEnd::Reply(reply)) => reply,
                     Ok(RoundEnd::Questions(result)) => return Outgoing::result(&id, &result),
-                    Err(error) => ToolReply::new(&tool, Err(error)),
+                    Err(error) => ToolReply::failure(&tool, &error),
                 }
             }
         };
@@ -155,7 +166,7 @@ fn narrowed(mut cx: ToolContext, meta: Option<&RequestMeta<'_>>) -> ToolContext 
 impl PreparedCall {
     /// Dropping this future stops the call, unless one of its steps has written.
     async fn run(self, cx: ToolContext) -> ToolReply {
-        if !self.served.has_steps() || self.served.tool.is_read_only() {
+        if !self.served.tool.has_steps() || self.served.tool.is_read_only() {
             return self.run_within_budget(cx).await;
         }
         let runs = self.runs.clone();
@@ -173,7 +184,7 @@ impl PreparedCall {
         // A call that waits for a person must not keep room that others wait for.
         let asks = tool.0.signature.confirm.is_some();
         // Code and workflows need not have a time-out, so their first calls could hold the others up for ever.
-        let _first_call = if asks || self.served.has_steps() {
+        let _first_call = if asks || self.served.tool.has_steps() {
             None
         } else {
             reply_size.admit().await
@@ -184,7 +195,13 @@ impl PreparedCall {
             self.budget.reserve(reply_size).await
         };
 
-        let mut reply = ToolReply::new(tool, by_name_to_datum(tool, self.arguments, &cx).await);
+        let mut reply = match by_name_to_datum(tool, self.arguments, &cx).await {
+            Ok(result) => {
+                let answering = self.answering.as_ref().unwrap_or(tool);
+                ToolReply::success(tool, result, |json| self.fit.apply(answering, json))
+            }
+            Err(error) => ToolReply::failure(tool, &error),
+        };
         reply_size.note(reply.size());
         reply.reservation = self.budget.count(reply.size());
         drop(expected);
@@ -199,7 +216,7 @@ impl PreparedCall {
                 "the result was dropped, since over {} MiB of replies wait for their clients; call again",
                 CEILING >> 20
             ));
-            return ToolReply::new(tool, Err(error));
+            return ToolReply::failure(tool, &error);
         }
         reply
     }

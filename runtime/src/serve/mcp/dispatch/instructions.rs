@@ -1,7 +1,7 @@
 //! The text by which a server tells a model how to use it.
 
-use crate::Tool;
 use crate::serve::mcp::Server;
+use crate::{Registry, Tool};
 
 /// A widely used client cuts the instructions off after this many UTF-16 code units.
 const MOST_CHARACTERS: usize = 2048;
@@ -9,14 +9,16 @@ const MOST_CHARACTERS: usize = 2048;
 const LAST_LINE: usize = "\nand 1000000 more".len();
 
 const ABOUT_FLOWS: &str = "When calls depend on each other, or one is needed for each item of a list, write a \
-    workflow and pass it to `flow_run` as `source`. First call `flow_list_nodes`, which gives the guide to \
-    writing one and the node types. `flow_compile` checks a workflow without running it.";
+    workflow and pass it to `flow_run` as `source`. First call `flow_list_nodes`: alone it gives the guide to \
+    writing one, and with `names` the inputs and results of those tools. `flow_compile` checks a workflow without running it.";
 const ABOUT_SEARCH: &str = "This server has more tools than it lists. Find one with `tool_search`, and call it \
-    with `tool_call`. Give `names` to the `flow_list_*` tools, since their whole lists are long.";
+    with `tool_call`. Give `names` to `flow_list_tools`, since its whole list is long.";
 
-/// The application's text, then ours, and then a line for as many of `tools` as fit.
-pub(super) fn instructions(server: &Server, tools: &[Tool]) -> String {
-    let mut paragraphs = Vec::from_iter(server.instructions.as_deref());
+/// The text of the tools files, the application's, then ours, and then a line for as many of the registry's tools as fit.
+pub(super) fn instructions(server: &Server, registry: &Registry) -> String {
+    let of_files = registry.instructions();
+    let mut paragraphs: Vec<_> = of_files.iter().map(String::as_str).collect();
+    paragraphs.extend(server.instructions.as_deref());
     if server.search {
         paragraphs.push(ABOUT_SEARCH);
     }
@@ -25,7 +27,7 @@ pub(super) fn instructions(server: &Server, tools: &[Tool]) -> String {
     }
     let mut text = paragraphs.join("\n\n");
     if !server.search {
-        append_tools(&mut text, tools);
+        append_tools(&mut text, &registry.list());
     }
     text.trim_start().to_owned()
 }

@@ -90,6 +90,8 @@ pub(in crate::serve::mcp) struct RequestMeta<'a> {
     pub scopes: Option<Vec<String>>,
     #[serde(rename = "toolwright/closedTools")]
     pub closed_tools: Option<Vec<String>>,
+    #[serde(rename = "toolwright/uncut")]
+    pub is_uncut: Option<bool>,
     pub traceparent: Option<Value>,
     pub tracestate: Option<Value>,
 }

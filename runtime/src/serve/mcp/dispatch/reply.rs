@@ -14,10 +14,11 @@ use toolwright_plan::remote::{WHOLE_KEY, WRAPPER};
 use super::budget::Reservation;
 use super::lifecycle::Lifecycle;
 use super::{Disposition, Outgoing, Rejection};
-use crate::error::{APPLIED_KEY, CODE_KEY, KIND_KEY, Lack, WRITES_KEY};
+use crate::core::fitting::Fitted;
+use crate::error::{APPLIED_KEY, CODE_KEY, KIND_KEY, Lack, RETRY_AFTER_KEY, WRITES_KEY};
 use crate::interop::dialect::mcp_wraps;
 use crate::value::Datum;
-use crate::{Error, Result, Tool};
+use crate::{Error, Tool};
 
 pub(super) struct ToolReply {
     content: ReplyContent,
@@ -56,11 +57,24 @@ struct TextBlock<'a> {
 }
 
 impl ToolReply {
-    pub fn new(tool: &Tool, result: Result<Datum>) -> Self {
-        let (content, meta) = match result {
-            Ok(datum) => success(tool, datum),
-            Err(error) => failure(tool, &error),
+    /// `fit` gives the result's JSON in the form that the client gets, if that is another.
+    pub fn success(tool: &Tool, result: Datum, fit: impl FnOnce(&str) -> Option<Fitted>) -> Self {
+        let json = result.into_raw_json(tool.0.output.as_ref().unwrap_or(Type::any()));
+        let (json, is_wrapped) = match fit(json.get()) {
+            Some(Fitted { json, is_wrapped }) => {
+                let json = RawValue::from_string(json).expect("a fitted result is JSON");
+                (json, is_wrapped)
+            }
+            None => (json, false),
         };
+        Self::of(structured(tool, json, is_wrapped))
+    }
+
+    pub fn failure(tool: &Tool, error: &Error) -> Self {
+        Self::of(failure(tool, error))
+    }
+
+    fn of((content, meta): (ReplyContent, Map<String, Value>)) -> Self {
         Self {
             content,
             meta,
@@ -120,10 +134,13 @@ impl ToolReply {
 }
 
 /// Structured content must be an object, so any other result is wrapped in one.
-fn success(tool: &Tool, datum: Datum) -> (ReplyContent, Map<String, Value>) {
-    let mut json = datum.into_raw_json(tool.0.output.as_ref().unwrap_or(Type::any()));
+fn structured(
+    tool: &Tool,
+    mut json: Box<RawValue>,
+    is_wrapped: bool,
+) -> (ReplyContent, Map<String, Value>) {
     let mut meta = Map::new();
-    if !json.get().starts_with('{') || mcp_wraps(tool) {
+    if !json.get().starts_with('{') || (mcp_wraps(tool) && !is_wrapped) {
         json = to_raw_value(&ResultWrapper { result: &json }).expect("JSON can be serialized");
     } else if looks_wrapped(json.get()) {
         // This tells our own client not to unwrap it.
@@ -162,6 +179,9 @@ fn failure(tool: &Tool, error: &Error) -> (ReplyContent, Map<String, Value>) {
     }
     if error.may_have_been_applied() {
         meta.insert(APPLIED_KEY.to_owned(), true.into());
+    }
+    if let Some(wait) = error.retry_after() {
+        meta.insert(RETRY_AFTER_KEY.to_owned(), wait.as_secs_f64().into());
     }
     if let Some(writes) = error.writes_json() {
         meta.insert(WRITES_KEY.to_owned(), writes);

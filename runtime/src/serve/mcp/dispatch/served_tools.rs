@@ -7,17 +7,19 @@ use rmcp::ErrorData;
 use rmcp::model::{
     self, Implementation, ListToolsResult, ServerCapabilities, ServerConfig, ServerResult,
 };
-use toolwright_plan::remote::SCOPES_KEY;
+use toolwright_plan::remote::{SCOPES_KEY, SENSITIVE_KEY};
 
 use super::budget::SizeEstimate;
 use super::instructions::instructions;
 use super::lifecycle::Lifecycle;
 use super::message::RequestParams;
+use crate::core::call::feature_is_off;
+use crate::core::fitting::{Fit, table_schema};
 use crate::core::provenance::Starter;
 use crate::core::toolkit::unknown_tool;
 use crate::flow::search::search_tools;
 use crate::serve::mcp::Server;
-use crate::{Caller, Dialect, Registry, Tool, ToolContext};
+use crate::{Caller, Dialect, Registry, RowFormat, Tool, ToolContext};
 
 /// OpenAI refuses a request with more tools than this.
 const MOST_LISTED: usize = 128;
@@ -33,6 +35,8 @@ pub(super) struct ServedTools {
     pub info: ServerConfig,
     /// Whether a call may come to a `confirm`.
     pub may_ask: bool,
+    /// The form in which a client gets results.
+    pub fit: Fit,
 }
 
 pub(super) struct ServedTool {
@@ -47,15 +51,6 @@ impl ServedTool {
             reply_size: SizeEstimate::new(),
         }
     }
-
-    /// Whether a call of it may call other tools.
-    pub fn has_steps(&self) -> bool {
-        has_steps(&self.tool)
-    }
-}
-
-fn has_steps(tool: &Tool) -> bool {
-    tool.0.only_calls_others || tool.runs_code()
 }
 
 impl ServedTools {
@@ -79,8 +74,8 @@ impl ServedTools {
         }
         // Rust code can call a tool with `confirm` that is not served, or even registered.
         let may_ask =
-            !all.nodes().is_empty() || tools.iter().any(|tool| tool.may_ask() || has_steps(tool));
-        let info = info(server, &tools);
+            !all.nodes().is_empty() || tools.iter().any(|tool| tool.may_ask() || tool.has_steps());
+        let info = info(server, &registry);
 
         let mut by_name = HashMap::default();
         for tool in tools.into_iter().chain(own_tools) {
@@ -92,6 +87,7 @@ impl ServedTools {
             by_name,
             info,
             may_ask,
+            fit: server.fit(),
         })
     }
 
@@ -130,7 +126,7 @@ impl ServedTools {
         }
         let mut definitions = Vec::new();
         for tool in self.listed_for(cx) {
-            definitions.push(definition(tool, cx)?);
+            definitions.push(definition(tool, self.fit.rows, cx)?);
         }
         let mut result =
             ServerResult::ListToolsResult(ListToolsResult::with_all_items(definitions));
@@ -155,13 +151,15 @@ impl ServedTools {
 
 /// Whether a call of `tool` can succeed in this process. If not, the reason is logged.
 fn can_run(tool: &Tool, registry: &Registry) -> bool {
-    if let Some(planned) = tool.planned()
-        && let Some(why) = planned.source.obstacle(&planned.resources, registry)
-    {
+    let why = match (tool.missing_feature(registry), tool.planned()) {
+        (Some(feature), _) => Some(feature_is_off(feature).to_string()),
+        (None, Some(planned)) => planned.source.obstacle(&planned.resources, registry),
+        (None, None) => None,
+    };
+    if let Some(why) = &why {
         tracing::warn!("the tool `{}` is not served: {why}", tool.name());
-        return false;
     }
-    true
+    why.is_none()
 }
 
 /// The tools for search and for workflows, as far as `server` wants them.
@@ -178,18 +176,30 @@ fn own_tools(server: &Server, registry: &Registry) -> Vec<Tool> {
     tools
 }
 
-fn info(server: &Server, tools: &[Tool]) -> ServerConfig {
+fn info(server: &Server, registry: &Registry) -> ServerConfig {
     let mut capabilities = ServerCapabilities::builder().enable_tools();
     if server.updates.is_some() {
         capabilities = capabilities.enable_tool_list_changed();
     }
     ServerConfig::new(capabilities.build())
         .with_server_info(Implementation::new(&server.name, &server.version))
-        .with_instructions(instructions(server, tools))
+        .with_instructions(instructions(server, registry))
 }
 
-fn definition(tool: &Tool, cx: &ToolContext) -> Result<model::Tool, ErrorData> {
+fn definition(tool: &Tool, rows: RowFormat, cx: &ToolContext) -> Result<model::Tool, ErrorData> {
     let mut definition = tool.definition(Dialect::Mcp);
+    if rows == RowFormat::Table && tool.row_type().is_some() {
+        definition["outputSchema"] = table_schema(&definition["outputSchema"]);
+    }
+    // A toolwright that serves the tool on to others keeps these out of its own audit.
+    if tool.0.signature.has_sensitive() {
+        let sensitive = tool
+            .0
+            .signature
+            .visible()
+            .filter(|field| field.ty.is_sensitive);
+        definition["_meta"][SENSITIVE_KEY] = sensitive.map(|field| &*field.name).collect();
+    }
     // A client that no scope binds may serve the tool on to others, and then has to check their scopes itself.
     if !tool.scopes().is_empty() && cx.granted_scopes().is_none() {
         definition["_meta"][SCOPES_KEY] = tool.scopes().into();

@@ -120,6 +120,18 @@ impl MysqlConfig {
         self.hosts().iter().map(name).collect::<Vec<_>>().join(", ")
     }
 
+    #[cfg(feature = "query")]
+    pub(super) fn login(&self) -> Option<crate::source::sql::query::Login> {
+        let hosts = self.hosts();
+        let user = hosts.first()?.get_username();
+        let addresses = hosts.iter().map(|host| (host.get_host(), host.get_port()));
+        Some(crate::source::sql::query::Login::new(
+            Driver::Mysql,
+            user,
+            addresses,
+        ))
+    }
+
     pub(super) async fn connect(
         &self,
         beside: Option<&Session>,

@@ -7,6 +7,8 @@ mod constraint;
 mod decode;
 mod encode;
 mod nested;
+#[cfg(feature = "query")]
+mod query;
 mod session;
 mod tunnel;
 
@@ -69,6 +71,16 @@ impl SqlDialect for MySql {
 
     fn password(config: &MysqlConfig) -> &str {
         config.password.expose_secret()
+    }
+
+    #[cfg(feature = "query")]
+    fn login(config: &MysqlConfig) -> Option<super::query::Login> {
+        config.login()
+    }
+
+    #[cfg(feature = "query")]
+    fn reader(server: super::Server<Self>) -> Box<dyn super::query::Reader> {
+        Box::new(server)
     }
 
     async fn connect(

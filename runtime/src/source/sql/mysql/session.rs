@@ -15,11 +15,14 @@ const IDENTIFY: &str = "\
     SELECT CAST(CONNECTION_ID() AS SIGNED), CAST(CONCAT(@@hostname, ':', @@port) AS CHAR),
            CAST(UUID_SHORT() AS UNSIGNED), CAST(@@sql_select_limit AS UNSIGNED), CAST(@@autocommit AS SIGNED),
            CAST(0 AS DECIMAL), CAST(VERSION() AS CHAR), CAST(@@max_allowed_packet AS UNSIGNED),
-           CAST(@@group_concat_max_len AS UNSIGNED) LIMIT 1";
+           CAST(@@group_concat_max_len AS UNSIGNED), CAST(0 /*M! + @@max_recursive_iterations */ AS UNSIGNED) LIMIT 1";
 
 /// By default a server cuts `GROUP_CONCAT`, and MariaDB also `JSON_ARRAYAGG`, with only a warning: MySQL at 1,024 bytes.
 /// This is the most that MariaDB takes, and the most that `max_allowed_packet` can be.
-const WHOLE_AGGREGATES: &str = "group_concat_max_len = 1073741824";
+///
+/// MariaDB, which alone reads the comment, likewise ends a recursive query after 1,000 rounds. The time-out ends an endless one.
+const WHOLE_AGGREGATES: &str =
+    "group_concat_max_len = 1073741824 /*M! , max_recursive_iterations = 4294967295 */";
 
 /// A savepoint outlives its statement only inside a transaction. MySQL has no variable that would tell.
 const PROBE_TRANSACTION: &str = "SAVEPOINT toolwright_probe; RELEASE SAVEPOINT toolwright_probe";
@@ -48,6 +51,8 @@ pub(crate) struct Session {
     /// `group_concat_max_len` as it was at first, and whether it is now [`WHOLE_AGGREGATES`].
     pub(super) own_aggregate_bytes: u64,
     pub(super) has_whole_aggregates: bool,
+    /// MariaDB's `max_recursive_iterations` as it was at first.
+    pub(super) own_recursions: u64,
 }
 
 fn session_of(row: &MySqlRow) -> sqlx::Result<Session> {
@@ -66,6 +71,7 @@ fn session_of(row: &MySqlRow) -> sqlx::Result<Session> {
         limit,
         own_write_timeout: None,
         own_aggregate_bytes: row.try_get(8)?,
+        own_recursions: row.try_get(9)?,
         // Both `set_up` and `inspect` see to that.
         has_whole_aggregates: true,
     })
@@ -155,8 +161,8 @@ pub(super) async fn wait_for_reader(link: Link<'_, MySql>) -> sqlx::Result<()> {
 pub(super) async fn restore(link: Link<'_, MySql>) -> sqlx::Result<()> {
     let session = link.session;
     let mut set = format!(
-        "SET sql_select_limit = {}, group_concat_max_len = {}",
-        session.own_limit, session.own_aggregate_bytes
+        "SET sql_select_limit = {}, group_concat_max_len = {} /*M! , max_recursive_iterations = {} */",
+        session.own_limit, session.own_aggregate_bytes, session.own_recursions
     );
     if let Some(seconds) = session.own_write_timeout.take() {
         set += &format!(", net_write_timeout = {seconds}");

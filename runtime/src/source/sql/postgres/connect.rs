@@ -151,6 +151,20 @@ impl PostgresConfig {
             .join(", ")
     }
 
+    #[cfg(feature = "query")]
+    pub(super) fn login(&self) -> Option<crate::source::sql::query::Login> {
+        let hosts = self.hosts();
+        let user = hosts.first()?.options.get_username();
+        let addresses = hosts
+            .iter()
+            .map(|host| (host.options.get_host(), host.options.get_port()));
+        Some(crate::source::sql::query::Login::new(
+            toolwright_plan::Driver::Postgres,
+            user,
+            addresses,
+        ))
+    }
+
     pub(super) async fn connect(
         &self,
         beside: Option<&Session>,

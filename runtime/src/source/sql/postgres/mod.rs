@@ -12,6 +12,8 @@ mod numeric;
 mod planned;
 mod pooler;
 mod prepared;
+#[cfg(feature = "query")]
+mod query;
 mod session;
 mod settings;
 mod tenants;
@@ -70,6 +72,16 @@ impl SqlDialect for Postgres {
 
     fn password(config: &PostgresConfig) -> &str {
         config.password.expose_secret()
+    }
+
+    #[cfg(feature = "query")]
+    fn login(config: &PostgresConfig) -> Option<super::query::Login> {
+        config.login()
+    }
+
+    #[cfg(feature = "query")]
+    fn reader(server: super::Server<Self>) -> Box<dyn super::query::Reader> {
+        Box::new(server)
     }
 
     async fn connect(

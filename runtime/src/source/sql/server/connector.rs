@@ -21,7 +21,7 @@ pub(in crate::source::sql) const CONNECT: Duration = Duration::from_secs(10);
 const FULL: Duration = Duration::from_secs(3);
 
 pub(super) struct Connector<D: SqlDialect> {
-    pub config: D::Config,
+    pub config: Arc<D::Config>,
     pool: PoolKind<D>,
 }
 
@@ -43,14 +43,23 @@ struct Idle<D: SqlDialect> {
 impl<D: SqlDialect> Connector<D> {
     pub fn own(config: D::Config, connections: usize) -> Self {
         Self {
-            config,
+            config: Arc::new(config),
             pool: PoolKind::Own(Pool::new(connections)),
         }
     }
 
+    /// A second pool of connections to the same server, unless this one is the application's.
+    #[cfg(feature = "query")]
+    pub fn with_own_pool(&self, connections: usize) -> Option<Self> {
+        matches!(self.pool, PoolKind::Own(_)).then(|| Self {
+            config: self.config.clone(),
+            pool: PoolKind::Own(Pool::new(connections)),
+        })
+    }
+
     pub fn of_app_pool(pool: sqlx::Pool<D>) -> Self {
         Self {
-            config: D::config_of_pool(pool.clone()),
+            config: Arc::new(D::config_of_pool(pool.clone())),
             pool: PoolKind::App(Box::new(AppPool::new(pool))),
         }
     }
@@ -136,7 +145,7 @@ impl<D: SqlDialect> Connector<D> {
         let link = Link {
             connection: &mut connection,
             session: &mut session,
-            config: &self.config,
+            config: &*self.config,
         };
         let cancelled = timeout(CONNECT, D::cancel(link, closed)).await;
         cancelled

@@ -41,6 +41,14 @@ pub(crate) trait SqlDialect: sqlx::Database {
     /// The password, so that messages can leave it out.
     fn password(config: &Self::Config) -> &str;
 
+    /// Who logs in, and where.
+    #[cfg(feature = "query")]
+    fn login(config: &Self::Config) -> Option<crate::source::sql::query::Login>;
+
+    /// `server` as what runs the statements of `query` tools.
+    #[cfg(feature = "query")]
+    fn reader(server: super::Server<Self>) -> Box<dyn crate::source::sql::query::Reader>;
+
     /// Opens a connection: to the host of the session that it is `beside`, or else to the first that suits.
     fn connect(
         config: &Self::Config,

@@ -13,7 +13,7 @@ use crate::source::sql::rows::{Collector, Unreadable};
 use crate::value::Datum;
 
 /// Rows that nobody wants are read for this long, which is about what a new connection would cost.
-const DRAIN: Duration = Duration::from_millis(20);
+pub(super) const DRAIN: Duration = Duration::from_millis(20);
 
 pub(crate) struct Gathered {
     pub result: Result<Datum>,

@@ -10,6 +10,8 @@ mod flow;
 mod gather;
 mod locks;
 mod pooled;
+#[cfg(feature = "query")]
+pub(super) mod reader;
 mod retries;
 mod run;
 mod steps;

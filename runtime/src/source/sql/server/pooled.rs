@@ -109,7 +109,7 @@ impl<D: SqlDialect> PooledConnection<D> {
         Link {
             connection,
             session: &mut self.session,
-            config: &self.connector.config,
+            config: &*self.connector.config,
         }
     }
 
@@ -193,6 +193,27 @@ impl<D: SqlDialect> PooledConnection<D> {
         let is_from_app_pool = matches!(self.checkout, Some(Checkout::AppPool(_)));
         if !is_from_app_pool || D::restore(self.link()).await.is_ok() {
             self.readiness = Readiness::Ready;
+        }
+    }
+
+    /// Says that the caller has itself ended the transaction, so that another call can have the connection.
+    #[cfg(feature = "query")]
+    pub fn mark_ready(&mut self) {
+        self.readiness = Readiness::Ready;
+    }
+
+    /// Says goodbye to the server, which would log a connection that just ends.
+    #[cfg(feature = "query")]
+    pub async fn close(&mut self) {
+        self.readiness = Readiness::Broken;
+        if let Some(Checkout::OwnPool {
+            connection,
+            permit: _permit,
+            ..
+        }) = self.checkout.take()
+        {
+            // The connection ends either way.
+            let _ = connection.close().await;
         }
     }
 

@@ -15,7 +15,7 @@ use crate::source::sql::{Backend, Request};
 use crate::value::Datum;
 
 /// How long a call that has timed out waits for the server to be told, so that a program may exit right after.
-const GRACE: Duration = Duration::from_millis(250);
+pub(super) const GRACE: Duration = Duration::from_millis(250);
 
 impl<D: SqlDialect> Backend for Server<D> {
     fn driver(&self) -> Driver {
@@ -24,6 +24,18 @@ impl<D: SqlDialect> Backend for Server<D> {
 
     fn run<'a>(&'a self, request: &'a Arc<Request>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(self.run_in_time(request))
+    }
+
+    #[cfg(feature = "query")]
+    fn login(&self) -> Option<crate::source::sql::query::Login> {
+        D::login(&self.0.config)
+    }
+
+    #[cfg(feature = "query")]
+    fn reader(&self, connections: usize) -> Option<Box<dyn crate::source::sql::query::Reader>> {
+        Some(D::reader(Self(Arc::new(
+            self.0.with_own_pool(connections)?,
+        ))))
     }
 }
 

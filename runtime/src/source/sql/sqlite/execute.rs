@@ -60,7 +60,7 @@ pub(super) fn execute(
 }
 
 /// A double-quoted word in a statement must be a name, but an old view or trigger may mean a string by one.
-fn is_about_old_string(error: &rusqlite::Error, sql: &str) -> bool {
+pub(super) fn is_about_old_string(error: &rusqlite::Error, sql: &str) -> bool {
     let message = message(error);
     let quoted = message
         .strip_prefix("no such column: ")

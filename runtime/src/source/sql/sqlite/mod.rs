@@ -15,6 +15,8 @@ mod instant;
 mod math;
 mod open;
 mod pace;
+#[cfg(feature = "query")]
+mod query;
 mod steps;
 mod watch;
 
@@ -64,6 +66,14 @@ impl Backend for Database {
 
     fn run<'a>(&'a self, request: &'a Arc<Request>) -> BoxFuture<'a, Result<Datum>> {
         Box::pin(self.run_where_it_suits(request))
+    }
+
+    #[cfg(feature = "query")]
+    fn reader(&self, connections: usize) -> Option<Box<dyn super::query::Reader>> {
+        Some(Box::new(query::SqliteReader::new(
+            self.0.clone(),
+            connections,
+        )))
     }
 }
 

@@ -58,14 +58,19 @@ impl Opener {
 
     /// Blocks.
     pub fn open(&self) -> Result<Connection> {
+        self.open_as(matches!(self, Self::File { options, .. } if options.read_only))
+    }
+
+    /// Blocks.
+    pub fn open_as(&self, read_only: bool) -> Result<Connection> {
+        let mode = if read_only {
+            OpenFlags::SQLITE_OPEN_READ_ONLY
+        } else {
+            OpenFlags::SQLITE_OPEN_READ_WRITE
+        };
+        let flags = mode | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let opened = match self {
             Self::File { file, options } => {
-                let mode = if options.read_only {
-                    OpenFlags::SQLITE_OPEN_READ_ONLY
-                } else {
-                    OpenFlags::SQLITE_OPEN_READ_WRITE
-                };
-                let flags = mode | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
                 rusqlite::Connection::open_with_flags(options.uri(&file.path), flags)
             }
             Self::Memory { setup, kept } => {
@@ -74,7 +79,7 @@ impl Opener {
                     Some(kept) => kept,
                     none => none.insert(create(setup)?),
                 };
-                rusqlite::Connection::open(&kept.uri)
+                rusqlite::Connection::open_with_flags(&kept.uri, flags)
             }
         };
         let configured = opened.and_then(|mut raw| {

@@ -15,7 +15,7 @@ const STEPS: i32 = 500;
 /// How many instructions run between two looks on the async executor's thread, where a few slow rows must not add up.
 const HURRIED_STEPS: i32 = 200;
 /// The longest wait for a lock that another connection holds.
-const LOCK_WAIT: Duration = Duration::from_secs(5);
+pub(super) const LOCK_WAIT: Duration = Duration::from_secs(5);
 
 /// SQLite cannot be stopped inside a function, and the time of `LIKE` is the product of these two lengths.
 const HURRIED: [(Limit, i32); 2] = [
@@ -59,6 +59,15 @@ impl Stop {
         {
             longest_wait = longest_wait.min(LOCK_WAIT);
         }
+        self.watch_for(connection, longest_wait)
+    }
+
+    /// Makes statements fail once the caller has left, and wait for a lock no longer than `longest_wait`.
+    pub fn watch_for(
+        &self,
+        connection: &mut Connection,
+        longest_wait: Duration,
+    ) -> rusqlite::Result<()> {
         let (stop, until) = (self.clone(), Instant::now() + longest_wait);
         let wait = move |tries: i32| {
             let pause = Duration::from_micros(100 << tries.clamp(0, 7));

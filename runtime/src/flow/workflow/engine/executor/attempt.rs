@@ -31,7 +31,7 @@ impl RunningAttempt {
         attempt: NodeAttempt,
         program: &Arc<Program>,
         environment: &Arc<RunEnvironment>,
-        cx: &ToolContext,
+        cx: ToolContext,
     ) -> Self {
         let NodeAttempt {
             key,
@@ -40,7 +40,7 @@ impl RunningAttempt {
         } = attempt;
         let index = key.task.step;
         let step = &program.graph.steps[index];
-        let cx = cx.clone().with_derived_ids(Arc::new(AttemptIds {
+        let cx = cx.with_derived_ids(Arc::new(AttemptIds {
             key,
             counts: Mutex::default(),
         }));

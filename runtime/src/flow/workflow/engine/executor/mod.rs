@@ -4,6 +4,7 @@
 
 mod attempt;
 mod invoke;
+mod journal;
 mod nesting;
 mod profiles;
 #[cfg(all(test, feature = "workflow"))]
@@ -12,7 +13,7 @@ mod replay_tests;
 use std::collections::VecDeque;
 use std::fmt;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -21,11 +22,12 @@ use futures_util::stream::{FuturesUnordered, StreamFuture};
 use futures_util::{FutureExt, Stream, StreamExt};
 
 use self::attempt::RunningAttempt;
+use self::journal::{InnerTraces, Journal};
 use self::nesting::Nesting;
 use super::scheduler::{Command, Scheduler, SchedulerEvent, with_writes_in_message};
 use crate::core::node::context::RunEnvironment;
 use crate::flow::workflow::compiled::Program;
-use crate::flow::workflow::{CompiledWorkflow, Event, Outcome, Request};
+use crate::flow::workflow::{CompiledWorkflow, Event, Outcome, Request, Tracing};
 use crate::trace::{Operation, Sort, Span};
 use crate::{Error, Result, ToolContext, client};
 
@@ -108,6 +110,13 @@ struct Executor {
     pieces_this_turn: usize,
     /// The events that the stream's reader has not taken yet.
     reports: VecDeque<Event>,
+    /// Whether the stream's reader wants them.
+    has_reader: bool,
+    /// Set for a run that is traced or dry.
+    journal: Option<Box<Journal>>,
+    /// Whether the run's own caller has asked for the trace, and not only a workflow around it.
+    returns_trace: bool,
+    is_dry_run: bool,
     span: Span,
     #[cfg(all(test, feature = "workflow"))]
     recording: replay_tests::Recording,
@@ -129,7 +138,23 @@ impl Executor {
         let nesting = Arc::new(Nesting::enter(&cx, &program, &limits)?);
         // No id that a caller sets goes into this one, since two runs with one id would share their idempotency keys.
         let run_id = cx.derived_or_else("workflow run", client::random_id)?;
-        let setup = profiles::run_setup(&program, &cx, &limits, &nesting, run_id, reports);
+        let tracing = match (request.tracing, cx.extension::<InnerTraces>()) {
+            (Tracing::Off, Some(_)) => Tracing::Whole,
+            (asked, _) => asked,
+        };
+        let is_traced = tracing != Tracing::Off;
+        let mut setup = profiles::run_setup(
+            &program,
+            &cx,
+            &limits,
+            &nesting,
+            run_id,
+            reports || is_traced,
+        );
+        if request.is_dry_run {
+            setup.is_dry_run = true;
+            cx = cx.for_dry_run();
+        }
         let span = Span::start(|| {
             let name = format!("invoke_workflow {}", program.graph.name);
             Operation::new(Sort::Workflow, name).with("gen_ai.operation.name", "invoke_workflow")
@@ -155,6 +180,11 @@ impl Executor {
             must_yield: false,
             pieces_this_turn: 0,
             reports: VecDeque::new(),
+            has_reader: reports,
+            journal: (is_traced || request.is_dry_run)
+                .then(|| Box::new(Journal::new(program.clone(), tracing))),
+            returns_trace: request.tracing != Tracing::Off,
+            is_dry_run: request.is_dry_run,
             span,
             program,
         })
@@ -165,6 +195,11 @@ impl Executor {
         // The run goes on only when its reports have been read, so a slow reader holds it back.
         while self.reports.is_empty() {
             let event = ready!(self.poll_event(cx));
+            if let Some(journal) = &mut self.journal
+                && let SchedulerEvent::AttemptEnded { task, result, .. } = &event
+            {
+                journal.end(*task, result, &self.cx);
+            }
             self.tell_scheduler(event);
             if let Some(end) = self.carry_out_commands() {
                 return Poll::Ready(Some(end));
@@ -227,9 +262,20 @@ impl Executor {
             match command {
                 Command::StartAttempt(attempt) => {
                     let _in_workflow = self.span.enter();
+                    let cx = match &mut self.journal {
+                        Some(journal) => journal.start(&attempt, &self.cx),
+                        None => self.cx.clone(),
+                    };
                     let running =
-                        RunningAttempt::new(attempt, &self.program, &self.environment, &self.cx);
+                        RunningAttempt::new(attempt, &self.program, &self.environment, cx);
                     self.attempts.push(running.into_future());
+                }
+                Command::Withhold(withheld) => {
+                    if let Some(journal) = &mut self.journal
+                        && let Err(error) = journal.withhold(withheld, &self.cx)
+                    {
+                        return Some(self.finish(Err(error)));
+                    }
                 }
                 Command::StartRetryTimer { task, delay } => {
                     self.start_timer(with_jitter(delay), SchedulerEvent::RetryTimerFired(task));
@@ -241,18 +287,45 @@ impl Executor {
                     self.must_yield = true;
                     self.opening_event = Some(SchedulerEvent::Resumed);
                 }
-                Command::Report(event) => self.reports.push_back(event),
-                Command::Finish(result) => {
-                    let result = result.map_err(|error| {
-                        with_writes_in_message(without_credential(error, &self.cx))
-                    });
-                    self.span
-                        .end(result.as_ref().err().map(|error| error.kind().as_str()));
-                    return Some(result);
+                Command::Report(event) => {
+                    if let Some(journal) = &mut self.journal
+                        && let Event::FlowNodeStatus { name, status } = &event
+                    {
+                        journal.report(name, *status);
+                    }
+                    if self.has_reader {
+                        self.reports.push_back(event);
+                    }
                 }
+                Command::Finish(result) => return Some(self.finish(result)),
             }
         }
         None
+    }
+
+    /// The run's end as its caller gets it.
+    fn finish(&mut self, result: Result<Outcome>) -> Result<Outcome> {
+        let result =
+            result.map_err(|error| with_writes_in_message(without_credential(error, &self.cx)));
+        self.span
+            .end(result.as_ref().err().map(|error| error.kind().as_str()));
+        let Some(journal) = &self.journal else {
+            return result;
+        };
+        let trace = journal.trace();
+        if let (Some(InnerTraces(outer)), Some(trace)) = (self.cx.extension(), &trace) {
+            let mut outer = outer.lock().unwrap_or_else(PoisonError::into_inner);
+            outer.extend_from_slice(trace);
+        }
+        let trace = trace.filter(|_| self.returns_trace);
+        match result {
+            Ok(outcome) => Ok(Outcome {
+                trace,
+                would_write: self.is_dry_run.then(|| journal.writes()),
+                ..outcome
+            }),
+            Err(error) => Err(error.with_trace(trace)),
+        }
     }
 
     fn start_timer(&mut self, delay: Duration, event: SchedulerEvent) {

@@ -38,6 +38,7 @@ pub(super) fn run_setup(
     RunSetup {
         run_id,
         reports,
+        is_dry_run: false,
         asks_only_before_writes: asking == Asking::BeforeWrites,
         steps,
         tools_by_name,

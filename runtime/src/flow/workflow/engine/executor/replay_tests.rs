@@ -263,7 +263,10 @@ fn any_order_of_events_gives_the_same_outcome_and_replays() {
                         (task, vec![SchedulerEvent::RetryTimerFired(task)])
                     }
                     Command::Finish(outcome) => break 'run outcome,
-                    Command::StartDeadline(_) | Command::Pause | Command::Report(_) => continue,
+                    Command::StartDeadline(_)
+                    | Command::Pause
+                    | Command::Report(_)
+                    | Command::Withhold(_) => continue,
                 };
                 assert!(pending.insert(task, events).is_none(), "seed {seed}");
             }

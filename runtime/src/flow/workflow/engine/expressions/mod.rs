@@ -13,7 +13,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use minijinja::value::ValueKind;
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolwright_plan::Kind;
 use toolwright_plan::workflow::{Expression, Graph, JinjaTemplate, Root, Step, failure_variable};
 
@@ -28,6 +28,8 @@ pub(super) struct RunValue {
     pub json: ExactJson,
     /// The same value for minijinja, in which a decimal is not a string. It is made when a template first reads it.
     for_templates: OnceCell<minijinja::Value>,
+    /// For an item whose node reads `loop`: the value of that.
+    place: Option<Box<Self>>,
 }
 
 impl From<ExactJson> for RunValue {
@@ -35,6 +37,7 @@ impl From<ExactJson> for RunValue {
         Self {
             json,
             for_templates: OnceCell::new(),
+            place: None,
         }
     }
 }
@@ -141,6 +144,15 @@ impl<'a> Evaluator<'a> {
                 item.for_templates = converted.into();
             }
         }
+        let mut roots = step.inputs.iter().flat_map(|(_, input)| input.all_roots());
+        if roots.any(|root| root == Root::Loop) {
+            let length = items.len();
+            for (index0, item) in items.iter_mut().enumerate() {
+                let index = index0 + 1;
+                let place = json!({"index0": index0, "index": index, "length": length, "first": index0 == 0, "last": index == length});
+                item.place = Some(Box::new(ExactJson::from(place).into()));
+            }
+        }
         Ok(Some(items))
     }
 
@@ -157,6 +169,10 @@ impl<'a> Evaluator<'a> {
         match root {
             Root::Input => &values.input,
             Root::Item => self.item.unwrap_or(&values.null),
+            Root::Loop => {
+                let place = self.item.and_then(|item| item.place.as_deref());
+                place.unwrap_or(&values.null)
+            }
             Root::Step(step) => &values.results[step],
             Root::Failure(step) => values.failures.get(&step).unwrap_or(&values.null),
         }
@@ -167,6 +183,7 @@ impl<'a> Evaluator<'a> {
         match root {
             Root::Input => "input".into(),
             Root::Item => "item".into(),
+            Root::Loop => "loop".into(),
             Root::Step(step) => (&*self.graph.steps[step].name).into(),
             Root::Failure(step) => failure_variable(step).into(),
         }
@@ -221,7 +238,7 @@ impl<'a> Evaluator<'a> {
         let kind = match root {
             Root::Input => &Kind::Object(self.graph.inputs.clone()),
             Root::Step(step) => &self.graph.steps[step].result.kind,
-            Root::Item | Root::Failure(_) => &Kind::Any,
+            Root::Item | Root::Loop | Root::Failure(_) => &Kind::Any,
         };
         let converted = decimal::typed(tree, numerals, kind);
         Ok(value.for_templates.get_or_init(|| converted).clone())

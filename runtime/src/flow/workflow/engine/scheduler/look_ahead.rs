@@ -150,16 +150,9 @@ impl Scheduler {
 
     /// Whether each step that `expression` reads has ended.
     fn is_known(&self, expression: &Expression) -> bool {
-        match expression {
-            Expression::List(items) => items.iter().all(|item| self.is_known(item)),
-            Expression::Object(members) => members.iter().all(|(_, member)| self.is_known(member)),
-            Expression::Constant(_)
-            | Expression::Path(..)
-            | Expression::IfPresent(..)
-            | Expression::Template(_) => expression.roots().iter().all(|root| match *root {
-                Root::Input | Root::Item => true,
-                Root::Step(step) | Root::Failure(step) => self.steps[step].has_ended,
-            }),
-        }
+        expression.all_roots().all(|root| match root {
+            Root::Input | Root::Item | Root::Loop => true,
+            Root::Step(step) | Root::Failure(step) => self.steps[step].has_ended,
+        })
     }
 }

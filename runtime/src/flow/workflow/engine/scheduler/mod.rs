@@ -8,6 +8,7 @@
 //! *attempt*, and one more for each retry.
 
 mod answer;
+mod dry_run;
 mod failure;
 mod keys;
 mod look_ahead;
@@ -26,7 +27,7 @@ use toolwright_plan::workflow::Graph;
 
 use self::answer::AnswerText;
 pub(super) use self::keys::TaskKey;
-pub(super) use self::protocol::{Command, NodeAttempt, SchedulerEvent, TaskId};
+pub(super) use self::protocol::{Command, NodeAttempt, SchedulerEvent, TaskId, WithheldTask};
 pub(super) use self::setup::{RunSetup, StepCallee, StepProfile, ToolProfile};
 use self::steps::StepProgress;
 use self::tasks::TaskProgress;
@@ -295,6 +296,10 @@ impl Scheduler {
         let mut numerals = Numerals::None;
         let mut bytes = 0;
         for (field, expression) in &self.graph.outputs {
+            if !self.unknown_steps_in(expression).is_empty() {
+                outputs.insert(field.name.clone(), Value::Null);
+                continue;
+            }
             let mut value = self
                 .evaluator(None)
                 .value(expression)
@@ -317,6 +322,7 @@ impl Scheduler {
             outputs,
             details: self.details_in_order(),
             numerals,
+            ..Outcome::default()
         })
     }
 

@@ -54,6 +54,8 @@ pub(crate) enum SchedulerEvent {
 pub(crate) enum Command {
     /// Run a node once, within its step's time limit.
     StartAttempt(NodeAttempt),
+    /// Note a task that a dry run does not run. It needs no answer.
+    Withhold(WithheldTask),
     /// Wait at least this long before the task's next attempt. The executor may add jitter.
     StartRetryTimer { task: TaskId, delay: Duration },
     /// Start the timer for the time limit of the whole run.
@@ -77,4 +79,17 @@ pub(crate) struct NodeAttempt {
     pub inputs: ExactJson,
     /// The run's variables as they are now.
     pub variables: RunVariables,
+}
+
+/// A task that may write, or that needs the result of one that was withheld.
+#[derive(Debug)]
+pub(crate) struct WithheldTask {
+    pub task: TaskId,
+    /// Whether it stands for every item of a `for_each` whose list is not known.
+    pub is_whole_step: bool,
+    pub may_write: bool,
+    /// A JSON object of the inputs that are known.
+    pub inputs: ExactJson,
+    /// The steps whose results would decide whether it runs, or give its other inputs.
+    pub depends_on: Vec<usize>,
 }

@@ -10,6 +10,8 @@ pub(crate) struct RunSetup {
     pub run_id: u128,
     /// Whether anyone wants [`Command::Report`](super::Command::Report)s.
     pub reports: bool,
+    /// Whether the tasks that may write are [withheld](super::Command::Withhold).
+    pub is_dry_run: bool,
     /// Whether the caller can be asked for an approval only until the run's first write.
     pub asks_only_before_writes: bool,
     /// One for each step of the graph.

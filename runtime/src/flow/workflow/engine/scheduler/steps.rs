@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use toolwright_plan::workflow::Step;
 
+use super::dry_run::Doubts;
 use super::{Scheduler, TaskId, failure};
 use crate::flow::workflow::NodeStatus;
 use crate::flow::workflow::engine::expressions::{RunValue, about};
@@ -17,6 +18,9 @@ pub(super) struct StepProgress {
     /// Whether any predecessor has run, or there is none. A step that is never reached is skipped.
     pub is_reached: bool,
     pub has_ended: bool,
+    /// Whether it has ended, and was not skipped.
+    pub has_run: bool,
+    pub doubts: Doubts,
     /// For a `for_each`: each item until its task starts, and its result once that task has ended.
     items: Vec<RunValue>,
     tasks_started: usize,
@@ -31,6 +35,8 @@ impl StepProgress {
             waits_for: step.predecessors.len(),
             is_reached: step.predecessors.is_empty(),
             has_ended: false,
+            has_run: false,
+            doubts: Doubts::default(),
             items: Vec::new(),
             tasks_started: 0,
             tasks_ended: 0,
@@ -49,7 +55,7 @@ impl Scheduler {
             if self.steps[step].has_ended {
                 return Ok(());
             }
-            if !self.has_looked_ahead && self.may_write(step) {
+            if !self.has_looked_ahead && !self.setup.is_dry_run && self.may_write(step) {
                 self.has_looked_ahead = true;
                 self.check_first_write(step)?;
             }
@@ -71,6 +77,10 @@ impl Scheduler {
             self.end_step(step, None);
             return Ok(());
         }
+        if self.setup.is_dry_run && self.withhold_step(step)? {
+            self.end_step(step, Some(ExactJson::default()));
+            return Ok(());
+        }
         let items = self
             .evaluator(None)
             .items(&self.graph.steps[step])
@@ -85,7 +95,9 @@ impl Scheduler {
                 "`for_each` has {count} items, more than the limit of {limit}"
             )));
         }
-        self.check_items(step, count)?;
+        if !self.setup.is_dry_run {
+            self.check_items(step, count)?;
+        }
         self.report_status(step, NodeStatus::Running);
         if items.is_empty() {
             self.end_step(step, Some(Value::Array(Vec::new()).into()));
@@ -102,6 +114,10 @@ impl Scheduler {
         let Some(when) = &self.graph.steps[step].when else {
             return Ok(true);
         };
+        // A dry run shows a step that may run.
+        if !self.unknown_steps_in(when).is_empty() {
+            return Ok(true);
+        }
         self.evaluator(None)
             .holds(when)
             .map_err(|error| about("`when`", &error))
@@ -134,6 +150,7 @@ impl Scheduler {
         let has_run = result.is_some();
         self.values.results[step] = result.unwrap_or_default().into();
         self.steps[step].has_ended = true;
+        self.steps[step].has_run = has_run;
         self.advance_answer();
         let status = if !has_run {
             NodeStatus::Skipped

@@ -10,7 +10,7 @@ use crate::value::{ExactJson, Numerals};
 use crate::{Error, Result};
 
 /// What each attempt costs, beside its values.
-const FUEL_PER_ATTEMPT: u64 = 10;
+pub(super) const FUEL_PER_ATTEMPT: u64 = 10;
 
 pub(super) struct TaskProgress {
     /// The node's inputs. They are kept only while another attempt can follow.
@@ -26,6 +26,13 @@ pub(super) struct TaskProgress {
 impl Scheduler {
     /// Computes the task's inputs, and starts its first attempt.
     pub(super) fn start_task(&mut self, task: TaskId, item: Option<&RunValue>) -> Result<()> {
+        if self.setup.is_dry_run {
+            match self.withhold_task(task, item) {
+                Ok(true) => return Ok(()),
+                Ok(false) => {}
+                Err(error) => return self.give_up(task, error),
+            }
+        }
         let inputs = &self.graph.steps[task.step].inputs;
         match self.evaluator(item).object(inputs, "input") {
             Ok(inputs) => {
@@ -83,20 +90,26 @@ impl Scheduler {
 
     /// Logs an attempt that starts, unless it is known only to read.
     fn log_possible_write(&mut self, task: TaskId, inputs: &ExactJson) {
-        if self.graph.steps[task.step].read_only {
-            return;
+        if self.may_write_with(task.step, inputs) {
+            let action = self.action_of(task.step, inputs).map(str::to_owned);
+            self.writes.begin(task, action);
         }
-        let mut action = None;
-        if let StepCallee::ToolByName = self.setup.steps[task.step].callee
-            && let Some(name) = inputs.tree["action"].as_str()
-        {
-            let tool = self.setup.tools_by_name.get(name);
-            if tool.is_some_and(|tool| tool.is_read_only) {
-                return;
-            }
-            action = Some(name.to_owned());
+    }
+
+    /// Whether a task of `step` that has these `inputs` may write.
+    pub(super) fn may_write_with(&self, step: usize, inputs: &ExactJson) -> bool {
+        if self.graph.steps[step].read_only {
+            return false;
         }
-        self.writes.begin(task, action);
+        let action = self.action_of(step, inputs);
+        let tool = action.and_then(|name| self.setup.tools_by_name.get(name));
+        !tool.is_some_and(|tool| tool.is_read_only)
+    }
+
+    /// The tool that these `inputs` name, if `step` is a `TOOL` node.
+    fn action_of<'a>(&self, step: usize, inputs: &'a ExactJson) -> Option<&'a str> {
+        let calls_by_name = matches!(self.setup.steps[step].callee, StepCallee::ToolByName);
+        inputs.tree["action"].as_str().filter(|_| calls_by_name)
     }
 
     pub(super) fn end_attempt(

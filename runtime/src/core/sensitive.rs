@@ -1,0 +1,116 @@
+//! Keeps sensitive arguments and secrets out of the audit, of traces and of errors.
+
+use serde_json::{Map, Value};
+use toolwright_plan::{Field, Kind, Type, is_secret_name};
+
+use crate::value::clipped;
+use crate::{Tool, ToolContext};
+
+/// What stands in the place of a value that is left out.
+pub(crate) const REDACTED: &str = "[redacted]";
+
+impl Tool {
+    /// Whether an argument may hold what must not be recorded: by `sensitive`, or by a name such as `password`.
+    pub(crate) fn takes_secrets(&self) -> bool {
+        self.0.signature.visible().any(holds_secrets)
+    }
+
+    /// `arguments` as they may be recorded. They need not have passed their check.
+    pub(crate) fn recordable(&self, arguments: &Value, cx: &ToolContext) -> Value {
+        if self.0.open_input.is_some() {
+            return without_secrets(arguments, cx);
+        }
+        recordable(self.0.signature.visible(), arguments, cx)
+    }
+
+    /// Each string and number in the sensitive ones of `arguments`.
+    pub(crate) fn sensitive_texts(&self, arguments: &Value) -> Vec<String> {
+        let mut texts = Vec::new();
+        // A tool that only passes values on leaves this to the tools that take them, so that its errors stay readable.
+        if !self.0.only_calls_others {
+            for field in self.0.signature.visible() {
+                if field.ty.is_sensitive {
+                    collect_texts(&arguments[&field.name], &mut texts);
+                }
+            }
+        }
+        texts
+    }
+}
+
+/// Whether a value of `field` may hold what must not be recorded.
+pub(crate) fn holds_secrets(field: &Field) -> bool {
+    let has_secret_field = |ty: &Type| matches!(&ty.kind, Kind::Object(fields) if fields.iter().any(|field| is_secret_name(&field.name)));
+    field.ty.is_sensitive || is_secret_name(&field.name) || field.ty.has(has_secret_field)
+}
+
+/// The `arguments` for these `fields`, as they may be recorded.
+pub(crate) fn recordable<'a>(
+    fields: impl Iterator<Item = &'a Field>,
+    arguments: &Value,
+    cx: &ToolContext,
+) -> Value {
+    let members = match arguments {
+        Value::Object(members) => members,
+        Value::Null => return Map::new().into(),
+        _ => return REDACTED.into(),
+    };
+    let fields: Vec<_> = fields.collect();
+    let mut shown = Map::new();
+    for (name, value) in members {
+        match fields.iter().find(|field| field.name == *name) {
+            Some(field) if !field.ty.is_sensitive => {
+                shown.insert(name.clone(), member(name, value, cx))
+            }
+            // A name that no parameter has may be a misspelling of a sensitive one.
+            _ => shown.insert(clipped(name).to_owned(), REDACTED.into()),
+        };
+    }
+    shown.into()
+}
+
+/// `value` without the caller's credential, and without the members that are named like secrets.
+pub(crate) fn without_secrets(value: &Value, cx: &ToolContext) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(|item| without_secrets(item, cx)).collect(),
+        Value::Object(members) => members
+            .iter()
+            .map(|(name, value)| (name.clone(), member(name, value, cx)))
+            .collect(),
+        Value::String(text) => match token_of(cx) {
+            Some(token) => text.replace(token, REDACTED).into(),
+            None => value.clone(),
+        },
+        Value::Null | Value::Bool(_) | Value::Number(_) => value.clone(),
+    }
+}
+
+fn member(name: &str, value: &Value, cx: &ToolContext) -> Value {
+    if is_secret_name(name) && !value.is_null() && !value.is_boolean() {
+        return REDACTED.into();
+    }
+    without_secrets(value, cx)
+}
+
+/// The caller's credential without its scheme, unless it is too short to be worth garbling a value for.
+fn token_of(cx: &ToolContext) -> Option<&str> {
+    let credential = cx.auth().or(cx.of_caller().auth())?.expose();
+    credential
+        .rsplit(' ')
+        .next()
+        .filter(|token| token.len() >= 4)
+}
+
+fn collect_texts(value: &Value, texts: &mut Vec<String>) {
+    match value {
+        Value::String(text) => {
+            // A message has a string as it is, or its start in quotes with escapes.
+            let start = clipped(text).escape_debug().to_string();
+            texts.extend([text.clone(), start]);
+        }
+        Value::Number(number) => texts.push(number.to_string()),
+        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
+        Value::Object(members) => members.values().for_each(|one| collect_texts(one, texts)),
+        Value::Null | Value::Bool(_) => {}
+    }
+}
