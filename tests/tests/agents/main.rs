@@ -10,6 +10,7 @@ mod messages;
 mod providers;
 mod react;
 mod requests;
+mod results;
 mod rig;
 mod rig_model;
 mod shop;

@@ -1,6 +1,7 @@
 //! MCP: the server on both transports, its guards, plugins, and the client.
 
 mod approvals;
+mod audit;
 mod confirm;
 mod declared;
 mod flow_models;
@@ -15,7 +16,10 @@ mod official;
 mod one_way;
 mod peer;
 mod plugins;
+mod query;
+mod rate_limits;
 mod replicas;
+mod results;
 mod schemas;
 mod slow_clients;
 mod stdio;

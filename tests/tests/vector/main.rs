@@ -1,5 +1,6 @@
 //! Vector tools and their stores.
 
+mod command;
 mod embeddings;
 mod local_model;
 mod pgvector;

@@ -20,6 +20,7 @@ mod random_graphs;
 mod running;
 mod rust_nodes;
 mod send_null;
+mod traces;
 mod untrusted;
 mod warnings;
 mod writes;
