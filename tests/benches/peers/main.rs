@@ -4,9 +4,11 @@ mod builds;
 mod calls;
 mod cold;
 mod filters;
+mod load;
 mod mcp;
 mod measure;
 mod openapi;
+mod query;
 mod ratio;
 mod served;
 mod soak;
@@ -20,8 +22,8 @@ mod tools {
     toolwright::include_tools!("peers");
 }
 
-const PARTS: [&str; 16] = [
-    "mcp", "served", "pooler", "sqlite", "postgres", "steps", "filters", "stream", "http",
+const PARTS: [&str; 17] = [
+    "mcp", "served", "pooler", "query", "sqlite", "postgres", "steps", "filters", "stream", "http",
     "function", "workflow", "build", "rebuild", "generate", "openapi", "cold",
 ];
 
@@ -53,6 +55,7 @@ fn compare(parts: &[&str]) -> Result<()> {
             "mcp" => mcp::compare(),
             "served" => served::direct(&runtime),
             "pooler" => served::pooled(&runtime),
+            "query" => query::compare(),
             "sqlite" => calls::sqlite(&runtime),
             "postgres" => calls::postgres(&runtime),
             "steps" => calls::steps(&runtime),

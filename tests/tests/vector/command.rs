@@ -70,17 +70,8 @@ fn keeps_a_store_in_step_with_files(store: Value) {
     let as_windows_saves =
         format!("\u{feff}{}{}", section("refunds"), section("parcels")).replace('\n', "\r\n");
     folder.write("docs/guide.md", as_windows_saves);
-    let mut inside = toolwright!(
-        folder,
-        "vectors",
-        "add",
-        "kb",
-        "./",
-        "more/../guide.md",
-        "--chunk-size",
-        "60"
-    );
-    let again = run(inside
+    let again = run(toolwright!(folder, "vectors", "add", "kb")
+        .args(["./", "more/../guide.md", "--chunk-size", "60"])
         .args(["--resources", "../resources.yaml"])
         .current_dir(folder.path("docs")));
     assert_eq!(
