@@ -34,21 +34,11 @@ async fn the_lists_have_only_what_a_workflow_can_run() {
         names(&tools["tools"]),
         ["find_user", "list_orders", "drop_orders"]
     );
-    let nodes = registry
-        .call("flow_list_nodes", Value::Null, &cx)
-        .await
-        .unwrap();
-    assert_eq!(
-        names(&nodes["nodes"]),
-        [
-            "Answer",
-            "ChatLLM",
-            "TOOL",
-            "find_user",
-            "list_orders",
-            "drop_orders"
-        ]
-    );
+    let details = |names| registry.call("flow_list_nodes", json!({"names": names}), &cx);
+    let nodes = details(vec!["TOOL", "drop_orders"]).await.unwrap();
+    assert_eq!(names(&nodes["nodes"]), ["TOOL", "drop_orders"]);
+    let error = details(vec!["flow_run"]).await.unwrap_err().to_string();
+    assert!(error.contains("no node type `flow_run`"), "{error}");
 }
 
 #[tokio::test]

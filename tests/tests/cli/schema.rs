@@ -36,7 +36,7 @@ fn each_type_of_tool_has_the_keys_that_the_checker_takes() {
     let types = tool["properties"]["type"]["anyOf"][0]["enum"]
         .as_array()
         .unwrap();
-    assert_eq!(types.len(), 5);
+    assert_eq!(types.len(), 6);
     for (kind, case) in types.iter().zip(tool["allOf"].as_array().unwrap()) {
         assert_eq!(
             listed(&case["then"]),

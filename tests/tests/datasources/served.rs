@@ -53,7 +53,7 @@ async fn a_server_gives_the_rows_of_a_call_by_name(driver: Driver, reach: Reach)
         ("whole", 4, 0, false),
     ] {
         let arguments = json!({"least": least});
-        let (result, by_name) = (
+        let (result, mut by_name) = (
             served(&db, name, &arguments).await,
             db.call(name, arguments).await,
         );
@@ -64,6 +64,9 @@ async fn a_server_gives_the_rows_of_a_call_by_name(driver: Driver, reach: Reach)
             ),
             (rows, &json!(is_cut))
         );
+        if is_cut {
+            by_name["note"] = "There are more rows than these. For the rest, ask for less or for another part with `least`, or call it in `flow_run`, and filter or slice its result there.".into();
+        }
         assert_eq!(result["structuredContent"], by_name);
         assert_eq!(result["content"][0]["text"], by_name.to_string());
     }

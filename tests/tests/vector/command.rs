@@ -185,10 +185,11 @@ fn a_tool_that_this_build_cannot_run_is_reported_and_not_listed() {
         json!([])
     );
 
-    folder.write(
-        "list.json",
-        r#"{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}"#,
-    );
+    let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"_meta": {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+    }}});
+    folder.write("list.json", format!("{list}\n"));
     let request = std::fs::File::open(folder.path("list.json")).unwrap();
     let served = run(toolwright!(folder, "mcp", "--no-flows").stdin(request));
     assert_eq!(served.json()["result"]["tools"], json!([]));

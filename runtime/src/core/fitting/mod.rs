@@ -9,11 +9,10 @@
 
 mod cut;
 mod members;
-mod table;
+pub(crate) mod table;
 
 use toolwright_plan::Type;
 
-pub(crate) use self::table::table_schema;
 use crate::Tool;
 
 /// How much of one result a model gets, unless it is told otherwise.

@@ -106,7 +106,6 @@ pub(super) enum Tracing {
     #[default]
     Off,
     /// The start of each value, and nothing inside the workflows that it calls, which may read what their caller must not.
-    #[cfg_attr(not(feature = "workflow"), expect(dead_code))]
     ForModel,
     Whole,
 }
