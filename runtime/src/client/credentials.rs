@@ -7,8 +7,9 @@ use serde_json::Value;
 use toolwright_plan::{Part, Template, is_secret_name};
 use url::Url;
 
-use super::secrets::{REDACTED, credentials_of, without_scheme};
+use super::secrets::{credentials_of, without_scheme};
 use super::spelling::{self, Case};
+use crate::error::REDACTED;
 use crate::value::Datum;
 
 /// A shorter password, such as `admin`, is also a word that data has for other reasons.

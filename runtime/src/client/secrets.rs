@@ -11,9 +11,8 @@ use url::Url;
 use super::settings::{is_named_setting, is_public};
 use super::spelling::{self, Case};
 use crate::Error;
+use crate::error::REDACTED;
 use crate::value::rewrite_scalars;
-
-pub(super) const REDACTED: &str = "[redacted]";
 
 /// All but the characters that mean nothing special anywhere in a URL.
 pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC

@@ -3,11 +3,9 @@
 use serde_json::{Map, Value};
 use toolwright_plan::{Field, Kind, Type, is_secret_name};
 
+use crate::error::REDACTED;
 use crate::value::clipped;
 use crate::{Tool, ToolContext};
-
-/// What stands in the place of a value that is left out.
-pub(crate) const REDACTED: &str = "[redacted]";
 
 impl Tool {
     /// Whether an argument may hold what must not be recorded: by `sensitive`, or by a name such as `password`.
@@ -26,12 +24,9 @@ impl Tool {
     /// Each string and number in the sensitive ones of `arguments`.
     pub(crate) fn sensitive_texts(&self, arguments: &Value) -> Vec<String> {
         let mut texts = Vec::new();
-        // A tool that only passes values on leaves this to the tools that take them, so that its errors stay readable.
-        if !self.0.only_calls_others {
-            for field in self.0.signature.visible() {
-                if field.ty.is_sensitive {
-                    collect_texts(&arguments[&field.name], &mut texts);
-                }
+        for field in self.0.signature.visible() {
+            if field.ty.is_sensitive {
+                collect_texts(&arguments[&field.name], &mut texts);
             }
         }
         texts
@@ -101,7 +96,8 @@ fn token_of(cx: &ToolContext) -> Option<&str> {
         .filter(|token| token.len() >= 4)
 }
 
-fn collect_texts(value: &Value, texts: &mut Vec<String>) {
+/// Adds each string and number in `value`.
+pub(crate) fn collect_texts(value: &Value, texts: &mut Vec<String>) {
     match value {
         Value::String(text) => {
             // A message has a string as it is, or its start in quotes with escapes.

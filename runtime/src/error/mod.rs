@@ -1,5 +1,6 @@
 //! The one error type, and the kinds that code can match on.
 
+mod blanking;
 mod body;
 mod code;
 mod writes;
@@ -8,6 +9,8 @@ use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use self::blanking::SHORTEST_SECRET;
+pub(crate) use self::blanking::{REDACTED, blanked};
 pub(crate) use self::body::Body;
 pub use self::writes::NodeWrite;
 
@@ -325,11 +328,10 @@ impl Error {
 
     /// Blanks a secret that a server or a function repeated in its message.
     pub(crate) fn without(mut self, secret: &str) -> Self {
-        // Anything shorter is no secret worth garbling the message for.
-        if secret.len() < 4 {
+        if secret.len() < SHORTEST_SECRET {
             return self;
         }
-        self.0.message = self.0.message.replace(secret, "[redacted]");
+        self.0.message = self.0.message.replace(secret, REDACTED);
         self.blank_in_writes(secret);
         if self.code().is_some_and(|code| code.contains(secret)) {
             self.0.facts.code = None;
@@ -344,10 +346,22 @@ impl Error {
         self
     }
 
-    pub(crate) fn without_all(self, secrets: &[String]) -> Self {
-        secrets
-            .iter()
-            .fold(self, |error, secret| error.without(secret))
+    /// Blanks sensitive `values`. Even a short one, such as a card's code, goes where it stands as a word.
+    pub(crate) fn without_all(mut self, values: &[String]) -> Self {
+        for value in values {
+            if value.len() >= SHORTEST_SECRET {
+                self = self.without(value);
+                continue;
+            }
+            let message = &self.0.message;
+            let places = message.match_indices(value.as_str());
+            let places = places.map(|(start, found)| start..start + found.len());
+            if let Some(blanked) = blanked(message, places) {
+                self.0.message = blanked;
+                self.0.facts.source = None;
+            }
+        }
+        self
     }
 
     pub(crate) fn panicked(payload: &(dyn std::any::Any + Send)) -> Self {

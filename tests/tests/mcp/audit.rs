@@ -167,6 +167,85 @@ fn every_call_has_its_line_and_no_way_takes_a_sensitive_value_there() {
 }
 
 #[test]
+fn no_error_or_trace_repeats_a_sensitive_value() {
+    let folder = project();
+    folder.write("logs/audit.jsonl", "");
+    folder.write(
+        "pay_twice.yaml",
+        PAY_TWICE.replace("input.code }}", "input.code | trim }}"),
+    );
+    let mut server = serve(&folder, &["--search"]);
+    let source = "{inputs: {x: string}, nodes: [{name: a, type: pay, inputs: {id: 5, pin: '{{ input.x }}'}}]}";
+    let mistakes = [
+        ("pay", json!({"id": 1, "pin": 731})),
+        ("pay_twice", json!({"first": 1, "code": 73195})),
+        ("flow_run", json!({"source": source, "input": {"x": 73195}})),
+        (
+            "tool_call",
+            json!({"name": "pay", "arguments": r#"{"pin": "73195"#}),
+        ),
+    ];
+    for (tool, arguments) in mistakes {
+        let refused = server.call(tool, arguments).to_string();
+        assert!(
+            refused.contains("[redacted]") && !refused.contains("731"),
+            "{refused}"
+        );
+    }
+
+    // The value comes from an input, and then from the document.
+    let said = "{name: b, type: Answer, inputs: {text: 'with {{ input.x }}, and pin-42'}}";
+    let literal = "{name: c, type: pay, inputs: {id: 6, pin: pin-42}}";
+    let source = source.replace("}]}", &format!("}}, {said}, {literal}]}}"));
+    let traced = server.call(
+        "flow_run",
+        json!({"source": source, "input": {"x": PIN}, "trace": true}),
+    );
+    let trace = &traced["structuredContent"]["trace"];
+    assert_eq!(
+        trace[1]["inputs"]["text"],
+        "with [redacted], and [redacted]"
+    );
+    assert!(!trace.to_string().contains("pin-"), "{trace}");
+
+    server.call("pay_twice", json!({"first": 3, "code": PIN}));
+    let last = audit(&folder, "logs/audit.jsonl").pop().unwrap();
+    assert_eq!(last["arguments"], json!({"code": "[redacted]", "first": 3}));
+}
+
+#[test]
+fn a_read_that_times_out_inside_another_call_is_no_write_in_doubt() {
+    let folder = project();
+    let slow = "- {type: sql, name: slow, description: Never ends., datasource: db, timeout: 0.05,
+   sql: 'WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) AS n FROM n'}";
+    folder.write("tools.yaml", format!("{TOOLS}{slow}"));
+    let first_slow = "- {name: s, type: slow}\nedges: [[s, a], [s, b]]";
+    folder.write("pay_twice.yaml", format!("{PAY_TWICE}{first_slow}"));
+    folder.write("logs/audit.jsonl", "");
+    let mut server = serve(&folder, &["--search"]);
+    let after_a_write = "{nodes: [{name: a, type: pay, inputs: {id: 1, pin: x}}, {name: s, type: slow}], edges: [[a, s]]}";
+    for (tool, arguments, is_in_doubt) in [
+        ("tool_call", json!({"name": "slow"}), false),
+        (
+            "flow_run",
+            json!({"source": "nodes: [{name: s, type: slow}]"}),
+            false,
+        ),
+        ("pay_twice", json!({"first": 1, "code": PIN}), false),
+        ("flow_run", json!({"source": after_a_write}), true),
+    ] {
+        let failed = server.call(tool, arguments);
+        let meta = &failed["_meta"];
+        assert_eq!(meta["toolwright/errorKind"], "timeout", "{failed}");
+        assert_eq!(
+            meta["toolwright/mayHaveBeenApplied"] == true,
+            is_in_doubt,
+            "{failed}"
+        );
+    }
+}
+
+#[test]
 fn a_plugins_sensitive_parameter_stays_out_of_the_audit_in_front_of_it() {
     let (plugin, folder) = (project(), Folder::with(&[("logs/audit.jsonl", "")]));
     let command = format!(

@@ -88,13 +88,14 @@ fn lists_calls_and_runs_a_workflow(interpreter: &str, script: &str) {
                 ])
             );
             let results = got["results"].as_array().unwrap();
+            let note = "There are more rows than these. For the rest, call it in `flow_run`, and filter or slice its result there.";
             assert_eq!(
                 results[..4],
                 [
                     json!({"Name": "Desafinado", "Composer": null, "AlbumId": 8}),
                     json!("error"),
                     json!({"result": null}),
-                    json!({"rows": [{"Name": "Rock"}, {"Name": "Jazz"}], "truncated": true}),
+                    json!({"rows": [{"Name": "Rock"}, {"Name": "Jazz"}], "truncated": true, "note": note}),
                 ]
             );
             assert!(

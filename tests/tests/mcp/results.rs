@@ -88,6 +88,17 @@ fn a_list_is_cut_at_a_whole_item_unless_its_tool_has_a_limit() {
             && outcome["outputs"]["count"] == 150
             && note(outcome).contains("`outputs.rows`")
     );
+    let source = "{nodes: [{name: all, type: read_pages}], outputs: {all: '{{ all }}'}}";
+    let reply = server.call("flow_run", json!({"source": source}));
+    assert_eq!(sized(&reply).0["outputs"]["all"]["truncated"], true);
+
+    let mut small =
+        Piped::initialized(
+            folder
+                .command(STOCK)
+                .args(["mcp", "--max-result-bytes", "500"]),
+        );
+    assert!(note(sized(&small.call("read_pages", json!({}))).0).contains("Even its first item"));
 }
 
 #[test]

@@ -32,9 +32,10 @@ fn keeps_a_store_in_step_with_files(store: Value) {
         ("docs/.drafts/plan.md", "Not yet."),
         ("other.jsonl", "{\"id\": \"q1\", \"text\": \"Another.\"}"),
     ]);
+    std::os::unix::fs::symlink("nowhere", folder.path("docs/broken.png")).unwrap();
     let add = |path: &str| vectors(&folder, &format!("add kb {path} --chunk-size 60"));
     let stored = || {
-        let found = run(&mut toolwright!(
+        let found = run(toolwright!(
             folder,
             "tools",
             "call",
@@ -105,6 +106,14 @@ fn keeps_a_store_in_step_with_files(store: Value) {
     }
     assert_eq!(stored().len(), 4);
 
+    let declared = std::fs::read_to_string(folder.path("resources.yaml")).unwrap();
+    folder.write("resources.yaml", declared.replace("words", "other-words"));
+    assert!(add("docs/guide.md").stderr.contains("another model"));
+    assert_eq!(
+        add("docs").stderr,
+        "ok: 4 pieces in 2 files; 4 embedded, 0 unchanged, 0 removed\n"
+    );
+
     std::fs::remove_file(folder.path("docs/guide.md")).unwrap();
     assert_eq!(
         vectors(&folder, "remove kb docs/guide.md").stderr,
@@ -165,7 +174,7 @@ fn a_tool_that_this_build_cannot_run_is_reported_and_not_listed() {
         ("resources.yaml", &resources),
         ("look.yaml", flow),
     ]);
-    let validated = run(&mut toolwright!(folder, "tools", "validate", "--strict"));
+    let validated = run(toolwright!(folder, "tools", "validate", "--strict"));
     for words in [
         "cannot run `search`",
         "tools.yaml:1:30",
@@ -178,10 +187,7 @@ fn a_tool_that_this_build_cannot_run_is_reported_and_not_listed() {
         );
     }
     assert_eq!(
-        run(&mut toolwright!(
-            folder, "tools", "list", "--format", "json"
-        ))
-        .json(),
+        run(toolwright!(folder, "tools", "list", "--format", "json")).json(),
         json!([])
     );
 

@@ -143,7 +143,9 @@ nodes:
   - {name: after, type: write, inputs: {n: 7}}
   - {name: some, type: write, for_each: '{{ partly }}', inputs: {n: '{{ item }}', note: all}}
   - {name: reply, type: Answer, inputs: {text: 'got {{ later + 1 }}'}}
-edges: [[maybe, after]]
+  - {name: stale, type: read, inputs: {n: 0}}
+  - {name: again, type: write, when: '{{ stale == 0 }}', inputs: {n: 8}}
+edges: [[maybe, after], [named, stale]]
 outputs: {known: '{{ a }}', unknown: '{{ later + 1 }}'}";
     let (registry, cx) = (registry(), ToolContext::new());
     let outcome = compile(document, &registry)
@@ -160,6 +162,7 @@ outputs: {known: '{{ a }}', unknown: '{{ later + 1 }}'}";
         json!(writes),
         json!([
             {"node": "after", "type": "write", "inputs": {"n": 7}, "depends_on": ["later"]},
+            {"node": "again", "type": "write", "inputs": {"n": 8}, "depends_on": ["stale"]},
             {"node": "each", "type": "write", "item": 0, "inputs": {"n": 2}},
             {"node": "each", "type": "write", "item": 1, "inputs": {"n": 3}},
             {"node": "maybe", "type": "write", "inputs": {"n": 6}, "depends_on": ["later"]},

@@ -202,6 +202,10 @@ async fn the_time_limit_is_for_each_wait(driver: Driver, reach: Reach) {
     let (count, error) = until_error(by_name(&db, "fruitless", json!({}))).await;
     assert_eq!((count, error.kind()), (0, ErrorKind::Timeout), "{error}");
     RENAME().n(1).call(&cx).await.unwrap();
+    // A task cancels the statement, and the end of the test would drop that task.
+    if driver != Driver::Sqlite {
+        eventually("the server is idle", async || !server_is_busy(&db).await).await;
+    }
 }
 
 async fn a_failure_midway_is_the_last_item(driver: Driver, reach: Reach) {

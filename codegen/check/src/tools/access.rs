@@ -18,7 +18,7 @@ pub(super) fn read(
         }
     }
     if let Some(node) = table.get("rate_limit") {
-        signature.rate_limit = node.as_text().and_then(|text| RateLimit::parse(&text));
+        signature.rate_limit = node.as_text().and_then(|text| RateLimit::parse(text));
         if signature.rate_limit.is_none() {
             report.error(&node.span, rate_limit::FORM);
         }

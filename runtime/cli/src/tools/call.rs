@@ -3,6 +3,7 @@
 use serde_json::Value;
 use toolwright::__private::{fitted, indented};
 use toolwright::Registry;
+use toolwright::RowFormat;
 
 use crate::failure::{Failure, Outcome};
 use crate::signals::until_signal;
@@ -53,6 +54,13 @@ enum Format {
 }
 
 pub async fn run(args: &Args, registry: &Registry) -> Outcome {
+    let is_fitted =
+        args.results.rows() != RowFormat::Objects || args.results.max_result_bytes.is_some();
+    if is_fitted && matches!(args.format, Format::Jsonl) {
+        return Err(Failure::usage(
+            "`--format jsonl` gives every row as an object, so it takes no `--rows` or `--max-result-bytes`",
+        ));
+    }
     let pairs = grouped(&args.pairs)?;
     // The arguments and the result stay text, since a tree would round their long numbers.
     let (given, text) = json_option::object_with_text("--args", args.args.as_deref(), registry)?;

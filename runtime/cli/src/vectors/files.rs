@@ -51,7 +51,15 @@ impl Project {
             let folder = self.name_of(given)?;
             let walk = WalkDir::new(given).follow_links(true).into_iter();
             for entry in walk.filter_entry(|entry| !is_hidden(entry)) {
-                let entry = entry.map_err(|error| unreadable(given, &error))?;
+                let entry = match entry {
+                    Ok(entry) => entry,
+                    Err(error) if is_of_other_file(&error) => continue,
+                    Err(error) if error.depth() == 0 && is_missing(&error) => {
+                        let why = "it does not exist\nhelp: `vectors remove` drops the pieces of what is gone";
+                        return Err(unreadable(given, &why));
+                    }
+                    Err(error) => return Err(unreadable(given, &error)),
+                };
                 let format = format_of(entry.path()).filter(|_| entry.file_type().is_file());
                 let Some(format) = format else {
                     if entry.depth() == 0 && !entry.file_type().is_dir() {
@@ -119,6 +127,18 @@ fn format_of(path: &Path) -> Option<Format> {
         .iter()
         .find(|(own, _)| extension.eq_ignore_ascii_case(own));
     known.map(|(_, format)| *format)
+}
+
+fn is_missing(error: &walkdir::Error) -> bool {
+    error
+        .io_error()
+        .is_some_and(|error| error.kind() == io::ErrorKind::NotFound)
+}
+
+/// Whether it is about a broken link whose name says that it would be passed over anyway.
+fn is_of_other_file(error: &walkdir::Error) -> bool {
+    let is_other = |path: &Path| path.extension().is_some() && format_of(path).is_none();
+    error.depth() > 0 && is_missing(error) && error.path().is_some_and(is_other)
 }
 
 fn unreadable(path: &Path, why: &dyn std::fmt::Display) -> Failure {

@@ -148,6 +148,7 @@ impl Store {
             read.contains(file) || (files::is_under(file, &folders) && !self.project.has(file))
         };
         self.require_own_ids(&pieces, is_replaced)?;
+        self.require_one_model(&splitter.model, is_replaced)?;
 
         let ids: HashSet<_> = pieces.iter().map(|piece| &piece.document.id).collect();
         let gone = self.ids_where(|id, label| is_replaced(&label.file) && !ids.contains(id));
@@ -185,6 +186,18 @@ impl Store {
             }
         }
         Ok(())
+    }
+
+    /// Fails if pieces would stay that another model has embedded. A search would rank them by chance.
+    fn require_one_model(&self, model: &str, is_replaced: impl Fn(&str) -> bool) -> Outcome {
+        let mut labels = self.stored.values();
+        match labels.find(|label| label.model != model && !is_replaced(&label.file)) {
+            Some(Label { file, .. }) => Err(Failure::fault(format_args!(
+                "the store has pieces of `{file}` that another model has embedded; nothing was changed\n\
+                 help: name all of the store's files in one `vectors add`, or first run `vectors remove` on the others"
+            ))),
+            None => Ok(()),
+        }
     }
 
     async fn embed(&self, documents: Vec<Document>) -> Outcome {

@@ -17,18 +17,21 @@ use crate::output::{self, ReportFormat};
 /// The key of a piece's metadata that has its [`Label`].
 pub const LABEL_KEY: &str = "toolwright_piece";
 
-/// Where a piece is from, and a digest of all that is stored of it. Stores keep it as `DIGEST FILE`.
+/// Where a piece is from, and digests of its content and of the model that embedded it. Stores keep it as `CONTENT MODEL FILE`.
 #[derive(PartialEq)]
 pub struct Label {
-    digest: String,
+    content: String,
+    pub model: String,
     pub file: String,
 }
 
 impl Label {
     pub fn read(text: &str) -> Option<Self> {
-        let (digest, file) = text.split_once(' ')?;
+        let (content, rest) = text.split_once(' ')?;
+        let (model, file) = rest.split_once(' ')?;
         Some(Self {
-            digest: digest.to_owned(),
+            content: content.to_owned(),
+            model: model.to_owned(),
             file: file.to_owned(),
         })
     }
@@ -39,19 +42,20 @@ pub struct Piece {
     pub label: Label,
 }
 
-pub struct Splitter<'a> {
+pub struct Splitter {
     markdown: MarkdownSplitter<Characters>,
     text: TextSplitter<Characters>,
-    model: &'a str,
+    /// The model's digest, as a [`Label`] has it.
+    pub model: String,
 }
 
-impl<'a> Splitter<'a> {
+impl Splitter {
     /// One for pieces of at most `characters`, which `model` will embed.
-    pub fn new(characters: usize, model: &'a str) -> Self {
+    pub fn new(characters: usize, model: &str) -> Self {
         Self {
             markdown: MarkdownSplitter::new(characters),
             text: TextSplitter::new(characters),
-            model,
+            model: digest(&model.into()),
         }
     }
 
@@ -89,7 +93,8 @@ impl<'a> Splitter<'a> {
         }
         // A file that says the same twice has that piece once.
         let mut seen = HashSet::new();
-        pieces.retain(|piece| seen.insert((piece.document.id.clone(), piece.label.digest.clone())));
+        pieces
+            .retain(|piece| seen.insert((piece.document.id.clone(), piece.label.content.clone())));
         Ok(pieces)
     }
 
@@ -106,12 +111,13 @@ impl<'a> Splitter<'a> {
             .or_insert(file.name.as_str().into());
         let content = digest(&json!([text, metadata]));
         let label = Label {
-            digest: digest(&json!([content, self.model])),
+            content: content.clone(),
+            model: self.model.clone(),
             file: file.name.clone(),
         };
         metadata.insert(
             LABEL_KEY.to_owned(),
-            format!("{} {}", label.digest, label.file).into(),
+            format!("{content} {} {}", label.model, label.file).into(),
         );
         let id = id.unwrap_or_else(|| format!("{}#{content}", file.name));
         let mut document = Document::new(id, text);

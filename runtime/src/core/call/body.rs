@@ -22,7 +22,7 @@ pub(super) fn run_to_datum<'a>(
         Body::Planned(planned) => planned.run(tool, arguments, cx, terms, connection),
         Body::Handler(_) => Box::pin(run_to_json(tool, arguments, cx, terms).map_ok(Datum::json)),
         Body::Relay(relay) => {
-            Box::pin(run_relay(relay, tool, arguments, cx).map_ok(ExactJson::into_datum))
+            Box::pin(run_relay(relay, tool, arguments, cx, terms).map_ok(ExactJson::into_datum))
         }
     }
 }
@@ -40,7 +40,7 @@ pub(super) async fn run_to_exact_json(
             Ok(datum.into_exact_json(output_type(tool)))
         }
         Body::Handler(_) => Ok(run_to_json(tool, arguments, cx, terms).await?.into()),
-        Body::Relay(relay) => run_relay(relay, tool, arguments, cx).await,
+        Body::Relay(relay) => run_relay(relay, tool, arguments, cx, terms).await,
     }
 }
 
@@ -66,7 +66,7 @@ pub(super) async fn run_to_json(
             require_own_success(tool, &reply)?;
             Ok(reply)
         }
-        Body::Relay(relay) => Ok(run_relay(relay, tool, arguments, cx).await?.tree),
+        Body::Relay(relay) => Ok(run_relay(relay, tool, arguments, cx, terms).await?.tree),
     }
 }
 
@@ -76,9 +76,16 @@ fn run_relay<'a>(
     tool: &'a Tool,
     arguments: Vec<Datum>,
     cx: &'a ToolContext,
+    terms: Terms<'a>,
 ) -> BoxFuture<'a, Result<ExactJson>> {
     Box::pin(async move {
-        let reply = within(tool.timeout(), relay(tool.exact_arguments(arguments), cx)).await?;
+        let relayed = async {
+            let result = relay(tool.exact_arguments(arguments), cx).await;
+            // Once it has ended, the calls that it made have said what they may have written.
+            terms.effect.set_sent(false);
+            result
+        };
+        let reply = within(tool.timeout(), relayed).await?;
         require_own_success(tool, &reply.tree)?;
         Ok(reply)
     })

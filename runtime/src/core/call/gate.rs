@@ -135,6 +135,10 @@ impl<'a> Gate<'a> {
             .unwrap_or_else(|payload| Err(Error::panicked(&*payload)));
         let mut unconfirmed = None;
         if let Ok(arguments) = &arguments {
+            // A tool that only passes values on leaves the rest to those that take them, so that its errors stay readable.
+            if self.tool.0.only_calls_others {
+                self.sensitive = Box::default();
+            }
             if self.will_ask() {
                 unconfirmed = Some(Box::new(checked_json(arguments, Hidden::Included)));
             }

@@ -147,6 +147,11 @@ fn what_is_shown(lists: &[List<'_>], has_more_rows: bool) -> Option<String> {
     if cut.is_empty() {
         return has_more_rows.then(|| "There are more rows than these.".to_owned());
     }
+    if let [List { kept: 0, .. }] = cut[..] {
+        return Some(
+            "Even its first item is too large, so ask for fewer or shorter fields.".to_owned(),
+        );
+    }
     let mut parts = Vec::new();
     for list in cut.iter().take(NAMED_LISTS) {
         let over = if has_more_rows { "over " } else { "" };
@@ -175,6 +180,12 @@ fn with_kept_items(json: &str, lists: &[List<'_>]) -> String {
         text += &json[done..list.place.start];
         text += &format!("[{}]", list.items[..list.kept].join(","));
         done = list.place.end;
+        // Rows inside a workflow's outputs have a flag of their own.
+        let flag = r#","truncated":false"#;
+        if list.kept < list.items.len() && json[done..].starts_with(flag) {
+            text += r#","truncated":true"#;
+            done += flag.len();
+        }
     }
     text + &json[done..]
 }

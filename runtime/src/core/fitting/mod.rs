@@ -88,7 +88,9 @@ impl Fit {
         let params = tool.0.signature.visible().take(8);
         let names: Vec<_> = params.map(|field| field.name.as_str()).collect();
         let mut ways = Vec::new();
-        if !names.is_empty() {
+        if tool.name() == "flow_run" {
+            ways.push("have the workflow filter or slice its lists".to_owned());
+        } else if !names.is_empty() {
             ways.push(format!(
                 "ask for less or for another part with `{}`",
                 names.join("`, `")
@@ -103,7 +105,7 @@ impl Fit {
         let warning = if tool.is_read_only() {
             ""
         } else {
-            "The call has succeeded, so do not repeat any write. "
+            "If the call has written anything, do not repeat that. "
         };
         format!("{warning}For the rest, {}.", ways.join(", or "))
     }

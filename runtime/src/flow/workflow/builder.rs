@@ -143,6 +143,9 @@ impl Workflow {
         };
         match workflow::check(&self.draft, &catalog, &mut report) {
             Some(graph) if !report.has_errors() => Ok(CompiledWorkflow(Arc::new(Program {
+                sensitive_inputs: super::sensitive::sensitive_inputs(&graph, &|name| {
+                    registry.get(name)
+                }),
                 graph: Arc::new(graph),
                 runners: runners.into_iter().flatten().collect(),
                 registry: Some(registry),

@@ -30,6 +30,8 @@ pub(super) struct Program {
     /// The chat models that it may ask, if a client wrote it.
     pub only_models: Option<Arc<[String]>>,
     pub warnings: Diagnostics,
+    /// The names of the inputs whose values no record or error may show.
+    pub sensitive_inputs: Vec<String>,
 }
 
 impl Program {
@@ -243,8 +245,9 @@ impl CompiledWorkflow {
     pub fn to_tool(&self) -> Result<Tool> {
         let (graph, workflow) = (&self.0.graph, self.clone());
         let mut inputs = graph.inputs.clone();
-        let find = |name: &str| self.0.registry.as_ref()?.get(name);
-        super::sensitive::mark_inputs(graph, inputs.iter_mut(), &find);
+        for input in &mut inputs {
+            input.ty.is_sensitive |= self.0.sensitive_inputs.contains(&input.name);
+        }
         let tool = Tool::relay(
             graph.signature(),
             inputs,

@@ -1,17 +1,12 @@
 //! Finds the inputs of a workflow that reach a sensitive parameter, so that a call of the workflow does not record them.
 
-use toolwright_plan::Field;
 use toolwright_plan::workflow::{Expression, Graph, Root, Step};
 
 use crate::Tool;
 use crate::core::sensitive::holds_secrets;
 
-/// Marks those of the workflow's `inputs`. `find` gives the tool of a name.
-pub(super) fn mark_inputs<'a>(
-    graph: &Graph,
-    inputs: impl Iterator<Item = &'a mut Field>,
-    find: &dyn Fn(&str) -> Option<Tool>,
-) {
+/// The names of those inputs, and of the ones that are declared so. `find` gives the tool of a name.
+pub(super) fn sensitive_inputs(graph: &Graph, find: &dyn Fn(&str) -> Option<Tool>) -> Vec<String> {
     let mut pending: Vec<&Expression> = Vec::new();
     for step in &graph.steps {
         for (name, expression) in &step.inputs {
@@ -32,13 +27,15 @@ pub(super) fn mark_inputs<'a>(
                 leaf
                 && let Some(name) = keys.first()
             {
-                names.push(name);
+                names.push(name.as_str());
                 continue;
             }
             for root in leaf.roots() {
                 match *root {
-                    // The plan does not say which of the inputs a template reads.
-                    Root::Input => is_any = true,
+                    Root::Input => match inputs_named_in(leaf) {
+                        Some(named) => names.extend(named),
+                        None => is_any = true,
+                    },
                     // A step's result may repeat what the step was given.
                     Root::Step(index) | Root::Failure(index) => {
                         if !std::mem::replace(&mut is_followed[index], true) {
@@ -52,9 +49,25 @@ pub(super) fn mark_inputs<'a>(
             }
         }
     }
-    for input in inputs {
-        input.ty.is_sensitive |= is_any || names.contains(&&input.name);
+    let mut inputs: Vec<_> = graph.inputs.iter().collect();
+    inputs.retain(|input| is_any || input.ty.is_sensitive || names.contains(&input.name.as_str()));
+    inputs.into_iter().map(|input| input.name.clone()).collect()
+}
+
+/// The inputs that `leaf` reads, if it is a template that writes each as `input.NAME`. Otherwise it may read any.
+fn inputs_named_in(leaf: &Expression) -> Option<Vec<&str>> {
+    let Expression::Template(template) = leaf else {
+        return None;
+    };
+    let mut names = Vec::new();
+    for (start, word) in template.source.match_indices("input") {
+        let rest = template.source[start + word.len()..].strip_prefix('.')?;
+        let name = rest
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .next();
+        names.push(name.filter(|name| !name.is_empty())?);
     }
+    Some(names)
 }
 
 /// Whether the input `name` of `step` may go to a parameter that must not be recorded.

@@ -87,6 +87,13 @@ impl Asker {
                 .unwrap(),
             json!({"columns": ["id", "name"], "rows": [], "truncated": false})
         );
+        for (sql, value) in [
+            ("SELECT 'a'; -- Done.\r\n-- Next.\n", "a"),
+            ("SELECT 'a; -- b'", "a; -- b"),
+            ("SELECT 'a' /* ; -- */", "a"),
+        ] {
+            assert_eq!(self.rows(sql).await, json!([[value]]));
+        }
         let count_to = |last: u32| {
             format!(
                 "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {last})"

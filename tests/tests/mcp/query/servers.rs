@@ -187,6 +187,11 @@ async fn changes_nothing_on_mysql(database: Database) {
             "SHOW GRANTS",
         ])
         .await;
+    let foreign = asker
+        .refusal("SELECT strftime('%Y', placed) FROM orders")
+        .await;
+    assert_eq!(foreign.kind(), ErrorKind::InvalidArguments);
+    assert!(foreign.message().contains("sql:1:8"), "{foreign}");
     assert_eq!(
         asker.rows("SELECT LOAD_FILE('/etc/hostname')").await,
         json!([[null]])

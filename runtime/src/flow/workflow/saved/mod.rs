@@ -14,6 +14,7 @@ use toolwright_plan::workflow::SavedWorkflow;
 
 use super::compiled::Program;
 use super::runner::Runner;
+use super::sensitive::sensitive_inputs;
 use super::{CompiledWorkflow, Diagnostics, Request, builtin};
 use crate::core::call::{Invocation, PlannedSource};
 use crate::core::resources::Resources;
@@ -89,8 +90,10 @@ impl WorkflowSource {
                 .find(|tool| tool.name() == name)
                 .cloned()
         };
-        let inputs = signature.params.iter_mut().map(|param| &mut param.field);
-        super::sensitive::mark_inputs(graph, inputs, &find);
+        let names = sensitive_inputs(graph, &find);
+        for param in &mut signature.params {
+            param.field.ty.is_sensitive |= names.contains(&param.field.name);
+        }
     }
 
     fn settled(&self) -> &Result<CompiledWorkflow, Diagnostics> {
@@ -110,8 +113,10 @@ impl WorkflowSource {
                 ),
             }
         });
+        let find = |name: &str| siblings.iter().find(|tool| tool.name() == name).cloned();
         Ok(CompiledWorkflow(Arc::new(Program {
             runners: runners.collect(),
+            sensitive_inputs: sensitive_inputs(&graph, &find),
             graph: Arc::new(graph),
             registry: None,
             only_models: None,
@@ -161,8 +166,10 @@ impl WorkflowSource {
             resources: Some(call.resources.clone()),
             ..Request::exact(input)
         };
-        let outcome = workflow.run(request, &cx).await?;
-        match Conformer::exact_reply(outcome.into_exact_json(), &self.saved.output) {
+        let outcome = workflow.run(request, &cx).await;
+        // A run that has ended says by itself what it may have written.
+        call.effect.set_sent(false);
+        match Conformer::exact_reply(outcome?.into_exact_json(), &self.saved.output) {
             Err(error) if !tool.is_read_only() => {
                 Err(error
                     .with_unknown_outcome("the run has come to its end, with all of its writes"))

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use toolwright_plan::{DatabaseRef, Driver, StoreProvider, Template};
 
-use super::Reader;
+use super::{Powers, Reader};
 use crate::core::resources::Resources;
 use crate::source::sql::{Clock, Datasource, SqlSource};
 use crate::{Error, Registry, Result};
@@ -85,12 +85,14 @@ impl VettedReader {
         let mut others = other_logins(name, resources, registry).into_iter();
         let sharer = others.find(|(_, other)| other.is(&login));
         // What the login can do is said first, since the remedy for that mends both.
-        let powers = self.reader.excess_powers(clock).await;
-        if let Ok(Some((powers, remedy))) = &powers {
+        let powers = self.reader.powers(clock).await;
+        if let Ok(Powers { excess, remedy }) = &powers
+            && !excess.is_empty()
+        {
             return Err(Error::denied(format_args!(
                 "a model's SQL needs a login that can only read, and that of `{name}` {}\n\
                  help: make one with this SQL, and put it in the datasource's `url`\n\n{remedy}",
-                powers.join("; it ")
+                excess.join("; it ")
             )));
         }
         if let Some((other, _)) = sharer {

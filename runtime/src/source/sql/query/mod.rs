@@ -19,7 +19,7 @@ use toolwright_plan::{DatabaseRef, Driver, Query, QueryJob, RowLimit, SCHEMA_SUF
 )]
 pub(super) use self::complaint::{Complaint, ONLY_QUERIES, Unknown};
 pub(super) use self::login::{Login, VettedReader};
-pub(super) use self::reader::{Question, Reader, Table};
+pub(super) use self::reader::{Powers, Question, Reader, Table};
 use self::schema::Schema;
 use super::{Clock, Datasource, at, obstacle_of, open, require_driver, transaction};
 use crate::core::call::{Invocation, PlannedSource, Via};
@@ -115,7 +115,7 @@ async fn ask(
     of_catalog: Question,
     call: &Invocation<'_>,
 ) -> Result<Datum> {
-    let sql = sql.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
+    let sql = without_terminator(sql);
     require_plain_text(sql)?;
     let question = Question {
         sql: sql.to_owned(),
@@ -138,6 +138,24 @@ async fn ask(
     };
     let schema_tool = format!("{}{SCHEMA_SUFFIX}", call.tool.name());
     Err(complaint.explain(sql, schema.as_ref(), &schema_tool))
+}
+
+/// `sql` without the `;` that may end it, and the `--` comments after that. A subquery can have no `;`.
+fn without_terminator(sql: &str) -> &str {
+    let statement = match sql.rsplit_once(';') {
+        Some((statement, rest)) if is_only_comments(rest) => statement,
+        _ => sql,
+    };
+    statement.trim_end_matches(|c: char| c == ';' || c.is_whitespace())
+}
+
+/// With nothing in `rest` that could close a string, a name or a comment, the `;` before it cannot be inside one.
+fn is_only_comments(rest: &str) -> bool {
+    let may_close = rest.contains(['\'', '"', '`', ']'])
+        || rest.contains("*/")
+        || rest.matches('$').count() > 1;
+    let mut lines = rest.split(['\n', '\r']).map(str::trim);
+    !may_close && lines.all(|line| line.is_empty() || line.starts_with("--"))
 }
 
 fn require_plain_text(sql: &str) -> Result<()> {

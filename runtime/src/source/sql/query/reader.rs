@@ -25,10 +25,18 @@ pub(crate) trait Reader: Send + Sync {
         None
     }
 
-    /// What its login can do besides reading, and the SQL that makes a fit one. `None` if it can only read.
-    fn excess_powers(&self, _: Clock) -> BoxFuture<'_, Result<Option<(Vec<String>, String)>>> {
-        Box::pin(async { Ok(None) })
+    fn powers(&self, _: Clock) -> BoxFuture<'_, Result<Powers>> {
+        Box::pin(async { Ok(Powers::default()) })
     }
+}
+
+/// What a login can do besides reading.
+#[derive(Default)]
+pub(crate) struct Powers {
+    /// Each as words that follow "it". There are none if it can only read.
+    pub excess: Vec<String>,
+    /// The SQL that makes a fit login.
+    pub remedy: String,
 }
 
 /// A statement, and what it runs under.

@@ -210,7 +210,13 @@ impl Schema {
             );
             (Datum::List(names), Datum::Text(note))
         } else if self.tables.is_empty() {
-            (Datum::Null, Datum::Text("No table can be read.".to_owned()))
+            (
+                Datum::Null,
+                Datum::Text(
+                    "No table can be read. The operator must grant the login `SELECT` on some."
+                        .to_owned(),
+                ),
+            )
         } else {
             (Datum::Null, Datum::Null)
         };

@@ -14,7 +14,7 @@ use super::run::{GRACE, is_answer};
 use super::{Fault, Link, Mode, PooledConnection, Refusal, Server, SqlDialect};
 use crate::core::call::timed_out;
 use crate::source::sql::Clock;
-use crate::source::sql::query::{Complaint, Login, Question, Reader, Table};
+use crate::source::sql::query::{Complaint, Login, Powers, Question, Reader, Table};
 use crate::source::sql::rows::Unreadable;
 use crate::value::Datum;
 use crate::{Error, ErrorKind, Result};
@@ -38,10 +38,8 @@ pub(crate) trait QueryDialect: SqlDialect {
         question: &Question,
     ) -> impl Future<Output = sqlx::Result<Answer>> + Send;
 
-    /// What the login can do besides reading, each as words that follow "it", and the SQL that makes a fit login.
-    fn powers(
-        link: Link<'_, Self>,
-    ) -> impl Future<Output = sqlx::Result<(Vec<String>, String)>> + Send;
+    /// What the login can do besides reading.
+    fn powers(link: Link<'_, Self>) -> impl Future<Output = sqlx::Result<Powers>> + Send;
 
     /// Rolls back, and releases the locks that would outlive that.
     fn end(connection: &mut Self::Connection) -> impl Future<Output = sqlx::Result<()>> + Send;
@@ -84,14 +82,14 @@ impl<D: QueryDialect> Reader for Server<D> {
         D::login(&self.0.config)
     }
 
-    fn excess_powers(&self, clock: Clock) -> BoxFuture<'_, Result<Option<(Vec<String>, String)>>> {
+    fn powers(&self, clock: Clock) -> BoxFuture<'_, Result<Powers>> {
         Box::pin(async move {
             let judged = async {
                 let mut pooled = self.begin_reading(&clock).await?;
                 let powers = D::powers(pooled.link()).await;
                 let powers = powers.map_err(|error| pooled.error(&error, false))?;
                 finish(&mut pooled).await;
-                Ok(Some(powers).filter(|(powers, _)| !powers.is_empty()))
+                Ok(powers)
             };
             clock.within(judged).await
         })

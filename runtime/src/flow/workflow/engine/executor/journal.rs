@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use super::blanker::Blanker;
 use crate::core::call::{milliseconds, rehearse};
-use crate::core::sensitive::{REDACTED, recordable, without_secrets};
+use crate::core::sensitive::{collect_texts, recordable, without_secrets};
+use crate::error::REDACTED;
 use crate::flow::workflow::compiled::Program;
 use crate::flow::workflow::engine::scheduler::{NodeAttempt, TaskId, WithheldTask};
 use crate::flow::workflow::runner::Runner;
@@ -30,6 +32,8 @@ pub(super) struct Journal {
     statuses: BTreeMap<usize, NodeStatus>,
     /// The index of each step, by its name.
     indexes: BTreeMap<Arc<str>, usize>,
+    /// The values of the run's sensitive inputs, and of its tasks' sensitive arguments.
+    sensitive: Vec<String>,
 }
 
 struct TaskRecord {
@@ -49,7 +53,7 @@ enum TaskState {
 }
 
 impl Journal {
-    pub fn new(program: Arc<Program>, tracing: Tracing) -> Self {
+    pub fn new(program: Arc<Program>, tracing: Tracing, sensitive: Vec<String>) -> Self {
         let steps = program.graph.steps.iter().enumerate();
         Self {
             indexes: steps
@@ -59,6 +63,7 @@ impl Journal {
             tracing,
             tasks: BTreeMap::new(),
             statuses: BTreeMap::new(),
+            sensitive,
         }
     }
 
@@ -97,7 +102,8 @@ impl Journal {
     /// Notes a task that a dry run does not run. It fails if a real run would, for the caller's scopes or the inputs.
     pub fn withhold(&mut self, withheld: WithheldTask, cx: &ToolContext) -> Result<()> {
         let task = withheld.task;
-        let step = &self.program.graph.steps[task.step];
+        let graph = self.program.graph.clone();
+        let step = &graph.steps[task.step];
         let mut inputs = spelled(&withheld.inputs);
         let mut refusal = None;
         if withheld.depends_on.is_empty() {
@@ -138,17 +144,25 @@ impl Journal {
         Ok(checked.transpose()?.filter(|_| inputs.numerals.is_none()))
     }
 
-    fn shown_inputs(&self, step: usize, inputs: &Value, cx: &ToolContext) -> Value {
+    /// `inputs` without what must not be recorded. It notes the sensitive values, which other entries may repeat.
+    fn shown_inputs(&mut self, step: usize, inputs: &Value, cx: &ToolContext) -> Value {
+        let mut shown = |tool: &Tool, arguments: &Value| {
+            self.sensitive.extend(tool.sensitive_texts(arguments));
+            tool.recordable(arguments, cx)
+        };
         match &self.program.runners[step] {
-            Runner::Tool(tool) => tool.recordable(inputs, cx),
+            Runner::Tool(tool) => shown(tool, inputs),
             runner if runner.calls_by_name() => {
                 let tool = inputs["action"]
                     .as_str()
                     .and_then(|name| cx.registry().get(name));
-                let recordable = |tool: Tool| tool.recordable(&inputs["params"], cx);
-                json!({"action": inputs["action"], "params": tool.map_or(REDACTED.into(), recordable)})
+                let params = tool.map_or(REDACTED.into(), |tool| shown(&tool, &inputs["params"]));
+                json!({"action": inputs["action"], "params": params})
             }
             Runner::Node(node) | Runner::BuiltIn(node) => {
+                for field in node.inputs().iter().filter(|field| field.ty.is_sensitive) {
+                    collect_texts(&inputs[&field.name], &mut self.sensitive);
+                }
                 recordable(node.inputs().iter(), inputs, cx)
             }
         }
@@ -159,12 +173,12 @@ impl Journal {
         if self.tracing == Tracing::Off {
             return None;
         }
-        let mut entries = Vec::new();
+        let (mut entries, blanker) = (Vec::new(), Blanker::of(&self.sensitive));
         for &step in &self.program.graph.order {
             let before = entries.len();
             entries.extend(
                 self.tasks_of(step)
-                    .map(|(task, record)| self.entry(task, record)),
+                    .map(|(task, record)| self.entry(task, record, &blanker)),
             );
             if entries.len() == before
                 && let Some(status) = self.statuses.get(&step)
@@ -186,6 +200,10 @@ impl Journal {
                 }
             }
         }
+        let blanker = Blanker::of(&self.sensitive);
+        writes
+            .iter_mut()
+            .for_each(|write| blanker.blank_entry(write));
         writes
     }
 
@@ -215,7 +233,7 @@ impl Journal {
         entry
     }
 
-    fn entry(&self, task: TaskId, record: &TaskRecord) -> Value {
+    fn entry(&self, task: TaskId, record: &TaskRecord, blanker: &Blanker) -> Value {
         let mut entry = self.heading(task, record);
         let (status, took) = match &record.state {
             TaskState::Running => ("cancelled", record.started.elapsed()),
@@ -240,6 +258,7 @@ impl Journal {
         if !inner.is_empty() {
             entry["nodes"] = inner.clone().into();
         }
+        blanker.blank_entry(&mut entry);
         if self.tracing == Tracing::ForModel {
             for key in ["inputs", "result"] {
                 if let Some(value) = entry.get_mut(key) {

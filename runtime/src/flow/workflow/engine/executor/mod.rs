@@ -3,6 +3,7 @@
 //! A run is one stream that spawns nothing: reading it drives the nodes, and dropping it stops them.
 
 mod attempt;
+mod blanker;
 mod invoke;
 mod journal;
 mod nesting;
@@ -26,6 +27,7 @@ use self::journal::{InnerTraces, Journal};
 use self::nesting::Nesting;
 use super::scheduler::{Command, Scheduler, SchedulerEvent, with_writes_in_message};
 use crate::core::node::context::RunEnvironment;
+use crate::core::sensitive::collect_texts;
 use crate::flow::workflow::compiled::Program;
 use crate::flow::workflow::{CompiledWorkflow, Event, Outcome, Request, Tracing};
 use crate::trace::{Operation, Sort, Span};
@@ -117,6 +119,8 @@ struct Executor {
     /// Whether the run's own caller has asked for the trace, and not only a workflow around it.
     returns_trace: bool,
     is_dry_run: bool,
+    /// The values of its sensitive inputs, which its error and its trace must not repeat.
+    sensitive: Vec<String>,
     span: Span,
     #[cfg(all(test, feature = "workflow"))]
     recording: replay_tests::Recording,
@@ -159,6 +163,10 @@ impl Executor {
             let name = format!("invoke_workflow {}", program.graph.name);
             Operation::new(Sort::Workflow, name).with("gen_ai.operation.name", "invoke_workflow")
         });
+        let mut sensitive = Vec::new();
+        for name in &program.sensitive_inputs {
+            collect_texts(&request.input.tree[name], &mut sensitive);
+        }
         Ok(Self {
             #[cfg(all(test, feature = "workflow"))]
             recording: replay_tests::Recording::new(&program.graph, &setup),
@@ -182,9 +190,10 @@ impl Executor {
             reports: VecDeque::new(),
             has_reader: reports,
             journal: (is_traced || request.is_dry_run)
-                .then(|| Box::new(Journal::new(program.clone(), tracing))),
+                .then(|| Box::new(Journal::new(program.clone(), tracing, sensitive.clone()))),
             returns_trace: request.tracing != Tracing::Off,
             is_dry_run: request.is_dry_run,
+            sensitive,
             span,
             program,
         })
@@ -305,8 +314,9 @@ impl Executor {
 
     /// The run's end as its caller gets it.
     fn finish(&mut self, result: Result<Outcome>) -> Result<Outcome> {
-        let result =
-            result.map_err(|error| with_writes_in_message(without_credential(error, &self.cx)));
+        let result = result.map_err(|error| {
+            with_writes_in_message(without_credential(error, &self.cx).without_all(&self.sensitive))
+        });
         self.span
             .end(result.as_ref().err().map(|error| error.kind().as_str()));
         let Some(journal) = &self.journal else {

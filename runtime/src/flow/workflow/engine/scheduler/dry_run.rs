@@ -77,7 +77,13 @@ impl Scheduler {
 
     /// Withholds and ends a task, and says so, unless it only reads and all about it is known.
     pub(super) fn withhold_task(&mut self, task: TaskId, item: Option<&RunValue>) -> Result<bool> {
-        let withheld = self.describe(task, item)?;
+        let mut withheld = self.describe(task, item)?;
+        if !withheld.may_write {
+            // A read that is ordered after a write would miss what that writes.
+            let before = self.graph.steps[task.step].predecessors.iter();
+            let unknown = before.filter(|step| self.steps[**step].doubts.is_result_unknown);
+            withheld.depends_on.extend(unknown);
+        }
         if !withheld.may_write && withheld.depends_on.is_empty() {
             return Ok(false);
         }

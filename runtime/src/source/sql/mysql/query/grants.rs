@@ -3,6 +3,8 @@
 use sqlx::mysql::MySqlConnection;
 use sqlx::{AssertSqlSafe, Executor, Row};
 
+use crate::source::sql::query::Powers;
+
 /// The privileges with which a query can do nothing but read. Servers keep adding others, so all else is refused.
 const HARMLESS: [&str; 14] = [
     "USAGE",
@@ -25,9 +27,7 @@ const HARMLESS: [&str; 14] = [
 const NAMED: usize = 3;
 
 /// See [`QueryDialect::powers`](super::QueryDialect::powers). It leaves the session with another role.
-pub(super) async fn powers(
-    connection: &mut MySqlConnection,
-) -> sqlx::Result<(Vec<String>, String)> {
+pub(super) async fn powers(connection: &mut MySqlConnection) -> sqlx::Result<Powers> {
     let about =
         "SELECT CAST(COALESCE(DATABASE(), 'your_database') AS CHAR), CAST(VERSION() AS CHAR)";
     let about = connection.fetch_one(about).await?;
@@ -57,7 +57,10 @@ pub(super) async fn powers(
          GRANT SELECT ON {}.* TO toolwright_reader;",
         quoted(database)
     );
-    Ok((powers, remedy))
+    Ok(Powers {
+        excess: powers,
+        remedy,
+    })
 }
 
 fn quoted(name: &str) -> String {

@@ -13,7 +13,7 @@ use sqlx::{AssertSqlSafe, Column, Either, Executor, MySql, SqlSafeStr, Statement
 use super::{decode, number, session};
 use crate::Error;
 use crate::source::sql::Clock;
-use crate::source::sql::query::{Complaint, ONLY_QUERIES, Question, Table, Unknown};
+use crate::source::sql::query::{Complaint, ONLY_QUERIES, Powers, Question, Table, Unknown};
 use crate::source::sql::server::Link;
 use crate::source::sql::server::reader::{Answer, QueryDialect, collect};
 
@@ -76,7 +76,7 @@ impl QueryDialect for MySql {
         }
     }
 
-    async fn powers(link: Link<'_, Self>) -> sqlx::Result<(Vec<String>, String)> {
+    async fn powers(link: Link<'_, Self>) -> sqlx::Result<Powers> {
         grants::powers(link.connection).await
     }
 
@@ -97,6 +97,21 @@ impl QueryDialect for MySql {
                 let table = message.rsplit(['\'', '`']).nth(1);
                 complaint.unknown = table.map(|table| Unknown::Table(table.to_owned()));
                 return complaint;
+            }
+            // A login is denied a function that does not exist, which is often one of another database.
+            1305 | 1370 => {
+                let is_quote = |c: char| c == '\'' || c == ' ';
+                let routine = message
+                    .rsplit('.')
+                    .next()
+                    .and_then(|rest| rest.split(is_quote).next());
+                let call = format!("{}(", routine.unwrap_or_default().to_ascii_lowercase());
+                complaint.offset = sql.to_ascii_lowercase().find(&call);
+                complaint.error = complaint
+                    .error
+                    .reworded("there is no such function, or the login may not call it");
+                complaint.help =
+                    Some("use the functions of MySQL, such as `DATE_FORMAT`".to_owned());
             }
             // The message quotes the statement from the mistake on.
             1064 => {

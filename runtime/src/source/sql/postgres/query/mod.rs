@@ -14,7 +14,7 @@ use super::execute::read;
 use super::pooler::unnamed;
 use super::wire::Wire;
 use crate::source::sql::Clock;
-use crate::source::sql::query::{Complaint, Question, Table, Unknown};
+use crate::source::sql::query::{Complaint, Powers, Question, Table, Unknown};
 use crate::source::sql::server::Link;
 use crate::source::sql::server::reader::{Answer, QueryDialect, collect};
 
@@ -79,7 +79,7 @@ impl QueryDialect for Postgres {
         })
     }
 
-    async fn powers(link: Link<'_, Self>) -> sqlx::Result<(Vec<String>, String)> {
+    async fn powers(link: Link<'_, Self>) -> sqlx::Result<Powers> {
         let query = statement(include_str!("powers.sql").to_owned());
         let row = link.connection.fetch_all(query).await?.pop();
         let row = row.ok_or(sqlx::Error::RowNotFound)?;
@@ -89,7 +89,10 @@ impl QueryDialect for Postgres {
              GRANT USAGE ON SCHEMA {schemas} TO toolwright_reader;\n\
              GRANT SELECT ON ALL TABLES IN SCHEMA {schemas} TO toolwright_reader;"
         );
-        Ok((row.try_get(0)?, remedy))
+        Ok(Powers {
+            excess: row.try_get(0)?,
+            remedy,
+        })
     }
 
     /// It is one message, so that even behind a pooler all of it goes to the backend that ran the statement.
@@ -133,6 +136,9 @@ impl QueryDialect for Postgres {
             "08P01" => {
                 complaint.help = Some("write the values into the statement".to_owned());
                 return complaint.of_text();
+            }
+            "42883" if refusal.routine() == Some("getTypeBinaryOutputInfo") => {
+                complaint.help = Some("cast that column to `text`".to_owned());
             }
             "42501" => return complaint,
             code if !code.starts_with("42") => return complaint,

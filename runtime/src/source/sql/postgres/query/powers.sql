@@ -24,7 +24,10 @@ WITH reachable AS (
     FROM reachable
     UNION ALL
     SELECT 3, is_login, rolname,
-           (SELECT 'can write to ' || t.oid::regclass::text FROM users_tables t
+           (SELECT 'can write to ' || t.oid::regclass::text
+                   || CASE WHEN pg_catalog.has_table_privilege('public', t.oid, 'INSERT, UPDATE, DELETE, TRUNCATE')
+                           THEN ', as every role can until you revoke that from PUBLIC' ELSE '' END
+            FROM users_tables t
             WHERE r.oid IN (t.relowner, t.nspowner)
                OR (pg_catalog.has_schema_privilege(r.oid, t.schema_id, 'USAGE')
                    AND (pg_catalog.has_table_privilege(r.oid, t.oid, 'DELETE, TRUNCATE')
@@ -47,4 +50,6 @@ SELECT ARRAY(SELECT CASE WHEN is_login THEN power ELSE 'can become ' || rolname 
              WHERE power IS NOT NULL AND (weight = 1 AND is_login OR NOT EXISTS (SELECT FROM reachable WHERE is_login AND rolsuper))
              ORDER BY NOT is_login, weight, rolname LIMIT 3),
        coalesce((SELECT string_agg(DISTINCT pg_catalog.quote_ident(nspname), ', ') FROM users_tables
-                 WHERE nspname = ANY (pg_catalog.current_schemas(false))), 'public')
+                 WHERE nspname = ANY (pg_catalog.current_schemas(false))),
+                (SELECT string_agg(DISTINCT pg_catalog.quote_ident(nspname), ', ') FROM users_tables),
+                'public')
