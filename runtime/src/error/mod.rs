@@ -308,7 +308,7 @@ impl Error {
         self
     }
 
-    #[cfg(feature = "query")]
+    #[cfg(all(feature = "query", feature = "_sql"))]
     pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self

@@ -38,7 +38,7 @@ pub(crate) fn tool(
         Action::Http(http) => Box::new(crate::source::http::HttpSource::new(*http)),
         #[cfg(feature = "_sql")]
         Action::Sql(sql) => Box::new(crate::source::sql::SqlSource::new(*sql, &plan.signature)),
-        #[cfg(feature = "query")]
+        #[cfg(all(feature = "query", feature = "_sql"))]
         Action::Query(query) => Box::new(crate::source::sql::query::QuerySource::new(query)),
         #[cfg(feature = "vector")]
         Action::Vector(vector) => Box::new(crate::source::vector::VectorSource::new(vector)),

@@ -173,7 +173,7 @@ pub fn fitted(
 }
 
 /// Whether it is one of the tools of a `query` entry.
-#[cfg(feature = "query")]
+#[cfg(all(feature = "query", feature = "_sql"))]
 pub fn runs_models_sql(tool: &Tool) -> bool {
     tool.source::<crate::source::sql::query::QuerySource>()
         .is_some()

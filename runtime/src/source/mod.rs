@@ -12,4 +12,5 @@ pub(crate) mod sql;
 #[cfg(feature = "vector")]
 pub mod vector;
 #[cfg(feature = "_words")]
+#[allow(dead_code, reason = "`query` needs it only beside a database")]
 pub(crate) mod word_index;

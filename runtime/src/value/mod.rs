@@ -31,6 +31,6 @@ pub(crate) use json_text::{rewrite_scalars, tree_keeps_numbers};
 pub(crate) use scalar::is_truthy;
 pub(crate) use schema::EnforcedSchema;
 pub(crate) use size::{json_length, json_size};
-#[cfg(feature = "query")]
+#[cfg(all(feature = "query", feature = "_sql"))]
 pub(crate) use wording::nearest;
 pub(crate) use wording::{clipped, suggestion};
