@@ -12,7 +12,11 @@ use crate::{Errors, doc_comment};
 pub enum Argument {
     Parameter(Box<Parameter>),
     /// An expression that gets it from `__cx`, the `&ToolContext`.
-    Injected(TokenStream),
+    Injected {
+        expression: TokenStream,
+        /// Whether it is an `Auth` that the function cannot do without.
+        needs_auth: bool,
+    },
     /// The `&NodeContext`, at this type.
     NodeContext(Box<Type>),
 }
@@ -172,7 +176,8 @@ fn injected(ty: &Type) -> Option<Argument> {
     let Type::Path(path) = ungrouped(referent(value).unwrap_or(value)) else {
         return None;
     };
-    let borrowed = match path.path.segments.last()?.ident.to_string().as_str() {
+    let name = path.path.segments.last()?.ident.to_string();
+    let borrowed = match name.as_str() {
         "NodeContext" if inner.is_none() => {
             return Some(Argument::NodeContext(Box::new(ty.clone())));
         }
@@ -182,11 +187,15 @@ fn injected(ty: &Type) -> Option<Argument> {
         "Auth" => quote!(__cx.auth()),
         _ => return None,
     };
-    Some(Argument::Injected(match (is_borrowed, inner) {
+    let expression = match (is_borrowed, inner) {
         (true, _) => borrowed,
         (false, None) => quote_spanned!(span=> #borrowed.clone()),
         (false, Some(_)) => quote_spanned!(span=> #borrowed.cloned()),
-    }))
+    };
+    Some(Argument::Injected {
+        expression,
+        needs_auth: name == "Auth" && inner.is_none(),
+    })
 }
 
 /// Without the invisible or visible parentheses that another macro may have put around it.

@@ -106,6 +106,7 @@ pub fn tool(function: &Function, share: &TokenStream, result: &TokenStream) -> T
         }),
         None => quote!(::core::option::Option::None),
     };
+    let needs_auth = function.needs_auth();
     quote! {{
         use __tw::{OtherType as _, OtherValue as _};
         #bind
@@ -118,6 +119,9 @@ pub fn tool(function: &Function, share: &TokenStream, result: &TokenStream) -> T
             scopes: ::std::vec![#(#scopes.into()),*],
             confirm: ::core::option::Option::None #(.or(::core::option::Option::Some(#confirm.into())))*,
             rate_limit: #rate_limit,
+            needs_credential: #needs_auth,
+            waits: false,
+            is_durable: false,
             params: #declare,
         };
         let __output = __tw::Probe::<#returns>(__tw::PhantomData).success().output();

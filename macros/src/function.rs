@@ -25,6 +25,19 @@ pub struct Function {
 }
 
 impl Function {
+    /// Whether it has an `Auth` argument that is no `Option`.
+    pub fn needs_auth(&self) -> bool {
+        self.arguments.iter().any(|argument| {
+            matches!(
+                argument,
+                Argument::Injected {
+                    needs_auth: true,
+                    ..
+                }
+            )
+        })
+    }
+
     /// Reads a function marked `#[attribute]`, and leaves `signature` as rustc accepts it.
     pub fn take(
         attribute: &str,
@@ -163,7 +176,7 @@ impl Function {
         let mut held = self.held().into_iter();
         let passed = self.arguments.iter().filter_map(|argument| match argument {
             Argument::Parameter(parameter) => Some(parameter.pass(&held.next()?)),
-            Argument::Injected(expression) => Some(expression.clone()),
+            Argument::Injected { expression, .. } => Some(expression.clone()),
             Argument::NodeContext(ty) if matches!(**ty, Type::Reference(_)) => {
                 Some(quote!(&__node))
             }

@@ -67,6 +67,7 @@ fn items(function: &Function, visibility: &Visibility) -> TokenStream {
     let shape = quote_spanned!(returns.span()=> <__Shape as __tw::NodeResult<__Output>>);
     let entry = placeholder::entry(function, true);
     let ports = placeholder::ports(function, true);
+    let needs_auth = function.needs_auth();
     quote! {
         #placeholder_docs
         #allow
@@ -104,6 +105,7 @@ fn items(function: &Function, visibility: &Visibility) -> TokenStream {
                         #shape::values(&#invocation?)
                     }),
                 )
+                .needing_auth(#needs_auth)
             }
 
             impl __tw::Function for #hidden {

@@ -177,6 +177,7 @@ pub fn items(
         // Which database a flow's tools use shows only when it runs.
         database: outline.map(|_| quote!(__tw::database::Unknown)),
         row: None,
+        is_durable: false,
         name: hidden.clone(),
         setters: setters(function),
         output: quote!(__Output),

@@ -71,7 +71,7 @@ pub use {schemars, serde_json};
 
 #[doc(inline)]
 pub use crate::__private::TOOL;
-pub use crate::core::approval::{Approval, Approver};
+pub use crate::core::approval::{Approval, Approver, Decision};
 pub use crate::core::audit::Audit;
 pub use crate::core::call::{Call, RowStream};
 pub use crate::core::context::{Auth, Caller, ToolContext};

@@ -24,6 +24,8 @@ pub struct Builder {
     pub database: Option<TokenStream>,
     /// For a SQL tool that returns many rows, the type of those that `stream` gives.
     pub row: Option<TokenStream>,
+    /// Whether it is of a durable workflow, which has `start`.
+    pub is_durable: bool,
 }
 
 /// One named argument.
@@ -126,6 +128,22 @@ impl Builder {
         })
     }
 
+    /// The method `start` of a durable workflow. The parameters are as for [`Self::call_in`].
+    pub fn start(&self, arguments: &TokenStream, clause: &TokenStream) -> Option<TokenStream> {
+        let output = &self.output;
+        self.is_durable.then(|| {
+            quote! {
+                /// Starts a durable run, and gives its handle. `call` starts one too, and waits for its end.
+                #[inline]
+                pub fn start(self, cx: &__tw::ToolContext) -> toolwright::workflow::durable::Start<#output>
+                #clause
+                {
+                    #arguments.start(cx)
+                }
+            }
+        })
+    }
+
     /// The methods `stream` and `stream_in` of a SQL tool that returns many rows, each with its name.
     /// The parameters are as for [`Self::call_in`].
     pub fn streams(
@@ -210,6 +228,9 @@ impl Builder {
         let call_in = self
             .call_in(&quote!(self.arguments), &given)
             .filter(|_| is_free("call_in"));
+        let start = self
+            .start(&quote!(self.arguments), &given)
+            .filter(|_| is_free("start"));
         let streams = self
             .streams(&quote!(self.arguments), &given)
             .into_iter()
@@ -226,6 +247,7 @@ impl Builder {
                     #call
                 }
                 #call_in
+                #start
                 #(#streams)*
             }
         }

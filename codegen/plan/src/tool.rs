@@ -51,6 +51,15 @@ pub struct Signature {
     /// How often each caller may call it.
     #[serde(skip_serializing_if = "is_default")]
     pub rate_limit: Option<RateLimit>,
+    /// Whether it needs a credential of the caller's. In a plan, [`Tool::needs_credential`] tells.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_credential: bool,
+    /// Whether it is a workflow with an `Approval`, a `Sleep` or a `repeat`, at any depth.
+    #[serde(skip_serializing_if = "is_default")]
+    pub waits: bool,
+    /// Whether it is a durable workflow.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_durable: bool,
     /// The parameters, hidden ones too. An action refers to one by its index here.
     #[serde(skip_serializing_if = "is_default")]
     pub params: Vec<Param>,
@@ -151,6 +160,17 @@ pub enum ContextField {
     Nothing,
 }
 
+impl ContextField {
+    /// Whether it is the caller's `auth`, or is named like a secret.
+    pub fn is_credential(&self) -> bool {
+        match self {
+            Self::Auth => true,
+            Self::Baggage(name) | Self::Claim(name) => crate::is_secret_name(name),
+            Self::TraceId | Self::RequestId | Self::Nothing => false,
+        }
+    }
+}
+
 /// As `from:` writes it.
 impl std::fmt::Display for ContextField {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -242,6 +262,18 @@ impl Tool {
             | Action::Native(_)
             | Action::Mcp(_) => {}
         }
+    }
+
+    /// Whether a call uses a credential of the caller's.
+    pub fn needs_credential(&self) -> bool {
+        let mut hidden = self
+            .signature
+            .params
+            .iter()
+            .filter_map(|param| param.from.as_ref());
+        self.signature.needs_credential
+            || hidden.any(ContextField::is_credential)
+            || matches!(&self.action, Action::Http(http) if http.forward_auth)
     }
 
     /// The type of the JSON that a call by name gives.

@@ -36,6 +36,7 @@ mod scratch;
 mod signals;
 mod sources;
 mod table;
+mod temporal;
 mod terminal;
 mod tools;
 mod trace_tree;
@@ -71,7 +72,7 @@ enum Command {
     /// Have a model answer a question with the tools
     Agent(agent::Args),
 
-    /// Check, run, draw and serve workflows
+    /// Check, run, draw and serve workflows, and manage their durable runs
     #[command(subcommand)]
     Flow(flow::Command),
 

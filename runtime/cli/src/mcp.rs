@@ -52,6 +52,9 @@ pub struct Args {
     auditing: Auditing,
 
     #[command(flatten)]
+    temporal: crate::temporal::TemporalOptions,
+
+    #[command(flatten)]
     flags: HttpFlags,
 }
 
@@ -76,6 +79,7 @@ fn split(text: &str, keeps_backslashes: bool) -> Option<Vec<String>> {
 }
 
 pub async fn run(args: &Args, registry: &Registry) -> Outcome {
+    args.temporal.install(registry)?;
     let plugins = try_join_all(args.plugin.iter().cloned().map(Toolkit::from_mcp)).await?;
     let input = args.sources.input_beside(registry, plugins.is_empty());
     let mut watched = None;

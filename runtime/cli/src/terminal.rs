@@ -8,7 +8,7 @@ use toolwright::{Approval, Approver, Registry, Result};
 /// Flattened into each command that calls tools.
 #[derive(clap::Args)]
 pub struct Confirming {
-    /// Say yes to each tool's `confirm`, in place of asking on the terminal
+    /// Say yes to each `confirm`, and to each `Approval` without scopes, in place of asking on the terminal
     #[arg(long)]
     yes: bool,
 }

@@ -1,10 +1,11 @@
-//! Asking a person before a tool with `confirm` runs.
+//! Asking a person: before a tool with `confirm` runs, and for a workflow's `Approval`.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolwright_plan::{ContextField, confirm};
 
@@ -32,6 +33,54 @@ const SHOWN_CHARACTERS: usize = 1000;
 pub trait Approver: Send + Sync + 'static {
     /// Whether the call may go ahead. The tool's time-out starts afterwards.
     fn approve(&self, call: &Approval<'_>) -> impl Future<Output = Result<bool>> + Send;
+
+    /// Answers a workflow's `Approval`, which can also tell who decided and why. By default it asks `approve`.
+    fn decide(&self, call: &Approval<'_>) -> impl Future<Output = Result<Decision>> + Send {
+        async { Ok(Decision::new(self.approve(call).await?)) }
+    }
+
+    /// Whether it puts a question that has [`scopes`](Approval::scopes) to someone who has those, and never to the
+    /// caller. Unless it says so, such a question is refused.
+    fn asks_others(&self) -> bool {
+        false
+    }
+}
+
+/// A person's answer to a workflow's `Approval`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Decision {
+    /// Whether it is a yes.
+    pub approved: bool,
+    /// Who gave it. It is compared with the `sub` of whoever started the run.
+    pub by: Option<String>,
+    /// What they added.
+    pub comment: Option<String>,
+}
+
+impl Decision {
+    /// A yes or a no.
+    pub fn new(approved: bool) -> Self {
+        Self {
+            approved,
+            by: None,
+            comment: None,
+        }
+    }
+
+    /// Says who gave it.
+    #[must_use]
+    pub fn by(mut self, name: impl Into<String>) -> Self {
+        self.by = Some(name.into());
+        self
+    }
+
+    /// Adds a comment.
+    #[must_use]
+    pub fn comment(mut self, text: impl Into<String>) -> Self {
+        self.comment = Some(text.into());
+        self
+    }
 }
 
 /// A call that waits for a yes.
@@ -40,15 +89,21 @@ pub struct Approval<'a> {
     cx: &'a ToolContext,
     arguments: Value,
     question: String,
+    scopes: &'a [String],
 }
 
 impl Approval<'_> {
-    /// The tool's `confirm`, with the arguments in it.
+    /// The tool's `confirm` with the arguments in it, or the `question` of a workflow's `Approval`.
     pub fn question(&self) -> &str {
         &self.question
     }
 
-    /// The tool.
+    /// The scopes that whoever answers must have. Only a workflow's `Approval` names any.
+    pub fn scopes(&self) -> &[String] {
+        self.scopes
+    }
+
+    /// The tool. For a workflow's `Approval`, it is one named `approval`.
     pub fn tool(&self) -> &Tool {
         self.tool
     }
@@ -65,13 +120,27 @@ impl Approval<'_> {
 }
 
 /// [`Approver`] as a trait object.
+#[allow(
+    dead_code,
+    reason = "only workflows, which are optional, have an `Approval`"
+)]
 pub(crate) trait AnyApprover: Send + Sync {
     fn ask<'a>(&'a self, call: &'a Approval<'a>) -> BoxFuture<'a, Result<bool>>;
+    fn ask_to_decide<'a>(&'a self, call: &'a Approval<'a>) -> BoxFuture<'a, Result<Decision>>;
+    fn takes_scopes(&self) -> bool;
 }
 
 impl<A: Approver> AnyApprover for A {
     fn ask<'a>(&'a self, call: &'a Approval<'a>) -> BoxFuture<'a, Result<bool>> {
         Box::pin(self.approve(call))
+    }
+
+    fn ask_to_decide<'a>(&'a self, call: &'a Approval<'a>) -> BoxFuture<'a, Result<Decision>> {
+        Box::pin(self.decide(call))
+    }
+
+    fn takes_scopes(&self) -> bool {
+        self.asks_others()
     }
 }
 
@@ -82,6 +151,31 @@ pub(crate) struct ClientUser {
     pub has_written: AtomicBool,
     /// Whether the client answers a question by making its whole request again, perhaps to another replica.
     pub starts_over: bool,
+    /// Whether it is asked even where the registry has an approver. A durable run's questions wait in the run.
+    pub comes_first: bool,
+}
+
+/// Who answers the questions of a call.
+enum Respondent<'a> {
+    Application(Arc<dyn AnyApprover>),
+    Client(&'a ClientUser),
+}
+
+impl<'a> Respondent<'a> {
+    fn of(cx: &'a ToolContext) -> Option<Self> {
+        let cx = cx.of_caller();
+        match (cx.extension::<ClientUser>(), cx.registry().approver()) {
+            (Some(user), own) if user.comes_first || own.is_none() => Some(Self::Client(user)),
+            (_, own) => own.map(Self::Application),
+        }
+    }
+
+    fn approver(&self) -> &dyn AnyApprover {
+        match self {
+            Self::Application(approver) => &**approver,
+            Self::Client(user) => &*user.approver,
+        }
+    }
 }
 
 /// Why nobody can be asked, where more can be said than that.
@@ -107,12 +201,21 @@ pub(crate) enum Asking {
 )]
 impl Asking {
     pub(crate) fn of(cx: &ToolContext) -> Self {
-        if cx.provenance().is_approved || cx.of_caller().registry().approver().is_some() {
+        if cx.provenance().is_approved {
             return Self::Always;
         }
-        match cx.of_caller().extension::<ClientUser>() {
+        Self::for_decision(cx)
+    }
+
+    /// When a workflow's `Approval` can be put. No earlier approval covers that.
+    pub(crate) fn for_decision(cx: &ToolContext) -> Self {
+        match Respondent::of(cx) {
             None => Self::Never,
-            Some(user) if user.starts_over && !user.has_written.load(SeqCst) => Self::BeforeWrites,
+            Some(Respondent::Client(user))
+                if user.starts_over && !user.has_written.load(SeqCst) =>
+            {
+                Self::BeforeWrites
+            }
             Some(_) => Self::Always,
         }
     }
@@ -172,13 +275,7 @@ pub(crate) fn nobody_to_ask(cx: &ToolContext) -> Error {
 pub(crate) async fn ask(tool: &Tool, mut arguments: Value, cx: &ToolContext) -> Result<bool> {
     let question = question(tool, &arguments)?;
     let cx = cx.of_caller();
-    let of_client = || {
-        cx.extension::<ClientUser>()
-            .map(|user| Arc::clone(&user.approver))
-    };
-    let Some(approver) = cx.registry().approver().or_else(of_client) else {
-        return Err(nobody_to_ask(cx));
-    };
+    let respondent = Respondent::of(cx).ok_or_else(|| nobody_to_ask(cx))?;
     for hidden in tool
         .0
         .signature
@@ -195,8 +292,67 @@ pub(crate) async fn ask(tool: &Tool, mut arguments: Value, cx: &ToolContext) -> 
         cx,
         arguments,
         question,
+        scopes: &[],
     };
-    approver.ask(&call).await
+    respondent.approver().ask(&call).await
+}
+
+/// Fails if nobody here may answer a question with these `scopes`.
+#[allow(
+    dead_code,
+    reason = "only workflows, which are optional, have an `Approval`"
+)]
+pub(crate) fn require_respondent(scopes: &[String], cx: &ToolContext) -> Result<()> {
+    let respondent = Respondent::of(cx);
+    if !scopes.is_empty()
+        && !respondent
+            .as_ref()
+            .is_some_and(|one| one.approver().takes_scopes())
+    {
+        return Err(Error::denied(format_args!(
+            "it needs the approval of someone else, with the scope `{}`, and here only its caller could be asked; \
+             start it as a durable workflow",
+            scopes.join(" ")
+        )));
+    }
+    respondent.map(drop).ok_or_else(|| nobody_to_ask(cx))
+}
+
+/// Puts a `question` that is no `confirm` to whoever would get one. `tool` and `arguments` tell what it is about.
+#[allow(
+    dead_code,
+    reason = "only workflows, which are optional, have an `Approval`"
+)]
+pub(crate) async fn decide(
+    tool: &Tool,
+    arguments: Value,
+    question: String,
+    scopes: &[String],
+    cx: &ToolContext,
+) -> Result<Decision> {
+    require_respondent(scopes, cx)?;
+    let cx = cx.of_caller();
+    let respondent = Respondent::of(cx).ok_or_else(|| nobody_to_ask(cx))?;
+    let call = Approval {
+        tool,
+        cx,
+        arguments,
+        question,
+        scopes,
+    };
+    let mut decision = respondent.approver().ask_to_decide(&call).await?;
+    let caller = cx.subject().map(String::from);
+    if let Respondent::Client(_) = respondent {
+        decision.by = caller;
+    } else if !scopes.is_empty() && caller.is_some() && decision.by == caller {
+        return Err(own_approval());
+    }
+    Ok(decision)
+}
+
+/// The refusal of a starter's answer to a question that has scopes.
+pub(crate) fn own_approval() -> Error {
+    Error::denied("whoever started a run cannot give an approval that names scopes")
 }
 
 fn question(tool: &Tool, arguments: &Value) -> Result<String> {
@@ -228,19 +384,23 @@ fn question(tool: &Tool, arguments: &Value) -> Result<String> {
     Ok(question + &written[done..])
 }
 
-/// A model wrote the value, so it gets no way to start a line, to reorder text, or to push the rest out of sight.
 fn shown(value: &Value) -> String {
-    let text = value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned);
+    match value {
+        Value::String(text) => on_one_line(text, SHOWN_CHARACTERS),
+        other => on_one_line(&other.to_string(), SHOWN_CHARACTERS),
+    }
+}
+
+/// A model may have written `text`, so it gets no way to start a line, to reorder text, or to push the rest out of sight.
+pub(crate) fn on_one_line(text: &str, most_characters: usize) -> String {
     let steers =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let start: String = text
         .chars()
-        .take(SHOWN_CHARACTERS)
+        .take(most_characters)
         .map(|c| if steers(c) { ' ' } else { c })
         .collect();
-    match text.chars().count().saturating_sub(SHOWN_CHARACTERS) {
+    match text.chars().count().saturating_sub(most_characters) {
         0 => start,
         more => format!("{start} [and {more} more characters]"),
     }

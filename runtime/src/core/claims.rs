@@ -19,6 +19,24 @@ pub(crate) fn find<'a>(claims: &'a Map<String, Value>, name: &str) -> Option<&'a
 /// In a context: the claims that hold the caller's scopes. If it names none, they are `scope` and `scp`.
 pub(crate) struct ScopeClaims(pub Vec<String>);
 
+/// In a context: the scopes that the starter of a durable run had.
+#[allow(dead_code, reason = "durable runs are optional")]
+pub(crate) struct GrantedScopes(pub Vec<String>);
+
+/// The claims that may change when a token is renewed.
+const RENEWED_CLAIMS: [&str; 10] = [
+    "exp",
+    "iat",
+    "nbf",
+    "jti",
+    "uti",
+    "aio",
+    "rh",
+    "auth_time",
+    "scope",
+    "scp",
+];
+
 static USUAL_SCOPE_CLAIMS: ScopeClaims = ScopeClaims(Vec::new());
 
 impl ScopeClaims {
@@ -64,9 +82,20 @@ impl ToolContext {
         }
     }
 
+    /// The claims that stay the same when the caller renews a token.
+    #[allow(dead_code, reason = "only optional features know a caller again")]
+    pub(crate) fn lasting_claims(&self) -> Map<String, Value> {
+        let mut claims = self.claims().cloned().unwrap_or_default();
+        claims.retain(|name, _| !RENEWED_CLAIMS.contains(&name.as_str()));
+        claims
+    }
+
     /// The caller's scopes, or `None` for a local caller with no claims, whom no scope binds.
     pub(crate) fn granted_scopes(&self) -> Option<Vec<&str>> {
         let caller = self.of_caller();
+        if let Some(GrantedScopes(scopes)) = caller.extension() {
+            return Some(scopes.iter().map(String::as_str).collect());
+        }
         match caller.claims() {
             Some(claims) => Some(
                 caller

@@ -72,6 +72,7 @@ impl Tool {
                 }
             }
             entry.signature.inherit_sensitive(own);
+            entry.signature.needs_credential |= own.needs_credential;
             entry.wraps = Some(function.clone());
         })
     }

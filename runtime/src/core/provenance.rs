@@ -96,13 +96,20 @@ impl ToolContext {
         self.with_extension(Arc::new(DryRun))
     }
 
+    #[inline]
+    pub(crate) fn is_dry_run(&self) -> bool {
+        self.extension::<DryRun>()
+            .or(self.of_caller().extension())
+            .is_some()
+    }
+
     /// A dry run starts only tools that say that they read. This stops a write that such a tool makes all the same.
     #[inline]
     pub(crate) fn require_no_dry_run(&self) -> Result<()> {
-        match self.extension().or(self.of_caller().extension()) {
-            Some(DryRun) => Err(Error::denied("it may write, and this is a dry run")),
-            None => Ok(()),
+        if self.is_dry_run() {
+            return Err(Error::denied("it may write, and this is a dry run"));
         }
+        Ok(())
     }
 
     /// Whether scopes and `confirm` hold for typed calls too.

@@ -1,7 +1,7 @@
 //! Keeps sensitive arguments and secrets out of the audit, of traces and of errors.
 
 use serde_json::{Map, Value};
-use toolwright_plan::{Field, Kind, Type, is_secret_name};
+use toolwright_plan::{Field, is_secret_name};
 
 use crate::error::REDACTED;
 use crate::value::clipped;
@@ -10,7 +10,7 @@ use crate::{Tool, ToolContext};
 impl Tool {
     /// Whether an argument may hold what must not be recorded: by `sensitive`, or by a name such as `password`.
     pub(crate) fn takes_secrets(&self) -> bool {
-        self.0.signature.visible().any(holds_secrets)
+        self.0.signature.visible().any(Field::holds_secrets)
     }
 
     /// `arguments` as they may be recorded. They need not have passed their check.
@@ -31,12 +31,6 @@ impl Tool {
         }
         texts
     }
-}
-
-/// Whether a value of `field` may hold what must not be recorded.
-pub(crate) fn holds_secrets(field: &Field) -> bool {
-    let has_secret_field = |ty: &Type| matches!(&ty.kind, Kind::Object(fields) if fields.iter().any(|field| is_secret_name(&field.name)));
-    field.ty.is_sensitive || is_secret_name(&field.name) || field.ty.has(has_secret_field)
 }
 
 /// The `arguments` for these `fields`, as they may be recorded.
@@ -78,6 +72,29 @@ pub(crate) fn without_secrets(value: &Value, cx: &ToolContext) -> Value {
         },
         Value::Null | Value::Bool(_) | Value::Number(_) => value.clone(),
     }
+}
+
+/// `members` without those that are named like secrets or hold the caller's credential, at any depth.
+///
+/// It is for values that will be used again, where a placeholder could be taken for the value.
+#[allow(
+    dead_code,
+    reason = "only durable runs, which are optional, keep a context"
+)]
+pub(crate) fn drop_secrets(members: &Map<String, Value>, cx: &ToolContext) -> Map<String, Value> {
+    let mut kept = Map::new();
+    for (name, value) in members {
+        match value {
+            Value::Object(inner) if !is_secret_name(name) => {
+                kept.insert(name.clone(), drop_secrets(inner, cx).into());
+            }
+            _ if member(name, value, cx) == *value => {
+                kept.insert(name.clone(), value.clone());
+            }
+            _ => {}
+        }
+    }
+    kept
 }
 
 fn member(name: &str, value: &Value, cx: &ToolContext) -> Value {

@@ -42,7 +42,7 @@ impl Error {
     }
 
     /// The writes as a client gets them, if there are any. Results are left out once they have taken a mebibyte.
-    #[cfg(any(feature = "workflow", feature = "mcp-server"))]
+    #[cfg(any(feature = "workflow", feature = "durable", feature = "mcp-server"))]
     pub(crate) fn writes_json(&self) -> Option<Value> {
         let mut bytes = 0;
         let as_json = |write: &NodeWrite| {

@@ -21,11 +21,19 @@ pub(crate) fn tool(
     siblings: Vec<Tool>,
 ) -> Tool {
     // The checker cannot see what a `#[tool]` asks of its callers.
-    siblings
-        .iter()
-        .for_each(|sibling| plan.signature.add_scopes(sibling.scopes()));
-    let asks_inside = siblings.iter().any(Tool::may_ask);
-    let (output, is_workflow) = (plan.output(), matches!(plan.action, Action::Workflow(_)));
+    for sibling in &siblings {
+        plan.signature.add_scopes(sibling.scopes());
+        plan.signature.needs_credential |= sibling.0.signature.needs_credential;
+    }
+    plan.signature.needs_credential = plan.needs_credential();
+    // A durable workflow's own call only stores a run. Its nodes are called, and ask, on a worker.
+    let in_process = match &plan.action {
+        Action::Workflow(saved) if !saved.graph.is_durable => Some(saved),
+        _ => None,
+    };
+    let asks_inside =
+        in_process.is_some_and(|saved| saved.has_approval() || siblings.iter().any(Tool::may_ask));
+    let (output, is_workflow) = (plan.output(), in_process.is_some());
     #[allow(
         unreachable_patterns,
         reason = "the later arms are reached when a feature is off"

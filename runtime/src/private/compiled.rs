@@ -205,6 +205,12 @@ impl Arguments {
         Call::planned(self.compiled.tool(), self.values, cx, None)
     }
 
+    /// Starts a run of a durable workflow.
+    #[cfg(feature = "durable")]
+    pub fn start<T: FromDatum>(self, cx: &ToolContext) -> crate::workflow::durable::Start<T> {
+        crate::workflow::durable::Start::typed(self.compiled.tool(), self.values, cx)
+    }
+
     /// Streams the call's rows.
     pub fn stream<T: FromDatum>(self, cx: &ToolContext) -> RowStream<'static, T> {
         RowStream::typed(self.compiled.tool(), self.values, cx, None)

@@ -5,6 +5,8 @@ pub mod codec;
 mod codes;
 mod compiled;
 mod connection;
+#[cfg(feature = "durable")]
+pub mod durable;
 mod either;
 mod flow;
 mod function;
@@ -100,6 +102,7 @@ pub mod features {
     pub const LOCAL_EMBEDDINGS: bool = cfg!(feature = "local-embeddings");
     pub const MCP: bool = cfg!(feature = "mcp");
     pub const FLOWS: bool = cfg!(feature = "flows");
+    pub const DURABLE: bool = cfg!(feature = "durable");
 }
 
 /// The diagnostics as the checker made them, so that the command prints them as it does all others.

@@ -60,6 +60,13 @@ impl NodeFunction {
             run,
         }
     }
+
+    /// Says whether the function has an `Auth` argument that it cannot do without.
+    #[must_use]
+    pub fn needing_auth(mut self, needs_auth: bool) -> Self {
+        self.declaration.needs_auth = needs_auth;
+        self
+    }
 }
 
 impl Node for NodeFunction {

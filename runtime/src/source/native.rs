@@ -59,6 +59,15 @@ impl Tool {
         source.function.is_none().then_some(&source.native)
     }
 
+    /// Whether this program has the function or the feature that its calls need, and Temporal if it is durable.
+    #[allow(dead_code, reason = "only optional features offer tools to a model")]
+    pub(crate) fn is_in_program(&self, registry: &Registry) -> bool {
+        let lacks_temporal = self.0.signature.is_durable && self.obstacle(registry).is_some();
+        self.unbound_native().is_none()
+            && self.missing_feature(registry).is_none()
+            && !lacks_temporal
+    }
+
     /// This unbound `native` entry, run by `function`. Without `params` it takes over that tool's signature.
     pub(crate) fn backed_by(&self, function: &Tool) -> Self {
         let (Some(native), Some(planned)) = (self.unbound_native(), self.planned()) else {

@@ -1,12 +1,13 @@
 //! The server as a process, and the least client that can talk to it.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::mpsc;
 
 use serde_json::{Value, json};
 pub use toolwright_tests::client::{TIMEOUT, http_client};
 use toolwright_tests::folder::Folder;
+pub use toolwright_tests::process::Process;
 pub use toolwright_tests::wait::until as eventually;
 
 /// An application with `#[tool]` functions.
@@ -64,35 +65,6 @@ impl Gate {
     #[track_caller]
     pub fn wait_until(&self, state: &str) {
         eventually(state, || self.0.path(state).exists());
-    }
-}
-
-/// A process that is killed when it is dropped.
-pub struct Process(pub Child);
-
-impl Process {
-    pub fn terminate(&self) {
-        let kill = format!("kill -TERM {}", self.0.id());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &kill])
-                .status()
-                .unwrap()
-                .success()
-        );
-    }
-
-    #[track_caller]
-    pub fn exit_code(&mut self) -> Option<i32> {
-        eventually("the process ends", || self.0.try_wait().unwrap().is_some());
-        self.0.wait().unwrap().code()
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
     }
 }
 

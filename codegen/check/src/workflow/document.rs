@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{NodeDraft, Word, WorkflowDraft, WrittenValue, failures};
+use super::{NodeDraft, Word, WorkflowDraft, WrittenValue, failures, waiting};
 use crate::input::tree::{self, Content, Entry, Key, Node, Shape};
 use crate::input::version;
 use crate::{Diagnostic, Report, Source, types};
@@ -17,7 +17,7 @@ const NODE: &[Key] = &[
     Key::required(
         "type",
         Shape::Text,
-        "A tool, a registered node, `Answer`, `ChatLLM` or `TOOL`.",
+        "A tool, a registered node, `Answer`, `Approval`, `ChatLLM`, `Sleep` or `TOOL`.",
     ),
     Key::optional("description", Shape::Text, "A note for readers."),
     Key::optional(
@@ -35,6 +35,7 @@ const NODE: &[Key] = &[
         Shape::Any,
         "A list; the node runs for each `item` of it.",
     ),
+    waiting::REPEAT,
     Key::optional(
         "output",
         Shape::Flag,
@@ -56,6 +57,11 @@ pub const FILE: &[Key] = &[
         "inputs",
         Shape::Map(&Shape::Type(types::INPUT)),
         "What a run is given: names and types.",
+    ),
+    Key::optional(
+        "durable",
+        Shape::Flag,
+        "Whether its runs go to Temporal, and so outlive a process.",
     ),
     Key::optional("timeout", Shape::Number, "The seconds that a run may take."),
     Key::required(
@@ -102,7 +108,13 @@ pub fn read(source: &Arc<Source>, report: &mut Report) -> Option<WorkflowDraft> 
         .map(|tag| tag.to_string())
         .collect();
     draft.timeout = failures::duration(&table, "timeout", report);
-    draft.inputs = types::inputs(table.entries("inputs", report), report);
+    draft.is_durable = table.flag("durable", report).is_some_and(|flag| flag.value);
+    let inputs = table.entries("inputs", report);
+    draft.inputs = types::inputs(inputs, report);
+    draft.input_names = inputs
+        .iter()
+        .map(|entry| entry.key.clone().into())
+        .collect();
     draft.nodes = table
         .items("nodes", report)
         .iter()
@@ -143,6 +155,7 @@ fn read_node(node: &Node, report: &mut Report) -> Option<NodeDraft> {
         let help = match key {
             "params" | "args" | "arguments" | "with" => "did you mean `inputs`?",
             "retries" => "did you mean `retry: {times: ..}`?",
+            "until" | "poll" | "while" => "did you mean `repeat: {until: .., every: .., max: ..}`?",
             "if" | "condition" => "did you mean `when`?",
             "depends_on" | "needs" | "after" => {
                 "a reference implies an edge; for another, add `[from, to]` to `edges`"
@@ -163,6 +176,9 @@ fn read_node(node: &Node, report: &mut Report) -> Option<NodeDraft> {
         inputs: members(table.entries("inputs", report)),
         when: table.get("when").map(given),
         for_each: table.get("for_each").map(given),
+        repeat: table
+            .get("repeat")
+            .and_then(|repeat| waiting::read_repeat(repeat, report)),
         output: table.flag("output", report).map(|flag| flag.value),
         policy: failures::read(&table, report),
         broken: report.faults() > faults,
@@ -176,7 +192,7 @@ fn members(entries: &[Entry]) -> Vec<(Word, WrittenValue)> {
         .collect()
 }
 
-fn given(node: &Node) -> WrittenValue {
+pub(super) fn given(node: &Node) -> WrittenValue {
     let span = Some(node.span.clone());
     match &node.content {
         _ if !has_template(node) => WrittenValue::Literal(node.clone()),

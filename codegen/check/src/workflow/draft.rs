@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::{Deref, Range};
+use std::time::Duration;
 
 use serde_json::Value;
 use toolwright_plan::Field;
@@ -115,8 +116,11 @@ pub struct WorkflowDraft {
     pub name: Word,
     pub description: String,
     pub tags: Vec<String>,
-    pub timeout: Option<std::time::Duration>,
+    pub is_durable: bool,
+    pub timeout: Option<Duration>,
     pub inputs: Vec<Field>,
+    /// The names of the `inputs` as a document has them, with their places.
+    pub(super) input_names: Vec<Word>,
     pub nodes: Vec<NodeDraft>,
     pub edges: Vec<(Word, Word)>,
     pub outputs: Vec<(Word, WrittenValue)>,
@@ -129,8 +133,10 @@ impl WorkflowDraft {
             name,
             description: String::new(),
             tags: Vec::new(),
+            is_durable: false,
             timeout: None,
             inputs: Vec::new(),
+            input_names: Vec::new(),
             nodes: Vec::new(),
             edges: Vec::new(),
             outputs: Vec::new(),
@@ -147,6 +153,7 @@ pub struct NodeDraft {
     pub inputs: Vec<(Word, WrittenValue)>,
     pub when: Option<WrittenValue>,
     pub for_each: Option<WrittenValue>,
+    pub repeat: Option<RepeatDraft>,
     pub output: Option<bool>,
     pub policy: Policy,
     /// Whether a mistake in its own keys was reported, which may explain what it lacks.
@@ -163,6 +170,7 @@ impl NodeDraft {
             inputs,
             when: None,
             for_each: None,
+            repeat: None,
             output: None,
             policy: Policy::default(),
             broken: false,
@@ -175,4 +183,13 @@ impl NodeDraft {
             .find(|(key, _)| **key == *name)
             .map(|(_, given)| given)
     }
+}
+
+/// The `repeat` of a [`NodeDraft`].
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct RepeatDraft {
+    pub until: WrittenValue,
+    pub every: Duration,
+    pub max: u32,
 }

@@ -81,6 +81,7 @@ pub(super) fn check_deferring(
     }
     check.fill_left_out(&mut steps, &order, &is_doubtful);
     check.models(&steps, &is_doubtful);
+    check.durability(&steps);
     let skippable = nulls::skippable(&steps, &order);
     for needed in std::mem::take(&mut check.needed) {
         if let Some(warning) = needed.warning(&steps, &skippable) {
@@ -99,6 +100,10 @@ pub(super) fn check_deferring(
         scopes: BTreeSet::from_iter(interfaces.iter().flat_map(|one| one.scopes.clone()))
             .into_iter()
             .collect(),
+        is_durable: draft.is_durable,
+        needs_credential: interfaces.iter().any(|one| one.needs_credential),
+        waits: interfaces.iter().any(|one| one.is_wait || one.waits_inside)
+            || steps.iter().any(|step| step.repeat.is_some()),
         timeout: draft.timeout,
         inputs: draft.inputs.clone(),
         steps,
@@ -222,7 +227,10 @@ impl<'a> GraphCheck<'a, '_> {
                 node.input("action").and_then(WrittenValue::span),
             );
         }
-        let when = node.when.as_ref().map(|when| condition(when, &mut scope));
+        let when = node
+            .when
+            .as_ref()
+            .map(|when| condition(when, "`when`", &mut scope));
         let for_each = node.for_each.as_ref().map(|list| {
             let (list, known) = scope.value(list, &Kind::array(Kind::Any).into(), "`for_each`");
             scope.item = Some(known.item());
@@ -245,6 +253,13 @@ impl<'a> GraphCheck<'a, '_> {
         if interface.calls_by_name && called(node, interface).is_none() {
             leave_out_absent_params(&mut inputs);
         }
+        if interface.asks_person {
+            scope.approval_scopes(node, &inputs);
+        }
+        let repeat = node
+            .repeat
+            .as_ref()
+            .map(|repeat| scope.repeat(repeat, for_each.is_some()));
         let is_written = node.name.span().is_some();
         if interface.awaits_signature() && is_written && scope.report.faults() == faults {
             scope.defer_step(index, node);
@@ -268,6 +283,7 @@ impl<'a> GraphCheck<'a, '_> {
             result: Type::default(),
             when,
             for_each,
+            repeat,
             is_output: node.output.unwrap_or(interface.is_output),
             read_only: interface.read_only,
             policy: node.policy.clone(),
@@ -365,18 +381,22 @@ impl<'a> GraphCheck<'a, '_> {
     }
 }
 
-/// Text is true whatever it says, so a condition that is text is a mistake.
-fn condition(given: &WrittenValue, scope: &mut ValueScope<'_, '_>) -> Expression {
+/// Checks the condition under the key `what`. Text is true whatever it says, so a condition that is text is a mistake.
+pub(super) fn condition(
+    given: &WrittenValue,
+    what: &str,
+    scope: &mut ValueScope<'_, '_>,
+) -> Expression {
     let faults = scope.report.faults();
     let (expression, known) = match given {
         WrittenValue::Template(text) => scope.template(text, &Kind::Boolean),
-        _ => scope.value(given, &Type::default(), "`when`"),
+        _ => scope.value(given, &Type::default(), what),
     };
-    if let Some(fault) = known.wraps("`when`") {
+    if let Some(fault) = known.wraps(what) {
         scope.push(fault, given.span());
     }
     scope.expect(&known, given.span(), || Requirement::Unwrapped {
-        what: "`when`".to_owned(),
+        what: what.to_owned(),
     });
     let is_condition = match &expression {
         Expression::Constant(value) => value.is_boolean(),
@@ -384,7 +404,9 @@ fn condition(given: &WrittenValue, scope: &mut ValueScope<'_, '_>) -> Expression
         other => matches!(other, Expression::Path(..)),
     };
     if !is_condition && scope.report.faults() == faults {
-        let fault = Diagnostic::error("`when` must be one expression, or `true` or `false`");
+        let fault = Diagnostic::error(format!(
+            "{what} must be one expression, or `true` or `false`"
+        ));
         scope.push(
             fault.help("put all of it inside `{{ }}`, as in `\"{{ orders.rows | length > 0 }}\"`"),
             given.span(),

@@ -5,6 +5,7 @@ mod complexity;
 mod deferring;
 mod document;
 mod draft;
+mod durable;
 mod failures;
 mod filters;
 pub(crate) mod flows;
@@ -22,8 +23,9 @@ mod scope;
 mod statements;
 mod templates;
 mod values;
+mod waiting;
 
 pub use catalog::NodeCatalog;
 pub use document::{FILE, read};
-pub use draft::{NodeDraft, Word, WorkflowDraft, WrittenValue};
+pub use draft::{NodeDraft, RepeatDraft, Word, WorkflowDraft, WrittenValue};
 pub use graph::check;

@@ -45,6 +45,9 @@ pub(super) fn apply(signature: &mut Signature, graph: &Graph, catalog: &dyn Node
         if let Some(condition) = &step.when {
             reader.note(condition, None);
         }
+        if let Some(repeat) = &step.repeat {
+            reader.note(&repeat.until, None);
+        }
         // A plain path is followed through the items, wherever they go.
         if let Some(list @ (Expression::Template(_) | Expression::List(_))) = &step.for_each {
             reader.note(list, None);

@@ -48,6 +48,8 @@ pub(super) struct ValueScope<'a, 'r> {
     pub deferred: &'r mut Deferred,
     pub step: Option<usize>,
     pub item: Option<KnownType<'a>>,
+    /// Whether the node's own name is the result of one item, as it is in the `until` of a node with `for_each`.
+    pub reads_own_item: bool,
     /// Which steps may be skipped; empty where that does not matter.
     pub skippable: &'a [bool],
     /// The steps that were referred to.
@@ -71,6 +73,7 @@ impl<'a, 'r> ValueScope<'a, 'r> {
             deferred,
             step,
             item: None,
+            reads_own_item: false,
             skippable: &[],
             reads: Vec::new(),
             needed: Vec::new(),
@@ -146,6 +149,9 @@ impl<'a, 'r> ValueScope<'a, 'r> {
                         step,
                         segments: Vec::new(),
                     });
+                }
+                if self.reads_own_item && self.step == Some(step) {
+                    known = known.item();
                 }
                 known.or_null(self.skippable.get(step) == Some(&true))
             }

@@ -27,9 +27,15 @@ pub(crate) fn guards(bundle: &Bundle) -> TokenStream {
         } else {
             feature
         };
-        let message = format!(
-            "the tool `{tool}` needs toolwright's feature `{feature}`: turn it on in Cargo.toml"
-        );
+        let message = if feature == "durable" {
+            format!(
+                "the workflow `{tool}` is durable: add the crate toolwright-temporal to Cargo.toml"
+            )
+        } else {
+            format!(
+                "the tool `{tool}` needs toolwright's feature `{feature}`: turn it on in Cargo.toml"
+            )
+        };
         quote!(
             const _: () = assert!(__tw::features::#constant, #message);
         )
@@ -54,6 +60,7 @@ fn has_condition(action: &Action) -> bool {
 fn features(tool: &Tool, resources: &Resources) -> Vec<&'static str> {
     match &tool.action {
         Action::Http(_) => vec!["http"],
+        Action::Workflow(saved) if saved.graph.is_durable => vec!["flows", "durable"],
         Action::Workflow(_) => vec!["flows"],
         Action::Sql(sql) => {
             let datasource = match &sql.database {

@@ -56,6 +56,7 @@ pub(crate) fn items(
         call: quote!(self.arguments.call(cx)),
         database: database(tool, resources),
         row: streamed_row(tool, types),
+        is_durable: signature.is_durable,
     };
     let (call, output, methods) = (&builder.name, &builder.output, builder.methods());
     let declaration = builder.declaration(&quote!(__tw), &quote!(__tw::Arguments));
@@ -73,6 +74,7 @@ pub(crate) fn items(
     });
     let given = chained(&arguments, &given.collect::<Vec<_>>());
     let call_in = builder.call_in(&given, &TokenStream::new());
+    let start = builder.start(&given, &TokenStream::new());
     let streams = builder.streams(&given, &TokenStream::new());
     let streams = streams.iter().map(|(_, method)| method);
     let members: Vec<_> = builder.setters.iter().map(|setter| &setter.name).collect();
@@ -105,6 +107,7 @@ pub(crate) fn items(
                 #given.call(cx)
             }
             #call_in
+            #start
             #(#streams)*
         }
 

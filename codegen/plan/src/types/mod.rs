@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
 pub use self::kind::{Integer, Kind, Union, Variant};
-use crate::is_default;
 use crate::judge::Pattern;
+use crate::{is_default, is_secret_name};
 
 /// A type, with the constraints on its values.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -186,6 +186,17 @@ impl Field {
             optional: false,
             default: None,
         }
+    }
+
+    /// Whether its value must not be recorded: by `sensitive`, or by a name such as `password`.
+    pub fn is_secret(&self) -> bool {
+        self.ty.is_sensitive || is_secret_name(&self.name)
+    }
+
+    /// Whether it is a secret, or has a field inside that is named like one.
+    pub fn holds_secrets(&self) -> bool {
+        let has_secret_field = |ty: &Type| matches!(&ty.kind, Kind::Object(fields) if fields.iter().any(|field| is_secret_name(&field.name)));
+        self.is_secret() || self.ty.has(has_secret_field)
     }
 
     /// The same field, which may be left out.

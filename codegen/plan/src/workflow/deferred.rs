@@ -17,6 +17,9 @@ use crate::{Definitions, Field, Kind, Type, is_default};
 /// The parts of a graph that depend on Rust functions. It is empty for a workflow that uses none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Deferred {
+    /// Of a durable workflow: where each step names its type. Any may turn out to need a credential or a secret.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub durable_steps: Vec<Position>,
     /// The steps that run such a function.
     pub steps: Vec<FunctionStep>,
     /// The inputs of other steps that may take an output of such a function.

@@ -1,9 +1,12 @@
 //! What a type of node takes and gives, and what follows from that for a step of the type.
 
-use crate::{Action, Field, Kind, Tool, Type};
+use crate::{Action, Field, Kind, Signature, Tool, Type};
 
 /// The names of the built-in node types.
-pub const BUILT_IN: [&str; 3] = ["Answer", "ChatLLM", "TOOL"];
+pub const BUILT_IN: [&str; 5] = ["Answer", "Approval", "ChatLLM", "Sleep", "TOOL"];
+
+/// The most seconds of a `Sleep`, or between the rounds of a `repeat`: a year.
+pub const LONGEST_WAIT: u32 = 365 * 24 * 60 * 60;
 
 /// The inputs and the result of a node type.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +31,16 @@ pub struct Interface {
     pub calls_by_name: bool,
     /// Whether it is the built-in `ChatLLM`.
     pub asks_model: bool,
+    /// Whether it is the built-in `Approval`.
+    pub asks_person: bool,
+    /// Whether it is the built-in `Approval` or `Sleep`.
+    pub is_wait: bool,
+    /// Whether it is a workflow that has one of those, or a `repeat`.
+    pub waits_inside: bool,
+    /// Whether it is a durable workflow.
+    pub is_durable: bool,
+    /// Whether it needs a credential of the caller's.
+    pub needs_credential: bool,
 }
 
 impl Interface {
@@ -46,10 +59,21 @@ impl Interface {
             _ => Self {
                 inputs: Some(tool.signature.visible().cloned().collect()),
                 output: tool.output(),
-                read_only: tool.signature.read_only,
-                scopes: tool.signature.scopes.clone(),
-                ..Self::default()
+                needs_credential: tool.needs_credential(),
+                ..Self::guarded_by(&tool.signature)
             },
+        }
+    }
+
+    /// What a tool's `signature` says of it beside its inputs and its result.
+    pub fn guarded_by(signature: &Signature) -> Self {
+        Self {
+            read_only: signature.read_only,
+            scopes: signature.scopes.clone(),
+            waits_inside: signature.waits,
+            is_durable: signature.is_durable,
+            needs_credential: signature.needs_credential,
+            ..Self::default()
         }
     }
 
@@ -58,10 +82,25 @@ impl Interface {
         let field = |name: &str, kind: Kind, description: &str| {
             Field::new(name, Type::from(kind).described(description))
         };
-        let (inputs, output) = match name {
+        let or_null = |mut field: Field| {
+            field.ty.nullable = true;
+            field
+        };
+        let (inputs, outputs) = match name {
             "Answer" => (
                 vec![field("text", Kind::Any, "What to say. Null says nothing, and any other value is written as JSON.")],
-                field("text", Kind::String, "What it said."),
+                vec![field("text", Kind::String, "What it said.")],
+            ),
+            "Approval" => (
+                vec![
+                    field("question", Kind::String, "What a person is asked."),
+                    field("scopes", Kind::array(Kind::String), "If given, someone else must answer, who has these.").optional(),
+                ],
+                vec![
+                    field("approved", Kind::Boolean, "Whether the answer is yes."),
+                    or_null(field("by", Kind::String, "Who answered, if that is known.")),
+                    or_null(field("comment", Kind::String, "What they added.")),
+                ],
             ),
             "ChatLLM" => (
                 vec![
@@ -75,28 +114,36 @@ impl Interface {
                     )
                     .optional(),
                 ],
-                field("text", Kind::String, "The model's reply."),
+                vec![field("text", Kind::String, "The model's reply.")],
             ),
+            "Sleep" => {
+                let mut seconds = field("seconds", Kind::Float, "How long to wait.");
+                seconds.ty.minimum = Some(0.into());
+                seconds.ty.maximum = Some(LONGEST_WAIT.into());
+                (vec![seconds], Vec::new())
+            }
             "TOOL" => (
                 vec![
                     field("action", Kind::String, "The tool's name."),
                     field("params", Kind::any_object(), "Its arguments.").optional(),
                 ],
-                field("result", Kind::Any, "The tool's result."),
+                vec![field("result", Kind::Any, "The tool's result.")],
             ),
             _ => return None,
         };
+        let is_wait = matches!(name, "Approval" | "Sleep");
         Some(Self {
             inputs: Some(inputs),
-            output: Kind::Object(vec![output]).into(),
+            output: Kind::Object(outputs).into(),
             is_output: name == "Answer",
             read_only: name != "TOOL",
-            scopes: Vec::new(),
-            is_opaque: false,
-            calls_opaque: false,
-            takes_channels: true,
+            // Data that happens to be called `scopes` must not decide who may approve.
+            takes_channels: !is_wait,
             calls_by_name: name == "TOOL",
             asks_model: name == "ChatLLM",
+            asks_person: name == "Approval",
+            is_wait,
+            ..Self::default()
         })
     }
 
@@ -107,6 +154,9 @@ impl Interface {
         self.read_only = tool.read_only;
         self.scopes = tool.scopes;
         self.calls_opaque = tool.is_opaque;
+        self.waits_inside = tool.waits_inside;
+        self.is_durable = tool.is_durable;
+        self.needs_credential = tool.needs_credential;
         if let (Some(fields), Some([_, params])) = (tool.inputs, self.inputs.as_deref_mut()) {
             params.optional = fields.iter().all(|field| field.optional);
             params.ty = Kind::Object(fields).into();

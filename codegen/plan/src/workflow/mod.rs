@@ -3,6 +3,7 @@
 mod category;
 mod channels;
 pub mod deferred;
+pub mod durable;
 mod interface;
 pub mod operators;
 pub mod typing;
@@ -16,7 +17,7 @@ use serde_json::Value;
 pub use self::category::Category;
 pub use self::channels::{Channel, Nearest};
 use self::deferred::{Deferred, TemplateGaps};
-pub use self::interface::{BUILT_IN, Interface};
+pub use self::interface::{BUILT_IN, Interface, LONGEST_WAIT};
 use crate::{Definitions, Field, Kind, Param, Signature, Type, is_default};
 
 /// The most nodes that a workflow has, unless a registry's limits say otherwise.
@@ -42,6 +43,16 @@ pub struct SavedWorkflow {
 }
 
 impl SavedWorkflow {
+    /// Whether one of its own nodes is the built-in `Approval`, and no tool of that name.
+    pub fn has_approval(&self) -> bool {
+        let is_approval = |name: &str| name == "Approval";
+        self.graph
+            .steps
+            .iter()
+            .any(|step| is_approval(&step.type_name))
+            && !self.uses.iter().any(|name| is_approval(name))
+    }
+
     /// Makes its named types lead to their `definitions`, after it was read from JSON.
     pub(crate) fn link(&mut self, definitions: &Definitions) {
         definitions.link(&mut self.output);
@@ -59,7 +70,7 @@ impl SavedWorkflow {
 }
 
 /// A workflow that can run.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Graph {
     /// Its name.
     pub name: String,
@@ -75,6 +86,15 @@ pub struct Graph {
     /// The scopes of the tools that it names.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scopes: Vec<String>,
+    /// Whether its runs go to Temporal.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_durable: bool,
+    /// Whether one of its tools needs a credential of the caller's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_credential: bool,
+    /// Whether it, or a workflow inside it, has an `Approval`, a `Sleep` or a `repeat`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waits: bool,
     /// The time limit of a run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeout: Option<Duration>,
@@ -95,7 +115,11 @@ impl Graph {
             name: self.name.clone(),
             description: self.description.clone(),
             tags: self.tags.clone(),
-            read_only: self.read_only,
+            // To start a durable run is to store it, whatever its nodes do.
+            read_only: self.read_only && !self.is_durable,
+            is_durable: self.is_durable,
+            needs_credential: self.needs_credential,
+            waits: self.waits,
             scopes: self.scopes.clone(),
             params: self.inputs.iter().cloned().map(Param::from).collect(),
             ..Signature::default()
@@ -135,6 +159,9 @@ pub struct Step {
     /// The list whose items it runs for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub for_each: Option<Expression>,
+    /// How it, or each of its items, is run again until a condition holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repeat: Option<Repeat>,
     /// Whether its text reaches the answer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_output: bool,
@@ -158,6 +185,24 @@ impl Step {
     pub fn callee(&self) -> &str {
         self.calls.as_deref().unwrap_or(&self.type_name)
     }
+}
+
+/// Runs a task again and again. Each time is a *round*.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Repeat {
+    /// It is asked after each round. In it, the step's own name is the result of that round.
+    pub until: Expression,
+    /// The wait between two rounds.
+    pub every: Duration,
+    /// The most rounds. The task fails if `until` is still false after them.
+    pub max: u32,
+}
+
+impl Repeat {
+    /// The highest `max`.
+    pub const MOST: u32 = 10_000;
+    /// The wait where none is given.
+    pub const EVERY: Duration = Duration::from_secs(1);
 }
 
 /// What happens when a step, or one item of it, is slow or fails.

@@ -41,6 +41,9 @@ pub struct Args {
     confirming: crate::terminal::Confirming,
 
     #[command(flatten)]
+    temporal: crate::temporal::TemporalOptions,
+
+    #[command(flatten)]
     sources: Sources,
 }
 
@@ -74,6 +77,7 @@ pub async fn run(args: &Args, registry: &Registry) -> Outcome {
     crate::sources::limit_sqlite_heap(registry);
     args.auditing.install(registry)?;
     args.confirming.install(registry);
+    args.temporal.install(registry)?;
     if let Some(tool) = registry.get(&args.name) {
         add_pairs(&mut members, pairs, &tool.input_schema())?;
     }

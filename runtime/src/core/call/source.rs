@@ -223,6 +223,16 @@ impl Tool {
         planned.source.missing_feature(&planned.resources, registry)
     }
 
+    /// Why no call of it can succeed in this process, if that is known.
+    #[allow(dead_code, reason = "only optional features leave such tools out")]
+    pub(crate) fn obstacle(&self, registry: &Registry) -> Option<String> {
+        if let Some(feature) = self.missing_feature(registry) {
+            return Some(feature_is_off(feature).to_string());
+        }
+        let planned = self.planned()?;
+        planned.source.obstacle(&planned.resources, registry)
+    }
+
     /// See [`PlannedSource::is_database`].
     pub(crate) fn is_database(&self) -> bool {
         self.planned()

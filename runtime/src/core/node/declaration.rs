@@ -19,6 +19,8 @@ pub struct NodeDeclaration {
     inputs: Vec<(String, FieldSchema)>,
     outputs: Vec<(String, FieldSchema)>,
     is_output: bool,
+    /// Whether it is a `#[node]` that cannot run without the caller's `auth`.
+    pub(crate) needs_auth: bool,
 }
 
 impl NodeDeclaration {
@@ -31,6 +33,7 @@ impl NodeDeclaration {
             inputs: Vec::new(),
             outputs: Vec::new(),
             is_output: false,
+            needs_auth: false,
         }
     }
 

@@ -96,6 +96,7 @@ impl NodeType {
         let signature = Signature {
             name: names::snake(self.declaration().name()),
             description: self.declaration().description().to_owned(),
+            needs_credential: self.declaration().needs_auth,
             ..Signature::default()
         };
         let (input, node) = (Kind::Object(self.inputs().to_vec()).into(), self.clone());

@@ -1,7 +1,7 @@
 //! The JSON Schemas that models and clients are shown for a tool.
 
 use serde_json::{Map, Value};
-use toolwright_plan::{Field, Type};
+use toolwright_plan::{Field, Kind, Type};
 
 use crate::Tool;
 
@@ -20,7 +20,11 @@ impl Tool {
         if *output == Type::default() {
             return None;
         }
-        let mut schema = output.to_schema();
+        let mut schema = if self.0.signature.is_durable {
+            run_type(output).to_schema()
+        } else {
+            output.to_schema()
+        };
         self.admit_all_results(&mut schema);
         Some(schema)
     }
@@ -53,6 +57,16 @@ impl Tool {
         }
         admit_all_dates(schema);
     }
+}
+
+/// What a durable workflow gives by name: the id of its run. The fields of its `outcome` come only once that has ended.
+fn run_type(outcome: &Type) -> Type {
+    let id = Type::from(Kind::String).described("The id of the run, which goes on by itself.");
+    let mut fields = vec![Field::new("id", id), Field::new("state", Kind::String)];
+    if let Kind::Object(own) = &outcome.kind {
+        fields.extend(own.iter().cloned().map(Field::optional));
+    }
+    Kind::Object(fields).into()
 }
 
 /// Adds the type `other` to a schema that takes numbers, and says whether that changed it.

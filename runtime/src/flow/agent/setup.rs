@@ -81,9 +81,7 @@ impl Setup {
 
 /// Leaves out the tools whose function or feature this program lacks, so that no model wastes a step on one.
 pub(super) fn runnable(mut toolkit: Toolkit, registry: &Registry) -> Toolkit {
-    toolkit
-        .tools
-        .retain(|tool| tool.unbound_native().is_none() && tool.missing_feature(registry).is_none());
+    toolkit.tools.retain(|tool| tool.is_in_program(registry));
     toolkit
 }
 

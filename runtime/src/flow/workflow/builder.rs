@@ -78,6 +78,16 @@ impl Workflow {
         }
     }
 
+    /// Makes `durable` a mistake, for a document that a model has written and that is run at once.
+    pub(super) fn refuse_durable(&mut self) {
+        if self.draft.is_durable {
+            let fault = toolwright_check::Diagnostic::error(
+                "only a workflow that the application has saved can be `durable`",
+            );
+            self.report.push(fault.help("take that key out"));
+        }
+    }
+
     /// Its name, which is also its name as a tool.
     pub fn name(&self) -> &str {
         &self.draft.name
@@ -91,6 +101,11 @@ impl Workflow {
     /// Sets the time limit of a run.
     pub fn set_timeout(&mut self, limit: std::time::Duration) {
         self.draft.timeout = Some(limit);
+    }
+
+    /// Makes it durable: as a tool, it starts a run on Temporal.
+    pub fn set_durable(&mut self, is_durable: bool) {
+        self.draft.is_durable = is_durable;
     }
 
     /// Declares an input, in place of any other of that name, and gives the reference to it.

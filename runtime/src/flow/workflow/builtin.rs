@@ -1,4 +1,4 @@
-//! The built-in nodes `Answer`, `ChatLLM` and `TOOL`.
+//! The built-in nodes. Those that wait, `Approval` and `Sleep`, are in `waiting.rs`.
 
 use std::pin::pin;
 use std::sync::LazyLock;
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use toolwright_plan::workflow::Interface;
 use toolwright_plan::{Field, Kind};
 
+use super::waiting::{AskPerson, Sleep};
 use crate::core::call::{self, Via};
 use crate::core::node::erased::conform_exactly;
 use crate::core::node::{
@@ -17,10 +18,12 @@ use crate::flow::model::{ChatEvent, ChatModel, ChatRequest, FinishReason};
 use crate::value::{ExactJson, Numerals};
 use crate::{Error, Message, Result, Role};
 
-pub(super) static ALL: LazyLock<[NodeType; 3]> = LazyLock::new(|| {
+pub(super) static ALL: LazyLock<[NodeType; 5]> = LazyLock::new(|| {
     [
         NodeType::new(Answer),
+        NodeType::new(AskPerson),
         NodeType::new(ChatLlm),
+        NodeType::new(Sleep),
         NodeType::new(CallByName),
     ]
 });
@@ -66,7 +69,7 @@ pub(super) async fn run(
 }
 
 /// The plan has the inputs and outputs of the built-in nodes, since a build script needs them too.
-fn declared(name: &str, description: &str) -> NodeDeclaration {
+pub(super) fn declared(name: &str, description: &str) -> NodeDeclaration {
     let interface = Interface::built_in(name).unwrap_or_default();
     let schema = |field: Field| match field.name.as_str() {
         "history" => FieldSchema::new(FieldType::ChatHistory)

@@ -4,23 +4,13 @@ use toolwright_check::workflow::NodeCatalog;
 use toolwright_plan::workflow::Interface;
 
 use super::builtin;
-use super::runner::{Runner, interface_of};
+use super::runner::{Runner, find_registered, interface_of};
 use crate::Registry;
 use crate::core::node::NodeType;
 
 /// What runs the nodes of the type `name`: a tool, else a registered node, else a built-in node.
 pub(super) fn find_runner(registry: &Registry, name: &str) -> Option<Runner> {
-    if let Some(tool) = registry.get(name) {
-        return Some(Runner::Tool(tool));
-    }
-    let Some(node) = registry.node(name) else {
-        return builtin::find(name).map(Runner::BuiltIn);
-    };
-    // A node that a `native` entry guards runs under those guards, whichever name a document uses.
-    match registry.guarded_node(name) {
-        Some(guarded) => Some(Runner::Tool(guarded)),
-        None => Some(Runner::Node(node)),
-    }
+    find_registered(registry, name).or_else(|| builtin::find(name).map(Runner::BuiltIn))
 }
 
 /// A registry, with the runner that was found for each node of one workflow.
@@ -33,17 +23,7 @@ pub(super) struct RegistryCatalog<'a> {
 
 impl NodeCatalog for RegistryCatalog<'_> {
     fn node(&self, index: usize, _: &str) -> Option<Interface> {
-        match self.runners[index].as_ref()? {
-            Runner::Tool(tool) => Some(interface_of(tool)),
-            Runner::BuiltIn(node) => Interface::built_in(node.declaration().name()),
-            Runner::Node(node) => Some(Interface {
-                inputs: Some(node.inputs().to_vec()),
-                output: node.output(),
-                is_output: node.declaration().is_output(),
-                takes_channels: true,
-                ..Interface::default()
-            }),
-        }
+        self.runners[index].as_ref().map(Runner::interface)
     }
 
     fn tool(&self, name: &str) -> Option<Interface> {

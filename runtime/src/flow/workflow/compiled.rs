@@ -8,6 +8,7 @@ use serde_json::Value;
 use toolwright_plan::Field;
 use toolwright_plan::workflow::Graph;
 
+use super::durable_source::DurableSource;
 use super::runner::Runner;
 use super::{Diagnostics, Event, Events, Outcome};
 use crate::core::node::{FieldSchema, Values};
@@ -212,7 +213,8 @@ impl CompiledWorkflow {
 
     /// Runs it to the end. A failure that ends the run cancels the other nodes, and so does dropping the future.
     ///
-    /// The nodes' calls get `cx` with `caller` set to flow and a fresh `flow_id`.
+    /// The nodes' calls get `cx` with `caller` set to flow and a fresh `flow_id`. They run in this process, even if the
+    /// workflow is durable.
     pub async fn run(&self, request: impl Into<Request>, cx: &ToolContext) -> Result<Outcome> {
         let mut events = Events::start(self, request.into(), cx, false);
         while let Some(event) = events.next().await {
@@ -241,9 +243,19 @@ impl CompiledWorkflow {
         super::mermaid::flowchart(&self.0.graph)
     }
 
+    /// Whether it has `durable: true`.
+    pub fn is_durable(&self) -> bool {
+        self.0.graph.is_durable
+    }
+
     /// The workflow as a tool. It is an error if its name is not one that a tool can have.
     pub fn to_tool(&self) -> Result<Tool> {
         let (graph, workflow) = (&self.0.graph, self.clone());
+        if graph.is_durable {
+            let source = Box::new(DurableSource(workflow));
+            return Tool::of_source(graph.signature(), graph.output(), source, Arc::default())
+                .renamed(graph.name.clone());
+        }
         let mut inputs = graph.inputs.clone();
         for input in &mut inputs {
             input.ty.is_sensitive |= self.0.sensitive_inputs.contains(&input.name);
@@ -262,7 +274,8 @@ impl CompiledWorkflow {
                 })
             },
         );
-        let asks_inside = self.0.tools().any(|tool| tool.may_ask());
+        let asks_inside = self.0.tools().any(|tool| tool.may_ask())
+            || self.0.runners.iter().any(Runner::asks_person);
         tool.edited(|tool| tool.asks_inside = asks_inside)
             .renamed(graph.name.clone())
     }

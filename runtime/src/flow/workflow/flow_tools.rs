@@ -8,7 +8,6 @@ use toolwright_plan::{Field, Kind, Signature, Type, names};
 use super::{CompiledWorkflow, Diagnostics, Outcome, Request, Tracing, Workflow, node_types};
 use crate::core::node::{FieldSchema, NodeDeclaration};
 use crate::core::provenance::Starter;
-use crate::core::sensitive::holds_secrets;
 use crate::value::{ExactJson, clipped, suggestion};
 use crate::{Error, Registry, Result, Tool, ToolContext, Toolkit};
 
@@ -28,8 +27,8 @@ pub(crate) fn flow_tools_for_clients(registry: &Registry, models: Arc<[String]>)
     let mut tools = registry.toolkit();
     tools.tools.retain(|tool| {
         !names::RESERVED.contains(&tool.name())
-            && tool.unbound_native().is_none()
-            && tool.missing_feature(registry).is_none()
+            && !tool.0.signature.is_durable
+            && tool.is_in_program(registry)
     });
     let reach = registry.view(tools);
     Toolkit::from_iter([
@@ -55,6 +54,7 @@ pub(crate) async fn compile_source(
     let checking = tokio::task::spawn_blocking(move || {
         let mut workflow = Workflow::parse(&source)?;
         workflow.only_models = only_models;
+        workflow.refuse_durable();
         workflow.compile(&registry)
     });
     checking
@@ -87,7 +87,7 @@ fn passed_on(name: &str, ty: Type, reach: &Registry) -> Field {
     let nodes = reach.nodes();
     let mut inputs = nodes.iter().flat_map(|node| node.inputs());
     field.ty.is_sensitive = reach.list().iter().any(Tool::takes_secrets)
-        || inputs.any(|(name, schema)| holds_secrets(&schema.field(name)));
+        || inputs.any(|(name, schema)| schema.field(name).holds_secrets());
     field
 }
 

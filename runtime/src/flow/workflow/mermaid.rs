@@ -18,10 +18,15 @@ pub(super) fn flowchart(graph: &Graph) -> String {
         } else {
             ""
         };
+        let repeats = if step.repeat.is_some() {
+            ", repeated"
+        } else {
+            ""
+        };
         let (name, type_name) = (escaped(&step.name), escaped(&step.type_name));
         let _ = writeln!(
             chart,
-            "    n{index}{open}\"{name}: {type_name}{each}\"{close}"
+            "    n{index}{open}\"{name}: {type_name}{each}{repeats}\"{close}"
         );
     }
     for (index, step) in graph.steps.iter().enumerate() {

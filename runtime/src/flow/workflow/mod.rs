@@ -25,6 +25,9 @@ mod builtin;
 mod catalog;
 mod compiled;
 mod diagnostics;
+#[cfg(feature = "durable")]
+pub mod durable;
+mod durable_source;
 mod engine;
 mod event;
 #[cfg(feature = "workflow")]
@@ -44,6 +47,7 @@ mod sensitive;
 mod spec;
 #[cfg(feature = "workflow")]
 pub(crate) mod typed;
+mod waiting;
 
 #[cfg(feature = "workflow")]
 pub use builder::Workflow;
@@ -63,7 +67,7 @@ pub use input::Input;
 #[cfg(feature = "workflow")]
 pub use listing::{format_guide, node_types, node_types_as_text};
 #[cfg(feature = "workflow")]
-pub use policy::{OnError, Retry};
+pub use policy::{OnError, Repeat, Retry};
 #[cfg(feature = "workflow")]
 pub use spec::{IntoNode, NodeHandle, NodeSpec};
 #[cfg(feature = "workflow")]

@@ -11,7 +11,7 @@ use crate::core::node::NodeType;
 pub(super) enum Runner {
     Tool(Tool),
     #[cfg_attr(
-        not(feature = "workflow"),
+        not(any(feature = "workflow", feature = "durable")),
         allow(
             dead_code,
             reason = "a saved workflow reaches a node through its `native` entry"
@@ -40,7 +40,39 @@ impl Runner {
 
     /// Whether it is the built-in `TOOL`.
     pub fn calls_by_name(&self) -> bool {
-        matches!(self, Self::BuiltIn(node) if node.declaration().name() == "TOOL")
+        self.built_in_name() == Some("TOOL")
+    }
+
+    /// Whether it is the built-in `Approval`.
+    pub fn asks_person(&self) -> bool {
+        self.built_in_name() == Some("Approval")
+    }
+
+    /// Its name, if it is a built-in node. A tool or a node of the application's may have such a name too.
+    pub fn built_in_name(&self) -> Option<&str> {
+        match self {
+            Self::BuiltIn(node) => Some(node.declaration().name()),
+            Self::Tool(_) | Self::Node(_) => None,
+        }
+    }
+
+    /// What it takes and gives.
+    #[cfg(any(feature = "workflow", feature = "durable"))]
+    pub fn interface(&self) -> Interface {
+        match self {
+            Self::Tool(tool) => interface_of(tool),
+            Self::BuiltIn(node) => {
+                Interface::built_in(node.declaration().name()).unwrap_or_default()
+            }
+            Self::Node(node) => Interface {
+                inputs: Some(node.inputs().to_vec()),
+                output: node.output(),
+                is_output: node.declaration().is_output(),
+                takes_channels: true,
+                needs_credential: node.declaration().needs_auth,
+                ..Interface::default()
+            },
+        }
     }
 
     /// Whether, as an output node, it says one of its outputs and not its whole result.
@@ -53,6 +85,20 @@ impl Runner {
             |fields: &[Field]| fields.len() == 1 || fields.iter().any(|field| field.name == "text");
         self.node().is_some()
             || matches!(kind.as_deref(), Some(Kind::Object(fields)) if names_one(fields))
+    }
+}
+
+/// The tool of this name, or else the registered node.
+#[cfg(any(feature = "workflow", feature = "durable"))]
+pub(super) fn find_registered(registry: &crate::Registry, name: &str) -> Option<Runner> {
+    if let Some(tool) = registry.get(name) {
+        return Some(Runner::Tool(tool));
+    }
+    let node = registry.node(name)?;
+    // A node that a `native` entry guards runs under those guards, whichever name a document uses.
+    match registry.guarded_node(name) {
+        Some(guarded) => Some(Runner::Tool(guarded)),
+        None => Some(Runner::Node(node)),
     }
 }
 
@@ -76,10 +122,8 @@ pub(super) fn interface_of(tool: &Tool) -> Interface {
             .node
             .as_ref()
             .is_some_and(|node| node.declaration().is_output()),
-        read_only: tool.is_read_only(),
-        scopes: tool.scopes().to_vec(),
         // An entry with no function cannot run, and may name a `#[node]` of another program.
         takes_channels: tool.0.node.is_some() || tool.unbound_native().is_some(),
-        ..Interface::default()
+        ..Interface::guarded_by(&tool.0.signature)
     }
 }

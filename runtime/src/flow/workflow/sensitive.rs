@@ -3,7 +3,6 @@
 use toolwright_plan::workflow::{Expression, Graph, Root, Step};
 
 use crate::Tool;
-use crate::core::sensitive::holds_secrets;
 
 /// The names of those inputs, and of the ones that are declared so. `find` gives the tool of a name.
 pub(super) fn sensitive_inputs(graph: &Graph, find: &dyn Fn(&str) -> Option<Tool>) -> Vec<String> {
@@ -81,5 +80,5 @@ fn is_secret(step: &Step, name: &str, find: &dyn Fn(&str) -> Option<Tool>) -> bo
         return false;
     };
     let mut fields = tool.0.signature.visible();
-    fields.any(|field| field.name == name && holds_secrets(field))
+    fields.any(|field| field.name == name && field.holds_secrets())
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use toolwright_check::workflow::NodeDraft;
 
 use super::runner::Runner;
-use super::{Input, OnError, Retry};
+use super::{Input, OnError, Repeat, Retry};
 use crate::Tool;
 use crate::core::node::{IntoNodeType, NodeType};
 
@@ -78,6 +78,12 @@ impl NodeSpec {
     /// Runs the node for each `item` of `list`. Its result is then a list in the same order.
     pub fn for_each(mut self, list: impl Into<Input>) -> Self {
         self.draft.for_each = Some(list.into().0);
+        self
+    }
+
+    /// Runs the node, or each of its items, again until a condition holds.
+    pub fn repeat(mut self, repeat: Repeat) -> Self {
+        self.draft.repeat = Some(repeat.0);
         self
     }
 

@@ -19,7 +19,7 @@ const NUMERAL_OVERHEAD: usize = 128;
 
 /// What has been used so far. Workflows that run inside each other count as one run, so nesting multiplies no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct RunUsage {
+pub(crate) struct RunUsage {
     pub fuel: u64,
     /// The memory of the run's values.
     pub bytes: usize,
@@ -68,10 +68,15 @@ impl RunBudget {
 
     /// Pays the fuel and the memory for holding or copying `value` with its numerals.
     pub fn hold(&self, value: &Value, numerals: &Numerals) -> Result<()> {
+        self.burn_for(value, numerals)?;
+        self.make_room(value, numerals)
+    }
+
+    /// Pays the fuel alone, for a value that is dropped again at once.
+    pub fn burn_for(&self, value: &Value, numerals: &Numerals) -> Result<()> {
         let (_, digits) = numerals.size();
         let weight = weight(value, 0).ok_or_else(too_deep)?;
-        self.burn(((weight + digits) / BYTES_PER_FUEL) as u64)?;
-        self.make_room(value, numerals)
+        self.burn(((weight + digits) / BYTES_PER_FUEL) as u64)
     }
 
     /// Counts the memory of `value`, or of a copy that is about to be made.

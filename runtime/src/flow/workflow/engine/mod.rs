@@ -4,8 +4,8 @@
 //! tells it what came of them. Only `executor/` may use a future, a clock, a random number, a lock or a tool.
 
 mod budget;
-mod executor;
+pub(super) mod executor;
 mod expressions;
-mod scheduler;
+pub(super) mod scheduler;
 
 pub use executor::Events;

@@ -15,7 +15,7 @@ use toolwright_plan::workflow::SavedWorkflow;
 use super::compiled::Program;
 use super::runner::Runner;
 use super::sensitive::sensitive_inputs;
-use super::{CompiledWorkflow, Diagnostics, Request, builtin};
+use super::{CompiledWorkflow, Diagnostics, Request, builtin, durable_source};
 use crate::core::call::{Invocation, PlannedSource};
 use crate::core::resources::Resources;
 use crate::source::native::NativeSource;
@@ -41,6 +41,11 @@ impl PlannedSource for WorkflowSource {
     }
 
     fn obstacle(&self, resources: &Resources, registry: &Registry) -> Option<String> {
+        if self.saved.graph.is_durable
+            && let Some(why) = durable_source::obstacle(registry)
+        {
+            return Some(why);
+        }
         let siblings = self.stand_ins(registry)?;
         for sibling in &siblings {
             if sibling.unbound_native().is_some() {
@@ -75,6 +80,12 @@ impl WorkflowSource {
             siblings,
             settled: OnceLock::new(),
         }
+    }
+
+    /// The tools of its file that it uses.
+    #[cfg(feature = "durable")]
+    pub(super) fn siblings(&self) -> &[Tool] {
+        &self.siblings
     }
 
     /// Marks the parameters of the workflow's own `signature` whose values reach a sensitive one.
@@ -160,6 +171,9 @@ impl WorkflowSource {
             cx = cx.with_registry(
                 &registry.view(tools.into_iter().chain(siblings).collect::<Toolkit>()),
             );
+        }
+        if self.saved.graph.is_durable {
+            return Box::pin(durable_source::start(&workflow, call, &cx)).await;
         }
         let input = tool.exact_arguments(call.arguments);
         let request = Request {

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use toolwright_plan::Kind;
-use toolwright_plan::workflow::deferred::{Position, ResultPath, TemplateGaps};
+use toolwright_plan::workflow::deferred::{Deferred, Position, ResultPath, TemplateGaps};
+use toolwright_plan::workflow::durable::step_fault;
 use toolwright_plan::workflow::typing::{Complaint, has_result_alias};
 use toolwright_plan::workflow::{
     Expression, Graph, Interface, JinjaTemplate, Root, SavedWorkflow, Step,
@@ -33,6 +34,7 @@ pub(super) fn graph(saved: &SavedWorkflow, siblings: &[Tool]) -> Result<Graph, D
         step.is_output = function.output.unwrap_or(interface.is_output);
         step.read_only = interface.read_only;
         graph.scopes.extend_from_slice(&interface.scopes);
+        graph.needs_credential |= interface.needs_credential;
         interfaces.push(interface);
     }
     graph.read_only = graph.steps.iter().all(|step| step.read_only);
@@ -78,7 +80,12 @@ pub(super) fn graph(saved: &SavedWorkflow, siblings: &[Tool]) -> Result<Graph, D
     let mut outputs = graph.outputs.clone();
     for step in &mut steps {
         let inputs = step.inputs.iter_mut().map(|(_, input)| input);
-        for expression in inputs.chain(&mut step.when).chain(&mut step.for_each) {
+        let until = step.repeat.as_mut().map(|repeat| &mut repeat.until);
+        for expression in inputs
+            .chain(&mut step.when)
+            .chain(&mut step.for_each)
+            .chain(until)
+        {
             settlement.close_gaps(expression);
         }
     }
@@ -87,6 +94,10 @@ pub(super) fn graph(saved: &SavedWorkflow, siblings: &[Tool]) -> Result<Graph, D
     }
     let lacks_function = interfaces.iter().any(|interface| interface.is_opaque);
     settlement.fill(&mut steps, unfilled, lacks_function);
+
+    if graph.is_durable {
+        settlement.durability(&steps, deferred, siblings);
+    }
 
     let mismatches = settlement.mismatches;
     if mismatches.is_empty() {
@@ -128,6 +139,17 @@ impl Settlement<'_> {
             node: self.graph.steps[step].name.to_string(),
             complaint,
         });
+    }
+
+    /// Reports what the check could not see: a function that a durable workflow cannot call, also inside a workflow.
+    fn durability(&mut self, steps: &[Step], deferred: &Deferred, siblings: &[Tool]) {
+        for (index, step) in steps.iter().enumerate() {
+            if siblings.iter().any(|tool| tool.name() == step.callee())
+                && let Some(fault) = step_fault(step, &interface(step, siblings))
+            {
+                self.report(index, deferred.durable_steps[index], fault);
+            }
+        }
     }
 
     pub fn has_result_alias(&self, step: usize) -> bool {

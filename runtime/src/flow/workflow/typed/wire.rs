@@ -62,6 +62,11 @@ pub trait TypedNode: Sized {
         Configured(self.into_spec().for_each(list), PhantomData)
     }
 
+    /// Runs the node, or each of its items, again until a condition holds.
+    fn repeat(self, repeat: crate::flow::workflow::Repeat) -> Configured<Self::Output> {
+        Configured(self.into_spec().repeat(repeat), PhantomData)
+    }
+
     /// Sets the time limit of each attempt.
     fn timeout(self, limit: std::time::Duration) -> Configured<Self::Output> {
         Configured(self.into_spec().timeout(limit), PhantomData)

@@ -27,6 +27,9 @@ pub(super) struct ClientCall {
     prepared: PreparedCall,
     cx: ToolContext,
     confirmation: Confirmation,
+    /// Whether it starts a durable run, for a client that has tasks.
+    #[cfg(feature = "durable")]
+    is_task: bool,
 }
 
 /// How the question of a `confirm` reaches the client's user.
@@ -93,6 +96,10 @@ impl ClientCall {
             fit.max_bytes = None;
         }
         Ok(Self {
+            #[cfg(feature = "durable")]
+            is_task: served.tool.0.signature.is_durable
+                && lifecycle == Lifecycle::SelfContained
+                && super::lifecycle::declares_tasks(&request),
             id: request.id,
             lifecycle,
             prepared: PreparedCall {
@@ -116,6 +123,8 @@ impl ClientCall {
             prepared,
             cx,
             confirmation,
+            #[cfg(feature = "durable")]
+            is_task,
         } = self;
         let reply = match confirmation {
             Confirmation::Impossible => prepared.run(cx).await,
@@ -142,6 +151,10 @@ impl ClientCall {
                 }
             }
         };
+        #[cfg(feature = "durable")]
+        if is_task && let Some(task) = super::tasks::created(&id, &reply) {
+            return task;
+        }
         reply.into_answer(&id, lifecycle)
     }
 }

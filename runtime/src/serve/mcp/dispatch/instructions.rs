@@ -1,5 +1,6 @@
 //! The text by which a server tells a model how to use it.
 
+use super::served_tools::has_durable;
 use crate::serve::mcp::Server;
 use crate::{Registry, Tool};
 
@@ -11,6 +12,8 @@ const LAST_LINE: usize = "\nand 1000000 more".len();
 const ABOUT_FLOWS: &str = "When calls depend on each other, or one is needed for each item of a list, write a \
     workflow and pass it to `flow_run` as `source`. First call `flow_list_nodes`: alone it gives the guide to \
     writing one, and with `names` the inputs and results of those tools. `flow_compile` checks a workflow without running it.";
+const ABOUT_RUNS: &str = "A tool that gives an `id` and a `state` has started a run, which may take days. Do not start it \
+    again: `flow_status` tells how it stands, and `flow_approve` gives your user's answer to what it asks.";
 const ABOUT_SEARCH: &str = "This server has more tools than it lists. Find one with `tool_search`, and call it \
     with `tool_call`. Give `names` to `flow_list_tools`, since its whole list is long.";
 
@@ -24,6 +27,9 @@ pub(super) fn instructions(server: &Server, registry: &Registry) -> String {
     }
     if server.flows {
         paragraphs.push(ABOUT_FLOWS);
+    }
+    if has_durable(registry) {
+        paragraphs.push(ABOUT_RUNS);
     }
     let mut text = paragraphs.join("\n\n");
     if !server.search {

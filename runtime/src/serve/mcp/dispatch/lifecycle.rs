@@ -97,6 +97,17 @@ pub(super) fn declares_elicitation(request: &ClientRequest<'_>) -> bool {
     }
 }
 
+/// Whether a self-contained request says that its client has the extension for tasks.
+#[cfg(feature = "durable")]
+pub(super) fn declares_tasks(request: &ClientRequest<'_>) -> bool {
+    match own_capabilities(request).map(serde_json::from_str::<Value>) {
+        Some(Ok(capabilities)) => {
+            capabilities["extensions"][rmcp::model::TASKS_EXTENSION_ID].is_object()
+        }
+        Some(Err(_)) | None => false,
+    }
+}
+
 fn can_elicit(capabilities: &Value) -> bool {
     let Some(modes) = capabilities["elicitation"].as_object() else {
         return false;
@@ -118,6 +129,8 @@ pub(super) fn initialize(
     } else {
         LATEST_WITH_INITIALIZE
     };
+    // The extension for tasks begins with the versions that have no `initialize`.
+    result.capabilities.extensions = None;
     let can_elicit = can_elicit(&json!(params.capabilities));
     Ok((result, Handshake { can_elicit }))
 }

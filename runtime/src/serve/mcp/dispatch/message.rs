@@ -58,6 +58,9 @@ pub(in crate::serve::mcp) enum RpcMethod {
     ListTools,
     CallTool,
     Listen,
+    GetTask,
+    UpdateTask,
+    CancelTask,
     Other,
 }
 
@@ -71,6 +74,8 @@ pub(in crate::serve::mcp) struct RequestParams<'a> {
     pub arguments: Option<&'a RawValue>,
     pub input_responses: Option<Value>,
     pub request_state: Option<String>,
+    /// The run that a `tasks/` request is about.
+    pub task_id: Option<String>,
     /// The page of a `tools/list`.
     pub cursor: Option<String>,
     /// The version that an `initialize` asks for.
@@ -233,6 +238,9 @@ impl RpcMethod {
             "tools/list" => Self::ListTools,
             "tools/call" => Self::CallTool,
             "subscriptions/listen" => Self::Listen,
+            "tasks/get" => Self::GetTask,
+            "tasks/update" => Self::UpdateTask,
+            "tasks/cancel" => Self::CancelTask,
             _ => Self::Other,
         }
     }

@@ -18,6 +18,8 @@ mod reply;
 mod served_tools;
 mod span;
 mod subscription;
+#[cfg(feature = "durable")]
+mod tasks;
 
 use std::sync::Arc;
 
@@ -200,7 +202,23 @@ impl Dispatcher {
             (RpcMethod::Listen, Lifecycle::SelfContained) if self.tools.can_change() => {
                 Dispatched::Deferred(self.listen(&request, peer, &tools.info)?)
             }
-            (RpcMethod::Initialize | RpcMethod::Ping | RpcMethod::Listen | RpcMethod::Other, _) => {
+            #[cfg(feature = "durable")]
+            (
+                RpcMethod::GetTask | RpcMethod::UpdateTask | RpcMethod::CancelTask,
+                Lifecycle::SelfContained,
+            ) if tools.info.capabilities.supports_tasks() => {
+                Dispatched::Deferred(tasks::answer(request, peer, tools)?)
+            }
+            (
+                RpcMethod::Initialize
+                | RpcMethod::Ping
+                | RpcMethod::Listen
+                | RpcMethod::GetTask
+                | RpcMethod::UpdateTask
+                | RpcMethod::CancelTask
+                | RpcMethod::Other,
+                _,
+            ) => {
                 return Err(unknown_method(&request.method_name, lifecycle));
             }
         };

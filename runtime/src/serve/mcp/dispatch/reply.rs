@@ -71,7 +71,31 @@ impl ToolReply {
     }
 
     pub fn failure(tool: &Tool, error: &Error) -> Self {
-        Self::of(failure(tool, error))
+        // The client knows which tool it called, so only an inner tool is named.
+        let message = if error.tool() == Some(tool.name()) {
+            error.message_with_code()
+        } else {
+            error.to_string()
+        };
+        Self::of_error(message, error)
+    }
+
+    pub fn of_error(message: String, error: &Error) -> Self {
+        Self::of(failure(message, error))
+    }
+
+    #[cfg(feature = "durable")]
+    pub fn of_object(json: &impl Serialize) -> Self {
+        let json = to_raw_value(json).expect("JSON can be serialized");
+        Self::of((ReplyContent::Structured(json), Map::new()))
+    }
+
+    /// The JSON object of a call that has succeeded.
+    pub fn structured(&self) -> Option<&RawValue> {
+        match &self.content {
+            ReplyContent::Structured(json) => Some(json),
+            ReplyContent::Failure { .. } => None,
+        }
     }
 
     fn of((content, meta): (ReplyContent, Map<String, Value>)) -> Self {
@@ -114,20 +138,26 @@ impl ToolReply {
         )))
     }
 
-    pub fn into_answer(self, id: &RequestId, lifecycle: Lifecycle) -> Outgoing {
-        let (structured_content, disposition) = match &self.content {
-            ReplyContent::Structured(json) => (Some(&**json), Disposition::Served),
-            ReplyContent::Failure { .. } => (None, Disposition::ToolFailed),
-        };
-        let result = CallToolResult {
-            result_type: (lifecycle == Lifecycle::SelfContained).then_some("complete"),
+    /// MCP's `CallToolResult`.
+    pub fn as_result(&self, has_result_type: bool) -> impl Serialize {
+        CallToolResult {
+            result_type: has_result_type.then_some("complete"),
             content: [TextBlock { text: self.text() }],
             is_error: self.is_error(),
-            structured_content,
+            structured_content: self.structured(),
             meta: &self.meta,
+        }
+    }
+
+    pub fn into_answer(self, id: &RequestId, lifecycle: Lifecycle) -> Outgoing {
+        let has_result_type = lifecycle == Lifecycle::SelfContained;
+        let mut answer =
+            Outgoing::result_of_size(id, &self.as_result(has_result_type), self.size());
+        answer.disposition = if self.is_error() {
+            Disposition::ToolFailed
+        } else {
+            Disposition::Served
         };
-        let mut answer = Outgoing::result_of_size(id, &result, self.size());
-        answer.disposition = disposition;
         answer.reservation = self.reservation;
         answer
     }
@@ -165,13 +195,7 @@ fn looks_wrapped(json: &str) -> bool {
     members.len() == 1 && members.contains_key(WRAPPER)
 }
 
-fn failure(tool: &Tool, error: &Error) -> (ReplyContent, Map<String, Value>) {
-    // The client knows which tool it called, so only an inner tool is named.
-    let message = if error.tool() == Some(tool.name()) {
-        error.message_with_code()
-    } else {
-        error.to_string()
-    };
+fn failure(message: String, error: &Error) -> (ReplyContent, Map<String, Value>) {
     let mut meta = Map::new();
     meta.insert(KIND_KEY.to_owned(), error.kind().as_str().into());
     if let Some(code) = error.code() {

@@ -13,7 +13,6 @@ use super::budget::SizeEstimate;
 use super::instructions::instructions;
 use super::lifecycle::Lifecycle;
 use super::message::RequestParams;
-use crate::core::call::feature_is_off;
 use crate::core::fitting::Fit;
 use crate::core::fitting::table::table_schema;
 use crate::core::provenance::Starter;
@@ -74,8 +73,9 @@ impl ServedTools {
             );
         }
         // Rust code can call a tool with `confirm` that is not served, or even registered.
-        let may_ask =
-            !all.nodes().is_empty() || tools.iter().any(|tool| tool.may_ask() || tool.has_steps());
+        let may_ask = !all.nodes().is_empty()
+            || has_durable(&registry)
+            || tools.iter().any(|tool| tool.may_ask() || tool.has_steps());
         let info = info(server, &registry);
 
         let mut by_name = HashMap::default();
@@ -152,18 +152,14 @@ impl ServedTools {
 
 /// Whether a call of `tool` can succeed in this process. If not, the reason is logged.
 fn can_run(tool: &Tool, registry: &Registry) -> bool {
-    let why = match (tool.missing_feature(registry), tool.planned()) {
-        (Some(feature), _) => Some(feature_is_off(feature).to_string()),
-        (None, Some(planned)) => planned.source.obstacle(&planned.resources, registry),
-        (None, None) => None,
-    };
+    let why = tool.obstacle(registry);
     if let Some(why) = &why {
         tracing::warn!("the tool `{}` is not served: {why}", tool.name());
     }
     why.is_none()
 }
 
-/// The tools for search and for workflows, as far as `server` wants them.
+/// The tools for search, for workflows and for durable runs, as far as `server` wants them.
 fn own_tools(server: &Server, registry: &Registry) -> Vec<Tool> {
     let mut tools = Vec::new();
     if server.search {
@@ -174,13 +170,37 @@ fn own_tools(server: &Server, registry: &Registry) -> Vec<Tool> {
         let models = server.flow_models.as_slice().into();
         tools.extend(crate::flow::workflow::flow_tools_for_clients(registry, models).tools);
     }
+    #[cfg(feature = "durable")]
+    if has_durable(registry) {
+        for own in crate::flow::workflow::durable::tools::for_clients() {
+            if registry.get(own.name()).is_some() {
+                tracing::warn!(
+                    "the server's own `{}` is not served, since a tool has that name",
+                    own.name()
+                );
+            } else {
+                tools.push(own);
+            }
+        }
+    }
     tools
+}
+
+/// Whether one of the tools that are served is a durable workflow.
+pub(super) fn has_durable(registry: &Registry) -> bool {
+    registry
+        .list()
+        .iter()
+        .any(|tool| tool.0.signature.is_durable)
 }
 
 fn info(server: &Server, registry: &Registry) -> ServerConfig {
     let mut capabilities = ServerCapabilities::builder().enable_tools();
     if server.updates.is_some() {
         capabilities = capabilities.enable_tool_list_changed();
+    }
+    if has_durable(registry) {
+        capabilities = capabilities.enable_tasks();
     }
     ServerConfig::new(capabilities.build())
         .with_server_info(Implementation::new(&server.name, &server.version))

@@ -19,7 +19,7 @@ use crate::value::ExactJson;
 use crate::{Result, ToolContext};
 
 /// It gives any number of `TextStreamed`s, and then `AttemptEnded` or `Overflowed`. It must not be polled after those.
-pub(super) struct RunningAttempt {
+pub(in crate::flow::workflow) struct RunningAttempt {
     task: TaskId,
     call: BoxFuture<'static, Result<ExactJson>>,
     /// Where the node puts what it emits. A tool has none.
@@ -27,9 +27,11 @@ pub(super) struct RunningAttempt {
 }
 
 impl RunningAttempt {
+    /// Runs the step at `index` of `program`.
     pub fn new(
         attempt: NodeAttempt,
         program: &Arc<Program>,
+        index: usize,
         environment: &Arc<RunEnvironment>,
         cx: ToolContext,
     ) -> Self {
@@ -38,7 +40,6 @@ impl RunningAttempt {
             inputs,
             variables,
         } = attempt;
-        let index = key.task.step;
         let step = &program.graph.steps[index];
         let cx = cx.with_derived_ids(Arc::new(AttemptIds {
             key,

@@ -12,8 +12,9 @@ use crate::core::node::{NodeContext, NodeType, Values};
 use crate::core::{approval, provenance};
 use crate::flow::workflow::builtin;
 use crate::flow::workflow::runner::Runner;
+use crate::flow::workflow::waiting::no_answer_within;
 use crate::value::{ExactJson, json_size};
-use crate::{Error, Result, Tool, ToolContext};
+use crate::{Error, ErrorKind, Result, Tool, ToolContext};
 
 /// Runs the step once, within its time limit. There is a `ctx` if the runner is a node.
 pub(super) async fn run(
@@ -40,7 +41,15 @@ pub(super) async fn run(
             Ok(result.into())
         }
         (_, Some((node, ctx))) => {
-            Box::pin(supervise(step, builtin::run(node, inputs, &ctx), &ctx)).await
+            let result = Box::pin(supervise(step, builtin::run(node, inputs, &ctx), &ctx)).await;
+            match (result, step.policy.timeout) {
+                (Err(error), Some(limit))
+                    if error.kind() == ErrorKind::Timeout && runner.asks_person() =>
+                {
+                    Err(no_answer_within(limit))
+                }
+                (result, _) => result,
+            }
         }
         (_, None) => unreachable!("each attempt at a node has a context"),
     }

@@ -22,7 +22,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamFuture};
 use futures_util::{FutureExt, Stream, StreamExt};
 
-use self::attempt::RunningAttempt;
+pub(in crate::flow::workflow) use self::attempt::RunningAttempt;
 use self::journal::{InnerTraces, Journal};
 use self::nesting::Nesting;
 use super::scheduler::{Command, Scheduler, SchedulerEvent, with_writes_in_message};
@@ -105,7 +105,7 @@ struct Executor {
     /// The event that the next poll begins with: the start of the run, or the end of a pause.
     opening_event: Option<SchedulerEvent>,
     attempts: FuturesUnordered<StreamFuture<RunningAttempt>>,
-    /// The retry timers and the run's deadline.
+    /// The timers of retries and rounds, and the run's deadline.
     timers: FuturesUnordered<BoxFuture<'static, SchedulerEvent>>,
     /// Whether other tasks must get a turn before the run goes on.
     must_yield: bool,
@@ -137,6 +137,12 @@ impl Executor {
         if let Some(own) = &program.registry {
             let registry = own.guarded_as(cx.registry());
             cx = cx.with_registry(&registry);
+        }
+        if program.graph.is_durable && !request.is_dry_run {
+            tracing::warn!(
+                "`{}` is durable, but this run is in this process, and ends with it",
+                program.graph.name
+            );
         }
         let limits = cx.registry().limits();
         let nesting = Arc::new(Nesting::enter(&cx, &program, &limits)?);
@@ -275,8 +281,9 @@ impl Executor {
                         Some(journal) => journal.start(&attempt, &self.cx),
                         None => self.cx.clone(),
                     };
+                    let index = attempt.key.task.step;
                     let running =
-                        RunningAttempt::new(attempt, &self.program, &self.environment, cx);
+                        RunningAttempt::new(attempt, &self.program, index, &self.environment, cx);
                     self.attempts.push(running.into_future());
                 }
                 Command::Withhold(withheld) => {
@@ -287,7 +294,10 @@ impl Executor {
                     }
                 }
                 Command::StartRetryTimer { task, delay } => {
-                    self.start_timer(with_jitter(delay), SchedulerEvent::RetryTimerFired(task));
+                    self.start_timer(with_jitter(delay), SchedulerEvent::TimerFired(task));
+                }
+                Command::StartRoundTimer { task, delay } => {
+                    self.start_timer(delay, SchedulerEvent::TimerFired(task));
                 }
                 Command::StartDeadline(limit) => {
                     self.start_timer(limit, SchedulerEvent::DeadlinePassed);
@@ -306,6 +316,7 @@ impl Executor {
                         self.reports.push_back(event);
                     }
                 }
+                Command::Stop => unreachable!("a run in this process does not await its writes"),
                 Command::Finish(result) => return Some(self.finish(result)),
             }
         }

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use toolwright_plan::workflow::{Expression, Step};
+
 use super::nesting::Nesting;
-use crate::core::approval::{Asking, nobody_to_ask};
+use crate::core::approval::{Asking, nobody_to_ask, require_respondent};
 use crate::flow::workflow::compiled::Program;
 use crate::flow::workflow::engine::scheduler::{RunSetup, StepCallee, StepProfile, ToolProfile};
 use crate::flow::workflow::runner::Runner;
+use crate::flow::workflow::waiting::scopes_in;
 use crate::{Limits, Tool, ToolContext};
 
 pub(super) fn run_setup(
@@ -23,8 +26,12 @@ pub(super) fn run_setup(
         let callee = match runner {
             Runner::Tool(tool) => StepCallee::Tool(tool_profile(tool, cx, asking)),
             Runner::Node(_) => StepCallee::ApplicationNode,
-            Runner::BuiltIn(_) if runner.calls_by_name() => StepCallee::ToolByName,
-            Runner::BuiltIn(_) => StepCallee::BuiltInNode,
+            Runner::BuiltIn(node) => match node.declaration().name() {
+                "TOOL" => StepCallee::ToolByName,
+                "Approval" => StepCallee::Approval(approval_profile(step, cx)),
+                "Sleep" => StepCallee::Sleep,
+                _ => StepCallee::BuiltInNode,
+            },
         };
         steps.push(StepProfile {
             callee,
@@ -40,6 +47,9 @@ pub(super) fn run_setup(
         reports,
         is_dry_run: false,
         asks_only_before_writes: asking == Asking::BeforeWrites,
+        awaits_writes: false,
+        is_input_checked: false,
+        most_actions: usize::MAX,
         steps,
         tools_by_name,
         argument_bytes: limits.argument_bytes,
@@ -80,5 +90,21 @@ fn tool_profile(tool: &Tool, cx: &ToolContext, asking: Asking) -> ToolProfile {
         may_ask: tool.may_ask(),
         is_open,
         denial,
+    }
+}
+
+fn approval_profile(step: &Step, cx: &ToolContext) -> ToolProfile {
+    // Scopes that are computed are judged when the node's turn comes.
+    let scopes = match step.inputs.iter().find(|(name, _)| name == "scopes") {
+        Some((_, Expression::Constant(list))) => scopes_in(list),
+        _ => Vec::new(),
+    };
+    ToolProfile {
+        is_read_only: true,
+        is_idempotent: true,
+        has_confirm: true,
+        may_ask: true,
+        is_open: true,
+        denial: require_respondent(&scopes, cx).err(),
     }
 }

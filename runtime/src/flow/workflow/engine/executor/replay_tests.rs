@@ -259,12 +259,14 @@ fn any_order_of_events_gives_the_same_outcome_and_replays() {
                     Command::StartAttempt(attempt) => {
                         (attempt.key.task, simulate(attempt, &mut random))
                     }
-                    Command::StartRetryTimer { task, .. } => {
-                        (task, vec![SchedulerEvent::RetryTimerFired(task)])
+                    Command::StartRetryTimer { task, .. }
+                    | Command::StartRoundTimer { task, .. } => {
+                        (task, vec![SchedulerEvent::TimerFired(task)])
                     }
                     Command::Finish(outcome) => break 'run outcome,
                     Command::StartDeadline(_)
                     | Command::Pause
+                    | Command::Stop
                     | Command::Report(_)
                     | Command::Withhold(_) => continue,
                 };
@@ -293,7 +295,7 @@ async fn an_event_that_nothing_waits_for_is_ignored() {
             recording.add_event(&event);
         }
         recording.add_event(&event);
-        recording.add_event(&SchedulerEvent::RetryTimerFired(unknown));
+        recording.add_event(&SchedulerEvent::TimerFired(unknown));
         recording.add_event(&SchedulerEvent::Overflowed(unknown));
     }
     recording.add_event(&SchedulerEvent::DeadlinePassed);

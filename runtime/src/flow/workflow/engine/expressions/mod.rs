@@ -70,6 +70,8 @@ pub(super) struct Evaluator<'a> {
     pub values: &'a RunValues,
     /// The item of a `for_each`, where there is one.
     pub item: Option<&'a RunValue>,
+    /// In the condition of a `repeat`: its step, and the result of the round that has just ended.
+    pub round: Option<(usize, &'a RunValue)>,
     pub budget: &'a RunBudget,
 }
 
@@ -118,10 +120,12 @@ impl<'a> Evaluator<'a> {
         let Some(list) = &step.for_each else {
             return Ok(None);
         };
+        let until = step.repeat.as_ref().map(|repeat| &repeat.until);
         let templates_read_item = step
             .inputs
             .iter()
-            .any(|(_, input)| has_template_of_item(input));
+            .any(|(_, input)| has_template_of_item(input))
+            || until.is_some_and(has_template_of_item);
         let (json, for_templates) = match list {
             Expression::Template(template) => self.evaluate(template)?,
             _ if templates_read_item => (self.value(list)?, self.for_templates(list)?),
@@ -144,7 +148,8 @@ impl<'a> Evaluator<'a> {
                 item.for_templates = converted.into();
             }
         }
-        let mut roots = step.inputs.iter().flat_map(|(_, input)| input.all_roots());
+        let inputs = step.inputs.iter().map(|(_, input)| input);
+        let mut roots = inputs.chain(until).flat_map(Expression::all_roots);
         if roots.any(|root| root == Root::Loop) {
             let length = items.len();
             for (index0, item) in items.iter_mut().enumerate() {
@@ -173,7 +178,10 @@ impl<'a> Evaluator<'a> {
                 let place = self.item.and_then(|item| item.place.as_deref());
                 place.unwrap_or(&values.null)
             }
-            Root::Step(step) => &values.results[step],
+            Root::Step(step) => match self.round {
+                Some((own, latest)) if own == step => latest,
+                _ => &values.results[step],
+            },
             Root::Failure(step) => values.failures.get(&step).unwrap_or(&values.null),
         }
     }
@@ -237,7 +245,15 @@ impl<'a> Evaluator<'a> {
         self.budget.make_room(tree, numerals)?;
         let kind = match root {
             Root::Input => &Kind::Object(self.graph.inputs.clone()),
-            Root::Step(step) => &self.graph.steps[step].result.kind,
+            Root::Step(index) => {
+                let step = &self.graph.steps[index];
+                let is_own = self.round.is_some_and(|(own, _)| own == index);
+                if is_own && step.for_each.is_some() {
+                    step.result.kind.of_item()
+                } else {
+                    &step.result.kind
+                }
+            }
             Root::Item | Root::Loop | Root::Failure(_) => &Kind::Any,
         };
         let converted = decimal::typed(tree, numerals, kind);

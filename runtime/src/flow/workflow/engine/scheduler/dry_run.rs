@@ -3,7 +3,7 @@
 use toolwright_plan::workflow::{Expression, Root};
 
 use super::tasks::FUEL_PER_ATTEMPT;
-use super::{Command, Scheduler, TaskId, WithheldTask};
+use super::{Command, Scheduler, StepCallee, TaskId, WithheldTask};
 use crate::Result;
 use crate::flow::workflow::engine::expressions::RunValue;
 use crate::value::ExactJson;
@@ -75,7 +75,7 @@ impl Scheduler {
         Ok(true)
     }
 
-    /// Withholds and ends a task, and says so, unless it only reads and all about it is known.
+    /// Withholds and ends a task, and says so, unless it only reads, asks nobody, and all about it is known.
     pub(super) fn withhold_task(&mut self, task: TaskId, item: Option<&RunValue>) -> Result<bool> {
         let mut withheld = self.describe(task, item)?;
         if !withheld.may_write {
@@ -84,7 +84,8 @@ impl Scheduler {
             let unknown = before.filter(|step| self.steps[**step].doubts.is_result_unknown);
             withheld.depends_on.extend(unknown);
         }
-        if !withheld.may_write && withheld.depends_on.is_empty() {
+        let asks = matches!(self.setup.steps[task.step].callee, StepCallee::Approval(_));
+        if !withheld.may_write && !asks && withheld.depends_on.is_empty() {
             return Ok(false);
         }
         self.withhold(withheld)?;

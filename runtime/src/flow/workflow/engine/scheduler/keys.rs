@@ -1,4 +1,6 @@
 //! Derives idempotency keys, and the ids of nested runs, from the run, the step and the item.
+//!
+//! A durable run may make two attempts under two releases, so no release may derive them in another way.
 
 use ring::digest::{Context, SHA256};
 
@@ -9,6 +11,8 @@ use super::TaskId;
 pub(crate) struct TaskKey {
     pub run_id: u128,
     pub task: TaskId,
+    /// How many rounds of a `repeat` came before. Each is a new call, which must not get the answer to an earlier one.
+    pub round: u32,
 }
 
 impl TaskKey {
@@ -19,6 +23,7 @@ impl TaskKey {
         hash.update(&self.run_id.to_be_bytes());
         hash.update(&(self.task.step as u64).to_be_bytes());
         hash.update(&(self.task.item as u64).to_be_bytes());
+        hash.update(&self.round.to_be_bytes());
         hash.update(&earlier.to_be_bytes());
         hash.update(purpose.as_bytes());
         let digest = hash.finish();

@@ -19,7 +19,8 @@ impl Scheduler {
             // The application's node may do anything. But once it has run, a server keeps the call in its process
             // while it asks the client, so the node does not stand in the way of a later approval.
             StepCallee::ApplicationNode => !self.setup.asks_only_before_writes,
-            StepCallee::Tool(_) | StepCallee::ToolByName | StepCallee::BuiltInNode => {
+            StepCallee::Approval(_) | StepCallee::Sleep | StepCallee::BuiltInNode => false,
+            StepCallee::Tool(_) | StepCallee::ToolByName => {
                 self.tools_of(step).iter().any(|tool| !tool.is_read_only)
             }
         }
@@ -113,8 +114,8 @@ impl Scheduler {
     fn tools_of(&self, step: usize) -> Vec<&ToolProfile> {
         let by_name = &self.setup.tools_by_name;
         match &self.setup.steps[step].callee {
-            StepCallee::Tool(tool) => vec![tool],
-            StepCallee::ApplicationNode | StepCallee::BuiltInNode => Vec::new(),
+            StepCallee::Tool(tool) | StepCallee::Approval(tool) => vec![tool],
+            StepCallee::ApplicationNode | StepCallee::Sleep | StepCallee::BuiltInNode => Vec::new(),
             StepCallee::ToolByName => match self.actions_of(step) {
                 Some(names) => names
                     .iter()

@@ -5,7 +5,7 @@
 //! order, so a run that was recorded can be replayed. The executor answers each command at most once.
 //!
 //! A *step* is a node of the graph. It has one *task*, or one for each item of its `for_each`. A task has one
-//! *attempt*, and one more for each retry.
+//! *attempt*, and one more for each retry. With `repeat`, it goes through all that once in each *round*.
 
 mod answer;
 mod dry_run;
@@ -13,6 +13,7 @@ mod failure;
 mod keys;
 mod look_ahead;
 mod protocol;
+mod rounds;
 mod setup;
 mod steps;
 mod tasks;
@@ -24,15 +25,18 @@ use std::sync::Arc;
 use serde_json::Value;
 use toolwright_plan::Kind;
 use toolwright_plan::workflow::Graph;
+use toolwright_plan::workflow::durable::actions_of_task;
 
 use self::answer::AnswerText;
-pub(super) use self::keys::TaskKey;
-pub(super) use self::protocol::{Command, NodeAttempt, SchedulerEvent, TaskId, WithheldTask};
-pub(super) use self::setup::{RunSetup, StepCallee, StepProfile, ToolProfile};
+pub(in crate::flow::workflow) use self::keys::TaskKey;
+pub(in crate::flow::workflow) use self::protocol::{
+    Command, NodeAttempt, SchedulerEvent, TaskId, WithheldTask,
+};
+pub(in crate::flow::workflow) use self::setup::{RunSetup, StepCallee, StepProfile, ToolProfile};
 use self::steps::StepProgress;
 use self::tasks::TaskProgress;
 use self::writes::WriteLog;
-pub(super) use self::writes::with_writes_in_message;
+pub(in crate::flow::workflow) use self::writes::with_writes_in_message;
 use super::budget::{RunBudget, RunUsage};
 use super::expressions::{Evaluator, RunValue, RunValues, about};
 use crate::core::node::erased::conform_exactly;
@@ -45,7 +49,7 @@ use crate::{Error, ErrorKind, Result};
 /// Nodes that never wait would keep the thread, so the scheduler pauses whenever the run has used this much more fuel.
 const FUEL_PER_TURN: u64 = 20_000;
 
-pub(super) struct Scheduler {
+pub(in crate::flow::workflow) struct Scheduler {
     graph: Arc<Graph>,
     setup: RunSetup,
     phase: RunPhase,
@@ -59,6 +63,12 @@ pub(super) struct Scheduler {
     ready: VecDeque<usize>,
     /// The tasks that have started and not ended.
     tasks: BTreeMap<TaskId, TaskProgress>,
+    /// How many of those are `Sleep`s, which take none of the places of `concurrent_nodes`.
+    sleeping: usize,
+    /// How many calls and waits the lists of `for_each` may still add.
+    spare_actions: usize,
+    /// The error that ends the run once its writes have ended; see [`RunSetup::awaits_writes`].
+    stopped_by: Option<Error>,
     answer: AnswerText,
     details: BTreeMap<TaskId, Vec<Detail>>,
     /// The size of the answer, of the text that waits for its turn in it, and of the details.
@@ -88,6 +98,11 @@ impl Scheduler {
             steps: graph.steps.iter().map(StepProgress::new).collect(),
             ready: VecDeque::new(),
             tasks: BTreeMap::new(),
+            sleeping: 0,
+            spare_actions: setup
+                .most_actions
+                .saturating_sub(graph.steps.iter().map(actions_of_task).sum()),
+            stopped_by: None,
             answer: AnswerText::new(&graph),
             details: BTreeMap::new(),
             emitted_bytes: 0,
@@ -103,9 +118,19 @@ impl Scheduler {
         if self.phase == RunPhase::Finished {
             return;
         }
-        if let Err(error) = self.apply(event).and_then(|()| self.advance()) {
-            let error = self.with_writes(error);
-            self.finish(Err(error));
+        let was_stopping = self.stopped_by.is_some();
+        if was_stopping {
+            self.note_late_end(event);
+        } else if let Err(error) = self.apply(event).and_then(|()| self.advance()) {
+            self.stopped_by = Some(error);
+        }
+        let Some(error) = &self.stopped_by else {
+            return;
+        };
+        if !(self.setup.awaits_writes && self.has_running_write()) {
+            self.finish(Err(self.with_writes(error.clone())));
+        } else if !was_stopping {
+            self.commands.push_back(Command::Stop);
         }
     }
 
@@ -115,7 +140,7 @@ impl Scheduler {
     }
 
     /// What the run has used, for an executor that shares a budget among several runs.
-    pub fn usage(&self) -> RunUsage {
+    pub(super) fn usage(&self) -> RunUsage {
         self.budget.usage()
     }
 
@@ -143,7 +168,7 @@ impl Scheduler {
                 result,
                 emissions,
             } => self.end_attempt(task, result, emissions)?,
-            SchedulerEvent::RetryTimerFired(task) => self.retry(task)?,
+            SchedulerEvent::TimerFired(task) => self.resume_task(task)?,
             SchedulerEvent::DeadlinePassed => {
                 if let Some(limit) = self.graph.timeout {
                     let message = format!("the run took longer than {limit:?}");
@@ -170,7 +195,7 @@ impl Scheduler {
         else {
             return Ok(());
         };
-        while self.tasks.len() < self.setup.concurrent_nodes.max(1)
+        while self.tasks.len() - self.sleeping < self.setup.concurrent_nodes.max(1)
             && let Some(&step) = self.ready.front()
         {
             if self.usage().fuel.saturating_sub(fuel_at_start_of_turn) > FUEL_PER_TURN {
@@ -222,6 +247,9 @@ impl Scheduler {
         if !input.tree.is_object() && !input.tree.is_null() {
             return Err(Error::invalid_arguments("the input must be a JSON object"));
         }
+        if self.setup.is_input_checked {
+            return Ok(input);
+        }
         conform_exactly(input, &self.graph.inputs)
             .map_err(|error| about("the workflow's input", &error))
     }
@@ -242,6 +270,7 @@ impl Scheduler {
             graph: &self.graph,
             values: &self.values,
             item,
+            round: None,
             budget: &self.budget,
         }
     }

@@ -37,8 +37,8 @@ pub(crate) enum SchedulerEvent {
         result: Result<ExactJson>,
         emissions: Emissions,
     },
-    /// Answers [`Command::StartRetryTimer`].
-    RetryTimerFired(TaskId),
+    /// Answers [`Command::StartRetryTimer`] and [`Command::StartRoundTimer`].
+    TimerFired(TaskId),
     /// Answers [`Command::StartDeadline`].
     DeadlinePassed,
     /// Answers [`Command::Pause`].
@@ -58,12 +58,17 @@ pub(crate) enum Command {
     Withhold(WithheldTask),
     /// Wait at least this long before the task's next attempt. The executor may add jitter.
     StartRetryTimer { task: TaskId, delay: Duration },
+    /// Wait this long before the next round of a task with `repeat`.
+    StartRoundTimer { task: TaskId, delay: Duration },
     /// Start the timer for the time limit of the whole run.
     StartDeadline(Duration),
     /// Let other work have the thread. The scheduler starts no further task until it is resumed.
     Pause,
     /// Tell whoever watches the run.
     Report(Event),
+    /// The run has failed, and [waits for its writes](super::RunSetup::awaits_writes). Cancel all that remains, and
+    /// still tell how each attempt that may write has ended.
+    Stop,
     /// Cancel the attempts and timers that remain, and end the run. No command follows.
     ///
     /// An error has the run's writes, which [`with_writes_in_message`](super::with_writes_in_message) spells out.
@@ -73,7 +78,7 @@ pub(crate) enum Command {
 /// All that an executor needs to run a node once, beside the graph.
 #[derive(Debug)]
 pub(crate) struct NodeAttempt {
-    /// Names the task and its run. It is the same for each attempt at the task.
+    /// Names the task and its run. It is the same for each attempt of a round.
     pub key: TaskKey,
     /// A JSON object.
     pub inputs: ExactJson,

@@ -14,6 +14,12 @@ pub(crate) struct RunSetup {
     pub is_dry_run: bool,
     /// Whether the caller can be asked for an approval only until the run's first write.
     pub asks_only_before_writes: bool,
+    /// Whether a run that fails hears how its running writes end, so that none is in doubt for being cut off.
+    pub awaits_writes: bool,
+    /// Whether the input has been checked already, against types that say more than the graph's.
+    pub is_input_checked: bool,
+    /// The most calls and waits that the run may plan.
+    pub most_actions: usize,
     /// One for each step of the graph.
     pub steps: Vec<StepProfile>,
     /// The tools that the graph's `TOOL` nodes may call.
@@ -44,7 +50,10 @@ pub(crate) enum StepCallee {
     ToolByName,
     /// The application's own node. Nothing says whether it writes.
     ApplicationNode,
-    /// A built-in node that calls no tool.
+    /// An `Approval`, which asks as a tool with `confirm` does.
+    Approval(ToolProfile),
+    Sleep,
+    /// Another built-in node that calls no tool.
     BuiltInNode,
 }
 

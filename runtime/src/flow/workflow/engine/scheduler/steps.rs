@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use toolwright_plan::workflow::Step;
+use toolwright_plan::workflow::durable::actions_of_task;
 
 use super::dry_run::Doubts;
 use super::{Scheduler, TaskId, failure};
@@ -68,7 +69,7 @@ impl Scheduler {
             // The step goes to the back of the queue, so that a long list holds up no other step.
             self.ready.push_back(step);
         }
-        self.start_task(TaskId { step, item }, value.as_ref())
+        self.start_task(TaskId { step, item }, value)
     }
 
     /// Decides whether a step runs, and finds its items. It ends a step that has no task to start.
@@ -95,6 +96,7 @@ impl Scheduler {
                 "`for_each` has {count} items, more than the limit of {limit}"
             )));
         }
+        self.plan_actions(step, count)?;
         if !self.setup.is_dry_run {
             self.check_items(step, count)?;
         }
@@ -104,6 +106,22 @@ impl Scheduler {
         } else {
             self.steps[step].items = items;
         }
+        Ok(())
+    }
+
+    /// Refuses a list before its first item if the run might not have room for its last.
+    fn plan_actions(&mut self, step: usize, item_count: usize) -> Result<()> {
+        // One item of each step was counted when the run began.
+        let more = item_count
+            .saturating_sub(1)
+            .saturating_mul(actions_of_task(&self.graph.steps[step]));
+        let Some(spare) = self.spare_actions.checked_sub(more) else {
+            return Err(Error::failed(format_args!(
+                "no item was run: with {item_count} items, the run may need more than its limit of {} calls and waits",
+                self.setup.most_actions
+            )));
+        };
+        self.spare_actions = spare;
         Ok(())
     }
 

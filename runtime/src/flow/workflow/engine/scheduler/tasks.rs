@@ -1,7 +1,9 @@
 //! The life of a task: its attempts, what they emit, and the waits between them.
 
 use super::answer::text_of_result;
-use super::{Command, NodeAttempt, Scheduler, StepCallee, TaskId, TaskKey, failure};
+use super::{
+    Command, NodeAttempt, Scheduler, SchedulerEvent, StepCallee, TaskId, TaskKey, failure,
+};
 use crate::core::node::Detail;
 use crate::core::node::context::Emissions;
 use crate::flow::workflow::NodeStatus;
@@ -15,29 +17,35 @@ pub(super) const FUEL_PER_ATTEMPT: u64 = 10;
 pub(super) struct TaskProgress {
     /// The node's inputs. They are kept only while another attempt can follow.
     inputs: ExactJson,
-    /// How many attempts have failed.
-    failed_attempts: u32,
+    /// The item of a `for_each`, if a `repeat` may read it.
+    pub item: Option<RunValue>,
+    /// How many rounds of a `repeat` have ended.
+    pub rounds: u32,
+    /// How many attempts of this round have failed.
+    pub failed_attempts: u32,
     /// Whether one of the failed attempts may have written.
-    is_in_doubt: bool,
-    /// Whether it waits for its retry timer. If not, an attempt is running.
-    is_waiting: bool,
+    pub is_in_doubt: bool,
+    /// Whether it waits for a timer. If not, an attempt is running.
+    pub is_waiting: bool,
 }
 
 impl Scheduler {
     /// Computes the task's inputs, and starts its first attempt.
-    pub(super) fn start_task(&mut self, task: TaskId, item: Option<&RunValue>) -> Result<()> {
+    pub(super) fn start_task(&mut self, task: TaskId, item: Option<RunValue>) -> Result<()> {
         if self.setup.is_dry_run {
-            match self.withhold_task(task, item) {
+            match self.withhold_task(task, item.as_ref()) {
                 Ok(true) => return Ok(()),
                 Ok(false) => {}
                 Err(error) => return self.give_up(task, error),
             }
         }
-        let inputs = &self.graph.steps[task.step].inputs;
-        match self.evaluator(item).object(inputs, "input") {
+        let step = &self.graph.steps[task.step];
+        match self.evaluator(item.as_ref()).object(&step.inputs, "input") {
             Ok(inputs) => {
                 let progress = TaskProgress {
                     inputs,
+                    item: item.filter(|_| step.repeat.is_some()),
+                    rounds: 0,
                     failed_attempts: 0,
                     is_in_doubt: false,
                     is_waiting: false,
@@ -49,7 +57,7 @@ impl Scheduler {
     }
 
     /// Starts the next attempt of a task whose wait is over.
-    pub(super) fn retry(&mut self, task: TaskId) -> Result<()> {
+    pub(super) fn resume_task(&mut self, task: TaskId) -> Result<()> {
         if !self.has_running_attempt(task)
             && let Some(progress) = self.tasks.remove(&task)
         {
@@ -64,28 +72,69 @@ impl Scheduler {
             .is_some_and(|progress| !progress.is_waiting)
     }
 
-    fn start_attempt(&mut self, task: TaskId, mut progress: TaskProgress) -> Result<()> {
+    pub(super) fn start_attempt(&mut self, task: TaskId, mut progress: TaskProgress) -> Result<()> {
         if let Err(error) = self.budget.burn(FUEL_PER_ATTEMPT) {
             return Err(self.fail_task(task, &error));
         }
-        let is_last = progress.failed_attempts == self.graph.steps[task.step].policy.retry.times;
+        let step = &self.graph.steps[task.step];
+        let is_last = progress.failed_attempts == step.policy.retry.times && step.repeat.is_none();
         let inputs = if is_last {
             std::mem::take(&mut progress.inputs)
         } else {
             progress.inputs.clone()
         };
         progress.is_waiting = false;
+        let round = progress.rounds;
         self.tasks.insert(task, progress);
+        self.sleeping += usize::from(self.is_sleep(task));
         self.log_possible_write(task, &inputs);
         self.commands.push_back(Command::StartAttempt(NodeAttempt {
             key: TaskKey {
                 run_id: self.setup.run_id,
                 task,
+                round,
             },
             inputs,
             variables: self.variables.clone(),
         }));
         Ok(())
+    }
+
+    fn is_sleep(&self, task: TaskId) -> bool {
+        matches!(self.setup.steps[task.step].callee, StepCallee::Sleep)
+    }
+
+    /// Takes a task out of the running ones, if it has an attempt that runs.
+    fn take_running(&mut self, task: TaskId) -> Option<TaskProgress> {
+        if !self.has_running_attempt(task) {
+            return None;
+        }
+        self.sleeping -= usize::from(self.is_sleep(task));
+        self.tasks.remove(&task)
+    }
+
+    pub(super) fn has_running_write(&self) -> bool {
+        let mut tasks = self.tasks.iter();
+        tasks.any(|(&task, progress)| !progress.is_waiting && self.writes.has(task))
+    }
+
+    /// Notes what became of a write after the run has failed. Nothing follows from it any more.
+    pub(super) fn note_late_end(&mut self, event: SchedulerEvent) {
+        let SchedulerEvent::AttemptEnded { task, result, .. } = event else {
+            return;
+        };
+        let Some(progress) = self.take_running(task) else {
+            return;
+        };
+        match result {
+            Ok(result) => {
+                self.writes.complete(task);
+                self.end_task(task, result);
+            }
+            Err(error) => self
+                .writes
+                .fail(task, &error.marked_as_maybe_applied(progress.is_in_doubt)),
+        }
     }
 
     /// Logs an attempt that starts, unless it is known only to read.
@@ -118,16 +167,16 @@ impl Scheduler {
         result: Result<ExactJson>,
         emissions: Emissions,
     ) -> Result<()> {
-        if !self.has_running_attempt(task) {
-            return Ok(());
-        }
-        let Some(progress) = self.tasks.remove(&task) else {
+        let Some(progress) = self.take_running(task) else {
             return Ok(());
         };
         // A failed attempt's variables count too, so that a node can tell its next attempt or a later node something.
         self.variables.set_all(emissions.variables);
         match result {
-            Ok(result) => self.succeed(task, result, emissions.text, emissions.details)?,
+            Ok(result) => match self.is_last_round(task, &progress, &result) {
+                Ok(true) => self.succeed(task, result, emissions.text, emissions.details)?,
+                verdict => self.end_round(task, progress, result, verdict.err())?,
+            },
             Err(error) if emissions.has_overflowed => {
                 let error = error.marked_as_maybe_applied(progress.is_in_doubt);
                 self.writes.fail(task, &error);
@@ -199,7 +248,7 @@ impl Scheduler {
     }
 
     /// Goes on without the task's result if its step allows that, and otherwise ends the run.
-    fn give_up(&mut self, task: TaskId, mut error: Error) -> Result<()> {
+    pub(super) fn give_up(&mut self, task: TaskId, mut error: Error) -> Result<()> {
         let step = &self.graph.steps[task.step];
         if !step.policy.continues {
             return Err(self.fail_task(task, &error));
@@ -226,8 +275,8 @@ impl Scheduler {
         }
         self.emitted_bytes += text.len();
         if self.emitted_bytes <= self.setup.result_bytes {
-            // Text that has gone out cannot be taken back, so it waits if the run could outlive the attempt's failure.
-            let must_wait = step.policy.survives_failure();
+            // Text that has gone out cannot be taken back, so it waits if the run could go on without this attempt's.
+            let must_wait = step.policy.survives_failure() || step.repeat.is_some();
             self.answer.push(task, text, must_wait);
         }
     }

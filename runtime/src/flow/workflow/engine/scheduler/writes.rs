@@ -1,6 +1,6 @@
 //! Keeps track of a run's writes, so that its error can say what must not be done again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use toolwright_plan::workflow::Graph;
@@ -14,7 +14,11 @@ const SHOWN_BYTES: usize = 500;
 
 /// The tasks that have written, or may have.
 #[derive(Default)]
-pub(super) struct WriteLog(BTreeMap<TaskId, LoggedWrite>);
+pub(super) struct WriteLog {
+    latest: BTreeMap<TaskId, LoggedWrite>,
+    /// For a task with `repeat`: the action and the result of each round before its latest.
+    earlier_rounds: BTreeMap<TaskId, Vec<(Option<String>, Value)>>,
+}
 
 enum LoggedWrite {
     Own {
@@ -34,11 +38,27 @@ impl WriteLog {
             action,
             is_completed: false,
         };
-        self.0.insert(task, write);
+        self.latest.insert(task, write);
+    }
+
+    pub fn has(&self, task: TaskId) -> bool {
+        self.latest.contains_key(&task)
+    }
+
+    /// Keeps the write of a round that has ended with `result`, and says whether there was one.
+    pub fn complete_round(&mut self, task: TaskId, result: Value) -> bool {
+        let Some(LoggedWrite::Own { action, .. }) = self.latest.remove(&task) else {
+            return false;
+        };
+        self.earlier_rounds
+            .entry(task)
+            .or_default()
+            .push((action, result));
+        true
     }
 
     pub fn complete(&mut self, task: TaskId) {
-        if let Some(LoggedWrite::Own { is_completed, .. }) = self.0.get_mut(&task) {
+        if let Some(LoggedWrite::Own { is_completed, .. }) = self.latest.get_mut(&task) {
             *is_completed = true;
         }
     }
@@ -47,9 +67,9 @@ impl WriteLog {
     pub fn fail(&mut self, task: TaskId, error: &Error) {
         if !error.writes().is_empty() {
             let nested = LoggedWrite::Nested(error.writes().to_vec());
-            self.0.insert(task, nested);
+            self.latest.insert(task, nested);
         } else if !error.may_have_been_applied() {
-            self.0.remove(&task);
+            self.latest.remove(&task);
         }
     }
 
@@ -60,20 +80,30 @@ impl WriteLog {
         result_of: impl Fn(TaskId) -> &'a Value,
     ) -> Vec<NodeWrite> {
         let mut all = Vec::new();
-        for (&task, write) in &self.0 {
+        let tasks: BTreeSet<_> = self
+            .earlier_rounds
+            .keys()
+            .chain(self.latest.keys())
+            .collect();
+        for &task in tasks {
             let step = &graph.steps[task.step];
             let item = step.for_each.is_some().then_some(task.item);
-            match write {
-                LoggedWrite::Own {
+            let own = |action: &Option<String>, result| NodeWrite {
+                node: step.name.to_string(),
+                item,
+                tool: action.as_deref().unwrap_or(&step.type_name).to_owned(),
+                result,
+            };
+            for (action, result) in self.earlier_rounds.get(&task).into_iter().flatten() {
+                all.push(own(action, Some(result.clone())));
+            }
+            match self.latest.get(&task) {
+                None => {}
+                Some(LoggedWrite::Own {
                     action,
                     is_completed,
-                } => all.push(NodeWrite {
-                    node: step.name.to_string(),
-                    item,
-                    tool: action.as_deref().unwrap_or(&step.type_name).to_owned(),
-                    result: is_completed.then(|| result_of(task).clone()),
-                }),
-                LoggedWrite::Nested(writes) => {
+                }) => all.push(own(action, is_completed.then(|| result_of(task).clone()))),
+                Some(LoggedWrite::Nested(writes)) => {
                     let outer = match item {
                         Some(item) => format!("{}[{item}]", step.name),
                         None => step.name.to_string(),

@@ -83,6 +83,7 @@ impl ByRequest {
             approver: Arc::new(self),
             has_written: false.into(),
             starts_over: false,
+            comes_first: false,
         }))
     }
 }

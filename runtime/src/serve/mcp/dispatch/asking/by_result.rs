@@ -171,6 +171,7 @@ impl ByResult {
             approver,
             has_written: false.into(),
             starts_over: true,
+            comes_first: false,
         });
         let reply = call(cx.with_extension(user.clone())).map(Ok).boxed();
         Ok(StartedCall {

@@ -18,7 +18,7 @@ use crate::{Error, Result, ToolContext};
 const ANSWER_TIME: Duration = Duration::from_secs(600);
 
 /// A form with no fields: to accept it is to say yes.
-fn elicitation(question: &str) -> Value {
+pub(super) fn elicitation(question: &str) -> Value {
     let form = json!({"type": "object", "properties": {}});
     json!({"method": "elicitation/create", "params": {"mode": "form", "message": question, "requestedSchema": form}})
 }
@@ -38,25 +38,13 @@ fn is_yes(answer: &Value) -> bool {
     answer["action"] == "accept"
 }
 
-/// The claims that may change when a token is renewed.
-const RENEWED_CLAIMS: [&str; 10] = [
-    "exp",
-    "iat",
-    "nbf",
-    "jti",
-    "uti",
-    "aio",
-    "rh",
-    "auth_time",
-    "scope",
-    "scp",
-];
-
 /// What tells one caller from another. It stays the same when the caller renews a token between question and answer.
 fn caller_identity(cx: &ToolContext) -> Value {
-    let mut claims = cx.claims().cloned().unwrap_or_default();
-    claims.retain(|name, _| !RENEWED_CLAIMS.contains(&name.as_str()));
-    let mut identity = json!([claims, cx.baggage(), cx.auth().map(crate::Auth::expose)]);
+    let mut identity = json!([
+        cx.lasting_claims(),
+        cx.baggage(),
+        cx.auth().map(crate::Auth::expose)
+    ]);
     identity.sort_all_objects();
     identity
 }

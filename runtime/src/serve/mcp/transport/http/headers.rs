@@ -92,10 +92,15 @@ pub(super) fn check(head: &RequestHead, incoming: &Incoming<'_>) -> Result<(), R
             }
             if repeats_body {
                 require_header(head, METHOD, &request.method_name)?;
-                if request.method == RpcMethod::CallTool
-                    && let Some(tool) = &request.params.name
-                {
-                    require_name(head, tool)?;
+                let name = match request.method {
+                    RpcMethod::CallTool => &request.params.name,
+                    RpcMethod::GetTask | RpcMethod::UpdateTask | RpcMethod::CancelTask => {
+                        &request.params.task_id
+                    }
+                    _ => &None,
+                };
+                if let Some(name) = name {
+                    require_name(head, name)?;
                 }
             }
         }

@@ -1,5 +1,9 @@
 //! `toolwright flow`.
 
+mod durable;
+#[cfg(feature = "temporal")]
+mod runs;
+
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
@@ -83,6 +87,9 @@ pub enum Command {
         #[command(flatten)]
         flags: HttpFlags,
     },
+
+    #[command(flatten)]
+    Durable(durable::Command),
 }
 
 #[derive(clap::Args)]
@@ -163,11 +170,18 @@ impl Command {
                 auditing,
                 flags,
             } => {
-                let gateway = Gateway::new(document.compile(registry, ReportFormat::Human)?);
+                let workflow = document.compile(registry, ReportFormat::Human)?;
+                if workflow.is_durable() {
+                    return Err(Failure::fault(
+                        "the gateway runs a workflow in its own process, so it cannot serve a durable one",
+                    ));
+                }
+                let gateway = Gateway::new(workflow);
                 sources::vet(registry).await?;
                 auditing.install(registry)?;
                 Ok(gateway.serve(flags.bind(&http, "/v1").await?).await?)
             }
+            Self::Durable(command) => command.run(registry).await,
         }
     }
 }

@@ -1,0 +1,100 @@
+//! The nodes that wait: a `repeat`, and the scopes of an `Approval`.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use toolwright_plan::names;
+use toolwright_plan::workflow::{Expression, LONGEST_WAIT, Repeat};
+
+use super::document::given;
+use super::graph::condition;
+use super::scope::ValueScope;
+use super::{NodeDraft, RepeatDraft, WrittenValue};
+use crate::input::tree::{Key, Node, Shape};
+use crate::{Diagnostic, Report};
+
+const KEYS: &[Key] = &[
+    Key::required(
+        "until",
+        Shape::Text,
+        "One expression, in which the node's own name is its latest result.",
+    ),
+    Key::optional(
+        "every",
+        Shape::Number,
+        "The seconds between two rounds; 1 by default.",
+    ),
+    Key::required(
+        "max",
+        Shape::Count(1, Repeat::MOST as u64),
+        "The most rounds. After them the node fails.",
+    ),
+];
+
+pub(super) const REPEAT: Key = Key::optional(
+    "repeat",
+    Shape::Table(&[KEYS]),
+    "Runs the node again until a condition holds.",
+);
+
+pub(super) fn read_repeat(node: &Node, report: &mut Report) -> Option<RepeatDraft> {
+    if node.as_map().is_none() {
+        let help = "write `repeat: {until: \"{{ .. }}\", every: 60, max: 10}`";
+        report.push(node.mismatch("repeat", "a mapping").help(help));
+        return None;
+    }
+    let table = node.table("`repeat`", &[KEYS], report)?;
+    let mut every = Repeat::EVERY;
+    if let Some(written) = table.get("every") {
+        match written.as_number().and_then(|number| number.as_f64()) {
+            Some(seconds) if (0.0..=f64::from(LONGEST_WAIT)).contains(&seconds) => {
+                every = Duration::from_secs_f64(seconds);
+            }
+            _ => {
+                let fault = written.mismatch("every", "a number of seconds, at most a year");
+                report.push(fault.help("write it with no unit, such as `60` or `0.5`"));
+            }
+        }
+    }
+    Some(RepeatDraft {
+        max: table.count("max", report)?.value as u32,
+        until: given(table.get("until")?),
+        every,
+    })
+}
+
+impl ValueScope<'_, '_> {
+    /// Checks a `repeat`. Its condition is the one place where a node can read itself.
+    pub fn repeat(&mut self, draft: &RepeatDraft, has_for_each: bool) -> Repeat {
+        let read_before = std::mem::take(&mut self.reads);
+        self.reads_own_item = has_for_each;
+        let until = condition(&draft.until, "`until`", self);
+        self.reads_own_item = false;
+        let own = self.step;
+        self.reads.retain(|&step| Some(step) != own);
+        self.reads.extend(read_before);
+        Repeat {
+            until,
+            every: draft.every,
+            max: draft.max,
+        }
+    }
+
+    /// Reports each constant among the `scopes` of an `Approval` that no token could have.
+    pub fn approval_scopes(&mut self, node: &NodeDraft, inputs: &[(String, Expression)]) {
+        let Some((_, Expression::Constant(Value::Array(scopes)))) =
+            inputs.iter().find(|(name, _)| name == "scopes")
+        else {
+            return;
+        };
+        for fault in scopes
+            .iter()
+            .filter_map(|scope| names::scope_fault(scope.as_str()?))
+        {
+            self.push(
+                Diagnostic::error(fault),
+                node.input("scopes").and_then(WrittenValue::span),
+            );
+        }
+    }
+}
