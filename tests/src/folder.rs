@@ -50,9 +50,15 @@ impl Folder {
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         let steers = |name: &str| {
-            ["TOOLWRIGHT_", "PLAITA_", "CLICOLOR", "NO_COLOR"]
-                .iter()
-                .any(|p| name.starts_with(p))
+            [
+                "TOOLWRIGHT_",
+                "PLAITA_",
+                "TEMPORAL_",
+                "CLICOLOR",
+                "NO_COLOR",
+            ]
+            .iter()
+            .any(|p| name.starts_with(p))
         };
         for (name, _) in std::env::vars_os().filter(|(name, _)| steers(&name.to_string_lossy())) {
             command.env_remove(name);

@@ -1,13 +1,15 @@
 //! The one activity, which is an attempt at a node.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
-use tokio::task::JoinSet;
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 use toolwright::__private::durable::{Delivery, NodeRunner};
 
 use crate::payload::Json;
@@ -19,7 +21,9 @@ pub(crate) const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 const CANCEL_GRACE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Nodes {
-    pub runner: NodeRunner,
+    pub runner: Arc<NodeRunner>,
+    /// Nodes run on the application's runtime, which has its connections and its other tasks.
+    pub application: Handle,
     /// Cancelled when a worker that stops has waited long enough.
     pub cut_off: CancellationToken,
 }
@@ -33,31 +37,49 @@ impl Nodes {
         ctx: ActivityContext,
         attempt: Json,
     ) -> Result<Json, ActivityError> {
-        // In a task of its own, so that a node which blocks its thread is not taken for a lost worker.
-        let mut heartbeats = JoinSet::new();
-        heartbeats.spawn(beat(ctx.clone()));
-
-        let delivery = Delivery {
-            run_id: ctx.info().workflow_id.as_deref().unwrap_or_default(),
-            is_repeated: ctx.info().attempt > 1,
+        let runner = self.runner.clone();
+        let (run_id, is_repeated) = (
+            ctx.info().workflow_id.clone().unwrap_or_default(),
+            ctx.info().attempt > 1,
+        );
+        let node = async move {
+            runner
+                .run(
+                    &attempt.0,
+                    Delivery {
+                        run_id: &run_id,
+                        is_repeated,
+                    },
+                )
+                .await
         };
+        let node = AbortOnDropHandle::new(self.application.spawn(node));
         let unwanted = async {
             ctx.cancelled().await;
             tokio::time::sleep(CANCEL_GRACE).await;
         };
         let why = tokio::select! {
             biased;
-            report = self.runner.run(&attempt.0, delivery) => return Ok(Json(report)),
-            () = unwanted => "the node was cut off, since its run has stopped",
-            () = self.cut_off.cancelled() => "the node was cut off, since its worker has stopped",
+            report = node => match report {
+                Ok(report) => return Ok(Json(report)),
+                Err(_) => "its program is ending",
+            },
+            () = unwanted => "its run has stopped",
+            () = self.cut_off.cancelled() => "its worker has stopped",
+            never = beat(&ctx) => match never {},
         };
+        let message = format!(
+            "a node of the run `{}` was cut off, since {why}",
+            ctx.info().workflow_id.as_deref().unwrap_or_default()
+        );
+        tracing::error!("{message}");
         // Never `Cancelled`, which tells the run that the node has not begun.
-        Err(ApplicationFailure::new(why).into())
+        Err(ApplicationFailure::new(message).into())
     }
 }
 
 /// A node that ends within the first interval sends none.
-async fn beat(ctx: ActivityContext) {
+async fn beat(ctx: &ActivityContext) -> Infallible {
     loop {
         tokio::time::sleep(HEARTBEAT_INTERVAL).await;
         ctx.record_heartbeat(())

@@ -60,7 +60,21 @@ impl Temporal {
         Some(engine.downcast_ref::<TemporalEngine>()?.0.clone())
     }
 
-    fn of(profile: ClientConfigProfile) -> Result<Self> {
+    fn of(mut profile: ClientConfigProfile) -> Result<Self> {
+        // A key from a file often ends in a line break, and the client leaves out a key that no header can hold.
+        profile.api_key = profile
+            .api_key
+            .map(|key| key.trim().to_owned())
+            .filter(|key| !key.is_empty());
+        if profile
+            .api_key
+            .as_ref()
+            .is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic()))
+        {
+            return Err(wrong_settings(
+                "the API key has a character that cannot be sent",
+            ));
+        }
         let namespace = profile.namespace.clone().filter(|name| !name.is_empty());
         let mut options = ConnectionOptions::try_from(profile).map_err(wrong_settings)?;
         if !matches!(options.target.scheme(), "http" | "https")
@@ -105,36 +119,33 @@ impl Temporal {
         Worker::new(self.clone(), registry.clone())
     }
 
+    /// The connection that all clones share.
     pub(crate) async fn client(&self) -> Result<&Client> {
-        let Service {
-            options,
-            namespace,
-            client,
-        } = &*self.service;
-        client
-            .get_or_try_init(async || {
-                let connecting =
-                    tokio::time::timeout(CONNECT_TIME, Connection::connect(options.clone())).await;
-                let connection = match connecting {
-                    Ok(Ok(connection)) => connection,
-                    // That error would show the header's value.
-                    Ok(Err(ClientConnectError::InvalidHeaders(_))) => {
-                        return Err(wrong_settings("a header cannot be sent as it is"));
-                    }
-                    Ok(Err(ClientConnectError::SystemInfoCallError(status))) => {
-                        return Err(self.refusal(&status));
-                    }
-                    Ok(Err(fault)) => return Err(self.unreachable(innermost(&fault))),
-                    Err(_) => {
-                        return Err(
-                            self.unreachable(format_args!("no answer came in {CONNECT_TIME:?}"))
-                        );
-                    }
-                };
-                Client::new(connection, ClientOptions::new(namespace).build())
-                    .map_err(wrong_settings)
-            })
-            .await
+        self.service.client.get_or_try_init(|| self.connect()).await
+    }
+
+    /// A new connection, which lives on the runtime that makes it.
+    pub(crate) async fn connect(&self) -> Result<Client> {
+        let connecting = Connection::connect(self.service.options.clone());
+        let connection = match tokio::time::timeout(CONNECT_TIME, connecting).await {
+            Ok(Ok(connection)) => connection,
+            // That error would show the header's value.
+            Ok(Err(ClientConnectError::InvalidHeaders(_))) => {
+                return Err(wrong_settings("a header cannot be sent as it is"));
+            }
+            Ok(Err(ClientConnectError::SystemInfoCallError(status))) => {
+                return Err(self.refusal(&status));
+            }
+            Ok(Err(fault)) => return Err(self.unreachable(innermost(&fault))),
+            Err(_) => {
+                return Err(self.unreachable(format_args!("no answer came in {CONNECT_TIME:?}")));
+            }
+        };
+        Client::new(
+            connection,
+            ClientOptions::new(&self.service.namespace).build(),
+        )
+        .map_err(wrong_settings)
     }
 
     /// The host and the port, without any password that the address has.

@@ -26,4 +26,6 @@ mod worker;
 use {futures as _, temporalio_workflow as _};
 
 pub use crate::connection::Temporal;
-pub use crate::worker::{Worker, replay};
+pub use crate::worker::Worker;
+#[doc(hidden)]
+pub use crate::worker::replay as __replay;

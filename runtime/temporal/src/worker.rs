@@ -1,9 +1,11 @@
 //! A process's worker, and the replay of a history.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
-use temporalio_client::{Client, WorkflowHistory};
+use temporalio_client::Client;
+use temporalio_common::protos::temporal::api::history::v1::History;
 use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::runtime::RuntimeOptions;
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
@@ -52,30 +54,29 @@ impl Worker {
     /// It fails at once if Temporal cannot be reached, or a durable workflow of the registry needs a function or a
     /// variable that this process lacks. Once it works, it waits for a Temporal that is down. Dropping it cuts its nodes off.
     pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<()> {
-        let (draining, cut_off, abandoned) = (
-            CancellationToken::new(),
-            CancellationToken::new(),
-            CancellationToken::new(),
-        );
-        let _on_drop = (cut_off.clone().drop_guard(), abandoned.clone().drop_guard());
+        let (draining, cut_off) = (CancellationToken::new(), CancellationToken::new());
+        let _on_drop = (draining.clone().drop_guard(), cut_off.clone().drop_guard());
         let nodes = Nodes {
-            runner: NodeRunner::new(&self.registry)?,
+            runner: Arc::new(NodeRunner::new(&self.registry)?),
+            application: Handle::current(),
             cut_off: cut_off.clone(),
         };
         toolwright::__private::vet(&self.registry).await?;
-        let client = self.temporal.client().await?.clone();
-        let (queue, drain) = (self.temporal.task_queue.clone(), draining.clone());
+        let (temporal, drain) = (self.temporal, draining.clone());
+        let (connected, is_connected) = oneshot::channel();
         let working = on_own_thread(async move || {
-            let ended = abandoned
-                .run_until_cancelled(work(client, queue, nodes, drain))
-                .await;
-            ended.unwrap_or(Ok(()))
+            let client = temporal.connect().await?;
+            let _ = connected.send(());
+            work(client, temporal.task_queue, nodes, drain).await
         });
         let stopping = async {
+            if is_connected.await.is_err() {
+                // `working` is about to say why.
+                return std::future::pending().await;
+            }
             stop.await;
             draining.cancel();
             tokio::time::sleep(self.grace).await;
-            tracing::error!("the nodes that still run are cut off, since the worker stops");
             cut_off.cancel();
             tokio::time::sleep(LAST_WORD).await;
         };
@@ -134,28 +135,38 @@ fn stopped_by(fault: &(dyn std::error::Error + 'static)) -> Error {
     }
 }
 
-/// The SDK's workflows are not `Send`. On a thread of their own, they let the caller's future be.
+/// Does `work` on a thread and a runtime of its own.
+///
+/// The SDK's workflows are not `Send`, and its worker must not be dropped while it runs. And however busy the
+/// application's runtime is, the heartbeats go on.
 async fn on_own_thread(work: impl AsyncFnOnce() -> Result<()> + Send + 'static) -> Result<()> {
-    let (runtime, (tell, told)) = (Handle::current(), oneshot::channel());
-    let thread = std::thread::Builder::new().name("toolwright-worker".into());
-    thread
-        .spawn(move || tell.send(runtime.block_on(work())))
+    let (tell, told) = oneshot::channel();
+    let run = move || {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build();
+        tell.send(
+            runtime
+                .map_err(Error::failed)
+                .and_then(|runtime| runtime.block_on(work())),
+        )
+    };
+    std::thread::Builder::new()
+        .name("toolwright-worker".into())
+        .spawn(run)
         .map_err(Error::failed)?;
     told.await
         .unwrap_or_else(|_| Err(Error::failed("the worker has panicked")))
 }
 
-/// Fails if this release would not make the same decisions as those in a run's `history`. It runs no node.
-///
-/// `history` is the JSON of `temporal workflow show --workflow-id ID --output json`.
-pub async fn replay(history: &[u8]) -> Result<()> {
-    let history = WorkflowHistory::from_json(history).map_err(Error::invalid_arguments)?;
+/// Fails if this release would not make the decisions that a run's `history` has. It is for our tests.
+pub async fn replay(history: History) -> Result<()> {
     on_own_thread(async move || {
         let options = WorkflowReplayerOptions::new()
             .register_workflow::<Interpreter>()
             .map_err(Error::failed)?;
         let replayer = WorkflowReplayer::new(options.build()).map_err(Error::failed)?;
-        let replayed = replayer.replay_workflow(history).await;
+        let replayed = replayer.replay_workflow(history.into()).await;
         replayed
             .map_err(|fault| Error::failed(format_args!("the history does not replay: {fault}")))
     })

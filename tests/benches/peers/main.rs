@@ -3,6 +3,7 @@
 mod builds;
 mod calls;
 mod cold;
+mod durable;
 mod filters;
 mod load;
 mod mcp;
@@ -22,9 +23,9 @@ mod tools {
     toolwright::include_tools!("peers");
 }
 
-const PARTS: [&str; 17] = [
+const PARTS: [&str; 18] = [
     "mcp", "served", "pooler", "query", "sqlite", "postgres", "steps", "filters", "stream", "http",
-    "function", "workflow", "build", "rebuild", "generate", "openapi", "cold",
+    "function", "workflow", "durable", "build", "rebuild", "generate", "openapi", "cold",
 ];
 
 fn main() -> Result<()> {
@@ -64,6 +65,7 @@ fn compare(parts: &[&str]) -> Result<()> {
             "http" => calls::http(&runtime),
             "function" => calls::function(&runtime),
             "workflow" => workflow::compare(&runtime),
+            "durable" => durable::compare(),
             "build" => builds::compile(),
             "rebuild" => builds::rebuild(),
             "generate" => builds::generate(),

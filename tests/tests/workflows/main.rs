@@ -5,6 +5,7 @@ mod chat;
 mod checking;
 mod command;
 mod decimals;
+mod durable;
 mod expressions;
 mod failures;
 mod gateway;
@@ -22,6 +23,7 @@ mod rust_nodes;
 mod send_null;
 mod traces;
 mod untrusted;
+mod waiting;
 mod warnings;
 mod writes;
 

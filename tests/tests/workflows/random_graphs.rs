@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
-use toolwright::workflow::{Event, Input, NodeSpec, OnError, Retry};
+use toolwright::workflow::{Event, Input, NodeSpec, OnError, Outcome, Retry};
 use toolwright::{Error, NodeContext, Registry, ToolContext, Workflow};
 
+use crate::durable::InProcessWorker;
 use crate::nodes::Custom;
 
 struct Plan {
@@ -91,7 +92,7 @@ fn expected(plans: &[Plan], written: &[usize]) -> (String, Vec<String>) {
     (answer, words)
 }
 
-fn build(plans: &[Plan], written: &[usize]) -> Workflow {
+fn build(plans: &[Plan], written: &[usize], node_type: &str) -> Workflow {
     let mut workflow = Workflow::new("random");
     for (node, plan) in written.iter().map(|&node| (node, &plans[node])) {
         let item = plan.items.map_or(0.into(), |_| Input::reference("item"));
@@ -99,7 +100,7 @@ fn build(plans: &[Plan], written: &[usize]) -> Workflow {
             .references
             .iter()
             .map(|before| Input::reference(&format!("n{before}")));
-        let mut spec = NodeSpec::new("Step")
+        let mut spec = NodeSpec::new(node_type)
             .input("value", Input::list([item, Input::list(given)]))
             .when(plan.when);
         if let Some(items) = plan.items {
@@ -117,65 +118,122 @@ fn build(plans: &[Plan], written: &[usize]) -> Workflow {
     workflow
 }
 
-#[tokio::test]
-async fn each_node_succeeds_at_most_once_and_timing_changes_nothing() {
-    for seed in 0..150 {
+/// One random graph, and what its nodes have done.
+struct Case {
+    seed: u64,
+    plans: Vec<Plan>,
+    written: Vec<usize>,
+    node_type: &'static str,
+    /// By node and item.
+    attempts: Arc<Mutex<HashMap<(usize, usize), u32>>>,
+    /// For each task that has succeeded: its node, and how many had succeeded when it began.
+    log: Arc<Mutex<Vec<(usize, usize)>>>,
+}
+
+impl Case {
+    /// Registers the node type of this case.
+    fn new(seed: u64, registry: &Registry) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let (plans, written) = graph(&mut random);
-        let (answer, words) = expected(&plans, &written);
-        let (registry, log) = (Registry::new(), Arc::new(Mutex::new(Vec::new())));
-        let (delays, ended) = (Mutex::new(random), log.clone());
-        let attempts = Arc::new(Mutex::new(HashMap::<_, u32>::new()));
-        let (counted, failures) = (
-            attempts.clone(),
-            plans.iter().map(|plan| plan.failures).collect::<Vec<_>>(),
-        );
-        registry.register_node(Custom("Step", move |value: Value, ctx: NodeContext| {
-            let (node, item) = (
-                ctx.name()[1..].parse::<usize>().unwrap(),
-                value[0].as_u64().unwrap() as usize,
-            );
-            let attempt = *counted
-                .lock()
-                .unwrap()
-                .entry((node, item))
-                .and_modify(|count| *count += 1)
-                .or_insert(1);
-            let fails = attempt <= failures[node][item];
-            let (ended, delays) = (
-                ended.clone(),
-                [(); 3].map(|()| delays.lock().unwrap().usize(..6)),
-            );
-            async move {
-                let word = word(
-                    ctx.name(),
-                    &value[0],
-                    value[1]
+        let case = Self {
+            seed,
+            plans,
+            written,
+            node_type: format!("Step{seed}").leak(),
+            attempts: Arc::default(),
+            log: Arc::default(),
+        };
+        let (delays, attempts, log) = (Mutex::new(random), case.attempts.clone(), case.log.clone());
+        let failures: Vec<_> = case.plans.iter().map(|plan| plan.failures).collect();
+        registry.register_node(Custom(
+            case.node_type,
+            move |value: Value, ctx: NodeContext| {
+                let node: usize = ctx.name()[1..].parse().unwrap();
+                let item = value[0].as_u64().unwrap() as usize;
+                let attempt = *attempts
+                    .lock()
+                    .unwrap()
+                    .entry((node, item))
+                    .and_modify(|count| *count += 1)
+                    .or_insert(1);
+                let fails = attempt <= failures[node][item];
+                let delays = [(); 3].map(|()| delays.lock().unwrap().usize(..6));
+                let log = log.clone();
+                async move {
+                    let given = value[1]
                         .as_array()
                         .unwrap()
                         .iter()
-                        .map(|given| !given.is_null()),
-                );
-                let saw = ended.lock().unwrap().len();
-                for (delay, piece) in delays.into_iter().zip(["<", &word, ">"]) {
-                    for _ in 0..delay {
-                        tokio::task::yield_now().await;
+                        .map(|given| !given.is_null());
+                    let word = word(ctx.name(), &value[0], given);
+                    let saw = log.lock().unwrap().len();
+                    for (delay, piece) in delays.into_iter().zip(["<", &word, ">"]) {
+                        for _ in 0..delay {
+                            tokio::task::yield_now().await;
+                        }
+                        ctx.emit_stream(piece);
                     }
-                    ctx.emit_stream(piece);
+                    ctx.add_detail(word.clone());
+                    if fails {
+                        return Err(Error::unavailable("not this time"));
+                    }
+                    log.lock().unwrap().push((node, saw));
+                    Ok(word.into())
                 }
-                ctx.add_detail(word.clone());
-                if fails {
-                    return Err(Error::unavailable("not this time"));
-                }
-                ended.lock().unwrap().push((node, saw));
-                Ok(word.into())
-            }
-        }));
+            },
+        ));
+        case
+    }
+
+    fn workflow(&self) -> Workflow {
+        let mut workflow = build(&self.plans, &self.written, self.node_type);
+        for node in 0..self.plans.len() {
+            workflow.add_output(&format!("n{node}"), Input::reference(&format!("n{node}")));
+        }
+        workflow
+    }
+
+    /// Holds one run to the model, and forgets what its nodes have done.
+    fn verify(&self, outcome: &Outcome) {
+        let Self { seed, plans, .. } = self;
+        let (answer, words) = expected(plans, &self.written);
+        assert_eq!(outcome.answer, answer, "seed {seed}");
+        let details: Vec<_> = outcome
+            .details
+            .iter()
+            .map(|detail| detail.data.clone())
+            .collect();
+        assert_eq!(details, words, "seed {seed}");
+
+        for ((node, item), count) in self.attempts.lock().unwrap().drain() {
+            assert_eq!(
+                count,
+                plans[node].failures[item].min(plans[node].retries) + 1,
+                "seed {seed}"
+            );
+        }
+        let log = std::mem::take(&mut *self.log.lock().unwrap());
+        assert_eq!(log.len(), words.len(), "seed {seed}");
+        for &(node, saw) in &log {
+            let ended_late = |before| log[saw..].iter().any(|(other, _)| *other == before);
+            assert!(
+                !plans[node].predecessors().any(ended_late),
+                "seed {seed}: n{node} started early"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn each_node_succeeds_at_most_once_and_timing_changes_nothing() {
+    for seed in 0..150 {
+        let registry = Registry::new();
+        let case = Case::new(seed, &registry);
         for at_once in [16, 16, 2] {
             let mut limits = registry.limits();
             limits.concurrent_nodes = at_once;
             registry.set_limits(limits);
-            let workflow = build(&plans, &written).compile(&registry).unwrap();
+            let workflow = case.workflow().compile(&registry).unwrap();
             let events: Vec<_> = workflow
                 .stream(json!({}), &ToolContext::new())
                 .try_collect()
@@ -191,37 +249,38 @@ async fn each_node_succeeds_at_most_once_and_timing_changes_nothing() {
                     None
                 }
             });
-            assert_eq!(
-                (&outcome.answer, &streamed.collect::<String>()),
-                (&answer, &answer),
-                "seed {seed}"
-            );
-            assert_eq!(
-                outcome
-                    .details
-                    .iter()
-                    .map(|detail| detail.data.clone())
-                    .collect::<Vec<_>>(),
-                words,
-                "seed {seed}"
-            );
-
-            for ((node, item), count) in attempts.lock().unwrap().drain() {
-                assert_eq!(
-                    count,
-                    plans[node].failures[item].min(plans[node].retries) + 1,
-                    "seed {seed}"
-                );
-            }
-            let log = std::mem::take(&mut *log.lock().unwrap());
-            assert_eq!(log.len(), words.len(), "seed {seed}");
-            for &(node, saw) in &log {
-                let ended_late = |before| log[saw..].iter().any(|(other, _)| *other == before);
-                assert!(
-                    !plans[node].predecessors().any(ended_late),
-                    "seed {seed}: n{node} started early"
-                );
-            }
+            assert_eq!(streamed.collect::<String>(), outcome.answer, "seed {seed}");
+            case.verify(outcome);
         }
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Temporal"]
+async fn both_engines_give_the_same_outcomes() {
+    let registry = Registry::new();
+    let cases: Vec<_> = (0..40).map(|seed| Case::new(seed, &registry)).collect();
+    let worker = InProcessWorker::start(&registry);
+    let compare = async |case: &Case| {
+        let mut workflow = case.workflow();
+        let in_process = workflow
+            .compile(&registry)
+            .unwrap()
+            .run(json!({}), &worker.cx)
+            .await
+            .unwrap();
+        case.verify(&in_process);
+
+        workflow.set_durable(true);
+        let run = workflow
+            .compile(&registry)
+            .unwrap()
+            .start(json!({}), &worker.cx)
+            .await
+            .unwrap();
+        let durable = run.await.unwrap();
+        case.verify(&durable);
+        assert_eq!(durable, in_process, "seed {}", case.seed);
+    };
+    stream::iter(&cases).for_each_concurrent(8, compare).await;
 }

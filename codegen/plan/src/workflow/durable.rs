@@ -1,5 +1,7 @@
 //! What a durable workflow cannot have. The check asks this, and so does a program that settles a saved workflow.
 
+use serde_json::Value;
+
 use super::typing::Complaint;
 use super::{Expression, Interface, Step};
 use crate::{Field, Kind};
@@ -67,6 +69,9 @@ fn secret_among<'a>(given: &[(String, Expression)], fields: &'a [Field]) -> Opti
         match (value, &field.ty.kind) {
             _ if field.is_secret() => Some(field),
             (Expression::Object(members), Kind::Object(inner)) => secret_among(members, inner),
+            (Expression::Constant(Value::Object(members)), Kind::Object(inner)) => inner
+                .iter()
+                .find(|field| members.contains_key(&field.name) && field.holds_secrets()),
             (_, Kind::Object(inner)) => inner.iter().find(|field| field.holds_secrets()),
             _ => field.holds_secrets().then_some(field),
         }

@@ -54,6 +54,7 @@ fn the_crates_depend_on_each_other_as_the_architecture_says() {
         "cli > check",
         "cli > codegen",
         "cli > plan",
+        "cli > temporal?",
         "cli > toolwright",
         "codegen > check",
         "codegen > emit",
@@ -62,6 +63,7 @@ fn the_crates_depend_on_each_other_as_the_architecture_says() {
         "macros > emit",
         "macros > names",
         "plan > names",
+        "temporal > toolwright",
         "toolwright > check?",
         "toolwright > macros",
         "toolwright > plan",
@@ -76,7 +78,11 @@ fn each_package_stays_light() {
             "toolwright --no-default-features",
             &["reqwest", "sqlx", "serde_yaml", "rusqlite", "axum"][..],
         ),
-        ("toolwright-cli", &["aws-lc-sys", "p256"]),
+        (
+            "toolwright-cli",
+            &["aws-lc-sys", "p256", "temporalio-client"],
+        ),
+        ("toolwright --all-features", &["temporalio-client", "tonic"]),
         ("toolwright-macros", &["serde", "serde_json"]),
         (
             "toolwright-codegen",
@@ -150,7 +156,12 @@ fn the_public_interface_is_what_was_released() {
     cargo("doc --workspace --all-features --no-deps --lib");
     let target =
         repository().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
-    for name in ["toolwright", "toolwright_cli", "toolwright_codegen"] {
+    for name in [
+        "toolwright",
+        "toolwright_cli",
+        "toolwright_codegen",
+        "toolwright_temporal",
+    ] {
         let builder =
             public_api::Builder::from_rustdoc_json(target.join(format!("doc/{name}.json")));
         let mut listing = builder

@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use toolwright_plan::Definitions;
 use toolwright_plan::workflow::Graph;
 use toolwright_plan::workflow::durable::MOST_ACTIONS;
 
@@ -111,8 +110,6 @@ enum AfterWait {
 pub struct Driver {
     run: StoredRun,
     graph: Arc<Graph>,
-    /// The graph's types point at these.
-    _definitions: Definitions,
     scheduler: Scheduler,
     /// The time of the latest input.
     now: SystemTime,
@@ -131,8 +128,7 @@ impl Driver {
     pub fn start(run: &str, started: SystemTime, now: SystemTime) -> Result<Self> {
         let history_bytes = run.len();
         let mut run: StoredRun = format::read(run)?;
-        let (graph, definitions) = run.graph.to_graph();
-        let graph = Arc::new(graph);
+        let graph = Arc::new(run.graph.to_graph());
         let input = std::mem::take(&mut run.input);
         let mut driver = Self {
             scheduler: Scheduler::new(graph.clone(), setup_of(&run)),
@@ -140,7 +136,6 @@ impl Driver {
             deadline: graph.timeout.and_then(|limit| started.checked_add(limit)),
             run,
             graph,
-            _definitions: definitions,
             now,
             tickets: 0,
             pending: BTreeMap::new(),
@@ -286,7 +281,7 @@ impl Driver {
                     item: key.task.item,
                     round: key.round,
                     call: call.clone(),
-                    expects: self.run.graph.expected_of(key.task.step),
+                    expects: self.run.graph.steps[key.task.step].result.clone(),
                     inputs,
                     variables: variables.to_values(),
                     caller: self.run.caller.clone(),

@@ -7,10 +7,10 @@ use serde_json::Value;
 use toolwright_plan::workflow::{
     Expression, Graph, JinjaTemplate, Policy, Repeat, Retry, Root, Step,
 };
-use toolwright_plan::{Definitions, Field, Kind};
+use toolwright_plan::{Field, Kind};
 
 use super::is_default;
-use super::shape::{NamedShapes, Shape};
+use super::shape::Shape;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredGraph {
@@ -22,8 +22,6 @@ pub(crate) struct StoredGraph {
     pub steps: Vec<StoredStep>,
     order: Vec<usize>,
     outputs: Vec<StoredOutput>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    types: NamedShapes,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +29,7 @@ pub(crate) struct StoredStep {
     pub call: StepCall,
     inputs: Vec<(String, StoredExpression)>,
     /// The shape of one task's result.
-    result: Shape,
+    pub result: Shape,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     when: Option<StoredExpression>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -183,7 +181,6 @@ impl StepCall {
 impl StoredGraph {
     /// `calls` has each step's call, and whether it says one of its outputs as an output node.
     pub fn of(graph: &Graph, calls: Vec<(StepCall, bool)>) -> Self {
-        let mut types = NamedShapes::new();
         let mut steps = Vec::new();
         for (step, (call, says_an_output)) in graph.steps.iter().zip(calls) {
             let result = match step.for_each {
@@ -194,7 +191,7 @@ impl StoredGraph {
             steps.push(StoredStep {
                 call,
                 inputs: StoredExpression::of_members(&step.inputs),
-                result: Shape::of(result, &mut types),
+                result: Shape::of(result),
                 when: step.when.as_ref().map(StoredExpression::of),
                 for_each: step.for_each.as_ref().map(StoredExpression::of),
                 repeat: step.repeat.as_ref().map(|repeat| StoredRepeat {
@@ -215,7 +212,7 @@ impl StoredGraph {
         let inputs = graph
             .inputs
             .iter()
-            .map(|input| (input.name.clone(), Shape::of(&input.ty.kind, &mut types)));
+            .map(|input| (input.name.clone(), Shape::of(&input.ty.kind)));
         let outputs = graph.outputs.iter().map(|(field, value)| StoredOutput {
             name: field.name.clone(),
             value: StoredExpression::of(value),
@@ -228,18 +225,12 @@ impl StoredGraph {
             steps,
             order: graph.order.clone(),
             outputs: outputs.collect(),
-            types,
         }
     }
 
-    /// The graph for the scheduler, and the types that it points at.
-    pub fn to_graph(&self) -> (Graph, Definitions) {
-        let definitions = Shape::definitions(&self.types);
-        let mut steps: Vec<_> = self
-            .steps
-            .iter()
-            .map(|step| step.to_step(&definitions))
-            .collect();
+    /// The graph for the scheduler.
+    pub fn to_graph(&self) -> Graph {
+        let mut steps: Vec<_> = self.steps.iter().map(StoredStep::to_step).collect();
         for (index, step) in self.steps.iter().enumerate() {
             for &before in &step.after {
                 steps[before].successors.push(index);
@@ -248,7 +239,7 @@ impl StoredGraph {
         let inputs = self
             .inputs
             .iter()
-            .map(|(name, shape)| Field::new(name, shape.to_kind(&definitions)));
+            .map(|(name, shape)| Field::new(name, shape.to_kind()));
         let outputs = self.outputs.iter().map(|output| {
             let kind = if output.is_decimal {
                 Kind::Decimal
@@ -257,7 +248,7 @@ impl StoredGraph {
             };
             (Field::new(&output.name, kind), output.value.to_expression())
         });
-        let graph = Graph {
+        Graph {
             name: self.name.clone(),
             timeout: self.timeout.map(duration),
             inputs: inputs.collect(),
@@ -265,20 +256,14 @@ impl StoredGraph {
             order: self.order.clone(),
             outputs: outputs.collect(),
             ..Graph::default()
-        };
-        (graph, definitions)
-    }
-
-    /// What the run expects of one task's result.
-    pub fn expected_of(&self, step: usize) -> Shape {
-        self.steps[step].result.standalone(&self.types)
+        }
     }
 }
 
 impl StoredStep {
-    fn to_step(&self, definitions: &Definitions) -> Step {
+    fn to_step(&self) -> Step {
         let mut step = self.call.to_step();
-        let result = self.result.to_kind(definitions);
+        let result = self.result.to_kind();
         step.result = match self.for_each {
             Some(_) => Kind::array(result).into(),
             None => result.into(),
