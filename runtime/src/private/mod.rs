@@ -46,7 +46,7 @@ pub use crate::load::bind::{missing_function, toolkit_of};
 #[cfg(feature = "_sql")]
 pub use crate::source::sql::{Callee, FlowOutline, FlowTransaction};
 #[cfg(feature = "vector")]
-pub use crate::source::vector::handle::stored_labels;
+pub use crate::source::vector::{handle::stored_labels, label::Label};
 pub use codes::code_of;
 pub use compiled::{Arguments, Bundle, Compiled};
 pub use connection::{Connection, database};

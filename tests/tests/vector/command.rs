@@ -109,10 +109,16 @@ fn keeps_a_store_in_step_with_files(store: Value) {
     let declared = std::fs::read_to_string(folder.path("resources.yaml")).unwrap();
     folder.write("resources.yaml", declared.replace("words", "other-words"));
     assert!(add("docs/guide.md").stderr.contains("another model"));
+    let search = run(toolwright!(folder, "tools", "call", "search", "query=tea"));
+    assert!(
+        search.code == 1 && search.stderr.contains("another model"),
+        "{search:?}"
+    );
     assert_eq!(
         add("docs").stderr,
         "ok: 4 pieces in 2 files; 4 embedded, 0 unchanged, 0 removed\n"
     );
+    assert_eq!(stored().len(), 4);
 
     std::fs::remove_file(folder.path("docs/guide.md")).unwrap();
     assert_eq!(

@@ -11,13 +11,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use toolwright::__private::{stored_labels, toolkit_of};
+use toolwright::__private::{Label, stored_labels, toolkit_of};
 use toolwright::Registry;
 use toolwright::vector::{Document, VectorStore};
 use toolwright_check::Input;
 
 use self::files::Project;
-use self::pieces::{LABEL_KEY, Label, Piece, Splitter};
+use self::pieces::{Piece, Splitter};
 use crate::failure::{Failure, Outcome};
 use crate::json_option;
 use crate::output::{self, ReportFormat, counted};
@@ -116,7 +116,7 @@ impl Target {
         let model = model.and_then(|model| model.model.resolve().ok());
         registry.try_register(toolkit_of(bundle))?;
 
-        let labels = stored_labels(&self.store, LABEL_KEY, &cx)
+        let labels = stored_labels(&self.store, Label::KEY, &cx)
             .await?
             .into_iter();
         Ok(Store {

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 use text_splitter::{Characters, MarkdownSplitter, TextSplitter};
+use toolwright::__private::Label;
 use toolwright::vector::Document;
 use toolwright_check::input::files::DATA_BYTES;
 use toolwright_check::resources::documents::documents_in;
@@ -13,29 +13,6 @@ use toolwright_check::{Files, Report};
 use super::files::{Format, SourceFile};
 use crate::failure::{Failure, Outcome};
 use crate::output::{self, ReportFormat};
-
-/// The key of a piece's metadata that has its [`Label`].
-pub const LABEL_KEY: &str = "toolwright_piece";
-
-/// Where a piece is from, and digests of its content and of the model that embedded it. Stores keep it as `CONTENT MODEL FILE`.
-#[derive(PartialEq)]
-pub struct Label {
-    content: String,
-    pub model: String,
-    pub file: String,
-}
-
-impl Label {
-    pub fn read(text: &str) -> Option<Self> {
-        let (content, rest) = text.split_once(' ')?;
-        let (model, file) = rest.split_once(' ')?;
-        Some(Self {
-            content: content.to_owned(),
-            model: model.to_owned(),
-            file: file.to_owned(),
-        })
-    }
-}
 
 pub struct Piece {
     pub document: Document,
@@ -55,7 +32,7 @@ impl Splitter {
         Self {
             markdown: MarkdownSplitter::new(characters),
             text: TextSplitter::new(characters),
-            model: digest(&model.into()),
+            model: Label::digest(&model.into()),
         }
     }
 
@@ -109,25 +86,16 @@ impl Splitter {
         metadata
             .entry("source")
             .or_insert(file.name.as_str().into());
-        let content = digest(&json!([text, metadata]));
+        let content = Label::digest(&json!([text, metadata]));
         let label = Label {
             content: content.clone(),
             model: self.model.clone(),
             file: file.name.clone(),
         };
-        metadata.insert(
-            LABEL_KEY.to_owned(),
-            format!("{content} {} {}", label.model, label.file).into(),
-        );
+        metadata.insert(Label::KEY.to_owned(), label.to_string().into());
         let id = id.unwrap_or_else(|| format!("{}#{content}", file.name));
         let mut document = Document::new(id, text);
         document.metadata = metadata;
         Piece { document, label }
     }
-}
-
-/// The first 64 bits of the SHA-256 of `value`'s JSON, in hexadecimal.
-fn digest(value: &Value) -> String {
-    let hash = Sha256::digest(value.to_string());
-    hash[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }

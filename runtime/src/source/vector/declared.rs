@@ -9,6 +9,7 @@ use toolwright_plan::{self as plan, StoreProvider, Template};
 use super::chroma::Chroma;
 use super::embedding::Embedder;
 use super::index::{Entry, Index, Probe, StoreCall};
+use super::label::{Label, require_model};
 use super::memory::Memory;
 use super::{Document, Query, SearchType, ranking};
 use crate::core::call::within;
@@ -20,6 +21,8 @@ const BATCH: (usize, usize) = (32, 200_000);
 
 pub(super) struct Declared {
     embedder: Embedder,
+    /// The digest of the embedding model's name, as a [`Label`] has it.
+    model: String,
     index: Box<dyn Index>,
     /// Those of `documents` that are not embedded yet.
     seed: Mutex<VecDeque<Document>>,
@@ -103,6 +106,7 @@ impl Declared {
         let seed = entry.documents.iter().cloned();
         Ok(Self {
             embedder: Embedder::new(model_name, model)?,
+            model: Label::digest(&model.model.resolve()?.into()),
             index,
             seed: Mutex::new(
                 seed.map(|plan::StoredDocument { id, text, metadata }| Document {
@@ -157,6 +161,9 @@ impl Declared {
                 call,
             };
             let mut candidates = self.index.nearest(probe).await?;
+            for candidate in &candidates {
+                require_model(&candidate.found, &self.model)?;
+            }
             candidates.sort_by(|a, b| {
                 b.found
                     .score

@@ -24,6 +24,7 @@ mod embedding;
 mod endpoint;
 pub(crate) mod handle;
 mod index;
+pub(crate) mod label;
 mod memory;
 #[cfg(feature = "postgres")]
 mod pgvector;
