@@ -74,6 +74,15 @@ impl Signature {
             .map(|param| &param.field)
     }
 
+    /// The parts of the context that fill a parameter, and are a credential or marked as sensitive.
+    pub fn secrets_from_context(&self) -> impl Iterator<Item = &ContextField> {
+        self.params.iter().filter_map(|param| {
+            let from = param.from.as_ref()?;
+            let is_caller_s = matches!(from, ContextField::Baggage(_) | ContextField::Claim(_));
+            (from.is_credential() || (is_caller_s && param.field.ty.is_sensitive)).then_some(from)
+        })
+    }
+
     /// Whether the value of some parameter must stay out of records.
     pub fn has_sensitive(&self) -> bool {
         self.params.iter().any(|param| param.field.ty.is_sensitive)
@@ -266,13 +275,8 @@ impl Tool {
 
     /// Whether a call uses a credential of the caller's.
     pub fn needs_credential(&self) -> bool {
-        let mut hidden = self
-            .signature
-            .params
-            .iter()
-            .filter_map(|param| param.from.as_ref());
         self.signature.needs_credential
-            || hidden.any(ContextField::is_credential)
+            || self.signature.secrets_from_context().next().is_some()
             || matches!(&self.action, Action::Http(http) if http.forward_auth)
     }
 

@@ -347,7 +347,8 @@ pub(crate) async fn on_blocking_pool<T: Send + 'static>(
     tokio::task::spawn_blocking(move || span.in_scope(work))
         .await
         .map_err(|fault| match fault.try_into_panic() {
-            Ok(payload) => Error::panicked(&*payload),
+            // It goes on to the gate, as the panic of an async function does.
+            Ok(payload) => std::panic::resume_unwind(payload),
             Err(_) => Error::unavailable("the runtime is shutting down"),
         })
 }

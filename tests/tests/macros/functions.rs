@@ -265,14 +265,14 @@ async fn a_hang_and_a_panic_are_errors() {
             .await
             .unwrap_err()
             .message(),
-        "panicked: boom"
+        "panicked: boom; a write that it made may have been applied"
     );
     assert_eq!(
         call(EXPLODE, json!({"reason": "boom"}))
             .await
             .unwrap_err()
             .message(),
-        "panicked: boom"
+        "panicked: boom; a write that it made may have been applied"
     );
 }
 

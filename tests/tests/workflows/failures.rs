@@ -1,12 +1,13 @@
 //! `timeout`, `retry` and `on_error`.
 
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 use toolwright::ErrorKind::{Failed, Timeout, Unavailable};
 use toolwright::workflow::{Event, NodeStatus, OnError, Outcome, Retry, TypedNode};
-use toolwright::{Loader, Registry, Result, ToolContext, Workflow};
+use toolwright::{Loader, Registry, Result, ToolContext, Workflow, tool};
 use toolwright_tests::folder::Folder;
 use toolwright_tests::server::{Reply, Server};
 
@@ -279,4 +280,58 @@ async fn a_server_that_asks_for_a_long_wait_is_not_asked_again() {
     let server = Server::replying([Reply::empty(429).header("retry-after", "3600")]);
     let error = pay(&server, "", "retry: {times: 3}").await.unwrap_err();
     assert_eq!((error.status(), server.requests().len()), (Some(429), 1));
+}
+
+static PANICS: AtomicU64 = AtomicU64::new(0);
+
+/// Panics after its work.
+#[tool]
+fn pay_and_panic() {
+    PANICS.fetch_add(1, SeqCst);
+    panic!("after paying");
+}
+
+/// So does this.
+#[tool]
+async fn pay_and_panic_async() {
+    PANICS.fetch_add(1, SeqCst);
+    panic!("after paying");
+}
+
+/// Only reads.
+#[tool(read_only)]
+fn read_and_panic() {
+    PANICS.fetch_add(1, SeqCst);
+    panic!("after reading");
+}
+
+#[tokio::test]
+async fn a_write_that_panics_is_in_doubt_and_is_not_tried_again() {
+    let registry = Registry::new();
+    registry.register(PAY_AND_PANIC);
+    registry.register(PAY_AND_PANIC_ASYNC);
+    registry.register(READ_AND_PANIC);
+    for (tool, tries, in_doubt) in [
+        ("pay_and_panic", 1, 1),
+        ("pay_and_panic_async", 1, 1),
+        ("read_and_panic", 3, 0),
+    ] {
+        let document = format!(
+            "nodes: [{{name: a, type: {tool}, retry: {{times: 2, delay: 0.001, on: [failed]}}}}]"
+        );
+        let error = compile(&document, &registry)
+            .run(json!({}), &ToolContext::new())
+            .await
+            .unwrap_err();
+        let doubts = error
+            .writes()
+            .iter()
+            .filter(|write| write.is_in_doubt())
+            .count();
+        assert_eq!(
+            (PANICS.swap(0, SeqCst), doubts),
+            (tries, in_doubt),
+            "{tool}: {error}"
+        );
+    }
 }

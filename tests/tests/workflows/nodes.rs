@@ -190,10 +190,10 @@ async fn a_panic_fails_the_run_and_cancels_the_other_nodes() {
     assert_eq!(status.data(), json!({"name": "b", "status": "failed"}));
     assert_eq!(
         error.to_string().lines().next(),
-        Some("node `b`: panicked: with [redacted]")
+        Some("node `b`: panicked: with [redacted]; a write that it made may have been applied")
     );
     assert!(
-        matches!(error.writes(), [write] if write.node == "a" && write.is_in_doubt()),
+        matches!(error.writes(), [a, b] if a.is_in_doubt() && b.is_in_doubt()),
         "{error}"
     );
     assert_eq!(Arc::strong_count(&alive), 2);

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use toolwright::workflow::{Input, NodeSpec, Repeat, Request};
 use toolwright::{
     Approval, Approver, Decision, Error, ErrorKind, NodeContext, Registry, Result, ToolContext,
-    Workflow,
+    Workflow, tool,
 };
 use toolwright_tests::folder::{Folder, run};
 use toolwright_tests::server::{Reply, Server};
@@ -169,7 +169,7 @@ edges: [[short, last]]";
     }
 }
 
-const APPROVED_COUNT: &str = "inputs: {what: string, scopes: {type: array, items: string, default: []}}
+const APPROVED_COUNT: &str = "inputs: {what: string, scopes: {type: array, items: string, required: false}}
 nodes:
   - {name: ask, type: Approval, inputs: {question: 'Pay {{ input.what }}?', scopes: '{{ input.scopes }}'}, timeout: 0.5}
   - {name: pay, type: Count, when: '{{ ask.approved }}'}
@@ -213,7 +213,8 @@ async fn an_approval_asks_whoever_a_confirm_would() {
     let (registry, asked) = (Registry::new(), Plain::default());
     let paid = counting(&registry);
     registry.set_approver(asked.clone());
-    let (workflow, cx) = (compile(APPROVED_COUNT, &registry), ToolContext::new());
+    let unscoped = APPROVED_COUNT.replace(", scopes: '{{ input.scopes }}'", "");
+    let (workflow, cx) = (compile(&unscoped, &registry), ToolContext::new());
 
     let yes = workflow
         .run(json!({"what": "5\n\u{1b}[2J"}), &cx)
@@ -236,11 +237,19 @@ async fn an_approval_asks_whoever_a_confirm_would() {
             "node `ask`: nobody answered within 500ms"
         )
     );
-    let scoped = workflow
+    let scoped = compile(APPROVED_COUNT, &registry);
+    let error = scoped
         .run(json!({"what": "5", "scopes": ["approve"]}), &cx)
         .await
         .unwrap_err();
-    assert_eq!(scoped.kind(), ErrorKind::Denied);
+    assert_eq!(error.kind(), ErrorKind::Denied);
+    for input in [json!({"what": "5", "scopes": []}), json!({"what": "5"})] {
+        let error = scoped.run(input, &cx).await.unwrap_err();
+        assert!(
+            error.message().contains("`scopes` came out empty"),
+            "{error}"
+        );
+    }
 
     assert_eq!(
         *asked.0.lock().unwrap(),
@@ -396,5 +405,67 @@ fn the_check_knows_the_nodes_that_wait() {
     ] {
         let found = mistakes(&format!("nodes: [{{name: n, {node}}}]"), &registry);
         assert!(found.contains(words), "{node}: {found}");
+    }
+}
+
+/// Writes something down.
+#[tool]
+fn note(what: Option<Value>) -> bool {
+    what.is_some()
+}
+
+#[test]
+fn a_write_that_a_no_would_not_stop_is_a_mistake() {
+    let registry = Registry::new();
+    registry.register(NOTE);
+    let document = |nodes: &str| {
+        format!(
+            "nodes:
+  - {{name: order, type: Answer, inputs: {{text: a}}}}
+  - {{name: ask, type: Approval, inputs: {{question: Fine?}}}}
+  - {{name: each, type: Approval, for_each: [1, 2], inputs: {{question: Fine?}}}}
+  - {{name: yes_, type: Answer, when: '{{{{ ask.approved }}}}', inputs: {{text: a}}}}
+  - {{name: told, type: Answer, inputs: {{text: '{{{{ ask.approved }}}}'}}}}
+  - {{name: pay, type: note, {nodes}"
+        )
+    };
+    let after_a_no = "`pay` may write, and would run after a no";
+    for (pay, words) in [
+        (
+            "}\nedges: [[ask, pay]]",
+            "write `when: \"{{ ask.approved }}\"`",
+        ),
+        ("inputs: {what: '{{ ask.comment }}'}}", after_a_no),
+        ("when: '{{ ask.by }}'}", after_a_no),
+        ("when: '{{ ask }}'}", "add `.approved`"),
+        ("when: '{{ ask and order.text }}'}", "add `.approved`"),
+        (
+            "when: '{{ each }}'}",
+            "not (each | rejectattr('approved') | list)",
+        ),
+        ("for_each: '{{ each }}'}", after_a_no),
+        ("}\nedges: [[told, pay]]", after_a_no),
+        // `order` has run, so `pay` is not skipped with `yes_`.
+        (
+            "inputs: {what: '{{ order.text }}'}}\nedges: [[yes_, pay]]",
+            after_a_no,
+        ),
+    ] {
+        let found = mistakes(&document(pay), &registry);
+        assert!(found.contains(words), "{pay}: {found}");
+    }
+    for pay in [
+        "}",
+        "when: '{{ ask.approved }}'}",
+        "when: '{{ not ask.approved }}'}",
+        "when: true}\nedges: [[ask, pay]]",
+        "}\nedges: [[yes_, pay]]",
+        "when: '{{ yes_.text }}', inputs: {what: '{{ order.text }}'}}",
+        "inputs: {what: '{{ ask }}'}}",
+        "when: \"{{ not (each | rejectattr('approved') | list) }}\"}",
+        "for_each: \"{{ each | selectattr('approved') | list }}\"}",
+        "for_each: '{{ each }}', inputs: {what: '{{ item.approved }}'}}",
+    ] {
+        compile(&document(pay), &registry);
     }
 }

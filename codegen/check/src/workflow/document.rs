@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{NodeDraft, Word, WorkflowDraft, WrittenValue, failures, waiting};
+use super::{NodeDraft, Word, WorkflowDraft, WrittenValue, failures, repeat};
 use crate::input::tree::{self, Content, Entry, Key, Node, Shape};
 use crate::input::version;
 use crate::{Diagnostic, Report, Source, types};
@@ -35,7 +35,7 @@ const NODE: &[Key] = &[
         Shape::Any,
         "A list; the node runs for each `item` of it.",
     ),
-    waiting::REPEAT,
+    repeat::REPEAT,
     Key::optional(
         "output",
         Shape::Flag,
@@ -178,7 +178,7 @@ fn read_node(node: &Node, report: &mut Report) -> Option<NodeDraft> {
         for_each: table.get("for_each").map(given),
         repeat: table
             .get("repeat")
-            .and_then(|repeat| waiting::read_repeat(repeat, report)),
+            .and_then(|repeat| repeat::read_repeat(repeat, report)),
         output: table.flag("output", report).map(|flag| flag.value),
         policy: failures::read(&table, report),
         broken: report.faults() > faults,

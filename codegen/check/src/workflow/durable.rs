@@ -47,8 +47,10 @@ impl GraphCheck<'_, '_> {
         }
         for input in draft.inputs.iter().filter(|input| input.holds_secrets()) {
             let name = draft.input_names.iter().find(|name| ***name == *input.name);
-            self.scope(None)
-                .push(diagnostic(secret_fault(input)), name.and_then(Word::span));
+            self.scope(None).push(
+                diagnostic(secret_fault(&input.name)),
+                name.and_then(Word::span),
+            );
         }
     }
 }

@@ -81,6 +81,7 @@ pub(super) fn check_deferring(
     }
     check.fill_left_out(&mut steps, &order, &is_doubtful);
     check.models(&steps, &is_doubtful);
+    check.heeded_approvals(&steps, &order, &is_doubtful);
     check.durability(&steps);
     let skippable = nulls::skippable(&steps, &order);
     for needed in std::mem::take(&mut check.needed) {

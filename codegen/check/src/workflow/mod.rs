@@ -1,5 +1,6 @@
 //! Checks workflows, whether a document or the Rust builder describes them.
 
+mod approvals;
 mod catalog;
 mod complexity;
 mod deferring;
@@ -19,11 +20,11 @@ mod numbers;
 mod operands;
 mod order;
 mod own_types;
+mod repeat;
 mod scope;
 mod statements;
 mod templates;
 mod values;
-mod waiting;
 
 pub use catalog::NodeCatalog;
 pub use document::{FILE, read};

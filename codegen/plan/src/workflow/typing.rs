@@ -79,7 +79,7 @@ pub fn output_names(result: &Type, has_for_each: bool) -> Vec<String> {
 }
 
 /// Complains if `kind` is an object that only wraps the value that `what` should be:
-/// a query's rows, or a node's one output. Such an object is always true, and a loop over it gives its keys.
+/// a query's rows, a node's one output, or a person's answer. Such an object is always true, and a loop over it gives its keys.
 pub fn wrapper_fault(kind: &Kind, what: &str) -> Option<Complaint> {
     let Kind::Object(fields) = kind else {
         return None;
@@ -92,6 +92,14 @@ pub fn wrapper_fault(kind: &Kind, what: &str) -> Option<Complaint> {
     if has("rows") && has("truncated") {
         let message = format!("{what} is a query's whole result, not its rows");
         return Some(Complaint::new(message).help("name one of its fields, such as `.rows`"));
+    }
+    if fields
+        .iter()
+        .map(|field| &field.name)
+        .eq(["approved", "by", "comment"])
+    {
+        let message = format!("{what} is an `Approval`'s whole result, which a no has too");
+        return Some(Complaint::new(message).help("add `.approved`"));
     }
     None
 }

@@ -121,13 +121,8 @@ async fn list(runs: &Runs, state: Option<&str>, limit: Option<usize>) -> Outcome
 async fn answer(args: AnswerArgs, is_yes: bool, registry: &Registry) -> Outcome {
     let runs = runs(&args.temporal, registry)?;
     args.auditing.install(registry)?;
-    let login = || {
-        ["USER", "LOGNAME", "USERNAME"]
-            .into_iter()
-            .find_map(|name| std::env::var(name).ok())
-    };
     let mut decision = Decision::new(is_yes);
-    decision.by = args.by.or_else(login);
+    decision.by = args.by.or_else(|| whoami::username().ok());
     decision.comment = args.comment;
     print(
         &runs

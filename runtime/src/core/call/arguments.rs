@@ -130,6 +130,19 @@ fn fill_hidden(tool: &Tool, values: &mut [Datum], cx: &ToolContext) -> Result<()
     Ok(())
 }
 
+impl Tool {
+    /// Fails as each call would, if `cx` lacks what a hidden parameter takes from it.
+    #[allow(dead_code, reason = "durable runs are optional")]
+    pub(crate) fn require_context(&self, cx: &ToolContext) -> Result<()> {
+        for param in &self.0.signature.params {
+            if let Some(from) = &param.from {
+                hidden(&param.field, from, cx)?;
+            }
+        }
+        Ok(())
+    }
+}
+
 /// The caller cannot mend these faults, so they are no invalid arguments, and they repeat no value.
 fn hidden(field: &Field, from: &ContextField, cx: &ToolContext) -> Result<Datum> {
     let Some(value) = cx.field(from).or_else(|| field.default.clone()) else {

@@ -43,9 +43,14 @@ impl Effect {
 
     /// `error` with what is known of the write, if it says that a call of `tool` was cut off.
     pub(super) fn explain(&self, tool: &Tool, error: Error) -> Error {
-        if !matches!(error.kind(), ErrorKind::Timeout | ErrorKind::Cancelled) {
-            return error;
+        match error.kind() {
+            ErrorKind::Timeout | ErrorKind::Cancelled => self.cut_off(tool, error),
+            _ => error,
         }
+    }
+
+    /// The `error` that has cut off a call of `tool`, with what is known of the write.
+    pub(super) fn cut_off(&self, tool: &Tool, error: Error) -> Error {
         if self.is_sent() {
             unconfirmed(&error)
         } else if self.state.load(Relaxed) == UNTOLD && !tool.is_read_only() {

@@ -237,8 +237,14 @@ impl<'a> Gate<'a> {
             });
             poll_fn(|waker| {
                 let _entered = (span.enter(), traced.enter());
-                catch_unwind(AssertUnwindSafe(|| approved.as_mut().poll(waker)))
-                    .unwrap_or_else(|payload| Poll::Ready(Err(Error::panicked(&*payload))))
+                catch_unwind(AssertUnwindSafe(|| approved.as_mut().poll(waker))).unwrap_or_else(
+                    |payload| {
+                        Poll::Ready(Err(self
+                            .frame
+                            .effect
+                            .cut_off(self.tool, Error::panicked(&*payload))))
+                    },
+                )
             })
             .await
         };

@@ -1,8 +1,5 @@
 //! Runs a tool source's call once it has passed the gate, and checks its result.
 
-use std::panic::AssertUnwindSafe;
-
-use futures_util::FutureExt;
 use serde_json::Value;
 
 use super::ToolSource;
@@ -27,15 +24,7 @@ impl<S: ToolSource> GuardedSource<S> {
         } else {
             Some(limits.sql_timeout)
         };
-        // The gate would catch a panic too, but could not tell that it came after the source had started.
-        let call = async {
-            let running = AssertUnwindSafe(async { self.source.call(arguments, cx).await });
-            match running.catch_unwind().await {
-                Ok(result) => result,
-                Err(payload) => Err(self.after_start(Error::panicked(&*payload))),
-            }
-        };
-        let result = within(default_timeout, call).await?;
+        let result = within(default_timeout, self.source.call(arguments, cx)).await?;
         match self.check_result(&result, &limits) {
             Ok(()) => Ok(result),
             Err(error) => Err(self.after_start(error)),

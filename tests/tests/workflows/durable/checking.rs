@@ -33,6 +33,9 @@ tools:
   - {type: http, name: forwards, description: d, url: "https://api.example.com/a", forward_auth: true}
   - {type: http, name: from_auth, description: d, method: POST, url: "https://api.example.com/a", params: {t: {type: string, from: auth}}}
   - {type: http, name: from_baggage, description: d, method: POST, url: "https://api.example.com/a", params: {t: {type: string, from: baggage.api_key}}}
+  - {type: http, name: from_claim, description: d, method: POST, url: "https://api.example.com/a", params: {t: {type: string, from: claims.ssn, sensitive: true}}}
+  - {type: http, name: post, description: d, method: POST, url: "https://api.example.com/a", params: {body: any}, output: {properties: {next_page_token: string}}}
+  - {type: http, name: session, description: d, url: "https://api.example.com/a", output: {properties: {keys: {items: {properties: {access_token: string}}}}}}
   - {type: http, name: charge, description: d, method: POST, url: "https://api.example.com/a", params: {card: {type: string, sensitive: true, required: false}}}
   - {type: http, name: log_in, description: d, method: POST, url: "https://api.example.com/a", params: {user: {properties: {password: string}}}}
   - {type: native, name: with_auth, description: d, module: workflows.durable.checking, function: with_auth}
@@ -62,12 +65,21 @@ fn folder(main: &str) -> Folder {
 
 #[test]
 fn nothing_that_a_history_must_not_hold_passes_the_check() {
-    let needs_auth = "needs the caller's `auth` or another credential";
+    let needs_auth = "needs the caller's `auth` or another secret";
     for (main, words) in [
         ("nodes: [{name: n, type: forwards}]", needs_auth),
         ("nodes: [{name: n, type: from_auth}]", needs_auth),
         ("nodes: [{name: n, type: from_baggage}]", needs_auth),
+        ("nodes: [{name: n, type: from_claim}]", needs_auth),
         ("nodes: [{name: n, type: inner}]", needs_auth),
+        (
+            "nodes: [{name: n, type: session}]",
+            "the result of `session` has `access_token`",
+        ),
+        (
+            "inputs: {a: string}\nnodes: [{name: n, type: post, inputs: {body: {user: {password: '{{ input.a }}'}}}}]",
+            "`password` is sensitive",
+        ),
         (
             "nodes: [{name: n, type: TOOL, inputs: {action: forwards}}]",
             needs_auth,
@@ -121,6 +133,7 @@ fn nothing_that_a_history_must_not_hold_passes_the_check() {
     }
     for sound in [
         "nodes: [{name: n, type: charge}]",
+        "nodes: [{name: n, type: post, inputs: {body: {user: ann}}}]",
         "nodes: [{name: n, type: TOOL, inputs: {action: charge, params: {}}}]",
     ] {
         Toolkit::load(folder(sound).path("tools.yaml"), None).unwrap();

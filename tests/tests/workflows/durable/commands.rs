@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use toolwright_tests::folder::run;
 use toolwright_tests::temporal::{address, unique};
 use toolwright_tests::wait::until;
 
@@ -65,16 +66,17 @@ fn runs_are_started_followed_answered_and_cancelled() {
         "audit.jsonl",
     ])
     .json();
+    let login = run(std::process::Command::new("id").arg("-un")).stdout;
     let done = shop.flow(&["status", &id, "--wait"]).json();
     assert_eq!(
         done["outputs"],
-        json!({"state": "settled", "by": "operator", "comment": "fine"})
+        json!({"state": "settled", "by": login.trim(), "comment": "fine"})
     );
     let audit = std::fs::read_to_string(shop.folder.path("audit.jsonl")).unwrap();
     let last: Value = audit.lines().last().unwrap().parse().unwrap();
     assert_eq!(
         json!([last["tool"], last["arguments"]["by"], last["outcome"]]),
-        json!(["flow_approve", "operator", "ok"])
+        json!(["flow_approve", login.trim(), "ok"])
     );
 
     let again = shop.flow(&start);

@@ -17,8 +17,11 @@ use crate::nodes::Custom;
 fn paying(server: &Server, more: &str) -> Registry {
     let url = server.url();
     let params = "{n: integer, tenant: {type: string, from: claims.tenant}, region: {type: string, from: baggage.region}}";
+    let secrets = "{a: {type: string, from: claims.idp.ssn, sensitive: true}, b: {type: string, from: baggage.card, sensitive: true}}";
     let tools = format!(
-        "tools: [{{type: http, name: pay, description: d, method: POST, url: '{url}/pay', params: {params}, {more}}}]"
+        "tools:
+  - {{type: http, name: pay, description: d, method: POST, url: '{url}/pay', params: {params}, {more}}}
+  - {{type: http, name: unused, description: d, method: POST, url: '{url}/unused', params: {secrets}}}"
     );
     loaded(&[("tools.yaml", &tools)])
 }
@@ -46,12 +49,13 @@ async fn a_node_has_the_starter_s_claims_and_baggage_and_no_credential() {
     let worker = InProcessWorker::start(&registry);
     let workflow = worker.compile("name: paying\nnodes: [{name: a, type: pay, inputs: {n: 1}}]");
     let starter = |scope| {
-        let claims = json!({"sub": "ann", "tenant": "acme", "scope": scope, "idp": {"access_token": "SECRET-1", "kind": "oidc"}});
+        let claims = json!({"sub": "ann", "tenant": "acme", "scope": scope, "idp": {"access_token": "SECRET-1", "ssn": "SECRET-4", "kind": "oidc"}});
         let cx = worker
             .as_caller(claims)
             .with_auth("Bearer SECRET-2")
             .with_baggage("region", "eu");
         cx.with_baggage("api_key", "SECRET-3")
+            .with_baggage("card", "SECRET-5")
             .with_baggage("headers", json!(["authorization: Bearer SECRET-2"]))
     };
 
@@ -60,6 +64,18 @@ async fn a_node_has_the_starter_s_claims_and_baggage_and_no_credential() {
         .await
         .unwrap_err();
     assert_eq!(refused.kind(), ErrorKind::Denied);
+    let no_region = worker.as_caller(json!({"sub": "ann", "tenant": "acme", "scope": "pay"}));
+    let refused = workflow.start(json!({}), &no_region).await.unwrap_err();
+    assert!(
+        refused.message().contains(
+            "nothing was started, since `a` cannot run: the context has no `baggage.region`"
+        ),
+        "{refused}"
+    );
+    assert_eq!(
+        worker.runs().status("").await.unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
     let run = workflow.start(json!({}), &starter("pay")).await.unwrap();
     let id = run.id().to_owned();
     run.await.unwrap();

@@ -321,7 +321,7 @@ async fn a_run_that_is_cancelled_or_late_before_any_worker_comes_writes_nothing(
     let status = cancelled.status().await.unwrap();
     assert_eq!(
         (status.state, status.lacks_worker, status.node("a")),
-        (RunState::Running, true, Some(NodeState::Pending))
+        (RunState::Running, true, None)
     );
 
     let _worker = InProcessWorker::on(temporal, &registry);

@@ -100,9 +100,7 @@ impl Shop {
             .arg("flow")
             .args(arguments)
             .args(["--temporal", &self.address]);
-        command
-            .env("TEMPORAL_TASK_QUEUE", &self.queue)
-            .env("USER", "operator");
+        command.env("TEMPORAL_TASK_QUEUE", &self.queue);
         command
     }
 

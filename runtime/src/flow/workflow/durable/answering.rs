@@ -199,9 +199,9 @@ impl Runs {
             .unchecked_status(id)
             .await
             .map_err(|error| error.with_unknown_outcome("the answer has been sent"))?;
-        Ok(RunStatus {
-            lacks_worker: latest.is_none(),
-            ..status
+        Ok(match latest {
+            Some(_) => status,
+            None => status.without_worker(),
         })
     }
 }
@@ -224,7 +224,7 @@ fn no_question(run: &FoundRun, which: &Which) -> Error {
     match (which, names(questions(run))) {
         (Which::Node(Some(node)), others) if !others.is_empty() => {
             Error::invalid_arguments(format_args!(
-                "`{}` waits for no approval, but `{others}` does",
+                "`{}` waits for no approval, but the run does at `{others}`",
                 clipped(node)
             ))
         }

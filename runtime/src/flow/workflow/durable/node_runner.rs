@@ -102,7 +102,7 @@ impl NodeRunner {
         }
         let error = too_large();
         if may_write {
-            return failure(&error.with_unknown_outcome("its write has been made"));
+            return failure(&error.with_unknown_outcome("it has run, and its result is lost"));
         }
         failure(&error)
     }

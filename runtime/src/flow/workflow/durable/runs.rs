@@ -11,6 +11,7 @@ use super::access::Viewer;
 use super::answering::Which;
 use super::engine::{Engine, RunRecord, engine_of};
 use super::format::{self, Header, Progress};
+use super::start::is_run_id;
 use super::{RunState, RunStatus, tools};
 use crate::core::call::{self, Via};
 use crate::flow::workflow::Outcome;
@@ -118,10 +119,7 @@ impl Runs {
             return self.stored_status(run).await;
         }
         let Some(latest) = self.engine.ask_worker(id).await else {
-            return Ok(RunStatus {
-                lacks_worker: true,
-                ..run.into_status()
-            });
+            return Ok(run.into_status().without_worker());
         };
         run.progress = format::read(&latest)?;
         if run.progress.state.has_ended() {
@@ -180,6 +178,9 @@ impl Runs {
     }
 
     pub(crate) async fn find(&self, id: &str) -> Result<FoundRun> {
+        if !is_run_id(id) {
+            return Err(no_run(id));
+        }
         let Some(record) = self.engine.find(id).await? else {
             return Err(no_run(id));
         };

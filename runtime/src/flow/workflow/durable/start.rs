@@ -129,6 +129,8 @@ fn new_run(
     cx: &ToolContext,
 ) -> Result<NewRun> {
     let graph = &program.graph;
+    let caller = StoredCaller::of(cx);
+    let on_worker = caller.clone().into_context(cx.registry());
     let (mut calls, mut fields) = (Vec::new(), Vec::new());
     for (step, runner) in graph.steps.iter().zip(&program.runners) {
         let about = |error: Error| {
@@ -139,6 +141,7 @@ fn new_run(
         };
         let tool = tool_of(step, runner, cx).map_err(about)?;
         if let Some(tool) = &tool {
+            tool.require_context(&on_worker).map_err(about)?;
             add_context_fields(tool, &mut fields);
         }
         let is_idempotent = tool.is_some_and(|tool| tool.is_idempotent());
@@ -158,7 +161,7 @@ fn new_run(
         key,
         graph: StoredGraph::of(graph, calls),
         input: conform_exactly(input, &graph.inputs)?,
-        caller: StoredCaller::of(cx),
+        caller,
         for_each_items: limits.for_each_items,
         concurrent_nodes: limits.concurrent_nodes,
         workflow_fuel: limits.workflow_fuel,
@@ -268,8 +271,12 @@ fn add_context_fields(tool: &Tool, fields: &mut Vec<ContextField>) {
     }
 }
 
+pub(super) fn is_run_id(id: &str) -> bool {
+    (1..=LONGEST_ID).contains(&id.len()) && !id.contains(char::is_control) && id.trim() == id
+}
+
 fn checked_id(id: String) -> Result<String> {
-    if id.is_empty() || id.len() > LONGEST_ID || id.contains(char::is_control) || id.trim() != id {
+    if !is_run_id(&id) {
         return Err(Error::invalid_arguments(format_args!(
             "{:?} is no id for a run: that has 1 to {LONGEST_ID} bytes, no control character, and no blank at either end",
             clipped(&id)

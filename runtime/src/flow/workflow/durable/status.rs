@@ -38,7 +38,8 @@ pub struct RunStatus {
     pub outcome: Option<Outcome>,
     /// Why it has failed or was cancelled, with its [`writes`](Error::writes). A list of runs has none.
     pub error: Option<Error>,
-    /// Whether a worker was asked and none has answered. The rest is then what a worker has last stored.
+    /// Whether a worker was asked and none has answered. The rest is then what a worker has last stored, without the
+    /// nodes that may have moved on since.
     pub lacks_worker: bool,
 }
 
@@ -159,6 +160,19 @@ impl RunStatus {
         Some(*state)
     }
 
+    /// This stored status, as it is shown when no worker has answered.
+    pub(super) fn without_worker(mut self) -> Self {
+        if self.state == RunState::Running {
+            // Such a node may have run since, and `pending` would say that it has not.
+            self.nodes
+                .retain(|(_, state)| !matches!(state, NodeState::Pending | NodeState::Running));
+        }
+        Self {
+            lacks_worker: true,
+            ..self
+        }
+    }
+
     pub(crate) fn to_exact_json(&self) -> ExactJson {
         let mut tree = json!({
             "id": self.id,
@@ -184,7 +198,7 @@ impl RunStatus {
             });
         }
         if self.lacks_worker {
-            tree["note"] = "no worker has answered, so this is what one last stored; the run goes on when one does".into();
+            tree["note"] = "no worker has answered, so this is what one last stored; answers and cancellations are kept, and the first counts when one comes".into();
         }
         with_outcome(tree, self.outcome.clone())
     }

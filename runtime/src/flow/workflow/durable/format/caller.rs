@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use toolwright_plan::ContextField;
 
 use super::is_default;
 use crate::core::claims::GrantedScopes;
@@ -32,9 +33,24 @@ impl StoredCaller {
     pub fn of(cx: &ToolContext) -> Self {
         let claims = cx.claims().or(cx.of_caller().claims());
         let scopes = cx.granted_scopes();
+        let mut claims = claims.map(|claims| drop_secrets(claims, cx));
+        let mut baggage = drop_secrets(cx.baggage(), cx);
+        // What any tool calls sensitive is so, though this workflow does not use that tool.
+        for tool in cx.registry().list() {
+            for field in tool.0.signature.secrets_from_context() {
+                match (field, &mut claims) {
+                    (ContextField::Baggage(key), _) => drop(baggage.shift_remove(key)),
+                    // The audit and the rights to the run need the subject.
+                    (ContextField::Claim(name), Some(claims)) if name != "sub" => {
+                        remove_claim(claims, name)
+                    }
+                    _ => {}
+                }
+            }
+        }
         Self {
-            claims: claims.map(|claims| drop_secrets(claims, cx)),
-            baggage: drop_secrets(cx.baggage(), cx),
+            claims,
+            baggage,
             scopes: scopes.map(|scopes| scopes.into_iter().map(str::to_owned).collect()),
             is_approved: cx.provenance().is_approved,
             trace_id: cx.trace_id().map(str::to_owned),
@@ -66,5 +82,15 @@ impl StoredCaller {
             cx = cx.with_request_id(id);
         }
         cx
+    }
+}
+
+/// Removes the claim `name`, whether that is one name with dots or a path.
+fn remove_claim(claims: &mut Map<String, Value>, name: &str) {
+    claims.shift_remove(name);
+    for (at, _) in name.match_indices('.') {
+        if let Some(Value::Object(inner)) = claims.get_mut(&name[..at]) {
+            remove_claim(inner, &name[at + 1..]);
+        }
     }
 }

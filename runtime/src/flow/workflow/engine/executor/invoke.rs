@@ -100,12 +100,15 @@ async fn supervise<T>(
 ) -> Result<T> {
     let running = provenance::run_for(Some(ctx.tool_context()), run);
     let running = pin!(AssertUnwindSafe(running).catch_unwind().map(Ok));
-    match call::within(step.policy.timeout, running).await {
-        Ok(Ok(result)) => result,
-        Ok(Err(panic)) => Err(Error::panicked(&*panic)),
-        Err(late) if step.read_only => Err(late),
-        Err(late) => Err(late.with_unknown_outcome("a write that it made may have been applied")),
+    let cut_off = match call::within(step.policy.timeout, running).await {
+        Ok(Ok(result)) => return result,
+        Ok(Err(panic)) => Error::panicked(&*panic),
+        Err(late) => late,
+    };
+    if step.read_only {
+        return Err(cut_off);
     }
+    Err(cut_off.with_unknown_outcome("a write that it made may have been applied"))
 }
 
 /// Runs a node that a `native` entry names. It passes the gate, and has the entry's time limit and condition.

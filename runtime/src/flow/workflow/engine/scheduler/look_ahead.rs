@@ -48,7 +48,7 @@ impl Scheduler {
                 if self.setup.asks_only_before_writes && tool.may_ask && !asks_in_time {
                     let denial = Error::denied(format_args!(
                         "it needs a person's approval, which this client cannot be asked for once `{}` has \
-                         written; call the tools one by one",
+                         written; call the tools one by one, or as nodes of a durable workflow",
                         steps[writer].name
                     ));
                     return Err(self.refusal(step, &denial));

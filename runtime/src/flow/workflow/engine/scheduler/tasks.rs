@@ -1,5 +1,7 @@
 //! The life of a task: its attempts, what they emit, and the waits between them.
 
+use toolwright_plan::workflow::Expression;
+
 use super::answer::text_of_result;
 use super::{
     Command, NodeAttempt, Scheduler, SchedulerEvent, StepCallee, TaskId, TaskKey, failure,
@@ -41,6 +43,12 @@ impl Scheduler {
         }
         let step = &self.graph.steps[task.step];
         match self.evaluator(item.as_ref()).object(&step.inputs, "input") {
+            Ok(inputs) if self.has_lost_its_scopes(task.step, &inputs) => {
+                let error = Error::failed(
+                    "its `scopes` came out empty, which would let the run's starter answer",
+                );
+                self.give_up(task, error)
+            }
             Ok(inputs) => {
                 let progress = TaskProgress {
                     inputs,
@@ -54,6 +62,16 @@ impl Scheduler {
             }
             Err(error) => self.give_up(task, error),
         }
+    }
+
+    /// Whether `step` is an `Approval` whose `scopes` are computed, and these `inputs` have none.
+    fn has_lost_its_scopes(&self, step: usize, inputs: &ExactJson) -> bool {
+        let is_computed = |(name, value): &(String, Expression)| {
+            name == "scopes" && !matches!(value, Expression::Constant(_))
+        };
+        matches!(self.setup.steps[step].callee, StepCallee::Approval(_))
+            && self.graph.steps[step].inputs.iter().any(is_computed)
+            && inputs.tree["scopes"].as_array().is_none_or(Vec::is_empty)
     }
 
     /// Starts the next attempt of a task whose wait is over.

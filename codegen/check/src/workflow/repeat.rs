@@ -1,17 +1,15 @@
-//! The nodes that wait: a `repeat`, and the scopes of an `Approval`.
+//! Reads and checks a node's `repeat`.
 
 use std::time::Duration;
 
-use serde_json::Value;
-use toolwright_plan::names;
-use toolwright_plan::workflow::{Expression, LONGEST_WAIT, Repeat};
+use toolwright_plan::workflow::{LONGEST_WAIT, Repeat};
 
+use super::RepeatDraft;
 use super::document::given;
 use super::graph::condition;
 use super::scope::ValueScope;
-use super::{NodeDraft, RepeatDraft, WrittenValue};
+use crate::Report;
 use crate::input::tree::{Key, Node, Shape};
-use crate::{Diagnostic, Report};
 
 const KEYS: &[Key] = &[
     Key::required(
@@ -77,24 +75,6 @@ impl ValueScope<'_, '_> {
             until,
             every: draft.every,
             max: draft.max,
-        }
-    }
-
-    /// Reports each constant among the `scopes` of an `Approval` that no token could have.
-    pub fn approval_scopes(&mut self, node: &NodeDraft, inputs: &[(String, Expression)]) {
-        let Some((_, Expression::Constant(Value::Array(scopes)))) =
-            inputs.iter().find(|(name, _)| name == "scopes")
-        else {
-            return;
-        };
-        for fault in scopes
-            .iter()
-            .filter_map(|scope| names::scope_fault(scope.as_str()?))
-        {
-            self.push(
-                Diagnostic::error(fault),
-                node.input("scopes").and_then(WrittenValue::span),
-            );
         }
     }
 }
