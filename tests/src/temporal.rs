@@ -51,6 +51,11 @@ pub struct PrivateTemporal {
 impl PrivateTemporal {
     /// Starts one with no runs.
     pub fn started() -> Self {
+        Self::with_options(&[])
+    }
+
+    /// Starts one with these further options of `temporal server start-dev`.
+    pub fn with_options(options: &[&str]) -> Self {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         let mut command = Command::new(concat!(
             env!("CARGO_MANIFEST_DIR"),
@@ -59,7 +64,8 @@ impl PrivateTemporal {
         command
             .arg(port.to_string())
             .arg("--db-filename")
-            .arg(folder.path().join("temporal.db"));
+            .arg(folder.path().join("temporal.db"))
+            .args(options);
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let mut server = Self {
             address: format!("127.0.0.1:{port}"),

@@ -23,7 +23,8 @@ mod payload;
 mod worker;
 
 // The SDK's macros write these names.
-use {futures as _, temporalio_workflow as _};
+use futures as _;
+use temporalio_workflow as _;
 
 pub use crate::connection::Temporal;
 pub use crate::worker::Worker;

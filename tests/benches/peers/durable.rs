@@ -94,18 +94,18 @@ fn start_peer(runtime: &Runtime, address: &str) -> Result<Client> {
     Ok(client)
 }
 
-pub fn compare() -> Result<Vec<Ratio>> {
+/// Each side's runs a second on `server`, for each of the `loads`: the nodes of a run, the runs, and how many at once.
+fn rates<const N: usize>(server: PrivateTemporal, loads: [[usize; 3]; N]) -> Result<[[f64; 2]; N]> {
     // The peer's worker is never stopped, so its runtime must outlive this part.
     let runtime: &Runtime = Box::leak(Box::new(Runtime::new()?));
-    let server = PrivateTemporal::started();
     let (registry, temporal) = (Registry::new(), Temporal::at(&server.address)?);
     registry.register(ADD_ONE);
     registry.register(temporal.clone());
     let worker = runtime.spawn(temporal.worker(&registry).run_until(std::future::pending()));
     let (client, cx) = (start_peer(runtime, &server.address)?, ToolContext::new());
 
-    // Gives each side's runs a second.
-    let rates = |nodes: usize, runs: usize, in_flight: usize| -> Result<[f64; 2]> {
+    let mut rates = [[0.0; 2]; N];
+    for ([nodes, runs, in_flight], rates) in loads.into_iter().zip(&mut rates) {
         let (workflow, cx, client) = (
             Arc::new(chain(nodes, &registry)?),
             cx.clone(),
@@ -130,11 +130,25 @@ pub fn compare() -> Result<Vec<Ratio>> {
         let mut ours = || load(runtime, runs, in_flight, &ours);
         let mut by_hand = || load(runtime, runs, in_flight, &by_hand);
         let [[ours, _], [by_hand, _]] = interleaved(5, [&mut ours, &mut by_hand])?;
-        Ok([ours, by_hand])
-    };
-    let busy = rates(3, 192, 32)?;
-    let one_by_one = rates(50, 1, 1)?.map(|rate| 1e3 / rate / 50.0);
+        *rates = [ours, by_hand];
+    }
     worker.abort();
+    Ok(rates)
+}
+
+pub fn compare() -> Result<Vec<Ratio>> {
+    const CHAIN: [usize; 3] = [50, 1, 1];
+    let [busy, paced] = rates(PrivateTemporal::started(), [[3, 192, 32], CHAIN])?;
+    // By default the server looks for new tasks 20 times a second, and that wait hides what either side costs.
+    let no_pacing = [
+        "--dynamic-config-value",
+        "history.transferProcessorMaxPollRPS=10000",
+    ];
+    let [unpaced] = rates(PrivateTemporal::with_options(&no_pacing), [CHAIN])?;
+    let per_node = |work: &str, rates: [f64; 2]| {
+        let times = rates.map(|rate| 1e3 / rate / CHAIN[0] as f64);
+        Ratio::new(work, PEER, "ms", times, Target::AtMost(1.25))
+    };
     Ok(vec![
         Ratio::new(
             "durable runs of 3 nodes, 32 at once",
@@ -143,12 +157,7 @@ pub fn compare() -> Result<Vec<Ratio>> {
             busy,
             Target::AtLeast(0.8),
         ),
-        Ratio::new(
-            "a durable node, in a chain of 50",
-            PEER,
-            "ms",
-            one_by_one,
-            Target::AtMost(1.25),
-        ),
+        per_node("a durable node, in a chain of 50", paced),
+        per_node("the same, with the server's pacing off", unpaced),
     ])
 }

@@ -103,7 +103,7 @@ impl Guard {
             Self::Panics => (
                 "plain",
                 ("panics", unwanted),
-                &["it has a bug; the write may have been applied"],
+                &["it has a bug; a write that it made may have been applied"],
             ),
             Self::OutputSchema => (
                 "plain",

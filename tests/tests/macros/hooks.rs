@@ -115,6 +115,7 @@ async fn each_call_is_a_span_that_holds_no_credential() {
     let log = tempfile::NamedTempFile::new().unwrap();
     let closes = tracing_subscriber::fmt::format::FmtSpan::CLOSE;
     let subscriber = tracing_subscriber::fmt()
+        .with_ansi(false)
         .with_span_events(closes)
         .with_writer(log.reopen().unwrap())
         .finish();

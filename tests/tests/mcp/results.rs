@@ -258,7 +258,7 @@ fn the_list_of_nodes_is_the_guide_alone_or_all_about_the_names_asked() {
         alone["guide"]
             .as_str()
             .unwrap()
-            .contains("`Answer`, `TOOL`")
+            .contains("`Answer`, `Approval`, `Sleep`, `TOOL`")
             && alone["nodes"] == json!([])
     );
 

@@ -503,5 +503,5 @@ fn the_guide_s_example_passes_against_the_tools_that_it_imagines() {
         listing.contains("\nlist_orders(user_id: int, limit: int) -> {rows: [{id: int}]}"),
         "{listing}"
     );
-    assert_eq!(toolwright::workflow::node_types(&registry).len(), 6);
+    assert_eq!(toolwright::workflow::node_types(&registry).len(), 8);
 }

@@ -271,7 +271,10 @@ impl<'a> GraphCheck<'a, '_> {
             ..
         } = scope;
         self.needed.extend(needed);
-        for field in unset.into_iter().filter(|_| !node.broken) {
+        // A workflow's input that happens to be called `scopes` must not decide who may approve.
+        let is_filled =
+            |field: &&Field| !(node.broken || (interface.asks_person && field.optional));
+        for field in unset.into_iter().filter(is_filled) {
             self.unset
                 .entry(&field.name)
                 .or_default()

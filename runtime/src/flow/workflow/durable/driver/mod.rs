@@ -473,7 +473,7 @@ fn setup_of(run: &StoredRun) -> RunSetup {
         reports: true,
         is_dry_run: false,
         asks_only_before_writes: false,
-        awaits_writes: true,
+        waits_for_writes: true,
         is_input_checked: true,
         most_actions: MOST_ACTIONS,
         steps,

@@ -47,7 +47,7 @@ pub(super) fn run_setup(
         reports,
         is_dry_run: false,
         asks_only_before_writes: asking == Asking::BeforeWrites,
-        awaits_writes: false,
+        waits_for_writes: false,
         is_input_checked: false,
         most_actions: usize::MAX,
         steps,

@@ -67,7 +67,7 @@ pub(in crate::flow::workflow) struct Scheduler {
     sleeping: usize,
     /// How many calls and waits the lists of `for_each` may still add.
     spare_actions: usize,
-    /// The error that ends the run once its writes have ended; see [`RunSetup::awaits_writes`].
+    /// The error that ends the run once its writes have ended; see [`RunSetup::waits_for_writes`].
     stopped_by: Option<Error>,
     answer: AnswerText,
     details: BTreeMap<TaskId, Vec<Detail>>,
@@ -127,7 +127,7 @@ impl Scheduler {
         let Some(error) = &self.stopped_by else {
             return;
         };
-        if !(self.setup.awaits_writes && self.has_running_write()) {
+        if !(self.setup.waits_for_writes && self.has_running_write()) {
             self.finish(Err(self.with_writes(error.clone())));
         } else if !was_stopping {
             self.commands.push_back(Command::Stop);

@@ -66,7 +66,7 @@ pub(crate) enum Command {
     Pause,
     /// Tell whoever watches the run.
     Report(Event),
-    /// The run has failed, and [waits for its writes](super::RunSetup::awaits_writes). Cancel all that remains, and
+    /// The run has failed, and [waits for its writes](super::RunSetup::waits_for_writes). Cancel all that remains, and
     /// still tell how each attempt that may write has ended.
     Stop,
     /// Cancel the attempts and timers that remain, and end the run. No command follows.

@@ -15,7 +15,7 @@ pub(crate) struct RunSetup {
     /// Whether the caller can be asked for an approval only until the run's first write.
     pub asks_only_before_writes: bool,
     /// Whether a run that fails hears how its running writes end, so that none is in doubt for being cut off.
-    pub awaits_writes: bool,
+    pub waits_for_writes: bool,
     /// Whether the input has been checked already, against types that say more than the graph's.
     pub is_input_checked: bool,
     /// The most calls and waits that the run may plan.
