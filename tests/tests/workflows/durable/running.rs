@@ -237,7 +237,7 @@ async fn a_run_that_stops_waits_for_its_running_write_and_starts_no_other() {
   - {name: first, type: Write}
   - {name: second, type: Write}
   - {name: go, type: Approval, inputs: {question: Fail?}}
-  - {name: broken, type: Fail}
+  - {name: broken, type: Fail, when: true}
 edges: [[first, second], [go, broken]]";
     for (round, is_cancelled) in [(1, true), (2, false)] {
         let run = worker

@@ -24,7 +24,7 @@ async fn what_is_too_large_fails_with_what_became_of_its_write() {
     let worker = worker();
     let make = "{name: a, type: Make, inputs: {value: 600000}}";
     for (document, words, writes) in [
-        ("nodes: [{name: a, type: Make, inputs: {value: 3000000}}]".to_owned(), "its write has been made", 1),
+        ("nodes: [{name: a, type: Make, inputs: {value: 3000000}}]".to_owned(), "it has run, and its result is lost", 1),
         (format!("nodes: [{make}, {{name: b, type: Measure, inputs: {{value: '{{{{ a.result ~ a.result }}}}'}}}}]"), "it was not run, since its inputs are over", 1),
         (format!("nodes: [{make}]\noutputs: {{x: '{{{{ a }}}}', y: '{{{{ a }}}}'}}"), "over the limit of 1048576 bytes", 1),
         ("nodes: [{name: a, type: Make, for_each: '{{ range(5001) | list }}', inputs: {value: 1}}]".to_owned(), "no item was run", 0),
