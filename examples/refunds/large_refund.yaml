@@ -17,4 +17,4 @@ nodes:
 edges: [[notice, manager]]
 outputs:
   by: "{{ manager.by }}"
-  state: "{{ settled.state | default('rejected') }}"
+  state: "{{ settled.state }}"

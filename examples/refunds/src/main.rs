@@ -79,7 +79,9 @@ async fn refund(order: i64) -> Result<()> {
     let run = start.id(format!("refund-{order}")).await?;
     println!("waiting for {}", run.id());
     let outputs = run.await?.outputs;
-    println!("{} by {}", outputs.state, outputs.by.unwrap_or_default());
+    // After a no, `settled` is skipped.
+    let state = outputs.state.as_deref().unwrap_or("rejected");
+    println!("{state} by {}", outputs.by.unwrap_or_default());
     Ok(())
 }
 
