@@ -115,6 +115,48 @@ async fn calls_that_share_a_lock_and_then_write_all_arrive() {
     assert_eq!(balances(&cx).await[0], 150);
 }
 
+/// About one in 16,000 of PostgreSQL's lock time-outs is reported as a cancel. Here a statement cancels itself.
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_tool_that_writes_what_it_reads_outlasts_one_cancel_and_not_two() {
+    let schema = format!(
+        "{SCHEMA}; CREATE SEQUENCE tries;
+        CREATE FUNCTION one_after(cancels int8) RETURNS int LANGUAGE sql AS
+        'SELECT pg_cancel_backend(pg_backend_pid()), pg_sleep(20) WHERE nextval(''tries'') <= cancels; SELECT 1'"
+    );
+    let (reading, plain) = (
+        "UPDATE accounts SET balance = (SELECT balance FROM accounts WHERE id = 1) + (SELECT one_after(:n)) WHERE id = 1",
+        "UPDATE accounts SET balance = balance + one_after(:n) WHERE id = 1",
+    );
+    for reach in [Reach::Url, Reach::Pool] {
+        for (sql, cancels, tries, balance) in [
+            (reading, 1, 2, 101),
+            (reading, 2, 2, 100),
+            (plain, 1, 1, 100),
+        ] {
+            let db = Subject::new(Driver::Postgres, reach, CONNECTIONS, &schema).await;
+            let ended = db
+                .tool("add", sql, "")
+                .try_call("add", json!({"n": cancels}))
+                .await;
+            match ended {
+                Ok(_) => assert_eq!(balance, 101),
+                Err(error) => assert!(
+                    balance == 100
+                        && error.message().contains("user request")
+                        && !error.may_have_been_applied(),
+                    "{error}"
+                ),
+            }
+            assert_eq!(db.value("SELECT last_value FROM tries").await, tries);
+            assert_eq!(
+                db.value("SELECT balance FROM accounts WHERE id = 1").await,
+                balance
+            );
+        }
+    }
+}
+
 /// The isolation at which a tool on PostgreSQL runs these steps. `keys` is more of its YAML.
 async fn isolation_of(database: &Database, steps: &[&str], keys: &str) -> Value {
     let mut steps: Vec<_> = steps.iter().map(|sql| json!({"sql": sql})).collect();

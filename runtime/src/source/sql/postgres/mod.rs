@@ -238,7 +238,8 @@ impl SqlDialect for Postgres {
             ("57014", _) if error.message().contains("timeout") => {
                 Refusal::Other(ErrorKind::Timeout)
             }
-            ("57014" | "08P01", _) => Refusal::Other(ErrorKind::Failed),
+            ("57014", _) => Refusal::Cancelled,
+            ("08P01", _) => Refusal::Other(ErrorKind::Failed),
             (_, "08" | "57") => Refusal::Closing,
             // A lock that was not to be had, or a lack of resources.
             ("55P03", _) | (_, "40" | "53") => Refusal::Other(ErrorKind::Unavailable),

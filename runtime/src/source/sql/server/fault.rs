@@ -71,6 +71,9 @@ pub(crate) enum Refusal {
     /// A statement has waited for a lock as long as [`SqlDialect::LOCK_TIMEOUT_SETTING`] allows.
     #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
     LockTimeout,
+    /// Something has asked the server to stop the statement.
+    #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+    Cancelled,
     Other(ErrorKind),
 }
 
@@ -91,6 +94,7 @@ impl Refusal {
             | Self::Full
             | Self::StartupParameter => ErrorKind::Unavailable,
             Self::ReadOnly => ErrorKind::Denied,
+            Self::Cancelled => ErrorKind::Failed,
             Self::Other(kind) => kind,
         }
     }

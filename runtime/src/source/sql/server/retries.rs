@@ -70,6 +70,10 @@ impl Retries {
             (Refusal::LockTimeout, Some(wait)) => {
                 self.lock_wait = Some(2 * wait).filter(|wait| *wait < LOCK_WAITS[1])
             }
+            // PostgreSQL can report our own short limit as a user's cancel: it forgets that the limit has run out if
+            // the lock is granted at that moment and the statement waits for another. The next try has no limit of
+            // ours, so a cancel of that one is real.
+            (Refusal::Cancelled, Some(_)) => self.lock_wait = None,
             _ => return false,
         }
         self.conflicts += 1;
