@@ -16,6 +16,20 @@ pub(crate) fn find<'a>(claims: &'a Map<String, Value>, name: &str) -> Option<&'a
         .filter(|value| !value.is_null())
 }
 
+/// Takes out whatever [`find`] could give for `name`.
+#[allow(
+    dead_code,
+    reason = "only durable runs, which are optional, keep a context"
+)]
+pub(crate) fn remove(claims: &mut Map<String, Value>, name: &str) {
+    claims.shift_remove(name);
+    for (at, _) in name.match_indices('.') {
+        if let Some(Value::Object(inner)) = claims.get_mut(&name[..at]) {
+            remove(inner, &name[at + 1..]);
+        }
+    }
+}
+
 /// In a context: the claims that hold the caller's scopes. If it names none, they are `scope` and `scp`.
 pub(crate) struct ScopeClaims(pub Vec<String>);
 

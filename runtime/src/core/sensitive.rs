@@ -49,7 +49,7 @@ pub(crate) fn recordable<'a>(
     for (name, value) in members {
         match fields.iter().find(|field| field.name == *name) {
             Some(field) if !field.ty.is_sensitive => {
-                shown.insert(name.clone(), member(name, value, cx))
+                shown.insert(name.clone(), member(name, value, token_of(cx)))
             }
             // A name that no parameter has may be a misspelling of a sensitive one.
             _ => shown.insert(clipped(name).to_owned(), REDACTED.into()),
@@ -60,13 +60,18 @@ pub(crate) fn recordable<'a>(
 
 /// `value` without the caller's credential, and without the members that are named like secrets.
 pub(crate) fn without_secrets(value: &Value, cx: &ToolContext) -> Value {
+    blanked(value, token_of(cx))
+}
+
+/// `value` without the members that are named like secrets, and with `token` blanked wherever it stands.
+pub(crate) fn blanked(value: &Value, token: Option<&str>) -> Value {
     match value {
-        Value::Array(items) => items.iter().map(|item| without_secrets(item, cx)).collect(),
+        Value::Array(items) => items.iter().map(|item| blanked(item, token)).collect(),
         Value::Object(members) => members
             .iter()
-            .map(|(name, value)| (name.clone(), member(name, value, cx)))
+            .map(|(name, value)| (name.clone(), member(name, value, token)))
             .collect(),
-        Value::String(text) => match token_of(cx) {
+        Value::String(text) => match token {
             Some(token) => text.replace(token, REDACTED).into(),
             None => value.clone(),
         },
@@ -88,7 +93,7 @@ pub(crate) fn drop_secrets(members: &Map<String, Value>, cx: &ToolContext) -> Ma
             Value::Object(inner) if !is_secret_name(name) => {
                 kept.insert(name.clone(), drop_secrets(inner, cx).into());
             }
-            _ if member(name, value, cx) == *value => {
+            _ if member(name, value, token_of(cx)) == *value => {
                 kept.insert(name.clone(), value.clone());
             }
             _ => {}
@@ -97,11 +102,11 @@ pub(crate) fn drop_secrets(members: &Map<String, Value>, cx: &ToolContext) -> Ma
     kept
 }
 
-fn member(name: &str, value: &Value, cx: &ToolContext) -> Value {
+fn member(name: &str, value: &Value, token: Option<&str>) -> Value {
     if is_secret_name(name) && !value.is_null() && !value.is_boolean() {
         return REDACTED.into();
     }
-    without_secrets(value, cx)
+    blanked(value, token)
 }
 
 /// The caller's credential without its scheme, unless it is too short to be worth garbling a value for.

@@ -294,6 +294,9 @@ impl Error {
     pub(crate) const CHECK_BEFORE_REPEATING: &str =
         "the write may have been applied, so check before you repeat it";
 
+    /// The note for code that was cut off, and that may write.
+    pub(crate) const MAY_HAVE_WRITTEN: &str = "a write that it made may have been applied";
+
     /// Marks it as [`may_have_been_applied`](Self::may_have_been_applied) and, unless it was so already, adds `note`.
     pub(crate) fn with_unknown_outcome(mut self, note: &str) -> Self {
         if !self.0.may_have_been_applied {

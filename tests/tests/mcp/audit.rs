@@ -11,6 +11,7 @@ use toolwright::{
     Approval, Approver, Audit, ErrorKind, Registry, Result, ToolContext, Toolkit, flow, tool,
 };
 use toolwright_tests::folder::{Folder, run};
+use toolwright_tests::server::{Reply, Server};
 
 use crate::peer::{Piped, STOCK, call, eventually};
 
@@ -257,6 +258,37 @@ fn a_plugins_sensitive_parameter_stays_out_of_the_audit_in_front_of_it() {
         audit(&folder, "logs/audit.jsonl")[1]["arguments"],
         json!({"id": 1, "pin": "[redacted]"})
     );
+}
+
+#[test]
+fn an_input_that_reaches_a_password_inside_an_api_s_type_stays_out() {
+    let server = Server::replying([Reply::json(json!({}))]);
+    let resources = format!(
+        "apis: {{users: {{openapi: users.yaml, url: '{}'}}}}",
+        server.url()
+    );
+    let folder = Folder::with(&[
+        ("logs/audit.jsonl", ""),
+        ("users.yaml", include_str!("../../fixtures/users-api.yaml")),
+        ("resources.yaml", &resources),
+        (
+            "tools.yaml",
+            "flows: [join.yaml]\ntools: [{type: http, name: sign_up, api: users, operation: signUp}]",
+        ),
+        (
+            "join.yaml",
+            "name: join\ndescription: d\ninputs: {code: string}
+nodes: [{name: a, type: sign_up, inputs: {user: {login: {password: '{{ input.code }}'}}}}]",
+        ),
+    ]);
+    serve(&folder, &[]).call("join", json!({"code": PIN}));
+    assert_eq!(
+        server.requests()[0].json()["user"]["login"]["password"],
+        PIN
+    );
+    let lines = audit(&folder, "logs/audit.jsonl");
+    assert_eq!(lines[0]["arguments"], json!({"code": "[redacted]"}));
+    assert!(!json!(lines).to_string().contains(PIN), "{lines:?}");
 }
 
 #[test]

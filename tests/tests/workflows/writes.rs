@@ -7,6 +7,7 @@ use toolwright_tests::folder::run;
 use toolwright_tests::toolwright;
 
 use crate::left_out::desk;
+use crate::nodes::Custom;
 use crate::{ECHO, SLOWLY, compile};
 
 pub const ADDS_AND_FAILS: &str = "name: inner
@@ -49,6 +50,21 @@ async fn a_write_that_completed_is_named_with_its_result() {
     let last: Value = serde_json::from_str(streamed.lines().last().unwrap()).unwrap();
     let listed = json!([{"node": "a", "tool": "add", "status": "completed", "result": {"id": 3}}]);
     assert_eq!(last["data"]["writes"], listed);
+}
+
+#[tokio::test]
+async fn the_message_has_no_secret_of_a_result() {
+    let (_folder, registry) = desk();
+    let session = json!({"id": 100, "access_token": "abc"});
+    registry.register_node(Custom("LogIn", move |_, _| {
+        std::future::ready(Ok(session.clone()))
+    }));
+    let document =
+        "nodes: [{name: a, type: LogIn}, {name: b, type: get, inputs: {id: '{{ a.result.id }}'}}]";
+    let error = failure(document, &registry).await;
+    let line = r#"completed with {"result":{"id":100,"access_token":"[redacted]"}}"#;
+    assert!(error.message().ends_with(line), "{error}");
+    assert_eq!(writes(&error)[0][3]["result"]["access_token"], "abc");
 }
 
 #[tokio::test]

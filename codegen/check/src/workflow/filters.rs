@@ -191,8 +191,9 @@ impl<'s, 'a> TemplateCheck<'s, 'a, '_> {
         for path in key_of(expr).iter().flat_map(|paths| paths.split(',')) {
             known = list.item();
             for key in path.trim().split('.') {
-                known = known
-                    .member(key, "item", "field")
+                known = self
+                    .scope
+                    .member(&known, None, "item", key)
                     .unwrap_or_else(|fault| self.fault(fault, range_of(expr)));
                 self.expect(&known, range_of(expr), || Requirement::Exists);
             }

@@ -150,6 +150,7 @@ fn names<'a>(draft: &'a WorkflowDraft, interfaces: &[&Interface]) -> Namespace<'
         has_alias: Vec::new(),
         continues: Vec::new(),
         awaits_signature: Vec::new(),
+        is_durable: draft.is_durable,
     };
     for (index, (node, interface)) in draft.nodes.iter().zip(interfaces).enumerate() {
         let (has_for_each, continues) = (node.for_each.is_some(), node.policy.continues);

@@ -5,11 +5,13 @@ use std::sync::LazyLock;
 
 use toolwright_plan::workflow::Root;
 use toolwright_plan::workflow::deferred::{Deferred, ResultPath};
+use toolwright_plan::workflow::durable::read_fault;
 use toolwright_plan::workflow::typing::listed;
 use toolwright_plan::{Field, Kind, Type};
 
 use super::known::KnownType;
 use super::nulls::NonNullInput;
+use super::operands::diagnostic;
 use crate::{Diagnostic, Level, Report, Span};
 
 /// Finding a suggestion takes time for each name, so mistakes past this many get none.
@@ -39,6 +41,7 @@ pub(super) struct Namespace<'a> {
     pub continues: Vec<bool>,
     /// Whether the step's value comes from a Rust function whose signature cannot be seen.
     pub awaits_signature: Vec<bool>,
+    pub is_durable: bool,
 }
 
 /// The place of a value: one node, or the workflow's outputs.
@@ -197,18 +200,28 @@ impl<'a, 'r> ValueScope<'a, 'r> {
         owner: &str,
         key: &str,
     ) -> Result<KnownType<'a>, Diagnostic> {
-        match root {
-            Some(Root::Input) => known.member(key, owner, "input").map_err(|fault| {
-                let help = fault
-                    .help_text()
-                    .filter(|help| help.starts_with("did"))
-                    .map(str::to_owned);
-                Diagnostic::error(format!("the workflow has no input `{key}`"))
-                    .help(format!("declare it under `inputs`, as in `{key}: string`"))
-                    .maybe_help(help)
-            }),
-            Some(Root::Step(_)) => known.member(key, owner, "output"),
-            _ => known.member(key, owner, "field"),
+        let part = match root {
+            Some(Root::Input) => {
+                return known.member(key, owner, "input").map_err(|fault| {
+                    let help = fault
+                        .help_text()
+                        .filter(|help| help.starts_with("did"))
+                        .map(str::to_owned);
+                    Diagnostic::error(format!("the workflow has no input `{key}`"))
+                        .help(format!("declare it under `inputs`, as in `{key}: string`"))
+                        .maybe_help(help)
+                });
+            }
+            Some(Root::Step(_)) => known.member(key, owner, "output")?,
+            _ => known.member(key, owner, "field")?,
+        };
+        // The program judges a part of a function's result, once it knows the type.
+        if self.names.is_durable
+            && part.origin.is_none()
+            && let Some(fault) = read_fault(key, &part.kind)
+        {
+            return Err(diagnostic(fault));
         }
+        Ok(part)
     }
 }

@@ -2,6 +2,7 @@
 
 mod kind;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use serde_json::{Map, Number, Value};
 
 pub use self::kind::{Integer, Kind, Union, Variant};
 use crate::judge::Pattern;
-use crate::{is_default, is_secret_name};
+use crate::{Definition, is_default, is_secret_name};
 
 /// A type, with the constraints on its values.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -193,10 +194,9 @@ impl Field {
         self.ty.is_sensitive || is_secret_name(&self.name)
     }
 
-    /// Whether it is a secret, or has a field inside that is named like one.
+    /// Whether it is a secret, or has one inside.
     pub fn holds_secrets(&self) -> bool {
-        let has_secret_field = |ty: &Type| matches!(&ty.kind, Kind::Object(fields) if fields.iter().any(|field| is_secret_name(&field.name)));
-        self.is_secret() || self.ty.has(has_secret_field)
+        self.is_secret() || self.ty.find_field(Self::is_secret).is_some()
     }
 
     /// The same field, which may be left out.
@@ -243,6 +243,34 @@ impl Type {
                 .children()
                 .into_iter()
                 .any(|child| child.has(test))
+    }
+
+    /// The name of a field for which `test` holds, at any depth, also inside named types.
+    pub(crate) fn find_field(&self, test: fn(&Field) -> bool) -> Option<String> {
+        // Named types can hold each other, in chains too long to follow by recursion.
+        let (mut to_visit, mut visited) = (Vec::new(), HashSet::new());
+        let mut search = |ty: &Self, to_visit: &mut Vec<Arc<Definition>>| {
+            let mut written = vec![ty];
+            while let Some(ty) = written.pop() {
+                match &ty.kind {
+                    Kind::Named(named) if visited.insert(named.path.clone()) => {
+                        to_visit.push(named.definition())
+                    }
+                    Kind::Object(fields)
+                        if let Some(field) = fields.iter().find(|field| test(field)) =>
+                    {
+                        return Some(field.name.clone());
+                    }
+                    kind => written.extend(kind.children()),
+                }
+            }
+            None
+        };
+        let mut found = search(self, &mut to_visit);
+        while let (None, Some(definition)) = (&found, to_visit.pop()) {
+            found = search(definition.ty(), &mut to_visit);
+        }
+        found
     }
 
     /// Lets it, and each type that is written inside it, be NaN or an infinity.

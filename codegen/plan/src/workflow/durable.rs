@@ -1,10 +1,8 @@
 //! What a durable workflow cannot have. The check asks this, and so does a program that settles a saved workflow.
 
-use std::collections::HashSet;
-
 use serde_json::Value;
 
-use super::typing::Complaint;
+use super::typing::{Complaint, seen};
 use super::{Expression, Interface, Step};
 use crate::{Field, Kind, Type, is_secret_name};
 
@@ -41,7 +39,7 @@ pub fn step_fault(step: &Step, interface: &Interface) -> Option<Complaint> {
             "in a durable workflow, `TOOL` needs a constant `action`".to_owned(),
             "write a node for each tool, and choose among them with `when`",
         )
-    } else if let Some(field) = secret_in(&interface.output) {
+    } else if let Some(field) = interface.output.find_field(is_secret_text) {
         (
             format!(
                 "the result of `{name}` has `{field}`, which a durable run would store in Temporal's history"
@@ -49,10 +47,8 @@ pub fn step_fault(step: &Step, interface: &Interface) -> Option<Complaint> {
             "leave that out of the result, with `fields` or by naming the columns",
         )
     } else {
-        return Some(secret_fault(secret_among(
-            &step.inputs,
-            interface.inputs.as_deref().unwrap_or_default(),
-        )?));
+        let fields = interface.inputs.as_deref().unwrap_or_default();
+        return Some(secret_fault(&secret_among(&step.inputs, fields)?));
     };
     Some(Complaint {
         message,
@@ -60,25 +56,31 @@ pub fn step_fault(step: &Step, interface: &Interface) -> Option<Complaint> {
     })
 }
 
-/// The name of a field inside `result` that is named like a secret, and can hold text.
-fn secret_in(result: &Type) -> Option<String> {
-    let (mut to_visit, mut visited) = (vec![result.kind.clone()], HashSet::new());
-    let is_secret = |field: &&Field| {
-        is_secret_name(&field.name) && matches!(*field.ty.kind.resolved(), Kind::String | Kind::Any)
-    };
-    while let Some(kind) = to_visit.pop() {
-        match &kind {
-            // Named types can hold each other.
-            Kind::Named(named) if visited.insert(named.path.clone()) => {
-                to_visit.push(kind.resolved().into_owned())
-            }
-            Kind::Object(fields) if let Some(field) = fields.iter().find(is_secret) => {
-                return Some(field.name.clone());
-            }
-            _ => to_visit.extend(kind.children().into_iter().map(|child| child.kind.clone())),
-        }
+fn is_secret_text(field: &Field) -> bool {
+    is_secret_name(&field.name) && matches!(*field.ty.kind.resolved(), Kind::String | Kind::Any)
+}
+
+/// Why a durable workflow cannot read the member `key` of a value, if that member is of this `kind`.
+pub fn read_fault(key: &str, kind: &Kind) -> Option<Complaint> {
+    if !is_secret_name(key) {
+        return None;
     }
-    None
+    let kind = seen(kind);
+    let may_be_text = match &*kind {
+        Kind::Array(item) | Kind::Map(item) => is_free_text(&item.kind),
+        kind => is_free_text(kind),
+    };
+    may_be_text.then(|| {
+        Complaint::new(format!(
+            "`{key}` is named like a secret, which a durable run does not keep"
+        ))
+        .help("get it and use it inside one tool; if it is no text, declare its type")
+    })
+}
+
+/// Whether a value of `kind` may be any text. A date, a decimal or an enum's value is no secret, whatever its name.
+pub fn is_free_text(kind: &Kind) -> bool {
+    matches!(*seen(kind), Kind::String | Kind::Any | Kind::Scalar)
 }
 
 /// The fault of a value for the input or member `name`, which holds a secret.
@@ -92,25 +94,40 @@ pub fn secret_fault(name: &str) -> Complaint {
 }
 
 /// The first of the `given` members, at any depth, that may hold a secret. `fields` are those that are declared.
-fn secret_among<'a>(given: &'a [(String, Expression)], fields: &'a [Field]) -> Option<&'a str> {
+fn secret_among(given: &[(String, Expression)], fields: &[Field]) -> Option<String> {
     given.iter().find_map(|(name, value)| {
         let field = fields.iter().find(|field| field.name == *name);
         if field.map_or_else(|| is_secret_name(name), Field::is_secret) {
-            return Some(name.as_str());
+            return Some(name.clone());
         }
-        let secret = match (value, field.map(|field| &field.ty.kind)) {
-            (Expression::Object(members), Some(Kind::Object(inner))) => {
-                return secret_among(members, inner);
-            }
-            (Expression::Constant(Value::Object(members)), Some(Kind::Object(inner))) => inner
-                .iter()
-                .find(|field| members.contains_key(&field.name) && field.holds_secrets()),
-            (_, Some(Kind::Object(inner))) => inner.iter().find(|field| field.holds_secrets()),
-            (Expression::Object(members), _) if let Some(name) = secret_among(members, &[]) => {
-                return Some(name);
-            }
-            _ => field.filter(|field| field.holds_secrets()),
-        };
-        secret.map(|field| field.name.as_str())
+        secret_inside(value, field.map_or(Type::any(), |field| &field.ty))
     })
+}
+
+/// A member of `value`, which fills something of the type `ty`, that may hold a secret.
+fn secret_inside(value: &Expression, ty: &Type) -> Option<String> {
+    let kind = seen(&ty.kind);
+    let (fields, item) = match &*kind {
+        Kind::Object(fields) => (&fields[..], Type::any()),
+        Kind::Array(item) => (&[][..], &**item),
+        _ => (&[][..], Type::any()),
+    };
+    let constant = |value: &Value| Expression::Constant(value.clone());
+    match value {
+        Expression::Object(members) => secret_among(members, fields),
+        Expression::List(items) => items.iter().find_map(|one| secret_inside(one, item)),
+        Expression::Constant(Value::Object(members)) => {
+            let given = members.iter().filter(|(_, value)| !value.is_null());
+            let given = given.map(|(name, value)| (name.clone(), constant(value)));
+            secret_among(&given.collect::<Vec<_>>(), fields)
+        }
+        Expression::Constant(Value::Array(items)) => items
+            .iter()
+            .find_map(|one| secret_inside(&constant(one), item)),
+        Expression::Constant(_) => None,
+        // It may have any field that the type allows.
+        Expression::Path(..) | Expression::IfPresent(..) | Expression::Template(_) => {
+            ty.find_field(Field::is_secret)
+        }
+    }
 }

@@ -54,7 +54,7 @@ impl Effect {
         if self.is_sent() {
             unconfirmed(&error)
         } else if self.state.load(Relaxed) == UNTOLD && !tool.is_read_only() {
-            error.with_unknown_outcome("a write that it made may have been applied")
+            error.with_unknown_outcome(Error::MAY_HAVE_WRITTEN)
         } else {
             error
         }

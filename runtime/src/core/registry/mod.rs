@@ -6,6 +6,8 @@ mod table;
 use std::fmt;
 use std::sync::{Arc, LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use toolwright_plan::ContextField;
+
 use self::table::ToolTable;
 use crate::core::hook::AnyHook;
 use crate::core::placeholder::IsPlaceholder;
@@ -30,6 +32,7 @@ struct SharedWithViews {
     settings: RwLock<CallSettings>,
     registered: Named,
     bundles: RwLock<Vec<Arc<Resources>>>,
+    context_secrets: RwLock<Vec<ContextField>>,
 }
 
 /// The limits and the hooks that a call starts under.
@@ -128,6 +131,7 @@ impl Registry {
         self.add_bundles(toolkit.resources.iter().chain(used));
         for tool in &toolkit.tools {
             self.keep_guards_of(tool);
+            self.add_context_secrets(tool);
         }
         write(&self.0.tools).add(toolkit.tools);
         Ok(())
@@ -209,6 +213,7 @@ impl Registry {
         *write(&self.0.tools) = ToolTable::default();
         *write(&self.0.shared.settings) = CallSettings::default();
         write(&self.0.shared.bundles).clear();
+        write(&self.0.shared.context_secrets).clear();
         self.0.shared.registered.clear();
     }
 
@@ -272,6 +277,24 @@ impl Registry {
     )]
     pub(crate) fn instructions(&self) -> Vec<String> {
         self.toolkit().instructions()
+    }
+
+    /// The parts of a context that any tool takes as a secret, also one that this view lacks or that was removed.
+    #[allow(
+        dead_code,
+        reason = "only durable runs, which are optional, keep a context"
+    )]
+    pub(crate) fn context_secrets(&self) -> Vec<ContextField> {
+        read(&self.0.shared.context_secrets).clone()
+    }
+
+    fn add_context_secrets(&self, tool: &Tool) {
+        for field in tool.0.signature.secrets_from_context() {
+            let mut known = write(&self.0.shared.context_secrets);
+            if !known.contains(field) {
+                known.push(field.clone());
+            }
+        }
     }
 
     fn add_bundles<'a>(&self, more: impl Iterator<Item = &'a Arc<Resources>>) {

@@ -1,6 +1,6 @@
 //! What the check refuses in a durable workflow, and what a program without Temporal says. None of it needs a server.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use toolwright::workflow::flow_tools;
 use toolwright::{Auth, ErrorKind, Registry, ToolContext, Toolkit, node, tool};
 use toolwright_tests::folder::{Folder, run};
@@ -21,6 +21,12 @@ fn node_with_auth(auth: &Auth) -> usize {
     auth.expose().len()
 }
 
+/// Gives a result of no declared type.
+#[tool]
+pub fn untyped() -> Value {
+    Value::Null
+}
+
 /// Can do without it.
 #[tool]
 fn maybe_auth(auth: Option<&Auth>) -> bool {
@@ -34,16 +40,23 @@ tools:
   - {type: http, name: from_auth, description: d, method: POST, url: "https://api.example.com/a", params: {t: {type: string, from: auth}}}
   - {type: http, name: from_baggage, description: d, method: POST, url: "https://api.example.com/a", params: {t: {type: string, from: baggage.api_key}}}
   - {type: http, name: from_claim, description: d, method: POST, url: "https://api.example.com/a", params: {t: {type: string, from: claims.ssn, sensitive: true}}}
-  - {type: http, name: post, description: d, method: POST, url: "https://api.example.com/a", params: {body: any}, output: {properties: {next_page_token: string}}}
+  - {type: http, name: post, description: d, method: POST, url: "https://api.example.com/a", params: {body: any}, output: {properties: {next_page_token: string, has_token: boolean}}}
   - {type: http, name: session, description: d, url: "https://api.example.com/a", output: {properties: {keys: {items: {properties: {access_token: string}}}}}}
   - {type: http, name: charge, description: d, method: POST, url: "https://api.example.com/a", params: {card: {type: string, sensitive: true, required: false}}}
   - {type: http, name: log_in, description: d, method: POST, url: "https://api.example.com/a", params: {user: {properties: {password: string}}}}
   - {type: native, name: with_auth, description: d, module: workflows.durable.checking, function: with_auth}
+  - {type: native, name: untyped, description: d, module: workflows.durable.checking, function: untyped}
+  - {type: http, name: sign_up, api: users, operation: signUp}
 "#;
 
 fn folder(main: &str) -> Folder {
     Folder::with(&[
         ("tools.yaml", TOOLS),
+        ("resources.yaml", "apis: {users: {openapi: users.yaml}}"),
+        (
+            "users.yaml",
+            include_str!("../../../fixtures/users-api.yaml"),
+        ),
         (
             "inner.yaml",
             "name: inner\ndescription: d\nnodes: [{name: a, type: forwards}]",
@@ -78,6 +91,34 @@ fn nothing_that_a_history_must_not_hold_passes_the_check() {
         ),
         (
             "inputs: {a: string}\nnodes: [{name: n, type: post, inputs: {body: {user: {password: '{{ input.a }}'}}}}]",
+            "`password` is sensitive",
+        ),
+        (
+            "nodes: [{name: n, type: post, inputs: {body: {users: [{password: a}]}}}]",
+            "`password` is sensitive",
+        ),
+        (
+            "nodes: [{name: n, type: charge}, {name: m, type: post, inputs: {body: '{{ n.keys[0].access_token }}'}}]",
+            "`access_token` is named like a secret",
+        ),
+        (
+            "nodes: [{name: n, type: charge}, {name: m, type: charge, when: \"{{ n['secret'] == 'a' }}\"}]",
+            "`secret` is named like a secret",
+        ),
+        (
+            "nodes: [{name: n, type: charge}]\noutputs: {all: \"{{ n.keys | map(attribute='token') | list }}\"}",
+            "`token` is named like a secret",
+        ),
+        (
+            "nodes: [{name: n, type: untyped}]\noutputs: {one: '{{ n.token }}'}",
+            "`token` is named like a secret",
+        ),
+        (
+            "inputs: {a: any}\nnodes: [{name: n, type: sign_up, inputs: {user: '{{ input.a }}'}}]",
+            "`password` is sensitive",
+        ),
+        (
+            "nodes: [{name: n, type: sign_up, inputs: {user: {name: a, login: {password: b}}}}]",
             "`password` is sensitive",
         ),
         (
@@ -133,6 +174,8 @@ fn nothing_that_a_history_must_not_hold_passes_the_check() {
     }
     for sound in [
         "nodes: [{name: n, type: charge}]",
+        "inputs: {a: string}\nnodes: [{name: n, type: sign_up, inputs: {user: {name: '{{ input.a }}'}}}]",
+        "nodes: [{name: n, type: post, inputs: {body: 1}}]\noutputs: {a: '{{ n.next_page_token }}', b: '{{ n.has_token }}'}",
         "nodes: [{name: n, type: post, inputs: {body: {user: ann}}}]",
         "nodes: [{name: n, type: TOOL, inputs: {action: charge, params: {}}}]",
     ] {

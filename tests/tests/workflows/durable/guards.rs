@@ -1,15 +1,13 @@
-//! The guards of a durable run's nodes, its `confirm`s, and what stays out of its history.
+//! The guards of a durable run's nodes, the context that they get, and its `confirm`s.
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use toolwright::{Approval, Approver, Audit, Decision, ErrorKind, NodeContext, Registry, Result};
 use toolwright_tests::folder::Folder;
 use toolwright_tests::server::{Reply, Server};
-use toolwright_tests::temporal::{address, history};
 
+use super::secrets::stored_of;
 use super::{InProcessWorker, loaded};
 use crate::nodes::Custom;
 
@@ -24,20 +22,6 @@ fn paying(server: &Server, more: &str) -> Registry {
   - {{type: http, name: unused, description: d, method: POST, url: '{url}/unused', params: {secrets}}}"
     );
     loaded(&[("tools.yaml", &tools)])
-}
-
-/// Every payload of a history, decoded.
-fn payloads(history: &Value, all: &mut String) {
-    match history {
-        Value::Object(members) => {
-            if let Some(Value::String(data)) = members.get("data") {
-                all.push_str(&String::from_utf8(STANDARD.decode(data).unwrap()).unwrap());
-            }
-            members.values().for_each(|member| payloads(member, all));
-        }
-        Value::Array(items) => items.iter().for_each(|item| payloads(item, all)),
-        _ => {}
-    }
 }
 
 #[tokio::test]
@@ -103,8 +87,7 @@ async fn a_node_has_the_starter_s_claims_and_baggage_and_no_credential() {
         ]
     );
 
-    let mut stored = String::new();
-    payloads(&history(&address(), &id).parse().unwrap(), &mut stored);
+    let stored = stored_of(&id);
     assert!(
         stored.contains("acme") && stored.contains("oidc") && !stored.contains("SECRET"),
         "{stored}"

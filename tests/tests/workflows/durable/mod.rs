@@ -9,6 +9,7 @@ mod formats;
 mod guards;
 mod mcp;
 mod running;
+mod secrets;
 mod shop;
 mod sizes;
 

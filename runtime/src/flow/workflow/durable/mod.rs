@@ -12,6 +12,7 @@ mod format;
 mod handle;
 pub(crate) mod node_runner;
 mod runs;
+mod secrets;
 pub(super) mod start;
 pub(crate) mod status;
 pub(crate) mod tools;

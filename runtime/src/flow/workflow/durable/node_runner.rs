@@ -9,19 +9,21 @@ use futures_util::StreamExt;
 use futures_util::future::{Either, select};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
+use toolwright_plan::Kind;
 use toolwright_plan::workflow::{Graph, Interface};
 
 use super::access::digest_of_json;
 use super::format::{
     self, AttemptEnd, AttemptReport, Callee, MOST_BYTES, StoredAttempt, StoredError,
 };
+use super::secrets::{require_whole_inputs, without_secrets};
 use crate::core::approval::ClientUser;
 use crate::core::node::context::RunEnvironment;
 use crate::core::resources::Resources;
 use crate::flow::workflow::compiled::Program;
 use crate::flow::workflow::engine::executor::RunningAttempt;
 use crate::flow::workflow::engine::scheduler::{NodeAttempt, SchedulerEvent, TaskId, TaskKey};
-use crate::flow::workflow::runner::{Runner, find_registered};
+use crate::flow::workflow::runner::{Runner, find_registered, interface_of};
 use crate::flow::workflow::saved::WorkflowSource;
 use crate::flow::workflow::{Diagnostics, builtin};
 use crate::{Approval, Approver, Error, Registry, Result, Tool};
@@ -109,6 +111,8 @@ impl NodeRunner {
 
     async fn run_attempt(&self, attempt: StoredAttempt, run_id: &str) -> Result<AttemptReport> {
         let (runner, registry) = self.find_runner(&attempt)?;
+        require_whole_inputs(&attempt)?;
+        let result_kind = result_kind(&attempt, &runner, &registry);
         let (questions, mut raised) = mpsc::unbounded_channel();
         let user = Arc::new(ClientUser {
             approver: Arc::new(RunApprover {
@@ -161,7 +165,9 @@ impl NodeRunner {
         let mut running = pin!(to_its_end(running, may_write));
         loop {
             let question = match select(running.as_mut(), pin!(raised.recv())).await {
-                Either::Left((report, _)) => return report,
+                Either::Left((report, _)) => {
+                    return without_secrets(report?, &result_kind, may_write);
+                }
                 Either::Right((question, _)) => question.expect("`user` keeps the sender"),
             };
             // After a write the attempt cannot start over. Dropping the question then denies the call that has asked.
@@ -256,6 +262,17 @@ fn change_since_check(
     attempt
         .expects
         .change_in(&now.step_result(false, false).kind, &call.name)
+}
+
+/// The type that the worker's own `runner` gives its result, which says more than the shape that the run has kept.
+fn result_kind(attempt: &StoredAttempt, runner: &Runner, registry: &Registry) -> Kind {
+    let mut interface = runner.interface();
+    if let Callee::ByName(name) = &attempt.call.callee
+        && let Some(tool) = registry.get(name)
+    {
+        interface = interface.calling(interface_of(&tool));
+    }
+    interface.step_result(false, false).kind
 }
 
 /// Runs the attempt, and gathers what it streams.

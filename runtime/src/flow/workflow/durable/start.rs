@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::json;
 use toolwright_plan::workflow::durable::step_fault;
 use toolwright_plan::workflow::{Interface, Step};
-use toolwright_plan::{ContextField, Setting};
+use toolwright_plan::{ContextField, Kind, Setting};
 
 use super::access::Viewer;
 use super::engine::{Engine, NewRun};
@@ -14,7 +14,7 @@ use super::format::{
     StoredGraph, StoredRun, VERSION,
 };
 use super::runs::{FoundRun, ended_from_outside};
-use super::{NodeState, RunState, Runs};
+use super::{NodeState, RunState, Runs, secrets};
 use crate::core::call::{Invocation, Via};
 use crate::core::node::erased::conform_exactly;
 use crate::flow::workflow::compiled::Program;
@@ -155,12 +155,14 @@ fn new_run(
         Some(id) => checked_id(id)?,
         None => format!("{}-{}", graph.name, String::from(key)),
     };
+    let input = conform_exactly(input, &graph.inputs)?;
+    secrets::require_none_in(&input.tree, &Kind::Object(graph.inputs.clone()))?;
     let limits = cx.registry().limits();
     let run = format::write(&StoredRun {
         version: VERSION,
         key,
         graph: StoredGraph::of(graph, calls),
-        input: conform_exactly(input, &graph.inputs)?,
+        input,
         caller,
         for_each_items: limits.for_each_items,
         concurrent_nodes: limits.concurrent_nodes,

@@ -4,6 +4,7 @@ use toolwright_plan::Kind;
 use toolwright_plan::workflow::deferred::{
     Expectation, OpenType, Requirement, ResultPath, Segment,
 };
+use toolwright_plan::workflow::durable::read_fault;
 use toolwright_plan::workflow::operators::operator_fault;
 use toolwright_plan::workflow::typing::{self, Complaint, listed, misfit, seen, wrapper_fault};
 
@@ -14,7 +15,12 @@ impl Settlement<'_> {
         let path = &expectation.path;
         let kind = self.kind_at(path);
         let complaint = match &expectation.requirement {
-            Requirement::Exists => self.missing_part(path),
+            Requirement::Exists => self
+                .missing_part(path)
+                .or_else(|| match path.segments.last() {
+                    Some(Segment::Member(key)) if self.graph.is_durable => read_fault(key, &kind),
+                    _ => None,
+                }),
             Requirement::Fits { what, ty } => {
                 misfit(&kind, &ty.kind).map(|fault| Complaint::new(format!("{what} {fault}")))
             }

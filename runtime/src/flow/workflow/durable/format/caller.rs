@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use toolwright_plan::ContextField;
 
 use super::is_default;
-use crate::core::claims::GrantedScopes;
+use crate::core::claims::{self, GrantedScopes};
 use crate::core::provenance::{Provenance, Starter};
 use crate::core::sensitive::drop_secrets;
 use crate::{Registry, ToolContext};
@@ -36,16 +36,14 @@ impl StoredCaller {
         let mut claims = claims.map(|claims| drop_secrets(claims, cx));
         let mut baggage = drop_secrets(cx.baggage(), cx);
         // What any tool calls sensitive is so, though this workflow does not use that tool.
-        for tool in cx.registry().list() {
-            for field in tool.0.signature.secrets_from_context() {
-                match (field, &mut claims) {
-                    (ContextField::Baggage(key), _) => drop(baggage.shift_remove(key)),
-                    // The audit and the rights to the run need the subject.
-                    (ContextField::Claim(name), Some(claims)) if name != "sub" => {
-                        remove_claim(claims, name)
-                    }
-                    _ => {}
+        for field in cx.registry().context_secrets() {
+            match (field, &mut claims) {
+                (ContextField::Baggage(key), _) => drop(baggage.shift_remove(&key)),
+                // The audit and the rights to the run need the subject.
+                (ContextField::Claim(name), Some(claims)) if name != "sub" => {
+                    claims::remove(claims, &name)
                 }
+                _ => {}
             }
         }
         Self {
@@ -82,15 +80,5 @@ impl StoredCaller {
             cx = cx.with_request_id(id);
         }
         cx
-    }
-}
-
-/// Removes the claim `name`, whether that is one name with dots or a path.
-fn remove_claim(claims: &mut Map<String, Value>, name: &str) {
-    claims.shift_remove(name);
-    for (at, _) in name.match_indices('.') {
-        if let Some(Value::Object(inner)) = claims.get_mut(&name[..at]) {
-            remove_claim(inner, &name[at + 1..]);
-        }
     }
 }

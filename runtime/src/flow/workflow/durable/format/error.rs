@@ -81,6 +81,11 @@ impl StoredError {
         }
     }
 
+    /// The results of the writes that it lists.
+    pub fn results_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.writes.iter_mut().map(|write| &mut write.result.tree)
+    }
+
     pub fn into_error(self) -> Error {
         let kind = KINDS.into_iter().find(|kind| kind.as_str() == self.kind);
         let mut error = Error::new(kind.unwrap_or(ErrorKind::Failed), self.message)

@@ -108,7 +108,7 @@ async fn supervise<T>(
     if step.read_only {
         return Err(cut_off);
     }
-    Err(cut_off.with_unknown_outcome("a write that it made may have been applied"))
+    Err(cut_off.with_unknown_outcome(Error::MAY_HAVE_WRITTEN))
 }
 
 /// Runs a node that a `native` entry names. It passes the gate, and has the entry's time limit and condition.

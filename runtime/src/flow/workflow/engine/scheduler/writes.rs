@@ -6,6 +6,7 @@ use serde_json::Value;
 use toolwright_plan::workflow::Graph;
 
 use super::TaskId;
+use crate::core::sensitive::blanked;
 use crate::{Error, NodeWrite};
 
 /// How many results a message shows, and how much of each. [`Error::writes`] has them all.
@@ -148,7 +149,8 @@ fn describe_writes(writes: &[NodeWrite]) -> String {
     for write in shown {
         text += &line_for(std::slice::from_ref(write));
         if let Some(result) = &write.result {
-            let result = result.to_string();
+            // A message ends up in logs and traces.
+            let result = blanked(result, None).to_string();
             text += " with ";
             text += &result[..result.floor_char_boundary(SHOWN_BYTES)];
             if result.len() > SHOWN_BYTES {
