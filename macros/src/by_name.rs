@@ -120,6 +120,7 @@ pub fn tool(function: &Function, share: &TokenStream, result: &TokenStream) -> T
             confirm: ::core::option::Option::None #(.or(::core::option::Option::Some(#confirm.into())))*,
             rate_limit: #rate_limit,
             needs_credential: #needs_auth,
+            picks_secret: false,
             waits: false,
             is_durable: false,
             params: #declare,

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::workflow::durable::may_be_text;
 use crate::{
     Definitions, Field, Http, Kind, Query, Resources, Sql, Success, Type, Vector, is_default,
 };
@@ -57,6 +58,9 @@ pub struct Signature {
     /// Whether it is a workflow with an `Approval`, a `Sleep` or a `repeat`, at any depth.
     #[serde(skip_serializing_if = "is_default")]
     pub waits: bool,
+    /// Whether its whole result is text that a reply has under a name such as `access_token`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub picks_secret: bool,
     /// Whether it is a durable workflow.
     #[serde(skip_serializing_if = "is_default")]
     pub is_durable: bool,
@@ -278,6 +282,16 @@ impl Tool {
         self.signature.needs_credential
             || self.signature.secrets_from_context().next().is_some()
             || matches!(&self.action, Action::Http(http) if http.forward_auth)
+    }
+
+    /// Whether its `response_path` picks text by a name such as `access_token`.
+    pub fn picks_secret(&self) -> bool {
+        let Action::Http(http) = &self.action else {
+            return false;
+        };
+        let path = http.response_path.as_ref();
+        path.is_some_and(|path| crate::is_secret_name(&path.query))
+            && may_be_text(&http.output.kind)
     }
 
     /// The type of the JSON that a call by name gives.

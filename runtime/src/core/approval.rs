@@ -352,7 +352,7 @@ pub(crate) async fn decide(
 
 /// The refusal of a starter's answer to a question that has scopes.
 pub(crate) fn own_approval() -> Error {
-    Error::denied("whoever started a run cannot give an approval that names scopes")
+    Error::denied("whoever started a run cannot answer an approval that names scopes")
 }
 
 fn question(tool: &Tool, arguments: &Value) -> Result<String> {

@@ -26,6 +26,7 @@ pub(crate) fn tool(
         plan.signature.needs_credential |= sibling.0.signature.needs_credential;
     }
     plan.signature.needs_credential = plan.needs_credential();
+    plan.signature.picks_secret = plan.picks_secret();
     // A durable workflow's own call only stores a run. Its nodes are called, and ask, on a worker.
     let in_process = match &plan.action {
         Action::Workflow(saved) if !saved.graph.is_durable => Some(saved),

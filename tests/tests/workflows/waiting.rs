@@ -279,7 +279,7 @@ async fn an_approval_with_scopes_is_never_the_starter_s() {
     assert!(
         error
             .message()
-            .contains("whoever started a run cannot give an approval"),
+            .contains("whoever started a run cannot answer an approval"),
         "{error}"
     );
     assert_eq!(paid.load(SeqCst), 1);
@@ -435,6 +435,7 @@ fn a_write_that_a_no_would_not_stop_is_a_mistake() {
             "}\nedges: [[ask, pay]]",
             "write `when: \"{{ ask.approved }}\"`",
         ),
+        ("}", after_a_no),
         ("inputs: {what: '{{ ask.comment }}'}}", after_a_no),
         ("when: '{{ ask.by }}'}", after_a_no),
         ("when: '{{ ask }}'}", "add `.approved`"),
@@ -455,7 +456,8 @@ fn a_write_that_a_no_would_not_stop_is_a_mistake() {
         assert!(found.contains(words), "{pay}: {found}");
     }
     for pay in [
-        "}",
+        "when: true}",
+        "}\nedges: [[pay, ask], [pay, each]]",
         "when: '{{ ask.approved }}'}",
         "when: '{{ not ask.approved }}'}",
         "when: true}\nedges: [[ask, pay]]",

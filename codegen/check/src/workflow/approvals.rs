@@ -42,9 +42,10 @@ enum Standing {
 }
 
 impl GraphCheck<'_, '_> {
-    /// Reports each write that waits for an `Approval`, and would be made after a no as well.
+    /// Reports each write that would be made after a no to an `Approval` as well.
     pub fn heeded_approvals(&mut self, steps: &[Step], order: &[usize], is_doubtful: &[bool]) {
         let interfaces = self.interfaces;
+        let (mut idle_approvals, mut follows_one) = (Vec::new(), vec![false; steps.len()]);
         for approval in (0..steps.len()).filter(|&step| interfaces[step].asks_person) {
             let mut standings = vec![Standing::Unrelated; steps.len()];
             standings[approval] = Standing::Heedless;
@@ -61,6 +62,28 @@ impl GraphCheck<'_, '_> {
                     standing => standing,
                 };
             }
+            let followers = (0..steps.len()).filter(|&step| standings[step] != Standing::Unrelated);
+            if followers.clone().all(|step| steps[step].read_only) {
+                idle_approvals.push(approval);
+            }
+            followers.for_each(|step| follows_one[step] = true);
+        }
+        // An approval that no write waits for was most likely meant for a write that has lost its `when`.
+        let Some(&approval) = idle_approvals
+            .first()
+            .filter(|_| !is_doubtful.contains(&true))
+        else {
+            return;
+        };
+        let before = steps_before(approval, steps, order);
+        let runs_beside = |&&step: &&usize| {
+            !steps[step].read_only
+                && steps[step].when.is_none()
+                && !follows_one[step]
+                && !before[step]
+        };
+        if let Some(&write) = order.iter().find(runs_beside) {
+            self.heedless_write(write, &steps[write], &steps[approval]);
         }
     }
 
@@ -80,6 +103,16 @@ impl GraphCheck<'_, '_> {
         let at = self.draft.nodes[index].name.span();
         self.scope(Some(index)).push(fault.help(help), at);
     }
+}
+
+/// For each step, whether `last` waits for it, itself or through others.
+fn steps_before(last: usize, steps: &[Step], order: &[usize]) -> Vec<bool> {
+    let mut is_before = vec![false; steps.len()];
+    for &step in order.iter().rev() {
+        let mut successors = steps[step].successors.iter();
+        is_before[step] = successors.any(|&next| next == last || is_before[next]);
+    }
+    is_before
 }
 
 /// `standings` has those of the step's predecessors.

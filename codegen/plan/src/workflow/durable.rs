@@ -39,12 +39,19 @@ pub fn step_fault(step: &Step, interface: &Interface) -> Option<Complaint> {
             "in a durable workflow, `TOOL` needs a constant `action`".to_owned(),
             "write a node for each tool, and choose among them with `when`",
         )
+    } else if interface.picks_secret {
+        (
+            format!(
+                "the `response_path` of `{name}` picks what is named like a secret, which a durable run would store in Temporal's history"
+            ),
+            "get it and use it inside one tool or inner workflow",
+        )
     } else if let Some(field) = interface.output.find_field(is_secret_text) {
         (
             format!(
                 "the result of `{name}` has `{field}`, which a durable run would store in Temporal's history"
             ),
-            "leave that out of the result, with `fields` or by naming the columns",
+            "leave that out of the result, with `fields` or by naming the columns. If it is no secret, rename it, with `AS` or in an inner workflow",
         )
     } else {
         let fields = interface.inputs.as_deref().unwrap_or_default();
@@ -62,20 +69,20 @@ fn is_secret_text(field: &Field) -> bool {
 
 /// Why a durable workflow cannot read the member `key` of a value, if that member is of this `kind`.
 pub fn read_fault(key: &str, kind: &Kind) -> Option<Complaint> {
-    if !is_secret_name(key) {
-        return None;
-    }
-    let kind = seen(kind);
-    let may_be_text = match &*kind {
-        Kind::Array(item) | Kind::Map(item) => is_free_text(&item.kind),
-        kind => is_free_text(kind),
-    };
-    may_be_text.then(|| {
+    (is_secret_name(key) && may_be_text(kind)).then(|| {
         Complaint::new(format!(
             "`{key}` is named like a secret, which a durable run does not keep"
         ))
-        .help("get it and use it inside one tool; if it is no text, declare its type")
+        .help("get it and use it inside one tool or inner workflow. If it is no secret, have an inner workflow give it under another name")
     })
+}
+
+/// Whether a value of `kind` may be free text, or a list or a map of that.
+pub(crate) fn may_be_text(kind: &Kind) -> bool {
+    match &*seen(kind) {
+        Kind::Array(item) | Kind::Map(item) => is_free_text(&item.kind),
+        kind => is_free_text(kind),
+    }
 }
 
 /// Whether a value of `kind` may be any text. A date, a decimal or an enum's value is no secret, whatever its name.
@@ -85,12 +92,19 @@ pub fn is_free_text(kind: &Kind) -> bool {
 
 /// The fault of a value for the input or member `name`, which holds a secret.
 pub fn secret_fault(name: &str) -> Complaint {
-    Complaint {
-        message: format!(
-            "`{name}` is sensitive, and a durable run would store it in Temporal's history"
-        ),
-        help: Some("pass an id instead, by which the tool finds the value itself".to_owned()),
-    }
+    let help = "pass an id instead, by which the tool finds the value itself";
+    let (what, help) = if is_secret_name(name) {
+        (
+            "named like a secret",
+            format!("{help}. If it is no secret, rename it"),
+        )
+    } else {
+        ("sensitive", help.to_owned())
+    };
+    Complaint::new(format!(
+        "`{name}` is {what}, and a durable run would store it in Temporal's history"
+    ))
+    .help(help)
 }
 
 /// The first of the `given` members, at any depth, that may hold a secret. `fields` are those that are declared.

@@ -41,6 +41,8 @@ pub struct Interface {
     pub is_durable: bool,
     /// Whether it needs a credential of the caller's.
     pub needs_credential: bool,
+    /// Whether its whole result is text that a reply has under a name such as `access_token`.
+    pub picks_secret: bool,
 }
 
 impl Interface {
@@ -60,6 +62,7 @@ impl Interface {
                 inputs: Some(tool.signature.visible().cloned().collect()),
                 output: tool.output(),
                 needs_credential: tool.needs_credential(),
+                picks_secret: tool.picks_secret(),
                 ..Self::guarded_by(&tool.signature)
             },
         }
@@ -73,6 +76,7 @@ impl Interface {
             waits_inside: signature.waits,
             is_durable: signature.is_durable,
             needs_credential: signature.needs_credential,
+            picks_secret: signature.picks_secret,
             ..Self::default()
         }
     }
@@ -157,6 +161,7 @@ impl Interface {
         self.waits_inside = tool.waits_inside;
         self.is_durable = tool.is_durable;
         self.needs_credential = tool.needs_credential;
+        self.picks_secret = tool.picks_secret;
         if let (Some(fields), Some([_, params])) = (tool.inputs, self.inputs.as_deref_mut()) {
             params.optional = fields.iter().all(|field| field.optional);
             params.ty = Kind::Object(fields).into();

@@ -45,6 +45,7 @@ tools:
   - {type: http, name: charge, description: d, method: POST, url: "https://api.example.com/a", params: {card: {type: string, sensitive: true, required: false}}}
   - {type: http, name: log_in, description: d, method: POST, url: "https://api.example.com/a", params: {user: {properties: {password: string}}}}
   - {type: native, name: with_auth, description: d, module: workflows.durable.checking, function: with_auth}
+  - {type: http, name: get_token, description: d, url: "https://api.example.com/a", response_path: data.access_token}
   - {type: native, name: untyped, description: d, module: workflows.durable.checking, function: untyped}
   - {type: http, name: sign_up, api: users, operation: signUp}
 "#;
@@ -86,16 +87,24 @@ fn nothing_that_a_history_must_not_hold_passes_the_check() {
         ("nodes: [{name: n, type: from_claim}]", needs_auth),
         ("nodes: [{name: n, type: inner}]", needs_auth),
         (
+            "nodes: [{name: n, type: get_token}]",
+            "the `response_path` of `get_token` picks",
+        ),
+        (
+            "nodes: [{name: n, type: TOOL, inputs: {action: get_token}}]",
+            "the `response_path` of `get_token` picks",
+        ),
+        (
             "nodes: [{name: n, type: session}]",
             "the result of `session` has `access_token`",
         ),
         (
             "inputs: {a: string}\nnodes: [{name: n, type: post, inputs: {body: {user: {password: '{{ input.a }}'}}}}]",
-            "`password` is sensitive",
+            "`password` is named like a secret",
         ),
         (
             "nodes: [{name: n, type: post, inputs: {body: {users: [{password: a}]}}}]",
-            "`password` is sensitive",
+            "`password` is named like a secret",
         ),
         (
             "nodes: [{name: n, type: charge}, {name: m, type: post, inputs: {body: '{{ n.keys[0].access_token }}'}}]",
@@ -115,11 +124,11 @@ fn nothing_that_a_history_must_not_hold_passes_the_check() {
         ),
         (
             "inputs: {a: any}\nnodes: [{name: n, type: sign_up, inputs: {user: '{{ input.a }}'}}]",
-            "`password` is sensitive",
+            "`password` is named like a secret",
         ),
         (
             "nodes: [{name: n, type: sign_up, inputs: {user: {name: a, login: {password: b}}}}]",
-            "`password` is sensitive",
+            "`password` is named like a secret",
         ),
         (
             "nodes: [{name: n, type: TOOL, inputs: {action: forwards}}]",
@@ -140,11 +149,11 @@ fn nothing_that_a_history_must_not_hold_passes_the_check() {
         ),
         (
             "nodes: [{name: n, type: log_in, inputs: {user: {password: a}}}]",
-            "`password` is sensitive",
+            "`password` is named like a secret",
         ),
         (
             "inputs: {api_token: string}\nnodes: [{name: n, type: charge}]",
-            "`api_token` is sensitive",
+            "`api_token` is named like a secret",
         ),
         (
             "inputs: {a: string}\nnodes: [{name: n, type: TOOL, inputs: {action: '{{ input.a }}'}}]",
@@ -195,6 +204,19 @@ fn a_workflow_that_is_compiled_in_the_program_is_checked_in_the_same_way() {
         );
         assert!(found.contains("needs the caller's `auth`"), "{found}");
     }
+    let tools = Toolkit::load(
+        folder("nodes: [{name: n, type: charge}]").path("tools.yaml"),
+        None,
+    );
+    registry.register(tools.unwrap());
+    let found = mistakes(
+        "durable: true\nnodes: [{name: n, type: get_token}]",
+        &registry,
+    );
+    assert!(
+        found.contains("the `response_path` of `get_token` picks"),
+        "{found}"
+    );
     assert!(
         compile(
             "durable: true\nnodes: [{name: n, type: maybe_auth}]",

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
-use toolwright::ToolContext;
 use toolwright::mcp::Server;
 use toolwright::server::HttpOptions;
+use toolwright::{ToolContext, Toolkit};
 use toolwright_tests::client::http_client;
 use toolwright_tests::server::{Reply, Server as Api};
 use toolwright_tests::wait::eventually;
@@ -29,6 +29,11 @@ struct Served {
 
 impl Served {
     async fn start() -> Self {
+        Self::without(None).await
+    }
+
+    /// The worker has the workflow `unserved`, and the server does not offer it.
+    async fn without(unserved: Option<&str>) -> Self {
         let api = Api::replying([Reply::json(json!(1))]);
         let tool = format!(
             "type: http, description: d, method: POST, url: '{}', params: {{t: {{type: string, from: claims.tenant, default: none}}}}",
@@ -65,7 +70,10 @@ outputs: {by: '{{ manager.by }}'}";
             .unwrap();
         let url = format!("http://{}/mcp", listener.address());
         let mut serving = JoinSet::new();
-        serving.spawn(Server::new(&registry).serve_http(listener));
+        let mut tools = registry.list();
+        tools.retain(|tool| Some(tool.name()) != unserved);
+        let offered = registry.view(Toolkit::from_iter(tools));
+        serving.spawn(Server::new(&offered).serve_http(listener));
         Self {
             worker,
             api,
@@ -380,4 +388,40 @@ async fn to_a_client_with_tasks_a_run_is_a_task() {
     );
     ann.ask("tasks/cancel", json!({"taskId": id})).await;
     ann.task(&id, "cancelled").await;
+}
+
+#[tokio::test]
+#[ignore = "needs Temporal"]
+async fn a_client_reaches_no_run_of_a_workflow_that_is_not_served() {
+    let served = Served::without(Some("reviewed")).await;
+    let ann = served.worker.as_caller(json!({"sub": "ann"}));
+    let started = ann
+        .registry()
+        .call("reviewed", json!({}), &ann)
+        .await
+        .unwrap();
+    let id = started["id"].as_str().unwrap();
+    served.worker.waiting(id, 1).await;
+
+    for claims in [
+        json!({"sub": "ann"}),
+        json!({"sub": "maria", "scope": "approve"}),
+    ] {
+        let client = served.client(claims, json!({"extensions": {TASKS: {}}}));
+        for tool in ["flow_status", "flow_approve"] {
+            refused(
+                client.call(tool, json!({"id": id})).await,
+                "there is no run",
+            );
+        }
+        for method in ["tasks/get", "tasks/cancel"] {
+            let response = client.ask(method, json!({"taskId": id})).await;
+            assert!(
+                response["error"].to_string().contains("there is no run"),
+                "{response}"
+            );
+        }
+    }
+    served.worker.waiting(id, 1).await;
+    assert!(served.api.requests().is_empty());
 }

@@ -97,15 +97,13 @@ outputs: {a: '{{ a }}', b: '{{ b }}', c: '{{ c.result }}'}";
 
 #[tokio::test]
 #[ignore = "needs Temporal"]
-async fn no_tool_is_given_what_stands_for_a_secret() {
+async fn no_node_is_given_what_stands_for_a_secret() {
     let (server, registry) = logging_in();
     let worker = InProcessWorker::start(&registry);
     for (node, input) in [
         ("type: send, inputs: {body: '{{ a }}'}", "body"),
-        (
-            "type: send, inputs: {body: 'It is {{ a | tojson }}'}",
-            "body",
-        ),
+        ("type: send, inputs: {body: '{{ a.keys | list }}'}", "body"),
+        ("type: Answer, inputs: {text: '{{ a }}'}", "text"),
         (
             "type: TOOL, inputs: {action: send, params: {body: '{{ a.keys }}'}}",
             "params",
@@ -125,6 +123,95 @@ async fn no_tool_is_given_what_stands_for_a_secret() {
             .iter()
             .all(|request| request.path() == "/login")
     );
+}
+
+#[tokio::test]
+#[ignore = "needs Temporal"]
+async fn an_expression_fails_if_it_uses_a_secret_and_only_then() {
+    let (server, registry) = logging_in();
+    let worker = InProcessWorker::start(&registry);
+    let run = async |keys: String| {
+        let document = format!(
+            "nodes:\n- {{name: a, type: log_in}}\n- {{name: b, type: Answer, {keys}}}\noutputs: {{b: '{{{{ b }}}}'}}"
+        );
+        outputs_of(&worker, &document).await
+    };
+    for expression in [
+        "'ETH' in (a | tojson)",
+        "a | tojson | upper",
+        "a | string",
+        "a ~ ''",
+        "a.keys[0] == {'api_key': {'value': 'b'}, 'max_token': 5}",
+        "a['access_' ~ 'token'] == 'b'",
+        "a | attr('access_token')",
+        "a | dictsort | first",
+        "a | items",
+        "a.keys | join",
+    ] {
+        let keys = format!("when: \"{{{{ {expression} }}}}\", inputs: {{text: x}}");
+        let error = run(keys).await.expect_err(expression);
+        assert!(
+            error.message().contains("`when`: it uses `"),
+            "{expression}: {error}"
+        );
+    }
+    let each = "for_each: '{{ a.keys | list }}', inputs: {text: 'It is {{ item }}'}";
+    let error = run(each.to_owned()).await.unwrap_err();
+    assert!(error.message().contains("it uses `api_key`"), "{error}");
+
+    for (expression, text) in [
+        ("a.id + 1", "8"),
+        ("a | length", "5"),
+        ("a | list | first", "id"),
+        ("[a, a] | map(attribute='id') | sum", "14"),
+        ("[a] | selectattr('id', 'eq', 7) | list | length", "1"),
+        (
+            "([a, a] | sort(attribute='id') | first).next_page_token",
+            "page-2",
+        ),
+        ("(a | default(none)).id if a else 0", "7"),
+    ] {
+        let outputs = run(format!("inputs: {{text: \"{{{{ {expression} }}}}\"}}")).await;
+        assert_eq!(
+            outputs.expect(expression)["b"]["text"],
+            text,
+            "{expression}"
+        );
+    }
+    assert!(
+        server
+            .requests()
+            .iter()
+            .all(|request| request.path() == "/login")
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs Temporal"]
+async fn a_workflow_inside_can_use_one() {
+    let (server, registry) = logging_in();
+    let inner = "name: inner\nnodes: [{name: a, type: log_in}, {name: b, type: send, inputs: {body: '{{ a.access_token }}'}}]";
+    registry.register(crate::compile(inner, &registry)).unwrap();
+    let worker = InProcessWorker::start(&registry);
+    outputs_of(&worker, "nodes: [{name: a, type: inner}]")
+        .await
+        .unwrap();
+    assert_eq!(server.requests()[1].json(), json!({"body": "SECRET-1"}));
+}
+
+#[tokio::test]
+#[ignore = "needs Temporal"]
+async fn an_error_quotes_none() {
+    let registry = Registry::new();
+    registry.register_node(Custom("Fails", async |_, _: NodeContext| {
+        Err(Error::failed(r#"400: {"access_token": "SECRET\"SECRET", "why":"late", "has_token":true, "password":"SECRET.."#))
+    }));
+    let worker = InProcessWorker::start(&registry);
+    let error = outputs_of(&worker, "nodes: [{name: a, type: Fails}]")
+        .await
+        .unwrap_err();
+    let quoted = r#"400: {"access_token":"[redacted]", "why":"late", "has_token":true, "password":"[redacted]""#;
+    assert!(error.message().contains(quoted), "{error}");
 }
 
 #[tokio::test]

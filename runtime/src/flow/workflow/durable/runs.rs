@@ -29,6 +29,8 @@ pub struct Runs {
     pub(super) engine: Arc<dyn Engine>,
     pub(super) viewer: Viewer,
     pub(super) cx: ToolContext,
+    /// If given, the only workflows whose runs are in reach.
+    workflows: Option<Arc<[String]>>,
 }
 
 /// A run's record, with its texts read.
@@ -108,6 +110,17 @@ impl Runs {
             engine: engine_of(cx.registry()).ok_or_else(no_engine)?,
             viewer: Viewer::of(cx),
             cx: cx.clone(),
+            workflows: None,
+        })
+    }
+
+    /// The runs of an MCP client, which reaches only those of the workflows that its server offers.
+    pub(crate) fn of_client(cx: &ToolContext) -> Result<Self> {
+        let tools = cx.registry().list();
+        let durable = tools.iter().filter(|tool| tool.0.signature.is_durable);
+        Ok(Self {
+            workflows: Some(durable.map(|tool| tool.0.own_name.clone()).collect()),
+            ..Self::new(cx)?
         })
     }
 
@@ -193,7 +206,11 @@ impl Runs {
 
     fn may_see(&self, run: &FoundRun) -> bool {
         let is_in_reach = run.record.is_own || matches!(self.viewer, Viewer::Operator);
-        is_in_reach && self.viewer.may_see(&run.header.starter, &run.progress)
+        let is_served = self
+            .workflows
+            .as_ref()
+            .is_none_or(|names| names.contains(&run.header.workflow));
+        is_in_reach && is_served && self.viewer.may_see(&run.header.starter, &run.progress)
     }
 
     /// The status without asking a worker. The nodes of a run that is running may be behind.

@@ -5,11 +5,10 @@ use toolwright_plan::workflow::durable::is_free_text;
 use toolwright_plan::workflow::typing::{member, seen};
 use toolwright_plan::{Kind, is_secret_name};
 
-use super::format::{AttemptEnd, AttemptReport, Callee, StoredAttempt};
+use super::format::{AttemptEnd, AttemptReport, StoredAttempt};
+use crate::error::REDACTED;
+use crate::flow::workflow::engine::expressions::withheld::{WITHHELD, has_withheld};
 use crate::{Error, Result};
-
-/// Stands for a secret in a result. It is not the audit's `[redacted]`, which real data may have.
-const WITHHELD: &str = "[a secret that a durable run does not keep]";
 
 /// Fails if a run's `input`, which is of this `kind`, has a secret.
 pub(super) fn require_none_in(input: &Value, kind: &Kind) -> Result<()> {
@@ -40,8 +39,9 @@ pub(super) fn without_secrets(
     }
     match &mut report.end {
         AttemptEnd::Result(result) => _ = withhold(&mut result.tree, kind),
-        // A workflow inside the node lists its writes when it fails.
         AttemptEnd::Error(error) => {
+            error.message = without_quoted_secrets(&error.message);
+            // A workflow inside the node lists its writes when it fails.
             for result in error.results_mut() {
                 withhold(result, &Kind::Any);
             }
@@ -54,15 +54,8 @@ pub(super) fn without_secrets(
     Ok(report)
 }
 
-/// Fails if a tool would be given our placeholder, as when a result is passed on whole.
+/// Fails if a node would be given our placeholder, as when a result is passed on whole.
 pub(super) fn require_whole_inputs(attempt: &StoredAttempt) -> Result<()> {
-    // An answer or a prompt is right without the secret.
-    if !matches!(
-        attempt.call.callee,
-        Callee::Registered(_) | Callee::ByName(_)
-    ) {
-        return Ok(());
-    }
     let mut inputs = attempt.inputs.tree.as_object().into_iter().flatten();
     match inputs.find(|(_, value)| has_withheld(value)) {
         Some((name, _)) => Err(Error::failed(format_args!(
@@ -112,12 +105,21 @@ fn withhold_inside(
     }
 }
 
-/// Whether some text in `value` has what [`withhold`] left for a secret.
-fn has_withheld(value: &Value) -> bool {
-    match value {
-        Value::String(text) => text.contains(WITHHELD),
-        Value::Array(items) => items.iter().any(has_withheld),
-        Value::Object(members) => members.values().any(has_withheld),
-        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+/// `message` without the secrets of any JSON that it quotes, as that of an HTTP error does. The JSON may be cut short.
+fn without_quoted_secrets(message: &str) -> String {
+    let (mut kept, mut rest) = (String::new(), message);
+    while let Some((before, after)) = rest.split_once("\":") {
+        kept.extend([before, "\":"]);
+        rest = after;
+        let name = before.rsplit('"').next().unwrap_or_default();
+        if is_secret_name(name) && after.trim_start().starts_with('"') {
+            let mut values = serde_json::Deserializer::from_str(after).into_iter::<String>();
+            rest = match values.next() {
+                Some(Ok(_)) => &after[values.byte_offset()..],
+                _ => after.find('\n').map_or("", |end| &after[end..]),
+            };
+            kept.extend(["\"", REDACTED, "\""]);
+        }
     }
+    kept + rest
 }

@@ -76,7 +76,7 @@ fn status_tool() -> Tool {
         output,
         |arguments, cx| {
             Box::pin(async move {
-                let runs = Runs::new(cx)?;
+                let runs = Runs::of_client(cx)?;
                 match arguments.tree["id"].as_str() {
                     Some(id) => Ok(runs.status(id).await?.to_exact_json()),
                     None => open_runs(&runs, cx).await,
@@ -109,7 +109,7 @@ fn approve_tool() -> Tool {
         |arguments, cx| {
             Box::pin(async move {
                 let text = |name: &str| arguments.tree[name].as_str().map(str::to_owned);
-                let (runs, id) = (Runs::new(cx)?, text("id").unwrap_or_default());
+                let (runs, id) = (Runs::of_client(cx)?, text("id").unwrap_or_default());
                 let (run, question) = runs.open_question(&id, &Which::Node(text("node"))).await?;
                 let mut decision = Decision::new(arguments.tree["approved"] != false);
                 decision.comment = text("comment");

@@ -5,7 +5,7 @@
 
 mod budget;
 pub(super) mod executor;
-mod expressions;
+pub(super) mod expressions;
 pub(super) mod scheduler;
 
 pub use executor::Events;

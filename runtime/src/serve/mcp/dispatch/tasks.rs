@@ -57,7 +57,7 @@ pub(super) fn answer(
     let Some(run) = request.params.task_id else {
         return Err(bad_params(&request.method_name, "it has no `taskId`"));
     };
-    let runs = Runs::new(&tools.context(peer.cx.clone())).map_err(rejection)?;
+    let runs = Runs::of_client(&tools.context(peer.cx.clone())).map_err(rejection)?;
     let (id, method, responses) = (request.id, request.method, request.params.input_responses);
     Ok(Box::pin(async move {
         let acknowledge = |()| Outgoing::result(&id, &json!({"resultType": "complete"}));

@@ -27,7 +27,7 @@ const KINDS: [ErrorKind; 7] = [
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StoredError {
     kind: String,
-    message: String,
+    pub message: String,
     #[serde(default, skip_serializing_if = "is_default")]
     tool: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]

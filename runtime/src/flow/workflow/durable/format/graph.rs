@@ -255,6 +255,7 @@ impl StoredGraph {
             steps,
             order: self.order.clone(),
             outputs: outputs.collect(),
+            is_durable: true,
             ..Graph::default()
         }
     }

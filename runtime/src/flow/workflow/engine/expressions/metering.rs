@@ -12,7 +12,7 @@ use minijinja::{Environment, Error, State, Value};
 
 use super::filters::guard_of;
 use super::template::{as_text, invalid, is_null, text_of};
-use super::{decimal, numeral, operators};
+use super::{decimal, numeral, operators, withheld};
 use crate::flow::workflow::engine::budget::{BYTES_PER_FUEL, VALUE_DEPTH, too_deep};
 
 // No template can name these, since they are no identifiers.
@@ -316,6 +316,7 @@ fn visit(
     depth: usize,
     seen: &mut usize,
 ) -> Result<(), Error> {
+    let value = withheld::unwatched(value);
     *seen += 1 + text_of(value).map_or(0, str::len) * VALUES_PER_FUEL / BYTES_PER_FUEL;
     state.consume_fuel((*seen / VALUES_PER_FUEL) as u64)?;
     *seen %= VALUES_PER_FUEL;

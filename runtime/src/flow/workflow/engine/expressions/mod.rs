@@ -7,6 +7,7 @@ mod number_filters;
 mod numeral;
 mod operators;
 mod template;
+pub(in crate::flow::workflow) mod withheld;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 use toolwright_plan::Kind;
 use toolwright_plan::workflow::{Expression, Graph, JinjaTemplate, Root, Step, failure_variable};
 
+use self::withheld::{Watch, has_withheld};
 use super::budget::RunBudget;
 use crate::types::Decimal;
 use crate::value::{ExactJson, Numerals, is_truthy};
@@ -28,6 +30,8 @@ pub(super) struct RunValue {
     pub json: ExactJson,
     /// The same value for minijinja, in which a decimal is not a string. It is made when a template first reads it.
     for_templates: OnceCell<minijinja::Value>,
+    /// Whether a secret in it was withheld. Only a durable run asks.
+    has_withheld: OnceCell<bool>,
     /// For an item whose node reads `loop`: the value of that.
     place: Option<Box<Self>>,
 }
@@ -36,8 +40,7 @@ impl From<ExactJson> for RunValue {
     fn from(json: ExactJson) -> Self {
         Self {
             json,
-            for_templates: OnceCell::new(),
-            place: None,
+            ..Self::default()
         }
     }
 }
@@ -227,10 +230,21 @@ impl<'a> Evaluator<'a> {
     /// The template's value as JSON, and as another template would read it.
     fn evaluate(self, template: &JinjaTemplate) -> Result<(ExactJson, minijinja::Value)> {
         let mut variables = Vec::with_capacity(template.roots.len() + 1);
+        let mut watch = None::<Watch>;
         for &root in &template.roots {
-            variables.push((self.root_name(root), self.root_for_templates(root)?));
+            let (own, mut converted) = (self.root(root), self.root_for_templates(root)?);
+            let ExactJson { tree, numerals } = &own.json;
+            if self.graph.is_durable && *own.has_withheld.get_or_init(|| has_withheld(tree)) {
+                self.budget.burn_for(tree, numerals)?;
+                converted = watch.get_or_insert_default().over(tree, converted);
+            }
+            variables.push((self.root_name(root), converted));
         }
-        let (json, for_templates) = template::evaluate(template, variables, self.budget)?;
+        let evaluated = template::evaluate(template, variables, self.budget);
+        if let Some(watch) = watch {
+            watch.verdict()?;
+        }
+        let (json, for_templates) = evaluated?;
         self.budget.make_room(&json.tree, &json.numerals)?;
         Ok((json, for_templates))
     }

@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 use toolwright_plan::Kind;
 use toolwright_plan::workflow::{JinjaTemplate, RESULT};
 
-use super::{decimal, filters, metering, numeral, operators};
+use super::{decimal, filters, metering, numeral, operators, withheld};
 use crate::flow::workflow::engine::budget::{BYTES_PER_FUEL, RunBudget, VALUE_DEPTH, too_deep};
 use crate::value::{ExactJson, Numerals};
 use crate::{Error, Result};
@@ -95,7 +95,7 @@ pub(super) fn as_text(state: &State<'_, '_>, value: &Value) -> Result<Value, min
             if !value.is_kwargs() =>
         {
             let burn = |fuel| state.consume_fuel(fuel).map_err(Error::failed);
-            match to_json(value, 0, &burn) {
+            match to_json(value, 0, &burn, |part| part) {
                 Ok(json) => Ok(json.to_string().into()),
                 Err(error) => state.consume_fuel(0).and(Err(invalid(error.to_string()))),
             }
@@ -165,7 +165,8 @@ fn run(
         _ => Err(explain(ErrorKind::OutOfFuel.into())),
     };
     let value = state.lookup(RESULT).unwrap_or_default();
-    Ok((to_json(&value, 0, &burn)?, value))
+    // A withheld secret that stays under its name is still known for one.
+    Ok((to_json(&value, 0, &burn, withheld::unwatched)?, value))
 }
 
 fn explain(error: minijinja::Error) -> Error {
@@ -178,22 +179,34 @@ fn explain(error: minijinja::Error) -> Error {
     }
 }
 
-fn to_json(value: &Value, depth: usize, burn: &dyn Fn(u64) -> Result<()>) -> Result<ExactJson> {
+/// Each part of `value` is read through `view`.
+fn to_json(
+    value: &Value,
+    depth: usize,
+    burn: &dyn Fn(u64) -> Result<()>,
+    view: fn(&Value) -> &Value,
+) -> Result<ExactJson> {
+    let value = view(value);
     burn(1 + (text_of(value).map_or(0, str::len) / BYTES_PER_FUEL) as u64)?;
     match value.kind() {
         _ if depth > VALUE_DEPTH => Err(too_deep()),
         ValueKind::Seq | ValueKind::Iterable => value
             .try_iter()
             .map_err(explain)?
-            .map(|item| to_json(&item, depth + 1, burn))
+            .map(|item| to_json(&item, depth + 1, burn, view))
             .collect(),
         ValueKind::Map => {
             let member = |key: Value| {
-                let name = to_json(&key, depth + 1, burn)?;
+                let name = to_json(&key, depth + 1, burn, view)?;
                 let name = crate::flow::workflow::builtin::as_text(&name.tree, &name.numerals);
                 Ok((
                     name,
-                    to_json(&value.get_item(&key).map_err(explain)?, depth + 1, burn)?,
+                    to_json(
+                        &value.get_item(&key).map_err(explain)?,
+                        depth + 1,
+                        burn,
+                        view,
+                    )?,
                 ))
             };
             value.try_iter().map_err(explain)?.map(member).collect()
